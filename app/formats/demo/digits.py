@@ -1,0 +1,95 @@
+"""Write handwriting-like digits in the MNIST IDX layout."""
+
+import gzip
+import struct
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .shapes import Points, path
+
+_SPLITS = {"train": 5000, "t10k": 1000}
+_SAMPLES = 64  # Pen positions along a digit: under a pixel apart.
+_PEN_REACH = np.arange(-2, 3)
+
+# Ways to write each digit on a grid 10 high, y pointing down. "|" lifts the pen, and a
+# repeated point is a sharp turn.
+_HANDS = (
+    ("5,0 1.5,1 1,8 4,11 8,8 8.5,1 4,0", "6,0 2,2 1,9 6,10.5 9,4 7,-.5 3,2"),
+    ("5,0 5,5 4.8,10", "5.5,0 5,5 4.5,10", "2.5,3 5.5,0 5.5,0 5,10"),
+    ("1.5,2 4,-.5 8,1 7,5 1,10 1,10 5,9.3 9,9.8", "2,1.5 6,-1 8,4 4,11 0,9 3,6 7,9 9.5,9.5"),
+    ("2,1 6,-.7 8.5,2.5 4,4.8 4,4.8 9,5.5 7.5,10.5 1.5,9.3", "2,0 8,0 8,0 4,4 4,4 9,5 7,11 1,9"),
+    ("2.5,0 1,6 1,6 9,5.5|7,0 6.5,10", "6.5,10 6.5,0 6.5,0 .5,6.5 .5,6.5 9,6.5"),
+    ("8.5,0 3,.3 3,.3 2,4.7 2,4.7 7,3 9,8 5,10.7 1,9", "3,.5 2,4 7,4.5 7.5,10 1,9.5|3,.8 9,0"),
+    ("7,0 3,2 1,8 4,10.7 8.5,8.5 7,4.5 2,7", "6,0 2,4 2,10.5 8,9.5 8.5,4.5 4,6 4,9.5"),
+    ("1,.5 8.5,0 8.5,0 5.5,5 4,10", "1,2 1.5,0 8,.3 8,.3 5,10", "1,0 8,0 8,0 4,10|3,5.3 9,5"),
+    ("7.5,1.5 5,-.7 1,1.5 4,4.7 9,7.5 5,11 .5,8.5 4.5,5 8,1",),
+    ("7.5,1 4,-.7 .5,3 4,6 7.7,3 7.7,.8 7.7,.8 7,5 6,10", "8,2 5,-1 0,2 4,6 8,2 8,2 8,10 2,10"),
+)
+
+
+def write_digits(folder: Path) -> None:
+    rng = np.random.default_rng(28)
+    for split, count in _SPLITS.items():
+        labels = rng.permutation(count).astype(np.uint32) % 10
+        images = np.empty((count, 28, 28), np.uint8)
+        for digit, hands in enumerate(_HANDS):
+            chosen = np.flatnonzero(labels == digit)
+            for hand, rows in zip(
+                hands, np.array_split(rng.permutation(chosen), len(hands)), strict=True
+            ):
+                images[rows] = _ink(_jitter(_pen_path(hand), len(rows), rng), rng)
+        _write_idx(folder / f"{split}-images-idx3-ubyte.gz", images)
+        _write_idx(folder / f"{split}-labels-idx1-ubyte.gz", labels.astype(np.uint8))
+
+
+def _pen_path(hand: str) -> Points:
+    """Round the strokes' corners and space points evenly along them."""
+    strokes, distances = [], []
+    for text in hand.split("|"):
+        points = path(text)
+        for _ in range(3):
+            cuts = points[:-1, None] + np.diff(points)[:, None] * [0.25, 0.75]
+            points = np.concatenate([points[:1], cuts.ravel(), points[-1:]])
+        strokes.append(points)
+        distances.append(np.abs(np.diff(points, prepend=points[0])))
+    travelled = np.concatenate(distances).cumsum()
+    stops = np.linspace(0, travelled[-1], _SAMPLES)
+    return np.asarray(np.interp(stops, travelled, np.concatenate(strokes)))
+
+
+def _jitter(pen_path: Points, count: int, rng: np.random.Generator) -> Points:
+    """Give (count, samples) warped copies in pixels: like MNIST's, 20 high and centred."""
+
+    def each(low: float, high: float) -> NDArray[np.float64]:
+        return rng.uniform(low, high, (count, 1))
+
+    points = np.tile(pen_path, (count, 1))
+    for _ in range(3):
+        phase = pen_path.real * each(-0.7, 0.7) + pen_path.imag * each(-0.7, 0.7) + each(0, 7)
+        points += np.sin(phase) * (each(-0.6, 0.6) + 1j * each(-0.6, 0.6))
+    x, y = points.real * each(0.7, 1.15) - points.imag * each(-0.15, 0.4), points.imag
+    points = (x + 1j * y) * np.exp(1j * each(-0.12, 0.12))
+    extent = np.maximum(np.ptp(points.real, axis=1), np.ptp(points.imag, axis=1))
+    points = (points - points.mean(axis=1, keepdims=True)) * each(16, 18) / extent[:, None]
+    return np.asarray(points + 13.5 + 13.5j)
+
+
+def _ink(points: Points, rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Stamp a soft round pen at each of (N, samples) points, giving (N, 28, 28)."""
+    count = len(points)
+    x, y = (axis.astype(np.float32)[..., None, None] for axis in (points.real, points.imag))
+    columns = (x.round() + _PEN_REACH.astype(np.float32)).clip(0, 27)
+    rows = (y.round() + _PEN_REACH.astype(np.float32)[:, None]).clip(0, 27)
+    radius = rng.uniform(1.35, 2.3, (count, 1, 1, 1)).astype(np.float32)
+    ink = ((radius - np.sqrt((columns - x) ** 2 + (rows - y) ** 2)) * 240).clip(0, 255)
+    pixels = np.arange(count)[:, None, None, None] * 784 + (rows * 28 + columns).astype(int)
+    images = np.zeros(count * 784, np.uint8)
+    np.maximum.at(images, pixels.ravel(), ink.astype(np.uint8).ravel())
+    return images.reshape(count, 28, 28)
+
+
+def _write_idx(file: Path, values: NDArray[np.uint8]) -> None:
+    header = struct.pack(f">{values.ndim + 1}I", 0x800 + values.ndim, *values.shape)
+    file.write_bytes(gzip.compress(header + values.tobytes(), compresslevel=3, mtime=0))
