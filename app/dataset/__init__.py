@@ -1,0 +1,1 @@
+"""A dataset as Arrow tables: building, caching, querying, and finding its pictures."""

@@ -1,0 +1,53 @@
+"""Findings about a split's boxes. Boxes are reported as they are, never repaired."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .splits import Finding, Severity, Split
+
+# COCO rounds x and w separately to two decimals, so their sum can pass the edge by a little.
+EDGE_TOLERANCE = 0.05
+
+
+def check_boxes(split: Split) -> list[Finding]:
+    objects = split.objects
+    x, y, w, h = objects.boxes_xywh.T
+    sizes_wh = split.items.sizes_wh[objects.items]
+    right, bottom = sizes_wh.T + EDGE_TOLERANCE
+    with np.errstate(over="ignore"):
+        outside = (np.minimum(x, y) < -EDGE_TOLERANCE) | (x + w > right) | (y + h > bottom)
+    findings = []
+
+    def report(where: NDArray[np.bool_], code: str, severity: Severity, fault: str) -> None:
+        for row in np.flatnonzero(where).tolist():
+            box = ", ".join(f"{value:g}" for value in objects.boxes_xywh[row])
+            message = f"The box [{box}] {fault.format(*sizes_wh[row])}"
+            findings.append(Finding(code, severity, message, object=row))
+
+    negative = (w < 0) | (h < 0)
+    report(negative, "negative-box", "error", "has a negative side. Write it as x, y, w, h.")
+    report(
+        ~negative & ((w == 0) | (h == 0)),
+        "empty-box",
+        "warning",
+        "has no area, so most loaders drop it. Correct or remove it.",
+    )
+    report(
+        outside,
+        "box-outside-picture",
+        "warning",
+        "runs past the edge of its {}×{} picture. Clip it, or correct the picture's size.",
+    )
+
+    usable = np.isfinite(x)
+    suspicion = None
+    if usable.any() and np.nanmax(objects.boxes_xywh) <= 1 < sizes_wh.min():
+        suspicion = "boxes-look-normalised", "No box has a value above 1, as if in fractions"
+    elif outside.sum() > 0.1 * usable.sum():
+        valid_as_corners = (x <= w) & (w <= right) & (y <= h) & (h <= bottom)
+        if valid_as_corners[usable].mean() >= 0.99:
+            suspicion = "boxes-look-like-corners", "The boxes only fit if read as x1, y1, x2, y2"
+    if suspicion:
+        remedy = "They are drawn as written; convert them to x, y, width, height in pixels."
+        findings.append(Finding(suspicion[0], "warning", f"{suspicion[1]}. {remedy}"))
+    return findings

@@ -1,0 +1,150 @@
+"""The index cache: parse a source once, then memory-map the result.
+
+A folder in the cache is complete or absent: it is built under another name, behind a lock that
+the system releases if its holder dies, and then renamed. It is disposable, so anything
+unexpected in it means a rebuild.
+"""
+
+import hashlib
+import os
+import shutil
+import zlib
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+import platformdirs
+import pyarrow as pa
+from filelock import FileLock
+
+from ..errors import DatasetError
+from .index import Index
+from .records import RecordWriter
+from .source import Progress, Source
+from .tables import Tables, assemble
+
+INDEX_VERSION = 1  # raise it when the tables, or what a reader puts in them, change
+_MANIFEST = "manifest.json"
+_RECORDS = "records.arrow"
+_PIXELS = "pixels.npy"
+
+T = TypeVar("T")
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("ANCHORSCOPE_HOME")
+    return (
+        Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("anchorscope")
+    )
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def cached(
+    folder: Path, version: str, build: Callable[[Path], object], load: Callable[[Path], T]
+) -> T:
+    """Load `folder/version`, first building it if it is absent or damaged.
+
+    Other versions in `folder` are removed; a process that has one mapped keeps its view.
+    """
+    ready = folder / version
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            if not _is_intact(ready):
+                for stale in folder.glob("*/"):
+                    shutil.rmtree(stale, ignore_errors=True)
+                draft = folder / f"draft-{os.getpid()}"
+                draft.mkdir()
+                try:
+                    build(draft)
+                    (draft / _MANIFEST).write_bytes(_manifest(draft))
+                    draft.rename(ready)
+                finally:
+                    shutil.rmtree(draft, ignore_errors=True)
+            return load(ready)
+    except OSError as error:
+        raise DatasetError(
+            f"{folder}: the cache cannot be written ({error.strerror or error}). "
+            "Make room there, or set ANCHORSCOPE_HOME to a folder that you can write to."
+        ) from error
+
+
+def index_version(source: Source) -> str:
+    """A text that changes whenever one of the source's files does."""
+    stats = [file.stat() for file in source.files]
+    changes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    return digest(INDEX_VERSION, source.files, source.images, changes)
+
+
+def load_index(source: Source, progress: Progress) -> Index:
+    version = index_version(source)
+    return cached(
+        cache_folder() / "index" / digest(source.path, source.images),
+        version,
+        lambda draft: _write_index(source, draft, progress),
+        lambda ready: _map_index(ready, version),
+    )
+
+
+def _write_index(source: Source, folder: Path, progress: Progress) -> None:
+    with closing(RecordWriter(folder / _RECORDS)) as records:
+        splits = source.read(records, lambda step, done: progress(step, 0.9 * done))
+    progress("indexing", 0.9)
+    for name, table in vars(assemble(splits)).items():
+        with (
+            pa.OSFile(str(folder / f"{name}.arrow"), "wb") as file,
+            pa.ipc.new_file(file, table.schema) as writer,
+        ):
+            # One batch, even when empty, so that each column maps to one array.
+            columns = [
+                chunks.chunk(0) if len(chunks) else chunks.combine_chunks() for chunks in table
+            ]
+            writer.write_batch(pa.record_batch(columns, schema=table.schema))
+    if packed := [split.pixels for split in splits if split.pixels is not None]:
+        np.save(folder / _PIXELS, np.concatenate(packed))
+
+
+def _map_index(folder: Path, version: str) -> Index:
+    def table(name: str) -> pa.Table:
+        return pa.ipc.open_file(pa.memory_map(str(folder / name))).read_all()
+
+    return Index(
+        version=version,
+        records=table(_RECORDS)["json"],
+        pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
+        **{field.name: table(f"{field.name}.arrow") for field in fields(Tables)},
+    )
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return (folder / _MANIFEST).read_bytes() == _manifest(folder)
+    except OSError:
+        return False
+
+
+def _manifest(folder: Path) -> bytes:
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != _MANIFEST)
+    return msgspec.json.encode({path.relative_to(folder).as_posix(): _seal(path) for path in files})
+
+
+def _seal(path: Path) -> tuple[int, int, int]:
+    """Size, time of change and checksum.
+
+    The records are most of the index and are read a few at a time, so only their end is summed:
+    reading them all would cost more than the rest of opening.
+    """
+    stat, checksum = path.stat(), 0
+    with path.open("rb") as file:
+        if path.name == _RECORDS:
+            file.seek(max(0, stat.st_size - (1 << 24)))
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return stat.st_size, stat.st_mtime_ns, checksum

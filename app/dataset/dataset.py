@@ -1,0 +1,89 @@
+"""The dataset as users hold it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..errors import DatasetError
+from .index import Index
+from .pictures import Pictures
+from .query import Query
+from .selection import Selection, select
+from .source import Source
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """An opened dataset, or the part of one that `where` selected."""
+
+    name: str
+    source: Source
+    index: Index
+    pictures: Pictures
+    selection: Selection
+
+    @classmethod
+    def whole(cls, source: Source, index: Index) -> "Dataset":
+        return cls(source.name, source, index, Pictures(index, source), select(index, Query()))
+
+    def __len__(self) -> int:
+        return len(self.selection.items)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self):,} pictures, {len(self.selection.objects):,} objects"
+        return f"<Dataset {self.name!r}: {self.format}, {counts}>"
+
+    @property
+    def format(self) -> str:
+        return self.source.format
+
+    @cached_property
+    def items(self) -> pa.Table:
+        """One row a picture."""
+        whole = self.selection.query.sort == "order" and self.selection.item_flags.all()
+        return self.index.items if whole else self.index.items.take(self.selection.items)
+
+    @cached_property
+    def objects(self) -> pa.Table:
+        """One row an object; after `where`, only those that match."""
+        whole = self.selection.query.sort == "order" and self.selection.object_flags.all()
+        return self.index.objects if whole else self.index.objects.take(self.selection.objects)
+
+    @property
+    def categories(self) -> pa.Table:
+        return self.index.categories
+
+    @property
+    def findings(self) -> pa.Table:
+        """The problems met in reading the whole dataset, errors first."""
+        return self.index.findings
+
+    def where(self, query: str | Query) -> "Dataset":
+        """Narrow or sort the dataset, as in `where("category=dog&size=small")`."""
+        if isinstance(query, str):
+            query = Query.parse(query)
+        if query.sort == "order":
+            query = replace(query, sort=self.selection.query.sort, seed=self.selection.query.seed)
+        return replace(self, selection=select(self.index, query, within=self.selection))
+
+    def image(self, item_id: str | int) -> NDArray[np.uint8]:
+        """Return a picture's pixels: (H, W, 3) RGB, or (H, W) for MNIST."""
+        return np.array(self.pictures.load(self.index.item_row(item_id)).image)
+
+    def mask(self, object_id: str | int) -> NDArray[np.bool_]:
+        """Return an object's mask, (H, W), as pycocotools decodes it; empty if it has only a box.
+
+        Raises:
+            DatasetError: The object has a mask, but no part of it is valid.
+        """
+        row = self.index.object_row(object_id)
+        reading = self.index.read_mask(row)
+        if reading.mask:
+            return reading.mask.decode()
+        if reading.problems:
+            raise DatasetError(f"{self.name}: object {object_id}: {' '.join(reading.problems)}")
+        width, height = self.index.size_wh(int(self.index.object_items[row]))
+        return np.zeros((height, width), np.bool_)

@@ -1,0 +1,153 @@
+"""A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..errors import NotFoundError
+from ..geometry.masks import MaskReading, read_mask
+from .splits import Rows
+
+
+class _Segmented(msgspec.Struct):
+    segmentation: Any = None
+
+
+# Python's `float` reads 1e999 as infinity, where msgspec would reject the record.
+_segmented = msgspec.json.Decoder(_Segmented, float_hook=float)
+
+
+def segmentation_of(record: bytes | msgspec.Raw) -> object:
+    return _segmented.decode(record).segmentation
+
+
+def column(table: pa.Table, name: str) -> NDArray[Any]:
+    """Return a column as numpy, without a copy where Arrow allows.
+
+    A dictionary column gives its indices, with -1 for null.
+    """
+    values = _whole(table, name)
+    if pa.types.is_dictionary(values.type):
+        values = values.indices.fill_null(-1)
+    return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def _whole(table: pa.Table, name: str) -> pa.Array:
+    chunks = table[name]
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Everything is addressed by row here; `item_row` and `object_row` translate IDs."""
+
+    version: str  # changes when the source does
+    items: pa.Table
+    objects: pa.Table
+    categories: pa.Table
+    findings: pa.Table
+    records: pa.ChunkedArray
+    pixels: NDArray[np.uint8] | None
+
+    @property
+    def has_objects(self) -> bool:
+        """False for datasets with one label a picture, such as CIFAR and MNIST."""
+        return self.pixels is None
+
+    @cached_property
+    def split_names(self) -> list[str]:
+        return list(_whole(self.items, "split").dictionary.to_pylist())
+
+    @cached_property
+    def category_names(self) -> list[str]:
+        return list(self.categories["name"].to_pylist())
+
+    @cached_property
+    def item_splits(self) -> Rows:
+        return column(self.items, "split")
+
+    @cached_property
+    def item_categories(self) -> Rows:
+        return column(self.items, "category")
+
+    @cached_property
+    def sizes_wh(self) -> Rows:
+        return np.stack([column(self.items, "width"), column(self.items, "height")], axis=1)
+
+    @cached_property
+    def object_counts(self) -> Rows:
+        return column(self.items, "object_count")
+
+    @cached_property
+    def object_items(self) -> Rows:
+        return column(self.objects, "item_row")
+
+    @cached_property
+    def object_categories(self) -> Rows:
+        return column(self.objects, "category")
+
+    @cached_property
+    def boxes_xywh(self) -> NDArray[np.float64]:
+        return np.asarray(_whole(self.objects, "bbox").values.to_numpy()).reshape(-1, 4)
+
+    @cached_property
+    def areas(self) -> NDArray[np.float64]:
+        return column(self.objects, "area")
+
+    @cached_property
+    def crowd(self) -> NDArray[np.bool_]:
+        return column(self.objects, "crowd")
+
+    @cached_property
+    def ignore(self) -> NDArray[np.bool_]:
+        return column(self.objects, "ignore")
+
+    def objects_of(self, item: int) -> Rows:
+        first = self.items["first_object"][item].as_py()
+        return np.arange(first, first + int(self.object_counts[item]))
+
+    def size_wh(self, item: int) -> tuple[int, int]:
+        width, height = self.sizes_wh[item].tolist()
+        return width, height
+
+    def item_id(self, row: int) -> str:
+        return str(self.items["id"][row].as_py())
+
+    def object_id(self, row: int) -> str:
+        return str(self.objects["id"][row].as_py())
+
+    def item_row(self, item_id: str | int) -> int:
+        return _find(self.items, str(item_id), "picture")
+
+    def object_row(self, object_id: str | int, item: int | None = None) -> int:
+        """Look an object up in the whole dataset, or among the objects of one item."""
+        if item is None:
+            return _find(self.objects, str(object_id), "object")
+        first = int(self.items["first_object"][item].as_py())
+        own = self.objects.slice(first, self.object_counts[item])
+        return first + _find(own, str(object_id), f"object of picture {self.item_id(item)}")
+
+    def record(self, number: int) -> bytes:
+        return bytes(self.records[number].as_py()).rstrip()
+
+    def read_mask(self, row: int) -> MaskReading:
+        width, height = self.size_wh(int(self.object_items[row]))
+        record = self.record(self.objects["record"][row].as_py())
+        return read_mask(segmentation_of(record), height, width)
+
+
+def _find(table: pa.Table, wanted: str, kind: str) -> int:
+    row: int = pc.index(table["id"], wanted).as_py()
+    if row >= 0:
+        return row
+    qualified = table["id"].filter(pc.equal(table["source_id"], wanted))[:5].to_pylist()
+    if qualified:
+        raise NotFoundError(f"Several splits use the ID {wanted}. Say {' or '.join(qualified)}.")
+    example = f" IDs here look like {table['id'][0].as_py()!r}." if len(table) else ""
+    raise NotFoundError(f"No {kind} has the ID {wanted!r}.{example}")

@@ -1,0 +1,45 @@
+"""The source's own records, as JSON text: masks, and every field that the tables leave out.
+
+An object's mask is the `segmentation` member of its record, in COCO's notation.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from .splits import Rows
+
+_SCHEMA = pa.schema([("json", pa.large_binary())])
+
+
+class RecordWriter:
+    """Streams records to an Arrow file, so that they are never all held twice in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = pa.OSFile(str(path), "wb")
+        self._writer = pa.ipc.new_file(self._file, _SCHEMA)
+        self._thread = ThreadPoolExecutor(1)  # writes one chunk while the next is decoded
+        self._writing = self._thread.submit(lambda: None)
+        self.count = 0
+
+    def add(self, records: Sequence[bytes | msgspec.Raw]) -> tuple[Rows, bytes]:
+        """Store a chunk; return its records' numbers, and their text with a newline between."""
+        text = b"\n".join([*records, b""])
+        offsets = np.zeros(len(records) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, records), np.int64, len(records)) + 1, out=offsets[1:])
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+        column = pa.Array.from_buffers(pa.large_binary(), len(records), buffers)
+        batch = pa.record_batch([column], schema=_SCHEMA)
+        self._writing.result()
+        self._writing = self._thread.submit(self._writer.write_batch, batch)
+        self.count += len(records)
+        return np.arange(self.count - len(records), self.count, dtype=np.int32), text
+
+    def close(self) -> None:
+        with self._file, self._thread:
+            self._writing.result()
+            self._writer.close()

@@ -1,0 +1,188 @@
+"""Run a query on an index."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..errors import QueryError, suggest
+from .index import Index
+from .query import Query, Range
+from .sorting import aspects, sort_items, sort_objects
+from .splits import Rows
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The items that pass a query, and those of their objects that pass it too."""
+
+    index: Index
+    query: Query
+    item_flags: Flags
+    object_flags: Flags
+
+    @cached_property
+    def items(self) -> Rows:
+        return sort_items(self.index, self.query, self.item_flags, self.object_flags)
+
+    @cached_property
+    def objects(self) -> Rows:
+        return sort_objects(self.index, self.query, self.items, self.object_flags)
+
+    def split_counts(self) -> list[int]:
+        """Items in each split."""
+        return _tally(self.index.item_splits[self.item_flags], len(self.index.split_names))
+
+    def category_counts(self) -> list[int]:
+        """Objects in each category, or items where the dataset has no objects."""
+        index = self.index
+        if index.has_objects:
+            return _tally(index.object_categories[self.object_flags], len(index.categories))
+        labels = index.item_categories[self.item_flags]
+        return _tally(labels[labels >= 0], len(index.categories))
+
+
+def select(index: Index, query: Query, within: Selection | None = None) -> Selection:
+    """Select from the whole index, or narrow an earlier selection."""
+    items = _item_conditions(index, query)
+    conditions = _object_conditions(index, query)
+    if within is not None:
+        items &= within.item_flags
+    eligible = within.object_flags if within else np.ones(len(index.objects), np.bool_)
+
+    terms = _category_terms(index, "category", query.category)
+    terms += _supercategory_terms(index, query.supercategory)
+    excluded = _category_terms(index, "without", query.without)
+    if query.match == "none":
+        excluded, terms = excluded + terms, []
+    if excluded:
+        items &= ~_holding(index, _of_categories(index, excluded))
+
+    if not index.has_objects:
+        for group in [[term] for term in terms] if query.match == "all" else [terms] * bool(terms):
+            items &= _of_categories(index, group)
+        return Selection(index, query, items, eligible)
+
+    if terms:
+        conditions.append(_of_categories(index, terms))
+    objects = np.logical_and.reduce([eligible, *conditions])
+    if conditions:
+        items &= _holding(index, objects)
+    if query.match == "all":
+        rows = np.flatnonzero(objects)
+        for term in terms:
+            rows = rows[items[index.object_items[rows]]]
+            items &= _holding(index, rows[np.isin(index.object_categories[rows], term)])
+    if not items.all():
+        objects &= np.repeat(items, index.object_counts)
+    return Selection(index, query, items, objects)
+
+
+def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
+    flags = np.zeros(len(values), np.bool_)
+    for span in set(ranges):
+        flags |= (values >= span.low) & (values <= span.high)
+    return flags
+
+
+def _tally(rows: Rows, size: int) -> list[int]:
+    return list(np.bincount(rows, minlength=size).tolist())
+
+
+def _holding(index: Index, members: Flags | Rows) -> Flags:
+    """Flag the items that hold one of the given objects, or have one of the given labels."""
+    if not index.has_objects:
+        return members.astype(np.bool_)
+    flags = np.zeros(len(index.items), np.bool_)
+    flags[index.object_items[members]] = True
+    return flags
+
+
+def _of_categories(index: Index, terms: list[list[int]]) -> Flags:
+    wanted = np.zeros(len(index.categories) + 1, np.bool_)  # the last stands for "no label"
+    wanted[[row for term in terms for row in term]] = True
+    return wanted[index.object_categories if index.has_objects else index.item_categories]
+
+
+def _item_conditions(index: Index, query: Query) -> Flags:
+    flags = np.ones(len(index.items), np.bool_)
+    if query.split:
+        known = {name: [row] for row, name in enumerate(index.split_names)}
+        flags &= np.isin(index.item_splits, _look_up("split", query.split, known))
+    if query.objects:
+        flags &= in_ranges(index.object_counts, query.objects)
+    if query.id:
+        parts = {part.strip() for value in query.id for part in value.split(",")}
+        flags &= _flags(pc.is_in(index.items["id"], pa.array([*query.id, *parts])))
+    if query.search:
+        named = pc.match_substring(index.items["file_name"], query.search, ignore_case=True)
+        found = _flags(named) | _has_id(index.items, query.search)
+        found[index.object_items[_has_id(index.objects, query.search)]] = True
+        flags &= found
+    return flags
+
+
+def _has_id(table: pa.Table, text: str) -> Flags:
+    """Match an ID with or without its split: `17` finds `test/17`."""
+    return _flags(pc.equal(table["id"], text)) | _flags(pc.ends_with(table["id"], f"/{text}"))
+
+
+def _flags(values: pa.ChunkedArray) -> Flags:
+    return np.array(values.fill_null(False).to_numpy(), np.bool_)
+
+
+def _object_conditions(index: Index, query: Query) -> list[Flags]:
+    conditions = []
+    if query.size:
+        conditions.append(in_ranges(index.areas, query.size))
+    if query.aspect:
+        conditions.append(in_ranges(aspects(index), query.aspect))
+    if query.crowd is not None:
+        conditions.append(index.crowd == query.crowd)
+    if conditions and not index.has_objects:
+        raise QueryError(
+            "size, aspect and crowd filter objects, and this dataset has one label a picture. "
+            "Filter by category or split."
+        )
+    return conditions
+
+
+def _category_terms(index: Index, key: str, given: Sequence[str]) -> list[list[int]]:
+    if not given:
+        return []
+    known = _rows_by_value(index.categories["source_name"])
+    return _look_up(key, given, known | _rows_by_value(index.categories["name"]))
+
+
+def _supercategory_terms(index: Index, given: Sequence[str]) -> list[list[int]]:
+    if not given:
+        return []
+    return _look_up("supercategory", given, _rows_by_value(index.categories["supercategory"]))
+
+
+def _rows_by_value(values: pa.ChunkedArray) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, value in enumerate(values.to_pylist()):
+        if value:
+            rows.setdefault(value, []).append(row)
+    return rows
+
+
+def _look_up(key: str, given: Sequence[str], known: Mapping[str, list[int]]) -> list[list[int]]:
+    """Resolve each name, or each of a comma-separated list where the whole is no name."""
+    names = [
+        name
+        for value in given
+        for name in ([value] if value in known else map(str.strip, value.split(",")))
+    ]
+    for name in names:
+        if name not in known:
+            raise QueryError(f"{key}={name} is not in this dataset. {suggest(name, list(known))}")
+    return [known[name] for name in dict.fromkeys(names)]

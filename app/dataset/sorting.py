@@ -1,0 +1,82 @@
+"""The order of a selection. Ties keep file order, in both directions."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .index import Index
+from .query import Query
+from .splits import Rows
+
+
+def aspects(index: Index) -> NDArray[np.float64]:
+    """Each box's height over its width."""
+    with np.errstate(all="ignore"):
+        return index.boxes_xywh[:, 3] / index.boxes_xywh[:, 2]
+
+
+def sort_items(
+    index: Index, query: Query, items: NDArray[np.bool_], objects: NDArray[np.bool_]
+) -> Rows:
+    """Order the flagged items. By a property of objects, an item's most extreme match counts."""
+    rows = np.flatnonzero(items)
+    if query.sort == "order":
+        return rows
+    key, sign = _key_and_sign(query)
+    if index.has_objects and key in _OBJECT_KEYS:
+        values = np.full(len(items), np.nan)
+        np.fmin.at(values, index.object_items[objects], sign * _object_values(index, key)[objects])
+    else:
+        values = sign * _item_values(index, key, query.seed)
+    return rows[np.argsort(values[rows], kind="stable")]
+
+
+def sort_objects(index: Index, query: Query, item_order: Rows, objects: NDArray[np.bool_]) -> Rows:
+    """Order the flagged objects: by their own property, or else as their items are ordered."""
+    rows = np.flatnonzero(objects)
+    if query.sort == "order":
+        return rows
+    key, sign = _key_and_sign(query)
+    if key in _OBJECT_KEYS:
+        values = sign * _object_values(index, key)[rows]
+    elif key == "random":
+        values = sign * _shuffled(len(objects), query.seed)[rows]
+    else:
+        places = np.empty(len(index.items), np.int64)
+        places[item_order] = np.arange(len(item_order))
+        values = places[index.object_items[rows]]
+    return rows[np.argsort(values, kind="stable")]
+
+
+_OBJECT_KEYS = ("area", "aspect", "category")
+
+
+def _key_and_sign(query: Query) -> tuple[str, int]:
+    return query.sort.removeprefix("-"), -1 if query.sort.startswith("-") else 1
+
+
+def _object_values(index: Index, key: str) -> NDArray[Any]:
+    if key == "category":
+        return index.object_categories.astype(np.float64)
+    return index.areas if key == "area" else aspects(index)
+
+
+def _item_values(index: Index, key: str, seed: int) -> NDArray[Any]:
+    if key == "random":
+        return _shuffled(len(index.items), seed)
+    if key == "name":
+        return np.asarray(pc.rank(index.items["file_name"], tiebreaker="dense"), np.int64)
+    if key == "category":
+        return index.item_categories
+    if key == "objects":
+        return index.object_counts
+    if key == "pixels":
+        return np.asarray(index.sizes_wh.prod(axis=1, dtype=np.int64))
+    return np.arange(len(index.items))
+
+
+def _shuffled(count: int, seed: int) -> NDArray[np.int64]:
+    # numpy keeps a bit generator's raw stream the same in every release, so links keep their order.
+    return (np.random.PCG64(seed).random_raw(count) >> np.uint64(1)).astype(np.int64)

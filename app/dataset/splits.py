@@ -1,0 +1,72 @@
+"""What a reader hands over: each split as columns, in file order, free of its format."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Severity = Literal["error", "warning", "info"]
+Rows = NDArray[np.integer]
+
+
+@dataclass(frozen=True)
+class Category:
+    source_id: str
+    name: str
+    supercategory: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A problem in the source. `item` and `object` are rows of its split, `record` of the store."""
+
+    code: str
+    severity: Severity
+    message: str
+    item: int | None = None
+    object: int | None = None
+    record: int | None = None
+
+
+@dataclass
+class Items:
+    """One row a picture. `details` holds optional text columns, named in `tables.ITEM_DETAILS`."""
+
+    source_ids: pa.Array
+    sizes_wh: Rows
+    records: Rows
+    labels: Rows | None = None  # rows of the split's categories
+    details: dict[str, pa.Array] = field(default_factory=dict)
+
+
+@dataclass
+class Objects:
+    """One row an object. `items` and `categories` are rows of the same split."""
+
+    source_ids: pa.Array
+    items: Rows
+    categories: Rows
+    boxes_xywh: NDArray[np.float64]  # NaN where the source has no usable box
+    areas: NDArray[np.float64]
+    crowd: NDArray[np.bool_]
+    ignore: NDArray[np.bool_]
+    records: Rows
+
+    @classmethod
+    def none(cls) -> "Objects":
+        rows, flags = np.empty(0, np.int32), np.empty(0, np.bool_)
+        ids = pa.array([], pa.string())
+        return cls(ids, rows, rows, np.empty((0, 4)), np.empty(0), flags, flags, rows)
+
+
+@dataclass
+class Split:
+    name: str
+    file: str  # as findings name it: relative to the dataset's folder
+    categories: list[Category]
+    items: Items
+    objects: Objects = field(default_factory=Objects.none)
+    findings: list[Finding] = field(default_factory=list)
+    pixels: NDArray[np.uint8] | None = None  # (N, H, W) or (N, H, W, 3), for formats that pack them

@@ -1,0 +1,185 @@
+"""Join a reader's splits into the dataset's four tables. `docs/python.md` lists the columns."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from .box_checks import check_boxes
+from .ids import unique_ids
+from .splits import Category, Finding, Rows, Split
+
+ITEM_DETAILS = ("file_name", "url", "credit_url", "licence", "licence_url")
+SEVERITIES = ("error", "warning", "info")
+FINDINGS_SCHEMA = pa.schema(
+    [(name, pa.string()) for name in ("code", "severity", "item", "object", "message", "file")]
+    + [("item_row", pa.int32()), ("record", pa.int32())]
+)
+
+
+@dataclass(frozen=True)
+class Tables:
+    items: pa.Table
+    objects: pa.Table  # sorted by item, and in file order within an item
+    categories: pa.Table
+    findings: pa.Table
+
+
+def assemble(splits: Sequence[Split]) -> Tables:
+    names = [split.name for split in splits]
+    item_counts = [len(split.items.source_ids) for split in splits]
+    object_counts = [len(split.objects.source_ids) for split in splits]
+    first_items, first_objects = np.cumsum([0, *item_counts]), np.cumsum([0, *object_counts])
+    item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), item_counts)
+    categories, category_rows = _merge_categories(splits)
+
+    item_source_ids = pa.concat_arrays([split.items.source_ids for split in splits])
+    item_ids, _ = unique_ids(
+        item_source_ids,
+        item_splits,
+        names,
+        lambda row: f"{names[item_splits[row]]}/{row - first_items[item_splits[row]]}",
+    )
+
+    owners = _join(split.objects.items + first_items[k] for k, split in enumerate(splits))
+    order = _order_by(owners)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    per_item = np.bincount(owners, minlength=len(item_ids))
+    offsets = np.cumsum(per_item) - per_item
+    object_source_ids = pa.concat_arrays([split.objects.source_ids for split in splits])
+    object_ids, repeats = unique_ids(
+        object_source_ids,
+        item_splits[owners],
+        names,
+        lambda row: f"{item_ids[owners[row]]}/{places[row] - offsets[owners[row]]}",
+    )
+
+    def category_column(rows: Rows) -> pa.Array:
+        indices = pa.array(rows, mask=rows < 0)
+        return pa.DictionaryArray.from_arrays(indices, categories["name"].combine_chunks())
+
+    sizes_wh = _join(split.items.sizes_wh for split in splits)
+    labels = _join(
+        np.full(count, -1) if split.items.labels is None else rows[split.items.labels]
+        for split, rows, count in zip(splits, category_rows, item_counts, strict=True)
+    )
+    items = pa.table(
+        {
+            "id": item_ids,
+            "source_id": item_source_ids,
+            "split": pa.DictionaryArray.from_arrays(item_splits, pa.array(names)),
+            "width": sizes_wh[:, 0],
+            "height": sizes_wh[:, 1],
+            "category": category_column(labels),
+            **{name: _detail(splits, name) for name in ITEM_DETAILS},
+            "first_object": offsets,
+            "object_count": per_item.astype(np.int32),
+            "record": _join(split.items.records for split in splits),
+        }
+    )
+
+    def in_order(field: str) -> np.ndarray:
+        return np.concatenate([getattr(s.objects, field) for s in splits]).take(order, axis=0)
+
+    object_categories = _join(
+        rows[split.objects.categories] for split, rows in zip(splits, category_rows, strict=True)
+    )
+    sorted_ids, sorted_owners = object_ids.take(order), owners[order]
+    unchanged = object_ids is object_source_ids
+    objects = pa.table(
+        {
+            "id": sorted_ids,
+            "source_id": sorted_ids if unchanged else object_source_ids.take(order),
+            "item_id": item_ids.take(sorted_owners),
+            "category": category_column(object_categories[order]),
+            "bbox": pa.FixedSizeListArray.from_arrays(in_order("boxes_xywh").ravel(), 4),
+            "area": in_order("areas"),
+            "crowd": in_order("crowd"),
+            "ignore": in_order("ignore"),
+            "item_row": sorted_owners,
+            "record": in_order("records"),
+        }
+    )
+
+    found = [[*split.findings, *check_boxes(split)] for split in splits]
+    for row in repeats:
+        k = item_splits[owners[row]]
+        message = (
+            f"Annotation ID {object_source_ids[row]} is used more than once, and pycocotools keeps "
+            f"only the last. This one is shown as {object_ids[row]}; give it an ID of its own."
+        )
+        found[k].append(
+            Finding("repeated-object-id", "error", message, object=row - first_objects[k])
+        )
+
+    findings = []
+    for k, split in enumerate(splits):
+        for finding in found[k]:
+            item = None if finding.item is None else finding.item + first_items[k]
+            record, object_id = finding.record, None
+            if finding.object is not None:
+                row = finding.object + first_objects[k]
+                item, object_id = owners[row], object_ids[row].as_py()
+                record = split.objects.records[finding.object]
+            elif finding.item is not None:
+                record = split.items.records[finding.item]
+            item_id = None if item is None else item_ids[item].as_py()
+            columns = {"item": item_id, "object": object_id, "item_row": item, "record": record}
+            findings.append(vars(finding) | columns | {"file": split.file})
+    findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
+    return Tables(items, objects, categories, pa.Table.from_pylist(findings, FINDINGS_SCHEMA))
+
+
+def _join(parts: Iterable[Rows]) -> Rows:
+    return np.concatenate(list(parts)).astype(np.int32, copy=False)
+
+
+def _order_by(owners: Rows) -> Rows:
+    """A stable argsort. Sorting (owner, row) keys is several times faster than numpy's own."""
+    keys = (owners.astype(np.int64) << 32) | np.arange(len(owners))
+    keys.sort()
+    return keys & 0xFFFFFFFF
+
+
+def _detail(splits: Sequence[Split], name: str) -> pa.Array:
+    return pa.concat_arrays(
+        [
+            split.items.details.get(name, pa.nulls(len(split.items.source_ids), pa.string()))
+            for split in splits
+        ]
+    )
+
+
+def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
+    """Match categories across splits by name, and keep namesakes within a split apart.
+
+    Returns the table, and for each split the table's row for each of its own categories.
+    """
+    rows: dict[tuple[str, int], int] = {}
+    merged: list[Category] = []
+    split_rows: list[Rows] = []
+    for split in splits:
+        uses: Counter[str] = Counter()
+        own = []
+        for category in split.categories:
+            uses[category.name] += 1
+            own.append(rows.setdefault((category.name, uses[category.name]), len(rows)))
+            if own[-1] == len(merged):
+                merged.append(category)
+        split_rows.append(np.array(own, np.int32))
+
+    namesakes = Counter(category.name for category in merged)
+    names = [c.name if namesakes[c.name] == 1 else f"{c.name} (id {c.source_id})" for c in merged]
+    unique, _ = unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
+    table = pa.table(
+        {
+            "id": pa.array([category.source_id for category in merged], pa.string()),
+            "name": unique,
+            "source_name": pa.array([category.name for category in merged], pa.string()),
+            "supercategory": pa.array([category.supercategory for category in merged], pa.string()),
+        }
+    )
+    return table, split_rows

@@ -1,0 +1,34 @@
+"""The errors that a user is meant to read: each names the place, the cause and the remedy."""
+
+import difflib
+from collections.abc import Sequence
+
+
+class AnchorscopeError(Exception):
+    """Input that is refused. Commands print the message alone and exit with status 2."""
+
+
+class DatasetError(AnchorscopeError):
+    """A dataset, or a part of one, cannot be read."""
+
+
+class QueryError(AnchorscopeError, ValueError):
+    """A filter or sort is misspelt, or does not fit the dataset."""
+
+
+class RecipeError(AnchorscopeError, ValueError):
+    """An anchor recipe is unknown, malformed or past a limit."""
+
+
+class NotFoundError(AnchorscopeError, LookupError):
+    """No dataset, picture or object has the given name."""
+
+
+def suggest(given: str, known: Sequence[str]) -> str:
+    """Return a sentence that offers the known names, or the nearest where there are many."""
+    if len(known) <= 16:
+        return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+    nearest = difflib.get_close_matches(given[:100], known, n=3, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {' or '.join(map(repr, nearest))}?"
+    return f"There are {len(known):,}, such as {', '.join(known[:5])}."

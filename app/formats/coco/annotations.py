@@ -1,0 +1,152 @@
+"""The `annotations` list of a COCO file, joined to its images and categories."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...dataset.splits import Category, Finding, Objects, Rows
+from ...geometry.masks import read_mask, segmentation_area
+from .fields import MAX_SIDE, Annotation, Chunk, Ids
+from .images import Images
+
+_NO_BOX = (-np.inf,) * 4  # unlike NaN, no program writes this by accident
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """The list as columns, before any ID is resolved."""
+
+    ids: Ids
+    image_ids: Ids
+    category_ids: Ids
+    boxes_xywh: NDArray[np.float64]
+    areas: NDArray[np.float64]
+    crowd: NDArray[np.bool_]
+    ignore: NDArray[np.bool_]
+    records: Rows
+
+    @classmethod
+    def gather(cls, chunks: Iterable[Chunk[Annotation]]) -> "Annotations":
+        columns = list(zip(*map(_columns, chunks), strict=True))
+        ids, image_ids, category_ids = map(Ids.join, columns[:3])
+        return cls(ids, image_ids, category_ids, *map(np.concatenate, columns[3:]))
+
+
+def _columns(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
+    listed = chunk.structs  # comprehensions read fields several times faster than `values`
+    boxes = chain.from_iterable([entry.bbox or _NO_BOX for entry in listed])
+    return (
+        Ids.of([entry.id for entry in listed]),
+        Ids.of([entry.image_id for entry in listed]),
+        Ids.of([entry.category_id for entry in listed]),
+        np.fromiter(boxes, np.float64, 4 * len(listed)).reshape(-1, 4),
+        np.array([entry.area for entry in listed], np.float64),
+        np.array([entry.iscrowd for entry in listed], np.bool_),
+        np.array([entry.ignore for entry in listed], np.bool_),
+        chunk.records,
+    )
+
+
+def join_objects(
+    listed: Annotations,
+    images: Images,
+    categories: list[Category],
+    category_ids: Ids,
+    findings: list[Finding],
+) -> Objects:
+    """Resolve IDs. Unknown categories are appended to `categories`, under a name that says so."""
+    items = _resolve(listed.image_ids, images.ids, "image_id", findings)
+    if images.ambiguous:
+        disputed = [image_id in images.ambiguous for image_id in listed.image_ids.text.to_pylist()]
+        items[disputed] = -1
+    for row in np.flatnonzero(items < 0).tolist():
+        known = listed.image_ids.text[row].as_py() in images.ambiguous
+        message = (
+            f"Annotation {listed.ids.shown(row)} points to image {listed.image_ids.shown(row)}, "
+            f'which is {"listed several times in" if known else "missing from"} "images", and is '
+            'left out. Correct that image or "image_id".'
+        )
+        findings.append(Finding("unknown-image", "error", message, record=listed.records[row]))
+    kept = np.flatnonzero(items >= 0)
+
+    rows = _resolve(listed.category_ids, category_ids, "category_id", findings)[kept]
+    invented: dict[str, int] = {}
+    for place in np.flatnonzero(rows < 0).tolist():
+        unknown = listed.category_ids.text[kept[place]].as_py() or "null"
+        if unknown not in invented:
+            invented[unknown] = len(categories)
+            categories.append(Category(unknown, f"unknown category {unknown}"))
+        rows[place] = invented[unknown]
+        message = f'"category_id" {unknown} names no single entry of "categories". Correct either.'
+        findings.append(Finding("unknown-category", "error", message, object=place))
+
+    keep: Any = kept if len(kept) < len(items) else slice(None)
+    return Objects(
+        source_ids=listed.ids.text.filter(items >= 0),
+        items=items[keep],
+        categories=rows,
+        boxes_xywh=listed.boxes_xywh[keep],
+        areas=listed.areas[keep],
+        crowd=listed.crowd[keep],
+        ignore=listed.ignore[keep],
+        records=listed.records[keep],
+    )
+
+
+def _resolve(references: Ids, targets: Ids, field: str, findings: list[Finding]) -> Rows:
+    """Return each reference's row in `targets`, or -1. 7 and "7" are joined, with a finding."""
+    found = pc.index_in(references.text, targets.text, skip_nulls=True)
+    rows = np.array(found.fill_null(-1), np.int32)
+    if references.quoted.any() or targets.quoted.any():
+        joined = np.flatnonzero(rows >= 0)
+        mixed = joined[references.quoted[joined] != targets.quoted[rows[joined]]]
+        if len(mixed):
+            message = (
+                f'"{field}" is {references.shown(mixed[0])} where the ID is '
+                f"{targets.shown(rows[mixed[0]])} (annotations like this: {len(mixed):,}). They "
+                "are joined here, but pycocotools would not. Write both as numbers."
+            )
+            findings.append(Finding("mixed-id-types", "warning", message))
+    return rows
+
+
+def complete_geometry(
+    objects: Objects,
+    sizes_wh: Rows,
+    segmentation: Callable[[int], object],
+    findings: list[Finding],
+) -> None:
+    """Fill in, in place, the picture sizes, boxes and areas that the source left out.
+
+    `segmentation` gives a record's mask by its number; a complete file never calls for one.
+    """
+    boxes, areas = objects.boxes_xywh, objects.areas
+    not_finite = ~np.isfinite(boxes).all(axis=1)
+    absent = (boxes == _NO_BOX).all(axis=1) if not_finite.any() else not_finite
+    boxes[not_finite] = np.nan
+
+    if (unsized := sizes_wh[:, 0] == 0).any():
+        extents = np.ones(sizes_wh.shape)
+        np.fmax.at(extents, objects.items, boxes[:, :2] + boxes[:, 2:])
+        sizes_wh[unsized] = np.ceil(extents[unsized]).clip(max=MAX_SIDE)
+
+    for row in np.flatnonzero(not_finite | ~np.isfinite(areas)).tolist():
+        width, height = sizes_wh[objects.items[row]].tolist()
+        shape = segmentation(objects.records[row])
+        if not_finite[row]:
+            mask = read_mask(shape, height, width).mask
+            if mask:
+                boxes[row] = mask.box_xywh
+            if not (mask and absent[row]):
+                shown = "The box of its mask is shown" if mask else "No box is shown"
+                message = f'"bbox" is not four finite numbers. {shown}; correct it.'
+                findings.append(Finding("invalid-box", "error", message, object=row))
+        if not np.isfinite(areas[row]):
+            area = segmentation_area(shape, height, width)
+            w, h = boxes[row, 2:].tolist()
+            areas[row] = abs(w * h) if area is None else area

@@ -1,0 +1,158 @@
+"""COCO's records as typed fields, decoded a chunk at a time so that a bad one spoils no other."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...dataset.records import RecordWriter
+from ...dataset.splits import Finding, Rows
+
+_CHUNK = 4096  # small enough that a chunk's text stays in the processor's cache
+MAX_SIDE = 1_000_000
+
+Id = int | str | None
+Side = Annotated[int, msgspec.Meta(ge=0, le=MAX_SIDE)]
+
+
+class Document(msgspec.Struct):
+    images: list[msgspec.Raw]
+    annotations: list[msgspec.Raw] | None = None
+    categories: list[msgspec.Raw] | None = None
+    licenses: Any = None
+
+
+class Image(msgspec.Struct, gc=False):
+    id: Id = None
+    file_name: str | None = None
+    width: Side | None = None
+    height: Side | None = None
+    license: Id = None
+    coco_url: str | None = None
+    flickr_url: str | None = None
+
+
+class Annotation(msgspec.Struct, gc=False):
+    id: Id = None
+    image_id: Id = None
+    category_id: Id = None
+    bbox: tuple[float, float, float, float] | None = None
+    area: float | None = None
+    iscrowd: bool | None = None
+    ignore: bool | None = None
+
+
+class CategoryRecord(msgspec.Struct, gc=False):
+    id: Id = None
+    name: str | int | None = None
+    supercategory: str | int | None = None
+
+
+_EXPECTED = {
+    "bbox": "four numbers",
+    "area": "a number",
+    "iscrowd": "0 or 1",
+    "ignore": "0 or 1",
+    "width": f"a whole number up to {MAX_SIDE:,}",
+    "height": f"a whole number up to {MAX_SIDE:,}",
+}
+_untyped = msgspec.json.Decoder(float_hook=float)
+
+R = TypeVar("R", Image, Annotation, CategoryRecord)
+
+
+@dataclass(frozen=True)
+class Chunk(Generic[R]):
+    structs: list[R]
+    records: Rows
+
+    def values(self, field: str) -> list[Any]:
+        return list(map(attrgetter(field), self.structs))
+
+
+def decode_chunks(
+    raws: Sequence[msgspec.Raw],
+    kind: type[R],
+    key: str,
+    records: RecordWriter,
+    findings: list[Finding],
+    progress: Callable[[float], None] = lambda done: None,
+) -> Iterator[Chunk[R]]:
+    """Store and decode the list named `key`, in one chunk at least.
+
+    A field of the wrong type becomes a finding and is left out; so is a record that is no object.
+    """
+    decoder = msgspec.json.Decoder(kind, strict=False)
+    for start in range(0, len(raws) or 1, _CHUNK):
+        progress(start / (len(raws) or 1))
+        part = raws[start : start + _CHUNK]
+        numbers, text = records.add(part)
+        try:
+            yield Chunk(decoder.decode_lines(text), numbers)
+        except msgspec.DecodeError:
+            structs, kept = [], []
+            for offset, raw in enumerate(part):
+                struct, faults = _salvage(raw, kind, decoder)
+                for fault in faults:
+                    message = f"{key}[{start + offset}] {fault}"
+                    findings.append(Finding("bad-record", "error", message, record=numbers[offset]))
+                if struct is not None:
+                    structs.append(struct)
+                    kept.append(offset)
+            yield Chunk(structs, numbers[kept])
+
+
+def _salvage(
+    raw: msgspec.Raw, kind: type[R], decoder: msgspec.json.Decoder[R]
+) -> tuple[R | None, list[str]]:
+    try:
+        return decoder.decode(raw), []
+    except msgspec.DecodeError:
+        pass
+    try:
+        record = _untyped.decode(raw)
+    except msgspec.DecodeError as error:
+        return None, [f"cannot be read ({error}), and is left out. Correct or remove it."]
+    if not isinstance(record, dict):
+        return None, ["is not a JSON object, and is left out. Correct or remove it."]
+    good, faults = {}, []
+    for name in kind.__struct_fields__:
+        if (value := record.get(name)) not in (None, [], ""):
+            try:
+                good[name] = getattr(msgspec.convert({name: value}, kind, strict=False), name)
+            except msgspec.ValidationError:
+                shown = msgspec.json.encode(value).decode()[:80]
+                expected = _EXPECTED.get(name, "text or a whole number")
+                faults.append(f'has "{name}": {shown}, which is not used. Make it {expected}.')
+    return kind(**good), faults
+
+
+@dataclass(frozen=True)
+class Ids:
+    """IDs as text, and which of them the source wrote in quotes."""
+
+    text: pa.Array
+    quoted: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, values: list[Id]) -> "Ids":
+        try:
+            return cls(pa.array(values, pa.int64()).cast(pa.string()), np.zeros(len(values), bool))
+        except (pa.ArrowException, OverflowError):
+            text = pa.array([None if v is None else str(v) for v in values], pa.string())
+            return cls(text, np.array([isinstance(value, str) for value in values]))
+
+    @classmethod
+    def join(cls, parts: Sequence["Ids"]) -> "Ids":
+        text = pa.concat_arrays([part.text for part in parts])
+        return cls(text, np.concatenate([part.quoted for part in parts]))
+
+    def shown(self, row: int) -> str:
+        """As the source wrote it."""
+        value = self.text[row].as_py()
+        return f'"{value}"' if self.quoted[row] else value or "null"

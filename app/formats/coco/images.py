@@ -1,0 +1,133 @@
+"""The `images` list of a COCO file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...dataset.decoding import picture_size
+from ...dataset.ids import repeated
+from ...dataset.picture_files import PictureFolder, PictureName
+from ...dataset.splits import Finding, Items
+from ...errors import DatasetError
+from .fields import Chunk, Ids, Image
+
+_STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"
+
+
+@dataclass(frozen=True)
+class Images:
+    items: Items  # a size that is still unknown is 0×0
+    ids: Ids
+    ambiguous: set[str]  # IDs that name several different pictures
+
+
+def read_images(
+    chunks: Iterable[Chunk[Image]],
+    licences: Any,
+    find_folder: Callable[[pa.Array, pa.Array], PictureFolder | None],
+    findings: list[Finding],
+) -> Images:
+    read = list(chunks)
+    images = Chunk(
+        [image for chunk in read for image in chunk.structs],
+        np.concatenate([chunk.records for chunk in read]),
+    )
+    ids = Ids.of(images.values("id"))
+    ambiguous: set[str] = set()
+    if (repeats := repeated(ids.text)).any():
+        images, ambiguous = _settle_repeats(images, np.flatnonzero(repeats).tolist(), findings)
+        ids = Ids.of(images.values("id"))
+
+    details = {
+        name: pa.array(images.values(field), pa.string())
+        for name, field in (
+            ("file_name", "file_name"),
+            ("url", "coco_url"),
+            ("credit_url", "flickr_url"),
+        )
+    } | _licence_columns(images, licences)
+    file_names, urls = details["file_name"], details["url"]
+
+    def report(where: pa.Array, code: str, message: str) -> None:
+        rows = pc.indices_nonzero(where).to_pylist()
+        findings.extend(Finding(code, "warning", message, item=row) for row in rows)
+
+    report(
+        ids.text.is_null(),
+        "missing-image-id",
+        'The image has no "id", so no annotation can point to it. Give it one.',
+    )
+    report(
+        pc.and_(file_names.is_null(), urls.is_null()),
+        "missing-file-name",
+        'The image has no "file_name", so its picture cannot be found. Add it.',
+    )
+    report(
+        pc.match_substring_regex(file_names, _STALE_NAME),
+        "stale-path",
+        '"file_name" is absolute or leads out of the image folder. Only files inside the dataset '
+        "are read, by base name if need be; make the name relative to the image folder.",
+    )
+
+    sides = [np.array(images.values(side), np.float64) for side in ("width", "height")]
+    sizes_wh = np.nan_to_num(np.stack(sides, axis=1)).astype(np.int32)
+    unsized = np.flatnonzero(sizes_wh.min(axis=1) == 0).tolist()
+    folder = find_folder(file_names, urls) if unsized else None
+    for row in unsized:
+        sizes_wh[row] = _measure(folder, PictureName(file_names[row].as_py(), urls[row].as_py()))
+        origin = "its picture" if sizes_wh[row].any() else "the extent of its boxes"
+        message = (
+            f'The image has no usable size, so it is taken from {origin}. Add "width" and "height".'
+        )
+        findings.append(Finding("missing-size", "warning", message, item=row))
+    return Images(Items(ids.text, sizes_wh, images.records, details=details), ids, ambiguous)
+
+
+def _settle_repeats(
+    images: Chunk[Image], rows: list[int], findings: list[Finding]
+) -> tuple[Chunk[Image], set[str]]:
+    """Drop records that only list a picture again; return the IDs that remain in dispute."""
+    pictures: dict[str, set[object]] = {}
+    keep = np.ones(len(images.structs), np.bool_)
+    for row in rows:
+        image = images.structs[row]
+        seen = pictures.setdefault(str(image.id), set())
+        picture = (image.file_name, image.coco_url, image.width, image.height)
+        if picture in seen:
+            keep[row] = False
+            message = f"Image {image.id} is listed again, and is shown once. Remove the repeat."
+            findings.append(
+                Finding("repeated-image-id", "warning", message, record=images.records[row])
+            )
+        seen.add(picture)
+    ambiguous = {image_id for image_id, seen in pictures.items() if len(seen) > 1}
+    kept = Chunk([images.structs[row] for row in np.flatnonzero(keep)], images.records[keep])
+    for row, image in enumerate(kept.structs):
+        if str(image.id) in ambiguous:
+            message = (
+                f"Several different images have the ID {image.id}, so its annotations have no "
+                "certain owner and are left out. Give each image its own ID."
+            )
+            findings.append(Finding("repeated-image-id", "error", message, item=row))
+    return kept, ambiguous
+
+
+def _licence_columns(images: Chunk[Image], licences: Any) -> dict[str, pa.Array]:
+    listed = [e for e in licences if isinstance(e, dict)] if isinstance(licences, list) else []
+    listed_ids = pa.array([str(entry.get("id")) for entry in listed], pa.string())
+    rows = pc.index_in(Ids.of(images.values("license")).text, listed_ids)
+    return {
+        column: pa.array([str(e.get(key) or "") or None for e in listed], pa.string()).take(rows)
+        for column, key in (("licence", "name"), ("licence_url", "url"))
+    }
+
+
+def _measure(folder: PictureFolder | None, name: PictureName) -> tuple[int, int]:
+    try:
+        return picture_size(folder.find(name)[0]) if folder else (0, 0)
+    except DatasetError:
+        return 0, 0

@@ -1,0 +1,33 @@
+"""What file and folder names say about splits and datasets."""
+
+import re
+from pathlib import Path
+
+_SPLIT = re.compile(
+    r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|val(?:idation|id)?"
+    r"|test(?:-dev|ing)?|t10k)(?![a-z])"
+)
+_STAGES = ("train", "val", "test")
+
+
+def split_in(name: str) -> str | None:
+    """`instances_val2017` is the split `val`, and MNIST's `t10k` is `test`."""
+    found = _SPLIT.findall(name.lower())
+    return found[-1].replace("t10k", "test") if found else None
+
+
+def stage(split: str | None) -> int:
+    """Order splits: training, validation, test, then the rest."""
+    return next((k for k, word in enumerate(_STAGES) if word in (split or "")), len(_STAGES))
+
+
+def dataset_name(root: Path, split: str | None = None) -> str:
+    """Name a dataset after its folder, and its split if only one was asked for."""
+    folder = root.parent if root.name.lower() in ("raw", "data", "dataset") else root
+    name = folder.name or "dataset"
+    return f"{name}-{split}" if split and split != "all" and split not in name else name
+
+
+def entries(folder: Path, pattern: str) -> list[Path]:
+    """Sorted matches, without the `._name` twins that macOS leaves, or other hidden files."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))

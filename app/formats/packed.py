@@ -1,0 +1,40 @@
+"""What CIFAR and MNIST have in common: pictures packed in one file, with one label each."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..dataset.records import RecordWriter
+from ..dataset.splits import Items, Rows
+from ..errors import DatasetError
+
+MAX_PACKED_BYTES = 8 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
+
+
+def check_packed_size(file: object, size: int) -> None:
+    if size > MAX_PACKED_BYTES:
+        raise DatasetError(
+            f"{file}: its data take {size:,} bytes, past the limit of {MAX_PACKED_BYTES:,}. "
+            "The file is probably damaged; download it again."
+        )
+
+
+def packed_items(
+    split: str,
+    numbers: Sequence[int],
+    pixels: NDArray[np.uint8],
+    labels: Rows | None,
+    fields: Sequence[dict[str, object]],
+    records: RecordWriter,
+) -> Items:
+    """Items named `split/number`, whose raw records are `fields`."""
+    record_numbers, _ = records.add([msgspec.json.encode(record) for record in fields])
+    return Items(
+        source_ids=pa.array([f"{split}/{number}" for number in numbers], pa.string()),
+        sizes_wh=np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1)),
+        records=record_numbers,
+        labels=labels,
+    )

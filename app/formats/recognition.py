@@ -1,0 +1,90 @@
+"""Work out what a path is, and open it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ..dataset.cache import index_version, load_index
+from ..dataset.dataset import Dataset
+from ..dataset.source import Progress, Source, no_progress
+from ..errors import DatasetError
+from . import cifar, coco, idx
+from .naming import dataset_name, entries
+
+_FORMATS = (idx, cifar, coco)  # each has LOOKS_FOR and recognise(path, images)
+_WRAPPER_DEPTH = 3
+_MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
+
+
+def open_dataset(
+    path: str | os.PathLike[str],
+    images: str | os.PathLike[str] | None = None,
+    progress: Progress = no_progress,
+) -> Dataset:
+    source = recognise(_absolute(path), None if images is None else _absolute(images))
+    return Dataset.whole(source, load_index(source, progress))
+
+
+def is_stale(data: Dataset) -> bool:
+    """Whether the dataset's files have changed, come or gone since it was opened."""
+    try:
+        return index_version(recognise(data.source.path, data.source.images)) != data.index.version
+    except (DatasetError, OSError):
+        return True
+
+
+def recognise(path: Path, images: Path | None = None) -> Source:
+    """Recognise a file, a dataset's folder, or a folder that wraps exactly one dataset."""
+    with _readable(path):
+        if not path.exists():
+            raise DatasetError(f"{path}: there is no such file or folder. Check the path.")
+        if not (path.is_dir() or path.is_file()):
+            raise DatasetError(f"{path}: this is a pipe or a device. Give a file or a folder.")
+        if images and not images.is_dir():
+            raise DatasetError(f"{images}: there is no such folder. Give the pictures' folder.")
+        source = _recognise_here(path, images) or _recognise_below(path, images)
+        for file in source.files:
+            file.open("rb").close()
+    return replace(source, path=path, images=images)
+
+
+def _recognise_here(path: Path, images: Path | None) -> Source | None:
+    return next(filter(None, (module.recognise(path, images) for module in _FORMATS)), None)
+
+
+def _recognise_below(path: Path, images: Path | None) -> Source:
+    level = [path] if path.is_dir() else []
+    found: dict[Path, Source] = {}
+    for _ in range(_WRAPPER_DEPTH):
+        children = [child for folder in level for child in entries(folder, "*/")][:_MAX_FOLDERS]
+        found |= {child: source for child in children if (source := _recognise_here(child, images))}
+        level = [child for child in children if child not in found]
+    if len(found) > 1:
+        names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
+        raise DatasetError(f"{path}: it holds several datasets ({names}). Name those to open.")
+    if not found:
+        empty = path.is_file() and not path.stat().st_size
+        raise DatasetError(
+            f"{path}: {'the file is empty' if empty else 'no dataset was recognised'}. "
+            f"Give one of these, or its folder: {'; '.join(m.LOOKS_FOR for m in _FORMATS)}."
+        )
+    [source] = found.values()
+    return replace(source, name=dataset_name(path))
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    """Links are kept: a linked annotation file belongs with the pictures beside the link."""
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DatasetError(
+            f"{error.filename or path}: it cannot be read ({error.strerror}). "
+            "Check the path and its permissions."
+        ) from error

@@ -1,0 +1,81 @@
+"""Text and JSON files, with errors that name the place."""
+
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ..errors import DatasetError
+
+MAX_TEXT_BYTES = 8 << 30  # COCO's train annotations have 0.4 GiB
+
+# Skips strings and all else up to the next bare NaN or Infinity, without backtracking.
+_NEXT_NON_FINITE = re.compile(
+    r'(?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+(NaN|-?Infinity)', re.DOTALL
+)
+
+T = TypeVar("T")
+
+
+def read_text(path: Path) -> str:
+    if (size := path.stat().st_size) > MAX_TEXT_BYTES:
+        raise DatasetError(
+            f"{path}: its {size:,} bytes are past the limit of {MAX_TEXT_BYTES:,}. Split the file."
+        )
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        offset = size - len(error.object) + error.start
+        raise DatasetError(
+            f"{path}: byte {offset:,} is not UTF-8 text. If this is the right file, save it as UTF-8."
+        ) from error
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    """Decode a file. The bare `NaN` and `Infinity` that Python writes become strings.
+
+    Raises:
+        msgspec.ValidationError: The file is JSON, but not of that shape.
+    """
+    text = read_text(path)
+    if not text or text.isspace():
+        raise DatasetError(f"{path}: the file is empty. Export or download it again.")
+    try:
+        try:
+            return msgspec.json.decode(text, type=shape, strict=False)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            text = _quote_non_finite(text)
+            return msgspec.json.decode(text, type=shape, strict=False)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError as error:
+        raise DatasetError(f"{path}: {_describe(error, text, path)}") from error
+    except RecursionError as error:
+        raise DatasetError(
+            f"{path}: its JSON is nested hundreds of levels deep, which no dataset is. "
+            "Check that this is the right file."
+        ) from error
+
+
+def _quote_non_finite(text: str) -> str:
+    pieces, position = [], 0
+    while found := _NEXT_NON_FINITE.match(text, position):
+        pieces += [text[position : found.start(1)], f'"{found[1]}"']
+        position = found.end()
+    return "".join([*pieces, text[position:]])
+
+
+def _describe(error: msgspec.DecodeError, text: str, path: Path) -> str:
+    found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
+    if not found:
+        size = path.stat().st_size
+        return f"the JSON is cut off at byte {size:,}. Export or download the file again."
+    before = text.encode()[: int(found[2])]
+    line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
+    return (
+        f"this is not valid JSON: {found[1]} at byte {len(before):,} (line {line:,}, column "
+        f"{column:,}). Correct that place, or export the file again."
+    )

@@ -1,0 +1,1 @@
+"""Boxes and masks: arrays in, arrays out."""

@@ -1,0 +1,194 @@
+"""Masks in COCO's notation, validated before pycocotools sees them.
+
+pycocotools trusts its input: a NaN or a huge coordinate kills the process, and counts that do not
+sum to height × width hang it or return uninitialised memory. Every `Mask` is safe to hand to it.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as coco_mask
+
+MAX_PIXELS = 170_000_000
+MAX_COORDINATE = 100_000
+MAX_OUTLINE = 2_000_000  # pixels; rasterising takes about 80 bytes for each
+MAX_PARTS = 10_000
+
+warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
+
+
+class _InvalidMaskError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A valid mask as COCO's compressed RLE: column-major runs, background first."""
+
+    height: int
+    width: int
+    counts: str
+
+    @property
+    def rle(self) -> Any:
+        """The dictionary that pycocotools takes."""
+        return {"size": [self.height, self.width], "counts": self.counts}
+
+    @property
+    def area(self) -> int:
+        return int(coco_mask.area(self.rle))
+
+    @property
+    def box_xywh(self) -> NDArray[np.float64]:
+        return np.asarray(coco_mask.toBbox(self.rle), dtype=np.float64)
+
+    def decode(self) -> NDArray[np.bool_]:
+        """Return (H, W) booleans."""
+        return np.ascontiguousarray(coco_mask.decode(self.rle), dtype=np.bool_)
+
+
+@dataclass(frozen=True)
+class MaskReading:
+    """What can be drawn of a segmentation (None: the box only), and what is wrong with it."""
+
+    mask: Mask | None = None
+    problems: tuple[str, ...] = ()
+
+
+def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
+    """Validate a decoded JSON `segmentation` of any shape for a picture of the given size."""
+    if segmentation in (None, [], [[]], {}, ""):
+        return MaskReading()
+    try:
+        if not 0 < height * width <= MAX_PIXELS:
+            raise _InvalidMaskError(
+                f"masks need a picture of 1 to {MAX_PIXELS:,} pixels, not {width}×{height}"
+            )
+        if isinstance(segmentation, dict):
+            runs = {"size": [height, width], "counts": _valid_runs(segmentation, height, width)}
+            return MaskReading(_as_mask(_from_objects(runs, height, width)))
+        parts, problems = _valid_parts(segmentation)
+    except _InvalidMaskError as error:
+        return MaskReading(None, (f"The mask is not drawn: {error}.",))
+    if not parts:
+        return MaskReading(None, problems)
+    return MaskReading(_as_mask(coco_mask.merge(_from_objects(parts, height, width))), problems)
+
+
+def segmentation_area(segmentation: object, height: int, width: int) -> float | None:
+    """Return the `area` that COCO would record: a polygon's own, or an RLE's pixel count."""
+    if not isinstance(segmentation, list):
+        mask = read_mask(segmentation, height, width).mask
+        return mask.area if mask else None
+    try:
+        parts, _ = _valid_parts(segmentation)
+    except _InvalidMaskError:
+        return None
+    return sum(map(_shoelace, parts)) if parts else None
+
+
+def _shoelace(part: NDArray[np.float64]) -> float:
+    x, y = part[0::2] - part[0], part[1::2] - part[1]
+    return abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
+
+
+def _from_objects(shapes: Any, height: int, width: int) -> Any:
+    return coco_mask.frPyObjects(shapes, height, width)
+
+
+def _as_mask(rle: Any) -> Mask:
+    return Mask(int(rle["size"][0]), int(rle["size"][1]), rle["counts"].decode("ascii"))
+
+
+def _numbers(values: object, what: str) -> NDArray[np.float64]:
+    try:
+        numbers = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        numbers = np.empty((0, 0))
+    if numbers.ndim != 1 or not np.isfinite(numbers).all():
+        raise _InvalidMaskError(f"{what} is not a flat list of finite numbers")
+    return numbers
+
+
+def _valid_parts(polygons: object) -> tuple[list[NDArray[np.float64]], tuple[str, ...]]:
+    if not isinstance(polygons, list):
+        raise _InvalidMaskError('"segmentation" is neither a list of polygons nor an RLE')
+    problems = []
+    if polygons and not any(isinstance(part, list) for part in polygons):
+        problems.append("The polygon is a flat list, read as one part; wrap it in another list.")
+        polygons = [polygons]
+    if len(polygons) > MAX_PARTS:
+        raise _InvalidMaskError(f"it has {len(polygons):,} parts, and the limit is {MAX_PARTS:,}")
+
+    parts = []
+    for number, part in enumerate(polygons, 1):
+        try:
+            if part != []:
+                parts.append(_valid_part(part))
+        except _InvalidMaskError as error:
+            problems.append(f"Polygon part {number} is not drawn: {error}.")
+    outline = sum(
+        np.abs(part[2:] - part[:-2]).sum() + np.abs(part[:2] - part[-2:]).sum() for part in parts
+    )
+    if outline > MAX_OUTLINE:
+        raise _InvalidMaskError(f"its outline is longer than the limit of {MAX_OUTLINE:,} pixels")
+    return parts, tuple(problems)
+
+
+def _valid_part(part: object) -> NDArray[np.float64]:
+    numbers = _numbers(part, "it")
+    if len(numbers) < 6 or len(numbers) % 2:
+        raise _InvalidMaskError(
+            f"it has {len(numbers)} numbers, and needs three or more x, y pairs"
+        )
+    if (farthest := np.abs(numbers).max()) > MAX_COORDINATE:
+        raise _InvalidMaskError(f"a coordinate of {farthest:g} is past {MAX_COORDINATE:,}")
+    return numbers
+
+
+def _valid_runs(rle: dict[str, object], height: int, width: int) -> list[int]:
+    size = _numbers(rle.get("size"), '"size"').tolist()
+    if size != [height, width]:
+        given = ", ".join(f"{side:g}" for side in size[:3])
+        raise _InvalidMaskError(
+            f'"size" is [{given}], but the picture\'s [height, width] is [{height}, {width}]'
+        )
+    counts = rle.get("counts")
+    runs = _expand(counts) if isinstance(counts, str) else _numbers(counts, '"counts"')
+    if (runs < 0).any() or (runs % 1).any():
+        raise _InvalidMaskError('"counts" holds a negative or fractional run')
+    if runs.sum() != height * width:
+        raise _InvalidMaskError(
+            f'"counts" sum to {runs.sum():,.0f}, but the picture has {height * width:,} pixels'
+        )
+    # An empty run in the middle is legal, but overflows pycocotools' toBbox: merge its neighbours.
+    edges, repeats = np.unique(np.cumsum(runs).astype(np.int64), return_counts=True)
+    edges = edges[(repeats % 2 == 1) & (edges < height * width)]
+    merged: list[int] = np.diff(edges, prepend=0, append=height * width).tolist()
+    return merged
+
+
+def _expand(counts: str) -> NDArray[np.float64]:
+    """Return the runs of a compressed RLE string.
+
+    Each character, less 48, holds five bits of a signed number, low bits first, and a sixth bit
+    for "more follows". From the fourth on, a number is the difference from the run two before.
+    """
+    if counts.startswith(("b'", 'b"')):
+        raise _InvalidMaskError('"counts" is the printed form of Python bytes; decode them first')
+    codes = np.frombuffer(counts.encode("utf-8", "replace"), np.uint8).astype(np.int64) - 48
+    last = np.flatnonzero((codes & 0x20) == 0)
+    lengths = np.diff(last, prepend=-1)
+    complete = len(last) > 0 and last[-1] == len(codes) - 1
+    if not complete or codes.min() < 0 or codes.max() > 63 or lengths.max() > 7:
+        raise _InvalidMaskError('"counts" is not a compressed RLE string')
+    first = last - lengths + 1
+    place = np.arange(len(codes)) - np.repeat(first, lengths)
+    runs = np.add.reduceat((codes & 0x1F) << (5 * place), first)
+    runs -= ((codes[last] & 0x10) >> 4) << (5 * lengths)
+    runs[1::2] = np.cumsum(runs[1::2])
+    runs[2::2] = np.cumsum(runs[2::2])
+    return runs.astype(np.float64)
