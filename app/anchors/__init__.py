@@ -1,0 +1,1 @@
+"""Anchor assignment, as detection frameworks do it, from the parts that a recipe names."""

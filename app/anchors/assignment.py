@@ -1,0 +1,154 @@
+"""One picture's assignment: every anchor's label, before sampling."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry.iou import Floats, overlap
+from .frame import Frame, frame_picture
+from .grid import Grid, Indices, Planes, place_anchors
+from .loader import CROWD, Loaded, Scene, centred_on_canvas, load
+from .overlaps import Scorer
+from .recipe import Adaptive, Recipe, Thresholds
+from .rules import Contest, Match, match
+
+POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
+
+
+class Verdict(StrEnum):
+    MATCHED = "matched"
+    RESCUED = "rescued"
+    OUTBID = "outbid"
+    UNREACHABLE = "unreachable"
+    DROPPED = "dropped"
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """Objects are numbered by their place in the scene; `contest` and `match` count kept ones."""
+
+    recipe: Recipe
+    loaded: Loaded
+    contest: Contest
+    outside: NDArray[np.bool_]  # the anchors that fail the border test
+
+    @property
+    def frame(self) -> Frame:
+        return self.loaded.frame
+
+    @property
+    def grid(self) -> Grid:
+        return self.contest.grid
+
+    @cached_property
+    def kept(self) -> Indices:
+        return self.loaded.kept
+
+    @cached_property
+    def match(self) -> Match:
+        return self._settle(self.contest)
+
+    def match_alone(self, number: int) -> Match:
+        """What a kept object would get if it were the only one in the picture."""
+        return self._settle(self.contest.alone(self.place_among_kept(number)))
+
+    def _settle(self, contest: Contest) -> Match:
+        barred = self.outside if self.recipe.border.mode == "after" else False
+        return match(self.recipe.matching, contest).without(contest.excluded | barred)
+
+    def place_among_kept(self, number: int) -> int:
+        return int(np.searchsorted(self.kept, number))
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The object of each of `match.anchors`."""
+        return self.kept[self.match.objects]
+
+    @cached_property
+    def labels(self) -> NDArray[np.int8]:
+        labels = np.where(self.outside | self.contest.excluded, IGNORED, NEGATIVE).astype(np.int8)
+        labels[self.match.ignored] = IGNORED
+        labels[self.match.anchors] = POSITIVE
+        return labels
+
+    @cached_property
+    def best_ious(self) -> Floats:
+        """Each object's highest IoU with an anchor that takes part.
+
+        NaN for dropped objects, and under a rule that does not go by IoU.
+        """
+        best = np.full(len(self.loaded.boxes), np.nan)
+        if isinstance(self.recipe.matching, Thresholds | Adaptive):
+            best[self.kept] = self.contest.overlaps.object_best
+        return best
+
+    @cached_property
+    def positive_counts(self) -> Indices:
+        """The distinct anchors of each object."""
+        pairs = np.unique(self.owners * self.grid.count + self.match.anchors)
+        return np.bincount(pairs // self.grid.count, minlength=len(self.loaded.boxes))
+
+    def to_picture(self, boxes_xyxy: Floats) -> Floats:
+        """From input pixels to the picture's own, with the far edges exclusive."""
+        reach = 0 if self.recipe.iou.pixels == "continuous" else 1
+        edges = boxes_xyxy + np.array([0, 0, reach, reach]) - np.tile(self.frame.pad_xy, 2)
+        return np.asarray(edges / np.tile(self.frame.scale_xy, 2))
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """The rule's fixed IoU thresholds, ascending; none if it has none."""
+        rule = self.recipe.matching
+        return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()
+
+    def verdict(self, number: int) -> Verdict:
+        if self.loaded.reasons[number] or self.loaded.skipped:
+            return Verdict.DROPPED
+        by_fallback = self.match.by_fallback[self.owners == number]
+        if len(by_fallback):
+            return Verdict.RESCUED if by_fallback.all() else Verdict.MATCHED
+        return Verdict.OUTBID if len(self.match_alone(number).anchors) else Verdict.UNREACHABLE
+
+
+def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
+    """Set up the assignment. The matching itself runs when a result is first asked for."""
+    frame = frame_picture(recipe.resize, *scene.size_wh)
+    grid = place_anchors(recipe, frame)
+    loaded = load(scene, frame, recipe.loader)
+    boxes = loaded.boxes[loaded.kept]
+    centred = (
+        centred_on_canvas(loaded.boxes, frame.padded_wh)
+        if loaded.centred is None
+        else loaded.centred
+    )
+
+    mode, nothing = recipe.border.mode, np.zeros(grid.count, np.bool_)
+    inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
+    outside = ~grid.flatten(inside) if inside else nothing
+    scorer = Scorer(grid, recipe.iou, None if mode == "after" else inside)
+    excluded = outside if mode == "before" else nothing
+    if len(boxes) and (clear := _clear_of_crowds(recipe, grid, loaded)):
+        excluded = excluded | ~grid.flatten(clear)
+        both = scorer.taking_part and list(map(np.logical_and, clear, scorer.taking_part))
+        scorer = replace(scorer, taking_part=both or clear)
+    return Assignment(
+        recipe, loaded, Contest(scorer, boxes, centred[loaded.kept], excluded), outside
+    )
+
+
+def _clear_of_crowds(recipe: Recipe, grid: Grid, loaded: Loaded) -> Planes | None:
+    """Flag the anchors that have no more than `crowd_overlap` of their area in any one crowd."""
+    rule = recipe.matching
+    if not (isinstance(rule, Thresholds) and rule.crowd_overlap):
+        return None
+    clear = grid.planes(True, np.bool_)
+    for x1, y1, x2, y2 in loaded.boxes[loaded.reasons == CROWD].astype(np.float32):
+        for level, plane in zip(grid.levels, clear, strict=True):
+            (left, right), (top, bottom) = level.xs[:, :, None, :], level.ys[:, :, :, None]
+            shared = overlap(x1, x2, left, right, "continuous") * overlap(
+                y1, y2, top, bottom, "continuous"
+            )
+            plane &= ~(shared / ((right - left) * (bottom - top)) > rule.crowd_overlap)
+    return clear

@@ -1,0 +1,73 @@
+"""How a picture is resized and padded into the network's input."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .recipe import Resize
+
+_ROUNDING: dict[str, Callable[[float], int]] = {
+    "floor": math.floor,
+    "half-up": lambda size: int(size + 0.5),
+    "half-even": round,
+    "ceil": math.ceil,
+    "ceil-capped": math.ceil,
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Input pixels are picture pixels times `scale_xy`, plus `pad_xy`."""
+
+    picture_wh: tuple[int, int]
+    resized_wh: tuple[int, int]
+    padded_wh: tuple[int, int]
+    drawn_wh: tuple[float, float]  # the resized size, unless a letterbox had to shrink it again
+    scale_xy: tuple[float, float]
+    pad_xy: tuple[float, float] = (0, 0)
+
+
+def frame_picture(resize: Resize, width: int, height: int) -> Frame:
+    scale, exact_wh = _fit(resize, width, height)
+    w, h = (max(1, _ROUNDING[resize.rounding](side)) for side in exact_wh)
+    if resize.rounding == "ceil-capped":
+        w, h = min(w, resize.long), min(h, resize.long)
+
+    if resize.letterbox == "none":
+        step = resize.pad_multiple
+        padded_wh = (-(-w // step) * step, -(-h // step) * step)
+        uniform = resize.box_scale == "uniform" and resize.fit != "stretch"
+        scale_xy = (scale, scale) if uniform else (w / width, h / height)
+        return Frame((width, height), (w, h), padded_wh, (w, h), scale_xy)
+
+    side = resize.long
+    shrink = min(1, side / max(w, h))  # rounding up can overshoot the canvas by a pixel
+    drawn_w, drawn_h = w * shrink, h * shrink
+    pad_x, pad_y = (side - round(drawn_w)) / 2, (side - round(drawn_h)) / 2
+    if resize.letterbox == "whole-pixels":
+        pad_x, pad_y = pad_x // 1, pad_y // 1
+    scale_xy = (drawn_w / width, drawn_h / height)
+    return Frame(
+        (width, height), (w, h), (side, side), (drawn_w, drawn_h), scale_xy, (pad_x, pad_y)
+    )
+
+
+def _fit(resize: Resize, width: int, height: int) -> tuple[float, tuple[float, float]]:
+    """Return the scale, and the resized width and height before rounding."""
+    if resize.fit == "stretch":
+        return resize.long / width, (resize.long, resize.short)
+    number: Any = np.dtype(resize.precision).type
+    w, h = number(width), number(height)
+    by_short, by_long = number(resize.short) / min(w, h), number(resize.long) / max(w, h)
+    if resize.fit == "short-then-shrink":
+        sides = (resize.short, by_short * h) if w <= h else (by_short * w, resize.short)
+        shrink = min(1, resize.long / max(sides))
+        return float(by_short * shrink), (float(sides[0] * shrink), float(sides[1] * shrink))
+    if resize.fit == "short-unless-long":
+        scale = by_long if np.rint(by_short * max(w, h)) > resize.long else by_short
+    else:
+        scale = min(by_short, by_long)
+    return float(scale), (float(w * scale), float(h * scale))

@@ -1,0 +1,182 @@
+"""Anchors placed over the network's input.
+
+An anchor's x extent depends only on its shape and column, and its y extent on its shape and row,
+so a level keeps those two small tables. Values per anchor are held as *planes*: one (shapes, rows,
+columns) array for each level. `Grid.flatten` puts them in the framework's order.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import RecipeError
+from ..geometry.iou import side
+from .frame import Frame
+from .recipe import DefaultBoxes, Recipe
+from .shapes import base_anchors, default_box_fractions, f32
+
+MAX_ANCHORS = 4_000_000  # torchvision's Faster R-CNN has at most 268,569
+
+Planes = list[NDArray[Any]]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Level:
+    stride: int  # nominal
+    stride_xy: tuple[float, float]
+    xs: NDArray[np.float32]  # (2, shapes, columns): left and right edges
+    ys: NDArray[np.float32]  # (2, shapes, rows): top and bottom edges
+    base_wh: NDArray[np.float32]  # (shapes, 2), as the IoU measures them
+    first: int  # the index of its first anchor
+    shape_major: bool
+
+    @property
+    def dims(self) -> tuple[int, int, int]:
+        """Shapes, rows, columns."""
+        return self.xs.shape[1], self.ys.shape[2], self.xs.shape[2]
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.dims)
+
+    @property
+    def centres(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """x as (shapes, columns), and y as (shapes, rows)."""
+        return (self.xs[0] + self.xs[1]) / f32(2), (self.ys[0] + self.ys[1]) / f32(2)
+
+    def flatten(self, plane: NDArray[Any]) -> NDArray[Any]:
+        return (plane if self.shape_major else plane.transpose(1, 2, 0)).ravel()
+
+    def index(self, shape: Any, row: Any, column: Any) -> Any:
+        shapes, rows, columns = self.dims
+        if self.shape_major:
+            return self.first + (shape * rows + row) * columns + column
+        return self.first + (row * columns + column) * shapes + shape
+
+    def locate(self, anchors: Indices) -> tuple[Indices, Indices, Indices]:
+        """The inverse of `index`."""
+        shapes, rows, columns = self.dims
+        if self.shape_major:
+            shape, row, column = np.unravel_index(anchors - self.first, self.dims)
+        else:
+            row, column, shape = np.unravel_index(anchors - self.first, (rows, columns, shapes))
+        return shape, row, column
+
+
+@dataclass(frozen=True)
+class Grid:
+    levels: Sequence[Level]
+
+    @property
+    def count(self) -> int:
+        return self.levels[-1].first + self.levels[-1].count
+
+    def planes(self, value: object, dtype: Any) -> Planes:
+        return [np.full(level.dims, value, dtype) for level in self.levels]
+
+    def flatten(self, planes: Planes) -> NDArray[Any]:
+        return np.concatenate(list(map(Level.flatten, self.levels, planes)))
+
+    def locate(self, anchors: Indices) -> Indices:
+        """Return (4, N): the level, shape, row and column of each anchor."""
+        places = np.empty((4, len(anchors)), np.intp)
+        places[0] = np.searchsorted([level.first for level in self.levels], anchors, "right") - 1
+        for number, level in enumerate(self.levels):
+            own = places[0] == number
+            places[1:, own] = level.locate(anchors[own])
+        return places
+
+    def boxes(self, anchors: Indices) -> NDArray[np.float32]:
+        """Return (N, 4) xyxy."""
+        boxes = np.empty((len(anchors), 4), f32)
+        numbers, shape, row, column = self.locate(anchors)
+        for number, level in enumerate(self.levels):
+            own = numbers == number
+            boxes[own, 0::2] = level.xs[:, shape[own], column[own]].T
+            boxes[own, 1::2] = level.ys[:, shape[own], row[own]].T
+        return boxes
+
+    @cached_property
+    def all_boxes(self) -> NDArray[np.float32]:
+        return self.boxes(np.arange(self.count))
+
+    def inside(self, size_wh: tuple[int, int], margin: float) -> Planes:
+        """Flag the anchors that cross no edge of the picture by more than the margin."""
+
+        def within(edges: NDArray[np.float32], size: int) -> NDArray[np.bool_]:
+            return np.asarray((edges[0] >= -margin) & (edges[1] < size + margin))
+
+        return [
+            within(level.ys, size_wh[1])[:, :, None] & within(level.xs, size_wh[0])[:, None, :]
+            for level in self.levels
+        ]
+
+
+def place_anchors(recipe: Recipe, frame: Frame) -> Grid:
+    levels: list[Level] = []
+    first = 0
+    for number, (rows, columns) in enumerate(_grid_sizes(recipe, frame.padded_wh)):
+        base = base_anchors(recipe, number, frame.padded_wh)
+        base_wh = side(base[:, :2], base[:, 2:], recipe.iou.pixels)
+        (stride_x, xs), (stride_y, ys) = (
+            _place(recipe, number, base[:, axis::2].T, axis, cells, frame.padded_wh[axis])
+            for axis, cells in enumerate((columns, rows))
+        )
+        stride, shape_major = recipe.levels.strides[number], recipe.levels.order == "shape"
+        levels.append(Level(stride, (stride_x, stride_y), xs, ys, base_wh, first, shape_major))
+        first += levels[-1].count
+    if first > MAX_ANCHORS:
+        raise RecipeError(
+            "This recipe makes {:,} anchors on a {}×{} input, and the limit is {:,}. Raise "
+            "levels.strides, or lower resize.short, resize.long or the number of shapes.".format(
+                first, *frame.padded_wh, MAX_ANCHORS
+            )
+        )
+    return Grid(levels)
+
+
+def _grid_sizes(recipe: Recipe, input_wh: tuple[int, int]) -> Sequence[tuple[int, int]]:
+    """Rows and columns, by level."""
+    levels, (width, height) = recipe.levels, input_wh
+    if levels.grids_hw:
+        return levels.grids_hw
+    if levels.grid == "ssd-vgg16":
+        return list(zip(_ssd_cells(height), _ssd_cells(width), strict=True))
+    return [(-(-height // stride), -(-width // stride)) for stride in levels.strides]
+
+
+def _ssd_cells(length: int) -> list[int]:
+    """Four poolings, the third rounding up; two strided convolutions; two unpadded ones."""
+    first = (length // 4 + 1) // 2
+    third = (first // 2 + 1) // 2
+    fourth = (third + 1) // 2
+    cells = [first, first // 2, third, fourth, fourth - 2, fourth - 4]
+    if cells[-1] < 1:
+        raise RecipeError(
+            f"An input side of {length} px leaves SSD's last level no cell. "
+            "Make resize.short and resize.long at least 268."
+        )
+    return cells
+
+
+def _place(
+    recipe: Recipe, level: int, base: NDArray[np.float32], axis: int, cells: int, length: int
+) -> tuple[float, NDArray[np.float32]]:
+    """Return the stride along one axis, and the edges as (2, shapes, cells)."""
+    levels = recipe.levels
+    stride = max(1, length // cells) if levels.spacing == "derived" else levels.strides[level]
+    steps = np.arange(cells) + levels.offset
+    if levels.spacing != "normalised":
+        return stride, base[:, :, None] + (steps * stride).astype(f32)
+    if isinstance(recipe.shapes, DefaultBoxes):
+        halves = default_box_fractions(recipe.shapes, level)[:, axis] * f32(0.5)
+        base = np.stack([-halves, halves])
+    else:
+        base = base / f32(length)
+    return stride, (steps.astype(f32) / f32(length / stride) + base[:, :, None]) * f32(length)

@@ -1,0 +1,72 @@
+"""The IoU of the best anchor at each position of a picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import RecipeError
+from ..geometry.iou import Floats
+from .assignment import Assignment
+from .grid import Grid, Indices, Planes
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which anchors to look at: all, one level's, or one shape of one level."""
+
+    level: int | None = None
+    shape: int | None = None
+
+    def check(self, grid: Grid) -> None:
+        if self.level is not None and self.level >= len(grid.levels):
+            raise RecipeError(f"level={self.level} is past the last, {len(grid.levels) - 1}.")
+        shapes = min(grid.levels[level].dims[0] for level in self.levels(grid))
+        if self.shape is not None and self.shape >= shapes:
+            raise RecipeError(f"shape={self.shape} is past the last, {shapes - 1}.")
+
+    def levels(self, grid: Grid) -> list[int]:
+        return list(range(len(grid.levels))) if self.level is None else [self.level]
+
+    def narrow(self, grid: Grid, anchors: Indices) -> Indices:
+        levels, shapes, _, _ = grid.locate(anchors)
+        of_shape = self.shape is None or shapes == self.shape
+        return anchors[np.isin(levels, self.levels(grid)) & of_shape]
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    values: Floats  # (rows, columns), from 0 to 1
+    extent_xyxy: Floats  # of the cells, in the picture's own pixels
+
+
+def best_planes(assignment: Assignment, number: int | None = None) -> Planes:
+    """Each anchor's IoU with one object, or with its best of all. A dropped object scores 0."""
+    contest = assignment.contest
+    if number is None:
+        return contest.overlaps.best
+    if number not in assignment.kept:
+        return assignment.grid.planes(0, np.float32)
+    return contest.alone(assignment.place_among_kept(number)).overlaps.best
+
+
+def heatmap(assignment: Assignment, planes: Planes, scope: Scope) -> Heatmap:
+    """A cell for each position of the finest level in scope; coarser ones lend their nearest."""
+    grid = assignment.grid
+    scope.check(grid)
+    numbers = scope.levels(grid)
+    finest = grid.levels[numbers[0]]
+    xs, ys = (centres[0] for centres in finest.centres)
+    values = np.zeros(finest.dims[1:], np.float32)
+    for number in numbers:
+        level, plane = grid.levels[number], planes[number]
+        best = plane.max(axis=0) if scope.shape is None else plane[scope.shape]
+        columns, rows = (
+            np.searchsorted((own[0, 1:] + own[0, :-1]) / 2, wanted)
+            for own, wanted in zip(level.centres, (xs, ys), strict=True)
+        )
+        np.maximum(values, best[rows][:, columns], out=values)
+
+    corners = assignment.to_picture(np.array([[xs[0], ys[0]] * 2, [xs[-1], ys[-1]] * 2]))
+    first, last = (corners[:, :2] + corners[:, 2:]) / 2
+    half_cell = np.divide(finest.stride_xy, assignment.frame.scale_xy) / 2
+    return Heatmap(values, np.concatenate([first - half_cell, last + half_cell]))

@@ -1,0 +1,187 @@
+"""A recipe: all that decides an assignment. `docs/recipes.md` explains each field.
+
+The choices are named for what they do, never for a framework. Several differ only in rounding,
+which matters: a small object ties with many anchors, and rounding decides which really tie.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Pixels = Annotated[int, Meta(ge=1, le=16_384)]
+Length = Annotated[float, Meta(ge=0.5, le=65_536)]
+Margin = Annotated[float, Meta(ge=0, le=65_536)]
+Ratio = Annotated[float, Meta(ge=0.01, le=100)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(gt=0, le=1e6)]
+Shift = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Precision = Literal["float32", "float64"]
+
+_LEVELS = Meta(min_length=1, max_length=12)
+_SHAPES = Meta(min_length=1, max_length=32)
+Ratios = Annotated[tuple[Ratio, ...], _SHAPES]
+
+Step = Literal[
+    "drop-crowds",
+    "drop-ignored",
+    "drop-zero-area",
+    "drop-sides-to-zero",
+    "drop-sides-under-one",
+    "drop-outside",
+    "drop-repeats",
+    "drop-empty",
+    "drop-inverted",
+    "drop-slivers",
+    "float32",
+    "float64",
+    "six-digits",
+    "truncate",
+    "corners",
+    "inclusive-corners",
+    "clip-to-picture",
+    "clip-to-resized",
+    "clip-to-canvas",
+    "scale",
+    "normalise",
+    "reject-picture",
+    "letterbox",
+    "normalise-to-canvas",
+    "corners-on-canvas",
+]
+Skip = Literal[
+    "no-annotations",
+    "only-slivers",
+    "only-crowds",
+    "only-crowds-kept",
+    "none-kept",
+    "small-picture",
+]
+
+
+class Part(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Loader(Part, frozen=True):
+    steps: Annotated[tuple[Step, ...], Meta(max_length=40)]
+    skip: tuple[Skip, ...] = ()
+    min_side: Pixels = 1
+    tolerance: Share = 0
+
+
+class Resize(Part, frozen=True):
+    short: Pixels
+    long: Pixels
+    fit: Literal["within", "short-then-shrink", "short-unless-long", "stretch"] = "within"
+    rounding: Literal["floor", "half-up", "half-even", "ceil", "ceil-capped"] = "floor"
+    precision: Precision = "float64"
+    box_scale: Literal["per-axis", "uniform"] = "per-axis"
+    pad_multiple: Pixels = 1
+    letterbox: Literal["none", "centred", "whole-pixels"] = "none"
+
+
+class Levels(Part, frozen=True):
+    strides: Annotated[tuple[Pixels, ...], _LEVELS]
+    grid: Literal["ceil", "ssd-vgg16"] = "ceil"
+    grids_hw: tuple[tuple[Pixels, Pixels], ...] = ()
+    spacing: Literal["stride", "derived", "normalised"] = "stride"
+    offset: Share = 0
+    order: Literal["cell", "shape"] = "cell"
+
+
+class RatioShapes(Part, frozen=True, tag_field="kind", tag="ratios"):
+    """Every size with every ratio. Each holds a list for every level, or one for all."""
+
+    sizes: Annotated[tuple[Annotated[tuple[Length, ...], _SHAPES], ...], _LEVELS]
+    ratios: Annotated[tuple[Ratios, ...], _LEVELS]
+    formula: Literal["rounded", "area", "scaled", "rounded-base"] = "area"
+    order: Literal["ratio", "size"] = "ratio"
+    bases: tuple[Length, ...] = ()
+
+
+class ListedShapes(Part, frozen=True, tag_field="kind", tag="listed"):
+    sizes_wh: Annotated[tuple[Annotated[tuple[tuple[Length, Length], ...], _SHAPES], ...], _LEVELS]
+
+
+class DefaultBoxes(Part, frozen=True, tag_field="kind", tag="default-boxes"):
+    """SSD's shapes, as fractions of the input. There is one scale more than there are levels."""
+
+    scales: Annotated[tuple[Ratio, ...], Meta(min_length=2, max_length=13)]
+    ratios: Annotated[tuple[Annotated[tuple[Ratio, ...], Meta(max_length=16)], ...], _LEVELS]
+    clip: bool = True
+
+
+class Iou(Part, frozen=True):
+    pixels: Literal["continuous", "inclusive", "inclusive-areas"] = "continuous"
+    precision: Precision = "float32"
+
+
+class Border(Part, frozen=True):
+    mode: Literal["off", "before", "after", "zero-iou"] = "off"
+    margin: Margin = 0
+
+
+class Thresholds(Part, frozen=True, tag_field="rule", tag="thresholds"):
+    low: Share = 0.3
+    high: Annotated[float, Meta(gt=0, le=1)] = 0.7
+    fallback: Literal["promote", "reassign", "none"] = "promote"
+    ties: Literal["all", "first"] = "all"
+    min_iou: Share = 0
+    negatives_win: bool = False
+    crowd_overlap: Share = 0
+
+
+class Adaptive(Part, frozen=True, tag_field="rule", tag="adaptive"):
+    topk: Annotated[int, Meta(ge=1, le=1000)] = 9
+
+
+class CentreSampling(Part, frozen=True, tag_field="rule", tag="centre-sampling"):
+    radius: Annotated[float, Meta(gt=0, le=1000)] = 1.5
+
+
+class SideRatio(Part, frozen=True, tag_field="rule", tag="side-ratio"):
+    limit: Annotated[float, Meta(gt=1, le=1000)] = 4
+
+
+class InsideBox(Part, frozen=True, tag_field="rule", tag="inside-box"):
+    enlarge_under: Margin = 16
+    enlarge_to: Margin = 16
+
+
+class Sampler(Part, frozen=True):
+    kind: Literal["none", "random", "hardest"] = "none"
+    size: Annotated[int, Meta(ge=1, le=1_000_000)] = 256
+    positive_fraction: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    when_empty: Literal["sample", "keep-all"] = "sample"
+
+
+class Coder(Part, frozen=True):
+    kind: Literal["deltas", "edges", "cell", "none"] = "deltas"
+    centres: Literal["half-side", "midpoint"] = "half-side"
+    weights: tuple[Weight, Weight, Weight, Weight] = (1, 1, 1, 1)
+    means: tuple[Shift, Shift, Shift, Shift] = (0, 0, 0, 0)
+
+
+class About(Part, frozen=True):
+    title: str = ""
+    framework: str = ""
+    upstream: str = ""
+    conditions: str = ""
+
+
+Shapes = RatioShapes | ListedShapes | DefaultBoxes
+Rule = Thresholds | Adaptive | CentreSampling | SideRatio | InsideBox
+
+
+class Recipe(Part, frozen=True):
+    loader: Loader
+    resize: Resize
+    levels: Levels
+    shapes: Shapes
+    matching: Rule
+    iou: Iou = Iou()
+    border: Border = Border()
+    sampler: Sampler = Sampler()
+    coder: Coder = Coder()
+    about: About = About()
+    preset: str = ""  # the preset that this is, or was edited from

@@ -1,0 +1,61 @@
+"""ATSS: each object sets its own IoU threshold from the anchors nearest to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...geometry.iou import Floats, box_iou
+from ..grid import Indices
+from ..recipe import Adaptive
+from .contest import Contest, Match
+
+_INSIDE_BY = 0.01
+
+
+@dataclass(frozen=True)
+class Candidates:
+    anchors: Indices
+    ious: Floats
+    threshold: float
+    inside: NDArray[np.bool_]  # whether the anchor's centre is in the box
+
+    @property
+    def passed(self) -> NDArray[np.bool_]:
+        return (self.ious >= self.threshold) & self.inside
+
+
+def match_adaptively(rule: Adaptive, contest: Contest) -> Match:
+    found = [candidates(rule, contest, box) for box in contest.boxes_xyxy]
+    return Match.of(
+        [(each.anchors[each.passed], number) for number, each in enumerate(found)],
+        ranks=[each.ious[each.passed] for each in found],
+    )
+
+
+def candidates(rule: Adaptive, contest: Contest, box_xyxy: Floats) -> Candidates:
+    box = box_xyxy.astype(np.float32)
+    anchors = nearest_anchors(contest, (box[:2] + box[2:]) / 2, rule.topk)
+    boxes = contest.grid.boxes(anchors)
+    ious = box_iou(box, boxes, contest.scorer.settings.pixels)
+    threshold = np.inf  # the deviation of one value is NaN upstream, which nothing reaches
+    if len(ious) > 1:
+        wide = ious.astype(np.float64)
+        threshold = float(np.float32(wide.mean()) + np.float32(wide.std(ddof=1)))
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    inside = np.minimum(centres - box[:2], box[2:] - centres).min(axis=1) > _INSIDE_BY
+    return Candidates(anchors, ious, threshold, inside)
+
+
+def nearest_anchors(contest: Contest, centre_xy: Floats, count: int) -> Indices:
+    """The nearest of each level. Upstream breaks ties by accident; here the lower index wins."""
+    nearest = []
+    for level in contest.grid.levels:
+        xs, ys = level.centres
+        squares = ((xs - centre_xy[0]) ** 2)[:, None, :] + ((ys - centre_xy[1]) ** 2)[:, :, None]
+        distances = level.flatten(np.sqrt(squares))
+        distances[contest.excluded[level.first : level.first + level.count]] = np.inf
+        last = min(count, level.count) - 1
+        close = np.flatnonzero(distances <= min(np.partition(distances, last)[last], 1e30))
+        nearest.append(level.first + close[np.argsort(distances[close], kind="stable")[:count]])
+    return np.concatenate(nearest)

@@ -1,0 +1,65 @@
+"""Rules that look only at an anchor's centre: FCOS, and the candidates of YOLOv8 and YOLO11."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...geometry.iou import Floats
+from ..grid import Grid, Indices
+from ..recipe import CentreSampling, InsideBox
+from .contest import Contest, Match
+
+# A level takes the objects whose farthest edge is between these many anchor sizes from the point.
+REACH = (4, 8)
+
+
+def match_by_centre(rule: CentreSampling, contest: Contest) -> Match:
+    claims, ranks = [], []
+    for number, box in enumerate(contest.boxes_xyxy.astype(np.float32)):
+        area = (box[2] - box[0]) * (box[3] - box[1])
+        for anchors in _eligible(rule, contest.grid, box):
+            claims.append((anchors, number))
+            # The smallest object wins, but float32 rounds this difference to multiples of 8.
+            ranks.append(np.full(len(anchors), np.float32(1e8) - area))
+    return Match.of(claims, ranks)
+
+
+def _eligible(rule: CentreSampling, grid: Grid, box: Floats) -> Iterator[Indices]:
+    for number, level in enumerate(grid.levels):
+        for shape, (size, xs, ys) in enumerate(
+            zip(level.base_wh[:, 0], *level.centres, strict=True)
+        ):
+            columns, reach_x = _near_centre(xs, box[0], box[2], rule.radius * size)
+            rows, reach_y = _near_centre(ys, box[1], box[3], rule.radius * size)
+            reach = np.maximum(reach_y[:, None], reach_x)
+            low = REACH[0] * size if number else 0
+            high = REACH[1] * size if number < len(grid.levels) - 1 else np.inf
+            row, column = np.nonzero((reach > low) & (reach < high))
+            yield level.index(shape, rows[row], columns[column])
+
+
+def _near_centre(points: Floats, start: float, end: float, radius: float) -> tuple[Indices, Floats]:
+    """The points inside an interval and near its middle, with the distance to its farther end."""
+    near = np.abs(points - (start + end) / 2) < radius
+    cells = np.flatnonzero(near & (points - start > 0) & (end - points > 0))
+    return cells, np.maximum(points[cells] - start, end - points[cells])
+
+
+def match_inside_box(rule: InsideBox, contest: Contest) -> Match:
+    claims = []
+    for number, (x1, y1, x2, y2) in enumerate(enlarged(rule, contest.boxes_xyxy)):
+        for level in contest.grid.levels:
+            xs, ys = level.centres
+            in_x, in_y = np.minimum(xs - x1, x2 - xs) > 1e-9, np.minimum(ys - y1, y2 - ys) > 1e-9
+            claims.append((level.index(*np.nonzero(in_y[:, :, None] & in_x[:, None, :])), number))
+    return Match.of(claims)
+
+
+def enlarged(rule: InsideBox, boxes_xyxy: Floats) -> Floats:
+    """The boxes as the rule tests them."""
+    boxes = boxes_xyxy.astype(np.float32)
+    if not rule.enlarge_under:
+        return boxes
+    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    sides[sides < rule.enlarge_under] = rule.enlarge_to
+    return np.hstack([centres - sides / 2, centres + sides / 2])

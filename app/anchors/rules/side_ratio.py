@@ -1,0 +1,52 @@
+"""YOLOv5: a shape of about the object's size is positive in its cell and the nearest two."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...geometry.iou import Floats
+from ..grid import Level
+from ..recipe import SideRatio
+from .contest import Contest, Match
+
+
+def in_cells(level: Level, centred: Floats) -> Floats:
+    """cx, cy, w, h from fractions of the input to cells of the level."""
+    _, rows, columns = level.dims
+    return centred.astype(np.float32) * np.array([columns, rows] * 2, np.float32)
+
+
+def side_ratios(level: Level, centred: Floats) -> Floats:
+    """(objects, shapes): the factor by which the worse side differs, 1 at best."""
+    shapes = level.base_wh / np.array(level.stride_xy, np.float32)
+    with np.errstate(divide="ignore"):
+        ratios = in_cells(level, centred)[:, None, 2:] / shapes
+        return np.asarray(np.maximum(ratios, 1 / ratios).max(axis=2))
+
+
+def match_by_side_ratio(rule: SideRatio, contest: Contest) -> Match:
+    claims = []
+    scores = np.full(len(contest.centred), np.inf, np.float32)
+    for level in contest.grid.levels:
+        _, rows, columns = level.dims
+        ratios = side_ratios(level, contest.centred)
+        scores = np.minimum(scores, ratios.min(axis=1))
+        for number, (x, y, _, _) in enumerate(in_cells(level, contest.centred)):
+            shapes = np.flatnonzero(ratios[number] < rule.limit)
+            points = [(x, y)]
+            points += [(beside, y) for beside in _neighbours(x, columns)]
+            points += [(x, beside) for beside in _neighbours(y, rows)]
+            for point_x, point_y in points:
+                row, column = (
+                    min(max(int(point_y), 0), rows - 1),
+                    min(max(int(point_x), 0), columns - 1),
+                )
+                claims.append((level.index(shapes, row, column), number))
+    return replace(Match.of(claims), scores=scores)
+
+
+def _neighbours(position: np.float32, cells: int) -> list[np.float32]:
+    """A centre on a cell's edge passes both tests, and so names its own cell a second time."""
+    half, rest = np.float32(0.5), np.float32(cells) - position
+    before = [position - half] if position % 1 < half and position > 1 else []
+    return before + ([position + half] if rest % 1 < half and rest > 1 else [])

@@ -1,0 +1,80 @@
+"""Checks on a recipe that span several of its fields."""
+
+from collections.abc import Iterator, Sized
+
+from ..errors import RecipeError
+from .frame import frame_picture
+from .grid import place_anchors
+from .recipe import DefaultBoxes, InsideBox, ListedShapes, Recipe, Thresholds
+
+# The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
+_ROUTES = (
+    ["corners", "scale"],
+    ["inclusive-corners", "scale"],
+    ["normalise", "letterbox"],
+    ["normalise", "letterbox", "normalise-to-canvas", "corners-on-canvas"],
+)
+
+
+def validate(recipe: Recipe) -> None:
+    """Raise `RecipeError`, naming the field, unless the recipe makes sense and is within limits."""
+    for fault in _faults(recipe):
+        raise RecipeError(fault)
+    largest = frame_picture(recipe.resize, recipe.resize.long, recipe.resize.short)
+    for level in place_anchors(recipe, largest).levels:
+        if (level.base_wh <= 0).any():
+            raise RecipeError(
+                f"shapes: an anchor of stride {level.stride} is rounded down to no area. "
+                "Give a larger size, or a ratio nearer 1."
+            )
+
+
+def _faults(recipe: Recipe) -> Iterator[str]:
+    resize, levels, shapes, rule = recipe.resize, recipe.levels, recipe.shapes, recipe.matching
+    count = len(levels.strides)
+
+    if resize.short > resize.long and resize.fit != "stretch":
+        yield (
+            f"resize.short ({resize.short}) is above resize.long ({resize.long}). "
+            "Raise resize.long."
+        )
+    route = [step for step in recipe.loader.steps if any(step in known for known in _ROUTES)]
+    if route not in _ROUTES:
+        orders = "; ".join(", ".join(known) for known in _ROUTES)
+        yield f"loader.steps must place the boxes by one of these series: {orders}."
+    if resize.letterbox != "none" and "letterbox" not in route:
+        yield 'resize.letterbox moves the picture, so loader.steps needs the step "letterbox".'
+    if list(levels.strides) != sorted(levels.strides):
+        yield "levels.strides must run from the finest level to the coarsest."
+    if levels.grid == "ssd-vgg16" and count != 6:
+        yield f'levels.grid "ssd-vgg16" has six levels, but levels.strides has {count}.'
+    if levels.grids_hw and len(levels.grids_hw) != count:
+        yield (
+            f"levels.grids_hw has {len(levels.grids_hw)} entries for {count} levels. Give one each."
+        )
+
+    per_level: dict[str, Sized]
+    if isinstance(shapes, ListedShapes):
+        per_level = {"sizes_wh": shapes.sizes_wh}
+    elif isinstance(shapes, DefaultBoxes):
+        per_level = {"ratios": shapes.ratios}
+        if len(shapes.scales) != count + 1:
+            yield (
+                f"shapes.scales needs {count + 1} values for {count} levels, not "
+                f"{len(shapes.scales)}."
+            )
+    else:
+        per_level = {"sizes": shapes.sizes, "ratios": shapes.ratios, "bases": shapes.bases}
+    for name, lists in per_level.items():
+        if len(lists) not in (0, 1, count):
+            yield (
+                f"shapes.{name} has {len(lists)} entries, but levels.strides has {count}. "
+                "Give one for each level, or one for all."
+            )
+
+    if isinstance(rule, Thresholds) and rule.low > rule.high:
+        yield f"matching.low ({rule.low}) is above matching.high ({rule.high}). Lower it."
+    if isinstance(rule, InsideBox) and rule.enlarge_to < rule.enlarge_under:
+        yield (
+            "matching.enlarge_to is below matching.enlarge_under, and would shrink boxes. Raise it."
+        )

@@ -1,0 +1,113 @@
+"""Every preset against what the real framework did; `oracles/README.md` describes the files."""
+
+import gzip
+import hashlib
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from anchorscope.anchors.assignment import assign_scene
+from anchorscope.anchors.loader import Scene
+from anchorscope.anchors.recipes import edit, preset, preset_names
+from anchorscope.anchors.rules import adaptive
+from anchorscope.anchors.targets import regression_targets
+
+ORACLES = Path(__file__).parent / "oracles"
+CASES = json.loads((ORACLES / "cases.json").read_text())["cases"]
+PRESETS = sorted(path.name.removesuffix(".json.gz") for path in ORACLES.glob("*.json.gz"))
+
+
+@cache
+def oracle(name):
+    return json.loads(gzip.decompress((ORACLES / f"{name}.json.gz").read_bytes()))["cases"]
+
+
+def scene_of(case):
+    scene = Scene.of_boxes((case["width"], case["height"]), [o["bbox"] for o in case["objects"]])
+    return replace(scene, crowd=np.array([o["iscrowd"] for o in case["objects"]], bool))
+
+
+def take_upstreams_tied_candidates(monkeypatch, result, ties):
+    """Where the ninth and tenth nearest tie, swap in upstream's pick, if it is just as near."""
+    ours = adaptive.nearest_anchors
+
+    def patched(contest, centre, count):
+        anchors = ours(contest, centre, count)
+
+        def distances(chosen):
+            boxes = contest.grid.boxes(np.array(chosen))
+            return np.sort(np.sqrt((((boxes[:, :2] + boxes[:, 2:]) / 2 - centre) ** 2).sum(1)))
+
+        for tie in ties:
+            box = result.loaded.boxes[tie["object"]]
+            if np.array_equal((box[:2] + box[2:]) / 2, centre):
+                own = contest.grid.locate(anchors)[0] == tie["level"]
+                assert distances(anchors[own]).tolist() == distances(tie["candidates"]).tolist()
+                anchors[own] = tie["candidates"]
+        return anchors
+
+    monkeypatch.setattr(adaptive, "nearest_anchors", patched)
+
+
+def test_every_preset_but_the_hand_worked_one_has_an_oracle():
+    assert sorted([*PRESETS, "fei-cocoapi"]) == preset_names()
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=[f"case{c['id']}" for c in CASES])
+@pytest.mark.parametrize("name", PRESETS)
+def test_preset_equals_its_oracle(name, number, monkeypatch):
+    expected = oracle(name)[number]
+    result = assign_scene(scene_of(CASES[number]), preset(name))
+    if expected.get("distance_ties"):
+        take_upstreams_tied_candidates(monkeypatch, result, expected["distance_ties"])
+
+    assert (result.loaded.skipped is None) == expected["used_in_training"]
+    assert list(result.frame.resized_wh) == expected["resized_wh"]
+    assert list(result.frame.padded_wh) == expected["padded_wh"]
+    assert list(result.frame.pad_xy) == expected.get("pad_xy", [0, 0])
+    assert [
+        (list(level.dims[1:]), list(level.stride_xy), level.dims[0], level.first)
+        for level in result.grid.levels
+    ] == [
+        (level["grid_hw"], level["stride_xy"], level["anchors_per_cell"], level["first_index"])
+        for level in expected["levels"]
+    ]
+    anchors = (result.grid.all_boxes + np.float32(0)).astype("<f4")
+    assert hashlib.sha256(anchors.tobytes()).hexdigest() == expected["anchors_sha256"]
+
+    assert result.kept.tolist() == expected["kept"]
+    assert result.contest.boxes_xyxy.tolist() == expected["boxes_xyxy"]
+    if expected["best_iou"] is None:
+        assert np.isnan(result.best_ious).all()
+    else:
+        assert result.best_ious[result.kept].tolist() == expected["best_iou"]
+    if "best_ratio" in expected:
+        assert result.match.scores.tolist() == expected["best_ratio"]
+
+    pairs = np.stack([result.match.anchors, result.owners], axis=1).tolist()
+    assert pairs == expected["positives"]
+    ignored = [
+        i for first, length in expected["ignored_runs"] for i in range(first, first + length)
+    ]
+    assert np.flatnonzero(result.labels == -1).tolist() == ignored
+    assert (result.labels == 0).sum() == expected["num_negative"]
+
+    targets = regression_targets(result)
+    for entry in expected["regression"]:
+        row = pairs.index([entry["anchor"], entry["object"]])
+        np.testing.assert_allclose(targets[row], entry["target"], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(("under", "differing", "without"), [(0, 16, 7), (8, 11, 0), (16, 0, 0)])
+def test_older_small_object_rules_of_yolo11(under, differing, without):
+    recipe = edit(preset("ultralytics-yolo11"), {"matching.enlarge_under": under})
+    results = [assign_scene(scene_of(case), recipe) for case in CASES]
+
+    pairs = [np.stack([r.match.anchors, r.owners], axis=1).tolist() for r in results]
+    stock = [case["positives"] for case in oracle("ultralytics-yolo11")]
+    assert sum(ours != theirs for ours, theirs in zip(pairs, stock, strict=True)) == differing
+    assert sum((r.positive_counts[r.kept] == 0).sum() for r in results) == without
