@@ -24,6 +24,7 @@ class Dataset:
     index: Index
     pictures: Pictures
     selection: Selection
+    synthetic: bool = False  # drawn by the demo
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":

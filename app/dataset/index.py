@@ -101,6 +101,12 @@ class Index:
         return column(self.objects, "area")
 
     @cached_property
+    def aspects(self) -> NDArray[np.float64]:
+        """Each box's height over its width."""
+        with np.errstate(all="ignore"):
+            return self.boxes_xywh[:, 3] / self.boxes_xywh[:, 2]
+
+    @cached_property
     def crowd(self) -> NDArray[np.bool_]:
         return column(self.objects, "crowd")
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..errors import QueryError, suggest
 from .index import Index
 from .query import Query, Range
-from .sorting import aspects, sort_items, sort_objects
+from .sorting import sort_items, sort_objects
 from .splits import Rows
 
 Flags = NDArray[np.bool_]
@@ -143,7 +143,7 @@ def _object_conditions(index: Index, query: Query) -> list[Flags]:
     if query.size:
         conditions.append(in_ranges(index.areas, query.size))
     if query.aspect:
-        conditions.append(in_ranges(aspects(index), query.aspect))
+        conditions.append(in_ranges(index.aspects, query.aspect))
     if query.crowd is not None:
         conditions.append(index.crowd == query.crowd)
     if conditions and not index.has_objects:

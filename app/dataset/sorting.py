@@ -11,12 +11,6 @@ from .query import Query
 from .splits import Rows
 
 
-def aspects(index: Index) -> NDArray[np.float64]:
-    """Each box's height over its width."""
-    with np.errstate(all="ignore"):
-        return index.boxes_xywh[:, 3] / index.boxes_xywh[:, 2]
-
-
 def sort_items(
     index: Index, query: Query, items: NDArray[np.bool_], objects: NDArray[np.bool_]
 ) -> Rows:
@@ -60,7 +54,7 @@ def _key_and_sign(query: Query) -> tuple[str, int]:
 def _object_values(index: Index, key: str) -> NDArray[Any]:
     if key == "category":
         return index.object_categories.astype(np.float64)
-    return index.areas if key == "area" else aspects(index)
+    return index.areas if key == "area" else index.aspects
 
 
 def _item_values(index: Index, key: str, seed: int) -> NDArray[Any]:

@@ -136,7 +136,8 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
             if len(magic) < 4 or int.from_bytes(magic) not in magics:
                 start = f"starts with 0x{magic.hex()}" if magic else "is empty"
                 raise DatasetError(
-                    f"{path}: the file {start}, but IDX {what} start with {magics[0]:#010x}. {_AGAIN}"
+                    f"{path}: "
+                    f"the file {start}, but IDX {what} start with {magics[0]:#010x}. {_AGAIN}"
                 )
             shape = struct.unpack(f">{magic[3]}I", stream.read(4 * magic[3]))
             element = np.dtype(_ELEMENTS[magic[2]])

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..dataset.cache import index_version, load_index
+from ..dataset.cache import cache_folder, cached, index_version, load_index
 from ..dataset.dataset import Dataset
 from ..dataset.source import Progress, Source, no_progress
 from ..errors import DatasetError
 from . import cifar, coco, idx
+from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
 from .naming import dataset_name, entries
 
 _FORMATS = (idx, cifar, coco)  # each has LOOKS_FOR and recognise(path, images)
@@ -25,6 +26,19 @@ def open_dataset(
 ) -> Dataset:
     source = recognise(_absolute(path), None if images is None else _absolute(images))
     return Dataset.whole(source, load_index(source, progress))
+
+
+def open_demo(progress: Progress = no_progress) -> list[Dataset]:
+    """Draw the demo's files once, into the cache, and open them like any others."""
+
+    def draw(folder: Path) -> None:
+        progress("drawing the demo", 0)
+        write_demo(folder)
+
+    root = cached(cache_folder() / "demo", str(DEMO_VERSION), draw, lambda ready: ready)
+    return [
+        replace(open_dataset(root / name, None, progress), synthetic=True) for name in DEMO_NAMES
+    ]
 
 
 def is_stale(data: Dataset) -> bool:

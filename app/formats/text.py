@@ -18,17 +18,18 @@ _NEXT_NON_FINITE = re.compile(
 T = TypeVar("T")
 
 
-def read_text(path: Path) -> str:
-    if (size := path.stat().st_size) > MAX_TEXT_BYTES:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    if (size := path.stat().st_size) > limit:
         raise DatasetError(
-            f"{path}: its {size:,} bytes are past the limit of {MAX_TEXT_BYTES:,}. Split the file."
+            f"{path}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
         )
     try:
         return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         offset = size - len(error.object) + error.start
         raise DatasetError(
-            f"{path}: byte {offset:,} is not UTF-8 text. If this is the right file, save it as UTF-8."
+            f"{path}: byte {offset:,} is not UTF-8 text. "
+            "If this is the right file, save it as UTF-8."
         ) from error
 
 

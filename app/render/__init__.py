@@ -1,0 +1,1 @@
+"""Pictures that the server draws: thumbnails, sheets and overlays, and their colours."""

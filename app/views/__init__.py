@@ -1,0 +1,1 @@
+"""What each screen shows, as typed data. IDs are text, since JavaScript rounds large numbers."""

@@ -126,8 +126,8 @@ def complete_geometry(
     `segmentation` gives a record's mask by its number; a complete file never calls for one.
     """
     boxes, areas = objects.boxes_xywh, objects.areas
-    not_finite = ~np.isfinite(boxes).all(axis=1)
-    absent = (boxes == _NO_BOX).all(axis=1) if not_finite.any() else not_finite
+    not_finite = np.asarray(~np.isfinite(boxes).all(axis=1))
+    absent = boxes[:, 2] == _NO_BOX[2]
     boxes[not_finite] = np.nan
 
     if (unsized := sizes_wh[:, 0] == 0).any():

@@ -6,20 +6,18 @@ from .coco import write_scenes
 from .colour import write_colour
 from .digits import write_digits
 
-__all__ = ["DEMO_VERSION", "write_demo"]
+__all__ = ["DEMO_NAMES", "DEMO_VERSION", "write_demo"]
 
 # Raise this whenever the drawings change, so that cached copies are replaced.
 DEMO_VERSION: int = 1
 
+_WRITERS = {"demo-scenes": write_scenes, "demo-colour": write_colour, "demo-digits": write_digits}
+DEMO_NAMES = tuple(_WRITERS)
+
 
 def write_demo(folder: Path) -> list[Path]:
     """Write the three datasets into an existing empty folder and return their folders."""
-    writers = {
-        folder / "demo-scenes": write_scenes,
-        folder / "demo-colour": write_colour,
-        folder / "demo-digits": write_digits,
-    }
-    for path, write in writers.items():
-        path.mkdir()
-        write(path)
-    return list(writers)
+    for name, write in _WRITERS.items():
+        (folder / name).mkdir()
+        write(folder / name)
+    return [folder / name for name in DEMO_NAMES]

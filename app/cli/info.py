@@ -1,0 +1,39 @@
+"""`anchorscope info`."""
+
+from ..dataset.query import Query
+from ..views.findings import finding_views
+from ..views.overview import notices, summarise
+from .terminal import AsJson, DatasetPath, Images, Where, counted, open_with_progress, say, say_json
+
+_FINDINGS_SHOWN = 10
+
+
+def info(
+    path: DatasetPath, where: Where = "", images: Images = None, as_json: AsJson = False
+) -> None:
+    """Count a dataset's pictures, objects, splits and categories."""
+    query = Query.parse(where)
+    data = open_with_progress(path, images).where(query)
+    summary = summarise(data)
+    for notice in notices(data):
+        say(f"note: {notice}", err=True)
+    if as_json:
+        say_json(summary)
+        return
+
+    objects = f", {counted(summary.objects, 'object')}" if data.index.has_objects else ""
+    say(f"{data.name} ({summary.format}): {counted(summary.items, 'picture')}{objects}")
+    by_count = dict(sorted(summary.categories.items(), key=lambda entry: -entry[1]))
+    for title, counts in (("Splits", summary.splits), ("Categories", by_count)):
+        if counts:
+            say(f"\n{title}")
+            width = max(map(len, counts))
+            for name, count in counts.items():
+                say(f"  {name:<{width}} {count:>10,}")
+    if total := len(data.findings):
+        more = f" (the first {_FINDINGS_SHOWN} of {total:,})" if total > _FINDINGS_SHOWN else ""
+        say(f"\nFindings{more}")
+        for finding in finding_views(data.findings.slice(0, _FINDINGS_SHOWN)):
+            place = [finding.file, finding.item and f"image {finding.item}"]
+            place.append(finding.object and f"object {finding.object}")
+            say(f"  {finding.severity}: {', '.join(filter(None, place))}: {finding.message}")

@@ -1,0 +1,81 @@
+"""`anchorscope [PATH...]`."""
+
+import threading
+import webbrowser
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..dataset.dataset import Dataset
+from ..errors import AnchorscopeError
+from ..formats.recognition import open_demo
+from ..views.overview import notices
+from .terminal import Images, counted, open_with_progress, progress_bar, say
+
+
+def serve(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Datasets' folders or files. With none, a demo opens.", readable=False),
+    ] = None,
+    images: Images = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", help="A dataset's name in links; once for each path, in order."),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 8642, or a free one.")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Explore MNIST, CIFAR and COCO datasets, and their anchors, in a browser."""
+    if version:
+        say(f"anchorscope {installed_version('anchorscope')}")
+        return
+    datasets = _open_all(paths or [], images, names or [])
+
+    # Imported here so that the other commands do not wait for the web framework to load.
+    from ..web.application import create_app
+    from ..web.guard import is_loopback
+    from ..web.server import Server, listen, url_of
+
+    listener = listen(host, port)
+    url = url_of(listener)
+
+    def announce() -> None:
+        if not is_loopback(host):
+            say(f"warning: anyone who can reach {host} can see these datasets.", err=True)
+        say(f"Anchorscope is at {url} (Ctrl+C stops it)")
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    with suppress(KeyboardInterrupt):
+        Server(create_app(datasets, host), announce).run([listener])
+
+
+def _open_all(paths: list[Path], images: Path | None, names: list[str]) -> list[Dataset]:
+    if names and len(names) != len(paths):
+        raise AnchorscopeError(f"Give --name once for each path: {len(paths)}, not {len(names)}.")
+    if any("/" in name or not name.strip(". ") for name in names):
+        raise AnchorscopeError("A --name goes into links, so it needs a letter or digit, and no /.")
+    if paths:
+        datasets = [open_with_progress(path, images) for path in paths]
+    else:
+        with progress_bar() as progress:
+            datasets = open_demo(progress)
+    if names:
+        datasets = [replace(data, name=name) for data, name in zip(datasets, names, strict=True)]
+
+    for data in datasets:
+        counts = {"picture": len(data), "object": len(data.objects), "finding": len(data.findings)}
+        told = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+        say(f"{data.name} ({'synthetic ' * data.synthetic}{data.format}): {told}", err=True)
+        for notice in notices(data):
+            say(f"  note: {notice}", err=True)
+    return datasets

@@ -1,0 +1,71 @@
+"""Output, progress and the options that commands share."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
+
+from ..dataset.dataset import Dataset
+from ..dataset.source import Progress
+from ..formats.recognition import open_dataset
+
+DatasetPath = Annotated[
+    Path, typer.Argument(help="A dataset's folder, or one of its files.", readable=False)
+]
+Images = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The pictures' folder, if it is not beside the annotations."),
+]
+Where = Annotated[str, typer.Option(metavar="QUERY", help="A filter: category=dog&size=small.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names come from files, and a control character in one could drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str = "", err: bool = False) -> None:
+    typer.echo(printable(text), err=err)
+
+
+def say_json(result: Any) -> None:
+    typer.echo(json.dumps(result, indent=2, default=asdict))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    with Bars(
+        *columns,
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as bars:
+        task = bars.add_task("opening", total=1)
+
+        def report(step: str, done: float) -> None:
+            bars.update(task, description=printable(step), completed=done, refresh=done == 0)
+
+        yield report
+
+
+def open_with_progress(path: Path, images: Path | None) -> Dataset:
+    with progress_bar() as progress:
+        return open_dataset(path, images, progress)

@@ -1,0 +1,42 @@
+"""Every colour that is drawn on a picture. The browser is sent these, so both sides agree."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ImageColor
+
+from ..geometry.iou import Floats
+
+ANCHORS = {"positive": "#2bff88", "ignored": "#8fd8ff", "negative": "#ff7a90"}
+# Inferno (van der Walt and Smith, CC0) at eighths: perceptually uniform, and dark where IoU is low.
+HEAT_STOPS = (
+    *("#000004", "#210c4a", "#57106e", "#8a226a", "#bc3754"),
+    *("#e45a31", "#f98e09", "#f9cb35", "#fcffa4"),
+)
+HEAT_OPACITY = 0.72
+
+# Ottosson's OKLab: to cone responses, and from their cubes to linear sRGB.
+_LAB_TO_CONES = [[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]]
+_CONES_TO_RGB = [
+    [4.07674, -3.30771, 0.23097],
+    [-1.26844, 2.60976, -0.34132],
+    [-0.00420, -0.70342, 1.70761],
+]
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+
+def category_colours(count: int) -> list[str]:
+    """Vivid colours that carry dark text, with neighbours in the list far apart in hue."""
+    rows = np.arange(count)
+    hues, lightness = 4.3 + rows * _GOLDEN_ANGLE, np.array([0.74, 0.70, 0.82])[rows % 3]
+    lab = np.stack([lightness, 0.17 * np.cos(hues), 0.17 * np.sin(hues)])
+    linear = (_CONES_TO_RGB @ (_LAB_TO_CONES @ lab) ** 3).clip(0, 1)
+    rgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return [f"#{bytes(colour).hex()}" for colour in np.rint(255 * rgb.T).astype(int).tolist()]
+
+
+def heat_colours(values: Floats) -> NDArray[np.uint8]:
+    """Map values from 0 to 1 to (..., 3) RGB."""
+    stops = np.array([ImageColor.getrgb(stop) for stop in HEAT_STOPS])
+    places = np.linspace(0, 1, len(stops))
+    channels = [np.interp(values, places, channel) for channel in stops.T]
+    return np.rint(np.stack(channels, axis=-1)).astype(np.uint8)

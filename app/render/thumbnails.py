@@ -1,0 +1,106 @@
+"""Pictures, crops and sheets as the browser is sent them. Source files are never passed on raw."""
+
+import io
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from ..dataset.dataset import Dataset
+from ..dataset.index import Index
+from ..errors import DatasetError
+
+SHEET_COLUMNS = 32
+MAX_SIDE = 8192  # of anything that is sent or drawn
+_LOSSLESS_PIXELS = 4_000_000  # a larger photo is too slow to send as a PNG
+
+Window = tuple[float, float, float, float]  # x, y, w, h in picture pixels
+
+
+@dataclass(frozen=True)
+class Encoded:
+    content: bytes
+    media_type: str
+
+
+def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
+    buffer = io.BytesIO()
+    image.info.clear()  # a colour profile would make browsers show other values than training sees
+    if jpeg_quality:
+        image.save(buffer, "JPEG", quality=jpeg_quality)
+    else:
+        image.save(buffer, "PNG", compress_level=1)
+    return Encoded(buffer.getvalue(), "image/jpeg" if jpeg_quality else "image/png")
+
+
+def whole_window(index: Index, item: int) -> Window:
+    return (0, 0, *index.size_wh(item))
+
+
+def crop_window(index: Index, row: int) -> Window:
+    """The object's box with some of its surroundings: a square, where the picture allows."""
+    item = int(index.object_items[row])
+    if np.isnan(index.boxes_xywh[row]).any():
+        return whole_window(index, item)
+    x, y, w, h = index.boxes_xywh[row].clip(-1e9, 1e9).tolist()
+    side = max(1.25 * abs(w), 1.25 * abs(h), 24)
+
+    def along(centre: float, length: int) -> tuple[int, int]:
+        size = min(math.ceil(side), length)
+        return min(max(round(centre - size / 2), 0), length - size), size
+
+    (left, width), (top, height) = map(along, (x + w / 2, y + h / 2), index.size_wh(item))
+    return left, top, width, height
+
+
+def scaled_size(size_wh: tuple[float, float], scale: float) -> tuple[int, int]:
+    return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
+
+
+def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
+    """The window at no more than `size` pixels along its longer side. It is never enlarged."""
+    x, y, w, h = window
+    scale = min(1, size / max(w, h))
+    try:
+        image = data.pictures.load(item, scale).image
+    except DatasetError:
+        return encode(placeholder(scaled_size((w, h), size / max(w, h))))
+    kx, ky = np.divide(image.size, data.index.size_wh(item))
+    box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
+    small = image.resize(scaled_size((w, h), scale), Image.Resampling.BILINEAR, box)
+    return encode(small, jpeg_quality=82 if max(small.size) > 64 else None)
+
+
+def full_picture(data: Dataset, item: int) -> Encoded:
+    try:
+        image = data.pictures.load(item).image
+    except DatasetError:
+        size_wh = data.index.size_wh(item)
+        return encode(placeholder(scaled_size(size_wh, 1024 / max(size_wh))))
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    return encode(image, 92 if image.width * image.height > _LOSSLESS_PIXELS else None)
+
+
+def sheet(pixels: NDArray[np.uint8]) -> Encoded:
+    """Pack (N, H, W[, 3]) pictures side by side, `SHEET_COLUMNS` to a row."""
+    count, height, width, *channels = pixels.shape
+    rows = max(1, math.ceil(count / SHEET_COLUMNS))
+    cells = np.zeros((rows * SHEET_COLUMNS, *pixels.shape[1:]), np.uint8)
+    cells[:count] = pixels
+    packed = cells.reshape(rows, SHEET_COLUMNS, *pixels.shape[1:]).swapaxes(1, 2)
+    return encode(Image.fromarray(packed.reshape(rows * height, SHEET_COLUMNS * width, *channels)))
+
+
+def placeholder(size_wh: tuple[int, int]) -> Image.Image:
+    """Translucent grey hatching, which suits a light page and a dark one."""
+    width, height = size_wh
+    step = max(6, max(size_wh) // 40)
+    stripes = np.add.outer(np.arange(height), np.arange(width)) // step % 2
+    image = Image.new("RGBA", size_wh, (128, 132, 142))
+    image.putalpha(Image.fromarray((40 + 14 * stripes).astype(np.uint8)))
+    font = ImageFont.load_default(max(10, min(max(size_wh) // 16, 28)))
+    centre = (width / 2, height / 2)
+    ImageDraw.Draw(image).text(centre, "no picture", (128, 132, 142, 255), font, anchor="mm")
+    return image

@@ -1,0 +1,145 @@
+"""The Browse screen: live counts, and the tiles of the grid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dataset.index import Index
+from ..dataset.query import ASPECTS, SIZES, Query, Range
+from ..dataset.selection import Selection, in_ranges, select
+from ..dataset.splits import Rows
+from ..render.thumbnails import Window, crop_window, whole_window
+from .objects import Shape, shape_of
+from .packing import Packed, pack
+
+Mode = Literal["images", "objects"]
+ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
+
+selected = lru_cache(maxsize=32)(select)
+"""A screen asks for its selection again with every batch of tiles."""
+
+
+@dataclass(frozen=True)
+class SelectionView:
+    """Each filter's counts leave that filter out, so they say what choosing a value would give."""
+
+    items: int
+    objects: int
+    categories: list[int]
+    counts: dict[str, dict[str, int]]  # by filter, then by value
+    aspects: Packed  # int8 for each picture in order: ASPECT_STEPS × log2(width / height)
+
+
+def selection_view(index: Index, query: Query) -> SelectionView:
+    selection = selected(index, query)
+
+    def without(**cleared: Any) -> Selection:
+        return selected(index, replace(query, sort="order", seed=0, **cleared))
+
+    def in_each(values: NDArray[Any], ranges: Mapping[str, Range]) -> dict[str, int]:
+        return {name: int(in_ranges(values, [span]).sum()) for name, span in ranges.items()}
+
+    counts = {"split": dict(zip(index.split_names, without(split=()).split_counts(), strict=True))}
+    if index.has_objects:
+        crowd = index.crowd[without(crowd=None).object_flags]
+        counts |= {
+            "size": in_each(index.areas[without(size=()).object_flags], SIZES),
+            "aspect": in_each(index.aspects[without(aspect=()).object_flags], ASPECTS),
+            "crowd": {"false": int((~crowd).sum()), "true": int(crowd.sum())},
+        }
+
+    categories = without(category=(), supercategory=(), match="any")
+    if query.match == "all" and index.has_objects:  # a further category can only narrow
+        shown = np.repeat(selection.item_flags, index.object_counts)
+        categories = replace(categories, object_flags=categories.object_flags & shown)
+
+    widths, heights = index.sizes_wh[selection.items].T
+    return SelectionView(
+        items=len(selection.items),
+        objects=int(selection.object_flags.sum()),
+        categories=categories.category_counts(),
+        counts=counts,
+        aspects=pack(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), "int8"),
+    )
+
+
+@dataclass(frozen=True)
+class Tile:
+    item: str
+    object: str | None  # in the Objects mode
+    title: str
+    category: int | None  # of the picture's label, or of the cropped object
+    window: Window
+    shapes: list[Shape]
+
+
+def tiles(index: Index, query: Query, mode: Mode, start: int, count: int) -> list[Tile]:
+    selection = selected(index, query)
+    rows = _order(selection, mode)[start : start + count]
+    if mode == "objects":
+        return [_object_tile(selection, row) for row in rows.tolist()]
+    items = index.items.select(["id", "file_name"]).take(rows).to_pylist()
+    return [
+        Tile(
+            item=item["id"],
+            object=None,
+            title=item["file_name"] or item["id"],
+            category=None if index.item_categories[row] < 0 else int(index.item_categories[row]),
+            window=whole_window(index, row),
+            shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
+        )
+        for row, item in zip(rows.tolist(), items, strict=True)
+    ]
+
+
+def _object_tile(selection: Selection, row: int) -> Tile:
+    index, shape = selection.index, shape_of(selection, row)
+    size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
+    item_id = index.item_id(int(index.object_items[row]))
+    return Tile(item_id, shape.id, size, shape.category, crop_window(index, row), [shape])
+
+
+def _order(selection: Selection, mode: Mode) -> Rows:
+    return selection.objects if mode == "objects" else selection.items
+
+
+@dataclass(frozen=True)
+class Stop:
+    item: str
+    object: str | None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a picture or an object stands in the filter. If it is outside, `next` is the first."""
+
+    position: int | None
+    total: int
+    previous: Stop | None
+    next: Stop | None
+
+
+def place(index: Index, query: Query, mode: Mode, item: int, chosen: int | None) -> Place:
+    order = _order(selected(index, query), mode)
+    found = np.flatnonzero(order == (chosen if mode == "objects" else item))
+    position = int(found[0]) if len(found) else None
+
+    def stop(at: int) -> Stop | None:
+        if not 0 <= at < len(order):
+            return None
+        row = int(order[at])
+        if mode == "images":
+            return Stop(index.item_id(row), None)
+        return Stop(index.item_id(int(index.object_items[row])), index.object_id(row))
+
+    here = position
+    if here is None and mode == "objects":  # step on from the picture's first matching object
+        siblings = np.flatnonzero(index.object_items[order] == item)
+        here = int(siblings[0]) if len(siblings) else None
+    if here is None:
+        return Place(None, len(order), None, stop(0))
+    return Place(position, len(order), stop(here - 1), stop(here + 1))

@@ -1,0 +1,59 @@
+"""One picture, as the viewer shows it."""
+
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from ..dataset.dataset import Dataset
+from ..dataset.query import Query
+from ..errors import DatasetError
+from .browse import selected
+from .findings import FindingView, finding_views
+from .objects import Shape, shape_of
+
+
+@dataclass(frozen=True)
+class ItemView:
+    id: str
+    split: str
+    file_name: str | None
+    width: int
+    height: int
+    category: int | None
+    licence: str | None
+    licence_url: str | None
+    credit_url: str | None
+    record: int
+    picture_problems: list[str]
+    findings: list[FindingView]
+    shapes: list[Shape]
+
+
+def item_view(data: Dataset, query: Query, item: int) -> ItemView:
+    index = data.index
+    [row] = index.items.slice(item, 1).to_pylist()
+    try:
+        problems = list(data.pictures.load(item, scale=1 / 8).notes)
+    except DatasetError as error:
+        problems = [str(error)]
+    selection = selected(index, query)
+    return ItemView(
+        id=row["id"],
+        split=row["split"],
+        file_name=row["file_name"],
+        width=row["width"],
+        height=row["height"],
+        category=None if row["category"] is None else int(index.item_categories[item]),
+        licence=row["licence"],
+        licence_url=_web_address(row["licence_url"]),
+        credit_url=_web_address(row["credit_url"]),
+        record=row["record"],
+        picture_problems=problems,
+        findings=finding_views(index.findings.filter(pc.equal(index.findings["item_row"], item))),
+        shapes=[shape_of(selection, each) for each in index.objects_of(item).tolist()],
+    )
+
+
+def _web_address(url: str | None) -> str | None:
+    """These become links, and a `javascript:` address would run."""
+    return url if url and url.lower().startswith(("http://", "https://")) else None

@@ -1,0 +1,38 @@
+"""An object as the grid and the viewer draw it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..dataset.selection import Selection
+from ..geometry.masks import Mask
+from .packing import finite
+
+
+@dataclass(frozen=True)
+class Shape:
+    id: str
+    category: int
+    box: list[float] | None  # x, y, w, h
+    area: float | None
+    crowd: bool
+    matches: bool  # the filter
+    mask: Mask | None
+    mask_problems: tuple[str, ...]
+    record: int
+
+
+def shape_of(selection: Selection, row: int) -> Shape:
+    index = selection.index
+    box, reading = index.boxes_xywh[row], index.read_mask(row)
+    return Shape(
+        id=index.object_id(row),
+        category=int(index.object_categories[row]),
+        box=None if np.isnan(box).any() else box.tolist(),
+        area=finite(index.areas[row]),
+        crowd=bool(index.crowd[row]),
+        matches=bool(selection.object_flags[row]),
+        mask=reading.mask,
+        mask_problems=reading.problems,
+        record=index.objects["record"][row].as_py(),
+    )

@@ -1,0 +1,103 @@
+"""A dataset as a whole: what `info` prints, and what every page starts from."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from ..dataset.dataset import Dataset
+from ..render.colours import category_colours
+
+
+@dataclass(frozen=True)
+class Summary:
+    format: str
+    items: int
+    objects: int
+    splits: dict[str, int]
+    categories: dict[str, int]  # objects, or items where there are none; unused ones are left out
+    findings: dict[str, int]  # by severity, in the whole dataset
+
+
+def summarise(data: Dataset) -> Summary:
+    index, selection = data.index, data.selection
+
+    def used(names: list[str], counts: list[int]) -> dict[str, int]:
+        return {name: count for name, count in zip(names, counts, strict=True) if count}
+
+    return Summary(
+        format=data.format,
+        items=int(selection.item_flags.sum()),
+        objects=int(selection.object_flags.sum()),
+        splits=used(index.split_names, selection.split_counts()),
+        categories=used(index.category_names, selection.category_counts()),
+        findings=_by_severity(index.findings),
+    )
+
+
+def _by_severity(findings: pa.Table) -> dict[str, int]:
+    return dict(Counter(findings["severity"].to_pylist()))
+
+
+@dataclass(frozen=True)
+class CategoryView:
+    name: str
+    supercategory: str
+    colour: str
+    count: int
+
+
+@dataclass(frozen=True)
+class DatasetView:
+    name: str
+    format: str
+    version: str
+    synthetic: bool
+    items: int
+    objects: int
+    packed_shape: list[int] | None  # height, width and perhaps 3, for CIFAR and MNIST
+    splits: list[str]
+    categories: list[CategoryView]
+    findings: dict[str, int]
+    notices: list[str]
+
+
+def describe(data: Dataset) -> DatasetView:
+    index = data.index
+    columns = (
+        index.category_names,
+        index.categories["supercategory"].to_pylist(),
+        category_colours(len(index.categories)),
+        data.selection.category_counts(),
+    )
+    return DatasetView(
+        name=data.name,
+        format=data.format,
+        version=index.version,
+        synthetic=data.synthetic,
+        items=len(index.items),
+        objects=len(index.objects),
+        packed_shape=None if index.pixels is None else list(index.pixels.shape[1:]),
+        splits=index.split_names,
+        categories=list(map(CategoryView, *columns)),
+        findings=_by_severity(index.findings),
+        notices=notices(data),
+    )
+
+
+def notices(data: Dataset) -> list[str]:
+    """What a user should know about how the dataset was opened."""
+    said = []
+    if splits := data.pictures.splits_without_pictures:
+        said.append(
+            f"No pictures were found for {', '.join(splits)}, so annotations are drawn on "
+            "placeholders. Give their folder with --images."
+        )
+    if others := [
+        path.relative_to(data.source.root).as_posix() for path in data.source.alternatives
+    ]:
+        said.append(
+            f"Other annotation files are not included: {', '.join(others)}. "
+            "Give one's path to open it."
+        )
+    return said

@@ -1,0 +1,22 @@
+"""Arrays inside JSON."""
+
+import base64
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Packed = str
+"""Little-endian values, row by row, deflated and then in base64."""
+
+
+def pack(values: ArrayLike, dtype: str) -> Packed:
+    raw = np.ascontiguousarray(values, np.dtype(dtype).newbyteorder("<")).tobytes()
+    return base64.b64encode(zlib.compress(raw, 1)).decode()
+
+
+def finite(value: Any) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,37 @@
+"""The constants that the front end shares with the server, so that each is written once."""
+
+from dataclasses import dataclass
+
+from ..anchors.recipes import DEFAULT_PRESET, preset, preset_names
+from ..dataset.query import KEYS
+from ..render import colours
+from ..render.overlay import MAX_OUTLINES
+from ..render.thumbnails import SHEET_COLUMNS
+from .browse import ASPECT_STEPS
+
+
+@dataclass(frozen=True)
+class Setup:
+    query_keys: list[str]
+    aspect_steps: int
+    sheet_columns: int
+    anchor_colours: dict[str, str]
+    max_outlines: dict[str, int]
+    heat_stops: tuple[str, ...]
+    heat_opacity: float
+    default_preset: str
+    presets: dict[str, str]  # titles, by name
+
+
+def page_setup() -> Setup:
+    return Setup(
+        query_keys=KEYS,
+        aspect_steps=ASPECT_STEPS,
+        sheet_columns=SHEET_COLUMNS,
+        anchor_colours=colours.ANCHORS,
+        max_outlines=MAX_OUTLINES,
+        heat_stops=colours.HEAT_STOPS,
+        heat_opacity=colours.HEAT_OPACITY,
+        default_preset=DEFAULT_PRESET,
+        presets={name: preset(name).about.title for name in preset_names()},
+    )

@@ -1,0 +1,89 @@
+"""The parameters that routes share, read into the product's own types."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from fastapi import Query as Parameter
+
+from ..anchors.heatmap import Scope
+from ..anchors.recipe import Recipe
+from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
+from ..dataset.dataset import Dataset
+from ..dataset.query import KEYS, Query
+from .catalogue import Catalogue
+
+TAKES_QUERY: dict[str, Any] = {
+    "parameters": [
+        {
+            "name": key,
+            "in": "query",
+            "schema": {"type": "string"},
+            "description": "Part of the query.",
+        }
+        for key in KEYS
+    ]
+}
+"""`openapi_extra` for the routes that take a `Filter`."""
+
+
+def _catalogue(request: Request) -> Catalogue:
+    catalogue: Catalogue = request.app.state.catalogue
+    return catalogue
+
+
+Open = Annotated[Catalogue, Depends(_catalogue)]
+
+
+def _dataset(catalogue: Open, name: str, version: str | None = None) -> Dataset:
+    return catalogue.get(name, version)
+
+
+Data = Annotated[Dataset, Depends(_dataset)]
+
+
+def _query(request: Request) -> Query:
+    return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
+
+
+Filter = Annotated[Query, Depends(_query)]
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """The rows of a picture, and of its chosen object."""
+
+    item: int
+    object: int | None
+
+
+def _subject(data: Data, item: str, object: str | None = None) -> _Subject:
+    row = data.index.item_row(item)
+    return _Subject(row, None if object is None else data.index.object_row(object, row))
+
+
+Subject = Annotated[_Subject, Depends(_subject)]
+
+
+def _recipe(
+    recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
+    changes: Annotated[
+        list[str] | None, Parameter(alias="set", description="table.field=value", max_length=100)
+    ] = None,
+) -> Recipe:
+    return edit(preset(recipe), parse_changes(changes or []))
+
+
+EditedRecipe = Annotated[Recipe, Depends(_recipe)]
+
+
+def _scope(
+    level: Annotated[int | None, Parameter(ge=0)] = None,
+    shape: Annotated[int | None, Parameter(ge=0)] = None,
+) -> Scope:
+    return Scope(level, shape)
+
+
+AnchorScope = Annotated[Scope, Depends(_scope)]
+Start = Annotated[int, Parameter(ge=0)]
+Count = Annotated[int, Parameter(ge=1, le=1024)]

@@ -1,0 +1,73 @@
+"""Pictures. They are asked for by ID, so no request can name a file."""
+
+from typing import Annotated, Any, get_args
+
+from fastapi import APIRouter, Response
+from fastapi import Query as Parameter
+
+from ..errors import NotFoundError, QueryError, suggest
+from ..render import thumbnails
+from ..render.overlay import Layer, Look, render_item
+from ..views.browse import selected
+from .parameters import TAKES_QUERY, AnchorScope, Count, Data, EditedRecipe, Filter, Start, Subject
+
+router = APIRouter(
+    prefix="/api/datasets/{name}", tags=["pictures"], default_response_class=Response
+)
+
+
+def _send(picture: thumbnails.Encoded, cache: str = "no-cache") -> Response:
+    return Response(
+        picture.content, media_type=picture.media_type, headers={"Cache-Control": cache}
+    )
+
+
+@router.get("/picture")
+def get_picture(data: Data, subject: Subject) -> Response:
+    return _send(thumbnails.full_picture(data, subject.item))
+
+
+@router.get("/thumbnail")
+def get_thumbnail(
+    data: Data, subject: Subject, size: Annotated[int, Parameter(ge=16, le=2048)] = 256
+) -> Response:
+    """The whole picture, or the crop of one of its objects."""
+    if subject.object is None:
+        window = thumbnails.whole_window(data.index, subject.item)
+    else:
+        window = thumbnails.crop_window(data.index, subject.object)
+    return _send(thumbnails.thumbnail(data, subject.item, window, size), "private, max-age=60")
+
+
+@router.get("/sheet", openapi_extra=TAKES_QUERY)
+def get_sheet(data: Data, query: Filter, start: Start = 0, count: Count = 512) -> Response:
+    """A run of CIFAR or MNIST pictures in one PNG, 32 to a row."""
+    if data.index.pixels is None:
+        raise NotFoundError("Only CIFAR and MNIST have sheets. Ask for thumbnails instead.")
+    rows = selected(data.index, query).items[start : start + count]
+    return _send(thumbnails.sheet(data.index.pixels[rows]))
+
+
+@router.get("/render.png")
+def get_render(
+    data: Data,
+    subject: Subject,
+    recipe: EditedRecipe,
+    scope: AnchorScope,
+    layers: Annotated[
+        str, Parameter(description=", ".join(get_args(Layer)))
+    ] = "masks,boxes,labels",
+    opacity: Annotated[float, Parameter(ge=0, le=1)] = 0.4,
+    scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
+) -> Response:
+    """The picture with its overlays. `object` limits anchors and heatmap to one object."""
+    look = Look(_layers(layers), opacity, scale, subject.object, scope)
+    return _send(thumbnails.encode(render_item(data, subject.item, recipe, look)))
+
+
+def _layers(text: str) -> list[Any]:
+    names = [name for name in text.split(",") if name not in ("", "none")]
+    for name in names:
+        if name not in get_args(Layer):
+            raise QueryError(f"{name!r} is not a layer. {suggest(name, get_args(Layer))}")
+    return names

@@ -1,0 +1,47 @@
+"""Run the application on a socket."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from fastapi import FastAPI
+
+from ..errors import AnchorscopeError
+
+DEFAULT_PORT = 8642
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    """Bind the given port. With none given, take the default, or any free one if that is busy."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in (DEFAULT_PORT, 0) if port is None else (port,):
+        try:
+            listener = socket.create_server((host, candidate), family=family)
+        except OSError as error:
+            failure = error
+        else:
+            # Connections inherit this. Without it, small replies wait 40 ms for an acknowledgement.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    cause = (failure.strerror or str(failure)).partition(" (while")[0]
+    raise AnchorscopeError(
+        f"Cannot listen on {host}, port {port or DEFAULT_PORT}: "
+        f"{cause}. Give another --host or --port."
+    ) from failure
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, on_ready: Callable[[], object] = lambda: None) -> None:
+        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+        super().__init__(config)
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()

@@ -1,0 +1,90 @@
+// The Browse screen: a sidebar of filters beside the grid.
+
+import { categoryList } from "anchorscope/browse/categories.js";
+import { Cursor } from "anchorscope/browse/cursor.js";
+import { facets, searchBox } from "anchorscope/browse/facets.js";
+import { clearFilters } from "anchorscope/browse/filters.js";
+import { Grid } from "anchorscope/browse/grid.js";
+import { toolbar } from "anchorscope/browse/toolbar.js";
+import { gridMode, source, state } from "anchorscope/core/context.js";
+import { button, stateMessage } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { Latest } from "anchorscope/core/timing.js";
+
+/** @param {HTMLElement} root */
+export function mountBrowse(root) {
+  const message = h("div", { class: "cover" });
+  const grid = new Grid(fail);
+  const cursor = new Cursor(grid);
+  const [categories, others] = [categoryList(), facets()];
+  const bar = toolbar(() => root.classList.toggle("filtering"));
+  fill(
+    root,
+    h(
+      "aside",
+      { class: "sidebar", "aria-label": "Filters" },
+      searchBox(),
+      categories.element,
+      others.element,
+    ),
+    bar.element,
+    h(
+      "div",
+      { class: "results", onpointerdown: () => root.classList.remove("filtering") },
+      grid.element,
+      message,
+    ),
+  );
+
+  const latest = new Latest();
+  state.watch([...state.queryKeys, "mode"], load);
+
+  function load() {
+    const [query, mode] = [state.query, gridMode()];
+    root.ariaBusy = "true";
+    latest.run(
+      (signal) => source.selection(query, signal),
+      (selection) => {
+        for (const part of [bar, categories, others]) part.show(selection);
+        cursor.moveTo(null);
+        grid.show(selection, query, mode);
+        const empty = !(mode === "objects" ? selection.objects : selection.items);
+        const why = selection.items
+          ? "These pictures have no objects."
+          : "No picture passes all of these filters.";
+        fill(
+          message,
+          empty && stateMessage("Nothing to show", why, button("Clear filters", clearFilters)),
+        );
+        root.ariaBusy = "false";
+      },
+      (error) => {
+        bar.show(null);
+        fail(error);
+      },
+    );
+  }
+
+  /** @param {Error} error */
+  function fail(error) {
+    const reset = () => {
+      clearFilters();
+      state.adjust({ sort: null, seed: null });
+    };
+    const actions = [
+      button("Try again", load),
+      state.query.size > 0 && button("Clear filters", reset),
+    ];
+    fill(message, stateMessage("This view cannot be shown", error.message, actions));
+    root.ariaBusy = "false";
+  }
+
+  return {
+    /** @param {number | null} index The tile that the viewer last showed. */
+    resume(index) {
+      grid.element.focus({ preventScroll: true });
+      if (index !== null) grid.reveal(index);
+      cursor.moveTo(index);
+    },
+  };
+}

@@ -1,0 +1,148 @@
+// The sidebar's list of categories, grouped by supercategory, with live counts.
+
+import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, count } from "anchorscope/core/format.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { toggled } from "anchorscope/core/state.js";
+
+/** @import { Category, Selection } from "anchorscope/core/types.js" */
+
+/** @type {[string, string, string][]} */
+const MATCHES = [
+  ["any", "Any", "Pictures with any of the chosen categories"],
+  ["all", "All", "Pictures with all of the chosen categories"],
+  ["none", "None", "Pictures with none of the chosen categories"],
+];
+
+/** @param {string} text */
+const searchable = (text) => text.toLowerCase().replaceAll("_", " ");
+
+export function categoryList() {
+  const rows = dataset.categories.map(categoryRow);
+  // Without groups to keep together, the commonest come first.
+  const byGroup = Map.groupBy(rows, (row) => row.category.supercategory);
+  if (byGroup.size === 1 && hasObjects) {
+    for (const own of byGroup.values()) own.sort((a, b) => b.category.count - a.category.count);
+  }
+  const groups = [...byGroup].map(([name, own]) => categoryGroup(name, own, byGroup.size > 1));
+
+  const nothing = h("p", { class: "hint", hidden: true }, "No category has that name.");
+  const search = h("input", {
+    type: "search",
+    placeholder: `Find among ${count(rows.length)}…`,
+    "aria-label": "Find a category",
+  });
+  search.addEventListener("input", () => {
+    const text = searchable(search.value.trim());
+    for (const row of rows) row.element.hidden = !row.words.includes(text);
+    for (const group of groups)
+      group.element.hidden = group.rows.every((row) => row.element.hidden);
+    nothing.hidden = groups.some((group) => !group.element.hidden);
+  });
+  search.addEventListener("keydown", ({ key }) => {
+    const found = groups.flatMap((group) => group.rows).filter((row) => !row.element.hidden);
+    const exact = found.find(
+      (row) => searchable(row.category.name) === searchable(search.value.trim()),
+    );
+    if (key === "Enter") (exact ?? found[0])?.choose.click();
+  });
+  shortcut("Browse", ["c"], "Find a category", () => search.select());
+
+  const matches = MATCHES.filter(([value]) => hasObjects || value !== "all");
+  const match = segmented("Match", matches, (value) =>
+    state.filter({ match: value === "any" ? null : value }),
+  );
+  state.watch(["category", "supercategory", "without", "match"], () => {
+    const [chosen, excluded] = [
+      new Set(filterValues("category")),
+      new Set(filterValues("without")),
+    ];
+    match.press(state.get("match") ?? "any");
+    for (const { category, choose, exclude } of rows) {
+      choose.ariaPressed = String(chosen.has(category.name));
+      exclude.ariaPressed = String(excluded.has(category.name));
+    }
+    for (const { name, choose } of groups) {
+      choose.ariaPressed = String(filterValues("supercategory").includes(name));
+    }
+  });
+
+  const list = h(
+    "div",
+    { class: "category-list" },
+    groups.map((group) => group.element),
+    nothing,
+  );
+  const element = section("Category", match.element, search, list);
+  element.classList.add("categories");
+
+  /** @param {number[]} counts */
+  const showCounts = (counts) => {
+    const most = counts.reduce((a, b) => Math.max(a, b), 1);
+    rows.forEach(({ element, tally }, k) => {
+      tally.textContent = compact(counts[k]);
+      element.classList.toggle("empty", counts[k] === 0);
+      element.style.setProperty("--share", (counts[k] / most).toFixed(3));
+    });
+    for (const group of groups) {
+      group.tally.textContent = compact(
+        group.rows.reduce((sum, row) => sum + counts[row.number], 0),
+      );
+    }
+  };
+  showCounts(dataset.categories.map((category) => category.count));
+  return { element, show: (/** @type {Selection} */ { categories }) => showCounts(categories) };
+}
+
+/**
+ * @param {Category} category
+ * @param {number} number
+ */
+function categoryRow(category, number) {
+  const { name, supercategory, colour } = category;
+  /** @type {(key: string, other: string) => () => void} */
+  const toggle = (key, other) => () =>
+    state.filter({
+      [key]: toggled(filterValues(key), name),
+      [other]: filterValues(other).filter((value) => value !== name),
+    });
+  const tally = h("span", { class: "tally" });
+  const content = [swatch(colour), h("span", { class: "name" }, name), tally];
+  const choose = button(content, toggle("category", "without"), { class: "choose", title: name });
+  const exclude = iconButton("exclude", `Without ${name}`, toggle("without", "category"), {
+    class: "exclude",
+  });
+  const element = h("li", { class: "category", "--colour": colour }, choose, exclude);
+  return {
+    category,
+    number,
+    element,
+    choose,
+    exclude,
+    tally,
+    words: searchable(`${name} ${supercategory}`),
+  };
+}
+
+/**
+ * @param {string} name
+ * @param {ReturnType<typeof categoryRow>[]} rows
+ * @param {boolean} titled
+ */
+function categoryGroup(name, rows, titled) {
+  const tally = h("span", { class: "tally" });
+  const content = [h("span", { class: "name" }, name || "ungrouped"), tally];
+  const choose = button(content, () => toggleFilter("supercategory", name), {
+    class: "group",
+    disabled: !name,
+  });
+  const list = h(
+    "ul",
+    { "--rows": rows.length },
+    rows.map((row) => row.element),
+  );
+  return { name, rows, choose, tally, element: h("div", {}, titled && choose, list) };
+}

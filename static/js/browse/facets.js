@@ -1,0 +1,151 @@
+// The sidebar's other filters: name or ID, split, size, aspect, crowd and objects per image.
+
+import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { segmented } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact } from "anchorscope/core/format.js";
+import { shortcut } from "anchorscope/core/keys.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Selection } from "anchorscope/core/types.js" */
+/** @typedef {[value: string, label: Child, tooltip?: string]} Choice */
+
+const TYPING_PAUSE_MS = 250;
+
+/** @type {(w: number, height: number) => Child} */
+const outline = (w, height) =>
+  h("span", { class: "outline", "--w": `${w}px`, "--h": `${height}px` });
+
+/** @type {[key: string, title: string, Choice[]][]} */
+const OBJECT_FACETS = [
+  [
+    "size",
+    "Size",
+    [
+      ["small", "small", "Area under 32×32 px"],
+      ["medium", "medium", "Area from 32×32 to 96×96 px"],
+      ["large", "large", "Area of 96×96 px or more"],
+    ],
+  ],
+  [
+    "aspect",
+    "Aspect",
+    [
+      ["very-wide", outline(18, 5), "Very wide: height is under a third of width"],
+      ["wide", outline(15, 8), "Wide: height is 1/3 to 2/3 of width"],
+      ["square", outline(11, 11), "Square: height is 2/3 to 3/2 of width"],
+      ["tall", outline(7, 13), "Tall: height is 1.5 to 3 times width"],
+      ["very-tall", outline(4, 14), "Very tall: height is over 3 times width"],
+    ],
+  ],
+  [
+    "crowd",
+    "Crowd",
+    [
+      ["false", "single", "Ordinary objects"],
+      ["true", "crowd", "Regions marked iscrowd"],
+    ],
+  ],
+];
+
+export function searchBox() {
+  const label = hasObjects ? "File name or ID" : "ID, such as 17";
+  const input = h("input", { type: "search", placeholder: label, "aria-label": "Search pictures" });
+  whenTyped(input, () => state.filter({ search: input.value.trim() || null }));
+  state.watch(["search"], () => {
+    if (input.value.trim() !== (state.get("search") ?? "")) input.value = state.get("search") ?? "";
+  });
+  shortcut("Browse", ["/"], "Search by file name or ID", () => input.select());
+  return h("div", { class: "section" }, input);
+}
+
+export function facets() {
+  const parts = hasObjects ? OBJECT_FACETS.map((each) => facet(...each)) : [];
+  if (dataset.splits.length > 1) {
+    parts.unshift(
+      facet(
+        "split",
+        "Split",
+        dataset.splits.map((name) => [name, name]),
+      ),
+    );
+  }
+  const element = h(
+    "div",
+    { class: "section facets", hidden: !parts.length },
+    parts.map((part) => part.element),
+    hasObjects && objectCount(),
+  );
+  /** @param {Selection} selection */
+  const show = (selection) => {
+    for (const part of parts) part.show(selection);
+  };
+  return { element, show };
+}
+
+/**
+ * @param {string} key
+ * @param {string} title
+ * @param {Choice[]} choices
+ */
+function facet(key, title, choices) {
+  const tallies = choices.map(() => h("span", { class: "tally" }, "–"));
+  const control = segmented(
+    title,
+    choices.map(([value, label, tooltip], k) => {
+      const spoken = typeof label === "string" ? null : h("span", { class: "unseen" }, value);
+      return [value, [h("span", { class: "name" }, label, spoken), tallies[k]], tooltip];
+    }),
+    (value) => {
+      if (key === "crowd") state.filter({ crowd: state.get(key) === value ? null : value });
+      else toggleFilter(key, value);
+    },
+  );
+  state.watch([key], () => control.press(...filterValues(key)));
+  return {
+    element: h("div", { class: "facet" }, h("h2", {}, title), control.element),
+    /** @param {Selection} selection */
+    show({ counts }) {
+      for (const [k, [value]] of choices.entries())
+        tallies[k].textContent = compact(counts[key][value]);
+    },
+  };
+}
+
+function objectCount() {
+  const [low, high] = ["Fewest", "Most"].map((end, k) =>
+    h("input", {
+      type: "number",
+      min: 0,
+      placeholder: k ? "any" : "0",
+      "aria-label": `${end} objects per image`,
+    }),
+  );
+  for (const input of [low, high]) {
+    whenTyped(input, () => {
+      const backwards = low.valueAsNumber > high.valueAsNumber;
+      high.ariaInvalid = String(backwards);
+      const range = low.value === high.value ? low.value : `${low.value}..${high.value}`;
+      if (!backwards) state.filter({ objects: range || null });
+    });
+  }
+  state.watch(["objects"], () => {
+    const [from, to = from] = (filterValues("objects")[0] ?? "").split("..");
+    [low.value, high.value] = [from, to];
+  });
+  const range = h("div", { class: "row range" }, low, "to", high, "per image");
+  return h("div", { class: "facet" }, h("h2", {}, "Objects"), range);
+}
+
+/**
+ * @param {HTMLInputElement} input
+ * @param {() => void} apply
+ */
+function whenTyped(input, apply) {
+  let timer = 0;
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(apply, TYPING_PAUSE_MS);
+  });
+}

@@ -1,0 +1,31 @@
+// Reading the filter from the URL, where a list may be repeated keys or one value with commas.
+
+import { dataset, state } from "anchorscope/core/context.js";
+import { toggled } from "anchorscope/core/state.js";
+
+const names = new Set([
+  ...dataset.splits,
+  ...dataset.categories.flatMap(({ name, supercategory }) => [name, supercategory]),
+]);
+
+export const FILTER_KEYS = state.queryKeys.filter((key) => !["sort", "seed"].includes(key));
+
+/** @param {string} key */
+export function filterValues(key) {
+  const whole = (/** @type {string} */ value) => key === "search" || names.has(value);
+  return state
+    .all(key)
+    .flatMap((value) => (whole(value) ? value : value.split(",").map((x) => x.trim())));
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ */
+export function toggleFilter(key, value) {
+  state.filter({ [key]: toggled(filterValues(key), value) });
+}
+
+export function clearFilters() {
+  state.filter(Object.fromEntries(FILTER_KEYS.map((key) => [key, null])));
+}

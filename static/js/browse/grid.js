@@ -1,0 +1,255 @@
+// The scrolling grid. Only the rows near the viewport exist, each as one canvas.
+
+import { Layout } from "anchorscope/browse/layout.js";
+import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
+import { tileSize } from "anchorscope/browse/tile-size.js";
+import { TileStore } from "anchorscope/browse/tile-store.js";
+import { dataset, setup, state } from "anchorscope/core/context.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { oncePerFrame } from "anchorscope/core/timing.js";
+
+/** @import { Cell } from "anchorscope/browse/layout.js" */
+/** @import { Rect, Selection } from "anchorscope/core/types.js" */
+/** @typedef {{canvas: HTMLCanvasElement, cells: Cell[], unpainted: Set<Cell>}} Row */
+
+// Browsers cap an element's height. A longer grid is mapped onto this many device pixels.
+const MAX_HEIGHT = 16_000_000;
+const FRAME_BUDGET_MS = 9;
+
+export class Grid {
+  content = h("div", { class: "rows" });
+  element = h(
+    "div",
+    { class: "grid", tabindex: 0, role: "group", "aria-label": "Pictures" },
+    this.content,
+  );
+  /** @type {Layout | null} */
+  layout = null;
+  /** Called after each frame that the grid draws. */
+  ondraw = () => {};
+  /** @type {{selection: Selection, mode: string} | null} */
+  #listed = null;
+  /** @type {Map<number, Row>} */
+  #rows = new Map();
+  #redraw = oncePerFrame(() => this.#draw());
+  /** The `scrollTop` that this class last set; any other is the user's doing. */
+  #placedAt = 0;
+  #width = 0;
+
+  /** @param {(error: Error) => void} onerror */
+  constructor(onerror) {
+    this.store = new TileStore((error) => (error ? onerror(error) : this.#redraw()));
+    this.element.addEventListener("scroll", () => this.#scrolled());
+    new ResizeObserver(() => {
+      if (this.#deviceWidth !== this.#width) requestAnimationFrame(() => this.#arrange());
+      else this.#redraw();
+    }).observe(this.element);
+    state.watch(["tile"], () => this.#arrange());
+    state.watch(["at"], () => this.#followUrl());
+    state.watch(["layers", "opacity"], () => {
+      for (const row of this.#rows.values()) row.unpainted = new Set(row.cells);
+      this.#redraw();
+    });
+  }
+
+  /**
+   * @param {Selection} selection
+   * @param {URLSearchParams} query
+   * @param {string} mode
+   */
+  show(selection, query, mode) {
+    this.#listed = { selection, mode };
+    this.store.list(query, mode);
+    this.#arrange();
+  }
+
+  /** The viewport's top edge in the layout, in device pixels. */
+  get top() {
+    return Math.round(this.element.scrollTop * devicePixelRatio * this.#compression);
+  }
+
+  get height() {
+    return this.element.clientHeight * devicePixelRatio;
+  }
+
+  /**
+   * A tile's place within `content`, in CSS pixels.
+   * @param {number} index
+   * @returns {Rect | null}
+   */
+  rectOf(index) {
+    if (!this.layout || index >= this.layout.count) return null;
+    const row = this.layout.rowOf(index);
+    const { x, w } = this.layout.cells(row)[index - this.layout.first(row)];
+    const unit = devicePixelRatio;
+    return { x: x / unit, y: this.#cssTop(row), w: w / unit, h: this.layout.height(row) / unit };
+  }
+
+  /** @param {MouseEvent} event */
+  indexAt({ clientX, clientY }) {
+    if (!this.layout?.count) return null;
+    const { left, top } = this.content.getBoundingClientRect();
+    const x = (clientX - left) * devicePixelRatio;
+    const y = (clientY - top - this.element.scrollTop) * devicePixelRatio + this.top;
+    const cell = this.layout.cellAt(this.layout.rowAt(y), x);
+    return y < this.layout.totalHeight && x <= cell.x + cell.w + this.layout.gap
+      ? cell.index
+      : null;
+  }
+
+  /**
+   * Scroll no further than it takes to show a tile.
+   * @param {number} index
+   */
+  reveal(index) {
+    if (!this.layout || index >= this.layout.count) return;
+    const row = this.layout.rowOf(index);
+    const lowest = this.layout.top(row + 1) - this.height + 8 * devicePixelRatio;
+    this.#scrollTo(Math.min(Math.max(this.top, lowest), this.layout.top(row)));
+  }
+
+  get #deviceWidth() {
+    return Math.floor(this.content.clientWidth * devicePixelRatio);
+  }
+
+  /** Layout pixels for each pixel scrolled: 1, unless the grid is past `MAX_HEIGHT`. */
+  get #compression() {
+    const total = this.layout?.totalHeight ?? 0;
+    return total > MAX_HEIGHT ? (total - this.height) / (MAX_HEIGHT - this.height) : 1;
+  }
+
+  /** @param {number} top */
+  #scrollTo(top) {
+    this.element.scrollTop = Math.ceil(top / this.#compression / devicePixelRatio);
+  }
+
+  /** @param {number} row */
+  #cssTop(row) {
+    const shift = this.#compression > 1 ? this.top - this.element.scrollTop * devicePixelRatio : 0;
+    return ((this.layout?.top(row) ?? 0) - shift) / devicePixelRatio;
+  }
+
+  #arrange() {
+    this.#width = this.#deviceWidth;
+    if (!this.#listed || !this.#width) return;
+    const { selection, mode } = this.#listed;
+    const packed = dataset.packed_shape;
+    const wanted = tileSize().size * devicePixelRatio;
+    // A whole number of device pixels for each of the picture's own.
+    const height =
+      packed && wanted >= packed[0] ? Math.round(wanted / packed[0]) * packed[0] : wanted;
+    const aspects = Array.from({ length: 256 }, (_, k) => 2 ** ((k - 128) / setup.aspect_steps));
+    /** @type {(index: number) => number} */
+    let aspect = (index) => aspects[selection.aspects[index] + 128];
+    if (packed || mode === "objects") aspect = () => (packed ? packed[1] / packed[0] : 1);
+    this.layout = new Layout({
+      count: mode === "objects" ? selection.objects : selection.items,
+      aspect,
+      width: this.#width,
+      height: Math.round(height),
+      gap: Math.round((packed && tileSize().size < 48 ? 1 : 4) * devicePixelRatio),
+      stretch: !packed,
+    });
+    this.store.setSize(mode === "objects" ? height : height * 1.5);
+    for (const { canvas } of this.#rows.values()) canvas.remove();
+    this.#rows.clear();
+    const total = Math.min(this.layout.totalHeight, MAX_HEIGHT);
+    this.content.style.height = `${total / devicePixelRatio}px`;
+    this.element.onwheel = this.#compression > 1 ? (event) => this.#wheel(event) : null;
+    this.#followUrl();
+  }
+
+  #followUrl() {
+    if (!this.layout) return;
+    const row = this.layout.rowOf(state.number("at", 0) ?? 0);
+    if (row !== this.layout.rowAt(this.top)) this.#scrollTo(this.layout.top(row));
+    this.#placedAt = this.element.scrollTop;
+    this.element.ariaBusy = "true";
+    this.#redraw();
+  }
+
+  #scrolled() {
+    if (this.layout && this.element.scrollTop !== this.#placedAt) {
+      this.#placedAt = Number.NaN;
+      state.adjust({ at: this.layout.first(this.layout.rowAt(this.top)) || null });
+    }
+    this.#redraw();
+  }
+
+  /** @param {WheelEvent} event A turn of the wheel moves as far as in any other grid. */
+  #wheel(event) {
+    if (event.ctrlKey) return;
+    event.preventDefault();
+    this.element.scrollTop += event.deltaY / this.#compression;
+  }
+
+  #draw() {
+    const { layout, top, height } = this;
+    if (!layout) return;
+    const numbers = layout.count ? nearRows(layout, top, height) : [];
+    for (const [number, { canvas }] of this.#rows) {
+      if (numbers.includes(number)) continue;
+      canvas.remove();
+      this.#rows.delete(number);
+    }
+    const places = numbers.map((number) => this.#cssTop(number));
+    const rows = numbers.map((number) => this.#rows.get(number) ?? this.#addRow(layout, number));
+    for (const [k, row] of rows.entries()) row.canvas.style.top = `${places[k]}px`;
+    this.store.want(rows.flatMap((row) => row.cells.map((cell) => cell.index)));
+    const finished = this.#paint(rows);
+    if (!finished) this.#redraw();
+    this.element.ariaBusy = String(!finished || this.store.busy);
+    this.ondraw();
+  }
+
+  /**
+   * @param {Layout} layout
+   * @param {number} number
+   */
+  #addRow(layout, number) {
+    const [width, height, cells] = [this.#width, layout.height(number), layout.cells(number)];
+    const canvas = h("canvas", { width, height, "data-first": layout.first(number) });
+    canvas.style.width = `${width / devicePixelRatio}px`;
+    canvas.style.height = `${height / devicePixelRatio}px`;
+    const ctx = context2d(canvas);
+    for (const { x, w } of cells) paintWaiting(ctx, { x, y: 0, w, h: height });
+    const row = { canvas, cells, unpainted: new Set(cells) };
+    this.#rows.set(number, row);
+    this.content.prepend(canvas);
+    return row;
+  }
+
+  /**
+   * Paint what has arrived, for as long as a frame allows. Returns whether that was all.
+   * @param {Row[]} rows
+   */
+  #paint(rows) {
+    const [deadline, { layers }] = [performance.now() + FRAME_BUDGET_MS, state];
+    for (const { canvas, unpainted } of rows) {
+      for (const cell of unpainted) {
+        const [tile, pixels] = [this.store.tile(cell.index), this.store.pixels(cell.index)];
+        if (!tile || !pixels) continue;
+        paintTile(context2d(canvas), { ...cell, y: 0, h: canvas.height }, tile, pixels, layers);
+        unpainted.delete(cell);
+        if (performance.now() > deadline) return false;
+      }
+    }
+    return true;
+  }
+}
+
+/**
+ * The visible rows, then those within half a screen below and above.
+ * @param {Layout} layout
+ * @param {number} top
+ * @param {number} height
+ */
+function nearRows(layout, top, height) {
+  const [above, first, below] = [-0.5, 0, 1.5].map((screens) =>
+    layout.rowAt(top + screens * height),
+  );
+  return [
+    ...Array.from({ length: below - first + 1 }, (_, k) => first + k),
+    ...Array.from({ length: first - above }, (_, k) => first - 1 - k),
+  ];
+}

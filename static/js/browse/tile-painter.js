@@ -1,0 +1,86 @@
+// One tile of the grid, on its row's canvas.
+
+import { dataset, state } from "anchorscope/core/context.js";
+import { canvasFont } from "anchorscope/draw/labels.js";
+import { drawBoxes, drawMasks, inDrawingOrder } from "anchorscope/draw/shapes.js";
+
+/** @import { Pixels } from "anchorscope/browse/tile-store.js" */
+/** @import { Rect, Tile } from "anchorscope/core/types.js" */
+/** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
+
+const WAITING = "rgb(128 132 142 / 0.13)";
+const NAMED_FROM = 84; // CSS pixels of tile width
+
+/**
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell Device pixels.
+ */
+export function paintWaiting(ctx, { x, y, w, h }) {
+  ctx.clearRect(x, y, w, h);
+  ctx.fillStyle = WAITING;
+  ctx.fillRect(x, y, w, h);
+}
+
+/**
+ * The whole of the tile's window, as large as fits, with its overlays.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell Device pixels.
+ * @param {Tile} tile
+ * @param {Pixels} pixels
+ * @param {Set<string>} layers
+ */
+export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
+  const [left, top, width, height] = tile.window;
+  const scale = Math.min(cell.w / width, cell.h / height);
+  // The layout knows a picture's aspect only roughly, so one that nearly fits fills its cell.
+  const w = width * scale > cell.w * 0.97 ? cell.w : Math.ceil(width * scale);
+  const h = height * scale > cell.h * 0.97 ? cell.h : Math.ceil(height * scale);
+  const [x, y] = [cell.x + ((cell.w - w) >> 1), cell.y + ((cell.h - h) >> 1)];
+  paintWaiting(ctx, cell);
+  ctx.imageSmoothingEnabled = w < from.w * (dataset.packed_shape ? 1 : 3);
+  ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
+
+  if (tile.shapes.length) {
+    ctx.save();
+    ctx.beginPath();
+    ctx.rect(x, y, w, h);
+    ctx.clip();
+    ctx.translate(x, y);
+    ctx.scale(w / width, h / height);
+    ctx.translate(-left, -top);
+    const shapes = inDrawingOrder(tile.shapes);
+    /** @type {ShapeStyle} */
+    const style = {
+      layers,
+      opacity: state.opacity,
+      line: ((shapes.every((shape) => shape.matches) ? 1.1 : 1.7) * devicePixelRatio) / scale,
+      step: Math.max(1, Math.floor(1 / scale)),
+      emphasis: (shape) => (shape.matches ? "normal" : "faint"),
+    };
+    drawMasks(ctx, shapes, style);
+    drawBoxes(ctx, shapes, style);
+    ctx.restore();
+  }
+  if (tile.category !== null && layers.has("labels")) paintLabel(ctx, cell, tile.category);
+}
+
+/**
+ * A name where there is room, a strip of colour where there is less, and nothing on a wall.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell
+ * @param {number} category
+ */
+function paintLabel(ctx, { x, y, w, h }, category) {
+  const { name, colour } = dataset.categories[category];
+  const unit = devicePixelRatio;
+  ctx.fillStyle = colour;
+  if (w >= NAMED_FROM * unit) {
+    ctx.font = canvasFont(10 * unit);
+    const width = Math.min(ctx.measureText(name).width + 8 * unit, w);
+    ctx.fillRect(x, y + h - 14 * unit, width, 14 * unit);
+    ctx.fillStyle = "#0c0e12";
+    ctx.fillText(name, x + 4 * unit, y + h - 3.5 * unit, width - 8 * unit);
+  } else if (w >= 48 * unit) {
+    ctx.fillRect(x, y + h - 3 * unit, w, 3 * unit);
+  }
+}

@@ -1,0 +1,202 @@
+// The bar above the grid: what is selected, and how it is shown.
+
+import {
+  clearFilters,
+  FILTER_KEYS,
+  filterValues,
+  toggleFilter,
+} from "anchorscope/browse/filters.js";
+import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
+import { dataset, gridMode, hasObjects, state } from "anchorscope/core/context.js";
+import {
+  button,
+  icon,
+  iconButton,
+  segmented,
+  select,
+  slider,
+  swatch,
+} from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { count, counted } from "anchorscope/core/format.js";
+import { shortcut } from "anchorscope/core/keys.js";
+
+/** @import { Selection } from "anchorscope/core/types.js" */
+
+/** @type {[string, string][]} */
+const SORTS = [
+  ["order", "File order"],
+  ["category", "Category"],
+  ["random", "Shuffled"],
+];
+/** @type {[string, string][]} */
+const OBJECT_SORTS = [
+  ["name", "File name"],
+  ["objects", "Object count"],
+  ["area", "Object area"],
+  ["aspect", "Object aspect"],
+  ["pixels", "Picture size"],
+];
+
+/** @param {() => void} toggleSidebar */
+export function toolbar(toggleSidebar) {
+  const summary = h("p", { class: "summary", role: "status" }, "Loading…");
+  const element = h(
+    "div",
+    { class: "toolbar" },
+    button([icon("filter"), "Filters"], toggleSidebar, { class: "button narrow-only" }),
+    h("div", { class: "row selected" }, summary, chips()),
+    h(
+      "div",
+      { class: "row tools" },
+      hasObjects && [modeControl(), layerControl()],
+      sizeControl(),
+      sortControl(),
+    ),
+  );
+  /** @param {Selection | null} selection */
+  const show = (selection) => {
+    if (!selection) return fill(summary);
+    const some = selection.items < dataset.items && [h("b", {}, count(selection.items)), " of "];
+    const all = counted(dataset.items, "image");
+    fill(
+      summary,
+      some,
+      some ? all : h("b", {}, all),
+      hasObjects && ` · ${counted(selection.objects, "object")}`,
+    );
+  };
+  return { element, show };
+}
+
+function chips() {
+  const element = h("div", { class: "chips" });
+  state.watch(FILTER_KEYS, () => {
+    const all = FILTER_KEYS.filter((key) => key !== "match").flatMap((key) =>
+      filterValues(key).map((value, place) => chip(key, value, place)),
+    );
+    fill(element, all, all.length > 1 && button("Clear", clearFilters, { class: "button quiet" }));
+  });
+  return element;
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ * @param {number} place Among the key's values.
+ */
+function chip(key, value, place) {
+  const joiner =
+    { none: "no ", all: place ? "and " : "" }[state.get("match") ?? ""] ?? (place ? "or " : "");
+  const words = {
+    category: joiner + value,
+    supercategory: `${joiner}${value} (group)`,
+    without: `no ${value}`,
+    crowd: /^(true|yes|1)$/i.test(value) ? "crowds" : "no crowds",
+    objects: `${value.replace(/^\.\./, "0..").replace(/\.\.$/, "+").replace("..", "–")} objects`,
+    search: `“${value}”`,
+  };
+  const text =
+    words[/** @type {keyof typeof words} */ (key)] ??
+    (/\d/.test(value) ? `${key} ${value}` : value);
+  const category =
+    ["category", "without"].includes(key) && dataset.categories.find((c) => c.name === value);
+  const content = [
+    category && swatch(category.colour),
+    h("span", { class: "name" }, text),
+    icon("close"),
+  ];
+  return button(content, () => toggleFilter(key, value), {
+    class: "chip",
+    "aria-label": `Remove ${text}`,
+  });
+}
+
+function modeControl() {
+  /** @param {string} mode */
+  const choose = (mode) => {
+    if (mode !== gridMode()) state.filter({ mode: mode === "objects" ? mode : null, tile: null });
+  };
+  const control = segmented(
+    "Show",
+    [
+      ["images", "Images"],
+      ["objects", "Objects"],
+    ],
+    choose,
+  );
+  state.watch(["mode"], () => control.press(gridMode()));
+  shortcut("Browse", ["o"], "Images or objects", () =>
+    choose(gridMode() === "images" ? "objects" : "images"),
+  );
+  return control.element;
+}
+
+function layerControl() {
+  const control = segmented(
+    "Overlays",
+    [
+      ["masks", "Masks"],
+      ["boxes", "Boxes"],
+    ],
+    (layer) => state.toggleLayer(layer),
+  );
+  state.watch(["layers"], () => control.press(...state.layers));
+  control.element.classList.add("overlays");
+  return control.element;
+}
+
+function sizeControl() {
+  const input = slider("Tile size", { min: 0, max: 1, step: 1 }, setTileStep);
+  state.watch(["tile", "mode"], () => {
+    const { step, steps, size } = tileSize();
+    Object.assign(input, { max: steps - 1, value: step, ariaValueText: `${size} pixels` });
+  });
+  shortcut("Browse", ["-", "+", "="], "Smaller or larger tiles", (key) =>
+    setTileStep(tileSize().step + (key ? 1 : -1)),
+  );
+  return input;
+}
+
+function sortControl() {
+  const descending = () => (state.get("sort") ?? "").startsWith("-");
+  /** @type {(key: string, down: boolean) => void} */
+  const sortBy = (key, down) => {
+    const sort = (down ? "-" : "") + key;
+    state.filter({
+      sort: sort === "order" ? null : sort,
+      seed: key === "random" ? state.get("seed") : null,
+    });
+  };
+  const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
+  const sorts = hasObjects ? SORTS.toSpliced(1, 0, ...OBJECT_SORTS) : SORTS;
+  const menu = select("Sort by", sorts, (key) => sortBy(key, key === "objects"));
+  const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
+  const seed = h("input", {
+    type: "number",
+    min: 0,
+    class: "seed",
+    "aria-label": "Seed",
+    title: "Seed",
+  });
+  seed.addEventListener(
+    "change",
+    () => seed.validity.valid && state.filter({ seed: seed.value || null }),
+  );
+  state.watch(["sort", "seed"], () => {
+    menu.value = (state.get("sort") ?? "order").replace(/^-/, "");
+    seed.value = state.get("seed") ?? "0";
+    seed.hidden = menu.value !== "random";
+    reverse.hidden = !seed.hidden;
+    fill(reverse, icon(descending() ? "down" : "up"));
+  });
+  shortcut("Browse", ["s"], "Shuffle", shuffle);
+  return h(
+    "div",
+    { class: "row tight" },
+    menu,
+    seed,
+    reverse,
+    iconButton("shuffle", "Shuffle", shuffle),
+  );
+}

@@ -1,0 +1,149 @@
+// The small controls that every screen is made of.
+
+import { h } from "anchorscope/core/dom.js";
+
+/** @import { Attributes, Child } from "anchorscope/core/dom.js" */
+
+const ICONS = {
+  back: "M13 8H3M7 4 3 8l4 4",
+  previous: "M10 3 5 8l5 5",
+  next: "m6 3 5 5-5 5",
+  close: "m4 4 8 8M12 4l-8 8",
+  plus: "M8 3v10M3 8h10",
+  minus: "M3 8h10",
+  exclude: "M8 2.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11ZM4.2 11.8l7.6-7.6",
+  up: "M8 13V3M4 7l4-4 4 4",
+  down: "M8 3v10M4 9l4 4 4-4",
+  shuffle: "M2 4.5h2.5l6 7H14M2 11.5h2.5l6-7H14M12 2.5l2 2-2 2M12 9.5l2 2-2 2",
+  filter: "M2 4h12M4.5 8h7M7 12h2",
+  download: "M8 2v8M4.5 7 8 10.5 11.5 7M3 13.5h10",
+  warning: "M8 2.5 14 13H2ZM8 6.5v3M8 11.3v.1",
+  help: "M5.7 5.9a2.3 2.3 0 1 1 3.4 2c-.7.4-1.1.9-1.1 1.7M8 12.2v.1",
+};
+
+/** @param {keyof typeof ICONS} name */
+export function icon(name) {
+  const namespace = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(namespace, "svg");
+  svg.setAttribute("viewBox", "0 0 16 16");
+  svg.setAttribute("aria-hidden", "true");
+  svg.classList.add("icon");
+  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", ICONS[name]);
+  return svg;
+}
+
+/**
+ * @param {Child} content
+ * @param {() => void} onclick
+ * @param {Attributes} attributes
+ */
+export function button(content, onclick, attributes = {}) {
+  return h("button", { type: "button", class: "button", onclick, ...attributes }, content);
+}
+
+/**
+ * @param {keyof typeof ICONS} name
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {Attributes} attributes
+ */
+export function iconButton(name, label, onclick, attributes = {}) {
+  const named = { class: "button quiet square", title: label, "aria-label": label };
+  return button(icon(name), onclick, { ...named, ...attributes });
+}
+
+/**
+ * Buttons side by side, of which some are pressed.
+ * @param {string} label
+ * @param {[string, Child, string?][]} options Value, content and tooltip.
+ * @param {(value: string) => void} choose
+ */
+export function segmented(label, options, choose) {
+  const buttons = options.map(([value, content, title]) =>
+    button(content, () => choose(value), { class: null, value, title }),
+  );
+  return {
+    element: h("div", { class: "segmented", role: "group", "aria-label": label }, buttons),
+    /** @param {string[]} values */
+    press(...values) {
+      for (const each of buttons) each.ariaPressed = String(values.includes(each.value));
+    },
+  };
+}
+
+/**
+ * @param {string} label
+ * @param {[string, string][]} options Value and text.
+ * @param {(value: string) => void} choose
+ */
+export function select(label, options, choose) {
+  const element = h(
+    "select",
+    { "aria-label": label },
+    options.map(([value, text]) => h("option", { value }, text)),
+  );
+  element.addEventListener("change", () => choose(element.value));
+  return element;
+}
+
+/**
+ * @param {string} label
+ * @param {{min: number, max: number, step: number}} range
+ * @param {(value: number) => void} move
+ */
+export function slider(label, range, move) {
+  const element = h("input", { type: "range", "aria-label": label, title: label, ...range });
+  element.addEventListener("input", () => move(element.valueAsNumber));
+  return element;
+}
+
+/** @param {string} colour */
+export function swatch(colour) {
+  return h("span", { class: "swatch", "--colour": colour });
+}
+
+/**
+ * A titled part of a side panel.
+ * @param {string} title
+ * @param {Child} aside Shown beside the title.
+ * @param {Child[]} children
+ */
+export function section(title, aside, ...children) {
+  const heading = h("div", { class: "heading" }, h("h2", {}, title), aside);
+  return h("section", { class: "section" }, heading, ...children);
+}
+
+/**
+ * What a screen says when it is empty or has failed.
+ * @param {string} title
+ * @param {string} text
+ * @param {Child[]} actions
+ */
+export function stateMessage(title, text, ...actions) {
+  const row = h("p", { class: "row" }, ...actions);
+  return h("div", { class: "state", role: "status" }, h("h2", {}, title), h("p", {}, text), row);
+}
+
+/**
+ * @param {string} severity
+ * @param {Child[]} text
+ */
+export function problem(severity, ...text) {
+  return h("p", { class: `problem ${severity}` }, icon("warning"), h("span", {}, ...text));
+}
+
+/**
+ * A modal dialog, in the page but not yet shown.
+ * @param {string} title
+ * @param {Child[]} children
+ */
+export function dialog(title, ...children) {
+  const element = h("dialog", { "aria-label": title });
+  const close = iconButton("close", "Close", () => element.close());
+  element.append(
+    h("header", {}, h("h2", {}, title), close),
+    h("div", { class: "body" }, ...children),
+  );
+  element.addEventListener("click", (event) => event.target === element && element.close());
+  return document.body.appendChild(element);
+}

@@ -1,0 +1,64 @@
+// Building elements. Strings always become text nodes, so users' text stays text.
+
+/** @typedef {Node | string | number | null | undefined | false} Leaf */
+/** @typedef {Leaf | Leaf[]} Child */
+/** @typedef {Record<string, unknown>} Attributes `on…` adds a listener and `--…` a CSS variable. */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === null || value === undefined) continue;
+    if (name.startsWith("on")) {
+      element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    } else if (name.startsWith("--")) {
+      element.style.setProperty(name, String(value));
+    } else if (typeof value === "boolean" && !name.startsWith("aria-")) {
+      element.toggleAttribute(name, value);
+    } else {
+      element.setAttribute(name, String(value));
+    }
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * Replace an element's children. Focus returns to the control with the same `data-key`.
+ * @param {Element} element
+ * @param {Child[]} children
+ */
+export function fill(element, ...children) {
+  const focused = document.activeElement;
+  const key = element.contains(focused) && focused?.getAttribute("data-key");
+  const leaves = children
+    .flat()
+    .filter((leaf) => leaf !== null && leaf !== undefined && leaf !== false);
+  element.replaceChildren(...leaves.map((leaf) => (leaf instanceof Node ? leaf : String(leaf))));
+  const heir = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+}
+
+/** @param {string} id */
+export function byId(id) {
+  const element = document.getElementById(id);
+  if (!element) throw new Error(`The page has no #${id}.`);
+  return element;
+}
+
+/** @param {HTMLCanvasElement} canvas */
+export function context2d(canvas) {
+  const context = canvas.getContext("2d");
+  if (!context) throw new Error("This browser cannot draw on a canvas.");
+  return context;
+}
+
+/** @param {MouseEvent} event Whether a click on a link asks for no new tab or window. */
+export function isPlainClick(event) {
+  return !(event.button || event.ctrlKey || event.metaKey || event.shiftKey);
+}

@@ -1,0 +1,204 @@
+// The one place that talks to the server. Anything with these methods can stand in for it.
+
+/** @import * as T from "anchorscope/core/types.js" */
+/** @typedef {Record<string, string | number | null>} Options Null values are left out. */
+/** @typedef {AbortSignal | undefined} Signal */
+
+export class HttpSource {
+  #api;
+  #dataset;
+  #version;
+
+  /**
+   * @param {string} root
+   * @param {T.Dataset} dataset
+   */
+  constructor(root, dataset) {
+    this.#api = `${root}/api`;
+    this.#dataset = `datasets/${encodeURIComponent(dataset.name)}`;
+    this.#version = dataset.version;
+  }
+
+  /**
+   * @param {URLSearchParams} query
+   * @param {Signal} signal
+   * @returns {Promise<T.Selection>}
+   */
+  async selection(query, signal) {
+    const view = await this.#json(this.#url("selection", {}, query), signal);
+    return { ...view, aspects: new Int8Array(await unpack(view.aspects)) };
+  }
+
+  /**
+   * @param {URLSearchParams} query
+   * @param {{mode: string, start: number, count: number}} range
+   * @param {Signal} signal
+   * @returns {Promise<T.Tile[]>}
+   */
+  tiles(query, range, signal) {
+    return this.#json(this.#url("tiles", range, query), signal);
+  }
+
+  /**
+   * @param {URLSearchParams} query
+   * @param {{start: number, count: number}} range
+   * @param {Signal} signal
+   */
+  sheet(query, range, signal) {
+    return this.#bitmap(this.#url("sheet", range, query), signal);
+  }
+
+  /**
+   * @param {T.Stop} stop
+   * @param {number} size Pixels along the longer side, at most.
+   * @param {Signal} signal
+   */
+  thumbnail({ item, object }, size, signal) {
+    return this.#bitmap(this.#url("thumbnail", { item, object, size }), signal);
+  }
+
+  /**
+   * @param {string} item
+   * @param {Signal} signal
+   */
+  picture(item, signal) {
+    return this.#bitmap(this.#url("picture", { item }), signal);
+  }
+
+  /**
+   * @param {string} item
+   * @param {URLSearchParams} query
+   * @param {Signal} signal
+   * @returns {Promise<T.Item>}
+   */
+  item(item, query, signal) {
+    return this.#json(this.#url("item", { item }, query), signal);
+  }
+
+  /**
+   * @param {T.Stop & {mode: string}} stop
+   * @param {URLSearchParams} query
+   * @param {Signal} signal
+   * @returns {Promise<T.Place>}
+   */
+  place(stop, query, signal) {
+    return this.#json(this.#url("place", stop, query), signal);
+  }
+
+  /**
+   * @param {number} number
+   * @returns {Promise<T.RecordField[]>}
+   */
+  record(number) {
+    return this.#json(this.#url(`records/${number}`));
+  }
+
+  /**
+   * @param {number} start
+   * @returns {Promise<T.Finding[]>}
+   */
+  findings(start) {
+    return this.#json(this.#url("findings", { start }));
+  }
+
+  /**
+   * @param {URLSearchParams} view The picture, recipe, chosen object and scope.
+   * @param {Signal} signal
+   * @returns {Promise<T.Assignment>}
+   */
+  async assignment(view, signal) {
+    const result = await this.#json(this.#url("assignment", {}, view), signal);
+    const { positives } = result;
+    return {
+      ...result,
+      labels: new Int8Array(await unpack(result.labels)),
+      heatmap: await unpackHeatmap(result.heatmap),
+      positives: {
+        ...positives,
+        anchors: new Int32Array(await unpack(positives.anchors)),
+        objects: new Int32Array(await unpack(positives.objects)),
+        by_fallback: new Uint8Array(await unpack(positives.by_fallback)),
+        ious: new Float32Array(await unpack(positives.ious)),
+        targets: new Float32Array(await unpack(positives.targets)),
+      },
+    };
+  }
+
+  /**
+   * The address of the picture as the server draws it.
+   * @param {URLSearchParams} view
+   */
+  renderUrl(view) {
+    return this.#url("render.png", {}, view);
+  }
+
+  /** @returns {Promise<boolean>} */
+  async hasChanged() {
+    return (await this.#json(this.#url("status"))).changed;
+  }
+
+  async reload() {
+    await request(this.#url("reload"), { method: "POST" });
+  }
+
+  /**
+   * @param {string} path
+   * @param {Options} options
+   * @param {URLSearchParams} [given]
+   */
+  #url(path, options = {}, given) {
+    const params = new URLSearchParams(given);
+    for (const [key, value] of Object.entries({ ...options, version: this.#version })) {
+      if (value !== null) params.set(key, String(value));
+    }
+    return `${this.#api}/${this.#dataset}/${path}?${params}`;
+  }
+
+  /**
+   * @param {string} url
+   * @param {Signal} [signal]
+   */
+  async #json(url, signal) {
+    return (await request(url, { signal })).json();
+  }
+
+  /**
+   * @param {string} url
+   * @param {Signal} signal
+   */
+  async #bitmap(url, signal) {
+    const blob = await (await request(url, { signal })).blob();
+    return createImageBitmap(blob, { colorSpaceConversion: "none" });
+  }
+}
+
+/**
+ * Fetch, and fail with a message that can be shown.
+ * @param {string} url
+ * @param {RequestInit} options
+ */
+async function request(url, options) {
+  const response = await fetch(url, options).catch((error) => {
+    if (options.signal?.aborted) throw error;
+    throw new Error("The server does not answer. Is anchorscope still running?");
+  });
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({}));
+  throw new Error(detail ?? `The server failed (${response.status}). Its terminal says why.`);
+}
+
+/** @param {string} packed Deflated bytes in base64. */
+function unpack(packed) {
+  const text = atob(packed);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).arrayBuffer();
+}
+
+/**
+ * @param {Omit<T.Heatmap, "values"> & {values: string}} heatmap
+ * @returns {Promise<T.Heatmap>}
+ */
+async function unpackHeatmap(heatmap) {
+  return { ...heatmap, values: new Uint16Array(await unpack(heatmap.values)) };
+}

@@ -1,0 +1,154 @@
+// The whole view lives in the URL. Controls write to it, and everything redraws from it.
+
+/** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a key. */
+
+const DEFAULT_LAYERS = "masks,boxes,labels";
+const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
+
+export class ViewState {
+  #params = new URLSearchParams(location.search);
+  /** @type {{keys: string[], seen: string, callback: () => void}[]} */
+  #watchers = [];
+  #pendingWrite = 0;
+
+  /** @param {string[]} queryKeys The keys that make the filter and the sort. */
+  constructor(queryKeys) {
+    this.queryKeys = queryKeys;
+    addEventListener("popstate", () => {
+      clearTimeout(this.#pendingWrite);
+      this.#params = new URLSearchParams(location.search);
+      this.#notify();
+    });
+  }
+
+  /** @param {string} key */
+  get(key) {
+    return this.#params.get(key);
+  }
+
+  /** @param {string} key */
+  all(key) {
+    return this.#params.getAll(key);
+  }
+
+  /**
+   * A number within limits, or null if the URL has none.
+   * @param {string} key
+   */
+  number(key, low = -Infinity, high = Infinity) {
+    const value = Number.parseFloat(this.get(key) ?? "");
+    return Number.isFinite(value) ? Math.min(Math.max(value, low), high) : null;
+  }
+
+  /** @param {string[]} keys */
+  pick(keys) {
+    return new URLSearchParams([...this.#params].filter(([key]) => keys.includes(key)));
+  }
+
+  get query() {
+    return this.pick(this.queryKeys);
+  }
+
+  get layers() {
+    return new Set((this.get("layers") ?? DEFAULT_LAYERS).split(",").filter((x) => x !== "none"));
+  }
+
+  get opacity() {
+    return this.number("opacity", 0, 1) ?? 0.4;
+  }
+
+  /**
+   * The address of the view after some changes.
+   * @param {Changes} changes
+   */
+  link(changes = {}) {
+    const text = String(this.#changed(changes)).replace(/%(2C|2F|3D|5B|5D)/g, decodeURIComponent);
+    return location.pathname + (text && `?${text}`);
+  }
+
+  /**
+   * Go to a new view, from which Back returns.
+   * @param {Changes} changes
+   */
+  go(changes) {
+    const [from, to] = [this.link(), this.link(changes)];
+    if (from === to) return;
+    clearTimeout(this.#pendingWrite);
+    history.replaceState(null, "", from);
+    history.pushState(null, "", to);
+    this.#params = this.#changed(changes);
+    this.#notify();
+  }
+
+  /**
+   * Adjust the present view, as a slider or scrolling does.
+   * @param {Changes} changes
+   */
+  adjust(changes) {
+    this.#params = this.#changed(changes);
+    clearTimeout(this.#pendingWrite);
+    this.#pendingWrite = setTimeout(
+      () => history.replaceState(null, "", this.link()),
+      WRITE_DELAY_MS,
+    );
+    this.#notify();
+  }
+
+  /**
+   * Change what the grid lists, which starts it from the top.
+   * @param {Changes} changes
+   */
+  filter(changes) {
+    this.go({ ...changes, at: null });
+  }
+
+  /** @param {string} layer */
+  toggleLayer(layer) {
+    const layers = toggled([...this.layers], layer).join(",") || "none";
+    this.adjust({ layers: layers === DEFAULT_LAYERS ? null : layers });
+  }
+
+  /**
+   * Call back now, and whenever one of the keys changes.
+   * @param {string[]} keys
+   * @param {() => void} callback
+   */
+  watch(keys, callback) {
+    this.#watchers.push({ keys, seen: this.#snapshot(keys), callback });
+    callback();
+  }
+
+  /** @param {string[]} keys */
+  #snapshot(keys) {
+    return JSON.stringify(keys.map((key) => this.all(key)));
+  }
+
+  #notify() {
+    for (const watcher of this.#watchers) {
+      const now = this.#snapshot(watcher.keys);
+      if (now === watcher.seen) continue;
+      watcher.seen = now;
+      watcher.callback();
+    }
+  }
+
+  /** @param {Changes} changes */
+  #changed(changes) {
+    const params = new URLSearchParams(this.#params);
+    for (const [key, value] of Object.entries(changes)) {
+      const [first, ...rest] = [value ?? []].flat().map(String);
+      if (first === undefined) params.delete(key);
+      else params.set(key, first);
+      for (const each of rest) params.append(key, each);
+    }
+    return params;
+  }
+}
+
+/**
+ * @param {string[]} values
+ * @param {string} value
+ */
+export function toggled(values, value) {
+  return values.includes(value) ? values.filter((each) => each !== value) : [...values, value];
+}

@@ -1,0 +1,148 @@
+// The server's JSON. `app/views/` defines and documents each of these.
+
+/** @typedef {[number, number]} Pair */
+/** @typedef {[number, number, number, number]} Quad */
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{x: number, y: number, w: number, h: number}} Rect */
+/** @typedef {{name: string, supercategory: string, colour: string, count: number}} Category */
+
+/**
+ * @typedef {object} Dataset
+ * @property {string} name
+ * @property {string} version
+ * @property {number} items
+ * @property {number} objects
+ * @property {number[] | null} packed_shape
+ * @property {string[]} splits
+ * @property {Category[]} categories
+ * @property {Record<string, number>} findings
+ * @property {string[]} notices
+ */
+
+/**
+ * @typedef {object} Setup
+ * @property {string[]} query_keys
+ * @property {number} aspect_steps
+ * @property {number} sheet_columns
+ * @property {{positive: string, ignored: string, negative: string}} anchor_colours
+ * @property {{positive: number, ignored: number, negative: number}} max_outlines
+ * @property {string[]} heat_stops
+ * @property {number} heat_opacity
+ * @property {string} default_preset
+ * @property {Record<string, string>} presets
+ */
+
+/**
+ * @typedef {object} Selection
+ * @property {number} items
+ * @property {number} objects
+ * @property {number[]} categories
+ * @property {Record<string, Record<string, number>>} counts
+ * @property {Int8Array} aspects
+ */
+
+/** @typedef {{height: number, width: number, counts: string}} Mask */
+
+/**
+ * @typedef {object} Shape
+ * @property {string} id
+ * @property {number} category
+ * @property {Quad | null} box x, y, w, h in picture pixels.
+ * @property {number | null} area
+ * @property {boolean} crowd
+ * @property {boolean} matches
+ * @property {Mask | null} mask
+ * @property {string[]} mask_problems
+ * @property {number} record
+ */
+
+/**
+ * @typedef {object} Tile
+ * @property {string} item
+ * @property {string | null} object
+ * @property {string} title
+ * @property {number | null} category
+ * @property {Quad} window x, y, w, h in picture pixels.
+ * @property {Shape[]} shapes
+ */
+
+/** @typedef {{item: string, object: string | null}} Stop */
+/** @typedef {{position: number | null, total: number, previous: Stop | null, next: Stop | null}} Place */
+/** @typedef {{name: string, json: string}} RecordField */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} code
+ * @property {string} severity
+ * @property {string | null} item
+ * @property {string | null} object
+ * @property {string} message
+ * @property {string} file
+ * @property {number | null} record
+ */
+
+/**
+ * @typedef {object} Item
+ * @property {string} id
+ * @property {string} split
+ * @property {string | null} file_name
+ * @property {number} width
+ * @property {number} height
+ * @property {number | null} category
+ * @property {string | null} licence
+ * @property {string | null} licence_url
+ * @property {string | null} credit_url
+ * @property {number} record
+ * @property {string[]} picture_problems
+ * @property {Finding[]} findings
+ * @property {Shape[]} shapes
+ */
+
+/**
+ * @typedef {object} Level
+ * @property {number} stride
+ * @property {Pair} stride_xy
+ * @property {Pair} origin_xy
+ * @property {number} rows
+ * @property {number} columns
+ * @property {number} first
+ * @property {boolean} shape_major
+ * @property {Pair[]} shapes_wh
+ * @property {number[][]} counts For each shape: positive, ignored, negative.
+ */
+
+/**
+ * @typedef {object} Outcome
+ * @property {string} id
+ * @property {string} verdict
+ * @property {number | null} best_iou
+ * @property {number} positives
+ * @property {Quad | null} box_xyxy In input pixels.
+ */
+
+/**
+ * @typedef {object} Positives
+ * @property {Int32Array} anchors
+ * @property {Int32Array} objects
+ * @property {Uint8Array} by_fallback
+ * @property {Float32Array} ious
+ * @property {Float32Array} targets
+ * @property {string[]} target_names
+ */
+
+/** @typedef {{rows: number, columns: number, extent_xyxy: Quad, values: Uint16Array}} Heatmap */
+/** @typedef {{resized_wh: Pair, padded_wh: Pair, scale_xy: Pair, pad_xy: Pair}} Frame */
+
+/**
+ * @typedef {object} Assignment
+ * @property {Frame} frame
+ * @property {string} pixels
+ * @property {number[]} thresholds
+ * @property {Level[]} levels
+ * @property {Int8Array} labels
+ * @property {Positives} positives
+ * @property {Outcome[]} objects
+ * @property {Heatmap} heatmap
+ */
+
+export {};

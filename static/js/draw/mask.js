@@ -1,0 +1,128 @@
+// COCO's compressed RLE as a path along pixel edges, which is exact at every zoom.
+
+/** @import { Mask } from "anchorscope/core/types.js" */
+
+/** @type {WeakMap<Mask, {edges: number[], paths: Map<number, Path2D>}>} */
+const decoded = new WeakMap();
+
+/** @param {Mask} mask */
+function decode(mask) {
+  const known = decoded.get(mask) ?? { edges: runEdges(mask.counts), paths: new Map() };
+  decoded.set(mask, known);
+  return known;
+}
+
+/**
+ * The column-major positions at which the mask turns on or off.
+ * @param {string} counts See `_expand` in `app/geometry/masks.py` for the encoding.
+ */
+function runEdges(counts) {
+  /** @type {number[]} */
+  const runs = [];
+  for (let at = 0; at < counts.length; ) {
+    let [run, weight, code] = [0, 1, 0];
+    do {
+      code = counts.charCodeAt(at++) - 48;
+      run += (code & 31) * weight;
+      weight *= 32;
+    } while (code & 32);
+    if (code & 16) run -= weight;
+    runs.push(runs.length > 2 ? run + runs[runs.length - 2] : run);
+  }
+  let position = 0;
+  return runs.slice(0, runs.length - (runs.length % 2)).map((run) => {
+    position += run;
+    return position;
+  });
+}
+
+/**
+ * @param {Mask} mask
+ * @param {number} x Picture pixels.
+ * @param {number} y
+ */
+export function maskContains(mask, x, y) {
+  if (x < 0 || y < 0 || x >= mask.width || y >= mask.height) return false;
+  const position = Math.floor(x) * mask.height + Math.floor(y);
+  return decode(mask).edges.findIndex((edge) => edge > position) % 2 === 1;
+}
+
+/**
+ * The outline in picture pixels. Fill it with the even-odd rule.
+ * @param {Mask} mask
+ * @param {number} step Above 1, only every such column is read, which suits a thumbnail.
+ */
+export function maskPath(mask, step = 1) {
+  const { edges, paths } = decode(mask);
+  const path = paths.get(step) ?? trace(corners(edges, mask.height, step));
+  paths.set(step, path);
+  return path;
+}
+
+/**
+ * The outline turns wherever a column switches on or off and its neighbour does not.
+ * @param {number[]} edges
+ * @param {number} height
+ * @param {number} step
+ * @returns {{xs: number[], ys: number[]}} Sorted by x, then y.
+ */
+function corners(edges, height, step) {
+  /** @type {{xs: number[], ys: number[]}} */
+  const found = { xs: [], ys: [] };
+  /** @type {number[]} */
+  let before = [];
+  let next = 0;
+  for (
+    let x = Math.floor((edges[0] ?? 0) / height);
+    next < edges.length || before.length;
+    x += step
+  ) {
+    const top = x * height;
+    while (edges[next] <= top) next++;
+    const column = next % 2 ? [0] : [];
+    while (edges[next] < top + height) column.push(edges[next++] - top);
+    if (column.length % 2) column.push(height);
+    for (let a = 0, b = 0; a < before.length || b < column.length; ) {
+      const [left, right] = [before[a] ?? Infinity, column[b] ?? Infinity];
+      if (left <= right) a++;
+      if (right <= left) b++;
+      if (left === right) continue;
+      found.xs.push(x);
+      found.ys.push(Math.min(left, right));
+    }
+    before = column;
+  }
+  return found;
+}
+
+/**
+ * Join corners into loops. Each pairs with its neighbour in its column, and with that in its row.
+ * @param {{xs: number[], ys: number[]}} corners
+ */
+function trace({ xs, ys }) {
+  const across = new Int32Array(xs.length);
+  /** @type {Map<number, number>} */
+  const waiting = new Map();
+  for (const [corner, y] of ys.entries()) {
+    const partner = waiting.get(y);
+    if (partner === undefined) {
+      waiting.set(y, corner);
+    } else {
+      [across[corner], across[partner]] = [partner, corner];
+      waiting.delete(y);
+    }
+  }
+  const path = new Path2D();
+  const visited = new Uint8Array(xs.length / 2);
+  for (let start = 0; start < xs.length; start += 2) {
+    if (visited[start >> 1]) continue;
+    path.moveTo(xs[start], ys[start]);
+    for (let corner = start; !visited[corner >> 1]; ) {
+      visited[corner >> 1] = 1;
+      path.lineTo(xs[corner], ys[corner ^ 1]);
+      corner = across[corner ^ 1];
+      path.lineTo(xs[corner], ys[corner]);
+    }
+  }
+  return path;
+}

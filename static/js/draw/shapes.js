@@ -1,0 +1,104 @@
+// Masks and boxes, drawn and picked. The grid and the viewer both draw with these.
+
+import { dataset } from "anchorscope/core/context.js";
+import { maskContains, maskPath } from "anchorscope/draw/mask.js";
+
+/** @import { Point, Shape } from "anchorscope/core/types.js" */
+
+/**
+ * @typedef {object} ShapeStyle
+ * @property {Set<string>} layers
+ * @property {number} opacity Of masks.
+ * @property {number} line The width of a box's line, in picture pixels.
+ * @property {number} [step] See `maskPath`.
+ * @property {(shape: Shape) => "faint" | "normal" | "strong"} emphasis
+ */
+
+/** @param {Shape} shape */
+export function colourOf(shape) {
+  return dataset.categories[shape.category].colour;
+}
+
+/** @param {Shape} shape */
+function boxArea({ box }) {
+  return box ? Math.abs(box[2] * box[3]) : 0;
+}
+
+/**
+ * Largest first, so that nested objects stay visible.
+ * @param {Shape[]} shapes
+ */
+export function inDrawingOrder(shapes) {
+  return shapes.toSorted((a, b) => +a.matches - +b.matches || boxArea(b) - boxArea(a));
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {Shape[]} shapes In drawing order.
+ * @param {ShapeStyle} style
+ */
+export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }) {
+  if (!layers.has("masks")) return;
+  ctx.save();
+  ctx.lineJoin = "bevel";
+  for (const shape of shapes) {
+    if (!shape.mask) continue;
+    const [path, weight] = [maskPath(shape.mask, step), emphasis(shape)];
+    ctx.fillStyle = ctx.strokeStyle = colourOf(shape);
+    ctx.globalAlpha = weight === "faint" ? opacity / 5 : opacity;
+    ctx.fill(path, "evenodd");
+    ctx.globalAlpha = weight === "faint" ? 0.25 : 0.9;
+    ctx.lineWidth = weight === "strong" ? line : line * 0.6;
+    ctx.stroke(path);
+  }
+  ctx.restore();
+}
+
+/**
+ * A crowd's box is dashed. A strong one is drawn even with the layer off.
+ * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {Shape[]} shapes In drawing order.
+ * @param {ShapeStyle} style
+ */
+export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
+  ctx.save();
+  for (const shape of shapes) {
+    const weight = emphasis(shape);
+    if (!shape.box || !(layers.has("boxes") || weight === "strong")) continue;
+    const [x, y, w, h] = shape.box.map((value) => Math.min(Math.max(value, -1e6), 1e6));
+    /** @type {(colour: string, width: number) => void} */
+    const stroke = (colour, width) => {
+      ctx.strokeStyle = colour;
+      ctx.lineWidth = width;
+      ctx.strokeRect(x, y, w || line / 4, h || line / 4);
+    };
+    ctx.setLineDash(shape.crowd ? [line * 4, line * 3] : []);
+    ctx.globalAlpha = weight === "faint" ? 0.3 : 1;
+    if (weight === "strong") stroke("#fff", line * 2.8);
+    stroke(colourOf(shape), { faint: line * 0.7, normal: line, strong: line * 1.4 }[weight]);
+  }
+  ctx.restore();
+}
+
+/**
+ * The smallest object at a point: by its mask if possible, else by its box.
+ * @param {Shape[]} shapes
+ * @param {Point} point Picture pixels.
+ * @param {number} slack Picture pixels by which a tiny box may be missed.
+ */
+export function pickShape(shapes, { x, y }, slack) {
+  const near = shapes
+    .filter(({ box }) => {
+      if (!box) return false;
+      const [left, top, w, h] = box;
+      const reachX = Math.abs(w) / 2 + slack;
+      const reachY = Math.abs(h) / 2 + slack;
+      return Math.abs(x - left - w / 2) <= reachX && Math.abs(y - top - h / 2) <= reachY;
+    })
+    .sort((a, b) => boxArea(a) - boxArea(b));
+  const tiny = (8 * slack) ** 2;
+  const hit = near.find(
+    (shape) => !shape.mask || boxArea(shape) < tiny || maskContains(shape.mask, x, y),
+  );
+  return hit ?? near[0] ?? null;
+}

@@ -1,0 +1,103 @@
+// The IoU heatmap over the picture, and its legend.
+
+import { setup, state } from "anchorscope/core/context.js";
+import { context2d, fill, h } from "anchorscope/core/dom.js";
+import { decimal, iou } from "anchorscope/core/format.js";
+import { HEAT } from "anchorscope/draw/colour.js";
+
+/** @import { Heatmap, Point, Rect } from "anchorscope/core/types.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+const FULL_SCALE = 10_000;
+
+/** @type {WeakMap<Heatmap, HTMLCanvasElement>} */
+const painted = new WeakMap();
+
+/** @param {Heatmap} heatmap */
+function cellsOf(heatmap) {
+  const known = painted.get(heatmap);
+  if (known) return known;
+  const { columns: width, rows: height, values } = heatmap;
+  const image = new ImageData(width, height);
+  image.data.fill(255);
+  for (let cell = 0; cell < values.length; cell++) {
+    image.data.set(HEAT[Math.min(Math.round((values[cell] / FULL_SCALE) * 255), 255)], 4 * cell);
+  }
+  const canvas = h("canvas", { width, height });
+  context2d(canvas).putImageData(image, 0, 0);
+  painted.set(heatmap, canvas);
+  return canvas;
+}
+
+/**
+ * Drain the colour from what is drawn so far, and lay the heatmap on it.
+ * @param {CanvasRenderingContext2D} ctx In picture pixels.
+ * @param {Heatmap} heatmap
+ * @param {Rect} bounds
+ */
+export function drawHeatmap(ctx, heatmap, { x, y, w, h }) {
+  const [left, top, right, bottom] = heatmap.extent_xyxy;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(x, y, w, h);
+  ctx.clip();
+  Object.assign(ctx, { globalCompositeOperation: "saturation", fillStyle: "#808080" });
+  ctx.fillRect(x, y, w, h);
+  Object.assign(ctx, {
+    globalCompositeOperation: "source-over",
+    globalAlpha: setup.heat_opacity,
+    imageSmoothingEnabled: false,
+  });
+  ctx.drawImage(cellsOf(heatmap), left, top, right - left, bottom - top);
+  ctx.restore();
+}
+
+/**
+ * @param {Heatmap} heatmap
+ * @param {Point} point Picture pixels.
+ * @returns {number | null}
+ */
+export function heatAt(
+  { rows, columns, extent_xyxy: [left, top, right, bottom], values },
+  { x, y },
+) {
+  const column = Math.floor(((x - left) / (right - left)) * columns);
+  const row = Math.floor(((y - top) / (bottom - top)) * rows);
+  const inside = column >= 0 && row >= 0 && column < columns && row < rows;
+  return inside ? values[row * columns + column] / FULL_SCALE : null;
+}
+
+/**
+ * The scale, with the thresholds marked.
+ * @param {number[]} thresholds
+ */
+export function heatScale(thresholds) {
+  const ends = [0, 1].filter((end) => thresholds.every((value) => Math.abs(value - end) > 0.08));
+  const ticks = [...ends, ...thresholds].map((value) =>
+    h(
+      "span",
+      { class: ends.includes(value) ? "tick" : "tick threshold", "--at": value },
+      decimal(value),
+    ),
+  );
+  return h("span", { class: "scale", "--stops": setup.heat_stops.join(",") }, ticks);
+}
+
+/** @param {Viewing} viewing */
+export function heatLegend(viewing) {
+  const [element, value] = [h("div", { class: "legend" }), h("b", { class: "value" })];
+  const update = () => {
+    const { anchors, chosen } = viewing;
+    const shown = anchors && state.layers.has("heatmap");
+    const title = `Best anchor IoU, ${chosen ? "this object" : "any object"}`;
+    fill(element, shown && [h("span", {}, title), value, heatScale(anchors.thresholds)]);
+  };
+  viewing.on(["item", "anchors"], update);
+  state.watch(["layers"], update);
+  viewing.on(["pointer", "anchors"], () => {
+    const { anchors, pointer } = viewing;
+    const under = anchors && pointer && heatAt(anchors.heatmap, pointer);
+    value.textContent = under === null ? "" : iou(under);
+  });
+  return element;
+}

@@ -1,0 +1,44 @@
+// Notices about the dataset, and the offer to reload it when its files change.
+
+import { dataset, source, state } from "anchorscope/core/context.js";
+import { button, iconButton } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+
+const CHECK_EVERY_MS = 3000;
+
+/** @param {HTMLElement} root */
+export function mountBanners(root) {
+  for (const notice of dataset.notices) {
+    const dismiss = iconButton("close", "Dismiss", () => banner.remove());
+    /** @type {HTMLElement} */
+    const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));
+  }
+
+  const check = async () => {
+    if (!document.hidden && (await source.hasChanged().catch(() => false)))
+      root.append(reloadOffer());
+    else setTimeout(check, CHECK_EVERY_MS);
+  };
+  setTimeout(check, CHECK_EVERY_MS);
+}
+
+function reloadOffer() {
+  const text = h(
+    "span",
+    {},
+    "This dataset’s files have changed. You are seeing them as they were.",
+  );
+  const reload = button("Reload", async () => {
+    reload.disabled = true;
+    text.textContent = "Reading the files again…";
+    try {
+      await source.reload();
+      history.replaceState(null, "", state.link());
+      location.reload();
+    } catch (error) {
+      text.textContent = /** @type {Error} */ (error).message;
+      reload.disabled = false;
+    }
+  });
+  return h("div", { class: "banner changed", role: "alert" }, text, reload);
+}

@@ -1,0 +1,54 @@
+// The list of keys.
+
+import { dialog, iconButton } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { shortcut, shortcuts } from "anchorscope/core/keys.js";
+
+/** @type {Record<string, string>} */
+const CAPS = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Escape: "Esc",
+  "-": "−",
+};
+
+export function helpButton() {
+  /** @type {HTMLDialogElement | undefined} */
+  let help;
+  const open = () => {
+    const screens = [...Map.groupBy(shortcuts, (each) => each.screen)];
+    help ??= dialog(
+      "Keys",
+      h(
+        "div",
+        { class: "keys" },
+        screens.map(([screen, own]) => keyList(screen, own)),
+      ),
+    );
+    help.showModal();
+  };
+  shortcut("Everywhere", ["?"], "List the keys", open);
+  return iconButton("help", "Keys (?)", open);
+}
+
+/**
+ * @param {string} screen
+ * @param {typeof shortcuts} own
+ */
+function keyList(screen, own) {
+  const rows = own.flatMap(({ keys, does }) => {
+    const plain = keys.filter((key) => key !== "=").map((key) => key.replace("Shift+", ""));
+    const caps = keys[0].startsWith("Shift+") ? ["Shift", ...plain] : plain;
+    return [
+      h("dt", {}, does),
+      h(
+        "dd",
+        {},
+        caps.map((key) => h("kbd", {}, CAPS[key] ?? key)),
+      ),
+    ];
+  });
+  return h("section", {}, h("h3", {}, screen), h("dl", {}, rows));
+}

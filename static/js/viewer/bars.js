@@ -1,0 +1,147 @@
+// The bars above and below the stage: moving between pictures, zoom, and what is under the pointer.
+
+import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import { button, icon, iconButton } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { count } from "anchorscope/core/format.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { heatLegend } from "anchorscope/lab/heatmap.js";
+import { FITTED } from "anchorscope/viewer/camera.js";
+import { isGrey } from "anchorscope/viewer/pixels.js";
+
+/** @import { Stage } from "anchorscope/viewer/stage.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+const PER_PICTURE = { ...FITTED, object: null, anchor: null };
+const RENDERED_LAYERS = ["masks", "boxes", "labels", "positive", "ignored", "heatmap"];
+const PAN_STEP = 80;
+const MAX_WAITING = 3; // so that a held key stops soon after it is released
+
+export function closeViewer() {
+  state.go({ ...PER_PICTURE, item: null });
+}
+
+/** @param {Viewing} viewing */
+export function topBar(viewing) {
+  /** @type {number[]} Steps asked for before the server said where they lead. */
+  const waiting = [];
+  /** @param {number} forward */
+  const step = (forward) => {
+    if (!viewing.place) return void (waiting.length < MAX_WAITING && waiting.push(forward));
+    const stop = forward ? viewing.place.next : viewing.place.previous;
+    if (stop) state.go({ ...PER_PICTURE, ...stop });
+  };
+  const previous = iconButton("previous", "Previous", () => step(0));
+  const next = iconButton("next", "Next", () => step(1));
+  const [title, position] = [h("h1", { class: "name" }), h("span", { class: "position tally" })];
+  const png = h(
+    "a",
+    { class: "button quiet", title: "This picture and its overlays, as a PNG" },
+    icon("download"),
+    "PNG",
+  );
+
+  viewing.on(["place"], () => {
+    const { place } = viewing;
+    [previous.disabled, next.disabled] = [!place?.previous, !place?.next];
+    const inside =
+      place && place.position !== null && `${count(place.position + 1)} of ${count(place.total)}`;
+    position.textContent = inside || (place ? "not in the filter" : "");
+    const forward = waiting.shift();
+    if (forward !== undefined && place) step(forward);
+  });
+  viewing.on(["item"], () => {
+    title.textContent = viewing.item?.file_name ?? state.get("item");
+    document.title = [title.textContent, dataset.name, "Anchorscope"].filter(Boolean).join(" · ");
+  });
+
+  const updateLink = () => {
+    const view = viewing.anchorView;
+    view.set(
+      "layers",
+      RENDERED_LAYERS.filter((layer) => hasObjects && state.layers.has(layer)).join(","),
+    );
+    view.set("opacity", String(state.opacity));
+    if (!hasObjects) view.set("scale", "8");
+    Object.assign(png, {
+      href: source.renderUrl(view),
+      download: `${state.get("item")}.png`,
+      hidden: !viewing.item,
+    });
+  };
+  viewing.on(["item", "anchors"], updateLink);
+  state.watch(["layers", "opacity"], updateLink);
+
+  shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next picture", step);
+  shortcut("Viewer", ["Escape"], "Back to the grid", closeViewer);
+  return h(
+    "div",
+    { class: "toolbar" },
+    button([icon("back"), "Grid"], closeViewer, { class: "button quiet" }),
+    title,
+    h("div", { class: "row tight" }, previous, position, next),
+    png,
+  );
+}
+
+/**
+ * @param {Viewing} viewing
+ * @param {Stage} stage
+ */
+export function statusBar(viewing, stage) {
+  const readout = h("span", { class: "readout" });
+  const fit = () => stage.zoomTo(null);
+  const zoom = button("", fit, { class: "button quiet zoom", title: "Fit the picture" });
+  /** @param {number} inwards */
+  const zoomStep = (inwards) => stage.camera.zoomBy(inwards ? 1.5 : 1 / 1.5);
+  stage.ondraw = () => {
+    zoom.textContent = `${count(Math.round(stage.camera.zoom * 100))}%`;
+  };
+
+  viewing.on(["pointer", "item"], () => {
+    const { pointer, item, picture } = viewing;
+    if (!pointer || !item || !picture) return fill(readout);
+    // Only a picture of its declared size has one true value at each point.
+    const exact =
+      picture.width === item.width &&
+      picture.height === item.height &&
+      !item.picture_problems.length;
+    const values = exact ? (stage.pixels?.at(pointer) ?? []) : [];
+    /** @type {(name: string, value: number) => HTMLElement} */
+    const entry = (name, value) => h("span", {}, `${name} `, h("b", {}, Math.floor(value)), " ");
+    fill(
+      readout,
+      entry("x", pointer.x),
+      entry("y", pointer.y),
+      values.map((value, k) => entry(isGrey ? "value" : "RGB"[k], value)),
+    );
+  });
+
+  shortcut("Viewer", ["-", "+", "="], "Zoom out or in", zoomStep);
+  shortcut("Viewer", ["0"], "Fit the picture", fit);
+  shortcut("Viewer", ["1"], "Actual size", () => stage.camera.zoomBy(1 / stage.camera.zoom));
+  if (hasObjects)
+    shortcut("Viewer", ["z"], "Zoom to the chosen object", () => stage.zoomTo(viewing.chosen));
+  shortcut(
+    "Viewer",
+    ["Left", "Right", "Up", "Down"].map((way) => `Shift+Arrow${way}`),
+    "Pan",
+    (way) => {
+      const distance = way % 2 ? -PAN_STEP : PAN_STEP;
+      stage.camera.panBy(way < 2 ? distance : 0, way < 2 ? 0 : distance);
+    },
+  );
+  return h(
+    "div",
+    { class: "statusbar" },
+    readout,
+    heatLegend(viewing),
+    h(
+      "div",
+      { class: "row tight" },
+      iconButton("minus", "Zoom out", () => zoomStep(0)),
+      zoom,
+      iconButton("plus", "Zoom in", () => zoomStep(1)),
+    ),
+  );
+}

@@ -1,0 +1,115 @@
+// Which part of the picture the stage shows. It lives in the URL as `zoom`, `x` and `y`.
+
+import { state } from "anchorscope/core/context.js";
+
+/** @import { Point, Rect } from "anchorscope/core/types.js" */
+
+export const CAMERA_KEYS = ["zoom", "x", "y"];
+export const FITTED = { zoom: null, x: null, y: null };
+const [MIN_ZOOM, MAX_ZOOM] = [0.0005, 96];
+const MARGIN = 20; // CSS pixels around a fitted picture
+
+export class Camera {
+  /**
+   * @param {Rect} screen CSS pixels.
+   * @param {Rect} bounds What to show when the URL has no zoom, in picture pixels.
+   */
+  constructor(screen, bounds) {
+    this.screen = screen;
+    this.bounds = bounds;
+    const fit = Math.min((screen.w - 2 * MARGIN) / bounds.w, (screen.h - 2 * MARGIN) / bounds.h);
+    this.fit = Math.min(Math.max(fit > 6 ? Math.floor(fit) : fit, MIN_ZOOM), MAX_ZOOM);
+    /** CSS pixels for each picture pixel. */
+    this.zoom = state.number("zoom", MIN_ZOOM, MAX_ZOOM) ?? this.fit;
+    this.centre = {
+      x: state.number("x", -1e7, 1e7) ?? bounds.x + bounds.w / 2,
+      y: state.number("y", -1e7, 1e7) ?? bounds.y + bounds.h / 2,
+    };
+    const snap = (/** @type {number} */ value) =>
+      Math.round(value * devicePixelRatio) / devicePixelRatio;
+    /** Where the picture's top-left corner is on screen. */
+    this.origin = {
+      x: snap(screen.w / 2 - this.centre.x * this.zoom),
+      y: snap(screen.h / 2 - this.centre.y * this.zoom),
+    };
+  }
+
+  /** @param {Point} point On screen. */
+  toPicture({ x, y }) {
+    return { x: (x - this.origin.x) / this.zoom, y: (y - this.origin.y) / this.zoom };
+  }
+
+  /**
+   * @param {Rect} rect Picture pixels; its sides may be negative.
+   * @returns {Rect}
+   */
+  toScreen({ x, y, w, h }) {
+    const { zoom, origin } = this;
+    const [left, top] = [Math.min(x, x + w), Math.min(y, y + h)];
+    return {
+      x: origin.x + left * zoom,
+      y: origin.y + top * zoom,
+      w: Math.abs(w) * zoom,
+      h: Math.abs(h) * zoom,
+    };
+  }
+
+  /**
+   * Draw in picture pixels.
+   * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+   * @param {() => void} draw
+   */
+  inPicture(ctx, draw) {
+    ctx.save();
+    ctx.translate(this.origin.x, this.origin.y);
+    ctx.scale(this.zoom, this.zoom);
+    draw();
+    ctx.restore();
+  }
+
+  /**
+   * @param {number} factor
+   * @param {Point} about The point on screen that stays where it is.
+   */
+  zoomBy(factor, about = { x: this.screen.w / 2, y: this.screen.h / 2 }) {
+    const zoom = Math.min(Math.max(this.zoom * factor, Math.min(this.fit / 3, 1)), MAX_ZOOM);
+    const shift = 1 / this.zoom - 1 / zoom;
+    this.#moveTo(
+      zoom,
+      this.centre.x + (about.x - this.screen.w / 2) * shift,
+      this.centre.y + (about.y - this.screen.h / 2) * shift,
+    );
+  }
+
+  /**
+   * @param {number} dx CSS pixels.
+   * @param {number} dy
+   */
+  panBy(dx, dy) {
+    this.#moveTo(this.zoom, this.centre.x - dx / this.zoom, this.centre.y - dy / this.zoom);
+  }
+
+  /** @param {Rect} rect Picture pixels, to be shown with its surroundings. */
+  frame({ x, y, w, h }) {
+    const zoom = 0.5 * Math.min(this.screen.w / Math.abs(w), this.screen.h / Math.abs(h));
+    this.#moveTo(Math.min(Math.max(zoom, this.fit), Math.max(12, this.fit)), x + w / 2, y + h / 2);
+  }
+
+  /**
+   * The centre stays near the picture, so that it cannot be lost off screen.
+   * @param {number} zoom
+   * @param {number} x
+   * @param {number} y
+   */
+  #moveTo(zoom, x, y) {
+    /** @type {(value: number, start: number, length: number) => number} */
+    const near = (value, start, length) =>
+      Number(Math.min(Math.max(value, start - length / 4), start + 1.25 * length).toFixed(2));
+    const { bounds } = this;
+    state.adjust({
+      zoom: Number(zoom.toPrecision(4)),
+      x: near(x, bounds.x, bounds.w),
+      y: near(y, bounds.y, bounds.h),
+    });
+  }
+}

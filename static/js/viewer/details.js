@@ -1,0 +1,96 @@
+// Facts about the chosen object and about the picture.
+
+import { dataset } from "anchorscope/core/context.js";
+import { button, problem, section, swatch } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { count, decimal, size } from "anchorscope/core/format.js";
+import { problemsOf } from "anchorscope/viewer/object-list.js";
+import { rawRecord } from "anchorscope/viewer/record.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Stage } from "anchorscope/viewer/stage.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+/** @param {Record<string, Child>} entries Those without a value are left out. */
+export function facts(entries) {
+  const rows = Object.entries(entries).filter(([, value]) => value || value === 0);
+  return h(
+    "dl",
+    { class: "facts" },
+    rows.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
+}
+
+/** @param {number} number */
+function categoryName(number) {
+  const { name, supercategory, colour } = dataset.categories[number];
+  const group =
+    supercategory && supercategory !== name && h("span", { class: "hint" }, ` in ${supercategory}`);
+  return [swatch(colour), " ", name, group];
+}
+
+/** @type {(text: string, href: string | null) => Child} */
+const outsideLink = (text, href) =>
+  href ? h("a", { href, target: "_blank", rel: "noreferrer" }, text) : text;
+
+/**
+ * @param {Viewing} viewing
+ * @param {Stage} stage
+ */
+export function objectDetails(viewing, stage) {
+  const element = h("div", { class: "object-details" });
+  viewing.on(["item", "chosen"], () => {
+    const { item, chosen } = viewing;
+    if (!item || !chosen) return fill(element);
+    fill(
+      element,
+      section(
+        "Object",
+        button("Zoom to it", () => stage.zoomTo(chosen), {
+          class: "button quiet small",
+          title: "Z",
+        }),
+        problemsOf(item, chosen).map(({ severity, message }) => problem(severity, message)),
+        facts({
+          Category: categoryName(chosen.category),
+          ID: chosen.id,
+          "x, y, w, h": chosen.box?.map(decimal).join(", "),
+          Area: chosen.area !== null && `${count(Math.round(chosen.area))} px²`,
+          Mask: !chosen.mask && "none",
+        }),
+        rawRecord("Raw annotation", chosen.record, true),
+      ),
+    );
+  });
+  return element;
+}
+
+/** @param {Viewing} viewing */
+export function pictureDetails(viewing) {
+  const element = h("div", { class: "picture-details" });
+  viewing.on(["item"], () => {
+    const { item } = viewing;
+    if (!item) return fill(element);
+    const own = item.findings.filter((finding) => finding.object === null);
+    const licence = item.licence ?? item.licence_url;
+    fill(
+      element,
+      section(
+        "Picture",
+        null,
+        item.picture_problems.map((message) => problem("warning", message)),
+        own.map(({ severity, message }) => problem(severity, message)),
+        facts({
+          Label: item.category !== null && categoryName(item.category),
+          ID: item.id,
+          Split: item.split,
+          Size: `${size(item.width, item.height)} px`,
+          Licence: licence && outsideLink(licence, item.licence_url),
+          Source: item.credit_url && outsideLink("Original photo", item.credit_url),
+        }),
+        rawRecord("Raw record", item.record, true),
+      ),
+    );
+  });
+  return element;
+}

@@ -1,0 +1,72 @@
+// Mouse, pen and touch on the stage, as hovers, clicks, drags and zooms.
+
+/** @import { Point } from "anchorscope/core/types.js" */
+
+/**
+ * All points are in the element's CSS pixels.
+ * @typedef {object} Handlers
+ * @property {(point: Point | null) => void} hover
+ * @property {(point: Point) => void} click
+ * @property {(point: Point) => void} doubleClick
+ * @property {(start: Point, event: PointerEvent) => Drag} drag Chooses what a drag from here does.
+ * @property {(factor: number, about: Point) => void} zoom
+ */
+/** @typedef {(to: Point, from: Point) => void} Drag Called with each step of the pointer. */
+
+const CLICK_SLACK = 4;
+
+/** @type {(a: Point, b: Point) => number} */
+const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+
+/**
+ * @param {HTMLElement} element
+ * @param {Handlers} handlers
+ */
+export function listenForGestures(element, handlers) {
+  /** @type {Map<number, Point>} */
+  const down = new Map();
+  /** @type {Drag | null} */
+  let drag = null;
+  let moved = false;
+
+  /** @param {MouseEvent} event */
+  const at = ({ clientX, clientY }) => {
+    const { left, top } = element.getBoundingClientRect();
+    return { x: clientX - left, y: clientY - top };
+  };
+
+  element.addEventListener("pointerdown", (event) => {
+    if (event.button) return;
+    element.setPointerCapture(event.pointerId);
+    down.set(event.pointerId, at(event));
+    moved = down.size > 1;
+    drag = moved ? null : handlers.drag(at(event), event);
+  });
+  element.addEventListener("pointermove", (event) => {
+    const [from, to] = [down.get(event.pointerId), at(event)];
+    if (!from) return handlers.hover(to);
+    if (!moved && distance(from, to) < CLICK_SLACK) return;
+    moved = true;
+    down.set(event.pointerId, to);
+    const other = [...down].find(([id]) => id !== event.pointerId)?.[1];
+    if (other) handlers.zoom(distance(to, other) / (distance(from, other) || 1), other);
+    else drag?.(to, from);
+  });
+  element.addEventListener("pointerup", (event) => {
+    if (down.delete(event.pointerId) && !moved) handlers.click(at(event));
+  });
+  element.addEventListener("pointercancel", (event) => down.delete(event.pointerId));
+  element.addEventListener("pointerleave", () => handlers.hover(null));
+  element.addEventListener("dblclick", (event) => handlers.doubleClick(at(event)));
+  element.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      const pixels = event.deltaY * (event.deltaMode ? 32 : 1);
+      // A pinch on a trackpad arrives as small turns with Ctrl held.
+      handlers.zoom(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), at(event));
+      handlers.hover(at(event));
+    },
+    { passive: false },
+  );
+}

@@ -1,0 +1,90 @@
+// The controls for what is drawn on the picture.
+
+import { hasObjects, state } from "anchorscope/core/context.js";
+import { button, section, slider } from "anchorscope/core/controls.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { CHANNELS, isGrey, Pixels } from "anchorscope/viewer/pixels.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Stage } from "anchorscope/viewer/stage.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+/**
+ * A checkbox for a layer, with its key.
+ * @param {string} layer
+ * @param {string} title
+ * @param {string} key
+ * @param {Child[]} extras
+ */
+export function layerToggle(layer, title, key, ...extras) {
+  const toggle = () => state.toggleLayer(layer);
+  const box = h("input", { type: "checkbox", onchange: toggle });
+  state.watch(["layers"], () => {
+    box.checked = state.layers.has(layer);
+  });
+  const inGrid = ["masks", "boxes", "labels"].includes(layer);
+  shortcut(inGrid ? "Everywhere" : "Viewer", [key], title, toggle);
+  return h("div", { class: "layer" }, h("label", { title: `Key: ${key}` }, box, title), ...extras);
+}
+
+export function layerPanel() {
+  const opacity = slider("Mask opacity", { min: 0, max: 1, step: 0.05 }, (value) =>
+    state.adjust({ opacity: value }),
+  );
+  state.watch(["opacity"], () => {
+    opacity.valueAsNumber = state.opacity;
+  });
+  return section(
+    "Layers",
+    null,
+    h(
+      "div",
+      {},
+      layerToggle("masks", "Masks", "m", opacity),
+      layerToggle("boxes", "Boxes", "b"),
+      layerToggle("labels", "Labels", "l"),
+    ),
+  );
+}
+
+/**
+ * For CIFAR and MNIST: the picture and each of its channels, to choose from.
+ * @param {Viewing} viewing
+ * @param {Stage} stage
+ */
+export function channelPanel(viewing, stage) {
+  /** @param {number} channel */
+  const choose = (channel) => state.adjust({ channel: CHANNELS[channel] ?? null });
+  const choices = (isGrey || hasObjects ? [] : [-1, 0, 1, 2]).map((channel) => {
+    const canvas = h("canvas");
+    const element = button([canvas, CHANNELS[channel] ?? "all"], () => choose(channel), {
+      class: "channel",
+    });
+    return { channel, canvas, element };
+  });
+  viewing.on(["item"], () => {
+    for (const { channel, canvas } of choices) {
+      const image = stage.pixels?.image(channel);
+      Object.assign(canvas, { width: image?.width ?? 1, height: image?.height ?? 1 });
+      if (image) context2d(canvas).drawImage(image, 0, 0);
+    }
+  });
+  state.watch(["channel"], () => {
+    for (const { channel, element } of choices)
+      element.ariaPressed = String(channel === Pixels.channel);
+  });
+  if (choices.length) shortcut("Viewer", ["c"], "Next channel", () => choose(Pixels.channel + 1));
+  return section(
+    "Pixels",
+    null,
+    choices.length > 0 &&
+      h(
+        "div",
+        { class: "channels" },
+        choices.map((choice) => choice.element),
+      ),
+    layerToggle("labels", "Labels and values", "l"),
+    !isGrey && h("p", { class: "hint" }, "Values are written on the pixels of a single channel."),
+  );
+}

@@ -1,0 +1,101 @@
+// The picture's objects. Hovering and choosing work the same here and on the stage.
+
+import { dataset } from "anchorscope/core/context.js";
+import { button, icon, section, swatch } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { count, size } from "anchorscope/core/format.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { verdictBadge } from "anchorscope/lab/verdict.js";
+
+/** @import { Item, Shape } from "anchorscope/core/types.js" */
+/** @import { Stage } from "anchorscope/viewer/stage.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+/**
+ * @param {Viewing} viewing
+ * @param {Stage} stage
+ */
+export function objectList(viewing, stage) {
+  const [list, tally] = [h("ul", { class: "object-list" }), h("span", { class: "tally" })];
+  /** @type {ReturnType<typeof objectRow>[]} */
+  let rows = [];
+
+  /** @param {Shape} shape */
+  function objectRow(shape) {
+    const { name, colour } = dataset.categories[shape.category];
+    const verdict = h("span", { class: "verdict-slot" });
+    const content = [
+      swatch(colour),
+      h("span", { class: "name" }, name, shape.crowd && h("i", {}, " crowd")),
+      viewing.item && problemsOf(viewing.item, shape).length > 0 && icon("warning"),
+      h("span", { class: "tally" }, shape.box ? size(shape.box[2], shape.box[3]) : "no box"),
+      verdict,
+    ];
+    const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {
+      class: shape.matches ? "object" : "object unmatched",
+      "data-object": shape.id,
+      onpointerenter: () => viewing.hover(shape),
+      onpointerleave: () => viewing.hover(null),
+      ondblclick: () => {
+        viewing.choose(shape);
+        stage.zoomTo(shape);
+      },
+    });
+    return { shape, element, verdict };
+  }
+
+  viewing.on(["item"], () => {
+    const shapes = viewing.item?.shapes ?? [];
+    const matching = shapes.filter((shape) => shape.matches).length;
+    rows = shapes.toSorted((a, b) => +b.matches - +a.matches).map(objectRow);
+    const none =
+      viewing.item && !rows.length && h("li", { class: "hint" }, "This picture has no objects.");
+    fill(
+      list,
+      rows.map((row) => h("li", {}, row.element)),
+      none,
+    );
+    fill(tally, matching < shapes.length && `${count(matching)} match, of `, count(shapes.length));
+  });
+  viewing.on(["item", "chosen", "hovered"], () => {
+    const { chosen, hovered } = viewing;
+    for (const { shape, element } of rows) {
+      element.ariaPressed = String(shape === chosen);
+      element.classList.toggle("hovered", shape === hovered);
+    }
+  });
+  viewing.on(["item", "chosen"], () =>
+    requestAnimationFrame(() => {
+      const row = list.querySelector("[aria-pressed=true]");
+      if (!row) return;
+      // Only the list scrolls: in a narrow window, scrollIntoView would move the picture away.
+      const [outer, inner] = [list.getBoundingClientRect(), row.getBoundingClientRect()];
+      list.scrollTop += Math.min(inner.top - outer.top, Math.max(inner.bottom - outer.bottom, 0));
+    }),
+  );
+  viewing.on(["anchors"], () => {
+    const outcomes = new Map(viewing.anchors?.objects.map((outcome) => [outcome.id, outcome]));
+    for (const { shape, verdict } of rows) {
+      const outcome = outcomes.get(shape.id);
+      fill(verdict, outcome && verdictBadge(outcome.verdict));
+    }
+  });
+
+  shortcut("Viewer", ["ArrowUp", "ArrowDown"], "Previous or next object", (down) => {
+    const now = rows.findIndex((row) => row.shape === viewing.chosen);
+    viewing.choose(rows.at(down ? (now + 1) % rows.length : Math.max(now, 0) - 1)?.shape ?? null);
+  });
+  const element = section("Objects", tally, list);
+  element.classList.add("objects");
+  return element;
+}
+
+/**
+ * @param {Item} item
+ * @param {Shape} shape
+ * @returns {{severity: string, message: string}[]}
+ */
+export function problemsOf(item, shape) {
+  const masks = shape.mask_problems.map((message) => ({ severity: "warning", message }));
+  return [...item.findings.filter((finding) => finding.object === shape.id), ...masks];
+}

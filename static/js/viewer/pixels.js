@@ -1,0 +1,92 @@
+// A picture's own pixel values, and its channels one at a time.
+
+import { dataset, state } from "anchorscope/core/context.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { canvasFont } from "anchorscope/draw/labels.js";
+
+/** @import { Point } from "anchorscope/core/types.js" */
+/** @import { Camera } from "anchorscope/viewer/camera.js" */
+
+export const CHANNELS = ["red", "green", "blue"];
+export const isGrey = dataset.packed_shape?.length === 2;
+const NUMBERS_FROM_ZOOM = 22;
+
+export class Pixels {
+  #bitmap;
+  /** @type {ImageData | undefined} */
+  #read;
+  /** @type {Map<number, HTMLCanvasElement>} */
+  #channels = new Map();
+
+  /** @param {ImageBitmap} bitmap */
+  constructor(bitmap) {
+    this.#bitmap = bitmap;
+  }
+
+  /** The channel that the URL asks for, or -1 for all. */
+  static get channel() {
+    return isGrey ? -1 : CHANNELS.indexOf(state.get("channel") ?? "");
+  }
+
+  get #data() {
+    if (!this.#read) {
+      const { width, height } = this.#bitmap;
+      const ctx = context2d(h("canvas", { width, height }));
+      ctx.drawImage(this.#bitmap, 0, 0);
+      this.#read = ctx.getImageData(0, 0, width, height);
+    }
+    return this.#read;
+  }
+
+  /**
+   * One value for grey and three for colour; none outside the picture.
+   * @param {Point} point
+   */
+  at({ x, y }) {
+    const { width, height, data } = this.#data;
+    if (x < 0 || y < 0 || x >= width || y >= height) return [];
+    const start = 4 * (Math.floor(y) * width + Math.floor(x));
+    return [...data.subarray(start, start + (isGrey ? 1 : 3))];
+  }
+
+  /**
+   * One channel as grey, or the picture itself for -1.
+   * @param {number} channel
+   * @returns {ImageBitmap | HTMLCanvasElement}
+   */
+  image(channel) {
+    if (channel < 0) return this.#bitmap;
+    const known = this.#channels.get(channel);
+    if (known) return known;
+    const { width, height, data } = this.#data;
+    const grey = data.map((_, at) => (at % 4 === 3 ? 255 : data[at - (at % 4) + channel]));
+    const canvas = h("canvas", { width, height });
+    context2d(canvas).putImageData(new ImageData(grey, width, height), 0, 0);
+    this.#channels.set(channel, canvas);
+    return canvas;
+  }
+
+  /**
+   * Write each pixel's value on it, once a single channel is zoomed far enough.
+   * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+   * @param {Camera} camera
+   */
+  drawNumbers(ctx, camera) {
+    const channel = isGrey ? 0 : Pixels.channel;
+    if (channel < 0 || camera.zoom < NUMBERS_FROM_ZOOM) return;
+    ctx.save();
+    ctx.font = canvasFont(Math.min(camera.zoom * 0.36, 13));
+    ctx.textAlign = "center";
+    ctx.textBaseline = "middle";
+    for (let y = 0; y < this.#bitmap.height; y++) {
+      for (let x = 0; x < this.#bitmap.width; x++) {
+        const value = this.at({ x, y })[channel];
+        const centre = camera.toScreen({ x: x + 0.5, y: y + 0.5, w: 0, h: 0 });
+        ctx.fillStyle =
+          value > 127 ? "rgb(0 0 0 / 0.75)" : `rgb(255 255 255 / ${value ? 0.8 : 0.2})`;
+        ctx.fillText(String(value), centre.x, centre.y);
+      }
+    }
+    ctx.restore();
+  }
+}

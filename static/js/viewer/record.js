@@ -1,0 +1,36 @@
+// A record as the source wrote it, fetched when it is opened.
+
+import { source } from "anchorscope/core/context.js";
+import { fill, h } from "anchorscope/core/dom.js";
+
+/** @type {Set<string>} A record that the user opened stays open for the next picture or object. */
+const keptOpen = new Set();
+
+/**
+ * @param {string} title
+ * @param {number} number
+ * @param {boolean} remember
+ */
+export function rawRecord(title, number, remember = false) {
+  const fields = h("dl", { class: "record" });
+  const element = h(
+    "details",
+    { open: keptOpen.has(title) },
+    h("summary", { "data-key": title }, title),
+    fields,
+  );
+  element.addEventListener("toggle", async () => {
+    if (!element.open) return void keptOpen.delete(title);
+    if (remember) keptOpen.add(title);
+    try {
+      const record = await source.record(number);
+      fill(
+        fields,
+        record.flatMap(({ name, json }) => [h("dt", {}, name), h("dd", {}, json)]),
+      );
+    } catch (error) {
+      fill(fields, h("dt", {}, "failed"), h("dd", {}, /** @type {Error} */ (error).message));
+    }
+  });
+  return element;
+}

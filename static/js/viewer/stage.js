@@ -1,0 +1,127 @@
+// The viewer's canvas: the picture and everything that is drawn on it.
+
+import { hasObjects, state } from "anchorscope/core/context.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { oncePerFrame } from "anchorscope/core/timing.js";
+import { drawLabels } from "anchorscope/draw/labels.js";
+import { drawBoxes, drawMasks, pickShape } from "anchorscope/draw/shapes.js";
+import { drawAnchors, drawInput } from "anchorscope/lab/anchor-overlay.js";
+import { LABELS } from "anchorscope/lab/anchors.js";
+import { drawHeatmap } from "anchorscope/lab/heatmap.js";
+import { CAMERA_KEYS, Camera, FITTED } from "anchorscope/viewer/camera.js";
+import { listenForGestures } from "anchorscope/viewer/gestures.js";
+import { Pixels } from "anchorscope/viewer/pixels.js";
+
+/** @import { Point, Quad, Shape } from "anchorscope/core/types.js" */
+/** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+const PICK_SLACK = 3; // CSS pixels
+
+/** @param {Quad} box */
+export function rectOf([x, y, w, h]) {
+  return { x, y, w, h };
+}
+
+export class Stage {
+  canvas = h("canvas", { class: "stage", tabindex: 0, role: "img", "aria-label": "The picture" });
+  /** @type {Pixels | null} */
+  pixels = null;
+  /** Called after each frame that the stage draws. */
+  ondraw = () => {};
+  redraw = oncePerFrame(() => this.#draw());
+  #viewing;
+
+  /** @param {Viewing} viewing */
+  constructor(viewing) {
+    this.#viewing = viewing;
+    viewing.on(["item"], () => {
+      this.pixels = viewing.picture && new Pixels(viewing.picture);
+    });
+    viewing.on(["item", "chosen", "anchors", "hovered"], this.redraw);
+    viewing.on(["pointer"], () => state.layers.has("probe") && this.redraw());
+    state.watch([...CAMERA_KEYS, "layers", "opacity", "channel", "anchor"], this.redraw);
+    new ResizeObserver(() => this.#draw()).observe(this.canvas);
+    listenForGestures(this.canvas, {
+      hover: (point) => {
+        viewing.hover(point && this.#shapeAt(point));
+        viewing.point(point && this.camera.toPicture(point));
+      },
+      click: (point) => viewing.choose(this.#shapeAt(point)),
+      doubleClick: (point) => this.zoomTo(this.#shapeAt(point)),
+      drag: () => (to, from) => this.camera.panBy(to.x - from.x, to.y - from.y),
+      zoom: (factor, about) => this.camera.zoomBy(factor, about),
+    });
+  }
+
+  get camera() {
+    const { item, anchors } = this.#viewing;
+    const screen = { x: 0, y: 0, w: this.canvas.clientWidth, h: this.canvas.clientHeight };
+    const picture = { x: 0, y: 0, w: item?.width ?? 1, h: item?.height ?? 1 };
+    return new Camera(screen, anchors && state.layers.has("input") ? anchors.inputRect : picture);
+  }
+
+  /** @param {Shape | null} shape With none, the whole picture is shown. */
+  zoomTo(shape) {
+    if (shape?.box) this.camera.frame(rectOf(shape.box));
+    else state.adjust(FITTED);
+  }
+
+  /** @param {Point} point On screen. */
+  #shapeAt(point) {
+    const { camera } = this;
+    return pickShape(this.#viewing.shapes, camera.toPicture(point), PICK_SLACK / camera.zoom);
+  }
+
+  #draw() {
+    const { canvas, camera, pixels } = this;
+    const viewing = this.#viewing;
+    const { item, anchors, shapes, chosen, hovered } = viewing;
+    const [width, height] = [camera.screen.w, camera.screen.h].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
+    const ctx = context2d(canvas);
+    ctx.reset();
+    ctx.scale(devicePixelRatio, devicePixelRatio);
+    if (!item || !pixels || !width) return;
+
+    const { layers } = state;
+    const heated = anchors !== null && layers.has("heatmap");
+    const anchored = anchors !== null && Object.keys(LABELS).some((kind) => layers.has(kind));
+    /** @type {ShapeStyle} */
+    const style = {
+      layers,
+      opacity: heated ? 0 : state.opacity, // a tint would falsify the heatmap's colours
+      line: 1.5 / camera.zoom,
+      emphasis: (shape) => {
+        if (shape === chosen || shape === hovered) return "strong";
+        return shape.matches && !(chosen && (anchored || heated)) ? "normal" : "faint";
+      },
+    };
+    if (anchors && layers.has("input")) drawInput(ctx, camera, anchors);
+    camera.inPicture(ctx, () => {
+      const image = pixels.image(Pixels.channel);
+      ctx.imageSmoothingEnabled = (camera.zoom * item.width) / image.width < (hasObjects ? 3 : 1);
+      ctx.drawImage(image, 0, 0, item.width, item.height);
+      if (heated) drawHeatmap(ctx, anchors.heatmap, camera.bounds);
+      drawMasks(ctx, shapes, style);
+      ctx.fillStyle = "rgb(0 0 0 / 0.4)"; // thin lines need a quiet ground
+      if (anchored && !heated) ctx.fillRect(0, 0, item.width, item.height);
+    });
+    if (anchors) drawAnchors(ctx, camera, anchors, viewing);
+    camera.inPicture(ctx, () => drawBoxes(ctx, shapes, style));
+
+    const boxes = shapes.flatMap((shape) => {
+      const [tagged, forced] = [
+        layers.has("labels") && style.emphasis(shape) !== "faint",
+        style.emphasis(shape) === "strong",
+      ];
+      return shape.box ? { shape, rect: camera.toScreen(rectOf(shape.box)), tagged, forced } : [];
+    });
+    drawLabels(ctx, boxes, camera.screen);
+    if (!hasObjects && layers.has("labels")) pixels.drawNumbers(ctx, camera);
+    this.ondraw();
+  }
+}
