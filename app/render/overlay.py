@@ -14,7 +14,9 @@ from ..anchors.result import assign_item
 from ..dataset.dataset import Dataset
 from ..errors import DatasetError
 from ..geometry.iou import Floats
+from ..geometry.masks import Mask
 from . import colours
+from .labels import draw_labels
 from .thumbnails import MAX_SIDE, placeholder, scaled_size
 
 Layer = Literal["masks", "boxes", "labels", "positive", "ignored", "heatmap"]
@@ -50,32 +52,26 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
         heat = heatmap(assignment, best_planes(assignment, number), look.scope)
         canvas = _with_heatmap(canvas, heat, zoom)
 
+    colour_of = {row: palette[index.object_categories[row]] for row in by_size}
+    # A tint would falsify the heatmap's colours.
+    opacity = 0 if "heatmap" in layers else look.opacity
     for row in by_size if "masks" in layers else []:
         if mask := index.read_mask(row).mask:
-            alpha = Image.fromarray(mask.decode() * np.uint8(round(255 * look.opacity)))
-            colour = palette[index.object_categories[row]]
-            canvas.paste(colour, mask=alpha.resize(canvas.size, Image.Resampling.NEAREST))
+            _draw_mask(canvas, mask, colour_of[row], opacity)
 
     draw = ImageDraw.Draw(canvas, "RGBA")
     if assignment:
         _draw_anchors(draw, assignment, number, look, zoom)
 
-    font = ImageFont.load_default(12)
-    for row in by_size:
-        x, y, w, h = index.boxes_xywh[row].clip(-1e6, 1e6)
-        if np.isnan(x):
-            continue
-        box, category = np.array([x, y, x + w, y + h]) * zoom, index.object_categories[row]
-        if "boxes" in layers:
-            _outline(draw, box, palette[category], 3 if row == look.chosen else 2)
-        if "labels" in layers:
-            name, corner = index.category_names[category][:40], (box[0] + 3, max(box[1] - 16, 0))
-            tag = " ".join(name.split())
-            draw.rectangle(
-                (box[0], corner[1], box[0] + font.getlength(tag) + 5, corner[1] + 15),
-                palette[category],
-            )
-            draw.text(corner, tag, _INK, font)
+    boxed = [row for row in by_size if not np.isnan(index.boxes_xywh[row, 0])]
+    start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-1e6, 1e6), 2)
+    boxes = np.hstack([np.minimum(start, start + sides), np.maximum(start, start + sides)]) * zoom
+    if "boxes" in layers:
+        for row, box in zip(boxed, boxes, strict=True):
+            _outline(draw, box, colour_of[row], 3 if row == look.chosen else 2)
+    if "labels" in layers:
+        names = [index.category_names[index.object_categories[row]] for row in boxed]
+        draw_labels(canvas, boxes, names, [colour_of[row] for row in boxed])
     if assignment and "heatmap" in layers:
         return _with_legend(canvas, assignment.thresholds)
     return canvas
@@ -93,9 +89,19 @@ def _background(data: Dataset, item: int, size_wh: tuple[int, int]) -> Image.Ima
     return image.convert("RGB").resize(size_wh, resampling)
 
 
+def _draw_mask(canvas: Image.Image, mask: Mask, colour: str, opacity: float) -> None:
+    """Fill it, or with no opacity, outline it."""
+    pixels = np.asarray(Image.fromarray(mask.decode()).resize(canvas.size))
+    alpha = pixels * np.uint8(round(255 * opacity))
+    if not opacity:
+        around = np.pad(pixels, 1)
+        inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+        alpha = (pixels & ~inner) * np.uint8(255)
+    canvas.paste(colour, mask=Image.fromarray(alpha))
+
+
 def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: int) -> None:
-    left, right = sorted(map(round, box_xyxy[0::2].tolist()))
-    top, bottom = sorted(map(round, box_xyxy[1::2].tolist()))
+    left, top, right, bottom = map(round, box_xyxy.tolist())
     draw.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), None, colour, width)
 
 

@@ -100,7 +100,7 @@ def placeholder(size_wh: tuple[int, int]) -> Image.Image:
     stripes = np.add.outer(np.arange(height), np.arange(width)) // step % 2
     image = Image.new("RGBA", size_wh, (128, 132, 142))
     image.putalpha(Image.fromarray((40 + 14 * stripes).astype(np.uint8)))
-    font = ImageFont.load_default(max(10, min(max(size_wh) // 16, 28)))
-    centre = (width / 2, height / 2)
-    ImageDraw.Draw(image).text(centre, "no picture", (128, 132, 142, 255), font, anchor="mm")
+    font = ImageFont.load_default(max(10, min(height // 14, 20)))
+    corner = (width - step, height - step)
+    ImageDraw.Draw(image).text(corner, "no picture", (128, 132, 142, 255), font, anchor="rs")
     return image

@@ -56,4 +56,5 @@ def item_view(data: Dataset, query: Query, item: int) -> ItemView:
 
 def _web_address(url: str | None) -> str | None:
     """These become links, and a `javascript:` address would run."""
-    return url if url and url.lower().startswith(("http://", "https://")) else None
+    url = (url or "").replace("\\/", "/")  # some tools escape slashes twice
+    return url if url.lower().startswith(("http://", "https://")) else None

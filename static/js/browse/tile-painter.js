@@ -49,13 +49,15 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     ctx.scale(w / width, h / height);
     ctx.translate(-left, -top);
     const shapes = inDrawingOrder(tile.shapes);
+    const filtered = shapes.some((shape) => !shape.matches);
+    const prominent = filtered && tile.object === null && layers.has("boxes") ? "strong" : "normal";
     /** @type {ShapeStyle} */
     const style = {
       layers,
       opacity: state.opacity,
-      line: ((shapes.every((shape) => shape.matches) ? 1.1 : 1.7) * devicePixelRatio) / scale,
+      line: (1.1 * devicePixelRatio) / scale,
       step: Math.max(1, Math.floor(1 / scale)),
-      emphasis: (shape) => (shape.matches ? "normal" : "faint"),
+      emphasis: (shape) => (shape.matches ? prominent : "faint"),
     };
     drawMasks(ctx, shapes, style);
     drawBoxes(ctx, shapes, style);

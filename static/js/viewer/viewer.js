@@ -48,7 +48,6 @@ export function mountViewer(root) {
   );
 
   state.watch(["item"], () => {
-    root.ariaBusy = "true";
     if (!viewing.item) fill(message, h("p", { class: "state loading" }, "Loading…"));
   });
   viewing.on(["item"], () => {
@@ -58,7 +57,9 @@ export function mountViewer(root) {
       button("Back to the grid", closeViewer),
     ];
     fill(message, error && stateMessage("This picture cannot be shown", error.message, actions));
-    root.ariaBusy = "false";
+  });
+  viewing.on(["busy"], () => {
+    root.ariaBusy = String(viewing.busy > 0);
   });
   viewing.start();
 

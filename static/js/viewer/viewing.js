@@ -6,7 +6,7 @@ import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 
 /** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
-/** @typedef {"item" | "chosen" | "place" | "anchors" | "hovered" | "pointer"} Topic */
+/** @typedef {"item" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
 
 export const RECIPE_KEYS = ["recipe", "set"];
 const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample"];
@@ -30,6 +30,9 @@ export class Viewing {
   hovered = null;
   /** @type {Point | null} Picture pixels. */
   pointer = null;
+
+  /** How many loads are under way. */
+  busy = 0;
 
   #events = new EventTarget();
   #items = new Latest();
@@ -88,6 +91,22 @@ export class Viewing {
     return state.pick(["item", ...(this.chosen ? ["object"] : []), ...ANCHOR_KEYS]);
   }
 
+  /**
+   * Count a load as under way until it settles.
+   * @template T
+   * @param {Promise<T>} load
+   */
+  async track(load) {
+    this.busy += 1;
+    this.#emit("busy");
+    try {
+      return await load;
+    } finally {
+      this.busy -= 1;
+      this.#emit("busy");
+    }
+  }
+
   load() {
     const id = state.get("item");
     if (id === null) {
@@ -95,7 +114,8 @@ export class Viewing {
       return this.#show(null, null, null);
     }
     this.#items.run(
-      (signal) => Promise.all([source.item(id, state.query, signal), source.picture(id, signal)]),
+      (signal) =>
+        this.track(Promise.all([source.item(id, state.query, signal), source.picture(id, signal)])),
       ([item, picture]) => this.#show(item, picture, null),
       (error) => this.#show(null, null, error),
     );
@@ -125,7 +145,7 @@ export class Viewing {
     };
     this.place = null;
     this.#places.run(
-      (signal) => source.place({ item, object, mode }, state.query, signal),
+      (signal) => this.track(source.place({ item, object, mode }, state.query, signal)),
       show,
       () => show(null),
     );
@@ -136,7 +156,10 @@ export class Viewing {
     const [item, view] = [this.item, this.anchorView];
     let [anchors, anchorsError] = [this.anchors, this.anchorsError];
     try {
-      [anchors, anchorsError] = [new Anchors(await source.assignment(view, undefined), view), null];
+      [anchors, anchorsError] = [
+        new Anchors(await this.track(source.assignment(view, undefined)), view),
+        null,
+      ];
     } catch (error) {
       [anchors, anchorsError] = [null, /** @type {Error} */ (error)];
     }

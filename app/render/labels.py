@@ -1,0 +1,31 @@
+"""Name tags on a rendered picture, placed where they hide neither a small object nor each other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..geometry.iou import Floats, box_iou
+
+_HEIGHT = 16
+_SMALL_AREA = 72 * 72
+_MAX_TAGS = 150
+
+
+def draw_labels(
+    canvas: Image.Image, boxes_xyxy: Floats, names: Sequence[str], colours: Sequence[str]
+) -> None:
+    """Tag boxes in the order given, in canvas pixels. One with no free place goes without."""
+    draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(12)
+    taken = boxes_xyxy[np.prod(boxes_xyxy[:, 2:] - boxes_xyxy[:, :2], axis=1) < _SMALL_AREA]
+    for (x1, y1, x2, y2), name, colour in zip(boxes_xyxy[:_MAX_TAGS], names, colours, strict=False):
+        text = " ".join(name[:40].split())
+        width, left = font.getlength(text) + 7, max(x1, 0)
+        corners = np.array([(left, y1 - _HEIGHT), (left, max(y1, 0)), (left, y2), (x2, y1)])
+        places = np.hstack([corners, np.add(corners, (width, _HEIGHT))])
+        on_canvas = (corners >= 0).all(axis=1) & (places[:, 2:] <= canvas.size).all(axis=1)
+        free = places[on_canvas & ~(box_iou(places[:, None], taken) > 1e-6).any(axis=1)]
+        if len(free):
+            taken = np.vstack([taken, free[0]])
+            draw.rectangle((free[0] - (0, 0, 1, 1)).tolist(), colour)
+            draw.text((free[0, 0] + 3, free[0, 1]), text, "#0c0e12", font)

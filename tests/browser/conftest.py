@@ -1,0 +1,53 @@
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+import anchorscope
+from scripts.driving import chromium, serving
+from tests.browser.tab import Tab
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """Open an address in a browser of its own. An error on the console fails the test."""
+    tabs = []
+
+    def visit(url, **options):
+        context = browser.new_context(**{"viewport": {"width": 1400, "height": 900}} | options)
+        tabs.append(Tab(context.new_page()))
+        return tabs[-1].go(url)
+
+    yield visit
+    errors = [error for tab in tabs for error in tab.errors]
+    for tab in tabs:
+        tab.page.context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def serve():
+    """Serve a dataset for this test; return the address of its page."""
+    with ExitStack() as servers:
+        yield lambda data: f"{servers.enter_context(serving([data]))}d/{data.name}"
+
+
+@pytest.fixture
+def show(serve, visit):
+    """Serve a dataset and open it. The browser closes before the server does."""
+    return lambda data, view="", **options: visit(f"{serve(data)}?{view}", **options)
+
+
+@pytest.fixture(scope="package")
+def real(shared):
+    names = ("coco-mini", "cifar10", "mnist", "exports/lvis")
+    with serving([anchorscope.open(shared / name) for name in names]) as url:
+        yield f"{url}d/"

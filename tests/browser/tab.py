@@ -1,0 +1,87 @@
+"""One browser tab, with the few actions that the tests repeat."""
+
+import base64
+import io
+from urllib.parse import parse_qs, urlsplit
+
+import numpy as np
+from PIL import Image, ImageColor
+
+from scripts.driving import settle
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        self.errors = []
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
+
+    def go(self, url):
+        self.page.goto(url)
+        return self.settle()
+
+    def settle(self):
+        settle(self.page)
+        return self
+
+    def button(self, name, exact=True):
+        return self.page.get_by_role("button", name=name, exact=exact)
+
+    def click(self, name, exact=True):
+        self.button(name, exact).click()
+        self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settle()
+
+    def allow_refusal(self):
+        """A refused request is on the console, whatever the page does about it."""
+        self.errors[:] = [error for error in self.errors if "status of 40" not in error]
+
+    @property
+    def url(self):
+        self.page.wait_for_timeout(200)  # adjustments reach the address bar after a short delay
+        return self.page.evaluate("location.href")
+
+    @property
+    def view(self):
+        return {key: ",".join(values) for key, values in parse_qs(urlsplit(self.url).query).items()}
+
+    def pixels(self, selector):
+        """A canvas's own pixels, as (H, W, 3)."""
+        address = self.page.locator(selector).evaluate("canvas => canvas.toDataURL()")
+        image = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+        return np.array(image.convert("RGB"))
+
+    def row(self, first=0):
+        return self.pixels(f".grid canvas[data-first='{first}']")
+
+    def colour(self, category):
+        listed = self.page.evaluate("JSON.parse(page.textContent).dataset.categories")
+        return ImageColor.getrgb(
+            next(each["colour"] for each in listed if each["name"] == category)
+        )
+
+    def picture(self, width, height, zoom=1):
+        """The part of the stage that a centred picture covers."""
+        stage = self.pixels(".stage")
+        top, left = (
+            (stage.shape[0] - height * zoom + 1) // 2,
+            (stage.shape[1] - width * zoom + 1) // 2,
+        )
+        return stage[top : top + height * zoom, left : left + width * zoom]
+
+    def on_stage(self, x, y):
+        """Where a point of the picture is on the page. The URL must hold zoom, x and y."""
+        box, view = self.page.locator(".stage").bounding_box(), self.view
+        return (
+            box["x"] + box["width"] / 2 + (x - float(view["x"])) * float(view["zoom"]),
+            box["y"] + box["height"] / 2 + (y - float(view["y"])) * float(view["zoom"]),
+        )
+
+    def point(self, x, y):
+        self.page.mouse.move(*self.on_stage(x, y))
+        self.settle()

@@ -1,0 +1,75 @@
+"""The page as a whole: links, reloads, findings and failures."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+from anchorscope.formats.recognition import open_demo
+from scripts.driving import serving
+
+
+def test_a_link_holds_the_view_and_two_browsers_do_not_meet(visit, real):
+    first = visit(f"{real}coco-mini?category=person&sort=random&seed=4")
+    first.press("ArrowRight", "Enter", "ArrowDown", "h", "p", "z")
+    second = visit(first.url)
+    before = first.pixels(".stage")
+    assert np.array_equal(second.pixels(".stage"), before)
+
+    second.press("h", "ArrowRight", "Escape")
+    second.click("Remove person")
+    assert np.array_equal(first.go(first.url).pixels(".stage"), before)
+
+
+def test_an_edited_source_offers_a_reload_that_keeps_the_view(show, visit, coco):
+    editor = show(coco.open(), "category=dog&item=2&zoom=2&x=50&y=50")
+    other, address = visit(editor.url), editor.url
+    coco.annotation(31)["category_id"] = 7
+    coco.write()
+
+    with editor.page.expect_navigation(wait_until="load"):
+        editor.button("Reload").click()
+    expect(editor.page.locator(".position")).to_have_text("2 of 3")
+    assert editor.url == address
+    other.press("ArrowLeft")
+    expect(other.page.locator(".position")).to_have_text("1 of 2")
+    expect(other.button("Reload")).to_be_visible()
+
+
+def test_a_finding_leads_to_its_object(show, coco):
+    coco.annotation(22)["bbox"][3] = 0
+    tab = show(coco.open())
+    tab.click("1 finding")
+    tab.page.get_by_role("link", name="image 2, object 22").click()
+    expect(tab.page.locator(".object-details")).to_contain_text("has no area")
+
+
+def test_names_from_files_stay_text(show, coco):
+    markup = "</script><img src=x onerror=alert(1)>&,#?"
+    coco.document["categories"][0].update(name=markup, supercategory=markup)
+    coco.document["images"][0].update(id=markup, file_name=markup)
+    coco.annotation(11)["image_id"] = markup
+    tab = show(coco.open())
+    tab.page.locator(".category .choose", has_text=markup).click()
+    tab.settle().press("ArrowRight", "Enter")
+    expect(tab.page.get_by_role("heading", level=1)).to_have_text(markup)
+    assert tab.page.locator("main img").count() == 0
+
+
+def test_a_bad_link_says_what_is_wrong_and_offers_a_way_on(show, coco):
+    tab = show(coco.open(), "category=unicorn&tile=x&at=-4&opacity=9&item=77")
+    expect(tab.page.locator("#viewer .state")).to_contain_text("No picture has the ID")
+    tab.click("Back to the grid")
+    expect(tab.page.locator("#browse .state")).to_contain_text("unicorn")
+    tab.click("Clear filters")
+    expect(tab.page.locator(".summary")).to_have_text("4 images · 6 objects")
+    tab.allow_refusal()
+
+
+def test_the_demo_is_marked_as_synthetic(visit):
+    with serving(open_demo()) as url:
+        tab = visit(url)
+        for name in ("demo-digits", "demo-colour", "demo-scenes"):
+            tab.page.get_by_role("link", name=name).click()
+            expect(tab.page.locator(".summary")).to_contain_text("images")
+            expect(tab.page.locator(".badge")).to_have_text("synthetic")
+            assert tab.settle().row().std() > 20
+        tab.page.goto("about:blank")

@@ -1,0 +1,151 @@
+import json
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from pycocotools import mask as coco_mask
+from pycocotools.coco import COCO
+
+import anchorscope
+from tests.samples import GREY, rectangle
+
+CENTRED = "zoom=3&x=100&y=80"
+
+
+def test_any_mask_is_drawn_pixel_for_pixel(show, coco):
+    # Noise has holes, islands, corners that touch, and runs that wrap from column to column.
+    pixels = np.random.default_rng(0).random((160, 200)) < 0.5
+    counts = coco_mask.encode(np.asfortranarray(pixels, np.uint8))["counts"].decode()
+    rle = {"size": [160, 200], "counts": counts}
+    coco.document["annotations"] = [rectangle(1, 1, 7, 0, 0, 200, 160, segmentation=rle)]
+    tab = show(
+        coco.open(),
+        "item=1&layers=masks&opacity=1&zoom=4&x=100&y=80",
+        viewport={"width": 1600, "height": 900},
+    )
+    assert np.array_equal(
+        (tab.picture(200, 160, 4)[2::4, 2::4] == tab.colour("dog")).all(axis=2), pixels
+    )
+
+
+@pytest.mark.parametrize("crowd", [0, 1])
+def test_real_masks_are_pycocotools_own(visit, real, shared, crowd):
+    reference = COCO(str(shared / "coco-mini/annotations/instances_val2017.json"))
+    people = reference.loadAnns(reference.getAnnIds(catIds=[1], iscrowd=crowd))
+    annotation = next(each for each in people if each["area"] > 5000)
+    same = reference.loadAnns(reference.getAnnIds([annotation["image_id"]], [1]))
+    wanted = np.any([reference.annToMask(each) for each in same], axis=0)
+    others = [e for e in reference.imgToAnns[annotation["image_id"]] if e["category_id"] != 1]
+    clear = ~np.any([reference.annToMask(each) for each in others] or [wanted & False], axis=0)
+
+    height, width = wanted.shape
+    view = f"item={annotation['image_id']}&layers=masks&opacity=1&zoom=4"
+    tab = visit(f"{real}coco-mini?{view}", viewport={"width": 3300, "height": 2800})
+    drawn = (tab.picture(width, height, 4)[2::4, 2::4] == tab.colour("person")).all(axis=2)
+    assert np.array_equal(drawn & clear, wanted & clear)
+
+
+def test_opacity_boxes_and_labels(show, coco):
+    coco.document["annotations"].append(rectangle(13, 1, 9, 62, 24, 5, 5, segmentation=[]))
+    tab = show(coco.open(), f"item=1&{CENTRED}")
+    tab.page.get_by_label("Mask opacity").fill("0.5")
+    drawn = tab.settle().picture(200, 160, 3)
+    assert drawn[255, 345] == pytest.approx((np.array(tab.colour("cat")) + GREY) / 2, abs=1.5)
+
+    tab.press("m")
+    drawn = tab.picture(200, 160, 3)
+    assert tuple(drawn[255, 345]) == GREY
+    assert drawn[255, 180] == pytest.approx(0.75 * np.array(tab.colour("cat")) + 25, abs=3)
+    # The cat's tag would go above its top-left corner, where the tiny car is.
+    assert (drawn[75:84, 189:198] == GREY).all()
+    assert (drawn[74:88, 490:508] == tab.colour("cat")).all(axis=2).any()
+
+
+def test_the_list_and_the_picture_are_linked_both_ways(show, coco):
+    tab = show(coco.open(), f"item=2&{CENTRED}")
+    row = tab.page.locator("[data-object='22']")
+    tab.point(160, 25)
+    expect(row).to_contain_class("hovered")
+    tab.page.mouse.click(*tab.on_stage(160, 25))
+    expect(row).to_have_attribute("aria-pressed", "true")
+    assert tab.view["object"] == "22"
+
+    def dog_has_a_white_edge():
+        return (tab.settle().picture(200, 160, 3)[150, 26:34] > 235).all(axis=1).any()
+
+    assert not dog_has_a_white_edge()
+    tab.page.locator("[data-object='21']").hover()
+    assert dog_has_a_white_edge()
+
+
+def test_raw_records_and_licence(visit, real, shared):
+    document = json.loads((shared / "coco-mini/annotations/instances_val2017.json").read_text())
+    image = document["images"][0]
+    licence = next(each for each in document["licenses"] if each["id"] == image["license"])
+    annotation = next(each for each in document["annotations"] if each["image_id"] == image["id"])
+    tab = visit(f"{real}coco-mini?item={image['id']}&object={annotation['id']}")
+
+    expect(tab.page.get_by_role("link", name=licence["name"])).to_have_attribute(
+        "href", licence["url"].replace("\\", "")
+    )
+    for title, record in (("Raw annotation", annotation), ("Raw record", image)):
+        tab.page.get_by_text(title).click()
+        fields = tab.page.locator("details", has_text=title)
+        expect(fields.locator("dt")).to_have_text(list(record))
+        assert [json.loads(text) for text in fields.locator("dd").all_text_contents()] == list(
+            record.values()
+        )
+
+
+def test_zoom_and_pan_keep_the_point_under_the_pointer(show, coco):
+    tab = show(coco.open(), f"item=1&{CENTRED}")
+    start = tab.on_stage(20.5, 30.5)
+    tab.page.mouse.move(*start)
+    tab.page.mouse.wheel(0, -1200)
+    tab.settle()
+    assert float(tab.view["zoom"]) > 30
+    assert tab.on_stage(20.5, 30.5) == pytest.approx(start, abs=1.5)
+    expect(tab.page.locator(".readout")).to_have_text("x 20 y 30 R 100 G 100 B 100")
+
+    tab.page.mouse.down()
+    tab.page.mouse.move(start[0] + 90, start[1] + 40, steps=3)
+    tab.page.mouse.up()
+    assert tab.on_stage(20.5, 30.5) == pytest.approx((start[0] + 90, start[1] + 40), abs=2)
+    tab.press("0")
+    assert tab.view == {"item": "1"}
+
+
+def test_next_and_previous_stay_in_the_filter(show, coco):
+    tab = show(coco.open(), "category=car&item=2")
+    expect(tab.button("Previous")).to_be_disabled()
+    tab.click("Next")
+    expect(tab.page.locator(".position")).to_have_text("2 of 2")
+    expect(tab.page.get_by_role("heading", name="c.png")).to_be_visible()
+
+
+def test_cifar_values_and_channels(visit, real, shared):
+    wanted = anchorscope.open(shared / "cifar10").image("test/3")
+    tab = visit(f"{real}cifar10?item=test/3&zoom=10&x=16&y=16")
+    assert np.array_equal(tab.picture(32, 32, 10)[5::10, 5::10], wanted)
+    tab.point(7.5, 20.5)
+    expect(tab.page.locator(".readout")).to_have_text(
+        "x 7 y 20 R {} G {} B {}".format(*wanted[20, 7])
+    )
+    tab.click("green")
+    assert (tab.picture(32, 32, 10)[5::10, 5::10] == wanted[:, :, 1:2]).all()
+
+
+def test_mnist_values(visit, real, shared):
+    wanted = anchorscope.open(shared / "mnist").image("test/0")
+    tab = visit(f"{real}mnist?item=test/0&zoom=10&x=14&y=14")
+    tab.point(9.5, 8.5)
+    expect(tab.page.locator(".readout")).to_have_text(f"x 9 y 8 value {wanted[8, 9]}")
+
+
+def test_a_missing_picture_keeps_its_annotations(show, coco):
+    (coco.pictures / "a.png").unlink()
+    tab = show(coco.open(), f"item=1&opacity=1&{CENTRED}")
+    expect(tab.page.locator(".problem")).to_contain_text("a.png is not in the folder")
+    assert tuple(tab.picture(200, 160, 3)[255, 345]) == tab.colour("cat")
+    tab.press("Escape")
+    assert (tab.row() == tab.colour("cat")).all(axis=2).sum() > 5000

@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+
+import anchorscope
+from anchorscope import DatasetError
+from anchorscope.formats.recognition import open_demo
+from anchorscope.views.overview import notices
+from tests.samples import CocoFolder, codes, write_mnist
+
+
+def test_a_dataset_is_named_after_its_folder(coco):
+    assert [anchorscope.open(path).name for path in (coco.root, coco.file)] == ["pets", "pets-val"]
+
+
+@pytest.mark.parametrize(
+    "other", ["instances_val2014.json", "instances_val_fixed.json", "all.json"]
+)
+def test_alternative_files_are_offered_and_never_summed(coco, other):
+    shutil.copy(coco.file, coco.file.with_name(other))
+    data = anchorscope.open(coco.root)
+    assert len(data) == 4
+    assert f"annotations/{other}" in notices(data)[0]
+
+
+def test_other_json_in_the_folder_is_passed_over(coco):
+    (coco.root / "package.json").write_text('{"name": "x"}')
+    coco.file.with_name("results_val.json").write_text("[]")
+    coco.file.with_name("captions_val2017.json").write_text('{"images": [{"width": 1}]}')
+    data = anchorscope.open(coco.root)
+    assert (data.source.files, notices(data)) == ([coco.file], [])
+
+
+def test_a_folder_of_several_datasets_lists_them(tmp_path):
+    CocoFolder(tmp_path / "pets")
+    write_mnist(tmp_path / "digits")
+    with pytest.raises(DatasetError, match=r"several datasets \(digits, pets\)"):
+        anchorscope.open(tmp_path)
+
+
+def test_what_is_not_recognised_says_what_was_looked_for(tmp_path):
+    (tmp_path / "mnist.csv").write_text("label,pixel0\n")
+    for path in (tmp_path, tmp_path / "mnist.csv"):
+        with pytest.raises(DatasetError, match=r"no dataset was recognised.*MNIST.*CIFAR.*COCO"):
+            anchorscope.open(path)
+
+
+def test_the_demo_goes_through_the_real_readers():
+    datasets = open_demo()
+    assert [(data.format, data.synthetic, codes(data)) for data in datasets] == [
+        ("coco", True, []),
+        ("cifar10", True, []),
+        ("mnist", True, []),
+    ]
+    assert datasets[0].image(1).shape == (480, 640, 3)

@@ -1,0 +1,111 @@
+"""Small datasets that the tests write themselves."""
+
+import gzip
+import json
+import struct
+
+import numpy as np
+from PIL import Image
+
+import anchorscope
+
+GREY = (100, 100, 100)
+
+
+def rectangle(number, image, category, x, y, w, h, **more):
+    polygon = [x, y, x + w, y, x + w, y + h, x, y + h]
+    return {
+        "id": number,
+        "image_id": image,
+        "category_id": category,
+        "bbox": [x, y, w, h],
+        "area": w * h,
+        "iscrowd": 0,
+        "segmentation": [polygon],
+    } | more
+
+
+class CocoFolder:
+    """Four plain grey pictures. Edit `document`, then `open()`.
+
+    | picture | objects                                          |
+    |---------|--------------------------------------------------|
+    | 1 a.png | 11 small dog, 12 large cat                       |
+    | 2 b.png | 21 large dog, 22 small wide car, 23 medium crowd of cats |
+    | 3 c.png | 31 medium tall car                               |
+    | 4 d.png | none                                             |
+    """
+
+    def __init__(self, root):
+        self.root = root
+        self.file = root / "annotations" / "instances_val2017.json"
+        self.pictures = root / "val2017"
+        self.document = {
+            "licenses": [{"id": 1, "name": "CC0", "url": "https://example.org/cc0"}],
+            "images": [
+                {"id": k, "file_name": f"{name}.png", "width": 200, "height": 160, "license": 1}
+                for k, name in enumerate("abcd", 1)
+            ],
+            "annotations": [
+                rectangle(21, 2, 7, 10, 10, 120, 100),
+                rectangle(11, 1, 7, 10, 20, 20, 20),
+                rectangle(31, 3, 9, 50, 10, 30, 140),
+                rectangle(22, 2, 9, 140, 20, 40, 10),
+                rectangle(12, 1, 3, 60, 30, 110, 110),
+                rectangle(23, 2, 3, 140, 100, 50, 50, iscrowd=1),
+            ],
+            "categories": [
+                {"id": 7, "name": "dog", "supercategory": "animal"},
+                {"id": 3, "name": "cat", "supercategory": "animal"},
+                {"id": 9, "name": "car", "supercategory": "vehicle"},
+            ],
+        }
+        self.file.parent.mkdir(parents=True)
+        self.pictures.mkdir()
+        for name in "abcd":
+            Image.new("RGB", (200, 160), GREY).save(self.pictures / f"{name}.png")
+        self.write()
+
+    def annotation(self, number):
+        return next(entry for entry in self.document["annotations"] if entry.get("id") == number)
+
+    def write(self):
+        self.file.write_text(json.dumps(self.document))
+
+    def open(self, **options):
+        self.write()
+        return anchorscope.open(self.root, **options)
+
+
+def codes(data):
+    return data.findings["code"].to_pylist()
+
+
+def ids(table):
+    return table["id"].to_pylist()
+
+
+def idx_bytes(array, magic=None):
+    header = struct.pack(f">{array.ndim + 1}I", magic or 0x800 + array.ndim, *array.shape)
+    return header + array.tobytes()
+
+
+def write_mnist(folder, prefix="t10k-", count=6, zipped=False):
+    """Return the pictures and labels that were written."""
+    pixels = np.random.default_rng(count).integers(0, 256, (count, 28, 28), np.uint8)
+    labels = (np.arange(count) % 3).astype(np.uint8)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in (("images-idx3", pixels), ("labels-idx1", labels)):
+        content = gzip.compress(idx_bytes(array)) if zipped else idx_bytes(array)
+        (folder / f"{prefix}{name}-ubyte{'.gz' * zipped}").write_bytes(content)
+    return pixels, labels
+
+
+def write_cifar(file, labels):
+    """Record k has red k, green 100 and blue 200, but for a black pixel at row 0, column 1."""
+    planes = np.empty((len(labels), 3, 1024), np.uint8)
+    planes[:, 0], planes[:, 1], planes[:, 2] = np.arange(len(labels))[:, None] % 256, 100, 200
+    planes[:, :, 1] = 0
+    heads = np.array(labels, np.uint8).reshape(len(labels), -1)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(np.hstack([heads, planes.reshape(len(labels), -1)]).tobytes())

@@ -1,0 +1,52 @@
+"""The Python calls, as a user makes them."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import anchorscope
+from tests.samples import write_mnist
+
+
+def test_tables_pictures_and_masks(coco):
+    data = anchorscope.open(str(coco.root))
+    assert (len(data), type(data.items), type(data.objects)) == (4, pa.Table, pa.Table)
+    assert data.image(1).dtype == np.uint8
+    expected = np.zeros((160, 200), bool)
+    expected[20:40, 10:30] = True
+    for object_id in (11, "11", np.int64(11)):
+        assert data.mask(object_id).dtype == bool
+        assert np.array_equal(data.mask(object_id), expected)
+    with pytest.raises(LookupError, match="No picture has the ID '99'"):
+        data.image(99)
+
+
+def test_an_assignment_names_objects_by_id_and_ignores_the_filter(coco):
+    data = coco.open().where("category=car")
+    result = anchorscope.assign(data, 2, anchorscope.recipe("torchvision-faster-rcnn"))
+
+    # 1000×800 is padded to 1024×800.
+    count = 3 * (256 * 200 + 128 * 100 + 64 * 50 + 32 * 25 + 16 * 13)
+    assert (result.anchors.shape, result.labels.shape) == ((count, 4), (count,))
+    assert [anchor for anchor, _ in result.positives] == np.flatnonzero(result.labels == 1).tolist()
+    assert {owner for _, owner in result.positives} == {"21", "22"}
+    assert result.targets.shape == (len(result.positives), 4)
+    assert result.verdicts["23"] == "dropped"
+    assert (result.sample(seed=1) >= 0).sum() == 256
+
+
+def test_anchors_need_objects(tmp_path):
+    write_mnist(tmp_path)
+    with pytest.raises(anchorscope.DatasetError, match="only labels"):
+        anchorscope.assign(anchorscope.open(tmp_path), "test/0")
+
+
+def test_importing_loads_no_server():
+    code = (
+        "import anchorscope, sys; "
+        "print({'fastapi', 'uvicorn', 'typer', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
