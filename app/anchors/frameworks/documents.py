@@ -1,0 +1,188 @@
+"""YAML and Python source as plain data. Nothing in either is ever run."""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import yaml
+
+from ...errors import RecipeError
+
+MAX_VALUES = 30_000  # a full dumped config has about 1,000
+MAX_DEPTH = 40
+MAX_DIGITS = 40
+
+_TOO_MANY = (
+    f"it holds more than {MAX_VALUES:,} values, counting each reference in full. "
+    "Keep only the model's and the input's settings."
+)
+_TOO_DEEP = (
+    f"its values are nested more than {MAX_DEPTH} deep, or contain themselves. Flatten them."
+)
+_TOO_LONG = f"line {{}}: a number has more than {MAX_DIGITS} digits. Shorten it."
+# The one expression in detectron2's stock files, without its spaces: three sizes an octave.
+_OCTAVES = re.compile(
+    r"\[\[(\w),\1\*2\*\*\(1(?:\.0)?/3\),\1\*2\*\*\(2(?:\.0)?/3\)\]for\1in"
+    r"\[((?:\d{1,9}(?:\.\d{1,20})?,)*\d{1,9}(?:\.\d{1,20})?),?\]\]"
+)
+
+
+@dataclass(frozen=True)
+class Code:
+    """Stands for a value that only running the file would give."""
+
+    line: int
+
+    def __repr__(self) -> str:
+        return f"<code on line {self.line}>"
+
+
+def _check_extent(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
+    """References let a short text stand for a huge or endless value."""
+    layer, count = [root], 0
+    for _ in range(MAX_DEPTH):
+        below = []
+        for child in chain.from_iterable(map(children, layer)):
+            below.append(child)
+            if (count := count + 1) > MAX_VALUES:
+                raise RecipeError(_TOO_MANY)
+        if not (layer := below):
+            return
+    raise RecipeError(_TOO_DEEP)
+
+
+class _Loader(yaml.SafeLoader):
+    composed = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.composed += 1
+        if self.composed > MAX_VALUES:
+            raise RecipeError(_TOO_MANY)
+        return super().compose_node(parent, index)
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_extent(node, _yaml_children)
+        return super().construct_document(node)
+
+    def construct_scalar(self, node: Any) -> Any:
+        # SafeLoader would also take {=: text} for a scalar, past the checks below.
+        return yaml.constructor.BaseConstructor.construct_scalar(self, node)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        line = node.start_mark.line + 1
+        if node.tag.endswith((":int", ":float")) and len(node.value) > MAX_DIGITS:
+            raise RecipeError(_TOO_LONG.format(line))
+        if not isinstance(node, yaml.ScalarNode):
+            return super().construct_object(node, deep)
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError) as error:  # PyYAML lets these through
+            kind = node.tag.rpartition(":")[2]
+            raise RecipeError(f"line {line}: this is no valid {kind}. Correct it.") from error
+
+
+def _yaml_children(node: yaml.Node) -> Iterable[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return chain.from_iterable(node.value)
+    return node.value if isinstance(node, yaml.SequenceNode) else ()
+
+
+def _tagged(loader: _Loader, tag: str, node: yaml.Node) -> object:
+    if isinstance(node, yaml.SequenceNode) and tag.endswith(":python/tuple"):
+        return loader.construct_sequence(node, deep=True)
+    if tag.endswith(":python/object/apply:eval") and len(node.value) == 1:
+        source = getattr(node.value[0], "value", None)
+        if isinstance(source, str) and (found := _OCTAVES.fullmatch("".join(source.split()))):
+            sizes = map(float, found[2].split(","))
+            return [[size * 2 ** (third / 3) for third in range(3)] for size in sizes]
+    return Code(node.start_mark.line + 1)
+
+
+_Loader.add_multi_constructor("", _tagged)
+
+
+def parse_yaml(text: str) -> object:
+    try:
+        return yaml.load(text, _Loader)
+    except RecursionError as error:
+        raise RecipeError(_TOO_DEEP) from error
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        if isinstance(error, RecipeError):
+            raise
+        mark = getattr(error, "problem_mark", None)
+        problem = str(getattr(error, "problem", error)).partition("\n")[0][:200]
+        place = f"line {mark.line + 1}: " if mark else ""
+        raise RecipeError(f"{place}this is not valid YAML ({problem}). Correct it.") from error
+
+
+@lru_cache(maxsize=256)
+def parse_literal(text: str) -> object:
+    """The number or list that a short text spells in Python; else the text itself."""
+    if len(text) <= 2000 and re.match(r"[-\d(\[]", text):
+        with suppress(RecipeError):
+            value = parse_python(f"value = {text}")[0].get("value")
+            return text if isinstance(value, Code) else value
+    return text
+
+
+def parse_python(text: str) -> tuple[dict[str, object], list[int]]:
+    """Return the top-level names with their values, and the lines of all other statements."""
+    names: dict[str, object] = {}
+    skipped = []
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(text).body
+        for statement in statements:
+            match statement:
+                case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                    names[name] = _literal(value, names)
+                case ast.Import() | ast.ImportFrom() | ast.Expr(value=ast.Constant()):
+                    pass
+                case _:
+                    skipped.append(statement.lineno)
+    except SyntaxError as error:
+        raise RecipeError(
+            f"line {error.lineno or 1}: this is not valid Python ({error.msg[:200]}). Correct it."
+        ) from error
+    except UnicodeError as error:
+        raise RecipeError("it is not valid Unicode. Save it as UTF-8.") from error
+    except (RecursionError, MemoryError) as error:  # the parser's own stack ends in MemoryError
+        raise RecipeError(_TOO_DEEP) from error
+    _check_extent(names, _python_children)
+    return names, skipped
+
+
+def _python_children(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
+def _literal(node: ast.expr, names: dict[str, object]) -> object:
+    match node:
+        case ast.Constant(value=int(value)) if abs(value) >= 10**MAX_DIGITS:
+            raise RecipeError(_TOO_LONG.format(node.lineno))
+        case ast.Constant():
+            return node.value
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            if isinstance(number := _literal(operand, names), int | float):
+                return -number
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_literal(item, names) for item in items]
+        case ast.Name(id=name) if name in names:
+            return names[name]
+        case ast.Call(func=ast.Name(id="dict"), args=[]) if all(k.arg for k in node.keywords):
+            return {keyword.arg: _literal(keyword.value, names) for keyword in node.keywords}
+        case ast.Dict(keys=keys) if all(isinstance(key, ast.Constant) for key in keys):
+            return {
+                _literal(key, names): _literal(value, names)
+                for key, value in zip(keys, node.values, strict=True)
+                if key
+            }
+    return Code(node.lineno)

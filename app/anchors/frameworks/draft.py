@@ -1,0 +1,143 @@
+"""What every writer works with: a record of which fields its text expresses."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..recipe import Recipe
+from ..recipes import as_tables, preset
+from ..shapes import base_anchors, for_level
+
+TAGS = {"shapes": "shapes.kind", "matching": "matching.rule"}
+# A field that has no effect while another has one of these values.
+_IDLE = {
+    "border.margin": ("border.mode", ["off"]),
+    "sampler.size": ("sampler.kind", ["none", "hardest"]),
+    "sampler.positive_fraction": ("sampler.kind", ["none"]),
+    "matching.ties": ("matching.fallback", ["none"]),
+    "matching.min_iou": ("matching.fallback", ["none"]),
+    "shapes.bases": ("shapes.formula", ["area", "rounded"]),
+}
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """Text for a framework; and sentences on what it cannot say, or what must change with it."""
+
+    framework: str
+    language: str
+    text: str
+    unhonoured: list[str]
+
+
+def fields_of(recipe: Recipe) -> dict[str, Any]:
+    """The fields that decide assignment, as `table.field`."""
+    return {
+        f"{table}.{field}": value
+        for table, values in as_tables(recipe).items()
+        if table not in ("about", "preset")
+        for field, value in values.items()
+    }
+
+
+class Draft:
+    """`wanted` is the recipe. `given` is what the framework will do, at first a preset's model."""
+
+    def __init__(self, recipe: Recipe, model: str) -> None:
+        self.recipe, self.model = recipe, model
+        self.wanted, self.stock = fields_of(recipe), fields_of(preset(model))
+        self.given = dict(self.stock)
+        self.notes: list[str] = []
+
+    def take(self, field: str, among: Sequence[object] | None = None) -> Any:
+        """Return the value to write: the recipe's where the model can have it, else the model's."""
+        # Shapes are given by level, so the model's own shapes come with its own levels.
+        tag = TAGS.get("shapes" if field == "levels.strides" else field.partition(".")[0])
+        same_kind = tag is None or self.wanted[tag] == self.given[tag]
+        if same_kind and (among is None or self.wanted[field] in among):
+            self.given[field] = self.wanted[field]
+        return self.given[field]
+
+    def settle(self, field: str, value: Any) -> Any:
+        """Record the nearest that the framework can do."""
+        self.given[field] = value
+        return value
+
+    def changed(self, field: str) -> bool:
+        return bool(self.given[field] != self.stock[field])
+
+    def per_level(self, field: str) -> list[Any]:
+        """The lists as they will be written, one for each level."""
+        levels = range(len(self.given["levels.strides"]))
+        return [for_level(self.given[field], level) for level in levels]
+
+    def ratio_counts(self) -> list[int]:
+        pairs = zip(self.per_level("shapes.sizes"), self.per_level("shapes.ratios"), strict=True)
+        return [len(sizes) * len(ratios) for sizes, ratios in pairs]
+
+    def sides(self) -> tuple[int, int]:
+        """The short and the long side, for a framework that keeps the picture's proportions."""
+        short, long = sorted((self.take("resize.short"), self.take("resize.long")))
+        return self.settle("resize.short", short), self.settle("resize.long", long)
+
+    def note_levels(self, remedy: str) -> None:
+        if self.changed("levels.strides"):
+            strides = show(self.given["levels.strides"])
+            self.notes.append(f"The network must provide levels of strides {strides}: {remedy}.")
+
+    def note_shape_counts(self, counts: Sequence[int], shared_head: bool = True) -> None:
+        """`counts` are the anchors a cell, by level."""
+        model = preset(self.model)
+        stock = [len(base_anchors(model, n, (1, 1))) for n in range(len(model.levels.strides))]
+        if shared_head and len(set(counts)) > 1:
+            self.notes.append(
+                f"The levels have {show(counts)} anchors a cell, but this model needs the same "
+                "number on each, and will not run until they have."
+            )
+        elif set(counts) != set(stock) if shared_head else list(counts) != stock:
+            self.notes.append(
+                "The number of anchors a cell differs from the stock model's, so the head's "
+                "output layers change size and cannot load a stock checkpoint's weights."
+            )
+
+    def snippet(self, language: str, lines: Sequence[str]) -> Snippet:
+        about = preset(self.model).about
+        lost = [
+            f"{field} = {show(value)} cannot be set in {about.title}, "
+            f"which will use {show(self.given[field])}."
+            for field, value in self.wanted.items()
+            if self._matters(field) and value != self.given[field]
+        ]
+        return Snippet(about.framework, language, "\n".join(lines) + "\n", lost + self.notes)
+
+    def _matters(self, field: str) -> bool:
+        tag = TAGS.get(field.partition(".")[0], field)
+        if tag != field and self.wanted[tag] != self.given[tag]:
+            return False  # the sentence on the kind covers its fields
+        switch, idle = _IDLE.get(field, (field, []))
+        return self.wanted[switch] not in idle
+
+
+def plain(value: Any) -> Any:
+    """Whole numbers as integers, at any depth."""
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def show(value: object) -> str:
+    """As JSON, which for numbers, text and lists of them is also YAML, Python and Haskell."""
+    return json.dumps(plain(value))
+
+
+def show_tuple(values: Sequence[Any]) -> str:
+    items = [show_tuple(each) if isinstance(each, list) else show(each) for each in values]
+    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+
+
+def show_float(number: float) -> str:
+    """For frameworks that check types. There is no exponent, which YAML would read as text."""
+    return np.format_float_positional(float(number), trim="0")

@@ -1,0 +1,131 @@
+"""What every reader works with: a table of settings that checks types and remembers its use."""
+
+import reprlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import msgspec
+
+from ...errors import RecipeError
+from ..recipe import Length, Pixels, Ratio, Recipe, Shift, Weight
+from ..recipes import edit, preset
+from .documents import Code
+
+Changes = dict[str, object]
+
+Some = msgspec.Meta(min_length=1, max_length=64)
+Lengths = Annotated[list[Length], Some]
+Ratios = Annotated[list[Ratio], Some]
+Sides = Annotated[list[Pixels], Some]
+Weights = tuple[Weight, Weight, Weight, Weight]
+Shifts = tuple[Shift, Shift, Shift, Shift]
+
+_REQUIRED = object()
+_brief = reprlib.Repr()
+_brief.maxlevel, _brief.maxlist, _brief.maxtuple, _brief.maxstring = 3, 12, 12, 80
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A recipe, and a sentence for each setting that affects assignment but is not in it."""
+
+    recipe: Recipe
+    unhonoured: list[str]
+
+
+@dataclass
+class Settings:
+    """One table of a config. All the tables of a config share `notes`."""
+
+    values: Mapping[Any, object]
+    path: str = ""
+    notes: list[str] = field(default_factory=list)
+    read: set[str] = field(default_factory=set)
+
+    def __contains__(self, key: str) -> bool:
+        return self.values.get(key) is not None
+
+    def place(self, key: object) -> str:
+        return f"{self.path}.{str(key)[:80]}".lstrip(".")
+
+    def get(self, key: str, kind: Any = Any, default: Any = _REQUIRED) -> Any:
+        """Return the value as the given type, within its limits. None counts as missing."""
+        self.read.add(key)
+        if key not in self:
+            if default is _REQUIRED:
+                raise RecipeError(f"{self.place(key)} is missing. Add it.")
+            return default
+        try:
+            return msgspec.convert(self.values[key], kind)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            if Code.__name__ in str(error):
+                raise self.refusal(key, "code is never run", "Write the values out") from error
+            fault = str(error).replace("`", "").replace(" - at $", " at ")
+            raise self.refusal(key, fault[0].lower() + fault[1:], "Correct it") from error
+
+    def listed(self, key: str, kind: Any, default: Any = _REQUIRED) -> list[Any]:
+        """Return a list of the type, for a setting that may also be one such value alone."""
+        # Not a union: msgspec 0.23 crashes on a union of a bounded number and a tuple.
+        if isinstance(self.values.get(key), list | tuple):
+            return list(self.get(key, Annotated[list[kind], Some]))
+        return [self.get(key, kind, default)]
+
+    def table(self, key: str) -> "Settings":
+        """A missing table is an empty one."""
+        return Settings(self.get(key, dict, {}), self.place(key), self.notes)
+
+    def tables(self, key: str) -> list["Settings"]:
+        return [
+            Settings(values, f"{self.place(key)}[{number}]", self.notes)
+            for number, values in enumerate(self.get(key, list[dict[Any, Any]], []))
+        ]
+
+    def refusal(self, key: str, cause: str, remedy: str) -> RecipeError:
+        return RecipeError(f"{self._quote(key)}: {cause}. {remedy}.")
+
+    def note(self, key: str, instead: str) -> None:
+        """Record a setting as not honoured. `instead` says what the recipe does."""
+        self.read.add(key)
+        self.notes.append(f"{self._quote(key)} is not honoured: {instead}.")
+
+    def expect(self, key: str, honoured: Collection[object], instead: str) -> bool:
+        """Note the setting unless it is missing or has one of the honoured values."""
+        self.read.add(key)
+        if key in self and self.values[key] not in list(honoured):
+            self.note(key, instead)
+            return False
+        return True
+
+    def note_the_rest(self, harmless: str = "") -> None:
+        """Note each key that was not read, but for the space-separated `harmless` ones."""
+        known = self.read | set(harmless.split())
+        for key in [key for key in self.values if key not in known]:
+            self.note(key, "it is unknown, and the recipe is made without it")
+
+    def finish(self, name: str, changes: Changes) -> Imported:
+        try:
+            return Imported(edit(preset(name), changes), self.notes)
+        except RecipeError as error:
+            raise RecipeError(f"its settings make no valid recipe: {error}") from error
+
+    def _quote(self, key: str) -> str:
+        return f"{self.place(key)} = {brief(self.values.get(key))}"
+
+
+def brief(value: object) -> str:
+    return _brief.repr(value)
+
+
+def tidy(number: float) -> float:
+    """Undo the rounding error of a division, so that 1 / (1 / x) is x again."""
+    return float(f"{number:.14g}")
+
+
+def size_changes(short: int, long: int) -> Changes:
+    """A short side above the long side's limit is never reached."""
+    return {"resize.short": min(short, long), "resize.long": long}
+
+
+def stretch_changes(width: int, height: int) -> Changes:
+    return {"resize.fit": "stretch", "resize.short": height, "resize.long": width}

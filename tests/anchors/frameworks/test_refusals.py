@@ -1,0 +1,74 @@
+"""Whatever a config holds, the outcome is a recipe or a short `RecipeError`."""
+
+import re
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from anchorscope.anchors.frameworks import export_snippet, import_config
+from anchorscope.anchors.recipes import preset
+from anchorscope.errors import RecipeError
+from tests.anchors.frameworks.test_detectron2 import DUMPED
+from tests.anchors.frameworks.test_mmdet import ATSS, FASTER_RCNN, VERSION_2
+
+
+def doubling(first, line):
+    return first + "".join(line.format(n + 1, n) for n in range(30))
+
+
+CASES = {
+    "empty": ("", "no config that can be imported"),
+    "prose": ("hello", "no config that can be imported"),
+    "yolo11": ("backbone: []\nhead: []", "ultralytics-yolo11"),
+    "bad-yaml": ("MODEL:\n  a: [1\n", "line 3: this is not valid YAML"),
+    "control-character": ("MODEL: \0", "not valid YAML"),
+    "bad-escape": ('MODEL: "\\UFFFFFFFF"', "not valid YAML"),
+    "bad-date": ("MODEL: 2020-13-45", "line 1: this is no valid timestamp"),
+    "bad-bool": ("MODEL: !!bool maybe", "line 1: this is no valid bool"),
+    "disguised-bool": ("MODEL: !!bool {=: maybe}", "not valid YAML"),
+    "aliases": (doubling("a0: &a0 [1]\n", "a{0}: &a{0} [*a{1}, *a{1}]\n"), "30,000 values"),
+    "merges": (doubling("a0: &a0 {a: 1}\n", "a{0}: &a{0} {{<<: [*a{1}, *a{1}]}}\n"), "30,000"),
+    "self-reference": ("MODEL: &a {RPN: *a}", "contain themselves"),
+    "deep-yaml": ("MODEL:\n" + "- " * 50_000, "nested"),
+    "long-number": ("MODEL: " + "9" * 5000, "line 1: a number has more than 40 digits"),
+    "base-60": ("MODEL: 1" + ":1" * 5000, "more than 40 digits"),
+    "wrong-table": ("MODEL: 3", "MODEL = 3: expected object, got int"),
+    "nan": ("MODEL: {RPN: {IOU_THRESHOLDS: [.nan, 1]}}", r"IOU_THRESHOLDS = \[nan, 1\]"),
+    "huge-size": ("INPUT: {MAX_SIZE_TRAIN: 99999999999999999999999}", "INPUT.MAX_SIZE_TRAIN"),
+    "crossed": ("MODEL: {RPN: {IOU_THRESHOLDS: [0.7, 0.3]}}", "matching.low"),
+    "too-many-anchors": ("anchors: [[8, 8]]\nanchor_t: 4\nimgsz: 16384", "the limit is"),
+    "bad-python": ("model = dict(\n", "line 1: this is not valid Python"),
+    "null-byte": ("model = \0", "not valid Python"),
+    "names": (doubling("model = 1\na0 = [1]\n", "a{0} = [a{1}, a{1}]\n"), "30,000 values"),
+    "deep-python": ("model = " + "[" * 5000, "nested"),
+    "signs": ("model = " + "-" * 100_000 + "1", "nested"),
+    "long-sum": ("model = " + "1+" * 100_000 + "1", "nested"),
+    "long-hexadecimal": ("model = 0x" + "f" * 50_000, "more than 40 digits"),
+    "anchor-free": ("model = dict(bbox_head=dict(type='FCOSHead'))", "anchor_generator is missing"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_bad_config_is_refused_with_its_cause(name):
+    text, cause = CASES[name]
+    with pytest.raises(RecipeError, match=f"^mine: .*{cause}") as refusal:
+        import_config(text, "mine")
+    assert len(str(refusal.value)) < 400
+
+
+LAYERS = "backbone: [[-1, 1, Conv, [8, 3, 8]]]\nhead: [[[0, 0, 0], 1, Detect, []]]\n"
+SOUND = [DUMPED, FASTER_RCNN, VERSION_2, ATSS, export_snippet(preset("yolov5")).text + LAYERS]
+VALUE = re.compile(r"\[[^][]*\]|\([^()]*\)|'\w+'|-?\b[\d.]+\b|\b[Tt]rue\b|\{[^{}]*\}")
+ODD = ["0", "-1", "1e308", "1e-320", "9" * 30, "[]", "[[]]", "[0]", "[[1], 2]", "{}", "{1: 2}"]
+ODD += ["''", "'x'", "None", "null", "True", ".inf", "[None]", "['']", "'(1,'", "1j"]
+
+
+@settings(derandomize=True, max_examples=400)
+@given(st.sampled_from(SOUND), st.integers(0, 999), st.sampled_from(ODD))
+def test_one_odd_value_never_escapes_as_another_error(text, place, odd):
+    values = list(VALUE.finditer(text))
+    start, end = values[place % len(values)].span()
+    with suppress(RecipeError):
+        import_config(text[:start] + odd + text[end:], "mine")
