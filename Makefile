@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SYNTH ?= ../shared/tools/synth_coco.py
 
-.PHONY: run test lint format bench screenshots
+.PHONY: run test lint format bench conformance screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 	$(BIN)/anchorscope $(ARGS)
@@ -15,8 +15,9 @@ lint: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict app
-	$(BIN)/mypy --strict benchmarks scripts
-	$(BIN)/lint-imports --no-cache
+	mkdir -p .venv/typed && ln -sfn ../../app .venv/typed/anchorscope
+	MYPYPATH=.venv/typed $(BIN)/mypy --strict benchmarks scripts
+	$(BIN)/lint-imports --no-cache --no-logo
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm run --silent check
 
 format: .venv/dev-installed node_modules/installed
@@ -24,16 +25,20 @@ format: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff format .
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm run --silent format
 
-bench: .venv/installed .bench/train
-	$(BIN)/python benchmarks/first_open.py .bench/train
+bench: .venv/installed .venv-torch/installed .bench/train .bench/val
+	$(BIN)/python -m benchmarks.first_open .bench/train
+	.venv-torch/bin/python -m benchmarks.assignment .bench/val
+
+conformance: .venv-torch/installed
+	.venv-torch/bin/pytest -q conformance
 
 screenshots: .venv/dev-installed
 	$(BIN)/python scripts/provision.py browser
 	$(BIN)/python -m scripts.screenshots
 
-.bench/train: | .venv/installed
+.bench/%: | .venv/installed
 	rm -rf $@.partial
-	$(BIN)/python $(SYNTH) $@.partial train
+	$(BIN)/python $(SYNTH) $@.partial $*
 	mv $@.partial $@
 
 $(BIN)/python:
@@ -47,6 +52,11 @@ $(BIN)/python:
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
+
+.venv-torch/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/pip install --quiet --editable . pytest torch torchvision
+	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed
 	$(BIN)/python scripts/provision.py node

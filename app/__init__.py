@@ -1,26 +1,44 @@
 """Explore MNIST, CIFAR and COCO data, and see how anchors are assigned to it."""
 
 from .anchors.assignment import Verdict
+from .anchors.frameworks import Snippet
 from .anchors.recipe import Recipe
-from .anchors.result import AssignmentResult
-from .api import assign, open, presets, recipe
+from .anchors.result import AssignmentResult, Explanation
+from .anchors.why.causes import Cause
+from .anchors.why.fixes import Fix
+from .api import assign, explain, open, presets, recipe, save_recipe, snippet
 from .dataset.dataset import Dataset
 from .dataset.query import Query
-from .errors import AnchorscopeError, DatasetError, NotFoundError, QueryError, RecipeError
+from .errors import (
+    AnchorscopeError,
+    DatasetError,
+    NotFoundError,
+    QueryError,
+    RecipeError,
+    UnhonouredWarning,
+)
 
 __all__ = [
     "AnchorscopeError",
     "AssignmentResult",
+    "Cause",
     "Dataset",
     "DatasetError",
+    "Explanation",
+    "Fix",
     "NotFoundError",
     "Query",
     "QueryError",
     "Recipe",
     "RecipeError",
+    "Snippet",
+    "UnhonouredWarning",
     "Verdict",
     "assign",
+    "explain",
     "open",
     "presets",
     "recipe",
+    "save_recipe",
+    "snippet",
 ]

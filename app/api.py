@@ -1,13 +1,17 @@
 """The public Python face. `docs/python.md` is its manual."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
+from .anchors.frameworks import Snippet, export_snippet, import_model
 from .anchors.recipe import Recipe
-from .anchors.recipes import DEFAULT_PRESET, edit, load_recipe, preset_names
-from .anchors.result import AssignmentResult, assign_item
+from .anchors.recipes import DEFAULT_PRESET, edit, preset_names, to_toml
+from .anchors.result import AssignmentResult, Explanation, assign_item
+from .anchors.sources import load_recipe
 from .dataset.dataset import Dataset
+from .errors import UnhonouredWarning
 from .formats.recognition import open_dataset
 
 PathLike = str | os.PathLike[str]
@@ -30,24 +34,49 @@ def presets() -> list[str]:
     return list(preset_names())
 
 
-def recipe(
-    source: PathLike | Recipe = DEFAULT_PRESET, changes: Mapping[str, object] | None = None
-) -> Recipe:
-    """Return a preset by name or the recipe in a TOML file, with `{"table.field": value}` changes.
+def recipe(source: object = DEFAULT_PRESET, changes: Mapping[str, object] | None = None) -> Recipe:
+    """Return a recipe, with `{"table.field": value}` changes.
+
+    Args:
+        source: A preset's name; the path of a TOML recipe, or of a detectron2, MMDetection or
+            YOLOv5 config; a torchvision detection model; or a recipe.
 
     Raises:
         RecipeError: The recipe is unknown or makes no sense. The message names the field.
+
+    Warns:
+        UnhonouredWarning: For each setting that affects assignment and could not be taken over.
     """
-    if not isinstance(source, Recipe):
-        source = load_recipe(source if isinstance(source, str) else Path(source))
-    return edit(source, changes or {})
+    return edit(_as_recipe(source), changes or {})
 
 
-_as_recipe = recipe
-
-
-def assign(
-    data: Dataset, item_id: str | int, recipe: PathLike | Recipe = DEFAULT_PRESET
-) -> AssignmentResult:
+def assign(data: Dataset, item_id: str | int, recipe: object = DEFAULT_PRESET) -> AssignmentResult:
     """Assign anchors to all of one picture's objects, whatever filter narrowed `data`."""
     return assign_item(data.index, data.index.item_row(item_id), _as_recipe(recipe))
+
+
+def explain(data: Dataset, object_id: str | int, recipe: object = DEFAULT_PRESET) -> Explanation:
+    """Say why an object has its verdict, with proven changes that would make it `matched`."""
+    item = int(data.index.object_items[data.index.object_row(object_id)])
+    return assign_item(data.index, item, _as_recipe(recipe)).explain(object_id)
+
+
+def save_recipe(recipe: Recipe, path: PathLike) -> None:
+    """Write the whole recipe as TOML."""
+    Path(path).write_text(to_toml(recipe), "utf-8")
+
+
+def snippet(recipe: object) -> Snippet:
+    """Return the recipe as settings to paste into its framework."""
+    return export_snippet(_as_recipe(recipe))
+
+
+def _as_recipe(source: object) -> Recipe:
+    if isinstance(source, Recipe):
+        return source
+    if isinstance(source, os.PathLike):
+        source = Path(source)
+    imported = load_recipe(source) if isinstance(source, str | Path) else import_model(source)
+    for sentence in imported.unhonoured:
+        warnings.warn(sentence, UnhonouredWarning, stacklevel=3)
+    return imported.recipe

@@ -24,6 +24,10 @@ class NotFoundError(AnchorscopeError, LookupError):
     """No dataset, picture or object has the given name."""
 
 
+class UnhonouredWarning(UserWarning):
+    """A framework's setting affects assignment, and the recipe does not reproduce it."""
+
+
 def suggest(given: str, known: Sequence[str]) -> str:
     """Return a sentence that offers the known names, or the nearest where there are many."""
     if len(known) <= 16:

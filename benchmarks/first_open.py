@@ -56,7 +56,7 @@ def main(dataset: Path, rounds: int) -> bool:
     speed, memory = peer[0] / ours[0], ours[1] / peer[1]
     print(f"first open: {speed:.1f} times as fast (target {TIME_TARGET}), ", end="")
     print(f"in {memory:.2f} of the memory (target {MEMORY_TARGET}); medians of {rounds}")
-    return peer[2] == ours[2] and speed >= TIME_TARGET and memory <= MEMORY_TARGET
+    return bool(peer[2] == ours[2] and speed >= TIME_TARGET and memory <= MEMORY_TARGET)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ class Assignment:
     recipe: Recipe
     loaded: Loaded
     contest: Contest
+    without_crowds: Contest  # the same, but that no anchor is barred for lying on a crowd
     outside: NDArray[np.bool_]  # the anchors that fail the border test
 
     @property
@@ -51,9 +52,15 @@ class Assignment:
     def match(self) -> Match:
         return self._settle(self.contest)
 
-    def match_alone(self, number: int) -> Match:
-        """What a kept object would get if it were the only one in the picture."""
-        return self._settle(self.contest.alone(self.place_among_kept(number)))
+    def match_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> Match:
+        """What a kept object would get as the only one in the picture, moved by input pixels."""
+        alone = self.without_crowds.alone(self.place_among_kept(number))
+        if any(shift_xy):
+            boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
+            alone = replace(
+                alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, self.frame.padded_wh)
+            )
+        return self._settle(alone)
 
     def _settle(self, contest: Contest) -> Match:
         barred = self.outside if self.recipe.border.mode == "after" else False
@@ -103,12 +110,14 @@ class Assignment:
         rule = self.recipe.matching
         return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()
 
+    def is_matched(self, number: int) -> bool:
+        return not (self.loaded.skipped or self.match.by_fallback[self.owners == number].all())
+
     def verdict(self, number: int) -> Verdict:
         if self.loaded.reasons[number] or self.loaded.skipped:
             return Verdict.DROPPED
-        by_fallback = self.match.by_fallback[self.owners == number]
-        if len(by_fallback):
-            return Verdict.RESCUED if by_fallback.all() else Verdict.MATCHED
+        if number in self.owners:
+            return Verdict.MATCHED if self.is_matched(number) else Verdict.RESCUED
         return Verdict.OUTBID if len(self.match_alone(number).anchors) else Verdict.UNREACHABLE
 
 
@@ -128,14 +137,13 @@ def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
     inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
     outside = ~grid.flatten(inside) if inside else nothing
     scorer = Scorer(grid, recipe.iou, None if mode == "after" else inside)
-    excluded = outside if mode == "before" else nothing
+    plain = Contest(scorer, boxes, centred[loaded.kept], outside if mode == "before" else nothing)
+    contest = plain
     if len(boxes) and (clear := _clear_of_crowds(recipe, grid, loaded)):
-        excluded = excluded | ~grid.flatten(clear)
         both = scorer.taking_part and list(map(np.logical_and, clear, scorer.taking_part))
         scorer = replace(scorer, taking_part=both or clear)
-    return Assignment(
-        recipe, loaded, Contest(scorer, boxes, centred[loaded.kept], excluded), outside
-    )
+        contest = replace(plain, scorer=scorer, excluded=plain.excluded | ~grid.flatten(clear))
+    return Assignment(recipe, loaded, contest, plain, outside)
 
 
 def _clear_of_crowds(recipe: Recipe, grid: Grid, loaded: Loaded) -> Planes | None:

@@ -3,7 +3,7 @@
 Each step works in the precision that the boxes have at that point, one operation at a time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from .recipe import Loader, Skip, Step
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 CROWD = "it is a crowd"
+REJECTED = "its picture is rejected"
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,17 @@ class Scene:
         boxes = np.array(boxes_xywh, np.float64).reshape(-1, 4)
         no = np.zeros(len(boxes), np.bool_)
         return cls(size_wh, boxes, boxes[:, 2] * boxes[:, 3], no, no, np.zeros(len(boxes), int))
+
+    def with_box(self, box_xywh: Sequence[float]) -> "Scene":
+        """With one more ordinary object, last, of a category of its own."""
+        return Scene(
+            self.size_wh,
+            np.vstack([self.boxes_xywh, box_xywh]),
+            np.append(self.areas, box_xywh[2] * box_xywh[3]),
+            np.append(self.crowd, False),
+            np.append(self.ignore, False),
+            np.append(self.categories, -1),
+        )
 
 
 @dataclass
@@ -156,7 +168,7 @@ def _reject_picture(state: Loaded) -> Floats:
     elif min(state.frame.picture_wh) < state.loader.min_side:
         state.skipped = _SKIPS["small-picture"][1].format(state.loader.min_side)
     if state.skipped:
-        state.drop(np.ones(len(state.boxes), np.bool_), f"its picture is rejected: {state.skipped}")
+        state.drop(np.ones(len(state.boxes), np.bool_), REJECTED)
     return state.boxes
 
 

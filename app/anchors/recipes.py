@@ -5,19 +5,18 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ..errors import AnchorscopeError, RecipeError, suggest
-from ..formats.text import read_text
+from ..errors import RecipeError, suggest
 from .recipe import Recipe
 from .validation import validate
 
 DEFAULT_PRESET = "torchvision-faster-rcnn"
-MAX_RECIPE_BYTES = 1 << 20
+MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 _TAGS = ("kind", "rule")  # another value here is another kind of table, with other fields
+_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")
 _TAGGED = ("shapes", "matching")
 
 
@@ -35,21 +34,6 @@ def preset(name: str) -> Recipe:
         raise RecipeError(f"There is no preset {name!r}. {suggest(name, preset_names())}")
     text = (files(__package__) / "presets" / f"{name}.toml").read_text("utf-8")
     return msgspec.structs.replace(parse_recipe(text), preset=name)
-
-
-def load_recipe(name_or_path: str | Path) -> Recipe:
-    """Return a preset by its name, or the recipe in a TOML file."""
-    path = Path(name_or_path).expanduser()
-    if name_or_path in preset_names() or not (path.suffix or len(path.parts) > 1 or path.is_file()):
-        return preset(str(name_or_path))
-    try:
-        return parse_recipe(read_text(path, MAX_RECIPE_BYTES))
-    except OSError as error:
-        raise RecipeError(
-            f"{path}: it cannot be read ({error.strerror}). Check the path."
-        ) from error
-    except AnchorscopeError as error:
-        raise RecipeError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
 
 
 def parse_recipe(text: str) -> Recipe:
@@ -79,6 +63,33 @@ def parse_changes(settings: Iterable[str]) -> dict[str, object]:
         except RecipeError:
             changes[key.strip()] = text.strip()
     return changes
+
+
+def format_changes(changes: Mapping[str, object]) -> list[str]:
+    """The inverse of `parse_changes`."""
+    words = {key for key, value in changes.items() if _WORD.fullmatch(str(value))}
+    return [f"{k}={v if k in words else _toml_value(v)}" for k, v in changes.items()]
+
+
+def to_toml(recipe: Recipe) -> str:
+    """Every field is written, so that the file means the same whatever becomes of its preset."""
+    tables = as_tables(recipe)
+    lines = [f"preset = {_toml_value(name)}", ""] if (name := tables.pop("preset")) else []
+    for table, values in {"about": tables.pop("about"), **tables}.items():
+        lines += [f"[{table}]", *(f"{k} = {_toml_value(v, 0)}" for k, v in values.items()), ""]
+    return "\n".join(lines)
+
+
+def _toml_value(value: object, indent: int = -1) -> str:
+    """JSON's lists, numbers and strings are TOML's too, but for one character."""
+    text = msgspec.json.format(msgspec.json.encode(_whole_numbers(value)), indent=indent)
+    return text.decode().replace("\x7f", "\\u007f")
+
+
+def _whole_numbers(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def differences(recipe: Recipe, base: Recipe) -> dict[str, object]:

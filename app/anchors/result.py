@@ -1,5 +1,6 @@
 """An assignment of a dataset's picture, as users hold it: with IDs in place of numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,12 +8,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset.index import Index
-from ..errors import DatasetError
+from ..errors import DatasetError, NotFoundError, QueryError
 from ..geometry.iou import Floats
 from .assignment import Assignment, Verdict, assign_scene
 from .loader import Scene
 from .recipe import Recipe
 from .targets import regression_targets, sample_labels
+from .why.causes import Cause, best_anchor, diagnose
+from .why.fixes import Fix, find_fixes
+from .why.sentences import describe
+from .why.surprises import object_warnings, picture_warnings
+
+TRIAL = "trial box"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    object: str
+    verdict: Verdict
+    cause: Cause | None  # None if it is matched
+    rival: str | None
+    best_iou: float | None  # None if it is dropped, or under a rule that does not go by IoU
+    best_anchor: int | None
+    positives: int
+    text: str
+    warnings: list[str]
+    fixes: list[Fix]
+
+    def __str__(self) -> str:
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join([self.text, *warnings, *(f"Fix: {fix}" for fix in self.fixes)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +46,7 @@ class AssignmentResult:
 
     assignment: Assignment
     object_ids: list[str]  # all of the picture's objects, in file order
+    names: list[str]  # as sentences name them
 
     def __repr__(self) -> str:
         counts = np.bincount(self.labels + 1, minlength=3).tolist()
@@ -51,13 +77,57 @@ class AssignmentResult:
     def verdicts(self) -> dict[str, Verdict]:
         return {name: self.assignment.verdict(k) for k, name in enumerate(self.object_ids)}
 
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the framework does to this picture that few would expect."""
+        return picture_warnings(self.assignment, self.names)
+
+    def explain(self, object_id: str | int, fixes: bool = True) -> Explanation:
+        """Say why an object has its verdict, and search for changes that make it `matched`."""
+        if str(object_id) not in self.object_ids:
+            raise NotFoundError(f"This picture has no object with the ID {str(object_id)!r}.")
+        return self.explain_number(self.object_ids.index(str(object_id)), fixes)
+
+    def explain_number(self, number: int, fixes: bool) -> Explanation:
+        assignment, diagnosis = self.assignment, diagnose(self.assignment, number)
+        best_iou = float(assignment.best_ious[number])
+        return Explanation(
+            object=self.object_ids[number],
+            verdict=diagnosis.verdict,
+            cause=diagnosis.cause,
+            rival=None if diagnosis.rival is None else self.object_ids[diagnosis.rival],
+            best_iou=None if np.isnan(best_iou) else best_iou,
+            best_anchor=best_anchor(assignment, number),
+            positives=int(assignment.positive_counts[number]),
+            text=describe(assignment, number, diagnosis, self.names),
+            warnings=object_warnings(assignment, number),
+            fixes=find_fixes(assignment, number) if fixes else [],
+        )
+
     def sample(self, seed: int = 0) -> NDArray[np.int8]:
         """`labels` after a seeded draw with the framework's quotas."""
         return sample_labels(self.assignment, seed)
 
 
-def assign_item(index: Index, item: int, recipe: Recipe) -> AssignmentResult:
+def parse_box(text: str) -> list[float]:
+    try:
+        box = [float(part) for part in text.split(",")]
+    except ValueError:
+        box = []
+    if len(box) != 4 or not all(abs(value) <= 1e6 for value in box) or min(box[2:]) <= 0:
+        raise QueryError(f"The trial box {text!r} is not x,y,w,h with a width and height above 0.")
+    return box
+
+
+def assign_item(
+    index: Index, item: int, recipe: Recipe, trial_xywh: Sequence[float] | None = None
+) -> AssignmentResult:
+    """A trial box, in the picture's pixels, competes as one more object, whose ID is `TRIAL`."""
     if not index.has_objects:
         raise DatasetError("Anchors need objects with boxes, and this dataset has only labels.")
+    scene = Scene.of_item(index, item)
     ids = index.objects["id"].take(index.objects_of(item)).to_pylist()
-    return AssignmentResult(assign_scene(Scene.of_item(index, item), recipe), ids)
+    names = [f"{index.category_names[c]} {i}" for c, i in zip(scene.categories, ids, strict=True)]
+    if trial_xywh is not None:
+        scene, ids, names = scene.with_box(trial_xywh), [*ids, TRIAL], [*names, "the trial box"]
+    return AssignmentResult(assign_scene(scene, recipe), ids, names)

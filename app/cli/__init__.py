@@ -1,16 +1,18 @@
 """The `anchorscope` command. Results go to stdout; progress and errors go to stderr."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
 from ..errors import AnchorscopeError
+from .explain import explain
 from .info import info
+from .recipe import recipe
 from .serve import serve
 from .terminal import say
 
-COMMANDS = {"info": info}
+COMMANDS: dict[str, Callable[..., None]] = {"info": info, "explain": explain, "recipe": recipe}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -3,7 +3,8 @@
 from ..dataset.query import Query
 from ..views.findings import finding_views
 from ..views.overview import notices, summarise
-from .terminal import AsJson, DatasetPath, Images, Where, counted, open_with_progress, say, say_json
+from ..words import counted
+from .terminal import AsJson, DatasetPath, Images, Where, open_with_progress, say, say_json
 
 _FINDINGS_SHOWN = 10
 

@@ -14,7 +14,8 @@ from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
 from ..formats.recognition import open_demo
 from ..views.overview import notices
-from .terminal import Images, counted, open_with_progress, progress_bar, say
+from ..words import counted
+from .terminal import Images, open_with_progress, progress_bar, say
 
 
 def serve(

@@ -43,10 +43,6 @@ def say_json(result: Any) -> None:
     typer.echo(json.dumps(result, indent=2, default=asdict))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)

@@ -23,13 +23,16 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise DatasetError(
             f"{path}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
         )
+    return decode_text(path.read_bytes(), path)
+
+
+def decode_text(content: bytes, file: Path | str) -> str:
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        offset = size - len(error.object) + error.start
+        offset = len(content) - len(error.object) + error.start
         raise DatasetError(
-            f"{path}: byte {offset:,} is not UTF-8 text. "
-            "If this is the right file, save it as UTF-8."
+            f"{file}: byte {offset:,} is not UTF-8 text. If it is the right file, save it as UTF-8."
         ) from error
 
 

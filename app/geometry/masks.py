@@ -5,6 +5,7 @@ sum to height × width hang it or return uninitialised memory. Every `Mask` is s
 """
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +77,15 @@ def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
     if not parts:
         return MaskReading(None, problems)
     return MaskReading(_as_mask(coco_mask.merge(_from_objects(parts, height, width))), problems)
+
+
+def mask_iou(masks: Sequence[Mask | None]) -> NDArray[np.float64]:
+    """(N, N) for masks of one picture, crowds treated like any other; NaN where one is None."""
+    ious = np.full((len(masks), len(masks)), np.nan)
+    present = [place for place, mask in enumerate(masks) if mask]
+    if rles := [mask.rle for mask in masks if mask]:
+        ious[np.ix_(present, present)] = coco_mask.iou(rles, rles, [False] * len(rles))
+    return ious
 
 
 def segmentation_area(segmentation: object, height: int, width: int) -> float | None:

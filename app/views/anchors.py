@@ -8,7 +8,7 @@ from ..anchors.assignment import Assignment, Verdict
 from ..anchors.frame import Frame
 from ..anchors.grid import Level
 from ..anchors.heatmap import Heatmap, Scope, best_planes, heatmap
-from ..anchors.result import AssignmentResult
+from ..anchors.result import AssignmentResult, Explanation
 from ..anchors.targets import TARGET_NAMES, regression_targets, sample_labels
 from ..geometry.iou import PixelRule, box_iou
 from .packing import Packed, finite, pack
@@ -68,6 +68,8 @@ class AssignmentView:
     positives: Positives
     objects: list[Outcome]
     heatmap: HeatmapView
+    warnings: list[str]
+    explanation: Explanation | None  # of the chosen object, without fixes
 
 
 def assignment_view(
@@ -85,6 +87,8 @@ def assignment_view(
         positives=_positives(assignment),
         objects=[_outcome(assignment, k, name) for k, name in enumerate(result.object_ids)],
         heatmap=heatmap_view(heatmap(assignment, best_planes(assignment, chosen), scope)),
+        warnings=result.warnings,
+        explanation=None if chosen is None else result.explain_number(chosen, fixes=False),
     )
 
 

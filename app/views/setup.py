@@ -1,8 +1,12 @@
 """The constants that the front end shares with the server, so that each is written once."""
 
 from dataclasses import dataclass
+from typing import Any, get_args
 
-from ..anchors.recipes import DEFAULT_PRESET, preset, preset_names
+import msgspec
+
+from ..anchors.recipe import Rule
+from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..dataset.query import KEYS
 from ..render import colours
 from ..render.overlay import MAX_OUTLINES
@@ -20,7 +24,8 @@ class Setup:
     heat_stops: tuple[str, ...]
     heat_opacity: float
     default_preset: str
-    presets: dict[str, str]  # titles, by name
+    presets: dict[str, dict[str, Any]]  # each as its TOML tables
+    rules: list[dict[str, Any]]  # the `matching` table that each rule starts with
 
 
 def page_setup() -> Setup:
@@ -33,5 +38,6 @@ def page_setup() -> Setup:
         heat_stops=colours.HEAT_STOPS,
         heat_opacity=colours.HEAT_OPACITY,
         default_preset=DEFAULT_PRESET,
-        presets={name: preset(name).about.title for name in preset_names()},
+        presets={name: as_tables(preset(name)) for name in preset_names()},
+        rules=[msgspec.to_builtins(rule()) for rule in get_args(Rule)],
     )

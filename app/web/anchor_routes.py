@@ -1,26 +1,49 @@
-"""JSON about anchors."""
+"""JSON about one picture's anchors. `trial` adds a box, which is chosen unless `object` is."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from fastapi import Query as Parameter
 
-from ..anchors.result import assign_item
+from ..anchors.result import Explanation
+from ..errors import QueryError
+from ..views import heatmaps
 from ..views.anchors import AssignmentView, assignment_view
-from .parameters import AnchorScope, Data, EditedRecipe, Subject
+from .parameters import AnchorScope, Assigned, Data, Subject
 
-router = APIRouter(prefix="/api", tags=["anchors"])
+router = APIRouter(prefix="/api/datasets/{name}", tags=["anchors"])
 
 
-@router.get("/datasets/{name}/assignment")
+@router.get("/assignment")
 def get_assignment(
-    data: Data,
-    subject: Subject,
-    recipe: EditedRecipe,
+    assigned: Assigned,
     scope: AnchorScope,
     sample: Annotated[int | None, Parameter(ge=0, description="The seed of a sample.")] = None,
 ) -> AssignmentView:
     """Every anchor's label. `object`, `level` and `shape` limit the heatmap."""
-    result = assign_item(data.index, subject.item, recipe)
-    chosen = subject.object and subject.object - int(data.index.objects_of(subject.item)[0])
-    return assignment_view(result, chosen, scope, sample)
+    return assignment_view(assigned.result, assigned.chosen, scope, sample)
+
+
+@router.get("/explanation")
+def get_explanation(assigned: Assigned) -> Explanation:
+    """The chosen object's verdict and cause, with proven fixes."""
+    if assigned.chosen is None:
+        raise QueryError("Say which object to explain, with object=ID or trial=x,y,w,h.")
+    return assigned.result.explain_number(assigned.chosen, fixes=True)
+
+
+@router.get("/heatmaps/levels")
+def get_levels(assigned: Assigned, scope: AnchorScope) -> list[heatmaps.Facet]:
+    return heatmaps.side_by_side(assigned.result.assignment, assigned.chosen, scope)
+
+
+@router.get("/heatmaps/shapes")
+def get_shapes(assigned: Assigned) -> heatmaps.ShapeMatrix:
+    return heatmaps.shape_matrix(assigned.result.assignment, assigned.chosen)
+
+
+@router.get("/heatmaps/overlaps")
+def get_overlaps(
+    data: Data, subject: Subject, by: Literal["box", "mask"] = "box"
+) -> heatmaps.OverlapMatrix:
+    return heatmaps.overlap_matrix(data.index, subject.item, subject.number, by == "mask")

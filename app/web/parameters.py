@@ -9,6 +9,7 @@ from fastapi import Query as Parameter
 from ..anchors.heatmap import Scope
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
+from ..anchors.result import AssignmentResult, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
 from .catalogue import Catalogue
@@ -55,11 +56,15 @@ class _Subject:
 
     item: int
     object: int | None
+    number: int | None  # the object's place among the picture's
 
 
 def _subject(data: Data, item: str, object: str | None = None) -> _Subject:
     row = data.index.item_row(item)
-    return _Subject(row, None if object is None else data.index.object_row(object, row))
+    if object is None:
+        return _Subject(row, None, None)
+    chosen = data.index.object_row(object, row)
+    return _Subject(row, chosen, chosen - int(data.index.objects_of(row)[0]))
 
 
 Subject = Annotated[_Subject, Depends(_subject)]
@@ -75,6 +80,26 @@ def _recipe(
 
 
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]
+
+
+@dataclass(frozen=True)
+class _Assigned:
+    result: AssignmentResult
+    chosen: int | None
+
+
+def _assigned(
+    data: Data,
+    subject: Subject,
+    recipe: EditedRecipe,
+    trial: Annotated[str | None, Parameter(description="x,y,w,h of one more box.")] = None,
+) -> _Assigned:
+    result = assign_item(data.index, subject.item, recipe, parse_box(trial) if trial else None)
+    trial_is_chosen = trial and subject.number is None
+    return _Assigned(result, len(result.object_ids) - 1 if trial_is_chosen else subject.number)
+
+
+Assigned = Annotated[_Assigned, Depends(_assigned)]
 
 
 def _scope(

@@ -63,6 +63,10 @@ class Match:
             order = order[np.unique(anchors[order], return_index=True)[1]]
         return cls(anchors[order], objects[order], np.zeros(len(order), np.bool_))
 
+    @property
+    def passes_main_test(self) -> bool:
+        return not self.by_fallback.all()
+
     def without(self, barred: NDArray[np.bool_]) -> "Match":
         keep = ~barred[self.anchors]
         return replace(

@@ -44,6 +44,18 @@ export function fill(element, ...children) {
   if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 
+/**
+ * Scroll one list just far enough to show a row. `scrollIntoView` would move the page as well.
+ * @param {Element} list
+ * @param {Element} row
+ * @param {number} covered Pixels at the list's top that a header hides.
+ */
+export function scrollWithin(list, row, covered = 0) {
+  const [outer, inner] = [list.getBoundingClientRect(), row.getBoundingClientRect()];
+  const below = inner.bottom - outer.top - list.clientHeight;
+  list.scrollTop += Math.min(inner.top - outer.top - covered, Math.max(below, 0));
+}
+
 /** @param {string} id */
 export function byId(id) {
   const element = document.getElementById(id);

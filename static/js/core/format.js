@@ -30,7 +30,13 @@ export function size(width, height) {
     .join("×");
 }
 
-/** @param {number} value Rounded down, so that an IoU just short of a threshold never shows as it. */
-export function iou(value) {
-  return (Math.floor(value * 100 + 1e-5) / 100).toFixed(2);
+/**
+ * Two decimals, or up to four where fewer would make it look like a threshold.
+ * @param {number} value
+ * @param {number[]} thresholds
+ */
+export function iou(value, thresholds = []) {
+  const distinct = (/** @type {number} */ digits) =>
+    thresholds.every((limit) => limit.toFixed(digits) !== value.toFixed(digits));
+  return value.toFixed([2, 3, 4].find(distinct) ?? 2);
 }

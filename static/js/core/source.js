@@ -125,6 +125,63 @@ export class HttpSource {
   }
 
   /**
+   * @param {URLSearchParams} view
+   * @param {Signal} signal
+   * @returns {Promise<T.Explanation>}
+   */
+  explanation(view, signal) {
+    return this.#json(this.#url("explanation", {}, view), signal);
+  }
+
+  /**
+   * @param {URLSearchParams} view
+   * @returns {Promise<T.Facet[]>}
+   */
+  async levels(view) {
+    const facets = await this.#json(this.#url("heatmaps/levels", {}, view));
+    for (const facet of facets) facet.heatmap = await unpackHeatmap(facet.heatmap);
+    return facets;
+  }
+
+  /**
+   * @param {URLSearchParams} view
+   * @returns {Promise<T.ShapeMatrix>}
+   */
+  shapeMatrix(view) {
+    return this.#json(this.#url("heatmaps/shapes", {}, view));
+  }
+
+  /**
+   * @param {T.Stop & {by: string}} options
+   * @returns {Promise<T.OverlapMatrix>}
+   */
+  overlaps(options) {
+    return this.#json(this.#url("heatmaps/overlaps", options));
+  }
+
+  /** @param {URLSearchParams} recipe */
+  recipeUrl(recipe) {
+    return `${this.#api}/recipe/toml?${recipe}`;
+  }
+
+  /**
+   * @param {URLSearchParams} recipe
+   * @returns {Promise<T.Snippet>}
+   */
+  snippet(recipe) {
+    return this.#json(`${this.#api}/recipe/snippet?${recipe}`);
+  }
+
+  /**
+   * @param {File} file
+   * @returns {Promise<T.RecipeLink>}
+   */
+  async importRecipe(file) {
+    const url = `${this.#api}/recipe/import?${new URLSearchParams({ file_name: file.name })}`;
+    return (await request(url, { method: "POST", body: file })).json();
+  }
+
+  /**
    * The address of the picture as the server draws it.
    * @param {URLSearchParams} view
    */

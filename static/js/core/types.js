@@ -29,7 +29,8 @@
  * @property {string[]} heat_stops
  * @property {number} heat_opacity
  * @property {string} default_preset
- * @property {Record<string, string>} presets
+ * @property {Record<string, Tables>} presets
+ * @property {Record<string, unknown>[]} rules
  */
 
 /**
@@ -143,6 +144,33 @@
  * @property {Positives} positives
  * @property {Outcome[]} objects
  * @property {Heatmap} heatmap
+ * @property {string[]} warnings
+ * @property {Explanation | null} explanation
  */
+
+/** @typedef {{title: string, effect: string, changes: Record<string, unknown>}} Fix */
+
+/**
+ * @typedef {object} Explanation
+ * @property {string} object
+ * @property {string} verdict
+ * @property {string | null} cause
+ * @property {string | null} rival
+ * @property {number | null} best_anchor
+ * @property {number} positives
+ * @property {string} text
+ * @property {string[]} warnings
+ * @property {Fix[]} fixes
+ */
+
+/** @typedef {{level: number | null, shape: number | null}} Scope */
+/** @typedef {{level: number, shape: number | null, heatmap: Heatmap}} Facet */
+/** @typedef {{objects: number[], left_out: number}} MatrixRows */
+/** @typedef {MatrixRows & Record<"ious" | "anchors" | "positives", number[][]>} ShapeMatrix */
+/** @typedef {MatrixRows & {ious: (number | null)[][]}} OverlapMatrix */
+
+/** @typedef {Record<string, Record<string, any>>} Tables A recipe, by TOML table and field. */
+/** @typedef {{recipe: string, set: string[], unhonoured: string[]}} RecipeLink */
+/** @typedef {{framework: string, text: string, unhonoured: string[]}} Snippet */
 
 export {};

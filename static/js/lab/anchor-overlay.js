@@ -26,6 +26,7 @@ const cache = new WeakMap();
  * @param {Viewing} viewing
  */
 export function drawAnchors(ctx, camera, anchors, viewing) {
+  if (state.layers.has("points")) drawDots(ctx, camera, anchors, gridPoints(anchors));
   for (const kind of /** @type {const} */ (["negative", "ignored", "positive"])) {
     if (!state.layers.has(kind)) continue;
     const { solid, dashed, dots } = marksOf(anchors, kind, viewing.chosenNumber);
@@ -44,23 +45,86 @@ export function drawAnchors(ctx, camera, anchors, viewing) {
 }
 
 /**
+ * The anchors under the pointer, and the chosen one with the way to its regression target.
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {Camera} camera
+ * @param {Anchors} anchors
+ * @param {Viewing} viewing
+ */
+export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber, chosenAnchor }) {
+  /** @type {(index: number, width: number) => void} */
+  const outline = (index, width) => {
+    const rects = [anchors.toPicture(anchors.box(index))];
+    strokeRects(ctx, camera, rects, "#000", [], width + 2);
+    strokeRects(ctx, camera, rects, setup.anchor_colours[anchors.kindOf(index)], [], width);
+  };
+  if (pointer && state.layers.has("probe")) {
+    const [best, ...others] = anchors.under(pointer, chosenNumber);
+    const rects = others.map((index) => anchors.toPicture(anchors.box(index)));
+    strokeRects(ctx, camera, rects, "rgb(255 255 255 / 0.35)", []);
+    if (best !== undefined) outline(best, 2);
+  }
+  if (chosenAnchor === null) return;
+  outline(chosenAnchor, 2);
+  const from = camera.toScreen(anchors.toPicture(anchors.box(chosenAnchor)));
+  ctx.save();
+  ctx.setLineDash([3, 3]);
+  ctx.beginPath();
+  for (const { object } of anchors.pairsOf(chosenAnchor)) {
+    const to = camera.toScreen(anchors.toPicture(anchors.objects[object].box_xyxy ?? [0, 0, 0, 0]));
+    for (const [across, down] of [
+      [0, 0],
+      [1, 0],
+      [1, 1],
+      [0, 1],
+    ]) {
+      ctx.moveTo(from.x + across * from.w, from.y + down * from.h);
+      ctx.lineTo(to.x + across * to.w, to.y + down * to.h);
+    }
+  }
+  Object.assign(ctx, { strokeStyle: "#fff", lineWidth: 1.5 });
+  ctx.stroke();
+  ctx.restore();
+}
+
+/** @type {WeakMap<Anchors, HTMLCanvasElement>} */
+const pointCache = new WeakMap();
+
+/** @param {Anchors} anchors */
+function gridPoints(anchors) {
+  const known = pointCache.get(anchors);
+  if (known) return known;
+  const cells = anchors.levels.flatMap(({ rows, columns }, level) =>
+    Array.from(
+      { length: (anchors.scope.level ?? level) === level ? rows * columns : 0 },
+      (_, cell) =>
+        anchors.index({ level, shape: 0, row: Math.floor(cell / columns), column: cell % columns }),
+    ),
+  );
+  const dots = dotsOf(anchors, cells, "#ffffff");
+  pointCache.set(anchors, dots);
+  return dots;
+}
+
+/**
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
  * @param {Rect[]} rects Picture pixels.
  * @param {string} colour
  * @param {number[]} dash
  */
-export function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
+function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
   ctx.save();
   Object.assign(ctx, { strokeStyle: colour, lineWidth: width });
   ctx.setLineDash(dash);
+  const inset = width > 1 ? 0 : 0.5; // a hairline covers whole pixels, just inside the edge
   const reach = 4000; // dashing a line that runs far off screen is slow
   for (const rect of rects) {
     const { x, y, w, h } = camera.toScreen(rect);
     const [left, top, right, bottom] = [x, y, x + w, y + h].map((edge) =>
       Math.round(Math.min(Math.max(edge, -9), reach)),
     );
-    ctx.strokeRect(left + width / 2, top + width / 2, right - left - width, bottom - top - width);
+    ctx.strokeRect(left + inset, top + inset, right - left - 2 * inset, bottom - top - 2 * inset);
   }
   ctx.restore();
 }

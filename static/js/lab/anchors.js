@@ -1,6 +1,6 @@
 // An assignment from the server, with the geometry to place any of its anchors.
 
-/** @import { Assignment, Level, Point, Quad, Rect } from "anchorscope/core/types.js" */
+/** @import { Assignment, Level, Point, Quad, Rect, Scope } from "anchorscope/core/types.js" */
 /** @typedef {{level: number, shape: number, row: number, column: number}} Location */
 
 export const LABELS = { positive: 1, ignored: -1, negative: 0 };
@@ -13,16 +13,19 @@ export class Anchors {
    * @param {Assignment} assignment
    * @param {URLSearchParams} view What it was asked for with.
    */
-  constructor({ frame, pixels, thresholds, levels, labels, positives, objects, heatmap }, view) {
-    this.frame = frame;
-    this.pixels = pixels;
-    this.thresholds = thresholds;
-    this.levels = levels;
-    this.labels = labels;
-    this.positives = positives;
-    this.objects = objects;
-    this.heatmap = heatmap;
-    this.#reach = pixels === "continuous" ? 0 : 1;
+  constructor(assignment, view) {
+    this.view = view;
+    this.frame = assignment.frame;
+    this.pixels = assignment.pixels;
+    this.thresholds = assignment.thresholds;
+    this.levels = assignment.levels;
+    this.labels = assignment.labels;
+    this.positives = assignment.positives;
+    this.objects = assignment.objects;
+    this.heatmap = assignment.heatmap;
+    this.warnings = assignment.warnings;
+    this.explanation = assignment.explanation;
+    this.#reach = this.pixels === "continuous" ? 0 : 1;
     const [level, shape] = ["level", "shape"].map((key) =>
       view.has(key) ? Number(view.get(key)) : null,
     );
@@ -52,9 +55,10 @@ export class Anchors {
   /**
    * @param {number} level
    * @param {number} shape
+   * @param {Scope} scope
    */
-  inScope(level, shape) {
-    return (this.scope.level ?? level) === level && (this.scope.shape ?? shape) === shape;
+  inScope(level, shape, scope = this.scope) {
+    return (scope.level ?? level) === level && (scope.shape ?? shape) === shape;
   }
 
   /** @param {Location} location */
@@ -90,10 +94,12 @@ export class Anchors {
   }
 
   /**
-   * The anchors in scope whose cell holds a point.
+   * The anchors in scope whose cell holds a point, highest IoU first.
    * @param {Point} point Picture pixels.
+   * @param {number | null} object See `best`.
+   * @param {Scope} scope
    */
-  under({ x, y }) {
+  under({ x, y }, object, scope = this.scope) {
     const { scale_xy: scale, pad_xy: pad } = this.frame;
     /** @type {(level: Level, axis: number, value: number, cells: number) => number} */
     const nearest = ({ origin_xy, stride_xy }, axis, value, cells) => {
@@ -103,12 +109,48 @@ export class Anchors {
         cells - 1,
       );
     };
-    return this.levels.flatMap((own, level) => {
+    const found = this.levels.flatMap((own, level) => {
       const [column, row] = [nearest(own, 0, x, own.columns), nearest(own, 1, y, own.rows)];
       return own.shapes_wh.flatMap((_, shape) =>
-        this.inScope(level, shape) ? this.index({ level, shape, row, column }) : [],
+        this.inScope(level, shape, scope) ? this.index({ level, shape, row, column }) : [],
       );
     });
+    const ious = new Map(found.map((index) => [index, this.best(index, object).iou]));
+    return found.sort((a, b) => (ious.get(b) ?? 0) - (ious.get(a) ?? 0));
+  }
+
+  /** @param {number} index */
+  kindOf(index) {
+    return /** @type {const} */ (["ignored", "negative", "positive"])[this.labels[index] + 1];
+  }
+
+  /**
+   * The objects for which an anchor is positive, each once.
+   * @param {number} index
+   */
+  pairsOf(index) {
+    const { anchors, objects, by_fallback, targets } = this.positives;
+    /** @type {{object: number, byFallback: boolean, target: number[]}[]} */
+    const pairs = [];
+    for (let k = anchors.indexOf(index); k >= 0 && anchors[k] === index; k++) {
+      const target = [...targets.subarray(4 * k, 4 * k + 4)];
+      if (pairs.at(-1)?.object === objects[k]) continue;
+      pairs.push({ object: objects[k], byFallback: by_fallback[k] === 1, target });
+    }
+    return pairs;
+  }
+
+  /**
+   * An anchor's IoU with the given object, or else with the first that overlaps it best.
+   * @param {number} index
+   * @param {number | null} object
+   * @returns {{object: number | null, iou: number}}
+   */
+  best(index, object) {
+    if (object !== null) return { object, iou: this.iou(index, object) };
+    const ious = this.objects.map((_, number) => this.iou(index, number));
+    const iou = ious.reduce((a, b) => Math.max(a, b), 0);
+    return { object: iou ? ious.indexOf(iou) : null, iou };
   }
 
   /**
@@ -117,7 +159,7 @@ export class Anchors {
    * @param {number} object
    */
   iou(index, object) {
-    const [a, b] = [this.box(index), this.objects[object].box_xyxy];
+    const [a, b] = [this.box(index), this.objects[object]?.box_xyxy];
     if (!b) return 0;
     const extra = this.pixels === "inclusive" ? 1 : 0;
     const [w, h] = [0, 1].map((k) =>

@@ -68,6 +68,18 @@ export function heatAt(
 }
 
 /**
+ * The highest value, and the middle of its first cell in picture pixels.
+ * @param {Heatmap} heatmap
+ */
+export function peakOf({ rows, columns, extent_xyxy: [left, top, right, bottom], values }) {
+  const highest = values.reduce((a, b) => Math.max(a, b), 0);
+  const cell = values.indexOf(highest);
+  const x = left + (((cell % columns) + 0.5) / columns) * (right - left);
+  const y = top + ((Math.floor(cell / columns) + 0.5) / rows) * (bottom - top);
+  return { value: highest / FULL_SCALE, point: { x, y } };
+}
+
+/**
  * The scale, with the thresholds marked.
  * @param {number[]} thresholds
  */
@@ -87,9 +99,9 @@ export function heatScale(thresholds) {
 export function heatLegend(viewing) {
   const [element, value] = [h("div", { class: "legend" }), h("b", { class: "value" })];
   const update = () => {
-    const { anchors, chosen } = viewing;
+    const { anchors, chosenNumber } = viewing;
     const shown = anchors && state.layers.has("heatmap");
-    const title = `Best anchor IoU, ${chosen ? "this object" : "any object"}`;
+    const title = `Best anchor IoU, ${chosenNumber === null ? "any object" : "this object"}`;
     fill(element, shown && [h("span", {}, title), value, heatScale(anchors.thresholds)]);
   };
   viewing.on(["item", "anchors"], update);
@@ -97,7 +109,7 @@ export function heatLegend(viewing) {
   viewing.on(["pointer", "anchors"], () => {
     const { anchors, pointer } = viewing;
     const under = anchors && pointer && heatAt(anchors.heatmap, pointer);
-    value.textContent = under === null ? "" : iou(under);
+    value.textContent = under === null ? "" : iou(under, anchors?.thresholds);
   });
   return element;
 }

@@ -12,7 +12,7 @@ import { isGrey } from "anchorscope/viewer/pixels.js";
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const PER_PICTURE = { ...FITTED, object: null, anchor: null };
+const PER_PICTURE = { ...FITTED, object: null, other: null, anchor: null, trial: null };
 const RENDERED_LAYERS = ["masks", "boxes", "labels", "positive", "ignored", "heatmap"];
 const PAN_STEP = 80;
 const MAX_WAITING = 3; // so that a held key stops soon after it is released
@@ -21,8 +21,11 @@ export function closeViewer() {
   state.go({ ...PER_PICTURE, item: null });
 }
 
-/** @param {Viewing} viewing */
-export function topBar(viewing) {
+/**
+ * @param {Viewing} viewing
+ * @param {HTMLElement[]} tools
+ */
+export function topBar(viewing, tools) {
   /** @type {number[]} Steps asked for before the server said where they lead. */
   const waiting = [];
   /** @param {number} forward */
@@ -79,6 +82,7 @@ export function topBar(viewing) {
     { class: "toolbar" },
     button([icon("back"), "Grid"], closeViewer, { class: "button quiet" }),
     title,
+    h("div", { class: "row tools" }, tools),
     h("div", { class: "row tight" }, previous, position, next),
     png,
   );

@@ -36,7 +36,7 @@ export function layerPanel() {
     opacity.valueAsNumber = state.opacity;
   });
   return section(
-    "Layers",
+    "Annotations",
     null,
     h(
       "div",

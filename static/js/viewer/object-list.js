@@ -2,7 +2,7 @@
 
 import { dataset } from "anchorscope/core/context.js";
 import { button, icon, section, swatch } from "anchorscope/core/controls.js";
-import { fill, h } from "anchorscope/core/dom.js";
+import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
@@ -67,10 +67,7 @@ export function objectList(viewing, stage) {
   viewing.on(["item", "chosen"], () =>
     requestAnimationFrame(() => {
       const row = list.querySelector("[aria-pressed=true]");
-      if (!row) return;
-      // Only the list scrolls: in a narrow window, scrollIntoView would move the picture away.
-      const [outer, inner] = [list.getBoundingClientRect(), row.getBoundingClientRect()];
-      list.scrollTop += Math.min(inner.top - outer.top, Math.max(inner.bottom - outer.bottom, 0));
+      if (row) scrollWithin(list, row);
     }),
   );
   viewing.on(["anchors"], () => {

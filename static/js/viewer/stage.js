@@ -5,9 +5,9 @@ import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 import { drawLabels } from "anchorscope/draw/labels.js";
 import { drawBoxes, drawMasks, pickShape } from "anchorscope/draw/shapes.js";
-import { drawAnchors, drawInput } from "anchorscope/lab/anchor-overlay.js";
-import { LABELS } from "anchorscope/lab/anchors.js";
+import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";
 import { drawHeatmap } from "anchorscope/lab/heatmap.js";
+import { drawTrial, trialDrag, trialPartAt } from "anchorscope/lab/trial.js";
 import { CAMERA_KEYS, Camera, FITTED } from "anchorscope/viewer/camera.js";
 import { listenForGestures } from "anchorscope/viewer/gestures.js";
 import { Pixels } from "anchorscope/viewer/pixels.js";
@@ -16,6 +16,7 @@ import { Pixels } from "anchorscope/viewer/pixels.js";
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
+const ANCHOR_LAYERS = ["positive", "ignored", "negative", "points", "probe"];
 const PICK_SLACK = 3; // CSS pixels
 
 /** @param {Quad} box */
@@ -40,16 +41,20 @@ export class Stage {
     });
     viewing.on(["item", "chosen", "anchors", "hovered"], this.redraw);
     viewing.on(["pointer"], () => state.layers.has("probe") && this.redraw());
-    state.watch([...CAMERA_KEYS, "layers", "opacity", "channel", "anchor"], this.redraw);
+    state.watch([...CAMERA_KEYS, "layers", "opacity", "channel", "anchor", "trial"], this.redraw);
     new ResizeObserver(() => this.#draw()).observe(this.canvas);
     listenForGestures(this.canvas, {
       hover: (point) => {
-        viewing.hover(point && this.#shapeAt(point));
+        const part = point && trialPartAt(this.camera, point);
+        this.canvas.dataset.trial = String(part);
+        viewing.hover(point && part === null ? this.#shapeAt(point) : null);
         viewing.point(point && this.camera.toPicture(point));
       },
-      click: (point) => viewing.choose(this.#shapeAt(point)),
+      click: (point) => this.#click(point),
       doubleClick: (point) => this.zoomTo(this.#shapeAt(point)),
-      drag: () => (to, from) => this.camera.panBy(to.x - from.x, to.y - from.y),
+      drag: (start, { shiftKey }) =>
+        trialDrag(this.camera, start, shiftKey && hasObjects) ??
+        ((to, from) => this.camera.panBy(to.x - from.x, to.y - from.y)),
       zoom: (factor, about) => this.camera.zoomBy(factor, about),
     });
   }
@@ -67,6 +72,22 @@ export class Stage {
     else state.adjust(FITTED);
   }
 
+  /**
+   * On a heatmap, a click chooses the anchor whose IoU the cell shows; otherwise, an object.
+   * @param {Point} point On screen.
+   */
+  #click(point) {
+    const viewing = this.#viewing;
+    const [{ anchors, chosenNumber }, { layers }, shape] = [viewing, state, this.#shapeAt(point)];
+    if (anchors && (layers.has("heatmap") || layers.has("probe"))) {
+      const [anchor] = anchors.under(this.camera.toPicture(point), chosenNumber);
+      const scores = anchor !== undefined && anchors.best(anchor, chosenNumber).iou > 0;
+      if (scores && (chosenNumber === null || !shape || shape === viewing.chosen))
+        return viewing.chooseAnchor(anchor);
+    }
+    viewing.choose(trialPartAt(this.camera, point) === null ? shape : null);
+  }
+
   /** @param {Point} point On screen. */
   #shapeAt(point) {
     const { camera } = this;
@@ -76,7 +97,7 @@ export class Stage {
   #draw() {
     const { canvas, camera, pixels } = this;
     const viewing = this.#viewing;
-    const { item, anchors, shapes, chosen, hovered } = viewing;
+    const { item, anchors, shapes, chosen, chosenNumber, other, hovered } = viewing;
     const [width, height] = [camera.screen.w, camera.screen.h].map((side) =>
       Math.round(side * devicePixelRatio),
     );
@@ -89,15 +110,17 @@ export class Stage {
 
     const { layers } = state;
     const heated = anchors !== null && layers.has("heatmap");
-    const anchored = anchors !== null && Object.keys(LABELS).some((kind) => layers.has(kind));
+    const anchored = anchors !== null && ANCHOR_LAYERS.some((kind) => layers.has(kind));
     /** @type {ShapeStyle} */
     const style = {
       layers,
       opacity: heated ? 0 : state.opacity, // a tint would falsify the heatmap's colours
       line: 1.5 / camera.zoom,
       emphasis: (shape) => {
-        if (shape === chosen || shape === hovered) return "strong";
-        return shape.matches && !(chosen && (anchored || heated)) ? "normal" : "faint";
+        if ([chosen, other, hovered].includes(shape)) return "strong";
+        return shape.matches && !(chosenNumber !== null && (anchored || heated))
+          ? "normal"
+          : "faint";
       },
     };
     if (anchors && layers.has("input")) drawInput(ctx, camera, anchors);
@@ -112,6 +135,8 @@ export class Stage {
     });
     if (anchors) drawAnchors(ctx, camera, anchors, viewing);
     camera.inPicture(ctx, () => drawBoxes(ctx, shapes, style));
+    if (anchors) drawSingleAnchors(ctx, camera, anchors, viewing);
+    drawTrial(ctx, camera);
 
     const boxes = shapes.flatMap((shape) => {
       const [tagged, forced] = [

@@ -1,50 +1,71 @@
-// The Viewer screen: layers and recipe, the stage, and the objects.
+// The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
 import { hasObjects, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
+import { anchorDetails, probeCard } from "anchorscope/lab/anchor-table.js";
+import { drawer } from "anchorscope/lab/drawer.js";
+import { trialControls } from "anchorscope/lab/trial.js";
+import { pictureWarnings, whyPanel } from "anchorscope/lab/why.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
 import { objectDetails, pictureDetails } from "anchorscope/viewer/details.js";
-import { channelPanel, layerPanel } from "anchorscope/viewer/layers.js";
+import { channelPanel } from "anchorscope/viewer/layers.js";
 import { objectList } from "anchorscope/viewer/object-list.js";
 import { Stage } from "anchorscope/viewer/stage.js";
 import { Viewing } from "anchorscope/viewer/viewing.js";
+
+/** @typedef {Partial<Record<"tools" | "over" | "under" | "left", HTMLElement[]>> & {right: HTMLElement[]}} Parts */
+
+/** @type {(viewing: Viewing, stage: Stage) => Parts} */
+function partsForLabels(viewing, stage) {
+  return { right: [pictureDetails(viewing), channelPanel(viewing, stage)] };
+}
+
+/** @type {(viewing: Viewing, stage: Stage) => Parts} */
+function partsForObjects(viewing, stage) {
+  const [heatmaps, trial] = [drawer(viewing), trialControls(viewing, stage)];
+  const details = [
+    pictureWarnings(viewing),
+    trial.panel,
+    anchorDetails(viewing),
+    whyPanel(viewing),
+    objectDetails(viewing, stage),
+    pictureDetails(viewing),
+  ];
+  return {
+    tools: [heatmaps.tabs, trial.add],
+    over: [probeCard(viewing)],
+    under: [heatmaps.element],
+    left: anchorPanel(viewing),
+    right: [objectList(viewing, stage), h("div", { class: "scrolling" }, details)],
+  };
+}
 
 /** @param {HTMLElement} root */
 export function mountViewer(root) {
   const viewing = new Viewing();
   const stage = new Stage(viewing);
   const message = h("div", { class: "cover" });
-  /** @type {(side: string, label: string, ...parts: HTMLElement[]) => HTMLElement} */
-  const panel = (side, label, ...parts) =>
-    h("aside", { class: `panel ${side}`, "aria-label": label }, parts);
-
+  const {
+    tools = [],
+    over,
+    under,
+    left,
+    right,
+  } = (hasObjects ? partsForObjects : partsForLabels)(viewing, stage);
   fill(
     root,
-    topBar(viewing),
+    topBar(viewing, tools),
     h(
       "div",
       { class: "centre" },
-      h("div", { class: "results" }, stage.canvas, message),
+      h("div", { class: "results" }, stage.canvas, over, message),
       statusBar(viewing, stage),
+      under,
     ),
-    hasObjects
-      ? [
-          panel("left", "Layers and anchors", layerPanel(), anchorPanel(viewing)),
-          panel(
-            "right",
-            "Objects",
-            objectList(viewing, stage),
-            h(
-              "div",
-              { class: "scrolling" },
-              objectDetails(viewing, stage),
-              pictureDetails(viewing),
-            ),
-          ),
-        ]
-      : panel("right", "Details", pictureDetails(viewing), channelPanel(viewing, stage)),
+    left && h("aside", { class: "panel left", "aria-label": "Recipe and layers" }, left),
+    h("aside", { class: "panel right", "aria-label": "Details" }, right),
   );
 
   state.watch(["item"], () => {

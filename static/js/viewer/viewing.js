@@ -1,15 +1,16 @@
 // What the viewer has loaded for the picture in the URL, and what the pointer is on.
 
-import { gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
+import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
 import { Latest, oneAtATime } from "anchorscope/core/timing.js";
 import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
+import { RECIPE_KEYS } from "anchorscope/lab/recipe-state.js";
+import { trialBox } from "anchorscope/lab/trial.js";
 
 /** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
 /** @typedef {"item" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
 
-export const RECIPE_KEYS = ["recipe", "set"];
-const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample"];
+const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
 
 export class Viewing {
   /** @type {Item | null} */
@@ -42,7 +43,7 @@ export class Viewing {
   start() {
     state.watch(["item", ...state.queryKeys], () => this.load());
     state.watch(["item", "object", "mode", ...state.queryKeys], () => this.#loadPlace());
-    state.watch(["object"], () => this.#emit("chosen"));
+    state.watch(["object", "other"], () => this.#emit("chosen"));
     state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
   }
 
@@ -63,14 +64,38 @@ export class Viewing {
     return this.item?.shapes.find((shape) => shape.id === state.get("object")) ?? null;
   }
 
-  /** The chosen object's place in the assignment, or null. */
+  /** A second object to compare with the chosen one. */
+  get other() {
+    return this.item?.shapes.find((shape) => shape.id === state.get("other")) ?? null;
+  }
+
+  /** The place in the assignment of the chosen object, or else of the trial box, which is last. */
   get chosenNumber() {
-    return this.chosen && this.item ? this.item.shapes.indexOf(this.chosen) : null;
+    const { item, chosen } = this;
+    if (item && chosen) return item.shapes.indexOf(chosen);
+    return item && trialBox() ? item.shapes.length : null;
+  }
+
+  get chosenAnchor() {
+    const index = state.number("anchor");
+    return index !== null && this.anchors?.labels[index] !== undefined ? index : null;
+  }
+
+  /** @param {number} number A place in the assignment. */
+  nameOf(number) {
+    const shape = this.item?.shapes[number];
+    return shape ? `${dataset.categories[shape.category].name} ${shape.id}` : "trial box";
   }
 
   /** @param {Shape | null} shape */
   choose(shape) {
-    state.adjust({ object: shape?.id ?? null, anchor: null });
+    state.adjust({ object: shape?.id ?? null, other: null, anchor: null });
+  }
+
+  /** @param {number} anchor If no object is chosen, the anchor's best is chosen with it. */
+  chooseAnchor(anchor) {
+    const number = this.anchors?.best(anchor, this.chosenNumber).object ?? -1;
+    state.adjust({ anchor, object: this.item?.shapes[number]?.id ?? null });
   }
 
   /** @param {Shape | null} shape */
@@ -88,7 +113,10 @@ export class Viewing {
 
   /** The parameters that name this picture's assignment. */
   get anchorView() {
-    return state.pick(["item", ...(this.chosen ? ["object"] : []), ...ANCHOR_KEYS]);
+    const view = state.pick(["item", "object", ...ANCHOR_KEYS]);
+    if (!this.chosen) view.delete("object");
+    if (!trialBox()) view.delete("trial");
+    return view;
   }
 
   /**

@@ -1,0 +1,34 @@
+"""A recipe from whatever a user has: a preset's name, a TOML file, or a framework's config."""
+
+from pathlib import Path
+
+from ..errors import AnchorscopeError, RecipeError
+from ..formats.text import read_text
+from .frameworks import Imported, import_config
+from .recipes import MAX_RECIPE_BYTES, parse_recipe, preset, preset_names
+
+
+def load_recipe(name_or_path: str | Path) -> Imported:
+    path = Path(name_or_path).expanduser()
+    try:
+        is_path = path.suffix or len(path.parts) > 1 or path.is_file()
+        if name_or_path in preset_names() or not is_path:
+            return Imported(preset(str(name_or_path)), [])
+        text = read_text(path, MAX_RECIPE_BYTES)
+    except OSError as error:
+        raise RecipeError(
+            f"{path}: it cannot be read ({error.strerror}). Check the path."
+        ) from error
+    except AnchorscopeError as error:
+        raise RecipeError(str(error)) from error
+    return read_recipe(text, str(path), path.parent)
+
+
+def read_recipe(text: str, file_name: str, folder: Path | None = None) -> Imported:
+    """A config may refer to other files only if its `folder` is given. Nothing is executed."""
+    if Path(file_name).suffix.lower() in (".yaml", ".yml", ".py"):
+        return import_config(text, file_name, folder)
+    try:
+        return Imported(parse_recipe(text), [])
+    except RecipeError as error:
+        raise RecipeError(f"{file_name}: {error}") from error

@@ -1,0 +1,1 @@
+"""Why an object has its verdict, in words, and what would change it."""

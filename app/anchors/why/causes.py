@@ -1,0 +1,159 @@
+"""The cause of a verdict, found by trying what would change it.
+
+In order: take the other objects away; lift the border test; move the box onto a grid point. If
+none of these makes the object `matched`, its size or its shape is at fault, whichever fits worse.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...geometry.iou import Floats, box_iou, side
+from ..assignment import Assignment, Verdict, assign_scene
+from ..grid import Indices
+from ..loader import CROWD, REJECTED
+from ..recipe import Adaptive, Border, Thresholds
+
+
+class Cause(StrEnum):
+    TOO_SMALL = "too-small"
+    TOO_LARGE = "too-large"
+    BETWEEN_SIZES = "between-sizes"
+    ASPECT_RATIO = "aspect-ratio"
+    BETWEEN_GRID_POINTS = "between-grid-points"
+    IMAGE_BORDER = "image-border"
+    RIVAL = "rival"
+    CROWD = "crowd"
+    DISCARDED_BOX = "discarded-box"
+    SKIPPED_IMAGE = "skipped-image"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: Verdict
+    cause: Cause | None = None
+    rival: int | None = None
+    alone: Cause | None = None  # with a rival: what would still keep it from `matched`, if anything
+
+
+@dataclass(frozen=True)
+class ShapeFit:
+    """How well the anchors' shapes suit a box, wherever it lies. Both fits run from 0 to 1."""
+
+    box_wh: Floats
+    shapes_wh: Floats  # (S, 2), of all levels
+
+    @classmethod
+    def of(cls, assignment: Assignment, number: int) -> "ShapeFit":
+        box = assignment.loaded.boxes[number].astype(np.float64)
+        box_wh = np.maximum(side(box[:2], box[2:], assignment.recipe.iou.pixels), 1e-6)
+        return cls(box_wh, np.vstack([level.base_wh for level in assignment.grid.levels]))
+
+    @property
+    def size(self) -> float:
+        """The side of the square with the box's area."""
+        return float(np.sqrt(self.box_wh.prod()))
+
+    @property
+    def sizes(self) -> Floats:
+        return np.asarray(np.sqrt(self.shapes_wh.prod(axis=1)))
+
+    @property
+    def ratio(self) -> float:
+        return float(self.box_wh[1] / self.box_wh[0])
+
+    @property
+    def ratios(self) -> Floats:
+        return self.shapes_wh[:, 1] / self.shapes_wh[:, 0]
+
+    @property
+    def by_size(self) -> float:
+        """The best IoU if an anchor's ratio were the box's own."""
+        return float(np.exp(-2 * np.abs(np.log(self.sizes / self.size)).min()))
+
+    @property
+    def by_ratio(self) -> float:
+        """The best IoU if an anchor's area were the box's own."""
+        shared = float(np.exp(-np.abs(np.log(self.ratios / self.ratio)).min() / 2))
+        return shared / (2 - shared)
+
+    @property
+    def size_cause(self) -> Cause:
+        if self.size <= self.sizes.min():
+            return Cause.TOO_SMALL
+        return Cause.TOO_LARGE if self.size >= self.sizes.max() else Cause.BETWEEN_SIZES
+
+
+def diagnose(assignment: Assignment, number: int) -> Diagnosis:
+    verdict, loaded = assignment.verdict(number), assignment.loaded
+    if verdict is Verdict.MATCHED:
+        return Diagnosis(verdict)
+    if verdict is Verdict.DROPPED:
+        if loaded.reasons[number] == CROWD:
+            return Diagnosis(verdict, Cause.CROWD)
+        own_fault = loaded.reasons[number] not in (None, REJECTED)
+        return Diagnosis(verdict, Cause.DISCARDED_BOX if own_fault else Cause.SKIPPED_IMAGE)
+
+    alone = assignment.match_alone(number)
+    if alone.passes_main_test:
+        return Diagnosis(
+            verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors[~alone.by_fallback])
+        )
+    cause = _cause_when_alone(assignment, number)
+    if verdict is Verdict.OUTBID:
+        return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors), cause)
+    return Diagnosis(verdict, cause)
+
+
+def best_anchor(assignment: Assignment, number: int) -> int | None:
+    """The first anchor of highest IoU, under a rule that goes by IoU."""
+    if number not in assignment.kept or not isinstance(
+        assignment.recipe.matching, Thresholds | Adaptive
+    ):
+        return None
+    best = assignment.contest.overlaps.best_anchors[assignment.place_among_kept(number)]
+    return int(best[0]) if len(best) else None
+
+
+def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
+    """The object that holds most of the anchors which this one would have alone."""
+    holders = assignment.owners[np.isin(assignment.match.anchors, wanted)]
+    if len(holders := holders[holders != number]):
+        return int(np.bincount(holders).argmax())
+    # It may have been given back by the fallback what another overlaps better, or lie on a crowd.
+    loaded = assignment.loaded
+    others = (
+        np.flatnonzero(loaded.reasons == CROWD)
+        if assignment.contest.excluded[wanted].any()
+        else assignment.kept
+    )
+    if not len(others := others[others != number]):
+        return None
+    ious = box_iou(loaded.boxes[others, None], assignment.grid.boxes(wanted[:100]))
+    return int(others[ious.max(axis=1).argmax()])
+
+
+def _cause_when_alone(assignment: Assignment, number: int) -> Cause:
+    unbordered = assignment
+    if assignment.recipe.border.mode != "off":
+        unbordered = assign_scene(
+            assignment.loaded.scene, replace(assignment.recipe, border=Border())
+        )
+        if unbordered.match_alone(number).passes_main_test:
+            return Cause.IMAGE_BORDER
+
+    box = assignment.loaded.boxes[number]
+    centre = (box[:2] + box[2:]) / 2
+    for level in assignment.grid.levels:
+        x, y = (
+            float(min(points[0] - middle, key=abs))
+            for points, middle in zip(level.centres, centre, strict=True)
+        )
+        if unbordered.match_alone(number, (x, y)).passes_main_test:
+            moving_is_enough = assignment.match_alone(number, (x, y)).passes_main_test
+            return Cause.BETWEEN_GRID_POINTS if moving_is_enough else Cause.IMAGE_BORDER
+
+    fit = ShapeFit.of(assignment, number)
+    return Cause.ASPECT_RATIO if fit.by_ratio < fit.by_size else fit.size_cause

@@ -1,0 +1,89 @@
+"""The smallest changes that make an object `matched`, each proved by assigning again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from ...errors import RecipeError
+from ...words import counted, score
+from ..assignment import Assignment, Verdict, assign_scene
+from ..recipe import Thresholds
+from ..recipes import edit
+from .proposals import Changes, Kind, Proposal, Proposer
+
+# For each kind of change. Most proposals fail a quick test of the object alone; only those that
+# pass it cost an assignment of the whole picture.
+_MAX_TRIES = 72
+_MAX_PROOFS = 5
+
+
+@dataclass(frozen=True)
+class Fix:
+    kind: Kind
+    title: str
+    changes: Changes  # for `anchorscope.recipe(recipe, changes)`
+    effect: str  # on the object, on the others in its picture, and on the number of anchors
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.effect}"
+
+
+def find_fixes(assignment: Assignment, number: int) -> list[Fix]:
+    """At most one of each kind; none for an object that is matched or dropped."""
+    if assignment.verdict(number) in (Verdict.MATCHED, Verdict.DROPPED):
+        return []
+    proposer = Proposer(assignment, number)
+    found = (_prove(assignment, number, kind, series()) for kind, series in proposer.series.items())
+    fixes = [fix for fix in found if fix]
+    if all(fix.kind == "rule" for fix in fixes):
+        combined = _prove(assignment, number, "combined", proposer.combined())
+        fixes[:0] = [combined] if combined else []
+    return fixes
+
+
+def _prove(
+    assignment: Assignment, number: int, kind: Kind, proposals: Iterator[Proposal]
+) -> Fix | None:
+    promising = _promising(assignment, number, islice(proposals, _MAX_TRIES))
+    for proposal, again in islice(promising, _MAX_PROOFS):
+        if again.is_matched(number):
+            return Fix(kind, proposal.title, proposal.changes, _effect(assignment, again, number))
+    return None
+
+
+def _promising(
+    assignment: Assignment, number: int, proposals: Iterator[Proposal]
+) -> Iterator[tuple[Proposal, Assignment]]:
+    for proposal in proposals:
+        try:
+            again = assign_scene(assignment.loaded.scene, edit(assignment.recipe, proposal.changes))
+        except RecipeError:  # past a limit
+            continue
+        if number in again.kept and _passes_alone(again, number):
+            yield proposal, again
+
+
+def _passes_alone(assignment: Assignment, number: int) -> bool:
+    rule = assignment.recipe.matching
+    if isinstance(rule, Thresholds):
+        windows = assignment.contest.scorer.windows(assignment.loaded.boxes[number])
+        return any(window.iou.max() >= rule.high for window in windows)
+    return assignment.match_alone(number).passes_main_test
+
+
+def _effect(before: Assignment, after: Assignment, number: int) -> str:
+    best = float(after.best_ious[number])
+    positives = counted(int(after.positive_counts[number]), "positive")
+    parts = [positives if np.isnan(best) else f"IoU {score(best, after.thresholds)}, {positives}"]
+    was, now = (
+        set(each.owners[~each.match.by_fallback].tolist()) - {number} for each in (before, after)
+    )
+    if gained := len(now - was):
+        parts.append(f"{counted(gained, 'other object')} gained")
+    if lost := len(was - now):
+        parts.append(f"{counted(lost, 'other object')} lost")
+    if abs((growth := after.grid.count / before.grid.count) - 1) >= 0.005:
+        parts.append(f"{growth:.2f}× the anchors")
+    return f"{'; '.join(parts)}."

@@ -1,0 +1,39 @@
+"""Recipes: presets, saving, loading, and snippets for a framework."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from ..anchors.frameworks import Snippet, export_snippet
+from ..anchors.recipes import MAX_RECIPE_BYTES, to_toml
+from ..anchors.sources import read_recipe
+from ..errors import RecipeError
+from ..formats.text import decode_text
+from ..views.recipe import RecipeLink, recipe_link
+from .parameters import EditedRecipe
+
+router = APIRouter(prefix="/api/recipe", tags=["recipes"])
+
+
+@router.get("/toml", response_class=Response)
+def get_toml(recipe: EditedRecipe) -> Response:
+    return Response(to_toml(recipe), media_type="application/toml")
+
+
+@router.get("/snippet")
+def get_snippet(recipe: EditedRecipe) -> Snippet:
+    return export_snippet(recipe)
+
+
+@router.post("/import")
+async def import_recipe(request: Request, file_name: str) -> RecipeLink:
+    """Read the body as a recipe or a framework's config. Nothing is stored or executed."""
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MAX_RECIPE_BYTES:
+            raise RecipeError(
+                f"{file_name}: it is past the limit of {MAX_RECIPE_BYTES:,} bytes. "
+                "Is it the right file?"
+            )
+    text = decode_text(bytes(content), file_name)
+    return recipe_link(await run_in_threadpool(read_recipe, text, file_name))

@@ -1,0 +1,25 @@
+"""Numbers in sentences."""
+
+from collections.abc import Sequence
+from typing import SupportsFloat
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def pixel_size(width: SupportsFloat, height: SupportsFloat) -> str:
+    sides = (float(width), float(height))
+    return "×".join(
+        f"{side:.1f}".removesuffix(".0") if side < 1.5 else f"{side:.0f}" for side in sides
+    )
+
+
+def score(value: float, limits: Sequence[float] = ()) -> str:
+    """Two decimals, or as many more as it takes to tell the value from 0 and each limit."""
+    for digits in range(2, 8):
+        if all(
+            round(value, digits) != round(limit, digits) for limit in (0, *limits) if limit != value
+        ):
+            return f"{value:.{digits}f}"
+    return f"{value:.2f}"

@@ -1,0 +1,173 @@
+// The Recipe tab: input size, anchors, rule and border.
+
+import { setup, state } from "anchorscope/core/context.js";
+import { section } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { choiceField, fieldOf, numberField } from "anchorscope/lab/recipe-fields.js";
+import { shapeFields } from "anchorscope/lab/recipe-shapes.js";
+import { presetName, RECIPE_KEYS, recipeTables } from "anchorscope/lab/recipe-state.js";
+
+/** @import { Tables } from "anchorscope/core/types.js" */
+/** @import { Field } from "anchorscope/lab/recipe-fields.js" */
+
+const IOU = { min: 0.05, max: 0.95, step: 0.01 };
+
+/** @type {[string, string][]} */
+const RULES = [
+  ["thresholds", "IoU thresholds"],
+  ["adaptive", "Adaptive (ATSS)"],
+  ["centre-sampling", "Centre sampling (FCOS)"],
+  ["side-ratio", "Side ratio (YOLOv5)"],
+  ["inside-box", "Inside the box (YOLO11)"],
+];
+
+/** @type {Record<string, () => Field[]>} */
+const RULE_FIELDS = {
+  thresholds: () => [
+    numberField("Positive ≥", IOU, {
+      ...fieldOf("matching.high"),
+      write: (high) => ({
+        "matching.high": high,
+        "matching.low": Math.min(recipeTables().matching.low, high),
+      }),
+    }),
+    numberField("Negative <", IOU, {
+      ...fieldOf("matching.low"),
+      write: (low) => ({
+        "matching.low": low,
+        "matching.high": Math.max(recipeTables().matching.high, low),
+      }),
+    }),
+    choiceField(
+      "Fallback",
+      [
+        ["promote", "Anchor’s best object"],
+        ["reassign", "Last claimant"],
+        ["none", "None"],
+      ],
+      fieldOf("matching.fallback"),
+    ),
+    numberField("Fallback ≥", { ...IOU, min: 0 }, fieldOf("matching.min_iou")),
+  ],
+  adaptive: () => [numberField("Nearest", { min: 1, max: 30, step: 1 }, fieldOf("matching.topk"))],
+  "centre-sampling": () => [
+    numberField("Radius", { min: 0.5, max: 5, step: 0.1 }, fieldOf("matching.radius")),
+  ],
+  "side-ratio": () => [
+    numberField("Limit", { min: 1.5, max: 10, step: 0.1 }, fieldOf("matching.limit")),
+  ],
+  "inside-box": () => [
+    choiceField(
+      "Release",
+      [
+        ["16", "8.4.128 and later"],
+        ["8", "8.4.0 to 8.4.127"],
+        ["0", "Up to 8.3.253"],
+      ],
+      {
+        ...fieldOf("matching.enlarge_under"),
+        write: (value) => ({ "matching.enlarge_under": Number(value), "matching.enlarge_to": 16 }),
+      },
+    ),
+    numberField("Sides under", { min: 0, max: 64, step: 1 }, fieldOf("matching.enlarge_under")),
+    numberField("Count as", { min: 0, max: 64, step: 1 }, fieldOf("matching.enlarge_to")),
+  ],
+};
+
+/**
+ * @param {Tables} tables
+ * @returns {Field[]}
+ */
+function inputFields({ resize }) {
+  const range = { min: 128, max: 2048, step: 32 };
+  if (resize.fit === "stretch" || resize.letterbox !== "none") {
+    const write = (/** @type {number} */ side) => ({ "resize.short": side, "resize.long": side });
+    return [numberField("Side", range, { ...fieldOf("resize.long"), write })];
+  }
+  return [
+    numberField("Short side", range, {
+      ...fieldOf("resize.short"),
+      write(short) {
+        // The cap keeps its proportion: the preset's, unless it was set apart from that.
+        const [now, stock] = [recipeTables().resize, setup.presets[presetName()].resize];
+        const basis = Math.round((stock.long * now.short) / stock.short) === now.long ? stock : now;
+        const long = Math.round((basis.long * short) / basis.short);
+        return { "resize.short": short, "resize.long": long };
+      },
+    }),
+    numberField("Long, at most", { min: 128, max: 3500, step: 1 }, fieldOf("resize.long")),
+  ];
+}
+
+/**
+ * @param {Tables} tables
+ * @returns {Field[]}
+ */
+function borderFields({ border }) {
+  const mode = choiceField(
+    "Crossing it",
+    [
+      ["off", "Allowed"],
+      ["before", "Out before matching"],
+      ["after", "Ignored after matching"],
+      ["zero-iou", "IoU counts as 0"],
+    ],
+    fieldOf("border.mode"),
+  );
+  const margin = numberField("Margin, px", { min: 0, max: 256, step: 1 }, fieldOf("border.margin"));
+  return border.mode === "off" ? [mode] : [mode, margin];
+}
+
+/** @type {[title: string, layout: (tables: Tables) => unknown, (tables: Tables) => Field[]][]} */
+const SECTIONS = [
+  ["Input size", ({ resize }) => [resize.fit, resize.letterbox], inputFields],
+  [
+    "Levels and shapes",
+    ({ levels, shapes }) => [
+      shapes.kind,
+      levels.strides.length,
+      levels.grids_hw.length,
+      shapes.ratios?.length,
+    ],
+    shapeFields,
+  ],
+  [
+    "Matching",
+    ({ matching }) => matching.rule,
+    ({ matching }) => [
+      choiceField("Rule", RULES, fieldOf("matching.rule")),
+      ...RULE_FIELDS[matching.rule](),
+    ],
+  ],
+  ["Picture border", ({ border }) => border.mode === "off", borderFields],
+];
+
+export function recipeEditor() {
+  return SECTIONS.map(([title, layoutOf, fieldsOf]) => {
+    const element = h("div", { class: "stack" });
+    /** @type {Field[]} */
+    let fields = [];
+    let layout = "";
+    // The controls are made again only when their layout changes, so a drag is never cut short.
+    state.watch(RECIPE_KEYS, () => {
+      try {
+        const tables = recipeTables();
+        const wanted = JSON.stringify(layoutOf(tables));
+        if (wanted !== layout) {
+          [fields, layout] = [fieldsOf(tables), wanted];
+          fill(
+            element,
+            fields.map((field) => field.element),
+          );
+        }
+        for (const field of fields) field.show(tables);
+      } catch (error) {
+        // A URL can hold a recipe of any shape. The server's message above names its fault.
+        if (!(error instanceof TypeError)) throw error;
+        layout = "";
+        fill(element, h("p", { class: "hint" }, "Reset the recipe to edit this."));
+      }
+    });
+    return section(title, null, element);
+  });
+}

@@ -1,0 +1,135 @@
+// Controls bound to the recipe. Each writes to the URL as it moves, and follows the URL.
+
+import { state } from "anchorscope/core/context.js";
+import { select, slider } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { editedRecipe } from "anchorscope/lab/recipe-state.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Tables } from "anchorscope/core/types.js" */
+/** @typedef {Record<string, unknown>} Changes */
+/** @typedef {{element: HTMLElement, show: (tables: Tables) => void}} Field */
+/** @typedef {{min: number, max: number, step: number}} Range */
+
+/** Whether a control is in the middle of a drag or of typing, which Back undoes as one step. */
+let continuing = false;
+for (const type of ["change", "focusout", "popstate"]) {
+  addEventListener(type, () => {
+    continuing = false;
+  });
+}
+
+/** @param {Changes} changes */
+export function changeRecipe(changes) {
+  state.go(editedRecipe(changes));
+}
+
+/** @param {Changes} changes */
+function moveRecipe(changes) {
+  if (continuing) return state.adjust(editedRecipe(changes));
+  const before = state.link();
+  changeRecipe(changes);
+  continuing = state.link() !== before;
+}
+
+/** @param {string} key */
+export function fieldOf(key) {
+  const [table, field] = key.split(".");
+  return {
+    read: (/** @type {Tables} */ tables) => tables[table][field],
+    write: (/** @type {unknown} */ value) => ({ [key]: value }),
+  };
+}
+
+/**
+ * @param {string} label
+ * @param {Child[]} controls
+ */
+function labelled(label, ...controls) {
+  return h("div", { class: "field" }, h("span", {}, label), ...controls);
+}
+
+/**
+ * A slider with a box to type in, which may go past the slider's ends.
+ * @param {string} label
+ * @param {Range} range
+ * @param {{read: (tables: Tables) => number, write: (value: number) => Changes}} binding
+ * @returns {Field}
+ */
+export function numberField(label, range, { read, write }) {
+  const track = slider(label, range, (value) => moveRecipe(write(value)));
+  const box = h("input", { type: "number", step: "any", "aria-label": `${label}, typed` });
+  box.addEventListener("change", () => box.value && changeRecipe(write(box.valueAsNumber)));
+  return {
+    element: labelled(label, track, box),
+    show(tables) {
+      const value = Number(Number(read(tables)).toPrecision(5));
+      track.value = box.value = String(value);
+    },
+  };
+}
+
+/**
+ * @param {string} label
+ * @param {[string, string][]} options
+ * @param {{read: (tables: Tables) => unknown, write: (value: string) => Changes}} binding
+ * @returns {Field}
+ */
+export function choiceField(label, options, { read, write }) {
+  const menu = select(label, options, (value) => changeRecipe(write(value)));
+  return {
+    element: labelled(label, menu),
+    show(tables) {
+      menu.value = String(read(tables));
+    },
+  };
+}
+
+/**
+ * Numbers with commas between, or with `pairs`, sizes such as 10×13.
+ * @param {string} label
+ * @param {{read: (tables: Tables) => unknown, write: (values: any[]) => Changes}} binding
+ * @returns {Field}
+ */
+export function listInput(label, { read, write }, pairs = false) {
+  const element = h("input", { type: "text", "aria-label": label, spellcheck: "false" });
+  element.addEventListener("change", () => {
+    const entries = element.value.replace(/\s*[x×]\s*/gi, "×").match(/[^\s,;()[\]]+/g) ?? [];
+    const values = entries.map((entry) => entry.split("×").map(fraction));
+    const valid = values.every(
+      (own) => own.length === (pairs ? 2 : 1) && own.every(Number.isFinite),
+    );
+    element.setCustomValidity(
+      valid ? "" : `Write ${pairs ? "sizes like 10×13" : "numbers"}, with commas between.`,
+    );
+    element.ariaInvalid = String(!valid);
+    if (element.reportValidity()) changeRecipe(write(pairs ? values : values.flat()));
+  });
+  return {
+    element,
+    show(tables) {
+      const text = (/** @type {unknown} */ value) =>
+        [value]
+          .flat()
+          .map((x) => +Number(x).toPrecision(4))
+          .join("×");
+      element.value = [read(tables)].flat().map(text).join(", ");
+      element.ariaInvalid = "false";
+    },
+  };
+}
+
+/** @param {string} text A number, or one over another, as in 1/3. */
+function fraction(text) {
+  const [over, under = "1", ...rest] = text.split("/");
+  return rest.length ? Number.NaN : Number(over) / Number(under);
+}
+
+/**
+ * @param {string} label
+ * @param {Field} input
+ * @returns {Field}
+ */
+export function withLabel(label, { element, show }) {
+  return { element: labelled(label, element), show };
+}

@@ -1,0 +1,87 @@
+// Saving a recipe, loading one or a framework's config, and the snippet to paste back.
+
+import { source, state } from "anchorscope/core/context.js";
+import { button, dialog, problem } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { chooseRecipe, presetName, RECIPE_KEYS } from "anchorscope/lab/recipe-state.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+
+/**
+ * Show a dialog once.
+ * @param {string} title
+ * @param {Child[]} children
+ */
+function tell(title, ...children) {
+  const box = dialog(title, h("div", { class: "stack" }, ...children));
+  box.addEventListener("close", () => box.remove());
+  box.showModal();
+}
+
+/** @param {string[]} sentences */
+const warnings = (sentences) => sentences.map((sentence) => problem("warning", sentence));
+
+/** @param {File} file */
+async function load(file) {
+  try {
+    const { recipe, set, unhonoured } = await source.importRecipe(file);
+    chooseRecipe(recipe, set);
+    if (unhonoured.length)
+      tell(`${file.name} is loaded, except for these settings`, warnings(unhonoured));
+    return `Loaded ${file.name}.`;
+  } catch (error) {
+    tell("The file was not loaded", problem("error", /** @type {Error} */ (error).message));
+    return "";
+  }
+}
+
+async function showSnippet() {
+  try {
+    const { framework, text, unhonoured } = await source.snippet(state.pick(RECIPE_KEYS));
+    const code = h("pre", { tabindex: 0 }, text);
+    const copy = button("Copy", async () => {
+      getSelection()?.selectAllChildren(code);
+      // Browsers offer no clipboard to a page on another machine; the selection then serves.
+      const copied = await navigator.clipboard?.writeText(text).then(
+        () => true,
+        () => false,
+      );
+      copy.textContent = copied ? "Copied" : "Press Ctrl+C";
+    });
+    tell(
+      `Settings for ${framework || "your framework"}`,
+      code,
+      warnings(unhonoured),
+      h("p", {}, copy),
+    );
+  } catch (error) {
+    tell("There is no snippet", problem("error", /** @type {Error} */ (error).message));
+  }
+}
+
+export function recipeFiles() {
+  const status = h("p", { class: "hint", role: "status" });
+  const picker = h("input", { type: "file", accept: ".toml,.yaml,.yml,.py", hidden: true });
+  picker.addEventListener("change", async () => {
+    for (const file of picker.files ?? []) status.textContent = await load(file);
+    picker.value = "";
+  });
+  const save = h("a", { class: "button", title: "Save this recipe as TOML" }, "Save");
+  state.watch(RECIPE_KEYS, () => {
+    Object.assign(save, {
+      href: source.recipeUrl(state.pick(RECIPE_KEYS)),
+      download: `${presetName()}.toml`,
+    });
+    fill(status);
+  });
+  const actions = h(
+    "div",
+    { class: "row even" },
+    button("Load…", () => picker.click(), {
+      title: "A TOML recipe, or a detectron2, MMDetection or YOLOv5 config",
+    }),
+    save,
+    button("Snippet", showSnippet, { title: "Settings to paste into the framework" }),
+  );
+  return h("div", { class: "section" }, actions, status, picker);
+}

@@ -1,0 +1,82 @@
+// The recipe in the URL: `recipe` names a preset, and each `set` is one `table.field=value`.
+
+import { setup, state } from "anchorscope/core/context.js";
+
+/** @import { Tables } from "anchorscope/core/types.js" */
+
+export const RECIPE_KEYS = ["recipe", "set"];
+/** These name a level, a shape or an anchor, and mean nothing under another recipe. */
+const UNSCOPED = { level: null, shape: null, anchor: null };
+const TAGS = { matching: "rule", shapes: "kind" };
+
+export function presetName() {
+  const name = state.get("recipe") ?? "";
+  return Object.hasOwn(setup.presets, name) ? name : setup.default_preset;
+}
+
+/** @returns {Record<string, unknown>} */
+function urlChanges() {
+  return Object.fromEntries(
+    state.all("set").map((setting) => {
+      const [key, ...rest] = setting.split("=");
+      try {
+        return [key, JSON.parse(rest.join("="))];
+      } catch {
+        return [key, rest.join("=")];
+      }
+    }),
+  );
+}
+
+/**
+ * The preset's tables, with the defaults of another rule where the changes choose one.
+ * @param {Record<string, unknown>} changes
+ * @returns {Tables}
+ */
+function baseTables(changes) {
+  const tables = structuredClone(setup.presets[presetName()]);
+  for (const [table, tag] of Object.entries(TAGS)) {
+    const kind = changes[`${table}.${tag}`] ?? tables[table][tag];
+    if (kind === tables[table][tag]) continue;
+    tables[table] = { ...setup.rules.find((rule) => rule[tag] === kind), [tag]: null };
+  }
+  return tables;
+}
+
+/** The recipe as it is typed, whether or not it makes sense. */
+export function recipeTables() {
+  const changes = urlChanges();
+  const tables = baseTables(changes);
+  for (const [key, value] of Object.entries(changes)) {
+    const [table, field] = key.split(".");
+    if (Object.hasOwn(tables, table)) tables[table][field] = value;
+  }
+  return tables;
+}
+
+/**
+ * The URL's changes that add the given ones to the recipe. What equals the preset is left out.
+ * @param {Record<string, unknown>} added
+ */
+export function editedRecipe(added) {
+  const earlier = Object.entries(urlChanges()).filter(
+    ([key]) => !("matching.rule" in added && key.startsWith("matching.")),
+  );
+  const changes = { ...Object.fromEntries(earlier), ...added };
+  const base = baseTables(changes);
+  const set = Object.entries(changes).flatMap(([key, value]) => {
+    const [[table, field], text] = [key.split("."), JSON.stringify(value)];
+    if (text === JSON.stringify(base[table]?.[field])) return [];
+    return `${key}=${/^"[a-z][a-z0-9-]*"$/.test(text) ? value : text}`;
+  });
+  const reshaped = Object.keys(added).some((key) => /^(levels|shapes|resize)\./.test(key));
+  return { set, ...(reshaped ? UNSCOPED : {}) };
+}
+
+/**
+ * @param {string} name
+ * @param {string[]} set
+ */
+export function chooseRecipe(name, set = []) {
+  state.go({ ...UNSCOPED, recipe: name === setup.default_preset ? null : name, set });
+}

@@ -1,0 +1,170 @@
+// A trial box, which competes for anchors as one more object. The URL holds it as x,y,w,h.
+
+import { state } from "anchorscope/core/context.js";
+import { button, section } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { verdictBadge } from "anchorscope/lab/verdict.js";
+
+/** @import { Point, Rect } from "anchorscope/core/types.js" */
+/** @import { Camera } from "anchorscope/viewer/camera.js" */
+/** @import { Drag } from "anchorscope/viewer/gestures.js" */
+/** @import { Stage } from "anchorscope/viewer/stage.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+const GRIP = 7; // CSS pixels around a corner
+const FIELDS = /** @type {const} */ (["x", "y", "w", "h"]);
+
+/** @returns {Rect | null} In picture pixels. */
+export function trialBox() {
+  const [x, y, w, h, ...rest] = (state.get("trial") ?? "").split(",").map(Number);
+  return Number.isFinite(x + y + w + h) && w > 0 && h > 0 && !rest.length ? { x, y, w, h } : null;
+}
+
+/** @param {Rect} box Placing it also chooses it. */
+function place({ x, y, w, h }) {
+  const values = [x, y, Math.max(w, 0.5), Math.max(h, 0.5)].map((value) =>
+    Number(value.toFixed(1)),
+  );
+  state.adjust({ trial: values.join(","), object: null, other: null, anchor: null });
+}
+
+/** @param {Rect} rect Clockwise from the top left. */
+function cornersOf({ x, y, w, h }) {
+  return [
+    { x, y },
+    { x: x + w, y },
+    { x: x + w, y: y + h },
+    { x, y: y + h },
+  ];
+}
+
+/**
+ * @param {Camera} camera
+ * @param {Point} point On screen.
+ * @returns {number | "inside" | null} A number is a corner.
+ */
+export function trialPartAt(camera, point) {
+  const box = trialBox();
+  if (!box) return null;
+  const rect = camera.toScreen(box);
+  const inside =
+    point.x >= rect.x &&
+    point.x <= rect.x + rect.w &&
+    point.y >= rect.y &&
+    point.y <= rect.y + rect.h;
+  const reach = inside ? Math.min(GRIP, rect.w / 3, rect.h / 3) : GRIP;
+  const corner = cornersOf(rect).findIndex(
+    ({ x, y }) => Math.hypot(x - point.x, y - point.y) <= reach,
+  );
+  if (corner >= 0) return corner;
+  return inside ? "inside" : null;
+}
+
+/**
+ * What a drag from a point does to the trial box, if anything.
+ * @param {Camera} camera
+ * @param {Point} start On screen.
+ * @param {boolean} drawing Whether to draw a new box.
+ * @returns {Drag | null}
+ */
+export function trialDrag(camera, start, drawing) {
+  const [box, part, from] = [trialBox(), trialPartAt(camera, start), camera.toPicture(start)];
+  /** @type {(fixed: Point) => Drag} */
+  const stretchFrom = (fixed) => (to) => {
+    const { x, y } = camera.toPicture(to);
+    place({
+      x: Math.min(x, fixed.x),
+      y: Math.min(y, fixed.y),
+      w: Math.abs(x - fixed.x),
+      h: Math.abs(y - fixed.y),
+    });
+  };
+  if (drawing) return stretchFrom(from);
+  if (!box || part === null) return null;
+  if (part !== "inside") return stretchFrom(cornersOf(box)[(part + 2) % 4]);
+  return (to) => {
+    const { x, y } = camera.toPicture(to);
+    place({ ...box, x: box.x + x - from.x, y: box.y + y - from.y });
+  };
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {Camera} camera
+ */
+export function drawTrial(ctx, camera) {
+  const box = trialBox();
+  if (!box) return;
+  const rect = camera.toScreen(box);
+  ctx.save();
+  for (const [colour, width] of /** @type {const} */ ([
+    ["#000", 4],
+    ["#fff", 2],
+  ])) {
+    Object.assign(ctx, { strokeStyle: colour, fillStyle: colour, lineWidth: width });
+    ctx.strokeRect(rect.x, rect.y, rect.w, rect.h);
+    const half = 2 + width / 2;
+    for (const { x, y } of cornersOf(rect)) ctx.fillRect(x - half, y - half, 2 * half, 2 * half);
+  }
+  ctx.restore();
+}
+
+/**
+ * @param {Viewing} viewing
+ * @param {Stage} stage
+ */
+export function trialControls(viewing, stage) {
+  const toggle = () => {
+    if (trialBox()) return state.adjust({ trial: null, anchor: null });
+    const { centre, zoom } = stage.camera;
+    const side = Math.max(Math.round(90 / zoom), 4);
+    const layers = [...new Set(state.layers).add("positive")].join(",");
+    state.adjust({ layers });
+    place({
+      x: Math.round(centre.x - side / 2),
+      y: Math.round(centre.y - side / 2),
+      w: side,
+      h: side,
+    });
+  };
+  shortcut("Viewer", ["t"], "Trial box (or Shift and drag)", toggle);
+  const add = button("Trial box", toggle, {
+    title: "Add a box to drag. Shift and drag draws one anywhere.",
+  });
+
+  const inputs = FIELDS.map((field) => {
+    const input = h("input", { type: "number", step: "any", "aria-label": `Trial box ${field}` });
+    input.addEventListener("input", () => {
+      const [box, value] = [trialBox(), input.valueAsNumber];
+      if (box && (value > 0 || (Number.isFinite(value) && "xy".includes(field))))
+        place({ ...box, [field]: value });
+    });
+    return input;
+  });
+  const verdict = h("span");
+  const panel = section(
+    "Trial box",
+    verdict,
+    h(
+      "div",
+      { class: "row even" },
+      inputs.map((input, k) => h("label", { class: "row hint" }, FIELDS[k], input)),
+    ),
+    h("p", { class: "hint" }, "Drag it or its corners. Shift and drag draws a new one."),
+  );
+  panel.classList.add("trial");
+  state.watch(["trial"], () => {
+    const box = trialBox();
+    panel.hidden = !box;
+    add.ariaPressed = String(box !== null);
+    for (const [k, input] of inputs.entries()) {
+      if (box && input.valueAsNumber !== box[FIELDS[k]]) input.valueAsNumber = box[FIELDS[k]];
+    }
+  });
+  viewing.on(["anchors"], () => {
+    const outcome = viewing.anchors?.objects[viewing.item?.shapes.length ?? 0];
+    fill(verdict, outcome && verdictBadge(outcome.verdict));
+  });
+  return { add, panel };
+}

@@ -1,0 +1,146 @@
+// Why the chosen object has its verdict, and the changes that would make it matched.
+
+import { source, state } from "anchorscope/core/context.js";
+import { button, problem, section } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { counted } from "anchorscope/core/format.js";
+import { Latest } from "anchorscope/core/timing.js";
+import { anchorTable } from "anchorscope/lab/anchor-table.js";
+import { changeRecipe } from "anchorscope/lab/recipe-fields.js";
+import { verdictBadge } from "anchorscope/lab/verdict.js";
+
+/** @import { Explanation, Fix } from "anchorscope/core/types.js" */
+/** @import { Anchors } from "anchorscope/lab/anchors.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+const PAUSE_MS = 200; // the search for fixes waits until a slider rests
+const POSITIVES_LISTED = 200;
+
+/** @param {Viewing} viewing */
+export function pictureWarnings(viewing) {
+  const element = h("div", { class: "section notes" });
+  viewing.on(["item", "anchors"], () =>
+    fill(
+      element,
+      viewing.anchors?.warnings.map((warning) => problem("warning", warning)),
+    ),
+  );
+  return element;
+}
+
+/** @param {Viewing} viewing */
+export function whyPanel(viewing) {
+  const [element, fixes] = [h("div", { class: "why" }), h("div", { class: "stack fixes" })];
+  const positives = h("details");
+  const search = new Latest();
+  let searchedFor = "";
+
+  viewing.on(["item", "anchors"], () => {
+    const { anchors } = viewing;
+    const why = anchors?.explanation;
+    if (!anchors || !why) {
+      search.cancel();
+      searchedFor = "";
+      const invite = anchors?.objects.length && "Choose an object to see why it has its verdict.";
+      return fill(element, invite ? h("p", { class: "section hint" }, invite) : null);
+    }
+    const cause = why.cause && h("span", { class: "hint" }, why.cause.replaceAll("-", " "));
+    listPositives(positives, anchors, why);
+    fill(
+      element,
+      section(
+        viewing.chosen ? "Why" : "Why, for the trial box",
+        h("span", { class: "row" }, verdictBadge(why.verdict), cause),
+        h("p", { class: "explanation" }, why.text),
+        links(viewing, why),
+        why.warnings.map((warning) => problem("warning", warning)),
+        fixes,
+        why.positives > 0 && positives,
+      ),
+    );
+
+    const view = new URLSearchParams(anchors.view);
+    for (const key of ["level", "shape", "sample"]) view.delete(key);
+    if (String(view) === searchedFor) return;
+    searchedFor = String(view);
+    search.cancel();
+    if (["matched", "dropped"].includes(why.verdict)) return fill(fixes);
+    fill(fixes, h("p", { class: "hint" }, "Trying changes that would make it matched…"));
+    search.run(
+      (signal) => viewing.track(afterPause(signal).then(() => source.explanation(view, signal))),
+      (full) => fill(fixes, fixList(full)),
+      (error) => fill(fixes, problem("error", error.message)),
+    );
+  });
+  return element;
+}
+
+/** @param {AbortSignal} signal */
+async function afterPause(signal) {
+  await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+  signal.throwIfAborted();
+}
+
+/**
+ * @param {Viewing} viewing
+ * @param {Explanation} why
+ */
+function links(viewing, { best_anchor: anchor, rival }) {
+  const shape = viewing.item?.shapes.find(({ id }) => id === rival);
+  const small = (/** @type {string} */ key) => ({ class: "button small", "data-key": key });
+  const hovering = {
+    onpointerenter: () => viewing.hover(shape ?? null),
+    onpointerleave: () => viewing.hover(null),
+  };
+  return h(
+    "p",
+    { class: "row" },
+    anchor !== null &&
+      button("Show its best anchor", () => state.adjust({ anchor }), small("anchor")),
+    shape &&
+      button("Go to its rival", () => viewing.choose(shape), { ...small("rival"), ...hovering }),
+  );
+}
+
+/** @param {Explanation} why */
+function fixList({ fixes, cause }) {
+  if (!fixes.length) {
+    const advice = cause === "rival" ? " If the two boxes label one thing, remove one." : "";
+    return h(
+      "p",
+      { class: "hint" },
+      `None of the changes that were tried makes it matched.${advice}`,
+    );
+  }
+  /** @param {Fix} fix */
+  const row = ({ title, effect, changes }) =>
+    button(
+      [h("span", {}, title), h("span", { class: "hint" }, effect), h("b", {}, "Apply")],
+      () => changeRecipe(changes),
+      { class: "fix" },
+    );
+  return [
+    h("h3", { class: "hint" }, "Each of these makes it matched, as a new assignment showed"),
+    ...fixes.map(row),
+  ];
+}
+
+/**
+ * @param {HTMLElement} details
+ * @param {Anchors} anchors
+ * @param {Explanation} why
+ */
+function listPositives(details, anchors, why) {
+  const number = anchors.objects.findLastIndex(({ id }) => id === why.object);
+  const own = [
+    ...new Set(anchors.positives.anchors.filter((_, k) => anchors.positives.objects[k] === number)),
+  ];
+  const targets = anchors.positives.target_names.length ? ", with regression targets" : "";
+  fill(
+    details,
+    h("summary", { "data-key": "positives" }, counted(own.length, "positive"), targets),
+    anchorTable(anchors, own.slice(0, POSITIVES_LISTED), number, true),
+    own.length > POSITIVES_LISTED &&
+      h("p", { class: "hint" }, `The first ${POSITIVES_LISTED}. Choose any other on the picture.`),
+  );
+}
