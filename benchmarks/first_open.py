@@ -3,7 +3,7 @@
 Each side runs in a process of its own, turn about, with the file in the page cache. The clock
 covers the imports and the opening; Anchorscope starts from an empty cache and writes its index.
 
-    first_open.py DATASET [ROUNDS]
+    python -m benchmarks.first_open DATASET [ROUNDS]
 """
 
 import json

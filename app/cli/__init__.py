@@ -1,7 +1,9 @@
 """The `anchorscope` command. Results go to stdout; progress and errors go to stderr."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 
 import typer
 
@@ -21,8 +23,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     name = words.pop(0) if words and words[0] in COMMANDS else ""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     others = f"Other commands: {', '.join(COMMANDS)}. Each has its own --help."
-    app.command(epilog=None if name else others)(COMMANDS.get(name, serve))
+    settings = {"help_option_names": ["--help", "-h"]}
+    app.command(epilog=None if name else others, context_settings=settings)(
+        COMMANDS.get(name, serve)
+    )
     try:
+        if not name and words and not os.path.lexists(words[0]):
+            for meant in get_close_matches(words[0], COMMANDS, 1, cutoff=0.7):
+                raise AnchorscopeError(f"{words[0]} is no path or command. Did you mean {meant}?")
         app(words, prog_name=f"anchorscope {name}".strip())
     except AnchorscopeError as error:
         say(f"error: {error}", err=True)

@@ -38,3 +38,5 @@ def info(
             place = [finding.file, finding.item and f"image {finding.item}"]
             place.append(finding.object and f"object {finding.object}")
             say(f"  {finding.severity}: {', '.join(filter(None, place))}: {finding.message}")
+        if data.index.has_objects:
+            say("  Masks and picture files are checked only when they are used.")

@@ -39,6 +39,14 @@ def check_boxes(split: Split) -> list[Finding]:
         "runs past the edge of its {}×{} picture. Clip it, or correct the picture's size.",
     )
 
+    if len(unmeasured := np.flatnonzero((objects.areas <= 0) & (w > 0) & (h > 0))):
+        message = (
+            '"area" is not above 0, though the box has one (objects like this: '
+            f"{len(unmeasured):,}). "
+            "They count as small, and some loaders drop them. Correct or remove the field."
+        )
+        findings.append(Finding("zero-area", "warning", message, object=unmeasured[0]))
+
     usable = np.isfinite(x)
     suspicion = None
     if usable.any() and np.nanmax(objects.boxes_xywh) <= 1 < sizes_wh.min():

@@ -39,8 +39,8 @@ def picture_size(path: Path) -> tuple[int, int]:
 
 def decode_picture(
     path: Path, declared_wh: tuple[int, int], scale: float = 1
-) -> tuple[Image.Image, str | None]:
-    """Return the picture in RGB, and a note if its file disagrees with its record.
+) -> tuple[Image.Image, tuple[str, ...]]:
+    """Return the picture in RGB, with notes on what may not be as its record means it.
 
     A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
     """
@@ -62,7 +62,10 @@ def decode_picture(
                     "The file is {}×{}, but its record says {}×{}. It is stretched to the "
                     "record's size; correct the record or the file."
                 ).format(*upright, *declared_wh)
-        return _as_rgb(image), note
+        notes = [note] if note else []
+        if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
+            notes.append("The file has transparency. It is dropped here, as loaders drop it.")
+        return _as_rgb(image), tuple(notes)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -1,7 +1,8 @@
 """A dataset's pixels, whether they are packed in the index or lie in files."""
 
+import time
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,6 +13,8 @@ from .index import Index
 from .picture_files import PictureFolder, PictureName, choose_folder
 from .source import Source
 
+_SEARCH_AGAIN_SECONDS = 2
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -20,38 +23,58 @@ class Picture:
 
 
 class Pictures:
+    """Folders are never stored in the index, so pictures may arrive after the annotations."""
+
     def __init__(self, index: Index, source: Source) -> None:
         self._index = index
         self._source = source
-
-    @cached_property
-    def _folders(self) -> list[PictureFolder | None]:
-        """By split. Never stored in the index, so pictures may arrive after the annotations."""
-        index, source = self._index, self._source
-        starts = np.searchsorted(index.item_splits, np.arange(len(index.split_names) + 1))
-        folders = []
-        for split, start, stop in zip(index.split_names, starts, starts[1:], strict=False):
-            items = index.items.slice(start, stop - start)
-            candidates = source.picture_folders[split]
-            folders.append(choose_folder(candidates, source.root, items["file_name"], items["url"]))
-        return folders
+        self._folders: dict[int, PictureFolder] = {}
+        self._failures: dict[int, tuple[float, str]] = {}
 
     @property
-    def splits_without_pictures(self) -> list[str]:
-        if self._index.pixels is not None:
-            return []
-        used = np.unique(self._index.item_splits)
-        return [self._index.split_names[split] for split in used if self._folders[split] is None]
+    def problems(self) -> dict[str, str]:
+        """Why a split has no pictures at all, by its name."""
+        found = {}
+        for split in np.unique(self._index.item_splits).tolist() if self._index.has_objects else []:
+            try:
+                self._folder(split)
+            except DatasetError as error:
+                found[self._index.split_names[split]] = str(error)
+        return found
 
     def load(self, item: int, scale: float = 1) -> Picture:
         """Decode an item's picture, or raise `DatasetError`. See `decode_picture` for `scale`."""
-        index = self._index
-        if index.pixels is not None:
-            return Picture(Image.fromarray(index.pixels[item]))
-        name = PictureName(index.items["file_name"][item].as_py(), index.items["url"][item].as_py())
-        folder = self._folders[index.item_splits[item]]
-        if folder is None:
-            raise DatasetError(f"No folder with {name.path} was found. Give it with --images.")
-        path, found_note = folder.find(name)
-        image, size_note = decode_picture(path, index.size_wh(item), scale)
-        return Picture(image, tuple(note for note in (found_note, size_note) if note))
+        if self._index.pixels is not None:
+            return Picture(Image.fromarray(self._index.pixels[item]))
+        path, note = self._find(item)
+        image, notes = decode_picture(path, self._index.size_wh(item), scale)
+        return Picture(image, (note, *notes) if note else notes)
+
+    def stamp(self, item: int) -> str:
+        """A text that changes when the picture does."""
+        try:
+            stat = self._find(item)[0].stat() if self._index.has_objects else None
+        except (DatasetError, OSError):
+            stat = None
+        return f"{self._index.version}-{stat and stat.st_size}-{stat and stat.st_ctime_ns}"
+
+    def _find(self, item: int) -> tuple[Path, str | None]:
+        items = self._index.items
+        name = PictureName(items["file_name"][item].as_py(), items["url"][item].as_py())
+        return self._folder(int(self._index.item_splits[item])).find(name)
+
+    def _folder(self, split: int) -> PictureFolder:
+        if split in self._folders:
+            return self._folders[split]
+        failed_at, reason = self._failures.get(split, (-np.inf, ""))
+        if time.monotonic() - failed_at < _SEARCH_AGAIN_SECONDS:
+            raise DatasetError(reason)
+        start, stop = np.searchsorted(self._index.item_splits, [split, split + 1])
+        items = self._index.items.slice(start, stop - start)
+        hints = self._source.picture_hints[self._index.split_names[split]]()
+        try:
+            self._folders[split] = choose_folder(hints, items["file_name"], items["url"])
+        except DatasetError as error:
+            self._failures[split] = time.monotonic(), str(error)
+            raise
+        return self._folders[split]

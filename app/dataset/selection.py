@@ -120,7 +120,9 @@ def _item_conditions(index: Index, query: Query) -> Flags:
         flags &= in_ranges(index.object_counts, query.objects)
     if query.id:
         parts = {part.strip() for value in query.id for part in value.split(",")}
-        flags &= _flags(pc.is_in(index.items["id"], pa.array([*query.id, *parts])))
+        wanted, ids = pa.array([*query.id, *parts]), index.items["id"]
+        unqualified = pc.replace_substring_regex(ids, "^[^/]*/", "", max_replacements=1)
+        flags &= _flags(pc.is_in(ids, wanted)) | _flags(pc.is_in(unqualified, wanted))
     if query.search:
         named = pc.match_substring(index.items["file_name"], query.search, ignore_case=True)
         found = _flags(named) | _has_id(index.items, query.search)
@@ -177,10 +179,12 @@ def _rows_by_value(values: pa.ChunkedArray) -> dict[str, list[int]]:
 
 def _look_up(key: str, given: Sequence[str], known: Mapping[str, list[int]]) -> list[list[int]]:
     """Resolve each name, or each of a comma-separated list where the whole is no name."""
+    # A plus sign that was not percent-encoded arrives as a space.
+    spelt = {name.replace("+", " "): name for name in known} | {name: name for name in known}
     names = [
-        name
+        spelt.get(name, name)
         for value in given
-        for name in ([value] if value in known else map(str.strip, value.split(",")))
+        for name in ([value] if value in spelt else map(str.strip, value.split(",")))
     ]
     for name in names:
         if name not in known:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .picture_files import FolderHints
 from .records import RecordWriter
 from .splits import Split
 
@@ -22,7 +23,7 @@ class Source:
     root: Path  # the dataset's own folder
     files: Sequence[Path]  # all that `read` parses
     read: Callable[[RecordWriter, Progress], list[Split]]
-    picture_folders: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # by split
+    picture_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     path: Path = Path()  # what the user gave,
     images: Path | None = None  # and their --images

@@ -1,7 +1,7 @@
 """Join a reader's splits into the dataset's four tables. `docs/python.md` lists the columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,6 +105,8 @@ def assemble(splits: Sequence[Split]) -> Tables:
     )
 
     found = [[*split.findings, *check_boxes(split)] for split in splits]
+    for k, finding in _clashing_category_ids(splits):
+        found[k].append(finding)
     for row in repeats:
         k = item_splits[owners[row]]
         message = (
@@ -131,6 +133,22 @@ def assemble(splits: Sequence[Split]) -> Tables:
             findings.append(vars(finding) | columns | {"file": split.file})
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
     return Tables(items, objects, categories, pa.Table.from_pylist(findings, FINDINGS_SCHEMA))
+
+
+def _clashing_category_ids(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
+    """The first ID in each split that an earlier split gives to another category."""
+    named: dict[str, tuple[str, str]] = {}
+    for k, split in enumerate(splits):
+        for category in split.categories:
+            name, where = named.get(category.source_id, (category.name, ""))
+            if name != category.name:
+                message = (
+                    f"Category ID {category.source_id} is {category.name} here, but {name} in "
+                    f"{where}. They are joined by name here; give both files the same IDs."
+                )
+                yield k, Finding("category-ids-differ", "warning", message)
+                break
+        named = {c.source_id: (c.name, split.file) for c in split.categories} | named
 
 
 def _join(parts: Iterable[Rows]) -> Rows:

@@ -28,14 +28,16 @@ class _Kind:
     title: str
     files: tuple[str, ...]
     labels: dict[str, str]  # each label byte of a record, with the file that names its values
-    classes: int
+    counts: tuple[int, ...]  # of the values that each label byte takes
 
     @property
     def record_bytes(self) -> int:
         return len(self.labels) + _PIXEL_BYTES
 
     def owns(self, file: Path) -> bool:
-        return file.name in self.files or (self.classes == 10 and bool(_BATCH.fullmatch(file.name)))
+        return file.name in self.files or (
+            len(self.labels) == 1 and bool(_BATCH.fullmatch(file.name))
+        )
 
 
 _KINDS = (
@@ -44,14 +46,14 @@ _KINDS = (
         "CIFAR-10",
         (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"),
         {"label": "batches.meta.txt"},
-        classes=10,
+        counts=(10,),
     ),
     _Kind(
         "cifar100",
         "CIFAR-100",
         ("train.bin", "test.bin"),
         {"coarse_label": "coarse_label_names.txt", "fine_label": "fine_label_names.txt"},
-        classes=100,
+        counts=(20, 100),
     ),
 )
 
@@ -104,7 +106,19 @@ def _read(
     width = len(kind.labels)
     labels = np.concatenate([rows[:, :width] for own in batches.values() for rows in own.values()])
     names = [_read_names(folder / name) for name in kind.labels.values()]
-    named = len(names[-1]) or kind.classes
+    unsure = []
+    for place, (list_name, expected) in enumerate(
+        zip(kind.labels.values(), kind.counts, strict=True)
+    ):
+        if len(names[place]) > max(expected, int(labels[:, place].max()) + 1):
+            message = (
+                f"{list_name} has {len(names[place])} lines for {expected} classes, so "
+                "labels are shown "
+                "as numbers. Leave one name a line, and nothing else."
+            )
+            unsure.append(Finding("extra-class-names", "error", message))
+            names[place] = []
+    named = len(names[-1]) or kind.counts[-1]
     groups = {row[-1]: row[0] for row in labels.tolist()}
     categories = [
         Category(
@@ -116,6 +130,7 @@ def _read(
     ]
 
     splits = [_split(kind, name, own, categories, named, records) for name, own in batches.items()]
+    splits[0].findings += unsure
     absent = [name for name in kind.files if whole and folder / name not in files]
     absent += [name for name in kind.labels.values() if not (folder / name).is_file()]
     if absent:

@@ -17,11 +17,11 @@ from ..dataset.records import RecordWriter
 from ..dataset.source import Progress, Source
 from ..dataset.splits import Category, Finding, Split
 from ..errors import DatasetError
-from .naming import dataset_name, entries, split_in, stage
+from .naming import dataset_name, entries, is_split_folder, split_in, stage
 from .packed import check_packed_size, packed_items
 
 LOOKS_FOR = "MNIST's *-images-idx3-ubyte and *-labels-idx1-ubyte, plain or .gz"
-_NAME = re.compile(r"(.*?)(images|labels)[-._]idx\d[-._](?:ubyte|int)(?:\.gz)?", re.IGNORECASE)
+_NAME = re.compile(r"(.*?)(images|labels)[-._]idx\d[-._](?:ubyte|int)(?: ?\(\d+\))?(?:\.gz)?", re.I)
 _ELEMENTS = {0x08: ">u1", 0x0C: ">i4"}
 _AGAIN = "Download it again."
 
@@ -42,10 +42,12 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         folder = folder.parent
 
     found: dict[str, dict[str, Path]] = {}
-    for entry in entries(folder, "*[iI][dD][xX]*"):
+    places = [folder, *filter(is_split_folder, [] if asked else entries(folder, "*/"))]
+    for entry in (entry for place in places for entry in entries(place, "*[iI][dD][xX]*")):
         for file in entries(entry, "*") if entry.is_dir() else [entry]:
             if _NAME.fullmatch(entry.name) and (name := _NAME.fullmatch(file.name)):
-                found.setdefault(name[1], {}).setdefault(name[2].lower(), file)
+                prefix = name[1] or ("" if entry.parent == folder else f"{entry.parent.name}-")
+                found.setdefault(prefix, {}).setdefault(name[2].lower(), file)
     if asked and asked[1] in found:
         found = {asked[1]: found[asked[1]] | ({asked[2].lower(): path} if path.is_file() else {})}
     if not found:
@@ -54,16 +56,16 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     pairs: dict[str, _Pair] = {}
     alternatives = []
     for prefix, files in found.items():
-        if "images" not in files:
-            raise DatasetError(
-                f"{files['labels']}: these labels have no pictures. "
-                f"Put {prefix}images-idx3-ubyte beside them."
-            )
         split = split_in(prefix) or prefix.strip("-._") or "all"
-        if split in pairs:
-            alternatives.append(files["images"])
+        if split in pairs or "images" not in files:
+            alternatives.append(files.get("images") or files["labels"])
         else:
             pairs[split] = _Pair(split, files["images"], files.get("labels"))
+    if not pairs:
+        raise DatasetError(
+            f"{alternatives[0]}: these labels have no pictures. Put their *-images-idx3-ubyte "
+            "file beside them."
+        )
     chosen = sorted(pairs.values(), key=lambda pair: stage(pair.split))
     return Source(
         format="mnist",

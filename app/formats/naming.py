@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 _SPLIT = re.compile(
-    r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|val(?:idation|id)?"
-    r"|test(?:-dev|ing)?|t10k)(?![a-z])"
+    r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|e?val(?:idation|id)?"
+    r"|test(?:-dev|ing)?|dev|t10k)(?:set|data)?(?![a-z])"
 )
 _STAGES = ("train", "val", "test")
 
@@ -16,9 +16,17 @@ def split_in(name: str) -> str | None:
     return found[-1].replace("t10k", "test") if found else None
 
 
+def is_split_folder(folder: Path) -> bool:
+    """Whether the name is a split's and little else, as `val2017` and `train_set` are."""
+    split = split_in(folder.name)
+    rest = folder.name.lower().replace(split, "") if split else "?"
+    return bool(re.fullmatch(r"[-_\d]*(set|data|images)?", rest))
+
+
 def stage(split: str | None) -> int:
     """Order splits: training, validation, test, then the rest."""
-    return next((k for k, word in enumerate(_STAGES) if word in (split or "")), len(_STAGES))
+    name = "val" if split == "dev" else split or ""
+    return next((k for k, word in enumerate(_STAGES) if word in name), len(_STAGES))
 
 
 def dataset_name(root: Path, split: str | None = None) -> str:

@@ -57,7 +57,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
         if not (path.is_dir() or path.is_file()):
             raise DatasetError(f"{path}: this is a pipe or a device. Give a file or a folder.")
         if images and not images.is_dir():
-            raise DatasetError(f"{images}: there is no such folder. Give the pictures' folder.")
+            raise DatasetError(f"{images}: this is not a folder. Give the pictures' folder.")
         source = _recognise_here(path, images) or _recognise_below(path, images)
         for file in source.files:
             file.open("rb").close()
@@ -79,6 +79,8 @@ def _recognise_below(path: Path, images: Path | None) -> Source:
         names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
         raise DatasetError(f"{path}: it holds several datasets ({names}). Name those to open.")
     if not found:
+        if path.is_file() and path.name.endswith((".zip", ".tar", ".tar.gz", ".tgz")):
+            raise DatasetError(f"{path}: this is an archive. Unpack it, and give the folder.")
         empty = path.is_file() and not path.stat().st_size
         raise DatasetError(
             f"{path}: {'the file is empty' if empty else 'no dataset was recognised'}. "

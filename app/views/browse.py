@@ -126,7 +126,8 @@ class Place:
 def place(index: Index, query: Query, mode: Mode, item: int, chosen: int | None) -> Place:
     order = _order(selected(index, query), mode)
     found = np.flatnonzero(order == (chosen if mode == "objects" else item))
-    position = int(found[0]) if len(found) else None
+    if not len(found) and mode == "objects":  # its picture's first matching object stands in
+        found = np.flatnonzero(index.object_items[order] == item)
 
     def stop(at: int) -> Stop | None:
         if not 0 <= at < len(order):
@@ -136,10 +137,7 @@ def place(index: Index, query: Query, mode: Mode, item: int, chosen: int | None)
             return Stop(index.item_id(row), None)
         return Stop(index.item_id(int(index.object_items[row])), index.object_id(row))
 
-    here = position
-    if here is None and mode == "objects":  # step on from the picture's first matching object
-        siblings = np.flatnonzero(index.object_items[order] == item)
-        here = int(siblings[0]) if len(siblings) else None
-    if here is None:
+    if not len(found):
         return Place(None, len(order), None, stop(0))
-    return Place(position, len(order), stop(here - 1), stop(here + 1))
+    here = int(found[0])
+    return Place(here, len(order), stop(here - 1), stop(here + 1))

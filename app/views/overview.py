@@ -87,17 +87,15 @@ def describe(data: Dataset) -> DatasetView:
 
 def notices(data: Dataset) -> list[str]:
     """What a user should know about how the dataset was opened."""
-    said = []
-    if splits := data.pictures.splits_without_pictures:
-        said.append(
-            f"No pictures were found for {', '.join(splits)}, so annotations are drawn on "
-            "placeholders. Give their folder with --images."
-        )
+    problems, several = data.pictures.problems, len(data.index.split_names) > 1
+    said = [
+        f"Placeholders are shown{f' for {split}' * several}. {problem}"
+        for split, problem in problems.items()
+    ]
     if others := [
         path.relative_to(data.source.root).as_posix() for path in data.source.alternatives
     ]:
         said.append(
-            f"Other annotation files are not included: {', '.join(others)}. "
-            "Give one's path to open it."
+            f"Other files are not included: {', '.join(others)}. Give one's path to open it."
         )
     return said

@@ -1,8 +1,10 @@
 """Pictures. They are asked for by ID, so no request can name a file."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, get_args
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
 from ..errors import NotFoundError, QueryError, suggest
@@ -16,27 +18,41 @@ router = APIRouter(
 )
 
 
-def _send(picture: thumbnails.Encoded, cache: str = "no-cache") -> Response:
-    return Response(
-        picture.content, media_type=picture.media_type, headers={"Cache-Control": cache}
+def _send(picture: thumbnails.Encoded) -> Response:
+    return Response(picture.content, media_type=picture.media_type)
+
+
+def _send_if_changed(
+    request: Request, stamp: str, draw: Callable[[], thumbnails.Encoded]
+) -> Response:
+    tag = f'"{stamp}"'
+    response = (
+        Response(status_code=304) if request.headers.get("if-none-match") == tag else _send(draw())
     )
+    response.headers["ETag"] = tag
+    return response
 
 
 @router.get("/picture")
-def get_picture(data: Data, subject: Subject) -> Response:
-    return _send(thumbnails.full_picture(data, subject.item))
+def get_picture(request: Request, data: Data, subject: Subject) -> Response:
+    draw = partial(thumbnails.full_picture, data, subject.item)
+    return _send_if_changed(request, data.pictures.stamp(subject.item), draw)
 
 
 @router.get("/thumbnail")
 def get_thumbnail(
-    data: Data, subject: Subject, size: Annotated[int, Parameter(ge=16, le=2048)] = 256
+    request: Request,
+    data: Data,
+    subject: Subject,
+    size: Annotated[int, Parameter(ge=16, le=2048)] = 256,
 ) -> Response:
     """The whole picture, or the crop of one of its objects."""
     if subject.object is None:
         window = thumbnails.whole_window(data.index, subject.item)
     else:
         window = thumbnails.crop_window(data.index, subject.object)
-    return _send(thumbnails.thumbnail(data, subject.item, window, size), "private, max-age=60")
+    draw = partial(thumbnails.thumbnail, data, subject.item, window, size)
+    return _send_if_changed(request, data.pictures.stamp(subject.item), draw)
 
 
 @router.get("/sheet", openapi_extra=TAKES_QUERY)

@@ -12,6 +12,7 @@ const browse = mountBrowse(browseRoot);
 const viewer = mountViewer(viewerRoot);
 fill(byId("actions"), findingsButton(), helpButton());
 mountBanners(byId("banners"));
+document.querySelector(".datasets > [aria-current]")?.scrollIntoView({ inline: "nearest" });
 listenForKeys(() => (viewerRoot.hidden ? "Browse" : "Viewer"));
 
 // The grid stays under the viewer, so that closing it is instant.

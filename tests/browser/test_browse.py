@@ -188,3 +188,19 @@ def test_a_narrow_window_has_everything(show, coco):
     assert tab.page.evaluate(
         "[...document.querySelectorAll('main > *')].every(e => e.scrollWidth <= 380)"
     )
+
+
+def test_the_category_list_is_one_stop_and_typing_is_one_step_back(show, coco):
+    tab = show(coco.open())
+    tab.page.get_by_label("Find a category").focus()
+    tab.press("Tab", "ArrowDown", "ArrowDown", "Enter")
+    assert tab.view == {"category": "dog"}
+    tab.press("Tab")
+    expect(tab.button("small 1")).to_be_focused()
+
+    for text, found in (("p", "2 of 4"), ("a.p", "1 of 4")):
+        tab.page.get_by_label("Search pictures").fill(text)
+        expect(tab.button(f"Remove “{text}”")).to_be_visible()
+        summary(tab).to_contain_text(found)
+    tab.page.go_back()
+    assert tab.view == {"category": "dog"}

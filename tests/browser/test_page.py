@@ -49,7 +49,7 @@ def test_names_from_files_stay_text(show, coco):
     coco.annotation(11)["image_id"] = markup
     tab = show(coco.open())
     tab.page.locator(".category .choose", has_text=markup).click()
-    tab.settle().press("ArrowRight", "Enter")
+    tab.settle().page.locator(".grid").click(position={"x": 30, "y": 30})
     expect(tab.page.get_by_role("heading", level=1)).to_have_text(markup)
     assert tab.page.locator("main img").count() == 0
 
@@ -73,3 +73,22 @@ def test_the_demo_is_marked_as_synthetic(visit):
             expect(tab.page.locator(".badge")).to_have_text("synthetic")
             assert tab.settle().row().std() > 20
         tab.page.goto("about:blank")
+
+
+def test_a_misspelt_key_is_pointed_out(show, coco):
+    expect(show(coco.open(), "categroy=dog&zoom=2&sort=name").page.locator(".banner")).to_have_text(
+        ["“categroy” in this link means nothing here, and is ignored."]
+    )
+
+
+def test_the_viewer_recovers_when_the_server_returns(show, coco):
+    tab = show(coco.open(), "item=1")
+    tab.page.get_by_text("Raw record").click()
+    tab.page.context.set_offline(True)
+    tab.click("Next")
+    expect(tab.page.locator("#viewer .state")).to_contain_text("The server does not answer")
+    tab.page.context.set_offline(False)
+    tab.click("Try again")
+    expect(tab.page.locator(".position")).to_have_text("2 of 4")
+    expect(tab.page.locator(".record")).to_contain_text("b.png")
+    tab.errors[:] = [error for error in tab.errors if "DISCONNECTED" not in error]

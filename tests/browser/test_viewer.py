@@ -99,18 +99,20 @@ def test_raw_records_and_licence(visit, real, shared):
 
 def test_zoom_and_pan_keep_the_point_under_the_pointer(show, coco):
     tab = show(coco.open(), f"item=1&{CENTRED}")
-    start = tab.on_stage(20.5, 30.5)
+    near = np.array(tab.on_stage(20.5, 30.5))
+    start = tuple(near.round())  # browsers report whole pixels
+    point = (20.5, 30.5) + (start - near) / 3
     tab.page.mouse.move(*start)
     tab.page.mouse.wheel(0, -1200)
     tab.settle()
     assert float(tab.view["zoom"]) > 30
-    assert tab.on_stage(20.5, 30.5) == pytest.approx(start, abs=1.5)
+    assert tab.on_stage(*point) == pytest.approx(start, abs=1.5)
     expect(tab.page.locator(".readout")).to_have_text("x 20 y 30 R 100 G 100 B 100")
 
     tab.page.mouse.down()
     tab.page.mouse.move(start[0] + 90, start[1] + 40, steps=3)
     tab.page.mouse.up()
-    assert tab.on_stage(20.5, 30.5) == pytest.approx((start[0] + 90, start[1] + 40), abs=2)
+    assert tab.on_stage(*point) == pytest.approx((start[0] + 90, start[1] + 40), abs=2)
     tab.press("0")
     assert tab.view == {"item": "1"}
 

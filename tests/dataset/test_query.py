@@ -58,6 +58,11 @@ def test_a_name_with_a_comma_is_one_name(coco):
     assert ids(coco.open().where("category=dog, cat").objects) == ["22", "31"]
 
 
+def test_a_plus_sign_needs_no_encoding(coco):
+    coco.document["categories"][2]["name"] = "c++"
+    assert ids(coco.open().where("category=c++").objects) == ["22", "31"]
+
+
 def test_size_limits_are_cocos(coco):
     for number, area in ((11, 1023.99), (12, 1024), (21, 9215.99), (22, 9216)):
         coco.annotation(number)["area"] = area
@@ -71,7 +76,7 @@ def test_labels_filter_pictures_and_a_seed_fixes_the_shuffle(tmp_path):
     data = anchorscope.open(tmp_path)
     assert ids(data.where("category=2").items) == [f"test/{k}" for k in range(2, 60, 3)]
     assert len(data.where("category=0,2&match=none")) == 20
-    assert ids(data.where("search=17").items) == ["test/17"]
+    assert ids(data.where("search=17").items) == ids(data.where("id=17").items) == ["test/17"]
 
     first, again, other = (ids(data.where(f"sort=random&seed={s}").items) for s in (1, 1, 2))
     assert first == again != other

@@ -50,6 +50,8 @@ def convert(key, field, function):
         convert("images", "width", str),
         convert("annotations", "image_id", float),
         convert("annotations", "iscrowd", bool),
+        convert("annotations", "iscrowd", float),
+        convert("annotations", "iscrowd", str),
         convert("annotations", "bbox", lambda box: [str(value) for value in box]),
     ],
 )
@@ -58,6 +60,7 @@ def test_harmless_differences_read_as_the_clean_file(coco, change):
     change(coco.document)
     data = coco.open()
     assert (contents(data), codes(data)) == (clean, [])
+    assert sum(data.objects["crowd"].to_pylist()) == ("iscrowd" in coco.document["annotations"][0])
 
 
 def test_a_bom_crlf_and_non_ascii_names(coco):
@@ -73,6 +76,19 @@ def test_a_file_without_annotations_opens(coco):
     del coco.document["annotations"]
     data = coco.open()
     assert (len(data), len(data.objects), len(data.where("size=small"))) == (4, 0, 0)
+
+
+def test_a_misspelt_list_of_annotations_is_named(coco):
+    coco.document["annotation"] = coco.document.pop("annotations")
+    assert 'Rename "annotation"' in coco.open().findings["message"][0].as_py()
+
+
+def test_splits_that_disagree_on_a_category_id_are_joined_by_name(coco):
+    train = {"images": [], "annotations": [], "categories": [{"id": 7, "name": "cat"}]}
+    coco.file.with_name("instances_train2017.json").write_text(json.dumps(train))
+    data = coco.open()
+    assert ids(data.where("category=cat").objects) == ["12", "23"]
+    assert codes(data) == ["empty-split", "category-ids-differ"]
 
 
 @pytest.mark.parametrize("odd", ["cam_07", 2**53 + 1, 2**70])
@@ -107,6 +123,7 @@ def test_a_bare_nan_is_one_records_fault(coco, value):
         ({"bbox": [190, 9, 40, 5]}, ["box-outside-picture"], 6),
         ({"bbox": [1, 2, 3]}, ["bad-record"], 6),
         ({"bbox": [1, 2, 3], "segmentation": []}, ["bad-record", "invalid-box"], 6),
+        ({"area": 0}, ["zero-area"], 6),
         ({"area": "big"}, ["bad-record"], 6),
     ],
 )

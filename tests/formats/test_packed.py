@@ -30,8 +30,22 @@ def rename(folder, change):
         lambda folder: rename(folder, lambda name: f"{name}/{name}"),
         lambda folder: rename(folder, lambda name: f"MNIST/raw/{name}"),
         lambda folder: (folder / f"._{IMAGES}").write_bytes(b"\0\5\x16\7"),
+        lambda folder: rename(folder, lambda name: f"{name} (1)"),
+        lambda folder: rename(folder, lambda name: f"test/{name.removeprefix('t10k-')}"),
+        lambda folder: (folder / "train-labels-idx1-ubyte").touch(),
     ],
-    ids=["plain", "both", "dotted", "unpacked-gz", "kaggle", "torchvision", "macos"],
+    ids=[
+        "plain",
+        "both",
+        "dotted",
+        "unpacked-gz",
+        "kaggle",
+        "torchvision",
+        "macos",
+        "copy",
+        "split",
+        "stray",
+    ],
 )
 def test_mnist_is_read_once_however_it_is_laid_out(tmp_path, layout):
     pixels, _ = write_mnist(tmp_path)
@@ -114,6 +128,13 @@ def test_cifar_planes_become_interleaved_rows(tmp_path):
 def test_a_picture_keeps_its_number_when_an_earlier_batch_is_absent(tmp_path):
     write_cifar(tmp_path / "data_batch_3.bin", [0] * 10_000)
     assert ids(anchorscope.open(tmp_path).items)[0] == "train/20000"
+
+
+def test_a_title_in_the_names_file_shifts_no_label(tmp_path):
+    write_cifar(tmp_path / "test_batch.bin", [0, 9])
+    (tmp_path / "batches.meta.txt").write_text("\n".join(["Classes", *"abcdefghij"]))
+    data = anchorscope.open(tmp_path)
+    assert (data.items["category"].to_pylist(), codes(data)[0]) == (["0", "9"], "extra-class-names")
 
 
 def test_a_label_past_the_names_is_a_finding(tmp_path):

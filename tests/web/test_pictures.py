@@ -32,6 +32,14 @@ def test_a_thumbnail_is_the_whole_picture_and_a_crop_is_its_objects(serve, coco)
     )
 
 
+def test_a_browser_keeps_a_thumbnail_until_the_file_changes(serve, coco):
+    client = serve(coco.open())
+    known = {"if-none-match": client.get("thumbnail?item=1").headers["etag"]}
+    assert client.get("thumbnail?item=1", headers=known).status_code == 304
+    Image.new("RGB", (200, 160), "red").save(coco.pictures / "a.png", compress_level=0)
+    assert client.get("thumbnail?item=1", headers=known).status_code == 200
+
+
 def test_a_file_that_is_no_picture_is_never_passed_on(serve, coco):
     coco.document["images"][0]["file_name"] = "../annotations/instances_val2017.json"
     client = serve(coco.open())

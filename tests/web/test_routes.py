@@ -120,3 +120,21 @@ def test_openapi_describes_the_query(serve, coco):
     paths = serve(coco.open()).get("http://localhost/api/openapi.json").json()["paths"]
     names = {each["name"] for each in paths["/api/datasets/{name}/tiles"]["get"]["parameters"]}
     assert {"name", "start", "category", "sort"} <= names
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("config.py", b"import os\nos.system('touch {}')\n", "config.py"),
+        ("config.yaml", b"a: !!python/object/apply:os.system ['touch {}']", "config.yaml"),
+        ("big.toml", b"#" * (2 << 20), "past the limit"),
+    ],
+    ids=["python", "yaml", "large"],
+)
+def test_an_uploaded_config_is_never_run(serve, coco, tmp_path, name, content, cause):
+    body = content.replace(b"{}", bytes(tmp_path / "ran"))
+    response = serve(coco.open()).post(
+        f"http://localhost/api/recipe/import?file_name={name}", content=body
+    )
+    assert (response.status_code, (tmp_path / "ran").exists()) == (400, False)
+    assert cause in response.json()["detail"]

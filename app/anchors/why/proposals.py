@@ -127,17 +127,18 @@ class Proposer:
         ratios = [] if self._only_points else list(self.ratios(near=1))
         for ratio in ratios:
             for size in self.sizes(near=_STEP**2):
-                yield _both(size, ratio)
+                yield _together(size, ratio)
             if len(self._shapes["ratios"]) == 1:
                 for level in self.finer_levels():
-                    yield _both(level, ratio)
+                    yield _together(level, ratio)
         if isinstance(self._recipe.shapes, DefaultBoxes):
             # These shapes grow with the input, so a larger one only makes their grid finer.
             larger = [
                 e for e in self.inputs() if e.changes["resize.short"] > self._recipe.resize.short
             ]
             for resized, size in product(larger, self.sizes(near=1)):
-                yield _both(size, resized)
+                yield _together(size, resized)
+                yield from (_together(size, ratio, resized) for ratio in ratios)
 
     def inputs(self) -> Iterator[Proposal]:
         resize = self._recipe.resize
@@ -173,7 +174,8 @@ class Proposer:
             if len(self._shapes[field]) > 1:
                 changes[f"shapes.{field}"] = [self._shapes[field][0], *self._shapes[field]]
         present = self._by_level("sizes")
-        fitted = [_round(self._fit.size * more) for more in (1, 1.1) if not self._only_points]
+        suits = not self._only_points and self._fit.size < 1.5 * present[0][0]
+        fitted = [_round(self._fit.size * more) for more in (1, 1.1) if suits]
         for smallest in dict.fromkeys([present[0][0] / factor, *fitted]):
             sizes = [round(size * smallest / present[0][0], 2) for size in present[0]]
             listed = ", ".join(f"{size:.4g}" for size in sizes)
@@ -224,6 +226,7 @@ def _with(values: Any, place: int, value: Any) -> list[Any]:
     return [*values[:place], value, *values[place + 1 :]]
 
 
-def _both(first: Proposal, second: Proposal) -> Proposal:
-    title = f"{first.title}, and {second.title[0].lower()}{second.title[1:]}"
-    return Proposal(title, first.changes | second.changes)
+def _together(*parts: Proposal) -> Proposal:
+    *middle, last = (part.title[0].lower() + part.title[1:] for part in parts[1:])
+    title = f"{', '.join([parts[0].title, *middle])}, and {last}"
+    return Proposal(title, {key: value for part in parts for key, value in part.changes.items()})

@@ -17,6 +17,7 @@ _CHUNK = 4096  # small enough that a chunk's text stays in the processor's cache
 MAX_SIDE = 1_000_000
 
 Id = int | str | None
+Flag = bool | Annotated[float, msgspec.Meta(ge=0, le=1)] | None
 Side = Annotated[int, msgspec.Meta(ge=0, le=MAX_SIDE)]
 
 
@@ -43,8 +44,8 @@ class Annotation(msgspec.Struct, gc=False):
     category_id: Id = None
     bbox: tuple[float, float, float, float] | None = None
     area: float | None = None
-    iscrowd: bool | None = None
-    ignore: bool | None = None
+    iscrowd: Flag = None
+    ignore: Flag = None
 
 
 class CategoryRecord(msgspec.Struct, gc=False):

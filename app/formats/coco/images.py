@@ -1,6 +1,7 @@
 """The `images` list of a COCO file."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,7 @@ class Images:
 def read_images(
     chunks: Iterable[Chunk[Image]],
     licences: Any,
-    find_folder: Callable[[pa.Array, pa.Array], PictureFolder | None],
+    find_folder: Callable[[pa.Array, pa.Array], PictureFolder],
     findings: list[Finding],
 ) -> Images:
     read = list(chunks)
@@ -76,7 +77,9 @@ def read_images(
     sides = [np.array(images.values(side), np.float64) for side in ("width", "height")]
     sizes_wh = np.nan_to_num(np.stack(sides, axis=1)).astype(np.int32)
     unsized = np.flatnonzero(sizes_wh.min(axis=1) == 0).tolist()
-    folder = find_folder(file_names, urls) if unsized else None
+    folder = None
+    with suppress(DatasetError):
+        folder = find_folder(file_names, urls) if unsized else None
     for row in unsized:
         sizes_wh[row] = _measure(folder, PictureName(file_names[row].as_py(), urls[row].as_py()))
         origin = "its picture" if sizes_wh[row].any() else "the extent of its boxes"

@@ -5,16 +5,17 @@ import re
 from functools import partial
 from pathlib import Path
 
+from ...dataset.picture_files import FolderHints
 from ...dataset.source import Source
-from ..naming import dataset_name, entries, split_in, stage
+from ..naming import dataset_name, entries, is_split_folder, split_in, stage
+from ..picture_hints import picture_hints
 from .reader import AnnotationFile, read_splits
 
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
 _JSON = "*.[jJ][sS][oO][nN]"
 _ANNOTATION_FOLDER = re.compile(r"(coco[-_]?)?(annotations?|annos?|anns|labels|json)", re.I)
-_NAMED_AS_INSTANCES = re.compile(r"_?(instances|annotations)|(train|val|valid|test)\d*\.", re.I)
-_COMPANIONS = ("person_keypoints", "captions", "panoptic", "stuff", "image_info")
-_PICTURE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
+_ALWAYS = ("instances", "annotations")
+_COMPANION = re.compile(r"(person_keypoints|captions|panoptic|stuff|image_info)[_.]")
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
@@ -23,14 +24,13 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         found = [file for file in _json_files(path) if _looks_like_coco(file)]
     elif path.suffix.lower() == ".json" or _looks_like_coco(path):
         root, found = _out_of_annotations(path.parent), [path]
-        if _is_split_folder(root):
-            root = root.parent
+        root = root.parent if is_split_folder(root) else root
     else:
         return None
     if not found:
         return None
 
-    instances = [file for file in found if not file.name.startswith(_COMPANIONS)] or found[:1]
+    instances = [file for file in found if not _COMPANION.match(file.name)] or found[:1]
     by_split: dict[str, Path] = {}
     for file in sorted(instances, key=_preference):
         split = _official_split(file, root)
@@ -38,7 +38,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         if split or not by_split:
             by_split.setdefault(split or _unofficial_split(file), file)
     chosen = [
-        AnnotationFile(split, file, root, _picture_folders(file, split, root, images))
+        AnnotationFile(split, file, root, partial(_hints, file, split, root, images))
         for split, file in sorted(by_split.items(), key=lambda entry: (stage(entry[0]), entry[0]))
     ]
     return Source(
@@ -47,7 +47,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         root=root,
         files=[file.path for file in chosen],
         read=partial(read_splits, chosen),
-        picture_folders={file.split: file.picture_folders for file in chosen},
+        picture_hints={file.split: file.picture_hints for file in chosen},
         alternatives=[file for file in instances if file not in by_split.values()],
     )
 
@@ -56,38 +56,39 @@ def _out_of_annotations(folder: Path) -> Path:
     return folder.parent if _ANNOTATION_FOLDER.fullmatch(folder.name) else folder
 
 
-def _is_split_folder(folder: Path) -> bool:
-    return split_in(folder.name) == folder.name.lower().rstrip("0123456789_-")
-
-
 def _json_files(folder: Path) -> list[Path]:
     children = entries(folder, "*/")
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
     if not files:  # only then, since a split's folder may hold a million pictures
-        files = [
-            file for child in filter(_is_split_folder, children) for file in _json_files(child)
-        ]
+        files = [file for child in filter(is_split_folder, children) for file in _json_files(child)]
+        # A folder with a namesake of a split's file is a split too, whatever it is called.
+        places = {Path(*file.relative_to(folder).parts[1:]) for file in files}
+        files = sorted({*files, *(child / place for child in children for place in places)})
     return [file for file in [*files, *entries(folder, _JSON)] if file.is_file()]
 
 
 def _looks_like_coco(file: Path) -> bool:
-    """A file named as annotations counts even when broken, so that its fault is reported."""
-    with file.open("rb") as stream:
-        start = stream.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n")
-        if file.suffix.lower() == ".json" and _NAMED_AS_INSTANCES.match(file.name):
-            return not start.startswith(b"[") or file.name.startswith("instances")
-        if not start.startswith(b"{"):
+    """A broken file counts if it is named as annotations, so that its fault is reported."""
+    if file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_ALWAYS):
+        return True
+    named = file.suffix.lower() == ".json" and split_in(file.stem) == file.stem.rstrip("0123456789")
+    if not file.stat().st_size:
+        return named
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        if named and not text[-4096:].rstrip().endswith((b"}", b"]")):
+            return True
+        if not text[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
             return False
-        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return content.find(b'"images"', 0) >= 0 and content.find(b'"width"', 0) >= 0
+        keys = (b'"width"', b'"file_name"', b'"annotations"')
+        return text.find(b'"images"', 0) >= 0 and any(text.find(key, 0) >= 0 for key in keys)
 
 
 def _preference(file: Path) -> tuple[object, ...]:
     """Official names first, then the shortest, then the latest year."""
     year = re.search(r"20\d\d", file.stem)
     return (
-        not (split_in(file.stem) or _is_split_folder(file.parent)),
+        not (split_in(file.stem) or is_split_folder(file.parent)),
         not file.name.startswith("instances"),
         len(file.name),
         -int(year[0]) if year else 0,
@@ -96,7 +97,8 @@ def _preference(file: Path) -> tuple[object, ...]:
 
 def _official_split(file: Path, root: Path) -> str | None:
     folders = file.relative_to(root).parts[:-1]
-    return next(filter(None, map(split_in, [file.stem, *folders])), None)
+    own = [name for name in folders if not _ANNOTATION_FOLDER.fullmatch(name)]
+    return next(filter(None, [*map(split_in, [file.stem, *folders]), *own]), None)
 
 
 def _unofficial_split(file: Path) -> str:
@@ -104,18 +106,7 @@ def _unofficial_split(file: Path) -> str:
     return rest if prefix == "instances" and rest else "all"
 
 
-def _picture_folders(file: Path, split: str, root: Path, images: Path | None) -> list[Path]:
-    """Candidates, most likely first; the one that holds the pictures is chosen on opening."""
-    near = _out_of_annotations(file.parent)
-    bases = [images] if images else list(dict.fromkeys([near, root]))
-    bases += [base / name for base in bases for name in _PICTURE_FOLDERS]
-    own = [file.stem.rpartition("_")[2], split]
-    # Splits often reuse file names, so another split's folder must never stand in.
-    others = [
-        child
-        for base in bases
-        for child in entries(base, "*/")
-        if stage(split) == stage(None) or stage(split_in(child.name)) in (stage(split), stage(None))
-    ]
-    folders = [*(base / name for base in bases for name in own), *bases, *others]
-    return list(dict.fromkeys([*folders, *(child / "images" for child in others)]))
+def _hints(file: Path, split: str, root: Path, images: Path | None) -> FolderHints:
+    near = list(dict.fromkeys([_out_of_annotations(file.parent), root]))
+    stem = file.stem.removeprefix("instances_")
+    return picture_hints(near, [stem, stem.rpartition("_")[2], split], split, images)

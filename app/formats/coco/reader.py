@@ -1,15 +1,16 @@
 """Read COCO annotation files into splits."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from ...dataset.index import segmentation_of
-from ...dataset.picture_files import choose_folder
+from ...dataset.picture_files import FolderHints, choose_folder
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress
 from ...dataset.splits import Category, Finding, Split
@@ -29,7 +30,7 @@ class AnnotationFile:
     split: str
     path: Path
     root: Path
-    picture_folders: Sequence[Path]
+    picture_hints: Callable[[], FolderHints]
 
 
 def read_splits(
@@ -40,7 +41,10 @@ def read_splits(
     def report(number: int, step: str, done: float) -> None:
         progress(step, (sum(sizes[:number]) + done * sizes[number]) / sum(sizes))
 
-    return [_read(file, records, partial(report, number)) for number, file in enumerate(files)]
+    splits = [_read(file, records, partial(report, number)) for number, file in enumerate(files)]
+    if not any(len(split.items.source_ids) for split in splits):
+        raise DatasetError(f'{files[0].path}: "images" lists no picture. Export the file again.')
+    return splits
 
 
 def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Split:
@@ -53,11 +57,22 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
     images = read_images(
         decode_chunks(document.images, Image, "images", records, findings),
         document.licenses,
-        partial(choose_folder, file.picture_folders, file.root),
+        lambda *names: choose_folder(file.picture_hints(), *names),
         findings,
     )
     if not len(images.items.source_ids):
-        raise DatasetError(f'{file.path}: "images" lists no picture. Export the file again.')
+        message = '"images" lists no picture, so this split is empty. Export the file again.'
+        findings.append(Finding("empty-split", "warning", message))
+    if document.annotations is None:
+        keys = list(read_json(file.path, dict[str, msgspec.Raw]))
+        for key in get_close_matches(
+            "annotations", [key for key in keys if key != "annotations"], 1
+        ):
+            message = (
+                'There is no "annotations", so no object is read. '
+                f'Rename "{key}" if it is that list.'
+            )
+            findings.append(Finding("misnamed-annotations", "warning", message))
 
     raws, first = document.annotations or [], records.count
     chunks = decode_chunks(

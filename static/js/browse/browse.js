@@ -36,6 +36,11 @@ export function mountBrowse(root) {
     ),
   );
 
+  root.addEventListener(
+    "keydown",
+    ({ key }) => key === "Escape" && root.classList.remove("filtering"),
+  );
+
   const latest = new Latest();
   state.watch([...state.queryKeys, "mode"], load);
 
@@ -47,6 +52,7 @@ export function mountBrowse(root) {
       (selection) => {
         for (const part of [bar, categories, others]) part.show(selection);
         cursor.moveTo(null);
+        if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
         grid.show(selection, query, mode);
         const empty = !(mode === "objects" ? selection.objects : selection.items);
         const why = selection.items

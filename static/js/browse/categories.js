@@ -5,7 +5,7 @@ import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count } from "anchorscope/core/format.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { arrowsWithin, shortcut } from "anchorscope/core/keys.js";
 import { toggled } from "anchorscope/core/state.js";
 
 /** @import { Category, Selection } from "anchorscope/core/types.js" */
@@ -72,12 +72,14 @@ export function categoryList() {
 
   const list = h(
     "div",
-    { class: "category-list" },
+    { class: "category-list", role: "group", "aria-label": "Categories" },
     groups.map((group) => group.element),
     nothing,
   );
   const element = section("Category", match.element, search, list);
   element.classList.add("categories");
+  element.hidden = !rows.length;
+  arrowsWithin(list, ".choose, .group:enabled");
 
   /** @param {number[]} counts */
   const showCounts = (counts) => {

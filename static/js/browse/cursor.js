@@ -32,10 +32,9 @@ export class Cursor {
       event.preventDefault();
       this.#open(grid.indexAt(event));
     });
-    grid.element.addEventListener(
-      "keydown",
-      ({ key }) => key === "Enter" && this.#open(this.#index),
-    );
+    grid.element.addEventListener("keydown", ({ key }) => {
+      if (key === "Enter" && this.#inView) this.#open(this.#index);
+    });
     shortcut("Browse", ARROWS, "Move through the grid", (direction) => this.#step(direction));
     shortcut("Browse", ["Enter"], "Open the picture");
   }
@@ -46,6 +45,13 @@ export class Cursor {
     this.#place();
   }
 
+  get #inView() {
+    const { layout, top, height } = this.#grid;
+    if (!layout || this.#index === null) return false;
+    const row = layout.rowOf(this.#index);
+    return layout.top(row + 1) > top && layout.top(row) < top + height;
+  }
+
   /** @param {number | null} index */
   #open(index) {
     const tile = index === null ? undefined : this.#grid.store.tile(index);
@@ -54,11 +60,11 @@ export class Cursor {
 
   /** @param {number} direction A place in `ARROWS`. */
   #step(direction) {
-    const { layout, top, height, element } = this.#grid;
+    const { layout, top, element } = this.#grid;
     if (!layout?.count) return;
     let index = layout.first(layout.rowAt(top));
     const row = layout.rowOf(this.#index ?? 0);
-    if (this.#index !== null && layout.top(row + 1) > top && layout.top(row) < top + height) {
+    if (this.#index !== null && this.#inView) {
       const { x, w } = layout.cells(row)[this.#index - layout.first(row)];
       const beside = Math.min(Math.max(row + (direction === 2 ? -1 : 1), 0), layout.rows - 1);
       index =

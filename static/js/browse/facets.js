@@ -52,7 +52,7 @@ const OBJECT_FACETS = [
 export function searchBox() {
   const label = hasObjects ? "File name or ID" : "ID, such as 17";
   const input = h("input", { type: "search", placeholder: label, "aria-label": "Search pictures" });
-  whenTyped(input, () => state.filter({ search: input.value.trim() || null }));
+  whenTyped(input, () => ({ search: input.value.trim() || null }));
   state.watch(["search"], () => {
     if (input.value.trim() !== (state.get("search") ?? "")) input.value = state.get("search") ?? "";
   });
@@ -127,7 +127,7 @@ function objectCount() {
       const backwards = low.valueAsNumber > high.valueAsNumber;
       high.ariaInvalid = String(backwards);
       const range = low.value === high.value ? low.value : `${low.value}..${high.value}`;
-      if (!backwards) state.filter({ objects: range || null });
+      return { objects: backwards ? state.get("objects") : range || null };
     });
   }
   state.watch(["objects"], () => {
@@ -139,13 +139,22 @@ function objectCount() {
 }
 
 /**
+ * Filter as the user types. Back undoes all that was typed in one visit to the field.
  * @param {HTMLInputElement} input
- * @param {() => void} apply
+ * @param {() => Record<string, string | null>} changes
  */
-function whenTyped(input, apply) {
-  let timer = 0;
+function whenTyped(input, changes) {
+  let [timer, typedTo] = [0, ""];
+  const apply = () => {
+    if (state.link() === typedTo) state.adjust({ ...changes(), at: null });
+    else state.filter(changes());
+    typedTo = document.activeElement === input ? state.link() : "";
+  };
   input.addEventListener("input", () => {
     clearTimeout(timer);
     timer = setTimeout(apply, TYPING_PAUSE_MS);
+  });
+  input.addEventListener("blur", () => {
+    typedTo = "";
   });
 }

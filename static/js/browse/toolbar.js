@@ -75,7 +75,12 @@ function chips() {
     const all = FILTER_KEYS.filter((key) => key !== "match").flatMap((key) =>
       filterValues(key).map((value, place) => chip(key, value, place)),
     );
-    fill(element, all, all.length > 1 && button("Clear", clearFilters, { class: "button quiet" }));
+    fill(
+      element,
+      all,
+      all.length > 1 &&
+        button("Clear", clearFilters, { class: "button quiet", "data-key": "chip" }),
+    );
   });
   return element;
 }
@@ -108,6 +113,7 @@ function chip(key, value, place) {
   ];
   return button(content, () => toggleFilter(key, value), {
     class: "chip",
+    "data-key": "chip",
     "aria-label": `Remove ${text}`,
   });
 }

@@ -39,6 +39,32 @@ export function listenForKeys(activeScreen) {
   });
 }
 
+/**
+ * Make a long list one stop for the Tab key, with the arrows to move inside it.
+ * @param {HTMLElement} list
+ * @param {string} rowSelector Up and Down move between these; Left and Right between siblings.
+ */
+export function arrowsWithin(list, rowSelector) {
+  list.tabIndex = 0;
+  const rows = () =>
+    [...list.querySelectorAll(rowSelector)].filter((row) => !row.closest("[hidden]"));
+  for (const control of list.querySelectorAll("button")) control.tabIndex = -1;
+  list.addEventListener("keydown", (event) => {
+    const now = document.activeElement;
+    if (!event.key.startsWith("Arrow") || !now) return;
+    event.preventDefault();
+    const all = rows();
+    const place = all.findIndex((row) => row === now || row === now.previousElementSibling);
+    const next = {
+      ArrowUp: all[Math.max(place - 1, 0)],
+      ArrowDown: all[place + 1],
+      ArrowLeft: all[place],
+      ArrowRight: all[place]?.nextElementSibling,
+    }[event.key];
+    if (next instanceof HTMLButtonElement) next.focus();
+  });
+}
+
 /** @param {KeyboardEvent} event */
 function belongsToControl({ target, key }) {
   if (!(target instanceof HTMLElement) || target.matches("[type=checkbox]")) return false;

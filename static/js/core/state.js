@@ -118,6 +118,12 @@ export class ViewState {
     callback();
   }
 
+  /** The keys in the URL that nothing on the page listens to. */
+  get unknownKeys() {
+    const known = new Set(this.#watchers.flatMap((watcher) => watcher.keys));
+    return [...new Set(this.#params.keys())].filter((key) => !known.has(key));
+  }
+
   /** @param {string[]} keys */
   #snapshot(keys) {
     return JSON.stringify(keys.map((key) => this.all(key)));

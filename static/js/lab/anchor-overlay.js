@@ -31,6 +31,9 @@ export function drawAnchors(ctx, camera, anchors, viewing) {
     if (!state.layers.has(kind)) continue;
     const { solid, dashed, dots } = marksOf(anchors, kind, viewing.chosenNumber);
     if (dots) drawDots(ctx, camera, anchors, dots);
+    if (kind === "positive" && solid.length + dashed.length <= 60) {
+      strokeRects(ctx, camera, [...solid, ...dashed], "rgb(0 0 0 / 0.55)", [], 3);
+    }
     ctx.globalAlpha = kind === "positive" ? (solid.length + dashed.length > 60 ? 0.7 : 1) : 0.45;
     strokeRects(ctx, camera, solid, setup.anchor_colours[kind], []);
     strokeRects(
@@ -117,7 +120,7 @@ function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
   ctx.save();
   Object.assign(ctx, { strokeStyle: colour, lineWidth: width });
   ctx.setLineDash(dash);
-  const inset = width > 1 ? 0 : 0.5; // a hairline covers whole pixels, just inside the edge
+  const inset = (width % 2) / 2; // so that the line covers whole pixels
   const reach = 4000; // dashing a line that runs far off screen is slow
   for (const rect of rects) {
     const { x, y, w, h } = camera.toScreen(rect);

@@ -50,8 +50,8 @@ async function showSnippet() {
     });
     tell(
       `Settings for ${framework || "your framework"}`,
-      code,
       warnings(unhonoured),
+      code,
       h("p", {}, copy),
     );
   } catch (error) {

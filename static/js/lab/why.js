@@ -120,7 +120,7 @@ function fixList({ fixes, cause }) {
       { class: "fix" },
     );
   return [
-    h("h3", { class: "hint" }, "Each of these makes it matched, as a new assignment showed"),
+    h("h3", { class: "hint" }, "Each of these was tried, and makes it matched"),
     ...fixes.map(row),
   ];
 }
@@ -135,12 +135,13 @@ function listPositives(details, anchors, why) {
   const own = [
     ...new Set(anchors.positives.anchors.filter((_, k) => anchors.positives.objects[k] === number)),
   ];
+  own.sort((a, b) => anchors.iou(b, number) - anchors.iou(a, number));
   const targets = anchors.positives.target_names.length ? ", with regression targets" : "";
   fill(
     details,
     h("summary", { "data-key": "positives" }, counted(own.length, "positive"), targets),
     anchorTable(anchors, own.slice(0, POSITIVES_LISTED), number, true),
     own.length > POSITIVES_LISTED &&
-      h("p", { class: "hint" }, `The first ${POSITIVES_LISTED}. Choose any other on the picture.`),
+      h("p", { class: "hint" }, `The best ${POSITIVES_LISTED}. Choose any other on the picture.`),
   );
 }

@@ -8,7 +8,10 @@ const CHECK_EVERY_MS = 3000;
 
 /** @param {HTMLElement} root */
 export function mountBanners(root) {
-  for (const notice of dataset.notices) {
+  const ignored = state.unknownKeys.map(
+    (key) => `“${key}” in this link means nothing here, and is ignored.`,
+  );
+  for (const notice of [...dataset.notices, ...ignored.slice(0, 3)]) {
     const dismiss = iconButton("close", "Dismiss", () => banner.remove());
     /** @type {HTMLElement} */
     const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));

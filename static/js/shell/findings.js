@@ -1,6 +1,6 @@
 // The problems that were met in reading the dataset.
 
-import { dataset, source, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, dialog, icon, problem } from "anchorscope/core/controls.js";
 import { h, isPlainClick } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
@@ -15,7 +15,18 @@ export function findingsButton() {
   const failure = h("p", { class: "hint" });
   const more = button("Show more", loadMore);
   const title = Object.entries(dataset.findings).map(([severity, each]) => counted(each, severity));
-  const box = dialog(`Findings: ${title.join(", ")}`, list, failure, more);
+  const box = dialog(
+    `Findings: ${title.join(", ")}`,
+    list,
+    failure,
+    more,
+    hasObjects &&
+      h(
+        "p",
+        { class: "hint" },
+        "Masks and picture files are checked when they are shown, and are not counted here.",
+      ),
+  );
 
   async function loadMore() {
     more.hidden = true;

@@ -85,6 +85,6 @@ export function channelPanel(viewing, stage) {
         choices.map((choice) => choice.element),
       ),
     layerToggle("labels", "Labels and values", "l"),
-    !isGrey && h("p", { class: "hint" }, "Values are written on the pixels of a single channel."),
+    h("p", { class: "hint" }, `Zoom in${isGrey ? "" : " on one channel"} to see every value.`),
   );
 }

@@ -16,7 +16,10 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
  * @param {Stage} stage
  */
 export function objectList(viewing, stage) {
-  const [list, tally] = [h("ul", { class: "object-list" }), h("span", { class: "tally" })];
+  const [list, tally] = [
+    h("ul", { class: "object-list", tabindex: 0, "aria-label": "Objects" }),
+    h("span", { class: "tally" }),
+  ];
   /** @type {ReturnType<typeof objectRow>[]} */
   let rows = [];
 
@@ -34,6 +37,7 @@ export function objectList(viewing, stage) {
     const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {
       class: shape.matches ? "object" : "object unmatched",
       "data-object": shape.id,
+      tabindex: -1, // the arrow keys choose objects from anywhere
       onpointerenter: () => viewing.hover(shape),
       onpointerleave: () => viewing.hover(null),
       ondblclick: () => {

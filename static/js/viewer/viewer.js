@@ -1,5 +1,6 @@
 // The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
+import { clearFilters } from "anchorscope/browse/filters.js";
 import { hasObjects, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -33,12 +34,14 @@ function partsForObjects(viewing, stage) {
     objectDetails(viewing, stage),
     pictureDetails(viewing),
   ];
+  const scrolling = h("div", { class: "scrolling" }, details);
+  state.watch(["object", "anchor"], () => scrolling.scrollTo(0, 0));
   return {
     tools: [heatmaps.tabs, trial.add],
     over: [probeCard(viewing)],
     under: [heatmaps.element],
     left: anchorPanel(viewing),
-    right: [objectList(viewing, stage), h("div", { class: "scrolling" }, details)],
+    right: [objectList(viewing, stage), scrolling],
   };
 }
 
@@ -74,7 +77,8 @@ export function mountViewer(root) {
   viewing.on(["item"], () => {
     const { error } = viewing;
     const actions = [
-      button("Try again", () => viewing.load()),
+      button("Try again", () => viewing.retry()),
+      state.query.size > 0 && button("Clear filters", clearFilters),
       button("Back to the grid", closeViewer),
     ];
     fill(message, error && stateMessage("This picture cannot be shown", error.message, actions));

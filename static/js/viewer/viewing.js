@@ -41,7 +41,7 @@ export class Viewing {
 
   /** Start following the URL. Call it once the panels are listening. */
   start() {
-    state.watch(["item", ...state.queryKeys], () => this.load());
+    state.watch(["item", ...state.queryKeys], () => this.#loadItem());
     state.watch(["item", "object", "mode", ...state.queryKeys], () => this.#loadPlace());
     state.watch(["object", "other"], () => this.#emit("chosen"));
     state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
@@ -135,7 +135,12 @@ export class Viewing {
     }
   }
 
-  load() {
+  retry() {
+    this.#loadItem();
+    this.#loadPlace();
+  }
+
+  #loadItem() {
     const id = state.get("item");
     if (id === null) {
       this.#items.cancel();

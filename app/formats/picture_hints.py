@@ -1,0 +1,50 @@
+"""Where people keep the pictures that an annotation file names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..dataset.picture_files import FolderHints
+from .naming import entries, split_in, stage
+
+_PICTURE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
+
+
+def picture_hints(
+    near: Sequence[Path], own_names: Sequence[str], split: str, images: Path | None
+) -> FolderHints:
+    """List the candidates.
+
+    Args:
+        near: The dataset's folders around the annotation file, nearest first.
+        own_names: What a folder of this split alone may be called.
+        images: The user's own choice. The usual places then serve only for links that lead there.
+    """
+
+    def is_foreign(name: str) -> bool:
+        """Splits often reuse file names, so another split's folder must never stand in."""
+        stages = {stage(split_in(name)), stage(split)}
+        return len(stages) == 2 and stage(None) not in stages
+
+    usual = [folder / name for folder in near for name in _PICTURE_FOLDERS]
+    usual = [folder for folder in (*usual, *(each / "images" for each in usual)) if folder.is_dir()]
+
+    def under(bases: Sequence[Path]) -> list[Path]:
+        own = [
+            base / name / inner for base in bases for name in own_names for inner in ("", "images")
+        ]
+        return [*own, *bases]
+
+    bases = [images, images / "images"] if images else [*near, *usual]
+    linked = list(filter(_has_links, under([*near, *usual]))) if images else []
+    children = [c for base in bases for c in entries(base, "*/") if not is_foreign(c.name)]
+    return FolderHints(
+        roots=[*near, *usual, *([images] if images else [])],
+        likely=list(dict.fromkeys([*under(bases), *linked])),
+        possible=list(dict.fromkeys(c / inner for c in children for inner in ("", "images"))),
+        trees=[images] if images else [folder for folder in usual if folder.name != "data"],
+        is_foreign=is_foreign,
+    )
+
+
+def _has_links(folder: Path) -> bool:
+    return any(entry.is_symlink() for entry in folder.glob("*"))

@@ -1,0 +1,63 @@
+"""One picture's assignment with its heatmap, against torchvision's assignment alone.
+
+Both get the same pictures' boxes, turn about, and their labels must agree. torchvision's clock
+covers making the anchors, the IoU matrix and the matcher, on all cores; its transform and backbone
+are not timed. Ours also covers the loader, the resize, and the heatmap of all levels.
+
+    python -m benchmarks.assignment DATASET [PICTURES]
+"""
+
+import sys
+import time
+from statistics import median
+
+import numpy as np
+import torch
+from torchvision.models.detection import fasterrcnn_resnet50_fpn
+
+import anchorscope
+from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
+from conformance import reference
+
+
+def main(path: str, count: int) -> bool:
+    data = anchorscope.open(path)
+    recipe = anchorscope.recipe("torchvision-faster-rcnn")
+    model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None).eval()
+    ours, theirs, agree = [], [], True
+    for item in data.where("sort=random&seed=0").items.slice(0, count).to_pylist():
+        boxes = data.where(f"id={item['id']}&crowd=false").objects["bbox"].to_pylist()
+        xyxy = np.array(boxes, np.float32).reshape(-1, 4)
+        xyxy[:, 2:] += xyxy[:, :2]
+        size_wh = (item["width"], item["height"])
+        inputs = reference.prepare(model, size_wh, xyxy.clip(0, size_wh * 2))
+
+        start = time.perf_counter()
+        _, owners = reference.assign(model, inputs)
+        middle = time.perf_counter()
+        result = anchorscope.assign(data, item["id"], recipe)
+        labels = result.labels
+        heatmap(result.assignment, best_planes(result.assignment), Scope())
+        ours.append(time.perf_counter() - middle)
+        theirs.append(middle - start)
+
+        marks = owners.numpy()
+        agree &= np.array_equal(labels, np.where(marks >= 0, 1, marks + 1))
+
+    for name, seconds in (("torchvision", theirs), ("anchorscope", ours)):
+        print(
+            f"{name:12} median {1000 * median(seconds):6.1f} ms, mean "
+            f"{1000 * np.mean(seconds):6.1f} ms"
+        )
+    ratios = np.divide(ours, theirs)
+    print(
+        "ours over theirs: "
+        f"{sum(ours) / sum(theirs):.2f} in all (target 1), {ratios.max():.2f} at worst"
+    )
+    print(f"{len(ours)} pictures, {torch.get_num_threads()} torch threads, labels agree: {agree}")
+    return agree and sum(ours) <= sum(theirs)
+
+
+if __name__ == "__main__":
+    with torch.no_grad():
+        sys.exit(not main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200))

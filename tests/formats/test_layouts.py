@@ -1,0 +1,90 @@
+"""Folders as people arrange them. Both splits name a picture `é.png`, each of its own grey."""
+
+import json
+from unicodedata import normalize
+
+import pytest
+from PIL import Image
+
+import anchorscope
+from anchorscope import DatasetError
+from anchorscope.dataset import pictures
+from anchorscope.views.overview import notices
+
+GREYS = (10, 200)
+
+
+def write(root, files, folders, names=("é.png",)):
+    for file, folder, grey in zip(files, folders, GREYS, strict=False):
+        images = [{"id": k, "file_name": n, "width": 4, "height": 4} for k, n in enumerate(names)]
+        for path in ((root / file).parent, root / folder):
+            path.mkdir(parents=True, exist_ok=True)
+        (root / file).write_text(json.dumps({"images": images}))
+        for name in names:
+            Image.new("L", (4, 4), grey).save(root / folder / normalize("NFD", name))
+
+
+def greys(data):
+    return tuple(int(data.image(item)[0, 0, 0]) for item in data.items["id"].to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("files", "folders"),
+    [
+        (["train.json", "val.json"], ["trainset", "valset"]),
+        (["trainset.json", "valset.json"], ["data/images/train", "data/images/val"]),
+        (["train.json", "dev.json"], ["train_images", "dev_images"]),
+        (["train_set/labels.json", "val_set/labels.json"], ["train_set/data", "val_set/data"]),
+        (["train/_annotations.coco.json", "holdout/_annotations.coco.json"], ["train", "holdout"]),
+        (["stuffed_toys_train.json", "stuffed_toys_val.json"], ["images/train", "images/val"]),
+    ],
+    ids=lambda paths: paths[1],
+)
+def test_each_split_gets_its_own_pictures(tmp_path, files, folders):
+    write(tmp_path, files, folders)
+    data = anchorscope.open(tmp_path)
+    assert (greys(data), notices(data)) == (GREYS, [])
+
+
+def test_a_folder_named_like_the_file_is_preferred(tmp_path):
+    write(tmp_path, ["train_part1.json", "train_part2.json"], ["train_part1", "train_part2"])
+    assert greys(anchorscope.open(tmp_path / "train_part2.json")) == GREYS[1:]
+
+
+def test_folders_that_fit_equally_are_never_guessed_between(tmp_path):
+    write(tmp_path, ["train.json", "val.json"], ["tr", "va"])
+    with pytest.raises(DatasetError, match="Both tr and va hold pictures"):
+        anchorscope.open(tmp_path).image("val/0")
+    assert greys(anchorscope.open(tmp_path / "val.json", images=tmp_path / "va")) == GREYS[1:]
+
+
+def test_bare_names_are_found_in_subfolders(tmp_path):
+    write(tmp_path, ["annotations.json"], ["images/a"], names=("1.png", "2.png"))
+    (tmp_path / "images/b").mkdir()
+    (tmp_path / "images/a/2.png").rename(tmp_path / "images/b/2.png")
+    assert greys(anchorscope.open(tmp_path)) == (10, 10)
+
+
+def test_links_out_of_the_dataset_are_followed_only_when_allowed(tmp_path):
+    root, store = tmp_path / "set", tmp_path / "store"
+    write(root, ["annotations.json"], ["images"], names=("1.png",))
+    store.mkdir()
+    (root / "images/1.png").symlink_to((root / "images/1.png").rename(store / "9f2c"))
+
+    assert f"give --images {store}" in notices(anchorscope.open(root))[0]
+    assert greys(anchorscope.open(root, images=store)) == (10,)
+
+
+def test_pictures_may_arrive_after_opening(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "_SEARCH_AGAIN_SECONDS", 0)
+    write(tmp_path / "set", ["annotations.json"], ["../later"])
+    data = anchorscope.open(tmp_path / "set")
+    assert "--images" in notices(data)[0]
+    (tmp_path / "later").rename(tmp_path / "set/images")
+    assert (greys(data), notices(data)) == ((10,), [])
+
+
+def test_a_metrics_file_named_as_a_split_is_passed_over(tmp_path):
+    write(tmp_path, ["train.json"], ["train"])
+    (tmp_path / "test.json").write_text('{"accuracy": 0.9}')
+    assert anchorscope.open(tmp_path).index.split_names == ["train"]
