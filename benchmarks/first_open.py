@@ -39,7 +39,9 @@ def measure(work: str, path: Path, home: str) -> list[float]:
 
 def main(dataset: Path, rounds: int) -> bool:
     [annotations] = dataset.glob("annotations/instances_*.json")
-    annotations.read_bytes()
+    with annotations.open("rb") as file:  # in pieces: a child starts with its parent's peak memory
+        while file.read(1 << 20):
+            pass
     runs: dict[str, list[list[float]]] = {"pycocotools": [], "first open": [], "open again": []}
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as home:

@@ -49,6 +49,10 @@ export function drawHeatmap(ctx, heatmap, { x, y, w, h }) {
     imageSmoothingEnabled: false,
   });
   ctx.drawImage(cellsOf(heatmap), left, top, right - left, bottom - top);
+  // Past the last grid points there is no anchor, and so no IoU.
+  ctx.rect(left, top, right - left, bottom - top);
+  ctx.fillStyle = setup.heat_stops[0];
+  ctx.fill("evenodd");
   ctx.restore();
 }
 

@@ -1,0 +1,92 @@
+"""The manual names everything that a user can type, and its examples run."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+import typer
+
+import anchorscope
+from anchorscope.anchors import recipe as parts
+from anchorscope.anchors.why.proposals import Kind
+from anchorscope.cli import COMMANDS, serve
+from anchorscope.dataset.query import KEYS, SORTS
+from anchorscope.formats.recognition import open_demo
+from anchorscope.web.application import create_app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def missing(page, words):
+    text = (ROOT / "docs" / page).read_text()
+    assert len(words) > 3
+    return [word for word in words if not re.search(rf"`{re.escape(word)}[`( ]", text)]
+
+
+def found_in(pattern, files):
+    return {word for file in ROOT.glob(files) for word in re.findall(pattern, file.read_text())}
+
+
+def test_options():
+    app = typer.Typer(add_completion=False)
+    for command in (serve, *COMMANDS.values()):
+        app.command()(command)
+    commands = typer.main.get_command(app).commands.values()
+    options = {name for each in commands for p in each.params for name in p.opts if "--" in name}
+    assert missing("cli-and-http.md", options) == []
+
+
+def test_routes(coco):
+    paths = create_app([coco.open()]).openapi()["paths"]
+    assert (
+        missing("cli-and-http.md", [re.sub(r"^/api/datasets/\{name\}/", "/", p) for p in paths])
+        == []
+    )
+
+
+def test_url_keys():
+    read = found_in(r'state\.(?:get|all|number)\("(\w+)"', "static/js/**/*.js")
+    assert missing("browsing.md", {*KEYS, *SORTS, *read}) == []
+
+
+def test_finding_codes():
+    pattern = r'"([a-z]+(?:-[a-z]+)+)",\s+(?:"error"|"warning"|\'|"No box|"The boxes)'
+    codes = found_in(pattern, "app/formats/**/*.py") | found_in(pattern, "app/dataset/*.py")
+    assert len(codes) > 20
+    assert missing("formats.md", codes) == []
+
+
+def test_recipe_fields_and_presets():
+    structs = [each for each in parts.Part.__subclasses__() if each is not parts.Recipe]
+    fields = [field for struct in structs for field in struct.__struct_fields__]
+    words = [*fields, *get_args(parts.Step), *get_args(parts.Skip), *anchorscope.presets()]
+    assert missing("recipes.md", words) == []
+
+
+def test_verdicts_causes_and_fixes():
+    assert missing("anchors.md", [*anchorscope.Verdict, *anchorscope.Cause, *get_args(Kind)]) == []
+
+
+def test_python_names():
+    assert missing("python.md", anchorscope.__all__) == []
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_examples_run(tmp_path, capsys):
+    scenes = open_demo()[0].source.root
+    exec(block("python.md", "python").replace('"path/to/coco"', repr(str(scenes))))
+    assert "px after resizing" in capsys.readouterr().out
+
+    (tmp_path / "mine.toml").write_text(block("recipes.md", "toml"))
+    assert anchorscope.recipe(tmp_path / "mine.toml").matching.high == 0.6
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
