@@ -113,6 +113,10 @@ class Assignment:
     def is_matched(self, number: int) -> bool:
         return not (self.loaded.skipped or self.match.by_fallback[self.owners == number].all())
 
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return list(map(self.verdict, range(len(self.loaded.boxes))))
+
     def verdict(self, number: int) -> Verdict:
         if self.loaded.reasons[number] or self.loaded.skipped:
             return Verdict.DROPPED

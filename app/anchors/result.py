@@ -75,7 +75,7 @@ class AssignmentResult:
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
-        return {name: self.assignment.verdict(k) for k, name in enumerate(self.object_ids)}
+        return dict(zip(self.object_ids, self.assignment.verdicts, strict=True))
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -109,11 +109,11 @@ class AssignmentResult:
         return sample_labels(self.assignment, seed)
 
 
-def parse_box(text: str) -> list[float]:
+def parse_box(text: str) -> tuple[float, ...]:
     try:
-        box = [float(part) for part in text.split(",")]
+        box = tuple(map(float, text.split(",")))
     except ValueError:
-        box = []
+        box = ()
     if len(box) != 4 or not all(abs(value) <= 1e6 for value in box) or min(box[2:]) <= 0:
         raise QueryError(f"The trial box {text!r} is not x,y,w,h with a width and height above 0.")
     return box

@@ -137,7 +137,7 @@ def _outcome(assignment: Assignment, number: int, object_id: str) -> Outcome:
     dropped = assignment.loaded.reasons[number]
     return Outcome(
         id=object_id,
-        verdict=assignment.verdict(number),
+        verdict=assignment.verdicts[number],
         best_iou=finite(assignment.best_ious[number]),
         positives=int(assignment.positive_counts[number]),
         box_xyxy=None if dropped else assignment.loaded.boxes[number].tolist(),

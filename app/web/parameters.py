@@ -1,6 +1,7 @@
 """The parameters that routes share, read into the product's own types."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -88,13 +89,17 @@ class _Assigned:
     chosen: int | None
 
 
+# Choosing an object, a level or a heatmap asks about the same assignment again.
+_assign = lru_cache(maxsize=4)(assign_item)
+
+
 def _assigned(
     data: Data,
     subject: Subject,
     recipe: EditedRecipe,
     trial: Annotated[str | None, Parameter(description="x,y,w,h of one more box.")] = None,
 ) -> _Assigned:
-    result = assign_item(data.index, subject.item, recipe, parse_box(trial) if trial else None)
+    result = _assign(data.index, subject.item, recipe, parse_box(trial) if trial else None)
     trial_is_chosen = trial and subject.number is None
     return _Assigned(result, len(result.object_ids) - 1 if trial_is_chosen else subject.number)
 

@@ -7,6 +7,11 @@ export function rgbOf(colour) {
   return [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 }
 
+/** @param {number[]} rgb Packed as one opaque pixel of an `ImageData`. */
+export function asPixel(rgb) {
+  return new Uint32Array(Uint8Array.of(...rgb, 255).buffer)[0];
+}
+
 const STOPS = setup.heat_stops.map(rgbOf);
 
 /** The heat scale from 0 to 1 in 256 steps, each as red, green and blue. */

@@ -1,23 +1,14 @@
-// Anchors on the stage. A few are outlined; many become dots, drawn once into a cached bitmap.
+// Anchors on the stage.
 
 import { setup, state } from "anchorscope/core/context.js";
-import { context2d, h } from "anchorscope/core/dom.js";
 import { size } from "anchorscope/core/format.js";
-import { rgbOf } from "anchorscope/draw/colour.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
-import { LABELS } from "anchorscope/lab/anchors.js";
+import { gridPoints, marksOf } from "anchorscope/lab/marks.js";
 
 /** @import { Rect } from "anchorscope/core/types.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
-/** @typedef {keyof typeof LABELS} Kind */
-/** @typedef {{solid: Rect[], dashed: Rect[], dots: HTMLCanvasElement | null}} Marks */
-
-const DOTS_SIDE = 2400; // the dot bitmap's longer side, at most
-
-/** @type {WeakMap<Anchors, Map<string, Marks>>} */
-const cache = new WeakMap();
 
 /**
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
@@ -90,25 +81,6 @@ export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber,
   ctx.restore();
 }
 
-/** @type {WeakMap<Anchors, HTMLCanvasElement>} */
-const pointCache = new WeakMap();
-
-/** @param {Anchors} anchors */
-function gridPoints(anchors) {
-  const known = pointCache.get(anchors);
-  if (known) return known;
-  const cells = anchors.levels.flatMap(({ rows, columns }, level) =>
-    Array.from(
-      { length: (anchors.scope.level ?? level) === level ? rows * columns : 0 },
-      (_, cell) =>
-        anchors.index({ level, shape: 0, row: Math.floor(cell / columns), column: cell % columns }),
-    ),
-  );
-  const dots = dotsOf(anchors, cells, "#ffffff");
-  pointCache.set(anchors, dots);
-  return dots;
-}
-
 /**
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
@@ -141,92 +113,8 @@ function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
 function drawDots(ctx, camera, anchors, dots) {
   const { x, y, w, h } = camera.toScreen(anchors.inputRect);
   ctx.imageSmoothingEnabled = w * devicePixelRatio < 2 * dots.width;
+  ctx.imageSmoothingQuality = "medium"; // or a fine grid shows false patterns
   ctx.drawImage(dots, x, y, w, h);
-}
-
-/**
- * @param {Anchors} anchors
- * @param {Kind} kind
- * @param {number | null} object Positive and ignored anchors are limited to this object's.
- */
-export function marksOf(anchors, kind, object) {
-  const known = cache.get(anchors) ?? new Map();
-  cache.set(anchors, known);
-  const key = `${kind} ${kind === "negative" ? null : object}`;
-  /** @type {Marks} */
-  const marks = known.get(key) ?? makeMarks(anchors, kind, object);
-  known.set(key, marks);
-  return marks;
-}
-
-/**
- * Positives that come from the fallback are dashed, and ignored anchors dotted.
- * @param {Anchors} anchors
- * @param {Kind} kind
- * @param {number | null} object
- * @returns {Marks}
- */
-function makeMarks(anchors, kind, object) {
-  const { labels, positives, thresholds } = anchors;
-  /** @type {number[][]} */
-  const [solid, dashed] = [[], []];
-  /** @param {number} index */
-  const wanted = (index) => {
-    if (labels[index] !== LABELS[kind]) return false;
-    const { level, shape } = anchors.locate(index);
-    return anchors.inScope(level, shape);
-  };
-  if (kind === "positive") {
-    positives.anchors.forEach((index, k) => {
-      if ((object ?? positives.objects[k]) !== positives.objects[k] || !wanted(index)) return;
-      (positives.by_fallback[k] ? dashed : solid).push(index);
-    });
-  } else {
-    const near = kind === "ignored" && object !== null;
-    for (let index = 0; index < labels.length; index++) {
-      if (!wanted(index) || (near && anchors.iou(index, object) < (thresholds[0] ?? 1))) continue;
-      (kind === "ignored" ? dashed : solid).push(index);
-    }
-  }
-  if (solid.length + dashed.length > setup.max_outlines[kind]) {
-    return {
-      solid: [],
-      dashed: [],
-      dots: dotsOf(anchors, solid.concat(dashed), setup.anchor_colours[kind]),
-    };
-  }
-  const [solidRects, dashedRects] = [solid, dashed].map((own) =>
-    own.map((index) => anchors.toPicture(anchors.box(index))),
-  );
-  return { solid: solidRects, dashed: dashedRects, dots: null };
-}
-
-/**
- * A dot at each anchor's centre, larger on coarser levels, over the whole network input.
- * @param {Anchors} anchors
- * @param {number[]} indices
- * @param {string} colour As #rrggbb.
- */
-export function dotsOf(anchors, indices, colour) {
-  const scale = Math.min(2, DOTS_SIDE / Math.max(...anchors.frame.padded_wh));
-  const [width, height] = anchors.frame.padded_wh.map((side) => Math.ceil(side * scale));
-  const image = new ImageData(width, height);
-  const pixels = new Uint32Array(image.data.buffer);
-  const [packed] = new Uint32Array(Uint8Array.of(...rgbOf(colour), 255).buffer);
-  for (const index of indices) {
-    const { level, row, column } = anchors.locate(index);
-    const { origin_xy, stride_xy, stride } = anchors.levels[level];
-    const side = Math.max(1, Math.round(scale * Math.min(0.75 * Math.log2(stride + 1), 5)));
-    const left = Math.round((origin_xy[0] + column * stride_xy[0]) * scale - side / 2);
-    const top = Math.round((origin_xy[1] + row * stride_xy[1]) * scale - side / 2);
-    const [from, to] = [Math.max(left, 0), Math.min(left + side, width)];
-    for (let y = Math.max(top, 0); y < Math.min(top + side, height); y++) {
-      for (let x = from; x < to; x++) pixels[y * width + x] = packed;
-    }
-  }
-  const canvas = h("canvas", { width, height });
-  context2d(canvas).putImageData(image, 0, 0);
-  return canvas;
 }
 
 /**

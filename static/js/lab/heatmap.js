@@ -3,12 +3,13 @@
 import { setup, state } from "anchorscope/core/context.js";
 import { context2d, fill, h } from "anchorscope/core/dom.js";
 import { decimal, iou } from "anchorscope/core/format.js";
-import { HEAT } from "anchorscope/draw/colour.js";
+import { asPixel, HEAT } from "anchorscope/draw/colour.js";
 
 /** @import { Heatmap, Point, Rect } from "anchorscope/core/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const FULL_SCALE = 10_000;
+const PACKED = Uint32Array.from(HEAT, asPixel);
 
 /** @type {WeakMap<Heatmap, HTMLCanvasElement>} */
 const painted = new WeakMap();
@@ -19,9 +20,9 @@ function cellsOf(heatmap) {
   if (known) return known;
   const { columns: width, rows: height, values } = heatmap;
   const image = new ImageData(width, height);
-  image.data.fill(255);
+  const pixels = new Uint32Array(image.data.buffer);
   for (let cell = 0; cell < values.length; cell++) {
-    image.data.set(HEAT[Math.min(Math.round((values[cell] / FULL_SCALE) * 255), 255)], 4 * cell);
+    pixels[cell] = PACKED[Math.min(Math.round((values[cell] / FULL_SCALE) * 255), 255)];
   }
   const canvas = h("canvas", { width, height });
   context2d(canvas).putImageData(image, 0, 0);

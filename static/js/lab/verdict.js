@@ -3,7 +3,7 @@
 import { h } from "anchorscope/core/dom.js";
 
 /** @type {Record<string, string>} */
-export const MEANINGS = {
+const MEANINGS = {
   matched: "Owns at least one anchor by the rule’s main test",
   rescued: "Owns anchors only through the best-anchor fallback",
   outbid: "Owns no anchor, but would if it were alone in the picture",
