@@ -163,8 +163,10 @@ def _six_digits(state: Loaded) -> Floats:
 
 def _reject_picture(state: Loaded) -> Floats:
     values, tolerance = state.boxes[state.kept], state.loader.tolerance
-    if (values < -tolerance).any() or (values > 1 + tolerance).any():
-        state.skipped = "a box's centre or size is outside the picture"
+    beyond = state.kept[((values < -tolerance) | (values > 1 + tolerance)).any(axis=1)]
+    if len(beyond):
+        box = ", ".join(f"{value:g}" for value in state.scene.boxes_xywh[beyond[0]])
+        state.skipped = f"the box [{box}] is centred outside the picture, or larger than it"
     elif min(state.frame.picture_wh) < state.loader.min_side:
         state.skipped = _SKIPS["small-picture"][1].format(state.loader.min_side)
     if state.skipped:

@@ -44,6 +44,8 @@ def _faults(recipe: Recipe) -> Iterator[str]:
         yield f"loader.steps must place the boxes by one of these series: {orders}."
     if resize.letterbox != "none" and "letterbox" not in route:
         yield 'resize.letterbox moves the picture, so loader.steps needs the step "letterbox".'
+    if resize.letterbox != "none" and resize.short != resize.long:
+        yield "resize.short and resize.long must be equal, as a letterbox is square. Set both."
     if list(levels.strides) != sorted(levels.strides):
         yield "levels.strides must run from the finest level to the coarsest."
     if levels.grid == "ssd-vgg16" and count != 6:

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from ..anchors.assignment import Verdict
+from ..anchors.frameworks import export_snippet
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import DEFAULT_PRESET, format_changes
+from ..anchors.recipes import DEFAULT_PRESET, differences, format_changes, preset
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
@@ -20,6 +22,8 @@ from .terminal import AsJson, DatasetPath, Where, open_with_progress, say, say_j
 _Subject = tuple[
     str, AssignmentResult, int
 ]  # a picture's ID, its assignment, and an object's number
+
+_SETTLED = (Verdict.MATCHED, Verdict.DROPPED)
 
 
 def explain(
@@ -44,7 +48,7 @@ def explain(
     recipe = chosen_recipe(source, settings)
     data = open_with_progress(path, None).where(where)
     if object_id is None and item_id is None and trial is None:
-        subjects = list(islice(_unmatched(data, recipe), limit))
+        subjects = list(islice(_unmatched(data, recipe, with_dropped=bool(where)), limit))
     else:
         subjects = _named(data, recipe, item_id, object_id, trial)
 
@@ -59,23 +63,30 @@ def explain(
         ]
         say_json({"explanations": listed})
         return
-    edits = f", with {counted(len(settings), 'change')}" if settings else ""
+    changes = len(differences(recipe, preset(recipe.preset))) if recipe.preset else 0
+    edits = f", with {counted(changes, 'change')}" if changes else ""
     say(f"{recipe.about.title or source}{edits}. {recipe.about.conditions}".strip())
+    for note in export_snippet(recipe).unhonoured if changes else []:
+        say(f"Note: {note}")
     if not subjects:
         say("\nThere is no object to explain: none is selected, or all are matched.")
     for place, (item, result, number) in enumerate(subjects):
         if not place or item != subjects[place - 1][0]:
             for warning in result.warnings:
                 say(f"\nWarning, picture {item}: {warning}")
-        _print(f"{result.names[number]} in picture {item}", result.explain_number(number, fixes))
+        explanation = result.explain_number(number, fixes)
+        _print(f"{result.names[number]} in picture {item}", explanation)
+        if fixes and not explanation.fixes and explanation.verdict not in _SETTLED:
+            say("  None of the changes that were tried makes it matched.")
 
 
-def _unmatched(data: Dataset, recipe: Recipe) -> Iterator[_Subject]:
+def _unmatched(data: Dataset, recipe: Recipe, with_dropped: bool) -> Iterator[_Subject]:
     index = data.index
     for item in data.selection.items.tolist():
         result = assign_item(index, item, recipe)
         for number, selected in enumerate(data.selection.object_flags[index.objects_of(item)]):
-            if selected and not result.assignment.is_matched(number):
+            verdict = result.assignment.verdict(number) if selected else Verdict.MATCHED
+            if verdict is not Verdict.MATCHED and (with_dropped or verdict is not Verdict.DROPPED):
                 yield index.item_id(item), result, number
 
 

@@ -32,6 +32,7 @@ class Look:
     scale: float = 1
     chosen: int | None = None  # the row of the object that anchors and heatmap are limited to
     scope: Scope = field(default_factory=Scope)
+    trial_xywh: tuple[float, ...] | None = None  # chosen, unless an object is
 
 
 def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.Image:
@@ -45,8 +46,10 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
 
     assignment = None
     number = None if look.chosen is None else int(look.chosen - rows[0])
+    if look.trial_xywh and number is None:
+        number = len(rows)
     if {"positive", "ignored", "heatmap"}.intersection(layers):
-        assignment = assign_item(index, item, recipe).assignment
+        assignment = assign_item(index, item, recipe, look.trial_xywh).assignment
         look.scope.check(assignment.grid)
     if assignment and "heatmap" in layers:
         heat = heatmap(assignment, best_planes(assignment, number), look.scope)
@@ -69,6 +72,9 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
     if "boxes" in layers:
         for row, box in zip(boxed, boxes, strict=True):
             _outline(draw, box, colour_of[row], 3 if row == look.chosen else 2)
+    if look.trial_xywh:
+        x, y, w, h = look.trial_xywh
+        _outline(draw, np.array([x, y, x + w, y + h]) * zoom, "#ffffff", 2)
     if "labels" in layers:
         names = [index.category_names[index.object_categories[row]] for row in boxed]
         draw_labels(canvas, boxes, names, [colour_of[row] for row in boxed])

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..anchors.assignment import Assignment, Verdict
 from ..anchors.frame import Frame
+from ..anchors.frameworks import export_snippet
 from ..anchors.grid import Level
 from ..anchors.heatmap import Heatmap, Scope, best_planes, heatmap
 from ..anchors.result import AssignmentResult, Explanation
@@ -69,6 +70,7 @@ class AssignmentView:
     objects: list[Outcome]
     heatmap: HeatmapView
     warnings: list[str]
+    recipe_notes: list[str]  # what the framework cannot do of this recipe, or needs for it
     explanation: Explanation | None  # of the chosen object, without fixes
 
 
@@ -88,6 +90,7 @@ def assignment_view(
         objects=[_outcome(assignment, k, name) for k, name in enumerate(result.object_ids)],
         heatmap=heatmap_view(heatmap(assignment, best_planes(assignment, chosen), scope)),
         warnings=result.warnings,
+        recipe_notes=export_snippet(assignment.recipe).unhonoured,
         explanation=None if chosen is None else result.explain_number(chosen, fixes=False),
     )
 

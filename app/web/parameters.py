@@ -83,6 +83,15 @@ def _recipe(
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]
 
 
+def _trial(
+    trial: Annotated[str | None, Parameter(description="x,y,w,h of one more box.")] = None,
+) -> tuple[float, ...] | None:
+    return parse_box(trial) if trial else None
+
+
+Trial = Annotated[tuple[float, ...] | None, Depends(_trial)]
+
+
 @dataclass(frozen=True)
 class _Assigned:
     result: AssignmentResult
@@ -93,13 +102,8 @@ class _Assigned:
 _assign = lru_cache(maxsize=4)(assign_item)
 
 
-def _assigned(
-    data: Data,
-    subject: Subject,
-    recipe: EditedRecipe,
-    trial: Annotated[str | None, Parameter(description="x,y,w,h of one more box.")] = None,
-) -> _Assigned:
-    result = _assign(data.index, subject.item, recipe, parse_box(trial) if trial else None)
+def _assigned(data: Data, subject: Subject, recipe: EditedRecipe, trial: Trial) -> _Assigned:
+    result = _assign(data.index, subject.item, recipe, trial)
     trial_is_chosen = trial and subject.number is None
     return _Assigned(result, len(result.object_ids) - 1 if trial_is_chosen else subject.number)
 

@@ -11,7 +11,17 @@ from ..errors import NotFoundError, QueryError, suggest
 from ..render import thumbnails
 from ..render.overlay import Layer, Look, render_item
 from ..views.browse import selected
-from .parameters import TAKES_QUERY, AnchorScope, Count, Data, EditedRecipe, Filter, Start, Subject
+from .parameters import (
+    TAKES_QUERY,
+    AnchorScope,
+    Count,
+    Data,
+    EditedRecipe,
+    Filter,
+    Start,
+    Subject,
+    Trial,
+)
 
 router = APIRouter(
     prefix="/api/datasets/{name}", tags=["pictures"], default_response_class=Response
@@ -70,6 +80,7 @@ def get_render(
     subject: Subject,
     recipe: EditedRecipe,
     scope: AnchorScope,
+    trial: Trial,
     layers: Annotated[
         str, Parameter(description=", ".join(get_args(Layer)))
     ] = "masks,boxes,labels",
@@ -77,7 +88,7 @@ def get_render(
     scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
 ) -> Response:
     """The picture with its overlays. `object` limits anchors and heatmap to one object."""
-    look = Look(_layers(layers), opacity, scale, subject.object, scope)
+    look = Look(_layers(layers), opacity, scale, subject.object, scope, trial)
     return _send(thumbnails.encode(render_item(data, subject.item, recipe, look)))
 
 

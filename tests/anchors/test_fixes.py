@@ -28,7 +28,7 @@ def test_each_fix_makes_its_object_matched(preset, scene):
     for name, verdict in before.verdicts.items():
         found = before.explain(name)
         assert (found.cause is None) == (verdict == "matched")
-        assert found.rival is not None or verdict != "outbid"
+        assert (found.rival is not None) == (found.cause == "rival")
         for fix in found.fixes:
             changes = parse_changes(format_changes(fix.changes))  # as it travels in a link
             after = assign(preset, *boxes, size=size, changes=changes)
@@ -69,7 +69,21 @@ def test_a_thin_object_gets_a_ratio():
 
 def test_a_fix_says_whom_it_harms():
     [fix, *_] = assign(FASTER, [395, 395, 10, 10], [184, 184, 32, 32]).explain(0).fixes
-    assert "1 other object lost" in fix.effect
+    assert "1 other no longer matched" in fix.effect
+
+    # MMDetection gives no fallback under IoU 0.3, where the 20 px box ends with 10 px anchors.
+    [fix, *_] = assign("mmdet-faster-rcnn", [396, 396, 8, 8], [190, 190, 20, 20]).explain(0).fixes
+    assert "1 other left with no anchor" in fix.effect
+
+
+@pytest.mark.parametrize("preset", anchorscope.presets())
+def test_size_input_and_ratio_fixes_can_be_set_in_the_framework(preset):
+    result = assign(preset, [397, 397, 6, 5], [100, 100, 200, 20], [300, 600, 45, 45])
+    for fix in (fix for name in "012" for fix in result.explain(name).fixes):
+        notes = anchorscope.snippet(anchorscope.recipe(preset, fix.changes)).unhonoured
+        assert fix.kind in ("level", "combined") or not any("cannot be set" in n for n in notes), (
+            fix
+        )
 
 
 def test_nothing_is_offered_that_cannot_work():

@@ -70,6 +70,11 @@ def test_nonsense_names_its_field(changes, message):
         anchorscope.recipe(FASTER, changes)
 
 
+def test_a_letterbox_with_one_side_changed_is_refused():
+    with pytest.raises(RecipeError, match="must be equal"):
+        anchorscope.recipe("yolov5", {"resize.long": 1280})
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -83,6 +83,11 @@ def test_the_border():
     assert "cross the picture's border" in found.text
 
 
+def test_a_box_that_no_anchor_reaches_blames_the_border_and_no_rival():
+    found = why("py-faster-rcnn", SQUARE, [0, 0, 4, 4], number=1)
+    assert (found.verdict, found.cause, found.rival) == ("outbid", "image-border", None)
+
+
 def test_an_older_yolo11_loses_a_box_between_its_points():
     found = why("ultralytics-yolo11", [400.5, 400.5, 4, 4], changes={"matching.enlarge_under": 0})
     assert (found.verdict, found.cause, found.positives) == (
@@ -121,6 +126,8 @@ def test_a_crowd_that_is_set_to_hide_anchors_is_the_rival():
     found = result.explain(0, fixes=False)
     assert (found.verdict, found.rival) == ("outbid", "1")
     assert "lie on the crowd box 1" in found.text
+    assert "best anchor" not in found.text
+    assert result.explain(0).fixes[-1].changes == {"matching.crowd_overlap": 0}
 
 
 @pytest.mark.parametrize(
@@ -129,7 +136,7 @@ def test_a_crowd_that_is_set_to_hide_anchors_is_the_rival():
         (FASTER, [SQUARE, SQUARE], [0], "crowd", "it is a crowd"),
         (FASTER, [[5, 5, 0, 9], SQUARE], [], "discarded-box", "no area"),
         (FASTER, [[5, 5, 1, 9]], [], "skipped-image", "every box has a side of 1 px or less"),
-        ("yolov5", [SQUARE, [900, 5, 9, 9]], [], "skipped-image", "outside the picture"),
+        ("yolov5", [SQUARE, [900, 5, 9, 9]], [], "skipped-image", "box [900, 5, 9, 9]"),
     ],
 )
 def test_dropped_objects_say_why(preset, boxes, crowds, cause, words):

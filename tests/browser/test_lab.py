@@ -214,11 +214,10 @@ def test_nonsense_is_named_and_can_be_mended(lab):
     tab = lab("tab=recipe&set=shapes.sizes=[[32],[64]]&set=levels.strides=7")
     expect(tab.page.locator(".recipe-head .problem")).to_contain_text("levels.strides")
     tab.click("Reset 2 changes")
-    tab.page.get_by_label("Long, at most, typed").fill("100")
+    tab.page.get_by_label("Positive ≥, typed").fill("7")
     tab.press("Enter")
-    expect(tab.page.locator(".recipe-head .problem")).to_contain_text(
-        "resize.short (800) is above resize.long (100)"
-    )
+    expect(tab.page.locator(".recipe-head .problem")).to_contain_text("matching.high")
+    expect(tab.page.get_by_role("link", name="Save")).to_have_count(0)
     tab.allow_refusal()
 
 
@@ -246,3 +245,20 @@ def test_saving_loading_importing_and_the_snippet(lab, data, tmp_path):
     tab.page.locator("[type=file]").set_input_files(tmp_path / "mine.toml")
     expect(tab.page.get_by_text("Loaded mine.toml.")).to_be_visible()
     assert tab.view == edited
+
+
+def test_a_slider_dragged_away_and_back_restores_the_recipe(lab):
+    tab = lab("tab=recipe&recipe=detectron2-retinanet")
+    drag = """(slider, values) => {
+      for (slider.value of values) slider.dispatchEvent(new Event("input"));
+      slider.dispatchEvent(new Event("change"));
+    }"""
+    for label, values in (("Smallest", [7, 159, 32]), ("Positive ≥", [0.05, 0.5])):
+        tab.page.get_by_label(label, exact=True).evaluate(drag, values)
+    assert "set" not in tab.settle().view
+
+
+def test_an_edit_that_the_framework_cannot_run_is_noted(lab):
+    tab = lab("set=shapes.sizes=[[16,32],[64],[128],[256],[512]]")
+    tab.page.get_by_text("1 note on using it").click()
+    expect(tab.page.locator(".recipe-head")).to_contain_text("will not run")

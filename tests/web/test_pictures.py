@@ -96,6 +96,10 @@ def test_anchors_and_heatmap_are_rendered_where_they_lie(serve, coco):
     row = np.array(picture(client, f"{view}&layers=positive"))[168]
     assert np.flatnonzero((row == GREEN).all(axis=1)).tolist() == [248, 264, 280, 375, 391, 407]
 
+    row = np.array(picture(client, f"{view}&layers=positive&trial=264,408,128,128"))[472]
+    assert np.flatnonzero((row == GREEN).all(axis=1)).tolist() == [248, 280, 375, 407]
+    assert row[264].tolist() == [255] * 3
+
     heat = picture(client, f"{view}&layers=heatmap&object=1")
     brightness = np.array(heat.convert("L"))[:600]
     rows, columns = np.nonzero(brightness == brightness.max())

@@ -35,7 +35,7 @@ class Diagnosis:
     verdict: Verdict
     cause: Cause | None = None
     rival: int | None = None
-    alone: Cause | None = None  # with a rival: what would still keep it from `matched`, if anything
+    alone: Cause | None = None  # what would still keep it from `matched` without the cause
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,9 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
             verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors[~alone.by_fallback])
         )
     cause = _cause_when_alone(assignment, number)
+    if assignment.best_ious[number] == 0 and assignment.outside.any():
+        # Whatever it has or would have alone, it has only because all anchors tie at 0.
+        return Diagnosis(verdict, Cause.IMAGE_BORDER, alone=cause)
     if verdict is Verdict.OUTBID:
         return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors), cause)
     return Diagnosis(verdict, cause)

@@ -77,13 +77,20 @@ def _effect(before: Assignment, after: Assignment, number: int) -> str:
     best = float(after.best_ious[number])
     positives = counted(int(after.positive_counts[number]), "positive")
     parts = [positives if np.isnan(best) else f"IoU {score(best, after.thresholds)}, {positives}"]
+    others = np.arange(len(before.loaded.boxes)) != number
     was, now = (
-        set(each.owners[~each.match.by_fallback].tolist()) - {number} for each in (before, after)
+        np.isin(np.arange(len(others)), each.owners[~each.match.by_fallback]) & others
+        for each in (before, after)
     )
-    if gained := len(now - was):
-        parts.append(f"{counted(gained, 'other object')} gained")
-    if lost := len(was - now):
-        parts.append(f"{counted(lost, 'other object')} lost")
+    stranded = (before.positive_counts > 0) & (after.positive_counts == 0)
+    outcomes = {
+        "newly matched": now & ~was,
+        "no longer matched": was & ~now,
+        "left with no anchor": stranded,
+    }
+    parts += [
+        f"{counted(int(own.sum()), 'other')} {what}" for what, own in outcomes.items() if own.any()
+    ]
     if abs((growth := after.grid.count / before.grid.count) - 1) >= 0.005:
         parts.append(f"{growth:.2f}× the anchors")
     return f"{'; '.join(parts)}."

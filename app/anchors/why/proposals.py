@@ -78,12 +78,18 @@ class Proposer:
             if new != old and old in movable
         }
         for _, level, place, old, new in sorted(tries):
+            title = f"Change anchor size {old:.4g} to {new:g} at stride {self._strides[level]}"
             if isinstance(shapes, DefaultBoxes):
-                changes = {"shapes.scales": _with(shapes.scales, level, round(new / side, 4))}
-            else:
-                changes = {"shapes.sizes": _with(present, level, _with(present[level], place, new))}
-            stride = self._strides[level]
-            yield Proposal(f"Change anchor size {old:.4g} to {new:g} at stride {stride}", changes)
+                scales = _with(shapes.scales, level, round(new / side, 4))
+                yield Proposal(title, {"shapes.scales": scales})
+                continue
+            own = _with(present[level], place, new)
+            if shapes.formula == "scaled" and len(own) > 1:  # all levels share their multiples
+                own, title = (
+                    _scaled(present[level], new / old),
+                    f"{title}, its others in proportion",
+                )
+            yield Proposal(title, {"shapes.sizes": _with(present, level, own)})
 
     def _listed_shapes(self) -> Iterator[Proposal]:
         """Move one shape a part of the way to the box's."""
@@ -174,10 +180,10 @@ class Proposer:
             if len(self._shapes[field]) > 1:
                 changes[f"shapes.{field}"] = [self._shapes[field][0], *self._shapes[field]]
         present = self._by_level("sizes")
-        suits = not self._only_points and self._fit.size < 1.5 * present[0][0]
+        suits = not self._only_points and self._fit.size < present[0][0]
         fitted = [_round(self._fit.size * more) for more in (1, 1.1) if suits]
         for smallest in dict.fromkeys([present[0][0] / factor, *fitted]):
-            sizes = [round(size * smallest / present[0][0], 2) for size in present[0]]
+            sizes = _scaled(present[0], smallest / present[0][0])
             listed = ", ".join(f"{size:.4g}" for size in sizes)
             yield Proposal(
                 f"{title}, with size{'s' * (len(sizes) > 1)} {listed}",
@@ -196,6 +202,8 @@ class Proposer:
         """Loosen the rule a little. That changes the verdict, though not how well anchors fit."""
         rule, assignment = self._recipe.matching, self._assignment
         if isinstance(rule, Thresholds):
+            if rule.crowd_overlap:
+                yield Proposal("Stop ignoring anchors on crowds", {"matching.crowd_overlap": 0})
             high = math.floor(100 * assignment.best_ious[self._number]) / 100
             if max(rule.low, rule.high - 0.1) <= high < rule.high:
                 title = f"Lower the positive threshold from {rule.high:g} to {high:g}"
@@ -220,6 +228,10 @@ def _around(middle: float, spread: float) -> list[float]:
 
 def _round(size: float) -> float:
     return max(1, round(size))
+
+
+def _scaled(sizes: list[float], factor: float) -> list[float]:
+    return [float(f"{size * factor:.12g}") for size in sizes]
 
 
 def _with(values: Any, place: int, value: Any) -> list[Any]:

@@ -27,8 +27,9 @@ def describe(
     same = np.isclose(*assignment.frame.scale_xy, rtol=0.01)
     sentences = [
         f"{pixel_size(*fit.box_wh)} px after resizing {x if same else f'{x} across and {y} down'}.",
-        _test(assignment, number, diagnosis.verdict),
     ]
+    if diagnosis.rival is None or not loaded.reasons[diagnosis.rival]:  # a crowd hides the best
+        sentences.append(_test(assignment, number, diagnosis.verdict))
     if diagnosis.cause is Cause.RIVAL:
         sentences.append(_rivalry(assignment, number, diagnosis, names))
     if cause := diagnosis.alone or diagnosis.cause:
@@ -93,7 +94,8 @@ def _threshold_test(assignment: Assignment, number: int, rule: Thresholds, verdi
     anchor, best = best_anchor(assignment, number), float(assignment.best_ious[number])
     owned = counted(int(assignment.positive_counts[number]), "positive anchor")
     if anchor is None:
-        return f"It overlaps no anchor that takes part, and has {owned}."
+        crossing = ": all those near it cross the border" * bool(assignment.outside.any())
+        return f"It overlaps no anchor that takes part{crossing}. It has {owned}."
     [level], [shape], _, _ = assignment.grid.locate(np.array([anchor]))
     own = assignment.grid.levels[level]
     reaches = (

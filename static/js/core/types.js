@@ -145,6 +145,7 @@
  * @property {Outcome[]} objects
  * @property {Heatmap} heatmap
  * @property {string[]} warnings
+ * @property {string[]} recipe_notes
  * @property {Explanation | null} explanation
  */
 

@@ -17,7 +17,9 @@ import { gridPoints, marksOf } from "anchorscope/lab/marks.js";
  * @param {Viewing} viewing
  */
 export function drawAnchors(ctx, camera, anchors, viewing) {
+  ctx.globalAlpha = 0.5;
   if (state.layers.has("points")) drawDots(ctx, camera, anchors, gridPoints(anchors));
+  ctx.globalAlpha = 1;
   for (const kind of /** @type {const} */ (["negative", "ignored", "positive"])) {
     if (!state.layers.has(kind)) continue;
     const { solid, dashed, dots } = marksOf(anchors, kind, viewing.chosenNumber);

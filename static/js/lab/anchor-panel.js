@@ -34,7 +34,7 @@ export function anchorPanel(viewing) {
     section("By level and shape", null, levelTable(viewing)),
   );
   const about = h("p", { class: "section hint" });
-  const changing = h("div", {}, recipeEditor(), recipeFiles(), about);
+  const changing = h("div", {}, recipeEditor(), recipeFiles(viewing), about);
   state.watch(RECIPE_KEYS, () => {
     const { upstream, conditions } = recipeTables().about;
     about.textContent =
@@ -86,7 +86,28 @@ function recipeHead(viewing, tabs) {
     const { resized_wh: resized } = anchors.frame;
     fill(summary, `Resized to ${size(...resized)} · ${counted(anchors.labels.length, "anchor")}`);
   });
-  const element = section("Recipe", reset, presets, summary, tabs);
+  const notes = h("details", { hidden: true });
+  viewing.on(["anchors"], () => {
+    const said = viewing.anchors?.recipeNotes ?? [];
+    const title = h(
+      "summary",
+      { "data-key": "notes" },
+      `${counted(said.length, "note")} on using it in the framework`,
+    );
+    fill(
+      notes,
+      title,
+      said.map((note) => problem("warning", note)),
+    );
+    notes.hidden = !said.length;
+  });
+  const element = section(
+    "Recipe",
+    reset,
+    presets,
+    h("div", { class: "status" }, summary, notes),
+    tabs,
+  );
   element.classList.add("recipe-head");
   return element;
 }
@@ -105,7 +126,15 @@ function anchorLayers(viewing) {
   });
   const key =
     "Dashed positives come from the fallback. Where anchors are many, dots mark their centres.";
-  const hint = h("p", { class: "hint" }, key);
+  const narrowed = h("b");
+  const hint = h("p", { class: "hint" }, narrowed, key);
+  viewing.on(["item", "anchors"], () => {
+    const own = viewing.anchors?.explanation?.positives;
+    narrowed.textContent =
+      own === undefined
+        ? ""
+        : `Showing the chosen object’s ${counted(own, "positive")}, and ignored anchors near it. `;
+  });
   state.watch(["layers"], () => {
     hint.hidden = !KINDS.some(([kind]) => state.layers.has(kind));
   });

@@ -24,12 +24,17 @@ export class Anchors {
     this.objects = assignment.objects;
     this.heatmap = assignment.heatmap;
     this.warnings = assignment.warnings;
+    this.recipeNotes = assignment.recipe_notes;
     this.explanation = assignment.explanation;
     this.#reach = this.pixels === "continuous" ? 0 : 1;
     const [level, shape] = ["level", "shape"].map((key) =>
       view.has(key) ? Number(view.get(key)) : null,
     );
     this.scope = { level, shape };
+  }
+
+  get usesIou() {
+    return this.thresholds.length > 0 || this.objects.some(({ best_iou }) => best_iou !== null);
   }
 
   /** The padded network input, in picture pixels. */

@@ -54,7 +54,7 @@ export function drawer(viewing) {
     (value) => state.adjust({ by: value === "mask" ? value : null }),
   );
   const [caption, legend, body] = [
-    h("p", { class: "hint name" }),
+    h("p", { class: "hint" }),
     h("span", { class: "legend" }),
     h("div", { class: "pane" }),
   ];
@@ -82,7 +82,11 @@ export function drawer(viewing) {
       }
       fill(
         legend,
-        h("span", {}, "IoU"),
+        h(
+          "span",
+          {},
+          anchors.usesIou || pane.name === "overlaps" ? "IoU" : "IoU, unused by this rule",
+        ),
         heatScale(pane.name === "overlaps" ? [] : anchors.thresholds),
       );
     }

@@ -97,7 +97,12 @@ export function heatScale(thresholds) {
       decimal(value),
     ),
   );
-  return h("span", { class: "scale", "--stops": setup.heat_stops.join(",") }, ticks);
+  const crowded = thresholds.length > 1 && thresholds[1] - thresholds[0] < 0.17;
+  return h(
+    "span",
+    { class: crowded ? "scale crowded" : "scale", "--stops": setup.heat_stops.join(",") },
+    ticks,
+  );
 }
 
 /** @param {Viewing} viewing */
@@ -106,7 +111,10 @@ export function heatLegend(viewing) {
   const update = () => {
     const { anchors, chosenNumber } = viewing;
     const shown = anchors && state.layers.has("heatmap");
-    const title = `Best anchor IoU, ${chosenNumber === null ? "any object" : "this object"}`;
+    const whose = chosenNumber === null ? "any object" : "this object";
+    const title = anchors?.usesIou
+      ? `Best anchor IoU, ${whose}`
+      : "IoU, which this rule does not use";
     fill(element, shown && [h("span", {}, title), value, heatScale(anchors.thresholds)]);
   };
   viewing.on(["item", "anchors"], update);

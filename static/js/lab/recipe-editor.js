@@ -26,16 +26,16 @@ const RULE_FIELDS = {
   thresholds: () => [
     numberField("Positive ≥", IOU, {
       ...fieldOf("matching.high"),
-      write: (high) => ({
+      write: (high, start) => ({
         "matching.high": high,
-        "matching.low": Math.min(recipeTables().matching.low, high),
+        "matching.low": Math.min(start.matching.low, high),
       }),
     }),
     numberField("Negative <", IOU, {
       ...fieldOf("matching.low"),
-      write: (low) => ({
+      write: (low, start) => ({
         "matching.low": low,
-        "matching.high": Math.max(recipeTables().matching.high, low),
+        "matching.high": Math.max(start.matching.high, low),
       }),
     }),
     choiceField(
@@ -48,6 +48,7 @@ const RULE_FIELDS = {
       fieldOf("matching.fallback"),
     ),
     numberField("Fallback ≥", { ...IOU, min: 0 }, fieldOf("matching.min_iou")),
+    numberField("Crowd share", { ...IOU, min: 0 }, fieldOf("matching.crowd_overlap")),
   ],
   adaptive: () => [numberField("Nearest", { min: 1, max: 30, step: 1 }, fieldOf("matching.topk"))],
   "centre-sampling": () => [
@@ -63,14 +64,37 @@ const RULE_FIELDS = {
         ["16", "8.4.128 and later"],
         ["8", "8.4.0 to 8.4.127"],
         ["0", "Up to 8.3.253"],
+        ["", "None of these"],
       ],
       {
-        ...fieldOf("matching.enlarge_under"),
-        write: (value) => ({ "matching.enlarge_under": Number(value), "matching.enlarge_to": 16 }),
+        read: ({ matching: { enlarge_under: under, enlarge_to: to } }) =>
+          to === 16 && [0, 8, 16].includes(under) ? under : "",
+        write: (value) =>
+          value ? { "matching.enlarge_under": Number(value), "matching.enlarge_to": 16 } : {},
       },
     ),
-    numberField("Sides under", { min: 0, max: 64, step: 1 }, fieldOf("matching.enlarge_under")),
-    numberField("Count as", { min: 0, max: 64, step: 1 }, fieldOf("matching.enlarge_to")),
+    numberField(
+      "Sides under",
+      { min: 0, max: 64, step: 1 },
+      {
+        ...fieldOf("matching.enlarge_under"),
+        write: (under, start) => ({
+          "matching.enlarge_under": under,
+          "matching.enlarge_to": Math.max(start.matching.enlarge_to, under),
+        }),
+      },
+    ),
+    numberField(
+      "Count as",
+      { min: 0, max: 64, step: 1 },
+      {
+        ...fieldOf("matching.enlarge_to"),
+        write: (to, start) => ({
+          "matching.enlarge_under": Math.min(start.matching.enlarge_under, to),
+          "matching.enlarge_to": to,
+        }),
+      },
+    ),
   ],
 };
 
@@ -78,8 +102,11 @@ const RULE_FIELDS = {
  * @param {Tables} tables
  * @returns {Field[]}
  */
-function inputFields({ resize }) {
-  const range = { min: 128, max: 2048, step: 32 };
+function inputFields({ resize, levels }) {
+  const range =
+    levels.grid === "ssd-vgg16"
+      ? { min: 268, max: 1036, step: 4 }
+      : { min: 128, max: 2048, step: 32, least: 1 };
   if (resize.fit === "stretch" || resize.letterbox !== "none") {
     const write = (/** @type {number} */ side) => ({ "resize.short": side, "resize.long": side });
     return [numberField("Side", range, { ...fieldOf("resize.long"), write })];
@@ -87,15 +114,25 @@ function inputFields({ resize }) {
   return [
     numberField("Short side", range, {
       ...fieldOf("resize.short"),
-      write(short) {
+      write(short, start) {
         // The cap keeps its proportion: the preset's, unless it was set apart from that.
-        const [now, stock] = [recipeTables().resize, setup.presets[presetName()].resize];
+        const [now, stock] = [start.resize, setup.presets[presetName()].resize];
         const basis = Math.round((stock.long * now.short) / stock.short) === now.long ? stock : now;
         const long = Math.round((basis.long * short) / basis.short);
         return { "resize.short": short, "resize.long": long };
       },
     }),
-    numberField("Long, at most", { min: 128, max: 3500, step: 1 }, fieldOf("resize.long")),
+    numberField(
+      "Long, at most",
+      { min: 128, max: 3500, step: 1, least: 1 },
+      {
+        ...fieldOf("resize.long"),
+        write: (long, start) => ({
+          "resize.short": Math.min(start.resize.short, long),
+          "resize.long": long,
+        }),
+      },
+    ),
   ];
 }
 
@@ -120,7 +157,7 @@ function borderFields({ border }) {
 
 /** @type {[title: string, layout: (tables: Tables) => unknown, (tables: Tables) => Field[]][]} */
 const SECTIONS = [
-  ["Input size", ({ resize }) => [resize.fit, resize.letterbox], inputFields],
+  ["Input size", ({ resize, levels }) => [resize.fit, resize.letterbox, levels.grid], inputFields],
   [
     "Levels and shapes",
     ({ levels, shapes }) => [

@@ -3,33 +3,17 @@
 import { state } from "anchorscope/core/context.js";
 import { select, slider } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { editedRecipe } from "anchorscope/lab/recipe-state.js";
+import { editedRecipe, recipeTables } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Tables } from "anchorscope/core/types.js" */
 /** @typedef {Record<string, unknown>} Changes */
 /** @typedef {{element: HTMLElement, show: (tables: Tables) => void}} Field */
-/** @typedef {{min: number, max: number, step: number}} Range */
-
-/** Whether a control is in the middle of a drag or of typing, which Back undoes as one step. */
-let continuing = false;
-for (const type of ["change", "focusout", "popstate"]) {
-  addEventListener(type, () => {
-    continuing = false;
-  });
-}
+/** @typedef {{min: number, max: number, step: number, least?: number}} Range `least` may be typed. */
 
 /** @param {Changes} changes */
 export function changeRecipe(changes) {
   state.go(editedRecipe(changes));
-}
-
-/** @param {Changes} changes */
-function moveRecipe(changes) {
-  if (continuing) return state.adjust(editedRecipe(changes));
-  const before = state.link();
-  changeRecipe(changes);
-  continuing = state.link() !== before;
 }
 
 /** @param {string} key */
@@ -50,16 +34,37 @@ function labelled(label, ...controls) {
 }
 
 /**
- * A slider with a box to type in, which may go past the slider's ends.
+ * A slider with a box to type in, which may go past the slider's ends. A drag is one step for
+ * Back, and each of its values is applied to the recipe as it was when the drag began.
  * @param {string} label
  * @param {Range} range
- * @param {{read: (tables: Tables) => number, write: (value: number) => Changes}} binding
+ * @param {{read: (tables: Tables) => number, write: (value: number, start: Tables) => Changes}} binding
  * @returns {Field}
  */
-export function numberField(label, range, { read, write }) {
-  const track = slider(label, range, (value) => moveRecipe(write(value)));
-  const box = h("input", { type: "number", step: "any", "aria-label": `${label}, typed` });
-  box.addEventListener("change", () => box.value && changeRecipe(write(box.valueAsNumber)));
+export function numberField(label, { least = 0, ...range }, { read, write }) {
+  /** @type {Tables | null} */
+  let start = null;
+  const track = slider(label, range, (value) => {
+    if (start) return state.adjust(editedRecipe(write(value, start)));
+    start = recipeTables();
+    changeRecipe(write(value, start));
+  });
+  for (const type of ["change", "blur"]) {
+    track.addEventListener(type, () => {
+      start = null;
+    });
+  }
+  const box = h("input", {
+    type: "number",
+    min: least,
+    step: "any",
+    required: true,
+    "aria-label": `${label}, typed`,
+  });
+  box.addEventListener(
+    "change",
+    () => box.reportValidity() && changeRecipe(write(box.valueAsNumber, recipeTables())),
+  );
   return {
     element: labelled(label, track, box),
     show(tables) {

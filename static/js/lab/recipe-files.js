@@ -6,6 +6,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { chooseRecipe, presetName, RECIPE_KEYS } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**
  * Show a dialog once.
@@ -59,7 +60,8 @@ async function showSnippet() {
   }
 }
 
-export function recipeFiles() {
+/** @param {Viewing} viewing */
+export function recipeFiles(viewing) {
   const status = h("p", { class: "hint", role: "status" });
   const picker = h("input", { type: "file", accept: ".toml,.yaml,.yml,.py", hidden: true });
   picker.addEventListener("change", async () => {
@@ -74,6 +76,7 @@ export function recipeFiles() {
     });
     fill(status);
   });
+  viewing.on(["anchors"], () => viewing.anchorsError && save.removeAttribute("href"));
   const actions = h(
     "div",
     { class: "row even" },

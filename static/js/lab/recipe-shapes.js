@@ -29,7 +29,7 @@ const SIZES = {
  */
 function scaled(values, factor) {
   if (Array.isArray(values)) return values.map((each) => scaled(each, factor));
-  return Number((values * factor).toPrecision(4));
+  return factor === 1 ? values : Number((values * factor).toPrecision(12));
 }
 
 /**
@@ -77,14 +77,16 @@ export function shapeFields(tables) {
     }),
   );
   const range =
-    kind === "default-boxes" ? { min: 0.02, max: 0.2, step: 0.005 } : { min: 4, max: 160, step: 1 };
+    kind === "default-boxes"
+      ? { min: 0.02, max: 0.2, step: 0.005, least: 0.01 }
+      : { min: 4, max: 160, step: 1, least: 1 };
   /** @param {Tables} now */
   const smallest = (now) => Math.min(...now.shapes[field].flat(2));
   return [
     numberField("Smallest", range, {
       read: smallest,
-      write: (value) => ({
-        [`shapes.${field}`]: scaled(recipeTables().shapes[field], value / smallest(recipeTables())),
+      write: (value, start) => ({
+        [`shapes.${field}`]: scaled(start.shapes[field], value / smallest(start)),
       }),
     }),
     {
@@ -187,11 +189,10 @@ function ratioFields({ shapes, levels }) {
     Math.max(...now.shapes.ratios.flat().map((/** @type {number} */ r) => Math.max(r, 1 / r)));
   const spread = numberField(
     "Spread",
-    { min: 1.1, max: 6, step: 0.1 },
+    { min: 1.1, max: 6, step: 0.1, least: 1.05 },
     {
       read: extreme,
-      write(value) {
-        const now = recipeTables();
+      write(value, now) {
         const power = Math.log(value) / Math.log(extreme(now));
         /** @param {number[]} own */
         const stretched = (own) => own.map((ratio) => Number((ratio ** power).toPrecision(3)));

@@ -21,10 +21,15 @@ export function trialBox() {
   return Number.isFinite(x + y + w + h) && w > 0 && h > 0 && !rest.length ? { x, y, w, h } : null;
 }
 
-/** @param {Rect} box Placing it also chooses it. */
-function place({ x, y, w, h }) {
-  const values = [x, y, Math.max(w, 0.5), Math.max(h, 0.5)].map((value) =>
-    Number(value.toFixed(1)),
+/**
+ * Placing it also chooses it.
+ * @param {Rect} box
+ * @param {number} decimals
+ */
+function place({ x, y, w, h }, decimals = 1) {
+  const least = 10 ** -decimals;
+  const values = [x, y, Math.max(w, least), Math.max(h, least)].map((value) =>
+    Number(value.toFixed(decimals)),
   );
   state.adjust({ trial: values.join(","), object: null, other: null, anchor: null });
 }
@@ -138,7 +143,7 @@ export function trialControls(viewing, stage) {
     input.addEventListener("input", () => {
       const [box, value] = [trialBox(), input.valueAsNumber];
       if (box && (value > 0 || (Number.isFinite(value) && "xy".includes(field))))
-        place({ ...box, [field]: value });
+        place({ ...box, [field]: value }, 6);
     });
     return input;
   });

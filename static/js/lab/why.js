@@ -51,7 +51,7 @@ export function whyPanel(viewing) {
       section(
         viewing.chosen ? "Why" : "Why, for the trial box",
         h("span", { class: "row" }, verdictBadge(why.verdict), cause),
-        h("p", { class: "explanation" }, why.text),
+        h("p", { class: "explanation", tabindex: -1, "data-key": "why" }, why.text),
         links(viewing, why),
         why.warnings.map((warning) => problem("warning", warning)),
         fixes,
@@ -98,7 +98,7 @@ function links(viewing, { best_anchor: anchor, rival }) {
     anchor !== null &&
       button("Show its best anchor", () => state.adjust({ anchor }), small("anchor")),
     shape &&
-      button("Go to its rival", () => viewing.choose(shape), { ...small("rival"), ...hovering }),
+      button("Go to its rival", () => viewing.choose(shape), { ...small("why"), ...hovering }),
   );
 }
 
@@ -117,7 +117,7 @@ function fixList({ fixes, cause }) {
     button(
       [h("span", {}, title), h("span", { class: "hint" }, effect), h("b", {}, "Apply")],
       () => changeRecipe(changes),
-      { class: "fix" },
+      { class: "fix", "data-key": "why" },
     );
   return [
     h("h3", { class: "hint" }, "Each of these was tried, and makes it matched"),

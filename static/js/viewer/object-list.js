@@ -37,6 +37,7 @@ export function objectList(viewing, stage) {
     const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {
       class: shape.matches ? "object" : "object unmatched",
       "data-object": shape.id,
+      title: `${name} ${shape.id}`,
       tabindex: -1, // the arrow keys choose objects from anywhere
       onpointerenter: () => viewing.hover(shape),
       onpointerleave: () => viewing.hover(null),

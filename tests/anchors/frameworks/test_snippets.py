@@ -60,7 +60,7 @@ def test_export_then_import_gives_the_recipe_back(name, changes):
         ("mmdet-faster-rcnn", {"matching.low": 0}, ["neg_iou_thr=0.0,", "scales=[8],"]),
         ("py-faster-rcnn-coco", {}, ["'scales': [4, 8, 16, 32]", "num_output: 48"]),
         ("fei-cocoapi", {"shapes.sizes": [[64, 96]]}, ["#anchor_scales := [4, 6] .&"]),
-        ("ultralytics-yolo11", {"resize.long": 960}, ["imgsz=960"]),
+        ("ultralytics-yolo11", {"resize.short": 960, "resize.long": 960}, ["imgsz=960"]),
         (
             "yolov5",
             {"shapes.kind": "ratios", "shapes.sizes": [[20]], "shapes.ratios": [[4]]},
@@ -97,7 +97,7 @@ def test_a_field_that_cannot_be_set_gets_a_sentence():
         ("fei-cocoapi", {"shapes.sizes": [[100]]}, "which will use [[96]]"),
         (
             "yolov5",
-            {"resize.long": 650},
+            {"resize.short": 650, "resize.long": 650},
             "resize.long = 650 cannot be set in YOLOv5, which will use 672",
         ),
         ("ultralytics-yolo11", {"matching.enlarge_under": 8}, "8.4.0 to 8.4.127"),
