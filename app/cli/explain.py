@@ -38,7 +38,9 @@ def explain(
         str | None, typer.Option(metavar="X,Y,W,H", help="A box to try on the --item.")
     ] = None,
     where: Where = "",
-    limit: Annotated[int, typer.Option(min=1, help="Objects, without --object or --item.")] = 5,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Objects, without --object or --item.")
+    ] = 5,
     source: RecipeOption = DEFAULT_PRESET,
     settings: Settings = None,
     fixes: Annotated[bool, typer.Option(help="Search for changes that would match it.")] = True,

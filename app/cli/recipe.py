@@ -30,7 +30,7 @@ def _name_unhonoured(sentences: list[str]) -> None:
 
 
 def recipe(
-    source: Annotated[str | None, typer.Argument(metavar="[NAME|FILE]", help=_SOURCES)] = None,
+    source: Annotated[str | None, typer.Argument(metavar="NAME|FILE", help=_SOURCES)] = None,
     settings: Settings = None,
     snippet: Annotated[
         bool, typer.Option("--snippet", help="Print it as settings for its framework.")

@@ -21,16 +21,25 @@ from .terminal import Images, open_with_progress, progress_bar, say
 def serve(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(help="Datasets' folders or files. With none, a demo opens.", readable=False),
+        typer.Argument(
+            metavar="PATH",
+            help="Datasets' folders or files. With none, a demo opens.",
+            readable=False,
+        ),
     ] = None,
     images: Images = None,
     names: Annotated[
         list[str] | None,
-        typer.Option("--name", help="A dataset's name in links; once for each path, in order."),
+        typer.Option(
+            "--name",
+            metavar="NAME",
+            help="A dataset's name in links; once for each path, in order.",
+        ),
     ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Default: 8642, or a free one.")
+        int | None,
+        typer.Option(metavar="N", min=0, max=65535, help="Default: 8642, or a free one."),
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..dataset.cache import cache_folder, cached, index_version, load_index
@@ -30,11 +31,7 @@ def open_dataset(
 
 def open_demo(progress: Progress = no_progress) -> list[Dataset]:
     """Draw the demo's files once, into the cache, and open them like any others."""
-
-    def draw(folder: Path) -> None:
-        progress("drawing the demo", 0)
-        write_demo(folder)
-
+    draw = partial(write_demo, progress=progress)
     root = cached(cache_folder() / "demo", str(DEMO_VERSION), draw, lambda ready: ready)
     return [
         replace(open_dataset(root / name, None, progress), synthetic=True) for name in DEMO_NAMES

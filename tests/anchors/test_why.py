@@ -30,7 +30,7 @@ def test_the_sentence_for_a_small_thin_object():
         (FASTER, [396, 396, 8, 8], "rescued", "too-small", 64 / 1012, "too small"),
         (FASTER, [0, 0, 800, 800], "rescued", "too-large", 512**2 / 800**2, "too large"),
         (FASTER, [355, 355, 90, 90], "rescued", "between-sizes", 4140 / 8100, "sizes 64 and 128"),
-        (FASTER, [336, 396, 128, 8], "rescued", "aspect-ratio", 368 / 1668, "too wide"),
+        (FASTER, [336, 396, 128, 8], "rescued", "aspect-ratio", 368 / 1668, "0.0625, against 0.5."),
         (
             "mmdet-faster-rcnn",
             [396, 396, 8, 8],

@@ -8,7 +8,7 @@ import numpy as np
 from ...geometry.iou import box_iou
 from ...words import counted, pixel_size, score
 from ..assignment import Assignment, Verdict
-from ..recipe import Adaptive, CentreSampling, InsideBox, SideRatio, Thresholds
+from ..recipe import Adaptive, CentreSampling, InsideBox, RatioShapes, SideRatio, Thresholds
 from ..rules import adaptive, points, side_ratio
 from .causes import Cause, Diagnosis, ShapeFit, best_anchor
 
@@ -169,7 +169,7 @@ def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]
 
     rule = assignment.recipe.matching
     enough = rule.high if isinstance(rule, Thresholds) else 0
-    faults = [(fit.by_size, _size_fault(fit)), (fit.by_ratio, _ratio_fault(fit))]
+    faults = [(fit.by_size, _size_fault(fit)), (fit.by_ratio, _ratio_fault(assignment, fit))]
     (_, main), (other_fit, other) = faults[::-1] if cause is Cause.ASPECT_RATIO else faults
     return [f"It is {main}.", *[f"It is also {other}."] * (other_fit < enough)]
 
@@ -190,9 +190,11 @@ def _size_fault(fit: ShapeFit) -> str:
     )
 
 
-def _ratio_fault(fit: ShapeFit) -> str:
-    nearest = fit.ratios[np.abs(np.log(fit.ratios / fit.ratio)).argmin()]
+def _ratio_fault(assignment: Assignment, fit: ShapeFit) -> str:
+    shapes = assignment.recipe.shapes  # the ratios as the user wrote them, before any rounding
+    ratios = np.concatenate(shapes.ratios) if isinstance(shapes, RatioShapes) else fit.ratios
+    nearest = ratios[np.abs(np.log(ratios / fit.ratio)).argmin()]
     return (
         f"too {'tall' if fit.ratio > nearest else 'wide'} for the nearest anchor ratio: its "
-        f"height over width is {fit.ratio:.3g}, against {nearest:.2g}"
+        f"height over width is {fit.ratio:.3g}, against {nearest:.3g}"
     )

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...dataset.source import Progress, no_progress
 from .coco import write_scenes
 from .colour import write_colour
 from .digits import write_digits
@@ -15,9 +16,10 @@ _WRITERS = {"demo-scenes": write_scenes, "demo-colour": write_colour, "demo-digi
 DEMO_NAMES = tuple(_WRITERS)
 
 
-def write_demo(folder: Path) -> list[Path]:
+def write_demo(folder: Path, progress: Progress = no_progress) -> list[Path]:
     """Write the three datasets into an existing empty folder and return their folders."""
-    for name, write in _WRITERS.items():
+    for done, (name, write) in enumerate(_WRITERS.items()):
+        progress(f"drawing {name}", done / len(_WRITERS))
         (folder / name).mkdir()
         write(folder / name)
     return [folder / name for name in DEMO_NAMES]
