@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset.index import Index
+from ..geometry.iou import Floats
 from .frame import Frame
 from .recipe import Loader, Skip, Step
 
-Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 CROWD = "it is a crowd"
 REJECTED = "its picture is rejected"

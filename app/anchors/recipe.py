@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from ..geometry.iou import PixelRule
+
 Pixels = Annotated[int, Meta(ge=1, le=16_384)]
 Length = Annotated[float, Meta(ge=0.5, le=65_536)]
 Margin = Annotated[float, Meta(ge=0, le=65_536)]
@@ -112,7 +114,7 @@ class DefaultBoxes(Part, frozen=True, tag_field="kind", tag="default-boxes"):
 
 
 class Iou(Part, frozen=True):
-    pixels: Literal["continuous", "inclusive", "inclusive-areas"] = "continuous"
+    pixels: PixelRule = "continuous"
     precision: Precision = "float32"
 
 

@@ -19,10 +19,8 @@ from ..words import counted
 from .recipe import RecipeOption, Settings, chosen_recipe
 from .terminal import AsJson, DatasetPath, Where, open_with_progress, say, say_json
 
-_Subject = tuple[
-    str, AssignmentResult, int
-]  # a picture's ID, its assignment, and an object's number
-
+# A picture's ID, its assignment, and an object's number.
+_Subject = tuple[str, AssignmentResult, int]
 _SETTLED = (Verdict.MATCHED, Verdict.DROPPED)
 
 
@@ -83,12 +81,11 @@ def explain(
 
 
 def _unmatched(data: Dataset, recipe: Recipe, with_dropped: bool) -> Iterator[_Subject]:
-    index = data.index
+    index, passed_over = data.index, (Verdict.MATCHED,) if with_dropped else _SETTLED
     for item in data.selection.items.tolist():
         result = assign_item(index, item, recipe)
         for number, selected in enumerate(data.selection.object_flags[index.objects_of(item)]):
-            verdict = result.assignment.verdict(number) if selected else Verdict.MATCHED
-            if verdict is not Verdict.MATCHED and (with_dropped or verdict is not Verdict.DROPPED):
+            if selected and result.assignment.verdict(number) not in passed_over:
                 yield index.item_id(item), result, number
 
 

@@ -30,9 +30,9 @@ class Look:
     layers: Collection[Layer] = ("masks", "boxes", "labels")
     opacity: float = 0.4  # of masks
     scale: float = 1
-    chosen: int | None = None  # the row of the object that anchors and heatmap are limited to
+    chosen: int | None = None  # limits anchors and heatmap; counted as in an assignment
     scope: Scope = field(default_factory=Scope)
-    trial_xywh: tuple[float, ...] | None = None  # chosen, unless an object is
+    trial_xywh: tuple[float, ...] | None = None
 
 
 def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.Image:
@@ -45,14 +45,11 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
     by_size = sorted(rows.tolist(), key=lambda row: -np.nan_to_num(index.areas[row]))
 
     assignment = None
-    number = None if look.chosen is None else int(look.chosen - rows[0])
-    if look.trial_xywh and number is None:
-        number = len(rows)
     if {"positive", "ignored", "heatmap"}.intersection(layers):
         assignment = assign_item(index, item, recipe, look.trial_xywh).assignment
         look.scope.check(assignment.grid)
     if assignment and "heatmap" in layers:
-        heat = heatmap(assignment, best_planes(assignment, number), look.scope)
+        heat = heatmap(assignment, best_planes(assignment, look.chosen), look.scope)
         canvas = _with_heatmap(canvas, heat, zoom)
 
     colour_of = {row: palette[index.object_categories[row]] for row in by_size}
@@ -64,14 +61,14 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
 
     draw = ImageDraw.Draw(canvas, "RGBA")
     if assignment:
-        _draw_anchors(draw, assignment, number, look, zoom)
+        _draw_anchors(draw, assignment, look, zoom)
 
     boxed = [row for row in by_size if not np.isnan(index.boxes_xywh[row, 0])]
     start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-1e6, 1e6), 2)
     boxes = np.hstack([np.minimum(start, start + sides), np.maximum(start, start + sides)]) * zoom
     if "boxes" in layers:
         for row, box in zip(boxed, boxes, strict=True):
-            _outline(draw, box, colour_of[row], 3 if row == look.chosen else 2)
+            _outline(draw, box, colour_of[row], 3 if row - rows[0] == look.chosen else 2)
     if look.trial_xywh:
         x, y, w, h = look.trial_xywh
         _outline(draw, np.array([x, y, x + w, y + h]) * zoom, "#ffffff", 2)
@@ -112,10 +109,10 @@ def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: in
 
 
 def _draw_anchors(
-    draw: ImageDraw.ImageDraw, assignment: Assignment, number: int | None, look: Look, zoom: Floats
+    draw: ImageDraw.ImageDraw, assignment: Assignment, look: Look, zoom: Floats
 ) -> None:
     grid, ignored = assignment.grid, assignment.labels == IGNORED
-    positives = assignment.match.anchors
+    positives, number = assignment.match.anchors, look.chosen
     if number is not None:
         positives = positives[assignment.owners == number]
         ignored &= grid.flatten(best_planes(assignment, number)) >= min(

@@ -9,37 +9,38 @@ from ..anchors.result import Explanation
 from ..errors import QueryError
 from ..views import heatmaps
 from ..views.anchors import AssignmentView, assignment_view
-from .parameters import AnchorScope, Assigned, Data, Subject
+from .parameters import AnchorScope, Assigned, Chosen, Data, Subject
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["anchors"])
 
 
 @router.get("/assignment")
 def get_assignment(
-    assigned: Assigned,
+    result: Assigned,
+    chosen: Chosen,
     scope: AnchorScope,
     sample: Annotated[int | None, Parameter(ge=0, description="The seed of a sample.")] = None,
 ) -> AssignmentView:
     """Every anchor's label. `object`, `level` and `shape` limit the heatmap."""
-    return assignment_view(assigned.result, assigned.chosen, scope, sample)
+    return assignment_view(result, chosen, scope, sample)
 
 
 @router.get("/explanation")
-def get_explanation(assigned: Assigned) -> Explanation:
+def get_explanation(result: Assigned, chosen: Chosen) -> Explanation:
     """The chosen object's verdict and cause, with proven fixes."""
-    if assigned.chosen is None:
+    if chosen is None:
         raise QueryError("Say which object to explain, with object=ID or trial=x,y,w,h.")
-    return assigned.result.explain_number(assigned.chosen, fixes=True)
+    return result.explain_number(chosen, fixes=True)
 
 
 @router.get("/heatmaps/levels")
-def get_levels(assigned: Assigned, scope: AnchorScope) -> list[heatmaps.Facet]:
-    return heatmaps.side_by_side(assigned.result.assignment, assigned.chosen, scope)
+def get_levels(result: Assigned, chosen: Chosen, scope: AnchorScope) -> list[heatmaps.Facet]:
+    return heatmaps.side_by_side(result.assignment, chosen, scope)
 
 
 @router.get("/heatmaps/shapes")
-def get_shapes(assigned: Assigned) -> heatmaps.ShapeMatrix:
-    return heatmaps.shape_matrix(assigned.result.assignment, assigned.chosen)
+def get_shapes(result: Assigned, chosen: Chosen) -> heatmaps.ShapeMatrix:
+    return heatmaps.shape_matrix(result.assignment, chosen)
 
 
 @router.get("/heatmaps/overlaps")

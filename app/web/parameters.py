@@ -92,23 +92,24 @@ def _trial(
 Trial = Annotated[tuple[float, ...] | None, Depends(_trial)]
 
 
-@dataclass(frozen=True)
-class _Assigned:
-    result: AssignmentResult
-    chosen: int | None
+def _chosen(data: Data, subject: Subject, trial: Trial) -> int | None:
+    """The chosen object's place in the assignment, or else the trial box's, which is last."""
+    if trial and subject.number is None:
+        return int(data.index.object_counts[subject.item])
+    return subject.number
 
+
+Chosen = Annotated[int | None, Depends(_chosen)]
 
 # Choosing an object, a level or a heatmap asks about the same assignment again.
 _assign = lru_cache(maxsize=4)(assign_item)
 
 
-def _assigned(data: Data, subject: Subject, recipe: EditedRecipe, trial: Trial) -> _Assigned:
-    result = _assign(data.index, subject.item, recipe, trial)
-    trial_is_chosen = trial and subject.number is None
-    return _Assigned(result, len(result.object_ids) - 1 if trial_is_chosen else subject.number)
+def _assigned(data: Data, subject: Subject, recipe: EditedRecipe, trial: Trial) -> AssignmentResult:
+    return _assign(data.index, subject.item, recipe, trial)
 
 
-Assigned = Annotated[_Assigned, Depends(_assigned)]
+Assigned = Annotated[AssignmentResult, Depends(_assigned)]
 
 
 def _scope(

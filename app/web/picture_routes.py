@@ -14,6 +14,7 @@ from ..views.browse import selected
 from .parameters import (
     TAKES_QUERY,
     AnchorScope,
+    Chosen,
     Count,
     Data,
     EditedRecipe,
@@ -81,6 +82,7 @@ def get_render(
     recipe: EditedRecipe,
     scope: AnchorScope,
     trial: Trial,
+    chosen: Chosen,
     layers: Annotated[
         str, Parameter(description=", ".join(get_args(Layer)))
     ] = "masks,boxes,labels",
@@ -88,7 +90,7 @@ def get_render(
     scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
 ) -> Response:
     """The picture with its overlays. `object` limits anchors and heatmap to one object."""
-    look = Look(_layers(layers), opacity, scale, subject.object, scope, trial)
+    look = Look(_layers(layers), opacity, scale, chosen, scope, trial)
     return _send(thumbnails.encode(render_item(data, subject.item, recipe, look)))
 
 

@@ -14,7 +14,7 @@ from ...geometry.iou import Floats, box_iou, side
 from ..assignment import Assignment, Verdict, assign_scene
 from ..grid import Indices
 from ..loader import CROWD, REJECTED
-from ..recipe import Adaptive, Border, Thresholds
+from ..recipe import Border
 
 
 class Cause(StrEnum):
@@ -112,9 +112,7 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
 
 def best_anchor(assignment: Assignment, number: int) -> int | None:
     """The first anchor of highest IoU, under a rule that goes by IoU."""
-    if number not in assignment.kept or not isinstance(
-        assignment.recipe.matching, Thresholds | Adaptive
-    ):
+    if np.isnan(assignment.best_ious[number]):
         return None
     best = assignment.contest.overlaps.best_anchors[assignment.place_among_kept(number)]
     return int(best[0]) if len(best) else None

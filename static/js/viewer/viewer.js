@@ -72,7 +72,7 @@ export function mountViewer(root) {
   );
 
   state.watch(["item"], () => {
-    if (!viewing.item) fill(message, h("p", { class: "state loading" }, "Loading…"));
+    if (!viewing.item) fill(message, h("p", { class: "state" }, "Loading…"));
   });
   viewing.on(["item"], () => {
     const { error } = viewing;

@@ -187,17 +187,12 @@ export class Viewing {
   #loadAnchors = oneAtATime(async () => {
     if (!hasObjects || !this.current) return;
     const [item, view] = [this.item, this.anchorView];
-    let [anchors, anchorsError] = [this.anchors, this.anchorsError];
-    try {
-      [anchors, anchorsError] = [
-        new Anchors(await this.track(source.assignment(view, undefined)), view),
-        null,
-      ];
-    } catch (error) {
-      [anchors, anchorsError] = [null, /** @type {Error} */ (error)];
-    }
+    const outcome = await this.track(source.assignment(view, undefined)).then(
+      (assignment) => ({ anchors: new Anchors(assignment, view), anchorsError: null }),
+      (error) => ({ anchors: null, anchorsError: error }),
+    );
     if (item !== this.item) return;
-    Object.assign(this, { anchors, anchorsError });
+    Object.assign(this, outcome);
     this.#emit("anchors");
   });
 
