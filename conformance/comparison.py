@@ -3,7 +3,7 @@
 import numpy as np
 
 from anchorscope.anchors.assignment import IGNORED, assign_scene
-from anchorscope.anchors.loader import Scene
+from anchorscope.anchors.scene import Scene
 from anchorscope.anchors.targets import regression_targets
 from conformance import reference
 

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from ..geometry.iou import Floats, overlap
 from .frame import Frame, frame_picture
 from .grid import Grid, Indices, Planes, place_anchors
-from .loader import CROWD, Loaded, Scene, centred_on_canvas, load
+from .loader import Loaded, load
 from .overlaps import Scorer
 from .recipe import Adaptive, Recipe, Thresholds
 from .rules import Contest, Match, match
+from .scene import Scene
+from .steps import CROWD, centred_on_canvas
 
 POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
 
@@ -44,7 +46,7 @@ class Assignment:
     def grid(self) -> Grid:
         return self.contest.grid
 
-    @cached_property
+    @property
     def kept(self) -> Indices:
         return self.loaded.kept
 
@@ -57,9 +59,8 @@ class Assignment:
         alone = self.without_crowds.alone(self.place_among_kept(number))
         if any(shift_xy):
             boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
-            alone = replace(
-                alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, self.frame.padded_wh)
-            )
+            canvas = np.array(self.frame.padded_wh * 2, boxes.dtype)
+            alone = replace(alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, canvas))
         return self._settle(alone)
 
     def _settle(self, contest: Contest) -> Match:
@@ -131,17 +132,14 @@ def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
     grid = place_anchors(recipe, frame)
     loaded = load(scene, frame, recipe.loader)
     boxes = loaded.boxes[loaded.kept]
-    centred = (
-        centred_on_canvas(loaded.boxes, frame.padded_wh)
-        if loaded.centred is None
-        else loaded.centred
-    )
 
     mode, nothing = recipe.border.mode, np.zeros(grid.count, np.bool_)
     inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
     outside = ~grid.flatten(inside) if inside else nothing
     scorer = Scorer(grid, recipe.iou, None if mode == "after" else inside)
-    plain = Contest(scorer, boxes, centred[loaded.kept], outside if mode == "before" else nothing)
+    plain = Contest(
+        scorer, boxes, loaded.centred[loaded.kept], outside if mode == "before" else nothing
+    )
     contest = plain
     if len(boxes) and (clear := _clear_of_crowds(recipe, grid, loaded)):
         both = scorer.taking_part and list(map(np.logical_and, clear, scorer.taking_part))

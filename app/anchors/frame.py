@@ -1,11 +1,12 @@
 """How a picture is resized and padded into the network's input."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .recipe import Resize
 
@@ -28,6 +29,25 @@ class Frame:
     drawn_wh: tuple[float, float]  # the resized size, unless a letterbox had to shrink it again
     scale_xy: tuple[float, float]
     pad_xy: tuple[float, float] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The frames of several pictures. Each field is (P, 2)."""
+
+    picture_wh: NDArray[np.int64]
+    resized_wh: NDArray[np.int64]
+    padded_wh: NDArray[np.int64]
+    drawn_wh: NDArray[np.float64]
+    scale_xy: NDArray[np.float64]
+    pad_xy: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, frames: Sequence[Frame]) -> "Frames":
+        return cls(*map(np.array, zip(*(vars(frame).values() for frame in frames), strict=True)))
+
+    def take(self, rows: NDArray[Any]) -> "Frames":
+        return Frames(*(values.take(rows, axis=0) for values in vars(self).values()))
 
 
 def frame_picture(resize: Resize, width: int, height: int) -> Frame:

@@ -118,37 +118,56 @@ class Grid:
         ]
 
 
+@dataclass(frozen=True)
+class Run:
+    """A level along one axis of the input."""
+
+    stride: float
+    edges: NDArray[np.float32]  # (2, shapes, cells)
+    sides: NDArray[np.float32]  # of each shape, as the IoU measures them
+
+
 def place_anchors(recipe: Recipe, frame: Frame) -> Grid:
     levels: list[Level] = []
-    first = 0
-    for number, (rows, columns) in enumerate(_grid_sizes(recipe, frame.padded_wh)):
-        base = base_anchors(recipe, number, frame.padded_wh)
-        base_wh = side(base[:, :2], base[:, 2:], recipe.iou.pixels)
-        (stride_x, xs), (stride_y, ys) = (
-            _place(recipe, number, base[:, axis::2].T, axis, cells, frame.padded_wh[axis])
-            for axis, cells in enumerate((columns, rows))
+    first, shape_major = 0, recipe.levels.order == "shape"
+    across, down = (place_along(recipe, axis, frame.padded_wh[axis]) for axis in (0, 1))
+    for stride, x, y in zip(recipe.levels.strides, across, down, strict=True):
+        base_wh = np.stack([x.sides, y.sides], axis=1)
+        levels.append(
+            Level(stride, (x.stride, y.stride), x.edges, y.edges, base_wh, first, shape_major)
         )
-        stride, shape_major = recipe.levels.strides[number], recipe.levels.order == "shape"
-        levels.append(Level(stride, (stride_x, stride_y), xs, ys, base_wh, first, shape_major))
         first += levels[-1].count
-    if first > MAX_ANCHORS:
-        raise RecipeError(
-            "This recipe makes {:,} anchors on a {}×{} input, and the limit is {:,}. Raise "
-            "levels.strides, or lower resize.short, resize.long or the number of shapes.".format(
-                first, *frame.padded_wh, MAX_ANCHORS
-            )
-        )
+    check_anchor_count(first, frame.padded_wh)
     return Grid(levels)
 
 
-def _grid_sizes(recipe: Recipe, input_wh: tuple[int, int]) -> Sequence[tuple[int, int]]:
-    """Rows and columns, by level."""
-    levels, (width, height) = recipe.levels, input_wh
+def check_anchor_count(count: int, input_wh: Sequence[int]) -> None:
+    if count > MAX_ANCHORS:
+        raise RecipeError(
+            "This recipe makes {:,} anchors on a {}×{} input, and the limit is {:,}. Raise "
+            "levels.strides, or lower resize.short, resize.long or the number of shapes.".format(
+                count, *input_wh, MAX_ANCHORS
+            )
+        )
+
+
+def place_along(recipe: Recipe, axis: int, length: int) -> list[Run]:
+    """Each level along x (axis 0) or y (axis 1), on an input of that length."""
+    runs = []
+    for level, cells in enumerate(_cell_counts(recipe, axis, length)):
+        base = base_anchors(recipe, level, (length, length))[:, axis::2].T
+        stride, edges = _place(recipe, level, base, axis, cells, length)
+        runs.append(Run(stride, edges, side(base[0], base[1], recipe.iou.pixels)))
+    return runs
+
+
+def _cell_counts(recipe: Recipe, axis: int, length: int) -> list[int]:
+    levels = recipe.levels
     if levels.grids_hw:
-        return levels.grids_hw
+        return [grid_hw[1 - axis] for grid_hw in levels.grids_hw]
     if levels.grid == "ssd-vgg16":
-        return list(zip(_ssd_cells(height), _ssd_cells(width), strict=True))
-    return [(-(-height // stride), -(-width // stride)) for stride in levels.strides]
+        return _ssd_cells(length)
+    return [-(-length // stride) for stride in levels.strides]
 
 
 def _ssd_cells(length: int) -> list[int]:

@@ -11,8 +11,8 @@ from ..dataset.index import Index
 from ..errors import DatasetError, NotFoundError, QueryError
 from ..geometry.iou import Floats
 from .assignment import Assignment, Verdict, assign_scene
-from .loader import Scene
 from .recipe import Recipe
+from .scene import Scene
 from .targets import regression_targets, sample_labels
 from .why.causes import Cause, best_anchor, diagnose
 from .why.fixes import Fix, find_fixes

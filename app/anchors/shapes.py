@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from typing import TypeVar
 
@@ -43,6 +44,7 @@ def _centred(sizes_wh: object) -> NDArray[np.float32]:
     return np.hstack([-halves, halves]).astype(f32)
 
 
+@lru_cache(maxsize=64)  # asked for again with every size of input
 def _from_ratios(shapes: RatioShapes, level: int, stride: int) -> NDArray[np.float32]:
     sizes, ratios = for_level(shapes.sizes, level), for_level(shapes.ratios, level)
     if shapes.order == "ratio":

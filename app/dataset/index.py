@@ -85,6 +85,10 @@ class Index:
         return column(self.items, "object_count")
 
     @cached_property
+    def first_objects(self) -> Rows:
+        return column(self.items, "first_object")
+
+    @cached_property
     def object_items(self) -> Rows:
         return column(self.objects, "item_row")
 
@@ -115,8 +119,14 @@ class Index:
         return column(self.objects, "ignore")
 
     def objects_of(self, item: int) -> Rows:
-        first = self.items["first_object"][item].as_py()
+        first = int(self.first_objects[item])
         return np.arange(first, first + int(self.object_counts[item]))
+
+    def objects_of_all(self, items: Rows) -> Rows:
+        """The objects of each item in turn."""
+        counts = self.object_counts[items]
+        shifts = self.first_objects[items] - (np.cumsum(counts) - counts)
+        return np.asarray(np.repeat(shifts, counts) + np.arange(counts.sum()))
 
     def size_wh(self, item: int) -> tuple[int, int]:
         width, height = self.sizes_wh[item].tolist()
@@ -135,7 +145,7 @@ class Index:
         """Look an object up in the whole dataset, or among the objects of one item."""
         if item is None:
             return _find(self.objects, str(object_id), "object")
-        first = int(self.items["first_object"][item].as_py())
+        first = int(self.first_objects[item])
         own = self.objects.slice(first, self.object_counts[item])
         return first + _find(own, str(object_id), f"object of picture {self.item_id(item)}")
 

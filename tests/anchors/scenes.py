@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.anchors.assignment import assign_scene
-from anchorscope.anchors.loader import Scene
 from anchorscope.anchors.result import AssignmentResult
+from anchorscope.anchors.scene import Scene
 
 
 def assign(preset, *boxes, size=(800, 800), crowds=(), changes=None):

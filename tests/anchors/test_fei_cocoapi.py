@@ -11,7 +11,7 @@ import pytest
 
 import anchorscope
 from anchorscope.anchors.assignment import assign_scene
-from anchorscope.anchors.loader import Scene
+from anchorscope.anchors.scene import Scene
 from anchorscope.anchors.targets import regression_targets, sample_labels
 
 RECIPE = anchorscope.recipe("fei-cocoapi")

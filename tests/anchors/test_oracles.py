@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from anchorscope.anchors.assignment import assign_scene
-from anchorscope.anchors.loader import Scene
 from anchorscope.anchors.recipes import edit, preset, preset_names
 from anchorscope.anchors.rules import adaptive
+from anchorscope.anchors.scene import Scene
 from anchorscope.anchors.targets import regression_targets
 
 ORACLES = Path(__file__).parent / "oracles"

@@ -10,7 +10,7 @@ from ..grid import Indices
 from ..recipe import Adaptive
 from .contest import Contest, Match
 
-_INSIDE_BY = 0.01
+INSIDE_BY = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,11 @@ def candidates(rule: Adaptive, contest: Contest, box_xyxy: Floats) -> Candidates
     threshold = np.inf  # the deviation of one value is NaN upstream, which nothing reaches
     if len(ious) > 1:
         wide = ious.astype(np.float64)
-        threshold = float(np.float32(wide.mean()) + np.float32(wide.std(ddof=1)))
+        mean = wide.cumsum()[-1] / len(wide)  # summed in order, as the audit sums them
+        deviation = np.sqrt(((wide - mean) ** 2).cumsum()[-1] / (len(wide) - 1))
+        threshold = float(np.float32(mean) + np.float32(deviation))
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    inside = np.minimum(centres - box[:2], box[2:] - centres).min(axis=1) > _INSIDE_BY
+    inside = np.minimum(centres - box[:2], box[2:] - centres).min(axis=1) > INSIDE_BY
     return Candidates(anchors, ious, threshold, inside)
 
 

@@ -11,6 +11,7 @@ from .contest import Contest, Match
 
 # A level takes the objects whose farthest edge is between these many anchor sizes from the point.
 REACH = (4, 8)
+STRICTLY_INSIDE_BY = 1e-9
 
 
 def match_by_centre(rule: CentreSampling, contest: Contest) -> Match:
@@ -50,7 +51,8 @@ def match_inside_box(rule: InsideBox, contest: Contest) -> Match:
     for number, (x1, y1, x2, y2) in enumerate(enlarged(rule, contest.boxes_xyxy)):
         for level in contest.grid.levels:
             xs, ys = level.centres
-            in_x, in_y = np.minimum(xs - x1, x2 - xs) > 1e-9, np.minimum(ys - y1, y2 - ys) > 1e-9
+            in_x = np.minimum(xs - x1, x2 - xs) > STRICTLY_INSIDE_BY
+            in_y = np.minimum(ys - y1, y2 - ys) > STRICTLY_INSIDE_BY
             claims.append((level.index(*np.nonzero(in_y[:, :, None] & in_x[:, None, :])), number))
     return Match.of(claims)
 

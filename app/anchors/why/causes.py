@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from ...geometry.iou import Floats, box_iou, side
 from ..assignment import Assignment, Verdict, assign_scene
 from ..grid import Indices
-from ..loader import CROWD, REJECTED
 from ..recipe import Border
+from ..steps import CROWD, REJECTED
 
 
 class Cause(StrEnum):
@@ -49,7 +49,9 @@ class ShapeFit:
     def of(cls, assignment: Assignment, number: int) -> "ShapeFit":
         box = assignment.loaded.boxes[number].astype(np.float64)
         box_wh = np.maximum(side(box[:2], box[2:], assignment.recipe.iou.pixels), 1e-6)
-        return cls(box_wh, np.vstack([level.base_wh for level in assignment.grid.levels]))
+        return cls(
+            box_wh, np.vstack([lv.base_wh for lv in assignment.grid.levels], dtype=np.float64)
+        )
 
     @property
     def size(self) -> float:
@@ -71,12 +73,12 @@ class ShapeFit:
     @property
     def by_size(self) -> float:
         """The best IoU if an anchor's ratio were the box's own."""
-        return float(np.exp(-2 * np.abs(np.log(self.sizes / self.size)).min()))
+        return _nearness(self.shapes_wh.prod(axis=1), self.box_wh.prod())
 
     @property
     def by_ratio(self) -> float:
         """The best IoU if an anchor's area were the box's own."""
-        shared = float(np.exp(-np.abs(np.log(self.ratios / self.ratio)).min() / 2))
+        shared = float(np.sqrt(_nearness(self.ratios, self.ratio)))
         return shared / (2 - shared)
 
     @property
@@ -84,6 +86,11 @@ class ShapeFit:
         if self.size <= self.sizes.min():
             return Cause.TOO_SMALL
         return Cause.TOO_LARGE if self.size >= self.sizes.max() else Cause.BETWEEN_SIZES
+
+
+def _nearness(values: Floats, wanted: float) -> float:
+    """The lesser over the greater, for the value that is nearest to the wanted one."""
+    return float((np.minimum(values, wanted) / np.maximum(values, wanted)).max())
 
 
 def diagnose(assignment: Assignment, number: int) -> Diagnosis:

@@ -7,8 +7,8 @@ import numpy as np
 from ...geometry.iou import box_iou
 from ...words import counted, score
 from ..assignment import NEGATIVE, Assignment
-from ..loader import CROWD
 from ..recipe import InsideBox, Thresholds
+from ..steps import CROWD
 
 _MANY_TIES = 32  # a quarter of an RPN's positives for a whole picture
 

@@ -1,0 +1,75 @@
+"""Getting the kernel, which is compiled once for each install and then loaded from disk."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+
+from ...dataset.cache import cache_folder, digest
+from ...dataset.source import Progress, no_progress
+from .records import CLAIM, KERNEL_VERSION, OBJECT, PICTURE, PLANE, RULER, SETTINGS
+
+Kernel = Callable[..., None]
+
+_kernel: Future[Kernel] = Future()
+_once = threading.Lock()  # taken for good by whoever starts the loading
+_compilers: list[subprocess.Popen[bytes]] = []
+
+
+def load_kernel(progress: Progress = no_progress) -> Kernel:
+    if _once.acquire(blocking=False):
+        threading.Thread(target=_load, name="load kernel", daemon=True).start()
+    step = partial(progress, "preparing the audit (slow only once after installing)", 0)
+    while not _kernel.done():
+        step()
+        wait([_kernel], timeout=0.1)
+    return _kernel.result()
+
+
+def _load() -> None:
+    try:
+        for compiler in _compilers:
+            compiler.wait()
+        from .kernel.entry import audit_pictures
+
+        def none(dtype: object, *shape: int) -> object:
+            return np.zeros((0, *shape), dtype)  # type: ignore[call-overload]
+
+        scratch = none(PLANE), none(CLAIM), none(CLAIM), none(np.int32)
+        layout = none(SETTINGS), none(np.float32), none(RULER, 1), none(PICTURE)
+        audit_pictures(*layout, none(np.float32, 4), none(OBJECT), none(np.int32, 1), scratch)
+        _kernel.set_result(audit_pictures)
+    except Exception as error:
+        _kernel.set_exception(error)
+
+
+@contextmanager
+def compiling_in_background() -> Iterator[None]:
+    """Compile in a process of the lowest priority: a thread would hold up a server's others."""
+    marker = cache_folder() / "compiled" / digest(KERNEL_VERSION, version("numba"), __file__)
+    if marker.exists():
+        yield
+        return
+    command = [sys.executable, "-P", "-m", __name__, str(marker)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as compiler:
+        if hasattr(os, "setpriority"):
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
+        _compilers.append(compiler)
+        try:
+            yield
+        finally:
+            compiler.terminate()
+
+
+if __name__ == "__main__":
+    load_kernel()
+    os.makedirs(sys.argv[1], exist_ok=True)  # noqa: PTH103

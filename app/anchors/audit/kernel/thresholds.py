@@ -1,0 +1,107 @@
+"""The twin of `rules/thresholds.py`."""
+
+import numpy as np
+
+from ..records import AFTER, BEFORE, NO_FALLBACK, REASSIGN, ZERO_IOU, Desk, Record, Records
+from .basics import anchor_at, challenge, compiled, corners, describe, enter, score_of
+from .search import gather, lies_on_crowd, likely_best
+
+
+@compiled
+def settle_by_thresholds(desk: Desk, objects: Records, crowds: int) -> int:
+    """Fill the table with every anchor that could be positive, and return their number."""
+    settings, size = desk.settings, np.int64(0)
+    bordered = settings.border == BEFORE or settings.border == ZERO_IOU
+    # Only a fallback that reassigns can cost an object the verdict `matched`.
+    main_only = settings.only_matched and settings.fallback != REASSIGN
+    for number in range(len(objects)):
+        box, floor = corners(objects[number]), settings.high
+        if not main_only:
+            floor = min(floor, likely_best(desk, box, bordered, crowds))
+        count, best = gather(desk, box, bordered, crowds, floor, settings.high)
+        falls_back = settings.fallback != NO_FALLBACK and best >= settings.min_iou and not main_only
+        if falls_back and best == 0:
+            count = _every_anchor(desk, crowds)
+        only = _first_with(desk, count, best) if settings.first_tie else -1
+        for place in range(count):
+            claim = desk.found[place]
+            taken = falls_back and claim.score == best and (only < 0 or only == claim.anchor)
+            if taken or claim.score >= settings.high:
+                slot = enter(desk, size, claim, number if best > 0 else 0)
+                size = max(size, slot + 1)
+                if taken:
+                    desk.table[slot].taker = number
+        objects[number].best, objects[number].claims_end = best, size
+
+    start = np.int64(0)
+    for number in range(len(objects)):
+        end = np.int64(objects[number].claims_end)
+        if start < end and objects[number].best < settings.high:
+            _let_rivals_bid(desk, objects, number, start, end, bordered)
+        start = end
+    return int(size)
+
+
+@compiled
+def _first_with(desk: Desk, count: int, score: float) -> int:
+    first = len(desk.slots)
+    for place in range(count):
+        if desk.found[place].score == score:
+            first = min(first, desk.found[place].anchor)
+    return first
+
+
+@compiled
+def _every_anchor(desk: Desk, crowds: int) -> int:
+    """An object whose best IoU is 0 ties with every anchor that is not excluded."""
+    count = np.int64(0)
+    for number in range(len(desk.planes)):
+        count = _whole_plane(desk, crowds, number, count)
+    return int(count)
+
+
+@compiled
+def _whole_plane(desk: Desk, crowds: int, number: int, count: int) -> int:
+    x, y, plane = desk.xs[number], desk.ys[number], desk.planes[number]
+    bordered = desk.settings.border == BEFORE
+    for row in range(plane.top if bordered else 0, plane.bottom if bordered else y.cells):
+        for column in range(plane.left if bordered else 0, plane.right if bordered else x.cells):
+            anchor = anchor_at(desk.edges, x, y, row, column)
+            if not (crowds and lies_on_crowd(desk, crowds, anchor)):
+                describe(desk.found[count], plane, number, row, column, anchor, 0.0)
+                count += 1
+                if desk.settings.first_tie:
+                    return count
+    return count
+
+
+@compiled
+def _let_rivals_bid(
+    desk: Desk, objects: Records, number: int, start: int, end: int, bordered: bool
+) -> None:
+    """A fallback's anchor belongs to whoever overlaps it best, even if they made no claim to it."""
+    left, top, right, bottom = corners(desk.table[start])
+    for slot in range(start + 1, end):
+        entry = desk.table[slot]
+        left, top = min(left, entry.x1), min(top, entry.y1)
+        right, bottom = max(right, entry.x2), max(bottom, entry.y2)
+    for other in range(len(objects)):
+        x1, y1, x2, y2 = box = corners(objects[other])
+        apart = x1 > right + 2 or x2 < left - 2 or y1 > bottom + 2 or y2 < top - 2
+        if apart or other == number or objects[other].best < objects[number].best:
+            continue
+        for slot in range(start, end):
+            entry = desk.table[slot]
+            if entry.inside or not bordered:
+                challenge(entry, other, score_of(desk.settings, box, corners(entry)))
+
+
+@compiled
+def holder_of(settings: Record, entry: Record) -> int:
+    """The object for which an entry of the settled table is positive, or -1."""
+    takes_part = entry.inside or settings.border != ZERO_IOU
+    if settings.negatives_win and takes_part and entry.score < settings.low:
+        return -1
+    if settings.border == AFTER and not entry.inside:
+        return -1
+    return int(entry.taker if settings.fallback == REASSIGN and entry.taker >= 0 else entry.owner)

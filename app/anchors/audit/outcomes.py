@@ -1,0 +1,43 @@
+"""What an audit finds, as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """A value for each object. Dropped objects have no best IoU, size or positives."""
+
+    verdicts: NDArray[np.int8]  # places in VERDICTS
+    causes: NDArray[np.int8]  # places in CAUSES, or NO_CAUSE
+    best_ious: NDArray[np.float64]  # NaN under a rule that does not go by IoU
+    positives: NDArray[np.int32]  # distinct anchors
+    widths: NDArray[np.float32]  # in input pixels, as the IoU measures them
+    heights: NDArray[np.float32]
+    # An object's positives by plane: one shape of one level. Each object has `use_counts` entries.
+    use_counts: NDArray[np.int16]
+    use_planes: NDArray[np.int16]
+    use_positives: NDArray[np.int32]
+
+    @classmethod
+    def none(cls) -> "Outcomes":
+        types = np.int8, np.int8, np.float64, np.int32, np.float32, np.float32
+        return cls(*(np.empty(0, each) for each in (*types, np.int16, np.int16, np.int32)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in vars(self).values())
+
+    def on_planes(self, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Flag the objects that have a positive on one of the flagged planes."""
+        so_far = np.concatenate([[0], np.cumsum(wanted[self.use_planes])])
+        ends = np.cumsum(self.use_counts)
+        return np.asarray(so_far[ends] > so_far[ends - self.use_counts])

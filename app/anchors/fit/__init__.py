@@ -1,0 +1,1 @@
+"""Anchor shapes fitted to a dataset, under the real assignment."""

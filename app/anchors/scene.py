@@ -1,0 +1,86 @@
+"""What a loader is given: pictures' sizes, and their annotations as the source has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dataset.index import Index
+from ..dataset.selection import Flags
+from ..dataset.splits import Rows
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One picture. Its objects are in file order."""
+
+    size_wh: tuple[int, int]
+    boxes_xywh: NDArray[np.float64]
+    areas: NDArray[np.float64]
+    crowd: Flags
+    ignore: Flags
+    categories: NDArray[np.integer]
+
+    @classmethod
+    def of_item(cls, index: Index, item: int) -> "Scene":
+        return cls(index.size_wh(item), *_annotations(index, index.objects_of(item)))
+
+    @classmethod
+    def of_boxes(cls, size_wh: tuple[int, int], boxes_xywh: Any) -> "Scene":
+        """Ordinary objects of one category."""
+        boxes = np.array(boxes_xywh, np.float64).reshape(-1, 4)
+        no = np.zeros(len(boxes), np.bool_)
+        return cls(size_wh, boxes, boxes[:, 2] * boxes[:, 3], no, no, np.zeros(len(boxes), int))
+
+    def with_box(self, box_xywh: Sequence[float]) -> "Scene":
+        """With one more ordinary object, last, of a category of its own."""
+        return Scene(
+            self.size_wh,
+            np.vstack([self.boxes_xywh, box_xywh]),
+            np.append(self.areas, box_xywh[2] * box_xywh[3]),
+            np.append(self.crowd, False),
+            np.append(self.ignore, False),
+            np.append(self.categories, -1),
+        )
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """Several pictures, with their objects laid end to end."""
+
+    sizes_wh: Rows  # (P, 2)
+    counts: Rows  # of objects, for each picture
+    boxes_xywh: NDArray[np.float64]
+    areas: NDArray[np.float64]
+    crowd: Flags
+    ignore: Flags
+    categories: NDArray[np.integer]
+
+    @classmethod
+    def of_items(cls, index: Index, items: Rows) -> "Scenes":
+        annotations = _annotations(index, index.objects_of_all(items))
+        return cls(index.sizes_wh[items], index.object_counts[items], *annotations)
+
+    @classmethod
+    def of_scene(cls, scene: Scene) -> "Scenes":
+        columns = scene.boxes_xywh, scene.areas, scene.crowd, scene.ignore, scene.categories
+        return cls(np.array([scene.size_wh]), np.array([len(scene.areas)]), *columns)
+
+    @cached_property
+    def pictures(self) -> Rows:
+        """The picture of each object."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def holding(self, objects: Flags) -> Flags:
+        """Flag the pictures that hold one of the flagged objects."""
+        flags = np.zeros(len(self.counts), np.bool_)
+        flags[self.pictures[objects]] = True
+        return flags
+
+
+def _annotations(index: Index, rows: Rows) -> list[Any]:
+    columns = index.boxes_xywh, index.areas, index.crowd, index.ignore, index.object_categories
+    return [column.take(rows, axis=0) for column in columns]

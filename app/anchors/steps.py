@@ -1,0 +1,221 @@
+"""From a dataset's boxes to those that the assigner sees, by the steps that a recipe lists.
+
+Each step works in the precision that the boxes have at that point, one operation at a time, on any
+number of pictures at once.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..dataset.selection import Flags
+from ..geometry.iou import Floats
+from .frame import Frames
+from .recipe import Loader, Skip, Step
+from .scene import Scenes
+
+CROWD = "it is a crowd"
+REJECTED = "its picture is rejected"
+_NO_BOX = "it has no valid box"
+_TOO_FAR = "its coordinates are far too large"
+_NO_AREA = "its box has no area inside the picture"
+_STRAY = "the box [{box}] is centred outside the picture, or larger than it"
+_SMALL = "a side of the picture is under {min_side} px"
+
+
+class Batch:
+    """The loader's work on some pictures: in the end, `boxes` is (N, 4) xyxy in input pixels."""
+
+    def __init__(self, scenes: Scenes, frames: Frames, loader: Loader) -> None:
+        self.scenes, self.frames, self.loader = scenes, frames, loader
+        self.source: Floats = np.asfortranarray(scenes.boxes_xywh)  # steps work on whole columns
+        self.boxes = self.source
+        self.drops = np.zeros(len(self.boxes), np.uint8)  # places in DROP_REASONS
+        self.skips = np.zeros(len(scenes.counts), np.uint8)  # places in SKIP_REASONS
+        self.stray = np.zeros(len(self.boxes), np.bool_)  # boxes for which a picture is rejected
+
+    @property
+    def kept(self) -> Flags:
+        return np.asarray(self.drops == 0)
+
+    @cached_property
+    def centred(self) -> Floats:
+        """cx, cy, w, h as fractions of the input. A step may set them, and so round them earlier."""
+        return centred_on_canvas(self.boxes, self.for_corners(self.frames.padded_wh))
+
+    def drop(self, objects: Flags, reason: str) -> None:
+        self.drops[objects & self.kept] = DROP_REASONS.index(reason)
+
+    def skip(self, pictures: Flags, reason: str) -> None:
+        self.skips[pictures & (self.skips == 0)] = SKIP_REASONS.index(reason)
+
+    def for_corners(self, pictures_xy: NDArray[Any]) -> Floats:
+        """From (P, 2) to x, y, x, y for each object, in the boxes' precision."""
+        columns = pictures_xy.T[[0, 1, 0, 1]].astype(self.boxes.dtype)
+        return np.repeat(columns, self.scenes.counts, axis=1).T
+
+
+def run_steps(scenes: Scenes, frames: Frames, loader: Loader) -> Batch:
+    batch = Batch(scenes, frames, loader)
+    batch.drop(_either(np.isnan(batch.boxes)), _NO_BOX)
+    with np.errstate(all="ignore"):
+        for step in loader.steps:
+            if step in _DROPS:
+                test, reason = _DROPS[step]
+                batch.drop(test(batch), reason)
+            else:
+                batch.boxes = _CHANGES[step](batch)
+        batch.drop(_either(~(np.abs(batch.boxes) < 1e9)), _TOO_FAR)
+    for test, reason in (_SKIPS[name] for name in loader.skip):
+        batch.skip(test(batch), reason)
+    return batch
+
+
+def centred_on_canvas(boxes_xyxy: Floats, canvas_whwh: Floats) -> Floats:
+    start, end = boxes_xyxy[:, :2], boxes_xyxy[:, 2:]
+    with np.errstate(all="ignore"):  # dropped boxes hold anything
+        return np.hstack([(start + end) / 2, end - start]) / canvas_whwh
+
+
+def _either(flags: Flags) -> Flags:
+    """`any` along the rows, which numpy does slowly when they are short."""
+    return np.asarray(reduce(np.logical_or, flags.T))
+
+
+def _sides(batch: Batch) -> Floats:
+    return batch.boxes[:, 2:] - batch.boxes[:, :2]
+
+
+def _outside(batch: Batch) -> Flags:
+    start, sides = batch.source[:, :2], batch.source[:, 2:]
+    size_wh = batch.frames.picture_wh[batch.scenes.pictures]
+    return _either(np.minimum(start + sides, size_wh) - np.maximum(start, 0) <= 0)
+
+
+def _repeats(batch: Batch) -> Flags:
+    scenes, kept = batch.scenes, np.flatnonzero(batch.kept)
+    # Comparing whole rows is slow, so it is left to the few that agree in one number.
+    marks = (scenes.pictures + batch.boxes[:, 0] + np.pi * batch.boxes[:, 3])[kept]
+    _, groups, sizes = np.unique(marks, return_inverse=True, return_counts=True)
+    suspects = kept[sizes[groups] > 1]
+    columns = scenes.pictures[suspects], scenes.categories[suspects], batch.boxes[suspects]
+    firsts = np.unique(np.column_stack(columns), axis=0, return_index=True)[1]
+    repeats = np.zeros(len(batch.boxes), np.bool_)
+    repeats[np.delete(suspects, firsts)] = True
+    return repeats
+
+
+_DROPS: dict[Step, tuple[Callable[[Batch], Flags], str]] = {
+    "drop-crowds": (lambda b: b.scenes.crowd, CROWD),
+    "drop-ignored": (lambda b: b.scenes.ignore, 'its record says "ignore"'),
+    "drop-zero-area": (lambda b: ~(b.scenes.areas > 0), 'its record\'s "area" is not above 0'),
+    "drop-sides-to-zero": (lambda b: _either(b.source[:, 2:] <= 0), "its box has no area"),
+    "drop-sides-under-one": (lambda b: _either(b.source[:, 2:] < 1), "a side is under 1 px"),
+    "drop-outside": (_outside, _NO_AREA),
+    "drop-repeats": (_repeats, "it repeats an earlier box of its category"),
+    "drop-empty": (lambda b: _either(_sides(b) <= 0), _NO_AREA),
+    "drop-inverted": (lambda b: _either(_sides(b) < 0), _NO_AREA),
+    "drop-slivers": (lambda b: _either(_sides(b) <= 1e-5), _NO_AREA),
+}
+DROP_REASONS = [None, _NO_BOX, _TOO_FAR, REJECTED, *(reason for _, reason in _DROPS.values())]
+
+
+def _corners(batch: Batch) -> Floats:
+    start = batch.boxes[:, :2]
+    return np.hstack([start, start + batch.boxes[:, 2:]])
+
+
+def _inclusive_corners(batch: Batch) -> Floats:
+    """A box that starts outside the picture slides in instead of being cut."""
+    start = np.maximum(batch.boxes[:, :2], 0)
+    end = start + np.maximum(batch.boxes[:, 2:] - 1, 0)
+    last = batch.for_corners(batch.frames.picture_wh)[:, :2] - 1
+    return np.hstack([start, np.minimum(end, last)])
+
+
+def _normalise(batch: Batch) -> Floats:
+    start, sides = batch.boxes[:, :2], batch.boxes[:, 2:]
+    return np.hstack([start + sides / 2, sides]) / batch.for_corners(batch.frames.picture_wh)
+
+
+_TENS = np.array([10**power for power in range(16)], np.float64)
+
+
+def six_digits(values: Floats) -> Floats:
+    """The values after being written with `%g` and read again."""
+    values = values.astype(np.float64)
+    powers = np.fmax(np.fmin(5 - np.floor(np.log10(np.abs(values))), len(_TENS) - 1), 0)
+    scales = _TENS[powers.astype(np.intp)]
+    scaled = values * scales
+    digits = np.rint(scaled)
+    rounded: Floats = digits / scales
+    # Near a half, the rounding of the product could decide; there the text itself is asked.
+    plain = (np.abs(scaled - digits) < 0.499999) & (np.abs(scaled) >= 1e5) & (np.abs(scaled) < 1e6)
+    rounded[~plain] = [float(f"{value:g}") for value in values[~plain].tolist()]
+    return rounded
+
+
+def _too_small(batch: Batch) -> Flags:
+    return _either(batch.frames.picture_wh < batch.loader.min_side)
+
+
+def _reject_picture(batch: Batch) -> Floats:
+    values, tolerance = batch.boxes, batch.loader.tolerance
+    batch.stray |= batch.kept & _either((values < -tolerance) | (values > 1 + tolerance))
+    batch.skip(batch.scenes.holding(batch.stray), _STRAY)
+    batch.skip(_too_small(batch), _SMALL)
+    batch.drop(batch.skips[batch.scenes.pictures] > 0, REJECTED)
+    return values
+
+
+def _around_centres(centred: Floats) -> Floats:
+    centres, halves = centred[:, :2], centred[:, 2:] / 2
+    return np.hstack([centres - halves, centres + halves])
+
+
+def _letterbox(batch: Batch) -> Floats:
+    drawn = _around_centres(batch.boxes) * batch.for_corners(batch.frames.drawn_wh)
+    return drawn + batch.for_corners(batch.frames.pad_xy)
+
+
+def _normalise_to_canvas(batch: Batch) -> Floats:
+    batch.centred = centred_on_canvas(batch.boxes, batch.for_corners(batch.frames.padded_wh))
+    return batch.centred
+
+
+_CHANGES: dict[Step, Callable[[Batch], Any]] = {
+    "float32": lambda b: b.boxes.astype(np.float32),
+    "float64": lambda b: b.boxes.astype(np.float64),
+    "six-digits": lambda b: six_digits(b.boxes),
+    "truncate": lambda b: np.trunc(b.boxes),
+    "corners": _corners,
+    "inclusive-corners": _inclusive_corners,
+    "clip-to-picture": lambda b: b.boxes.clip(0, b.for_corners(b.frames.picture_wh)),
+    "clip-to-resized": lambda b: b.boxes.clip(0, b.for_corners(b.frames.resized_wh)),
+    "clip-to-canvas": lambda b: b.boxes.clip(0, b.for_corners(b.frames.padded_wh - 1e-3)),
+    "scale": lambda b: b.boxes * b.for_corners(b.frames.scale_xy),
+    "normalise": _normalise,
+    "reject-picture": _reject_picture,
+    "letterbox": _letterbox,
+    "normalise-to-canvas": _normalise_to_canvas,
+    "corners-on-canvas": lambda b: _around_centres(b.boxes * b.for_corners(b.frames.padded_wh)),
+}
+
+_SKIPS: dict[Skip, tuple[Callable[[Batch], Flags], str]] = {
+    "no-annotations": (lambda b: b.scenes.counts == 0, "it has no annotations"),
+    "only-slivers": (
+        lambda b: ~b.scenes.holding(~_either(b.source[:, 2:] <= 1)),
+        "every box has a side of 1 px or less",
+    ),
+    "only-crowds": (lambda b: ~b.scenes.holding(~b.scenes.crowd), "it has no object but crowds"),
+    "only-crowds-kept": (
+        lambda b: ~b.scenes.holding(b.kept & ~b.scenes.crowd),
+        "no box but a crowd's is kept",
+    ),
+    "none-kept": (lambda b: ~b.scenes.holding(b.kept), "no box is kept"),
+    "small-picture": (_too_small, _SMALL),
+}
+SKIP_REASONS = [None, _STRAY, *(reason for _, reason in _SKIPS.values())]

@@ -1,0 +1,44 @@
+"""The audit and the dense assignment of one picture at a time, in one form."""
+
+import numpy as np
+
+from anchorscope.anchors.assignment import Verdict, assign_scene
+from anchorscope.anchors.audit.records import CAUSES, VERDICTS
+from anchorscope.anchors.why.causes import diagnose
+
+
+def dense_rows(scene, recipe):
+    """For each object: verdict, cause, best IoU, positives, and positives by plane."""
+    assignment = assign_scene(scene, recipe)
+    firsts = np.cumsum([0, *(level.dims[0] for level in assignment.grid.levels)])
+    rows = []
+    for number in range(len(scene.areas)):
+        found = diagnose(assignment, number)
+        if found.verdict is Verdict.DROPPED:
+            rows.append((found.verdict, found.cause, None, 0, {}))
+            continue
+        anchors = np.unique(assignment.match.anchors[assignment.owners == number])
+        levels, shapes, _, _ = assignment.grid.locate(anchors)
+        planes, counts = np.unique(firsts[levels] + shapes, return_counts=True)
+        best = float(assignment.best_ious[number])
+        uses = dict(zip(planes.tolist(), counts.tolist(), strict=True))
+        rows.append((found.verdict, found.cause, None if np.isnan(best) else best, len(anchors), uses))
+    return rows
+
+
+def audited_rows(outcomes):
+    ends = np.cumsum(outcomes.use_counts).tolist()
+    uses = list(zip(outcomes.use_planes.tolist(), outcomes.use_positives.tolist(), strict=True))
+    columns = outcomes.verdicts, outcomes.causes, outcomes.best_ious, outcomes.positives
+    return [
+        (
+            VERDICTS[verdict],
+            None if cause < 0 else CAUSES[cause],
+            None if np.isnan(best) else best,
+            positives,
+            dict(uses[start:end]),
+        )
+        for verdict, cause, best, positives, start, end in zip(
+            *(column.tolist() for column in columns), [0, *ends], ends, strict=False
+        )
+    ]

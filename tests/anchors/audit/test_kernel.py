@@ -1,0 +1,54 @@
+"""The audit equals the dense assignment, which the oracles and torchvision vouch for."""
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import anchorscope
+from anchorscope.anchors.audit.layout import Layout
+from anchorscope.anchors.audit.runs import Framed, Share
+from anchorscope.anchors.scene import Scenes
+from anchorscope.anchors.steps import six_digits
+from tests.anchors.audit.cases import RULES, awkward_scene, recipes
+from tests.anchors.audit.reference import audited_rows, dense_rows
+
+
+def check(scenes, recipe):
+    fields = "boxes_xywh", "areas", "crowd", "ignore", "categories"
+    together = Scenes(
+        np.array([scene.size_wh for scene in scenes]),
+        np.array([len(scene.areas) for scene in scenes]),
+        *(np.concatenate([getattr(scene, field) for scene in scenes]) for field in fields),
+    )
+    framed = Framed.of(recipe.resize, together.sizes_wh)
+    share = Share.load(together, framed.frames, framed.rows, recipe)
+    layout = Layout.of(recipe, framed.frames.padded_wh)
+    expected = [row for scene in scenes for row in dense_rows(scene, recipe)]
+    assert audited_rows(share.audit(recipe, layout)) == expected
+    assert share.count_matched(recipe, layout) == sum(row[0] == "matched" for row in expected)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_any_recipe_on_awkward_pictures(rule):
+    @settings(max_examples=settings().max_examples * (4 if rule == "thresholds" else 1))
+    @given(recipes(rule), st.integers(0, 2**32))
+    def holds(recipe, seed):
+        rng = np.random.default_rng(seed)
+        check([awkward_scene(rng) for _ in range(3)], recipe)
+
+    holds()
+
+
+@pytest.mark.parametrize("name", anchorscope.presets())
+def test_each_preset_on_awkward_pictures(name):
+    rng = np.random.default_rng(4)
+    check([awkward_scene(rng) for _ in range(12)], anchorscope.recipe(name))
+
+
+@given(st.lists(st.floats() | st.integers(0, 128_000).map(lambda n: n * 0.005 / 640)))
+@example([0.1234375, 0.9999995, 999999.5, 1e-5, 0.1, 0.0, 1e-300])
+def test_six_digits_equals_writing_and_reading(values):
+    with np.errstate(all="ignore"):
+        rounded = six_digits(np.array(values))
+    np.testing.assert_array_equal(rounded, [float(f"{value:g}") for value in values])
