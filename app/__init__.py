@@ -1,13 +1,15 @@
 """Explore MNIST, CIFAR and COCO data, and see how anchors are assigned to it."""
 
 from .anchors.assignment import Verdict
+from .anchors.fit.report import Fit
 from .anchors.frameworks import Snippet
 from .anchors.recipe import Recipe
 from .anchors.result import AssignmentResult, Explanation
 from .anchors.why.causes import Cause
 from .anchors.why.fixes import Fix
-from .api import assign, explain, open, presets, recipe, save_recipe, snippet
-from .dataset.dataset import Dataset
+from .api.anchors import assign, audit, compare, explain, fit, sweep
+from .api.datasets import Dataset, open
+from .api.recipes import presets, recipe, save_recipe, snippet
 from .dataset.query import Query
 from .errors import (
     AnchorscopeError,
@@ -25,6 +27,7 @@ __all__ = [
     "Dataset",
     "DatasetError",
     "Explanation",
+    "Fit",
     "Fix",
     "NotFoundError",
     "Query",
@@ -35,10 +38,14 @@ __all__ = [
     "UnhonouredWarning",
     "Verdict",
     "assign",
+    "audit",
+    "compare",
     "explain",
+    "fit",
     "open",
     "presets",
     "recipe",
     "save_recipe",
     "snippet",
+    "sweep",
 ]

@@ -24,6 +24,10 @@ class NotFoundError(AnchorscopeError, LookupError):
     """No dataset, picture or object has the given name."""
 
 
+class OutputError(AnchorscopeError):
+    """A file cannot be written where it was asked for."""
+
+
 class UnhonouredWarning(UserWarning):
     """A framework's setting affects assignment, and the recipe does not reproduce it."""
 

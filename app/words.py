@@ -8,6 +8,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percent(part: int, whole: int) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if part in (0, whole):
+        return "100%" if part else "0%"
+    text = f"{part / whole:.1%}"
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
+
+
 def pixel_size(width: SupportsFloat, height: SupportsFloat) -> str:
     sides = (float(width), float(height))
     return "×".join(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from anchorscope import Dataset
+from anchorscope.dataset.dataset import Dataset
 from anchorscope.web.application import create_app
 from anchorscope.web.server import Server, listen, url_of
 

@@ -105,12 +105,6 @@ class Assignment:
         edges = boxes_xyxy + np.array([0, 0, reach, reach]) - np.tile(self.frame.pad_xy, 2)
         return np.asarray(edges / np.tile(self.frame.scale_xy, 2))
 
-    @property
-    def thresholds(self) -> tuple[float, ...]:
-        """The rule's fixed IoU thresholds, ascending; none if it has none."""
-        rule = self.recipe.matching
-        return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()
-
     def is_matched(self, number: int) -> bool:
         return not (self.loaded.skipped or self.match.by_fallback[self.owners == number].all())
 

@@ -46,6 +46,15 @@ class Frames:
     def of(cls, frames: Sequence[Frame]) -> "Frames":
         return cls(*map(np.array, zip(*(vars(frame).values() for frame in frames), strict=True)))
 
+    @classmethod
+    def distinct(cls, resize: Resize, sizes_wh: NDArray[Any]) -> tuple["Frames", NDArray[np.intp]]:
+        """A frame for each size of picture, and each picture's row among them."""
+        keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
+        sizes, rows = np.unique(keys, return_inverse=True)
+        return cls.of(
+            [frame_picture(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]
+        ), rows
+
     def take(self, rows: NDArray[Any]) -> "Frames":
         return Frames(*(values.take(rows, axis=0) for values in vars(self).values()))
 

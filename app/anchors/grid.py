@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import RecipeError
-from ..geometry.iou import side
+from .axes import place_along
 from .frame import Frame
-from .recipe import DefaultBoxes, Recipe
-from .shapes import base_anchors, default_box_fractions, f32
+from .recipe import Recipe
+from .shapes import f32
 
 MAX_ANCHORS = 4_000_000  # torchvision's Faster R-CNN has at most 268,569
 
@@ -118,24 +118,13 @@ class Grid:
         ]
 
 
-@dataclass(frozen=True)
-class Run:
-    """A level along one axis of the input."""
-
-    stride: float
-    edges: NDArray[np.float32]  # (2, shapes, cells)
-    sides: NDArray[np.float32]  # of each shape, as the IoU measures them
-
-
 def place_anchors(recipe: Recipe, frame: Frame) -> Grid:
     levels: list[Level] = []
     first, shape_major = 0, recipe.levels.order == "shape"
-    across, down = (place_along(recipe, axis, frame.padded_wh[axis]) for axis in (0, 1))
+    across, down = (place_along(recipe, axis, np.array([frame.padded_wh[axis]])) for axis in (0, 1))
     for stride, x, y in zip(recipe.levels.strides, across, down, strict=True):
-        base_wh = np.stack([x.sides, y.sides], axis=1)
-        levels.append(
-            Level(stride, (x.stride, y.stride), x.edges, y.edges, base_wh, first, shape_major)
-        )
+        stride_xy, base_wh = (x.strides.item(), y.strides.item()), np.hstack([x.sides, y.sides])
+        levels.append(Level(stride, stride_xy, x.edges, y.edges, base_wh, first, shape_major))
         first += levels[-1].count
     check_anchor_count(first, frame.padded_wh)
     return Grid(levels)
@@ -149,53 +138,3 @@ def check_anchor_count(count: int, input_wh: Sequence[int]) -> None:
                 count, *input_wh, MAX_ANCHORS
             )
         )
-
-
-def place_along(recipe: Recipe, axis: int, length: int) -> list[Run]:
-    """Each level along x (axis 0) or y (axis 1), on an input of that length."""
-    runs = []
-    for level, cells in enumerate(_cell_counts(recipe, axis, length)):
-        base = base_anchors(recipe, level, (length, length))[:, axis::2].T
-        stride, edges = _place(recipe, level, base, axis, cells, length)
-        runs.append(Run(stride, edges, side(base[0], base[1], recipe.iou.pixels)))
-    return runs
-
-
-def _cell_counts(recipe: Recipe, axis: int, length: int) -> list[int]:
-    levels = recipe.levels
-    if levels.grids_hw:
-        return [grid_hw[1 - axis] for grid_hw in levels.grids_hw]
-    if levels.grid == "ssd-vgg16":
-        return _ssd_cells(length)
-    return [-(-length // stride) for stride in levels.strides]
-
-
-def _ssd_cells(length: int) -> list[int]:
-    """Four poolings, the third rounding up; two strided convolutions; two unpadded ones."""
-    first = (length // 4 + 1) // 2
-    third = (first // 2 + 1) // 2
-    fourth = (third + 1) // 2
-    cells = [first, first // 2, third, fourth, fourth - 2, fourth - 4]
-    if cells[-1] < 1:
-        raise RecipeError(
-            f"An input side of {length} px leaves SSD's last level no cell. "
-            "Make resize.short and resize.long at least 268."
-        )
-    return cells
-
-
-def _place(
-    recipe: Recipe, level: int, base: NDArray[np.float32], axis: int, cells: int, length: int
-) -> tuple[float, NDArray[np.float32]]:
-    """Return the stride along one axis, and the edges as (2, shapes, cells)."""
-    levels = recipe.levels
-    stride = max(1, length // cells) if levels.spacing == "derived" else levels.strides[level]
-    steps = np.arange(cells) + levels.offset
-    if levels.spacing != "normalised":
-        return stride, base[:, :, None] + (steps * stride).astype(f32)
-    if isinstance(recipe.shapes, DefaultBoxes):
-        halves = default_box_fractions(recipe.shapes, level)[:, axis] * f32(0.5)
-        base = np.stack([-halves, halves])
-    else:
-        base = base / f32(length)
-    return stride, (steps.astype(f32) / f32(length / stride) + base[:, :, None]) * f32(length)

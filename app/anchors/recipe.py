@@ -187,3 +187,9 @@ class Recipe(Part, frozen=True):
     coder: Coder = Coder()
     about: About = About()
     preset: str = ""  # the preset that this is, or was edited from
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """The rule's fixed IoU thresholds, ascending; none if it has none."""
+        rule = self.matching
+        return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset.index import Index
-from ..errors import DatasetError, NotFoundError, QueryError
+from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
 from .assignment import Assignment, Verdict, assign_scene
 from .recipe import Recipe
-from .scene import Scene
+from .scene import Scene, require_boxes
 from .targets import regression_targets, sample_labels
 from .why.causes import Cause, best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
@@ -90,15 +90,16 @@ class AssignmentResult:
 
     def explain_number(self, number: int, fixes: bool) -> Explanation:
         assignment, diagnosis = self.assignment, diagnose(self.assignment, number)
-        best_iou = float(assignment.best_ious[number])
+        dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped picture is still assigned
+        best_iou = np.nan if dropped else float(assignment.best_ious[number])
         return Explanation(
             object=self.object_ids[number],
             verdict=diagnosis.verdict,
             cause=diagnosis.cause,
             rival=None if diagnosis.rival is None else self.object_ids[diagnosis.rival],
             best_iou=None if np.isnan(best_iou) else best_iou,
-            best_anchor=best_anchor(assignment, number),
-            positives=int(assignment.positive_counts[number]),
+            best_anchor=None if dropped else best_anchor(assignment, number),
+            positives=0 if dropped else int(assignment.positive_counts[number]),
             text=describe(assignment, number, diagnosis, self.names),
             warnings=object_warnings(assignment, number),
             fixes=find_fixes(assignment, number) if fixes else [],
@@ -123,8 +124,7 @@ def assign_item(
     index: Index, item: int, recipe: Recipe, trial_xywh: Sequence[float] | None = None
 ) -> AssignmentResult:
     """A trial box, in the picture's pixels, competes as one more object, whose ID is `TRIAL`."""
-    if not index.has_objects:
-        raise DatasetError("Anchors need objects with boxes, and this dataset has only labels.")
+    require_boxes(index)
     scene = Scene.of_item(index, item)
     ids = index.objects["id"].take(index.objects_of(item)).to_pylist()
     names = [f"{index.category_names[c]} {i}" for c, i in zip(scene.categories, ids, strict=True)]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..dataset.index import Index
 from ..dataset.selection import Flags
 from ..dataset.splits import Rows
+from ..errors import DatasetError
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ class Scenes:
         flags = np.zeros(len(self.counts), np.bool_)
         flags[self.pictures[objects]] = True
         return flags
+
+
+def require_boxes(index: Index) -> None:
+    if not index.has_objects:
+        raise DatasetError("Anchors need objects with boxes, and this dataset has only labels.")
 
 
 def _annotations(index: Index, rows: Rows) -> list[Any]:

@@ -43,7 +43,7 @@ class Batch:
 
     @cached_property
     def centred(self) -> Floats:
-        """cx, cy, w, h as fractions of the input. A step may set them, and so round them earlier."""
+        """cx, cy, w, h as fractions of the input. A step may set them, rounded its own way."""
         return centred_on_canvas(self.boxes, self.for_corners(self.frames.padded_wh))
 
     def drop(self, objects: Flags, reason: str) -> None:

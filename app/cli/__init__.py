@@ -8,13 +8,21 @@ from difflib import get_close_matches
 import typer
 
 from ..errors import AnchorscopeError
+from .audit import audit
 from .explain import explain
+from .fit import fit
 from .info import info
 from .recipe import recipe
 from .serve import serve
 from .terminal import say
 
-COMMANDS: dict[str, Callable[..., None]] = {"info": info, "explain": explain, "recipe": recipe}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "info": info,
+    "audit": audit,
+    "explain": explain,
+    "fit": fit,
+    "recipe": recipe,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -11,13 +11,13 @@ import typer
 from ..anchors.assignment import Verdict
 from ..anchors.frameworks import export_snippet
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import DEFAULT_PRESET, differences, format_changes, preset
+from ..anchors.recipes import DEFAULT_PRESET, format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
-from ..words import counted
-from .recipe import RecipeOption, Settings, chosen_recipe
-from .terminal import AsJson, DatasetPath, Where, open_with_progress, say, say_json
+from .analysis import Sweep, Versus, VersusSettings, open_analysed
+from .recipe import RecipeOption, Settings, recipe_title
+from .terminal import AsJson, DatasetPath, Where, say, say_json
 
 # A picture's ID, its assignment, and an object's number.
 _Subject = tuple[str, AssignmentResult, int]
@@ -41,12 +41,15 @@ def explain(
     ] = 5,
     source: RecipeOption = DEFAULT_PRESET,
     settings: Settings = None,
+    versus: Versus = None,
+    versus_settings: VersusSettings = None,
+    sweep: Sweep = None,
     fixes: Annotated[bool, typer.Option(help="Search for changes that would match it.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """Say why objects get their anchors, or none. By default: the first that are not matched."""
-    recipe = chosen_recipe(source, settings)
-    data = open_with_progress(path, None).where(where)
+    data, analysis = open_analysed(path, where, source, settings, versus, versus_settings, sweep)
+    recipe = analysis.recipe
     if object_id is None and item_id is None and trial is None:
         subjects = list(islice(_unmatched(data, recipe, with_dropped=bool(where)), limit))
     else:
@@ -63,10 +66,8 @@ def explain(
         ]
         say_json({"explanations": listed})
         return
-    changes = len(differences(recipe, preset(recipe.preset))) if recipe.preset else 0
-    edits = f", with {counted(changes, 'change')}" if changes else ""
-    say(f"{recipe.about.title or source}{edits}. {recipe.about.conditions}".strip())
-    for note in export_snippet(recipe).unhonoured if changes else []:
+    say(f"{recipe_title(recipe)}. {recipe.about.conditions}".strip())
+    for note in export_snippet(recipe).unhonoured if recipe.preset else []:
         say(f"Note: {note}")
     if not subjects:
         say("\nThere is no object to explain: none is selected, or all are matched.")

@@ -1,20 +1,29 @@
 """`anchorscope info`."""
 
-from ..dataset.query import Query
+from ..anchors.recipes import DEFAULT_PRESET
 from ..views.findings import finding_views
 from ..views.overview import notices, summarise
 from ..words import counted
-from .terminal import AsJson, DatasetPath, Images, Where, open_with_progress, say, say_json
+from .analysis import Sweep, Versus, VersusSettings, open_analysed
+from .recipe import RecipeOption, Settings
+from .terminal import AsJson, DatasetPath, Images, Where, say, say_json
 
 _FINDINGS_SHOWN = 10
 
 
 def info(
-    path: DatasetPath, where: Where = "", images: Images = None, as_json: AsJson = False
+    path: DatasetPath,
+    where: Where = "",
+    images: Images = None,
+    source: RecipeOption = DEFAULT_PRESET,
+    settings: Settings = None,
+    versus: Versus = None,
+    versus_settings: VersusSettings = None,
+    sweep: Sweep = None,
+    as_json: AsJson = False,
 ) -> None:
     """Count a dataset's pictures, objects, splits and categories."""
-    query = Query.parse(where)
-    data = open_with_progress(path, images).where(query)
+    data, _ = open_analysed(path, where, source, settings, versus, versus_settings, sweep, images)
     summary = summarise(data)
     for notice in notices(data):
         say(f"note: {notice}", err=True)

@@ -6,8 +6,9 @@ import typer
 
 from ..anchors.frameworks import export_snippet
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import edit, parse_changes, preset, preset_names, to_toml
+from ..anchors.recipes import differences, edit, parse_changes, preset, preset_names, to_toml
 from ..anchors.sources import load_recipe
+from ..words import counted
 from .terminal import say
 
 _SOURCES = "A preset's name, a TOML recipe, or a detectron2, MMDetection or YOLOv5 config."
@@ -22,6 +23,11 @@ def chosen_recipe(source: str, settings: list[str] | None) -> Recipe:
     imported = load_recipe(source)
     _name_unhonoured(imported.unhonoured)
     return edit(imported.recipe, parse_changes(settings or []))
+
+
+def recipe_title(recipe: Recipe) -> str:
+    changes = len(differences(recipe, preset(recipe.preset))) if recipe.preset else 0
+    return (recipe.about.title or "Recipe") + f", with {counted(changes, 'change')}" * bool(changes)
 
 
 def _name_unhonoured(sentences: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import webbrowser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from ..anchors.audit.compiling import compiling_in_background
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
 from ..formats.recognition import open_demo
@@ -59,13 +60,15 @@ def serve(
     url = url_of(listener)
 
     def announce() -> None:
+        if any(data.index.has_objects for data in datasets):
+            background.enter_context(compiling_in_background())
         if not is_loopback(host):
             say(f"warning: anyone who can reach {host} can see these datasets.", err=True)
         say(f"Anchorscope is at {url} (Ctrl+C stops it)")
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), ExitStack() as background:
         Server(create_app(datasets, host), announce).run([listener])
 
 

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
@@ -37,6 +38,17 @@ def printable(text: str) -> str:
 
 def say(text: str = "", err: bool = False) -> None:
     typer.echo(printable(text), err=err)
+
+
+def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column is aligned left and the others right. With no rows, nothing is printed."""
+    if not rows:
+        return
+    lines = [list(map(printable, line)) for line in (titles, *rows)]
+    first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
+    say()
+    for name, *cells in lines:
+        say("  ".join([set_cell_size(name, first), *map(str.rjust, cells, widths)]))
 
 
 def say_json(result: Any) -> None:

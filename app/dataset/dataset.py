@@ -1,7 +1,8 @@
-"""The dataset as users hold it."""
+"""An index with its pictures and a selection. `api.datasets` adds what needs the later layers."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -62,7 +63,7 @@ class Dataset:
         """The problems met in reading the whole dataset, errors first."""
         return self.index.findings
 
-    def where(self, query: str | Query) -> "Dataset":
+    def where(self, query: str | Query) -> Self:
         """Narrow or sort the dataset, as in `where("category=dog&size=small")`."""
         if isinstance(query, str):
             query = Query.parse(query)

@@ -3,14 +3,28 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import parse_qsl
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import QueryError, suggest
 
 MAX_CONDITIONS = 5_000
 MATCHES = ("any", "all", "none")
-SORTS = ("order", "name", "category", "objects", "area", "aspect", "pixels", "random")
+ANALYSED_SORTS = ("verdict", "cause", "best_iou", "positives")
+SORTS = (
+    "order",
+    "name",
+    "category",
+    "objects",
+    "area",
+    "aspect",
+    "pixels",
+    "random",
+    *ANALYSED_SORTS,
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +36,7 @@ class Range:
 
 
 def _under(limit: float) -> float:
-    return math.nextafter(limit, 0)
+    return math.nextafter(limit, -math.inf)
 
 
 SIZES = {  # by `area`, with COCO's limits
@@ -37,8 +51,20 @@ ASPECTS = {  # height over width, as for anchors
     "tall": Range(math.nextafter(3 / 2, 2), 3),
     "very-tall": Range(low=math.nextafter(3, 4)),
 }
-_RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS, "objects": {}}
+_RANGES = ("size", "aspect", "objects", "best_iou", "positives", "input_width", "input_height")
+_RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS}
+_WORDS = ("verdict", "cause", "uses", "was", "change")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class Analysis(Protocol):
+    """Further columns for a dataset's objects, worked out when they are first asked for."""
+
+    def flags(self, key: str, wanted: Any) -> NDArray[np.bool_]:
+        """The objects that pass one of `ANALYSED_KEYS`."""
+
+    def values(self, key: str) -> NDArray[Any]:
+        """What one of `ANALYSED_SORTS` sorts by."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +87,33 @@ class Query:
     search: str = ""
     sort: str = "order"  # one of SORTS, after a minus sign for descending
     seed: int = 0
+    # From here on, the filters ask `analysis`.
+    verdict: tuple[str, ...] = ()
+    cause: tuple[str, ...] = ()
+    best_iou: tuple[Range, ...] = ()
+    positives: tuple[Range, ...] = ()
+    uses: tuple[str, ...] = ()
+    input_width: tuple[Range, ...] = ()
+    input_height: tuple[Range, ...] = ()
+    was: tuple[str, ...] = ()
+    change: tuple[str, ...] = ()
+    varies: bool | None = None
+    analysis: Analysis | None = None
+
+    @property
+    def analysed(self) -> dict[str, Any]:
+        """The filters that are set, of those that ask the analysis."""
+        values = {key: getattr(self, key) for key in ANALYSED_KEYS}
+        return {key: value for key, value in values.items() if value not in ((), None)}
+
+    @property
+    def needs_analysis(self) -> bool:
+        return bool(self.analysed) or self.sort.removeprefix("-") in ANALYSED_SORTS
+
+    def ask(self) -> Analysis:
+        if self.analysis is None:
+            raise QueryError("This filter or sort is about anchors, so it needs a recipe.")
+        return self.analysis
 
     @classmethod
     def parse(cls, text: str) -> "Query":
@@ -81,14 +134,18 @@ class Query:
         return cls(**{key: _read(key, given) for key, given in values.items()})
 
 
-KEYS = [field.name for field in fields(Query)]
+KEYS = [field.name for field in fields(Query) if field.name != "analysis"]
+ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
 
 
 def _read(key: str, given: list[str]) -> Any:
     if key in ("category", "supercategory", "without", "split", "id"):
         return tuple(given)  # a name may hold a comma, so these are split against the dataset
-    if key in _RANGE_NAMES:
-        return tuple(_range(key, part.strip()) for value in given for part in value.split(","))
+    parts = [part.strip() for value in given for part in value.split(",")]
+    if key in _RANGES:
+        return tuple(parse_range(key, part) for part in parts)
+    if key in _WORDS:
+        return tuple(part.lower().replace(" ", "-").replace("_", "-") for part in parts)
     if len(set(given)) > 1:
         raise QueryError(f"{key} takes one value, but was given {' and '.join(given[:2])}.")
     value = given[0].strip()
@@ -99,24 +156,28 @@ def _read(key: str, given: list[str]) -> Any:
             raise QueryError(f"seed={value} is not a whole number of up to 18 digits.")
         return int(value)
     value = value.lower()
-    choices = {"match": MATCHES, "crowd": list(_TRUTH), "sort": SORTS}[key]
+    choices = {"match": MATCHES, "sort": SORTS}.get(key, list(_TRUTH))
     if (value.removeprefix("-") if key == "sort" else value) not in choices:
         raise QueryError(f"{key}={value} is not understood. {suggest(value, choices)}")
-    return _TRUTH[value] if key == "crowd" else value
+    return _TRUTH.get(value, value)
 
 
-def _range(key: str, text: str) -> Range:
-    names = _RANGE_NAMES[key]
+def parse_range(key: str, text: str) -> Range:
+    names = _RANGE_NAMES.get(key, {})
     if text.lower() in names:
         return names[text.lower()]
     low, dots, high = text.partition("..")
     try:
-        span = Range(float(low or "-inf"), float((high if dots else low) or "inf"))
+        top = (
+            _under(float(high[1:])) if high[:1] == "<" else float((high if dots else low) or "inf")
+        )
+        span = Range(float(low or "-inf"), top)
     except ValueError:
         span = Range(math.nan)
     if not (low or high) or not span.low <= span.high:
         choices = ", ".join([*names, "a number"])
         raise QueryError(
-            f"{key}={text} is not understood. Give {choices}, or a range such as 2..5, 10.. or ..3."
+            f"{key}={text} is not understood. "
+            f"Give {choices}, or a range such as 2..5, 10.. or ..<3."
         )
     return span

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import QueryError, suggest
 from .index import Index
-from .query import Query, Range
+from .query import SIZES, Query, Range
 from .sorting import sort_items, sort_objects
 from .splits import Rows
 
@@ -88,8 +88,14 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
 def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
     flags = np.zeros(len(values), np.bool_)
     for span in set(ranges):
-        flags |= (values >= span.low) & (values <= span.high)
+        # As Python floats, the ends would be rounded to the values' own precision.
+        flags |= (values >= np.float64(span.low)) & (values <= np.float64(span.high))
     return flags
+
+
+def size_classes(areas: NDArray[np.float64]) -> Rows:
+    """Places in `SIZES`, and -1 for an object without an area."""
+    return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)
 
 
 def _tally(rows: Rows, size: int) -> list[int]:
@@ -153,7 +159,7 @@ def _object_conditions(index: Index, query: Query) -> list[Flags]:
             "size, aspect and crowd filter objects, and this dataset has one label a picture. "
             "Filter by category or split."
         )
-    return conditions
+    return conditions + [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
 
 
 def _category_terms(index: Index, key: str, given: Sequence[str]) -> list[list[int]]:

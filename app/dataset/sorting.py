@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .index import Index
-from .query import Query
+from .query import ANALYSED_SORTS, Query
 from .splits import Rows
 
 
@@ -21,7 +21,9 @@ def sort_items(
     key, sign = _key_and_sign(query)
     if index.has_objects and key in _OBJECT_KEYS:
         values = np.full(len(items), np.nan)
-        np.fmin.at(values, index.object_items[objects], sign * _object_values(index, key)[objects])
+        np.fmin.at(
+            values, index.object_items[objects], sign * _object_values(index, query, key)[objects]
+        )
     else:
         values = sign * _item_values(index, key, query.seed)
     return rows[np.argsort(values[rows], kind="stable")]
@@ -34,7 +36,7 @@ def sort_objects(index: Index, query: Query, item_order: Rows, objects: NDArray[
         return rows
     key, sign = _key_and_sign(query)
     if key in _OBJECT_KEYS:
-        values = sign * _object_values(index, key)[rows]
+        values = sign * _object_values(index, query, key)[rows]
     elif key == "random":
         values = sign * _shuffled(len(objects), query.seed)[rows]
     else:
@@ -44,14 +46,16 @@ def sort_objects(index: Index, query: Query, item_order: Rows, objects: NDArray[
     return rows[np.argsort(values, kind="stable")]
 
 
-_OBJECT_KEYS = ("area", "aspect", "category")
+_OBJECT_KEYS = ("area", "aspect", "category", *ANALYSED_SORTS)
 
 
 def _key_and_sign(query: Query) -> tuple[str, int]:
     return query.sort.removeprefix("-"), -1 if query.sort.startswith("-") else 1
 
 
-def _object_values(index: Index, key: str) -> NDArray[Any]:
+def _object_values(index: Index, query: Query, key: str) -> NDArray[Any]:
+    if key in ANALYSED_SORTS:
+        return query.ask().values(key)
     if key == "category":
         return index.object_categories.astype(np.float64)
     return index.areas if key == "area" else index.aspects

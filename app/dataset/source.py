@@ -16,6 +16,11 @@ def no_progress(step: str, done: float) -> None:
     """The `Progress` of callers that show none."""
 
 
+def part_of(progress: Progress, step: str, start: float, share: float) -> Progress:
+    """The progress of one step, which takes a share of the whole work."""
+    return lambda _, done: progress(step, start + share * done)
+
+
 @dataclass(frozen=True)
 class Source:
     format: str

@@ -41,3 +41,9 @@ def box_iou(a_xyxy: Floats, b_xyxy: Floats, pixels: PixelRule = "continuous") ->
         side(ax1, ax2, pixels) * side(ay1, ay2, pixels),
         side(bx1, bx2, pixels) * side(by1, by2, pixels),
     )
+
+
+def centred_iou(a_wh: Floats, b_wh: Floats) -> Floats:
+    """Score (..., 2) shapes against (..., 2) shapes as if they shared a centre, broadcasting."""
+    (aw, ah), (bw, bh) = np.moveaxis(a_wh, -1, 0), np.moveaxis(b_wh, -1, 0)
+    return iou_of_areas(np.minimum(aw, bw) * np.minimum(ah, bh), aw * ah, bw * bh)

@@ -76,7 +76,7 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
         names = [index.category_names[index.object_categories[row]] for row in boxed]
         draw_labels(canvas, boxes, names, [colour_of[row] for row in boxed])
     if assignment and "heatmap" in layers:
-        return _with_legend(canvas, assignment.thresholds)
+        return _with_legend(canvas, assignment.recipe.thresholds)
     return canvas
 
 
@@ -116,7 +116,7 @@ def _draw_anchors(
     if number is not None:
         positives = positives[assignment.owners == number]
         ignored &= grid.flatten(best_planes(assignment, number)) >= min(
-            assignment.thresholds or [1]
+            assignment.recipe.thresholds or [1]
         )
     for kind, anchors in (("ignored", np.flatnonzero(ignored)), ("positive", positives)):
         if kind not in look.layers:

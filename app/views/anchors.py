@@ -83,7 +83,7 @@ def assignment_view(
     return AssignmentView(
         frame=assignment.frame,
         pixels=assignment.recipe.iou.pixels,
-        thresholds=assignment.thresholds,
+        thresholds=assignment.recipe.thresholds,
         levels=[_level_view(level, labels) for level in assignment.grid.levels],
         labels=pack(labels, "int8"),
         positives=_positives(assignment),

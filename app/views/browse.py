@@ -8,11 +8,16 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.figures import Tally, tally
+from ..anchors.audit.records import CAUSES, VERDICTS
 from ..dataset.index import Index
 from ..dataset.query import ASPECTS, SIZES, Query, Range
-from ..dataset.selection import Selection, in_ranges, select
+from ..dataset.selection import Flags, Selection, in_ranges, select
+from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..render.thumbnails import Window, crop_window, whole_window
+from ..words import score
 from .objects import Shape, shape_of
 from .packing import Packed, pack
 
@@ -21,6 +26,26 @@ ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
 
 selected = lru_cache(maxsize=32)(select)
 """A screen asks for its selection again with every batch of tiles."""
+
+
+def analysed_selection(analysis: AnchorAnalysis, query: Query, progress: Progress) -> Selection:
+    joined = analysis.joined_to(query, progress) if query.needs_analysis else query
+    return selected(analysis.index, joined)
+
+
+def verdict_counts(analysis: AnchorAnalysis, query: Query, progress: Progress) -> dict[str, Tally]:
+    """Apart from `SelectionView`, so that browsing waits for no audit that it does not need."""
+    outcomes = analysis.audit(progress).outcomes
+
+    def without(**cleared: Any) -> Flags:
+        rest = replace(query, sort="order", seed=0, **cleared)
+        return analysed_selection(analysis, rest, progress).object_flags
+
+    causes = np.bincount(outcomes.causes[without(cause=())] + 1, minlength=len(CAUSES) + 1)
+    return {
+        "verdict": tally(outcomes.verdicts[without(verdict=())]),
+        "cause": dict(zip(map(str, CAUSES), causes[1:].tolist(), strict=True)),
+    }
 
 
 @dataclass(frozen=True)
@@ -100,7 +125,24 @@ def _object_tile(selection: Selection, row: int) -> Tile:
     index, shape = selection.index, shape_of(selection, row)
     size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
     item_id = index.item_id(int(index.object_items[row]))
-    return Tile(item_id, shape.id, size, shape.category, crop_window(index, row), [shape])
+    title = " · ".join([size, *_outcome(selection.query, row)])
+    return Tile(item_id, shape.id, title, shape.category, crop_window(index, row), [shape])
+
+
+def _outcome(query: Query, row: int) -> list[str]:
+    if not isinstance(query.analysis, AnchorAnalysis):
+        return []
+    outcomes = query.analysis.audit().outcomes
+    cause, best_iou = outcomes.causes[row], outcomes.best_ious[row]
+    return [
+        VERDICTS[outcomes.verdicts[row]],
+        *([] if cause < 0 else [CAUSES[cause].replace("-", " ")]),
+        *(
+            []
+            if np.isnan(best_iou)
+            else [f"IoU {score(best_iou, query.analysis.recipe.thresholds)}"]
+        ),
+    ]
 
 
 def _order(selection: Selection, mode: Mode) -> Rows:

@@ -7,7 +7,7 @@ import msgspec
 
 from ..anchors.recipe import Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
-from ..dataset.query import KEYS
+from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS
 from ..render import colours
 from ..render.overlay import MAX_OUTLINES
 from ..render.thumbnails import SHEET_COLUMNS
@@ -17,6 +17,8 @@ from .browse import ASPECT_STEPS
 @dataclass(frozen=True)
 class Setup:
     query_keys: list[str]
+    audit_keys: list[str]  # the query keys that need a recipe
+    audit_sorts: tuple[str, ...]
     aspect_steps: int
     sheet_columns: int
     anchor_colours: dict[str, str]
@@ -31,6 +33,8 @@ class Setup:
 def page_setup() -> Setup:
     return Setup(
         query_keys=KEYS,
+        audit_keys=ANALYSED_KEYS,
+        audit_sorts=ANALYSED_SORTS,
         aspect_steps=ASPECT_STEPS,
         sheet_columns=SHEET_COLUMNS,
         anchor_colours=colours.ANCHORS,

@@ -1,12 +1,14 @@
 """The parameters that routes share, read into the product's own types."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi import Query as Parameter
 
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.sweep import parse_sizes
 from ..anchors.heatmap import Scope
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
@@ -14,6 +16,7 @@ from ..anchors.result import AssignmentResult, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
 from .catalogue import Catalogue
+from .work import result_of
 
 TAKES_QUERY: dict[str, Any] = {
     "parameters": [
@@ -44,8 +47,45 @@ def _dataset(catalogue: Open, name: str, version: str | None = None) -> Dataset:
 Data = Annotated[Dataset, Depends(_dataset)]
 
 
-def _query(request: Request) -> Query:
+_SETTINGS: dict[str, Any] = {"description": "table.field=value", "max_length": 100}
+
+
+def _recipe(
+    recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
+    changes: Annotated[list[str] | None, Parameter(alias="set", **_SETTINGS)] = None,
+) -> Recipe:
+    return edit(preset(recipe), parse_changes(changes or []))
+
+
+EditedRecipe = Annotated[Recipe, Depends(_recipe)]
+
+
+def _analysis(
+    data: Data,
+    recipe: EditedRecipe,
+    versus: Annotated[str | None, Parameter(description="A preset to compare with.")] = None,
+    versus_set: Annotated[list[str] | None, Parameter(**_SETTINGS)] = None,
+    sweep: Annotated[str | None, Parameter(description="Short sides: 640..800.")] = None,
+) -> AnchorAnalysis:
+    other = _recipe(versus, versus_set) if versus else None
+    return AnchorAnalysis(data.index, recipe, other, parse_sizes(sweep) if sweep else ())
+
+
+Analysed = Annotated[AnchorAnalysis, Depends(_analysis)]
+
+
+def _plain_query(request: Request) -> Query:
     return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
+
+
+PlainFilter = Annotated[Query, Depends(_plain_query)]
+"""For routes that join it to the analysis themselves, to show the progress of that."""
+
+
+async def _query(request: Request, query: PlainFilter, analysis: Analysed) -> Query:
+    if not query.needs_analysis:
+        return query
+    return await result_of(request, partial(analysis.joined_to, query))
 
 
 Filter = Annotated[Query, Depends(_query)]
@@ -69,18 +109,6 @@ def _subject(data: Data, item: str, object: str | None = None) -> _Subject:
 
 
 Subject = Annotated[_Subject, Depends(_subject)]
-
-
-def _recipe(
-    recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
-    changes: Annotated[
-        list[str] | None, Parameter(alias="set", description="table.field=value", max_length=100)
-    ] = None,
-) -> Recipe:
-    return edit(preset(recipe), parse_changes(changes or []))
-
-
-EditedRecipe = Annotated[Recipe, Depends(_recipe)]
 
 
 def _trial(

@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -39,8 +40,8 @@ def _load() -> None:
             compiler.wait()
         from .kernel.entry import audit_pictures
 
-        def none(dtype: object, *shape: int) -> object:
-            return np.zeros((0, *shape), dtype)  # type: ignore[call-overload]
+        def none(dtype: Any, *shape: int) -> Any:
+            return np.zeros((0, *shape), dtype)
 
         scratch = none(PLANE), none(CLAIM), none(CLAIM), none(np.int32)
         layout = none(SETTINGS), none(np.float32), none(RULER, 1), none(PICTURE)

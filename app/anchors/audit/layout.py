@@ -7,7 +7,8 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from ..grid import Run, check_anchor_count, place_along
+from ..axes import Run, place_along
+from ..grid import check_anchor_count
 from ..recipe import Adaptive, Recipe, Thresholds
 from ..rules.adaptive import INSIDE_BY
 from ..rules.points import REACH, STRICTLY_INSIDE_BY
@@ -18,42 +19,48 @@ _SLACK = 2.0**-19  # of the farthest edge: twice what the float32 steps that pla
 
 @dataclass(frozen=True)
 class Layout:
-    """The anchors on every size of input. An axis depends only on the input's length along it."""
+    """The anchors on inputs of several sizes."""
 
     edges: NDArray[np.float32]
-    rulers: Records  # (lengths of both axes, planes)
+    rulers: Records  # (the widths and then the heights, planes)
     planes: Records
     rows_xy: NDArray[np.intp]  # for each input, its two rows of `rulers`
-    anchor_counts: NDArray[np.int64]  # for each input
+    most_anchors: int  # on one input
 
     @classmethod
     def of(cls, recipe: Recipe, inputs_wh: NDArray[np.int64]) -> "Layout":
-        axes: list[list[Run]] = []
-        rows_xy = np.empty_like(inputs_wh, np.intp)
-        for axis in (0, 1):
-            lengths, rows = np.unique(inputs_wh[:, axis], return_inverse=True)
-            rows_xy[:, axis] = len(axes) + rows
-            axes += [place_along(recipe, axis, length) for length in lengths.tolist()]
-        edges, rulers = _rulers([run for runs in axes for run in runs])
-        rulers = rulers.reshape(len(axes), -1)
-        counts = rulers["cells"][rows_xy].prod(axis=1).sum(axis=1)
-        check_anchor_count(int(counts.max()), inputs_wh[counts.argmax()].tolist())
-        return cls(edges, rulers, _planes([len(run.sides) for run in axes[0]]), rows_xy, counts)
+        (widths, across), (heights, down) = (np.unique(v, return_inverse=True) for v in inputs_wh.T)
+        axes = place_along(recipe, 0, widths), place_along(recipe, 1, heights)
+        planes = _planes([len(run.sides) for run in axes[0]])
+        rulers = np.zeros((len(widths) + len(heights), len(planes)), RULER)
+        start = 0
+        for runs, rows in zip(axes, np.split(rulers, [len(widths)]), strict=True):
+            first = 0
+            for run in runs:
+                _measure(rows[:, first : first + len(run.sides)].T, run, start)
+                first, start = first + len(run.sides), start + run.edges.size
+        edges = np.concatenate([run.edges.ravel() for runs in axes for run in runs])
+
+        rows_xy = np.stack([across, len(widths) + down], axis=1)
+        counts = sum(
+            len(x.sides) * x.cells[across] * y.cells[down] for x, y in zip(*axes, strict=True)
+        )
+        check_anchor_count(int(np.max(counts)), inputs_wh[np.argmax(counts)].tolist())
+        return cls(edges, rulers, planes, rows_xy, int(np.max(counts)))
 
 
-def _rulers(runs: list[Run]) -> tuple[NDArray[np.float32], Records]:
-    edges = np.concatenate([run.edges.swapaxes(0, 1).ravel() for run in runs])
-    shapes = [len(run.sides) for run in runs]
-    rulers = np.zeros(sum(shapes), RULER)
-    cells = rulers["cells"] = np.repeat([run.edges.shape[2] for run in runs], shapes)
-    start = rulers["start"] = 2 * (cells.cumsum() - cells)
-    rulers["origin"] = edges[start]
-    rulers["length"] = edges[start + cells] - rulers["origin"]
-    rulers["stride"] = np.repeat([run.stride for run in runs], shapes)
-    rulers["per_stride"] = 1 / rulers["stride"]
-    rulers["side"] = np.concatenate([run.sides for run in runs])
-    rulers["slack"] = _SLACK * (1 + np.maximum.reduceat(np.abs(edges), start))
-    return edges, rulers
+def _measure(rulers: Records, run: Run, start: int) -> None:
+    """Fill in (shapes, lengths) rulers for a run whose edges are put at `start`."""
+    _, shapes, total = run.edges.shape
+    firsts = run.cells.cumsum() - run.cells
+    (near, far), last = run.edges[:, :, firsts], run.edges[1][:, firsts + run.cells - 1]
+    rulers["near"] = start + total * np.arange(shapes)[:, None] + firsts
+    rulers["far"] = rulers["near"] + shapes * total
+    rulers["cells"], rulers["side"] = run.cells, run.sides
+    rulers["stride"], rulers["per_stride"] = run.strides, 1 / run.strides
+    rulers["origin"] = near
+    rulers["length"] = far - rulers["origin"]
+    rulers["slack"] = _SLACK * (1 + np.maximum(-near, last))
 
 
 def _planes(shape_counts: list[int]) -> Records:

@@ -23,11 +23,6 @@ class Outcomes:
     use_positives: NDArray[np.int32]
 
     @classmethod
-    def none(cls) -> "Outcomes":
-        types = np.int8, np.int8, np.float64, np.int32, np.float32, np.float32
-        return cls(*(np.empty(0, each) for each in (*types, np.int16, np.int16, np.int32)))
-
-    @classmethod
     def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))

@@ -71,7 +71,8 @@ SETTINGS = _struct(
 )
 
 RULER = _struct(
-    start="i8",  # in `edges`: each cell's near edge, and then each cell's far edge
+    near="i8",  # where its cells' near edges start in `edges`
+    far="i8",
     cells="i8",
     origin="f8",  # the first cell's near edge
     stride="f8",

@@ -98,10 +98,7 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
     if verdict is Verdict.MATCHED:
         return Diagnosis(verdict)
     if verdict is Verdict.DROPPED:
-        if loaded.reasons[number] == CROWD:
-            return Diagnosis(verdict, Cause.CROWD)
-        own_fault = loaded.reasons[number] not in (None, REJECTED)
-        return Diagnosis(verdict, Cause.DISCARDED_BOX if own_fault else Cause.SKIPPED_IMAGE)
+        return Diagnosis(verdict, cause_of_dropping(loaded.reasons[number]))
 
     alone = assignment.match_alone(number)
     if alone.passes_main_test:
@@ -115,6 +112,12 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
     if verdict is Verdict.OUTBID:
         return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors), cause)
     return Diagnosis(verdict, cause)
+
+
+def cause_of_dropping(reason: str | None) -> Cause:
+    if reason in (None, REJECTED):
+        return Cause.SKIPPED_IMAGE
+    return Cause.CROWD if reason == CROWD else Cause.DISCARDED_BOX
 
 
 def best_anchor(assignment: Assignment, number: int) -> int | None:

@@ -76,7 +76,9 @@ def _passes_alone(assignment: Assignment, number: int) -> bool:
 def _effect(before: Assignment, after: Assignment, number: int) -> str:
     best = float(after.best_ious[number])
     positives = counted(int(after.positive_counts[number]), "positive")
-    parts = [positives if np.isnan(best) else f"IoU {score(best, after.thresholds)}, {positives}"]
+    parts = [
+        positives if np.isnan(best) else f"IoU {score(best, after.recipe.thresholds)}, {positives}"
+    ]
     others = np.arange(len(before.loaded.boxes)) != number
     was, now = (
         np.isin(np.arange(len(others)), each.owners[~each.match.by_fallback]) & others

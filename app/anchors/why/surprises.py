@@ -59,7 +59,7 @@ def object_warnings(assignment: Assignment, number: int) -> list[str]:
     if loaded.scene.crowd[number]:
         warnings.append("This loader keeps crowds, so the whole region counts as one object.")
     rescued, best = int(match.by_fallback[own].sum()), float(assignment.best_ious[number])
-    high = max(assignment.thresholds, default=0)
+    high = max(assignment.recipe.thresholds, default=0)
     if recipe.iou.pixels == "inclusive-areas":
         identical = float(box_iou(box[None], box, recipe.iou.pixels)[0])
         if identical < high or best > high - 0.1:

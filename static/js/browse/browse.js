@@ -1,12 +1,13 @@
 // The Browse screen: a sidebar of filters beside the grid.
 
+import { anchorFacets } from "anchorscope/browse/anchor-facets.js";
 import { categoryList } from "anchorscope/browse/categories.js";
 import { Cursor } from "anchorscope/browse/cursor.js";
 import { facets, searchBox } from "anchorscope/browse/facets.js";
 import { clearFilters } from "anchorscope/browse/filters.js";
 import { Grid } from "anchorscope/browse/grid.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
-import { gridMode, source, state } from "anchorscope/core/context.js";
+import { currentPage, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { Latest } from "anchorscope/core/timing.js";
@@ -26,6 +27,7 @@ export function mountBrowse(root) {
       searchBox(),
       categories.element,
       others.element,
+      hasObjects && anchorFacets(),
     ),
     bar.element,
     h(
@@ -42,11 +44,17 @@ export function mountBrowse(root) {
   );
 
   const latest = new Latest();
-  state.watch([...state.queryKeys, "mode"], load);
+  state.watchQuery(["mode", "page"], load);
 
   function load() {
     const [query, mode] = [state.query, gridMode()];
-    root.ariaBusy = "true";
+    root.ariaBusy = String(currentPage() === "browse");
+    if (currentPage() !== "browse") return latest.cancel();
+    // An audit can take seconds, and the grid must not pass for its result meanwhile.
+    fill(
+      message,
+      state.asksAudit && h("p", { class: "state delayed", role: "status" }, "Auditing…"),
+    );
     latest.run(
       (signal) => source.selection(query, signal),
       (selection) => {

@@ -7,11 +7,13 @@ import { h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 
-/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Selection } from "anchorscope/core/types.js" */
 /** @typedef {[value: string, label: Child, tooltip?: string]} Choice */
 
 const TYPING_PAUSE_MS = 250;
+/** @type {[string, string]} */
+const COUNT_LABELS = ["Fewest objects per image", "Most objects per image"];
 
 /** @type {(w: number, height: number) => Child} */
 const outline = (w, height) =>
@@ -75,7 +77,7 @@ export function facets() {
     "div",
     { class: "section facets", hidden: !parts.length },
     parts.map((part) => part.element),
-    hasObjects && objectCount(),
+    hasObjects && rangeFacet("objects", "Objects", COUNT_LABELS, {}, "per image"),
   );
   /** @param {Selection} selection */
   const show = (selection) => {
@@ -113,29 +115,33 @@ function facet(key, title, choices) {
   };
 }
 
-function objectCount() {
-  const [low, high] = ["Fewest", "Most"].map((end, k) =>
-    h("input", {
-      type: "number",
-      min: 0,
-      placeholder: k ? "any" : "0",
-      "aria-label": `${end} objects per image`,
-    }),
-  );
+/**
+ * @param {string} key
+ * @param {string} title
+ * @param {[string, string]} labels Of the two ends, for screen readers.
+ * @param {Attributes} limits
+ */
+export function rangeFacet(key, title, labels, limits = {}, unit = "") {
+  const [low, high] = labels.map((label, k) => {
+    const placeholder = k ? (limits.max ?? "any") : "0";
+    return h("input", { type: "number", min: 0, placeholder, "aria-label": label, ...limits });
+  });
   for (const input of [low, high]) {
     whenTyped(input, () => {
       const backwards = low.valueAsNumber > high.valueAsNumber;
       high.ariaInvalid = String(backwards);
       const range = low.value === high.value ? low.value : `${low.value}..${high.value}`;
-      return { objects: backwards ? state.get("objects") : range || null };
+      return { [key]: backwards ? state.get(key) : range || null };
     });
   }
-  state.watch(["objects"], () => {
-    const [from, to = from] = (filterValues("objects")[0] ?? "").split("..");
-    [low.value, high.value] = [from, to];
+  state.watch([key], () => {
+    const [from, to = from] = (filterValues(key)[0] ?? "").split(/\.\.<?/);
+    // Setting a value that is the same would undo a "0." that is being typed.
+    if (low.value !== from) low.value = from;
+    if (high.value !== to) high.value = to;
   });
-  const range = h("div", { class: "row range" }, low, "to", high, "per image");
-  return h("div", { class: "facet" }, h("h2", {}, "Objects"), range);
+  const range = h("div", { class: "row range" }, low, "to", high, unit);
+  return h("div", { class: "facet" }, h("h2", {}, title), range);
 }
 
 /**

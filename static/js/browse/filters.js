@@ -1,7 +1,7 @@
 // Reading the filter from the URL, where a list may be repeated keys or one value with commas.
 
 import { dataset, state } from "anchorscope/core/context.js";
-import { toggled } from "anchorscope/core/state.js";
+import { cleared, toggled } from "anchorscope/core/state.js";
 
 const names = new Set([
   ...dataset.splits,
@@ -27,5 +27,5 @@ export function toggleFilter(key, value) {
 }
 
 export function clearFilters() {
-  state.filter(Object.fromEntries(FILTER_KEYS.map((key) => [key, null])));
+  state.filter(cleared(FILTER_KEYS));
 }

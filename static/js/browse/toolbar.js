@@ -1,22 +1,10 @@
 // The bar above the grid: what is selected, and how it is shown.
 
-import {
-  clearFilters,
-  FILTER_KEYS,
-  filterValues,
-  toggleFilter,
-} from "anchorscope/browse/filters.js";
+import { chips } from "anchorscope/browse/chips.js";
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
 import { dataset, gridMode, hasObjects, state } from "anchorscope/core/context.js";
-import {
-  button,
-  icon,
-  iconButton,
-  segmented,
-  select,
-  slider,
-  swatch,
-} from "anchorscope/core/controls.js";
+import { button, icon, iconButton, segmented, select, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -36,6 +24,10 @@ const OBJECT_SORTS = [
   ["area", "Object area"],
   ["aspect", "Object aspect"],
   ["pixels", "Picture size"],
+  ["verdict", "Verdict"],
+  ["cause", "Cause"],
+  ["best_iou", "Best IoU"],
+  ["positives", "Positives"],
 ];
 
 /** @param {() => void} toggleSidebar */
@@ -45,7 +37,7 @@ export function toolbar(toggleSidebar) {
     "div",
     { class: "toolbar" },
     button([icon("filter"), "Filters"], toggleSidebar, { class: "button narrow-only" }),
-    h("div", { class: "row selected" }, summary, chips()),
+    h("div", { class: "row selected" }, summary, chips(FILTER_KEYS)),
     h(
       "div",
       { class: "row tools" },
@@ -67,55 +59,6 @@ export function toolbar(toggleSidebar) {
     );
   };
   return { element, show };
-}
-
-function chips() {
-  const element = h("div", { class: "chips" });
-  state.watch(FILTER_KEYS, () => {
-    const all = FILTER_KEYS.filter((key) => key !== "match").flatMap((key) =>
-      filterValues(key).map((value, place) => chip(key, value, place)),
-    );
-    fill(
-      element,
-      all,
-      all.length > 1 &&
-        button("Clear", clearFilters, { class: "button quiet", "data-key": "chip" }),
-    );
-  });
-  return element;
-}
-
-/**
- * @param {string} key
- * @param {string} value
- * @param {number} place Among the key's values.
- */
-function chip(key, value, place) {
-  const joiner =
-    { none: "no ", all: place ? "and " : "" }[state.get("match") ?? ""] ?? (place ? "or " : "");
-  const words = {
-    category: joiner + value,
-    supercategory: `${joiner}${value} (group)`,
-    without: `no ${value}`,
-    crowd: /^(true|yes|1)$/i.test(value) ? "crowds" : "no crowds",
-    objects: `${value.replace(/^\.\./, "0..").replace(/\.\.$/, "+").replace("..", "–")} objects`,
-    search: `“${value}”`,
-  };
-  const text =
-    words[/** @type {keyof typeof words} */ (key)] ??
-    (/\d/.test(value) ? `${key} ${value}` : value);
-  const category =
-    ["category", "without"].includes(key) && dataset.categories.find((c) => c.name === value);
-  const content = [
-    category && swatch(category.colour),
-    h("span", { class: "name" }, text),
-    icon("close"),
-  ];
-  return button(content, () => toggleFilter(key, value), {
-    class: "chip",
-    "data-key": "chip",
-    "aria-label": `Remove ${text}`,
-  });
 }
 
 function modeControl() {
@@ -176,7 +119,7 @@ function sortControl() {
   };
   const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
   const sorts = hasObjects ? SORTS.toSpliced(1, 0, ...OBJECT_SORTS) : SORTS;
-  const menu = select("Sort by", sorts, (key) => sortBy(key, key === "objects"));
+  const menu = select("Sort by", sorts, (key) => sortBy(key, ["objects", "verdict"].includes(key)));
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
   const seed = h("input", {
     type: "number",

@@ -10,8 +10,13 @@ const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
 export const { dataset, setup } = page;
 export const hasObjects = dataset.packed_shape === null;
-export const state = new ViewState(setup.query_keys);
+export const state = new ViewState(setup);
 export const source = new HttpSource(page.root, dataset);
+
+/** @returns {"browse" | "anchors"} */
+export function currentPage() {
+  return hasObjects && state.get("page") === "anchors" ? "anchors" : "browse";
+}
 
 /** @returns {"images" | "objects"} */
 export function gridMode() {

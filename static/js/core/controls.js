@@ -1,8 +1,10 @@
 // The small controls that every screen is made of.
 
-import { h } from "anchorscope/core/dom.js";
+import { state } from "anchorscope/core/context.js";
+import { h, isPlainClick } from "anchorscope/core/dom.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
 
 const ICONS = {
   back: "M13 8H3M7 4 3 8l4 4",
@@ -39,6 +41,26 @@ export function icon(name) {
  */
 export function button(content, onclick, attributes = {}) {
   return h("button", { type: "button", class: "button", onclick, ...attributes }, content);
+}
+
+/**
+ * A link to the view with some changes. A plain click goes there without loading the page again.
+ * @param {Changes} changes
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function viewLink(changes, attributes, ...children) {
+  const link = h("a", { href: state.link(changes), ...attributes }, ...children);
+  // The view may have moved on since the link was made.
+  for (const type of ["pointerenter", "focus"]) {
+    link.addEventListener(type, () => link.setAttribute("href", state.link(changes)));
+  }
+  link.addEventListener("click", (event) => {
+    if (!isPlainClick(event)) return;
+    event.preventDefault();
+    state.go(changes);
+  });
+  return link;
 }
 
 /**

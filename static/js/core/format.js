@@ -21,6 +21,25 @@ export function counted(value, noun) {
 }
 
 /**
+ * Only none is 0%, and only all is 100%.
+ * @param {number} part
+ * @param {number} all
+ */
+export function percent(part, all) {
+  if (part === 0 || part === all) return part ? "100%" : "0%";
+  const text = ((100 * part) / all).toFixed(1);
+  return `${{ "0.0": "<0.1", "100.0": ">99.9" }[text] ?? text}%`;
+}
+
+/** @param {string} text A filter's range, such as 3..4, 9.. or 0.3..<0.35. */
+export function range(text) {
+  const [low, high] = text.split("..");
+  if (high === undefined) return low;
+  if (!low) return high.startsWith("<") ? `under ${high.slice(1)}` : `up to ${high}`;
+  return high ? `${low}–${high.replace("<", "")}` : `${low}+`;
+}
+
+/**
  * @param {number} width
  * @param {number} height
  */

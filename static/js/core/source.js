@@ -2,7 +2,9 @@
 
 /** @import * as T from "anchorscope/core/types.js" */
 /** @typedef {Record<string, string | number | null>} Options Null values are left out. */
+/** @import * as A from "anchorscope/audit/types.js" */
 /** @typedef {AbortSignal | undefined} Signal */
+/** @typedef {{signal: AbortSignal, progress: (step: string, done: number) => void}} Watcher */
 
 export class HttpSource {
   #api;
@@ -159,6 +161,27 @@ export class HttpSource {
     return this.#json(this.#url("heatmaps/overlaps", options));
   }
 
+  /**
+   * The result of long work on the whole dataset. Aborting stops the work.
+   * @template {keyof A.Results} K
+   * @param {K} kind
+   * @param {URLSearchParams} view The query and the recipes.
+   * @param {Watcher} watcher
+   * @returns {Promise<A.Results[K]>}
+   */
+  async work(kind, view, { signal, progress }) {
+    const headers = { Accept: "application/x-ndjson" };
+    for await (const line of linesOf(
+      await request(this.#url(kind, {}, view), { signal, headers }),
+    )) {
+      const { result, detail, step, done } = JSON.parse(line);
+      if (result) return result;
+      if (detail) throw new Error(detail);
+      progress(step, done);
+    }
+    throw new Error("The server stopped before it was done. Its terminal may say why.");
+  }
+
   /** @param {URLSearchParams} recipe */
   recipeUrl(recipe) {
     return `${this.#api}/recipe/toml?${recipe}`;
@@ -242,6 +265,19 @@ async function request(url, options) {
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   throw new Error(detail ?? `The server failed (${response.status}). Its terminal says why.`);
+}
+
+/** @param {Response} response Its whole lines, until it ends or breaks off. */
+async function* linesOf(response) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  while (reader) {
+    const { value } = await reader.read().catch(() => ({ value: undefined }));
+    if (value === undefined) return;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop() ?? "";
+    yield* lines;
+  }
 }
 
 /** @param {string} packed Deflated bytes in base64. */

@@ -1,19 +1,26 @@
 // The whole view lives in the URL. Controls write to it, and everything redraws from it.
 
+/** @import { Setup } from "anchorscope/core/types.js" */
 /** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a key. */
 
+export const RECIPE_KEYS = ["recipe", "set"];
+export const VERSUS_KEYS = ["versus", "versus_set"];
+const ANALYSIS_KEYS = [...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 const DEFAULT_LAYERS = "masks,boxes,labels";
 const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
 
 export class ViewState {
   #params = new URLSearchParams(location.search);
-  /** @type {{keys: string[], seen: string, callback: () => void}[]} */
+  /** @type {{keys: string[], read: () => string, seen: string, callback: () => void}[]} */
   #watchers = [];
   #pendingWrite = 0;
 
-  /** @param {string[]} queryKeys The keys that make the filter and the sort. */
-  constructor(queryKeys) {
-    this.queryKeys = queryKeys;
+  /** @param {Pick<Setup, "query_keys" | "audit_keys" | "audit_sorts">} setup */
+  constructor(setup) {
+    /** The keys that make the filter and the sort. */
+    this.queryKeys = setup.query_keys;
+    this.auditKeys = setup.audit_keys;
+    this.auditSorts = setup.audit_sorts;
     addEventListener("popstate", () => {
       clearTimeout(this.#pendingWrite);
       this.#params = new URLSearchParams(location.search);
@@ -45,8 +52,21 @@ export class ViewState {
     return new URLSearchParams([...this.#params].filter(([key]) => keys.includes(key)));
   }
 
+  get sortsByAudit() {
+    return this.auditSorts.includes((this.get("sort") ?? "").replace(/^-/, ""));
+  }
+
+  get asksAudit() {
+    return this.sortsByAudit || this.auditKeys.some((key) => this.#params.has(key));
+  }
+
+  /** The filter and the sort, with the recipes if they depend on them. */
   get query() {
-    return this.pick(this.queryKeys);
+    return this.asksAudit ? this.auditedQuery : this.pick(this.queryKeys);
+  }
+
+  get auditedQuery() {
+    return this.pick([...this.queryKeys, ...ANALYSIS_KEYS]);
   }
 
   get layers() {
@@ -114,7 +134,26 @@ export class ViewState {
    * @param {() => void} callback
    */
   watch(keys, callback) {
-    this.#watchers.push({ keys, seen: this.#snapshot(keys), callback });
+    this.#follow(keys, () => this.#snapshot(keys), callback);
+  }
+
+  /**
+   * As `watch`, and whenever `query` changes.
+   * @param {string[]} keys
+   * @param {() => void} callback
+   */
+  watchQuery(keys, callback) {
+    const read = () => this.#snapshot(keys) + this.query;
+    this.#follow([...keys, ...this.queryKeys, ...ANALYSIS_KEYS], read, callback);
+  }
+
+  /**
+   * @param {string[]} keys
+   * @param {() => string} read
+   * @param {() => void} callback
+   */
+  #follow(keys, read, callback) {
+    this.#watchers.push({ keys, read, seen: read(), callback });
     callback();
   }
 
@@ -131,7 +170,7 @@ export class ViewState {
 
   #notify() {
     for (const watcher of this.#watchers) {
-      const now = this.#snapshot(watcher.keys);
+      const now = watcher.read();
       if (now === watcher.seen) continue;
       watcher.seen = now;
       watcher.callback();
@@ -157,4 +196,13 @@ export class ViewState {
  */
 export function toggled(values, value) {
   return values.includes(value) ? values.filter((each) => each !== value) : [...values, value];
+}
+
+/**
+ * The changes that remove some keys.
+ * @param {string[]} keys
+ * @returns {Changes}
+ */
+export function cleared(keys) {
+  return Object.fromEntries(keys.map((key) => [key, null]));
 }

@@ -1,5 +1,7 @@
 // Keeping up with a user who is faster than the network or the screen.
 
+const PATIENCE_MS = 350;
+
 /** Runs loads of which only the newest counts. */
 export class Latest {
   #controller = new AbortController();
@@ -44,22 +46,45 @@ export function oncePerFrame(work) {
 /**
  * A function that runs `work` one call at a time. Calls made meanwhile become a single further
  * run, so a moving slider gets every answer that the server has time for, and the last one.
+ * Each call settles when no run is left.
  * @param {() => Promise<void>} work
  */
 export function oneAtATime(work) {
-  let running = false;
+  /** @type {Promise<void> | null} */
+  let running = null;
   let again = false;
-  return async () => {
-    again = true;
-    if (running) return;
-    running = true;
+  async function drain() {
     try {
+      await null; // the first run starts once `running` is set, and the view has settled
       while (again) {
         again = false;
         await work();
       }
     } finally {
-      running = false;
+      running = null;
     }
+  }
+  return () => {
+    again = true;
+    running ??= drain();
+    return running;
+  };
+}
+
+/**
+ * As `oneAtATime`, but a run that a newer call is waiting for is aborted once it is no longer
+ * quick. A moving slider gets every quick answer, and never queues behind a slow one.
+ * @param {(signal: AbortSignal) => Promise<void>} work
+ */
+export function superseding(work) {
+  let [controller, started] = [new AbortController(), 0];
+  const run = oneAtATime(() => {
+    [controller, started] = [new AbortController(), performance.now()];
+    return work(controller.signal);
+  });
+  return () => {
+    const earlier = controller;
+    setTimeout(() => earlier.abort(), started + PATIENCE_MS - performance.now());
+    return run();
   };
 }

@@ -22,6 +22,8 @@
 /**
  * @typedef {object} Setup
  * @property {string[]} query_keys
+ * @property {string[]} audit_keys
+ * @property {string[]} audit_sorts
  * @property {number} aspect_steps
  * @property {number} sheet_columns
  * @property {{positive: string, ignored: string, negative: string}} anchor_colours

@@ -1,19 +1,14 @@
 // The viewer's left panel: the recipe, and two tabs for what to see and what to change.
 
 import { setup, state } from "anchorscope/core/context.js";
-import { button, problem, section, segmented, select } from "anchorscope/core/controls.js";
-import { fill, h } from "anchorscope/core/dom.js";
+import { section, segmented } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
 import { count, counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { levelTable, totals } from "anchorscope/lab/level-table.js";
-import { recipeEditor } from "anchorscope/lab/recipe-editor.js";
-import { recipeFiles } from "anchorscope/lab/recipe-files.js";
-import {
-  chooseRecipe,
-  presetName,
-  RECIPE_KEYS,
-  recipeTables,
-} from "anchorscope/lab/recipe-state.js";
+import { recipePanel } from "anchorscope/lab/recipe-panel.js";
+import { recipeTables } from "anchorscope/lab/recipe-state.js";
 import { layerPanel, layerToggle } from "anchorscope/viewer/layers.js";
 
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
@@ -33,13 +28,6 @@ export function anchorPanel(viewing) {
     anchorLayers(viewing),
     section("By level and shape", null, levelTable(viewing)),
   );
-  const about = h("p", { class: "section hint" });
-  const changing = h("div", {}, recipeEditor(), recipeFiles(viewing), about);
-  state.watch(RECIPE_KEYS, () => {
-    const { upstream, conditions } = recipeTables().about;
-    about.textContent =
-      upstream && `${state.get("set") ? "Edited from" : "Reproduces"} ${upstream}. ${conditions}`;
-  });
 
   /** @param {string} tab */
   const open = (tab) => state.adjust({ tab: tab === "recipe" ? tab : null });
@@ -52,64 +40,24 @@ export function anchorPanel(viewing) {
     open,
   );
   tabs.element.classList.add("even");
+  const { head, editor: changing, show, refuse } = recipePanel(tabs.element);
+  viewing.on(["item", "anchors"], () => {
+    const { anchors, anchorsError } = viewing;
+    if (anchorsError) return refuse(anchorsError);
+    if (!anchors) return show("…");
+    const [resized, all] = [
+      size(...anchors.frame.resized_wh),
+      counted(anchors.labels.length, "anchor"),
+    ];
+    show(`Resized to ${resized} · ${all}`, anchors.recipeNotes);
+  });
   state.watch(["tab"], () => {
     seeing.hidden = state.get("tab") === "recipe";
     changing.hidden = !seeing.hidden;
     tabs.press(seeing.hidden ? "recipe" : "layers");
   });
   shortcut("Viewer", ["e"], "Edit the recipe", () => open(seeing.hidden ? "layers" : "recipe"));
-  return [recipeHead(viewing, tabs.element), h("div", { class: "scrolling" }, seeing, changing)];
-}
-
-/**
- * @param {Viewing} viewing
- * @param {HTMLElement} tabs
- */
-function recipeHead(viewing, tabs) {
-  /** @type {[string, string][]} */
-  const titles = Object.entries(setup.presets).map(([name, { about }]) => [name, about.title]);
-  const presets = select("Recipe", titles, chooseRecipe);
-  const reset = button("", () => chooseRecipe(presetName()), { class: "button quiet small link" });
-  state.watch(RECIPE_KEYS, () => {
-    const changes = state.all("set");
-    presets.value = presetName();
-    reset.textContent = `Reset ${counted(changes.length, "change")}`;
-    reset.title = changes.join("\n");
-    reset.hidden = !changes.length;
-  });
-
-  const summary = h("div", { class: "hint", role: "status" });
-  viewing.on(["item", "anchors"], () => {
-    const { anchors, anchorsError } = viewing;
-    if (anchorsError) return fill(summary, problem("error", anchorsError.message));
-    if (!anchors) return fill(summary, "…");
-    const { resized_wh: resized } = anchors.frame;
-    fill(summary, `Resized to ${size(...resized)} · ${counted(anchors.labels.length, "anchor")}`);
-  });
-  const notes = h("details", { hidden: true });
-  viewing.on(["anchors"], () => {
-    const said = viewing.anchors?.recipeNotes ?? [];
-    const title = h(
-      "summary",
-      { "data-key": "notes" },
-      `${counted(said.length, "note")} on using it in the framework`,
-    );
-    fill(
-      notes,
-      title,
-      said.map((note) => problem("warning", note)),
-    );
-    notes.hidden = !said.length;
-  });
-  const element = section(
-    "Recipe",
-    reset,
-    presets,
-    h("div", { class: "status" }, summary, notes),
-    tabs,
-  );
-  element.classList.add("recipe-head");
-  return element;
+  return [head, h("div", { class: "scrolling" }, seeing, changing)];
 }
 
 /** @param {Viewing} viewing */

@@ -3,9 +3,10 @@
 import { setup, state } from "anchorscope/core/context.js";
 import { section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { choiceField, fieldOf, numberField } from "anchorscope/lab/recipe-fields.js";
 import { shapeFields } from "anchorscope/lab/recipe-shapes.js";
-import { presetName, RECIPE_KEYS, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Tables } from "anchorscope/core/types.js" */
 /** @import { Field } from "anchorscope/lab/recipe-fields.js" */

@@ -3,10 +3,11 @@
 import { source, state } from "anchorscope/core/context.js";
 import { button, dialog, problem } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { chooseRecipe, presetName, RECIPE_KEYS } from "anchorscope/lab/recipe-state.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+/** @import { Snippet } from "anchorscope/core/types.js" */
 
 /**
  * Show a dialog once.
@@ -36,32 +37,31 @@ async function load(file) {
   }
 }
 
+/** @param {Snippet} snippet */
+export function snippetParts({ text, unhonoured }) {
+  const code = h("pre", { tabindex: 0 }, text);
+  const copy = button("Copy", async () => {
+    getSelection()?.selectAllChildren(code);
+    // Browsers offer no clipboard to a page on another machine; the selection then serves.
+    const copied = await navigator.clipboard?.writeText(text).then(
+      () => true,
+      () => false,
+    );
+    copy.textContent = copied ? "Copied" : "Press Ctrl+C";
+  });
+  return [...warnings(unhonoured), code, h("p", {}, copy)];
+}
+
 async function showSnippet() {
   try {
-    const { framework, text, unhonoured } = await source.snippet(state.pick(RECIPE_KEYS));
-    const code = h("pre", { tabindex: 0 }, text);
-    const copy = button("Copy", async () => {
-      getSelection()?.selectAllChildren(code);
-      // Browsers offer no clipboard to a page on another machine; the selection then serves.
-      const copied = await navigator.clipboard?.writeText(text).then(
-        () => true,
-        () => false,
-      );
-      copy.textContent = copied ? "Copied" : "Press Ctrl+C";
-    });
-    tell(
-      `Settings for ${framework || "your framework"}`,
-      warnings(unhonoured),
-      code,
-      h("p", {}, copy),
-    );
+    const snippet = await source.snippet(state.pick(RECIPE_KEYS));
+    tell(`Settings for ${snippet.framework || "your framework"}`, snippetParts(snippet));
   } catch (error) {
     tell("There is no snippet", problem("error", /** @type {Error} */ (error).message));
   }
 }
 
-/** @param {Viewing} viewing */
-export function recipeFiles(viewing) {
+export function recipeFiles() {
   const status = h("p", { class: "hint", role: "status" });
   const picker = h("input", { type: "file", accept: ".toml,.yaml,.yml,.py", hidden: true });
   picker.addEventListener("change", async () => {
@@ -76,7 +76,6 @@ export function recipeFiles(viewing) {
     });
     fill(status);
   });
-  viewing.on(["anchors"], () => viewing.anchorsError && save.removeAttribute("href"));
   const actions = h(
     "div",
     { class: "row even" },
@@ -86,5 +85,9 @@ export function recipeFiles(viewing) {
     save,
     button("Snippet", showSnippet, { title: "Settings to paste into the framework" }),
   );
-  return h("div", { class: "section" }, actions, status, picker);
+  return {
+    element: h("div", { class: "section" }, actions, status, picker),
+    /** The recipe makes no sense as it stands, so there is nothing to save. */
+    refuse: () => save.removeAttribute("href"),
+  };
 }

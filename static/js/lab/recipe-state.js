@@ -1,10 +1,10 @@
 // The recipe in the URL: `recipe` names a preset, and each `set` is one `table.field=value`.
 
 import { setup, state } from "anchorscope/core/context.js";
+import { counted } from "anchorscope/core/format.js";
 
 /** @import { Tables } from "anchorscope/core/types.js" */
 
-export const RECIPE_KEYS = ["recipe", "set"];
 /** These name a level, a shape or an anchor, and mean nothing under another recipe. */
 const UNSCOPED = { level: null, shape: null, anchor: null };
 const TAGS = { matching: "rule", shapes: "kind" };
@@ -70,7 +70,8 @@ export function editedRecipe(added) {
     return `${key}=${/^"[a-z][a-z0-9-]*"$/.test(text) ? value : text}`;
   });
   const reshaped = Object.keys(added).some((key) => /^(levels|shapes|resize)\./.test(key));
-  return { set, ...(reshaped ? UNSCOPED : {}) };
+  const renumbered = Object.keys(added).some((key) => /^(levels|shapes)\./.test(key));
+  return { set, ...(reshaped ? UNSCOPED : {}), ...(renumbered ? { uses: null } : {}) };
 }
 
 /**
@@ -78,5 +79,22 @@ export function editedRecipe(added) {
  * @param {string[]} set
  */
 export function chooseRecipe(name, set = []) {
-  state.go({ ...UNSCOPED, recipe: name === setup.default_preset ? null : name, set });
+  state.go(recipeChanges(name, set));
+}
+
+/**
+ * @param {string} name
+ * @param {string[]} set
+ */
+export function recipeChanges(name, set) {
+  return { ...UNSCOPED, uses: null, recipe: name === setup.default_preset ? null : name, set };
+}
+
+/**
+ * @param {string} name
+ * @param {string[]} set
+ */
+export function recipeTitle(name, set) {
+  const title = Object.hasOwn(setup.presets, name) ? setup.presets[name].about.title : name;
+  return set.length ? `${title}, ${counted(set.length, "change")}` : title;
 }

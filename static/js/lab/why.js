@@ -7,7 +7,7 @@ import { counted } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
 import { changeRecipe } from "anchorscope/lab/recipe-fields.js";
-import { verdictBadge } from "anchorscope/lab/verdict.js";
+import { causeName, verdictBadge } from "anchorscope/lab/verdict.js";
 
 /** @import { Explanation, Fix } from "anchorscope/core/types.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
@@ -44,7 +44,7 @@ export function whyPanel(viewing) {
       const invite = anchors?.objects.length && "Choose an object to see why it has its verdict.";
       return fill(element, invite ? h("p", { class: "section hint" }, invite) : null);
     }
-    const cause = why.cause && h("span", { class: "hint" }, why.cause.replaceAll("-", " "));
+    const cause = why.cause && h("span", { class: "hint" }, causeName(why.cause));
     listPositives(positives, anchors, why);
     fill(
       element,

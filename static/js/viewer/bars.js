@@ -17,8 +17,10 @@ const RENDERED_LAYERS = ["masks", "boxes", "labels", "positive", "ignored", "hea
 const PAN_STEP = 80;
 const MAX_WAITING = 3; // so that a held key stops soon after it is released
 
+export const LEAVING_VIEWER = { ...PER_PICTURE, item: null };
+
 export function closeViewer() {
-  state.go({ ...PER_PICTURE, item: null });
+  state.go(LEAVING_VIEWER);
 }
 
 /**

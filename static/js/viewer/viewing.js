@@ -1,10 +1,10 @@
 // What the viewer has loaded for the picture in the URL, and what the pointer is on.
 
 import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { Latest, oneAtATime } from "anchorscope/core/timing.js";
 import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
-import { RECIPE_KEYS } from "anchorscope/lab/recipe-state.js";
 import { trialBox } from "anchorscope/lab/trial.js";
 
 /** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
@@ -42,7 +42,7 @@ export class Viewing {
   /** Start following the URL. Call it once the panels are listening. */
   start() {
     state.watch(["item", ...state.queryKeys], () => this.#loadItem());
-    state.watch(["item", "object", "mode", ...state.queryKeys], () => this.#loadPlace());
+    state.watchQuery(["item", "object", "mode"], () => this.#loadPlace());
     state.watch(["object", "other"], () => this.#emit("chosen"));
     state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
   }

@@ -67,7 +67,9 @@ def recipes(draw, rule):
             "offset": draw(pick([0, 0.5, 0.3])),
             "order": draw(pick(["cell", "shape"])),
         },
-        "shapes": {"bases": []} if (shapes := draw(_shapes(len(strides))))["kind"] == "ratios" else {},
+        "shapes": {"bases": []}
+        if (shapes := draw(_shapes(len(strides))))["kind"] == "ratios"
+        else {},
         "iou": {
             "pixels": draw(pick(["continuous", "inclusive", "inclusive-areas"])),
             "precision": draw(pick(["float32", "float64"])),

@@ -22,7 +22,9 @@ def dense_rows(scene, recipe):
         planes, counts = np.unique(firsts[levels] + shapes, return_counts=True)
         best = float(assignment.best_ious[number])
         uses = dict(zip(planes.tolist(), counts.tolist(), strict=True))
-        rows.append((found.verdict, found.cause, None if np.isnan(best) else best, len(anchors), uses))
+        rows.append(
+            (found.verdict, found.cause, None if np.isnan(best) else best, len(anchors), uses)
+        )
     return rows
 
 

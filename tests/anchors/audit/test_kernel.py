@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.anchors.audit.layout import Layout
-from anchorscope.anchors.audit.runs import Framed, Share
+from anchorscope.anchors.audit.shares import Share
+from anchorscope.anchors.frame import Frames
 from anchorscope.anchors.scene import Scenes
 from anchorscope.anchors.steps import six_digits
 from tests.anchors.audit.cases import RULES, awkward_scene, recipes
@@ -21,12 +22,13 @@ def check(scenes, recipe):
         np.array([len(scene.areas) for scene in scenes]),
         *(np.concatenate([getattr(scene, field) for scene in scenes]) for field in fields),
     )
-    framed = Framed.of(recipe.resize, together.sizes_wh)
-    share = Share.load(together, framed.frames, framed.rows, recipe)
-    layout = Layout.of(recipe, framed.frames.padded_wh)
+    frames, rows = Frames.distinct(recipe.resize, together.sizes_wh)
+    share = Share.load(together, frames, rows, recipe)
+    layout = Layout.of(recipe, frames.padded_wh)
     expected = [row for scene in scenes for row in dense_rows(scene, recipe)]
     assert audited_rows(share.audit(recipe, layout)) == expected
-    assert share.count_matched(recipe, layout) == sum(row[0] == "matched" for row in expected)
+    matched = [row[0] == "matched" for row in expected if row[0] != "dropped"]
+    assert share.matched(recipe, layout).tolist() == matched
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..records import Box, Desk
-from .basics import anchor_at, cells_centred, centre_at, compiled, corners, describe, f32, iou
+from .basics import anchor_at, cells_centred, centre_at, compiled, corners, describe, f32, i64, iou
 
 
 @compiled
@@ -13,7 +13,7 @@ def claim_adaptively(desk: Desk, box: Box, bordered: bool) -> int:
     """`box` is in float32."""
     settings, found = desk.settings, desk.found
     x1, y1, x2, y2 = box
-    count, first = np.int64(0), np.int64(0)
+    count, first = i64(0), i64(0)
     while first < len(desk.planes):
         count = _add_nearest(desk, first, (x1 + x2) / f32(2), (y1 + y2) / f32(2), bordered, count)
         first += desk.planes[first].shapes

@@ -11,15 +11,22 @@ from ..records import Box, Desk, Record
 
 F = TypeVar("F", bound=Callable[..., Any])
 f32: Any = np.float32
+i64: Any = np.int64  # a bare 0 has a type of its own, for which numba would compile callees again
 
-# Without `_nrt=False`, counting references to the arrays takes longer than the work itself.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+def _compiled_with(**options: Any) -> Callable[[F], F]:
+    # Without `_nrt=False`, counting references to the arrays takes longer than the work itself.
+    jit: Any = numba.njit
+    return cast(Callable[[F], F], jit(error_model="numpy", _nrt=False, **options))
 
 
 def compiled(function: F) -> F:
     """For functions that only the kernel calls."""
-    options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+    return _compiled_with(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def compiled_entry(function: F) -> F:
+    return _compiled_with(cache=True, nogil=True)(function)
 
 
 @compiled
@@ -75,8 +82,8 @@ def score_of(settings: Record, box: Box, anchor: Box) -> float:
 
 @compiled
 def edges_at(edges: Any, ruler: Record, cell: int) -> tuple[float, float]:
-    place = np.uint64(ruler.start + cell)  # unsigned, so that numba tests for no negative index
-    return edges[place], edges[place + np.uint64(ruler.cells)]
+    # Unsigned, so that numba tests for no negative index.
+    return edges[np.uint64(ruler.near + cell)], edges[np.uint64(ruler.far + cell)]
 
 
 @compiled

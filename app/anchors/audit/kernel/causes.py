@@ -6,7 +6,7 @@ import numpy as np
 
 from ...why.causes import Cause
 from ..records import CAUSES, OFF, OUTBID, Box, Desk, Record
-from .basics import centre_at, compiled, corners, f32, nearest_cell, rounded, rounded_box
+from .basics import centre_at, compiled, corners, f32, i64, nearest_cell, rounded, rounded_box
 from .contest import centred_of, passes_alone
 
 _RIVAL = CAUSES.index(Cause.RIVAL)
@@ -21,7 +21,7 @@ _BETWEEN_SIZES = CAUSES.index(Cause.BETWEEN_SIZES)
 @compiled
 def cause_of(desk: Desk, picture: Record, own: Record, any_outside: bool) -> int:
     """For an object that is kept, and not matched."""
-    border, unbordered = desk.settings.border, np.int8(OFF)
+    border, unbordered = i64(desk.settings.border), i64(OFF)
     box, centred = corners(own), centred_of(own)
     if passes_alone(desk, box, centred, border):
         return _RIVAL

@@ -10,6 +10,7 @@ from ..records import (
     BEFORE,
     MATCHED,
     OFF,
+    REASSIGN,
     RESCUED,
     SIDE_RATIO,
     THRESHOLDS,
@@ -21,12 +22,12 @@ from ..records import (
     Records,
 )
 from .adaptive import claim_adaptively
-from .basics import compiled, corners, enter, narrow
+from .basics import compiled, corners, enter, i64, narrow
 from .points import claim_by_centre, count_by_side_ratio, count_inside_box
 from .search import gather, likely_best
-from .thresholds import holder_of, settle_by_thresholds
+from .thresholds import holder_of, owns_by_main_test, settle_by_thresholds
 
-_NO_CROWDS = np.int64(0)
+_NO_CROWDS = i64(0)
 
 
 @compiled
@@ -66,10 +67,15 @@ def _award(objects: Records, uses: Any, number: int, plane: int, count: int, mai
 @compiled
 def hold_contest(desk: Desk, objects: Records, uses: Any) -> None:
     """Count each object's positives. Those with none are left `unreachable`, for now."""
-    settings, size = desk.settings, np.int64(0)
+    settings, size = desk.settings, i64(0)
     for number in range(len(objects)):
         objects[number].verdict, objects[number].best = UNREACHABLE, np.nan
 
+    if settings.rule == THRESHOLDS and settings.only_matched and settings.fallback != REASSIGN:
+        for number in range(len(objects)):
+            if owns_by_main_test(desk, objects, number):
+                objects[number].verdict = MATCHED
+        return
     if settings.rule == THRESHOLDS:
         for slot in range(settle_by_thresholds(desk, objects, len(desk.crowds))):
             entry = desk.table[slot]
@@ -84,11 +90,11 @@ def hold_contest(desk: Desk, objects: Records, uses: Any) -> None:
         if settings.rule >= SIDE_RATIO:
             for plane in range(len(desk.planes)):
                 centred = centred_of(objects[number])
-                count = _count_shared(desk, box, centred, plane, settings.border)
+                count = _count_shared(desk, box, centred, plane, i64(settings.border))
                 if count:
                     _award(objects, uses, number, plane, count, True)
             continue
-        for place in range(_claim(desk, box, settings.border)):
+        for place in range(_claim(desk, box, i64(settings.border))):
             if desk.found[place].inside or not _bars(settings.border):
                 size = max(size, enter(desk, size, desk.found[place], number) + 1)
         if settings.rule == ADAPTIVE and not settings.only_matched:
@@ -110,7 +116,7 @@ def passes_alone(desk: Desk, box: Box, centred: Box, border: int) -> bool:
             if _count_shared(desk, box, centred, plane, border):
                 return True
         return False
-    for place in range(_claim(desk, box, border)):  # noqa: SIM110, as numba has no generators here
+    for place in range(_claim(desk, box, border)):
         if desk.found[place].inside or not _bars(border):
             return True
     return False
@@ -120,11 +126,11 @@ def passes_alone(desk: Desk, box: Box, centred: Box, border: int) -> bool:
 def has_anchor_alone(desk: Desk, objects: Records, number: int) -> bool:
     settings, own = desk.settings, objects[number]
     if settings.rule != THRESHOLDS:
-        return passes_alone(desk, corners(own), centred_of(own), settings.border)
+        return passes_alone(desk, corners(own), centred_of(own), i64(settings.border))
     best = own.best  # which crowds may have lowered
     size = settle_by_thresholds(desk, objects[number : number + 1], _NO_CROWDS)
     own.best = best
-    for slot in range(size):  # noqa: SIM110
+    for slot in range(size):
         if holder_of(settings, desk.table[slot]) >= 0:
             return True
     return False

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ..records import MATCHED, NO_CAUSE, OFF, OUTBID, Desk, Record, Records
-from .basics import OPTIONS, cells_starting, compiled, edges_at, f32
+from .basics import cells_starting, compiled, compiled_entry, edges_at, f32
 from .causes import cause_of
 from .contest import has_anchor_alone, hold_contest
 
 
-@numba.njit(cache=True, nogil=True, **OPTIONS)
+@compiled_entry
 def audit_pictures(
     settings: Records,
     edges: NDArray[np.float32],

@@ -41,7 +41,7 @@ def _most_shared(ruler: Record, length: float, add: float) -> float:
 
 @compiled
 def likely_best(desk: Desk, box: Box, bordered: bool, crowds: int) -> float:
-    """The IoU of the nearest anchor of the best-fitting shape. The best is at least that."""
+    """The IoU of the best-fitting shape's nearest anchor, which is left first in `found`."""
     width, height, add = box[2] - box[0], box[3] - box[1], desk.settings.add_to_sides
     best, choice = 0.0, 0
     for number in range(len(desk.planes)):
@@ -58,7 +58,9 @@ def likely_best(desk: Desk, box: Box, bordered: bool, crowds: int) -> float:
         if not is_inside(plane, row, column):
             return 0.0
     anchor = anchor_at(desk.edges, x, y, row, column)
-    return 0.0 if lies_on_crowd(desk, crowds, anchor) else score_of(desk.settings, box, anchor)
+    score = 0.0 if lies_on_crowd(desk, crowds, anchor) else score_of(desk.settings, box, anchor)
+    describe(desk.found[0], plane, choice, row, column, anchor, score)
+    return score
 
 
 @compiled

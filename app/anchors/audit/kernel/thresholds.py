@@ -1,25 +1,20 @@
 """The twin of `rules/thresholds.py`."""
 
-import numpy as np
-
-from ..records import AFTER, BEFORE, NO_FALLBACK, REASSIGN, ZERO_IOU, Desk, Record, Records
-from .basics import anchor_at, challenge, compiled, corners, describe, enter, score_of
+from ..records import AFTER, BEFORE, NO_FALLBACK, OFF, REASSIGN, ZERO_IOU, Desk, Record, Records
+from .basics import anchor_at, challenge, compiled, corners, describe, enter, i64, score_of
 from .search import gather, lies_on_crowd, likely_best
 
 
 @compiled
 def settle_by_thresholds(desk: Desk, objects: Records, crowds: int) -> int:
     """Fill the table with every anchor that could be positive, and return their number."""
-    settings, size = desk.settings, np.int64(0)
+    settings, size = desk.settings, i64(0)
     bordered = settings.border == BEFORE or settings.border == ZERO_IOU
-    # Only a fallback that reassigns can cost an object the verdict `matched`.
-    main_only = settings.only_matched and settings.fallback != REASSIGN
     for number in range(len(objects)):
-        box, floor = corners(objects[number]), settings.high
-        if not main_only:
-            floor = min(floor, likely_best(desk, box, bordered, crowds))
+        box = corners(objects[number])
+        floor = min(settings.high, likely_best(desk, box, bordered, crowds))
         count, best = gather(desk, box, bordered, crowds, floor, settings.high)
-        falls_back = settings.fallback != NO_FALLBACK and best >= settings.min_iou and not main_only
+        falls_back = settings.fallback != NO_FALLBACK and best >= settings.min_iou
         if falls_back and best == 0:
             count = _every_anchor(desk, crowds)
         only = _first_with(desk, count, best) if settings.first_tie else -1
@@ -33,9 +28,9 @@ def settle_by_thresholds(desk: Desk, objects: Records, crowds: int) -> int:
                     desk.table[slot].taker = number
         objects[number].best, objects[number].claims_end = best, size
 
-    start = np.int64(0)
+    start = i64(0)
     for number in range(len(objects)):
-        end = np.int64(objects[number].claims_end)
+        end = i64(objects[number].claims_end)
         if start < end and objects[number].best < settings.high:
             _let_rivals_bid(desk, objects, number, start, end, bordered)
         start = end
@@ -54,7 +49,7 @@ def _first_with(desk: Desk, count: int, score: float) -> int:
 @compiled
 def _every_anchor(desk: Desk, crowds: int) -> int:
     """An object whose best IoU is 0 ties with every anchor that is not excluded."""
-    count = np.int64(0)
+    count = i64(0)
     for number in range(len(desk.planes)):
         count = _whole_plane(desk, crowds, number, count)
     return int(count)
@@ -105,3 +100,26 @@ def holder_of(settings: Record, entry: Record) -> int:
     if settings.border == AFTER and not entry.inside:
         return -1
     return int(entry.taker if settings.fallback == REASSIGN and entry.taker >= 0 else entry.owner)
+
+
+@compiled
+def owns_by_main_test(desk: Desk, objects: Records, number: int) -> bool:
+    """A short cut to `matched`, for a fallback that cannot take an anchor away."""
+    box, high, crowds = corners(objects[number]), desk.settings.high, len(desk.crowds)
+    bordered = desk.settings.border != OFF
+    if likely_best(desk, box, bordered, crowds) >= high and _wins(desk, objects, number, 0):
+        return True
+    for place in range(gather(desk, box, bordered, crowds, high, high)[0]):
+        if _wins(desk, objects, number, place):
+            return True
+    return False
+
+
+@compiled
+def _wins(desk: Desk, objects: Records, number: int, place: int) -> bool:
+    claim = desk.found[place]
+    for other in range(len(objects)):
+        score = score_of(desk.settings, corners(objects[other]), corners(claim))
+        if score > claim.score or (score == claim.score and other < number):
+            return False
+    return True

@@ -1,0 +1,69 @@
+"""The few figures by which recipes are compared."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...dataset.selection import Flags
+from ...dataset.splits import Rows
+from .records import DROPPED, VERDICTS
+from .runs import Audit
+
+Tally = dict[str, int]
+"""Objects by verdict. Every verdict is there."""
+
+
+def named(counts: Rows) -> Tally:
+    return dict(zip(map(str, VERDICTS), counts.tolist(), strict=True))
+
+
+def tally(verdicts: Rows) -> Tally:
+    return named(np.bincount(verdicts, minlength=len(VERDICTS)))
+
+
+def tallies(verdicts: Rows, groups: Rows, count: int) -> Rows:
+    """(groups, verdicts). Objects in a group outside 0 to `count` − 1 are left out."""
+    cells = (groups.astype(np.intp).clip(-1, count) + 1) * len(VERDICTS) + verdicts
+    return np.bincount(cells, minlength=(count + 2) * len(VERDICTS)).reshape(count + 2, -1)[1:-1]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Means are over the objects that are not dropped, and None where there is none."""
+
+    objects: int
+    verdicts: Tally
+    mean_positives: float | None
+    mean_best_iou: float | None
+    anchors_per_picture: int
+    pixels_per_picture: int
+
+    @classmethod
+    def of(cls, audit: Audit, objects: Flags, pictures: Flags) -> "Figures":
+        outcomes = audit.outcomes
+        trained = objects & (outcomes.verdicts != DROPPED)
+
+        def mean(values: NDArray[Any]) -> float | None:
+            value = float(values[trained].mean()) if trained.any() else np.nan
+            return None if np.isnan(value) else value
+
+        return cls(
+            objects=int(objects.sum()),
+            verdicts=tally(outcomes.verdicts[objects]),
+            mean_positives=mean(outcomes.positives),
+            mean_best_iou=mean(outcomes.best_ious),
+            anchors_per_picture=round(per_picture(audit, pictures, audit.level_anchors).sum()),
+            pixels_per_picture=round(per_picture(audit, pictures, audit.input_pixels)),
+        )
+
+    def share(self, verdict: str) -> float:
+        """Of all the objects, dropped ones too."""
+        return self.verdicts[verdict] / max(1, self.objects)
+
+
+def per_picture(audit: Audit, pictures: Flags, by_frame: Rows) -> Any:
+    """The mean over the flagged pictures of something that is known for each frame."""
+    counts = np.bincount(audit.frame_rows[pictures], minlength=len(by_frame))
+    return counts @ by_frame / max(1, counts.sum())

@@ -1,0 +1,65 @@
+"""Recent results of long work, so that the many requests of one screen share one computation."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from ...dataset.source import Progress
+
+T = TypeVar("T")
+
+_MOST_BYTES = 512 << 20  # an audit takes 30 to 50 bytes an object
+_MOST_RESULTS = 64
+_FEWEST_RESULTS = 3  # whatever their size: a screen may need two audits and a sweep
+
+
+@dataclass
+class _Work:
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    state: tuple[str, float] = ("waiting", 0)
+    result: Any = None
+
+
+_works: OrderedDict[Hashable, _Work] = OrderedDict()
+_lock = threading.Lock()
+
+
+def remembered(key: Hashable, compute: Callable[[Progress], T], progress: Progress) -> T:
+    """Return the result for a key. If another thread is computing it, follow its progress.
+
+    If that thread gives up, the next one that waits starts again.
+    """
+    with _lock:
+        work = _works.setdefault(key, _Work())
+        _works.move_to_end(key)
+    while not work.turn.acquire(timeout=0.1):
+        progress(*work.state)
+
+    def report(step: str, done: float) -> None:
+        work.state = step, done
+        progress(step, done)
+
+    try:
+        if work.result is None:
+            work.result = compute(report)
+        return cast(T, work.result)
+    finally:
+        work.turn.release()
+        _forget_oldest()
+
+
+def _forget_oldest() -> None:
+    with _lock:
+        size = kept = 0
+        for age, (key, work) in enumerate(reversed(list(_works.items()))):
+            size += getattr(work.result, "nbytes", 0)
+            kept += work.result is not None
+            crowded = age >= _MOST_RESULTS or size > _MOST_BYTES
+            if (
+                crowded
+                and (work.result is None or kept > _FEWEST_RESULTS)
+                and not work.turn.locked()
+            ):
+                del _works[key]

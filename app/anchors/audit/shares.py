@@ -1,0 +1,116 @@
+"""A share of the pictures, from the loader through the kernel."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...dataset.selection import Flags
+from ...dataset.splits import Rows
+from ...geometry.iou import side
+from ..frame import Frames
+from ..recipe import Recipe, Thresholds
+from ..scene import Scenes
+from ..steps import CROWD, DROP_REASONS, Batch, run_steps
+from ..why.causes import cause_of_dropping
+from .compiling import load_kernel
+from .layout import Layout, kernel_settings
+from .outcomes import Outcomes
+from .records import CAUSES, CLAIM, DROPPED, MATCHED, OBJECT, PICTURE, Records
+
+_DROP_CAUSES = np.array([CAUSES.index(cause_of_dropping(each)) for each in DROP_REASONS], np.int8)
+_scratch = threading.local()
+
+
+@dataclass(frozen=True)
+class Share:
+    """Some pictures after the loader. They can be audited under any anchors and rule."""
+
+    batch: Batch
+    frame_rows: Rows
+
+    @classmethod
+    def load(cls, scenes: Scenes, frames: Frames, frame_rows: Rows, recipe: Recipe) -> "Share":
+        return cls(run_steps(scenes, frames.take(frame_rows), recipe.loader), frame_rows)
+
+    @cached_property
+    def trained(self) -> Flags:
+        """The objects that are not dropped."""
+        return np.asarray(self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.pictures])
+
+    @cached_property
+    def _objects(self) -> Records:
+        objects = np.zeros(int(self.trained.sum()), OBJECT)
+        columns = (*self.batch.boxes.T, *self.batch.centred.T)
+        for name, values in zip(OBJECT.names or (), columns, strict=False):
+            objects[name] = values[self.trained]
+        return objects
+
+    def _pictures(self, layout: Layout, crowds: Flags) -> Records:
+        scenes, frames = self.batch.scenes, self.batch.frames
+        pictures = np.zeros(len(scenes.counts), PICTURE)
+        pictures["across"], pictures["down"] = layout.rows_xy[self.frame_rows].T
+        pictures["resized_w"], pictures["resized_h"] = frames.resized_wh.T
+        pictures["padded_w"], pictures["padded_h"] = frames.padded_wh.T
+        for prefix, members in (("", self.trained), ("crowd_", crowds)):
+            counts = np.bincount(scenes.pictures[members], minlength=len(pictures))
+            pictures[f"{prefix}end"] = ends = counts.cumsum()
+            pictures[f"{prefix}start"] = ends - counts
+        return pictures
+
+    def _run(
+        self, recipe: Recipe, layout: Layout, only_matched: bool
+    ) -> tuple[Records, NDArray[np.int32]]:
+        rule, boxes = recipe.matching, self.batch.boxes
+        crowds = self.batch.drops == DROP_REASONS.index(CROWD)
+        crowds &= isinstance(rule, Thresholds) and rule.crowd_overlap > 0
+        objects = self._objects.view(np.uint8).copy().view(OBJECT)  # a plain copy is by field
+        uses = np.zeros((len(objects), len(layout.planes)), np.int32)
+        load_kernel()(
+            kernel_settings(recipe, boxes.dtype == np.float64, only_matched),
+            layout.edges,
+            layout.rulers,
+            self._pictures(layout, crowds),
+            np.ascontiguousarray(boxes[crowds], np.float32),
+            objects,
+            uses,
+            (layout.planes.copy(), *_tables(layout.most_anchors)),
+        )
+        return objects, uses
+
+    def matched(self, recipe: Recipe, layout: Layout) -> Flags:
+        """For each of the `trained` objects. This is several times as quick as `audit`."""
+        return np.asarray(self._run(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
+
+    def audit(self, recipe: Recipe, layout: Layout) -> Outcomes:
+        objects, uses = self._run(recipe, layout, only_matched=False)
+        used = np.flatnonzero(uses.ravel() != 0)
+        owners, planes = np.divmod(used.astype(np.uint32), uses.shape[1])
+
+        def spread(values: Rows, rest: object, dtype: type) -> NDArray[Any]:
+            column: NDArray[Any] = np.full(len(self.trained), rest, dtype)
+            column[self.trained] = values
+            return column
+
+        return Outcomes(
+            spread(objects["verdict"], DROPPED, np.int8),
+            spread(objects["cause"], _DROP_CAUSES[self.batch.drops], np.int8),
+            spread(objects["best"], np.nan, np.float64),
+            spread(objects["positives"], 0, np.int32),
+            spread(side(objects["x1"], objects["x2"], recipe.iou.pixels), np.nan, np.float32),
+            spread(side(objects["y1"], objects["y2"], recipe.iou.pixels), np.nan, np.float32),
+            spread(np.bincount(owners, minlength=len(objects)), 0, np.int16),
+            planes.astype(np.int16),
+            uses.ravel()[used],
+        )
+
+
+def _tables(anchors: int) -> tuple[Records, Records, NDArray[np.int32]]:
+    """This thread's room for claims. The system commits only the little of it that is used."""
+    if len(getattr(_scratch, "slots", ())) <= anchors:
+        _scratch.claims = np.empty((2, anchors + 1), CLAIM)
+        _scratch.slots = np.zeros(anchors + 1, np.int32)
+    return _scratch.claims[0], _scratch.claims[1], _scratch.slots

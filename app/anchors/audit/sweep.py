@@ -1,0 +1,66 @@
+"""The same recipe at several input sizes, as training draws them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...dataset.index import Index
+from ...dataset.selection import Flags
+from ...dataset.source import Progress, part_of
+from ...errors import QueryError
+from ..recipe import Recipe
+from ..recipes import edit
+from .runs import run_audit
+
+MAX_SIZES = 64
+_STEP = 32
+
+
+def parse_sizes(text: str) -> tuple[int, ...]:
+    """Read `640..800`, which goes in steps of 32, or `640..800:16`, or `640,704,800`."""
+    sizes: set[int] = set()
+    for part in text.split(","):
+        found = re.fullmatch(r"([0-9]{1,5})(?:\.\.([0-9]{1,5})(?::([0-9]{1,5}))?)?", part.strip())
+        if found:
+            first, last, step = int(found[1]), int(found[2] or found[1]), int(found[3] or _STEP)
+        if not found or first > last or not step:
+            raise QueryError(
+                f"The sweep {text!r} is not understood. Give short sides in pixels, such as "
+                f"640..800 (in steps of {_STEP}), 640..800:16 or 640,704,800."
+            )
+        sizes |= {*range(first, last, step), last}
+        if len(sizes) > MAX_SIZES:
+            raise QueryError(f"A sweep takes at most {MAX_SIZES} sizes. Give a larger step.")
+    return tuple(sorted(sizes))
+
+
+def at_size(recipe: Recipe, short: int) -> dict[str, object]:
+    """The changes for another short side. The long side's cap stays, unless the input is fixed."""
+    resize = recipe.resize
+    fixed = resize.short == resize.long or resize.fit == "stretch"
+    long = round(resize.long * short / resize.short) if fixed else max(resize.long, short)
+    return {"resize.short": short, "resize.long": long}
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    verdicts: NDArray[np.int8]  # (sizes, objects)
+
+    @property
+    def nbytes(self) -> int:
+        return self.verdicts.nbytes
+
+    @property
+    def varies(self) -> Flags:
+        return np.asarray(self.verdicts.min(axis=0) != self.verdicts.max(axis=0))
+
+
+def run_sweep(index: Index, recipe: Recipe, sizes: tuple[int, ...], progress: Progress) -> Sweep:
+    recipes = [edit(recipe, at_size(recipe, size)) for size in sizes]
+    verdicts = np.empty((len(sizes), len(index.objects)), np.int8)
+    for row, size in enumerate(sizes):
+        report = part_of(progress, f"auditing at {size} px", row / len(sizes), 1 / len(sizes))
+        verdicts[row] = run_audit(index, recipes[row], progress=report).outcomes.verdicts
+    return Sweep(verdicts)

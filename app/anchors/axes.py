@@ -1,0 +1,75 @@
+"""Anchors along one axis of the input. They depend only on the input's length along it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import RecipeError
+from ..geometry.iou import side
+from .recipe import DefaultBoxes, Recipe
+from .shapes import base_anchors, default_box_fractions, f32
+
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One level, on inputs of N lengths."""
+
+    cells: Counts  # (N,)
+    strides: Counts  # (N,)
+    sides: NDArray[np.float32]  # (shapes, N), as the IoU measures them
+    edges: NDArray[np.float32]  # (2, shapes, the cells of each length in turn): near and far
+
+
+def place_along(recipe: Recipe, axis: int, lengths: Counts) -> list[Run]:
+    """Each level along x (axis 0) or y (axis 1)."""
+    counts = _cell_counts(recipe, axis, lengths)
+    return [_place(recipe, level, axis, cells, lengths) for level, cells in enumerate(counts)]
+
+
+def _cell_counts(recipe: Recipe, axis: int, lengths: Counts) -> list[Counts]:
+    levels = recipe.levels
+    if levels.grids_hw:
+        return [np.full(len(lengths), grid_hw[1 - axis]) for grid_hw in levels.grids_hw]
+    if levels.grid == "ssd-vgg16":
+        return _ssd_cells(lengths)
+    return [-(-lengths // stride) for stride in levels.strides]
+
+
+def _ssd_cells(lengths: Counts) -> list[Counts]:
+    """Four poolings, the third rounding up; two strided convolutions; two unpadded ones."""
+    first = (lengths // 4 + 1) // 2
+    third = (first // 2 + 1) // 2
+    fourth = (third + 1) // 2
+    cells = [first, first // 2, third, fourth, fourth - 2, fourth - 4]
+    if cells[-1].min() < 1:
+        raise RecipeError(
+            f"An input side of {lengths.min()} px leaves SSD's last level no cell. "
+            "Make resize.short and resize.long at least 268."
+        )
+    return cells
+
+
+def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts) -> Run:
+    levels, scales = recipe.levels, lengths.astype(f32)
+    if levels.spacing == "derived":
+        strides = np.maximum(1, lengths // cells)
+    else:
+        strides = np.full(len(lengths), levels.strides[level])
+    if isinstance(recipe.shapes, DefaultBoxes):
+        halves = default_box_fractions(recipe.shapes, level)[:, axis, None] * f32(0.5)
+        fractions = np.stack([-halves, halves]).repeat(len(lengths), axis=2)
+        base = fractions * scales
+    else:
+        base = base_anchors(recipe, level, (1, 1)).T[axis::2, :, None].repeat(len(lengths), axis=2)
+        fractions = base / scales
+
+    steps = np.arange(cells.sum()) - (cells.cumsum() - cells).repeat(cells) + levels.offset
+    if levels.spacing == "normalised":
+        points = steps.astype(f32) / (lengths / strides).astype(f32).repeat(cells)
+        edges = (points + fractions.repeat(cells, axis=2)) * scales.repeat(cells)
+    else:
+        edges = base.repeat(cells, axis=2) + (steps * strides.repeat(cells)).astype(f32)
+    return Run(cells, strides, side(base[0], base[1], recipe.iou.pixels), edges)

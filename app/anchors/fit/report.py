@@ -1,0 +1,126 @@
+"""What a fit reports. Its figures are from the pictures that were held out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...dataset.index import Index
+from ...dataset.query import SIZES
+from ...dataset.selection import Flags, size_classes
+from ...dataset.splits import Rows
+from ..audit.figures import Figures
+from ..audit.records import MATCHED
+from ..audit.runs import run_audit
+from ..frameworks import Snippet, export_snippet
+from ..recipe import Recipe
+
+_CLEAR_GAIN = 0.01
+CAVEAT = (
+    "Coverage is not accuracy. These figures count the objects that get a good anchor; only "
+    "training shows whether the model gets better."
+)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    title: str
+    recipe: Recipe
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class GroupChange:
+    name: str
+    objects: int
+    before: int  # matched
+    after: int
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    seed: int
+    fitted_pictures: int
+    held_out: list[str]  # the pictures' IDs
+    present: Candidate
+    kmeans: Candidate
+    fitted: Candidate
+    searched_gain: float  # as `gain`, but on the pictures that the search saw
+    gain: float  # in the share of matched objects, from `present` to `fitted`
+    margin: float  # two standard errors of the gain, with pictures as the units
+    sizes: list[GroupChange]
+    losers: list[GroupChange]  # categories, the worst first
+    further: list[Candidate]  # with another input or level, each fitted again
+
+    @property
+    def improved(self) -> bool:
+        """Better on the held-out pictures: clearly so, or else clearly better on the rest too."""
+        return self.gain > self.margin or (self.gain > 0 and self.searched_gain >= _CLEAR_GAIN)
+
+    @property
+    def recipe(self) -> Recipe:
+        """The fitted recipe if it is better, and otherwise the present one."""
+        return (self.fitted if self.improved else self.present).recipe
+
+    @property
+    def snippet(self) -> Snippet:
+        return export_snippet(self.recipe)
+
+    @property
+    def conclusion(self) -> str:
+        before, after = (f"{c.figures.share('matched'):.1%}" for c in (self.present, self.fitted))
+        change = f"{100 * self.gain:+.1f} ± {100 * self.margin:.1f} points"
+        if self.improved:
+            doubt = " With so few pictures, that may be chance." * (self.gain <= self.margin)
+            gain = f"match {after} of held-out objects, up from {before} ({change})"
+            return f"Fitted anchors {gain}.{doubt}"
+        chance = f" ({change}), which may be chance" if self.gain > 0 else ""
+        return (
+            f"Nothing beats the present anchors. They match {before} of held-out objects, and "
+            f"the best that the search found match {after}{chance}."
+        )
+
+    def __repr__(self) -> str:
+        return f"<Fit: {self.conclusion}>"
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    index: Index
+    items: Rows
+    wanted: Flags  # among those pictures' objects
+
+    def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, Flags]:
+        """Also flag the wanted objects that are matched."""
+        audit = run_audit(self.index, recipe, self.items)
+        figures = Figures.of(audit, self.wanted, np.ones(len(self.items), np.bool_))
+        return Candidate(title, recipe, figures), self.wanted & (audit.outcomes.verdicts == MATCHED)
+
+    def gain(self, before: Flags, after: Flags) -> tuple[float, float]:
+        """The change in the matched share, and two of its standard errors."""
+        count = len(self.items)
+        pictures = np.repeat(np.arange(count), self.index.object_counts[self.items])
+        gains = np.bincount(pictures, after.astype(np.int8) - before, count)
+        objects = np.bincount(pictures, self.wanted, count)
+        gain = float(gains.sum() / objects.sum())
+        spread = ((gains - gain * objects) ** 2).sum() * count / (count - 1)
+        return gain, float(2 * math.sqrt(spread) / objects.sum())
+
+    def by_size(self, before: Flags, after: Flags) -> list[GroupChange]:
+        groups = size_classes(self.index.areas[self.index.objects_of_all(self.items)])
+        return [each for each in self._changes(list(SIZES), groups, before, after) if each.objects]
+
+    def losers(self, before: Flags, after: Flags) -> list[GroupChange]:
+        groups = self.index.object_categories[self.index.objects_of_all(self.items)]
+        changes = self._changes(self.index.category_names, groups, before, after)
+        losers = [each for each in changes if each.after < each.before]
+        return sorted(losers, key=lambda each: (each.after - each.before, each.objects))
+
+    def _changes(
+        self, names: list[str], groups: Rows, before: Flags, after: Flags
+    ) -> list[GroupChange]:
+        counts = (
+            np.bincount(groups[flags & (groups >= 0)], minlength=len(names)).tolist()
+            for flags in (self.wanted, before, after)
+        )
+        return list(map(GroupChange, names, *counts))

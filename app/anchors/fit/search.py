@@ -1,0 +1,107 @@
+"""Search a space of shapes for the most `matched` objects, under the real assignment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...dataset.index import Index
+from ...dataset.selection import Flags
+from ...dataset.source import Progress
+from ...dataset.splits import Rows
+from ...errors import RecipeError
+from ...geometry.iou import Floats, side
+from ..audit.layout import Layout
+from ..audit.runs import all_cores
+from ..audit.shares import Share
+from ..frame import Frames
+from ..recipe import Recipe
+from ..scene import Scenes
+from .spaces import Space, Vector
+
+_POPULATION = 16
+_JITTER = 0.07  # of a copy's sides, in logarithms
+# The cost of a shape that doubles, as a share of the objects. It only keeps shapes that hardly any
+# object needs from wandering.
+_DRIFT = 1e-4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The pictures that a search sees, after one recipe's loader and resize."""
+
+    share: Share
+    frames: Frames
+    wanted: Flags  # among the objects that are not dropped
+
+    @classmethod
+    def load(cls, scenes: Scenes, wanted: Flags, recipe: Recipe) -> "Sample":
+        frames, rows = Frames.distinct(recipe.resize, scenes.sizes_wh)
+        share = Share.load(scenes, frames, rows, recipe)
+        return cls(share, frames, wanted[share.trained])
+
+    def boxes_wh(self, recipe: Recipe) -> Floats:
+        boxes = self.share.batch.boxes[self.share.trained][self.wanted].astype(np.float64)
+        return np.asarray(np.maximum(side(boxes[:, :2], boxes[:, 2:], recipe.iou.pixels), 1e-3))
+
+    def matched_share(self, recipe: Recipe) -> float:
+        """−1 for a recipe that would be refused."""
+        try:
+            layout = Layout.of(recipe, self.frames.padded_wh)
+        except RecipeError:
+            return -1
+        if (layout.rulers["side"] <= 0).any():
+            return -1
+        return float(
+            self.share.matched(recipe, layout)[self.wanted].sum() / max(1, self.wanted.sum())
+        )
+
+
+def with_varied_copies(index: Index, items: Rows, copies: int, rng: np.random.Generator) -> Scenes:
+    """The pictures, and then copies that are mirrored at random and have slightly resized boxes.
+
+    On a few thousand boxes alone, a search learns where they happen to fall on the grid.
+    """
+    scenes = Scenes.of_items(index, np.tile(items, 1 + copies))
+    own = len(scenes.areas) // (1 + copies)
+    boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.pictures[own:]]
+    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.pictures[own:]]
+    with np.errstate(all="ignore"):  # broken boxes hold anything
+        centres = boxes[:, :2] + boxes[:, 2:] / 2
+        centres = np.where(mirrored, size_wh - centres, centres)
+        halves = boxes[:, 2:] / 2 * np.exp(rng.normal(0, _JITTER, centres.shape))
+        start, end = (centres - halves).clip(0, size_wh), (centres + halves).clip(0, size_wh)
+    boxes[:] = np.hstack([start, end - start])
+    return scenes
+
+
+@dataclass(frozen=True)
+class Effort:
+    generations: int
+    first_step: float  # in logarithms
+
+
+def search(
+    sample: Sample, recipe: Recipe, space: Space, effort: Effort, seed: int, progress: Progress
+) -> Recipe:
+    """The best recipe that CMA-ES meets. A count of objects has no gradient to follow."""
+    from cmaes import CMA
+
+    def candidate(vector: Vector) -> Recipe:
+        return replace(recipe, shapes=space.shapes(vector[: len(space.start)]))
+
+    def loss(vector: Vector) -> float:
+        drift = np.abs(vector[: len(space.start)] - space.start).sum() / np.log(2)
+        return float(_DRIFT * drift - sample.matched_share(candidate(vector)))
+
+    start = np.pad(space.start, (0, len(space.start) == 1))  # CMA-ES needs two dimensions
+    optimiser = CMA(start.copy(), effort.first_step, seed=seed, population_size=_POPULATION)
+    best = start, loss(start)
+    with all_cores() as pool:
+        for generation in range(effort.generations):
+            progress("fitting", generation / effort.generations)
+            vectors = [optimiser.ask() for _ in range(_POPULATION)]
+            scored = list(zip(vectors, pool.map(loss, vectors), strict=True))
+            optimiser.tell(scored)
+            best = min([best, *scored], key=lambda each: each[1])
+    return candidate(best[0])

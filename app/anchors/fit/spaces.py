@@ -1,0 +1,172 @@
+"""The anchor shapes that a framework can express, as vectors of logarithms.
+
+Every vector gives shapes that grow from the finest level to the coarsest, in round numbers, so
+what is scored is what is written down.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, product
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ...geometry.iou import Floats
+from ..frameworks import export_snippet
+from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
+from ..shapes import for_level
+
+Vector = NDArray[np.float64]
+_SIZES = 4, 4096
+_RATIOS = 0.1, 10
+
+
+@dataclass(frozen=True)
+class Space:
+    start: Vector
+    shapes: Callable[[Vector], Shapes]
+
+
+Freedom = Callable[[Recipe], Space]
+
+
+def freedom_of(recipe: Recipe) -> Freedom:
+    """The freest way to vary the shapes for which the framework's snippet loses nothing more."""
+    if isinstance(recipe.shapes, ListedShapes):
+        return _listed
+    if isinstance(recipe.shapes, DefaultBoxes):
+        return _default_boxes
+
+    def notes(candidate: Recipe) -> int:
+        return len(export_snippet(candidate).unhonoured)
+
+    def notes_when_varied(freedom: Freedom) -> int:
+        space = freedom(with_ratios_by_level(recipe))
+        varied = space.start + np.random.default_rng(0).normal(0, 0.3, len(space.start))
+        return notes(replace(recipe, shapes=space.shapes(varied)))
+
+    freedoms: list[Freedom] = [
+        _by_level,
+        _shared_multiples,
+        partial(_by_level, whole_strides=True),
+        partial(_by_level, fixed_ratios=True),
+    ]
+    return min(freedoms, key=notes_when_varied)
+
+
+def per_level(lists: Sequence[Any], recipe: Recipe) -> list[Any]:
+    return [for_level(lists, level) for level in range(len(recipe.levels.strides))]
+
+
+def with_ratios_by_level(recipe: Recipe) -> Recipe:
+    """The same anchors, written so that each level's ratios can vary."""
+    if not isinstance(recipe.shapes, RatioShapes):
+        return recipe
+    ratios = tuple(per_level(recipe.shapes.ratios, recipe))
+    return replace(recipe, shapes=replace(recipe.shapes, ratios=ratios))
+
+
+def _dealt(values: Sequence[Any], like: Sequence[Sequence[Any]]) -> tuple[tuple[Any, ...], ...]:
+    ends = list(accumulate(map(len, like)))
+    return tuple(tuple(values[end - len(own) : end]) for own, end in zip(like, ends, strict=True))
+
+
+def _logs(*lists: Sequence[Any]) -> Vector:
+    return np.log(np.concatenate([np.ravel(own) for own in lists]).astype(np.float64))
+
+
+def _sizes(logs: Vector, unit: int = 1) -> list[float]:
+    return list((np.maximum(np.rint(np.exp(logs).clip(*_SIZES) / unit), 1) * unit).tolist())
+
+
+def _ratios(logs: Vector) -> tuple[float, ...]:
+    return tuple(sorted(np.exp(logs).clip(*_RATIOS).round(2).tolist()))
+
+
+def _by_level(recipe: Recipe, whole_strides: bool = False, fixed_ratios: bool = False) -> Space:
+    """Each level has its own sizes. Levels that share their ratios go on sharing them."""
+    shapes = recipe.shapes
+    assert isinstance(shapes, RatioShapes)
+    sizes, ratios = per_level(shapes.sizes, recipe), () if fixed_ratios else shapes.ratios
+    count, unit = sum(map(len, sizes)), recipe.levels.strides[0] if whole_strides else 1
+
+    def decode(vector: Vector) -> Shapes:
+        own_ratios = tuple(_ratios(np.array(own)) for own in _dealt(list(vector[count:]), ratios))
+        own_sizes = _dealt(sorted(_sizes(vector[:count], unit)), sizes)
+        return replace(shapes, sizes=own_sizes, ratios=own_ratios or shapes.ratios)
+
+    return Space(_logs(*sizes, *ratios), decode)
+
+
+def _shared_multiples(recipe: Recipe) -> Space:
+    """Each level has a base size; all have the same multiples of it, and the same ratios."""
+    shapes = recipe.shapes
+    assert isinstance(shapes, RatioShapes)
+    sizes = per_level(shapes.sizes, recipe)
+    ends = [len(sizes), len(sizes) + len(sizes[0]) - 1]
+
+    def decode(vector: Vector) -> Shapes:
+        bases, multiples, ratios = np.split(vector, ends)
+        own = tuple(sorted(_sizes(bases)))
+        factors = [1, *sorted(np.exp(np.abs(multiples)).clip(max=8).round(2).tolist())]
+        products = tuple(tuple(round(base * factor, 2) for factor in factors) for base in own)
+        return replace(shapes, sizes=products, ratios=(_ratios(ratios),), bases=own)
+
+    multiples = np.sort(sizes[0])[1:] / min(sizes[0])
+    return Space(_logs([min(own) for own in sizes], list(multiples), shapes.ratios[0]), decode)
+
+
+def listed_by_area(sides_wh: Floats, like: Sequence[Sequence[Any]]) -> ListedShapes:
+    """Deal shapes to the levels, the smallest to the finest."""
+    rounded = np.rint(sides_wh.clip(1, _SIZES[1]))
+    ordered = rounded[np.argsort(rounded.prod(axis=1), kind="stable")]
+    return ListedShapes(_dealt(list(map(tuple, ordered.tolist())), like))
+
+
+def _listed(recipe: Recipe) -> Space:
+    assert isinstance(recipe.shapes, ListedShapes)
+    like = per_level(recipe.shapes.sizes_wh, recipe)
+    return Space(_logs(*like), lambda vector: listed_by_area(np.exp(vector).reshape(-1, 2), like))
+
+
+def _default_boxes(recipe: Recipe) -> Space:
+    shapes = recipe.shapes
+    assert isinstance(shapes, DefaultBoxes)
+    count, ratios = len(shapes.scales), per_level(shapes.ratios, recipe)
+
+    def decode(vector: Vector) -> Shapes:
+        scales = tuple(sorted(np.exp(vector[:count]).clip(0.01, 2).round(3).tolist()))
+        # Each ratio is used both ways up.
+        own = tuple(_ratios(np.abs(np.array(r))) for r in _dealt(list(vector[count:]), ratios))
+        return replace(shapes, scales=scales, ratios=own)
+
+    return Space(_logs(shapes.scales, *ratios), decode)
+
+
+def with_more_shapes(recipe: Recipe, most: int) -> Iterator[Recipe]:
+    """Starting points with more shapes a cell, up to `most`: one for each way to have them."""
+    shapes = recipe.shapes
+    if isinstance(shapes, ListedShapes):
+        own = [np.resize(each, (most, 2)) for each in per_level(shapes.sizes_wh, recipe)]
+        yield replace(recipe, shapes=listed_by_area(np.vstack(own), own))  # type: ignore[arg-type]
+    elif isinstance(shapes, DefaultBoxes):  # two squares, and each ratio both ways up
+        ratios = tuple(2.0 + step for step in range(min(16, most // 2 - 1)))
+        yield replace(recipe, shapes=replace(shapes, ratios=(ratios,)))
+    else:
+        sizes = per_level(shapes.sizes, recipe)
+        fewest = max(map(len, sizes)), max(map(len, shapes.ratios))
+        fits = [c for c in product(*(range(n, 33) for n in fewest)) if c[0] * c[1] <= most]
+        for a, b in fits:
+            if (a + 1, b) not in fits and (a, b + 1) not in fits:
+                more_sizes = tuple(_spread(own, a, 2 ** (1 / 4)) for own in sizes)
+                more_ratios = tuple(_spread(own, b, 1.4) for own in shapes.ratios)
+                yield replace(recipe, shapes=replace(shapes, sizes=more_sizes, ratios=more_ratios))
+
+
+def _spread(values: Sequence[float], count: int, wider: float) -> tuple[float, ...]:
+    if count == len(values):
+        return tuple(values)
+    return tuple(np.geomspace(min(values) / wider, max(values) * wider, count).tolist())

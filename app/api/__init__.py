@@ -1,0 +1,1 @@
+"""The public Python face. `docs/python.md` is its manual."""

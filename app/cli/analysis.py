@@ -1,0 +1,44 @@
+"""Opening a dataset with a filter that may be about anchors."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.sweep import parse_sizes
+from ..dataset.dataset import Dataset
+from ..dataset.query import Query
+from .recipe import chosen_recipe
+from .terminal import open_with_progress, progress_bar
+
+Versus = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Another recipe to compare with.")
+]
+VersusSettings = Annotated[
+    list[str] | None,
+    typer.Option("--versus-set", metavar="FIELD=VALUE", help="Change the other recipe."),
+]
+Sweep = Annotated[
+    str | None, typer.Option(metavar="SIZES", help="Short sides of the input to try: 640..800.")
+]
+
+
+def open_analysed(
+    path: Path,
+    where: str,
+    source: str,
+    settings: list[str] | None,
+    versus: str | None = None,
+    versus_settings: list[str] | None = None,
+    sweep: str | None = None,
+    images: Path | None = None,
+) -> tuple[Dataset, AnchorAnalysis]:
+    """The options are read first, so that a slip in one costs no wait."""
+    query, recipe = Query.parse(where), chosen_recipe(source, settings)
+    other = chosen_recipe(versus or source, versus_settings) if versus or versus_settings else None
+    sizes = () if sweep is None else parse_sizes(sweep)
+    data = open_with_progress(path, images)
+    analysis = AnchorAnalysis(data.index, recipe, other, sizes)
+    with progress_bar() as progress:
+        return data.where(analysis.joined_to(query, progress)), analysis

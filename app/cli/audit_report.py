@@ -1,0 +1,85 @@
+"""An audit as tables for people."""
+
+from ..anchors.assignment import Verdict
+from ..anchors.audit.figures import Figures, Tally
+from ..anchors.recipe import Recipe
+from ..views.audit import AuditView
+from ..views.comparison import Comparison, SweepView
+from ..words import counted, percent, pixel_size
+from .recipe import recipe_title
+from .terminal import say, say_table
+
+_CATEGORIES_SHOWN = 10
+FIGURE_TITLES = [*Verdict, "positives/object", "anchors/picture"]
+
+
+def figure_cells(figures: Figures) -> list[str]:
+    positives = "–" if figures.mean_positives is None else f"{figures.mean_positives:.1f}"
+    return [*_shares(figures.verdicts), positives, f"{figures.anchors_per_picture:,}"]
+
+
+def _shares(tally: Tally) -> list[str]:
+    return [percent(count, sum(tally.values())) for count in tally.values()]
+
+
+def _breakdown(title: str, tallies: dict[str, Tally]) -> None:
+    rows = [[name, f"{sum(own.values()):,}", *_shares(own)] for name, own in tallies.items()]
+    say_table([title, "objects", *Verdict], rows)
+
+
+def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
+    say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'picture')}")
+    say(f"{recipe_title(recipe)}. {recipe.about.conditions}".strip())
+    if view.candidates_only:
+        say("The verdicts are about candidates: the model's predictions make the final choice.")
+    for title, counts in (("Verdict", view.verdicts), ("Cause", view.causes)):
+        rows = [[key, f"{n:,}", percent(n, view.objects)] for key, n in counts.items()]
+        say_table([title, "objects", "share"], rows)
+    if not view.objects:
+        return
+
+    _breakdown("Size", view.sizes)
+    worst = sorted(view.categories.items(), key=lambda entry: -_missed(entry[1]))
+    title = "Category (most not matched)" if len(worst) > _CATEGORIES_SHOWN else "Category"
+    _breakdown(title, dict(worst[:_CATEGORIES_SHOWN]))
+    levels = [
+        [
+            f"stride {level.stride}",
+            *(f"{n:,}" for n in (level.anchors_per_picture, level.objects, level.positives)),
+            ", ".join(pixel_size(*s.size_wh) for s in level.shapes if not s.positives) or "–",
+        ]
+        for level in view.levels
+    ]
+    say_table(["Level", "anchors/picture", "objects", "positives", "idle shapes"], levels)
+    if view.mean_positives is not None:
+        iou = "" if view.mean_best_iou is None else f", and a best IoU of {view.mean_best_iou:.2f}"
+        say(f"\nOn average an object has {view.mean_positives:.1f} positives{iou}.")
+
+
+def _missed(tally: Tally) -> int:
+    return sum(tally.values()) - tally[Verdict.MATCHED] - tally[Verdict.DROPPED]
+
+
+def print_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None:
+    rows = [
+        [f"versus: {recipe_title(versus)}", *figure_cells(compared.versus)],
+        [f"recipe: {recipe_title(recipe)}", *figure_cells(compared.recipe)],
+    ]
+    say_table(["Compared", *FIGURE_TITLES], rows)
+    say(
+        f"\nThe recipe gains {counted(compared.gained, 'matched object')} and loses "
+        f"{compared.lost:,}. To list them, add --where change=gained or change=lost, and --out."
+    )
+
+
+def print_sweep(swept: SweepView) -> None:
+    rows = [
+        [f"{row.size} px", *_shares(row.verdicts), f"{row.gained:,}", f"{row.lost:,}"]
+        for row in swept.sizes
+    ]
+    say_table(["Short side", *Verdict, "gained", "lost"], rows)
+    say(
+        f"\nThe verdict changes with the size for {counted(swept.varies, 'object')} "
+        f"({percent(swept.varies, swept.objects)}). "
+        "To list them, add --where varies=true and --out."
+    )

@@ -1,0 +1,1 @@
+"""What leaves Anchorscope as a file."""

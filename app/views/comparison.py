@@ -1,0 +1,95 @@
+"""One recipe against another, and against itself at other input sizes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.figures import Figures, Tally, named, tallies, tally
+from ..anchors.audit.records import MATCHED, VERDICTS
+from ..anchors.audit.sweep import at_size
+from ..dataset.selection import Flags, Selection
+from ..dataset.source import Progress
+
+
+@dataclass(frozen=True)
+class Change:
+    gained: int  # matched now, and not before
+    lost: int
+
+    @classmethod
+    def of(cls, before: Flags, now: Flags) -> "Change":
+        return cls(int((now & ~before).sum()), int((before & ~now).sum()))
+
+
+@dataclass(frozen=True)
+class Comparison(Change):
+    recipe: Figures
+    versus: Figures
+    moves: dict[str, Tally]  # by the verdict under `versus`, and then under the recipe
+    categories: dict[str, Change]  # those in which something changes
+
+
+def comparison(selection: Selection, analysis: AnchorAnalysis, progress: Progress) -> Comparison:
+    wanted, names = selection.object_flags, selection.index.category_names
+    audits = analysis.other_audit(progress), analysis.audit(progress)
+    before, now = (audit.outcomes.verdicts[wanted] for audit in audits)
+    versus, recipe = (Figures.of(audit, wanted, selection.item_flags) for audit in audits)
+    was, does = before == MATCHED, now == MATCHED
+    categories = selection.index.object_categories[wanted]
+    gained, lost = (
+        np.bincount(categories[flags], minlength=len(names)).tolist()
+        for flags in (does & ~was, was & ~does)
+    )
+    changes = zip(names, map(Change, gained, lost), strict=True)
+    moves = map(named, tallies(now, before, len(VERDICTS)))
+    return Comparison(
+        **vars(Change.of(was, does)),
+        recipe=recipe,
+        versus=versus,
+        moves=dict(zip(map(str, VERDICTS), moves, strict=True)),
+        categories={name: change for name, change in changes if change.gained or change.lost},
+    )
+
+
+@dataclass(frozen=True)
+class SweepRow(Change):
+    """`gained` and `lost` are against the recipe at its own size."""
+
+    size: int
+    changes: dict[str, object]  # that give the recipe this size
+    verdicts: Tally
+
+
+@dataclass(frozen=True)
+class SweepView:
+    objects: int
+    varies: int  # whose verdict is not the same at every size
+    always_matched: int
+    sizes: list[SweepRow]
+    categories: dict[str, list[int]]  # those that vary, and all; where any varies
+
+
+def sweep_view(selection: Selection, analysis: AnchorAnalysis, progress: Progress) -> SweepView:
+    wanted, names = selection.object_flags, selection.index.category_names
+    sweep = analysis.sweep(progress)
+    own = analysis.audit(progress).outcomes.verdicts[wanted] == MATCHED
+    varies, categories = sweep.varies[wanted], selection.index.object_categories[wanted]
+    counts = [np.bincount(c, minlength=len(names)) for c in (categories[varies], categories)]
+    rows = [
+        SweepRow(
+            **vars(Change.of(own, verdicts[wanted] == MATCHED)),
+            size=size,
+            changes=at_size(analysis.recipe, size),
+            verdicts=tally(verdicts[wanted]),
+        )
+        for size, verdicts in zip(analysis.sizes, sweep.verdicts, strict=True)
+    ]
+    pairs = zip(names, np.transpose(counts).tolist(), strict=True)
+    return SweepView(
+        objects=len(varies),
+        varies=int(varies.sum()),
+        always_matched=int((~varies & (sweep.verdicts[0, wanted] == MATCHED)).sum()),
+        sizes=rows,
+        categories={name: pair for name, pair in pairs if pair[0]},
+    )

@@ -1,0 +1,69 @@
+"""JSON about a whole dataset's anchors. The query chooses the objects that are reported."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request
+from fastapi import Query as Parameter
+
+from ..anchors.audit.figures import Tally
+from ..anchors.audit.memory import remembered
+from ..anchors.fit.fitting import MAX_SEED, fit_anchors
+from ..dataset.source import Progress
+from ..views.audit import AuditView, audit_view
+from ..views.browse import analysed_selection, verdict_counts
+from ..views.comparison import Comparison, SweepView, comparison, sweep_view
+from ..views.fit import FitView, fit_view
+from .parameters import TAKES_QUERY, Analysed, PlainFilter
+from .work import answer
+
+router = APIRouter(prefix="/api/datasets/{name}", tags=["audit"])
+
+
+@router.get("/audit", response_model=AuditView, openapi_extra=TAKES_QUERY)
+async def get_audit(request: Request, analysis: Analysed, query: PlainFilter) -> Any:
+    def work(progress: Progress) -> AuditView:
+        selection = analysed_selection(analysis, query, progress)
+        return audit_view(selection, analysis.recipe, analysis.audit(progress))
+
+    return await answer(request, work)
+
+
+@router.get("/audit/counts", response_model=dict[str, Tally], openapi_extra=TAKES_QUERY)
+async def get_counts(request: Request, analysis: Analysed, query: PlainFilter) -> Any:
+    """What choosing each verdict, or each cause, would give."""
+    return await answer(request, partial(verdict_counts, analysis, query))
+
+
+@router.get("/audit/comparison", response_model=Comparison, openapi_extra=TAKES_QUERY)
+async def get_comparison(request: Request, analysis: Analysed, query: PlainFilter) -> Any:
+    def work(progress: Progress) -> Comparison:
+        return comparison(analysed_selection(analysis, query, progress), analysis, progress)
+
+    return await answer(request, work)
+
+
+@router.get("/audit/sweep", response_model=SweepView, openapi_extra=TAKES_QUERY)
+async def get_sweep(request: Request, analysis: Analysed, query: PlainFilter) -> Any:
+    def work(progress: Progress) -> SweepView:
+        return sweep_view(analysed_selection(analysis, query, progress), analysis, progress)
+
+    return await answer(request, work)
+
+
+@router.get("/fit", response_model=FitView, openapi_extra=TAKES_QUERY)
+async def get_fit(
+    request: Request,
+    analysis: Analysed,
+    query: PlainFilter,
+    fit: Annotated[int, Parameter(ge=0, le=MAX_SEED, description="The seed.")] = 0,
+    max_shapes: Annotated[int | None, Parameter(description="Shapes a cell.")] = None,
+) -> Any:
+    def work(progress: Progress) -> FitView:
+        selection = analysed_selection(analysis, replace(query, sort="order", seed=0), progress)
+        key = "fit", selection.index.version, selection.query, analysis.recipe, fit, max_shapes
+        search = partial(fit_anchors, selection, analysis.recipe, fit, max_shapes)
+        return fit_view(remembered(key, search, progress))
+
+    return await answer(request, work)

@@ -1,0 +1,170 @@
+// The Compare report: two recipes side by side, and the objects gained and lost.
+
+import { figureTable } from "anchorscope/audit/figures.js";
+import { abridged, headline, report } from "anchorscope/audit/report.js";
+import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
+import { chart, mark } from "anchorscope/charts/marks.js";
+import { state } from "anchorscope/core/context.js";
+import { button, select, stateMessage } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, count, counted } from "anchorscope/core/format.js";
+import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { PRESETS } from "anchorscope/lab/recipe-panel.js";
+import { presetName, recipeChanges, recipeTitle } from "anchorscope/lab/recipe-state.js";
+import { VERDICTS } from "anchorscope/lab/verdict.js";
+
+/** @import { Change, Comparison } from "anchorscope/audit/types.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
+
+const KEPT = "kept";
+
+/** The URL's changes that make the present recipe the one to compare with. */
+export function presentAsVersus() {
+  return { versus: presetName(), versus_set: state.all("set") };
+}
+
+const versusTitle = () => recipeTitle(state.get("versus") ?? "", state.all("versus_set"));
+
+export function compareReport() {
+  const menu = select("Compare with", [["", "Choose a recipe…"], [KEPT, ""], ...PRESETS], (name) =>
+    state.go({ versus: name, versus_set: null }),
+  );
+  const swap = button("Swap", () => {
+    const other = recipeChanges(state.get("versus") ?? "", state.all("versus_set"));
+    state.go({ ...presentAsVersus(), ...other });
+  });
+  state.watch([...VERSUS_KEYS, ...RECIPE_KEYS], () => {
+    const [name, edited] = [state.get("versus"), state.all("versus_set").length > 0];
+    menu.options[0].hidden = true;
+    Object.assign(menu.options[1], { hidden: !edited, textContent: versusTitle() });
+    menu.value = edited ? KEPT : (name ?? "");
+    swap.disabled = !name;
+  });
+  const keep = button("Keep the present recipe", () => state.go(presentAsVersus()), {
+    title: "Compare further edits with the recipe as it is now",
+  });
+  const instead = () =>
+    !state.get("versus") &&
+    stateMessage(
+      "Choose a recipe to compare with",
+      "Take a preset, or keep the present recipe and then edit it to see what each change gains and loses.",
+    );
+  return [
+    h(
+      "div",
+      { class: "row settings" },
+      h("label", { class: "row" }, "Compare with", menu),
+      keep,
+      swap,
+    ),
+    report({ name: "compare", kind: "audit/comparison", keys: VERSUS_KEYS, instead, draw }),
+  ];
+}
+
+/**
+ * A count of objects gained or lost, as a link to them.
+ * @param {"gained" | "lost"} change
+ * @param {number} objects
+ * @param {Changes} filter
+ * @param {string} of What they belong to.
+ */
+export function changeMark(change, objects, filter = {}, of = "") {
+  const text = `${change === "gained" ? "+" : "−"}${compact(objects)}`;
+  const label = `${of && `${of}: `}${counted(objects, "object")} ${change}`;
+  return objects ? mark({ ...filter, change }, label, { class: change }, text) : "0";
+}
+
+/**
+ * @param {Comparison} compared
+ * @param {() => void} redraw
+ */
+function draw(compared, redraw) {
+  const { gained, lost, recipe, versus } = compared;
+  /** @type {(change: "gained" | "lost", objects: number) => Node | string} */
+  const linked = (change, objects) =>
+    objects
+      ? mark(
+          { change },
+          `${counted(objects, "object")} ${change}`,
+          {},
+          `${count(objects)} ${change}`,
+        )
+      : `none ${change}`;
+  /** @type {(key: string, title: string) => (verdict: string, text: string) => Node} */
+  const linkBy = (key, title) => (verdict, text) =>
+    mark({ [key]: verdict }, `${text} ${verdict} under ${title}`, {}, text);
+  const [before, now] = [versusTitle(), recipeTitle(presetName(), state.all("set"))];
+  const table = figureTable([
+    { title: before, figures: versus, link: linkBy("was", before) },
+    { title: now, figures: recipe, link: linkBy("verdict", now) },
+  ]);
+  const answer =
+    gained || lost
+      ? ["Matched objects: ", linked("gained", gained), ", ", linked("lost", lost)]
+      : "Both recipes match the same objects";
+  return [
+    headline(answer, `With ${now}, against ${before}.`),
+    h(
+      "div",
+      { class: "pair" },
+      h("div", {}, chart("Side by side", null, table), movesChart(compared)),
+      categoryChanges(compared, redraw),
+    ),
+  ];
+}
+
+/** @param {Comparison} compared */
+function movesChart({ moves }) {
+  const rows = VERDICTS.map((was) => {
+    const cells = VERDICTS.map((verdict) => {
+      const objects = moves[was][verdict];
+      const label = `${counted(objects, "object")} from ${was} to ${verdict}`;
+      const content = objects ? mark({ was, verdict }, label, {}, compact(objects)) : "·";
+      return h("td", { class: was === verdict ? "same" : null }, content);
+    });
+    return h("tr", {}, h("th", { scope: "row" }, `was ${was}`), cells);
+  });
+  const head = h(
+    "tr",
+    {},
+    h("td"),
+    VERDICTS.map((verdict) => h("th", {}, verdict)),
+  );
+  const table = h(
+    "table",
+    { class: "side-by-side moves" },
+    h("thead", {}, head),
+    h("tbody", {}, rows),
+  );
+  return chart("From one verdict to another", null, h("div", { class: "wide" }, table));
+}
+
+/**
+ * @param {Comparison} compared
+ * @param {() => void} redraw
+ */
+function categoryChanges({ categories }, redraw) {
+  /** @type {(change: Change) => number} */
+  const moved = ({ gained, lost }) => gained + lost;
+  const ranked = Object.entries(categories).sort(([, a], [, b]) => moved(b) - moved(a));
+  if (!ranked.length) return null;
+  const most = ranked.reduce((top, [, { gained, lost }]) => Math.max(top, gained, lost), 1);
+  const [shown, more] = abridged("changes", ranked, redraw, 18);
+  const table = barTable(
+    ["lost", "gained"],
+    shown.map(([category, change]) => {
+      const sides = /** @type {const} */ (["lost", "gained"]);
+      const bars = sides.map((side) => {
+        const label = `${category}: ${counted(change[side], "object")} ${side}`;
+        const look = { class: `fill ${side}`, "--part": change[side] / most, "data-key": null };
+        return h("div", {}, change[side] > 0 && mark({ category, change: side }, label, look));
+      });
+      return [
+        h("span", { class: "label" }, categoryLabel(category)),
+        h("div", { class: "diverging" }, bars),
+        ...sides.map((side) => changeMark(side, change[side], { category }, category)),
+      ];
+    }),
+  );
+  return chart("By category", null, table, more);
+}

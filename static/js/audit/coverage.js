@@ -1,0 +1,133 @@
+// What the anchors cover: every width and height, with the dataset's boxes and the shapes on top.
+
+import { total } from "anchorscope/charts/bars.js";
+import { chart, mark } from "anchorscope/charts/marks.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { counted, percent, range, size } from "anchorscope/core/format.js";
+import { asPixel, HEAT } from "anchorscope/draw/colour.js";
+import { heatScale } from "anchorscope/lab/heatmap.js";
+
+/** @import { Audit } from "anchorscope/audit/types.js" */
+/** @import { Pair } from "anchorscope/core/types.js" */
+
+const SIDE = 360; // of the heatmap, in its own pixels
+const MOST_SHAPES = 160; // more would hide the boxes, and take long to draw
+const PACKED = Uint32Array.from(HEAT, asPixel);
+const CONTOUR = asPixel([255, 255, 255]);
+
+/** @type {{key: string, canvas: HTMLCanvasElement} | null} Most sliders leave it as it is. */
+let drawn = null;
+
+/** @param {Audit} audit */
+export function coverageChart({ levels, boxes, thresholds, measure, side_ratio_limit: limit }) {
+  const [low, high] = [boxes.edges[0], boxes.edges[0] * 2 ** (boxes.ranges.length / 2)];
+  const along = (/** @type {number} */ side) =>
+    Math.min(Math.max(Math.log(side / low) / Math.log(high / low), 0), 1);
+  const shapes = measure === "points" ? [] : levels.flatMap((level) => level.shapes);
+  const marked = limit ? [1 / limit] : thresholds;
+
+  const sizes = shapes.map((shape) => shape.size_wh);
+  const key = JSON.stringify([sizes, low, high, measure, marked.at(-1)]);
+  if (drawn?.key !== key) {
+    drawn = { key, canvas: heatCanvas(sizes, low, high, limit !== null, marked.at(-1) ?? 2) };
+  }
+  const crosses = shapes.slice(0, MOST_SHAPES).map(({ size_wh: [w, height], positives }) =>
+    h("span", {
+      class: positives ? "anchor-shape" : "anchor-shape idle",
+      title: `Anchor of ${size(w, height)}`,
+      "--x": along(w),
+      "--y": along(height),
+    }),
+  );
+  const ticks = boxes.edges.filter((_, k) => k % 2 === 0);
+  const axes = ["under", "beside"].flatMap((kind) =>
+    ticks.map((side) => h("span", { class: kind, "--at": along(side) }, side)),
+  );
+  const layers = [shapes.length > 0 && drawn.canvas, dots(boxes), crosses, axes];
+  const plot = h("div", { class: "coverage", "--cells": boxes.ranges.length }, ...layers);
+
+  const score = limit
+    ? "Worse side’s ratio to the best shape’s"
+    : "IoU with the best shape, centred";
+  const legend = h(
+    "div",
+    { class: "coverage-key hint" },
+    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0 }), "boxes"),
+    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0.8 }), "not matched"),
+    shapes.length > 0 && [
+      h("span", {}, h("span", { class: "anchor-shape" }), "anchor"),
+      h("span", { class: "legend" }, h("span", {}, score), heatScale(marked)),
+    ],
+  );
+  const note = h("span", { class: "hint" }, "Width across and height up, in input pixels");
+  return chart(shapes.length ? "What the anchors cover" : "Box sizes", note, plot, legend);
+}
+
+/** @param {Audit["boxes"]} boxes A dot's area is its number of boxes. */
+function dots({ ranges, cells }) {
+  const most = cells.reduce((top, cell) => Math.max(top, total(cell.verdicts)), 1);
+  const byRow = cells.toSorted((a, b) => b.row - a.row || a.column - b.column);
+  return byRow.map(({ column, row, verdicts }) => {
+    const [all, width, height] = [total(verdicts), ranges[column], ranges[row]];
+    const share = `${percent(verdicts.matched, all)} matched`;
+    const label = `${range(width)} wide, ${range(height)} high: ${counted(all, "object")}, ${share}`;
+    const sizes = {
+      "--all": Math.sqrt(all / most),
+      "--missed": Math.sqrt(1 - verdicts.matched / all),
+    };
+    return mark(
+      { input_width: width, input_height: height },
+      label,
+      { class: "cell", "--x": column, "--y": row },
+      h("span", { class: "dot", ...sizes }),
+    );
+  });
+}
+
+/**
+ * @param {Pair[]} shapes
+ * @param {number} low The side at the left and at the bottom, in input pixels.
+ * @param {number} high
+ * @param {boolean} bySides Score as the side-ratio rule does, not by IoU.
+ * @param {number} threshold Where to draw the contour.
+ */
+function heatCanvas(shapes, low, high, bySides, threshold) {
+  const sides = Float32Array.from(
+    { length: SIDE },
+    (_, k) => low * (high / low) ** ((k + 0.5) / SIDE),
+  );
+  const scores = new Float32Array(SIDE * SIDE);
+  for (const [shapeW, shapeH] of shapes) {
+    for (let row = 0, cell = 0; row < SIDE; row++) {
+      const height = sides[SIDE - 1 - row];
+      const [down, upright] = [
+        Math.min(height, shapeH),
+        Math.min(height / shapeH, shapeH / height),
+      ];
+      for (let column = 0; column < SIDE; column++, cell++) {
+        const width = sides[column];
+        const shared = Math.min(width, shapeW) * down;
+        const score = bySides
+          ? Math.min(upright, width / shapeW, shapeW / width)
+          : shared / (width * height + shapeW * shapeH - shared);
+        if (score > scores[cell]) scores[cell] = score;
+      }
+    }
+  }
+  const image = new ImageData(SIDE, SIDE);
+  const pixels = new Uint32Array(image.data.buffer);
+  for (let cell = 0; cell < scores.length; cell++) {
+    const [inside, left, above] = [
+      scores[cell] >= threshold,
+      scores[cell - 1],
+      scores[cell - SIDE],
+    ];
+    const edge =
+      (cell % SIDE > 0 && left >= threshold !== inside) ||
+      (cell >= SIDE && above >= threshold !== inside);
+    pixels[cell] = edge ? CONTOUR : PACKED[Math.round(scores[cell] * 255)];
+  }
+  const canvas = h("canvas", { width: SIDE, height: SIDE });
+  context2d(canvas).putImageData(image, 0, 0);
+  return canvas;
+}

@@ -1,0 +1,183 @@
+// The Audit report: the answer first, and then where it comes from.
+
+import { coverageChart } from "anchorscope/audit/coverage.js";
+import { abridged, headline } from "anchorscope/audit/report.js";
+import { usageChart } from "anchorscope/audit/usage.js";
+import { clearFilters } from "anchorscope/browse/filters.js";
+import {
+  barTable,
+  categoryLabel,
+  columns,
+  groupLabel,
+  stack,
+  total,
+  verdictBars,
+} from "anchorscope/charts/bars.js";
+import { chart, mark } from "anchorscope/charts/marks.js";
+import { state } from "anchorscope/core/context.js";
+import { button, select, stateMessage } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, count, counted, decimal, percent, range } from "anchorscope/core/format.js";
+import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
+
+/** @import { Audit, Breakdown, Tally } from "anchorscope/audit/types.js" */
+/** @import { Group } from "anchorscope/charts/bars.js" */
+
+/** @type {(tally: Tally) => number} */
+const missed = ({ rescued, outbid, unreachable }) => rescued + outbid + unreachable;
+
+/** @type {Record<string, [title: string, (a: Group, b: Group) => number]>} */
+const RANKINGS = {
+  missed: ["Most not matched", (a, b) => missed(b.tally) - missed(a.tally)],
+  share: [
+    "Lowest share matched",
+    (a, b) => a.tally.matched / total(a.tally) - b.tally.matched / total(b.tally),
+  ],
+  name: ["By name", (a, b) => a.name.localeCompare(b.name)],
+};
+
+/**
+ * @param {string} key
+ * @param {Breakdown} breakdown
+ * @param {(value: string) => string} nameOf
+ * @returns {Group[]}
+ */
+function groups(key, breakdown, nameOf = (value) => value) {
+  return Object.entries(breakdown).map(([value, tally]) => ({
+    name: nameOf(value),
+    filter: { [key]: value },
+    tally,
+  }));
+}
+
+/**
+ * @param {Audit} audit
+ * @param {() => void} redraw
+ */
+export function drawAudit(audit, redraw) {
+  if (!audit.objects) {
+    const clear = state.query.size > 0 && button("Clear filters", clearFilters);
+    return stateMessage("Nothing to audit", "There is no object in this selection.", clear);
+  }
+  const left = [categoryChart(audit, redraw), sizeChart(audit), usageChart(audit)];
+  const right = [iouChart(audit), positivesChart(audit), coverageChart(audit)];
+  return [
+    lead(audit),
+    h("div", { class: "pair" }, verdictChart(audit), causeChart(audit)),
+    h("div", { class: "pair" }, h("div", {}, left), h("div", {}, right)),
+  ];
+}
+
+/** @param {Audit} audit */
+function lead({ objects, verdicts, cause_verdicts: causes, candidates_only: candidates }) {
+  const none = verdicts.outbid + verdicts.unreachable;
+  const [main] = Object.entries(causes).find(([, tally]) => missed(tally)) ?? [];
+  return headline(
+    `${percent(verdicts.matched, objects)} of objects are matched`,
+    verdicts.rescued > 0 &&
+      `${percent(verdicts.rescued, objects)} only get the fallback’s anchors. `,
+    none ? `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all. ` : "",
+    !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor. ",
+    main && `The main cause: ${causeName(main)}. `,
+    candidates &&
+      "These verdicts are about candidates: the model’s predictions make the final choice.",
+  );
+}
+
+/** @param {Audit} audit */
+function verdictChart({ objects, verdicts }) {
+  const rows = VERDICTS.map((verdict) => {
+    const content = [
+      h("span", { class: `key fill ${verdict}` }),
+      h("b", {}, verdict),
+      h("span", { class: "hint" }, VERDICT_MEANINGS[verdict]),
+      h("b", { class: "number" }, percent(verdicts[verdict], objects)),
+      h("span", { class: "number" }, count(verdicts[verdict])),
+    ];
+    const label = `${counted(verdicts[verdict], "object")} ${verdict}`;
+    return verdicts[verdict]
+      ? mark({ verdict }, label, { class: "verdict-row", "data-key": verdict }, content)
+      : h("div", { class: "verdict-row none" }, content);
+  });
+  const whole = h("div", { class: "whole" }, stack({ name: "", filter: {}, tally: verdicts }));
+  return chart("Verdicts", null, whole, h("div", {}, rows));
+}
+
+/** @param {Audit} audit */
+function causeChart({ objects, cause_verdicts: causes }) {
+  const listed = groups("cause", causes, causeName);
+  if (!listed.length) return chart("Causes", null, h("p", { class: "hint" }, "All are matched."));
+  const most = total(listed[0].tally);
+  const table = barTable(
+    ["share", "objects"],
+    listed.map((group) => [
+      h("span", { title: CAUSE_MEANINGS[String(group.filter.cause)] }, groupLabel(group)),
+      stack(group, total(group.tally) / most),
+      percent(total(group.tally), objects),
+      compact(total(group.tally)),
+    ]),
+  );
+  const [first] = Object.keys(causes);
+  const meaning = `${causeName(first)}: ${CAUSE_MEANINGS[first].toLowerCase()}.`;
+  return chart("Causes", null, table, h("p", { class: "hint capital" }, meaning));
+}
+
+/**
+ * @param {Audit} audit
+ * @param {() => void} redraw
+ */
+function categoryChart({ categories }, redraw) {
+  const rank = Object.keys(RANKINGS).find((name) => name === state.get("rank")) ?? "missed";
+  const menu = select(
+    "Order of the categories",
+    Object.entries(RANKINGS).map(([name, [title]]) => [name, title]),
+    (name) => state.adjust({ rank: name === "missed" ? null : name }),
+  );
+  Object.assign(menu, { value: rank, className: "small" }).dataset.key = "rank";
+  const ranked = groups("category", categories).sort(RANKINGS[rank][1]);
+  const [shown, more] = abridged("categories", ranked, redraw);
+  const bars = verdictBars(shown, ({ name }) => categoryLabel(name));
+  return chart("By category", ranked.length > 1 && menu, bars, more);
+}
+
+/** @param {Audit} audit */
+function sizeChart({ sizes }) {
+  const note = h("span", { class: "hint" }, "COCO’s limits: areas of 32² and 96² px");
+  return chart("By size", note, verdictBars(groups("size", sizes)));
+}
+
+/** @param {Audit} audit */
+function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean, measure }) {
+  if (mean === null) {
+    const why = measure === "iou" ? "No object is kept." : "This rule does not go by IoU.";
+    return chart("Best IoU", null, h("p", { class: "hint" }, why));
+  }
+  const names = thresholds.length > 1 ? ["negative <", "positive ≥"] : ["positive ≥"];
+  const note = thresholds.length ? "" : ", each with its own threshold";
+  return chart(
+    "Best IoU",
+    h("span", { class: "hint" }, `Objects by their best anchor${note} · mean ${mean.toFixed(2)}`),
+    columns(
+      groups("best_iou", bins, (value) => `IoU ${range(value)}`),
+      [0, 0.2, 0.4, 0.6, 0.8, 1].map((at) => [at, decimal(at)]),
+      thresholds.map((at, k) => [at, `${names[k]} ${decimal(at)}`]),
+    ),
+  );
+}
+
+/** @param {Audit} audit */
+function positivesChart({ positives, mean_positives: mean }) {
+  const values = Object.keys(positives);
+  return chart(
+    "Positives per object",
+    mean !== null && h("span", { class: "hint" }, `Before sampling · mean ${mean.toFixed(1)}`),
+    columns(
+      groups(
+        "positives",
+        positives,
+        (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,
+      ),
+      values.map((value, k) => [(k + 0.5) / values.length, range(value)]),
+    ),
+  );
+}

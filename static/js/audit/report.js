@@ -1,0 +1,139 @@
+// One report of the Anchors page: it asks for its figures, shows their progress, and draws them.
+
+import { clearFilters, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { currentPage, source, state } from "anchorscope/core/context.js";
+import { button, stateMessage } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { superseding } from "anchorscope/core/timing.js";
+
+/** @import { Results } from "anchorscope/audit/types.js" */
+/** @import { Child } from "anchorscope/core/dom.js" */
+
+/** @type {[string, string][]} */
+export const REPORTS = [
+  ["audit", "Audit"],
+  ["compare", "Compare"],
+  ["sweep", "Sweep"],
+  ["fit", "Fit"],
+];
+/** The filters that choose objects. Those about anchors would only echo themselves here. */
+export const CHOOSING_KEYS = FILTER_KEYS.filter((key) => !state.auditKeys.includes(key));
+const QUIET_MS = 250; // quick work shows no progress, which would only flicker
+
+export function currentReport() {
+  return REPORTS.find(([name]) => name === state.get("report"))?.[0] ?? "audit";
+}
+
+/**
+ * @template {keyof Results} K
+ * @param {object} options
+ * @param {string} options.name
+ * @param {K} options.kind
+ * @param {string[]} [options.keys] Of the URL, that it needs beside the filter and the recipe.
+ * @param {() => Child | null} [options.instead] What to show while the URL asks for no work.
+ * @param {(result: Results[K], redraw: () => void) => Child} options.draw
+ * @param {(error: Error) => void} [options.failed]
+ * @param {string[]} [options.drawnWith] Keys of the URL that change only the drawing.
+ */
+export function report({ name, kind, keys = [], instead, draw, failed, drawnWith = [] }) {
+  const [body, progress] = [h("div", { class: "figures" }), progressBar()];
+  const element = h("div", { class: "report" }, progress.element, body);
+  const asked = [...CHOOSING_KEYS, ...RECIPE_KEYS, ...keys];
+  /** @type {{view: string, result: Results[K]} | null} */
+  let loaded = null;
+  const redraw = () => loaded && fill(body, draw(loaded.result, redraw));
+
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    const [view, idle] = [state.pick(asked), instead?.()];
+    if (currentPage() !== "anchors" || currentReport() !== name) return;
+    if (idle) {
+      loaded = null;
+      return fill(body, idle);
+    }
+    try {
+      if (loaded?.view !== String(view)) {
+        const result = await source.work(kind, view, { signal, progress: progress.show });
+        loaded = { view: String(view), result };
+      }
+      redraw();
+    } catch (thrown) {
+      if (signal.aborted) return;
+      const error = /** @type {Error} */ (thrown);
+      loaded = null;
+      failed?.(error);
+      const filtered = state.pick(CHOOSING_KEYS).size > 0;
+      const actions = [
+        button("Try again", update),
+        filtered && button("Clear filters", clearFilters),
+      ];
+      fill(body, stateMessage("This cannot be worked out", error.message, actions));
+    }
+  }
+
+  const run = superseding(load);
+  let waiting = 0;
+  async function update() {
+    element.ariaBusy = "true";
+    waiting += 1;
+    const timer = setTimeout(() => element.classList.add("working"), QUIET_MS);
+    await run();
+    clearTimeout(timer);
+    waiting -= 1;
+    if (waiting) return;
+    element.ariaBusy = "false";
+    element.classList.remove("working");
+    progress.show("starting", 0);
+  }
+  state.watch([...asked, ...drawnWith, "page", "report"], update);
+  return element;
+}
+
+function progressBar() {
+  const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("span", {}, "Starting…")];
+  return {
+    element: h("div", { class: "progress" }, h("p", { role: "status" }, bar, text)),
+    /**
+     * @param {string} step
+     * @param {number} done
+     */
+    show(step, done) {
+      const said = `${step[0].toUpperCase()}${step.slice(1)}…`;
+      if (text.textContent !== said) text.textContent = said;
+      if (done > 0) bar.value = done;
+      else bar.removeAttribute("value");
+    },
+  };
+}
+
+/**
+ * The sentence that a report leads with.
+ * @param {Child} answer
+ * @param {Child[]} more
+ */
+export function headline(answer, ...more) {
+  return h("div", { class: "headline" }, h("h1", {}, answer), h("p", {}, ...more));
+}
+
+/** @type {Set<string>} The lists that the user has opened in full. */
+const opened = new Set();
+
+/**
+ * The first few of many rows, and a button for the rest.
+ * @template T
+ * @param {string} name
+ * @param {T[]} rows
+ * @param {() => void} redraw
+ * @returns {[T[], Child]}
+ */
+export function abridged(name, rows, redraw, few = 12) {
+  if (rows.length <= few + 2) return [rows, null];
+  const toggle = () => {
+    if (!opened.delete(name)) opened.add(name);
+    redraw();
+  };
+  const text = opened.has(name) ? "Show fewer" : `Show all ${rows.length.toLocaleString("en")}`;
+  const more = button(text, toggle, { class: "button quiet small link", "data-key": name });
+  return [opened.has(name) ? rows : rows.slice(0, few), h("p", {}, more)];
+}

@@ -1,0 +1,123 @@
+// The Sweep report: the recipe at a range of input sizes, and the objects whose verdict changes.
+
+import { changeMark, presentAsVersus } from "anchorscope/audit/compare.js";
+import { abridged, headline, report } from "anchorscope/audit/report.js";
+import { barTable, categoryLabel, stack } from "anchorscope/charts/bars.js";
+import { chart, mark } from "anchorscope/charts/marks.js";
+import { state } from "anchorscope/core/context.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, counted, percent } from "anchorscope/core/format.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { editedRecipe, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { VERDICTS } from "anchorscope/lab/verdict.js";
+
+/** @import { Sweep } from "anchorscope/audit/types.js" */
+
+const STEP = 32;
+
+/** A fifth either side of the recipe's own size. */
+export function usualSweep() {
+  const { resize, levels } = recipeTables();
+  const short = Number(resize.short) || 800;
+  const reach = STEP * Math.max(1, Math.round(short / 5 / STEP));
+  const least = levels.grid === "ssd-vgg16" ? 268 : STEP;
+  return `${Math.max(least, short - reach)}..${short + reach}`;
+}
+
+export function sweepReport() {
+  const inputs = ["From", "To", "Step"].map((name) =>
+    h("input", { type: "number", min: 1, max: 16384, required: true, "aria-label": name }),
+  );
+  const [from, to, step] = inputs;
+  for (const input of inputs) {
+    input.addEventListener("change", () => {
+      if (!inputs.every((each) => each.reportValidity())) return;
+      const [low, high] = [from, to].map((each) => each.valueAsNumber).sort((a, b) => a - b);
+      state.go({ sweep: `${low}..${high}${step.valueAsNumber === STEP ? "" : `:${step.value}`}` });
+    });
+  }
+  state.watch(["sweep", ...RECIPE_KEYS], () => {
+    const [sizes, by] = (state.get("sweep") ?? usualSweep()).split(":");
+    const ends = sizes.split(/\.\.|,/);
+    [from.value, to.value, step.value] = [ends[0], ends.at(-1) ?? "", by ?? String(STEP)];
+  });
+  // The links to objects need the sizes in the URL, so the usual ones are written there.
+  const instead = () => {
+    if (state.get("sweep")) return null;
+    queueMicrotask(() => state.adjust({ sweep: usualSweep() }));
+    return h("div");
+  };
+  return [
+    h("div", { class: "row settings" }, "Short side from", from, "to", to, "px, in steps of", step),
+    report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], instead, draw }),
+  ];
+}
+
+/**
+ * @param {Sweep} sweep
+ * @param {() => void} redraw
+ */
+function draw(sweep, redraw) {
+  const { objects, varies, always_matched: always } = sweep;
+  const changing = counted(varies, "object");
+  const answer = varies
+    ? ["The verdict changes with the size for ", mark({ varies: "true" }, changing, {}, changing)]
+    : "No object’s verdict changes with the size";
+  const shares = `${percent(varies, objects)} change, and ${percent(always, objects)} are matched at every size.`;
+  return [
+    headline(answer, shares),
+    h("div", { class: "pair" }, sizeChart(sweep), categoryChart(sweep, redraw)),
+  ];
+}
+
+/** @param {Sweep} sweep */
+function sizeChart({ objects, sizes }) {
+  const table = barTable(
+    ["matched", "lost", "gained"],
+    sizes.map(({ size, changes, verdicts, gained, lost }) => {
+      const [name, filter] = [`${size} px`, editedRecipe(changes)];
+      const against = { ...filter, ...presentAsVersus() };
+      return [
+        h("span", { class: "label" }, name),
+        stack({ name, filter, tally: verdicts }),
+        percent(verdicts.matched, objects),
+        changeMark("lost", lost, against, name),
+        changeMark("gained", gained, against, name),
+      ];
+    }),
+  );
+  const own = `Lost and gained are against the recipe’s ${recipeTables().resize.short} px`;
+  const key = VERDICTS.map((verdict) =>
+    h("span", {}, h("span", { class: `key fill ${verdict}` }), verdict),
+  );
+  return chart(
+    "By input size",
+    h("span", { class: "hint" }, own),
+    table,
+    h("p", { class: "fill-key hint" }, key),
+  );
+}
+
+/**
+ * @param {Sweep} sweep
+ * @param {() => void} redraw
+ */
+function categoryChart({ categories }, redraw) {
+  const ranked = Object.entries(categories).sort(([, a], [, b]) => b[0] - a[0]);
+  if (!ranked.length) return null;
+  const [shown, more] = abridged("varying", ranked, redraw);
+  const table = barTable(
+    ["share", "objects"],
+    shown.map(([category, [varies, all]]) => {
+      const label = `${category}: the verdict changes for ${counted(varies, "object")}`;
+      const bar = mark({ category, varies: "true" }, label, { class: "fill plain", "--part": 1 });
+      return [
+        h("span", { class: "label" }, categoryLabel(category)),
+        h("div", { class: "stacked", "--length": varies / ranked[0][1][0] }, bar),
+        percent(varies, all),
+        compact(varies),
+      ];
+    }),
+  );
+  return chart("Changing verdicts, by category", null, table, more);
+}

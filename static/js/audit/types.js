@@ -1,0 +1,74 @@
+// The JSON about a whole dataset's anchors. `app/views/` defines and documents each of these.
+
+/** @import { Pair, RecipeLink, Snippet } from "anchorscope/core/types.js" */
+/** @typedef {Record<string, number>} Tally Objects by verdict. */
+/** @typedef {Record<string, Tally>} Breakdown By the value of a filter. */
+
+/**
+ * @typedef {object} Figures
+ * @property {number} objects
+ * @property {Tally} verdicts
+ * @property {number | null} mean_positives
+ * @property {number | null} mean_best_iou
+ * @property {number} anchors_per_picture
+ * @property {number} pixels_per_picture
+ */
+
+/** @typedef {{objects: number, positives: number}} Use */
+/** @typedef {Use & {size_wh: Pair}} ShapeUse */
+/** @typedef {Use & {stride: number, anchors_per_picture: number, shapes: ShapeUse[]}} LevelUse */
+/** @typedef {{column: number, row: number, verdicts: Tally}} BoxCell */
+
+/**
+ * @typedef {object} Details
+ * @property {number} items
+ * @property {Breakdown} cause_verdicts
+ * @property {Breakdown} categories
+ * @property {Breakdown} sizes
+ * @property {number[]} thresholds
+ * @property {Breakdown} best_iou
+ * @property {Breakdown} positives
+ * @property {LevelUse[]} levels
+ * @property {{edges: number[], ranges: string[], cells: BoxCell[]}} boxes
+ * @property {"iou" | "side-ratio" | "points"} measure
+ * @property {number | null} side_ratio_limit
+ * @property {boolean} candidates_only
+ * @property {string[]} recipe_notes
+ */
+/** @typedef {Figures & Details} Audit */
+
+/** @typedef {{gained: number, lost: number}} Change */
+/** @typedef {Change & {recipe: Figures, versus: Figures, moves: Breakdown, categories: Record<string, Change>}} Comparison */
+/** @typedef {Change & {size: number, changes: Record<string, unknown>, verdicts: Tally}} SweepRow */
+/** @typedef {{objects: number, varies: number, always_matched: number, sizes: SweepRow[], categories: Record<string, Pair>}} Sweep */
+
+/** @typedef {Figures & {title: string, link: RecipeLink}} Candidate */
+/** @typedef {{name: string, objects: number, before: number, after: number}} GroupChange */
+
+/**
+ * @typedef {object} Fit
+ * @property {boolean} improved
+ * @property {string} conclusion
+ * @property {string} caveat
+ * @property {number} fitted_pictures
+ * @property {number} held_out_pictures
+ * @property {Candidate} present
+ * @property {Candidate} kmeans
+ * @property {Candidate} fitted
+ * @property {Candidate[]} further
+ * @property {GroupChange[]} sizes
+ * @property {GroupChange[]} losers
+ * @property {Snippet} snippet
+ */
+
+/**
+ * @typedef {{
+ *   audit: Audit,
+ *   "audit/counts": Breakdown,
+ *   "audit/comparison": Comparison,
+ *   "audit/sweep": Sweep,
+ *   fit: Fit,
+ * }} Results
+ */
+
+export {};

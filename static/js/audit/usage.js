@@ -1,0 +1,55 @@
+// How much each level and shape is used.
+
+import { chart, mark } from "anchorscope/charts/marks.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, count, counted, percent, size } from "anchorscope/core/format.js";
+
+/** @import { Audit, Use } from "anchorscope/audit/types.js" */
+/** @import { Attributes, Child } from "anchorscope/core/dom.js" */
+
+/** @param {Audit} audit */
+export function usageChart({ levels, anchors_per_picture: anchors }) {
+  const shapes = levels.flatMap((level) => level.shapes);
+  const positives = shapes.reduce((sum, shape) => sum + shape.positives, 0);
+  const most = shapes.reduce((top, shape) => Math.max(top, shape.positives), 1);
+  const rows = levels.map((level, number) => {
+    const stride = `stride ${level.stride}`;
+    const cells = level.shapes.map((shape, place) => {
+      const name = size(...shape.size_wh);
+      const share = shape.positives ? percent(shape.positives, positives) : "idle";
+      const look = { class: "shape-use", "--part": shape.positives / most };
+      const content = [h("span", {}, name), h("b", {}, share)];
+      return useMark(`${number}:${place}`, `${name} at ${stride}`, shape, look, content);
+    });
+    const figures = [
+      h("b", {}, level.positives ? percent(level.positives, positives) : "idle"),
+      h(
+        "span",
+        { class: "hint" },
+        `from ${percent(level.anchors_per_picture, anchors)} of anchors`,
+      ),
+    ];
+    return h(
+      "div",
+      { class: "level-use" },
+      useMark(`${number}`, stride, level, { class: "label" }, [h("span", {}, stride), ...figures]),
+      h("div", {}, cells),
+    );
+  });
+  const idle = shapes.filter((shape) => !shape.positives).length;
+  const summary = `Shares of ${compact(positives)} positives · ${idle || "none"} of ${count(shapes.length)} idle`;
+  return chart("Levels and shapes", h("span", { class: "hint" }, summary), rows);
+}
+
+/**
+ * @param {string} uses
+ * @param {string} name
+ * @param {Use} use
+ * @param {Attributes} look
+ * @param {Child} content
+ */
+function useMark(uses, name, { objects, positives }, look, content) {
+  if (!positives) return h("span", { ...look, class: `${look.class} idle` }, content);
+  const label = `${name}: ${counted(positives, "positive")} for ${counted(objects, "object")}`;
+  return mark({ uses }, label, look, content);
+}

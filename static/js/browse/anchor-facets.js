@@ -1,0 +1,103 @@
+// The sidebar's filters about anchors. They need an audit, which runs only once they are opened.
+
+import { rangeFacet } from "anchorscope/browse/facets.js";
+import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { currentPage, source, state } from "anchorscope/core/context.js";
+import { button, problem, select } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { compact, counted } from "anchorscope/core/format.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { superseding } from "anchorscope/core/timing.js";
+import { PRESETS } from "anchorscope/lab/recipe-panel.js";
+import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
+import {
+  CAUSE_MEANINGS,
+  causeName,
+  VERDICT_MEANINGS,
+  verdictBadge,
+} from "anchorscope/lab/verdict.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+
+export function anchorFacets() {
+  const [presets, status] = [select("Recipe", PRESETS, chooseRecipe), h("div", { class: "hint" })];
+  const lists = {
+    verdict: choices("verdict", VERDICT_MEANINGS, verdictBadge),
+    cause: choices("cause", CAUSE_MEANINGS, causeName),
+  };
+  const body = [
+    presets,
+    status,
+    lists.verdict.element,
+    lists.cause.element,
+    rangeFacet("best_iou", "Best IoU", ["Lowest best IoU", "Highest best IoU"], {
+      max: 1,
+      step: "any",
+    }),
+  ];
+  const element = h(
+    "details",
+    { class: "anchor-facets" },
+    h("summary", {}, "Anchors: verdict, cause and IoU"),
+    h("div", { class: "section" }, body),
+  );
+
+  const load = superseding(async (signal) => {
+    if (!element.open || currentPage() !== "browse" || state.get("item") !== null) return;
+    element.ariaBusy = "true";
+    /** @type {(step: string, done: number) => void} */
+    const progress = (step, done) =>
+      fill(status, `${step}… `, done > 0 && `${Math.round(100 * done)}%`);
+    try {
+      const counts = await source.work("audit/counts", state.auditedQuery, { signal, progress });
+      lists.verdict.show(counts.verdict);
+      lists.cause.show(counts.cause, true);
+      const changes = state.all("set").length;
+      fill(status, changes > 0 && `With ${counted(changes, "change")}`);
+    } catch (error) {
+      if (!signal.aborted) fill(status, problem("error", /** @type {Error} */ (error).message));
+    }
+    element.ariaBusy = "false";
+  });
+  element.addEventListener("toggle", load);
+  state.watchQuery([...RECIPE_KEYS, "page", "item"], () => {
+    presets.value = presetName();
+    element.open ||= state.asksAudit;
+    load();
+  });
+  return element;
+}
+
+/**
+ * @param {string} key
+ * @param {Record<string, string>} meanings
+ * @param {(value: string) => Child} labelOf
+ */
+function choices(key, meanings, labelOf) {
+  const rows = Object.entries(meanings).map(([value, title]) => {
+    const tally = h("span", { class: "tally" }, "–");
+    const content = [h("span", { class: "name" }, labelOf(value)), tally];
+    const choose = button(content, () => toggleFilter(key, value), { class: "choose", title });
+    choose.hidden = key === "cause";
+    return { value, tally, choose };
+  });
+  state.watch([key], () => {
+    for (const { value, choose } of rows) {
+      choose.ariaPressed = String(filterValues(key).includes(value));
+    }
+  });
+  return {
+    element: h(
+      "div",
+      { class: "choices", role: "group", "aria-label": `By ${key}` },
+      rows.map((row) => row.choose),
+    ),
+    /** @param {Record<string, number>} counts */
+    show(counts, hideEmpty = false) {
+      for (const { value, tally, choose } of rows) {
+        tally.textContent = compact(counts[value]);
+        choose.hidden = hideEmpty && !counts[value] && choose.ariaPressed !== "true";
+      }
+    },
+  };
+}

@@ -1,0 +1,72 @@
+// The filters in force, each in words and with a way to remove it.
+
+import { clearFilters, filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { dataset, state } from "anchorscope/core/context.js";
+import { button, icon, swatch } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { range } from "anchorscope/core/format.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { recipeTables } from "anchorscope/lab/recipe-state.js";
+import { causeName } from "anchorscope/lab/verdict.js";
+
+/** @param {string} value */
+const isTrue = (value) => /^(true|yes|1)$/i.test(value);
+
+/** @type {Record<string, (value: string, joiner: string) => string>} */
+const WORDS = {
+  category: (value, joiner) => joiner + value,
+  supercategory: (value, joiner) => `${joiner}${value} (group)`,
+  without: (value) => `no ${value}`,
+  crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
+  objects: (value) => `${range(value)} objects`,
+  search: (value) => `“${value}”`,
+  cause: causeName,
+  best_iou: (value) => `best IoU ${range(value)}`,
+  positives: (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,
+  input_width: (value) => `${range(value)} px wide`,
+  input_height: (value) => `${range(value)} px high`,
+  was: (value) => `was ${value}`,
+  varies: (value) =>
+    `${isTrue(value) ? "varies" : "steady"} over ${range(state.get("sweep") ?? "").split(":")[0]} px`,
+  uses(value) {
+    const [level, shape] = value.split(":").map(Number);
+    const stride = `stride ${recipeTables().levels.strides?.[level] ?? "?"}`;
+    return `uses ${shape === undefined ? stride : `shape ${shape + 1} at ${stride}`}`;
+  },
+};
+
+/** @param {string[]} keys */
+export function chips(keys) {
+  const element = h("div", { class: "chips" });
+  state.watch([...keys, ...RECIPE_KEYS], () => {
+    const all = keys
+      .filter((key) => key !== "match")
+      .flatMap((key) => filterValues(key).map((value, place) => chip(key, value, place)));
+    const clear = { class: "button quiet", "data-key": "chip" };
+    fill(element, all, all.length > 1 && button("Clear", clearFilters, clear));
+  });
+  return element;
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ * @param {number} place Among the key's values.
+ */
+function chip(key, value, place) {
+  const joiner =
+    { none: "no ", all: place ? "and " : "" }[state.get("match") ?? ""] ?? (place ? "or " : "");
+  const text = WORDS[key]?.(value, joiner) ?? (/\d/.test(value) ? `${key} ${value}` : value);
+  const category =
+    ["category", "without"].includes(key) && dataset.categories.find((c) => c.name === value);
+  const content = [
+    category && swatch(category.colour),
+    h("span", { class: "name" }, text),
+    icon("close"),
+  ];
+  return button(content, () => toggleFilter(key, value), {
+    class: "chip",
+    "data-key": "chip",
+    "aria-label": `Remove ${text}`,
+  });
+}

@@ -1,0 +1,114 @@
+// Bars and columns of objects, stacked by verdict.
+
+import { mark } from "anchorscope/charts/marks.js";
+import { dataset } from "anchorscope/core/context.js";
+import { swatch } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, counted, percent } from "anchorscope/core/format.js";
+import { VERDICTS } from "anchorscope/lab/verdict.js";
+
+/** @import { Tally } from "anchorscope/audit/types.js" */
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
+/** @typedef {{name: string, filter: Changes, tally: Tally}} Group */
+
+const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));
+
+/** @param {Tally} tally */
+export function total(tally) {
+  return Object.values(tally).reduce((a, b) => a + b, 0);
+}
+
+/** @param {string} name */
+export function categoryLabel(name) {
+  return [swatch(colours.get(name) ?? "gray"), h("span", { class: "name" }, name)];
+}
+
+/**
+ * @param {Group} group
+ * @param {number} length Of the whole stack, from 0 to 1.
+ */
+export function stack({ name, filter, tally }, length = 1) {
+  const all = total(tally);
+  const parts = VERDICTS.filter((verdict) => tally[verdict]).map((verdict) => {
+    const [part, of] = [tally[verdict], name && `${name}: `];
+    const label = `${of}${counted(part, "object")} ${verdict} (${percent(part, all)})`;
+    return mark({ ...filter, verdict }, label, { class: `fill ${verdict}`, "--part": part / all });
+  });
+  return h("div", { class: "stacked", "--length": length }, parts);
+}
+
+/**
+ * A link to all of a group's objects.
+ * @param {Group} group
+ * @param {Child} content
+ */
+export function groupLabel({ name, filter, tally }, content = name) {
+  if (!total(tally)) return h("span", { class: "label" }, content);
+  return mark(filter, `${name}: ${counted(total(tally), "object")}`, { class: "label" }, content);
+}
+
+/**
+ * A table with a bar in each row. The bar's column takes the room that the others leave.
+ * @param {string[]} titles Of the columns after the bar.
+ * @param {[label: Child, bar: Child, ...figures: Child[]][]} rows
+ */
+export function barTable(titles, rows) {
+  const head = ["", "", ...titles].map((title) => h(title ? "th" : "td", {}, title));
+  const lines = rows.map(([label, bar, ...figures]) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, label),
+      h("td", { class: "bar" }, bar),
+      figures.map((figure) => h("td", {}, figure)),
+    ),
+  );
+  return h("table", { class: "bars" }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, lines));
+}
+
+/**
+ * @param {Group[]} groups
+ * @param {(group: Group) => Child} labelOf
+ */
+export function verdictBars(groups, labelOf = ({ name }) => name) {
+  return barTable(
+    ["matched", "objects"],
+    groups.map((group) => [
+      groupLabel(group, labelOf(group)),
+      stack(group),
+      total(group.tally) ? percent(group.tally.matched, total(group.tally)) : "–",
+      compact(total(group.tally)),
+    ]),
+  );
+}
+
+/**
+ * A histogram.
+ * @param {Group[]} groups
+ * @param {[at: number, text: string][]} ticks From 0 at the left to 1 at the right.
+ * @param {[at: number, text: string][]} rules Lines across it.
+ */
+export function columns(groups, ticks, rules = []) {
+  const top = roundAbove(Math.max(...groups.map(({ tally }) => total(tally))));
+  const placed = (/** @type {string} */ kind, /** @type {typeof ticks} */ marks) =>
+    marks.map(([at, text]) => h("span", { class: kind, "--at": at }, text));
+  return h(
+    "div",
+    { class: "columns" },
+    placed(
+      "gridline",
+      [0, 0.5, 1].map((at) => [at, compact(at * top)]),
+    ),
+    groups.map((group) => stack(group, total(group.tally) / top)),
+    placed("rule", rules),
+    placed("under", ticks),
+  );
+}
+
+/** @param {number} value An even round number that is no less. */
+function roundAbove(value) {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
+  const steps = value > 10 ? [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10] : [0.2, 0.4, 0.6, 1];
+  return steps.map((step) => Math.round(step * unit)).find((top) => top >= value) ?? value;
+}

@@ -1,0 +1,63 @@
+// The recipe's side panel, the same in the lab and on the Anchors page.
+
+import { setup, state } from "anchorscope/core/context.js";
+import { button, problem, section, select } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { counted } from "anchorscope/core/format.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { recipeEditor } from "anchorscope/lab/recipe-editor.js";
+import { recipeFiles } from "anchorscope/lab/recipe-files.js";
+import { chooseRecipe, presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+
+/** @type {[string, string][]} */
+export const PRESETS = Object.entries(setup.presets).map(([name, { about }]) => [
+  name,
+  about.title,
+]);
+
+/** @param {Child[]} extras At the end of the head. */
+export function recipePanel(...extras) {
+  const presets = select("Recipe", PRESETS, chooseRecipe);
+  const reset = button("", () => chooseRecipe(presetName()), { class: "button quiet small link" });
+  const about = h("p", { class: "section hint" });
+  state.watch(RECIPE_KEYS, () => {
+    const [changes, { upstream, conditions }] = [state.all("set"), recipeTables().about];
+    presets.value = presetName();
+    reset.textContent = `Reset ${counted(changes.length, "change")}`;
+    reset.title = changes.join("\n");
+    reset.hidden = !changes.length;
+    about.textContent =
+      upstream && `${changes.length ? "Edited from" : "Reproduces"} ${upstream}. ${conditions}`;
+  });
+
+  const summary = h("div", { class: "hint", role: "status" }, "…");
+  const notes = h("details", { hidden: true });
+  const status = h("div", { class: "status" }, summary, notes);
+  const head = section("Recipe", reset, presets, status, ...extras);
+  head.classList.add("recipe-head");
+  const files = recipeFiles();
+  return {
+    head,
+    editor: h("div", {}, recipeEditor(), files.element, about),
+    /**
+     * @param {string} text What the recipe comes to.
+     * @param {string[]} [said] Notes on using it in the framework; the earlier ones if left out.
+     */
+    show(text, said) {
+      fill(summary, text);
+      if (!said) return;
+      const title = `${counted(said.length, "note")} on using it in the framework`;
+      const listed = said.map((note) => problem("warning", note));
+      fill(notes, h("summary", { "data-key": "notes" }, title), listed);
+      notes.hidden = !said.length;
+    },
+    /** @param {Error} error Why the recipe makes no sense. */
+    refuse(error) {
+      fill(summary, problem("error", error.message));
+      notes.hidden = true;
+      files.refuse();
+    },
+  };
+}
