@@ -6,7 +6,7 @@ from ..anchors.recipe import Recipe
 from ..views.audit import AuditView
 from ..views.comparison import Comparison, SweepView
 from ..words import counted, percent, pixel_size
-from .recipe import recipe_title
+from .recipe import introduce, recipe_title
 from .terminal import say, say_table
 
 _CATEGORIES_SHOWN = 10
@@ -29,7 +29,7 @@ def _breakdown(title: str, tallies: dict[str, Tally]) -> None:
 
 def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
     say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'picture')}")
-    say(f"{recipe_title(recipe)}. {recipe.about.conditions}".strip())
+    introduce(recipe)
     if view.candidates_only:
         say("The verdicts are about candidates: the model's predictions make the final choice.")
     for title, counts in (("Verdict", view.verdicts), ("Cause", view.causes)):

@@ -9,14 +9,13 @@ from typing import Annotated
 import typer
 
 from ..anchors.assignment import Verdict
-from ..anchors.frameworks import export_snippet
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET, format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
 from .analysis import Sweep, Versus, VersusSettings, open_analysed
-from .recipe import RecipeOption, Settings, recipe_title
+from .recipe import RecipeOption, Settings, introduce
 from .terminal import AsJson, DatasetPath, Where, say, say_json
 
 # A picture's ID, its assignment, and an object's number.
@@ -66,9 +65,7 @@ def explain(
         ]
         say_json({"explanations": listed})
         return
-    say(f"{recipe_title(recipe)}. {recipe.about.conditions}".strip())
-    for note in export_snippet(recipe).unhonoured if recipe.preset else []:
-        say(f"Note: {note}")
+    introduce(recipe)
     if not subjects:
         say("\nThere is no object to explain: none is selected, or all are matched.")
     for place, (item, result, number) in enumerate(subjects):

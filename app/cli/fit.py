@@ -1,13 +1,12 @@
 """`anchorscope fit`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..anchors.fit.fitting import MAX_SEED, fit_anchors
-from ..anchors.recipes import DEFAULT_PRESET, format_changes, to_toml
+from ..anchors.recipes import DEFAULT_PRESET, to_toml
 from ..errors import OutputError
 from ..sharing.files import check_target, replacing
 from ..views.fit import CandidateView, FitView, fit_view
@@ -62,11 +61,6 @@ def fit(
         say("\nTo save it as a recipe, add --out FILE.toml.", err=True)
 
 
-def _options(candidate: CandidateView) -> str:
-    changes = (each.replace(" ", "") for each in format_changes(candidate.changes))
-    return " ".join(f"--set {shlex.quote(each)}" for each in changes)
-
-
 def _print(view: FitView) -> None:
     say(f"{view.conclusion}\n{view.caveat}")
     say(
@@ -81,10 +75,11 @@ def _print(view: FitView) -> None:
     candidates = view.present, view.kmeans, view.fitted, *view.further
     say_table(["Anchors", *FIGURE_TITLES, "pixels"], list(map(row, candidates)))
     say("\nk-means is free to choose any shapes, which the framework may not be able to express.")
-    for candidate in (*[view.fitted] * view.improved, *view.further):
-        say(f"\n{candidate.title}:\n  {_options(candidate)}")
     if not view.improved:
         return
+
+    levels = zip(view.present.shapes, view.fitted.shapes, strict=True)
+    say_table(["Level", "present", "fitted"], [[f"stride {s}", a, b] for (s, a), (_, b) in levels])
 
     losing = f"Classes that lose ({len(view.losers)})"
     for title, groups in (("Size", view.sizes), (losing, view.losers[:_LOSERS_SHOWN])):

@@ -30,6 +30,13 @@ def recipe_title(recipe: Recipe) -> str:
     return (recipe.about.title or "Recipe") + f", with {counted(changes, 'change')}" * bool(changes)
 
 
+def introduce(recipe: Recipe) -> None:
+    """Its name, the conditions under which it holds, and what its framework cannot follow."""
+    say(f"{recipe_title(recipe)}. {recipe.about.conditions}".strip())
+    for note in export_snippet(recipe).unhonoured if recipe.preset else []:
+        say(f"Note: {note}")
+
+
 def _name_unhonoured(sentences: list[str]) -> None:
     for sentence in sentences:
         say(f"note: {sentence}", err=True)

@@ -14,7 +14,6 @@ import numpy as np
 from ..anchors.audit.figures import Figures, Tally, named, per_picture, tallies
 from ..anchors.audit.records import CAUSES, DROPPED, VERDICTS
 from ..anchors.audit.runs import Audit
-from ..anchors.frameworks import export_snippet
 from ..anchors.recipe import CentreSampling, InsideBox, Recipe, SideRatio
 from ..dataset.query import SIZES
 from ..dataset.selection import Flags, Selection, size_classes
@@ -77,7 +76,6 @@ class AuditView(Figures):
     measure: Literal["iou", "side-ratio", "points"]  # what the rule asks of an anchor
     side_ratio_limit: float | None
     candidates_only: bool  # the model's predictions make the final choice
-    recipe_notes: list[str]
 
 
 def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
@@ -106,7 +104,6 @@ def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
         measure=_MEASURES.get(type(rule), "iou"),
         side_ratio_limit=rule.limit if isinstance(rule, SideRatio) else None,
         candidates_only=isinstance(rule, InsideBox),
-        recipe_notes=export_snippet(recipe).unhonoured,
     )
 
 

@@ -1,12 +1,15 @@
 """A fit's report, with each recipe as a link."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..anchors.audit.figures import Figures
 from ..anchors.fit.report import CAVEAT, Candidate, Fit, GroupChange
 from ..anchors.frameworks import Imported, Snippet
-from ..anchors.recipe import Recipe
+from ..anchors.recipe import ListedShapes, RatioShapes, Recipe
 from ..anchors.recipes import differences
+from ..anchors.shapes import for_level
+from ..words import pixel_size
 from .recipe import RecipeLink, recipe_link
 
 
@@ -15,6 +18,7 @@ class CandidateView(Figures):
     title: str
     changes: dict[str, object]  # from the present recipe
     link: RecipeLink
+    shapes: list[tuple[int, str]]  # each level's stride, and its shapes in words
 
 
 @dataclass(frozen=True)
@@ -64,5 +68,23 @@ def _candidate_view(candidate: Candidate, present: Recipe) -> CandidateView:
         **vars(candidate.figures),
         title=candidate.title,
         changes=differences(candidate.recipe, present),
+        shapes=_shapes_in_words(candidate.recipe),
         link=recipe_link(Imported(candidate.recipe, [])),
     )
+
+
+def _shapes_in_words(recipe: Recipe) -> list[tuple[int, str]]:
+    shapes = recipe.shapes
+
+    def listed(numbers: Sequence[float]) -> str:
+        return ", ".join(f"{number:.4g}" for number in numbers)
+
+    def words(level: int) -> str:
+        if isinstance(shapes, ListedShapes):
+            return ", ".join(pixel_size(*each) for each in for_level(shapes.sizes_wh, level))
+        ratios = f"ratios {listed(for_level(shapes.ratios, level)) or 1}"
+        if isinstance(shapes, RatioShapes):
+            return f"{listed(for_level(shapes.sizes, level))} px · {ratios}"
+        return f"scale {shapes.scales[level]:g} · {ratios}"
+
+    return [(stride, words(level)) for level, stride in enumerate(recipe.levels.strides)]

@@ -1,6 +1,6 @@
 // The Compare report: two recipes side by side, and the objects gained and lost.
 
-import { figureTable } from "anchorscope/audit/figures.js";
+import { figureTable, table } from "anchorscope/audit/figures.js";
 import { abridged, headline, report } from "anchorscope/audit/report.js";
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
@@ -94,7 +94,7 @@ function draw(compared, redraw) {
   const linkBy = (key, title) => (verdict, text) =>
     mark({ [key]: verdict }, `${text} ${verdict} under ${title}`, {}, text);
   const [before, now] = [versusTitle(), recipeTitle(presetName(), state.all("set"))];
-  const table = figureTable([
+  const figures = figureTable([
     { title: before, figures: versus, link: linkBy("was", before) },
     { title: now, figures: recipe, link: linkBy("verdict", now) },
   ]);
@@ -107,7 +107,7 @@ function draw(compared, redraw) {
     h(
       "div",
       { class: "pair" },
-      h("div", {}, chart("Side by side", null, table), movesChart(compared)),
+      h("div", {}, chart("Side by side", null, figures), movesChart(compared)),
       categoryChanges(compared, redraw),
     ),
   ];
@@ -115,28 +115,16 @@ function draw(compared, redraw) {
 
 /** @param {Comparison} compared */
 function movesChart({ moves }) {
-  const rows = VERDICTS.map((was) => {
-    const cells = VERDICTS.map((verdict) => {
+  const rows = VERDICTS.map((was) => [
+    `was ${was}`,
+    ...VERDICTS.map((verdict) => {
       const objects = moves[was][verdict];
       const label = `${counted(objects, "object")} from ${was} to ${verdict}`;
-      const content = objects ? mark({ was, verdict }, label, {}, compact(objects)) : "·";
-      return h("td", { class: was === verdict ? "same" : null }, content);
-    });
-    return h("tr", {}, h("th", { scope: "row" }, `was ${was}`), cells);
-  });
-  const head = h(
-    "tr",
-    {},
-    h("td"),
-    VERDICTS.map((verdict) => h("th", {}, verdict)),
-  );
-  const table = h(
-    "table",
-    { class: "side-by-side moves" },
-    h("thead", {}, head),
-    h("tbody", {}, rows),
-  );
-  return chart("From one verdict to another", null, h("div", { class: "wide" }, table));
+      const look = { class: was === verdict ? "same" : null };
+      return objects ? mark({ was, verdict }, label, look, compact(objects)) : "·";
+    }),
+  ]);
+  return chart("From one verdict to another", null, table(VERDICTS, rows));
 }
 
 /**
@@ -150,21 +138,21 @@ function categoryChanges({ categories }, redraw) {
   if (!ranked.length) return null;
   const most = ranked.reduce((top, [, { gained, lost }]) => Math.max(top, gained, lost), 1);
   const [shown, more] = abridged("changes", ranked, redraw, 18);
-  const table = barTable(
+  const bars = barTable(
     ["lost", "gained"],
     shown.map(([category, change]) => {
       const sides = /** @type {const} */ (["lost", "gained"]);
-      const bars = sides.map((side) => {
+      const halves = sides.map((side) => {
         const label = `${category}: ${counted(change[side], "object")} ${side}`;
         const look = { class: `fill ${side}`, "--part": change[side] / most, "data-key": null };
         return h("div", {}, change[side] > 0 && mark({ category, change: side }, label, look));
       });
       return [
         h("span", { class: "label" }, categoryLabel(category)),
-        h("div", { class: "diverging" }, bars),
+        h("div", { class: "diverging" }, halves),
         ...sides.map((side) => changeMark(side, change[side], { category }, category)),
       ];
     }),
   );
-  return chart("By category", null, table, more);
+  return chart("By category", null, bars, more);
 }

@@ -3,7 +3,7 @@
 import { total } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { context2d, h } from "anchorscope/core/dom.js";
-import { counted, percent, range, size } from "anchorscope/core/format.js";
+import { counted, decimal, percent, range, size } from "anchorscope/core/format.js";
 import { asPixel, HEAT } from "anchorscope/draw/colour.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 
@@ -52,10 +52,11 @@ export function coverageChart({ levels, boxes, thresholds, measure, side_ratio_l
   const legend = h(
     "div",
     { class: "coverage-key hint" },
-    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0 }), "boxes"),
+    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0 }), "matched boxes"),
     h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0.8 }), "not matched"),
     shapes.length > 0 && [
       h("span", {}, h("span", { class: "anchor-shape" }), "anchor"),
+      marked.length > 0 && h("span", {}, `outlined: ${decimal(marked[marked.length - 1])} or more`),
       h("span", { class: "legend" }, h("span", {}, score), heatScale(marked)),
     ],
   );

@@ -5,14 +5,14 @@ import { count, percent } from "anchorscope/core/format.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Figures } from "anchorscope/audit/types.js" */
-/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Child, Leaf } from "anchorscope/core/dom.js" */
 
 /**
  * @typedef {object} Column
  * @property {Child} title
  * @property {Figures} figures
- * @property {(verdict: string, text: string) => Child} [link] To the objects with a verdict.
- * @property {Child} [action]
+ * @property {(verdict: string, text: string) => Node} [link] To the objects with a verdict.
+ * @property {Leaf} [action]
  */
 
 /** @type {[string, (figures: Figures) => number | null, (value: number) => string][]} */
@@ -23,56 +23,66 @@ const MEANS = [
   ["Input megapixels", (figures) => figures.pixels_per_picture / 1e6, (value) => value.toFixed(2)],
 ];
 
-/** @param {Column[]} columns Each after the first also shows how it differs from the first. */
-export function figureTable(columns) {
-  const base = columns[0].figures;
-  /** @type {(title: Child, cell: (column: Column) => [Child, string]) => HTMLElement} */
-  const line = (title, cell) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row" }, title),
-      columns.map((column, place) => {
-        const [value, change] = cell(column);
-        return h("td", {}, value, h("span", { class: "change" }, place > 0 && change));
-      }),
-    );
-  const verdicts = VERDICTS.map((verdict) =>
-    line([h("span", { class: `key fill ${verdict}` }), verdict], ({ figures, link }) => {
-      const [part, { objects }] = [figures.verdicts[verdict], figures];
-      const points = (100 * (part - base.verdicts[verdict])) / objects;
-      const text = percent(part, objects);
-      const change =
-        Math.abs(points) >= 0.05 ? `${points > 0 ? "+" : "−"}${Math.abs(points).toFixed(1)}` : "";
-      return [link && part ? link(verdict, text) : text, change];
-    }),
-  );
-  const means = MEANS.map(([title, read, show]) =>
-    line(title, ({ figures }) => {
-      const [value, first] = [read(figures), read(base)];
-      const times = value !== null && first ? (value / first).toFixed(2) : "1.00";
-      return [value === null ? "–" : show(value), times === "1.00" ? "" : `×${times}`];
-    }),
-  );
+/**
+ * @param {Child[]} titles Of all columns but the first.
+ * @param {Child[][]} rows Each starts with its title.
+ * @param {string} kind A class.
+ */
+export function table(titles, rows, kind = "") {
   const head = h(
     "tr",
     {},
     h("td"),
-    columns.map(({ title }) => h("th", {}, title)),
+    titles.map((title) => h("th", {}, title)),
   );
-  const actions =
-    columns.some(({ action }) => action) &&
+  const lines = rows.map(([title, ...cells]) =>
     h(
       "tr",
-      { class: "actions" },
-      h("td"),
-      columns.map(({ action }) => h("td", {}, action)),
-    );
-  const table = h(
-    "table",
-    { class: "side-by-side" },
-    h("thead", {}, head),
-    h("tbody", {}, verdicts, means, actions),
+      {},
+      h(title ? "th" : "td", { scope: title ? "row" : null }, title),
+      cells.map((cell) => h("td", {}, cell)),
+    ),
   );
-  return h("div", { class: "wide" }, table);
+  const element = h(
+    "table",
+    { class: `ruled ${kind}` },
+    h("thead", {}, head),
+    h("tbody", {}, lines),
+  );
+  return h("div", { class: "wide" }, element);
+}
+
+/** @param {Column[]} columns Each after the first also shows how it differs from the first. */
+export function figureTable(columns) {
+  const base = columns[0].figures;
+  /** @type {(value: Leaf, change: string) => Child} */
+  const cell = (value, change) => [value, h("span", { class: "change" }, change)];
+  const verdicts = VERDICTS.map((verdict) => [
+    [h("span", { class: `key fill ${verdict}` }), verdict],
+    ...columns.map(({ figures: { verdicts, objects }, link }) => {
+      const points = (100 * (verdicts[verdict] - base.verdicts[verdict])) / objects;
+      const change = `${points > 0 ? "+" : "−"}${Math.abs(points).toFixed(1)}`;
+      const text = percent(verdicts[verdict], objects);
+      return cell(
+        link && verdicts[verdict] ? link(verdict, text) : text,
+        Math.abs(points) >= 0.05 ? change : "",
+      );
+    }),
+  ]);
+  const means = MEANS.map(([title, read, show]) => [
+    title,
+    ...columns.map(({ figures }) => {
+      const [value, first] = [read(figures), read(base)];
+      const times = value !== null && first ? (value / first).toFixed(2) : "1.00";
+      return cell(value === null ? "–" : show(value), times === "1.00" ? "" : `×${times}`);
+    }),
+  ]);
+  const actions = columns.some(({ action }) => action)
+    ? [["", ...columns.map(({ action }) => cell(action, ""))]]
+    : [];
+  return table(
+    columns.map(({ title }) => title),
+    [...verdicts, ...means, ...actions],
+    "side-by-side",
+  );
 }

@@ -1,7 +1,7 @@
 // The Fit report: proposed anchors, judged on pictures that the search did not see.
 
 import { presentAsVersus } from "anchorscope/audit/compare.js";
-import { figureTable } from "anchorscope/audit/figures.js";
+import { figureTable, table } from "anchorscope/audit/figures.js";
 import { abridged, CHOOSING_KEYS, headline, report } from "anchorscope/audit/report.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
@@ -83,16 +83,22 @@ function draw(fit, redraw) {
   const notes =
     `The search saw ${counted(fit.fitted_pictures, "other picture")}. k-means may choose shapes that ` +
     "the framework cannot express. For a larger input or a finer level, the shapes are fitted again.";
-  const table = figureTable([present, kmeans, fitted, ...further].map(column));
+  const figures = figureTable([present, kmeans, fitted, ...further].map(column));
   return [
     headline(fit.conclusion, problem("warning", fit.caveat)),
     chart(
       "Before and after",
       h("span", { class: "hint" }, judged),
-      table,
+      figures,
       h("p", { class: "hint" }, notes),
     ),
-    improved && h("div", { class: "pair" }, h("div", {}, whoLoses(fit, redraw)), snippetChart(fit)),
+    improved &&
+      h(
+        "div",
+        { class: "pair" },
+        h("div", {}, whoLoses(fit, redraw)),
+        h("div", {}, shapesChart(fit), snippetChart(fit)),
+      ),
   ];
 }
 
@@ -102,39 +108,37 @@ function draw(fit, redraw) {
  */
 function whoLoses({ fitted, sizes, losers }, redraw) {
   /** @type {(key: string, groups: GroupChange[], labelOf: (name: string) => Child) => HTMLElement} */
-  const table = (key, groups, labelOf) => {
+  const changes = (key, groups, labelOf) => {
     const rows = groups.map(({ name, objects, before, after }) => {
       const lost = { ...adopting(fitted), [key]: name, change: "lost" };
       const label = `${name}: the objects that the fitted anchors lose, in all pictures`;
-      const cells = [count(objects), percent(before, objects), percent(after, objects)];
-      const title = h("th", { scope: "row" }, mark(lost, label, { class: "label" }, labelOf(name)));
-      return h(
-        "tr",
-        {},
-        title,
-        cells.map((cell) => h("td", {}, cell)),
-      );
+      const title = mark(lost, label, { class: "label" }, labelOf(name));
+      return [title, count(objects), percent(before, objects), percent(after, objects)];
     });
-    const titles = ["objects", "matched before", "after"].map((title) => h("th", {}, title));
-    return h(
-      "table",
-      { class: "side-by-side plain" },
-      h("thead", {}, h("tr", {}, h("td"), titles)),
-      h("tbody", {}, rows),
-    );
+    return table(["objects", "matched before", "after"], rows);
   };
   const [shown, more] = abridged("losers", losers, redraw, 8);
   const classes = losers.length
-    ? table("category", shown, categoryLabel)
+    ? changes("category", shown, categoryLabel)
     : h("p", { class: "hint" }, "None.");
   return [
     chart(
       "By size",
       null,
-      table("size", sizes, (name) => name),
+      changes("size", sizes, (name) => name),
     ),
     chart("Classes that lose", null, classes, more),
   ];
+}
+
+/** @param {Fit} fit */
+function shapesChart({ present, fitted }) {
+  const rows = fitted.shapes.map(([stride, shapes], level) => [
+    `stride ${stride}`,
+    present.shapes[level][1],
+    h("b", {}, shapes),
+  ]);
+  return chart("Fitted shapes", null, table(["present", "fitted"], rows, "fitted-shapes"));
 }
 
 /** @param {Fit} fit */

@@ -16,12 +16,14 @@ import {
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { state } from "anchorscope/core/context.js";
 import { button, select, stateMessage } from "anchorscope/core/controls.js";
-import { h } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { compact, count, counted, decimal, percent, range } from "anchorscope/core/format.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Audit, Breakdown, Tally } from "anchorscope/audit/types.js" */
 /** @import { Group } from "anchorscope/charts/bars.js" */
+
+const glossary = h("details", { class: "glossary" }); // it stays open while the figures change
 
 /** @type {(tally: Tally) => number} */
 const missed = ({ rescued, outbid, unreachable }) => rescued + outbid + unreachable;
@@ -111,15 +113,19 @@ function causeChart({ objects, cause_verdicts: causes }) {
   const table = barTable(
     ["share", "objects"],
     listed.map((group) => [
-      h("span", { title: CAUSE_MEANINGS[String(group.filter.cause)] }, groupLabel(group)),
+      groupLabel(group),
       stack(group, total(group.tally) / most),
       percent(total(group.tally), objects),
       compact(total(group.tally)),
     ]),
   );
-  const [first] = Object.keys(causes);
-  const meaning = `${causeName(first)}: ${CAUSE_MEANINGS[first].toLowerCase()}.`;
-  return chart("Causes", null, table, h("p", { class: "hint capital" }, meaning));
+  const meanings = listed.map(({ name, filter }) => [
+    h("dt", {}, name),
+    h("dd", {}, CAUSE_MEANINGS[String(filter.cause)]),
+  ]);
+  const summary = h("summary", { "data-key": "meanings" }, "What these mean");
+  fill(glossary, summary, h("dl", {}, ...meanings));
+  return chart("Causes", null, table, glossary);
 }
 
 /**

@@ -8,39 +8,36 @@ import { sweepReport } from "anchorscope/audit/sweep.js";
 import { chips } from "anchorscope/browse/chips.js";
 import { filterValues } from "anchorscope/browse/filters.js";
 import { showTips } from "anchorscope/charts/marks.js";
-import { dataset, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
 import { button, segmented, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { counted } from "anchorscope/core/format.js";
+import { counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { oneAtATime } from "anchorscope/core/timing.js";
 import { recipePanel } from "anchorscope/lab/recipe-panel.js";
-import { presetName } from "anchorscope/lab/recipe-state.js";
+import { presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
 
 /** @param {HTMLElement} root */
 export function mountAnchors(root) {
-  const [recipe, summary] = [recipePanel(), h("p", { class: "summary" })];
-  state.watch([...RECIPE_KEYS, ...CHOOSING_KEYS], () => {
-    if (currentReport() === "audit") return;
-    recipe.show("", []);
-    fill(summary);
-  });
+  const [recipe, summary] = [recipeSide(), h("p", { class: "summary" })];
+  state.watch(
+    [...RECIPE_KEYS, ...CHOOSING_KEYS],
+    () => currentReport() === "audit" || fill(summary),
+  );
   const audit = report({
     name: "audit",
     kind: "audit",
     drawnWith: ["rank"],
     draw(result, redraw) {
-      recipe.show(
-        `${counted(result.anchors_per_picture, "anchor")} a picture`,
-        result.recipe_notes,
+      const { objects, items, anchors_per_picture: anchors } = result;
+      fill(
+        summary,
+        `${counted(objects, "object")} in ${counted(items, "image")} · ${counted(anchors, "anchor")} an image`,
       );
-      fill(summary, `${counted(result.objects, "object")} in ${counted(result.items, "image")}`);
       return drawAudit(result, redraw);
     },
-    failed() {
-      recipe.show("", []);
-      fill(summary);
-    },
+    failed: () => fill(summary),
   });
   const parts = [audit, compareReport(), sweepReport(), fitReport()].map((part) =>
     h("div", {}, part),
@@ -75,6 +72,26 @@ export function mountAnchors(root) {
   );
   showTips(reports);
   return { focus: () => reports.focus({ preventScroll: true }) };
+}
+
+function recipeSide() {
+  const panel = recipePanel();
+  const describe = oneAtATime(async () => {
+    if (currentPage() !== "anchors") return;
+    const { resize, levels } = recipeTables();
+    await source
+      .snippet(state.pick(RECIPE_KEYS))
+      .then(
+        ({ unhonoured }) =>
+          panel.show(
+            `${counted(levels.strides.length, "level")} on an input of up to ${size(resize.long, resize.short)}`,
+            unhonoured,
+          ),
+        panel.refuse,
+      );
+  });
+  state.watch([...RECIPE_KEYS, "page"], describe);
+  return panel;
 }
 
 function splitMenu() {

@@ -33,7 +33,6 @@
  * @property {"iou" | "side-ratio" | "points"} measure
  * @property {number | null} side_ratio_limit
  * @property {boolean} candidates_only
- * @property {string[]} recipe_notes
  */
 /** @typedef {Figures & Details} Audit */
 
@@ -42,7 +41,7 @@
 /** @typedef {Change & {size: number, changes: Record<string, unknown>, verdicts: Tally}} SweepRow */
 /** @typedef {{objects: number, varies: number, always_matched: number, sizes: SweepRow[], categories: Record<string, Pair>}} Sweep */
 
-/** @typedef {Figures & {title: string, link: RecipeLink}} Candidate */
+/** @typedef {Figures & {title: string, link: RecipeLink, shapes: [number, string][]}} Candidate */
 /** @typedef {{name: string, objects: number, before: number, after: number}} GroupChange */
 
 /**
