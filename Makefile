@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SYNTH ?= ../shared/tools/synth_coco.py
+BOXES ?= ../shared/data/coco-boxes
 
-.PHONY: run test lint format bench conformance screenshots
+.PHONY: run test lint format bench conformance exhaustive screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 	$(BIN)/anchorscope $(ARGS)
@@ -25,9 +26,18 @@ format: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff format .
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm run --silent format
 
-bench: .venv/installed .venv-torch/installed .bench/train .bench/val
+bench: .venv/installed .venv-torch/installed .bench/train .bench/val .bench/train10
+	.venv-torch/bin/python scripts/provision.py browser
 	$(BIN)/python -m benchmarks.first_open .bench/train
 	.venv-torch/bin/python -m benchmarks.assignment .bench/val
+	.venv-torch/bin/python -m benchmarks.audit .bench/train
+	.venv-torch/bin/python -m benchmarks.slider .bench/val
+	$(BIN)/python -m benchmarks.audit_growth .bench/train .bench/train10
+	.venv-torch/bin/python -m benchmarks.compiling .bench/val
+	$(BIN)/python -m benchmarks.fit $(BOXES)
+
+exhaustive: .venv/dev-installed
+	$(BIN)/pytest -q -n 2 -m exhaustive
 
 conformance: .venv-torch/installed
 	.venv-torch/bin/pytest -q conformance
@@ -55,7 +65,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/pip install --quiet --editable . pytest torch torchvision
+	.venv-torch/bin/pip install --quiet --editable . playwright pytest torch torchvision
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed

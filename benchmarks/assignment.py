@@ -13,33 +13,26 @@ from statistics import median
 
 import numpy as np
 import torch
-from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
 import anchorscope
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
-from conformance import reference
+
+from .peer import Torchvision
 
 
 def main(path: str, count: int) -> bool:
     data = anchorscope.open(path)
     recipe = anchorscope.recipe("torchvision-faster-rcnn")
-    model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None).eval()
+    peer = Torchvision(data, count)
     ours, theirs, agree = [], [], True
-    for item in data.where("sort=random&seed=0").items.slice(0, count).to_pylist():
-        boxes = data.where(f"id={item['id']}&crowd=false").objects["bbox"].to_pylist()
-        xyxy = np.array(boxes, np.float32).reshape(-1, 4)
-        xyxy[:, 2:] += xyxy[:, :2]
-        size_wh = (item["width"], item["height"])
-        inputs = reference.prepare(model, size_wh, xyxy.clip(0, size_wh * 2))
-
-        start = time.perf_counter()
-        _, owners = reference.assign(model, inputs)
+    for item in peer.items:
+        seconds, owners = peer.assign(item)
         middle = time.perf_counter()
         result = anchorscope.assign(data, item["id"], recipe)
         labels = result.labels
         heatmap(result.assignment, best_planes(result.assignment), Scope())
         ours.append(time.perf_counter() - middle)
-        theirs.append(middle - start)
+        theirs.append(seconds)
 
         marks = owners.numpy()
         agree &= np.array_equal(labels, np.where(marks >= 0, 1, marks + 1))
@@ -59,5 +52,4 @@ def main(path: str, count: int) -> bool:
 
 
 if __name__ == "__main__":
-    with torch.no_grad():
-        sys.exit(not main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200))
+    sys.exit(not main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200))

@@ -6,35 +6,17 @@ covers the imports and the opening; Anchorscope starts from an empty cache and w
     python -m benchmarks.first_open DATASET [ROUNDS]
 """
 
-import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
+from .processes import measure
+
 TIME_TARGET, MEMORY_TARGET = 4, 0.5
 
-_MEASURE = """
-import json, os, resource, sys, time
-start = time.perf_counter()
-{work}
-seconds = time.perf_counter() - start
-unit = 1 if sys.platform == "darwin" else 1024
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-print(json.dumps([seconds, peak / 2**20, objects]), flush=True)
-os._exit(0)
-"""
 _PEER = "from pycocotools.coco import COCO; coco = COCO(sys.argv[1]); objects = len(coco.anns)"
 _OURS = "import anchorscope; data = anchorscope.open(sys.argv[1]); objects = len(data.objects)"
-
-
-def measure(work: str, path: Path, home: str) -> list[float]:
-    """Return seconds, peak resident MiB, and the number of objects read."""
-    command = [sys.executable, "-c", _MEASURE.format(work=work), str(path)]
-    output = subprocess.check_output(command, env=os.environ | {"ANCHORSCOPE_HOME": home})
-    return list(json.loads(output.splitlines()[-1]))
 
 
 def main(dataset: Path, rounds: int) -> bool:

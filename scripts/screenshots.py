@@ -12,6 +12,7 @@ from .driving import chromium, serving, settle
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SHOTS = {
     "browse": ("demo-scenes", "light"),
+    "audit": ("demo-scenes?page=anchors&recipe=mmdet-faster-rcnn", "light"),
     "lab": (
         "demo-scenes?item=1&object=6&layers=boxes,labels,positive,heatmap&pane=levels",
         "dark",

@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.samples import CocoFolder
+import anchorscope
+from anchorscope.anchors.fit import fitting
+from anchorscope.anchors.fit.search import Effort
+from tests.samples import WORKED, CocoFolder, write_boxes
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -43,3 +46,20 @@ def expected(shared):
 @pytest.fixture
 def coco(tmp_path):
     return CocoFolder(tmp_path / "pets")
+
+
+@pytest.fixture
+def worked(tmp_path):
+    return anchorscope.open(write_boxes(tmp_path / "worked", WORKED))
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """A fit of a second or two."""
+    for name, effort in {
+        "_BROAD": Effort(8, 0.4),
+        "_FINE": Effort(2, 0.1),
+        "_AGAIN": Effort(1, 0.1),
+    }.items():
+        monkeypatch.setattr(fitting, name, effort)
+    monkeypatch.setattr(fitting, "_MOST_COPIES", 1)

@@ -109,3 +109,53 @@ def write_cifar(file, labels):
     heads = np.array(labels, np.uint8).reshape(len(labels), -1)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(np.hstack([heads, planes.reshape(len(labels), -1)]).tobytes())
+
+
+def write_boxes(folder, pictures, size=(800, 800)):
+    """Annotations alone. Each picture is a list of (category, box) or (category, box, more).
+
+    Pictures and objects are numbered from 1. At 800×800 the FPN presets do not resize.
+    """
+    listed = [(k, *entry) for k, own in enumerate(pictures, 1) for entry in own]
+    names = list(dict.fromkeys(entry[1] for entry in listed)) or ["thing"]
+    document = {
+        "images": [
+            {"id": k, "file_name": f"{k}.jpg", "width": size[0], "height": size[1]}
+            for k in range(1, len(pictures) + 1)
+        ],
+        "annotations": [
+            rectangle(number, image, names.index(name), *box, **dict(*more))
+            for number, (image, name, box, *more) in enumerate(listed, 1)
+        ],
+        "categories": [{"id": k, "name": name} for k, name in enumerate(names)],
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "instances.json").write_text(json.dumps(document))
+    return folder
+
+
+# Under torchvision-faster-rcnn. The IoUs are worked in `tests/anchors/test_why.py`.
+WORKED = [
+    [
+        ("tile", [384, 384, 32, 32]),  # 1: matched, at IoU 1
+        ("tile", [384, 384, 32, 32]),  # 2: outbid by its twin
+        ("dot", [196, 196, 8, 8]),  # 3: rescued, too small, at 64 / 1012
+    ],
+    [("wall", [0, 0, 800, 800])],  # 4: rescued, too large, at 512² / 800²
+    [],
+    [
+        ("rod", [336, 396, 128, 8]),  # 5: rescued, for its aspect ratio, at 368 / 1668
+        ("tile", [0, 0, 100, 100], {"iscrowd": 1}),  # 6: dropped
+    ],
+    [("dot", [10, 10, 1, 30])],  # 7: dropped with its picture, which has only a sliver
+]
+
+
+def poles(count=40):
+    """Pictures of boxes five times as tall as wide, which no stock anchor suits."""
+    rng = np.random.default_rng(0)
+    corners, widths = rng.uniform(0, 500, (count, 3, 2)), rng.uniform(18, 22, (count, 3))
+    return [
+        [("pole", [x, y, w, 5 * w]) for (x, y), w in zip(own.tolist(), sides.tolist(), strict=True)]
+        for own, sides in zip(corners, widths, strict=True)
+    ]

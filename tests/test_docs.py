@@ -1,6 +1,7 @@
 """The manual names everything that a user can type, and its examples run."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +11,7 @@ import typer
 import anchorscope
 from anchorscope.anchors import recipe as parts
 from anchorscope.anchors.why.proposals import Kind
-from anchorscope.cli import COMMANDS, serve
+from anchorscope.cli import COMMANDS, main, serve
 from anchorscope.dataset.query import KEYS, SORTS
 from anchorscope.formats.recognition import open_demo
 from anchorscope.web.application import create_app
@@ -77,6 +78,7 @@ def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_examples_run(tmp_path, capsys):
     scenes = open_demo()[0].source.root
     exec(block("python.md", "python").replace('"path/to/coco"', repr(str(scenes))))
@@ -84,6 +86,21 @@ def test_the_examples_run(tmp_path, capsys):
 
     (tmp_path / "mine.toml").write_text(block("recipes.md", "toml"))
     assert anchorscope.recipe(tmp_path / "mine.toml").matching.high == 0.6
+
+
+@pytest.mark.usefixtures("short_search")
+@pytest.mark.parametrize("page", ["../README.md", "audit.md"])
+def test_the_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    anchorscope.save_recipe(anchorscope.recipe(), "mine.toml")
+    text, scenes = (ROOT / "docs" / page).read_text(), open_demo()[0]
+    text = text.replace("split=train", f"split={scenes.index.split_names[0]}")
+    commands = re.findall(rf"^anchorscope ((?:{'|'.join(COMMANDS)}) .*)", text, re.MULTILINE)
+    assert len(commands) > 2
+    for command in commands:
+        words = shlex.split(command.replace("category=dog&", ""))
+        with pytest.raises(SystemExit, match="0"):
+            main([str(scenes.source.root) if "path/to" in word else word for word in words])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

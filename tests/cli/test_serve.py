@@ -45,3 +45,19 @@ def test_a_busy_port_that_was_asked_for_is_refused(run, coco, busy_port):
     status, _, err = run(coco.root, "--no-browser", "--port", busy_port)
     assert status == 2
     assert f"port {busy_port}" in err
+
+
+def test_the_first_page_is_served_without_the_compiler(coco):
+    program = (
+        "import sys, anchorscope; from fastapi.testclient import TestClient;"
+        "from anchorscope.web.application import create_app; import anchorscope.cli;"
+        "client = TestClient(create_app([anchorscope.open(sys.argv[1])]), 'http://localhost');"
+        "client.get('/d/pets').raise_for_status();"
+        "client.get('/api/datasets/pets/tiles').raise_for_status();"
+        "print('numba' in sys.modules, "
+        "client.get('/api/datasets/pets/audit').is_success, 'numba' in sys.modules)"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", program, coco.root], text=True)
+        == "False True True\n"
+    )

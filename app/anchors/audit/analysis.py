@@ -22,6 +22,12 @@ from .runs import Audit, run_audit
 from .sweep import Sweep, run_sweep
 
 CHANGES = ("gained", "lost")
+_WORDS: dict[str, Sequence[str]] = {
+    "verdict": VERDICTS,
+    "was": VERDICTS,
+    "cause": CAUSES,
+    "change": CHANGES,
+}
 _NUMBERS = {
     "best_iou": "best_ious",
     "positives": "positives",
@@ -65,8 +71,8 @@ class AnchorAnalysis:
         """The query with this analysis. The long work that it needs is done here."""
         if query.needs_analysis:
             require_boxes(self.index)
-            _places("verdict", query.verdict + query.was, VERDICTS)
-            _places("cause", query.cause, CAUSES)
+            for key, known in _WORDS.items():  # a slip should cost no wait
+                _places(key, getattr(query, key), known)
             if query.was or query.change:
                 self.other_audit(progress)
             if query.varies is not None:

@@ -1,8 +1,6 @@
 """A fit from start to end: hold pictures out, search on the rest, and judge on those held out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +19,8 @@ from .kmeans import cluster_shapes
 from .outlook import further_changes
 from .report import Fit, HeldOut
 from .search import Effort, Sample, search, with_varied_copies
-from .spaces import freedom_of, listed_by_area, with_more_shapes, with_ratios_by_level
+from .spaces import Freedom, freedom_of, listed_by_area, with_ratios_by_level
+from .starts import like_the_boxes
 
 MAX_SHAPES = 32
 MAX_SEED = 2**32 - 1
@@ -29,7 +28,7 @@ FEWEST_PICTURES = 8
 _HELD_OUT = 0.25
 _SEARCHED = 20_000  # objects: a larger dataset is sampled, and a smaller one gets varied copies
 _MOST_COPIES = 7
-_BROAD, _FINE, _AGAIN = Effort(40, 0.25), Effort(60, 0.12), Effort(20, 0.2)
+_BROAD, _FINE, _AGAIN = Effort(30, 0.25), Effort(70, 0.12), Effort(15, 0.2)
 
 
 def fit_anchors(
@@ -40,38 +39,32 @@ def fit_anchors(
     progress: Progress = no_progress,
 ) -> Fit:
     """Fit to the selected objects. The others in their pictures still compete."""
-    if not 0 <= seed <= MAX_SEED:
-        raise QueryError(f"The seed is {seed}. Give a whole number from 0 to {MAX_SEED:,}.")
+    _check(recipe, seed, max_shapes)
     index, rng = selection.index, np.random.default_rng(seed)
-    starts = _starting_points(recipe, max_shapes)
     pictures = rng.permutation(_usable_pictures(selection, recipe, progress))
     held, rest = np.split(pictures, [round(len(pictures) * _HELD_OUT)])
+    held = np.sort(held)
     rest = rest[: 1 + np.searchsorted(index.object_counts[rest].cumsum(), _SEARCHED)]
-    held.sort()
 
     wanted = selection.object_flags[index.objects_of_all(rest)]
+    boxes_wh = Sample.load(Scenes.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
+    more = None if max_shapes == max(_shape_counts(recipe)) else max_shapes
+    starts = [*([] if more else [recipe]), *like_the_boxes(recipe, boxes_wh, more, rng)]
     copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))
-    scenes = with_varied_copies(index, rest, copies, rng)
-    steps, stages = count(), len(starts) + 3
+    scenes, wanted = with_varied_copies(index, rest, copies, rng), np.tile(wanted, 1 + copies)
+    steps = len(starts) * _BROAD.generations + _FINE.generations + 2 * _AGAIN.generations
+    searcher = _Searcher(freedom_of(recipe), rng, progress, steps)
 
-    def next_step(name: str) -> Progress:
-        return part_of(progress, name, next(steps) / stages, 1 / stages)
-
-    def searcher(start: Recipe) -> _Searcher:
-        sample = Sample.load(scenes, np.tile(wanted, 1 + copies), start)
-        return _Searcher(sample, recipe, int(rng.integers(1 << 31)), next_step)
-
-    first = searcher(recipe)
-    fitted = first.best_from(starts)
+    sample = Sample.load(scenes, wanted, recipe)
+    fitted = searcher.best_from(sample, starts)
     further = [
-        (title, searcher(start).run(start, _AGAIN, f"trying: {title.lower()}"))
+        (title, searcher.run(Sample.load(scenes, wanted, start), start, _AGAIN, f"trying: {title}"))
         for title, start in further_changes(fitted)
     ]
 
     progress("judging on held-out pictures", 1)
-    boxes_wh = Sample.load(Scenes.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
-    like = _shapes_by_level(fitted)
-    clustered = listed_by_area(cluster_shapes(boxes_wh, sum(map(len, like)), rng), like)
+    counts = _shape_counts(fitted)
+    clustered = listed_by_area(cluster_shapes(boxes_wh, sum(counts), rng), counts)
     judge = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
     (present, before), (best, after) = judge.judge("Present", recipe), judge.judge("Fitted", fitted)
     gain, margin = judge.gain(before, after)
@@ -82,7 +75,7 @@ def fit_anchors(
         present=present,
         kmeans=judge.judge("k-means", replace(recipe, shapes=clustered))[0],
         fitted=best,
-        searched_gain=first.sample.matched_share(fitted) - first.sample.matched_share(recipe),
+        searched_gain=sample.matched_share(fitted) - sample.matched_share(recipe),
         gain=gain,
         margin=margin,
         sizes=judge.by_size(before, after),
@@ -91,25 +84,24 @@ def fit_anchors(
     )
 
 
-def _shapes_by_level(recipe: Recipe) -> list[list[list[float]]]:
-    return [base_anchors(recipe, n, (1, 1)).tolist() for n in range(len(recipe.levels.strides))]
+def _shape_counts(recipe: Recipe) -> list[int]:
+    return [len(base_anchors(recipe, n, (1, 1))) for n in range(len(recipe.levels.strides))]
 
 
-def _starting_points(recipe: Recipe, max_shapes: int | None) -> list[Recipe]:
+def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
+    if not 0 <= seed <= MAX_SEED:
+        raise QueryError(f"The seed is {seed}. Give a whole number from 0 to {MAX_SEED:,}.")
     if isinstance(recipe.matching, CentreSampling | InsideBox):
         raise RecipeError(
             "This rule looks only at grid points, so there are no anchor shapes to fit. "
             "Sweep the input size instead, or choose a recipe with anchors."
         )
-    present = max(map(len, _shapes_by_level(recipe)))
-    if max_shapes in (None, present):
-        return [recipe]
-    if max_shapes is None or not present < max_shapes <= MAX_SHAPES:
+    present = max(_shape_counts(recipe))
+    if max_shapes is not None and not present <= max_shapes <= max(present, MAX_SHAPES):
         raise RecipeError(
             f"This recipe has {counted(present, 'shape')} a cell, so allow from {present} to "
             f"{max(present, MAX_SHAPES)}, not {max_shapes}."
         )
-    return list(with_more_shapes(recipe, max_shapes)) or [recipe]
 
 
 def _usable_pictures(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
@@ -125,20 +117,24 @@ def _usable_pictures(selection: Selection, recipe: Recipe, progress: Progress) -
     return pictures
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Searcher:
-    sample: Sample
-    original: Recipe  # whose framework decides what may vary
-    seed: int
-    next_step: Callable[[str], Progress]
+    freedom: Freedom
+    rng: np.random.Generator
+    progress: Progress
+    generations: int  # of all its searches together
+    done: int = 0
 
-    def run(self, start: Recipe, effort: Effort, name: str) -> Recipe:
-        space = freedom_of(self.original)(start)
-        return search(self.sample, start, space, effort, self.seed, self.next_step(name))
+    def run(self, sample: Sample, start: Recipe, effort: Effort, step: str) -> Recipe:
+        share = effort.generations / self.generations
+        progress = part_of(self.progress, step.lower(), self.done / self.generations, share)
+        self.done += effort.generations
+        seed = int(self.rng.integers(1 << 31))
+        return search(sample, start, self.freedom.space(start), effort, seed, progress)
 
-    def best_from(self, starts: list[Recipe]) -> Recipe:
+    def best_from(self, sample: Sample, starts: list[Recipe]) -> Recipe:
         """Search broadly from each start; then finely from the best, with ratios by level."""
-        found = [self.run(start, _BROAD, "fitting shapes") for start in starts]
-        best = max(found, key=self.sample.matched_share)
-        refined = self.run(with_ratios_by_level(best), _FINE, "refining")
-        return max([best, refined], key=self.sample.matched_share)
+        found = [self.run(sample, start, _BROAD, "fitting shapes") for start in starts]
+        best = max(found, key=sample.matched_share)
+        refined = self.run(sample, with_ratios_by_level(best), _FINE, "refining")
+        return max([best, refined], key=sample.matched_share)

@@ -4,10 +4,10 @@ Every vector gives shapes that grow from the finest level to the coarsest, in ro
 what is scored is what is written down.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, product
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
 from ..shapes import for_level
 
 Vector = NDArray[np.float64]
-_SIZES = 4, 4096
+_SIZES = 2, 4096
 _RATIOS = 0.1, 10
 
 
@@ -30,29 +30,34 @@ class Space:
     shapes: Callable[[Vector], Shapes]
 
 
-Freedom = Callable[[Recipe], Space]
+@dataclass(frozen=True)
+class Freedom:
+    """A way in which a framework lets shapes vary."""
+
+    space: Callable[[Recipe], Space]
+    fixed_ratios: bool = False
 
 
 def freedom_of(recipe: Recipe) -> Freedom:
     """The freest way to vary the shapes for which the framework's snippet loses nothing more."""
     if isinstance(recipe.shapes, ListedShapes):
-        return _listed
+        return Freedom(_listed)
     if isinstance(recipe.shapes, DefaultBoxes):
-        return _default_boxes
+        return Freedom(_default_boxes)
 
     def notes(candidate: Recipe) -> int:
         return len(export_snippet(candidate).unhonoured)
 
     def notes_when_varied(freedom: Freedom) -> int:
-        space = freedom(with_ratios_by_level(recipe))
+        space = freedom.space(with_ratios_by_level(recipe))
         varied = space.start + np.random.default_rng(0).normal(0, 0.3, len(space.start))
         return notes(replace(recipe, shapes=space.shapes(varied)))
 
-    freedoms: list[Freedom] = [
-        _by_level,
-        _shared_multiples,
-        partial(_by_level, whole_strides=True),
-        partial(_by_level, fixed_ratios=True),
+    freedoms = [
+        Freedom(_by_level),
+        Freedom(_shared_multiples),
+        Freedom(partial(_by_level, whole_strides=True)),
+        Freedom(partial(_by_level, fixed_ratios=True), fixed_ratios=True),
     ]
     return min(freedoms, key=notes_when_varied)
 
@@ -69,9 +74,13 @@ def with_ratios_by_level(recipe: Recipe) -> Recipe:
     return replace(recipe, shapes=replace(recipe.shapes, ratios=ratios))
 
 
-def _dealt(values: Sequence[Any], like: Sequence[Sequence[Any]]) -> tuple[tuple[Any, ...], ...]:
-    ends = list(accumulate(map(len, like)))
-    return tuple(tuple(values[end - len(own) : end]) for own, end in zip(like, ends, strict=True))
+def dealt(values: Sequence[Any], counts: Sequence[int]) -> tuple[tuple[Any, ...], ...]:
+    ends = accumulate(counts)
+    return tuple(tuple(values[end - count : end]) for count, end in zip(counts, ends, strict=True))
+
+
+def _lengths(lists: Sequence[Sequence[Any]]) -> list[int]:
+    return list(map(len, lists))
 
 
 def _logs(*lists: Sequence[Any]) -> Vector:
@@ -94,8 +103,10 @@ def _by_level(recipe: Recipe, whole_strides: bool = False, fixed_ratios: bool = 
     count, unit = sum(map(len, sizes)), recipe.levels.strides[0] if whole_strides else 1
 
     def decode(vector: Vector) -> Shapes:
-        own_ratios = tuple(_ratios(np.array(own)) for own in _dealt(list(vector[count:]), ratios))
-        own_sizes = _dealt(sorted(_sizes(vector[:count], unit)), sizes)
+        own_ratios = tuple(
+            _ratios(np.array(own)) for own in dealt(list(vector[count:]), _lengths(ratios))
+        )
+        own_sizes = dealt(sorted(_sizes(vector[:count], unit)), _lengths(sizes))
         return replace(shapes, sizes=own_sizes, ratios=own_ratios or shapes.ratios)
 
     return Space(_logs(*sizes, *ratios), decode)
@@ -119,17 +130,19 @@ def _shared_multiples(recipe: Recipe) -> Space:
     return Space(_logs([min(own) for own in sizes], list(multiples), shapes.ratios[0]), decode)
 
 
-def listed_by_area(sides_wh: Floats, like: Sequence[Sequence[Any]]) -> ListedShapes:
+def listed_by_area(sides_wh: Floats, counts: Sequence[int]) -> ListedShapes:
     """Deal shapes to the levels, the smallest to the finest."""
     rounded = np.rint(sides_wh.clip(1, _SIZES[1]))
     ordered = rounded[np.argsort(rounded.prod(axis=1), kind="stable")]
-    return ListedShapes(_dealt(list(map(tuple, ordered.tolist())), like))
+    return ListedShapes(dealt(list(map(tuple, ordered.tolist())), counts))
 
 
 def _listed(recipe: Recipe) -> Space:
     assert isinstance(recipe.shapes, ListedShapes)
     like = per_level(recipe.shapes.sizes_wh, recipe)
-    return Space(_logs(*like), lambda vector: listed_by_area(np.exp(vector).reshape(-1, 2), like))
+    return Space(
+        _logs(*like), lambda vector: listed_by_area(np.exp(vector).reshape(-1, 2), _lengths(like))
+    )
 
 
 def _default_boxes(recipe: Recipe) -> Space:
@@ -140,33 +153,9 @@ def _default_boxes(recipe: Recipe) -> Space:
     def decode(vector: Vector) -> Shapes:
         scales = tuple(sorted(np.exp(vector[:count]).clip(0.01, 2).round(3).tolist()))
         # Each ratio is used both ways up.
-        own = tuple(_ratios(np.abs(np.array(r))) for r in _dealt(list(vector[count:]), ratios))
+        own = tuple(
+            _ratios(np.abs(np.array(r))) for r in dealt(list(vector[count:]), _lengths(ratios))
+        )
         return replace(shapes, scales=scales, ratios=own)
 
     return Space(_logs(shapes.scales, *ratios), decode)
-
-
-def with_more_shapes(recipe: Recipe, most: int) -> Iterator[Recipe]:
-    """Starting points with more shapes a cell, up to `most`: one for each way to have them."""
-    shapes = recipe.shapes
-    if isinstance(shapes, ListedShapes):
-        own = [np.resize(each, (most, 2)) for each in per_level(shapes.sizes_wh, recipe)]
-        yield replace(recipe, shapes=listed_by_area(np.vstack(own), own))  # type: ignore[arg-type]
-    elif isinstance(shapes, DefaultBoxes):  # two squares, and each ratio both ways up
-        ratios = tuple(2.0 + step for step in range(min(16, most // 2 - 1)))
-        yield replace(recipe, shapes=replace(shapes, ratios=(ratios,)))
-    else:
-        sizes = per_level(shapes.sizes, recipe)
-        fewest = max(map(len, sizes)), max(map(len, shapes.ratios))
-        fits = [c for c in product(*(range(n, 33) for n in fewest)) if c[0] * c[1] <= most]
-        for a, b in fits:
-            if (a + 1, b) not in fits and (a, b + 1) not in fits:
-                more_sizes = tuple(_spread(own, a, 2 ** (1 / 4)) for own in sizes)
-                more_ratios = tuple(_spread(own, b, 1.4) for own in shapes.ratios)
-                yield replace(recipe, shapes=replace(shapes, sizes=more_sizes, ratios=more_ratios))
-
-
-def _spread(values: Sequence[float], count: int, wider: float) -> tuple[float, ...]:
-    if count == len(values):
-        return tuple(values)
-    return tuple(np.geomspace(min(values) / wider, max(values) * wider, count).tolist())

@@ -32,11 +32,12 @@ export function currentReport() {
  * @param {K} options.kind
  * @param {string[]} [options.keys] Of the URL, that it needs beside the filter and the recipe.
  * @param {() => Child | null} [options.instead] What to show while the URL asks for no work.
+ * @param {(view: URLSearchParams) => void} [options.complete] Add what the URL leaves out.
  * @param {(result: Results[K], redraw: () => void) => Child} options.draw
  * @param {(error: Error) => void} [options.failed]
  * @param {string[]} [options.drawnWith] Keys of the URL that change only the drawing.
  */
-export function report({ name, kind, keys = [], instead, draw, failed, drawnWith = [] }) {
+export function report({ name, kind, keys = [], instead, complete, draw, failed, drawnWith = [] }) {
   const [body, progress] = [h("div", { class: "figures" }), progressBar()];
   const element = h("div", { class: "report" }, progress.element, body);
   const asked = [...CHOOSING_KEYS, ...RECIPE_KEYS, ...keys];
@@ -46,8 +47,9 @@ export function report({ name, kind, keys = [], instead, draw, failed, drawnWith
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
-    const [view, idle] = [state.pick(asked), instead?.()];
     if (currentPage() !== "anchors" || currentReport() !== name) return;
+    const [view, idle] = [state.pick(asked), instead?.()];
+    complete?.(view);
     if (idle) {
       loaded = null;
       return fill(body, idle);

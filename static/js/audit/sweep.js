@@ -15,13 +15,13 @@ import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 const STEP = 32;
 
-/** A fifth either side of the recipe's own size. */
-export function usualSweep() {
+/** The URL's, or else a fifth either side of the recipe's own size. */
+function sweptSizes() {
   const { resize, levels } = recipeTables();
   const short = Number(resize.short) || 800;
   const reach = STEP * Math.max(1, Math.round(short / 5 / STEP));
   const least = levels.grid === "ssd-vgg16" ? 268 : STEP;
-  return `${Math.max(least, short - reach)}..${short + reach}`;
+  return state.get("sweep") || `${Math.max(least, short - reach)}..${short + reach}`;
 }
 
 export function sweepReport() {
@@ -37,19 +37,14 @@ export function sweepReport() {
     });
   }
   state.watch(["sweep", ...RECIPE_KEYS], () => {
-    const [sizes, by] = (state.get("sweep") ?? usualSweep()).split(":");
+    const [sizes, by] = sweptSizes().split(":");
     const ends = sizes.split(/\.\.|,/);
     [from.value, to.value, step.value] = [ends[0], ends.at(-1) ?? "", by ?? String(STEP)];
   });
-  // The links to objects need the sizes in the URL, so the usual ones are written there.
-  const instead = () => {
-    if (state.get("sweep")) return null;
-    queueMicrotask(() => state.adjust({ sweep: usualSweep() }));
-    return h("div");
-  };
+  const complete = (/** @type {URLSearchParams} */ view) => view.set("sweep", sweptSizes());
   return [
     h("div", { class: "row settings" }, "Short side from", from, "to", to, "px, in steps of", step),
-    report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], instead, draw }),
+    report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, draw }),
   ];
 }
 
@@ -61,7 +56,10 @@ function draw(sweep, redraw) {
   const { objects, varies, always_matched: always } = sweep;
   const changing = counted(varies, "object");
   const answer = varies
-    ? ["The verdict changes with the size for ", mark({ varies: "true" }, changing, {}, changing)]
+    ? [
+        "The verdict changes with the size for ",
+        mark({ varies: "true", sweep: sweptSizes() }, changing, {}, changing),
+      ]
     : "No object’s verdict changes with the size";
   const shares = `${percent(varies, objects)} change, and ${percent(always, objects)} are matched at every size.`;
   return [
@@ -110,7 +108,10 @@ function categoryChart({ categories }, redraw) {
     ["share", "objects"],
     shown.map(([category, [varies, all]]) => {
       const label = `${category}: the verdict changes for ${counted(varies, "object")}`;
-      const bar = mark({ category, varies: "true" }, label, { class: "fill plain", "--part": 1 });
+      const bar = mark({ category, varies: "true", sweep: sweptSizes() }, label, {
+        class: "fill plain",
+        "--part": 1,
+      });
       return [
         h("span", { class: "label" }, categoryLabel(category)),
         h("div", { class: "stacked", "--length": varies / ranked[0][1][0] }, bar),

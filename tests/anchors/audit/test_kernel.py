@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.anchors.audit.layout import Layout
+from anchorscope.anchors.audit.runs import run_audit
 from anchorscope.anchors.audit.shares import Share
 from anchorscope.anchors.frame import Frames
-from anchorscope.anchors.scene import Scenes
+from anchorscope.anchors.scene import Scene, Scenes
 from anchorscope.anchors.steps import six_digits
 from tests.anchors.audit.cases import RULES, awkward_scene, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
@@ -31,9 +32,10 @@ def check(scenes, recipe):
     assert share.matched(recipe, layout).tolist() == matched
 
 
+@pytest.mark.parametrize("examples", [50, pytest.param(1500, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("rule", RULES)
-def test_any_recipe_on_awkward_pictures(rule):
-    @settings(max_examples=settings().max_examples * (4 if rule == "thresholds" else 1))
+def test_any_recipe_on_awkward_pictures(rule, examples):
+    @settings(max_examples=examples * (4 if rule == "thresholds" else 1))
     @given(recipes(rule), st.integers(0, 2**32))
     def holds(recipe, seed):
         rng = np.random.default_rng(seed)
@@ -46,6 +48,27 @@ def test_any_recipe_on_awkward_pictures(rule):
 def test_each_preset_on_awkward_pictures(name):
     rng = np.random.default_rng(4)
     check([awkward_scene(rng) for _ in range(12)], anchorscope.recipe(name))
+
+
+@pytest.mark.parametrize(
+    "name", ["mmdet-retinanet", "py-faster-rcnn", "mmdet-atss", "torchvision-fcos"]
+)
+def test_a_crowded_picture(name):
+    rng = np.random.default_rng(5)
+    boxes = np.hstack([4 * rng.integers(0, 30, (80, 2)), 8 * rng.integers(1, 8, (80, 2))])
+    recipe = anchorscope.recipe(name, {"resize.short": 320, "resize.long": 320})
+    check([Scene.of_boxes((160, 160), boxes)], recipe)
+
+
+@pytest.mark.parametrize("every", [14, pytest.param(1, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("name", anchorscope.presets())
+def test_real_boxes(shared, name, every):
+    """Taking every 14th, the 14 presets between them see each picture."""
+    index, recipe = anchorscope.open(shared / "coco-boxes").index, anchorscope.recipe(name)
+    rows = audited_rows(run_audit(index, recipe).outcomes)
+    for item in range(anchorscope.presets().index(name) % every, len(index.items), every):
+        own = [rows[row] for row in index.objects_of(item)]
+        assert own == dense_rows(Scene.of_item(index, item), recipe), index.item_id(item)
 
 
 @given(st.lists(st.floats() | st.integers(0, 128_000).map(lambda n: n * 0.005 / 640)))

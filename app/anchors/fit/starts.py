@@ -1,0 +1,65 @@
+"""Where searches start. Far from the boxes nothing is matched, and a search has no lead."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...geometry.iou import Floats
+from ..recipe import DefaultBoxes, ListedShapes, Recipe, Shapes
+from .kmeans import cluster_shapes
+from .spaces import dealt, freedom_of, listed_by_area, per_level
+
+
+def like_the_boxes(
+    recipe: Recipe, boxes_wh: Floats, most: int | None, rng: np.random.Generator
+) -> Iterator[Recipe]:
+    """Shapes that follow the boxes: as many as now, or each way to have up to `most` a cell."""
+    return (replace(recipe, shapes=shapes) for shapes in _shapes(recipe, boxes_wh, most, rng))
+
+
+def _shapes(
+    recipe: Recipe, boxes_wh: Floats, most: int | None, rng: np.random.Generator
+) -> Iterator[Shapes]:
+    shapes, levels = recipe.shapes, len(recipe.levels.strides)
+    sizes, ratios = np.sqrt(boxes_wh.prod(axis=1)), boxes_wh[:, 1] / boxes_wh[:, 0]
+    if isinstance(shapes, ListedShapes):
+        counts = [most or len(own) for own in per_level(shapes.sizes_wh, recipe)]
+        yield listed_by_area(cluster_shapes(boxes_wh, sum(counts), rng), counts)
+    elif isinstance(shapes, DefaultBoxes):  # two squares, and each ratio both ways up
+        counts = [most // 2 - 1 if most else len(own) for own in per_level(shapes.ratios, recipe)]
+        side = math.sqrt(recipe.resize.long * recipe.resize.short)
+        either_way = tuple(_spread(np.maximum(ratios, 1 / ratios), count) for count in counts)
+        yield replace(shapes, scales=_spread(sizes / side, levels + 1), ratios=either_way)
+    else:
+        fixed = freedom_of(recipe).fixed_ratios
+        present = list(map(len, per_level(shapes.sizes, recipe))), list(map(len, shapes.ratios))
+        for size_counts, ratio_counts in _products(*present, most, fixed) or [present]:
+            own_ratios = tuple(_spread(ratios, count) for count in ratio_counts)
+            yield replace(
+                shapes,
+                sizes=dealt(_spread(sizes, sum(size_counts)), size_counts),
+                ratios=shapes.ratios if fixed else own_ratios,
+            )
+
+
+def _products(
+    sizes: list[int], ratios: list[int], most: int | None, fixed_ratios: bool
+) -> list[tuple[list[int], list[int]]]:
+    """The counts of sizes and of ratios, no fewer than now, that leave no room for one more."""
+    if most is None:
+        return []
+    choices = (
+        range(max(sizes), most + 1),
+        range(max(ratios), most + 1)[: 1 if fixed_ratios else None],
+    )
+    fits = [(a, b) for a, b in product(*choices) if a * b <= most]
+    full = [(a, b) for a, b in fits if (a + 1, b) not in fits and (a, b + 1) not in fits]
+    return [([a] * len(sizes), [b] * len(ratios)) for a, b in full]
+
+
+def _spread(values: Floats, count: int) -> tuple[float, ...]:
+    """The middles of `count` equal shares of the values."""
+    return tuple(np.quantile(values, (np.arange(count) + 0.5) / max(1, count)).tolist())

@@ -1,0 +1,140 @@
+import numpy as np
+import pyarrow.compute as pc
+import pytest
+from msgspec.structs import replace
+
+import anchorscope
+from anchorscope.anchors.fit.kmeans import cluster_shapes
+from anchorscope.anchors.fit.report import HeldOut
+from anchorscope.anchors.fit.spaces import freedom_of, with_ratios_by_level
+from anchorscope.anchors.fit.starts import like_the_boxes
+from anchorscope.anchors.recipes import differences, parse_recipe, to_toml
+from tests.samples import poles, write_boxes
+
+pytestmark = pytest.mark.usefixtures("short_search")
+POINTS = ["torchvision-fcos", "ultralytics-yolo11"]
+SHAPED = [name for name in anchorscope.presets() if name not in POINTS]
+
+
+@pytest.fixture
+def data(tmp_path):
+    return anchorscope.open(write_boxes(tmp_path / "poles", poles()))
+
+
+def matched(data, recipe):
+    return pc.sum(pc.equal(anchorscope.audit(data, recipe)["verdict"], "matched")).as_py()
+
+
+def count(data, recipe):
+    return len(anchorscope.assign(data, 1, recipe).labels)
+
+
+def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_pictures_gives(data):
+    stock = anchorscope.recipe()
+    fit = anchorscope.fit(data, stock, seed=3)
+    assert (fit.fitted_pictures, len(fit.held_out)) == (30, 10)
+    held = data.where("id=" + ",".join(fit.held_out))
+    for candidate in (fit.present, fit.kmeans, fit.fitted, *fit.further):
+        saved = parse_recipe(to_toml(candidate.recipe))
+        assert candidate.figures.verdicts["matched"] == matched(held, saved)
+
+    assert fit.improved
+    assert fit.present.figures.share("matched") == 0  # 20×100 in 46×90 reaches 0.41
+    assert fit.fitted.figures.share("matched") == fit.gain > 0.8
+    assert set(differences(fit.recipe, stock)) == {"shapes.sizes", "shapes.ratios"}
+    assert count(data, fit.recipe) == count(data, stock)
+    assert str(fit.recipe.shapes.ratios[0][-1]) in fit.snippet.text
+    assert [each.title for each in fit.further] == ["Input of 992 px", "A finer level, of stride 2"]
+    assert fit.further[0].figures.pixels_per_picture == 992**2
+    assert fit.further[1].figures.anchors_per_picture == count(data, stock) + 3 * 400**2
+
+
+def test_the_seed_decides(data):
+    first, again, other = (anchorscope.fit(data, seed=seed) for seed in (1, 1, 2))
+    assert first == again
+    assert first.held_out != other.held_out
+
+
+def test_held_out_pictures_have_no_say(data, tmp_path):
+    fit, pictures = anchorscope.fit(data), poles()
+    for item in fit.held_out:
+        pictures[int(item) - 1] = [("pole", [100, 100, 32, 32])] + [("beam", [0, 0, 300, 20])] * 2
+    changed = anchorscope.fit(anchorscope.open(write_boxes(tmp_path / "changed", pictures)))
+    assert (changed.fitted.recipe, changed.kmeans.recipe) == (fit.fitted.recipe, fit.kmeans.recipe)
+
+
+def test_when_nothing_is_better_it_says_so_and_keeps_the_recipe(tmp_path):
+    data = anchorscope.open(write_boxes(tmp_path, [[("tile", [384, 384, 32, 32])]] * 12))
+    fit = anchorscope.fit(data)
+    assert not fit.improved
+    assert fit.recipe == anchorscope.recipe()
+    assert fit.conclusion.startswith("Nothing beats the present anchors. They match 100.0%")
+
+
+def test_the_classes_that_lose(tmp_path):
+    # One size and one ratio cannot serve both the many poles and the few tiles.
+    pictures = [[*own, ("tile", [704, 704, 32, 32])] for own in poles()]
+    changes = {"levels.strides": [4], "shapes.sizes": [[32]], "shapes.ratios": [[1]]}
+    data = anchorscope.open(write_boxes(tmp_path, pictures))
+    recipe = anchorscope.recipe("torchvision-retinanet", changes)
+    fit = anchorscope.fit(data, recipe)
+    assert [vars(each) for each in fit.losers] == [
+        {"name": "tile", "objects": 10, "before": 10, "after": 0}
+    ]
+    only_tiles = anchorscope.fit(data.where("category=tile"), recipe)
+    assert (only_tiles.improved, only_tiles.present.figures.objects) == (False, 10)
+
+
+def test_more_shapes_only_when_allowed(data):
+    fit = anchorscope.fit(data, max_shapes=4)
+    assert 3 * count(data, fit.fitted.recipe) == 4 * count(data, anchorscope.recipe())
+    assert count(data, fit.kmeans.recipe) == count(data, fit.fitted.recipe)
+
+
+@pytest.mark.parametrize("name", SHAPED)
+def test_every_vector_gives_shapes_that_the_framework_can_express(name, data):
+    stock, rng = anchorscope.recipe(name), np.random.default_rng(1)
+    space = freedom_of(stock).space(with_ratios_by_level(stock))
+    for _ in range(10):
+        varied = replace(
+            stock, shapes=space.shapes(space.start + rng.normal(0, 0.7, len(space.start)))
+        )
+        assert anchorscope.snippet(varied).unhonoured == []
+        assert parse_recipe(to_toml(varied)) == varied != stock
+    assert count(data, varied) == count(data, stock)
+
+    for start in like_the_boxes(stock, np.exp(rng.uniform(2, 6, (99, 2))), 18, rng):
+        space = freedom_of(stock).space(start)
+        more = replace(start, shapes=space.shapes(space.start))
+        assert count(data, more) > count(data, stock)
+        assert all(
+            "anchors a cell differs" in note for note in anchorscope.snippet(more).unhonoured
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "where", "words"),
+    [
+        *(({"recipe": name}, "", "no anchor shapes to fit") for name in POINTS),
+        ({"max_shapes": 2}, "", "allow from 3 to 32, not 2"),
+        ({"max_shapes": 33}, "", "allow from 3 to 32, not 33"),
+        ({"seed": -1}, "", "The seed is -1"),
+        ({}, "id=1,2,3", "at least 8 pictures.* There are 3"),
+    ],
+)
+def test_refusals(data, arguments, where, words):
+    with pytest.raises(anchorscope.AnchorscopeError, match=words):
+        anchorscope.fit(data.where(where), **arguments)
+
+
+def test_kmeans_finds_two_clusters():
+    boxes = np.array([[10, 20], [12, 22], [200, 100], [220, 110]] * 5, float)
+    centres = cluster_shapes(boxes, 2, np.random.default_rng(0))
+    assert sorted(centres.tolist()) == [[11, 21], [210, 105]]
+
+
+def test_the_margin_is_two_standard_errors_over_pictures(data):
+    # Of four pictures with three objects, one gains all: the gains are 1, 0, 0, 0, with s = 0.5.
+    nothing = np.zeros(12, bool)
+    judge = HeldOut(data.index, np.arange(4), ~nothing)
+    assert judge.gain(nothing, np.arange(12) < 3) == pytest.approx((0.25, 2 * 0.5 / 4**0.5))

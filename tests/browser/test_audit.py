@@ -1,0 +1,191 @@
+"""The Anchors page. Python's answers, which other tests check, are the reference."""
+
+import re
+import threading
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect
+
+import anchorscope
+from anchorscope.anchors.audit import analysis
+from anchorscope.anchors.audit.compiling import load_kernel
+from tests.samples import poles, write_boxes
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compiled():
+    load_kernel()
+
+
+@pytest.fixture
+def anchors(visit, real):
+    return lambda view="", **options: visit(f"{real}coco-mini?page=anchors&{view}", **options)
+
+
+def shown(tab):
+    rows = tab.settle().page.locator(".verdict-row > :last-child").all_text_contents()
+    return [int(text.replace(",", "")) for text in rows]
+
+
+def counted(data, recipe):
+    counts = Counter(anchorscope.audit(data, recipe)["verdict"].to_pylist())
+    return [counts[verdict] for verdict in anchorscope.Verdict]
+
+
+def headline(tab):
+    return tab.settle().page.locator(".headline h1:visible")
+
+
+def follow(tab, mark):
+    """Click a mark; its crops must be as many as it says. Then come back."""
+    said = re.findall(r"([\d,]+) objects?", mark.get_attribute("aria-label"))[-1]
+    mark.click()
+    expect(tab.settle().page.locator(".browse .summary")).to_contain_text(f"· {said} object")
+    assert tab.view["mode"] == "objects"
+    tab.page.go_back()
+    tab.settle()
+
+
+def test_the_figures_follow_the_filter_the_preset_and_a_slider(visit, real, shared):
+    data = anchorscope.open(shared / "coco-mini").where("category=person")
+    tab = visit(f"{real}coco-mini?category=person&verdict=outbid")
+    tab.page.get_by_role("link", name="Anchors", exact=True).click()
+    assert shown(tab) == counted(data, "torchvision-faster-rcnn")
+
+    side = tab.page.locator(".anchors .sidebar")
+    side.get_by_label("Recipe", exact=True).select_option("mmdet-retinanet")
+    assert shown(tab) == counted(data, "mmdet-retinanet")
+    side.get_by_role("slider", name="Positive ≥").focus()
+    for _ in range(20):
+        tab.page.keyboard.press("ArrowRight")
+    assert shown(tab) == counted(
+        data, anchorscope.recipe("mmdet-retinanet", {"matching.high": 0.7})
+    )
+    assert shown(visit(tab.url)) == shown(tab)
+
+
+def test_a_mark_of_each_chart_opens_its_crops_and_a_crop_opens_the_lab(anchors):
+    tab = anchors("recipe=mmdet-faster-rcnn")
+    charts = tab.page.locator(".chart")
+    assert charts.count() == 8
+    for place in range(8):
+        marks = charts.nth(place).locator("[data-mark]")
+        follow(tab, marks.nth(marks.count() // 2))
+
+    tab.page.locator(".verdict-row", has_text="unreachable").click()
+    tab.settle().press("ArrowRight", "Enter")
+    expect(tab.page.locator(".why .verdict")).to_have_text("unreachable")
+
+
+def test_by_keyboard(anchors):
+    tab = anchors()
+    tab.page.get_by_role("region", name="By size").locator("[data-mark]").first.focus()
+    tab.press("ArrowDown", "ArrowRight")
+    expect(tab.page.locator(".tip")).to_contain_text("medium: ")
+    tab.press("Enter")
+    assert tab.view == {"mode": "objects", "size": "medium", "verdict": "matched"}
+    tab.press("A", "3")
+    assert tab.view | {"page": "anchors", "report": "sweep"} == tab.view
+
+
+def test_idle_shapes_and_the_heatmap(show, worked):
+    tab = show(worked, "page=anchors")
+    expect(headline(tab)).to_have_text("14.3% of objects are matched")
+    assert tab.page.locator("span.shape-use.idle", has_text="128×128").count() == 1
+    assert tab.page.locator("a.shape-use", has_text="32×32").count() == 1
+    # The axes run from 2 to 2^10.5 px: 32×32 is an anchor, and 1000×4 is near none.
+    heat = tab.pixels(".coverage canvas").sum(axis=2)
+    at = round(len(heat) * 4 / 9.5)
+    assert heat[-at, at] > 600 > 100 > heat[-30, -15]
+
+
+def test_filters_and_sorts_in_browse(show, worked):
+    tab = show(worked, "mode=objects")
+    tab.page.get_by_text("Anchors: verdict, cause and IoU").click()
+    summary = tab.page.locator(".browse .summary")
+    tab.click("rescued 3")
+    expect(summary).to_contain_text("3 objects")
+    tab.page.get_by_label("Lowest best IoU").press_sequentially("0.1")
+    expect(summary).to_contain_text("2 objects")
+    tab.page.get_by_label("Sort by").select_option("best_iou")
+    tab.settle().page.locator(".grid").focus()
+    tab.press("ArrowRight")
+    expect(tab.page.locator(".caption")).to_contain_text("aspect ratio · IoU 0.22")
+    tab.page.locator(".browse").get_by_label("Recipe").select_option("yolov5")
+    expect(summary).to_contain_text("0 objects")
+
+
+def test_compare_and_sweep(show, worked):
+    tab = show(worked, "page=anchors&set=resize.short=512")
+    tab.click("Compare")
+    expect(headline(tab)).to_have_text("Matched objects: 1 gained, 1 lost")
+    headline(tab).get_by_text("1 gained").click()
+    tab.settle().press("ArrowRight")
+    expect(tab.page.locator(".caption")).to_contain_text("wall")
+    tab.page.go_back()
+    tab.settle().click("Swap")
+    assert (tab.view["versus_set"], "set" in tab.view) == ("resize.short=512", False)
+
+    tab.go(f"{tab.url}&sweep=512,800").click("Sweep")
+    expect(headline(tab)).to_have_text("The verdict changes with the size for 2 objects")
+    for name in ("2 objects", "512 px: 1 object lost", "512 px: 3 objects rescued (42.9%)"):
+        follow(tab, tab.page.get_by_role("link", name=name, exact=True))
+
+
+@pytest.mark.usefixtures("short_search")
+def test_fit_and_use_the_result(show, tmp_path):
+    data = anchorscope.open(write_boxes(tmp_path / "poles", poles()))
+    tab = show(data, "page=anchors&report=fit")
+    tab.page.locator(".reports").get_by_label("Seed").fill("3")
+    tab.click("Fit anchors")
+    fit = anchorscope.fit(data, seed=3)
+    expect(headline(tab)).to_have_text(fit.conclusion)
+    expect(tab.page.get_by_text("Coverage is not accuracy")).to_be_visible()
+    expect(tab.page.locator(".chart pre")).to_have_text(fit.snippet.text)
+    tab.page.get_by_role("link", name="Use: Fitted").click()
+    expect(headline(tab)).to_have_text(
+        f"Matched objects: {counted(data, fit.recipe)[0]} gained, none lost"
+    )
+    tab.page.go_back()
+    expect(headline(tab)).to_have_text(fit.conclusion)
+
+
+def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
+    real_audit, stopped = analysis.run_audit, threading.Event()
+
+    def slow_for_retinanet(index, recipe, items, progress):
+        try:
+            while recipe.matching.high == 0.5 and not stopped.wait(0.02):
+                progress("auditing", 0.25)
+        except anchorscope.AnchorscopeError:
+            stopped.set()
+            raise
+        return real_audit(index, recipe, items, progress)
+
+    monkeypatch.setattr(analysis, "run_audit", slow_for_retinanet)
+    tab = show(worked, "page=anchors")
+    presets = tab.page.locator(".anchors select[aria-label=Recipe]")
+    presets.select_option("torchvision-retinanet")
+    expect(tab.page.get_by_role("progressbar")).to_have_attribute("value", "0.25")
+    presets.select_option("mmdet-faster-rcnn")
+    assert shown(tab) == counted(worked, "mmdet-faster-rcnn")
+    assert stopped.wait(15)
+
+
+@pytest.mark.parametrize(
+    ("view", "words"),
+    [
+        ("id=3", "There is no object in this selection"),
+        ("set=matching.high=7", "matching.high"),
+        ("report=compare", "Choose a recipe to compare with"),
+        ("report=sweep&sweep=9..1", "is not understood"),
+        ("report=fit&fit=0", "at least 8 pictures"),
+        ("recipe=ultralytics-yolo11", "about candidates"),
+    ],
+)
+def test_states_say_what_is_going_on(show, worked, view, words):
+    tab = show(worked, f"page=anchors&{view}", viewport={"width": 390, "height": 800})
+    expect(tab.page.locator(".reports")).to_contain_text(words)
+    assert tab.page.locator(".reports").evaluate("e => e.scrollWidth <= e.clientWidth")
+    tab.allow_refusal()
