@@ -26,13 +26,13 @@ def main(path: str, count: int) -> bool:
     peer = Torchvision(data, count)
     ours, theirs, agree = [], [], True
     for item in peer.items:
-        seconds, owners = peer.assign(item)
+        taken, owners = peer.assign(item)
         middle = time.perf_counter()
         result = anchorscope.assign(data, item["id"], recipe)
         labels = result.labels
         heatmap(result.assignment, best_planes(result.assignment), Scope())
         ours.append(time.perf_counter() - middle)
-        theirs.append(seconds)
+        theirs.append(taken)
 
         marks = owners.numpy()
         agree &= np.array_equal(labels, np.where(marks >= 0, 1, marks + 1))

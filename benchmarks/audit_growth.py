@@ -34,7 +34,7 @@ def main(paths: list[Path]) -> bool:
     print(
         f"{size:.1f} times the objects take {time:.1f} times the time and {memory:.1f} the memory"
     )
-    return max(time, memory) <= LINEAR_WITHIN * size and results[0][2] < MEMORY_TARGET
+    return bool(max(time, memory) <= LINEAR_WITHIN * size and results[0][2] < MEMORY_TARGET)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from ..errors import RecipeError
 from ..geometry.iou import side
 from .recipe import DefaultBoxes, Recipe
-from .shapes import base_anchors, default_box_fractions, f32
+from .shapes import base_anchors, default_box_fractions, f32, shape_counts
+
+MAX_ANCHORS = 4_000_000  # torchvision's Faster R-CNN has at most 268,569
 
 Counts = NDArray[np.int64]
 
@@ -21,6 +23,20 @@ class Run:
     strides: Counts  # (N,)
     sides: NDArray[np.float32]  # (shapes, N), as the IoU measures them
     edges: NDArray[np.float32]  # (2, shapes, the cells of each length in turn): near and far
+
+
+def most_anchors(recipe: Recipe, inputs_wh: Counts) -> int:
+    """On any one of the inputs. Ask first: a number past the limit is refused."""
+    across, down = (_cell_counts(recipe, axis, inputs_wh[:, axis]) for axis in (0, 1))
+    counts = np.array(shape_counts(recipe)) @ np.multiply(across, down)
+    if counts.max() > MAX_ANCHORS:
+        raise RecipeError(
+            "This recipe makes {:,} anchors on a {}×{} input, and the limit is {:,}. Raise "
+            "levels.strides, or lower resize.short, resize.long or the number of shapes.".format(
+                counts.max(), *inputs_wh[counts.argmax()], MAX_ANCHORS
+            )
+        )
+    return int(counts.max())
 
 
 def place_along(recipe: Recipe, axis: int, lengths: Counts) -> list[Run]:

@@ -14,13 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import RecipeError
-from .axes import place_along
+from .axes import most_anchors, place_along
 from .frame import Frame
 from .recipe import Recipe
 from .shapes import f32
-
-MAX_ANCHORS = 4_000_000  # torchvision's Faster R-CNN has at most 268,569
 
 Planes = list[NDArray[Any]]
 Indices = NDArray[np.intp]
@@ -119,6 +116,7 @@ class Grid:
 
 
 def place_anchors(recipe: Recipe, frame: Frame) -> Grid:
+    most_anchors(recipe, np.array([frame.padded_wh]))
     levels: list[Level] = []
     first, shape_major = 0, recipe.levels.order == "shape"
     across, down = (place_along(recipe, axis, np.array([frame.padded_wh[axis]])) for axis in (0, 1))
@@ -126,15 +124,4 @@ def place_anchors(recipe: Recipe, frame: Frame) -> Grid:
         stride_xy, base_wh = (x.strides.item(), y.strides.item()), np.hstack([x.sides, y.sides])
         levels.append(Level(stride, stride_xy, x.edges, y.edges, base_wh, first, shape_major))
         first += levels[-1].count
-    check_anchor_count(first, frame.padded_wh)
     return Grid(levels)
-
-
-def check_anchor_count(count: int, input_wh: Sequence[int]) -> None:
-    if count > MAX_ANCHORS:
-        raise RecipeError(
-            "This recipe makes {:,} anchors on a {}×{} input, and the limit is {:,}. Raise "
-            "levels.strides, or lower resize.short, resize.long or the number of shapes.".format(
-                count, *input_wh, MAX_ANCHORS
-            )
-        )

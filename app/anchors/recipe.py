@@ -125,7 +125,7 @@ class Border(Part, frozen=True):
 
 class Thresholds(Part, frozen=True, tag_field="rule", tag="thresholds"):
     low: Share = 0.3
-    high: Annotated[float, Meta(gt=0, le=1)] = 0.7
+    high: Annotated[float, Meta(ge=0.001, le=1)] = 0.7
     fallback: Literal["promote", "reassign", "none"] = "promote"
     ties: Literal["all", "first"] = "all"
     min_iou: Share = 0
@@ -173,6 +173,7 @@ class About(Part, frozen=True):
 
 Shapes = RatioShapes | ListedShapes | DefaultBoxes
 Rule = Thresholds | Adaptive | CentreSampling | SideRatio | InsideBox
+POINT_RULES = CentreSampling, InsideBox  # these look at an anchor's centre, not at its shape
 
 
 class Recipe(Part, frozen=True):

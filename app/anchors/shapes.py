@@ -29,6 +29,11 @@ def base_anchors(recipe: Recipe, level: int, input_wh: tuple[int, int]) -> NDArr
     return _centred(default_box_fractions(shapes, level) * np.array(input_wh, f32))
 
 
+def shape_counts(recipe: Recipe) -> list[int]:
+    """The anchors a cell, by level."""
+    return [len(base_anchors(recipe, n, (1, 1))) for n in range(len(recipe.levels.strides))]
+
+
 def default_box_fractions(shapes: DefaultBoxes, level: int) -> NDArray[np.float32]:
     """(K, 2) widths and heights, as fractions of the input."""
     scale = shapes.scales[level]

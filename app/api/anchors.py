@@ -3,6 +3,8 @@
 Without a recipe, each function takes the one that `where` was given, or else the default preset.
 """
 
+import operator
+
 import pyarrow as pa
 
 from ..anchors.audit.table import audit_table
@@ -49,4 +51,5 @@ def fit(data: Dataset, recipe: object = None, seed: int = 0, max_shapes: int | N
     Args:
         max_shapes: Allow up to this many shapes a cell. By default the count stays.
     """
-    return fit_anchors(data.selection, analysis_of(data, recipe).recipe, seed, max_shapes)
+    most = None if max_shapes is None else operator.index(max_shapes)
+    return fit_anchors(data.selection, analysis_of(data, recipe).recipe, operator.index(seed), most)

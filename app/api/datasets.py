@@ -12,7 +12,7 @@ from ..dataset.query import Query
 from ..formats.recognition import open_dataset
 from .recipes import PathLike, as_recipe
 
-Sizes = str | Iterable[int]
+Sizes = str | int | Iterable[int]
 
 
 class Dataset(dataset.Dataset):
@@ -44,13 +44,13 @@ def analysis_of(
     earlier = data.selection.query.analysis
     if not isinstance(earlier, AnchorAnalysis):
         earlier = AnchorAnalysis(data.index, as_recipe(DEFAULT_PRESET))
-    if not isinstance(sweep, str | None):
+    if isinstance(sweep, Iterable) and not isinstance(sweep, str):
         sweep = ",".join(map(str, sweep))
     return AnchorAnalysis(
         data.index,
         earlier.recipe if recipe is None else as_recipe(recipe),
         earlier.versus if versus is None else as_recipe(versus),
-        earlier.sizes if sweep is None else parse_sizes(sweep),
+        earlier.sizes if sweep is None else parse_sizes(str(sweep)),
     )
 
 

@@ -30,8 +30,8 @@ def _breakdown(title: str, tallies: dict[str, Tally]) -> None:
 def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
     say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'picture')}")
     introduce(recipe)
-    if view.candidates_only:
-        say("The verdicts are about candidates: the model's predictions make the final choice.")
+    for note in view.notes:
+        say(f"Note: {note}")
     for title, counts in (("Verdict", view.verdicts), ("Cause", view.causes)):
         rows = [[key, f"{n:,}", percent(n, view.objects)] for key, n in counts.items()]
         say_table([title, "objects", "share"], rows)

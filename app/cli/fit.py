@@ -72,9 +72,11 @@ def _print(view: FitView) -> None:
         pixels = candidate.pixels_per_picture / view.present.pixels_per_picture
         return [candidate.title, *figure_cells(candidate), f"{pixels:.2f}×"]
 
-    candidates = view.present, view.kmeans, view.fitted, *view.further
+    candidates = view.present, view.fitted, view.kmeans, *view.further
     say_table(["Anchors", *FIGURE_TITLES, "pixels"], list(map(row, candidates)))
     say("\nk-means is free to choose any shapes, which the framework may not be able to express.")
+    for note in view.notes:
+        say(note)
     if not view.improved:
         return
 

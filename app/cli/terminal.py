@@ -28,7 +28,8 @@ Images = Annotated[
 Where = Annotated[str, typer.Option(metavar="QUERY", help="A filter: category=dog&size=small.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_WIDEST_NAME = 60
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -44,11 +45,15 @@ def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The first column is aligned left and the others right. With no rows, nothing is printed."""
     if not rows:
         return
-    lines = [list(map(printable, line)) for line in (titles, *rows)]
+    lines = [[printable(cell).replace("\n", "\\n") for cell in line] for line in (titles, *rows)]
     first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
     say()
     for name, *cells in lines:
-        say("  ".join([set_cell_size(name, first), *map(str.rjust, cells, widths)]))
+        say(
+            "  ".join(
+                [set_cell_size(name, min(first, _WIDEST_NAME)), *map(str.rjust, cells, widths)]
+            )
+        )
 
 
 def say_json(result: Any) -> None:

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all, and never over a dataset's own."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,29 +10,36 @@ from ..dataset.source import Source
 from ..errors import OutputError
 
 
-def check_target(path: Path, source: Source) -> None:
-    """Refuse a path that cannot be written, before the work that would fill it."""
-    if path.is_dir():
-        raise OutputError(f"{path}: this is a folder. Give a file's name.")
-    if not path.parent.is_dir():
-        raise OutputError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if path.exists() and any(map(path.samefile, [*source.files, *source.alternatives])):
-        raise OutputError(f"{path}: this is one of the dataset's own files. Give another name.")
-
-
 @contextmanager
-def replacing(path: Path, source: Source) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` unless an error is raised."""
-    draft = path.with_name(f".{os.getpid()}.{path.name[-100:]}")
+def _explained(path: Path) -> Iterator[None]:
     try:
-        check_target(path, source)
-        try:
-            yield draft
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise OutputError(
             f"{path}: it cannot be written ({reason}). Give another place."
         ) from error
+
+
+def check_target(path: Path, source: Source) -> None:
+    """Refuse a path that cannot be written, before the work that would fill it."""
+    with _explained(path):
+        if path.is_dir():
+            raise OutputError(f"{path}: this is a folder. Give a file's name.")
+        if not path.parent.is_dir():
+            raise OutputError(f"{path}: there is no folder {path.parent}. Make it first.")
+        if path.exists() and any(map(path.samefile, [*source.files, *source.alternatives])):
+            raise OutputError(f"{path}: this is one of the dataset's own files. Give another name.")
+
+
+@contextmanager
+def replacing(path: Path, source: Source) -> Iterator[Path]:
+    """Yield a path to write to. It takes the place of `path` unless an error is raised."""
+    check_target(path, source)
+    draft = path.with_name(f".anchorscope-{secrets.token_hex(8)}")
+    with _explained(path):
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

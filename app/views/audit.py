@@ -4,27 +4,23 @@ The keys of each breakdown are values of the filter that lists its objects.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ..anchors.audit.figures import Figures, Tally, named, per_picture, tallies
 from ..anchors.audit.records import CAUSES, DROPPED, VERDICTS
 from ..anchors.audit.runs import Audit
-from ..anchors.recipe import CentreSampling, InsideBox, Recipe, SideRatio
+from ..anchors.recipe import POINT_RULES, InsideBox, Recipe, SideRatio
 from ..dataset.query import SIZES
 from ..dataset.selection import Flags, Selection, size_classes
 from ..dataset.splits import Rows
 from ..geometry.iou import Floats
+from ..words import counted
 
-_MEASURES: dict[type, Any] = {
-    SideRatio: "side-ratio",
-    CentreSampling: "points",
-    InsideBox: "points",
-}
 _IOU_EDGES = [step / 20 for step in range(21)]
 _POSITIVE_EDGES = [0, 1, 2, 3, 5, 9, 17, 33, 65, 129]
 
@@ -73,9 +69,9 @@ class AuditView(Figures):
     positives: dict[str, Tally]  # this and what follows leave dropped objects out
     levels: list[LevelUse]
     boxes: BoxSizes
-    measure: Literal["iou", "side-ratio", "points"]  # what the rule asks of an anchor
+    only_points: bool  # the rule does not look at an anchor's shape
     side_ratio_limit: float | None
-    candidates_only: bool  # the model's predictions make the final choice
+    notes: list[str]  # on how far the figures hold
 
 
 def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
@@ -101,10 +97,22 @@ def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
         positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
         levels=_level_uses(selection, recipe, audit),
         boxes=_box_sizes(recipe, audit, trained),
-        measure=_MEASURES.get(type(rule), "iou"),
+        only_points=isinstance(rule, POINT_RULES),
         side_ratio_limit=rule.limit if isinstance(rule, SideRatio) else None,
-        candidates_only=isinstance(rule, InsideBox),
+        notes=list(_notes(selection, recipe)),
     )
+
+
+def _notes(selection: Selection, recipe: Recipe) -> Iterator[str]:
+    if isinstance(recipe.matching, InsideBox):
+        yield "The verdicts are about candidates: the model's predictions make the final choice."
+    findings = selection.index.findings
+    unsized = findings.filter(pc.equal(findings["code"], "missing-size"))["item_row"].to_numpy()
+    if count := int(selection.item_flags[unsized].sum()):
+        yield (
+            f"The size of {counted(count, 'picture')} is not declared. Where the picture was not "
+            "found either, its size is a guess, and so are its verdicts. See the findings."
+        )
 
 
 def _each(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
@@ -140,10 +148,10 @@ def _by_positives(verdicts: Rows, positives: Rows) -> dict[str, Tally]:
 
 def _level_uses(selection: Selection, recipe: Recipe, audit: Audit) -> list[LevelUse]:
     outcomes, levels = audit.outcomes, audit.plane_levels
-    counted = np.repeat(selection.object_flags, outcomes.use_counts)
-    planes = outcomes.use_planes[counted]
+    entries = np.repeat(selection.object_flags, outcomes.use_counts)
+    planes = outcomes.use_planes[entries]
     objects = np.bincount(planes, minlength=len(levels)).tolist()
-    positives = np.bincount(planes, outcomes.use_positives[counted], len(levels)).astype(np.int64)
+    positives = np.bincount(planes, outcomes.use_positives[entries], len(levels)).astype(np.int64)
     shapes = list(map(ShapeUse, audit.planes_wh.round(2).tolist(), objects, positives.tolist()))
 
     # An object's entries are in the order of the planes, so each of its levels starts once.

@@ -1,6 +1,6 @@
 """The Browse screen: live counts, and the tiles of the grid."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -129,20 +129,22 @@ def _object_tile(selection: Selection, row: int) -> Tile:
     return Tile(item_id, shape.id, title, shape.category, crop_window(index, row), [shape])
 
 
-def _outcome(query: Query, row: int) -> list[str]:
-    if not isinstance(query.analysis, AnchorAnalysis):
-        return []
-    outcomes = query.analysis.audit().outcomes
-    cause, best_iou = outcomes.causes[row], outcomes.best_ious[row]
-    return [
-        VERDICTS[outcomes.verdicts[row]],
-        *([] if cause < 0 else [CAUSES[cause].replace("-", " ")]),
-        *(
-            []
-            if np.isnan(best_iou)
-            else [f"IoU {score(best_iou, query.analysis.recipe.thresholds)}"]
-        ),
-    ]
+def _outcome(query: Query, row: int) -> Iterator[str]:
+    """What the filter's audit says of an object."""
+    if not isinstance(analysis := query.analysis, AnchorAnalysis):
+        return
+    outcomes = analysis.audit().outcomes
+    yield VERDICTS[outcomes.verdicts[row]]
+    if (cause := outcomes.causes[row]) >= 0:
+        yield CAUSES[cause].replace("-", " ")
+    if not np.isnan(best_iou := outcomes.best_ious[row]):
+        yield f"IoU {score(best_iou, analysis.recipe.thresholds)}"
+    if query.was or query.change:
+        yield f"was {VERDICTS[analysis.other_audit().outcomes.verdicts[row]]}"
+    if query.varies:
+        verdicts = analysis.sweep().verdicts[:, row]
+        turns = np.flatnonzero(np.diff(verdicts, prepend=-1))
+        yield ", ".join(f"{VERDICTS[verdicts[turn]]} from {analysis.sizes[turn]}" for turn in turns)
 
 
 def _order(selection: Selection, mode: Mode) -> Rows:

@@ -8,6 +8,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Figures, Tally, named, tallies, tally
 from ..anchors.audit.records import MATCHED, VERDICTS
 from ..anchors.audit.sweep import at_size
+from ..anchors.recipe import Recipe, Thresholds
 from ..dataset.selection import Flags, Selection
 from ..dataset.source import Progress
 
@@ -26,6 +27,7 @@ class Change:
 class Comparison(Change):
     recipe: Figures
     versus: Figures
+    same_test: bool  # whether `matched` means the same under both
     moves: dict[str, Tally]  # by the verdict under `versus`, and then under the recipe
     categories: dict[str, Change]  # those in which something changes
 
@@ -47,9 +49,15 @@ def comparison(selection: Selection, analysis: AnchorAnalysis, progress: Progres
         **vars(Change.of(was, does)),
         recipe=recipe,
         versus=versus,
+        same_test=_main_test(analysis.recipe) == _main_test(analysis.versus),
         moves=dict(zip(map(str, VERDICTS), moves, strict=True)),
         categories={name: change for name, change in changes if change.gained or change.lost},
     )
+
+
+def _main_test(recipe: Recipe | None) -> object:
+    rule = recipe and recipe.matching
+    return rule.high if isinstance(rule, Thresholds) else rule
 
 
 @dataclass(frozen=True)

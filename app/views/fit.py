@@ -1,14 +1,22 @@
 """A fit's report, with each recipe as a link."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from ..anchors.audit.figures import Figures
+from ..anchors.audit.memory import remembered
+from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import CAVEAT, Candidate, Fit, GroupChange
 from ..anchors.frameworks import Imported, Snippet
 from ..anchors.recipe import ListedShapes, RatioShapes, Recipe
 from ..anchors.recipes import differences
 from ..anchors.shapes import for_level
+from ..dataset.selection import Selection
+from ..dataset.source import Progress
 from ..words import pixel_size
 from .recipe import RecipeLink, recipe_link
 
@@ -24,7 +32,9 @@ class CandidateView(Figures):
 @dataclass(frozen=True)
 class FitView:
     improved: bool
+    clear: bool  # the gain is more than its margin
     conclusion: str
+    notes: list[str]
     caveat: str
     seed: int
     fitted_pictures: int
@@ -40,12 +50,23 @@ class FitView:
     snippet: Snippet
 
 
+def remembered_fit(
+    selection: Selection, recipe: Recipe, seed: int, max_shapes: int | None, progress: Progress
+) -> Fit:
+    """A reload, and a colleague's click on a link, should not cost another search."""
+    objects = hashlib.sha256(np.packbits(selection.object_flags).tobytes()).digest()
+    key = "fit", selection.index.version, objects, recipe, seed, max_shapes
+    return remembered(key, partial(fit_anchors, selection, recipe, seed, max_shapes), progress)
+
+
 def fit_view(fit: Fit) -> FitView:
     def view(candidate: Candidate) -> CandidateView:
         return _candidate_view(candidate, fit.present.recipe)
 
     return FitView(
         improved=fit.improved,
+        clear=fit.gain > fit.margin,
+        notes=fit.notes,
         conclusion=fit.conclusion,
         caveat=CAVEAT,
         seed=fit.seed,

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from ..anchors.recipe import Rule
+from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS
 from ..render import colours
@@ -27,6 +27,7 @@ class Setup:
     heat_opacity: float
     default_preset: str
     presets: dict[str, dict[str, Any]]  # each as its TOML tables
+    point_rules: list[str]  # under which there are no shapes to fit
     rules: list[dict[str, Any]]  # the `matching` table that each rule starts with
 
 
@@ -43,5 +44,6 @@ def page_setup() -> Setup:
         heat_opacity=colours.HEAT_OPACITY,
         default_preset=DEFAULT_PRESET,
         presets={name: as_tables(preset(name)) for name in preset_names()},
+        point_rules=[msgspec.to_builtins(rule())["rule"] for rule in POINT_RULES],
         rules=[msgspec.to_builtins(rule()) for rule in get_args(Rule)],
     )

@@ -1,6 +1,5 @@
 """JSON about a whole dataset's anchors. The query chooses the objects that are reported."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,13 +7,12 @@ from fastapi import APIRouter, Request
 from fastapi import Query as Parameter
 
 from ..anchors.audit.figures import Tally
-from ..anchors.audit.memory import remembered
-from ..anchors.fit.fitting import MAX_SEED, fit_anchors
+from ..anchors.fit.fitting import MAX_SEED
 from ..dataset.source import Progress
 from ..views.audit import AuditView, audit_view
 from ..views.browse import analysed_selection, verdict_counts
 from ..views.comparison import Comparison, SweepView, comparison, sweep_view
-from ..views.fit import FitView, fit_view
+from ..views.fit import FitView, fit_view, remembered_fit
 from .parameters import TAKES_QUERY, Analysed, PlainFilter
 from .work import answer
 
@@ -61,9 +59,7 @@ async def get_fit(
     max_shapes: Annotated[int | None, Parameter(description="Shapes a cell.")] = None,
 ) -> Any:
     def work(progress: Progress) -> FitView:
-        selection = analysed_selection(analysis, replace(query, sort="order", seed=0), progress)
-        key = "fit", selection.index.version, selection.query, analysis.recipe, fit, max_shapes
-        search = partial(fit_anchors, selection, analysis.recipe, fit, max_shapes)
-        return fit_view(remembered(key, search, progress))
+        selection = analysed_selection(analysis, query, progress)
+        return fit_view(remembered_fit(selection, analysis.recipe, fit, max_shapes, progress))
 
     return await answer(request, work)

@@ -67,7 +67,7 @@ def _analysis(
     versus_set: Annotated[list[str] | None, Parameter(**_SETTINGS)] = None,
     sweep: Annotated[str | None, Parameter(description="Short sides: 640..800.")] = None,
 ) -> AnchorAnalysis:
-    other = _recipe(versus, versus_set) if versus else None
+    other = _recipe(versus or recipe.preset, versus_set) if versus or versus_set else None
     return AnchorAnalysis(data.index, recipe, other, parse_sizes(sweep) if sweep else ())
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import anchorscope
 from anchorscope.anchors.fit.kmeans import cluster_shapes
+from anchorscope.anchors.fit.outlook import further_changes
 from anchorscope.anchors.fit.report import HeldOut
 from anchorscope.anchors.fit.spaces import freedom_of, with_ratios_by_level
 from anchorscope.anchors.fit.starts import like_the_boxes
@@ -44,7 +45,7 @@ def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_pictures_g
     assert set(differences(fit.recipe, stock)) == {"shapes.sizes", "shapes.ratios"}
     assert count(data, fit.recipe) == count(data, stock)
     assert str(fit.recipe.shapes.ratios[0][-1]) in fit.snippet.text
-    assert [each.title for each in fit.further] == ["Input of 992 px", "A finer level, of stride 2"]
+    assert [each.title for each in fit.further] == ["Input of 992 px", "Added level, stride 2"]
     assert fit.further[0].figures.pixels_per_picture == 992**2
     assert fit.further[1].figures.anchors_per_picture == count(data, stock) + 3 * 400**2
 
@@ -81,8 +82,25 @@ def test_the_classes_that_lose(tmp_path):
     assert [vars(each) for each in fit.losers] == [
         {"name": "tile", "objects": 10, "before": 10, "after": 0}
     ]
+    only_poles = anchorscope.fit(data.where("category=pole"), recipe)
+    assert only_poles.losers == fit.losers
+    assert only_poles.conclusion.endswith("the filter leaves out go from 100% to 0%.")
     only_tiles = anchorscope.fit(data.where("category=tile"), recipe)
     assert (only_tiles.improved, only_tiles.present.figures.objects) == (False, 10)
+
+
+def test_levels_with_uneven_counts_keep_them(data):
+    sizes = [[32, 40, 50], [64], [128], [256], [512]]
+    recipe = anchorscope.recipe("mmdet-retinanet", {"shapes.sizes": sizes})
+    assert count(data, anchorscope.fit(data, recipe).fitted.recipe) == count(data, recipe)
+
+
+def test_further_changes_suit_the_framework_or_are_named_as_left_out():
+    starts, _ = further_changes(anchorscope.recipe("py-faster-rcnn"))
+    assert starts[1][1].levels.strides == (8,)
+    starts, notes = further_changes(anchorscope.recipe("torchvision-ssd300"))
+    assert [title for title, _ in starts] == ["Input of 384 px"]
+    assert notes == ["A finer level was not tried. This recipe's levels are fixed."]
 
 
 def test_more_shapes_only_when_allowed(data):
@@ -119,7 +137,7 @@ def test_every_vector_gives_shapes_that_the_framework_can_express(name, data):
         ({"max_shapes": 2}, "", "allow from 3 to 32, not 2"),
         ({"max_shapes": 33}, "", "allow from 3 to 32, not 33"),
         ({"seed": -1}, "", "The seed is -1"),
-        ({}, "id=1,2,3", "at least 8 pictures.* There are 3"),
+        ({}, "id=1,2,3", "at least 8 pictures.* and has 3"),
     ],
 )
 def test_refusals(data, arguments, where, words):

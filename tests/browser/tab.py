@@ -39,6 +39,7 @@ class Tab:
 
     def allow_refusal(self):
         """A refused request is on the console, whatever the page does about it."""
+        self.settle()
         self.errors[:] = [error for error in self.errors if "status of 40" not in error]
 
     @property

@@ -91,7 +91,8 @@ def test_by_keyboard(anchors):
 
 def test_idle_shapes_and_the_heatmap(show, worked):
     tab = show(worked, "page=anchors")
-    expect(headline(tab)).to_have_text("14.3% of objects are matched")
+    expect(headline(tab)).to_have_text("14.3% of 7 objects are matched")
+    expect(tab.page.locator(".headline")).to_contain_text("no anchor at all (main cause: rival)")
     assert tab.page.locator("span.shape-use.idle", has_text="128×128").count() == 1
     assert tab.page.locator("a.shape-use", has_text="32×32").count() == 1
     # The axes run from 2 to 2^10.5 px: 32×32 is an anchor, and 1000×4 is near none.
@@ -112,14 +113,14 @@ def test_filters_and_sorts_in_browse(show, worked):
     tab.settle().page.locator(".grid").focus()
     tab.press("ArrowRight")
     expect(tab.page.locator(".caption")).to_contain_text("aspect ratio · IoU 0.22")
-    tab.page.locator(".browse").get_by_label("Recipe").select_option("yolov5")
+    tab.page.locator(".browse").get_by_label("Preset").select_option("yolov5")
     expect(summary).to_contain_text("0 objects")
 
 
 def test_compare_and_sweep(show, worked):
     tab = show(worked, "page=anchors&set=resize.short=512")
     tab.click("Compare")
-    expect(headline(tab)).to_have_text("Matched objects: 1 gained, 1 lost")
+    expect(headline(tab)).to_have_text("This recipe matches as many objects: 1 gained, 1 lost")
     headline(tab).get_by_text("1 gained").click()
     tab.settle().press("ArrowRight")
     expect(tab.page.locator(".caption")).to_contain_text("wall")
@@ -131,6 +132,14 @@ def test_compare_and_sweep(show, worked):
     expect(headline(tab)).to_have_text("The verdict changes with the size for 2 objects")
     for name in ("2 objects", "512 px: 1 object lost", "512 px: 3 objects rescued (42.9%)"):
         follow(tab, tab.page.get_by_role("link", name=name, exact=True))
+
+    # Looking at the objects of another size does not adopt that size.
+    before = tab.view
+    tab.page.get_by_role("link", name="512 px: 1 object lost").click()
+    expect(tab.page.locator(".summary")).to_contain_text("(resize.short=512)")
+    tab.page.get_by_role("link", name="Anchors", exact=True).click()
+    assert tab.view == before
+    expect(tab.page.get_by_role("link", name="512 px: 1 object lost")).to_be_focused()
 
 
 @pytest.mark.usefixtures("short_search")
@@ -145,7 +154,7 @@ def test_fit_and_use_the_result(show, tmp_path):
     expect(tab.page.locator(".chart pre")).to_have_text(fit.snippet.text)
     tab.page.get_by_role("link", name="Use: Fitted").click()
     expect(headline(tab)).to_have_text(
-        f"Matched objects: {counted(data, fit.recipe)[0]} gained, none lost"
+        re.compile(f": {counted(data, fit.recipe)[0]} gained, none lost")
     )
     tab.page.go_back()
     expect(headline(tab)).to_have_text(fit.conclusion)
@@ -168,6 +177,10 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
     presets = tab.page.locator(".anchors select[aria-label=Recipe]")
     presets.select_option("torchvision-retinanet")
     expect(tab.page.get_by_role("progressbar")).to_have_attribute("value", "0.25")
+    tab.button("Fit").click()
+    tab.page.wait_for_timeout(600)
+    assert not stopped.is_set()  # a look elsewhere ends nothing
+    tab.button("Audit").click()
     presets.select_option("mmdet-faster-rcnn")
     assert shown(tab) == counted(worked, "mmdet-faster-rcnn")
     assert stopped.wait(15)
@@ -181,6 +194,7 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
         ("report=compare", "Choose a recipe to compare with"),
         ("report=sweep&sweep=9..1", "is not understood"),
         ("report=fit&fit=0", "at least 8 pictures"),
+        ("recipe=torchvision-fcos&report=fit", "no shapes to fit"),
         ("recipe=ultralytics-yolo11", "about candidates"),
     ],
 )

@@ -74,13 +74,22 @@ def test_the_table_of_objects(audit, tmp_path):
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(run, tmp_path):
-    names = ["=1+1", "@sum", "-2", 'a,"b"', "\x1b[2J"]
+    names = ["=1+1", "@sum", "-2", 'a,"b"', "\x1b[2J", "a\nforged"]
     folder = write_boxes(tmp_path / "odd", [[(name, [0, 0, 9, 9]) for name in names]])
     _, out, _ = run("audit", folder, "--out", tmp_path / "odd.csv")
     with (tmp_path / "odd.csv").open(newline="") as file:
         written = [row["category"] for row in csv.DictReader(file)]
     assert written == ["'=1+1", "'@sum", "'-2", *names[3:]]
     assert "\x1b" not in out
+    assert "\nforged" not in out
+
+
+def test_a_guessed_picture_size_is_named(run, coco):
+    del coco.document["images"][0]["width"]
+    (coco.pictures / "a.png").unlink()
+    coco.write()
+    assert "The size of 1 picture is not declared" in run("audit", coco.root)[1]
+    assert json.loads(run("audit", coco.root, "--where", "id=2", "--json")[1])["notes"] == []
 
 
 def test_places_that_are_not_written(audit, worked, tmp_path):
@@ -92,6 +101,7 @@ def test_places_that_are_not_written(audit, worked, tmp_path):
         "same.csv": "the dataset's own files",
         "folder.csv": "this is a folder",
         "none/a.csv": "there is no folder",
+        "x" * 300 + ".csv": "File name too long",
         "a.xlsx": ".csv or .parquet",
     }.items():
         status, _, err = audit("--out", tmp_path / name)

@@ -48,6 +48,9 @@ def test_browsing_takes_the_recipe_with_its_filter(serve, worked):
     assert client.get("selection", params=view).json()["objects"] == 3
     tiles = client.get("tiles", params=view | {"mode": "objects", "sort": "-best_iou"}).json()
     assert tiles[0]["title"] == "128×8 px · unreachable · aspect ratio · IoU 0.21"
+    changes = {"mode": "objects", "varies": "true", "sweep": "512,800", "was": "matched"}
+    [tile] = client.get("tiles", params=changes | {"versus_set": "resize.short=512"}).json()
+    assert tile["title"].endswith("was matched · matched from 512, rescued from 800")
     counts = client.get("audit/counts", params=view | {"category": "dot,tile"}).json()
     assert list(counts["verdict"].values()) == [1, 1, 0, 2, 1]  # the later twin is reassigned one
     assert {cause: n for cause, n in counts["cause"].items() if n} == {"too-small": 2}

@@ -19,6 +19,8 @@ from .records import CLAIM, KERNEL_VERSION, OBJECT, PICTURE, PLANE, RULER, SETTI
 
 Kernel = Callable[..., None]
 
+_PATIENCE = 30  # seconds
+
 _kernel: Future[Kernel] = Future()
 _once = threading.Lock()  # taken for good by whoever starts the loading
 _compilers: list[subprocess.Popen[bytes]] = []
@@ -37,7 +39,10 @@ def load_kernel(progress: Progress = no_progress) -> Kernel:
 def _load() -> None:
     try:
         for compiler in _compilers:
-            compiler.wait()
+            try:
+                compiler.wait(_PATIENCE)
+            except subprocess.TimeoutExpired:  # on a busy machine it gets almost no time
+                compiler.terminate()
         from .kernel.entry import audit_pictures
 
         def none(dtype: Any, *shape: int) -> Any:

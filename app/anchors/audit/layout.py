@@ -7,8 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from ..axes import Run, place_along
-from ..grid import check_anchor_count
+from ..axes import Run, most_anchors, place_along
 from ..recipe import Adaptive, Recipe, Thresholds
 from ..rules.adaptive import INSIDE_BY
 from ..rules.points import REACH, STRICTLY_INSIDE_BY
@@ -29,6 +28,7 @@ class Layout:
 
     @classmethod
     def of(cls, recipe: Recipe, inputs_wh: NDArray[np.int64]) -> "Layout":
+        most = most_anchors(recipe, inputs_wh)
         (widths, across), (heights, down) = (np.unique(v, return_inverse=True) for v in inputs_wh.T)
         axes = place_along(recipe, 0, widths), place_along(recipe, 1, heights)
         planes = _planes([len(run.sides) for run in axes[0]])
@@ -42,11 +42,7 @@ class Layout:
         edges = np.concatenate([run.edges.ravel() for runs in axes for run in runs])
 
         rows_xy = np.stack([across, len(widths) + down], axis=1)
-        counts = sum(
-            len(x.sides) * x.cells[across] * y.cells[down] for x, y in zip(*axes, strict=True)
-        )
-        check_anchor_count(int(np.max(counts)), inputs_wh[np.argmax(counts)].tolist())
-        return cls(edges, rulers, planes, rows_xy, int(np.max(counts)))
+        return cls(edges, rulers, planes, rows_xy, most)
 
 
 def _measure(rulers: Records, run: Run, start: int) -> None:
@@ -89,6 +85,7 @@ def kernel_settings(recipe: Recipe, wide_boxes: bool, only_matched: bool) -> Rec
         "only_matched": only_matched,
         "add_to_overlaps": pixels == "inclusive",
         "add_to_sides": pixels != "continuous",
+        "enlarges": bool(values.get("enlarge_under")),
         "inside_by": INSIDE_BY if isinstance(rule, Adaptive) else STRICTLY_INSIDE_BY,
         "reach_low": REACH[0],
         "reach_high": REACH[1],

@@ -2,13 +2,13 @@
 
 import hashlib
 from importlib.resources import files
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..assignment import Verdict
-from ..recipe import Rule
+from ..recipe import Adaptive, CentreSampling, InsideBox, SideRatio, Thresholds
 from ..why.causes import Cause
 
 Record = Any  # one element of a structured array, whose fields the kernel reads as attributes
@@ -16,9 +16,9 @@ Records = NDArray[Any]
 Box = tuple[float, float, float, float]
 
 VERDICTS, CAUSES = list(Verdict), list(Cause)
-MATCHED, RESCUED, OUTBID, UNREACHABLE, DROPPED = range(len(VERDICTS))
+MATCHED, RESCUED, OUTBID, UNREACHABLE, DROPPED = range(len(VERDICTS))  # from best to worst
 NO_CAUSE = -1
-RULES = get_args(Rule)
+RULES = Thresholds, Adaptive, CentreSampling, SideRatio, InsideBox
 THRESHOLDS, ADAPTIVE, CENTRE_SAMPLING, SIDE_RATIO, INSIDE_BOX = range(len(RULES))
 BORDERS = ("off", "before", "after", "zero-iou")
 OFF, BEFORE, AFTER, ZERO_IOU = range(len(BORDERS))
@@ -31,11 +31,10 @@ def _struct(**fields: str) -> np.dtype[Any]:
 
 
 def _digest_of_sources() -> str:
-    anchors = files("anchorscope.anchors")
-    sources = [*(anchors / "audit/kernel").iterdir()]
-    sources += [anchors / name for name in ("audit/records.py", "why/causes.py", "recipe.py")]
+    folder = files(__package__)
+    sources = [*(folder / "kernel").iterdir(), folder / "records.py"]
     texts = sorted(source.read_bytes() for source in sources if source.name.endswith(".py"))
-    return hashlib.sha256(b"".join(texts)).hexdigest()[:16]
+    return hashlib.sha256(repr([texts, VERDICTS, CAUSES, RULES]).encode()).hexdigest()[:16]
 
 
 KERNEL_VERSION = _digest_of_sources()
@@ -61,6 +60,7 @@ SETTINGS = _struct(
     topk="i4",
     radius="f4",
     limit="f4",
+    enlarges="?",
     enlarge_under="f4",
     enlarge_to="f4",
     inside_by="f4",

@@ -13,7 +13,7 @@ from ...dataset.index import Index
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
 from ..frame import Frames
-from ..recipe import Recipe
+from ..recipe import Adaptive, Recipe
 from ..scene import Scenes, require_boxes
 from .compiling import load_kernel
 from .layout import Layout
@@ -22,7 +22,7 @@ from .shares import Share
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SHARE = 4096  # objects at a time: few enough to stay in the processor's cache
-_MOST_USES = 1 << 21  # objects times planes at a time
+_MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can stop promptly
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,9 @@ def run_audit(
         share = Share.load(Scenes.of_items(index, items[part]), frames, rows[part], recipe)
         return share.audit(recipe, layout)
 
-    shares = _shares(index.object_counts[items], min(_SHARE, _MOST_USES // len(layout.planes)))
+    nearest = recipe.matching.topk if isinstance(recipe.matching, Adaptive) else 0
+    effort = len(layout.planes) + nearest * len(recipe.levels.strides)
+    shares = _shares(index.object_counts[items], min(_SHARE, _MOST_EFFORT // effort))
     parts: list[Outcomes] = []
     with all_cores() as pool:
         for part in pool.map(audit, shares):

@@ -22,6 +22,7 @@ from .outcomes import Outcomes
 from .records import CAUSES, CLAIM, DROPPED, MATCHED, OBJECT, PICTURE, Records
 
 _DROP_CAUSES = np.array([CAUSES.index(cause_of_dropping(each)) for each in DROP_REASONS], np.int8)
+_BOX_FIELDS = "x1", "y1", "x2", "y2", "cx", "cy", "w", "h"
 _scratch = threading.local()
 
 
@@ -45,7 +46,7 @@ class Share:
     def _objects(self) -> Records:
         objects = np.zeros(int(self.trained.sum()), OBJECT)
         columns = (*self.batch.boxes.T, *self.batch.centred.T)
-        for name, values in zip(OBJECT.names or (), columns, strict=False):
+        for name, values in zip(_BOX_FIELDS, columns, strict=True):
             objects[name] = values[self.trained]
         return objects
 

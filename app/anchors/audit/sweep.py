@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...dataset.index import Index
 from ...dataset.selection import Flags
 from ...dataset.source import Progress, part_of
-from ...errors import QueryError
+from ...errors import QueryError, RecipeError
 from ..recipe import Recipe
 from ..recipes import edit
 from .runs import run_audit
@@ -25,7 +25,7 @@ def parse_sizes(text: str) -> tuple[int, ...]:
         found = re.fullmatch(r"([0-9]{1,5})(?:\.\.([0-9]{1,5})(?::([0-9]{1,5}))?)?", part.strip())
         if found:
             first, last, step = int(found[1]), int(found[2] or found[1]), int(found[3] or _STEP)
-        if not found or first > last or not step:
+        if not found or first > last or not (first and step):
             raise QueryError(
                 f"The sweep {text!r} is not understood. Give short sides in pixels, such as "
                 f"640..800 (in steps of {_STEP}), 640..800:16 or 640,704,800."
@@ -39,9 +39,16 @@ def parse_sizes(text: str) -> tuple[int, ...]:
 def at_size(recipe: Recipe, short: int) -> dict[str, object]:
     """The changes for another short side. The long side's cap stays, unless the input is fixed."""
     resize = recipe.resize
-    fixed = resize.short == resize.long or resize.fit == "stretch"
-    long = round(resize.long * short / resize.short) if fixed else max(resize.long, short)
-    return {"resize.short": short, "resize.long": long}
+    if resize.short == resize.long or resize.fit == "stretch":
+        return {"resize.short": short, "resize.long": round(resize.long * short / resize.short)}
+    return {"resize.short": min(short, resize.long), "resize.long": resize.long}
+
+
+def _recipe_at(recipe: Recipe, short: int) -> Recipe:
+    try:
+        return edit(recipe, at_size(recipe, short))
+    except RecipeError as error:
+        raise RecipeError(f"The sweep cannot include {short} px. {error}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,7 @@ class Sweep:
 
 
 def run_sweep(index: Index, recipe: Recipe, sizes: tuple[int, ...], progress: Progress) -> Sweep:
-    recipes = [edit(recipe, at_size(recipe, size)) for size in sizes]
+    recipes = [_recipe_at(recipe, size) for size in sizes]
     verdicts = np.empty((len(sizes), len(index.objects)), np.int8)
     for row, size in enumerate(sizes):
         report = part_of(progress, f"auditing at {size} px", row / len(sizes), 1 / len(sizes))

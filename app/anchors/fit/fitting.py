@@ -12,9 +12,9 @@ from ...errors import DatasetError, QueryError, RecipeError
 from ...words import counted
 from ..audit.analysis import audit_of
 from ..audit.records import DROPPED
-from ..recipe import CentreSampling, InsideBox, Recipe
+from ..recipe import POINT_RULES, Recipe
 from ..scene import Scenes
-from ..shapes import base_anchors
+from ..shapes import shape_counts
 from .kmeans import cluster_shapes
 from .outlook import further_changes
 from .report import Fit, HeldOut
@@ -48,8 +48,8 @@ def fit_anchors(
 
     wanted = selection.object_flags[index.objects_of_all(rest)]
     boxes_wh = Sample.load(Scenes.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
-    more = None if max_shapes == max(_shape_counts(recipe)) else max_shapes
-    starts = [*([] if more else [recipe]), *like_the_boxes(recipe, boxes_wh, more, rng)]
+    more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
+    starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
     copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))
     scenes, wanted = with_varied_copies(index, rest, copies, rng), np.tile(wanted, 1 + copies)
     steps = len(starts) * _BROAD.generations + _FINE.generations + 2 * _AGAIN.generations
@@ -57,13 +57,18 @@ def fit_anchors(
 
     sample = Sample.load(scenes, wanted, recipe)
     fitted = searcher.best_from(sample, starts)
+    further_starts, notes = further_changes(fitted)
+    if more and shape_counts(fitted) == shape_counts(recipe):
+        notes.append(
+            f"No more shapes are used: sizes times ratios gave nothing better within {more}."
+        )
     further = [
         (title, searcher.run(Sample.load(scenes, wanted, start), start, _AGAIN, f"trying: {title}"))
-        for title, start in further_changes(fitted)
+        for title, start in further_starts
     ]
 
     progress("judging on held-out pictures", 1)
-    counts = _shape_counts(fitted)
+    counts = shape_counts(fitted)
     clustered = listed_by_area(cluster_shapes(boxes_wh, sum(counts), rng), counts)
     judge = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
     (present, before), (best, after) = judge.judge("Present", recipe), judge.judge("Fitted", fitted)
@@ -78,25 +83,23 @@ def fit_anchors(
         searched_gain=sample.matched_share(fitted) - sample.matched_share(recipe),
         gain=gain,
         margin=margin,
+        others=judge.others(before, after),
+        notes=notes,
         sizes=judge.by_size(before, after),
         losers=judge.losers(before, after),
         further=[judge.judge(*each)[0] for each in further],
     )
 
 
-def _shape_counts(recipe: Recipe) -> list[int]:
-    return [len(base_anchors(recipe, n, (1, 1))) for n in range(len(recipe.levels.strides))]
-
-
 def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
     if not 0 <= seed <= MAX_SEED:
         raise QueryError(f"The seed is {seed}. Give a whole number from 0 to {MAX_SEED:,}.")
-    if isinstance(recipe.matching, CentreSampling | InsideBox):
+    if isinstance(recipe.matching, POINT_RULES):
         raise RecipeError(
             "This rule looks only at grid points, so there are no anchor shapes to fit. "
             "Sweep the input size instead, or choose a recipe with anchors."
         )
-    present = max(_shape_counts(recipe))
+    present = max(shape_counts(recipe))
     if max_shapes is not None and not present <= max_shapes <= max(present, MAX_SHAPES):
         raise RecipeError(
             f"This recipe has {counted(present, 'shape')} a cell, so allow from {present} to "
@@ -107,12 +110,14 @@ def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
 def _usable_pictures(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
     """Those with a selected object that is not dropped."""
     index = selection.index
-    trained = audit_of(index, recipe, progress).outcomes.verdicts != DROPPED
+    trained = (
+        audit_of(index, recipe, lambda step, _: progress(step, 0)).outcomes.verdicts != DROPPED
+    )
     pictures = np.unique(index.object_items[selection.object_flags & trained])
     if len(pictures) < FEWEST_PICTURES:
         raise DatasetError(
             f"A fit needs at least {FEWEST_PICTURES} pictures with objects that training keeps, "
-            f"to hold some out. There are {len(pictures)}: widen the filter, or use more data."
+            f"to hold some out, and has {len(pictures)}. Give it more."
         )
     return pictures
 

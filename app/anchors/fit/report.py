@@ -9,6 +9,7 @@ from ...dataset.index import Index
 from ...dataset.query import SIZES
 from ...dataset.selection import Flags, size_classes
 from ...dataset.splits import Rows
+from ...words import percent
 from ..audit.figures import Figures
 from ..audit.records import MATCHED
 from ..audit.runs import run_audit
@@ -48,9 +49,12 @@ class Fit:
     searched_gain: float  # as `gain`, but on the pictures that the search saw
     gain: float  # in the share of matched objects, from `present` to `fitted`
     margin: float  # two standard errors of the gain, with pictures as the units
+    # These three count every object of the held-out pictures, so that a filter hides no harm.
+    others: GroupChange  # that the filter left out
     sizes: list[GroupChange]
     losers: list[GroupChange]  # categories, the worst first
     further: list[Candidate]  # with another input or level, each fitted again
+    notes: list[str]  # on what was not tried
 
     @property
     def improved(self) -> bool:
@@ -70,15 +74,20 @@ class Fit:
     def conclusion(self) -> str:
         before, after = (f"{c.figures.share('matched'):.1%}" for c in (self.present, self.fitted))
         change = f"{100 * self.gain:+.1f} ± {100 * self.margin:.1f} points"
-        if self.improved:
-            doubt = " With so few pictures, that may be chance." * (self.gain <= self.margin)
-            gain = f"match {after} of held-out objects, up from {before} ({change})"
-            return f"Fitted anchors {gain}.{doubt}"
-        chance = f" ({change}), which may be chance" if self.gain > 0 else ""
-        return (
-            f"Nothing beats the present anchors. They match {before} of held-out objects, and "
-            f"the best that the search found match {after}{chance}."
-        )
+        if not self.improved:
+            return (
+                f"Nothing beats the present anchors. They match {before} of held-out objects, and "
+                f"the best that the search found match {after} ({change})."
+            )
+        sentences = [
+            f"Fitted anchors match {after} of held-out objects, up from {before} ({change})."
+        ]
+        if self.gain <= self.margin:
+            sentences.append("With so few pictures, that may be chance.")
+        if (others := self.others).objects:
+            was, now = (percent(count, others.objects) for count in (others.before, others.after))
+            sentences.append(f"The objects that the filter leaves out go from {was} to {now}.")
+        return " ".join(sentences)
 
     def __repr__(self) -> str:
         return f"<Fit: {self.conclusion}>"
@@ -91,20 +100,23 @@ class HeldOut:
     wanted: Flags  # among those pictures' objects
 
     def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, Flags]:
-        """Also flag the wanted objects that are matched."""
+        """Also flag the objects that are matched, wanted or not."""
         audit = run_audit(self.index, recipe, self.items)
         figures = Figures.of(audit, self.wanted, np.ones(len(self.items), np.bool_))
-        return Candidate(title, recipe, figures), self.wanted & (audit.outcomes.verdicts == MATCHED)
+        return Candidate(title, recipe, figures), audit.outcomes.verdicts == MATCHED
 
     def gain(self, before: Flags, after: Flags) -> tuple[float, float]:
         """The change in the matched share, and two of its standard errors."""
         count = len(self.items)
         pictures = np.repeat(np.arange(count), self.index.object_counts[self.items])
-        gains = np.bincount(pictures, after.astype(np.int8) - before, count)
+        gains = np.bincount(pictures, (after.astype(np.int8) - before) * self.wanted, count)
         objects = np.bincount(pictures, self.wanted, count)
         gain = float(gains.sum() / objects.sum())
         spread = ((gains - gain * objects) ** 2).sum() * count / (count - 1)
         return gain, float(2 * math.sqrt(spread) / objects.sum())
+
+    def others(self, before: Flags, after: Flags) -> GroupChange:
+        return self._changes(["others"], -self.wanted.astype(np.int8), before, after)[0]
 
     def by_size(self, before: Flags, after: Flags) -> list[GroupChange]:
         groups = size_classes(self.index.areas[self.index.objects_of_all(self.items)])
@@ -121,6 +133,6 @@ class HeldOut:
     ) -> list[GroupChange]:
         counts = (
             np.bincount(groups[flags & (groups >= 0)], minlength=len(names)).tolist()
-            for flags in (self.wanted, before, after)
+            for flags in (True, before, after)
         )
         return list(map(GroupChange, names, *counts))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...geometry.iou import Floats
 from ..frameworks import export_snippet
 from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
-from ..shapes import for_level
+from ..shapes import for_level, shape_counts
 
 Vector = NDArray[np.float64]
 _SIZES = 2, 4096
@@ -45,13 +45,13 @@ def freedom_of(recipe: Recipe) -> Freedom:
     if isinstance(recipe.shapes, DefaultBoxes):
         return Freedom(_default_boxes)
 
-    def notes(candidate: Recipe) -> int:
-        return len(export_snippet(candidate).unhonoured)
-
-    def notes_when_varied(freedom: Freedom) -> int:
+    def faults(freedom: Freedom) -> tuple[bool, int]:
         space = freedom.space(with_ratios_by_level(recipe))
         varied = space.start + np.random.default_rng(0).normal(0, 0.3, len(space.start))
-        return notes(replace(recipe, shapes=space.shapes(varied)))
+        candidate = replace(recipe, shapes=space.shapes(varied))
+        return shape_counts(candidate) != shape_counts(recipe), len(
+            export_snippet(candidate).unhonoured
+        )
 
     freedoms = [
         Freedom(_by_level),
@@ -59,7 +59,7 @@ def freedom_of(recipe: Recipe) -> Freedom:
         Freedom(partial(_by_level, whole_strides=True)),
         Freedom(partial(_by_level, fixed_ratios=True), fixed_ratios=True),
     ]
-    return min(freedoms, key=notes_when_varied)
+    return min(freedoms, key=faults)
 
 
 def per_level(lists: Sequence[Any], recipe: Recipe) -> list[Any]:

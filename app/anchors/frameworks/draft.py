@@ -9,7 +9,7 @@ import numpy as np
 
 from ..recipe import Recipe
 from ..recipes import as_tables, preset
-from ..shapes import base_anchors, for_level
+from ..shapes import for_level, shape_counts
 
 TAGS = {"shapes": "shapes.kind", "matching": "matching.rule"}
 # A field that has no effect while another has one of these values.
@@ -90,8 +90,7 @@ class Draft:
 
     def note_shape_counts(self, counts: Sequence[int], shared_head: bool = True) -> None:
         """`counts` are the anchors a cell, by level."""
-        model = preset(self.model)
-        stock = [len(base_anchors(model, n, (1, 1))) for n in range(len(model.levels.strides))]
+        stock = shape_counts(preset(self.model))
         if shared_head and len(set(counts)) > 1:
             self.notes.append(
                 f"The levels have {show(counts)} anchors a cell, but this model needs the same "

@@ -87,13 +87,18 @@ def _bases_and_scales(draft: Draft, strides: list[int]) -> tuple[list[float], li
     sizes = draft.per_level("shapes.sizes")
     usual = draft.per_level("shapes.bases") if draft.take("shapes.bases") else strides
     for bases in (usual, [own[0] for own in sizes]):
-        scales = [size / bases[0] for size in sizes[0]]
+        scales = [_shortest(size / bases[0]) for size in sizes[0]]
         products = [[base * scale for scale in scales] for base in bases]
         if all(map(_close, products, sizes)):
             break
     else:
         draft.settle("shapes.sizes", [[tidy(size) for size in own] for own in products])
     return list(bases), scales
+
+
+def _shortest(scale: float) -> float:
+    """1.73, where the division gave 1.7299999999999998."""
+    return round(scale, 6) if tidy(scale) == round(scale, 6) else scale
 
 
 def _close(ours: list[float], theirs: list[float]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...words import pixel_size
 from ..assignment import Assignment
-from ..recipe import CentreSampling, DefaultBoxes, InsideBox, ListedShapes, SideRatio, Thresholds
+from ..recipe import POINT_RULES, DefaultBoxes, InsideBox, ListedShapes, SideRatio, Thresholds
 from ..recipes import as_tables
 from ..shapes import for_level
 from .causes import ShapeFit
@@ -34,7 +34,7 @@ class Proposer:
         self._strides = list(self._recipe.levels.strides)
         self._shapes = as_tables(self._recipe)["shapes"]
         rule = self._recipe.matching
-        self._only_points = isinstance(rule, CentreSampling | InsideBox)
+        self._only_points = isinstance(rule, POINT_RULES)
         # No anchor whose area differs from the box's by more than this can pass.
         self._slack = 1 / rule.high if isinstance(rule, Thresholds) else 4
 

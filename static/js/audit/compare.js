@@ -10,7 +10,12 @@ import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { PRESETS } from "anchorscope/lab/recipe-panel.js";
-import { presetName, recipeChanges, recipeTitle } from "anchorscope/lab/recipe-state.js";
+import {
+  presetName,
+  recipeChanges,
+  recipeTitle,
+  versusTitle,
+} from "anchorscope/lab/recipe-state.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Change, Comparison } from "anchorscope/audit/types.js" */
@@ -22,8 +27,6 @@ const KEPT = "kept";
 export function presentAsVersus() {
   return { versus: presetName(), versus_set: state.all("set") };
 }
-
-const versusTitle = () => recipeTitle(state.get("versus") ?? "", state.all("versus_set"));
 
 export function compareReport() {
   const menu = select("Compare with", [["", "Choose a recipe…"], [KEPT, ""], ...PRESETS], (name) =>
@@ -40,14 +43,14 @@ export function compareReport() {
     menu.value = edited ? KEPT : (name ?? "");
     swap.disabled = !name;
   });
-  const keep = button("Keep the present recipe", () => state.go(presentAsVersus()), {
+  const keep = button("Pin as baseline", () => state.go(presentAsVersus()), {
     title: "Compare further edits with the recipe as it is now",
   });
   const instead = () =>
     !state.get("versus") &&
     stateMessage(
       "Choose a recipe to compare with",
-      "Take a preset, or keep the present recipe and then edit it to see what each change gains and loses.",
+      "Take a preset, or pin the present recipe and then edit it, to see what each change gains and loses.",
     );
   return [
     h(
@@ -98,12 +101,20 @@ function draw(compared, redraw) {
     { title: before, figures: versus, link: linkBy("was", before) },
     { title: now, figures: recipe, link: linkBy("verdict", now) },
   ]);
-  const answer =
-    gained || lost
-      ? ["Matched objects: ", linked("gained", gained), ", ", linked("lost", lost)]
-      : "Both recipes match the same objects";
+  const net = `${counted(Math.abs(gained - lost), gained > lost ? "more object" : "fewer object")}`;
+  const answer = [
+    `This recipe matches ${gained === lost ? "as many objects" : net}`,
+    ...(gained || lost ? [": ", linked("gained", gained), ", ", linked("lost", lost)] : []),
+  ];
+  const [had, has] = [versus, recipe].map(({ verdicts }) => verdicts.outbid + verdicts.unreachable);
   return [
-    headline(answer, `With ${now}, against ${before}.`),
+    headline(
+      answer,
+      `That is against ${before}. `,
+      had !== has && `Objects with no anchor go from ${count(had)} to ${count(has)}. `,
+      !compared.same_test &&
+        "The two have different tests for “matched”, so a looser one gains for free.",
+    ),
     h(
       "div",
       { class: "pair" },

@@ -19,15 +19,21 @@ const CONTOUR = asPixel([255, 255, 255]);
 let drawn = null;
 
 /** @param {Audit} audit */
-export function coverageChart({ levels, boxes, thresholds, measure, side_ratio_limit: limit }) {
+export function coverageChart({
+  levels,
+  boxes,
+  thresholds,
+  only_points: points,
+  side_ratio_limit: limit,
+}) {
   const [low, high] = [boxes.edges[0], boxes.edges[0] * 2 ** (boxes.ranges.length / 2)];
   const along = (/** @type {number} */ side) =>
     Math.min(Math.max(Math.log(side / low) / Math.log(high / low), 0), 1);
-  const shapes = measure === "points" ? [] : levels.flatMap((level) => level.shapes);
+  const shapes = points ? [] : levels.flatMap((level) => level.shapes);
   const marked = limit ? [1 / limit] : thresholds;
 
   const sizes = shapes.map((shape) => shape.size_wh);
-  const key = JSON.stringify([sizes, low, high, measure, marked.at(-1)]);
+  const key = JSON.stringify([sizes, low, high, limit, marked.at(-1)]);
   if (drawn?.key !== key) {
     drawn = { key, canvas: heatCanvas(sizes, low, high, limit !== null, marked.at(-1) ?? 2) };
   }
@@ -46,16 +52,21 @@ export function coverageChart({ levels, boxes, thresholds, measure, side_ratio_l
   const layers = [shapes.length > 0 && drawn.canvas, dots(boxes), crosses, axes];
   const plot = h("div", { class: "coverage", "--cells": boxes.ranges.length }, ...layers);
 
-  const score = limit
-    ? "Worse side’s ratio to the best shape’s"
-    : "IoU with the best shape, centred";
+  const score = limit ? "1 over the best shape’s side ratio" : "IoU with the best shape, centred";
   const legend = h(
     "div",
     { class: "coverage-key hint" },
     h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0 }), "matched boxes"),
-    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0.8 }), "not matched"),
+    h(
+      "span",
+      {},
+      h("span", { class: "dot", "--all": 1, "--missed": 1 }),
+      "not matched; more boxes make a larger dot",
+    ),
     shapes.length > 0 && [
       h("span", {}, h("span", { class: "anchor-shape" }), "anchor"),
+      shapes.some((shape) => !shape.positives) &&
+        h("span", {}, h("span", { class: "anchor-shape idle" }), "idle"),
       marked.length > 0 && h("span", {}, `outlined: ${decimal(marked[marked.length - 1])} or more`),
       h("span", { class: "legend" }, h("span", {}, score), heatScale(marked)),
     ],

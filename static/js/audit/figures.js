@@ -60,7 +60,11 @@ export function figureTable(columns) {
   const verdicts = VERDICTS.map((verdict) => [
     [h("span", { class: `key fill ${verdict}` }), verdict],
     ...columns.map(({ figures: { verdicts, objects }, link }) => {
-      const points = (100 * (verdicts[verdict] - base.verdicts[verdict])) / objects;
+      // The difference of the shares as they are shown.
+      const [now, first] = [verdicts, base.verdicts].map(
+        (own) => +((100 * own[verdict]) / objects).toFixed(1),
+      );
+      const points = now - first;
       const change = `${points > 0 ? "+" : "−"}${Math.abs(points).toFixed(1)}`;
       const text = percent(verdicts[verdict], objects);
       return cell(
@@ -69,7 +73,8 @@ export function figureTable(columns) {
       );
     }),
   ]);
-  const means = MEANS.map(([title, read, show]) => [
+  const known = MEANS.filter(([, read]) => columns.some(({ figures }) => read(figures) !== null));
+  const means = known.map(([title, read, show]) => [
     title,
     ...columns.map(({ figures }) => {
       const [value, first] = [read(figures), read(base)];

@@ -5,29 +5,34 @@ import { figureTable, table } from "anchorscope/audit/figures.js";
 import { abridged, CHOOSING_KEYS, headline, report } from "anchorscope/audit/report.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { source, state } from "anchorscope/core/context.js";
+import { setup, source, state } from "anchorscope/core/context.js";
 import { button, problem, stateMessage, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
-import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { snippetParts } from "anchorscope/lab/recipe-files.js";
-import { recipeChanges } from "anchorscope/lab/recipe-state.js";
+import { recipeChanges, recipeTables } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Candidate, Fit, GroupChange } from "anchorscope/audit/types.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 
-const FIT_KEYS = ["fit", "max_shapes"];
+export const FIT_KEYS = ["fit", "max_shapes"];
 
 export function fitReport() {
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, required: true });
   const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "same" });
-  const stop = button("Stop", () => state.go({ fit: null }), { class: "button stop" });
+  const begin = h("button", { class: "button primary" }, "Fit anchors");
+  const end = () => {
+    state.go({ fit: null });
+    begin.focus();
+  };
+  const stop = button("Stop", end, { class: "button stop" });
   const form = h(
     "form",
     { class: "row settings" },
-    h("label", { class: "row" }, "Shapes a cell, at most", shapes),
+    h("label", { class: "row" }, "Most shapes per cell", shapes),
     h("label", { class: "row" }, "Seed", seed),
-    h("button", { class: "button primary" }, "Fit anchors"),
+    begin,
     stop,
   );
   form.addEventListener("submit", (event) => {
@@ -45,16 +50,27 @@ export function fitReport() {
   });
   state.watch([...RECIPE_KEYS, ...CHOOSING_KEYS], () => {
     if (state.get("fit") !== null && subject() !== fitted) state.adjust({ fit: null });
+    form.hidden = setup.point_rules.includes(recipeTables().matching.rule);
   });
 
-  const instead = () =>
-    state.get("fit") === null &&
-    stateMessage(
-      "Fit anchors to this dataset",
-      "The search tries sizes and ratios that the framework can express, under its real assignment. " +
-        "Thresholds, input size and levels stay. A quarter of the pictures is held out to judge it.",
-    );
+  const instead = () => (form.hidden ? nothingToFit() : state.get("fit") === null && invitation());
   return [form, report({ name: "fit", kind: "fit", keys: FIT_KEYS, instead, draw })];
+}
+
+function nothingToFit() {
+  return stateMessage(
+    "There are no shapes to fit",
+    "This rule looks only at grid points. What it can gain comes from the input size and the levels.",
+    viewLink({ report: "sweep", fit: null }, { class: "button" }, "Sweep the input size"),
+  );
+}
+
+function invitation() {
+  return stateMessage(
+    "Fit anchors to this dataset",
+    "The search tries sizes and ratios that the framework can express, under its real assignment. " +
+      "Thresholds, input size and levels stay. A quarter of the pictures is held out to judge it.",
+  );
 }
 
 /** @param {Candidate} candidate The URL's changes that adopt it, against the present recipe. */
@@ -70,7 +86,7 @@ function draw(fit, redraw) {
   const { improved, present, kmeans, fitted, further } = fit;
   /** @param {Candidate} candidate */
   const column = (candidate) => {
-    const best = candidate === fitted && improved;
+    const best = candidate === fitted && fit.clear;
     const look = { class: best ? "button small primary" : "button small" };
     const use = viewLink(
       { ...adopting(candidate), report: "compare" },
@@ -82,15 +98,18 @@ function draw(fit, redraw) {
   const judged = `${counted(fit.held_out_pictures, "picture")} held out, with ${counted(present.objects, "object")}`;
   const notes =
     `The search saw ${counted(fit.fitted_pictures, "other picture")}. k-means may choose shapes that ` +
-    "the framework cannot express. For a larger input or a finer level, the shapes are fitted again.";
-  const figures = figureTable([present, kmeans, fitted, ...further].map(column));
+    "the framework cannot express. For a larger input or a finer level, the shapes are fitted again. " +
+    "Use compares on all pictures, so its figures flatter what was fitted to most of them.";
+  const [answer, ...more] = fit.conclusion.split(/(?<=\.) /);
+  const figures = figureTable([present, fitted, kmeans, ...further].map(column));
   return [
-    headline(fit.conclusion, problem("warning", fit.caveat)),
+    headline(answer, more.join(" ")),
+    problem("warning", fit.caveat),
     chart(
       "Before and after",
       h("span", { class: "hint" }, judged),
       figures,
-      h("p", { class: "hint" }, notes),
+      h("p", { class: "hint" }, [notes, ...fit.notes].join(" ")),
     ),
     improved &&
       h(
@@ -110,12 +129,13 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
   /** @type {(key: string, groups: GroupChange[], labelOf: (name: string) => Child) => HTMLElement} */
   const changes = (key, groups, labelOf) => {
     const rows = groups.map(({ name, objects, before, after }) => {
-      const lost = { ...adopting(fitted), [key]: name, change: "lost" };
+      const lost = { ...cleared(CHOOSING_KEYS), ...adopting(fitted), [key]: name, change: "lost" };
       const label = `${name}: the objects that the fitted anchors lose, in all pictures`;
-      const title = mark(lost, label, { class: "label" }, labelOf(name));
-      return [title, count(objects), percent(before, objects), percent(after, objects)];
+      const title = h("span", { class: "label" }, labelOf(name));
+      const shares = [before, after].map((matched) => percent(matched, objects));
+      return [title, count(objects), ...shares, mark(lost, label, {}, "see lost")];
     });
-    return table(["objects", "matched before", "after"], rows);
+    return table(["held out", "matched before", "after", "all pictures"], rows);
   };
   const [shown, more] = abridged("losers", losers, redraw, 8);
   const classes = losers.length

@@ -1,7 +1,7 @@
 // The Audit report: the answer first, and then where it comes from.
 
 import { coverageChart } from "anchorscope/audit/coverage.js";
-import { abridged, headline } from "anchorscope/audit/report.js";
+import { abridged, CHOOSING_KEYS, headline } from "anchorscope/audit/report.js";
 import { usageChart } from "anchorscope/audit/usage.js";
 import { clearFilters } from "anchorscope/browse/filters.js";
 import {
@@ -12,10 +12,11 @@ import {
   stack,
   total,
   verdictBars,
+  verdictKey,
 } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { state } from "anchorscope/core/context.js";
-import { button, select, stateMessage } from "anchorscope/core/controls.js";
+import { button, problem, select, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, count, counted, decimal, percent, range } from "anchorscope/core/format.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
@@ -30,7 +31,7 @@ const missed = ({ rescued, outbid, unreachable }) => rescued + outbid + unreacha
 
 /** @type {Record<string, [title: string, (a: Group, b: Group) => number]>} */
 const RANKINGS = {
-  missed: ["Most not matched", (a, b) => missed(b.tally) - missed(a.tally)],
+  missed: ["Most unmatched", (a, b) => missed(b.tally) - missed(a.tally)],
   share: [
     "Lowest share matched",
     (a, b) => a.tally.matched / total(a.tally) - b.tally.matched / total(b.tally),
@@ -64,26 +65,32 @@ export function drawAudit(audit, redraw) {
   const left = [categoryChart(audit, redraw), sizeChart(audit), usageChart(audit)];
   const right = [iouChart(audit), positivesChart(audit), coverageChart(audit)];
   return [
-    lead(audit),
+    ...lead(audit),
     h("div", { class: "pair" }, verdictChart(audit), causeChart(audit)),
     h("div", { class: "pair" }, h("div", {}, left), h("div", {}, right)),
   ];
 }
 
 /** @param {Audit} audit */
-function lead({ objects, verdicts, cause_verdicts: causes, candidates_only: candidates }) {
+function lead({ objects, verdicts, cause_verdicts: causes, notes }) {
+  /** @param {(tally: Tally) => number} countOf */
+  const mainCause = (countOf) => {
+    const [[cause]] = Object.entries(causes).sort(([, a], [, b]) => countOf(b) - countOf(a));
+    return `(main cause: ${causeName(cause)}). `;
+  };
   const none = verdicts.outbid + verdicts.unreachable;
-  const [main] = Object.entries(causes).find(([, tally]) => missed(tally)) ?? [];
-  return headline(
-    `${percent(verdicts.matched, objects)} of objects are matched`,
-    verdicts.rescued > 0 &&
-      `${percent(verdicts.rescued, objects)} only get the fallback’s anchors. `,
-    none ? `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all. ` : "",
-    !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor. ",
-    main && `The main cause: ${causeName(main)}. `,
-    candidates &&
-      "These verdicts are about candidates: the model’s predictions make the final choice.",
-  );
+  const selected = state.pick(CHOOSING_KEYS).size ? "selected object" : "object";
+  return [
+    headline(
+      `${percent(verdicts.matched, objects)} of ${counted(objects, selected)} ${objects > 1 ? "are" : "is"} matched`,
+      verdicts.rescued > 0 &&
+        `${percent(verdicts.rescued, objects)} get only the fallback’s anchors ${mainCause((tally) => tally.rescued)}`,
+      none > 0 &&
+        `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause((tally) => tally.outbid + tally.unreachable)}`,
+      !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor.",
+    ),
+    ...notes.map((note) => problem("warning", note)),
+  ];
 }
 
 /** @param {Audit} audit */
@@ -143,7 +150,12 @@ function categoryChart({ categories }, redraw) {
   const ranked = groups("category", categories).sort(RANKINGS[rank][1]);
   const [shown, more] = abridged("categories", ranked, redraw);
   const bars = verdictBars(shown, ({ name }) => categoryLabel(name));
-  return chart("By category", ranked.length > 1 && menu, bars, more);
+  return chart(
+    "By category",
+    ranked.length > 1 && menu,
+    bars,
+    h("div", { class: "heading" }, verdictKey(), more),
+  );
 }
 
 /** @param {Audit} audit */
@@ -153,11 +165,8 @@ function sizeChart({ sizes }) {
 }
 
 /** @param {Audit} audit */
-function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean, measure }) {
-  if (mean === null) {
-    const why = measure === "iou" ? "No object is kept." : "This rule does not go by IoU.";
-    return chart("Best IoU", null, h("p", { class: "hint" }, why));
-  }
+function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean }) {
+  if (mean === null) return null;
   const names = thresholds.length > 1 ? ["negative <", "positive ≥"] : ["positive ≥"];
   const note = thresholds.length ? "" : ", each with its own threshold";
   return chart(
@@ -176,7 +185,12 @@ function positivesChart({ positives, mean_positives: mean }) {
   const values = Object.keys(positives);
   return chart(
     "Positives per object",
-    mean !== null && h("span", { class: "hint" }, `Before sampling · mean ${mean.toFixed(1)}`),
+    mean !== null &&
+      h(
+        "span",
+        { class: "hint" },
+        `Objects by their count, before sampling · mean ${mean.toFixed(1)}`,
+      ),
     columns(
       groups(
         "positives",

@@ -1,13 +1,13 @@
 // The Anchors page: the recipe beside a report on the whole selection.
 
 import { compareReport } from "anchorscope/audit/compare.js";
-import { fitReport } from "anchorscope/audit/fit.js";
+import { FIT_KEYS, fitReport } from "anchorscope/audit/fit.js";
 import { drawAudit } from "anchorscope/audit/overview.js";
 import { CHOOSING_KEYS, currentReport, REPORTS, report } from "anchorscope/audit/report.js";
 import { sweepReport } from "anchorscope/audit/sweep.js";
 import { chips } from "anchorscope/browse/chips.js";
 import { filterValues } from "anchorscope/browse/filters.js";
-import { showTips } from "anchorscope/charts/marks.js";
+import { followedMark, showTips } from "anchorscope/charts/marks.js";
 import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
 import { button, segmented, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -16,62 +16,74 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { recipePanel } from "anchorscope/lab/recipe-panel.js";
-import { presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { presetName, recipeTables, recipeTitle } from "anchorscope/lab/recipe-state.js";
 
-/** @param {HTMLElement} root */
+/** @param {HTMLElement} root It is filled when the page is first shown. */
 export function mountAnchors(root) {
-  const [recipe, summary] = [recipeSide(), h("p", { class: "summary" })];
-  state.watch(
-    [...RECIPE_KEYS, ...CHOOSING_KEYS],
-    () => currentReport() === "audit" || fill(summary),
-  );
-  const audit = report({
-    name: "audit",
-    kind: "audit",
-    drawnWith: ["rank"],
-    draw(result, redraw) {
-      const { objects, items, anchors_per_picture: anchors } = result;
-      fill(
-        summary,
-        `${counted(objects, "object")} in ${counted(items, "image")} · ${counted(anchors, "anchor")} an image`,
-      );
-      return drawAudit(result, redraw);
-    },
-    failed: () => fill(summary),
+  const reports = h("div", { class: "reports", tabindex: -1 });
+  state.watch(["page", "report", "rank", ...FIT_KEYS], () => {
+    if (currentPage() === "anchors" && !root.hasChildNodes()) build(root, reports);
   });
+  shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (k) =>
+    open(REPORTS[k][0]),
+  );
+  shortcut("Anchors", ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Move in a chart");
+  return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
+}
+
+/** @param {string} name */
+function open(name) {
+  const versus = name === "compare" && state.all("set").length ? presetName() : null;
+  state.go({ report: name === "audit" ? null : name, versus: state.get("versus") ?? versus });
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {HTMLElement} reports
+ */
+function build(root, reports) {
+  const audit = report({ name: "audit", kind: "audit", drawnWith: ["rank"], draw: drawAudit });
   const parts = [audit, compareReport(), sweepReport(), fitReport()].map((part) =>
     h("div", {}, part),
   );
-  const reports = h("div", { class: "reports", tabindex: -1 }, parts);
-
-  /** @param {string} name */
-  const open = (name) => {
-    const versus = name === "compare" && state.all("set").length ? presetName() : null;
-    state.go({ report: name === "audit" ? null : name, versus: state.get("versus") ?? versus });
-  };
+  fill(reports, parts);
+  showTips(reports);
   const tabs = segmented("Report", REPORTS, open);
   state.watch(["report"], () => {
     tabs.press(currentReport());
     for (const [k, part] of parts.entries()) part.hidden = REPORTS[k][0] !== currentReport();
     reports.scrollTo(0, 0);
   });
-  shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (k) =>
-    open(REPORTS[k][0]),
-  );
-  shortcut("Anchors", ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Move in a chart");
 
-  const toggle = button("Recipe", () => root.classList.toggle("editing"), {
-    class: "button narrow-only",
+  /** @param {boolean} shown In a narrow window, the recipe is a drawer. */
+  const edit = (shown) => {
+    toggle.ariaExpanded = String(root.classList.toggle("editing", shown));
+  };
+  const name = h("span", { class: "name" });
+  const toggle = button(name, () => edit(toggle.ariaExpanded !== "true"), {
+    class: "button narrow-only recipe-toggle",
+    "aria-expanded": false,
   });
-  const selected = h("div", { class: "row selected" }, summary, chips(CHOOSING_KEYS));
+  state.watch(RECIPE_KEYS, () =>
+    fill(name, `Recipe: ${recipeTitle(presetName(), state.all("set"))}`),
+  );
+  root.addEventListener("keydown", ({ key }) => key === "Escape" && edit(false));
+
+  const { head, editor } = recipeSide();
+  const menus = h(
+    "div",
+    { class: "row tools" },
+    filterMenu("category", "All categories", dataset.categories.map((each) => each.name).sort()),
+    filterMenu("size", "All sizes", ["small", "medium", "large"]),
+    filterMenu("split", "All splits", dataset.splits),
+  );
+  const selected = h("div", { class: "row selected" }, chips(CHOOSING_KEYS));
   fill(
     root,
-    h("aside", { class: "sidebar", "aria-label": "Recipe" }, recipe.head, recipe.editor),
-    h("div", { class: "toolbar" }, toggle, tabs.element, selected, splitMenu()),
+    h("aside", { class: "sidebar", "aria-label": "Recipe and its settings" }, head, editor),
+    h("div", { class: "toolbar" }, tabs.element, toggle, selected, menus),
     reports,
   );
-  showTips(reports);
-  return { focus: () => reports.focus({ preventScroll: true }) };
 }
 
 function recipeSide() {
@@ -94,15 +106,20 @@ function recipeSide() {
   return panel;
 }
 
-function splitMenu() {
-  if (dataset.splits.length < 2) return null;
+/**
+ * @param {string} key
+ * @param {string} all What it says while it does not filter.
+ * @param {string[]} values
+ */
+function filterMenu(key, all, values) {
+  if (values.length < 2) return null;
   /** @type {[string, string][]} */
-  const splits = dataset.splits.map((name) => [name, name]);
-  const menu = select("Split", [["", "All splits"], ...splits], (split) =>
-    state.filter({ split: split || null }),
+  const options = values.map((value) => [value, value]);
+  const menu = select(`Only one ${key}`, [["", all], ...options], (value) =>
+    state.filter({ [key]: value || null }),
   );
-  state.watch(["split"], () => {
-    menu.value = filterValues("split").join(",");
+  state.watch([key], () => {
+    menu.value = filterValues(key).join(",");
   });
   return menu;
 }

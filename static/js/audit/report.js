@@ -34,10 +34,9 @@ export function currentReport() {
  * @param {() => Child | null} [options.instead] What to show while the URL asks for no work.
  * @param {(view: URLSearchParams) => void} [options.complete] Add what the URL leaves out.
  * @param {(result: Results[K], redraw: () => void) => Child} options.draw
- * @param {(error: Error) => void} [options.failed]
  * @param {string[]} [options.drawnWith] Keys of the URL that change only the drawing.
  */
-export function report({ name, kind, keys = [], instead, complete, draw, failed, drawnWith = [] }) {
+export function report({ name, kind, keys = [], instead, complete, draw, drawnWith = [] }) {
   const [body, progress] = [h("div", { class: "figures" }), progressBar()];
   const element = h("div", { class: "report" }, progress.element, body);
   const asked = [...CHOOSING_KEYS, ...RECIPE_KEYS, ...keys];
@@ -45,17 +44,26 @@ export function report({ name, kind, keys = [], instead, complete, draw, failed,
   let loaded = null;
   const redraw = () => loaded && fill(body, draw(loaded.result, redraw));
 
+  /** @type {string | null} The view whose figures are on their way. */
+  let loading = null;
+
+  function wanted() {
+    const view = state.pick(asked);
+    complete?.(view);
+    return view;
+  }
+
   /** @param {AbortSignal} signal */
   async function load(signal) {
     if (currentPage() !== "anchors" || currentReport() !== name) return;
-    const [view, idle] = [state.pick(asked), instead?.()];
-    complete?.(view);
+    const [view, idle] = [wanted(), instead?.()];
     if (idle) {
       loaded = null;
       return fill(body, idle);
     }
     try {
       if (loaded?.view !== String(view)) {
+        loading = String(view);
         const result = await source.work(kind, view, { signal, progress: progress.show });
         loaded = { view: String(view), result };
       }
@@ -64,20 +72,26 @@ export function report({ name, kind, keys = [], instead, complete, draw, failed,
       if (signal.aborted) return;
       const error = /** @type {Error} */ (thrown);
       loaded = null;
-      failed?.(error);
       const filtered = state.pick(CHOOSING_KEYS).size > 0;
       const actions = [
         button("Try again", update),
         filtered && button("Clear filters", clearFilters),
       ];
       fill(body, stateMessage("This cannot be worked out", error.message, actions));
+    } finally {
+      loading = null;
     }
   }
 
   const run = superseding(load);
   let waiting = 0;
   async function update() {
+    // Work goes on while the user looks elsewhere, for as long as it is the work that is wanted.
+    if (!waiting || loading !== String(wanted())) await start();
+  }
+  async function start() {
     element.ariaBusy = "true";
+    loading = null;
     waiting += 1;
     const timer = setTimeout(() => element.classList.add("working"), QUIET_MS);
     await run();

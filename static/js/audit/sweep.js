@@ -2,14 +2,13 @@
 
 import { changeMark, presentAsVersus } from "anchorscope/audit/compare.js";
 import { abridged, headline, report } from "anchorscope/audit/report.js";
-import { barTable, categoryLabel, stack } from "anchorscope/charts/bars.js";
+import { barTable, categoryLabel, stack, verdictKey } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { editedRecipe, recipeTables } from "anchorscope/lab/recipe-state.js";
-import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Sweep } from "anchorscope/audit/types.js" */
 
@@ -43,7 +42,7 @@ export function sweepReport() {
   });
   const complete = (/** @type {URLSearchParams} */ view) => view.set("sweep", sweptSizes());
   return [
-    h("div", { class: "row settings" }, "Short side from", from, "to", to, "px, in steps of", step),
+    h("div", { class: "row settings" }, "Input size from", from, "to", to, "px, in steps of", step),
     report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, draw }),
   ];
 }
@@ -61,7 +60,15 @@ function draw(sweep, redraw) {
         mark({ varies: "true", sweep: sweptSizes() }, changing, {}, changing),
       ]
     : "No object’s verdict changes with the size";
-  const shares = `${percent(varies, objects)} change, and ${percent(always, objects)} are matched at every size.`;
+  const [best] = sweep.sizes.toSorted((a, b) => b.verdicts.matched - a.verdicts.matched);
+  const { short, long, fit } = recipeTables().resize;
+  const shares = [
+    `That is ${percent(varies, objects)}, and ${percent(always, objects)} are matched at every size. `,
+    `The most are matched at ${best.size} px: ${percent(best.verdicts.matched, objects)}. `,
+    short !== long &&
+      fit !== "stretch" &&
+      `Sizes are short sides; the long side stays capped at ${long} px.`,
+  ];
   return [
     headline(answer, shares),
     h("div", { class: "pair" }, sizeChart(sweep), categoryChart(sweep, redraw)),
@@ -76,7 +83,7 @@ function sizeChart({ objects, sizes }) {
       const [name, filter] = [`${size} px`, editedRecipe(changes)];
       const against = { ...filter, ...presentAsVersus() };
       return [
-        h("span", { class: "label" }, name),
+        h("span", { class: size === recipeTables().resize.short ? "label own" : "label" }, name),
         stack({ name, filter, tally: verdicts }),
         percent(verdicts.matched, objects),
         changeMark("lost", lost, against, name),
@@ -85,15 +92,7 @@ function sizeChart({ objects, sizes }) {
     }),
   );
   const own = `Lost and gained are against the recipe’s ${recipeTables().resize.short} px`;
-  const key = VERDICTS.map((verdict) =>
-    h("span", {}, h("span", { class: `key fill ${verdict}` }), verdict),
-  );
-  return chart(
-    "By input size",
-    h("span", { class: "hint" }, own),
-    table,
-    h("p", { class: "fill-key hint" }, key),
-  );
+  return chart("By input size", h("span", { class: "hint" }, own), table, verdictKey());
 }
 
 /**
@@ -105,7 +104,7 @@ function categoryChart({ categories }, redraw) {
   if (!ranked.length) return null;
   const [shown, more] = abridged("varying", ranked, redraw);
   const table = barTable(
-    ["share", "objects"],
+    ["objects", "of the class"],
     shown.map(([category, [varies, all]]) => {
       const label = `${category}: the verdict changes for ${counted(varies, "object")}`;
       const bar = mark({ category, varies: "true", sweep: sweptSizes() }, label, {
@@ -115,8 +114,8 @@ function categoryChart({ categories }, redraw) {
       return [
         h("span", { class: "label" }, categoryLabel(category)),
         h("div", { class: "stacked", "--length": varies / ranked[0][1][0] }, bar),
-        percent(varies, all),
         compact(varies),
+        percent(varies, all),
       ];
     }),
   );

@@ -30,14 +30,14 @@
  * @property {Breakdown} positives
  * @property {LevelUse[]} levels
  * @property {{edges: number[], ranges: string[], cells: BoxCell[]}} boxes
- * @property {"iou" | "side-ratio" | "points"} measure
+ * @property {boolean} only_points
  * @property {number | null} side_ratio_limit
- * @property {boolean} candidates_only
+ * @property {string[]} notes
  */
 /** @typedef {Figures & Details} Audit */
 
 /** @typedef {{gained: number, lost: number}} Change */
-/** @typedef {Change & {recipe: Figures, versus: Figures, moves: Breakdown, categories: Record<string, Change>}} Comparison */
+/** @typedef {Change & {recipe: Figures, versus: Figures, same_test: boolean, moves: Breakdown, categories: Record<string, Change>}} Comparison */
 /** @typedef {Change & {size: number, changes: Record<string, unknown>, verdicts: Tally}} SweepRow */
 /** @typedef {{objects: number, varies: number, always_matched: number, sizes: SweepRow[], categories: Record<string, Pair>}} Sweep */
 
@@ -47,6 +47,8 @@
 /**
  * @typedef {object} Fit
  * @property {boolean} improved
+ * @property {boolean} clear
+ * @property {string[]} notes
  * @property {string} conclusion
  * @property {string} caveat
  * @property {number} fitted_pictures

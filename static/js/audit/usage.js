@@ -23,11 +23,7 @@ export function usageChart({ levels, anchors_per_picture: anchors }) {
     });
     const figures = [
       h("b", {}, level.positives ? percent(level.positives, positives) : "idle"),
-      h(
-        "span",
-        { class: "hint" },
-        `from ${percent(level.anchors_per_picture, anchors)} of anchors`,
-      ),
+      h("span", { class: "hint" }, `has ${percent(level.anchors_per_picture, anchors)} of anchors`),
     ];
     return h(
       "div",
@@ -37,8 +33,13 @@ export function usageChart({ levels, anchors_per_picture: anchors }) {
     );
   });
   const idle = shapes.filter((shape) => !shape.positives).length;
-  const summary = `Shares of ${compact(positives)} positives · ${idle || "none"} of ${count(shapes.length)} idle`;
-  return chart("Levels and shapes", h("span", { class: "hint" }, summary), rows);
+  const summary = `Shares of ${compact(positives)} positives · ${idle ? counted(idle, "idle shape") : "no idle shape"}`;
+  return chart(
+    "Levels and shapes",
+    h("span", { class: "hint" }, summary),
+    rows,
+    h("p", { class: "hint" }, `${count(anchors)} anchors per picture, on average.`),
+  );
 }
 
 /**

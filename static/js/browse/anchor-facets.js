@@ -20,7 +20,10 @@ import {
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 export function anchorFacets() {
-  const [presets, status] = [select("Recipe", PRESETS, chooseRecipe), h("div", { class: "hint" })];
+  const [presets, status] = [
+    select("Preset for these filters", PRESETS, chooseRecipe),
+    h("div", { class: "hint" }),
+  ];
   const lists = {
     verdict: choices("verdict", VERDICT_MEANINGS, verdictBadge),
     cause: choices("cause", CAUSE_MEANINGS, causeName),

@@ -5,8 +5,8 @@ import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { range } from "anchorscope/core/format.js";
-import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { recipeTables } from "anchorscope/lab/recipe-state.js";
+import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { recipeTables, versusTitle } from "anchorscope/lab/recipe-state.js";
 import { causeName } from "anchorscope/lab/verdict.js";
 
 /** @param {string} value */
@@ -25,7 +25,8 @@ const WORDS = {
   positives: (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,
   input_width: (value) => `${range(value)} px wide`,
   input_height: (value) => `${range(value)} px high`,
-  was: (value) => `was ${value}`,
+  was: (value) => `${value} under ${versusTitle()}`,
+  change: (value) => `${value} against ${versusTitle()}`,
   varies: (value) =>
     `${isTrue(value) ? "varies" : "steady"} over ${range(state.get("sweep") ?? "").split(":")[0]} px`,
   uses(value) {
@@ -38,7 +39,7 @@ const WORDS = {
 /** @param {string[]} keys */
 export function chips(keys) {
   const element = h("div", { class: "chips" });
-  state.watch([...keys, ...RECIPE_KEYS], () => {
+  state.watch([...keys, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"], () => {
     const all = keys
       .filter((key) => key !== "match")
       .flatMap((key) => filterValues(key).map((value, place) => chip(key, value, place)));
@@ -67,6 +68,7 @@ function chip(key, value, place) {
   return button(content, () => toggleFilter(key, value), {
     class: "chip",
     "data-key": "chip",
+    title: text,
     "aria-label": `Remove ${text}`,
   });
 }

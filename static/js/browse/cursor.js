@@ -90,7 +90,7 @@ export class Cursor {
     });
     this.#link.href = state.link({ item: tile.item, object: tile.object });
     const { clientWidth, clientHeight, scrollTop } = this.#grid.element;
-    this.#link.classList.toggle("from-right", x > clientWidth - 280);
+    this.#link.classList.toggle("from-right", x > clientWidth / 2);
     this.#link.classList.toggle("above", y + height - scrollTop > clientHeight - 36);
     if (tile !== this.#captioned) fill(this.#caption, captionOf(tile));
     this.#captioned = tile;

@@ -8,6 +8,7 @@ import { button, icon, iconButton, segmented, select, slider } from "anchorscope
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Selection } from "anchorscope/core/types.js" */
 
@@ -49,14 +50,18 @@ export function toolbar(toggleSidebar) {
   /** @param {Selection | null} selection */
   const show = (selection) => {
     if (!selection) return fill(summary);
-    const some = selection.items < dataset.items && [h("b", {}, count(selection.items)), " of "];
-    const all = counted(dataset.items, "image");
-    fill(
-      summary,
-      some,
-      some ? all : h("b", {}, all),
-      hasObjects && ` · ${counted(selection.objects, "object")}`,
-    );
+    const some = selection.items < dataset.items && `${count(selection.items)} of `;
+    const [images, objects] = [
+      counted(dataset.items, "image"),
+      counted(selection.objects, "object"),
+    ];
+    const edited =
+      state.asksAudit && state.get("set") && recipeTitle(presetName(), state.all("set"));
+    const parts =
+      gridMode() === "objects"
+        ? [some, images, " · ", h("b", {}, objects)]
+        : [h("b", {}, some, images), hasObjects && ` · ${objects}`];
+    fill(summary, parts, edited && ` · under ${edited}`);
   };
   return { element, show };
 }

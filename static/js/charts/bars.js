@@ -38,6 +38,13 @@ export function stack({ name, filter, tally }, length = 1) {
   return h("div", { class: "stacked", "--length": length }, parts);
 }
 
+export function verdictKey() {
+  const keys = VERDICTS.map((verdict) =>
+    h("span", {}, h("span", { class: `key fill ${verdict}` }), verdict),
+  );
+  return h("p", { class: "fill-key hint" }, keys);
+}
+
 /**
  * A link to all of a group's objects.
  * @param {Group} group

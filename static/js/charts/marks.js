@@ -1,14 +1,16 @@
 // A chart's marks are links to the objects that they count.
 
-import { state } from "anchorscope/core/context.js";
+import { currentPage, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { cleared } from "anchorscope/core/state.js";
+import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 const tip = h("div", { class: "tip", "aria-hidden": true, hidden: true });
+/** @type {{key: string | undefined, before: Changes, changes: Changes} | null} */
+let followed = null;
 
 /**
  * @param {Changes} filter Added to the present one.
@@ -20,7 +22,38 @@ export function mark(filter, label, attributes, ...children) {
   const wider = cleared("category" in filter ? ["supercategory", "match"] : []);
   const crops = { page: null, mode: "objects", at: null, tile: null };
   const named = { "aria-label": label, "data-key": JSON.stringify(filter), "data-mark": true };
-  return viewLink({ ...crops, ...wider, ...filter }, { ...named, ...attributes }, ...children);
+  const changes = { ...crops, ...wider, ...filter };
+  const link = viewLink(changes, { ...named, ...attributes }, ...children);
+  const remember = () => {
+    const before = Object.fromEntries(Object.keys(changes).map((key) => [key, state.all(key)]));
+    followed = { key: link.dataset.key, before, changes };
+  };
+  link.addEventListener("click", remember, { capture: true });
+  return link;
+}
+
+/** @param {HTMLElement} root The mark that was last followed, if it is there. */
+export function followedMark(root) {
+  return [...root.querySelectorAll("a")].find(
+    (link) => followed && link.dataset.key === followed.key,
+  );
+}
+
+/**
+ * The changes that take back what the last mark set, but for what has been changed again since.
+ * Looking at the objects of another size or recipe must not adopt it.
+ * @returns {Changes}
+ */
+export function markUndone() {
+  if (!followed) return {};
+  const { before, changes } = followed;
+  const stands = (/** @type {string} */ key) =>
+    String(state.all(key)) === String(changes[key] ?? []);
+  const recipeStands = RECIPE_KEYS.every((key) => !(key in changes) || stands(key));
+  const kept = recipeStands ? [] : [...RECIPE_KEYS, "fit"];
+  return Object.fromEntries(
+    Object.entries(before).filter(([key]) => stands(key) && !kept.includes(key)),
+  );
 }
 
 /**
@@ -84,6 +117,9 @@ export function showTips(root) {
   for (const type of ["pointerleave", "focusout", "wheel"]) {
     root.addEventListener(type, hide, { passive: true });
   }
-  state.watch(["page"], hide);
+  state.watch(["page"], () => {
+    hide();
+    if (followed && currentPage() === "anchors") followed.before = {};
+  });
   document.body.append(tip);
 }

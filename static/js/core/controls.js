@@ -45,20 +45,21 @@ export function button(content, onclick, attributes = {}) {
 
 /**
  * A link to the view with some changes. A plain click goes there without loading the page again.
- * @param {Changes} changes
+ * @param {Changes | (() => Changes)} wanted
  * @param {Attributes} attributes
  * @param {Child[]} children
  */
-export function viewLink(changes, attributes, ...children) {
-  const link = h("a", { href: state.link(changes), ...attributes }, ...children);
+export function viewLink(wanted, attributes, ...children) {
+  const changes = () => (typeof wanted === "function" ? wanted() : wanted);
+  const link = h("a", { href: state.link(changes()), ...attributes }, ...children);
   // The view may have moved on since the link was made.
   for (const type of ["pointerenter", "focus"]) {
-    link.addEventListener(type, () => link.setAttribute("href", state.link(changes)));
+    link.addEventListener(type, () => link.setAttribute("href", state.link(changes())));
   }
   link.addEventListener("click", (event) => {
     if (!isPlainClick(event)) return;
     event.preventDefault();
-    state.go(changes);
+    state.go(changes());
   });
   return link;
 }

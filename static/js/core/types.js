@@ -32,6 +32,7 @@
  * @property {number} heat_opacity
  * @property {string} default_preset
  * @property {Record<string, Tables>} presets
+ * @property {string[]} point_rules
  * @property {Record<string, unknown>[]} rules
  */
 

@@ -96,5 +96,11 @@ export function recipeChanges(name, set) {
  */
 export function recipeTitle(name, set) {
   const title = Object.hasOwn(setup.presets, name) ? setup.presets[name].about.title : name;
-  return set.length ? `${title}, ${counted(set.length, "change")}` : title;
+  if (!set.length) return title;
+  const few = set.join(", ");
+  return `${title} (${few.length <= 36 ? few : counted(set.length, "change")})`;
+}
+
+export function versusTitle() {
+  return recipeTitle(state.get("versus") ?? presetName(), state.all("versus_set"));
 }

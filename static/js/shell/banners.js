@@ -1,6 +1,6 @@
 // Notices about the dataset, and the offer to reload it when its files change.
 
-import { dataset, source, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 
@@ -11,6 +11,9 @@ export function mountBanners(root) {
   const ignored = state.unknownKeys.map(
     (key) => `“${key}” in this link means nothing here, and is ignored.`,
   );
+  if (state.get("page") === "anchors" && !hasObjects) {
+    ignored.unshift("This dataset has labels and no boxes, so it has no Anchors page.");
+  }
   for (const notice of [...dataset.notices, ...ignored.slice(0, 3)]) {
     const dismiss = iconButton("close", "Dismiss", () => banner.remove());
     /** @type {HTMLElement} */

@@ -1,5 +1,6 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
+import { markUndone } from "anchorscope/charts/marks.js";
 import { currentPage, hasObjects, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
@@ -12,7 +13,12 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 /** @type {[page: string, title: string, key: string, () => Changes][]} */
 const PAGES = [
   ["browse", "Browse", "B", () => ({ page: null })],
-  ["anchors", "Anchors", "A", () => ({ page: "anchors", at: null, ...cleared(state.auditKeys) })],
+  [
+    "anchors",
+    "Anchors",
+    "A",
+    () => ({ ...markUndone(), page: "anchors", at: null, ...cleared(state.auditKeys) }),
+  ],
 ];
 
 /** @param {HTMLElement} root */
@@ -29,7 +35,7 @@ export function mountPages(root) {
         "aria-current": page === currentPage() ? "page" : null,
         "data-key": page,
       };
-      return viewLink({ ...LEAVING_VIEWER, ...changes() }, attributes, title);
+      return viewLink(() => ({ ...LEAVING_VIEWER, ...changes() }), attributes, title);
     });
     fill(root, links);
   });

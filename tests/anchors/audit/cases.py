@@ -23,7 +23,7 @@ _THRESHOLDS = st.fixed_dictionaries(
 )
 RULES = {
     "thresholds": _THRESHOLDS,
-    "adaptive": st.fixed_dictionaries({"topk": pick([1, 2, 4, 9, 30])}),
+    "adaptive": st.fixed_dictionaries({"topk": pick([1, 2, 4, 9, 30, 300])}),
     "centre-sampling": st.fixed_dictionaries({"radius": pick([0.2, 0.5, 1.5, 40])}),
     "side-ratio": st.fixed_dictionaries({"limit": pick([1.5, 2, 4])}),
     "inside-box": st.fixed_dictionaries(

@@ -147,7 +147,7 @@ def test_sizes(text, sizes):
     assert parse_sizes(text) == sizes
 
 
-@pytest.mark.parametrize("text", ["", "800..640", "640..800:0", "big", "1..9000:1", "640-800"])
+@pytest.mark.parametrize("text", ["", "800..640", "640..800:0", "big", "1..9000:1", "640-800", "0"])
 def test_sizes_that_are_refused(text):
     with pytest.raises(anchorscope.QueryError, match="sweep"):
         parse_sizes(text)

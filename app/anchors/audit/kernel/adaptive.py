@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..records import Box, Desk
+from ..records import Box, Desk, Records
 from .basics import anchor_at, cells_centred, centre_at, compiled, corners, describe, f32, i64, iou
 
 
@@ -54,18 +54,19 @@ def _add_nearest(desk: Desk, first: int, x: float, y: float, bordered: bool, sta
     while True:
         end = start
         for number in range(first, first + shapes):
-            end = _add_within(desk, number, x, y, radius, bordered, start, end)
-        if end - start == wanted or radius > 2 * whole + 64:
-            return end
+            end = _add_within(desk, number, x, y, radius, bordered, end)
+        if end - start >= wanted or radius > 2 * whole + 64:
+            _sort_by_distance(desk.found, start, end)
+            return int(min(end, start + wanted))
         radius *= 1.5
 
 
 @compiled
 def _add_within(
-    desk: Desk, number: int, x: float, y: float, radius: float, bordered: bool, start: int, end: int
+    desk: Desk, number: int, x: float, y: float, radius: float, bordered: bool, end: int
 ) -> int:
-    """Insert a plane's anchors into `found[start:end]`, which is sorted and keeps `topk`."""
-    across, down, plane, found = desk.xs[number], desk.ys[number], desk.planes[number], desk.found
+    """Add a plane's anchors to `found`, with their distances as scores."""
+    across, down, plane = desk.xs[number], desk.ys[number], desk.planes[number]
     left, right = cells_centred(across, x - radius, x + radius)
     top, bottom = cells_centred(down, y - radius, y + radius)
     if bordered:
@@ -75,17 +76,29 @@ def _add_within(
         dy = centre_at(desk.edges, down, row) - y
         for column in range(left, right):
             dx = centre_at(desk.edges, across, column) - x
-            distance = np.sqrt(dx * dx + dy * dy)
-            if distance > radius:
-                continue
-            index, place = plane.first + row * plane.row_step + column * plane.column_step, end
-            while place > start:
-                before = found[place - 1]
+            distance = np.float64(np.sqrt(dx * dx + dy * dy))
+            if distance <= radius:
+                anchor = anchor_at(desk.edges, across, down, row, column)
+                describe(desk.found[end], plane, number, row, column, anchor, distance)
+                end += 1
+    return end
+
+
+@compiled
+def _sort_by_distance(found: Records, start: int, end: int) -> None:
+    """A Shell sort, which needs no room but the one spare record at `end`."""
+    gap = 1
+    while gap < (end - start) // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for unsorted in range(start + gap, end):
+            found[end] = found[unsorted]
+            distance, index, place = found[end].score, found[end].anchor, unsorted
+            while place - gap >= start:
+                before = found[place - gap]
                 if before.score < distance or (before.score == distance and before.anchor < index):
                     break
                 found[place] = before
-                place -= 1
-            anchor = anchor_at(desk.edges, across, down, row, column)
-            describe(found[place], plane, number, row, column, anchor, np.float64(distance))
-            end = min(end + 1, start + desk.settings.topk)
-    return end
+                place -= gap
+            found[place] = found[end]
+        gap //= 3

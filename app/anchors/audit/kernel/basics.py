@@ -94,7 +94,7 @@ def centre_at(edges: Any, ruler: Record, cell: int) -> float:
 
 @compiled
 def clamped(position: float, last: int) -> int:
-    """The whole part, from 0 to `last`. Every index into `edges` comes through here."""
+    """The whole part, from 0 to `last`. It is safe for any float."""
     return int(min(position, last)) if position > 0 else 0
 
 

@@ -8,6 +8,7 @@ from ..records import (
     ADAPTIVE,
     AFTER,
     BEFORE,
+    INSIDE_BOX,
     MATCHED,
     OFF,
     REASSIGN,
@@ -39,6 +40,11 @@ def centred_of(record: Record) -> Box:
 def _bars(border: int) -> bool:
     """Whether the anchors that fail the border test can be no object's."""
     return border == BEFORE or border == AFTER
+
+
+@compiled
+def _shares_anchors(rule: int) -> bool:
+    return rule == SIDE_RATIO or rule == INSIDE_BOX
 
 
 @compiled
@@ -87,7 +93,7 @@ def hold_contest(desk: Desk, objects: Records, uses: Any) -> None:
 
     for number in range(len(objects)):
         box = corners(objects[number])
-        if settings.rule >= SIDE_RATIO:
+        if _shares_anchors(settings.rule):
             for plane in range(len(desk.planes)):
                 centred = centred_of(objects[number])
                 count = _count_shared(desk, box, centred, plane, i64(settings.border))
@@ -111,7 +117,7 @@ def passes_alone(desk: Desk, box: Box, centred: Box, border: int) -> bool:
     settings = desk.settings
     if settings.rule == THRESHOLDS:
         return gather(desk, box, border != OFF, _NO_CROWDS, settings.high, settings.high)[0] > 0
-    if settings.rule >= SIDE_RATIO:
+    if _shares_anchors(settings.rule):
         for plane in range(len(desk.planes)):
             if _count_shared(desk, box, centred, plane, border):
                 return True

@@ -47,7 +47,7 @@ def claim_by_centre(desk: Desk, box: Box) -> int:
 
 @compiled
 def _enlarged(settings: Record, start: float, end: float) -> tuple[float, float]:
-    if not settings.enlarge_under:
+    if not settings.enlarges:
         return start, end
     centre, side = (start + end) / f32(2), end - start
     half = (settings.enlarge_to if side < settings.enlarge_under else side) / f32(2)
