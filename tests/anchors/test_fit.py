@@ -45,7 +45,7 @@ def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_pictures_g
     assert set(differences(fit.recipe, stock)) == {"shapes.sizes", "shapes.ratios"}
     assert count(data, fit.recipe) == count(data, stock)
     assert str(fit.recipe.shapes.ratios[0][-1]) in fit.snippet.text
-    assert [each.title for each in fit.further] == ["Input of 992 px", "Added level, stride 2"]
+    assert [each.title for each in fit.further] == ["Input of 992 px", "Adding stride 2"]
     assert fit.further[0].figures.pixels_per_picture == 992**2
     assert fit.further[1].figures.anchors_per_picture == count(data, stock) + 3 * 400**2
 

@@ -68,6 +68,7 @@ def test_the_demo_is_marked_as_synthetic(visit):
     with serving(open_demo()) as url:
         tab = visit(url)
         for name in ("demo-digits", "demo-colour", "demo-scenes"):
+            tab.page.get_by_title("Choose another dataset").click()
             tab.page.get_by_role("link", name=name).click()
             expect(tab.page.locator(".summary")).to_contain_text("images")
             expect(tab.page.locator(".badge")).to_have_text("synthetic")

@@ -60,4 +60,4 @@ def _finer_level(recipe: Recipe) -> tuple[str, dict[str, object]]:
     for other in ("ratios", "bases"):
         if len(shapes.get(other, ())) > 1:
             changes[f"shapes.{other}"] = [shapes[other][0], *shapes[other]]
-    return f"Added level, stride {strides[0] // 2}", changes
+    return f"Adding stride {strides[0] // 2}", changes

@@ -84,15 +84,15 @@ function dots({ ranges, cells }) {
     const share = `${percent(verdicts.matched, all)} matched`;
     const label = `${range(width)} wide, ${range(height)} high: ${counted(all, "object")}, ${share}`;
     const sizes = {
-      "--all": Math.sqrt(all / most),
-      "--missed": Math.sqrt(1 - verdicts.matched / all),
+      "--all": Math.max(0.16, Math.sqrt(all / most)).toFixed(2),
+      "--missed": Math.sqrt(1 - verdicts.matched / all).toFixed(2),
     };
-    return mark(
-      { input_width: width, input_height: height },
-      label,
-      { class: "cell", "--x": column, "--y": row },
-      h("span", { class: "dot", ...sizes }),
-    );
+    return mark({ input_width: width, input_height: height }, label, {
+      class: "cell dot",
+      "--x": column,
+      "--y": row,
+      ...sizes,
+    });
   });
 }
 
