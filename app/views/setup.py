@@ -1,17 +1,23 @@
 """The constants that the front end shares with the server, so that each is written once."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
 from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
+from ..dataset.dataset import Dataset
 from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS
 from ..render import colours
 from ..render.overlay import MAX_OUTLINES
 from ..render.thumbnails import SHEET_COLUMNS
 from .browse import ASPECT_STEPS
+from .overview import describe
+
+STATIC = Path(str(files("anchorscope.static")))
 
 
 @dataclass(frozen=True)
@@ -47,3 +53,13 @@ def page_setup() -> Setup:
         point_rules=[msgspec.to_builtins(rule())["rule"] for rule in POINT_RULES],
         rules=[msgspec.to_builtins(rule()) for rule in get_args(Rule)],
     )
+
+
+def explorer_context(data: Dataset, **more: object) -> dict[str, Any]:
+    """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
+    page = {"dataset": asdict(describe(data)), "setup": asdict(page_setup()), **more}
+    return {"dataset": page["dataset"], "page": page, "modules": asset_names("js/**/*.js")}
+
+
+def asset_names(pattern: str) -> list[str]:
+    return sorted(path.relative_to(STATIC).as_posix() for path in STATIC.glob(pattern))

@@ -9,7 +9,17 @@ from fastapi.staticfiles import StaticFiles
 
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError, NotFoundError
-from . import anchor_routes, audit_routes, data_routes, pages, picture_routes, recipe_routes
+from ..views.setup import STATIC
+from . import (
+    anchor_routes,
+    audit_routes,
+    data_routes,
+    export_routes,
+    pages,
+    picture_routes,
+    recipe_routes,
+    saved_routes,
+)
 from .catalogue import Catalogue
 from .guard import Guard
 
@@ -23,9 +33,18 @@ def create_app(datasets: Iterable[Dataset], host: str = "127.0.0.1") -> FastAPI:
     app.add_middleware(Guard, listening_on=host)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
-    for routes in (pages, data_routes, picture_routes, anchor_routes, audit_routes, recipe_routes):
+    for routes in (
+        pages,
+        data_routes,
+        picture_routes,
+        anchor_routes,
+        audit_routes,
+        recipe_routes,
+        export_routes,
+        saved_routes,
+    ):
         app.include_router(routes.router)
-    app.mount("/static", StaticFiles(directory=pages.STATIC))
+    app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/healthz")
     async def get_health() -> dict[str, str]:

@@ -1,9 +1,7 @@
 """The HTML pages."""
 
 import secrets
-from dataclasses import asdict
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -11,11 +9,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.templating import Jinja2Templates
 
-from ..views.overview import describe
-from ..views.setup import page_setup
+from ..views.setup import explorer_context
 from .parameters import Data, Open
 
-STATIC = Path(str(files("anchorscope.static")))
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
 
 router = APIRouter(include_in_schema=False)
@@ -41,6 +37,6 @@ def home(request: Request, catalogue: Open) -> Response:
 
 @router.get("/d/{name}")
 def explorer(request: Request, data: Data) -> Response:
-    modules = sorted(path.relative_to(STATIC).as_posix() for path in STATIC.glob("js/**/*.js"))
-    context = {"dataset": asdict(describe(data)), "setup": asdict(page_setup()), "modules": modules}
+    access = {"can_write": True, "share_token": None}
+    context = explorer_context(data, root=request.scope.get("root_path", ""), access=access)
     return page(request, "explorer.html", context)

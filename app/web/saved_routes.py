@@ -1,0 +1,5 @@
+"""Saved views and flags."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["saved"])
