@@ -23,10 +23,10 @@ _SETTLED = """async () => {
 
 
 @contextmanager
-def serving(datasets: Iterable[Dataset]) -> Iterator[str]:
-    """Serve from a thread, on a free port; yield the URL."""
-    ready = threading.Event()
-    server, listener = Server(create_app(datasets), ready.set), listen("127.0.0.1", 0)
+def serving(datasets: Iterable[Dataset], public_url: str | None = None) -> Iterator[str]:
+    """Serve from a thread, on a free port; yield the URL. `public_url` turns tokens on."""
+    ready, app = threading.Event(), create_app(datasets, public_url=public_url)
+    server, listener = Server(app, ready.set), listen("127.0.0.1", 0)
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -37,11 +38,24 @@ def serve(
             help="A dataset's name in links; once for each path, in order.",
         ),
     ] = None,
-    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str,
+        typer.Option(metavar="H", help="The address to listen on. Beyond loopback needs a token."),
+    ] = "127.0.0.1",
     port: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, max=65535, help="Default: 8642, or a free one."),
     ] = None,
+    public_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="The address that browsers use, such as a reverse proxy's. Needs a token.",
+        ),
+    ] = None,
+    new_tokens: Annotated[
+        bool, typer.Option("--new-tokens", help="Replace both tokens. Earlier links stop working.")
+    ] = False,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -49,27 +63,41 @@ def serve(
     if version:
         say(f"anchorscope {installed_version('anchorscope')}")
         return
-    datasets = _open_all(paths or [], images, names or [])
 
     # Imported here so that the other commands do not wait for the web framework to load.
     from ..web.application import create_app
     from ..web.guard import is_loopback
+    from ..web.proxy import PublicUrl
     from ..web.server import Server, listen, url_of
+    from ..web.tokens import load_tokens
 
+    public = None if public_url is None else PublicUrl.parse(public_url)
+    datasets = _open_all(paths or [], images, names or [])
     listener = listen(host, port)
-    url = url_of(listener)
+    if new_tokens:
+        load_tokens(renew=True)
+        say("The tokens are replaced. Restart any other server that uses them.", err=True)
+    app = create_app(datasets, host, public_url)
+    url, tokens = str(public or url_of(listener)), app.state.tokens
+    shared = str(public or url_of(listener, for_others=True))
 
     def announce() -> None:
         if any(data.index.has_objects for data in datasets):
             background.enter_context(compiling_in_background())
-        if not is_loopback(host):
-            say(f"warning: anyone who can reach {host} can see these datasets.", err=True)
-        say(f"Anchorscope is at {url} (Ctrl+C stops it)")
+        if public:
+            say(f"Listening on {url_of(listener)}", err=True)
+        if shared.startswith("http:") and not is_loopback(urlsplit(shared).hostname or ""):
+            say("note: over plain HTTP, the network can read tokens and pictures.", err=True)
+        own = f"{url}?token={tokens.write}" if tokens else url
+        say(f"Anchorscope is at {own} (Ctrl+C stops it)")
+        if tokens:
+            say(f"Read-only, for others: {shared}?token={tokens.read}")
         if not no_browser:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            link = f"{url}?token={app.state.tickets.issue()}" if tokens else url
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
     with suppress(KeyboardInterrupt), ExitStack() as background:
-        Server(create_app(datasets, host), announce).run([listener])
+        Server(app, announce).run([listener])
 
 
 def _open_all(paths: list[Path], images: Path | None, names: list[str]) -> list[Dataset]:

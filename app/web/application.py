@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from ..dataset.dataset import Dataset
@@ -20,19 +20,34 @@ from . import (
     recipe_routes,
     saved_routes,
 )
+from .access import Access, Tickets
 from .catalogue import Catalogue
-from .guard import Guard
+from .guard import Guard, is_loopback
+from .proxy import AtPublicUrl, PublicUrl
+from .tokens import load_tokens
 
 
-def create_app(datasets: Iterable[Dataset], host: str = "127.0.0.1") -> FastAPI:
+def create_app(
+    datasets: Iterable[Dataset], host: str = "127.0.0.1", public_url: str | None = None
+) -> FastAPI:
+    """A token is required if `host`, the address listened on, is not loopback, or with a URL."""
+    public = None if public_url is None else PublicUrl.parse(public_url)
+    tokens = load_tokens() if public or not is_loopback(host) else None
     # FastAPI's own documentation pages load scripts from a CDN, so only the schema is served.
     app = FastAPI(
         title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.catalogue = Catalogue(datasets)
-    app.add_middleware(Guard, listening_on=host)
+    app.state.tokens, app.state.tickets = tokens, Tickets()
+    # A request meets these from last to first.
+    app.add_middleware(Access, tokens=tokens, tickets=app.state.tickets)
+    app.add_middleware(Guard, local_only=tokens is None)
+    if public:
+        app.add_middleware(AtPublicUrl, url=public)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
+    # This only tells OpenAPI of the token. `Access` checks it.
+    described = [Depends(HTTPBearer(auto_error=False))] if tokens else []
     for routes in (
         pages,
         data_routes,
@@ -43,7 +58,7 @@ def create_app(datasets: Iterable[Dataset], host: str = "127.0.0.1") -> FastAPI:
         export_routes,
         saved_routes,
     ):
-        app.include_router(routes.router)
+        app.include_router(routes.router, dependencies=described)
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/healthz")
@@ -57,6 +72,4 @@ def _refuse(request: Request, error: Exception) -> Response:
     status, message = 404 if isinstance(error, NotFoundError) else 400, str(error)
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
-    if "text/html" in request.headers.get("accept", ""):
-        return pages.page(request, "refusal.html", {"message": message}, status)
-    return JSONResponse({"detail": message}, status)
+    return pages.refusal(request, message, status)

@@ -1,64 +1,88 @@
 """Refuse requests that another web site made a browser send."""
 
 import ipaddress
-import socket
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from fastapi import Request, Response
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .pages import refusal
+
+SAFE_METHODS = ("GET", "HEAD")
 
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+_UNLESS_SET = {
+    "Cache-Control": "private, no-cache",
+    # Pages set their own. Browsers style a picture that is opened alone with inline rules.
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+    ),
+}
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
-
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
+_NOT_LOCAL = (
+    "This server answers only its own machine. Use the address that anchorscope printed. "
+    "To serve through a proxy, start it with --public-url and the proxy's address."
+)
 
 
 def is_loopback(host: str) -> bool:
-    address = _address(host)
-    return address.is_loopback if address else host == "localhost"
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class Guard:
-    """A site can point its own name at this machine; the Host header gives it away."""
+    """A site can point its own name at this machine; the Host header gives it away.
 
-    def __init__(self, app: ASGIApp, listening_on: str) -> None:
+    A server that asks for a token can go by any name, since that site has no token.
+    """
+
+    def __init__(self, app: ASGIApp, local_only: bool) -> None:
         self._app = app
-        self._shared = not is_loopback(listening_on)
-        self._names = {listening_on.lower(), socket.gethostname().lower()}
+        self._local_only = local_only
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                headers.setdefault("Cache-Control", "no-cache")
+                for name, value in _UNLESS_SET.items():
+                    headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send_with_headers)
+        refused = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refused or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> PlainTextResponse | None:
-        headers = Headers(scope=scope)
-        host = headers.get("host", "")
-        if not self._is_ours(host):
-            return PlainTextResponse("Unknown host. Use the address that anchorscope printed.", 400)
-        origin = headers.get("origin")
-        if scope["method"] not in ("GET", "HEAD") and origin and origin.partition("://")[2] != host:
-            return PlainTextResponse("Another site may not change anything here.", 403)
+    def _refusal(self, request: Request) -> Response | None:
+        if self._local_only and not _is_local(request):
+            return refusal(request, _NOT_LOCAL, 400)
+        origin = f"{request.scope['scheme']}://{request.headers.get('host', '')}"
+        if request.method not in SAFE_METHODS and not _comes_from(request, origin):
+            message = (
+                f"Another site may not change anything here. Use the page at {origin}"
+                f"{request.scope.get('root_path', '')}/, or start anchorscope with --public-url "
+                "and the address that browsers use."
+            )
+            return refusal(request, message, 403)
         return None
 
-    def _is_ours(self, host_header: str) -> bool:
-        try:
-            host = urlsplit(f"//{host_header}").hostname or ""
-        except ValueError:
-            return False
-        return is_loopback(host) or (self._shared and (host in self._names or bool(_address(host))))
+
+def _is_local(request: Request) -> bool:
+    try:
+        host = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
+    except ValueError:
+        return False
+    return is_loopback(host) and not any(name in request.headers for name in _PROXY_HEADERS)
+
+
+def _comes_from(request: Request, origin: str) -> bool:
+    """Programs send neither header. `same-site` is not enough: another port is the same site."""
+    site = request.headers.get("sec-fetch-site", "none")
+    return site in ("same-origin", "none") and request.headers.get("origin", origin) == origin

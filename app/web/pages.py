@@ -6,37 +6,59 @@ from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
 from ..views.setup import explorer_context
 from .parameters import Data, Open
+from .tokens import Role
 
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
+_NOTEBOOKS = "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*"
 
 router = APIRouter(include_in_schema=False)
 
 
 def page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
     nonce, root = secrets.token_urlsafe(16), request.scope.get("root_path", "")
+    framers = "'self'" if request.app.state.tokens else f"'self' {_NOTEBOOKS}"
     policy = (
         f"default-src 'self'; script-src 'self' 'nonce-{nonce}'; img-src 'self' blob: data:; "
-        "object-src 'none'; base-uri 'none'; form-action 'self'"
+        f"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors {framers}"
     )
-    links = {name: f"{root}/d/{quote(name, safe='')}" for name in request.app.state.catalogue.names}
+    names = request.app.state.catalogue.names if _role(request) >= Role.READER else []
+    links = {name: f"{root}/d/{quote(name, safe='')}" for name in names}
     context = context | {"nonce": nonce, "root": root, "datasets": links}
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return _templates.TemplateResponse(request, template, context, status, headers)
 
 
+def refusal(request: Request, message: str, status: int, for_programs: str = "") -> Response:
+    """A page for a browser, and JSON for anything else."""
+    if "text/html" in request.headers.get("accept", ""):
+        context = {"message": message, "asks_for_token": status == 401}
+        return page(request, "refusal.html", context, status)
+    return JSONResponse({"detail": f"{message} {for_programs}".rstrip()}, status)
+
+
+def _role(request: Request) -> Role:
+    # The guard refuses some requests before they have one.
+    return getattr(request.state, "role", Role.STRANGER)
+
+
 @router.get("/")
 def home(request: Request, catalogue: Open) -> Response:
+    root = request.scope.get("root_path", "")
     query = f"?{request.url.query}" if request.url.query else ""
-    return RedirectResponse(f"d/{quote(catalogue.names[0], safe='')}{query}")
+    return RedirectResponse(f"{root}/d/{quote(catalogue.names[0], safe='')}{query}")
 
 
 @router.get("/d/{name}")
 def explorer(request: Request, data: Data) -> Response:
-    access = {"can_write": True, "share_token": None}
+    tokens = request.app.state.tokens
+    access = {
+        "can_write": _role(request) is Role.WRITER,
+        "share_token": tokens.read if tokens else None,
+    }
     context = explorer_context(data, root=request.scope.get("root_path", ""), access=access)
     return page(request, "explorer.html", context)

@@ -30,9 +30,11 @@ def listen(host: str, port: int | None) -> socket.socket:
     ) from failure
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, for_others: bool = False) -> str:
+    """A listener on every address is loopback to this machine, and its name to the others."""
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    if loopback := {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host):
+        host = socket.gethostname() if for_others else loopback
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
 

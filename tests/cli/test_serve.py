@@ -1,11 +1,16 @@
+import queue
 import re
 import signal
 import socket
 import subprocess
 import sys
+import webbrowser
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import httpx2
 import pytest
+from fastapi.testclient import TestClient
 
 from anchorscope.web import server
 from tests.samples import write_mnist
@@ -15,6 +20,67 @@ from tests.samples import write_mnist
 def busy_port():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         yield taken.getsockname()[1]
+
+
+@pytest.fixture
+def start(run, coco, monkeypatch, tmp_path):
+    """Run the command up to its announcement, with no socket; return its links and a client."""
+    apps = []
+
+    def instant(app, announce):
+        apps.append(app)
+        return SimpleNamespace(run=lambda _: announce())
+
+    def listen(host, _):
+        return SimpleNamespace(getsockname=lambda: (host, 8642))
+
+    def start(*words):
+        status, out, _ = run(coco.root, *words)
+        assert status == 0
+        return re.findall(r"http\S+", out), TestClient(apps[-1])
+
+    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(server, "Server", instant)
+    monkeypatch.setattr(server, "listen", listen)
+    monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box")
+    monkeypatch.setattr(
+        sys.modules["anchorscope.cli.serve"], "compiling_in_background", nullcontext
+    )
+    return start
+
+
+def can_write(client, link):
+    client.cookies.clear()
+    response = client.get(link)
+    return '"can_write": true' in response.text if response.is_success else None
+
+
+def test_beyond_loopback_two_links_are_printed_and_last_until_they_are_replaced(start):
+    words = ["--host", "0.0.0.0", "--no-browser"]
+    links, _ = start(*words)
+    assert [link.partition("?")[0] for link in links] == [
+        "http://127.0.0.1:8642/",
+        "http://gpu-box:8642/",
+    ]
+    _, restarted = start(*words)
+    assert [can_write(restarted, link) for link in links] == [True, False]
+    new_links, renewed = start(*words, "--new-tokens")
+    assert [can_write(renewed, link) for link in links + new_links] == [None, None, True, False]
+
+
+def test_the_browser_is_started_with_a_public_link_that_works_once(start, monkeypatch):
+    opened = queue.Queue()
+    monkeypatch.setattr(webbrowser, "open", opened.put)
+    links, client = start("--public-url", "https://tools.example/scope")
+    link = opened.get(timeout=10)
+    assert {each.partition("?")[0] for each in (*links, link)} == {"https://tools.example/scope/"}
+    assert [can_write(client, link) for _ in range(2)] == [True, None]
+
+
+def test_a_bad_public_url_is_refused_before_any_dataset_is_read(run):
+    status, _, err = run("no/such/folder", "--public-url", "tools.example")
+    assert status == 2
+    assert "must start with http" in err
 
 
 def test_the_command_prints_a_loopback_url_serves_all_paths_and_stops_quietly(coco, tmp_path):

@@ -102,18 +102,33 @@ def test_a_bad_request_gets_a_message(serve, coco, address, status, cause):
         ("127.0.0.1", "192.0.2.7", 400),
         ("127.0.0.1", "[", 400),
         ("0.0.0.0", "192.0.2.7:8642", 200),
-        ("0.0.0.0", "evil.example", 400),
+        ("0.0.0.0", "gpu-box.lab.example", 200),
     ],
 )
-def test_a_foreign_host_header_is_refused(serve, coco, listening, host, status):
+def test_only_a_server_with_tokens_takes_a_foreign_host(serve, coco, listening, host, status):
     client = serve(coco.open(), host=listening)
     assert client.get(HEALTH, headers={"host": host}).status_code == status
 
 
+@pytest.mark.parametrize("header", [{"host": "tools.example"}, {"x-forwarded-for": "192.0.2.7"}])
+def test_a_proxy_that_was_not_announced_is_told_the_option_and_no_more(serve, coco, header):
+    response = serve(coco.open()).get("http://localhost/", headers={"accept": "text/html"} | header)
+    assert response.status_code == 400
+    assert "--public-url" in response.text
+    assert "pets" not in response.text
+
+
 def test_another_site_cannot_post(serve, coco):
     client = serve(coco.open())
-    assert client.post("reload", headers={"origin": "http://evil.example"}).status_code == 403
-    assert client.post("reload", headers={"origin": "http://localhost"}).status_code == 200
+    for headers, status in [
+        ({"origin": "http://evil.example"}, 403),
+        ({"origin": "http://localhost:8888"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site"}, 403),
+        ({"sec-fetch-site": "same-site"}, 403),
+        ({"origin": "http://localhost", "sec-fetch-site": "same-origin"}, 200),
+    ]:
+        assert client.post("reload", headers=headers).status_code == status, headers
 
 
 def test_openapi_describes_the_query(serve, coco):
