@@ -9,12 +9,14 @@ from .anchors.why.causes import Cause
 from .anchors.why.fixes import Fix
 from .api.anchors import assign, audit, compare, explain, fit, sweep
 from .api.datasets import Dataset, open
+from .api.exports import export
 from .api.recipes import presets, recipe, save_recipe, snippet
 from .dataset.query import Query
 from .errors import (
     AnchorscopeError,
     DatasetError,
     NotFoundError,
+    OutputError,
     QueryError,
     RecipeError,
     UnhonouredWarning,
@@ -30,6 +32,7 @@ __all__ = [
     "Fit",
     "Fix",
     "NotFoundError",
+    "OutputError",
     "Query",
     "QueryError",
     "Recipe",
@@ -41,6 +44,7 @@ __all__ = [
     "audit",
     "compare",
     "explain",
+    "export",
     "fit",
     "open",
     "presets",

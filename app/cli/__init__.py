@@ -10,6 +10,7 @@ import typer
 from ..errors import AnchorscopeError
 from .audit import audit
 from .explain import explain
+from .export import export
 from .fit import fit
 from .info import info
 from .recipe import recipe
@@ -21,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "audit": audit,
     "explain": explain,
     "fit": fit,
+    "export": export,
     "recipe": recipe,
 }
 

@@ -1,10 +1,15 @@
 """A dataset's pixels, whether they are packed in the index or lie in files."""
 
+import os
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
+import pyarrow.compute as pc
 from PIL import Image
 
 from ..errors import DatasetError
@@ -57,6 +62,46 @@ class Pictures:
         except (DatasetError, OSError):
             stat = None
         return f"{self._index.version}-{stat and stat.st_size}-{stat and stat.st_ctime_ns}"
+
+    def file(self, item: int) -> Path:
+        """Where an item's picture lies, or raise `DatasetError`. Packed pictures have no file."""
+        return self._find(item)[0]
+
+    def include(self, file: Path) -> bool:
+        """Whether an existing file is one of the pictures, or may be for all that is known."""
+        if not self._index.has_objects:
+            return False
+        real = file.resolve()
+        for item in {row for name in (file.name, real.name) for row in self._named(name)}:
+            try:
+                if self.file(item).samefile(real):
+                    return True
+            except DatasetError:
+                return True
+        return any(os.path.realpath(link) == str(real) for link in self._links())
+
+    def _named(self, base_name: str) -> Iterator[int]:
+        items = self._index.items
+        text = os.fsencode(base_name).decode(errors="replace")
+        for form in {normalize("NFC", text), normalize("NFD", text)}:
+            for column in ("file_name", "url"):
+                found = pc.match_substring(items[column], form, ignore_case=True)
+                for row in pc.indices_nonzero(found).to_pylist():
+                    name = PictureName(items["file_name"][row].as_py(), items["url"][row].as_py())
+                    if form.lower() in (Path(each).name.lower() for each in name.spellings()):
+                        yield row
+
+    def _links(self) -> Iterator[str]:
+        """The symbolic links among the pictures: their targets may have any name."""
+        parents = pc.replace_substring_regex(self._index.items["file_name"], "[^/]*$", "")
+        places = {"", *pc.unique(parents).drop_null().to_pylist()}
+        for split in np.unique(self._index.item_splits).tolist():
+            for place in (each for each in places if not PictureName(each, None).is_stale):
+                with (
+                    suppress(DatasetError, OSError, ValueError),
+                    os.scandir(self._folder(split).folder / place) as entries,
+                ):
+                    yield from (entry.path for entry in entries if entry.is_symlink())
 
     def _find(self, item: int) -> tuple[Path, str | None]:
         items = self._index.items

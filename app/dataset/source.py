@@ -1,12 +1,18 @@
 """A recognised dataset on disk, not yet read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from .picture_files import FolderHints
 from .records import RecordWriter
 from .splits import Split
+
+if TYPE_CHECKING:
+    from .dataset import Dataset
 
 Progress = Callable[[str, float], None]
 """Told what is being done, and how far along it is, from 0 to 1."""
@@ -22,13 +28,27 @@ def part_of(progress: Progress, step: str, start: float, share: float) -> Progre
 
 
 @dataclass(frozen=True)
+class Subset:
+    """A selection in its source's format, not yet written.
+
+    Each file is one to copy, a table, or bytes that are made as they are asked for.
+    """
+
+    files: Mapping[str, Path | pa.Table | Iterable[bytes]]
+    notes: Sequence[str] = ()  # what is not as the source has it; they name no local path
+
+
+@dataclass(frozen=True)
 class Source:
     format: str
     name: str
     root: Path  # the dataset's own folder
     files: Sequence[Path]  # all that `read` parses
     read: Callable[[RecordWriter, Progress], list[Split]]
+    as_folder: Callable[["Dataset", Progress], Subset]  # with its pictures, by relative path
+    as_json: Callable[["Dataset", Progress], Subset] | None = None  # by split, or one named ""
     picture_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
+    is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
     path: Path = Path()  # what the user gave,
     images: Path | None = None  # and their --images

@@ -1,6 +1,7 @@
 """CIFAR-10 and CIFAR-100 in their binary versions."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ..dataset.dataset import Dataset
+from ..dataset.index import Index
 from ..dataset.records import RecordWriter
-from ..dataset.source import Progress, Source
-from ..dataset.splits import Category, Finding, Split
+from ..dataset.source import Progress, Source, Subset
+from ..dataset.splits import Category, Finding, Rows, Split
 from ..errors import DatasetError
 from .naming import dataset_name, entries, split_in, stage
-from .packed import check_packed_size, packed_items
+from .packed import ORIGINS, check_packed_size, origins, packed_fields, packed_items
 from .text import read_text
 
 LOOKS_FOR = "CIFAR's data_batch_N.bin and test_batch.bin, or train.bin and test.bin"
@@ -76,6 +79,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         root=folder,
         files=[*files, *names],
         read=partial(_read, kind, files, whole),
+        as_folder=partial(_as_folder, kind, names),
     )
 
 
@@ -199,3 +203,33 @@ def _read_names(file: Path) -> list[str]:
 
 def _name(names: list[str], label: int) -> str:
     return names[label] if label < len(names) else str(label)
+
+
+def _as_folder(kind: _Kind, name_lists: list[Path], data: Dataset, progress: Progress) -> Subset:
+    """Each picture stays in the batch that it came from."""
+    index, rows = data.index, data.selection.items
+    homes = np.array([fields["file"] for fields in packed_fields(index, rows)])
+    batches = {_usual_name(kind, home): rows[homes == home] for home in np.unique(homes).tolist()}
+    return Subset(
+        {
+            **{name: _batch(kind, index, own) for name, own in batches.items()},
+            **{file.name: file for file in name_lists},
+            ORIGINS: origins(index, batches),
+        }
+    )
+
+
+def _usual_name(kind: _Kind, name: str) -> str:
+    """A folder is recognised only by these names."""
+    if kind.owns(Path(name)):
+        return name
+    return kind.files[-1 if _split_of(Path(name)) == "test" else 0]
+
+
+def _batch(kind: _Kind, index: Index, rows: Rows) -> Iterator[bytes]:
+    assert index.pixels is not None
+    for start in range(0, len(rows), _BATCH_RECORDS):
+        part = rows[start : start + _BATCH_RECORDS]
+        labels = [[fields[key] for key in kind.labels] for fields in packed_fields(index, part)]
+        planes = index.pixels[part].transpose(0, 3, 1, 2).reshape(len(part), -1)
+        yield np.hstack([np.array(labels, np.uint8), planes]).tobytes()

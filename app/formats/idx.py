@@ -5,6 +5,7 @@ import math
 import re
 import struct
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..dataset.dataset import Dataset
 from ..dataset.records import RecordWriter
-from ..dataset.source import Progress, Source
-from ..dataset.splits import Category, Finding, Split
+from ..dataset.source import Progress, Source, Subset
+from ..dataset.splits import Category, Finding, Rows, Split
 from ..errors import DatasetError
-from .naming import dataset_name, entries, is_split_folder, split_in, stage
-from .packed import check_packed_size, packed_items
+from .naming import dataset_name, entries, is_split_folder, portable, split_in, stage
+from .packed import ORIGINS, check_packed_size, origins, packed_fields, packed_items
 
 LOOKS_FOR = "MNIST's *-images-idx3-ubyte and *-labels-idx1-ubyte, plain or .gz"
 _NAME = re.compile(r"(.*?)(images|labels)[-._]idx\d[-._](?:ubyte|int)(?: ?\(\d+\))?(?:\.gz)?", re.I)
@@ -31,6 +33,11 @@ class _Pair:
     split: str
     images: Path
     labels: Path | None
+
+    @property
+    def by_column(self) -> bool:
+        """EMNIST stores its pictures column by column."""
+        return self.images.name.lower().startswith("emnist")
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
@@ -73,6 +80,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         root=folder,
         files=[file for pair in chosen for file in (pair.images, pair.labels) if file],
         read=partial(_read, chosen),
+        as_folder=partial(_as_folder, chosen),
         alternatives=alternatives,
     )
 
@@ -99,7 +107,7 @@ def _read(pairs: list[_Pair], records: RecordWriter, progress: Progress) -> list
 
 def _read_pair(pair: _Pair, records: RecordWriter) -> Split:
     pixels = _read_array(pair.images, "pictures", magics=[0x803])
-    if pair.images.name.lower().startswith("emnist"):  # stored column by column
+    if pair.by_column:
         pixels = pixels.transpose(0, 2, 1)
     fields: list[dict[str, object]] = [
         {"file": pair.images.name, "index": index} for index in range(len(pixels))
@@ -157,3 +165,30 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
     if not size:
         raise DatasetError(f"{path}: it holds no {what}. {_AGAIN}")
     return np.frombuffer(data, element).reshape(shape)
+
+
+def _as_folder(pairs: list[_Pair], data: Dataset, progress: Progress) -> Subset:
+    index, selected = data.index, data.selection.items
+    assert index.pixels is not None
+    files: dict[str, Iterable[bytes]] = {}
+    homes: dict[str, Rows] = {}
+    for number, pair in enumerate(pairs):
+        if not len(rows := selected[index.item_splits[selected] == number]):
+            continue
+        named = _NAME.fullmatch(pair.images.name)
+        prefix = portable(named[1] if named and named[1] else f"{pair.split}-")
+        name = f"{prefix}images-idx3-ubyte"
+        pixels = index.pixels.transpose(0, 2, 1) if pair.by_column else index.pixels
+        files[name], homes[name] = _idx(pixels, rows), rows
+        if pair.labels:
+            labels = np.array([fields["label"] for fields in packed_fields(index, rows)])
+            ending, element = ("idx1-ubyte", ">u1") if labels.ndim == 1 else ("idx2-int", ">i4")
+            files[f"{prefix}labels-{ending}"] = _idx(labels.astype(element), np.arange(len(rows)))
+    return Subset({**files, ORIGINS: origins(index, homes)})
+
+
+def _idx(array: NDArray[Any], rows: Rows, step: int = 10_000) -> Iterator[bytes]:
+    code = next(code for code, element in _ELEMENTS.items() if array.dtype == element)
+    yield struct.pack(f">2x2B{array.ndim}I", code, array.ndim, len(rows), *array.shape[1:])
+    for start in range(0, len(rows), step):
+        yield array[rows[start : start + step]].tobytes()

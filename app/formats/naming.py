@@ -39,3 +39,8 @@ def dataset_name(root: Path, split: str | None = None) -> str:
 def entries(folder: Path, pattern: str) -> list[Path]:
     """Sorted matches, without the `._name` twins that macOS leaves, or other hidden files."""
     return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
+def portable(name: str) -> str:
+    """The name as one that any system takes for a file, and none reads as a path."""
+    return re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]|[. ]$|^$', "_", name)

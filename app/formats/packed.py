@@ -1,16 +1,19 @@
 """What CIFAR and MNIST have in common: pictures packed in one file, with one label each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..dataset.index import Index
 from ..dataset.records import RecordWriter
 from ..dataset.splits import Items, Rows
 from ..errors import DatasetError
 
+ORIGINS = "original_ids.csv"
 MAX_PACKED_BYTES = 8 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
 
 
@@ -37,4 +40,23 @@ def packed_items(
         sizes_wh=np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1)),
         records=record_numbers,
         labels=labels,
+    )
+
+
+def packed_fields(index: Index, rows: Rows) -> list[dict[str, Any]]:
+    """The `fields` that `packed_items` was given for these items."""
+    numbers = index.items["record"].take(rows).to_pylist()
+    return [msgspec.json.decode(index.record(number)) for number in numbers]
+
+
+def origins(index: Index, files: Mapping[str, Rows]) -> pa.Table:
+    """A packed picture's ID is its place, which a subset changes. This says what each was."""
+    items = index.items.select(["id", "category"]).take(np.concatenate(list(files.values())))
+    return pa.table(
+        {
+            "file": [name for name, rows in files.items() for _ in rows],
+            "index": np.concatenate([np.arange(len(rows)) for rows in files.values()]),
+            "id": items["id"],
+            "category": items["category"],
+        }
     )

@@ -14,6 +14,9 @@ MAX_TEXT_BYTES = 8 << 30  # COCO's train annotations have 0.4 GiB
 _NEXT_NON_FINITE = re.compile(
     r'(?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+(NaN|-?Infinity)', re.DOTALL
 )
+_QUOTED_NON_FINITE = re.compile(
+    rb'("(?:name|supercategory|file_name)"\s*:\s*"[^"]*")|([:,\[]\s*)"(NaN|-?Infinity)"(?!\s*:)'
+)
 
 T = TypeVar("T")
 
@@ -70,6 +73,13 @@ def _quote_non_finite(text: str) -> str:
         pieces += [text[position : found.start(1)], f'"{found[1]}"']
         position = found.end()
     return "".join([*pieces, text[position:]])
+
+
+def unquote_non_finite(text: bytes) -> bytes:
+    """Undo what `read_json` does to `NaN` and `Infinity`. A name that reads so stays text."""
+    if b'NaN"' not in text and b'Infinity"' not in text:
+        return text
+    return _QUOTED_NON_FINITE.sub(rb"\1\2\3", text)
 
 
 def _describe(error: msgspec.DecodeError, text: str, path: Path) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,17 +12,18 @@ from ..anchors.heatmap import Heatmap, Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
 from ..anchors.result import assign_item
 from ..dataset.dataset import Dataset
-from ..errors import DatasetError
+from ..dataset.index import Index
+from ..errors import DatasetError, QueryError, suggest
 from ..geometry.iou import Floats
 from ..geometry.masks import Mask
 from . import colours
 from .labels import draw_labels
-from .thumbnails import MAX_SIDE, placeholder, scaled_size
+from .thumbnails import MAX_SIDE, Window, placeholder, scaled_size, whole_window
 
 Layer = Literal["masks", "boxes", "labels", "positive", "ignored", "heatmap"]
 # More outlines than these would hide the picture, so each anchor becomes a dot at its centre.
 MAX_OUTLINES = {"positive": 2000, "ignored": 300, "negative": 300}
-_INK, _PAPER = "#14161b", "#e8eaee"
+INK, PAPER = "#14161b", "#e8eaee"
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,58 @@ class Look:
     chosen: int | None = None  # limits anchors and heatmap; counted as in an assignment
     scope: Scope = field(default_factory=Scope)
     trial_xywh: tuple[float, ...] | None = None
+    only: Collection[int] | None = None  # the rows of the objects to draw
+    faint_others: bool = True
+
+
+@dataclass(frozen=True)
+class View:
+    """A window on a picture, and the size at which it is drawn."""
+
+    window: Window
+    size_wh: tuple[int, int]
+
+    def place(self, boxes_xyxy: Floats) -> Floats:
+        """From picture pixels to the canvas's."""
+        zoom = np.divide(self.size_wh, self.window[2:])
+        return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
+
+    def cut(
+        self, image: Image.Image, picture_wh: tuple[int, int], resampling: Image.Resampling
+    ) -> Image.Image:
+        """`image` covers the whole picture, at any size."""
+        x, y, w, h = self.window
+        kx, ky = np.divide(image.size, picture_wh)
+        box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
+        return image.resize(self.size_wh, resampling, box)
+
+
+def parse_layers(text: str) -> tuple[Layer, ...]:
+    names: list[Any] = [
+        name for name in map(str.strip, text.split(",")) if name not in ("", "none")
+    ]
+    for name in names:
+        if name not in get_args(Layer):
+            raise QueryError(f"{name!r} is not a layer. {suggest(name, get_args(Layer))}")
+    return tuple(names)
 
 
 def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.Image:
-    index, layers = data.index, look.layers
-    size_wh = index.size_wh(item)
-    canvas = _background(data, item, scaled_size(size_wh, min(look.scale, MAX_SIDE / max(size_wh))))
-    zoom = np.tile(np.divide(canvas.size, size_wh), 2)
-    rows = index.objects_of(item)
+    size_wh = data.index.size_wh(item)
+    scale = min(look.scale, MAX_SIDE / max(size_wh))
+    view = View(whole_window(data.index, item), scaled_size(size_wh, scale))
+    canvas = background(data, item, view) or missing_picture(view)
+    canvas = with_overlays(canvas, data.index, item, view, recipe, look)
+    return with_legend(canvas, recipe.thresholds) if "heatmap" in look.layers else canvas
+
+
+def with_overlays(
+    canvas: Image.Image, index: Index, item: int, view: View, recipe: Recipe, look: Look
+) -> Image.Image:
+    layers, rows = look.layers, index.objects_of(item)
     palette = colours.category_colours(len(index.categories))
     by_size = sorted(rows.tolist(), key=lambda row: -np.nan_to_num(index.areas[row]))
+    shown = by_size if look.only is None else [row for row in by_size if row in look.only]
 
     assignment = None
     if {"positive", "ignored", "heatmap"}.intersection(layers):
@@ -50,51 +93,65 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
         look.scope.check(assignment.grid)
     if assignment and "heatmap" in layers:
         heat = heatmap(assignment, best_planes(assignment, look.chosen), look.scope)
-        canvas = _with_heatmap(canvas, heat, zoom)
+        canvas = _with_heatmap(canvas, heat, view)
 
     colour_of = {row: palette[index.object_categories[row]] for row in by_size}
     # A tint would falsify the heatmap's colours.
     opacity = 0 if "heatmap" in layers else look.opacity
-    for row in by_size if "masks" in layers else []:
+    for row in shown if "masks" in layers else []:
         if mask := index.read_mask(row).mask:
-            _draw_mask(canvas, mask, colour_of[row], opacity)
+            _draw_mask(canvas, mask, view, colour_of[row], opacity)
 
     draw = ImageDraw.Draw(canvas, "RGBA")
     if assignment:
-        _draw_anchors(draw, assignment, look, zoom)
+        _draw_anchors(draw, assignment, look, view)
 
-    boxed = [row for row in by_size if not np.isnan(index.boxes_xywh[row, 0])]
-    start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-1e6, 1e6), 2)
-    boxes = np.hstack([np.minimum(start, start + sides), np.maximum(start, start + sides)]) * zoom
+    boxed, boxes = _boxes(index, shown, view)
     if "boxes" in layers:
+        others = sorted({*by_size} - {*shown}) if look.faint_others else []
+        for row, box in zip(*_boxes(index, others, view), strict=True):
+            _outline(draw, box, f"{colour_of[row]}50", 1)
         for row, box in zip(boxed, boxes, strict=True):
             _outline(draw, box, colour_of[row], 3 if row - rows[0] == look.chosen else 2)
     if look.trial_xywh:
         x, y, w, h = look.trial_xywh
-        _outline(draw, np.array([x, y, x + w, y + h]) * zoom, "#ffffff", 2)
+        _outline(draw, view.place(np.array([x, y, x + w, y + h])), "#ffffff", 2)
     if "labels" in layers:
         names = [index.category_names[index.object_categories[row]] for row in boxed]
         draw_labels(canvas, boxes, names, [colour_of[row] for row in boxed])
-    if assignment and "heatmap" in layers:
-        return _with_legend(canvas, assignment.recipe.thresholds)
     return canvas
 
 
-def _background(data: Dataset, item: int, size_wh: tuple[int, int]) -> Image.Image:
+def background(data: Dataset, item: int, view: View) -> Image.Image | None:
+    """None where the picture is missing or damaged."""
+    scale = view.size_wh[0] / view.window[2]
     try:
-        image = data.pictures.load(item).image
+        image = data.pictures.load(item, min(1, 2 * scale)).image.convert("RGB")
     except DatasetError:
-        return Image.alpha_composite(
-            Image.new("RGBA", size_wh, _INK), placeholder(size_wh)
-        ).convert("RGB")
-    shrinking = size_wh[0] < image.width
-    resampling = Image.Resampling.LANCZOS if shrinking else Image.Resampling.NEAREST
-    return image.convert("RGB").resize(size_wh, resampling)
+        return None
+    # Enlarged by a fraction, square pixels would come out in uneven sizes.
+    blocky = scale >= 3 or float(scale).is_integer()
+    resampling = Image.Resampling.NEAREST if blocky else Image.Resampling.LANCZOS
+    return view.cut(image, data.index.size_wh(item), resampling)
 
 
-def _draw_mask(canvas: Image.Image, mask: Mask, colour: str, opacity: float) -> None:
+def missing_picture(view: View) -> Image.Image:
+    ground = Image.new("RGBA", view.size_wh, INK)
+    return Image.alpha_composite(ground, placeholder(view.size_wh)).convert("RGB")
+
+
+def _boxes(index: Index, rows: list[int], view: View) -> tuple[list[int], Floats]:
+    """Those of the objects that have a box, and their boxes as xyxy on the canvas."""
+    boxed = [row for row in rows if not np.isnan(index.boxes_xywh[row, 0])]
+    start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-1e6, 1e6), 2)
+    corners = np.hstack([np.minimum(start, start + sides), np.maximum(start, start + sides)])
+    return boxed, view.place(corners)
+
+
+def _draw_mask(canvas: Image.Image, mask: Mask, view: View, colour: str, opacity: float) -> None:
     """Fill it, or with no opacity, outline it."""
-    pixels = np.asarray(Image.fromarray(mask.decode()).resize(canvas.size))
+    whole = Image.fromarray(mask.decode())
+    pixels = np.asarray(view.cut(whole, whole.size, Image.Resampling.NEAREST))
     alpha = pixels * np.uint8(round(255 * opacity))
     if not opacity:
         around = np.pad(pixels, 1)
@@ -109,7 +166,7 @@ def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: in
 
 
 def _draw_anchors(
-    draw: ImageDraw.ImageDraw, assignment: Assignment, look: Look, zoom: Floats
+    draw: ImageDraw.ImageDraw, assignment: Assignment, look: Look, view: View
 ) -> None:
     grid, ignored = assignment.grid, assignment.labels == IGNORED
     positives, number = assignment.match.anchors, look.chosen
@@ -122,7 +179,7 @@ def _draw_anchors(
         if kind not in look.layers:
             continue
         colour = colours.ANCHORS[kind]
-        boxes = assignment.to_picture(grid.boxes(look.scope.narrow(grid, anchors))) * zoom
+        boxes = view.place(assignment.to_picture(grid.boxes(look.scope.narrow(grid, anchors))))
         if len(boxes) > MAX_OUTLINES[kind]:
             draw.point(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour)
             continue
@@ -130,8 +187,8 @@ def _draw_anchors(
             _outline(draw, box, colour if kind == "positive" else f"{colour}60", 1)
 
 
-def _with_heatmap(canvas: Image.Image, heat: Heatmap, zoom: Floats) -> Image.Image:
-    left, top, right, bottom = heat.extent_xyxy * zoom
+def _with_heatmap(canvas: Image.Image, heat: Heatmap, view: View) -> Image.Image:
+    left, top, right, bottom = view.place(np.asarray(heat.extent_xyxy))
     step_x, step_y = heat.values.shape[1] / (right - left), heat.values.shape[0] / (bottom - top)
     cells = Image.fromarray(colours.heat_colours(heat.values)).transform(
         canvas.size, Image.Transform.AFFINE, (step_x, 0, -left * step_x, 0, step_y, -top * step_y)
@@ -139,16 +196,18 @@ def _with_heatmap(canvas: Image.Image, heat: Heatmap, zoom: Floats) -> Image.Ima
     return Image.blend(canvas.convert("L").convert("RGB"), cells, colours.HEAT_OPACITY)
 
 
-def _with_legend(canvas: Image.Image, thresholds: tuple[float, ...]) -> Image.Image:
-    left, width, top = 110, 200, canvas.height + 8
-    framed = Image.new("RGB", (max(canvas.width, left + width + 16), canvas.height + 40), _INK)
+def with_legend(
+    canvas: Image.Image, thresholds: tuple[float, ...], margin: int = 10
+) -> Image.Image:
+    left, width, top = margin + 100, 200, canvas.height + 8
+    framed = Image.new("RGB", (max(canvas.width, left + width + 16), top + 22 + margin), INK)
     framed.paste(canvas)
     scale = colours.heat_colours(np.tile(np.linspace(0, 1, width), (10, 1)))
     framed.paste(Image.fromarray(scale), (left, top))
     draw, font = ImageDraw.Draw(framed), ImageFont.load_default(12)
-    draw.text((10, top + 5), "Best anchor IoU", _PAPER, font, anchor="lm")
+    draw.text((margin, top + 5), "Best anchor IoU", PAPER, font, anchor="lm")
     for value in (0, *thresholds, 1):
         x = left + value * (width - 1)
-        draw.line((x, top, x, top + 13), _PAPER)
-        draw.text((x, top + 15), f"{value:g}", _PAPER, font, anchor="mt")
+        draw.line((x, top, x, top + 13), PAPER)
+        draw.text((x, top + 15), f"{value:g}", PAPER, font, anchor="mt")
     return framed

@@ -2,12 +2,17 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
+from ..dataset.dataset import Dataset
+from ..dataset.pictures import Pictures
 from ..dataset.source import Source
 from ..errors import OutputError
+
+Writer = Callable[[IO[bytes]], object]
 
 
 @contextmanager
@@ -21,14 +26,23 @@ def _explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def check_target(path: Path, source: Source) -> None:
+def check_target(path: Path, source: Source, pictures: Pictures | None = None) -> None:
     """Refuse a path that cannot be written, before the work that would fill it."""
     with _explained(path):
         if path.is_dir():
             raise OutputError(f"{path}: this is a folder. Give a file's name.")
         if not path.parent.is_dir():
             raise OutputError(f"{path}: there is no folder {path.parent}. Make it first.")
-        if path.exists() and any(map(path.samefile, [*source.files, *source.alternatives])):
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise OutputError(f"{path}: this is a pipe or a device. Give a file's name.")
+        own = filter(Path.exists, [*source.files, *source.alternatives])
+        if (
+            any(map(path.samefile, own))
+            or source.is_companion(path)
+            or (pictures and pictures.include(path))
+        ):
             raise OutputError(f"{path}: this is one of the dataset's own files. Give another name.")
 
 
@@ -43,3 +57,13 @@ def replacing(path: Path, source: Source) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def write_all(writers: Mapping[Path, Writer], data: Dataset) -> None:
+    """No file takes its place until every one is written."""
+    for path in writers:
+        check_target(path, data.source, data.pictures)
+    with ExitStack() as drafts:
+        for path, write in writers.items():
+            with drafts.enter_context(replacing(path, data.source)).open("wb") as file:
+                write(file)

@@ -1,6 +1,7 @@
 """Tables as CSV or Parquet."""
 
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,14 +20,21 @@ def check_table_target(path: Path, source: Source) -> None:
 
 
 def write_table(table: pa.Table, path: Path, source: Source) -> None:
-    from pyarrow import csv, parquet
-
     check_table_target(path, source)
     with replacing(path, source) as draft, draft.open("wb") as file:
-        if path.suffix.lower() == ".parquet":
-            parquet.write_table(table, file)
-        else:
-            csv.write_csv(pa.table(list(map(_as_text, table.columns)), table.column_names), file)
+        (write_parquet if path.suffix.lower() == ".parquet" else write_csv)(table, file)
+
+
+def write_parquet(table: pa.Table, file: IO[bytes]) -> None:
+    from pyarrow import parquet
+
+    parquet.write_table(table, file)
+
+
+def write_csv(table: pa.Table, file: IO[bytes]) -> None:
+    from pyarrow import csv
+
+    csv.write_csv(pa.table(list(map(_as_text, table.columns)), table.column_names), file)
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,5 +1,68 @@
 """A selection as a file to download."""
 
-from fastapi import APIRouter
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, Annotated, get_args
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi import Query as Parameter
+from fastapi.responses import StreamingResponse
+
+from ..dataset.query import KEYS
+from ..dataset.source import Progress
+from ..render.overlay import Layer, parse_layers
+from ..sharing.downloads import Download, download
+from ..sharing.exports import KINDS
+from ..sharing.options import Options
+from ..views.browse import Mode
+from .parameters import TAKES_QUERY, Analysed, Data, Filter
+from .work import result_of
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["exports"])
+
+_RECIPE_KEYS = ("recipe", "set", "versus", "versus_set", "sweep")
+_BLOCK = 1 << 20
+
+
+@router.get("/export/{kind}", openapi_extra=TAKES_QUERY, response_class=Response)
+async def get_export(
+    request: Request,
+    data: Data,
+    query: Filter,
+    analysis: Analysed,
+    kind: Annotated[str, Path(description=", ".join(KINDS))],
+    mode: Mode | None = None,
+    layers: Annotated[str | None, Parameter(description=", ".join(get_args(Layer)))] = None,
+    limit: Annotated[int | None, Parameter(description="Cells on a contact sheet.")] = None,
+    all_objects: bool = False,
+) -> Response:
+    """The selection as a file. JSON that needs a file for each split comes as a zip."""
+    given = request.query_params
+    options = Options(
+        analysis,
+        audited=any(key in given for key in _RECIPE_KEYS),
+        filter_text="&".join(f"{key}={value}" for key, value in given.multi_items() if key in KEYS),
+        mode=mode,
+        layers=None if layers is None else parse_layers(layers),
+        limit=limit,
+        all_objects=all_objects,
+    )
+
+    def work(progress: Progress) -> Download:
+        return download(data.where(query), kind, options, progress)
+
+    made = await result_of(request, work)
+    headers = {"Content-Disposition": _attachment(made.name), "Content-Length": str(made.size)}
+    return StreamingResponse(_blocks(made.file), headers=headers, media_type=made.media_type)
+
+
+def _attachment(name: str) -> str:
+    plain = re.sub(r"[^A-Za-z0-9.-]", "_", name)
+    return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, _BLOCK), b"")

@@ -10,6 +10,7 @@ from ...dataset.source import Source
 from ..naming import dataset_name, entries, is_split_folder, split_in, stage
 from ..picture_hints import picture_hints
 from .reader import AnnotationFile, read_splits
+from .writer import as_folder, as_json
 
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
 _JSON = "*.[jJ][sS][oO][nN]"
@@ -47,9 +48,18 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         root=root,
         files=[file.path for file in chosen],
         read=partial(read_splits, chosen),
+        as_folder=partial(as_folder, chosen),
+        as_json=partial(as_json, chosen),
         picture_hints={file.split: file.picture_hints for file in chosen},
         alternatives=[file for file in instances if file not in by_split.values()],
+        is_companion=partial(_is_companion, chosen),
     )
+
+
+def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
+    """Captions, keypoints and other splits' instances, beside the files that are read."""
+    named = _COMPANION.match(file.name) or file.name.startswith("instances_")
+    return bool(named) and any(file.parent.samefile(own.path.parent) for own in chosen)
 
 
 def _out_of_annotations(folder: Path) -> Path:

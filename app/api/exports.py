@@ -1,0 +1,66 @@
+"""Writing a dataset, or the part of one that `where` selected, to files."""
+
+import operator
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..dataset.source import no_progress
+from ..render.overlay import parse_layers
+from ..sharing.exports import export_to
+from ..sharing.options import Options, parse_mode
+from .datasets import Dataset, analysis_of
+from .recipes import PathLike
+
+
+def export(
+    data: Dataset,
+    path: PathLike,
+    recipe: object = None,
+    *,
+    all_objects: bool = False,
+    mode: str | None = None,
+    layers: str | Iterable[str] | None = None,
+    limit: int | None = None,
+    item: str | int | None = None,
+    object: str | int | None = None,
+    scale: float | None = None,
+) -> list[Path]:
+    """Write what the path's ending asks for: .json, .zip, .csv, .parquet or .png.
+
+    Args:
+        recipe: Adds the audit to tables and captions, and decides the layers about anchors.
+        all_objects: Keep every object of the selected pictures, not only those that match.
+        mode: "images" or "objects": what a table's rows or a contact sheet's cells are.
+        layers: What to draw on a .png, as in "boxes,heatmap".
+        limit: The most cells on a contact sheet.
+        item: Draw this picture instead of a contact sheet.
+        object: Draw this object's picture, with its anchors alone.
+        scale: Enlarge or shrink that picture.
+
+    Returns:
+        The paths written: `path`, or one for each split where a JSON file's IDs would clash.
+
+    Raises:
+        OutputError: The path is one of the dataset's own files, or cannot be written.
+
+    Warns:
+        UserWarning: For whatever is left out or changed.
+    """
+    if layers is not None and not isinstance(layers, str):
+        layers = ",".join(layers)
+    options = Options(
+        analysis_of(data, recipe),
+        audited=recipe is not None,
+        mode=parse_mode(mode),
+        layers=None if layers is None else parse_layers(layers),
+        item=None if item is None else str(item),
+        object=None if object is None else str(object),
+        scale=scale,
+        limit=None if limit is None else operator.index(limit),
+        all_objects=all_objects or None,
+    )
+    written, notes = export_to(data, Path(path).expanduser(), options, no_progress)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return written

@@ -1,0 +1,108 @@
+"""What a COCO file holds besides its images and annotations: info, licenses, categories and more.
+
+The index does not keep these, so the first export finds them and leaves them in the cache.
+"""
+
+import json
+import mmap
+from codecs import BOM_UTF8
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ...dataset.cache import cache_folder, cached, digest, index_version
+from ...dataset.dataset import Dataset
+from ...errors import DatasetError
+from ..text import read_json, unquote_non_finite
+
+_BULK = ("images", "annotations")
+_LISTS = ("categories", "licenses")  # whose entries the records point to by ID
+_FILE = "header.json"
+
+
+@dataclass(frozen=True)
+class Header:
+    fields: dict[str, Any]
+    bare_non_finite: bool = False  # the file has a NaN or Infinity, which the index holds in quotes
+
+
+def read_header(file: Path, data: Dataset) -> Header:
+    def build(folder: Path) -> None:
+        there = all(path.is_file() for path in data.source.files)
+        if not there or index_version(data.source) != data.index.version:
+            raise DatasetError(
+                f"{file.name}: the dataset's files have changed since it was opened. Open it again."
+            )
+        (folder / _FILE).write_text(json.dumps(vars(_scan(file))))
+
+    return cached(
+        cache_folder() / "headers" / digest(file, data.source.path, data.source.images),
+        data.index.version,
+        build,
+        lambda ready: Header(**json.loads((ready / _FILE).read_text())),
+    )
+
+
+def _scan(file: Path) -> Header:
+    """The file is mapped and its long lists are skipped, so none of them is held in memory."""
+    with (
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text,
+        memoryview(text)[len(BOM_UTF8) * (text[:3] == BOM_UTF8) :] as view,
+    ):
+        try:
+            members = _small(msgspec.json.decode(view, type=dict[str, msgspec.Raw]))
+        except msgspec.DecodeError:
+            members = None
+    if bare := members is None:
+        members = _small(read_json(file, dict[str, msgspec.Raw]))
+    text_again = msgspec.json.encode(members)
+    fields = json.loads(unquote_non_finite(text_again) if bare else text_again)
+    # pycocotools fails on a category that is no object or has no "id".
+    listed = [entry for entry in fields.get("categories") or [] if isinstance(entry, dict)]
+    return Header(fields | {"categories": [{"id": None} | entry for entry in listed]}, bare)
+
+
+def _small(members: dict[str, msgspec.Raw]) -> dict[str, msgspec.Raw]:
+    return {key: value.copy() for key, value in members.items() if key not in _BULK}
+
+
+def headers_clash(headers: Sequence[Header]) -> bool:
+    """Whether splits give an ID to different categories or licences, or a category several IDs."""
+    for key, same, other in (
+        ("categories", "id", "name"),
+        ("categories", "name", "id"),
+        ("licenses", "id", "name"),
+    ):
+        known: dict[str, set[str]] = {}
+        for header in headers:
+            own: dict[str, set[str]] = {}
+            for entry in _entries(header.fields, key):
+                own.setdefault(str(entry.get(same)), set()).add(str(entry.get(other)))
+            if any(known.setdefault(value, meant) != meant for value, meant in own.items()):
+                return True
+    return False
+
+
+def joined_fields(headers: Mapping[str, Header]) -> dict[str, Any]:
+    """The first split's fields, and what the others add. What differs goes under `by_split`."""
+    joined: dict[str, Any] = {}
+    differing: dict[str, dict[str, Any]] = {}
+    for split, header in headers.items():
+        for key, value in header.fields.items():
+            if json.dumps(joined.setdefault(key, value)) == json.dumps(value):
+                continue
+            if key in _LISTS and isinstance(joined[key], list):
+                known = {str(entry.get("id")) for entry in _entries(joined, key)}
+                new = [e for e in _entries(header.fields, key) if str(e.get("id")) not in known]
+                joined[key] = [*joined[key], *new]
+            differing.setdefault(split, {})[key] = value
+    return {"by_split": differing} | joined if differing else joined
+
+
+def _entries(fields: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    listed = fields.get(key)
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []

@@ -1,0 +1,57 @@
+"""The names that pictures go by in an export. None tells where a file lies on this machine."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..dataset.picture_files import PictureName
+from .naming import portable
+
+_ABSOLUTE = r"^([A-Za-z]:|[/\\]|~[/\\]|file:)"
+
+
+def without_local_paths(file_names: pa.ChunkedArray) -> pa.Array:
+    """An absolute name keeps its last part, or its last two where that would be ambiguous."""
+    names = file_names.combine_chunks()
+    absolute = pc.match_substring_regex(names, _ABSOLUTE).fill_null(False)
+    if not pc.any(absolute).as_py():
+        return names
+    distinct = pc.unique(names).drop_null()
+    paths = [PictureName(name, None).path for name in distinct.to_pylist()]
+    short = _shortened(paths, pc.match_substring_regex(distinct, _ABSOLUTE).to_pylist())
+    shortened = pa.array(map(str, short), pa.string()).take(pc.index_in(names, distinct))
+    return pc.if_else(absolute, shortened, names)
+
+
+def zip_names(items: pa.Table) -> list[str]:
+    """A relative path for each `file_name` and `url`. It stays inside its folder on any system.
+
+    Different names never get the same path, even where capitals do not count.
+    """
+    given = [
+        PictureName(name, None if name else url)
+        for name, url in zip(*items.to_pydict().values(), strict=True)
+    ]
+    distinct = list(dict.fromkeys(given))
+    foreign = [n.is_stale or not n.file_name or "://" in n.file_name for n in distinct]
+    places: dict[PictureName, str] = {}
+    uses: Counter[str] = Counter()
+    for name, path in zip(distinct, _shortened([n.path for n in distinct], foreign), strict=True):
+        place = wanted = PurePosixPath(*map(portable, path.parts or ("",)))
+        while uses[str(place).lower()]:
+            uses[str(wanted).lower()] += 1
+            place = wanted.with_stem(f"{wanted.stem}~{uses[str(wanted).lower()]}")
+        uses[str(place).lower()] += 1
+        places[name] = str(place)
+    return [places[name] for name in given]
+
+
+def _shortened(paths: Sequence[PurePosixPath], which: Sequence[bool]) -> list[PurePosixPath]:
+    uses = Counter(path.name for path in paths)
+    return [
+        PurePosixPath(path.parent.name if uses[path.name] > 1 else "", path.name) if cut else path
+        for path, cut in zip(paths, which, strict=True)
+    ]

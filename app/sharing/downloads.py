@@ -1,0 +1,48 @@
+"""An export as one file that has no name on disk, so that nothing is ever left behind."""
+
+import re
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+from ..dataset.dataset import Dataset
+from ..dataset.source import Progress
+from ..errors import NotFoundError, OutputError, suggest
+from .exports import KINDS, prepare
+from .options import Options
+from .subsets import write_zip
+
+_LONGEST_NAME = 60
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    media_type: str
+    file: IO[bytes]  # open at its start; closing it deletes it
+    size: int
+
+
+def download(data: Dataset, kind: str, options: Options, progress: Progress) -> Download:
+    if kind not in KINDS:
+        raise NotFoundError(f"{kind!r} is no kind of export. {suggest(kind, list(KINDS))}")
+    stem = re.sub(r"[^\w-]+", "-", data.name)[:_LONGEST_NAME].strip("-") or "dataset"
+    writers = prepare(data, KINDS[kind], options, progress).writers
+    if not (write := writers.get("")):
+        members = {f"{stem}_{split}.{kind}": each for split, each in writers.items()}
+        kind, write = "zip", partial(write_zip, members, progress)
+    try:
+        with ExitStack() as unless_done:
+            file = unless_done.enter_context(tempfile.TemporaryFile())
+            write(file)
+            size = file.tell()
+            file.seek(0)
+            unless_done.pop_all()
+    except OSError as error:
+        raise OutputError(
+            f"The server cannot hold the export ({error.strerror}). "
+            "Narrow the filter, or use anchorscope export."
+        ) from error
+    return Download(f"{stem}.{kind}", KINDS[kind].media_type, file, size)

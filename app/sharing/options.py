@@ -1,0 +1,41 @@
+"""What an export is asked for, and what it gives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast, get_args
+
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..errors import QueryError, suggest
+from ..render.overlay import Layer
+from ..views.browse import Mode
+from .files import Writer
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves the choice to the kind of export."""
+
+    analysis: AnchorAnalysis
+    audited: bool = False  # tables and captions say what the audit found
+    filter_text: str = ""  # for a sheet's heading
+    mode: Mode | None = None  # a row or a cell for each picture, or for each object
+    layers: Sequence[Layer] | None = None
+    item: str | None = None
+    object: str | None = None
+    scale: float | None = None
+    limit: int | None = None
+    all_objects: bool | None = None  # of the selected pictures, whether they match or not
+
+
+@dataclass(frozen=True)
+class Export:
+    """Checked and ready to write."""
+
+    writers: Mapping[str, Writer]  # one file named "", or a file for each split
+    notes: Sequence[str] = ()  # what is left out or changed
+
+
+def parse_mode(text: str | None) -> Mode | None:
+    if text not in (None, *get_args(Mode)):
+        raise QueryError(f"{text!r} is not a mode. {suggest(str(text), get_args(Mode))}")
+    return cast(Mode | None, text)

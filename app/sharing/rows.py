@@ -1,0 +1,120 @@
+"""A selection as a flat table, with a row for each object or for each picture."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.records import VERDICTS
+from ..anchors.audit.table import detailed_table
+from ..dataset.dataset import Dataset
+from ..dataset.index import Index
+from ..dataset.query import SIZES
+from ..dataset.selection import Selection, size_classes
+from ..dataset.source import Progress
+from ..dataset.splits import Rows
+from ..formats.shared_names import without_local_paths
+from .options import Export, Options
+
+_Columns = dict[str, object]
+
+
+def table_export(
+    write: Callable[[pa.Table, IO[bytes]], None],
+    data: Dataset,
+    options: Options,
+    progress: Progress,
+) -> Export:
+    analysis = options.analysis if options.audited and data.index.has_objects else None
+    if analysis:  # here, for the progress; the columns then find them done
+        analysis.audit(progress)
+        if analysis.versus:
+            analysis.other_audit(progress)
+        if analysis.sizes:
+            analysis.sweep(progress)
+    progress("writing the table", 0)
+    if not data.index.has_objects:
+        columns = _labelled_pictures(data.selection)
+    elif options.mode == "images":
+        columns = _pictures(data.selection, analysis)
+    else:
+        columns = _objects(data.selection, analysis)
+    table = pa.table(columns)
+    notes = [] if len(table) else ["The table has no rows: the filter selects nothing to list."]
+    return Export({"": partial(write, table)}, notes)
+
+
+def _objects(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
+    index, rows = selection.index, selection.objects
+    items, sizes = index.object_items[rows], size_classes(index.areas[rows])
+    boxes = index.boxes_xywh[rows].T
+    columns = {
+        "id": index.objects["id"].take(rows),
+        "source_id": index.objects["source_id"].take(rows),
+        "item": index.items["id"].take(items),
+        "item_source_id": index.items["source_id"].take(items),
+        "split": _splits(index, items),
+        "file_name": without_local_paths(index.items["file_name"].take(items)),
+        "image_width": index.sizes_wh[items, 0],
+        "image_height": index.sizes_wh[items, 1],
+        **_categories(index, index.object_categories[rows]),
+        **{
+            name: pa.array(values, from_pandas=True)
+            for name, values in zip(("x", "y", "width", "height"), boxes, strict=True)
+        },
+        "area": pa.array(index.areas[rows], from_pandas=True),
+        "size": pa.array(list(SIZES)).take(pa.array(sizes, mask=sizes < 0)),
+        "crowd": index.crowd[rows],
+        "ignore": index.ignore[rows],
+    }
+    if analysis:
+        audit = detailed_table(selection, analysis)
+        columns |= {name: audit[name] for name in audit.column_names if name not in columns}
+    return columns
+
+
+def _pictures(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
+    index, rows = selection.index, selection.items
+    chosen = np.flatnonzero(selection.object_flags)
+
+    def count(objects: Rows) -> Rows:
+        return np.bincount(index.object_items[objects], minlength=len(index.items))[rows]
+
+    columns = {
+        "id": index.items["id"].take(rows),
+        "source_id": index.items["source_id"].take(rows),
+        "split": _splits(index, rows),
+        "file_name": without_local_paths(index.items["file_name"].take(rows)),
+        **{name: index.items[name].take(rows) for name in ("width", "height", "licence")},
+        "objects": index.object_counts[rows],
+        "selected_objects": count(chosen),
+    }
+    if analysis:
+        verdicts = analysis.audit().outcomes.verdicts[chosen]
+        columns |= {str(name): count(chosen[verdicts == k]) for k, name in enumerate(VERDICTS)}
+    return columns
+
+
+def _labelled_pictures(selection: Selection) -> _Columns:
+    index, rows = selection.index, selection.items
+    labels = index.item_categories[rows]
+    numbers = index.categories["id"].take(pa.array(labels, mask=labels < 0))
+    return {
+        "id": index.items["id"].take(rows),
+        "split": _splits(index, rows),
+        "label": numbers.cast(pa.int64()),
+        **_categories(index, labels),
+        **{name: index.items[name].take(rows) for name in ("width", "height")},
+    }
+
+
+def _splits(index: Index, items: Rows) -> pa.Array:
+    return pa.array(index.split_names).take(index.item_splits[items])
+
+
+def _categories(index: Index, rows: Rows) -> _Columns:
+    own = index.categories.select(["name", "supercategory"]).take(pa.array(rows, mask=rows < 0))
+    return {"category": own["name"], "supercategory": own["supercategory"]}

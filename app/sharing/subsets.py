@@ -1,0 +1,70 @@
+"""A selection in its dataset's own format: annotations alone, or zipped with the pictures."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+import pyarrow as pa
+
+from ..dataset.dataset import Dataset
+from ..dataset.source import Progress
+from ..errors import DatasetError, OutputError
+from .files import Writer
+from .options import Export, Options
+from .tables import write_csv
+
+NOTES = "NOTES.txt"
+
+
+def json_export(data: Dataset, options: Options, progress: Progress) -> Export:
+    if data.source.as_json is None:
+        raise OutputError(
+            f"{data.name} has one label a picture, which COCO's JSON cannot hold. "
+            "Export it as .zip for its own format, or as .csv."
+        )
+    subset = data.source.as_json(data, progress)
+    return Export(
+        {name: partial(_write, each) for name, each in subset.files.items()}, subset.notes
+    )
+
+
+def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
+    subset = data.source.as_folder(data, progress)
+    members: dict[str, Path | Writer] = {
+        name: content if isinstance(content, Path) else partial(_write, content)
+        for name, content in subset.files.items()
+    }
+    if subset.notes:  # whoever is sent the file should know too
+        members[NOTES] = partial(_write, [f"{note}\n".encode() for note in subset.notes])
+    return Export({"": partial(write_zip, members, progress)}, subset.notes)
+
+
+def write_zip(members: Mapping[str, Path | Writer], progress: Progress, file: IO[bytes]) -> None:
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        for done, (name, content) in enumerate(members.items()):
+            progress("zipping", done / len(members))
+            if isinstance(content, Path):
+                _check_readable(content)
+                archive.write(content, name, ZIP_STORED)  # pictures are compressed already
+            else:
+                with archive.open(name, "w", force_zip64=True) as member:
+                    content(member)
+
+
+def _check_readable(path: Path) -> None:
+    """Later, the fault would seem to be the zip's."""
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise DatasetError(
+            f"{path.name} cannot be read ({error.strerror}). Check the file and its permissions."
+        ) from error
+
+
+def _write(content: pa.Table | Iterable[bytes], file: IO[bytes]) -> None:
+    if isinstance(content, pa.Table):
+        write_csv(content, file)
+    else:
+        file.writelines(content)
