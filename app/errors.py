@@ -28,6 +28,10 @@ class OutputError(AnchorscopeError):
     """A file cannot be written where it was asked for."""
 
 
+class SavedError(AnchorscopeError):
+    """Saved views and flags cannot be read or changed as asked."""
+
+
 class UnhonouredWarning(UserWarning):
     """A framework's setting affects assignment, and the recipe does not reproduce it."""
 

@@ -10,6 +10,7 @@ from ..anchors.recipes import DEFAULT_PRESET
 from ..dataset import dataset
 from ..dataset.query import Query
 from ..formats.recognition import open_dataset
+from ..sharing.saved.flags import with_flags
 from .recipes import PathLike, as_recipe
 
 Sizes = str | int | Iterable[int]
@@ -35,7 +36,9 @@ class Dataset(dataset.Dataset):
         Each of the three stays as an earlier `where` had it, unless it is given.
         """
         query = Query.parse(query) if isinstance(query, str) else query
-        return super().where(analysis_of(self, recipe, versus, sweep).joined_to(query))
+        return super().where(
+            analysis_of(self, recipe, versus, sweep).joined_to(with_flags(query, self))
+        )
 
 
 def analysis_of(

@@ -9,6 +9,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.sweep import parse_sizes
 from ..dataset.dataset import Dataset
 from ..dataset.query import Query
+from ..sharing.saved.flags import with_flags
 from .recipe import chosen_recipe
 from .terminal import open_with_progress, progress_bar
 
@@ -41,4 +42,4 @@ def open_analysed(
     data = open_with_progress(path, images)
     analysis = AnchorAnalysis(data.index, recipe, other, sizes)
     with progress_bar() as progress:
-        return data.where(analysis.joined_to(query, progress)), analysis
+        return data.where(analysis.joined_to(with_flags(query, data), progress)), analysis

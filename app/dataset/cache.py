@@ -36,10 +36,17 @@ T = TypeVar("T")
 
 
 def cache_folder() -> Path:
+    return _home("cache") or platformdirs.user_cache_path("anchorscope")
+
+
+def data_folder() -> Path:
+    """For what cannot be rebuilt."""
+    return _home("data") or platformdirs.user_data_path("anchorscope")
+
+
+def _home(name: str) -> Path | None:
     home = os.environ.get("ANCHORSCOPE_HOME")
-    return (
-        Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("anchorscope")
-    )
+    return Path(home).expanduser() / name if home else None
 
 
 def digest(*parts: object) -> str:

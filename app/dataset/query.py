@@ -1,7 +1,7 @@
 """A filter and a sort, spelt the same way in URLs, on the command line and in Python."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Protocol
 from urllib.parse import parse_qsl
@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import QueryError, suggest
+from .splits import Rows
 
 MAX_CONDITIONS = 5_000
+ANY_FLAG = "*"
 MATCHES = ("any", "all", "none")
 ANALYSED_SORTS = ("verdict", "cause", "best_iou", "positives")
 SORTS = (
@@ -67,6 +69,13 @@ class Analysis(Protocol):
         """What one of `ANALYSED_SORTS` sorts by."""
 
 
+class Flagged(Protocol):
+    """Where users' flags lie."""
+
+    def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
+        """The items, and the objects, that have a flag with one of the labels."""
+
+
 @dataclass(frozen=True)
 class Query:
     """Several values of one key are alternatives; different keys must all hold.
@@ -85,6 +94,7 @@ class Query:
     objects: tuple[Range, ...] = ()
     id: tuple[str, ...] = ()
     search: str = ""
+    flag: tuple[str, ...] = ()  # labels, or ANY_FLAG
     sort: str = "order"  # one of SORTS, after a minus sign for descending
     seed: int = 0
     # From here on, the filters ask `analysis`.
@@ -99,6 +109,7 @@ class Query:
     change: tuple[str, ...] = ()
     varies: bool | None = None
     analysis: Analysis | None = None
+    flagged: Flagged | None = None
 
     @property
     def analysed(self) -> dict[str, Any]:
@@ -134,11 +145,13 @@ class Query:
         return cls(**{key: _read(key, given) for key, given in values.items()})
 
 
-KEYS = [field.name for field in fields(Query) if field.name != "analysis"]
+KEYS = [field.name for field in fields(Query) if field.name not in ("analysis", "flagged")]
 ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
 
 
 def _read(key: str, given: list[str]) -> Any:
+    if key == "flag":
+        return tuple(label.strip() for label in given)
     if key in ("category", "supercategory", "without", "split", "id"):
         return tuple(given)  # a name may hold a comma, so these are split against the dataset
     parts = [part.strip() for value in given for part in value.split(",")]

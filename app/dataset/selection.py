@@ -56,6 +56,11 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     if within is not None:
         items &= within.item_flags
     eligible = within.object_flags if within else np.ones(len(index.objects), np.bool_)
+    if query.flag:
+        flagged_items, flagged_objects = _flagged(index, query)
+        eligible = eligible & flagged_objects
+        flagged_items[index.object_items[eligible]] = True
+        items &= flagged_items
 
     terms = _category_terms(index, "category", query.category)
     terms += _supercategory_terms(index, query.supercategory)
@@ -135,6 +140,18 @@ def _item_conditions(index: Index, query: Query) -> Flags:
         found[index.object_items[_has_id(index.objects, query.search)]] = True
         flags &= found
     return flags
+
+
+def _flagged(index: Index, query: Query) -> tuple[Flags, Flags]:
+    """A picture's flag counts for each of its objects."""
+    if query.flagged is None:
+        raise QueryError("The filter flag needs the saved flags. Use it through anchorscope.open.")
+    item_rows, object_rows = query.flagged.rows(query.flag)
+    items = np.zeros(len(index.items), np.bool_)
+    items[item_rows] = True
+    objects = np.repeat(items, index.object_counts)
+    objects[object_rows] = True
+    return items, objects
 
 
 def _has_id(table: pa.Table, text: str) -> Flags:

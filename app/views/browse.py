@@ -12,7 +12,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Tally, tally
 from ..anchors.audit.records import CAUSES, VERDICTS
 from ..dataset.index import Index
-from ..dataset.query import ASPECTS, SIZES, Query, Range
+from ..dataset.query import ANY_FLAG, ASPECTS, SIZES, Flagged, Query, Range
 from ..dataset.selection import Flags, Selection, in_ranges, select
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
@@ -100,11 +100,23 @@ class Tile:
     category: int | None  # of the picture's label, or of the cropped object
     window: Window
     shapes: list[Shape]
+    flagged: bool = False
 
 
-def tiles(index: Index, query: Query, mode: Mode, start: int, count: int) -> list[Tile]:
+def tiles(
+    index: Index, query: Query, mode: Mode, start: int, count: int, flags: Flagged
+) -> list[Tile]:
+    """A picture counts as flagged if one of its objects is."""
     selection = selected(index, query)
     rows = _order(selection, mode)[start : start + count]
+    items, objects = flags.rows([ANY_FLAG])
+    marked = objects if mode == "objects" else np.append(items, index.object_items[objects])
+    listed = zip(plain_tiles(selection, mode, rows), np.isin(rows, marked).tolist(), strict=True)
+    return [replace(tile, flagged=flagged) for tile, flagged in listed]
+
+
+def plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
+    index = selection.index
     if mode == "objects":
         return [_object_tile(selection, row) for row in rows.tolist()]
     items = index.items.select(["id", "file_name"]).take(rows).to_pylist()

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import pyarrow.compute as pc
 
 from ..dataset.dataset import Dataset
-from ..dataset.query import Query
+from ..dataset.selection import Selection
 from ..errors import DatasetError
-from .browse import selected
 from .findings import FindingView, finding_views
 from .objects import Shape, shape_of
 
@@ -29,14 +28,13 @@ class ItemView:
     shapes: list[Shape]
 
 
-def item_view(data: Dataset, query: Query, item: int) -> ItemView:
+def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
     index = data.index
     [row] = index.items.slice(item, 1).to_pylist()
     try:
         problems = list(data.pictures.load(item, scale=1 / 8).notes)
     except DatasetError as error:
         problems = [str(error)]
-    selection = selected(index, query)
     return ItemView(
         id=row["id"],
         split=row["split"],

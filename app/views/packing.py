@@ -13,8 +13,11 @@ Packed = str
 
 
 def pack(values: ArrayLike, dtype: str) -> Packed:
-    raw = np.ascontiguousarray(values, np.dtype(dtype).newbyteorder("<")).tobytes()
-    return base64.b64encode(zlib.compress(raw, 1)).decode()
+    return deflated(np.ascontiguousarray(values, np.dtype(dtype).newbyteorder("<")).tobytes())
+
+
+def deflated(raw: bytes, level: int = 1) -> Packed:
+    return base64.b64encode(zlib.compress(raw, level)).decode()
 
 
 def finite(value: Any) -> float | None:

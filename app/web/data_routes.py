@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 from ..errors import NotFoundError
 from ..formats.recognition import is_stale
+from ..sharing.saved.flags import flagged
 from ..views import browse
 from ..views.findings import FindingView, RecordField, finding_views, record_fields
 from ..views.item import ItemView, item_view
@@ -50,7 +51,7 @@ def get_selection(data: Data, query: Filter) -> browse.SelectionView:
 def get_tiles(
     data: Data, query: Filter, mode: browse.Mode = "images", start: Start = 0, count: Count = 32
 ) -> list[browse.Tile]:
-    return browse.tiles(data.index, query, mode, start, count)
+    return browse.tiles(data.index, query, mode, start, count, flagged(data))
 
 
 @router.get("/{name}/place", openapi_extra=TAKES_QUERY)
@@ -62,7 +63,7 @@ def get_place(
 
 @router.get("/{name}/item", openapi_extra=TAKES_QUERY)
 def get_item(data: Data, query: Filter, subject: Subject) -> ItemView:
-    return item_view(data, query, subject.item)
+    return item_view(data, browse.selected(data.index, query), subject.item)
 
 
 @router.get("/{name}/records/{number}")

@@ -15,6 +15,7 @@ from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
 from ..anchors.result import AssignmentResult, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
+from ..sharing.saved.flags import with_flags
 from .catalogue import Catalogue
 from .work import result_of
 
@@ -74,8 +75,9 @@ def _analysis(
 Analysed = Annotated[AnchorAnalysis, Depends(_analysis)]
 
 
-def _plain_query(request: Request) -> Query:
-    return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
+def _plain_query(request: Request, data: Data) -> Query:
+    pairs = request.query_params.multi_items()
+    return with_flags(Query.from_pairs(pair for pair in pairs if pair[0] in KEYS), data)
 
 
 PlainFilter = Annotated[Query, Depends(_plain_query)]

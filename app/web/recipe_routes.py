@@ -6,9 +6,9 @@ from fastapi.concurrency import run_in_threadpool
 from ..anchors.frameworks import Snippet, export_snippet
 from ..anchors.recipes import MAX_RECIPE_BYTES, to_toml
 from ..anchors.sources import read_recipe
-from ..errors import RecipeError
 from ..formats.text import decode_text
 from ..views.recipe import RecipeLink, recipe_link
+from .bodies import read_body
 from .parameters import EditedRecipe
 
 router = APIRouter(prefix="/api/recipe", tags=["recipes"])
@@ -27,13 +27,5 @@ def get_snippet(recipe: EditedRecipe) -> Snippet:
 @router.post("/import")
 async def import_recipe(request: Request, file_name: str) -> RecipeLink:
     """Read the body as a recipe or a framework's config. Nothing is stored or executed."""
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MAX_RECIPE_BYTES:
-            raise RecipeError(
-                f"{file_name}: it is past the limit of {MAX_RECIPE_BYTES:,} bytes. "
-                "Is it the right file?"
-            )
-    text = decode_text(bytes(content), file_name)
+    text = decode_text(await read_body(request, MAX_RECIPE_BYTES, file_name), file_name)
     return recipe_link(await run_in_threadpool(read_recipe, text, file_name))

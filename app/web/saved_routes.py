@@ -1,5 +1,129 @@
-"""Saved views and flags."""
+"""Saved views, flags, and the ways to share a view."""
 
-from fastapi import APIRouter
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from fastapi import Query as Parameter
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+from msgspec import Struct
+
+from ..formats.text import decode_text
+from ..sharing.commands import Commands, commands_for
+from ..sharing.saved import deletions, flags, transfer, views
+from ..sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
+from ..sharing.saved.marks import NOWHERE
+from ..sharing.saved.records import Address, Name, Note
+from ..views.browse import Mode, selected
+from .bodies import json_body, read_body, takes
+from .parameters import TAKES_QUERY, Data, Filter, Open, Subject
 
 router = APIRouter(tags=["saved"])
+_DATASET = "/api/datasets/{name}"
+
+
+class NewView(Struct):
+    name: Name
+    view: Address
+    note: Note = ""
+
+
+class ViewChange(Struct):
+    name: Name | None = None
+    note: Note | None = None
+
+
+class NewFlag(Struct):
+    label: Name
+    note: Note = ""
+
+
+@router.get("/v/{view_id}", response_class=RedirectResponse)
+def open_short_link(catalogue: Open, view_id: str) -> str:
+    saved = views.find_view(view_id, catalogue.names)
+    return f"../d/{quote(saved.dataset, safe='')}?{views.address_of(saved)}"
+
+
+@router.get(f"{_DATASET}/commands")
+def get_commands(request: Request, data: Data) -> Commands:
+    """The command and the Python that match a view. It takes all of the URL's keys."""
+    return commands_for(data, request.query_params.multi_items())
+
+
+@router.get(f"{_DATASET}/saved")
+def get_saved(data: Data) -> Listing:
+    return listing(data)
+
+
+@router.post(f"{_DATASET}/views", openapi_extra=takes(NewView))
+def save_view(data: Data, new: Annotated[NewView, json_body(NewView)]) -> ViewEntry:
+    return ViewEntry.of(views.save_view(data.name, new.name, new.note, new.view))
+
+
+@router.patch(f"{_DATASET}/views/{{view_id}}", openapi_extra=takes(ViewChange))
+def change_view(
+    data: Data, view_id: str, change: Annotated[ViewChange, json_body(ViewChange)]
+) -> ViewEntry:
+    return ViewEntry.of(views.change_view(data.name, view_id, change.name, change.note))
+
+
+@router.delete(f"{_DATASET}/views/{{view_id}}")
+def delete_view(data: Data, view_id: str) -> deletions.Deletion:
+    return views.delete_view(data.name, view_id)
+
+
+@router.get(f"{_DATASET}/flags")
+def get_flags(data: Data, subject: Subject) -> list[FlagEntry]:
+    return flags_of_item(data, subject.item)
+
+
+@router.post(f"{_DATASET}/flags", openapi_extra=takes(NewFlag))
+def add_flag(data: Data, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]) -> int:
+    """Flag the picture, or its `object`."""
+    on_object = subject.object is not None
+    rows = np.array([subject.object if on_object else subject.item])
+    return flags.add_flags(data, rows, on_object, new.label, new.note)
+
+
+@router.delete(f"{_DATASET}/flags")
+def remove_flags(
+    data: Data,
+    key: Annotated[int | None, Parameter(ge=0, lt=1 << 63)] = None,
+    label: str | None = None,
+    which: Literal["attached", "orphans"] = "attached",
+) -> deletions.Deletion:
+    """One flag by its `key`; or all that have a `label`; or all orphans."""
+    found = flags.flagged(data)
+    orphans = found.items == NOWHERE
+    chosen = orphans if which == "orphans" else found.having([label or ""]) & ~orphans
+    return flags.remove_flags(
+        data.name, found.keys[chosen].tolist() if key is None else [key], label
+    )
+
+
+@router.post(f"{_DATASET}/flags/selection", openapi_extra=takes(NewFlag) | TAKES_QUERY)
+def flag_selection(
+    data: Data, query: Filter, new: Annotated[NewFlag, json_body(NewFlag)], mode: Mode = "images"
+) -> int:
+    selection, on_objects = selected(data.index, query), mode == "objects"
+    rows = np.flatnonzero(selection.object_flags if on_objects else selection.item_flags)
+    return flags.add_flags(data, rows, on_objects, new.label, new.note)
+
+
+@router.post(f"{_DATASET}/deletions/{{deletion}}/undo")
+def undo_deletion(data: Data, deletion: str) -> None:
+    deletions.undo(data.name, deletion)
+
+
+@router.get(f"{_DATASET}/saved.json", response_class=Response)
+def export_saved(data: Data) -> Response:
+    return Response(transfer.export_saved(data.name), media_type="application/json")
+
+
+@router.post("/api/saved")
+async def import_saved(request: Request, file_name: str = "The file") -> transfer.Imported:
+    """Add the views and flags of an exported file, each to the dataset that it names."""
+    text = decode_text(await read_body(request, transfer.MAX_BYTES, file_name), file_name)
+    return await run_in_threadpool(transfer.import_saved, text, file_name)

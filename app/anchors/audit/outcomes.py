@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,10 +30,14 @@ class Outcomes:
 
     @property
     def nbytes(self) -> int:
-        return sum(column.nbytes for column in vars(self).values())
+        return sum(column.nbytes for column in list(vars(self).values()))
+
+    @cached_property
+    def use_ends(self) -> NDArray[np.int64]:
+        return np.cumsum(self.use_counts, dtype=np.int64)
 
     def on_planes(self, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Flag the objects that have a positive on one of the flagged planes."""
         so_far = np.concatenate([[0], np.cumsum(wanted[self.use_planes])])
-        ends = np.cumsum(self.use_counts)
+        ends = self.use_ends
         return np.asarray(so_far[ends] > so_far[ends - self.use_counts])

@@ -8,7 +8,7 @@ import { sweepReport } from "anchorscope/audit/sweep.js";
 import { chips } from "anchorscope/browse/chips.js";
 import { filterValues } from "anchorscope/browse/filters.js";
 import { followedMark, showTips } from "anchorscope/charts/marks.js";
-import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, segmented, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted, size } from "anchorscope/core/format.js";
@@ -24,9 +24,10 @@ export function mountAnchors(root) {
   state.watch(["page", "report", "rank", ...FIT_KEYS], () => {
     if (currentPage() === "anchors" && !root.hasChildNodes()) build(root, reports);
   });
-  shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (k) =>
-    open(REPORTS[k][0]),
-  );
+  if (hasServer)
+    shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (k) =>
+      open(REPORTS[k][0]),
+    );
   shortcut("Anchors", ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Move in a chart");
   return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
 }
@@ -43,8 +44,8 @@ function open(name) {
  */
 function build(root, reports) {
   const audit = report({ name: "audit", kind: "audit", drawnWith: ["rank"], draw: drawAudit });
-  const parts = [audit, compareReport(), sweepReport(), fitReport()].map((part) =>
-    h("div", {}, part),
+  const parts = [audit, ...(hasServer ? [compareReport(), sweepReport(), fitReport()] : [])].map(
+    (part) => h("div", {}, part),
   );
   fill(reports, parts);
   showTips(reports);
@@ -77,11 +78,16 @@ function build(root, reports) {
     filterMenu("size", "All sizes", ["small", "medium", "large"]),
     filterMenu("split", "All splits", dataset.splits),
   );
+  const whole = h("p", { class: "summary" }, "The audit of all the objects in this file");
   const selected = h("div", { class: "row selected" }, chips(CHOOSING_KEYS));
   fill(
     root,
     h("aside", { class: "sidebar", "aria-label": "Recipe and its settings" }, head, editor),
-    h("div", { class: "toolbar" }, tabs.element, toggle, selected, menus),
+    h(
+      "div",
+      { class: "toolbar" },
+      hasServer ? [tabs.element, toggle, selected, menus] : [whole, toggle],
+    ),
     reports,
   );
 }

@@ -1,7 +1,7 @@
 // One report of the Anchors page: it asks for its figures, shows their progress, and draws them.
 
 import { clearFilters, FILTER_KEYS } from "anchorscope/browse/filters.js";
-import { currentPage, source, state } from "anchorscope/core/context.js";
+import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -22,7 +22,7 @@ export const CHOOSING_KEYS = FILTER_KEYS.filter((key) => !state.auditKeys.includ
 const QUIET_MS = 250; // quick work shows no progress, which would only flicker
 
 export function currentReport() {
-  return REPORTS.find(([name]) => name === state.get("report"))?.[0] ?? "audit";
+  return REPORTS.find(([name]) => hasServer && name === state.get("report"))?.[0] ?? "audit";
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { rangeFacet } from "anchorscope/browse/facets.js";
 import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
-import { currentPage, source, state } from "anchorscope/core/context.js";
+import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, problem, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
@@ -24,6 +24,7 @@ export function anchorFacets() {
     select("Preset for these filters", PRESETS, chooseRecipe),
     h("div", { class: "hint" }),
   ];
+  presets.disabled = !hasServer;
   const lists = {
     verdict: choices("verdict", VERDICT_MEANINGS, verdictBadge),
     cause: choices("cause", CAUSE_MEANINGS, causeName),
@@ -98,7 +99,7 @@ function choices(key, meanings, labelOf) {
     /** @param {Record<string, number>} counts */
     show(counts, hideEmpty = false) {
       for (const { value, tally, choose } of rows) {
-        tally.textContent = compact(counts[value]);
+        tally.textContent = compact(counts[value] ?? 0);
         choose.hidden = hideEmpty && !counts[value] && choose.ariaPressed !== "true";
       }
     },

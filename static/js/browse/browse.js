@@ -7,10 +7,19 @@ import { facets, searchBox } from "anchorscope/browse/facets.js";
 import { clearFilters } from "anchorscope/browse/filters.js";
 import { Grid } from "anchorscope/browse/grid.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
-import { currentPage, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
+import {
+  currentPage,
+  gridMode,
+  hasObjects,
+  hasServer,
+  source,
+  state,
+} from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { Latest } from "anchorscope/core/timing.js";
+import { flagFacet } from "anchorscope/saved/facet.js";
+import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** @param {HTMLElement} root */
 export function mountBrowse(root) {
@@ -27,6 +36,7 @@ export function mountBrowse(root) {
       searchBox(),
       categories.element,
       others.element,
+      hasServer && flagFacet(),
       hasObjects && anchorFacets(),
     ),
     bar.element,
@@ -45,6 +55,10 @@ export function mountBrowse(root) {
 
   const latest = new Latest();
   state.watchQuery(["mode", "page"], load);
+  onSavedChange(() => {
+    grid.store.forgetTiles();
+    load();
+  });
 
   function load() {
     const [query, mode] = [state.query, gridMode()];

@@ -20,6 +20,7 @@ const WORDS = {
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
   objects: (value) => `${range(value)} objects`,
   search: (value) => `“${value}”`,
+  flag: (value) => (value === "*" ? "flagged" : `flagged “${value}”`),
   cause: causeName,
   best_iou: (value) => `best IoU ${range(value)}`,
   positives: (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,

@@ -12,7 +12,8 @@ export const FILTER_KEYS = state.queryKeys.filter((key) => !["sort", "seed"].inc
 
 /** @param {string} key */
 export function filterValues(key) {
-  const whole = (/** @type {string} */ value) => key === "search" || names.has(value);
+  const whole = (/** @type {string} */ value) =>
+    ["search", "flag"].includes(key) || names.has(value);
   return state
     .all(key)
     .flatMap((value) => (whole(value) ? value : value.split(",").map((x) => x.trim())));

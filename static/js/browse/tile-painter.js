@@ -64,6 +64,20 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     ctx.restore();
   }
   if (tile.category !== null && layers.has("labels")) paintLabel(ctx, cell, tile.category);
+  if (tile.flagged) paintFlag(ctx, cell);
+}
+
+/**
+ * A folded corner.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell
+ */
+function paintFlag(ctx, { x, y, w }) {
+  const side = Math.min(20 * devicePixelRatio, w / 2.5);
+  const corner = new Path2D(`M${x + w - side} ${y}h${side}v${side}z`);
+  Object.assign(ctx, { fillStyle: "#ffb224", strokeStyle: "#0c0e12", lineWidth: devicePixelRatio });
+  ctx.fill(corner);
+  ctx.stroke(new Path2D(`M${x + w - side} ${y}l${side} ${side}`));
 }
 
 /**

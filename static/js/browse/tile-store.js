@@ -94,6 +94,7 @@ export class TileStore {
   #query = new URLSearchParams();
   #mode = "images";
   #listing = "";
+  #revision = 0;
   #thumbnailSize = 256;
   /** @type {Loader<Batch>} */
   #batches;
@@ -116,8 +117,13 @@ export class TileStore {
    * @param {string} mode
    */
   list(query, mode) {
-    [this.#query, this.#mode, this.#listing] = [query, mode, `${mode}?${query}`];
+    [this.#query, this.#mode, this.#listing] = [query, mode, `${this.#revision} ${mode}?${query}`];
     this.retry();
+  }
+
+  /** Their flags have changed. The next `list` asks for them again. */
+  forgetTiles() {
+    this.#revision += 1;
   }
 
   /** @param {number} side Device pixels along a tile's longer side. */

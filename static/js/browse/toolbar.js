@@ -3,12 +3,13 @@
 import { chips } from "anchorscope/browse/chips.js";
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
-import { dataset, gridMode, hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, icon, iconButton, segmented, select, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
+import { flagAllButton } from "anchorscope/saved/flags.js";
 
 /** @import { Selection } from "anchorscope/core/types.js" */
 
@@ -34,6 +35,7 @@ const OBJECT_SORTS = [
 /** @param {() => void} toggleSidebar */
 export function toolbar(toggleSidebar) {
   const summary = h("p", { class: "summary", role: "status" }, "Loading…");
+  let tiles = 0;
   const element = h(
     "div",
     { class: "toolbar" },
@@ -44,11 +46,13 @@ export function toolbar(toggleSidebar) {
       { class: "row tools" },
       hasObjects && [modeControl(), layerControl()],
       sizeControl(),
-      sortControl(),
+      hasServer && sortControl(),
+      flagAllButton(() => tiles),
     ),
   );
   /** @param {Selection | null} selection */
   const show = (selection) => {
+    tiles = selection?.[gridMode() === "objects" ? "objects" : "items"] ?? 0;
     if (!selection) return fill(summary);
     const some = selection.items < dataset.items && `${count(selection.items)} of `;
     const [images, objects] = [

@@ -1,21 +1,39 @@
 // What every part of the page shares: the dataset, the view's state and the source of data.
 
 import { HttpSource } from "anchorscope/core/source.js";
-import { ViewState } from "anchorscope/core/state.js";
+import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
+import { OfflineSource } from "anchorscope/offline/source.js";
 
-/** @import { Dataset, Setup } from "anchorscope/core/types.js" */
+/** @import { Access, Dataset, Setup } from "anchorscope/core/types.js" */
+/** @import { Offline } from "anchorscope/offline/types.js" */
 
-/** @type {{root: string, dataset: Dataset, setup: Setup}} */
+/** @type {{root: string, dataset: Dataset, setup: Setup, access: Access, offline?: Offline}} */
 const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
-export const { dataset, setup } = page;
+export const { root, dataset, setup, access } = page;
 export const hasObjects = dataset.packed_shape === null;
-export const state = new ViewState(setup);
-export const source = new HttpSource(page.root, dataset);
+/** False in an exported file, which has one recipe and nowhere to save anything. */
+export const hasServer = !page.offline;
+export const state = new ViewState(
+  setup,
+  page.offline ? openingView(page.offline) : location.search,
+);
+/** @type {HttpSource} */
+export const source = page.offline
+  ? await OfflineSource.open(page.offline, dataset, setup)
+  : new HttpSource(root, dataset);
 
-/** @returns {"browse" | "anchors"} */
+/** @param {Offline} offline */
+function openingView({ view, recipe }) {
+  const pairs = [...new URLSearchParams(location.search || view)];
+  const own = pairs.filter(([key]) => !RECIPE_KEYS.includes(key));
+  return String(new URLSearchParams([...own, ...new URLSearchParams(recipe)]));
+}
+
+/** @returns {"browse" | "anchors" | "views"} */
 export function currentPage() {
-  return hasObjects && state.get("page") === "anchors" ? "anchors" : "browse";
+  const name = state.get("page");
+  return (name === "anchors" && hasObjects) || (name === "views" && hasServer) ? name : "browse";
 }
 
 /** @returns {"images" | "objects"} */

@@ -1,7 +1,7 @@
 // The small controls that every screen is made of.
 
 import { state } from "anchorscope/core/context.js";
-import { h, isPlainClick } from "anchorscope/core/dom.js";
+import { fill, h, isPlainClick } from "anchorscope/core/dom.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -19,6 +19,8 @@ const ICONS = {
   shuffle: "M2 4.5h2.5l6 7H14M2 11.5h2.5l6-7H14M12 2.5l2 2-2 2M12 9.5l2 2-2 2",
   filter: "M2 4h12M4.5 8h7M7 12h2",
   download: "M8 2v8M4.5 7 8 10.5 11.5 7M3 13.5h10",
+  flag: "M4 14V2.5M4 3h8.5l-2 3 2 3H4",
+  share: "M8 10V2.5M5 5l3-3 3 3M3.5 8.5v5h9v-5",
   warning: "M8 2.5 14 13H2ZM8 6.5v3M8 11.3v.1",
   help: "M5.7 5.9a2.3 2.3 0 1 1 3.4 2c-.7.4-1.1.9-1.1 1.7M8 12.2v.1",
 };
@@ -156,17 +158,44 @@ export function problem(severity, ...text) {
 }
 
 /**
- * A modal dialog, in the page but not yet shown.
+ * @param {() => string} text
  * @param {string} title
- * @param {Child[]} children
+ * @param {Attributes} attributes
  */
-export function dialog(title, ...children) {
-  const element = h("dialog", { "aria-label": title });
-  const close = iconButton("close", "Close", () => element.close());
-  element.append(
-    h("header", {}, h("h2", {}, title), close),
-    h("div", { class: "body" }, ...children),
-  );
-  element.addEventListener("click", (event) => event.target === element && element.close());
-  return document.body.appendChild(element);
+export function copyButton(text, title, attributes = {}) {
+  const copy = () => {
+    // Browsers offer `navigator.clipboard` to no page on another machine without HTTPS.
+    const field = h("textarea", { class: "unseen" }, text());
+    element.after(field);
+    field.select();
+    const copied = document.execCommand("copy");
+    field.remove();
+    element.focus();
+    element.textContent = copied ? "Copied" : "Not copied";
+    setTimeout(() => fill(element, title), 2000);
+  };
+  const element = button(title, copy, attributes);
+  return element;
+}
+
+/**
+ * Fields and a button. If what they submit fails, the form says why and keeps what was typed.
+ * @param {Child} fields
+ * @param {string} action
+ * @param {() => Promise<void>} submit
+ */
+export function form(fields, action, submit) {
+  const [failure, send] = [
+    h("div", { role: "alert" }),
+    h("button", { class: "button primary" }, action),
+  ];
+  const element = h("form", { class: "stack form" }, fields, failure, send);
+  element.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (element.ariaBusy === "true") return;
+    element.ariaBusy = "true";
+    await submit().catch((error) => fill(failure, problem("error", error.message)));
+    element.ariaBusy = "false";
+  });
+  return element;
 }

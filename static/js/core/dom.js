@@ -74,3 +74,13 @@ export function context2d(canvas) {
 export function isPlainClick(event) {
   return !(event.button || event.ctrlKey || event.metaKey || event.shiftKey);
 }
+
+/**
+ * @param {Blob} blob
+ * @param {string} name
+ */
+export function download(blob, name) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,5 +1,13 @@
 // The one place that talks to the server. Anything with these methods can stand in for it.
 
+import {
+  linesOf,
+  request,
+  unpack,
+  unpackAssignment,
+  unpackHeatmap,
+} from "anchorscope/core/http.js";
+
 /** @import * as T from "anchorscope/core/types.js" */
 /** @typedef {Record<string, string | number | null>} Options Null values are left out. */
 /** @import * as A from "anchorscope/audit/types.js" */
@@ -109,21 +117,7 @@ export class HttpSource {
    * @returns {Promise<T.Assignment>}
    */
   async assignment(view, signal) {
-    const result = await this.#json(this.#url("assignment", {}, view), signal);
-    const { positives } = result;
-    return {
-      ...result,
-      labels: new Int8Array(await unpack(result.labels)),
-      heatmap: await unpackHeatmap(result.heatmap),
-      positives: {
-        ...positives,
-        anchors: new Int32Array(await unpack(positives.anchors)),
-        objects: new Int32Array(await unpack(positives.objects)),
-        by_fallback: new Uint8Array(await unpack(positives.by_fallback)),
-        ious: new Float32Array(await unpack(positives.ious)),
-        targets: new Float32Array(await unpack(positives.targets)),
-      },
-    };
+    return unpackAssignment(await this.#json(this.#url("assignment", {}, view), signal));
   }
 
   /**
@@ -205,11 +199,24 @@ export class HttpSource {
   }
 
   /**
-   * The address of the picture as the server draws it.
-   * @param {URLSearchParams} view
+   * @param {string} path Under the dataset's own.
+   * @param {URLSearchParams} [params]
    */
-  renderUrl(view) {
-    return this.#url("render.png", {}, view);
+  address(path, params) {
+    return this.#url(path, {}, params);
+  }
+
+  /**
+   * Any other JSON route of the dataset.
+   * @param {string} method
+   * @param {string} path
+   * @param {URLSearchParams} [params]
+   * @param {object} [body]
+   * @param {Signal} [signal]
+   */
+  async call(method, path, params, body, signal) {
+    const options = { method, signal, body: body && JSON.stringify(body) };
+    return (await request(this.address(path, params), options)).json();
   }
 
   /** @returns {Promise<boolean>} */
@@ -250,48 +257,4 @@ export class HttpSource {
     const blob = await (await request(url, { signal })).blob();
     return createImageBitmap(blob, { colorSpaceConversion: "none" });
   }
-}
-
-/**
- * Fetch, and fail with a message that can be shown.
- * @param {string} url
- * @param {RequestInit} options
- */
-async function request(url, options) {
-  const response = await fetch(url, options).catch((error) => {
-    if (options.signal?.aborted) throw error;
-    throw new Error("The server does not answer. Is anchorscope still running?");
-  });
-  if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  throw new Error(detail ?? `The server failed (${response.status}). Its terminal says why.`);
-}
-
-/** @param {Response} response Its whole lines, until it ends or breaks off. */
-async function* linesOf(response) {
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  while (reader) {
-    const { value } = await reader.read().catch(() => ({ value: undefined }));
-    if (value === undefined) return;
-    const lines = (rest + value).split("\n");
-    rest = lines.pop() ?? "";
-    yield* lines;
-  }
-}
-
-/** @param {string} packed Deflated bytes in base64. */
-function unpack(packed) {
-  const text = atob(packed);
-  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream).arrayBuffer();
-}
-
-/**
- * @param {Omit<T.Heatmap, "values"> & {values: string}} heatmap
- * @returns {Promise<T.Heatmap>}
- */
-async function unpackHeatmap(heatmap) {
-  return { ...heatmap, values: new Uint16Array(await unpack(heatmap.values)) };
 }

@@ -10,13 +10,17 @@ const DEFAULT_LAYERS = "masks,boxes,labels";
 const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
 
 export class ViewState {
-  #params = new URLSearchParams(location.search);
+  #params;
   /** @type {{keys: string[], read: () => string, seen: string, callback: () => void}[]} */
   #watchers = [];
   #pendingWrite = 0;
 
-  /** @param {Pick<Setup, "query_keys" | "audit_keys" | "audit_sorts">} setup */
-  constructor(setup) {
+  /**
+   * @param {Setup} setup
+   * @param {string} opening The query of the first view.
+   */
+  constructor(setup, opening) {
+    this.#params = new URLSearchParams(opening);
     /** The keys that make the filter and the sort. */
     this.queryKeys = setup.query_keys;
     this.auditKeys = setup.audit_keys;

@@ -45,6 +45,7 @@
  * @property {Int8Array} aspects
  */
 
+/** @typedef {{can_write: boolean, share_token: string | null}} Access */
 /** @typedef {{height: number, width: number, counts: string}} Mask */
 
 /**
@@ -67,6 +68,7 @@
  * @property {string} title
  * @property {number | null} category
  * @property {Quad} window x, y, w, h in picture pixels.
+ * @property {boolean} [flagged]
  * @property {Shape[]} shapes
  */
 

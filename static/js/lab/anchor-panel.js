@@ -1,6 +1,6 @@
 // The viewer's left panel: the recipe, and two tabs for what to see and what to change.
 
-import { setup, state } from "anchorscope/core/context.js";
+import { hasServer, setup, state } from "anchorscope/core/context.js";
 import { section, segmented } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, size } from "anchorscope/core/format.js";
@@ -35,7 +35,7 @@ export function anchorPanel(viewing) {
     "Panel",
     [
       ["layers", "Layers"],
-      ["recipe", "Edit recipe"],
+      ["recipe", hasServer ? "Edit recipe" : "Recipe"],
     ],
     open,
   );
@@ -90,7 +90,7 @@ function anchorLayers(viewing) {
     "div",
     {},
     labels,
-    sampleToggle(),
+    hasServer && sampleToggle(),
     layerToggle("heatmap", "IoU heatmap", "h"),
     layerToggle("probe", "Anchors under the pointer", "u"),
     layerToggle("points", "Grid points", "g"),

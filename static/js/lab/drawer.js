@@ -1,6 +1,6 @@
 // The drawer under the picture, which holds one of the panes.
 
-import { state } from "anchorscope/core/context.js";
+import { hasServer, state } from "anchorscope/core/context.js";
 import { iconButton, problem, segmented } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -13,7 +13,7 @@ import { levelsPane, overlapsPane, shapesPane } from "anchorscope/lab/panes.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /** @type {{name: string, title: string, about: string, load: Pane}[]} */
-const PANES = [
+const ALL_PANES = [
   {
     name: "levels",
     title: "Levels",
@@ -34,6 +34,8 @@ const PANES = [
     load: overlapsPane,
   },
 ];
+
+const PANES = hasServer ? ALL_PANES : ALL_PANES.slice(0, 1);
 
 const openPane = () => PANES.find(({ name }) => name === state.get("pane"));
 

@@ -3,12 +3,12 @@
 import { setup, state } from "anchorscope/core/context.js";
 import { context2d, fill, h } from "anchorscope/core/dom.js";
 import { decimal, iou } from "anchorscope/core/format.js";
+import { FULL_SCALE } from "anchorscope/core/http.js";
 import { asPixel, HEAT } from "anchorscope/draw/colour.js";
 
 /** @import { Heatmap, Point, Rect } from "anchorscope/core/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const FULL_SCALE = 10_000;
 const PACKED = Uint32Array.from(HEAT, asPixel);
 
 /** @type {WeakMap<Heatmap, HTMLCanvasElement>} */

@@ -1,24 +1,13 @@
 // Saving a recipe, loading one or a framework's config, and the snippet to paste back.
 
 import { source, state } from "anchorscope/core/context.js";
-import { button, dialog, problem } from "anchorscope/core/controls.js";
+import { button, copyButton, problem } from "anchorscope/core/controls.js";
+import { tell } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
 
-/** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Snippet } from "anchorscope/core/types.js" */
-
-/**
- * Show a dialog once.
- * @param {string} title
- * @param {Child[]} children
- */
-function tell(title, ...children) {
-  const box = dialog(title, h("div", { class: "stack" }, ...children));
-  box.addEventListener("close", () => box.remove());
-  box.showModal();
-}
 
 /** @param {string[]} sentences */
 const warnings = (sentences) => sentences.map((sentence) => problem("warning", sentence));
@@ -39,17 +28,15 @@ async function load(file) {
 
 /** @param {Snippet} snippet */
 export function snippetParts({ text, unhonoured }) {
-  const code = h("pre", { tabindex: 0 }, text);
-  const copy = button("Copy", async () => {
-    getSelection()?.selectAllChildren(code);
-    // Browsers offer no clipboard to a page on another machine; the selection then serves.
-    const copied = await navigator.clipboard?.writeText(text).then(
-      () => true,
-      () => false,
-    );
-    copy.textContent = copied ? "Copied" : "Press Ctrl+C";
-  });
-  return [...warnings(unhonoured), code, h("p", {}, copy)];
+  return [
+    ...warnings(unhonoured),
+    h("pre", { tabindex: 0 }, text),
+    h(
+      "p",
+      {},
+      copyButton(() => text, "Copy"),
+    ),
+  ];
 }
 
 async function showSnippet() {

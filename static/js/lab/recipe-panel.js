@@ -1,6 +1,6 @@
 // The recipe's side panel, the same in the lab and on the Anchors page.
 
-import { setup, state } from "anchorscope/core/context.js";
+import { hasServer, setup, state } from "anchorscope/core/context.js";
 import { button, problem, section, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
@@ -21,13 +21,14 @@ export const PRESETS = Object.entries(setup.presets).map(([name, { about }]) => 
 export function recipePanel(...extras) {
   const presets = select("Recipe", PRESETS, chooseRecipe);
   const reset = button("", () => chooseRecipe(presetName()), { class: "button quiet small link" });
+  presets.disabled = !hasServer;
   const about = h("p", { class: "section hint" });
   state.watch(RECIPE_KEYS, () => {
     const [changes, { upstream, conditions }] = [state.all("set"), recipeTables().about];
     presets.value = presetName();
     reset.textContent = `Reset ${counted(changes.length, "change")}`;
     reset.title = changes.join("\n");
-    reset.hidden = !changes.length;
+    reset.hidden = !changes.length || !hasServer;
     about.textContent =
       upstream && `${changes.length ? "Edited from" : "Reproduces"} ${upstream}. ${conditions}`;
   });
@@ -37,10 +38,16 @@ export function recipePanel(...extras) {
   const status = h("div", { class: "status" }, summary, notes);
   const head = section("Recipe", reset, presets, status, ...extras);
   head.classList.add("recipe-head");
-  const files = recipeFiles();
+  const files = hasServer ? recipeFiles() : null;
+  const fixed = h("pre", { class: "changes" }, state.all("set").join("\n"));
   return {
     head,
-    editor: h("div", {}, recipeEditor(), files.element, about),
+    editor: h(
+      "div",
+      {},
+      files ? [...recipeEditor(), files.element] : state.get("set") && fixed,
+      about,
+    ),
     /**
      * @param {string} text What the recipe comes to.
      * @param {string[]} [said] Notes on using it in the framework; the earlier ones if left out.
@@ -57,7 +64,7 @@ export function recipePanel(...extras) {
     refuse(error) {
       fill(summary, problem("error", error.message));
       notes.hidden = true;
-      files.refuse();
+      files?.refuse();
     },
   };
 }

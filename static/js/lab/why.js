@@ -1,6 +1,6 @@
 // Why the chosen object has its verdict, and the changes that would make it matched.
 
-import { source, state } from "anchorscope/core/context.js";
+import { hasServer, source, state } from "anchorscope/core/context.js";
 import { button, problem, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
@@ -64,7 +64,7 @@ export function whyPanel(viewing) {
     if (String(view) === searchedFor) return;
     searchedFor = String(view);
     search.cancel();
-    if (["matched", "dropped"].includes(why.verdict)) return fill(fixes);
+    if (!hasServer || ["matched", "dropped"].includes(why.verdict)) return fill(fixes);
     fill(fixes, h("p", { class: "hint" }, "Trying changes that would make it matched…"));
     search.run(
       (signal) => viewing.track(afterPause(signal).then(() => source.explanation(view, signal))),

@@ -1,6 +1,6 @@
 // Notices about the dataset, and the offer to reload it when its files change.
 
-import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import { access, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 
@@ -46,5 +46,5 @@ function reloadOffer() {
       reload.disabled = false;
     }
   });
-  return h("div", { class: "banner changed", role: "alert" }, text, reload);
+  return h("div", { class: "banner changed", role: "alert" }, text, access.can_write && reload);
 }

@@ -1,7 +1,8 @@
 // The problems that were met in reading the dataset.
 
 import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
-import { button, dialog, icon, problem } from "anchorscope/core/controls.js";
+import { button, icon, problem } from "anchorscope/core/controls.js";
+import { dialog } from "anchorscope/core/dialogs.js";
 import { h, isPlainClick } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { rawRecord } from "anchorscope/viewer/record.js";

@@ -1,6 +1,7 @@
 // The list of keys.
 
-import { dialog, iconButton } from "anchorscope/core/controls.js";
+import { iconButton } from "anchorscope/core/controls.js";
+import { dialog } from "anchorscope/core/dialogs.js";
 import { h } from "anchorscope/core/dom.js";
 import { shortcut, shortcuts } from "anchorscope/core/keys.js";
 

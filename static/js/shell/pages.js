@@ -1,7 +1,7 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
 import { markUndone } from "anchorscope/charts/marks.js";
-import { currentPage, hasObjects, state } from "anchorscope/core/context.js";
+import { currentPage, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -10,20 +10,24 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 
+/** In an exported file, the audit is of all that the file holds. */
+const NOT_AUDITED = hasServer ? state.auditKeys : state.queryKeys;
+
 /** @type {[page: string, title: string, key: string, () => Changes][]} */
-const PAGES = [
-  ["browse", "Browse", "B", () => ({ page: null })],
-  [
+const PAGES = [["browse", "Browse", "B", () => ({ page: null })]];
+if (hasObjects) {
+  PAGES.push([
     "anchors",
     "Anchors",
     "A",
-    () => ({ ...markUndone(), page: "anchors", at: null, ...cleared(state.auditKeys) }),
-  ],
-];
+    () => ({ ...markUndone(), page: "anchors", at: null, ...cleared(NOT_AUDITED) }),
+  ]);
+}
+if (hasServer) PAGES.push(["views", "Views", "V", () => ({ page: "views" })]);
 
 /** @param {HTMLElement} root */
 export function mountPages(root) {
-  if (!hasObjects) return;
+  if (PAGES.length < 2) return;
   for (const [, title, key, changes] of PAGES) {
     shortcut("Everywhere", [key], `Go to ${title}`, () =>
       state.go({ ...LEAVING_VIEWER, ...changes() }),

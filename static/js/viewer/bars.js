@@ -1,19 +1,20 @@
 // The bars above and below the stage: moving between pictures, zoom, and what is under the pointer.
 
-import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, icon, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { heatLegend } from "anchorscope/lab/heatmap.js";
+import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { FITTED } from "anchorscope/viewer/camera.js";
 import { isGrey } from "anchorscope/viewer/pixels.js";
 
+/** @import { Leaf } from "anchorscope/core/dom.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const PER_PICTURE = { ...FITTED, object: null, other: null, anchor: null, trial: null };
-const RENDERED_LAYERS = ["masks", "boxes", "labels", "positive", "ignored", "heatmap"];
 const PAN_STEP = 80;
 const MAX_WAITING = 3; // so that a held key stops soon after it is released
 
@@ -25,9 +26,10 @@ export function closeViewer() {
 
 /**
  * @param {Viewing} viewing
- * @param {HTMLElement[]} tools
+ * @param {Stage} stage
+ * @param {Leaf[]} tools
  */
-export function topBar(viewing, tools) {
+export function topBar(viewing, stage, tools) {
   /** @type {number[]} Steps asked for before the server said where they lead. */
   const waiting = [];
   /** @param {number} forward */
@@ -39,12 +41,10 @@ export function topBar(viewing, tools) {
   const previous = iconButton("previous", "Previous", () => step(0));
   const next = iconButton("next", "Next", () => step(1));
   const [title, position] = [h("h1", { class: "name" }), h("span", { class: "position tally" })];
-  const png = h(
-    "a",
-    { class: "button quiet", title: "This picture and its overlays, as a PNG" },
-    icon("download"),
-    "PNG",
-  );
+  const png = button([icon("download"), "PNG"], () => saveSnapshot(viewing, stage), {
+    class: "button quiet",
+    title: "The picture as it is shown, with a legend",
+  });
 
   viewing.on(["place"], () => {
     const { place } = viewing;
@@ -56,26 +56,10 @@ export function topBar(viewing, tools) {
     if (forward !== undefined && place) step(forward);
   });
   viewing.on(["item"], () => {
+    png.disabled = !viewing.item;
     title.textContent = viewing.item?.file_name ?? state.get("item");
     document.title = [title.textContent, dataset.name, "Anchorscope"].filter(Boolean).join(" · ");
   });
-
-  const updateLink = () => {
-    const view = viewing.anchorView;
-    view.set(
-      "layers",
-      RENDERED_LAYERS.filter((layer) => hasObjects && state.layers.has(layer)).join(","),
-    );
-    view.set("opacity", String(state.opacity));
-    if (!hasObjects) view.set("scale", "8");
-    Object.assign(png, {
-      href: source.renderUrl(view),
-      download: `${state.get("item")}.png`,
-      hidden: !viewing.item,
-    });
-  };
-  viewing.on(["item", "anchors"], updateLink);
-  state.watch(["layers", "opacity"], updateLink);
 
   shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next picture", step);
   shortcut("Viewer", ["Escape"], "Back to the grid", closeViewer);

@@ -1,6 +1,6 @@
 // A record as the source wrote it, fetched when it is opened.
 
-import { source } from "anchorscope/core/context.js";
+import { hasServer, source } from "anchorscope/core/context.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
 /** @type {Set<string>} A record that the user opened stays open for the next picture or object. */
@@ -12,6 +12,7 @@ const keptOpen = new Set();
  * @param {boolean} remember
  */
 export function rawRecord(title, number, remember = false) {
+  if (!hasServer) return null;
   const fields = h("dl", { class: "record" });
   const element = h(
     "details",

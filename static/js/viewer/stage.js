@@ -1,6 +1,6 @@
 // The viewer's canvas: the picture and everything that is drawn on it.
 
-import { hasObjects, state } from "anchorscope/core/context.js";
+import { hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 import { drawLabels } from "anchorscope/draw/labels.js";
@@ -53,7 +53,7 @@ export class Stage {
       click: (point) => this.#click(point),
       doubleClick: (point) => this.zoomTo(this.#shapeAt(point)),
       drag: (start, { shiftKey }) =>
-        trialDrag(this.camera, start, shiftKey && hasObjects) ??
+        trialDrag(this.camera, start, shiftKey && hasObjects && hasServer) ??
         ((to, from) => this.camera.panBy(to.x - from.x, to.y - from.y)),
       zoom: (factor, about) => this.camera.zoomBy(factor, about),
     });

@@ -1,7 +1,7 @@
 // The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
 import { clearFilters } from "anchorscope/browse/filters.js";
-import { hasObjects, state } from "anchorscope/core/context.js";
+import { hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
@@ -9,6 +9,7 @@ import { anchorDetails, probeCard } from "anchorscope/lab/anchor-table.js";
 import { drawer } from "anchorscope/lab/drawer.js";
 import { trialControls } from "anchorscope/lab/trial.js";
 import { pictureWarnings, whyPanel } from "anchorscope/lab/why.js";
+import { flagPanel } from "anchorscope/saved/flags.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
 import { objectDetails, pictureDetails } from "anchorscope/viewer/details.js";
 import { channelPanel } from "anchorscope/viewer/layers.js";
@@ -16,19 +17,21 @@ import { objectList } from "anchorscope/viewer/object-list.js";
 import { Stage } from "anchorscope/viewer/stage.js";
 import { Viewing } from "anchorscope/viewer/viewing.js";
 
-/** @typedef {Partial<Record<"tools" | "over" | "under" | "left", HTMLElement[]>> & {right: HTMLElement[]}} Parts */
+/** @import { Leaf } from "anchorscope/core/dom.js" */
+/** @typedef {Partial<Record<"tools" | "over" | "under" | "left", Leaf[]>> & {right: Leaf[]}} Parts */
 
-/** @type {(viewing: Viewing, stage: Stage) => Parts} */
-function partsForLabels(viewing, stage) {
-  return { right: [pictureDetails(viewing), channelPanel(viewing, stage)] };
+/** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
+function partsForLabels(viewing, stage, flags) {
+  return { right: [flags, pictureDetails(viewing), channelPanel(viewing, stage)] };
 }
 
-/** @type {(viewing: Viewing, stage: Stage) => Parts} */
-function partsForObjects(viewing, stage) {
-  const [heatmaps, trial] = [drawer(viewing), trialControls(viewing, stage)];
+/** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
+function partsForObjects(viewing, stage, flags) {
+  const [heatmaps, trial] = [drawer(viewing), hasServer ? trialControls(viewing, stage) : null];
   const details = [
     pictureWarnings(viewing),
-    trial.panel,
+    flags,
+    trial?.panel,
     anchorDetails(viewing),
     whyPanel(viewing),
     objectDetails(viewing, stage),
@@ -37,7 +40,7 @@ function partsForObjects(viewing, stage) {
   const scrolling = h("div", { class: "scrolling" }, details);
   state.watch(["object", "anchor"], () => scrolling.scrollTo(0, 0));
   return {
-    tools: [heatmaps.tabs, trial.add],
+    tools: [heatmaps.tabs, trial?.add],
     over: [probeCard(viewing)],
     under: [heatmaps.element],
     left: anchorPanel(viewing),
@@ -49,6 +52,7 @@ function partsForObjects(viewing, stage) {
 export function mountViewer(root) {
   const viewing = new Viewing();
   const stage = new Stage(viewing);
+  const flags = hasServer ? flagPanel(viewing) : null;
   const message = h("div", { class: "cover" });
   const {
     tools = [],
@@ -56,10 +60,10 @@ export function mountViewer(root) {
     under,
     left,
     right,
-  } = (hasObjects ? partsForObjects : partsForLabels)(viewing, stage);
+  } = (hasObjects ? partsForObjects : partsForLabels)(viewing, stage, flags?.element);
   fill(
     root,
-    topBar(viewing, tools),
+    topBar(viewing, stage, [...tools, flags?.add]),
     h(
       "div",
       { class: "centre" },

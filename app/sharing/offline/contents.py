@@ -1,0 +1,116 @@
+"""The data in an offline page: the server's own answers, for `static/js/offline` to give again."""
+
+import base64
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
+
+import numpy as np
+from PIL import Image
+
+from ...anchors.audit.analysis import audit_of
+from ...anchors.audit.records import CAUSES, VERDICTS
+from ...anchors.audit.runs import Audit
+from ...anchors.heatmap import Scope
+from ...anchors.recipe import Recipe
+from ...anchors.result import Explanation, assign_item
+from ...dataset.dataset import Dataset
+from ...errors import DatasetError
+from ...render.thumbnails import Window, crop_window, encode, scaled_size
+from ...views.anchors import AssignmentView, HeatmapView, assignment_view
+from ...views.item import ItemView, item_view
+from ...views.packing import Packed, finite, pack
+
+PHOTO_SIDE = 800  # at most
+PHOTO_BYTES = 60_000  # at most, unless the lowest quality takes more
+_QUALITIES = 85, 75, 65, 55, 45
+_MISSING = "This picture was not found when the file was made."
+
+
+@dataclass(frozen=True)
+class ObjectFacts:
+    """What the filters ask of an object, and where its crop is."""
+
+    window: Window
+    verdict: str
+    cause: str | None
+    best_iou: float | None
+    positives: int
+    input_width: float | None
+    input_height: float | None
+    uses: list[str]
+
+
+@dataclass(frozen=True)
+class Lab:
+    assignment: AssignmentView  # with no heatmap: the page works each one out
+    taking_part: Packed | None  # uint8 for each anchor, if some score 0
+    explanations: list[Explanation]
+
+
+@dataclass(frozen=True)
+class Picture:
+    item: ItemView
+    image: str | None  # as a data: URL
+    objects: list[ObjectFacts]
+    lab: Lab | None
+
+
+def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
+    """The picture's folder and messages are left out, since they can name local paths."""
+    index, image = data.index, image_address(data, item)
+    view = item_view(data, data.selection, item)
+    name = view.file_name and PureWindowsPath(view.file_name).name  # which splits at both slashes
+    view = replace(view, file_name=name, picture_problems=[] if image else [_MISSING], findings=[])
+    if not index.has_objects:
+        return Picture(view, image, [], None)
+    audit = audit_of(index, recipe)
+    lab = _lab(data, item, recipe)
+    rows = index.objects_of(item).tolist()
+    return Picture(view, image, [_facts(data, audit, row) for row in rows], lab)
+
+
+def image_address(data: Dataset, item: int) -> str | None:
+    """CIFAR and MNIST keep their exact pixels. Photos are compressed."""
+    size_wh = data.index.size_wh(item)
+    scale = min(1, PHOTO_SIDE / max(size_wh))
+    try:
+        image = data.pictures.load(item, scale).image
+    except DatasetError:
+        return None
+    if data.index.has_objects:
+        image = image.resize(scaled_size(size_wh, scale), Image.Resampling.LANCZOS)
+        for quality in _QUALITIES:
+            if len((encoded := encode(image, quality)).content) <= PHOTO_BYTES:
+                break
+    else:
+        encoded = encode(image)
+    return f"data:{encoded.media_type};base64,{base64.b64encode(encoded.content).decode()}"
+
+
+def _lab(data: Dataset, item: int, recipe: Recipe) -> Lab:
+    result = assign_item(data.index, item, recipe)
+    view = assignment_view(result, None, Scope(), None)
+    planes = result.assignment.contest.scorer.taking_part
+    return Lab(
+        replace(view, heatmap=HeatmapView(0, 0, [], pack([], "uint16"))),
+        pack(result.assignment.grid.flatten(planes), "uint8") if planes else None,
+        [result.explain_number(number, fixes=False) for number in range(len(result.object_ids))],
+    )
+
+
+def _facts(data: Dataset, audit: Audit, row: int) -> ObjectFacts:
+    outcomes = audit.outcomes
+    end, cause = outcomes.use_ends[row], outcomes.causes[row]
+    planes = outcomes.use_planes[end - outcomes.use_counts[row] : end]
+    levels = audit.plane_levels[planes]
+    shapes = planes - np.searchsorted(audit.plane_levels, levels)
+    return ObjectFacts(
+        window=crop_window(data.index, row),
+        verdict=VERDICTS[outcomes.verdicts[row]],
+        cause=None if cause < 0 else CAUSES[cause],
+        best_iou=finite(outcomes.best_ious[row]),
+        positives=int(outcomes.positives[row]),
+        input_width=finite(outcomes.widths[row]),
+        input_height=finite(outcomes.heights[row]),
+        uses=[f"{level}:{shape}" for level, shape in zip(levels, shapes, strict=True)],
+    )

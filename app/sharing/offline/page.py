@@ -1,0 +1,123 @@
+"""The explorer's own template, styles and modules, put into one file with the data."""
+
+import base64
+import secrets
+from dataclasses import asdict, replace
+from urllib.parse import parse_qsl, urlencode
+
+import msgspec
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+from ...anchors.audit.analysis import audit_of
+from ...anchors.audit.runs import all_cores
+from ...anchors.frameworks import Imported, export_snippet
+from ...anchors.recipe import Recipe
+from ...dataset.dataset import Dataset
+from ...dataset.query import ASPECTS, KEYS, SIZES
+from ...dataset.source import Progress, no_progress
+from ...dataset.splits import Rows
+from ...errors import OutputError
+from ...views.audit import audit_view
+from ...views.overview import describe
+from ...views.packing import deflated
+from ...views.recipe import recipe_link
+from ...views.setup import STATIC, asset_names, explorer_context
+from ...words import counted
+from .contents import Picture, picture_of
+
+MAX_PHOTOS = 2_000
+MAX_PACKED = 20_000  # of CIFAR or MNIST
+_SAMPLED = 8  # pictures, for an estimate
+# The file holds only what passed the filter, in its order, under one recipe.
+_SPENT = (*KEYS, "recipe", "set", "versus", "versus_set", "sweep", "report", "fit", "max_shapes")
+_NEEDS_A_SERVER = ("trial", "sample", "pane", "by", "tab", "token", "version")
+
+_templates = Environment(loader=PackageLoader("anchorscope.templates", "."), autoescape=True)
+
+
+def offline_page(
+    data: Dataset, recipe: Recipe, view: str = "", progress: Progress = no_progress
+) -> bytes:
+    """Every picture of the selection is in it. `view` is the query of the URL that it opens at."""
+    items = _items(data)
+    if data.index.has_objects:
+        audit_of(data.index, recipe, lambda step, _: progress(step, 0))
+    pictures = []
+    with all_cores() as pool:
+        for picture in pool.map(lambda item: picture_of(data, item, recipe), items.tolist()):
+            pictures.append(picture)
+            progress("packing pictures", len(pictures) / len(items))
+    return _page(data, recipe, view, pictures)
+
+
+def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> int:
+    """The file's bytes, estimated from a few of its pictures."""
+    items = _items(data)
+    if data.index.has_objects:
+        audit_of(data.index, recipe, progress)
+    sampled = items[np.unique(np.linspace(0, len(items) - 1, _SAMPLED).astype(int))]
+    pictures = [picture_of(data, item, recipe) for item in sampled.tolist()]
+    empty, some = (len(_page(data, recipe, "", own)) for own in ([], pictures))
+    return empty + (some - empty) * len(items) // len(sampled)
+
+
+def _items(data: Dataset) -> Rows:
+    items, most = data.selection.items, MAX_PHOTOS if data.index.has_objects else MAX_PACKED
+    if not 0 < len(items) <= most:
+        remedy = "Narrow" if len(items) else "Widen"
+        raise OutputError(
+            f"The filter selects {counted(len(items), 'picture')}, and one HTML file holds from 1 "
+            f"to {most:,}. {remedy} the filter."
+        )
+    return items
+
+
+def _page(data: Dataset, recipe: Recipe, view: str, pictures: list[Picture]) -> bytes:
+    index, selection = data.index, data.selection
+    link = recipe_link(Imported(recipe, []))
+    changes = [each for each in link.set if not each.startswith("about.")]  # which can name a file
+    kept = [p for p in parse_qsl(view.removeprefix("?")) if p[0] not in _SPENT + _NEEDS_A_SERVER]
+    missing = sum(picture.image is None for picture in pictures)
+    dataset = replace(
+        describe(data),
+        version="",
+        items=len(selection.items),
+        objects=len(selection.objects),
+        findings={},
+        notices=[f"{counted(missing, 'picture')} could not be included."] * bool(missing),
+    )
+    contents = {
+        "pictures": [replace(picture, image=None) for picture in pictures],
+        "object_order": index.objects["id"].take(selection.objects).to_pylist(),
+        "audit": index.has_objects and audit_view(selection, recipe, audit_of(index, recipe)),
+        "snippet": export_snippet(recipe),
+        "ranges": {"size": SIZES, "aspect": ASPECTS},
+    }
+    offline = {
+        "view": urlencode(kept),
+        "recipe": urlencode([("recipe", link.recipe), *(("set", each) for each in changes)]),
+        "contents": deflated(msgspec.json.encode(contents), level=9),
+        "images": [picture.image for picture in pictures],
+    }
+    access = {"can_write": False, "share_token": None}
+    context = explorer_context(
+        data, dataset=asdict(dataset), root="", access=access, offline=offline
+    )
+    imports = {
+        f"anchorscope/{name.removeprefix('js/')}": _address(name, "text/javascript")
+        for name in context["modules"]
+    }
+    html = _templates.get_template("offline.html").render(
+        context,
+        nonce=secrets.token_urlsafe(16),
+        datasets={},
+        imports=imports,
+        styles={name: (STATIC / name).read_text("utf-8") for name in asset_names("css/*.css")},
+        logo=_address("logo.svg", "image/svg+xml"),
+    )
+    return html.encode()
+
+
+def _address(name: str, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode((STATIC / name).read_bytes()).decode()}"

@@ -1,0 +1,124 @@
+"""Flags on pictures and objects."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from msgspec.structs import astuple
+
+from ...dataset.dataset import Dataset
+from ...dataset.index import Index
+from ...dataset.query import ANY_FLAG, Query
+from ...dataset.selection import Flags
+from ...dataset.splits import Rows
+from ...errors import SavedError
+from ...words import counted
+from .database import now, reading, writing
+from .deletions import Deletion, record_deletion
+from .marks import NOWHERE, box_marks, locate, picture_marks, twin_counts
+from .records import Flag, columns, places
+
+MAX_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Flagged:
+    """A dataset's flags, and where each lies in one version of its index."""
+
+    index: Index
+    keys: Rows  # in the database
+    flags: list[Flag]
+    items: Rows
+    objects: Rows
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.array([flag.label for flag in self.flags], object)
+
+    def having(self, labels: Sequence[str]) -> Flags:
+        """Among the flags, orphans too."""
+        found = [self._labels == label for label in set(labels)]
+        return np.asarray(np.logical_or.reduce(found) | (ANY_FLAG in labels))
+
+    def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
+        wanted = self.having(labels) & (self.items != NOWHERE)
+        whole = self.objects == NOWHERE
+        return self.items[wanted & whole], self.objects[wanted & ~whole]
+
+
+def flagged(data: Dataset) -> Flagged:
+    with reading() as database:
+        [stamp] = database.execute("SELECT stamp FROM revision").fetchone()
+    return _flagged(data.name, data.index, stamp)
+
+
+@lru_cache(maxsize=8)
+def _flagged(dataset: str, index: Index, stamp: str) -> Flagged:
+    with reading() as database:
+        found = flags_in(database, dataset)
+    flags = list(found.values())
+    return Flagged(index, np.array(list(found), np.int64), flags, *locate(index, flags))
+
+
+def with_flags(query: Query, data: Dataset) -> Query:
+    """The query, able to answer its `flag` filter if it has one."""
+    return replace(query, flagged=flagged(data)) if query.flag else query
+
+
+def flags_in(database: sqlite3.Connection, dataset: str | None) -> dict[int, Flag]:
+    """A dataset's flags, or all, by their keys."""
+    rows = database.execute(
+        f"SELECT rowid, {columns(Flag)} FROM flags "
+        "WHERE deletion IS NULL AND dataset = ifnull(?, dataset) ORDER BY rowid",
+        [dataset],
+    )
+    return {key: Flag(*fields) for key, *fields in rows}
+
+
+def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str) -> int:
+    """Flag items or objects. One that has the label already takes the note, if there is one."""
+    if len(rows) > MAX_AT_ONCE:
+        raise SavedError(
+            f"That would set {len(rows):,} flags, and the limit is {MAX_AT_ONCE:,} at once. "
+            "Narrow the filter, or save it as a view."
+        )
+    if (label := label.strip()) == ANY_FLAG:
+        raise SavedError(f"In a filter, {ANY_FLAG} stands for any flag. Give another label.")
+    index, time = data.index, now()
+    items = index.object_items[rows] if on_objects else rows
+    pictures = zip(
+        index.items["id"].take(items).to_pylist(), picture_marks(index, items), strict=True
+    )
+    objects: Iterable[tuple[str | None, str | None, int]] = [(None, None, 0)] * len(rows)
+    if on_objects:
+        ids = index.objects["id"].take(rows).to_pylist()
+        objects = zip(ids, box_marks(index, rows), twin_counts(index, rows), strict=True)
+    flags = [
+        Flag(data.name, item, own, label, note, picture, box, twins, time)
+        for (item, picture), (own, box, twins) in zip(pictures, objects, strict=True)
+    ]
+    with writing() as database:
+        insert_flags(database, flags, "UPDATE SET note = excluded.note WHERE excluded.note != ''")
+    return len(flags)
+
+
+def insert_flags(database: sqlite3.Connection, flags: list[Flag], if_there: str) -> int:
+    """Return the number that changed anything."""
+    insert = (
+        f"INSERT INTO flags ({columns(Flag)}) VALUES ({places(Flag)}) ON CONFLICT DO {if_there}"
+    )
+    return database.executemany(insert, map(astuple, flags)).rowcount
+
+
+def remove_flags(dataset: str, keys: Iterable[int], label: str | None) -> Deletion:
+    with writing() as database:
+        deletion = record_deletion(database, dataset, "")
+        hide = "UPDATE flags SET deletion = ? WHERE rowid = ? AND dataset = ? AND deletion IS NULL"
+        count = database.executemany(hide, ((deletion.id, key, dataset) for key in keys)).rowcount
+        if count < 1:
+            raise SavedError("There is no such flag to remove. Someone may have removed it.")
+        what = counted(count, "flag") + (f" “{label}”" if label else "")
+        database.execute("UPDATE deletions SET what = ? WHERE id = ?", (what, deletion.id))
+    return replace(deletion, what=what)

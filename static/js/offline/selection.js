@@ -1,0 +1,151 @@
+// The query, run on the pictures of an offline page. `app/dataset/selection.py` is its model.
+
+/** @import { Dataset } from "anchorscope/core/types.js" */
+/** @import { Contents, Entry, Picture } from "anchorscope/offline/types.js" */
+
+const MEASURED = ["best_iou", "positives", "input_width", "input_height"];
+
+export class Selector {
+  #contents;
+  #dataset;
+  /** @type {Entry[]} Those that passed the export's own filter, in its order. */
+  #entries;
+
+  /**
+   * @param {Contents} contents
+   * @param {Dataset} dataset
+   */
+  constructor(contents, dataset) {
+    this.#contents = contents;
+    this.#dataset = dataset;
+    const all = contents.pictures.flatMap((picture) =>
+      picture.item.shapes.map((shape, k) => ({ picture, shape, facts: picture.objects[k] })),
+    );
+    const byId = new Map(all.map((entry) => [entry.shape.id, entry]));
+    this.#entries = contents.object_order.flatMap((id) => byId.get(id) ?? []);
+  }
+
+  /**
+   * @param {URLSearchParams} query
+   * @param {string[]} leftOut Keys to pass over.
+   * @returns {{pictures: Picture[], objects: Entry[]}}
+   */
+  select(query, ...leftOut) {
+    const { categories, splits, packed_shape: packed } = this.#dataset;
+    const names = new Set([...splits, ...categories.flatMap((c) => [c.name, c.supercategory])]);
+    /** @param {string} key */
+    const values = (key) =>
+      leftOut.includes(key)
+        ? []
+        : query.getAll(key).flatMap((v) => (names.has(v) ? v : v.split(",")));
+    /** @type {(key: string, field: "name" | "supercategory") => ((category: number | null) => boolean)[]} */
+    const termsOf = (key, field) =>
+      values(key).map(
+        (name) => (category) => category !== null && categories[category][field] === name,
+      );
+
+    const [match] = values("match");
+    const named = [...termsOf("category", "name"), ...termsOf("supercategory", "supercategory")];
+    const terms = match === "none" ? [] : named;
+    const excluded = [...termsOf("without", "name"), ...(match === "none" ? named : [])];
+    const tests = this.#objectTests(values);
+    if (terms.length) tests.push(({ shape }) => terms.some((term) => term(shape.category)));
+    const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
+    const held = Map.groupBy(passing, (entry) => entry.picture);
+
+    const pictures = this.#contents.pictures.filter((picture) => {
+      const { category, shapes } = picture.item;
+      const all = packed ? [category] : shapes.map((shape) => shape.category);
+      const own = packed ? all : (held.get(picture) ?? []).map(({ shape }) => shape.category);
+      const found = terms.filter((term) => own.some(term)).length;
+      return (
+        passesAsPicture(picture, values, query.get("search")) &&
+        !excluded.some((term) => all.some(term)) &&
+        (own.length > 0 || !tests.length) &&
+        found >= (match === "all" ? terms.length : Math.min(terms.length, 1))
+      );
+    });
+    const shown = new Set(pictures);
+    return { pictures, objects: passing.filter((entry) => shown.has(entry.picture)) };
+  }
+
+  /**
+   * @param {(key: string) => string[]} values
+   * @returns {((entry: Entry) => boolean)[]}
+   */
+  #objectTests(values) {
+    /** @type {Record<string, (entry: Entry, value: string) => boolean>} */
+    const tests = {
+      size: ({ shape }, value) => this.#within("size", shape.area, value),
+      aspect: ({ shape: { box } }, value) => this.#within("aspect", box && box[3] / box[2], value),
+      crowd: ({ shape }, value) => shape.crowd === /^(true|yes|1)$/i.test(value),
+      verdict: ({ facts }, value) => facts.verdict === value,
+      cause: ({ facts }, value) => facts.cause === value,
+      uses: ({ facts }, value) =>
+        facts.uses.some((use) => [use, use.split(":")[0]].includes(value)),
+    };
+    for (const key of MEASURED) tests[key] = ({ facts }, value) => inRange(facts[key], value);
+    return Object.entries(tests).flatMap(([key, test]) => {
+      const wanted = values(key);
+      return wanted.length ? [(entry) => wanted.some((value) => test(entry, value))] : [];
+    });
+  }
+
+  /**
+   * @param {string} key
+   * @param {number | null} number
+   * @param {string} value A range, or its name.
+   */
+  #within(key, number, value) {
+    const named = this.#contents.ranges[key][value];
+    return inRange(number, named ? `${named.low ?? ""}..${named.high ?? ""}` : value);
+  }
+
+  /**
+   * For each value of an object's filter, what choosing it would give.
+   * @param {URLSearchParams} query
+   * @param {string} key
+   * @param {string[]} choices
+   */
+  counts(query, key, choices) {
+    const { objects } = this.select(query, key);
+    const entries = choices.map((choice) => {
+      const [test] = this.#objectTests((asked) => (asked === key ? [choice] : []));
+      return [choice, objects.filter(test).length];
+    });
+    return Object.fromEntries(entries);
+  }
+}
+
+/**
+ * @param {Picture} picture
+ * @param {(key: string) => string[]} values
+ * @param {string | null} search
+ */
+function passesAsPicture({ item }, values, search) {
+  /** @type {(key: string, test: (value: string) => boolean) => boolean} */
+  const passes = (key, test) => !values(key).length || values(key).some(test);
+  /** @type {(id: string, text: string) => boolean} */
+  const isId = (id, text) => id === text || id.endsWith(`/${text}`);
+  const found = (/** @type {string} */ text) =>
+    item.file_name?.toLowerCase().includes(text.toLowerCase()) ||
+    [item, ...item.shapes].some(({ id }) => isId(id, text));
+  return (
+    passes("split", (split) => split === item.split) &&
+    passes("objects", (range) => inRange(item.shapes.length, range)) &&
+    passes("id", (id) => isId(item.id, id)) &&
+    (!search || found(search))
+  );
+}
+
+/**
+ * @param {number | null} number
+ * @param {string} range As in 3, 2..5, 10.. or ..<3.
+ */
+function inRange(number, range) {
+  const [low, high = low] = range.split("..");
+  if (number === null || !(low === "" || number >= Number(low))) return false;
+  return high.startsWith("<")
+    ? number < Number(high.slice(1))
+    : high === "" || number <= Number(high);
+}

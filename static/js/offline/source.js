@@ -1,0 +1,241 @@
+// The source of an offline page. It answers from the data in the file.
+
+import { size } from "anchorscope/core/format.js";
+import { bytesOf, unpack, unpackAssignment } from "anchorscope/core/http.js";
+import { HttpSource } from "anchorscope/core/source.js";
+import { Anchors } from "anchorscope/lab/anchors.js";
+import { heatmapOf } from "anchorscope/offline/heatmap.js";
+import { Selector } from "anchorscope/offline/selection.js";
+
+/** @import * as T from "anchorscope/core/types.js" */
+/** @import { Contents, Offline, Picture } from "anchorscope/offline/types.js" */
+
+/** The page hides the controls for what this does not replace, such as editing the recipe. */
+export class OfflineSource extends HttpSource {
+  #contents;
+  #dataset;
+  #setup;
+  #selector;
+  /** @type {Map<string, {picture: Picture, image: string | null}>} */
+  #byId;
+
+  /**
+   * @param {Offline} offline
+   * @param {T.Dataset} dataset
+   * @param {T.Setup} setup
+   */
+  static async open(offline, dataset, setup) {
+    const contents = JSON.parse(new TextDecoder().decode(await unpack(offline.contents)));
+    return new OfflineSource(contents, offline.images, dataset, setup);
+  }
+
+  /**
+   * @param {Contents} contents
+   * @param {Offline["images"]} images
+   * @param {T.Dataset} dataset
+   * @param {T.Setup} setup
+   */
+  constructor(contents, images, dataset, setup) {
+    super("", dataset);
+    this.#contents = contents;
+    this.#dataset = dataset;
+    this.#setup = setup;
+    this.#selector = new Selector(contents, dataset);
+    this.#byId = new Map(
+      contents.pictures.map((picture, k) => [picture.item.id, { picture, image: images[k] }]),
+    );
+  }
+
+  /** @override @type {HttpSource["selection"]} */
+  async selection(query) {
+    const [selector, { categories, splits, packed_shape: packed }] = [
+      this.#selector,
+      this.#dataset,
+    ];
+    const { pictures, objects } = selector.select(query);
+    const inSplits = Map.groupBy(
+      selector.select(query, "split").pictures,
+      ({ item }) => item.split,
+    );
+    /** @type {T.Selection["counts"]} */
+    const counts = {
+      split: Object.fromEntries(splits.map((name) => [name, inSplits.get(name)?.length ?? 0])),
+      crowd: selector.counts(query, "crowd", ["false", "true"]),
+    };
+    for (const [key, named] of Object.entries(this.#contents.ranges)) {
+      counts[key] = selector.counts(query, key, Object.keys(named));
+    }
+
+    const wider = selector.select(query, "category", "supercategory", "match");
+    const shown = query.get("match") === "all" ? new Set(pictures) : null;
+    const listed = packed
+      ? wider.pictures.map(({ item }) => item.category)
+      : wider.objects
+          .filter(({ picture }) => shown?.has(picture) ?? true)
+          .map(({ shape }) => shape.category);
+    const inCategories = Map.groupBy(listed, (category) => category);
+    const steps = (/** @type {Picture} */ { item }) =>
+      Math.min(
+        Math.max(Math.round(this.#setup.aspect_steps * Math.log2(item.width / item.height)), -64),
+        64,
+      );
+    return {
+      items: pictures.length,
+      objects: objects.length,
+      categories: categories.map((_, number) => inCategories.get(number)?.length ?? 0),
+      counts,
+      aspects: Int8Array.from(pictures, steps),
+    };
+  }
+
+  /** @override @type {HttpSource["tiles"]} */
+  async tiles(query, { mode, start, count }) {
+    const { pictures, objects } = this.#selector.select(query);
+    if (mode === "objects") {
+      return objects.slice(start, start + count).map(({ picture, shape, facts }) => ({
+        item: picture.item.id,
+        object: shape.id,
+        title: `${shape.box ? `${size(shape.box[2], shape.box[3])} px` : "no box"} · ${facts.verdict}`,
+        category: shape.category,
+        window: facts.window,
+        shapes: [shape],
+      }));
+    }
+    const matching = new Set(objects.map(({ shape }) => shape));
+    return pictures.slice(start, start + count).map(({ item }) => ({
+      item: item.id,
+      object: null,
+      title: item.file_name ?? item.id,
+      category: item.category,
+      window: [0, 0, item.width, item.height],
+      shapes: item.shapes.map((shape) => ({ ...shape, matches: matching.has(shape) })),
+    }));
+  }
+
+  /** @override @type {HttpSource["sheet"]} */
+  async sheet(query, { start, count }) {
+    const pictures = this.#selector.select(query).pictures.slice(start, start + count);
+    const [[height, width], columns] = [
+      this.#dataset.packed_shape ?? [],
+      this.#setup.sheet_columns,
+    ];
+    const canvas = new OffscreenCanvas(
+      columns * width,
+      Math.max(1, Math.ceil(pictures.length / columns)) * height,
+    );
+    const bitmaps = await Promise.all(pictures.map(({ item }) => this.picture(item.id, undefined)));
+    for (const [k, bitmap] of bitmaps.entries()) {
+      canvas
+        .getContext("2d")
+        ?.drawImage(bitmap, (k % columns) * width, Math.floor(k / columns) * height);
+      bitmap.close();
+    }
+    return createImageBitmap(canvas);
+  }
+
+  /** @override @type {HttpSource["thumbnail"]} */
+  async thumbnail({ item, object }, side) {
+    const [{ picture }, whole] = [this.#find(item), await this.picture(item, undefined)];
+    const { width, height, shapes } = picture.item;
+    const facts = picture.objects[shapes.findIndex(({ id }) => id === object)];
+    const [x, y, w, h] = (facts?.window ?? [0, 0, width, height]).map((length, k) =>
+      Math.max(k >> 1, Math.round(length * (k % 2 ? whole.height / height : whole.width / width))),
+    );
+    const [resizeWidth, resizeHeight] = [w, h].map((length) =>
+      Math.ceil(length * Math.min(1, side / Math.max(w, h))),
+    );
+    const options = { resizeWidth, resizeHeight, resizeQuality: /** @type {const} */ ("medium") };
+    return createImageBitmap(whole, x, y, w, h, options).finally(() => whole.close());
+  }
+
+  /** @override @type {HttpSource["picture"]} */
+  async picture(item) {
+    const { image } = this.#find(item);
+    const grey = new ImageData(Uint8ClampedArray.of(128, 132, 142, 48), 1);
+    const blob = image && new Blob([bytesOf(image.slice(image.indexOf(",") + 1))]);
+    return createImageBitmap(blob || grey, { colorSpaceConversion: "none" });
+  }
+
+  /** @override @type {HttpSource["item"]} */
+  async item(id, query) {
+    const { item } = this.#find(id).picture;
+    const matching = new Set(this.#selector.select(query).objects.map(({ shape }) => shape));
+    return {
+      ...item,
+      shapes: item.shapes.map((shape) => ({ ...shape, matches: matching.has(shape) })),
+    };
+  }
+
+  /** @override @type {HttpSource["place"]} */
+  async place({ item, object, mode }, query) {
+    const { pictures, objects } = this.#selector.select(query);
+    /** @type {T.Stop[]} */
+    const stops =
+      mode === "objects"
+        ? objects.map(({ picture, shape }) => ({ item: picture.item.id, object: shape.id }))
+        : pictures.map((picture) => ({ item: picture.item.id, object: null }));
+    const exact = stops.findIndex((stop) => stop.item === item && stop.object === object);
+    const here = exact < 0 ? stops.findIndex((stop) => stop.item === item) : exact;
+    const [previous = null, next = null] = [stops[here - 1], stops[here + 1]];
+    return { position: here < 0 ? null : here, total: stops.length, previous, next };
+  }
+
+  /** @override @type {HttpSource["assignment"]} */
+  async assignment(view) {
+    const { assignment, heatmap, anchors, explanation } = await this.#lab(view);
+    return { ...assignment, heatmap: heatmap(anchors.scope), explanation };
+  }
+
+  /** @override @type {HttpSource["levels"]} */
+  async levels(view) {
+    const { heatmap, anchors } = await this.#lab(view);
+    const { level, shape } = anchors.scope;
+    const scopes =
+      level === null
+        ? anchors.levels.map((_, number) => ({ level: number, shape }))
+        : anchors.levels[level].shapes_wh.map((_, number) => ({ level, shape: number }));
+    return scopes.map((scope) => ({ ...scope, heatmap: heatmap(scope) }));
+  }
+
+  /** @override @type {(kind: string, view: URLSearchParams) => Promise<any>} */
+  async work(kind, view) {
+    const { audit } = this.#contents;
+    if (kind === "audit") return audit;
+    const [verdicts, causes] = [audit.verdicts, audit.cause_verdicts].map(Object.keys);
+    return {
+      verdict: this.#selector.counts(view, "verdict", verdicts),
+      cause: this.#selector.counts(view, "cause", causes),
+    };
+  }
+
+  /** @override */
+  async snippet() {
+    return this.#contents.snippet;
+  }
+
+  /** @override */
+  async hasChanged() {
+    return false;
+  }
+
+  /** @param {string} id */
+  #find(id) {
+    const found = this.#byId.get(id);
+    if (!found) throw new Error(`This file has no picture with the ID ${id}.`);
+    return found;
+  }
+
+  /** @param {URLSearchParams} view */
+  async #lab(view) {
+    const { item, lab } = this.#find(view.get("item") ?? "").picture;
+    if (!lab) throw new Error("This dataset has no objects.");
+    const assignment = await unpackAssignment(lab.assignment);
+    const anchors = new Anchors(assignment, view);
+    if (!anchors.levels[anchors.scope.level ?? 0]) throw new Error("The recipe has no such level.");
+    const takingPart = lab.taking_part ? new Uint8Array(await unpack(lab.taking_part)) : null;
+    const chosen = item.shapes.findIndex(({ id }) => id === view.get("object"));
+    const heatmap = (/** @type {T.Scope} */ scope) =>
+      heatmapOf(anchors, takingPart, chosen < 0 ? null : chosen, scope);
+    return { assignment, anchors, heatmap, explanation: lab.explanations[chosen] ?? null };
+  }
+}

@@ -1,0 +1,209 @@
+// The Views page: saved views, flags by label, orphans, and what was deleted.
+
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
+import { button, copyButton, problem, stateMessage, viewLink } from "anchorscope/core/controls.js";
+import { tell, toast } from "anchorscope/core/dialogs.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { counted } from "anchorscope/core/format.js";
+import { cleared } from "anchorscope/core/state.js";
+import { oneAtATime } from "anchorscope/core/timing.js";
+import {
+  canWrite,
+  importSaved,
+  listing,
+  onSavedChange,
+  orTell,
+  refreshSaved,
+  remove,
+  sharedLink,
+  shortAddress,
+  undo,
+} from "anchorscope/saved/store.js";
+import { editView } from "anchorscope/saved/views.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Listing, SavedView } from "anchorscope/saved/store.js" */
+
+const when = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
+/** @param {HTMLElement} root */
+export function mountViews(root) {
+  const draw = oneAtATime(async () => {
+    if (currentPage() !== "views") return;
+    root.ariaBusy = "true";
+    const failed = (/** @type {Error} */ error) =>
+      stateMessage(
+        "The saved views cannot be shown",
+        error.message,
+        button("Try again", refreshSaved),
+      );
+    fill(root, await listing().then(drawListing, failed));
+    root.ariaBusy = "false";
+  });
+  onSavedChange(draw);
+  state.watch(["page"], () => currentPage() === "views" && refreshSaved());
+}
+
+/** @param {Listing} saved */
+function drawListing({ views, labels, orphans, orphan_count: orphanCount, deletions }) {
+  const flagRows = labels.map(({ label, items, objects }) => {
+    const filter = {
+      ...cleared([...FILTER_KEYS, "page", "at"]),
+      flag: label,
+      mode: objects && !items ? "objects" : null,
+    };
+    const counts = [
+      items && counted(items, "picture"),
+      objects && counted(objects, "object"),
+    ].filter(Boolean);
+    return entry(
+      viewLink(filter, {}, label),
+      counts.join(" and "),
+      "",
+      action("Delete", label, () => remove("flags", { label })),
+    );
+  });
+  const orphanRows = orphans.map(({ key, item, object, label, note, picture }) => {
+    const place = `${object === null ? "" : `Object ${object} of `}picture ${item} (${picture})`;
+    return entry(
+      label,
+      place,
+      note,
+      action("Delete", `${label} ${key}`, () => remove("flags", { key: String(key), label })),
+    );
+  });
+  const deletedRows = deletions.map((deletion) =>
+    entry(
+      deletion.what,
+      `Deleted ${date(deletion.time)}`,
+      "",
+      action("Restore", deletion.what, () => undo(deletion)),
+    ),
+  );
+  const heading = h(
+    "div",
+    { class: "heading" },
+    h("h1", {}, `Saved for ${dataset.name}`),
+    transfer(),
+  );
+  return h(
+    "div",
+    { class: "listing" },
+    heading,
+    !canWrite && h("p", { class: "hint" }, "Your link lets you read these, but not change them."),
+    group(
+      "Views",
+      null,
+      views.map(viewRow),
+      "None yet. Share saves the view that you are looking at.",
+    ),
+    group(
+      "Flags",
+      null,
+      flagRows,
+      "None yet. Use Flag in the viewer, or the flag above the grid for a whole filter.",
+    ),
+    orphanCount > 0 &&
+      group(
+        `${counted(orphanCount, "orphaned flag")}${orphanCount > orphans.length ? `: the first ${orphans.length}` : ""}`,
+        action("Delete all", "orphans", () => remove("flags", { which: "orphans" })),
+        orphanRows,
+        "The picture or the box that each of these was on has changed or gone. They return if it does.",
+        true,
+      ),
+    deletions.length > 0 && group("Deleted", null, deletedRows, ""),
+  );
+}
+
+/** @param {string} time */
+function date(time) {
+  return Number.isNaN(Date.parse(time)) ? time : when.format(new Date(time));
+}
+
+/** @param {SavedView} view */
+function viewRow(view) {
+  return entry(
+    h("a", { href: shortAddress(view) }, view.name),
+    date(view.created),
+    view.note,
+    copyButton(() => sharedLink(shortAddress(view)), "Copy link", { class: "button small" }),
+    action("Edit", view.name, () => editView(view)),
+    action("Delete", view.name, () => remove(`views/${view.id}`)),
+  );
+}
+
+/**
+ * @param {string} text
+ * @param {string} subject
+ * @param {() => void} act
+ */
+function action(text, subject, act) {
+  const name = `${text} ${subject}`;
+  return (
+    canWrite && button(text, act, { class: "button small", "aria-label": name, "data-key": name })
+  );
+}
+
+/**
+ * @param {Child} title
+ * @param {string} detail
+ * @param {string} note
+ * @param {Child[]} actions
+ */
+function entry(title, detail, note, ...actions) {
+  const text = h(
+    "div",
+    {},
+    h("b", {}, title),
+    h("span", { class: "hint" }, detail),
+    note && h("p", {}, note),
+  );
+  return h("li", {}, text, h("div", { class: "row" }, ...actions));
+}
+
+/**
+ * @param {string} title
+ * @param {Child} aside
+ * @param {HTMLElement[]} rows
+ * @param {string} hint Shown while there are no rows, or `always`.
+ */
+function group(title, aside, rows, hint, always = false) {
+  const heading = h("div", { class: "heading" }, h("h2", {}, title), aside);
+  const said = (always || !rows.length) && h("p", { class: "hint" }, hint);
+  return h(
+    "section",
+    { class: "chart", "aria-label": title },
+    heading,
+    said,
+    h("ul", { class: "entries" }, rows),
+  );
+}
+
+function transfer() {
+  const picker = h("input", { type: "file", accept: ".json", hidden: true });
+  picker.addEventListener("change", async () => {
+    for (const file of picker.files ?? []) {
+      await orTell(
+        importSaved(file).then(({ summary, problems }) => {
+          if (problems.length)
+            tell(
+              summary,
+              problems.slice(0, 50).map((each) => problem("warning", each)),
+            );
+          else toast(summary);
+        }),
+      );
+    }
+    picker.value = "";
+  });
+  const saved = { href: source.address("saved.json"), download: `${dataset.name}-saved.json` };
+  const load = canWrite && button("Import…", () => picker.click());
+  return h(
+    "div",
+    { class: "row" },
+    h("a", { class: "button", ...saved }, "Export as JSON"),
+    load,
+    picker,
+  );
+}

@@ -1,0 +1,121 @@
+// The viewer as it stands, as a PNG with its legend.
+
+import { dataset, setup, state } from "anchorscope/core/context.js";
+import { context2d, download, h } from "anchorscope/core/dom.js";
+import { decimal } from "anchorscope/core/format.js";
+import { canvasFont } from "anchorscope/draw/labels.js";
+import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
+
+/** @import { Stage } from "anchorscope/viewer/stage.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+/** @typedef {{text: string, width: number, draw?: (ctx: CanvasRenderingContext2D) => void}} Key `draw` fills `width`, before the text. */
+
+const [GROUND, INK] = ["#14161b", "#e8eaee"];
+const [MARGIN, LINE, SCALE_WIDTH, LEAST_WIDTH] = [12, 24, 150, 420];
+
+/**
+ * @param {Viewing} viewing
+ * @param {Stage} stage
+ */
+export function saveSnapshot(viewing, stage) {
+  const { camera, canvas: drawn } = stage;
+  const picture = camera.toScreen(camera.bounds);
+  const [left, top] = [Math.max(0, picture.x - MARGIN), Math.max(0, picture.y - MARGIN)].map(
+    Math.floor,
+  );
+  const shownWidth = Math.max(1, Math.min(camera.screen.w, picture.x + picture.w + MARGIN) - left);
+  const height = Math.ceil(
+    Math.max(1, Math.min(camera.screen.h, picture.y + picture.h + MARGIN) - top),
+  );
+  const width = Math.ceil(Math.max(shownWidth, LEAST_WIDTH));
+
+  const canvas = h("canvas");
+  const ctx = context2d(canvas);
+  ctx.font = canvasFont(12);
+  const placed = flow(ctx, legend(viewing), width);
+  const total = height + (placed.at(-1)?.y ?? 0) + LINE;
+  Object.assign(canvas, { width: width * devicePixelRatio, height: total * devicePixelRatio });
+  ctx.scale(devicePixelRatio, devicePixelRatio);
+  ctx.fillStyle = GROUND;
+  ctx.fillRect(0, 0, width, total);
+  const [x, y, w, down] = [left, top, shownWidth, height].map(
+    (length) => length * devicePixelRatio,
+  );
+  ctx.drawImage(drawn, x, y, w, down, 0, 0, shownWidth, height);
+  Object.assign(ctx, { font: canvasFont(12), textBaseline: "middle" });
+  for (const { key, x, y } of placed) {
+    ctx.save();
+    ctx.translate(x, height + y);
+    key.draw?.(ctx);
+    ctx.fillStyle = INK;
+    ctx.fillText(key.text, key.width, 0, width - x - key.width - MARGIN);
+    ctx.restore();
+  }
+  canvas.toBlob((blob) => blob && download(blob, `${dataset.name}-${viewing.item?.id}.png`));
+}
+
+/**
+ * Each group starts a line, and wraps.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Key[][]} groups
+ * @param {number} width
+ */
+function flow(ctx, groups, width) {
+  let y = -LINE / 2;
+  return groups.flatMap((keys) => {
+    let x = Infinity;
+    return keys.map((key) => {
+      const length = key.width + ctx.measureText(key.text).width;
+      if (x + length > width - MARGIN) [x, y] = [MARGIN, y + LINE];
+      x += length + 16;
+      return { key, x: x - length - 16, y };
+    });
+  });
+}
+
+/**
+ * @param {Viewing} viewing
+ * @returns {Key[][]}
+ */
+function legend({ item, anchors, shapes, chosen }) {
+  const { layers } = state;
+  /** @type {(text: string, colour: string) => Key} */
+  const swatch = (text, colour) => ({
+    text,
+    width: 16,
+    draw(ctx) {
+      ctx.fillStyle = colour;
+      ctx.fillRect(0, -5, 10, 10);
+    },
+  });
+  const numbers = new Set([item?.category ?? [], shapes.map((shape) => shape.category)].flat());
+  const categories = [...numbers].map((k) =>
+    swatch(dataset.categories[k].name, dataset.categories[k].colour),
+  );
+  const kinds = Object.entries(setup.anchor_colours).filter(
+    ([kind]) => anchors && layers.has(kind),
+  );
+  const lab = kinds.map(([kind, colour]) => swatch(`${kind} anchors`, colour));
+  if (anchors && layers.has("heatmap")) {
+    const limits = anchors.thresholds.map(decimal).join(" and ");
+    const text = `Best anchor IoU${chosen ? " of the chosen object" : ""}, 0 to 1${limits && `; marks at ${limits}`}`;
+    lab.push({ text, width: SCALE_WIDTH + 8, draw: (ctx) => drawScale(ctx, anchors.thresholds) });
+  }
+  const recipe = lab.length > 0 && recipeTitle(presetName(), state.all("set"));
+  const about = [`${dataset.name}, picture ${item?.id}`, recipe, item?.licence, item?.credit_url];
+  return [categories, lab, about.flatMap((text) => (text ? { text, width: 0 } : []))];
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {number[]} thresholds
+ */
+function drawScale(ctx, thresholds) {
+  const gradient = ctx.createLinearGradient(0, 0, SCALE_WIDTH, 0);
+  for (const [k, stop] of setup.heat_stops.entries())
+    gradient.addColorStop(k / (setup.heat_stops.length - 1), stop);
+  ctx.fillStyle = gradient;
+  ctx.fillRect(0, -5, SCALE_WIDTH, 10);
+  ctx.fillStyle = INK;
+  for (const value of thresholds) ctx.fillRect(value * SCALE_WIDTH - 1, -8, 2, 16);
+}
