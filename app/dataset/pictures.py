@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from PIL import Image
 
 from ..errors import DatasetError
-from .decoding import decode_picture
+from .decoding import decode_picture, picture_size
 from .index import Index
 from .picture_files import PictureFolder, PictureName, choose_folder
 from .source import Source
@@ -78,6 +78,10 @@ class Pictures:
                     return True
             except DatasetError:
                 return True
+        try:
+            picture_size(real)
+        except DatasetError:  # no picture, so the long search is spared
+            return False
         return any(os.path.realpath(link) == str(real) for link in self._links())
 
     def _named(self, base_name: str) -> Iterator[int]:

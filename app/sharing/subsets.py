@@ -51,6 +51,7 @@ def write_zip(members: Mapping[str, Path | Writer], progress: Progress, file: IO
             else:
                 with archive.open(name, "w", force_zip64=True) as member:
                     content(member)
+                archive.getinfo(name).external_attr = 0o100644 << 16  # else only its owner reads it
 
 
 def _check_readable(path: Path) -> None:
