@@ -19,6 +19,7 @@ from .errors import (
     OutputError,
     QueryError,
     RecipeError,
+    SavedError,
     UnhonouredWarning,
 )
 
@@ -37,6 +38,7 @@ __all__ = [
     "QueryError",
     "Recipe",
     "RecipeError",
+    "SavedError",
     "Snippet",
     "UnhonouredWarning",
     "Verdict",

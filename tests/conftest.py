@@ -63,3 +63,10 @@ def short_search(monkeypatch):
     }.items():
         monkeypatch.setattr(fitting, name, effort)
     monkeypatch.setattr(fitting, "_MOST_COPIES", 1)
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    """For a test that saves views or flags."""
+    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"

@@ -26,7 +26,7 @@ def export(
     object: str | int | None = None,
     scale: float | None = None,
 ) -> list[Path]:
-    """Write what the path's ending asks for: .json, .zip, .csv, .parquet or .png.
+    """Write what the path's ending asks for: .html, .json, .zip, .csv, .parquet or .png.
 
     Args:
         recipe: Adds the audit to tables and captions, and decides the layers about anchors.
@@ -34,7 +34,7 @@ def export(
         mode: "images" or "objects": what a table's rows or a contact sheet's cells are.
         layers: What to draw on a .png, as in "boxes,heatmap".
         limit: The most cells on a contact sheet.
-        item: Draw this picture instead of a contact sheet.
+        item: Draw this picture instead of a contact sheet; or open an .html file at it.
         object: Draw this object's picture, with its anchors alone.
         scale: Enlarge or shrink that picture.
 

@@ -14,6 +14,7 @@ from .export import export
 from .fit import fit
 from .info import info
 from .recipe import recipe
+from .saved import saved
 from .serve import serve
 from .terminal import say
 
@@ -24,6 +25,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit,
     "export": export,
     "recipe": recipe,
+    "saved": saved,
 }
 
 

@@ -9,6 +9,7 @@ import typer
 from ..anchors.recipes import DEFAULT_PRESET
 from ..render.overlay import Layer, parse_layers
 from ..sharing.exports import KINDS, export_to, kind_of
+from ..sharing.offline.page import offline_size
 from ..sharing.options import Options, parse_mode
 from .analysis import Sweep, Versus, VersusSettings, open_analysed
 from .recipe import Settings
@@ -49,8 +50,8 @@ def export(
         float | None, typer.Option(metavar="FACTOR", help="Enlarge or shrink the one picture.")
     ] = None,
 ) -> None:
-    """Write what a filter selects as a subset, a table or a picture, and print the paths."""
-    kind_of(out)  # a slip should cost no wait
+    """Write what a filter selects as a page, a subset, a table or a picture."""
+    kind = kind_of(out)  # a slip should cost no wait
     chosen_mode, chosen_layers = parse_mode(mode), None if layers is None else parse_layers(layers)
     data, analysis = open_analysed(
         path, where, source or DEFAULT_PRESET, settings, versus, versus_settings, sweep, images
@@ -68,6 +69,9 @@ def export(
         all_objects=all_objects or None,
     )
     with progress_bar() as progress:
+        if kind is KINDS["html"]:
+            size = offline_size(data, analysis.recipe, progress)
+            say(f"The file will take about {size / 1e6:.1f} MB.", err=True)
         written, notes = export_to(data, out.expanduser(), options, progress)
     for note in notes:
         say(f"note: {note}", err=True)

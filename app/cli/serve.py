@@ -81,6 +81,9 @@ def serve(
     url, tokens = str(public or url_of(listener)), app.state.tokens
     shared = str(public or url_of(listener, for_others=True))
 
+    if not public_url and shared != url:
+        app.state.share_origin = shared.rstrip("/")
+
     def announce() -> None:
         if any(data.index.has_objects for data in datasets):
             background.enter_context(compiling_in_background())

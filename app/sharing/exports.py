@@ -11,6 +11,7 @@ from ..dataset.dataset import Dataset
 from ..dataset.source import Progress
 from ..errors import OutputError, suggest
 from .files import check_target, write_all
+from .offline.page import html_export
 from .options import Export, Options
 from .rows import table_export
 from .sheets import png_export
@@ -39,6 +40,7 @@ KINDS = {
         True,
     ),
     "png": Kind(png_export, "image/png", _CHOICES, True),
+    "html": Kind(html_export, "text/html", ["mode", "layers", "item", "object"]),
 }
 
 

@@ -18,6 +18,7 @@ class Options:
     analysis: AnchorAnalysis
     audited: bool = False  # tables and captions say what the audit found
     filter_text: str = ""  # for a sheet's heading
+    view: str = ""  # the query of the URL at which an HTML file opens
     mode: Mode | None = None  # a row or a cell for each picture, or for each object
     layers: Sequence[Layer] | None = None
     item: str | None = None

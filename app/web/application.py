@@ -38,6 +38,7 @@ def create_app(
         title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.catalogue = Catalogue(datasets)
+    app.state.share_origin = None  # what others call this server, where that is not its own name
     app.state.tokens, app.state.tickets = tokens, Tickets()
     # A request meets these from last to first.
     app.add_middleware(Access, tokens=tokens, tickets=app.state.tickets)

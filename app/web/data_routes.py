@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from ..errors import NotFoundError
 from ..formats.recognition import is_stale
-from ..sharing.saved.flags import flagged
+from ..sharing.saved.flags import flagged_if_readable
 from ..views import browse
 from ..views.findings import FindingView, RecordField, finding_views, record_fields
 from ..views.item import ItemView, item_view
@@ -51,7 +51,7 @@ def get_selection(data: Data, query: Filter) -> browse.SelectionView:
 def get_tiles(
     data: Data, query: Filter, mode: browse.Mode = "images", start: Start = 0, count: Count = 32
 ) -> list[browse.Tile]:
-    return browse.tiles(data.index, query, mode, start, count, flagged(data))
+    return browse.tiles(data.index, query, mode, start, count, flagged_if_readable(data))
 
 
 @router.get("/{name}/place", openapi_extra=TAKES_QUERY)

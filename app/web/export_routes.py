@@ -15,6 +15,7 @@ from ..dataset.source import Progress
 from ..render.overlay import Layer, parse_layers
 from ..sharing.downloads import Download, download
 from ..sharing.exports import KINDS
+from ..sharing.offline.page import offline_size
 from ..sharing.options import Options
 from ..views.browse import Mode
 from .parameters import TAKES_QUERY, Analysed, Data, Filter
@@ -44,8 +45,10 @@ async def get_export(
         analysis,
         audited=any(key in given for key in _RECIPE_KEYS),
         filter_text="&".join(f"{key}={value}" for key, value in given.multi_items() if key in KEYS),
+        view=request.url.query,
         mode=mode,
-        layers=None if layers is None else parse_layers(layers),
+        # An HTML file has all of the viewer's layers, and takes them with its view.
+        layers=None if layers is None or kind == "html" else parse_layers(layers),
         limit=limit,
         all_objects=all_objects,
     )
@@ -56,6 +59,14 @@ async def get_export(
     made = await result_of(request, work)
     headers = {"Content-Disposition": _attachment(made.name), "Content-Length": str(made.size)}
     return StreamingResponse(_blocks(made.file), headers=headers, media_type=made.media_type)
+
+
+@router.get("/export/html/size", openapi_extra=TAKES_QUERY)
+async def get_html_size(request: Request, data: Data, query: Filter, analysis: Analysed) -> int:
+    """The bytes that the HTML file would take, estimated."""
+    return await result_of(
+        request, lambda progress: offline_size(data.where(query), analysis.recipe, progress)
+    )
 
 
 def _attachment(name: str) -> str:

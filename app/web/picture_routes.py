@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
-from ..errors import NotFoundError, QueryError, suggest
+from ..errors import NotFoundError
 from ..render import thumbnails
-from ..render.overlay import Layer, Look, render_item
+from ..render.overlay import Layer, Look, parse_layers, render_item
 from ..views.browse import selected
 from .parameters import (
     TAKES_QUERY,
@@ -90,13 +90,5 @@ def get_render(
     scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
 ) -> Response:
     """The picture with its overlays. `object` limits anchors and heatmap to one object."""
-    look = Look(_layers(layers), opacity, scale, chosen, scope, trial)
+    look = Look(parse_layers(layers), opacity, scale, chosen, scope, trial)
     return _send(thumbnails.encode(render_item(data, subject.item, recipe, look)))
-
-
-def _layers(text: str) -> list[Any]:
-    names = [name for name in text.split(",") if name not in ("", "none")]
-    for name in names:
-        if name not in get_args(Layer):
-            raise QueryError(f"{name!r} is not a layer. {suggest(name, get_args(Layer))}")
-    return names

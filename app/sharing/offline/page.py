@@ -24,6 +24,7 @@ from ...views.packing import deflated
 from ...views.recipe import recipe_link
 from ...views.setup import STATIC, asset_names, explorer_context
 from ...words import counted
+from ..options import Export, Options
 from .contents import Picture, picture_of
 
 MAX_PHOTOS = 2_000
@@ -31,15 +32,14 @@ MAX_PACKED = 20_000  # of CIFAR or MNIST
 _SAMPLED = 8  # pictures, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
 _SPENT = (*KEYS, "recipe", "set", "versus", "versus_set", "sweep", "report", "fit", "max_shapes")
-_NEEDS_A_SERVER = ("trial", "sample", "pane", "by", "tab", "token", "version")
+_NEEDS_A_SERVER = ("trial", "sample", "by", "tab", "token", "version")
 
 _templates = Environment(loader=PackageLoader("anchorscope.templates", "."), autoescape=True)
 
 
-def offline_page(
-    data: Dataset, recipe: Recipe, view: str = "", progress: Progress = no_progress
-) -> bytes:
-    """Every picture of the selection is in it. `view` is the query of the URL that it opens at."""
+def html_export(data: Dataset, options: Options, progress: Progress) -> Export:
+    """Every picture of the selection is in it."""
+    recipe, view = options.analysis.recipe, _opening_view(data, options)
     items = _items(data)
     if data.index.has_objects:
         audit_of(data.index, recipe, lambda step, _: progress(step, 0))
@@ -48,7 +48,8 @@ def offline_page(
         for picture in pool.map(lambda item: picture_of(data, item, recipe), items.tolist()):
             pictures.append(picture)
             progress("packing pictures", len(pictures) / len(items))
-    return _page(data, recipe, view, pictures)
+    page = _page(data, recipe, view, pictures)
+    return Export({"": lambda file: file.write(page)}, _missing(pictures))
 
 
 def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> int:
@@ -58,7 +59,7 @@ def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress
         audit_of(data.index, recipe, progress)
     sampled = items[np.unique(np.linspace(0, len(items) - 1, _SAMPLED).astype(int))]
     pictures = [picture_of(data, item, recipe) for item in sampled.tolist()]
-    empty, some = (len(_page(data, recipe, "", own)) for own in ([], pictures))
+    empty, some = (len(_page(data, recipe, {}, own)) for own in ([], pictures))
     return empty + (some - empty) * len(items) // len(sampled)
 
 
@@ -73,19 +74,39 @@ def _items(data: Dataset) -> Rows:
     return items
 
 
-def _page(data: Dataset, recipe: Recipe, view: str, pictures: list[Picture]) -> bytes:
+def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
+    index, view = data.index, dict(parse_qsl(options.view))
+    item = options.item
+    if options.object is not None:
+        row = index.object_row(options.object, None if item is None else index.item_row(item))
+        item = index.item_id(int(index.object_items[row]))
+    layers = None if options.layers is None else ",".join(options.layers) or "none"
+    given = {"item": item, "object": options.object, "layers": layers, "mode": options.mode}
+    view |= {key: value for key, value in given.items() if value is not None}
+    if "item" in view and not data.selection.item_flags[index.item_row(view["item"])]:
+        raise OutputError(
+            f"The picture {view['item']} is not in the filter, so the file would not hold it. "
+            "Change the filter, or open another picture."
+        )
+    return {key: value for key, value in view.items() if key not in _SPENT + _NEEDS_A_SERVER}
+
+
+def _missing(pictures: list[Picture]) -> list[str]:
+    count = sum(picture.image is None for picture in pictures)
+    return [f"{counted(count, 'picture')} could not be included."] if count else []
+
+
+def _page(data: Dataset, recipe: Recipe, view: dict[str, str], pictures: list[Picture]) -> bytes:
     index, selection = data.index, data.selection
     link = recipe_link(Imported(recipe, []))
     changes = [each for each in link.set if not each.startswith("about.")]  # which can name a file
-    kept = [p for p in parse_qsl(view.removeprefix("?")) if p[0] not in _SPENT + _NEEDS_A_SERVER]
-    missing = sum(picture.image is None for picture in pictures)
     dataset = replace(
         describe(data),
         version="",
         items=len(selection.items),
         objects=len(selection.objects),
         findings={},
-        notices=[f"{counted(missing, 'picture')} could not be included."] * bool(missing),
+        notices=_missing(pictures),
     )
     contents = {
         "pictures": [replace(picture, image=None) for picture in pictures],
@@ -95,7 +116,7 @@ def _page(data: Dataset, recipe: Recipe, view: str, pictures: list[Picture]) -> 
         "ranges": {"size": SIZES, "aspect": ASPECTS},
     }
     offline = {
-        "view": urlencode(kept),
+        "view": urlencode(view),
         "recipe": urlencode([("recipe", link.recipe), *(("set", each) for each in changes)]),
         "contents": deflated(msgspec.json.encode(contents), level=9),
         "images": [picture.image for picture in pictures],

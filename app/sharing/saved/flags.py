@@ -54,6 +54,15 @@ def flagged(data: Dataset) -> Flagged:
     return _flagged(data.name, data.index, stamp)
 
 
+def flagged_if_readable(data: Dataset) -> Flagged:
+    """Browsing goes on without flags. The Views page and the viewer say what is wrong."""
+    try:
+        return flagged(data)
+    except SavedError:
+        nothing = np.empty(0, np.int64)
+        return Flagged(data.index, nothing, [], nothing, nothing)
+
+
 @lru_cache(maxsize=8)
 def _flagged(dataset: str, index: Index, stamp: str) -> Flagged:
     with reading() as database:

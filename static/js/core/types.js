@@ -45,7 +45,7 @@
  * @property {Int8Array} aspects
  */
 
-/** @typedef {{can_write: boolean, share_token: string | null}} Access */
+/** @typedef {{can_write: boolean, share_token: string | null, share_origin?: string | null}} Access */
 /** @typedef {{height: number, width: number, counts: string}} Mask */
 
 /**

@@ -10,6 +10,7 @@ import { request } from "anchorscope/core/http.js";
 /** @typedef {{label: string, items: number, objects: number}} LabelCount */
 /** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[]}} Listing */
 
+export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
 const events = new EventTarget();
 /** @type {Promise<Listing> | null} */
 let listed = null;
@@ -81,7 +82,7 @@ export async function importSaved(file) {
 export function sharedLink(address) {
   const token =
     access.share_token && `${address.includes("?") ? "&" : "?"}token=${access.share_token}`;
-  return location.origin + address + (token ?? "");
+  return ((isLoopback && access.share_origin) || location.origin) + address + (token ?? "");
 }
 
 /** @param {SavedView} view */

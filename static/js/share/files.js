@@ -14,6 +14,7 @@ const SUBSETS = hasObjects
       ["zip", "COCO with pictures", "The same in a zip, with the picture files"],
     ]
   : [["zip", "Subset", "The filtered pictures in the dataset’s own format, zipped"]];
+const DRAWN = ["masks", "boxes", "labels"]; // the layers that the grid has
 const ROWS = hasObjects ? "A row for each object" : "A row for each picture";
 
 /** @param {AbortSignal} signal Stops what is still being prepared. */
@@ -26,7 +27,7 @@ export function fileList(signal) {
   const chosen = new URLSearchParams([
     ...state.query,
     ["mode", gridMode()],
-    ["layers", [...state.layers].join(",") || "none"],
+    ["layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none"],
   ]);
 
   /** @type {(kind: Kind, params: URLSearchParams, detail?: HTMLElement) => HTMLButtonElement} */

@@ -5,13 +5,11 @@ import { button, copyButton, icon, problem } from "anchorscope/core/controls.js"
 import { tell } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
-import { canWrite, change, sharedLink, shortAddress } from "anchorscope/saved/store.js";
+import { canWrite, change, isLoopback, sharedLink, shortAddress } from "anchorscope/saved/store.js";
 import { viewForm } from "anchorscope/saved/views.js";
 import { fileList } from "anchorscope/share/files.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
-
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 export function shareButton() {
   shortcut("Everywhere", ["S"], "Share this view", open);
@@ -41,7 +39,7 @@ function part(title, ...children) {
 function reach() {
   if (access.share_token)
     return "Whoever has it can look at this server’s datasets, but change nothing.";
-  return LOOPBACK.test(location.hostname)
+  return isLoopback
     ? "It works on any machine that has opened this dataset under the same name and port. To let others reach this one, start it with --host."
     : "It holds the filter, the sort, the picture, the zoom, the layers and the recipe.";
 }

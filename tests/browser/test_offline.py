@@ -1,0 +1,148 @@
+"""An exported file, opened from disk with the network off. The server is the reference."""
+
+import base64
+import json
+import re
+import zlib
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import anchorscope
+from anchorscope.sharing.offline.page import offline_size
+from tests.browser.test_sharing import MARKUP
+from tests.samples import write_mnist
+
+RECIPE = "py-faster-rcnn"  # whose border rule leaves some anchors out of the heatmap
+
+
+@pytest.fixture(scope="module")
+def photos(shared, tmp_path_factory):
+    data = anchorscope.open(shared / "coco-mini")
+    [file] = anchorscope.export(data, tmp_path_factory.mktemp("offline") / "all.html", RECIPE)
+    return data, file
+
+
+@pytest.fixture
+def offline(visit):
+    return lambda file, view="": visit(f"{file.as_uri()}{view and '?'}{view}", offline=True)
+
+
+def contents(file):
+    page = json.loads(re.search(r'id="page">(.*?)</script>', file.read_text())[1])
+    return zlib.decompress(base64.b64decode(page["offline"]["contents"])).decode()
+
+
+def test_100_photos_fit_in_10_mb_as_was_said_with_credits_and_no_path(photos):
+    data, file = photos
+    assert len(data) == 100
+    assert file.stat().st_size < 10e6
+    assert offline_size(data, anchorscope.recipe(RECIPE)) == pytest.approx(
+        file.stat().st_size, rel=0.15
+    )
+    assert data.items["licence"][0].as_py() in contents(file)
+    assert str(data.source.root.parent) not in file.read_text() + contents(file)
+
+
+def test_filters_count_as_the_server_does(photos, offline):
+    data, file = photos
+    tab = offline(file)
+    assert tab.row().std() > 20
+    tab.page.locator(".category .choose", has_text="bottle").click()
+    queries = [
+        "category=bottle",
+        "category=person,cup&match=all&size=small,medium",
+        "supercategory=food&without=person&aspect=wide&split=val",
+        "category=person&match=none&objects=3..",
+        "verdict=rescued&cause=too-small&best_iou=0.1..<0.3&uses=0:3&crowd=false",
+        "search=0397&input_width=..<90&positives=1..",
+    ]
+    for query in queries:
+        if query != queries[0]:
+            tab.page.evaluate(
+                "q => history.pushState(null, '', q) || dispatchEvent(new Event('popstate'))",
+                f"?{query}",
+            )
+        wanted = data.where(query, RECIPE)
+        assert len(wanted.objects)
+        expect(tab.page.locator(".summary")).to_have_text(
+            re.compile(f"^{len(wanted)} of 100 images · {len(wanted.objects)} object")
+        )
+
+
+@pytest.mark.parametrize("view", ["", "&object=200887", "&object=2188144&level=0&shape=4"])
+def test_the_heatmap_and_the_explanation_are_the_servers(photos, offline, real, visit, view):
+    read = """async (view) => {
+      const { source } = await import("anchorscope/core/context.js");
+      const { heatmap, explanation, labels } = await source.assignment(new URLSearchParams(view));
+      return [[...heatmap.values], heatmap.extent_xyxy, explanation?.text, labels.join("")];
+    }"""
+    view = f"item=397133&recipe={RECIPE}&layers=masks,boxes,positive,heatmap&pane=levels{view}"
+    ours, theirs = (
+        tab.page.evaluate(read, view)
+        for tab in (offline(photos[1], view), visit(f"{real}coco-mini?{view}"))
+    )
+    assert max(theirs[0]) > 0 or "2188144" in view
+    np.testing.assert_allclose(ours[0], theirs[0], atol=1)
+    np.testing.assert_allclose(ours[1], theirs[1], atol=1e-3)
+    assert ours[2:] == theirs[2:]
+
+
+def test_from_the_audit_to_a_crop_to_its_explanation(photos, offline):
+    data, file = photos
+    tab, outbid = offline(file), data.where("verdict=outbid", RECIPE)
+    tab.press("A")
+    tab.page.get_by_role("link", name=f"{len(outbid.objects)} objects outbid", exact=True).click()
+    tab.settle().press("ArrowRight", "Enter")
+    why = anchorscope.assign(data, outbid.objects["item_id"][0].as_py(), RECIPE)
+    expect(tab.page.locator(".explanation")).to_have_text(
+        why.explain(outbid.objects["id"][0].as_py(), False).text
+    )
+    expect(tab.page.locator(".picture-details")).to_contain_text("Licence")
+    tab.press("h", "p", "d", "t", "s", "F", "S", "ArrowRight")
+    expect(tab.page.locator(".position")).to_have_text(f"2 of {len(outbid.objects)}")
+
+
+def test_the_share_menu_gives_the_size_and_then_the_file_of_this_view(
+    coco, show, offline, tmp_path
+):
+    coco.document["categories"][0]["name"] = f"</script>{MARKUP}"
+    coco.document["images"][0]["file_name"] = str(coco.pictures / "a.png")
+    (coco.pictures / "b.png").unlink()
+    tab = show(coco.open(), "size=small&item=1&object=11&recipe=yolov5&set=matching.limit=3")
+    tab.click("Share")
+    offer = tab.button("One HTML file", exact=False)
+    expect(offer).to_contain_text("MB")
+    with tab.page.expect_download() as download:
+        offer.click()
+    download.value.save_as(file := tmp_path / "pets.html")
+    assert str(tmp_path) not in file.read_text() + contents(file)
+
+    opened = offline(file)
+    expect(opened.page.locator(".explanation")).to_have_text(
+        tab.page.locator(".explanation").text_content()
+    )
+    expect(opened.page.locator(".object .name").first).to_have_text(f"</script>{MARKUP}")
+    expect(opened.page.locator(".banner")).to_have_text("1 picture could not be included.")
+    opened.press("Escape")
+    expect(opened.page.locator(".summary")).to_have_text("2 images · 2 objects")
+
+
+def test_digits_keep_their_exact_pixels(tmp_path, offline):
+    pixels, _ = write_mnist(tmp_path / "digits")
+    data = anchorscope.open(tmp_path / "digits").where("category=1")
+    tab = offline(
+        anchorscope.export(data, tmp_path / "ones.html")[0],
+        "item=test/4&zoom=1&x=14&y=14&layers=none",
+    )
+    np.testing.assert_array_equal(tab.picture(28, 28)[:, :, 0], pixels[4])
+    tab.press("Escape")
+    assert tab.row().std() > 20
+
+
+def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):
+    monkeypatch.setattr("anchorscope.sharing.offline.page.MAX_PHOTOS", 3)
+    with pytest.raises(anchorscope.AnchorscopeError, match="selects 4 pictures"):
+        anchorscope.export(coco.open(), tmp_path / "all.html")
+    assert not (tmp_path / "all.html").exists()
