@@ -10,7 +10,7 @@ run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 
 test: lint
 	$(BIN)/python scripts/provision.py browser
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff check .

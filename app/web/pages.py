@@ -59,7 +59,8 @@ def explorer(request: Request, data: Data) -> Response:
     access = {
         "can_write": _role(request) is Role.WRITER,
         "share_token": tokens.read if tokens else None,
-        "share_origin": request.app.state.share_origin,
     }
+    if origin := request.app.state.share_origin:
+        access["share_origin"] = origin
     context = explorer_context(data, root=request.scope.get("root_path", ""), access=access)
     return page(request, "explorer.html", context)

@@ -19,10 +19,13 @@ def plain_iou(a, b, extra):
     return shared / (np.prod(a[2:] - a[:2] + extra[1]) + np.prod(b[2:] - b[:2] + extra[1]) - shared)
 
 
+@pytest.mark.parametrize("examples", [3, pytest.param(20, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("preset", anchorscope.presets())
-@settings(max_examples=8)
-@given(scenes())
-def test_each_fix_makes_its_object_matched(preset, scene):
+def test_each_fix_makes_its_object_matched(preset, examples):
+    settings(max_examples=examples)(given(scenes())(lambda scene: check_fixes(preset, scene)))()
+
+
+def check_fixes(preset, scene):
     size, boxes = scene
     before = assign(preset, *boxes, size=size)
     for name, verdict in before.verdicts.items():

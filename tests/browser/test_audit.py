@@ -65,8 +65,8 @@ def test_the_figures_follow_the_filter_the_preset_and_a_slider(visit, real, shar
     assert shown(visit(tab.url)) == shown(tab)
 
 
-def test_a_mark_of_each_chart_opens_its_crops_and_a_crop_opens_the_lab(anchors):
-    tab = anchors("recipe=mmdet-faster-rcnn")
+def test_a_mark_of_each_chart_opens_its_crops_and_a_crop_opens_the_lab(show, worked):
+    tab = show(worked, "page=anchors&recipe=mmdet-faster-rcnn")
     charts = tab.page.locator(".chart")
     assert charts.count() == 8
     for place in range(8):

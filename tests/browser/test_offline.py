@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import anchorscope
+from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
 from anchorscope.sharing.offline.page import offline_size
 from tests.browser.test_sharing import MARKUP
 from tests.samples import write_mnist
@@ -71,22 +72,34 @@ def test_filters_count_as_the_server_does(photos, offline):
         )
 
 
-@pytest.mark.parametrize("view", ["", "&object=200887", "&object=2188144&level=0&shape=4"])
-def test_the_heatmap_and_the_explanation_are_the_servers(photos, offline, real, visit, view):
+def test_the_heatmap_and_the_explanation_are_the_servers(photos, offline, real, visit):
     read = """async (view) => {
       const { source } = await import("anchorscope/core/context.js");
       const { heatmap, explanation, labels } = await source.assignment(new URLSearchParams(view));
-      return [[...heatmap.values], heatmap.extent_xyxy, explanation?.text, labels.join("")];
+      return [heatmap.values.join(" "), heatmap.extent_xyxy, explanation?.text, labels.join("")];
     }"""
-    view = f"item=397133&recipe={RECIPE}&layers=masks,boxes,positive,heatmap&pane=levels{view}"
-    ours, theirs = (
-        tab.page.evaluate(read, view)
-        for tab in (offline(photos[1], view), visit(f"{real}coco-mini?{view}"))
-    )
-    assert max(theirs[0]) > 0 or "2188144" in view
-    np.testing.assert_allclose(ours[0], theirs[0], atol=1)
-    np.testing.assert_allclose(ours[1], theirs[1], atol=1e-3)
-    assert ours[2:] == theirs[2:]
+    opening = f"item=397133&recipe={RECIPE}&layers=masks,boxes,positive,heatmap&pane=levels"
+    tabs = offline(photos[1], opening), visit(f"{real}coco-mini?page=views")
+    for view in ("", "&object=200887", "&object=200887&level=0&shape=4"):
+        ours, theirs = (tab.page.evaluate(read, opening + view) for tab in tabs)
+        heat, wanted = (np.array(each[0].split(), int) for each in (ours, theirs))
+        assert wanted.max() > 3000
+        np.testing.assert_allclose(heat, wanted, atol=1)
+        np.testing.assert_allclose(ours[1], theirs[1], atol=1e-3)
+        assert ours[2:] == theirs[2:]
+
+
+@pytest.mark.parametrize("recipe", ["torchvision-faster-rcnn", "torchvision-ssd300"])
+def test_heatmaps_of_several_levels_are_the_servers(coco, offline, tmp_path, recipe):
+    data = coco.open()
+    tab = offline(anchorscope.export(data, tmp_path / "pets.html", recipe)[0], "page=anchors")
+    heat = tab.page.evaluate("""async () => {
+      const { source } = await import("anchorscope/core/context.js");
+      return (await source.assignment(new URLSearchParams("item=2"))).heatmap.values.join(" ");
+    }""")
+    assignment = anchorscope.assign(data, 2, recipe).assignment
+    wanted = heatmap(assignment, best_planes(assignment), Scope()).values.ravel()
+    np.testing.assert_allclose(np.array(heat.split(), int) / 10_000, wanted, atol=2e-4)
 
 
 def test_from_the_audit_to_a_crop_to_its_explanation(photos, offline):

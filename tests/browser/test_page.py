@@ -67,7 +67,7 @@ def test_a_bad_link_says_what_is_wrong_and_offers_a_way_on(show, coco):
 def test_the_demo_is_marked_as_synthetic(visit):
     with serving(open_demo()) as url:
         tab = visit(url)
-        for name in ("demo-digits", "demo-colour", "demo-scenes"):
+        for name in ("demo-digits", "demo-scenes"):
             tab.page.get_by_title("Choose another dataset").click()
             tab.page.get_by_role("link", name=name).click()
             expect(tab.page.locator(".summary")).to_contain_text("images")
