@@ -1,7 +1,7 @@
 """Opening and narrowing datasets."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Self
 
 from ..anchors.audit.analysis import AnchorAnalysis
@@ -57,14 +57,16 @@ def analysis_of(
     )
 
 
-def open(path: PathLike, images: PathLike | None = None) -> Dataset:
+def open(path: PathLike, images: PathLike | None = None, name: str | None = None) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their pictures too.
 
     Args:
         images: The pictures' folder, where it is not beside the annotations.
+        name: The name that its flags are saved under, if that is not its folder's.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
     opened = open_dataset(path, images)
+    opened = replace(opened, name=name or opened.name)
     return Dataset(*(getattr(opened, field.name) for field in fields(opened)))

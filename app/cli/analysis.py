@@ -1,5 +1,6 @@
 """Opening a dataset with a filter that may be about anchors."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,10 @@ VersusSettings = Annotated[
     list[str] | None,
     typer.Option("--versus-set", metavar="FIELD=VALUE", help="Change the other recipe."),
 ]
+Name = Annotated[
+    str | None,
+    typer.Option("--name", metavar="NAME", help="The name that its flags are saved under."),
+]
 Sweep = Annotated[
     str | None, typer.Option(metavar="SIZES", help="Short sides of the input to try: 640..800.")
 ]
@@ -34,12 +39,14 @@ def open_analysed(
     versus_settings: list[str] | None = None,
     sweep: str | None = None,
     images: Path | None = None,
+    name: str | None = None,
 ) -> tuple[Dataset, AnchorAnalysis]:
     """The options are read first, so that a slip in one costs no wait."""
     query, recipe = Query.parse(where), chosen_recipe(source, settings)
     other = chosen_recipe(versus or source, versus_settings) if versus or versus_settings else None
     sizes = () if sweep is None else parse_sizes(sweep)
     data = open_with_progress(path, images)
+    data = replace(data, name=name or data.name)
     analysis = AnchorAnalysis(data.index, recipe, other, sizes)
     with progress_bar() as progress:
         return data.where(analysis.joined_to(with_flags(query, data), progress)), analysis

@@ -11,7 +11,7 @@ from ..render.overlay import Layer, parse_layers
 from ..sharing.exports import KINDS, export_to, kind_of
 from ..sharing.offline.page import offline_size
 from ..sharing.options import Options, parse_mode
-from .analysis import Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import Settings
 from .terminal import DatasetPath, Images, Where, progress_bar, say
 
@@ -34,6 +34,7 @@ def export(
     versus: Versus = None,
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
+    name: Name = None,
     all_objects: Annotated[bool, typer.Option("--all-objects", help=_ALL)] = False,
     mode: Annotated[str | None, typer.Option(metavar="images|objects", help=_MODE)] = None,
     layers: Annotated[str | None, typer.Option(metavar="NAMES", help=_LAYERS)] = None,
@@ -54,7 +55,15 @@ def export(
     kind = kind_of(out)  # a slip should cost no wait
     chosen_mode, chosen_layers = parse_mode(mode), None if layers is None else parse_layers(layers)
     data, analysis = open_analysed(
-        path, where, source or DEFAULT_PRESET, settings, versus, versus_settings, sweep, images
+        path,
+        where,
+        source or DEFAULT_PRESET,
+        settings,
+        versus,
+        versus_settings,
+        sweep,
+        images,
+        name,
     )
     options = Options(
         analysis,

@@ -11,7 +11,7 @@ from ..errors import OutputError
 from ..sharing.files import check_target, replacing
 from ..views.fit import CandidateView, FitView, fit_view
 from ..words import counted, percent
-from .analysis import Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .audit_report import FIGURE_TITLES, figure_cells
 from .recipe import RecipeOption, Settings, recipe_title
 from .terminal import AsJson, DatasetPath, Where, progress_bar, say, say_json, say_table
@@ -27,6 +27,7 @@ def fit(
     versus: Versus = None,
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
+    name: Name = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the recipe, as .toml.")
     ] = None,
@@ -41,7 +42,9 @@ def fit(
     """Fit anchor sizes and ratios to a dataset, and judge them on pictures held out."""
     if out and out.suffix.lower() != ".toml":
         raise OutputError(f"{out}: a recipe is written as .toml. Give such a name.")
-    data, analysis = open_analysed(path, where, source, settings, versus, versus_settings, sweep)
+    data, analysis = open_analysed(
+        path, where, source, settings, versus, versus_settings, sweep, name=name
+    )
     if out:
         check_target(out, data.source)
     with progress_bar() as progress:

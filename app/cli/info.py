@@ -4,7 +4,7 @@ from ..anchors.recipes import DEFAULT_PRESET
 from ..views.findings import finding_views
 from ..views.overview import notices, summarise
 from ..words import counted
-from .analysis import Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import RecipeOption, Settings
 from .terminal import AsJson, DatasetPath, Images, Where, say, say_json
 
@@ -20,10 +20,13 @@ def info(
     versus: Versus = None,
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
+    name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Count a dataset's pictures, objects, splits and categories."""
-    data, _ = open_analysed(path, where, source, settings, versus, versus_settings, sweep, images)
+    data, _ = open_analysed(
+        path, where, source, settings, versus, versus_settings, sweep, images, name=name
+    )
     summary = summarise(data)
     for notice in notices(data):
         say(f"note: {notice}", err=True)

@@ -1,4 +1,4 @@
-"""A view of the page as a command and as Python. The dataset's name stands for its path."""
+"""A view of the page as a command and as Python. Its folder's name stands for its path."""
 
 import shlex
 from collections.abc import Sequence
@@ -23,8 +23,10 @@ class Commands:
 def commands_for(data: Dataset, pairs: Pairs) -> Commands:
     view, query = dict(pairs), Query.from_pairs(pair for pair in pairs if pair[0] in KEYS)
     recipe, versus = recipes_in(pairs)
-    path = f"./{data.name}" if data.name.startswith("-") else data.name
-    opened = f"anchorscope.open({data.name!r})"
+    folder = data.source.name
+    path = f"./{folder}" if folder.startswith("-") else folder
+    renamed = bool(query.flag) and data.name != folder
+    opened = f"anchorscope.open({folder!r}{f', name={data.name!r}' * renamed})"
     where = "&".join(f"{key}={_escaped(value)}" for key, value in pairs if key in KEYS)
     ours = _options("recipe", "set", recipe, pairs)
 
@@ -41,6 +43,7 @@ def commands_for(data: Dataset, pairs: Pairs) -> Commands:
 
     report = view.get("report", "audit") if view.get("page") == "anchors" else None
     words, arguments = [path, *["--where", where] * bool(where)], [repr(where)]
+    words += ["--name", data.name] * renamed
     if report or query.needs_analysis:
         words += ours
     if query.needs_analysis:

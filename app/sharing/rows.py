@@ -1,11 +1,13 @@
 """A selection as a flat table, with a row for each object or for each picture."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.records import VERDICTS
@@ -18,6 +20,9 @@ from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..formats.shared_names import without_local_paths
 from .options import Export, Options
+from .saved.flags import flagged_if_readable
+from .saved.marks import NOWHERE
+from .saved.records import Flag
 
 _Columns = dict[str, object]
 
@@ -42,7 +47,8 @@ def table_export(
         columns = _pictures(data.selection, analysis)
     else:
         columns = _objects(data.selection, analysis)
-    table = pa.table(columns)
+    by_object = data.index.has_objects and options.mode != "images"
+    table = pa.table(columns | _flags(data, by_object))
     notes = [] if len(table) else ["The table has no rows: the filter selects nothing to list."]
     return Export({"": partial(write, table)}, notes)
 
@@ -109,6 +115,30 @@ def _labelled_pictures(selection: Selection) -> _Columns:
         **_categories(index, labels),
         **{name: index.items[name].take(rows) for name in ("width", "height")},
     }
+
+
+def _flags(data: Dataset, by_object: bool) -> _Columns:
+    """A picture's row has all of its flags; an object's has its own and its picture's."""
+    index, found = data.index, flagged_if_readable(data)
+    by_row: defaultdict[int, list[Flag]] = defaultdict(list)
+    for flag, item, own in zip(
+        found.flags, found.items.tolist(), found.objects.tolist(), strict=True
+    ):
+        if item == NOWHERE:
+            continue
+        whole = index.objects_of(item).tolist() if by_object else [item]
+        for row in [own] if by_object and own != NOWHERE else whole:
+            by_row[row].append(flag)
+    if not by_row:
+        return {}
+    rows = data.selection.objects if by_object else data.selection.items
+    places = pc.index_in(pa.array(rows, pa.int64()), pa.array(by_row.keys(), pa.int64()))
+
+    def joined(field: str) -> pa.Array:
+        texts = (dict.fromkeys(getattr(flag, field) for flag in own) for own in by_row.values())
+        return pa.array("; ".join(filter(None, own)) for own in texts).take(places)
+
+    return {"flags": joined("label"), "flag_notes": joined("note")}
 
 
 def _splits(index: Index, items: Rows) -> pa.Array:

@@ -1,5 +1,6 @@
 """Saved views and flags, through the routes that the page uses."""
 
+import csv
 import json
 import shutil
 import sqlite3
@@ -15,6 +16,7 @@ from fastapi.testclient import TestClient
 
 import anchorscope
 from anchorscope.anchors import recipes
+from anchorscope.cli import main
 from anchorscope.sharing.saved import database, flags, views
 from anchorscope.web.application import create_app
 from tests.samples import ids, rectangle, write_mnist
@@ -269,3 +271,21 @@ def test_a_later_version_migrates_what_is_saved(monkeypatch):
     assert views.find_view(saved.id, ["pets"]) == saved
     with database.reading() as connection:
         assert connection.execute("SELECT pinned FROM views").fetchone()[0] == 7
+
+
+def test_flags_and_notes_are_text_in_tables_and_found_under_a_given_name(coco, tmp_path):
+    data = coco.open(name="project")
+    flag(data, "check", "=1+1", item=2)
+    flag(data, "poor box", item=2, object=22)
+    words = ["--name", "project", "--where", "id=1,2", "--out", str(tmp_path / "a.csv")]
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", str(coco.root), *words])
+    with (tmp_path / "a.csv").open(newline="") as file:
+        rows = {row["id"]: (row["flags"], row["flag_notes"]) for row in csv.DictReader(file)}
+    assert [rows[key] for key in ("11", "21", "22")] == [
+        ("", ""),
+        ("check", "'=1+1"),
+        ("check; poor box", "'=1+1"),
+    ]
+    assert len(coco.open().where("flag=*")) == 0
+    assert "--name project" in client_of(data).get("commands?flag=*").json()["shell"]
