@@ -43,7 +43,7 @@ class NewFlag(Struct):
 @router.get("/v/{view_id}", response_class=RedirectResponse)
 def open_short_link(catalogue: Open, view_id: str) -> str:
     saved = views.find_view(view_id, catalogue.names)
-    return f"../d/{quote(saved.dataset, safe='')}?{views.address_of(saved)}"
+    return f"../d/{quote(saved.dataset, safe='')}?{views.address_of(saved)}&saved={saved.id}"
 
 
 @router.get(f"{_DATASET}/commands")
@@ -80,7 +80,9 @@ def get_flags(data: Data, subject: Subject) -> list[FlagEntry]:
 
 
 @router.post(f"{_DATASET}/flags", openapi_extra=takes(NewFlag))
-def add_flag(data: Data, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]) -> int:
+def add_flag(
+    data: Data, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]
+) -> flags.Added:
     """Flag the picture, or its `object`."""
     on_object = subject.object is not None
     rows = np.array([subject.object if on_object else subject.item])
@@ -91,25 +93,36 @@ def add_flag(data: Data, subject: Subject, new: Annotated[NewFlag, json_body(New
 def remove_flags(
     data: Data,
     key: Annotated[int | None, Parameter(ge=0, lt=1 << 63)] = None,
+    last: Annotated[int | None, Parameter(description="With `key`, a run of keys.")] = None,
     label: str | None = None,
     which: Literal["attached", "orphans"] = "attached",
 ) -> deletions.Deletion:
     """One flag by its `key`; or all that have a `label`; or all orphans."""
     found = flags.flagged(data)
     orphans = found.items == NOWHERE
-    chosen = orphans if which == "orphans" else found.having([label or ""]) & ~orphans
-    return flags.remove_flags(
-        data.name, found.keys[chosen].tolist() if key is None else [key], label
-    )
+    if key is not None:
+        chosen = (found.keys >= key) & (found.keys <= (key if last is None else last))
+    else:
+        chosen = orphans if which == "orphans" else found.having([label or ""]) & ~orphans
+    return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
 
 
 @router.post(f"{_DATASET}/flags/selection", openapi_extra=takes(NewFlag) | TAKES_QUERY)
 def flag_selection(
     data: Data, query: Filter, new: Annotated[NewFlag, json_body(NewFlag)], mode: Mode = "images"
-) -> int:
+) -> flags.Added:
     selection, on_objects = selected(data.index, query), mode == "objects"
     rows = np.flatnonzero(selection.object_flags if on_objects else selection.item_flags)
     return flags.add_flags(data, rows, on_objects, new.label, new.note)
+
+
+@router.delete(f"{_DATASET}/flags/selection", openapi_extra=TAKES_QUERY)
+def unflag_selection(
+    data: Data, query: Filter, label: str, mode: Mode = "images"
+) -> deletions.Deletion:
+    found = flags.flagged(data)
+    chosen = found.having([label]) & found.within(selected(data.index, query), mode == "objects")
+    return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
 
 
 @router.post(f"{_DATASET}/deletions/{{deletion}}/undo")

@@ -18,7 +18,7 @@ const anchors = hasObjects ? mountAnchors(pages.anchors) : null;
 if (hasServer) mountViews(pages.views);
 const viewer = mountViewer(viewerRoot);
 mountPages(byId("pages"));
-fill(byId("actions"), findingsButton(), hasServer && shareButton(), helpButton());
+fill(byId("actions"), findingsButton(), hasServer && shareButton(viewer.snapshot), helpButton());
 mountBanners(byId("banners"));
 listenForKeys(() => {
   if (!viewerRoot.hidden) return "Viewer";

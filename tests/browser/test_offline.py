@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 import anchorscope
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
 from anchorscope.sharing.offline.page import offline_size
+from anchorscope.sharing.saved.flags import add_flags
 from tests.browser.test_sharing import MARKUP
 from tests.samples import write_mnist
 
@@ -137,7 +138,9 @@ def test_the_share_menu_gives_the_size_and_then_the_file_of_this_view(
         tab.page.locator(".explanation").text_content()
     )
     expect(opened.page.locator(".object .name").first).to_have_text(f"</script>{MARKUP}")
-    expect(opened.page.locator(".banner")).to_have_text("1 picture could not be included.")
+    expect(opened.page.locator(".banner")).to_contain_text(
+        ["2 of 4 pictures of pets, chosen by size=small", "1 picture could not be included."]
+    )
     opened.press("Escape")
     expect(opened.page.locator(".summary")).to_have_text("2 images · 2 objects")
 
@@ -152,6 +155,16 @@ def test_digits_keep_their_exact_pixels(tmp_path, offline):
     np.testing.assert_array_equal(tab.picture(28, 28)[:, :, 0], pixels[4])
     tab.press("Escape")
     assert tab.row().std() > 20
+
+
+@pytest.mark.usefixtures("own_home")
+def test_notes_are_in_the_file_only_if_its_filter_is_by_flag(coco, tmp_path, offline):
+    data = coco.open()
+    for label in ("to send", "private"):
+        add_flags(data, np.array([0]), False, label, f"a note {label}")
+    assert "a note" not in contents(anchorscope.export(data, tmp_path / "all.html")[0])
+    [file] = anchorscope.export(data.where("flag=to send"), tmp_path / "some.html", item=1)
+    expect(offline(file).page.locator(".flag p")).to_have_text("a note to send")
 
 
 def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):

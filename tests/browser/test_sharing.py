@@ -1,5 +1,6 @@
 """Links, saved views, flags and the viewer's PNG."""
 
+import csv
 import shutil
 
 import numpy as np
@@ -47,6 +48,7 @@ def test_a_view_is_saved_opened_renamed_deleted_and_restored(coco, show, visit):
     tab.click("Save and get a short link")
     other = visit(copied(tab, "Copy: Short link"))
     assert other.view == {"category": "car", "mode": "objects"}
+    expect(other.page.locator(".banner")).to_have_text(f"Saved view “{MARKUP}”. {MARKUP}")
 
     other.press("V")
     expect(other.page.locator(".entries b")).to_have_text(MARKUP)
@@ -79,6 +81,18 @@ def test_flagging_one_and_many_and_filtering_by_flag(coco, show):
     tab.click("Remove dog")
     tab.click("wrong label 1")
     expect(tab.page.locator(".summary")).to_have_text("1 of 4 images · 1 object")
+
+
+def test_a_table_from_the_anchors_page_has_the_audit(worked, show):
+    tab = show(worked, "page=anchors&recipe=mmdet-faster-rcnn&category=dot")
+    tab.click("Share")
+    with tab.page.expect_download() as download:
+        tab.button("CSV", exact=False).click()
+    rows = csv.DictReader(download.value.path().read_text().splitlines())
+    assert [(row["id"], row["verdict"]) for row in rows] == [
+        ("3", "unreachable"),
+        ("7", "unreachable"),
+    ]
 
 
 def test_the_viewers_png_is_the_stage_with_a_legend(coco, show):

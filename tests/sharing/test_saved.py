@@ -31,13 +31,14 @@ def client_of(data):
 
 def flag(data, label="wrong label", note="", **subject):
     reply = client_of(data).post("flags", params=subject, json={"label": label, "note": note})
-    assert reply.json() == 1
+    assert reply.json()["flagged"] == 1
 
 
 def opened_at(client, view_id):
-    return parse_qsl(
-        urlsplit(client.get(f"http://localhost/v/{view_id}").headers["location"]).query
-    )
+    location = client.get(f"http://localhost/v/{view_id}").headers["location"]
+    *pairs, last = parse_qsl(urlsplit(location).query)
+    assert last == ("saved", view_id)
+    return pairs
 
 
 def test_reading_makes_no_file(coco):
@@ -118,7 +119,9 @@ def test_flags_in_bulk_and_undoing_their_removal(coco, monkeypatch):
     data, client = coco.open(), client_of(coco.open())
     flag(data, "check", "the first", item=1, object=11)
     assert (
-        client.post("flags/selection?category=dog&mode=objects", json={"label": "check"}).json()
+        client.post("flags/selection?category=dog&mode=objects", json={"label": "check"}).json()[
+            "flagged"
+        ]
         == 2
     )
     assert client.get("saved").json()["labels"] == [{"label": "check", "items": 0, "objects": 2}]
@@ -132,6 +135,21 @@ def test_flags_in_bulk_and_undoing_their_removal(coco, monkeypatch):
 
     monkeypatch.setattr(flags, "MAX_AT_ONCE", 3)
     assert "limit is 3" in client.post("flags/selection", json={"label": "all"}).json()["detail"]
+
+
+def test_a_bulk_flag_keeps_earlier_notes_and_can_be_taken_back(coco):
+    data, client = coco.open(), client_of(coco.open())
+    flag(data, "check", "precious", item=2)
+    for _ in range(2):
+        added = client.post("flags/selection", json={"label": "check", "note": "bulk"}).json()
+        assert [each["note"] for each in client.get("flags?item=2").json()] == ["precious\nbulk"]
+        client.delete("flags", params={"key": added["first"], "last": added["last"]})
+        assert ids(data.where("flag=*").items) == ["2"]
+
+    client.post("flags/selection?mode=objects", json={"label": "check"})
+    client.delete("flags/selection?mode=objects&label=check&category=dog,cat")
+    client.delete("flags/selection?label=check")
+    assert ids(data.where("flag=*").objects) == ["22", "31"]
 
 
 def renumber(coco):

@@ -14,11 +14,13 @@ from ...anchors.heatmap import Scope
 from ...anchors.recipe import Recipe
 from ...anchors.result import Explanation, assign_item
 from ...dataset.dataset import Dataset
+from ...dataset.query import ANY_FLAG
 from ...errors import DatasetError
 from ...render.thumbnails import Window, crop_window, encode, scaled_size
 from ...views.anchors import AssignmentView, HeatmapView, assignment_view
 from ...views.item import ItemView, item_view
 from ...views.packing import Packed, finite, pack
+from ..saved.listing import FlagEntry, flags_of_item
 
 PHOTO_SIDE = 800  # at most
 PHOTO_BYTES = 60_000  # at most, unless the lowest quality takes more
@@ -53,6 +55,7 @@ class Picture:
     image: str | None  # as a data: URL
     objects: list[ObjectFacts]
     lab: Lab | None
+    flags: list[FlagEntry]  # only if the filter is by flag: notes may not be for other eyes
 
 
 def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
@@ -61,12 +64,18 @@ def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
     view = item_view(data, data.selection, item)
     name = view.file_name and PureWindowsPath(view.file_name).name  # which splits at both slashes
     view = replace(view, file_name=name, picture_problems=[] if image else [_MISSING], findings=[])
+    labels = data.selection.query.flag
+    flags = (
+        [f for f in flags_of_item(data, item) if {f.label, ANY_FLAG} & set(labels)]
+        if labels
+        else []
+    )
     if not index.has_objects:
-        return Picture(view, image, [], None)
+        return Picture(view, image, [], None, flags)
     audit = audit_of(index, recipe)
     lab = _lab(data, item, recipe)
     rows = index.objects_of(item).tolist()
-    return Picture(view, image, [_facts(data, audit, row) for row in rows], lab)
+    return Picture(view, image, [_facts(data, audit, row) for row in rows], lab, flags)
 
 
 def image_address(data: Dataset, item: int) -> str | None:

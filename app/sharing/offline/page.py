@@ -3,6 +3,7 @@
 import base64
 import secrets
 from dataclasses import asdict, replace
+from datetime import date
 from urllib.parse import parse_qsl, urlencode
 
 import msgspec
@@ -32,7 +33,8 @@ MAX_PACKED = 20_000  # of CIFAR or MNIST
 _SAMPLED = 8  # pictures, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
 _SPENT = (*KEYS, "recipe", "set", "versus", "versus_set", "sweep", "report", "fit", "max_shapes")
-_NEEDS_A_SERVER = ("trial", "sample", "by", "tab", "token", "version")
+_OF_A_PICTURE = ("item", "object", "other", "anchor", "zoom", "x", "y")
+_NEEDS_A_SERVER = ("saved", "trial", "sample", "by", "tab", "token", "version")
 
 _templates = Environment(loader=PackageLoader("anchorscope.templates", "."), autoescape=True)
 
@@ -48,7 +50,7 @@ def html_export(data: Dataset, options: Options, progress: Progress) -> Export:
         for picture in pool.map(lambda item: picture_of(data, item, recipe), items.tolist()):
             pictures.append(picture)
             progress("packing pictures", len(pictures) / len(items))
-    page = _page(data, recipe, view, pictures)
+    page = _page(data, recipe, view, options.filter_text, pictures)
     return Export({"": lambda file: file.write(page)}, _missing(pictures))
 
 
@@ -59,7 +61,7 @@ def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress
         audit_of(data.index, recipe, progress)
     sampled = items[np.unique(np.linspace(0, len(items) - 1, _SAMPLED).astype(int))]
     pictures = [picture_of(data, item, recipe) for item in sampled.tolist()]
-    empty, some = (len(_page(data, recipe, {}, own)) for own in ([], pictures))
+    empty, some = (len(_page(data, recipe, {}, "", own)) for own in ([], pictures))
     return empty + (some - empty) * len(items) // len(sampled)
 
 
@@ -75,6 +77,7 @@ def _items(data: Dataset) -> Rows:
 
 
 def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
+    """It is the grid if the view's picture is not in the filter."""
     index, view = data.index, dict(parse_qsl(options.view))
     item = options.item
     if options.object is not None:
@@ -84,11 +87,15 @@ def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
     given = {"item": item, "object": options.object, "layers": layers, "mode": options.mode}
     view |= {key: value for key, value in given.items() if value is not None}
     if "item" in view and not data.selection.item_flags[index.item_row(view["item"])]:
-        raise OutputError(
-            f"The picture {view['item']} is not in the filter, so the file would not hold it. "
-            "Change the filter, or open another picture."
-        )
+        view = {key: value for key, value in view.items() if key not in _OF_A_PICTURE}
     return {key: value for key, value in view.items() if key not in _SPENT + _NEEDS_A_SERVER}
+
+
+def _origin(data: Dataset, filter_text: str) -> str:
+    whole = counted(len(data.index.items), "picture")
+    part = f"all {whole}" if len(data) == len(data.index.items) else f"{len(data):,} of {whole}"
+    chosen = f", chosen by {filter_text}" if filter_text else ""
+    return f"This file holds {part} of {data.name}{chosen}. It was made on {date.today()}."
 
 
 def _missing(pictures: list[Picture]) -> list[str]:
@@ -96,7 +103,9 @@ def _missing(pictures: list[Picture]) -> list[str]:
     return [f"{counted(count, 'picture')} could not be included."] if count else []
 
 
-def _page(data: Dataset, recipe: Recipe, view: dict[str, str], pictures: list[Picture]) -> bytes:
+def _page(
+    data: Dataset, recipe: Recipe, view: dict[str, str], filter_text: str, pictures: list[Picture]
+) -> bytes:
     index, selection = data.index, data.selection
     link = recipe_link(Imported(recipe, []))
     changes = [each for each in link.set if not each.startswith("about.")]  # which can name a file
@@ -106,7 +115,7 @@ def _page(data: Dataset, recipe: Recipe, view: dict[str, str], pictures: list[Pi
         items=len(selection.items),
         objects=len(selection.objects),
         findings={},
-        notices=_missing(pictures),
+        notices=[_origin(data, filter_text), *_missing(pictures)],
     )
     contents = {
         "pictures": [replace(picture, image=None) for picture in pictures],

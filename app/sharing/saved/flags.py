@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from ...dataset.dataset import Dataset
 from ...dataset.index import Index
 from ...dataset.query import ANY_FLAG, Query
-from ...dataset.selection import Flags
+from ...dataset.selection import Flags, Selection
 from ...dataset.splits import Rows
 from ...errors import SavedError
 from ...words import counted
@@ -21,6 +21,16 @@ from .marks import NOWHERE, box_marks, locate, picture_marks, twin_counts
 from .records import Flag, columns, places
 
 MAX_AT_ONCE = 200_000
+_JOIN_NOTES = """UPDATE SET note = ltrim(note || char(10) || excluded.note, char(10))
+    WHERE excluded.note != '' AND instr(note, excluded.note) = 0"""
+
+
+@dataclass(frozen=True)
+class Added:
+    flagged: int
+    # The keys of those that are new, by which they can be taken back. None are if `last` is less.
+    first: int
+    last: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +56,13 @@ class Flagged:
         wanted = self.having(labels) & (self.items != NOWHERE)
         whole = self.objects == NOWHERE
         return self.items[wanted & whole], self.objects[wanted & ~whole]
+
+    def within(self, selection: Selection, on_objects: bool) -> Flags:
+        """The flags on the selected objects, or those on the selected pictures themselves."""
+        if not on_objects:
+            chosen = np.append(selection.item_flags, False)[self.items]  # the last is NOWHERE
+            return np.asarray(chosen & (self.objects == NOWHERE))
+        return np.asarray(np.append(selection.object_flags, False)[self.objects])
 
 
 def flagged(data: Dataset) -> Flagged:
@@ -86,8 +103,8 @@ def flags_in(database: sqlite3.Connection, dataset: str | None) -> dict[int, Fla
     return {key: Flag(*fields) for key, *fields in rows}
 
 
-def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str) -> int:
-    """Flag items or objects. One that has the label already takes the note, if there is one."""
+def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str) -> Added:
+    """Flag items or objects. One that has the label already keeps its note, and gains this one."""
     if len(rows) > MAX_AT_ONCE:
         raise SavedError(
             f"That would set {len(rows):,} flags, and the limit is {MAX_AT_ONCE:,} at once. "
@@ -109,8 +126,13 @@ def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str
         for (item, picture), (own, box, twins) in zip(pictures, objects, strict=True)
     ]
     with writing() as database:
-        insert_flags(database, flags, "UPDATE SET note = excluded.note WHERE excluded.note != ''")
-    return len(flags)
+        first = _last_key(database) + 1
+        insert_flags(database, flags, _JOIN_NOTES)
+        return Added(len(flags), first, _last_key(database))
+
+
+def _last_key(database: sqlite3.Connection) -> int:
+    return int(database.execute("SELECT ifnull(max(rowid), 0) FROM flags").fetchone()[0])
 
 
 def insert_flags(database: sqlite3.Connection, flags: list[Flag], if_there: str) -> int:

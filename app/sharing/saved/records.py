@@ -25,7 +25,7 @@ class Flag(Struct):
     item: str
     object: str | None
     label: Name
-    note: Note
+    note: str  # of any length, since several people's notes are joined
     # By these it knows its picture and its object again, after the annotations have changed.
     picture: str  # the file name, or a checksum of packed pixels
     box: str | None  # x,y,w,h

@@ -14,7 +14,7 @@ from .database import new_id, now, reading, writing
 from .deletions import Deletion, record_deletion
 from .records import SavedView, columns, places
 
-_NOT_KEPT = ("recipe", "set", "versus", "versus_set", "token", "version")
+_NOT_KEPT = ("recipe", "set", "versus", "versus_set", "token", "version", "saved")
 
 
 def save_view(dataset: str, name: str, note: str, view: str) -> SavedView:

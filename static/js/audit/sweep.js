@@ -15,7 +15,7 @@ import { editedRecipe, recipeTables } from "anchorscope/lab/recipe-state.js";
 const STEP = 32;
 
 /** The URL's, or else a fifth either side of the recipe's own size. */
-function sweptSizes() {
+export function sweptSizes() {
   const { resize, levels } = recipeTables();
   const short = Number(resize.short) || 800;
   const reach = STEP * Math.max(1, Math.round(short / 5 / STEP));

@@ -1,7 +1,7 @@
 // The sidebar's list of categories, grouped by supercategory, with live counts.
 
 import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
-import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count } from "anchorscope/core/format.js";
@@ -21,7 +21,10 @@ const MATCHES = [
 const searchable = (text) => text.toLowerCase().replaceAll("_", " ");
 
 export function categoryList() {
-  const rows = dataset.categories.map(categoryRow);
+  // In an exported file, the categories that its filter left out could select nothing.
+  const rows = dataset.categories
+    .map(categoryRow)
+    .filter((row) => hasServer || row.category.count > 0);
   // Without groups to keep together, the commonest come first.
   const byGroup = Map.groupBy(rows, (row) => row.category.supercategory);
   if (byGroup.size === 1 && hasObjects) {
@@ -84,7 +87,7 @@ export function categoryList() {
   /** @param {number[]} counts */
   const showCounts = (counts) => {
     const most = counts.reduce((a, b) => Math.max(a, b), 1);
-    rows.forEach(({ element, tally }, k) => {
+    rows.forEach(({ element, tally, number: k }) => {
       tally.textContent = compact(counts[k]);
       element.classList.toggle("empty", counts[k] === 0);
       element.style.setProperty("--share", (counts[k] / most).toFixed(3));

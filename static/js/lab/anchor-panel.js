@@ -56,7 +56,9 @@ export function anchorPanel(viewing) {
     changing.hidden = !seeing.hidden;
     tabs.press(seeing.hidden ? "recipe" : "layers");
   });
-  shortcut("Viewer", ["e"], "Edit the recipe", () => open(seeing.hidden ? "layers" : "recipe"));
+  shortcut("Viewer", ["e"], hasServer ? "Edit the recipe" : "Show the recipe", () =>
+    open(seeing.hidden ? "layers" : "recipe"),
+  );
   return [head, h("div", { class: "scrolling" }, seeing, changing)];
 }
 

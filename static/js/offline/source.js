@@ -208,6 +208,11 @@ export class OfflineSource extends HttpSource {
     };
   }
 
+  /** @override @type {HttpSource["call"]} The viewer's flags are all that it is asked for. */
+  async call(_method, _path, params) {
+    return this.#find(params?.get("item") ?? "").picture.flags;
+  }
+
   /** @override */
   async snippet() {
     return this.#contents.snippet;

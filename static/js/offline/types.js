@@ -6,7 +6,7 @@
 /** @typedef {{view: string, recipe: string, contents: string, images: (string | null)[]}} Offline */
 /** @typedef {{window: Quad, verdict: string, cause: string | null, uses: string[]} & Record<string, any>} Facts */
 /** @typedef {{assignment: any, taking_part: string | null, explanations: Explanation[]}} Lab */
-/** @typedef {{item: Item, objects: Facts[], lab: Lab | null}} Picture */
+/** @typedef {{item: Item, objects: Facts[], lab: Lab | null, flags: object[]}} Picture */
 /** @typedef {{picture: Picture, shape: Shape, facts: Facts}} Entry One object. */
 /** @typedef {{low: number | null, high: number | null}} Range */
 

@@ -7,7 +7,14 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { Latest } from "anchorscope/core/timing.js";
-import { canWrite, change, listing, onSavedChange, remove } from "anchorscope/saved/store.js";
+import {
+  canWrite,
+  change,
+  listing,
+  NOT_BLANK,
+  onSavedChange,
+  remove,
+} from "anchorscope/saved/store.js";
 
 /** @import { Flag } from "anchorscope/saved/store.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
@@ -26,6 +33,7 @@ function askAndFlag(what, path, params) {
     type: "text",
     required: true,
     maxlength: 200,
+    pattern: NOT_BLANK,
     value: lastLabel,
     autofocus: true,
   });
@@ -52,12 +60,23 @@ function askAndFlag(what, path, params) {
   const box = tell(
     `Flag ${what}`,
     form(fields, "Flag", async () => {
-      const flagged = await change("POST", path, params, { label: label.value, note: note.value });
+      const body = { label: label.value, note: note.value };
+      const { flagged, first, last } = await change("POST", path, params, body);
       lastLabel = label.value;
       box.close();
-      if (flagged > 1) toast(`Flagged ${what} as “${label.value}”.`);
+      const undo = () => remove("flags", { key: first, last, label: body.label });
+      if (flagged > 1)
+        toast(`Flagged ${what} as “${body.label}”.`, last < first ? "" : "Undo", undo);
     }),
   );
+  const unflag = () => {
+    box.close();
+    remove(path, new URLSearchParams([...params, ["label", label.value]]));
+  };
+  if (path !== "flags")
+    box
+      .querySelector("form")
+      ?.append(button("Remove this label from them", unflag, { class: "button quiet link" }));
   box.classList.add("small");
   label.select();
 }

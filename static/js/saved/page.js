@@ -40,7 +40,9 @@ export function mountViews(root) {
       );
     fill(root, await listing().then(drawListing, failed));
     root.ariaBusy = "false";
+    if (document.activeElement === document.body) root.focus({ preventScroll: true });
   });
+  root.tabIndex = -1;
   onSavedChange(draw);
   state.watch(["page"], () => currentPage() === "views" && refreshSaved());
 }
@@ -121,11 +123,22 @@ function date(time) {
   return Number.isNaN(Date.parse(time)) ? time : when.format(new Date(time));
 }
 
+/** @param {SavedView} saved */
+function summary({ view }) {
+  const telling = [...new URLSearchParams(view)].filter(([key]) =>
+    [...FILTER_KEYS, "page", "item"].includes(key),
+  );
+  return telling
+    .slice(0, 6)
+    .map((pair) => pair.join(" "))
+    .join(", ");
+}
+
 /** @param {SavedView} view */
 function viewRow(view) {
   return entry(
     h("a", { href: shortAddress(view) }, view.name),
-    date(view.created),
+    [date(view.created), summary(view)].filter(Boolean).join(" · "),
     view.note,
     copyButton(() => sharedLink(shortAddress(view)), "Copy link", { class: "button small" }),
     action("Edit", view.name, () => editView(view)),

@@ -11,6 +11,7 @@ import { request } from "anchorscope/core/http.js";
 /** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[]}} Listing */
 
 export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
+export const NOT_BLANK = ".*\\S.*";
 const events = new EventTarget();
 /** @type {Promise<Listing> | null} */
 let listed = null;
@@ -56,7 +57,7 @@ export function undo({ id }) {
 /**
  * Delete, and offer to undo it.
  * @param {string} path
- * @param {Record<string, string>} [params]
+ * @param {URLSearchParams | Record<string, string>} [params]
  */
 export function remove(path, params) {
   /** @param {Deletion} deletion */

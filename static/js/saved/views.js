@@ -3,7 +3,7 @@
 import { form } from "anchorscope/core/controls.js";
 import { tell } from "anchorscope/core/dialogs.js";
 import { h } from "anchorscope/core/dom.js";
-import { change } from "anchorscope/saved/store.js";
+import { change, NOT_BLANK } from "anchorscope/saved/store.js";
 
 /** @import { SavedView } from "anchorscope/saved/store.js" */
 
@@ -13,7 +13,13 @@ import { change } from "anchorscope/saved/store.js";
  * @param {{name: string, note: string}} present
  */
 export function viewForm(action, submit, present = { name: "", note: "" }) {
-  const name = h("input", { type: "text", required: true, maxlength: 200, value: present.name });
+  const name = h("input", {
+    type: "text",
+    required: true,
+    maxlength: 200,
+    pattern: NOT_BLANK,
+    value: present.name,
+  });
   const note = h("textarea", { rows: 2, maxlength: 10_000 }, present.note);
   const fields = [h("label", {}, "Name", name), h("label", {}, "Note", note)];
   return form(fields, action, () => submit({ name: name.value, note: note.value }));

@@ -1,9 +1,18 @@
 // The view as a file: one HTML page, a contact sheet, a subset or a table.
 
-import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
+import {
+  currentPage,
+  dataset,
+  gridMode,
+  hasObjects,
+  source,
+  state,
+} from "anchorscope/core/context.js";
 import { button, problem } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
+import { counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
+import { presetName } from "anchorscope/lab/recipe-state.js";
 
 /** @typedef {[kind: string, title: string, about: string]} Kind */
 
@@ -15,20 +24,35 @@ const SUBSETS = hasObjects
     ]
   : [["zip", "Subset", "The filtered pictures in the dataset’s own format, zipped"]];
 const DRAWN = ["masks", "boxes", "labels"]; // the layers that the grid has
-const ROWS = hasObjects ? "A row for each object" : "A row for each picture";
 
-/** @param {AbortSignal} signal Stops what is still being prepared. */
-export function fileList(signal) {
+/**
+ * @param {string} address The query of the view's URL.
+ * @param {() => void} snapshot
+ * @param {AbortSignal} signal Stops what is still being prepared.
+ */
+export function fileList(address, snapshot, signal) {
   const [size, failure] = [
     h("span", { class: "hint" }, "Working out its size…"),
     h("div", { role: "status" }),
   ];
-  const view = new URLSearchParams(state.link().split("?")[1]);
+  const [view, audited] = [new URLSearchParams(address), currentPage() === "anchors"];
+  const mode = audited ? "objects" : gridMode();
   const chosen = new URLSearchParams([
-    ...state.query,
-    ["mode", gridMode()],
-    ["layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none"],
+    ...(audited ? [...view, ["recipe", presetName()]] : state.query),
   ]);
+  chosen.set("mode", mode);
+  chosen.set("layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none");
+  const rows = `A row for each ${mode === "objects" ? "object" : "picture"}${audited ? ", with its audit" : ""}`;
+  const extent = h("p", { class: "hint" }, "…");
+  source.selection(state.query, signal).then(
+    ({ items, objects }) =>
+      fill(
+        extent,
+        `Of the filter’s ${counted(items, "image")}`,
+        hasObjects && ` and ${counted(objects, "object")}`,
+      ),
+    (error) => fill(extent, error.message),
+  );
 
   /** @type {(kind: Kind, params: URLSearchParams, detail?: HTMLElement) => HTMLButtonElement} */
   const offer = ([kind, title, about], params, detail = h("span", { class: "hint" }, about)) => {
@@ -59,7 +83,7 @@ export function fileList(signal) {
     (bytes) => {
       fill(
         size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with every picture of the filter. It needs no server.`,
+        `About ${(bytes / 1e6).toFixed(1)} MB, with every picture of the filter. It needs no server${audited && state.get("report") ? ", and has the audit but not this report" : ""}.`,
       );
       page.disabled = false;
     },
@@ -69,14 +93,21 @@ export function fileList(signal) {
   const others = [
     ["png", "Contact sheet", "The grid as one PNG"],
     ...SUBSETS,
-    ["csv", "CSV", ROWS],
-    ["parquet", "Parquet", ROWS],
+    ["csv", "CSV", rows],
+    ["parquet", "Parquet", rows],
   ];
+  const shown = [
+    h("b", {}, "This picture"),
+    h("span", { class: "hint" }, "As it is shown, with a legend, as a PNG"),
+  ];
+  const picture = state.get("item") !== null && button(shown, snapshot, { class: "file" });
   return [
+    extent,
     h(
       "div",
       { class: "files" },
       page,
+      picture,
       others.map((kind) => offer(kind, chosen)),
     ),
     failure,

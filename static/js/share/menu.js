@@ -1,6 +1,7 @@
 // The Share menu: a link, a saved view, the matching command and Python, and files.
 
-import { access, source, state } from "anchorscope/core/context.js";
+import { sweptSizes } from "anchorscope/audit/sweep.js";
+import { access, currentPage, source, state } from "anchorscope/core/context.js";
 import { button, copyButton, icon, problem } from "anchorscope/core/controls.js";
 import { tell } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -11,9 +12,15 @@ import { fileList } from "anchorscope/share/files.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 
-export function shareButton() {
-  shortcut("Everywhere", ["S"], "Share this view", open);
-  return button([icon("share"), h("span", {}, "Share")], open, { class: "button share" });
+/** @param {() => void} snapshot Saves the viewer's picture. */
+export function shareButton(snapshot) {
+  const share = () => element.disabled || open(snapshot);
+  const element = button([icon("share"), h("span", {}, "Share")], share, { class: "button share" });
+  state.watch(["page"], () => {
+    element.disabled = currentPage() === "views"; // each saved view has its own link
+  });
+  shortcut("Everywhere", ["S"], "Share this view", share);
+  return element;
 }
 
 /**
@@ -44,8 +51,10 @@ function reach() {
     : "It holds the filter, the sort, the picture, the zoom, the layers and the recipe.";
 }
 
-function open() {
-  const view = state.link().split("?")[1] ?? "";
+/** @param {() => void} snapshot */
+function open(snapshot) {
+  const sweeping = currentPage() === "anchors" && state.get("report") === "sweep";
+  const view = state.link(sweeping ? { sweep: sweptSizes() } : {}).split("?")[1] ?? "";
   const saving = h("div", { class: "stack" });
   /** @param {{name: string, note: string}} fields */
   const save = async (fields) => {
@@ -73,12 +82,25 @@ function open() {
   const box = tell(
     "Share this view",
     part("Link", link, h("p", { class: "hint" }, reach())),
-    part("Command and Python", code),
     h(
       "div",
       { class: "halves" },
-      part("Files", fileList(closing.signal)),
-      canWrite && part("Save the view", saving),
+      part("Files", fileList(view, snapshot, closing.signal)),
+      part(
+        "Save the view",
+        canWrite
+          ? saving
+          : h(
+              "p",
+              { class: "hint" },
+              "Your link is read-only, so you cannot save views or set flags.",
+            ),
+      ),
+    ),
+    part(
+      "The same as a command, and in Python",
+      code,
+      h("p", { class: "hint" }, "Put the dataset’s path in place of its name."),
     ),
   );
   box.classList.add("sharing");

@@ -1,23 +1,37 @@
 // Notices about the dataset, and the offer to reload it when its files change.
 
-import { access, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import { access, dataset, hasObjects, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
+import { listing, orTell } from "anchorscope/saved/store.js";
+
+/** @import { Listing } from "anchorscope/saved/store.js" */
 
 const CHECK_EVERY_MS = 3000;
 
 /** @param {HTMLElement} root */
 export function mountBanners(root) {
+  const saved = hasServer && state.get("saved");
+  if (saved) state.adjust({ saved: null });
   const ignored = state.unknownKeys.map(
     (key) => `“${key}” in this link means nothing here, and is ignored.`,
   );
   if (state.get("page") === "anchors" && !hasObjects) {
     ignored.unshift("This dataset has labels and no boxes, so it has no Anchors page.");
   }
-  for (const notice of [...dataset.notices, ...ignored.slice(0, 3)]) {
+  /** @param {string} notice */
+  const show = (notice) => {
     const dismiss = iconButton("close", "Dismiss", () => banner.remove());
     /** @type {HTMLElement} */
     const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));
+  };
+  for (const notice of [...dataset.notices, ...ignored.slice(0, 3)]) show(notice);
+  if (saved) {
+    const introduce = (/** @type {Listing} */ { views }) => {
+      const view = views.find(({ id }) => id === saved);
+      if (view) show(`Saved view “${view.name}”. ${view.note}`);
+    };
+    orTell(listing().then(introduce));
   }
 
   const check = async () => {

@@ -10,6 +10,8 @@ import { drawer } from "anchorscope/lab/drawer.js";
 import { trialControls } from "anchorscope/lab/trial.js";
 import { pictureWarnings, whyPanel } from "anchorscope/lab/why.js";
 import { flagPanel } from "anchorscope/saved/flags.js";
+import { onSavedChange } from "anchorscope/saved/store.js";
+import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
 import { objectDetails, pictureDetails } from "anchorscope/viewer/details.js";
 import { channelPanel } from "anchorscope/viewer/layers.js";
@@ -52,7 +54,7 @@ function partsForObjects(viewing, stage, flags) {
 export function mountViewer(root) {
   const viewing = new Viewing();
   const stage = new Stage(viewing);
-  const flags = hasServer ? flagPanel(viewing) : null;
+  const flags = flagPanel(viewing);
   const message = h("div", { class: "cover" });
   const {
     tools = [],
@@ -60,10 +62,10 @@ export function mountViewer(root) {
     under,
     left,
     right,
-  } = (hasObjects ? partsForObjects : partsForLabels)(viewing, stage, flags?.element);
+  } = (hasObjects ? partsForObjects : partsForLabels)(viewing, stage, flags.element);
   fill(
     root,
-    topBar(viewing, stage, [...tools, flags?.add]),
+    topBar(viewing, stage, [...tools, flags.add]),
     h(
       "div",
       { class: "centre" },
@@ -92,5 +94,11 @@ export function mountViewer(root) {
   });
   viewing.start();
 
-  return { focus: () => stage.canvas.focus(), position: () => viewing.place?.position ?? null };
+  onSavedChange(() => viewing.loadPlace());
+
+  return {
+    focus: () => stage.canvas.focus(),
+    position: () => viewing.place?.position ?? null,
+    snapshot: () => saveSnapshot(viewing, stage),
+  };
 }

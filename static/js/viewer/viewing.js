@@ -42,7 +42,7 @@ export class Viewing {
   /** Start following the URL. Call it once the panels are listening. */
   start() {
     state.watch(["item", ...state.queryKeys], () => this.#loadItem());
-    state.watchQuery(["item", "object", "mode"], () => this.#loadPlace());
+    state.watchQuery(["item", "object", "mode"], () => this.loadPlace());
     state.watch(["object", "other"], () => this.#emit("chosen"));
     state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
   }
@@ -137,7 +137,7 @@ export class Viewing {
 
   retry() {
     this.#loadItem();
-    this.#loadPlace();
+    this.loadPlace();
   }
 
   #loadItem() {
@@ -167,7 +167,7 @@ export class Viewing {
     this.#loadAnchors();
   }
 
-  #loadPlace() {
+  loadPlace() {
     const [item, mode] = [state.get("item"), gridMode()];
     if (item === null) return this.#places.cancel();
     const object = mode === "objects" ? state.get("object") : null;
