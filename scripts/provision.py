@@ -12,8 +12,13 @@ from pathlib import Path
 
 def find_browser() -> str | None:
     """The Chromium to test with; None leaves the choice to Playwright's own download."""
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    names = (_preferred_browser(), "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, names)), None)
+
+
+def _preferred_browser() -> str:
+    # The shell has no browser window to draw, and runs the tests in about half the time.
+    return os.environ.get("CHROMIUM", "chromium-headless-shell")
 
 
 def _apt_install(*packages: str) -> bool:
@@ -36,7 +41,9 @@ def _python(*arguments: str) -> None:
 
 
 def provide_browser() -> None:
-    if not find_browser() and not _apt_install("chromium", "fonts-liberation"):
+    if not shutil.which(_preferred_browser()):
+        _apt_install("chromium-headless-shell", "fonts-liberation")
+    if not find_browser():
         as_root = sys.platform == "linux" and not os.geteuid()
         _python("playwright", "install", *["--with-deps"] * as_root, "chromium")
 

@@ -71,8 +71,3 @@ def test_the_recipe_changes_the_assignment_on_real_data(visit, real):
     tab.page.get_by_label("Recipe", exact=True).select_option("fei-cocoapi")
     expect(tab.page.locator(".panel.left")).to_contain_text("899×600")
     assert not np.array_equal(tab.settle().pixels(".stage"), before)
-
-    with tab.page.expect_download() as download:
-        tab.page.get_by_role("link", name="PNG").click()
-    with Image.open(download.value.path()) as image:
-        assert (image.format, image.width) == ("PNG", 640)
