@@ -22,6 +22,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each case of a browser test costs a page load, so `make test` takes only the first."""
+    seen = set()
+    for item in items:
+        if "visit" in item.fixturenames and item.function in seen:
+            item.add_marker(pytest.mark.exhaustive)
+        seen.add(item.function)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """No test touches the user's own cache."""

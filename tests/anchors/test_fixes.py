@@ -80,6 +80,7 @@ def test_a_fix_says_whom_it_harms():
 
 
 @pytest.mark.parametrize("preset", anchorscope.presets())
+@pytest.mark.exhaustive
 def test_size_input_and_ratio_fixes_can_be_set_in_the_framework(preset):
     result = assign(preset, [397, 397, 6, 5], [100, 100, 200, 20], [300, 600, 45, 45])
     for fix in (fix for name in "012" for fix in result.explain(name).fixes):
@@ -96,6 +97,7 @@ def test_nothing_is_offered_that_cannot_work():
 @pytest.mark.parametrize(
     "preset", [FASTER, "py-faster-rcnn", "torchvision-ssd300", "mmdet-retinanet"]
 )
+@pytest.mark.exhaustive
 def test_nearly_every_real_object_that_is_short_gets_a_fix(shared, preset):
     data = anchorscope.open(shared / "coco-boxes").where("crowd=false&sort=random")
     objects = data.objects["id"].to_pylist()[:40]

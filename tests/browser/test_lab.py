@@ -53,6 +53,7 @@ def test_why_then_the_rival_then_a_fix_with_one_click(lab, data):
     assert tab.view["object"] == wanted.rival
 
 
+@pytest.mark.exhaustive
 def test_every_preset_counts_and_draws(lab, data):
     tab = lab("layers=positive,ignored,negative,points,input,heatmap")
     for preset in anchorscope.presets():

@@ -1,12 +1,14 @@
 """The page as a whole: links, reloads, findings and failures."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from anchorscope.formats.recognition import open_demo
 from scripts.driving import serving
 
 
+@pytest.mark.exhaustive
 def test_a_link_holds_the_view_and_two_browsers_do_not_meet(visit, real):
     first = visit(f"{real}coco-mini?category=person&sort=random&seed=4")
     first.press("ArrowRight", "Enter", "ArrowDown", "h", "p", "z")
@@ -64,6 +66,7 @@ def test_a_bad_link_says_what_is_wrong_and_offers_a_way_on(show, coco):
     tab.allow_refusal()
 
 
+@pytest.mark.exhaustive
 def test_the_demo_is_marked_as_synthetic(visit):
     with serving(open_demo()) as url:
         tab = visit(url)

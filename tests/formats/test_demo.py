@@ -54,6 +54,7 @@ def nearest_neighbour_accuracy(train, train_labels, test, test_labels):
     return (train_labels[distances.argmin(axis=1)] == test_labels).mean()
 
 
+@pytest.mark.exhaustive
 def test_a_second_run_writes_the_same_three_datasets(demo, tmp_path):
     written = write_demo(tmp_path)
 

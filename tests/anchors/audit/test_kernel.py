@@ -32,7 +32,7 @@ def check(scenes, recipe):
     assert share.matched(recipe, layout).tolist() == matched
 
 
-@pytest.mark.parametrize("examples", [50, pytest.param(1500, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("examples", [30, pytest.param(1500, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("rule", RULES)
 def test_any_recipe_on_awkward_pictures(rule, examples):
     @settings(max_examples=examples * (4 if rule == "thresholds" else 1))
@@ -60,10 +60,10 @@ def test_a_crowded_picture(name):
     check([Scene.of_boxes((160, 160), boxes)], recipe)
 
 
-@pytest.mark.parametrize("every", [14, pytest.param(1, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("every", [56, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("name", anchorscope.presets())
 def test_real_boxes(shared, name, every):
-    """Taking every 14th, the 14 presets between them see each picture."""
+    """Short of all pictures, each preset takes other ones."""
     index, recipe = anchorscope.open(shared / "coco-boxes").index, anchorscope.recipe(name)
     rows = audited_rows(run_audit(index, recipe).outcomes)
     for item in range(anchorscope.presets().index(name) % every, len(index.items), every):
