@@ -20,6 +20,10 @@ def for_level(lists: Sequence[T], level: int) -> T:
     return lists[level if len(lists) > 1 else 0]
 
 
+def per_level(lists: Sequence[T], recipe: Recipe) -> list[T]:
+    return [for_level(lists, level) for level in range(len(recipe.levels.strides))]
+
+
 def base_anchors(recipe: Recipe, level: int, input_wh: tuple[int, int]) -> NDArray[np.float32]:
     shapes = recipe.shapes
     if isinstance(shapes, RatioShapes):

@@ -18,7 +18,7 @@ from ..geometry.iou import Floats
 from ..geometry.masks import Mask
 from . import colours
 from .labels import draw_labels
-from .thumbnails import MAX_SIDE, Window, placeholder, scaled_size, whole_window
+from .thumbnails import MAX_SIDE, View, placeholder, scaled_size, whole_window
 
 Layer = Literal["masks", "boxes", "labels", "positive", "ignored", "heatmap"]
 # More outlines than these would hide the picture, so each anchor becomes a dot at its centre.
@@ -36,28 +36,6 @@ class Look:
     trial_xywh: tuple[float, ...] | None = None
     only: Collection[int] | None = None  # the rows of the objects to draw
     faint_others: bool = True
-
-
-@dataclass(frozen=True)
-class View:
-    """A window on a picture, and the size at which it is drawn."""
-
-    window: Window
-    size_wh: tuple[int, int]
-
-    def place(self, boxes_xyxy: Floats) -> Floats:
-        """From picture pixels to the canvas's."""
-        zoom = np.divide(self.size_wh, self.window[2:])
-        return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
-
-    def cut(
-        self, image: Image.Image, picture_wh: tuple[int, int], resampling: Image.Resampling
-    ) -> Image.Image:
-        """`image` covers the whole picture, at any size."""
-        x, y, w, h = self.window
-        kx, ky = np.divide(image.size, picture_wh)
-        box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
-        return image.resize(self.size_wh, resampling, box)
 
 
 def parse_layers(text: str) -> tuple[Layer, ...]:

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
 from ..errors import DatasetError
+from ..geometry.iou import Floats
 
 SHEET_COLUMNS = 32
 MAX_SIDE = 8192  # of anything that is sent or drawn
@@ -23,6 +24,28 @@ Window = tuple[float, float, float, float]  # x, y, w, h in picture pixels
 class Encoded:
     content: bytes
     media_type: str
+
+
+@dataclass(frozen=True)
+class View:
+    """A window on a picture, and the size at which it is drawn."""
+
+    window: Window
+    size_wh: tuple[int, int]
+
+    def place(self, boxes_xyxy: Floats) -> Floats:
+        """From picture pixels to the canvas's."""
+        zoom = np.divide(self.size_wh, self.window[2:])
+        return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
+
+    def cut(
+        self, image: Image.Image, picture_wh: tuple[int, int], resampling: Image.Resampling
+    ) -> Image.Image:
+        """`image` covers the whole picture, at any size."""
+        x, y, w, h = self.window
+        kx, ky = np.divide(image.size, picture_wh)
+        box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
+        return image.resize(self.size_wh, resampling, box)
 
 
 def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
@@ -61,15 +84,14 @@ def scaled_size(size_wh: tuple[float, float], scale: float) -> tuple[int, int]:
 
 def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
     """The window at no more than `size` pixels along its longer side. It is never enlarged."""
-    x, y, w, h = window
+    _, _, w, h = window
     scale = min(1, size / max(w, h))
     try:
         image = data.pictures.load(item, scale).image
     except DatasetError:
         return encode(placeholder(scaled_size((w, h), size / max(w, h))))
-    kx, ky = np.divide(image.size, data.index.size_wh(item))
-    box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
-    small = image.resize(scaled_size((w, h), scale), Image.Resampling.BILINEAR, box)
+    view = View(window, scaled_size((w, h), scale))
+    small = view.cut(image, data.index.size_wh(item), Image.Resampling.BILINEAR)
     return encode(small, jpeg_quality=82 if max(small.size) > 64 else None)
 
 

@@ -18,8 +18,8 @@ from ..errors import OutputError
 from ..render import overlay
 from ..render.colours import ANCHORS, category_colours
 from ..render.contact_sheet import MARGIN, Cell, Heading, contact_sheet
-from ..render.overlay import Look, View
-from ..render.thumbnails import Window, crop_window, encode, whole_window
+from ..render.overlay import Look
+from ..render.thumbnails import View, Window, crop_window, encode, whole_window
 from ..words import counted, pixel_size, score
 from .options import Export, Options
 

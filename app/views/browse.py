@@ -111,11 +111,11 @@ def tiles(
     rows = _order(selection, mode)[start : start + count]
     items, objects = flags.rows([ANY_FLAG])
     marked = objects if mode == "objects" else np.append(items, index.object_items[objects])
-    listed = zip(plain_tiles(selection, mode, rows), np.isin(rows, marked).tolist(), strict=True)
+    listed = zip(_plain_tiles(selection, mode, rows), np.isin(rows, marked).tolist(), strict=True)
     return [replace(tile, flagged=flagged) for tile, flagged in listed]
 
 
-def plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
+def _plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
     index = selection.index
     if mode == "objects":
         return [_object_tile(selection, row) for row in rows.tolist()]

@@ -14,6 +14,9 @@ from ..anchors.recipes import (
     preset,
 )
 
+RECIPE_KEYS = ("recipe", "set", "versus", "versus_set")
+ANALYSIS_KEYS = (*RECIPE_KEYS, "sweep")
+
 
 @dataclass(frozen=True)
 class RecipeLink:

@@ -18,12 +18,12 @@ from ..sharing.exports import KINDS
 from ..sharing.offline.page import offline_size
 from ..sharing.options import Options
 from ..views.browse import Mode
+from ..views.recipe import ANALYSIS_KEYS
 from .parameters import TAKES_QUERY, Analysed, Data, Filter
 from .work import result_of
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["exports"])
 
-_RECIPE_KEYS = ("recipe", "set", "versus", "versus_set", "sweep")
 _BLOCK = 1 << 20
 
 
@@ -43,7 +43,7 @@ async def get_export(
     given = request.query_params
     options = Options(
         analysis,
-        audited=any(key in given for key in _RECIPE_KEYS),
+        audited=any(key in given for key in ANALYSIS_KEYS),
         filter_text="&".join(f"{key}={value}" for key, value in given.multi_items() if key in KEYS),
         view=request.url.query,
         mode=mode,

@@ -114,8 +114,7 @@ def _places(key: str, given: Sequence[str], known: Sequence[str]) -> list[int]:
 
 def _planes(audit: Audit, wanted: Sequence[str]) -> Flags:
     """Flag the planes that are named as LEVEL or LEVEL:SHAPE."""
-    levels = audit.plane_levels
-    shapes = np.arange(len(levels)) - np.searchsorted(levels, levels)
+    levels, shapes = audit.plane_levels, audit.plane_shapes
     names = [(f"{level}", f"{level}:{shape}") for level, shape in zip(levels, shapes, strict=True)]
     for word in set(wanted).difference(*names):
         raise QueryError(

@@ -31,6 +31,7 @@ class Audit:
 
     outcomes: Outcomes
     plane_levels: Rows
+    plane_shapes: Rows  # counted within the level
     planes_wh: NDArray[np.float64]  # on the commonest input, as the IoU measures them
     frame_rows: Rows  # for each picture, its row in the next two
     input_pixels: Rows
@@ -72,6 +73,7 @@ def run_audit(
     return Audit(
         outcomes=Outcomes.joined(parts),
         plane_levels=layout.planes["level"],
+        plane_shapes=layout.planes["shape"],
         planes_wh=layout.rulers["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,
         frame_rows=rows,
         input_pixels=frames.padded_wh.prod(axis=1),

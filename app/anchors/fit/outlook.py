@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import RecipeError
 from ..recipe import DefaultBoxes, ListedShapes, Recipe
 from ..recipes import as_tables, edit
-from .spaces import per_level
+from ..shapes import per_level
 
 _LARGER = 1.25
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...geometry.iou import Floats
 from ..frameworks import export_snippet
 from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
-from ..shapes import for_level, shape_counts
+from ..shapes import per_level, shape_counts
 
 Vector = NDArray[np.float64]
 _SIZES = 2, 4096
@@ -60,10 +60,6 @@ def freedom_of(recipe: Recipe) -> Freedom:
         Freedom(partial(_by_level, fixed_ratios=True), fixed_ratios=True),
     ]
     return min(freedoms, key=faults)
-
-
-def per_level(lists: Sequence[Any], recipe: Recipe) -> list[Any]:
-    return [for_level(lists, level) for level in range(len(recipe.levels.strides))]
 
 
 def with_ratios_by_level(recipe: Recipe) -> Recipe:

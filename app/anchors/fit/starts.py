@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ...geometry.iou import Floats
 from ..recipe import DefaultBoxes, ListedShapes, Recipe, Shapes
+from ..shapes import per_level
 from .kmeans import cluster_shapes
-from .spaces import dealt, freedom_of, listed_by_area, per_level
+from .spaces import dealt, freedom_of, listed_by_area
 
 
 def like_the_boxes(

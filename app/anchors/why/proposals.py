@@ -12,7 +12,7 @@ from ...words import pixel_size
 from ..assignment import Assignment
 from ..recipe import POINT_RULES, DefaultBoxes, InsideBox, ListedShapes, SideRatio, Thresholds
 from ..recipes import as_tables
-from ..shapes import for_level
+from ..shapes import per_level
 from .causes import ShapeFit
 
 Kind = Literal["size", "ratio", "input", "level", "border", "rule", "combined"]
@@ -52,7 +52,7 @@ class Proposer:
         }
 
     def _by_level(self, field: str) -> list[Any]:
-        return [for_level(self._shapes[field], level) for level in range(len(self._strides))]
+        return per_level(self._shapes[field], self._recipe)
 
     def sizes(self, near: float | None = None) -> Iterator[Proposal]:
         """Change one size of one level, which adds no anchor."""

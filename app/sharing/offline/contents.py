@@ -4,7 +4,6 @@ import base64
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
-import numpy as np
 from PIL import Image
 
 from ...anchors.audit.analysis import audit_of
@@ -111,8 +110,7 @@ def _facts(data: Dataset, audit: Audit, row: int) -> ObjectFacts:
     outcomes = audit.outcomes
     end, cause = outcomes.use_ends[row], outcomes.causes[row]
     planes = outcomes.use_planes[end - outcomes.use_counts[row] : end]
-    levels = audit.plane_levels[planes]
-    shapes = planes - np.searchsorted(audit.plane_levels, levels)
+    levels, shapes = audit.plane_levels[planes], audit.plane_shapes[planes]
     return ObjectFacts(
         window=crop_window(data.index, row),
         verdict=VERDICTS[outcomes.verdicts[row]],

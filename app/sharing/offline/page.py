@@ -22,7 +22,7 @@ from ...errors import OutputError
 from ...views.audit import audit_view
 from ...views.overview import describe
 from ...views.packing import deflated
-from ...views.recipe import recipe_link
+from ...views.recipe import ANALYSIS_KEYS, recipe_link
 from ...views.setup import STATIC, asset_names, explorer_context
 from ...words import counted
 from ..options import Export, Options
@@ -32,7 +32,7 @@ MAX_PHOTOS = 2_000
 MAX_PACKED = 20_000  # of CIFAR or MNIST
 _SAMPLED = 8  # pictures, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
-_SPENT = (*KEYS, "recipe", "set", "versus", "versus_set", "sweep", "report", "fit", "max_shapes")
+_SPENT = (*KEYS, *ANALYSIS_KEYS, "report", "fit", "max_shapes")
 _OF_A_PICTURE = ("item", "object", "other", "anchor", "zoom", "x", "y")
 _NEEDS_A_SERVER = ("saved", "trial", "sample", "by", "tab", "token", "version")
 

@@ -9,12 +9,12 @@ from msgspec.structs import astuple
 from ...anchors.frameworks import Imported
 from ...anchors.recipes import DEFAULT_PRESET, parse_recipe, to_toml
 from ...errors import NotFoundError
-from ...views.recipe import recipe_link, recipes_in
+from ...views.recipe import RECIPE_KEYS, recipe_link, recipes_in
 from .database import new_id, now, reading, writing
 from .deletions import Deletion, record_deletion
 from .records import SavedView, columns, places
 
-_NOT_KEPT = ("recipe", "set", "versus", "versus_set", "token", "version", "saved")
+_NOT_KEPT = (*RECIPE_KEYS, "token", "version", "saved")
 
 
 def save_view(dataset: str, name: str, note: str, view: str) -> SavedView:
