@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from anchorscope.formats.recognition import open_demo
+from anchorscope.formats.opening import open_demo
 
 from .driving import chromium, serving, settle
 

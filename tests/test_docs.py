@@ -13,7 +13,7 @@ from anchorscope.anchors import recipe as parts
 from anchorscope.anchors.why.proposals import Kind
 from anchorscope.cli import COMMANDS, main, serve
 from anchorscope.dataset.query import KEYS, SORTS
-from anchorscope.formats.recognition import open_demo
+from anchorscope.formats.opening import open_demo
 from anchorscope.web.application import create_app
 
 ROOT = Path(__file__).parents[1]

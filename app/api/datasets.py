@@ -9,7 +9,7 @@ from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET
 from ..dataset import dataset
 from ..dataset.query import Query
-from ..formats.recognition import open_dataset
+from ..formats.opening import open_dataset
 from ..sharing.saved.flags import with_flags
 from .recipes import PathLike, as_recipe
 

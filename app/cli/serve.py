@@ -14,7 +14,7 @@ import typer
 from ..anchors.audit.compiling import compiling_in_background
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
-from ..formats.recognition import open_demo
+from ..formats.opening import open_demo
 from ..views.overview import notices
 from ..words import counted
 from .terminal import Images, open_with_progress, progress_bar, say

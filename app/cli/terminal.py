@@ -16,7 +16,7 @@ from rich.progress import Progress as Bars
 
 from ..dataset.dataset import Dataset
 from ..dataset.source import Progress
-from ..formats.recognition import open_dataset
+from ..formats.opening import open_dataset
 
 DatasetPath = Annotated[
     Path, typer.Argument(help="A dataset's folder, or one of its files.", readable=False)

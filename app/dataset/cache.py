@@ -27,7 +27,7 @@ from .records import RecordWriter
 from .source import Progress, Source
 from .tables import Tables, assemble
 
-INDEX_VERSION = 2  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 3  # raise it when the tables, or what a reader puts in them, change
 _MANIFEST = "manifest.json"
 _RECORDS = "records.arrow"
 _PIXELS = "pixels.npy"
@@ -87,7 +87,7 @@ def index_version(source: Source) -> str:
     """A text that changes whenever one of the source's files does."""
     stats = [file.stat() for file in source.files]
     changes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-    return digest(INDEX_VERSION, source.files, source.images, changes)
+    return digest(INDEX_VERSION, source.files, source.images, changes, source.loose_files())
 
 
 def load_index(source: Source, progress: Progress) -> Index:

@@ -55,14 +55,26 @@ class Index:
     records: pa.ChunkedArray
     pixels: NDArray[np.uint8] | None
 
-    @property
+    @cached_property
     def has_objects(self) -> bool:
-        """False for datasets with one label a picture, such as CIFAR and MNIST."""
-        return self.pixels is None
+        """False for datasets with one label a picture: CIFAR, MNIST, or a folder for each class."""
+        return self.pixels is None and self.items["category"].null_count == len(self.items)
 
     @cached_property
     def split_names(self) -> list[str]:
+        """What `item_splits` counts. Each item has one of these as its own."""
         return list(_whole(self.items, "split").dictionary.to_pylist())
+
+    @cached_property
+    def split_members(self) -> dict[str, NDArray[np.bool_]]:
+        """Each split's items. Splits may overlap, as VOC's `trainval` does with two others."""
+        members = {name: self.item_splits == k for k, name in enumerate(self.split_names)}
+        also_in = _whole(self.items, "also_in")
+        names, rows = also_in.flatten(), also_in.value_parent_indices()
+        for name in pc.unique(names).to_pylist():
+            flags = members.setdefault(name, np.zeros(len(self.items), np.bool_))
+            flags[rows.filter(pc.equal(names, name))] = True
+        return members
 
     @cached_property
     def category_names(self) -> list[str]:

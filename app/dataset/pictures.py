@@ -33,6 +33,7 @@ class Pictures:
     def __init__(self, index: Index, source: Source) -> None:
         self._index = index
         self._source = source
+        self._in_files = index.pixels is None
         self._folders: dict[int, PictureFolder] = {}
         self._failures: dict[int, tuple[float, str]] = {}
 
@@ -40,7 +41,7 @@ class Pictures:
     def problems(self) -> dict[str, str]:
         """Why a split has no pictures at all, by its name."""
         found = {}
-        for split in np.unique(self._index.item_splits).tolist() if self._index.has_objects else []:
+        for split in np.unique(self._index.item_splits).tolist() if self._in_files else []:
             try:
                 self._folder(split)
             except DatasetError as error:
@@ -58,7 +59,7 @@ class Pictures:
     def stamp(self, item: int) -> str:
         """A text that changes when the picture does."""
         try:
-            stat = self._find(item)[0].stat() if self._index.has_objects else None
+            stat = self._find(item)[0].stat() if self._in_files else None
         except (DatasetError, OSError):
             stat = None
         return f"{self._index.version}-{stat and stat.st_size}-{stat and stat.st_ctime_ns}"
@@ -69,7 +70,7 @@ class Pictures:
 
     def include(self, file: Path) -> bool:
         """Whether an existing file is one of the pictures, or may be for all that is known."""
-        if not self._index.has_objects:
+        if not self._in_files:
             return False
         real = file.resolve()
         for item in {row for name in (file.name, real.name) for row in self._named(name)}:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from .sorting import sort_items, sort_objects
 from .splits import Rows
 
 Flags = NDArray[np.bool_]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +37,10 @@ class Selection:
     def objects(self) -> Rows:
         return sort_objects(self.index, self.query, self.items, self.object_flags)
 
-    def split_counts(self) -> list[int]:
+    def split_counts(self) -> dict[str, int]:
         """Items in each split."""
-        return _tally(self.index.item_splits[self.item_flags], len(self.index.split_names))
+        splits = self.index.split_members.items()
+        return {name: int(np.count_nonzero(own & self.item_flags)) for name, own in splits}
 
     def category_counts(self) -> list[int]:
         """Objects in each category, or items where the dataset has no objects."""
@@ -125,8 +127,7 @@ def _of_categories(index: Index, terms: list[list[int]]) -> Flags:
 def _item_conditions(index: Index, query: Query) -> Flags:
     flags = np.ones(len(index.items), np.bool_)
     if query.split:
-        known = {name: [row] for row, name in enumerate(index.split_names)}
-        flags &= np.isin(index.item_splits, _look_up("split", query.split, known))
+        flags &= np.logical_or.reduce(_look_up("split", query.split, index.split_members))
     if query.objects:
         flags &= in_ranges(index.object_counts, query.objects)
     if query.id:
@@ -138,6 +139,9 @@ def _item_conditions(index: Index, query: Query) -> Flags:
         named = pc.match_substring(index.items["file_name"], query.search, ignore_case=True)
         found = _flags(named) | _has_id(index.items, query.search)
         found[index.object_items[_has_id(index.objects, query.search)]] = True
+        captions = index.items["captions"]
+        said = pc.match_substring(pc.list_flatten(captions), query.search, ignore_case=True)
+        found[pc.list_parent_indices(captions).filter(said).to_numpy()] = True
         flags &= found
     return flags
 
@@ -200,7 +204,7 @@ def _rows_by_value(values: pa.ChunkedArray) -> dict[str, list[int]]:
     return rows
 
 
-def _look_up(key: str, given: Sequence[str], known: Mapping[str, list[int]]) -> list[list[int]]:
+def _look_up(key: str, given: Sequence[str], known: Mapping[str, T]) -> list[T]:
     """Resolve each name, or each of a comma-separated list where the whole is no name."""
     # A plus sign that was not percent-encoded arrives as a space.
     spelt = {name.replace("+", " "): name for name in known} | {name: name for name in known}

@@ -43,11 +43,12 @@ class Source:
     format: str
     name: str
     root: Path  # the dataset's own folder
-    files: Sequence[Path]  # all that `read` parses
+    files: Sequence[Path]  # that `read` cannot do without
     read: Callable[[RecordWriter, Progress], list[Split]]
     as_folder: Callable[["Dataset", Progress], Subset]  # with its pictures, by relative path
     as_json: Callable[["Dataset", Progress], Subset] | None = None  # by split, or one named ""
     picture_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
+    loose_files: Callable[[], object] = tuple  # changes when one of a file-a-picture format's does
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
     path: Path = Path()  # what the user gave,

@@ -16,6 +16,8 @@ class Category:
     source_id: str
     name: str
     supercategory: str = ""
+    keypoints: tuple[str, ...] = ()  # their names
+    skeleton: tuple[tuple[int, int], ...] = ()  # pairs of places in `keypoints`, from 0
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,20 @@ class Finding:
     item: int | None = None
     object: int | None = None
     record: int | None = None
+    file: str | None = None  # where that is not its item's `annotation_file`, or its split's file
+    line: int | None = None  # from 1, where that is not its object's
 
 
 @dataclass
 class Items:
-    """One row a picture. `details` holds optional text columns, named in `tables.ITEM_DETAILS`."""
+    """One row a picture. `details` holds optional columns, named in `tables.ITEM_DETAILS`."""
 
     source_ids: pa.Array
     sizes_wh: Rows
     records: Rows
     labels: Rows | None = None  # rows of the split's categories
     details: dict[str, pa.Array] = field(default_factory=dict)
+    also_in: dict[str, Rows] = field(default_factory=dict)  # those that other splits list too
 
 
 @dataclass
@@ -53,6 +58,7 @@ class Objects:
     crowd: NDArray[np.bool_]
     ignore: NDArray[np.bool_]
     records: Rows
+    lines: Rows | None = None  # from 1, in their item's `annotation_file`
 
     @classmethod
     def none(cls) -> "Objects":

@@ -11,11 +11,19 @@ from .box_checks import check_boxes
 from .ids import unique_ids
 from .splits import Category, Finding, Rows, Split
 
-ITEM_DETAILS = ("file_name", "url", "credit_url", "licence", "licence_url")
+ITEM_DETAILS = {
+    "file_name": pa.string(),
+    "url": pa.string(),
+    "credit_url": pa.string(),
+    "licence": pa.string(),
+    "licence_url": pa.string(),
+    "annotation_file": pa.string(),  # where each picture has its own
+    "captions": pa.list_(pa.string()),
+}
 SEVERITIES = ("error", "warning", "info")
 FINDINGS_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("code", "severity", "item", "object", "message", "file")]
-    + [("item_row", pa.int32()), ("record", pa.int32())]
+    + [(name, pa.int32()) for name in ("line", "item_row", "record")]
 )
 
 
@@ -71,6 +79,7 @@ def assemble(splits: Sequence[Split]) -> Tables:
             "id": item_ids,
             "source_id": item_source_ids,
             "split": pa.DictionaryArray.from_arrays(item_splits, pa.array(names)),
+            "also_in": pa.concat_arrays([_also_in(split) for split in splits]),
             "width": sizes_wh[:, 0],
             "height": sizes_wh[:, 1],
             "category": category_column(labels),
@@ -88,6 +97,7 @@ def assemble(splits: Sequence[Split]) -> Tables:
         rows[split.objects.categories] for split, rows in zip(splits, category_rows, strict=True)
     )
     sorted_ids, sorted_owners = object_ids.take(order), owners[order]
+    numbered = all(split.objects.lines is not None for split in splits)
     unchanged = object_ids is object_source_ids
     objects = pa.table(
         {
@@ -101,6 +111,7 @@ def assemble(splits: Sequence[Split]) -> Tables:
             "ignore": in_order("ignore"),
             "item_row": sorted_owners,
             "record": in_order("records"),
+            "line": in_order("lines") if numbered else pa.nulls(len(order)),
         }
     )
 
@@ -121,16 +132,19 @@ def assemble(splits: Sequence[Split]) -> Tables:
     for k, split in enumerate(splits):
         for finding in found[k]:
             item = None if finding.item is None else finding.item + first_items[k]
-            record, object_id = finding.record, None
+            record, line, object_id = finding.record, finding.line, None
             if finding.object is not None:
                 row = finding.object + first_objects[k]
                 item, object_id = owners[row], object_ids[row].as_py()
                 record = split.objects.records[finding.object]
+                line = line or objects["line"][places[row]].as_py()
             elif finding.item is not None:
                 record = split.items.records[finding.item]
             item_id = None if item is None else item_ids[item].as_py()
             columns = {"item": item_id, "object": object_id, "item_row": item, "record": record}
-            findings.append(vars(finding) | columns | {"file": split.file})
+            own_file = None if item is None else items["annotation_file"][item].as_py()
+            place = {"file": finding.file or own_file or split.file, "line": line}
+            findings.append(vars(finding) | columns | place)
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
     return Tables(items, objects, categories, pa.Table.from_pylist(findings, FINDINGS_SCHEMA))
 
@@ -165,10 +179,20 @@ def _order_by(owners: Rows) -> Rows:
 def _detail(splits: Sequence[Split], name: str) -> pa.Array:
     return pa.concat_arrays(
         [
-            split.items.details.get(name, pa.nulls(len(split.items.source_ids), pa.string()))
+            split.items.details.get(name, pa.nulls(len(split.items.source_ids), ITEM_DETAILS[name]))
             for split in splits
         ]
     )
+
+
+def _also_in(split: Split) -> pa.Array:
+    """For each item, the names of the other splits that list it."""
+    others = split.items.also_in
+    listed = np.zeros((len(split.items.source_ids), len(others)), np.bool_)
+    for place, rows in enumerate(others.values()):
+        listed[rows, place] = True
+    names = pa.array(others, pa.string()).take(np.nonzero(listed)[1])
+    return pa.ListArray.from_arrays(np.append(0, listed.sum(axis=1).cumsum()), names)
 
 
 def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
@@ -198,6 +222,8 @@ def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
             "name": unique,
             "source_name": pa.array([category.name for category in merged], pa.string()),
             "supercategory": pa.array([category.supercategory for category in merged], pa.string()),
+            "keypoints": pa.array([c.keypoints for c in merged], pa.list_(pa.string())),
+            "skeleton": pa.array([c.skeleton for c in merged], pa.list_(pa.list_(pa.int32()))),
         }
     )
     return table, split_rows

@@ -68,7 +68,7 @@ def selection_view(index: Index, query: Query) -> SelectionView:
     def in_each(values: NDArray[Any], ranges: Mapping[str, Range]) -> dict[str, int]:
         return {name: int(in_ranges(values, [span]).sum()) for name, span in ranges.items()}
 
-    counts = {"split": dict(zip(index.split_names, without(split=()).split_counts(), strict=True))}
+    counts = {"split": without(split=()).split_counts()}
     if index.has_objects:
         crowd = index.crowd[without(crowd=None).object_flags]
         counts |= {

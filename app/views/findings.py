@@ -34,6 +34,7 @@ class FindingView:
     object: str | None
     message: str
     file: str
+    line: int | None
     record: int | None  # its number, for the route that returns a record
 
 

@@ -15,6 +15,7 @@ from .objects import Shape, shape_of
 class ItemView:
     id: str
     split: str
+    also_in: list[str]  # the other splits that list it
     file_name: str | None
     width: int
     height: int
@@ -22,6 +23,7 @@ class ItemView:
     licence: str | None
     licence_url: str | None
     credit_url: str | None
+    captions: list[str]
     record: int
     picture_problems: list[str]
     findings: list[FindingView]
@@ -38,6 +40,7 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
     return ItemView(
         id=row["id"],
         split=row["split"],
+        also_in=row["also_in"],
         file_name=row["file_name"],
         width=row["width"],
         height=row["height"],
@@ -45,6 +48,7 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
         licence=row["licence"],
         licence_url=_web_address(row["licence_url"]),
         credit_url=_web_address(row["credit_url"]),
+        captions=row["captions"] or [],
         record=row["record"],
         picture_problems=problems,
         findings=finding_views(index.findings.filter(pc.equal(index.findings["item_row"], item))),

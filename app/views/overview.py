@@ -1,6 +1,7 @@
 """A dataset as a whole: what `info` prints, and what every page starts from."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -22,15 +23,15 @@ class Summary:
 def summarise(data: Dataset) -> Summary:
     index, selection = data.index, data.selection
 
-    def used(names: list[str], counts: list[int]) -> dict[str, int]:
-        return {name: count for name, count in zip(names, counts, strict=True) if count}
+    def used(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
+        return {name: count for name, count in counts if count}
 
     return Summary(
         format=data.format,
         items=int(selection.item_flags.sum()),
         objects=int(selection.object_flags.sum()),
-        splits=used(index.split_names, selection.split_counts()),
-        categories=used(index.category_names, selection.category_counts()),
+        splits=used(selection.split_counts().items()),
+        categories=used(zip(index.category_names, selection.category_counts(), strict=True)),
         findings=_by_severity(index.findings),
     )
 
@@ -55,6 +56,7 @@ class DatasetView:
     synthetic: bool
     items: int
     objects: int
+    has_objects: bool  # or else one label a picture
     packed_shape: list[int] | None  # height, width and perhaps 3, for CIFAR and MNIST
     splits: list[str]
     categories: list[CategoryView]
@@ -77,8 +79,9 @@ def describe(data: Dataset) -> DatasetView:
         synthetic=data.synthetic,
         items=len(index.items),
         objects=len(index.objects),
+        has_objects=index.has_objects,
         packed_shape=None if index.pixels is None else list(index.pixels.shape[1:]),
-        splits=index.split_names,
+        splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),
         findings=_by_severity(index.findings),
         notices=notices(data),

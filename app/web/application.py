@@ -15,10 +15,12 @@ from . import (
     audit_routes,
     data_routes,
     export_routes,
+    findings_routes,
     pages,
     picture_routes,
     recipe_routes,
     saved_routes,
+    stats_routes,
 )
 from .access import Access, Tickets
 from .catalogue import Catalogue
@@ -55,6 +57,8 @@ def create_app(
         picture_routes,
         anchor_routes,
         audit_routes,
+        stats_routes,
+        findings_routes,
         recipe_routes,
         export_routes,
         saved_routes,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..dataset.dataset import Dataset
 from ..errors import NotFoundError, suggest
-from ..formats.recognition import is_stale, open_dataset
+from ..formats.opening import is_stale, open_dataset
 
 _VERSIONS_KEPT = 8
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter
 
 from ..errors import NotFoundError
-from ..formats.recognition import is_stale
+from ..formats.opening import is_stale
 from ..sharing.saved.flags import flagged_if_readable
 from ..views import browse
 from ..views.findings import FindingView, RecordField, finding_views, record_fields

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from anchorscope.formats.recognition import open_demo
+from anchorscope.formats.opening import open_demo
 from scripts.driving import serving
 
 

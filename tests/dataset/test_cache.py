@@ -6,13 +6,13 @@ import pytest
 
 import anchorscope
 from anchorscope.dataset import cache
-from anchorscope.formats.recognition import is_stale, open_dataset
+from anchorscope.formats.opening import is_stale, open_dataset
 from tests.samples import ids
 
 OPEN = "import anchorscope, sys; print(anchorscope.open(sys.argv[1]).mask(11).sum())"
 HANG_WHILE_BUILDING = """
 import sys, time
-from anchorscope.formats.recognition import open_dataset
+from anchorscope.formats.opening import open_dataset
 def progress(step, done):
     if step == "indexing":
         print("building", flush=True)

@@ -4,7 +4,7 @@ import pytest
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.formats.recognition import open_demo
+from anchorscope.formats.opening import open_demo
 from anchorscope.views.overview import notices
 from tests.samples import CocoFolder, codes, write_mnist
 

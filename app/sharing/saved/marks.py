@@ -44,7 +44,7 @@ def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
     items = _rows(index.items["id"], [flag.item for flag in flags])
     pictures = np.array([flag.picture for flag in flags], object)
     items[np.array(picture_marks(index, items.clip(0)), object) != pictures] = NOWHERE
-    if index.has_objects and (lost := items == NOWHERE).any():
+    if index.pixels is None and (lost := items == NOWHERE).any():
         items[lost] = _by_file_name(index, pictures[lost].tolist())
 
     objects = np.full(len(flags), NOWHERE)

@@ -1,7 +1,7 @@
 // The Audit report: the answer first, and then where it comes from.
 
 import { coverageChart } from "anchorscope/audit/coverage.js";
-import { abridged, CHOOSING_KEYS, headline } from "anchorscope/audit/report.js";
+import { CHOOSING_KEYS } from "anchorscope/audit/report.js";
 import { usageChart } from "anchorscope/audit/usage.js";
 import { clearFilters } from "anchorscope/browse/filters.js";
 import {
@@ -15,6 +15,7 @@ import {
   verdictKey,
 } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
+import { abridged, headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
 import { button, problem, select, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";

@@ -1,6 +1,7 @@
 // One report of the Anchors page: it asks for its figures, shows their progress, and draws them.
 
 import { clearFilters, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { progressBar } from "anchorscope/charts/parts.js";
 import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -104,52 +105,4 @@ export function report({ name, kind, keys = [], instead, complete, draw, drawnWi
   }
   state.watch([...asked, ...drawnWith, "page", "report"], update);
   return element;
-}
-
-function progressBar() {
-  const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("span", {}, "Starting…")];
-  return {
-    element: h("div", { class: "progress" }, h("p", { role: "status" }, bar, text)),
-    /**
-     * @param {string} step
-     * @param {number} done
-     */
-    show(step, done) {
-      const said = `${step[0].toUpperCase()}${step.slice(1)}…`;
-      if (text.textContent !== said) text.textContent = said;
-      if (done > 0) bar.value = done;
-      else bar.removeAttribute("value");
-    },
-  };
-}
-
-/**
- * The sentence that a report leads with.
- * @param {Child} answer
- * @param {Child[]} more
- */
-export function headline(answer, ...more) {
-  return h("div", { class: "headline" }, h("h1", {}, answer), h("p", {}, ...more));
-}
-
-/** @type {Set<string>} The lists that the user has opened in full. */
-const opened = new Set();
-
-/**
- * The first few of many rows, and a button for the rest.
- * @template T
- * @param {string} name
- * @param {T[]} rows
- * @param {() => void} redraw
- * @returns {[T[], Child]}
- */
-export function abridged(name, rows, redraw, few = 12) {
-  if (rows.length <= few + 2) return [rows, null];
-  const toggle = () => {
-    if (!opened.delete(name)) opened.add(name);
-    redraw();
-  };
-  const text = opened.has(name) ? "Show fewer" : `Show all ${rows.length.toLocaleString("en")}`;
-  const more = button(text, toggle, { class: "button quiet small link", "data-key": name });
-  return [opened.has(name) ? rows : rows.slice(0, few), h("p", {}, more)];
 }

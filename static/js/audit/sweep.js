@@ -1,9 +1,10 @@
 // The Sweep report: the recipe at a range of input sizes, and the objects whose verdict changes.
 
 import { changeMark, presentAsVersus } from "anchorscope/audit/compare.js";
-import { abridged, headline, report } from "anchorscope/audit/report.js";
+import { report } from "anchorscope/audit/report.js";
 import { barTable, categoryLabel, stack, verdictKey } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
+import { abridged, headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";

@@ -11,7 +11,7 @@ import { OfflineSource } from "anchorscope/offline/source.js";
 const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
 export const { root, dataset, setup, access } = page;
-export const hasObjects = dataset.packed_shape === null;
+export const hasObjects = dataset.has_objects;
 /** False in an exported file, which has one recipe and nowhere to save anything. */
 export const hasServer = !page.offline;
 export const state = new ViewState(
@@ -30,10 +30,15 @@ function openingView({ view, recipe }) {
   return String(new URLSearchParams([...own, ...new URLSearchParams(recipe)]));
 }
 
-/** @returns {"browse" | "anchors" | "views"} */
+/** Those that this dataset has here, in the masthead's order. */
+export const pageNames = [
+  "browse",
+  ...(hasObjects ? ["anchors"] : []),
+  ...(hasServer ? ["stats", "findings", "views"] : []),
+];
+
 export function currentPage() {
-  const name = state.get("page");
-  return (name === "anchors" && hasObjects) || (name === "views" && hasServer) ? name : "browse";
+  return pageNames.find((name) => name === state.get("page")) ?? "browse";
 }
 
 /** @returns {"images" | "objects"} */

@@ -13,7 +13,7 @@
 export const shortcuts = [];
 
 /**
- * @param {"Everywhere" | "Browse" | "Anchors" | "Viewer"} screen
+ * @param {"Everywhere" | "Browse" | "Anchors" | "Stats" | "Findings" | "Viewer"} screen
  * @param {string[]} keys
  * @param {string} does
  * @param {Shortcut["run"]} [run]

@@ -12,6 +12,7 @@
  * @property {string} version
  * @property {number} items
  * @property {number} objects
+ * @property {boolean} has_objects
  * @property {number[] | null} packed_shape
  * @property {string[]} splits
  * @property {Category[]} categories
@@ -84,6 +85,7 @@
  * @property {string | null} object
  * @property {string} message
  * @property {string} file
+ * @property {number | null} line
  * @property {number | null} record
  */
 
@@ -91,6 +93,8 @@
  * @typedef {object} Item
  * @property {string} id
  * @property {string} split
+ * @property {string[]} also_in
+ * @property {string[]} captions
  * @property {string | null} file_name
  * @property {number} width
  * @property {number} height

@@ -31,7 +31,7 @@ export class Selector {
    * @returns {{pictures: Picture[], objects: Entry[]}}
    */
   select(query, ...leftOut) {
-    const { categories, splits, packed_shape: packed } = this.#dataset;
+    const { categories, splits, has_objects: hasObjects } = this.#dataset;
     const names = new Set([...splits, ...categories.flatMap((c) => [c.name, c.supercategory])]);
     /** @param {string} key */
     const values = (key) =>
@@ -55,8 +55,8 @@ export class Selector {
 
     const pictures = this.#contents.pictures.filter((picture) => {
       const { category, shapes } = picture.item;
-      const all = packed ? [category] : shapes.map((shape) => shape.category);
-      const own = packed ? all : (held.get(picture) ?? []).map(({ shape }) => shape.category);
+      const all = hasObjects ? shapes.map((shape) => shape.category) : [category];
+      const own = hasObjects ? (held.get(picture) ?? []).map(({ shape }) => shape.category) : all;
       const found = terms.filter((term) => own.some(term)).length;
       return (
         passesAsPicture(picture, values, query.get("search")) &&
@@ -128,10 +128,11 @@ function passesAsPicture({ item }, values, search) {
   /** @type {(id: string, text: string) => boolean} */
   const isId = (id, text) => id === text || id.endsWith(`/${text}`);
   const found = (/** @type {string} */ text) =>
-    item.file_name?.toLowerCase().includes(text.toLowerCase()) ||
-    [item, ...item.shapes].some(({ id }) => isId(id, text));
+    [item.file_name, ...item.captions].some((own) =>
+      own?.toLowerCase().includes(text.toLowerCase()),
+    ) || [item, ...item.shapes].some(({ id }) => isId(id, text));
   return (
-    passes("split", (split) => split === item.split) &&
+    passes("split", (split) => [item.split, ...item.also_in].includes(split)) &&
     passes("objects", (range) => inRange(item.shapes.length, range)) &&
     passes("id", (id) => isId(item.id, id)) &&
     (!search || found(search))

@@ -48,15 +48,15 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["selection"]} */
   async selection(query) {
-    const [selector, { categories, splits, packed_shape: packed }] = [
+    const [selector, { categories, splits, has_objects: hasObjects }] = [
       this.#selector,
       this.#dataset,
     ];
     const { pictures, objects } = selector.select(query);
-    const inSplits = Map.groupBy(
-      selector.select(query, "split").pictures,
-      ({ item }) => item.split,
-    );
+    const listings = selector
+      .select(query, "split")
+      .pictures.flatMap(({ item }) => [item.split, ...item.also_in]);
+    const inSplits = Map.groupBy(listings, (name) => name);
     /** @type {T.Selection["counts"]} */
     const counts = {
       split: Object.fromEntries(splits.map((name) => [name, inSplits.get(name)?.length ?? 0])),
@@ -68,7 +68,7 @@ export class OfflineSource extends HttpSource {
 
     const wider = selector.select(query, "category", "supercategory", "match");
     const shown = query.get("match") === "all" ? new Set(pictures) : null;
-    const listed = packed
+    const listed = !hasObjects
       ? wider.pictures.map(({ item }) => item.category)
       : wider.objects
           .filter(({ picture }) => shown?.has(picture) ?? true)

@@ -1,7 +1,7 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
 import { markUndone } from "anchorscope/charts/marks.js";
-import { currentPage, hasObjects, hasServer, state } from "anchorscope/core/context.js";
+import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -13,33 +13,36 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 /** In an exported file, the audit is of all that the file holds. */
 const NOT_AUDITED = hasServer ? state.auditKeys : state.queryKeys;
 
-/** @type {[page: string, title: string, key: string, () => Changes][]} */
-const PAGES = [["browse", "Browse", "B", () => ({ page: null })]];
-if (hasObjects) {
-  PAGES.push([
-    "anchors",
-    "Anchors",
-    "A",
-    () => ({ ...markUndone(), page: "anchors", at: null, ...cleared(NOT_AUDITED) }),
-  ]);
+const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", views: "V" };
+
+/** @param {string} page */
+export function pageTitle(page) {
+  return page[0].toUpperCase() + page.slice(1);
 }
-if (hasServer) PAGES.push(["views", "Views", "V", () => ({ page: "views" })]);
+
+/**
+ * @param {string} page
+ * @returns {Changes}
+ */
+function changesFor(page) {
+  const charts = ["anchors", "stats"].includes(page) && { ...markUndone(), at: null };
+  const audited = page === "anchors" && cleared(NOT_AUDITED);
+  return { ...LEAVING_VIEWER, ...charts, ...audited, page: page === "browse" ? null : page };
+}
 
 /** @param {HTMLElement} root */
 export function mountPages(root) {
-  if (PAGES.length < 2) return;
-  for (const [, title, key, changes] of PAGES) {
-    shortcut("Everywhere", [key], `Go to ${title}`, () =>
-      state.go({ ...LEAVING_VIEWER, ...changes() }),
-    );
+  if (pageNames.length < 2) return;
+  for (const [page, key] of Object.entries(KEYS).filter(([page]) => pageNames.includes(page))) {
+    shortcut("Everywhere", [key], `Go to ${pageTitle(page)}`, () => state.go(changesFor(page)));
   }
   state.watch(["page"], () => {
-    const links = PAGES.map(([page, title, , changes]) => {
+    const links = pageNames.map((page) => {
       const attributes = {
         "aria-current": page === currentPage() ? "page" : null,
         "data-key": page,
       };
-      return viewLink(() => ({ ...LEAVING_VIEWER, ...changes() }), attributes, title);
+      return viewLink(() => changesFor(page), attributes, pageTitle(page));
     });
     fill(root, links);
   });

@@ -83,7 +83,7 @@ export function pictureDetails(viewing) {
         facts({
           Label: item.category !== null && categoryName(item.category),
           ID: item.id,
-          Split: item.split,
+          Split: [item.split, ...item.also_in].join(", "),
           Size: `${size(item.width, item.height)} px`,
           Licence: licence && outsideLink(licence, item.licence_url),
           Source: item.credit_url && outsideLink("Original photo", item.credit_url),

@@ -1,0 +1,1 @@
+"""Findings that take more than reading the dataset."""

@@ -1,0 +1,1 @@
+"""Well-known datasets, fetched by name."""

@@ -1,0 +1,1 @@
+"""Formats with one label a picture."""

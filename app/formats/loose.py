@@ -1,0 +1,64 @@
+"""What the formats that keep a file for each picture share: YOLO, VOC and a folder per class."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from ..dataset.decoding import PICTURE_SUFFIXES, picture_size
+from ..dataset.picture_files import FolderHints
+from ..dataset.source import Progress
+from ..dataset.splits import Rows
+from ..errors import DatasetError
+
+MAX_DEPTH = 16
+_SHARE = 256
+
+
+def files_below(folder: Path, suffixes: tuple[str, ...] = PICTURE_SUFFIXES) -> Iterator[str]:
+    """Paths in order of name, without hidden ones. Links to folders below it are not followed."""
+    for parent, folders, names in os.walk(folder):
+        deep = parent.count(os.sep) - str(folder).count(os.sep) >= MAX_DEPTH
+        folders[:] = [] if deep else sorted(filter(_is_shown, folders))
+        for name in sorted(filter(_is_shown, names)):
+            if name.lower().endswith(suffixes):
+                yield f"{parent}{os.sep}{name}"
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def stamp_of(files: Iterable[str]) -> str:
+    """A text that changes when one of the files comes, goes or changes."""
+    total = hashlib.sha256()
+    for file in files:
+        with suppress(OSError):
+            stat = os.stat(file)  # noqa: PTH116
+            total.update(repr((file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
+    return total.hexdigest()
+
+
+def measure(files: Sequence[str], progress: Progress) -> Rows:
+    """(N, 2) upright widths and heights, from the headers. 0×0 where there is none to read."""
+    sizes_wh = np.zeros((len(files), 2), np.int32)
+
+    def measure_share(start: int) -> None:
+        for row, file in enumerate(files[start : start + _SHARE], start):
+            with suppress(DatasetError):
+                sizes_wh[row] = picture_size(Path(file))
+
+    starts = range(0, len(files), _SHARE)
+    with ThreadPoolExecutor(4) as threads:  # these wait for the disk more than they compute
+        for start, _ in zip(starts, threads.map(measure_share, starts), strict=True):
+            progress("measuring pictures", start / len(files))
+    return sizes_wh
+
+
+def hints_at(folder: Path, *roots: Path | None) -> FolderHints:
+    """For file names that are known to be relative to one folder."""
+    return FolderHints([folder, *filter(None, roots)], [folder], [], [], lambda name: False)

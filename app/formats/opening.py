@@ -1,0 +1,44 @@
+"""Open a dataset: recognise it, and load its index."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from ..dataset.cache import cache_folder, cached, index_version, load_index
+from ..dataset.dataset import Dataset
+from ..dataset.source import Progress, no_progress
+from ..errors import DatasetError
+from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
+from .recognition import recognise
+
+
+def open_dataset(
+    path: str | os.PathLike[str],
+    images: str | os.PathLike[str] | None = None,
+    progress: Progress = no_progress,
+) -> Dataset:
+    source = recognise(_absolute(path), None if images is None else _absolute(images))
+    return Dataset.whole(source, load_index(source, progress))
+
+
+def open_demo(progress: Progress = no_progress) -> list[Dataset]:
+    """Draw the demo's files once, into the cache, and open them like any others."""
+    draw = partial(write_demo, progress=progress)
+    root = cached(cache_folder() / "demo", str(DEMO_VERSION), draw, lambda ready: ready)
+    return [
+        replace(open_dataset(root / name, None, progress), synthetic=True) for name in DEMO_NAMES
+    ]
+
+
+def is_stale(data: Dataset) -> bool:
+    """Whether the dataset's files have changed, come or gone since it was opened."""
+    try:
+        return index_version(recognise(data.source.path, data.source.images)) != data.index.version
+    except (DatasetError, OSError):
+        return True
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    """Links are kept: a linked annotation file belongs with the pictures beside the link."""
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
