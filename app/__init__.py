@@ -1,57 +1,93 @@
-"""Explore MNIST, CIFAR and COCO data, and see how anchors are assigned to it."""
+"""Explore MNIST, CIFAR and COCO data, and see how anchors are assigned to it.
 
-from .anchors.assignment import Verdict
-from .anchors.fit.report import Fit
-from .anchors.frameworks import Snippet
-from .anchors.recipe import Recipe
-from .anchors.result import AssignmentResult, Explanation
-from .anchors.why.causes import Cause
-from .anchors.why.fixes import Fix
-from .api.anchors import assign, audit, compare, explain, fit, sweep
-from .api.datasets import Dataset, open
-from .api.exports import export
-from .api.recipes import presets, recipe, save_recipe, snippet
-from .dataset.query import Query
-from .errors import (
-    AnchorscopeError,
-    DatasetError,
-    NotFoundError,
-    OutputError,
-    QueryError,
-    RecipeError,
-    SavedError,
-    UnhonouredWarning,
-)
+A name's module is imported when the name is first used, so a process that only reads batches never
+loads the exports, the fit or the server.
+"""
 
-__all__ = [
-    "AnchorscopeError",
-    "AssignmentResult",
-    "Cause",
-    "Dataset",
-    "DatasetError",
-    "Explanation",
-    "Fit",
-    "Fix",
-    "NotFoundError",
-    "OutputError",
-    "Query",
-    "QueryError",
-    "Recipe",
-    "RecipeError",
-    "SavedError",
-    "Snippet",
-    "UnhonouredWarning",
-    "Verdict",
-    "assign",
-    "audit",
-    "compare",
-    "explain",
-    "export",
-    "fit",
-    "open",
-    "presets",
-    "recipe",
-    "save_recipe",
-    "snippet",
-    "sweep",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_NAMES = {
+    ".anchors.assignment": "Verdict",
+    ".anchors.fit.report": "Fit",
+    ".anchors.frameworks": "Snippet",
+    ".anchors.recipe": "Recipe",
+    ".anchors.result": "AssignmentResult Explanation",
+    ".anchors.why.causes": "Cause",
+    ".anchors.why.fixes": "Fix",
+    ".api.anchors": "assign audit compare explain fit sweep",
+    ".api.datasets": "Dataset open",
+    ".api.exports": "export",
+    ".api.recipes": "presets recipe save_recipe snippet",
+    ".dataset.query": "Query",
+    ".geometry.given": "GeometryError",
+    ".loaders.arguments": "LoaderError",
+    ".loaders.batches": "Batches",
+    ".loaders.padding": "Detection Target collate",
+    ".loaders.records": "Records",
+    ".loaders.samples": "Samples",
+    ".loaders.scaling": "Scaling",
+    ".web.launching": "Explorer launch",
+    ".errors": (
+        "AnchorscopeError DatasetError NotFoundError OutputError QueryError RecipeError "
+        "SavedError UnhonouredWarning"
+    ),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from . import masks as masks
+    from .anchors.assignment import Verdict as Verdict
+    from .anchors.fit.report import Fit as Fit
+    from .anchors.frameworks import Snippet as Snippet
+    from .anchors.recipe import Recipe as Recipe
+    from .anchors.result import AssignmentResult as AssignmentResult
+    from .anchors.result import Explanation as Explanation
+    from .anchors.why.causes import Cause as Cause
+    from .anchors.why.fixes import Fix as Fix
+    from .api.anchors import assign as assign
+    from .api.anchors import audit as audit
+    from .api.anchors import compare as compare
+    from .api.anchors import explain as explain
+    from .api.anchors import fit as fit
+    from .api.anchors import sweep as sweep
+    from .api.datasets import Dataset as Dataset
+    from .api.datasets import open as open
+    from .api.exports import export as export
+    from .api.recipes import presets as presets
+    from .api.recipes import recipe as recipe
+    from .api.recipes import save_recipe as save_recipe
+    from .api.recipes import snippet as snippet
+    from .dataset.query import Query as Query
+    from .errors import AnchorscopeError as AnchorscopeError
+    from .errors import DatasetError as DatasetError
+    from .errors import NotFoundError as NotFoundError
+    from .errors import OutputError as OutputError
+    from .errors import QueryError as QueryError
+    from .errors import RecipeError as RecipeError
+    from .errors import SavedError as SavedError
+    from .errors import UnhonouredWarning as UnhonouredWarning
+    from .geometry.given import GeometryError as GeometryError
+    from .loaders.arguments import LoaderError as LoaderError
+    from .loaders.batches import Batches as Batches
+    from .loaders.padding import Detection as Detection
+    from .loaders.padding import Target as Target
+    from .loaders.padding import collate as collate
+    from .loaders.records import Records as Records
+    from .loaders.samples import Samples as Samples
+    from .loaders.scaling import Scaling as Scaling
+    from .web.launching import Explorer as Explorer
+    from .web.launching import launch as launch
+else:
+    __all__ = sorted([*_HOMES, "masks"])
+
+    def __getattr__(name: str) -> object:
+        if name == "masks":
+            return import_module(".masks", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,14 +1,13 @@
 """A server and a Chromium to drive it with, for the browser tests and the screenshots."""
 
-import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from anchorscope.dataset.dataset import Dataset
 from anchorscope.web.application import create_app
-from anchorscope.web.server import Server, listen, url_of
+from anchorscope.web.server import serving_in_background
 
 from .provision import find_browser
 
@@ -22,20 +21,11 @@ _SETTLED = """async () => {
 }"""
 
 
-@contextmanager
-def serving(datasets: Iterable[Dataset], public_url: str | None = None) -> Iterator[str]:
+def serving(
+    datasets: Iterable[Dataset], public_url: str | None = None
+) -> AbstractContextManager[str]:
     """Serve from a thread, on a free port; yield the URL. `public_url` turns tokens on."""
-    ready, app = threading.Event(), create_app(datasets, public_url=public_url)
-    server, listener = Server(app, ready.set), listen("127.0.0.1", 0)
-    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-    thread.start()
-    try:
-        if not ready.wait(30):
-            raise RuntimeError("The server did not start.")
-        yield url_of(listener)
-    finally:
-        server.should_exit = True
-        thread.join()
+    return serving_in_background(create_app(datasets, public_url=public_url), 0)
 
 
 @contextmanager

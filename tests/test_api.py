@@ -1,7 +1,9 @@
 """The Python calls, as a user makes them."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -44,9 +46,20 @@ def test_anchors_need_objects(tmp_path):
         anchorscope.assign(anchorscope.open(tmp_path), "test/0")
 
 
-def test_importing_loads_no_server():
-    code = (
-        "import anchorscope, sys; "
-        "print({'fastapi', 'uvicorn', 'typer', 'torch'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def test_importing_and_reading_batches_load_no_server_or_compiler(tmp_path):
+    write_mnist(tmp_path)
+    code = """if True:
+        import anchorscope, sys
+        print({"numpy", "pyarrow"} & set(sys.modules))
+        next(anchorscope.open(sys.argv[1]).batches(2))
+        from anchorscope import *
+        print({"fastapi", "uvicorn", "numba", "typer", "torch", "IPython"} & set(sys.modules))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
+    assert printed.split() == ["set()", "set()"]
+
+
+def test_type_checkers_see_the_names_that_are_imported_on_use():
+    declared = re.findall(r"from \S+ import \w+ as (\w+)", Path(anchorscope.__file__).read_text())
+    assert sorted(declared) == anchorscope.__all__
+    assert not hasattr(anchorscope, "lunch")

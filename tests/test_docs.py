@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from inspect import signature
 from pathlib import Path
 from typing import get_args
 
@@ -14,7 +15,9 @@ from anchorscope.anchors.why.proposals import Kind
 from anchorscope.cli import COMMANDS, main, serve
 from anchorscope.dataset.query import KEYS, SORTS
 from anchorscope.formats.opening import open_demo
+from anchorscope.web import server
 from anchorscope.web.application import create_app
+from tests.examples import blocks, run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,21 +74,29 @@ def test_verdicts_causes_and_fixes():
 
 
 def test_python_names():
-    assert missing("python.md", anchorscope.__all__) == []
-
-
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+    elsewhere = missing("python.md", anchorscope.__all__)
+    assert missing("training.md", [*elsewhere, *anchorscope.masks.__all__]) == []
+    for page, function in (
+        ("python.md", anchorscope.launch),
+        ("training.md", anchorscope.Dataset.batches),
+        ("training.md", anchorscope.Dataset.detection_batches),
+    ):
+        assert missing(page, set(signature(function).parameters) - {"self"}) == []
 
 
 @pytest.mark.usefixtures("short_search")
-def test_the_examples_run(tmp_path, capsys):
-    scenes = open_demo()[0].source.root
-    exec(block("python.md", "python").replace('"path/to/coco"', repr(str(scenes))))
+def test_the_examples_run(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(server, "DEFAULT_PORT", 0)
+    run_examples("python.md")
     assert "px after resizing" in capsys.readouterr().out
 
-    (tmp_path / "mine.toml").write_text(block("recipes.md", "toml"))
+    (tmp_path / "mine.toml").write_text(blocks("recipes.md", "toml")[0])
     assert anchorscope.recipe(tmp_path / "mine.toml").matching.high == 0.6
+
+
+def test_the_training_examples_run():
+    """`conformance` runs the one that needs torch too."""
+    assert run_examples("training.md", without="DataLoader")["batch"].image.shape[:2] == (2, 3)
 
 
 @pytest.mark.usefixtures("short_search")

@@ -1,5 +1,7 @@
 """What the loss is given: regression targets, and the sample of anchors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -49,7 +51,7 @@ def regression_targets(assignment: Assignment) -> Floats | None:
     return np.asarray((targets - coder.means) * coder.weights)
 
 
-def sample_labels(assignment: Assignment, seed: int) -> NDArray[np.int8]:
+def sample_labels(assignment: Assignment, seed: int | Sequence[int]) -> NDArray[np.int8]:
     """The labels after sampling, which makes the anchors that it passes over ignored.
 
     The draw follows the framework's quotas, not its random numbers. Where the loss keeps the

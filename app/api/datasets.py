@@ -1,23 +1,42 @@
-"""Opening and narrowing datasets."""
+"""Opening and narrowing datasets, and reading them for training."""
 
-from collections.abc import Iterable
-from dataclasses import fields, replace
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.sweep import parse_sizes
-from ..anchors.recipes import DEFAULT_PRESET
+from ..anchors.recipes import DEFAULT_PRESET, edit
 from ..dataset import dataset
 from ..dataset.query import Query
 from ..formats.opening import open_dataset
+from ..loaders.arguments import LoaderError, pair, whole
+from ..loaders.batches import Batches
+from ..loaders.detection import DetectionSamples, FeatureShape
+from ..loaders.padding import Detection
+from ..loaders.records import Records
+from ..loaders.samples import Channels, PictureSamples
+from ..loaders.scaling import Scale, as_scaling
 from ..sharing.saved.flags import with_flags
+from .pickling import Reference
 from .recipes import PathLike, as_recipe
 
 Sizes = str | int | Iterable[int]
+Sample = tuple[NDArray[Any], Any]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset(dataset.Dataset):
-    """An opened dataset, or the part of one that `where` selected."""
+    """An opened dataset, or the part of one that `where` selected.
+
+    It can be indexed and pickled, so a PyTorch `DataLoader` takes it as it is. See `samples`.
+    """
+
+    filters: tuple[Query, ...] = ()  # as each `where` was given them
 
     def where(
         self,
@@ -36,9 +55,135 @@ class Dataset(dataset.Dataset):
         Each of the three stays as an earlier `where` had it, unless it is given.
         """
         query = Query.parse(query) if isinstance(query, str) else query
-        return super().where(
-            analysis_of(self, recipe, versus, sweep).joined_to(with_flags(query, self))
+        analysis = analysis_of(self, recipe, versus, sweep)
+        narrowed = super().where(analysis.joined_to(with_flags(query, self)))
+        return replace(
+            narrowed, filters=(*self.filters, replace(query, analysis=None, flagged=None))
         )
+
+    @cached_property
+    def records(self) -> Records:
+        """COCO's own records, and look-ups by category and picture."""
+        return Records(self)
+
+    def samples(
+        self,
+        *,
+        scale: Scale = "uint8",
+        channels: Channels = None,
+        resize: tuple[int, int] | None = None,
+        pad: bool = True,
+    ) -> PictureSamples:
+        """The pictures by place, each as (image, label), or as (image, `Target`) with objects.
+
+        Args:
+            scale: "unit" is x/255, "centred" is x/255 − 0.5, and "cifar" is standardised with
+                CIFAR-10's means and deviations. All but "uint8" give float32.
+            channels: By default a picture is (3, H, W), or (H, W) if it is grey. "first" and
+                "last" give grey ones an axis too.
+            resize: A height and width to stretch every picture to.
+            pad: Give a `DataLoader` the samples of each batch at one size, so that it can stack
+                them. Turn it off for a `collate_fn` of your own.
+        """
+        size_hw = None if resize is None else pair(resize, "resize")
+        return PictureSamples(
+            data=self, scaling=as_scaling(scale), channels=channels, resize_hw=size_hw, pad=pad
+        )
+
+    def batches(
+        self,
+        size: int,
+        shuffle: bool = True,
+        *,
+        seed: int = 0,
+        draw: bool = False,
+        limit: int | None = None,
+        endless: bool = False,
+        scale: Scale = "uint8",
+        channels: Channels = None,
+        resize: tuple[int, int] | None = None,
+    ) -> Batches[tuple[NDArray[Any], NDArray[np.int64]]]:
+        """(images, labels) for a dataset with one label a picture. The last three are `samples`'.
+
+        Args:
+            shuffle: Anew in each epoch, as `seed` decides. Otherwise the order is the dataset's.
+            draw: Draw each picture at random, with replacement, whatever `shuffle` says.
+            limit: Use only this many pictures: the dataset's first.
+            endless: Keep every batch full by running on into the next epoch, and never stop.
+        """
+        if self.index.has_objects:
+            raise LoaderError(
+                f"{self.name} has objects, not one label a picture. Use detection_batches, "
+                "or give the dataset to a DataLoader."
+            )
+        samples = self.samples(scale=scale, channels=channels, resize=resize)
+        return Batches(samples, size, shuffle, seed, draw, limit, endless)
+
+    def detection_batches(
+        self,
+        size: int = 1,
+        shuffle: bool = True,
+        *,
+        seed: int = 0,
+        draw: bool = False,
+        limit: int | None = None,
+        endless: bool = False,
+        scale: Scale = "uint8",
+        recipe: object = "fei-cocoapi",
+        short: int | None = None,
+        long: int | None = None,
+        feature_shape: FeatureShape | None = None,
+        keep_empty: bool = False,
+        all_objects: bool = False,
+    ) -> Batches[Detection]:
+        """Resized pictures with their anchors' labels, targets and weights. See also `batches`.
+
+        Args:
+            seed: Decides the sample of anchors too.
+            recipe: Any with one level of anchors.
+            short: The input's short side, in place of the recipe's.
+            long: The cap on its long side, likewise.
+            feature_shape: The grid's rows and columns, or a function that gives them for an
+                input's height and width.
+            keep_empty: Keep the pictures that the recipe skips, such as those with no box.
+            all_objects: Keep every object of the selected pictures, not only those that match.
+        """
+        sides = {"short": short, "long": long}
+        changes = {f"resize.{k}": whole(side, k) for k, side in sides.items() if side is not None}
+        samples = DetectionSamples(
+            data=self,
+            scaling=as_scaling(scale),
+            recipe=edit(as_recipe(recipe), changes),
+            seed=seed,
+            feature_shape=feature_shape,
+            keep_empty=keep_empty,
+            all_objects=all_objects,
+        )
+        return Batches(samples, size, shuffle, seed, draw, limit, endless)
+
+    @cached_property
+    def _samples(self) -> PictureSamples:
+        return self.samples()
+
+    def __getitem__(self, place: SupportsIndex) -> Sample:
+        return self._samples[place]
+
+    def __getitems__(self, places: Sequence[SupportsIndex]) -> list[Sample]:
+        return self._samples.__getitems__(places)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self._samples)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (Reference.to(self), self.filters)
+
+
+def _unpickled(reference: Reference, filters: tuple[Query, ...]) -> Dataset:
+    return replace(_public(reference.follow()), filters=filters)
+
+
+def _public(opened: dataset.Dataset) -> Dataset:
+    return Dataset(*(getattr(opened, field.name) for field in fields(opened)))
 
 
 def analysis_of(
@@ -68,5 +213,4 @@ def open(path: PathLike, images: PathLike | None = None, name: str | None = None
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
     opened = open_dataset(path, images)
-    opened = replace(opened, name=name or opened.name)
-    return Dataset(*(getattr(opened, field.name) for field in fields(opened)))
+    return _public(replace(opened, name=name or opened.name))

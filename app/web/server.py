@@ -1,7 +1,10 @@
 """Run the application on a socket."""
 
+import asyncio
 import socket
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import uvicorn
 from fastapi import FastAPI
@@ -40,10 +43,39 @@ def url_of(listener: socket.socket, for_others: bool = False) -> str:
 
 class Server(uvicorn.Server):
     def __init__(self, app: FastAPI, on_ready: Callable[[], object] = lambda: None) -> None:
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+        # Configuring logging would close the handlers of a program that serves in the background.
+        config = uvicorn.Config(
+            app, log_config=None, log_level="warning", ws="none", timeout_graceful_shutdown=2
+        )
         super().__init__(config)
         self._on_ready = on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._on_ready()
+
+
+@contextmanager
+def serving_in_background(app: FastAPI, port: int | None) -> Iterator[str]:
+    """Serve on loopback from a thread with its own event loop; yield the URL."""
+    settled = threading.Event()
+    server = Server(app, settled.set)
+
+    def run() -> None:
+        try:
+            with asyncio.Runner() as runner:  # notebooks may have patched `asyncio.run`
+                runner.run(server.serve([listener]))
+        finally:
+            settled.set()
+
+    with listen("127.0.0.1", port) as listener:
+        thread = threading.Thread(target=run, name="anchorscope server", daemon=True)
+        thread.start()
+        try:
+            settled.wait()
+            if not server.started:
+                raise AnchorscopeError("The server did not start. Its log says why.")
+            yield url_of(listener)
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,0 +1,89 @@
+"""A narrowed dataset as the query of a URL."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.frameworks import Imported
+from ..anchors.recipes import DEFAULT_PRESET
+from ..dataset import dataset
+from ..dataset.query import ASPECTS, KEYS, SIZES, Query, Range
+from ..dataset.selection import select
+from ..sharing.saved.flags import with_flags
+from ..views.recipe import recipe_link
+from .datasets import Dataset, analysis_of
+
+Pairs = list[tuple[str, str]]
+
+_MOST_ID_CHARACTERS = 8_000  # a longer URL may not be served
+
+
+def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
+    """Return a query for the whole of `served`, and whether it selects just what `data` holds.
+
+    A query cannot always say what several did in turn. The pictures are then listed, if few.
+    """
+    analysis, wanted, merged = analysis_of(data, None), data.selection, Query()
+    for query in data.filters:
+        given: dict[str, Any] = {key: getattr(query, key) for key, _ in _query_pairs(query)}
+        given["without"] = merged.without + query.without
+        merged = replace(merged, **given)
+    merged = replace(merged, sort=wanted.query.sort, seed=wanted.query.seed)
+    if sum(map(len, merged.id)) > _MOST_ID_CHARACTERS:
+        merged = replace(merged, id=())
+
+    def is_exact(query: Query) -> bool:
+        shown = select(data.index, analysis.joined_to(with_flags(query, served)))
+        same_objects = np.array_equal(shown.object_flags, wanted.object_flags)
+        return same_objects and np.array_equal(shown.item_flags, wanted.item_flags)
+
+    if not (exact := is_exact(merged)):
+        ids = ",".join(data.items["id"].to_pylist())
+        listed = replace(merged, id=(ids,))
+        if 0 < len(ids) <= _MOST_ID_CHARACTERS:
+            merged, exact = listed, is_exact(listed)
+    recipes = _analysis_pairs(analysis)
+    return _query_pairs(merged) + recipes * (recipes != [("recipe", DEFAULT_PRESET)]), exact
+
+
+def _query_pairs(query: Query) -> Pairs:
+    """The inverse of `Query.from_pairs`."""
+    values = {key: getattr(query, key) for key in KEYS}
+    return [
+        (key, _spelt(key, each))
+        for key, value in values.items()
+        if value != getattr(Query, key)
+        for each in (value if isinstance(value, tuple | list) else [value])
+    ]
+
+
+def _analysis_pairs(analysis: AnchorAnalysis) -> Pairs:
+    pairs = [("sweep", ",".join(map(str, analysis.sizes)))] if analysis.sizes else []
+    for recipe, key, changes_key in (
+        (analysis.recipe, "recipe", "set"),
+        (analysis.versus, "versus", "versus_set"),
+    ):
+        if recipe:
+            link = recipe_link(Imported(recipe, []))
+            pairs += [(key, link.recipe), *((changes_key, change) for change in link.set)]
+    return pairs
+
+
+def _spelt(key: str, value: Any) -> str:
+    if not isinstance(value, Range):
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    for name, span in {"size": SIZES, "aspect": ASPECTS}.get(key, {}).items():
+        if span == value:
+            return name
+    if value.low == value.high:
+        return _number(value.low)
+    low = "" if value.low == -math.inf else _number(value.low)
+    ends = _number(value.high), f"<{_number(math.nextafter(value.high, math.inf))}"
+    return f"{low}..{'' if low and value.high == math.inf else min(ends, key=len)}"
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")

@@ -1,0 +1,75 @@
+"""A dataset as another process needs it: where it lies, and which of its rows are selected.
+
+The filters are not run again there, since an audit takes time and flags may have changed.
+"""
+
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.recipe import Recipe
+from ..dataset.dataset import Dataset
+from ..dataset.query import Query
+from ..dataset.selection import Flags, Selection
+from ..dataset.splits import Rows
+from ..errors import DatasetError
+from ..formats.opening import open_dataset
+
+
+@dataclass(frozen=True)
+class Reference:
+    path: Path
+    images: Path | None
+    name: str
+    version: str
+    item_flags: bytes
+    object_flags: bytes
+    sort: Query
+    order: Rows | None  # of the items, where it would take an analysis to find
+    recipes: tuple[Recipe, Recipe | None, tuple[int, ...]] | None
+
+    @classmethod
+    def to(cls, data: Dataset) -> "Reference":
+        selection, query = data.selection, data.selection.query
+        sort, own = Query(sort=query.sort, seed=query.seed), query.analysis
+        return cls(
+            data.source.path,
+            data.source.images,
+            data.name,
+            data.index.version,
+            _packed(selection.item_flags),
+            _packed(selection.object_flags),
+            sort,
+            selection.items.astype(np.int32) if sort.needs_analysis else None,
+            (own.recipe, own.versus, own.sizes) if isinstance(own, AnchorAnalysis) else None,
+        )
+
+    def follow(self) -> Dataset:
+        data = open_dataset(self.path, self.images)
+        index = data.index
+        if index.version != self.version:
+            raise DatasetError(
+                f"{self.path}: the files have changed since this dataset was opened, so another "
+                "process cannot see the same one. Open it again."
+            )
+        selection = Selection(
+            index,
+            replace(self.sort, analysis=self.recipes and AnchorAnalysis(index, *self.recipes)),
+            _unpacked(self.item_flags, len(index.items)),
+            _unpacked(self.object_flags, len(index.objects)),
+        )
+        if self.order is not None:
+            vars(selection)["items"] = self.order  # where the cached property would put it
+        return replace(data, name=self.name, selection=selection)
+
+
+def _packed(flags: Flags) -> bytes:
+    return zlib.compress(np.packbits(flags).tobytes())
+
+
+def _unpacked(packed: bytes, count: int) -> Flags:
+    bits = np.frombuffer(zlib.decompress(packed), np.uint8)
+    return np.unpackbits(bits, count=count).astype(np.bool_)

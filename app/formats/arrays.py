@@ -1,0 +1,153 @@
+"""Pictures and labels that a program holds as arrays. Nothing of them is kept on disk."""
+
+import io
+import zlib
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..dataset.cache import digest
+from ..dataset.dataset import Dataset
+from ..dataset.index import Index
+from ..dataset.records import RecordWriter
+from ..dataset.source import Progress, Source, Subset
+from ..dataset.splits import Category, Rows, Split
+from ..dataset.tables import assemble
+from ..errors import DatasetError
+from .packed import ORIGINS, origins, packed_items
+
+_SPLIT = "all"
+_SHAPES = "Give (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 or 3 channels."
+
+
+def open_arrays(
+    images: object, labels: object, classes: Sequence[str] | None, channels: str | None
+) -> Dataset:
+    """The dataset holds a copy, and is named for its contents, so that flags stay with them."""
+    pixels = _as_uint8(_channels_last(_as_array(images, "pictures"), channels, labels is not None))
+    rows, categories = _read_labels(labels, classes, len(pixels))
+    version = digest(
+        pixels.shape, zlib.crc32(pixels.data), rows is None or rows.tolist(), categories
+    )
+
+    def read(records: RecordWriter, progress: Progress | None = None) -> list[Split]:
+        places = range(len(pixels))
+        items = packed_items(_SPLIT, places, pixels, rows, [{"index": k} for k in places], records)
+        return [Split(_SPLIT, "arrays", categories, items, pixels=pixels)]
+
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "records")
+        with closing(RecordWriter(file)) as writer:
+            tables = assemble(read(writer))
+        records = pa.ipc.open_file(file.read_bytes()).read_all()["json"]
+    source = Source("arrays", f"arrays-{version[:6]}", Path(), [], read, _as_folder)
+    return Dataset.whole(source, Index(version, records=records, pixels=pixels, **vars(tables)))
+
+
+def _as_array(values: object, what: str) -> NDArray[Any]:
+    try:
+        return np.asarray(values)
+    except (TypeError, ValueError, RuntimeError) as error:  # torch raises the last
+        raise DatasetError(f"The {what} do not make one array: {error}") from error
+
+
+def _channels_last(images: NDArray[Any], channels: str | None, counted: bool) -> NDArray[Any]:
+    """`counted` says that labels will confirm the first axis."""
+    shape = images.shape
+    if channels not in ("first", "last", None):
+        raise DatasetError(f'channels={channels!r} is neither "first" nor "last".')
+    if images.ndim not in (3, 4) or not images.size:
+        raise DatasetError(f"The pictures' shape is {shape}. {_SHAPES}")
+    if images.ndim == 3:
+        if shape[2] == 3 or (shape[0] == 3 and not counted):
+            raise DatasetError(
+                f"The shape {shape} may be one colour picture or {shape[0]:,} grey ones. "
+                "Give images[None] for the first, and images[..., None] for the second."
+            )
+        return images
+    fitting = [side for side, axis in (("first", 1), ("last", 3)) if shape[axis] in (1, 3)]
+    fitting = [side for side in fitting if channels in (side, None)]
+    if not fitting:
+        where = f", and channels is {channels!r}" if channels else ""
+        raise DatasetError(f"The pictures' shape is {shape}{where}. {_SHAPES}")
+    if len(fitting) > 1:
+        raise DatasetError(
+            f"The shape {shape} may have its channels first or last. "
+            'Give channels="first" or "last".'
+        )
+    images = images.transpose(0, 2, 3, 1) if fitting == ["first"] else images
+    return images[..., 0] if images.shape[3] == 1 else images
+
+
+def _as_uint8(images: NDArray[Any]) -> NDArray[np.uint8]:
+    if images.dtype.kind not in "biuf":
+        raise DatasetError(f"The pictures hold {images.dtype}, not numbers. Give uint8 or floats.")
+    top = 255 if images.dtype.kind in "iu" else 1
+    low, high = float(images.min()), float(images.max())
+    if not (low >= -1e-3 and high <= top + 1e-3):  # resizing can overshoot by a rounding error
+        raise DatasetError(
+            f"The pictures hold {images.dtype} from {low:g} to {high:g}. Give whole numbers from 0 "
+            "to 255, or floats from 0 to 1. A batch's `restore` undoes its scaling."
+        )
+    pixels = np.empty(images.shape, np.uint8)
+    for start in range(0, len(images), 1024):
+        part = images[start : start + 1024]
+        pixels[start : start + 1024] = part if top == 255 else np.rint(part * np.float32(255))
+    return pixels
+
+
+def _read_labels(
+    labels: object, classes: Sequence[str] | None, count: int
+) -> tuple[Rows | None, list[Category]]:
+    """Return each picture's place among the categories, and those."""
+    if labels is None:
+        if classes is not None:
+            raise DatasetError(
+                "There are class names but no labels. Give a label for each picture."
+            )
+        return None, []
+    values = _as_array(labels, "labels")
+    if values.shape not in ((count,), (count, 1)):
+        remedy = "For one-hot rows, give labels.argmax(1)." * (values.shape[:1] == (count,))
+        raise DatasetError(
+            f"There are {count:,} pictures, but the labels' shape is {values.shape}. "
+            f"{remedy or 'Give one label for each picture.'}"
+        )
+    values = values.ravel()
+    if classes is None and all(isinstance(value, str) for value in values):
+        names, rows = np.unique(values.astype(str), return_inverse=True)
+        return rows, [Category(str(k), name) for k, name in enumerate(names.tolist())]
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all() or (values % 1).any():
+        raise DatasetError(
+            "Labels are whole numbers, or else names with no `classes`. Give either."
+        )
+    numbers = values.astype(np.int64)
+    if classes is None:
+        used, rows = np.unique(numbers, return_inverse=True)
+        return rows, [Category(str(number), str(number)) for number in used.tolist()]
+    if (listed := _as_array(classes, "class names")).ndim != 1:
+        raise DatasetError("The class names are no list. Give one in the order of the labels.")
+    if numbers.min() < 0 or numbers.max() >= len(listed):
+        raise DatasetError(
+            f"The labels run from {numbers.min()} to {numbers.max()}, but there are "
+            f"{len(listed):,} class names. Give a name for each number from 0."
+        )
+    return numbers, [Category(str(k), name) for k, name in enumerate(listed.astype(str).tolist())]
+
+
+def _as_folder(data: Dataset, progress: Progress) -> Subset:
+    index, rows = data.index, data.selection.items
+    assert index.pixels is not None
+    arrays: dict[str, Any] = {"images": index.pixels[rows]}
+    if len(index.categories):
+        numbers = np.array(index.categories["id"].to_pylist(), np.int64)
+        arrays["labels"] = numbers[index.item_categories[rows]]
+    np.savez(archive := io.BytesIO(), **arrays)
+    name = "arrays.npz"
+    return Subset({name: [archive.getvalue()], ORIGINS: origins(index, {name: rows})})

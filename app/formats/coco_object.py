@@ -1,0 +1,47 @@
+"""A pycocotools `COCO` object, as it is now: it is written to the cache, and opened from there."""
+
+import json
+import os
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from ..dataset.cache import cache_folder, cached
+from ..dataset.dataset import Dataset
+from ..errors import DatasetError
+from .opening import open_dataset
+
+_FILE = "instances.json"
+
+
+def is_coco_object(value: object) -> bool:
+    """By its members, so that subclasses and faster lookalikes count."""
+    return hasattr(value, "imgs") and isinstance(getattr(value, "dataset", None), dict)
+
+
+def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Dataset:
+    if not coco.dataset.get("images"):
+        raise DatasetError('The COCO object lists no picture. Fill in its dataset["images"].')
+    try:
+        text = json.dumps(coco.dataset, default=_plain).encode()
+    except (TypeError, ValueError) as error:
+        raise DatasetError(f"The COCO object holds what JSON cannot: {error}.") from error
+    version = sha256(text).hexdigest()[:16]
+
+    def write(draft: Path) -> None:
+        (draft / _FILE).write_bytes(text)
+
+    file = cached(cache_folder() / "given" / version, "coco", write, lambda ready: ready / _FILE)
+    return replace(open_dataset(file, images), name=f"coco-{version[:6]}")
+
+
+def _plain(value: Any) -> object:
+    """pycocotools leaves bytes in an RLE, and numpy's types in boxes and areas."""
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"a {type(value).__name__}. Use numbers, text, lists and dictionaries")

@@ -1,0 +1,88 @@
+"""Batches, epoch after epoch, in an order that a seed decides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..dataset.splits import Rows
+from .arguments import LoaderError, whole
+from .samples import Samples
+
+B = TypeVar("B")
+
+
+@dataclass(eq=False, repr=False)
+class Batches(Generic[B]):
+    """A `for` loop runs to the end of the epoch, and the next loop takes the next epoch.
+
+    `next` gives one batch, and never runs out. `epoch` and `position` say where that batch will
+    start, both from 0; set them to resume.
+    """
+
+    samples: Samples[Any]
+    size: int
+    shuffle: bool
+    seed: int
+    draw: bool
+    limit: int | None
+    endless: bool
+    epoch: int = 0
+    position: int = 0  # in pictures
+
+    def __post_init__(self) -> None:
+        self.size, self.seed = whole(self.size, "The batch size"), whole(self.seed, "seed", 0)
+        self.limit = None if self.limit is None else whole(self.limit, "limit", 0)
+
+    @property
+    def count(self) -> int:
+        """The pictures in an epoch."""
+        return len(self.samples.rows[: self.limit])
+
+    def __len__(self) -> int:
+        """The batches in an epoch."""
+        return -(-self.count // self.size)
+
+    def __repr__(self) -> str:
+        place = f"epoch {self.epoch:,}, position {self.position:,} of {self.count:,}"
+        return f"<Batches of {self.size:,} from {self.samples.data.name!r}: {place}>"
+
+    def __iter__(self) -> Iterator[B]:
+        first = self.epoch
+        while self.endless or (self.count and self.epoch == first):
+            yield next(self)
+
+    def __next__(self) -> B:
+        if not (count := self.count):
+            raise LoaderError("There is no picture to make a batch of. Widen the filter or limit.")
+        start = whole(self.epoch, "epoch", 0) * count + whole(self.position, "position", 0)
+        size = self.size if self.endless else min(self.size, count - start % count)
+        epochs, places = np.divmod(np.arange(start, start + size), count)
+        if self.shuffle or self.draw:
+            for epoch in range(epochs[0], epochs[-1] + 1):
+                own = epochs == epoch
+                places[own] = _order(count, self.seed, epoch, self.draw)[places[own]]
+        # Moved first, so that a caller can go on past a batch with a damaged picture.
+        self.epoch, self.position = divmod(start + size, count)
+        return cast(B, self.samples.batch(self.samples.rows[places], epochs))
+
+    def rewind(self) -> None:
+        """Go back to the start of this epoch, which comes again in the same order."""
+        self.position = 0
+
+    def reset(self) -> None:
+        """Go back to the start of the first epoch."""
+        self.epoch = self.position = 0
+
+    def restore(self, images: ArrayLike) -> NDArray[np.uint8]:
+        """Undo the scaling of a picture or a batch. The axes stay as they are."""
+        return self.samples.restore(images)
+
+
+@lru_cache(maxsize=8)
+def _order(count: int, seed: int, epoch: int, draw: bool) -> Rows:
+    generator = np.random.default_rng([seed, epoch])
+    return generator.integers(count, size=count) if draw else generator.permutation(count)

@@ -1,0 +1,99 @@
+"""Pictures with their anchors' labels, targets and weights, in fei-cocoapi's layout."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..anchors.assignment import Assignment, assign_scene
+from ..anchors.frame import Frames, frame_picture
+from ..anchors.recipe import Recipe
+from ..anchors.recipes import edit
+from ..anchors.scene import Scene, Scenes, require_boxes
+from ..anchors.steps import run_steps
+from ..anchors.targets import regression_targets, sample_labels
+from ..dataset.splits import Rows
+from ..errors import RecipeError
+from .arguments import pair
+from .padding import Detection
+from .samples import Samples
+
+FeatureShape = tuple[int, int] | Callable[[int, int], tuple[int, int]]
+S = TypeVar("S", Scene, Scenes)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DetectionSamples(Samples[Detection]):
+    """The seed, the epoch and the picture decide the sample of anchors, whatever the batch."""
+
+    recipe: Recipe
+    seed: int
+    feature_shape: FeatureShape | None
+    keep_empty: bool
+    all_objects: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_boxes(self.data.index)
+        recipe, resize = self.recipe, self.recipe.resize
+        plain = resize.fit != "stretch" and resize.letterbox == "none" and resize.pad_multiple == 1
+        if len(recipe.levels.strides) > 1 or recipe.coder.kind != "deltas" or not plain:
+            raise RecipeError(
+                "This layout holds one level of anchors with deltas as targets, on a picture that "
+                "is neither stretched nor padded. Start from fei-cocoapi or py-faster-rcnn, "
+                "or use anchorscope.assign."
+            )
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Without the pictures that the recipe's loader skips."""
+        index, items = self.data.index, self.data.selection.items
+        if self.keep_empty or not len(items):
+            return items
+        scenes = self._narrowed(Scenes.of_items(index, items), index.objects_of_all(items))
+        frames, places = Frames.distinct(self.recipe.resize, scenes.sizes_wh)
+        loaded = run_steps(scenes, frames.take(places), self.recipe.loader)
+        return np.asarray(items[loaded.skips == 0])
+
+    def sample(self, item: int, epoch: int) -> Detection:
+        index = self.data.index
+        scene = self._narrowed(Scene.of_item(index, item), index.objects_of(item))
+        assignment = assign_scene(scene, self._recipe_for(scene))
+        frame, classes = assignment.frame, scene.categories[assignment.kept] + 1
+
+        targets = np.zeros((assignment.grid.count, 4), np.float32)
+        weights = np.zeros_like(targets)
+        targets[assignment.match.anchors] = regression_targets(assignment)
+        weights[assignment.match.anchors] = 1
+        labels = sample_labels(assignment, [self.seed, epoch, item]).astype(np.float32)
+        return Detection(
+            image=self._picture(item, frame.resized_wh),
+            info=np.array([*frame.resized_wh[::-1], frame.scale_xy[0]], np.float32),
+            boxes=np.column_stack([assignment.contest.boxes_xyxy, classes]).astype(np.float32),
+            labels=_as_channels(labels[:, None], assignment).ravel(),
+            targets=_as_channels(targets, assignment),
+            weights=_as_channels(weights, assignment),
+            id=index.item_id(item),
+        )
+
+    def _narrowed(self, whole: S, objects: Rows) -> S:
+        """An object that the filter left out loses its box, for which every loader drops it."""
+        wanted = self.data.selection.object_flags[objects] | self.all_objects
+        return replace(whole, boxes_xywh=np.where(wanted[:, None], whole.boxes_xywh, np.nan))
+
+    def _recipe_for(self, scene: Scene) -> Recipe:
+        if (shape := self.feature_shape) is None:
+            return self.recipe
+        if callable(shape):
+            shape = shape(*frame_picture(self.recipe.resize, *scene.size_wh).resized_wh[::-1])
+        return edit(self.recipe, {"levels.grids_hw": [pair(shape, "feature_shape")]})
+
+
+def _as_channels(values: NDArray[np.float32], assignment: Assignment) -> NDArray[np.float32]:
+    """From (anchors, K) in the recipe's order to (shapes·K, rows, columns)."""
+    [level] = assignment.grid.levels
+    by_shape = values[level.index(*np.indices(level.dims, sparse=True))]
+    return np.ascontiguousarray(by_shape.transpose(0, 3, 1, 2)).reshape(-1, *level.dims[1:])

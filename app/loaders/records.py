@@ -1,0 +1,111 @@
+"""A COCO dataset's records, with every field that the source wrote."""
+
+import json
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..dataset.dataset import Dataset
+from ..dataset.index import column
+from ..dataset.splits import Rows
+from ..errors import DatasetError, NotFoundError, suggest
+from ..formats.coco.header import Header, joined_fields, read_header
+from ..formats.text import unquote_non_finite
+
+Record = dict[str, Any]
+
+
+class Records:
+    """Pictures and annotations are those that `where` selected, in the dataset's order.
+
+    A category is given by its name, or by its ID as a number. Each record is the caller's own.
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        if data.format != "coco":
+            raise DatasetError(
+                f"{data.name} is {data.format}, so it has no COCO records. "
+                "Use its tables: items, objects and categories."
+            )
+        self._data, self._index = data, data.index
+
+    @property
+    def info(self) -> Record:
+        """The first split's, where there are several."""
+        return deepcopy(self._fields.get("info") or {})
+
+    @property
+    def licences(self) -> list[Record]:
+        return deepcopy(self._fields.get("licenses") or [])
+
+    @property
+    def categories(self) -> list[Record]:
+        return list(deepcopy(self._fields["categories"]))
+
+    def category(self, name: str | int) -> Record:
+        row = self._category_row(name)
+        [known] = self._index.categories.slice(row, 1).to_pylist()
+        listed = (each for header in self._headers for each in header.fields["categories"])
+        namesakes = [each for each in listed if str(each["id"]) == known["id"]]
+        if not namesakes:
+            raise NotFoundError(f'Annotations use the ID {known["id"]}, but "categories" lacks it.')
+        same = [each for each in namesakes if str(each.get("name")) == known["source_name"]]
+        return dict(deepcopy((same or namesakes)[0]))
+
+    def image(self, item_id: str | int) -> Record:
+        return self._read(self._index.items, np.array([self._index.item_row(item_id)]))[0]
+
+    def images(self, category: str | int | None = None) -> list[Record]:
+        """All pictures, or those with an annotation of the category."""
+        items = self._data.selection.items
+        if category is not None:
+            items = items[np.isin(items, self._index.object_items[self._objects(category, None)])]
+        return self._read(self._index.items, items)
+
+    def annotation(self, object_id: str | int) -> Record:
+        return self._read(self._index.objects, np.array([self._index.object_row(object_id)]))[0]
+
+    def annotations(
+        self, category: str | int | None = None, image: str | int | None = None
+    ) -> list[Record]:
+        """All annotations, or those of a category, of a picture, or of both."""
+        return self._read(self._index.objects, self._objects(category, image))
+
+    def _objects(self, category: str | int | None, image: str | int | None) -> Rows:
+        if image is None:
+            rows = self._data.selection.objects
+        else:
+            rows = self._index.objects_of(self._index.item_row(image))
+            rows = rows[self._data.selection.object_flags[rows]]
+        if category is not None:
+            rows = rows[self._index.object_categories[rows] == self._category_row(category)]
+        return rows
+
+    def _category_row(self, wanted: str | int) -> int:
+        table, names = self._index.categories, self._index.category_names
+        if wanted in names:
+            return names.index(str(wanted))
+        known = table["source_name" if isinstance(wanted, str) else "id"].to_pylist()
+        rows = [row for row, value in enumerate(known) if value == str(wanted)]
+        if len(rows) > 1:
+            choices = " or ".join(repr(names[row]) for row in rows)
+            raise NotFoundError(f"Several categories go by {wanted!r}. Say {choices}.")
+        if not rows:
+            raise NotFoundError(f"There is no category {wanted!r}. {suggest(str(wanted), names)}")
+        return rows[0]
+
+    def _read(self, table: pa.Table, rows: Rows) -> list[Record]:
+        texts = map(self._index.record, column(table, "record")[rows].tolist())
+        bare = any(header.bare_non_finite for header in self._headers)
+        return [json.loads(unquote_non_finite(text) if bare else text) for text in texts]
+
+    @cached_property
+    def _headers(self) -> list[Header]:
+        return [read_header(file, self._data) for file in self._data.source.files]
+
+    @cached_property
+    def _fields(self) -> Record:
+        return joined_fields({str(place): header for place, header in enumerate(self._headers)})

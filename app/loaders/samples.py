@@ -1,0 +1,148 @@
+"""A dataset's pictures by place, as a PyTorch `DataLoader` and `Batches` ask for them."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Generic, Literal, SupportsIndex, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from ..dataset.dataset import Dataset
+from ..dataset.splits import Rows
+from .arguments import LoaderError
+from .padding import Target, collate, padded
+from .scaling import Scaling
+
+Channels = Literal["first", "last"] | None
+T = TypeVar("T")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Samples(ABC, Generic[T]):
+    """Every array that is handed out is the caller's own."""
+
+    data: Dataset
+    scaling: Scaling | None
+    channels: Channels = None  # None is first for colour, and no such axis for grey
+    pad: bool = True
+    epoch: int = 0  # for whatever is drawn anew in each
+
+    def __post_init__(self) -> None:
+        if self.channels not in ("first", "last", None):
+            raise LoaderError(f'channels={self.channels!r} is neither "first" nor "last".')
+        pixels = self.data.index.pixels
+        if self.scaling and self.scaling.needs_colour and pixels is not None and pixels.ndim == 3:
+            raise LoaderError(
+                f"The pictures of {self.data.name} are grey, and this scale is for three channels. "
+                'Give "unit", "centred" or a Scaling of one mean and deviation.'
+            )
+
+    @property
+    def rows(self) -> Rows:
+        """The item at each place."""
+        return self.data.selection.items
+
+    @abstractmethod
+    def sample(self, item: int, epoch: int) -> T: ...
+
+    def batch(self, items: Rows, epochs: Rows) -> Any:
+        return collate(list(map(self.sample, items.tolist(), epochs.tolist())))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Samples of {self.data.name!r}: {len(self):,} pictures>"
+
+    def __getitem__(self, place: SupportsIndex) -> T:
+        if not isinstance(place, SupportsIndex):
+            raise TypeError(
+                f"{place!r} is no place. Give a whole number; use `where` for a part of the "
+                "dataset, and `image` for a picture by its ID."
+            )
+        if not -len(self) <= (number := operator.index(place)) < len(self):
+            raise IndexError(f"There is no place {number:,} among {len(self):,} pictures.")
+        return self.sample(int(self.rows[number]), self.epoch)
+
+    def __getitems__(self, places: Sequence[SupportsIndex]) -> list[T]:
+        """A `DataLoader` asks here for a whole batch, so its default collation can stack them."""
+        samples = [self[place] for place in places]
+        return padded(samples) if self.pad and samples else samples
+
+    def __iter__(self) -> Iterator[T]:
+        return (self[place] for place in range(len(self)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached columns."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def restore(self, images: ArrayLike) -> NDArray[np.uint8]:
+        """Undo the scaling of a picture or a batch. The axes stay as they are."""
+        return (self.scaling or Scaling()).invert(images, self._axis)
+
+    @property
+    def _axis(self) -> int:
+        return -1 if self.channels == "last" else -3
+
+    def _picture(self, item: int, size_wh: tuple[int, int]) -> NDArray[Any]:
+        image = self.data.pictures.load(item).image
+        pixels = np.array(image.resize(size_wh, Image.Resampling.BILINEAR))
+        return np.asarray(self._as_input(pixels[None])[0])
+
+    def _as_input(self, pixels: NDArray[np.uint8]) -> NDArray[Any]:
+        """From (N, H, W) or (N, H, W, 3), which may be returned itself."""
+        if pixels.ndim == 3 and self.channels:
+            pixels = pixels[..., None]
+        if pixels.ndim == 4 and self.channels != "last":
+            pixels = pixels.transpose(0, 3, 1, 2)
+        pixels = np.ascontiguousarray(pixels)
+        return self.scaling.apply(pixels, self._axis) if self.scaling else pixels
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PictureSamples(Samples[tuple[NDArray[Any], Any]]):
+    """Each picture with its label, or with a `Target` where the dataset has objects."""
+
+    resize_hw: tuple[int, int] | None = None
+
+    @cached_property
+    def _class_numbers(self) -> NDArray[np.int64]:
+        """By category, and last for no label. Where the source has no numbers, places serve."""
+        ids = self.data.categories["id"].to_pylist()
+        numbered = all(each.removeprefix("-").isdecimal() for each in ids)
+        return np.array([*(map(int, ids) if numbered else range(len(ids))), -1], np.int64)
+
+    def sample(self, item: int, epoch: int) -> tuple[NDArray[Any], int | Target]:
+        index = self.data.index
+        height, width = self.resize_hw or index.size_wh(item)[::-1]
+        image = self._picture(item, (width, height))
+        if index.has_objects:
+            return image, self._target(item, height, width)
+        return image, int(self._class_numbers[index.item_categories[item]])
+
+    def batch(self, items: Rows, epochs: Rows) -> Any:
+        index = self.data.index
+        if index.pixels is None or self.resize_hw:
+            return super().batch(items, epochs)
+        images = self._as_input(np.asarray(index.pixels)[items])
+        return images, self._class_numbers[index.item_categories[items]]
+
+    def _target(self, item: int, height: int, width: int) -> Target:
+        index = self.data.index
+        rows = index.objects_of(item)
+        boxed = np.isfinite(index.boxes_xywh[rows]).all(axis=1)
+        rows = rows[self.data.selection.object_flags[rows] & boxed]
+        boxes = index.boxes_xywh[rows]
+        boxes[:, 2:] += boxes[:, :2]
+        boxes *= np.tile([width, height] / index.sizes_wh[item], 2)
+        return {
+            "id": index.item_id(item),
+            "size": np.array([height, width], np.int64),
+            "boxes": boxes.astype(np.float32),
+            "labels": index.object_categories[rows].astype(np.int64) + 1,
+            "crowd": index.crowd[rows].astype(np.int64),
+        }

@@ -1,0 +1,149 @@
+"""The explorer, served from a running program or a notebook."""
+
+import atexit
+import html
+import os
+import threading
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Self
+from urllib.parse import quote, urlencode
+
+from numpy.typing import ArrayLike
+
+from ..anchors.audit.compiling import compiling_in_background
+from ..api.datasets import Dataset
+from ..api.links import view_of
+from ..api.recipes import PathLike
+from ..dataset import dataset
+from ..dataset.query import Query
+from ..dataset.selection import select
+from ..errors import AnchorscopeError, DatasetError
+from ..formats.arrays import open_arrays
+from ..formats.coco_object import is_coco_object, open_coco_object
+from ..formats.opening import open_dataset
+from ..loaders.arguments import whole
+from ..loaders.samples import Channels
+
+
+class Explorer:
+    """A server that runs until `stop`, the end of its `with` block, or the end of the program."""
+
+    def __init__(self, url: str, height: int, running: ExitStack) -> None:
+        self.url = url
+        self._height, self._running = height, running
+        self._stopped = threading.Event()
+        atexit.register(self.stop)
+
+    def stop(self) -> None:
+        self._running.close()
+        self._stopped.set()
+        atexit.unregister(self.stop)
+
+    def wait(self) -> None:
+        """Keep a script alive until Ctrl+C, or until another thread calls `stop`."""
+        with self, suppress(KeyboardInterrupt):
+            while not self._stopped.wait(1):  # on Windows, Ctrl+C cannot end an endless wait
+                pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<Explorer{', stopped,' * self._stopped.is_set()} at {self.url}>"
+
+    def _repr_html_(self) -> str | None:
+        if self._stopped.is_set():
+            return None
+        url = html.escape(self.url)
+        return (
+            f'<iframe src="{url}" title="Anchorscope" allow="clipboard-write; fullscreen" '
+            f'style="width: 100%; height: {self._height}px; border: 0"></iframe>'
+            f'<a href="{url}" target="_blank" rel="noopener">Open in a new tab</a>'
+        )
+
+
+def launch(
+    data: object,
+    labels: ArrayLike | None = None,
+    classes: Sequence[str] | None = None,
+    *,
+    images: PathLike | None = None,
+    channels: Channels = None,
+    name: str | None = None,
+    port: int | None = None,
+    height: int = 720,
+) -> Explorer:
+    """Serve the explorer on loopback, in the background. A notebook shows the result inline.
+
+    Args:
+        data: A `Dataset`, which opens with its filter; a path; a pycocotools `COCO` object; or an
+            array of grey or RGB pictures, as uint8 or as floats from 0 to 1.
+        labels: For an array: a number or a name for each picture.
+        classes: For an array: the labels' names, from 0.
+        images: For a path or a `COCO` object: the pictures' folder.
+        channels: For an array whose shape leaves that in doubt: "first" or "last".
+        name: The dataset's name in links, which its flags and views are saved under.
+        port: By default 8642, or a free one.
+        height: Of the frame in a notebook, in pixels.
+    """
+    # Imported here so that naming this function does not load the web framework.
+    from .application import create_app
+    from .server import serving_in_background
+
+    height = whole(height, "height")
+    if port is not None and port not in range(65_536):
+        raise AnchorscopeError(f"port is {port!r}. Give a whole number from 0 to 65535.")
+    if name is not None and ("/" in name or not name.strip(". ")):
+        raise AnchorscopeError("A name goes into links, so it needs a letter or digit, and no /.")
+    opened = _opened(data, labels, classes, images, channels)
+    served = replace(opened, name=name or opened.name, selection=select(opened.index, Query()))
+    pairs, exact = view_of(opened, served) if isinstance(opened, Dataset) else ([], True)
+    if not exact:
+        message = (
+            "No link can select just what `where` did here, so the explorer's filter differs. "
+            "Give all the conditions in one call, with no long list of IDs."
+        )
+        warnings.warn(message, stacklevel=2)
+
+    with ExitStack() as running:
+        root = running.enter_context(serving_in_background(create_app([served]), port))
+        if served.index.has_objects:
+            running.enter_context(compiling_in_background())
+        url = f"{root}d/{quote(served.name, safe='')}?{urlencode(pairs, safe=',/')}"
+        return Explorer(url.removesuffix("?"), height, running.pop_all())
+
+
+def _opened(
+    data: object,
+    labels: ArrayLike | None,
+    classes: Sequence[str] | None,
+    images: PathLike | None,
+    channels: Channels,
+) -> dataset.Dataset:
+    def refuse(kind: str, **arguments: object) -> None:
+        if unused := [key for key, value in arguments.items() if value is not None]:
+            raise DatasetError(f"{unused[0]} does not go with {kind}. Leave it out.")
+
+    for_arrays = {"labels": labels, "classes": classes, "channels": channels}
+    if isinstance(data, dataset.Dataset):
+        refuse("a dataset that is open", images=images, **for_arrays)
+        return data
+    if isinstance(data, str | os.PathLike):
+        refuse("a path", **for_arrays)
+        return open_dataset(data, images)
+    if is_coco_object(data):
+        refuse("a COCO object", **for_arrays)
+        return open_coco_object(data, images)
+    if not (hasattr(data, "__array__") or isinstance(data, list | tuple)):
+        raise DatasetError(
+            f"A {type(data).__name__} cannot be shown. Give a dataset, a path, a pycocotools COCO "
+            "object, or an array of pictures with their labels."
+        )
+    refuse("an array of pictures", images=images)
+    return open_arrays(data, labels, classes, channels)
