@@ -12,6 +12,7 @@ from .audit import audit
 from .explain import explain
 from .export import export
 from .fit import fit
+from .get import get
 from .info import info
 from .recipe import recipe
 from .saved import saved
@@ -19,6 +20,7 @@ from .serve import serve
 from .terminal import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
+    "get": get,
     "info": info,
     "audit": audit,
     "explain": explain,

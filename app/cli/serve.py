@@ -25,7 +25,7 @@ def serve(
         list[Path] | None,
         typer.Argument(
             metavar="PATH",
-            help="Datasets' folders or files. With none, a demo opens.",
+            help="Datasets' folders or files, or names from `get`. With none, a demo opens.",
             readable=False,
         ),
     ] = None,

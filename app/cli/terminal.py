@@ -19,7 +19,10 @@ from ..dataset.source import Progress
 from ..formats.opening import open_dataset
 
 DatasetPath = Annotated[
-    Path, typer.Argument(help="A dataset's folder, or one of its files.", readable=False)
+    Path,
+    typer.Argument(
+        help="A dataset's folder, one of its files, or a name from `get`.", readable=False
+    ),
 ]
 Images = Annotated[
     Path | None,
@@ -77,6 +80,24 @@ def progress_bar() -> Iterator[Progress]:
             bars.update(task, description=printable(step), completed=done, refresh=done == 0)
 
         yield report
+
+
+@contextmanager
+def logged_progress() -> Iterator[Progress]:
+    """For long work: a bar on a terminal, and in a log a line for each step and each tenth.
+
+    What follows a colon in a step is its detail, which makes no new step.
+    """
+    last = None
+
+    def log(step: str, done: float) -> None:
+        nonlocal last
+        if (now := (step.partition(":")[0], int(done * 10))) != last:
+            last = now
+            say(f"{done:4.0%} {step}", err=True)
+
+    with progress_bar() as bar:
+        yield bar if Console(stderr=True).is_terminal else log
 
 
 def open_with_progress(path: Path, images: Path | None) -> Dataset:

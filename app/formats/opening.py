@@ -10,6 +10,8 @@ from ..dataset.dataset import Dataset
 from ..dataset.source import Progress, no_progress
 from ..errors import DatasetError
 from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
+from .downloads.known import find, meant
+from .downloads.store import folder_of, is_downloaded
 from .recognition import recognise
 
 
@@ -18,7 +20,7 @@ def open_dataset(
     images: str | os.PathLike[str] | None = None,
     progress: Progress = no_progress,
 ) -> Dataset:
-    source = recognise(_absolute(path), None if images is None else _absolute(images))
+    source = recognise(_locate(path), None if images is None else _absolute(images))
     return Dataset.whole(source, load_index(source, progress))
 
 
@@ -37,6 +39,27 @@ def is_stale(data: Dataset) -> bool:
         return index_version(recognise(data.source.path, data.source.images)) != data.index.version
     except (DatasetError, OSError):
         return True
+
+
+def _locate(path: str | os.PathLike[str]) -> Path:
+    """A path that exists wins over a download of that name. Nothing is fetched unasked."""
+    name, absolute = os.fspath(path), _absolute(path)
+    if os.path.lexists(absolute) or name != absolute.name:
+        return absolute
+    if not (download := find(name)):
+        if guess := meant(name):
+            raise DatasetError(f"{absolute}: there is no such file or folder. {guess}")
+        return absolute
+    if not is_downloaded(download):
+        begun = folder_of(download).exists()
+        state = (
+            "some files of its download are missing or changed" if begun else "it is not downloaded"
+        )
+        raise DatasetError(
+            f"{name}: there is no such file or folder, and {state}. "
+            f"Get it with: anchorscope get {download.name}"
+        )
+    return folder_of(download)
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
