@@ -17,6 +17,7 @@ _NAMES = {
     ".anchors.why.fixes": "Fix",
     ".api.anchors": "assign audit compare explain fit sweep",
     ".api.datasets": "Dataset open",
+    ".api.downloads": "get",
     ".api.exports": "export",
     ".api.recipes": "presets recipe save_recipe snippet",
     ".dataset.query": "Query",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.anchors import sweep as sweep
     from .api.datasets import Dataset as Dataset
     from .api.datasets import open as open
+    from .api.downloads import get as get
     from .api.exports import export as export
     from .api.recipes import presets as presets
     from .api.recipes import recipe as recipe

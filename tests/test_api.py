@@ -1,8 +1,14 @@
 """The Python calls, as a user makes them."""
 
+import pickle
 import re
 import subprocess
 import sys
+import threading
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +16,7 @@ import pyarrow as pa
 import pytest
 
 import anchorscope
+from anchorscope.formats.downloads.known import KNOWN, File
 from tests.samples import write_mnist
 
 
@@ -44,6 +51,25 @@ def test_anchors_need_objects(tmp_path):
     write_mnist(tmp_path)
     with pytest.raises(anchorscope.DatasetError, match="only labels"):
         anchorscope.assign(anchorscope.open(tmp_path), "test/0")
+
+
+@pytest.mark.usefixtures("own_home")
+def test_get_downloads_once_and_opens(tmp_path, monkeypatch, capsys):
+    pixels, _ = write_mnist(tmp_path / "mirror", zipped=True)
+    contents = {file.name: file.read_bytes() for file in (tmp_path / "mirror").iterdir()}
+    files = [File(name, len(own), sha256(own).hexdigest()) for name, own in contents.items()]
+    monkeypatch.setitem(KNOWN, "mnist", replace(KNOWN["mnist"], hosts=(), files=tuple(files)))
+    with pytest.raises(anchorscope.DatasetError, match="not downloaded"):
+        anchorscope.open("mnist")
+
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror")
+    with HTTPServer(("127.0.0.1", 0), handler) as mirror:
+        threading.Thread(target=mirror.serve_forever, args=[0.01], daemon=True).start()
+        data = anchorscope.get("mnist", f"http://127.0.0.1:{mirror.server_port}")
+        mirror.shutdown()
+    assert "% " in capsys.readouterr().err
+    for each in (data, anchorscope.get("mnist"), anchorscope.open("mnist")):
+        assert np.array_equal(pickle.loads(pickle.dumps(each))[5][0], pixels[5])
 
 
 def test_importing_and_reading_batches_load_no_server_or_compiler(tmp_path):

@@ -13,6 +13,8 @@ from PIL import Image
 
 from ..dataset.dataset import Dataset
 from ..dataset.splits import Rows
+from ..geometry.masks import MAX_PIXELS
+from ..words import pixel_size
 from .arguments import LoaderError
 from .padding import Target, collate, padded
 from .scaling import Scaling
@@ -59,14 +61,7 @@ class Samples(ABC, Generic[T]):
         return f"<Samples of {self.data.name!r}: {len(self):,} pictures>"
 
     def __getitem__(self, place: SupportsIndex) -> T:
-        if not isinstance(place, SupportsIndex):
-            raise TypeError(
-                f"{place!r} is no place. Give a whole number; use `where` for a part of the "
-                "dataset, and `image` for a picture by its ID."
-            )
-        if not -len(self) <= (number := operator.index(place)) < len(self):
-            raise IndexError(f"There is no place {number:,} among {len(self):,} pictures.")
-        return self.sample(int(self.rows[number]), self.epoch)
+        return self.sample(self._item(place), self.epoch)
 
     def __getitems__(self, places: Sequence[SupportsIndex]) -> list[T]:
         """A `DataLoader` asks here for a whole batch, so its default collation can stack them."""
@@ -84,11 +79,27 @@ class Samples(ABC, Generic[T]):
         """Undo the scaling of a picture or a batch. The axes stay as they are."""
         return (self.scaling or Scaling()).invert(images, self._axis)
 
+    def _item(self, place: SupportsIndex) -> int:
+        if not hasattr(place, "__index__"):
+            raise TypeError(
+                f"{place!r} is no place. Give a whole number; use `where` for a part of the "
+                "dataset, and `image` for a picture by its ID."
+            )
+        if not -len(self) <= (number := operator.index(place)) < len(self):
+            raise IndexError(f"There is no place {number:,} among {len(self):,} pictures.")
+        return int(self.rows[number])
+
     @property
     def _axis(self) -> int:
         return -1 if self.channels == "last" else -3
 
     def _picture(self, item: int, size_wh: tuple[int, int]) -> NDArray[Any]:
+        if size_wh[0] * size_wh[1] > MAX_PIXELS:
+            raise LoaderError(
+                f"Picture {self.data.index.item_id(item)} would be {pixel_size(*size_wh)}, past "
+                f"the limit of {MAX_PIXELS:,} pixels. "
+                "Correct its record, or ask for a smaller size."
+            )
         image = self.data.pictures.load(item).image
         pixels = np.array(image.resize(size_wh, Image.Resampling.BILINEAR))
         return np.asarray(self._as_input(pixels[None])[0])
@@ -126,10 +137,22 @@ class PictureSamples(Samples[tuple[NDArray[Any], Any]]):
 
     def batch(self, items: Rows, epochs: Rows) -> Any:
         index = self.data.index
-        if index.pixels is None or self.resize_hw:
+        if not self._is_packed:
             return super().batch(items, epochs)
         images = self._as_input(np.asarray(index.pixels)[items])
         return images, self._class_numbers[index.item_categories[items]]
+
+    def __getitems__(self, places: Sequence[SupportsIndex]) -> list[tuple[NDArray[Any], Any]]:
+        if not self._is_packed:
+            return super().__getitems__(places)
+        items = np.array([self._item(place) for place in places], np.intp)
+        images, labels = self.batch(items, np.full(len(items), self.epoch))
+        return list(zip(images, labels.tolist(), strict=True))
+
+    @property
+    def _is_packed(self) -> bool:
+        """Whether a whole batch can be cut from the index at once."""
+        return self.data.index.pixels is not None and not self.resize_hw
 
     def _target(self, item: int, height: int, width: int) -> Target:
         index = self.data.index

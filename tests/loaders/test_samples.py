@@ -19,6 +19,8 @@ def test_indexing(tmp_path):
         assert np.array_equal(data[place][0], pixels[row])
         assert data[place][1] == label
     assert [label for _, label in data] == [1, 2, 1, 2]
+    images, labels = anchorscope.collate(data.__getitems__([3, 0]))
+    assert (images.tolist(), labels.tolist()) == (pixels[[5, 1]].tolist(), [2, 1])
     for place in (4, -5):
         with pytest.raises(IndexError, match="among 4 pictures"):
             data[place]
@@ -43,12 +45,25 @@ def test_a_picture_comes_with_the_objects_that_match(coco):
     assert (image.shape, target["boxes"].tolist()) == ((3, 80, 50), [[2.5, 10, 7.5, 20]])
 
 
+def test_a_picture_that_is_missing_or_absurd_is_named_and_blocks_no_other(coco):
+    coco.document["images"][0] |= {"width": 900_000, "height": 900_000}
+    (coco.pictures / "b.png").unlink()
+    data = coco.open()
+    with pytest.raises(anchorscope.LoaderError, match="Picture 1 would be 900000×900000"):
+        data[0]
+    batches = data.where("id=2,3").detection_batches(shuffle=False, short=160)
+    with pytest.raises(anchorscope.DatasetError, match=r"b\.png is not in the folder"):
+        next(batches)
+    assert next(batches).id == ["3"]
+
+
 def test_samples_of_different_sizes_are_padded_for_a_batch(coco):
     coco.document["images"][3] |= {"width": 100, "height": 300}
     data = coco.open()
     images, targets = anchorscope.collate([data[0], data[3]])
     assert images.shape == (2, 3, 300, 200)
-    assert images[0, :, :160].all() and images[1, :, :, :100].all()  # noqa: PT018
+    assert images[0, :, :160].all()
+    assert images[1, :, :, :100].all()
     assert np.count_nonzero(images) == 3 * (160 * 200 + 300 * 100)
     assert targets["labels"].tolist() == [[1, 2], [-1, -1]]
     assert (targets["id"], targets["size"].tolist()) == (["1", "4"], [[160, 200], [300, 100]])
