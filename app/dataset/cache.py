@@ -96,7 +96,7 @@ def load_index(source: Source, progress: Progress) -> Index:
         cache_folder() / "index" / digest(source.path, source.images),
         version,
         lambda draft: _write_index(source, draft, progress),
-        lambda ready: _map_index(ready, version),
+        lambda ready: _map_index(ready, version, source),
     )
 
 
@@ -118,7 +118,7 @@ def _write_index(source: Source, folder: Path, progress: Progress) -> None:
         np.save(folder / _PIXELS, np.concatenate(packed))
 
 
-def _map_index(folder: Path, version: str) -> Index:
+def _map_index(folder: Path, version: str, source: Source) -> Index:
     def table(name: str) -> pa.Table:
         return pa.ipc.open_file(pa.memory_map(str(folder / name))).read_all()
 
@@ -126,6 +126,7 @@ def _map_index(folder: Path, version: str) -> Index:
         version=version,
         records=table(_RECORDS)["json"],
         pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
+        segment_files=source.segment_files,
         **{field.name: table(f"{field.name}.arrow") for field in fields(Tables)},
     )
 

@@ -86,6 +86,26 @@ class Dataset:
         if reading.mask:
             return reading.mask.decode()
         if reading.problems:
-            raise DatasetError(f"{self.name}: object {object_id}: {' '.join(reading.problems)}")
+            raise self._unreadable(object_id, reading.problems)
         width, height = self.index.size_wh(int(self.index.object_items[row]))
         return np.zeros((height, width), np.bool_)
+
+    def keypoints(self, object_id: str | int) -> NDArray[np.float64]:
+        """Return (K, 3): x, y and visibility for each point that the object's category names.
+
+        Visibility is 0 for unlabelled, 1 for hidden and 2 for visible. An object without
+        keypoints has only unlabelled ones.
+
+        Raises:
+            DatasetError: The object has keypoints, but they are not valid.
+        """
+        row = self.index.object_row(object_id)
+        reading = self.index.read_keypoints(row)
+        if reading.points is not None:
+            return reading.points
+        if reading.problems:
+            raise self._unreadable(object_id, reading.problems)
+        return np.zeros((len(self.index.keypoint_names[self.index.object_categories[row]]), 3))
+
+    def _unreadable(self, object_id: str | int, problems: tuple[str, ...]) -> DatasetError:
+        return DatasetError(f"{self.name}: object {object_id}: {' '.join(problems)}")

@@ -1,6 +1,7 @@
 """A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import NotFoundError
+from ..geometry.keypoints import KeypointReading, read_keypoints
 from ..geometry.masks import MaskReading, read_mask
+from .segments import SegmentFiles
 from .splits import Rows
 
 
@@ -19,12 +22,21 @@ class _Segmented(msgspec.Struct):
     segmentation: Any = None
 
 
+class _Posed(msgspec.Struct):
+    keypoints: Any = None
+
+
 # Python's `float` reads 1e999 as infinity, where msgspec would reject the record.
 _segmented = msgspec.json.Decoder(_Segmented, float_hook=float)
+_posed = msgspec.json.Decoder(_Posed, float_hook=float)
 
 
 def segmentation_of(record: bytes | msgspec.Raw) -> object:
     return _segmented.decode(record).segmentation
+
+
+def keypoints_of(record: bytes | msgspec.Raw) -> object:
+    return _posed.decode(record).keypoints
 
 
 def column(table: pa.Table, name: str) -> NDArray[Any]:
@@ -54,11 +66,30 @@ class Index:
     findings: pa.Table
     records: pa.ChunkedArray
     pixels: NDArray[np.uint8] | None
+    segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
 
     @cached_property
     def has_objects(self) -> bool:
         """False for datasets with one label a picture: CIFAR, MNIST, or a folder for each class."""
         return self.pixels is None and self.items["category"].null_count == len(self.items)
+
+    @cached_property
+    def has_captions(self) -> bool:
+        return len(_whole(self.items, "captions").values) > 0
+
+    @cached_property
+    def has_keypoints(self) -> bool:
+        return any(self.keypoint_names)
+
+    @cached_property
+    def keypoint_names(self) -> list[list[str]]:
+        """For each category."""
+        return list(self.categories["keypoints"].to_pylist())
+
+    @cached_property
+    def skeletons(self) -> list[list[list[int]]]:
+        """For each category, pairs of places in its keypoints, from 0."""
+        return list(self.categories["skeleton"].to_pylist())
 
     @cached_property
     def split_names(self) -> list[str]:
@@ -165,9 +196,23 @@ class Index:
         return bytes(self.records[number].as_py()).rstrip()
 
     def read_mask(self, row: int) -> MaskReading:
-        width, height = self.size_wh(int(self.object_items[row]))
-        record = self.record(self.objects["record"][row].as_py())
-        return read_mask(segmentation_of(record), height, width)
+        """From the object's record, or else from its picture's panoptic PNG."""
+        item = int(self.object_items[row])
+        width, height = self.size_wh(item)
+        segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))
+        if segmentation or not self.items["segments_record"][item].is_valid:
+            return read_mask(segmentation, height, width)
+        files = self.segment_files[self.split_names[self.item_splits[item]]]
+        name, segment = self.items["segments_file"][item], self.objects["source_id"][row]
+        return files.read_mask(name.as_py(), segment.as_py(), self.sizes_wh[item])
+
+    def read_keypoints(self, row: int) -> KeypointReading:
+        """From the record that was joined onto the object, or else from its own."""
+        if not (names := self.keypoint_names[self.object_categories[row]]):
+            return KeypointReading()
+        joined = self.objects["pose_record"][row]
+        number = (joined if joined.is_valid else self.objects["record"][row]).as_py()
+        return read_keypoints(keypoints_of(self.record(number)), len(names))
 
 
 def _find(table: pa.Table, wanted: str, kind: str) -> int:
@@ -176,6 +221,6 @@ def _find(table: pa.Table, wanted: str, kind: str) -> int:
         return row
     qualified = table["id"].filter(pc.equal(table["source_id"], wanted))[:5].to_pylist()
     if qualified:
-        raise NotFoundError(f"Several splits use the ID {wanted}. Say {' or '.join(qualified)}.")
+        raise NotFoundError(f"The ID {wanted} is not unique. Say {' or '.join(qualified)}.")
     example = f" IDs here look like {table['id'][0].as_py()!r}." if len(table) else ""
     raise NotFoundError(f"No {kind} has the ID {wanted!r}.{example}")

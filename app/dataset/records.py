@@ -1,6 +1,7 @@
 """The source's own records, as JSON text: masks, and every field that the tables leave out.
 
-An object's mask is the `segmentation` member of its record, in COCO's notation.
+An object's mask is the `segmentation` member of its record, in COCO's notation, and so are
+its `keypoints`.
 """
 
 from collections.abc import Sequence

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from .picture_files import FolderHints
 from .records import RecordWriter
+from .segments import SegmentFiles
 from .splits import Split
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Source:
     as_folder: Callable[["Dataset", Progress], Subset]  # with its pictures, by relative path
     as_json: Callable[["Dataset", Progress], Subset] | None = None  # by split, or one named ""
     picture_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
+    segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     loose_files: Callable[[], object] = tuple  # changes when one of a file-a-picture format's does
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read

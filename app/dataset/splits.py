@@ -1,6 +1,6 @@
 """What a reader hands over: each split as columns, in file order, free of its format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,9 @@ class Category:
     supercategory: str = ""
     keypoints: tuple[str, ...] = ()  # their names
     skeleton: tuple[tuple[int, int], ...] = ()  # pairs of places in `keypoints`, from 0
+
+    def posed_as(self, other: "Category") -> "Category":
+        return replace(self, keypoints=other.keypoints, skeleton=other.skeleton)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Objects:
     ignore: NDArray[np.bool_]
     records: Rows
     lines: Rows | None = None  # from 1, in their item's `annotation_file`
+    ids: pa.Array | None = None  # to go by, where `source_ids` need only differ within a picture
+    pose_records: Rows | None = None  # that hold keypoints from another file; -1 for none
 
     @classmethod
     def none(cls) -> "Objects":

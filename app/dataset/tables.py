@@ -1,15 +1,15 @@
 """Join a reader's splits into the dataset's four tables. `docs/python.md` lists the columns."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from .box_checks import check_boxes
+from .categories import clashing_category_ids, clashing_keypoints, merge_categories
 from .ids import unique_ids
-from .splits import Category, Finding, Rows, Split
+from .splits import Finding, Rows, Split
 
 ITEM_DETAILS = {
     "file_name": pa.string(),
@@ -19,6 +19,9 @@ ITEM_DETAILS = {
     "licence_url": pa.string(),
     "annotation_file": pa.string(),  # where each picture has its own
     "captions": pa.list_(pa.string()),
+    "caption_records": pa.list_(pa.int32()),
+    "segments_file": pa.string(),  # a panoptic PNG,
+    "segments_record": pa.int32(),  # and the annotation that names it
 }
 SEVERITIES = ("error", "warning", "info")
 FINDINGS_SCHEMA = pa.schema(
@@ -41,7 +44,7 @@ def assemble(splits: Sequence[Split]) -> Tables:
     object_counts = [len(split.objects.source_ids) for split in splits]
     first_items, first_objects = np.cumsum([0, *item_counts]), np.cumsum([0, *object_counts])
     item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), item_counts)
-    categories, category_rows = _merge_categories(splits)
+    categories, category_rows = merge_categories(splits)
 
     item_source_ids = pa.concat_arrays([split.items.source_ids for split in splits])
     item_ids, _ = unique_ids(
@@ -59,7 +62,7 @@ def assemble(splits: Sequence[Split]) -> Tables:
     offsets = np.cumsum(per_item) - per_item
     object_source_ids = pa.concat_arrays([split.objects.source_ids for split in splits])
     object_ids, repeats = unique_ids(
-        object_source_ids,
+        _wanted_ids(splits, object_source_ids),
         item_splits[owners],
         names,
         lambda row: f"{item_ids[owners[row]]}/{places[row] - offsets[owners[row]]}",
@@ -112,11 +115,12 @@ def assemble(splits: Sequence[Split]) -> Tables:
             "item_row": sorted_owners,
             "record": in_order("records"),
             "line": in_order("lines") if numbered else pa.nulls(len(order)),
+            "pose_record": _pose_records(splits, order),
         }
     )
 
     found = [[*split.findings, *check_boxes(split)] for split in splits]
-    for k, finding in _clashing_category_ids(splits):
+    for k, finding in (*clashing_category_ids(splits), *clashing_keypoints(splits)):
         found[k].append(finding)
     for row in repeats:
         k = item_splits[owners[row]]
@@ -149,20 +153,21 @@ def assemble(splits: Sequence[Split]) -> Tables:
     return Tables(items, objects, categories, pa.Table.from_pylist(findings, FINDINGS_SCHEMA))
 
 
-def _clashing_category_ids(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
-    """The first ID in each split that an earlier split gives to another category."""
-    named: dict[str, tuple[str, str]] = {}
-    for k, split in enumerate(splits):
-        for category in split.categories:
-            name, where = named.get(category.source_id, (category.name, ""))
-            if name != category.name:
-                message = (
-                    f"Category ID {category.source_id} is {category.name} here, but {name} in "
-                    f"{where}. They are joined by name here; give both files the same IDs."
-                )
-                yield k, Finding("category-ids-differ", "warning", message)
-                break
-        named = {c.source_id: (c.name, split.file) for c in split.categories} | named
+def _wanted_ids(splits: Sequence[Split], source_ids: pa.Array) -> pa.Array:
+    if all(split.objects.ids is None for split in splits):
+        return source_ids
+    return pa.concat_arrays([split.objects.ids or split.objects.source_ids for split in splits])
+
+
+def _pose_records(splits: Sequence[Split], order: Rows) -> pa.Array:
+    parts = [split.objects for split in splits]
+    if all(part.pose_records is None for part in parts):
+        return pa.nulls(len(order))
+    records = _join(
+        np.full(len(part.records), -1) if part.pose_records is None else part.pose_records
+        for part in parts
+    )[order]
+    return pa.array(records, mask=records < 0)
 
 
 def _join(parts: Iterable[Rows]) -> Rows:
@@ -193,37 +198,3 @@ def _also_in(split: Split) -> pa.Array:
         listed[rows, place] = True
     names = pa.array(others, pa.string()).take(np.nonzero(listed)[1])
     return pa.ListArray.from_arrays(np.append(0, listed.sum(axis=1).cumsum()), names)
-
-
-def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
-    """Match categories across splits by name, and keep namesakes within a split apart.
-
-    Returns the table, and for each split the table's row for each of its own categories.
-    """
-    rows: dict[tuple[str, int], int] = {}
-    merged: list[Category] = []
-    split_rows: list[Rows] = []
-    for split in splits:
-        uses: Counter[str] = Counter()
-        own = []
-        for category in split.categories:
-            uses[category.name] += 1
-            own.append(rows.setdefault((category.name, uses[category.name]), len(rows)))
-            if own[-1] == len(merged):
-                merged.append(category)
-        split_rows.append(np.array(own, np.int32))
-
-    namesakes = Counter(category.name for category in merged)
-    names = [c.name if namesakes[c.name] == 1 else f"{c.name} (id {c.source_id})" for c in merged]
-    unique, _ = unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
-    table = pa.table(
-        {
-            "id": pa.array([category.source_id for category in merged], pa.string()),
-            "name": unique,
-            "source_name": pa.array([category.name for category in merged], pa.string()),
-            "supercategory": pa.array([category.supercategory for category in merged], pa.string()),
-            "keypoints": pa.array([c.keypoints for c in merged], pa.list_(pa.string())),
-            "skeleton": pa.array([c.skeleton for c in merged], pa.list_(pa.list_(pa.int32()))),
-        }
-    )
-    return table, split_rows

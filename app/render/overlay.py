@@ -1,4 +1,4 @@
-"""One picture with its masks, boxes, anchors and heatmap, drawn on the server."""
+"""One picture with its masks, boxes, keypoints, anchors and heatmap, drawn on the server."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -18,9 +18,10 @@ from ..geometry.iou import Floats
 from ..geometry.masks import Mask
 from . import colours
 from .labels import draw_labels
+from .poses import draw_pose
 from .thumbnails import MAX_SIDE, View, placeholder, scaled_size, whole_window
 
-Layer = Literal["masks", "boxes", "labels", "positive", "ignored", "heatmap"]
+Layer = Literal["masks", "boxes", "labels", "keypoints", "positive", "ignored", "heatmap"]
 # More outlines than these would hide the picture, so each anchor becomes a dot at its centre.
 MAX_OUTLINES = {"positive": 2000, "ignored": 300, "negative": 300}
 INK, PAPER = "#14161b", "#e8eaee"
@@ -28,7 +29,7 @@ INK, PAPER = "#14161b", "#e8eaee"
 
 @dataclass(frozen=True)
 class Look:
-    layers: Collection[Layer] = ("masks", "boxes", "labels")
+    layers: Collection[Layer] = ("masks", "boxes", "labels", "keypoints")
     opacity: float = 0.4  # of masks
     scale: float = 1
     chosen: int | None = None  # limits anchors and heatmap; counted as in an assignment
@@ -91,6 +92,8 @@ def with_overlays(
             _outline(draw, box, f"{colour_of[row]}50", 1)
         for row, box in zip(boxed, boxes, strict=True):
             _outline(draw, box, colour_of[row], 3 if row - rows[0] == look.chosen else 2)
+    for row in shown if "keypoints" in layers else []:
+        _draw_keypoints(canvas, index, row, view, colour_of[row])
     if look.trial_xywh:
         x, y, w, h = look.trial_xywh
         _outline(draw, view.place(np.array([x, y, x + w, y + h])), "#ffffff", 2)
@@ -136,6 +139,15 @@ def _draw_mask(canvas: Image.Image, mask: Mask, view: View, colour: str, opacity
         inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
         alpha = (pixels & ~inner) * np.uint8(255)
     canvas.paste(colour, mask=Image.fromarray(alpha))
+
+
+def _draw_keypoints(canvas: Image.Image, index: Index, row: int, view: View, colour: str) -> None:
+    if (points := index.read_keypoints(row).points) is None:
+        return
+    places = view.place(np.tile(points[:, :2].clip(-1e6, 1e6), 2))[:, :2].clip(-1e6, 1e6)
+    side = np.abs(index.boxes_xywh[row, 2:].clip(-1e6, 1e6)).max() * canvas.width / view.window[2]
+    skeleton = index.skeletons[index.object_categories[row]]
+    draw_pose(canvas, np.column_stack([places, points[:, 2]]), skeleton, colour, side)
 
 
 def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: int) -> None:

@@ -20,11 +20,16 @@ class Shape:
     mask: Mask | None
     mask_problems: tuple[str, ...]
     record: int
+    keypoints: list[list[float]] | None  # x, y and visibility of each; None if none is labelled
+    keypoint_problems: tuple[str, ...]
+    pose_record: int | None  # where another file holds the keypoints
 
 
 def shape_of(selection: Selection, row: int) -> Shape:
     index = selection.index
     box, reading = index.boxes_xywh[row], index.read_mask(row)
+    pose = index.read_keypoints(row)
+    points = pose.points
     return Shape(
         id=index.object_id(row),
         category=int(index.object_categories[row]),
@@ -35,4 +40,7 @@ def shape_of(selection: Selection, row: int) -> Shape:
         mask=reading.mask,
         mask_problems=reading.problems,
         record=index.objects["record"][row].as_py(),
+        keypoints=points.tolist() if points is not None and (points[:, 2] > 0).any() else None,
+        keypoint_problems=pose.problems,
+        pose_record=index.objects["pose_record"][row].as_py(),
     )

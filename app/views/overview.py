@@ -46,6 +46,8 @@ class CategoryView:
     supercategory: str
     colour: str
     count: int
+    keypoints: list[str]
+    skeleton: list[list[int]]  # pairs of places in `keypoints`, from 0
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class DatasetView:
     items: int
     objects: int
     has_objects: bool  # or else one label a picture
+    has_captions: bool
+    has_keypoints: bool
     packed_shape: list[int] | None  # height, width and perhaps 3, for CIFAR and MNIST
     splits: list[str]
     categories: list[CategoryView]
@@ -71,6 +75,8 @@ def describe(data: Dataset) -> DatasetView:
         index.categories["supercategory"].to_pylist(),
         category_colours(len(index.categories)),
         data.selection.category_counts(),
+        index.keypoint_names,
+        index.skeletons,
     )
     return DatasetView(
         name=data.name,
@@ -80,6 +86,8 @@ def describe(data: Dataset) -> DatasetView:
         items=len(index.items),
         objects=len(index.objects),
         has_objects=index.has_objects,
+        has_captions=index.has_captions,
+        has_keypoints=index.has_keypoints,
         packed_shape=None if index.pixels is None else list(index.pixels.shape[1:]),
         splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),

@@ -233,7 +233,6 @@ def test_ids_that_splits_reuse_are_qualified(coco):
         (b'{"name": "a package"}', "not a COCO annotation file"),
         (b"[]", "not a COCO annotation file"),
         (b'{"images": []}', "lists no picture"),
-        (b'{"images": [{"id": 1}], "annotations": [{"caption": "hi"}]}', "holds captions"),
         (b'{"images": [' + b"[" * 100_000 + b"]" * 100_000 + b"]}", "nested"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,4 +1,4 @@
-"""COCO instances: boxes, polygons and both kinds of RLE."""
+"""COCO and LVIS: instances, keypoints, captions and panoptic segments."""
 
 from .layout import LOOKS_FOR, recognise
 

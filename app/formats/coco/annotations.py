@@ -13,6 +13,7 @@ from ...dataset.splits import Category, Finding, Objects, Rows
 from ...geometry.masks import read_mask, segmentation_area
 from .fields import MAX_SIDE, Annotation, Chunk, Ids
 from .images import Images
+from .poses import point_count
 
 _NO_BOX = (-np.inf,) * 4  # unlike NaN, no program writes this by accident
 
@@ -28,6 +29,7 @@ class Annotations:
     areas: NDArray[np.float64]
     crowd: NDArray[np.bool_]
     ignore: NDArray[np.bool_]
+    point_counts: Rows  # see `point_count`
     records: Rows
 
     @classmethod
@@ -48,6 +50,9 @@ def _columns(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
         np.array([entry.area for entry in listed], np.float64),
         np.array([entry.iscrowd for entry in listed], np.bool_),
         np.array([entry.ignore for entry in listed], np.bool_),
+        np.array(
+            [0 if e.keypoints is None else point_count(e.keypoints) for e in listed], np.int32
+        ),
         chunk.records,
     )
 
@@ -60,10 +65,7 @@ def join_objects(
     findings: list[Finding],
 ) -> Objects:
     """Resolve IDs. Unknown categories are appended to `categories`, under a name that says so."""
-    items = _resolve(listed.image_ids, images.ids, "image_id", findings)
-    if images.ambiguous:
-        disputed = [image_id in images.ambiguous for image_id in listed.image_ids.text.to_pylist()]
-        items[disputed] = -1
+    items = find_items(listed.image_ids, images, findings)
     for row in np.flatnonzero(items < 0).tolist():
         known = listed.image_ids.text[row].as_py() in images.ambiguous
         message = (
@@ -98,6 +100,14 @@ def join_objects(
     )
 
 
+def find_items(image_ids: Ids, images: Images, findings: list[Finding]) -> Rows:
+    """Return each ID's row in `images`, or -1 where it names no single picture."""
+    items = _resolve(image_ids, images.ids, "image_id", findings)
+    if images.ambiguous:
+        items[[image_id in images.ambiguous for image_id in image_ids.text.to_pylist()]] = -1
+    return items
+
+
 def _resolve(references: Ids, targets: Ids, field: str, findings: list[Finding]) -> Rows:
     """Return each reference's row in `targets`, or -1. 7 and "7" are joined, with a finding."""
     found = pc.index_in(references.text, targets.text, skip_nulls=True)
@@ -123,7 +133,7 @@ def complete_geometry(
 ) -> None:
     """Fill in, in place, the picture sizes, boxes and areas that the source left out.
 
-    `segmentation` gives a record's mask by its number; a complete file never calls for one.
+    `segmentation` gives an object's mask by its row; a complete file never calls for one.
     """
     boxes, areas = objects.boxes_xywh, objects.areas
     not_finite = np.asarray(~np.isfinite(boxes).all(axis=1))
@@ -137,7 +147,7 @@ def complete_geometry(
 
     for row in np.flatnonzero(not_finite | ~np.isfinite(areas)).tolist():
         width, height = sizes_wh[objects.items[row]].tolist()
-        shape = segmentation(objects.records[row])
+        shape = segmentation(row)
         if not_finite[row]:
             mask = read_mask(shape, height, width).mask
             if mask:

@@ -1,6 +1,6 @@
 """COCO's records as typed fields, decoded a chunk at a time so that a bad one spoils no other."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
@@ -26,6 +26,7 @@ class Document(msgspec.Struct):
     annotations: list[msgspec.Raw] | None = None
     categories: list[msgspec.Raw] | None = None
     licenses: Any = None
+    companions: msgspec.Raw = msgspec.Raw()  # the keypoints and captions of a one-file subset
 
 
 class Image(msgspec.Struct, gc=False):
@@ -46,17 +47,32 @@ class Annotation(msgspec.Struct, gc=False):
     area: float | None = None
     iscrowd: Flag = None
     ignore: Flag = None
+    keypoints: Any = None
+
+
+class Caption(msgspec.Struct, gc=False):
+    image_id: Id = None
+    caption: str | None = None
+
+
+class Panoptic(msgspec.Struct, gc=False):
+    image_id: Id = None
+    file_name: str | None = None
 
 
 class CategoryRecord(msgspec.Struct, gc=False):
     id: Id = None
     name: str | int | None = None
     supercategory: str | int | None = None
+    keypoints: list[str | int] | None = None
+    skeleton: Any = None
 
 
 _EXPECTED = {
     "bbox": "four numbers",
     "area": "a number",
+    "caption": "text",
+    "keypoints": "a list of names",
     "iscrowd": "0 or 1",
     "ignore": "0 or 1",
     "width": f"a whole number up to {MAX_SIDE:,}",
@@ -64,7 +80,7 @@ _EXPECTED = {
 }
 _untyped = msgspec.json.Decoder(float_hook=float)
 
-R = TypeVar("R", Image, Annotation, CategoryRecord)
+R = TypeVar("R", Image, Annotation, Caption, Panoptic, CategoryRecord)
 
 
 @dataclass(frozen=True)
@@ -74,6 +90,12 @@ class Chunk(Generic[R]):
 
     def values(self, field: str) -> list[Any]:
         return list(map(attrgetter(field), self.structs))
+
+    @classmethod
+    def join(cls, chunks: Iterable["Chunk[R]"]) -> "Chunk[R]":
+        read = list(chunks)
+        structs = [struct for chunk in read for struct in chunk.structs]
+        return cls(structs, np.concatenate([chunk.records for chunk in read]))
 
 
 def decode_chunks(
@@ -152,6 +174,9 @@ class Ids:
     def join(cls, parts: Sequence["Ids"]) -> "Ids":
         text = pa.concat_arrays([part.text for part in parts])
         return cls(text, np.concatenate([part.quoted for part in parts]))
+
+    def take(self, rows: Rows) -> "Ids":
+        return Ids(self.text.take(rows), self.quoted[rows])
 
     def shown(self, row: int) -> str:
         """As the source wrote it."""

@@ -18,7 +18,7 @@ from ...dataset.dataset import Dataset
 from ...errors import DatasetError
 from ..text import read_json, unquote_non_finite
 
-_BULK = ("images", "annotations")
+_BULK = ("images", "annotations", "companions")
 _LISTS = ("categories", "licenses")  # whose entries the records point to by ID
 _FILE = "header.json"
 

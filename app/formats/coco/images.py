@@ -32,11 +32,7 @@ def read_images(
     find_folder: Callable[[pa.Array, pa.Array], PictureFolder],
     findings: list[Finding],
 ) -> Images:
-    read = list(chunks)
-    images = Chunk(
-        [image for chunk in read for image in chunk.structs],
-        np.concatenate([chunk.records for chunk in read]),
-    )
+    images = Chunk.join(chunks)
     ids = Ids.of(images.values("id"))
     ambiguous: set[str] = set()
     if (repeats := repeated(ids.text)).any():

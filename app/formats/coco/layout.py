@@ -1,28 +1,41 @@
 """Which annotation files make a dataset, which split each is, and where its pictures may be."""
 
 import mmap
+import os
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ...dataset.picture_files import FolderHints
+from ...dataset.segments import SegmentFiles
 from ...dataset.source import Source
+from ..loose import stamp_of
 from ..naming import dataset_name, entries, is_split_folder, split_in, stage
 from ..picture_hints import picture_hints
-from .reader import AnnotationFile, read_splits
+from .files import (
+    CAPTIONS,
+    IMAGE_INFO,
+    INSTANCES,
+    KEYPOINTS,
+    KINDS,
+    AnnotationFile,
+    kind_of,
+    subject_of,
+)
+from .reader import read_splits
 from .writer import as_folder, as_json
 
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
 _JSON = "*.[jJ][sS][oO][nN]"
 _ANNOTATION_FOLDER = re.compile(r"(coco[-_]?)?(annotations?|annos?|anns|labels|json)", re.I)
 _ALWAYS = ("instances", "annotations")
-_COMPANION = re.compile(r"(person_keypoints|captions|panoptic|stuff|image_info)[_.]")
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
     if path.is_dir():
         root = _out_of_annotations(path)
-        found = [file for file in _json_files(path) if _looks_like_coco(file)]
+        found = list(filter(_is_candidate, _json_files(path)))
     elif path.suffix.lower() == ".json" or _looks_like_coco(path):
         root, found = _out_of_annotations(path.parent), [path]
         root = root.parent if is_split_folder(root) else root
@@ -31,35 +44,81 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     if not found:
         return None
 
-    instances = [file for file in found if not _COMPANION.match(file.name)] or found[:1]
+    kind = min(map(kind_of, found), key=KINDS.index)
+    found.sort(key=_preference)
     by_split: dict[str, Path] = {}
-    for file in sorted(instances, key=_preference):
+    for file in (file for file in found if kind_of(file) == kind):
         split = _official_split(file, root)
-        # A file of no split may hold them all, so it is never added to others.
-        if split or not by_split:
+        # A file of no split may hold them all, so it is never added to others. Nor is
+        # test-dev's list of pictures to test's.
+        if (split and kind != IMAGE_INFO) or not by_split:
             by_split.setdefault(split or _unofficial_split(file), file)
-    chosen = [
-        AnnotationFile(split, file, root, partial(_hints, file, split, root, images))
-        for split, file in sorted(by_split.items(), key=lambda entry: (stage(entry[0]), entry[0]))
-    ]
+    chosen = [_described(file, split, root, images) for split, file in by_split.items()]
+    if all(stage(split) < stage("test") for split in by_split):
+        tests = [file for file in found if _lists_test_pictures(file, root, images)]
+        chosen += [
+            replace(_described(file, "test", root, images), optional=True) for file in tests[:1]
+        ]
+    chosen.sort(key=lambda file: (stage(file.split), file.split))
+
+    read = [file.path for file in chosen]
+    others = [file for file in found if file not in read and kind_of(file) != IMAGE_INFO]
+    joined = {path for file in (*read, *others) for path in _companions(file).values()}
+    spare = [file.path for file in chosen if file.optional]
+    spare += [path for file in chosen for path in file.companions.values()]
     return Source(
         format="coco",
         name=dataset_name(root, None if path.is_dir() else chosen[0].split),
         root=root,
-        files=[file.path for file in chosen],
+        files=[file.path for file in chosen if not file.optional],
         read=partial(read_splits, chosen),
         as_folder=partial(as_folder, chosen),
         as_json=partial(as_json, chosen),
         picture_hints={file.split: file.picture_hints for file in chosen},
-        alternatives=[file for file in instances if file not in by_split.values()],
+        segment_files={file.split: file.segment_files for file in chosen},
+        loose_files=partial(stamp_of, list(map(str, spare))),
+        alternatives=[file for file in others if file not in joined],
         is_companion=partial(_is_companion, chosen),
     )
 
 
+def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
+    names = dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])
+    folders = [base / name for name in names for base in dict.fromkeys([file.parent, root])]
+    # Unpacking COCO's zip into a folder of its own name doubles that name.
+    segments = SegmentFiles([*folders, folders[0] / file.stem], [root, file.parent])
+    hints = partial(_hints, file, split, root, images)
+    return AnnotationFile(split, file, root, hints, segments, _companions(file))
+
+
+def _companions(file: Path) -> dict[str, Path]:
+    """The files beside this one that are named for the same pictures, and join onto it."""
+    kind, subject = kind_of(file), subject_of(file)
+    kinds = {INSTANCES: (KEYPOINTS, CAPTIONS), CAPTIONS: ()}.get(kind, (CAPTIONS,))
+    # A bare captions.json goes with a file such as annotations.json, which names no split either.
+    endings = [f"_{subject}"] if split_in(subject) else ["", f"_{subject}"]
+    paths = [(each, file.with_name(f"{each}{ending}.json")) for each in kinds for ending in endings]
+    return {each: path for each, path in paths if os.path.isfile(path)}  # noqa: PTH113
+
+
+def _lists_test_pictures(file: Path, root: Path, images: Path | None) -> bool:
+    """Whether it is `image_info_test2017.json` or its like, with a folder of those pictures."""
+    subject = subject_of(file)
+    if kind_of(file) != IMAGE_INFO or not subject.startswith("test"):
+        return False
+    year = re.search(r"20\d\d", subject)
+    names = ("test", f"test{year[0] if year else 2017}")  # LVIS's has no year
+    bases = [images] if images else [root]
+    folders = (base / inner / name for base in bases for inner in ("", "images") for name in names)
+    return any(any(folder.glob("*")) for folder in folders)
+
+
 def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
-    """Captions, keypoints and other splits' instances, beside the files that are read."""
-    named = _COMPANION.match(file.name) or file.name.startswith("instances_")
-    return bool(named) and any(file.parent.samefile(own.path.parent) for own in chosen)
+    """COCO's other files beside those that are read, and the panoptic PNGs."""
+    named = file.suffix.lower() == ".json" and subject_of(file) != file.stem
+    folders = [own.path.parent for own in chosen if named]
+    folders += [folder for own in chosen for folder in own.segment_files.folders if folder.is_dir()]
+    return any(file.parent.samefile(folder) for folder in folders)
 
 
 def _out_of_annotations(folder: Path) -> Path:
@@ -76,6 +135,11 @@ def _json_files(folder: Path) -> list[Path]:
         places = {Path(*file.relative_to(folder).parts[1:]) for file in files}
         files = sorted({*files, *(child / place for child in children for place in places)})
     return [file for file in [*files, *entries(folder, _JSON)] if file.is_file()]
+
+
+def _is_candidate(file: Path) -> bool:
+    """A companion that may not be read is reported when it is joined, and blocks nothing."""
+    return (kind_of(file) == INSTANCES or os.access(file, os.R_OK)) and _looks_like_coco(file)
 
 
 def _looks_like_coco(file: Path) -> bool:
@@ -112,11 +176,11 @@ def _official_split(file: Path, root: Path) -> str | None:
 
 
 def _unofficial_split(file: Path) -> str:
-    prefix, _, rest = file.stem.partition("_")
-    return rest if prefix == "instances" and rest else "all"
+    subject = subject_of(file)
+    return subject if subject not in ("", file.stem) else "all"
 
 
 def _hints(file: Path, split: str, root: Path, images: Path | None) -> FolderHints:
     near = list(dict.fromkeys([_out_of_annotations(file.parent), root]))
-    stem = file.stem.removeprefix("instances_")
+    stem = subject_of(file) or file.stem
     return picture_hints(near, [stem, stem.rpartition("_")[2], split], split, images)

@@ -1,36 +1,36 @@
 """Read COCO annotation files into splits."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 
-from ...dataset.index import segmentation_of
-from ...dataset.picture_files import FolderHints, choose_folder
+from ...dataset.index import keypoints_of, segmentation_of
+from ...dataset.picture_files import choose_folder
 from ...dataset.records import RecordWriter
-from ...dataset.source import Progress
-from ...dataset.splits import Category, Finding, Split
+from ...dataset.source import Progress, part_of
+from ...dataset.splits import Finding, Items, Split
 from ...errors import DatasetError
 from ..text import read_json
 from .annotations import Annotations, complete_geometry, join_objects
-from .fields import Annotation, CategoryRecord, Document, Ids, Image, decode_chunks
+from .categories import read_categories
+from .companions import Companion, Host, join_captions, join_companions, left_out
+from .fields import Annotation, Document, Ids, Image, decode_chunks
+from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
 from .images import read_images
+from .panoptic import list_segments, segment_ids
+from .poses import check_poses
 
 _EXPECTED = (
     'COCO instances are a JSON object with the lists "images", "annotations" and "categories"'
 )
-
-
-@dataclass(frozen=True)
-class AnnotationFile:
-    split: str
-    path: Path
-    root: Path
-    picture_hints: Callable[[], FolderHints]
+_SAMPLE = 16  # annotations that tell what a file holds
 
 
 def read_splits(
@@ -48,12 +48,31 @@ def read_splits(
 
 
 def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Split:
-    step = f"reading {file.path.name}"
-    progress(step, 0)
+    share = 0.6 if file.companions else 1
+    try:
+        host, embedded = _read_own(
+            file, records, part_of(progress, f"reading {file.path.name}", 0, share)
+        )
+    except DatasetError as error:
+        if not file.optional:
+            raise
+        nothing = Items(pa.array([], pa.string()), np.empty((0, 2), int), np.empty(0, int))
+        return Split(file.split, file.place(), [], nothing, findings=[left_out(error, file.path)])
+    if file.companions:
+        progress(f"reading {' and '.join(path.name for path in file.companions.values())}", share)
+    join_companions(file, embedded, host)
+    return host.split
+
+
+def _read_own(
+    file: AnnotationFile, records: RecordWriter, progress: Progress
+) -> tuple[Host, msgspec.Raw]:
+    """What is returned holds none of the file's text, so that is freed before the next is read."""
+    progress("", 0)
     document = _read_document(file.path)
     findings: list[Finding] = []
 
-    categories, category_ids = _read_categories(document.categories or [], records, findings)
+    categories, category_ids = read_categories(document.categories or [], records, findings)
     images = read_images(
         decode_chunks(document.images, Image, "images", records, findings),
         document.licenses,
@@ -64,79 +83,93 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
         message = '"images" lists no picture, so this split is empty. Export the file again.'
         findings.append(Finding("empty-split", "warning", message))
     if document.annotations is None:
-        keys = list(read_json(file.path, dict[str, msgspec.Raw]))
-        for key in get_close_matches(
-            "annotations", [key for key in keys if key != "annotations"], 1
-        ):
-            message = (
-                'There is no "annotations", so no object is read. '
-                f'Rename "{key}" if it is that list.'
-            )
-            findings.append(Finding("misnamed-annotations", "warning", message))
+        findings += _misnamed(file.path)
 
-    raws, first = document.annotations or [], records.count
-    chunks = decode_chunks(
-        raws, Annotation, "annotations", records, findings, lambda d: progress(step, 0.4 + 0.6 * d)
+    split = Split(file.split, file.place(), categories, images.items, findings=findings)
+    host, raws = Host(split, images, records), document.annotations or []
+    if (kind := _kind_of(raws)) == CAPTIONS:
+        findings += join_captions(Companion(raws), host)
+    else:
+        _read_objects(file, raws, kind == PANOPTIC, host, category_ids, progress)
+    return host, document.companions.copy()
+
+
+def _read_objects(
+    file: AnnotationFile,
+    raws: list[msgspec.Raw],
+    panoptic: bool,
+    host: Host,
+    category_ids: Ids,
+    progress: Progress,
+) -> None:
+    split, images, records = host.split, host.images, host.records
+    findings, sizes_wh = split.findings, split.items.sizes_wh
+    segments = list_segments(raws, images, records, findings) if panoptic else None
+    raws, key = (segments.raws, "all segments_info") if segments else (raws, "annotations")
+    first = records.count
+    listed = Annotations.gather(
+        decode_chunks(
+            raws, Annotation, key, records, findings, lambda d: progress("", 0.4 + 0.6 * d)
+        )
     )
-    objects = join_objects(Annotations.gather(chunks), images, categories, category_ids, findings)
-    complete_geometry(
-        objects,
-        images.items.sizes_wh,
-        lambda record: segmentation_of(raws[record - first]),
-        findings,
-    )
-    place = file.path.relative_to(file.root).as_posix()
-    return Split(file.split, place, categories, images.items, objects, findings)
+    if segments:
+        listed = replace(listed, image_ids=images.ids.take(segments.items[listed.records - first]))
+    objects = split.objects = join_objects(listed, images, split.categories, category_ids, findings)
+    objects.ids = segment_ids(objects, images) if segments else None
 
+    def raw(row: int) -> msgspec.Raw:
+        return raws[int(objects.records[row]) - first]
 
-class _OtherTask(msgspec.Struct):
-    """The fields that tell COCO's other kinds of annotation from instances."""
+    def segmentation(row: int) -> object:
+        if (own := segmentation_of(raw(row))) or not segments:
+            return own
+        item, segment = objects.items[row], objects.source_ids[row].as_py()
+        name = split.items.details["segments_file"][item].as_py()
+        mask = file.segment_files.read_mask(name, segment, sizes_wh[item]).mask
+        return mask and mask.rle
 
-    bbox: msgspec.Raw = msgspec.Raw()
-    caption: msgspec.Raw = msgspec.Raw()
-    segments_info: msgspec.Raw = msgspec.Raw()
+    complete_geometry(objects, sizes_wh, segmentation, findings)
+    if listed.point_counts.any():
+        counts = listed.point_counts[np.searchsorted(listed.records, objects.records)]
+        posed = np.flatnonzero(counts)
+        findings += check_poses(split, posed, counts[posed], lambda k: keypoints_of(raw(posed[k])))
 
 
 def _read_document(path: Path) -> Document:
     try:
-        document = read_json(path, Document)
+        return read_json(path, Document)
     except msgspec.ValidationError as error:
         raise DatasetError(
             f"{path}: this is not a COCO annotation file ({error}). {_EXPECTED}."
         ) from error
-    if document.annotations and bytes(document.annotations[0]).startswith(b"{"):
-        first = msgspec.json.decode(document.annotations[0], type=_OtherTask)
-        if not first.bbox and (first.caption or first.segments_info):
-            task = "captions" if first.caption else "panoptic segments"
-            raise DatasetError(
-                f"{path}: it holds {task}, not object instances. Open instances_*.json instead."
-            )
-    return document
 
 
-def _read_categories(
-    raws: list[msgspec.Raw], records: RecordWriter, findings: list[Finding]
-) -> tuple[list[Category], Ids]:
-    """Return the categories, and the IDs by which annotations may point to each."""
-    listed: dict[tuple[str, str], tuple[CategoryRecord, int]] = {}
-    for chunk in decode_chunks(raws, CategoryRecord, "categories", records, findings):
-        for entry, record in zip(chunk.structs, chunk.records.tolist(), strict=True):
-            name = f"category {entry.id}" if entry.name in (None, "") else str(entry.name)
-            listed.setdefault((str(entry.id), name), (entry, record))
+def _misnamed(path: Path) -> list[Finding]:
+    keys = [key for key in read_json(path, dict[str, msgspec.Raw]) if key != "annotations"]
+    message = 'There is no "annotations", so no object is read. Rename "{}" if it is that list.'
+    return [
+        Finding("misnamed-annotations", "warning", message.format(key))
+        for key in get_close_matches("annotations", keys, 1)
+    ]
 
-    id_uses = Counter(source_id for source_id, _ in listed)
-    name_uses = Counter(name for _, name in listed)
-    categories, ids = [], []
-    for (source_id, name), (entry, record) in listed.items():
-        group = "" if entry.supercategory in (None, "none") else str(entry.supercategory)
-        categories.append(Category(source_id, name, group))
-        ids.append(entry.id if id_uses[source_id] == 1 else None)
-        if id_uses[source_id] > 1:
-            message = f"Category {name} shares the ID {source_id} with another. Give it its own."
-            findings.append(Finding("repeated-category-id", "error", message, record=record))
-        if name_uses[name] > 1:
-            message = (
-                f"Several categories are named {name}; they are kept apart. Rename or merge them."
-            )
-            findings.append(Finding("repeated-category-name", "warning", message, record=record))
-    return categories, Ids.of(ids)
+
+class _Telling(msgspec.Struct):
+    """The fields that tell COCO's kinds of annotation apart."""
+
+    bbox: msgspec.Raw = msgspec.Raw()
+    segmentation: msgspec.Raw = msgspec.Raw()
+    caption: msgspec.Raw = msgspec.Raw()
+    segments_info: msgspec.Raw = msgspec.Raw()
+
+
+def _kind_of(annotations: Sequence[msgspec.Raw]) -> str:
+    """What a file holds, whatever it is called."""
+    sample = []
+    for raw in annotations[:_SAMPLE]:
+        with suppress(msgspec.DecodeError):
+            sample.append(msgspec.json.decode(raw, type=_Telling))
+    if any(entry.bbox or entry.segmentation for entry in sample):
+        return INSTANCES
+    if any(entry.segments_info for entry in sample):
+        return PANOPTIC
+    return CAPTIONS if any(entry.caption for entry in sample) else INSTANCES

@@ -3,90 +3,76 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...dataset.dataset import Dataset
 from ...dataset.ids import repeated
-from ...dataset.index import column
 from ...dataset.source import Progress, Subset
-from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ...words import counted
 from ..naming import portable, split_in
 from ..shared_names import without_local_paths, zip_names
 from ..text import unquote_non_finite
-from .header import Header, headers_clash, joined_fields, read_header
-from .reader import AnnotationFile
+from . import listings
+from .draft import Draft, Part, mended, rename, selected_parts
+from .files import (
+    IMAGE_INFO,
+    INSTANCES,
+    KEYPOINTS,
+    PANOPTIC,
+    AnnotationFile,
+    kind_of,
+    subject_of,
+)
+from .header import headers_clash, joined_fields
+from .listings import Listing
 
-_CHUNK = 4096
+_CHUNK = 1024
 _MISSING_SHOWN = 5
-
-_Changes = dict[int, dict[str, object]]  # by record
-
-
-@dataclass(frozen=True)
-class _Part:
-    """What is selected of one split."""
-
-    file: AnnotationFile
-    header: Header
-    items: Rows
-    objects: Rows
-
-
-@dataclass
-class _Draft:
-    """A subset under way, with the fields in which it departs from the source."""
-
-    data: Dataset
-    progress: Progress
-    changes: _Changes = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def change(self, table: pa.Table, rows: Rows, key: str, values: Iterable[object]) -> None:
-        for record, value in zip(column(table, "record")[rows].tolist(), values, strict=True):
-            self.changes.setdefault(record, {})[key] = value
 
 
 def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
-    parts, draft = _parts(files, data, progress), _mended(data, progress)
+    parts, draft = selected_parts(files, data, progress), mended(data, progress)
     rows = data.selection.items
-    _rename(draft, rows, without_local_paths(data.index.items["file_name"].take(rows)))
+    rename(draft, rows, without_local_paths(data.index.items["file_name"].take(rows)))
     if not _clash(data, parts):
-        return Subset({"": _document(draft, parts)}, draft.notes)
+        return Subset({"": _document(draft, parts, alone=True)}, draft.notes)
     draft.notes.append(
         "The splits use the same IDs for different things, so each has its own file."
     )
-    documents = {portable(part.file.split): _document(draft, [part]) for part in parts}
+    documents = {portable(part.file.split): _document(draft, [part], alone=True) for part in parts}
     return Subset(documents, draft.notes)
 
 
 def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
-    parts, draft = _parts(files, data, progress), _mended(data, progress)
+    parts, draft = selected_parts(files, data, progress), mended(data, progress)
     # In annotations/, only a usual name tells one split's file from an alternative to another's.
     usual = len(parts) == 1 or all(split_in(part.file.split) for part in parts)
     documents: dict[str, Iterable[bytes]] = {}
     pictures: dict[str, Path] = {}
-    missing = []
+    pngs: dict[str, Path] = {}
+    missing: list[str] = []
     for part in parts:
         folder = _folder_name(part.file)
         names = zip_names(data.index.items.select(["file_name", "url"]).take(part.items))
-        _rename(draft, part.items, pa.array(names, pa.string()))
+        rename(draft, part.items, pa.array(names, pa.string()))
         for done, (row, name) in enumerate(zip(part.items.tolist(), names, strict=True)):
             progress("finding pictures", done / len(names))
             try:
                 pictures[f"{folder}/{name}"] = data.pictures.file(row)
             except DatasetError:
                 missing.append(name)
-        place = f"annotations/instances_{folder}" if usual else f"{folder}/_annotations.coco"
-        documents[f"{place}.json"] = _document(draft, [part])
+        start, end = ("annotations/", f"_{folder}") if usual else (f"{folder}/", "")
+        place = f"{start}{_kind_in_name(part, parts) if usual else '_annotations.coco'}{end}"
+        documents[f"{place}.json"] = _document(draft, [part], alone=False)
+        for kind in listings.companions(draft, part):
+            documents[f"{start}{kind}{end}.json"] = _companion(draft, part, kind)
+        if part.kind == PANOPTIC:
+            pngs |= {f"{place}/{name}": path for name, path in _pngs(draft, part, missing).items()}
     if not pictures:
         raise DatasetError(
             f"{data.name}: none of the selected pictures was found. Give their folder with "
@@ -98,106 +84,107 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
             f"{counted(len(missing), 'picture')} could not be found ({shown}). "
             "The annotations are kept."
         )
-    return Subset({**documents, **pictures}, draft.notes)
-
-
-def _parts(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> list[_Part]:
-    index, items = data.index, data.selection.items
-    objects = np.flatnonzero(data.selection.object_flags)
-    objects = objects[np.argsort(column(index.objects, "record")[objects])]  # as in the source
-    object_splits = index.item_splits[index.object_items[objects]]
-    parts = []
-    for split, file in enumerate(files):
-        if len(own := items[index.item_splits[items] == split]):
-            progress(f"reading {file.path.name}", 0)
-            parts.append(
-                _Part(file, read_header(file.path, data), own, objects[object_splits == split])
-            )
-    return parts
+    selection = data.selection
+    if pngs and selection.object_flags.sum() < data.index.object_counts[selection.items].sum():
+        draft.notes.append("The PNGs are copied whole, with the segments that are not selected.")
+    return Subset({**documents, **pictures, **pngs}, draft.notes)
 
 
 def _folder_name(file: AnnotationFile) -> str:
     """`val2017` keeps its year, which training configs spell out."""
-    dated = re.fullmatch(rf"instances_({re.escape(file.split)}\d{{4}})", file.path.stem)
-    return portable(dated[1] if dated else file.split)
+    dated = re.fullmatch(rf"{re.escape(file.split)}\d{{4}}", subject_of(file.path))
+    return portable(dated[0] if dated else file.split)
 
 
-def _clash(data: Dataset, parts: Sequence[_Part]) -> bool:
+def _kind_in_name(part: Part, parts: Sequence[Part]) -> str:
+    """The source's, or else what the splits hold. A folder opens files of one kind only."""
+    if (named := kind_of(part.file.path)) != INSTANCES:
+        return named
+    kinds = {each.kind for each in parts if kind_of(each.file.path) != IMAGE_INFO}
+    return part.kind if len(kinds) == 1 else INSTANCES
+
+
+def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, Path]:
+    """A part's panoptic PNGs, by the names that its annotations are given."""
+    items = draft.data.index.items.take(part.items).filter(pc.field("segments_file").is_valid())
+    given = items["segments_file"].to_pylist()
+    names = zip_names(pa.table({"file_name": given, "url": [None] * len(given)}))
+    found = {}
+    for old, new, record in zip(given, names, items["segments_record"].to_pylist(), strict=True):
+        if new != old:
+            draft.changes[record] = {"file_name": new}
+        try:
+            found[new] = part.file.segment_files.find(old)
+        except DatasetError:
+            missing.append(new)
+    return found
+
+
+def _clash(data: Dataset, parts: Sequence[Part]) -> bool:
     if len(parts) == 1:
         return False
+    if len({part.kind for part in parts if not part.file.optional}) > 1:
+        return True
     for table, rows in (
         (data.index.items, [part.items for part in parts]),
-        (data.index.objects, [part.objects for part in parts]),
+        (data.index.objects, [part.objects for part in parts if part.kind != PANOPTIC]),
     ):
-        ids = pa.concat_arrays([pc.unique(table["source_id"].take(own)) for own in rows])
-        if repeated(ids).any():
+        ids = [pc.unique(table["source_id"].take(own)) for own in rows]
+        if ids and repeated(pa.concat_arrays(ids)).any():
             return True
     return headers_clash([part.header for part in parts])
 
 
-def _mended(data: Dataset, progress: Progress) -> _Draft:
-    """Fill in the fields without which pycocotools loads nothing."""
-    index, selection, draft = data.index, data.selection, _Draft(data, progress)
-    objects = np.flatnonzero(selection.object_flags)
-    for table, rows, noun in (
-        (index.items, selection.items, "image"),
-        (index.objects, objects, "annotation"),
-    ):
-        ids = table["source_id"]
-        if len(without := rows[ids.take(rows).is_null().to_numpy()]):
-            numbers = ids.filter(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).cast(pa.int64())
-            first = (pc.max(numbers).as_py() or 0) + 1
-            draft.change(table, without, "id", range(first, first + len(without)))
-            draft.notes.append(f"{counted(len(without), noun)} had no ID, and now has a new one.")
-    unnamed = pc.index(index.categories["name"], "unknown category null").as_py()
-    rows = objects[index.object_categories[objects] == unnamed]
-    draft.change(index.objects, rows, "category_id", [None] * len(rows))
-    faults = index.findings.filter(pc.field("code") == "repeated-object-id")["object"]
-    if len(faults) and pc.any(pc.is_in(faults, index.objects["id"].take(objects))).as_py():
-        draft.notes.append(
-            "Some annotations share an ID, as in the source. pycocotools keeps the last of each."
-        )
-    return draft
-
-
-def _rename(draft: _Draft, rows: Rows, names: pa.Array) -> None:
-    items = draft.data.index.items
-    same = pc.equal(items["file_name"].take(rows).fill_null(""), names.fill_null(""))
-    if len(places := np.flatnonzero(~np.asarray(same))):
-        draft.change(items, rows[places], "file_name", names.take(places).to_pylist())
-        draft.notes.append(
-            f'{counted(len(places), "image")} got a new "file_name", which holds on any machine.'
-        )
-
-
-def _document(draft: _Draft, parts: Sequence[_Part]) -> Iterator[bytes]:
-    index = draft.data.index
+def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[bytes]:
+    """A file that goes `alone` also holds what would lie beside it: companions, and masks."""
     fields = joined_fields({part.file.split: part.header for part in parts})
-    yield json.dumps(fields).encode().removesuffix(b"}")
-    for key, table, rows in (
-        ("images", index.items, [part.items for part in parts]),
-        ("annotations", index.objects, [part.objects for part in parts]),
-    ):
-        yield f',\n"{key}": ['.encode()
-        done, total = 0, sum(map(len, rows))
-        for part, own in zip(parts, rows, strict=True):
-            for start in range(0, len(own), _CHUNK):
-                draft.progress(f"writing {key}", done / total)
-                numbers = column(table, "record")[own[start : start + _CHUNK]].tolist()
-                text = b",\n".join(_changed(index.record(n), draft.changes.get(n)) for n in numbers)
-                yield b",\n" if done else b"\n"
-                yield _ascii(unquote_non_finite(text) if part.header.bare_non_finite else text)
-                done += len(numbers)
-        yield b"\n]"
+    yield _opening(fields)
+    yield from _list(draft, "images", [listings.images(draft, part) for part in parts])
+    yield b",\n"
+    yield from _list(
+        draft, "annotations", [listings.annotations(draft, p, p.kind, alone) for p in parts]
+    )
+    kinds = sorted({kind for part in parts if alone for kind in listings.companions(draft, part)})
+    for number, kind in enumerate(kinds):
+        yield b",\n" if number else b',\n"companions": {'
+        yield f'"{kind}": '.encode() + _opening(_categories(draft, fields, kind))
+        yield from _list(
+            draft, "annotations", [listings.annotations(draft, p, kind) for p in parts]
+        )
+        yield b"}"
+    yield b"}}\n" if kinds else b"}\n"
+
+
+def _companion(draft: Draft, part: Part, kind: str) -> Iterator[bytes]:
+    yield _opening(part.header.fields | _categories(draft, part.header.fields, kind))
+    yield from _list(draft, "images", [listings.images(draft, part)])
+    yield b",\n"
+    yield from _list(draft, "annotations", [listings.annotations(draft, part, kind)])
     yield b"}\n"
 
 
-def _changed(record: bytes, changes: Mapping[str, Any] | None) -> bytes:
-    if not changes:
-        return record
-    return msgspec.json.encode(
-        {**msgspec.json.decode(record, type=dict[str, msgspec.Raw]), **changes}
-    )
+def _categories(draft: Draft, fields: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    listed = fields["categories"] if kind == KEYPOINTS else []
+    return {"categories": listings.posed_categories(draft.data.index, listed)}
+
+
+def _opening(fields: Mapping[str, Any]) -> bytes:
+    """A JSON object, left open for further members."""
+    return json.dumps(fields).encode().removesuffix(b"}") + b",\n"
+
+
+def _list(draft: Draft, key: str, sources: Sequence[Listing]) -> Iterator[bytes]:
+    yield f'"{key}": ['.encode()
+    done, total = 0, sum(len(listing.keys) for listing in sources)
+    for listing in sources:
+        for start in range(0, len(listing.keys), _CHUNK):
+            draft.progress(f"writing {key}", done / total)
+            keys = listing.keys[start : start + _CHUNK].tolist()
+            text = b",\n".join(map(listing.text, keys))
+            yield b",\n" if done else b"\n"
+            yield _ascii(unquote_non_finite(text) if listing.bare_non_finite else text)
+            done += len(keys)
+    yield b"\n]"
 
 
 def _ascii(text: bytes) -> bytes:

@@ -6,7 +6,7 @@
 export const RECIPE_KEYS = ["recipe", "set"];
 export const VERSUS_KEYS = ["versus", "versus_set"];
 const ANALYSIS_KEYS = [...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
-const DEFAULT_LAYERS = "masks,boxes,labels";
+const DEFAULT_LAYERS = ["masks", "boxes", "labels", "keypoints"];
 const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
 
 export class ViewState {
@@ -74,7 +74,11 @@ export class ViewState {
   }
 
   get layers() {
-    return new Set((this.get("layers") ?? DEFAULT_LAYERS).split(",").filter((x) => x !== "none"));
+    return new Set(
+      this.get("layers")
+        ?.split(",")
+        .filter((x) => x !== "none") ?? DEFAULT_LAYERS,
+    );
   }
 
   get opacity() {
@@ -128,8 +132,9 @@ export class ViewState {
 
   /** @param {string} layer */
   toggleLayer(layer) {
-    const layers = toggled([...this.layers], layer).join(",") || "none";
-    this.adjust({ layers: layers === DEFAULT_LAYERS ? null : layers });
+    const layers = toggled([...this.layers], layer);
+    const usual = String(layers.toSorted()) === String(DEFAULT_LAYERS.toSorted());
+    this.adjust({ layers: usual ? null : layers.join(",") || "none" });
   }
 
   /**

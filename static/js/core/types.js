@@ -4,7 +4,17 @@
 /** @typedef {[number, number, number, number]} Quad */
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{x: number, y: number, w: number, h: number}} Rect */
-/** @typedef {{name: string, supercategory: string, colour: string, count: number}} Category */
+/** @typedef {[number, number, number]} Keypoint x, y and visibility. */
+
+/**
+ * @typedef {object} Category
+ * @property {string} name
+ * @property {string} supercategory
+ * @property {string} colour
+ * @property {number} count
+ * @property {string[]} keypoints
+ * @property {Pair[]} skeleton Places in `keypoints`, from 0.
+ */
 
 /**
  * @typedef {object} Dataset
@@ -13,6 +23,8 @@
  * @property {number} items
  * @property {number} objects
  * @property {boolean} has_objects
+ * @property {boolean} has_captions
+ * @property {boolean} has_keypoints
  * @property {number[] | null} packed_shape
  * @property {string[]} splits
  * @property {Category[]} categories
@@ -60,6 +72,9 @@
  * @property {Mask | null} mask
  * @property {string[]} mask_problems
  * @property {number} record
+ * @property {Keypoint[] | null} keypoints
+ * @property {string[]} keypoint_problems
+ * @property {number | null} pose_record
  */
 
 /**

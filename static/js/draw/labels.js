@@ -3,16 +3,23 @@
 import { dataset } from "anchorscope/core/context.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
 
-/** @import { Rect, Shape } from "anchorscope/core/types.js" */
+/** @import { Point, Rect, Shape } from "anchorscope/core/types.js" */
 
 const HEIGHT = 16;
 const SMALL_AREA = 72 * 72; // on screen; no tag may touch an object under this
 const MAX_TAGS = 150;
 const MAX_WIDTH = 180;
+const DOT = 4; // a keypoint's radius on screen
+const OFFSETS = [10, 22, 40, 64, 100]
+  .flatMap((dx) => Array.from({ length: 25 }, (_, step) => [dx, (step - 12) * 5]))
+  .sort((a, b) => Math.hypot(...a) - Math.hypot(...b));
 
 /** @type {(a: Rect, b: Rect) => boolean} */
 const intersects = (a, b) =>
   a.x < b.x + b.w && b.x < a.x + a.w && a.y < b.y + b.h && b.y < a.y + a.h;
+
+/** @type {(tag: Rect, screen: Rect) => boolean} */
+const fits = ({ x, y, w, h }, screen) => x >= 0 && y >= 0 && x + w <= screen.w && y + h <= screen.h;
 
 /** @param {number} size CSS pixels. */
 export function canvasFont(size) {
@@ -24,6 +31,7 @@ export function canvasFont(size) {
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {{shape: Shape, rect: Rect, tagged: boolean, forced: boolean}[]} boxes On screen.
  * @param {Rect} screen
+ * @returns {Rect[]} Where the tags are.
  */
 export function drawLabels(ctx, boxes, screen) {
   const visible = boxes.filter(({ rect }) => intersects(rect, screen));
@@ -31,6 +39,7 @@ export function drawLabels(ctx, boxes, screen) {
   const wanted = visible
     .filter(({ tagged, forced }) => tagged || forced)
     .sort((a, b) => +b.forced - +a.forced || b.rect.w * b.rect.h - a.rect.w * a.rect.h);
+  const firstTag = taken.length;
   ctx.font = canvasFont(11);
   ctx.textBaseline = "middle";
   for (const { shape, rect, forced } of wanted.slice(0, MAX_TAGS)) {
@@ -48,6 +57,58 @@ export function drawLabels(ctx, boxes, screen) {
     ctx.fillStyle = "#0c0e12";
     ctx.fillText(text, tag.x + 4, tag.y + HEIGHT / 2 + 0.5, width - 8);
   }
+  return taken.slice(firstTag);
+}
+
+/**
+ * Name each keypoint from the nearest free place, with a line to it.
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {(Point & {name: string})[]} points On screen.
+ * @param {Rect[]} tags Those that are drawn already.
+ * @param {Rect} screen
+ */
+export function drawPointNames(ctx, points, tags, screen) {
+  /** @type {(point: Point) => Rect} */
+  const dotAt = ({ x, y }) => ({ x: x - DOT, y: y - DOT, w: 2 * DOT, h: 2 * DOT });
+  const visible = points.filter((point) => intersects(dotAt(point), screen)).slice(0, MAX_TAGS);
+  const taken = [...tags, ...visible.map(dotAt)];
+  const middle = visible.reduce((sum, { x }) => sum + x, 0) / visible.length;
+  Object.assign(ctx, { font: canvasFont(10), textBaseline: "middle", lineWidth: 1 });
+  const placed = visible.flatMap((point) => {
+    const width = Math.min(Math.ceil(ctx.measureText(point.name).width) + 6, MAX_WIDTH);
+    const tag = placesBeside(point, width, point.x < middle ? -1 : 1).find(
+      (place) => fits(place, screen) && !taken.some((other) => intersects(place, other)),
+    );
+    if (tag) taken.push(tag);
+    return tag ? { ...point, tag } : [];
+  });
+  ctx.strokeStyle = "rgb(255 255 255 / 0.7)";
+  for (const { x, y, tag } of placed) {
+    const [dx, dy] = [(tag.x < x ? tag.x + tag.w : tag.x) - x, tag.y + tag.h / 2 - y];
+    const gap = DOT / Math.hypot(dx, dy);
+    ctx.stroke(new Path2D(`M${x + dx * gap} ${y + dy * gap}L${x + dx} ${y + dy}`));
+  }
+  for (const { name, tag } of placed) {
+    ctx.fillStyle = "rgb(12 14 18 / 0.8)";
+    ctx.beginPath();
+    ctx.roundRect(tag.x, tag.y, tag.w, tag.h, 2);
+    ctx.fill();
+    ctx.fillStyle = "#fff";
+    ctx.fillText(name, tag.x + 3, tag.y + tag.h / 2 + 0.5, tag.w - 6);
+  }
+}
+
+/**
+ * Nearest first, on the side that faces away from the other points, and then on the other.
+ * @param {Point} point
+ * @param {number} w
+ * @param {number} outwards -1 for left, 1 for right.
+ */
+function placesBeside({ x, y }, w, outwards) {
+  const h = HEIGHT - 2;
+  return [outwards, -outwards].flatMap((side) =>
+    OFFSETS.map(([dx, dy]) => ({ x: side > 0 ? x + dx : x - dx - w, y: y + dy - h / 2, w, h })),
+  );
 }
 
 /**
@@ -68,7 +129,5 @@ function placesAround(box, w, screen) {
     [right + 1, box.y],
     [left - w - 1, box.y],
   ];
-  return corners
-    .map(([x, y]) => ({ x, y, w, h: HEIGHT }))
-    .filter(({ x, y }) => x >= 0 && y >= 0 && x + w <= screen.w && y + HEIGHT <= screen.h);
+  return corners.map(([x, y]) => ({ x, y, w, h: HEIGHT })).filter((place) => fits(place, screen));
 }

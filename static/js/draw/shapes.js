@@ -1,6 +1,7 @@
-// Masks and boxes, drawn and picked. The grid and the viewer both draw with these.
+// Masks, boxes and keypoints, drawn and picked. The grid and the viewer both draw with these.
 
 import { dataset } from "anchorscope/core/context.js";
+import { drawPose } from "anchorscope/draw/keypoints.js";
 import { maskContains, maskPath } from "anchorscope/draw/mask.js";
 
 /** @import { Point, Shape } from "anchorscope/core/types.js" */
@@ -55,7 +56,8 @@ export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }
 }
 
 /**
- * A crowd's box is dashed. A strong one is drawn even with the layer off.
+ * Boxes, and the keypoints over them. A crowd's box is dashed. A strong one is drawn even with
+ * the layer off.
  * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
@@ -76,6 +78,10 @@ export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
     ctx.globalAlpha = weight === "faint" ? 0.3 : 1;
     if (weight === "strong") stroke("#fff", line * 2.8);
     stroke(colourOf(shape), { faint: line * 0.7, normal: line, strong: line * 1.4 }[weight]);
+  }
+  for (const shape of layers.has("keypoints") ? shapes : []) {
+    ctx.globalAlpha = emphasis(shape) === "faint" ? 0.3 : 1;
+    drawPose(ctx, shape, line);
   }
   ctx.restore();
 }

@@ -3,6 +3,7 @@
 import { dataset, setup, state } from "anchorscope/core/context.js";
 import { context2d, download, h } from "anchorscope/core/dom.js";
 import { decimal } from "anchorscope/core/format.js";
+import { drawPoint, namedPoints } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
 
@@ -92,6 +93,11 @@ function legend({ item, anchors, shapes, chosen }) {
   const categories = [...numbers].map((k) =>
     swatch(dataset.categories[k].name, dataset.categories[k].colour),
   );
+  const points = layers.has("keypoints") ? shapes.flatMap(namedPoints) : [];
+  for (const hidden of [false, true].filter((kind) => points.some((p) => p.hidden === kind))) {
+    const text = `${hidden ? "hidden" : "visible"} keypoint`;
+    categories.push({ text, width: 16, draw: (ctx) => drawPoint(ctx, 5, 0, 6, hidden) });
+  }
   const kinds = Object.entries(setup.anchor_colours).filter(
     ([kind]) => anchors && layers.has(kind),
   );

@@ -1,13 +1,15 @@
 // Facts about the chosen object and about the picture.
 
-import { dataset } from "anchorscope/core/context.js";
+import { dataset, state } from "anchorscope/core/context.js";
 import { button, problem, section, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, decimal, size } from "anchorscope/core/format.js";
+import { namedPoints } from "anchorscope/draw/keypoints.js";
 import { problemsOf } from "anchorscope/viewer/object-list.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Shape } from "anchorscope/core/types.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
@@ -33,6 +35,38 @@ function categoryName(number) {
 const outsideLink = (text, href) =>
   href ? h("a", { href, target: "_blank", rel: "noreferrer" }, text) : text;
 
+/** @param {Shape} shape */
+function keypointTally(shape) {
+  const [total, points] = [dataset.categories[shape.category].keypoints.length, namedPoints(shape)];
+  if (!total || (!points.length && shape.keypoint_problems.length)) return null;
+  const hidden = points.filter((point) => point.hidden).length;
+  return `${points.length || "none"} of ${total} labelled${hidden ? `, ${hidden} hidden` : ""}`;
+}
+
+/** @param {Shape} shape */
+function keypointList(shape) {
+  const rows = namedPoints(shape).map(({ name, x, y, hidden }) =>
+    h(
+      "li",
+      { class: hidden ? "hidden-point" : null },
+      h("span", { class: "name" }, name, hidden && h("i", {}, " hidden")),
+      h("span", { class: "tally" }, `${decimal(x)}, ${decimal(y)}`),
+    ),
+  );
+  return rows.length > 0 && h("ul", { class: "keypoints", "aria-label": "Keypoints" }, rows);
+}
+
+/**
+ * A caption, with each place that the search finds marked.
+ * @param {string} text
+ */
+function marked(text) {
+  const search = state.get("search")?.trim();
+  if (!search) return [text];
+  const pattern = new RegExp(`(${search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "iu");
+  return text.split(pattern).map((part, k) => (k % 2 ? h("mark", {}, part) : part));
+}
+
 /**
  * @param {Viewing} viewing
  * @param {Stage} stage
@@ -57,8 +91,11 @@ export function objectDetails(viewing, stage) {
           "x, y, w, h": chosen.box?.map(decimal).join(", "),
           Area: chosen.area !== null && `${count(Math.round(chosen.area))} px²`,
           Mask: !chosen.mask && "none",
+          Keypoints: keypointTally(chosen),
         }),
+        keypointList(chosen),
         rawRecord("Raw annotation", chosen.record, true),
+        chosen.pose_record !== null && rawRecord("Raw keypoints", chosen.pose_record, true),
       ),
     );
   });
@@ -72,9 +109,11 @@ export function pictureDetails(viewing) {
     const { item } = viewing;
     if (!item) return fill(element);
     const own = item.findings.filter((finding) => finding.object === null);
+    const captions = item.captions.map((text) => h("li", {}, marked(text)));
     const licence = item.licence ?? item.licence_url;
     fill(
       element,
+      captions.length > 0 && section("Captions", null, h("ul", { class: "captions" }, captions)),
       section(
         "Picture",
         null,

@@ -98,6 +98,9 @@ export function objectList(viewing, stage) {
  * @returns {{severity: string, message: string}[]}
  */
 export function problemsOf(item, shape) {
-  const masks = shape.mask_problems.map((message) => ({ severity: "warning", message }));
-  return [...item.findings.filter((finding) => finding.object === shape.id), ...masks];
+  const findings = item.findings.filter((finding) => finding.object === shape.id);
+  const further = [...shape.mask_problems, ...shape.keypoint_problems]
+    .filter((message) => !findings.some((finding) => finding.message === message))
+    .map((message) => ({ severity: "warning", message }));
+  return [...findings, ...further];
 }

@@ -3,7 +3,8 @@
 import { hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
-import { drawLabels } from "anchorscope/draw/labels.js";
+import { namedPoints } from "anchorscope/draw/keypoints.js";
+import { drawLabels, drawPointNames } from "anchorscope/draw/labels.js";
 import { drawBoxes, drawMasks, pickShape } from "anchorscope/draw/shapes.js";
 import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";
 import { drawHeatmap } from "anchorscope/lab/heatmap.js";
@@ -145,7 +146,14 @@ export class Stage {
       ];
       return shape.box ? { shape, rect: camera.toScreen(rectOf(shape.box)), tagged, forced } : [];
     });
-    drawLabels(ctx, boxes, camera.screen);
+    const tags = drawLabels(ctx, boxes, camera.screen);
+    if (chosen && layers.has("keypoints")) {
+      const points = namedPoints(chosen).map(({ name, x, y }) => ({
+        name,
+        ...camera.toScreen({ x, y, w: 0, h: 0 }),
+      }));
+      drawPointNames(ctx, points, tags, camera.screen);
+    }
     if (!hasObjects && layers.has("labels")) pixels.drawNumbers(ctx, camera);
     this.ondraw();
   }

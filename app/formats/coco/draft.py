@@ -1,0 +1,112 @@
+"""What a subset takes from each split, and where its records depart from the source's."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...dataset.dataset import Dataset
+from ...dataset.index import Index, column
+from ...dataset.source import Progress
+from ...dataset.splits import Rows
+from ...words import counted
+from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
+from .header import Header, read_header
+
+_Changes = dict[int, dict[str, object]]  # by record
+
+
+@dataclass(frozen=True)
+class Part:
+    """What is selected of one split."""
+
+    file: AnnotationFile
+    header: Header
+    kind: str  # of its annotations: instances, panoptic or captions
+    items: Rows
+    objects: Rows
+
+
+@dataclass
+class Draft:
+    """A subset under way, with the fields in which it departs from the source."""
+
+    data: Dataset
+    progress: Progress
+    changes: _Changes = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def change(self, table: pa.Table, rows: Rows, key: str, values: Iterable[object]) -> None:
+        for record, value in zip(column(table, "record")[rows].tolist(), values, strict=True):
+            self.changes.setdefault(record, {})[key] = value
+
+    def record(self, number: int, **members: object) -> bytes:
+        """A record's text, with its changes and any further ones."""
+        record, changes = self.data.index.record(number), self.changes.get(number, {}) | members
+        if not changes:
+            return record
+        return msgspec.json.encode(
+            msgspec.json.decode(record, type=dict[str, msgspec.Raw]) | changes
+        )
+
+
+def selected_parts(
+    files: Sequence[AnnotationFile], data: Dataset, progress: Progress
+) -> list[Part]:
+    index, items = data.index, data.selection.items
+    objects = np.flatnonzero(data.selection.object_flags)
+    objects = objects[np.argsort(column(index.objects, "record")[objects])]  # as in the source
+    object_splits = index.item_splits[index.object_items[objects]]
+    parts = []
+    for split, file in enumerate(files):
+        if len(own := items[index.item_splits[items] == split]):
+            progress(f"reading {file.path.name}", 0)
+            header, kind = read_header(file.path, data), _kind(index, split, file)
+            parts.append(Part(file, header, kind, own, objects[object_splits == split]))
+    return parts
+
+
+def _kind(index: Index, split: int, file: AnnotationFile) -> str:
+    items = index.items.filter(index.item_splits == split)
+    if items["segments_record"].null_count < len(items):
+        return PANOPTIC
+    captioned = items["captions"].null_count < len(items) and CAPTIONS not in file.companions
+    return CAPTIONS if captioned and not column(items, "object_count").any() else INSTANCES
+
+
+def mended(data: Dataset, progress: Progress) -> Draft:
+    """Fill in the fields without which pycocotools loads nothing."""
+    index, selection, draft = data.index, data.selection, Draft(data, progress)
+    objects = np.flatnonzero(selection.object_flags)
+    for table, rows, noun in (
+        (index.items, selection.items, "image"),
+        (index.objects, objects, "annotation"),
+    ):
+        ids = table["source_id"]
+        if len(without := rows[ids.take(rows).is_null().to_numpy()]):
+            numbers = ids.filter(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).cast(pa.int64())
+            first = (pc.max(numbers).as_py() or 0) + 1
+            draft.change(table, without, "id", range(first, first + len(without)))
+            draft.notes.append(f"{counted(len(without), noun)} had no ID, and now has a new one.")
+    unnamed = pc.index(index.categories["name"], "unknown category null").as_py()
+    rows = objects[index.object_categories[objects] == unnamed]
+    draft.change(index.objects, rows, "category_id", [None] * len(rows))
+    faults = index.findings.filter(pc.field("code") == "repeated-object-id")["object"]
+    if len(faults) and pc.any(pc.is_in(faults, index.objects["id"].take(objects))).as_py():
+        draft.notes.append(
+            "Some annotations share an ID, as in the source. pycocotools keeps the last of each."
+        )
+    return draft
+
+
+def rename(draft: Draft, rows: Rows, names: pa.Array) -> None:
+    items = draft.data.index.items
+    same = pc.equal(items["file_name"].take(rows).fill_null(""), names.fill_null(""))
+    if len(places := np.flatnonzero(~np.asarray(same))):
+        draft.change(items, rows[places], "file_name", names.take(places).to_pylist())
+        draft.notes.append(
+            f'{counted(len(places), "image")} got a new "file_name", which holds on any machine.'
+        )

@@ -1,0 +1,41 @@
+"""COCO's kinds of file, and what their names say."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...dataset.picture_files import FolderHints
+from ...dataset.segments import SegmentFiles
+
+INSTANCES, PANOPTIC, KEYPOINTS = "instances", "panoptic", "person_keypoints"
+CAPTIONS, IMAGE_INFO = "captions", "image_info"
+KINDS = (INSTANCES, PANOPTIC, KEYPOINTS, "stuff", CAPTIONS, IMAGE_INFO)  # a folder opens its first
+_NAME = re.compile(rf"(?:lvis_v[\d.]+_)?({'|'.join(KINDS)})(?:[_.](.*))?", re.DOTALL)
+
+
+def kind_of(file: Path) -> str:
+    """By its name alone; any name that says nothing else is that of instances."""
+    named = _NAME.fullmatch(file.stem)
+    return named[1] if named else INSTANCES
+
+
+def subject_of(file: Path) -> str:
+    """The name without its kind: `val2017` for `captions_val2017.json`."""
+    named = _NAME.fullmatch(file.stem)
+    return named[2] or "" if named else file.stem
+
+
+@dataclass(frozen=True)
+class AnnotationFile:
+    split: str
+    path: Path
+    root: Path
+    picture_hints: Callable[[], FolderHints]
+    segment_files: SegmentFiles
+    companions: Mapping[str, Path]  # the keypoints and captions that join onto it, by kind
+    optional: bool = False  # the dataset opens even if this file does not
+
+    def place(self, path: Path | None = None) -> str:
+        """This file or a companion, as findings name it."""
+        return (path or self.path).relative_to(self.root).as_posix()

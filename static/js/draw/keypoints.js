@@ -1,0 +1,75 @@
+// Keypoints on their skeleton. A visible point is a solid dot; a hidden one is a ring, on dashed lines.
+
+import { dataset } from "anchorscope/core/context.js";
+
+/** @import { Keypoint, Shape } from "anchorscope/core/types.js" */
+
+const [LIGHT, DARK] = ["#fff", "#0c0e12"];
+const FAR = 1e6;
+
+/** @param {Keypoint} point */
+export const isLabelled = (point) => point[2] > 0;
+/** @param {Keypoint} point */
+export const isHidden = (point) => point[2] === 1;
+
+/**
+ * An object's labelled points, with their names.
+ * @param {Shape} shape
+ */
+export function namedPoints({ keypoints, category }) {
+  const names = dataset.categories[category].keypoints;
+  return (keypoints ?? []).flatMap((point, k) =>
+    isLabelled(point) ? { name: names[k], x: point[0], y: point[1], hidden: isHidden(point) } : [],
+  );
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {Shape} shape
+ * @param {number} line The width of a box's line, in picture pixels.
+ */
+export function drawPose(ctx, shape, line) {
+  if (!shape.keypoints) return;
+  const { skeleton, colour } = dataset.categories[shape.category];
+  const points = shape.keypoints.map(
+    (point) => /** @type {Keypoint} */ (point.map((value) => Math.min(Math.max(value, -FAR), FAR))),
+  );
+  // At full size, the marks would bury an object that is small on screen.
+  const side = shape.box ? Math.max(Math.abs(shape.box[2]), Math.abs(shape.box[3])) : Infinity;
+  const unit = Math.min(Math.max(side / 90, line / 2), line);
+
+  const [solid, dashed] = [new Path2D(), new Path2D()];
+  for (const ends of skeleton.map((pair) => pair.map((k) => points[k]))) {
+    if (!ends.every(isLabelled)) continue;
+    const path = ends.some(isHidden) ? dashed : solid;
+    path.moveTo(ends[0][0], ends[0][1]);
+    path.lineTo(ends[1][0], ends[1][1]);
+  }
+  for (const path of [dashed, solid]) {
+    ctx.setLineDash(path === dashed ? [3 * unit, 2.5 * unit] : []);
+    Object.assign(ctx, { strokeStyle: DARK, lineWidth: 2.4 * unit }).stroke(path);
+    Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.4 * unit }).stroke(path);
+  }
+  for (const point of points.filter(isLabelled))
+    drawPoint(ctx, point[0], point[1], 2.8 * unit, isHidden(point));
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {number} x
+ * @param {number} y
+ * @param {number} radius
+ * @param {boolean} hidden
+ */
+export function drawPoint(ctx, x, y, radius, hidden) {
+  /** @type {(share: number, colour: string) => void} */
+  const disc = (share, colour) => {
+    ctx.fillStyle = colour;
+    ctx.beginPath();
+    ctx.arc(x, y, share * radius, 0, 2 * Math.PI);
+    ctx.fill();
+  };
+  disc(1, DARK);
+  disc(0.8, LIGHT);
+  if (hidden) disc(0.55, DARK);
+}
