@@ -10,6 +10,7 @@ import anchorscope
 from anchorscope import DatasetError
 from anchorscope.dataset import pictures
 from anchorscope.views.overview import notices
+from tests.samples import codes
 
 GREYS = (10, 200)
 
@@ -88,3 +89,39 @@ def test_a_metrics_file_named_as_a_split_is_passed_over(tmp_path):
     write(tmp_path, ["train.json"], ["train"])
     (tmp_path / "test.json").write_text('{"accuracy": 0.9}')
     assert anchorscope.open(tmp_path).index.split_names == ["train"]
+
+
+def test_lvis_v1_finds_its_pictures_in_both_of_cocos_folders(tmp_path):
+    folders = ["train2017", "val2017"]
+    for folder, grey in zip(folders, GREYS, strict=True):
+        (tmp_path / folder).mkdir()
+        Image.new("L", (4, 4), grey).save(tmp_path / folder / "1.png")
+    images = [
+        {"id": k, "coco_url": f"http://example.org/{folder}/1.png", "width": 4, "height": 4}
+        for k, folder in enumerate([folders[0], *folders, folders[1]])
+    ]
+    (tmp_path / "annotations").mkdir()
+    for name, own in {
+        "train": images[:1],
+        "val": images[1:3],
+        "image_info_test_dev": images[3:],
+    }.items():
+        (tmp_path / f"annotations/lvis_v1_{name}.json").write_text(json.dumps({"images": own}))
+    data = anchorscope.open(tmp_path)
+    assert data.items["split"].to_pylist() == ["train", "val", "val"]
+    assert (greys(data), notices(data), codes(data)) == ((10, 10, 200), [], [])
+
+
+def test_the_test_split_comes_with_its_pictures_and_blocks_nothing(coco):
+    info = {"images": [{"id": 9, "file_name": "a.png", "width": 4, "height": 4}]}
+    for name in ("test2017", "test-dev2017", "unlabeled2017"):
+        coco.file.with_name(f"image_info_{name}.json").write_text(json.dumps(info))
+    assert (coco.open().index.split_names, notices(coco.open())) == (["val"], [])
+
+    (coco.root / "test2017").mkdir()
+    Image.new("L", (4, 4), 7).save(coco.root / "test2017/a.png")
+    test = coco.open().where("split=test")
+    assert (greys(test), len(test.objects), codes(test)) == ((7,), 0, [])
+
+    coco.file.with_name("image_info_test2017.json").write_text(json.dumps(info)[:-3])
+    assert (len(coco.open()), codes(coco.open())) == (4, ["bad-companion"])

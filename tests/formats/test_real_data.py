@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,16 +10,18 @@ from pycocotools.coco import COCO
 
 import anchorscope
 from anchorscope.views.overview import summarise
-from tests.samples import ids
+from tests.samples import codes, ids
 
 COCO_FILES = [
     "coco-mini/annotations/instances_val2017.json",
     "coco-mini/annotations/instances_train2017.json",
     "coco-mini/annotations/person_keypoints_val2017.json",
+    "coco-mini/annotations/person_keypoints_train2017.json",
     "coco-results/annotations/instances_val2014.json",
     "coco-boxes/annotations/instances_boxes.json",
     "exports/roboflow-coco/train/_annotations.coco.json",
     "exports/roboflow-coco/valid/_annotations.coco.json",
+    "exports/roboflow-coco/test/_annotations.coco.json",
     "exports/cvat-coco/annotations/instances_default.json",
     "exports/label-studio-coco/result.json",
     "exports/labelme-coco/annotations.json",
@@ -49,6 +52,67 @@ def test_coco_counts_and_mask_areas(shared, expected, file):
     assert "error" not in data.findings["severity"].to_pylist()
     for item in data.items.to_pylist() if "image_dir" in wanted else []:
         assert data.image(item["id"]).shape == (item["height"], item["width"], 3)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    ["coco-mini", "coco-results", "coco-boxes", "exports/lvis", "exports/coco-panoptic"]
+    + [f"exports/{tool}-coco" for tool in ("roboflow", "cvat", "label-studio", "labelme")],
+)
+def test_a_coco_folder_opens_with_its_pictures_and_no_error(shared, expected, folder):
+    data = anchorscope.open(shared / folder)
+    wanted = [expected[file.relative_to(shared).as_posix()] for file in data.source.files]
+    files = [file for file in COCO_FILES if file.startswith(folder) and "keypoints" not in file]
+
+    assert len(data) == sum(expected[file]["images"] for file in files)
+    assert summarise(data).categories == sum(
+        (Counter(each["per_category"]) for each in wanted), Counter()
+    )
+    assert "error" not in data.findings["severity"].to_pylist()
+    if "image_dir" in wanted[0]:
+        assert all(data.pictures.file(item).is_file() for item in range(len(data)))
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_keypoints_and_captions_join_or_open_alone(shared, expected, split):
+    poses, captions = (
+        f"coco-mini/annotations/{kind}_{split}2017.json"
+        for kind in ("person_keypoints", "captions")
+    )
+    joined = anchorscope.open(shared / "coco-mini").where(f"split={split}")
+    assert codes(joined) == []
+
+    people = COCO(str(shared / poses)).anns
+    for data in (joined, anchorscope.open(shared / poses)):
+        points = {key: data.keypoints(key) for key in ids(data.objects)}
+        labelled = sum((each[:, 2] > 0).sum() for each in points.values())
+        assert labelled == expected[poses]["labelled_keypoints"]
+        assert all(points[str(k)].ravel().tolist() == v["keypoints"] for k, v in people.items())
+        assert data.index.skeletons[0][0] == [15, 13]  # left ankle to left knee
+
+    said = json.loads((shared / captions).read_text())["annotations"]
+    alone = anchorscope.open(shared / captions)
+    assert (len(alone), len(alone.objects)) == (expected[captions]["images"], 0)
+    for data in (joined, alone):
+        texts = data.items["captions"].to_pylist()
+        assert sum(map(len, texts)) == expected[captions]["captions"]
+        for item, own in zip(ids(data.items), texts, strict=True):
+            assert own == [each["caption"] for each in said if each["image_id"] == int(item)]
+        assert data.image(ids(data.items)[0]).ndim == 3
+
+
+def test_panoptic_masks_are_those_that_panopticapi_converted(shared, expected):
+    file = "exports/coco-panoptic/panoptic_examples.json"
+    data, wanted = anchorscope.open(shared / file), expected[file]
+    converted = json.loads((shared / COCO_FILES[-1]).read_text())["annotations"]
+    masks = [data.index.read_mask(row).mask for row in range(len(data.objects))]
+
+    assert sorted(mask.counts for mask in masks) == sorted(
+        each["segmentation"]["counts"] for each in converted
+    )
+    assert sum(mask.area for mask in masks) == wanted["mask_pixels"]
+    assert len(data.where("crowd=true").objects) == wanted["crowd"]
+    assert (summarise(data).categories, codes(data)) == (wanted["per_category"], [])
 
 
 def test_every_mask_and_box_is_pycocotools_own_in_its_order(shared):

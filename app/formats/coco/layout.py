@@ -19,6 +19,7 @@ from .files import (
     INSTANCES,
     KEYPOINTS,
     KINDS,
+    PANOPTIC,
     AnnotationFile,
     kind_of,
     subject_of,
@@ -83,7 +84,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
-    names = dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])
+    names = [*dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])]
+    names.sort(key=lambda name: PANOPTIC not in name)  # train.json's train/ may hold its pictures
     folders = [base / name for name in names for base in dict.fromkeys([file.parent, root])]
     # Unpacking COCO's zip into a folder of its own name doubles that name.
     segments = SegmentFiles([*folders, folders[0] / file.stem], [root, file.parent])
@@ -117,7 +119,8 @@ def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
     """COCO's other files beside those that are read, and the panoptic PNGs."""
     named = file.suffix.lower() == ".json" and subject_of(file) != file.stem
     folders = [own.path.parent for own in chosen if named]
-    folders += [folder for own in chosen for folder in own.segment_files.folders if folder.is_dir()]
+    pngs = (folder for own in chosen for folder in own.segment_files.folders)
+    folders += [folder for folder in pngs if PANOPTIC in folder.name and folder.is_dir()]
     return any(file.parent.samefile(folder) for folder in folders)
 
 

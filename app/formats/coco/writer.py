@@ -20,9 +20,9 @@ from ..text import unquote_non_finite
 from . import listings
 from .draft import Draft, Part, mended, rename, selected_parts
 from .files import (
+    CAPTIONS,
     IMAGE_INFO,
     INSTANCES,
-    KEYPOINTS,
     PANOPTIC,
     AnnotationFile,
     kind_of,
@@ -138,7 +138,8 @@ def _clash(data: Dataset, parts: Sequence[Part]) -> bool:
 def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[bytes]:
     """A file that goes `alone` also holds what would lie beside it: companions, and masks."""
     fields = joined_fields({part.file.split: part.header for part in parts})
-    yield _opening(fields)
+    only_captions = all(part.kind == CAPTIONS for part in parts)
+    yield _opening(_fields_for(draft, fields, CAPTIONS) if only_captions else fields)
     yield from _list(draft, "images", [listings.images(draft, part) for part in parts])
     yield b",\n"
     yield from _list(
@@ -147,7 +148,8 @@ def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[byte
     kinds = sorted({kind for part in parts if alone for kind in listings.companions(draft, part)})
     for number, kind in enumerate(kinds):
         yield b",\n" if number else b',\n"companions": {'
-        yield f'"{kind}": '.encode() + _opening(_categories(draft, fields, kind))
+        own = _fields_for(draft, {"categories": fields["categories"]}, kind)
+        yield f'"{kind}": '.encode() + _opening(own)
         yield from _list(
             draft, "annotations", [listings.annotations(draft, p, kind) for p in parts]
         )
@@ -156,21 +158,26 @@ def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[byte
 
 
 def _companion(draft: Draft, part: Part, kind: str) -> Iterator[bytes]:
-    yield _opening(part.header.fields | _categories(draft, part.header.fields, kind))
+    yield _opening(_fields_for(draft, part.header.fields, kind))
     yield from _list(draft, "images", [listings.images(draft, part)])
     yield b",\n"
     yield from _list(draft, "annotations", [listings.annotations(draft, part, kind)])
     yield b"}\n"
 
 
-def _categories(draft: Draft, fields: Mapping[str, Any], kind: str) -> dict[str, Any]:
-    listed = fields["categories"] if kind == KEYPOINTS else []
-    return {"categories": listings.posed_categories(draft.data.index, listed)}
+def _fields_for(draft: Draft, fields: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
+    """pycocotools fails on captions if their file has "categories", even an empty list."""
+    if kind == CAPTIONS:
+        return {key: value for key, value in fields.items() if key != "categories"}
+    return {
+        **fields,
+        "categories": listings.posed_categories(draft.data.index, fields["categories"]),
+    }
 
 
 def _opening(fields: Mapping[str, Any]) -> bytes:
     """A JSON object, left open for further members."""
-    return json.dumps(fields).encode().removesuffix(b"}") + b",\n"
+    return json.dumps(fields).encode().removesuffix(b"}") + b",\n" * bool(fields)
 
 
 def _list(draft: Draft, key: str, sources: Sequence[Listing]) -> Iterator[bytes]:

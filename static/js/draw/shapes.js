@@ -12,6 +12,7 @@ import { maskContains, maskPath } from "anchorscope/draw/mask.js";
  * @property {number} opacity Of masks.
  * @property {number} line The width of a box's line, in picture pixels.
  * @property {number} [step] See `maskPath`.
+ * @property {Shape | null} [posed] The one whose keypoints stand out from all others.
  * @property {(shape: Shape) => "faint" | "normal" | "strong"} emphasis
  */
 
@@ -62,7 +63,7 @@ export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
  */
-export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
+export function drawBoxes(ctx, shapes, { layers, line, posed, emphasis }) {
   ctx.save();
   for (const shape of shapes) {
     const weight = emphasis(shape);
@@ -80,7 +81,8 @@ export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
     stroke(colourOf(shape), { faint: line * 0.7, normal: line, strong: line * 1.4 }[weight]);
   }
   for (const shape of layers.has("keypoints") ? shapes : []) {
-    ctx.globalAlpha = emphasis(shape) === "faint" ? 0.3 : 1;
+    const weight = emphasis(shape);
+    ctx.globalAlpha = weight === "faint" || (posed && weight === "normal") ? 0.3 : 1;
     drawPose(ctx, shape, line);
   }
   ctx.restore();

@@ -112,11 +112,13 @@ export class Stage {
     const { layers } = state;
     const heated = anchors !== null && layers.has("heatmap");
     const anchored = anchors !== null && ANCHOR_LAYERS.some((kind) => layers.has(kind));
+    const posed = layers.has("keypoints") && chosen?.keypoints ? chosen : null;
     /** @type {ShapeStyle} */
     const style = {
       layers,
       opacity: heated ? 0 : state.opacity, // a tint would falsify the heatmap's colours
       line: 1.5 / camera.zoom,
+      posed,
       emphasis: (shape) => {
         if ([chosen, other, hovered].includes(shape)) return "strong";
         return shape.matches && !(chosenNumber !== null && (anchored || heated))
@@ -141,14 +143,14 @@ export class Stage {
 
     const boxes = shapes.flatMap((shape) => {
       const [tagged, forced] = [
-        layers.has("labels") && style.emphasis(shape) !== "faint",
+        layers.has("labels") && !posed && style.emphasis(shape) !== "faint",
         style.emphasis(shape) === "strong",
       ];
       return shape.box ? { shape, rect: camera.toScreen(rectOf(shape.box)), tagged, forced } : [];
     });
     const tags = drawLabels(ctx, boxes, camera.screen);
-    if (chosen && layers.has("keypoints")) {
-      const points = namedPoints(chosen).map(({ name, x, y }) => ({
+    if (posed) {
+      const points = namedPoints(posed).map(({ name, x, y }) => ({
         name,
         ...camera.toScreen({ x, y, w: 0, h: 0 }),
       }));
