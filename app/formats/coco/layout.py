@@ -45,23 +45,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     if not found:
         return None
 
-    kind = min(map(kind_of, found), key=KINDS.index)
     found.sort(key=_preference)
-    by_split: dict[str, Path] = {}
-    for file in (file for file in found if kind_of(file) == kind):
-        split = _official_split(file, root)
-        # A file of no split may hold them all, so it is never added to others. Nor is
-        # test-dev's list of pictures to test's.
-        if (split and kind != IMAGE_INFO) or not by_split:
-            by_split.setdefault(split or _unofficial_split(file), file)
-    chosen = [_described(file, split, root, images) for split, file in by_split.items()]
-    if all(stage(split) < stage("test") for split in by_split):
-        tests = [file for file in found if _lists_test_pictures(file, root, images)]
-        chosen += [
-            replace(_described(file, "test", root, images), optional=True) for file in tests[:1]
-        ]
-    chosen.sort(key=lambda file: (stage(file.split), file.split))
-
+    chosen = _choose(found, root, images)
     read = [file.path for file in chosen]
     others = [file for file in found if file not in read and kind_of(file) != IMAGE_INFO]
     joined = {path for file in (*read, *others) for path in _companions(file).values()}
@@ -83,14 +68,38 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     )
 
 
+def _choose(found: list[Path], root: Path, images: Path | None) -> list[AnnotationFile]:
+    """The first file for each split, all of one kind, and the list of test pictures."""
+    kind = min(map(kind_of, found), key=KINDS.index)
+    by_split: dict[str, Path] = {}
+    for file in (file for file in found if kind_of(file) == kind):
+        split = _official_split(file, root)
+        # A file of no split may hold them all, so it is never added to others. Nor is
+        # test-dev's list of pictures to test's.
+        if (split and kind != IMAGE_INFO) or not by_split:
+            by_split.setdefault(split or _unofficial_split(file), file)
+    chosen = [_described(file, split, root, images) for split, file in by_split.items()]
+    if all(stage(split) < stage("test") for split in by_split):
+        tests = [file for file in found if _lists_test_pictures(file, root, images)]
+        chosen += [
+            replace(_described(file, "test", root, images), optional=True) for file in tests[:1]
+        ]
+    return sorted(chosen, key=lambda file: (stage(file.split), file.split))
+
+
 def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
     names = [*dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])]
     names.sort(key=lambda name: PANOPTIC not in name)  # train.json's train/ may hold its pictures
     folders = [base / name for name in names for base in dict.fromkeys([file.parent, root])]
     # Unpacking COCO's zip into a folder of its own name doubles that name.
     segments = SegmentFiles([*folders, folders[0] / file.stem], [root, file.parent])
-    hints = partial(_hints, file, split, root, images)
+    hints = partial(_hints, file, split, root, images, _png_folders(segments))
     return AnnotationFile(split, file, root, hints, segments, _companions(file))
+
+
+def _png_folders(segments: SegmentFiles) -> list[Path]:
+    """Those that can hold nothing but panoptic PNGs."""
+    return [folder for folder in segments.folders if PANOPTIC in folder.name]
 
 
 def _companions(file: Path) -> dict[str, Path]:
@@ -119,8 +128,7 @@ def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
     """COCO's other files beside those that are read, and the panoptic PNGs."""
     named = file.suffix.lower() == ".json" and subject_of(file) != file.stem
     folders = [own.path.parent for own in chosen if named]
-    pngs = (folder for own in chosen for folder in own.segment_files.folders)
-    folders += [folder for folder in pngs if PANOPTIC in folder.name and folder.is_dir()]
+    folders += [each for own in chosen for each in _png_folders(own.segment_files) if each.is_dir()]
     return any(file.parent.samefile(folder) for folder in folders)
 
 
@@ -183,7 +191,12 @@ def _unofficial_split(file: Path) -> str:
     return subject if subject not in ("", file.stem) else "all"
 
 
-def _hints(file: Path, split: str, root: Path, images: Path | None) -> FolderHints:
+def _hints(
+    file: Path, split: str, root: Path, images: Path | None, pngs: list[Path]
+) -> FolderHints:
+    """`pngs` never stand in for the pictures, whose names they may share."""
     near = list(dict.fromkeys([_out_of_annotations(file.parent), root]))
     stem = subject_of(file) or file.stem
-    return picture_hints(near, [stem, stem.rpartition("_")[2], split], split, images)
+    hints = picture_hints(near, [stem, stem.rpartition("_")[2], split], split, images)
+    likely, possible = ([f for f in own if f not in pngs] for own in (hints.likely, hints.possible))
+    return replace(hints, likely=likely, possible=possible)
