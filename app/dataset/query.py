@@ -13,6 +13,7 @@ from ..errors import QueryError, suggest
 from .splits import Rows
 
 MAX_CONDITIONS = 5_000
+MAX_AMONG = 20  # each is a selection of its own
 ANY_FLAG = "*"
 MATCHES = ("any", "all", "none")
 ANALYSED_SORTS = ("verdict", "cause", "best_iou", "positives")
@@ -53,7 +54,10 @@ ASPECTS = {  # height over width, as for anchors
     "tall": Range(math.nextafter(3 / 2, 2), 3),
     "very-tall": Range(low=math.nextafter(3, 4)),
 }
-_RANGES = ("size", "aspect", "objects", "best_iou", "positives", "input_width", "input_height")
+BOX_RANGES = ("size", "aspect", "centre_x", "centre_y")
+PICTURE_RANGES = ("objects", "picture_width", "picture_height")
+AMONG_KEYS = ("category", "supercategory", "match", "split", *BOX_RANGES)
+_RANGES = (*BOX_RANGES, *PICTURE_RANGES, "best_iou", "positives", "input_width", "input_height")
 _RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS}
 _WORDS = ("verdict", "cause", "uses", "was", "change")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -89,9 +93,14 @@ class Query:
     without: tuple[str, ...] = ()
     size: tuple[Range, ...] = ()
     aspect: tuple[Range, ...] = ()
+    centre_x: tuple[Range, ...] = ()  # from 0 at the picture's left to 1 at its right
+    centre_y: tuple[Range, ...] = ()
     crowd: bool | None = None
     split: tuple[str, ...] = ()
     objects: tuple[Range, ...] = ()
+    picture_width: tuple[Range, ...] = ()
+    picture_height: tuple[Range, ...] = ()
+    among: tuple["Query", ...] = ()  # other values for AMONG_KEYS, which pictures must pass too
     id: tuple[str, ...] = ()
     search: str = ""
     flag: tuple[str, ...] = ()  # labels, or ANY_FLAG
@@ -152,6 +161,10 @@ ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
 def _read(key: str, given: list[str]) -> Any:
     if key == "flag":
         return tuple(label.strip() for label in given)
+    if key == "among":
+        if len(given) > MAX_AMONG:
+            raise QueryError(f"A query takes among at most {MAX_AMONG} times.")
+        return tuple(map(_read_among, given))
     if key in ("category", "supercategory", "without", "split", "id"):
         return tuple(given)  # a name may hold a comma, so these are split against the dataset
     parts = [part.strip() for value in given for part in value.split(",")]
@@ -175,6 +188,14 @@ def _read(key: str, given: list[str]) -> Any:
     return _TRUTH.get(value, value)
 
 
+def _read_among(text: str) -> Query:
+    pairs = parse_qsl(text.strip(), keep_blank_values=True)
+    for key, _ in pairs:
+        if key.strip() not in AMONG_KEYS:
+            raise QueryError(f"among cannot hold {key!r}. {suggest(key, AMONG_KEYS)}")
+    return Query.from_pairs(pairs)
+
+
 def parse_range(key: str, text: str) -> Range:
     names = _RANGE_NAMES.get(key, {})
     if text.lower() in names:
@@ -194,3 +215,18 @@ def parse_range(key: str, text: str) -> Range:
             f"Give {choices}, or a range such as 2..5, 10.. or ..<3."
         )
     return span
+
+
+def range_text(key: str, span: Range) -> str:
+    """The short text that `parse_range` reads as exactly this range."""
+    for name, named in _RANGE_NAMES.get(key, {}).items():
+        if span == named:
+            return name
+    low, high, past = (
+        repr(end + 0.0).removesuffix(".0")
+        for end in (span.low, span.high, math.nextafter(span.high, math.inf))
+    )
+    if low == high:
+        return low
+    top = "" if high == "inf" else min(high, f"<{past}", key=len)
+    return f"{'' if low == '-inf' and top else low}..{top}"

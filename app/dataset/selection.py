@@ -1,7 +1,7 @@
 """Run a query on an index."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import QueryError, suggest
 from .index import Index
-from .query import SIZES, Query, Range
+from .query import AMONG_KEYS, BOX_RANGES, PICTURE_RANGES, SIZES, Query, Range
 from .sorting import sort_items, sort_objects
 from .splits import Rows
 
@@ -57,6 +57,9 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     conditions = _object_conditions(index, query)
     if within is not None:
         items &= within.item_flags
+    for other in query.among:
+        swapped = {key: getattr(other, key) for key in AMONG_KEYS}
+        items &= select(index, replace(query, among=(), **swapped), within).item_flags
     eligible = within.object_flags if within else np.ones(len(index.objects), np.bool_)
     if query.flag:
         flagged_items, flagged_objects = _flagged(index, query)
@@ -64,8 +67,7 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
         flagged_items[index.object_items[eligible]] = True
         items &= flagged_items
 
-    terms = _category_terms(index, "category", query.category)
-    terms += _supercategory_terms(index, query.supercategory)
+    terms = named_categories(index, query)
     excluded = _category_terms(index, "without", query.without)
     if query.match == "none":
         excluded, terms = excluded + terms, []
@@ -92,6 +94,31 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     return Selection(index, query, items, objects)
 
 
+def named_categories(index: Index, query: Query) -> list[list[int]]:
+    """The rows of the categories for each name that `match` applies to."""
+    terms = _category_terms(index, "category", query.category)
+    return terms + _supercategory_terms(index, query.supercategory)
+
+
+def named_splits(index: Index, query: Query) -> Flags:
+    """The items of the splits that a query names, which must be at least one."""
+    return np.asarray(np.logical_or.reduce(_look_up("split", query.split, index.split_members)))
+
+
+def measured(index: Index, key: str) -> NDArray[Any]:
+    """For each object what one of `BOX_RANGES` tests, or for each item one of `PICTURE_RANGES`."""
+    if key in ("centre_x", "centre_y"):
+        axis, boxes = int(key == "centre_y"), index.boxes_xywh
+        sides = np.repeat(index.sizes_wh[:, axis], index.object_counts)
+        with np.errstate(all="ignore"):
+            return np.asarray((boxes[:, axis] + boxes[:, axis + 2] / 2) / sides)
+    if key in ("picture_width", "picture_height"):
+        return index.sizes_wh[:, int(key == "picture_height")]
+    if key == "objects":
+        return index.object_counts
+    return index.areas if key == "size" else index.aspects
+
+
 def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
     flags = np.zeros(len(values), np.bool_)
     for span in set(ranges):
@@ -103,6 +130,12 @@ def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
 def size_classes(areas: NDArray[np.float64]) -> Rows:
     """Places in `SIZES`, and -1 for an object without an area."""
     return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)
+
+
+def _range_conditions(index: Index, query: Query, keys: Sequence[str]) -> list[Flags]:
+    return [
+        in_ranges(measured(index, key), spans) for key in keys if (spans := getattr(query, key))
+    ]
 
 
 def _tally(rows: Rows, size: int) -> list[int]:
@@ -127,9 +160,9 @@ def _of_categories(index: Index, terms: list[list[int]]) -> Flags:
 def _item_conditions(index: Index, query: Query) -> Flags:
     flags = np.ones(len(index.items), np.bool_)
     if query.split:
-        flags &= np.logical_or.reduce(_look_up("split", query.split, index.split_members))
-    if query.objects:
-        flags &= in_ranges(index.object_counts, query.objects)
+        flags &= named_splits(index, query)
+    for passing in _range_conditions(index, query, PICTURE_RANGES):
+        flags &= passing
     if query.id:
         parts = {part.strip() for value in query.id for part in value.split(",")}
         wanted, ids = pa.array([*query.id, *parts]), index.items["id"]
@@ -168,17 +201,13 @@ def _flags(values: pa.ChunkedArray) -> Flags:
 
 
 def _object_conditions(index: Index, query: Query) -> list[Flags]:
-    conditions = []
-    if query.size:
-        conditions.append(in_ranges(index.areas, query.size))
-    if query.aspect:
-        conditions.append(in_ranges(index.aspects, query.aspect))
+    conditions = _range_conditions(index, query, BOX_RANGES)
     if query.crowd is not None:
         conditions.append(index.crowd == query.crowd)
     if conditions and not index.has_objects:
         raise QueryError(
-            "size, aspect and crowd filter objects, and this dataset has one label a picture. "
-            "Filter by category or split."
+            "size, aspect, centre_x, centre_y and crowd filter objects, and this dataset has "
+            "one label a picture. Filter by category or split."
         )
     return conditions + [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
 

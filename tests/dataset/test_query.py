@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope import Query, QueryError
+from anchorscope.dataset.query import Range, parse_range, range_text
 from anchorscope.views.browse import selection_view
 from tests.samples import ids, rectangle, write_mnist
 
@@ -27,6 +28,16 @@ from tests.samples import ids, rectangle, write_mnist
         ("size=400..2500", "1 2", "11 22 23"),
         ("aspect=very-tall", "3", "31"),
         ("aspect=..0.25", "2", "22"),
+        ("centre_x=0.1", "1", "11"),
+        ("centre_x=0.8..&centre_y=..<0.5", "2", "22"),
+        ("centre_y=0.375..<0.5", "2", "21"),
+        ("picture_width=200&picture_height=..160", "1 2 3 4", "11 12 21 22 23 31"),
+        ("picture_width=..<200", "", ""),
+        ("picture_height=200", "", ""),
+        ("category=car&among=category=dog", "2", "22"),
+        ("size=small&among=category=dog,cat%26match=all", "1 2", "11 22"),
+        ("size=small&among=category=dog,cat%26match=all&crowd=false", "1", "11"),
+        ("among=category=dog%26size=large&among=category=cat", "2", "21 22 23"),
         ("crowd=true", "2", "23"),
         ("crowd=no&category=cat", "1", "12"),
         ("objects=0", "4", ""),
@@ -99,6 +110,9 @@ def test_labels_filter_pictures_and_a_seed_fixes_the_shuffle(tmp_path):
         ("sort=size", "sort=size is not understood"),
         ("seed=-1", "whole number"),
         ("crowd=true&crowd=false", "takes one value"),
+        ("among=among=size=small", "among cannot hold 'among'"),
+        ("among=category=dgo", "category=dgo is not in this dataset"),
+        ("among=size=small&" * 21, "at most 20 times"),
         ("id=1&" * 5001, "at most 5,000"),
     ],
     ids=lambda value: value[:20],
@@ -106,6 +120,17 @@ def test_labels_filter_pictures_and_a_seed_fixes_the_shuffle(tmp_path):
 def test_a_mistake_is_named(coco, query, cause):
     with pytest.raises(QueryError, match=cause):
         coco.open().where(query)
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2))
+def test_a_range_is_read_as_it_was_written(ends):
+    span = Range(*sorted(ends))
+    assert parse_range("size", range_text("size", span)) == span
+
+
+@pytest.mark.parametrize("text", ["small", "3", "2..5", "0.3..<0.35", "10..", "..<0", "-1..0"])
+def test_a_range_is_written_as_people_write_it(text):
+    assert range_text("size", parse_range("size", text)) == text
 
 
 def test_each_count_leaves_its_own_filter_out(coco):

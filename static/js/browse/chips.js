@@ -4,7 +4,7 @@ import { clearFilters, filterValues, toggleFilter } from "anchorscope/browse/fil
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { range } from "anchorscope/core/format.js";
+import { decimal, range } from "anchorscope/core/format.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { recipeTables, versusTitle } from "anchorscope/lab/recipe-state.js";
 import { causeName } from "anchorscope/lab/verdict.js";
@@ -12,13 +12,37 @@ import { causeName } from "anchorscope/lab/verdict.js";
 /** @param {string} value */
 const isTrue = (value) => /^(true|yes|1)$/i.test(value);
 
+/**
+ * A range in words, with each of its ends changed.
+ * @param {string} value
+ * @param {(end: number) => string} shown
+ */
+const rangeOf = (value, shown) =>
+  range(value.replace(/-?\d+(\.\d+)?(e[-+]?\d+)?/gi, (end) => shown(Number(end))));
+
+/** @param {number} fraction */
+const asPercent = (fraction) => `${decimal(100 * fraction)}%`;
+
 /** @type {Record<string, (value: string, joiner: string) => string>} */
 const WORDS = {
   category: (value, joiner) => joiner + value,
   supercategory: (value, joiner) => `${joiner}${value} (group)`,
   without: (value) => `no ${value}`,
+  size: (value) => (/\d/.test(value) ? `area ${range(value)} px²` : value),
+  aspect: (value) => (/\d/.test(value) ? `height ${rangeOf(value, decimal)} × width` : value),
+  centre_x: (value) => `centre ${rangeOf(value, asPercent)} across`,
+  centre_y: (value) => `centre ${rangeOf(value, asPercent)} down`,
+  picture_width: (value) => `pictures ${range(value)} px wide`,
+  picture_height: (value) => `pictures ${range(value)} px high`,
+  among(value) {
+    const inner = new URLSearchParams(value);
+    const parts = [...new Set(inner.keys())]
+      .filter((key) => key !== "match")
+      .map((key) => inner.getAll(key).map((each, k) => inWords(key, each, k, inner.get("match"))));
+    return `among: ${parts.map((words) => words.join(" ")).join(", ")}`;
+  },
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
-  objects: (value) => `${range(value)} objects`,
+  objects: (value) => `${range(value)} object${value === "1" ? "" : "s"}`,
   search: (value) => `“${value}”`,
   flag: (value) => (value === "*" ? "flagged" : `flagged “${value}”`),
   cause: causeName,
@@ -54,11 +78,20 @@ export function chips(keys) {
  * @param {string} key
  * @param {string} value
  * @param {number} place Among the key's values.
+ * @param {string | null} match
+ */
+function inWords(key, value, place, match) {
+  const joiner = { none: "no ", all: place ? "and " : "" }[match ?? ""] ?? (place ? "or " : "");
+  return WORDS[key]?.(value, joiner) ?? (/\d/.test(value) ? `${key} ${value}` : value);
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ * @param {number} place
  */
 function chip(key, value, place) {
-  const joiner =
-    { none: "no ", all: place ? "and " : "" }[state.get("match") ?? ""] ?? (place ? "or " : "");
-  const text = WORDS[key]?.(value, joiner) ?? (/\d/.test(value) ? `${key} ${value}` : value);
+  const text = inWords(key, value, place, state.get("match"));
   const category =
     ["category", "without"].includes(key) && dataset.categories.find((c) => c.name === value);
   const content = [

@@ -13,7 +13,7 @@ export const FILTER_KEYS = state.queryKeys.filter((key) => !["sort", "seed"].inc
 /** @param {string} key */
 export function filterValues(key) {
   const whole = (/** @type {string} */ value) =>
-    ["search", "flag"].includes(key) || names.has(value);
+    ["search", "flag", "among"].includes(key) || names.has(value);
   return state
     .all(key)
     .flatMap((value) => (whole(value) ? value : value.split(",").map((x) => x.trim())));

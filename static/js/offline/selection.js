@@ -4,6 +4,16 @@
 /** @import { Contents, Entry, Picture } from "anchorscope/offline/types.js" */
 
 const MEASURED = ["best_iou", "positives", "input_width", "input_height"];
+const AMONG_KEYS = [
+  "category",
+  "supercategory",
+  "match",
+  "split",
+  "size",
+  "aspect",
+  "centre_x",
+  "centre_y",
+];
 
 export class Selector {
   #contents;
@@ -52,6 +62,11 @@ export class Selector {
     if (terms.length) tests.push(({ shape }) => terms.some((term) => term(shape.category)));
     const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
     const held = Map.groupBy(passing, (entry) => entry.picture);
+    const kept = [...query].filter(([key]) => !["among", ...AMONG_KEYS, ...leftOut].includes(key));
+    const among = query.getAll("among").map((other) => {
+      const swapped = new URLSearchParams([...kept, ...new URLSearchParams(other)]);
+      return new Set(this.select(swapped).pictures);
+    });
 
     const pictures = this.#contents.pictures.filter((picture) => {
       const { category, shapes } = picture.item;
@@ -60,6 +75,7 @@ export class Selector {
       const found = terms.filter((term) => own.some(term)).length;
       return (
         passesAsPicture(picture, values, query.get("search")) &&
+        among.every((allowed) => allowed.has(picture)) &&
         !excluded.some((term) => all.some(term)) &&
         (own.length > 0 || !tests.length) &&
         found >= (match === "all" ? terms.length : Math.min(terms.length, 1))
@@ -78,6 +94,10 @@ export class Selector {
     const tests = {
       size: ({ shape }, value) => this.#within("size", shape.area, value),
       aspect: ({ shape: { box } }, value) => this.#within("aspect", box && box[3] / box[2], value),
+      centre_x: ({ shape: { box }, picture }, value) =>
+        inRange(box && (box[0] + box[2] / 2) / picture.item.width, value),
+      centre_y: ({ shape: { box }, picture }, value) =>
+        inRange(box && (box[1] + box[3] / 2) / picture.item.height, value),
       crowd: ({ shape }, value) => shape.crowd === /^(true|yes|1)$/i.test(value),
       verdict: ({ facts }, value) => facts.verdict === value,
       cause: ({ facts }, value) => facts.cause === value,
@@ -134,6 +154,8 @@ function passesAsPicture({ item }, values, search) {
   return (
     passes("split", (split) => [item.split, ...item.also_in].includes(split)) &&
     passes("objects", (range) => inRange(item.shapes.length, range)) &&
+    passes("picture_width", (range) => inRange(item.width, range)) &&
+    passes("picture_height", (range) => inRange(item.height, range)) &&
     passes("id", (id) => isId(item.id, id)) &&
     (!search || found(search))
   );
