@@ -13,6 +13,7 @@ import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
 
 const [GROUND, INK] = ["#14161b", "#e8eaee"];
 const [MARGIN, LINE, SCALE_WIDTH, LEAST_WIDTH] = [12, 24, 150, 420];
+const NAMES_MARGIN = 180; // keypoints' names may lie beside the picture
 
 /**
  * @param {Viewing} viewing
@@ -21,10 +22,11 @@ const [MARGIN, LINE, SCALE_WIDTH, LEAST_WIDTH] = [12, 24, 150, 420];
 export function saveSnapshot(viewing, stage) {
   const { camera, canvas: drawn } = stage;
   const picture = camera.toScreen(camera.bounds);
-  const [left, top] = [Math.max(0, picture.x - MARGIN), Math.max(0, picture.y - MARGIN)].map(
+  const beside = viewing.chosen?.keypoints && state.layers.has("keypoints") ? NAMES_MARGIN : MARGIN;
+  const [left, top] = [Math.max(0, picture.x - beside), Math.max(0, picture.y - MARGIN)].map(
     Math.floor,
   );
-  const shownWidth = Math.max(1, Math.min(camera.screen.w, picture.x + picture.w + MARGIN) - left);
+  const shownWidth = Math.max(1, Math.min(camera.screen.w, picture.x + picture.w + beside) - left);
   const height = Math.ceil(
     Math.max(1, Math.min(camera.screen.h, picture.y + picture.h + MARGIN) - top),
   );
