@@ -1,8 +1,8 @@
 """A narrowed dataset as the query of a URL."""
 
-import math
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.frameworks import Imported
 from ..anchors.recipes import DEFAULT_PRESET
 from ..dataset import dataset
-from ..dataset.query import ASPECTS, KEYS, SIZES, Query, Range
+from ..dataset.query import KEYS, Query, Range, range_text
 from ..dataset.selection import select
 from ..sharing.saved.flags import with_flags
 from ..views.recipe import recipe_link
@@ -29,7 +29,7 @@ def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
     analysis, wanted, merged = analysis_of(data, None), data.selection, Query()
     for query in data.filters:
         given: dict[str, Any] = {key: getattr(query, key) for key, _ in _query_pairs(query)}
-        given["without"] = merged.without + query.without
+        given |= {"without": merged.without + query.without, "among": merged.among + query.among}
         merged = replace(merged, **given)
     merged = replace(merged, sort=wanted.query.sort, seed=wanted.query.seed)
     if sum(map(len, merged.id)) > _MOST_ID_CHARACTERS:
@@ -72,18 +72,9 @@ def _analysis_pairs(analysis: AnchorAnalysis) -> Pairs:
     return pairs
 
 
-def _spelt(key: str, value: Any) -> str:
-    if not isinstance(value, Range):
-        return str(value).lower() if isinstance(value, bool) else str(value)
-    for name, span in {"size": SIZES, "aspect": ASPECTS}.get(key, {}).items():
-        if span == value:
-            return name
-    if value.low == value.high:
-        return _number(value.low)
-    low = "" if value.low == -math.inf else _number(value.low)
-    ends = _number(value.high), f"<{_number(math.nextafter(value.high, math.inf))}"
-    return f"{low}..{'' if low and value.high == math.inf else min(ends, key=len)}"
-
-
-def _number(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+def _spelt(key: str, value: object) -> str:
+    if isinstance(value, Query):
+        return urlencode(_query_pairs(value))
+    if isinstance(value, Range):
+        return range_text(key, value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,6 +1,6 @@
 """Masks and boxes as a caller gives them: each is made safe for pycocotools, or refused."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -94,12 +94,12 @@ def require_one_size(masks: Iterable[Mask]) -> None:
 
 def _as_json(value: Any, depth: int = 2) -> object:
     """Arrays and tuples become lists, and pycocotools' bytes become text."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, bytes):
         return value.decode("latin-1")
     if isinstance(value, Mapping) and depth:
         return {key: _as_json(member, depth - 1) for key, member in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | Iterator):
         return [_as_json(member, depth - 1) for member in value] if depth > 1 else list(value)
     return value

@@ -170,6 +170,8 @@ def _valid_runs(rle: dict[str, object], height: int, width: int) -> list[int]:
     runs = _expand(counts) if isinstance(counts, str) else _numbers(counts, '"counts"')
     if (runs < 0).any() or (runs % 1).any():
         raise _InvalidMaskError('"counts" holds a negative or fractional run')
+    if runs.max(initial=0) > 2**53:  # their sum could overflow
+        raise _InvalidMaskError('"counts" holds a run that is longer than any picture')
     if runs.sum() != height * width:
         raise _InvalidMaskError(
             f'"counts" sum to {runs.sum():,.0f}, but the picture has {height * width:,} pixels'

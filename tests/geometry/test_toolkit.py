@@ -100,6 +100,7 @@ def test_what_pycocotools_gets_wrong_or_fails_on():
         (lambda: masks.from_segmentation(SMALL, 3, 2), r"is \[3, 2\]"),
         (lambda: masks.decode({"size": [60000, 60000], "counts": [36 * 10**8]}), "up to 170,"),
         (lambda: masks.box({"size": [0, 4], "counts": [0, 0]}), "0 high"),
+        (lambda: masks.from_counts([1e308, 1e308], 2, 3), "longer than any"),
         (lambda: masks.decode(SMALL | {"counts": "12"}), "sum to 3"),
         (lambda: masks.iou([SMALL], [SMALL | {"counts": b"129"}]), "sum to 12"),
         (lambda: masks.merge([SMALL, SMALL | {"counts": [1]}]), "sum to 1"),

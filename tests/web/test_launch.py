@@ -54,6 +54,7 @@ def test_it_serves_from_a_running_loop_again_and_again_and_stops(coco, tmp_path)
         (["size=100..<500,large&crowd=false"], "size=100..<500&size=large&crowd=false"),
         (["objects=2..&sort=-area", "aspect=..1"], "aspect=..1&objects=2..&sort=-area"),
         (["without=dog", "without=cat"], "without=dog&without=cat"),
+        (["among=category%3Ddog", "category=cat"], "category=cat&among=category=dog"),
         (["objects=..2", "objects=1.."], "objects=1..&id=1,3"),
     ],
 )
