@@ -7,10 +7,10 @@ import numpy as np
 
 from ..dataset.dataset import Dataset
 from ..formats.downloads.known import Download, amount
-from ..formats.downloads.store import bytes_to_fetch, folder_of, is_downloaded
+from ..formats.downloads.store import bytes_to_fetch, folder_of, is_begun, is_downloaded
 from ..words import counted
 
-_PHOTOS, _PACKED = 4, 12  # thumbnails on a card: one row of photos, or two of small pictures
+_PHOTOS, _PACKED = 3, 12  # thumbnails on a card: one row of photos, or two of small pictures
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,6 @@ def download_view(download: Download) -> DownloadView:
         bytes=download.size,
         size=amount(download.size),
         to_fetch=amount(left),
-        state="ready" if ready else "partial" if left < download.size else "absent",
+        state="ready" if ready else "partial" if is_begun(download) else "absent",
         folder=str(folder_of(download)) if ready else None,
     )

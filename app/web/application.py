@@ -14,6 +14,7 @@ from . import (
     anchor_routes,
     audit_routes,
     data_routes,
+    download_routes,
     export_routes,
     findings_routes,
     pages,
@@ -24,6 +25,7 @@ from . import (
 )
 from .access import Access, Tickets
 from .catalogue import Catalogue
+from .downloading import Downloads
 from .guard import Guard, is_loopback
 from .proxy import AtPublicUrl, PublicUrl
 from .tokens import load_tokens
@@ -40,6 +42,7 @@ def create_app(
         title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.catalogue = Catalogue(datasets)
+    app.state.downloads = Downloads()
     app.state.share_origin = None  # what others call this server, where that is not its own name
     app.state.tokens, app.state.tickets = tokens, Tickets()
     # A request meets these from last to first.
@@ -54,6 +57,7 @@ def create_app(
     for routes in (
         pages,
         data_routes,
+        download_routes,
         picture_routes,
         anchor_routes,
         audit_routes,

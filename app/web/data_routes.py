@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fastapi import APIRouter
 
 from ..errors import NotFoundError
-from ..formats.opening import is_stale
 from ..sharing.saved.flags import flagged_if_readable
 from ..views import browse
 from ..views.findings import FindingView, RecordField, finding_views, record_fields
@@ -32,9 +31,10 @@ def get_dataset(data: Data) -> DatasetView:
 
 
 @router.get("/{name}/status")
-def get_status(data: Data, version: str | None = None) -> Status:
+def get_status(catalogue: Open, name: str, version: str | None = None) -> Status:
     """Whether the source has changed since the given version was read."""
-    return Status(version not in (None, data.index.version) or is_stale(data))
+    latest = catalogue.get(name).index.version
+    return Status(version not in (None, latest) or catalogue.has_changed(name))
 
 
 @router.post("/{name}/reload")

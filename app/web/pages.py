@@ -9,8 +9,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
+from ..formats.downloads.known import KNOWN
+from ..views.home import card
 from ..views.setup import explorer_context
-from .parameters import Data, Open
+from .parameters import Open
 from .tokens import Role
 
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
@@ -47,19 +49,26 @@ def _role(request: Request) -> Role:
 
 
 @router.get("/")
-def home(request: Request, catalogue: Open) -> Response:
+def first_dataset(request: Request, catalogue: Open) -> Response:
     root = request.scope.get("root_path", "")
     query = f"?{request.url.query}" if request.url.query else ""
     return RedirectResponse(f"{root}/d/{quote(catalogue.names[0], safe='')}{query}")
 
 
+@router.get("/datasets")
+def home(request: Request, catalogue: Open) -> Response:
+    cards = [card(catalogue.get(name)) for name in catalogue.names]
+    setup = {"root": request.scope.get("root_path", ""), "can_write": _role(request) is Role.WRITER}
+    return page(request, "home.html", {"cards": cards, "page": setup})
+
+
 @router.get("/d/{name}")
-def explorer(request: Request, data: Data) -> Response:
-    tokens = request.app.state.tokens
-    access = {
-        "can_write": _role(request) is Role.WRITER,
-        "share_token": tokens.read if tokens else None,
-    }
+def explorer(request: Request, catalogue: Open, name: str, version: str | None = None) -> Response:
+    tokens, can_write = request.app.state.tokens, _role(request) is Role.WRITER
+    if can_write and name in KNOWN and name not in catalogue.names:
+        name = catalogue.open_download(KNOWN[name])
+    data = catalogue.get(name, version)
+    access = {"can_write": can_write, "share_token": tokens.read if tokens else None}
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin
     context = explorer_context(data, root=request.scope.get("root_path", ""), access=access)

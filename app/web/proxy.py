@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..errors import AnchorscopeError
 
-OWN_FOLDERS = ("api", "d", "healthz", "static", "v")
+OWN_FOLDERS = ("api", "d", "datasets", "healthz", "static", "v")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]")
 _PREFIX = re.compile(r"(/(?!\.\.?(/|$))[A-Za-z0-9_.~@-]+)*")

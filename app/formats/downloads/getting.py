@@ -89,12 +89,16 @@ def _get(download: Download, mirrors: list[str], progress: Progress) -> None:
 
     inbox = store.inbox_of(download)
     draft = store.folder_of(download).with_name(f".{download.name}.draft")
-    store.receipt_of(download).unlink(missing_ok=True)
     shutil.rmtree(draft, ignore_errors=True)  # of a process that was killed
     _check_room(download)
     for file, own in _shares(download, progress, 0, _FETCHING):
-        with _turn(inbox / file.name, own):
-            fetch(file, _urls(download, file, mirrors), inbox / file.name, own)
+        try:
+            with _turn(inbox / file.name, own):
+                fetch(file, _urls(download, file, mirrors), inbox / file.name, own)
+        except DatasetError as error:
+            others = [f.name for f in download.files if f != file and not (inbox / f.name).exists()]
+            also = f" {download.title} also needs {', '.join(others)}." if others else ""
+            raise DatasetError(f"{error}{also}") from error
 
     sizes: dict[str, int] = {}
     draft.mkdir(parents=True)

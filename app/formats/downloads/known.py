@@ -93,7 +93,7 @@ _ALL = (
         about="70,000 handwritten digits of 28×28 grey pixels, in 10 classes.",
         makers="Yann LeCun, Corinna Cortes and Christopher Burges, from NIST’s data",
         terms="Commonly distributed as CC BY-SA 3.0",
-        website="http://yann.lecun.com/exdb/mnist/",
+        website="https://github.com/cvdfoundation/mnist",
         hosts=(
             "https://storage.googleapis.com/cvdf-datasets/mnist/",
             "https://ossci-datasets.s3.amazonaws.com/mnist/",

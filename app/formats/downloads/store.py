@@ -5,11 +5,12 @@ written last. `downloads/FAMILY` holds what is on its way there.
 """
 
 from collections.abc import Iterable
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
 from ...dataset.cache import cache_folder
-from .known import Download, File
+from .known import KNOWN, Download, File
 
 _GLANCE = 32  # files: all but COCO's photos, which are too many to look at for every page
 
@@ -27,39 +28,50 @@ def unfinished(file: Path) -> Path:
     return file.with_name(f"{file.name}.part")
 
 
-def receipt_of(download: Download) -> Path:
+def _receipt_of(download: Download) -> Path:
     return folder_of(download).with_name(f".{download.name}.receipt")
 
 
 def write_receipt(download: Download, sizes: Iterable[tuple[str, int]]) -> None:
-    draft = unfinished(receipt_of(download))
+    draft = unfinished(_receipt_of(download))
     draft.write_text("".join(f"{size} {name}\n" for name, size in sizes), "utf-8")
-    draft.replace(receipt_of(download))
+    draft.replace(_receipt_of(download))
 
 
 def is_downloaded(download: Download, thorough: bool = False) -> bool:
-    """Whether the receipt's first files, or all of them, are there and have their sizes."""
+    """Whether the receipt's first files have their sizes.
+
+    `thorough` looks at all of them, and at the checksums of those that came in no archive.
+    """
     folder = folder_of(download)
+    summed = [file for file in download.files if thorough and not file.unpacked]
     try:
-        with receipt_of(download).open(encoding="utf-8") as lines:
-            listed = [
-                line[:-1].split(" ", 1) for line in islice(lines, None if thorough else _GLANCE)
-            ]
-        return bool(listed) and all(
-            (folder / name).stat().st_size == int(size) for size, name in listed
+        with _receipt_of(download).open(encoding="utf-8") as receipt:
+            lines = list(islice(receipt, None if thorough else _GLANCE))
+        listed = (line[:-1].split(" ", 1) for line in lines)
+        return (
+            bool(lines)
+            and all((folder / name).stat().st_size == int(size) for size, name in listed)
+            and all(sha256((folder / f.name).read_bytes()).hexdigest() == f.sha256 for f in summed)
         )
     except (OSError, ValueError):
         return False
 
 
-def bytes_held(download: Download, file: File) -> int:
-    """How much of a file need not be fetched again."""
-    whole = inbox_of(download) / file.name
-    return min(size_of(whole) or size_of(unfinished(whole)), file.size)
+def is_begun(download: Download) -> bool:
+    """A file that was kept from a complete dataset of the family is no beginning."""
+    family = [each for each in KNOWN.values() if each.family == download.family]
+    kept = {file.name for each in family if is_downloaded(each) for file in each.files}
+    return any(_bytes_held(download, file) for file in download.files if file.name not in kept)
 
 
 def bytes_to_fetch(download: Download) -> int:
-    return download.size - sum(bytes_held(download, file) for file in download.files)
+    return download.size - sum(_bytes_held(download, file) for file in download.files)
+
+
+def _bytes_held(download: Download, file: File) -> int:
+    whole = inbox_of(download) / file.name
+    return min(size_of(whole) or size_of(unfinished(whole)), file.size)
 
 
 def size_of(file: Path) -> int:

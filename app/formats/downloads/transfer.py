@@ -46,7 +46,7 @@ def fetch(file: File, urls: Sequence[str], target: Path, progress: Progress) -> 
     resumes = f", which goes on from the {amount(held)} so far" if held else ""
     raise DatasetError(
         f"{file.name} could not be downloaded.\n{''.join(failures)}"
-        f"Try again{resumes}; or name another host with --mirror or ANCHORSCOPE_MIRROR; "
+        f"Try again{resumes}; or name another host with ANCHORSCOPE_MIRROR or get’s --mirror; "
         f"or fetch the file by other means, put it in {target.parent} and try again."
     )
 

@@ -1,6 +1,6 @@
 """Take plain files from an archive, and nothing that could reach outside their folder."""
 
-import gzip
+import errno
 import stat
 import tarfile
 import zipfile
@@ -23,14 +23,14 @@ MAX_MEMBERS = 200_000  # COCO train has 118,288
 
 _BLOCK = 1 << 20
 # zipfile raises RuntimeError for a password or an unknown compression.
-_DAMAGE = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_CLASHES = (errno.EEXIST, errno.ENOTDIR)
+_OF_THE_ARCHIVE = (
+    None,
+    errno.EINVAL,
+    errno.ENAMETOOLONG,
+    *_CLASHES,
+)  # other numbers are the disk's
 
 
 class _UnsafeError(Exception):
@@ -62,8 +62,11 @@ def unpack(file: File, archive: Path, folder: Path, progress: Progress) -> dict[
                     sizes[name] = output.tell()
         if not sizes:
             raise _UnsafeError(f"it has no {file.members}")
-    except (_UnsafeError, FileExistsError, NotADirectoryError, *_DAMAGE) as error:
-        cause = "two of its members have one name" if isinstance(error, OSError) else error
+    except (_UnsafeError, OSError, *_DAMAGE) as error:
+        number = getattr(error, "errno", None)
+        if number not in _OF_THE_ARCHIVE:
+            raise
+        cause = "two of its members have one name" if number in _CLASHES else error
         raise DatasetError(
             f"{archive}: it is not unpacked ({cause}). Delete it and try again. "
             "If this happens again, report it as a fault in Anchorscope's list of downloads."
@@ -78,11 +81,12 @@ def _wanted(file: File, members: Iterator[_Member]) -> Iterator[tuple[str, _Memb
         if count > MAX_MEMBERS:
             raise _UnsafeError(f"it has more than {MAX_MEMBERS:,} members")
         # `portable` changes a root, a drive, `..` and a backslash.
-        if len(path.parts) > MAX_DEPTH or any(portable(part) != part for part in path.parts):
+        plain = all(portable(part) == part for part in path.parts)
+        if not plain or len(path.parts) > MAX_DEPTH or (member.is_file and not path.parts):
             raise _UnsafeError(f"{member.name[:200]!r} is no plain path inside its folder")
         if not (member.is_file or member.is_folder):
             raise _UnsafeError(f"{member.name[:200]!r} is a link or a device")
-        if not member.is_folder and fnmatchcase(str(path), file.members):
+        if member.is_file and fnmatchcase(str(path), file.members):
             if (total := total + member.size) > file.unpacked:
                 raise _UnsafeError(f"it holds more than the {amount(file.unpacked)} expected")
             yield str(path), member
@@ -92,9 +96,10 @@ def _in_zip(archive: Path) -> Generator[_Member, None, None]:
     with zipfile.ZipFile(archive) as opened:
         for each in opened.infolist():
             kind = stat.S_IFMT(each.external_attr >> 16)  # 0 unless it was made on Unix
-            plain = kind in (0, stat.S_IFREG)
+            is_folder = each.filename.endswith("/")
+            is_file = not is_folder and kind in (0, stat.S_IFREG)
             yield _Member(
-                each.filename, each.file_size, each.is_dir(), plain, partial(opened.open, each)
+                each.filename, each.file_size, is_folder, is_file, partial(opened.open, each)
             )
 
 

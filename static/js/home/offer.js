@@ -1,0 +1,132 @@
+// One dataset to get. Its parts stay in place as its state changes, so the focus does too.
+
+import { h } from "anchorscope/core/dom.js";
+
+/**
+ * @typedef {object} Download
+ * @property {string} name
+ * @property {string} title
+ * @property {string} about
+ * @property {string} makers
+ * @property {string} terms
+ * @property {string} website
+ * @property {string} size
+ * @property {string} to_fetch
+ * @property {"absent" | "partial" | "running" | "failed" | "ready"} state
+ * @property {string | null} folder
+ * @property {string} step
+ * @property {number} done From 0 to 1.
+ * @property {string} failure
+ * @property {string | null} open_as
+ */
+
+/**
+ * @typedef {object} Server
+ * @property {string} root
+ * @property {boolean} canWrite
+ * @property {(method: string, path: string) => Promise<Download>} change
+ */
+
+/** @type {Record<Download["state"], [action: string, method: string, ending: string]>} */
+const ACTIONS = {
+  absent: ["Get", "POST", ""],
+  partial: ["Get the rest", "POST", ""],
+  running: ["Cancel", "DELETE", ""],
+  failed: ["Try again", "POST", ""],
+  ready: ["Open", "POST", "/open"],
+};
+
+/**
+ * @param {Download} download
+ * @param {Server} server
+ */
+export function offer(download, { root, canWrite, change }) {
+  const { name, title, about, makers, terms, website } = download;
+  let [now, waiting, refusal] = [download, false, ""];
+  const status = h("span", { class: "standing", role: "status" });
+  const action = h("button", { type: "button", class: "button", onclick: act });
+  const [bar, step, share] = [
+    h("progress", { "aria-label": `Getting ${title}` }),
+    h("span", { class: "name hint" }),
+    h("span", { class: "tally" }),
+  ];
+  const progress = h("div", { class: "under-way" }, bar, h("p", { class: "heading" }, step, share));
+  const failure = h("p", { class: "trouble", role: "alert" });
+  const folder = h("code", { class: "hint" });
+  const source = h("a", { href: website, target: "_blank", rel: "noreferrer" }, terms);
+  const element = h(
+    "li",
+    { "aria-label": title },
+    h(
+      "div",
+      { class: "about" },
+      h("div", { class: "row" }, h("h3", {}, title), h("span", { class: "tally" }, download.size)),
+      h("p", {}, about),
+      h("p", { class: "hint" }, `By ${makers} · `, source),
+      folder,
+    ),
+    h("div", { class: "row" }, status, action),
+    progress,
+    failure,
+  );
+
+  /** @param {MouseEvent} event */
+  async function act(event) {
+    // The second half of a double click on Get would land on Cancel.
+    if (waiting || event.detail > 1) return;
+    const [, method, ending] = ACTIONS[now.state];
+    const opening = now.state === "ready";
+    [waiting, refusal] = [true, ""];
+    show(now);
+    try {
+      if (!(opening && now.open_as)) now = await change(method, `/${name}${ending}`);
+      if (opening) location.assign(`${root}/d/${encodeURIComponent(now.open_as ?? name)}`);
+    } catch (error) {
+      refusal = /** @type {Error} */ (error).message;
+    }
+    waiting = false;
+    show(now);
+  }
+
+  /** @param {Download} latest */
+  function show(latest) {
+    if (latest.state !== now.state) refusal = "";
+    now = latest;
+    const [ready, [verb]] = [now.state === "ready", ACTIONS[now.state]];
+    element.dataset.state = now.state;
+    write(status, standing(now));
+    write(action, ready && waiting ? "Opening…" : verb);
+    action.ariaLabel = `${action.textContent} ${title}`;
+    action.ariaBusy = String(waiting);
+    action.classList.toggle("primary", ready);
+    action.hidden = !(canWrite || (ready && now.open_as));
+    progress.hidden = now.state !== "running";
+    bar.value = now.done;
+    write(step, now.step.charAt(0).toUpperCase() + now.step.slice(1));
+    write(share, `${Math.floor(100 * now.done)}%`);
+    write(failure, refusal || now.failure);
+    write(folder, now.folder ?? "");
+  }
+
+  return { element, show };
+}
+
+/** @param {Download} download */
+function standing({ state, to_fetch: toFetch }) {
+  return {
+    absent: "",
+    partial: `${toFetch} to go`,
+    running: "Downloading",
+    failed: "Failed",
+    ready: "Downloaded",
+  }[state];
+}
+
+/**
+ * The same text written again would lose the user's selection, and be read aloud again.
+ * @param {HTMLElement} element
+ * @param {string} text
+ */
+function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}

@@ -1,0 +1,70 @@
+// The home page's list of datasets to get. The server runs each download; this only watches.
+
+import { byId, fill } from "anchorscope/core/dom.js";
+import { request } from "anchorscope/core/http.js";
+import { oneAtATime } from "anchorscope/core/timing.js";
+import { offer } from "anchorscope/home/offer.js";
+
+/** @import { Download } from "anchorscope/home/offer.js" */
+
+const [BUSY_MS, IDLE_MS] = [400, 3000];
+
+/** @type {{root: string, can_write: boolean}} */
+const { root, can_write: canWrite } = JSON.parse(byId("page").textContent ?? "");
+const [list, trouble] = [byId("offers"), byId("trouble")];
+/** @type {Map<string, ReturnType<typeof offer>>} */
+const offers = new Map();
+let [timer, changes] = [0, 0];
+
+/**
+ * @param {string} method
+ * @param {string} path
+ */
+async function call(method, path) {
+  return (await request(`${root}/api/downloads${path}`, { method })).json();
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @returns {Promise<Download>}
+ */
+async function change(method, path) {
+  try {
+    return await call(method, path);
+  } finally {
+    changes += 1;
+    refresh();
+  }
+}
+
+/** @param {Download} download */
+function show(download) {
+  const known = offers.get(download.name);
+  const own = known ?? offer(download, { root, canWrite, change });
+  if (!known) list.append(own.element);
+  offers.set(download.name, own);
+  own.show(download);
+}
+
+const refresh = oneAtATime(async () => {
+  clearTimeout(timer);
+  const before = changes;
+  /** @type {Download[]} */
+  let downloads = [];
+  try {
+    downloads = await call("GET", "");
+    // A list that was asked for before a change would undo it on the screen.
+    if (before === changes) downloads.forEach(show);
+    trouble.hidden = true;
+  } catch (error) {
+    if (trouble.hidden) fill(trouble, /** @type {Error} */ (error).message);
+    trouble.hidden = false;
+  }
+  list.ariaBusy = "false";
+  const busy = downloads.some(({ state }) => state === "running");
+  if (!document.hidden) timer = setTimeout(refresh, busy ? BUSY_MS : IDLE_MS);
+});
+
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+refresh();
