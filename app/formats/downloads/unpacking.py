@@ -20,17 +20,12 @@ from ..naming import portable
 from .known import File, amount
 
 MAX_MEMBERS = 200_000  # COCO train has 118,288
-
 _BLOCK = 1 << 20
 # zipfile raises RuntimeError for a password or an unknown compression.
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _CLASHES = (errno.EEXIST, errno.ENOTDIR)
-_OF_THE_ARCHIVE = (
-    None,
-    errno.EINVAL,
-    errno.ENAMETOOLONG,
-    *_CLASHES,
-)  # other numbers are the disk's
+# Any other number is the disk's fault.
+_OF_THE_ARCHIVE = (None, errno.EINVAL, errno.ENAMETOOLONG, *_CLASHES)
 
 
 class _UnsafeError(Exception):
