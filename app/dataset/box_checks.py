@@ -7,19 +7,28 @@ from .splits import Finding, Severity, Split
 
 # COCO rounds x and w separately to two decimals, so their sum can pass the edge by a little.
 EDGE_TOLERANCE = 0.05
+# YOLO rounds fractions of the picture's side, often to four decimals.
+CONVERTED_EDGE_TOLERANCE = 0.5
+# A reader that converts boxes reports these itself, in the terms of its own format.
+_READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-normalised")
 
 
 def check_boxes(split: Split) -> list[Finding]:
     objects = split.objects
     x, y, w, h = objects.boxes_xywh.T
     sizes_wh = split.items.sizes_wh[objects.items]
-    right, bottom = sizes_wh.T + EDGE_TOLERANCE
+    converted = objects.lines is not None  # from YOLO's or VOC's notation, which has no `area`
+    tolerance = CONVERTED_EDGE_TOLERANCE if converted else EDGE_TOLERANCE
+    right, bottom = sizes_wh.T + tolerance
     with np.errstate(over="ignore"):
-        outside = (np.minimum(x, y) < -EDGE_TOLERANCE) | (x + w > right) | (y + h > bottom)
+        outside = (np.minimum(x, y) < -tolerance) | (x + w > right) | (y + h > bottom)
     findings = []
+    reported = {finding.object for finding in split.findings if finding.code in _READERS_CODES}
 
     def report(where: NDArray[np.bool_], code: str, severity: Severity, fault: str) -> None:
         for row in np.flatnonzero(where).tolist():
+            if row in reported:
+                continue
             box = ", ".join(f"{value:g}" for value in objects.boxes_xywh[row])
             message = f"The box [{box}] {fault.format(*sizes_wh[row])}"
             findings.append(Finding(code, severity, message, object=row))
@@ -38,6 +47,8 @@ def check_boxes(split: Split) -> list[Finding]:
         "warning",
         "runs past the edge of its {}×{} picture. Clip it, or correct the picture's size.",
     )
+    if converted:
+        return findings
 
     if len(unmeasured := np.flatnonzero((objects.areas <= 0) & (w > 0) & (h > 0))):
         message = (

@@ -23,13 +23,13 @@ def files_below(folder: Path, suffixes: tuple[str, ...] = PICTURE_SUFFIXES) -> I
     """Paths in order of name, without hidden ones. Links to folders below it are not followed."""
     for parent, folders, names in os.walk(folder):
         deep = parent.count(os.sep) - str(folder).count(os.sep) >= MAX_DEPTH
-        folders[:] = [] if deep else sorted(filter(_is_shown, folders))
-        for name in sorted(filter(_is_shown, names)):
+        folders[:] = [] if deep else sorted(filter(is_shown, folders))
+        for name in sorted(filter(is_shown, names)):
             if name.lower().endswith(suffixes):
                 yield f"{parent}{os.sep}{name}"
 
 
-def _is_shown(name: str) -> bool:
+def is_shown(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
@@ -49,8 +49,9 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
 
     def measure_share(start: int) -> None:
         for row, file in enumerate(files[start : start + _SHARE], start):
-            with suppress(DatasetError):
-                sizes_wh[row] = picture_size(Path(file))
+            if os.path.isfile(file):  # noqa: PTH113 (opening a pipe would never return)
+                with suppress(DatasetError):
+                    sizes_wh[row] = picture_size(Path(file))
 
     starts = range(0, len(files), _SHARE)
     with ThreadPoolExecutor(4) as threads:  # these wait for the disk more than they compute

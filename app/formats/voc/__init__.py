@@ -1,11 +1,5 @@
-"""Pascal VOC."""
+"""Pascal VOC: boxes, in an XML file for each picture."""
 
-from pathlib import Path
+from .layout import LOOKS_FOR, recognise
 
-from ...dataset.source import Source
-
-LOOKS_FOR = "Pascal VOC's Annotations/*.xml"
-
-
-def recognise(path: Path, images: Path | None) -> Source | None:
-    return None
+__all__ = ["LOOKS_FOR", "recognise"]

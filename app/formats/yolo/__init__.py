@@ -1,11 +1,5 @@
-"""YOLO labels."""
+"""YOLO labels: boxes, polygons and poses, in a text file for each picture."""
 
-from pathlib import Path
+from .layout import LOOKS_FOR, recognise
 
-from ...dataset.source import Source
-
-LOOKS_FOR = "YOLO's data.yaml, or images/ beside labels/"
-
-
-def recognise(path: Path, images: Path | None) -> Source | None:
-    return None
+__all__ = ["LOOKS_FOR", "recognise"]

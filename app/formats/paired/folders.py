@@ -1,0 +1,172 @@
+"""The folders in which people keep pictures and annotation files, and what may be read there."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+from ...errors import DatasetError
+from ..loose import is_shown
+from ..naming import is_split_folder, split_in
+
+MAX_FILE_BYTES = 16 << 20
+ANNOTATION_FOLDER = re.compile(
+    r"(voc|xml|yolo)?[-_]?(annotations?|labels?)([-_](voc|xml|yolo))?|annots?|annos?|anns?|xmls?",
+    re.I,
+)
+_PICTURE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
+_VOC_ROOT = re.compile(rb"<annotation[\s>]")
+_DEPTH = 3
+_SAMPLES = 32  # files looked into, in each folder
+
+
+@lru_cache(maxsize=1024)
+def split_of(name: str) -> str | None:
+    """The split that a folder is named after. CVAT writes `obj_train_data`."""
+    bare = re.sub(r"^obj_|[-_](labels|annotations|xmls?|imgs?)$", "", name.lower())
+    return split_in(bare) if is_split_folder(Path(bare)) else None
+
+
+def is_usual(name: str) -> bool:
+    """Whether a folder's name says only what kind of file it holds, or of which split."""
+    return bool(
+        ANNOTATION_FOLDER.fullmatch(name) or _PICTURE_FOLDER.fullmatch(name) or split_of(name)
+    )
+
+
+def looks_like_voc(head: bytes) -> bool:
+    return bool(_VOC_ROOT.search(head))
+
+
+def contents(folder: Path | str) -> tuple[list[str], list[str]]:
+    """The names of a folder's subfolders, and of its files."""
+    folders: list[str] = []
+    files: list[str] = []
+    with suppress(OSError, ValueError), os.scandir(folder) as found:
+        for entry in found:
+            with suppress(OSError):
+                (folders if entry.is_dir() else files).append(entry.name)
+    return sorted(filter(is_shown, folders)), files
+
+
+class Tree:
+    """A dataset's folder, with the usual ones in it. No file outside these and `images` is read."""
+
+    def __init__(self, root: Path, images: Path | None) -> None:
+        self.root, self.images = root, images
+        self._contents: dict[Path, tuple[list[str], list[str]]] = {}
+        self._admitted: dict[str, bool] = {}  # by folder
+        self._prefixes = [f"{top}{os.sep}".replace(os.sep * 2, os.sep) for top in self.tops]
+
+    @classmethod
+    def around(cls, folder: Path, images: Path | None) -> "Tree":
+        """The tree that a folder such as `labels` or `images/val` is a part of, or else its own."""
+        own = cls(folder, images)
+        if not is_usual(folder.name):
+            return own
+        root, splits = folder, any(split_of(each.name) for each in own.folders[1:])
+        for _ in range(_DEPTH):
+            if not is_usual(root.name) or (splits and split_of(root.name)):
+                break
+            root, splits = root.parent, splits or bool(split_of(root.name))
+        return own if root == folder else cls(root, images)
+
+    @property
+    def tops(self) -> list[Path]:
+        return [self.root, *filter(None, [self.images])]
+
+    @cached_property
+    def folders(self) -> list[Path]:
+        """The root, and then those with usual names. Any of them may be a link."""
+        found, level = [self.root], [self.root]
+        for _ in range(_DEPTH):
+            level = [
+                folder / name
+                for folder in level
+                for name in self._listed(folder)[0]
+                if is_usual(name) and not folder.resolve().is_relative_to((folder / name).resolve())
+            ]
+            found += level
+        return found
+
+    @cached_property
+    def links(self) -> list[Path]:
+        return [folder for folder in self.folders[1:] if folder.is_symlink()]
+
+    def files_in(self, folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+        names = [name for name in self._listed(folder)[1] if name.lower().endswith(suffixes)]
+        return [f"{folder}{os.sep}{name}" for name in sorted(filter(is_shown, names))]
+
+    def samples(self, suffix: str, part: Path) -> Iterator[bytes]:
+        """How a few of the files begin. Where `part` is a split's folder, others' are left out."""
+        wanted = self.split_at(f"{part}{os.sep}")
+        for folder in self.folders:
+            if wanted and self.split_at(f"{folder}{os.sep}") not in (wanted, None):
+                continue
+            inner = [] if folder == self.root else self._listed(folder)[0][:3]
+            for each in (folder, *(folder / name for name in inner if not is_usual(name))):
+                heads = map(self.head, self.files_in(each, (suffix,))[: _SAMPLES * 32])
+                yield from islice(filter(None, heads), _SAMPLES)
+
+    def relative(self, file: Path | str) -> str:
+        """The path from the root, or else from `images`."""
+        text = str(file)
+        prefix = next((each for each in self._prefixes if text.startswith(each)), "")
+        return text[len(prefix) :].replace(os.sep, "/")
+
+    def split_at(self, file: str) -> str | None:
+        return next(filter(None, map(split_of, self.relative(file).split("/")[:-1])), None)
+
+    def admits(self, file: str) -> bool:
+        """Whether this is a plain file, and no link leads out of the dataset on the way to it."""
+        try:
+            mode = os.lstat(file).st_mode
+            if stat.S_ISLNK(mode):
+                file = os.path.realpath(file)
+                mode = os.lstat(file).st_mode
+        except (OSError, ValueError):
+            return False
+        folder = file.rpartition(os.sep)[0]
+        if folder not in self._admitted:
+            real = Path(os.path.realpath(folder))
+            self._admitted[folder] = any(map(real.is_relative_to, self._real_roots))
+        return stat.S_ISREG(mode) and self._admitted[folder]
+
+    def read(self, file: Path | str, limit: int = MAX_FILE_BYTES) -> bytes:
+        name = self.relative(file)
+        if not self.admits(str(file)):
+            raise DatasetError(
+                f"{name}: this is no plain file, or a link that leads out of the dataset's folder. "
+                "Put the file itself there, or give the folder that it leads to with --images."
+            )
+        try:
+            with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+                if (size := os.fstat(stream.fileno()).st_size) <= limit:
+                    return stream.readall()
+        except OSError as error:
+            raise DatasetError(
+                f"{name}: it cannot be read ({error.strerror}). Check its permissions."
+            ) from error
+        raise DatasetError(
+            f"{name}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
+        )
+
+    def head(self, file: Path | str, size: int = 4096) -> bytes:
+        """Enough to tell a file's kind by its ASCII, in whichever encoding it was saved."""
+        if self.admits(str(file)):
+            with suppress(OSError), Path(file).open("rb") as stream:
+                return stream.read(size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()
+        return b""
+
+    @cached_property
+    def _real_roots(self) -> Sequence[Path]:
+        return [folder.resolve() for folder in (*self.tops, *self.links)]
+
+    def _listed(self, folder: Path) -> tuple[list[str], list[str]]:
+        if folder not in self._contents:
+            self._contents[folder] = contents(folder)
+        return self._contents[folder]

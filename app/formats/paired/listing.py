@@ -1,0 +1,88 @@
+"""Which pictures a dataset has, each with its annotation file and its splits."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from unicodedata import normalize
+
+from ...dataset.splits import Finding
+from .folders import Tree
+
+NO_SPLIT = "all"
+UNLISTED = "unlisted"
+
+
+@dataclass(slots=True)
+class Entry:
+    """Paths are text, since pathlib would take longer than all the rest."""
+
+    picture: str | None
+    annotations: str | None
+    splits: list[str]  # its own comes first
+
+    @property
+    def file(self) -> str:
+        return self.annotations or self.picture or ""
+
+    def join(self, split: str) -> None:
+        if split not in self.splits:
+            self.splits.append(split)
+
+
+@dataclass
+class Listing:
+    tree: Tree
+    entries: list[Entry]
+    findings: list[Finding] = field(default_factory=list)  # each names its file
+    elsewhere: Path | None = None  # --images, if that is where the pictures are
+
+    @property
+    def picture_folder(self) -> Path:
+        return self.elsewhere or self.tree.root
+
+    @property
+    def files(self) -> list[str]:
+        return [file for e in self.entries for file in (e.picture, e.annotations) if file]
+
+    def report(self, code: str, message: str, file: Path | str, line: int | None = None) -> None:
+        name = readable(self.tree.relative(file))
+        self.findings.append(Finding(code, "warning", readable(message), file=name, line=line))
+
+    def keep_folder(self, part: Path) -> None:
+        """Keep what lies in one of the dataset's folders, with the pictures that go with it."""
+        if part == self.tree.root:
+            return
+        prefix = f"{part}{os.sep}"
+        own = {
+            folder_of(e.picture) for e in self.entries if e.picture and e.file.startswith(prefix)
+        }
+        self.entries = [
+            entry
+            for entry in self.entries
+            if entry.file.startswith(prefix)
+            or (entry.picture or "").startswith(prefix)
+            or (not entry.annotations and folder_of(entry.file) in own)
+        ]
+
+    def keep_split(self, split: str | None) -> None:
+        if split:
+            own = (entry for entry in self.entries if split in entry.splits)
+            self.entries = [Entry(entry.picture, entry.annotations, [split]) for entry in own]
+
+
+def readable(text: str) -> str:
+    """A file's name need not be Unicode, as all text in the tables must."""
+    return text if text.isascii() else os.fsencode(text).decode(errors="replace")
+
+
+def folder_of(file: str) -> str:
+    return file.rpartition(os.sep)[0]
+
+
+def base_name(file: str) -> str:
+    """Composed, since macOS and its archives decompose accents."""
+    return normalize("NFC", file.replace("\\", "/").rpartition("/")[2])
+
+
+def stem_of(file: str) -> str:
+    return base_name(file).rpartition(".")[0]

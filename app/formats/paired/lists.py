@@ -1,0 +1,59 @@
+"""Splits that are given as text files, with one picture a line."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from unicodedata import normalize
+
+from ..naming import stage
+from ..text import decode_text
+from .folders import Tree
+from .listing import NO_SPLIT, UNLISTED, Entry, Listing, stem_of
+from .pairing import place_of
+
+MAX_LIST_BYTES = 256 << 20
+
+
+def precedence(split: str) -> tuple[bool, int, str]:
+    """Of the splits that list a picture, the first is its own: `val` before `trainval`."""
+    return split not in ("train", "val", "test"), stage(split), split
+
+
+def listed_lines(tree: Tree, file: Path) -> list[tuple[int, str]]:
+    """The lines that are not blank, each with its number."""
+    lines = decode_text(tree.read(file, MAX_LIST_BYTES), file).splitlines()
+    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def report_absent(listing: Listing, file: Path, lines: list[tuple[int, str]]) -> None:
+    if lines:
+        message = (
+            f'"{lines[0][1][:200]}" is listed, but has neither a picture nor annotations '
+            f"(lines like this: {len(lines):,}). Add the files, or correct the list."
+        )
+        listing.report("missing-files", message, file, lines[0][0])
+
+
+def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
+    """A line is a stem, a file's name or a path."""
+    named: dict[str, list[Entry]] = defaultdict(list)
+    by_folder = [entry.splits for entry in listing.entries]
+    for entry in listing.entries:
+        entry.splits, stem = [], stem_of(entry.file)
+        for name in {stem, "/".join([*place_of(listing.tree.relative(entry.file))[1], stem])}:
+            named[name].append(entry)
+    for split in sorted(lists, key=precedence):
+        absent = []
+        for number, line in listed_lines(listing.tree, lists[split]):
+            whole = normalize("NFC", line).replace("\\", "/")
+            first = whole.split()[0]  # some lists have a second column
+            nested = "/".join([*place_of(whole)[1][-1:], stem_of(whole)])
+            names = (whole, nested, stem_of(whole), first, stem_of(first))
+            found = next(filter(None, map(named.get, names)), [])
+            for entry in found:
+                entry.join(split)
+            if not found:
+                absent.append((number, line))
+        report_absent(listing, lists[split], absent)
+    for entry, splits in zip(listing.entries, by_folder, strict=True):
+        entry.splits = entry.splits or ([UNLISTED] if splits == [NO_SPLIT] else splits)

@@ -1,0 +1,71 @@
+"""The `Source` of a paired dataset. Its many files are listed once, and only when it is opened."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from ...dataset.dataset import Dataset
+from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.picture_files import FolderHints
+from ...dataset.records import RecordWriter
+from ...dataset.source import Progress, Source, Subset
+from ...dataset.splits import Split
+from ..loose import hints_at, stamp_of
+from ..naming import dataset_name
+from .folders import Tree, is_usual
+from .listing import Listing
+from .pairing import use_images
+from .writing import as_coco_json
+
+_OWN_SUFFIXES = (".txt", ".xml", *PICTURE_SUFFIXES)
+
+
+def paired_source(
+    format: str,
+    tree: Tree,
+    split: str | None,
+    files: Sequence[Path],
+    list_files: Callable[[], Listing],
+    read: Callable[[Listing, RecordWriter, Progress], list[Split]],
+    as_folder: Callable[[Dataset, Progress], Subset],
+    alternatives: Sequence[Path] = (),
+) -> Source:
+    """`split` is the one that was asked for, if not all were."""
+
+    @cache
+    def listing() -> Listing:
+        found = list_files()
+        use_images(found)
+        return found
+
+    def hints() -> FolderHints:
+        return hints_at(listing().picture_folder, *tree.tops, *tree.links)
+
+    return Source(
+        format=format,
+        name=dataset_name(tree.root, split),
+        root=tree.root,
+        files=files,
+        read=lambda records, progress: read(listing(), records, progress),
+        as_folder=as_folder,
+        as_json=as_coco_json,
+        picture_hints=defaultdict(lambda: hints),
+        loose_files=lambda: (stamp_of(listing().files), listing().findings),
+        alternatives=alternatives,
+        is_companion=partial(_is_companion, tree, listing),
+    )
+
+
+def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:
+    """Also the files of splits that are not open, VOC's masks, and Label Studio's notes."""
+    real = Path(os.path.realpath(file))
+    with suppress(ValueError):
+        top = real.relative_to(tree.root.resolve()).parts[0]
+        own_folder = is_usual(top) or top.startswith(("Segmentation", "ImageSets"))
+        if top == "notes.json" or (own_folder and real.name.lower().endswith(_OWN_SUFFIXES)):
+            return True
+    names = (f"{os.sep}{file.name}", f"{os.sep}{real.name}")
+    return any(os.path.realpath(own) == str(real) for own in listing().files if own.endswith(names))

@@ -1,0 +1,145 @@
+"""What the exports of YOLO and VOC share: the selection picture by picture, and as COCO's JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...dataset.dataset import Dataset
+from ...dataset.index import Index
+from ...dataset.source import Progress, Subset
+from ...dataset.splits import Rows
+from ...errors import DatasetError
+from ...words import counted
+from ..naming import portable
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """A selected picture."""
+
+    row: int
+    splits: list[str]  # its own comes first
+    stem: str  # no other in its folder has it, on any system
+    suffix: str
+    picture: Path | None
+    annotation_file: str | None
+    objects: Rows
+
+
+def chosen_pictures(
+    data: Dataset, progress: Progress, one_folder: bool
+) -> tuple[list[Chosen], list[str]]:
+    """Return them with notes, named for a folder for each split or for one that all share."""
+    index, rows = data.index, np.sort(data.selection.items)
+    items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
+    uses: Counter[tuple[str, str]] = Counter()
+    chosen, renamed = [], 0
+    for done, (row, item) in enumerate(zip(rows.tolist(), items.to_pylist(), strict=True)):
+        progress("finding pictures", done / len(rows))
+        name, folder = PurePosixPath(item["file_name"]), "" if one_folder else item["split"]
+        stem = wanted = portable(name.stem).strip().lstrip(".") or "_"
+        while uses[folder, stem.lower()]:
+            uses[folder, wanted.lower()] += 1
+            stem = f"{wanted}~{uses[folder, wanted.lower()]}"
+        uses[folder, stem.lower()] += 1
+        renamed += stem != name.stem
+        picture = None
+        with suppress(DatasetError):
+            picture = data.pictures.file(row)
+        objects = index.objects_of(row)
+        splits, own = (
+            [item["split"], *item["also_in"]],
+            objects[data.selection.object_flags[objects]],
+        )
+        chosen.append(Chosen(row, splits, stem, name.suffix, picture, item["annotation_file"], own))
+    notes = []
+    if missing := sum(not each.picture for each in chosen):
+        notes.append(f"{counted(missing, 'picture')} could not be found. The annotations are kept.")
+    if renamed:
+        notes.append(f"{counted(renamed, 'picture')} got a new name, which holds on any machine.")
+    return chosen, notes
+
+
+def members(chosen: Iterable[Chosen]) -> dict[str, list[Chosen]]:
+    """Each split's pictures."""
+    found: dict[str, list[Chosen]] = {}
+    for each in chosen:
+        for split in each.splits:
+            found.setdefault(split, []).append(each)
+    return found
+
+
+def object_record(index: Index, row: int) -> dict[str, Any]:
+    return msgspec.json.decode(index.record(index.objects["record"][row].as_py()), type=dict)
+
+
+def as_coco_json(data: Dataset, progress: Progress) -> Subset:
+    """COCO's IDs are numbers: here, places in the whole dataset. Ours go in `source_id`."""
+    objects = np.flatnonzero(data.selection.object_flags)
+    usable = np.isfinite(data.index.boxes_xywh[objects]).all(axis=1)
+    notes = []
+    if unusable := int((~usable).sum()):
+        notes.append(f"Left out for want of a box: {counted(unusable, 'object')}.")
+    return Subset({"": _document(data, objects[usable], progress)}, notes)
+
+
+def _document(data: Dataset, objects: Rows, progress: Progress) -> Iterator[bytes]:
+    index = data.index
+    categories = _categories(index, numbered=data.format == "yolo")
+    yield b'{"info": {}, "licenses": []'
+    for key, records in (
+        ("categories", categories),
+        ("images", _images(index, data.selection.items)),
+        ("annotations", _annotations(index, objects, [c["id"] for c in categories], progress)),
+    ):
+        yield f',\n"{key}": ['.encode()
+        for place, record in enumerate(records):
+            # json writes ASCII, which pycocotools reads whatever the system's encoding.
+            yield f"{',' if place else ''}\n{json.dumps(record)}".encode()
+        yield b"\n]"
+    yield b"}\n"
+
+
+def _categories(index: Index, numbered: bool) -> list[dict[str, Any]]:
+    found = []
+    for place, row in enumerate(index.categories.to_pylist(), 1):
+        found.append({"id": int(row["id"]) if numbered else place, "name": row["source_name"]})
+        if row["keypoints"]:
+            skeleton = [[start + 1, end + 1] for start, end in row["skeleton"]]
+            found[-1] |= {"keypoints": row["keypoints"], "skeleton": skeleton}
+    return found
+
+
+def _images(index: Index, rows: Rows) -> Iterator[dict[str, Any]]:
+    items = index.items.select(["id", "file_name", "width", "height", "split"]).take(rows)
+    for row, item in zip(rows.tolist(), items.to_pylist(), strict=True):
+        yield item | {"id": row + 1, "source_id": item["id"]}
+
+
+def _annotations(
+    index: Index, rows: Rows, category_ids: list[int], progress: Progress
+) -> Iterator[dict[str, Any]]:
+    for done, row in enumerate(rows.tolist()):
+        if not done % 1024:
+            progress("writing annotations", done / len(rows))
+        record = object_record(index, row)
+        annotation = {
+            "id": row + 1,
+            "source_id": index.object_id(row),
+            "image_id": int(index.object_items[row]) + 1,
+            "category_id": category_ids[index.object_categories[row]],
+            "bbox": index.boxes_xywh[row].tolist(),
+            "area": float(index.areas[row]),
+            "iscrowd": 0,
+        }
+        annotation |= {k: record[k] for k in ("segmentation", "keypoints", "score") if k in record}
+        if "keypoints" in record:
+            annotation["num_keypoints"] = sum(v > 0 for v in record["keypoints"][2::3])
+        yield annotation | ({"ignore": 1} if index.ignore[row] else {})

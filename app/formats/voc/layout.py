@@ -1,0 +1,76 @@
+"""Recognise a VOC dataset by its XML files, and find its lists of splits."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from ...dataset.source import Source
+from ..naming import split_in
+from ..paired.folders import Tree, contents, looks_like_voc
+from ..paired.listing import Listing, readable, stem_of
+from ..paired.lists import split_by_lists
+from ..paired.pairing import pair_by_name
+from ..paired.sources import paired_source
+from .reader import read_splits
+from .writer import as_folder
+
+LOOKS_FOR = "Pascal VOC's XML, in Annotations/ or beside the pictures"
+_CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
+
+
+def recognise(path: Path, images: Path | None) -> Source | None:
+    folder = path if path.is_dir() else path.parent
+    sets = next((f for f in (folder, folder.parent) if f.name.lower() == "imagesets"), None)
+    if path != folder and path.suffix.lower() != (".txt" if sets else ".xml"):
+        return None
+    folder = sets.parent if sets else folder
+    tree = Tree.around(folder, images)
+    if not any(map(looks_like_voc, tree.samples(".xml", folder))):
+        return None
+    if path.suffix.lower() == ".xml" and path != folder and not looks_like_voc(tree.head(path)):
+        return None
+    split = readable(path.stem) if sets and path.is_file() else None
+    lists = {split: path} if split else _split_lists(tree)
+    return paired_source(
+        "voc",
+        tree,
+        split or tree.split_at(f"{folder}{os.sep}"),
+        list(lists.values()),
+        partial(_list_files, tree, lists, folder, split),
+        read_splits,
+        partial(as_folder, tree),
+    )
+
+
+def _split_lists(tree: Tree) -> dict[str, Path]:
+    """The lists of the first folder that has any, without those that mark one class's pictures."""
+    sets = [tree.root / name for name in contents(tree.root)[0] if name.lower() == "imagesets"]
+    inner = [each / name for each in sets for name in ("Main", "main", "", "Segmentation")]
+    for folder in (*inner, tree.root):
+        files = {readable(stem_of(f)): Path(f) for f in tree.files_in(folder, (".txt",))}
+        lists = {
+            name: file
+            for name, file in files.items()
+            if (folder != tree.root or split_in(name) == name)
+            and (head := tree.head(file))
+            and not _is_of_one_class(name, head, files)
+        }
+        if lists:
+            return lists
+    return {}
+
+
+def _is_of_one_class(name: str, head: bytes, others: dict[str, Path]) -> bool:
+    """`cat_train.txt` lists all of train, each with 1 or -1."""
+    category, _, split = name.rpartition("_")
+    return bool(category) and (split in others or bool(_CLASS_FLAG.match(head + b"\n")))
+
+
+def _list_files(tree: Tree, lists: dict[str, Path], folder: Path, split: str | None) -> Listing:
+    listing = pair_by_name(tree, ".xml")
+    if lists:
+        split_by_lists(listing, lists)
+    listing.keep_folder(folder)
+    listing.keep_split(split)
+    return listing

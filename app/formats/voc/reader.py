@@ -1,0 +1,130 @@
+"""Read VOC's XML files into splits."""
+
+import re
+from collections.abc import Sequence
+from math import ceil, isnan
+
+from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.records import RecordWriter
+from ...dataset.source import Progress, no_progress, part_of
+from ...dataset.splits import Category, Finding, Split
+from ...errors import DatasetError
+from ..paired.gathering import STAND_IN_WH, Gatherer, picture_sizes
+from ..paired.listing import NO_SPLIT, UNLISTED, Entry, Listing, base_name, readable, stem_of
+from .document import Document, XmlError, fields, parse
+from .objects import VocObject, number_in, read_object
+
+MAX_SIDE = 1_000_000
+
+
+def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> list[Split]:
+    reader = _Reader(listing, Gatherer(listing, records))
+    annotated = [entry for entry in listing.entries if entry.annotations]
+    for done, entry in enumerate(annotated):
+        if not done % 64:
+            progress("reading XML", 0.9 * done / len(annotated))
+        reader.read(entry)
+    reader.add_the_rest(part_of(progress, "measuring pictures", 0.9, 0.1))
+    categories = [Category(name, name) for name in sorted(reader.gatherer.category_ids)]
+    return reader.gatherer.splits(categories, reader.findings)
+
+
+class _Reader:
+    def __init__(self, listing: Listing, gatherer: Gatherer) -> None:
+        self._listing, self.gatherer = listing, gatherer
+        self.findings: list[Finding] = []
+        self._bare = {entry.file: entry for entry in listing.entries if not entry.annotations}
+        self._bare_by_name: dict[str, list[str]] = {}
+        for picture in self._bare:
+            self._bare_by_name.setdefault(base_name(picture), []).append(picture)
+
+    def read(self, entry: Entry) -> None:
+        name = self._listing.tree.relative(entry.file)
+        try:
+            document = parse(self._listing.tree.read(entry.file), name)
+            if document.root.tag != "annotation":
+                raise XmlError(name, "it does not begin with <annotation>. Move it away.", None)
+        except DatasetError as error:
+            line = error.line if isinstance(error, XmlError) else None
+            if entry.picture:
+                self._add(entry, self._measure(entry) or STAND_IN_WH, {})
+                self.gatherer.report_item("unreadable-file", "error", str(error), line)
+            else:
+                message, file = readable(str(error)), readable(name)
+                self.findings.append(
+                    Finding("unreadable-file", "error", message, file=file, line=line)
+                )
+        else:
+            self._add_document(entry, document)
+
+    def add_the_rest(self, progress: Progress) -> None:
+        """The pictures that have no XML."""
+        entries, tree = list(self._bare.values()), self._listing.tree
+        for entry, size in zip(
+            entries, picture_sizes(self._listing, entries, progress), strict=True
+        ):
+            self._add(entry, size or STAND_IN_WH, {})
+            if entry.splits[0] not in ("test", UNLISTED, NO_SPLIT, tree.split_at(entry.file)):
+                message = f"{entry.splits[0]} lists this picture, but it has no XML file. Add one."
+                self.gatherer.report_item("missing-labels", "warning", message)
+
+    def _add_document(self, entry: Entry, document: Document) -> None:
+        header, gatherer = fields(document.root), self.gatherer
+        written = base_name(name) if isinstance(name := header.get("filename"), str) else ""
+        entry = self._with_named_picture(entry, written)
+        objects = [read_object(element) for element in document.objects]
+        sides = [number_in(header.get("size"), side) for side in ("width", "height")]
+        declared = [round(side) for side in sides if 1 <= side <= MAX_SIDE]
+        measured = None if len(declared) == 2 else self._measure(entry)
+        self._add(
+            entry, declared if len(declared) == 2 else measured or _extent(objects), header, written
+        )
+        if len(declared) < 2:
+            origin = "its picture" if measured else "the extent of its boxes"
+            message = (
+                f"There is no usable <size>, so it is taken from {origin}. "
+                "Correct <width> and <height>."
+            )
+            gatherer.report_item("missing-size", "warning", message)
+        if entry.picture and written not in ("", base_name(entry.picture), stem_of(entry.picture)):
+            message = (
+                f"<filename> says {written[:200]}, but {base_name(entry.picture)} has the XML's "
+                "name, and is shown. Correct <filename>."
+            )
+            gatherer.report_item("wrong-file-name", "warning", message)
+        for each, line in zip(objects, document.objects.values(), strict=True):
+            gatherer.add_object(
+                each.name, each.box_xywh, each.area, line, each.record, each.difficult
+            )
+            for fault in each.faults:
+                gatherer.report_object(*fault)
+
+    def _with_named_picture(self, entry: Entry, written: str) -> Entry:
+        """`<filename>` decides only where no picture has the XML's stem, or several have."""
+        found = self._bare_by_name.get(written, [])
+        if len(found) != 1 or found[0] not in self._bare:
+            return entry
+        tree, [picture] = self._listing.tree, found
+        if entry.picture:
+            if entry.picture.rpartition(".")[0] != picture.rpartition(".")[0]:
+                return entry
+            self._bare[entry.picture] = Entry(entry.picture, None, entry.splits)
+        elif tree.split_at(picture) not in (None, tree.split_at(entry.file)):
+            return entry
+        del self._bare[picture]
+        return Entry(picture, entry.annotations, entry.splits)
+
+    def _add(self, entry: Entry, size_wh: Sequence[int], header: object, written: str = "") -> None:
+        stem = self._listing.tree.relative(entry.file).rpartition(".")[0]
+        suffix = next(filter(written.lower().endswith, PICTURE_SUFFIXES), ".jpg")
+        absent_name = re.sub(r"^Annotations/", "JPEGImages/", stem) + suffix
+        self.gatherer.add_item(entry, stem_of(entry.file), size_wh, header, absent_name)
+
+    def _measure(self, entry: Entry) -> list[int] | None:
+        return picture_sizes(self._listing, [entry], no_progress)[0]
+
+
+def _extent(objects: Sequence[VocObject]) -> list[int]:
+    boxes = [each.box_xywh for each in objects if not isnan(each.box_xywh[0])]
+    ends = (max([1, *(box[axis] + box[axis + 2] for box in boxes)]) for axis in (0, 1))
+    return [min(ceil(end), MAX_SIDE) for end in ends]

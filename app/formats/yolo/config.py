@@ -1,0 +1,169 @@
+"""What a YOLO dataset says of itself: in a YAML file, darknet's `.data`, or a list of names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...dataset.splits import Finding
+from ...errors import DatasetError
+from ..naming import split_in
+from ..paired.folders import Tree
+from ..paired.listing import base_name, readable
+from ..text import decode_text
+from .plain_yaml import parse_plain
+
+MAX_CONFIG_BYTES = 4 << 20
+MAX_CLASSES = 100_000
+MAX_KEYPOINTS = 1_000
+YAML_SUFFIXES = (".yaml", ".yml")
+NAMES_SUFFIXES = ("classes.txt", ".names", "_darknet.labels")
+_NULLS = ("", "~", "null", "Null", "NULL", "None")
+_USUAL_SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_KEY = rb"""(?:^|[\r{,])[ \t]{0,4}["']?(?:%s)["']?[ \t]{0,40}:"""
+_CLASSES_KEY = re.compile(_KEY % b"names|nc", re.M)
+_SPLIT_KEY = re.compile(_KEY % b"train|val|valid|validation|test", re.M)
+
+
+@dataclass(frozen=True)
+class Config:
+    files: tuple[Path, ...] = ()  # that it was read from
+    names: Mapping[int, str] | None = None
+    path: str = ""
+    places: Mapping[str, list[str]] = field(default_factory=dict)  # by split, as written
+    keypoint_shape: tuple[int, int] | None = None  # points, and values for each
+    keypoint_names: Mapping[str, list[str]] = field(default_factory=dict)  # by class or its name
+    flip_idx: tuple[int, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+def usual_split(name: str) -> str:
+    """Ultralytics knows the splits as train, val and test."""
+    return _USUAL_SPLITS.get(name, name)
+
+
+def read_yaml(tree: Tree, file: Path) -> Config | None:
+    """None if the file is not a dataset's. A broken one counts if it looks like one."""
+    head = tree.head(file, MAX_CONFIG_BYTES)
+    likely = file.stem in ("data", "dataset")
+    if not (_CLASSES_KEY.search(head) or (likely and _SPLIT_KEY.search(head))):
+        return None
+    try:
+        document = parse_plain(decode_text(tree.read(file, MAX_CONFIG_BYTES), file), file)
+    except DatasetError:
+        if likely or _SPLIT_KEY.search(head):
+            raise
+        return None
+    if not isinstance(document, dict) or "backbone" in document:
+        return None
+    given = {key: value for key, value in document.items() if value and value not in _NULLS}
+    places: dict[str, list[str]] = {}
+    for key, value in given.items():
+        if split_in(key) == key and (texts := _texts([value] if isinstance(value, str) else value)):
+            places.setdefault(usual_split(key), []).extend(texts)
+    if not ("names" in given or (places and "nc" in given)):
+        return None
+    if odd := [key for key in ("train", "val", "test") if key in given and key not in places]:
+        raise DatasetError(f'{file}: "{odd[0]}" is not a path or a list of paths. Correct it.')
+    names, findings = _names(given, file), []
+    if "nc" in given and _whole(given["nc"]) != len(names):
+        message = (
+            f'"nc" is not {len(names)}, the number of names. Ultralytics refuses that; correct it.'
+        )
+        findings.append(
+            Finding("class-count-differs", "warning", message, file=readable(file.name))
+        )
+    point_names = given["kpt_names"] if isinstance(given.get("kpt_names"), dict) else {}
+    return Config(
+        files=(file,),
+        names=names,
+        path=given["path"] if isinstance(given.get("path"), str) else "",
+        places=places,
+        keypoint_shape=_keypoint_shape(given.get("kpt_shape"), file),
+        keypoint_names={key: _texts(value) for key, value in point_names.items()},
+        flip_idx=tuple(map(_whole, _texts(given.get("flip_idx")))),
+        findings=tuple(findings),
+    )
+
+
+def _texts(value: object) -> list[str]:
+    return value if isinstance(value, list) and all(isinstance(v, str) for v in value) else []
+
+
+def _whole(value: object) -> int:
+    """-1 for anything but a whole number."""
+    found = (
+        re.fullmatch(r"\+?([0-9]{1,9})(\.0*)?", value.strip()) if isinstance(value, str) else None
+    )
+    return int(found[1]) if found else -1
+
+
+def _names(given: Mapping[str, Any], file: Path) -> dict[int, str]:
+    if "names" not in given:
+        if not 0 < (count := _whole(given["nc"])) <= MAX_CLASSES:
+            raise DatasetError(f'{file}: "nc" is not from 1 to {MAX_CLASSES:,}. Correct it.')
+        return {number: str(number) for number in range(count)}
+    written = given["names"]
+    names = dict(enumerate(_texts(written)))
+    if isinstance(written, dict):
+        names = dict(sorted(zip(map(_whole, written), _texts([*written.values()]), strict=False)))
+    if len(names) != len(written) or -1 in names:
+        raise DatasetError(
+            f'{file}: "names" is neither a list of names nor a map from class numbers to names. '
+            "Write it as [cat, dog], or as {0: cat, 1: dog}."
+        )
+    return {number: name or str(number) for number, name in names.items()}
+
+
+def _keypoint_shape(written: object, file: Path) -> tuple[int, int] | None:
+    if written is None:
+        return None
+    match list(map(_whole, _texts(written))):
+        case [points, 2 | 3 as values] if 0 < points <= MAX_KEYPOINTS:
+            return points, values
+    raise DatasetError(
+        f'{file}: "kpt_shape" is not [points, 2] or [points, 3], with up to {MAX_KEYPOINTS:,} '
+        "points. Correct it."
+    )
+
+
+def read_darknet(tree: Tree) -> Config:
+    """For a dataset with no YAML: the lists that a `.data` file names, and the classes' names."""
+    lists = [Path(f) for folder in tree.folders for f in tree.files_in(folder, NAMES_SUFFIXES)]
+    for file in map(Path, tree.files_in(tree.root, (".data",))):
+        if re.search(rb"^\s*(train|names)\s*=", tree.head(file), re.M):
+            pairs = (line.partition("#")[0].partition("=") for line in _lines(tree, file))
+            given = {key.strip(): value.strip() for key, _, value in pairs if value.strip()}
+            named = tree.root / base_name(given.get("names", ""))
+            config = _read_names(tree, [named] if tree.admits(str(named)) else lists)
+            places = {
+                usual_split(k): [v] for k, v in given.items() if k in ("train", "valid", "test")
+            }
+            return replace(config, files=(file, *config.files), places=places)
+    return _read_names(tree, lists)
+
+
+def _lines(tree: Tree, file: Path) -> list[str]:
+    return decode_text(tree.read(file, MAX_CONFIG_BYTES), file).rstrip().splitlines()
+
+
+def _read_names(tree: Tree, files: list[Path]) -> Config:
+    """labelImg writes a list into each folder, and lengthens it as classes are met."""
+    lists = {file: [line.strip() for line in _lines(tree, file)] for file in files}
+    longest = max(lists, key=lambda file: len(lists[file]), default=None)
+    if not (longest and lists[longest]):
+        return Config(tuple(files))
+    if len(lists[longest]) > MAX_CLASSES:
+        raise DatasetError(f"{longest}: it has over {MAX_CLASSES:,} names. Is it the right file?")
+    message = readable(
+        f"These names differ from those in {tree.relative(longest)}, which are used for every "
+        "label. Give all folders the same list."
+    )
+    findings = [
+        Finding("category-ids-differ", "warning", message, file=readable(tree.relative(file)))
+        for file, names in lists.items()
+        if names != lists[longest][: len(names)]
+    ]
+    names = {number: name for number, name in enumerate(lists[longest]) if name}
+    return Config(tuple(files), names, findings=tuple(findings))

@@ -1,0 +1,133 @@
+"""Recognise a YOLO dataset, by its YAML or else by its label files."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from ...dataset.source import Source
+from ...errors import DatasetError
+from ..naming import split_in
+from ..paired.folders import Tree, contents, looks_like_voc
+from ..paired.listing import NO_SPLIT, Listing, stem_of
+from ..paired.lists import split_by_lists
+from ..paired.pairing import pair_by_name
+from ..paired.sources import paired_source
+from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
+from .places import find_places, is_label, list_places, looks_like_labels
+from .reader import read_splits
+from .writer import as_folder
+
+LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the pictures"
+_MAX_YAMLS = 50  # looked into, in one folder
+
+
+def recognise(path: Path, images: Path | None) -> Source | None:
+    folder, name = (path, "") if path.is_dir() else (path.parent, path.name.lower())
+    tree = Tree(folder, images)
+    split = next((each for each, file in _split_lists(tree).items() if file == path), None)
+    if name.endswith(YAML_SUFFIXES):
+        if not (configs := list(filter(None, [read_yaml(tree, path)]))):
+            return None
+    elif name and not (split or name.endswith((*NAMES_SUFFIXES, ".data"))):
+        return None
+    elif (
+        not (configs := _yaml_configs(tree))
+        and (wider := Tree.around(folder, images)).root != folder
+    ):
+        tree, configs = wider, _yaml_configs(wider)
+    if not (config := _choose(tree, configs, folder)):
+        return None
+    places = [place for own in find_places(tree, config)[0].values() for place in own]
+    lists = [*filter(Path.is_file, places), *_split_lists(tree).values()]
+    return paired_source(
+        "yolo",
+        tree,
+        split or usual_split(tree.split_at(f"{folder}{os.sep}") or ""),
+        list(dict.fromkeys([*config.files, *lists])),
+        partial(_list_files, tree, config, folder, split),
+        partial(read_splits, config),
+        partial(as_folder, config),
+        alternatives=[each.files[0] for each in configs if each is not config],
+    )
+
+
+def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
+    """The config to go by, or None if `folder` is no YOLO dataset, nor a part of one."""
+    labelled = any(map(looks_like_labels, tree.samples(".txt", folder)))
+    if not configs:
+        config = read_darknet(tree) if labelled else None
+        # Labels that were converted from VOC often lie beside the XML, which has the names.
+        if config and not config.names and any(map(looks_like_voc, tree.samples(".xml", folder))):
+            return None
+        return config
+    for config in configs:
+        if places := find_places(tree, config)[0]:
+            own = [place for each in places.values() for place in each]
+            inside = tree.root == folder or any(place.is_relative_to(folder) for place in own)
+            return config if labelled or (inside and not _has_class_folders(own, config)) else None
+    # Several that lead nowhere are a framework's collection.
+    if configs[0].places and tree.root == folder and (labelled or len(configs) == 1):
+        raise DatasetError(
+            f"{configs[0].files[0]}: {' '.join(find_places(tree, configs[0])[1][:6])} Correct the "
+            "paths, or give the folder that holds the pictures and labels with --images."
+        )
+    return configs[0] if labelled else None
+
+
+def _has_class_folders(places: list[Path], config: Config) -> bool:
+    """Classification sets come with such a YAML too."""
+    names = set((config.names or {}).values())
+    return any(names & set(contents(place)[0]) for place in places if place.parent.name != "images")
+
+
+def _yaml_configs(tree: Tree) -> list[Config]:
+    """The likeliest comes first. A broken file matters only if there is no sound one before it."""
+    usual = ("data", "dataset", tree.root.name)
+    files = sorted(
+        map(Path, tree.files_in(tree.root, YAML_SUFFIXES)), key=lambda f: f.stem not in usual
+    )
+    configs: list[Config] = []
+    for file in files[:_MAX_YAMLS]:
+        try:
+            configs += filter(None, [read_yaml(tree, file)])
+        except DatasetError:
+            if not configs:
+                raise
+    return configs
+
+
+def _split_lists(tree: Tree) -> dict[str, Path]:
+    """`train.txt` and its like, at the top."""
+    return {
+        usual_split(stem_of(file)): Path(file)
+        for file in tree.files_in(tree.root, (".txt",))
+        if len(stem := stem_of(file)) < 16
+        and split_in(stem) == stem
+        and not looks_like_labels(tree.head(file))
+    }
+
+
+def _list_files(tree: Tree, config: Config, folder: Path, split: str | None) -> Listing:
+    places, absent = find_places(tree, config)
+    listing = list_places(tree, places)
+    listing.keep_folder(folder)
+    if folder != tree.root:
+        listing.findings.clear()  # they are about the other splits too
+    elif places:
+        for sentence in absent:
+            message = f"{sentence} Add it, or correct the path."
+            listing.report("missing-files", message, config.files[0])
+    if not listing.entries and not (places and folder == tree.root):
+        listing = _list_folders(tree)
+        listing.keep_folder(folder)
+    listing.keep_split(split)
+    return listing
+
+
+def _list_folders(tree: Tree) -> Listing:
+    listing = pair_by_name(tree, ".txt", partial(is_label, tree))
+    for entry in listing.entries:
+        entry.splits = [usual_split(entry.splits[0])]
+    if all(e.splits == [NO_SPLIT] for e in listing.entries) and (lists := _split_lists(tree)):
+        split_by_lists(listing, lists)
+    return listing

@@ -1,0 +1,137 @@
+"""One label line: a class, then a box, a polygon or a pose, in fractions of the picture."""
+
+from typing import NamedTuple
+
+from ...dataset.splits import Severity
+from ..paired.gathering import MAX_VALUE, polygon_area
+
+_SLACK = 1e-5  # what rounding may add to a fraction
+
+Fault = tuple[str, Severity, str]
+
+
+class BadLineError(ValueError):
+    """The line gives no object. The message says why, and ends with the remedy."""
+
+
+class Label(NamedTuple):
+    class_number: int
+    box_xywh: tuple[float, float, float, float]
+    area: float
+    record: dict[str, object]
+    faults: list[Fault]
+
+
+def read_line(text: str, width: int, height: int, pose: tuple[int, int] | None) -> Label:
+    """`pose` is the dataset's `kpt_shape`. The box, polygon and keypoints come back in pixels."""
+    number, *values = _numbers(text)
+    record: dict[str, object] = {"text": text}
+    faults: list[Fault] = []
+    count = len(values)
+    if pose:
+        length = 4 + pose[0] * pose[1]
+        if count - length not in (0, 1):
+            faults.append(_wrong_pose(count, length))
+            values, length = values[:4], 4
+    elif count > 5 and _looks_like_pose(values):
+        message = (
+            'The line seems to hold keypoints; only its box is read. Add "kpt_shape" to the YAML.'
+        )
+        faults.append(("undeclared-keypoints", "warning", message))
+        values, length = values[:4], 4
+    else:
+        length = count - count % 2
+    if len(values) > length:
+        record["score"] = score = values.pop()
+        if not 0 <= score <= 1 or (length > 4 and not pose):
+            message = (
+                f"The last value, {score:g}, is read as a score. If it is none, correct the line."
+            )
+            faults.append(("doubtful-score", "warning", message))
+
+    if length > 4 and not pose:
+        xs, ys = [x * width for x in values[::2]], [y * height for y in values[1::2]]
+        left, top = min(xs), min(ys)
+        box, area = (left, top, max(xs) - left, max(ys) - top), polygon_area(xs, ys)
+        record["segmentation"] = [[round(v, 4) for pair in zip(xs, ys, strict=True) for v in pair]]
+    else:
+        x, y, w, h = values[:4]
+        box = ((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
+        area = abs(box[2] * box[3])
+        if pose and length > 4:
+            points = _points(values[4:], pose[1])
+            record["keypoints"] = [
+                value
+                for x, y, v in points
+                for value in (round(x * width, 4), round(y * height, 4), v)
+            ]
+            values = [*values[:4], *(value for point in points for value in point[:2])]
+    if min(values) < -_SLACK or max(values) > 1 + _SLACK or box[2] < 0 or box[3] < 0:
+        faults.append(_out_of_range(values, min(box[2:]) < 0))
+    return Label(int(number), box, area, record, faults)
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        numbers = list(map(float, text.split()))
+    except ValueError:
+        numbers = []
+    if not numbers or "_" in text:  # Python reads 1_0 as ten
+        problem = "holds more than numbers and spaces"
+    elif not sum(map(abs, numbers)) < MAX_VALUE:
+        problem = "has a number that is not finite, or is far too large"
+    elif len(numbers) < 5:
+        problem = "has fewer than five values"
+    elif not numbers[0].is_integer():
+        problem = "does not begin with a whole class number"
+    else:
+        return numbers
+    raise BadLineError(
+        f'The line "{text[:80]}{"…" * (len(text) > 80)}" {problem}, and is left out. '
+        'Write it as "class x y width height", as in "0 0.5 0.5 0.2 0.1".'
+    )
+
+
+def _looks_like_pose(values: list[float]) -> bool:
+    """Whether every third value after the box is a visibility, in a way that no polygon's is."""
+    flags = values[6::3]
+    return len(values) % 3 == 1 and set(flags) <= {0, 1, 2} and (2 in flags or len(values) % 2 == 1)
+
+
+def _points(values: list[float], each: int) -> list[tuple[float, float, int]]:
+    """COCO's x, y, v. A model writes its confidence for v; two values mark absence by place."""
+    points = []
+    for start in range(0, len(values), each):
+        x, y = values[start : start + 2]
+        flag = values[start + 2] if each == 3 else 2 * (min(x, y) >= 0 and max(x, y) > 0)
+        visibility = 1 if flag == 1 or flag < 0.5 else 2
+        points.append((x, y, visibility) if flag > 0 else (0, 0, 0))
+    return points
+
+
+def _wrong_pose(count: int, length: int) -> Fault:
+    message = (
+        f'The line has {count + 1} values, but "kpt_shape" calls for {length + 1}. Only the first '
+        'five are read, as a box. Correct the line or "kpt_shape".'
+    )
+    return "wrong-keypoint-count", "error", message
+
+
+def _out_of_range(values: list[float], negative: bool) -> Fault:
+    if negative:
+        return (
+            "negative-box",
+            "error",
+            "The box has a negative side. Write its centre, and then its width and height.",
+        )
+    worst = max(values, key=lambda value: abs(value - 0.5))
+    if worst > 2:
+        message = (
+            f"The value {worst:g} seems to be in pixels, and is read as written. "
+            "Divide the line's values by the picture's width and height."
+        )
+        return "pixel-values", "error", message
+    message = (
+        f"The value {worst:g} is not from 0 to 1, and is read as written. Clip it to the picture."
+    )
+    return "out-of-range", "warning", message

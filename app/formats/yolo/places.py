@@ -1,0 +1,154 @@
+"""Find what a config's paths mean. They are often stale, so only the dataset's folder is tried."""
+
+# ruff: noqa: PTH110, PTH112 (unlike pathlib's, these tests take names that no file can have)
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from os.path import exists, isdir, normpath
+from pathlib import Path, PureWindowsPath
+
+from ...dataset.decoding import PICTURE_SUFFIXES
+from ..loose import files_below
+from ..naming import split_in
+from ..paired.folders import Tree
+from ..paired.listing import Entry, Listing, folder_of, stem_of
+from ..paired.lists import listed_lines, precedence, report_absent
+from .config import NAMES_SUFFIXES, Config
+
+_MAX_PARTS = 12  # of a stale path, that may still hold
+_LABEL_LINE = re.compile(rb"^[ \t]*[-+.\deE]+(?:[ \t,;]+[-+.\deE]+){4}", re.M)
+
+
+def looks_like_labels(head: bytes) -> bool:
+    return bool(_LABEL_LINE.search(head))
+
+
+def is_label(tree: Tree, file: str, has_picture: bool) -> bool:
+    """Notes and lists of names or pictures lie among the labels."""
+    if has_picture:
+        return stem_of(file) != "classes"
+    head = tree.head(file)
+    unnamed = not (
+        file.lower().endswith(NAMES_SUFFIXES) or split_in(stem_of(file)) == stem_of(file)
+    )
+    return looks_like_labels(head) if head else unnamed and "/" in tree.relative(file)
+
+
+def label_folder(tree: Tree, folder: str) -> str:
+    """As in Ultralytics, the last `images` becomes `labels`; darknet does so to `JPEGImages`."""
+    inner = tree.relative(f"{folder}{os.sep}")
+    mapped = re.sub(r"(?i)^(.*/|)(?:JPEG)?images/", r"\1labels/", inner)
+    return normpath(f"{folder}{os.sep}"[: len(folder) + 1 - len(inner)] + mapped)
+
+
+def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
+    """Where a path may lead: from `start`, from the top, and with its first parts left off."""
+    path = PureWindowsPath(written)
+    parts = path.parts[bool(path.anchor) :][-_MAX_PARTS:]
+    tails = []
+    for cut in range(1, len(parts) + 1):
+        if cut >= len(parts) - 1 and split_in(parts[cut - 1]):
+            break  # `valid/images` is not `images`
+        stale = path.anchor or parts[0] == ".." or parts[cut - 1] in ("data", tree.root.name)
+        named = any(map(split_in, parts[cut:]))
+        if parts[cut - 1] == tree.root.name if cut == len(parts) else stale or named:
+            tails.append("/".join(parts[cut:]))
+    own = [Path(start.replace("\\", "/"), path.as_posix()).as_posix(), path.as_posix(), *tails]
+    found = [normpath(top / each) for each in own for top in tree.tops]
+    return [each for each in dict.fromkeys(found) if any(map(Path(each).is_relative_to, tree.tops))]
+
+
+def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list[str]]:
+    """Each split's folders and lists of pictures, and a sentence for each that is not found."""
+    places: dict[str, list[Path]] = {}
+    absent = []
+    # A stale `path` may end in the name of a folder beside the YAML.
+    starts = [config.path, *(each for each in candidates(tree, config.path)[:8] if isdir(each))]
+    for split in sorted(config.places, key=precedence):
+        for written in config.places[split]:
+            tried = [each for start in starts for each in candidates(tree, written, start)]
+            found = [p for p in tried if exists(p)] or [
+                p for p in tried if isdir(label_folder(tree, p))
+            ]
+            if found:
+                places.setdefault(split, []).append(Path(found[0]))
+            else:
+                shown = ", ".join(tree.relative(each)[:200] for each in dict.fromkeys(tried))
+                absent.append(
+                    f'"{split}: {written[:200]}" is not in the dataset\'s folder'
+                    f"{f' (tried {shown})' if shown else ''}."
+                )
+    return places, absent
+
+
+def list_places(tree: Tree, places: Mapping[str, list[Path]]) -> Listing:
+    """A picture that several splits name is listed once."""
+    listing, finder = Listing(tree, []), _Finder(tree)
+    entries: dict[str, Entry] = {}
+    for split, own in places.items():
+        for place in dict.fromkeys(own):
+            found = list(finder.listed(place, listing) if place.is_file() else finder.below(place))
+            for picture, labels in found:
+                entry = entries.setdefault(picture or labels or "", Entry(picture, labels, []))
+                entry.join(split)
+            expected = label_folder(tree, str(place))
+            if not found:
+                message = f'"{split}" has no pictures here. Add them, or correct the path.'
+                listing.report("empty-split", message, place)
+            elif split != "test" and not (exists(expected) or any(own for _, own in found)):
+                message = f"There is no {tree.relative(expected)}, so no object is read. Add it."
+                listing.report("missing-labels", message, place)
+    listing.entries = list(entries.values())
+    return listing
+
+
+class _Finder:
+    """Yields pictures with their label files; either may be None."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._labels_for = cache(self._labels_by_stem)
+
+    def below(self, folder: Path) -> Iterator[tuple[str | None, str | None]]:
+        tree, used = self._tree, set()
+        tops = [folder, *(link for link in tree.links if folder in link.parents)]
+        for picture in (picture for top in tops for picture in files_below(top)):
+            used.add(labels := self._labels_of(picture))
+            yield picture, labels
+        for file in files_below(Path(label_folder(tree, str(folder))), (".txt",)):
+            if file not in used and is_label(tree, file, False):
+                yield None, file
+
+    def listed(self, file: Path, listing: Listing) -> Iterator[tuple[str | None, str | None]]:
+        tree, absent = self._tree, []
+
+        @cache
+        def folders(written: str) -> list[str]:
+            usual = [] if written.strip("./") else [str(tree.root / "images")]  # for bare names
+            return [*candidates(tree, written, str(file.parent)), *usual]
+
+        for number, line in listed_lines(tree, file):
+            folder, slash, name = line.replace("\\", "/").rpartition("/")
+            tried = [f"{each}{os.sep}{name}" for each in folders(folder + slash)]
+            tried = tried if name.lower().endswith(PICTURE_SUFFIXES) else []
+            if picture := next(filter(exists, tried), None):
+                yield picture, self._labels_of(picture)
+            elif labels := next(filter(None, map(self._labels_of, tried)), None):
+                yield None, labels
+            else:
+                absent.append((number, line))
+        report_absent(listing, file, absent)
+
+    def _labels_of(self, picture: str) -> str | None:
+        return self._labels_for(folder_of(picture)).get(stem_of(picture))
+
+    def _labels_by_stem(self, folder: str) -> dict[str, str]:
+        """Those beside the pictures, unless `labels` has a namesake."""
+        return {
+            stem_of(file): file
+            for each in (folder, label_folder(self._tree, folder))
+            for file in self._tree.files_in(Path(each), (".txt",))
+            if is_label(self._tree, file, True)
+        }

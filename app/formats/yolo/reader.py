@@ -1,0 +1,121 @@
+"""Read YOLO's label files into splits."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...dataset.records import RecordWriter
+from ...dataset.source import Progress, part_of
+from ...dataset.splits import Category, Finding, Split
+from ...errors import DatasetError
+from ..paired.gathering import STAND_IN_WH, Gatherer, picture_sizes
+from ..paired.listing import Listing, base_name, readable, stem_of
+from ..paired.pairing import place_of
+from ..text import decode_text
+from .config import Config
+from .lines import BadLineError, read_line
+
+_SIDED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_COCO_POINTS = ("nose", *(f"{side}_{part}" for part in _SIDED for side in ("left", "right")))
+_COCO_SKELETON = (
+    *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7), (6, 8)),
+    *((7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
+)
+_STAND_IN = "its objects are shown on {}×{} pixels".format(*STAND_IN_WH)
+
+
+def read_splits(
+    config: Config, listing: Listing, records: RecordWriter, progress: Progress
+) -> list[Split]:
+    entries, tree = listing.entries, listing.tree
+    sizes_wh = picture_sizes(listing, entries, part_of(progress, "measuring pictures", 0, 0.5))
+    gatherer = Gatherer(listing, records)
+    stems = Counter((entry.splits[0], stem_of(entry.file)) for entry in entries)
+    pictured = {entry.splits[0] for entry in entries if entry.picture}
+    told: set[str] = set()
+    for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
+        if not done % 256:
+            progress("reading labels", 0.5 + done / len(entries) / 2)
+        split, stem, name = entry.splits[0], stem_of(entry.file), tree.relative(entry.file)
+        if stems[split, stem] > 1:  # as with the frames of several videos
+            stem = "/".join([*place_of(name)[1], stem])
+        record = {
+            "picture": entry.picture and readable(base_name(entry.picture)),
+            "labels": entry.annotations and readable(name),
+        }
+        absent_name = "" if entry.picture else _picture_name(name)
+        gatherer.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
+        if not entry.annotations:
+            continue
+        if not entry.picture and split not in told:
+            message = (
+                f"This label file has no picture, so {_STAND_IN}. "
+                "Add the picture, or remove the file."
+            )
+            if split not in pictured:
+                told.add(split)
+                message = (
+                    f"No label file of {split} has a picture, so {_STAND_IN}. "
+                    "Give the pictures' folder with --images."
+                )
+            gatherer.report_item("label-without-picture", "warning", message)
+        elif entry.picture and not size_wh:
+            message = f"The picture's size cannot be read, so {_STAND_IN}. Replace the picture."
+            gatherer.report_item("missing-size", "warning", message)
+        try:
+            text = decode_text(tree.read(entry.annotations), name)
+        except DatasetError as error:
+            gatherer.report_item("unreadable-file", "error", str(error))
+        else:
+            _read_labels(text, size_wh or STAND_IN_WH, config, gatherer)
+    categories = list(_categories(config, gatherer.category_ids))
+    return gatherer.splits(categories, [*config.findings, *_namesakes(config)])
+
+
+def _picture_name(label_name: str) -> str:
+    """Where a label file's picture would be."""
+    return re.sub(r"^(.*/|)labels/", r"\1images/", label_name).rpartition(".")[0] + ".jpg"
+
+
+def _read_labels(text: str, size_wh: Sequence[int], config: Config, gatherer: Gatherer) -> None:
+    names, pose, (width, height) = config.names, config.keypoint_shape, size_wh
+    for line, written in enumerate(text.splitlines(), 1):
+        if not (written := written.strip()):
+            continue
+        try:
+            number, box, area, record, faults = read_line(written, width, height, pose)
+        except BadLineError as error:
+            gatherer.report_item("bad-line", "error", str(error), line)
+            continue
+        gatherer.add_object(str(number), box, area, line, record)
+        for fault in faults:
+            gatherer.report_object(*fault)
+        if number not in names if names else number < 0:
+            message = (
+                f"Class {number} has no name. Correct the line, or add the class to the names."
+            )
+            gatherer.report_object("unknown-category", "error", message)
+
+
+def _categories(config: Config, used: list[str]) -> Iterator[Category]:
+    names = config.names or {}
+    count, values = config.keypoint_shape or (0, 0)
+    is_coco = (count, values) == (len(_COCO_POINTS), 3)
+    usual = _COCO_POINTS if is_coco else tuple(map(str, range(count)))
+    for number in sorted({*names, *map(int, used)}):
+        name = names.get(number, f"unknown category {number}" if names else str(number))
+        points = config.keypoint_names.get(str(number)) or config.keypoint_names.get(name, [])
+        yield Category(
+            str(number),
+            name,
+            keypoints=tuple(points) if len(points) == count else usual,
+            skeleton=_COCO_SKELETON if is_coco else (),
+        )
+
+
+def _namesakes(config: Config) -> Iterator[Finding]:
+    for name, uses in Counter((config.names or {}).values()).items():
+        if uses > 1:
+            message = f"{uses} classes are named {name}; they are kept apart. Rename or merge them."
+            file = readable(config.files[-1].name)
+            yield Finding("repeated-category-name", "warning", message, file=file)
