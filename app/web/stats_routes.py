@@ -1,5 +1,23 @@
 """JSON for the Stats page."""
 
-from fastapi import APIRouter
+from typing import Any
+
+from fastapi import APIRouter, Request
+
+from ..dataset.source import Progress
+from ..views.browse import analysed_selection
+from ..views.stats import StatsView, stats_view
+from .parameters import TAKES_QUERY, Analysed, PlainFilter
+from .work import answer
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["stats"])
+
+
+@router.get("/stats", response_model=StatsView, openapi_extra=TAKES_QUERY)
+async def get_stats(request: Request, analysis: Analysed, query: PlainFilter) -> Any:
+    """The statistics of a selection. Each count comes with the filter that lists it."""
+
+    def work(progress: Progress) -> StatsView:
+        return stats_view(analysed_selection(analysis, query, progress), progress)
+
+    return await answer(request, work)

@@ -1,10 +1,11 @@
 // The Compare report: two recipes side by side, and the objects gained and lost.
 
-import { figureTable, table } from "anchorscope/audit/figures.js";
+import { figureTable } from "anchorscope/audit/figures.js";
 import { report } from "anchorscope/audit/report.js";
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
+import { table } from "anchorscope/charts/table.js";
 import { state } from "anchorscope/core/context.js";
 import { button, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";

@@ -1,6 +1,7 @@
 // What the anchors cover: every width and height, with the dataset's boxes and the shapes on top.
 
 import { total } from "anchorscope/charts/bars.js";
+import { placed } from "anchorscope/charts/columns.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { counted, decimal, percent, range, size } from "anchorscope/core/format.js";
@@ -8,6 +9,7 @@ import { asPixel, HEAT } from "anchorscope/draw/colour.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 
 /** @import { Audit } from "anchorscope/audit/types.js" */
+/** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Pair } from "anchorscope/core/types.js" */
 
 const SIDE = 360; // of the heatmap, in its own pixels
@@ -45,10 +47,9 @@ export function coverageChart({
       "--y": along(height),
     }),
   );
-  const ticks = boxes.edges.filter((_, k) => k % 2 === 0);
-  const axes = ["under", "beside"].flatMap((kind) =>
-    ticks.map((side) => h("span", { class: kind, "--at": along(side) }, side)),
-  );
+  /** @type {Tick[]} */
+  const ticks = boxes.edges.filter((_, k) => k % 2 === 0).map((side) => [along(side), `${side}`]);
+  const axes = [...placed("under", ticks), ...placed("beside", ticks)];
   const layers = [shapes.length > 0 && drawn.canvas, dots(boxes), crosses, axes];
   const plot = h("div", { class: "coverage", "--cells": boxes.ranges.length }, ...layers);
 

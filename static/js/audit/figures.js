@@ -1,5 +1,6 @@
 // Several recipes' figures, side by side.
 
+import { table } from "anchorscope/charts/table.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, percent } from "anchorscope/core/format.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
@@ -22,35 +23,6 @@ const MEANS = [
   ["Anchors per picture", (figures) => figures.anchors_per_picture, count],
   ["Input megapixels", (figures) => figures.pixels_per_picture / 1e6, (value) => value.toFixed(2)],
 ];
-
-/**
- * @param {Child[]} titles Of all columns but the first.
- * @param {Child[][]} rows Each starts with its title.
- * @param {string} kind A class.
- */
-export function table(titles, rows, kind = "") {
-  const head = h(
-    "tr",
-    {},
-    h("td"),
-    titles.map((title) => h("th", {}, title)),
-  );
-  const lines = rows.map(([title, ...cells]) =>
-    h(
-      "tr",
-      {},
-      h(title ? "th" : "td", { scope: title ? "row" : null }, title),
-      cells.map((cell) => h("td", {}, cell)),
-    ),
-  );
-  const element = h(
-    "table",
-    { class: `ruled ${kind}` },
-    h("thead", {}, head),
-    h("tbody", {}, lines),
-  );
-  return h("div", { class: "wide" }, element);
-}
 
 /** @param {Column[]} columns Each after the first also shows how it differs from the first. */
 export function figureTable(columns) {

@@ -1,11 +1,12 @@
 // The Fit report: proposed anchors, judged on pictures that the search did not see.
 
 import { presentAsVersus } from "anchorscope/audit/compare.js";
-import { figureTable, table } from "anchorscope/audit/figures.js";
+import { figureTable } from "anchorscope/audit/figures.js";
 import { CHOOSING_KEYS, report } from "anchorscope/audit/report.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
+import { table } from "anchorscope/charts/table.js";
 import { setup, source, state } from "anchorscope/core/context.js";
 import { button, problem, stateMessage, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";

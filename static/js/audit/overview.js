@@ -7,17 +7,18 @@ import { clearFilters } from "anchorscope/browse/filters.js";
 import {
   barTable,
   categoryLabel,
-  columns,
   groupLabel,
   stack,
   total,
   verdictBars,
+  verdictColumns,
   verdictKey,
 } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
+import { inChosenOrder } from "anchorscope/charts/order.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
-import { button, problem, select, stateMessage } from "anchorscope/core/controls.js";
+import { button, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, count, counted, decimal, percent, range } from "anchorscope/core/format.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
@@ -141,14 +142,7 @@ function causeChart({ objects, cause_verdicts: causes }) {
  * @param {() => void} redraw
  */
 function categoryChart({ categories }, redraw) {
-  const rank = Object.keys(RANKINGS).find((name) => name === state.get("rank")) ?? "missed";
-  const menu = select(
-    "Order of the categories",
-    Object.entries(RANKINGS).map(([name, [title]]) => [name, title]),
-    (name) => state.adjust({ rank: name === "missed" ? null : name }),
-  );
-  Object.assign(menu, { value: rank, className: "small" }).dataset.key = "rank";
-  const ranked = groups("category", categories).sort(RANKINGS[rank][1]);
+  const [ranked, menu] = inChosenOrder("rank", RANKINGS, groups("category", categories));
   const [shown, more] = abridged("categories", ranked, redraw);
   const bars = verdictBars(shown, ({ name }) => categoryLabel(name));
   return chart(
@@ -173,7 +167,7 @@ function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean }) {
   return chart(
     "Best IoU",
     h("span", { class: "hint" }, `Objects by their best anchor${note} · mean ${mean.toFixed(2)}`),
-    columns(
+    verdictColumns(
       groups("best_iou", bins, (value) => `IoU ${range(value)}`),
       [0, 0.2, 0.4, 0.6, 0.8, 1].map((at) => [at, decimal(at)]),
       thresholds.map((at, k) => [at, `${names[k]} ${decimal(at)}`]),
@@ -192,7 +186,7 @@ function positivesChart({ positives, mean_positives: mean }) {
         { class: "hint" },
         `Objects by their count, before sampling · mean ${mean.toFixed(1)}`,
       ),
-    columns(
+    verdictColumns(
       groups(
         "positives",
         positives,

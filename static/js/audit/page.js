@@ -5,11 +5,10 @@ import { FIT_KEYS, fitReport } from "anchorscope/audit/fit.js";
 import { drawAudit } from "anchorscope/audit/overview.js";
 import { CHOOSING_KEYS, currentReport, REPORTS, report } from "anchorscope/audit/report.js";
 import { sweepReport } from "anchorscope/audit/sweep.js";
-import { chips } from "anchorscope/browse/chips.js";
-import { filterValues } from "anchorscope/browse/filters.js";
+import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark, showTips } from "anchorscope/charts/marks.js";
-import { currentPage, dataset, hasServer, source, state } from "anchorscope/core/context.js";
-import { button, segmented, select } from "anchorscope/core/controls.js";
+import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
+import { button, segmented } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -71,22 +70,14 @@ function build(root, reports) {
   root.addEventListener("keydown", ({ key }) => key === "Escape" && edit(false));
 
   const { head, editor } = recipeSide();
-  const menus = h(
-    "div",
-    { class: "row tools" },
-    filterMenu("category", "All categories", dataset.categories.map((each) => each.name).sort()),
-    filterMenu("size", "All sizes", ["small", "medium", "large"]),
-    filterMenu("split", "All splits", dataset.splits),
-  );
   const whole = h("p", { class: "summary" }, "The audit of all the objects in this file");
-  const selected = h("div", { class: "row selected" }, chips(CHOOSING_KEYS));
   fill(
     root,
     h("aside", { class: "sidebar", "aria-label": "Recipe and its settings" }, head, editor),
     h(
       "div",
       { class: "toolbar" },
-      hasServer ? [tabs.element, toggle, selected, menus] : [whole, toggle],
+      hasServer ? [tabs.element, toggle, ...filterBar(CHOOSING_KEYS)] : [whole, toggle],
     ),
     reports,
   );
@@ -110,22 +101,4 @@ function recipeSide() {
   });
   state.watch([...RECIPE_KEYS, "page"], describe);
   return panel;
-}
-
-/**
- * @param {string} key
- * @param {string} all What it says while it does not filter.
- * @param {string[]} values
- */
-function filterMenu(key, all, values) {
-  if (values.length < 2) return null;
-  /** @type {[string, string][]} */
-  const options = values.map((value) => [value, value]);
-  const menu = select(`Only one ${key}`, [["", all], ...options], (value) =>
-    state.filter({ [key]: value || null }),
-  );
-  state.watch([key], () => {
-    menu.value = filterValues(key).join(",");
-  });
-  return menu;
 }

@@ -1,5 +1,6 @@
 // Bars and columns of objects, stacked by verdict.
 
+import { columns } from "anchorscope/charts/columns.js";
 import { mark } from "anchorscope/charts/marks.js";
 import { dataset } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
@@ -10,6 +11,7 @@ import { VERDICTS } from "anchorscope/lab/verdict.js";
 /** @import { Tally } from "anchorscope/audit/types.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
+/** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @typedef {{name: string, filter: Changes, tally: Tally}} Group */
 
 const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));
@@ -93,29 +95,10 @@ export function verdictBars(groups, labelOf = ({ name }) => name) {
 /**
  * A histogram.
  * @param {Group[]} groups
- * @param {[at: number, text: string][]} ticks From 0 at the left to 1 at the right.
- * @param {[at: number, text: string][]} rules Lines across it.
+ * @param {Tick[]} ticks
+ * @param {Tick[]} rules
  */
-export function columns(groups, ticks, rules = []) {
-  const top = roundAbove(Math.max(...groups.map(({ tally }) => total(tally))));
-  const placed = (/** @type {string} */ kind, /** @type {typeof ticks} */ marks) =>
-    marks.map(([at, text]) => h("span", { class: kind, "--at": at }, text));
-  return h(
-    "div",
-    { class: "columns" },
-    placed(
-      "gridline",
-      [0, 0.5, 1].map((at) => [at, compact(at * top)]),
-    ),
-    groups.map((group) => stack(group, total(group.tally) / top)),
-    placed("rule", rules),
-    placed("under", ticks),
-  );
-}
-
-/** @param {number} value An even round number that is no less. */
-function roundAbove(value) {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
-  const steps = value > 10 ? [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10] : [0.2, 0.4, 0.6, 1];
-  return steps.map((step) => Math.round(step * unit)).find((top) => top >= value) ?? value;
+export function verdictColumns(groups, ticks, rules = []) {
+  const totals = groups.map(({ tally }) => total(tally));
+  return columns(totals, (k, length) => stack(groups[k], length), { ticks, rules });
 }

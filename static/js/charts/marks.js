@@ -1,4 +1,4 @@
-// A chart's marks are links to the objects that they count.
+// A chart's marks are links to the objects or pictures that they count.
 
 import { currentPage, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
@@ -20,9 +20,20 @@ let followed = null;
  */
 export function mark(filter, label, attributes, ...children) {
   const wider = cleared("category" in filter ? ["supercategory", "match"] : []);
-  const crops = { page: null, mode: "objects", at: null, tile: null };
-  const named = { "aria-label": label, "data-key": JSON.stringify(filter), "data-mark": true };
-  const changes = { ...crops, ...wider, ...filter };
+  const keyed = { "data-key": JSON.stringify(filter), ...attributes };
+  return gridMark({ mode: "objects", ...wider, ...filter }, label, keyed, ...children);
+}
+
+/**
+ * As `mark`, but it changes no more of the filter and the grid's mode than it is told to.
+ * @param {Changes} filter
+ * @param {string} label
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function gridMark(filter, label, attributes, ...children) {
+  const named = { "aria-label": label, "data-key": label, "data-mark": true };
+  const changes = { page: null, at: null, tile: null, ...filter };
   const link = viewLink(changes, { ...named, ...attributes }, ...children);
   const remember = () => {
     const before = Object.fromEntries(Object.keys(changes).map((key) => [key, state.all(key)]));
@@ -119,7 +130,7 @@ export function showTips(root) {
   }
   state.watch(["page"], () => {
     hide();
-    if (followed && currentPage() === "anchors") followed.before = {};
+    if (followed && ["anchors", "stats"].includes(currentPage())) followed.before = {};
   });
   document.body.append(tip);
 }

@@ -1,6 +1,67 @@
-// The Stats page.
+// The Stats page: the filter, above charts of what it selects.
 
-/** @param {HTMLElement} root */
+import { clearFilters, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { filterBar } from "anchorscope/charts/filter-bar.js";
+import { followedMark, showTips } from "anchorscope/charts/marks.js";
+import { loadedReport } from "anchorscope/charts/report.js";
+import { currentPage, state } from "anchorscope/core/context.js";
+import { button, stateMessage } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { balanceChart, tailChart } from "anchorscope/stats/balance.js";
+import { aspectChart, centreChart, countChart, sizeChart } from "anchorscope/stats/boxes.js";
+import { lead } from "anchorscope/stats/lead.js";
+import { isFiltered } from "anchorscope/stats/marks.js";
+import { pictureSizeChart } from "anchorscope/stats/picture-sizes.js";
+import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
+import { splitChart } from "anchorscope/stats/splits.js";
+import { matrixChart, pairChart } from "anchorscope/stats/together.js";
+
+/** @import { Stats } from "anchorscope/stats/types.js" */
+
+const ASKED_KEYS = [...FILTER_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
+
+/** @param {HTMLElement} root It is filled when the page is first shown. */
 export function mountStats(root) {
-  return { focus: () => root.focus() };
+  const reports = h("div", { class: "reports", tabindex: -1 });
+  const isShown = () => currentPage() === "stats";
+  state.watch(["page", "balance"], () => {
+    if (!isShown() || root.hasChildNodes()) return;
+    const wanted = () => state.pick(state.asksAudit ? ASKED_KEYS : FILTER_KEYS);
+    const keys = [...ASKED_KEYS, "balance"];
+    fill(reports, loadedReport({ kind: "stats", keys, isShown, wanted, draw }));
+    showTips(reports);
+    fill(root, h("div", { class: "toolbar" }, filterBar(FILTER_KEYS)), reports);
+  });
+  shortcut("Stats", ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Move in a chart");
+  return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
+}
+
+/**
+ * @param {Stats} stats
+ * @param {() => void} redraw
+ */
+function draw(stats, redraw) {
+  const { pictures, objects, balance, splits, boxes, together, pixels } = stats;
+  if (!pictures.count) {
+    const clear = isFiltered() && button("Clear filters", clearFilters);
+    return stateMessage("Nothing to count", "There is no picture in this selection.", clear);
+  }
+  const measured = objects?.count ? boxes : null;
+  return [
+    lead(stats),
+    pixels && row(meanChart(pixels, redraw), channelChart(pixels, stats)),
+    row(balanceChart(balance, redraw), splitChart(splits, redraw)),
+    tailChart(balance),
+    measured && row(countChart(measured), sizeChart(measured), aspectChart(measured)),
+    row(measured && centreChart(measured), !pixels && pictureSizeChart(stats)),
+    together && row(matrixChart(together), pairChart(together, redraw)),
+  ];
+}
+
+/** @param {(HTMLElement | null | false)[]} charts */
+function row(...charts) {
+  const shown = charts.filter(Boolean);
+  return shown.length > 0 && h("div", { class: "abreast", "--charts": shown.length }, shown);
 }

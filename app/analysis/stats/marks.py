@@ -1,0 +1,106 @@
+"""Counts, each with the filter that lists exactly what it counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from urllib.parse import urlencode
+
+from ...dataset.query import AMONG_KEYS, BOX_RANGES, Query, Range, range_text
+from ...dataset.selection import Selection, named_categories, named_splits
+
+Mode = Literal["images", "objects"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Each key of `filter` replaces the query's own, and an empty list removes it.
+
+    `mode` says whether pictures or objects are counted. A count of 0 has no filter.
+    """
+
+    count: int
+    mode: Mode
+    filter: dict[str, list[str]] | None
+
+
+class Marker:
+    """Makes the marks of one selection."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._index, self._query = selection.index, selection.query
+        self._terms = [set(term) for term in named_categories(self._index, self._query)]
+
+    def mark(
+        self,
+        count: int,
+        mode: Mode,
+        categories: Sequence[int] = (),
+        split: str | None = None,
+        ranges: dict[str, Range] | None = None,
+    ) -> Mark:
+        """A part of the selection. With several categories, it is the pictures that hold all."""
+        if not count:
+            return Mark(0, mode, None)
+        query, ranges = self._query, ranges or {}
+        changes = {key: _overlap(query, key, span) for key, span in ranges.items()}
+        widens = False  # whether the changes alone would let other pictures in
+        if query.match == "all" and len(self._terms) > 1 and ranges.keys() & BOX_RANGES:
+            # Or else a picture would need an object in the range from each of the categories.
+            changes["match"], widens = [], True
+        if categories:
+            changes |= self._choosing(categories)
+            widens |= not self._implied_by(categories)
+        if split is not None:
+            changes["split"] = [split]
+            widens |= split in self._splits_that_widen
+        if widens:
+            changes["among"] = self._among
+        return Mark(int(count), mode, changes)
+
+    def _choosing(self, categories: Sequence[int]) -> dict[str, list[str]]:
+        query, names = self._query, self._index.category_names
+        changes = {"category": [names[row] for row in categories]}
+        if query.supercategory:
+            changes["supercategory"] = []
+        if len(categories) > 1 or query.match != "any":
+            changes["match"] = ["all"] if len(categories) > 1 else []
+        if query.match == "none" and self._terms:
+            excluded = [names[row] for row in sorted(set.union(*self._terms))]
+            changes["without"] = list(dict.fromkeys([*query.without, *excluded]))
+        return changes
+
+    def _implied_by(self, categories: Sequence[int]) -> bool:
+        """Whether a picture that holds these passes the query's own categories."""
+        if not self._terms or self._query.match == "none":
+            return True
+        met = [not term.isdisjoint(categories) for term in self._terms]
+        return all(met) if self._query.match == "all" else any(met)
+
+    @cached_property
+    def _splits_that_widen(self) -> set[str]:
+        if not self._query.split:
+            return set()
+        outside = ~named_splits(self._index, self._query)
+        return {name for name, own in self._index.split_members.items() if own[outside].any()}
+
+    @cached_property
+    def _among(self) -> list[str]:
+        """The values of `among` that hold a filter to the selection's pictures."""
+        return [_among_text(each) for each in (*self._query.among, self._query)]
+
+
+def _overlap(query: Query, key: str, span: Range) -> list[str]:
+    shared = [
+        Range(max(span.low, own.low), min(span.high, own.high))
+        for own in getattr(query, key) or [span]
+    ]
+    return [range_text(key, each) for each in dict.fromkeys(shared) if each.low <= each.high]
+
+
+def _among_text(query: Query) -> str:
+    values = {key: getattr(query, key) for key in AMONG_KEYS}
+    values |= {key: [range_text(key, span) for span in values[key]] for key in BOX_RANGES}
+    if query.match == "any":
+        del values["match"]
+    return urlencode(values, doseq=True, safe=",<") or "match=any"  # no value may be empty

@@ -1,0 +1,44 @@
+"""The pictures' widths and heights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...dataset.query import Range
+from ...dataset.selection import Selection
+from .bins import Axis, Grid, grid, round_steps
+from .marks import Mark, Marker
+
+_LISTED = 6
+_MOST_STEPS = 16
+
+
+@dataclass(frozen=True)
+class SizeCount:
+    width: int
+    height: int
+    pictures: Mark
+
+
+@dataclass(frozen=True)
+class PictureSizes:
+    distinct: int
+    commonest: list[SizeCount]
+    spread: Grid | None  # widths across and heights down; None where `commonest` lists all
+
+
+def picture_sizes(selection: Selection, marker: Marker) -> PictureSizes:
+    sizes_wh = selection.index.sizes_wh[selection.item_flags].astype(np.int64)
+    keys, counts = np.unique(sizes_wh[:, 0] << 32 | sizes_wh[:, 1], return_counts=True)
+    commonest = []
+    for place in np.argsort(-counts, kind="stable")[:_LISTED]:
+        width, height = divmod(int(keys[place]), 1 << 32)
+        sides = {"picture_width": Range(width, width), "picture_height": Range(height, height)}
+        commonest.append(
+            SizeCount(width, height, marker.mark(counts[place], "images", ranges=sides))
+        )
+    if len(keys) <= _LISTED:
+        return PictureSizes(len(keys), commonest, None)
+    starts = round_steps(sizes_wh.max(axis=1), _MOST_STEPS)
+    across, down = (Axis.counting(key, starts) for key in ("picture_width", "picture_height"))
+    return PictureSizes(len(keys), commonest, grid(selection, marker, across, down))

@@ -1,0 +1,80 @@
+"""Which categories occur in the same pictures."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...dataset.selection import Selection, select
+from ...dataset.splits import Rows
+from .categories import holdings
+from .marks import Mark, Marker
+
+MOST_PAIRED = 2_000  # categories, the commonest; their table takes 16 MB
+_MATRIX_SIDE = 14
+_TOP_PAIRS = 50
+
+
+@dataclass(frozen=True)
+class Pair:
+    names: list[str]
+    pictures: Mark
+    lift: float  # how many times as often as chance would put them together
+
+
+@dataclass(frozen=True)
+class Together:
+    names: list[str]  # of the categories in the most pictures
+    matrix: list[list[Mark]]  # pictures with both; on the diagonal, with the one
+    pairs: list[Pair]  # the commonest first
+    left_out: int  # categories too rare to be paired
+
+
+def together(selection: Selection, marker: Marker) -> Together:
+    """In the selected pictures, among the objects that pass all but the filter's categories.
+
+    So `category=dog` shows what occurs with dogs.
+    """
+    index, names = selection.index, selection.index.category_names
+    any_category = replace(selection.query, category=(), supercategory=(), match="any")
+    shown = np.repeat(selection.item_flags, index.object_counts)
+    items, held = holdings(index, select(index, any_category).object_flags & shown)
+    pictures = np.bincount(held, minlength=len(names))
+    used = np.argsort(-pictures, kind="stable")[: np.count_nonzero(pictures)]
+    paired = used[:MOST_PAIRED].tolist()
+    ranks = np.full(len(names), -1)
+    ranks[paired] = np.arange(len(paired))
+    kept = ranks[held] >= 0
+    both = _pair_counts(items[kept], ranks[held[kept]], len(paired))
+
+    def mark(a: int, b: int) -> Mark:
+        if a == b:
+            return marker.mark(pictures[paired[a]], "images", [paired[a]])
+        return marker.mark(both[min(a, b), max(a, b)], "images", [paired[a], paired[b]])
+
+    def pair(a: int, b: int) -> Pair:
+        by_chance = pictures[paired[a]] / selection.item_flags.sum() * pictures[paired[b]]
+        return Pair([names[paired[a]], names[paired[b]]], mark(a, b), float(both[a, b] / by_chance))
+
+    met = np.flatnonzero(both)
+    top = met[np.argsort(-both.ravel()[met], kind="stable")[:_TOP_PAIRS]]
+    side = range(min(len(paired), _MATRIX_SIDE))
+    return Together(
+        names=[names[paired[a]] for a in side],
+        matrix=[[mark(a, b) for b in side] for a in side],
+        pairs=[pair(*divmod(place, len(paired))) for place in top.tolist()],
+        left_out=len(used) - len(paired),
+    )
+
+
+def _pair_counts(items: Rows, ranks: Rows, size: int) -> Rows:
+    """(size, size), filled above the diagonal. `items` is sorted, and no (item, rank) repeats.
+
+    Each round pairs an entry with the one a step further on, so no list of all pairs is made.
+    """
+    counts = np.zeros(size * size, np.int32)
+    ended, firsts, step = np.append(items, -1), np.arange(len(items)), 1
+    while len(firsts := firsts[ended[firsts + step] == items[firsts]]):
+        a, b = ranks[firsts], ranks[firsts + step]
+        np.add.at(counts, np.minimum(a, b) * size + np.maximum(a, b), np.int32(1))
+        step += 1
+    return counts.reshape(size, size)

@@ -1,0 +1,82 @@
+"""The statistics of a selection: what the Stats page shows."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..analysis.stats.boxes import Boxes, boxes
+from ..analysis.stats.categories import Balance, Splits, balance, splits
+from ..analysis.stats.marks import Mark, Marker
+from ..analysis.stats.picture_sizes import PictureSizes, picture_sizes
+from ..analysis.stats.pixels import Channels, pixel_means
+from ..analysis.stats.together import Together, together
+from ..dataset.selection import Selection
+from ..dataset.source import Progress, no_progress
+
+
+@dataclass(frozen=True)
+class MeanPicture:
+    name: str
+    png: str  # in base64
+    pictures: Mark
+
+
+@dataclass(frozen=True)
+class Pixels:
+    channels: Channels
+    classes: list[MeanPicture]
+
+
+@dataclass(frozen=True)
+class StatsView:
+    """`objects`, `boxes` and `together` are None where a picture has one label."""
+
+    pictures: Mark
+    objects: Mark | None
+    balance: Balance
+    splits: Splits
+    picture_sizes: PictureSizes
+    boxes: Boxes | None
+    together: Together | None
+    pixels: Pixels | None  # for a dataset such as CIFAR or MNIST, unless nothing is selected
+
+
+def stats_view(selection: Selection, progress: Progress = no_progress) -> StatsView:
+    progress("counting", 0)
+    marker, has_objects = Marker(selection), selection.index.has_objects
+    return StatsView(
+        pictures=marker.mark(int(selection.item_flags.sum()), "images"),
+        objects=marker.mark(int(selection.object_flags.sum()), "objects") if has_objects else None,
+        balance=balance(selection, marker),
+        splits=splits(selection, marker),
+        picture_sizes=picture_sizes(selection, marker),
+        boxes=boxes(selection, marker) if has_objects else None,
+        together=together(selection, marker) if has_objects else None,
+        pixels=_pixels(selection, marker, progress),
+    )
+
+
+def _pixels(selection: Selection, marker: Marker, progress: Progress) -> Pixels | None:
+    index, items = selection.index, np.flatnonzero(selection.item_flags)
+    if index.pixels is None or not len(items):
+        return None
+    channels, means = pixel_means(index.pixels, items, index.item_categories[items], progress)
+    counts = selection.category_counts()
+    classes = [
+        MeanPicture(
+            index.category_names[row], _png(mean), marker.mark(counts[row], "images", [row])
+        )
+        for row, mean in means.items()
+        if row >= 0
+    ]
+    return Pixels(channels, classes)
+
+
+def _png(pixels: NDArray[np.uint8]) -> str:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()

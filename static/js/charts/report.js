@@ -1,0 +1,90 @@
+// A report on the whole selection: it asks for its figures, shows their progress, and draws them.
+
+import { clearFilters, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { progressBar } from "anchorscope/charts/parts.js";
+import { source, state } from "anchorscope/core/context.js";
+import { button, stateMessage } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { superseding } from "anchorscope/core/timing.js";
+
+/** @import { Results } from "anchorscope/audit/types.js" */
+/** @import { Child } from "anchorscope/core/dom.js" */
+
+const QUIET_MS = 250; // quick work shows no progress, which would only flicker
+
+/**
+ * @template {keyof Results} K
+ * @param {object} options
+ * @param {K} options.kind
+ * @param {string[]} options.keys Of the URL, that any of the following read.
+ * @param {() => boolean} options.isShown
+ * @param {() => URLSearchParams} options.wanted What to ask the server for.
+ * @param {() => Child | null} [options.instead] What to show while the URL asks for no work.
+ * @param {(result: Results[K], redraw: () => void) => Child} options.draw
+ */
+export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
+  const [body, progress] = [h("div", { class: "figures" }), progressBar()];
+  const element = h("div", { class: "report" }, progress.element, body);
+  /** @type {{view: string, result: Results[K]} | null} */
+  let loaded = null;
+  const redraw = () => loaded && fill(body, draw(loaded.result, redraw));
+
+  /** @type {string | null} The view whose figures are on their way. */
+  let loading = null;
+
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    if (!isShown()) {
+      // Flags may be changed elsewhere, which the URL does not show.
+      if (loaded && new URLSearchParams(loaded.view).has("flag")) loaded = null;
+      return;
+    }
+    const [view, idle] = [wanted(), instead?.()];
+    if (idle) {
+      loaded = null;
+      return fill(body, idle);
+    }
+    try {
+      if (loaded?.view !== String(view)) {
+        loading = String(view);
+        const result = await source.work(kind, view, { signal, progress: progress.show });
+        loaded = { view: String(view), result };
+      }
+      redraw();
+    } catch (thrown) {
+      if (signal.aborted) return;
+      const error = /** @type {Error} */ (thrown);
+      loaded = null;
+      const filtered = FILTER_KEYS.some((key) => view.has(key));
+      const actions = [
+        button("Try again", update),
+        filtered && button("Clear filters", clearFilters),
+      ];
+      fill(body, stateMessage("This cannot be worked out", error.message, actions));
+    } finally {
+      loading = null;
+    }
+  }
+
+  const run = superseding(load);
+  let waiting = 0;
+  async function update() {
+    // Work goes on while the user looks elsewhere, for as long as it is the work that is wanted.
+    if (!waiting || loading !== String(wanted())) await start();
+  }
+  async function start() {
+    element.ariaBusy = "true";
+    loading = null;
+    waiting += 1;
+    const timer = setTimeout(() => element.classList.add("working"), QUIET_MS);
+    await run();
+    clearTimeout(timer);
+    waiting -= 1;
+    if (waiting) return;
+    element.ariaBusy = "false";
+    element.classList.remove("working");
+    progress.show("starting", 0);
+  }
+  state.watch([...keys, "page"], update);
+  return element;
+}

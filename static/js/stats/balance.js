@@ -1,0 +1,93 @@
+// Class balance.
+
+import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
+import { columns } from "anchorscope/charts/columns.js";
+import { chart } from "anchorscope/charts/marks.js";
+import { inChosenOrder } from "anchorscope/charts/order.js";
+import { abridged } from "anchorscope/charts/parts.js";
+import { hasObjects } from "anchorscope/core/context.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { count, percent } from "anchorscope/core/format.js";
+import { categories, times } from "anchorscope/stats/lead.js";
+import { bar, figure, hint, isFiltered, link, mainMark } from "anchorscope/stats/marks.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Balance, Counted } from "anchorscope/stats/types.js" */
+
+const FEWEST_IN_TAIL = 15; // fewer are all in the table
+const unusedList = h("details", { class: "unused" }); // it stays open while the figures change
+
+/** @type {Record<string, [title: string, (a: Counted, b: Counted) => number]>} */
+const ORDERS = {
+  commonest: ["Commonest first", (a, b) => mainMark(b).count - mainMark(a).count],
+  rarest: ["Rarest first", (a, b) => mainMark(a).count - mainMark(b).count],
+  name: ["By name", (a, b) => a.name.localeCompare(b.name, "en", { numeric: true })],
+};
+
+/**
+ * Bars for categories or splits, with their objects and pictures.
+ * @param {Counted[]} shown
+ * @param {Counted[]} all
+ * @param {(name: string) => Child} labelOf
+ * @param {boolean} withShares Of the sum of all.
+ */
+export function countTable(shown, all, labelOf, withShares) {
+  const counts = all.map((each) => mainMark(each).count);
+  const [most, sum] = [counts.reduce((a, b) => Math.max(a, b), 1), counts.reduce((a, b) => a + b)];
+  return barTable(
+    [...(withShares ? ["share"] : []), ...(hasObjects ? ["objects"] : []), "pictures"],
+    shown.map((entry) => {
+      const [{ name, objects, pictures }, main] = [entry, mainMark(entry)];
+      return [
+        link(main, name, { class: "label" }, labelOf(name)),
+        bar(main, name, main.count / most),
+        ...(withShares ? [percent(main.count, sum)] : []),
+        ...(objects ? [figure(objects, name)] : []),
+        figure(pictures, name),
+      ];
+    }),
+  );
+}
+
+/**
+ * @param {Balance} balance
+ * @param {() => void} redraw
+ */
+export function balanceChart({ categories: used, unused, ratio }, redraw) {
+  if (!used.length && !unused.length) return null;
+  const [ordered, menu] = inChosenOrder("balance", ORDERS, used);
+  const [shown, more] = abridged("balance", ordered, redraw);
+  const summary = `${categories(unused.length)} ${isFiltered() ? "not in this selection" : "unused"}`;
+  fill(unusedList, h("summary", { "data-key": "unused" }, summary), hint(unused.join(", ")));
+  const spread =
+    ratio && ratio > 1 ? `The largest is ${times(ratio)} the smallest.` : "All are equal.";
+  return chart(
+    "Class balance",
+    used.length > 1 && menu,
+    used.length > 0 && countTable(shown, used, categoryLabel, true),
+    used.length > 1 && h("div", { class: "heading" }, hint(spread), more),
+    unused.length > 0 && unusedList,
+  );
+}
+
+/** @param {Balance} balance */
+export function tailChart({ categories: used, ratio }) {
+  if (used.length < FEWEST_IN_TAIL || ratio === 1) return null;
+  const marks = used.map(mainMark);
+  const ranks = [0, 0.25, 0.5, 0.75, 1].map((at) => Math.round(at * (used.length - 1)));
+  const plot = columns(
+    marks.map((mark) => mark.count),
+    (k, length) => bar(marks[k], used[k].name, length),
+    { ticks: ranks.map((k) => [(k + 0.5) / used.length, count(k + 1)]), logarithmic: true },
+  );
+  plot.classList.toggle("dense", used.length > 100);
+  const rare = used.filter(({ pictures }) => pictures.count <= 10).length;
+  return chart(
+    "The long tail",
+    hint(
+      `${hasObjects ? "Objects" : "Pictures"} by category’s rank, on a logarithmic scale`,
+      rare > 0 && ` · ${categories(rare)} with 10 pictures or fewer`,
+    ),
+    plot,
+  );
+}

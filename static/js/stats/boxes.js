@@ -1,0 +1,145 @@
+// How many objects pictures have, their sizes and shapes, and where they lie.
+
+import { columns } from "anchorscope/charts/columns.js";
+import { chart } from "anchorscope/charts/marks.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, counted, decimal, percent, range } from "anchorscope/core/format.js";
+import { heatGrid } from "anchorscope/stats/heat.js";
+import { bar, hint, isFiltered, link } from "anchorscope/stats/marks.js";
+
+/** @import { Tick } from "anchorscope/charts/columns.js" */
+/** @import { Boxes, Histogram } from "anchorscope/stats/types.js" */
+
+const SIZE_LIMITS = [32, 96];
+const ASPECT_TICKS = {
+  "8:1": 1 / 8,
+  "4:1": 1 / 4,
+  "2:1": 1 / 2,
+  "1:1": 1,
+  "1:2": 2,
+  "1:4": 4,
+  "1:8": 8,
+};
+
+/** @param {string} text A range. */
+const startOf = (text) => Number(text.split("..")[0] || 0);
+
+/**
+ * A range in words, in another unit.
+ * @param {string} text
+ * @param {(end: number) => number} convert
+ */
+const converted = (text, convert) =>
+  range(text.replace(/\d+(\.\d+)?/g, (end) => decimal(convert(Number(end)))));
+
+/**
+ * @param {Histogram} histogram
+ * @param {(range: string) => string} nameOf
+ * @param {Tick[]} ticks
+ * @param {Tick[]} rules
+ */
+function plot({ bins, ranges }, nameOf, ticks, rules = []) {
+  return columns(
+    bins.map((mark) => mark.count),
+    (k, length) => bar(bins[k], nameOf(ranges[k]), length),
+    { ticks, rules },
+  );
+}
+
+/**
+ * @param {number} objects
+ * @param {string} why
+ */
+function leftOut(objects, why) {
+  return objects > 0 && hint(`Not shown: ${counted(objects, "object")} ${why}.`);
+}
+
+/** @param {Boxes} boxes */
+export function countChart({ per_picture: counts }) {
+  const { ranges, median } = counts;
+  /** @type {Tick[]} */
+  const ticks = ranges.map((text, k) => [(k + 0.5) / ranges.length, range(text)]);
+  const every = Math.ceil(ranges.length / (ranges[1] === "1" ? 8 : 4));
+  return chart(
+    "Objects per picture",
+    median !== null && hint(`median ${decimal(median)}`),
+    plot(
+      counts,
+      (text) => `With ${range(text)} object${text === "1" ? "" : "s"}`,
+      ticks.filter(
+        (_, k) => k === ticks.length - 1 || (k % every === 0 && k + every < ticks.length),
+      ),
+    ),
+    hint(
+      `Pictures by their count of ${isFiltered() ? "all objects, selected or not" : "objects"}.`,
+    ),
+  );
+}
+
+/** @param {Boxes} boxes */
+export function sizeChart({ areas, size_classes: classes }) {
+  const sides = areas.ranges.map((text) => Math.sqrt(startOf(text)));
+  /** @type {Tick[]} */
+  const edges = sides.map((side, k) => [k / sides.length, `${Math.round(side)}`]);
+  const all = areas.bins.reduce((sum, mark) => sum + mark.count, 0);
+  const limits = SIZE_LIMITS.map((side) => edges[sides.indexOf(side)][0]);
+  const [starts, ends] = [
+    [0, ...limits],
+    [...limits, 1],
+  ];
+  const bands = Object.entries(classes).map(([name, mark], k) => {
+    const look = { class: "band", "--from": starts[k], "--to": ends[k] };
+    return link(mark, `Size ${name}`, look, h("span", {}, name), percent(mark.count, all));
+  });
+  const drawn = plot(
+    areas,
+    (text) => `A side of ${converted(text, (area) => Math.round(Math.sqrt(area)))} px`,
+    edges.filter((_, k) => k % 3 === 1),
+    limits.map((at) => [at, ""]),
+  );
+  drawn.append(...bands);
+  const median = areas.median !== null && areas.median >= 0 && Math.sqrt(areas.median);
+  return chart(
+    "Box size",
+    median !== false && hint(`median ${compact(Math.round(median))} px`),
+    drawn,
+    hint("Objects by the square root of their area, in pixels, with COCO’s limits at 32 and 96."),
+    leftOut(areas.left_out, "without an area"),
+  );
+}
+
+/** @param {Boxes} boxes */
+export function aspectChart({ aspects }) {
+  const { ranges, median } = aspects;
+  /** @type {Tick[]} */
+  const ticks = Object.entries(ASPECT_TICKS).map(([text, aspect]) => [
+    (ranges.findLastIndex((each) => startOf(each) <= aspect) + 0.5) / ranges.length,
+    text,
+  ]);
+  const ratio = median && (median < 1 ? `${decimal(1 / median)}:1` : `1:${decimal(median)}`);
+  return chart(
+    "Box aspect",
+    ratio ? hint(`median ${ratio}`) : null,
+    plot(aspects, (text) => `Height ${range(text)} × width`, ticks),
+    hint("Objects by width to height: wide at the left, and tall at the right."),
+    leftOut(aspects.left_out, "without a usable box"),
+  );
+}
+
+/** @param {Boxes} boxes */
+export function centreChart({ centres: { columns: across, rows, cells, left_out: outside } }) {
+  const quarters = [0, 0.25, 0.5, 0.75, 1];
+  const inPercent = (/** @type {string} */ text) => `${converted(text, (end) => 100 * end)}%`;
+  return chart(
+    "Where objects lie",
+    hint("Centres of boxes, across and down the picture"),
+    heatGrid(
+      cells,
+      (row, column) => `${inPercent(across[column])} across, ${inPercent(rows[row])} down`,
+      quarters.map((at) => [at, `${100 * at}%`]),
+      quarters.map((at) => [1 - at, `${100 * at}%`]),
+      false,
+    ),
+    leftOut(outside, "with no centre inside the picture"),
+  );
+}

@@ -1,0 +1,65 @@
+// Cells coloured by their counts.
+
+import { placed } from "anchorscope/charts/columns.js";
+import { setup } from "anchorscope/core/context.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact } from "anchorscope/core/format.js";
+import { HEAT } from "anchorscope/draw/colour.js";
+import { link } from "anchorscope/stats/marks.js";
+
+/** @import { Tick } from "anchorscope/charts/columns.js" */
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Mark } from "anchorscope/stats/types.js" */
+
+/**
+ * @param {Mark} mark
+ * @param {string} name
+ * @param {number} heat From 0 to 1.
+ * @param {Child} text
+ */
+export function heatCell(mark, name, heat, text = null) {
+  if (!mark.count) return h("span", { class: "heat-cell" });
+  const look = {
+    class: heat > 0.55 ? "heat-cell bright" : "heat-cell",
+    "--heat": `rgb(${HEAT[Math.round(heat * 255)].join(" ")})`,
+  };
+  return link(mark, name, look, text);
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} ends What the scale's two ends stand for.
+ * @param {boolean} sparse Whether empty cells are left blank.
+ */
+export function heatKey(title, ends, sparse = true) {
+  const ticks = ends.map((text, at) => h("span", { class: "tick", "--at": at }, text));
+  const scale = h("span", { class: "scale", "--stops": setup.heat_stops.join(",") }, ticks);
+  return h(
+    "div",
+    { class: "heat-key hint" },
+    h("span", { class: "legend" }, h("span", {}, title), scale),
+    sparse && h("span", { class: "row" }, h("span", { class: "key heat-cell" }), "none"),
+  );
+}
+
+/**
+ * A grid with its axes and its legend.
+ * @param {Mark[][]} cells From the top row down.
+ * @param {(row: number, column: number) => string} nameOf
+ * @param {Tick[]} across
+ * @param {Tick[]} up
+ * @param {boolean} sparse Leave empty cells blank, so that a single outlier shows.
+ */
+export function heatGrid(cells, nameOf, across, up, sparse) {
+  const most = Math.max(1, ...cells.flat().map((mark) => mark.count));
+  const drawn = cells.flatMap((marks, row) =>
+    marks.map((mark, column) => heatCell(mark, nameOf(row, column), mark.count / most)),
+  );
+  const axes = [...placed("under", across), ...placed("beside", up)];
+  const title = cells[0][0].mode === "objects" ? "Objects in a cell" : "Pictures in a cell";
+  const look = sparse ? { class: "heat sparse" } : { class: "heat", "--heat": setup.heat_stops[0] };
+  return [
+    h("div", { ...look, "--columns": cells[0].length }, drawn, axes),
+    heatKey(title, ["0", compact(most)], sparse),
+  ];
+}

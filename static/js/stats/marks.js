@@ -1,0 +1,64 @@
+// The server's counts as links, bars and cells.
+
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { gridMark } from "anchorscope/charts/marks.js";
+import { state } from "anchorscope/core/context.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, counted } from "anchorscope/core/format.js";
+
+/** @import { Attributes, Child } from "anchorscope/core/dom.js" */
+/** @import { Counted, Mark } from "anchorscope/stats/types.js" */
+
+export function isFiltered() {
+  return state.pick(FILTER_KEYS).size > 0;
+}
+
+/** @param {Mark} mark */
+export function inWords({ count, mode }) {
+  return counted(count, mode === "objects" ? "object" : "picture");
+}
+
+/** @param {Counted} entry Its objects, or its pictures where the dataset has no objects. */
+export function mainMark({ objects, pictures }) {
+  return objects ?? pictures;
+}
+
+/**
+ * A link to what a mark counts, unless that is nothing.
+ * @param {Mark} mark
+ * @param {string} name
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function link(mark, name, attributes, ...children) {
+  if (!mark.filter) return h("span", attributes, ...children);
+  const changes = { ...mark.filter, mode: mark.mode === "objects" ? "objects" : null };
+  const label = `${name}: ${inWords(mark)}`;
+  // A row's name, bar and figure may lead to the same place, and each must get the focus back.
+  const key = `${attributes.class ?? ""} ${label}`;
+  return gridMark(changes, label, { "data-key": key, ...attributes }, ...children);
+}
+
+/**
+ * @param {Mark} mark
+ * @param {string} name
+ */
+export function figure(mark, name) {
+  return link(mark, name, { class: "figure" }, compact(mark.count));
+}
+
+/**
+ * A bar, or a column of a histogram.
+ * @param {Mark} mark
+ * @param {string} name
+ * @param {number} length From 0 to 1.
+ */
+export function bar(mark, name, length) {
+  const filled = mark.count > 0 && link(mark, name, { class: "fill", "--part": 1 });
+  return h("div", { class: "stacked", "--length": length }, filled);
+}
+
+/** @param {Child[]} text */
+export function hint(...text) {
+  return h("p", { class: "hint" }, ...text);
+}

@@ -1,0 +1,48 @@
+// The pictures' widths and heights.
+
+import { barTable } from "anchorscope/charts/bars.js";
+import { chart } from "anchorscope/charts/marks.js";
+import { counted, percent, range, size } from "anchorscope/core/format.js";
+import { heatGrid } from "anchorscope/stats/heat.js";
+import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
+
+/** @import { Tick } from "anchorscope/charts/columns.js" */
+/** @import { Grid, Stats } from "anchorscope/stats/types.js" */
+
+/** @param {Stats} stats */
+export function pictureSizeChart({ pictures: all, picture_sizes: sizes }) {
+  const { distinct, commonest, spread } = sizes;
+  const bars = barTable(
+    ["share", "pictures"],
+    commonest.map(({ width, height, pictures }) => {
+      const name = size(width, height);
+      return [
+        link(pictures, name, { class: "label" }, name),
+        bar(pictures, name, pictures.count / commonest[0].pictures.count),
+        percent(pictures.count, all.count),
+        figure(pictures, name),
+      ];
+    }),
+  );
+  return chart(
+    "Picture sizes",
+    hint(counted(distinct, "size"), spread && " · width across and height up, in pixels"),
+    spread && spreadGrid(spread),
+    bars,
+  );
+}
+
+/** @param {Grid} grid */
+function spreadGrid({ columns, rows, cells }) {
+  /** @type {(ranges: string[]) => Tick[]} */
+  const ticks = (ranges) =>
+    ranges.flatMap((text, k) => (k % 2 ? [] : [[k / ranges.length, text.split("..")[0]]]));
+  const downwards = rows.toReversed();
+  return heatGrid(
+    cells.toReversed(),
+    (row, column) => `${range(columns[column])} wide, ${range(downwards[row])} high`,
+    ticks(columns),
+    ticks(rows),
+    true,
+  );
+}

@@ -1,0 +1,101 @@
+// For CIFAR and MNIST: each class's mean picture, and the figures to normalise by.
+
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { categoryLabel } from "anchorscope/charts/bars.js";
+import { chart } from "anchorscope/charts/marks.js";
+import { abridged } from "anchorscope/charts/parts.js";
+import { table } from "anchorscope/charts/table.js";
+import { dataset, state } from "anchorscope/core/context.js";
+import { copyButton, viewLink } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { count } from "anchorscope/core/format.js";
+import { cleared } from "anchorscope/core/state.js";
+import { hint, inWords, isFiltered, link } from "anchorscope/stats/marks.js";
+
+/** @import { Pixels, Stats } from "anchorscope/stats/types.js" */
+
+const TRAINING = "train";
+const SCALES = [
+  { title: "0 to 1", divisor: 255, digits: 4 },
+  { title: "0 to 255", divisor: 1, digits: 2 },
+];
+
+/**
+ * @param {Pixels} pixels
+ * @param {() => void} redraw
+ */
+export function meanChart({ classes }, redraw) {
+  if (!classes.length) return null;
+  const [shown, more] = abridged("means", classes, redraw, 15);
+  const tiles = shown.map(({ name, png, pictures }) =>
+    link(
+      pictures,
+      name,
+      { class: "mean" },
+      h("img", { src: `data:image/png;base64,${png}`, alt: "" }),
+      h("span", { class: "label" }, categoryLabel(name)),
+    ),
+  );
+  const note = hint("Each pixel’s mean over a class");
+  return chart("Mean pictures", note, h("div", { class: "means" }, tiles), more);
+}
+
+/**
+ * @param {Pixels} pixels
+ * @param {Stats} stats
+ */
+export function channelChart({ channels: { means, deviations } }, stats) {
+  const scaled = SCALES.map(({ title, divisor, digits }) => {
+    const [mean, std] = [means, deviations].map((values) =>
+      values.map((value) => (value / divisor).toFixed(digits)),
+    );
+    const code = [`transforms.Normalize(mean=[${mean.join(", ")}], `, `std=[${std.join(", ")}])`];
+    return { title, mean, std, code };
+  });
+  const rows = scaled.flatMap(({ title, mean, std }) => [
+    [`Mean, ${title}`, ...mean],
+    [`Deviation, ${title}`, ...std],
+  ]);
+  const snippets = scaled.map(({ title, code }) =>
+    h(
+      "div",
+      { class: "paste" },
+      h("span", { class: "hint" }, title),
+      h("pre", {}, code[0], h("span", {}, code[1])),
+      copyButton(() => code.join(""), "Copy", {
+        class: "button small",
+        title: `Copy for values of ${title}`,
+      }),
+    ),
+  );
+  return chart(
+    "Channel means and deviations",
+    null,
+    source(stats),
+    table(means.length === 1 ? ["grey"] : ["red", "green", "blue"], rows),
+    snippets,
+  );
+}
+
+/** @param {Stats} stats Which pictures the figures are of. */
+function source({ pictures, splits }) {
+  const isTraining = String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;
+  const names = splits.counts.map(({ name, pictures: own }) =>
+    splits.counts.length > 1 ? `${count(own.count)} in ${name}` : `all in ${name}`,
+  );
+  const which = isTraining
+    ? `the training split’s ${inWords(pictures)}.`
+    : `${isFiltered() ? "the selected " : ""}${inWords(pictures)}: ${names.join(", ")}. `;
+  const offer =
+    !isTraining &&
+    dataset.splits.length > 1 &&
+    dataset.splits.includes(TRAINING) &&
+    viewLink({ ...cleared(FILTER_KEYS), split: TRAINING }, {}, "Use the training split");
+  return h(
+    "p",
+    {},
+    `Over every pixel of ${which}`,
+    offer,
+    offer && ", as is usual for normalising.",
+  );
+}

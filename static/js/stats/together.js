@@ -1,0 +1,66 @@
+// Which categories occur in the same pictures.
+
+import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
+import { chart } from "anchorscope/charts/marks.js";
+import { abridged } from "anchorscope/charts/parts.js";
+import { state } from "anchorscope/core/context.js";
+import { h } from "anchorscope/core/dom.js";
+import { percent } from "anchorscope/core/format.js";
+import { heatCell, heatKey } from "anchorscope/stats/heat.js";
+import { categories, times } from "anchorscope/stats/lead.js";
+import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
+
+/** @import { Together } from "anchorscope/stats/types.js" */
+
+/** @param {Together} together */
+export function matrixChart({ names, matrix, pairs }) {
+  if (names.length < 2) return null;
+  if (!pairs.length) return chart("Categories together", null, hint("No two share a picture."));
+  const rows = names.flatMap((name, row) => {
+    const own = matrix[row][row];
+    const cells = matrix[row].map((mark, column) => {
+      if (column === row) return h("span", { class: "diagonal" });
+      const share = mark.count / own.count;
+      const said = `${percent(mark.count, own.count)} of those with ${name} have ${names[column]}`;
+      return heatCell(mark, said, share, Math.round(100 * share) || "<1");
+    });
+    return [link(own, `With ${name}`, { class: "label" }, categoryLabel(name)), ...cells];
+  });
+  const head = names.map((name) => h("span", { class: "name upright", title: name }, name));
+  return chart(
+    "Categories together",
+    hint("Those in the most pictures"),
+    h("div", { class: "together sparse", "--columns": names.length }, h("span"), head, rows),
+    heatKey("Of a row’s pictures, those with the column too", ["0%", "100%"]),
+    state.pick(["category", "supercategory"]).size > 0 &&
+      hint("Every category in the selected pictures counts here, not only the filter’s."),
+  );
+}
+
+/**
+ * @param {Together} together
+ * @param {() => void} redraw
+ */
+export function pairChart({ pairs, left_out: leftOut }, redraw) {
+  if (!pairs.length) return null;
+  const [shown, more] = abridged("pairs", pairs, redraw, 18);
+  const bars = barTable(
+    ["lift", "pictures"],
+    shown.map(({ names, pictures, lift }) => {
+      const name = names.join(" and ");
+      return [
+        link(pictures, name, { class: "label two" }, ...names.map(categoryLabel)),
+        bar(pictures, name, pictures.count / pairs[0].pictures.count),
+        times(lift),
+        figure(pictures, name),
+      ];
+    }),
+  );
+  return chart(
+    "Top pairs",
+    hint("Lift is how much more often than by chance"),
+    bars,
+    more,
+    leftOut > 0 && hint(`Not paired: the rarest ${categories(leftOut)}.`),
+  );
+}

@@ -1,0 +1,256 @@
+"""The Stats page's JSON: its figures against plain references, and its marks followed."""
+
+import base64
+import io
+import json
+import math
+from collections import Counter
+from itertools import combinations
+from urllib.parse import parse_qs
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+import anchorscope
+from anchorscope import Query
+from anchorscope.analysis.stats import pixels, together
+from anchorscope.dataset.selection import select
+from anchorscope.sharing.saved.flags import add_flags
+from tests.samples import write_boxes
+
+ODD_BOXES = [
+    [
+        ("a, b", [math.nan, 1, 2, 3], {"area": math.nan}),
+        ("c&d=e+%", [9, 9, -4, 3]),
+        ("c&d=e+%", [9, 9, 0, 0]),
+        ("a, b", [1e300, -1e300, 1e300, 1e300], {"area": 1.7e308}),
+        ("a, b", [790, 790, 20, 20]),  # its centre is the picture's very corner
+    ],
+    [("a, b", [0, 0, 32, 32]), ("c&d=e+%", [0, 0, 96, 96]), ("f", [900, 0, 10, 10])],
+    [],
+]
+
+
+@pytest.fixture(scope="module")
+def mini(shared):
+    return anchorscope.open(shared / "coco-mini")
+
+
+def stats(client, query=""):
+    response = client.get(f"stats?{query}")
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def marks(value):
+    if isinstance(value, dict) and "filter" in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from marks(each)
+
+
+def counts(entries, key):
+    return {entry["name"]: entry[key]["count"] for entry in entries}
+
+
+def follow_every_mark(data, client, query):
+    """Each must list as many as it counts, and no picture from outside the selection."""
+    inside = data.where(query).selection
+    context = {"analysis": inside.query.analysis, "flagged": inside.query.flagged}
+    distinct = {json.dumps(mark): mark for mark in marks(stats(client, query))}.values()
+    followed = [mark for mark in distinct if mark["filter"] is not None]
+    assert len(followed) > 3
+    assert all(mark["count"] == 0 for mark in distinct if mark["filter"] is None)
+    for mark in followed:
+        changed = (parse_qs(query) | mark["filter"]).items()
+        wanted = Query.from_pairs((key, value) for key, values in changed for value in values)
+        found = select(data.index, Query(**vars(wanted) | context))
+        listed = found.object_flags if mark["mode"] == "objects" else found.item_flags
+        assert listed.sum() == mark["count"], mark
+        assert not (found.item_flags & ~inside.item_flags).any(), mark
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "",
+        "size=100..3000,large&aspect=0.5..<1.3&centre_x=0.12..0.77&centre_y=0.33..&objects=2..11"
+        "&picture_width=430..&picture_height=..481",
+        "category=person,bottle&match=all&size=medium,small",
+        "supercategory=kitchen&category=person&match=all",
+        "supercategory=vehicle&category=sink&match=none&without=cat",
+        "category=dog,cat,bus&split=val&crowd=false",
+        "supercategory=animal&without=person",
+        "category=cup,bowl&match=all&among=category=oven,sink%26size=large",
+    ],
+)
+def test_every_mark_leads_to_what_it_counts(mini, serve, query):
+    follow_every_mark(mini, serve(mini), query)
+
+
+@pytest.mark.usefixtures("own_home")
+def test_marks_keep_filters_about_flags_and_anchors(worked, serve):
+    add_flags(worked, np.array([0, 2, 3]), False, "check", "")
+    client = serve(worked)
+    assert counts(
+        stats(client, "verdict=rescued&flag=check")["balance"]["categories"], "objects"
+    ) == {"dot": 1, "rod": 1}
+    for query in ("flag=check", "verdict=rescued,outbid&flag=check&category=tile,dot&match=all"):
+        follow_every_mark(worked, client, query)
+
+
+@pytest.mark.parametrize("query", ["", "category=cat,ship&split=test", "category=cat&match=none"])
+def test_marks_of_labelled_pictures(shared, serve, query):
+    data = anchorscope.open(shared / "cifar10")
+    follow_every_mark(data, serve(data), query)
+
+
+def test_splits_that_overlap(coco, serve):
+    data = coco.open()
+    members = {"train": [1, 0, 0, 1], "val": [0, 1, 1, 0], "some": [1, 1, 0, 0]}
+    vars(data.index)["split_members"] = {k: np.array(own, bool) for k, own in members.items()}
+    client = serve(data)
+    splits = stats(client)["splits"]
+    assert splits["overlap"]
+    assert counts(splits["counts"], "objects") == {"train": 2, "val": 4, "some": 5}
+    rows = [(row["name"], [m["count"] for m in row["counts"]]) for row in splits["categories"]]
+    assert rows == [("car", [0, 2, 1]), ("dog", [1, 1, 2]), ("cat", [1, 1, 2])]
+    assert counts(stats(client, "split=some")["splits"]["counts"], "pictures")["val"] == 1
+    for query in ("split=some", "split=some&category=dog,cat&match=all"):
+        follow_every_mark(data, client, query)
+
+
+def test_objects_agree_with_pycocotools(shared, expected, mini, serve):
+    file = "coco-mini/annotations/instances_val2017.json"
+    coco, got = COCO(shared / file), stats(serve(mini), "split=val")
+    objects, pictures = list(coco.anns.values()), list(coco.imgs.values())
+    holding = {c["name"]: set(coco.catToImgs[c["id"]]) for c in coco.cats.values()}
+
+    balance = got["balance"]
+    assert counts(balance["categories"], "objects") == expected[file]["per_category"]
+    assert counts(balance["categories"], "pictures") == {k: len(v) for k, v in holding.items() if v}
+    assert balance["unused"] == [name for name, own in holding.items() if not own]
+    assert (balance["categories"][0]["name"], balance["ratio"]) == ("person", 127)
+
+    boxes = got["boxes"]
+    assert {k: m["count"] for k, m in boxes["size_classes"].items()} == expected[file]["by_area"]
+    for name, values in {
+        "per_picture": [len(coco.imgToAnns[picture["id"]]) for picture in pictures],
+        "areas": [each["area"] for each in objects],
+        "aspects": [each["bbox"][3] / each["bbox"][2] for each in objects],
+    }.items():
+        starts = [float(text.split("..")[0] or 0) for text in boxes[name]["ranges"]]
+        wanted, _ = np.histogram(values, [*starts, math.inf])
+        assert [mark["count"] for mark in boxes[name]["bins"]] == wanted.tolist()
+        assert boxes[name]["median"] == pytest.approx(np.median(values))
+
+    cells = np.zeros((20, 20), int)
+    for each in objects:
+        (x, y, w, h), picture = each["bbox"], coco.imgs[each["image_id"]]
+        cells[
+            int(20 * (y + h / 2) / picture["height"]), int(20 * (x + w / 2) / picture["width"])
+        ] += 1
+    assert [[mark["count"] for mark in row] for row in boxes["centres"]["cells"]] == cells.tolist()
+
+    sizes = Counter((picture["width"], picture["height"]) for picture in pictures)
+    listed = [
+        ((s["width"], s["height"]), s["pictures"]["count"])
+        for s in got["picture_sizes"]["commonest"]
+    ]
+    assert got["picture_sizes"]["distinct"] == len(sizes)
+    assert listed == sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))[:6]
+    assert sum(mark["count"] for mark in marks(got["picture_sizes"]["spread"])) == 50
+
+    names, pairs = got["together"]["names"], got["together"]["pairs"]
+    matrix = [[mark["count"] for mark in row] for row in got["together"]["matrix"]]
+    assert matrix == [[len(holding[a] & holding[b]) for b in names] for a in names]
+    both = sorted((len(a & b) for a, b in combinations(holding.values(), 2)), reverse=True)
+    assert [pair["pictures"]["count"] for pair in pairs] == both[:50]
+    a, b = (holding[name] for name in pairs[0]["names"])
+    assert pairs[0]["lift"] == pytest.approx(len(a & b) * 50 / (len(a) * len(b)))
+
+
+def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini, serve):
+    train, val = (
+        Counter(expected[f"coco-mini/annotations/instances_{name}2017.json"]["per_category"])
+        for name in ("train", "val")
+    )
+    gaps = {k: abs(train[k] / train.total() - val[k] / val.total()) for k in train | val}
+    rows = stats(serve(mini))["splits"]["categories"]
+    assert {row["name"]: [m["count"] for m in row["counts"]] for row in rows} == {
+        name: [train[name], val[name]] for name in gaps
+    }
+    assert {row["name"]: row["gap"] for row in rows} == pytest.approx(gaps)
+    order = [(row["name"] in train & val, -gaps[row["name"]]) for row in rows]
+    assert order == sorted(order)
+
+
+def test_a_category_filter_shows_what_occurs_with_it(coco, serve, monkeypatch):
+    def pairs(query):
+        got = stats(client, query)["together"]
+        return {" ".join(p["names"]): p["pictures"]["count"] for p in got["pairs"]}, got["left_out"]
+
+    client = serve(coco.open())
+    assert pairs("category=dog") == ({"dog cat": 2, "dog car": 1, "cat car": 1}, 0)
+    assert pairs("category=dog&size=large") == ({}, 0)
+    monkeypatch.setattr(together, "MOST_PAIRED", 2)
+    assert pairs("category=dog") == ({"dog cat": 2}, 1)
+
+
+def test_odd_boxes_are_counted_apart(tmp_path, serve):
+    data = anchorscope.open(write_boxes(tmp_path / "odd", ODD_BOXES))
+    client = serve(data)
+    boxes = stats(client)["boxes"]
+    assert [boxes[name]["left_out"] for name in ("areas", "aspects", "centres")] == [1, 3, 3]
+    assert boxes["centres"]["cells"][19][19]["count"] == 1
+    for query in ("", "category=a, b&category=c%26d=e%2B%25&match=all"):
+        follow_every_mark(data, client, query)
+
+
+def test_nothing_to_count(tmp_path, shared, coco, serve):
+    bare = stats(serve(anchorscope.open(write_boxes(tmp_path / "bare", [[], []]))))
+    assert bare["balance"] == {"categories": [], "unused": ["thing"], "ratio": None}
+    assert bare["boxes"]["per_picture"]["bins"][0]["count"] == 2
+    assert bare["boxes"]["areas"]["median"] is None
+    for data in (coco.open(), anchorscope.open(shared / "cifar10")):
+        empty = stats(serve(data), "search=nowhere")
+        assert {mark["count"] for mark in marks(empty)} == {0}
+        assert empty["pixels"] is None
+    refused = serve(coco.open()).get("stats?centre_x=left")
+    assert (refused.status_code, "centre_x=left" in refused.json()["detail"]) == (400, True)
+
+
+@pytest.mark.parametrize(
+    ("file", "query"),
+    [
+        ("cifar10/cifar-10-batches-bin/data_batch_1.bin", "split=train"),
+        ("mnist/t10k-images-idx3-ubyte.gz", ""),
+    ],
+)
+def test_pixels_agree_with_numpy(shared, expected, serve, monkeypatch, file, query):
+    monkeypatch.setattr(pixels, "_CHUNK_BYTES", 100_000)
+    data = anchorscope.open(shared / file.partition("/")[0])
+    got, rows = stats(serve(data), query), data.where(query).selection.items
+    values, labels = data.index.pixels[rows], np.array(data.items["category"].to_pylist())[rows]
+    by_channel = values.reshape(-1, 3 if values.ndim == 4 else 1)
+
+    channels, classes = got["pixels"]["channels"], got["pixels"]["classes"]
+    assert sum(channels["means"]) * len(by_channel) == pytest.approx(
+        expected[file]["pixel_sum"], abs=1e-3
+    )
+    np.testing.assert_allclose(channels["means"], by_channel.mean(axis=0), rtol=1e-12)
+    np.testing.assert_allclose(channels["deviations"], by_channel.std(axis=0), rtol=1e-9)
+    assert counts(classes, "pictures") == expected[file]["per_category"]
+    assert counts(got["balance"]["categories"], "pictures") == expected[file]["per_category"]
+    for each in classes:
+        mean = Image.open(io.BytesIO(base64.b64decode(each["png"])))
+        np.testing.assert_array_equal(mean, values[labels == each["name"]].mean(axis=0).round())
+
+
+def test_sums_of_many_bright_pixels_do_not_overflow():
+    white, rows = np.full((70_000, 1, 1), 255, np.uint8), np.arange(70_000)
+    channels, means = pixels.pixel_means(white, rows, np.zeros_like(rows))
+    assert (channels.means, channels.deviations, means[0].item()) == ([255], [0], 255)
