@@ -8,6 +8,7 @@ from collections import Counter
 from itertools import combinations
 from urllib.parse import parse_qs
 
+import msgspec
 import numpy as np
 import pytest
 from PIL import Image
@@ -18,6 +19,7 @@ from anchorscope import Query
 from anchorscope.analysis.stats import pixels, together
 from anchorscope.dataset.selection import select
 from anchorscope.sharing.saved.flags import add_flags
+from anchorscope.views.stats import stats_view
 from tests.samples import write_boxes
 
 ODD_BOXES = [
@@ -38,10 +40,8 @@ def mini(shared):
     return anchorscope.open(shared / "coco-mini")
 
 
-def stats(client, query=""):
-    response = client.get(f"stats?{query}")
-    assert response.status_code == 200, response.text
-    return response.json()
+def stats(data, query=""):
+    return json.loads(msgspec.json.encode(stats_view(data.where(query).selection)))
 
 
 def marks(value):
@@ -56,11 +56,11 @@ def counts(entries, key):
     return {entry["name"]: entry[key]["count"] for entry in entries}
 
 
-def follow_every_mark(data, client, query):
+def follow_every_mark(data, query):
     """Each must list as many as it counts, and no picture from outside the selection."""
     inside = data.where(query).selection
     context = {"analysis": inside.query.analysis, "flagged": inside.query.flagged}
-    distinct = {json.dumps(mark): mark for mark in marks(stats(client, query))}.values()
+    distinct = {json.dumps(mark): mark for mark in marks(stats(data, query))}.values()
     followed = [mark for mark in distinct if mark["filter"] is not None]
     assert len(followed) > 3
     assert all(mark["count"] == 0 for mark in distinct if mark["filter"] is None)
@@ -81,51 +81,60 @@ def follow_every_mark(data, client, query):
         "&picture_width=430..&picture_height=..481",
         "category=person,bottle&match=all&size=medium,small",
         "supercategory=kitchen&category=person&match=all",
-        "supercategory=vehicle&category=sink&match=none&without=cat",
+        "supercategory=vehicle&category=person&match=none&without=cat",
         "category=dog,cat,bus&split=val&crowd=false",
         "supercategory=animal&without=person",
         "category=cup,bowl&match=all&among=category=oven,sink%26size=large",
     ],
 )
-def test_every_mark_leads_to_what_it_counts(mini, serve, query):
-    follow_every_mark(mini, serve(mini), query)
+def test_every_mark_leads_to_what_it_counts(mini, query):
+    follow_every_mark(mini, query)
 
 
 @pytest.mark.usefixtures("own_home")
-def test_marks_keep_filters_about_flags_and_anchors(worked, serve):
+def test_the_route_takes_filters_about_flags_and_anchors(worked, serve):
     add_flags(worked, np.array([0, 2, 3]), False, "check", "")
     client = serve(worked)
-    assert counts(
-        stats(client, "verdict=rescued&flag=check")["balance"]["categories"], "objects"
-    ) == {"dot": 1, "rod": 1}
+    rescued = client.get("stats?verdict=rescued&flag=check").json()
+    assert counts(rescued["balance"]["categories"], "objects") == {"dot": 1, "rod": 1}
     for query in ("flag=check", "verdict=rescued,outbid&flag=check&category=tile,dot&match=all"):
-        follow_every_mark(worked, client, query)
+        assert client.get(f"stats?{query}").json() == stats(worked, query)
+        follow_every_mark(worked, query)
+    refused = client.get("stats?centre_x=left")
+    assert refused.status_code == 400
+    assert "centre_x=left is not understood" in refused.json()["detail"]
 
 
 @pytest.mark.parametrize("query", ["", "category=cat,ship&split=test", "category=cat&match=none"])
-def test_marks_of_labelled_pictures(shared, serve, query):
+def test_marks_of_labelled_pictures(shared, query):
     data = anchorscope.open(shared / "cifar10")
-    follow_every_mark(data, serve(data), query)
+    follow_every_mark(data, query)
 
 
-def test_splits_that_overlap(coco, serve):
+def test_splits_that_overlap(coco):
     data = coco.open()
     members = {"train": [1, 0, 0, 1], "val": [0, 1, 1, 0], "some": [1, 1, 0, 0]}
     vars(data.index)["split_members"] = {k: np.array(own, bool) for k, own in members.items()}
-    client = serve(data)
-    splits = stats(client)["splits"]
+    splits = stats(data)["splits"]
     assert splits["overlap"]
     assert counts(splits["counts"], "objects") == {"train": 2, "val": 4, "some": 5}
     rows = [(row["name"], [m["count"] for m in row["counts"]]) for row in splits["categories"]]
     assert rows == [("car", [0, 2, 1]), ("dog", [1, 1, 2]), ("cat", [1, 1, 2])]
-    assert counts(stats(client, "split=some")["splits"]["counts"], "pictures")["val"] == 1
+    assert counts(stats(data, "split=some")["splits"]["counts"], "pictures")["val"] == 1
     for query in ("split=some", "split=some&category=dog,cat&match=all"):
-        follow_every_mark(data, client, query)
+        follow_every_mark(data, query)
 
 
-def test_objects_agree_with_pycocotools(shared, expected, mini, serve):
+@pytest.mark.parametrize("query", ["split=trainval", "split=train,test&category=WBC,RBC&match=all"])
+def test_marks_of_vocs_splits(shared, query):
+    data = anchorscope.open(shared / "exports/pascal-voc")
+    assert stats(data, query)["splits"]["overlap"]
+    follow_every_mark(data, query)
+
+
+def test_objects_agree_with_pycocotools(shared, expected, mini):
     file = "coco-mini/annotations/instances_val2017.json"
-    coco, got = COCO(shared / file), stats(serve(mini), "split=val")
+    coco, got = COCO(shared / file), stats(mini, "split=val")
     objects, pictures = list(coco.anns.values()), list(coco.imgs.values())
     holding = {c["name"]: set(coco.catToImgs[c["id"]]) for c in coco.cats.values()}
 
@@ -173,13 +182,13 @@ def test_objects_agree_with_pycocotools(shared, expected, mini, serve):
     assert pairs[0]["lift"] == pytest.approx(len(a & b) * 50 / (len(a) * len(b)))
 
 
-def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini, serve):
+def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini):
     train, val = (
         Counter(expected[f"coco-mini/annotations/instances_{name}2017.json"]["per_category"])
         for name in ("train", "val")
     )
     gaps = {k: abs(train[k] / train.total() - val[k] / val.total()) for k in train | val}
-    rows = stats(serve(mini))["splits"]["categories"]
+    rows = stats(mini)["splits"]["categories"]
     assert {row["name"]: [m["count"] for m in row["counts"]] for row in rows} == {
         name: [train[name], val[name]] for name in gaps
     }
@@ -188,39 +197,36 @@ def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini, 
     assert order == sorted(order)
 
 
-def test_a_category_filter_shows_what_occurs_with_it(coco, serve, monkeypatch):
+def test_a_category_filter_shows_what_occurs_with_it(coco, monkeypatch):
     def pairs(query):
-        got = stats(client, query)["together"]
+        got = stats(data, query)["together"]
         return {" ".join(p["names"]): p["pictures"]["count"] for p in got["pairs"]}, got["left_out"]
 
-    client = serve(coco.open())
+    data = coco.open()
     assert pairs("category=dog") == ({"dog cat": 2, "dog car": 1, "cat car": 1}, 0)
     assert pairs("category=dog&size=large") == ({}, 0)
     monkeypatch.setattr(together, "MOST_PAIRED", 2)
     assert pairs("category=dog") == ({"dog cat": 2}, 1)
 
 
-def test_odd_boxes_are_counted_apart(tmp_path, serve):
+def test_odd_boxes_are_counted_apart(tmp_path):
     data = anchorscope.open(write_boxes(tmp_path / "odd", ODD_BOXES))
-    client = serve(data)
-    boxes = stats(client)["boxes"]
+    boxes = stats(data)["boxes"]
     assert [boxes[name]["left_out"] for name in ("areas", "aspects", "centres")] == [1, 3, 3]
     assert boxes["centres"]["cells"][19][19]["count"] == 1
     for query in ("", "category=a, b&category=c%26d=e%2B%25&match=all"):
-        follow_every_mark(data, client, query)
+        follow_every_mark(data, query)
 
 
-def test_nothing_to_count(tmp_path, shared, coco, serve):
-    bare = stats(serve(anchorscope.open(write_boxes(tmp_path / "bare", [[], []]))))
+def test_nothing_to_count(tmp_path, shared, coco):
+    bare = stats(anchorscope.open(write_boxes(tmp_path / "bare", [[], []])))
     assert bare["balance"] == {"categories": [], "unused": ["thing"], "ratio": None}
     assert bare["boxes"]["per_picture"]["bins"][0]["count"] == 2
     assert bare["boxes"]["areas"]["median"] is None
     for data in (coco.open(), anchorscope.open(shared / "cifar10")):
-        empty = stats(serve(data), "search=nowhere")
+        empty = stats(data, "search=nowhere")
         assert {mark["count"] for mark in marks(empty)} == {0}
         assert empty["pixels"] is None
-    refused = serve(coco.open()).get("stats?centre_x=left")
-    assert (refused.status_code, "centre_x=left" in refused.json()["detail"]) == (400, True)
 
 
 @pytest.mark.parametrize(
@@ -230,10 +236,10 @@ def test_nothing_to_count(tmp_path, shared, coco, serve):
         ("mnist/t10k-images-idx3-ubyte.gz", ""),
     ],
 )
-def test_pixels_agree_with_numpy(shared, expected, serve, monkeypatch, file, query):
+def test_pixels_agree_with_numpy(shared, expected, monkeypatch, file, query):
     monkeypatch.setattr(pixels, "_CHUNK_BYTES", 100_000)
     data = anchorscope.open(shared / file.partition("/")[0])
-    got, rows = stats(serve(data), query), data.where(query).selection.items
+    got, rows = stats(data, query), data.where(query).selection.items
     values, labels = data.index.pixels[rows], np.array(data.items["category"].to_pylist())[rows]
     by_channel = values.reshape(-1, 3 if values.ndim == 4 else 1)
 

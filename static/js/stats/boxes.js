@@ -81,7 +81,7 @@ export function sizeChart({ areas, size_classes: classes }) {
   const sides = areas.ranges.map((text) => Math.sqrt(startOf(text)));
   /** @type {Tick[]} */
   const edges = sides.map((side, k) => [k / sides.length, `${Math.round(side)}`]);
-  const all = areas.bins.reduce((sum, mark) => sum + mark.count, 0);
+  const all = areas.bins.reduce((sum, mark) => sum + mark.count, areas.left_out);
   const limits = SIZE_LIMITS.map((side) => edges[sides.indexOf(side)][0]);
   const [starts, ends] = [
     [0, ...limits],

@@ -18,7 +18,7 @@ import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
 import { splitChart } from "anchorscope/stats/splits.js";
 import { matrixChart, pairChart } from "anchorscope/stats/together.js";
 
-/** @import { Stats } from "anchorscope/stats/types.js" */
+/** @import { Boxes, Stats } from "anchorscope/stats/types.js" */
 
 const ASKED_KEYS = [...FILTER_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 
@@ -48,16 +48,28 @@ function draw(stats, redraw) {
     const clear = isFiltered() && button("Clear filters", clearFilters);
     return stateMessage("Nothing to count", "There is no picture in this selection.", clear);
   }
-  const measured = objects?.count ? boxes : null;
+  const [bySplit, tail] = [splitChart(splits, redraw), tailChart(balance)];
   return [
     lead(stats),
     pixels && row(meanChart(pixels, redraw), channelChart(pixels, stats)),
-    row(balanceChart(balance, redraw), splitChart(splits, redraw)),
-    tailChart(balance),
-    measured && row(countChart(measured), sizeChart(measured), aspectChart(measured)),
-    row(measured && centreChart(measured), !pixels && pictureSizeChart(stats)),
+    row(balanceChart(balance, redraw), bySplit ?? tail),
+    bySplit && tail,
+    ...(boxes && objects?.count ? boxRows(boxes, stats) : [!pixels && pictureSizeChart(stats)]),
     together && row(matrixChart(together), pairChart(together, redraw)),
   ];
+}
+
+/**
+ * @param {Boxes} boxes
+ * @param {Stats} stats
+ */
+function boxRows(boxes, stats) {
+  const [counts, sides] = [countChart(boxes), pictureSizeChart(stats)];
+  const [shapes, centres] = [[sizeChart(boxes), aspectChart(boxes)], centreChart(boxes)];
+  // A short list of picture sizes would leave the room beside the heatmap empty.
+  return stats.picture_sizes.spread
+    ? [row(counts, ...shapes), row(centres, sides)]
+    : [row(...shapes), row(centres, h("div", {}, counts, sides))];
 }
 
 /** @param {(HTMLElement | null | false)[]} charts */
