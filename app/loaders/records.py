@@ -27,7 +27,7 @@ class Records:
     def __init__(self, data: Dataset) -> None:
         if data.format != "coco":
             raise DatasetError(
-                f"{data.name} is {data.format}, so it has no COCO records. "
+                f"{data.name} is not in COCO's format, so it has no COCO records. "
                 "Use its tables: items, objects and categories."
             )
         self._data, self._index = data, data.index
