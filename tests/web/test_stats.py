@@ -195,6 +195,8 @@ def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini):
     assert {row["name"]: row["gap"] for row in rows} == pytest.approx(gaps)
     order = [(row["name"] in train & val, -gaps[row["name"]]) for row in rows]
     assert order == sorted(order)
+    sheep = stats(mini, "category=sheep")["splits"]["counts"]
+    assert counts(sheep, "objects") == {"train": 0, "val": val["sheep"]}
 
 
 def test_a_category_filter_shows_what_occurs_with_it(coco, monkeypatch):

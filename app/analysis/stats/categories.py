@@ -81,7 +81,9 @@ def balance(selection: Selection, marker: Marker) -> Balance:
 
 def splits(selection: Selection, marker: Marker) -> Splits:
     index = selection.index
-    pictures = {name: count for name, count in selection.split_counts().items() if count}
+    # That a split has nothing selected is worth showing, unless the filter itself left it out.
+    listed = selection.split_counts().items()
+    pictures = {name: count for name, count in listed if count or not selection.query.split}
     owners, labels = _labels(selection)
     per_item = np.bincount(owners, minlength=len(index.items))
     totals = {name: int(per_item[index.split_members[name]].sum()) for name in pictures}

@@ -32,7 +32,7 @@ export function lead({ pictures, objects, balance, splits, boxes, picture_sizes:
     balanceSentence(balance),
     absenceSentence(splits),
     objects?.count &&
-      small && [
+      small?.count && [
         said(small, "Small", percent(small.count, objects.count)),
         " of objects are small.",
       ],

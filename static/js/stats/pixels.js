@@ -80,8 +80,9 @@ export function channelChart({ channels: { means, deviations } }, stats) {
 /** @param {Stats} stats Which pictures the figures are of. */
 function source({ pictures, splits }) {
   const isTraining = String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;
-  const names = splits.counts.map(({ name, pictures: own }) =>
-    splits.counts.length > 1 ? `${count(own.count)} in ${name}` : `all in ${name}`,
+  const present = splits.counts.filter((split) => split.pictures.count);
+  const names = present.map(({ name, pictures: own }) =>
+    present.length > 1 ? `${count(own.count)} in ${name}` : `all in ${name}`,
   );
   const which = isTraining
     ? `the training split’s ${inWords(pictures)}.`

@@ -47,8 +47,7 @@ function shares({ compared, categories }, redraw) {
     (100 * gap).toFixed(1),
   ]);
   const note = `Shares of each split’s ${hasObjects ? "objects" : "pictures"}: absent ones first, then by the gap in points.`;
-  return [
-    table([...compared.map(({ name }) => name), "gap"], rows, "shares"),
-    h("div", { class: "heading" }, hint(note), more),
-  ];
+  const shared = table([...compared.map(({ name }) => name), "gap"], rows, "shares");
+  shared.style.setProperty("--splits", `${compared.length}`);
+  return [shared, h("div", { class: "heading" }, hint(note), more)];
 }
