@@ -108,9 +108,11 @@ def _labelled_pictures(selection: Selection) -> _Columns:
     index, rows = selection.index, selection.items
     labels = index.item_categories[rows]
     numbers = index.categories["id"].take(pa.array(labels, mask=labels < 0))
+    in_files = index.pixels is None
     return {
         "id": index.items["id"].take(rows),
         "split": _splits(index, rows),
+        **({"file_name": index.items["file_name"].take(rows)} if in_files else {}),
         "label": numbers.cast(pa.int64()),
         **_categories(index, labels),
         **{name: index.items[name].take(rows) for name in ("width", "height")},

@@ -57,7 +57,8 @@ def _one_picture(data: Dataset, options: Options) -> tuple[Image.Image, list[str
 
 def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.Image, list[str]]:
     index, recipe = data.index, options.analysis.recipe
-    most = MAX_CELLS if index.has_objects else MAX_PACKED_CELLS
+    packed = index.pixels is not None
+    most = MAX_PACKED_CELLS if packed else MAX_CELLS
     if options.limit is not None and not 1 <= options.limit <= most:
         raise OutputError(f"The limit is {options.limit:,}. Give one from 1 to {most:,}.")
     if options.scale is not None:
@@ -89,12 +90,11 @@ def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.I
         [(f"{kind} anchor", colour) for kind, colour in ANCHORS.items() if kind in layers]
         + (_key(data, rows, crops) if {"masks", "boxes"}.intersection(layers) else []),
     )
-    if index.has_objects:
-        height = _CROP_HEIGHT if crops else _HEIGHT
-    else:
-        side = index.size_wh(0)[1]
-        height = side * round(_PACKED_HEIGHT / side) or _PACKED_HEIGHT
-    page = contact_sheet(heading, cells, height, uniform=crops or not index.has_objects)
+    height, uniform = _CROP_HEIGHT if crops else _HEIGHT, crops
+    if not index.has_objects and (packed or index.sizes_wh[rows].max() <= _PACKED_HEIGHT):
+        side = int(index.sizes_wh[rows, 1].max())
+        height, uniform = side * round(_PACKED_HEIGHT / side) or _PACKED_HEIGHT, True
+    page = contact_sheet(heading, cells, height, uniform)
     if "heatmap" in layers:
         page = overlay.with_legend(page, recipe.thresholds, MARGIN)
     return page, notes + [_missing(len(painter.missing))] * bool(painter.missing)

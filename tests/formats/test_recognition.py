@@ -39,9 +39,39 @@ def test_a_folder_of_several_datasets_lists_them(tmp_path):
 
 
 def test_what_is_not_recognised_says_what_was_looked_for(tmp_path):
-    (tmp_path / "mnist.csv").write_text("label,pixel0\n")
-    for path in (tmp_path, tmp_path / "mnist.csv"):
-        with pytest.raises(DatasetError, match=r"no dataset was recognised.*MNIST.*CIFAR.*COCO"):
+    (tmp_path / "notes.csv").write_text("name,age\n")
+    for path in (tmp_path, tmp_path / "notes.csv"):
+        with pytest.raises(DatasetError, match="no dataset was recognised") as refusal:
+            anchorscope.open(path)
+        lines = str(refusal.value).splitlines()[1:]
+        words = ["MNIST", "CIFAR", "COCO", "YOLO", "VOC", "npz", "parquet", "each class"]
+        assert all(word in line for word, line in zip(words, lines, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ([], "the folder is empty"),
+        (["a.jpg", "b.PNG"], "only pictures"),
+        (["pets.zip"], "only the archive pets.zip. Unpack it"),
+        (["train/a.jpg", "test/b.jpg"], "no folder for each class"),
+    ],
+)
+def test_a_refusal_says_what_the_folder_holds(tmp_path, files, cause):
+    for name in files:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"x")
+    with pytest.raises(DatasetError, match=cause):
+        anchorscope.open(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "start", ["label,pixel0,pixel1", '\ufeff"label";"pixel1"', "label,1x1,1x2", ",".join("0" * 785)]
+)
+def test_pixels_in_a_csv_are_refused_with_the_download_to_use(tmp_path, start):
+    (tmp_path / "train.csv").write_text(f"{start}\r\n")
+    for path in (tmp_path, tmp_path / "train.csv"):
+        with pytest.raises(DatasetError, match=r"train.csv: .*as CSV.*anchorscope get mnist"):
             anchorscope.open(path)
 
 

@@ -23,6 +23,7 @@ from ..saved.listing import FlagEntry, flags_of_item
 
 PHOTO_SIDE = 800  # at most
 PHOTO_BYTES = 60_000  # at most, unless the lowest quality takes more
+EXACT_SIDE = 96  # of a labelled picture that is kept as it is; `viewer/pixels.js` has it too
 _QUALITIES = 85, 75, 65, 55, 45
 _MISSING = "This picture was not found when the file was made."
 
@@ -78,14 +79,14 @@ def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
 
 
 def image_address(data: Dataset, item: int) -> str | None:
-    """CIFAR and MNIST keep their exact pixels. Photos are compressed."""
+    """Pictures as small as CIFAR's keep their exact pixels. Photos are compressed."""
     size_wh = data.index.size_wh(item)
     scale = min(1, PHOTO_SIDE / max(size_wh))
     try:
         image = data.pictures.load(item, scale).image
     except DatasetError:
         return None
-    if data.index.has_objects:
+    if data.index.has_objects or (data.index.pixels is None and max(size_wh) > EXACT_SIDE):
         image = image.resize(scaled_size(size_wh, scale), Image.Resampling.LANCZOS)
         for quality in _QUALITIES:
             if len((encoded := encode(image, quality)).content) <= PHOTO_BYTES:

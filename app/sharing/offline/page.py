@@ -66,7 +66,7 @@ def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress
 
 
 def _items(data: Dataset) -> Rows:
-    items, most = data.selection.items, MAX_PHOTOS if data.index.has_objects else MAX_PACKED
+    items, most = data.selection.items, MAX_PHOTOS if data.index.pixels is None else MAX_PACKED
     if not 0 < len(items) <= most:
         remedy = "Narrow" if len(items) else "Widen"
         raise OutputError(

@@ -52,7 +52,7 @@ const OBJECT_FACETS = [
 ];
 
 export function searchBox() {
-  const label = hasObjects ? "File name or ID" : "ID, such as 17";
+  const label = dataset.packed_shape ? "ID, such as 17" : "File name or ID";
   const input = h("input", { type: "search", placeholder: label, "aria-label": "Search pictures" });
   whenTyped(input, () => ({ search: input.value.trim() || null }));
   state.watch(["search"], () => {

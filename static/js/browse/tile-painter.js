@@ -9,7 +9,7 @@ import { drawBoxes, drawMasks, inDrawingOrder } from "anchorscope/draw/shapes.js
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 
 const WAITING = "rgb(128 132 142 / 0.13)";
-const NAMED_FROM = 84; // CSS pixels of tile width
+const NAMED_FROM = 84; // CSS pixels of a tile's side
 
 /**
  * @param {CanvasRenderingContext2D} ctx
@@ -90,13 +90,31 @@ function paintLabel(ctx, { x, y, w, h }, category) {
   const { name, colour } = dataset.categories[category];
   const unit = devicePixelRatio;
   ctx.fillStyle = colour;
-  if (w >= NAMED_FROM * unit) {
+  // A photo may be narrow, and yet as tall as its neighbours, which have their names.
+  if (Math.max(w, Math.min(h, 2 * w)) >= NAMED_FROM * unit) {
     ctx.font = canvasFont(10 * unit);
-    const width = Math.min(ctx.measureText(name).width + 8 * unit, w);
+    const text = shortened(ctx, name, w - 8 * unit);
+    const width = Math.min(ctx.measureText(text).width + 8 * unit, w);
     ctx.fillRect(x, y + h - 14 * unit, width, 14 * unit);
     ctx.fillStyle = "#0c0e12";
-    ctx.fillText(name, x + 4 * unit, y + h - 3.5 * unit, width - 8 * unit);
+    ctx.fillText(text, x + 4 * unit, y + h - 3.5 * unit, width - 8 * unit);
   } else if (w >= 48 * unit) {
     ctx.fillRect(x, y + h - 3 * unit, w, 3 * unit);
   }
+}
+
+/**
+ * Cut in the middle, since names such as `Tomato___Late_blight` differ most at their ends.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {string} name
+ * @param {number} room Device pixels.
+ */
+function shortened(ctx, name, room) {
+  const letters = [...name];
+  let text = name;
+  for (let kept = letters.length - 1; kept > 2 && ctx.measureText(text).width > room; kept--) {
+    const head = Math.ceil(kept / 3);
+    text = [...letters.slice(0, head), "…", ...letters.slice(head - kept)].join("");
+  }
+  return text;
 }

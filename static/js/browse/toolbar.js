@@ -20,12 +20,15 @@ const SORTS = [
   ["random", "Shuffled"],
 ];
 /** @type {[string, string][]} */
-const OBJECT_SORTS = [
+const FILE_SORTS = [
   ["name", "File name"],
+  ["pixels", "Picture size"],
+];
+/** @type {[string, string][]} */
+const OBJECT_SORTS = [
   ["objects", "Object count"],
   ["area", "Object area"],
   ["aspect", "Object aspect"],
-  ["pixels", "Picture size"],
   ["verdict", "Verdict"],
   ["cause", "Cause"],
   ["best_iou", "Best IoU"],
@@ -127,7 +130,12 @@ function sortControl() {
     });
   };
   const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
-  const sorts = hasObjects ? SORTS.toSpliced(1, 0, ...OBJECT_SORTS) : SORTS;
+  const sorts = SORTS.toSpliced(
+    1,
+    0,
+    ...(dataset.packed_shape ? [] : FILE_SORTS),
+    ...(hasObjects ? OBJECT_SORTS : []),
+  );
   const menu = select("Sort by", sorts, (key) => sortBy(key, ["objects", "verdict"].includes(key)));
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
   const seed = h("input", {

@@ -16,13 +16,17 @@ import { presetName } from "anchorscope/lab/recipe-state.js";
 
 /** @typedef {[kind: string, title: string, about: string]} Kind */
 
+/** @type {Kind} */
+const OWN_FORMAT = ["zip", "Subset", "The filtered pictures in the dataset’s own format, zipped"];
 /** @type {Kind[]} */
 const SUBSETS = hasObjects
   ? [
       ["json", "COCO JSON", "The filtered annotations, with their own IDs"],
-      ["zip", "COCO with pictures", "The same in a zip, with the picture files"],
+      dataset.format === "coco"
+        ? ["zip", "COCO with pictures", "The same in a zip, with the picture files"]
+        : OWN_FORMAT,
     ]
-  : [["zip", "Subset", "The filtered pictures in the dataset’s own format, zipped"]];
+  : [OWN_FORMAT];
 const DRAWN = ["masks", "boxes", "labels"]; // the layers that the grid has
 
 /**

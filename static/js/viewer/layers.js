@@ -10,6 +10,8 @@ import { CHANNELS, isGrey, Pixels } from "anchorscope/viewer/pixels.js";
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
+const PREVIEW_SIDE = 128;
+
 /**
  * A checkbox for a layer, with its key.
  * @param {string} layer
@@ -49,7 +51,7 @@ export function layerPanel() {
 }
 
 /**
- * For CIFAR and MNIST: the picture and each of its channels, to choose from.
+ * For one label a picture: the picture and each of its channels, to choose from.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -63,9 +65,16 @@ export function channelPanel(viewing, stage) {
     });
     return { channel, canvas, element };
   });
+  const hint = h(
+    "p",
+    { class: "hint" },
+    `Zoom in${isGrey ? "" : " on one channel"} to see every value.`,
+  );
   viewing.on(["item"], () => {
+    const preview = stage.pixels?.preview(PREVIEW_SIDE);
+    hint.hidden = !stage.pixels?.exact;
     for (const { channel, canvas } of choices) {
-      const image = stage.pixels?.image(channel);
+      const image = preview?.image(channel);
       Object.assign(canvas, { width: image?.width ?? 1, height: image?.height ?? 1 });
       if (image) context2d(canvas).drawImage(image, 0, 0);
     }
@@ -85,6 +94,6 @@ export function channelPanel(viewing, stage) {
         choices.map((choice) => choice.element),
       ),
     layerToggle("labels", "Labels and values", "l"),
-    h("p", { class: "hint" }, `Zoom in${isGrey ? "" : " on one channel"} to see every value.`),
+    hint,
   );
 }

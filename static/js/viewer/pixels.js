@@ -1,6 +1,6 @@
 // A picture's own pixel values, and its channels one at a time.
 
-import { dataset, state } from "anchorscope/core/context.js";
+import { dataset, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 
@@ -10,6 +10,8 @@ import { canvasFont } from "anchorscope/draw/labels.js";
 export const CHANNELS = ["red", "green", "blue"];
 export const isGrey = dataset.packed_shape?.length === 2;
 const NUMBERS_FROM_ZOOM = 22;
+// Past these, a photo comes as a JPEG, whose values are not the file's.
+const [SERVED_EXACT_PIXELS, OFFLINE_EXACT_SIDE] = [4_000_000, 96];
 
 export class Pixels {
   #bitmap;
@@ -18,7 +20,7 @@ export class Pixels {
   /** @type {Map<number, HTMLCanvasElement>} */
   #channels = new Map();
 
-  /** @param {ImageBitmap} bitmap */
+  /** @param {ImageBitmap | HTMLCanvasElement} bitmap */
   constructor(bitmap) {
     this.#bitmap = bitmap;
   }
@@ -26,6 +28,15 @@ export class Pixels {
   /** The channel that the URL asks for, or -1 for all. */
   static get channel() {
     return isGrey ? -1 : CHANNELS.indexOf(state.get("channel") ?? "");
+  }
+
+  /** Whether these are the source's own values. */
+  get exact() {
+    const { width, height } = this.#bitmap;
+    if (dataset.packed_shape) return true;
+    return hasServer
+      ? width * height <= SERVED_EXACT_PIXELS
+      : Math.max(width, height) <= OFFLINE_EXACT_SIDE;
   }
 
   get #data() {
@@ -67,19 +78,41 @@ export class Pixels {
   }
 
   /**
+   * The same picture, small enough for its channels to be made at once.
+   * @param {number} side
+   * @returns {Pixels}
+   */
+  preview(side) {
+    const scale = side / Math.max(this.#bitmap.width, this.#bitmap.height);
+    if (scale >= 1) return this;
+    const [width, height] = [this.#bitmap.width, this.#bitmap.height].map((length) =>
+      Math.ceil(length * scale),
+    );
+    const canvas = h("canvas", { width, height });
+    const ctx = Object.assign(context2d(canvas), { imageSmoothingQuality: "medium" });
+    ctx.drawImage(this.#bitmap, 0, 0, width, height);
+    return new Pixels(canvas);
+  }
+
+  /**
    * Write each pixel's value on it, once a single channel is zoomed far enough.
    * @param {CanvasRenderingContext2D} ctx In CSS pixels.
    * @param {Camera} camera
    */
   drawNumbers(ctx, camera) {
     const channel = isGrey ? 0 : Pixels.channel;
-    if (channel < 0 || camera.zoom < NUMBERS_FROM_ZOOM) return;
+    const { width, height } = this.#bitmap;
+    const whole = width === camera.bounds.w && height === camera.bounds.h;
+    if (channel < 0 || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact) return;
+    const [from, to] = [camera.screen, { x: camera.screen.w, y: camera.screen.h }].map((corner) =>
+      camera.toPicture(corner),
+    );
     ctx.save();
     ctx.font = canvasFont(Math.min(camera.zoom * 0.36, 13));
     ctx.textAlign = "center";
     ctx.textBaseline = "middle";
-    for (let y = 0; y < this.#bitmap.height; y++) {
-      for (let x = 0; x < this.#bitmap.width; x++) {
+    for (let y = Math.max(0, Math.floor(from.y)); y < Math.min(height, to.y); y++) {
+      for (let x = Math.max(0, Math.floor(from.x)); x < Math.min(width, to.x); x++) {
         const value = this.at({ x, y })[channel];
         const centre = camera.toScreen({ x: x + 0.5, y: y + 0.5, w: 0, h: 0 });
         ctx.fillStyle =

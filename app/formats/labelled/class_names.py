@@ -1,0 +1,133 @@
+"""What class numbers stand for. The same ten may be digits, clothes or kana, so it takes proof."""
+
+import csv
+import hashlib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase, digits
+
+from ...dataset.index import Index
+from ...dataset.splits import Finding
+from ..naming import dataset_name
+from ..text import read_text
+from .packed import NO_LABEL, Batch, Classes, used_numbers
+
+CLASS_MAP = "classmap.csv"
+MAX_LIST_BYTES = 1 << 20
+_LISTS = ("classes.txt", "class_names.txt", "labels.txt")
+
+_DIGITS = dict(enumerate(digits))
+_CLOTHES = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat")
+_FASHION = dict(enumerate([*_CLOTHES, "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]))
+_KANA = dict(enumerate(["o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"]))
+_MERGED = dict(enumerate(digits + ascii_uppercase + "abdefghnqrt"))
+
+# By a file's prefix or a folder's name, in small letters alone.
+_BY_NAME = {
+    "fashionmnist": _FASHION,
+    "kmnist": _KANA,
+    "emnistletters": dict(enumerate(ascii_uppercase, 1)),
+    "emnistbalanced": _MERGED,
+    "emnistbymerge": _MERGED,
+    "emnistbyclass": dict(enumerate(digits + ascii_uppercase + ascii_lowercase)),
+}
+# The official splits' lengths and first labels, which outlast unpacking and repacking.
+_BY_OPENING = {
+    (60_000, "504192131435"): _DIGITS,
+    (10_000, "721041495906"): _DIGITS,
+    (60_000, "900302725509"): _FASHION,
+    (10_000, "921161465745"): _FASHION,
+}
+# Of the official label files.
+_BY_SHA256 = {
+    "e38f9ebcd0f3ebcdec7fc8eabdcdaef93bb0df8ea12bee65224341c8183d8e17": _KANA,
+    "20bb9a0ef54c7db3efc55a92eef5582c109615df22683c380526788f98e42a1c": _KANA,
+}
+
+
+def list_beside(folder: Path, variant: str) -> Path | None:
+    """The file that names the classes of `emnist-letters`, say."""
+    own = (f"{variant}-mapping.txt", f"{variant}_{CLASS_MAP}") if variant else ()
+    return next(filter(Path.is_file, (folder / name for name in (*own, CLASS_MAP, *_LISTS))), None)
+
+
+def listed_classes(file: Path, batches: Sequence[Batch]) -> Classes:
+    text = read_text(file, MAX_LIST_BYTES)
+    if file.name in _LISTS:
+        return in_order(lines_of(text), file.name, max([9, *used_numbers(batches)]) + 1)
+    names: dict[int, str] = {}
+    for line, content in enumerate(text.splitlines(), 1):
+        if not content.strip(", \t") or content.lower().lstrip('"').startswith("index"):
+            continue
+        try:
+            number, name = (_table_entry if file.suffix == ".csv" else _mapping_entry)(content)
+            understood = 0 <= number < 1 << 31 and name.isprintable() and number not in names
+        except (ValueError, OverflowError, csv.Error):
+            understood = False
+        if not (understood and name):
+            message = (
+                f"Line {line} of {file.name} does not give a new class's number and name, so "
+                "labels are shown as numbers. Correct that line."
+            )
+            fault = Finding("bad-class-names", "error", message, file=file.name, line=line)
+            return Classes(findings=[fault])
+        names[number] = name
+    return Classes(names)
+
+
+def _mapping_entry(line: str) -> tuple[int, str]:
+    """EMNIST's `1 65 97`: the number, and the character codes of its cases."""
+    number, code, *_ = map(int, line.split())
+    return number, chr(code)
+
+
+def _table_entry(line: str) -> tuple[int, str]:
+    """KMNIST's `0,U+304A,お`: the number first, and the name last."""
+    number, *_, name = filter(None, map(str.strip, next(csv.reader([line]))))
+    return int(number), name
+
+
+def lines_of(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def in_order(names: Sequence[str], file: str, expected: int) -> Classes:
+    """A list that is too long may have a title, which would shift every name."""
+    if len(names) <= expected:
+        return Classes(dict(enumerate(names)))
+    message = (
+        f"{file} has {len(names)} lines for {expected} classes, so labels are shown as numbers. "
+        "Leave one name a line, and nothing else."
+    )
+    return Classes(findings=[Finding("extra-class-names", "error", message, file=file)])
+
+
+def known_classes(
+    folder: Path, variant: str, label_files: Sequence[Path], batches: Sequence[Batch]
+) -> Classes:
+    """What the labels are counts before what they are called, and either must fit them."""
+    openings = [
+        (len(batch.labels), "".join(map(str, batch.labels[:12].tolist())))
+        for batch in batches
+        if batch.labels is not None
+    ]
+    small = (file for file in label_files if file.stat().st_size < MAX_LIST_BYTES)
+    evidence = [
+        *map(_BY_OPENING.get, openings),
+        *(_BY_SHA256.get(hashlib.sha256(file.read_bytes()).hexdigest()) for file in small),
+        _BY_NAME.get(re.sub("[^a-z]", "", (variant or dataset_name(folder)).lower())),
+    ]
+    names = next(filter(None, evidence), {})
+    return Classes(names if used_numbers(batches).issubset(names) else {})
+
+
+def class_map(index: Index) -> dict[str, Iterator[bytes]]:
+    """The file that keeps a subset's names, if they are more than numbers."""
+    listed = index.categories.select(["id", "source_name"]).to_pydict().values()
+    rows = [row for row in zip(*listed, strict=True) if row[0] != str(NO_LABEL)]
+    if all(number == name for number, name in rows):
+        return {}
+    csv.writer(text := io.StringIO()).writerows([("index", "name"), *rows])
+    return {CLASS_MAP: iter([text.getvalue().encode()])}

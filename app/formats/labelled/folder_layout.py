@@ -1,0 +1,159 @@
+"""Whether a folder has a folder of pictures for each class. It only ever looks at a sample."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ...dataset.decoding import PICTURE_SUFFIXES
+from ...errors import DatasetError
+from ..naming import entries, is_split_folder, split_in, stage
+from ..text import read_text
+from .class_names import MAX_LIST_BYTES, lines_of
+
+CLASS_LIST = "classes.txt"
+_SAMPLED_FOLDERS = 24
+_SAMPLED_ENTRIES = 200  # of each
+_PARTS = re.compile(  # of a dataset of another kind
+    r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*", re.I
+)
+_PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
+_CLUTTER = ("thumbs.db", "desktop.ini")
+_ANNOTATIONS = (".xml", ".json", ".txt")
+
+
+@dataclass(frozen=True)
+class SplitFolder:
+    name: str
+    folder: Path
+    classes: list[Path]  # none, if its pictures have no labels
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [child for child in entries(folder, "*/") if child.name != "__MACOSX"]
+
+
+def is_home(folder: Path) -> bool:
+    personal = sum(os.path.isdir(folder / name) for name in _PERSONAL)  # noqa: PTH112
+    return personal > 1 or Path("~").expanduser().is_relative_to(folder)
+
+
+def split_folders(root: Path) -> list[SplitFolder]:
+    """Nothing, unless the evidence is good. A list of the classes in `classes.txt` always is."""
+    children, listed = subfolders(root), _listed(root)
+    named = [c for c in children if split_in(c.name) and not _is_listed_class(c, listed)]
+    splits = [_split_folder(child, listed) for child in named]
+    splits = [s for s in splits if s.classes or is_split_folder(root / _top(root, s.folder))]
+    rest = [c for c in children if c.name not in {_top(root, s.folder) for s in splits}]
+    if any(split.classes for split in splits):
+        classes = [each for split in splits for each in split.classes]
+        found = _is_listed(classes, listed) or _are_classes(classes, least=1)
+        return _with_distinct_names(root, splits) if found else []
+
+    if len(rest) > 1 and [split.folder.name for split in splits] == ["train"]:  # the vehicle
+        splits, rest = [], children
+    own = split_in(root.name) if is_split_folder(root) else None
+    if rest:
+        found = _is_listed(rest, listed) or (
+            _are_classes(rest, least=2)
+            and not any(stage(split.name) == 0 for split in splits)
+            and (own is not None or not _are_datasets(rest))
+        )
+    else:
+        found = listed == set()  # an empty list says that no picture has a label
+    if not found:
+        return []
+    return [SplitFolder(own or "all", root, rest)] * bool(rest) + _with_distinct_names(root, splits)
+
+
+def _top(root: Path, folder: Path) -> str:
+    return folder.relative_to(root).parts[0]
+
+
+def _listed(root: Path) -> set[str] | None:
+    with suppress(DatasetError, OSError):
+        if (root / CLASS_LIST).is_file():
+            return set(lines_of(read_text(root / CLASS_LIST, MAX_LIST_BYTES)))
+    return None
+
+
+def _is_listed(folders: list[Path], listed: set[str] | None) -> bool:
+    return listed is not None and all(folder.name.strip() in listed for folder in folders)
+
+
+def _is_listed_class(folder: Path, listed: set[str] | None) -> bool:
+    """`train` may name a split, and also a class within it."""
+    return _is_listed([folder], listed) and has_pictures(folder)
+
+
+def _split_folder(folder: Path, listed: set[str] | None) -> SplitFolder:
+    """Archives often unpack to `train/train/`, and unlabelled pictures may be in `test/images/`."""
+    name, inner = split_in(folder.name) or "", subfolders(folder)
+    if len(inner) == 1 and not _is_listed(inner, listed):
+        only = inner[0].name
+        if only == folder.name or split_in(only) == name or only.lower() == "images":
+            folder, inner = inner[0], subfolders(inner[0])
+    return SplitFolder(name, folder, inner)
+
+
+def _with_distinct_names(root: Path, splits: list[SplitFolder]) -> list[SplitFolder]:
+    names = [split.name for split in splits]
+    return [
+        split
+        if names.count(split.name) == 1
+        else SplitFolder(_top(root, split.folder), split.folder, split.classes)
+        for split in sorted(splits, key=lambda split: stage(split.name))
+    ]
+
+
+def _are_classes(folders: list[Path], least: int) -> bool:
+    """Most of those that hold anything hold pictures, with no annotations beside them."""
+    if any(_PARTS.fullmatch(folder.name) for folder in folders):
+        return False
+    samples = [own for folder in folders[:_SAMPLED_FOLDERS] if (own := list(_sample(folder)))]
+    count = sum(map(_is_of_pictures, samples))
+    return count >= least and 2 * count > len(samples)
+
+
+def _are_datasets(folders: list[Path]) -> bool:
+    """Whether one has splits, or none has pictures of its own and several have classes."""
+    inner = [subfolders(folder) for folder in folders[:_SAMPLED_FOLDERS]]
+    if any(is_split_folder(each) or _PARTS.fullmatch(each.name) for own in inner for each in own):
+        return not all(len(own) == 1 and own[0].name == "images" for own in inner)
+    direct = any(has_pictures(folder) for folder in folders[:_SAMPLED_FOLDERS])
+    return not direct and sum(len(own) > 1 for own in inner) > 1
+
+
+def _is_of_pictures(names: list[str]) -> bool:
+    stems = [name.rpartition(".")[0] for name in names if name.endswith(PICTURE_SUFFIXES)]
+    described = {name.rpartition(".")[0] for name in names if name.endswith(_ANNOTATIONS)}
+    return 3 * len(stems) >= len(names) and 2 * len(described.intersection(stems)) <= len(stems)
+
+
+def has_pictures(folder: Path) -> bool:
+    """Directly in it, among its first entries."""
+    return any(entry.name.lower().endswith(PICTURE_SUFFIXES) for entry in _first_entries(folder))
+
+
+def _sample(folder: Path) -> Iterator[str]:
+    """The names of some files in and below it, the nearest first, in small letters."""
+    waiting, seen = deque([folder]), 0
+    while waiting and seen < _SAMPLED_ENTRIES:
+        for entry in _first_entries(waiting.popleft()):
+            seen += 1
+            if entry.is_dir(follow_symlinks=False):
+                waiting.append(Path(entry))
+            elif entry.name.lower() not in _CLUTTER:
+                yield entry.name.lower()
+
+
+def _first_entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return [e for e in islice(listing, _SAMPLED_ENTRIES) if not e.name.startswith(".")]
+    except OSError:
+        return []

@@ -1,0 +1,213 @@
+"""A folder of pictures for each class, as torchvision's ImageFolder reads them."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ...dataset.dataset import Dataset
+from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.records import RecordWriter
+from ...dataset.source import Progress, Source, Subset, part_of
+from ...dataset.splits import Category, Finding, Items, Rows, Split
+from ...errors import DatasetError
+from ...words import counted
+from ..loose import files_below, hints_at, measure, stamp_of
+from ..naming import dataset_name
+from ..shared_names import zip_names
+from .folder_layout import CLASS_LIST, SplitFolder, split_folders
+
+LOOKS_FOR = "a folder of pictures for each class: cat/1.jpg, or train/cat/1.jpg"
+_UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".jxl")
+_UNKNOWN_WH = (256, 256)
+
+_Listed = list[tuple[str, str | None]]  # each picture's path from the root, and its class
+
+
+def recognise(path: Path, images: Path | None) -> Source | None:
+    splits = split_folders(path) if path.is_dir() else []
+    if not any(next(files_below(split.folder), None) for split in splits):
+        return None
+    own = splits[0].name if splits[0].folder == path else "all"
+    return Source(
+        format="folders",
+        name=dataset_name(path) if own == "all" else dataset_name(path.parent, own),
+        root=path,
+        files=[],
+        read=partial(_read, path, splits, images),
+        as_folder=partial(_as_folder, splits),
+        picture_hints={split.name: partial(hints_at, path, images) for split in splits},
+        loose_files=lambda: (splits, stamp_of(_files(path, splits))),
+    )
+
+
+def _files(root: Path, splits: list[SplitFolder]) -> Iterator[str]:
+    """Those that are left out too. Only a split's or a class's own folder may be a link."""
+    folders = [root, *(each for split in splits for each in (split.folder, *split.classes))]
+    for folder in (root, *(each for each in dict.fromkeys(folders[1:]) if each.is_symlink())):
+        yield from files_below(folder, PICTURE_SUFFIXES + _UNREAD_SUFFIXES)
+
+
+def _sort_out(root: Path, splits: list[SplitFolder]) -> tuple[dict[str, _Listed], list[str]]:
+    """Each split's pictures, and those that belong to none."""
+    homes: dict[str, tuple[str, str | None]] = {
+        each.relative_to(root).as_posix(): (split.name, each.name if split.classes else None)
+        for split in splits
+        for each in split.classes or [split.folder]
+    }
+    listed: dict[str, _Listed] = {split.name: [] for split in splits}
+    strays, start = [], len(str(root / "_")) - 1
+    for file in dict.fromkeys(_files(root, splits)):
+        parts = file[start:].split(os.sep)  # noqa: PTH206
+        name = "/".join(parts)
+        home = next(filter(None, (homes.get("/".join(parts[:k])) for k in (1, 2, 3))), None)
+        text = name.encode(errors="replace").decode()
+        if home and name == text and not name.lower().endswith(_UNREAD_SUFFIXES):
+            listed[home[0]].append((name, home[1]))
+        else:
+            strays.append(text)
+    return listed, strays
+
+
+def _read(
+    root: Path,
+    folders: list[SplitFolder],
+    images: Path | None,
+    records: RecordWriter,
+    progress: Progress,
+) -> list[Split]:
+    progress("listing pictures", 0)
+    listed, strays = _sort_out(root, folders)
+    classes = sorted({label for own in listed.values() for _, label in own if label})
+    total, done, splits = sum(map(len, listed.values())), 0, []
+    for folder in folders:
+        if own := listed[folder.name]:
+            part = part_of(progress, "measuring pictures", done / total, len(own) / total)
+            sizes_wh, findings = _sizes(root, [name for name, _ in own], images, part)
+            place = folder.folder.relative_to(root).as_posix()
+            items = _items(folder.name, place, own, classes, sizes_wh, records)
+            categories = [Category(str(number), name) for number, name in enumerate(classes)]
+            findings += _renumbered(folder.name, own, classes)
+            splits.append(Split(folder.name, place, categories, items, findings=findings))
+            done += len(own)
+    if not splits:
+        raise DatasetError(
+            f"{root}: none of its class folders holds a picture that can be read. "
+            "Put JPEG or PNG files in them."
+        )
+    if strays:
+        message = (
+            f"{counted(len(strays), 'picture')} left out ({_some(strays)}): in no class's folder, "
+            "of a kind that is not read, or with a name that is not UTF-8. Move or convert them."
+        )
+        splits[0].findings.append(Finding("stray-pictures", "warning", message, file=strays[0]))
+    return splits
+
+
+def _items(
+    split: str, place: str, own: _Listed, classes: list[str], sizes_wh: Rows, records: RecordWriter
+) -> Items:
+    """IDs are `train/cat/001`. The ending stays only where it tells two files apart."""
+    prefix = "" if split == "all" else f"{split}/"
+    names = [prefix + name.removeprefix(f"{place}/") for name, _ in own]
+    stems = [name.rpartition(".")[0] for name in names]
+    uses, numbers = Counter(stems), {name: number for number, name in enumerate(classes)}
+    texts = [msgspec.json.encode({"file": name, "class": label}) for name, label in own]
+    return Items(
+        pa.array(
+            [s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)], pa.string()
+        ),
+        sizes_wh,
+        records.add(texts)[0],
+        labels=np.array([numbers[label] for _, label in own if label]) if own[0][1] else None,
+        details={"file_name": pa.array([name for name, _ in own], pa.string())},
+    )
+
+
+def _sizes(
+    root: Path, names: list[str], images: Path | None, progress: Progress
+) -> tuple[Rows, list[Finding]]:
+    """A picture that cannot be measured is given its neighbours' usual size."""
+    roots = [each.resolve() for each in (root, images) if each]
+    paths = [root / name for name in names]
+    real = {folder: folder.resolve() for folder in {path.parent for path in paths}}
+    inside = {f: any(map(target.is_relative_to, roots)) for f, target in real.items()}
+    outside = np.array(
+        [
+            not any(map(Path(os.path.realpath(path)).is_relative_to, roots))
+            if path.is_symlink()
+            else not inside[path.parent]
+            for path in paths
+        ]
+    )
+    readable = ~outside & np.array([os.path.isfile(path) for path in paths])  # noqa: PTH113
+    sizes_wh = np.zeros((len(paths), 2), np.int32)
+    sizes_wh[readable] = measure([str(paths[row]) for row in np.flatnonzero(readable)], progress)
+
+    known = sizes_wh.all(axis=1)
+    sizes_wh[~known] = np.median(sizes_wh[known], axis=0) if known.any() else _UNKNOWN_WH
+    findings = [
+        Finding(
+            "corrupt-picture",
+            "error",
+            f"{names[row]} is not a picture, or is damaged. Replace or remove it.",
+            item=row,
+            file=names[row],
+        )
+        for row in np.flatnonzero(~known & ~outside).tolist()
+    ]
+    if linked := np.flatnonzero(outside).tolist():
+        message = (
+            f"Links that lead out of the dataset's folder are not followed, which leaves "
+            f"{counted(len(linked), 'picture')} unread. Give the folder they lead to with --images."
+        )
+        first = linked[0]
+        findings.append(Finding("linked-pictures", "warning", message, first, file=names[first]))
+    return sizes_wh, findings
+
+
+def _renumbered(split: str, own: _Listed, classes: list[str]) -> list[Finding]:
+    present = sorted({label for _, label in own if label})
+    if present == classes[: len(present)]:
+        return []
+    message = (
+        f"The split {split} has no pictures of {_some(sorted({*classes} - {*present}))}, so "
+        "ImageFolder would number its classes otherwise. Give every split the same classes."
+    )
+    return [Finding("classes-differ", "warning", message)]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + " and more" * (len(names) > 5)
+
+
+def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) -> Subset:
+    """The list of classes lets a subset be recognised, even one of a single class."""
+    index, rows = data.index, data.selection.items
+    items = index.items.select(["file_name", "url", "split", "category"]).take(rows)
+    # A split that was opened by its own folder gets that folder back.
+    above = {
+        f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != "all"
+    }
+    places = {f.name: len(f.folder.relative_to(data.source.root).parts) for f in folders}
+    pictures: dict[str, Path] = {}
+    classes, missing = set(), []
+    listed = zip(rows.tolist(), zip_names(items.select([0, 1])), items.to_pylist(), strict=True)
+    for done, (row, name, item) in enumerate(listed):
+        progress("finding pictures", done / len(rows))
+        try:
+            pictures[above.get(item["split"], "") + name] = data.pictures.file(row)
+        except DatasetError:
+            missing.append(name)
+        if item["category"] is not None:
+            classes.add(PurePosixPath(name).parts[places[item["split"]]])
+    if not pictures:
+        raise DatasetError(f"{data.name}: none of the selected pictures was found. Put them back.")
+    notes = [f"{counted(len(missing), 'picture')} could not be found ({_some(missing)})."]
+    class_list = [f"{name}\n".encode() for name in sorted(classes)]
+    return Subset({**pictures, CLASS_LIST: class_list}, notes if missing else [])

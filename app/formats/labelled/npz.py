@@ -1,0 +1,153 @@
+"""NumPy's archives: Keras's `mnist.npz`, and KMNIST's and K49's pairs of them."""
+
+import io
+import lzma
+import math
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from ...dataset.dataset import Dataset
+from ...dataset.source import Source
+from ...dataset.splits import Rows
+from ...errors import DatasetError
+from ..naming import entries, portable, split_in, stage
+from .packed import AGAIN, Batch, check_packed_size, check_sides, class_numbers, packed_fields
+from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
+
+LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"
+_HALF = re.compile(r"(.*[-._]|)(imgs|images|labels)(?: ?\(\d+\))?\.npz", re.I)
+_KERAS_PICTURES = re.compile(r"[xX]_(\w+)")
+# All that zipfile and NumPy's parser of headers raise at damage.
+_DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError)
+_BAD_HEADER = (ValueError, TypeError, SyntaxError, TokenError, OverflowError)
+
+
+def recognise(path: Path, images: Path | None) -> Source | None:
+    """A pair, or a folder of them."""
+    whole, asked = path.is_dir(), _HALF.fullmatch(path.name)
+    if not (whole or asked):
+        return None
+    folder = path if whole else path.parent
+    found: dict[str, dict[str, Path]] = {}
+    for file in [*([] if whole else [path]), *entries(folder, "*.[nN][pP][zZ]")]:
+        if (name := _HALF.fullmatch(file.name)) and (whole or (asked and name[1] == asked[1])):
+            half = "labels" if name[2].lower() == "labels" else "images"
+            found.setdefault(name[1], {}).setdefault(half, file)
+    if whole and not any("images" in own for own in found.values()):
+        return None
+    pairs, others = pair_up(found)
+    return source_of(folder, pairs, _read_pair, _write_pair, others, whole)
+
+
+def recognise_keras(file: Path) -> Source | None:
+    """One file with `x_train`, `y_train` and so on."""
+    if file.suffix.lower() != ".npz":
+        return None
+    try:
+        with _opened(file) as archive:
+            names = list(_members(archive))
+    except DatasetError:
+        if "mnist" in file.name.lower():
+            raise
+        return None
+    splits = {split_in(found[1]) for found in map(_KERAS_PICTURES.fullmatch, names) if found}
+    pairs = [
+        Pair(f"{file.stem}-{split}-", file, file if f"y_{split}" in names else None)
+        for split in sorted(sorted(filter(None, splits)), key=stage)
+    ]
+    if not pairs:
+        return None
+    source = source_of(file.parent, pairs, _read_keras, _write_pair, [], whole=True)
+    return replace(source, name=file.stem)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[ZipFile]:
+    try:
+        # NumPy warns of headers that Python 2 wrote, and reads them well.
+        with ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
+            yield archive
+    except (*_DAMAGE, *_BAD_HEADER) as error:
+        raise DatasetError(f"{file}: the file is cut off or damaged ({error}). {AGAIN}") from error
+
+
+def _members(archive: ZipFile) -> dict[str, str]:
+    return {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+
+
+def _read_array(file: Path, key: str | None = None) -> NDArray[Any]:
+    """The array of that name, or the only one. Its header is checked before anything is made."""
+    with _opened(file) as archive:
+        members = _members(archive)
+        if key is None and len(members) == 1:
+            [key] = members
+        if key not in members:
+            raise DatasetError(
+                f"{file}: it holds {len(members)} arrays ({', '.join(list(members)[:8])}), where "
+                f"{key or 'one'} was expected. Save it again with just that."
+            )
+        with archive.open(members[key]) as stream:
+            if npy.read_magic(stream) != (1, 0):  # later versions are for arrays with named fields
+                raise DatasetError(f"{file}: {key} is no plain array. Save it as one.")
+            shape, _, element = npy.read_array_header_1_0(stream)
+            if element.hasobject:
+                raise DatasetError(
+                    f"{file}: {key} is pickled, and loading that could run code. "
+                    "Save it as an array of numbers."
+                )
+            check_packed_size(file, math.prod(shape) * element.itemsize, max(shape[:1], default=0))
+            stream.seek(0)
+            array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
+            if stream.read(1):  # which also has zipfile test the checksum
+                raise DatasetError(f"{file}: {key} holds more than its header promises. {AGAIN}")
+            return array
+
+
+def _read_pair(pair: Pair, pictures_key: str | None = None, labels_key: str | None = None) -> Batch:
+    pixels = _read_array(pair.images, pictures_key)
+    pictures = pictures_key or pair.images.name
+    if pixels.shape[3:] == (1,):
+        pixels = pixels[..., 0]
+    if pixels.dtype != np.uint8 or pixels.ndim < 3 or pixels.shape[3:] not in ((), (3,)):
+        raise DatasetError(
+            f"{pair.images}: {pictures} is {pixels.dtype} in the shape {pixels.shape}. "
+            "Save the pictures as uint8, in the shape (N, height, width) or (N, height, width, 3)."
+        )
+    if not pixels.size:
+        raise DatasetError(f"{pair.images}: {pictures} holds no pictures. {AGAIN}")
+    check_sides(pair.images, *pixels.shape[1:3])
+    if pair.labels is None:
+        return Batch(pair.split, pair.images.name, pixels, None, {}, findings=[NO_LABELS])
+    labels = class_numbers(_read_array(pair.labels, labels_key), len(pixels), pair.labels, pictures)
+    return Batch(pair.split, pair.images.name, pixels, labels, {"label": labels})
+
+
+def _read_keras(pair: Pair) -> Batch:
+    return _read_pair(pair, f"x_{pair.split}", f"y_{pair.split}")
+
+
+def _write_pair(pair: Pair, data: Dataset, rows: Rows) -> Files:
+    assert data.index.pixels is not None
+    prefix = portable(pair.prefix or f"{pair.split}-")
+    files: Files = {f"{prefix}imgs.npz": _npz(data.index.pixels, rows)}
+    if pair.labels:
+        labels = np.array([fields["label"] for fields in packed_fields(data.index, rows)])
+        files[f"{prefix}labels.npz"] = _npz(labels, np.arange(len(rows)))
+    return files
+
+
+def _npz(array: NDArray[Any], rows: Rows) -> Iterator[bytes]:
+    np.savez(file := io.BytesIO(), array[rows])
+    yield file.getvalue()

@@ -1,0 +1,213 @@
+"""What CIFAR and MNIST have in common: pictures packed in one file, with one label each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...dataset.index import Index
+from ...dataset.records import RecordWriter
+from ...dataset.splits import Category, Finding, Items, Rows, Split
+from ...errors import DatasetError
+from ..naming import stage
+
+ORIGINS = "original_ids.csv"
+AGAIN = "Download it again."
+NO_LABEL = -1
+MAX_PACKED_BYTES = 2 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
+MAX_PICTURES = 2_000_000  # and 697,932 pictures
+MAX_SIDE = 512  # the grid is sent 512 of them as one picture
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The pictures of one file."""
+
+    split: str
+    file: str
+    pixels: NDArray[np.uint8]  # (N, H, W) or (N, H, W, 3)
+    labels: Rows | None  # the class numbers
+    fields: Mapping[str, Rows]  # the labels as the file has them, for the raw records
+    first: int = 0  # its first picture's number, where earlier files may be absent
+    findings: Sequence[Finding] = ()  # whose items are rows of this batch
+
+
+@dataclass(frozen=True)
+class Classes:
+    """By class number. Without names, any number is a class."""
+
+    names: Mapping[int, str] = field(default_factory=dict)
+    groups: Mapping[int, str] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+
+
+def check_packed_size(file: object, size: int, count: int = 0) -> None:
+    for number, limit, unit in (size, MAX_PACKED_BYTES, "bytes"), (count, MAX_PICTURES, "records"):
+        if number > limit:
+            raise DatasetError(
+                f"{file}: its data take {number:,} {unit}, past the limit of {limit:,}. "
+                "If the file is damaged, download it again; if not, open a part of it."
+            )
+
+
+def check_sides(file: object, height: int, width: int) -> None:
+    if max(height, width) > MAX_SIDE:
+        raise DatasetError(
+            f"{file}: its pictures are {width}×{height}, past the limit of {MAX_SIDE} px a side "
+            "for packed pictures. Save them as files, in a folder for each class."
+        )
+
+
+def class_numbers(values: NDArray[Any], count: int, file: object, pictures: str) -> Rows:
+    """One label for each of `count` pictures, from a list of whole numbers or a column of them."""
+    if values.dtype.kind not in "uifb" or values.ndim == 0 or values.size != len(values):
+        raise DatasetError(
+            f"{file}: its labels are {values.dtype} in the shape {values.shape}. "
+            "Save them as one whole number a picture."
+        )
+    if len(values) != count:
+        raise DatasetError(
+            f"{file}: it has {len(values):,} labels, but {pictures} has {count:,} pictures. "
+            "Use the pictures and labels of one split."
+        )
+    with np.errstate(invalid="ignore"):
+        labels = values.ravel().astype(np.int32)
+    if len(wrong := np.flatnonzero(labels != values.ravel())):
+        raise DatasetError(
+            f"{file}: label {wrong[0]:,} is {values.ravel()[wrong[0]]}, which is no class's "
+            "number. Save the labels as one whole number a picture."
+        )
+    return labels
+
+
+def used_numbers(batches: Sequence[Batch]) -> set[int]:
+    labels = (batch.labels for batch in batches if batch.labels is not None)
+    return {number for own in labels for number in np.unique(own).tolist()} - {NO_LABEL}
+
+
+def groups_of(batches: Sequence[Batch], names: Mapping[int, str]) -> dict[int, str]:
+    """Name each of CIFAR-100's fine classes' group, by its pictures' coarse label."""
+    return {
+        fine: names.get(coarse, str(coarse))
+        for batch in batches
+        if batch.labels is not None and "coarse_label" in batch.fields
+        for fine, coarse in zip(
+            batch.labels.tolist(), batch.fields["coarse_label"].tolist(), strict=True
+        )
+        if coarse != NO_LABEL
+    }
+
+
+def packed_splits(
+    folder: Path, batches: Sequence[Batch], classes: Classes, records: RecordWriter
+) -> list[Split]:
+    """Join the batches into splits, whose pictures are named `split/number`."""
+    first = batches[0]
+    for batch in batches:
+        if batch.pixels.shape[1:] != first.pixels.shape[1:]:
+            raise DatasetError(
+                f"{folder / batch.file}: its pictures are {_shape(batch)}, but those of "
+                f"{first.file} are {_shape(first)}. Open each file by itself."
+            )
+    by_split: dict[str, list[Batch]] = {}
+    for batch in sorted(batches, key=lambda batch: stage(batch.split)):
+        by_split.setdefault(batch.split, []).append(batch)
+    numbers = sorted(used_numbers(batches).union(classes.names))
+    splits = [_split(own, numbers, classes, records) for own in by_split.values()]
+    splits[0].findings += classes.findings
+    return splits
+
+
+def _shape(batch: Batch) -> str:
+    _, height, width, *channels = batch.pixels.shape
+    return f"{width}×{height}{' in colour' if channels else ''}"
+
+
+def _split(
+    batches: list[Batch], numbers: list[int], classes: Classes, records: RecordWriter
+) -> Split:
+    ids: list[str] = []
+    findings: list[Finding] = []
+    name, following = batches[0].split, 0
+    for batch in batches:
+        findings += (
+            replace(f, item=None if f.item is None else f.item + len(ids), file=batch.file)
+            for f in [*batch.findings, *_unknown_labels(batch, classes)]
+        )
+        start = max(following, batch.first)
+        following = start + len(batch.pixels)
+        ids += (f"{name}/{number}" for number in range(start, following))
+
+    labels = np.concatenate(
+        [np.full(len(b.pixels), NO_LABEL) if b.labels is None else b.labels for b in batches]
+    )
+    unlabelled = labels == NO_LABEL
+    categories = [
+        Category(str(k), classes.names.get(k, str(k)), classes.groups.get(k, "")) for k in numbers
+    ]
+    rows = np.searchsorted(numbers, labels)
+    if unlabelled.any() and not unlabelled.all():  # a split has a class for every picture, or none
+        rows[unlabelled] = len(categories)
+        categories.append(Category(str(NO_LABEL), "no label"))
+    pixels = np.concatenate([b.pixels for b in batches]) if batches[1:] else batches[0].pixels
+    items = Items(
+        source_ids=pa.array(ids, pa.string()),
+        sizes_wh=np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1)),
+        records=np.concatenate([_add_records(batch, records) for batch in batches]),
+        labels=None if unlabelled.all() else rows,
+    )
+    return Split(name, batches[0].file, categories, items, findings=findings, pixels=pixels)
+
+
+def _unknown_labels(batch: Batch, classes: Classes) -> list[Finding]:
+    if batch.labels is None or not classes.names:
+        return []
+    return [
+        Finding(
+            "unknown-label",
+            "error",
+            f"Record {row} of {batch.file} has the label {batch.labels[row]}, which is none of "
+            f"the {len(classes.names)} classes. Correct the label or the list of names.",
+            item=row,
+        )
+        for row in np.flatnonzero(~np.isin(batch.labels, [*classes.names, NO_LABEL])).tolist()
+    ]
+
+
+def _add_records(batch: Batch, records: RecordWriter) -> Rows:
+    keys, columns = ("index", *batch.fields), [own.tolist() for own in batch.fields.values()]
+    texts = [
+        msgspec.json.encode({"file": batch.file, **dict(zip(keys, values, strict=True))})
+        for values in zip(range(len(batch.pixels)), *columns, strict=True)
+    ]
+    return records.add(texts)[0]
+
+
+def packed_fields(index: Index, rows: Rows) -> list[dict[str, Any]]:
+    """These items' raw records: their batch's `file` and `fields`, and their `index` in it."""
+    numbers = index.items["record"].take(rows).to_pylist()
+    return [msgspec.json.decode(index.record(number)) for number in numbers]
+
+
+def by_file(index: Index, rows: Rows) -> dict[str, Rows]:
+    """The items, by the file that each came from."""
+    homes = np.array([fields["file"] for fields in packed_fields(index, rows)])
+    return {home: rows[homes == home] for home in np.unique(homes).tolist()}
+
+
+def origins(index: Index, files: Mapping[str, Rows]) -> pa.Table:
+    """A packed picture's ID is its place, which a subset changes. This says what each was."""
+    items = index.items.select(["id", "category"]).take(np.concatenate(list(files.values())))
+    return pa.table(
+        {
+            "file": [name for name, rows in files.items() for _ in rows],
+            "index": np.concatenate([np.arange(len(rows)) for rows in files.values()]),
+            "id": items["id"],
+            "category": items["category"],
+        }
+    )

@@ -1,0 +1,128 @@
+"""MNIST's kin keep each split as a file of pictures and a file of labels."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ...dataset.dataset import Dataset
+from ...dataset.records import RecordWriter
+from ...dataset.source import Progress, Source, Subset
+from ...dataset.splits import Finding, Rows, Split
+from ...errors import DatasetError
+from ..naming import dataset_name, split_in, stage
+from .class_names import class_map, known_classes, list_beside, listed_classes
+from .packed import ORIGINS, Batch, origins, packed_splits
+
+NO_LABELS = Finding(
+    "missing-labels", "warning", "The pictures have no labels. Put their labels' file beside them."
+)
+_PREFERRED = ("", "emnist-balanced", "kmnist", "qmnist")
+
+
+@dataclass(frozen=True)
+class Pair:
+    prefix: str  # of the files' names, such as `emnist-letters-train-`
+    images: Path
+    labels: Path | None
+
+    @property
+    def split(self) -> str:
+        return split_in(self.prefix) or self.prefix.strip("-._") or "all"
+
+    @property
+    def variant(self) -> str:
+        """The prefix without its split, such as `emnist-letters`."""
+        rest = self.prefix.lower().replace("t10k", "test").replace(split_in(self.prefix) or "", "")
+        return rest.strip("-._ ")
+
+
+Files = dict[str, Iterable[bytes]]
+Reader = Callable[[Pair], Batch]
+Writer = Callable[[Pair, Dataset, Rows], Files]
+"""The files that hold some pictures of a pair. That of the pictures comes first."""
+
+
+def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[Path]]:
+    """Choose one variant's pairs, from each prefix's `images` and `labels`; list the rest."""
+    pairs = [
+        Pair(k, own["images"], own.get("labels")) for k, own in found.items() if "images" in own
+    ]
+    lone = [own["labels"] for own in found.values() if "images" not in own]
+    if not pairs:
+        raise DatasetError(
+            f"{lone[0]}: these labels have no pictures. Put their pictures' file beside them."
+        )
+    best = min(pairs, key=_preference)
+    chosen = {best.split: best}
+    for pair in sorted(pairs, key=_preference):
+        # A pair of no split may hold them all, so it is never added to others.
+        if pair.variant == best.variant and split_in(pair.prefix):
+            chosen.setdefault(pair.split, pair)
+    others = [pair.images for pair in pairs if pair not in chosen.values()]
+    return sorted(chosen.values(), key=lambda pair: stage(pair.split)), [*others, *lone]
+
+
+def _preference(pair: Pair) -> tuple[object, ...]:
+    usual = _PREFERRED.index(pair.variant) if pair.variant in _PREFERRED else len(_PREFERRED)
+    return not split_in(pair.prefix), usual, pair.variant, pair.labels is None
+
+
+def source_of(
+    folder: Path,
+    pairs: list[Pair],
+    read: Reader,
+    write: Writer,
+    others: list[Path],
+    whole: bool,
+) -> Source:
+    names = list_beside(folder, pairs[0].variant)
+    files = [*(file for pair in pairs for file in (pair.images, pair.labels)), names]
+    return Source(
+        format="mnist",
+        name=dataset_name(folder) if whole else _own_name(folder, pairs[0]),
+        root=folder,
+        files=list(dict.fromkeys(filter(None, files))),
+        read=partial(_read, folder, pairs, names, read),
+        as_folder=partial(_as_folder, pairs, write),
+        alternatives=others,
+    )
+
+
+def _own_name(folder: Path, pair: Pair) -> str:
+    """Variants share a folder, and must not share their saved views and flags."""
+    name = dataset_name(folder)
+    if pair.variant not in name.lower():
+        name = pair.variant if pair.variant.startswith(name.lower()) else f"{name}-{pair.variant}"
+    return dataset_name(Path(name), pair.split)
+
+
+def _read(
+    folder: Path,
+    pairs: list[Pair],
+    names: Path | None,
+    read: Reader,
+    records: RecordWriter,
+    progress: Progress,
+) -> list[Split]:
+    batches = []
+    for done, pair in enumerate(pairs):
+        progress(f"reading {pair.images.name}", done / len(pairs))
+        batches.append(read(pair))
+    if names:
+        classes = listed_classes(names, batches)
+    else:
+        label_files = [pair.labels for pair in pairs if pair.labels]
+        classes = known_classes(folder, pairs[0].variant, label_files, batches)
+    return packed_splits(folder, batches, classes, records)
+
+
+def _as_folder(pairs: list[Pair], write: Writer, data: Dataset, progress: Progress) -> Subset:
+    index, selected = data.index, data.selection.items
+    files: Files = {}
+    homes: dict[str, Rows] = {}
+    for pair in pairs:
+        if len(rows := selected[index.split_members[pair.split][selected]]):
+            files |= (own := write(pair, data, rows))
+            homes[next(iter(own))] = rows
+    return Subset({**files, **class_map(index), ORIGINS: origins(index, homes)})

@@ -1,0 +1,143 @@
+"""The Parquet files that Hugging Face serves for MNIST, Fashion-MNIST and CIFAR."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ...dataset.dataset import Dataset
+from ...dataset.records import RecordWriter
+from ...dataset.source import Progress, Source, Subset
+from ...dataset.splits import Split
+from ...errors import DatasetError
+from ..naming import entries, portable
+from .packed import (
+    ORIGINS,
+    Batch,
+    Classes,
+    by_file,
+    check_packed_size,
+    groups_of,
+    origins,
+    packed_fields,
+    packed_splits,
+)
+from .parquet_columns import Columns, columns_of, in_colour, opened, pictures_in, read_shard
+from .parquet_layout import (
+    Shard,
+    choose_shards,
+    current_snapshot,
+    missing_shards,
+    parquet_files,
+    repository_name,
+)
+
+LOOKS_FOR = "Hugging Face's *.parquet, with the columns image or img, and label"
+
+
+def recognise(path: Path, images: Path | None) -> Source | None:
+    if snapshot := current_snapshot(path):
+        inside = [each for each in (snapshot, *entries(snapshot, "*/")) if parquet_files(each)]
+        return recognise(inside[0], images) if len(inside) == 1 else None
+    whole = path.is_dir()
+    files = [file for file in parquet_files(path) if _has_pictures(file, named=not whole)]
+    if not files:
+        return None
+    folder = path if whole else path.parent
+    shards, others = choose_shards(files)
+    return Source(
+        format=_format(shards[0].path),
+        name=repository_name(folder, None if whole else shards[0].split),
+        root=folder,
+        files=[shard.path for shard in shards],
+        read=partial(_read, folder, shards, whole),
+        as_folder=partial(_as_folder, folder),
+        alternatives=others,
+    )
+
+
+def _has_pictures(file: Path, named: bool) -> bool:
+    """A broken file counts if it was asked for or is a split's, so that its fault is reported."""
+    try:
+        return columns_of(file) is not None
+    except (DatasetError, OSError):
+        return named or Shard.of(file).split != "all"
+
+
+def _columns(file: Path) -> Columns:
+    if not (columns := columns_of(file)):
+        raise DatasetError(f"{file}: it has changed while it was read. Open it again.")
+    return columns
+
+
+def _format(file: Path) -> str:
+    """Other datasets come in the same form, and are not to pass for these."""
+    try:
+        columns = _columns(file)
+        pictures = islice(pictures_in(file, columns), 16)
+        shape = next((each.shape for each in pictures if not isinstance(each, str)), None)
+    except DatasetError:  # which reading will report
+        return "parquet"
+    if shape == (32, 32, 3) and columns.label == "fine_label":
+        return "cifar100"
+    if shape == (32, 32, 3) and columns.picture == "img":
+        return "cifar10"
+    return "mnist" if shape == (28, 28) else "parquet"
+
+
+def _read(
+    folder: Path, shards: list[Shard], whole: bool, records: RecordWriter, progress: Progress
+) -> list[Split]:
+    batches: list[Batch] = []
+    names: dict[str, list[str]] = {}
+    for done, shard in enumerate(shards):
+        progress(f"reading {shard.path.name}", done / len(shards))
+        columns, name = _columns(shard.path), shard.path.relative_to(folder).as_posix()
+        for level, column in ("class", columns.label or ""), ("group", "coarse_label"):
+            if (own := columns.names.get(column)) and names.setdefault(level, own) != own:
+                raise DatasetError(
+                    f"{shard.path}: it names its classes otherwise than {batches[-1].file}. "
+                    "Open each file by itself."
+                )
+        batches.append(read_shard(shard.path, name, shard.split, columns))
+        check_packed_size(folder, sum(batch.pixels.size for batch in batches))
+    if any(batch.pixels.ndim == 4 for batch in batches):
+        batches = [replace(b, pixels=in_colour(folder / b.file, b.pixels)) for b in batches]
+    classes = Classes(
+        dict(enumerate(names.get("class", []))),
+        groups_of(batches, dict(enumerate(names.get("group", [])))),
+        missing_shards(shards) if whole else [],
+    )
+    return packed_splits(folder, batches, classes, records)
+
+
+def _as_folder(folder: Path, data: Dataset, progress: Progress) -> Subset:
+    """A file for each split, with the source's own rows and metadata."""
+    index, selected = data.index, np.sort(data.selection.items)
+    files, homes = {}, {}
+    for split, members in index.split_members.items():
+        if len(rows := selected[members[selected]]):
+            name = portable(f"{split}-00000-of-00001.parquet")
+            homes[name] = np.concatenate(list((shards := by_file(index, rows)).values()))
+            places = {
+                folder / shard: [fields["index"] for fields in packed_fields(index, own)]
+                for shard, own in shards.items()
+            }
+            files[name] = _table(places)
+    return Subset({**files, ORIGINS: origins(index, homes)})
+
+
+def _table(places: dict[Path, list[int]]) -> Iterator[bytes]:
+    from pyarrow import parquet
+
+    parts = []
+    for path, rows in places.items():
+        with opened(path) as file:
+            parts.append(file.read().take(rows))
+    sink = pa.BufferOutputStream()
+    parquet.write_table(pa.concat_tables(parts, promote_options="permissive"), sink)
+    yield sink.getvalue().to_pybytes()

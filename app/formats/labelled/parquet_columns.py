@@ -1,0 +1,178 @@
+"""The pictures, labels and class names in one Parquet file."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from PIL import Image
+
+from ...dataset.splits import Finding
+from ...errors import DatasetError
+from .packed import AGAIN, NO_LABEL, Batch, check_packed_size, check_sides, class_numbers
+
+_PICTURES = ("image", "img")
+_LABELS = ("fine_label", "label", "labels")
+_ROWS, _BYTES = 256, 1 << 29  # read at a time, at most
+
+
+class _Feature(msgspec.Struct):
+    names: list[str] = []
+
+
+class _Info(msgspec.Struct):
+    features: dict[str, _Feature | list[Any]] = {}
+
+
+class _Metadata(msgspec.Struct):
+    info: _Info = msgspec.field(default_factory=_Info)
+
+
+@dataclass(frozen=True)
+class Columns:
+    picture: str
+    label: str | None
+    names: dict[str, list[str]]  # by column
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(
+            path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+        ) as file:
+            yield file
+    except (pa.ArrowException, OSError, ValueError) as error:
+        with path.open("rb") as stream:
+            pointer = stream.read(24) == b"version https://git-lfs."
+        raise DatasetError(
+            f"{path}: this is Git LFS's pointer to the file. Run git lfs pull."
+            if pointer
+            else f"{path}: the file is cut off or damaged ({str(error).strip()[:200]}). {AGAIN}"
+        ) from error
+
+
+def columns_of(path: Path) -> Columns | None:
+    """None for a table without pictures."""
+    with opened(path) as file:
+        schema = file.schema_arrow
+        types = dict(zip(schema.names, schema.types, strict=True))
+        pictures = [name for name in _PICTURES if name in types and _holds_bytes(types[name])]
+        if not pictures:
+            return None
+        described = (schema.metadata or {}).get(b"huggingface", b"{}")
+        try:
+            features = msgspec.json.decode(described, type=_Metadata).info.features
+        except (ValueError, RecursionError) as error:
+            raise DatasetError(
+                f'{path}: its "huggingface" metadata cannot be read ({error}). {AGAIN}'
+            ) from error
+    names = {key: own.names for key, own in features.items() if isinstance(own, _Feature)}
+    return Columns(pictures[0], next((name for name in _LABELS if name in types), None), names)
+
+
+def _holds_bytes(column: pa.DataType) -> bool:
+    if pa.types.is_struct(column) and column.get_field_index("bytes") >= 0:
+        column = column.field("bytes").type
+    return bool(pa.types.is_binary(column) or pa.types.is_large_binary(column))
+
+
+def pictures_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | str]:
+    """Each row's pixels, or why it has none. A row's `path` is never followed."""
+    with opened(path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        sizes = [group.total_byte_size for group in groups]
+        check_packed_size(path, sum(sizes), file.metadata.num_rows)
+        # A repeated value is stored once, so each row may be as large as its whole group.
+        step = min(_ROWS, _BYTES // max([1, *sizes]) + 1)
+        for rows in file.iter_batches(step, columns=[columns.picture], use_threads=False):
+            cells = rows.column(0)
+            cells = pc.struct_field(cells, "bytes") if pa.types.is_struct(cells.type) else cells
+            yield from (_decode(path, content) for content in cells.to_pylist())
+
+
+def _decode(path: Path, content: bytes | None) -> NDArray[np.uint8] | str:
+    if not content:
+        return "has no picture"
+    try:
+        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "BMP", "WEBP")) as image:
+            check_sides(path, image.height, image.width)
+            if image.mode.startswith(("I", "F")):
+                return "has a picture of more than 8 bits a value"
+            if image.mode not in ("L", "RGB"):
+                grey = image.mode in ("1", "LA")
+                return np.asarray(image.convert("RGBA").convert("L" if grey else "RGB"))
+            return np.asarray(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return "has a picture that cannot be decoded"
+
+
+def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:
+    with opened(path) as file:
+        keys = [key for key in file.schema_arrow.names if key in (columns.label, "coarse_label")]
+        count = file.metadata.num_rows
+        check_packed_size(path, 0, count)
+        table = file.read(keys, use_threads=False)
+        fields = {key: _labels(path, table[key], count, key) for key in keys}
+    pixels, findings = _pixels(path, columns, count)
+    if columns.label is None:
+        message = 'The pictures have no labels. Add a column "label" of class numbers.'
+        findings.append(Finding("missing-labels", "warning", message))
+    return Batch(split, name, pixels, fields.get(columns.label or ""), fields, findings=findings)
+
+
+def _labels(path: Path, column: pa.ChunkedArray, count: int, key: str) -> NDArray[np.integer]:
+    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        raise DatasetError(
+            f'{path}: its column "{key}" holds {column.type}. '
+            "Save it as one class number a picture."
+        )
+    values = column.cast(pa.float64(), safe=False).fill_null(NO_LABEL).to_numpy()
+    return class_numbers(values, count, path, "the table")
+
+
+def _pixels(path: Path, columns: Columns, count: int) -> tuple[NDArray[np.uint8], list[Finding]]:
+    """Grey pictures among coloured ones become coloured."""
+    pixels, first, findings, row = None, 0, [], -1
+    for row, picture in zip(range(count), pictures_in(path, columns), strict=False):
+        if isinstance(picture, str):
+            message = f"Row {row} {picture}, so it is shown black. Replace or remove the row."
+            findings.append(Finding("corrupt-picture", "error", message, item=row))
+            continue
+        if pixels is None:
+            check_packed_size(path, count * picture.size)
+            pixels, first = np.zeros((count, *picture.shape), np.uint8), row
+        if picture.shape[:2] != pixels.shape[1:3]:
+            sizes = (f"{shape[1]}×{shape[0]}" for shape in (picture.shape, pixels.shape[1:]))
+            raise DatasetError(
+                f"{path}: the picture in row {row} is {next(sizes)}, but that in row "
+                f"{first} is {next(sizes)}. Parquet is read only "
+                "where all have one size; save them as files, in a folder for each class."
+            )
+        if picture.ndim == pixels.ndim:
+            pixels = in_colour(path, pixels)
+        pixels[row] = picture[..., None] if picture.ndim + 1 < pixels.ndim else picture
+    if row + 1 < count:
+        raise DatasetError(f"{path}: it promises {count:,} rows, but holds {row + 1:,}. {AGAIN}")
+    if pixels is None:
+        raise DatasetError(
+            f'{path}: no row of "{columns.picture}" holds a picture that can be decoded. '
+            "Save the table with the pictures' bytes in it."
+        )
+    return pixels, findings
+
+
+def in_colour(path: Path, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if pixels.ndim == 4:
+        return pixels
+    check_packed_size(path, 3 * pixels.size)
+    return np.repeat(pixels[..., None], 3, axis=3)

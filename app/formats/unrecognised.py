@@ -1,0 +1,66 @@
+"""What to say of a path that holds no dataset."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..dataset.decoding import PICTURE_SUFFIXES
+from ..errors import DatasetError
+from .labelled.folder_layout import has_pictures, is_home, subfolders
+from .naming import entries, is_split_folder
+
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
+# Kaggle's `label,pixel0,…` and `label,1x1,…`, and EMNIST's rows of 785 bytes with no heading.
+_PIXEL_TABLE = re.compile(
+    rb'\b(pixel_?[01]|1x1)"?\s*([,;\t]|$)|^(\xef\xbb\xbf)?(\d{1,3}[,;\t]){783,784}\d{1,3}\s*$',
+    re.I | re.M,
+)
+
+
+def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
+    files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
+    if table := next(filter(_is_pixel_table, files), None):
+        return DatasetError(
+            f"{table}: this is MNIST or one of its kin as CSV (label,pixel0,…), which is not read. "
+            "Download the original with `anchorscope get mnist`, or fashion-mnist or kmnist."
+        )
+    cause = _of_folder(path, files) if path.is_dir() else _of_file(path)
+    formats = "".join(f"\n  - {each}" for each in looked_for)
+    return DatasetError(f"{path}: {cause} Give one of these, or its folder:{formats}")
+
+
+def _is_pixel_table(file: Path) -> bool:
+    if file.suffix.lower() not in (".csv", ".tsv"):
+        return False
+    with file.open("rb") as stream:
+        return bool(_PIXEL_TABLE.search(stream.read(4096)))
+
+
+def _of_file(file: Path) -> str:
+    if not file.stat().st_size:
+        return "the file is empty."
+    if file.name.lower().endswith(_ARCHIVES):
+        return "this is an archive. Unpack it, and give the folder."
+    if file.name.lower().endswith(PICTURE_SUFFIXES):
+        return "no dataset was recognised: this is a single picture."
+    return "no dataset was recognised."
+
+
+def _of_folder(folder: Path, files: list[Path]) -> str:
+    children = subfolders(folder)
+    archives = [file.name for file in files if file.name.lower().endswith(_ARCHIVES)]
+    if not (files or children):
+        return "no dataset was recognised: the folder is empty."
+    if not children and has_pictures(folder):
+        only = all(file.name.lower().endswith(PICTURE_SUFFIXES) for file in files)
+        held = "only pictures, with" if only else "pictures, but"
+        return f"no dataset was recognised: it holds {held} no known annotations or class folders."
+    if children and all(is_split_folder(child) and has_pictures(child) for child in children):
+        return "no dataset was recognised: its splits hold pictures, but no folder for each class."
+    if archives and not (children and is_home(folder)):
+        held = "the archive" if children else "only the archive"
+        return (
+            f"no dataset was recognised: it holds {held}{'s' * (len(archives) > 1)} "
+            f"{', '.join(archives[:5])}. Unpack {'them' if archives[1:] else 'it'} first."
+        )
+    return "no dataset was recognised."
