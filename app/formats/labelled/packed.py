@@ -154,7 +154,9 @@ def _split(
     if unlabelled.any() and not unlabelled.all():  # a split has a class for every picture, or none
         rows[unlabelled] = len(categories)
         categories.append(Category(str(NO_LABEL), "no label"))
-    pixels = np.concatenate([b.pixels for b in batches]) if batches[1:] else batches[0].pixels
+    # Left to itself, NumPy would keep CIFAR's order of planes, which is very slow to write out.
+    pixels = np.empty((len(labels), *batches[0].pixels.shape[1:]), np.uint8)
+    np.concatenate([batch.pixels for batch in batches], out=pixels)
     items = Items(
         source_ids=pa.array(ids, pa.string()),
         sizes_wh=np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1)),

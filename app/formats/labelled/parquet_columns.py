@@ -17,6 +17,7 @@ from PIL import Image
 from ...dataset.splits import Finding
 from ...errors import DatasetError
 from .packed import AGAIN, NO_LABEL, Batch, check_packed_size, check_sides, class_numbers
+from .small_pictures import decode_all
 
 _PICTURES = ("image", "img")
 _LABELS = ("fine_label", "label", "labels")
@@ -97,23 +98,7 @@ def pictures_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | st
         for rows in file.iter_batches(step, columns=[columns.picture], use_threads=False):
             cells = rows.column(0)
             cells = pc.struct_field(cells, "bytes") if pa.types.is_struct(cells.type) else cells
-            yield from (_decode(path, content) for content in cells.to_pylist())
-
-
-def _decode(path: Path, content: bytes | None) -> NDArray[np.uint8] | str:
-    if not content:
-        return "has no picture"
-    try:
-        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "BMP", "WEBP")) as image:
-            check_sides(path, image.height, image.width)
-            if image.mode.startswith(("I", "F")):
-                return "has a picture of more than 8 bits a value"
-            if image.mode not in ("L", "RGB"):
-                grey = image.mode in ("1", "LA")
-                return np.asarray(image.convert("RGBA").convert("L" if grey else "RGB"))
-            return np.asarray(image)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return "has a picture that cannot be decoded"
+            yield from decode_all(path, cells.to_pylist())
 
 
 def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:

@@ -22,7 +22,7 @@ const OWN_FORMAT = ["zip", "Subset", "The filtered pictures in the dataset’s o
 const SUBSETS = hasObjects
   ? [
       ["json", "COCO JSON", "The filtered annotations, with their own IDs"],
-      dataset.format === "coco"
+      "format" in dataset && dataset.format === "coco"
         ? ["zip", "COCO with pictures", "The same in a zip, with the picture files"]
         : OWN_FORMAT,
     ]

@@ -58,6 +58,14 @@ def test_cifar100_has_its_coarse_labels_as_groups(tmp_path):
     assert (data.format, ids(data.where("supercategory=born").items)) == ("cifar100", ["test/0"])
 
 
+def test_real_pictures_keep_every_value(shared, tmp_path):
+    """Noise leaves most of PNG's filters unused."""
+    for name in ("mnist", "cifar10"):
+        pixels = anchorscope.open(shared / name).index.pixels[:300]
+        write_parquet(tmp_path / name / TEST, pixels, label=[0] * 300)
+        assert np.array_equal(anchorscope.open(tmp_path / name).index.pixels, pixels)
+
+
 def test_a_bad_row_is_a_finding_and_the_rest_is_read(tmp_path):
     [colour], [grey] = pictures(1), pictures(1, (32, 32))
     write_parquet(tmp_path / TEST, [b"\x89PNG", grey, None, colour], label=[0, 7, 1, -1])
