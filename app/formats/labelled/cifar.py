@@ -17,18 +17,8 @@ from ..naming import dataset_name, entries
 from . import cifar_archive
 from .cifar_files import BATCH_RECORDS, KINDS, Kind, Label, read_batch, read_names, split_of
 from .class_names import in_order
-from .packed import (
-    AGAIN,
-    ORIGINS,
-    Batch,
-    Classes,
-    by_file,
-    check_packed_size,
-    groups_of,
-    origins,
-    packed_fields,
-    packed_splits,
-)
+from .batches import AGAIN, Batch, Classes, check_packed_size, groups_of, packed_splits
+from ..packed import ORIGINS, by_file, origins, packed_fields
 
 LOOKS_FOR = "CIFAR's data_batch_N and test_batch, or train and test: .bin, pickled, or its .tar.gz"
 

@@ -13,7 +13,7 @@ from ...errors import DatasetError
 from ..naming import split_in
 from ..text import decode_text
 from .class_names import lines_of
-from .packed import AGAIN, Batch, class_numbers
+from .batches import AGAIN, Batch, class_numbers
 from .pickles import Pickled
 
 BATCH_RECORDS = 10_000

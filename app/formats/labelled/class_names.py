@@ -12,7 +12,7 @@ from ...dataset.index import Index
 from ...dataset.splits import Finding
 from ..naming import dataset_name
 from ..text import read_text
-from .packed import NO_LABEL, Batch, Classes, used_numbers
+from .batches import NO_LABEL, Batch, Classes, used_numbers
 
 CLASS_MAP = "classmap.csv"
 MAX_LIST_BYTES = 1 << 20

@@ -155,7 +155,7 @@ def _sizes(
         Finding(
             "corrupt-picture",
             "error",
-            f"{names[row]} is not a picture, or is damaged. Replace or remove it.",
+            f"A loader would stop at {names[row]}, which cannot be read. Replace or remove it.",
             item=row,
             file=names[row],
         )

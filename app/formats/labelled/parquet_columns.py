@@ -1,6 +1,5 @@
 """The pictures, labels and class names in one Parquet file."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,11 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from PIL import Image
 
 from ...dataset.splits import Finding
 from ...errors import DatasetError
-from .packed import AGAIN, NO_LABEL, Batch, check_packed_size, check_sides, class_numbers
+from .batches import AGAIN, NO_LABEL, Batch, check_packed_size, class_numbers
 from .small_pictures import decode_all
 
 _PICTURES = ("image", "img")

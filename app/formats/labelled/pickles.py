@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DatasetError
-from .packed import AGAIN
+from .batches import AGAIN
 
 MAX_STEPS = 2_000_000  # CIFAR-100's train has 200,000
 _MAX_KEY = 64

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .packed import check_sides
+from .batches import check_sides
 
 # The signature, IHDR, and the start of the next chunk.
 _PNG_START = struct.Struct(">16xII5s4xI4s")
@@ -34,7 +34,9 @@ def _decode_stacked(contents: Sequence[bytes]) -> NDArray[np.uint8]:
     """
     header = contents[0][:_HEADER_BYTES] if contents else b""
     width, height, form, _, _ = _PNG_START.unpack_from(header + bytes(8))
-    if not (header.startswith(b"\x89PNG") and form in _MODES and max(width, height) <= _STACKED_SIDE):
+    if not (
+        header.startswith(b"\x89PNG") and form in _MODES and max(width, height) <= _STACKED_SIDE
+    ):
         raise ValueError("no small, plain PNG")
     mode, rows = _MODES[form], []
     stride = 1 + width * len(mode)
@@ -66,5 +68,3 @@ def _decode(file: object, content: bytes | None) -> NDArray[np.uint8] | str:
             return np.asarray(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return "has a picture that cannot be decoded"
-
-

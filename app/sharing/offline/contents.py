@@ -63,6 +63,7 @@ def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
     index, image = data.index, image_address(data, item)
     view = item_view(data, data.selection, item)
     name = view.file_name and PureWindowsPath(view.file_name).name  # which splits at both slashes
+    name = name if index.has_objects else view.file_name  # a class's folder is no local path
     view = replace(view, file_name=name, picture_problems=[] if image else [_MISSING], findings=[])
     labels = data.selection.query.flag
     flags = (

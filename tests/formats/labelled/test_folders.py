@@ -2,11 +2,13 @@
 
 import csv
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError
+from anchorscope.sharing.saved.flags import add_flags
 from tests.formats.labelled.containers import labels_of, reopened, write_folders
 from tests.samples import CocoFolder, codes, ids
 
@@ -71,6 +73,14 @@ def test_a_moved_picture_is_seen_at_the_next_opening(tmp_path):
     assert labels_of(anchorscope.open(tmp_path)) == ["cat", "cat", "dog"]
     (tmp_path / "cat/2.png").rename(tmp_path / "dog/2.png")
     assert labels_of(anchorscope.open(tmp_path)) == ["cat", "dog", "dog"]
+
+
+@pytest.mark.usefixtures("own_home")
+def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
+    root = write_folders(tmp_path / "pets", ["cat/1.png", "dog/1.png"])
+    add_flags(anchorscope.open(root), np.array([1]), False, "blurred", "")
+    write_folders(root, ["cat/0.png"])
+    assert ids(anchorscope.open(root).where("flag=blurred").items) == ["dog/1"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What CIFAR and MNIST have in common: pictures packed in one file, with one label each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from ...dataset.records import RecordWriter
 from ...dataset.splits import Category, Finding, Items, Rows, Split
 from ...errors import DatasetError
 from ..naming import stage
+from ..packed import packed_items
 
-ORIGINS = "original_ids.csv"
 AGAIN = "Download it again."
 NO_LABEL = -1
 MAX_PACKED_BYTES = 2 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
@@ -131,17 +131,17 @@ def _shape(batch: Batch) -> str:
 def _split(
     batches: list[Batch], numbers: list[int], classes: Classes, records: RecordWriter
 ) -> Split:
-    ids: list[str] = []
+    places: list[int] = []
     findings: list[Finding] = []
     name, following = batches[0].split, 0
     for batch in batches:
         findings += (
-            replace(f, item=None if f.item is None else f.item + len(ids), file=batch.file)
+            replace(f, item=None if f.item is None else f.item + len(places), file=batch.file)
             for f in [*batch.findings, *_unknown_labels(batch, classes)]
         )
         start = max(following, batch.first)
         following = start + len(batch.pixels)
-        ids += (f"{name}/{number}" for number in range(start, following))
+        places += range(start, following)
 
     labels = np.concatenate(
         [np.full(len(b.pixels), NO_LABEL) if b.labels is None else b.labels for b in batches]
@@ -157,12 +157,8 @@ def _split(
     # Left to itself, NumPy would keep CIFAR's order of planes, which is very slow to write out.
     pixels = np.empty((len(labels), *batches[0].pixels.shape[1:]), np.uint8)
     np.concatenate([batch.pixels for batch in batches], out=pixels)
-    items = Items(
-        source_ids=pa.array(ids, pa.string()),
-        sizes_wh=np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1)),
-        records=np.concatenate([_add_records(batch, records) for batch in batches]),
-        labels=None if unlabelled.all() else rows,
-    )
+    fields = [own for batch in batches for own in _fields(batch)]
+    items = packed_items(name, places, pixels, None if unlabelled.all() else rows, fields, records)
     return Split(name, batches[0].file, categories, items, findings=findings, pixels=pixels)
 
 
@@ -181,35 +177,7 @@ def _unknown_labels(batch: Batch, classes: Classes) -> list[Finding]:
     ]
 
 
-def _add_records(batch: Batch, records: RecordWriter) -> Rows:
+def _fields(batch: Batch) -> Iterator[dict[str, object]]:
     keys, columns = ("index", *batch.fields), [own.tolist() for own in batch.fields.values()]
-    texts = [
-        msgspec.json.encode({"file": batch.file, **dict(zip(keys, values, strict=True))})
-        for values in zip(range(len(batch.pixels)), *columns, strict=True)
-    ]
-    return records.add(texts)[0]
-
-
-def packed_fields(index: Index, rows: Rows) -> list[dict[str, Any]]:
-    """These items' raw records: their batch's `file` and `fields`, and their `index` in it."""
-    numbers = index.items["record"].take(rows).to_pylist()
-    return [msgspec.json.decode(index.record(number)) for number in numbers]
-
-
-def by_file(index: Index, rows: Rows) -> dict[str, Rows]:
-    """The items, by the file that each came from."""
-    homes = np.array([fields["file"] for fields in packed_fields(index, rows)])
-    return {home: rows[homes == home] for home in np.unique(homes).tolist()}
-
-
-def origins(index: Index, files: Mapping[str, Rows]) -> pa.Table:
-    """A packed picture's ID is its place, which a subset changes. This says what each was."""
-    items = index.items.select(["id", "category"]).take(np.concatenate(list(files.values())))
-    return pa.table(
-        {
-            "file": [name for name, rows in files.items() for _ in rows],
-            "index": np.concatenate([np.arange(len(rows)) for rows in files.values()]),
-            "id": items["id"],
-            "category": items["category"],
-        }
-    )
+    for values in zip(range(len(batch.pixels)), *columns, strict=True):
+        yield {"file": batch.file, **dict(zip(keys, values, strict=True))}
