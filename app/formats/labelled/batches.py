@@ -5,14 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...dataset.index import Index
 from ...dataset.records import RecordWriter
-from ...dataset.splits import Category, Finding, Items, Rows, Split
+from ...dataset.splits import Category, Finding, Rows, Split
 from ...errors import DatasetError
 from ..naming import stage
 from ..packed import packed_items

@@ -14,11 +14,11 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Finding, Rows, Split
 from ...errors import DatasetError, OutputError
 from ..naming import dataset_name, entries
+from ..packed import ORIGINS, by_file, origins, packed_fields
 from . import cifar_archive
+from .batches import AGAIN, Batch, Classes, check_packed_size, groups_of, packed_splits
 from .cifar_files import BATCH_RECORDS, KINDS, Kind, Label, read_batch, read_names, split_of
 from .class_names import in_order
-from .batches import AGAIN, Batch, Classes, check_packed_size, groups_of, packed_splits
-from ..packed import ORIGINS, by_file, origins, packed_fields
 
 LOOKS_FOR = "CIFAR's data_batch_N and test_batch, or train and test: .bin, pickled, or its .tar.gz"
 

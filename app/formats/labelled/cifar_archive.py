@@ -13,8 +13,8 @@ from typing import IO, cast
 
 from ...dataset.source import Progress, no_progress
 from ...errors import DatasetError
-from .cifar_files import KINDS, Kind
 from .batches import AGAIN
+from .cifar_files import KINDS, Kind
 
 MAX_UNPACKED_BYTES = 1 << 30  # the official ones have 0.2 GiB
 MAX_MEMBERS = 200  # and under 10

@@ -12,8 +12,8 @@ from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ..naming import split_in
 from ..text import decode_text
-from .class_names import lines_of
 from .batches import AGAIN, Batch, class_numbers
+from .class_names import lines_of
 from .pickles import Pickled
 
 BATCH_RECORDS = 10_000

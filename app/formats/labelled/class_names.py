@@ -4,7 +4,7 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, digits
 
@@ -17,6 +17,7 @@ from .batches import NO_LABEL, Batch, Classes, used_numbers
 CLASS_MAP = "classmap.csv"
 MAX_LIST_BYTES = 1 << 20
 _LISTS = ("classes.txt", "class_names.txt", "labels.txt")
+_Entry = Callable[[str], tuple[int, str]]
 
 _DIGITS = dict(enumerate(digits))
 _CLOTHES = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat")
@@ -57,23 +58,28 @@ def listed_classes(file: Path, batches: Sequence[Batch]) -> Classes:
     text = read_text(file, MAX_LIST_BYTES)
     if file.name in _LISTS:
         return in_order(lines_of(text), file.name, max([9, *used_numbers(batches)]) + 1)
+    lines = [(k, line) for k, line in enumerate(text.splitlines(), 1) if line.strip(",; \t")]
     names: dict[int, str] = {}
-    for line, content in enumerate(text.splitlines(), 1):
-        if not content.strip(", \t") or content.lower().lstrip('"').startswith("index"):
-            continue
-        try:
-            number, name = (_table_entry if file.suffix == ".csv" else _mapping_entry)(content)
-            understood = 0 <= number < 1 << 31 and name.isprintable() and number not in names
-        except (ValueError, OverflowError, csv.Error):
-            understood = False
-        if not (understood and name):
-            message = (
-                f"Line {line} of {file.name} does not give a new class's number and name, so "
-                "labels are shown as numbers. Correct that line."
-            )
-            fault = Finding("bad-class-names", "error", message, file=file.name, line=line)
-            return Classes(findings=[fault])
-        names[number] = name
+    entry: _Entry = _mapping_entry
+    line, is_table = 1, file.suffix == ".csv"
+    try:
+        if is_table and lines:
+            line, heading = lines.pop(0)
+            entry = _table_entries(heading)
+        for line, content in lines:  # noqa: B007
+            number, name = entry(content)
+            if not (0 <= number < 1 << 31 and name and name.isprintable()) or number in names:
+                raise ValueError
+            names[number] = name
+    except (ValueError, LookupError, OverflowError, csv.Error):
+        form = "name, under the heading index,name" if is_table else "character's code"
+        message = (
+            f"Line {line} of {file.name} is not understood, so labels are shown as numbers. "
+            f"Give each class one line, with its number and its {form}."
+        )
+        return Classes(
+            findings=[Finding("bad-class-names", "error", message, file=file.name, line=line)]
+        )
     return Classes(names)
 
 
@@ -83,10 +89,16 @@ def _mapping_entry(line: str) -> tuple[int, str]:
     return number, chr(code)
 
 
-def _table_entry(line: str) -> tuple[int, str]:
-    """KMNIST's `0,U+304A,お`: the number first, and the name last."""
-    number, *_, name = filter(None, map(str.strip, next(csv.reader([line]))))
-    return int(number), name
+def _table_entries(heading: str) -> _Entry:
+    """KMNIST's heading is `index,codepoint,char`, and a subset's `index,name`."""
+
+    def cells(line: str) -> list[str]:
+        row = next(csv.reader([line], delimiter=max(",;\t", key=heading.count)))
+        return [cell.strip() for cell in row]
+
+    titles = cells(heading.lower())
+    number, name = titles.index("index"), titles.index("char" if "char" in titles else "name")
+    return lambda line: (int(cells(line)[number]), cells(line)[name])
 
 
 def lines_of(text: str) -> list[str]:

@@ -19,8 +19,8 @@ from ...dataset.source import Source
 from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ..naming import entries, is_split_folder, portable
-from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from ..packed import packed_fields
+from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
 LOOKS_FOR = "MNIST's *-images-idx3-ubyte and *-labels-idx1-ubyte, plain, .gz or .xz"

@@ -23,8 +23,8 @@ from ...dataset.source import Source
 from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ..naming import entries, portable, split_in, stage
-from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from ..packed import packed_fields
+from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
 LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"

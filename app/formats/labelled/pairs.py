@@ -11,9 +11,9 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Finding, Rows, Split
 from ...errors import DatasetError
 from ..naming import dataset_name, split_in, stage
-from .class_names import class_map, known_classes, list_beside, listed_classes
-from .batches import Batch, packed_splits
 from ..packed import ORIGINS, origins
+from .batches import Batch, packed_splits
+from .class_names import class_map, known_classes, list_beside, listed_classes
 
 NO_LABELS = Finding(
     "missing-labels", "warning", "The pictures have no labels. Put their labels' file beside them."

@@ -15,8 +15,8 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Split
 from ...errors import DatasetError
 from ..naming import entries, portable
-from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
 from ..packed import ORIGINS, by_file, origins, packed_fields
+from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
 from .parquet_columns import Columns, columns_of, in_colour, opened, pictures_in, read_shard
 from .parquet_layout import (
     Shard,

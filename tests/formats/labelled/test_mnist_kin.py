@@ -25,6 +25,7 @@ CLOTHES = ["T-shirt/top", "Trouser", "Pullover"]
         ("KMNIST/raw", {}, ["o", "ki", "su"]),
         ("not-fashion-mnist", {}, ["0", "1", "2"]),
         ("kmnist", {"classes.txt": "\ufeffa b\r\nc\r\nd\r\n\r\n"}, ["a b", "c", "d"]),
+        ("x", {"classmap.csv": "Char;index;note\nx;0;a\ny;1;b\nz;2;\n"}, ["x", "y", "z"]),
         ("x", {"classmap.csv": 'index,name\n2,c\n0,"a, b"\n1,=b\n'}, ["a, b", "=b", "c"]),
     ],
 )
