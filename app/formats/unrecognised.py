@@ -24,6 +24,12 @@ def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
             f"{table}: this is MNIST or one of its kin as CSV (label,pixel0,…), which is not read. "
             "Download the original with `anchorscope get mnist`, or fashion-mnist or kmnist."
         )
+    if path.is_file() and path.name.lower().endswith(PICTURE_SUFFIXES):
+        return DatasetError(
+            f"{path}: no dataset was recognised in this single picture. "
+            "Give the folder of an MNIST, "
+            "CIFAR, COCO, YOLO or VOC dataset, or one with a folder for each class."
+        )
     cause = _of_folder(path, files) if path.is_dir() else _of_file(path)
     formats = "".join(f"\n  - {each}" for each in looked_for)
     return DatasetError(f"{path}: {cause} Give one of these, or its folder:{formats}")
@@ -41,8 +47,6 @@ def _of_file(file: Path) -> str:
         return "the file is empty."
     if file.name.lower().endswith(_ARCHIVES):
         return "this is an archive. Unpack it, and give the folder."
-    if file.name.lower().endswith(PICTURE_SUFFIXES):
-        return "no dataset was recognised: this is a single picture."
     return "no dataset was recognised."
 
 
