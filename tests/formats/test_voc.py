@@ -200,6 +200,11 @@ def test_splits_that_reuse_a_name_keep_their_own_pictures(tmp_path):
     assert (objects(again), splits(again)) == (objects(data), splits(data))
 
 
+def test_a_dataset_that_is_named_like_a_split_keeps_its_lists(tmp_path):
+    data = anchorscope.open(write(tmp_path / "test", PETS) / "Annotations")
+    assert splits(data) == {"train": 1, "val": 1, "trainval": 2}
+
+
 def test_xml_opens_without_pictures_or_with_those_given(tmp_path):
     root = write(tmp_path / "pets", {"a.xml": xml(thing())})
     assert (len(anchorscope.open(root).objects), codes(anchorscope.open(root))) == (1, [])

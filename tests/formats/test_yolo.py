@@ -102,6 +102,19 @@ def test_a_bad_line_is_one_finding_and_the_others_are_kept(pets, line, code, kep
     assert len(data.objects) == 2 + kept
 
 
+def test_a_file_of_prose_gives_few_findings(pets):
+    messages = pets("prose\n" * 500 + BOX).findings["message"].to_pylist()
+    assert (len(messages), "500 lines" in messages[-1]) == (101, True)
+
+
+def test_faulty_names_are_findings(pets):
+    assert codes(pets(yaml=YAML + "nc: 3")) == ["class-count-differs"]
+    assert codes(pets(yaml=YAML.replace("dog", "cat"))) == ["repeated-category-name"]
+    assert places(pets(yaml="")) == [("missing-names", "data.yaml", None)]
+    lists = {"labels/train/classes.txt": "cat\ndog", "labels/val/classes.txt": "dog"}
+    assert codes(pets(yaml="", more=lists)) == ["category-ids-differ"]
+
+
 def test_poses_are_keypoints_and_not_polygons(pets):
     data = pets("0 .5 .5 .2 .4 .45 .4 1 .3 .3 0\n0 .5 .5 .2 .4 .1 .1", POSE)
     assert record(data)["keypoints"] == [90, 40, 1, 0, 0, 0]
@@ -157,6 +170,12 @@ def test_paths_that_lead_nowhere_are_named(pets):
     assert places(data) == [("missing-files", "data.yaml", None)]
     with pytest.raises(DatasetError, match=r"train: \.\./x/train.*tried x/train, train"):
         pets(yaml="train: ../x/train\nnames: [cat]")
+
+
+def test_labels_may_all_be_empty(tmp_path):
+    files = {"images/a.jpg": None, "labels/a.txt": "\n", "labels/classes.txt": "cat"}
+    data = anchorscope.open(write(tmp_path, files))
+    assert (data.format, len(data), data.index.category_names) == ("yolo", 1, ["cat"])
 
 
 def test_a_val_that_is_the_train_is_counted_once(pets, tmp_path):

@@ -20,8 +20,10 @@ ANNOTATION_FOLDER = re.compile(
 )
 _PICTURE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
 _VOC_ROOT = re.compile(rb"<annotation[\s>]")
+_ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data")
 _DEPTH = 3
-_SAMPLES = 32  # files looked into, in each folder
+_SAMPLES = 32  # of each folder's files
+_MAX_TRIES = 1024  # to find that many which are not empty
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +72,8 @@ class Tree:
             return own
         root, splits = folder, any(split_of(each.name) for each in own.folders[1:])
         for _ in range(_DEPTH):
-            if not is_usual(root.name) or (splits and split_of(root.name)):
+            is_top = any(os.path.lexists(root / name) for name in _ONLY_AT_THE_TOP)
+            if is_top or not is_usual(root.name) or (splits and split_of(root.name)):
                 break
             root, splits = root.parent, splits or bool(split_of(root.name))
         return own if root == folder else cls(root, images)
@@ -105,11 +108,11 @@ class Tree:
         """How a few of the files begin. Where `part` is a split's folder, others' are left out."""
         wanted = self.split_at(f"{part}{os.sep}")
         for folder in self.folders:
-            if wanted and self.split_at(f"{folder}{os.sep}") not in (wanted, None):
+            if wanted and self.split_at(f"{folder}{os.sep}") != wanted:
                 continue
             inner = [] if folder == self.root else self._listed(folder)[0][:3]
             for each in (folder, *(folder / name for name in inner if not is_usual(name))):
-                heads = map(self.head, self.files_in(each, (suffix,))[: _SAMPLES * 32])
+                heads = map(self.head, self.files_in(each, (suffix,))[:_MAX_TRIES])
                 yield from islice(filter(None, heads), _SAMPLES)
 
     def relative(self, file: Path | str) -> str:
@@ -140,8 +143,8 @@ class Tree:
         name = self.relative(file)
         if not self.admits(str(file)):
             raise DatasetError(
-                f"{name}: this is no plain file, or a link that leads out of the dataset's folder. "
-                "Put the file itself there, or give the folder that it leads to with --images."
+                f"{name}: this is not a plain file inside the dataset's folder. "
+                "Put one there or, for a link, give the folder that it leads to with --images."
             )
         try:
             with open(file, "rb", buffering=0) as stream:  # noqa: PTH123

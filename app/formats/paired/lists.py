@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import normalize
 
-from ..naming import stage
+from ..naming import split_in, stage
 from ..text import decode_text
 from .folders import Tree
-from .listing import NO_SPLIT, UNLISTED, Entry, Listing, stem_of
+from .listing import NO_SPLIT, UNLISTED, Entry, Listing, readable, stem_of
 from .pairing import place_of
 
 MAX_LIST_BYTES = 256 << 20
@@ -23,6 +23,16 @@ def listed_lines(tree: Tree, file: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, each with its number."""
     lines = decode_text(tree.read(file, MAX_LIST_BYTES), file).splitlines()
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def lists_in(tree: Tree, folder: Path) -> dict[str, Path]:
+    """A folder's text files, by stem. At the top, only those that are named as a split."""
+    files = {readable(stem_of(file)): file for file in tree.files_in(folder, (".txt",))}
+    return {
+        name: Path(file)
+        for name, file in files.items()
+        if (folder != tree.root or split_in(name) == name) and tree.admits(file)
+    }
 
 
 def report_absent(listing: Listing, file: Path, lines: list[tuple[int, str]]) -> None:
@@ -43,8 +53,11 @@ def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
         for name in {stem, "/".join([*place_of(listing.tree.relative(entry.file))[1], stem])}:
             named[name].append(entry)
     for split in sorted(lists, key=precedence):
-        absent = []
-        for number, line in listed_lines(listing.tree, lists[split]):
+        absent, lines = [], listed_lines(listing.tree, lists[split])
+        if not lines:
+            message = f"This list is empty, so {split} has no pictures. Fill or remove it."
+            listing.report("empty-split", message, lists[split])
+        for number, line in lines:
             whole = normalize("NFC", line).replace("\\", "/")
             first = whole.split()[0]  # some lists have a second column
             nested = "/".join([*place_of(whole)[1][-1:], stem_of(whole)])

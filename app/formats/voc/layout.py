@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from ...dataset.source import Source
-from ..naming import split_in
 from ..paired.folders import Tree, contents, looks_like_voc
-from ..paired.listing import Listing, readable, stem_of
-from ..paired.lists import split_by_lists
+from ..paired.listing import Listing, readable
+from ..paired.lists import lists_in, split_by_lists
 from ..paired.pairing import pair_by_name
 from ..paired.sources import paired_source
 from .reader import read_splits
@@ -20,15 +19,15 @@ _CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """One XML file stands for its folder, and one list for its split."""
     folder = path if path.is_dir() else path.parent
     sets = next((f for f in (folder, folder.parent) if f.name.lower() == "imagesets"), None)
     if path != folder and path.suffix.lower() != (".txt" if sets else ".xml"):
         return None
     folder = sets.parent if sets else folder
     tree = Tree.around(folder, images)
-    if not any(map(looks_like_voc, tree.samples(".xml", folder))):
-        return None
-    if path.suffix.lower() == ".xml" and path != folder and not looks_like_voc(tree.head(path)):
+    heads = [tree.head(path)] if path.is_file() and not sets else tree.samples(".xml", folder)
+    if not any(map(looks_like_voc, heads)):
         return None
     split = readable(path.stem) if sets and path.is_file() else None
     lists = {split: path} if split else _split_lists(tree)
@@ -48,13 +47,11 @@ def _split_lists(tree: Tree) -> dict[str, Path]:
     sets = [tree.root / name for name in contents(tree.root)[0] if name.lower() == "imagesets"]
     inner = [each / name for each in sets for name in ("Main", "main", "", "Segmentation")]
     for folder in (*inner, tree.root):
-        files = {readable(stem_of(f)): Path(f) for f in tree.files_in(folder, (".txt",))}
+        files = lists_in(tree, folder)
         lists = {
             name: file
             for name, file in files.items()
-            if (folder != tree.root or split_in(name) == name)
-            and (head := tree.head(file))
-            and not _is_of_one_class(name, head, files)
+            if not _is_of_one_class(name, tree.head(file), files)
         }
         if lists:
             return lists
@@ -64,7 +61,7 @@ def _split_lists(tree: Tree) -> dict[str, Path]:
 def _is_of_one_class(name: str, head: bytes, others: dict[str, Path]) -> bool:
     """`cat_train.txt` lists all of train, each with 1 or -1."""
     category, _, split = name.rpartition("_")
-    return bool(category) and (split in others or bool(_CLASS_FLAG.match(head + b"\n")))
+    return bool(category) and (split in others or not head or bool(_CLASS_FLAG.match(head + b"\n")))
 
 
 def _list_files(tree: Tree, lists: dict[str, Path], folder: Path, split: str | None) -> Listing:

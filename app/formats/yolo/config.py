@@ -1,7 +1,7 @@
 """What a YOLO dataset says of itself: in a YAML file, darknet's `.data`, or a list of names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -66,14 +66,11 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
         return None
     if odd := [key for key in ("train", "val", "test") if key in given and key not in places]:
         raise DatasetError(f'{file}: "{odd[0]}" is not a path or a list of paths. Correct it.')
-    names, findings = _names(given, file), []
-    if "nc" in given and _whole(given["nc"]) != len(names):
-        message = (
-            f'"nc" is not {len(names)}, the number of names. Ultralytics refuses that; correct it.'
-        )
-        findings.append(
-            Finding("class-count-differs", "warning", message, file=readable(file.name))
-        )
+    names = _names(given, file)
+    miscounted = [file] if "nc" in given and _whole(given["nc"]) != len(names) else []
+    message = (
+        f'"nc" is not {len(names)}, the number of names, which Ultralytics refuses. Correct it.'
+    )
     point_names = given["kpt_names"] if isinstance(given.get("kpt_names"), dict) else {}
     return Config(
         files=(file,),
@@ -83,7 +80,7 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
         keypoint_shape=_keypoint_shape(given.get("kpt_shape"), file),
         keypoint_names={key: _texts(value) for key, value in point_names.items()},
         flip_idx=tuple(map(_whole, _texts(given.get("flip_idx")))),
-        findings=tuple(findings),
+        findings=_warnings(tree, "class-count-differs", message, miscounted),
     )
 
 
@@ -128,9 +125,10 @@ def _keypoint_shape(written: object, file: Path) -> tuple[int, int] | None:
     )
 
 
-def read_darknet(tree: Tree) -> Config:
+def read_darknet(tree: Tree, part: Path) -> Config:
     """For a dataset with no YAML: the lists that a `.data` file names, and the classes' names."""
     lists = [Path(f) for folder in tree.folders for f in tree.files_in(folder, NAMES_SUFFIXES)]
+    lists = [file for file in lists if file.is_relative_to(part)] or lists
     for file in map(Path, tree.files_in(tree.root, (".data",))):
         if re.search(rb"^\s*(train|names)\s*=", tree.head(file), re.M):
             pairs = (line.partition("#")[0].partition("=") for line in _lines(tree, file))
@@ -153,17 +151,25 @@ def _read_names(tree: Tree, files: list[Path]) -> Config:
     lists = {file: [line.strip() for line in _lines(tree, file)] for file in files}
     longest = max(lists, key=lambda file: len(lists[file]), default=None)
     if not (longest and lists[longest]):
-        return Config(tuple(files))
+        message = "No class names were found here, so classes go by their numbers. Add them."
+        unused = [*map(str, files), *tree.files_in(tree.root, ("data.yaml",))]
+        return Config(tuple(files), findings=_warnings(tree, "missing-names", message, unused))
     if len(lists[longest]) > MAX_CLASSES:
         raise DatasetError(f"{longest}: it has over {MAX_CLASSES:,} names. Is it the right file?")
-    message = readable(
+    message = (
         f"These names differ from those in {tree.relative(longest)}, which are used for every "
         "label. Give all folders the same list."
     )
-    findings = [
-        Finding("category-ids-differ", "warning", message, file=readable(tree.relative(file)))
-        for file, names in lists.items()
-        if names != lists[longest][: len(names)]
-    ]
+    others = [file for file, names in lists.items() if names != lists[longest][: len(names)]]
     names = {number: name for number, name in enumerate(lists[longest]) if name}
-    return Config(tuple(files), names, findings=tuple(findings))
+    findings = _warnings(tree, "category-ids-differ", message, others)
+    return Config(tuple(files), names, findings=findings)
+
+
+def _warnings(
+    tree: Tree, code: str, message: str, files: Iterable[Path | str]
+) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(code, "warning", readable(message), file=readable(tree.relative(file)))
+        for file in files
+    )

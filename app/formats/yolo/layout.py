@@ -6,10 +6,9 @@ from pathlib import Path
 
 from ...dataset.source import Source
 from ...errors import DatasetError
-from ..naming import split_in
 from ..paired.folders import Tree, contents, looks_like_voc
-from ..paired.listing import NO_SPLIT, Listing, stem_of
-from ..paired.lists import split_by_lists
+from ..paired.listing import NO_SPLIT, Listing
+from ..paired.lists import lists_in, split_by_lists
 from ..paired.pairing import pair_by_name
 from ..paired.sources import paired_source
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
@@ -18,23 +17,24 @@ from .reader import read_splits
 from .writer import as_folder
 
 LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the pictures"
-_MAX_YAMLS = 50  # looked into, in one folder
+_MAX_FILES = 50  # of one kind, that are looked into
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
     folder, name = (path, "") if path.is_dir() else (path.parent, path.name.lower())
     tree = Tree(folder, images)
-    split = next((each for each, file in _split_lists(tree).items() if file == path), None)
+    split = None
+    if name.endswith(".txt"):
+        split = next((each for each, file in _split_lists(tree).items() if file == path), None)
     if name.endswith(YAML_SUFFIXES):
         if not (configs := list(filter(None, [read_yaml(tree, path)]))):
             return None
     elif name and not (split or name.endswith((*NAMES_SUFFIXES, ".data"))):
         return None
-    elif (
-        not (configs := _yaml_configs(tree))
-        and (wider := Tree.around(folder, images)).root != folder
-    ):
-        tree, configs = wider, _yaml_configs(wider)
+    else:
+        configs, wider = _yaml_configs(tree), Tree.around(folder, images)
+        if not configs and wider.root != folder:
+            tree, configs = wider, _yaml_configs(wider)
     if not (config := _choose(tree, configs, folder)):
         return None
     places = [place for own in find_places(tree, config)[0].values() for place in own]
@@ -53,9 +53,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
     """The config to go by, or None if `folder` is no YOLO dataset, nor a part of one."""
-    labelled = any(map(looks_like_labels, tree.samples(".txt", folder)))
+    labelled = _has_labels(tree, folder)
     if not configs:
-        config = read_darknet(tree) if labelled else None
+        config = read_darknet(tree, folder) if labelled else None
         # Labels that were converted from VOC often lie beside the XML, which has the names.
         if config and not config.names and any(map(looks_like_voc, tree.samples(".xml", folder))):
             return None
@@ -74,6 +74,17 @@ def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
     return configs[0] if labelled else None
 
 
+def _has_labels(tree: Tree, folder: Path) -> bool:
+    """Label files that are all empty count only in `labels`, where there is `images` too."""
+    if any(map(looks_like_labels, tree.samples(".txt", folder))):
+        return True
+    own = [each for each in tree.folders if "labels" in each.relative_to(tree.root).parts]
+    files = [file for each in own for file in tree.files_in(each, (".txt",))]
+    labels = [file for file in files if not file.endswith(NAMES_SUFFIXES)][:_MAX_FILES]
+    has_images = any(each.name == "images" for each in tree.folders)
+    return has_images and bool(labels) and not any(map(tree.head, labels))
+
+
 def _has_class_folders(places: list[Path], config: Config) -> bool:
     """Classification sets come with such a YAML too."""
     names = set((config.names or {}).values())
@@ -87,7 +98,7 @@ def _yaml_configs(tree: Tree) -> list[Config]:
         map(Path, tree.files_in(tree.root, YAML_SUFFIXES)), key=lambda f: f.stem not in usual
     )
     configs: list[Config] = []
-    for file in files[:_MAX_YAMLS]:
+    for file in files[:_MAX_FILES]:
         try:
             configs += filter(None, [read_yaml(tree, file)])
         except DatasetError:
@@ -98,13 +109,8 @@ def _yaml_configs(tree: Tree) -> list[Config]:
 
 def _split_lists(tree: Tree) -> dict[str, Path]:
     """`train.txt` and its like, at the top."""
-    return {
-        usual_split(stem_of(file)): Path(file)
-        for file in tree.files_in(tree.root, (".txt",))
-        if len(stem := stem_of(file)) < 16
-        and split_in(stem) == stem
-        and not looks_like_labels(tree.head(file))
-    }
+    lists = lists_in(tree, tree.root).items()
+    return {usual_split(name): f for name, f in lists if not looks_like_labels(tree.head(f))}
 
 
 def _list_files(tree: Tree, config: Config, folder: Path, split: str | None) -> Listing:

@@ -15,6 +15,7 @@ from ..text import decode_text
 from .config import Config
 from .lines import BadLineError, read_line
 
+MAX_BAD_LINES = 100  # that one file reports singly
 _SIDED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _COCO_POINTS = ("nose", *(f"{side}_{part}" for part in _SIDED for side in ("left", "right")))
 _COCO_SKELETON = (
@@ -79,22 +80,27 @@ def _picture_name(label_name: str) -> str:
 
 def _read_labels(text: str, size_wh: Sequence[int], config: Config, gatherer: Gatherer) -> None:
     names, pose, (width, height) = config.names, config.keypoint_shape, size_wh
+    bad_lines = 0
     for line, written in enumerate(text.splitlines(), 1):
         if not (written := written.strip()):
             continue
         try:
             number, box, area, record, faults = read_line(written, width, height, pose)
         except BadLineError as error:
-            gatherer.report_item("bad-line", "error", str(error), line)
+            if (bad_lines := bad_lines + 1) <= MAX_BAD_LINES:
+                gatherer.report_item("bad-line", "error", str(error), line)
             continue
         gatherer.add_object(str(number), box, area, line, record)
         for fault in faults:
             gatherer.report_object(*fault)
-        if number not in names if names else number < 0:
+        if number < 0 or (names and number not in names):
             message = (
                 f"Class {number} has no name. Correct the line, or add the class to the names."
             )
             gatherer.report_object("unknown-category", "error", message)
+    if bad_lines > MAX_BAD_LINES:
+        message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
+        gatherer.report_item("bad-line", "error", message)
 
 
 def _categories(config: Config, used: list[str]) -> Iterator[Category]:
