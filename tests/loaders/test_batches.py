@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import anchorscope
 from anchorscope import LoaderError, Scaling
@@ -165,3 +166,18 @@ def test_endless_batches_run_on_rewind_and_reset(ten):
 def test_refusals(ten, call, message):
     with pytest.raises(LoaderError, match=message):
         call(ten)
+
+
+def test_a_folder_for_each_class_is_padded_or_resized(tmp_path):
+    sizes_wh = {"cat/a": (4, 6), "cat/b": (5, 3), "dog/a": (4, 4), "dog/b": (2, 2)}
+    for shade, (name, size_wh) in enumerate(sizes_wh.items(), 1):
+        (tmp_path / "train" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", size_wh, shade).save(tmp_path / "train" / f"{name}.png")
+    data = pickle.loads(pickle.dumps(anchorscope.open(tmp_path)))
+    images, labels = next(data.batches(3, shuffle=False))
+    assert (images.shape, labels.tolist()) == ((3, 3, 6, 5), [0, 0, 1])
+    assert images[:, 0].sum(axis=(1, 2)).tolist() == [1 * 24, 2 * 15, 3 * 16]
+    images, _ = next(data.batches(4, shuffle=False, resize=(2, 7), channels="last"))
+    assert images.shape == (4, 2, 7, 3)
+    assert (np.arange(1, 5) == images.T).all()
+    assert (data[-1][0].shape, data[-1][1]) == ((3, 2, 2), 1)
