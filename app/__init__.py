@@ -16,6 +16,9 @@ _NAMES = {
     ".anchors.why.causes": "Cause",
     ".anchors.why.fixes": "Fix",
     ".api.anchors": "assign audit compare explain fit sweep",
+    ".api.checks": "check",
+    ".api.predictions": "evaluate outcomes recall",
+    ".views.evaluation": "Evaluation",
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
     ".api.exports": "export",
@@ -52,10 +55,14 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.anchors import explain as explain
     from .api.anchors import fit as fit
     from .api.anchors import sweep as sweep
+    from .api.checks import check as check
     from .api.datasets import Dataset as Dataset
     from .api.datasets import open as open
     from .api.downloads import get as get
     from .api.exports import export as export
+    from .api.predictions import evaluate as evaluate
+    from .api.predictions import outcomes as outcomes
+    from .api.predictions import recall as recall
     from .api.recipes import presets as presets
     from .api.recipes import recipe as recipe
     from .api.recipes import save_recipe as save_recipe
@@ -78,6 +85,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .loaders.records import Records as Records
     from .loaders.samples import Samples as Samples
     from .loaders.scaling import Scaling as Scaling
+    from .views.evaluation import Evaluation as Evaluation
     from .web.launching import Explorer as Explorer
     from .web.launching import launch as launch
 else:

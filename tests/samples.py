@@ -159,3 +159,21 @@ def poles(count=40):
         [("pole", [x, y, w, 5 * w]) for (x, y), w in zip(own.tolist(), sides.tolist(), strict=True)]
         for own, sides in zip(corners, widths, strict=True)
     ]
+
+
+# On `CocoFolder`'s pictures: picture, category, box and score.
+GUESSES = [
+    (1, 7, [10, 20, 20, 20], 0.9),  # 0: finds dog 11
+    (1, 7, [10, 20, 20, 16], 0.8),  # 1: dog 11 again, at 0.8
+    (1, 7, [60, 30, 110, 110], 0.7),  # 2: cat 12 as a dog
+    (2, 7, [10, 10, 60, 50], 0.6),  # 3: a quarter of dog 21
+    (2, 3, [150, 110, 20, 20], 0.5),  # 4: inside the crowd of cats
+    (3, 9, [50, 10, 30, 84], 0.4),  # 5: finds car 31, at 0.6
+    (4, 9, [100, 100, 40, 40], 0.45),  # 6: on nothing
+]
+
+
+def write_results(file, guesses):
+    keys = ("image_id", "category_id", "bbox", "score")
+    file.write_text(json.dumps([dict(zip(keys, guess, strict=True)) for guess in guesses]))
+    return file

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..anchors.recipes import DEFAULT_PRESET, edit
 from ..dataset import dataset
 from ..dataset.query import Query
 from ..formats.opening import open_dataset
+from ..formats.results import with_results
 from ..loaders.arguments import LoaderError, pair, whole
 from ..loaders.batches import Batches
 from ..loaders.detection import DetectionSamples, FeatureShape
@@ -21,7 +23,7 @@ from ..loaders.padding import Detection
 from ..loaders.records import Records
 from ..loaders.samples import Channels, PictureSamples
 from ..loaders.scaling import Scale, as_scaling
-from ..sharing.saved.flags import with_flags
+from .joining import joined
 from .pickling import Reference
 from .recipes import PathLike, as_recipe
 
@@ -52,14 +54,14 @@ class Dataset(dataset.Dataset):
             versus: The other recipe, for `was` and `change`.
             sweep: The input's short sides, for `varies`.
 
-        Each of the three stays as an earlier `where` had it, unless it is given.
+        Each of the three stays as an earlier `where` had it, unless it is given. So do the
+        query's `score`, `iou` and `overlap`.
         """
         query = Query.parse(query) if isinstance(query, str) else query
+        query = query.matching_as(self.selection.query)
         analysis = analysis_of(self, recipe, versus, sweep)
-        narrowed = super().where(analysis.joined_to(with_flags(query, self)))
-        return replace(
-            narrowed, filters=(*self.filters, replace(query, analysis=None, flagged=None))
-        )
+        narrowed = super().where(analysis.joined_to(joined(query, self)))
+        return replace(narrowed, filters=(*self.filters, query.plain))
 
     @cached_property
     def records(self) -> Records:
@@ -202,15 +204,23 @@ def analysis_of(
     )
 
 
-def open(path: PathLike, images: PathLike | None = None, name: str | None = None) -> Dataset:
+def open(
+    path: PathLike,
+    images: PathLike | None = None,
+    name: str | None = None,
+    predictions: PathLike | None = None,
+) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their pictures too.
 
     Args:
         images: The pictures' folder, where it is not beside the annotations.
         name: The name that its flags are saved under, if that is not its folder's.
+        predictions: A model's results, as a COCO results file.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
-    opened = open_dataset(path, images)
+    opened = with_results(
+        open_dataset(path, images), None if predictions is None else Path(predictions)
+    )
     return _public(replace(opened, name=name or opened.name))

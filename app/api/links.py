@@ -12,9 +12,9 @@ from ..anchors.recipes import DEFAULT_PRESET
 from ..dataset import dataset
 from ..dataset.query import KEYS, Query, Range, range_text
 from ..dataset.selection import select
-from ..sharing.saved.flags import with_flags
 from ..views.recipe import recipe_link
 from .datasets import Dataset, analysis_of
+from .joining import joined
 
 Pairs = list[tuple[str, str]]
 
@@ -36,7 +36,7 @@ def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
         merged = replace(merged, id=())
 
     def is_exact(query: Query) -> bool:
-        shown = select(data.index, analysis.joined_to(with_flags(query, served)))
+        shown = select(data.index, analysis.joined_to(joined(query, served)))
         same_objects = np.array_equal(shown.object_flags, wanted.object_flags)
         return same_objects and np.array_equal(shown.item_flags, wanted.item_flags)
 

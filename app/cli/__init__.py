@@ -9,6 +9,8 @@ import typer
 
 from ..errors import AnchorscopeError
 from .audit import audit
+from .check import check
+from .evaluate import evaluate
 from .explain import explain
 from .export import export
 from .fit import fit
@@ -22,9 +24,11 @@ from .terminal import say
 COMMANDS: dict[str, Callable[..., None]] = {
     "get": get,
     "info": info,
+    "check": check,
     "audit": audit,
     "explain": explain,
     "fit": fit,
+    "evaluate": evaluate,
     "export": export,
     "recipe": recipe,
     "saved": saved,

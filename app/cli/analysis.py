@@ -8,11 +8,12 @@ import typer
 
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.sweep import parse_sizes
+from ..api.joining import joined
 from ..dataset.dataset import Dataset
 from ..dataset.query import Query
-from ..sharing.saved.flags import with_flags
+from ..formats.results import with_results
 from .recipe import chosen_recipe
-from .terminal import open_with_progress, progress_bar
+from .terminal import open_with_progress, progress_bar, say
 
 Versus = Annotated[
     str | None, typer.Option(metavar="NAME|FILE", help="Another recipe to compare with.")
@@ -24,6 +25,9 @@ VersusSettings = Annotated[
 Name = Annotated[
     str | None,
     typer.Option("--name", metavar="NAME", help="The name that its flags are saved under."),
+]
+Predictions = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A model's results, in COCO's format.")
 ]
 Sweep = Annotated[
     str | None, typer.Option(metavar="SIZES", help="Short sides of the input to try: 640..800.")
@@ -40,6 +44,7 @@ def open_analysed(
     sweep: str | None = None,
     images: Path | None = None,
     name: str | None = None,
+    predictions: Path | None = None,
 ) -> tuple[Dataset, AnchorAnalysis]:
     """The options are read first, so that a slip in one costs no wait."""
     query, recipe = Query.parse(where), chosen_recipe(source, settings)
@@ -49,4 +54,8 @@ def open_analysed(
     data = replace(data, name=name or data.name)
     analysis = AnchorAnalysis(data.index, recipe, other, sizes)
     with progress_bar() as progress:
-        return data.where(analysis.joined_to(with_flags(query, data), progress)), analysis
+        data = with_results(data, predictions, progress)
+        data = data.where(analysis.joined_to(joined(query, data, progress), progress))
+    for finding in data.predictions.findings if data.predictions else ():
+        say(f"{finding.severity}: {predictions}: {finding.message}", err=True)
+    return data, analysis

@@ -12,7 +12,7 @@ from ..sharing.tables import check_table_target, write_table
 from ..views.audit import audit_view
 from ..views.comparison import comparison, sweep_view
 from . import audit_report
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import RecipeOption, Settings
 from .terminal import AsJson, DatasetPath, Where, progress_bar, say, say_json
 
@@ -26,6 +26,7 @@ def audit(
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
     name: Name = None,
+    predictions: Predictions = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write a row for each object, as .csv or .parquet."),
@@ -42,7 +43,15 @@ def audit(
     """Give every object its verdict under a recipe, and count them."""
     gates = parse_gates(max_unreachable, min_matched)
     data, analysis = open_analysed(
-        path, where, source, settings, versus, versus_settings, sweep, name=name
+        path,
+        where,
+        source,
+        settings,
+        versus,
+        versus_settings,
+        sweep,
+        name=name,
+        predictions=predictions,
     )
     if out:
         check_table_target(out, data.source)

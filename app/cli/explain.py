@@ -14,7 +14,7 @@ from ..anchors.recipes import DEFAULT_PRESET, format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import RecipeOption, Settings, introduce
 from .terminal import AsJson, DatasetPath, Where, say, say_json
 
@@ -44,12 +44,21 @@ def explain(
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
     name: Name = None,
+    predictions: Predictions = None,
     fixes: Annotated[bool, typer.Option(help="Search for changes that would match it.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """Say why objects get their anchors, or none. By default: the first that are not matched."""
     data, analysis = open_analysed(
-        path, where, source, settings, versus, versus_settings, sweep, name=name
+        path,
+        where,
+        source,
+        settings,
+        versus,
+        versus_settings,
+        sweep,
+        name=name,
+        predictions=predictions,
     )
     recipe = analysis.recipe
     if object_id is None and item_id is None and trial is None:

@@ -11,7 +11,7 @@ from ..render.overlay import Layer, parse_layers
 from ..sharing.exports import KINDS, export_to, kind_of
 from ..sharing.offline.page import offline_size
 from ..sharing.options import Options, parse_mode
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import Settings
 from .terminal import DatasetPath, Images, Where, progress_bar, say
 
@@ -35,6 +35,7 @@ def export(
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
     name: Name = None,
+    predictions: Predictions = None,
     all_objects: Annotated[bool, typer.Option("--all-objects", help=_ALL)] = False,
     mode: Annotated[str | None, typer.Option(metavar="images|objects", help=_MODE)] = None,
     layers: Annotated[str | None, typer.Option(metavar="NAMES", help=_LAYERS)] = None,
@@ -64,6 +65,7 @@ def export(
         sweep,
         images,
         name,
+        predictions=predictions,
     )
     options = Options(
         analysis,

@@ -11,7 +11,7 @@ from ..errors import OutputError
 from ..sharing.files import check_target, replacing
 from ..views.fit import CandidateView, FitView, fit_view
 from ..words import counted, percent
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
 from .audit_report import FIGURE_TITLES, figure_cells
 from .recipe import RecipeOption, Settings, recipe_title
 from .terminal import AsJson, DatasetPath, Where, progress_bar, say, say_json, say_table
@@ -28,6 +28,7 @@ def fit(
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
     name: Name = None,
+    predictions: Predictions = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the recipe, as .toml.")
     ] = None,
@@ -43,7 +44,15 @@ def fit(
     if out and out.suffix.lower() != ".toml":
         raise OutputError(f"{out}: a recipe is written as .toml. Give such a name.")
     data, analysis = open_analysed(
-        path, where, source, settings, versus, versus_settings, sweep, name=name
+        path,
+        where,
+        source,
+        settings,
+        versus,
+        versus_settings,
+        sweep,
+        name=name,
+        predictions=predictions,
     )
     if out:
         check_target(out, data.source)

@@ -4,7 +4,8 @@ from ..anchors.recipes import DEFAULT_PRESET
 from ..views.findings import finding_views
 from ..views.overview import notices, summarise
 from ..words import counted
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
+from .check import place_of
 from .recipe import RecipeOption, Settings
 from .terminal import AsJson, DatasetPath, Images, Where, say, say_json
 
@@ -21,11 +22,21 @@ def info(
     versus_settings: VersusSettings = None,
     sweep: Sweep = None,
     name: Name = None,
+    predictions: Predictions = None,
     as_json: AsJson = False,
 ) -> None:
     """Count a dataset's pictures, objects, splits and categories."""
     data, _ = open_analysed(
-        path, where, source, settings, versus, versus_settings, sweep, images, name=name
+        path,
+        where,
+        source,
+        settings,
+        versus,
+        versus_settings,
+        sweep,
+        images,
+        name=name,
+        predictions=predictions,
     )
     summary = summarise(data)
     for notice in notices(data):
@@ -47,8 +58,5 @@ def info(
         more = f" (the first {_FINDINGS_SHOWN} of {total:,})" if total > _FINDINGS_SHOWN else ""
         say(f"\nFindings{more}")
         for finding in finding_views(data.findings.slice(0, _FINDINGS_SHOWN)):
-            place = [finding.file, finding.item and f"image {finding.item}"]
-            place.append(finding.object and f"object {finding.object}")
-            say(f"  {finding.severity}: {', '.join(filter(None, place))}: {finding.message}")
-        if data.index.has_objects:
-            say("  Masks and picture files are checked only when they are used.")
+            say(f"  {finding.severity}: {place_of(finding)}: {finding.message}")
+        say("  These were met in reading. For masks and pictures too, run anchorscope check.")

@@ -13,10 +13,12 @@ import typer
 
 from ..anchors.audit.compiling import compiling_in_background
 from ..dataset.dataset import Dataset
-from ..errors import AnchorscopeError
+from ..errors import AnchorscopeError, DatasetError
 from ..formats.opening import open_demo
+from ..formats.results import with_results
 from ..views.overview import notices
 from ..words import counted
+from .analysis import Predictions
 from .terminal import Images, open_with_progress, progress_bar, say
 
 
@@ -30,6 +32,7 @@ def serve(
         ),
     ] = None,
     images: Images = None,
+    predictions: Predictions = None,
     names: Annotated[
         list[str] | None,
         typer.Option(
@@ -73,6 +76,7 @@ def serve(
 
     public = None if public_url is None else PublicUrl.parse(public_url)
     datasets = _open_all(paths or [], images, names or [])
+    datasets = _with_predictions(datasets, predictions) if predictions else datasets
     listener = listen(host, port)
     if new_tokens:
         load_tokens(renew=True)
@@ -123,3 +127,22 @@ def _open_all(paths: list[Path], images: Path | None, names: list[str]) -> list[
         for notice in notices(data):
             say(f"  note: {notice}", err=True)
     return datasets
+
+
+def _with_predictions(datasets: list[Dataset], file: Path) -> list[Dataset]:
+    """Each dataset that the results fit gets them."""
+    opened, refusals = [], []
+    for data in datasets:
+        try:
+            with progress_bar() as progress:
+                opened.append(with_results(data, file, progress))
+        except DatasetError as error:
+            opened.append(data)
+            refusals.append(error)
+        if own := opened[-1].predictions:
+            say(f"{data.name}: {counted(len(own), 'prediction')} from {own.name}", err=True)
+            for finding in own.findings:
+                say(f"  {finding.severity}: {finding.message}", err=True)
+    if len(refusals) == len(datasets):
+        raise refusals[0]
+    return opened

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .splits import Finding, Severity, Split
+from .splits import Finding, Rows, Severity, Split
 
 # COCO rounds x and w separately to two decimals, so their sum can pass the edge by a little.
 EDGE_TOLERANCE = 0.05
@@ -15,13 +15,10 @@ _READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-no
 
 def check_boxes(split: Split) -> list[Finding]:
     objects = split.objects
-    x, y, w, h = objects.boxes_xywh.T
+    _, _, w, h = objects.boxes_xywh.T
     sizes_wh = split.items.sizes_wh[objects.items]
     converted = objects.lines is not None  # from YOLO's or VOC's notation, which has no `area`
     tolerance = CONVERTED_EDGE_TOLERANCE if converted else EDGE_TOLERANCE
-    right, bottom = sizes_wh.T + tolerance
-    with np.errstate(over="ignore"):
-        outside = (np.minimum(x, y) < -tolerance) | (x + w > right) | (y + h > bottom)
     findings = []
     reported = {finding.object for finding in split.findings if finding.code in _READERS_CODES}
 
@@ -42,7 +39,7 @@ def check_boxes(split: Split) -> list[Finding]:
         "has no area, so most loaders drop it. Correct or remove it.",
     )
     report(
-        outside,
+        _outside(objects.boxes_xywh, sizes_wh, tolerance),
         "box-outside-picture",
         "warning",
         "runs past the edge of its {}×{} picture. Clip it, or correct the picture's size.",
@@ -58,15 +55,31 @@ def check_boxes(split: Split) -> list[Finding]:
         )
         findings.append(Finding("zero-area", "warning", message, object=unmeasured[0]))
 
+    suspicion = suspected_convention(objects.boxes_xywh, sizes_wh)
+    return [*findings, suspicion] if suspicion else findings
+
+
+def suspected_convention(boxes_xywh: NDArray[np.float64], sizes_wh: Rows) -> Finding | None:
+    """Whether the boxes seem to be in another notation. `sizes_wh` has a row for each."""
+    x, y, w, h = boxes_xywh.T
+    right, bottom = sizes_wh.T + EDGE_TOLERANCE
     usable = np.isfinite(x)
-    suspicion = None
-    if usable.any() and np.nanmax(objects.boxes_xywh) <= 1 < sizes_wh.min():
-        suspicion = "boxes-look-normalised", "No box has a value above 1, as if in fractions"
-    elif outside.sum() > 0.1 * usable.sum():
+    remedy = "They are drawn as written; convert them to x, y, width, height in pixels."
+    if usable.any() and np.nanmax(boxes_xywh) <= 1 < sizes_wh.min():
+        message = f"No box has a value above 1, as if in fractions. {remedy}"
+        return Finding("boxes-look-normalised", "warning", message)
+    if _outside(boxes_xywh, sizes_wh, EDGE_TOLERANCE).sum() > 0.1 * usable.sum():
         valid_as_corners = (x <= w) & (w <= right) & (y <= h) & (h <= bottom)
         if valid_as_corners[usable].mean() >= 0.99:
-            suspicion = "boxes-look-like-corners", "The boxes only fit if read as x1, y1, x2, y2"
-    if suspicion:
-        remedy = "They are drawn as written; convert them to x, y, width, height in pixels."
-        findings.append(Finding(suspicion[0], "warning", f"{suspicion[1]}. {remedy}"))
-    return findings
+            message = f"The boxes only fit if read as x1, y1, x2, y2. {remedy}"
+            return Finding("boxes-look-like-corners", "warning", message)
+    return None
+
+
+def _outside(
+    boxes_xywh: NDArray[np.float64], sizes_wh: Rows, tolerance: float
+) -> NDArray[np.bool_]:
+    x, y, w, h = boxes_xywh.T
+    right, bottom = sizes_wh.T + tolerance
+    with np.errstate(over="ignore"):
+        return np.asarray((np.minimum(x, y) < -tolerance) | (x + w > right) | (y + h > bottom))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import DatasetError
 from .index import Index
 from .pictures import Pictures
+from .predictions import Predictions
 from .query import Query
 from .selection import Selection, select
 from .source import Source
@@ -26,6 +27,7 @@ class Dataset:
     pictures: Pictures
     selection: Selection
     synthetic: bool = False  # drawn by the demo
+    predictions: Predictions | None = None
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":
@@ -37,6 +39,12 @@ class Dataset:
     def __repr__(self) -> str:
         counts = f"{len(self):,} pictures, {len(self.selection.objects):,} objects"
         return f"<Dataset {self.name!r}: {self.format}, {counts}>"
+
+    @property
+    def version(self) -> str:
+        """It changes when the dataset's files do, or the results file that it was opened with."""
+        own = self.predictions
+        return own.version if own and not own.is_dropped else self.index.version
 
     @property
     def format(self) -> str:

@@ -1,5 +1,6 @@
 """Decode a picture file into the frame that its annotations use."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,10 @@ PICTURE_SUFFIXES = (
 )
 _QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
+
+Size = tuple[int, int]
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
@@ -40,46 +45,67 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise DatasetError(f"{path.name} cannot be decoded ({cause}). Replace it.") from error
 
 
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+def _orientation(image: Image.Image) -> object:
+    if image.format == "PNG" and "exif" not in image.info:
+        return 1  # to look further, Pillow would decode the whole file
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _upright_size(image: Image.Image) -> Size:
+    turned = _orientation(image) in _QUARTER_TURNS
     return (image.height, image.width) if turned else image.size
 
 
-def picture_size(path: Path) -> tuple[int, int]:
+def picture_size(path: Path) -> Size:
     """Return the upright width and height, from the header alone."""
     with _opened(path) as image:
         return _upright_size(image)
 
 
 def decode_picture(
-    path: Path, declared_wh: tuple[int, int], scale: float = 1
+    path: Path, declared_wh: Size, scale: float = 1
 ) -> tuple[Image.Image, tuple[str, ...]]:
     """Return the picture in RGB, with notes on what may not be as its record means it.
 
     A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
     """
     with _opened(path) as image:
-        stored, upright = image.size, _upright_size(image)
+        stored, upright, turned = image.size, _upright_size(image), _orientation(image) != 1
         if scale < 1:
             image.draft("RGB", (int(image.width * scale) + 1, int(image.height * scale) + 1))
         image.load()
-        note = None
-        if declared_wh == stored != upright:
-            note = (
-                "The file is rotated by its EXIF tag, but its record gives the stored size, so it "
-                "is shown unrotated. If the boxes do not fit, swap the record's width and height."
-            )
-        else:
+        if not declared_wh == stored != upright and turned:
             ImageOps.exif_transpose(image, in_place=True)
-            if declared_wh != upright:
-                note = (
-                    "The file is {}×{}, but its record says {}×{}. It is stretched to the "
-                    "record's size; correct the record or the file."
-                ).format(*upright, *declared_wh)
-        notes = [note] if note else []
+        notes = [] if declared_wh == upright else [size_note(declared_wh, stored, upright)]
         if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
             notes.append("The file has transparency. It is dropped here, as loaders drop it.")
         return _as_rgb(image), tuple(notes)
+
+
+def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
+    """For a picture whose upright size is not its record's."""
+    if declared_wh == stored_wh:
+        return (
+            "The file is rotated by its EXIF tag, but its record gives the stored size, so it "
+            "is shown unrotated. If the boxes do not fit, swap the record's width and height."
+        )
+    return (
+        "The file is {}×{}, but its record says {}×{}. It is stretched to the "
+        "record's size; correct the record or the file."
+    ).format(*upright_wh, *declared_wh)
+
+
+def miniature(path: Path, side: int) -> tuple[Image.Image, Size, Size]:
+    """Decode a whole file to an upright square; return it with the stored and upright sizes."""
+    with _opened(path) as image:
+        stored, upright, orientation = image.size, _upright_size(image), _orientation(image)
+        drafted = image.draft("RGB", (2 * side, 2 * side))
+        image.load()
+        box = drafted[1] if drafted else None  # a drafted JPEG's last row and column are partial
+        small = _as_rgb(image).resize((side, side), Image.Resampling.BILINEAR, box)
+        small.getexif()[ExifTags.Base.Orientation] = orientation
+        ImageOps.exif_transpose(small, in_place=True)
+        return small, stored, upright
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

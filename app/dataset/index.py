@@ -1,5 +1,6 @@
 """A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,6 +51,22 @@ def column(table: pa.Table, name: str) -> NDArray[Any]:
     return np.asarray(values.to_numpy(zero_copy_only=False))
 
 
+def measure_boxes(
+    key: str,
+    boxes_xywh: NDArray[np.float64],
+    areas: NDArray[np.float64],
+    sizes_wh: Rows,
+    items: Rows,
+) -> NDArray[np.float64]:
+    """What the filter `size`, `aspect`, `centre_x` or `centre_y` tests."""
+    axis = int(key == "centre_y")
+    with np.errstate(all="ignore"):
+        if key.startswith("centre"):
+            centres = boxes_xywh[:, axis] + boxes_xywh[:, axis + 2] / 2
+            return np.asarray(centres / sizes_wh[items, axis])
+        return areas if key == "size" else boxes_xywh[:, 3] / boxes_xywh[:, 2]
+
+
 def _whole(table: pa.Table, name: str) -> pa.Array:
     chunks = table[name]
     return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
@@ -95,6 +112,11 @@ class Index:
     def split_names(self) -> list[str]:
         """What `item_splits` counts. Each item has one of these as its own."""
         return list(_whole(self.items, "split").dictionary.to_pylist())
+
+    @cached_property
+    def split_files(self) -> list[str]:
+        """For each of `split_names`, as findings name it."""
+        return list(json.loads(self.items.schema.metadata[b"split_files"]))
 
     @cached_property
     def split_members(self) -> dict[str, NDArray[np.bool_]]:
@@ -150,8 +172,10 @@ class Index:
     @cached_property
     def aspects(self) -> NDArray[np.float64]:
         """Each box's height over its width."""
-        with np.errstate(all="ignore"):
-            return self.boxes_xywh[:, 3] / self.boxes_xywh[:, 2]
+        return self.measured("aspect")
+
+    def measured(self, key: str) -> NDArray[np.float64]:
+        return measure_boxes(key, self.boxes_xywh, self.areas, self.sizes_wh, self.object_items)
 
     @cached_property
     def crowd(self) -> NDArray[np.bool_]:

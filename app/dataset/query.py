@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol
 from urllib.parse import parse_qsl
 
@@ -10,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import QueryError, suggest
+from .predictions import FALSE_POSITIVES, Judged
 from .splits import Rows
 
 MAX_CONDITIONS = 5_000
 MAX_AMONG = 20  # each is a selection of its own
 ANY_FLAG = "*"
+LEAST_IOU, USUAL_IOU = 0.1, 0.5
+OUTCOME_FILTERS = ("true-positive", "missed", "false-positive", *FALSE_POSITIVES)
 MATCHES = ("any", "all", "none")
 ANALYSED_SORTS = ("verdict", "cause", "best_iou", "positives")
 SORTS = (
@@ -59,7 +63,7 @@ PICTURE_RANGES = ("objects", "picture_width", "picture_height")
 AMONG_KEYS = ("category", "supercategory", "match", "split", *BOX_RANGES)
 _RANGES = (*BOX_RANGES, *PICTURE_RANGES, "best_iou", "positives", "input_width", "input_height")
 _RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS}
-_WORDS = ("verdict", "cause", "uses", "was", "change")
+_WORDS = ("finding", "outcome", "verdict", "cause", "uses", "was", "change")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -74,7 +78,7 @@ class Analysis(Protocol):
 
 
 class Flagged(Protocol):
-    """Where users' flags lie."""
+    """Where users' flags lie, or where findings do."""
 
     def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
         """The items, and the objects, that have a flag with one of the labels."""
@@ -104,6 +108,13 @@ class Query:
     id: tuple[str, ...] = ()
     search: str = ""
     flag: tuple[str, ...] = ()  # labels, or ANY_FLAG
+    finding: tuple[str, ...] = ()  # codes or severities
+    outcome: tuple[str, ...] = ()  # of OUTCOME_FILTERS
+    truth: tuple[str, ...] = ()  # categories of the object that a false positive lies on
+    # These select nothing themselves.
+    score: float | None = None
+    iou: float | None = None
+    overlap: str | None = None
     sort: str = "order"  # one of SORTS, after a minus sign for descending
     seed: int = 0
     # From here on, the filters ask `analysis`.
@@ -119,6 +130,40 @@ class Query:
     varies: bool | None = None
     analysis: Analysis | None = None
     flagged: Flagged | None = None
+    found: Flagged | None = None
+    judged: Judged | None = None
+
+    @property
+    def plain(self) -> "Query":
+        """Without what was joined to it."""
+        return replace(self, analysis=None, flagged=None, found=None, judged=None)
+
+    @property
+    def outcomes(self) -> set[str]:
+        """What `outcome` and `truth` ask for, with `false-positive` as its four kinds."""
+        asked = set(self.outcome or ["false-positive"] * bool(self.truth))
+        return asked - {"false-positive"} | set(FALSE_POSITIVES * ("false-positive" in asked))
+
+    @property
+    def only_false_positives(self) -> bool:
+        return bool(self.outcomes) and self.outcomes.issubset(FALSE_POSITIVES)
+
+    def matching_as(self, earlier: "Query") -> "Query":
+        """With the other's `score`, `iou` and `overlap`, where this one gives none."""
+        return replace(
+            self,
+            score=earlier.score if self.score is None else self.score,
+            iou=self.iou or earlier.iou,
+            overlap=self.overlap or earlier.overlap,
+        )
+
+    def ask_judged(self) -> Judged:
+        if self.judged is None:
+            raise QueryError(
+                "This needs predictions. "
+                "Give a COCO results file, as --predictions or predictions=."
+            )
+        return self.judged
 
     @property
     def analysed(self) -> dict[str, Any]:
@@ -154,8 +199,10 @@ class Query:
         return cls(**{key: _read(key, given) for key, given in values.items()})
 
 
-KEYS = [field.name for field in fields(Query) if field.name not in ("analysis", "flagged")]
+_JOINED = ("analysis", "flagged", "found", "judged")
+KEYS = [field.name for field in fields(Query) if field.name not in _JOINED]
 ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
+OBJECT_KEYS = (*BOX_RANGES, "crowd", "outcome", "truth", *ANALYSED_KEYS)  # apart from the category
 
 
 def _read(key: str, given: list[str]) -> Any:
@@ -165,13 +212,16 @@ def _read(key: str, given: list[str]) -> Any:
         if len(given) > MAX_AMONG:
             raise QueryError(f"A query takes among at most {MAX_AMONG} times.")
         return tuple(map(_read_among, given))
-    if key in ("category", "supercategory", "without", "split", "id"):
+    if key in ("category", "supercategory", "without", "truth", "split", "id"):
         return tuple(given)  # a name may hold a comma, so these are split against the dataset
     parts = [part.strip() for value in given for part in value.split(",")]
     if key in _RANGES:
         return tuple(parse_range(key, part) for part in parts)
     if key in _WORDS:
-        return tuple(part.lower().replace(" ", "-").replace("_", "-") for part in parts)
+        words = tuple(part.lower().replace(" ", "-").replace("_", "-") for part in parts)
+        for word in set(words).difference(OUTCOME_FILTERS) if key == "outcome" else ():
+            raise QueryError(f"outcome={word} is not understood. {suggest(word, OUTCOME_FILTERS)}")
+        return words
     if len(set(given)) > 1:
         raise QueryError(f"{key} takes one value, but was given {' and '.join(given[:2])}.")
     value = given[0].strip()
@@ -181,11 +231,21 @@ def _read(key: str, given: list[str]) -> Any:
         if not (value.isdecimal() and len(value) <= 18):
             raise QueryError(f"seed={value} is not a whole number of up to 18 digits.")
         return int(value)
+    if key in ("score", "iou"):
+        return _read_threshold(key, value)
     value = value.lower()
-    choices = {"match": MATCHES, "sort": SORTS}.get(key, list(_TRUTH))
+    choices = {"match": MATCHES, "sort": SORTS, "overlap": ("box", "mask")}.get(key, list(_TRUTH))
     if (value.removeprefix("-") if key == "sort" else value) not in choices:
         raise QueryError(f"{key}={value} is not understood. {suggest(value, choices)}")
     return _TRUTH.get(value, value)
+
+
+def _read_threshold(key: str, text: str) -> float:
+    low, high = (LEAST_IOU, 1) if key == "iou" else (-1e9, 1e9)
+    with suppress(ValueError):
+        if low <= float(text) <= high:
+            return float(text)
+    raise QueryError(f"{key}={text} is not understood. Give one number, from {low:g} to {high:g}.")
 
 
 def _read_among(text: str) -> Query:

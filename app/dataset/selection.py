@@ -1,8 +1,9 @@
 """Run a query on an index."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 
 from ..errors import QueryError, suggest
 from .index import Index
+from .predictions import TRUE_POSITIVE, Judged
 from .query import AMONG_KEYS, BOX_RANGES, PICTURE_RANGES, SIZES, Query, Range
-from .sorting import sort_items, sort_objects
+from .sorting import in_order_of_items, sort_items, sort_objects
 from .splits import Rows
 
 Flags = NDArray[np.bool_]
 T = TypeVar("T")
+_NONE = np.empty(0, np.bool_)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Selection:
     query: Query
     item_flags: Flags
     object_flags: Flags
+    prediction_flags: Flags = field(default_factory=_NONE.copy)  # where the query has predictions
 
     @cached_property
     def items(self) -> Rows:
@@ -36,6 +40,15 @@ class Selection:
     @cached_property
     def objects(self) -> Rows:
         return sort_objects(self.index, self.query, self.items, self.object_flags)
+
+    @cached_property
+    def false_positives(self) -> Rows:
+        """The highest score first, unless the query sorts the pictures."""
+        judged = self.query.ask_judged()
+        rows = np.flatnonzero(judged.false & self.prediction_flags)
+        if self.query.sort == "order":
+            return rows[np.argsort(-judged.predictions.scores[rows], kind="stable")]
+        return in_order_of_items(self.index, rows, judged.predictions.items, self.items)
 
     def split_counts(self) -> dict[str, int]:
         """Items in each split."""
@@ -54,15 +67,14 @@ class Selection:
 def select(index: Index, query: Query, within: Selection | None = None) -> Selection:
     """Select from the whole index, or narrow an earlier selection."""
     items = _item_conditions(index, query)
-    conditions = _object_conditions(index, query)
+    conditions, of_truth = _object_conditions(index, query)
     if within is not None:
         items &= within.item_flags
     for other in query.among:
         swapped = {key: getattr(other, key) for key in AMONG_KEYS}
         items &= select(index, replace(query, among=(), **swapped), within).item_flags
     eligible = within.object_flags if within else np.ones(len(index.objects), np.bool_)
-    if query.flag:
-        flagged_items, flagged_objects = _flagged(index, query)
+    for flagged_items, flagged_objects in _flagged(index, query):
         eligible = eligible & flagged_objects
         flagged_items[index.object_items[eligible]] = True
         items &= flagged_items
@@ -74,6 +86,8 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     if excluded:
         items &= ~_holding(index, _of_categories(index, excluded))
 
+    judged = query.ask_judged() if query.outcomes else query.judged
+
     if not index.has_objects:
         for group in [[term] for term in terms] if query.match == "all" else [terms] * bool(terms):
             items &= _of_categories(index, group)
@@ -82,7 +96,16 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     if terms:
         conditions.append(_of_categories(index, terms))
     objects = np.logical_and.reduce([eligible, *conditions])
-    if conditions:
+    guesses = _NONE
+    if judged is not None:
+        guesses = _prediction_conditions(judged, query, objects, of_truth)
+        guesses &= within.prediction_flags if within and within.query.judged else True
+    if judged is not None and query.outcomes:
+        truth = objects & judged.objects_that_are(query.outcomes)
+        false = judged.predictions.items[judged.false & guesses]
+        items &= _holding(index, truth) | (np.bincount(false, minlength=len(items)) > 0)
+        objects = objects if query.only_false_positives else truth
+    elif conditions:
         items &= _holding(index, objects)
     if query.match == "all":
         rows = np.flatnonzero(objects)
@@ -91,7 +114,32 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
             items &= _holding(index, rows[np.isin(index.object_categories[rows], term)])
     if not items.all():
         objects &= np.repeat(items, index.object_counts)
-    return Selection(index, query, items, objects)
+    if judged is not None:
+        guesses &= items[judged.predictions.items]
+    return Selection(index, query, items, objects, guesses)
+
+
+def _prediction_conditions(
+    judged: Judged, query: Query, objects: Flags, of_truth: list[Flags]
+) -> Flags:
+    """A true positive goes with its object. Any other has a category and a box of its own."""
+    own, index = judged.predictions, judged.predictions.index
+    flags = chosen_categories(index, query)[own.categories]
+    for key in BOX_RANGES:
+        if spans := getattr(query, key):
+            flags &= in_ranges(own.measured(key), spans)
+    if terms := _category_terms(index, "truth", query.truth):
+        of_truth = [*of_truth, _of_categories(index, terms)]
+    for passing in of_truth:
+        flags &= np.append(passing, False)[judged.partners]
+    true = judged.outcomes == TRUE_POSITIVE
+    flags[true] = objects[judged.partners[true]]
+    return flags & judged.predictions_that_are(query.outcomes) if query.outcomes else flags
+
+
+def chosen_categories(index: Index, query: Query) -> Flags:
+    terms = named_categories(index, query) if query.match != "none" else []
+    return np.isin(np.arange(len(index.categories)), list(chain(*terms)), invert=not terms)
 
 
 def named_categories(index: Index, query: Query) -> list[list[int]]:
@@ -107,16 +155,11 @@ def named_splits(index: Index, query: Query) -> Flags:
 
 def measured(index: Index, key: str) -> NDArray[Any]:
     """For each object what one of `BOX_RANGES` tests, or for each item one of `PICTURE_RANGES`."""
-    if key in ("centre_x", "centre_y"):
-        axis, boxes = int(key == "centre_y"), index.boxes_xywh
-        sides = np.repeat(index.sizes_wh[:, axis], index.object_counts)
-        with np.errstate(all="ignore"):
-            return np.asarray((boxes[:, axis] + boxes[:, axis + 2] / 2) / sides)
     if key in ("picture_width", "picture_height"):
         return index.sizes_wh[:, int(key == "picture_height")]
     if key == "objects":
         return index.object_counts
-    return index.areas if key == "size" else index.aspects
+    return index.aspects if key == "aspect" else index.measured(key)
 
 
 def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
@@ -179,16 +222,19 @@ def _item_conditions(index: Index, query: Query) -> Flags:
     return flags
 
 
-def _flagged(index: Index, query: Query) -> tuple[Flags, Flags]:
-    """A picture's flag counts for each of its objects."""
-    if query.flagged is None:
-        raise QueryError("The filter flag needs the saved flags. Use it through anchorscope.open.")
-    item_rows, object_rows = query.flagged.rows(query.flag)
-    items = np.zeros(len(index.items), np.bool_)
-    items[item_rows] = True
-    objects = np.repeat(items, index.object_counts)
-    objects[object_rows] = True
-    return items, objects
+def _flagged(index: Index, query: Query) -> Iterator[tuple[Flags, Flags]]:
+    """Items and objects, for flags and for findings. A picture's counts for each of its objects."""
+    for labels, known in ((query.flag, query.flagged), (query.finding, query.found)):
+        if not labels:
+            continue
+        if known is None:
+            raise QueryError("flag and finding need more than the index. Use anchorscope.open.")
+        item_rows, object_rows = known.rows(labels)
+        items = np.zeros(len(index.items), np.bool_)
+        items[item_rows] = True
+        objects = np.repeat(items, index.object_counts)
+        objects[object_rows] = True
+        yield items, objects
 
 
 def _has_id(table: pa.Table, text: str) -> Flags:
@@ -200,16 +246,17 @@ def _flags(values: pa.ChunkedArray) -> Flags:
     return np.array(values.fill_null(False).to_numpy(), np.bool_)
 
 
-def _object_conditions(index: Index, query: Query) -> list[Flags]:
-    conditions = _range_conditions(index, query, BOX_RANGES)
-    if query.crowd is not None:
-        conditions.append(index.crowd == query.crowd)
-    if conditions and not index.has_objects:
+def _object_conditions(index: Index, query: Query) -> tuple[list[Flags], list[Flags]]:
+    """All of them, and those that only an object can meet, not a prediction."""
+    of_boxes = _range_conditions(index, query, BOX_RANGES)
+    of_truth = [] if query.crowd is None else [index.crowd == query.crowd]
+    if (of_boxes or of_truth) and not index.has_objects:
         raise QueryError(
             "size, aspect, centre_x, centre_y and crowd filter objects, and this dataset has "
             "one label a picture. Filter by category or split."
         )
-    return conditions + [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
+    of_truth += [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
+    return of_boxes + of_truth, of_truth
 
 
 def _category_terms(index: Index, key: str, given: Sequence[str]) -> list[list[int]]:

@@ -40,10 +40,14 @@ def sort_objects(index: Index, query: Query, item_order: Rows, objects: NDArray[
     elif key == "random":
         values = sign * _shuffled(len(objects), query.seed)[rows]
     else:
-        places = np.empty(len(index.items), np.int64)
-        places[item_order] = np.arange(len(item_order))
-        values = places[index.object_items[rows]]
+        return in_order_of_items(index, rows, index.object_items, item_order)
     return rows[np.argsort(values, kind="stable")]
+
+
+def in_order_of_items(index: Index, rows: Rows, owners: Rows, item_order: Rows) -> Rows:
+    places = np.empty(len(index.items), np.int64)
+    places[item_order] = np.arange(len(item_order))
+    return rows[np.argsort(places[owners[rows]], kind="stable")]
 
 
 _OBJECT_KEYS = ("area", "aspect", "category", *ANALYSED_SORTS)

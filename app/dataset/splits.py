@@ -44,7 +44,7 @@ class Items:
     source_ids: pa.Array
     sizes_wh: Rows
     records: Rows
-    labels: Rows | None = None  # rows of the split's categories
+    labels: Rows | None = None  # rows of the split's categories, or -1
     details: dict[str, pa.Array] = field(default_factory=dict)
     also_in: dict[str, Rows] = field(default_factory=dict)  # those that other splits list too
 

@@ -1,5 +1,6 @@
 """Join a reader's splits into the dataset's four tables. `docs/python.md` lists the columns."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -74,7 +75,9 @@ def assemble(splits: Sequence[Split]) -> Tables:
 
     sizes_wh = _join(split.items.sizes_wh for split in splits)
     labels = _join(
-        np.full(count, -1) if split.items.labels is None else rows[split.items.labels]
+        np.full(count, -1)
+        if split.items.labels is None
+        else np.append(rows, -1)[split.items.labels]
         for split, rows, count in zip(splits, category_rows, item_counts, strict=True)
     )
     items = pa.table(
@@ -90,7 +93,8 @@ def assemble(splits: Sequence[Split]) -> Tables:
             "first_object": offsets,
             "object_count": per_item.astype(np.int32),
             "record": _join(split.items.records for split in splits),
-        }
+        },
+        metadata={"split_files": json.dumps([split.file for split in splits])},
     )
 
     def in_order(field: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..dataset.cache import cache_folder, cached, index_version, load_index
 from ..dataset.dataset import Dataset
+from ..dataset.predictions import results_version
 from ..dataset.source import Progress, no_progress
 from ..errors import DatasetError
 from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
@@ -35,7 +36,11 @@ def open_demo(progress: Progress = no_progress) -> list[Dataset]:
 
 def is_stale(data: Dataset) -> bool:
     """Whether the dataset's files have changed, come or gone since it was opened."""
+    if data.format == "arrays":  # held in memory
+        return False
     try:
+        if (own := data.predictions) and results_version(data.index, own.path) != own.version:
+            return True
         return index_version(recognise(data.source.path, data.source.images)) != data.index.version
     except (DatasetError, OSError):
         return True

@@ -8,18 +8,25 @@ from numpy.typing import NDArray
 from .iou import Floats
 
 Places = NDArray[np.intp]
+Ious = Callable[[int, Places], Floats]
 
 
-def suppress(order: Places, ious: Callable[[int, Places], Floats], threshold: float) -> Places:
-    """Return the shapes that are kept. Each in turn removes the later ones above the threshold.
+def suppressors(order: Places, ious: Ious, threshold: float) -> Places:
+    """For each shape, the kept one that removes it, or -1.
 
     Args:
-        order: The shapes' places, best first.
+        order: The shapes' places, best first. Each in turn removes the later ones that it
+            overlaps by more than the threshold.
         ious: Scores one shape against some others, so that no N×N matrix is needed.
     """
-    kept = []
+    by = np.full(len(order), -1)
     while len(order):
         best, order = int(order[0]), order[1:]
-        kept.append(best)
-        order = order[ious(best, order) <= threshold]
-    return np.array(kept, np.intp)
+        above = ious(best, order) > threshold
+        by[order[above]], order = best, order[~above]
+    return by
+
+
+def suppress(order: Places, ious: Ious, threshold: float) -> Places:
+    """The shapes that are kept, best first."""
+    return order[suppressors(order, ious, threshold)[order] < 0]

@@ -6,6 +6,14 @@ from PIL import ImageColor
 
 from ..geometry.iou import Floats
 
+OUTCOMES = {
+    "true-positive": "#3ddc84",
+    "false-positive": "#ff5c6c",
+    "missed": "#ffc233",
+    "ignored": "#b4bac6",
+    "truth": "#ffffff",
+    "suppressed": "#7cc4ff",
+}
 ANCHORS = {"positive": "#2bff88", "ignored": "#8fd8ff", "negative": "#ff7a90"}
 # Inferno (van der Walt and Smith, CC0) at eighths: perceptually uniform, and dark where IoU is low.
 HEAT_STOPS = (

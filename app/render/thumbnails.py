@@ -63,11 +63,14 @@ def whole_window(index: Index, item: int) -> Window:
 
 
 def crop_window(index: Index, row: int) -> Window:
-    """The object's box with some of its surroundings: a square, where the picture allows."""
-    item = int(index.object_items[row])
-    if np.isnan(index.boxes_xywh[row]).any():
+    return window_around(index, int(index.object_items[row]), index.boxes_xywh[row])
+
+
+def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Window:
+    """A box with some of its surroundings: a square, where the picture allows."""
+    if np.isnan(box_xywh).any():
         return whole_window(index, item)
-    x, y, w, h = index.boxes_xywh[row].clip(-1e9, 1e9).tolist()
+    x, y, w, h = box_xywh.clip(-1e9, 1e9).tolist()
     side = max(1.25 * abs(w), 1.25 * abs(h), 24)
 
     def along(centre: float, length: int) -> tuple[int, int]:

@@ -26,7 +26,17 @@ def commands_for(data: Dataset, pairs: Pairs) -> Commands:
     folder = data.source.name
     path = f"./{folder}" if folder.startswith("-") else folder
     renamed = bool(query.flag) and data.name != folder
-    opened = f"anchorscope.open({folder!r}{f', name={data.name!r}' * renamed})"
+    page = view.get("page")
+    results = (
+        data.predictions.name
+        if data.predictions and (query.outcomes or page == "predictions")
+        else None
+    )
+    given = {"name": data.name if renamed else None, "predictions": results}
+    named = {key: value for key, value in given.items() if value}
+    opened = f"anchorscope.open({folder!r}{''.join(f', {k}={v!r}' for k, v in named.items())})"
+    if not results:
+        pairs = [pair for pair in pairs if pair[0] not in ("score", "iou", "overlap")]
     where = "&".join(f"{key}={_escaped(value)}" for key, value in pairs if key in KEYS)
     ours = _options("recipe", "set", recipe, pairs)
 
@@ -41,9 +51,12 @@ def commands_for(data: Dataset, pairs: Pairs) -> Commands:
             ["info", path, "--where", f"id={_escaped(item)}"], f"{opened}.image({item!r})"
         )
 
-    report = view.get("report", "audit") if view.get("page") == "anchors" else None
+    if page == "findings":
+        return _commands(["check", path], f"anchorscope.check({opened})")
+
+    report = view.get("report", "audit") if page == "anchors" else None
     words, arguments = [path, *["--where", where] * bool(where)], [repr(where)]
-    words += ["--name", data.name] * renamed
+    words += [word for key, value in named.items() for word in (f"--{key}", value)]
     if report or query.needs_analysis:
         words += ours
     if query.needs_analysis:
@@ -56,6 +69,8 @@ def commands_for(data: Dataset, pairs: Pairs) -> Commands:
         arguments += [f"sweep={sweep!r}"] * (report != "sweep")
     selected = f"{opened}.where({', '.join(arguments)})" if where else opened
 
+    if page == "predictions" and results:
+        return _commands(["evaluate", *words, *ours], f"anchorscope.evaluate({selected})")
     if report is None:
         return _commands(["info", *words], selected)
     function, more = "audit", ""

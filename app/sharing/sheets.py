@@ -27,7 +27,7 @@ MAX_CELLS = 400
 MAX_PACKED_CELLS = 2_000  # CIFAR's and MNIST's are small
 MAX_SCALE = 32
 _HEIGHT, _CROP_HEIGHT, _PACKED_HEIGHT = 220, 168, 84
-_SHEET_LAYERS: tuple[overlay.Layer, ...] = ("masks", "boxes")  # the key names the colours
+_SHEET_LAYERS: tuple[overlay.Layer, ...] = ("masks", "boxes", "keypoints")  # the key has names
 _ANCHOR_LAYERS = {"positive", "ignored", "heatmap"}
 
 
@@ -88,7 +88,7 @@ def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.I
         " · ".join(filter(None, summary)),
         left_out if notes else "",
         [(f"{kind} anchor", colour) for kind, colour in ANCHORS.items() if kind in layers]
-        + (_key(data, rows, crops) if {"masks", "boxes"}.intersection(layers) else []),
+        + (_key(data, rows, crops) if set(_SHEET_LAYERS).intersection(layers) else []),
     )
     height, uniform = _CROP_HEIGHT if crops else _HEIGHT, crops
     if not index.has_objects and (packed or index.sizes_wh[rows].max() <= _PACKED_HEIGHT):

@@ -12,14 +12,15 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Tally, tally
 from ..anchors.audit.records import CAUSES, VERDICTS
 from ..dataset.index import Index
-from ..dataset.query import ANY_FLAG, ASPECTS, SIZES, Flagged, Query, Range
+from ..dataset.query import ANY_FLAG, ASPECTS, OUTCOME_FILTERS, SIZES, Flagged, Query, Range
 from ..dataset.selection import Flags, Selection, in_ranges, select
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
-from ..render.thumbnails import Window, crop_window, whole_window
+from ..render.thumbnails import Window, crop_window, whole_window, window_around
 from ..words import score
 from .objects import Shape, shape_of
 from .packing import Packed, pack
+from .predictions import Predicted, outcome_counts, predicted, prediction_view
 
 Mode = Literal["images", "objects"]
 ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
@@ -54,6 +55,7 @@ class SelectionView:
 
     items: int
     objects: int
+    false_positives: int | None  # where they are all that is asked for; they are then the crops
     categories: list[int]
     counts: dict[str, dict[str, int]]  # by filter, then by value
     aspects: Packed  # int8 for each picture in order: ASPECT_STEPS × log2(width / height)
@@ -77,6 +79,9 @@ def selection_view(index: Index, query: Query) -> SelectionView:
             "crowd": {"false": int((~crowd).sum()), "true": int(crowd.sum())},
         }
 
+    if query.judged:
+        counts["outcome"] = outcome_counts(without(outcome=OUTCOME_FILTERS))
+
     categories = without(category=(), supercategory=(), match="any")
     if query.match == "all" and index.has_objects:  # a further category can only narrow
         shown = np.repeat(selection.item_flags, index.object_counts)
@@ -86,10 +91,22 @@ def selection_view(index: Index, query: Query) -> SelectionView:
     return SelectionView(
         items=len(selection.items),
         objects=int(selection.object_flags.sum()),
-        categories=categories.category_counts(),
+        false_positives=len(selection.false_positives) if query.only_false_positives else None,
+        categories=_category_counts(categories),
         counts=counts,
         aspects=pack(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), "int8"),
     )
+
+
+def _category_counts(selection: Selection) -> list[int]:
+    """Of what the filter asks for, which may be false positives too."""
+    query, counts = selection.query, np.array(selection.category_counts(), np.int64)
+    if query.outcomes:
+        false = query.ask_judged().predictions.categories[selection.false_positives]
+        counts = counts * (not query.only_false_positives) + np.bincount(
+            false, minlength=len(counts)
+        )
+    return list(counts.tolist())
 
 
 @dataclass(frozen=True)
@@ -100,6 +117,8 @@ class Tile:
     category: int | None  # of the picture's label, or of the cropped object
     window: Window
     shapes: list[Shape]
+    predicted: Predicted | None = None
+    prediction: str | None = None  # in place of `object`
     flagged: bool = False
 
 
@@ -109,6 +128,8 @@ def tiles(
     """A picture counts as flagged if one of its objects is."""
     selection = selected(index, query)
     rows = _order(selection, mode)[start : start + count]
+    if _crops_predictions(query, mode):
+        return [_prediction_tile(selection, row) for row in rows.tolist()]
     items, objects = flags.rows([ANY_FLAG])
     marked = objects if mode == "objects" else np.append(items, index.object_items[objects])
     listed = zip(_plain_tiles(selection, mode, rows), np.isin(rows, marked).tolist(), strict=True)
@@ -128,6 +149,7 @@ def _plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
             category=None if index.item_categories[row] < 0 else int(index.item_categories[row]),
             window=whole_window(index, row),
             shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
+            predicted=predicted(selection, row),
         )
         for row, item in zip(rows.tolist(), items, strict=True)
     ]
@@ -136,9 +158,27 @@ def _plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
 def _object_tile(selection: Selection, row: int) -> Tile:
     index, shape = selection.index, shape_of(selection, row)
     size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
-    item_id = index.item_id(int(index.object_items[row]))
+    item, window = int(index.object_items[row]), crop_window(index, row)
     title = " · ".join([size, *_outcome(selection.query, row)])
-    return Tile(item_id, shape.id, title, shape.category, crop_window(index, row), [shape])
+    tries = predicted(selection, item, partner=row)
+    return Tile(index.item_id(item), shape.id, title, shape.category, window, [shape], tries)
+
+
+def _prediction_tile(selection: Selection, row: int) -> Tile:
+    index, judged = selection.index, selection.query.ask_judged()
+    item, partner = int(judged.predictions.items[row]), int(judged.partners[row])
+    own = prediction_view(selection, row)
+    on = f" · on a {index.category_names[index.object_categories[partner]]}" if partner >= 0 else ""
+    return Tile(
+        item=index.item_id(item),
+        object=None,
+        title=f"{own.score:.2f} · {own.outcome.replace('-', ' ')}{on}",
+        category=own.category,
+        window=window_around(index, item, judged.predictions.boxes_xywh[row]),
+        shapes=[shape_of(selection, partner)] if partner >= 0 else [],
+        predicted=Predicted([own], [], 0, 0),
+        prediction=own.id,
+    )
 
 
 def _outcome(query: Query, row: int) -> Iterator[str]:
@@ -159,7 +199,17 @@ def _outcome(query: Query, row: int) -> Iterator[str]:
         yield ", ".join(f"{VERDICTS[verdicts[turn]]} from {analysis.sizes[turn]}" for turn in turns)
 
 
+def crops_objects(query: Query, mode: Mode) -> bool:
+    return mode == "objects" and not query.only_false_positives
+
+
+def _crops_predictions(query: Query, mode: Mode) -> bool:
+    return mode == "objects" and query.only_false_positives
+
+
 def _order(selection: Selection, mode: Mode) -> Rows:
+    if _crops_predictions(selection.query, mode):
+        return selection.false_positives
     return selection.objects if mode == "objects" else selection.items
 
 
@@ -167,6 +217,7 @@ def _order(selection: Selection, mode: Mode) -> Rows:
 class Stop:
     item: str
     object: str | None
+    prediction: str | None = None
 
 
 @dataclass(frozen=True)
@@ -179,11 +230,16 @@ class Place:
     next: Stop | None
 
 
-def place(index: Index, query: Query, mode: Mode, item: int, chosen: int | None) -> Place:
+def place(
+    index: Index, query: Query, mode: Mode, item: int, object: int | None, prediction: int | None
+) -> Place:
     order = _order(selected(index, query), mode)
+    guesses = query.ask_judged().predictions if _crops_predictions(query, mode) else None
+    owners = guesses.items if guesses else index.object_items
+    chosen = prediction if guesses else object
     found = np.flatnonzero(order == (chosen if mode == "objects" else item))
     if not len(found) and mode == "objects":  # its picture's first matching object stands in
-        found = np.flatnonzero(index.object_items[order] == item)
+        found = np.flatnonzero(owners[order] == item)
 
     def stop(at: int) -> Stop | None:
         if not 0 <= at < len(order):
@@ -191,7 +247,9 @@ def place(index: Index, query: Query, mode: Mode, item: int, chosen: int | None)
         row = int(order[at])
         if mode == "images":
             return Stop(index.item_id(row), None)
-        return Stop(index.item_id(int(index.object_items[row])), index.object_id(row))
+        if guesses:
+            return Stop(index.item_id(int(owners[row])), None, str(guesses.numbers[row]))
+        return Stop(index.item_id(int(owners[row])), index.object_id(row))
 
     if not len(found):
         return Place(None, len(order), None, stop(0))

@@ -1,29 +1,17 @@
-"""Problems in the source, and the raw records behind them."""
+"""The Findings page, and what `check` prints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
-import msgspec
+import numpy as np
 import pyarrow as pa
 
-from ..dataset.index import Index
+from ..analysis.checks.report import Report
+from ..dataset.dataset import Dataset
+from ..render.thumbnails import Window, crop_window, whole_window
+from .browse import Tile
+from .objects import Shape, shape_of
 
-
-@dataclass(frozen=True)
-class RecordField:
-    name: str
-    json: str  # as the source wrote it, on one line
-
-
-def record_fields(index: Index, number: int) -> list[RecordField]:
-    record = index.record(number)
-    try:
-        members = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
-    except msgspec.ValidationError:
-        members = {"": msgspec.Raw(record)}
-    return [
-        RecordField(name, msgspec.json.format(bytes(value), indent=0).decode())
-        for name, value in members.items()
-    ]
+EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +24,97 @@ class FindingView:
     file: str
     line: int | None
     record: int | None  # its number, for the route that returns a record
+    other_item: str | None = None  # what this one repeats
+    other_object: str | None = None
 
 
 def finding_views(findings: pa.Table) -> list[FindingView]:
-    return [FindingView(**row) for row in findings.drop_columns("item_row").to_pylist()]
+    names = [field.name for field in fields(FindingView) if field.name in findings.column_names]
+    return [FindingView(**row) for row in findings.select(names).to_pylist()]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A finding with its picture, or with both where it is about a pair."""
+
+    finding: FindingView
+    tiles: list[Tile]
+
+
+@dataclass(frozen=True)
+class Kind:
+    code: str
+    severity: str
+    count: int
+    pictures: int  # that these findings are about
+    on_objects: bool
+    exhibits: list[Exhibit]
+
+
+@dataclass(frozen=True)
+class FindingsView:
+    depth: str
+    counts: dict[str, int]  # by severity
+    kinds: list[Kind]
+
+
+def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
+    """Each code and severity with its findings, errors first."""
+    groups = report.table.group_by(["code", "severity"], use_threads=False).aggregate(
+        [([], "count_all")]
+    )
+    codes, severities, counts = groups.to_pydict().values()
+    starts = np.cumsum([0, *counts])
+    return list(zip(codes, severities, map(report.table.slice, starts, counts), strict=True))
+
+
+def findings_view(
+    data: Dataset, report: Report, chosen: str | None, start: int, count: int
+) -> FindingsView:
+    """A few examples of each kind, or else a run of the chosen kind's findings."""
+    kinds = []
+    for code, severity, table in kinds_in(report):
+        run = (min(start, len(table)), count) if code == chosen else (0, 0 if chosen else EXAMPLES)
+        kinds.append(
+            Kind(
+                code,
+                severity,
+                count=len(table),
+                pictures=len(table["item_row"].drop_null().unique()),
+                on_objects=table["object_row"].null_count == 0,
+                exhibits=_exhibits(data, table.slice(*run)),
+            )
+        )
+    return FindingsView(report.depth, report.counts, kinds)
+
+
+def _exhibits(data: Dataset, table: pa.Table) -> list[Exhibit]:
+    exhibits = []
+    for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
+        subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
+        tiles = [_tile(data, *subject) for subject in subjects if subject[0] is not None]
+        exhibits.append(Exhibit(finding, tiles))
+    return exhibits
+
+
+def _tile(data: Dataset, item: int, row: int | None) -> Tile:
+    index, item_id = data.index, data.index.item_id(item)
+    rows = index.objects_of(item).tolist() if row is None else [row]
+    shapes = [shape_of(data.selection, each) for each in rows]
+    if row is None:
+        label, split = int(index.item_categories[item]), index.split_names[index.item_splits[item]]
+        title = item_id if item_id.startswith(f"{split}/") else f"{split} · {item_id}"
+        return Tile(
+            item_id, None, title, None if label < 0 else label, whole_window(index, item), shapes
+        )
+    [shape], window = shapes, crop_window(index, row)
+    if not _shows_mask(window, shape):
+        return Tile(item_id, None, shape.id, shape.category, whole_window(index, item), shapes)
+    return Tile(item_id, shape.id, shape.id, shape.category, window, shapes)
+
+
+def _shows_mask(window: Window, shape: Shape) -> bool:
+    if not shape.mask or not shape.mask.area:
+        return True
+    x, y, w, h = shape.mask.box_xywh - [*window[:2], 0, 0]
+    return bool(min(x, y) >= 0 and x + w <= window[2] and y + h <= window[3])

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import pyarrow.compute as pc
-
+from ..analysis.checks.report import findings_of_item
 from ..dataset.dataset import Dataset
 from ..dataset.selection import Selection
 from ..errors import DatasetError
 from .findings import FindingView, finding_views
 from .objects import Shape, shape_of
+from .predictions import Predicted, predicted
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class ItemView:
     picture_problems: list[str]
     findings: list[FindingView]
     shapes: list[Shape]
+    predicted: Predicted | None
 
 
 def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
@@ -51,8 +52,9 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
         captions=row["captions"] or [],
         record=row["record"],
         picture_problems=problems,
-        findings=finding_views(index.findings.filter(pc.equal(index.findings["item_row"], item))),
+        findings=finding_views(findings_of_item(data, item)),
         shapes=[shape_of(selection, each) for each in index.objects_of(item).tolist()],
+        predicted=predicted(selection, item),
     )
 
 

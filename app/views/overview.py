@@ -6,8 +6,14 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from ..analysis.predictions.matching import best_score, judge, overlaps_of
 from ..dataset.dataset import Dataset
+from ..dataset.predictions import Predictions
+from ..dataset.query import USUAL_IOU
+from ..dataset.source import no_progress
 from ..render.colours import category_colours
+
+_LARGEST_IN_SHEETS = 128  # pixels a side; larger pictures are sent as thumbnails
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,22 @@ class CategoryView:
 
 
 @dataclass(frozen=True)
+class PredictionsView:
+    name: str
+    count: int
+    has_masks: bool
+    best_score: float  # by box, at an IoU of 0.5
+    split: str | None  # that they are for, where the dataset has others
+
+
+def _predictions_view(own: Predictions) -> PredictionsView:
+    judged = judge(overlaps_of(own, False, no_progress), USUAL_IOU, None)
+    splits = [name for name, its in own.index.split_members.items() if (its == own.covered).all()]
+    split = splits[0] if splits and not own.covered.all() else None
+    return PredictionsView(own.name, len(own), own.has_masks, best_score(judged), split)
+
+
+@dataclass(frozen=True)
 class DatasetView:
     name: str
     format: str
@@ -65,11 +87,13 @@ class DatasetView:
     splits: list[str]
     categories: list[CategoryView]
     findings: dict[str, int]
+    predictions: PredictionsView | None
     notices: list[str]
 
 
 def describe(data: Dataset) -> DatasetView:
     index = data.index
+    shape = None if index.pixels is None else list(index.pixels.shape[1:])
     columns = (
         index.category_names,
         index.categories["supercategory"].to_pylist(),
@@ -81,17 +105,18 @@ def describe(data: Dataset) -> DatasetView:
     return DatasetView(
         name=data.name,
         format=data.format,
-        version=index.version,
+        version=data.version,
         synthetic=data.synthetic,
         items=len(index.items),
         objects=len(index.objects),
         has_objects=index.has_objects,
         has_captions=index.has_captions,
         has_keypoints=index.has_keypoints,
-        packed_shape=None if index.pixels is None else list(index.pixels.shape[1:]),
+        packed_shape=shape if shape and max(shape) <= _LARGEST_IN_SHEETS else None,
         splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),
         findings=_by_severity(index.findings),
+        predictions=_predictions_view(data.predictions) if data.predictions else None,
         notices=notices(data),
     )
 

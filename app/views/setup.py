@@ -10,7 +10,7 @@ import msgspec
 from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..dataset.dataset import Dataset
-from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS
+from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS, OBJECT_KEYS
 from ..render import colours
 from ..render.overlay import MAX_OUTLINES
 from ..render.thumbnails import SHEET_COLUMNS
@@ -23,11 +23,13 @@ STATIC = Path(str(files("anchorscope.static")))
 @dataclass(frozen=True)
 class Setup:
     query_keys: list[str]
+    object_keys: tuple[str, ...]  # the query keys that an evaluation cannot take
     audit_keys: list[str]  # the query keys that need a recipe
     audit_sorts: tuple[str, ...]
     aspect_steps: int
     sheet_columns: int
     anchor_colours: dict[str, str]
+    outcome_colours: dict[str, str]
     max_outlines: dict[str, int]
     heat_stops: tuple[str, ...]
     heat_opacity: float
@@ -40,11 +42,13 @@ class Setup:
 def page_setup() -> Setup:
     return Setup(
         query_keys=KEYS,
+        object_keys=OBJECT_KEYS,
         audit_keys=ANALYSED_KEYS,
         audit_sorts=ANALYSED_SORTS,
         aspect_steps=ASPECT_STEPS,
         sheet_columns=SHEET_COLUMNS,
         anchor_colours=colours.ANCHORS,
+        outcome_colours=colours.OUTCOMES,
         max_outlines=MAX_OUTLINES,
         heat_stops=colours.HEAT_STOPS,
         heat_opacity=colours.HEAT_OPACITY,

@@ -1,5 +1,6 @@
 """Request bodies, read up to a limit."""
 
+from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,15 +13,18 @@ T = TypeVar("T", bound=msgspec.Struct)
 _MOST_JSON_BYTES = 1 << 20
 
 
-async def read_body(request: Request, limit: int, name: str) -> bytes:
-    content = bytearray()
+async def body_chunks(request: Request, limit: int, name: str) -> AsyncIterator[bytes]:
+    size = 0
     async for chunk in request.stream():
-        content += chunk
-        if len(content) > limit:
+        if (size := size + len(chunk)) > limit:
             raise AnchorscopeError(
                 f"{name}: it is past the limit of {limit:,} bytes. Is it the right file?"
             )
-    return bytes(content)
+        yield chunk
+
+
+async def read_body(request: Request, limit: int, name: str) -> bytes:
+    return b"".join([chunk async for chunk in body_chunks(request, limit, name)])
 
 
 def json_body(kind: type[T]) -> Any:

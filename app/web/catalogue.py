@@ -14,6 +14,8 @@ from ..errors import DatasetError, NotFoundError, suggest
 from ..formats.downloads.known import KNOWN, Download
 from ..formats.downloads.store import folder_of, is_downloaded
 from ..formats.opening import is_stale, open_dataset
+from ..formats.results import with_results
+from ..formats.results.store import with_dropped
 from .staleness import Staleness
 
 _VERSIONS_KEPT = 8
@@ -45,12 +47,16 @@ class Catalogue:
         """The names that `get` answers to."""
         return [*self._versions, *_remembered()]
 
-    def get(self, name: str, version: str | None = None) -> Dataset:
-        """Return that version if it is still open, and otherwise the latest."""
+    def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Dataset:
+        """Return that version if it is still open, and otherwise the latest.
+
+        `dropped` is the key of a results file, which takes the place of the dataset's own.
+        """
         if name not in self._versions:
             self._reopen(name)
         versions = self._versions[name]
-        return next((data for data in versions if data.index.version == version), versions[-1])
+        data = next((data for data in versions if data.version == version), versions[-1])
+        return with_dropped(data, dropped) if dropped else data
 
     def has_changed(self, name: str) -> bool:
         """Whether the latest version's files have. For a slow check, the answer may be late."""
@@ -61,6 +67,7 @@ class Catalogue:
             old = self.get(name)
             if is_stale(old):
                 new = open_dataset(old.source.path, old.source.images)
+                new = with_results(new, old.predictions.path if old.predictions else None)
                 versions = [*self._versions[name], replace(new, name=name, synthetic=old.synthetic)]
                 self._versions[name] = versions[-_VERSIONS_KEPT:]
             return self.get(name)

@@ -7,9 +7,9 @@ from fastapi import APIRouter
 from ..errors import NotFoundError
 from ..sharing.saved.flags import flagged_if_readable
 from ..views import browse
-from ..views.findings import FindingView, RecordField, finding_views, record_fields
 from ..views.item import ItemView, item_view
 from ..views.overview import DatasetView, describe
+from ..views.records import RecordField, record_fields
 from .parameters import TAKES_QUERY, Count, Data, Filter, Open, Start, Subject
 
 router = APIRouter(prefix="/api/datasets", tags=["data"])
@@ -33,8 +33,10 @@ def get_dataset(data: Data) -> DatasetView:
 @router.get("/{name}/status")
 def get_status(catalogue: Open, name: str, version: str | None = None) -> Status:
     """Whether the source has changed since the given version was read."""
-    latest = catalogue.get(name).index.version
-    return Status(version not in (None, latest) or catalogue.has_changed(name))
+    latest = catalogue.get(name)
+    return Status(
+        version not in (None, latest.version, latest.index.version) or catalogue.has_changed(name)
+    )
 
 
 @router.post("/{name}/reload")
@@ -58,7 +60,7 @@ def get_tiles(
 def get_place(
     data: Data, query: Filter, subject: Subject, mode: browse.Mode = "images"
 ) -> browse.Place:
-    return browse.place(data.index, query, mode, subject.item, subject.object)
+    return browse.place(data.index, query, mode, subject.item, subject.object, subject.prediction)
 
 
 @router.get("/{name}/item", openapi_extra=TAKES_QUERY)
@@ -71,8 +73,3 @@ def get_record(data: Data, number: int) -> list[RecordField]:
     if not 0 <= number < len(data.index.records):
         raise NotFoundError(f"There is no record {number}.")
     return record_fields(data.index, number)
-
-
-@router.get("/{name}/findings")
-def list_findings(data: Data, start: Start = 0, count: Count = 200) -> list[FindingView]:
-    return finding_views(data.findings.slice(min(start, len(data.findings)), count))

@@ -1,5 +1,43 @@
-"""JSON for the Findings page."""
+"""JSON about what is wrong with a dataset."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request
+from fastapi import Query as Parameter
+
+from ..analysis.checks.report import Depth, look_again, report_on
+from ..dataset.source import Progress
+from ..views.findings import FindingsView, FindingView, finding_views, findings_view
+from .parameters import Count, Data, Start
+from .work import answer
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["findings"])
+
+
+@router.get("/findings", response_model=list[FindingView])
+async def list_findings(
+    request: Request, data: Data, depth: Depth = "reading", start: Start = 0, count: Count = 200
+) -> Any:
+    def work(progress: Progress) -> list[FindingView]:
+        table = report_on(data, depth, progress).table
+        return finding_views(table.slice(min(start, len(table)), count))
+
+    return await answer(request, work)
+
+
+@router.get("/findings/kinds", response_model=FindingsView)
+async def get_kinds(
+    request: Request,
+    data: Data,
+    depth: Depth = "reading",
+    kind: Annotated[str | None, Parameter(description="The code whose findings to list.")] = None,
+    start: Start = 0,
+    count: Annotated[int, Parameter(ge=1, le=100)] = 24,
+    again: Annotated[bool, Parameter(description="Look at the picture files again.")] = False,
+) -> Any:
+    def work(progress: Progress) -> FindingsView:
+        if again:
+            look_again(data)
+        return findings_view(data, report_on(data, depth, progress), kind, start, count)
+
+    return await answer(request, work)

@@ -63,11 +63,17 @@ def home(request: Request, catalogue: Open) -> Response:
 
 
 @router.get("/d/{name}")
-def explorer(request: Request, catalogue: Open, name: str, version: str | None = None) -> Response:
+def explorer(
+    request: Request,
+    catalogue: Open,
+    name: str,
+    version: str | None = None,
+    predictions: str | None = None,
+) -> Response:
     tokens, can_write = request.app.state.tokens, _role(request) is Role.WRITER
     if can_write and name in KNOWN and name not in catalogue.names:
         name = catalogue.open_download(KNOWN[name])
-    data = catalogue.get(name, version)
+    data = catalogue.get(name, version, predictions)
     access = {"can_write": can_write, "share_token": tokens.read if tokens else None}
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin

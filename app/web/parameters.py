@@ -13,9 +13,9 @@ from ..anchors.heatmap import Scope
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
 from ..anchors.result import AssignmentResult, assign_item, parse_box
+from ..api.joining import joined
 from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
-from ..sharing.saved.flags import with_flags
 from .catalogue import Catalogue
 from .work import result_of
 
@@ -41,8 +41,13 @@ def _catalogue(request: Request) -> Catalogue:
 Open = Annotated[Catalogue, Depends(_catalogue)]
 
 
-def _dataset(catalogue: Open, name: str, version: str | None = None) -> Dataset:
-    return catalogue.get(name, version)
+def _dataset(
+    catalogue: Open,
+    name: str,
+    version: str | None = None,
+    predictions: Annotated[str | None, Parameter(description="A dropped file's key.")] = None,
+) -> Dataset:
+    return catalogue.get(name, version, predictions)
 
 
 Data = Annotated[Dataset, Depends(_dataset)]
@@ -75,9 +80,17 @@ def _analysis(
 Analysed = Annotated[AnchorAnalysis, Depends(_analysis)]
 
 
-def _plain_query(request: Request, data: Data) -> Query:
-    pairs = request.query_params.multi_items()
-    return with_flags(Query.from_pairs(pair for pair in pairs if pair[0] in KEYS), data)
+def _unjoined(request: Request) -> Query:
+    return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
+
+
+Unjoined = Annotated[Query, Depends(_unjoined)]
+
+
+async def _plain_query(request: Request, data: Data, query: Unjoined) -> Query:
+    if not (query.flag or query.finding or data.predictions):
+        return query
+    return await result_of(request, partial(joined, query, data))
 
 
 PlainFilter = Annotated[Query, Depends(_plain_query)]
@@ -100,14 +113,22 @@ class _Subject:
     item: int
     object: int | None
     number: int | None  # the object's place among the picture's
+    prediction: int | None
 
 
-def _subject(data: Data, item: str, object: str | None = None) -> _Subject:
+def _subject(
+    data: Data, item: str, object: str | None = None, prediction: int | None = None
+) -> _Subject:
     row = data.index.item_row(item)
+    guess = (
+        data.predictions.row(prediction, row)
+        if data.predictions and prediction is not None
+        else None
+    )
     if object is None:
-        return _Subject(row, None, None)
+        return _Subject(row, None, None, guess)
     chosen = data.index.object_row(object, row)
-    return _Subject(row, chosen, chosen - int(data.index.objects_of(row)[0]))
+    return _Subject(row, chosen, chosen - int(data.index.objects_of(row)[0]), guess)
 
 
 Subject = Annotated[_Subject, Depends(_subject)]

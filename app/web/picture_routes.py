@@ -7,6 +7,7 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
+from ..dataset.cache import digest
 from ..errors import NotFoundError
 from ..render import thumbnails
 from ..render.overlay import Layer, Look, parse_layers, render_item
@@ -57,13 +58,16 @@ def get_thumbnail(
     subject: Subject,
     size: Annotated[int, Parameter(ge=16, le=2048)] = 256,
 ) -> Response:
-    """The whole picture, or the crop of one of its objects."""
-    if subject.object is None:
+    """The whole picture, or the crop of one of its objects or predictions."""
+    if data.predictions and subject.prediction is not None:
+        box = data.predictions.boxes_xywh[subject.prediction]
+        window = thumbnails.window_around(data.index, subject.item, box)
+    elif subject.object is None:
         window = thumbnails.whole_window(data.index, subject.item)
     else:
         window = thumbnails.crop_window(data.index, subject.object)
     draw = partial(thumbnails.thumbnail, data, subject.item, window, size)
-    return _send_if_changed(request, data.pictures.stamp(subject.item), draw)
+    return _send_if_changed(request, digest(data.pictures.stamp(subject.item), window), draw)
 
 
 @router.get("/sheet", openapi_extra=TAKES_QUERY)
@@ -83,9 +87,9 @@ def get_render(
     scope: AnchorScope,
     trial: Trial,
     chosen: Chosen,
-    layers: Annotated[
-        str, Parameter(description=", ".join(get_args(Layer)))
-    ] = "masks,boxes,labels",
+    layers: Annotated[str, Parameter(description=", ".join(get_args(Layer)))] = ",".join(
+        Look.layers
+    ),
     opacity: Annotated[float, Parameter(ge=0, le=1)] = 0.4,
     scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
 ) -> Response:

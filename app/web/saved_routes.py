@@ -16,7 +16,7 @@ from ..sharing.saved import deletions, flags, transfer, views
 from ..sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
 from ..sharing.saved.marks import NOWHERE
 from ..sharing.saved.records import Address, Name, Note
-from ..views.browse import Mode, selected
+from ..views.browse import Mode, crops_objects, selected
 from .bodies import json_body, read_body, takes
 from .parameters import TAKES_QUERY, Data, Filter, Open, Subject
 
@@ -42,7 +42,7 @@ class NewFlag(Struct):
 
 @router.get("/v/{view_id}", response_class=RedirectResponse)
 def open_short_link(catalogue: Open, view_id: str) -> str:
-    saved = views.find_view(view_id, catalogue.names)
+    saved = views.find_view(view_id, catalogue.linkable)
     return f"../d/{quote(saved.dataset, safe='')}?{views.address_of(saved)}&saved={saved.id}"
 
 
@@ -111,7 +111,7 @@ def remove_flags(
 def flag_selection(
     data: Data, query: Filter, new: Annotated[NewFlag, json_body(NewFlag)], mode: Mode = "images"
 ) -> flags.Added:
-    selection, on_objects = selected(data.index, query), mode == "objects"
+    selection, on_objects = selected(data.index, query), crops_objects(query, mode)
     rows = np.flatnonzero(selection.object_flags if on_objects else selection.item_flags)
     return flags.add_flags(data, rows, on_objects, new.label, new.note)
 
@@ -121,7 +121,9 @@ def unflag_selection(
     data: Data, query: Filter, label: str, mode: Mode = "images"
 ) -> deletions.Deletion:
     found = flags.flagged(data)
-    chosen = found.having([label]) & found.within(selected(data.index, query), mode == "objects")
+    chosen = found.having([label]) & found.within(
+        selected(data.index, query), crops_objects(query, mode)
+    )
     return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
 
 

@@ -30,9 +30,9 @@ class Staleness:
         if watch.checking.acquire(blocking=False):
             try:
                 if (start := monotonic()) >= watch.paid_until - _CREDIT:
-                    watch.stale_version = data.index.version if is_stale(data) else None
+                    watch.stale_version = data.version if is_stale(data) else None
                     wait = (monotonic() - start) * len(self._watches) / _SHARE
                     watch.paid_until = max(watch.paid_until, start) + wait
             finally:
                 watch.checking.release()
-        return watch.stale_version == data.index.version
+        return watch.stale_version == data.version

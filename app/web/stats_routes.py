@@ -4,7 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
+from ..dataset.predictions import FALSE_POSITIVES
 from ..dataset.source import Progress
+from ..errors import QueryError
 from ..views.browse import analysed_selection
 from ..views.stats import StatsView, stats_view
 from .parameters import TAKES_QUERY, Analysed, PlainFilter
@@ -16,6 +18,8 @@ router = APIRouter(prefix="/api/datasets/{name}", tags=["stats"])
 @router.get("/stats", response_model=StatsView, openapi_extra=TAKES_QUERY)
 async def get_stats(request: Request, analysis: Analysed, query: PlainFilter) -> Any:
     """The statistics of a selection. Each count comes with the filter that lists it."""
+    if query.outcomes.intersection(FALSE_POSITIVES):
+        raise QueryError("Stats count objects, and a false positive is none. Remove that filter.")
 
     def work(progress: Progress) -> StatsView:
         return stats_view(analysed_selection(analysis, query, progress), progress)

@@ -4,10 +4,10 @@ import { currentPage, hasServer, pageNames, state } from "anchorscope/core/conte
 import { byId, fill } from "anchorscope/core/dom.js";
 import { listenForKeys } from "anchorscope/core/keys.js";
 import { mountFindings } from "anchorscope/findings/page.js";
+import { mountPredictions } from "anchorscope/predictions/page.js";
 import { mountViews } from "anchorscope/saved/page.js";
 import { shareButton } from "anchorscope/share/menu.js";
 import { mountBanners } from "anchorscope/shell/banners.js";
-import { findingsButton } from "anchorscope/shell/findings.js";
 import { helpButton } from "anchorscope/shell/help.js";
 import { mountPages, pageTitle } from "anchorscope/shell/pages.js";
 import { mountStats } from "anchorscope/stats/page.js";
@@ -20,12 +20,13 @@ const MOUNTS = {
   anchors: mountAnchors,
   stats: mountStats,
   findings: mountFindings,
+  predictions: mountPredictions,
   views: mountViews,
 };
 const pages = new Map(pageNames.map((name) => [name, MOUNTS[name]?.(byId(name))]));
 const viewer = mountViewer(viewerRoot);
 mountPages(byId("pages"));
-fill(byId("actions"), findingsButton(), hasServer && shareButton(viewer.snapshot), helpButton());
+fill(byId("actions"), hasServer && shareButton(viewer.snapshot), helpButton());
 mountBanners(byId("banners"));
 listenForKeys(() => (viewerRoot.hidden ? pageTitle(currentPage()) : "Viewer"));
 

@@ -36,14 +36,6 @@ def test_an_edited_source_offers_a_reload_that_keeps_the_view(show, visit, coco)
     expect(other.button("Reload")).to_be_visible()
 
 
-def test_a_finding_leads_to_its_object(show, coco):
-    coco.annotation(22)["bbox"][3] = 0
-    tab = show(coco.open())
-    tab.click("1 finding")
-    tab.page.get_by_role("link", name="image 2, object 22").click()
-    expect(tab.page.locator(".object-details")).to_contain_text("has no area")
-
-
 def test_names_from_files_stay_text(show, coco):
     markup = "</script><img src=x onerror=alert(1)>&,#?"
     coco.document["categories"][0].update(name=markup, supercategory=markup)

@@ -94,6 +94,7 @@ def test_a_coco_object_is_shown_as_it_is_now(coco):
 def test_arrays_are_served_and_exported(tmp_path):
     with anchorscope.launch(PIXELS, [2, 0, 2, 2], ["ant", "bee", "cow"], port=0) as explorer:
         shown = fetch(explorer, "")
+        assert fetch(explorer, "/status") == {"changed": False}
     assert [(each["name"], each["count"]) for each in shown["categories"]] == [
         ("ant", 1),
         ("bee", 0),

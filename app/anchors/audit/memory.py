@@ -50,6 +50,19 @@ def remembered(key: Hashable, compute: Callable[[Progress], T], progress: Progre
         _forget_oldest()
 
 
+def recalled(key: Hashable) -> object:
+    """The result for a key if it is ready, and otherwise None."""
+    with _lock:
+        return _works[key].result if key in _works else None
+
+
+def forget(key: Hashable) -> None:
+    """Drop a result. Work that is under way goes on."""
+    with _lock:
+        if key in _works and _works[key].result is not None:
+            del _works[key]
+
+
 def _forget_oldest() -> None:
     with _lock:
         size = kept = 0

@@ -148,9 +148,7 @@ def _split(
         Category(str(k), classes.names.get(k, str(k)), classes.groups.get(k, "")) for k in numbers
     ]
     rows = np.searchsorted(numbers, labels)
-    if unlabelled.any() and not unlabelled.all():  # a split has a class for every picture, or none
-        rows[unlabelled] = len(categories)
-        categories.append(Category(str(NO_LABEL), "no label"))
+    rows[unlabelled] = NO_LABEL
     # Left to itself, NumPy would keep CIFAR's order of planes, which is very slow to write out.
     pixels = np.empty((len(labels), *batches[0].pixels.shape[1:]), np.uint8)
     np.concatenate([batch.pixels for batch in batches], out=pixels)

@@ -12,7 +12,7 @@ from ...dataset.index import Index
 from ...dataset.splits import Finding
 from ..naming import dataset_name
 from ..text import read_text
-from .batches import NO_LABEL, Batch, Classes, used_numbers
+from .batches import Batch, Classes, used_numbers
 
 CLASS_MAP = "classmap.csv"
 MAX_LIST_BYTES = 1 << 20
@@ -138,7 +138,7 @@ def known_classes(
 def class_map(index: Index) -> dict[str, Iterator[bytes]]:
     """The file that keeps a subset's names, if they are more than numbers."""
     listed = index.categories.select(["id", "source_name"]).to_pydict().values()
-    rows = [row for row in zip(*listed, strict=True) if row[0] != str(NO_LABEL)]
+    rows = list(zip(*listed, strict=True))
     if all(number == name for number, name in rows):
         return {}
     csv.writer(text := io.StringIO()).writerows([("index", "name"), *rows])

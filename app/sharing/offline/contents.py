@@ -64,7 +64,13 @@ def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
     view = item_view(data, data.selection, item)
     name = view.file_name and PureWindowsPath(view.file_name).name  # which splits at both slashes
     name = name if index.has_objects else view.file_name  # a class's folder is no local path
-    view = replace(view, file_name=name, picture_problems=[] if image else [_MISSING], findings=[])
+    view = replace(
+        view,
+        file_name=name,
+        picture_problems=[] if image else [_MISSING],
+        findings=[],
+        predicted=None,
+    )
     labels = data.selection.query.flag
     flags = (
         [f for f in flags_of_item(data, item) if {f.label, ANY_FLAG} & set(labels)]

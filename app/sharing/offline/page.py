@@ -34,7 +34,23 @@ _SAMPLED = 8  # pictures, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
 _SPENT = (*KEYS, *ANALYSIS_KEYS, "report", "fit", "max_shapes")
 _OF_A_PICTURE = ("item", "object", "other", "anchor", "zoom", "x", "y")
-_NEEDS_A_SERVER = ("saved", "trial", "sample", "by", "tab", "token", "version")
+_NEEDS_A_SERVER = (
+    "saved",
+    "trial",
+    "sample",
+    "by",
+    "tab",
+    "predictions",
+    "prediction",
+    "nms",
+    "nms_across",
+    "kind",
+    "from",
+    "ranking",
+    "balance",
+    "token",
+    "version",
+)
 
 _templates = Environment(loader=PackageLoader("anchorscope.templates", "."), autoescape=True)
 
@@ -115,6 +131,7 @@ def _page(
         items=len(selection.items),
         objects=len(selection.objects),
         findings={},
+        predictions=None,
         notices=[_origin(data, filter_text), *_missing(pictures)],
     )
     contents = {

@@ -1,6 +1,6 @@
 // The reports of the Anchors page.
 
-import { FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, hasServer, state } from "anchorscope/core/context.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -34,7 +34,7 @@ export function currentReport() {
  * @param {string[]} [options.drawnWith] Keys of the URL that change only the drawing.
  */
 export function report({ name, kind, keys = [], instead, complete, draw, drawnWith = [] }) {
-  const asked = [...CHOOSING_KEYS, ...RECIPE_KEYS, ...keys];
+  const asked = [...CHOOSING_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...keys];
   return loadedReport({
     kind,
     keys: [...asked, ...drawnWith, "report"],

@@ -1,11 +1,11 @@
 // The sidebar's filters about anchors. They need an audit, which runs only once they are opened.
 
+import { choices } from "anchorscope/browse/choices.js";
 import { rangeFacet } from "anchorscope/browse/facets.js";
-import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
 import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
-import { button, problem, select } from "anchorscope/core/controls.js";
+import { problem, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { compact, counted } from "anchorscope/core/format.js";
+import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { superseding } from "anchorscope/core/timing.js";
 import { PRESETS } from "anchorscope/lab/recipe-panel.js";
@@ -16,8 +16,6 @@ import {
   VERDICT_MEANINGS,
   verdictBadge,
 } from "anchorscope/lab/verdict.js";
-
-/** @import { Child } from "anchorscope/core/dom.js" */
 
 export function anchorFacets() {
   const [presets, status] = [
@@ -70,38 +68,4 @@ export function anchorFacets() {
     load();
   });
   return element;
-}
-
-/**
- * @param {string} key
- * @param {Record<string, string>} meanings
- * @param {(value: string) => Child} labelOf
- */
-function choices(key, meanings, labelOf) {
-  const rows = Object.entries(meanings).map(([value, title]) => {
-    const tally = h("span", { class: "tally" }, "–");
-    const content = [h("span", { class: "name" }, labelOf(value)), tally];
-    const choose = button(content, () => toggleFilter(key, value), { class: "choose", title });
-    choose.hidden = key === "cause";
-    return { value, tally, choose };
-  });
-  state.watch([key], () => {
-    for (const { value, choose } of rows) {
-      choose.ariaPressed = String(filterValues(key).includes(value));
-    }
-  });
-  return {
-    element: h(
-      "div",
-      { class: "choices", role: "group", "aria-label": `By ${key}` },
-      rows.map((row) => row.choose),
-    ),
-    /** @param {Record<string, number>} counts */
-    show(counts, hideEmpty = false) {
-      for (const { value, tally, choose } of rows) {
-        tally.textContent = compact(counts[value] ?? 0);
-        choose.hidden = hideEmpty && !counts[value] && choose.ariaPressed !== "true";
-      }
-    },
-  };
 }

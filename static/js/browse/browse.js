@@ -9,6 +9,7 @@ import { Grid } from "anchorscope/browse/grid.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
 import {
   currentPage,
+  dataset,
   gridMode,
   hasObjects,
   hasServer,
@@ -18,6 +19,7 @@ import {
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { Latest } from "anchorscope/core/timing.js";
+import { outcomeFacet } from "anchorscope/predictions/facet.js";
 import { flagFacet } from "anchorscope/saved/facet.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
@@ -27,6 +29,7 @@ export function mountBrowse(root) {
   const grid = new Grid(fail);
   const cursor = new Cursor(grid);
   const [categories, others] = [categoryList(), facets()];
+  const outcomes = dataset.predictions && outcomeFacet();
   const bar = toolbar(() => root.classList.toggle("filtering"));
   fill(
     root,
@@ -34,6 +37,7 @@ export function mountBrowse(root) {
       "aside",
       { class: "sidebar", "aria-label": "Filters" },
       searchBox(),
+      outcomes?.element,
       categories.element,
       others.element,
       hasServer && flagFacet(),
@@ -72,11 +76,13 @@ export function mountBrowse(root) {
     latest.run(
       (signal) => source.selection(query, signal),
       (selection) => {
-        for (const part of [bar, categories, others]) part.show(selection);
+        for (const part of [bar, categories, others, outcomes]) part?.show(selection);
         cursor.moveTo(null);
         if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
         grid.show(selection, query, mode);
-        const empty = !(mode === "objects" ? selection.objects : selection.items);
+        const empty = !(mode === "objects"
+          ? (selection.false_positives ?? selection.objects)
+          : selection.items);
         const why = selection.items
           ? "These pictures have no objects."
           : "No picture passes all of these filters.";

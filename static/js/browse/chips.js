@@ -6,8 +6,10 @@ import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { decimal, range } from "anchorscope/core/format.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { kindName } from "anchorscope/findings/words.js";
 import { recipeTables, versusTitle } from "anchorscope/lab/recipe-state.js";
 import { causeName } from "anchorscope/lab/verdict.js";
+import { outcomeName } from "anchorscope/predictions/outcomes.js";
 
 /** @param {string} value */
 const isTrue = (value) => /^(true|yes|1)$/i.test(value);
@@ -45,6 +47,9 @@ const WORDS = {
   objects: (value) => `${range(value)} object${value === "1" ? "" : "s"}`,
   search: (value) => `“${value}”`,
   flag: (value) => (value === "*" ? "flagged" : `flagged “${value}”`),
+  finding: (value) => `finding: ${kindName(value)}`,
+  outcome: outcomeName,
+  truth: (value) => `on a ${value}`,
   cause: causeName,
   best_iou: (value) => `best IoU ${range(value)}`,
   positives: (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,

@@ -55,7 +55,7 @@ export class Cursor {
   /** @param {number | null} index */
   #open(index) {
     const tile = index === null ? undefined : this.#grid.store.tile(index);
-    if (tile) state.go({ item: tile.item, object: tile.object });
+    if (tile) state.go(stopAt(tile));
   }
 
   /** @param {number} direction A place in `ARROWS`. */
@@ -88,13 +88,18 @@ export class Cursor {
       width: `${w}px`,
       height: `${height}px`,
     });
-    this.#link.href = state.link({ item: tile.item, object: tile.object });
+    this.#link.href = state.link(stopAt(tile));
     const { clientWidth, clientHeight, scrollTop } = this.#grid.element;
     this.#link.classList.toggle("from-right", x > clientWidth / 2);
     this.#link.classList.toggle("above", y + height - scrollTop > clientHeight - 36);
     if (tile !== this.#captioned) fill(this.#caption, captionOf(tile));
     this.#captioned = tile;
   }
+}
+
+/** @param {Tile} tile A false positive opens with the object that it lies on. */
+function stopAt({ item, object, prediction = null, shapes }) {
+  return { item, prediction, object: prediction === null ? object : (shapes[0]?.id ?? null) };
 }
 
 /** @param {Tile} tile */

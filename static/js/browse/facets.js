@@ -52,7 +52,8 @@ const OBJECT_FACETS = [
 ];
 
 export function searchBox() {
-  const label = dataset.packed_shape ? "ID, such as 17" : "File name or ID";
+  const named = `${dataset.has_captions ? "Caption, file" : "File"} name or ID`;
+  const label = dataset.packed_shape ? "ID, such as 17" : named;
   const input = h("input", { type: "search", placeholder: label, "aria-label": "Search pictures" });
   whenTyped(input, () => ({ search: input.value.trim() || null }));
   state.watch(["search"], () => {

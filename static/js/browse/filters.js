@@ -1,14 +1,17 @@
 // Reading the filter from the URL, where a list may be repeated keys or one value with commas.
 
-import { dataset, state } from "anchorscope/core/context.js";
+import { dataset, gridMode, state } from "anchorscope/core/context.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
+import { familyOf } from "anchorscope/predictions/outcomes.js";
 
 const names = new Set([
   ...dataset.splits,
   ...dataset.categories.flatMap(({ name, supercategory }) => [name, supercategory]),
 ]);
 
-export const FILTER_KEYS = state.queryKeys.filter((key) => !["sort", "seed"].includes(key));
+export const MATCHING_KEYS = ["score", "iou", "overlap"];
+const SETTINGS = ["sort", "seed", ...MATCHING_KEYS];
+export const FILTER_KEYS = state.queryKeys.filter((key) => !SETTINGS.includes(key));
 
 /** @param {string} key */
 export function filterValues(key) {
@@ -25,6 +28,15 @@ export function filterValues(key) {
  */
 export function toggleFilter(key, value) {
   state.filter({ [key]: toggled(filterValues(key), value) });
+}
+
+/** Whether the grid's tiles are objects: not pictures, nor false positives. */
+export function cropsObjects() {
+  const outcomes = filterValues("outcome").map(familyOf);
+  const onlyFalse = outcomes.length
+    ? outcomes.every((each) => each === "false-positive")
+    : state.get("truth");
+  return gridMode() === "objects" && !onlyFalse;
 }
 
 export function clearFilters() {

@@ -143,7 +143,8 @@ export class Grid {
     let aspect = (index) => aspects[selection.aspects[index] + 128];
     if (packed || mode === "objects") aspect = () => (packed ? packed[1] / packed[0] : 1);
     this.layout = new Layout({
-      count: mode === "objects" ? selection.objects : selection.items,
+      count:
+        mode === "objects" ? (selection.false_positives ?? selection.objects) : selection.items,
       aspect,
       width: this.#width,
       height: Math.round(height),

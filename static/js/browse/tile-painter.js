@@ -2,7 +2,8 @@
 
 import { dataset, state } from "anchorscope/core/context.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
-import { drawBoxes, drawMasks, inDrawingOrder } from "anchorscope/draw/shapes.js";
+import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/draw/shapes.js";
+import { drawPredicted } from "anchorscope/predictions/draw.js";
 
 /** @import { Pixels } from "anchorscope/browse/tile-store.js" */
 /** @import { Rect, Tile } from "anchorscope/core/types.js" */
@@ -40,7 +41,8 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   ctx.imageSmoothingEnabled = w < from.w * (dataset.packed_shape ? 1 : 3);
   ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
 
-  if (tile.shapes.length) {
+  const predicted = layers.has("predictions") ? tile.predicted : null;
+  if (tile.shapes.length || predicted) {
     ctx.save();
     ctx.beginPath();
     ctx.rect(x, y, w, h);
@@ -59,8 +61,12 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
       step: Math.max(1, Math.floor(1 / scale)),
       emphasis: (shape) => (shape.matches ? prominent : "faint"),
     };
+    /** @param {{matches: boolean}} thing */
+    const emphasis = ({ matches }) => (matches ? "normal" : "faint");
     drawMasks(ctx, shapes, style);
-    drawBoxes(ctx, shapes, style);
+    if (predicted) drawPredicted(ctx, shapes, predicted, { ...style, emphasis });
+    else drawBoxes(ctx, shapes, style);
+    drawPoses(ctx, shapes, style);
     ctx.restore();
   }
   if (tile.category !== null && layers.has("labels")) paintLabel(ctx, cell, tile.category);

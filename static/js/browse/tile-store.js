@@ -201,7 +201,7 @@ export class TileStore {
   }
 
   /** @param {Tile} tile */
-  #thumbnailKey({ item, object }) {
-    return JSON.stringify([item, object, this.#thumbnailSize]);
+  #thumbnailKey({ item, object, prediction }) {
+    return JSON.stringify([item, object, prediction, this.#thumbnailSize]);
   }
 }

@@ -1,7 +1,7 @@
 // The bar above the grid: what is selected, and how it is shown.
 
 import { chips } from "anchorscope/browse/chips.js";
-import { FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { cropsObjects, FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
 import { dataset, gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, icon, iconButton, segmented, select, slider } from "anchorscope/core/controls.js";
@@ -55,12 +55,14 @@ export function toolbar(toggleSidebar) {
   );
   /** @param {Selection | null} selection */
   const show = (selection) => {
-    tiles = selection?.[gridMode() === "objects" ? "objects" : "items"] ?? 0;
+    tiles = selection?.[cropsObjects() ? "objects" : "items"] ?? 0;
     if (!selection) return fill(summary);
     const some = selection.items < dataset.items && `${count(selection.items)} of `;
     const [images, objects] = [
       counted(dataset.items, "image"),
-      counted(selection.objects, "object"),
+      typeof selection.false_positives === "number"
+        ? counted(selection.false_positives, "false positive")
+        : counted(selection.objects, "object"),
     ];
     const edited =
       state.asksAudit && state.get("set") && recipeTitle(presetName(), state.all("set"));
@@ -94,14 +96,14 @@ function modeControl() {
 }
 
 function layerControl() {
-  const control = segmented(
-    "Overlays",
-    [
-      ["masks", "Masks"],
-      ["boxes", "Boxes"],
-    ],
-    (layer) => state.toggleLayer(layer),
-  );
+  /** @type {[string, string][]} */
+  const layers = [
+    ["masks", "Masks"],
+    ["boxes", "Boxes"],
+  ];
+  if (dataset.has_keypoints) layers.push(["keypoints", "Keypoints"]);
+  if (dataset.predictions) layers.push(["predictions", "Predictions"]);
+  const control = segmented("Overlays", layers, (layer) => state.toggleLayer(layer));
   state.watch(["layers"], () => control.press(...state.layers));
   control.element.classList.add("overlays");
   return control.element;

@@ -10,7 +10,9 @@ import { h } from "anchorscope/core/dom.js";
 export function filterBar(keys) {
   const menus = [
     filterMenu("category", "All categories", dataset.categories.map((each) => each.name).sort()),
-    hasObjects && filterMenu("size", "All sizes", ["small", "medium", "large"]),
+    hasObjects &&
+      keys.includes("size") &&
+      filterMenu("size", "All sizes", ["small", "medium", "large"]),
     filterMenu("split", "All splits", dataset.splits),
   ];
   return [

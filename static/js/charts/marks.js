@@ -8,6 +8,7 @@ import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
+export const CHARTED = ["anchors", "stats", "predictions"];
 const tip = h("div", { class: "tip", "aria-hidden": true, hidden: true });
 /** @type {{key: string | undefined, before: Changes, changes: Changes} | null} */
 let followed = null;
@@ -130,7 +131,7 @@ export function showTips(root) {
   }
   state.watch(["page"], () => {
     hide();
-    if (followed && ["anchors", "stats"].includes(currentPage())) followed.before = {};
+    if (followed && CHARTED.includes(currentPage())) followed.before = {};
   });
   document.body.append(tip);
 }

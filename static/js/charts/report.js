@@ -7,7 +7,7 @@ import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { superseding } from "anchorscope/core/timing.js";
 
-/** @import { Results } from "anchorscope/audit/types.js" */
+/** @import { Results } from "anchorscope/core/source.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 const QUIET_MS = 250; // quick work shows no progress, which would only flicker

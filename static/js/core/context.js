@@ -5,6 +5,8 @@ import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 import { OfflineSource } from "anchorscope/offline/source.js";
 
 /** @import { Access, Dataset, Setup } from "anchorscope/core/types.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
+/** @import { Loaded } from "anchorscope/predictions/types.js" */
 /** @import { Offline } from "anchorscope/offline/types.js" */
 
 /** @type {{root: string, dataset: Dataset, setup: Setup, access: Access, offline?: Offline}} */
@@ -17,11 +19,28 @@ export const hasServer = !page.offline;
 export const state = new ViewState(
   setup,
   page.offline ? openingView(page.offline) : location.search,
+  defaultLayers(),
 );
+if (dataset.predictions) state.adjust(firstLook(dataset.predictions));
 /** @type {HttpSource} */
 export const source = page.offline
   ? await OfflineSource.open(page.offline, dataset, setup)
   : new HttpSource(root, dataset);
+
+/** Under predictions, the categories' colours would pass for outcomes. */
+function defaultLayers() {
+  if (dataset.predictions) return ["boxes", "labels", "predictions"];
+  return ["masks", "boxes", "labels", ...(dataset.has_keypoints ? ["keypoints"] : [])];
+}
+
+/**
+ * With every score, most of what is drawn would be noise; and another split would show none.
+ * @param {Loaded} predictions
+ * @returns {Changes}
+ */
+function firstLook({ best_score: best, split }) {
+  return { score: state.get("score") ?? best, ...(!location.search && split && { split }) };
+}
 
 /** @param {Offline} offline */
 function openingView({ view, recipe }) {
@@ -34,7 +53,7 @@ function openingView({ view, recipe }) {
 export const pageNames = [
   "browse",
   ...(hasObjects ? ["anchors"] : []),
-  ...(hasServer ? ["stats", "findings", "views"] : []),
+  ...(hasServer ? ["stats", "findings", ...(hasObjects ? ["predictions"] : []), "views"] : []),
 ];
 
 export function currentPage() {

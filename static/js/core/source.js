@@ -11,13 +11,17 @@ import {
 /** @import * as T from "anchorscope/core/types.js" */
 /** @typedef {Record<string, string | number | null>} Options Null values are left out. */
 /** @import * as A from "anchorscope/audit/types.js" */
+/** @import { Findings } from "anchorscope/findings/types.js" */
+/** @import { Evaluation, SizeRecall } from "anchorscope/predictions/types.js" */
+/** @typedef {A.Results & {"findings/kinds": Findings, predictions: Evaluation, "predictions/recall": Record<string, SizeRecall>}} Results */
 /** @typedef {AbortSignal | undefined} Signal */
 /** @typedef {{signal: AbortSignal, progress: (step: string, done: number) => void}} Watcher */
 
 export class HttpSource {
   #api;
   #dataset;
-  #version;
+  /** What every request says of the data that this page was made for. */
+  #loaded;
 
   /**
    * @param {string} root
@@ -26,7 +30,8 @@ export class HttpSource {
   constructor(root, dataset) {
     this.#api = `${root}/api`;
     this.#dataset = `datasets/${encodeURIComponent(dataset.name)}`;
-    this.#version = dataset.version;
+    const predictions = new URLSearchParams(location.search).get("predictions");
+    this.#loaded = { version: dataset.version, predictions };
   }
 
   /**
@@ -63,8 +68,8 @@ export class HttpSource {
    * @param {number} size Pixels along the longer side, at most.
    * @param {Signal} signal
    */
-  thumbnail({ item, object }, size, signal) {
-    return this.#bitmap(this.#url("thumbnail", { item, object, size }), signal);
+  thumbnail({ item, object, prediction = null }, size, signal) {
+    return this.#bitmap(this.#url("thumbnail", { item, object, prediction, size }), signal);
   }
 
   /**
@@ -101,14 +106,6 @@ export class HttpSource {
    */
   record(number) {
     return this.#json(this.#url(`records/${number}`));
-  }
-
-  /**
-   * @param {number} start
-   * @returns {Promise<T.Finding[]>}
-   */
-  findings(start) {
-    return this.#json(this.#url("findings", { start }));
   }
 
   /**
@@ -157,11 +154,11 @@ export class HttpSource {
 
   /**
    * The result of long work on the whole dataset. Aborting stops the work.
-   * @template {keyof A.Results} K
+   * @template {keyof Results} K
    * @param {K} kind
    * @param {URLSearchParams} view The query and the recipes.
    * @param {Watcher} watcher
-   * @returns {Promise<A.Results[K]>}
+   * @returns {Promise<Results[K]>}
    */
   async work(kind, view, { signal, progress }) {
     const headers = { Accept: "application/x-ndjson" };
@@ -235,7 +232,7 @@ export class HttpSource {
    */
   #url(path, options = {}, given) {
     const params = new URLSearchParams(given);
-    for (const [key, value] of Object.entries({ ...options, version: this.#version })) {
+    for (const [key, value] of Object.entries({ ...options, ...this.#loaded })) {
       if (value !== null) params.set(key, String(value));
     }
     return `${this.#api}/${this.#dataset}/${path}?${params}`;

@@ -6,7 +6,6 @@
 export const RECIPE_KEYS = ["recipe", "set"];
 export const VERSUS_KEYS = ["versus", "versus_set"];
 const ANALYSIS_KEYS = [...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
-const DEFAULT_LAYERS = ["masks", "boxes", "labels", "keypoints"];
 const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
 
 export class ViewState {
@@ -18,8 +17,10 @@ export class ViewState {
   /**
    * @param {Setup} setup
    * @param {string} opening The query of the first view.
+   * @param {string[]} defaultLayers
    */
-  constructor(setup, opening) {
+  constructor(setup, opening, defaultLayers) {
+    this.defaultLayers = defaultLayers;
     this.#params = new URLSearchParams(opening);
     /** The keys that make the filter and the sort. */
     this.queryKeys = setup.query_keys;
@@ -77,7 +78,7 @@ export class ViewState {
     return new Set(
       this.get("layers")
         ?.split(",")
-        .filter((x) => x !== "none") ?? DEFAULT_LAYERS,
+        .filter((x) => x !== "none") ?? this.defaultLayers,
     );
   }
 
@@ -133,7 +134,7 @@ export class ViewState {
   /** @param {string} layer */
   toggleLayer(layer) {
     const layers = toggled([...this.layers], layer);
-    const usual = String(layers.toSorted()) === String(DEFAULT_LAYERS.toSorted());
+    const usual = String(layers.toSorted()) === String(this.defaultLayers.toSorted());
     this.adjust({ layers: usual ? null : layers.join(",") || "none" });
   }
 

@@ -1,5 +1,7 @@
 // The server's JSON. `app/views/` defines and documents each of these.
 
+/** @import { Loaded, Predicted } from "anchorscope/predictions/types.js" */
+
 /** @typedef {[number, number]} Pair */
 /** @typedef {[number, number, number, number]} Quad */
 /** @typedef {{x: number, y: number}} Point */
@@ -19,6 +21,7 @@
 /**
  * @typedef {object} Dataset
  * @property {string} name
+ * @property {string} format
  * @property {string} version
  * @property {number} items
  * @property {number} objects
@@ -29,18 +32,21 @@
  * @property {string[]} splits
  * @property {Category[]} categories
  * @property {Record<string, number>} findings
+ * @property {Loaded | null} predictions
  * @property {string[]} notices
  */
 
 /**
  * @typedef {object} Setup
  * @property {string[]} query_keys
+ * @property {string[]} object_keys
  * @property {string[]} audit_keys
  * @property {string[]} audit_sorts
  * @property {number} aspect_steps
  * @property {number} sheet_columns
  * @property {{positive: string, ignored: string, negative: string}} anchor_colours
  * @property {{positive: number, ignored: number, negative: number}} max_outlines
+ * @property {Record<string, string>} outcome_colours
  * @property {string[]} heat_stops
  * @property {number} heat_opacity
  * @property {string} default_preset
@@ -53,6 +59,7 @@
  * @typedef {object} Selection
  * @property {number} items
  * @property {number} objects
+ * @property {number | null} [false_positives] Where they are the crops.
  * @property {number[]} categories
  * @property {Record<string, Record<string, number>>} counts
  * @property {Int8Array} aspects
@@ -84,11 +91,13 @@
  * @property {string} title
  * @property {number | null} category
  * @property {Quad} window x, y, w, h in picture pixels.
+ * @property {Predicted | null} [predicted]
+ * @property {string | null} [prediction]
  * @property {boolean} [flagged]
  * @property {Shape[]} shapes
  */
 
-/** @typedef {{item: string, object: string | null}} Stop */
+/** @typedef {{item: string, object: string | null, prediction?: string | null}} Stop */
 /** @typedef {{position: number | null, total: number, previous: Stop | null, next: Stop | null}} Place */
 /** @typedef {{name: string, json: string}} RecordField */
 
@@ -101,6 +110,8 @@
  * @property {string} message
  * @property {string} file
  * @property {number | null} line
+ * @property {string | null} other_item
+ * @property {string | null} other_object
  * @property {number | null} record
  */
 
@@ -120,6 +131,7 @@
  * @property {number} record
  * @property {string[]} picture_problems
  * @property {Finding[]} findings
+ * @property {Predicted | null} predicted
  * @property {Shape[]} shapes
  */
 

@@ -4,6 +4,7 @@ import { dataset } from "anchorscope/core/context.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
 
 /** @import { Point, Rect, Shape } from "anchorscope/core/types.js" */
+/** @typedef {{text: string, colour: string}} Tag */
 
 const HEIGHT = 16;
 const SMALL_AREA = 72 * 72; // on screen; no tag may touch an object under this
@@ -27,9 +28,18 @@ export function canvasFont(size) {
 }
 
 /**
+ * @param {Shape} shape
+ * @returns {Tag}
+ */
+export function tagOf(shape) {
+  const text = dataset.categories[shape.category].name + (shape.crowd ? " (crowd)" : "");
+  return { text, colour: colourOf(shape) };
+}
+
+/**
  * A tag with no free place is left out, unless it is `forced`.
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
- * @param {{shape: Shape, rect: Rect, tagged: boolean, forced: boolean}[]} boxes On screen.
+ * @param {(Tag & {rect: Rect, tagged: boolean, forced: boolean})[]} boxes On screen.
  * @param {Rect} screen
  * @returns {Rect[]} Where the tags are.
  */
@@ -42,15 +52,14 @@ export function drawLabels(ctx, boxes, screen) {
   const firstTag = taken.length;
   ctx.font = canvasFont(11);
   ctx.textBaseline = "middle";
-  for (const { shape, rect, forced } of wanted.slice(0, MAX_TAGS)) {
-    const text = dataset.categories[shape.category].name + (shape.crowd ? " (crowd)" : "");
+  for (const { text, colour, rect, forced } of wanted.slice(0, MAX_TAGS)) {
     const width = Math.min(Math.ceil(ctx.measureText(text).width) + 8, MAX_WIDTH);
     const places = placesAround(rect, width, screen);
     const free = places.find((place) => !taken.some((other) => intersects(place, other)));
     const tag = free ?? (forced ? places[0] : undefined);
     if (!tag) continue;
     taken.push(tag);
-    ctx.fillStyle = colourOf(shape);
+    ctx.fillStyle = colour;
     ctx.beginPath();
     ctx.roundRect(tag.x, tag.y, tag.w, tag.h, 2);
     ctx.fill();

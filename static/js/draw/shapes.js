@@ -21,7 +21,7 @@ export function colourOf(shape) {
   return dataset.categories[shape.category].colour;
 }
 
-/** @param {Shape} shape */
+/** @param {Pick<Shape, "box">} shape */
 function boxArea({ box }) {
   return box ? Math.abs(box[2] * box[3]) : 0;
 }
@@ -57,13 +57,12 @@ export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }
 }
 
 /**
- * Boxes, and the keypoints over them. A crowd's box is dashed. A strong one is drawn even with
- * the layer off.
+ * A crowd's box is dashed. A strong one is drawn even with the layer off.
  * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
  */
-export function drawBoxes(ctx, shapes, { layers, line, posed, emphasis }) {
+export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
   ctx.save();
   for (const shape of shapes) {
     const weight = emphasis(shape);
@@ -80,6 +79,16 @@ export function drawBoxes(ctx, shapes, { layers, line, posed, emphasis }) {
     if (weight === "strong") stroke("#fff", line * 2.8);
     stroke(colourOf(shape), { faint: line * 0.7, normal: line, strong: line * 1.4 }[weight]);
   }
+  ctx.restore();
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {Shape[]} shapes In drawing order.
+ * @param {ShapeStyle} style
+ */
+export function drawPoses(ctx, shapes, { layers, line, posed, emphasis }) {
+  ctx.save();
   for (const shape of layers.has("keypoints") ? shapes : []) {
     const weight = emphasis(shape);
     ctx.globalAlpha = weight === "faint" || (posed && weight === "normal") ? 0.3 : 1;
@@ -90,7 +99,8 @@ export function drawBoxes(ctx, shapes, { layers, line, posed, emphasis }) {
 
 /**
  * The smallest object at a point: by its mask if possible, else by its box.
- * @param {Shape[]} shapes
+ * @template {Pick<Shape, "box" | "mask">} T
+ * @param {T[]} shapes
  * @param {Point} point Picture pixels.
  * @param {number} slack Picture pixels by which a tiny box may be missed.
  */

@@ -1,6 +1,103 @@
-// The Findings page.
+// The Findings page: what is wrong with the whole dataset, by severity and kind.
+
+import { headline, progressBar } from "anchorscope/charts/parts.js";
+import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import { button, problem, stateMessage } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { counted } from "anchorscope/core/format.js";
+import { oneAtATime } from "anchorscope/core/timing.js";
+import { Checking } from "anchorscope/findings/checking.js";
+import { firstListed, kindLinks, kindSection, PAGE } from "anchorscope/findings/kinds.js";
+import { kindName, NOUNS } from "anchorscope/findings/words.js";
+
+/** @import { Findings } from "anchorscope/findings/types.js" */
+
+const list = new Intl.ListFormat("en-GB");
 
 /** @param {HTMLElement} root */
 export function mountFindings(root) {
-  return { focus: () => root.focus() };
+  const [head, body, progress] = [h("div"), h("div", { class: "figures" }), progressBar()];
+  const page = h(
+    "div",
+    { class: "reports", tabindex: -1 },
+    h("div", { class: "figures" }, head, body),
+  );
+  /** @type {{view: string, findings: Findings} | null} */
+  let shown = null;
+
+  const draw = oneAtATime(async () => {
+    if (currentPage() !== "findings") return;
+    root.ariaBusy = "true";
+    const view = state.pick(["kind"]);
+    const asked = { depth: checking.depth, start: firstListed(), count: PAGE };
+    for (const [key, value] of Object.entries(asked)) view.set(key, String(value));
+    try {
+      if (shown?.view !== String(view)) {
+        shown = { view: String(view), findings: await source.call("GET", "findings/kinds", view) };
+        fill(body, ...drawKinds(shown.findings));
+      }
+      fill(head, summary(shown.findings, checking, progress.element));
+    } catch (error) {
+      shown = null;
+      const { message } = /** @type {Error} */ (error);
+      fill(body, stateMessage("The findings cannot be shown", message, button("Try again", draw)));
+    }
+    root.ariaBusy = String(checking.isRunning);
+  });
+  const checking = new Checking(draw, progress.show);
+
+  state.watch(["page", "kind", "from"], () => {
+    if (currentPage() !== "findings") return;
+    if (root.hasChildNodes()) draw();
+    else checking.start();
+    if (!root.hasChildNodes()) fill(root, page);
+  });
+  state.watch(["kind", "from"], () => page.scrollTo(0, 0));
+  return {
+    focus() {
+      if (!page.contains(document.activeElement)) page.focus({ preventScroll: true });
+    },
+  };
+}
+
+/** @param {Findings} findings */
+function drawKinds({ kinds }) {
+  const chosen = state.get("kind");
+  const listed = kinds.filter(({ code }) => !chosen || code === chosen);
+  return [
+    (kinds.length > 1 || chosen) && kindLinks(kinds),
+    listed.map(kindSection),
+    chosen &&
+      !listed.length &&
+      h("p", { class: "hint" }, `No finding is of the kind “${kindName(chosen)}”.`),
+  ];
+}
+
+/**
+ * @param {Findings} findings
+ * @param {Checking} checking
+ * @param {HTMLElement} progress
+ */
+function summary({ counts, kinds }, checking, progress) {
+  const found = Object.keys(NOUNS).filter((severity) => counts[severity]);
+  const parts = found.map((severity) => counted(counts[severity], NOUNS[severity]));
+  if (!counts.error) parts.unshift(found.length ? "No errors" : "Nothing wrong was found");
+  const answer = list.format(parts) + (checking.isDone ? "" : " so far");
+
+  const unseen = kinds.some(({ code }) => code === "pictures-not-found");
+  const objects = hasObjects ? counted(dataset.objects, "object") : "the labels";
+  const pictures = unseen ? "the pictures that were found" : counted(dataset.items, "picture");
+  const control = { class: "button small", "data-key": "checking" };
+  /** @type {(text: string) => HTMLElement} */
+  const starter = (text) => button(text, () => checking.start(), control);
+  let status = [h("span", {}, "The checks are not finished."), starter("Go on")];
+  if (checking.isRunning) status = [progress, button("Stop", () => checking.stop(), control)];
+  else if (checking.failure) status = [problem("error", checking.failure), starter("Try again")];
+  else if (checking.isDone) {
+    status = [
+      h("span", {}, `Checked ${objects} and ${pictures}.`),
+      !dataset.packed_shape && starter("Check pictures again"),
+    ].filter((part) => part !== false);
+  }
+  return headline(answer, h("span", { class: "row checking" }, status));
 }

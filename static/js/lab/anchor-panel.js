@@ -1,6 +1,6 @@
 // The viewer's left panel: the recipe, and two tabs for what to see and what to change.
 
-import { hasServer, setup, state } from "anchorscope/core/context.js";
+import { dataset, hasServer, setup, state } from "anchorscope/core/context.js";
 import { section, segmented } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, size } from "anchorscope/core/format.js";
@@ -9,6 +9,7 @@ import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { levelTable, totals } from "anchorscope/lab/level-table.js";
 import { recipePanel } from "anchorscope/lab/recipe-panel.js";
 import { recipeTables } from "anchorscope/lab/recipe-state.js";
+import { predictionSettings } from "anchorscope/predictions/panel.js";
 import { layerPanel, layerToggle } from "anchorscope/viewer/layers.js";
 
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
@@ -24,6 +25,7 @@ export function anchorPanel(viewing) {
   const seeing = h(
     "div",
     {},
+    dataset.predictions && predictionSettings(viewing),
     layerPanel(),
     anchorLayers(viewing),
     section("By level and shape", null, levelTable(viewing)),

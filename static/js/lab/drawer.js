@@ -1,12 +1,13 @@
 // The drawer under the picture, which holds one of the panes.
 
-import { hasServer, state } from "anchorscope/core/context.js";
+import { dataset, hasServer, state } from "anchorscope/core/context.js";
 import { iconButton, problem, segmented } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 import { levelsPane, overlapsPane, shapesPane } from "anchorscope/lab/panes.js";
+import { predictionsPane } from "anchorscope/predictions/pane.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Pane } from "anchorscope/lab/panes.js" */
@@ -36,6 +37,14 @@ const ALL_PANES = [
 ];
 
 const PANES = hasServer ? ALL_PANES : ALL_PANES.slice(0, 1);
+if (dataset.predictions) {
+  PANES.push({
+    name: "predictions",
+    title: "Predictions × truth",
+    about: "Each prediction’s IoU with each object. A corner marks a match.",
+    load: predictionsPane,
+  });
+}
 
 const openPane = () => PANES.find(({ name }) => name === state.get("pane"));
 
@@ -82,14 +91,12 @@ export function drawer(viewing) {
       } catch (error) {
         draw = () => problem("error", /** @type {Error} */ (error).message);
       }
+      const aboutAnchors = ["levels", "shapes"].includes(pane.name);
+      const marked = pane.name === "predictions" ? [state.number("iou") ?? 0.5] : [];
       fill(
         legend,
-        h(
-          "span",
-          {},
-          anchors.usesIou || pane.name === "overlaps" ? "IoU" : "IoU, unused by this rule",
-        ),
-        heatScale(pane.name === "overlaps" ? [] : anchors.thresholds),
+        h("span", {}, anchors.usesIou || !aboutAnchors ? "IoU" : "IoU, unused by this rule"),
+        heatScale(aboutAnchors ? anchors.thresholds : marked),
       );
     }
     fill(body, draw() ?? (!viewing.anchorsError && h("p", { class: "hint" }, "Loading…")));
@@ -98,7 +105,7 @@ export function drawer(viewing) {
   });
 
   viewing.on(["item", "anchors"], load);
-  state.watch(["anchor", "other"], () => {
+  state.watch(["anchor", "other", "prediction"], () => {
     const content = draw();
     if (content) fill(body, content);
   });

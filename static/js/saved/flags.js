@@ -1,6 +1,7 @@
 // Flagging one picture or object in the viewer, and all that the grid shows.
 
-import { gridMode, source, state } from "anchorscope/core/context.js";
+import { cropsObjects } from "anchorscope/browse/filters.js";
+import { source, state } from "anchorscope/core/context.js";
 import { button, form, icon, iconButton, problem, section } from "anchorscope/core/controls.js";
 import { tell, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -85,8 +86,11 @@ function askAndFlag(what, path, params) {
 export function flagAllButton(shown) {
   if (!canWrite) return null;
   const ask = () => {
-    const params = new URLSearchParams([...state.query, ["mode", gridMode()]]);
-    const what = counted(shown(), gridMode() === "objects" ? "object" : "image");
+    const params = new URLSearchParams([
+      ...state.query,
+      ["mode", cropsObjects() ? "objects" : "images"],
+    ]);
+    const what = counted(shown(), cropsObjects() ? "object" : "image");
     if (shown()) askAndFlag(shown() > 1 ? `all ${what}` : what, "flags/selection", params);
   };
   shortcut("Browse", ["F"], "Flag all that the filter selects", ask);

@@ -1,13 +1,7 @@
 // The view as a file: one HTML page, a contact sheet, a subset or a table.
 
-import {
-  currentPage,
-  dataset,
-  gridMode,
-  hasObjects,
-  source,
-  state,
-} from "anchorscope/core/context.js";
+import { cropsObjects } from "anchorscope/browse/filters.js";
+import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, problem } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
@@ -21,13 +15,13 @@ const OWN_FORMAT = ["zip", "Subset", "The filtered pictures in the dataset’s o
 /** @type {Kind[]} */
 const SUBSETS = hasObjects
   ? [
-      ["json", "COCO JSON", "The filtered annotations, with their own IDs"],
-      "format" in dataset && dataset.format === "coco"
+      ["json", "COCO JSON", "The filtered annotations, as pycocotools reads them"],
+      dataset.format === "coco"
         ? ["zip", "COCO with pictures", "The same in a zip, with the picture files"]
         : OWN_FORMAT,
     ]
   : [OWN_FORMAT];
-const DRAWN = ["masks", "boxes", "labels"]; // the layers that the grid has
+const DRAWN = ["masks", "boxes", "labels", "keypoints"]; // the layers that the grid has
 
 /**
  * @param {string} address The query of the view's URL.
@@ -40,7 +34,7 @@ export function fileList(address, snapshot, signal) {
     h("div", { role: "status" }),
   ];
   const [view, audited] = [new URLSearchParams(address), currentPage() === "anchors"];
-  const mode = audited ? "objects" : gridMode();
+  const mode = audited || cropsObjects() ? "objects" : "images";
   const chosen = new URLSearchParams([
     ...(audited ? [...view, ["recipe", presetName()]] : state.query),
   ]);

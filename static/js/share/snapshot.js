@@ -6,6 +6,7 @@ import { decimal } from "anchorscope/core/format.js";
 import { drawPoint, namedPoints } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
+import { outcomeColour, outcomeName } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
@@ -92,9 +93,13 @@ function legend({ item, anchors, shapes, chosen }) {
     },
   });
   const numbers = new Set([item?.category ?? [], shapes.map((shape) => shape.category)].flat());
-  const categories = [...numbers].map((k) =>
+  const judged = layers.has("predictions") && item?.predicted;
+  const categories = [...(judged && !layers.has("masks") ? [] : numbers)].map((k) =>
     swatch(dataset.categories[k].name, dataset.categories[k].colour),
   );
+  for (const outcome of judged ? ["true-positive", "false-positive", "missed", "truth"] : []) {
+    categories.push(swatch(outcomeName(outcome), outcomeColour(outcome)));
+  }
   const points = layers.has("keypoints") ? shapes.flatMap(namedPoints) : [];
   for (const hidden of [false, true].filter((kind) => points.some((p) => p.hidden === kind))) {
     const text = `${hidden ? "hidden" : "visible"} keypoint`;
@@ -110,7 +115,14 @@ function legend({ item, anchors, shapes, chosen }) {
     lab.push({ text, width: SCALE_WIDTH + 8, draw: (ctx) => drawScale(ctx, anchors.thresholds) });
   }
   const recipe = lab.length > 0 && recipeTitle(presetName(), state.all("set"));
-  const about = [`${dataset.name}, picture ${item?.id}`, recipe, item?.licence, item?.credit_url];
+  const model = judged && `${dataset.predictions?.name}, scores from ${state.number("score") ?? 0}`;
+  const about = [
+    `${dataset.name}, picture ${item?.id}`,
+    recipe,
+    model,
+    item?.licence,
+    item?.credit_url,
+  ];
   return [categories, lab, about.flatMap((text) => (text ? { text, width: 0 } : []))];
 }
 

@@ -1,11 +1,12 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
-import { markUndone } from "anchorscope/charts/marks.js";
-import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
+import { CHARTED, markUndone } from "anchorscope/charts/marks.js";
+import { currentPage, hasServer, pageNames, setup, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cleared } from "anchorscope/core/state.js";
+import { tally } from "anchorscope/findings/tally.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -13,7 +14,7 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 /** In an exported file, the audit is of all that the file holds. */
 const NOT_AUDITED = hasServer ? state.auditKeys : state.queryKeys;
 
-const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", views: "V" };
+const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", predictions: "P", views: "V" };
 
 /** @param {string} page */
 export function pageTitle(page) {
@@ -25,9 +26,9 @@ export function pageTitle(page) {
  * @returns {Changes}
  */
 function changesFor(page) {
-  const charts = ["anchors", "stats"].includes(page) && { ...markUndone(), at: null };
-  const audited = page === "anchors" && cleared(NOT_AUDITED);
-  return { ...LEAVING_VIEWER, ...charts, ...audited, page: page === "browse" ? null : page };
+  const charts = CHARTED.includes(page) && { ...markUndone(), at: null };
+  const unfit = cleared({ anchors: NOT_AUDITED, predictions: setup.object_keys }[page] ?? []);
+  return { ...LEAVING_VIEWER, ...charts, ...unfit, page: page === "browse" ? null : page };
 }
 
 /** @param {HTMLElement} root */
@@ -42,7 +43,12 @@ export function mountPages(root) {
         "aria-current": page === currentPage() ? "page" : null,
         "data-key": page,
       };
-      return viewLink(() => changesFor(page), attributes, pageTitle(page));
+      return viewLink(
+        () => changesFor(page),
+        attributes,
+        pageTitle(page),
+        page === "findings" && tally,
+      );
     });
     fill(root, links);
   });

@@ -1,10 +1,10 @@
-// Cells coloured by their counts.
+// The server's counts as cells of a heatmap.
 
 import { placed } from "anchorscope/charts/columns.js";
+import { heatKey, heatLook } from "anchorscope/charts/heat.js";
 import { setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
-import { HEAT } from "anchorscope/draw/colour.js";
 import { link } from "anchorscope/stats/marks.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
@@ -19,27 +19,7 @@ import { link } from "anchorscope/stats/marks.js";
  */
 export function heatCell(mark, name, heat, text = null) {
   if (!mark.count) return h("span", { class: "heat-cell" });
-  const look = {
-    class: heat > 0.55 ? "heat-cell bright" : "heat-cell",
-    "--heat": `rgb(${HEAT[Math.round(heat * 255)].join(" ")})`,
-  };
-  return link(mark, name, look, text);
-}
-
-/**
- * @param {string} title
- * @param {string[]} ends What the scale's two ends stand for.
- * @param {boolean} sparse Whether empty cells are left blank.
- */
-export function heatKey(title, ends, sparse = true) {
-  const ticks = ends.map((text, at) => h("span", { class: "tick", "--at": at }, text));
-  const scale = h("span", { class: "scale", "--stops": setup.heat_stops.join(",") }, ticks);
-  return h(
-    "div",
-    { class: "heat-key hint" },
-    h("span", { class: "legend" }, h("span", {}, title), scale),
-    sparse && h("span", { class: "row" }, h("span", { class: "key heat-cell" }), "none"),
-  );
+  return link(mark, name, heatLook(heat), text);
 }
 
 /**

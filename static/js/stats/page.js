@@ -1,6 +1,6 @@
 // The Stats page: the filter, above charts of what it selects.
 
-import { clearFilters, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { clearFilters, FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark, showTips } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
@@ -20,7 +20,7 @@ import { matrixChart, pairChart } from "anchorscope/stats/together.js";
 
 /** @import { Boxes, Stats } from "anchorscope/stats/types.js" */
 
-const ASKED_KEYS = [...FILTER_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
+const ASKED_KEYS = [...FILTER_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 
 /** @param {HTMLElement} root It is filled when the page is first shown. */
 export function mountStats(root) {
@@ -28,7 +28,8 @@ export function mountStats(root) {
   const isShown = () => currentPage() === "stats";
   state.watch(["page", "balance"], () => {
     if (!isShown() || root.hasChildNodes()) return;
-    const wanted = () => state.pick(state.asksAudit ? ASKED_KEYS : FILTER_KEYS);
+    const wanted = () =>
+      state.pick(state.asksAudit ? ASKED_KEYS : [...FILTER_KEYS, ...MATCHING_KEYS]);
     const keys = [...ASKED_KEYS, "balance"];
     fill(reports, loadedReport({ kind: "stats", keys, isShown, wanted, draw }));
     showTips(reports);

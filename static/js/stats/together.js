@@ -1,12 +1,13 @@
 // Which categories occur in the same pictures.
 
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
+import { heatKey } from "anchorscope/charts/heat.js";
 import { chart } from "anchorscope/charts/marks.js";
 import { abridged } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
-import { heatCell, heatKey } from "anchorscope/stats/heat.js";
+import { heatCell } from "anchorscope/stats/heat.js";
 import { categories, times } from "anchorscope/stats/lead.js";
 import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
 

@@ -14,7 +14,14 @@ import { isGrey } from "anchorscope/viewer/pixels.js";
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const PER_PICTURE = { ...FITTED, object: null, other: null, anchor: null, trial: null };
+const PER_PICTURE = {
+  ...FITTED,
+  object: null,
+  prediction: null,
+  other: null,
+  anchor: null,
+  trial: null,
+};
 const PAN_STEP = 80;
 const MAX_WAITING = 3; // so that a held key stops soon after it is released
 

@@ -1,10 +1,11 @@
 // Facts about the chosen object and about the picture.
 
 import { dataset, state } from "anchorscope/core/context.js";
-import { button, problem, section, swatch } from "anchorscope/core/controls.js";
+import { button, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, decimal, size } from "anchorscope/core/format.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
+import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 import { problemsOf } from "anchorscope/viewer/object-list.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
 
@@ -118,7 +119,14 @@ export function pictureDetails(viewing) {
         "Picture",
         null,
         item.picture_problems.map((message) => problem("warning", message)),
-        own.map(({ severity, message }) => problem(severity, message)),
+        own.map(({ severity, message, other_item: other }) =>
+          problem(
+            severity,
+            message,
+            " ",
+            other !== null && viewLink({ ...LEAVING_VIEWER, item: other }, {}, "Open the other"),
+          ),
+        ),
         facts({
           Label: item.category !== null && categoryName(item.category),
           ID: item.id,

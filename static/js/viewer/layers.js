@@ -1,6 +1,6 @@
 // The controls for what is drawn on the picture.
 
-import { hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, section, slider } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -25,7 +25,7 @@ export function layerToggle(layer, title, key, ...extras) {
   state.watch(["layers"], () => {
     box.checked = state.layers.has(layer);
   });
-  const inGrid = ["masks", "boxes", "labels"].includes(layer);
+  const inGrid = ["masks", "boxes", "labels", "keypoints", "predictions"].includes(layer);
   shortcut(inGrid ? "Everywhere" : "Viewer", [key], title, toggle);
   return h("div", { class: "layer" }, h("label", { title: `Key: ${key}` }, box, title), ...extras);
 }
@@ -46,6 +46,7 @@ export function layerPanel() {
       layerToggle("masks", "Masks", "m", opacity),
       layerToggle("boxes", "Boxes", "b"),
       layerToggle("labels", "Labels", "l"),
+      dataset.has_keypoints && layerToggle("keypoints", "Keypoints", "k"),
     ),
   );
 }

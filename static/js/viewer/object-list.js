@@ -31,6 +31,8 @@ export function objectList(viewing, stage) {
       swatch(colour),
       h("span", { class: "name" }, name, shape.crowd && h("i", {}, " crowd")),
       viewing.item && problemsOf(viewing.item, shape).length > 0 && icon("warning"),
+      viewing.item?.predicted?.missed.includes(shape.id) &&
+        h("span", { class: "pill warning" }, "missed"),
       h("span", { class: "tally" }, shape.box ? size(shape.box[2], shape.box[3]) : "no box"),
       verdict,
     ];

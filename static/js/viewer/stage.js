@@ -1,20 +1,22 @@
 // The viewer's canvas: the picture and everything that is drawn on it.
 
-import { hasObjects, hasServer, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
-import { drawLabels, drawPointNames } from "anchorscope/draw/labels.js";
-import { drawBoxes, drawMasks, pickShape } from "anchorscope/draw/shapes.js";
+import { drawLabels, drawPointNames, tagOf } from "anchorscope/draw/labels.js";
+import { drawBoxes, drawMasks, drawPoses, pickShape } from "anchorscope/draw/shapes.js";
 import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";
 import { drawHeatmap } from "anchorscope/lab/heatmap.js";
 import { drawTrial, trialDrag, trialPartAt } from "anchorscope/lab/trial.js";
+import { drawPredicted, drawSuppressions, outcomeTag } from "anchorscope/predictions/draw.js";
+import { suppressorOf } from "anchorscope/predictions/panel.js";
 import { CAMERA_KEYS, Camera, FITTED } from "anchorscope/viewer/camera.js";
 import { listenForGestures } from "anchorscope/viewer/gestures.js";
 import { Pixels } from "anchorscope/viewer/pixels.js";
 
 /** @import { Point, Quad, Shape } from "anchorscope/core/types.js" */
-/** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
+/** @import { Prediction } from "anchorscope/predictions/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const ANCHOR_LAYERS = ["positive", "ignored", "negative", "points", "probe"];
@@ -40,7 +42,7 @@ export class Stage {
     viewing.on(["item"], () => {
       this.pixels = viewing.picture && new Pixels(viewing.picture);
     });
-    viewing.on(["item", "chosen", "anchors", "hovered"], this.redraw);
+    viewing.on(["item", "chosen", "anchors", "hovered", "suppressed"], this.redraw);
     viewing.on(["pointer"], () => state.layers.has("probe") && this.redraw());
     state.watch([...CAMERA_KEYS, "layers", "opacity", "channel", "anchor", "trial"], this.redraw);
     new ResizeObserver(() => this.#draw()).observe(this.canvas);
@@ -67,7 +69,7 @@ export class Stage {
     return new Camera(screen, anchors && state.layers.has("input") ? anchors.inputRect : picture);
   }
 
-  /** @param {Shape | null} shape With none, the whole picture is shown. */
+  /** @param {Shape | Prediction | null} shape With none, the whole picture is shown. */
   zoomTo(shape) {
     if (shape?.box) this.camera.frame(rectOf(shape.box));
     else state.adjust(FITTED);
@@ -86,13 +88,23 @@ export class Stage {
       if (scores && (chosenNumber === null || !shape || shape === viewing.chosen))
         return viewing.chooseAnchor(anchor);
     }
-    viewing.choose(trialPartAt(this.camera, point) === null ? shape : null);
+    if (shape && "score" in shape) viewing.choosePrediction(shape);
+    else viewing.choose(trialPartAt(this.camera, point) === null ? shape : null);
   }
 
   /** @param {Point} point On screen. */
   #shapeAt(point) {
     const { camera } = this;
-    return pickShape(this.#viewing.shapes, camera.toPicture(point), PICK_SLACK / camera.zoom);
+    const { shapes, predictions } = this.#viewing;
+    const shown = state.layers.has("predictions") ? predictions : [];
+    const found = new Set(
+      shown.map(({ outcome, partner }) => outcome === "true-positive" && partner),
+    );
+    return pickShape(
+      [...shown, ...shapes.filter(({ id }) => !found.has(id))],
+      camera.toPicture(point),
+      PICK_SLACK / camera.zoom,
+    );
   }
 
   #draw() {
@@ -113,23 +125,35 @@ export class Stage {
     const heated = anchors !== null && layers.has("heatmap");
     const anchored = anchors !== null && ANCHOR_LAYERS.some((kind) => layers.has(kind));
     const posed = layers.has("keypoints") && chosen?.keypoints ? chosen : null;
-    /** @type {ShapeStyle} */
+    const predicted = layers.has("predictions") ? item.predicted : null;
+    const { prediction, suppressed } = viewing;
+    const strong = [
+      chosen,
+      other,
+      hovered,
+      prediction,
+      prediction && suppressorOf(viewing, prediction),
+    ];
+    /** @param {Shape | Prediction} thing */
+    const emphasis = (thing) => {
+      if (strong.includes(thing)) return "strong";
+      const outshone = prediction || (chosenNumber !== null && (anchored || heated));
+      return thing.matches && !outshone && !("score" in thing && thing.id in suppressed)
+        ? "normal"
+        : "faint";
+    };
     const style = {
       layers,
       opacity: heated ? 0 : state.opacity, // a tint would falsify the heatmap's colours
       line: 1.5 / camera.zoom,
       posed,
-      emphasis: (shape) => {
-        if ([chosen, other, hovered].includes(shape)) return "strong";
-        return shape.matches && !(chosenNumber !== null && (anchored || heated))
-          ? "normal"
-          : "faint";
-      },
+      emphasis,
     };
     if (anchors && layers.has("input")) drawInput(ctx, camera, anchors);
     camera.inPicture(ctx, () => {
       const image = pixels.image(Pixels.channel);
-      ctx.imageSmoothingEnabled = (camera.zoom * item.width) / image.width < (hasObjects ? 3 : 1);
+      ctx.imageSmoothingEnabled =
+        (camera.zoom * item.width) / image.width < (dataset.packed_shape ? 1 : 3);
       ctx.drawImage(image, 0, 0, item.width, item.height);
       if (heated) drawHeatmap(ctx, anchors.heatmap, camera.bounds);
       drawMasks(ctx, shapes, style);
@@ -137,16 +161,28 @@ export class Stage {
       if (anchored && !heated) ctx.fillRect(0, 0, item.width, item.height);
     });
     if (anchors) drawAnchors(ctx, camera, anchors, viewing);
-    camera.inPicture(ctx, () => drawBoxes(ctx, shapes, style));
+    camera.inPicture(ctx, () => {
+      if (predicted) drawPredicted(ctx, shapes, predicted, style);
+      else drawBoxes(ctx, shapes, style);
+      drawPoses(ctx, shapes, style);
+      drawSuppressions(ctx, predicted?.predictions ?? [], suppressed, style.line);
+    });
     if (anchors) drawSingleAnchors(ctx, camera, anchors, viewing);
     drawTrial(ctx, camera);
 
-    const boxes = shapes.flatMap((shape) => {
-      const [tagged, forced] = [
-        layers.has("labels") && !posed && style.emphasis(shape) !== "faint",
-        style.emphasis(shape) === "strong",
-      ];
-      return shape.box ? { shape, rect: camera.toScreen(rectOf(shape.box)), tagged, forced } : [];
+    const boxes = [...shapes, ...(predicted?.predictions ?? [])].flatMap((thing) => {
+      if (!thing.box) return [];
+      const tag = predicted
+        ? outcomeTag(thing, predicted, emphasis(thing))
+        : tagOf(/** @type {Shape} */ (thing));
+      const tagged =
+        layers.has("labels") && !posed && emphasis(thing) !== "faint" && !("quiet" in tag);
+      return {
+        ...tag,
+        rect: camera.toScreen(rectOf(thing.box)),
+        tagged,
+        forced: emphasis(thing) === "strong",
+      };
     });
     const tags = drawLabels(ctx, boxes, camera.screen);
     if (posed) {

@@ -1,7 +1,7 @@
 // The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
 import { clearFilters } from "anchorscope/browse/filters.js";
-import { hasObjects, hasServer, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
@@ -9,6 +9,7 @@ import { anchorDetails, probeCard } from "anchorscope/lab/anchor-table.js";
 import { drawer } from "anchorscope/lab/drawer.js";
 import { trialControls } from "anchorscope/lab/trial.js";
 import { pictureWarnings, whyPanel } from "anchorscope/lab/why.js";
+import { predictionList } from "anchorscope/predictions/panel.js";
 import { flagPanel } from "anchorscope/saved/flags.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
@@ -33,6 +34,7 @@ function partsForObjects(viewing, stage, flags) {
   const details = [
     pictureWarnings(viewing),
     flags,
+    dataset.predictions && predictionList(viewing),
     trial?.panel,
     anchorDetails(viewing),
     whyPanel(viewing),

@@ -6,9 +6,11 @@ import { Latest, oneAtATime } from "anchorscope/core/timing.js";
 import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { trialBox } from "anchorscope/lab/trial.js";
+import { loadOverlaps } from "anchorscope/predictions/pane.js";
 
 /** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
-/** @typedef {"item" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
+/** @import { Prediction, Suppressed } from "anchorscope/predictions/types.js" */
+/** @typedef {"item" | "suppressed" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
 
 const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
 
@@ -27,7 +29,9 @@ export class Viewing {
   anchors = null;
   /** @type {Error | null} */
   anchorsError = null;
-  /** @type {Shape | null} */
+  /** @type {Suppressed} The predictions that NMS would remove. */
+  suppressed = {};
+  /** @type {Shape | Prediction | null} */
   hovered = null;
   /** @type {Point | null} Picture pixels. */
   pointer = null;
@@ -42,9 +46,10 @@ export class Viewing {
   /** Start following the URL. Call it once the panels are listening. */
   start() {
     state.watch(["item", ...state.queryKeys], () => this.#loadItem());
-    state.watchQuery(["item", "object", "mode"], () => this.loadPlace());
-    state.watch(["object", "other"], () => this.#emit("chosen"));
+    state.watchQuery(["item", "object", "prediction", "mode"], () => this.loadPlace());
+    state.watch(["object", "other", "prediction"], () => this.#emit("chosen"));
     state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
+    state.watch(["nms", "nms_across"], this.#loadSuppressed);
   }
 
   /**
@@ -62,6 +67,14 @@ export class Viewing {
 
   get chosen() {
     return this.item?.shapes.find((shape) => shape.id === state.get("object")) ?? null;
+  }
+
+  get predictions() {
+    return this.item?.predicted?.predictions ?? [];
+  }
+
+  get prediction() {
+    return this.predictions.find(({ id }) => id === state.get("prediction")) ?? null;
   }
 
   /** A second object to compare with the chosen one. */
@@ -89,7 +102,13 @@ export class Viewing {
 
   /** @param {Shape | null} shape */
   choose(shape) {
-    state.adjust({ object: shape?.id ?? null, other: null, anchor: null });
+    state.adjust({ object: shape?.id ?? null, prediction: null, other: null, anchor: null });
+  }
+
+  /** @param {Prediction | null} prediction The object that it is about is chosen with it. */
+  choosePrediction(prediction) {
+    const { id = null, partner = null } = prediction ?? {};
+    state.adjust({ prediction: id, object: partner, other: null, anchor: null });
   }
 
   /** @param {number} anchor If no object is chosen, the anchor's best is chosen with it. */
@@ -98,7 +117,7 @@ export class Viewing {
     state.adjust({ anchor, object: this.item?.shapes[number]?.id ?? null });
   }
 
-  /** @param {Shape | null} shape */
+  /** @param {Shape | Prediction | null} shape */
   hover(shape) {
     if (shape === this.hovered) return;
     this.hovered = shape;
@@ -146,9 +165,12 @@ export class Viewing {
       this.#items.cancel();
       return this.#show(null, null, null);
     }
+    const kept = this.current ? this.picture : null; // a slider changes no pixel
     this.#items.run(
       (signal) =>
-        this.track(Promise.all([source.item(id, state.query, signal), source.picture(id, signal)])),
+        this.track(
+          Promise.all([source.item(id, state.query, signal), kept ?? source.picture(id, signal)]),
+        ),
       ([item, picture]) => this.#show(item, picture, null),
       (error) => this.#show(null, null, error),
     );
@@ -160,17 +182,23 @@ export class Viewing {
    * @param {Error | null} error
    */
   #show(item, picture, error) {
-    this.picture?.close();
-    Object.assign(this, { item, picture, error, anchors: null, anchorsError: null, hovered: null });
+    const isNew = picture !== this.picture || !picture;
+    if (isNew) this.picture?.close();
+    if (isNew) Object.assign(this, { anchors: null, anchorsError: null, suppressed: {} });
+    Object.assign(this, { item, picture, error, hovered: null });
     this.shapes = inDrawingOrder(item?.shapes ?? []);
     this.#emit("item");
-    this.#loadAnchors();
+    if (this.anchors) this.#emit("anchors");
+    else this.#loadAnchors();
+    this.#loadSuppressed();
   }
 
   loadPlace() {
     const [item, mode] = [state.get("item"), gridMode()];
     if (item === null) return this.#places.cancel();
-    const object = mode === "objects" ? state.get("object") : null;
+    const [object, prediction] = ["object", "prediction"].map((key) =>
+      mode === "objects" ? state.get(key) : null,
+    );
     /** @param {Place | null} place */
     const show = (place) => {
       this.place = place;
@@ -178,7 +206,7 @@ export class Viewing {
     };
     this.place = null;
     this.#places.run(
-      (signal) => this.track(source.place({ item, object, mode }, state.query, signal)),
+      (signal) => this.track(source.place({ item, object, prediction, mode }, state.query, signal)),
       show,
       () => show(null),
     );
@@ -194,6 +222,16 @@ export class Viewing {
     if (item !== this.item) return;
     Object.assign(this, outcome);
     this.#emit("anchors");
+  });
+
+  #loadSuppressed = oneAtATime(async () => {
+    const { item } = this;
+    if (!item?.predicted || !this.current) return;
+    const asked = (state.number("nms") ?? 1) < 1;
+    const overlaps = asked ? await this.track(loadOverlaps()).catch(() => null) : null;
+    if (item !== this.item) return;
+    this.suppressed = overlaps?.suppressed ?? {};
+    this.#emit("suppressed");
   });
 
   /** @param {Topic} topic */

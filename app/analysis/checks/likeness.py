@@ -1,0 +1,106 @@
+"""Pairs of pictures that are nearly the same: resized, compressed, brightened or mirrored.
+
+Prints are sorted by random projections, again and again, and each is compared with its next few
+neighbours. So the work grows with the number of pictures, not with its square.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...dataset.source import Progress
+from ...dataset.splits import Rows
+from .prints import SIDE, Prints
+
+# Both are in deviations of a print's own grey values.
+MOST_DIFFERENCE = 0.2  # root mean square
+MOST_AT_ONE_PLACE = 0.9  # a piece that moved before a fixed camera makes another picture
+_MOST_IN_A_GLYPH = 0.6  # for pictures smaller than a print: two people's 1s are very alike
+_LEAST_CONTRAST = 4  # grey levels; below it, noise is all that there is to compare
+_MOST_CHROMA = 24
+_ROUNDS, _NEIGHBOURS, _BITS = 24, 4, 24
+_COARSE = 8
+_CHUNK = 8192
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    earlier: Rows
+    later: Rows
+    mirrored: NDArray[np.bool_]
+    differences: Floats
+
+
+def near_pairs(prints: Prints, rows: Rows, progress: Progress) -> Pairs:
+    """Among the given rows. Of a large group, each member is paired with some of the others."""
+    rows = rows[np.concatenate([_contrast(prints["grey"][part]) for part in _parts(rows)])]
+    coarse = np.concatenate([_coarse(prints["grey"][part]) for part in _parts(rows)])
+    vectors = np.concatenate([coarse, coarse[:, :, ::-1]]).reshape(-1, _COARSE**2)
+    candidates = _neighbours(vectors, progress)
+    mirrored, (first, second) = (
+        np.not_equal(*(candidates >= len(rows))),
+        candidates % (len(rows) or 1),
+    )
+    keys = np.unique(
+        (np.minimum(first, second) * len(rows) + np.maximum(first, second)) * 2 + mirrored
+    )
+    earlier, later = (rows[places] for places in np.divmod(keys // 2, len(rows) or 1))
+    mirrored, differences = keys % 2 == 1, np.empty(len(keys), np.float32)
+    for start in range(0, len(keys), _CHUNK):
+        progress("comparing pictures", 0.5 + start / len(keys) / 2)
+        part = slice(start, start + _CHUNK)
+        differences[part] = _difference(prints[earlier[part]], prints[later[part]], mirrored[part])
+    near = (differences <= MOST_DIFFERENCE) & (earlier != later)
+    return Pairs(earlier[near], later[near], mirrored[near], differences[near])
+
+
+def _parts(rows: Rows) -> list[Rows]:
+    return np.array_split(rows, len(rows) // _CHUNK + 1)
+
+
+def _contrast(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return np.asarray(grey.std(axis=(1, 2), dtype=np.float32) >= _LEAST_CONTRAST)
+
+
+def _standard(values: Floats) -> Floats:
+    centred = values - values.mean(axis=(1, 2), keepdims=True)
+    return np.asarray(centred / (centred.std(axis=(1, 2), keepdims=True) + 1e-6))
+
+
+def _coarse(grey: NDArray[np.uint8]) -> Floats:
+    blocks = grey.reshape(-1, _COARSE, SIDE // _COARSE, _COARSE, SIDE // _COARSE)
+    return _standard(blocks.sum(axis=(2, 4), dtype=np.float32))
+
+
+def _neighbours(vectors: Floats, progress: Progress) -> Rows:
+    """(2, N) pairs of rows that are close, some of them more than once."""
+    random, found = np.random.default_rng(0), [np.empty((2, 0), np.int64)]
+    centre = vectors.mean(axis=0) if len(vectors) > 1000 else np.zeros(_COARSE**2, np.float32)
+    least = _COARSE**2 * (1 - MOST_DIFFERENCE**2 / 2)  # the dot product at that difference
+    for done in range(_ROUNDS):
+        progress("comparing pictures", done / _ROUNDS / 2)
+        planes = random.standard_normal((_COARSE**2, _BITS), np.float32)
+        signs = np.packbits(vectors @ planes > centre @ planes, axis=1)
+        order = np.lexsort(signs.T)
+        ordered = vectors[order]
+        for step in range(1, _NEIGHBOURS + 1):
+            close = np.flatnonzero(np.einsum("ij,ij->i", ordered[:-step], ordered[step:]) >= least)
+            found.append(np.stack([order[close], order[close + step]]))
+    return np.concatenate(found, axis=1)
+
+
+def _difference(one: Prints, other: Prints, mirrored: NDArray[np.bool_]) -> Floats:
+    """Infinite where the pictures differ at one place, or in colour. A grey copy still counts."""
+    for name in ("grey", "chroma"):
+        other[name][mirrored] = other[name][mirrored, :, ::-1]
+    gaps = abs(np.subtract(*(_standard(p["grey"].astype(np.float32)) for p in (one, other))))
+    is_glyph = np.maximum(one["stored_wh"], other["stored_wh"]).max(axis=1) < SIDE
+    alike = gaps.max(axis=(1, 2)) <= np.where(is_glyph, _MOST_IN_A_GLYPH, MOST_AT_ONE_PLACE)
+    alike &= ~(is_glyph & mirrored)
+    tints = [p["chroma"].astype(np.int16) - 128 for p in (one, other)]
+    strengths = [abs(tint).max(axis=(1, 2, 3)) for tint in (*tints, tints[0] - tints[1])]
+    alike &= (strengths[2] <= _MOST_CHROMA) | (np.minimum(*strengths[:2]) <= 2)
+    return np.asarray(np.where(alike, np.sqrt((gaps**2).mean(axis=(1, 2))), np.inf), np.float32)

@@ -1,0 +1,64 @@
+"""What a dataset lists: categories that nothing uses, and pictures that two splits share."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from ...dataset.index import Index
+from ...words import counted
+from .problems import Problem
+
+_NAMES_SHOWN = 20
+_ROLES = {"train": "train", "val": "val", "dev": "val", "test": "test", "test-dev": "test"}
+
+
+def are_apart(one: str, other: str) -> bool:
+    """Whether two splits are meant to share no picture. `trainval` may share with `val`."""
+    return "all" not in (one, other) and not _roles(one) & _roles(other)
+
+
+def _roles(split: str) -> set[str]:
+    if split in _ROLES:
+        return {_ROLES[split]}
+    return {role for role in _ROLES.values() if role in split} or {split}
+
+
+def check_split_lists(index: Index) -> Iterator[Problem]:
+    reported = np.zeros(len(index.items), np.bool_)
+    for (one, its), (other, others) in combinations(index.split_members.items(), 2):
+        if not are_apart(one, other) or not len(shared := np.flatnonzero(its & others & ~reported)):
+            continue
+        reported[shared] = True
+        if len(shared) == others.sum() > 1:
+            message = (
+                f"Every picture of {other} is also in {one}, so scores on {other} will be too "
+                "good. Give each split pictures of its own."
+            )
+            yield Problem("leaked-split", "warning", message)
+        else:
+            message = f"Both {one} and {other} list this picture. Remove it from one of them."
+            yield from (Problem("leaked-picture", "warning", message, r) for r in shared.tolist())
+
+
+def check_categories(index: Index) -> Iterator[Problem]:
+    """Exporters list a background class, and Roboflow a parent of the others: neither counts."""
+    used = index.object_categories if index.has_objects else index.item_categories
+    if not len(used := used[used >= 0]):
+        return
+    groups = index.categories["supercategory"].to_pylist()
+    parents = set(groups)
+    unused = [
+        name
+        for row in np.flatnonzero(np.bincount(used, minlength=len(groups)) == 0).tolist()
+        if ((name := index.category_names[row]) not in parents or name == groups[row])
+        and name.strip("_").lower() != "background"
+    ]
+    if unused:
+        more = f" and {len(unused) - _NAMES_SHOWN:,} more" * (len(unused) > _NAMES_SHOWN)
+        message = (
+            f"Nothing is labelled with {counted(len(unused), 'name')} of {len(groups):,}: "
+            f"{', '.join(unused[:_NAMES_SHOWN])}{more}. A model cannot learn these categories; "
+            "add examples, or remove them."
+        )
+        yield Problem("unused-category", "info", message)

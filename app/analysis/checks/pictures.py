@@ -1,0 +1,53 @@
+"""Picture files that are missing, corrupt, or not as their records say."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ...dataset.dataset import Dataset
+from ...dataset.decoding import size_note
+from ...dataset.source import Progress
+from .copies import check_copies
+from .prints import look_at_pictures
+from .problems import Problem
+
+FILE_FAULTS = ("missing-picture", "corrupt-picture", "wrong-size", "rotated-picture")
+_MET_IN_READING = ("corrupt-picture", "label-without-picture")
+
+
+def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
+    index, seen = data.index, look_at_pictures(data, progress)
+
+    def file(row: int) -> str | None:
+        name: str | None = index.items["file_name"][row].as_py()
+        return name
+
+    for split, why in data.pictures.problems.items():
+        message = f"The pictures of {split} are not checked. {why}"
+        own = index.split_files[index.split_names.index(split)]
+        yield Problem("pictures-not-found", "warning", message, file=own)
+    # A reader that needs every picture has reported those that it could not have.
+    known = (
+        index.findings.filter(pc.field("code").isin(_MET_IN_READING))["item_row"]
+        .drop_null()
+        .to_pylist()
+    )
+    seen.prints["content"][known] = 0
+    for row in known:
+        seen.missing.pop(row, None)
+        seen.corrupt.pop(row, None)
+    for row, why in seen.missing.items():
+        yield Problem("missing-picture", "error", why, row)
+    for row, why in seen.corrupt.items():
+        yield Problem("corrupt-picture", "error", why, row, file=file(row))
+
+    stored, upright = seen.prints["stored_wh"], seen.prints["upright_wh"]
+    differs = (seen.prints["content"] != 0) & (upright != index.sizes_wh).any(axis=1)
+    for row in np.flatnonzero(differs).tolist():
+        message = size_note(index.size_wh(row), tuple(stored[row]), tuple(upright[row]))
+        if index.size_wh(row) == tuple(stored[row]):
+            yield Problem("rotated-picture", "warning", message, row)
+        else:
+            yield Problem("wrong-size", "error", message, row)
+    yield from check_copies(index, seen.prints, progress)

@@ -1,0 +1,126 @@
+"""All of a dataset's findings, to a chosen depth. Each depth includes those before it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...anchors.audit.memory import forget, recalled, remembered
+from ...dataset.dataset import Dataset
+from ...dataset.index import Index
+from ...dataset.query import Query
+from ...dataset.source import Progress, no_progress
+from ...dataset.splits import Rows
+from ...dataset.tables import SEVERITIES
+from ...errors import QueryError, suggest
+from .listings import check_categories, check_split_lists
+from .masks import MASK_FAULTS, check_masks
+from .pictures import FILE_FAULTS, check_pictures
+from .problems import Problem, met_in_reading, table_of
+from .twins import check_twins
+
+Depth = Literal["reading", "annotations", "pictures"]
+DEPTHS: tuple[Depth, ...] = get_args(Depth)
+_COPIES = ("duplicate-picture", "near-duplicate-picture", "leaked-picture")
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    depth: Depth
+    table: pa.Table  # by severity, then by kind
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.table.nbytes)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """By severity."""
+        return {
+            name: int(pc.sum(pc.equal(self.table["severity"], name)).as_py() or 0)
+            for name in SEVERITIES
+        }
+
+    def of_kinds(self, kinds: Sequence[str]) -> pa.Table:
+        """A kind is a code or a severity."""
+        return self.table.filter(pc.field("code").isin(kinds) | pc.field("severity").isin(kinds))
+
+    def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
+        """The items, and the objects, that a finding of one of the kinds is about."""
+        table = self.of_kinds(labels)
+        items = table["item_row"].filter(table["object_row"].is_null())
+        objects = pa.chunked_array(
+            table["object_row"].chunks + table["other_object_row"].chunks, pa.int32()
+        )
+        return items.drop_null().to_numpy(), objects.drop_null().to_numpy()
+
+
+def report_on(data: Dataset, depth: Depth, progress: Progress = no_progress) -> Report:
+    return remembered(_key(data, depth), partial(_report, data, depth), progress)
+
+
+def look_again(data: Dataset) -> None:
+    """Pictures may change while the annotations stay the same."""
+    forget(_key(data, "pictures"))
+
+
+def _key(data: Dataset, depth: Depth) -> tuple[str, ...]:
+    return "findings", data.index.version, depth
+
+
+def _report(data: Dataset, depth: Depth, progress: Progress) -> Report:
+    if depth == "reading":
+        table = met_in_reading(data.index)
+    else:
+        earlier = report_on(data, DEPTHS[DEPTHS.index(depth) - 1], progress).table
+        check = check_pictures if depth == "pictures" else _check_annotations
+        table = pa.concat_tables([earlier, table_of(data.index, check(data, progress))])
+    ranks = pa.table(
+        [pc.index_in(table["severity"], pa.array(SEVERITIES)), table["code"]], ["a", "b"]
+    )
+    return Report(
+        depth, table.take(pc.sort_indices(ranks, [("a", "ascending"), ("b", "ascending")]))
+    )
+
+
+def _check_annotations(data: Dataset, progress: Progress) -> Iterator[Problem]:
+    yield from check_categories(data.index)
+    yield from check_split_lists(data.index)
+    yield from _check_objects(data.index, np.arange(len(data.index.objects)), progress)
+
+
+def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
+    yield from check_masks(index, objects, progress)
+    yield from check_twins(index, objects)
+
+
+def findings_of_item(data: Dataset, item: int) -> pa.Table:
+    """Without waiting for any pass: its copies count only if they are known by now.
+
+    Faults of its masks and its file are left out, since reading those tells of them.
+    """
+    index, own = data.index, pc.field("item_row") == item
+    tables = [
+        report_on(data, "reading").table.filter(own),
+        table_of(index, _check_objects(index, index.objects_of(item), no_progress)),
+    ]
+    if isinstance(known := recalled(_key(data, "pictures")), Report):
+        tables.append(known.table.filter(own & pc.field("code").isin(_COPIES)))
+    return pa.concat_tables(tables).filter(~pc.field("code").isin(MASK_FAULTS))
+
+
+def with_findings(query: Query, data: Dataset, progress: Progress = no_progress) -> Query:
+    """The query, able to answer its `finding` filter if it has one."""
+    if not query.finding:
+        return query
+    about_pixels = {*FILE_FAULTS, *_COPIES, *SEVERITIES}.intersection(query.finding)
+    report = report_on(data, "pictures" if about_pixels else "annotations", progress)
+    known = report.table["code"].unique().to_pylist()
+    if not {*known, *SEVERITIES}.intersection(query.finding):
+        kind = query.finding[0]
+        raise QueryError(f"No finding of this dataset is a {kind}. {suggest(kind, known)}")
+    return replace(query, found=report)

@@ -1,0 +1,63 @@
+"""The same object, labelled twice."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...dataset.index import Index
+from ...dataset.splits import Rows
+from ...geometry.iou import box_iou
+from ...geometry.masks import mask_iou
+from ...words import score
+from .problems import Problem
+
+BOX_IOU, MASK_IOU = 0.9, 0.8
+BOX_IOU_ALONE = 0.95  # for two categories and no masks: a person may well fill a chair's box
+_SLANT = 1.618  # boxes are ordered along x + 1.618 y, so that no row or column of them ties
+
+
+def check_twins(index: Index, objects: Rows) -> Iterator[Problem]:
+    for first, second, iou in sorted(_overlapping(index, objects), key=lambda pair: pair[1]):
+        names = [index.category_names[row] for row in index.object_categories[[first, second]]]
+        masks = [index.read_mask(row).mask for row in (first, second)]
+        if all(masks):
+            if mask_iou(masks)[0, 1] < MASK_IOU:
+                continue
+        elif names[0] != names[1] and iou < BOX_IOU_ALONE:
+            continue
+        said = (
+            f"This {names[1]} lies on the {names[0]} {index.object_id(first)}, at an IoU of "
+            f"{score(iou, [1])}."
+        )
+        if names[0] == names[1]:
+            message = f"{said} If they are one object, remove one of them."
+            yield Problem("duplicate-object", "warning", message, object=second, other=first)
+        else:
+            message = f"{said} If they are one object, keep the label that is right."
+            yield Problem("object-with-two-labels", "info", message, object=second, other=first)
+
+
+def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]]:
+    """Pairs of boxes at `BOX_IOU` or more. Each box looks ahead only until it meets one."""
+    boxes = index.boxes_xywh[objects]
+    usable = (boxes[:, 2:] > 0).all(axis=1) & (abs(boxes) < 1e9).all(axis=1)
+    rows = objects[usable & ~index.crowd[objects]]
+    x, y, w, h = index.boxes_xywh[rows].T
+    order = np.lexsort((x + _SLANT * y, index.object_items[rows]))
+    rows, x, y, w, h = (values[order] for values in (rows, x, y, w, h))
+    items, corners = index.object_items[rows], np.stack([x, y, x + w, y + h], axis=1)
+    places, reach = x + _SLANT * y, (1 / BOX_IOU - 1) * (w + _SLANT * h)
+    looking, step = np.arange(len(rows)), 0
+    while len(looking):
+        step += 1
+        looking = looking[looking + step < len(rows)]
+        ahead = looking + step
+        near = (items[ahead] == items[looking]) & (
+            places[ahead] - places[looking] <= reach[looking]
+        )
+        looking, ahead = looking[near], ahead[near]
+        ious = box_iou(corners[looking], corners[ahead])
+        met = ious >= BOX_IOU
+        firsts, seconds = np.sort([rows[looking[met]], rows[ahead[met]]], axis=0).tolist()
+        yield from zip(firsts, seconds, ious[met].tolist(), strict=True)
+        looking = looking[~met]

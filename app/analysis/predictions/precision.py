@@ -1,0 +1,93 @@
+"""COCO's twelve figures and its precision curves, from hotcoco: COCOeval's twin, and far faster."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...anchors.audit.memory import remembered
+from ...dataset.index import Index
+from ...dataset.selection import Flags
+from ...dataset.source import Progress
+from ...dataset.splits import Rows
+from .shapes import Shapes
+
+_ALL_AREAS, _MOST_DETECTIONS = 0, -1  # places along COCOeval's last two axes
+
+
+@dataclass(frozen=True, eq=False)
+class Precision:
+    stats: list[float]  # -1 where there is no object to measure one on
+    categories: Rows  # those that have an object
+    curves: NDArray[np.float64]  # (categories, 10 IoUs, 101 recalls)
+
+    @property
+    def nbytes(self) -> int:
+        return self.curves.nbytes
+
+
+def precision_of(shapes: Shapes, pictures: Flags, kinds: Flags, progress: Progress) -> Precision:
+    """Evaluate the flagged pictures and categories."""
+    scope = [(zlib.crc32(flags.tobytes()), int(flags.sum())) for flags in (pictures, kinds)]
+    key = "precision", shapes.predictions.version, shapes.masks is not None, *scope
+
+    def compute(progress: Progress) -> Precision:
+        progress("evaluating", 0)
+        return _evaluate(shapes, pictures, kinds)
+
+    return remembered(key, compute, progress)
+
+
+def _evaluate(shapes: Shapes, pictures: Flags, kinds: Flags) -> Precision:
+    import hotcoco
+
+    predictions, index = shapes.predictions, shapes.predictions.index
+    chosen = shapes.taking_part & pictures[index.object_items] & kinds[index.object_categories]
+    objects = np.flatnonzero(chosen)
+    categories = np.unique(index.object_categories[chosen & ~index.crowd])
+    if not len(categories):
+        return Precision([-1.0] * 12, categories, np.empty((0, 10, 101)))
+    objects = objects[np.isin(index.object_categories[objects], categories)]
+    rows = np.flatnonzero(pictures[predictions.items] & np.isin(predictions.categories, categories))
+
+    image_ids, by_mask = _image_ids(index), shapes.masks is not None
+    images = zip(image_ids[pictures].tolist(), index.sizes_wh[pictures].tolist(), strict=True)
+    truth = hotcoco.COCO.from_arrays(
+        [{"id": number, "width": w, "height": h} for number, (w, h) in images],
+        [{"id": row + 1, "name": str(row)} for row in categories.tolist()],
+        image_ids[index.object_items[objects]],
+        index.object_categories[objects] + 1,
+        index.boxes_xywh[objects],
+        area=np.nan_to_num(index.areas[objects]).clip(0, 1e10),
+        iscrowd=index.crowd[objects],
+        segmentation=shapes.of_objects(objects) if by_mask else None,
+    )
+    table = np.column_stack(
+        [
+            image_ids[predictions.items[rows]],
+            predictions.boxes_xywh[rows],
+            predictions.scores[rows],
+            predictions.categories[rows] + 1,
+        ]
+    )
+    results = truth.load_res(table, segmentation=shapes.of_predictions(rows) if by_mask else None)
+    areas, (_, _, w, h) = predictions.areas[rows], predictions.boxes_xywh[rows].T
+    if len(own := np.flatnonzero(areas != w * h)):
+        results.update_anns(ids=own + 1, area=areas[own])
+    evaluator = hotcoco.COCOeval(truth, results, "segm" if by_mask else "bbox")
+    evaluator.evaluate()
+    evaluator.accumulate()
+    evaluator.summary_lines()
+    accumulated: Any = evaluator.eval
+    curves = accumulated["precision"][..., _ALL_AREAS, _MOST_DETECTIONS].transpose(2, 0, 1)
+    return Precision([float(value) for value in evaluator.stats], categories, curves.copy())
+
+
+def _image_ids(index: Index) -> Rows:
+    """From 1, in the order of the source's IDs: COCOeval breaks ties of score by that."""
+    ids = [own or "" for own in index.items["source_id"].to_pylist()]
+    numeric = all(own.isdecimal() for own in ids)
+    order = sorted(range(len(ids)), key=lambda row: (len(ids[row]) * numeric, ids[row]))
+    return np.argsort(order) + 1

@@ -1,0 +1,104 @@
+"""Are the misses the anchors' fault? Recall by verdict and by best IoU, within each size."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ...anchors.audit.records import DROPPED, MATCHED, VERDICTS
+from ...anchors.audit.runs import Audit
+from ...dataset.predictions import Judged
+from ...dataset.query import SIZES, parse_range
+from ...dataset.selection import Flags, in_ranges
+from ...words import counted, percent
+
+IOU_BANDS = tuple(
+    f"{low}..<{high}" if high else f"{low}.."
+    for low, high in pairwise(["", "0.3", "0.4", "0.5", "0.6", "0.7", ""])
+)
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Recall:
+    objects: int
+    found: int
+    low: float  # the ends of Wilson's 95% interval
+    high: float
+
+    @classmethod
+    def of(cls, found: int, total: int) -> "Recall":
+        if not total:
+            return cls(0, 0, 0, 1)
+        centre = (found + _Z**2 / 2) / (total + _Z**2)
+        reach = _Z * math.sqrt(found * (total - found) / total + _Z**2 / 4) / (total + _Z**2)
+        return cls(total, found, max(centre - reach, 0), min(centre + reach, 1))
+
+    @property
+    def share(self) -> float:
+        return self.found / self.objects
+
+
+@dataclass(frozen=True)
+class SizeRecall:
+    overall: Recall
+    by_verdict: dict[str, Recall]
+    by_best_iou: dict[str, Recall]  # by range; empty under a rule that has no IoU
+    answer: str
+
+
+def recall_by_anchors(judged: Judged, audit: Audit, chosen: Flags) -> dict[str, SizeRecall]:
+    """Sizes are kept apart, since small objects have both the worst anchors and the most misses."""
+    areas, outcomes = judged.predictions.index.areas, audit.outcomes
+    bands = {
+        band: in_ranges(outcomes.best_ious, [parse_range("best_iou", band)]) for band in IOU_BANDS
+    }
+    sizes = {}
+
+    def among(objects: Flags) -> Recall:
+        return Recall.of(
+            int(np.count_nonzero(objects & judged.found)), int(np.count_nonzero(objects))
+        )
+
+    for size, span in SIZES.items():
+        own = chosen & (judged.found | judged.missed) & in_ranges(areas, [span])
+        short = own & (outcomes.verdicts != MATCHED) & (outcomes.verdicts != DROPPED)
+        by_verdict = {
+            str(verdict): among(own & (outcomes.verdicts == place))
+            for place, verdict in enumerate(VERDICTS)
+        }
+        sizes[size] = SizeRecall(
+            among(own),
+            by_verdict,
+            {band: among(own & flags) for band, flags in bands.items()}
+            if not np.isnan(outcomes.best_ious).all()
+            else {},
+            _answer(by_verdict["matched"], among(short)),
+        )
+    return sizes
+
+
+def _answer(matched: Recall, short: Recall) -> str:
+    if not short.objects:
+        return "All are matched, so the anchors explain no miss." if matched.objects else "None."
+    if not matched.objects:
+        return "None is matched, so there is nothing to compare with. Try anchors that suit them."
+    both = (
+        f"The model finds {percent(matched.found, matched.objects)} of the matched objects, and "
+        f"{percent(short.found, short.objects)} of the others."
+    )
+    # Newcombe's interval for the difference of two shares.
+    gap = matched.share - short.share
+    if gap > math.hypot(matched.share - matched.low, short.high - short.share):
+        misses = matched.objects + short.objects - matched.found - short.found
+        return (
+            f"{both} Poor anchors may explain about {round(gap * short.objects):,} of "
+            f"{misses:,} misses."
+        )
+    if gap <= 0:
+        return f"{both} The misses do not follow the anchors."
+    return (
+        f"{both} With {counted(min(matched.objects, short.objects), 'object')} on one side, "
+        "that may be chance."
+    )

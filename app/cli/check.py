@@ -1,0 +1,59 @@
+"""`anchorscope check`."""
+
+from typing import Annotated
+
+import typer
+
+from ..analysis.checks.report import Report, report_on
+from ..views.findings import FindingView, finding_views, kinds_in
+from ..words import counted
+from .terminal import AsJson, DatasetPath, Images, open_with_progress, progress_bar, say, say_json
+
+_SHOWN = 5
+
+
+def check(
+    path: DatasetPath,
+    images: Images = None,
+    no_pictures: Annotated[
+        bool, typer.Option("--no-pictures", help="Check the annotations alone.")
+    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"List more than {_SHOWN} findings of a kind.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List what is wrong with a dataset. Exits with status 1 if there is an error."""
+    data = open_with_progress(path, images)
+    with progress_bar() as progress:
+        report = report_on(data, "annotations" if no_pictures else "pictures", progress)
+    if as_json:
+        say_json({"counts": report.counts, "findings": finding_views(report.table)})
+    else:
+        _say_kinds(report, everything)
+        errors, warnings, notes = report.counts.values()
+        counts = map(counted, (errors, warnings, notes), ("error", "warning", "note"))
+        say(f"{data.name}: {', '.join(counts)}.{' Pictures were not checked.' * no_pictures}")
+    if report.counts["error"] or (strict and report.counts["warning"]):
+        raise typer.Exit(1)
+
+
+def _say_kinds(report: Report, everything: bool) -> None:
+    for code, severity, table in kinds_in(report):
+        say(f"{severity}: {code} ({len(table):,})")
+        shown = finding_views(table if everything else table.slice(0, _SHOWN))
+        for finding in shown:
+            say(f"  {place_of(finding)}: {finding.message}")
+        if rest := len(table) - len(shown):
+            say(f"  … and {rest:,} more; --all lists them.")
+        say()
+
+
+def place_of(finding: FindingView) -> str:
+    parts = [
+        f"{finding.file}:{finding.line}" if finding.line else finding.file,
+        finding.item and f"picture {finding.item}",
+        finding.object and f"object {finding.object}",
+    ]
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,102 @@
+"""A model's predictions on a dataset, and what became of each."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import NotFoundError
+from ..geometry.masks import MaskReading, read_mask
+from .cache import digest
+from .index import Index, measure_boxes
+from .splits import Finding, Rows
+
+FALSE_POSITIVES = ("wrong-class", "poor-fit", "duplicate", "background")
+OUTCOMES = ("true-positive", *FALSE_POSITIVES, "ignored")
+TRUE_POSITIVE, WRONG_CLASS, POOR_FIT, DUPLICATE, BACKGROUND, IGNORED = range(len(OUTCOMES))
+UNDER_SCORE = -1
+
+_untyped = msgspec.json.Decoder(float_hook=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One row a prediction: by item, then by falling score, then in the file's order."""
+
+    index: Index
+    path: Path
+    name: str
+    version: str
+    covered: NDArray[np.bool_]  # the items of the splits that the file is about
+    numbers: Rows  # places in the file, from 0, which serve as IDs
+    items: Rows
+    categories: Rows
+    scores: NDArray[np.float64]
+    boxes_xywh: NDArray[np.float64]
+    areas: NDArray[np.float64]
+    segmentations: Sequence[msgspec.Raw]  # by number; empty where there is none
+    findings: Sequence[Finding]
+    is_dropped: bool = False  # on the page, so that it never changes
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __bool__(self) -> bool:
+        """An empty results file is still one."""
+        return True
+
+    @cached_property
+    def has_masks(self) -> bool:
+        return any(len(raw) > len("null") for raw in self.segmentations)
+
+    def of_item(self, item: int) -> Rows:
+        return np.arange(*np.searchsorted(self.items, [item, item + 1]))
+
+    def row(self, number: int, item: int) -> int:
+        for row in (rows := self.of_item(item))[self.numbers[rows] == number].tolist():
+            return int(row)
+        raise NotFoundError(f"Picture {self.index.item_id(item)} has no prediction {number}.")
+
+    def measured(self, key: str) -> NDArray[np.float64]:
+        return measure_boxes(key, self.boxes_xywh, self.areas, self.index.sizes_wh, self.items)
+
+    def read_mask(self, row: int) -> MaskReading:
+        size_wh = self.index.size_wh(int(self.items[row]))
+        return read_segmentation(self.segmentations[self.numbers[row]], size_wh)
+
+
+def results_version(index: Index, path: Path) -> str:
+    stat = path.stat()
+    return digest(index.version, path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def read_segmentation(raw: msgspec.Raw, size_wh: tuple[int, int]) -> MaskReading:
+    return read_mask(_untyped.decode(raw) if raw else None, size_wh[1], size_wh[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Predictions matched to objects at one IoU, of which those from one score up count."""
+
+    predictions: Predictions
+    outcomes: Rows  # places in OUTCOMES, or UNDER_SCORE
+    partners: Rows  # the object that each outcome is about, or -1
+    ious: NDArray[np.float64]  # with that object
+    found: NDArray[np.bool_]  # for each object
+    missed: NDArray[np.bool_]  # a crowd is neither, nor is an object outside `covered`
+
+    @cached_property
+    def false(self) -> NDArray[np.bool_]:
+        return np.asarray((self.outcomes > TRUE_POSITIVE) & (self.outcomes < IGNORED))
+
+    def objects_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
+        return self.found & ("true-positive" in outcomes) | self.missed & ("missed" in outcomes)
+
+    def predictions_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
+        return np.array([name in outcomes for name in (*OUTCOMES, "under the score")])[
+            self.outcomes
+        ]

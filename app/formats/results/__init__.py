@@ -1,0 +1,5 @@
+"""COCO's results files: a model's boxes or masks."""
+
+from .reader import with_results
+
+__all__ = ["with_results"]

@@ -1,0 +1,205 @@
+"""The Predictions page, and what `evaluate` prints."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analysis.predictions.matching import COCO_IOUS, best_score, judge, overlaps_of
+from ..analysis.predictions.precision import precision_of
+from ..analysis.predictions.recall import SizeRecall, recall_by_anchors
+from ..anchors.audit.analysis import AnchorAnalysis
+from ..dataset.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Judged
+from ..dataset.query import OBJECT_KEYS, USUAL_IOU, Query
+from ..dataset.selection import Flags, chosen_categories
+from ..dataset.source import Progress
+from ..dataset.splits import Finding, Rows
+from ..errors import QueryError
+from ..words import counted
+from .browse import selected
+
+STAT_NAMES = (
+    "AP",
+    "AP50",
+    "AP75",
+    "APs",
+    "APm",
+    "APl",
+    "AR1",
+    "AR10",
+    "AR100",
+    "ARs",
+    "ARm",
+    "ARl",
+)
+
+
+@dataclass(frozen=True)
+class CategoryResult:
+    name: str
+    ap: float | None  # None where it has no object
+    precisions: list[float]  # at recalls 0, 0.01, … 1, and at `Evaluation.curve_iou`
+    true_positives: int
+    false_positives: int
+    missed: int
+
+
+@dataclass(frozen=True)
+class Confusion:
+    truth: str
+    predicted: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Remark:
+    code: str
+    severity: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`stats`, AP and the curves count every score. The rest counts those from `score` up."""
+
+    stats: list[float]
+    true_positives: int
+    false_positives: int
+    missed: int
+    ignored: int
+    kinds: dict[str, int]  # of the false positives
+    iou: float
+    curve_iou: float
+    score: float | None
+    best_score: float
+    pictures: int
+    splits: list[str]
+    categories: list[CategoryResult]
+    confusions: list[Confusion]  # the wrong classes, commonest first
+    findings: list[Remark]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is evaluated: whole pictures, and categories."""
+
+    query: Query  # for how predictions are matched
+    pictures: Flags
+    kinds: Flags
+
+    @classmethod
+    def of(cls, query: Query, filters: Sequence[Query] | None = None) -> "Scope":
+        """Categories do not narrow the pictures, or false positives in the others would be lost."""
+        own = query.ask_judged().predictions
+        pictures, kinds = own.covered.copy(), np.ones(len(own.index.categories), np.bool_)
+        for each in [query] if filters is None else filters:
+            if unfit := [key for key in OBJECT_KEYS if getattr(each, key) not in ((), None)]:
+                raise QueryError(
+                    f"An evaluation is of whole pictures and categories, so it cannot take "
+                    f"{unfit[0]}. The twelve figures and the recall are given by size already."
+                )
+            wide = each if each.match == "none" else replace(each, category=(), supercategory=())
+            # No score or IoU changes which pictures these are, so sliders find them cached.
+            wide = replace(wide, judged=None, score=None, iou=None, analysis=None, sort="order")
+            pictures &= selected(own.index, wide).item_flags
+            kinds &= chosen_categories(own.index, each)
+        if not pictures.any():
+            raise QueryError(f"The filter leaves none of the pictures that {own.name} is for.")
+        return cls(query, pictures, kinds)
+
+    @property
+    def objects(self) -> Flags:
+        index = self.query.ask_judged().predictions.index
+        return np.asarray(self.pictures[index.object_items] & self.kinds[index.object_categories])
+
+
+def evaluation(scope: Scope, progress: Progress) -> Evaluation:
+    query, pictures, kinds = scope.query, scope.pictures, scope.kinds
+    judged = query.ask_judged()
+    own, index = judged.predictions, judged.predictions.index
+    overlaps = overlaps_of(own, query.overlap == "mask", progress)
+    precision = precision_of(overlaps.shapes, pictures, kinds, progress)
+    iou = query.iou or USUAL_IOU
+    level = int(abs(COCO_IOUS - iou).argmin())
+    curves = dict(zip(precision.categories.tolist(), precision.curves, strict=True))
+
+    chosen = pictures[own.items] & kinds[own.categories]
+    true, false, missed = (
+        np.bincount(rows, minlength=len(kinds)).tolist()
+        for rows in (
+            own.categories[chosen & (judged.outcomes == TRUE_POSITIVE)],
+            own.categories[chosen & judged.false],
+            index.object_categories[scope.objects & judged.missed],
+        )
+    )
+    counts = np.bincount(judged.outcomes[chosen] + 1, minlength=len(OUTCOMES) + 1)[1:]
+    by_outcome = dict(zip(OUTCOMES, counts.tolist(), strict=True))
+    unfiltered = judge(overlaps, iou, None)
+    findings = [
+        *own.findings,
+        *overlaps.shapes.findings,
+        *_doubts(judge(overlaps, USUAL_IOU, None)),
+    ]
+    return Evaluation(
+        stats=precision.stats,
+        true_positives=sum(true),
+        false_positives=sum(false),
+        missed=sum(missed),
+        ignored=by_outcome["ignored"],
+        kinds={kind: by_outcome[kind] for kind in FALSE_POSITIVES},
+        iou=iou,
+        curve_iou=round(float(COCO_IOUS[level]), 2),
+        score=query.score,
+        best_score=best_score(unfiltered),
+        pictures=int(pictures.sum()),
+        splits=[index.split_names[k] for k in np.unique(index.item_splits[pictures]).tolist()],
+        categories=[
+            CategoryResult(
+                name,
+                float(curves[row].mean()) if row in curves else None,
+                curves[row][level].round(3).tolist() if row in curves else [],
+                true[row],
+                false[row],
+                missed[row],
+            )
+            for row, name in enumerate(index.category_names)
+            if row in curves or false[row]
+        ],
+        confusions=_confusions(judged, np.flatnonzero(chosen & (judged.outcomes == WRONG_CLASS))),
+        findings=[Remark(each.code, each.severity, each.message) for each in findings],
+    )
+
+
+def _confusions(judged: Judged, rows: Rows) -> list[Confusion]:
+    index = judged.predictions.index
+    names = index.category_names
+    cells = index.object_categories[judged.partners[rows]].astype(np.int64) * len(names)
+    cells, counts = np.unique(cells + judged.predictions.categories[rows], return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return [
+        Confusion(names[cell // len(names)], names[cell % len(names)], count)
+        for cell, count in zip(cells[order].tolist(), counts[order].tolist(), strict=True)
+    ]
+
+
+def _doubts(judged: Judged) -> Iterator[Finding]:
+    """Results whose IDs all exist may still be for other categories or other pictures."""
+    found = np.count_nonzero(judged.found)
+    wrong = np.unique(judged.partners[judged.outcomes == WRONG_CLASS])
+    if (mistaken := np.count_nonzero(judged.missed[wrong])) > found:
+        message = (
+            f"{counted(int(mistaken), 'object')} have a box on them only under another category, "
+            f"and {found:,} under their own. Check that the file uses the dataset's category IDs, "
+            "not places in a list."
+        )
+        yield Finding("categories-look-shifted", "warning", message)
+    elif len(judged.predictions) and not found:
+        message = (
+            f"None of the {len(judged.predictions):,} predictions matches an object. Check that "
+            "boxes are x, y, width, height in the pixels of the original pictures."
+        )
+        yield Finding("nothing-matches", "warning", message)
+
+
+def recall(scope: Scope, analysis: AnchorAnalysis, progress: Progress) -> dict[str, SizeRecall]:
+    return recall_by_anchors(scope.query.ask_judged(), analysis.audit(progress), scope.objects)

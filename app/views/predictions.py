@@ -1,0 +1,129 @@
+"""A picture's predictions, as the grid and the viewer show them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..analysis.predictions.shapes import shapes_of
+from ..dataset.predictions import FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Judged
+from ..dataset.query import Query
+from ..dataset.selection import Selection
+from ..dataset.source import no_progress
+from ..dataset.splits import Rows
+from ..geometry.masks import Mask
+from ..geometry.nms import suppressors
+
+MOST_SHOWN = 300  # of one picture, the highest scores first
+
+
+@dataclass(frozen=True)
+class Prediction:
+    id: str
+    category: int
+    box: list[float]
+    score: float
+    outcome: str
+    partner: str | None  # the object that the outcome is about
+    iou: float | None
+    matches: bool  # the filter
+    mask: Mask | None  # only where masks are compared
+
+
+@dataclass(frozen=True)
+class Predicted:
+    predictions: list[Prediction]
+    missed: list[str]  # objects
+    under_score: int
+    left_out: int
+
+
+def counting(judged: Judged, item: int) -> Rows:
+    rows = judged.predictions.of_item(item)
+    return np.asarray(rows[judged.outcomes[rows] != UNDER_SCORE])
+
+
+def predicted(selection: Selection, item: int, partner: int | None = None) -> Predicted | None:
+    """None where there are no predictions, or they are for another split.
+
+    With a `partner`, only those whose outcomes are about that object.
+    """
+    index, judged = selection.index, selection.query.judged
+    if judged is None or not judged.predictions.covered[item]:
+        return None
+    rows, objects = counting(judged, item), index.objects_of(item)
+    shown = rows if partner is None else rows[judged.partners[rows] == partner]
+    return Predicted(
+        [prediction_view(selection, row) for row in shown[:MOST_SHOWN].tolist()],
+        [index.object_id(row) for row in objects[judged.missed[objects]].tolist()],
+        under_score=len(judged.predictions.of_item(item)) - len(rows),
+        left_out=max(len(rows) - MOST_SHOWN, 0),
+    )
+
+
+def outcome_counts(selection: Selection) -> dict[str, int]:
+    judged = selection.query.ask_judged()
+    false = np.bincount(
+        judged.outcomes[judged.false & selection.prediction_flags], minlength=len(OUTCOMES)
+    )
+    return {
+        "true-positive": int(np.count_nonzero(selection.object_flags & judged.found)),
+        "missed": int(np.count_nonzero(selection.object_flags & judged.missed)),
+        "false-positive": int(false.sum()),
+        **{kind: int(false[OUTCOMES.index(kind)]) for kind in FALSE_POSITIVES},
+    }
+
+
+def prediction_view(selection: Selection, row: int) -> Prediction:
+    judged = selection.query.ask_judged()
+    own, partner = judged.predictions, int(judged.partners[row])
+    return Prediction(
+        id=str(own.numbers[row]),
+        category=int(own.categories[row]),
+        box=own.boxes_xywh[row].tolist(),
+        score=float(own.scores[row]),
+        outcome=OUTCOMES[judged.outcomes[row]],
+        partner=None if partner < 0 else selection.index.object_id(partner),
+        iou=None if partner < 0 else float(judged.ious[row]),
+        matches=bool(selection.prediction_flags[row]),
+        mask=own.read_mask(row).mask if selection.query.overlap == "mask" else None,
+    )
+
+
+@dataclass(frozen=True)
+class Suppression:
+    by: str
+    iou: float
+
+
+@dataclass(frozen=True)
+class PredictionOverlaps:
+    predictions: list[str]
+    objects: list[str]
+    ious: list[list[float]]  # a row for each prediction
+    suppressed: dict[str, Suppression]
+
+
+def prediction_overlaps(
+    query: Query, item: int, nms: float, across_categories: bool
+) -> PredictionOverlaps:
+    """NMS is tried on the predictions as they are. It changes no outcome."""
+    judged = query.ask_judged()
+    own, rows = judged.predictions, counting(judged, item)[:MOST_SHOWN]
+    shapes = shapes_of(own, query.overlap == "mask", no_progress)
+    ids, among = list(map(str, own.numbers[rows])), shapes.among(rows)
+    if not across_categories:
+        among[own.categories[rows, None] != own.categories[rows]] = 0
+    removers = suppressors(np.arange(len(rows)), lambda best, others: among[best, others], nms)
+    objects = shapes.objects_of(item)
+    ious = shapes.against_truth(rows, objects)
+    columns = np.sort(np.argsort(-ious.max(axis=0, initial=0), kind="stable")[:MOST_SHOWN])
+    return PredictionOverlaps(
+        ids,
+        [own.index.object_id(row) for row in objects[columns].tolist()],
+        ious[:, columns].round(6).tolist(),
+        {
+            ids[place]: Suppression(ids[by], float(among[place, by]))
+            for place, by in enumerate(removers.tolist())
+            if by >= 0
+        },
+    )

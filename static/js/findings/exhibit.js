@@ -1,0 +1,62 @@
+// One finding: its picture or its pair, what is wrong, and where.
+
+import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
+import { source } from "anchorscope/core/context.js";
+import { viewLink } from "anchorscope/core/controls.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
+import { rawRecord } from "anchorscope/viewer/record.js";
+
+/** @import { Tile } from "anchorscope/core/types.js" */
+/** @import { Exhibit } from "anchorscope/findings/types.js" */
+
+const SIDE = 132; // CSS pixels
+const LAYERS = new Set(["masks", "boxes", "labels"]);
+
+/** @param {Exhibit} exhibit */
+export function exhibitRow({ finding, tiles }) {
+  const { message, file, line, record } = finding;
+  const objects = [finding.object, finding.other_object];
+  const pictures = tiles.map((tile, k) => pictureLink(tile, objects[k]));
+  return h(
+    "li",
+    { class: "exhibit" },
+    pictures.length > 0 && h("div", { class: "pictures" }, pictures),
+    h(
+      "div",
+      { class: "said" },
+      h("p", {}, message),
+      h("p", { class: "hint" }, file, line !== null && `, line ${line}`),
+      record !== null && rawRecord("Raw record", record),
+    ),
+  );
+}
+
+/**
+ * @param {Tile} tile
+ * @param {string | null} object
+ */
+function pictureLink(tile, object) {
+  const [, , width, height] = tile.window;
+  const side = Math.round(SIDE * devicePixelRatio);
+  const tall = Math.round(side * Math.min(Math.max(height / width, 0.5), 1));
+  const canvas = h("canvas", { width: side, height: tall, "aria-busy": true });
+  const [ctx, cell] = [context2d(canvas), { x: 0, y: 0, w: side, h: tall }];
+  paintWaiting(ctx, cell);
+  source
+    .thumbnail(tile, side, undefined)
+    .then((bitmap) => {
+      const from = { x: 0, y: 0, w: bitmap.width, h: bitmap.height };
+      paintTile(ctx, cell, tile, { bitmap, from }, LAYERS);
+      bitmap.close();
+    })
+    .catch((error) => canvas.setAttribute("title", error.message))
+    .finally(() => canvas.removeAttribute("aria-busy"));
+  const name = `${object === null ? "picture" : "object"} ${tile.title}`;
+  return viewLink(
+    { ...LEAVING_VIEWER, item: tile.item, object },
+    { "aria-label": `Open ${name}`, "data-key": `${tile.item} ${object}`, title: tile.title },
+    canvas,
+    h("span", { class: "name" }, object === null ? tile.title : name),
+  );
+}

@@ -1,0 +1,95 @@
+// The findings by kind: a few of each, or a page of one.
+
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { state } from "anchorscope/core/context.js";
+import { viewLink } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { count, counted } from "anchorscope/core/format.js";
+import { cleared } from "anchorscope/core/state.js";
+import { exhibitRow } from "anchorscope/findings/exhibit.js";
+import { kindTitle, NOUNS } from "anchorscope/findings/words.js";
+
+/** @import { Kind } from "anchorscope/findings/types.js" */
+
+export const PAGE = 24;
+
+export function firstListed() {
+  return Math.floor(state.number("from", 0, 1e9) ?? 0);
+}
+
+/** @param {Kind[]} kinds */
+export function kindLinks(kinds) {
+  /** @type {(kind: string | null, ...content: (Node | string)[]) => HTMLElement} */
+  const link = (kind, ...content) => {
+    const current = kind === state.get("kind") ? "true" : null;
+    const attributes = { "aria-current": current, "data-key": `kind ${kind}` };
+    return viewLink({ kind, from: null }, attributes, ...content);
+  };
+  return h(
+    "nav",
+    { class: "kinds", "aria-label": "Kinds of finding" },
+    link(null, "All kinds"),
+    kinds.map(({ code, severity, count: all }) =>
+      link(code, kindTitle(code), h("span", { class: `pill ${severity}` }, count(all))),
+    ),
+  );
+}
+
+/** @param {Kind} kind */
+export function kindSection(kind) {
+  const { code, severity, pictures, exhibits } = kind;
+  const browsing = {
+    ...cleared([...FILTER_KEYS, "page", "at", "kind", "from"]),
+    finding: code,
+    mode: kind.on_objects ? "objects" : null,
+  };
+  const title = kindTitle(code);
+  return h(
+    "section",
+    { class: "chart", "aria-label": title },
+    h(
+      "div",
+      { class: "heading" },
+      h(
+        "h2",
+        { class: "row" },
+        title,
+        h("span", { class: `pill ${severity}` }, counted(kind.count, NOUNS[severity])),
+      ),
+      pictures > 0 &&
+        viewLink(
+          browsing,
+          { "data-key": `browse ${code}` },
+          `Browse ${counted(pictures, "picture")}`,
+        ),
+    ),
+    h("ol", {}, exhibits.map(exhibitRow)),
+    exhibits.length < kind.count && (state.get("kind") ? pager(kind) : showAll(kind)),
+  );
+}
+
+/** @param {Kind} kind */
+function showAll({ code, count: all }) {
+  const link = viewLink({ kind: code, from: null }, {}, `Show all ${count(all)}`);
+  return h("p", {}, link);
+}
+
+/** @param {Kind} kind */
+function pager({ count: all, exhibits }) {
+  const first = Math.min(firstListed(), all);
+  /** @type {(text: string, from: number) => HTMLElement} */
+  const turn = (text, from) =>
+    viewLink({ from: from > 0 ? from : null }, { class: "button", "data-key": text }, text);
+  return h(
+    "p",
+    { class: "row" },
+    first > 0 && turn("Previous", first - PAGE),
+    first + PAGE < all && turn("Next", first + PAGE),
+    exhibits.length > 0 &&
+      h(
+        "span",
+        { class: "hint" },
+        `${count(first + 1)}–${count(first + exhibits.length)} of ${count(all)}`,
+      ),
+  );
+}

@@ -1,0 +1,14 @@
+// What findings are called.
+
+/** @type {Record<string, string>} */
+export const NOUNS = { error: "error", warning: "warning", info: "note" };
+
+/** @param {string} code As in `repeated-image-id`. */
+export function kindName(code) {
+  return code.replaceAll("-", " ").replace(/\b(id|xml|png)(?=s?\b)/g, (word) => word.toUpperCase());
+}
+
+/** @param {string} code */
+export function kindTitle(code) {
+  return kindName(code).replace(/^./, (first) => first.toUpperCase());
+}

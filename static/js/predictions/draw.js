@@ -1,0 +1,129 @@
+// Predictions beside the truth. Colour and line both say what became of each.
+
+import { state } from "anchorscope/core/context.js";
+import { tagOf } from "anchorscope/draw/labels.js";
+import { maskPath } from "anchorscope/draw/mask.js";
+import {
+  familyOf,
+  outcomeColour,
+  outcomeName,
+  predictionName,
+} from "anchorscope/predictions/outcomes.js";
+
+/** @import { Shape } from "anchorscope/core/types.js" */
+/** @import { Predicted, Prediction, Suppressed } from "anchorscope/predictions/types.js" */
+/** @typedef {"faint" | "normal" | "strong"} Weight */
+
+/**
+ * @typedef {object} Style
+ * @property {Set<string>} layers
+ * @property {number} line In picture pixels.
+ * @property {number} [step] See `maskPath`.
+ * @property {number} opacity
+ * @property {(thing: Shape | Prediction) => Weight} emphasis
+ */
+
+/** @type {Record<string, number[]>} In line widths. */
+const DASHES = { "false-positive": [1.6, 1.2], missed: [5, 2], ignored: [3, 3] };
+const HALO = "rgb(12 14 18 / 0.55)";
+
+/**
+ * Objects that were found are thin white lines, under the predictions that found them.
+ * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {Shape[]} shapes
+ * @param {Predicted} predicted
+ * @param {Style} style
+ */
+export function drawPredicted(ctx, shapes, { predictions, missed }, style) {
+  const lost = new Set(missed);
+  /** @type {[Shape | Prediction, string][]} */
+  const things = shapes
+    .filter((shape) => style.layers.has("boxes") || style.emphasis(shape) === "strong")
+    .map((shape) => [shape, lost.has(shape.id) ? "missed" : "truth"]);
+  for (const each of predictions.toReversed()) things.push([each, familyOf(each.outcome)]);
+  for (const weight of /** @type {Weight[]} */ (["faint", "normal", "strong"])) {
+    for (const [thing, outcome] of things) {
+      if (style.emphasis(thing) === weight) drawOne(ctx, thing, outcome, weight, style);
+    }
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Shape | Prediction} thing
+ * @param {string} outcome
+ * @param {Weight} weight
+ * @param {Style} style
+ */
+function drawOne(ctx, { box, mask }, outcome, weight, { line, step, opacity }) {
+  const byMask = state.get("overlap") === "mask";
+  if (!box) return;
+  const quiet = ["truth", "ignored"].includes(outcome);
+  const width = line * (quiet ? 0.7 : 1.4) * { faint: 0.6, normal: 1, strong: 1.5 }[weight];
+  const path = byMask && mask ? maskPath(mask, step) : new Path2D();
+  if (!(byMask && mask)) path.rect(...box);
+  ctx.save();
+  ctx.lineJoin = "bevel";
+  ctx.fillStyle = outcomeColour(outcome);
+  ctx.globalAlpha = opacity * (weight === "faint" ? 0.2 : 1);
+  if (byMask && mask && !quiet) ctx.fill(path, "evenodd");
+  ctx.globalAlpha = weight === "faint" ? 0.35 : 1;
+  Object.assign(ctx, { strokeStyle: HALO, lineWidth: width + line });
+  ctx.stroke(path);
+  ctx.setLineDash((DASHES[outcome] ?? []).map((length) => length * width));
+  Object.assign(ctx, { strokeStyle: outcomeColour(outcome), lineWidth: width });
+  ctx.stroke(path);
+  ctx.restore();
+}
+
+/**
+ * An object that was not missed is quiet: its prediction has the tag.
+ * @param {Shape | Prediction} thing
+ * @param {Predicted} predicted
+ * @param {Weight} weight
+ */
+export function outcomeTag(thing, { missed }, weight) {
+  if ("score" in thing) {
+    const kind = weight === "strong" ? ` · ${outcomeName(thing.outcome)}` : "";
+    return { text: predictionName(thing) + kind, colour: outcomeColour(thing.outcome) };
+  }
+  const { text } = tagOf(thing);
+  if (missed.includes(thing.id))
+    return { text: `${text} · missed`, colour: outcomeColour("missed") };
+  return { text, colour: outcomeColour("truth"), quiet: true };
+}
+
+/**
+ * Lines join each suppressed box's corners to those of the box that suppressed it.
+ * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {Prediction[]} predictions
+ * @param {Suppressed} suppressed
+ * @param {number} line
+ */
+export function drawSuppressions(ctx, predictions, suppressed, line) {
+  const boxes = new Map(predictions.map(({ id, box }) => [id, box]));
+  const path = new Path2D();
+  for (const [id, { by }] of Object.entries(suppressed)) {
+    const [from, to] = [boxes.get(id), boxes.get(by)];
+    if (!from || !to) continue;
+    for (const corner of [0, 1, 2, 3]) {
+      const [start, end] = [from, to].map(([x, y, w, h]) => ({
+        x: x + w * (corner & 1),
+        y: y + h * (corner >> 1),
+      }));
+      path.moveTo(start.x + 1.5 * line, start.y);
+      path.arc(start.x, start.y, 1.5 * line, 0, 2 * Math.PI);
+      path.moveTo(start.x, start.y);
+      path.lineTo(end.x, end.y);
+    }
+  }
+  ctx.save();
+  for (const [strokeStyle, lineWidth] of [
+    [HALO, 2 * line],
+    [outcomeColour("suppressed"), line],
+  ]) {
+    Object.assign(ctx, { strokeStyle, lineWidth });
+    ctx.stroke(path);
+  }
+  ctx.restore();
+}

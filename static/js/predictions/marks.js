@@ -1,0 +1,39 @@
+// The Predictions page's counts as links to the grid.
+
+import { mark } from "anchorscope/charts/marks.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, counted } from "anchorscope/core/format.js";
+import { outcomeName } from "anchorscope/predictions/outcomes.js";
+
+/** @import { Attributes, Child } from "anchorscope/core/dom.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
+
+/**
+ * @param {string} outcome
+ * @param {number} number
+ */
+export function inWords(outcome, number) {
+  if (outcome === "missed") return `${counted(number, "object")} missed`;
+  if (outcome.endsWith("positive")) return counted(number, outcomeName(outcome));
+  return `${counted(number, "false positive")}, ${outcomeName(outcome)}`;
+}
+
+/**
+ * A link to the crops that it counts, unless there are none.
+ * @param {Changes & {outcome: string}} filter
+ * @param {number} number
+ * @param {Attributes} attributes
+ * @param {Child} content
+ */
+export function outcomeMark(filter, number, attributes = {}, content = compact(number)) {
+  if (!number) return h("span", attributes, content);
+  const about = [filter.size, filter.category].filter(Boolean).join(" ");
+  const label = `${about && `${about}: `}${inWords(filter.outcome, number)}`;
+  const key = `${attributes.class ?? ""} ${JSON.stringify(filter)}`;
+  return mark(filter, label, { "data-key": key, ...attributes }, content);
+}
+
+/** @param {number | null} value As COCO's tables give it, from 0 to 100. */
+export function points(value) {
+  return value === null || value < 0 ? "–" : (100 * value).toFixed(1);
+}

@@ -1,0 +1,77 @@
+// The Predictions page: a model's scores, its errors, and whether they follow the anchors.
+
+import { FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
+import { filterBar } from "anchorscope/charts/filter-bar.js";
+import { followedMark, showTips } from "anchorscope/charts/marks.js";
+import { loadedReport } from "anchorscope/charts/report.js";
+import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
+import { problem, stateMessage } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
+import { confusionChart } from "anchorscope/predictions/confusion.js";
+import { lead, outcomeChart, twelveFigures } from "anchorscope/predictions/figures.js";
+import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
+import { recallChart } from "anchorscope/predictions/recall.js";
+import { thresholds } from "anchorscope/predictions/sliders.js";
+
+/** An evaluation is of whole pictures and categories. */
+const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));
+const ASKED_KEYS = [...SCOPE_KEYS, ...MATCHING_KEYS];
+const isShown = () => currentPage() === "predictions";
+
+/** @param {HTMLElement} root It is filled when the page is first shown. */
+export function mountPredictions(root) {
+  const reports = h("div", { class: "reports", tabindex: -1 });
+  listenForResults();
+  state.watch(["page", "ranking"], () => {
+    if (!isShown() || root.hasChildNodes()) return;
+    fill(reports, dataset.predictions ? evaluationReport() : invitation());
+    if (!dataset.predictions) return fill(root, reports);
+    const tools = h("div", { class: "row results-file" }, fileMenu(), chooseButton("button quiet"));
+    fill(root, h("div", { class: "toolbar" }, tools, thresholds(), filterBar(SCOPE_KEYS)), reports);
+    showTips(reports);
+  });
+  return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
+}
+
+function invitation() {
+  const text =
+    "Drop a COCO results file on this page, with boxes or masks, or start with --predictions FILE. You will see what your model finds and misses, and whether its misses are the anchors’ fault.";
+  return stateMessage(
+    "See a model’s predictions",
+    text,
+    chooseButton("button primary"),
+    fileMenu(),
+  );
+}
+
+function evaluationReport() {
+  // It waits for an audit, so it loads apart from the rest.
+  const recall = loadedReport({
+    kind: "predictions/recall",
+    keys: [...ASKED_KEYS, ...RECIPE_KEYS],
+    isShown,
+    wanted: () => state.pick([...ASKED_KEYS, ...RECIPE_KEYS]),
+    draw: recallChart,
+  });
+  return loadedReport({
+    kind: "predictions",
+    keys: [...ASKED_KEYS, "ranking"],
+    isShown,
+    wanted: () => state.pick(ASKED_KEYS),
+    draw: (evaluation, redraw) => [
+      lead(evaluation),
+      ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
+      twelveFigures(evaluation),
+      h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
+      recall,
+      h(
+        "div",
+        { class: "pair by-category" },
+        categoryChart(evaluation, redraw),
+        confusionChart(evaluation, redraw),
+      ),
+    ],
+  });
+}

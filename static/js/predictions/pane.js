@@ -1,0 +1,64 @@
+// The heatmap of a picture's predictions against its objects.
+
+import { source, state } from "anchorscope/core/context.js";
+import { h } from "anchorscope/core/dom.js";
+import { iou } from "anchorscope/core/format.js";
+import { matrixTable } from "anchorscope/lab/matrix.js";
+import { outcomeKey, predictionName } from "anchorscope/predictions/outcomes.js";
+
+/** @import { Pane } from "anchorscope/lab/panes.js" */
+/** @import { Overlaps } from "anchorscope/predictions/types.js" */
+
+/** @returns {Promise<Overlaps>} */
+export function loadOverlaps() {
+  const view = state.pick(["item", "score", "iou", "overlap", "nms", "nms_across"]);
+  return source.call("GET", "predictions/overlaps", view);
+}
+
+/** @type {Pane} */
+export async function predictionsPane({ viewing, item, describe }) {
+  const overlaps = await loadOverlaps();
+  const { predictions } = viewing;
+  if (!predictions.length || !overlaps.objects.length) {
+    const lacking = predictions.length ? "objects" : "predictions at this score";
+    return () => h("p", { class: "hint" }, `This picture has no ${lacking}.`);
+  }
+  const numbers = overlaps.objects.map((id) => item.shapes.findIndex((shape) => shape.id === id));
+  const names = numbers.map((number) => viewing.nameOf(number));
+  const titles = overlaps.objects.map((id, column) =>
+    h(
+      "th",
+      { class: "upright", title: names[column] },
+      h(
+        "span",
+        {},
+        outcomeKey(item.predicted?.missed.includes(id) ? "missed" : "truth"),
+        names[column].slice(0, -id.length),
+      ),
+    ),
+  );
+  const limits = [state.number("iou") ?? 0.5];
+  return () => {
+    const rows = predictions.map((prediction) => ({
+      name: h(
+        "span",
+        { class: "row" },
+        outcomeKey(prediction.outcome),
+        h("span", { class: "name" }, predictionName(prediction)),
+      ),
+      chosen: prediction === viewing.prediction,
+      cells: overlaps.objects.map((object, column) => {
+        const value = overlaps.ious[overlaps.predictions.indexOf(prediction.id)]?.[column] ?? 0;
+        const measure = item.shapes[numbers[column]].crowd ? "share in the crowd" : "IoU";
+        return {
+          value,
+          title: `${predictionName(prediction)} and ${names[column]}: ${measure} ${iou(value, limits)}`,
+          marked: prediction.outcome === "true-positive" && prediction.partner === object,
+          chosen: prediction === viewing.prediction && object === viewing.chosen?.id,
+          choose: () => state.adjust({ prediction: prediction.id, object, anchor: null }),
+        };
+      }),
+    }));
+    return matrixTable([h("tr", {}, h("td"), titles)], rows, limits, describe);
+  };
+}

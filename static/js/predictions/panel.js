@@ -1,0 +1,176 @@
+// The viewer's panels for predictions: their settings, and the list of them.
+
+import { dataset, state } from "anchorscope/core/context.js";
+import { button, section } from "anchorscope/core/controls.js";
+import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
+import { count, counted, iou } from "anchorscope/core/format.js";
+import { arrowsWithin } from "anchorscope/core/keys.js";
+import {
+  familyOf,
+  outcomeKey,
+  outcomeName,
+  predictionName,
+} from "anchorscope/predictions/outcomes.js";
+import { thresholds, urlSlider } from "anchorscope/predictions/sliders.js";
+import { layerToggle } from "anchorscope/viewer/layers.js";
+
+/** @import { Prediction } from "anchorscope/predictions/types.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+
+/** @param {Viewing} viewing */
+export function predictionSettings(viewing) {
+  const range = { min: 0, max: 1, step: 0.05 };
+  const text = (/** @type {number} */ value) => (value < 1 ? value.toFixed(2) : "off");
+  const across = h("input", { type: "checkbox" });
+  across.addEventListener("change", () =>
+    state.adjust({ nms_across: across.checked ? "true" : null }),
+  );
+  const effect = h("p", { class: "hint", role: "status" });
+  const more = h(
+    "div",
+    {},
+    h("div", { class: "layer" }, h("label", {}, across, "Across categories")),
+    effect,
+  );
+  state.watch(["nms", "nms_across"], () => {
+    across.checked = state.get("nms_across") === "true";
+    more.hidden = (state.number("nms") ?? 1) >= 1;
+  });
+  viewing.on(["suppressed"], () => {
+    const gone = viewing.predictions.filter(({ id }) => id in viewing.suppressed);
+    const good = gone.filter(({ outcome }) => outcome === "true-positive").length;
+    const all = counted(viewing.predictions.length, "prediction");
+    fill(
+      effect,
+      `NMS would remove ${count(gone.length)} of ${all}`,
+      good > 0 && `, with ${counted(good, "true positive")}`,
+      ".",
+    );
+  });
+  return section(
+    "Predictions",
+    null,
+    layerToggle("predictions", "Show them beside the truth", "r"),
+    thresholds(),
+    urlSlider("nms", "NMS", "NMS threshold", range, 1, text),
+    more,
+  );
+}
+
+/** @param {Viewing} viewing */
+export function predictionList(viewing) {
+  const element = h("div", { class: "prediction-details" });
+  viewing.on(["item", "chosen", "suppressed"], () => {
+    const { item, prediction: chosen } = viewing;
+    if (!item) return fill(element);
+    if (!item.predicted) {
+      const said = `${dataset.predictions?.name} is not for ${item.split}.`;
+      return fill(element, section("Predictions", null, h("p", { class: "hint" }, said)));
+    }
+    const { predictions, missed, under_score: under, left_out: leftOut } = item.predicted;
+    const list = h(
+      "ul",
+      { class: "object-list", "aria-label": "Predictions" },
+      predictions.map((each) => row(viewing, each)),
+    );
+    arrowsWithin(list, "button");
+    const rest = [
+      missed.length > 0 && `${counted(missed.length, "object")} missed`,
+      under > 0 && `${count(under)} under the score`,
+      leftOut > 0 && `${count(leftOut)} more not shown`,
+    ];
+    const scrolled = element.querySelector("ul")?.scrollTop ?? 0;
+    const aside = h("span", { class: "hint" }, rest.filter(Boolean).join(" · "));
+    const said = chosen ? sentence(viewing, chosen) : aboutObject(viewing);
+    fill(element, section("Predictions", aside, said && h("p", { class: "said" }, said), list));
+    list.scrollTop = scrolled;
+    const pressed = list.querySelector("[aria-pressed=true]");
+    if (pressed) scrollWithin(list, pressed);
+  });
+  return element;
+}
+
+/**
+ * @param {Viewing} viewing
+ * @param {Prediction} prediction
+ */
+function row(viewing, prediction) {
+  const { id, outcome, matches } = prediction;
+  const [chosen, suppressor] = [
+    prediction === viewing.prediction,
+    suppressorOf(viewing, prediction),
+  ];
+  const content = [
+    outcomeKey(outcome),
+    h("span", { class: "name" }, predictionName(prediction)),
+    h(
+      "span",
+      { class: "tally" },
+      suppressor ? `by ${predictionName(suppressor)}` : outcomeName(outcome),
+    ),
+  ];
+  const element = button(content, () => viewing.choosePrediction(chosen ? null : prediction), {
+    class: ["object", !matches && "unmatched", suppressor && "suppressed"]
+      .filter(Boolean)
+      .join(" "),
+    "aria-pressed": chosen,
+    "data-key": `prediction ${id}`,
+    onpointerenter: () => viewing.hover(prediction),
+    onpointerleave: () => viewing.hover(null),
+  });
+  return h("li", {}, element);
+}
+
+/** @type {(viewing: Viewing, prediction: Prediction) => Prediction | undefined} */
+export const suppressorOf = (viewing, { id }) =>
+  viewing.predictions.find((other) => other.id === viewing.suppressed[id]?.by);
+
+/**
+ * @param {Viewing} viewing
+ * @param {Prediction} prediction
+ */
+function sentence(viewing, prediction) {
+  const least = state.number("iou") ?? 0.5;
+  const shape = viewing.item?.shapes.find(({ id }) => id === prediction.partner);
+  const object = shape && `${dataset.categories[shape.category].name} ${shape.id}`;
+  const at = `an IoU of ${iou(prediction.iou ?? 0, [least])}`;
+  const why = {
+    "true-positive": `It finds ${object}, at ${at}.`,
+    "wrong-class": `It fits ${object}, at ${at}, but names another category.`,
+    "poor-fit": `It overlaps ${object} at ${at}, and a match needs ${least}.`,
+    duplicate: `It fits ${object}, at ${at}, but a higher score found that first.`,
+    background: "No object of its category is there, and it fits no other.",
+    ignored: shape
+      ? `It lies in the crowd ${object}, so it counts neither way.`
+      : "100 of its category in this picture score higher, and COCO counts no more.",
+  }[prediction.outcome];
+  const suppressor = suppressorOf(viewing, prediction);
+  const lead = outcomeName(familyOf(prediction.outcome)).replace(/^./, (c) => c.toUpperCase());
+  return [
+    h("b", {}, `${lead}. `),
+    why,
+    suppressor &&
+      ` NMS would suppress it by ${predictionName(suppressor)}, at an IoU of ${iou(viewing.suppressed[prediction.id].iou)}.`,
+  ];
+}
+
+/** @param {Viewing} viewing */
+function aboutObject({ chosen, item, predictions }) {
+  if (!chosen || chosen.crowd) return null;
+  const near = predictions.find(({ partner }) => partner === chosen.id);
+  if (!item?.predicted?.missed.includes(chosen.id)) {
+    const finder = predictions.find(
+      (p) => p.partner === chosen.id && p.outcome === "true-positive",
+    );
+    return (
+      finder && [
+        h("b", {}, "Found "),
+        `by ${predictionName(finder)}, at an IoU of ${iou(finder.iou ?? 0)}.`,
+      ]
+    );
+  }
+  const closest = near
+    ? `The nearest try is ${predictionName(near)}: ${outcomeName(near.outcome)}, at an IoU of ${iou(near.iou ?? 0)}.`
+    : "No prediction at this score is a try at it.";
+  return [h("b", {}, "Missed. "), closest];
+}

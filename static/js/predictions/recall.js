@@ -1,0 +1,109 @@
+// Recall by anchor verdict and by best anchor IoU, within each size.
+
+import { barTable } from "anchorscope/charts/bars.js";
+import { chart, mark } from "anchorscope/charts/marks.js";
+import { state } from "anchorscope/core/context.js";
+import { select, viewLink } from "anchorscope/core/controls.js";
+import { h } from "anchorscope/core/dom.js";
+import { compact, count, counted, percent, range } from "anchorscope/core/format.js";
+import { PRESETS } from "anchorscope/lab/recipe-panel.js";
+import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
+import { verdictBadge } from "anchorscope/lab/verdict.js";
+
+/** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */
+
+/** @param {Record<string, SizeRecall>} sizes */
+export function recallChart(sizes) {
+  const presets = select("The model’s anchors", PRESETS, chooseRecipe);
+  Object.assign(presets, { value: presetName(), className: "small" }).dataset.key = "preset";
+  const changes = state.all("set").length;
+  const edit = viewLink(
+    { page: "anchors" },
+    {},
+    changes ? `with ${counted(changes, "change")}` : "Edit",
+  );
+  const all = Object.values(sizes);
+  /** @type {(table: "by_verdict" | "by_best_iou") => string[]} */
+  const used = (table) =>
+    Object.keys(all[0][table]).filter((key) => all.some((own) => own[table][key].objects));
+
+  const columns = Object.entries(sizes).map(([size, own]) => {
+    const { found, objects } = own.overall;
+    const verdicts = used("by_verdict").map((key) =>
+      row(size, "verdict", key, verdictBadge(key), own.by_verdict[key]),
+    );
+    const bands = used("by_best_iou").map((key) =>
+      row(size, "best_iou", key, range(key), own.by_best_iou[key]),
+    );
+    return h(
+      "div",
+      {},
+      h(
+        "h3",
+        {},
+        h("b", {}, size[0].toUpperCase() + size.slice(1)),
+        objects > 0 && ` · ${percent(found, objects)} of ${count(objects)} found`,
+      ),
+      h("p", { class: "answer" }, objects ? own.answer : "There is no such object."),
+      objects > 0 &&
+        h("div", {}, h("p", { class: "hint" }, "By verdict"), barTable(["recall", "of"], verdicts)),
+      objects > 0 &&
+        bands.length > 0 &&
+        h(
+          "div",
+          {},
+          h("p", { class: "hint" }, "By best anchor IoU"),
+          barTable(["recall", "of"], bands),
+        ),
+    );
+  });
+  return chart(
+    "Are the misses the anchors’ fault?",
+    h("span", { class: "row" }, h("span", { class: "hint" }, "The model’s anchors"), presets, edit),
+    h("div", { class: "recall" }, columns),
+    h(
+      "p",
+      { class: "hint" },
+      "This means something only if the model was trained with these anchors. Each bar is the objects found, then those missed; its whisker is a 95% interval.",
+    ),
+  );
+}
+
+/**
+ * @param {string} size
+ * @param {string} key Of the filter.
+ * @param {string} value
+ * @param {Child} title
+ * @param {Recall} recall
+ * @returns {Parameters<typeof barTable>[1][0]}
+ */
+function row(size, key, value, title, { objects, found, low, high }) {
+  if (!objects) return [h("span", { class: "label" }, title), null, "–", 0];
+  const group = `${size}, ${key === "verdict" ? value : `best IoU ${range(value)}`}`;
+  /** @type {(outcome: string, number: number, word: string) => Child} */
+  const part = (outcome, number, word) =>
+    number > 0 &&
+    mark({ size, [key]: value, outcome }, `${group}: ${counted(number, "object")} ${word}`, {
+      class: `fill ${outcome}`,
+      "--part": number / objects,
+    });
+  const whisker = h("span", { class: "whisker", "--low": low, "--high": high });
+  const bar = h(
+    "div",
+    { class: "stacked", "--length": 1 },
+    part("true-positive", found, "found"),
+    part("missed", objects - found, "missed"),
+  );
+  return [
+    mark(
+      { size, [key]: value, outcome: ["true-positive", "missed"] },
+      `${group}: ${counted(objects, "object")}`,
+      { class: "label" },
+      title,
+    ),
+    h("div", { class: "whiskered" }, bar, whisker),
+    `${Math.round((100 * found) / objects)}%`,
+    compact(objects),
+  ];
+}

@@ -1,0 +1,43 @@
+// The score from which a prediction counts, the IoU that makes a match, and what is compared.
+
+import { dataset, state } from "anchorscope/core/context.js";
+import { segmented, slider } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+
+/**
+ * @param {string} key
+ * @param {string} title
+ * @param {string} label
+ * @param {{min: number, max: number, step: number}} range
+ * @param {number} unset The value while the URL has none.
+ * @param {(value: number) => string} text
+ */
+export function urlSlider(key, title, label, range, unset, text = (value) => value.toFixed(2)) {
+  const input = slider(label, range, (value) => state.adjust({ [key]: value }));
+  const output = h("span", { class: "tally" });
+  state.watch([key], () => {
+    const value = state.number(key) ?? unset;
+    input.valueAsNumber = value;
+    fill(output, text(value));
+  });
+  return h("label", { class: "dial" }, h("span", {}, title), input, output);
+}
+
+export function thresholds() {
+  const overlap = segmented(
+    "Compare",
+    [
+      ["box", "Boxes"],
+      ["mask", "Masks"],
+    ],
+    (value) => state.adjust({ overlap: value === "mask" ? value : null }),
+  );
+  state.watch(["overlap"], () => overlap.press(state.get("overlap") ?? "box"));
+  return h(
+    "div",
+    { class: "thresholds" },
+    urlSlider("score", "Score", "Least score", { min: 0, max: 1, step: 0.01 }, 0),
+    urlSlider("iou", "IoU", "Least IoU of a match", { min: 0.1, max: 0.95, step: 0.05 }, 0.5),
+    dataset.predictions?.has_masks && overlap.element,
+  );
+}
