@@ -40,7 +40,7 @@ bench: .venv/installed .venv-torch/installed .bench/train .bench/val .bench/trai
 	$(BIN)/python -m benchmarks.audit_growth .bench/train .bench/train10
 	.venv-torch/bin/python -m benchmarks.compiling .bench/val
 	$(BIN)/python -m benchmarks.fit $(BOXES)
-	$(BIN)/python -m benchmarks.stats .bench/train
+	.venv-torch/bin/python -m benchmarks.predictions .bench/val
 	.venv-torch/bin/python -m benchmarks.batches
 
 exhaustive: .venv/dev-installed

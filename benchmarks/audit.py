@@ -12,8 +12,9 @@ from statistics import mean, median
 
 import anchorscope
 from anchorscope.anchors.audit.compiling import load_kernel
-from anchorscope.anchors.audit.runs import CORES, run_audit
+from anchorscope.anchors.audit.runs import run_audit
 from anchorscope.anchors.audit.table import audit_table
+from anchorscope.dataset.cores import CORES
 
 from .peer import Torchvision
 

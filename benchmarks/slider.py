@@ -13,7 +13,7 @@ from anchorscope.anchors.audit.compiling import load_kernel
 from scripts.driving import chromium, settle
 
 from .peer import Torchvision
-from .serving import launched
+from .serving import MOVE, launched
 
 PICTURES_TARGET = 5
 SLIDERS = {
@@ -21,20 +21,6 @@ SLIDERS = {
     "Smallest": range(20, 30),
     "Positive ≥": [step / 100 for step in range(60, 70)],
 }
-_MOVE = """async (slider, value) => {
-  const figures = document.querySelector(".figures");
-  const redrawn = new Promise((done) => {
-    new MutationObserver(done).observe(figures, { childList: true });
-  });
-  const start = performance.now();
-  slider.value = value;
-  slider.dispatchEvent(new Event("input"));
-  await redrawn;
-  if (!figures.querySelector(".coverage")) throw new Error(figures.textContent);
-  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  slider.dispatchEvent(new Event("change"));
-  return (performance.now() - start) / 1000;
-}"""
 
 
 def main(path: str) -> bool:
@@ -50,7 +36,7 @@ def main(path: str) -> bool:
             slider = page.locator(".anchors").get_by_role("slider", name=name)
             for value in values:
                 settle(page)
-                ours.append(slider.evaluate(_MOVE, value))
+                ours.append(slider.evaluate(MOVE, [value, ".anchors", ".coverage"]))
 
     slow = quantiles(ours, n=10)[-1]
     print(f"torchvision: mean {1000 * mean(theirs):.1f} ms a picture, of {len(theirs)}")

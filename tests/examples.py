@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from anchorscope.formats.opening import open_demo
+from tests.samples import write_results
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -21,3 +22,12 @@ def run_examples(page, without=None):
             code = code.replace("path/to/coco", roots["coco"])
             exec(code.replace("path/to/cifar", roots["cifar10"]), variables)
     return variables
+
+
+def write_demo_results():
+    """Write `results.json`, which finds every other object of the demo's last split."""
+    scenes = open_demo()[0]
+    last = scenes.where(f"split={scenes.index.split_names[-1]}")
+    rows = last.objects.to_pylist()[::2]
+    guesses = [(row["item_id"], row["category"], row["bbox"], 0.9) for row in rows]
+    write_results(Path("results.json"), guesses)

@@ -17,7 +17,7 @@ from anchorscope.dataset.query import KEYS, SORTS
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
 from anchorscope.web.application import create_app
-from tests.examples import blocks, run_examples
+from tests.examples import blocks, run_examples, write_demo_results
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,10 +56,10 @@ def test_url_keys():
 
 
 def test_finding_codes():
-    pattern = r'"([a-z]+(?:-[a-z]+)+)",\s+(?:"error"|"warning"|\'|"No box|"The boxes)'
-    codes = found_in(pattern, "app/formats/**/*.py") | found_in(pattern, "app/dataset/*.py")
-    assert len(codes) > 20
-    assert missing("formats.md", codes) == []
+    pattern = r'"([a-z]+(?:-[a-z]+)+)",\s+(?:"error"|"warning"|"info"|\')'
+    codes = found_in(pattern, "app/**/*.py")
+    assert len(codes) > 60
+    assert missing("predictions.md", missing("findings.md", codes)) == []
 
 
 def test_recipe_fields_and_presets():
@@ -87,6 +87,8 @@ def test_python_names():
 @pytest.mark.usefixtures("short_search")
 def test_the_examples_run(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(server, "DEFAULT_PORT", 0)
+    monkeypatch.chdir(tmp_path)
+    write_demo_results()
     run_examples("python.md")
     assert "px after resizing" in capsys.readouterr().out
 
@@ -100,14 +102,15 @@ def test_the_training_examples_run():
 
 
 @pytest.mark.usefixtures("short_search")
-@pytest.mark.parametrize("page", ["../README.md", "audit.md"])
+@pytest.mark.parametrize("page", ["../README.md", "audit.md", "findings.md", "predictions.md"])
 def test_the_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     anchorscope.save_recipe(anchorscope.recipe(), "mine.toml")
+    write_demo_results()
     text, scenes = (ROOT / "docs" / page).read_text(), open_demo()[0]
     text = text.replace("split=train", f"split={scenes.index.split_names[0]}")
     commands = re.findall(rf"^anchorscope ((?:{'|'.join(COMMANDS)}) .*)", text, re.MULTILINE)
-    assert len(commands) > 2
+    assert len(commands) > 1
     for command in commands:
         words = shlex.split(command.replace("category=dog&", ""))
         with pytest.raises(SystemExit, match="0"):

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from ..anchors.audit.figures import Figures
-from ..anchors.audit.memory import remembered
 from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import CAVEAT, Candidate, Fit, GroupChange
 from ..anchors.frameworks import Imported, Snippet
 from ..anchors.recipe import ListedShapes, RatioShapes, Recipe
 from ..anchors.recipes import differences
 from ..anchors.shapes import for_level
+from ..dataset.memory import remembered
 from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..words import pixel_size

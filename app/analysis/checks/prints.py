@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...anchors.audit.runs import all_cores
 from ...dataset.cache import cache_folder, digest
+from ...dataset.cores import all_cores
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
 from ...dataset.source import Progress

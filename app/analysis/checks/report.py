@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...anchors.audit.memory import forget, recalled, remembered
 from ...dataset.dataset import Dataset
 from ...dataset.index import Index
+from ...dataset.memory import forget, recalled, remembered
 from ...dataset.query import Query
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows

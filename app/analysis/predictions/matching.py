@@ -10,9 +10,9 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...anchors.audit.memory import remembered
 from ...dataset import predictions as codes
 from ...dataset.dataset import Dataset
+from ...dataset.memory import remembered
 from ...dataset.predictions import Judged, Predictions
 from ...dataset.query import LEAST_IOU, USUAL_IOU, Query
 from ...dataset.source import Progress, no_progress

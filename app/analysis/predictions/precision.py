@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...anchors.audit.memory import remembered
 from ...dataset.index import Index
+from ...dataset.memory import remembered
 from ...dataset.selection import Flags
 from ...dataset.source import Progress
 from ...dataset.splits import Rows

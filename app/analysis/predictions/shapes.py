@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
-from ...anchors.audit.memory import remembered
+from ...dataset.memory import remembered
 from ...dataset.predictions import Predictions
 from ...dataset.source import Progress
 from ...dataset.splits import Finding, Rows

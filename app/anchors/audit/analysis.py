@@ -10,13 +10,13 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from ...dataset.index import Index
+from ...dataset.memory import remembered
 from ...dataset.query import Query
 from ...dataset.selection import Flags, in_ranges
 from ...dataset.source import Progress, no_progress
 from ...errors import QueryError, suggest
 from ..recipe import About, Coder, Recipe, Sampler
 from ..scene import require_boxes
-from .memory import remembered
 from .records import CAUSES, MATCHED, VERDICTS
 from .runs import Audit, run_audit
 from .sweep import Sweep, run_sweep

@@ -1,14 +1,11 @@
 """Audit a dataset's pictures, a share at a time, on all cores."""
 
-import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...dataset.cores import all_cores
 from ...dataset.index import Index
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
@@ -20,7 +17,6 @@ from .layout import Layout
 from .outcomes import Outcomes
 from .shares import Share
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SHARE = 4096  # objects at a time: few enough to stay in the processor's cache
 _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can stop promptly
 
@@ -79,16 +75,6 @@ def run_audit(
         input_pixels=frames.padded_wh.prod(axis=1),
         level_anchors=cells * layout.planes["shapes"][firsts],
     )
-
-
-@contextmanager
-def all_cores() -> Iterator[Executor]:
-    """Threads whose waiting tasks are dropped on an error."""
-    pool = ThreadPoolExecutor(CORES, "audit")
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _shares(counts: Rows, size: int) -> list[slice]:

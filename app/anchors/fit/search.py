@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from ...dataset.cores import all_cores
 from ...dataset.index import Index
 from ...dataset.selection import Flags
 from ...dataset.source import Progress
@@ -12,7 +13,6 @@ from ...dataset.splits import Rows
 from ...errors import RecipeError
 from ...geometry.iou import Floats, side
 from ..audit.layout import Layout
-from ..audit.runs import all_cores
 from ..audit.shares import Share
 from ..frame import Frames
 from ..recipe import Recipe

@@ -11,9 +11,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from ...anchors.audit.analysis import audit_of
-from ...anchors.audit.runs import all_cores
 from ...anchors.frameworks import Imported, export_snippet
 from ...anchors.recipe import Recipe
+from ...dataset.cores import all_cores
 from ...dataset.dataset import Dataset
 from ...dataset.query import ASPECTS, KEYS, SIZES
 from ...dataset.source import Progress, no_progress

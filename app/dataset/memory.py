@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from ...dataset.source import Progress
+from .source import Progress
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from anchorscope.anchors.audit.memory import remembered
+from anchorscope.dataset.memory import remembered
 from anchorscope.dataset.source import no_progress
 
 

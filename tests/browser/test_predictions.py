@@ -1,0 +1,43 @@
+"""`GUESSES` has each prediction's outcome."""
+
+from PIL import ImageColor
+from playwright.sync_api import expect
+
+from anchorscope.render.colours import OUTCOMES
+from tests.samples import GUESSES, write_results
+
+_DROP = """(text) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([text], "run <7>.json"));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+
+
+def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
+    tab = show(coco.open())
+    page = tab.page
+    with page.expect_navigation():
+        page.evaluate(_DROP, write_results(tmp_path / "r.json", GUESSES).read_text())
+    lead = page.locator(".predictions .headline")
+    expect(lead).to_contain_text("2 true positives, 4 false positives and 3 objects missed")
+    expect(page.locator(".recall")).to_contain_text("Small · 50.0% of 2 found")
+    page.locator(".predictions").get_by_role("slider", name="Least score").fill("0.5")
+    expect(lead).to_contain_text("1 true positive, 3 false positives and 4 objects missed")
+
+    page.get_by_role("link", name="cat, predicted as dog: 1").click()
+    expect(page.locator(".browse .summary")).to_contain_text("1 false positive")
+    red = ImageColor.getrgb(OUTCOMES["false-positive"])
+    assert (abs(tab.settle().row().astype(int) - red).max(axis=2) < 40).sum() > 50
+    tab.press("ArrowRight", "Enter")
+    said = page.locator(".prediction-details .said")
+    expect(said).to_have_text(
+        "False positive. It fits cat 12, at an IoU of 1.00, but names another category."
+    )
+
+    page.get_by_role("slider", name="NMS threshold").fill("0.5")
+    expect(page.locator(".prediction-details .suppressed")).to_have_text("dog 0.80by dog 0.90")
+    tab.click("Predictions × truth")
+    tab.click("dog 0.80 and dog 11: IoU 0.80")
+    expect(said).to_contain_text(
+        "a higher score found that first. NMS would suppress it by dog 0.90"
+    )

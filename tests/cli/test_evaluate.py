@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from tests.samples import GUESSES, write_results
+
+
+def test_masks_on_real_data(run, shared, expected):
+    file = "coco-results/results/instances_val2014_fakesegm_results.json"
+    status, out, err = run(
+        "evaluate", shared / "coco-results", "--predictions", shared / file, "--masks", "--json"
+    )
+    result = json.loads(out)
+    assert (status, err) == (0, "")
+    assert result["stats"] == pytest.approx(expected[file]["cocoeval_stats"], abs=1e-6)
+    assert result["true_positives"] + result["missed"] == 249 - 2  # but for the crowds
+    assert (
+        sum(size["overall"]["found"] for size in result["recall"].values())
+        == result["true_positives"]
+    )
+
+
+def test_the_report_and_the_filter(run, coco, tmp_path):
+    results = write_results(tmp_path / "results.json", [*GUESSES, (9, 7, [1, 1, 2, 2], 1)])
+    status, out, err = run("evaluate", coco.root, "--predictions", results, "--score", "0.5")
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert status == 0
+    assert {"true positives 1", "false positives 3", "missed 4", "cat as dog 1"} <= set(lines)
+    assert "1 prediction of 8 left out" in err
+
+    _, out, _ = run(
+        "info", coco.root, "--predictions", results, "--where", "outcome=missed", "--json"
+    )
+    assert json.loads(out)["categories"] == {"dog": 1, "cat": 1, "car": 1}
+    for words in (["--iou", "50"], ["--masks"], ["--where", "split=train"]):
+        assert run("evaluate", coco.root, "--predictions", results, *words)[0] == 2
