@@ -14,8 +14,10 @@ from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET, edit
 from ..dataset import dataset
 from ..dataset.query import Query
+from ..errors import QueryError
 from ..formats.opening import open_dataset
 from ..formats.results import with_results
+from ..formats.results.store import with_listed
 from ..loaders.arguments import LoaderError, pair, whole
 from ..loaders.batches import Batches
 from ..loaders.detection import DetectionSamples, FeatureShape
@@ -58,7 +60,14 @@ class Dataset(dataset.Dataset):
         query's `score`, `iou` and `overlap`.
         """
         query = Query.parse(query) if isinstance(query, str) else query
-        query = query.matching_as(self.selection.query)
+        earlier = self.selection.query
+        query = query.matching_as(earlier)
+        if any(each.outcomes for each in self.filters) and Query().matching_as(
+            query
+        ) != Query().matching_as(earlier):
+            raise QueryError(
+                "score, iou and overlap decide the outcomes. Give them before outcome, or with it."
+            )
         analysis = analysis_of(self, recipe, versus, sweep)
         narrowed = super().where(analysis.joined_to(joined(query, self)))
         return replace(narrowed, filters=(*self.filters, query.plain))
@@ -208,19 +217,21 @@ def open(
     path: PathLike,
     images: PathLike | None = None,
     name: str | None = None,
-    predictions: PathLike | None = None,
+    predictions: PathLike | list[dict[str, Any]] | None = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their pictures too.
 
     Args:
         images: The pictures' folder, where it is not beside the annotations.
         name: The name that its flags are saved under, if that is not its folder's.
-        predictions: A model's results, as a COCO results file.
+        predictions: A model's results, as a COCO results file or as its list.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
-    opened = with_results(
-        open_dataset(path, images), None if predictions is None else Path(predictions)
-    )
+    opened = open_dataset(path, images)
+    if isinstance(predictions, list):
+        opened = with_listed(opened, predictions)
+    elif predictions is not None:
+        opened = with_results(opened, Path(predictions))
     return _public(replace(opened, name=name or opened.name))

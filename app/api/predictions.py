@@ -12,12 +12,12 @@ from .datasets import Dataset, analysis_of
 from .joining import joined
 
 
-def evaluate(data: Dataset, masks: bool = False) -> views.Evaluation:
+def evaluate(data: Dataset, *, masks: bool = False) -> views.Evaluation:
     """COCO's twelve figures, the outcomes, and each category's AP, on what `where` chose."""
     return views.evaluation(_scope(data, masks), no_progress)
 
 
-def recall(data: Dataset, recipe: object = None, masks: bool = False) -> dict[str, SizeRecall]:
+def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:
     """For each size of object: recall by anchor verdict, and by best anchor IoU."""
     return views.recall(_scope(data, masks), analysis_of(data, recipe), no_progress)
 

@@ -9,6 +9,7 @@ from .splits import Finding, Rows, Severity, Split
 EDGE_TOLERANCE = 0.05
 # YOLO rounds fractions of the picture's side, often to four decimals.
 CONVERTED_EDGE_TOLERANCE = 0.5
+_OVERHANG = 1.1  # of the picture; a detector does not clip its boxes
 # A reader that converts boxes reports these itself, in the terms of its own format.
 _READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-normalised")
 
@@ -55,14 +56,16 @@ def check_boxes(split: Split) -> list[Finding]:
         )
         findings.append(Finding("zero-area", "warning", message, object=unmeasured[0]))
 
-    suspicion = suspected_convention(objects.boxes_xywh, sizes_wh)
+    suspicion = suspected_convention(objects.boxes_xywh, sizes_wh, objects.areas)
     return [*findings, suspicion] if suspicion else findings
 
 
-def suspected_convention(boxes_xywh: NDArray[np.float64], sizes_wh: Rows) -> Finding | None:
+def suspected_convention(
+    boxes_xywh: NDArray[np.float64], sizes_wh: Rows, areas: NDArray[np.float64] | None = None
+) -> Finding | None:
     """Whether the boxes seem to be in another notation. `sizes_wh` has a row for each."""
     x, y, w, h = boxes_xywh.T
-    right, bottom = sizes_wh.T + EDGE_TOLERANCE
+    right, bottom = sizes_wh.T * _OVERHANG
     usable = np.isfinite(x)
     remedy = "They are drawn as written; convert them to x, y, width, height in pixels."
     if usable.any() and np.nanmax(boxes_xywh) <= 1 < sizes_wh.min():
@@ -72,6 +75,13 @@ def suspected_convention(boxes_xywh: NDArray[np.float64], sizes_wh: Rows) -> Fin
         valid_as_corners = (x <= w) & (w <= right) & (y <= h) & (h <= bottom)
         if valid_as_corners[usable].mean() >= 0.99:
             message = f"The boxes only fit if read as x1, y1, x2, y2. {remedy}"
+            return Finding("boxes-look-like-corners", "warning", message)
+    if areas is not None:
+        with np.errstate(all="ignore"):
+            telling = ~np.isclose(areas, w * h, rtol=1e-3) & usable
+            as_corners = np.isclose(areas, (w - x) * (h - y), rtol=1e-3) & (w > x)
+        if telling.sum() > usable.sum() / 2 and as_corners[telling].mean() >= 0.99:
+            message = f'"area" only fits the boxes if they are read as x1, y1, x2, y2. {remedy}'
             return Finding("boxes-look-like-corners", "warning", message)
     return None
 

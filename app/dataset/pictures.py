@@ -52,21 +52,21 @@ class Pictures:
         """Decode an item's picture, or raise `DatasetError`. See `decode_picture` for `scale`."""
         if self._index.pixels is not None:
             return Picture(Image.fromarray(self._index.pixels[item]))
-        path, note = self._find(item)
+        path, note = self.find(item)
         image, notes = decode_picture(path, self._index.size_wh(item), scale)
         return Picture(image, (note, *notes) if note else notes)
 
     def stamp(self, item: int) -> str:
         """A text that changes when the picture does."""
         try:
-            stat = self._find(item)[0].stat() if self._in_files else None
+            stat = self.find(item)[0].stat() if self._in_files else None
         except (DatasetError, OSError):
             stat = None
         return f"{self._index.version}-{stat and stat.st_size}-{stat and stat.st_ctime_ns}"
 
     def file(self, item: int) -> Path:
         """Where an item's picture lies, or raise `DatasetError`. Packed pictures have no file."""
-        return self._find(item)[0]
+        return self.find(item)[0]
 
     def include(self, file: Path) -> bool:
         """Whether an existing file is one of the pictures, or may be for all that is known."""
@@ -108,7 +108,8 @@ class Pictures:
                 ):
                     yield from (entry.path for entry in entries if entry.is_symlink())
 
-    def _find(self, item: int) -> tuple[Path, str | None]:
+    def find(self, item: int) -> tuple[Path, str | None]:
+        """As `file`, with a note if that is not where its name says."""
         items = self._index.items
         name = PictureName(items["file_name"][item].as_py(), items["url"][item].as_py())
         return self._folder(int(self._index.item_splits[item])).find(name)

@@ -31,6 +31,7 @@ class Predictions:
     path: Path
     name: str
     version: str
+    key: str  # of the file's content
     covered: NDArray[np.bool_]  # the items of the splits that the file is about
     numbers: Rows  # places in the file, from 0, which serve as IDs
     items: Rows
@@ -52,6 +53,13 @@ class Predictions:
     @cached_property
     def has_masks(self) -> bool:
         return any(len(raw) > len("null") for raw in self.segmentations)
+
+    @cached_property
+    def only_masks(self) -> bool:
+        """Whether the boxes are only their masks' own."""
+        return self.has_masks and bool(
+            (self.areas != abs(self.boxes_xywh[:, 2:].prod(axis=1))).any()
+        )
 
     def of_item(self, item: int) -> Rows:
         return np.arange(*np.searchsorted(self.items, [item, item + 1]))

@@ -104,10 +104,10 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
         truth = objects & judged.objects_that_are(query.outcomes)
         false = judged.predictions.items[judged.false & guesses]
         items &= _holding(index, truth) | (np.bincount(false, minlength=len(items)) > 0)
-        objects = objects if query.only_false_positives else truth
+        objects = eligible.copy() if query.only_false_positives else truth
     elif conditions:
         items &= _holding(index, objects)
-    if query.match == "all":
+    if query.match == "all" and not query.only_false_positives:
         rows = np.flatnonzero(objects)
         for term in terms:
             rows = rows[items[index.object_items[rows]]]
@@ -124,7 +124,7 @@ def _prediction_conditions(
 ) -> Flags:
     """A true positive goes with its object. Any other has a category and a box of its own."""
     own, index = judged.predictions, judged.predictions.index
-    flags = chosen_categories(index, query)[own.categories]
+    flags = chosen_categories(index, query)[own.categories] & (not query.crowd)
     for key in BOX_RANGES:
         if spans := getattr(query, key):
             flags &= in_ranges(own.measured(key), spans)
@@ -247,16 +247,17 @@ def _flags(values: pa.ChunkedArray) -> Flags:
 
 
 def _object_conditions(index: Index, query: Query) -> tuple[list[Flags], list[Flags]]:
-    """All of them, and those that only an object can meet, not a prediction."""
-    of_boxes = _range_conditions(index, query, BOX_RANGES)
-    of_truth = [] if query.crowd is None else [index.crowd == query.crowd]
-    if (of_boxes or of_truth) and not index.has_objects:
+    """All of them, and those that come from the analysis."""
+    conditions = _range_conditions(index, query, BOX_RANGES)
+    if query.crowd is not None:
+        conditions.append(index.crowd == query.crowd)
+    if conditions and not index.has_objects:
         raise QueryError(
             "size, aspect, centre_x, centre_y and crowd filter objects, and this dataset has "
             "one label a picture. Filter by category or split."
         )
-    of_truth += [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
-    return of_boxes + of_truth, of_truth
+    analysed = [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
+    return conditions + analysed, analysed
 
 
 def _category_terms(index: Index, key: str, given: Sequence[str]) -> list[list[int]]:

@@ -39,7 +39,11 @@ def is_stale(data: Dataset) -> bool:
     if data.format == "arrays":  # held in memory
         return False
     try:
-        if (own := data.predictions) and results_version(data.index, own.path) != own.version:
+        if (
+            (own := data.predictions)
+            and not own.is_dropped
+            and results_version(data.index, own.path) != own.version
+        ):
             return True
         return index_version(recognise(data.source.path, data.source.images)) != data.index.version
     except (DatasetError, OSError):

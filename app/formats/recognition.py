@@ -11,9 +11,9 @@ from ..dataset.source import Source
 from ..errors import DatasetError
 from . import coco, voc, yolo
 from .labelled import cifar, folders, idx, npz, parquet
-from .labelled.folder_layout import CLASS_LIST, is_home, subfolders
+from .labelled.folder_layout import CLASS_LIST, has_pictures, is_home, subfolders
 from .naming import dataset_name, entries
-from .unrecognised import refusal
+from .unrecognised import refusal, refuse_other_formats
 
 _FORMATS = (idx, cifar, coco, yolo, voc, npz, parquet)  # with LOOKS_FOR and recognise(path, images)
 _WRAPPER_DEPTH = 3
@@ -37,7 +37,11 @@ def recognise(path: Path, images: Path | None = None) -> Source:
 
 
 def _recognise_here(path: Path, images: Path | None) -> Source | None:
-    return next(filter(None, (module.recognise(path, images) for module in _FORMATS)), None)
+    sources: Iterator[Source | None] = (module.recognise(path, images) for module in _FORMATS)
+    source = next(filter(None, sources), None)
+    if source and source.format == "coco" and (config := path / "data.yaml").is_file():
+        return replace(source, alternatives=[*source.alternatives, config])
+    return source
 
 
 def _recognise_lone(file: Path, asked: bool) -> Source | None:
@@ -49,8 +53,12 @@ def _recognise_otherwise(path: Path, images: Path | None) -> Source:
     if path.is_file():
         found = {path: source} if (source := _recognise_lone(path, asked=True)) else {}
     else:
+        found = _search_below(path, images)
+    if not found:
+        refuse_other_formats(path)
+    if not found and path.is_dir():
         # Class folders are the weakest evidence: many other datasets look like them.
-        found = _search_below(path, images) or _search_for_classes(path, images, _WRAPPER_DEPTH)
+        found = _search_for_classes(path, images, _WRAPPER_DEPTH)
     if not found:
         raise refusal(path, [module.LOOKS_FOR for module in (*_FORMATS, folders)])
     if len(found) > 1:
@@ -61,7 +69,14 @@ def _recognise_otherwise(path: Path, images: Path | None) -> Source:
             f"{path}: it holds several datasets ({names}). Name those to open.{advice * classes}"
         )
     [(place, source)] = found.items()
-    return source if place == path or place.is_file() else replace(source, name=dataset_name(path))
+    if place == path or place.is_file():
+        return source
+    # One stray label file makes a dataset of one class's folder.
+    beside = subfolders(place.parent) if source.format in ("yolo", "voc") else []
+    passed_over = [each for each in beside if each != place and has_pictures(each)]
+    return replace(
+        source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
+    )
 
 
 def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:

@@ -16,6 +16,24 @@ _PIXEL_TABLE = re.compile(
     re.I | re.M,
 )
 
+_SAMPLES = 5
+_OTHER_TOOLS = {  # by the suffix of its files: how they begin, and what to say
+    ".json": (rb'"shapes"\s*:\s*\[', "labelme's own JSON. Convert it with labelme2coco"),
+    ".xml": (rb"<annotations>\s*<version>", "CVAT's own XML. Export it as COCO or Pascal VOC"),
+}
+
+
+def refuse_other_formats(path: Path) -> None:
+    """Before a folder is taken for classes, since its labels would be passed over."""
+    for labels in (*path.glob("label_2"), *path.glob("train*/label_2")):
+        raise DatasetError(f"{labels}: KITTI's labels are not read. Convert them to COCO or YOLO.")
+    for suffix, (start, what) in _OTHER_TOOLS.items():
+        own = [path] if path.is_file() else entries(path, f"*{suffix}")[:_SAMPLES]
+        for file in (each for each in own if each.suffix == suffix and each.is_file()):
+            with file.open("rb") as stream:
+                if re.search(start, stream.read(4096)):
+                    raise DatasetError(f"{file}: this is {what}, and open that.")
+
 
 def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
     files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
@@ -47,6 +65,8 @@ def _of_file(file: Path) -> str:
         return "the file is empty."
     if file.name.lower().endswith(_ARCHIVES):
         return "this is an archive. Unpack it, and give the folder."
+    if file.suffix.lower() == ".npz":
+        return "it has no array named x_train or x_test, as Keras names them."
     return "no dataset was recognised."
 
 

@@ -107,7 +107,9 @@ def _notes(selection: Selection, recipe: Recipe) -> Iterator[str]:
     if isinstance(recipe.matching, InsideBox):
         yield "The verdicts are about candidates: the model's predictions make the final choice."
     findings = selection.index.findings
-    unsized = findings.filter(pc.equal(findings["code"], "missing-size"))["item_row"].to_numpy()
+    unsized = findings.filter(pc.field("code").isin(["missing-size", "corrupt-picture"]))[
+        "item_row"
+    ].to_numpy()
     if count := int(selection.item_flags[unsized].sum()):
         yield (
             f"The size of {counted(count, 'picture')} is not declared. Where the picture was not "

@@ -1,6 +1,6 @@
 """The Browse screen: live counts, and the tiles of the grid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -12,8 +12,9 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Tally, tally
 from ..anchors.audit.records import CAUSES, VERDICTS
 from ..dataset.index import Index
+from ..dataset.predictions import Predictions
 from ..dataset.query import ANY_FLAG, ASPECTS, OUTCOME_FILTERS, SIZES, Flagged, Query, Range
-from ..dataset.selection import Flags, Selection, in_ranges, select
+from ..dataset.selection import Flags, Selection, in_ranges, measured, select
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..render.thumbnails import Window, crop_window, whole_window, window_around
@@ -55,7 +56,7 @@ class SelectionView:
 
     items: int
     objects: int
-    false_positives: int | None  # where they are all that is asked for; they are then the crops
+    false_positives: int  # that the filter asks for
     categories: list[int]
     counts: dict[str, dict[str, int]]  # by filter, then by value
     aspects: Packed  # int8 for each picture in order: ASPECT_STEPS × log2(width / height)
@@ -67,18 +68,20 @@ def selection_view(index: Index, query: Query) -> SelectionView:
     def without(**cleared: Any) -> Selection:
         return selected(index, replace(query, sort="order", seed=0, **cleared))
 
-    def in_each(values: NDArray[Any], ranges: Mapping[str, Range]) -> dict[str, int]:
+    def in_each(key: str, ranges: Mapping[str, Range]) -> dict[str, int]:
+        values = _of_listed(
+            without(**{key: ()}), measured(index, key), lambda own: own.measured(key)
+        )
         return {name: int(in_ranges(values, [span]).sum()) for name, span in ranges.items()}
 
     counts = {"split": without(split=()).split_counts()}
     if index.has_objects:
-        crowd = index.crowd[without(crowd=None).object_flags]
+        crowd = _crowds(without(crowd=None))
         counts |= {
-            "size": in_each(index.areas[without(size=()).object_flags], SIZES),
-            "aspect": in_each(index.aspects[without(aspect=()).object_flags], ASPECTS),
+            "size": in_each("size", SIZES),
+            "aspect": in_each("aspect", ASPECTS),
             "crowd": {"false": int((~crowd).sum()), "true": int(crowd.sum())},
         }
-
     if query.judged:
         counts["outcome"] = outcome_counts(without(outcome=OUTCOME_FILTERS))
 
@@ -91,22 +94,36 @@ def selection_view(index: Index, query: Query) -> SelectionView:
     return SelectionView(
         items=len(selection.items),
         objects=int(selection.object_flags.sum()),
-        false_positives=len(selection.false_positives) if query.only_false_positives else None,
+        false_positives=len(selection.false_positives) if query.outcomes else 0,
         categories=_category_counts(categories),
         counts=counts,
         aspects=pack(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), "int8"),
     )
 
 
-def _category_counts(selection: Selection) -> list[int]:
-    """Of what the filter asks for, which may be false positives too."""
-    query, counts = selection.query, np.array(selection.category_counts(), np.int64)
+def _of_listed(
+    selection: Selection,
+    values: NDArray[Any],
+    of_predictions: Callable[[Predictions], NDArray[Any]],
+) -> NDArray[Any]:
+    """A value for each thing that the filter asks for: objects, false positives, or both."""
+    query = selection.query
+    parts = [] if query.only_false_positives else [values[selection.object_flags]]
     if query.outcomes:
-        false = query.ask_judged().predictions.categories[selection.false_positives]
-        counts = counts * (not query.only_false_positives) + np.bincount(
-            false, minlength=len(counts)
-        )
-    return list(counts.tolist())
+        parts.append(of_predictions(query.ask_judged().predictions)[selection.false_positives])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _category_counts(selection: Selection) -> list[int]:
+    index = selection.index
+    if not selection.query.outcomes:
+        return selection.category_counts()
+    rows = _of_listed(selection, index.object_categories, lambda own: own.categories)
+    return list(np.bincount(rows, minlength=len(index.categories)).tolist())
+
+
+def _crowds(selection: Selection) -> Flags:
+    return _of_listed(selection, selection.index.crowd, lambda own: np.zeros(len(own), np.bool_))
 
 
 @dataclass(frozen=True)
@@ -248,7 +265,8 @@ def place(
         if mode == "images":
             return Stop(index.item_id(row), None)
         if guesses:
-            return Stop(index.item_id(int(owners[row])), None, str(guesses.numbers[row]))
+            partner = prediction_view(selected(index, query), row).partner
+            return Stop(index.item_id(int(owners[row])), partner, str(guesses.numbers[row]))
         return Stop(index.item_id(int(owners[row])), index.object_id(row))
 
     if not len(found):

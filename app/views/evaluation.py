@@ -58,7 +58,7 @@ class Remark:
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     """`stats`, AP and the curves count every score. The rest counts those from `score` up."""
 
@@ -77,6 +77,13 @@ class Evaluation:
     categories: list[CategoryResult]
     confusions: list[Confusion]  # the wrong classes, commonest first
     findings: list[Remark]
+
+    def __repr__(self) -> str:
+        figures = ", ".join(map("{} {:.3f}".format, STAT_NAMES, self.stats))
+        counts = (
+            f"{self.true_positives:,} true, {self.false_positives:,} false, {self.missed:,} missed"
+        )
+        return f"<Evaluation: {figures}; {counts}; {counted(len(self.findings), 'finding')}>"
 
 
 @dataclass(frozen=True)
@@ -188,8 +195,9 @@ def _doubts(judged: Judged) -> Iterator[Finding]:
     wrong = np.unique(judged.partners[judged.outcomes == WRONG_CLASS])
     if (mistaken := np.count_nonzero(judged.missed[wrong])) > found:
         message = (
-            f"{counted(int(mistaken), 'object')} have a box on them only under another category, "
-            f"and {found:,} under their own. Check that the file uses the dataset's category IDs, "
+            f"The model finds {counted(int(mistaken), 'object')} only under another category, "
+            f"and {found:,} under the right one. "
+            "Check that the file uses the dataset's category IDs, "
             "not places in a list."
         )
         yield Finding("categories-look-shifted", "warning", message)

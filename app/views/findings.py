@@ -1,6 +1,6 @@
 """The Findings page, and what `check` prints."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pyarrow as pa
@@ -93,6 +93,8 @@ def _exhibits(data: Dataset, table: pa.Table) -> list[Exhibit]:
     for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
         subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
         tiles = [_tile(data, *subject) for subject in subjects if subject[0] is not None]
+        if len(tiles) == 2 and finding.object is None:  # copies are told by their pixels
+            tiles = [replace(tile, shapes=[]) for tile in tiles]
         exhibits.append(Exhibit(finding, tiles))
     return exhibits
 

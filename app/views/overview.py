@@ -1,8 +1,10 @@
 """A dataset as a whole: what `info` prints, and what every page starts from."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -59,8 +61,11 @@ class CategoryView:
 @dataclass(frozen=True)
 class PredictionsView:
     name: str
+    key: str
     count: int
     has_masks: bool
+    only_masks: bool
+    is_dropped: bool
     best_score: float  # by box, at an IoU of 0.5
     split: str | None  # that they are for, where the dataset has others
 
@@ -69,7 +74,16 @@ def _predictions_view(own: Predictions) -> PredictionsView:
     judged = judge(overlaps_of(own, False, no_progress), USUAL_IOU, None)
     splits = [name for name, its in own.index.split_members.items() if (its == own.covered).all()]
     split = splits[0] if splits and not own.covered.all() else None
-    return PredictionsView(own.name, len(own), own.has_masks, best_score(judged), split)
+    return PredictionsView(
+        own.name,
+        own.key,
+        len(own),
+        own.has_masks,
+        own.only_masks,
+        own.is_dropped,
+        best_score(judged),
+        split,
+    )
 
 
 @dataclass(frozen=True)
@@ -129,9 +143,10 @@ def notices(data: Dataset) -> list[str]:
         for split, problem in problems.items()
     ]
     if others := [
-        path.relative_to(data.source.root).as_posix() for path in data.source.alternatives
+        Path(os.path.relpath(path, data.source.root)).as_posix()
+        for path in data.source.alternatives
     ]:
         said.append(
-            f"Other files are not included: {', '.join(others)}. Give one's path to open it."
+            f"Other files are not included: {', '.join(others[:20])}. Give one's path to open it."
         )
     return said

@@ -62,7 +62,16 @@ def page_setup() -> Setup:
 def explorer_context(data: Dataset, **more: object) -> dict[str, Any]:
     """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
     page = {"dataset": asdict(describe(data)), "setup": asdict(page_setup()), **more}
-    return {"dataset": page["dataset"], "page": page, "modules": asset_names("js/**/*.js")}
+    return {"dataset": page["dataset"], "page": page}
+
+
+def module_texts() -> dict[str, str]:
+    """The explorer's modules by their import-map names."""
+    return {
+        f"anchorscope/{name.removeprefix('js/')}": (STATIC / name).read_text("utf-8")
+        for name in asset_names("js/**/*.js")
+        if not name.startswith("js/home/")
+    }
 
 
 def asset_names(pattern: str) -> list[str]:

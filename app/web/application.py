@@ -17,6 +17,7 @@ from . import (
     download_routes,
     export_routes,
     findings_routes,
+    modules,
     pages,
     picture_routes,
     prediction_routes,
@@ -55,11 +56,14 @@ def create_app(
     app.add_exception_handler(RequestValidationError, _refuse)
     # This only tells OpenAPI of the token. `Access` checks it.
     described = [Depends(HTTPBearer(auto_error=False))] if tokens else []
+    # FastAPI prepares each router when a request first passes it, so the earliest come first.
+    app.include_router(modules.router)
+    app.mount("/static", StaticFiles(directory=STATIC))
     for routes in (
         pages,
         data_routes,
-        download_routes,
         picture_routes,
+        saved_routes,
         anchor_routes,
         audit_routes,
         stats_routes,
@@ -67,10 +71,9 @@ def create_app(
         prediction_routes,
         recipe_routes,
         export_routes,
-        saved_routes,
+        download_routes,
     ):
         app.include_router(routes.router, dependencies=described)
-    app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/healthz")
     async def get_health() -> dict[str, str]:

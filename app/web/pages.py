@@ -1,6 +1,7 @@
 """The HTML pages."""
 
 import secrets
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
+from ..errors import NotFoundError
 from ..formats.downloads.known import KNOWN
 from ..views.home import card
 from ..views.setup import explorer_context
@@ -73,7 +75,9 @@ def explorer(
     tokens, can_write = request.app.state.tokens, _role(request) is Role.WRITER
     if can_write and name in KNOWN and name not in catalogue.names:
         name = catalogue.open_download(KNOWN[name])
-    data = catalogue.get(name, version, predictions)
+    data = catalogue.get(name, version)
+    with suppress(NotFoundError):  # the page says so
+        data = catalogue.get(name, version, predictions)
     access = {"can_write": can_write, "share_token": tokens.read if tokens else None}
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin

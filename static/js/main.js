@@ -10,9 +10,11 @@ import { shareButton } from "anchorscope/share/menu.js";
 import { mountBanners } from "anchorscope/shell/banners.js";
 import { helpButton } from "anchorscope/shell/help.js";
 import { mountPages, pageTitle } from "anchorscope/shell/pages.js";
+import { watchUnfitFilters } from "anchorscope/shell/unfit.js";
 import { mountStats } from "anchorscope/stats/page.js";
 import { mountViewer } from "anchorscope/viewer/viewer.js";
 
+watchUnfitFilters();
 const viewerRoot = byId("viewer");
 const browse = mountBrowse(byId("browse"));
 /** @type {Record<string, (root: HTMLElement) => {focus: () => void} | void>} */

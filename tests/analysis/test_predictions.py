@@ -149,7 +149,7 @@ def test_each_kind_of_outcome(guessed):
         ("outcome=true-positive&size=small", "1", "11", "0"),
         ("outcome=false-positive", "1 2 4", "11 12 21 22 23", "1 2 3 6"),
         ("outcome=false-positive&category=car", "4", "", "6"),
-        ("outcome=wrong-class&category=dog&truth=cat", "1", "11", "2"),
+        ("outcome=wrong-class&category=dog&truth=cat", "1", "11 12", "2"),
         ("outcome=wrong-class&truth=car", "", "", ""),
         ("outcome=missed,background&category=car", "2 4", "22", "6"),
     ],
@@ -163,6 +163,8 @@ def test_each_outcome_is_a_filter(guessed, query, items, objects, predictions):
 def test_filters_that_cannot_be_answered(coco, guessed):
     with pytest.raises(anchorscope.QueryError, match="needs predictions"):
         coco.open().where("outcome=missed")
+    with pytest.raises(anchorscope.QueryError, match="before outcome"):
+        guessed.where("outcome=missed").where("score=0.5")
     with pytest.raises(anchorscope.QueryError, match="holds no masks"):
         anchorscope.evaluate(guessed, masks=True)
     with pytest.raises(anchorscope.QueryError, match="cannot take size"):

@@ -35,9 +35,15 @@ def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
     )
 
     page.get_by_role("slider", name="NMS threshold").fill("0.5")
-    expect(page.locator(".prediction-details .suppressed")).to_have_text("dog 0.80by dog 0.90")
+    expect(page.locator(".prediction-details .suppressed")).to_have_text("dog 0.80lost to dog 0.90")
     tab.click("Predictions × truth")
     tab.click("dog 0.80 and dog 11: IoU 0.80")
     expect(said).to_contain_text(
         "a higher score found that first. NMS would suppress it by dog 0.90"
     )
+
+    tab.press("Escape")
+    tab.click("poor fit 1")
+    tab.press("T")
+    expect(page.locator(".toast")).to_contain_text("the filter by outcome is set aside")
+    expect(page.locator(".stats .headline")).to_contain_text("6 objects")

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,6 +37,14 @@ def test_other_spellings_give_the_same(evaluate):
     assert evaluate(each(category_id={7: "dog", 3: "cat", 9: "car"}.get)) == clean
 
 
+def test_results_in_memory(coco, evaluate):
+    listed = [
+        {"image_id": np.int64(k), "category_id": kind, "bbox": np.array(box), "score": score}
+        for k, kind, box, score in GUESSES
+    ]
+    assert anchorscope.evaluate(coco.open(predictions=listed)) == evaluate()
+
+
 def test_no_predictions(evaluate):
     result = evaluate(lambda results: [])
     assert (result.stats[0], result.missed, list(said(result))) == (0, 5, ["no-predictions"])
@@ -63,8 +72,7 @@ def test_bad_records_are_counted_and_the_rest_is_used(evaluate):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (each(image_id=lambda k: "_abcd"[k]), "7 predictions of 7 left out.*look like file names"),
-        (each(category_id={7: 0, 3: 1, 9: 2}.get), "7 predictions of 7.*from 0 to 2, like places"),
+        (each(image_id=lambda k: k + 10), r"7 predictions of 7 left out.*\(11, 12, 13, 14\)"),
         (lambda results: [{"image_id": 1, "category_id": 7, "bbox": [1, 1, 2, 2]}], "`score`"),
         (lambda results: {"images": []}, "not a COCO results file"),
     ],
@@ -77,6 +85,9 @@ def test_a_file_with_nothing_usable_is_refused(evaluate, change, words):
 @pytest.mark.parametrize(
     ("change", "code"),
     [
+        (each(image_id=lambda k: "_abcd"[k]), "file-names-as-ids"),
+        (each(category_id={7: 0, 3: 1, 9: 2}.get), "places-as-category-ids"),
+        (each(score=lambda score: 100 * score), "scores-out-of-range"),
         (each(category_id={7: 9, 3: 7, 9: 3}.get), "categories-look-shifted"),
         (each(bbox=lambda box: [value / 200 for value in box]), "boxes-look-normalised"),
         (each(bbox=lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]]), "boxes-look-like-corners"),

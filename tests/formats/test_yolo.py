@@ -267,8 +267,8 @@ def test_labels_are_listed_whatever_befell_their_files(pets):
     assert len(data.objects) == 4
     assert places(data) == [
         ("unreadable-file", "labels/train/b.txt", None),
+        ("corrupt-picture", "labels/val/a.txt", None),
         ("label-without-picture", "labels/train/c.txt", None),
-        ("missing-size", "labels/val/a.txt", None),
     ]
 
 

@@ -24,6 +24,9 @@ def test_a_dropped_file_has_a_key_that_outlives_the_server(serve, coco, results)
     assert again.get("predictions/files").json() == [{"key": kept["key"], "name": ".._a_b_.json"}]
     assert again.get("predictions", params={"predictions": kept["key"]}).json()["missed"] == 3
     assert again.get("predictions?predictions=../x").status_code == 404
+    assert again.get("http://localhost/d/pets?predictions=0123456789ab").status_code == 200
+    own = serve(coco.open(predictions=results)).get("http://localhost/api/datasets/pets").json()
+    assert own["predictions"]["key"] == kept["key"]
 
 
 def test_sliders_do_not_evaluate_again(serve, coco, results, monkeypatch):
@@ -40,6 +43,7 @@ def test_false_positives_are_counted_cropped_and_stepped_through(serve, coco, re
     selection = client.get(f"selection?{query}").json()
     assert (selection["false_positives"], selection["categories"]) == (4, [3, 0, 1])
     assert list(selection["counts"]["outcome"].values()) == [2, 3, 4, 1, 1, 1, 1]
+    assert selection["counts"]["size"] == {"small": 1, "medium": 2, "large": 1}
     tiles = client.get(f"tiles?{query}").json()
     assert [tile["prediction"] for tile in tiles] == ["1", "2", "3", "6"]
     assert (tiles[1]["title"], tiles[3]["window"]) == (
@@ -49,7 +53,7 @@ def test_false_positives_are_counted_cropped_and_stepped_through(serve, coco, re
     place = client.get(f"place?{query}&item=1&object=12&prediction=2").json()
     assert (place["position"], place["next"]) == (
         1,
-        {"item": "2", "object": None, "prediction": "3"},
+        {"item": "2", "object": "21", "prediction": "3"},
     )
     assert client.get("thumbnail?item=4&prediction=0").status_code == 404
 

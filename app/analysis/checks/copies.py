@@ -12,6 +12,7 @@ from .listings import are_apart
 from .prints import Prints
 from .problems import Problem
 
+_SAME_FILE = "the very same file"
 _EXACT = -1.0  # as a difference, less than any other
 
 
@@ -34,7 +35,10 @@ def check_copies(index: Index, prints: Prints, progress: Progress) -> Iterator[P
     for best in ranked[np.unique(later[ranked], return_index=True)[1]].tolist():
         kind = "a mirrored copy" if mirrored[best] else "a near copy"
         kind = "an exact copy" if differences[best] == _EXACT else kind
-        yield _problem(index, int(later[best]), int(earlier[best]), kind, bool(leaks[best]))
+        item, other = int(later[best]), int(earlier[best])
+        if prints["stamp"][item] == prints["stamp"][other] != 0:
+            kind = _SAME_FILE
+        yield _problem(index, item, other, kind, bool(leaks[best]))
 
 
 def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
@@ -53,9 +57,12 @@ def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
 def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Problem:
     own_split, other_split = (index.split_names[index.item_splits[row]] for row in (item, other))
     file, other_file = index.items["file_name"].take([item, other]).to_pylist()
-    said = (
-        f"This {f'{own_split} ' * leaks}picture is {kind} of {other_file or index.item_id(other)}"
+    twin = (
+        f"as {index.item_id(other)}"
+        if kind == _SAME_FILE
+        else f"of {other_file or index.item_id(other)}"
     )
+    said = f"This {f'{own_split} ' * leaks}picture is {kind} {twin}"
     said += f" in {other_split}." if leaks else "."
     labels = index.item_categories[[item, other]]
     if labels.min() >= 0 and labels[0] != labels[1]:
@@ -65,8 +72,8 @@ def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Pro
     if leaks:
         message = f"{said} Scores on {own_split} will be too good; keep it in one split."
         return Problem("leaked-picture", "warning", message, item, other=other, file=file)
-    if "exact" in kind:
-        message = f"{said} Keep one of them."
+    if kind in (_SAME_FILE, "an exact copy"):
+        message = f"{said} Keep one of {'their records' if kind == _SAME_FILE else 'them'}."
         return Problem("duplicate-picture", "warning", message, item, other=other, file=file)
     message = f"{said} Unless that is meant, keep one of them."
     return Problem("near-duplicate-picture", "info", message, item, other=other, file=file)

@@ -53,7 +53,10 @@ def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Probl
         box = reading.mask.box_xywh
         if not _agree(index, np.array([row]), _corners(box[None]))[0]:
             given, found = (", ".join(f"{v:g}" for v in b) for b in (index.boxes_xywh[row], box))
-            message = f"The box is [{given}], but its mask spans [{found}]. Correct either."
+            remedy = "Correct either."
+            if np.allclose(index.boxes_xywh[row], _corners(box[None]), atol=GAP_PIXELS):
+                remedy = "It seems to be x1, y1, x2, y2; write it as x, y, width, height."
+            message = f"The box is [{given}], but its mask spans [{found}]. {remedy}"
             yield Problem("box-differs-from-mask", "warning", message, object=row)
 
 

@@ -7,13 +7,20 @@ import pyarrow.compute as pc
 
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import size_note
+from ...dataset.index import Index
 from ...dataset.source import Progress
 from .copies import check_copies
-from .prints import look_at_pictures
+from .prints import Pass, look_at_pictures
 from .problems import Problem
 
-FILE_FAULTS = ("missing-picture", "corrupt-picture", "wrong-size", "rotated-picture")
-_MET_IN_READING = ("corrupt-picture", "label-without-picture")
+FILE_FAULTS = (
+    "missing-picture",
+    "corrupt-picture",
+    "wrong-size",
+    "rotated-picture",
+    "misplaced-picture",
+)
+_MET_IN_READING = ("corrupt-picture", "label-without-picture", "linked-pictures")
 
 
 def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
@@ -23,8 +30,9 @@ def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
         name: str | None = index.items["file_name"][row].as_py()
         return name
 
-    for split, why in data.pictures.problems.items():
-        message = f"The pictures of {split} are not checked. {why}"
+    told = pc.index(index.findings["code"], "linked-pictures").as_py() >= 0
+    for split, why in () if told else data.pictures.problems.items():
+        message = f"The pictures{f' of {split}' * (split != 'all')} are not checked. {why}"
         own = index.split_files[index.split_names.index(split)]
         yield Problem("pictures-not-found", "warning", message, file=own)
     # A reader that needs every picture has reported those that it could not have.
@@ -42,6 +50,8 @@ def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
     for row, why in seen.corrupt.items():
         yield Problem("corrupt-picture", "error", why, row, file=file(row))
 
+    yield from _check_places(index, seen)
+
     stored, upright = seen.prints["stored_wh"], seen.prints["upright_wh"]
     differs = (seen.prints["content"] != 0) & (upright != index.sizes_wh).any(axis=1)
     for row in np.flatnonzero(differs).tolist():
@@ -49,5 +59,20 @@ def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
         if index.size_wh(row) == tuple(stored[row]):
             yield Problem("rotated-picture", "warning", message, row)
         else:
-            yield Problem("wrong-size", "error", message, row)
+            yield Problem(
+                "wrong-size", "error", f"{message} Its other findings may follow from this.", row
+            )
     yield from check_copies(index, seen.prints, progress)
+
+
+def _check_places(index: Index, seen: Pass) -> Iterator[Problem]:
+    """Where every name has the same wrong beginning, a loader only needs another root."""
+    stale = set(index.findings.filter(pc.field("code") == "stale-path")["item_row"].to_pylist())
+    rows = [row for row in seen.misplaced if row not in stale]
+    remedy = 'Correct "file_name", or put the picture there.'
+    if len(rows) == len(index.items) > 1:
+        message = f"No picture is where its name says. For one, {seen.misplaced[rows[0]]} {remedy}"
+        yield Problem("misplaced-picture", "info", message, rows[0])
+    else:
+        for row in rows:
+            yield Problem("misplaced-picture", "warning", f"{seen.misplaced[row]} {remedy}", row)

@@ -40,11 +40,12 @@ class Pass:
     prints: Prints  # one for each item
     missing: dict[int, str]  # why, by item. Splits with no picture folder at all are left out
     corrupt: dict[int, str]
+    misplaced: dict[int, str]  # found only by its base name
 
 
 def look_at_pictures(data: Dataset, progress: Progress) -> Pass:
     """What was seen is kept even if `progress` raises, so the next pass goes on from there."""
-    seen = Pass(np.zeros(len(data.index.items), PRINT), {}, {})
+    seen = Pass(np.zeros(len(data.index.items), PRINT), {}, {}, {})
     if data.index.pixels is not None:
         for row, pixels in enumerate(data.index.pixels):
             if not row % _SHARE:
@@ -105,12 +106,14 @@ def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int,
         if not row % _SHARE:
             progress("finding pictures", row / len(sought))
         try:
-            stat = (file := data.pictures.file(row)).stat()
+            file, note = data.pictures.find(row)
+            stat = file.stat()
         except (DatasetError, OSError) as error:
             seen.missing[row] = str(error)
         else:
             stamp = (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             seen.prints["stamp"][row] = _hash(ascii(stamp).encode())
+            seen.misplaced.update({row: note} if note else {})
             yield row, str(file)
 
 

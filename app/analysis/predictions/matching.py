@@ -125,9 +125,9 @@ def with_predictions(query: Query, data: Dataset, progress: Progress = no_progre
 
 
 def best_score(judged: Judged) -> float:
-    """The least score that gives the highest F1, to two decimals. `judged` counts every score."""
+    """The least score that gives the highest F1, in 100 steps. `judged` counts every score."""
     true, scores = judged.outcomes == codes.TRUE_POSITIVE, judged.predictions.scores
-    limits = np.arange(100) / 100
+    limits = np.arange(100) * max(np.ceil(scores.max(initial=1)), 1) / 100
     hits, false = (
         len(own) - np.searchsorted(np.sort(own), limits)
         for own in (scores[true], scores[judged.false])

@@ -36,7 +36,8 @@ def read_categories(
             findings.append(Finding("repeated-category-id", "error", message, record=record))
         if name_uses[name] > 1:
             message = (
-                f"Several categories are named {name}; they are kept apart. Rename or merge them."
+                f"Category {source_id} shares the name {name} with another; they are kept apart. "
+                "Rename or merge them."
             )
             findings.append(Finding("repeated-category-name", "warning", message, record=record))
     return categories, Ids.of(ids)

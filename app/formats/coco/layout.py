@@ -161,12 +161,15 @@ def _looks_like_coco(file: Path) -> bool:
     if not file.stat().st_size:
         return named
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        if named and not text[-4096:].rstrip().endswith((b"}", b"]")):
+        cut_off = not text[-4096:].rstrip().endswith((b"}", b"]"))
+        if named and cut_off:
             return True
         if not text[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
             return False
         keys = (b'"width"', b'"file_name"', b'"annotations"')
-        return text.find(b'"images"', 0) >= 0 and any(text.find(key, 0) >= 0 for key in keys)
+        return text.find(b'"images"', 0) >= 0 and (
+            cut_off or any(text.find(key, 0) >= 0 for key in keys)
+        )
 
 
 def _preference(file: Path) -> tuple[object, ...]:

@@ -149,6 +149,12 @@ def _split(
     ]
     rows = np.searchsorted(numbers, labels)
     rows[unlabelled] = NO_LABEL
+    if 0 < (count := int(unlabelled.sum())) < len(labels):
+        message = (
+            f"The label -1 is read as no label (pictures like this: {count:,}). "
+            "If it is a class, number the classes from 0."
+        )
+        findings.append(Finding("missing-labels", "warning", message, int(unlabelled.argmax())))
     # Left to itself, NumPy would keep CIFAR's order of planes, which is very slow to write out.
     pixels = np.empty((len(labels), *batches[0].pixels.shape[1:]), np.uint8)
     np.concatenate([batch.pixels for batch in batches], out=pixels)

@@ -102,8 +102,11 @@ def _read(
         )
     if strays:
         message = (
-            f"{counted(len(strays), 'picture')} left out ({_some(strays)}): in no class's folder, "
-            "of a kind that is not read, or with a name that is not UTF-8. Move or convert them."
+            f"{counted(len(strays), 'picture')} left out ({_some(strays)}): "
+            "in no class's folder of "
+            "a split such as train, val or test; of a kind that is not read; "
+            "or with a name that is "
+            "not UTF-8. Move or convert them."
         )
         splits[0].findings.append(Finding("stray-pictures", "warning", message, file=strays[0]))
     return splits
@@ -162,9 +165,10 @@ def _sizes(
         for row in np.flatnonzero(~known & ~outside).tolist()
     ]
     if linked := np.flatnonzero(outside).tolist():
+        store = os.path.commonpath([Path(os.path.realpath(paths[row])).parent for row in linked])
         message = (
             f"Links that lead out of the dataset's folder are not followed, which leaves "
-            f"{counted(len(linked), 'picture')} unread. Give the folder they lead to with --images."
+            f"{counted(len(linked), 'picture')} unread. To allow it, give --images {store}"
         )
         first = linked[0]
         findings.append(Finding("linked-pictures", "warning", message, first, file=names[first]))

@@ -48,8 +48,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
             found.setdefault(name[1], {}).setdefault(half, file)
     if whole and not any("images" in own for own in found.values()):
         return None
-    pairs, others = pair_up(found)
-    return source_of(folder, pairs, _read_pair, _write_pair, others, whole)
+    pairs, others, lone = pair_up(found)
+    return source_of(folder, pairs, _read_pair, _write_pair, others, lone, whole)
 
 
 def recognise_keras(file: Path) -> Source | None:
@@ -70,7 +70,7 @@ def recognise_keras(file: Path) -> Source | None:
     ]
     if not pairs:
         return None
-    source = source_of(file.parent, pairs, _read_keras, _write_pair, [], whole=True)
+    source = source_of(file.parent, pairs, _read_keras, _write_pair, [], [], whole=True)
     return replace(source, name=file.stem)
 
 

@@ -16,7 +16,7 @@ from .batches import Batch, packed_splits
 from .class_names import class_map, known_classes, list_beside, listed_classes
 
 NO_LABELS = Finding(
-    "missing-labels", "warning", "The pictures have no labels. Put their labels' file beside them."
+    "missing-labels", "warning", "The pictures have no labels. Add their labels' file or array."
 )
 _PREFERRED = ("", "emnist-balanced", "kmnist", "qmnist")
 
@@ -44,8 +44,11 @@ Writer = Callable[[Pair, Dataset, Rows], Files]
 """The files that hold some pictures of a pair. That of the pictures comes first."""
 
 
-def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[Path]]:
-    """Choose one variant's pairs, from each prefix's `images` and `labels`; list the rest."""
+def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[Path], list[Path]]:
+    """Choose one variant's pairs, from each prefix's `images` and `labels`; list the rest.
+
+    The last list is of labels that have no pictures.
+    """
     pairs = [
         Pair(k, own["images"], own.get("labels")) for k, own in found.items() if "images" in own
     ]
@@ -61,7 +64,7 @@ def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[P
         if pair.variant == best.variant and split_in(pair.prefix):
             chosen.setdefault(pair.split, pair)
     others = [pair.images for pair in pairs if pair not in chosen.values()]
-    return sorted(chosen.values(), key=lambda pair: stage(pair.split)), [*others, *lone]
+    return sorted(chosen.values(), key=lambda pair: stage(pair.split)), others, lone
 
 
 def _preference(pair: Pair) -> tuple[object, ...]:
@@ -75,16 +78,17 @@ def source_of(
     read: Reader,
     write: Writer,
     others: list[Path],
+    lone: list[Path],
     whole: bool,
 ) -> Source:
     names = list_beside(folder, pairs[0].variant)
-    files = [*(file for pair in pairs for file in (pair.images, pair.labels)), names]
+    files = [*(file for pair in pairs for file in (pair.images, pair.labels)), names, *lone]
     return Source(
         format="mnist",
         name=dataset_name(folder) if whole else _own_name(folder, pairs[0]),
         root=folder,
         files=list(dict.fromkeys(filter(None, files))),
-        read=partial(_read, folder, pairs, names, read),
+        read=partial(_read, folder, pairs, names, lone, read),
         as_folder=partial(_as_folder, pairs, write),
         alternatives=others,
     )
@@ -102,6 +106,7 @@ def _read(
     folder: Path,
     pairs: list[Pair],
     names: Path | None,
+    lone: list[Path],
     read: Reader,
     records: RecordWriter,
     progress: Progress,
@@ -115,7 +120,12 @@ def _read(
     else:
         label_files = [pair.labels for pair in pairs if pair.labels]
         classes = known_classes(folder, pairs[0].variant, label_files, batches)
-    return packed_splits(folder, batches, classes, records)
+    splits = packed_splits(folder, batches, classes, records)
+    message = (
+        "These labels have no pictures, and are left out. Put their pictures' file beside them."
+    )
+    splits[0].findings += (Finding("missing-files", "warning", message, file=f.name) for f in lone)
+    return splits
 
 
 def _as_folder(pairs: list[Pair], write: Writer, data: Dataset, progress: Progress) -> Subset:

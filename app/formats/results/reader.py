@@ -1,5 +1,6 @@
 """Read a results file against its dataset. What does not fit is counted in a finding."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -18,7 +19,7 @@ from ...dataset.splits import Finding, Rows
 from ...errors import DatasetError
 from ...words import counted
 from ..text import read_json
-from .references import Id, find_categories, find_items
+from .references import SLIPS, Id, find_categories, find_items
 
 MAX_BYTES = 2 << 30  # 100 masks on each of val's pictures take 0.3 GiB
 _FARTHEST = 1e9
@@ -86,7 +87,8 @@ def _read(path: Path, name: str, index: Index, progress: Progress) -> Prediction
         )
         findings.append(Finding("invalid-prediction", "error", message))
     rows = np.flatnonzero(sound & (items >= 0) & (categories >= 0))
-    if raws and not len(rows):
+    # Where the likely slip is known, the results are for this dataset, and open with its finding.
+    if raws and not len(rows) and not any(f.code in SLIPS for f in findings):
         raise DatasetError(f"no prediction can be used. {' '.join(f.message for f in findings)}")
     rows = rows[np.lexsort((-scores[rows], items[rows]))]
     segmentations = [msgspec.Raw()] * len(raws)
@@ -97,6 +99,7 @@ def _read(path: Path, name: str, index: Index, progress: Progress) -> Prediction
         path,
         name,
         version,
+        key_of(path),
         covered,
         numbers[rows],
         items[rows],
@@ -107,7 +110,13 @@ def _read(path: Path, name: str, index: Index, progress: Progress) -> Prediction
         segmentations,
         findings,
     )
-    return replace(read, findings=[*findings, *_doubts(read)])
+    return replace(read, findings=[*findings, *(_doubts(read) if len(read) or not raws else ())])
+
+
+def key_of(path: Path) -> str:
+    """What links call a results file, so that they never show another's predictions unawares."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:12]
 
 
 def _records(path: Path) -> list[msgspec.Raw]:
@@ -165,5 +174,11 @@ def _doubts(read: Predictions) -> Iterator[Finding]:
             "objects count as missed, as in COCOeval. If the model saw only some, filter to those."
         )
         yield Finding("few-pictures-predicted", "warning", message)
+    if len(read) and not 0 <= read.scores.min() <= read.scores.max() <= 1:
+        message = (
+            f"The scores run from {read.scores.min():g} to {read.scores.max():g}, but the sliders "
+            "from 0 to 1. AP is not affected; scale the scores to use the sliders."
+        )
+        yield Finding("scores-out-of-range", "warning", message)
     if suspicion := suspected_convention(read.boxes_xywh, read.index.sizes_wh[read.items]):
         yield suspicion

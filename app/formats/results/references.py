@@ -15,6 +15,7 @@ from ...words import counted
 from ..naming import split_in, stage
 
 Id = int | str
+SLIPS = ("file-names-as-ids", "places-as-category-ids")
 _SHOWN = 5
 
 
@@ -34,9 +35,12 @@ def find_items(
             rows[own] = inside[0]
     items = np.array([rows.get(own, -1) for own in given], np.int64)
     if unknown := [own for own in dict.fromkeys(given) if own not in rows]:
-        names = index.items["file_name"].drop_null().to_pylist()
-        stems = {part for path in map(PureWindowsPath, names) for part in (path.name, path.stem)}
-        like_stems = all(str(own) in stems for own in unknown)
+        names = enumerate(
+            PureWindowsPath(name or "") for name in index.items["file_name"].to_pylist()
+        )
+        stems = {part: row for row, path in names for part in (path.name, path.stem)}
+        if (like_stems := all(str(own) in stems for own in unknown)) and not candidates:
+            covered = _covered(index, [[stems[str(own)]] for own in unknown], file_name)
         remedy = (
             "They look like file names; write each picture's ID instead"
             if like_stems
@@ -47,7 +51,9 @@ def find_items(
             f'"image_id" names no single picture ({_listed(unknown)}). {remedy}. IDs here look '
             f"like {index.items['source_id'][0].as_py()}."
         )
-        findings.append(Finding("prediction-on-unknown-picture", "error", message))
+        findings.append(
+            Finding(SLIPS[0] if like_stems else "prediction-on-unknown-picture", "error", message)
+        )
     return items, covered
 
 
@@ -97,10 +103,11 @@ def find_categories(index: Index, given: Sequence[Id], findings: list[Finding]) 
     categories = np.array([rows[own] for own in given], np.int64)
     if unknown := [own for own, row in rows.items() if row < 0]:
         numbers = [own for own in rows if isinstance(own, int)]
-        remedy = "Write the dataset's own category IDs"
+        code, remedy = "prediction-of-unknown-category", "Write the dataset's own category IDs"
         if len(numbers) == len(rows) and min(numbers) >= 0 and max(numbers) <= len(ids):
+            code = SLIPS[1]
             remedy = (
-                f"The file's run from {min(numbers)} to {max(numbers)}, like places in a list, and "
+                f"Its IDs go from {min(numbers)} to {max(numbers)}, like places in a list, and "
                 f"the dataset's from {ids[0]} to {ids[-1]}. If so, the rest are wrong too; none is "
                 f"remapped. {remedy}"
             )
@@ -108,7 +115,7 @@ def find_categories(index: Index, given: Sequence[Id], findings: list[Finding]) 
             f"{counted(int((categories < 0).sum()), 'prediction')} of {len(given):,} left out: "
             f'their "category_id" is not in the dataset ({_listed(unknown)}). {remedy}.'
         )
-        findings.append(Finding("prediction-of-unknown-category", "error", message))
+        findings.append(Finding(code, "error", message))
     return categories
 
 

@@ -1,6 +1,6 @@
 """Results files that were dropped on the page. They are copies, so they live in the cache."""
 
-import hashlib
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ...dataset.cache import cache_folder, digest
 from ...dataset.dataset import Dataset
-from ...errors import NotFoundError, OutputError
+from ...errors import DatasetError, NotFoundError, OutputError
 from ..naming import portable
 from .reader import read_results
 
@@ -22,7 +23,7 @@ _KEY = re.compile(r"[0-9a-f]{12}")
 
 @dataclass(frozen=True)
 class Dropped:
-    key: str  # of its name and content, so that a link always means the same predictions
+    key: str
     name: str
 
 
@@ -53,10 +54,8 @@ def draft_file(data: Dataset, name: str) -> Iterator[Path]:
 
 def keep(data: Dataset, draft: Path) -> Dropped:
     """Only a file that can be used is kept."""
-    read_results(draft, data.index, name=draft.name)
-    with draft.open("rb") as stream:
-        content = hashlib.file_digest(stream, "sha256").hexdigest()
-    kept = Dropped(digest(draft.name, content)[:12], draft.name)
+    kept = Dropped(read_results(draft, data.index, name=draft.name).key, draft.name)
+    shutil.rmtree(_folder(data) / kept.key, ignore_errors=True)  # the same, under another name
     (_folder(data) / kept.key).mkdir(exist_ok=True)
     draft.replace(_folder(data) / kept.key / kept.name)
     for old in dropped_files(data)[MOST_KEPT:]:
@@ -64,14 +63,33 @@ def keep(data: Dataset, draft: Path) -> Dropped:
     return kept
 
 
+def with_listed(data: Dataset, results: list[dict[str, Any]]) -> Dataset:
+    """Results that are in memory may hold arrays, tensors and RLE's bytes."""
+
+    def plain(value: Any) -> object:
+        return value.decode() if isinstance(value, bytes) else value.tolist()
+
+    with draft_file(data, "results.json") as draft:
+        try:
+            draft.write_text(json.dumps(results, default=plain))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise DatasetError(
+                f"predictions holds more than numbers and text ({error})."
+            ) from error
+        return with_dropped(data, keep(data, draft).key)
+
+
 @lru_cache(maxsize=4)
 def with_dropped(data: Dataset, key: str) -> Dataset:
+    """The dataset with the results of that key, which may be its own."""
+    if data.predictions and data.predictions.key == key:
+        return data
     for each in dropped_files(data):
         if each.key == key:
             file = _folder(data) / key / each.name
             read = read_results(file, data.index, name=each.name)
             return replace(data, predictions=replace(read, is_dropped=True))
     raise NotFoundError(
-        "The predictions in this link are no longer on the server. Open the dataset, and drop the "
-        "same file on its page; the link then works again."
+        "The predictions that this link was made with are not on the server. Drop that file on the "
+        "page to see them."
     )

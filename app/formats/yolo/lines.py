@@ -39,6 +39,14 @@ def read_line(text: str, width: int, height: int, pose: tuple[int, int] | None) 
         )
         faults.append(("undeclared-keypoints", "warning", message))
         values, length = values[:4], 4
+    elif count > 5 and _looks_like_boxes([number, *values]):
+        message = (
+            f"The line seems to be {count // 5 + 1} boxes that have lost their line "
+            "breaks; only the "
+            "first is read. Give each a line of its own."
+        )
+        faults.append(("joined-lines", "warning", message))
+        values, length = values[:4], 4
     else:
         length = count - count % 2
     if len(values) > length:
@@ -89,6 +97,19 @@ def _numbers(text: str) -> list[float]:
     raise BadLineError(
         f'The line "{text[:80]}{"…" * (len(text) > 80)}" {problem}, and is left out. '
         'Write it as "class x y width height", as in "0 0.5 0.5 0.2 0.1".'
+    )
+
+
+def _looks_like_boxes(numbers: list[float]) -> bool:
+    """Whether each five are a whole class number and a box inside the picture."""
+    if len(numbers) % 5:
+        return False
+    boxes = (numbers[start : start + 5] for start in range(0, len(numbers), 5))
+    return all(
+        number.is_integer()
+        and 0 < w <= 2 * min(x, 1 - x) + _SLACK
+        and 0 < h <= 2 * min(y, 1 - y) + _SLACK
+        for number, x, y, w, h in boxes
     )
 
 

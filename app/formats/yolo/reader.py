@@ -62,7 +62,7 @@ def read_splits(
             gatherer.report_item("label-without-picture", "warning", message)
         elif entry.picture and not size_wh:
             message = f"The picture's size cannot be read, so {_STAND_IN}. Replace the picture."
-            gatherer.report_item("missing-size", "warning", message)
+            gatherer.report_item("corrupt-picture", "error", message)
         try:
             text = decode_text(tree.read(entry.annotations), name)
         except DatasetError as error:

@@ -23,7 +23,7 @@ from ...views.audit import audit_view
 from ...views.overview import describe
 from ...views.packing import deflated
 from ...views.recipe import ANALYSIS_KEYS, recipe_link
-from ...views.setup import STATIC, asset_names, explorer_context
+from ...views.setup import STATIC, asset_names, explorer_context, module_texts
 from ...words import counted
 from ..options import Export, Options
 from .contents import Picture, picture_of
@@ -151,20 +151,17 @@ def _page(
     context = explorer_context(
         data, dataset=asdict(dataset), root="", access=access, offline=offline
     )
-    imports = {
-        f"anchorscope/{name.removeprefix('js/')}": _address(name, "text/javascript")
-        for name in context["modules"]
-    }
+    imports = {name: _address(text, "text/javascript") for name, text in module_texts().items()}
     html = _templates.get_template("offline.html").render(
         context,
         nonce=secrets.token_urlsafe(16),
         datasets={},
         imports=imports,
         styles={name: (STATIC / name).read_text("utf-8") for name in asset_names("css/*.css")},
-        logo=_address("logo.svg", "image/svg+xml"),
+        logo=_address((STATIC / "logo.svg").read_text("utf-8"), "image/svg+xml"),
     )
     return html.encode()
 
 
-def _address(name: str, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode((STATIC / name).read_bytes()).decode()}"
+def _address(text: str, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(text.encode()).decode()}"

@@ -4,7 +4,7 @@ import { anchorFacets } from "anchorscope/browse/anchor-facets.js";
 import { categoryList } from "anchorscope/browse/categories.js";
 import { Cursor } from "anchorscope/browse/cursor.js";
 import { facets, searchBox } from "anchorscope/browse/facets.js";
-import { clearFilters } from "anchorscope/browse/filters.js";
+import { clearFilters, tileCount } from "anchorscope/browse/filters.js";
 import { Grid } from "anchorscope/browse/grid.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
 import {
@@ -80,9 +80,7 @@ export function mountBrowse(root) {
         cursor.moveTo(null);
         if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
         grid.show(selection, query, mode);
-        const empty = !(mode === "objects"
-          ? (selection.false_positives ?? selection.objects)
-          : selection.items);
+        const empty = !tileCount(selection);
         const why = selection.items
           ? "These pictures have no objects."
           : "No picture passes all of these filters.";

@@ -4,6 +4,8 @@ import { dataset, gridMode, state } from "anchorscope/core/context.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
 import { familyOf } from "anchorscope/predictions/outcomes.js";
 
+/** @import { Selection } from "anchorscope/core/types.js" */
+
 const names = new Set([
   ...dataset.splits,
   ...dataset.categories.flatMap(({ name, supercategory }) => [name, supercategory]),
@@ -30,13 +32,22 @@ export function toggleFilter(key, value) {
   state.filter({ [key]: toggled(filterValues(key), value) });
 }
 
+export function asksOnlyFalsePositives() {
+  const outcomes = filterValues("outcome").map(familyOf);
+  return outcomes.length
+    ? outcomes.every((each) => each === "false-positive")
+    : state.get("truth") !== null;
+}
+
 /** Whether the grid's tiles are objects: not pictures, nor false positives. */
 export function cropsObjects() {
-  const outcomes = filterValues("outcome").map(familyOf);
-  const onlyFalse = outcomes.length
-    ? outcomes.every((each) => each === "false-positive")
-    : state.get("truth");
-  return gridMode() === "objects" && !onlyFalse;
+  return gridMode() === "objects" && !asksOnlyFalsePositives();
+}
+
+/** @param {Selection} selection */
+export function tileCount({ items, objects, false_positives: wrong = 0 }) {
+  if (gridMode() === "images") return items;
+  return cropsObjects() ? objects : wrong;
 }
 
 export function clearFilters() {

@@ -1,5 +1,6 @@
 // The scrolling grid. Only the rows near the viewport exist, each as one canvas.
 
+import { tileCount } from "anchorscope/browse/filters.js";
 import { Layout } from "anchorscope/browse/layout.js";
 import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
 import { tileSize } from "anchorscope/browse/tile-size.js";
@@ -143,8 +144,7 @@ export class Grid {
     let aspect = (index) => aspects[selection.aspects[index] + 128];
     if (packed || mode === "objects") aspect = () => (packed ? packed[1] / packed[0] : 1);
     this.layout = new Layout({
-      count:
-        mode === "objects" ? (selection.false_positives ?? selection.objects) : selection.items,
+      count: tileCount(selection),
       aspect,
       width: this.#width,
       height: Math.round(height),

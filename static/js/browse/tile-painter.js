@@ -69,7 +69,10 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     drawPoses(ctx, shapes, style);
     ctx.restore();
   }
-  if (tile.category !== null && layers.has("labels")) paintLabel(ctx, cell, tile.category);
+  if (tile.category !== null && layers.has("labels")) {
+    const score = tile.prediction ? tile.predicted?.predictions[0].score : undefined;
+    paintLabel(ctx, cell, tile.category, score === undefined ? "" : ` ${score.toFixed(2)}`);
+  }
   if (tile.flagged) paintFlag(ctx, cell);
 }
 
@@ -91,9 +94,11 @@ function paintFlag(ctx, { x, y, w }) {
  * @param {CanvasRenderingContext2D} ctx
  * @param {Rect} cell
  * @param {number} category
+ * @param {string} more
  */
-function paintLabel(ctx, { x, y, w, h }, category) {
-  const { name, colour } = dataset.categories[category];
+function paintLabel(ctx, { x, y, w, h }, category, more) {
+  const { colour } = dataset.categories[category];
+  const name = dataset.categories[category].name + more;
   const unit = devicePixelRatio;
   ctx.fillStyle = colour;
   // A photo may be narrow, and yet as tall as its neighbours, which have their names.

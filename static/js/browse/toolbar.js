@@ -1,7 +1,7 @@
 // The bar above the grid: what is selected, and how it is shown.
 
 import { chips } from "anchorscope/browse/chips.js";
-import { cropsObjects, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { asksOnlyFalsePositives, cropsObjects, FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
 import { dataset, gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, icon, iconButton, segmented, select, slider } from "anchorscope/core/controls.js";
@@ -58,11 +58,14 @@ export function toolbar(toggleSidebar) {
     tiles = selection?.[cropsObjects() ? "objects" : "items"] ?? 0;
     if (!selection) return fill(summary);
     const some = selection.items < dataset.items && `${count(selection.items)} of `;
+    const wrong = counted(selection.false_positives ?? 0, "false positive");
+    const also =
+      Boolean(selection.false_positives) &&
+      !asksOnlyFalsePositives() &&
+      ` · ${wrong}${cropsObjects() ? ", shown in Images" : ""}`;
     const [images, objects] = [
       counted(dataset.items, "image"),
-      typeof selection.false_positives === "number"
-        ? counted(selection.false_positives, "false positive")
-        : counted(selection.objects, "object"),
+      asksOnlyFalsePositives() ? wrong : counted(selection.objects, "object"),
     ];
     const edited =
       state.asksAudit && state.get("set") && recipeTitle(presetName(), state.all("set"));
@@ -70,7 +73,7 @@ export function toolbar(toggleSidebar) {
       gridMode() === "objects"
         ? [some, images, " · ", h("b", {}, objects)]
         : [h("b", {}, some, images), hasObjects && ` · ${objects}`];
-    fill(summary, parts, edited && ` · under ${edited}`);
+    fill(summary, parts, also, edited && ` · under ${edited}`);
   };
   return { element, show };
 }
@@ -157,6 +160,10 @@ function sortControl() {
     seed.hidden = menu.value !== "random";
     reverse.hidden = !seed.hidden;
     fill(reverse, icon(descending() ? "down" : "up"));
+  });
+  state.watch(["mode", "outcome", "truth"], () => {
+    menu.options[0].text =
+      gridMode() === "objects" && !cropsObjects() ? "Highest score" : SORTS[0][1];
   });
   shortcut("Browse", ["s"], "Shuffle", shuffle);
   return h(

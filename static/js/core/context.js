@@ -21,6 +21,10 @@ export const state = new ViewState(
   page.offline ? openingView(page.offline) : location.search,
   defaultLayers(),
 );
+/** Whether the link was made with predictions that the server does not have. */
+export const predictionsAreLost = ![null, dataset.predictions?.key].includes(
+  state.get("predictions"),
+);
 if (dataset.predictions) state.adjust(firstLook(dataset.predictions));
 /** @type {HttpSource} */
 export const source = page.offline
@@ -38,8 +42,11 @@ function defaultLayers() {
  * @param {Loaded} predictions
  * @returns {Changes}
  */
-function firstLook({ best_score: best, split }) {
-  return { score: state.get("score") ?? best, ...(!location.search && split && { split }) };
+function firstLook({ key, best_score: best, split, only_masks: onlyMasks }) {
+  if (["score", "outcome", "truth"].some((name) => state.get(name))) return { predictions: key };
+  const whole = !location.search && split;
+  const overlap = state.get("overlap") ?? (onlyMasks ? "mask" : null);
+  return { predictions: key, score: best, overlap, ...(whole && { split }) };
 }
 
 /** @param {Offline} offline */

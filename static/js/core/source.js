@@ -30,7 +30,7 @@ export class HttpSource {
   constructor(root, dataset) {
     this.#api = `${root}/api`;
     this.#dataset = `datasets/${encodeURIComponent(dataset.name)}`;
-    const predictions = new URLSearchParams(location.search).get("predictions");
+    const predictions = dataset.predictions?.is_dropped ? dataset.predictions.key : null;
     this.#loaded = { version: dataset.version, predictions };
   }
 

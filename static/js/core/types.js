@@ -59,7 +59,7 @@
  * @typedef {object} Selection
  * @property {number} items
  * @property {number} objects
- * @property {number | null} [false_positives] Where they are the crops.
+ * @property {number} [false_positives]
  * @property {number[]} categories
  * @property {Record<string, Record<string, number>>} counts
  * @property {Int8Array} aspects

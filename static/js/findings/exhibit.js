@@ -1,23 +1,36 @@
 // One finding: its picture or its pair, what is wrong, and where.
 
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
 import { source } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
+import { cleared } from "anchorscope/core/state.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
 
+/** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Tile } from "anchorscope/core/types.js" */
 /** @import { Exhibit } from "anchorscope/findings/types.js" */
 
-const SIDE = 132; // CSS pixels
+const SIDE = 156; // CSS pixels
 const LAYERS = new Set(["masks", "boxes", "labels"]);
+
+/**
+ * @param {string} code
+ * @param {boolean} onObjects
+ */
+export function findingFilter(code, onObjects) {
+  return { ...cleared([...FILTER_KEYS, "at"]), finding: code, mode: onObjects ? "objects" : null };
+}
 
 /** @param {Exhibit} exhibit */
 export function exhibitRow({ finding, tiles }) {
   const { message, file, line, record } = finding;
   const objects = [finding.object, finding.other_object];
-  const pictures = tiles.map((tile, k) => pictureLink(tile, objects[k]));
+  const pictures = tiles.map((tile, k) =>
+    pictureLink(tile, objects[k], findingFilter(finding.code, finding.object !== null)),
+  );
   return h(
     "li",
     { class: "exhibit" },
@@ -35,8 +48,9 @@ export function exhibitRow({ finding, tiles }) {
 /**
  * @param {Tile} tile
  * @param {string | null} object
+ * @param {Changes} filter With it, the arrows step through the findings of this kind.
  */
-function pictureLink(tile, object) {
+function pictureLink(tile, object, filter) {
   const [, , width, height] = tile.window;
   const side = Math.round(SIDE * devicePixelRatio);
   const tall = Math.round(side * Math.min(Math.max(height / width, 0.5), 1));
@@ -54,7 +68,7 @@ function pictureLink(tile, object) {
     .finally(() => canvas.removeAttribute("aria-busy"));
   const name = `${object === null ? "picture" : "object"} ${tile.title}`;
   return viewLink(
-    { ...LEAVING_VIEWER, item: tile.item, object },
+    { ...filter, ...LEAVING_VIEWER, item: tile.item, object },
     { "aria-label": `Open ${name}`, "data-key": `${tile.item} ${object}`, title: tile.title },
     canvas,
     h("span", { class: "name" }, object === null ? tile.title : name),

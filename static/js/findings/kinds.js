@@ -1,12 +1,10 @@
 // The findings by kind: a few of each, or a page of one.
 
-import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
-import { cleared } from "anchorscope/core/state.js";
-import { exhibitRow } from "anchorscope/findings/exhibit.js";
+import { exhibitRow, findingFilter } from "anchorscope/findings/exhibit.js";
 import { kindTitle, NOUNS } from "anchorscope/findings/words.js";
 
 /** @import { Kind } from "anchorscope/findings/types.js" */
@@ -38,11 +36,7 @@ export function kindLinks(kinds) {
 /** @param {Kind} kind */
 export function kindSection(kind) {
   const { code, severity, pictures, exhibits } = kind;
-  const browsing = {
-    ...cleared([...FILTER_KEYS, "page", "at", "kind", "from"]),
-    finding: code,
-    mode: kind.on_objects ? "objects" : null,
-  };
+  const browsing = { ...findingFilter(code, kind.on_objects), page: null, kind: null, from: null };
   const title = kindTitle(code);
   return h(
     "section",

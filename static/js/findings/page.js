@@ -42,6 +42,7 @@ export function mountFindings(root) {
       const { message } = /** @type {Error} */ (error);
       fill(body, stateMessage("The findings cannot be shown", message, button("Try again", draw)));
     }
+    if (document.activeElement === document.body) focus();
     root.ariaBusy = String(checking.isRunning);
   });
   const checking = new Checking(draw, progress.show);
@@ -53,11 +54,14 @@ export function mountFindings(root) {
     if (!root.hasChildNodes()) fill(root, page);
   });
   state.watch(["kind", "from"], () => page.scrollTo(0, 0));
-  return {
-    focus() {
-      if (!page.contains(document.activeElement)) page.focus({ preventScroll: true });
-    },
-  };
+  /** @type {HTMLElement} */
+  let lastFocused = page;
+  page.addEventListener("focusin", ({ target }) => {
+    if (target instanceof HTMLElement) lastFocused = target;
+  });
+  const focus = () =>
+    (page.contains(lastFocused) ? lastFocused : page).focus({ preventScroll: true });
+  return { focus };
 }
 
 /** @param {Findings} findings */

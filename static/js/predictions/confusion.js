@@ -85,6 +85,11 @@ export function confusionChart({ categories, confusions }, redraw) {
       { class: "wide" },
       h("div", grid, h("span"), head, rows, h("b", { class: "label" }, "other false"), others),
     ),
+    h(
+      "p",
+      { class: "hint" },
+      "An object that is only taken for another counts there, and as missed.",
+    ),
     heatKey("Count, on a log scale", ["1", compact(most)]),
     ranked.size > MOST_CATEGORIES &&
       h(

@@ -114,12 +114,13 @@ export function outcomeChart(evaluation) {
     h(
       "p",
       {},
-      evaluation.score === best
-        ? h("span", { class: "hint" }, "This score gives the highest F1.")
-        : button(`Use ${best}, where F1 is highest`, choose, {
-            class: "button small",
-            "data-key": "best",
-          }),
+      button(
+        evaluation.score === best
+          ? "This score gives the highest F1"
+          : `Use ${best}, where F1 is highest`,
+        choose,
+        { class: "button small", "data-key": "best", "aria-disabled": evaluation.score === best },
+      ),
     ),
   );
 }

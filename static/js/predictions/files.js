@@ -7,16 +7,28 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { request } from "anchorscope/core/http.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 
+/** @type {HTMLDialogElement | undefined} */
+let reading;
+
 /** @param {string | null} key Other predictions need a new page. */
 function open(key) {
-  const changes = { ...LEAVING_VIEWER, predictions: key, page: "predictions", score: null };
+  const changes = {
+    ...LEAVING_VIEWER,
+    predictions: key,
+    page: "predictions",
+    score: null,
+    overlap: null,
+    outcome: null,
+    truth: null,
+  };
   location.assign(state.link(changes));
 }
 
 /** @param {File} file */
 async function load(file) {
   const said = h("div", { role: "status" }, h("p", {}, `Reading ${file.name}…`), h("progress"));
-  tell("Predictions", said);
+  reading?.close();
+  reading = tell("Predictions", said);
   try {
     if (!access.can_write) throw new Error("This link is read-only, so it cannot add a file.");
     const url = source.address("predictions/files", new URLSearchParams({ file_name: file.name }));
@@ -50,10 +62,9 @@ export function listenForResults() {
     load(file);
   });
   const opened = state.get("predictions");
-  state.watch(
-    ["predictions"],
-    () => state.get("predictions") !== opened && location.replace(state.link()),
-  );
+  state.watch(["predictions"], () => {
+    if (![null, opened].includes(state.get("predictions"))) location.replace(state.link());
+  });
 }
 
 /** @param {string} kind The button's class. */
@@ -79,16 +90,14 @@ export function fileMenu() {
   source.call("GET", "predictions/files").then(
     (/** @type {{key: string, name: string}[]} */ files) => {
       if (!files.length) return;
-      const key = state.get("predictions");
-      const first = key
-        ? "As the server started"
-        : (dataset.predictions?.name ?? "An earlier file…");
+      const own = dataset.predictions;
+      const first = own?.is_dropped ? "As the server started" : (own?.name ?? "An earlier file…");
       /** @type {[string, string][]} */
       const options = files.map((file) => [file.key, file.name]);
       const menu = select("Results file", [["", first], ...options], (value) =>
         open(value || null),
       );
-      menu.value = key ?? "";
+      menu.value = own?.is_dropped ? own.key : "";
       fill(element, menu);
     },
     () => {}, // the name alone will do

@@ -106,7 +106,7 @@ function row(viewing, prediction) {
     h(
       "span",
       { class: "tally" },
-      suppressor ? `by ${predictionName(suppressor)}` : outcomeName(outcome),
+      suppressor ? `lost to ${predictionName(suppressor)}` : outcomeName(outcome),
     ),
   ];
   const element = button(content, () => viewing.choosePrediction(chosen ? null : prediction), {

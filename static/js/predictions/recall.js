@@ -60,7 +60,7 @@ export function recallChart(sizes) {
   });
   return chart(
     "Are the misses the anchors’ fault?",
-    h("span", { class: "row" }, h("span", { class: "hint" }, "The model’s anchors"), presets, edit),
+    h("span", { class: "row" }, h("span", { class: "hint" }, "Anchors"), presets, edit),
     h("div", { class: "recall" }, columns),
     h(
       "p",

@@ -2,7 +2,7 @@
 
 /** @import { Mask, Quad } from "anchorscope/core/types.js" */
 
-/** @typedef {{name: string, count: number, has_masks: boolean, best_score: number, split: string | null}} Loaded */
+/** @typedef {{name: string, key: string, count: number, has_masks: boolean, only_masks: boolean, is_dropped: boolean, best_score: number, split: string | null}} Loaded */
 
 /**
  * @typedef {object} Prediction

@@ -48,6 +48,7 @@ export function fileList(address, snapshot, signal) {
         extent,
         `Of the filter’s ${counted(items, "image")}`,
         hasObjects && ` and ${counted(objects, "object")}`,
+        dataset.predictions && ". Only a PNG of one picture shows predictions",
       ),
     (error) => fill(extent, error.message),
   );

@@ -1,6 +1,14 @@
 // Notices about the dataset, and the offer to reload it when its files change.
 
-import { access, dataset, hasObjects, hasServer, source, state } from "anchorscope/core/context.js";
+import {
+  access,
+  dataset,
+  hasObjects,
+  hasServer,
+  predictionsAreLost,
+  source,
+  state,
+} from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { listing, orTell } from "anchorscope/saved/store.js";
@@ -18,6 +26,12 @@ export function mountBanners(root) {
   );
   if (state.get("page") === "anchors" && !hasObjects) {
     ignored.unshift("This dataset has labels and no boxes, so it has no Anchors page.");
+  }
+  if (predictionsAreLost) {
+    const instead = dataset.predictions ? ` These are ${dataset.predictions.name}’s.` : "";
+    ignored.unshift(
+      `This link was made with predictions that the server does not have.${instead} Drop that results file on the page to see them.`,
+    );
   }
   /** @param {string} notice */
   const show = (notice) => {
@@ -53,7 +67,8 @@ function reloadOffer() {
     text.textContent = "Reading the files again…";
     try {
       await source.reload();
-      history.replaceState(null, "", state.link());
+      const dropped = dataset.predictions?.is_dropped;
+      history.replaceState(null, "", state.link(dropped ? {} : { predictions: null }));
       location.reload();
     } catch (error) {
       text.textContent = /** @type {Error} */ (error).message;

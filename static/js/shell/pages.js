@@ -1,7 +1,7 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
 import { CHARTED, markUndone } from "anchorscope/charts/marks.js";
-import { currentPage, hasServer, pageNames, setup, state } from "anchorscope/core/context.js";
+import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -27,7 +27,7 @@ export function pageTitle(page) {
  */
 function changesFor(page) {
   const charts = CHARTED.includes(page) && { ...markUndone(), at: null };
-  const unfit = cleared({ anchors: NOT_AUDITED, predictions: setup.object_keys }[page] ?? []);
+  const unfit = cleared(page === "anchors" ? NOT_AUDITED : []);
   return { ...LEAVING_VIEWER, ...charts, ...unfit, page: page === "browse" ? null : page };
 }
 

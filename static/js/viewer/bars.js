@@ -1,6 +1,6 @@
 // The bars above and below the stage: moving between pictures, zoom, and what is under the pointer.
 
-import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, icon, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
@@ -70,10 +70,12 @@ export function topBar(viewing, stage, tools) {
 
   shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next picture", step);
   shortcut("Viewer", ["Escape"], "Back to the grid", closeViewer);
+  const under = h("span");
+  state.watch(["page"], () => fill(under, currentPage() === "browse" ? "Grid" : "Back"));
   return h(
     "div",
     { class: "toolbar" },
-    button([icon("back"), "Grid"], closeViewer, { class: "button quiet" }),
+    button([icon("back"), under], closeViewer, { class: "button quiet" }),
     title,
     h("div", { class: "row tools" }, tools),
     h("div", { class: "row tight" }, previous, position, next),

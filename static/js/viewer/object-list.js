@@ -32,7 +32,7 @@ export function objectList(viewing, stage) {
       h("span", { class: "name" }, name, shape.crowd && h("i", {}, " crowd")),
       viewing.item && problemsOf(viewing.item, shape).length > 0 && icon("warning"),
       viewing.item?.predicted?.missed.includes(shape.id) &&
-        h("span", { class: "pill warning" }, "missed"),
+        h("span", { class: "pill warning", title: "The model did not find it" }, "missed"),
       h("span", { class: "tally" }, shape.box ? size(shape.box[2], shape.box[3]) : "no box"),
       verdict,
     ];

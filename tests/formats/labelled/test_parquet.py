@@ -74,6 +74,7 @@ def test_a_bad_row_is_a_finding_and_the_rest_is_read(tmp_path):
         ("corrupt-picture", "test/0"),
         ("corrupt-picture", "test/2"),
         ("unknown-label", "test/1"),
+        ("missing-labels", "test/3"),
     ]
     assert pixels_of(data)[1::2] == [np.dstack([grey] * 3).tolist(), colour.tolist()]
     assert labels_of(data) == ["plane", "7", "car", None]

@@ -1,0 +1,35 @@
+// A page's marks must lead to what they count, so a filter that it cannot apply is set aside.
+
+import { filterValues } from "anchorscope/browse/filters.js";
+import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
+import { toast } from "anchorscope/core/dialogs.js";
+import { cleared } from "anchorscope/core/state.js";
+import { familyOf } from "anchorscope/predictions/outcomes.js";
+
+/** @import { Changes } from "anchorscope/core/state.js" */
+
+function setAsideUnfitFilters() {
+  const page = currentPage();
+  const objects = filterValues("outcome").filter((each) => familyOf(each) !== "false-positive");
+  /** @type {Changes} */
+  let changes = {};
+  if (["anchors", "stats"].includes(page)) changes = { outcome: objects, truth: null };
+  if (page === "predictions" && dataset.predictions) {
+    changes = cleared([...setup.object_keys, ...(state.get("match") === "all" ? ["match"] : [])]);
+  }
+  const unfit = Object.keys(changes).filter(
+    (key) => String(filterValues(key)) !== String(changes[key] ?? ""),
+  );
+  if (!unfit.length) return;
+  state.adjust(changes);
+  const why =
+    page === "predictions"
+      ? "AP is of whole pictures and categories"
+      : "A false positive is no object";
+  toast(`${why}, so the filter by ${unfit.join(" and ")} is set aside.`);
+}
+
+/** Call it before any page listens, so that none asks with such a filter. */
+export function watchUnfitFilters() {
+  state.watchQuery(["page"], setAsideUnfitFilters);
+}

@@ -1,0 +1,103 @@
+"""Folders and files that could pass for something else."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import anchorscope
+from anchorscope.views.overview import notices
+from tests.samples import codes, write_mnist
+
+
+def write(root, files):
+    """A file with no text is a picture."""
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            Image.new("RGB", (100, 50)).save(root / name)
+        else:
+            (root / name).write_text(text)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (
+            {
+                "training/image_2/a.png": None,
+                "training/image_3/a.png": None,
+                "training/label_2/a.txt": "Car",
+            },
+            "KITTI",
+        ),
+        ({"a.png": None, "a.json": '{"version": "5", "shapes": []}'}, "a.json: this is labelme's"),
+        ({"annotations.xml": "<annotations>\n<version>1.1</version>"}, "CVAT's own XML"),
+        (
+            {"export.json": '{"info": {}, "images": [{"id'},
+            "export.json: the JSON is cut off at byte 28",
+        ),
+    ],
+)
+def test_refused_by_name(tmp_path, files, words):
+    with pytest.raises(anchorscope.DatasetError, match=words):
+        anchorscope.open(write(tmp_path, files))
+
+
+def test_what_is_passed_over_is_named(tmp_path, coco):
+    stray = {"cat/a.png": None, "cat/a.txt": "0 .5 .5 .2 .2", "dog/b.png": None}
+    assert "not included: ../dog." in notices(anchorscope.open(write(tmp_path / "one", stray)))[0]
+    write(coco.root, {"data.yaml": "names: [cat]"})
+    assert "not included: data.yaml." in notices(coco.open())[0]
+
+
+def test_yolo_boxes_that_lost_their_line_breaks(tmp_path):
+    lines = "0 .5 .5 .2 .2 0 .3 .3 .1 .1 0 .7 .7 .2 .2\n0 .1 .1 .9 .1 1 .5 .9 .9 .5 1 .1 .9 .1 .5"
+    data = anchorscope.open(write(tmp_path, {"images/a.png": None, "labels/a.txt": lines}))
+    assert (codes(data), data.findings["line"].to_pylist()) == (["joined-lines"], [1])
+    np.testing.assert_allclose(data.index.boxes_xywh, [[40, 20, 20, 10], [10, 5, 90, 45]])
+
+
+def test_corners_that_fit_the_picture_are_told_by_their_areas(coco):
+    coco.document["annotations"] = [coco.annotation(11), coco.annotation(21)]
+    for entry in coco.document["annotations"]:
+        x, y, w, h = entry["bbox"]
+        entry["bbox"] = [x, y, x + w, y + h]
+    found = anchorscope.check(coco.open(), pictures=False).to_pydict()
+    assert found["code"][:2] == ["box-differs-from-mask", "boxes-look-like-corners"]
+    assert "It seems to be x1, y1, x2, y2" in found["message"][0]
+
+
+def test_labels_that_are_left_out_are_told_of(tmp_path):
+    write_mnist(tmp_path / "idx", "train-")
+    write_mnist(tmp_path / "idx")
+    (tmp_path / "idx" / "t10k-images-idx3-ubyte").unlink()
+    assert anchorscope.open(tmp_path / "idx").findings["file"].to_pylist() == [
+        "t10k-labels-idx1-ubyte"
+    ]
+    np.savez(tmp_path / "two.npz", x_test=np.zeros((3, 8, 8), np.uint8), y_test=[1, -1, 1])
+    assert anchorscope.open(tmp_path / "two.npz").findings["item"].to_pylist() == ["test/1"]
+
+
+def test_a_picture_found_only_by_its_base_name(coco):
+    coco.document["images"] = [{**coco.document["images"][0], "id": k} for k in (1, 2)]
+    coco.document["images"][1]["file_name"] = "cam2/a.png"
+    coco.document["annotations"] = []
+    found = anchorscope.check(coco.open()).to_pydict()
+    assert (found["code"], found["item"]) == (
+        ["duplicate-picture", "misplaced-picture"],
+        ["2", "2"],
+    )
+    assert (
+        found["message"][0] == "This picture is the very same file as 1. Keep one of their records."
+    )
+
+
+def test_the_folder_that_links_lead_to_is_named_once(tmp_path):
+    write(tmp_path / "store", {"cat/a.png": None, "dog/b.png": None})
+    for name in ("cat/a.png", "dog/b.png"):
+        (tmp_path / "set" / name).parent.mkdir(parents=True)
+        (tmp_path / "set" / name).symlink_to(tmp_path / "store" / name)
+    [message] = anchorscope.check(anchorscope.open(tmp_path / "set"))["message"].to_pylist()
+    assert message.endswith(f"--images {tmp_path / 'store'}")
+    assert codes(anchorscope.open(tmp_path / "set", tmp_path / "store")) == []
