@@ -1,5 +1,6 @@
 """Opening and narrowing datasets, and reading them for training."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -224,7 +225,8 @@ def open(
     Args:
         images: The pictures' folder, where it is not beside the annotations.
         name: The name that its flags are saved under, if that is not its folder's.
-        predictions: A model's results, as a COCO results file or as its list.
+        predictions: A model's results, as a COCO results file or as its list. It warns
+            of any that are left out.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
@@ -234,4 +236,7 @@ def open(
         opened = with_listed(opened, predictions)
     elif predictions is not None:
         opened = with_results(opened, Path(predictions))
+    for finding in opened.predictions.findings if opened.predictions else ():
+        if finding.severity == "error":  # or a low score would pass for the model's
+            warnings.warn(finding.message, stacklevel=2)
     return _public(replace(opened, name=name or opened.name))

@@ -29,6 +29,7 @@ PICTURE_SUFFIXES = (
 _QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the error is the limit
 
 Size = tuple[int, int]
 
@@ -40,7 +41,11 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
     except UnidentifiedImageError as error:
         raise DatasetError(f"{path.name} is not a picture, or is damaged. Replace it.") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise DatasetError(
+            f"{path.name} is past the limit of about 170 megapixels. Cut it into tiles."
+        ) from error
+    except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or error
         raise DatasetError(f"{path.name} cannot be decoded ({cause}). Replace it.") from error
 

@@ -63,6 +63,12 @@ def test_missing_corrupt_and_wrongly_sized_files(varied):
     assert "rotated-picture" not in dict(found(varied.open()))
 
 
+def test_a_picture_past_the_limit_is_refused_by_its_header(varied):
+    (varied.pictures / "a.png").write_bytes(b"P5 20000 20000 255 ")
+    [(code, _, message)] = found(varied.open(), "message")
+    assert (code, "past the limit of about 170 megapixels" in message) == ("corrupt-picture", True)
+
+
 def test_annotations_alone_get_one_warning(worked):
     kinds = found(worked, "severity")
     assert [kind for kind in kinds if "picture" in kind[0]] == [

@@ -63,6 +63,7 @@ def test_damage_ends_in_a_dataset_or_a_refusal(coco, tmp_path, victim, examples)
             assert victim in ("instances", "panoptic")
             return
         describe(data)
+        assert len(anchorscope.check(data)) >= len(data.findings)
         views = [item_view(data, data.selection, item) for item in range(len(data))]
         assert sum(len(view.shapes) for view in views) == len(data.objects)
         if victim in ("keypoints", "captions"):

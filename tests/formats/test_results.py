@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 import anchorscope
 from tests.samples import GUESSES, write_results
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 
 @pytest.fixture
 def evaluate(coco, tmp_path):
@@ -56,7 +58,9 @@ def test_bad_records_are_counted_and_the_rest_is_used(evaluate):
         bad = [{"image_id": 99}, {"category_id": 4}, {"bbox": [1, 2, 3]}, {"score": float("nan")}]
         return [*results, *(first | change for change in bad), {"image_id": 1}, 5]
 
-    result = evaluate(spoil)
+    with pytest.warns(UserWarning, match="left out|cannot be read") as warned:
+        result = evaluate(spoil)
+    assert len(warned) == 4
     assert result.stats == evaluate().stats
     assert {
         code: message.split(" left")[0].split(" cannot")[0]

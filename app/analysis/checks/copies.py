@@ -56,7 +56,7 @@ def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
 
 def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Problem:
     own_split, other_split = (index.split_names[index.item_splits[row]] for row in (item, other))
-    file, other_file = index.items["file_name"].take([item, other]).to_pylist()
+    file, other_file = (index.items["file_name"][row].as_py() for row in (item, other))
     twin = (
         f"as {index.item_id(other)}"
         if kind == _SAME_FILE
