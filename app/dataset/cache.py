@@ -27,7 +27,7 @@ from .records import RecordWriter
 from .source import Progress, Source
 from .tables import Tables, assemble
 
-INDEX_VERSION = 4  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 5  # raise it when the tables, or what a reader puts in them, change
 _MANIFEST = "manifest.json"
 _RECORDS = "records.arrow"
 _PIXELS = "pixels.npy"

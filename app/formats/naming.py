@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 _SPLIT = re.compile(
     r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|e?val(?:idation|id)?"
@@ -34,6 +35,11 @@ def dataset_name(root: Path, split: str | None = None) -> str:
     folder = root.parent if root.name.lower() in ("raw", "data", "dataset") else root
     name = folder.name or "dataset"
     return f"{name}-{split}" if split and split != "all" and split not in name else name
+
+
+def plain_name(name: str) -> str:
+    """A category's name as a user would type it: no stray spaces, and accents composed."""
+    return normalize("NFC", " ".join(name.split()))
 
 
 def entries(folder: Path, pattern: str) -> list[Path]:

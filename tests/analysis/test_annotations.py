@@ -100,7 +100,7 @@ def test_twins(coco):
         ("duplicate-object", "40", "11", "1"),
         ("object-with-two-labels", "42", "21", "2"),
     ]
-    assert "on the dog 11, at an IoU of 0.95." in rows[0]["message"]
+    assert "on object 11 (dog), at an IoU of 0.95." in rows[0]["message"]
 
 
 boxes = st.lists(st.tuples(*[st.integers(0, 3)] * 2, *[st.integers(24, 28)] * 2), max_size=7)

@@ -13,7 +13,7 @@ def test_findings_lead_to_their_pictures_and_copies_lie_side_by_side(show, coco)
     expect(pair.get_by_role("link")).to_have_text(["val · 3", "val · 1"])
 
     page.get_by_role("link", name="Open object 22").click()
-    expect(page.locator(".object-details")).to_contain_text("has no area")
+    expect(page.locator(".object-problems")).to_contain_text("has no area")
     tab.press("Escape")
     page.get_by_role("link", name="Browse 2 pictures").click()
     expect(page.locator(".browse .summary")).to_contain_text("2 of 4")

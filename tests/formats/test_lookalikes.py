@@ -101,3 +101,8 @@ def test_the_folder_that_links_lead_to_is_named_once(tmp_path):
     [message] = anchorscope.check(anchorscope.open(tmp_path / "set"))["message"].to_pylist()
     assert message.endswith(f"--images {tmp_path / 'store'}")
     assert codes(anchorscope.open(tmp_path / "set", tmp_path / "store")) == []
+
+
+def test_a_name_is_found_as_a_user_types_it(coco):
+    coco.document["categories"][0]["name"] = " cafe\u0301\u00a0 chair "
+    assert len(coco.open().where("category=café chair").objects) == 2

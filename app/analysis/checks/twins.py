@@ -26,7 +26,7 @@ def check_twins(index: Index, objects: Rows) -> Iterator[Problem]:
         elif names[0] != names[1] and iou < BOX_IOU_ALONE:
             continue
         said = (
-            f"This {names[1]} lies on the {names[0]} {index.object_id(first)}, at an IoU of "
+            f"This {names[1]} lies on object {index.object_id(first)} ({names[0]}), at an IoU of "
             f"{score(iou, [1])}."
         )
         if names[0] == names[1]:

@@ -6,6 +6,7 @@ import msgspec
 
 from ...dataset.records import RecordWriter
 from ...dataset.splits import Category, Finding
+from ..naming import plain_name
 from .fields import CategoryRecord, Ids, decode_chunks
 
 
@@ -16,7 +17,9 @@ def read_categories(
     listed: dict[tuple[str, str], tuple[CategoryRecord, int]] = {}
     for chunk in decode_chunks(raws, CategoryRecord, "categories", records, findings):
         for entry, record in zip(chunk.structs, chunk.records.tolist(), strict=True):
-            name = f"category {entry.id}" if entry.name in (None, "") else str(entry.name)
+            name = (
+                plain_name("" if entry.name is None else str(entry.name)) or f"category {entry.id}"
+            )
             listed.setdefault((str(entry.id), name), (entry, record))
 
     id_uses = Counter(source_id for source_id, _ in listed)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 from math import isnan, nan
 from typing import Any
-from unicodedata import normalize
 from xml.etree.ElementTree import Element
 
 from ...dataset.splits import Severity
+from ..naming import plain_name
 from ..paired.gathering import MAX_VALUE, polygon_area
 from .document import fields
 
@@ -44,7 +44,7 @@ def read_object(element: Element) -> VocObject:
     record = {f"<{tag}>" if tag in _RESERVED else tag: v for tag, v in fields(element).items()}
     found = VocObject(record)
     if isinstance(name := record.get("name"), str) and name:
-        found.name = normalize("NFC", " ".join(name.split()))  # each file spells it anew
+        found.name = plain_name(name)  # each file spells it anew
     else:
         message = "The object has no <name>, or several. Give it one."
         found.faults.append(("unknown-category", "error", message))

@@ -26,8 +26,8 @@ export function mountFindings(root) {
   let shown = null;
 
   const draw = oneAtATime(async () => {
+    root.ariaBusy = String(currentPage() === "findings");
     if (currentPage() !== "findings") return;
-    root.ariaBusy = "true";
     const view = state.pick(["kind"]);
     const asked = { depth: checking.depth, start: firstListed(), count: PAGE };
     for (const [key, value] of Object.entries(asked)) view.set(key, String(value));
@@ -48,10 +48,10 @@ export function mountFindings(root) {
   const checking = new Checking(draw, progress.show);
 
   state.watch(["page", "kind", "from"], () => {
+    if (root.hasChildNodes()) return void draw();
     if (currentPage() !== "findings") return;
-    if (root.hasChildNodes()) draw();
-    else checking.start();
-    if (!root.hasChildNodes()) fill(root, page);
+    fill(root, page);
+    checking.start();
   });
   state.watch(["kind", "from"], () => page.scrollTo(0, 0));
   /** @type {HTMLElement} */

@@ -77,7 +77,7 @@ function drawOne(ctx, { box, mask }, outcome, weight, { line, step, opacity }) {
 }
 
 /**
- * An object that was not missed is quiet: its prediction has the tag.
+ * A quiet tag shows only when it is pointed at.
  * @param {Shape | Prediction} thing
  * @param {Predicted} predicted
  * @param {Weight} weight
@@ -85,7 +85,8 @@ function drawOne(ctx, { box, mask }, outcome, weight, { line, step, opacity }) {
 export function outcomeTag(thing, { missed }, weight) {
   if ("score" in thing) {
     const kind = weight === "strong" ? ` · ${outcomeName(thing.outcome)}` : "";
-    return { text: predictionName(thing) + kind, colour: outcomeColour(thing.outcome) };
+    const quiet = thing.outcome === "ignored";
+    return { text: predictionName(thing) + kind, colour: outcomeColour(thing.outcome), quiet };
   }
   const { text } = tagOf(thing);
   if (missed.includes(thing.id))

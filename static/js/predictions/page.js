@@ -26,7 +26,7 @@ export function mountPredictions(root) {
   listenForResults();
   state.watch(["page", "ranking"], () => {
     if (!isShown() || root.hasChildNodes()) return;
-    fill(reports, dataset.predictions ? evaluationReport() : invitation());
+    fill(reports, dataset.predictions ? evaluationReport() : h("div", {}, invitation()));
     if (!dataset.predictions) return fill(root, reports);
     const tools = h("div", { class: "row results-file" }, fileMenu(), chooseButton("button quiet"));
     fill(root, h("div", { class: "toolbar" }, tools, thresholds(), filterBar(SCOPE_KEYS)), reports);

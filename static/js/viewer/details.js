@@ -68,6 +68,20 @@ function marked(text) {
   return text.split(pattern).map((part, k) => (k % 2 ? h("mark", {}, part) : part));
 }
 
+/** @param {Viewing} viewing */
+export function objectProblems(viewing) {
+  const element = h("div", { class: "section object-problems" });
+  viewing.on(["item", "chosen"], () => {
+    const problems = viewing.item && viewing.chosen ? problemsOf(viewing.item, viewing.chosen) : [];
+    element.hidden = !problems.length;
+    fill(
+      element,
+      problems.map(({ severity, message }) => problem(severity, message)),
+    );
+  });
+  return element;
+}
+
 /**
  * @param {Viewing} viewing
  * @param {Stage} stage
@@ -85,7 +99,6 @@ export function objectDetails(viewing, stage) {
           class: "button quiet small",
           title: "Z",
         }),
-        problemsOf(item, chosen).map(({ severity, message }) => problem(severity, message)),
         facts({
           Category: categoryName(chosen.category),
           ID: chosen.id,

@@ -176,7 +176,10 @@ export class Stage {
         ? outcomeTag(thing, predicted, emphasis(thing))
         : tagOf(/** @type {Shape} */ (thing));
       const tagged =
-        layers.has("labels") && !posed && emphasis(thing) !== "faint" && !("quiet" in tag);
+        layers.has("labels") &&
+        !posed &&
+        emphasis(thing) !== "faint" &&
+        !("quiet" in tag && tag.quiet);
       return {
         ...tag,
         rect: camera.toScreen(rectOf(thing.box)),

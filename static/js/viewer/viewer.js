@@ -14,7 +14,7 @@ import { flagPanel } from "anchorscope/saved/flags.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
-import { objectDetails, pictureDetails } from "anchorscope/viewer/details.js";
+import { objectDetails, objectProblems, pictureDetails } from "anchorscope/viewer/details.js";
 import { channelPanel } from "anchorscope/viewer/layers.js";
 import { objectList } from "anchorscope/viewer/object-list.js";
 import { Stage } from "anchorscope/viewer/stage.js";
@@ -32,6 +32,7 @@ function partsForLabels(viewing, stage, flags) {
 function partsForObjects(viewing, stage, flags) {
   const [heatmaps, trial] = [drawer(viewing), hasServer ? trialControls(viewing, stage) : null];
   const details = [
+    objectProblems(viewing),
     pictureWarnings(viewing),
     flags,
     dataset.predictions && predictionList(viewing),
