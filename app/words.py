@@ -31,3 +31,11 @@ def score(value: float, limits: Sequence[float] = ()) -> str:
         ):
             return f"{value:.{digits}f}"
     return f"{value:.2f}"
+
+
+def amount(size: int) -> str:
+    """Bytes, as people say them."""
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= scale:
+            return f"{size / scale:.{int(size < 100 * scale)}f} {unit}"
+    return f"{size} bytes"

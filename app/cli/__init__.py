@@ -9,6 +9,7 @@ import typer
 
 from ..errors import AnchorscopeError
 from .audit import audit
+from .cache import cache
 from .check import check
 from .evaluate import evaluate
 from .explain import explain
@@ -32,6 +33,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": export,
     "recipe": recipe,
     "saved": saved,
+    "cache": cache,
 }
 
 

@@ -5,14 +5,16 @@ the system releases if its holder dies, and then renamed. It is disposable, so a
 unexpected in it means a rebuild.
 """
 
+import atexit
 import hashlib
 import os
 import shutil
 import zlib
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import TypeVar
 
 import msgspec
@@ -20,11 +22,14 @@ import numpy as np
 import platformdirs
 import pyarrow as pa
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from ..errors import DatasetError
+from .cache_space import LOCK, cache_limit, trim
 from .index import Index
 from .records import RecordWriter
-from .source import Progress, Source
+from .source import Progress, Source, no_progress
+from .splits import Split
 from .tables import Tables, assemble
 
 INDEX_VERSION = 5  # raise it when the tables, or what a reader puts in them, change
@@ -54,33 +59,55 @@ def digest(*parts: object) -> str:
 
 
 def cached(
-    folder: Path, version: str, build: Callable[[Path], object], load: Callable[[Path], T]
+    folder: Path,
+    version: str,
+    build: Callable[[Path], object],
+    load: Callable[[Path], T],
+    otherwise: Callable[[OSError], T] | None = None,
 ) -> T:
     """Load `folder/version`, first building it if it is absent or damaged.
 
-    Other versions in `folder` are removed; a process that has one mapped keeps its view.
+    Other versions in `folder` are removed; a process that has one mapped keeps its view. Where the
+    cache cannot be written, `otherwise` is asked, or else a temporary folder is used.
     """
     ready = folder / version
+    cache_limit()  # a slip in it should cost no wait
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
+        with FileLock(folder / LOCK):
             if not _is_intact(ready):
-                for stale in folder.glob("*/"):
-                    shutil.rmtree(stale, ignore_errors=True)
-                draft = folder / f"draft-{os.getpid()}"
-                draft.mkdir()
-                try:
-                    build(draft)
-                    (draft / _MANIFEST).write_bytes(_manifest(draft))
-                    draft.rename(ready)
-                finally:
-                    shutil.rmtree(draft, ignore_errors=True)
+                _build(ready, build)
+                trim(cache_folder(), newest=folder)
+            os.utime(folder)
             return load(ready)
     except OSError as error:
+        failure = error
+    try:
+        if _is_intact(ready):
+            return load(ready)
+        if otherwise:
+            return otherwise(failure)
+        atexit.register(shutil.rmtree, spare := mkdtemp(prefix="anchorscope-"), ignore_errors=True)
+        build(Path(spare))
+        return load(Path(spare))
+    except OSError as error:
         raise DatasetError(
-            f"{folder}: the cache cannot be written ({error.strerror or error}). "
-            "Make room there, or set ANCHORSCOPE_HOME to a folder that you can write to."
+            f"{error.filename or folder}: it cannot be used ({error.strerror or error}). "
+            "Check its permissions, make room there, or set ANCHORSCOPE_HOME to another folder."
         ) from error
+
+
+def _build(ready: Path, build: Callable[[Path], object]) -> None:
+    for stale in ready.parent.glob("*/"):
+        shutil.rmtree(stale, ignore_errors=True)
+    draft = ready.with_name(f"draft-{os.getpid()}")
+    draft.mkdir()
+    try:
+        build(draft)
+        (draft / _MANIFEST).write_bytes(_manifest(draft))
+        draft.rename(ready)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def index_version(source: Source) -> str:
@@ -97,13 +124,41 @@ def load_index(source: Source, progress: Progress) -> Index:
         version,
         lambda draft: _write_index(source, draft, progress),
         lambda ready: _map_index(ready, version, source),
+        lambda error: replace(
+            index_in_memory(source, version, progress), uncached=error.strerror or str(error)
+        ),
     )
 
 
-def _write_index(source: Source, folder: Path, progress: Progress) -> None:
-    with closing(RecordWriter(folder / _RECORDS)) as records:
+def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
+    sink = pa.BufferOutputStream()
+    splits = _read(source, sink, progress)
+    records = pa.ipc.open_file(sink.getvalue()).read_all()["json"]
+    tables = vars(assemble(splits))
+    return Index(
+        version,
+        records=records,
+        pixels=_pixels(splits),
+        segment_files=source.segment_files,
+        **tables,
+    )
+
+
+def _read(source: Source, sink: pa.NativeFile, progress: Progress) -> list[Split]:
+    with closing(RecordWriter(sink)) as records:
         splits = source.read(records, lambda step, done: progress(step, 0.9 * done))
     progress("indexing", 0.9)
+    return splits
+
+
+def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
+    packed = [split.pixels for split in splits if split.pixels is not None]
+    return np.concatenate(packed) if packed[1:] else next(iter(packed), None)
+
+
+def _write_index(source: Source, folder: Path, progress: Progress) -> None:
+    with pa.OSFile(str(folder / _RECORDS), "wb") as sink:
+        splits = _read(source, sink, progress)
     for name, table in vars(assemble(splits)).items():
         with (
             pa.OSFile(str(folder / f"{name}.arrow"), "wb") as file,
@@ -114,8 +169,8 @@ def _write_index(source: Source, folder: Path, progress: Progress) -> None:
                 chunks.chunk(0) if len(chunks) else chunks.combine_chunks() for chunks in table
             ]
             writer.write_batch(pa.record_batch(columns, schema=table.schema))
-    if packed := [split.pixels for split in splits if split.pixels is not None]:
-        np.save(folder / _PIXELS, np.concatenate(packed))
+    if (pixels := _pixels(splits)) is not None:
+        np.save(folder / _PIXELS, pixels)
 
 
 def _map_index(folder: Path, version: str, source: Source) -> Index:

@@ -84,6 +84,7 @@ class Index:
     records: pa.ChunkedArray
     pixels: NDArray[np.uint8] | None
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
+    uncached: str | None = None  # why the cache could not be written
 
     @cached_property
     def has_objects(self) -> bool:

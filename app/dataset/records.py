@@ -6,7 +6,6 @@ its `keypoints`.
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -20,9 +19,8 @@ _SCHEMA = pa.schema([("json", pa.large_binary())])
 class RecordWriter:
     """Streams records to an Arrow file, so that they are never all held twice in memory."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = pa.OSFile(str(path), "wb")
-        self._writer = pa.ipc.new_file(self._file, _SCHEMA)
+    def __init__(self, sink: pa.NativeFile) -> None:
+        self._writer = pa.ipc.new_file(sink, _SCHEMA)
         self._thread = ThreadPoolExecutor(1)  # writes one chunk while the next is decoded
         self._writing = self._thread.submit(lambda: None)
         self.count = 0
@@ -41,6 +39,6 @@ class RecordWriter:
         return np.arange(self.count - len(records), self.count, dtype=np.int32), text
 
     def close(self) -> None:
-        with self._file, self._thread:
+        with self._thread:
             self._writing.result()
             self._writer.close()

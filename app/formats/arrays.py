@@ -3,22 +3,17 @@
 import io
 import zlib
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..dataset.cache import digest
+from ..dataset.cache import digest, index_in_memory
 from ..dataset.dataset import Dataset
-from ..dataset.index import Index
 from ..dataset.records import RecordWriter
 from ..dataset.source import Progress, Source, Subset
 from ..dataset.splits import Category, Rows, Split
-from ..dataset.tables import assemble
 from ..errors import DatasetError
 from .packed import ORIGINS, origins, packed_items
 
@@ -36,18 +31,13 @@ def open_arrays(
         pixels.shape, zlib.crc32(pixels.data), rows is None or rows.tolist(), categories
     )
 
-    def read(records: RecordWriter, progress: Progress | None = None) -> list[Split]:
+    def read(records: RecordWriter, progress: Progress) -> list[Split]:
         places = range(len(pixels))
         items = packed_items(_SPLIT, places, pixels, rows, [{"index": k} for k in places], records)
         return [Split(_SPLIT, "arrays", categories, items, pixels=pixels)]
 
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "records")
-        with closing(RecordWriter(file)) as writer:
-            tables = assemble(read(writer))
-        records = pa.ipc.open_file(file.read_bytes()).read_all()["json"]
     source = Source("arrays", f"arrays-{version[:6]}", Path(), [], read, _as_folder)
-    return Dataset.whole(source, Index(version, records=records, pixels=pixels, **vars(tables)))
+    return Dataset.whole(source, index_in_memory(source, version))
 
 
 def _as_array(values: object, what: str) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """A pycocotools `COCO` object, as it is now: it is written to the cache, and opened from there."""
 
-import json
 import os
 from dataclasses import replace
 from hashlib import sha256
@@ -11,6 +10,7 @@ from ..dataset.cache import cache_folder, cached
 from ..dataset.dataset import Dataset
 from ..errors import DatasetError
 from .opening import open_dataset
+from .text import json_of
 
 _FILE = "instances.json"
 
@@ -24,7 +24,7 @@ def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Datase
     if not coco.dataset.get("images"):
         raise DatasetError('The COCO object lists no picture. Fill in its dataset["images"].')
     try:
-        text = json.dumps(coco.dataset, default=_plain).encode()
+        text = json_of(coco.dataset)
     except (TypeError, ValueError) as error:
         raise DatasetError(f"The COCO object holds what JSON cannot: {error}.") from error
     version = sha256(text).hexdigest()[:16]
@@ -34,14 +34,3 @@ def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Datase
 
     file = cached(cache_folder() / "given" / version, "coco", write, lambda ready: ready / _FILE)
     return replace(open_dataset(file, images), name=f"coco-{version[:6]}")
-
-
-def _plain(value: Any) -> object:
-    """pycocotools leaves bytes in an RLE, and numpy's types in boxes and areas."""
-    if isinstance(value, bytes):
-        return value.decode("latin-1")
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    raise TypeError(f"a {type(value).__name__}. Use numbers, text, lists and dictionaries")

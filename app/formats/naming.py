@@ -38,8 +38,8 @@ def dataset_name(root: Path, split: str | None = None) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A category's name as a user would type it: no stray spaces, and accents composed."""
-    return normalize("NFC", " ".join(name.split()))
+    """A category's name as a user would type it: no spaces around it, and accents composed."""
+    return normalize("NFC", name.strip())
 
 
 def entries(folder: Path, pattern: str) -> list[Path]:

@@ -1,8 +1,10 @@
 """Text and JSON files, with errors that name the place."""
 
+import json
+import os
 import re
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -93,3 +95,19 @@ def _describe(error: msgspec.DecodeError, text: str, path: Path) -> str:
         f"this is not valid JSON: {found[1]} at byte {len(before):,} (line {line:,}, column "
         f"{column:,}). Correct that place, or export the file again."
     )
+
+
+def json_of(value: object) -> bytes:
+    """Raises `TypeError` or `ValueError` for what JSON cannot hold."""
+    return json.dumps(value, default=_plain).encode()
+
+
+def _plain(value: Any) -> object:
+    """pycocotools leaves bytes in an RLE, and numpy's types in boxes and areas."""
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"a {type(value).__name__}. Use numbers, text, lists and dictionaries")

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from ..dataset.dataset import Dataset
-from ..formats.downloads.known import Download, amount
+from ..formats.downloads.known import Download
 from ..formats.downloads.store import bytes_to_fetch, folder_of, is_begun, is_downloaded
-from ..words import counted
+from ..words import amount, counted
 
 _PHOTOS, _PACKED = 3, 12  # thumbnails on a card: one row of photos, or two of small pictures
 

@@ -142,6 +142,11 @@ def notices(data: Dataset) -> list[str]:
         f"Placeholders are shown{f' for {split}' * several}. {problem}"
         for split, problem in problems.items()
     ]
+    if data.index.uncached:
+        said.append(
+            f"The cache cannot be written ({data.index.uncached}), so the next opening will be no "
+            "quicker. Make room there, or set ANCHORSCOPE_HOME to another folder."
+        )
     if others := [
         Path(os.path.relpath(path, data.source.root)).as_posix()
         for path in data.source.alternatives

@@ -88,9 +88,3 @@ def test_a_killed_builder_does_not_stop_those_that_wait_for_it(coco, index_folde
         builder.kill()
     assert [process.communicate(timeout=60)[0] for process in waiting] == ["400\n"] * 3
     assert [folder.name.startswith("draft") for folder in index_folder.glob("*/*/")] == [False]
-
-
-def test_a_cache_that_cannot_be_written_names_the_remedy(coco, monkeypatch):
-    monkeypatch.setenv("ANCHORSCOPE_HOME", str(coco.file))
-    with pytest.raises(anchorscope.DatasetError, match="set ANCHORSCOPE_HOME"):
-        coco.open()

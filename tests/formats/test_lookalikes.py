@@ -104,5 +104,5 @@ def test_the_folder_that_links_lead_to_is_named_once(tmp_path):
 
 
 def test_a_name_is_found_as_a_user_types_it(coco):
-    coco.document["categories"][0]["name"] = " cafe\u0301\u00a0 chair "
+    coco.document["categories"][0]["name"] = " cafe\u0301 chair\u00a0"
     assert len(coco.open().where("category=café chair").objects) == 2

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...dataset.cache import cache_folder, digest
+from ...dataset.cache_space import trim
 from ...dataset.cores import all_cores
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
@@ -126,6 +127,7 @@ def _recall(store: Path, prints: Prints) -> None:
             rows = order[np.searchsorted(stamps, prints["stamp"], sorter=order) % len(kept)]
             for row in np.flatnonzero(stamps[rows] == prints["stamp"]).tolist():
                 prints[row] = kept[rows[row]]
+            store.touch()
 
 
 def _keep(store: Path, prints: Prints) -> None:
@@ -136,5 +138,6 @@ def _keep(store: Path, prints: Prints) -> None:
         try:
             np.save(draft, prints)
             draft.replace(store)
+            trim(cache_folder(), newest=store)
         finally:
             draft.unlink(missing_ok=True)

@@ -120,7 +120,6 @@ def with_findings(query: Query, data: Dataset, progress: Progress = no_progress)
     about_pixels = {*FILE_FAULTS, *_COPIES, *SEVERITIES}.intersection(query.finding)
     report = report_on(data, "pictures" if about_pixels else "annotations", progress)
     known = report.table["code"].unique().to_pylist()
-    if not {*known, *SEVERITIES}.intersection(query.finding):
-        kind = query.finding[0]
-        raise QueryError(f"No finding of this dataset is a {kind}. {suggest(kind, known)}")
+    for kind in set(query.finding).difference(known, SEVERITIES):
+        raise QueryError(f"finding={kind} is not in this dataset. {suggest(kind, known)}")
     return replace(query, found=report)

@@ -11,8 +11,9 @@ from filelock import FileLock, Timeout
 
 from ...dataset.source import Progress, no_progress
 from ...errors import DatasetError
+from ...words import amount
 from . import store
-from .known import KNOWN, Download, File, amount, named
+from .known import KNOWN, Download, File, named
 
 _FETCHING = 0.9  # of the progress; the rest is unpacking
 _BASE_URL = re.compile(r"https?://[^/@?#]+(/[^?#]*)?", re.I)

@@ -206,11 +206,3 @@ def _spellings() -> dict[str, Download]:
 
 def _plain(name: str) -> str:
     return re.sub(r"[-_ ]", "", name.lower())
-
-
-def amount(size: int) -> str:
-    """Bytes, as people say them."""
-    for unit, scale in (("GB", 1_000 * MB), ("MB", MB), ("kB", 1_000)):
-        if size >= scale:
-            return f"{size / scale:.{int(size < 100 * scale)}f} {unit}"
-    return f"{size} bytes"

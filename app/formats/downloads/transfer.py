@@ -10,7 +10,8 @@ from urllib.error import HTTPError, URLError
 
 from ...dataset.source import Progress
 from ...errors import DatasetError
-from .known import File, amount
+from ...words import amount
+from .known import File
 from .store import size_of, unfinished
 
 TIMEOUT = 30.0  # seconds of silence

@@ -15,9 +15,10 @@ from typing import IO
 
 from ...dataset.source import Progress
 from ...errors import DatasetError
+from ...words import amount
 from ..loose import MAX_DEPTH
 from ..naming import portable
-from .known import File, amount
+from .known import File
 
 MAX_MEMBERS = 200_000  # COCO train has 118,288
 _BLOCK = 1 << 20

@@ -1,6 +1,5 @@
 """Results files that were dropped on the page. They are copies, so they live in the cache."""
 
-import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from ...dataset.cache import cache_folder, digest
 from ...dataset.dataset import Dataset
 from ...errors import DatasetError, NotFoundError, OutputError
 from ..naming import portable
+from ..text import json_of
 from .reader import read_results
 
 MOST_KEPT = 16  # for each dataset; the oldest go first
@@ -66,16 +66,11 @@ def keep(data: Dataset, draft: Path) -> Dropped:
 def with_listed(data: Dataset, results: list[dict[str, Any]]) -> Dataset:
     """Results that are in memory may hold arrays, tensors and RLE's bytes."""
 
-    def plain(value: Any) -> object:
-        return value.decode() if isinstance(value, bytes) else value.tolist()
-
     with draft_file(data, "results.json") as draft:
         try:
-            draft.write_text(json.dumps(results, default=plain))
-        except (AttributeError, TypeError, ValueError) as error:
-            raise DatasetError(
-                f"predictions holds more than numbers and text ({error})."
-            ) from error
+            draft.write_bytes(json_of(results))
+        except (TypeError, ValueError) as error:
+            raise DatasetError(f"predictions holds what JSON cannot: {error}.") from error
         return with_dropped(data, keep(data, draft).key)
 
 

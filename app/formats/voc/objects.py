@@ -44,7 +44,7 @@ def read_object(element: Element) -> VocObject:
     record = {f"<{tag}>" if tag in _RESERVED else tag: v for tag, v in fields(element).items()}
     found = VocObject(record)
     if isinstance(name := record.get("name"), str) and name:
-        found.name = plain_name(name)  # each file spells it anew
+        found.name = plain_name(" ".join(name.split()))  # each file spells it anew
     else:
         message = "The object has no <name>, or several. Give it one."
         found.faults.append(("unknown-category", "error", message))

@@ -1,0 +1,75 @@
+"""What the cache holds, and keeping that within its limit."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..errors import AnchorscopeError
+
+LOCK = "lock"
+DEFAULT_LIMIT = "20GB"  # an index of ten times COCO train has 6 GB
+REBUILT = {  # by folder: what is made again when it is needed
+    "index": "Indexes",
+    "headers": "Headers for COCO exports",
+    "prints": "Miniatures for check",
+}
+SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them
+    "demo": "The demo",
+    "given": "Launched COCO objects",
+    "results": "Dropped results files",
+}
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    bytes: int
+    used: float  # when it was last
+
+
+def cache_limit() -> int:
+    text = os.environ.get("ANCHORSCOPE_CACHE_LIMIT") or DEFAULT_LIMIT
+    if not (found := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)b?", text.strip().lower())):
+        raise AnchorscopeError(f"ANCHORSCOPE_CACHE_LIMIT is {text!r}. Give a size, such as 5GB.")
+    return int(float(found[1]) * _UNITS[found[2]])
+
+
+def entries_in(folder: Path) -> Iterator[Entry]:
+    for path in folder.glob("*"):
+        with suppress(OSError):  # another process may be removing it
+            files = (
+                [each for each in path.rglob("*") if each.is_file()] if path.is_dir() else [path]
+            )
+            yield Entry(path, sum(file.stat().st_size for file in files), path.stat().st_mtime)
+
+
+def remove(entries: Iterable[Entry]) -> int:
+    """Return the bytes freed. What is being built stays, and a mapped index stays readable."""
+    freed = 0
+    for entry in entries:
+        with suppress(OSError):  # which a lock that is held raises too
+            if entry.path.is_dir() and not entry.path.is_symlink():
+                # The lock's file stays, or two processes could each hold one of that name.
+                with FileLock(entry.path / LOCK, blocking=False):
+                    for folder in entry.path.glob("*/"):
+                        shutil.rmtree(folder)
+            else:
+                entry.path.unlink()
+            freed += entry.bytes
+    return freed
+
+
+def trim(cache: Path, newest: Path) -> None:
+    """Remove what was used longest ago, until the rest is within the limit. `newest` stays."""
+    entries = [entry for kind in REBUILT for entry in entries_in(cache / kind)]
+    excess = sum(entry.bytes for entry in entries) - cache_limit()
+    for entry in sorted(entries, key=lambda entry: entry.used):
+        if excess > 0 and entry.path != newest:
+            excess -= remove([entry])
