@@ -3,11 +3,14 @@
 import gzip
 import lzma
 import math
+import os
 import re
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +31,7 @@ _NAME = re.compile(
     r"(.*?)(images|labels)[-._]idx\d[-._](?:ubyte|int)(?: ?\(\d+\))?(?:\.[gx]z)?", re.I
 )
 _ELEMENTS = {0x08: ">u1", 0x0C: ">i4"}
+_MOST_BESIDE = 1000
 _MAX_COLUMNS = 64  # QMNIST's labels have 8
 
 
@@ -40,7 +44,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         folder = folder.parent
 
     found: dict[str, dict[str, Path]] = {}
-    places = [folder, *filter(is_split_folder, [] if asked else entries(folder, "*/"))]
+    splits = filter(is_split_folder, [] if asked else entries(folder, "*/"))
+    places = [folder, *(each for each in splits if not _is_crowded(each))]
     for entry in (entry for place in places for entry in entries(place, "*[iI][dD][xX]*")):
         for file in entries(entry, "*") if entry.is_dir() else [entry]:
             if _NAME.fullmatch(entry.name) and (name := _NAME.fullmatch(file.name)):
@@ -52,6 +57,13 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         return None
     pairs, others, lone = pair_up(found)
     return source_of(folder, pairs, _read_pair, _write_pair, others, lone, whole=not asked)
+
+
+def _is_crowded(folder: Path) -> bool:
+    """Such a split holds pictures, and listing a million of them would delay every opening."""
+    with suppress(OSError), os.scandir(folder) as listing:
+        return any(islice(listing, _MOST_BESIDE, None))
+    return False
 
 
 def _turned(pair: Pair, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
