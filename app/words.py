@@ -1,4 +1,4 @@
-"""Numbers in sentences."""
+"""Numbers and lists in sentences."""
 
 from collections.abc import Sequence
 from typing import SupportsFloat
@@ -6,6 +6,10 @@ from typing import SupportsFloat
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + " and more" * (len(names) > most)
 
 
 def percent(part: int, whole: int) -> str:

@@ -63,9 +63,7 @@ class Dataset(dataset.Dataset):
         query = Query.parse(query) if isinstance(query, str) else query
         earlier = self.selection.query
         query = query.matching_as(earlier)
-        if any(each.outcomes for each in self.filters) and Query().matching_as(
-            query
-        ) != Query().matching_as(earlier):
+        if any(each.outcomes for each in self.filters) and query.matching != earlier.matching:
             raise QueryError(
                 "score, iou and overlap decide the outcomes. Give them before outcome, or with it."
             )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 from urllib.parse import parse_qsl
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from ..errors import QueryError, suggest
 from .predictions import FALSE_POSITIVES, Judged
 from .splits import Rows
+
+Mode = Literal["images", "objects"]  # which of the two a selection lists
 
 MAX_CONDITIONS = 5_000
 MAX_AMONG = 20  # each is a selection of its own
@@ -147,6 +149,11 @@ class Query:
     @property
     def only_false_positives(self) -> bool:
         return bool(self.outcomes) and self.outcomes.issubset(FALSE_POSITIVES)
+
+    @property
+    def matching(self) -> tuple[object, ...]:
+        """What decides the predictions' outcomes."""
+        return self.score, self.iou, self.overlap
 
     def matching_as(self, earlier: "Query") -> "Query":
         """With the other's `score`, `iou` and `overlap`, where this one gives none."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import cast, get_args
 
 from ..anchors.audit.analysis import AnchorAnalysis
+from ..dataset.query import Mode
 from ..errors import QueryError, suggest
 from ..render.overlay import Layer
-from ..views.browse import Mode
 from .files import Writer
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from ..anchors.audit.figures import Tally, tally
 from ..anchors.audit.records import CAUSES, VERDICTS
 from ..dataset.index import Index
 from ..dataset.predictions import Predictions
-from ..dataset.query import ANY_FLAG, ASPECTS, OUTCOME_FILTERS, SIZES, Flagged, Query, Range
+from ..dataset.query import ANY_FLAG, ASPECTS, OUTCOME_FILTERS, SIZES, Flagged, Mode, Query, Range
 from ..dataset.selection import Flags, Selection, in_ranges, measured, select
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
@@ -23,7 +23,6 @@ from .objects import Shape, shape_of
 from .packing import Packed, pack
 from .predictions import Predicted, outcome_counts, predicted, prediction_view
 
-Mode = Literal["images", "objects"]
 ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
 
 selected = lru_cache(maxsize=32)(select)

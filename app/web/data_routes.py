@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter
 
+from ..dataset.query import Mode
 from ..errors import NotFoundError
 from ..sharing.saved.flags import flagged_if_readable
 from ..views import browse
@@ -51,15 +52,13 @@ def get_selection(data: Data, query: Filter) -> browse.SelectionView:
 
 @router.get("/{name}/tiles", openapi_extra=TAKES_QUERY)
 def get_tiles(
-    data: Data, query: Filter, mode: browse.Mode = "images", start: Start = 0, count: Count = 32
+    data: Data, query: Filter, mode: Mode = "images", start: Start = 0, count: Count = 32
 ) -> list[browse.Tile]:
     return browse.tiles(data.index, query, mode, start, count, flagged_if_readable(data))
 
 
 @router.get("/{name}/place", openapi_extra=TAKES_QUERY)
-def get_place(
-    data: Data, query: Filter, subject: Subject, mode: browse.Mode = "images"
-) -> browse.Place:
+def get_place(data: Data, query: Filter, subject: Subject, mode: Mode = "images") -> browse.Place:
     return browse.place(data.index, query, mode, subject.item, subject.object, subject.prediction)
 
 

@@ -10,14 +10,13 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 
-from ..dataset.query import KEYS
+from ..dataset.query import KEYS, Mode
 from ..dataset.source import Progress
 from ..render.overlay import Layer, parse_layers
 from ..sharing.downloads import Download, download
 from ..sharing.exports import KINDS
 from ..sharing.offline.page import offline_size
 from ..sharing.options import Options
-from ..views.browse import Mode
 from ..views.recipe import ANALYSIS_KEYS
 from .parameters import TAKES_QUERY, Analysed, Data, Filter
 from .work import result_of

@@ -10,13 +10,14 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
+from ..dataset.query import Mode
 from ..formats.text import decode_text
 from ..sharing.commands import Commands, commands_for
 from ..sharing.saved import deletions, flags, transfer, views
 from ..sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
 from ..sharing.saved.marks import NOWHERE
 from ..sharing.saved.records import Address, Name, Note
-from ..views.browse import Mode, crops_objects, selected
+from ..views.browse import crops_objects, selected
 from .bodies import json_body, read_body, takes
 from .parameters import TAKES_QUERY, Data, Filter, Open, Subject
 

@@ -25,11 +25,6 @@ _MET_IN_READING = ("corrupt-picture", "label-without-picture", "linked-pictures"
 
 def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
     index, seen = data.index, look_at_pictures(data, progress)
-
-    def file(row: int) -> str | None:
-        name: str | None = index.items["file_name"][row].as_py()
-        return name
-
     told = pc.index(index.findings["code"], "linked-pictures").as_py() >= 0
     for split, why in () if told else data.pictures.problems.items():
         message = f"The pictures{f' of {split}' * (split != 'all')} are not checked. {why}"
@@ -48,7 +43,8 @@ def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
     for row, why in seen.missing.items():
         yield Problem("missing-picture", "error", why, row)
     for row, why in seen.corrupt.items():
-        yield Problem("corrupt-picture", "error", why, row, file=file(row))
+        file = index.items["file_name"][row].as_py()
+        yield Problem("corrupt-picture", "error", why, row, file=file)
 
     yield from _check_places(index, seen)
 

@@ -114,7 +114,8 @@ def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int,
         else:
             stamp = (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             seen.prints["stamp"][row] = _hash(ascii(stamp).encode())
-            seen.misplaced.update({row: note} if note else {})
+            if note:
+                seen.misplaced[row] = note
             yield row, str(file)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.query import BOX_RANGES, Range, range_text
+from ...dataset.query import BOX_RANGES, Mode, Range, range_text
 from ...dataset.selection import Selection, measured
 from ...dataset.splits import Rows
-from .marks import Mark, Marker, Mode
+from .marks import Mark, Marker
 
 
 @dataclass(frozen=True)

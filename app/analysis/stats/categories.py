@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...dataset.index import Index
+from ...dataset.query import Mode
 from ...dataset.selection import Flags, Selection
 from ...dataset.splits import Rows
-from .marks import Mark, Marker, Mode
+from .marks import Mark, Marker
 
 MOST_COMPARED_SPLITS = 8
 

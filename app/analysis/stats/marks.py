@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 from urllib.parse import urlencode
 
-from ...dataset.query import AMONG_KEYS, BOX_RANGES, Query, Range, range_text
+from ...dataset.query import AMONG_KEYS, BOX_RANGES, Mode, Query, Range, range_text
 from ...dataset.selection import Selection, named_categories, named_splits
-
-Mode = Literal["images", "objects"]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ...dataset.dataset import Dataset
 from ...dataset.ids import repeated
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
-from ...words import counted
+from ...words import counted, some_of
 from ..naming import portable, split_in
 from ..shared_names import without_local_paths, zip_names
 from ..text import unquote_non_finite
@@ -32,7 +32,6 @@ from .header import headers_clash, joined_fields
 from .listings import Listing
 
 _CHUNK = 1024
-_MISSING_SHOWN = 5
 
 
 def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
@@ -79,9 +78,8 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
             "--images, or export the annotations alone as .json."
         )
     if missing:
-        shown = ", ".join(missing[:_MISSING_SHOWN]) + " and more" * (len(missing) > _MISSING_SHOWN)
         draft.notes.append(
-            f"{counted(len(missing), 'picture')} could not be found ({shown}). "
+            f"{counted(len(missing), 'picture')} could not be found ({some_of(missing)}). "
             "The annotations are kept."
         )
     selection = data.selection

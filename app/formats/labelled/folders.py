@@ -16,7 +16,7 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset, part_of
 from ...dataset.splits import Category, Finding, Items, Rows, Split
 from ...errors import DatasetError
-from ...words import counted
+from ...words import counted, some_of
 from ..loose import files_below, hints_at, measure, stamp_of
 from ..naming import dataset_name
 from ..shared_names import zip_names
@@ -102,7 +102,7 @@ def _read(
         )
     if strays:
         message = (
-            f"{counted(len(strays), 'picture')} left out ({_some(strays)}): "
+            f"{counted(len(strays), 'picture')} left out ({some_of(strays)}): "
             "in no class's folder of "
             "a split such as train, val or test; of a kind that is not read; "
             "or with a name that is "
@@ -180,14 +180,10 @@ def _renumbered(split: str, own: _Listed, classes: list[str]) -> list[Finding]:
     if present == classes[: len(present)]:
         return []
     message = (
-        f"The split {split} has no pictures of {_some(sorted({*classes} - {*present}))}, so "
+        f"The split {split} has no pictures of {some_of(sorted({*classes} - {*present}))}, so "
         "ImageFolder would number its classes otherwise. Give every split the same classes."
     )
     return [Finding("classes-differ", "warning", message)]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + " and more" * (len(names) > 5)
 
 
 def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) -> Subset:
@@ -212,6 +208,6 @@ def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) ->
             classes.add(PurePosixPath(name).parts[places[item["split"]]])
     if not pictures:
         raise DatasetError(f"{data.name}: none of the selected pictures was found. Put them back.")
-    notes = [f"{counted(len(missing), 'picture')} could not be found ({_some(missing)})."]
+    notes = [f"{counted(len(missing), 'picture')} could not be found ({some_of(missing)})."]
     class_list = [f"{name}\n".encode() for name in sorted(classes)]
     return Subset({**pictures, CLASS_LIST: class_list}, notes if missing else [])

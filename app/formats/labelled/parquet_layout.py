@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...dataset.splits import Finding
+from ...words import some_of
 from ..naming import dataset_name, entries, is_split_folder, split_in, stage
 
 _PATTERN = "*.[pP][aA][rR][qQ][uU][eE][tT]"
@@ -79,7 +80,7 @@ def missing_shards(shards: list[Shard]) -> list[Finding]:
             absent = [f"{number:05}" for number in range(total) if number not in present]
             message = (
                 f"The split {split} has {len(present):,} of its {total:,} files, without "
-                f"{', '.join(absent[:8])}{' and more' * (len(absent) > 8)}. Download the rest."
+                f"{some_of(absent, 8)}. Download the rest."
             )
             findings.append(Finding("missing-files", "warning", message))
     return findings
