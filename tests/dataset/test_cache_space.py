@@ -16,11 +16,15 @@ from tests.samples import write_mnist
 pytestmark = pytest.mark.usefixtures("own_home")
 
 
-def test_what_was_used_longest_ago_goes_first(tmp_path, monkeypatch):
+def test_what_was_used_longest_ago_goes_first(tmp_path, own_home, monkeypatch):
     """Each index has 784 kB of pixels, and less than 200 kB besides."""
     monkeypatch.setenv("ANCHORSCOPE_CACHE_LIMIT", "2 MB")
     pixels = [write_mnist(tmp_path / name, count=1000)[0] for name in "abc"]
-    opened = [anchorscope.open(tmp_path / name) for name in "abac"]
+    opened = []
+    for name in "abac":
+        opened.append(anchorscope.open(tmp_path / name))
+        for folder in own_home.glob("cache/index/*"):  # two uses within a clock's tick would tie
+            os.utime(folder, (0, folder.stat().st_mtime - 60))
     assert [was_parsed(tmp_path / name) for name in "acb"] == [False, False, True]
     np.testing.assert_array_equal(opened[1].image("test/999"), pixels[1][999])
 
