@@ -30,4 +30,4 @@ def cache(
     say(f"{folder}: {amount(sum(sizes.values()))}")
     say_table(["Holds", "Size"], [[titles[kind], amount(n)] for kind, n in sizes.items() if n])
     counted = amount(sum(sizes[kind] for kind in REBUILT))
-    say(f"\nIndexes, headers and miniatures take {counted} of their limit of {amount(limit)}.")
+    say(f"\nWhat can be made again takes {counted} of its limit of {amount(limit)}.")

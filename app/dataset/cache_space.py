@@ -18,6 +18,7 @@ REBUILT = {  # by folder: what is made again when it is needed
     "index": "Indexes",
     "headers": "Headers for COCO exports",
     "prints": "Miniatures for check",
+    "thumbnails": "Thumbnails",
 }
 SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them
     "demo": "The demo",
