@@ -17,7 +17,7 @@ _READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-no
 def check_boxes(split: Split) -> list[Finding]:
     objects = split.objects
     _, _, w, h = objects.boxes_xywh.T
-    sizes_wh = split.items.sizes_wh[objects.items]
+    sizes_wh = split.items.sizes_wh.take(objects.items, axis=0)
     converted = objects.lines is not None  # from YOLO's or VOC's notation, which has no `area`
     tolerance = CONVERTED_EDGE_TOLERANCE if converted else EDGE_TOLERANCE
     findings = []
@@ -39,8 +39,9 @@ def check_boxes(split: Split) -> list[Finding]:
         "warning",
         "has no area, so most loaders drop it. Correct or remove it.",
     )
+    outside = _outside(objects.boxes_xywh, sizes_wh, tolerance)
     report(
-        _outside(objects.boxes_xywh, sizes_wh, tolerance),
+        outside,
         "box-outside-picture",
         "warning",
         "runs past the edge of its {}×{} picture. Clip it, or correct the picture's size.",
@@ -56,27 +57,31 @@ def check_boxes(split: Split) -> list[Finding]:
         )
         findings.append(Finding("zero-area", "warning", message, object=unmeasured[0]))
 
-    suspicion = suspected_convention(objects.boxes_xywh, sizes_wh, objects.areas)
+    suspicion = suspected_convention(objects.boxes_xywh, sizes_wh, objects.areas, outside)
     return [*findings, suspicion] if suspicion else findings
 
 
 def suspected_convention(
-    boxes_xywh: NDArray[np.float64], sizes_wh: Rows, areas: NDArray[np.float64] | None = None
+    boxes_xywh: NDArray[np.float64],
+    sizes_wh: Rows,
+    areas: NDArray[np.float64] | None = None,
+    outside: NDArray[np.bool_] | None = None,
 ) -> Finding | None:
     """Whether the boxes seem to be in another notation. `sizes_wh` has a row for each."""
     x, y, w, h = boxes_xywh.T
-    right, bottom = sizes_wh.T * _OVERHANG
     usable = np.isfinite(x)
     remedy = "They are drawn as written; convert them to x, y, width, height in pixels."
     if usable.any() and np.nanmax(boxes_xywh) <= 1 < sizes_wh.min():
         message = f"No box has a value above 1, as if in fractions. {remedy}"
         return Finding("boxes-look-normalised", "warning", message)
-    if _outside(boxes_xywh, sizes_wh, EDGE_TOLERANCE).sum() > 0.1 * usable.sum():
+    outside = _outside(boxes_xywh, sizes_wh, EDGE_TOLERANCE) if outside is None else outside
+    if outside.sum() > 0.1 * usable.sum():
+        right, bottom = sizes_wh.T * _OVERHANG
         valid_as_corners = (x <= w) & (w <= right) & (y <= h) & (h <= bottom)
         if valid_as_corners[usable].mean() >= 0.99:
             message = f"The boxes only fit if read as x1, y1, x2, y2. {remedy}"
             return Finding("boxes-look-like-corners", "warning", message)
-    if areas is not None:
+    if areas is not None and np.count_nonzero(w > x) > 0.49 * usable.sum():
         with np.errstate(all="ignore"):
             telling = ~np.isclose(areas, w * h, rtol=1e-3) & usable
             as_corners = np.isclose(areas, (w - x) * (h - y), rtol=1e-3) & (w > x)

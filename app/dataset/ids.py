@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,10 @@ from .splits import Rows
 
 def repeated(ids: pa.Array) -> NDArray[np.bool_]:
     """Mark every ID that occurs more than once. Missing IDs are not marked."""
+    with suppress(pa.ArrowInvalid):  # numbers sort several times as fast as text is hashed
+        numbers = np.sort(ids.drop_null().cast(pa.int64()).to_numpy())
+        if not (numbers[1:] == numbers[:-1]).any():
+            return np.zeros(len(ids), np.bool_)
     encoded = ids.dictionary_encode()
     if len(encoded.dictionary) == len(ids) - ids.null_count:
         return np.zeros(len(ids), np.bool_)

@@ -14,6 +14,7 @@ import pyarrow as pa
 from .splits import Rows
 
 _SCHEMA = pa.schema([("json", pa.large_binary())])
+_BATCH_BYTES = 8 << 20
 
 
 class RecordWriter:
@@ -21,8 +22,10 @@ class RecordWriter:
 
     def __init__(self, sink: pa.NativeFile) -> None:
         self._writer = pa.ipc.new_file(sink, _SCHEMA)
-        self._thread = ThreadPoolExecutor(1)  # writes one chunk while the next is decoded
+        self._thread = ThreadPoolExecutor(1)  # writes one batch while the next is decoded
         self._writing = self._thread.submit(lambda: None)
+        self._waiting: list[pa.Array] = []
+        self._waiting_bytes = 0
         self.count = 0
 
     def add(self, records: Sequence[bytes | msgspec.Raw]) -> tuple[Rows, bytes]:
@@ -31,14 +34,21 @@ class RecordWriter:
         offsets = np.zeros(len(records) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, records), np.int64, len(records)) + 1, out=offsets[1:])
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
-        column = pa.Array.from_buffers(pa.large_binary(), len(records), buffers)
-        batch = pa.record_batch([column], schema=_SCHEMA)
-        self._writing.result()
-        self._writing = self._thread.submit(self._writer.write_batch, batch)
+        self._waiting.append(pa.Array.from_buffers(pa.large_binary(), len(records), buffers))
+        self._waiting_bytes += len(text)
+        if self._waiting_bytes >= _BATCH_BYTES:
+            self._writing.result()
+            self._writing = self._thread.submit(self._write, self._waiting)
+            self._waiting, self._waiting_bytes = [], 0
         self.count += len(records)
         return np.arange(self.count - len(records), self.count, dtype=np.int32), text
 
     def close(self) -> None:
         with self._thread:
             self._writing.result()
+            if self._waiting:
+                self._write(self._waiting)
             self._writer.close()
+
+    def _write(self, chunks: list[pa.Array]) -> None:
+        self._writer.write_batch(pa.record_batch([pa.concat_arrays(chunks)], schema=_SCHEMA))

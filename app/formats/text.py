@@ -1,5 +1,6 @@
 """Text and JSON files, with errors that name the place."""
 
+import codecs
 import json
 import os
 import re
@@ -7,14 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from ..errors import DatasetError
 
 MAX_TEXT_BYTES = 8 << 30  # COCO's train annotations have 0.4 GiB
+_PIECE = 1 << 16
 
 # Skips strings and all else up to the next bare NaN or Infinity, without backtracking.
 _NEXT_NON_FINITE = re.compile(
-    r'(?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+(NaN|-?Infinity)', re.DOTALL
+    rb'(?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+(NaN|-?Infinity)', re.DOTALL
 )
 _QUOTED_NON_FINITE = re.compile(
     rb'("(?:name|supercategory|file_name)"\s*:\s*"[^"]*")|([:,\[]\s*)"(NaN|-?Infinity)"(?!\s*:)'
@@ -24,10 +27,7 @@ T = TypeVar("T")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    if (size := path.stat().st_size) > limit:
-        raise DatasetError(
-            f"{path}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
-        )
+    _require_within(path, limit)
     return decode_text(path.read_bytes(), path)
 
 
@@ -35,10 +35,40 @@ def decode_text(content: bytes, file: Path | str) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        offset = len(content) - len(error.object) + error.start
+        raise _not_text(file, len(content), error) from error
+
+
+def _require_within(path: Path, limit: int) -> None:
+    if (size := path.stat().st_size) > limit:
         raise DatasetError(
-            f"{file}: byte {offset:,} is not UTF-8 text. If it is the right file, save it as UTF-8."
-        ) from error
+            f"{path}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
+        )
+
+
+def _not_text(file: Path | str, bytes_read: int, error: UnicodeDecodeError) -> DatasetError:
+    offset = bytes_read - len(error.object) + error.start
+    return DatasetError(
+        f"{file}: byte {offset:,} is not UTF-8 text. If it is the right file, save it as UTF-8."
+    )
+
+
+def _read_utf8(path: Path) -> memoryview:
+    """The text stays bytes: a string of it would double the memory. msgspec checks what it
+    decodes, but not what it skips."""
+    _require_within(path, MAX_TEXT_BYTES)
+    content = np.fromfile(path, np.uint8).data
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for start in range(0, len(content), _PIECE):
+        end = min(start + _PIECE, len(content))
+        try:
+            decoder.decode(content[start:end], final=end == len(content))
+        except UnicodeDecodeError as error:
+            raise _not_text(path, end, error) from error
+    return without_bom(content)
+
+
+def without_bom(content: memoryview) -> memoryview:
+    return content[len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8) :]
 
 
 def read_json(path: Path, shape: type[T]) -> T:
@@ -47,8 +77,8 @@ def read_json(path: Path, shape: type[T]) -> T:
     Raises:
         msgspec.ValidationError: The file is JSON, but not of that shape.
     """
-    text = read_text(path)
-    if not text or text.isspace():
+    text = _read_utf8(path)
+    if not re.search(rb"\S", text):
         raise DatasetError(f"{path}: the file is empty. Export or download it again.")
     try:
         try:
@@ -69,12 +99,13 @@ def read_json(path: Path, shape: type[T]) -> T:
         ) from error
 
 
-def _quote_non_finite(text: str) -> str:
-    pieces, position = [], 0
+def _quote_non_finite(text: memoryview) -> memoryview:
+    pieces: list[bytes | memoryview] = []
+    position = 0
     while found := _NEXT_NON_FINITE.match(text, position):
-        pieces += [text[position : found.start(1)], f'"{found[1]}"']
+        pieces += [text[position : found.start(1)], b'"%s"' % found[1]]
         position = found.end()
-    return "".join([*pieces, text[position:]])
+    return memoryview(b"".join([*pieces, text[position:]]))
 
 
 def unquote_non_finite(text: bytes) -> bytes:
@@ -84,12 +115,12 @@ def unquote_non_finite(text: bytes) -> bytes:
     return _QUOTED_NON_FINITE.sub(rb"\1\2\3", text)
 
 
-def _describe(error: msgspec.DecodeError, text: str, path: Path) -> str:
+def _describe(error: msgspec.DecodeError, text: memoryview, path: Path) -> str:
     found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
     if not found:
         size = path.stat().st_size
         return f"the JSON is cut off at byte {size:,}. Export or download the file again."
-    before = text.encode()[: int(found[2])]
+    before = text[: int(found[2])].tobytes()
     line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
     return (
         f"this is not valid JSON: {found[1]} at byte {len(before):,} (line {line:,}, column "

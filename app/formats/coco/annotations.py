@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from math import nan
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...dataset.splits import Category, Finding, Objects, Rows
 from ...geometry.masks import read_mask, segmentation_area
-from .fields import MAX_SIDE, Annotation, Chunk, Ids
+from .fields import MAX_SIDE, Annotation, Chunk, Ids, as_array, gather_ids
 from .images import Images
 from .poses import point_count
 
@@ -41,18 +42,18 @@ class Annotations:
 
 def _columns(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
     listed = chunk.structs  # comprehensions read fields several times faster than `values`
-    boxes = chain.from_iterable([entry.bbox or _NO_BOX for entry in listed])
+    boxes: list[float] = []
+    for entry in listed:
+        boxes += entry.bbox or _NO_BOX
     return (
-        Ids.of([entry.id for entry in listed]),
-        Ids.of([entry.image_id for entry in listed]),
-        Ids.of([entry.category_id for entry in listed]),
-        np.fromiter(boxes, np.float64, 4 * len(listed)).reshape(-1, 4),
-        np.array([entry.area for entry in listed], np.float64),
-        np.array([entry.iscrowd for entry in listed], np.bool_),
-        np.array([entry.ignore for entry in listed], np.bool_),
-        np.array(
-            [0 if e.keypoints is None else point_count(e.keypoints) for e in listed], np.int32
-        ),
+        gather_ids([entry.id for entry in listed]),
+        gather_ids([entry.image_id for entry in listed]),
+        gather_ids([entry.category_id for entry in listed]),
+        as_array(boxes, "d").reshape(-1, 4),
+        as_array([nan if entry.area is None else entry.area for entry in listed], "d"),
+        as_array([entry.iscrowd for entry in listed], "?"),
+        as_array([entry.ignore for entry in listed], "?"),
+        as_array([0 if e.keypoints is None else point_count(e.keypoints) for e in listed], "i"),
         chunk.records,
     )
 
@@ -89,7 +90,7 @@ def join_objects(
 
     keep: Any = kept if len(kept) < len(items) else slice(None)
     return Objects(
-        source_ids=listed.ids.text.filter(items >= 0),
+        source_ids=listed.ids.text.take(kept) if len(kept) < len(items) else listed.ids.text,
         items=items[keep],
         categories=rows,
         boxes_xywh=listed.boxes_xywh[keep],
@@ -110,7 +111,9 @@ def find_items(image_ids: Ids, images: Images, findings: list[Finding]) -> Rows:
 
 def _resolve(references: Ids, targets: Ids, field: str, findings: list[Finding]) -> Rows:
     """Return each reference's row in `targets`, or -1. 7 and "7" are joined, with a finding."""
-    found = pc.index_in(references.text, targets.text, skip_nulls=True)
+    numeric = references.numbers is not None and targets.numbers is not None
+    sought, known = (pa.array(ids.numbers) if numeric else ids.text for ids in (references, targets))
+    found = pc.index_in(sought, known, skip_nulls=True)
     rows = np.array(found.fill_null(-1), np.int32)
     if references.quoted.any() or targets.quoted.any():
         joined = np.flatnonzero(rows >= 0)
@@ -136,7 +139,7 @@ def complete_geometry(
     `segmentation` gives an object's mask by its row; a complete file never calls for one.
     """
     boxes, areas = objects.boxes_xywh, objects.areas
-    not_finite = np.asarray(~np.isfinite(boxes).all(axis=1))
+    not_finite = ~np.logical_and.reduce(np.isfinite(boxes.T, order="C"))
     absent = boxes[:, 2] == _NO_BOX[2]
     boxes[not_finite] = np.nan
 

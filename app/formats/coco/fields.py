@@ -1,5 +1,6 @@
 """COCO's records as typed fields, decoded a chunk at a time so that a bad one spoils no other."""
 
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ...dataset.records import RecordWriter
 from ...dataset.splits import Finding, Rows
 
-_CHUNK = 4096  # small enough that a chunk's text stays in the processor's cache
+_CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
 MAX_SIDE = 1_000_000
 
 Id = int | str | None
@@ -94,7 +95,7 @@ class Chunk(Generic[R]):
     @classmethod
     def join(cls, chunks: Iterable["Chunk[R]"]) -> "Chunk[R]":
         read = list(chunks)
-        structs = [struct for chunk in read for struct in chunk.structs]
+        structs = [entry for chunk in read for entry in chunk.structs]
         return cls(structs, np.concatenate([chunk.records for chunk in read]))
 
 
@@ -120,12 +121,12 @@ def decode_chunks(
         except msgspec.DecodeError:
             structs, kept = [], []
             for offset, raw in enumerate(part):
-                struct, faults = _salvage(raw, kind, decoder)
+                entry, faults = _salvage(raw, kind, decoder)
                 for fault in faults:
                     message = f"{key}[{start + offset}] {fault}"
                     findings.append(Finding("bad-record", "error", message, record=numbers[offset]))
-                if struct is not None:
-                    structs.append(struct)
+                if entry is not None:
+                    structs.append(entry)
                     kept.append(offset)
             yield Chunk(structs, numbers[kept])
 
@@ -161,19 +162,21 @@ class Ids:
 
     text: pa.Array
     quoted: NDArray[np.bool_]
+    numbers: Rows | None = None  # where all are whole numbers, which are quicker to look up
 
     @classmethod
     def of(cls, values: list[Id]) -> "Ids":
-        try:
-            return cls(pa.array(values, pa.int64()).cast(pa.string()), np.zeros(len(values), bool))
-        except (pa.ArrowException, OverflowError):
-            text = pa.array([None if v is None else str(v) for v in values], pa.string())
-            return cls(text, np.array([isinstance(value, str) for value in values]))
+        return cls.join([gather_ids(values)])
 
     @classmethod
-    def join(cls, parts: Sequence["Ids"]) -> "Ids":
-        text = pa.concat_arrays([part.text for part in parts])
-        return cls(text, np.concatenate([part.quoted for part in parts]))
+    def join(cls, parts: Sequence["Ids | Rows"]) -> "Ids":
+        """Of what `gather_ids` returns."""
+        if len(numbers := [part for part in parts if not isinstance(part, Ids)]) == len(parts):
+            whole = np.concatenate(numbers)
+            return cls(pa.array(whole).cast(pa.string()), np.zeros(len(whole), np.bool_), whole)
+        own = [part if isinstance(part, Ids) else cls.join([part]) for part in parts]
+        text = pa.concat_arrays([part.text for part in own])
+        return cls(text, np.concatenate([part.quoted for part in own]))
 
     def take(self, rows: Rows) -> "Ids":
         return Ids(self.text.take(rows), self.quoted[rows])
@@ -182,3 +185,17 @@ class Ids:
         """As the source wrote it."""
         value = self.text[row].as_py()
         return f'"{value}"' if self.quoted[row] else value or "null"
+
+
+def gather_ids(values: list[Id]) -> Ids | Rows:
+    """Whole numbers stay so until `Ids.join` has them all."""
+    try:
+        return as_array(values, "q")
+    except struct.error:
+        text = pa.array([None if value is None else str(value) for value in values], pa.string())
+        return Ids(text, np.array([isinstance(value, str) for value in values]))
+
+
+def as_array(values: list[Any], code: str) -> NDArray[Any]:
+    """Three times as quick as `np.array`. Raises `struct.error` for a value of another type."""
+    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)

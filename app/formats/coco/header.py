@@ -5,7 +5,6 @@ The index does not keep these, so the first export finds them and leaves them in
 
 import json
 import mmap
-from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ import msgspec
 from ...dataset.cache import cache_folder, cached, digest, index_version
 from ...dataset.dataset import Dataset
 from ...errors import DatasetError
-from ..text import read_json, unquote_non_finite
+from ..text import read_json, unquote_non_finite, without_bom
 
 _BULK = ("images", "annotations", "companions")
 _LISTS = ("categories", "licenses")  # whose entries the records point to by ID
@@ -51,7 +50,7 @@ def _scan(file: Path) -> Header:
     with (
         file.open("rb") as stream,
         mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text,
-        memoryview(text)[len(BOM_UTF8) * (text[:3] == BOM_UTF8) :] as view,
+        without_bom(memoryview(text)) as view,
     ):
         try:
             members = _small(msgspec.json.decode(view, type=dict[str, msgspec.Raw]))
