@@ -34,7 +34,7 @@ _NAMES = {
     ".web.launching": "Explorer launch",
     ".errors": (
         "AnchorscopeError DatasetError NotFoundError OutputError QueryError RecipeError "
-        "SavedError UnhonouredWarning"
+        "RemoteError SavedError UnhonouredWarning"
     ),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
@@ -74,6 +74,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .errors import OutputError as OutputError
     from .errors import QueryError as QueryError
     from .errors import RecipeError as RecipeError
+    from .errors import RemoteError as RemoteError
     from .errors import SavedError as SavedError
     from .errors import UnhonouredWarning as UnhonouredWarning
     from .geometry.given import GeometryError as GeometryError

@@ -12,6 +12,14 @@ class DatasetError(AnchorscopeError):
     """A dataset, or a part of one, cannot be read."""
 
 
+class RemoteError(AnchorscopeError):
+    """A server or a cluster failed. It says nothing about the dataset, and is never remembered."""
+
+
+class DeniedError(RemoteError):
+    """A server refused the credentials, or their lack."""
+
+
 class QueryError(AnchorscopeError, ValueError):
     """A filter or sort is misspelt, or does not fit the dataset."""
 

@@ -1,17 +1,21 @@
 """What is wrong with a dataset."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from ..analysis.checks.report import look_again, report_on
 from .datasets import Dataset
 
 
-def check(data: Dataset, pictures: bool = True) -> pa.Table:
+def check(data: Dataset, pictures: bool = True, *, scheduler: str | None = None) -> pa.Table:
     """A row for each finding of the whole dataset, errors first.
 
     Args:
         pictures: Look at the pictures too, and not only at the annotations.
+        scheduler: The address of a Dask cluster, whose workers then look at the pictures.
     """
+    data = replace(data, scheduler=scheduler)
     look_again(data)
     table = report_on(data, "pictures" if pictures else "annotations").table
     return table.select([name for name in table.column_names if not name.endswith("_row")])

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
@@ -220,6 +219,8 @@ def open(
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their pictures too.
 
+    Each of the three paths may be a URL, such as "s3://bucket/coco".
+
     Args:
         images: The pictures' folder, where it is not beside the annotations.
         name: The name that its flags are saved under, if that is not its folder's.
@@ -233,7 +234,7 @@ def open(
     if isinstance(predictions, list):
         opened = with_listed(opened, predictions)
     elif predictions is not None:
-        opened = with_results(opened, Path(predictions))
+        opened = with_results(opened, predictions)
     for finding in opened.predictions.findings if opened.predictions else ():
         if finding.severity == "error":  # or a low score would pass for the model's
             warnings.warn(finding.message, stacklevel=2)

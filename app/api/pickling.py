@@ -7,23 +7,30 @@ Predictions stay behind, since a worker that reads pictures has no use for them.
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.recipe import Recipe
 from ..dataset.dataset import Dataset
+from ..dataset.files import mirrors_of, unmirrored
 from ..dataset.query import Query
 from ..dataset.selection import Flags, Selection
 from ..dataset.splits import Rows
 from ..errors import DatasetError
-from ..formats.opening import open_dataset
+from ..formats.opening import open_recognised
+from ..formats.recognition import recognise
+
+if TYPE_CHECKING:
+    from ..dataset.remote.mirror import Mirror
 
 
 @dataclass(frozen=True)
 class Reference:
     path: Path
     images: Path | None
+    mirrors: "list[Mirror]"  # unpickling them says which URLs those two stand for
     name: str
     version: str
     item_flags: bytes
@@ -39,6 +46,7 @@ class Reference:
         return cls(
             data.source.path,
             data.source.images,
+            mirrors_of(data.source.path, data.source.images),
             data.name,
             data.index.version,
             _packed(selection.item_flags),
@@ -49,12 +57,12 @@ class Reference:
         )
 
     def follow(self) -> Dataset:
-        data = open_dataset(self.path, self.images)
+        data = open_recognised(recognise(self.path, self.images))
         index = data.index
         if index.version != self.version:
             raise DatasetError(
-                f"{self.path}: the files have changed since this dataset was opened, so another "
-                "process cannot see the same one. Open it again."
+                f"{unmirrored(str(self.path), self.mirrors)}: the files have changed since this "
+                "dataset was opened, so another process cannot see the same one. Open it again."
             )
         selection = Selection(
             index,

@@ -1,7 +1,6 @@
 """Opening a dataset with a filter that may be about anchors."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from ..anchors.audit.sweep import parse_sizes
 from ..api.joining import joined
 from ..dataset.dataset import Dataset
 from ..dataset.query import Query
+from ..dataset.urls import shown
 from ..formats.results import with_results
 from .recipe import chosen_recipe
 from .terminal import open_with_progress, progress_bar, say
@@ -27,7 +27,7 @@ Name = Annotated[
     typer.Option("--name", metavar="NAME", help="The name that its flags are saved under."),
 ]
 Predictions = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A model's results, in COCO's format.")
+    str | None, typer.Option(metavar="FILE", help="A model's results, in COCO's format.")
 ]
 Sweep = Annotated[
     str | None, typer.Option(metavar="SIZES", help="Short sides of the input to try: 640..800.")
@@ -35,16 +35,16 @@ Sweep = Annotated[
 
 
 def open_analysed(
-    path: Path,
+    path: str,
     where: str,
     source: str,
     settings: list[str] | None,
     versus: str | None = None,
     versus_settings: list[str] | None = None,
     sweep: str | None = None,
-    images: Path | None = None,
+    images: str | None = None,
     name: str | None = None,
-    predictions: Path | None = None,
+    predictions: str | None = None,
 ) -> tuple[Dataset, AnchorAnalysis]:
     """The options are read first, so that a slip in one costs no wait."""
     query, recipe = Query.parse(where), chosen_recipe(source, settings)
@@ -57,5 +57,5 @@ def open_analysed(
         data = with_results(data, predictions, progress)
         data = data.where(analysis.joined_to(joined(query, data, progress), progress))
     for finding in data.predictions.findings if data.predictions else ():
-        say(f"{finding.severity}: {predictions}: {finding.message}", err=True)
+        say(f"{finding.severity}: {shown(predictions or '')}: {finding.message}", err=True)
     return data, analysis

@@ -1,5 +1,6 @@
 """`anchorscope check`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -7,7 +8,16 @@ import typer
 from ..analysis.checks.report import Report, report_on
 from ..views.findings import FindingView, finding_views, kinds_in
 from ..words import counted
-from .terminal import AsJson, DatasetPath, Images, open_with_progress, progress_bar, say, say_json
+from .terminal import (
+    AsJson,
+    DatasetPath,
+    Images,
+    Scheduler,
+    open_with_progress,
+    progress_bar,
+    say,
+    say_json,
+)
 
 _SHOWN = 5
 
@@ -22,10 +32,11 @@ def check(
     everything: Annotated[
         bool, typer.Option("--all", help=f"List more than {_SHOWN} findings of a kind.")
     ] = False,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """List what is wrong with a dataset. Exits with status 1 if there is an error."""
-    data = open_with_progress(path, images)
+    data = replace(open_with_progress(path, images), scheduler=scheduler)
     with progress_bar() as progress:
         report = report_on(data, "annotations" if no_pictures else "pictures", progress)
     if as_json:

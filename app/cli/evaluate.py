@@ -11,6 +11,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.recipes import DEFAULT_PRESET
 from ..api.joining import joined
 from ..dataset.query import Query
+from ..dataset.urls import shown
 from ..formats.results import with_results
 from ..views.evaluation import STAT_NAMES, Evaluation, Scope, evaluation, recall
 from ..words import counted, percent
@@ -33,7 +34,7 @@ _CONFUSIONS_SHOWN = 10
 
 def evaluate(
     path: DatasetPath,
-    predictions: Annotated[Path, typer.Option(metavar="FILE", help="A COCO results file.")],
+    predictions: Annotated[str, typer.Option(metavar="FILE", help="A COCO results file.")],
     masks: Annotated[bool, typer.Option("--masks", help="Compare masks, not boxes.")] = False,
     iou: Annotated[
         str | None, typer.Option(metavar="N", help="The least IoU of a match. Default: 0.5.")
@@ -59,7 +60,7 @@ def evaluate(
         result = evaluation(scope, progress)
         sizes = recall(scope, AnchorAnalysis(data.index, recipe), progress)
     for finding in result.findings:
-        say(f"{finding.severity}: {predictions.name}: {finding.message}", err=True)
+        say(f"{finding.severity}: {Path(shown(predictions)).name}: {finding.message}", err=True)
     if as_json:
         say_json(asdict(result) | {"recall": sizes})
     else:

@@ -5,7 +5,6 @@ import webbrowser
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib.metadata import version as installed_version
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -19,16 +18,15 @@ from ..formats.results import with_results
 from ..views.overview import notices
 from ..words import counted
 from .analysis import Predictions
-from .terminal import Images, open_with_progress, progress_bar, say
+from .terminal import Images, Scheduler, open_with_progress, progress_bar, say
 
 
 def serve(
     paths: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Argument(
             metavar="PATH",
-            help="Datasets' folders or files, or names from `get`. With none, a demo opens.",
-            readable=False,
+            help="Datasets' folders, files or URLs, or names from `get`. With none, a demo opens.",
         ),
     ] = None,
     images: Images = None,
@@ -56,6 +54,7 @@ def serve(
             help="The address that browsers use, such as a reverse proxy's. Needs a token.",
         ),
     ] = None,
+    scheduler: Scheduler = None,
     new_tokens: Annotated[
         bool, typer.Option("--new-tokens", help="Replace both tokens. Earlier links stop working.")
     ] = False,
@@ -77,6 +76,7 @@ def serve(
     public = None if public_url is None else PublicUrl.parse(public_url)
     datasets = _open_all(paths or [], images, names or [])
     datasets = _with_predictions(datasets, predictions) if predictions else datasets
+    datasets = _with_scheduler(datasets, scheduler) if scheduler else datasets
     listener = listen(host, port)
     if new_tokens:
         load_tokens(renew=True)
@@ -107,7 +107,7 @@ def serve(
         Server(app, announce).run([listener])
 
 
-def _open_all(paths: list[Path], images: Path | None, names: list[str]) -> list[Dataset]:
+def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Dataset]:
     if names and len(names) != len(paths):
         raise AnchorscopeError(f"Give --name once for each path: {len(paths)}, not {len(names)}.")
     if any("/" in name or not name.strip(". ") for name in names):
@@ -129,7 +129,15 @@ def _open_all(paths: list[Path], images: Path | None, names: list[str]) -> list[
     return datasets
 
 
-def _with_predictions(datasets: list[Dataset], file: Path) -> list[Dataset]:
+def _with_scheduler(datasets: list[Dataset], scheduler: str) -> list[Dataset]:
+    """It is tried now, so that a slip in its address is not first seen in the browser."""
+    from ..analysis.checks.prints import workers_for
+
+    with progress_bar() as progress, workers_for(scheduler, progress):
+        return [replace(data, scheduler=scheduler) for data in datasets]
+
+
+def _with_predictions(datasets: list[Dataset], file: str) -> list[Dataset]:
     """Each dataset that the results fit gets them."""
     opened, refusals = [], []
     for data in datasets:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -19,14 +18,18 @@ from ..dataset.source import Progress
 from ..formats.opening import open_dataset
 
 DatasetPath = Annotated[
-    Path,
-    typer.Argument(
-        help="A dataset's folder, one of its files, or a name from `get`.", readable=False
-    ),
+    str,  # a Path would turn a URL's // into /
+    typer.Argument(help="A dataset's folder, one of its files, a URL, or a name from `get`."),
 ]
 Images = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The pictures' folder, if it is not beside the annotations."),
+    str | None,
+    typer.Option(
+        metavar="DIR", help="The pictures' folder or URL, if it is not beside the annotations."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers look at the pictures."),
 ]
 Where = Annotated[str, typer.Option(metavar="QUERY", help="A filter: category=dog&size=small.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -100,6 +103,6 @@ def logged_progress() -> Iterator[Progress]:
         yield bar if Console(stderr=True).is_terminal else log
 
 
-def open_with_progress(path: Path, images: Path | None) -> Dataset:
+def open_with_progress(path: str, images: str | None) -> Dataset:
     with progress_bar() as progress:
         return open_dataset(path, images, progress)

@@ -19,11 +19,14 @@ REBUILT = {  # by folder: what is made again when it is needed
     "headers": "Headers for COCO exports",
     "prints": "Miniatures for check",
     "thumbnails": "Thumbnails",
+    "fetched": "Remote pictures",
+    "stamps": "Remote pictures' sizes",
 }
 SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them
     "demo": "The demo",
     "given": "Launched COCO objects",
     "results": "Dropped results files",
+    "mirrors": "Remote annotations",  # or another mirror, which needs the room
 }
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
@@ -67,9 +70,9 @@ def remove(entries: Iterable[Entry]) -> int:
     return freed
 
 
-def trim(cache: Path, newest: Path) -> None:
+def trim(cache: Path, newest: Path, kinds: Iterable[str] = REBUILT) -> None:
     """Remove what was used longest ago, until the rest is within the limit. `newest` stays."""
-    entries = [entry for kind in REBUILT for entry in entries_in(cache / kind)]
+    entries = [entry for kind in kinds for entry in entries_in(cache / kind)]
     excess = sum(entry.bytes for entry in entries) - cache_limit()
     for entry in sorted(entries, key=lambda entry: entry.used):
         if excess > 0 and entry.path != newest:

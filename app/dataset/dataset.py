@@ -28,6 +28,7 @@ class Dataset:
     selection: Selection
     synthetic: bool = False  # drawn by the demo
     predictions: Predictions | None = None
+    scheduler: str | None = None  # of the Dask cluster that does the pass over its pictures
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..errors import DatasetError
+from .files import PictureFile
 
 # Named, so that no file reaches a plugin that runs another program, as EPS does.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -35,19 +36,24 @@ Size = tuple[int, int]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _explained(name: str) -> Iterator[None]:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            yield image
+        yield
     except UnidentifiedImageError as error:
-        raise DatasetError(f"{path.name} is not a picture, or is damaged. Replace it.") from error
+        raise DatasetError(f"{name} is not a picture, or is damaged. Replace it.") from error
     except Image.DecompressionBombError as error:
         raise DatasetError(
-            f"{path.name} is past the limit of about 170 megapixels. Cut it into tiles."
+            f"{name} is past the limit of about 170 megapixels. Cut it into tiles."
         ) from error
     except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise DatasetError(f"{path.name} cannot be decoded ({cause}). Replace it.") from error
+        raise DatasetError(f"{name} cannot be decoded ({cause}). Replace it.") from error
+
+
+@contextmanager
+def _opened(file: PictureFile) -> Iterator[Image.Image]:
+    with _explained(file.name), file.open() as stream, Image.open(stream, "r", _FORMATS) as image:
+        yield image
 
 
 def _orientation(image: Image.Image) -> object:
@@ -61,20 +67,25 @@ def _upright_size(image: Image.Image) -> Size:
     return (image.height, image.width) if turned else image.size
 
 
-def picture_size(path: Path) -> Size:
+def picture_size(file: PictureFile) -> Size:
     """Return the upright width and height, from the header alone."""
-    with _opened(path) as image:
-        return _upright_size(image)
+
+    def measure(stream: IO[bytes]) -> Size:
+        with Image.open(stream, "r", _FORMATS) as image:
+            return _upright_size(image)
+
+    with _explained(file.name):
+        return file.measured(measure)
 
 
 def decode_picture(
-    path: Path, declared_wh: Size, scale: float = 1
+    file: PictureFile, declared_wh: Size, scale: float = 1
 ) -> tuple[Image.Image, tuple[str, ...]]:
     """Return the picture in RGB, with notes on what may not be as its record means it.
 
     A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
     """
-    with _opened(path) as image:
+    with _opened(file) as image:
         stored, upright, turned = image.size, _upright_size(image), _orientation(image) != 1
         if scale < 1:
             image.draft("RGB", (int(image.width * scale) + 1, int(image.height * scale) + 1))
@@ -100,9 +111,9 @@ def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
     ).format(*upright_wh, *declared_wh)
 
 
-def miniature(path: Path, side: int) -> tuple[Image.Image, Size, Size]:
+def miniature(file: PictureFile, side: int) -> tuple[Image.Image, Size, Size]:
     """Decode a whole file to an upright square; return it with the stored and upright sizes."""
-    with _opened(path) as image:
+    with _opened(file) as image:
         stored, upright, orientation = image.size, _upright_size(image), _orientation(image)
         drafted = image.draft("RGB", (2 * side, 2 * side))
         image.load()

@@ -1,21 +1,21 @@
 """Find a picture's file from the name in its record, without ever leaving the dataset."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-
-# os.path's tests, unlike pathlib's, answer False for names that no file can have.
-from os.path import isdir, isfile
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from unicodedata import normalize
 
 import pyarrow as pa
 
-from ..errors import DatasetError
+from ..errors import DatasetError, DeniedError
+from .files import LOCAL, Files, LocalFile, Namesakes, PictureFile, files_at
 
 _SAMPLES = 24
+_NOT_PLAIN = re.compile(r"[\\:]|(^|/)\.{0,2}(/|$)")
 
 
 @dataclass(frozen=True)
@@ -64,17 +64,20 @@ class PictureFolder:
     hints: FolderHints
     nested: bool = False  # the pictures lie in subfolders that their names do not give
 
-    def find(self, name: PictureName) -> tuple[Path, str | None]:
+    def find(self, name: PictureName) -> tuple[PictureFile, str | None]:
         """Return the file, with a note if it is not where its name says."""
-        if path := self._exact(name):
-            return self._inside(path), None
-        if self.nested or name.is_stale or not isdir(self.folder / name.path.parent):
-            namesakes = self._by_base_name.get(name.path.name, [])
-            if len(namesakes) == 1:
-                place = namesakes[0].relative_to(self.folder).as_posix()
+        if file := self._plainly_at(name.file_name):
+            return file, None
+        if file := self._exact(name):
+            return self._inside(file), None
+        parent = self.folder / name.path.parent
+        if self.nested or name.is_stale or not self._is_folder(parent):
+            namesakes = self._namesakes(name.path.name)
+            if len(namesakes) == 1 and (file := self._files.file(namesakes[0])):
+                place = Path(namesakes[0]).relative_to(self.folder).as_posix()
                 note = f"{name.path} is not in the image folder; {place} is shown in its place."
-                return self._inside(namesakes[0]), note if len(name.path.parts) > 1 else None
-            if namesakes:
+                return self._inside(file), note if len(name.path.parts) > 1 else None
+            if namesakes[1:]:
                 raise DatasetError(
                     f"{name.path} is not in the folder {self.folder.name}, and {len(namesakes)} "
                     f'files below it are named {name.path.name}. Correct "file_name".'
@@ -88,40 +91,85 @@ class PictureFolder:
         if self._exact(name):
             return True
         if self.nested:
-            return len(self._by_base_name.get(name.path.name, [])) == 1
-        return len(name.path.parts) > 1 and isfile(self.folder / name.path.name)
+            return len(self._namesakes(name.path.name)) == 1
+        return len(name.path.parts) > 1 and bool(
+            self._files.file(f"{self.folder / name.path.name}")
+        )
 
-    def _exact(self, name: PictureName) -> Path | None:
+    def places(self, name: PictureName) -> Iterator[str]:
+        """Where the name may lead, without leaving the dataset."""
         for spelling in name.spellings():
-            path = Path(os.path.normpath(self.folder / spelling))
-            if _within(path, [self.folder, *self.hints.roots]) and isfile(path):
-                return path
-        return None
+            path = os.path.normpath(os.path.join(self.folder, spelling))  # noqa: PTH118
+            if path.startswith(self._roots):
+                yield path
 
-    def _inside(self, path: Path) -> Path:
-        if not _within(target := path.resolve(), self._real_roots):
+    def _plainly_at(self, file_name: str | None) -> PictureFile | None:
+        """The usual case, in one call to the system for each part of the name."""
+        if not file_name or self._files is not LOCAL or _NOT_PLAIN.search(file_name):
+            return None
+        path = self._real_folder
+        try:
+            for part in file_name.split("/"):
+                if stat.S_ISLNK((status := os.lstat(path := f"{path}{os.sep}{part}")).st_mode):
+                    return None
+        except (OSError, ValueError):
+            return None
+        return LocalFile.of(path, status) if stat.S_ISREG(status.st_mode) else None
+
+    def _exact(self, name: PictureName) -> PictureFile | None:
+        return first_file(self._files, self.places(name))
+
+    def _is_folder(self, path: Path) -> bool:
+        """A crowded remote folder is taken to have only the subfolders that were seen in it."""
+        return LOCAL.may_be_folder(path) and self._files.may_be_folder(path)
+
+    def _inside(self, file: PictureFile) -> PictureFile:
+        if not isinstance(file, LocalFile):
+            return file
+        if not (target := os.path.realpath(file.path)).startswith(self._real_roots):
             raise DatasetError(
-                f"{path.name} is a link that leads out of the dataset's folder, and is not "
-                f"followed. To allow it, give --images {target.parent}"
+                f"{file.name} is a link that leads out of the dataset's folder, and is not "
+                f"followed. To allow it, give --images {Path(target).parent}"
             )
-        return target
+        return LocalFile(target, file.changes)
 
     @cached_property
-    def _real_roots(self) -> list[Path]:
-        return [root.resolve() for root in (self.folder, *self.hints.roots)]
+    def _files(self) -> Files:
+        return files_at(self.folder)
 
     @cached_property
-    def _by_base_name(self) -> dict[str, list[Path]]:
-        found = defaultdict(list)
-        for folder, subfolders, names in os.walk(self.folder):
-            subfolders[:] = [name for name in subfolders if not self.hints.is_foreign(name)]
-            for name in names:
-                found[name].append(Path(folder, name))
-        return found
+    def _roots(self) -> tuple[str, ...]:
+        return _prefixes([self.folder, *self.hints.roots])
+
+    @cached_property
+    def _real_folder(self) -> str:
+        return os.path.realpath(self.folder).rstrip(os.sep)
+
+    @cached_property
+    def _real_roots(self) -> tuple[str, ...]:
+        return _prefixes([root.resolve() for root in (self.folder, *self.hints.roots)])
+
+    @cached_property
+    def _namesakes(self) -> Namesakes:
+        return self._files.namesakes(self.folder, self.hints.is_foreign)
 
 
-def _within(path: Path, roots: Sequence[Path]) -> bool:
-    return any(path.is_relative_to(root) for root in roots)
+def _prefixes(folders: Sequence[Path]) -> tuple[str, ...]:
+    return tuple(f"{str(folder).rstrip(os.sep)}{os.sep}" for folder in folders)
+
+
+def first_file(files: Files, paths: Iterable[str]) -> PictureFile | None:
+    """A server that hides its names denies those that it lacks, so a denial may be passed over."""
+    denial = None
+    for path in paths:
+        try:
+            if file := files.file(path):
+                return file
+        except DeniedError as error:
+            denial = denial or error
+    if denial:
+        raise denial
+    return None
 
 
 def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> PictureFolder:
@@ -132,21 +180,45 @@ def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> P
     """
     rows = range(0, len(file_names), len(file_names) // _SAMPLES + 1)
     names = [PictureName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
+    denials: list[DeniedError] = []
 
-    def best(paths: Sequence[Path], nested: bool = False) -> tuple[int, list[PictureFolder]]:
-        existing = {path.resolve(): path for path in reversed(paths) if isdir(path)}.values()
-        folders = [PictureFolder(path, hints, nested) for path in paths if path in existing]
-        hits = [sum(map(folder.holds, names)) for folder in folders]
-        most = max(hits, default=0)
-        return most, [folder for folder, own in zip(folders, hits, strict=True) if own == most]
+    def holds(folder: PictureFolder, name: PictureName) -> bool:
+        try:
+            return folder.holds(name)
+        except DeniedError as error:
+            denials.append(error)
+            return False
+
+    def hits_in(folder: PictureFolder) -> int:
+        ask = partial(files_at(folder.folder).map, partial(holds, folder))
+        is_guess = not LOCAL.may_be_folder(folder.folder)  # on a server that lists nothing
+        return 0 if is_guess and not any(ask(names[:: _SAMPLES // 3])) else sum(ask(names))
+
+    def best(
+        paths: Sequence[Path], nested: bool = False, ties: bool = False
+    ) -> tuple[int, list[PictureFolder]]:
+        there = [path for path in paths if files_at(path).may_be_folder(path)]
+        existing = {path.resolve(): path for path in reversed(there)}.values()
+        most, chosen = 0, []
+        for folder in (PictureFolder(path, hints, nested) for path in there if path in existing):
+            if (hits := hits_in(folder)) > most:
+                most, chosen = hits, [folder]
+            elif hits == most and ties:
+                chosen.append(folder)
+            if most == len(names) and not ties:
+                break
+        return most, chosen
 
     most, chosen = best(hints.likely)
-    chosen = chosen[:1]
-    if most < len(names) and (other := best(hints.possible))[0] > most:
+    if most < len(names) and (other := best(hints.possible, ties=True))[0] > most:
         most, chosen = other
-    if most < len(names) and (deeper := best(hints.trees, nested=True))[0] > most:
-        most, chosen = deeper[0], deeper[1][:1]
+    # A few missing pictures are no reason to search a bucket.
+    trees = [tree for tree in hints.trees if files_at(tree) is LOCAL or 2 * most <= len(names)]
+    if most < len(names) and (deeper := best(trees, nested=True))[0] > most:
+        most, chosen = deeper
     if not most:
+        if denials:
+            raise denials[0]
         raise DatasetError("No folder with the pictures was found. Give it with --images.")
     if len(chosen) > 1:
         raise DatasetError(
@@ -154,7 +226,7 @@ def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> P
             "names. Open this split's file, and give its folder with --images."
         )
     refusals = []
-    for name in filter(chosen[0].holds, names):
+    for name in filter(partial(holds, chosen[0]), names):
         try:
             chosen[0].find(name)
         except DatasetError as error:

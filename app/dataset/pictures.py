@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,11 +15,15 @@ from PIL import Image
 
 from ..errors import DatasetError
 from .decoding import decode_picture, picture_size
+from .files import LocalFile, PictureFile, files_at, mirror_of
 from .index import Index
 from .picture_files import PictureFolder, PictureName, choose_folder
-from .source import Source
+from .source import Progress, Source, part_of
+from .splits import Rows
 
 _SEARCH_AGAIN_SECONDS = 2
+
+Found = tuple[PictureFile, str | None]
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Pictures:
         self._failures: dict[int, tuple[float, str]] = {}
 
     @property
+    def are_remote(self) -> bool:
+        return self._in_files and bool(mirror_of(self._source.images or self._source.path))
+
+    @property
     def problems(self) -> dict[str, str]:
         """Why a split has no pictures at all, by its name."""
         found = {}
@@ -52,35 +61,35 @@ class Pictures:
         """Decode an item's picture, or raise `DatasetError`. See `decode_picture` for `scale`."""
         if self._index.pixels is not None:
             return Picture(Image.fromarray(self._index.pixels[item]))
-        path, note = self.find(item)
-        image, notes = decode_picture(path, self._index.size_wh(item), scale)
+        file, note = self.find(item)
+        image, notes = decode_picture(file, self._index.size_wh(item), scale)
         return Picture(image, (note, *notes) if note else notes)
 
     def stamp(self, item: int) -> str:
         """A text that changes when the picture does."""
         try:
-            stat = self.find(item)[0].stat() if self._in_files else None
-        except (DatasetError, OSError):
-            stat = None
-        return f"{self._index.version}-{stat and stat.st_size}-{stat and stat.st_ctime_ns}"
+            own = self.file(item).stamp if self._in_files else ""
+        except DatasetError:
+            own = ""
+        return f"{self._index.version}-{blake2b(own.encode(), digest_size=8).hexdigest()}"
 
-    def file(self, item: int) -> Path:
+    def file(self, item: int) -> PictureFile:
         """Where an item's picture lies, or raise `DatasetError`. Packed pictures have no file."""
         return self.find(item)[0]
 
     def include(self, file: Path) -> bool:
         """Whether an existing file is one of the pictures, or may be for all that is known."""
-        if not self._in_files:
+        if not self._in_files or self.are_remote:
             return False
         real = file.resolve()
         for item in {row for name in (file.name, real.name) for row in self._named(name)}:
             try:
-                if self.file(item).samefile(real):
+                if isinstance(own := self.file(item), LocalFile) and real.samefile(own.path):
                     return True
             except DatasetError:
                 return True
         try:
-            picture_size(real)
+            picture_size(LocalFile.of(str(real), real.stat()))
         except DatasetError:  # no picture, so the long search is spared
             return False
         return any(os.path.realpath(link) == str(real) for link in self._links())
@@ -108,11 +117,38 @@ class Pictures:
                 ):
                     yield from (entry.path for entry in entries if entry.is_symlink())
 
-    def find(self, item: int) -> tuple[Path, str | None]:
+    def find(self, item: int) -> Found:
         """As `file`, with a note if that is not where its name says."""
         items = self._index.items
         name = PictureName(items["file_name"][item].as_py(), items["url"][item].as_py())
         return self._folder(int(self._index.item_splits[item])).find(name)
+
+    def find_all(self, items: Rows, progress: Progress) -> Iterator[tuple[int, Found | str]]:
+        """As `find`, or else why not. A server is asked anew, for a page of files at a time."""
+        splits, done = self._index.item_splits[items], 0
+        for split in np.unique(splits).tolist():
+            rows = items[splits == split]
+            part = part_of(progress, "finding pictures", done / len(items), len(rows) / len(items))
+            yield from zip(rows.tolist(), self._find_in(split, rows, part), strict=True)
+            done += len(rows)
+
+    def _find_in(self, split: int, rows: Rows, progress: Progress) -> list[Found | str]:
+        try:
+            folder = self._folder(split)
+        except DatasetError as error:
+            return [str(error)] * len(rows)
+        columns = (self._index.items[key].take(rows).to_pylist() for key in ("file_name", "url"))
+        names = list(map(PictureName, *columns))
+        if mirror := mirror_of(folder.folder):
+            mirror.files.relist((p for name in names for p in folder.places(name)), progress)
+
+        def find(name: PictureName) -> Found | str:
+            try:
+                return folder.find(name)
+            except DatasetError as error:
+                return str(error)
+
+        return files_at(folder.folder).map(find, names, progress)
 
     def _folder(self, split: int) -> PictureFolder:
         if split in self._folders:

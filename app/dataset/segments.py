@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from os.path import isfile, realpath
+from os.path import realpath
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from ..errors import DatasetError
 from ..geometry.masks import MaskReading, read_mask
 from .decoding import decode_picture, picture_size
-from .picture_files import PictureName
+from .files import LocalFile, PictureFile, files_at
+from .picture_files import PictureName, first_file
 from .splits import Rows
 
 
@@ -22,36 +23,38 @@ class SegmentFiles:
     folders: Sequence[Path]  # where they may be, the usual place first
     roots: Sequence[Path]  # no file outside these is read
 
-    def find(self, name: str | None) -> Path:
+    def find(self, name: str | None) -> PictureFile:
         if not name:
             raise DatasetError('Its picture\'s annotation names no PNG. Add "file_name".')
         given = PictureName(name, None)
         places = [given.path.name] if given.is_stale else [*given.spellings(), given.path.name]
-        path = next(filter(isfile, (f / place for f in self.folders for place in places)), None)
-        if path is None:
+        paths = (str(folder / place) for folder in self.folders for place in places)
+        if not (file := first_file(files_at(self.folders[0]), paths)):
             raise DatasetError(
                 f"{given.path.name} is not in the folder {self.folders[0].name}, beside the "
                 "annotation file. Put it there."
             )
-        target = Path(realpath(path))
-        if not any(target.is_relative_to(realpath(root)) for root in self.roots):
+        if not isinstance(file, LocalFile):
+            return file
+        target = realpath(file.path)
+        if not any(Path(target).is_relative_to(realpath(root)) for root in self.roots):
             raise DatasetError(
-                f"{path.name} is reached by a link that leads out of the dataset's folder, and is "
+                f"{file.name} is reached by a link that leads out of the dataset's folder, and is "
                 "not read. Copy it there."
             )
-        return target
+        return LocalFile(target, file.changes)
 
     def read_mask(self, name: str | None, segment: str | None, size_wh: Rows) -> MaskReading:
         width, height = size_wh.tolist()
         try:
-            path = self.find(name)
-            runs = _runs_in(path, (width, height), path.stat().st_ctime_ns)
+            file = self.find(name)
+            runs = _runs_in(file, (width, height))
         except DatasetError as error:
             runs = str(error)
         if isinstance(runs, str):
             return MaskReading(None, (f"The mask is not drawn. {runs}",))
         if not len(edges := runs.edges_of(segment or "")):
-            problem = f'No pixel of {path.name} has the ID {segment}. Correct "id" or the PNG.'
+            problem = f'No pixel of {file.name} has the ID {segment}. Correct "id" or the PNG.'
             return MaskReading(None, (f"The mask is not drawn. {problem}",))
         counts = np.diff(edges, prepend=0, append=width * height)
         return read_mask({"size": [height, width], "counts": counts}, height, width)
@@ -71,13 +74,14 @@ class _Runs:
 
 
 @lru_cache(maxsize=16)
-def _runs_in(path: Path, size_wh: tuple[int, int], changed: int) -> _Runs | str:
+def _runs_in(file: PictureFile, size_wh: tuple[int, int]) -> _Runs | str:
     """Decode a PNG once for all its segments. A fault is returned, so that it is kept too."""
     try:
-        if (actual_wh := picture_size(path)) != size_wh:
+        file = file.at_hand()
+        if (actual_wh := picture_size(file)) != size_wh:
             sizes = "{}×{}, but its picture is {}×{}".format(*actual_wh, *size_wh)
-            return f"{path.name} is {sizes}. Correct the file or the picture's record."
-        image, _ = decode_picture(path, size_wh)
+            return f"{file.name} is {sizes}. Correct the file or the picture's record."
+        image, _ = decode_picture(file, size_wh)
     except DatasetError as error:
         return str(error)
     packed = np.frombuffer(image.tobytes("raw", "RGBX"), "<i4").reshape(size_wh[::-1])

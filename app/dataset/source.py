@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from .files import PictureFile
 from .picture_files import FolderHints
 from .records import RecordWriter
 from .segments import SegmentFiles
@@ -35,7 +36,7 @@ class Subset:
     Each file is one to copy, a table, or bytes that are made as they are asked for.
     """
 
-    files: Mapping[str, Path | pa.Table | Iterable[bytes]]
+    files: Mapping[str, PictureFile | pa.Table | Iterable[bytes]]
     notes: Sequence[str] = ()  # what is not as the source has it; they name no local path
 
 
@@ -51,7 +52,8 @@ class Source:
     picture_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     loose_files: Callable[[], object] = tuple  # changes when one of a file-a-picture format's does
+    further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, pictures aside
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
-    path: Path = Path()  # what the user gave,
+    path: Path = Path()  # what the user gave, or its place in a mirror,
     images: Path | None = None  # and their --images

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from ..dataset.decoding import PICTURE_SUFFIXES, picture_size
+from ..dataset.files import files_at, mirror_of
 from ..dataset.picture_files import FolderHints
-from ..dataset.source import Progress
+from ..dataset.source import Progress, part_of
 from ..dataset.splits import Rows
 from ..errors import DatasetError
 
@@ -47,16 +48,23 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
     """(N, 2) upright widths and heights, from the headers. 0×0 where there is none to read."""
     sizes_wh = np.zeros((len(files), 2), np.int32)
 
-    def measure_share(start: int) -> None:
-        for row, file in enumerate(files[start : start + _SHARE], start):
-            if os.path.isfile(file):  # noqa: PTH113 (opening a pipe would never return)
-                with suppress(DatasetError):
-                    sizes_wh[row] = picture_size(Path(file))
+    def measure_one(row: int) -> None:
+        with suppress(DatasetError):
+            if file := files_at(files[row]).listed(files[row]):
+                sizes_wh[row] = picture_size(file)
 
+    def measure_share(start: int) -> None:
+        for row in range(start, min(start + _SHARE, len(files))):
+            measure_one(row)
+
+    progress = part_of(progress, "measuring pictures", 0, 1)
+    if mirror := mirror_of(next(filter(None, files), None)):
+        mirror.files.map(measure_one, range(len(files)), progress)
+        return sizes_wh
     starts = range(0, len(files), _SHARE)
     with ThreadPoolExecutor(4) as threads:  # these wait for the disk more than they compute
         for start, _ in zip(starts, threads.map(measure_share, starts), strict=True):
-            progress("measuring pictures", start / len(files))
+            progress("", start / len(files))
     return sizes_wh
 
 

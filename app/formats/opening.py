@@ -1,28 +1,59 @@
 """Open a dataset: recognise it, and load its index."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from ..dataset.cache import cache_folder, cached, index_version, load_index
 from ..dataset.dataset import Dataset
+from ..dataset.files import mirror_of, mirrors_of, unmirrored
 from ..dataset.predictions import results_version
-from ..dataset.source import Progress, no_progress
-from ..errors import DatasetError
+from ..dataset.source import Progress, Source, no_progress
+from ..dataset.urls import Location, Url, as_url
+from ..errors import DatasetError, RemoteError
 from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
 from .recognition import recognise
 
+if TYPE_CHECKING:
+    from ..dataset.remote.mirror import Mirror
+
 
 def open_dataset(
-    path: str | os.PathLike[str],
-    images: str | os.PathLike[str] | None = None,
-    progress: Progress = no_progress,
+    path: Location, images: Location | None = None, progress: Progress = no_progress
 ) -> Dataset:
-    source = recognise(_locate(path), None if images is None else _absolute(images))
-    return Dataset.whole(source, load_index(source, progress))
+    """Either may be a URL. A path in a mirror stands for its URL, which is looked at again."""
+    place = remote_or(path, _locate)
+    folder = None if images is None else remote_or(images, _absolute)
+    if isinstance(place, Path) and not isinstance(folder, Url):
+        return open_recognised(recognise(place, folder), progress)
+    from .remote.mirroring import recognise_remote
+
+    return open_recognised(recognise_remote(place, folder, progress), progress)
+
+
+def open_recognised(source: Source, progress: Progress = no_progress) -> Dataset:
+    try:
+        return Dataset.whole(source, load_index(source, progress))
+    except (DatasetError, RemoteError) as error:
+        if not (mirrors := mirrors_of(source.path, source.images)):
+            raise
+        raise DatasetError(unmirrored(str(error), mirrors)) from None
+
+
+def remote_or(location: Location, local: Callable[[str], Path]) -> Path | Url:
+    if isinstance(location, Url):
+        return location
+    if str(location).startswith(("file://", "local://")):
+        return local(unquote(str(location).partition("://")[2]))
+    if (mirror := mirror_of(str(location))) and mirror.given == location:
+        return mirror.url
+    return as_url(location) or local(os.fspath(location))
 
 
 def open_demo(progress: Progress = no_progress) -> list[Dataset]:
@@ -39,6 +70,8 @@ def is_stale(data: Dataset) -> bool:
     if data.format == "arrays":  # held in memory
         return False
     try:
+        if any(mirror.has_changed() for mirror in mirrors_behind(data)):
+            return True
         if (
             (own := data.predictions)
             and not own.is_dropped
@@ -48,6 +81,12 @@ def is_stale(data: Dataset) -> bool:
         return index_version(recognise(data.source.path, data.source.images)) != data.index.version
     except (DatasetError, OSError):
         return True
+
+
+def mirrors_behind(data: Dataset) -> "list[Mirror]":
+    """One for each URL that the dataset was read from."""
+    results = data.predictions.path if data.predictions else None
+    return mirrors_of(data.source.path, data.source.images, results)
 
 
 def _locate(path: str | os.PathLike[str]) -> Path:

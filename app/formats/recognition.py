@@ -1,10 +1,11 @@
 """Work out what a path is."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from ..dataset.decoding import PICTURE_SUFFIXES
 from ..dataset.source import Source
@@ -19,6 +20,10 @@ _FORMATS = (idx, cifar, coco, yolo, voc, npz, parquet)  # with LOOKS_FOR and rec
 _WRAPPER_DEPTH = 3
 _MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
 _MAX_WRAPPED = 12  # a folder of more is searched for no class folders
+
+
+class SeveralDatasetsError(DatasetError):
+    """A folder wraps more than one."""
 
 
 def recognise(path: Path, images: Path | None = None) -> Source:
@@ -36,8 +41,16 @@ def recognise(path: Path, images: Path | None = None) -> Source:
     return replace(source, path=path, images=images)
 
 
-def _recognise_here(path: Path, images: Path | None) -> Source | None:
-    sources: Iterator[Source | None] = (module.recognise(path, images) for module in _FORMATS)
+def recognise_early(path: Path, images: Path | None) -> Source | None:
+    """As `recognise`, for the formats that are tried first: they need no picture's name."""
+    with _readable(path):
+        return recognise(path, images) if _recognise_here(path, images, _FORMATS[:3]) else None
+
+
+def _recognise_here(
+    path: Path, images: Path | None, formats: Sequence[ModuleType] = _FORMATS
+) -> Source | None:
+    sources: Iterator[Source | None] = (module.recognise(path, images) for module in formats)
     source = next(filter(None, sources), None)
     if source and source.format == "coco" and (config := path / "data.yaml").is_file():
         return replace(source, alternatives=[*source.alternatives, config])
@@ -65,7 +78,7 @@ def _recognise_otherwise(path: Path, images: Path | None) -> Source:
         names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
         advice = f" If they are the classes of one, list them in {CLASS_LIST} there."
         classes = all(child.parent == path and s.format == "folders" for child, s in found.items())
-        raise DatasetError(
+        raise SeveralDatasetsError(
             f"{path}: it holds several datasets ({names}). Name those to open.{advice * classes}"
         )
     [(place, source)] = found.items()

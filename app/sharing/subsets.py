@@ -1,6 +1,7 @@
 """A selection in its dataset's own format: annotations alone, or zipped with the pictures."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -9,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import pyarrow as pa
 
 from ..dataset.dataset import Dataset
+from ..dataset.files import LocalFile, PictureFile, read_ahead
 from ..dataset.source import Progress
 from ..errors import DatasetError, OutputError
 from .files import Writer
@@ -31,9 +33,11 @@ def json_export(data: Dataset, options: Options, progress: Progress) -> Export:
 
 
 def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
+    if data.pictures.are_remote:  # so that the writer need not ask the server about each
+        list(data.pictures.find_all(data.selection.items, progress))
     subset = data.source.as_folder(data, progress)
-    members: dict[str, Path | Writer] = {
-        name: content if isinstance(content, Path) else partial(_write, content)
+    members: dict[str, PictureFile | Writer] = {
+        name: content if isinstance(content, PictureFile) else partial(_write, content)
         for name, content in subset.files.items()
     }
     if subset.notes:  # whoever is sent the file should know too
@@ -41,17 +45,27 @@ def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
     return Export({"": partial(write_zip, members, progress)}, subset.notes)
 
 
-def write_zip(members: Mapping[str, Path | Writer], progress: Progress, file: IO[bytes]) -> None:
-    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+def write_zip(
+    members: Mapping[str, PictureFile | Writer], progress: Progress, file: IO[bytes]
+) -> None:
+    pictures = [each for each in members.values() if isinstance(each, PictureFile)]
+    with (
+        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+        closing(read_ahead(pictures)) as coming,
+    ):
         for done, (name, content) in enumerate(members.items()):
             progress("zipping", done / len(members))
-            if isinstance(content, Path):
-                _check_readable(content)
-                archive.write(content, name, ZIP_STORED)  # pictures are compressed already
+            content = next(coming)() if isinstance(content, PictureFile) else content
+            if isinstance(content, LocalFile):
+                _check_readable(Path(content.path))
+                archive.write(content.path, name, ZIP_STORED)  # pictures are compressed already
+                continue
+            if isinstance(content, PictureFile):
+                archive.writestr(name, content.open().read(), ZIP_STORED)
             else:
                 with archive.open(name, "w", force_zip64=True) as member:
                     content(member)
-                archive.getinfo(name).external_attr = 0o100644 << 16  # else only its owner reads it
+            archive.getinfo(name).external_attr = 0o100644 << 16  # else only its owner reads it
 
 
 def _check_readable(path: Path) -> None:

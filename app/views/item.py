@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..analysis.checks.report import findings_of_item
 from ..dataset.dataset import Dataset
 from ..dataset.selection import Selection
-from ..errors import DatasetError
+from ..errors import DatasetError, RemoteError
 from .findings import FindingView, finding_views
 from .objects import Shape, shape_of
 from .predictions import Predicted, predicted
@@ -36,7 +36,7 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
     [row] = index.items.slice(item, 1).to_pylist()
     try:
         problems = list(data.pictures.load(item, scale=1 / 8).notes)
-    except DatasetError as error:
+    except (DatasetError, RemoteError) as error:
         problems = [str(error)]
     return ItemView(
         id=row["id"],

@@ -13,7 +13,10 @@ from ..dataset.dataset import Dataset
 from ..dataset.predictions import Predictions
 from ..dataset.query import USUAL_IOU
 from ..dataset.source import no_progress
+from ..errors import RemoteError
+from ..formats.opening import mirrors_behind
 from ..render.colours import category_colours
+from ..words import counted
 
 _LARGEST_IN_SHEETS = 128  # pixels a side; larger pictures are sent as thumbnails
 
@@ -135,13 +138,26 @@ def describe(data: Dataset) -> DatasetView:
     )
 
 
+def _remote_notices(data: Dataset) -> list[str]:
+    said = []
+    for mirror in mirrors_behind(data):
+        if mirror.is_offline:
+            said.append(f"{mirror.url} could not be reached, so it is shown as the cache has it.")
+        if odd := sum(listing.odd for listing in list(mirror.directory.listings.values())):
+            said.append(f"Left out of {mirror.url}: {counted(odd, 'name')} that no file can have.")
+    return said
+
+
 def notices(data: Dataset) -> list[str]:
     """What a user should know about how the dataset was opened."""
-    problems, several = data.pictures.problems, len(data.index.split_names) > 1
-    said = [
-        f"Placeholders are shown{f' for {split}' * several}. {problem}"
-        for split, problem in problems.items()
-    ]
+    said, several = _remote_notices(data), len(data.index.split_names) > 1
+    try:
+        said += [
+            f"Placeholders are shown{f' for {split}' * several}. {problem}"
+            for split, problem in data.pictures.problems.items()
+        ]
+    except RemoteError as error:
+        said.append(f"The pictures cannot be shown for now. {error}")
     if data.index.uncached:
         said.append(
             f"The cache cannot be written ({data.index.uncached}), so the next opening will be no "

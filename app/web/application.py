@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from ..dataset.dataset import Dataset
-from ..errors import AnchorscopeError, NotFoundError
+from ..errors import AnchorscopeError, NotFoundError, RemoteError
 from ..views.setup import STATIC
 from . import (
     anchor_routes,
@@ -84,6 +84,7 @@ def create_app(
 
 def _refuse(request: Request, error: Exception) -> Response:
     status, message = 404 if isinstance(error, NotFoundError) else 400, str(error)
+    status = 503 if isinstance(error, RemoteError) else status
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
     return pages.refusal(request, message, status)

@@ -68,7 +68,8 @@ class Catalogue:
             if is_stale(old):
                 new = open_dataset(old.source.path, old.source.images)
                 new = with_results(new, old.predictions.path if old.predictions else None)
-                versions = [*self._versions[name], replace(new, name=name, synthetic=old.synthetic)]
+                new = replace(new, name=name, synthetic=old.synthetic, scheduler=old.scheduler)
+                versions = [*self._versions[name], new]
                 self._versions[name] = versions[-_VERSIONS_KEPT:]
             return self.get(name)
 

@@ -40,9 +40,9 @@ def check_pictures(data: Dataset, progress: Progress) -> Iterator[Problem]:
     for row in known:
         seen.missing.pop(row, None)
         seen.corrupt.pop(row, None)
-    for row, why in seen.missing.items():
+    for row, why in sorted(seen.missing.items()):
         yield Problem("missing-picture", "error", why, row)
-    for row, why in seen.corrupt.items():
+    for row, why in sorted(seen.corrupt.items()):
         file = index.items["file_name"][row].as_py()
         yield Problem("corrupt-picture", "error", why, row, file=file)
 

@@ -3,8 +3,8 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +13,20 @@ from PIL import Image
 
 from ...dataset.cache import cache_folder, digest
 from ...dataset.cache_space import trim
-from ...dataset.cores import all_cores
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
+from ...dataset.files import PictureFile, read_ahead
 from ...dataset.source import Progress
-from ...errors import DatasetError
+from ...errors import DatasetError, RemoteError
+from .cluster import cluster_at
+from .workers import Threads, Workers
 
 SIDE = 32
 _CHROMA_SIDE = 8
 _SHARE = 64
-_VERSION = 1
+VERSION = 2  # raise it when a print changes, or what passes between this machine and a worker
+_STEP = "looking at pictures"
+_DEADLY = "{} ended every worker that tried to decode it. Replace it, or give them more memory."
 PRINT = np.dtype(
     [
         ("stamp", np.uint64),  # of the file's path, size and time of change
@@ -44,48 +48,97 @@ class Pass:
     misplaced: dict[int, str]  # found only by its base name
 
 
+@dataclass(frozen=True)
+class Look:
+    """At a share of the files. All is by place in the share."""
+
+    prints: Prints
+    faults: dict[int, str] = field(default_factory=dict)  # what is wrong with the others
+    unseen: dict[int, str] = field(default_factory=dict)  # those that are not the files described
+
+
+def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
+    """Raises `RemoteError` for a cluster that cannot do the pass."""
+    if not scheduler:
+        return nullcontext(Threads())
+    return cluster_at(scheduler, f"{__name__}:VERSION", progress)
+
+
 def look_at_pictures(data: Dataset, progress: Progress) -> Pass:
     """What was seen is kept even if `progress` raises, so the next pass goes on from there."""
     seen = Pass(np.zeros(len(data.index.items), PRINT), {}, {}, {})
-    if data.index.pixels is not None:
-        for row, pixels in enumerate(data.index.pixels):
-            if not row % _SHARE:
-                progress("looking at pictures", row / len(seen.prints))
-            image = Image.fromarray(pixels)
-            seen.prints[row] = _print(_hash(pixels.tobytes()), image, image.size, image.size)
-        return seen
+    with workers_for(data.scheduler, progress) as team:
+        if data.index.pixels is None:
+            _look_into_files(data, seen, team, progress)
+            return seen
+    for row, pixels in enumerate(data.index.pixels):
+        if not row % _SHARE:
+            progress(_STEP, row / len(seen.prints))
+        image = Image.fromarray(pixels)
+        seen.prints[row] = _print(_hash(pixels.tobytes()), image, image.size, image.size)
+    return seen
 
-    store = cache_folder() / "prints" / f"{digest(_VERSION, data.source.path)}.npy"
+
+def _look_into_files(data: Dataset, seen: Pass, team: Workers, progress: Progress) -> None:
+    store = cache_folder() / "prints" / f"{digest(VERSION, data.source.path)}.npy"
     files = dict(_files(data, seen, progress))
     _recall(store, seen.prints)
     rows = [row for row in files if not seen.prints["content"][row]]
     shares = [rows[start : start + _SHARE] for start in range(0, len(rows), _SHARE)]
+    left = len(rows)
+    results = team.map(look_at_files, shares, files.__getitem__)
     try:
-        with all_cores() as pool:
-            results = pool.map(look_at_files, ([files[row] for row in own] for own in shares))
-            for done, (share, (prints, faults)) in enumerate(zip(shares, results, strict=True)):
-                prints["stamp"] = seen.prints["stamp"][share]
-                seen.prints[share] = prints
-                seen.corrupt.update({share[place]: fault for place, fault in faults.items()})
-                progress("looking at pictures", 1 - (len(rows) - done * _SHARE) / len(files))
+        with closing(results):
+            for share, look in results:
+                if share and look is None:
+                    seen.corrupt[share[0]] = _DEADLY.format(files[share[0]].name)
+                elif look:
+                    if look.unseen and data.scheduler:
+                        look = _confirmed(look, [files[row] for row in share], data.scheduler)
+                    look.prints["stamp"] = seen.prints["stamp"][share]
+                    seen.prints[share] = look.prints
+                    seen.corrupt.update({share[place]: why for place, why in look.faults.items()})
+                left -= len(share)
+                progress(_STEP, 1 - left / len(files))
     finally:
         if seen.prints["content"][rows].any():
             _keep(store, seen.prints)
-    return seen
 
 
-def look_at_files(files: Sequence[str]) -> tuple[Prints, dict[int, str]]:
-    """Their prints, and by place what is wrong with those that cannot be decoded."""
-    prints, faults = np.zeros(len(files), PRINT), {}
-    for place, file in enumerate(map(Path, files)):
-        try:
-            small = miniature(file, SIDE)
-            with file.open("rb") as stream:
-                content = hashlib.file_digest(stream, "sha1").digest()
-            prints[place] = _print(_hash(content), *small)
-        except (DatasetError, OSError) as error:
-            faults[place] = str(error)
-    return prints, faults
+def look_at_files(files: Sequence[PictureFile]) -> Look:
+    """The work of one thread, here or on a cluster."""
+    look = Look(np.zeros(len(files), PRINT))
+    with closing(read_ahead(files)) as coming:
+        for place, (given, at_hand) in enumerate(zip(files, coming, strict=True)):
+            try:
+                with (file := at_hand()).open() as stream:
+                    content = hashlib.file_digest(stream, "sha1").digest()  # type: ignore[call-overload]
+                    if file.size not in (None, stream.seek(0, os.SEEK_END)):
+                        look.unseen[place] = "it has another size there"
+            except (DatasetError, OSError) as error:
+                cause = getattr(error, "strerror", None)
+                look.unseen[place] = cause or str(error)
+                look.faults[place] = (
+                    f"{given.name} cannot be read ({cause}). Replace it." if cause else str(error)
+                )
+                continue
+            try:
+                look.prints[place] = _print(_hash(content), *miniature(file, SIDE))
+            except DatasetError as error:
+                look.faults[place] = str(error)
+    return look
+
+
+def _confirmed(look: Look, files: Sequence[PictureFile], scheduler: str) -> Look:
+    """What a worker could not read is the dataset's fault only if this machine cannot either."""
+    own = look_at_files(files)
+    for place in sorted(look.unseen.keys() - own.unseen.keys()):
+        raise RemoteError(
+            f"{scheduler}: a worker cannot see {files[place]} as this machine does "
+            f"({look.unseen[place].rstrip('.')}). Give every worker the same paths and "
+            "credentials, or leave out --scheduler."
+        )
+    return own
 
 
 def _hash(content: bytes) -> int:
@@ -100,23 +153,18 @@ def _print(
     return 0, content, stored_wh, upright_wh, np.asarray(small)[..., 0], chroma
 
 
-def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int, str]]:
-    index, lacking = data.index, data.pictures.problems
+def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int, PictureFile]]:
+    index, lacking, stamps = data.index, data.pictures.problems, seen.prints["stamp"]
     sought = np.array([name not in lacking for name in index.split_names])[index.item_splits]
-    for row in np.flatnonzero(sought).tolist():
-        if not row % _SHARE:
-            progress("finding pictures", row / len(sought))
-        try:
-            file, note = data.pictures.find(row)
-            stat = file.stat()
-        except (DatasetError, OSError) as error:
-            seen.missing[row] = str(error)
-        else:
-            stamp = (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            seen.prints["stamp"][row] = _hash(ascii(stamp).encode())
-            if note:
-                seen.misplaced[row] = note
-            yield row, str(file)
+    for row, found in data.pictures.find_all(np.flatnonzero(sought), progress):
+        if isinstance(found, str):
+            seen.missing[row] = found
+            continue
+        file, note = found
+        stamps[row] = _hash(file.stamp.encode())
+        if note:
+            seen.misplaced[row] = note
+        yield row, file
 
 
 def _recall(store: Path, prints: Prints) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...dataset.decoding import picture_size
+from ...dataset.files import LOCAL, files_at
 from ...dataset.ids import repeated
 from ...dataset.picture_files import PictureFolder, PictureName
 from ...dataset.splits import Finding, Items
@@ -76,8 +78,10 @@ def read_images(
     folder = None
     with suppress(DatasetError):
         folder = find_folder(file_names, urls) if unsized else None
-    for row in unsized:
-        sizes_wh[row] = _measure(folder, PictureName(file_names[row].as_py(), urls[row].as_py()))
+    names = [PictureName(file_names[row].as_py(), urls[row].as_py()) for row in unsized]
+    measured = (files_at(folder.folder) if folder else LOCAL).map(partial(_measure, folder), names)
+    for row, size_wh in zip(unsized, measured, strict=True):
+        sizes_wh[row] = size_wh
         origin = "its picture" if sizes_wh[row].any() else "the extent of its boxes"
         message = (
             f'The image has no usable size, so it is taken from {origin}. Add "width" and "height".'

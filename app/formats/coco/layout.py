@@ -3,6 +3,7 @@
 import mmap
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -36,7 +37,7 @@ _ALWAYS = ("instances", "annotations")
 def recognise(path: Path, images: Path | None) -> Source | None:
     if path.is_dir():
         root = _out_of_annotations(path)
-        found = list(filter(_is_candidate, _json_files(path)))
+        found = list(filter(_is_candidate, json_files(path)))
     elif path.suffix.lower() == ".json" or _looks_like_coco(path):
         root, found = _out_of_annotations(path.parent), [path]
         root = root.parent if is_split_folder(root) else root
@@ -63,6 +64,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         picture_hints={file.split: file.picture_hints for file in chosen},
         segment_files={file.split: file.segment_files for file in chosen},
         loose_files=partial(stamp_of, list(map(str, spare))),
+        further_files=lambda: spare,
         alternatives=[file for file in others if file not in joined],
         is_companion=partial(_is_companion, chosen),
     )
@@ -103,13 +105,16 @@ def _png_folders(segments: SegmentFiles) -> list[Path]:
 
 
 def _companions(file: Path) -> dict[str, Path]:
-    """The files beside this one that are named for the same pictures, and join onto it."""
+    return {kind: path for kind, path in companion_files(file) if os.path.isfile(path)}  # noqa: PTH113
+
+
+def companion_files(file: Path) -> list[tuple[str, Path]]:
+    """The files beside this one that would join onto it, being named for the same pictures."""
     kind, subject = kind_of(file), subject_of(file)
     kinds = {INSTANCES: (KEYPOINTS, CAPTIONS), CAPTIONS: ()}.get(kind, (CAPTIONS,))
     # A bare captions.json goes with a file such as annotations.json, which names no split either.
     endings = [f"_{subject}"] if split_in(subject) else ["", f"_{subject}"]
-    paths = [(each, file.with_name(f"{each}{ending}.json")) for each in kinds for ending in endings]
-    return {each: path for each, path in paths if os.path.isfile(path)}  # noqa: PTH113
+    return [(each, file.with_name(f"{each}{ending}.json")) for each in kinds for ending in endings]
 
 
 def _lists_test_pictures(file: Path, root: Path, images: Path | None) -> bool:
@@ -132,16 +137,20 @@ def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
     return any(file.parent.samefile(folder) for folder in folders)
 
 
+def is_annotation_folder(name: str) -> bool:
+    return bool(_ANNOTATION_FOLDER.fullmatch(name))
+
+
 def _out_of_annotations(folder: Path) -> Path:
     return folder.parent if _ANNOTATION_FOLDER.fullmatch(folder.name) else folder
 
 
-def _json_files(folder: Path) -> list[Path]:
+def json_files(folder: Path) -> list[Path]:
     children = entries(folder, "*/")
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
     if not files:  # only then, since a split's folder may hold a million pictures
-        files = [file for child in filter(is_split_folder, children) for file in _json_files(child)]
+        files = [file for child in filter(is_split_folder, children) for file in json_files(child)]
         # A folder with a namesake of a split's file is a split too, whatever it is called.
         places = {Path(*file.relative_to(folder).parts[1:]) for file in files}
         files = sorted({*files, *(child / place for child in children for place in places)})
@@ -170,6 +179,14 @@ def _looks_like_coco(file: Path) -> bool:
         return text.find(b'"images"', 0) >= 0 and (
             cut_off or any(text.find(key, 0) >= 0 for key in keys)
         )
+
+
+def may_be_coco(ends: Path) -> bool:
+    """Whether a JSON file's first and last bytes leave that in doubt."""
+    with suppress(OSError), ends.open("rb") as stream:
+        is_object = stream.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        return is_object and not _looks_like_coco(ends)
+    return False
 
 
 def _preference(file: Path) -> tuple[object, ...]:

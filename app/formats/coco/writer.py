@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...dataset.dataset import Dataset
+from ...dataset.files import PictureFile
 from ...dataset.ids import repeated
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
@@ -52,8 +52,8 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
     # In annotations/, only a usual name tells one split's file from an alternative to another's.
     usual = len(parts) == 1 or all(split_in(part.file.split) for part in parts)
     documents: dict[str, Iterable[bytes]] = {}
-    pictures: dict[str, Path] = {}
-    pngs: dict[str, Path] = {}
+    pictures: dict[str, PictureFile] = {}
+    pngs: dict[str, PictureFile] = {}
     missing: list[str] = []
     for part in parts:
         folder = _folder_name(part.file)
@@ -102,7 +102,7 @@ def _kind_in_name(part: Part, parts: Sequence[Part]) -> str:
     return part.kind if len(kinds) == 1 else INSTANCES
 
 
-def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, Path]:
+def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, PictureFile]:
     """A part's panoptic PNGs, by the names that its annotations are given."""
     items = draft.data.index.items.take(part.items).filter(pc.field("segments_file").is_valid())
     given = items["segments_file"].to_pylist()

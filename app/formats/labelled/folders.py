@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.files import PictureFile
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset, part_of
 from ...dataset.splits import Category, Finding, Items, Rows, Split
@@ -195,7 +196,7 @@ def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) ->
         f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != "all"
     }
     places = {f.name: len(f.folder.relative_to(data.source.root).parts) for f in folders}
-    pictures: dict[str, Path] = {}
+    pictures: dict[str, PictureFile] = {}
     classes, missing = set(), []
     listed = zip(rows.tolist(), zip_names(items.select([0, 1])), items.to_pylist(), strict=True)
     for done, (row, name, item) in enumerate(listed):

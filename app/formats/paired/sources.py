@@ -54,6 +54,7 @@ def paired_source(
         as_json=as_coco_json,
         picture_hints=defaultdict(lambda: hints),
         loose_files=lambda: (stamp_of(listing().files), listing().findings),
+        further_files=lambda: [e.annotations for e in listing().entries if e.annotations],
         alternatives=alternatives,
         is_companion=partial(_is_companion, tree, listing),
     )

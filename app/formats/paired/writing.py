@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from ...dataset.dataset import Dataset
+from ...dataset.files import PictureFile
 from ...dataset.index import Index
 from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
@@ -28,7 +29,7 @@ class Chosen:
     splits: list[str]  # its own comes first
     stem: str  # no other in its folder has it, on any system
     suffix: str
-    picture: Path | None
+    picture: PictureFile | None
     annotation_file: str | None
     objects: Rows
 

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from ...dataset.box_checks import suspected_convention
 from ...dataset.dataset import Dataset
+from ...dataset.files import mirrors_of, unmirrored
 from ...dataset.index import Index
 from ...dataset.predictions import Predictions, read_segmentation, results_version
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Finding, Rows
+from ...dataset.urls import Location, Url
 from ...errors import DatasetError
 from ...words import counted
+from ..opening import remote_or
 from ..text import read_json
 from .references import SLIPS, Id, find_categories, find_items
 
@@ -39,12 +42,20 @@ class _Document(msgspec.Struct):
     annotations: list[msgspec.Raw]
 
 
-def with_results(data: Dataset, path: Path | None, progress: Progress = no_progress) -> Dataset:
-    if path is None:
+def with_results(
+    data: Dataset, location: Location | None, progress: Progress = no_progress
+) -> Dataset:
+    if location is None:
         return data
-    return replace(
-        data, predictions=read_results(path.expanduser().absolute(), data.index, progress)
-    )
+    path = remote_or(location, lambda text: Path(text).expanduser().absolute())
+    if isinstance(path, Url):
+        from ..remote.mirroring import mirrored_file
+
+        path = mirrored_file(path, progress)
+    try:
+        return replace(data, predictions=read_results(path, data.index, progress))
+    except DatasetError as error:
+        raise DatasetError(unmirrored(str(error), mirrors_of(path))) from error
 
 
 def read_results(

@@ -1,10 +1,10 @@
 """A selection in VOC's own layout. Each XML file is the source's, less the other objects."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from xml.etree.ElementTree import tostring
 
 from ...dataset.dataset import Dataset
+from ...dataset.files import PictureFile
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
 from ...words import counted
@@ -20,7 +20,7 @@ def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
     chosen, notes = chosen_pictures(data, progress, one_folder=True)
     findings = data.index.findings.select(["code", "item_row"]).to_pylist()
     broken = {each["item_row"] for each in findings if each["code"] == "unreadable-file"}
-    files: dict[str, Path | Iterable[bytes]] = {
+    files: dict[str, PictureFile | Iterable[bytes]] = {
         f"ImageSets/Main/{portable(split)}.txt": [f"{each.stem}\n".encode() for each in own]
         for split, own in members(chosen).items()
         if split not in (NO_SPLIT, UNLISTED)

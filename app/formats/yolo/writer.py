@@ -1,11 +1,11 @@
 """A selection as a YOLO folder, with each line as the source wrote it."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import yaml
 
 from ...dataset.dataset import Dataset
+from ...dataset.files import PictureFile
 from ...dataset.index import Index
 from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
@@ -26,7 +26,7 @@ def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
     def place(each: Chosen) -> str:
         return each.stem if flat else f"{each.splits[0]}/{each.stem}"
 
-    files: dict[str, Path | Iterable[bytes]] = {}
+    files: dict[str, PictureFile | Iterable[bytes]] = {}
     settings: dict[str, object] = {}
     for split, own in splits.items():
         if not flat and all(each.splits[0] == split for each in own):

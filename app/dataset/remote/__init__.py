@@ -1,0 +1,1 @@
+"""Files at a URL. Only `stores` knows fsspec, and nothing here is imported for a local path."""

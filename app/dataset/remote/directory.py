@@ -1,0 +1,138 @@
+"""What a server has said of its files, so that it is not asked twice."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import monotonic
+
+import msgspec
+
+from ...errors import DeniedError, RemoteError
+from ..blobs import blobs
+from ..source import Progress, no_progress
+from ..urls import Url, is_plain
+from .crew import Crew
+from .stores import Stamp, Store, store_of
+
+TRUSTED_SECONDS = 300
+_DOWN_SECONDS = 30  # after a failure, in which earlier answers are given without a try
+_MOST_ANSWERS = 100_000
+ALL = math.inf
+
+
+@dataclass
+class Listing:
+    files: dict[str, Stamp] = field(default_factory=dict)  # by name
+    folders: set[str] = field(default_factory=set)
+    is_complete: bool = False
+    is_barred: bool = False  # the server does not list it
+    odd: int = 0  # names that no file here can have, which are left out
+    made: float = 0
+
+
+class Directory:
+    """Paths are from the host."""
+
+    def __init__(self, url: Url) -> None:
+        self.url = url
+        self.listings: dict[str, Listing] = {}
+        self._answers: dict[str, tuple[float, Stamp | None]] = {}
+        self._failed = -math.inf
+
+    @property
+    def store(self) -> Store:
+        return store_of(self.url)
+
+    def list(self, most: Mapping[str, float], progress: Progress = no_progress) -> None:
+        """List folders anew, each until it has given that many names."""
+        crew = Crew(progress, f"listing {self.url}")
+        listings = crew.map(lambda folder: self._list(folder, most[folder], crew), [*most])
+        for folder, listing in zip(most, listings, strict=True):
+            listing.made = monotonic()
+            self.listings[folder] = listing
+
+    def _list(self, folder: str, most: float, crew: Crew) -> Listing:
+        listing = Listing(is_barred=not self.store.can_list)
+        try:
+            for page in self.store.pages(folder) if self.store.can_list else ():
+                files = {name: own for name, own in page.files.items() if _is_name(folder, name)}
+                folders = [name for name in page.folders if _is_name(folder, name)]
+                listing.files |= files
+                listing.folders.update(folders)
+                listing.odd += len(page.files) + len(page.folders) - len(files) - len(folders)
+                listing.is_complete = page.is_last
+                crew.advance()
+                if len(listing.files) + len(listing.folders) + listing.odd >= most:
+                    break
+        except FileNotFoundError:
+            listing.is_complete = True
+        except DeniedError:
+            if folder == self.url.path:
+                raise
+            listing.is_barred = True
+        return listing
+
+    def forget(self) -> None:
+        self.listings, self._answers = {}, {}
+
+    def note_failure(self) -> None:
+        self._failed = monotonic()
+
+    def ask(self, path: str) -> Stamp | None:
+        """The server's own answer, now. None if there is no such file."""
+        try:
+            answer = self.store.stamp(path)
+        except FileNotFoundError:
+            answer = None
+        if len(self._answers) >= _MOST_ANSWERS:
+            self._answers = {}
+        self._answers[path] = monotonic(), answer
+        return answer
+
+    def listed(self, path: str) -> Stamp | None:
+        """As its folder's listing has it, however old that is."""
+        folder, _, name = path.rpartition("/")
+        return self.listings[folder].files.get(name) if folder in self.listings else None
+
+    def stamp(self, path: str) -> Stamp | None:
+        """A recent answer; or, while the server cannot be reached, the last that it ever gave."""
+        store, key = blobs("stamps"), str(self.url.at(path))
+        kept = store.get(key)
+        try:
+            answer = self._recent(path)
+        except KeyError:
+            if kept and monotonic() - self._failed < _DOWN_SECONDS:
+                return msgspec.json.decode(kept, type=Stamp | None)
+            try:
+                answer = self.ask(path)
+            except RemoteError as error:
+                if not kept or isinstance(error, DeniedError):
+                    raise
+                self.note_failure()
+                return self.stamp(path)
+        if (text := msgspec.json.encode(answer)) != kept:
+            store.put({key: text})
+        return answer
+
+    def _recent(self, path: str) -> Stamp | None:
+        folder, _, name = path.rpartition("/")
+        answers = []
+        with suppress(KeyError):
+            answers.append(self._answers[path])
+        if (listing := self.listings.get(folder)) and (
+            listing.is_complete or name in listing.files
+        ):
+            answers.append((listing.made, listing.files.get(name)))
+        made, answer = max(answers, key=lambda each: each[0], default=(-math.inf, None))
+        if monotonic() - made >= TRUSTED_SECONDS:
+            raise KeyError(path)
+        return answer
+
+
+def joined(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def _is_name(folder: str, name: str) -> bool:
+    return "/" not in name and is_plain(joined(folder, name))

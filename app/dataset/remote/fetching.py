@@ -1,0 +1,146 @@
+"""A remote picture: fetched when it is first read, and kept in the cache."""
+
+import io
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import IO, Any
+
+import msgspec
+
+from ...errors import DatasetError
+from ...words import amount
+from ..blobs import blobs
+from ..cache_space import cache_limit
+from ..files import PictureFile
+from ..urls import Url
+from .stores import Stamp, store_of
+
+MAX_PICTURE_BYTES = 10**9
+HEADER_BYTES = 16 << 10
+_LARGEST_KEPT = 1 / 16  # of the cache's limit: a larger picture would push out all the others
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteFile(PictureFile):
+    url: Url
+    version: Stamp
+
+    @property
+    def name(self) -> str:
+        return self.url.path.rpartition("/")[2]
+
+    @property
+    def stamp(self) -> str:
+        return ascii((str(self.url), *self.version))
+
+    @property
+    def size(self) -> int | None:
+        return self.version.size
+
+    def __str__(self) -> str:
+        return str(self.url)
+
+    def open(self) -> IO[bytes]:
+        """The crops of one picture are asked for together, and share one fetch."""
+        with _turns(os.getpid())[hash(self.url) % 251]:
+            if (content := blobs("fetched").get(self.stamp)) is None:
+                self._keep(content := self.fetch())
+        return io.BytesIO(content)
+
+    def at_hand(self, keep: bool = True) -> PictureFile:
+        content = self.open().read() if keep else blobs("fetched").get(self.stamp) or self.fetch()
+        return _Fetched(self, content)
+
+    def fetch(self, end: int | None = None) -> bytes:
+        if (self.size or 0) > MAX_PICTURE_BYTES:
+            raise DatasetError(
+                f"{self.name} is past the limit of {amount(MAX_PICTURE_BYTES)} for a "
+                "remote picture."
+            )
+        if self.size == 0:
+            return b""
+        try:
+            return store_of(self.url).read(self.url.path, end and 0, end)
+        except FileNotFoundError:
+            raise DatasetError(f"{self.name} is no longer there. Put it back.") from None
+
+    def measured(self, measure: Callable[[IO[bytes]], tuple[int, int]]) -> tuple[int, int]:
+        key = f"size of {self.stamp}"
+        if kept := blobs("stamps").get(key):
+            return msgspec.json.decode(kept, type=tuple[int, int])
+        start = _Start(self, blobs("fetched").get(self.stamp) or b"")
+        size_wh = measure(io.BufferedReader(start))
+        self._keep(start.content)
+        blobs("stamps").put({key: msgspec.json.encode(size_wh)})
+        return size_wh
+
+    def _keep(self, content: bytes) -> None:
+        """Only all of it, and not a file that has visibly changed since its stamp was taken."""
+        size, tag = self.version
+        whole = bool(tag) if size is None else len(content) == size
+        if whole and len(content) <= _LARGEST_KEPT * cache_limit():
+            blobs("fetched").put({self.stamp: content})
+
+
+@dataclass(frozen=True, slots=True)
+class _Fetched(PictureFile):
+    origin: RemoteFile
+    content: bytes
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
+
+    @property
+    def stamp(self) -> str:
+        return self.origin.stamp
+
+    @property
+    def size(self) -> int | None:
+        return self.origin.size
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.content)
+
+
+class _Start(io.RawIOBase):
+    """A file of which only as much is fetched as is read, from its start."""
+
+    def __init__(self, file: RemoteFile, content: bytes) -> None:
+        self.content = content
+        self._file, self._position, self._is_whole = file, 0, bool(content)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            self._reach(MAX_PICTURE_BYTES)
+        self._position = max(0, offset + (0, self._position, len(self.content))[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._reach(self._position + 1)
+        part = self.content[self._position : self._position + len(buffer)]
+        buffer[: len(part)] = part
+        self._position += len(part)
+        return len(part)
+
+    def _reach(self, end: int) -> None:
+        if end > len(self.content) and not self._is_whole:
+            end = max(end, HEADER_BYTES, 8 * len(self.content))
+            is_part = end < (self._file.size or 0)
+            self.content = self._file.fetch(end if is_part else None)
+            self._is_whole = not is_part or len(self.content) != end
+
+
+@cache
+def _turns(process: int) -> list[threading.Lock]:
+    """A lock that is held must not be carried into a forked process."""
+    return [threading.Lock() for _ in range(251)]

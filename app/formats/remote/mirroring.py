@@ -1,0 +1,226 @@
+"""Recognise a dataset at a URL, by recognising its mirror while that is filled step by step."""
+
+import atexit
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeVar
+
+from filelock import FileLock
+
+from ...dataset.cache import cache_folder, digest
+from ...dataset.cache_space import LOCK, trim
+from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.files import mount, unmirrored
+from ...dataset.remote.mirror import Held, Mirror
+from ...dataset.remote.watch import Watch
+from ...dataset.source import Progress, Source
+from ...dataset.urls import Url
+from ...errors import DatasetError, DeniedError, RemoteError
+from ..coco.layout import json_files, may_be_coco
+from ..naming import split_in
+from ..recognition import SeveralDatasetsError, recognise, recognise_early
+from ..yolo.config import NAMES_SUFFIXES, YAML_SUFFIXES
+from .survey import Survey
+
+T = TypeVar("T")
+
+MOST_SEARCHED = 20_000  # names, where a sample shows no dataset
+_KIND = "mirrors"
+_LOOSE = ("yolo", "voc", "folders")
+_LOOSE_SUFFIXES = (*PICTURE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml")
+_TELLING = {"", ".json", ".txt", ".xml", ".data", ".npz", ".parquet", ".csv", *YAML_SUFFIXES}
+_SAMPLES = 100  # of each suffix in a folder, which recognition may look into
+_MOST_SAMPLES = 2000
+_NEVER_READ = (*PICTURE_SUFFIXES, ".zip", ".7z", ".rar")
+
+
+def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Progress) -> Source:
+    """One of the two is a URL."""
+
+    def recognise_in(cache: Path, updating: bool) -> Source:
+        surveys, local = [], []
+        for place, key in ((path, (str(path),)), (images, (str(path), str(images)))):
+            if isinstance(place, Url):
+                mirror = Mirror(place, cache / _KIND / digest(*key))
+                surveys.append(Survey(mirror, progress, is_folder=len(key) > 1))
+                place = mirror.given
+            local.append(place)
+        assert local[0]
+        filling = _Filling(surveys, local[0], local[1], progress)
+        with _brought_up_to_date([survey.mirror for survey in surveys], filling.fill, updating):
+            return filling.source or recognise(local[0], local[1])
+
+    return _in_any_folder(recognise_in)
+
+
+def mirrored_file(url: Url, progress: Progress) -> Path:
+    def fetch_to(cache: Path, updating: bool) -> Path:
+        mirror = Mirror(url, cache / _KIND / digest("file", str(url)))
+
+        def fill() -> None:
+            Survey(mirror, progress).locate(alone=True)
+            mirror.fetch([mirror.given], Held.WHOLE, progress)
+            mirror.shape.watch = Watch.over(mirror.directory, [], mirror.stamps, ())
+
+        with _brought_up_to_date([mirror], fill, updating):
+            return mirror.given
+
+    return _in_any_folder(fetch_to)
+
+
+def _in_any_folder(attempt: Callable[[Path, bool], T]) -> T:
+    """The cache, or else a temporary folder. With the server away, the cache as it is."""
+    try:
+        try:
+            try:
+                return attempt(cache_folder(), True)
+            except OSError:
+                spare = mkdtemp(prefix="anchorscope-")
+                atexit.register(_remove, spare, os.getpid())
+                return attempt(Path(spare), True)
+        except RemoteError as error:
+            if not isinstance(error, DeniedError):
+                with suppress(_NotCachedError):
+                    return attempt(cache_folder(), False)
+            raise DatasetError(str(error)) from None
+    except OSError as error:
+        raise DatasetError(
+            f"{error.filename or cache_folder()}: it cannot be used ({error.strerror or error}). "
+            "Make room there, or set ANCHORSCOPE_HOME to another folder."
+        ) from error
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class _NotCachedError(Exception):
+    """No earlier opening has left all that is needed."""
+
+
+@contextmanager
+def _brought_up_to_date(
+    mirrors: Sequence[Mirror], fill: Callable[[], None], updating: bool
+) -> Iterator[None]:
+    with ExitStack() as locks:
+        try:
+            if updating:
+                for mirror in mirrors:
+                    mirror.root.mkdir(parents=True, exist_ok=True)
+                    locks.enter_context(FileLock(mirror.home / LOCK))
+                    mirror.begin()
+                fill()
+            for mirror in mirrors:
+                if updating:
+                    mirror.finish()
+                elif mirror.resume():
+                    mirror.is_offline = True
+                    mirror.directory.note_failure()
+                else:
+                    raise _NotCachedError
+                mount(mirror)
+            yield
+        except DatasetError as error:
+            raise DatasetError(unmirrored(str(error), mirrors)) from None
+        if any(mirror.has_grown for mirror in mirrors):  # a mirror that is locked stays
+            trim(cache_folder(), mirrors[0].home, kinds=[_KIND])
+
+
+class _Filling:
+    def __init__(
+        self, surveys: list[Survey], path: Path, images: Path | None, progress: Progress
+    ) -> None:
+        self._surveys, self._path, self._images, self._progress = surveys, path, images, progress
+        self.source: Source | None = None
+
+    def fill(self) -> None:
+        for survey in self._surveys:
+            survey.locate()
+            survey.glance()
+        if not self._path.name.lower().endswith(_NEVER_READ):
+            self._fetch([self._path], Held.WHOLE)
+        if self._path.is_dir():
+            pickles = [file for name in ("train", "test") if (file := self._path / name).is_file()]
+            self._look_into([*json_files(self._path), *pickles])
+        source = self._settled(recognise_early) if self._path.exists() else None
+        self.source = source or self._search()
+        for survey in self._surveys:
+            survey.mirror.shape.watch = _watch_over(survey.mirror, self.source)
+
+    def _search(self) -> Source:
+        for survey in self._surveys:
+            survey.sample()
+        self._look_into_samples()
+        try:
+            source = self._settled(recognise)
+        except SeveralDatasetsError:
+            raise
+        except DatasetError:
+            tops = [(each, each.mirror.local(each.mirror.shape.top)) for each in self._surveys]
+            if not sum(survey.list_below(top, MOST_SEARCHED) for survey, top in tops):
+                raise
+            self._look_into_samples()
+            source = self._settled(recognise)
+        assert source
+        return source
+
+    def _settled(self, recogniser: Callable[[Path, Path | None], Source | None]) -> Source | None:
+        """What is recognised once all that it reads is there. Each fetch may change the answer."""
+        while source := recogniser(self._path, self._images):
+            if source.format in _LOOSE and self._list_all(source.root):
+                self._look_into_samples()
+            elif not (
+                self._fetch(source.files, Held.WHOLE)
+                or self._fetch(source.further_files(), Held.WHOLE)
+            ):
+                break
+        return source
+
+    def _list_all(self, root: Path) -> bool:
+        folders = [root, *filter(None, [self._images])]
+        return bool(sum(each.list_below(folder) for each in self._surveys for folder in folders))
+
+    def _look_into_samples(self) -> None:
+        folders = [files for survey in self._surveys for files in survey.files(_is_telling)]
+        named = [file for files in folders for file in files if _is_named(file)]
+        samples: list[Path] = []
+        for files in folders:
+            for suffix in sorted({file.suffix for file in files}):
+                samples += [file for file in files if file.suffix == suffix][:_SAMPLES]
+        self._look_into([*named, *samples][:_MOST_SAMPLES])
+
+    def _look_into(self, files: Sequence[Path]) -> None:
+        self._fetch(files, Held.ENDS)
+        unclear = [file for file in files if file.suffix.lower() == ".json" and may_be_coco(file)]
+        self._fetch(unclear, Held.WHOLE)
+
+    def _fetch(self, files: Sequence[str | Path], held: Held) -> bool:
+        return bool(sum(each.mirror.fetch(files, held, self._progress) for each in self._surveys))
+
+
+def _is_telling(name: str) -> bool:
+    suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
+    return not name.startswith(".") and (suffix in _TELLING or name.endswith(NAMES_SUFFIXES))
+
+
+def _is_named(file: Path) -> bool:
+    """A list of classes or of a split's pictures, which may come after any number of labels."""
+    return file.name.endswith((*NAMES_SUFFIXES, *YAML_SUFFIXES)) or split_in(file.stem) == file.stem
+
+
+def _watch_over(mirror: Mirror, source: Source) -> Watch:
+    """A format with a file for each picture is watched whole, and any other where its files are."""
+    directory, is_loose = mirror.directory, source.format in _LOOSE
+    paths = map(mirror.remote, [*source.files, *([] if is_loose else source.further_files())])
+    read = {path: mirror.stamps[path] for path in paths if path and path in mirror.stamps}
+    if is_loose:
+        tops = [source.root, *filter(None, [source.images])]
+        folders = [f for f in directory.listings if any(map(mirror.local(f).is_relative_to, tops))]
+        return Watch.over(directory, folders, read, _LOOSE_SUFFIXES, is_tree=True)
+    suffixes = tuple({Path(path).suffix.lower() or Path(path).name.lower() for path in read})
+    return Watch.over(directory, {path.rpartition("/")[0] for path in read}, read, suffixes)

@@ -1,0 +1,200 @@
+"""List as little of a URL as will do: a glance for COCO, a sample for any format, or all of it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ...dataset.remote.crew import Crew
+from ...dataset.remote.directory import ALL, Listing, joined
+from ...dataset.remote.mirror import Mirror
+from ...dataset.remote.stores import PAGE
+from ...dataset.source import Progress
+from ...errors import DatasetError, DeniedError
+from ..coco.layout import companion_files, is_annotation_folder
+from ..loose import MAX_DEPTH, is_shown
+from ..paired.folders import is_usual
+
+_UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
+_SAMPLED_DEPTH = 6
+_SAMPLED_CHILDREN = 12  # of each folder, besides those with usual names
+_SAMPLED_FOLDERS = 150
+_AMONG_PICTURES = ("_annotations.coco.json", "annotations.json")
+
+
+class Survey:
+    def __init__(self, mirror: Mirror, progress: Progress, is_folder: bool = False) -> None:
+        """`is_folder` is for --images, which need not be one that can be listed."""
+        self.mirror, self._progress, self._is_images = mirror, progress, is_folder
+        self.listings = mirror.directory.listings
+        self._folder = mirror.url.path
+        self._asked: set[str] = set()
+
+    def locate(self, alone: bool = False) -> None:
+        """Find what the URL names and, unless it is wanted `alone`, the dataset's folder."""
+        mirror, url, directory = self.mirror, self.mirror.url, self.mirror.directory
+        stamp = denial = None
+        try:
+            stamp = None if self._is_images else directory.ask(url.path)
+        except DeniedError as error:  # so is a folder's name, where only what is in it may be read
+            denial = error
+        if stamp and stamp.size == 0 and not alone and "." not in url.path.rpartition("/")[2]:
+            stamp = None  # some tools mark a folder with an empty file of its name
+        self._folder = url.path.rpartition("/")[0] if stamp else url.path
+        if stamp:
+            mirror.make_folder(self._folder)
+            mirror.place_file(url.path, stamp)
+        elif alone or not (self._is_images or directory.store.can_list):
+            advice = "" if alone else " A web folder cannot be listed: give its annotation file."
+            raise denial or DatasetError(f"{url}: there is no such file. Check the URL.{advice}")
+        elif self._is_images and not directory.store.has_pages:
+            mirror.make_folder(url.path)
+        else:
+            self._look_into_given()
+        if not (alone or self._is_images):
+            mirror.shape.top = _top_of(self._folder)
+
+    def _look_into_given(self) -> None:
+        url, directory = self.mirror.url, self.mirror.directory
+        try:
+            directory.list({url.path: PAGE}, self._progress)
+        except DeniedError:
+            if not self._is_images:
+                raise
+            self.listings[url.path] = Listing(is_barred=True)
+        own = self.listings[url.path]
+        if own.is_complete and not (own.files or own.folders):
+            raise DatasetError(f"{url}: there is no such file or folder. Check the URL.")
+        self.mirror.place_folder(url.path)
+
+    def glance(self) -> None:
+        """The dataset's folder, and what COCO, IDX and CIFAR may keep in it."""
+        has_pages = self.mirror.directory.store.has_pages
+        if self._is_images and not has_pages:
+            return
+
+        def wanted(names: list[str], depth: int) -> list[str]:
+            if not has_pages:
+                return list(filter(is_annotation_folder, names))
+            return _sample_of(names, _SAMPLED_CHILDREN if depth == 0 else 0)
+
+        self._explore(wanted, depth=3)
+
+    def sample(self) -> None:
+        self._explore(lambda names, _: _sample_of(names, _SAMPLED_CHILDREN), _SAMPLED_DEPTH)
+
+    def _explore(self, wanted: Callable[[list[str], int], list[str]], depth: int) -> None:
+        top, parts = self.mirror.shape.top, self._folder.split("/")
+        on_the_way = ["/".join(parts[:count]) for count in range(len(parts) + 1)]
+        self._list([folder for folder in on_the_way if len(folder) >= len(top)], PAGE)
+        level, left = [top], _SAMPLED_FOLDERS
+        for below in range(depth):
+            level = [
+                joined(folder, name)
+                for folder in level
+                for name in wanted(self._children(folder), below)
+            ][:left]
+            left -= len(level)
+            self._list(level, PAGE)
+        self._ask_for_annotations()
+
+    def list_below(self, local: Path, most: float = ALL) -> bool:
+        """List a folder at every depth, up to that many names. Return whether that was news."""
+        top, news = self.mirror.remote(local), False
+        level = [] if top is None else [top]
+        for _ in range(MAX_DEPTH + 1):
+            level = level if most == ALL else level[:_SAMPLED_FOLDERS]
+            if not level or most <= 0:
+                break
+            news |= self._list(level, max(PAGE, most / len(level)))
+            most -= sum(len(self.listings[folder].files) + 1 for folder in level)
+            level = [joined(folder, name) for folder in level for name in self._children(folder)]
+        return news
+
+    def files(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Path]]:
+        """Each listed folder's, in order of name."""
+        for folder, listing in list(self.listings.items()):
+            names = sorted(filter(is_wanted, listing.files.keys() - listing.folders))
+            yield [self.mirror.local(joined(folder, name)) for name in names]
+
+    def _children(self, folder: str) -> list[str]:
+        return sorted(filter(is_shown, self.listings[folder].folders))
+
+    def _list(self, folders: list[str], most: float) -> bool:
+        def is_due(own: Listing | None) -> bool:
+            return not own or not (own.is_complete or own.is_barred or most <= PAGE)
+
+        due = [folder for folder in folders if is_due(self.listings.get(folder))]
+        self.mirror.directory.list(dict.fromkeys(due, most), self._progress)
+        for done, folder in enumerate(due):
+            self._progress(f"listing {self.mirror.url}", done / len(due))
+            self.mirror.place_folder(folder)
+        return bool(due)
+
+    def _ask_for_annotations(self) -> None:
+        """In a folder that is not listed to its end, files are asked for by their likely names."""
+        if self._is_images:
+            return
+        mirror = self.mirror
+        partial = [folder for folder, own in self.listings.items() if not own.is_complete]
+        paths = set()
+        for folder in partial:
+            if not self.listings[folder].is_barred:
+                paths |= {joined(folder, name) for name in self._likely_in(folder)}
+            elif folder == mirror.shape.top:
+                mirror.make_folder(joined(folder, "images"))  # so that pictures are sought there
+        if self._folder in partial and self._folder != mirror.url.path:
+            paths |= {joined(self._folder, name) for name in _beside(mirror.given)}
+        due = sorted(path for path in paths - self._asked if path not in mirror.stamps)
+        self._asked.update(due)
+
+        def ask(path: str) -> None:
+            stamp = None
+            with suppress(DeniedError):  # which is how a server that hides its names says no
+                stamp = mirror.directory.ask(path)
+            if stamp:
+                mirror.place_file(path, stamp)
+            elif mirror.local(path).is_file():
+                mirror.remove(path)
+
+        Crew(self._progress, f"listing {mirror.url}").map(ask, due)
+
+    def _likely_in(self, folder: str) -> set[str]:
+        """The usual names, those that other splits use, and those that were here before."""
+        parent = folder.rpartition("/")[0]
+        beside = (own for f, own in self.listings.items() if f.rpartition("/")[0] == parent)
+        names = {name for own in beside for name in own.files if name.lower().endswith(".json")}
+        before = os.listdir(self.mirror.local(folder))  # noqa: PTH208
+        return {
+            *_AMONG_PICTURES,
+            *sorted(names)[:8],
+            *sorted(name for name in before if name.lower().endswith(".json"))[:8],
+        }
+
+
+def _sample_of(names: list[str], others: int) -> list[str]:
+    usual = [name for name in names if _is_part(name)]
+    return [*usual, *[name for name in names if name not in usual][:others]]
+
+
+def _is_part(name: str) -> bool:
+    return is_usual(name) or is_annotation_folder(name) or name.lower() in ("imagesets", "data")
+
+
+def _top_of(folder: str) -> str:
+    """As on disk, `annotations` or `labels/val` opens with the pictures that lie around it."""
+    for _ in range(_UP):
+        parent, _, name = folder.rpartition("/")
+        in_sets = parent.rpartition("/")[2].lower() == "imagesets"
+        if not (name and name.lower() != "data" and (_is_part(name) or in_sets)):
+            break
+        folder = parent
+    return folder
+
+
+def _beside(file: Path) -> set[str]:
+    """What may go with a file: COCO's keypoints and captions, or the labels of IDX or npz."""
+    if file.suffix.lower() == ".json":
+        return {path.name for _, path in companion_files(file)}
+    labels = file.name.replace("images", "labels").replace("imgs", "labels")
+    return {labels.replace("idx3", "idx1")}

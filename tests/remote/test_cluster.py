@@ -1,0 +1,168 @@
+"""The pass over the pixels on worker processes, against the same pass on threads."""
+
+import os
+import socket
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import ImageOps
+
+import anchorscope
+from anchorscope.analysis.checks import cluster, prints
+from anchorscope.dataset.files import LocalFile
+from anchorscope.dataset.source import no_progress
+from tests.analysis.test_pictures import scene, write_splits
+
+
+@contextmanager
+def local_cluster(workers):
+    """A dead worker's tasks fail at once, so that few need to die."""
+    import dask
+    from distributed import LocalCluster
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            silence_logs=100,
+        ) as running,
+    ):
+        yield running
+
+
+@dataclass(frozen=True)
+class Deadly(LocalFile):
+    """It kills the process that opens it: always, or only the one that removes `fuse`."""
+
+    fuse: Path | None = None
+
+    def open(self):
+        try:
+            if self.fuse:
+                self.fuse.unlink()
+            time.sleep(
+                0.3
+            )  # for speed alone: Dask tries for 30 s to collect a dead worker's result
+            os._exit(1)
+        except FileNotFoundError:
+            return super().open()
+
+
+@dataclass(frozen=True)
+class OnlyHere(LocalFile):
+    process: int = 0
+
+    def open(self):
+        return (super() if os.getpid() == self.process else LocalFile("absent", ())).open()
+
+
+@pytest.fixture
+def pets(tmp_path, monkeypatch):
+    monkeypatch.setattr(prints, "_SHARE", 3)
+    train = {f"{k}.jpg": scene(k) for k in range(10)}
+    val = {"leak.jpg": scene(1), "mirrored.jpg": ImageOps.mirror(scene(2)), "cut.jpg": scene(20)}
+    data = write_splits(tmp_path / "pets", train=train, val=val | {"gone.jpg": scene(21)})
+    (tmp_path / "pets/val/cut.jpg").write_bytes(b"\xff\xd8\xff")
+    (tmp_path / "pets/val/gone.jpg").unlink()
+    return data
+
+
+def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, subtests):
+    """One cluster serves all the cases, since starting it takes longer than they do."""
+    homes = (tmp_path / f"home{number}" for number in range(20))
+
+    def look(scheduler, progress=no_progress, **kinds):
+        """With an empty cache. `kinds` turns the named files into others."""
+
+        def files(*arguments, files=prints._files):
+            for row, file in files(*arguments):
+                yield (
+                    row,
+                    kinds.get(file.name, lambda *own: LocalFile(*own))(file.path, file.changes),
+                )
+
+        with monkeypatch.context() as patch:
+            patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
+            patch.setattr(prints, "_files", files)
+            return prints.look_at_pictures(replace(pets, scheduler=scheduler), progress)
+
+    def assert_as_expected(seen):
+        np.testing.assert_array_equal(seen.prints, expected.prints)
+        assert (seen.missing, seen.corrupt) == (expected.missing, expected.corrupt)
+
+    expected = look(None)
+    assert ([*expected.corrupt], [*expected.missing]) == ([12], [13])
+    with local_cluster(2) as running:
+        address = running.scheduler_address
+        with subtests.test("files on a shared disk"):
+            assert_as_expected(look(address))
+
+        with subtests.test("files in a bucket, which this process does not read"):
+            url = bucket.upload(pets.source.root)
+            with monkeypatch.context() as patch:
+                patch.setattr(prints, "miniature", None)
+                remote = run("check", url, "--scheduler", address, "--json")
+            assert remote == run("check", pets.source.root, "--json")
+            assert len(bucket.asked("GET", "jpg")) == 13
+
+        with subtests.test("a worker cannot see a file"):
+            here = {"4.jpg": lambda *own: OnlyHere(*own, os.getpid())}
+            with pytest.raises(anchorscope.RemoteError, match=r"a worker cannot see .*4\.jpg"):
+                look(address, **here)
+
+        with subtests.test("a worker lacks the package"), monkeypatch.context() as patch:
+            patch.setitem(sys.modules, "only_here", prints)
+            with (
+                pytest.raises(anchorscope.RemoteError, match=r"worker tcp.* lacks.*pip install"),
+                cluster.cluster_at(address, "only_here:VERSION", no_progress),
+            ):
+                pass
+
+        with subtests.test("stopping"), monkeypatch.context() as patch:
+            patch.setattr(prints, "_SHARE", 1)
+            patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
+            data = replace(anchorscope.open(url), scheduler=address)
+            bucket.forget()
+            with pytest.raises(InterruptedError):
+                prints.look_at_pictures(data, stop_when_looking)
+            assert len(bucket.asked("GET", "jpg")) <= 4  # two tasks for each thread
+
+        with subtests.test("a worker is killed midway, and one picture kills all that open it"):
+            (fuse := tmp_path / "fuse").touch()
+            seen = look(address, **{"4.jpg": lambda *own: Deadly(*own, fuse), "9.jpg": Deadly})
+            assert not fuse.exists()
+            assert seen.corrupt.pop(9).startswith("9.jpg ended every worker")
+            seen.prints[9] = expected.prints[9]
+            assert_as_expected(seen)
+
+
+def stop_when_looking(step, done):
+    if step == "looking at pictures":
+        raise InterruptedError
+
+
+def test_a_cluster_that_cannot_work_is_refused(coco, run, monkeypatch):
+    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0)
+    with local_cluster(0) as running:
+        status, _, said = run("check", coco.root, "--scheduler", running.scheduler_address)
+    assert (status, "has no workers" in said) == (2, True)
+
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.1)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        status, _, said = run(coco.root, "--no-browser", "--scheduler", address)
+        assert (status, f"{address}: no Dask scheduler answers" in said) == (2, True)
+        monkeypatch.setitem(sys.modules, "distributed", None)
+        with pytest.raises(anchorscope.RemoteError, match=r'pip install "\.\[cluster\]"'):
+            anchorscope.check(coco.open(), scheduler=address)
