@@ -29,11 +29,11 @@ def main(path: str) -> bool:
         def launch() -> tuple[float, float]:
             with browser.new_page() as page:
                 start = time.perf_counter()
-                with launched(path, ANCHORSCOPE_HOME=home, NUMBA_CACHE_DIR=str(kernel)) as url:
-                    page.goto(url)
+                with launched(path, ANCHORSCOPE_HOME=home, NUMBA_CACHE_DIR=str(kernel)) as server:
+                    page.goto(server.url)
                     settle(page)
                     drawn = time.perf_counter()
-                    page.goto(f"{url}?page=anchors")
+                    page.goto(f"{server.url}?page=anchors")
                     page.wait_for_selector(".coverage", timeout=300_000)
                     return drawn - start, time.perf_counter() - drawn
 

@@ -1,47 +1,84 @@
-"""The first open of a COCO dataset, against pycocotools' `COCO()` on the same file.
+"""From launch to the first page, the first time and again, against hotcoco and pycocotools.
 
-Each side runs in a process of its own, turn about, with the file in the page cache. The clock
-covers the imports and the opening; Anchorscope starts from an empty cache and writes its index.
+The first page is the HTML, and the lists from which the grid's first tiles are drawn. pycocotools
+only has to import and run `COCO()`. Each side runs in a process of its own, turn about.
 
     python -m benchmarks.first_open DATASET [ROUNDS]
 """
 
+import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
 from .processes import measure
+from .serving import Served, annotations_of, hotcoco_launched, into_page_cache, launched
+from .targets import at_least, at_most
 
-TIME_TARGET, MEMORY_TARGET = 4, 0.5
+_PYCOCOTOOLS = (
+    "from pycocotools.coco import COCO; coco = COCO(sys.argv[1]); objects = len(coco.anns)"
+)
 
-_PEER = "from pycocotools.coco import COCO; coco = COCO(sys.argv[1]); objects = len(coco.anns)"
-_OURS = "import anchorscope; data = anchorscope.open(sys.argv[1]); objects = len(data.objects)"
+Run = tuple[float, float]  # seconds, and peak MiB
+
+
+def first_page(server: Served, name: str) -> int:
+    """Return the number of objects that it says there are."""
+    server.get("")
+    objects = int(json.loads(server.get(f"api/datasets/{name}/selection"))["objects"])
+    server.get(f"api/datasets/{name}/tiles?count=16")
+    return objects
+
+
+def _ours(dataset: Path, home: str, expected: float | None) -> Run:
+    start = time.perf_counter()
+    with launched(dataset, ANCHORSCOPE_HOME=home) as server:
+        objects = first_page(server, dataset.name)
+        run = time.perf_counter() - start, server.peak_mebibytes
+    if expected not in (None, objects):
+        raise RuntimeError(f"pycocotools has {expected} objects, and Anchorscope {objects}.")
+    return run
+
+
+def _hotcoco(dataset: Path) -> Run:
+    start = time.perf_counter()
+    with hotcoco_launched(dataset) as server:
+        server.get("")
+        server.get("gallery")
+        return time.perf_counter() - start, server.peak_mebibytes
 
 
 def main(dataset: Path, rounds: int) -> bool:
-    [annotations] = dataset.glob("annotations/instances_*.json")
-    with annotations.open("rb") as file:  # in pieces: a child starts with its parent's peak memory
-        while file.read(1 << 20):
-            pass
-    runs: dict[str, list[list[float]]] = {"pycocotools": [], "first open": [], "open again": []}
+    runs: dict[str, list[Run]] = {"pycocotools": [], "hotcoco": [], "first open": [], "again": []}
+    with tempfile.TemporaryDirectory() as home:  # untimed, so that both have their bytecode
+        _ours(dataset, home, None)
+        _hotcoco(dataset)
     for _ in range(rounds):
+        into_page_cache(annotations_of(dataset))
         with tempfile.TemporaryDirectory() as home:
-            runs["pycocotools"].append(measure(_PEER, annotations, home))
-            runs["first open"].append(measure(_OURS, dataset, home))
-            runs["open again"].append(measure(_OURS, dataset, home))
+            seconds, peak, objects = measure(_PYCOCOTOOLS, annotations_of(dataset), home)
+            runs["pycocotools"].append((seconds, peak))
+            runs["hotcoco"].append(_hotcoco(dataset))
+            runs["first open"].append(_ours(dataset, home, objects))
+            runs["again"].append(_ours(dataset, home, objects))
 
-    medians = {
-        name: [median(each) for each in zip(*own, strict=True)] for name, own in runs.items()
-    }
-    for name, (seconds, mebibytes, objects) in medians.items():
-        print(f"{name:12} {seconds:7.2f} s {mebibytes:7,.0f} MiB {objects:12,.0f} objects")
-    peer, ours = medians["pycocotools"], medians["first open"]
-    speed, memory = peer[0] / ours[0], ours[1] / peer[1]
-    print(f"first open: {speed:.1f} times as fast (target {TIME_TARGET}), ", end="")
-    print(f"in {memory:.2f} of the memory (target {MEMORY_TARGET}); medians of {rounds}")
-    return bool(peer[2] == ours[2] and speed >= TIME_TARGET and memory <= MEMORY_TARGET)
+    medians = [list(map(median, zip(*own, strict=True))) for own in runs.values()]
+    for (name, own), (seconds, peak) in zip(runs.items(), medians, strict=True):
+        each = ", ".join(f"{run[0]:.2f}" for run in own)
+        print(f"{name:12} {seconds:6.2f} s {peak:6,.0f} MiB   (each: {each})")
+    plain, hot, first, again = medians
+    return all(
+        [
+            at_least("first open, speed over pycocotools'", plain[0] / first[0], 6),
+            at_most("first open, memory over pycocotools'", first[1] / plain[1], 0.5),
+            at_most("first open, time over hotcoco's", first[0] / hot[0], 1.5),
+            at_least("again, speed over hotcoco's", hot[0] / again[0], 3),
+            at_most("again, memory over hotcoco's", again[1] / hot[1], 0.5),
+        ]
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 3))
+    sys.exit(not main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 5))

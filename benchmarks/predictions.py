@@ -79,9 +79,9 @@ def main(path: str) -> bool:
         print(f"COCOeval: {peer:.1f} s. Ours, with reading the file: {first:.1f} s")
 
         slowest = 0.0
-        with launched(path, "--predictions", str(results)) as url, chromium() as browser:
+        with launched(path, "--predictions", str(results)) as server, chromium() as browser:
             page = browser.new_page(viewport={"width": 1440, "height": 900})
-            page.goto(f"{url}?page=predictions")
+            page.goto(f"{server.url}?page=predictions")
             for name, values in SLIDERS.items():
                 slider, moves = page.locator(".predictions").get_by_role("slider", name=name), []
                 for value in values:

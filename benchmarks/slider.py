@@ -28,9 +28,9 @@ def main(path: str) -> bool:
     load_kernel()
     ours: list[float] = []
     theirs: list[float] = []
-    with launched(path) as url, chromium() as browser:
+    with launched(path) as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.goto(f"{url}?page=anchors")
+        page.goto(f"{server.url}?page=anchors")
         for turn, (name, values) in enumerate(SLIDERS.items()):
             theirs += peer.on_one_thread(turn, len(SLIDERS))
             slider = page.locator(".anchors").get_by_role("slider", name=name)

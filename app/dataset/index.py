@@ -1,7 +1,7 @@
 """A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -208,6 +208,13 @@ class Index:
 
     def item_row(self, item_id: str | int) -> int:
         return _find(self.items, str(item_id), "picture")
+
+    def item_rows(self, item_ids: Sequence[str]) -> list[int]:
+        """As `item_row`, in one pass over the IDs."""
+        ids = _whole(self.items, "id")
+        rows = pc.indices_nonzero(pc.is_in(ids, pa.array(item_ids, ids.type)))
+        found = dict(zip(ids.take(rows).to_pylist(), rows.to_pylist(), strict=True))
+        return [found[each] if each in found else self.item_row(each) for each in item_ids]
 
     def object_row(self, object_id: str | int, item: int | None = None) -> int:
         """Look an object up in the whole dataset, or among the objects of one item."""

@@ -68,7 +68,7 @@ def _read_utf8(path: Path) -> memoryview:
 
 
 def without_bom(content: memoryview) -> memoryview:
-    return content[len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8) :]
+    return content[len(codecs.BOM_UTF8) * (bytes(content[:3]) == codecs.BOM_UTF8) :]
 
 
 def read_json(path: Path, shape: type[T]) -> T:

@@ -13,13 +13,14 @@ from ..anchors.recipe import Recipe
 from ..anchors.result import assign_item
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
+from ..dataset.thumbnails import View, scaled_size
 from ..errors import DatasetError, QueryError, suggest
 from ..geometry.iou import Floats
 from ..geometry.masks import Mask
 from . import colours
 from .labels import draw_labels
 from .poses import draw_pose
-from .thumbnails import MAX_SIDE, View, placeholder, scaled_size, whole_window
+from .thumbnails import MAX_SIDE, placeholder, whole_window
 
 Layer = Literal["masks", "boxes", "labels", "keypoints", "positive", "ignored", "heatmap"]
 # More outlines than these would hide the picture, so each anchor becomes a dot at its centre.

@@ -1,8 +1,6 @@
 """Pictures, crops and sheets as the browser is sent them. Source files are never passed on raw."""
 
-import io
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,52 +8,22 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
+from ..dataset.thumbnails import (
+    Encoded,
+    Window,
+    encode,
+    keep_thumbnails,
+    kept_thumbnail,
+    scale_for,
+    scaled_size,
+    shrink,
+    thumbnail_key,
+)
 from ..errors import DatasetError
-from ..geometry.iou import Floats
 
 SHEET_COLUMNS = 32
 MAX_SIDE = 8192  # of anything that is sent or drawn
 _LOSSLESS_PIXELS = 4_000_000  # a larger photo is too slow to send as a PNG
-
-Window = tuple[float, float, float, float]  # x, y, w, h in picture pixels
-
-
-@dataclass(frozen=True)
-class Encoded:
-    content: bytes
-    media_type: str
-
-
-@dataclass(frozen=True)
-class View:
-    """A window on a picture, and the size at which it is drawn."""
-
-    window: Window
-    size_wh: tuple[int, int]
-
-    def place(self, boxes_xyxy: Floats) -> Floats:
-        """From picture pixels to the canvas's."""
-        zoom = np.divide(self.size_wh, self.window[2:])
-        return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
-
-    def cut(
-        self, image: Image.Image, picture_wh: tuple[int, int], resampling: Image.Resampling
-    ) -> Image.Image:
-        """`image` covers the whole picture, at any size."""
-        x, y, w, h = self.window
-        kx, ky = np.divide(image.size, picture_wh)
-        box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
-        return image.resize(self.size_wh, resampling, box)
-
-
-def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
-    buffer = io.BytesIO()
-    image.info.clear()  # a colour profile would make browsers show other values than training sees
-    if jpeg_quality:
-        image.save(buffer, "JPEG", quality=jpeg_quality)
-    else:
-        image.save(buffer, "PNG", compress_level=1)
-    return Encoded(buffer.getvalue(), "image/jpeg" if jpeg_quality else "image/png")
 
 
 def whole_window(index: Index, item: int) -> Window:
@@ -81,21 +49,18 @@ def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Win
     return left, top, width, height
 
 
-def scaled_size(size_wh: tuple[float, float], scale: float) -> tuple[int, int]:
-    return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
-
-
 def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
-    """The window at no more than `size` pixels along its longer side. It is never enlarged."""
-    _, _, w, h = window
-    scale = min(1, size / max(w, h))
+    """The window at no more than `size` pixels along its longer side."""
+    key = thumbnail_key(data.pictures.stamp(item), window, size)
+    if kept := kept_thumbnail(key):
+        return kept
     try:
-        image = data.pictures.load(item, scale).image
+        image = data.pictures.load(item, scale_for(window, size)).image
     except DatasetError:
-        return encode(placeholder(scaled_size((w, h), size / max(w, h))))
-    view = View(window, scaled_size((w, h), scale))
-    small = view.cut(image, data.index.size_wh(item), Image.Resampling.BILINEAR)
-    return encode(small, jpeg_quality=82 if max(small.size) > 64 else None)
+        return encode(placeholder(scaled_size(window[2:], size / max(window[2:]))))
+    made = shrink(image, data.index.size_wh(item), window, size)
+    keep_thumbnails({key: made})
+    return made
 
 
 def full_picture(data: Dataset, item: int) -> Encoded:

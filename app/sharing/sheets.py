@@ -14,12 +14,13 @@ from ..dataset.dataset import Dataset
 from ..dataset.picture_files import PictureName
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
+from ..dataset.thumbnails import View, Window, encode
 from ..errors import OutputError
 from ..render import overlay
 from ..render.colours import ANCHORS, category_colours
 from ..render.contact_sheet import MARGIN, Cell, Heading, contact_sheet
 from ..render.overlay import Look
-from ..render.thumbnails import View, Window, crop_window, encode, whole_window
+from ..render.thumbnails import crop_window, whole_window
 from ..words import counted, pixel_size, score
 from .options import Export, Options
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from ..analysis.checks.report import Report
 from ..dataset.dataset import Dataset
-from ..render.thumbnails import Window, crop_window, whole_window
+from ..dataset.thumbnails import Window
+from ..render.thumbnails import crop_window, whole_window
 from .browse import Tile
 from .objects import Shape, shape_of
 

@@ -1,8 +1,6 @@
 """The constants that the front end shares with the server, so that each is written once."""
 
 from dataclasses import asdict, dataclass
-from importlib.resources import files
-from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
@@ -14,10 +12,8 @@ from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS, OBJECT_KEYS
 from ..render import colours
 from ..render.overlay import MAX_OUTLINES
 from ..render.thumbnails import SHEET_COLUMNS
-from .browse import ASPECT_STEPS
+from .counts import ASPECT_STEPS
 from .overview import describe
-
-STATIC = Path(str(files("anchorscope.static")))
 
 
 @dataclass(frozen=True)
@@ -63,16 +59,3 @@ def explorer_context(data: Dataset, **more: object) -> dict[str, Any]:
     """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
     page = {"dataset": asdict(describe(data)), "setup": asdict(page_setup()), **more}
     return {"dataset": page["dataset"], "page": page}
-
-
-def module_texts() -> dict[str, str]:
-    """The explorer's modules by their import-map names."""
-    return {
-        f"anchorscope/{name.removeprefix('js/')}": (STATIC / name).read_text("utf-8")
-        for name in asset_names("js/**/*.js")
-        if not name.startswith("js/home/")
-    }
-
-
-def asset_names(pattern: str) -> list[str]:
-    return sorted(path.relative_to(STATIC).as_posix() for path in STATIC.glob(pattern))

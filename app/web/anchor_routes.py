@@ -9,7 +9,8 @@ from ..anchors.result import Explanation
 from ..errors import QueryError
 from ..views import heatmaps
 from ..views.anchors import AssignmentView, assignment_view
-from .parameters import AnchorScope, Assigned, Chosen, Data, Subject
+from .lab_parameters import AnchorScope, Assigned, Chosen
+from .parameters import Data, Subject
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["anchors"])
 

@@ -9,27 +9,14 @@ from fastapi.staticfiles import StaticFiles
 
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError, NotFoundError, RemoteError
-from ..views.setup import STATIC
-from . import (
-    anchor_routes,
-    audit_routes,
-    data_routes,
-    download_routes,
-    export_routes,
-    findings_routes,
-    modules,
-    pages,
-    picture_routes,
-    prediction_routes,
-    recipe_routes,
-    saved_routes,
-    stats_routes,
-)
+from ..views.assets import STATIC
+from . import assets, pages
 from .access import Access, Tickets
 from .catalogue import Catalogue
 from .downloading import Downloads
 from .guard import Guard, is_loopback
 from .proxy import AtPublicUrl, PublicUrl
+from .routers import Routers
 from .tokens import load_tokens
 
 
@@ -56,24 +43,9 @@ def create_app(
     app.add_exception_handler(RequestValidationError, _refuse)
     # This only tells OpenAPI of the token. `Access` checks it.
     described = [Depends(HTTPBearer(auto_error=False))] if tokens else []
-    # FastAPI prepares each router when a request first passes it, so the earliest come first.
-    app.include_router(modules.router)
+    app.include_router(assets.router)
     app.mount("/static", StaticFiles(directory=STATIC))
-    for routes in (
-        pages,
-        data_routes,
-        picture_routes,
-        saved_routes,
-        anchor_routes,
-        audit_routes,
-        stats_routes,
-        findings_routes,
-        prediction_routes,
-        recipe_routes,
-        export_routes,
-        download_routes,
-    ):
-        app.include_router(routes.router, dependencies=described)
+    app.state.routers = Routers(app, described)
 
     @app.get("/healthz")
     async def get_health() -> dict[str, str]:

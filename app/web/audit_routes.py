@@ -10,8 +10,9 @@ from ..anchors.audit.figures import Tally
 from ..anchors.fit.fitting import MAX_SEED
 from ..dataset.source import Progress
 from ..views.audit import AuditView, audit_view
-from ..views.browse import analysed_selection, verdict_counts
+from ..views.browse import analysed_selection
 from ..views.comparison import Comparison, SweepView, comparison, sweep_view
+from ..views.counts import verdict_counts
 from ..views.fit import FitView, fit_view, remembered_fit
 from .parameters import TAKES_QUERY, Analysed, PlainFilter
 from .work import answer

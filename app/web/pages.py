@@ -12,6 +12,7 @@ from fastapi.templating import Jinja2Templates
 
 from ..errors import NotFoundError
 from ..formats.downloads.known import KNOWN
+from ..views.assets import assets_version, logo_url
 from ..views.home import card
 from ..views.setup import explorer_context
 from .parameters import Open
@@ -32,7 +33,8 @@ def page(request: Request, template: str, context: dict[str, Any], status: int =
     )
     names = request.app.state.catalogue.names if _role(request) >= Role.READER else []
     links = {name: f"{root}/d/{quote(name, safe='')}" for name in names}
-    context = context | {"nonce": nonce, "root": root, "datasets": links}
+    context = context | {"nonce": nonce, "root": root, "datasets": links, "logo": logo_url()}
+    context["assets"] = assets_version()
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return _templates.TemplateResponse(request, template, context, status, headers)
 

@@ -1,18 +1,20 @@
-"""The parameters that routes share, read into the product's own types."""
+"""The parameters that routes share, read into the product's own types.
+
+Those that take no time are `async`, which spares each request a turn on another thread.
+"""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi import Query as Parameter
+from fastapi.concurrency import run_in_threadpool
 
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.sweep import parse_sizes
-from ..anchors.heatmap import Scope
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
-from ..anchors.result import AssignmentResult, assign_item, parse_box
 from ..api.joining import joined
 from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
@@ -33,7 +35,7 @@ TAKES_QUERY: dict[str, Any] = {
 """`openapi_extra` for the routes that take a `Filter`."""
 
 
-def _catalogue(request: Request) -> Catalogue:
+async def _catalogue(request: Request) -> Catalogue:
     catalogue: Catalogue = request.app.state.catalogue
     return catalogue
 
@@ -41,13 +43,15 @@ def _catalogue(request: Request) -> Catalogue:
 Open = Annotated[Catalogue, Depends(_catalogue)]
 
 
-def _dataset(
+async def _dataset(
     catalogue: Open,
     name: str,
     version: str | None = None,
     predictions: Annotated[str | None, Parameter(description="A dropped file's key.")] = None,
 ) -> Dataset:
-    return catalogue.get(name, version, predictions)
+    if name in catalogue.names and not predictions:
+        return catalogue.get(name, version)
+    return await run_in_threadpool(catalogue.get, name, version, predictions)
 
 
 Data = Annotated[Dataset, Depends(_dataset)]
@@ -56,7 +60,7 @@ Data = Annotated[Dataset, Depends(_dataset)]
 _SETTINGS: dict[str, Any] = {"description": "table.field=value", "max_length": 100}
 
 
-def _recipe(
+async def _recipe(
     recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
     changes: Annotated[list[str] | None, Parameter(alias="set", **_SETTINGS)] = None,
 ) -> Recipe:
@@ -66,21 +70,21 @@ def _recipe(
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]
 
 
-def _analysis(
+async def _analysis(
     data: Data,
     recipe: EditedRecipe,
     versus: Annotated[str | None, Parameter(description="A preset to compare with.")] = None,
     versus_set: Annotated[list[str] | None, Parameter(**_SETTINGS)] = None,
     sweep: Annotated[str | None, Parameter(description="Short sides: 640..800.")] = None,
 ) -> AnchorAnalysis:
-    other = _recipe(versus or recipe.preset, versus_set) if versus or versus_set else None
+    other = await _recipe(versus or recipe.preset, versus_set) if versus or versus_set else None
     return AnchorAnalysis(data.index, recipe, other, parse_sizes(sweep) if sweep else ())
 
 
 Analysed = Annotated[AnchorAnalysis, Depends(_analysis)]
 
 
-def _unjoined(request: Request) -> Query:
+async def _unjoined(request: Request) -> Query:
     return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
 
 
@@ -134,42 +138,6 @@ def _subject(
 Subject = Annotated[_Subject, Depends(_subject)]
 
 
-def _trial(
-    trial: Annotated[str | None, Parameter(description="x,y,w,h of one more box.")] = None,
-) -> tuple[float, ...] | None:
-    return parse_box(trial) if trial else None
-
-
-Trial = Annotated[tuple[float, ...] | None, Depends(_trial)]
-
-
-def _chosen(data: Data, subject: Subject, trial: Trial) -> int | None:
-    """The chosen object's place in the assignment, or else the trial box's, which is last."""
-    if trial and subject.number is None:
-        return int(data.index.object_counts[subject.item])
-    return subject.number
-
-
-Chosen = Annotated[int | None, Depends(_chosen)]
-
-# Choosing an object, a level or a heatmap asks about the same assignment again.
-_assign = lru_cache(maxsize=4)(assign_item)
-
-
-def _assigned(data: Data, subject: Subject, recipe: EditedRecipe, trial: Trial) -> AssignmentResult:
-    return _assign(data.index, subject.item, recipe, trial)
-
-
-Assigned = Annotated[AssignmentResult, Depends(_assigned)]
-
-
-def _scope(
-    level: Annotated[int | None, Parameter(ge=0)] = None,
-    shape: Annotated[int | None, Parameter(ge=0)] = None,
-) -> Scope:
-    return Scope(level, shape)
-
-
-AnchorScope = Annotated[Scope, Depends(_scope)]
 Start = Annotated[int, Parameter(ge=0)]
 Count = Annotated[int, Parameter(ge=1, le=1024)]
+Side = Annotated[int, Parameter(ge=16, le=2048, description="Pixels along the longer side.")]

@@ -1,8 +1,8 @@
-"""Long work for a request. It has threads of its own, and stops when its client goes away."""
+"""Work for a request, off the event loop. It stops when its client goes away."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import aclosing
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +10,7 @@ import msgspec
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
+from ..dataset.cores import CORES
 from ..dataset.source import Progress
 from ..errors import AnchorscopeError
 
@@ -17,11 +18,13 @@ T = TypeVar("T")
 Work = Callable[[Progress], T]
 
 LINES = "application/x-ndjson"
-_TICK = 0.1  # seconds between looks at the client, and between lines of progress
+_TICK = 0.1  # seconds between lines of progress
 _MOST_JOBS = 256
-# A thread for every job: most only wait for another, and none may queue behind those.
+# A thread for every long job: most only wait for another, and none may queue behind those.
 _threads = ThreadPoolExecutor(_MOST_JOBS, "work")
 _jobs: set[object] = set()
+# Short jobs queue, so that those which are abandoned meanwhile are never begun.
+_few_threads = ThreadPoolExecutor(CORES + 1, "short work")
 
 
 class AbandonedError(AnchorscopeError):
@@ -42,31 +45,74 @@ class _Job(Generic[T]):
             raise AbandonedError
         self._state = {"step": step, "done": done}
 
+    def abandon(self) -> None:
+        self._abandoned = True
+        self.future.cancel()
+
     async def states(self) -> AsyncGenerator[object, None]:
         """Yield the progress until the work ends. Closing this early stops the work."""
         try:
             while not (await asyncio.wait([self.future], timeout=_TICK))[0]:
                 yield self._state
         finally:
-            self._abandoned = True
-            self.future.cancel()
+            self.abandon()
+
+
+async def _unless_abandoned(request: Request, result: Awaitable[T]) -> T:
+    if request.method != "GET":  # listening for its end would swallow its body
+        return await result
+
+    async def gone() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    wanted, leaving = asyncio.ensure_future(result), asyncio.ensure_future(gone())
+    try:
+        await asyncio.wait([wanted, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not wanted.done():
+            raise AbandonedError
+        return wanted.result()
+    finally:
+        wanted.cancel()
+        leaving.cancel()
 
 
 async def result_of(request: Request, work: Work[T]) -> T:
+    """For long work, which calls its `Progress` often."""
     job = _Job(work)
-    async with aclosing(job.states()) as states:
-        async for _ in states:
-            if await request.is_disconnected():
-                raise AbandonedError
-    return job.future.result()
+    try:
+        return await _unless_abandoned(request, job.future)
+    finally:
+        job.abandon()
+
+
+async def results_of(
+    request: Request, works: Iterable[Callable[[], T]], threads: Executor = _few_threads
+) -> list[T]:
+    """For pieces of short work."""
+    loop = asyncio.get_running_loop()
+    pieces = [loop.run_in_executor(threads, work) for work in works]
+    try:
+        return await _unless_abandoned(request, asyncio.gather(*pieces))
+    finally:
+        for piece in pieces:
+            piece.cancel()
+
+
+async def short_answer(request: Request, work: Callable[[], object]) -> Any:
+    [result] = await results_of(request, [work])
+    return _json(result)
 
 
 async def answer(request: Request, work: Work[object]) -> Any:
     """JSON; or, for a client that accepts `LINES`, lines of progress and then a last one."""
     if LINES in request.headers.get("accept", ""):
         return StreamingResponse(_lines(work), media_type=LINES)
-    content = msgspec.json.encode(await result_of(request, work))
-    return Response(content, media_type="application/json")
+    return _json(await result_of(request, work))
+
+
+def _json(result: object) -> Response:
+    return Response(msgspec.json.encode(result), media_type="application/json")
 
 
 async def _lines(work: Work[object]) -> AsyncIterator[bytes]:

@@ -67,6 +67,7 @@ def bearer(token):
 
 def routes(app):
     """Every method and address of the application, those that OpenAPI omits included."""
+    app.state.routers.include_all()
     return sorted(
         (method, re.sub(r"\{.*?\}", "1", route.path.replace("{name}", "pets"))[1:])
         for route in iter_route_contexts(app.routes)
@@ -87,7 +88,7 @@ def access_in(response):
 def test_every_route_but_health_needs_a_token(client):
     answers = {route: client.request(*route) for route in routes(client.app)}
     assert {("GET", "d/pets"), ("GET", "api/openapi.json"), ("POST", RELOAD)} < set(answers)
-    for public in ("healthz", "static/modules.js"):  # the package's own files hold no data
+    for public in ("healthz", "static/modules.js", "static/styles.css"):  # these hold no data
         assert answers.pop(("GET", public)).status_code == 200
     assert [route for route, answer in answers.items() if answer.status_code != 401] == []
     assert [route for route, answer in answers.items() if "pets" in answer.text] == []
@@ -219,7 +220,7 @@ def test_every_address_given_out_has_the_prefix(proxied_app, tokens, base):
     assert client.get(f"{base}/static/js/main.js").status_code == 200
 
     page = client.get(f"{base}/d/pets").text
-    assert 'src="/team/scope/static/modules.js"' in page
+    assert 'src="/team/scope/static/modules.js?v=' in page
     assert set(re.findall(r'(?:href|src)="(/[^/"]*)', page)) == {"/team"}
     schema = client.get(f"{base}/api/openapi.json").json()
     assert schema["servers"] == [{"url": "/team/scope"}]

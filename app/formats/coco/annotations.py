@@ -112,7 +112,9 @@ def find_items(image_ids: Ids, images: Images, findings: list[Finding]) -> Rows:
 def _resolve(references: Ids, targets: Ids, field: str, findings: list[Finding]) -> Rows:
     """Return each reference's row in `targets`, or -1. 7 and "7" are joined, with a finding."""
     numeric = references.numbers is not None and targets.numbers is not None
-    sought, known = (pa.array(ids.numbers) if numeric else ids.text for ids in (references, targets))
+    sought, known = (
+        pa.array(ids.numbers) if numeric else ids.text for ids in (references, targets)
+    )
     found = pc.index_in(sought, known, skip_nulls=True)
     rows = np.array(found.fill_null(-1), np.int32)
     if references.quoted.any() or targets.quoted.any():

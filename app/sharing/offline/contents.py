@@ -1,6 +1,5 @@
 """The data in an offline page: the server's own answers, for `static/js/offline` to give again."""
 
-import base64
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
@@ -14,9 +13,11 @@ from ...anchors.recipe import Recipe
 from ...anchors.result import Explanation, assign_item
 from ...dataset.dataset import Dataset
 from ...dataset.query import ANY_FLAG
+from ...dataset.thumbnails import Window, encode, scaled_size
 from ...errors import DatasetError
-from ...render.thumbnails import Window, crop_window, encode, scaled_size
+from ...render.thumbnails import crop_window
 from ...views.anchors import AssignmentView, HeatmapView, assignment_view
+from ...views.assets import data_url
 from ...views.item import ItemView, item_view
 from ...views.packing import Packed, finite, pack
 from ..saved.listing import FlagEntry, flags_of_item
@@ -100,7 +101,7 @@ def image_address(data: Dataset, item: int) -> str | None:
                 break
     else:
         encoded = encode(image)
-    return f"data:{encoded.media_type};base64,{base64.b64encode(encoded.content).decode()}"
+    return data_url(encoded.content, encoded.media_type)
 
 
 def _lab(data: Dataset, item: int, recipe: Recipe) -> Lab:

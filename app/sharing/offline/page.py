@@ -1,6 +1,5 @@
 """The explorer's own template, styles and modules, put into one file with the data."""
 
-import base64
 import secrets
 from dataclasses import asdict, replace
 from datetime import date
@@ -19,11 +18,12 @@ from ...dataset.query import ASPECTS, KEYS, SIZES
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
 from ...errors import OutputError
+from ...views.assets import data_url, logo_url, module_texts, styles
 from ...views.audit import audit_view
 from ...views.overview import describe
 from ...views.packing import deflated
 from ...views.recipe import ANALYSIS_KEYS, recipe_link
-from ...views.setup import STATIC, asset_names, explorer_context, module_texts
+from ...views.setup import explorer_context
 from ...words import counted
 from ..options import Export, Options
 from .contents import Picture, picture_of
@@ -151,17 +151,15 @@ def _page(
     context = explorer_context(
         data, dataset=asdict(dataset), root="", access=access, offline=offline
     )
-    imports = {name: _address(text, "text/javascript") for name, text in module_texts().items()}
+    imports = {
+        name: data_url(text.encode(), "text/javascript") for name, text in module_texts().items()
+    }
     html = _templates.get_template("offline.html").render(
         context,
         nonce=secrets.token_urlsafe(16),
         datasets={},
         imports=imports,
-        styles={name: (STATIC / name).read_text("utf-8") for name in asset_names("css/*.css")},
-        logo=_address((STATIC / "logo.svg").read_text("utf-8"), "image/svg+xml"),
+        styles=styles(),
+        logo=logo_url(),
     )
     return html.encode()
-
-
-def _address(text: str, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(text.encode()).decode()}"

@@ -11,8 +11,8 @@ import { button, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
-import { PRESETS } from "anchorscope/lab/recipe-panel.js";
 import {
+  PRESETS,
   presetName,
   recipeChanges,
   recipeTitle,

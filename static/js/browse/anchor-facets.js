@@ -8,8 +8,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { superseding } from "anchorscope/core/timing.js";
-import { PRESETS } from "anchorscope/lab/recipe-panel.js";
-import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
+import { chooseRecipe, PRESETS, presetName } from "anchorscope/lab/recipe-state.js";
 import {
   CAUSE_MEANINGS,
   causeName,

@@ -95,6 +95,7 @@ export function mountBrowse(root) {
         fail(error);
       },
     );
+    grid.prepare(query, mode);
   }
 
   /** @param {Error} error */
@@ -112,6 +113,7 @@ export function mountBrowse(root) {
   }
 
   return {
+    drawn: grid.drawn,
     /** @param {number | null} index The tile that the viewer last showed. */
     resume(index) {
       grid.element.focus({ preventScroll: true });

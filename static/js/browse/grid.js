@@ -16,6 +16,7 @@ import { oncePerFrame } from "anchorscope/core/timing.js";
 // Browsers cap an element's height. A longer grid is mapped onto this many device pixels.
 const MAX_HEIGHT = 16_000_000;
 const FRAME_BUDGET_MS = 9;
+const LIKELY_TILES = 32;
 
 export class Grid {
   content = h("div", { class: "rows" });
@@ -28,6 +29,11 @@ export class Grid {
   layout = null;
   /** Called after each frame that the grid draws. */
   ondraw = () => {};
+  #settleDrawn = () => {};
+  /** Settles when it has first drawn all that it wants to. */
+  drawn = new Promise((settle) => {
+    this.#settleDrawn = () => settle(null);
+  });
   /** @type {{selection: Selection, mode: string} | null} */
   #listed = null;
   /** @type {Map<number, Row>} */
@@ -62,6 +68,19 @@ export class Grid {
     this.#listed = { selection, mode };
     this.store.list(query, mode);
     this.#arrange();
+  }
+
+  /**
+   * Before the first `show`, start on the tiles that it will probably need.
+   * @param {URLSearchParams} query
+   * @param {string} mode
+   */
+  prepare(query, mode) {
+    if (this.#listed) return;
+    const first = Math.floor(state.number("at", 0, 2 ** 31) ?? 0);
+    this.store.list(query, mode);
+    this.store.setSize(mode, tileSize().size * devicePixelRatio);
+    this.store.want(Array.from({ length: LIKELY_TILES }, (_, k) => first + k));
   }
 
   /** The viewport's top edge in the layout, in device pixels. */
@@ -151,7 +170,7 @@ export class Grid {
       gap: Math.round((packed && tileSize().size < 48 ? 1 : 4) * devicePixelRatio),
       stretch: !packed,
     });
-    this.store.setSize(mode === "objects" ? height : height * 1.5);
+    this.store.setSize(mode, wanted);
     for (const { canvas } of this.#rows.values()) canvas.remove();
     this.#rows.clear();
     const total = Math.min(this.layout.totalHeight, MAX_HEIGHT);
@@ -200,6 +219,7 @@ export class Grid {
     const finished = this.#paint(rows);
     if (!finished) this.#redraw();
     this.element.ariaBusy = String(!finished || this.store.busy);
+    if (this.element.ariaBusy === "false") this.#settleDrawn();
     this.ondraw();
   }
 
@@ -232,6 +252,7 @@ export class Grid {
         if (!tile || !pixels) continue;
         paintTile(context2d(canvas), { ...cell, y: 0, h: canvas.height }, tile, pixels, layers);
         unpainted.delete(cell);
+        canvas.toggleAttribute("data-painted", !unpainted.size);
         if (performance.now() > deadline) return false;
       }
     }

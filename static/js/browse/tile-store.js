@@ -96,6 +96,8 @@ export class TileStore {
   #listing = "";
   #revision = 0;
   #thumbnailSize = 256;
+  /** @type {number[]} */
+  #wanted = [];
   /** @type {Loader<Batch>} */
   #batches;
   /** @type {Loader<ImageBitmap>} */
@@ -103,9 +105,16 @@ export class TileStore {
 
   /** @param {(error?: Error) => void} settled Called whenever something arrives or fails. */
   constructor(settled) {
-    const spare = 24;
-    this.#batches = new Loader({ parallel: 2, spare, release: (b) => b.sheet?.close(), settled });
-    this.#thumbnails = new Loader({ parallel: 4, spare: 200, release: (b) => b.close(), settled });
+    this.#batches = new Loader({
+      parallel: 2,
+      spare: 24,
+      release: (batch) => batch.sheet?.close(),
+      settled: (error) => {
+        this.want(this.#wanted); // their thumbnails need not wait for the next frame
+        settled(error);
+      },
+    });
+    this.#thumbnails = new Loader({ parallel: 48, spare: 200, release: (b) => b.close(), settled });
   }
 
   get busy() {
@@ -126,8 +135,12 @@ export class TileStore {
     this.#revision += 1;
   }
 
-  /** @param {number} side Device pixels along a tile's longer side. */
-  setSize(side) {
+  /**
+   * @param {string} mode
+   * @param {number} height A tile's, in device pixels.
+   */
+  setSize(mode, height) {
+    const side = mode === "objects" ? height : height * 1.5;
     this.#thumbnailSize = [96, 192, 288, 448, 704].find((size) => size >= side) ?? 1024;
   }
 
@@ -138,6 +151,7 @@ export class TileStore {
 
   /** @param {number[]} indices Most urgent first. */
   want(indices) {
+    this.#wanted = indices;
     const [query, mode, count, size] = [
       this.#query,
       this.#mode,

@@ -2,7 +2,6 @@
 
 import { HttpSource } from "anchorscope/core/source.js";
 import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
-import { OfflineSource } from "anchorscope/offline/source.js";
 
 /** @import { Access, Dataset, Setup } from "anchorscope/core/types.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -28,7 +27,7 @@ export const predictionsAreLost = ![null, dataset.predictions?.key].includes(
 if (dataset.predictions) state.adjust(firstLook(dataset.predictions));
 /** @type {HttpSource} */
 export const source = page.offline
-  ? await OfflineSource.open(page.offline, dataset, setup)
+  ? await openOffline(page.offline)
   : new HttpSource(root, dataset);
 
 /** Under predictions, the categories' colours would pass for outcomes. */
@@ -47,6 +46,12 @@ function firstLook({ key, best_score: best, split, only_masks: onlyMasks }) {
   const whole = !location.search && split;
   const overlap = state.get("overlap") ?? (onlyMasks ? "mask" : null);
   return { predictions: key, score: best, overlap, ...(whole && { split }) };
+}
+
+/** @param {Offline} offline */
+async function openOffline(offline) {
+  const { OfflineSource } = await import("anchorscope/offline/source.js");
+  return OfflineSource.open(offline, dataset, setup);
 }
 
 /** @param {Offline} offline */

@@ -32,6 +32,11 @@ export async function* linesOf(response) {
   }
 }
 
+/** @param {Blob | ImageData} picture It keeps its values, as training sees them. */
+export function bitmapOf(picture) {
+  return createImageBitmap(picture, { colorSpaceConversion: "none" });
+}
+
 /** @param {string} packed Deflated bytes in base64. */
 export function unpack(packed) {
   const stream = new Blob([bytesOf(packed)])

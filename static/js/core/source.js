@@ -1,12 +1,14 @@
 // The one place that talks to the server. Anything with these methods can stand in for it.
 
 import {
+  bitmapOf,
   linesOf,
   request,
   unpack,
   unpackAssignment,
   unpackHeatmap,
 } from "anchorscope/core/http.js";
+import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
 
 /** @import * as T from "anchorscope/core/types.js" */
 /** @typedef {Record<string, string | number | null>} Options Null values are left out. */
@@ -22,6 +24,9 @@ export class HttpSource {
   #dataset;
   /** What every request says of the data that this page was made for. */
   #loaded;
+  #thumbnails = new ThumbnailQueue((stops, size, signal) =>
+    request(this.#url("thumbnails", { stops, size }), { signal }),
+  );
 
   /**
    * @param {string} root
@@ -68,8 +73,10 @@ export class HttpSource {
    * @param {number} size Pixels along the longer side, at most.
    * @param {Signal} signal
    */
-  thumbnail({ item, object, prediction = null }, size, signal) {
-    return this.#bitmap(this.#url("thumbnail", { item, object, prediction, size }), signal);
+  async thumbnail(stop, size, signal) {
+    const file = await this.#thumbnails.file(stop, size, signal);
+    signal?.throwIfAborted();
+    return bitmapOf(file);
   }
 
   /**
@@ -251,7 +258,6 @@ export class HttpSource {
    * @param {Signal} signal
    */
   async #bitmap(url, signal) {
-    const blob = await (await request(url, { signal })).blob();
-    return createImageBitmap(blob, { colorSpaceConversion: "none" });
+    return bitmapOf(await (await request(url, { signal })).blob());
   }
 }

@@ -6,8 +6,8 @@ import { source } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { cleared } from "anchorscope/core/state.js";
-import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
+import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Tile } from "anchorscope/core/types.js" */

@@ -1,21 +1,15 @@
 // The recipe's side panel, the same in the lab and on the Anchors page.
 
-import { hasServer, setup, state } from "anchorscope/core/context.js";
+import { hasServer, state } from "anchorscope/core/context.js";
 import { button, problem, section, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { recipeEditor } from "anchorscope/lab/recipe-editor.js";
 import { recipeFiles } from "anchorscope/lab/recipe-files.js";
-import { chooseRecipe, presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { chooseRecipe, PRESETS, presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-
-/** @type {[string, string][]} */
-export const PRESETS = Object.entries(setup.presets).map(([name, { about }]) => [
-  name,
-  about.title,
-]);
 
 /** @param {Child[]} extras At the end of the head. */
 export function recipePanel(...extras) {

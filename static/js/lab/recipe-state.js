@@ -9,6 +9,12 @@ import { counted } from "anchorscope/core/format.js";
 const UNSCOPED = { level: null, shape: null, anchor: null };
 const TAGS = { matching: "rule", shapes: "kind" };
 
+/** @type {[string, string][]} */
+export const PRESETS = Object.entries(setup.presets).map(([name, { about }]) => [
+  name,
+  about.title,
+]);
+
 export function presetName() {
   const name = state.get("recipe") ?? "";
   return Object.hasOwn(setup.presets, name) ? name : setup.default_preset;

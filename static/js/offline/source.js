@@ -1,7 +1,7 @@
 // The source of an offline page. It answers from the data in the file.
 
 import { size } from "anchorscope/core/format.js";
-import { bytesOf, unpack, unpackAssignment } from "anchorscope/core/http.js";
+import { bitmapOf, bytesOf, unpack, unpackAssignment } from "anchorscope/core/http.js";
 import { HttpSource } from "anchorscope/core/source.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { heatmapOf } from "anchorscope/offline/heatmap.js";
@@ -153,7 +153,7 @@ export class OfflineSource extends HttpSource {
     const { image } = this.#find(item);
     const grey = new ImageData(Uint8ClampedArray.of(128, 132, 142, 48), 1);
     const blob = image && new Blob([bytesOf(image.slice(image.indexOf(",") + 1))]);
-    return createImageBitmap(blob || grey, { colorSpaceConversion: "none" });
+    return bitmapOf(blob || grey);
   }
 
   /** @override @type {HttpSource["item"]} */

@@ -5,7 +5,7 @@ import { button, problem, select } from "anchorscope/core/controls.js";
 import { tell } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { request } from "anchorscope/core/http.js";
-import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
+import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @type {HTMLDialogElement | undefined} */
 let reading;

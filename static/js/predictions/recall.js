@@ -6,8 +6,7 @@ import { state } from "anchorscope/core/context.js";
 import { select, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent, range } from "anchorscope/core/format.js";
-import { PRESETS } from "anchorscope/lab/recipe-panel.js";
-import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
+import { chooseRecipe, PRESETS, presetName } from "anchorscope/lab/recipe-state.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */

@@ -21,9 +21,7 @@ const CHECK_EVERY_MS = 3000;
 export function mountBanners(root) {
   const saved = hasServer && state.get("saved");
   if (saved) state.adjust({ saved: null });
-  const ignored = state.unknownKeys.map(
-    (key) => `“${key}” in this link means nothing here, and is ignored.`,
-  );
+  const ignored = [];
   if (state.get("page") === "anchors" && !hasObjects) {
     ignored.unshift("This dataset has labels and no boxes, so it has no Anchors page.");
   }
@@ -33,17 +31,11 @@ export function mountBanners(root) {
       `This link was made with predictions that the server does not have.${instead} Drop that results file on the page to see them.`,
     );
   }
-  /** @param {string} notice */
-  const show = (notice) => {
-    const dismiss = iconButton("close", "Dismiss", () => banner.remove());
-    /** @type {HTMLElement} */
-    const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));
-  };
-  for (const notice of [...dataset.notices, ...ignored.slice(0, 3)]) show(notice);
+  for (const notice of [...dataset.notices, ...ignored]) show(root, notice);
   if (saved) {
     const introduce = (/** @type {Listing} */ { views }) => {
       const view = views.find(({ id }) => id === saved);
-      if (view) show(`Saved view “${view.name}”. ${view.note}`);
+      if (view) show(root, `Saved view “${view.name}”. ${view.note}`);
     };
     orTell(listing().then(introduce));
   }
@@ -54,6 +46,23 @@ export function mountBanners(root) {
     else setTimeout(check, CHECK_EVERY_MS);
   };
   setTimeout(check, CHECK_EVERY_MS);
+}
+
+/** @param {HTMLElement} root Call it once every screen is there. */
+export function tellOfUnknownKeys(root) {
+  for (const key of state.unknownKeys.slice(0, 3)) {
+    show(root, `“${key}” in this link means nothing here, and is ignored.`);
+  }
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {string} notice
+ */
+function show(root, notice) {
+  const dismiss = iconButton("close", "Dismiss", () => banner.remove());
+  /** @type {HTMLElement} */
+  const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));
 }
 
 function reloadOffer() {

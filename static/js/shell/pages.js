@@ -7,7 +7,7 @@ import { fill } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cleared } from "anchorscope/core/state.js";
 import { tally } from "anchorscope/findings/tally.js";
-import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
+import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 

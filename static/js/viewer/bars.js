@@ -7,25 +7,15 @@ import { count } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { heatLegend } from "anchorscope/lab/heatmap.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
-import { FITTED } from "anchorscope/viewer/camera.js";
 import { isGrey } from "anchorscope/viewer/pixels.js";
+import { LEAVING_VIEWER, PER_PICTURE } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Leaf } from "anchorscope/core/dom.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const PER_PICTURE = {
-  ...FITTED,
-  object: null,
-  prediction: null,
-  other: null,
-  anchor: null,
-  trial: null,
-};
 const PAN_STEP = 80;
 const MAX_WAITING = 3; // so that a held key stops soon after it is released
-
-export const LEAVING_VIEWER = { ...PER_PICTURE, item: null };
 
 export function closeViewer() {
   state.go(LEAVING_VIEWER);

@@ -5,7 +5,6 @@ import { state } from "anchorscope/core/context.js";
 /** @import { Point, Rect } from "anchorscope/core/types.js" */
 
 export const CAMERA_KEYS = ["zoom", "x", "y"];
-export const FITTED = { zoom: null, x: null, y: null };
 const [MIN_ZOOM, MAX_ZOOM] = [0.0005, 96];
 const MARGIN = 20; // CSS pixels around a fitted picture
 

@@ -5,9 +5,9 @@ import { button, problem, section, swatch, viewLink } from "anchorscope/core/con
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, decimal, size } from "anchorscope/core/format.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
-import { LEAVING_VIEWER } from "anchorscope/viewer/bars.js";
 import { problemsOf } from "anchorscope/viewer/object-list.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
+import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Shape } from "anchorscope/core/types.js" */

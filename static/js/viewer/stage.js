@@ -11,9 +11,10 @@ import { drawHeatmap } from "anchorscope/lab/heatmap.js";
 import { drawTrial, trialDrag, trialPartAt } from "anchorscope/lab/trial.js";
 import { drawPredicted, drawSuppressions, outcomeTag } from "anchorscope/predictions/draw.js";
 import { suppressorOf } from "anchorscope/predictions/panel.js";
-import { CAMERA_KEYS, Camera, FITTED } from "anchorscope/viewer/camera.js";
+import { CAMERA_KEYS, Camera } from "anchorscope/viewer/camera.js";
 import { listenForGestures } from "anchorscope/viewer/gestures.js";
 import { Pixels } from "anchorscope/viewer/pixels.js";
+import { FITTED } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Point, Quad, Shape } from "anchorscope/core/types.js" */
 /** @import { Prediction } from "anchorscope/predictions/types.js" */

@@ -1,0 +1,87 @@
+"""Making a thumbnail of a decoded picture, and keeping it in the cache."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ..geometry.iou import Floats
+from .blobs import blobs
+from .cache import digest
+
+_VERSION = 1  # raise it when thumbnails come to look different
+_KIND = "thumbnails"
+
+Window = tuple[float, float, float, float]  # x, y, w, h in picture pixels
+
+
+@dataclass(frozen=True)
+class Encoded:
+    content: bytes
+
+    @property
+    def media_type(self) -> str:
+        return "image/png" if self.content.startswith(b"\x89PNG") else "image/jpeg"
+
+
+@dataclass(frozen=True)
+class View:
+    """A window on a picture, and the size at which it is drawn."""
+
+    window: Window
+    size_wh: tuple[int, int]
+
+    def place(self, boxes_xyxy: Floats) -> Floats:
+        """From picture pixels to the canvas's."""
+        zoom = np.divide(self.size_wh, self.window[2:])
+        return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
+
+    def cut(
+        self, image: Image.Image, picture_wh: tuple[int, int], resampling: Image.Resampling
+    ) -> Image.Image:
+        """`image` covers the whole picture, at any size."""
+        x, y, w, h = self.window
+        kx, ky = image.width / picture_wh[0], image.height / picture_wh[1]
+        box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
+        return image.resize(self.size_wh, resampling, box)
+
+
+def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
+    buffer = io.BytesIO()
+    image.info.clear()  # a colour profile would make browsers show other values than training sees
+    if jpeg_quality:
+        image.save(buffer, "JPEG", quality=jpeg_quality)
+    else:
+        image.save(buffer, "PNG", compress_level=1)
+    return Encoded(buffer.getvalue())
+
+
+def scaled_size(size_wh: tuple[float, float], scale: float) -> tuple[int, int]:
+    return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
+
+
+def scale_for(window: Window, size: int) -> float:
+    """For at most `size` pixels along the window's longer side. It is never enlarged."""
+    return min(1, size / max(window[2:]))
+
+
+def shrink(image: Image.Image, picture_wh: tuple[int, int], window: Window, size: int) -> Encoded:
+    view = View(window, scaled_size(window[2:], scale_for(window, size)))
+    small = view.cut(image, picture_wh, Image.Resampling.BILINEAR)
+    return encode(small, jpeg_quality=82 if max(small.size) > 64 else None)
+
+
+def thumbnail_key(stamp: str, window: Window, size: int) -> str:
+    """`stamp` is from `Pictures.stamp`."""
+    return digest(_VERSION, stamp, *map(float, window), size)
+
+
+def kept_thumbnail(key: str) -> Encoded | None:
+    content = blobs(_KIND).get(key)
+    return None if content is None else Encoded(content)
+
+
+def keep_thumbnails(by_key: Mapping[str, Encoded]) -> None:
+    blobs(_KIND).put({key: picture.content for key, picture in by_key.items()})

@@ -1,0 +1,69 @@
+"""What the grid is drawn from. Pictures are asked for by ID, so no request can name a file."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi import Query as Parameter
+
+from ..dataset.query import Mode
+from ..errors import NotFoundError
+from ..render import thumbnails
+from ..sharing.saved.flags import flagged_if_readable
+from ..views import browse
+from ..views.counts import SelectionView, selection_view
+from ..views.stops import parse_stops, windows_of
+from .parameters import TAKES_QUERY, Count, Data, Filter, Side, Start
+from .sending import as_form, send
+from .work import results_of, short_answer
+
+router = APIRouter(prefix="/api/datasets/{name}", tags=["grid"])
+
+
+@router.get("/selection", response_model=SelectionView, openapi_extra=TAKES_QUERY)
+async def get_selection(request: Request, data: Data, query: Filter) -> Any:
+    return await short_answer(request, partial(selection_view, data.index, query))
+
+
+@router.get("/tiles", response_model=list[browse.Tile], openapi_extra=TAKES_QUERY)
+async def get_tiles(
+    request: Request,
+    data: Data,
+    query: Filter,
+    mode: Mode = "images",
+    start: Start = 0,
+    count: Count = 32,
+) -> Any:
+    def work() -> list[browse.Tile]:
+        return browse.tiles(data.index, query, mode, start, count, flagged_if_readable(data))
+
+    return await short_answer(request, work)
+
+
+@router.get("/thumbnails", response_class=Response)
+async def get_thumbnails(
+    request: Request,
+    data: Data,
+    stops: Annotated[str, Parameter(description="JSON: a list of {item, object, prediction}.")],
+    size: Side = 256,
+) -> Response:
+    """Several thumbnails, as the files of a multipart form."""
+    [windows] = await results_of(request, [partial(windows_of, data, parse_stops(stops))])
+    works = [partial(thumbnails.thumbnail, data, item, window, size) for item, window in windows]
+    return as_form(await results_of(request, works))
+
+
+@router.get("/sheet", response_class=Response, openapi_extra=TAKES_QUERY)
+async def get_sheet(
+    request: Request, data: Data, query: Filter, start: Start = 0, count: Count = 512
+) -> Response:
+    """A run of CIFAR or MNIST pictures in one PNG, 32 to a row."""
+    if (pixels := data.index.pixels) is None:
+        raise NotFoundError("Only CIFAR and MNIST have sheets. Ask for thumbnails instead.")
+
+    def work() -> Response:
+        rows = browse.selected(data.index, query).items[start : start + count]
+        return send(thumbnails.sheet(pixels[rows]))
+
+    [response] = await results_of(request, [work])
+    return response

@@ -1,0 +1,94 @@
+"""From the browser's navigation to the frame in which the grid's first screen is whole.
+
+Cold is the first visit to a server that has just started and has made no thumbnail, by a browser
+with an empty cache. Warm is the next visit. hotcoco's fading in is not counted.
+
+    python -m benchmarks.first_screen DATASET [ROUNDS]
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from statistics import mean, median
+
+from playwright.sync_api import Browser
+
+from scripts.driving import chromium
+
+from .serving import Served, hotcoco_launched, launched
+from .targets import at_least, at_most
+
+# Each gives the number of tiles on screen once all are drawn, and otherwise 0.
+_OURS = """() => {
+  const rows = [...document.querySelectorAll(".grid canvas")];
+  const shown = rows.filter((row) => row.getBoundingClientRect().top < innerHeight);
+  const next = rows.filter((row) => !shown.includes(row)).map((row) => +row.dataset.first);
+  return shown.length && shown.every((row) => "painted" in row.dataset) ? Math.min(...next) : 0;
+}"""
+_HOTCOCO = """() => {
+  const onScreen = (selector) => [...document.querySelectorAll(selector)].filter(
+    (element) => element.getBoundingClientRect().top < innerHeight);
+  const tiles = onScreen(".thumb-card img");
+  const whole = tiles.every((tile) => tile.complete && tile.naturalWidth);
+  return whole && !onScreen(".scroll-sentinel").length ? tiles.length : 0;
+}"""
+_WATCH = """window.whole = new Promise((done) => {
+  const look = () => {
+    const tiles = (%s)();
+    if (tiles) done([performance.now() / 1000, tiles]);
+    else requestAnimationFrame(look);
+  };
+  requestAnimationFrame(look);
+});"""
+_TILE_BYTES = """performance.getEntriesByType("resource")
+  .filter(({ name }) => name.includes("/thumbnail")).map((entry) => entry.encodedBodySize)"""
+
+
+def _visits(browser: Browser, server: Served, path: str, whole: str) -> tuple[float, ...]:
+    """Seconds when cold and when warm, tiles on screen, and a tile's mean bytes."""
+    server.get("healthz" if path else "static/style.css")  # it answers, but has drawn nothing
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        context.add_init_script(_WATCH % whole)
+        page = context.new_page()
+
+        def visit() -> list[float]:
+            page.goto("about:blank")
+            page.wait_for_timeout(300)
+            page.goto(server.url + path, wait_until="commit")
+            return list(page.evaluate("window.whole"))
+
+        cold, tiles = visit()
+        page.wait_for_timeout(1500)
+        weight = mean(page.evaluate(_TILE_BYTES))
+        return cold, visit()[0], tiles, weight
+
+
+def main(dataset: Path, rounds: int) -> bool:
+    runs: dict[str, list[tuple[float, ...]]] = {"hotcoco": [], "Anchorscope": []}
+    with tempfile.TemporaryDirectory() as home, chromium() as browser:
+        for _ in range(rounds + 1):  # the first writes the index and wakes the browser
+            with hotcoco_launched(dataset) as server:
+                runs["hotcoco"].append(_visits(browser, server, "", _HOTCOCO))
+            shutil.rmtree(Path(home, "cache", "thumbnails"), ignore_errors=True)
+            with launched(dataset, ANCHORSCOPE_HOME=home) as server:
+                runs["Anchorscope"].append(_visits(browser, server, f"d/{dataset.name}", _OURS))
+
+    theirs, ours = medians = [
+        list(map(median, zip(*own[1:], strict=True))) for own in runs.values()
+    ]
+    for name, (cold, warm, tiles, weight) in zip(runs, medians, strict=True):
+        print(
+            f"{name:12} cold {cold:.3f} s, warm {warm:.3f} s, {tiles:.0f} tiles of {weight:,.0f} B"
+        )
+    return all(
+        [
+            at_least("cold, speed over hotcoco's", theirs[0] / ours[0], 2),
+            at_least("warm, speed over hotcoco's", theirs[1] / ours[1], 2),
+            at_most("a tile's mean kB", ours[3] / 1000, 20),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(not main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 7))

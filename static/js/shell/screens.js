@@ -1,0 +1,40 @@
+// Every screen but the grid, and which of them is in front.
+
+import { mountAnchors } from "anchorscope/audit/page.js";
+import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
+import { byId, fill } from "anchorscope/core/dom.js";
+import { mountFindings } from "anchorscope/findings/page.js";
+import { mountPredictions } from "anchorscope/predictions/page.js";
+import { mountViews } from "anchorscope/saved/page.js";
+import { shareButton } from "anchorscope/share/menu.js";
+import { helpButton } from "anchorscope/shell/help.js";
+import { mountStats } from "anchorscope/stats/page.js";
+import { mountViewer } from "anchorscope/viewer/viewer.js";
+
+/** @type {Record<string, (root: HTMLElement) => {focus: () => void} | void>} */
+const MOUNTS = {
+  anchors: mountAnchors,
+  stats: mountStats,
+  findings: mountFindings,
+  predictions: mountPredictions,
+  views: mountViews,
+};
+
+/** @param {{resume: (index: number | null) => void}} browse */
+export function mountScreens(browse) {
+  const viewerRoot = byId("viewer");
+  const pages = new Map(pageNames.map((name) => [name, MOUNTS[name]?.(byId(name))]));
+  const viewer = mountViewer(viewerRoot);
+  fill(byId("actions"), hasServer && shareButton(viewer.snapshot), helpButton());
+
+  // Each screen stays under the one that is shown, so that going back to it is instant.
+  state.watch(["item", "page"], () => {
+    const [wasViewing, viewing] = [!viewerRoot.hidden, state.get("item") !== null];
+    const wasBrowsing = !byId("browse").inert;
+    viewerRoot.hidden = !viewing;
+    for (const name of pageNames) byId(name).inert = viewing || name !== currentPage();
+    if (viewing) return void (wasViewing || viewer.focus());
+    if (currentPage() !== "browse") pages.get(currentPage())?.focus();
+    else if (!wasBrowsing) browse.resume(wasViewing ? viewer.position() : null);
+  });
+}
