@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset.index import Index
-from ..dataset.selection import Flags
-from ..dataset.splits import Rows
+from ..dataset.splits import Flags, Rows
 from ..errors import DatasetError
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.selection import Flags
+from ..dataset.splits import Flags
 from ..geometry.iou import Floats
 from .frame import Frames
 from .recipe import Loader, Skip, Step

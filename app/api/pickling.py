@@ -16,8 +16,8 @@ from ..anchors.recipe import Recipe
 from ..dataset.dataset import Dataset
 from ..dataset.files import mirrors_of, unmirrored
 from ..dataset.query import Query
-from ..dataset.selection import Flags, Selection
-from ..dataset.splits import Rows
+from ..dataset.selection import Selection
+from ..dataset.splits import Flags, Rows
 from ..errors import DatasetError
 from ..formats.opening import open_recognised
 from ..formats.recognition import recognise

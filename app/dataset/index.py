@@ -1,7 +1,7 @@
 """A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from ..errors import NotFoundError
 from ..geometry.keypoints import KeypointReading, read_keypoints
 from ..geometry.masks import MaskReading, read_mask
 from .segments import SegmentFiles
-from .splits import Rows
+from .splits import Flags, Rows
 
 
 class _Segmented(msgspec.Struct):
@@ -85,6 +85,7 @@ class Index:
     pixels: NDArray[np.uint8] | None
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     uncached: str | None = None  # why the cache could not be written
+    kept_flags: dict[Hashable, Flags] = field(default_factory=dict, init=False)  # see `ranges`
 
     @cached_property
     def has_objects(self) -> bool:

@@ -64,7 +64,7 @@ BOX_RANGES = ("size", "aspect", "centre_x", "centre_y")
 PICTURE_RANGES = ("objects", "picture_width", "picture_height")
 AMONG_KEYS = ("category", "supercategory", "match", "split", *BOX_RANGES)
 _RANGES = (*BOX_RANGES, *PICTURE_RANGES, "best_iou", "positives", "input_width", "input_height")
-_RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS}
+RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS}
 _WORDS = ("finding", "outcome", "verdict", "cause", "uses", "was", "change")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -264,7 +264,7 @@ def _read_among(text: str) -> Query:
 
 
 def parse_range(key: str, text: str) -> Range:
-    names = _RANGE_NAMES.get(key, {})
+    names = RANGE_NAMES.get(key, {})
     if text.lower() in names:
         return names[text.lower()]
     low, dots, high = text.partition("..")
@@ -286,7 +286,7 @@ def parse_range(key: str, text: str) -> Range:
 
 def range_text(key: str, span: Range) -> str:
     """The short text that `parse_range` reads as exactly this range."""
-    for name, named in _RANGE_NAMES.get(key, {}).items():
+    for name, named in RANGE_NAMES.get(key, {}).items():
         if span == named:
             return name
     low, high, past = (

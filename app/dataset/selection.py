@@ -1,25 +1,22 @@
 """Run a query on an index."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain
-from typing import Any, TypeVar
+from functools import cached_property, reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ..errors import QueryError, suggest
+from ..errors import QueryError
 from .index import Index
+from .names import category_terms, chosen_categories, named_categories, named_splits
 from .predictions import TRUE_POSITIVE, Judged
-from .query import AMONG_KEYS, BOX_RANGES, PICTURE_RANGES, SIZES, Query, Range
+from .query import AMONG_KEYS, BOX_RANGES, PICTURE_RANGES, Query
+from .ranges import in_ranges, passing_ranges
 from .sorting import in_order_of_items, sort_items, sort_objects
-from .splits import Rows
+from .splits import Flags, Rows
 
-Flags = NDArray[np.bool_]
-T = TypeVar("T")
 _NONE = np.empty(0, np.bool_)
 
 
@@ -59,7 +56,9 @@ class Selection:
         """Objects in each category, or items where the dataset has no objects."""
         index = self.index
         if index.has_objects:
-            return _tally(index.object_categories[self.object_flags], len(index.categories))
+            return _tally(
+                index.object_categories.compress(self.object_flags), len(index.categories)
+            )
         labels = index.item_categories[self.item_flags]
         return _tally(labels[labels >= 0], len(index.categories))
 
@@ -80,7 +79,7 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
         items &= flagged_items
 
     terms = named_categories(index, query)
-    excluded = _category_terms(index, "without", query.without)
+    excluded = category_terms(index, "without", query.without)
     if query.match == "none":
         excluded, terms = excluded + terms, []
     if excluded:
@@ -95,7 +94,9 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
 
     if terms:
         conditions.append(_of_categories(index, terms))
-    objects = np.logical_and.reduce([eligible, *conditions])
+    objects = reduce(np.logical_and, conditions, eligible.copy())
+    # Otherwise every object that passes brings its picture along.
+    pictures_decide = not items.all() or query.match == "all" or bool(query.outcomes)
     guesses = _NONE
     if judged is not None:
         guesses = _prediction_conditions(judged, query, objects, of_truth)
@@ -111,9 +112,10 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
         rows = np.flatnonzero(objects)
         for term in terms:
             rows = rows[items[index.object_items[rows]]]
-            items &= _holding(index, rows[np.isin(index.object_categories[rows], term)])
-    if not items.all():
-        objects &= np.repeat(items, index.object_counts)
+            owners = index.object_items[rows[np.isin(index.object_categories[rows], term)]]
+            items &= np.bincount(owners, minlength=len(items)) > 0
+    if pictures_decide:
+        objects &= items.take(index.object_items)
     if judged is not None:
         guesses &= items[judged.predictions.items]
     return Selection(index, query, items, objects, guesses)
@@ -128,7 +130,7 @@ def _prediction_conditions(
     for key in BOX_RANGES:
         if spans := getattr(query, key):
             flags &= in_ranges(own.measured(key), spans)
-    if terms := _category_terms(index, "truth", query.truth):
+    if terms := category_terms(index, "truth", query.truth):
         of_truth = [*of_truth, _of_categories(index, terms)]
     for passing in of_truth:
         flags &= np.append(passing, False)[judged.partners]
@@ -137,67 +139,27 @@ def _prediction_conditions(
     return flags & judged.predictions_that_are(query.outcomes) if query.outcomes else flags
 
 
-def chosen_categories(index: Index, query: Query) -> Flags:
-    terms = named_categories(index, query) if query.match != "none" else []
-    return np.isin(np.arange(len(index.categories)), list(chain(*terms)), invert=not terms)
-
-
-def named_categories(index: Index, query: Query) -> list[list[int]]:
-    """The rows of the categories for each name that `match` applies to."""
-    terms = _category_terms(index, "category", query.category)
-    return terms + _supercategory_terms(index, query.supercategory)
-
-
-def named_splits(index: Index, query: Query) -> Flags:
-    """The items of the splits that a query names, which must be at least one."""
-    return np.asarray(np.logical_or.reduce(_look_up("split", query.split, index.split_members)))
-
-
-def measured(index: Index, key: str) -> NDArray[Any]:
-    """For each object what one of `BOX_RANGES` tests, or for each item one of `PICTURE_RANGES`."""
-    if key in ("picture_width", "picture_height"):
-        return index.sizes_wh[:, int(key == "picture_height")]
-    if key == "objects":
-        return index.object_counts
-    return index.aspects if key == "aspect" else index.measured(key)
-
-
-def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
-    flags = np.zeros(len(values), np.bool_)
-    for span in set(ranges):
-        # As Python floats, the ends would be rounded to the values' own precision.
-        flags |= (values >= np.float64(span.low)) & (values <= np.float64(span.high))
-    return flags
-
-
-def size_classes(areas: NDArray[np.float64]) -> Rows:
-    """Places in `SIZES`, and -1 for an object without an area."""
-    return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)
-
-
 def _range_conditions(index: Index, query: Query, keys: Sequence[str]) -> list[Flags]:
-    return [
-        in_ranges(measured(index, key), spans) for key in keys if (spans := getattr(query, key))
-    ]
+    return [passing_ranges(index, key, spans) for key in keys if (spans := getattr(query, key))]
 
 
 def _tally(rows: Rows, size: int) -> list[int]:
     return list(np.bincount(rows, minlength=size).tolist())
 
 
-def _holding(index: Index, members: Flags | Rows) -> Flags:
+def _holding(index: Index, members: Flags) -> Flags:
     """Flag the items that hold one of the given objects, or have one of the given labels."""
     if not index.has_objects:
-        return members.astype(np.bool_)
+        return members
     flags = np.zeros(len(index.items), np.bool_)
-    flags[index.object_items[members]] = True
+    flags[index.object_items.compress(members)] = True
     return flags
 
 
 def _of_categories(index: Index, terms: list[list[int]]) -> Flags:
     wanted = np.zeros(len(index.categories) + 1, np.bool_)  # the last stands for "no label"
     wanted[[row for term in terms for row in term]] = True
-    return wanted[index.object_categories if index.has_objects else index.item_categories]
+    return wanted.take(index.object_categories if index.has_objects else index.item_categories)
 
 
 def _item_conditions(index: Index, query: Query) -> Flags:
@@ -258,39 +220,3 @@ def _object_conditions(index: Index, query: Query) -> tuple[list[Flags], list[Fl
         )
     analysed = [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
     return conditions + analysed, analysed
-
-
-def _category_terms(index: Index, key: str, given: Sequence[str]) -> list[list[int]]:
-    if not given:
-        return []
-    known = _rows_by_value(index.categories["source_name"])
-    return _look_up(key, given, known | _rows_by_value(index.categories["name"]))
-
-
-def _supercategory_terms(index: Index, given: Sequence[str]) -> list[list[int]]:
-    if not given:
-        return []
-    return _look_up("supercategory", given, _rows_by_value(index.categories["supercategory"]))
-
-
-def _rows_by_value(values: pa.ChunkedArray) -> dict[str, list[int]]:
-    rows: dict[str, list[int]] = {}
-    for row, value in enumerate(values.to_pylist()):
-        if value:
-            rows.setdefault(value, []).append(row)
-    return rows
-
-
-def _look_up(key: str, given: Sequence[str], known: Mapping[str, T]) -> list[T]:
-    """Resolve each name, or each of a comma-separated list where the whole is no name."""
-    # A plus sign that was not percent-encoded arrives as a space.
-    spelt = {name.replace("+", " "): name for name in known} | {name: name for name in known}
-    names = [
-        spelt.get(name, name)
-        for value in given
-        for name in ([value] if value in spelt else map(str.strip, value.split(",")))
-    ]
-    for name in names:
-        if name not in known:
-            raise QueryError(f"{key}={name} is not in this dataset. {suggest(name, list(known))}")
-    return [known[name] for name in dict.fromkeys(names)]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Severity = Literal["error", "warning", "info"]
 Rows = NDArray[np.integer]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from ..anchors.audit.table import detailed_table
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
 from ..dataset.query import SIZES
-from ..dataset.selection import Selection, size_classes
+from ..dataset.ranges import size_classes
+from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..formats.shared_names import without_local_paths

@@ -16,8 +16,9 @@ from ..anchors.audit.records import CAUSES, DROPPED, VERDICTS
 from ..anchors.audit.runs import Audit
 from ..anchors.recipe import POINT_RULES, InsideBox, Recipe, SideRatio
 from ..dataset.query import SIZES
-from ..dataset.selection import Flags, Selection, size_classes
-from ..dataset.splits import Rows
+from ..dataset.ranges import size_classes
+from ..dataset.selection import Selection
+from ..dataset.splits import Flags, Rows
 from ..geometry.iou import Floats
 from ..words import counted
 

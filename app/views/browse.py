@@ -20,7 +20,7 @@ from .objects import Shape, shape_of
 from .predictions import Predicted, predicted, prediction_view
 from .stops import Stop
 
-selected = lru_cache(maxsize=32)(select)
+selected = lru_cache(maxsize=48)(select)
 """A screen asks for its selection again with every batch of tiles."""
 
 

@@ -9,8 +9,9 @@ from ..anchors.audit.figures import Figures, Tally, named, tallies, tally
 from ..anchors.audit.records import MATCHED, VERDICTS
 from ..anchors.audit.sweep import at_size
 from ..anchors.recipe import Recipe, Thresholds
-from ..dataset.selection import Flags, Selection
+from ..dataset.selection import Selection
 from ..dataset.source import Progress
+from ..dataset.splits import Flags
 
 
 @dataclass(frozen=True)

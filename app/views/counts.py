@@ -1,7 +1,7 @@
 """The Browse screen's live counts."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,19 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Tally, tally
 from ..anchors.audit.records import CAUSES
 from ..dataset.index import Index
-from ..dataset.predictions import Predictions
-from ..dataset.query import ASPECTS, OUTCOME_FILTERS, SIZES, Query, Range
-from ..dataset.selection import Flags, Selection, in_ranges, measured
+from ..dataset.query import OUTCOME_FILTERS, RANGE_NAMES, Query
+from ..dataset.ranges import in_ranges, passing_ranges
+from ..dataset.selection import Selection, select
 from ..dataset.source import Progress
+from ..dataset.splits import Flags, Rows
 from .browse import analysed_selection, selected
 from .packing import Packed, pack
 from .predictions import outcome_counts
 
 ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
+
+_wider = lru_cache(maxsize=16)(select)
+"""Apart from `selected`, so that one person's counts do not push out another's grid."""
 
 
 def verdict_counts(analysis: AnchorAnalysis, query: Query, progress: Progress) -> dict[str, Tally]:
@@ -49,26 +53,18 @@ class SelectionView:
     aspects: Packed  # int8 for each picture in order: ASPECT_STEPS × log2(width / height)
 
 
+@lru_cache(maxsize=16)
 def selection_view(index: Index, query: Query) -> SelectionView:
     selection = selected(index, query)
 
     def without(**cleared: Any) -> Selection:
-        return selected(index, replace(query, sort="order", seed=0, **cleared))
-
-    def in_each(key: str, ranges: Mapping[str, Range]) -> dict[str, int]:
-        values = _of_listed(
-            without(**{key: ()}), measured(index, key), lambda own: own.measured(key)
-        )
-        return {name: int(in_ranges(values, [span]).sum()) for name, span in ranges.items()}
+        rest = replace(query, **cleared)
+        return selection if rest == query else _wider(index, replace(rest, sort="order", seed=0))
 
     counts = {"split": without(split=()).split_counts()}
     if index.has_objects:
-        crowd = _crowds(without(crowd=None))
-        counts |= {
-            "size": in_each("size", SIZES),
-            "aspect": in_each("aspect", ASPECTS),
-            "crowd": {"false": int((~crowd).sum()), "true": int(crowd.sum())},
-        }
+        counts |= {key: _in_each_range(without(**{key: ()}), key) for key in RANGE_NAMES}
+        counts["crowd"] = _crowd_counts(without(crowd=None))
     if query.judged:
         counts["outcome"] = outcome_counts(without(outcome=OUTCOME_FILTERS))
 
@@ -77,37 +73,54 @@ def selection_view(index: Index, query: Query) -> SelectionView:
         shown = np.repeat(selection.item_flags, index.object_counts)
         categories = replace(categories, object_flags=categories.object_flags & shown)
 
-    widths, heights = index.sizes_wh[selection.items].T
     return SelectionView(
         items=len(selection.items),
-        objects=int(selection.object_flags.sum()),
+        objects=_count(selection.object_flags),
         false_positives=len(selection.false_positives) if query.outcomes else 0,
         categories=_category_counts(categories),
         counts=counts,
-        aspects=pack(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), "int8"),
+        aspects=pack(_aspect_steps(index).take(selection.items), "int8"),
     )
 
 
-def _of_listed(
-    selection: Selection,
-    values: NDArray[Any],
-    of_predictions: Callable[[Predictions], NDArray[Any]],
-) -> NDArray[Any]:
-    """A value for each thing that the filter asks for: objects, false positives, or both."""
-    query = selection.query
-    parts = [] if query.only_false_positives else [values[selection.object_flags]]
-    if query.outcomes:
-        parts.append(of_predictions(query.ask_judged().predictions)[selection.false_positives])
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def _listed(selection: Selection) -> tuple[Flags, Rows]:
+    """What the filter asks for: some objects, some false positives, or both."""
+    query, objects = selection.query, selection.object_flags
+    return (
+        np.zeros_like(objects) if query.only_false_positives else objects,
+        selection.false_positives if query.outcomes else np.empty(0, np.int64),
+    )
+
+
+def _in_each_range(selection: Selection, key: str) -> dict[str, int]:
+    (objects, false), index = _listed(selection), selection.index
+    values = selection.query.ask_judged().predictions.measured(key)[false] if len(false) else false
+    return {
+        name: _count(objects & passing_ranges(index, key, [span]))
+        + _count(in_ranges(values, [span]))
+        for name, span in RANGE_NAMES[key].items()
+    }
+
+
+def _crowd_counts(selection: Selection) -> dict[str, int]:
+    objects, false = _listed(selection)
+    crowds = _count(objects & selection.index.crowd)
+    return {"false": _count(objects) - crowds + len(false), "true": crowds}
 
 
 def _category_counts(selection: Selection) -> list[int]:
-    index = selection.index
-    if not selection.query.outcomes:
-        return selection.category_counts()
-    rows = _of_listed(selection, index.object_categories, lambda own: own.categories)
-    return list(np.bincount(rows, minlength=len(index.categories)).tolist())
+    objects, false = _listed(selection)
+    counts = np.array(replace(selection, object_flags=objects).category_counts(), np.int64)
+    if len(false):
+        np.add.at(counts, selection.query.ask_judged().predictions.categories[false], 1)
+    return list(counts.tolist())
 
 
-def _crowds(selection: Selection) -> Flags:
-    return _of_listed(selection, selection.index.crowd, lambda own: np.zeros(len(own), np.bool_))
+def _count(flags: Flags) -> int:
+    return int(np.count_nonzero(flags))
+
+
+@lru_cache(maxsize=8)
+def _aspect_steps(index: Index) -> NDArray[np.int8]:
+    widths, heights = index.sizes_wh.T
+    return np.asarray(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), np.int8)

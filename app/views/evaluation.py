@@ -9,11 +9,11 @@ from ..analysis.predictions.matching import COCO_IOUS, best_score, judge, overla
 from ..analysis.predictions.precision import precision_of
 from ..analysis.predictions.recall import SizeRecall, recall_by_anchors
 from ..anchors.audit.analysis import AnchorAnalysis
+from ..dataset.names import chosen_categories
 from ..dataset.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Judged
 from ..dataset.query import OBJECT_KEYS, USUAL_IOU, Query
-from ..dataset.selection import Flags, chosen_categories
 from ..dataset.source import Progress
-from ..dataset.splits import Finding, Rows
+from ..dataset.splits import Finding, Flags, Rows
 from ..errors import QueryError
 from ..words import counted
 from .browse import selected

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import anchorscope
 from anchorscope import Query, QueryError
 from anchorscope.dataset.query import Range, parse_range, range_text
-from anchorscope.views.browse import selection_view
+from anchorscope.views.counts import selection_view
 from tests.samples import ids, rectangle, write_mnist
 
 

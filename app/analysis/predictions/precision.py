@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ...dataset.index import Index
 from ...dataset.memory import remembered
-from ...dataset.selection import Flags
 from ...dataset.source import Progress
-from ...dataset.splits import Rows
+from ...dataset.splits import Flags, Rows
 from .shapes import Shapes
 
 _ALL_AREAS, _MOST_DETECTIONS = 0, -1  # places along COCOeval's last two axes

@@ -10,7 +10,8 @@ from ...anchors.audit.records import DROPPED, MATCHED, VERDICTS
 from ...anchors.audit.runs import Audit
 from ...dataset.predictions import Judged
 from ...dataset.query import SIZES, parse_range
-from ...dataset.selection import Flags, in_ranges
+from ...dataset.ranges import in_ranges
+from ...dataset.splits import Flags
 from ...words import counted, percent
 
 IOU_BANDS = tuple(

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...dataset.query import BOX_RANGES, Mode, Range, range_text
-from ...dataset.selection import Selection, measured
+from ...dataset.ranges import measured
+from ...dataset.selection import Selection
 from ...dataset.splits import Rows
 from .marks import Mark, Marker
 

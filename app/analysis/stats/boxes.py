@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from ...dataset.query import SIZES
-from ...dataset.selection import Selection, in_ranges
+from ...dataset.ranges import in_ranges
+from ...dataset.selection import Selection
 from .bins import Axis, Grid, Histogram, grid, histogram, round_steps, selected_values
 from .marks import Mark, Marker
 

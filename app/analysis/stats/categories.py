@@ -7,8 +7,8 @@ import numpy as np
 
 from ...dataset.index import Index
 from ...dataset.query import Mode
-from ...dataset.selection import Flags, Selection
-from ...dataset.splits import Rows
+from ...dataset.selection import Selection
+from ...dataset.splits import Flags, Rows
 from .marks import Mark, Marker
 
 MOST_COMPARED_SPLITS = 8

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
 
+from ...dataset.names import named_categories, named_splits
 from ...dataset.query import AMONG_KEYS, BOX_RANGES, Mode, Query, Range, range_text
-from ...dataset.selection import Selection, named_categories, named_splits
+from ...dataset.selection import Selection
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from ...dataset.index import Index
 from ...dataset.memory import remembered
 from ...dataset.query import Query
-from ...dataset.selection import Flags, in_ranges
+from ...dataset.ranges import in_ranges
 from ...dataset.source import Progress, no_progress
+from ...dataset.splits import Flags
 from ...errors import QueryError, suggest
 from ..recipe import About, Coder, Recipe, Sampler
 from ..scene import require_boxes

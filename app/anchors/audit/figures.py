@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.selection import Flags
-from ...dataset.splits import Rows
+from ...dataset.splits import Flags, Rows
 from .records import DROPPED, VERDICTS
 from .runs import Audit
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.selection import Flags
-from ...dataset.splits import Rows
+from ...dataset.splits import Flags, Rows
 from ...geometry.iou import side
 from ..frame import Frames
 from ..recipe import Recipe, Thresholds

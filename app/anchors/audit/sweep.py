@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...dataset.index import Index
-from ...dataset.selection import Flags
 from ...dataset.source import Progress, part_of
+from ...dataset.splits import Flags
 from ...errors import QueryError, RecipeError
 from ..recipe import Recipe
 from ..recipes import edit

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...dataset.index import Index
 from ...dataset.query import SIZES
-from ...dataset.selection import Flags, size_classes
-from ...dataset.splits import Rows
+from ...dataset.ranges import size_classes
+from ...dataset.splits import Flags, Rows
 from ...words import percent
 from ..audit.figures import Figures
 from ..audit.records import MATCHED

@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from ...dataset.cores import all_cores
 from ...dataset.index import Index
-from ...dataset.selection import Flags
 from ...dataset.source import Progress
-from ...dataset.splits import Rows
+from ...dataset.splits import Flags, Rows
 from ...errors import RecipeError
 from ...geometry.iou import Floats, side
 from ..audit.layout import Layout

@@ -11,8 +11,8 @@ from msgspec.structs import astuple
 from ...dataset.dataset import Dataset
 from ...dataset.index import Index
 from ...dataset.query import ANY_FLAG, Query
-from ...dataset.selection import Flags, Selection
-from ...dataset.splits import Rows
+from ...dataset.selection import Selection
+from ...dataset.splits import Flags, Rows
 from ...errors import SavedError
 from ...words import counted
 from .database import now, reading, writing
