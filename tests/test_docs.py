@@ -12,7 +12,7 @@ import typer
 import anchorscope
 from anchorscope.anchors import recipe as parts
 from anchorscope.anchors.why.proposals import Kind
-from anchorscope.cli import COMMANDS, main, serve
+from anchorscope.cli import COMMANDS, command, main
 from anchorscope.dataset.query import KEYS, SORTS
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
@@ -35,8 +35,8 @@ def found_in(pattern, files):
 
 def test_options():
     app = typer.Typer(add_completion=False)
-    for command in (serve, *COMMANDS.values()):
-        app.command()(command)
+    for name in ("serve", *COMMANDS):
+        app.command()(command(name))
     commands = typer.main.get_command(app).commands.values()
     options = {name for each in commands for p in each.params for name in p.opts if "--" in name}
     assert missing("cli-and-http.md", options) == []
@@ -111,8 +111,8 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
     text = text.replace("split=train", f"split={scenes.index.split_names[0]}")
     commands = re.findall(rf"^anchorscope ((?:{'|'.join(COMMANDS)}) .*)", text, re.MULTILINE)
     assert len(commands) > 1
-    for command in commands:
-        words = shlex.split(command.replace("category=dog&", ""))
+    for line in commands:
+        words = shlex.split(line.replace("category=dog&", ""))
         with pytest.raises(SystemExit, match="0"):
             main([str(scenes.source.root) if "path/to" in word else word for word in words])
 

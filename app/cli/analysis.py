@@ -26,9 +26,6 @@ Name = Annotated[
     str | None,
     typer.Option("--name", metavar="NAME", help="The name that its flags are saved under."),
 ]
-Predictions = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A model's results, in COCO's format.")
-]
 Sweep = Annotated[
     str | None, typer.Option(metavar="SIZES", help="Short sides of the input to try: 640..800.")
 ]

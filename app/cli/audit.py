@@ -12,9 +12,9 @@ from ..sharing.tables import check_table_target, write_table
 from ..views.audit import audit_view
 from ..views.comparison import comparison, sweep_view
 from . import audit_report
-from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import RecipeOption, Settings
-from .terminal import AsJson, DatasetPath, Where, progress_bar, say, say_json
+from .terminal import AsJson, DatasetPath, Predictions, Where, progress_bar, say, say_json
 
 
 def audit(

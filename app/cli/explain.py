@@ -14,9 +14,9 @@ from ..anchors.recipes import DEFAULT_PRESET, format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
-from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import RecipeOption, Settings, introduce
-from .terminal import AsJson, DatasetPath, Where, say, say_json
+from .terminal import AsJson, DatasetPath, Predictions, Where, say, say_json
 
 # A picture's ID, its assignment, and an object's number.
 _Subject = tuple[str, AssignmentResult, int]

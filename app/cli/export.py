@@ -11,9 +11,9 @@ from ..render.overlay import Layer, parse_layers
 from ..sharing.exports import KINDS, export_to, kind_of
 from ..sharing.offline.page import offline_size
 from ..sharing.options import Options, parse_mode
-from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import Settings
-from .terminal import DatasetPath, Images, Where, progress_bar, say
+from .terminal import DatasetPath, Images, Predictions, Where, progress_bar, say
 
 _OUT = f"Its ending says what to write: {', '.join(f'.{kind}' for kind in KINDS)}."
 _RECIPE = "For filters and layers about anchors. It adds the audit to tables and captions."

@@ -11,10 +11,19 @@ from ..errors import OutputError
 from ..sharing.files import check_target, replacing
 from ..views.fit import CandidateView, FitView, fit_view
 from ..words import counted, percent
-from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .audit_report import FIGURE_TITLES, figure_cells
 from .recipe import RecipeOption, Settings, recipe_title
-from .terminal import AsJson, DatasetPath, Where, progress_bar, say, say_json, say_table
+from .terminal import (
+    AsJson,
+    DatasetPath,
+    Predictions,
+    Where,
+    progress_bar,
+    say,
+    say_json,
+    say_table,
+)
 
 _LOSERS_SHOWN = 10
 

@@ -4,10 +4,10 @@ from ..anchors.recipes import DEFAULT_PRESET
 from ..views.findings import finding_views
 from ..views.overview import notices, summarise
 from ..words import counted
-from .analysis import Name, Predictions, Sweep, Versus, VersusSettings, open_analysed
+from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .check import place_of
 from .recipe import RecipeOption, Settings
-from .terminal import AsJson, DatasetPath, Images, Where, say, say_json
+from .terminal import AsJson, DatasetPath, Images, Predictions, Where, say, say_json
 
 _FINDINGS_SHOWN = 10
 

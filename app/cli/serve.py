@@ -2,8 +2,10 @@
 
 import threading
 import webbrowser
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from importlib import import_module
 from importlib.metadata import version as installed_version
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -16,9 +18,9 @@ from ..errors import AnchorscopeError, DatasetError
 from ..formats.opening import open_demo
 from ..formats.results import with_results
 from ..views.overview import notices
+from ..web.proxy import PublicUrl
 from ..words import counted
-from .analysis import Predictions
-from .terminal import Images, Scheduler, open_with_progress, progress_bar, say
+from .terminal import Images, Predictions, Scheduler, open_with_progress, progress_bar, say
 
 
 def serve(
@@ -66,17 +68,18 @@ def serve(
         say(f"anchorscope {installed_version('anchorscope')}")
         return
 
-    # Imported here so that the other commands do not wait for the web framework to load.
+    public = None if public_url is None else PublicUrl.parse(public_url)
+    with ThreadPoolExecutor(1) as meanwhile:  # opening leaves the interpreter idle at times
+        meanwhile.map(import_module, ["fastapi", "uvicorn", "jinja2"])
+        datasets = _open_all(paths or [], images, names or [])
+    datasets = _with_predictions(datasets, predictions) if predictions else datasets
+    datasets = _with_scheduler(datasets, scheduler) if scheduler else datasets
+
     from ..web.application import create_app
     from ..web.guard import is_loopback
-    from ..web.proxy import PublicUrl
     from ..web.server import Server, listen, url_of
     from ..web.tokens import load_tokens
 
-    public = None if public_url is None else PublicUrl.parse(public_url)
-    datasets = _open_all(paths or [], images, names or [])
-    datasets = _with_predictions(datasets, predictions) if predictions else datasets
-    datasets = _with_scheduler(datasets, scheduler) if scheduler else datasets
     listener = listen(host, port)
     if new_tokens:
         load_tokens(renew=True)

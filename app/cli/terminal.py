@@ -2,19 +2,18 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from functools import cache
 from typing import Annotated, Any
 
 import typer
 from rich.cells import cell_len, set_cell_size
-from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bars
 
 from ..dataset.dataset import Dataset
-from ..dataset.source import Progress
+from ..dataset.source import Progress, no_progress
 from ..formats.opening import open_dataset
 
 DatasetPath = Annotated[
@@ -32,6 +31,9 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers look at the pictures."),
 ]
 Where = Annotated[str, typer.Option(metavar="QUERY", help="A filter: category=dog&size=small.")]
+Predictions = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A model's results, in COCO's format.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _WIDEST_NAME = 60
@@ -68,16 +70,23 @@ def say_json(result: Any) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Bars(
-        *columns,
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as bars:
-        task = bars.add_task("opening", total=1)
+    """On a terminal, from the first report on."""
+    with ExitStack() as shown:
+        bar = cache(lambda: shown.enter_context(_bar()))
+        yield (lambda step, done: bar()(step, done)) if sys.stderr.isatty() else no_progress
+
+
+@contextmanager
+def _bar() -> Iterator[Progress]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.TextColumn("{task.description}", markup=False),
+        *(rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeElapsedColumn()),
+    )
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        task = bars.add_task("", total=1)
 
         def report(step: str, done: float) -> None:
             bars.update(task, description=printable(step), completed=done, refresh=done == 0)
@@ -100,7 +109,7 @@ def logged_progress() -> Iterator[Progress]:
             say(f"{done:4.0%} {step}", err=True)
 
     with progress_bar() as bar:
-        yield bar if Console(stderr=True).is_terminal else log
+        yield bar if sys.stderr.isatty() else log
 
 
 def open_with_progress(path: str, images: str | None) -> Dataset:

@@ -11,7 +11,6 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -27,14 +26,14 @@ from numpy.typing import NDArray
 from ..errors import DatasetError
 from .cache_space import LOCK, cache_limit, trim
 from .index import Index
-from .records import RecordWriter
+from .records import RecordStore, RecordWriter
 from .source import Progress, Source, no_progress
-from .splits import Split
+from .splits import Rows, Split
 from .tables import Tables, assemble
 
-INDEX_VERSION = 5  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 6  # raise it when the tables, or what a reader puts in them, change
 _MANIFEST = "manifest.json"
-_RECORDS = "records.arrow"
+_RECORDS, _OFFSETS = "records.txt", "offsets.npy"
 _PIXELS = "pixels.npy"
 
 T = TypeVar("T")
@@ -132,8 +131,8 @@ def load_index(source: Source, progress: Progress) -> Index:
 
 def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
     sink = pa.BufferOutputStream()
-    splits = _read(source, sink, progress)
-    records = pa.ipc.open_file(sink.getvalue()).read_all()["json"]
+    splits, offsets = _read(source, sink, progress)
+    records = RecordStore(pa.BufferReader(sink.getvalue()), offsets)
     tables = vars(assemble(splits))
     return Index(
         version,
@@ -144,11 +143,11 @@ def index_in_memory(source: Source, version: str, progress: Progress = no_progre
     )
 
 
-def _read(source: Source, sink: pa.NativeFile, progress: Progress) -> list[Split]:
-    with closing(RecordWriter(sink)) as records:
-        splits = source.read(records, lambda step, done: progress(step, 0.9 * done))
+def _read(source: Source, sink: pa.NativeFile, progress: Progress) -> tuple[list[Split], Rows]:
+    records = RecordWriter(sink)
+    splits = source.read(records, lambda step, done: progress(step, 0.9 * done))
     progress("indexing", 0.9)
-    return splits
+    return splits, records.offsets
 
 
 def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
@@ -158,7 +157,8 @@ def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
 
 def _write_index(source: Source, folder: Path, progress: Progress) -> None:
     with pa.OSFile(str(folder / _RECORDS), "wb") as sink:
-        splits = _read(source, sink, progress)
+        splits, offsets = _read(source, sink, progress)
+    np.save(folder / _OFFSETS, offsets)
     for name, table in vars(assemble(splits)).items():
         with (
             pa.OSFile(str(folder / f"{name}.arrow"), "wb") as file,
@@ -177,9 +177,10 @@ def _map_index(folder: Path, version: str, source: Source) -> Index:
     def table(name: str) -> pa.Table:
         return pa.ipc.open_file(pa.memory_map(str(folder / name))).read_all()
 
+    offsets = np.load(folder / _OFFSETS, mmap_mode="r")
     return Index(
         version=version,
-        records=table(_RECORDS)["json"],
+        records=RecordStore(pa.OSFile(str(folder / _RECORDS)), np.asarray(offsets)),
         pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
         segment_files=source.segment_files,
         **{field.name: table(f"{field.name}.arrow") for field in fields(Tables)},
@@ -205,9 +206,10 @@ def _seal(path: Path) -> tuple[int, int, int]:
     reading them all would cost more than the rest of opening.
     """
     stat, checksum = path.stat(), 0
+    block = memoryview(bytearray(min(stat.st_size, 1 << 22)))
     with path.open("rb") as file:
         if path.name == _RECORDS:
             file.seek(max(0, stat.st_size - (1 << 24)))
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
+        while length := file.readinto(block):
+            checksum = zlib.crc32(block[:length], checksum)
     return stat.st_size, stat.st_mtime_ns, checksum

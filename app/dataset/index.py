@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..errors import NotFoundError
 from ..geometry.keypoints import KeypointReading, read_keypoints
 from ..geometry.masks import MaskReading, read_mask
+from .records import RecordStore
 from .segments import SegmentFiles
 from .splits import Flags, Rows
 
@@ -81,7 +82,7 @@ class Index:
     objects: pa.Table
     categories: pa.Table
     findings: pa.Table
-    records: pa.ChunkedArray
+    records: RecordStore
     pixels: NDArray[np.uint8] | None
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     uncached: str | None = None  # why the cache could not be written
@@ -226,7 +227,7 @@ class Index:
         return first + _find(own, str(object_id), f"object of picture {self.item_id(item)}")
 
     def record(self, number: int) -> bytes:
-        return bytes(self.records[number].as_py()).rstrip()
+        return self.records[number]
 
     def read_mask(self, row: int) -> MaskReading:
         """From the object's record, or else from its picture's panoptic PNG."""

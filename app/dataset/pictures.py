@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from unicodedata import normalize
@@ -46,11 +47,16 @@ class Pictures:
     def are_remote(self) -> bool:
         return self._in_files and bool(mirror_of(self._source.images or self._source.path))
 
+    @cached_property
+    def _splits(self) -> list[int]:
+        """Those that have items."""
+        return list(np.flatnonzero(np.bincount(self._index.item_splits)).tolist())
+
     @property
     def problems(self) -> dict[str, str]:
         """Why a split has no pictures at all, by its name."""
         found = {}
-        for split in np.unique(self._index.item_splits).tolist() if self._in_files else []:
+        for split in self._splits if self._in_files else []:
             try:
                 self._folder(split)
             except DatasetError as error:
@@ -109,7 +115,7 @@ class Pictures:
         """The symbolic links among the pictures: their targets may have any name."""
         parents = pc.replace_substring_regex(self._index.items["file_name"], "[^/]*$", "")
         places = {"", *pc.unique(parents).drop_null().to_pylist()}
-        for split in np.unique(self._index.item_splits).tolist():
+        for split in self._splits:
             for place in (each for each in places if not PictureName(each, None).is_stale):
                 with (
                     suppress(DatasetError, OSError, ValueError),

@@ -15,7 +15,6 @@ from ..dataset.predictions import results_version
 from ..dataset.source import Progress, Source, no_progress
 from ..dataset.urls import Location, Url, as_url
 from ..errors import DatasetError, RemoteError
-from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
 from .recognition import recognise
@@ -58,6 +57,8 @@ def remote_or(location: Location, local: Callable[[str], Path]) -> Path | Url:
 
 def open_demo(progress: Progress = no_progress) -> list[Dataset]:
     """Draw the demo's files once, into the cache, and open them like any others."""
+    from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
+
     draw = partial(write_demo, progress=progress)
     root = cached(cache_folder() / "demo", str(DEMO_VERSION), draw, lambda ready: ready)
     return [

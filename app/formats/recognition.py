@@ -1,29 +1,13 @@
 """Work out what a path is."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 
-from ..dataset.decoding import PICTURE_SUFFIXES
 from ..dataset.source import Source
 from ..errors import DatasetError
-from . import coco, voc, yolo
-from .labelled import cifar, folders, idx, npz, parquet
-from .labelled.folder_layout import CLASS_LIST, has_pictures, is_home, subfolders
-from .naming import dataset_name, entries
-from .unrecognised import refusal, refuse_other_formats
-
-_FORMATS = (idx, cifar, coco, yolo, voc, npz, parquet)  # with LOOKS_FOR and recognise(path, images)
-_WRAPPER_DEPTH = 3
-_MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
-_MAX_WRAPPED = 12  # a folder of more is searched for no class folders
-
-
-class SeveralDatasetsError(DatasetError):
-    """A folder wraps more than one."""
+from .registry import EARLY_FORMATS, recognise_here
 
 
 def recognise(path: Path, images: Path | None = None) -> Source:
@@ -35,7 +19,10 @@ def recognise(path: Path, images: Path | None = None) -> Source:
             raise DatasetError(f"{path}: this is a pipe or a device. Give a file or a folder.")
         if images and not images.is_dir():
             raise DatasetError(f"{images}: this is not a folder. Give the pictures' folder.")
-        source = _recognise_here(path, images) or _recognise_otherwise(path, images)
+        if not (source := recognise_here(path, images)):
+            from .searching import search
+
+            source = search(path, images)
         for file in source.files:
             file.open("rb").close()
     return replace(source, path=path, images=images)
@@ -44,88 +31,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
 def recognise_early(path: Path, images: Path | None) -> Source | None:
     """As `recognise`, for the formats that are tried first: they need no picture's name."""
     with _readable(path):
-        return recognise(path, images) if _recognise_here(path, images, _FORMATS[:3]) else None
-
-
-def _recognise_here(
-    path: Path, images: Path | None, formats: Sequence[ModuleType] = _FORMATS
-) -> Source | None:
-    sources: Iterator[Source | None] = (module.recognise(path, images) for module in formats)
-    source = next(filter(None, sources), None)
-    if source and source.format == "coco" and (config := path / "data.yaml").is_file():
-        return replace(source, alternatives=[*source.alternatives, config])
-    return source
-
-
-def _recognise_lone(file: Path, asked: bool) -> Source | None:
-    """A file that is a whole dataset. It makes no claim to the folder that it is in."""
-    return npz.recognise_keras(file) or cifar.recognise_archive(file, look_inside=asked)
-
-
-def _recognise_otherwise(path: Path, images: Path | None) -> Source:
-    if path.is_file():
-        found = {path: source} if (source := _recognise_lone(path, asked=True)) else {}
-    else:
-        found = _search_below(path, images)
-    if not found:
-        refuse_other_formats(path)
-    if not found and path.is_dir():
-        # Class folders are the weakest evidence: many other datasets look like them.
-        found = _search_for_classes(path, images, _WRAPPER_DEPTH)
-    if not found:
-        raise refusal(path, [module.LOOKS_FOR for module in (*_FORMATS, folders)])
-    if len(found) > 1:
-        names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
-        advice = f" If they are the classes of one, list them in {CLASS_LIST} there."
-        classes = all(child.parent == path and s.format == "folders" for child, s in found.items())
-        raise SeveralDatasetsError(
-            f"{path}: it holds several datasets ({names}). Name those to open.{advice * classes}"
-        )
-    [(place, source)] = found.items()
-    if place == path or place.is_file():
-        return source
-    # One stray label file makes a dataset of one class's folder.
-    beside = subfolders(place.parent) if source.format in ("yolo", "voc") else []
-    passed_over = [each for each in beside if each != place and has_pictures(each)]
-    return replace(
-        source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
-    )
-
-
-def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
-    level, searched = [path], [path]
-    found: dict[Path, Source] = {}
-    for _ in range(_WRAPPER_DEPTH):
-        children = [child for folder in level for child in entries(folder, "*/")][:_MAX_FOLDERS]
-        children = list(filter(_holds_more_than_pictures, children))
-        found |= {child: source for child in children if (source := _recognise_here(child, images))}
-        level = [child for child in children if child not in found]
-        searched += level
-    for file in (file for folder in searched for file in entries(folder, "*.[nNtT][pPaAgG]*")):
-        # An archive is often left beside what was unpacked from it.
-        if file.is_file() and (source := _recognise_lone(file, asked=False)):
-            unpacked = source.format in (other.format for other in found.values())
-            found |= {} if unpacked and source.format != "mnist" else {file: source}
-    return found
-
-
-def _holds_more_than_pictures(folder: Path) -> bool:
-    """It spares each format a look through every class's folder."""
-    with suppress(OSError), os.scandir(folder) as listing:
-        return not all(entry.name.lower().endswith(PICTURE_SUFFIXES) for entry in listing)
-    return False
-
-
-def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[Path, Source]:
-    if is_home(folder):
-        return {}
-    if source := folders.recognise(folder, images):
-        return {folder: source}
-    children = subfolders(folder) if depth else []
-    found: dict[Path, Source] = {}
-    for child in children if len(children) <= _MAX_WRAPPED else []:
-        found |= _search_for_classes(child, images, depth - 1)
-    return found
+        return recognise(path, images) if recognise_here(path, images, EARLY_FORMATS) else None
 
 
 @contextmanager

@@ -15,6 +15,8 @@ OUTCOMES = {
     "suppressed": "#7cc4ff",
 }
 ANCHORS = {"positive": "#2bff88", "ignored": "#8fd8ff", "negative": "#ff7a90"}
+# More outlines than these would hide the picture, so each anchor becomes a dot at its centre.
+MAX_OUTLINES = {"positive": 2000, "ignored": 300, "negative": 300}
 # Inferno (van der Walt and Smith, CC0) at eighths: perceptually uniform, and dark where IoU is low.
 HEAT_STOPS = (
     *("#000004", "#210c4a", "#57106e", "#8a226a", "#bc3754"),

@@ -23,8 +23,6 @@ from .poses import draw_pose
 from .thumbnails import MAX_SIDE, placeholder, whole_window
 
 Layer = Literal["masks", "boxes", "labels", "keypoints", "positive", "ignored", "heatmap"]
-# More outlines than these would hide the picture, so each anchor becomes a dot at its centre.
-MAX_OUTLINES = {"positive": 2000, "ignored": 300, "negative": 300}
 INK, PAPER = "#14161b", "#e8eaee"
 
 
@@ -171,7 +169,7 @@ def _draw_anchors(
             continue
         colour = colours.ANCHORS[kind]
         boxes = view.place(assignment.to_picture(grid.boxes(look.scope.narrow(grid, anchors))))
-        if len(boxes) > MAX_OUTLINES[kind]:
+        if len(boxes) > colours.MAX_OUTLINES[kind]:
             draw.point(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour)
             continue
         for box in boxes:

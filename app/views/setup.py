@@ -1,6 +1,6 @@
 """The constants that the front end shares with the server, so that each is written once."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, get_args
 
 import msgspec
@@ -10,7 +10,6 @@ from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..dataset.dataset import Dataset
 from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS, OBJECT_KEYS
 from ..render import colours
-from ..render.overlay import MAX_OUTLINES
 from ..render.thumbnails import SHEET_COLUMNS
 from .counts import ASPECT_STEPS
 from .overview import describe
@@ -45,7 +44,7 @@ def page_setup() -> Setup:
         sheet_columns=SHEET_COLUMNS,
         anchor_colours=colours.ANCHORS,
         outcome_colours=colours.OUTCOMES,
-        max_outlines=MAX_OUTLINES,
+        max_outlines=colours.MAX_OUTLINES,
         heat_stops=colours.HEAT_STOPS,
         heat_opacity=colours.HEAT_OPACITY,
         default_preset=DEFAULT_PRESET,
@@ -57,5 +56,5 @@ def page_setup() -> Setup:
 
 def explorer_context(data: Dataset, **more: object) -> dict[str, Any]:
     """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
-    page = {"dataset": asdict(describe(data)), "setup": asdict(page_setup()), **more}
+    page = msgspec.to_builtins({"dataset": describe(data), "setup": page_setup()}) | more
     return {"dataset": page["dataset"], "page": page}

@@ -22,7 +22,7 @@ router = APIRouter(prefix="/api/datasets/{name}", tags=["grid"])
 
 @router.get("/selection", response_model=SelectionView, openapi_extra=TAKES_QUERY)
 async def get_selection(request: Request, data: Data, query: Filter) -> Any:
-    return await short_answer(request, partial(selection_view, data.index, query))
+    return await short_answer(request, data, partial(selection_view, data.index, query))
 
 
 @router.get("/tiles", response_model=list[browse.Tile], openapi_extra=TAKES_QUERY)
@@ -37,7 +37,7 @@ async def get_tiles(
     def work() -> list[browse.Tile]:
         return browse.tiles(data.index, query, mode, start, count, flagged_if_readable(data))
 
-    return await short_answer(request, work)
+    return await short_answer(request, data, work)
 
 
 @router.get("/thumbnails", response_class=Response)
@@ -48,15 +48,15 @@ async def get_thumbnails(
     size: Side = 256,
 ) -> Response:
     """Several thumbnails, as the files of a multipart form."""
-    [windows] = await results_of(request, [partial(windows_of, data, parse_stops(stops))])
+    [windows] = await results_of(request, data, [partial(windows_of, data, parse_stops(stops))])
     works = [partial(thumbnails.thumbnail, data, item, window, size) for item, window in windows]
-    return as_form(await results_of(request, works))
+    return as_form(await results_of(request, data, works))
 
 
 @router.get("/sheet", response_class=Response, openapi_extra=TAKES_QUERY)
 async def get_sheet(
     request: Request, data: Data, query: Filter, start: Start = 0, count: Count = 512
-) -> Response:
+) -> Any:
     """A run of CIFAR or MNIST pictures in one PNG, 32 to a row."""
     if (pixels := data.index.pixels) is None:
         raise NotFoundError("Only CIFAR and MNIST have sheets. Ask for thumbnails instead.")
@@ -65,5 +65,4 @@ async def get_sheet(
         rows = browse.selected(data.index, query).items[start : start + count]
         return send(thumbnails.sheet(pixels[rows]))
 
-    [response] = await results_of(request, [work])
-    return response
+    return await short_answer(request, data, work)

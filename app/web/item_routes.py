@@ -1,7 +1,7 @@
 """One picture: its pixels, its objects, and its place in the filter."""
 
 from functools import partial
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
@@ -18,7 +18,7 @@ from ..views.stops import Stop, windows_of
 from .lab_parameters import AnchorScope, Chosen, Trial
 from .parameters import TAKES_QUERY, Data, EditedRecipe, Filter, Side, Subject
 from .sending import send, send_if_changed
-from .work import results_of
+from .work import short_answer
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["pictures"])
 
@@ -41,13 +41,12 @@ def get_record(data: Data, number: int) -> list[RecordField]:
 
 
 @router.get("/picture", response_class=Response)
-async def get_picture(request: Request, data: Data, subject: Subject) -> Response:
+async def get_picture(request: Request, data: Data, subject: Subject) -> Any:
     def work() -> Response:
         draw = partial(thumbnails.full_picture, data, subject.item)
         return send_if_changed(request, data.pictures.stamp(subject.item), draw)
 
-    [response] = await results_of(request, [work])
-    return response
+    return await short_answer(request, data, work)
 
 
 @router.get("/thumbnail", response_class=Response)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from ..dataset.cores import CORES
+from ..dataset.dataset import Dataset
 from ..dataset.source import Progress
 from ..errors import AnchorscopeError
 
@@ -25,6 +26,7 @@ _threads = ThreadPoolExecutor(_MOST_JOBS, "work")
 _jobs: set[object] = set()
 # Short jobs queue, so that those which are abandoned meanwhile are never begun.
 _few_threads = ThreadPoolExecutor(CORES + 1, "short work")
+_waiting_threads = ThreadPoolExecutor(32, "remote work")  # these mostly wait for a bucket
 
 
 class AbandonedError(AnchorscopeError):
@@ -86,11 +88,10 @@ async def result_of(request: Request, work: Work[T]) -> T:
         job.abandon()
 
 
-async def results_of(
-    request: Request, works: Iterable[Callable[[], T]], threads: Executor = _few_threads
-) -> list[T]:
+async def results_of(request: Request, data: Dataset, works: Iterable[Callable[[], T]]) -> list[T]:
     """For pieces of short work."""
     loop = asyncio.get_running_loop()
+    threads = _waiting_threads if data.pictures.are_remote else _few_threads
     pieces = [loop.run_in_executor(threads, work) for work in works]
     try:
         return await _unless_abandoned(request, asyncio.gather(*pieces))
@@ -99,9 +100,10 @@ async def results_of(
             piece.cancel()
 
 
-async def short_answer(request: Request, work: Callable[[], object]) -> Any:
-    [result] = await results_of(request, [work])
-    return _json(result)
+async def short_answer(request: Request, data: Dataset, work: Callable[[], object]) -> Any:
+    """The work's own response, or else its result as JSON."""
+    [result] = await results_of(request, data, [work])
+    return result if isinstance(result, Response) else _json(result)
 
 
 async def answer(request: Request, work: Work[object]) -> Any:

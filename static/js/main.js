@@ -8,8 +8,6 @@ import { mountBanners, tellOfUnknownKeys } from "anchorscope/shell/banners.js";
 import { mountPages, pageTitle } from "anchorscope/shell/pages.js";
 import { watchUnfitFilters } from "anchorscope/shell/unfit.js";
 
-const LONGEST_WAIT_MS = 1000;
-
 watchUnfitFilters();
 const browse = mountBrowse(byId("browse"));
 mountPages(byId("pages"));
@@ -21,7 +19,6 @@ await new Promise((goOn) => {
     if (state.get("item") !== null || currentPage() !== "browse") goOn(null);
   });
   browse.drawn.then(goOn);
-  setTimeout(goOn, LONGEST_WAIT_MS);
 });
 const { mountScreens } = await import("anchorscope/shell/screens.js");
 mountScreens(browse);

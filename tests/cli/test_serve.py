@@ -43,9 +43,7 @@ def start(run, coco, monkeypatch, tmp_path):
     monkeypatch.setattr(server, "Server", instant)
     monkeypatch.setattr(server, "listen", listen)
     monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box")
-    monkeypatch.setattr(
-        sys.modules["anchorscope.cli.serve"], "compiling_in_background", nullcontext
-    )
+    monkeypatch.setattr("anchorscope.cli.serve.compiling_in_background", nullcontext)
     return start
 
 

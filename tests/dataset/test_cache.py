@@ -73,7 +73,7 @@ def flip_a_byte_unseen(file):
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda f: os.truncate(f, 9), flip_a_byte_unseen])
-@pytest.mark.parametrize("name", ["objects.arrow", "records.arrow", "manifest.json"])
+@pytest.mark.parametrize("name", ["objects.arrow", "records.txt", "manifest.json"])
 def test_a_damaged_index_is_rebuilt(coco, index_folder, name, damage):
     anchorscope.open(coco.root)
     damage(next(index_folder.rglob(name)))

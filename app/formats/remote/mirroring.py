@@ -22,7 +22,8 @@ from ...dataset.urls import Url
 from ...errors import DatasetError, DeniedError, RemoteError
 from ..coco.layout import json_files, may_be_coco
 from ..naming import split_in
-from ..recognition import SeveralDatasetsError, recognise, recognise_early
+from ..recognition import recognise, recognise_early
+from ..searching import SeveralDatasetsError
 from ..yolo.config import NAMES_SUFFIXES, YAML_SUFFIXES
 from .survey import Survey
 

@@ -40,7 +40,7 @@ export function mountBrowse(root) {
       outcomes?.element,
       categories.element,
       others.element,
-      hasServer && flagFacet(),
+      hasServer && flagFacet(grid.drawn),
       hasObjects && anchorFacets(),
     ),
     bar.element,

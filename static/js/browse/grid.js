@@ -16,6 +16,7 @@ import { oncePerFrame } from "anchorscope/core/timing.js";
 // Browsers cap an element's height. A longer grid is mapped onto this many device pixels.
 const MAX_HEIGHT = 16_000_000;
 const FRAME_BUDGET_MS = 9;
+const HEAD_START_MS = 1000;
 const LIKELY_TILES = 32;
 
 export class Grid {
@@ -30,9 +31,10 @@ export class Grid {
   /** Called after each frame that the grid draws. */
   ondraw = () => {};
   #settleDrawn = () => {};
-  /** Settles when it has first drawn all that it wants to. */
+  /** Settles when it has first drawn all that it wants to, or has had time enough for that. */
   drawn = new Promise((settle) => {
     this.#settleDrawn = () => settle(null);
+    setTimeout(settle, HEAD_START_MS);
   });
   /** @type {{selection: Selection, mode: string} | null} */
   #listed = null;

@@ -7,11 +7,13 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
 import { listing, onSavedChange } from "anchorscope/saved/store.js";
 
-export function flagFacet() {
+/** @param {Promise<unknown>} turn The grid has the server first. */
+export function flagFacet(turn) {
   const list = h("div", { class: "choices" });
   const element = section("Flags", null, list);
   Object.assign(element, { hidden: true }).classList.add("flag-facet");
   const show = async () => {
+    await turn;
     // The Views page says why, if flags cannot be read.
     const labels = await listing().then(
       (saved) => saved.labels,
