@@ -1,7 +1,7 @@
 """From the browser's navigation to the frame in which the grid's first screen is whole.
 
 Cold is the first visit to a server that has just started and has made no thumbnail, by a browser
-with an empty cache. Warm is the next visit. hotcoco's fading in is not counted.
+with an empty cache. Warm is the next visit. hotcoco's tiles then fade in, which is shown apart.
 
     python -m benchmarks.first_screen DATASET [ROUNDS]
 """
@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 from playwright.sync_api import Browser
 
@@ -34,19 +34,28 @@ _HOTCOCO = """() => {
   return whole && !onScreen(".scroll-sentinel").length ? tiles.length : 0;
 }"""
 _WATCH = """window.whole = new Promise((done) => {
-  const look = () => {
+  const look = async () => {
     const tiles = (%s)();
-    if (tiles) done([performance.now() / 1000, tiles]);
-    else requestAnimationFrame(look);
+    if (!tiles) return requestAnimationFrame(look);
+    const images = [...document.querySelectorAll(".thumb-card img")].slice(0, tiles);
+    await Promise.all(images.map((image) => image.decode()));
+    await new Promise((next) => requestAnimationFrame(() => setTimeout(next)));
+    const drawn = performance.now();
+    const fades = images.flatMap((image) => image.closest(".thumb-card").getAnimations());
+    await Promise.all(fades.map((fade) => fade.finished));
+    done([drawn / 1000, performance.now() / 1000, tiles]);
   };
   requestAnimationFrame(look);
 });"""
+# For each request, its bytes and the number of thumbnails in it.
 _TILE_BYTES = """performance.getEntriesByType("resource")
-  .filter(({ name }) => name.includes("/thumbnail")).map((entry) => entry.encodedBodySize)"""
+  .filter(({ name }) => name.includes("/thumbnail"))
+  .map(({ name, encodedBodySize }) =>
+    [encodedBodySize, JSON.parse(new URL(name).searchParams.get("stops") ?? "[0]").length])"""
 
 
 def _visits(browser: Browser, server: Served, path: str, whole: str) -> tuple[float, ...]:
-    """Seconds when cold and when warm, tiles on screen, and a tile's mean bytes."""
+    """Seconds when cold, warm, and warm and faded in; tiles on screen; a tile's mean bytes."""
     server.get("healthz" if path else "static/style.css")  # it answers, but has drawn nothing
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         context.add_init_script(_WATCH % whole)
@@ -58,10 +67,10 @@ def _visits(browser: Browser, server: Served, path: str, whole: str) -> tuple[fl
             page.goto(server.url + path, wait_until="commit")
             return list(page.evaluate("window.whole"))
 
-        cold, tiles = visit()
+        cold, _, tiles = visit()
         page.wait_for_timeout(1500)
-        weight = mean(page.evaluate(_TILE_BYTES))
-        return cold, visit()[0], tiles, weight
+        sent, count = map(sum, zip(*page.evaluate(_TILE_BYTES), strict=True))
+        return cold, *visit()[:2], tiles, sent / count
 
 
 def main(dataset: Path, rounds: int) -> bool:
@@ -77,15 +86,14 @@ def main(dataset: Path, rounds: int) -> bool:
     theirs, ours = medians = [
         list(map(median, zip(*own[1:], strict=True))) for own in runs.values()
     ]
-    for name, (cold, warm, tiles, weight) in zip(runs, medians, strict=True):
-        print(
-            f"{name:12} cold {cold:.3f} s, warm {warm:.3f} s, {tiles:.0f} tiles of {weight:,.0f} B"
-        )
+    for name, (cold, warm, faded, tiles, weight) in zip(runs, medians, strict=True):
+        print(f"{name:12} cold {cold:.2f} s, warm {warm:.2f} s ({faded:.2f} s with fading)", end="")
+        print(f"; {tiles:.0f} tiles of {weight / 1000:.1f} kB")
     return all(
         [
             at_least("cold, speed over hotcoco's", theirs[0] / ours[0], 2),
             at_least("warm, speed over hotcoco's", theirs[1] / ours[1], 2),
-            at_most("a tile's mean kB", ours[3] / 1000, 20),
+            at_most("a tile's mean kB", ours[4] / 1000, 20),
         ]
     )
 

@@ -7,7 +7,8 @@ function loadModules(sources) {
   const nonce = document.currentScript?.nonce;
   const addresses = Object.entries(sources).map(([name, text]) => [
     name,
-    `data:text/javascript,${encodeURIComponent(`${text}//# sourceURL=${name}`)}`,
+    // Only what a URL would drop or misread is escaped, since every byte is parsed several times.
+    `data:text/javascript,${`${text}//# sourceURL=${name}`.replace(/[%#?\t\n\r]/g, encodeURIComponent)}`,
   ]);
   const map = JSON.stringify({ imports: Object.fromEntries(addresses) });
   for (const [type, text] of [

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -24,10 +25,16 @@ def command(name: str) -> Callable[..., None]:
     return function
 
 
+def _tune_process() -> None:
+    gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
+    sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a named command, or else `serve`. Exits with status 2 for input that is refused."""
-    if arguments is None:  # the process is ours, and imports and readers make almost no cycles
-        gc.set_threshold(100_000)
+    if arguments is None:
+        _tune_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
     name = words.pop(0) if words and words[0] in COMMANDS else ""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -77,6 +77,7 @@ def serve(
 
     from ..web.application import create_app
     from ..web.guard import is_loopback
+    from ..web.pages import prepare
     from ..web.server import Server, listen, url_of
     from ..web.tokens import load_tokens
 
@@ -85,6 +86,7 @@ def serve(
         load_tokens(renew=True)
         say("The tokens are replaced. Restart any other server that uses them.", err=True)
     app = create_app(datasets, host, public_url)
+    prepare(datasets[0])
     url, tokens = str(public or url_of(listener)), app.state.tokens
     shared = str(public or url_of(listener, for_others=True))
 

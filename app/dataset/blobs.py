@@ -27,7 +27,7 @@ _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Blobs:
-    """The oldest give way to new ones. A store that cannot be used is empty, and stays so.
+    """The oldest give way to new ones. A store that cannot be used is empty.
 
     It has no journal on disk, so each blob has a checksum and a damaged file is started afresh.
     """
@@ -61,22 +61,26 @@ class Blobs:
                 trim(cache_folder(), newest=self._path)
 
     def _database(self) -> sqlite3.Connection:
+        if self._connection and not self._path.exists():  # it was cleared
+            self._close()
         if self._connection is None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(self._path, timeout=0.2, check_same_thread=False)
             self._connection.executescript(_SETUP)
         return self._connection
 
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
     @contextmanager
     def _forgiving(self) -> Iterator[None]:
-        """After any fault the file is opened again, since it may have been cleared meanwhile."""
         with self._lock:
             try:
                 yield
             except (sqlite3.Error, OSError) as error:
-                if self._connection:
-                    self._connection.close()
-                self._connection = None
+                self._close()
                 if getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
                     with suppress(OSError):
                         self._path.unlink()

@@ -60,18 +60,17 @@ def _plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
     index = selection.index
     if mode == "objects":
         return [_object_tile(selection, row) for row in rows.tolist()]
-    items = index.items.select(["id", "file_name"]).take(rows).to_pylist()
     return [
         Tile(
-            item=item["id"],
+            item=index.item_id(row),
             object=None,
-            title=item["file_name"] or item["id"],
+            title=index.items["file_name"][row].as_py() or index.item_id(row),
             category=None if index.item_categories[row] < 0 else int(index.item_categories[row]),
             window=whole_window(index, row),
             shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
             predicted=predicted(selection, row),
         )
-        for row, item in zip(rows.tolist(), items, strict=True)
+        for row in rows.tolist()
     ]
 
 

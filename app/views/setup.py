@@ -1,6 +1,7 @@
 """The constants that the front end shares with the server, so that each is written once."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, get_args
 
 import msgspec
@@ -34,6 +35,7 @@ class Setup:
     rules: list[dict[str, Any]]  # the `matching` table that each rule starts with
 
 
+@cache
 def page_setup() -> Setup:
     return Setup(
         query_keys=KEYS,

@@ -10,11 +10,14 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
+from ..dataset.dataset import Dataset
+from ..dataset.query import Query
 from ..errors import NotFoundError
 from ..formats.downloads.known import KNOWN
 from ..views.assets import assets_version, logo_url
+from ..views.counts import selection_view
 from ..views.home import card
-from ..views.setup import explorer_context
+from ..views.setup import explorer_context, page_setup
 from .parameters import Open
 from .tokens import Role
 
@@ -37,6 +40,14 @@ def page(request: Request, template: str, context: dict[str, Any], status: int =
     context["assets"] = assets_version()
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return _templates.TemplateResponse(request, template, context, status, headers)
+
+
+def prepare(data: Dataset) -> None:
+    """Do what the first visit to a dataset would otherwise wait for."""
+    for template in ("base.html", "explorer.html"):
+        _templates.get_template(template)
+    page_setup()
+    selection_view(data.index, Query())
 
 
 def refusal(request: Request, message: str, status: int, for_programs: str = "") -> Response:

@@ -1,4 +1,4 @@
-"""The routers. Defining them all takes longer than opening a dataset, so each waits for its use."""
+"""The routers. Defining them takes longer than opening a dataset, so most wait until needed."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -7,9 +7,8 @@ from typing import Any
 from fastapi import FastAPI, params
 from starlette.types import Receive, Scope, Send
 
-_MODULES = (  # in the order in which a user is likely to need them
-    "pages",
-    "grid_routes",
+_FIRST = ("pages", "grid_routes")
+_LATER = (  # in the order in which a user is likely to need them
     "saved_routes",
     "data_routes",
     "item_routes",
@@ -32,10 +31,12 @@ class Routers:
 
     def __init__(self, app: FastAPI, dependencies: Sequence[params.Depends]) -> None:
         self._app, self._dependencies = app, dependencies
-        self._waiting = list(_MODULES)
+        self._waiting = [*_FIRST, *_LATER]
         self._not_found, self._describe = app.router.default, app.openapi
         app.router.default = self._try_next
         app.openapi = self._describe_all  # type: ignore[method-assign]
+        for _ in _FIRST:
+            self._include_next()
 
     def include_all(self) -> None:
         while self._waiting:

@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 
 import httpx2
 import pytest
@@ -102,3 +103,18 @@ def test_a_filter_that_nobody_waits_for_stops_its_audit(worked, endless):
         with pytest.raises(httpx2.ReadTimeout):
             httpx2.get(f"{url}api/datasets/worked/tiles?verdict=outbid", timeout=1, trust_env=False)
         assert endless[1].wait(15)
+
+
+def test_a_request_keeps_its_body_while_its_filter_waits_for_an_audit(
+    worked, own_home, monkeypatch
+):
+    def slowly(*arguments):
+        time.sleep(0.3)
+        return run_audit(*arguments)
+
+    run_audit = analysis.run_audit
+    monkeypatch.setattr(analysis, "run_audit", slowly)
+    path = "api/datasets/worked/flags/selection?positives=0..&set=resize.short=801&mode=objects"
+    with serving([worked]) as url:
+        added = httpx2.post(url + path, json={"label": "look"}, timeout=60, trust_env=False)
+    assert added.json()["flagged"] == len(worked.objects)

@@ -41,6 +41,8 @@ def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
     IDs count only while the file name and box agree. Where they were renumbered, a file name that
     is unique and a box that had no twin are enough.
     """
+    if not flags:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
     items = _rows(index.items["id"], [flag.item for flag in flags])
     pictures = np.array([flag.picture for flag in flags], object)
     items[np.array(picture_marks(index, items.clip(0)), object) != pictures] = NOWHERE

@@ -1,0 +1,85 @@
+"""Scroll the whole grid, a screen at a time, on a dataset and on a wall of 60,000 pictures.
+
+At each stop it waits until all is drawn; between stops it flies, at one screen a frame. The memory
+is that of all the browser's processes, with shared pages counted once.
+
+    python -m benchmarks.scrolling DATASET
+"""
+
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from scripts.driving import chromium, settle
+
+from .serving import launched
+from .targets import at_most
+
+STOPS = 100
+LEVEL_WITHIN = 1.15
+_WATCH = """window.longTasks = [];
+new PerformanceObserver((list) => longTasks.push(...list.getEntries().map((task) => task.duration)))
+  .observe({ type: "longtask" })"""
+_FLY = """async (share) => {
+  const grid = document.querySelector(".grid");
+  const goal = Math.floor(share * (grid.scrollHeight - grid.clientHeight));
+  let screens = 0;
+  for (; grid.scrollTop < goal - 1; screens++) {
+    grid.scrollTop = Math.min(grid.scrollTop + grid.clientHeight, goal);
+    await new Promise(requestAnimationFrame);
+  }
+  return screens;
+}"""
+
+
+def write_wall(folder: Path) -> None:
+    """Noise in MNIST's layout, which is more to send and to decode than digits are."""
+    dice = np.random.default_rng(0)
+    pixels, labels = dice.integers(0, 256, (60_000, 28, 28)), dice.integers(0, 10, 60_000)
+    folder.mkdir()
+    for name, values in (("images-idx3", pixels), ("labels-idx1", labels)):
+        header = struct.pack(f">{values.ndim + 1}I", 0x800 + values.ndim, *values.shape)
+        (folder / f"train-{name}-ubyte").write_bytes(header + values.astype(np.uint8).tobytes())
+
+
+def _browser_mebibytes() -> float:
+    own = [each for each in psutil.Process().children(recursive=True) if "chrom" in each.name()]
+    return float(sum(each.memory_full_info().pss for each in own) / 2**20)
+
+
+def _scroll(dataset: Path, home: str) -> bool:
+    screens, elements, memory = 0, [], []
+    with launched(dataset, ANCHORSCOPE_HOME=home) as server, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(server.url)
+        settle(page)
+        page.evaluate(_WATCH)
+        for stop in range(1, STOPS + 1):
+            screens += page.evaluate(_FLY, stop / STOPS)
+            settle(page)
+            elements.append(page.evaluate("document.querySelectorAll('*').length"))
+            memory.append(_browser_mebibytes())
+        long_tasks = page.evaluate("longTasks")
+
+    second, last = slice(STOPS // 4, STOPS // 2), slice(-STOPS // 4, None)
+    print(f"{dataset.name}: {screens:,} steps; long tasks, in ms: {long_tasks}")
+    held = [at_most("  long tasks", len(long_tasks), 0)]
+    for name, values in (("elements", elements), ("MiB", memory)):
+        early, late = max(values[second]), max(values[last])
+        what = f"  {name}, at most {late:,.0f} in the last quarter, over the second's"
+        held.append(at_most(what, late / early, LEVEL_WITHIN))
+    return all(held)
+
+
+def main(dataset: Path) -> bool:
+    with tempfile.TemporaryDirectory() as home:
+        write_wall(wall := Path(home, "wall"))
+        return all([_scroll(dataset, home), _scroll(wall, home)])
+
+
+if __name__ == "__main__":
+    sys.exit(not main(Path(sys.argv[1])))

@@ -1,0 +1,44 @@
+import re
+from collections import defaultdict
+from importlib import import_module
+from importlib.resources import files
+
+from anchorscope.views import assets
+
+
+def test_every_route_is_described_and_each_path_is_in_one_router(serve, coco):
+    names = [file.name.removesuffix(".py") for file in files("anchorscope.web").iterdir()]
+    homes = defaultdict(set)
+    for name in (name for name in names if name.endswith("_routes")):
+        for route in import_module(f"anchorscope.web.{name}").router.routes:
+            homes[route.path].add(name)
+    assert {path: own for path, own in homes.items() if len(own) > 1} == {}
+    described = serve(coco.open()).get("http://localhost/api/openapi.json").json()["paths"]
+    assert set(described) == {*homes, "/healthz"}
+
+
+def test_the_first_request_may_be_for_any_router_or_for_none(serve, coco):
+    assert serve(coco.open()).get("http://localhost/api/downloads").is_success
+    assert serve(coco.open()).get("http://localhost/api/nothing").status_code == 404
+    assert serve(coco.open()).put("stats").status_code == 405
+
+
+def test_only_the_present_version_of_an_asset_may_be_kept_for_good(serve, coco):
+    client = serve(coco.open())
+    addresses = re.findall(
+        r'"(/static/\w+\.(?:js|css)\?v=\w+)"', client.get("http://localhost/d/pets").text
+    )
+    assert len(addresses) == 2
+    for address in addresses:
+        assert "immutable" in client.get(f"http://localhost{address}").headers["cache-control"]
+        assert "no-cache" in client.get(f"http://localhost{address}0").headers["cache-control"]
+
+
+def test_the_version_follows_the_files_and_no_style_is_left_out(tmp_path, monkeypatch):
+    together = assets.styles()
+    assert all(file.read_text("utf-8") in together for file in assets.STATIC.glob("css/*.css"))
+    monkeypatch.setattr(assets, "STATIC", tmp_path)
+    (tmp_path / "a.js").write_text("1")
+    before = assets.assets_version()
+    (tmp_path / "a.js").write_text("12")
+    assert assets.assets_version() != before

@@ -1,0 +1,104 @@
+import email
+import io
+import json
+import socket
+import threading
+
+import httpx2
+import pytest
+from PIL import Image
+
+from anchorscope.dataset import pictures
+from anchorscope.dataset.cores import CORES
+from anchorscope.render import thumbnails
+from anchorscope.web import work
+from scripts.driving import serving
+
+pytestmark = pytest.mark.usefixtures("own_home")
+
+
+def several(client, stops, size=100):
+    """Read with Python's own parser of multipart messages."""
+    response = client.get("thumbnails", params={"stops": json.dumps(stops), "size": size})
+    head = f"Content-Type: {response.headers['content-type']}\r\n\r\n".encode()
+    parts = email.message_from_bytes(head + response.content).get_payload()
+    return [Image.open(io.BytesIO(part.get_payload(decode=True))) for part in parts]
+
+
+def is_near(image, colour):
+    return all(abs(a - b) < 4 for a, b in zip(image.getpixel((5, 5)), colour, strict=True))
+
+
+def test_several_come_in_the_order_asked_for(serve, coco):
+    Image.new("RGB", (200, 160), "red").save(coco.pictures / "a.png")
+    stops = [{"item": "1", "object": "11"}, {"item": "2"}, {"item": "1"}]
+    crop, other, whole = several(serve(coco.open()), stops)
+    assert (crop.size, whole.size) == ((25, 25), (100, 80))
+    assert [is_near(each, (255, 0, 0)) for each in (crop, other, whole)] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("stops", "status", "said"),
+    [
+        ("1,2", 400, "stops is not understood"),
+        (json.dumps([{"item": "1"}] * 65), 400, "up to 64"),
+        ('[{"item": "1"}, {"item": "nine"}]', 404, "'nine'"),
+    ],
+)
+def test_refusals(serve, coco, stops, status, said):
+    response = serve(coco.open()).get("thumbnails", params={"stops": stops})
+    assert (response.status_code, said in response.json()["detail"]) == (status, True)
+
+
+def test_a_picture_is_decoded_once_until_its_file_changes(serve, coco, monkeypatch):
+    decoded, decode = [], pictures.decode_picture
+    monkeypatch.setattr(pictures, "decode_picture", lambda *a: decoded.append(a) or decode(*a))
+    data = coco.open()
+    for _ in range(2):  # each with a server of its own
+        several(serve(data), [{"item": "1"}])
+    assert len(decoded) == 1
+    Image.new("RGB", (200, 160), "blue").save(coco.pictures / "a.png", compress_level=0)
+    assert is_near(several(serve(data), [{"item": "1"}])[0], (0, 0, 255))
+
+
+def test_a_placeholder_is_not_kept(serve, coco):
+    client, file = serve(coco.open()), coco.pictures / "a.png"
+    file.rename(away := coco.root / "away")
+    assert several(client, [{"item": "1"}])[0].mode == "RGBA"
+    away.rename(file)
+    assert several(client, [{"item": "1"}])[0].mode == "RGB"
+
+
+def test_without_a_cache_there_are_still_thumbnails(serve, coco, monkeypatch):
+    monkeypatch.setenv("ANCHORSCOPE_HOME", str(coco.file))
+    client = serve(coco.open())
+    assert client.get("http://localhost/d/pets").is_success
+    assert len(client.get("tiles").json()) == 4
+    assert several(client, [{"item": "1"}])[0].size == (100, 80)
+
+
+def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
+    begun, busy, noticed = [], threading.Event(), threading.Event()
+
+    def held(*arguments):
+        begun.append(arguments)
+        busy.set()
+        noticed.wait(15)
+
+    class NoticedError(work.AbandonedError):
+        def __str__(self):  # the refusal is worded once the work has been called off
+            noticed.set()
+            return "gone"
+
+    monkeypatch.setattr(thumbnails, "thumbnail", held)
+    monkeypatch.setattr(work, "AbandonedError", NoticedError)
+    with serving([coco.open()]) as url:
+        address = httpx2.URL(
+            f"{url}api/datasets/pets/thumbnails", params={"stops": json.dumps([{"item": "1"}] * 64)}
+        )
+        with socket.create_connection((address.host, address.port)) as connection:
+            connection.sendall(b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % address.raw_path)
+            assert busy.wait(15)
+        assert noticed.wait(15)
+        assert httpx2.get(f"{url}api/datasets/pets/selection", trust_env=False).is_success
+    assert len(begun) <= CORES + 1
