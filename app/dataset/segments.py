@@ -1,19 +1,24 @@
 """Panoptic masks: a PNG for each picture, in which a segment's ID is R + 256 G + 65536 B."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from os.path import realpath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import DatasetError
 from ..geometry.masks import MaskReading, read_mask
 from .decoding import decode_picture, picture_size
-from .files import LocalFile, PictureFile, files_at
+from .files import LocalFile, PictureFile, files_at, mirror_of
 from .picture_files import PictureName, first_file
 from .splits import Rows
+
+if TYPE_CHECKING:
+    from .source import Progress
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,18 @@ class SegmentFiles:
                 "not read. Copy it there."
             )
         return LocalFile(target, file.changes)
+
+    def fetch(self, names: Sequence[str], progress: "Progress") -> None:
+        """Bring remote PNGs into the cache many at a time, before they are read one by one."""
+
+        def fetch_one(name: str) -> None:
+            with suppress(DatasetError):  # reading it will tell
+                self.find(name).at_hand()
+
+        if mirror := mirror_of(self.folders[0]):
+            paths = (str(folder / name) for folder in self.folders for name in names)
+            mirror.files.relist(paths, progress)
+            mirror.files.map(fetch_one, names, progress)
 
     def read_mask(self, name: str | None, segment: str | None, size_wh: Rows) -> MaskReading:
         width, height = size_wh.tolist()

@@ -16,7 +16,7 @@ _URL = re.compile(
     re.I | re.S,
 )
 _LOGINS = re.compile(rf"(?<=://){_LOGIN}")
-_QUERIES = re.compile(r"\?(?:(?!::)\S)+")
+_QUERIES = re.compile(r"\?(?:(?!::|[\"']\W*(?:\s|$))\S)+")
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,7 +13,7 @@ from ...dataset.dataset import Dataset
 from ...dataset.index import Index
 from ...dataset.memory import forget, recalled, remembered
 from ...dataset.query import Query
-from ...dataset.source import Progress, no_progress
+from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import Rows
 from ...dataset.tables import SEVERITIES
 from ...errors import QueryError, suggest
@@ -90,7 +90,15 @@ def _report(data: Dataset, depth: Depth, progress: Progress) -> Report:
 def _check_annotations(data: Dataset, progress: Progress) -> Iterator[Problem]:
     yield from check_categories(data.index)
     yield from check_split_lists(data.index)
+    _fetch_pngs(data.index, part_of(progress, "fetching masks", 0, 1))
     yield from _check_objects(data.index, np.arange(len(data.index.objects)), progress)
+
+
+def _fetch_pngs(index: Index, progress: Progress) -> None:
+    named = index.items.select(["split", "segments_file"]).drop_null()
+    for split in named["split"].unique().to_pylist():
+        names = named.filter(pc.field("split") == split)["segments_file"].to_pylist()
+        index.segment_files[split].fetch(names, progress)
 
 
 def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:

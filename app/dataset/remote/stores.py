@@ -206,18 +206,34 @@ class WebStore(Store):
         return {"encoded": True, "client_kwargs": client}
 
     def stamp(self, path: str) -> Stamp:
-        info = self._ask(path, partial(self._call, "info", path))
+        from fsspec.asyn import sync
+
+        info = self._ask(path, partial(sync, self._fs.loop, self._head, path))
         if info.get("mimetype") == "text/html":  # a folder's index, or a page that says "not found"
             raise FileNotFoundError
         return _stamp_in(info)
+
+    async def _head(self, path: str) -> Mapping[str, Any]:
+        """fsspec's `info` calls every failure a missing file, and follows each with a GET."""
+        session, address = await self._fs.set_session(), self._fs.encode_url(self._address(path))
+        asked = {"allow_redirects": True} | self._fs.kwargs
+        asked["headers"] = asked.get("headers", {}) | {"Accept-Encoding": "identity"}
+        reply = await session.head(address, **asked)
+        if reply.status in (400, 403, 405, 501):  # a signature may hold for GET alone
+            reply.release()
+            reply = await session.get(address, **asked)
+        async with reply:
+            reply.raise_for_status()
+            is_packed = reply.headers.get("Content-Encoding", "identity") != "identity"
+            size = None if is_packed else reply.content_length
+            tags = {key: reply.headers.get(key) for key in (*_TAGS, *_TIMES)}
+            return tags | {"size": size, "mimetype": reply.content_type}
 
     def _address(self, path: str) -> str:
         host = self._host
         return f"{host.protocol}://{host.login}{host.host}/{quote(path)}{host.end}"
 
     def _failure(self, path: str, error: BaseException) -> Exception:
-        if isinstance(error, FileNotFoundError) and error.__cause__:  # `info` wraps every failure
-            error = error.__cause__
         if (status := getattr(error, "status", None)) in (404, 410):
             return FileNotFoundError()
         if status in (401, 403):

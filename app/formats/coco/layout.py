@@ -162,9 +162,13 @@ def _is_candidate(file: Path) -> bool:
     return (kind_of(file) == INSTANCES or os.access(file, os.R_OK)) and _looks_like_coco(file)
 
 
+def is_named_as_coco(file: Path) -> bool:
+    return file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_ALWAYS)
+
+
 def _looks_like_coco(file: Path) -> bool:
     """A broken file counts if it is named as annotations, so that its fault is reported."""
-    if file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_ALWAYS):
+    if is_named_as_coco(file):
         return True
     named = file.suffix.lower() == ".json" and split_in(file.stem) == file.stem.rstrip("0123456789")
     if not file.stat().st_size:

@@ -20,7 +20,7 @@ from ...dataset.remote.watch import Watch
 from ...dataset.source import Progress, Source
 from ...dataset.urls import Url
 from ...errors import DatasetError, DeniedError, RemoteError
-from ..coco.layout import json_files, may_be_coco
+from ..coco.layout import is_named_as_coco, json_files, may_be_coco
 from ..naming import split_in
 from ..recognition import recognise, recognise_early
 from ..searching import SeveralDatasetsError
@@ -196,6 +196,7 @@ class _Filling:
         self._look_into([*named, *samples][:_MOST_SAMPLES])
 
     def _look_into(self, files: Sequence[Path]) -> None:
+        files = [file for file in files if not is_named_as_coco(file)]
         self._fetch(files, Held.ENDS)
         unclear = [file for file in files if file.suffix.lower() == ".json" and may_be_coco(file)]
         self._fetch(unclear, Held.WHOLE)
