@@ -8,14 +8,21 @@ from ..analysis.checks.report import look_again, report_on
 from .datasets import Dataset
 
 
-def check(data: Dataset, pictures: bool = True, *, scheduler: str | None = None) -> pa.Table:
+def check(
+    data: Dataset,
+    pictures: bool = True,
+    *,
+    scheduler: str | None = None,
+    thumbnails: bool | None = None,
+) -> pa.Table:
     """A row for each finding of the whole dataset, errors first.
 
     Args:
         pictures: Look at the pictures too, and not only at the annotations.
         scheduler: The address of a Dask cluster, whose workers then look at the pictures.
+        thumbnails: Leave the grid's in the cache. By default, with a scheduler or remote pictures.
     """
-    data = replace(data, scheduler=scheduler)
+    data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
     look_again(data)
     table = report_on(data, "pictures" if pictures else "annotations").table
     return table.select([name for name in table.column_names if not name.endswith("_row")])

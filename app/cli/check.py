@@ -33,10 +33,15 @@ def check(
         bool, typer.Option("--all", help=f"List more than {_SHOWN} findings of a kind.")
     ] = False,
     scheduler: Scheduler = None,
+    thumbnails: Annotated[
+        bool | None,
+        typer.Option(help="Leave the grid's in the cache. Default: with a scheduler or a URL."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List what is wrong with a dataset. Exits with status 1 if there is an error."""
-    data = replace(open_with_progress(path, images), scheduler=scheduler)
+    data = open_with_progress(path, images)
+    data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
     with progress_bar() as progress:
         report = report_on(data, "annotations" if no_pictures else "pictures", progress)
     if as_json:

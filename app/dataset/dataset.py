@@ -29,6 +29,9 @@ class Dataset:
     synthetic: bool = False  # drawn by the demo
     predictions: Predictions | None = None
     scheduler: str | None = None  # of the Dask cluster that does the pass over its pictures
+    leaves_thumbnails: bool | None = (
+        None  # in that pass; by default, if it reaches past one machine
+    )
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":

@@ -74,10 +74,13 @@ class Pictures:
     def stamp(self, item: int) -> str:
         """A text that changes when the picture does."""
         try:
-            own = self.file(item).stamp if self._in_files else ""
+            return self.stamp_of(self.file(item) if self._in_files else None)
         except DatasetError:
-            own = ""
-        return f"{self._index.version}-{blake2b(own.encode(), digest_size=8).hexdigest()}"
+            return self.stamp_of(None)
+
+    def stamp_of(self, file: PictureFile | None) -> str:
+        own = blake2b(file.stamp.encode() if file else b"", digest_size=8)
+        return f"{self._index.version}-{own.hexdigest()}"
 
     def file(self, item: int) -> PictureFile:
         """Where an item's picture lies, or raise `DatasetError`. Packed pictures have no file."""

@@ -10,9 +10,13 @@ from PIL import Image
 from ..geometry.iou import Floats
 from .blobs import blobs
 from .cache import digest
+from .cache_space import cache_limit
 
 _VERSION = 1  # raise it when thumbnails come to look different
 _KIND = "thumbnails"
+# What the grid asks for at its usual size, on a plain screen and a dense one, with typical bytes.
+GRID_SIZES = {288: 20_000, 704: 80_000}
+_PREPARED_SHARE = 1 / 5  # of the cache's limit, which is less than the store may hold
 
 Window = tuple[float, float, float, float]  # x, y, w, h in picture pixels
 
@@ -81,6 +85,23 @@ def thumbnail_key(stamp: str, window: Window, size: int) -> str:
 def kept_thumbnail(key: str) -> Encoded | None:
     content = blobs(_KIND).get(key)
     return None if content is None else Encoded(content)
+
+
+def worth_preparing(count: int) -> tuple[tuple[int, ...], int]:
+    """The sizes to make ahead, and for how many pictures, so that none pushes another out."""
+    room, smallest = _PREPARED_SHARE * cache_limit(), min(GRID_SIZES)
+    if count * sum(GRID_SIZES.values()) <= room:
+        return tuple(GRID_SIZES), count
+    return (smallest,), min(count, int(room / GRID_SIZES[smallest]))
+
+
+def prepared_picture(stamp: str, picture_wh: tuple[int, int], scale: float) -> Image.Image | None:
+    """A kept thumbnail of the whole picture that is at least that fine."""
+    whole = (0, 0, *picture_wh)
+    for size in (size for size in GRID_SIZES if scale_for(whole, size) >= scale):
+        if kept := kept_thumbnail(thumbnail_key(stamp, whole, size)):
+            return Image.open(io.BytesIO(kept.content), formats=("JPEG", "PNG"))
+    return None
 
 
 def keep_thumbnails(by_key: Mapping[str, Encoded]) -> None:

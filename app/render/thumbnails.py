@@ -14,6 +14,7 @@ from ..dataset.thumbnails import (
     encode,
     keep_thumbnails,
     kept_thumbnail,
+    prepared_picture,
     scale_for,
     scaled_size,
     shrink,
@@ -51,14 +52,16 @@ def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Win
 
 def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
     """The window at no more than `size` pixels along its longer side."""
-    key = thumbnail_key(data.pictures.stamp(item), window, size)
+    key = thumbnail_key(stamp := data.pictures.stamp(item), window, size)
     if kept := kept_thumbnail(key):
         return kept
+    scale, size_wh = scale_for(window, size), data.index.size_wh(item)
     try:
-        image = data.pictures.load(item, scale_for(window, size)).image
+        prepared = prepared_picture(stamp, size_wh, scale) if data.pictures.are_remote else None
+        image = prepared or data.pictures.load(item, scale).image
     except DatasetError:
         return encode(placeholder(scaled_size(window[2:], size / max(window[2:]))))
-    made = shrink(image, data.index.size_wh(item), window, size)
+    made = shrink(image, size_wh, window, size)
     keep_thumbnails({key: made})
     return made
 

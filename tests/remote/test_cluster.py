@@ -77,7 +77,7 @@ def pets(tmp_path, monkeypatch):
     return data
 
 
-def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, subtests):
+def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, serve, subtests):
     """One cluster serves all the cases, since starting it takes longer than they do."""
     homes = (tmp_path / f"home{number}" for number in range(20))
 
@@ -100,7 +100,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
         np.testing.assert_array_equal(seen.prints, expected.prints)
         assert (seen.missing, seen.corrupt) == (expected.missing, expected.corrupt)
 
-    expected = look(None)
+    expected, tile = look(None), serve(pets).get("thumbnail?item=train-4.jpg&size=288").content
     assert ([*expected.corrupt], [*expected.missing]) == ([12], [13])
     with local_cluster(2) as running:
         address = running.scheduler_address
@@ -113,6 +113,8 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
                 patch.setattr(prints, "miniature", None)
                 remote = run("check", url, "--scheduler", address, "--json")
             assert remote == run("check", pets.source.root, "--json")
+            client = serve(anchorscope.open(url))
+            assert client.get("thumbnail?item=train-4.jpg&size=288").content == tile
             assert len(bucket.asked("GET", "jpg")) == 13
 
         with subtests.test("a worker cannot see a file"):

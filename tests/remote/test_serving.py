@@ -12,8 +12,10 @@ import pytest
 from PIL import Image
 
 import anchorscope
+from anchorscope.analysis.checks.report import look_again
 from anchorscope.dataset import files
 from anchorscope.dataset.remote import directory, stores
+from anchorscope.dataset.thumbnails import kept_thumbnail, thumbnail_key
 from anchorscope.dataset.urls import Url
 from anchorscope.formats.opening import is_stale
 from anchorscope.views.overview import notices
@@ -30,16 +32,39 @@ def url(bucket, coco):
 
 
 def corner(reply):
+    assert reply.status_code == 200, reply.text
     return Image.open(io.BytesIO(reply.content)).getpixel((0, 0))
 
 
 def test_a_picture_is_fetched_once(bucket, url, serve):
-    client = serve(anchorscope.open(url))
     asks = ["picture?item=2", *(f"thumbnail?item=2&object={k}" for k in (21, 22, 23))]
-    with ThreadPoolExecutor(4) as pool:
+    with serve(anchorscope.open(url)) as client, ThreadPoolExecutor(4) as pool:
         assert {corner(reply) for reply in pool.map(client.get, asks)} == {GREY}
     assert corner(serve(anchorscope.open(url)).get("picture?item=2")) == GREY
     assert bucket.asked("GET PART", "png") == ["pets/val2017/b.png"]
+
+
+@pytest.mark.parametrize(("limit", "fetched"), [("20GB", []), ("300kB", ["b.png", "d.png"])])
+def test_a_check_leaves_thumbnails(bucket, coco, serve, monkeypatch, limit, fetched):
+    """A fifth of the small cache holds three thumbnails, too coarse for a crop."""
+    monkeypatch.setenv("ANCHORSCOPE_CACHE_LIMIT", limit)
+    for image in coco.document["images"]:
+        image |= {"width": 600, "height": 480}
+    coco.write()
+    anchorscope.check(data := anchorscope.open(bucket.upload(coco.root)))
+    bucket.forget()
+    anchorscope.check(data)
+    asks = ["item=1&size=288", "item=3&size=96", "item=4&size=288", "item=2&object=22"]
+    assert {corner(serve(data).get(f"thumbnail?{ask}")) for ask in asks} == {GREY}
+    assert bucket.asked("GET PART") == [f"pets/val2017/{name}" for name in fetched]
+
+
+def test_a_local_check_leaves_thumbnails_if_asked(coco, run, own_home):
+    anchorscope.check(data := coco.open())
+    assert not (own_home / "cache" / "thumbnails").exists()
+    look_again(data)
+    run("check", coco.root, "--thumbnails")
+    assert kept_thumbnail(thumbnail_key(data.pictures.stamp(0), (0, 0, 200, 160), 288))
 
 
 def test_changes_are_noticed_and_polling_is_cheap(bucket, url, coco, serve, monkeypatch):

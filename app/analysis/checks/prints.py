@@ -17,14 +17,16 @@ from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
 from ...dataset.files import PictureFile, read_ahead
 from ...dataset.source import Progress
+from ...dataset.thumbnails import Encoded
 from ...errors import DatasetError, RemoteError
 from .cluster import cluster_at
+from .preparing import WantedThumbnails, thumbnails_of
 from .workers import Threads, Workers
 
 SIDE = 32
 _CHROMA_SIDE = 8
 _SHARE = 64
-VERSION = 2  # raise it when a print changes, or what passes between this machine and a worker
+VERSION = 3  # raise it when a print changes, or what passes between this machine and a worker
 _STEP = "looking at pictures"
 _DEADLY = "{} ended every worker that tried to decode it. Replace it, or give them more memory."
 PRINT = np.dtype(
@@ -49,12 +51,20 @@ class Pass:
 
 
 @dataclass(frozen=True)
+class Subject:
+    file: PictureFile
+    size_wh: tuple[int, int]  # as its record has it
+    sizes: tuple[int, ...]  # of the thumbnails to make
+
+
+@dataclass(frozen=True)
 class Look:
     """At a share of the files. All is by place in the share."""
 
     prints: Prints
     faults: dict[int, str] = field(default_factory=dict)  # what is wrong with the others
     unseen: dict[int, str] = field(default_factory=dict)  # those that are not the files described
+    thumbnails: dict[int, dict[int, Encoded]] = field(default_factory=dict)  # then by size
 
 
 def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
@@ -83,21 +93,26 @@ def _look_into_files(data: Dataset, seen: Pass, team: Workers, progress: Progres
     store = cache_folder() / "prints" / f"{digest(VERSION, data.source.path)}.npy"
     files = dict(_files(data, seen, progress))
     _recall(store, seen.prints)
-    rows = [row for row in files if not seen.prints["content"][row]]
+    wanted = WantedThumbnails(data, files, progress)
+    rows = [row for row in files if not seen.prints["content"][row] or wanted.sizes(row)]
     shares = [rows[start : start + _SHARE] for start in range(0, len(rows), _SHARE)]
+
+    def subject(row: int) -> Subject:
+        return Subject(files[row], data.index.size_wh(row), wanted.sizes(row))
+
     left = len(rows)
-    results = team.map(look_at_files, shares, files.__getitem__)
     try:
-        with closing(results):
+        with closing(team.map(look_at_files, shares, subject)) as results:
             for share, look in results:
                 if share and look is None:
                     seen.corrupt[share[0]] = _DEADLY.format(files[share[0]].name)
                 elif look:
                     if look.unseen and data.scheduler:
-                        look = _confirmed(look, [files[row] for row in share], data.scheduler)
+                        look = _confirmed(look, list(map(subject, share)), data.scheduler)
                     look.prints["stamp"] = seen.prints["stamp"][share]
                     seen.prints[share] = look.prints
                     seen.corrupt.update({share[place]: why for place, why in look.faults.items()})
+                    wanted.keep({share[place]: own for place, own in look.thumbnails.items()})
                 left -= len(share)
                 progress(_STEP, 1 - left / len(files))
     finally:
@@ -105,11 +120,11 @@ def _look_into_files(data: Dataset, seen: Pass, team: Workers, progress: Progres
             _keep(store, seen.prints)
 
 
-def look_at_files(files: Sequence[PictureFile]) -> Look:
+def look_at_files(subjects: Sequence[Subject]) -> Look:
     """The work of one thread, here or on a cluster."""
-    look = Look(np.zeros(len(files), PRINT))
-    with closing(read_ahead(files)) as coming:
-        for place, (given, at_hand) in enumerate(zip(files, coming, strict=True)):
+    look = Look(np.zeros(len(subjects), PRINT))
+    with closing(read_ahead([each.file for each in subjects])) as coming:
+        for place, (subject, at_hand) in enumerate(zip(subjects, coming, strict=True)):
             try:
                 with (file := at_hand()).open() as stream:
                     content = hashlib.file_digest(stream, "sha1").digest()  # type: ignore[call-overload]
@@ -119,22 +134,26 @@ def look_at_files(files: Sequence[PictureFile]) -> Look:
                 cause = getattr(error, "strerror", None)
                 look.unseen[place] = cause or str(error)
                 look.faults[place] = (
-                    f"{given.name} cannot be read ({cause}). Replace it." if cause else str(error)
+                    f"{subject.file.name} cannot be read ({cause}). Replace it."
+                    if cause
+                    else str(error)
                 )
                 continue
             try:
                 look.prints[place] = _print(_hash(content), *miniature(file, SIDE))
+                if subject.sizes:
+                    look.thumbnails[place] = thumbnails_of(file, subject.size_wh, subject.sizes)
             except DatasetError as error:
                 look.faults[place] = str(error)
     return look
 
 
-def _confirmed(look: Look, files: Sequence[PictureFile], scheduler: str) -> Look:
+def _confirmed(look: Look, subjects: Sequence[Subject], scheduler: str) -> Look:
     """What a worker could not read is the dataset's fault only if this machine cannot either."""
-    own = look_at_files(files)
+    own = look_at_files(subjects)
     for place in sorted(look.unseen.keys() - own.unseen.keys()):
         raise RemoteError(
-            f"{scheduler}: a worker cannot see {files[place]} as this machine does "
+            f"{scheduler}: a worker cannot see {subjects[place].file} as this machine does "
             f"({look.unseen[place].rstrip('.')}). Give every worker the same paths and "
             "credentials, or leave out --scheduler."
         )

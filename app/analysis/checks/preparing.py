@@ -1,0 +1,55 @@
+"""The thumbnails that the pass over the pixels leaves, so that the grid need read no picture."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+
+from ...dataset.dataset import Dataset
+from ...dataset.decoding import Size, decode_picture
+from ...dataset.files import PictureFile
+from ...dataset.source import Progress
+from ...dataset.thumbnails import (
+    Encoded,
+    keep_thumbnails,
+    kept_thumbnail,
+    scale_for,
+    shrink,
+    thumbnail_key,
+    worth_preparing,
+)
+
+
+def thumbnails_of(file: PictureFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
+    """By size, and the very same that the server would make."""
+    whole = (0, 0, *size_wh)
+    decoded = {size: decode_picture(file, size_wh, scale_for(whole, size))[0] for size in sizes}
+    return {size: shrink(image, size_wh, whole, size) for size, image in decoded.items()}
+
+
+class WantedThumbnails:
+    """Those that the cache lacks and has room for. Pictures go by their item's row."""
+
+    def __init__(self, data: Dataset, files: Mapping[int, PictureFile], progress: Progress) -> None:
+        self._data, self._files = data, files
+        wanted = data.leaves_thumbnails
+        if wanted is None:
+            wanted = bool(data.scheduler) or data.pictures.are_remote
+        self._sizes, count = worth_preparing(len(files) if wanted else 0)
+        self._lacking = set()
+        for done, row in enumerate(islice(files, count)):
+            if not done % 256:
+                progress("finding thumbnails", done / count)
+            if not kept_thumbnail(self._key(row, self._sizes[0])):
+                self._lacking.add(row)
+
+    def sizes(self, row: int) -> tuple[int, ...]:
+        return self._sizes if row in self._lacking else ()
+
+    def keep(self, made: Mapping[int, Mapping[int, Encoded]]) -> None:
+        if made:
+            keep_thumbnails(
+                {self._key(row, size): own[size] for row, own in made.items() for size in own}
+            )
+
+    def _key(self, row: int, size: int) -> str:
+        stamp = self._data.pictures.stamp_of(self._files[row])
+        return thumbnail_key(stamp, (0, 0, *self._data.index.size_wh(row)), size)
