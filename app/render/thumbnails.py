@@ -20,7 +20,7 @@ from ..dataset.thumbnails import (
     shrink,
     thumbnail_key,
 )
-from ..errors import DatasetError
+from ..errors import DatasetError, DeniedError, RemoteError
 
 SHEET_COLUMNS = 32
 MAX_SIDE = 8192  # of anything that is sent or drawn
@@ -66,6 +66,15 @@ def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
     return made
 
 
+def grid_thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
+    """For a reply that no browser keeps: one that cannot be fetched should not hide the others."""
+    try:
+        return thumbnail(data, item, window, size)
+    except RemoteError as error:
+        words = "access denied" if isinstance(error, DeniedError) else "cannot be reached"
+        return encode(placeholder(scaled_size(window[2:], size / max(window[2:])), words))
+
+
 def full_picture(data: Dataset, item: int) -> Encoded:
     try:
         image = data.pictures.load(item).image
@@ -86,7 +95,7 @@ def sheet(pixels: NDArray[np.uint8]) -> Encoded:
     return encode(Image.fromarray(packed.reshape(rows * height, SHEET_COLUMNS * width, *channels)))
 
 
-def placeholder(size_wh: tuple[int, int]) -> Image.Image:
+def placeholder(size_wh: tuple[int, int], words: str = "no picture") -> Image.Image:
     """Translucent grey hatching, which suits a light page and a dark one."""
     width, height = size_wh
     step = max(6, max(size_wh) // 40)
@@ -95,5 +104,5 @@ def placeholder(size_wh: tuple[int, int]) -> Image.Image:
     image.putalpha(Image.fromarray((40 + 14 * stripes).astype(np.uint8)))
     font = ImageFont.load_default(max(10, min(height // 14, 20)))
     corner = (width - step, height - step)
-    ImageDraw.Draw(image).text(corner, "no picture", (128, 132, 142, 255), font, anchor="rs")
+    ImageDraw.Draw(image).text(corner, words, (128, 132, 142, 255), font, anchor="rs")
     return image

@@ -49,7 +49,9 @@ async def get_thumbnails(
 ) -> Response:
     """Several thumbnails, as the files of a multipart form."""
     [windows] = await results_of(request, data, [partial(windows_of, data, parse_stops(stops))])
-    works = [partial(thumbnails.thumbnail, data, item, window, size) for item, window in windows]
+    works = [
+        partial(thumbnails.grid_thumbnail, data, item, window, size) for item, window in windows
+    ]
     return as_form(await results_of(request, data, works))
 
 
