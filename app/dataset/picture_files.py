@@ -133,8 +133,9 @@ class PictureFolder:
             )
         return LocalFile(target, file.changes)
 
-    @cached_property
+    @property
     def _files(self) -> Files:
+        """Not kept, since each opening of a URL mounts its mirror anew."""
         return files_at(self.folder)
 
     @cached_property

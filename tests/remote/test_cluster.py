@@ -69,6 +69,7 @@ class OnlyHere(LocalFile):
 @pytest.fixture
 def pets(tmp_path, monkeypatch):
     monkeypatch.setattr(prints, "_SHARE", 3)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
     train = {f"{k}.jpg": scene(k) for k in range(10)}
     val = {"leak.jpg": scene(1), "mirrored.jpg": ImageOps.mirror(scene(2)), "cut.jpg": scene(20)}
     data = write_splits(tmp_path / "pets", train=train, val=val | {"gone.jpg": scene(21)})
@@ -155,6 +156,7 @@ def stop_when_looking(step, done):
 
 def test_a_cluster_that_cannot_work_is_refused(coco, run, monkeypatch):
     monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
     with local_cluster(0) as running:
         status, _, said = run("check", coco.root, "--scheduler", running.scheduler_address)
     assert (status, "has no workers" in said) == (2, True)
@@ -165,6 +167,7 @@ def test_a_cluster_that_cannot_work_is_refused(coco, run, monkeypatch):
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         status, _, said = run(coco.root, "--no-browser", "--scheduler", address)
         assert (status, f"{address}: no Dask scheduler answers" in said) == (2, True)
+        assert "no Dask scheduler" in run("check", coco.root, "--scheduler", "tpc://127.0.0.1")[2]
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(anchorscope.RemoteError, match=r'pip install "\.\[cluster\]"'):
             anchorscope.check(coco.open(), scheduler=address)

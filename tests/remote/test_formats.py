@@ -24,10 +24,9 @@ XML = (
 
 
 def coco(root):
-    """With companions, an alternative, a picture of each fault, and an odd name."""
+    """With two companions, one broken; an alternative; a picture of each fault; an odd name."""
     own = CocoFolder(root)
     add_keypoints(own)
-    add_captions(own)
     add_panoptic(own)
     images = own.document["images"]
     images[0]["file_name"] = "C:\\old\\a.png"
@@ -36,6 +35,7 @@ def coco(root):
         images[3] | {"id": k, "file_name": n} for k, n in ((5, "no.png"), (6, "é #?+%20.jpg"))
     ]
     own.write()
+    write(own.file.parent, {"captions_val2017.json": "{"})
     write(own.pictures, {"c.png": "no picture", "é #?+%20.jpg": None})
 
 

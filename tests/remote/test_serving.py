@@ -120,12 +120,30 @@ def test_a_failure_is_no_missing_picture(bucket, url, serve):
     bucket.fail(503, "GET", "c.png")
     reply = client.get("thumbnail?item=3")
     assert (reply.status_code, "etag" in reply.headers) == (503, False)
+    reply = client.get("thumbnails", params={"stops": '[{"item": "3"}, {"item": "4"}]'})
+    assert (reply.status_code, "etag" in reply.headers) == (200, False)
+    assert [reply.content.count(start) for start in (b"\x89PNG", b"JFIF")] == [1, 1]
     assert "cannot be reached" in client.get("item?item=3").json()["picture_problems"][0]
     with pytest.raises(anchorscope.RemoteError, match=f"{url}/val2017/c.png: it cannot be reached"):
         anchorscope.check(data)
     bucket.mend()
     assert corner(client.get("thumbnail?item=3")) == GREY
     assert set(anchorscope.check(data)["code"].to_pylist()) == {"duplicate-picture"}
+
+
+def test_a_bucket_that_may_not_be_listed(bucket, url):
+    bucket.fail(403, "LIST")
+    data = anchorscope.open(f"{bucket.url}/{JSON}", images=f"{url}/val2017")
+    assert len(anchorscope.check(data)) == 3  # the four pictures are alike
+
+
+def test_a_check_sees_pictures_change(bucket, url):
+    anchorscope.check(data := anchorscope.open(url))
+    anchorscope.open(url)
+    bucket.put("pets/val2017/a.png", "damaged")
+    bucket.delete("pets/val2017/b.png")
+    found = anchorscope.check(data)["code"].to_pylist()
+    assert found == ["corrupt-picture", "missing-picture", "duplicate-picture"]
 
 
 def test_the_cache_serves_while_the_bucket_is_away(bucket, url, run):

@@ -1,5 +1,6 @@
 """The workers of a Dask cluster. Dask is imported only when a scheduler is named."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
@@ -36,6 +37,8 @@ def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Clus
         ) from None
     progress("reaching the cluster", 0)
     try:
+        # A client that fails on the address's form would spoil the exit with a traceback.
+        distributed.comm.get_address_host(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise RemoteError(
@@ -50,7 +53,11 @@ def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Clus
         cluster.require(version)
         yield cluster
     finally:
+        # Closing a client that has lost its scheduler logs a traceback.
+        log = logging.getLogger("distributed.client")
+        log.addFilter(hush := logging.Filter("nothing"))
         client.close()
+        log.removeFilter(hush)
 
 
 class Cluster:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -27,6 +26,7 @@ class Listing:
     folders: set[str] = field(default_factory=set)
     is_complete: bool = False
     is_barred: bool = False  # the server does not list it
+    denial: DeniedError | None = None
     odd: int = 0  # names that no file here can have, which are left out
     made: float = 0
 
@@ -67,14 +67,9 @@ class Directory:
                     break
         except FileNotFoundError:
             listing.is_complete = True
-        except DeniedError:
-            if folder == self.url.path:
-                raise
-            listing.is_barred = True
+        except DeniedError as error:
+            listing.is_barred, listing.denial = True, error
         return listing
-
-    def forget(self) -> None:
-        self.listings, self._answers = {}, {}
 
     def note_failure(self) -> None:
         self._failed = monotonic()
@@ -116,15 +111,12 @@ class Directory:
         return answer
 
     def _recent(self, path: str) -> Stamp | None:
+        """Raises `KeyError` if there is none. Listing a folder voids earlier answers about it."""
         folder, _, name = path.rpartition("/")
-        answers = []
-        with suppress(KeyError):
-            answers.append(self._answers[path])
-        if (listing := self.listings.get(folder)) and (
-            listing.is_complete or name in listing.files
-        ):
-            answers.append((listing.made, listing.files.get(name)))
-        made, answer = max(answers, key=lambda each: each[0], default=(-math.inf, None))
+        made, answer = self._answers.get(path, (-math.inf, None))
+        if (listing := self.listings.get(folder)) and listing.made >= made:
+            is_told = listing.is_complete or name in listing.files
+            made, answer = listing.made if is_told else -math.inf, listing.files.get(name)
         if monotonic() - made >= TRUSTED_SECONDS:
             raise KeyError(path)
         return answer

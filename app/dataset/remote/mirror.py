@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import msgspec
 
-from ...errors import DatasetError, RemoteError
+from ...errors import DatasetError, DeniedError, RemoteError
 from ...words import amount
 from ..cache_space import cache_limit
 from ..files import mirror_of, mount
@@ -96,6 +96,7 @@ class Mirror:
 
     def begin(self) -> None:
         """With its lock held."""
+        os.utime(self.home)  # what was used longest ago gives way first
         for draft in self.root.glob(".draft-*"):  # of a process that was killed
             draft.unlink()
 
@@ -142,6 +143,16 @@ class Mirror:
             os.close(os.open(local := f"{self._host}{os.sep}{path}", os.O_CREAT, 0o666))
             os.utime(local, (_time(stamp, Held.NAME),) * 2)
 
+    def place_if_there(self, path: str) -> None:
+        """For a file that no listing has named."""
+        stamp = None
+        with suppress(DeniedError):  # which is how a server that hides its names says no
+            stamp = self.directory.ask(path)
+        if stamp:
+            self.place_file(path, stamp)
+        elif self.local(path).is_file():
+            self.remove(path)
+
     def remove(self, path: str) -> None:
         if self._has_note:
             (self.root / _NOTE).unlink(missing_ok=True)
@@ -154,8 +165,12 @@ class Mirror:
 
     def fetch(self, files: Iterable[str | Path], held: Held, progress: Progress) -> bool:
         """Bring in that much of those of the files that are in here. Return whether any was due."""
-        paths = [path for path in dict.fromkeys(map(self.remote, files)) if path in self.stamps]
-        sizes = {path: self.stamps[path].size or 0 for path in paths if path}
+        paths = [path for path in dict.fromkeys(map(self.remote, files)) if path]
+        unlisted = [
+            path for path in paths if path not in self.stamps and self.local(path).is_file()
+        ]
+        Crew().map(self.place_if_there, unlisted)  # an earlier opening left them
+        sizes = {path: self.stamps[path].size or 0 for path in paths if path in self.stamps}
         if held == Held.WHOLE:
             self._fetched |= sizes
             self._check_room(sum(self._fetched.values()))
@@ -166,7 +181,7 @@ class Mirror:
             total = sum(sizes[path] for path in due) if held == Held.WHOLE else 0
             crew = Crew(progress, f"fetching {what}", total)
             crew.map(lambda path: self._fetch(path, held, crew), due)
-        return bool(due)
+        return bool(due or unlisted)
 
     def _check_room(self, size: int) -> None:
         if size > cache_limit():

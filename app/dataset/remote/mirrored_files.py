@@ -60,7 +60,6 @@ class MirroredFiles(Files):
     def relist(self, paths: Iterable[str], progress: Progress) -> None:
         """Learn the present stamps of many files, a page of them with each request."""
         wanted = Counter(p.rpartition("/")[0] for p in map(self._mirror.remote, paths) if p)
-        self._directory.forget()
         most = {folder: count * _NAMES_A_REQUEST for folder, count in wanted.items()}
         self._directory.list({f: n for f, n in most.items() if self._may_be_folder(f)}, progress)
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from ...dataset.remote.crew import Crew
@@ -56,13 +55,10 @@ class Survey:
 
     def _look_into_given(self) -> None:
         url, directory = self.mirror.url, self.mirror.directory
-        try:
-            directory.list({url.path: PAGE}, self._progress)
-        except DeniedError:
-            if not self._is_images:
-                raise
-            self.listings[url.path] = Listing(is_barred=True)
+        directory.list({url.path: PAGE}, self._progress)
         own = self.listings[url.path]
+        if own.denial and not self._is_images:
+            raise own.denial
         if own.is_complete and not (own.files or own.folders):
             raise DatasetError(f"{url}: there is no such file or folder. Check the URL.")
         self.mirror.place_folder(url.path)
@@ -147,17 +143,7 @@ class Survey:
             paths |= {joined(self._folder, name) for name in _beside(mirror.given)}
         due = sorted(path for path in paths - self._asked if path not in mirror.stamps)
         self._asked.update(due)
-
-        def ask(path: str) -> None:
-            stamp = None
-            with suppress(DeniedError):  # which is how a server that hides its names says no
-                stamp = mirror.directory.ask(path)
-            if stamp:
-                mirror.place_file(path, stamp)
-            elif mirror.local(path).is_file():
-                mirror.remove(path)
-
-        Crew(self._progress, f"listing {mirror.url}").map(ask, due)
+        Crew(self._progress, f"listing {mirror.url}").map(mirror.place_if_there, due)
 
     def _likely_in(self, folder: str) -> set[str]:
         """The usual names, those that other splits use, and those that were here before."""
