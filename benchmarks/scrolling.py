@@ -1,7 +1,8 @@
-"""Scroll the whole grid, a screen at a time, on a dataset and on a wall of 60,000 pictures.
+"""Scroll the whole grid, on a dataset and on a wall of 60,000 pictures.
 
-At each stop it waits until all is drawn; between stops it flies, at one screen a frame. The memory
-is that of all the browser's processes, with shared pages counted once.
+It flies at one screen a frame. At each of 100 stops it waits until all is drawn, and glides on for
+a screen at a reader's pace. The memory is that of all the browser's processes, with shared pages
+counted once.
 
     python -m benchmarks.scrolling DATASET
 """
@@ -34,6 +35,13 @@ _FLY = """async (share) => {
   }
   return screens;
 }"""
+_GLIDE = """async () => {
+  const grid = document.querySelector(".grid");
+  for (let frame = 0; frame < 30; frame++) {
+    grid.scrollTop += grid.clientHeight / 30;
+    await new Promise(requestAnimationFrame);
+  }
+}"""
 
 
 def write_wall(folder: Path) -> None:
@@ -61,12 +69,16 @@ def _scroll(dataset: Path, home: str) -> bool:
         for stop in range(1, STOPS + 1):
             screens += page.evaluate(_FLY, stop / STOPS)
             settle(page)
+            page.evaluate(_GLIDE)
+            settle(page)
             elements.append(page.evaluate("document.querySelectorAll('*').length"))
             memory.append(_browser_mebibytes())
         long_tasks = page.evaluate("longTasks")
 
     second, last = slice(STOPS // 4, STOPS // 2), slice(-STOPS // 4, None)
-    print(f"{dataset.name}: {screens:,} steps; long tasks, in ms: {long_tasks}")
+    print(
+        f"{dataset.name}: {screens:,} screens flown; longest task {max(long_tasks, default=0)} ms"
+    )
     held = [at_most("  long tasks", len(long_tasks), 0)]
     for name, values in (("elements", elements), ("MiB", memory)):
         early, late = max(values[second]), max(values[last])

@@ -10,5 +10,7 @@ def at_most(what: str, figure: float, target: float) -> bool:
 
 
 def _tell(what: str, figure: float, target: str, holds: bool) -> bool:
-    print(f"{what}: {figure:.3g} (target: {target}){'' if holds else ' MISSED'}", flush=True)
+    print(
+        f"{what}: {round(figure, 3):g} (target: {target}){'' if holds else ' MISSED'}", flush=True
+    )
     return holds

@@ -2,20 +2,20 @@
 
 import { tileCount } from "anchorscope/browse/filters.js";
 import { Layout } from "anchorscope/browse/layout.js";
-import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
+import { Row } from "anchorscope/browse/row.js";
 import { tileSize } from "anchorscope/browse/tile-size.js";
 import { TileStore } from "anchorscope/browse/tile-store.js";
 import { dataset, setup, state } from "anchorscope/core/context.js";
-import { context2d, h } from "anchorscope/core/dom.js";
+import { h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 
-/** @import { Cell } from "anchorscope/browse/layout.js" */
 /** @import { Rect, Selection } from "anchorscope/core/types.js" */
-/** @typedef {{canvas: HTMLCanvasElement, cells: Cell[], unpainted: Set<Cell>}} Row */
 
 // Browsers cap an element's height. A longer grid is mapped onto this many device pixels.
 const MAX_HEIGHT = 16_000_000;
-const FRAME_BUDGET_MS = 9;
+// What is painted takes as long again to reach the screen, and small tiles far longer.
+const FRAME_BUDGET_MS = 7;
+const MOST_TILES_A_FRAME = 300;
 const HEAD_START_MS = 1000;
 const LIKELY_TILES = 32;
 
@@ -43,6 +43,7 @@ export class Grid {
   #redraw = oncePerFrame(() => this.#draw());
   /** The `scrollTop` that this class last set; any other is the user's doing. */
   #placedAt = 0;
+  #drawnAt = 0;
   #width = 0;
 
   /** @param {(error: Error) => void} onerror */
@@ -173,7 +174,7 @@ export class Grid {
       stretch: !packed,
     });
     this.store.setSize(mode, wanted);
-    for (const { canvas } of this.#rows.values()) canvas.remove();
+    for (const row of this.#rows.values()) row.remove();
     this.#rows.clear();
     const total = Math.min(this.layout.totalHeight, MAX_HEIGHT);
     this.content.style.height = `${total / devicePixelRatio}px`;
@@ -185,7 +186,7 @@ export class Grid {
     if (!this.layout) return;
     const row = this.layout.rowOf(state.number("at", 0) ?? 0);
     if (row !== this.layout.rowAt(this.top)) this.#scrollTo(this.layout.top(row));
-    this.#placedAt = this.element.scrollTop;
+    [this.#placedAt, this.#drawnAt] = [this.element.scrollTop, this.top];
     this.element.ariaBusy = "true";
     this.#redraw();
   }
@@ -209,16 +210,19 @@ export class Grid {
     const { layout, top, height } = this;
     if (!layout) return;
     const numbers = layout.count ? nearRows(layout, top, height) : [];
-    for (const [number, { canvas }] of this.#rows) {
+    for (const [number, row] of this.#rows) {
       if (numbers.includes(number)) continue;
-      canvas.remove();
+      row.remove();
       this.#rows.delete(number);
     }
     const places = numbers.map((number) => this.#cssTop(number));
     const rows = numbers.map((number) => this.#rows.get(number) ?? this.#addRow(layout, number));
     for (const [k, row] of rows.entries()) row.canvas.style.top = `${places[k]}px`;
-    this.store.want(rows.flatMap((row) => row.cells.map((cell) => cell.index)));
-    const finished = this.#paint(rows);
+    // At this speed, whatever was asked for would be far behind by the time it came.
+    const flying = Math.abs(top - this.#drawnAt) > height / 2;
+    this.#drawnAt = top;
+    this.store.want(flying ? [] : rows.flatMap((row) => row.cells.map((cell) => cell.index)));
+    const finished = this.#paint(rows) && !flying;
     if (!finished) this.#redraw();
     this.element.ariaBusy = String(!finished || this.store.busy);
     if (this.element.ariaBusy === "false") this.#settleDrawn();
@@ -230,15 +234,9 @@ export class Grid {
    * @param {number} number
    */
   #addRow(layout, number) {
-    const [width, height, cells] = [this.#width, layout.height(number), layout.cells(number)];
-    const canvas = h("canvas", { width, height, "data-first": layout.first(number) });
-    canvas.style.width = `${width / devicePixelRatio}px`;
-    canvas.style.height = `${height / devicePixelRatio}px`;
-    const ctx = context2d(canvas);
-    for (const { x, w } of cells) paintWaiting(ctx, { x, y: 0, w, h: height });
-    const row = { canvas, cells, unpainted: new Set(cells) };
+    const row = new Row(layout.cells(number), this.#width, layout.height(number));
     this.#rows.set(number, row);
-    this.content.prepend(canvas);
+    this.content.prepend(row.canvas);
     return row;
   }
 
@@ -248,14 +246,13 @@ export class Grid {
    */
   #paint(rows) {
     const [deadline, { layers }] = [performance.now() + FRAME_BUDGET_MS, state];
-    for (const { canvas, unpainted } of rows) {
-      for (const cell of unpainted) {
+    let painted = 0;
+    for (const row of rows) {
+      for (const cell of row.unpainted) {
         const [tile, pixels] = [this.store.tile(cell.index), this.store.pixels(cell.index)];
         if (!tile || !pixels) continue;
-        paintTile(context2d(canvas), { ...cell, y: 0, h: canvas.height }, tile, pixels, layers);
-        unpainted.delete(cell);
-        canvas.toggleAttribute("data-painted", !unpainted.size);
-        if (performance.now() > deadline) return false;
+        row.paint(cell, tile, pixels, layers);
+        if (++painted === MOST_TILES_A_FRAME || performance.now() > deadline) return false;
       }
     }
     return true;

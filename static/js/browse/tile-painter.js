@@ -9,7 +9,7 @@ import { drawPredicted } from "anchorscope/predictions/draw.js";
 /** @import { Rect, Tile } from "anchorscope/core/types.js" */
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 
-const WAITING = "rgb(128 132 142 / 0.13)";
+export const WAITING = "rgb(128 132 142 / 0.13)";
 const NAMED_FROM = 84; // CSS pixels of a tile's side
 
 /**

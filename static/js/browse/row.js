@@ -1,0 +1,54 @@
+// One row of the grid. It has no pixels of its own until there is a tile to paint.
+
+import { paintTile, paintWaiting, WAITING } from "anchorscope/browse/tile-painter.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+
+/** @import { Cell } from "anchorscope/browse/layout.js" */
+/** @import { Pixels } from "anchorscope/browse/tile-store.js" */
+/** @import { Tile } from "anchorscope/core/types.js" */
+
+export class Row {
+  #size;
+
+  /**
+   * @param {Cell[]} cells
+   * @param {number} width Device pixels.
+   * @param {number} height
+   */
+  constructor(cells, width, height) {
+    this.cells = cells;
+    this.unpainted = new Set(cells);
+    this.#size = { width, height };
+    this.canvas = h("canvas", { width: 0, height: 0, "data-first": cells[0].index });
+    const css = (/** @type {number} */ length) => `${length / devicePixelRatio}px`;
+    const stops = cells.map(({ x, w }) => `transparent 0 ${css(x)}, ${WAITING} 0 ${css(x + w)}`);
+    Object.assign(this.canvas.style, {
+      width: css(width),
+      height: css(height),
+      background: `linear-gradient(to right, ${stops}, transparent 0)`,
+    });
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {Tile} tile
+   * @param {Pixels} pixels
+   * @param {Set<string>} layers
+   */
+  paint(cell, tile, pixels, layers) {
+    const { canvas } = this;
+    const rect = (/** @type {Cell} */ { x, w }) => ({ x, y: 0, w, h: this.#size.height });
+    if (!canvas.width) {
+      Object.assign(canvas, this.#size).style.background = "";
+      for (const each of this.cells) paintWaiting(context2d(canvas), rect(each));
+    }
+    paintTile(context2d(canvas), rect(cell), tile, pixels, layers);
+    this.unpainted.delete(cell);
+    canvas.toggleAttribute("data-painted", !this.unpainted.size);
+  }
+
+  remove() {
+    this.canvas.remove();
+    this.canvas.width = 0; // which frees its pixels now, and not at the next collection
+  }
+}
