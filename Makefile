@@ -31,17 +31,29 @@ format: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff format .
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm run --silent format
 
-bench: .venv/installed .venv-torch/installed .bench/train .bench/val .bench/train10
+# Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
+ONLY ?= first_open first_screen filters scrolling growth crowd \
+	assignment audit slider audit_growth compiling fit predictions batches
+DATA_first_open := .bench/train
+DATA_first_screen := .bench/train
+DATA_filters := .bench/train
+DATA_scrolling := .bench/train
+DATA_growth := .bench/train .bench/train10
+DATA_crowd := .bench/train
+DATA_assignment := .bench/val
+DATA_audit := .bench/train
+DATA_slider := .bench/val
+DATA_audit_growth := .bench/train .bench/train10
+DATA_compiling := .bench/val
+DATA_fit := $(BOXES)
+DATA_predictions := .bench/val
+
+bench: .venv-torch/installed $(foreach name,$(ONLY),$(DATA_$(name)))
 	.venv-torch/bin/python scripts/provision.py browser
-	$(BIN)/python -m benchmarks.first_open .bench/train
-	.venv-torch/bin/python -m benchmarks.assignment .bench/val
-	.venv-torch/bin/python -m benchmarks.audit .bench/train
-	.venv-torch/bin/python -m benchmarks.slider .bench/val
-	$(BIN)/python -m benchmarks.audit_growth .bench/train .bench/train10
-	.venv-torch/bin/python -m benchmarks.compiling .bench/val
-	$(BIN)/python -m benchmarks.fit $(BOXES)
-	.venv-torch/bin/python -m benchmarks.predictions .bench/val
-	.venv-torch/bin/python -m benchmarks.batches
+	$(MAKE) --keep-going $(ONLY:%=bench-%)
+
+bench-%:
+	.venv-torch/bin/python -m benchmarks.$* $(DATA_$*)
 
 exhaustive: .venv/dev-installed
 	$(BIN)/pytest -q -n 2 -m exhaustive
@@ -72,7 +84,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/pip install --quiet --editable . playwright pytest torch torchvision
+	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' playwright psutil pytest torch torchvision
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed

@@ -91,9 +91,13 @@ def cached(
         return load(Path(spare))
     except OSError as error:
         raise DatasetError(
-            f"{error.filename or folder}: it cannot be used ({error.strerror or error}). "
+            f"{error.filename or folder}: it cannot be used ({_cause(error)}). "
             "Check its permissions, make room there, or set ANCHORSCOPE_HOME to another folder."
         ) from error
+
+
+def _cause(error: OSError) -> str:
+    return os.strerror(error.errno) if error.errno else str(error)  # Arrow's own text is long
 
 
 def _build(ready: Path, build: Callable[[Path], object]) -> None:
@@ -124,7 +128,7 @@ def load_index(source: Source, progress: Progress) -> Index:
         lambda draft: _write_index(source, draft, progress),
         lambda ready: _map_index(ready, version, source),
         lambda error: replace(
-            index_in_memory(source, version, progress), uncached=error.strerror or str(error)
+            index_in_memory(source, version, progress), uncached=_cause(error)
         ),
     )
 
