@@ -23,8 +23,8 @@ from .targets import at_least, at_most
 _OURS = """() => {
   const rows = [...document.querySelectorAll(".grid canvas")];
   const shown = rows.filter((row) => row.getBoundingClientRect().top < innerHeight);
-  const next = rows.filter((row) => !shown.includes(row)).map((row) => +row.dataset.first);
-  return shown.length && shown.every((row) => "painted" in row.dataset) ? Math.min(...next) : 0;
+  const tiles = shown.map((row) => +row.dataset.painted);
+  return tiles.every(Boolean) ? tiles.reduce((sum, count) => sum + count, 0) : 0;
 }"""
 _HOTCOCO = """() => {
   const onScreen = (selector) => [...document.querySelectorAll(selector)].filter(

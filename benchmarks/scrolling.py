@@ -1,6 +1,6 @@
 """Scroll the whole grid, on a dataset and on a wall of 60,000 pictures.
 
-It flies at one screen a frame. At each of 100 stops it waits until all is drawn, and glides on for
+It flies at one screen a frame. At up to 100 stops it waits until all is drawn, and glides on for
 a screen at a reader's pace. The memory is that of all the browser's processes, with shared pages
 counted once.
 
@@ -20,7 +20,7 @@ from scripts.driving import chromium, settle
 from .serving import launched
 from .targets import at_most
 
-STOPS = 100
+MOST_STOPS = 100
 LEVEL_WITHIN = 1.15
 _WATCH = """window.longTasks = [];
 new PerformanceObserver((list) => longTasks.push(...list.getEntries().map((task) => task.duration)))
@@ -28,12 +28,10 @@ new PerformanceObserver((list) => longTasks.push(...list.getEntries().map((task)
 _FLY = """async (share) => {
   const grid = document.querySelector(".grid");
   const goal = Math.floor(share * (grid.scrollHeight - grid.clientHeight));
-  let screens = 0;
-  for (; grid.scrollTop < goal - 1; screens++) {
+  while (grid.scrollTop < goal - 1) {
     grid.scrollTop = Math.min(grid.scrollTop + grid.clientHeight, goal);
     await new Promise(requestAnimationFrame);
   }
-  return screens;
 }"""
 _GLIDE = """async () => {
   const grid = document.querySelector(".grid");
@@ -60,14 +58,16 @@ def _browser_mebibytes() -> float:
 
 
 def _scroll(dataset: Path, home: str) -> bool:
-    screens, elements, memory = 0, [], []
+    elements, memory = [], []
     with launched(dataset, ANCHORSCOPE_HOME=home) as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(server.url)
         settle(page)
         page.evaluate(_WATCH)
-        for stop in range(1, STOPS + 1):
-            screens += page.evaluate(_FLY, stop / STOPS)
+        length = page.locator(".grid").evaluate("grid => grid.scrollHeight / grid.clientHeight")
+        stops = min(MOST_STOPS, int(length) - 1)
+        for stop in range(1, stops + 1):
+            page.evaluate(_FLY, stop / stops)
             settle(page)
             page.evaluate(_GLIDE)
             settle(page)
@@ -75,10 +75,8 @@ def _scroll(dataset: Path, home: str) -> bool:
             memory.append(_browser_mebibytes())
         long_tasks = page.evaluate("longTasks")
 
-    second, last = slice(STOPS // 4, STOPS // 2), slice(-STOPS // 4, None)
-    print(
-        f"{dataset.name}: {screens:,} screens flown; longest task {max(long_tasks, default=0)} ms"
-    )
+    second, last = slice(stops // 4, stops // 2), slice(-stops // 4, None)
+    print(f"{dataset.name}: {length:,.0f} screens; long tasks, in ms: {long_tasks[:20]}")
     held = [at_most("  long tasks", len(long_tasks), 0)]
     for name, values in (("elements", elements), ("MiB", memory)):
         early, late = max(values[second]), max(values[last])

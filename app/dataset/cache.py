@@ -127,9 +127,7 @@ def load_index(source: Source, progress: Progress) -> Index:
         version,
         lambda draft: _write_index(source, draft, progress),
         lambda ready: _map_index(ready, version, source),
-        lambda error: replace(
-            index_in_memory(source, version, progress), uncached=_cause(error)
-        ),
+        lambda error: replace(index_in_memory(source, version, progress), uncached=_cause(error)),
     )
 
 

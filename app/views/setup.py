@@ -15,6 +15,8 @@ from ..render.thumbnails import SHEET_COLUMNS
 from .counts import ASPECT_STEPS
 from .overview import describe
 
+TILE_BATCH = 16  # photos, in one request of the grid
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -24,6 +26,7 @@ class Setup:
     audit_sorts: tuple[str, ...]
     aspect_steps: int
     sheet_columns: int
+    tile_batch: int
     anchor_colours: dict[str, str]
     outcome_colours: dict[str, str]
     max_outlines: dict[str, int]
@@ -44,6 +47,7 @@ def page_setup() -> Setup:
         audit_sorts=ANALYSED_SORTS,
         aspect_steps=ASPECT_STEPS,
         sheet_columns=SHEET_COLUMNS,
+        tile_batch=TILE_BATCH,
         anchor_colours=colours.ANCHORS,
         outcome_colours=colours.OUTCOMES,
         max_outlines=colours.MAX_OUTLINES,

@@ -1,6 +1,7 @@
 """The explorer's modules as they are written, and its styles, in one response each."""
 
 import json
+from functools import lru_cache
 
 from fastapi import APIRouter, Response
 
@@ -9,18 +10,23 @@ from ..views.assets import STATIC, assets_version, module_texts, styles
 router = APIRouter(include_in_schema=False)
 
 
-def _asset(text: str, media_type: str, version: str) -> Response:
-    """A page names the version that it wants, so a browser need never ask for that again."""
-    lasting = {"Cache-Control": "max-age=31536000, immutable"}
-    return Response(text, 200, lasting if version == assets_version() else None, media_type)
-
-
-@router.get("/static/modules.js")
-def get_modules(v: str = "") -> Response:
+@lru_cache(maxsize=1)
+def script(version: str) -> bytes:
     loader = (STATIC / "loader.js").read_text("utf-8")
-    return _asset(f"{loader}loadModules({json.dumps(module_texts())});\n", "text/javascript", v)
+    return f"{loader}loadModules({json.dumps(module_texts())});\n".encode()
+
+
+def _headers(version: str) -> dict[str, str]:
+    """A page names the version that it wants, so a browser need never ask for that again."""
+    return {"Cache-Control": "max-age=31536000, immutable"} if version == assets_version() else {}
+
+
+# These are `async` so that they do not wait behind the grid's first requests.
+@router.get("/static/modules.js")
+async def get_modules(v: str = "") -> Response:
+    return Response(script(assets_version()), 200, _headers(v), "text/javascript")
 
 
 @router.get("/static/styles.css")
-def get_styles(v: str = "") -> Response:
-    return _asset(styles(), "text/css", v)
+async def get_styles(v: str = "") -> Response:
+    return Response(styles(), 200, _headers(v), "text/css")

@@ -17,12 +17,14 @@ from ..formats.downloads.known import KNOWN
 from ..views.assets import assets_version, logo_url
 from ..views.counts import selection_view
 from ..views.home import card
-from ..views.setup import explorer_context, page_setup
+from ..views.setup import TILE_BATCH, explorer_context, page_setup
+from .assets import script
 from .parameters import Open
 from .tokens import Role
 
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
 _NOTEBOOKS = "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*"
+_UNQUOTED = "!*'()"  # as by JavaScript's encodeURIComponent
 
 router = APIRouter(include_in_schema=False)
 
@@ -47,6 +49,7 @@ def prepare(data: Dataset) -> None:
     for template in ("base.html", "explorer.html"):
         _templates.get_template(template)
     page_setup()
+    script(assets_version())
     selection_view(data.index, Query())
 
 
@@ -95,4 +98,13 @@ def explorer(
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin
     context = explorer_context(data, root=request.scope.get("root_path", ""), access=access)
+    if not (request.url.query or data.predictions or data.index.pixels is not None):
+        context["first_requests"] = _first_requests(data)
     return page(request, "explorer.html", context)
+
+
+def _first_requests(data: Dataset) -> list[str]:
+    """Spelt as the grid will spell them. They are answered while the browser reads the modules."""
+    api, version = f"api/datasets/{quote(data.name, safe=_UNQUOTED)}", f"version={data.version}"
+    runs = (f"mode=images&start={start}&count={TILE_BATCH}" for start in (0, TILE_BATCH))
+    return [f"{api}/selection?{version}", *(f"{api}/tiles?{run}&{version}" for run in runs)]

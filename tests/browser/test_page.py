@@ -1,5 +1,8 @@
 """The page as a whole: links, reloads, findings and failures."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -88,3 +91,14 @@ def test_the_viewer_recovers_when_the_server_returns(show, coco):
     expect(tab.page.locator(".position")).to_have_text("2 of 4")
     expect(tab.page.locator(".record")).to_contain_text("b.png")
     tab.errors[:] = [error for error in tab.errors if "DISCONNECTED" not in error]
+
+
+def test_the_first_screen_asks_for_nothing_twice_and_for_its_thumbnails_together(
+    coco, serve, visit
+):
+    url, asked = serve(replace(coco.open(), name="pet's (2)")), []
+    tab = visit("about:blank")
+    tab.page.on("request", lambda request: asked.append(request.url.rpartition("/")[2]))
+    tab.go(url)
+    routes = Counter(address.partition("?")[0] for address in asked)
+    assert [routes[name] for name in ("selection", "tiles", "thumbnails")] == [1, 2, 1]

@@ -15,6 +15,7 @@ import { oncePerFrame } from "anchorscope/core/timing.js";
 const MAX_HEIGHT = 16_000_000;
 // What is painted takes as long again to reach the screen, and small tiles far longer.
 const FRAME_BUDGET_MS = 7;
+const FIRST_FRAME_BUDGET_MS = 24; // for a new listing, in which nothing moves yet
 const MOST_TILES_A_FRAME = 300;
 const HEAD_START_MS = 1000;
 const LIKELY_TILES = 32;
@@ -44,6 +45,8 @@ export class Grid {
   /** The `scrollTop` that this class last set; any other is the user's doing. */
   #placedAt = 0;
   #drawnAt = 0;
+  /** In screens, above and below. A new listing has none until what is visible is drawn. */
+  #margin = 0;
   #width = 0;
 
   /** @param {(error: Error) => void} onerror */
@@ -176,6 +179,7 @@ export class Grid {
     this.store.setSize(mode, wanted);
     for (const row of this.#rows.values()) row.remove();
     this.#rows.clear();
+    this.#margin = 0;
     const total = Math.min(this.layout.totalHeight, MAX_HEIGHT);
     this.content.style.height = `${total / devicePixelRatio}px`;
     this.element.onwheel = this.#compression > 1 ? (event) => this.#wheel(event) : null;
@@ -209,7 +213,7 @@ export class Grid {
   #draw() {
     const { layout, top, height } = this;
     if (!layout) return;
-    const numbers = layout.count ? nearRows(layout, top, height) : [];
+    const numbers = layout.count ? nearRows(layout, top, height, this.#margin) : [];
     for (const [number, row] of this.#rows) {
       if (numbers.includes(number)) continue;
       row.remove();
@@ -223,8 +227,10 @@ export class Grid {
     this.#drawnAt = top;
     this.store.want(flying ? [] : rows.flatMap((row) => row.cells.map((cell) => cell.index)));
     const finished = this.#paint(rows) && !flying;
-    if (!finished) this.#redraw();
-    this.element.ariaBusy = String(!finished || this.store.busy);
+    const widens = finished && !this.store.busy && !this.#margin;
+    if (widens) this.#margin = 0.5;
+    if (!finished || widens) this.#redraw();
+    this.element.ariaBusy = String(!finished || widens || this.store.busy);
     if (this.element.ariaBusy === "false") this.#settleDrawn();
     this.ondraw();
   }
@@ -245,7 +251,8 @@ export class Grid {
    * @param {Row[]} rows
    */
   #paint(rows) {
-    const [deadline, { layers }] = [performance.now() + FRAME_BUDGET_MS, state];
+    const deadline = performance.now() + (this.#margin ? FRAME_BUDGET_MS : FIRST_FRAME_BUDGET_MS);
+    const { layers } = state;
     let painted = 0;
     for (const row of rows) {
       for (const cell of row.unpainted) {
@@ -260,13 +267,14 @@ export class Grid {
 }
 
 /**
- * The visible rows, then those within half a screen below and above.
+ * The visible rows, then those within a margin below and above.
  * @param {Layout} layout
  * @param {number} top
  * @param {number} height
+ * @param {number} margin In screens.
  */
-function nearRows(layout, top, height) {
-  const [above, first, below] = [-0.5, 0, 1.5].map((screens) =>
+function nearRows(layout, top, height, margin) {
+  const [above, first, below] = [-margin, 0, 1 + margin].map((screens) =>
     layout.rowAt(top + screens * height),
   );
   return [

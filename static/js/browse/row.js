@@ -44,7 +44,7 @@ export class Row {
     }
     paintTile(context2d(canvas), rect(cell), tile, pixels, layers);
     this.unpainted.delete(cell);
-    canvas.toggleAttribute("data-painted", !this.unpainted.size);
+    if (!this.unpainted.size) canvas.dataset.painted = String(this.cells.length);
   }
 
   remove() {

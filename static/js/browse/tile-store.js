@@ -90,7 +90,7 @@ class Loader {
 }
 
 export class TileStore {
-  #batchSize = dataset.packed_shape ? 512 : 16;
+  #batchSize = dataset.packed_shape ? 512 : setup.tile_batch;
   #query = new URLSearchParams();
   #mode = "images";
   #listing = "";

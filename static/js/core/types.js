@@ -44,6 +44,7 @@
  * @property {string[]} audit_sorts
  * @property {number} aspect_steps
  * @property {number} sheet_columns
+ * @property {number} tile_batch
  * @property {{positive: string, ignored: string, negative: string}} anchor_colours
  * @property {{positive: number, ignored: number, negative: number}} max_outlines
  * @property {Record<string, string>} outcome_colours
