@@ -3,10 +3,9 @@
 import os
 import socket
 import sys
-import time
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from multiprocessing import forkserver
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from anchorscope.analysis.checks import cluster, prints
 from anchorscope.dataset.files import LocalFile
 from anchorscope.dataset.source import no_progress
 from tests.analysis.test_pictures import scene, write_splits
+from tests.remote.odd_files import Deadly, OnlyHere
 
 
 @contextmanager
@@ -25,8 +25,9 @@ def local_cluster(workers):
     import dask
     from distributed import LocalCluster
 
+    settings = {"scheduler.allowed-failures": 0, "worker.multiprocessing-method": "forkserver"}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        dask.config.set({f"distributed.{name}": value for name, value in settings.items()}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -38,32 +39,6 @@ def local_cluster(workers):
         ) as running,
     ):
         yield running
-
-
-@dataclass(frozen=True)
-class Deadly(LocalFile):
-    """It kills the process that opens it: always, or only the one that removes `fuse`."""
-
-    fuse: Path | None = None
-
-    def open(self):
-        try:
-            if self.fuse:
-                self.fuse.unlink()
-            time.sleep(
-                0.3
-            )  # for speed alone: Dask tries for 30 s to collect a dead worker's result
-            os._exit(1)
-        except FileNotFoundError:
-            return super().open()
-
-
-@dataclass(frozen=True)
-class OnlyHere(LocalFile):
-    process: int = 0
-
-    def open(self):
-        return (super() if os.getpid() == self.process else LocalFile("absent", ())).open()
 
 
 @pytest.fixture
@@ -80,6 +55,9 @@ def pets(tmp_path, monkeypatch):
 
 def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, serve, subtests):
     """One cluster serves all the cases, since starting it takes longer than they do."""
+    # Imported once for all workers, since each that is killed starts again.
+    forkserver.set_forkserver_preload(["distributed", "s3fs", "pytest", prints.__name__])
+    forkserver.ensure_running()
     homes = (tmp_path / f"home{number}" for number in range(20))
 
     def look(scheduler, progress=no_progress, **kinds):
