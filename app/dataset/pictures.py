@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import blake2b
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 from PIL import Image
 
 from ..errors import DatasetError
+from .cache import digest
 from .decoding import decode_picture, picture_size
 from .files import LocalFile, PictureFile, files_at, mirror_of
 from .index import Index
@@ -74,13 +74,14 @@ class Pictures:
     def stamp(self, item: int) -> str:
         """A text that changes when the picture does."""
         try:
-            return self.stamp_of(self.file(item) if self._in_files else None)
+            return self.stamp_of(item, self.file(item) if self._in_files else None)
         except DatasetError:
-            return self.stamp_of(None)
+            return self.stamp_of(item, None)
 
-    def stamp_of(self, file: PictureFile | None) -> str:
-        own = blake2b(file.stamp.encode() if file else b"", digest_size=8)
-        return f"{self._index.version}-{own.hexdigest()}"
+    def stamp_of(self, item: int, file: PictureFile | None) -> str:
+        """A file's own stamp outlives an edit of the annotations, unless that changes its size."""
+        origin = file.stamp if file else (self._index.version, item)
+        return digest(origin, self._index.size_wh(item))
 
     def file(self, item: int) -> PictureFile:
         """Where an item's picture lies, or raise `DatasetError`. Packed pictures have no file."""

@@ -8,11 +8,13 @@ import httpx2
 import pytest
 from PIL import Image
 
+import anchorscope
 from anchorscope.dataset import pictures
 from anchorscope.dataset.cores import CORES
 from anchorscope.render import thumbnails
 from anchorscope.web import work
 from scripts.driving import serving
+from tests.samples import write_mnist
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -53,9 +55,9 @@ def test_refusals(serve, coco, stops, status, said):
 def test_a_picture_is_decoded_once_until_its_file_changes(serve, coco, monkeypatch):
     decoded, decode = [], pictures.decode_picture
     monkeypatch.setattr(pictures, "decode_picture", lambda *a: decoded.append(a) or decode(*a))
-    data = coco.open()
-    for _ in range(2):  # each with a server of its own
-        several(serve(data), [{"item": "1"}])
+    for _ in range(2):  # each with a server of its own, and another label
+        coco.document["annotations"][0]["area"] += 1
+        several(serve(data := coco.open()), [{"item": "1"}])
     assert len(decoded) == 1
     Image.new("RGB", (200, 160), "blue").save(coco.pictures / "a.png", compress_level=0)
     assert is_near(several(serve(data), [{"item": "1"}])[0], (0, 0, 255))
@@ -102,3 +104,10 @@ def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
         assert noticed.wait(15)
         assert httpx2.get(f"{url}api/datasets/pets/selection", trust_env=False).is_success
     assert len(begun) <= CORES + 1
+
+
+def test_packed_pictures_do_not_share_a_thumbnail(serve, tmp_path):
+    pixels, _ = write_mnist(tmp_path / "digits")
+    client = serve(anchorscope.open(tmp_path / "digits"))
+    for row in (0, 1):
+        assert several(client, [{"item": f"test/{row}"}])[0].tobytes() == pixels[row].tobytes()

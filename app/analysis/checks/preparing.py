@@ -51,5 +51,5 @@ class WantedThumbnails:
             )
 
     def _key(self, row: int, size: int) -> str:
-        stamp = self._data.pictures.stamp_of(self._files[row])
+        stamp = self._data.pictures.stamp_of(row, self._files[row])
         return thumbnail_key(stamp, (0, 0, *self._data.index.size_wh(row)), size)

@@ -141,6 +141,7 @@ export class TileStore {
    */
   setSize(mode, height) {
     const side = mode === "objects" ? height : height * 1.5;
+    // `check` prepares two of these: GRID_SIZES in `app/dataset/thumbnails.py`.
     this.#thumbnailSize = [96, 192, 288, 448, 704].find((size) => size >= side) ?? 1024;
   }
 
