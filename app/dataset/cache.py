@@ -28,7 +28,7 @@ from .cache_space import LOCK, cache_limit, trim
 from .index import Index
 from .records import RecordStore, RecordWriter
 from .source import Progress, Source, no_progress
-from .splits import Rows, Split
+from .splits import Split
 from .tables import Tables, assemble
 
 INDEX_VERSION = 6  # raise it when the tables, or what a reader puts in them, change
@@ -133,8 +133,8 @@ def load_index(source: Source, progress: Progress) -> Index:
 
 def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
     sink = pa.BufferOutputStream()
-    splits, offsets = _read(source, sink, progress)
-    records = RecordStore(pa.BufferReader(sink.getvalue()), offsets)
+    splits = _read(source, writer := RecordWriter(sink), progress)
+    records = RecordStore(pa.BufferReader(sink.getvalue()), writer.offsets)
     tables = vars(assemble(splits))
     return Index(
         version,
@@ -145,11 +145,10 @@ def index_in_memory(source: Source, version: str, progress: Progress = no_progre
     )
 
 
-def _read(source: Source, sink: pa.NativeFile, progress: Progress) -> tuple[list[Split], Rows]:
-    records = RecordWriter(sink)
+def _read(source: Source, records: RecordWriter, progress: Progress) -> list[Split]:
     splits = source.read(records, lambda step, done: progress(step, 0.9 * done))
     progress("indexing", 0.9)
-    return splits, records.offsets
+    return splits
 
 
 def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
@@ -159,8 +158,8 @@ def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
 
 def _write_index(source: Source, folder: Path, progress: Progress) -> None:
     with pa.OSFile(str(folder / _RECORDS), "wb") as sink:
-        splits, offsets = _read(source, sink, progress)
-    np.save(folder / _OFFSETS, offsets)
+        splits = _read(source, writer := RecordWriter(sink, folder / _RECORDS), progress)
+    np.save(folder / _OFFSETS, writer.offsets)
     for name, table in vars(assemble(splits)).items():
         with (
             pa.OSFile(str(folder / f"{name}.arrow"), "wb") as file,

@@ -6,6 +6,7 @@ its `keypoints`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -32,10 +33,10 @@ class RecordStore:
 class RecordWriter:
     """Streams records to a file, so that they are never all held twice in memory."""
 
-    def __init__(self, sink: pa.NativeFile) -> None:
-        self._sink = sink
+    def __init__(self, sink: pa.NativeFile, path: Path | None = None) -> None:
+        self._sink, self.path = sink, path
         self._lengths: list[Rows] = [np.zeros(1, np.int64)]
-        self.count = 0
+        self.count = self.size = 0
 
     @property
     def offsets(self) -> Rows:
@@ -47,4 +48,5 @@ class RecordWriter:
         self._lengths.append(np.fromiter(map(len, records), np.int64, len(records)) + 1)
         self._sink.write(text)
         self.count += len(records)
+        self.size += len(text)
         return np.arange(self.count - len(records), self.count, dtype=np.int32), text

@@ -6,7 +6,6 @@ from math import nan
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -35,12 +34,17 @@ class Annotations:
 
     @classmethod
     def gather(cls, chunks: Iterable[Chunk[Annotation]]) -> "Annotations":
-        columns = list(zip(*map(_columns, chunks), strict=True))
+        return cls.join(map(columns_of, chunks))
+
+    @classmethod
+    def join(cls, parts: Iterable[tuple[Any, ...]]) -> "Annotations":
+        """Of what `columns_of` returns."""
+        columns = list(zip(*parts, strict=True))
         ids, image_ids, category_ids = map(Ids.join, columns[:3])
         return cls(ids, image_ids, category_ids, *map(np.concatenate, columns[3:]))
 
 
-def _columns(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
+def columns_of(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
     listed = chunk.structs  # comprehensions read fields several times faster than `values`
     boxes: list[float] = []
     for entry in listed:
@@ -111,10 +115,8 @@ def find_items(image_ids: Ids, images: Images, findings: list[Finding]) -> Rows:
 
 def _resolve(references: Ids, targets: Ids, field: str, findings: list[Finding]) -> Rows:
     """Return each reference's row in `targets`, or -1. 7 and "7" are joined, with a finding."""
-    numeric = references.numbers is not None and targets.numbers is not None
-    sought, known = (
-        pa.array(ids.numbers) if numeric else ids.text for ids in (references, targets)
-    )
+    alike = references.values.type == targets.values.type
+    sought, known = (ids.values if alike else ids.text for ids in (references, targets))
     found = pc.index_in(sought, known, skip_nulls=True)
     rows = np.array(found.fill_null(-1), np.int32)
     if references.quoted.any() or targets.quoted.any():

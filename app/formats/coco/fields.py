@@ -2,7 +2,9 @@
 
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -14,7 +16,7 @@ from numpy.typing import NDArray
 from ...dataset.records import RecordWriter
 from ...dataset.splits import Finding, Rows
 
-_CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
+CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
 MAX_SIDE = 1_000_000
 
 Id = int | str | None
@@ -106,29 +108,44 @@ def decode_chunks(
     records: RecordWriter,
     findings: list[Finding],
     progress: Callable[[float], None] = lambda done: None,
+    first: int = 0,
 ) -> Iterator[Chunk[R]]:
-    """Store and decode the list named `key`, in one chunk at least.
+    """Store and decode the list named `key` from place `first` on, in one chunk at least."""
+    for start in range(first, len(raws) or 1, CHUNK):
+        progress((start - first) / (len(raws) - first or 1))
+        part = raws[start : start + CHUNK]
+        numbers, text = records.add(part)
+        yield decode_chunk(part, text, numbers, kind, key, start, findings)
 
-    A field of the wrong type becomes a finding and is left out; so is a record that is no object.
+
+def decode_chunk(
+    raws: Sequence[msgspec.Raw],
+    text: bytes,
+    numbers: Rows,
+    kind: type[R],
+    key: str,
+    start: int,
+    findings: list[Finding],
+) -> Chunk[R]:
+    """A field of the wrong type becomes a finding and is left out; so is what is no object.
+
+    Args:
+        text: The records, with a newline between.
+        start: The first one's place in the list named `key`.
     """
     decoder = msgspec.json.Decoder(kind, strict=False)
-    for start in range(0, len(raws) or 1, _CHUNK):
-        progress(start / (len(raws) or 1))
-        part = raws[start : start + _CHUNK]
-        numbers, text = records.add(part)
-        try:
-            yield Chunk(decoder.decode_lines(text), numbers)
-        except msgspec.DecodeError:
-            structs, kept = [], []
-            for offset, raw in enumerate(part):
-                entry, faults = _salvage(raw, kind, decoder)
-                for fault in faults:
-                    message = f"{key}[{start + offset}] {fault}"
-                    findings.append(Finding("bad-record", "error", message, record=numbers[offset]))
-                if entry is not None:
-                    structs.append(entry)
-                    kept.append(offset)
-            yield Chunk(structs, numbers[kept])
+    with suppress(msgspec.DecodeError):
+        return Chunk(decoder.decode_lines(text), numbers)
+    structs, kept = [], []
+    for offset, raw in enumerate(raws):
+        entry, faults = _salvage(raw, kind, decoder)
+        for fault in faults:
+            message = f"{key}[{start + offset}] {fault}"
+            findings.append(Finding("bad-record", "error", message, record=numbers[offset]))
+        if entry is not None:
+            structs.append(entry)
+            kept.append(offset)
+    return Chunk(structs, numbers[kept])
 
 
 def _salvage(
@@ -158,11 +175,14 @@ def _salvage(
 
 @dataclass(frozen=True)
 class Ids:
-    """IDs as text, and which of them the source wrote in quotes."""
+    """IDs, and which of them the source wrote in quotes."""
 
-    text: pa.Array
+    values: pa.Array  # whole numbers where all are, since those are quicker to look up
     quoted: NDArray[np.bool_]
-    numbers: Rows | None = None  # where all are whole numbers, which are quicker to look up
+
+    @cached_property
+    def text(self) -> pa.Array:
+        return self.values.cast(pa.string())
 
     @classmethod
     def of(cls, values: list[Id]) -> "Ids":
@@ -173,13 +193,13 @@ class Ids:
         """Of what `gather_ids` returns."""
         if len(numbers := [part for part in parts if not isinstance(part, Ids)]) == len(parts):
             whole = np.concatenate(numbers)
-            return cls(pa.array(whole).cast(pa.string()), np.zeros(len(whole), np.bool_), whole)
+            return cls(pa.array(whole), np.zeros(len(whole), np.bool_))
         own = [part if isinstance(part, Ids) else cls.join([part]) for part in parts]
         text = pa.concat_arrays([part.text for part in own])
         return cls(text, np.concatenate([part.quoted for part in own]))
 
     def take(self, rows: Rows) -> "Ids":
-        return Ids(self.text.take(rows), self.quoted[rows])
+        return Ids(self.values.take(rows), self.quoted[rows])
 
     def shown(self, row: int) -> str:
         """As the source wrote it."""

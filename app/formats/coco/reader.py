@@ -18,14 +18,15 @@ from ...dataset.source import Progress, part_of
 from ...dataset.splits import Finding, Items, Split
 from ...errors import DatasetError
 from ..text import read_json
-from .annotations import Annotations, complete_geometry, join_objects
+from .annotations import complete_geometry, join_objects
 from .categories import read_categories
 from .companions import Companion, Host, join_captions, join_companions, left_out
-from .fields import Annotation, Document, Ids, Image, decode_chunks
+from .fields import Document, Ids, Image, decode_chunks
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
 from .images import read_images
 from .panoptic import list_segments, segment_ids
 from .poses import check_poses
+from .second_core import Process, read_annotations, second_process
 
 _EXPECTED = (
     'COCO instances are a JSON object with the lists "images", "annotations" and "categories"'
@@ -50,9 +51,9 @@ def read_splits(
 def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Split:
     share = 0.6 if file.companions else 1
     try:
-        host, embedded = _read_own(
-            file, records, part_of(progress, f"reading {file.path.name}", 0, share)
-        )
+        with second_process(file.path, records) as process:
+            reading = part_of(progress, f"reading {file.path.name}", 0, share)
+            host, embedded = _read_own(file, records, reading, process)
     except DatasetError as error:
         if not file.optional:
             raise
@@ -65,7 +66,7 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
 
 
 def _read_own(
-    file: AnnotationFile, records: RecordWriter, progress: Progress
+    file: AnnotationFile, records: RecordWriter, progress: Progress, process: Process | None
 ) -> tuple[Host, msgspec.Raw]:
     """What is returned holds none of the file's text, so that is freed before the next is read."""
     progress("", 0)
@@ -90,7 +91,7 @@ def _read_own(
     if (kind := _kind_of(raws)) == CAPTIONS:
         findings += join_captions(Companion(raws), host)
     else:
-        _read_objects(file, raws, kind == PANOPTIC, host, category_ids, progress)
+        _read_objects(file, raws, kind == PANOPTIC, host, category_ids, progress, process)
     return host, document.companions.copy()
 
 
@@ -101,16 +102,15 @@ def _read_objects(
     host: Host,
     category_ids: Ids,
     progress: Progress,
+    process: Process | None,
 ) -> None:
     split, images, records = host.split, host.images, host.records
     findings, sizes_wh = split.findings, split.items.sizes_wh
     segments = list_segments(raws, images, records, findings) if panoptic else None
     raws, key = (segments.raws, "all segments_info") if segments else (raws, "annotations")
     first = records.count
-    listed = Annotations.gather(
-        decode_chunks(
-            raws, Annotation, key, records, findings, lambda d: progress("", 0.4 + 0.6 * d)
-        )
+    listed = read_annotations(
+        raws, key, records, findings, lambda done: progress("", 0.4 + 0.6 * done), process
     )
     if segments:
         listed = replace(listed, image_ids=images.ids.take(segments.items[listed.records - first]))
