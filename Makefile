@@ -3,19 +3,22 @@ BIN := .venv/bin
 SYNTH ?= ../shared/tools/synth_coco.py
 BOXES ?= ../shared/data/coco-boxes
 
-.PHONY: run test test-tools lint format bench conformance exhaustive screenshots
+.PHONY: run test test-tools wheel lint format bench conformance exhaustive screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 	$(BIN)/anchorscope $(ARGS)
 
 test:
-	$(MAKE) -j2 lint test-tools
+	$(MAKE) -j2 lint test-tools wheel
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # After Node, since apt installs one thing at a time.
 test-tools: node_modules/installed
 	$(BIN)/python scripts/provision.py browser
 	$(BIN)/python -c 'from anchorscope.anchors.audit.compiling import load_kernel; load_kernel()'
+
+wheel: .venv/dev-installed
+	$(BIN)/python scripts/check_wheel.py
 
 lint: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,71 @@
+"""Build the wheel, check that it lacks no file, and run the explorer from it in another folder."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from urllib.parse import urljoin
+from urllib.request import urlopen
+from zipfile import ZipFile
+
+ROOT = Path(__file__).parents[1]
+_FOLDERS = {"app": "", "static": "static", "templates": "templates"}  # with their places inside
+_DATASET = {
+    "images": [{"id": 1, "file_name": "a.jpg", "width": 64, "height": 48}],
+    "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [4, 4, 30, 20]}],
+    "categories": [{"id": 1, "name": "dog"}],
+}
+
+
+def build(scratch: Path) -> Path:
+    """From a copy, since setuptools would pack whatever an earlier build left in the checkout."""
+    source = scratch / "source"
+    for folder in _FOLDERS:
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for file in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / file, source)
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", str(scratch)]
+    subprocess.run([*command, str(source)], check=True)
+    [wheel] = scratch.glob("*.whl")
+    packed = set(ZipFile(wheel).namelist())
+    for folder, place in _FOLDERS.items():
+        for path in filter(Path.is_file, (source / folder).rglob("*")):
+            name = Path("anchorscope", place, path.relative_to(source / folder)).as_posix()
+            if name not in packed:
+                sys.exit(f"The wheel lacks {name}. See [tool.setuptools] in pyproject.toml.")
+    return wheel
+
+
+def explore(wheel: Path, scratch: Path) -> None:
+    """`python -m` looks in its folder first, so the wheel's files hide any editable install."""
+    ZipFile(wheel).extractall(site := scratch / "site")
+    (annotations := scratch / "instances.json").write_text(json.dumps(_DATASET))
+    options = ["--name", "one", "--no-browser", "--port", "0"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "anchorscope", str(annotations), *options],
+        cwd=site,
+        env=os.environ | {"ANCHORSCOPE_HOME": str(scratch / "home")},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        try:
+            assert server.stdout
+            [url] = re.findall(r"http\S+", server.stdout.readline())
+            page = urlopen(url).read().decode()
+            for address in re.findall(r'(?:src|href)="(/[^"&]*)"', page):
+                urlopen(urljoin(url, address)).close()
+            why = json.load(urlopen(f"{url}api/datasets/one/explanation?item=1&object=1"))
+            print(f"{wheel.name} serves the explorer; its one object is {why['verdict']}.")
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        explore(build(Path(name)), Path(name))
