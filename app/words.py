@@ -9,7 +9,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + " and more" * (len(names) > most)
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def percent(part: int, whole: int) -> str:

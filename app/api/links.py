@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlencode
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.frameworks import Imported
 from ..anchors.recipes import DEFAULT_PRESET
 from ..dataset import dataset
-from ..dataset.query import KEYS, Query, Range, range_text
+from ..dataset.query import Query
 from ..dataset.selection import select
 from ..views.recipe import recipe_link
 from .datasets import Dataset, analysis_of
@@ -28,7 +27,7 @@ def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
     """
     analysis, wanted, merged = analysis_of(data, None), data.selection, Query()
     for query in data.filters:
-        given: dict[str, Any] = {key: getattr(query, key) for key, _ in _query_pairs(query)}
+        given: dict[str, Any] = {key: getattr(query, key) for key, _ in query.pairs()}
         given |= {"without": merged.without + query.without, "among": merged.among + query.among}
         merged = replace(merged, **given)
     merged = replace(merged, sort=wanted.query.sort, seed=wanted.query.seed)
@@ -46,18 +45,7 @@ def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
         if 0 < len(ids) <= _MOST_ID_CHARACTERS:
             merged, exact = listed, is_exact(listed)
     recipes = _analysis_pairs(analysis)
-    return _query_pairs(merged) + recipes * (recipes != [("recipe", DEFAULT_PRESET)]), exact
-
-
-def _query_pairs(query: Query) -> Pairs:
-    """The inverse of `Query.from_pairs`."""
-    values = {key: getattr(query, key) for key in KEYS}
-    return [
-        (key, _spelt(key, each))
-        for key, value in values.items()
-        if value != getattr(Query, key)
-        for each in (value if isinstance(value, tuple | list) else [value])
-    ]
+    return merged.pairs() + recipes * (recipes != [("recipe", DEFAULT_PRESET)]), exact
 
 
 def _analysis_pairs(analysis: AnchorAnalysis) -> Pairs:
@@ -70,11 +58,3 @@ def _analysis_pairs(analysis: AnchorAnalysis) -> Pairs:
             link = recipe_link(Imported(recipe, []))
             pairs += [(key, link.recipe), *((changes_key, change) for change in link.set)]
     return pairs
-
-
-def _spelt(key: str, value: object) -> str:
-    if isinstance(value, Query):
-        return urlencode(_query_pairs(value))
-    if isinstance(value, Range):
-        return range_text(key, value)
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Protocol
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,18 +44,18 @@ class Range:
     high: float = math.inf
 
 
-def _under(limit: float) -> float:
+def just_under(limit: float) -> float:
     return math.nextafter(limit, -math.inf)
 
 
 SIZES = {  # by `area`, with COCO's limits
-    "small": Range(high=_under(32**2)),
-    "medium": Range(32**2, _under(96**2)),
+    "small": Range(high=just_under(32**2)),
+    "medium": Range(32**2, just_under(96**2)),
     "large": Range(low=96**2),
 }
 ASPECTS = {  # height over width, as for anchors
-    "very-wide": Range(high=_under(1 / 3)),
-    "wide": Range(1 / 3, _under(2 / 3)),
+    "very-wide": Range(high=just_under(1 / 3)),
+    "wide": Range(1 / 3, just_under(2 / 3)),
     "square": Range(2 / 3, 3 / 2),
     "tall": Range(math.nextafter(3 / 2, 2), 3),
     "very-tall": Range(low=math.nextafter(3, 4)),
@@ -187,6 +187,16 @@ class Query:
             raise QueryError("This filter or sort is about anchors, so it needs a recipe.")
         return self.analysis
 
+    def pairs(self, keys: Sequence[str] | None = None) -> list[tuple[str, str]]:
+        """The inverse of `from_pairs`, for all keys or for some."""
+        values = {key: getattr(self, key) for key in keys or KEYS}
+        return [
+            (key, _spelt(key, each))
+            for key, value in values.items()
+            if value != getattr(Query, key)
+            for each in (value if isinstance(value, tuple | list) else [value])
+        ]
+
     @classmethod
     def parse(cls, text: str) -> "Query":
         """Read `key=value&key=value`, percent-encoded or not."""
@@ -247,6 +257,18 @@ def _read(key: str, given: list[str]) -> Any:
     return _TRUTH.get(value, value)
 
 
+def _spelt(key: str, value: object) -> str:
+    if isinstance(value, Query):
+        return among_text(value)
+    if isinstance(value, Range):
+        return range_text(key, value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def among_text(query: Query) -> str:
+    return urlencode(query.pairs(AMONG_KEYS), safe=",<") or "match=any"  # no value may be empty
+
+
 def _read_threshold(key: str, text: str) -> float:
     low, high = (LEAST_IOU, 1) if key == "iou" else (-1e9, 1e9)
     with suppress(ValueError):
@@ -270,7 +292,9 @@ def parse_range(key: str, text: str) -> Range:
     low, dots, high = text.partition("..")
     try:
         top = (
-            _under(float(high[1:])) if high[:1] == "<" else float((high if dots else low) or "inf")
+            just_under(float(high[1:]))
+            if high[:1] == "<"
+            else float((high if dots else low) or "inf")
         )
         span = Range(float(low or "-inf"), top)
     except ValueError:

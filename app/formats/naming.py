@@ -1,6 +1,7 @@
 """What file and folder names say about splits and datasets."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from unicodedata import normalize
 
@@ -50,3 +51,18 @@ def entries(folder: Path, pattern: str) -> list[Path]:
 def portable(name: str) -> str:
     """The name as one that any system takes for a file, and none reads as a path."""
     return re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]|[. ]$|^$', "_", name)
+
+
+class UniqueNames:
+    """Hands out `a`, `a~2`, `a~3`. Capitals do not count, as on some file systems."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+
+    def stem(self, folder: str, wanted: str, suffix: str = "") -> str:
+        stem, first = wanted, f"{folder}/{wanted}{suffix}".lower()
+        while self._uses[path := f"{folder}/{stem}{suffix}".lower()]:
+            self._uses[first] += 1
+            stem = f"{wanted}~{self._uses[first]}"
+        self._uses[path] += 1
+        return stem

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..dataset.picture_files import PictureName
-from .naming import portable
+from .naming import UniqueNames, portable
 
 _ABSOLUTE = r"^([A-Za-z]:|[/\\]|~[/\\]|file:)"
 
@@ -38,14 +38,11 @@ def zip_names(items: pa.Table) -> list[str]:
     distinct = list(dict.fromkeys(given))
     foreign = [n.is_stale or not n.file_name or "://" in n.file_name for n in distinct]
     places: dict[PictureName, str] = {}
-    uses: Counter[str] = Counter()
+    unique = UniqueNames()
     for name, path in zip(distinct, _shortened([n.path for n in distinct], foreign), strict=True):
-        place = wanted = PurePosixPath(*map(portable, path.parts or ("",)))
-        while uses[str(place).lower()]:
-            uses[str(wanted).lower()] += 1
-            place = wanted.with_stem(f"{wanted.stem}~{uses[str(wanted).lower()]}")
-        uses[str(place).lower()] += 1
-        places[name] = str(place)
+        wanted = PurePosixPath(*map(portable, path.parts or ("",)))
+        stem = unique.stem(str(wanted.parent), wanted.stem, wanted.suffix)
+        places[name] = str(wanted.with_stem(stem))
     return [places[name] for name in given]
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ...dataset.index import Index
-from ...words import counted
+from ...words import counted, some_of
 from .problems import Problem
 
 _NAMES_SHOWN = 20
@@ -55,10 +55,9 @@ def check_categories(index: Index) -> Iterator[Problem]:
         and name.strip("_").lower() != "background"
     ]
     if unused:
-        more = f" and {len(unused) - _NAMES_SHOWN:,} more" * (len(unused) > _NAMES_SHOWN)
         message = (
             f"Nothing is labelled with {counted(len(unused), 'name')} of {len(groups):,}: "
-            f"{', '.join(unused[:_NAMES_SHOWN])}{more}. A model cannot learn these categories; "
+            f"{some_of(unused, _NAMES_SHOWN)}. A model cannot learn these categories; "
             "add examples, or remove them."
         )
         yield Problem("unused-category", "info", message)

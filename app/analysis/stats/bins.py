@@ -1,6 +1,5 @@
 """Histograms over the measures that a query can filter by."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.query import BOX_RANGES, Mode, Range, range_text
+from ...dataset.query import BOX_RANGES, Mode, Range, just_under, range_text
 from ...dataset.ranges import measured
 from ...dataset.selection import Selection
 from ...dataset.splits import Rows
@@ -26,7 +25,7 @@ class Axis:
     @classmethod
     def between(cls, key: str, edges: Sequence[float]) -> "Axis":
         """Each range leaves its upper edge out, but for the last."""
-        ranges = [Range(low, math.nextafter(high, -math.inf)) for low, high in pairwise(edges[:-1])]
+        ranges = [Range(low, just_under(high)) for low, high in pairwise(edges[:-1])]
         return cls(key, [*ranges, Range(edges[-2], edges[-1])])
 
     @classmethod

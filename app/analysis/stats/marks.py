@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from urllib.parse import urlencode
 
 from ...dataset.names import named_categories, named_splits
-from ...dataset.query import AMONG_KEYS, BOX_RANGES, Mode, Query, Range, range_text
+from ...dataset.query import BOX_RANGES, Mode, Query, Range, among_text, range_text
 from ...dataset.selection import Selection
 
 
@@ -85,7 +84,7 @@ class Marker:
     @cached_property
     def _among(self) -> list[str]:
         """The values of `among` that hold a filter to the selection's pictures."""
-        return [_among_text(each) for each in (*self._query.among, self._query)]
+        return [among_text(each) for each in (*self._query.among, self._query)]
 
 
 def _overlap(query: Query, key: str, span: Range) -> list[str]:
@@ -94,11 +93,3 @@ def _overlap(query: Query, key: str, span: Range) -> list[str]:
         for own in getattr(query, key) or [span]
     ]
     return [range_text(key, each) for each in dict.fromkeys(shared) if each.low <= each.high]
-
-
-def _among_text(query: Query) -> str:
-    values = {key: getattr(query, key) for key in AMONG_KEYS}
-    values |= {key: [range_text(key, span) for span in values[key]] for key in BOX_RANGES}
-    if query.match == "any":
-        del values["match"]
-    return urlencode(values, doseq=True, safe=",<") or "match=any"  # no value may be empty

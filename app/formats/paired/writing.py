@@ -1,7 +1,6 @@
 """What the exports of YOLO and VOC share: the selection picture by picture, and as COCO's JSON."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ...words import counted
-from ..naming import portable
+from ..naming import UniqueNames, portable
 
 
 @dataclass(frozen=True)
@@ -40,16 +39,12 @@ def chosen_pictures(
     """Return them with notes, named for a folder for each split or for one that all share."""
     index, rows = data.index, np.sort(data.selection.items)
     items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
-    uses: Counter[tuple[str, str]] = Counter()
+    unique = UniqueNames()
     chosen, renamed = [], 0
     for done, (row, item) in enumerate(zip(rows.tolist(), items.to_pylist(), strict=True)):
         progress("finding pictures", done / len(rows))
         name, folder = PurePosixPath(item["file_name"]), "" if one_folder else item["split"]
-        stem = wanted = portable(name.stem).strip().lstrip(".") or "_"
-        while uses[folder, stem.lower()]:
-            uses[folder, wanted.lower()] += 1
-            stem = f"{wanted}~{uses[folder, wanted.lower()]}"
-        uses[folder, stem.lower()] += 1
+        stem = unique.stem(folder, portable(name.stem).strip().lstrip(".") or "_")
         renamed += stem != name.stem
         picture = None
         with suppress(DatasetError):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...dataset.index import Index
 from ...dataset.splits import Finding, Rows
 from ...errors import DatasetError
-from ...words import counted
+from ...words import counted, some_of
 from ..naming import split_in, stage
 
 Id = int | str
@@ -120,5 +120,4 @@ def find_categories(index: Index, given: Sequence[Id], findings: list[Finding]) 
 
 
 def _listed(ids: Sequence[Id]) -> str:
-    more = f" and {len(ids) - _SHOWN:,} more" * (len(ids) > _SHOWN)
-    return ", ".join(str(own)[:60] for own in ids[:_SHOWN]) + more
+    return some_of([str(own)[:60] for own in ids], _SHOWN)
