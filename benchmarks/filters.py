@@ -27,7 +27,7 @@ from .targets import at_most
 
 _SIZES = ("small", "medium", "large")
 _ASPECTS = ("very-wide", "wide", "square", "tall", "very-tall")
-_AREAS = {"small": [-1, 32**2], "medium": [32**2, 96**2], "large": [96**2, math.inf]}
+_AREAS = {"small": (-1.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, math.inf)}
 
 Annotation = dict[str, Any]
 
@@ -85,7 +85,7 @@ def _aspect(annotation: Annotation) -> str:
 
 
 def _passing(coco: COCO, own: Filter) -> list[Annotation]:
-    low, high = _AREAS.get(own.size, [0, 0])
+    low, high = _AREAS.get(own.size, (0, 0))
     areas = [math.nextafter(low, -2), high] if own.size else []  # its lower end is left out
     pictures = set(coco.getImgIds()) if own.without or own.objects else set()
     pictures -= set(coco.getImgIds(catIds=[own.without]) if own.without else ())

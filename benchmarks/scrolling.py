@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from scripts.driving import chromium, settle
+from scripts.driving import SETTLED
 
+from .bare_browser import bare_page
 from .serving import launched
 from .targets import at_most
 
@@ -25,6 +26,11 @@ LEVEL_WITHIN = 1.15
 _WATCH = """window.longTasks = [];
 new PerformanceObserver((list) => longTasks.push(...list.getEntries().map((task) => task.duration)))
   .observe({ type: "longtask" })"""
+_LENGTH = """async () => {
+  while (!document.querySelector(".grid canvas")) await new Promise(requestAnimationFrame);
+  const grid = document.querySelector(".grid");
+  return grid.scrollHeight / grid.clientHeight;
+}"""
 _FLY = """async (share) => {
   const grid = document.querySelector(".grid");
   const goal = Math.floor(share * (grid.scrollHeight - grid.clientHeight));
@@ -59,24 +65,26 @@ def _browser_mebibytes() -> float:
 
 def _scroll(dataset: Path, home: str) -> bool:
     elements, memory = [], []
-    with launched(dataset, ANCHORSCOPE_HOME=home) as server, chromium() as browser:
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.goto(server.url)
-        settle(page)
+    with (
+        launched(dataset, ANCHORSCOPE_HOME=home) as server,
+        bare_page(f"{server.url}d/{dataset.name}") as page,
+    ):
+        length = page.evaluate(f"({_LENGTH})()")
+        page.evaluate(f"({SETTLED})()")
         page.evaluate(_WATCH)
-        length = page.locator(".grid").evaluate("grid => grid.scrollHeight / grid.clientHeight")
         stops = min(MOST_STOPS, int(length) - 1)
         for stop in range(1, stops + 1):
-            page.evaluate(_FLY, stop / stops)
-            settle(page)
-            page.evaluate(_GLIDE)
-            settle(page)
+            for step in (_FLY, SETTLED, _GLIDE, SETTLED):
+                page.evaluate(f"({step})({stop / stops})")
             elements.append(page.evaluate("document.querySelectorAll('*').length"))
             memory.append(_browser_mebibytes())
         long_tasks = page.evaluate("longTasks")
 
     second, last = slice(stops // 4, stops // 2), slice(-stops // 4, None)
     print(f"{dataset.name}: {length:,.0f} screens; long tasks, in ms: {long_tasks[:20]}")
+    print(
+        f"  MiB at each tenth: {[round(each) for each in memory[stops // 10 - 1 :: stops // 10]]}"
+    )
     held = [at_most("  long tasks", len(long_tasks), 0)]
     for name, values in (("elements", elements), ("MiB", memory)):
         early, late = max(values[second]), max(values[last])

@@ -11,7 +11,7 @@ from anchorscope.web.server import serving_in_background
 
 from .provision import find_browser
 
-_SETTLED = """async () => {
+SETTLED = """async () => {
   for (let calm = 0; calm < 3; ) {
     await new Promise(requestAnimationFrame);
     calm = document.querySelector("[aria-busy=true]:not([hidden], [hidden] *)") ? 0 : calm + 1;
@@ -40,4 +40,4 @@ def chromium() -> Iterator[Browser]:
 
 def settle(page: Page) -> None:
     """Wait until nothing on the page is loading or waiting to be drawn."""
-    page.evaluate(_SETTLED)
+    page.evaluate(SETTLED)
