@@ -80,12 +80,12 @@ def test_without_a_cache_there_are_still_thumbnails(serve, coco, monkeypatch):
 
 
 def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
-    begun, busy, noticed = [], threading.Event(), threading.Event()
+    begun, busy, noticed, freed = [], threading.Event(), threading.Event(), threading.Event()
 
     def held(*arguments):
         begun.append(arguments)
         busy.set()
-        noticed.wait(15)
+        freed.wait(60)
 
     class NoticedError(work.AbandonedError):
         def __str__(self):  # the refusal is worded once the work has been called off
@@ -102,6 +102,8 @@ def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
             connection.sendall(b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % address.raw_path)
             assert busy.wait(15)
         assert noticed.wait(15)
+        httpx2.get(f"{url}healthz", trust_env=False)  # by its answer, the queue has been told too
+        freed.set()
         assert httpx2.get(f"{url}api/datasets/pets/selection", trust_env=False).is_success
     assert len(begun) <= CORES + 1
 
