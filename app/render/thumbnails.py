@@ -23,6 +23,7 @@ from ..dataset.thumbnails import (
 from ..errors import DatasetError, DeniedError, RemoteError
 
 SHEET_COLUMNS = 32
+_ABSENT = "no picture"
 MAX_SIDE = 8192  # of anything that is sent or drawn
 _LOSSLESS_PIXELS = 4_000_000  # a larger photo is too slow to send as a PNG
 
@@ -60,7 +61,7 @@ def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
         prepared = prepared_picture(stamp, size_wh, scale) if data.pictures.are_remote else None
         image = prepared or data.pictures.load(item, scale).image
     except DatasetError:
-        return encode(placeholder(scaled_size(window[2:], size / max(window[2:]))))
+        return _stand_in(window, size)
     made = shrink(image, size_wh, window, size)
     keep_thumbnails({key: made})
     return made
@@ -72,15 +73,14 @@ def grid_thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encod
         return thumbnail(data, item, window, size)
     except RemoteError as error:
         words = "access denied" if isinstance(error, DeniedError) else "cannot be reached"
-        return encode(placeholder(scaled_size(window[2:], size / max(window[2:])), words))
+        return _stand_in(window, size, words)
 
 
 def full_picture(data: Dataset, item: int) -> Encoded:
     try:
         image = data.pictures.load(item).image
     except DatasetError:
-        size_wh = data.index.size_wh(item)
-        return encode(placeholder(scaled_size(size_wh, 1024 / max(size_wh))))
+        return _stand_in(whole_window(data.index, item), 1024)
     image.thumbnail((MAX_SIDE, MAX_SIDE))
     return encode(image, 92 if image.width * image.height > _LOSSLESS_PIXELS else None)
 
@@ -95,7 +95,12 @@ def sheet(pixels: NDArray[np.uint8]) -> Encoded:
     return encode(Image.fromarray(packed.reshape(rows * height, SHEET_COLUMNS * width, *channels)))
 
 
-def placeholder(size_wh: tuple[int, int], words: str = "no picture") -> Image.Image:
+def _stand_in(window: Window, size: int, words: str = _ABSENT) -> Encoded:
+    """A placeholder of the window's shape, `size` pixels along its longer side."""
+    return encode(placeholder(scaled_size(window[2:], size / max(window[2:])), words))
+
+
+def placeholder(size_wh: tuple[int, int], words: str = _ABSENT) -> Image.Image:
     """Translucent grey hatching, which suits a light page and a dark one."""
     width, height = size_wh
     step = max(6, max(size_wh) // 40)

@@ -16,17 +16,18 @@ def script(version: str) -> bytes:
     return f"{loader}loadModules({json.dumps(module_texts())});\n".encode()
 
 
-def _headers(version: str) -> dict[str, str]:
+def _headers(is_current: bool) -> dict[str, str]:
     """A page names the version that it wants, so a browser need never ask for that again."""
-    return {"Cache-Control": "max-age=31536000, immutable"} if version == assets_version() else {}
+    return {"Cache-Control": "max-age=31536000, immutable"} if is_current else {}
 
 
 # These are `async` so that they do not wait behind the grid's first requests.
 @router.get("/static/modules.js")
 async def get_modules(v: str = "") -> Response:
-    return Response(script(assets_version()), 200, _headers(v), "text/javascript")
+    version = assets_version()
+    return Response(script(version), 200, _headers(v == version), "text/javascript")
 
 
 @router.get("/static/styles.css")
 async def get_styles(v: str = "") -> Response:
-    return Response(styles(), 200, _headers(v), "text/css")
+    return Response(styles(), 200, _headers(v == assets_version()), "text/css")
