@@ -29,7 +29,7 @@ class RecipeError(AnchorscopeError, ValueError):
 
 
 class NotFoundError(AnchorscopeError, LookupError):
-    """No dataset, picture or object has the given name."""
+    """No dataset, image or object has the given name."""
 
 
 class OutputError(AnchorscopeError):

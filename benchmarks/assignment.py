@@ -1,10 +1,10 @@
-"""One picture's assignment with its heatmap, against torchvision's assignment alone.
+"""One image's assignment with its heatmap, against torchvision's assignment alone.
 
-Both get the same pictures' boxes, turn about, and their labels must agree. torchvision's clock
+Both get the same images' boxes, turn about, and their labels must agree. torchvision's clock
 covers making the anchors, the IoU matrix and the matcher, on all cores; its transform and backbone
 are not timed. Ours also covers the loader, the resize, and the heatmap of all levels.
 
-    python -m benchmarks.assignment DATASET [PICTURES]
+    python -m benchmarks.assignment DATASET [IMAGES]
 """
 
 import sys
@@ -47,7 +47,7 @@ def main(path: str, count: int) -> bool:
         "ours over theirs: "
         f"{sum(ours) / sum(theirs):.2f} in all (target 1), {ratios.max():.2f} at worst"
     )
-    print(f"{len(ours)} pictures, {torch.get_num_threads()} torch threads, labels agree: {agree}")
+    print(f"{len(ours)} images, {torch.get_num_threads()} torch threads, labels agree: {agree}")
     return agree and sum(ours) <= sum(theirs)
 
 

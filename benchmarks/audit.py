@@ -36,10 +36,10 @@ def main(path: str) -> bool:
             seconds.append(time.perf_counter() - start)
 
     ours = {name: median(seconds) for name, seconds in runs.items()}
-    print(f"torchvision: mean {1000 * mean(theirs):.1f} ms a picture, of {len(theirs)}")
+    print(f"torchvision: mean {1000 * mean(theirs):.1f} ms an image, of {len(theirs)}")
     for name, total in ours.items():
         each = 1e6 * total / len(data)
-        print(f"{name:24} {total:5.2f} s {each:5.1f} µs a picture {total / ours[BASE]:5.2f}×")
+        print(f"{name:24} {total:5.2f} s {each:5.1f} µs an image {total / ours[BASE]:5.2f}×")
     speed, spread = mean(theirs) * len(data) / ours[BASE], max(ours.values()) / ours[BASE]
     print(f"{BASE}: {speed:,.0f} times as fast (target {SPEED_TARGET:,}), on {CORES} cores")
     print(f"the slowest preset takes {spread:.1f} times as long (target {SPREAD_TARGET})")

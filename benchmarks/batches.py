@@ -1,7 +1,7 @@
 """An epoch of CIFAR-10 batches, against torchvision's `CIFAR10` through a `DataLoader`.
 
-Both read the same generated pictures, each in its own official layout, and do the same work: 50,000
-pictures, shuffled, in batches of 128, as standardised float32 tensors with channels first. Opening
+Both read the same generated images, each in its own official layout, and do the same work: 50,000
+images, shuffled, in batches of 128, as standardised float32 tensors with channels first. Opening
 is not timed. The peer is tried with 0 and 2 workers, and its better time counts.
 
     python -m benchmarks.batches [ROUNDS]
@@ -26,7 +26,7 @@ import anchorscope
 
 TARGET = 10
 BATCH = 128
-PICTURES = 50_000
+IMAGES = 50_000
 MEAN, STD = np.array([[125.306, 122.950, 113.865], [62.993, 62.088, 66.704]]) / 255
 
 
@@ -36,7 +36,7 @@ def write_both(root: Path) -> None:
     pickled.mkdir()
     generator, names = np.random.default_rng(0), [f"class {k}" for k in range(10)]
     for name in (*(f"data_batch_{k}" for k in range(1, 6)), "test_batch"):
-        rows = generator.integers(0, 256, (PICTURES // 5, 3073), np.uint8)
+        rows = generator.integers(0, 256, (IMAGES // 5, 3073), np.uint8)
         rows[:, 0] %= 10
         rows.tofile(binary / f"{name}.bin")
         batch = {"data": rows[:, 1:], "labels": rows[:, 0].tolist()}
@@ -55,7 +55,7 @@ def open_peer(root: Path) -> Any:
 def time_epoch(batches: Iterable[Any]) -> tuple[float, float]:
     """Return the seconds on the clock, and those of the CPU, with the workers'."""
     start, cpu = time.perf_counter(), sum(os.times()[:4])
-    assert sum(len(labels) for _, labels in batches) == PICTURES
+    assert sum(len(labels) for _, labels in batches) == IMAGES
     return time.perf_counter() - start, sum(os.times()[:4]) - cpu
 
 

@@ -1,6 +1,6 @@
 """Twenty people browse, with and without an audit of the whole dataset always under way.
 
-Each person makes the page's own requests: a new filter, two screens of the grid, and one picture,
+Each person makes the page's own requests: a new filter, two screens of the grid, and one image,
 with 1 to 5 s to look at each. Every audit is under a recipe that the server has not seen. The two
 conditions take turns, and the people run on the server's cores.
 
@@ -52,7 +52,7 @@ def _browse(server: Served, api: str, filters: list[Filter], over: threading.Eve
                 if batch % 2:
                     yield
             for stop in stops[:1]:
-                for route in ("item", "place", "picture"):
+                for route in ("item", "place", "image"):
                     get(f"{route}?{query}&{urlencode(stop)}")
                 yield
 

@@ -87,10 +87,10 @@ def _aspect(annotation: Annotation) -> str:
 def _passing(coco: COCO, own: Filter) -> list[Annotation]:
     low, high = _AREAS.get(own.size, (0, 0))
     areas = [math.nextafter(low, -2), high] if own.size else []  # its lower end is left out
-    pictures = set(coco.getImgIds()) if own.without or own.objects else set()
-    pictures -= set(coco.getImgIds(catIds=[own.without]) if own.without else ())
-    pictures = {each for each in pictures if len(coco.imgToAnns[each]) >= own.objects}
-    found = coco.loadAnns(coco.getAnnIds(list(pictures), list(own.category), areas, own.crowd))
+    images = set(coco.getImgIds()) if own.without or own.objects else set()
+    images -= set(coco.getImgIds(catIds=[own.without]) if own.without else ())
+    images = {each for each in images if len(coco.imgToAnns[each]) >= own.objects}
+    found = coco.loadAnns(coco.getAnnIds(list(images), list(own.category), areas, own.crowd))
     return [each for each in found if _aspect(each) == own.aspect] if own.aspect else list(found)
 
 

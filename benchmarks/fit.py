@@ -1,6 +1,6 @@
 """The share of held-out objects that is matched: by the stock anchors, k-means, and the fit.
 
-Each seed holds out other pictures. The fit must lead on the mean of the seeds.
+Each seed holds out other images. The fit must lead on the mean of the seeds.
 
     python -m benchmarks.fit DATASET
 """

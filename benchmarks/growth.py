@@ -1,7 +1,7 @@
 """Opening and browsing a dataset, and one ten times its size.
 
 Browsing is the 50 filters of `benchmarks.filters`, each with a batch of tiles from its middle, and
-the first of those pictures' details.
+the first of those images' details.
 
     python -m benchmarks.growth DATASET LARGER
 """

@@ -1,4 +1,4 @@
-"""torchvision's Faster R-CNN on a seeded draw of a dataset's pictures."""
+"""torchvision's Faster R-CNN on a seeded draw of a dataset's images."""
 
 import time
 from typing import Any
@@ -14,10 +14,10 @@ from conformance import reference
 class Torchvision:
     """Its clock covers making the anchors, the IoU matrix and the matcher; not the transform."""
 
-    def __init__(self, data: Dataset, pictures: int) -> None:
+    def __init__(self, data: Dataset, images: int) -> None:
         self._data = data
         self._model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None).eval()
-        self.items = data.where("sort=random&seed=0").items.slice(0, pictures).to_pylist()
+        self.items = data.where("sort=random&seed=0").items.slice(0, images).to_pylist()
         self.assign(self.items[0])  # the first call sets torch up
 
     def assign(self, item: dict[str, Any]) -> tuple[float, Any]:
@@ -33,6 +33,6 @@ class Torchvision:
             return time.perf_counter() - start, owners
 
     def on_one_thread(self, part: int, parts: int) -> list[float]:
-        """The seconds for each of a share of the pictures, so that it can take turns with ours."""
+        """The seconds for each of a share of the images, so that it can take turns with ours."""
         torch.set_num_threads(1)
         return [self.assign(item)[0] for item in self.items[part::parts]]

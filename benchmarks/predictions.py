@@ -26,7 +26,7 @@ from scripts.driving import chromium, settle
 from .serving import MOVE, launched
 
 TARGET = 50  # times as fast
-PER_PICTURE = 100
+PER_IMAGE = 100
 SLIDERS = {
     "Least score": [step / 100 for step in range(5, 95, 6)],
     "Least IoU of a match": [step / 100 for step in range(15, 100, 5) if step != 50],
@@ -38,15 +38,15 @@ def results_for(data: anchorscope.Dataset) -> Iterator[dict[str, object]]:
     random, index = np.random.default_rng(0), data.index
     ids = np.array(data.categories["id"].to_pylist(), int)
     for item, image_id in enumerate(data.items["source_id"].to_pylist()):
-        tries = np.tile(own := index.objects_of(item), 4)[:PER_PICTURE]
+        tries = np.tile(own := index.objects_of(item), 4)[:PER_IMAGE]
         looseness = 1 + np.arange(len(tries)) // max(len(own), 1)
-        boxes = random.uniform(1, 200, (PER_PICTURE, 4))
+        boxes = random.uniform(1, 200, (PER_IMAGE, 4))
         truth = index.boxes_xywh[tries]
         shifts = random.normal(0, 0.05, truth.shape) * looseness[:, None] * truth[:, [2, 3, 2, 3]]
         boxes[: len(tries)] = abs(truth + shifts)
-        scores = random.random(PER_PICTURE) / 5
+        scores = random.random(PER_IMAGE) / 5
         scores[: len(tries)] = random.random(len(tries)) ** (2 * looseness - 1)
-        kinds = random.choice(ids, PER_PICTURE)
+        kinds = random.choice(ids, PER_IMAGE)
         right = np.flatnonzero(random.random(len(tries)) < 0.8)
         kinds[right] = ids[index.object_categories[tries[right]]]
         for box, score, kind in zip(boxes.round(2), scores.round(4), kinds.tolist(), strict=True):

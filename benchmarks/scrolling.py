@@ -1,4 +1,4 @@
-"""Scroll the whole grid, on a dataset and on a wall of 60,000 pictures.
+"""Scroll the whole grid, on a dataset and on a wall of 60,000 images.
 
 It flies at one screen a frame. At up to 100 stops it waits until all is drawn, and glides on for
 a screen at a reader's pace. The memory is that of all the browser's processes, with shared pages

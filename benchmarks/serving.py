@@ -62,8 +62,8 @@ def launched(path: str | Path, *options: str, **environment: str) -> Iterator[Se
 
 @contextmanager
 def hotcoco_launched(dataset: Path) -> Iterator[Served]:
-    [pictures] = dataset.glob("*2017")
-    with _serving(["-c", _HOTCOCO, str(annotations_of(dataset)), str(pictures)], {}) as served:
+    [images] = dataset.glob("*2017")
+    with _serving(["-c", _HOTCOCO, str(annotations_of(dataset)), str(images)], {}) as served:
         yield served
 
 

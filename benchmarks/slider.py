@@ -15,7 +15,7 @@ from scripts.driving import chromium, settle
 from .peer import Torchvision
 from .serving import MOVE, launched
 
-PICTURES_TARGET = 5
+IMAGES_TARGET = 5
 SLIDERS = {
     "Short side": range(480, 800, 32),
     "Smallest": range(20, 30),
@@ -39,15 +39,15 @@ def main(path: str) -> bool:
                 ours.append(slider.evaluate(MOVE, [value, ".anchors", ".coverage"]))
 
     slow = quantiles(ours, n=10)[-1]
-    print(f"torchvision: mean {1000 * mean(theirs):.1f} ms a picture, of {len(theirs)}")
+    print(f"torchvision: mean {1000 * mean(theirs):.1f} ms an image, of {len(theirs)}")
     print(
         f"{len(ours)} moves: "
         f"median {1000 * median(ours):.0f} ms, 90th percentile {1000 * slow:.0f} ms"
     )
-    pictures = median(ours) / mean(theirs)
-    print(f"a move takes as long as {pictures:.1f} pictures (target {PICTURES_TARGET}), ", end="")
+    images = median(ours) / mean(theirs)
+    print(f"a move takes as long as {images:.1f} images (target {IMAGES_TARGET}), ", end="")
     print(f"and {slow / mean(theirs):.1f} at the 90th percentile")
-    return pictures <= PICTURES_TARGET
+    return images <= IMAGES_TARGET
 
 
 if __name__ == "__main__":

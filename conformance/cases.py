@@ -118,7 +118,7 @@ def build_model(recipe):
 
 
 def scenes(seed):
-    """Yield (size_wh, boxes_xywh), with every box inside its picture."""
+    """Yield (size_wh, boxes_xywh), with every box inside its image."""
     rng = np.random.default_rng(seed)
     for kind in ("empty", "scattered", "tiny", "lattice", "repeated"):
         size = rng.integers(64, 700, 2)

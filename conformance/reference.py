@@ -1,4 +1,4 @@
-"""torchvision's own anchors and assignment for one picture, without running the network."""
+"""torchvision's own anchors and assignment for one image, without running the network."""
 
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -20,15 +20,15 @@ class Inputs:
 
 
 def prepare(model: Any, size_wh: tuple[int, int], boxes_xyxy: Any) -> Inputs:
-    """Run the model's transform on a blank picture, and find its feature maps' shapes.
+    """Run the model's transform on a blank image, and find its feature maps' shapes.
 
     Args:
         model: In eval mode, so that its size is fixed and its statistics stay as they are.
-        boxes_xyxy: (G, 4) in the picture's pixels, each with an area; G may be zero.
+        boxes_xyxy: (G, 4) in the image's pixels, each with an area; G may be zero.
     """
     boxes = torch.as_tensor(boxes_xyxy, dtype=torch.float32).reshape(-1, 4)
     images, targets = model.transform([torch.zeros(3, *size_wh[::-1])], [{"boxes": boxes}])
-    # A batch of no pictures has the right shapes and costs nothing.
+    # A batch of no images has the right shapes and costs nothing.
     maps = model.backbone(images.tensors[:0])
     levels = maps.values() if isinstance(maps, dict) else [maps]
     features = [torch.empty(1, 0, *level.shape[-2:]) for level in levels]

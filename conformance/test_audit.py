@@ -1,4 +1,4 @@
-"""The audit against the installed torchvision, on every picture of real COCO annotations."""
+"""The audit against the installed torchvision, on every image of real COCO annotations."""
 
 from pathlib import Path
 

@@ -36,7 +36,7 @@ def pets(tmp_path):
     return coco.open()
 
 
-def test_labelled_pictures(tmp_path, load):
+def test_labelled_images(tmp_path, load):
     pixels, labels = write_mnist(tmp_path, count=30)
     batches = load(anchorscope.open(tmp_path).where("without=1"), 8)
     loaded = [torch.cat(parts).numpy() for parts in zip(*batches, strict=True)]
@@ -44,7 +44,7 @@ def test_labelled_pictures(tmp_path, load):
     np.testing.assert_array_equal(loaded[1], labels[labels != 1].astype(np.int64), strict=True)
 
 
-def test_pictures_with_objects_after_a_filter_about_anchors(pets, load):
+def test_images_with_objects_after_a_filter_about_anchors(pets, load):
     [(images, targets)] = load(pets.where("verdict=matched,rescued"), 4)
     assert (images.shape, targets["id"]) == ((3, 3, 240, 200), ["1", "2", "3"])
     assert targets["labels"].tolist() == [[1, 2], [1, 3], [3, -1]]

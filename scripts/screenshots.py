@@ -1,4 +1,4 @@
-"""Take the pictures in `docs/images`. They show only the demo, which is ours to publish."""
+"""Take the screenshots in `docs/images`. They show only the demo, which is ours to publish."""
 
 import io
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Keypoints, captions and panoptic segments for the pictures of `samples.CocoFolder`."""
+"""Keypoints, captions and panoptic segments for the images of `samples.CocoFolder`."""
 
 import json
 
@@ -42,7 +42,7 @@ def segment_map():
 
 
 def add_panoptic(coco, change=lambda annotations: None):
-    """Picture 1 has the dog and the sky. Picture 2 has the same PNG, but lists only the dog."""
+    """Image 1 has the dog and the sky. Image 2 has the same PNG, but lists only the dog."""
     dog = {"id": 1, "category_id": 7, "bbox": [10, 20, 30, 20], "area": 600}
     sky = {"id": SKY, "category_id": 3, "bbox": [0, 0, 200, 160], "area": 3500}
     annotations = [

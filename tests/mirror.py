@@ -86,7 +86,7 @@ def _contents(root):
 
     coco = CocoFolder(root / "coco")
     shutil.copy(coco.file, coco.file.with_name("instances_train2017.json"))
-    shutil.copytree(coco.pictures, coco.root / "train2017")
+    shutil.copytree(coco.images, coco.root / "train2017")
     zips = {
         name: Path(shutil.make_archive(root / name, "zip", coco.root, name)).read_bytes()
         for name in ("annotations", "val2017", "train2017")

@@ -26,9 +26,9 @@ def rectangle(number, image, category, x, y, w, h, **more):
 
 
 class CocoFolder:
-    """Four plain grey pictures. Edit `document`, then `open()`.
+    """Four plain grey images. Edit `document`, then `open()`.
 
-    | picture | objects                                          |
+    | image | objects                                          |
     |---------|--------------------------------------------------|
     | 1 a.png | 11 small dog, 12 large cat                       |
     | 2 b.png | 21 large dog, 22 small wide car, 23 medium crowd of cats |
@@ -39,7 +39,7 @@ class CocoFolder:
     def __init__(self, root):
         self.root = root
         self.file = root / "annotations" / "instances_val2017.json"
-        self.pictures = root / "val2017"
+        self.images = root / "val2017"
         self.document = {
             "licenses": [{"id": 1, "name": "CC0", "url": "https://example.org/cc0"}],
             "images": [
@@ -61,9 +61,9 @@ class CocoFolder:
             ],
         }
         self.file.parent.mkdir(parents=True)
-        self.pictures.mkdir()
+        self.images.mkdir()
         for name in "abcd":
-            Image.new("RGB", (200, 160), GREY).save(self.pictures / f"{name}.png")
+            Image.new("RGB", (200, 160), GREY).save(self.images / f"{name}.png")
         self.write()
 
     def annotation(self, number):
@@ -91,7 +91,7 @@ def idx_bytes(array, magic=None):
 
 
 def write_mnist(folder, prefix="t10k-", count=6, zipped=False):
-    """Return the pictures and labels that were written."""
+    """Return the images and labels that were written."""
     pixels = np.random.default_rng(count).integers(0, 256, (count, 28, 28), np.uint8)
     labels = (np.arange(count) % 3).astype(np.uint8)
     folder.mkdir(parents=True, exist_ok=True)
@@ -111,17 +111,17 @@ def write_cifar(file, labels):
     file.write_bytes(np.hstack([heads, planes.reshape(len(labels), -1)]).tobytes())
 
 
-def write_boxes(folder, pictures, size=(800, 800)):
-    """Annotations alone. Each picture is a list of (category, box) or (category, box, more).
+def write_boxes(folder, images, size=(800, 800)):
+    """Annotations alone. Each image is a list of (category, box) or (category, box, more).
 
-    Pictures and objects are numbered from 1. At 800×800 the FPN presets do not resize.
+    Images and objects are numbered from 1. At 800×800 the FPN presets do not resize.
     """
-    listed = [(k, *entry) for k, own in enumerate(pictures, 1) for entry in own]
+    listed = [(k, *entry) for k, own in enumerate(images, 1) for entry in own]
     names = list(dict.fromkeys(entry[1] for entry in listed)) or ["thing"]
     document = {
         "images": [
             {"id": k, "file_name": f"{k}.jpg", "width": size[0], "height": size[1]}
-            for k in range(1, len(pictures) + 1)
+            for k in range(1, len(images) + 1)
         ],
         "annotations": [
             rectangle(number, image, names.index(name), *box, **dict(*more))
@@ -147,12 +147,12 @@ WORKED = [
         ("rod", [336, 396, 128, 8]),  # 5: rescued, for its aspect ratio, at 368 / 1668
         ("tile", [0, 0, 100, 100], {"iscrowd": 1}),  # 6: dropped
     ],
-    [("dot", [10, 10, 1, 30])],  # 7: dropped with its picture, which has only a sliver
+    [("dot", [10, 10, 1, 30])],  # 7: dropped with its image, which has only a sliver
 ]
 
 
 def poles(count=40):
-    """Pictures of boxes five times as tall as wide, which no stock anchor suits."""
+    """Images of boxes five times as tall as wide, which no stock anchor suits."""
     rng = np.random.default_rng(0)
     corners, widths = rng.uniform(0, 500, (count, 3, 2)), rng.uniform(18, 22, (count, 3))
     return [
@@ -161,7 +161,7 @@ def poles(count=40):
     ]
 
 
-# On `CocoFolder`'s pictures: picture, category, box and score.
+# On `CocoFolder`'s images: image, category, box and score.
 GUESSES = [
     (1, 7, [10, 20, 20, 20], 0.9),  # 0: finds dog 11
     (1, 7, [10, 20, 20, 16], 0.8),  # 1: dog 11 again, at 0.8

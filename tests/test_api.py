@@ -20,7 +20,7 @@ from anchorscope.formats.downloads.known import KNOWN, File
 from tests.samples import write_mnist
 
 
-def test_tables_pictures_and_masks(coco):
+def test_tables_images_and_masks(coco):
     data = anchorscope.open(str(coco.root))
     assert (len(data), type(data.items), type(data.objects)) == (4, pa.Table, pa.Table)
     assert data.image(1).dtype == np.uint8
@@ -29,7 +29,7 @@ def test_tables_pictures_and_masks(coco):
     for object_id in (11, "11", np.int64(11)):
         assert data.mask(object_id).dtype == bool
         assert np.array_equal(data.mask(object_id), expected)
-    with pytest.raises(LookupError, match="No picture has the ID '99'"):
+    with pytest.raises(LookupError, match="No image has the ID '99'"):
         data.image(99)
 
 

@@ -1,4 +1,4 @@
-"""Keypoints on the server's pictures."""
+"""Keypoints on the server's images."""
 
 import numpy as np
 import pytest
@@ -16,12 +16,12 @@ def drawn(data, layers):
 def test_a_hidden_point_is_a_ring_on_a_dashed_line_and_an_unlabelled_one_is_absent(coco):
     add_keypoints(coco)
     data = coco.open()
-    picture = drawn(data, ["keypoints"])
-    assert picture[30, 30].min() > 240
-    assert picture[30, 110].max() < 30
-    on_line = (picture[30, 40:100] != GREY).any(axis=1)
+    image = drawn(data, ["keypoints"])
+    assert image[30, 30].min() > 240
+    assert image[30, 110].max() < 30
+    on_line = (image[30, 40:100] != GREY).any(axis=1)
     assert 0.4 < on_line.mean() < 0.9
-    assert (picture[:24, :24] == GREY).all()
+    assert (image[:24, :24] == GREY).all()
     assert (drawn(data, []) == GREY).all()
     assert drawn(data, Look.layers)[30, 30].min() > 240
 

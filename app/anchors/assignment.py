@@ -1,4 +1,4 @@
-"""One picture's assignment: every anchor's label, before sampling."""
+"""One image's assignment: every anchor's label, before sampling."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.iou import Floats, overlap
-from .frame import Frame, frame_picture
+from .frame import Frame, frame_image
 from .grid import Grid, Indices, Planes, place_anchors
 from .loader import Loaded, load
 from .overlaps import Scorer
@@ -55,7 +55,7 @@ class Assignment:
         return self._settle(self.contest)
 
     def match_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> Match:
-        """What a kept object would get as the only one in the picture, moved by input pixels."""
+        """What a kept object would get as the only one in the image, moved by input pixels."""
         alone = self.without_crowds.alone(self.place_among_kept(number))
         if any(shift_xy):
             boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
@@ -99,8 +99,8 @@ class Assignment:
         pairs = np.unique(self.owners * self.grid.count + self.match.anchors)
         return np.bincount(pairs // self.grid.count, minlength=len(self.loaded.boxes))
 
-    def to_picture(self, boxes_xyxy: Floats) -> Floats:
-        """From input pixels to the picture's own, with the far edges exclusive."""
+    def to_image(self, boxes_xyxy: Floats) -> Floats:
+        """From input pixels to the image's own, with the far edges exclusive."""
         reach = 0 if self.recipe.iou.pixels == "continuous" else 1
         edges = boxes_xyxy + np.array([0, 0, reach, reach]) - np.tile(self.frame.pad_xy, 2)
         return np.asarray(edges / np.tile(self.frame.scale_xy, 2))
@@ -122,7 +122,7 @@ class Assignment:
 
 def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
     """Set up the assignment. The matching itself runs when a result is first asked for."""
-    frame = frame_picture(recipe.resize, *scene.size_wh)
+    frame = frame_image(recipe.resize, *scene.size_wh)
     grid = place_anchors(recipe, frame)
     loaded = load(scene, frame, recipe.loader)
     boxes = loaded.boxes[loaded.kept]

@@ -1,4 +1,4 @@
-"""How a picture is resized and padded into the network's input."""
+"""How an image is resized and padded into the network's input."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,9 +21,9 @@ _ROUNDING: dict[str, Callable[[float], int]] = {
 
 @dataclass(frozen=True)
 class Frame:
-    """Input pixels are picture pixels times `scale_xy`, plus `pad_xy`."""
+    """Input pixels are image pixels times `scale_xy`, plus `pad_xy`."""
 
-    picture_wh: tuple[int, int]
+    image_wh: tuple[int, int]
     resized_wh: tuple[int, int]
     padded_wh: tuple[int, int]
     drawn_wh: tuple[float, float]  # the resized size, unless a letterbox had to shrink it again
@@ -33,9 +33,9 @@ class Frame:
 
 @dataclass(frozen=True)
 class Frames:
-    """The frames of several pictures. Each field is (P, 2)."""
+    """The frames of several images. Each field is (P, 2)."""
 
-    picture_wh: NDArray[np.int64]
+    image_wh: NDArray[np.int64]
     resized_wh: NDArray[np.int64]
     padded_wh: NDArray[np.int64]
     drawn_wh: NDArray[np.float64]
@@ -48,18 +48,16 @@ class Frames:
 
     @classmethod
     def distinct(cls, resize: Resize, sizes_wh: NDArray[Any]) -> tuple["Frames", NDArray[np.intp]]:
-        """A frame for each size of picture, and each picture's row among them."""
+        """A frame for each size of image, and each image's row among them."""
         keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
         sizes, rows = np.unique(keys, return_inverse=True)
-        return cls.of(
-            [frame_picture(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]
-        ), rows
+        return cls.of([frame_image(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]), rows
 
     def take(self, rows: NDArray[Any]) -> "Frames":
         return Frames(*(values.take(rows, axis=0) for values in vars(self).values()))
 
 
-def frame_picture(resize: Resize, width: int, height: int) -> Frame:
+def frame_image(resize: Resize, width: int, height: int) -> Frame:
     scale, exact_wh = _fit(resize, width, height)
     w, h = (max(1, _ROUNDING[resize.rounding](side)) for side in exact_wh)
     if resize.rounding == "ceil-capped":

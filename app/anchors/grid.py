@@ -104,7 +104,7 @@ class Grid:
         return self.boxes(np.arange(self.count))
 
     def inside(self, size_wh: tuple[int, int], margin: float) -> Planes:
-        """Flag the anchors that cross no edge of the picture by more than the margin."""
+        """Flag the anchors that cross no edge of the image by more than the margin."""
 
         def within(edges: NDArray[np.float32], size: int) -> NDArray[np.bool_]:
             return np.asarray((edges[0] >= -margin) & (edges[1] < size + margin))

@@ -1,4 +1,4 @@
-"""The IoU of the best anchor at each position of a picture."""
+"""The IoU of the best anchor at each position of an image."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,7 @@ class Scope:
 @dataclass(frozen=True)
 class Heatmap:
     values: Floats  # (rows, columns), from 0 to 1
-    extent_xyxy: Floats  # of the cells, in the picture's own pixels
+    extent_xyxy: Floats  # of the cells, in the image's own pixels
 
 
 def best_planes(assignment: Assignment, number: int | None = None) -> Planes:
@@ -66,7 +66,7 @@ def heatmap(assignment: Assignment, planes: Planes, scope: Scope) -> Heatmap:
         )
         np.maximum(values, best[rows][:, columns], out=values)
 
-    corners = assignment.to_picture(np.array([[xs[0], ys[0]] * 2, [xs[-1], ys[-1]] * 2]))
+    corners = assignment.to_image(np.array([[xs[0], ys[0]] * 2, [xs[-1], ys[-1]] * 2]))
     first, last = (corners[:, :2] + corners[:, 2:]) / 2
     half_cell = np.divide(finest.stride_xy, assignment.frame.scale_xy) / 2
     return Heatmap(values, np.concatenate([first - half_cell, last + half_cell]))

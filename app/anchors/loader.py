@@ -1,4 +1,4 @@
-"""One picture's boxes as the assigner sees them, and the reason for each that is dropped."""
+"""One image's boxes as the assigner sees them, and the reason for each that is dropped."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ class Loaded:
     boxes: Floats  # (N, 4) xyxy in input pixels
     centred: Floats  # the same as cx, cy, w, h, in fractions of the input
     reasons: NDArray[np.object_]  # why each object was dropped, or None
-    skipped: str | None  # why training would pass over the whole picture
+    skipped: str | None  # why training would pass over the whole image
 
     @cached_property
     def kept(self) -> NDArray[np.intp]:

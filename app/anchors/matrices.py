@@ -1,4 +1,4 @@
-"""IoU tables for one picture: objects × anchor shapes, and objects × objects."""
+"""IoU tables for one image: objects × anchor shapes, and objects × objects."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ def objects_by_shapes(assignment: Assignment, numbers: Indices) -> ShapeTable:
 
 
 def objects_by_objects(index: Index, rows: Rows, by_mask: bool) -> Floats:
-    """(N, N) in the picture's own pixels; NaN for an object that lacks its box or mask."""
+    """(N, N) in the image's own pixels; NaN for an object that lacks its box or mask."""
     if by_mask:
         return mask_iou([index.read_mask(row).mask for row in rows.tolist()])
     start, sides = np.hsplit(index.boxes_xywh[rows].clip(-1e9, 1e9), 2)

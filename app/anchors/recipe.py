@@ -40,12 +40,12 @@ Step = Literal[
     "truncate",
     "corners",
     "inclusive-corners",
-    "clip-to-picture",
+    "clip-to-image",
     "clip-to-resized",
     "clip-to-canvas",
     "scale",
     "normalise",
-    "reject-picture",
+    "reject-image",
     "letterbox",
     "normalise-to-canvas",
     "corners-on-canvas",
@@ -56,7 +56,7 @@ Skip = Literal[
     "only-crowds",
     "only-crowds-kept",
     "none-kept",
-    "small-picture",
+    "small-image",
 ]
 
 

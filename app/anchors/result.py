@@ -1,4 +1,4 @@
-"""An assignment of a dataset's picture, as users hold it: with IDs in place of numbers."""
+"""An assignment of a dataset's image, as users hold it: with IDs in place of numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from .targets import regression_targets, sample_labels
 from .why.causes import Cause, best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
 from .why.sentences import describe
-from .why.surprises import object_warnings, picture_warnings
+from .why.surprises import image_warnings, object_warnings
 
 TRIAL = "trial box"
 
@@ -45,7 +45,7 @@ class AssignmentResult:
     """Every anchor's label before sampling, in the framework's anchor order."""
 
     assignment: Assignment
-    object_ids: list[str]  # all of the picture's objects, in file order
+    object_ids: list[str]  # all of the image's objects, in file order
     names: list[str]  # as sentences name them
 
     def __repr__(self) -> str:
@@ -79,18 +79,18 @@ class AssignmentResult:
 
     @cached_property
     def warnings(self) -> list[str]:
-        """What the framework does to this picture that few would expect."""
-        return picture_warnings(self.assignment, self.names)
+        """What the framework does to this image that few would expect."""
+        return image_warnings(self.assignment, self.names)
 
     def explain(self, object_id: str | int, fixes: bool = True) -> Explanation:
         """Say why an object has its verdict, and search for changes that make it `matched`."""
         if str(object_id) not in self.object_ids:
-            raise NotFoundError(f"This picture has no object with the ID {str(object_id)!r}.")
+            raise NotFoundError(f"This image has no object with the ID {str(object_id)!r}.")
         return self.explain_number(self.object_ids.index(str(object_id)), fixes)
 
     def explain_number(self, number: int, fixes: bool) -> Explanation:
         assignment, diagnosis = self.assignment, diagnose(self.assignment, number)
-        dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped picture is still assigned
+        dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped image is still assigned
         best_iou = np.nan if dropped else float(assignment.best_ious[number])
         return Explanation(
             object=self.object_ids[number],
@@ -123,7 +123,7 @@ def parse_box(text: str) -> tuple[float, ...]:
 def assign_item(
     index: Index, item: int, recipe: Recipe, trial_xywh: Sequence[float] | None = None
 ) -> AssignmentResult:
-    """A trial box, in the picture's pixels, competes as one more object, whose ID is `TRIAL`."""
+    """A trial box, in the image's pixels, competes as one more object, whose ID is `TRIAL`."""
     require_boxes(index)
     scene = Scene.of_item(index, item)
     ids = index.objects["id"].take(index.objects_of(item)).to_pylist()

@@ -1,4 +1,4 @@
-"""What a loader is given: pictures' sizes, and their annotations as the source has them."""
+"""What a loader is given: images' sizes, and their annotations as the source has them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ..errors import DatasetError
 
 @dataclass(frozen=True)
 class Scene:
-    """One picture. Its objects are in file order."""
+    """One image. Its objects are in file order."""
 
     size_wh: tuple[int, int]
     boxes_xywh: NDArray[np.float64]
@@ -49,10 +49,10 @@ class Scene:
 
 @dataclass(frozen=True)
 class Scenes:
-    """Several pictures, with their objects laid end to end."""
+    """Several images, with their objects laid end to end."""
 
     sizes_wh: Rows  # (P, 2)
-    counts: Rows  # of objects, for each picture
+    counts: Rows  # of objects, for each image
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
     crowd: Flags
@@ -70,14 +70,14 @@ class Scenes:
         return cls(np.array([scene.size_wh]), np.array([len(scene.areas)]), *columns)
 
     @cached_property
-    def pictures(self) -> Rows:
-        """The picture of each object."""
+    def images(self) -> Rows:
+        """The image of each object."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def holding(self, objects: Flags) -> Flags:
-        """Flag the pictures that hold one of the flagged objects."""
+        """Flag the images that hold one of the flagged objects."""
         flags = np.zeros(len(self.counts), np.bool_)
-        flags[self.pictures[objects]] = True
+        flags[self.images[objects]] = True
         return flags
 
 

@@ -1,7 +1,7 @@
 """From a dataset's boxes to those that the assigner sees, by the steps that a recipe lists.
 
 Each step works in the precision that the boxes have at that point, one operation at a time, on any
-number of pictures at once.
+number of images at once.
 """
 
 from collections.abc import Callable
@@ -18,16 +18,16 @@ from .recipe import Loader, Skip, Step
 from .scene import Scenes
 
 CROWD = "it is a crowd"
-REJECTED = "its picture is rejected"
+REJECTED = "its image is rejected"
 _NO_BOX = "it has no valid box"
 _TOO_FAR = "its coordinates are far too large"
-_NO_AREA = "its box has no area inside the picture"
-_STRAY = "the box [{box}] is centred outside the picture, or larger than it"
-_SMALL = "a side of the picture is under {min_side} px"
+_NO_AREA = "its box has no area inside the image"
+_STRAY = "the box [{box}] is centred outside the image, or larger than it"
+_SMALL = "a side of the image is under {min_side} px"
 
 
 class Batch:
-    """The loader's work on some pictures: in the end, `boxes` is (N, 4) xyxy in input pixels."""
+    """The loader's work on some images: in the end, `boxes` is (N, 4) xyxy in input pixels."""
 
     def __init__(self, scenes: Scenes, frames: Frames, loader: Loader) -> None:
         self.scenes, self.frames, self.loader = scenes, frames, loader
@@ -35,7 +35,7 @@ class Batch:
         self.boxes = self.source
         self.drops = np.zeros(len(self.boxes), np.uint8)  # places in DROP_REASONS
         self.skips = np.zeros(len(scenes.counts), np.uint8)  # places in SKIP_REASONS
-        self.stray = np.zeros(len(self.boxes), np.bool_)  # boxes for which a picture is rejected
+        self.stray = np.zeros(len(self.boxes), np.bool_)  # boxes for which an image is rejected
 
     @property
     def kept(self) -> Flags:
@@ -49,12 +49,12 @@ class Batch:
     def drop(self, objects: Flags, reason: str) -> None:
         self.drops[objects & self.kept] = DROP_REASONS.index(reason)
 
-    def skip(self, pictures: Flags, reason: str) -> None:
-        self.skips[pictures & (self.skips == 0)] = SKIP_REASONS.index(reason)
+    def skip(self, images: Flags, reason: str) -> None:
+        self.skips[images & (self.skips == 0)] = SKIP_REASONS.index(reason)
 
-    def for_corners(self, pictures_xy: NDArray[Any]) -> Floats:
+    def for_corners(self, images_xy: NDArray[Any]) -> Floats:
         """From (P, 2) to x, y, x, y for each object, in the boxes' precision."""
-        columns = pictures_xy.T[[0, 1, 0, 1]].astype(self.boxes.dtype)
+        columns = images_xy.T[[0, 1, 0, 1]].astype(self.boxes.dtype)
         return np.repeat(columns, self.scenes.counts, axis=1).T
 
 
@@ -91,17 +91,17 @@ def _sides(batch: Batch) -> Floats:
 
 def _outside(batch: Batch) -> Flags:
     start, sides = batch.source[:, :2], batch.source[:, 2:]
-    size_wh = batch.frames.picture_wh[batch.scenes.pictures]
+    size_wh = batch.frames.image_wh[batch.scenes.images]
     return _either(np.minimum(start + sides, size_wh) - np.maximum(start, 0) <= 0)
 
 
 def _repeats(batch: Batch) -> Flags:
     scenes, kept = batch.scenes, np.flatnonzero(batch.kept)
     # Comparing whole rows is slow, so it is left to the few that agree in one number.
-    marks = (scenes.pictures + batch.boxes[:, 0] + np.pi * batch.boxes[:, 3])[kept]
+    marks = (scenes.images + batch.boxes[:, 0] + np.pi * batch.boxes[:, 3])[kept]
     _, groups, sizes = np.unique(marks, return_inverse=True, return_counts=True)
     suspects = kept[sizes[groups] > 1]
-    columns = scenes.pictures[suspects], scenes.categories[suspects], batch.boxes[suspects]
+    columns = scenes.images[suspects], scenes.categories[suspects], batch.boxes[suspects]
     firsts = np.unique(np.column_stack(columns), axis=0, return_index=True)[1]
     repeats = np.zeros(len(batch.boxes), np.bool_)
     repeats[np.delete(suspects, firsts)] = True
@@ -129,16 +129,16 @@ def _corners(batch: Batch) -> Floats:
 
 
 def _inclusive_corners(batch: Batch) -> Floats:
-    """A box that starts outside the picture slides in instead of being cut."""
+    """A box that starts outside the image slides in instead of being cut."""
     start = np.maximum(batch.boxes[:, :2], 0)
     end = start + np.maximum(batch.boxes[:, 2:] - 1, 0)
-    last = batch.for_corners(batch.frames.picture_wh)[:, :2] - 1
+    last = batch.for_corners(batch.frames.image_wh)[:, :2] - 1
     return np.hstack([start, np.minimum(end, last)])
 
 
 def _normalise(batch: Batch) -> Floats:
     start, sides = batch.boxes[:, :2], batch.boxes[:, 2:]
-    return np.hstack([start + sides / 2, sides]) / batch.for_corners(batch.frames.picture_wh)
+    return np.hstack([start + sides / 2, sides]) / batch.for_corners(batch.frames.image_wh)
 
 
 _TENS = np.array([10**power for power in range(16)], np.float64)
@@ -159,15 +159,15 @@ def six_digits(values: Floats) -> Floats:
 
 
 def _too_small(batch: Batch) -> Flags:
-    return _either(batch.frames.picture_wh < batch.loader.min_side)
+    return _either(batch.frames.image_wh < batch.loader.min_side)
 
 
-def _reject_picture(batch: Batch) -> Floats:
+def _reject_image(batch: Batch) -> Floats:
     values, tolerance = batch.boxes, batch.loader.tolerance
     batch.stray |= batch.kept & _either((values < -tolerance) | (values > 1 + tolerance))
     batch.skip(batch.scenes.holding(batch.stray), _STRAY)
     batch.skip(_too_small(batch), _SMALL)
-    batch.drop(batch.skips[batch.scenes.pictures] > 0, REJECTED)
+    batch.drop(batch.skips[batch.scenes.images] > 0, REJECTED)
     return values
 
 
@@ -193,12 +193,12 @@ _CHANGES: dict[Step, Callable[[Batch], Any]] = {
     "truncate": lambda b: np.trunc(b.boxes),
     "corners": _corners,
     "inclusive-corners": _inclusive_corners,
-    "clip-to-picture": lambda b: b.boxes.clip(0, b.for_corners(b.frames.picture_wh)),
+    "clip-to-image": lambda b: b.boxes.clip(0, b.for_corners(b.frames.image_wh)),
     "clip-to-resized": lambda b: b.boxes.clip(0, b.for_corners(b.frames.resized_wh)),
     "clip-to-canvas": lambda b: b.boxes.clip(0, b.for_corners(b.frames.padded_wh - 1e-3)),
     "scale": lambda b: b.boxes * b.for_corners(b.frames.scale_xy),
     "normalise": _normalise,
-    "reject-picture": _reject_picture,
+    "reject-image": _reject_image,
     "letterbox": _letterbox,
     "normalise-to-canvas": _normalise_to_canvas,
     "corners-on-canvas": lambda b: _around_centres(b.boxes * b.for_corners(b.frames.padded_wh)),
@@ -216,6 +216,6 @@ _SKIPS: dict[Skip, tuple[Callable[[Batch], Flags], str]] = {
         "no box but a crowd's is kept",
     ),
     "none-kept": (lambda b: ~b.scenes.holding(b.kept), "no box is kept"),
-    "small-picture": (_too_small, _SMALL),
+    "small-image": (_too_small, _SMALL),
 }
 SKIP_REASONS = [None, _STRAY, *(reason for _, reason in _SKIPS.values())]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sized
 
 from ..errors import RecipeError
-from .frame import frame_picture
+from .frame import frame_image
 from .grid import place_anchors
 from .recipe import DefaultBoxes, InsideBox, ListedShapes, Recipe, Thresholds
 
@@ -20,7 +20,7 @@ def validate(recipe: Recipe) -> None:
     """Raise `RecipeError`, naming the field, unless the recipe makes sense and is within limits."""
     for fault in _faults(recipe):
         raise RecipeError(fault)
-    largest = frame_picture(recipe.resize, recipe.resize.long, recipe.resize.short)
+    largest = frame_image(recipe.resize, recipe.resize.long, recipe.resize.short)
     for level in place_anchors(recipe, largest).levels:
         if (level.base_wh <= 0).any():
             raise RecipeError(
@@ -43,7 +43,7 @@ def _faults(recipe: Recipe) -> Iterator[str]:
         orders = "; ".join(", ".join(known) for known in _ROUTES)
         yield f"loader.steps must place the boxes by one of these series: {orders}."
     if resize.letterbox != "none" and "letterbox" not in route:
-        yield 'resize.letterbox moves the picture, so loader.steps needs the step "letterbox".'
+        yield 'resize.letterbox moves the image, so loader.steps needs the step "letterbox".'
     if resize.letterbox != "none" and resize.short != resize.long:
         yield "resize.short and resize.long must be equal, as a letterbox is square. Set both."
     if list(levels.strides) != sorted(levels.strides):

@@ -1,4 +1,4 @@
-"""Anchors for one picture, and for a whole dataset.
+"""Anchors for one image, and for a whole dataset.
 
 Without a recipe, each function takes the one that `where` was given, or else the default preset.
 """
@@ -17,7 +17,7 @@ from .datasets import Dataset, Sizes, analysis_of
 
 
 def assign(data: Dataset, item_id: str | int, recipe: object = None) -> AssignmentResult:
-    """Assign anchors to all of one picture's objects, whatever filter narrowed `data`."""
+    """Assign anchors to all of one image's objects, whatever filter narrowed `data`."""
     return assign_item(data.index, data.index.item_row(item_id), analysis_of(data, recipe).recipe)
 
 
@@ -30,7 +30,7 @@ def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Expla
 def audit(data: Dataset, recipe: object = None) -> pa.Table:
     """A row for each of `data.objects`: id, verdict, cause, best_iou and positives.
 
-    Objects that a filter left out still compete in their pictures.
+    Objects that a filter left out still compete in their images.
     """
     return audit_table(data.selection, analysis_of(data, recipe).audit())
 
@@ -46,7 +46,7 @@ def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
 
 
 def fit(data: Dataset, recipe: object = None, seed: int = 0, max_shapes: int | None = None) -> Fit:
-    """Fit anchor sizes and ratios to the dataset, and judge them on pictures held out.
+    """Fit anchor sizes and ratios to the dataset, and judge them on images held out.
 
     Args:
         max_shapes: Allow up to this many shapes a cell. By default the count stays.

@@ -10,19 +10,19 @@ from .datasets import Dataset
 
 def check(
     data: Dataset,
-    pictures: bool = True,
     *,
+    annotations_only: bool = False,
     scheduler: str | None = None,
     thumbnails: bool | None = None,
 ) -> pa.Table:
     """A row for each finding of the whole dataset, errors first.
 
     Args:
-        pictures: Look at the pictures too, and not only at the annotations.
-        scheduler: The address of a Dask cluster, whose workers then look at the pictures.
-        thumbnails: Leave the grid's in the cache. By default, with a scheduler or remote pictures.
+        annotations_only: Skip the pass over the images.
+        scheduler: The address of a Dask cluster, whose workers then look at the images.
+        thumbnails: Leave the grid's in the cache. By default, with a scheduler or remote images.
     """
     data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
     look_again(data)
-    table = report_on(data, "pictures" if pictures else "annotations").table
+    table = report_on(data, "annotations" if annotations_only else "images").table
     return table.select([name for name in table.column_names if not name.endswith("_row")])

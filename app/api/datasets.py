@@ -23,7 +23,7 @@ from ..loaders.batches import Batches
 from ..loaders.detection import DetectionSamples, FeatureShape
 from ..loaders.padding import Detection
 from ..loaders.records import Records
-from ..loaders.samples import Channels, PictureSamples
+from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling
 from .joining import joined
 from .pickling import Reference
@@ -72,7 +72,7 @@ class Dataset(dataset.Dataset):
 
     @cached_property
     def records(self) -> Records:
-        """COCO's own records, and look-ups by category and picture."""
+        """COCO's own records, and look-ups by category and image."""
         return Records(self)
 
     def samples(
@@ -82,20 +82,20 @@ class Dataset(dataset.Dataset):
         channels: Channels = None,
         resize: tuple[int, int] | None = None,
         pad: bool = True,
-    ) -> PictureSamples:
-        """The pictures by place, each as (image, label), or as (image, `Target`) with objects.
+    ) -> ImageSamples:
+        """The images by place, each as (image, label), or as (image, `Target`) with objects.
 
         Args:
             scale: "unit" is x/255, "centred" is x/255 − 0.5, and "cifar" is standardised with
                 CIFAR-10's means and deviations. All but "uint8" give float32.
-            channels: By default a picture is (3, H, W), or (H, W) if it is grey. "first" and
+            channels: By default an image is (3, H, W), or (H, W) if it is grey. "first" and
                 "last" give grey ones an axis too.
-            resize: A height and width to stretch every picture to.
+            resize: A height and width to stretch every image to.
             pad: Give a `DataLoader` the samples of each batch at one size, so that it can stack
                 them. Turn it off for a `collate_fn` of your own.
         """
         size_hw = None if resize is None else pair(resize, "resize")
-        return PictureSamples(
+        return ImageSamples(
             data=self, scaling=as_scaling(scale), channels=channels, resize_hw=size_hw, pad=pad
         )
 
@@ -112,17 +112,17 @@ class Dataset(dataset.Dataset):
         channels: Channels = None,
         resize: tuple[int, int] | None = None,
     ) -> Batches[tuple[NDArray[Any], NDArray[np.int64]]]:
-        """(images, labels) for a dataset with one label a picture. The last three are `samples`'.
+        """(images, labels) for a dataset with one label per image. The last three are `samples`'.
 
         Args:
             shuffle: Anew in each epoch, as `seed` decides. Otherwise the order is the dataset's.
-            draw: Draw each picture at random, with replacement, whatever `shuffle` says.
-            limit: Use only this many pictures: the dataset's first.
+            draw: Draw each image at random, with replacement, whatever `shuffle` says.
+            limit: Use only this many images: the dataset's first.
             endless: Keep every batch full by running on into the next epoch, and never stop.
         """
         if self.index.has_objects:
             raise LoaderError(
-                f"{self.name} has objects, not one label a picture. Use detection_batches, "
+                f"{self.name} has objects, not one label per image. Use detection_batches, "
                 "or give the dataset to a DataLoader."
             )
         samples = self.samples(scale=scale, channels=channels, resize=resize)
@@ -145,7 +145,7 @@ class Dataset(dataset.Dataset):
         keep_empty: bool = False,
         all_objects: bool = False,
     ) -> Batches[Detection]:
-        """Resized pictures with their anchors' labels, targets and weights. See also `batches`.
+        """Resized images with their anchors' labels, targets and weights. See also `batches`.
 
         Args:
             seed: Decides the sample of anchors too.
@@ -154,8 +154,8 @@ class Dataset(dataset.Dataset):
             long: The cap on its long side, likewise.
             feature_shape: The grid's rows and columns, or a function that gives them for an
                 input's height and width.
-            keep_empty: Keep the pictures that the recipe skips, such as those with no box.
-            all_objects: Keep every object of the selected pictures, not only those that match.
+            keep_empty: Keep the images that the recipe skips, such as those with no box.
+            all_objects: Keep every object of the selected images, not only those that match.
         """
         sides = {"short": short, "long": long}
         changes = {f"resize.{k}": whole(side, k) for k, side in sides.items() if side is not None}
@@ -171,7 +171,7 @@ class Dataset(dataset.Dataset):
         return Batches(samples, size, shuffle, seed, draw, limit, endless)
 
     @cached_property
-    def _samples(self) -> PictureSamples:
+    def _samples(self) -> ImageSamples:
         return self.samples()
 
     def __getitem__(self, place: SupportsIndex) -> Sample:
@@ -217,12 +217,12 @@ def open(
     name: str | None = None,
     predictions: PathLike | list[dict[str, Any]] | None = None,
 ) -> Dataset:
-    """Open a dataset's folder or one of its files. Annotations open without their pictures too.
+    """Open a dataset's folder or one of its files. Annotations open without their images too.
 
     Each of the three paths may be a URL, such as "s3://bucket/coco".
 
     Args:
-        images: The pictures' folder, where it is not beside the annotations.
+        images: The images' folder, where it is not beside the annotations.
         name: The name that its flags are saved under, if that is not its folder's.
         predictions: A model's results, as a COCO results file or as its list. It warns
             of any that are left out.

@@ -30,13 +30,13 @@ def export(
 
     Args:
         recipe: Adds the audit to tables and captions, and decides the layers about anchors.
-        all_objects: Keep every object of the selected pictures, not only those that match.
+        all_objects: Keep every object of the selected images, not only those that match.
         mode: "images" or "objects": what a table's rows or a contact sheet's cells are.
         layers: What to draw on a .png, as in "boxes,heatmap".
         limit: The most cells on a contact sheet.
-        item: Draw this picture instead of a contact sheet; or open an .html file at it.
-        object: Draw this object's picture, with its anchors alone.
-        scale: Enlarge or shrink that picture.
+        item: Draw this image instead of a contact sheet; or open an .html file at it.
+        object: Draw this object's image, with its anchors alone.
+        scale: Enlarge or shrink that image.
 
     Returns:
         The paths written: `path`, or one for each split where a JSON file's IDs would clash.

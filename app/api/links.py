@@ -23,7 +23,7 @@ _MOST_ID_CHARACTERS = 8_000  # a longer URL may not be served
 def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
     """Return a query for the whole of `served`, and whether it selects just what `data` holds.
 
-    A query cannot always say what several did in turn. The pictures are then listed, if few.
+    A query cannot always say what several did in turn. The images are then listed, if few.
     """
     analysis, wanted, merged = analysis_of(data, None), data.selection, Query()
     for query in data.filters:

@@ -1,7 +1,7 @@
 """A dataset as another process needs it: where it lies, and which of its rows are selected.
 
 The filters are not run again there, since an audit takes time and flags may have changed.
-Predictions stay behind, since a worker that reads pictures has no use for them.
+Predictions stay behind, since a worker that reads images has no use for them.
 """
 
 import zlib

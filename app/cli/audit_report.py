@@ -10,12 +10,12 @@ from .recipe import introduce, recipe_title
 from .terminal import say, say_table
 
 _CATEGORIES_SHOWN = 10
-FIGURE_TITLES = [*Verdict, "positives/object", "anchors/picture"]
+FIGURE_TITLES = [*Verdict, "positives/object", "anchors/image"]
 
 
 def figure_cells(figures: Figures) -> list[str]:
     positives = "–" if figures.mean_positives is None else f"{figures.mean_positives:.1f}"
-    return [*_shares(figures.verdicts), positives, f"{figures.anchors_per_picture:,}"]
+    return [*_shares(figures.verdicts), positives, f"{figures.anchors_per_image:,}"]
 
 
 def _shares(tally: Tally) -> list[str]:
@@ -28,7 +28,7 @@ def _breakdown(title: str, tallies: dict[str, Tally]) -> None:
 
 
 def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
-    say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'picture')}")
+    say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'image')}")
     introduce(recipe)
     for note in view.notes:
         say(f"Note: {note}")
@@ -45,12 +45,12 @@ def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
     levels = [
         [
             f"stride {level.stride}",
-            *(f"{n:,}" for n in (level.anchors_per_picture, level.objects, level.positives)),
+            *(f"{n:,}" for n in (level.anchors_per_image, level.objects, level.positives)),
             ", ".join(pixel_size(*s.size_wh) for s in level.shapes if not s.positives) or "–",
         ]
         for level in view.levels
     ]
-    say_table(["Level", "anchors/picture", "objects", "positives", "idle shapes"], levels)
+    say_table(["Level", "anchors/image", "objects", "positives", "idle shapes"], levels)
     if view.mean_positives is not None:
         iou = "" if view.mean_best_iou is None else f", and a best IoU of {view.mean_best_iou:.2f}"
         say(f"\nOn average an object has {view.mean_positives:.1f} positives{iou}.")

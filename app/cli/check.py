@@ -25,8 +25,8 @@ _SHOWN = 5
 def check(
     path: DatasetPath,
     images: Images = None,
-    no_pictures: Annotated[
-        bool, typer.Option("--no-pictures", help="Check the annotations alone.")
+    annotations_only: Annotated[
+        bool, typer.Option("--annotations-only", help="Skip the pass over the images.")
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     everything: Annotated[
@@ -43,14 +43,14 @@ def check(
     data = open_with_progress(path, images)
     data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
     with progress_bar() as progress:
-        report = report_on(data, "annotations" if no_pictures else "pictures", progress)
+        report = report_on(data, "annotations" if annotations_only else "images", progress)
     if as_json:
         say_json({"counts": report.counts, "findings": finding_views(report.table)})
     else:
         _say_kinds(report, everything)
         errors, warnings, notes = report.counts.values()
         counts = map(counted, (errors, warnings, notes), ("error", "warning", "note"))
-        say(f"{data.name}: {', '.join(counts)}.{' Pictures were not checked.' * no_pictures}")
+        say(f"{data.name}: {', '.join(counts)}.{' Images were not checked.' * annotations_only}")
     if report.counts["error"] or (strict and report.counts["warning"]):
         raise typer.Exit(1)
 
@@ -69,7 +69,7 @@ def _say_kinds(report: Report, everything: bool) -> None:
 def place_of(finding: FindingView) -> str:
     parts = [
         f"{finding.file}:{finding.line}" if finding.line else finding.file,
-        finding.item and f"picture {finding.item}",
+        finding.item and f"image {finding.item}",
         finding.object and f"object {finding.object}",
     ]
     return ", ".join(filter(None, parts))

@@ -73,7 +73,7 @@ def _figure(value: float | None) -> str:
 
 
 def _say_evaluation(result: Evaluation, compared: str) -> None:
-    say(f"{compared} on {counted(result.pictures, 'picture')} of {', '.join(result.splits)}")
+    say(f"{compared} on {counted(result.images, 'image')} of {', '.join(result.splits)}")
     for half in (slice(6), slice(6, 12)):
         say_table(STAT_NAMES[half], [list(map(_figure, result.stats[half]))])
     scores = "any score" if result.score is None else f"scores from {result.score:g}"

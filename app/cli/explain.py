@@ -18,7 +18,7 @@ from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .recipe import RecipeOption, Settings, introduce
 from .terminal import AsJson, DatasetPath, Predictions, Where, say, say_json
 
-# A picture's ID, its assignment, and an object's number.
+# An image's ID, its assignment, and an object's number.
 _Subject = tuple[str, AssignmentResult, int]
 _SETTLED = (Verdict.MATCHED, Verdict.DROPPED)
 
@@ -29,7 +29,7 @@ def explain(
         str | None, typer.Option("--object", metavar="ID", help="One object.")
     ] = None,
     item_id: Annotated[
-        str | None, typer.Option("--item", metavar="ID", help="Every object of one picture.")
+        str | None, typer.Option("--item", metavar="ID", help="Every object of one image.")
     ] = None,
     trial: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="A box to try on the --item.")
@@ -83,9 +83,9 @@ def explain(
     for place, (item, result, number) in enumerate(subjects):
         if not place or item != subjects[place - 1][0]:
             for warning in result.warnings:
-                say(f"\nWarning, picture {item}: {warning}")
+                say(f"\nWarning, image {item}: {warning}")
         explanation = result.explain_number(number, fixes)
-        _print(f"{result.names[number]} in picture {item}", explanation)
+        _print(f"{result.names[number]} in image {item}", explanation)
         if fixes and not explanation.fixes and explanation.verdict not in _SETTLED:
             say("  None of the changes that were tried makes it matched.")
 
@@ -108,7 +108,7 @@ def _named(
     if row is not None:
         item = int(index.object_items[row])
     if item is None:
-        raise AnchorscopeError("--trial needs a picture to lie on. Give one with --item.")
+        raise AnchorscopeError("--trial needs an image to lie on. Give one with --item.")
     result = assign_item(index, item, recipe, parse_box(trial) if trial else None)
     rows = index.objects_of(item)
     chosen = data.selection.object_flags[rows] if row is None else rows == row

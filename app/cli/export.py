@@ -17,9 +17,9 @@ from .terminal import DatasetPath, Images, Predictions, Where, progress_bar, say
 
 _OUT = f"Its ending says what to write: {', '.join(f'.{kind}' for kind in KINDS)}."
 _RECIPE = "For filters and layers about anchors. It adds the audit to tables and captions."
-_MODE = "A row or a cell for each picture, or for each object."
+_MODE = "A row or a cell for each image, or for each object."
 _LAYERS = f"What to draw: none, or any of {','.join(get_args(Layer))}."
-_ALL = "Keep every object of the selected pictures, not only those that match."
+_ALL = "Keep every object of the selected images, not only those that match."
 
 
 def export(
@@ -43,16 +43,16 @@ def export(
         int | None, typer.Option(metavar="N", help="The most cells on a contact sheet.")
     ] = None,
     item_id: Annotated[
-        str | None, typer.Option("--item", metavar="ID", help="Draw one picture, not a sheet.")
+        str | None, typer.Option("--item", metavar="ID", help="Draw one image, not a sheet.")
     ] = None,
     object_id: Annotated[
         str | None, typer.Option("--object", metavar="ID", help="Draw one object's anchors.")
     ] = None,
     scale: Annotated[
-        float | None, typer.Option(metavar="FACTOR", help="Enlarge or shrink the one picture.")
+        float | None, typer.Option(metavar="FACTOR", help="Enlarge or shrink the one image.")
     ] = None,
 ) -> None:
-    """Write what a filter selects as a page, a subset, a table or a picture."""
+    """Write what a filter selects as a page, a subset, a table or an image."""
     kind = kind_of(out)  # a slip should cost no wait
     chosen_mode, chosen_layers = parse_mode(mode), None if layers is None else parse_layers(layers)
     data, analysis = open_analysed(

@@ -49,7 +49,7 @@ def fit(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit anchor sizes and ratios to a dataset, and judge them on pictures held out."""
+    """Fit anchor sizes and ratios to a dataset, and judge them on images held out."""
     if out and out.suffix.lower() != ".toml":
         raise OutputError(f"{out}: a recipe is written as .toml. Give such a name.")
     data, analysis = open_analysed(
@@ -85,12 +85,12 @@ def fit(
 def _print(view: FitView) -> None:
     say(f"{view.conclusion}\n{view.caveat}")
     say(
-        f"\nFitted on {counted(view.fitted_pictures, 'picture')}. The figures are from "
-        f"{view.held_out_pictures:,} others, with {counted(view.present.objects, 'object')}."
+        f"\nFitted on {counted(view.fitted_images, 'image')}. The figures are from "
+        f"{view.held_out_images:,} others, with {counted(view.present.objects, 'object')}."
     )
 
     def row(candidate: CandidateView) -> list[str]:
-        pixels = candidate.pixels_per_picture / view.present.pixels_per_picture
+        pixels = candidate.pixels_per_image / view.present.pixels_per_image
         return [candidate.title, *figure_cells(candidate), f"{pixels:.2f}×"]
 
     candidates = view.present, view.fitted, view.kmeans, *view.further

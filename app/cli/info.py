@@ -25,7 +25,7 @@ def info(
     predictions: Predictions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Count a dataset's pictures, objects, splits and categories."""
+    """Count a dataset's images, objects, splits and categories."""
     data, _ = open_analysed(
         path,
         where,
@@ -46,7 +46,7 @@ def info(
         return
 
     objects = f", {counted(summary.objects, 'object')}" if data.index.has_objects else ""
-    say(f"{data.name} ({summary.format}): {counted(summary.items, 'picture')}{objects}")
+    say(f"{data.name} ({summary.format}): {counted(summary.items, 'image')}{objects}")
     by_count = dict(sorted(summary.categories.items(), key=lambda entry: -entry[1]))
     for title, counts in (("Splits", summary.splits), ("Categories", by_count)):
         if counts:
@@ -59,4 +59,4 @@ def info(
         say(f"\nFindings{more}")
         for finding in finding_views(data.findings.slice(0, _FINDINGS_SHOWN)):
             say(f"  {finding.severity}: {place_of(finding)}: {finding.message}")
-        say("  These were met in reading. For masks and pictures too, run anchorscope check.")
+        say("  These were met in reading. For masks and images too, run anchorscope check.")

@@ -99,7 +99,7 @@ def serve(
         if public:
             say(f"Listening on {url_of(listener)}", err=True)
         if shared.startswith("http:") and not is_loopback(urlsplit(shared).hostname or ""):
-            say("note: over plain HTTP, the network can read tokens and pictures.", err=True)
+            say("note: over plain HTTP, the network can read tokens and images.", err=True)
         own = f"{url}?token={tokens.write}" if tokens else url
         say(f"Anchorscope is at {own} (Ctrl+C stops it)")
         if tokens:
@@ -126,7 +126,7 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Da
         datasets = [replace(data, name=name) for data, name in zip(datasets, names, strict=True)]
 
     for data in datasets:
-        counts = {"picture": len(data), "object": len(data.objects), "finding": len(data.findings)}
+        counts = {"image": len(data), "object": len(data.objects), "finding": len(data.findings)}
         told = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
         say(f"{data.name} ({'synthetic ' * data.synthetic}{data.format}): {told}", err=True)
         for notice in notices(data):

@@ -23,12 +23,12 @@ DatasetPath = Annotated[
 Images = Annotated[
     str | None,
     typer.Option(
-        metavar="DIR", help="The pictures' folder or URL, if it is not beside the annotations."
+        metavar="DIR", help="The images' folder or URL, if it is not beside the annotations."
     ),
 ]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers look at the pictures."),
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers look at the images."),
 ]
 Where = Annotated[str, typer.Option(metavar="QUERY", help="A filter: category=dog&size=small.")]
 Predictions = Annotated[

@@ -1,1 +1,1 @@
-"""A dataset as Arrow tables: building, caching, querying, and finding its pictures."""
+"""A dataset as Arrow tables: building, caching, querying, and finding its images."""

@@ -7,9 +7,9 @@ from .splits import Finding, Rows, Severity, Split
 
 # COCO rounds x and w separately to two decimals, so their sum can pass the edge by a little.
 EDGE_TOLERANCE = 0.05
-# YOLO rounds fractions of the picture's side, often to four decimals.
+# YOLO rounds fractions of the image's side, often to four decimals.
 CONVERTED_EDGE_TOLERANCE = 0.5
-_OVERHANG = 1.1  # of the picture; a detector does not clip its boxes
+_OVERHANG = 1.1  # of the image; a detector does not clip its boxes
 # A reader that converts boxes reports these itself, in the terms of its own format.
 _READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-normalised")
 
@@ -42,9 +42,9 @@ def check_boxes(split: Split) -> list[Finding]:
     outside = _outside(objects.boxes_xywh, sizes_wh, tolerance)
     report(
         outside,
-        "box-outside-picture",
+        "box-outside-image",
         "warning",
-        "runs past the edge of its {}×{} picture. Clip it, or correct the picture's size.",
+        "runs past the edge of its {}×{} image. Clip it, or correct the image's size.",
     )
     if converted:
         return findings

@@ -31,7 +31,7 @@ from .source import Progress, Source, no_progress
 from .splits import Split
 from .tables import Tables, assemble
 
-INDEX_VERSION = 6  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 7  # raise it when the tables, or what a reader puts in them, change
 _MANIFEST = "manifest.json"
 _RECORDS, _OFFSETS = "records.txt", "offsets.npy"
 _PIXELS = "pixels.npy"

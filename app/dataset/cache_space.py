@@ -19,8 +19,8 @@ REBUILT = {  # by folder: what is made again when it is needed
     "headers": "Headers for COCO exports",
     "prints": "Miniatures for check",
     "thumbnails": "Thumbnails",
-    "fetched": "Remote pictures",
-    "stamps": "Remote pictures' sizes",
+    "fetched": "Remote images",
+    "stamps": "Remote images' sizes",
 }
 SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them
     "demo": "The demo",

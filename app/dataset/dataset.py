@@ -1,4 +1,4 @@
-"""An index with its pictures and a selection. `api.datasets` adds what needs the later layers."""
+"""An index with its images and a selection. `api.datasets` adds what needs the later layers."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import DatasetError
 from .index import Index
-from .pictures import Pictures
+from .pixel_source import PixelSource
 from .predictions import Predictions
 from .query import Query
 from .selection import Selection, select
@@ -24,24 +24,24 @@ class Dataset:
     name: str
     source: Source
     index: Index
-    pictures: Pictures
+    pixel_source: PixelSource
     selection: Selection
     synthetic: bool = False  # drawn by the demo
     predictions: Predictions | None = None
-    scheduler: str | None = None  # of the Dask cluster that does the pass over its pictures
+    scheduler: str | None = None  # of the Dask cluster that does the pass over its images
     leaves_thumbnails: bool | None = (
         None  # in that pass; by default, if it reaches past one machine
     )
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":
-        return cls(source.name, source, index, Pictures(index, source), select(index, Query()))
+        return cls(source.name, source, index, PixelSource(index, source), select(index, Query()))
 
     def __len__(self) -> int:
         return len(self.selection.items)
 
     def __repr__(self) -> str:
-        counts = f"{len(self):,} pictures, {len(self.selection.objects):,} objects"
+        counts = f"{len(self):,} images, {len(self.selection.objects):,} objects"
         return f"<Dataset {self.name!r}: {self.format}, {counts}>"
 
     @property
@@ -56,7 +56,7 @@ class Dataset:
 
     @cached_property
     def items(self) -> pa.Table:
-        """One row a picture."""
+        """One row per image."""
         whole = self.selection.query.sort == "order" and self.selection.item_flags.all()
         return self.index.items if whole else self.index.items.take(self.selection.items)
 
@@ -84,8 +84,8 @@ class Dataset:
         return replace(self, selection=select(self.index, query, within=self.selection))
 
     def image(self, item_id: str | int) -> NDArray[np.uint8]:
-        """Return a picture's pixels: (H, W, 3) RGB, or (H, W) for MNIST."""
-        return np.array(self.pictures.load(self.index.item_row(item_id)).image)
+        """Return an image's pixels: (H, W, 3) RGB, or (H, W) for MNIST."""
+        return np.array(self.pixel_source.load(self.index.item_row(item_id)).image)
 
     def mask(self, object_id: str | int) -> NDArray[np.bool_]:
         """Return an object's mask, (H, W), as pycocotools decodes it; empty if it has only a box.

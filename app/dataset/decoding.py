@@ -1,4 +1,4 @@
-"""Decode a picture file into the frame that its annotations use."""
+"""Decode an image file into the frame that its annotations use."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..errors import DatasetError
-from .files import PictureFile
+from .files import ImageFile
 
 # Named, so that no file reaches a plugin that runs another program, as EPS does.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-PICTURE_SUFFIXES = (
+IMAGE_SUFFIXES = (
     ".jpg",
     ".jpeg",
     ".jfif",
@@ -40,7 +40,7 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError as error:
-        raise DatasetError(f"{name} is not a picture, or is damaged. Replace it.") from error
+        raise DatasetError(f"{name} is not an image, or is damaged. Replace it.") from error
     except Image.DecompressionBombError as error:
         raise DatasetError(
             f"{name} is past the limit of about 170 megapixels. Cut it into tiles."
@@ -51,7 +51,7 @@ def _explained(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(file: PictureFile) -> Iterator[Image.Image]:
+def _opened(file: ImageFile) -> Iterator[Image.Image]:
     with _explained(file.name), file.open() as stream, Image.open(stream, "r", _FORMATS) as image:
         yield image
 
@@ -67,7 +67,7 @@ def _upright_size(image: Image.Image) -> Size:
     return (image.height, image.width) if turned else image.size
 
 
-def picture_size(file: PictureFile) -> Size:
+def image_size(file: ImageFile) -> Size:
     """Return the upright width and height, from the header alone."""
 
     def measure(stream: IO[bytes]) -> Size:
@@ -78,10 +78,10 @@ def picture_size(file: PictureFile) -> Size:
         return file.measured(measure)
 
 
-def decode_picture(
-    file: PictureFile, declared_wh: Size, scale: float = 1
+def decode_image(
+    file: ImageFile, declared_wh: Size, scale: float = 1
 ) -> tuple[Image.Image, tuple[str, ...]]:
-    """Return the picture in RGB, with notes on what may not be as its record means it.
+    """Return the image in RGB, with notes on what may not be as its record means it.
 
     A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
     """
@@ -99,7 +99,7 @@ def decode_picture(
 
 
 def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
-    """For a picture whose upright size is not its record's."""
+    """For an image whose upright size is not its record's."""
     if declared_wh == stored_wh:
         return (
             "The file is rotated by its EXIF tag, but its record gives the stored size, so it "
@@ -111,7 +111,7 @@ def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
     ).format(*upright_wh, *declared_wh)
 
 
-def miniature(file: PictureFile, side: int) -> tuple[Image.Image, Size, Size]:
+def miniature(file: ImageFile, side: int) -> tuple[Image.Image, Size, Size]:
     """Decode a whole file to an upright square; return it with the stored and upright sizes."""
     with _opened(file) as image:
         stored, upright, orientation = image.size, _upright_size(image), _orientation(image)

@@ -1,4 +1,4 @@
-"""A picture's file, on this machine or at a URL.
+"""An image's file, on this machine or at a URL.
 
 Readers know only paths. A URL is given a folder in the cache, its mirror, and a path in there
 stands for the remote file: `files_at` says whom to ask about a path.
@@ -29,7 +29,7 @@ _AHEAD = 12
 _mirrors: dict[str, "Mirror"] = {}  # by folder, with its closing separator
 
 
-class PictureFile(ABC):
+class ImageFile(ABC):
     """It can be pickled, and opened by another machine that sees the same files."""
 
     __slots__ = ()
@@ -51,7 +51,7 @@ class PictureFile(ABC):
     @abstractmethod
     def open(self) -> IO[bytes]: ...
 
-    def at_hand(self, keep: bool = True) -> "PictureFile":
+    def at_hand(self, keep: bool = True) -> "ImageFile":
         """The same file, to be opened several times. Unless `keep`, no cache gets a copy of it."""
         return self
 
@@ -62,7 +62,7 @@ class PictureFile(ABC):
 
 
 @dataclass(frozen=True, slots=True)
-class LocalFile(PictureFile):
+class LocalFile(ImageFile):
     path: str
     changes: tuple[int, int, int]  # its size and both times of change
 
@@ -92,7 +92,7 @@ class LocalFile(PictureFile):
 class Files:
     """Those on this machine. Paths are text, since pathlib would take longer than the disk."""
 
-    def file(self, path: str) -> PictureFile | None:
+    def file(self, path: str) -> ImageFile | None:
         """The plain file that is there, or that a link there leads to."""
         try:
             status = os.stat(path)  # noqa: PTH116
@@ -100,7 +100,7 @@ class Files:
             return None
         return LocalFile.of(path, status) if stat.S_ISREG(status.st_mode) else None
 
-    def listed(self, path: str) -> PictureFile | None:
+    def listed(self, path: str) -> ImageFile | None:
         """As `file`, for a reader that has its path from a listing."""
         return self.file(path)
 
@@ -131,10 +131,10 @@ class Files:
 LOCAL = Files()
 
 
-def read_ahead(files: Sequence[PictureFile]) -> Generator[Callable[[], PictureFile], None, None]:
+def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile], None, None]:
     """For each file, a call that has it at hand, or raises. Remote ones are fetched early.
 
-    They are not kept, since a pass over all pictures would push the browsed ones out of the cache.
+    They are not kept, since a pass over all images would push the browsed ones out of the cache.
     """
     if all(isinstance(file, LocalFile) for file in files):
         yield from (file.at_hand for file in files)

@@ -90,7 +90,7 @@ class Index:
 
     @cached_property
     def has_objects(self) -> bool:
-        """False for datasets with one label a picture: CIFAR, MNIST, or a folder for each class."""
+        """False for datasets with one label per image: CIFAR, MNIST, or a folder for each class."""
         return self.pixels is None and self.items["category"].null_count == len(self.items)
 
     @cached_property
@@ -209,7 +209,7 @@ class Index:
         return str(self.objects["id"][row].as_py())
 
     def item_row(self, item_id: str | int) -> int:
-        return _find(self.items, str(item_id), "picture")
+        return _find(self.items, str(item_id), "image")
 
     def item_rows(self, item_ids: Sequence[str]) -> list[int]:
         """As `item_row`, in one pass over the IDs."""
@@ -224,13 +224,13 @@ class Index:
             return _find(self.objects, str(object_id), "object")
         first = int(self.first_objects[item])
         own = self.objects.slice(first, self.object_counts[item])
-        return first + _find(own, str(object_id), f"object of picture {self.item_id(item)}")
+        return first + _find(own, str(object_id), f"object of image {self.item_id(item)}")
 
     def record(self, number: int) -> bytes:
         return self.records[number]
 
     def read_mask(self, row: int) -> MaskReading:
-        """From the object's record, or else from its picture's panoptic PNG."""
+        """From the object's record, or else from its image's panoptic PNG."""
         item = int(self.object_items[row])
         width, height = self.size_wh(item)
         segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))

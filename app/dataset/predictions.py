@@ -67,7 +67,7 @@ class Predictions:
     def row(self, number: int, item: int) -> int:
         for row in (rows := self.of_item(item))[self.numbers[rows] == number].tolist():
             return int(row)
-        raise NotFoundError(f"Picture {self.index.item_id(item)} has no prediction {number}.")
+        raise NotFoundError(f"Image {self.index.item_id(item)} has no prediction {number}.")
 
     def measured(self, key: str) -> NDArray[np.float64]:
         return measure_boxes(key, self.boxes_xywh, self.areas, self.index.sizes_wh, self.items)

@@ -12,9 +12,9 @@ from .splits import Flags, Rows
 
 
 def measured(index: Index, key: str) -> NDArray[Any]:
-    """For each object what one of `BOX_RANGES` tests, or for each item one of `PICTURE_RANGES`."""
-    if key in ("picture_width", "picture_height"):
-        return index.sizes_wh[:, int(key == "picture_height")]
+    """For each object what one of `BOX_RANGES` tests, or for each item one of `IMAGE_RANGES`."""
+    if key in ("image_width", "image_height"):
+        return index.sizes_wh[:, int(key == "image_height")]
     if key == "objects":
         return index.object_counts
     return index.aspects if key == "aspect" else index.measured(key)

@@ -17,7 +17,7 @@ from .splits import Rows
 
 @dataclass(frozen=True)
 class RecordStore:
-    """It is read, not mapped: a picture's records lie far apart, and each would map megabytes."""
+    """It is read, not mapped: an image's records lie far apart, and each would map megabytes."""
 
     text: pa.NativeFile
     offsets: Rows  # of each record's start, and of the end

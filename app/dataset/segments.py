@@ -1,4 +1,4 @@
-"""Panoptic masks: a PNG for each picture, in which a segment's ID is R + 256 G + 65536 B."""
+"""Panoptic masks: a PNG for each image, in which a segment's ID is R + 256 G + 65536 B."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,9 +12,9 @@ import numpy as np
 
 from ..errors import DatasetError
 from ..geometry.masks import MaskReading, read_mask
-from .decoding import decode_picture, picture_size
-from .files import LocalFile, PictureFile, files_at, mirror_of
-from .picture_files import PictureName, first_file
+from .decoding import decode_image, image_size
+from .files import ImageFile, LocalFile, files_at, mirror_of
+from .image_files import ImageName, first_file
 from .splits import Rows
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ class SegmentFiles:
     folders: Sequence[Path]  # where they may be, the usual place first
     roots: Sequence[Path]  # no file outside these is read
 
-    def find(self, name: str | None) -> PictureFile:
+    def find(self, name: str | None) -> ImageFile:
         if not name:
-            raise DatasetError('Its picture\'s annotation names no PNG. Add "file_name".')
-        given = PictureName(name, None)
+            raise DatasetError('Its image\'s annotation names no PNG. Add "file_name".')
+        given = ImageName(name, None)
         places = [given.path.name] if given.is_stale else [*given.spellings(), given.path.name]
         paths = (str(folder / place) for folder in self.folders for place in places)
         if not (file := first_file(files_at(self.folders[0]), paths)):
@@ -91,14 +91,14 @@ class _Runs:
 
 
 @lru_cache(maxsize=16)
-def _runs_in(file: PictureFile, size_wh: tuple[int, int]) -> _Runs | str:
+def _runs_in(file: ImageFile, size_wh: tuple[int, int]) -> _Runs | str:
     """Decode a PNG once for all its segments. A fault is returned, so that it is kept too."""
     try:
         file = file.at_hand()
-        if (actual_wh := picture_size(file)) != size_wh:
-            sizes = "{}×{}, but its picture is {}×{}".format(*actual_wh, *size_wh)
-            return f"{file.name} is {sizes}. Correct the file or the picture's record."
-        image, _ = decode_picture(file, size_wh)
+        if (actual_wh := image_size(file)) != size_wh:
+            sizes = "{}×{}, but its image is {}×{}".format(*actual_wh, *size_wh)
+            return f"{file.name} is {sizes}. Correct the file or the image's record."
+        image, _ = decode_image(file, size_wh)
     except DatasetError as error:
         return str(error)
     packed = np.frombuffer(image.tobytes("raw", "RGBX"), "<i4").reshape(size_wh[::-1])

@@ -12,7 +12,7 @@ from ..errors import QueryError
 from .index import Index
 from .names import category_terms, chosen_categories, named_categories, named_splits
 from .predictions import TRUE_POSITIVE, Judged
-from .query import AMONG_KEYS, BOX_RANGES, PICTURE_RANGES, Query
+from .query import AMONG_KEYS, BOX_RANGES, IMAGE_RANGES, Query
 from .ranges import in_ranges, passing_ranges
 from .sorting import in_order_of_items, sort_items, sort_objects
 from .splits import Flags, Rows
@@ -40,7 +40,7 @@ class Selection:
 
     @cached_property
     def false_positives(self) -> Rows:
-        """The highest score first, unless the query sorts the pictures."""
+        """The highest score first, unless the query sorts the images."""
         judged = self.query.ask_judged()
         rows = np.flatnonzero(judged.false & self.prediction_flags)
         if self.query.sort == "order":
@@ -95,8 +95,8 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     if terms:
         conditions.append(_of_categories(index, terms))
     objects = reduce(np.logical_and, conditions, eligible.copy())
-    # Otherwise every object that passes brings its picture along.
-    pictures_decide = not items.all() or query.match == "all" or bool(query.outcomes)
+    # Otherwise every object that passes brings its image along.
+    images_decide = not items.all() or query.match == "all" or bool(query.outcomes)
     guesses = _NONE
     if judged is not None:
         guesses = _prediction_conditions(judged, query, objects, of_truth)
@@ -114,7 +114,7 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
             rows = rows[items[index.object_items[rows]]]
             owners = index.object_items[rows[np.isin(index.object_categories[rows], term)]]
             items &= np.bincount(owners, minlength=len(items)) > 0
-    if pictures_decide:
+    if images_decide:
         objects &= items.take(index.object_items)
     if judged is not None:
         guesses &= items[judged.predictions.items]
@@ -166,7 +166,7 @@ def _item_conditions(index: Index, query: Query) -> Flags:
     flags = np.ones(len(index.items), np.bool_)
     if query.split:
         flags &= named_splits(index, query)
-    for passing in _range_conditions(index, query, PICTURE_RANGES):
+    for passing in _range_conditions(index, query, IMAGE_RANGES):
         flags &= passing
     if query.id:
         parts = {part.strip() for value in query.id for part in value.split(",")}
@@ -185,7 +185,7 @@ def _item_conditions(index: Index, query: Query) -> Flags:
 
 
 def _flagged(index: Index, query: Query) -> Iterator[tuple[Flags, Flags]]:
-    """Items and objects, for flags and for findings. A picture's counts for each of its objects."""
+    """Items and objects, for flags and for findings. An image's counts for each of its objects."""
     for labels, known in ((query.flag, query.flagged), (query.finding, query.found)):
         if not labels:
             continue
@@ -216,7 +216,7 @@ def _object_conditions(index: Index, query: Query) -> tuple[list[Flags], list[Fl
     if conditions and not index.has_objects:
         raise QueryError(
             "size, aspect, centre_x, centre_y and crowd filter objects, and this dataset has "
-            "one label a picture. Filter by category or split."
+            "one label per image. Filter by category or split."
         )
     analysed = [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
     return conditions + analysed, analysed

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from .files import PictureFile
-from .picture_files import FolderHints
+from .files import ImageFile
+from .image_files import FolderHints
 from .records import RecordWriter
 from .segments import SegmentFiles
 from .splits import Split
@@ -36,7 +36,7 @@ class Subset:
     Each file is one to copy, a table, or bytes that are made as they are asked for.
     """
 
-    files: Mapping[str, PictureFile | pa.Table | Iterable[bytes]]
+    files: Mapping[str, ImageFile | pa.Table | Iterable[bytes]]
     notes: Sequence[str] = ()  # what is not as the source has it; they name no local path
 
 
@@ -47,12 +47,12 @@ class Source:
     root: Path  # the dataset's own folder
     files: Sequence[Path]  # that `read` cannot do without
     read: Callable[[RecordWriter, Progress], list[Split]]
-    as_folder: Callable[["Dataset", Progress], Subset]  # with its pictures, by relative path
+    as_folder: Callable[["Dataset", Progress], Subset]  # with its images, by relative path
     as_json: Callable[["Dataset", Progress], Subset] | None = None  # by split, or one named ""
-    picture_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
+    image_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
-    loose_files: Callable[[], object] = tuple  # changes when one of a file-a-picture format's does
-    further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, pictures aside
+    loose_files: Callable[[], object] = tuple  # changes when one of a file-per-image format's does
+    further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, images aside
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
     path: Path = Path()  # what the user gave, or its place in a mirror,

@@ -40,7 +40,7 @@ class Finding:
 
 @dataclass
 class Items:
-    """One row a picture. `details` holds optional columns, named in `tables.ITEM_DETAILS`."""
+    """One row per image. `details` holds optional columns, named in `tables.ITEM_DETAILS`."""
 
     source_ids: pa.Array
     sizes_wh: Rows
@@ -63,7 +63,7 @@ class Objects:
     ignore: NDArray[np.bool_]
     records: Rows
     lines: Rows | None = None  # from 1, in their item's `annotation_file`
-    ids: pa.Array | None = None  # to go by, where `source_ids` need only differ within a picture
+    ids: pa.Array | None = None  # to go by, where `source_ids` need only differ within an image
     pose_records: Rows | None = None  # that hold keypoints from another file; -1 for none
 
     @classmethod

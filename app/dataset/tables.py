@@ -18,7 +18,7 @@ ITEM_DETAILS = {
     "credit_url": pa.string(),
     "licence": pa.string(),
     "licence_url": pa.string(),
-    "annotation_file": pa.string(),  # where each picture has its own
+    "annotation_file": pa.string(),  # where each image has its own
     "captions": pa.list_(pa.string()),
     "caption_records": pa.list_(pa.int32()),
     "segments_file": pa.string(),  # a panoptic PNG,

@@ -1,4 +1,4 @@
-"""Making a thumbnail of a decoded picture, and keeping it in the cache."""
+"""Making a thumbnail of a decoded image, and keeping it in the cache."""
 
 import io
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _KIND = "thumbnails"
 GRID_SIZES = {288: 20_000, 704: 80_000}
 _PREPARED_SHARE = 1 / 5  # of the cache's limit, which is less than the store may hold
 
-Window = tuple[float, float, float, float]  # x, y, w, h in picture pixels
+Window = tuple[float, float, float, float]  # x, y, w, h in image pixels
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,22 @@ class Encoded:
 
 @dataclass(frozen=True)
 class View:
-    """A window on a picture, and the size at which it is drawn."""
+    """A window on an image, and the size at which it is drawn."""
 
     window: Window
     size_wh: tuple[int, int]
 
     def place(self, boxes_xyxy: Floats) -> Floats:
-        """From picture pixels to the canvas's."""
+        """From image pixels to the canvas's."""
         zoom = np.divide(self.size_wh, self.window[2:])
         return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
 
     def cut(
-        self, image: Image.Image, picture_wh: tuple[int, int], resampling: Image.Resampling
+        self, image: Image.Image, image_wh: tuple[int, int], resampling: Image.Resampling
     ) -> Image.Image:
-        """`image` covers the whole picture, at any size."""
+        """`image` covers the whole image, at any size."""
         x, y, w, h = self.window
-        kx, ky = image.width / picture_wh[0], image.height / picture_wh[1]
+        kx, ky = image.width / image_wh[0], image.height / image_wh[1]
         box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
         return image.resize(self.size_wh, resampling, box)
 
@@ -71,14 +71,14 @@ def scale_for(window: Window, size: int) -> float:
     return min(1, size / max(window[2:]))
 
 
-def shrink(image: Image.Image, picture_wh: tuple[int, int], window: Window, size: int) -> Encoded:
+def shrink(image: Image.Image, image_wh: tuple[int, int], window: Window, size: int) -> Encoded:
     view = View(window, scaled_size(window[2:], scale_for(window, size)))
-    small = view.cut(image, picture_wh, Image.Resampling.BILINEAR)
+    small = view.cut(image, image_wh, Image.Resampling.BILINEAR)
     return encode(small, jpeg_quality=82 if max(small.size) > 64 else None)
 
 
 def thumbnail_key(stamp: str, window: Window, size: int) -> str:
-    """`stamp` is from `Pictures.stamp`."""
+    """`stamp` is from `Images.stamp`."""
     return digest(_VERSION, stamp, *map(float, window), size)
 
 
@@ -88,16 +88,16 @@ def kept_thumbnail(key: str) -> Encoded | None:
 
 
 def worth_preparing(count: int) -> tuple[tuple[int, ...], int]:
-    """The sizes to make ahead, and for how many pictures, so that none pushes another out."""
+    """The sizes to make ahead, and for how many images, so that none pushes another out."""
     room, smallest = _PREPARED_SHARE * cache_limit(), min(GRID_SIZES)
     if count * sum(GRID_SIZES.values()) <= room:
         return tuple(GRID_SIZES), count
     return (smallest,), min(count, int(room / GRID_SIZES[smallest]))
 
 
-def prepared_picture(stamp: str, picture_wh: tuple[int, int], scale: float) -> Image.Image | None:
-    """A kept thumbnail of the whole picture that is at least that fine."""
-    whole = (0, 0, *picture_wh)
+def prepared_image(stamp: str, image_wh: tuple[int, int], scale: float) -> Image.Image | None:
+    """A kept thumbnail of the whole image that is at least that fine."""
+    whole = (0, 0, *image_wh)
     for size in (size for size in GRID_SIZES if scale_for(whole, size) >= scale):
         if kept := kept_thumbnail(thumbnail_key(stamp, whole, size)):
             return Image.open(io.BytesIO(kept.content), formats=("JPEG", "PNG"))
@@ -105,4 +105,4 @@ def prepared_picture(stamp: str, picture_wh: tuple[int, int], scale: float) -> I
 
 
 def keep_thumbnails(by_key: Mapping[str, Encoded]) -> None:
-    blobs(_KIND).put({key: picture.content for key, picture in by_key.items()})
+    blobs(_KIND).put({key: image.content for key, image in by_key.items()})

@@ -1,4 +1,4 @@
-"""Pictures and labels that a program holds as arrays. Nothing of them is kept on disk."""
+"""Images and labels that a program holds as arrays. Nothing of them is kept on disk."""
 
 import io
 import zlib
@@ -25,7 +25,7 @@ def open_arrays(
     images: object, labels: object, classes: Sequence[str] | None, channels: str | None
 ) -> Dataset:
     """The dataset holds a copy, and is named for its contents, so that flags stay with them."""
-    pixels = _as_uint8(_channels_last(_as_array(images, "pictures"), channels, labels is not None))
+    pixels = _as_uint8(_channels_last(_as_array(images, "images"), channels, labels is not None))
     rows, categories = _read_labels(labels, classes, len(pixels))
     version = digest(
         pixels.shape, zlib.crc32(pixels.data), rows is None or rows.tolist(), categories
@@ -53,11 +53,11 @@ def _channels_last(images: NDArray[Any], channels: str | None, counted: bool) ->
     if channels not in ("first", "last", None):
         raise DatasetError(f'channels={channels!r} is neither "first" nor "last".')
     if images.ndim not in (3, 4) or not images.size:
-        raise DatasetError(f"The pictures' shape is {shape}. {_SHAPES}")
+        raise DatasetError(f"The images' shape is {shape}. {_SHAPES}")
     if images.ndim == 3:
         if shape[2] == 3 or (shape[0] == 3 and not counted):
             raise DatasetError(
-                f"The shape {shape} may be one colour picture or {shape[0]:,} grey ones. "
+                f"The shape {shape} may be one colour image or {shape[0]:,} grey ones. "
                 "Give images[None] for the first, and images[..., None] for the second."
             )
         return images
@@ -65,7 +65,7 @@ def _channels_last(images: NDArray[Any], channels: str | None, counted: bool) ->
     fitting = [side for side in fitting if channels in (side, None)]
     if not fitting:
         where = f", and channels is {channels!r}" if channels else ""
-        raise DatasetError(f"The pictures' shape is {shape}{where}. {_SHAPES}")
+        raise DatasetError(f"The images' shape is {shape}{where}. {_SHAPES}")
     if len(fitting) > 1:
         raise DatasetError(
             f"The shape {shape} may have its channels first or last. "
@@ -77,12 +77,12 @@ def _channels_last(images: NDArray[Any], channels: str | None, counted: bool) ->
 
 def _as_uint8(images: NDArray[Any]) -> NDArray[np.uint8]:
     if images.dtype.kind not in "biuf":
-        raise DatasetError(f"The pictures hold {images.dtype}, not numbers. Give uint8 or floats.")
+        raise DatasetError(f"The images hold {images.dtype}, not numbers. Give uint8 or floats.")
     top = 255 if images.dtype.kind in "iu" else 1
     low, high = float(images.min()), float(images.max())
     if not (low >= -1e-3 and high <= top + 1e-3):  # resizing can overshoot by a rounding error
         raise DatasetError(
-            f"The pictures hold {images.dtype} from {low:g} to {high:g}. Give whole numbers from 0 "
+            f"The images hold {images.dtype} from {low:g} to {high:g}. Give whole numbers from 0 "
             "to 255, or floats from 0 to 1. A batch's `restore` undoes its scaling."
         )
     pixels = np.empty(images.shape, np.uint8)
@@ -95,19 +95,17 @@ def _as_uint8(images: NDArray[Any]) -> NDArray[np.uint8]:
 def _read_labels(
     labels: object, classes: Sequence[str] | None, count: int
 ) -> tuple[Rows | None, list[Category]]:
-    """Return each picture's place among the categories, and those."""
+    """Return each image's place among the categories, and those."""
     if labels is None:
         if classes is not None:
-            raise DatasetError(
-                "There are class names but no labels. Give a label for each picture."
-            )
+            raise DatasetError("There are class names but no labels. Give a label for each image.")
         return None, []
     values = _as_array(labels, "labels")
     if values.shape not in ((count,), (count, 1)):
         remedy = "For one-hot rows, give labels.argmax(1)." * (values.shape[:1] == (count,))
         raise DatasetError(
-            f"There are {count:,} pictures, but the labels' shape is {values.shape}. "
-            f"{remedy or 'Give one label for each picture.'}"
+            f"There are {count:,} images, but the labels' shape is {values.shape}. "
+            f"{remedy or 'Give one label for each image.'}"
         )
     values = values.ravel()
     if classes is None and all(isinstance(value, str) for value in values):

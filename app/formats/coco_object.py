@@ -22,7 +22,7 @@ def is_coco_object(value: object) -> bool:
 
 def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Dataset:
     if not coco.dataset.get("images"):
-        raise DatasetError('The COCO object lists no picture. Fill in its dataset["images"].')
+        raise DatasetError('The COCO object lists no image. Fill in its dataset["images"].')
     try:
         text = json_of(coco.dataset)
     except (TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""What the formats that keep a file for each picture share: YOLO, VOC and a folder per class."""
+"""What the formats that keep a file for each image share: YOLO, VOC and a folder per class."""
 
 import hashlib
 import os
@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.decoding import PICTURE_SUFFIXES, picture_size
+from ..dataset.decoding import IMAGE_SUFFIXES, image_size
 from ..dataset.files import files_at, mirror_of
-from ..dataset.picture_files import FolderHints
+from ..dataset.image_files import FolderHints
 from ..dataset.source import Progress, part_of
 from ..dataset.splits import Rows
 from ..errors import DatasetError
@@ -20,7 +20,7 @@ MAX_DEPTH = 16
 _SHARE = 256
 
 
-def files_below(folder: Path, suffixes: tuple[str, ...] = PICTURE_SUFFIXES) -> Iterator[str]:
+def files_below(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Iterator[str]:
     """Paths in order of name, without hidden ones. Links to folders below it are not followed."""
     for parent, folders, names in os.walk(folder):
         deep = parent.count(os.sep) - str(folder).count(os.sep) >= MAX_DEPTH
@@ -51,13 +51,13 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
     def measure_one(row: int) -> None:
         with suppress(DatasetError):
             if file := files_at(files[row]).listed(files[row]):
-                sizes_wh[row] = picture_size(file)
+                sizes_wh[row] = image_size(file)
 
     def measure_share(start: int) -> None:
         for row in range(start, min(start + _SHARE, len(files))):
             measure_one(row)
 
-    progress = part_of(progress, "measuring pictures", 0, 1)
+    progress = part_of(progress, "measuring images", 0, 1)
     if mirror := mirror_of(next(filter(None, files), None)):
         mirror.files.map(measure_one, range(len(files)), progress)
         return sizes_wh

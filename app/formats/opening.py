@@ -112,5 +112,5 @@ def _locate(path: str | os.PathLike[str]) -> Path:
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
-    """Links are kept: a linked annotation file belongs with the pictures beside the link."""
+    """Links are kept: a linked annotation file belongs with the images beside the link."""
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100

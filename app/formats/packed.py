@@ -1,4 +1,4 @@
-"""The items of pictures that are packed together, in a file or an array."""
+"""The items of images that are packed together, in a file or an array."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -46,7 +46,7 @@ def by_file(index: Index, rows: Rows) -> dict[str, Rows]:
 
 
 def origins(index: Index, files: Mapping[str, Rows]) -> pa.Table:
-    """A packed picture's ID is its place, which a subset changes. This says what each was."""
+    """A packed image's ID is its place, which a subset changes. This says what each was."""
     items = index.items.select(["id", "category"]).take(np.concatenate(list(files.values())))
     return pa.table(
         {

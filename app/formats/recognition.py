@@ -18,7 +18,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
         if not (path.is_dir() or path.is_file()):
             raise DatasetError(f"{path}: this is a pipe or a device. Give a file or a folder.")
         if images and not images.is_dir():
-            raise DatasetError(f"{images}: this is not a folder. Give the pictures' folder.")
+            raise DatasetError(f"{images}: this is not a folder. Give the images' folder.")
         if not (source := recognise_here(path, images)):
             from .searching import search
 
@@ -29,7 +29,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
 
 
 def recognise_early(path: Path, images: Path | None) -> Source | None:
-    """As `recognise`, for the formats that are tried first: they need no picture's name."""
+    """As `recognise`, for the formats that are tried first: they need no image's name."""
     with _readable(path):
         return recognise(path, images) if recognise_here(path, images, EARLY_FORMATS) else None
 

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from ..dataset.source import Source
 
-# Modules with LOOKS_FOR and recognise(path, images). The early ones need no picture's name.
+# Modules with LOOKS_FOR and recognise(path, images). The early ones need no image's name.
 EARLY_FORMATS = ("labelled.idx", "labelled.cifar", "coco")
 FORMATS = (*EARLY_FORMATS, "yolo", "voc", "labelled.npz", "labelled.parquet")
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..dataset.decoding import PICTURE_SUFFIXES
+from ..dataset.decoding import IMAGE_SUFFIXES
 from ..dataset.source import Source
 from ..errors import DatasetError
 from .labelled import cifar, folders, npz
-from .labelled.folder_layout import CLASS_LIST, has_pictures, is_home, subfolders
+from .labelled.folder_layout import CLASS_LIST, has_images, is_home, subfolders
 from .naming import dataset_name, entries
 from .registry import readers, recognise_here
 from .unrecognised import refusal, refuse_other_formats
@@ -52,7 +52,7 @@ def search(path: Path, images: Path | None) -> Source:
         return source
     # One stray label file makes a dataset of one class's folder.
     beside = subfolders(place.parent) if source.format in ("yolo", "voc") else []
-    passed_over = [each for each in beside if each != place and has_pictures(each)]
+    passed_over = [each for each in beside if each != place and has_images(each)]
     return replace(
         source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
     )
@@ -63,7 +63,7 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     found: dict[Path, Source] = {}
     for _ in range(_WRAPPER_DEPTH):
         children = [child for folder in level for child in entries(folder, "*/")][:_MAX_FOLDERS]
-        children = list(filter(_holds_more_than_pictures, children))
+        children = list(filter(_holds_more_than_images, children))
         found |= {child: source for child in children if (source := recognise_here(child, images))}
         level = [child for child in children if child not in found]
         searched += level
@@ -75,10 +75,10 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     return found
 
 
-def _holds_more_than_pictures(folder: Path) -> bool:
+def _holds_more_than_images(folder: Path) -> bool:
     """It spares each format a look through every class's folder."""
     with suppress(OSError), os.scandir(folder) as listing:
-        return not all(entry.name.lower().endswith(PICTURE_SUFFIXES) for entry in listing)
+        return not all(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in listing)
     return False
 
 

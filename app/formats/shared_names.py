@@ -1,4 +1,4 @@
-"""The names that pictures go by in an export. None tells where a file lies on this machine."""
+"""The names that images go by in an export. None tells where a file lies on this machine."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..dataset.picture_files import PictureName
+from ..dataset.image_files import ImageName
 from .naming import UniqueNames, portable
 
 _ABSOLUTE = r"^([A-Za-z]:|[/\\]|~[/\\]|file:)"
@@ -20,7 +20,7 @@ def without_local_paths(file_names: pa.ChunkedArray) -> pa.Array:
     if not pc.any(absolute).as_py():
         return names
     distinct = pc.unique(names).drop_null()
-    paths = [PictureName(name, None).path for name in distinct.to_pylist()]
+    paths = [ImageName(name, None).path for name in distinct.to_pylist()]
     short = _shortened(paths, pc.match_substring_regex(distinct, _ABSOLUTE).to_pylist())
     shortened = pa.array(map(str, short), pa.string()).take(pc.index_in(names, distinct))
     return pc.if_else(absolute, shortened, names)
@@ -32,12 +32,12 @@ def zip_names(items: pa.Table) -> list[str]:
     Different names never get the same path, even where capitals do not count.
     """
     given = [
-        PictureName(name, None if name else url)
+        ImageName(name, None if name else url)
         for name, url in zip(*items.to_pydict().values(), strict=True)
     ]
     distinct = list(dict.fromkeys(given))
     foreign = [n.is_stale or not n.file_name or "://" in n.file_name for n in distinct]
-    places: dict[PictureName, str] = {}
+    places: dict[ImageName, str] = {}
     unique = UniqueNames()
     for name, path in zip(distinct, _shortened([n.path for n in distinct], foreign), strict=True):
         wanted = PurePosixPath(*map(portable, path.parts or ("",)))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..dataset.decoding import PICTURE_SUFFIXES
+from ..dataset.decoding import IMAGE_SUFFIXES
 from ..errors import DatasetError
-from .labelled.folder_layout import has_pictures, is_home, subfolders
+from .labelled.folder_layout import has_images, is_home, subfolders
 from .naming import entries, is_split_folder
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
@@ -42,9 +42,9 @@ def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
             f"{table}: this is MNIST or one of its kin as CSV (label,pixel0,…), which is not read. "
             "Download the original with `anchorscope get mnist`, or fashion-mnist or kmnist."
         )
-    if path.is_file() and path.name.lower().endswith(PICTURE_SUFFIXES):
+    if path.is_file() and path.name.lower().endswith(IMAGE_SUFFIXES):
         return DatasetError(
-            f"{path}: no dataset was recognised in this single picture. "
+            f"{path}: no dataset was recognised in this single image. "
             "Give the folder of an MNIST, "
             "CIFAR, COCO, YOLO or VOC dataset, or one with a folder for each class."
         )
@@ -75,12 +75,12 @@ def _of_folder(folder: Path, files: list[Path]) -> str:
     archives = [file.name for file in files if file.name.lower().endswith(_ARCHIVES)]
     if not (files or children):
         return "no dataset was recognised: the folder is empty."
-    if not children and has_pictures(folder):
-        only = all(file.name.lower().endswith(PICTURE_SUFFIXES) for file in files)
-        held = "only pictures, with" if only else "pictures, but"
+    if not children and has_images(folder):
+        only = all(file.name.lower().endswith(IMAGE_SUFFIXES) for file in files)
+        held = "only images, with" if only else "images, but"
         return f"no dataset was recognised: it holds {held} no known annotations or class folders."
-    if children and all(is_split_folder(child) and has_pictures(child) for child in children):
-        return "no dataset was recognised: its splits hold pictures, but no folder for each class."
+    if children and all(is_split_folder(child) and has_images(child) for child in children):
+        return "no dataset was recognised: its splits hold images, but no folder for each class."
     if archives and not (children and is_home(folder)):
         held = "the archive" if children else "only the archive"
         return (

@@ -88,7 +88,7 @@ def require_one_size(masks: Iterable[Mask]) -> None:
     if len(sizes) > 1:
         raise GeometryError(
             f"The masks differ in height and width: {sizes[0]} and {sizes[1]}. "
-            "Give masks of one picture."
+            "Give masks of one image."
         )
 
 

@@ -60,13 +60,13 @@ class MaskReading:
 
 
 def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
-    """Validate a decoded JSON `segmentation` of any shape for a picture of the given size."""
+    """Validate a decoded JSON `segmentation` of any shape for an image of the given size."""
     if segmentation in (None, [], [[]], {}, ""):
         return MaskReading()
     try:
         if not 0 < height * width <= MAX_PIXELS:
             raise _InvalidMaskError(
-                f"masks need a picture of 1 to {MAX_PIXELS:,} pixels, not {width}×{height}"
+                f"masks need an image of 1 to {MAX_PIXELS:,} pixels, not {width}×{height}"
             )
         if isinstance(segmentation, dict):
             runs = {"size": [height, width], "counts": _valid_runs(segmentation, height, width)}
@@ -80,7 +80,7 @@ def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
 
 
 def mask_iou(masks: Sequence[Mask | None]) -> NDArray[np.float64]:
-    """(N, N) for masks of one picture, crowds treated like any other; NaN where one is None."""
+    """(N, N) for masks of one image, crowds treated like any other; NaN where one is None."""
     ious = np.full((len(masks), len(masks)), np.nan)
     present = [place for place, mask in enumerate(masks) if mask]
     if rles := [mask.rle for mask in masks if mask]:
@@ -164,17 +164,17 @@ def _valid_runs(rle: dict[str, object], height: int, width: int) -> list[int]:
     if size != [height, width]:
         given = ", ".join(f"{side:g}" for side in size[:3])
         raise _InvalidMaskError(
-            f'"size" is [{given}], but the picture\'s [height, width] is [{height}, {width}]'
+            f'"size" is [{given}], but the image\'s [height, width] is [{height}, {width}]'
         )
     counts = rle.get("counts")
     runs = _expand(counts) if isinstance(counts, str) else _numbers(counts, '"counts"')
     if (runs < 0).any() or (runs % 1).any():
         raise _InvalidMaskError('"counts" holds a negative or fractional run')
     if runs.max(initial=0) > 2**53:  # their sum could overflow
-        raise _InvalidMaskError('"counts" holds a run that is longer than any picture')
+        raise _InvalidMaskError('"counts" holds a run that is longer than any image')
     if runs.sum() != height * width:
         raise _InvalidMaskError(
-            f'"counts" sum to {runs.sum():,.0f}, but the picture has {height * width:,} pixels'
+            f'"counts" sum to {runs.sum():,.0f}, but the image has {height * width:,} pixels'
         )
     # An empty run in the middle is legal, but overflows pycocotools' toBbox: merge its neighbours.
     edges, repeats = np.unique(np.cumsum(runs).astype(np.int64), return_counts=True)

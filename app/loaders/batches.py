@@ -31,7 +31,7 @@ class Batches(Generic[B]):
     limit: int | None
     endless: bool
     epoch: int = 0
-    position: int = 0  # in pictures
+    position: int = 0  # in images
 
     def __post_init__(self) -> None:
         self.size, self.seed = whole(self.size, "The batch size"), whole(self.seed, "seed", 0)
@@ -39,7 +39,7 @@ class Batches(Generic[B]):
 
     @property
     def count(self) -> int:
-        """The pictures in an epoch."""
+        """The images in an epoch."""
         return len(self.samples.rows[: self.limit])
 
     def __len__(self) -> int:
@@ -57,7 +57,7 @@ class Batches(Generic[B]):
 
     def __next__(self) -> B:
         if not (count := self.count):
-            raise LoaderError("There is no picture to make a batch of. Widen the filter or limit.")
+            raise LoaderError("There is no image to make a batch of. Widen the filter or limit.")
         start = whole(self.epoch, "epoch", 0) * count + whole(self.position, "position", 0)
         size = self.size if self.endless else min(self.size, count - start % count)
         epochs, places = np.divmod(np.arange(start, start + size), count)
@@ -65,7 +65,7 @@ class Batches(Generic[B]):
             for epoch in range(epochs[0], epochs[-1] + 1):
                 own = epochs == epoch
                 places[own] = _order(count, self.seed, epoch, self.draw)[places[own]]
-        # Moved first, so that a caller can go on past a batch with a damaged picture.
+        # Moved first, so that a caller can go on past a batch with a damaged image.
         self.epoch, self.position = divmod(start + size, count)
         return cast(B, self.samples.batch(self.samples.rows[places], epochs))
 
@@ -78,7 +78,7 @@ class Batches(Generic[B]):
         self.epoch = self.position = 0
 
     def restore(self, images: ArrayLike) -> NDArray[np.uint8]:
-        """Undo the scaling of a picture or a batch. The axes stay as they are."""
+        """Undo the scaling of an image or a batch. The axes stay as they are."""
         return self.samples.restore(images)
 
 

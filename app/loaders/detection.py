@@ -1,4 +1,4 @@
-"""Pictures with their anchors' labels, targets and weights, in fei-cocoapi's layout."""
+"""Images with their anchors' labels, targets and weights, in fei-cocoapi's layout."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..anchors.assignment import Assignment, assign_scene
-from ..anchors.frame import Frames, frame_picture
+from ..anchors.frame import Frames, frame_image
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
 from ..anchors.scene import Scene, Scenes, require_boxes
@@ -27,7 +27,7 @@ S = TypeVar("S", Scene, Scenes)
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DetectionSamples(Samples[Detection]):
-    """The seed, the epoch and the picture decide the sample of anchors, whatever the batch."""
+    """The seed, the epoch and the image decide the sample of anchors, whatever the batch."""
 
     recipe: Recipe
     seed: int
@@ -42,14 +42,14 @@ class DetectionSamples(Samples[Detection]):
         plain = resize.fit != "stretch" and resize.letterbox == "none" and resize.pad_multiple == 1
         if len(recipe.levels.strides) > 1 or recipe.coder.kind != "deltas" or not plain:
             raise RecipeError(
-                "This layout holds one level of anchors with deltas as targets, on a picture that "
+                "This layout holds one level of anchors with deltas as targets, on an image that "
                 "is neither stretched nor padded. Start from fei-cocoapi or py-faster-rcnn, "
                 "or use anchorscope.assign."
             )
 
     @cached_property
     def rows(self) -> Rows:
-        """Without the pictures that the recipe's loader skips."""
+        """Without the images that the recipe's loader skips."""
         index, items = self.data.index, self.data.selection.items
         if self.keep_empty or not len(items):
             return items
@@ -70,7 +70,7 @@ class DetectionSamples(Samples[Detection]):
         weights[assignment.match.anchors] = 1
         labels = sample_labels(assignment, [self.seed, epoch, item]).astype(np.float32)
         return Detection(
-            image=self._picture(item, frame.resized_wh),
+            image=self._image(item, frame.resized_wh),
             info=np.array([*frame.resized_wh[::-1], frame.scale_xy[0]], np.float32),
             boxes=np.column_stack([assignment.contest.boxes_xyxy, classes]).astype(np.float32),
             labels=_as_channels(labels[:, None], assignment).ravel(),
@@ -88,7 +88,7 @@ class DetectionSamples(Samples[Detection]):
         if (shape := self.feature_shape) is None:
             return self.recipe
         if callable(shape):
-            shape = shape(*frame_picture(self.recipe.resize, *scene.size_wh).resized_wh[::-1])
+            shape = shape(*frame_image(self.recipe.resize, *scene.size_wh).resized_wh[::-1])
         return edit(self.recipe, {"levels.grids_hw": [pair(shape, "feature_shape")]})
 
 

@@ -1,6 +1,6 @@
 """What a sample holds, and how samples of different sizes become one batch.
 
-Pictures are padded with 0 at the bottom and right, so boxes keep their coordinates.
+Images are padded with 0 at the bottom and right, so boxes keep their coordinates.
 """
 
 from collections.abc import Sequence
@@ -13,17 +13,17 @@ PADDING = -1  # for boxes and labels
 
 
 class Target(TypedDict):
-    """A picture's objects, in file order."""
+    """An image's objects, in file order."""
 
     id: str
-    size: NDArray[np.int64]  # the picture's height and width, before any padding
+    size: NDArray[np.int64]  # the image's height and width, before any padding
     boxes: NDArray[np.float32]  # (N, 4) xyxy
     labels: NDArray[np.int64]  # places in the category list, from 1
     crowd: NDArray[np.int64]
 
 
 class Detection(NamedTuple):
-    """One picture with A anchors in each of H×W cells. In a batch, each field gains an axis."""
+    """One image with A anchors in each of H×W cells. In a batch, each field gains an axis."""
 
     image: NDArray[Any]  # (3, height, width)
     info: NDArray[np.float32]  # height, width and scale, before any padding
@@ -31,7 +31,7 @@ class Detection(NamedTuple):
     labels: NDArray[np.float32]  # (A·H·W,), by shape, row, column
     targets: NDArray[np.float32]  # (4A, H, W), with channel 4·shape + coordinate
     weights: NDArray[np.float32]  # (4A, H, W)
-    id: Any  # the picture's; in a batch, a list
+    id: Any  # the image's; in a batch, a list
 
 
 def collate(samples: Sequence[Any]) -> Any:
@@ -56,8 +56,8 @@ def _padded_detections(samples: Sequence[Detection]) -> list[Detection]:
     # Labels are padded as a grid, so that each stays with its targets.
     grids = [sample.labels.reshape(-1, *sample.targets.shape[1:]) for sample in samples]
     labels = [grid.ravel() for grid in _grown(grids, PADDING)]
-    pictures = _grown(images, 0), infos, _grown(boxes, PADDING)
-    return list(map(Detection, *pictures, labels, _grown(targets, 0), _grown(weights, 0), ids))
+    inputs = _grown(images, 0), infos, _grown(boxes, PADDING)
+    return list(map(Detection, *inputs, labels, _grown(targets, 0), _grown(weights, 0), ids))
 
 
 def _grown(arrays: Sequence[NDArray[Any]], fill: int) -> list[NDArray[Any]]:

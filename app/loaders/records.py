@@ -19,7 +19,7 @@ Record = dict[str, Any]
 
 
 class Records:
-    """Pictures and annotations are those that `where` selected, in the dataset's order.
+    """Images and annotations are those that `where` selected, in the dataset's order.
 
     A category is given by its name, or by its ID as a number. Each record is the caller's own.
     """
@@ -59,7 +59,7 @@ class Records:
         return self._read(self._index.items, np.array([self._index.item_row(item_id)]))[0]
 
     def images(self, category: str | int | None = None) -> list[Record]:
-        """All pictures, or those with an annotation of the category."""
+        """All images, or those with an annotation of the category."""
         items = self._data.selection.items
         if category is not None:
             items = items[np.isin(items, self._index.object_items[self._objects(category, None)])]
@@ -71,7 +71,7 @@ class Records:
     def annotations(
         self, category: str | int | None = None, image: str | int | None = None
     ) -> list[Record]:
-        """All annotations, or those of a category, of a picture, or of both."""
+        """All annotations, or those of a category, of an image, or of both."""
         return self._read(self._index.objects, self._objects(category, image))
 
     def _objects(self, category: str | int | None, image: str | int | None) -> Rows:

@@ -1,4 +1,4 @@
-"""A dataset's pictures by place, as a PyTorch `DataLoader` and `Batches` ask for them."""
+"""A dataset's images by place, as a PyTorch `DataLoader` and `Batches` ask for them."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -39,7 +39,7 @@ class Samples(ABC, Generic[T]):
         pixels = self.data.index.pixels
         if self.scaling and self.scaling.needs_colour and pixels is not None and pixels.ndim == 3:
             raise LoaderError(
-                f"The pictures of {self.data.name} are grey, and this scale is for three channels. "
+                f"The images of {self.data.name} are grey, and this scale is for three channels. "
                 'Give "unit", "centred" or a Scaling of one mean and deviation.'
             )
 
@@ -58,7 +58,7 @@ class Samples(ABC, Generic[T]):
         return len(self.rows)
 
     def __repr__(self) -> str:
-        return f"<Samples of {self.data.name!r}: {len(self):,} pictures>"
+        return f"<Samples of {self.data.name!r}: {len(self):,} images>"
 
     def __getitem__(self, place: SupportsIndex) -> T:
         return self.sample(self._item(place), self.epoch)
@@ -76,31 +76,31 @@ class Samples(ABC, Generic[T]):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def restore(self, images: ArrayLike) -> NDArray[np.uint8]:
-        """Undo the scaling of a picture or a batch. The axes stay as they are."""
+        """Undo the scaling of an image or a batch. The axes stay as they are."""
         return (self.scaling or Scaling()).invert(images, self._axis)
 
     def _item(self, place: SupportsIndex) -> int:
         if not hasattr(place, "__index__"):
             raise TypeError(
                 f"{place!r} is no place. Give a whole number; use `where` for a part of the "
-                "dataset, and `image` for a picture by its ID."
+                "dataset, and `image` for an image by its ID."
             )
         if not -len(self) <= (number := operator.index(place)) < len(self):
-            raise IndexError(f"There is no place {number:,} among {len(self):,} pictures.")
+            raise IndexError(f"There is no place {number:,} among {len(self):,} images.")
         return int(self.rows[number])
 
     @property
     def _axis(self) -> int:
         return -1 if self.channels == "last" else -3
 
-    def _picture(self, item: int, size_wh: tuple[int, int]) -> NDArray[Any]:
+    def _image(self, item: int, size_wh: tuple[int, int]) -> NDArray[Any]:
         if size_wh[0] * size_wh[1] > MAX_PIXELS:
             raise LoaderError(
-                f"Picture {self.data.index.item_id(item)} would be {pixel_size(*size_wh)}, past "
+                f"Image {self.data.index.item_id(item)} would be {pixel_size(*size_wh)}, past "
                 f"the limit of {MAX_PIXELS:,} pixels. "
                 "Correct its record, or ask for a smaller size."
             )
-        image = self.data.pictures.load(item).image
+        image = self.data.pixel_source.load(item).image
         pixels = np.array(image.resize(size_wh, Image.Resampling.BILINEAR))
         return np.asarray(self._as_input(pixels[None])[0])
 
@@ -115,8 +115,8 @@ class Samples(ABC, Generic[T]):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PictureSamples(Samples[tuple[NDArray[Any], Any]]):
-    """Each picture with its label, or with a `Target` where the dataset has objects."""
+class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
+    """Each image with its label, or with a `Target` where the dataset has objects."""
 
     resize_hw: tuple[int, int] | None = None
 
@@ -130,7 +130,7 @@ class PictureSamples(Samples[tuple[NDArray[Any], Any]]):
     def sample(self, item: int, epoch: int) -> tuple[NDArray[Any], int | Target]:
         index = self.data.index
         height, width = self.resize_hw or index.size_wh(item)[::-1]
-        image = self._picture(item, (width, height))
+        image = self._image(item, (width, height))
         if index.has_objects:
             return image, self._target(item, height, width)
         return image, int(self._class_numbers[index.item_categories[item]])

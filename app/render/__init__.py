@@ -1,1 +1,1 @@
-"""Pictures that the server draws: thumbnails, sheets and overlays, and their colours."""
+"""Images that the server draws: thumbnails, sheets and overlays, and their colours."""

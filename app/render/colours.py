@@ -1,4 +1,4 @@
-"""Every colour that is drawn on a picture. The browser is sent these, so both sides agree."""
+"""Every colour that is drawn on an image. The browser is sent these, so both sides agree."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ OUTCOMES = {
     "suppressed": "#7cc4ff",
 }
 ANCHORS = {"positive": "#2bff88", "ignored": "#8fd8ff", "negative": "#ff7a90"}
-# More outlines than these would hide the picture, so each anchor becomes a dot at its centre.
+# More outlines than these would hide the image, so each anchor becomes a dot at its centre.
 MAX_OUTLINES = {"positive": 2000, "ignored": 300, "negative": 300}
 # Inferno (van der Walt and Smith, CC0) at eighths: perceptually uniform, and dark where IoU is low.
 HEAT_STOPS = (

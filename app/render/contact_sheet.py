@@ -1,4 +1,4 @@
-"""Many pictures on one page, in rows of equal width, with a heading, a key and captions."""
+"""Many images on one page, in rows of equal width, with a heading, a key and captions."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ _MUTED, _WARNING = "#9aa1af", "#f2b955"
 MARGIN, _GAP, _LINE = 28, 10, 17
 _LEAST_WIDTH = 720
 _PAGE_ASPECT = 1.4
-_ASPECTS = (0.6, 2.5)  # a cell's limits; a picture beyond them is centred in its cell
+_ASPECTS = (0.6, 2.5)  # a cell's limits; an image beyond them is centred in its cell
 _KEY_LINES = 3
 _FINE = 4  # text is drawn this much larger and shrunk, since hinting spoils small type's spacing
 

@@ -1,4 +1,4 @@
-"""Name tags on a rendered picture, placed where they hide neither a small object nor each other."""
+"""Name tags on a rendered image, placed where they hide neither a small object nor each other."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""One picture with its masks, boxes, keypoints, anchors and heatmap, drawn on the server."""
+"""One image with its masks, boxes, keypoints, anchors and heatmap, drawn on the server."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -52,7 +52,7 @@ def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.I
     size_wh = data.index.size_wh(item)
     scale = min(look.scale, MAX_SIDE / max(size_wh))
     view = View(whole_window(data.index, item), scaled_size(size_wh, scale))
-    canvas = background(data, item, view) or missing_picture(view)
+    canvas = background(data, item, view) or missing_image(view)
     canvas = with_overlays(canvas, data.index, item, view, recipe, look)
     return with_legend(canvas, recipe.thresholds) if "heatmap" in look.layers else canvas
 
@@ -103,10 +103,10 @@ def with_overlays(
 
 
 def background(data: Dataset, item: int, view: View) -> Image.Image | None:
-    """None where the picture is missing or damaged."""
+    """None where the image is missing or damaged."""
     scale = view.size_wh[0] / view.window[2]
     try:
-        image = data.pictures.load(item, min(1, 2 * scale)).image.convert("RGB")
+        image = data.pixel_source.load(item, min(1, 2 * scale)).image.convert("RGB")
     except DatasetError:
         return None
     # Enlarged by a fraction, square pixels would come out in uneven sizes.
@@ -115,7 +115,7 @@ def background(data: Dataset, item: int, view: View) -> Image.Image | None:
     return view.cut(image, data.index.size_wh(item), resampling)
 
 
-def missing_picture(view: View) -> Image.Image:
+def missing_image(view: View) -> Image.Image:
     ground = Image.new("RGBA", view.size_wh, INK)
     return Image.alpha_composite(ground, placeholder(view.size_wh)).convert("RGB")
 
@@ -168,7 +168,7 @@ def _draw_anchors(
         if kind not in look.layers:
             continue
         colour = colours.ANCHORS[kind]
-        boxes = view.place(assignment.to_picture(grid.boxes(look.scope.narrow(grid, anchors))))
+        boxes = view.place(assignment.to_image(grid.boxes(look.scope.narrow(grid, anchors))))
         if len(boxes) > colours.MAX_OUTLINES[kind]:
             draw.point(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour)
             continue

@@ -1,4 +1,4 @@
-"""Pictures, crops and sheets as the browser is sent them. Source files are never passed on raw."""
+"""Images, crops and sheets as the browser is sent them. Source files are never passed on raw."""
 
 import math
 
@@ -14,7 +14,7 @@ from ..dataset.thumbnails import (
     encode,
     keep_thumbnails,
     kept_thumbnail,
-    prepared_picture,
+    prepared_image,
     scale_for,
     scaled_size,
     shrink,
@@ -23,7 +23,7 @@ from ..dataset.thumbnails import (
 from ..errors import DatasetError, DeniedError, RemoteError
 
 SHEET_COLUMNS = 32
-_ABSENT = "no picture"
+_ABSENT = "no image"
 MAX_SIDE = 8192  # of anything that is sent or drawn
 _LOSSLESS_PIXELS = 4_000_000  # a larger photo is too slow to send as a PNG
 
@@ -37,7 +37,7 @@ def crop_window(index: Index, row: int) -> Window:
 
 
 def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Window:
-    """A box with some of its surroundings: a square, where the picture allows."""
+    """A box with some of its surroundings: a square, where the image allows."""
     if np.isnan(box_xywh).any():
         return whole_window(index, item)
     x, y, w, h = box_xywh.clip(-1e9, 1e9).tolist()
@@ -53,13 +53,13 @@ def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Win
 
 def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
     """The window at no more than `size` pixels along its longer side."""
-    key = thumbnail_key(stamp := data.pictures.stamp(item), window, size)
+    key = thumbnail_key(stamp := data.pixel_source.stamp(item), window, size)
     if kept := kept_thumbnail(key):
         return kept
     scale, size_wh = scale_for(window, size), data.index.size_wh(item)
     try:
-        prepared = prepared_picture(stamp, size_wh, scale) if data.pictures.are_remote else None
-        image = prepared or data.pictures.load(item, scale).image
+        prepared = prepared_image(stamp, size_wh, scale) if data.pixel_source.are_remote else None
+        image = prepared or data.pixel_source.load(item, scale).image
     except DatasetError:
         return _stand_in(window, size)
     made = shrink(image, size_wh, window, size)
@@ -76,9 +76,9 @@ def grid_thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encod
         return _stand_in(window, size, words)
 
 
-def full_picture(data: Dataset, item: int) -> Encoded:
+def full_image(data: Dataset, item: int) -> Encoded:
     try:
-        image = data.pictures.load(item).image
+        image = data.pixel_source.load(item).image
     except DatasetError:
         return _stand_in(whole_window(data.index, item), 1024)
     image.thumbnail((MAX_SIDE, MAX_SIDE))
@@ -86,7 +86,7 @@ def full_picture(data: Dataset, item: int) -> Encoded:
 
 
 def sheet(pixels: NDArray[np.uint8]) -> Encoded:
-    """Pack (N, H, W[, 3]) pictures side by side, `SHEET_COLUMNS` to a row."""
+    """Pack (N, H, W[, 3]) images side by side, `SHEET_COLUMNS` to a row."""
     count, height, width, *channels = pixels.shape
     rows = max(1, math.ceil(count / SHEET_COLUMNS))
     cells = np.zeros((rows * SHEET_COLUMNS, *pixels.shape[1:]), np.uint8)

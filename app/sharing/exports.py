@@ -53,7 +53,7 @@ def kind_of(path: Path) -> Kind:
 
 def prepare(data: Dataset, kind: Kind, options: Options, progress: Progress) -> Export:
     if not (len(data) or kind.may_be_empty):
-        raise OutputError("The filter selects no picture, so there is nothing to export. Widen it.")
+        raise OutputError("The filter selects no image, so there is nothing to export. Widen it.")
     selection = data.selection
     if selection.query.needs_analysis:
         options = replace(options, audited=True)
@@ -75,7 +75,7 @@ def export_to(
                 f"{path}: the option {name.replace('_', '-')} is for {others}. "
                 "Leave it out, or give such a name."
             )
-    check_target(path, data.source, data.pictures)
+    check_target(path, data.source, data.pixel_source)
     export = prepare(data, kind, options, progress)
     writers = {
         path.with_stem(f"{path.stem}_{split}") if split else path: write

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ..dataset.dataset import Dataset
-from ..dataset.pictures import Pictures
+from ..dataset.pixel_source import PixelSource
 from ..dataset.source import Source
 from ..errors import OutputError
 
@@ -26,7 +26,7 @@ def _explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def check_target(path: Path, source: Source, pictures: Pictures | None = None) -> None:
+def check_target(path: Path, source: Source, pixel_source: PixelSource | None = None) -> None:
     """Refuse a path that cannot be written, before the work that would fill it."""
     with _explained(path):
         if path.is_dir():
@@ -41,7 +41,7 @@ def check_target(path: Path, source: Source, pictures: Pictures | None = None) -
         if (
             any(map(path.samefile, own))
             or source.is_companion(path)
-            or (pictures and pictures.include(path))
+            or (pixel_source and pixel_source.include(path))
         ):
             raise OutputError(f"{path}: this is one of the dataset's own files. Give another name.")
 
@@ -62,7 +62,7 @@ def replacing(path: Path, source: Source) -> Iterator[Path]:
 def write_all(writers: Mapping[Path, Writer], data: Dataset) -> None:
     """No file takes its place until every one is written."""
     for path in writers:
-        check_target(path, data.source, data.pictures)
+        check_target(path, data.source, data.pixel_source)
     with ExitStack() as drafts:
         for path, write in writers.items():
             with drafts.enter_context(replacing(path, data.source)).open("wb") as file:

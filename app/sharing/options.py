@@ -19,13 +19,13 @@ class Options:
     audited: bool = False  # tables and captions say what the audit found
     filter_text: str = ""  # for a sheet's heading
     view: str = ""  # the query of the URL at which an HTML file opens
-    mode: Mode | None = None  # a row or a cell for each picture, or for each object
+    mode: Mode | None = None  # a row or a cell for each image, or for each object
     layers: Sequence[Layer] | None = None
     item: str | None = None
     object: str | None = None
     scale: float | None = None
     limit: int | None = None
-    all_objects: bool | None = None  # of the selected pictures, whether they match or not
+    all_objects: bool | None = None  # of the selected images, whether they match or not
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A selection as a flat table, with a row for each object or for each picture."""
+"""A selection as a flat table, with a row for each object or for each image."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -43,9 +43,9 @@ def table_export(
             analysis.sweep(progress)
     progress("writing the table", 0)
     if not data.index.has_objects:
-        columns = _labelled_pictures(data.selection)
+        columns = _labelled_images(data.selection)
     elif options.mode == "images":
-        columns = _pictures(data.selection, analysis)
+        columns = _images(data.selection, analysis)
     else:
         columns = _objects(data.selection, analysis)
     by_object = data.index.has_objects and options.mode != "images"
@@ -83,7 +83,7 @@ def _objects(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
     return columns
 
 
-def _pictures(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
+def _images(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
     index, rows = selection.index, selection.items
     chosen = np.flatnonzero(selection.object_flags)
 
@@ -105,7 +105,7 @@ def _pictures(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns
     return columns
 
 
-def _labelled_pictures(selection: Selection) -> _Columns:
+def _labelled_images(selection: Selection) -> _Columns:
     index, rows = selection.index, selection.items
     labels = index.item_categories[rows]
     numbers = index.categories["id"].take(pa.array(labels, mask=labels < 0))
@@ -121,7 +121,7 @@ def _labelled_pictures(selection: Selection) -> _Columns:
 
 
 def _flags(data: Dataset, by_object: bool) -> _Columns:
-    """A picture's row has all of its flags; an object's has its own and its picture's."""
+    """An image's row has all of its flags; an object's has its own and its image's."""
     index, found = data.index, flagged_if_readable(data)
     by_row: defaultdict[int, list[Flag]] = defaultdict(list)
     for flag, item, own in zip(

@@ -1,4 +1,4 @@
-"""A selection as a PNG: a contact sheet, or one picture with its overlays."""
+"""A selection as a PNG: a contact sheet, or one image with its overlays."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from ..anchors.audit.records import VERDICTS
 from ..anchors.audit.runs import Audit
 from ..anchors.recipes import differences, preset
 from ..dataset.dataset import Dataset
-from ..dataset.picture_files import PictureName
+from ..dataset.image_files import ImageName
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..dataset.thumbnails import View, Window, encode
@@ -34,11 +34,11 @@ _ANCHOR_LAYERS = {"positive", "ignored", "heatmap"}
 
 def png_export(data: Dataset, options: Options, progress: Progress) -> Export:
     single = options.item is not None or options.object is not None
-    image, notes = _one_picture(data, options) if single else _sheet(data, options, progress)
+    image, notes = _one_image(data, options) if single else _sheet(data, options, progress)
     return Export({"": lambda file: file.write(encode(image).content)}, notes)
 
 
-def _one_picture(data: Dataset, options: Options) -> tuple[Image.Image, list[str]]:
+def _one_image(data: Dataset, options: Options) -> tuple[Image.Image, list[str]]:
     index, scale = data.index, 1 if options.scale is None else options.scale
     if not 0 < scale <= MAX_SCALE:
         raise OutputError(f"The scale is {scale:g}. Give one above 0, up to {MAX_SCALE}.")
@@ -63,9 +63,9 @@ def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.I
     if options.limit is not None and not 1 <= options.limit <= most:
         raise OutputError(f"The limit is {options.limit:,}. Give one from 1 to {most:,}.")
     if options.scale is not None:
-        raise OutputError("A scale is for one picture. Name that too, or leave the scale out.")
+        raise OutputError("A scale is for one image. Name that too, or leave the scale out.")
     crops = options.mode == "objects" and index.has_objects
-    every, noun = (data.selection.objects, "object") if crops else (data.selection.items, "picture")
+    every, noun = (data.selection.objects, "object") if crops else (data.selection.items, "image")
     if not len(every):
         raise OutputError(f"The filter selects no {noun}, so there is nothing to draw. Widen it.")
     rows = every[: options.limit or most]
@@ -73,9 +73,9 @@ def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.I
     layers = _SHEET_LAYERS if options.layers is None else options.layers
     audit = options.analysis.audit(progress) if options.audited and index.has_objects else None
     painter = _Painter(data, options, Look(layers, opacity=0.3), audit, progress, len(rows))
-    cells = [painter.crop(row) if crops else painter.picture(row) for row in rows.tolist()]
+    cells = [painter.crop(row) if crops else painter.image(row) for row in rows.tolist()]
 
-    summary = [counted(len(data), "picture")]
+    summary = [counted(len(data), "image")]
     if index.has_objects:
         summary.append(counted(int(data.selection.object_flags.sum()), "object"))
     summary += options.filter_text.replace(",", ", ").split("&")
@@ -114,7 +114,7 @@ class _Painter:
     done: int = 0
     missing: set[int] = field(default_factory=set)
 
-    def picture(self, item: int) -> Cell:
+    def image(self, item: int) -> Cell:
         index, rows = self.data.index, _selected(self.data, item)
         window, look = whole_window(index, item), replace(self.look, only=rows)
         draw, aspect = partial(self._draw, item, window, look), window[2] / window[3]
@@ -128,7 +128,7 @@ class _Painter:
             detail = ", ".join(f"{n:,} {VERDICTS[verdict]}" for verdict, n in verdicts.items())
         elif len(rows) < count:
             detail = f"{len(rows):,} of {detail}"
-        name = PictureName(index.items["file_name"][item].as_py(), None).path.name
+        name = ImageName(index.items["file_name"][item].as_py(), None).path.name
         return Cell(aspect, draw, name or index.item_id(item), detail)
 
     def crop(self, row: int) -> Cell:
@@ -152,7 +152,7 @@ class _Painter:
         view = View(window, size_wh)
         if not (canvas := overlay.background(self.data, item, view)):
             self.missing.add(item)
-            canvas = overlay.missing_picture(view)
+            canvas = overlay.missing_image(view)
         recipe = self.options.analysis.recipe
         return overlay.with_overlays(canvas, self.data.index, item, view, recipe, look)
 
@@ -171,4 +171,4 @@ def _key(data: Dataset, rows: Rows, crops: bool) -> list[tuple[str, str]]:
 
 
 def _missing(count: int) -> str:
-    return f"{counted(count, 'picture')} could not be read. Hatching stands in."
+    return f"{counted(count, 'image')} could not be read. Hatching stands in."

@@ -1,4 +1,4 @@
-"""A selection in its dataset's own format: annotations alone, or zipped with the pictures."""
+"""A selection in its dataset's own format: annotations alone, or zipped with the images."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import pyarrow as pa
 
 from ..dataset.dataset import Dataset
-from ..dataset.files import LocalFile, PictureFile, read_ahead
+from ..dataset.files import ImageFile, LocalFile, read_ahead
 from ..dataset.source import Progress
 from ..errors import DatasetError, OutputError
 from .files import Writer
@@ -23,7 +23,7 @@ NOTES = "NOTES.txt"
 def json_export(data: Dataset, options: Options, progress: Progress) -> Export:
     if data.source.as_json is None:
         raise OutputError(
-            f"{data.name} has one label a picture, which COCO's JSON cannot hold. "
+            f"{data.name} has one label per image, which COCO's JSON cannot hold. "
             "Export it as .zip for its own format, or as .csv."
         )
     subset = data.source.as_json(data, progress)
@@ -33,11 +33,11 @@ def json_export(data: Dataset, options: Options, progress: Progress) -> Export:
 
 
 def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
-    if data.pictures.are_remote:  # so that the writer need not ask the server about each
-        list(data.pictures.find_all(data.selection.items, progress))
+    if data.pixel_source.are_remote:  # so that the writer need not ask the server about each
+        list(data.pixel_source.find_all(data.selection.items, progress))
     subset = data.source.as_folder(data, progress)
-    members: dict[str, PictureFile | Writer] = {
-        name: content if isinstance(content, PictureFile) else partial(_write, content)
+    members: dict[str, ImageFile | Writer] = {
+        name: content if isinstance(content, ImageFile) else partial(_write, content)
         for name, content in subset.files.items()
     }
     if subset.notes:  # whoever is sent the file should know too
@@ -46,21 +46,21 @@ def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
 
 
 def write_zip(
-    members: Mapping[str, PictureFile | Writer], progress: Progress, file: IO[bytes]
+    members: Mapping[str, ImageFile | Writer], progress: Progress, file: IO[bytes]
 ) -> None:
-    pictures = [each for each in members.values() if isinstance(each, PictureFile)]
+    images = [each for each in members.values() if isinstance(each, ImageFile)]
     with (
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
-        closing(read_ahead(pictures)) as coming,
+        closing(read_ahead(images)) as coming,
     ):
         for done, (name, content) in enumerate(members.items()):
             progress("zipping", done / len(members))
-            content = next(coming)() if isinstance(content, PictureFile) else content
+            content = next(coming)() if isinstance(content, ImageFile) else content
             if isinstance(content, LocalFile):
                 _check_readable(Path(content.path))
-                archive.write(content.path, name, ZIP_STORED)  # pictures are compressed already
+                archive.write(content.path, name, ZIP_STORED)  # images are compressed already
                 continue
-            if isinstance(content, PictureFile):
+            if isinstance(content, ImageFile):
                 archive.writestr(name, content.open().read(), ZIP_STORED)
             else:
                 with archive.open(name, "w", force_zip64=True) as member:

@@ -1,4 +1,4 @@
-"""One picture's assignment and heatmap, as the viewer draws them."""
+"""One image's assignment and heatmap, as the viewer draws them."""
 
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ class Outcome:
 class HeatmapView:
     rows: int
     columns: int
-    extent_xyxy: list[float]  # in the picture's own pixels
+    extent_xyxy: list[float]  # in the image's own pixels
     values: Packed  # uint16: IoU × 10,000, rounded down
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from ..anchors.audit.figures import Figures, Tally, named, per_picture, tallies
+from ..anchors.audit.figures import Figures, Tally, named, per_image, tallies
 from ..anchors.audit.records import CAUSES, DROPPED, VERDICTS
 from ..anchors.audit.runs import Audit
 from ..anchors.recipe import POINT_RULES, InsideBox, Recipe, SideRatio
@@ -36,7 +36,7 @@ class ShapeUse:
 @dataclass(frozen=True)
 class LevelUse:
     stride: int
-    anchors_per_picture: int
+    anchors_per_image: int
     objects: int
     positives: int
     shapes: list[ShapeUse]
@@ -108,12 +108,12 @@ def _notes(selection: Selection, recipe: Recipe) -> Iterator[str]:
     if isinstance(recipe.matching, InsideBox):
         yield "The verdicts are about candidates: the model's predictions make the final choice."
     findings = selection.index.findings
-    unsized = findings.filter(pc.field("code").isin(["missing-size", "corrupt-picture"]))[
+    unsized = findings.filter(pc.field("code").isin(["missing-size", "corrupt-image"]))[
         "item_row"
     ].to_numpy()
     if count := int(selection.item_flags[unsized].sum()):
         yield (
-            f"The size of {counted(count, 'picture')} is not declared. Where the picture was not "
+            f"The size of {counted(count, 'image')} is not declared. Where the image was not "
             "found either, its size is a guess, and so are its verdicts. See the findings."
         )
 
@@ -162,11 +162,11 @@ def _level_uses(selection: Selection, recipe: Recipe, audit: Audit) -> list[Leve
     starts = np.diff(used_levels, prepend=-1) != 0
     starts[(counts.cumsum() - counts)[counts > 0]] = True
     served = np.bincount(used_levels[starts], minlength=levels[-1] + 1)
-    anchors = per_picture(audit, selection.item_flags, audit.level_anchors)
+    anchors = per_image(audit, selection.item_flags, audit.level_anchors)
     return [
         LevelUse(
             stride=stride,
-            anchors_per_picture=round(anchors[level]),
+            anchors_per_image=round(anchors[level]),
             objects=int(served[level]),
             positives=int(positives[levels == level].sum()),
             shapes=[shapes[plane] for plane in np.flatnonzero(levels == level)],

@@ -34,7 +34,7 @@ class Tile:
     item: str
     object: str | None  # in the Objects mode
     title: str
-    category: int | None  # of the picture's label, or of the cropped object
+    category: int | None  # of the image's label, or of the cropped object
     window: Window
     shapes: list[Shape]
     predicted: Predicted | None = None
@@ -45,7 +45,7 @@ class Tile:
 def tiles(
     index: Index, query: Query, mode: Mode, start: int, count: int, flags: Flagged
 ) -> list[Tile]:
-    """A picture counts as flagged if one of its objects is."""
+    """An image counts as flagged if one of its objects is."""
     selection = selected(index, query)
     rows = _order(selection, mode)[start : start + count]
     if _crops_predictions(query, mode):
@@ -134,7 +134,7 @@ def _order(selection: Selection, mode: Mode) -> Rows:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a picture or an object stands in the filter. If it is outside, `next` is the first."""
+    """Where an image or an object stands in the filter. If it is outside, `next` is the first."""
 
     position: int | None
     total: int
@@ -150,7 +150,7 @@ def place(
     owners = guesses.items if guesses else index.object_items
     chosen = prediction if guesses else object
     found = np.flatnonzero(order == (chosen if mode == "objects" else item))
-    if not len(found) and mode == "objects":  # its picture's first matching object stands in
+    if not len(found) and mode == "objects":  # its image's first matching object stands in
         found = np.flatnonzero(owners[order] == item)
 
     def stop(at: int) -> Stop | None:

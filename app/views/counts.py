@@ -50,7 +50,7 @@ class SelectionView:
     false_positives: int  # that the filter asks for
     categories: list[int]
     counts: dict[str, dict[str, int]]  # by filter, then by value
-    aspects: Packed  # int8 for each picture in order: ASPECT_STEPS × log2(width / height)
+    aspects: Packed  # int8 for each image in order: ASPECT_STEPS × log2(width / height)
 
 
 @lru_cache(maxsize=16)

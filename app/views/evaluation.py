@@ -72,7 +72,7 @@ class Evaluation:
     curve_iou: float
     score: float | None
     best_score: float
-    pictures: int
+    images: int
     splits: list[str]
     categories: list[CategoryResult]
     confusions: list[Confusion]  # the wrong classes, commonest first
@@ -88,49 +88,49 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Scope:
-    """What is evaluated: whole pictures, and categories."""
+    """What is evaluated: whole images, and categories."""
 
     query: Query  # for how predictions are matched
-    pictures: Flags
+    images: Flags
     kinds: Flags
 
     @classmethod
     def of(cls, query: Query, filters: Sequence[Query] | None = None) -> "Scope":
-        """Categories do not narrow the pictures, or false positives in the others would be lost."""
+        """Categories do not narrow the images, or false positives in the others would be lost."""
         own = query.ask_judged().predictions
-        pictures, kinds = own.covered.copy(), np.ones(len(own.index.categories), np.bool_)
+        images, kinds = own.covered.copy(), np.ones(len(own.index.categories), np.bool_)
         for each in [query] if filters is None else filters:
             if unfit := [key for key in OBJECT_KEYS if getattr(each, key) not in ((), None)]:
                 raise QueryError(
-                    f"An evaluation is of whole pictures and categories, so it cannot take "
+                    f"An evaluation is of whole images and categories, so it cannot take "
                     f"{unfit[0]}. The twelve figures and the recall are given by size already."
                 )
             wide = each if each.match == "none" else replace(each, category=(), supercategory=())
-            # No score or IoU changes which pictures these are, so sliders find them cached.
+            # No score or IoU changes which images these are, so sliders find them cached.
             wide = replace(wide, judged=None, score=None, iou=None, analysis=None, sort="order")
-            pictures &= selected(own.index, wide).item_flags
+            images &= selected(own.index, wide).item_flags
             kinds &= chosen_categories(own.index, each)
-        if not pictures.any():
-            raise QueryError(f"The filter leaves none of the pictures that {own.name} is for.")
-        return cls(query, pictures, kinds)
+        if not images.any():
+            raise QueryError(f"The filter leaves none of the images that {own.name} is for.")
+        return cls(query, images, kinds)
 
     @property
     def objects(self) -> Flags:
         index = self.query.ask_judged().predictions.index
-        return np.asarray(self.pictures[index.object_items] & self.kinds[index.object_categories])
+        return np.asarray(self.images[index.object_items] & self.kinds[index.object_categories])
 
 
 def evaluation(scope: Scope, progress: Progress) -> Evaluation:
-    query, pictures, kinds = scope.query, scope.pictures, scope.kinds
+    query, images, kinds = scope.query, scope.images, scope.kinds
     judged = query.ask_judged()
     own, index = judged.predictions, judged.predictions.index
     overlaps = overlaps_of(own, query.overlap == "mask", progress)
-    precision = precision_of(overlaps.shapes, pictures, kinds, progress)
+    precision = precision_of(overlaps.shapes, images, kinds, progress)
     iou = query.iou or USUAL_IOU
     level = int(abs(COCO_IOUS - iou).argmin())
     curves = dict(zip(precision.categories.tolist(), precision.curves, strict=True))
 
-    chosen = pictures[own.items] & kinds[own.categories]
+    chosen = images[own.items] & kinds[own.categories]
     true, false, missed = (
         np.bincount(rows, minlength=len(kinds)).tolist()
         for rows in (
@@ -158,8 +158,8 @@ def evaluation(scope: Scope, progress: Progress) -> Evaluation:
         curve_iou=round(float(COCO_IOUS[level]), 2),
         score=query.score,
         best_score=best_score(unfiltered),
-        pictures=int(pictures.sum()),
-        splits=[index.split_names[k] for k in np.unique(index.item_splits[pictures]).tolist()],
+        images=int(images.sum()),
+        splits=[index.split_names[k] for k in np.unique(index.item_splits[images]).tolist()],
         categories=[
             CategoryResult(
                 name,
@@ -190,7 +190,7 @@ def _confusions(judged: Judged, rows: Rows) -> list[Confusion]:
 
 
 def _doubts(judged: Judged) -> Iterator[Finding]:
-    """Results whose IDs all exist may still be for other categories or other pictures."""
+    """Results whose IDs all exist may still be for other categories or other images."""
     found = np.count_nonzero(judged.found)
     wrong = np.unique(judged.partners[judged.outcomes == WRONG_CLASS])
     if (mistaken := np.count_nonzero(judged.missed[wrong])) > found:
@@ -204,7 +204,7 @@ def _doubts(judged: Judged) -> Iterator[Finding]:
     elif len(judged.predictions) and not found:
         message = (
             f"None of the {len(judged.predictions):,} predictions matches an object. Check that "
-            "boxes are x, y, width, height in the pixels of the original pictures."
+            "boxes are x, y, width, height in the pixels of the original images."
         )
         yield Finding("nothing-matches", "warning", message)
 

@@ -36,7 +36,7 @@ def finding_views(findings: pa.Table) -> list[FindingView]:
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A finding with its picture, or with both where it is about a pair."""
+    """A finding with its image, or with both where it is about a pair."""
 
     finding: FindingView
     tiles: list[Tile]
@@ -47,7 +47,7 @@ class Kind:
     code: str
     severity: str
     count: int
-    pictures: int  # that these findings are about
+    images: int  # that these findings are about
     on_objects: bool
     exhibits: list[Exhibit]
 
@@ -81,7 +81,7 @@ def findings_view(
                 code,
                 severity,
                 count=len(table),
-                pictures=len(table["item_row"].drop_null().unique()),
+                images=len(table["item_row"].drop_null().unique()),
                 on_objects=table["object_row"].null_count == 0,
                 exhibits=_exhibits(data, table.slice(*run)),
             )

@@ -37,8 +37,8 @@ class FitView:
     notes: list[str]
     caveat: str
     seed: int
-    fitted_pictures: int
-    held_out_pictures: int
+    fitted_images: int
+    held_out_images: int
     gain: float
     margin: float
     present: CandidateView
@@ -70,8 +70,8 @@ def fit_view(fit: Fit) -> FitView:
         conclusion=fit.conclusion,
         caveat=CAVEAT,
         seed=fit.seed,
-        fitted_pictures=fit.fitted_pictures,
-        held_out_pictures=len(fit.held_out),
+        fitted_images=fit.fitted_images,
+        held_out_images=len(fit.held_out),
         gain=fit.gain,
         margin=fit.margin,
         present=view(fit.present),

@@ -39,7 +39,7 @@ def side_by_side(assignment: Assignment, chosen: int | None, scope: Scope) -> li
 class ShapeMatrix:
     """A row for each of `objects`, and a column for each shape of each level."""
 
-    objects: list[int]  # places among the picture's objects
+    objects: list[int]  # places among the image's objects
     left_out: int
     ious: list[list[float]]
     anchors: list[list[int]]  # the best anchor of each cell, or -1

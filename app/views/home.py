@@ -10,7 +10,7 @@ from ..formats.downloads.known import Download
 from ..formats.downloads.store import bytes_to_fetch, folder_of, is_begun, is_downloaded
 from ..words import amount, counted
 
-_PHOTOS, _PACKED = 3, 12  # thumbnails on a card: one row of photos, or two of small pictures
+_PHOTOS, _PACKED = 3, 12  # thumbnails on a card: one row of photos, or two of small images
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Card:
 def card(data: Dataset) -> Card:
     index = data.index
     total, packed = len(index.items), index.pixels is not None
-    counts = {"picture": total, "object": len(index.objects), "split": len(index.split_members)}
+    counts = {"image": total, "object": len(index.objects), "split": len(index.split_members)}
     told = [counted(count, noun) for noun, count in counts.items() if count]
     if categories := len(index.categories):
         told.insert(-1, f"{categories:,} categor{'y' if categories == 1 else 'ies'}")

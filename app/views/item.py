@@ -1,4 +1,4 @@
-"""One picture, as the viewer shows it."""
+"""One image, as the viewer shows it."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class ItemView:
     credit_url: str | None
     captions: list[str]
     record: int
-    picture_problems: list[str]
+    image_problems: list[str]
     findings: list[FindingView]
     shapes: list[Shape]
     predicted: Predicted | None
@@ -35,7 +35,7 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
     index = data.index
     [row] = index.items.slice(item, 1).to_pylist()
     try:
-        problems = list(data.pictures.load(item, scale=1 / 8).notes)
+        problems = list(data.pixel_source.load(item, scale=1 / 8).notes)
     except (DatasetError, RemoteError) as error:
         problems = [str(error)]
     return ItemView(
@@ -51,7 +51,7 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
         credit_url=_web_address(row["credit_url"]),
         captions=row["captions"] or [],
         record=row["record"],
-        picture_problems=problems,
+        image_problems=problems,
         findings=finding_views(findings_of_item(data, item)),
         shapes=[shape_of(selection, each) for each in index.objects_of(item).tolist()],
         predicted=predicted(selection, item),

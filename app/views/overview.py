@@ -18,7 +18,7 @@ from ..formats.opening import mirrors_behind
 from ..render.colours import category_colours
 from ..words import counted
 
-_LARGEST_IN_SHEETS = 128  # pixels a side; larger pictures are sent as thumbnails
+_LARGEST_IN_SHEETS = 128  # pixels a side; larger images are sent as thumbnails
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class DatasetView:
     synthetic: bool
     items: int
     objects: int
-    has_objects: bool  # or else one label a picture
+    has_objects: bool  # or else one label per image
     has_captions: bool
     has_keypoints: bool
     packed_shape: list[int] | None  # height, width and perhaps 3, for CIFAR and MNIST
@@ -154,10 +154,10 @@ def notices(data: Dataset) -> list[str]:
     try:
         said += [
             f"Placeholders are shown{f' for {split}' * several}. {problem}"
-            for split, problem in data.pictures.problems.items()
+            for split, problem in data.pixel_source.problems.items()
         ]
     except RemoteError as error:
-        said.append(f"The pictures cannot be shown for now. {error}")
+        said.append(f"The images cannot be shown for now. {error}")
     if data.index.uncached:
         said.append(
             f"The cache cannot be written ({data.index.uncached}), so the next opening will be no "

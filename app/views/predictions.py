@@ -1,4 +1,4 @@
-"""A picture's predictions, as the grid and the viewer show them."""
+"""An image's predictions, as the grid and the viewer show them."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from ..dataset.splits import Rows
 from ..geometry.masks import Mask
 from ..geometry.nms import suppressors
 
-MOST_SHOWN = 300  # of one picture, the highest scores first
+MOST_SHOWN = 300  # of one image, the highest scores first
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from PIL import Image
 
 from ..analysis.stats.boxes import Boxes, boxes
 from ..analysis.stats.categories import Balance, Splits, balance, splits
+from ..analysis.stats.image_sizes import ImageSizes, image_sizes
 from ..analysis.stats.marks import Mark, Marker
-from ..analysis.stats.picture_sizes import PictureSizes, picture_sizes
 from ..analysis.stats.pixels import Channels, pixel_means
 from ..analysis.stats.together import Together, together
 from ..dataset.selection import Selection
@@ -19,27 +19,27 @@ from ..dataset.source import Progress, no_progress
 
 
 @dataclass(frozen=True)
-class MeanPicture:
+class MeanImage:
     name: str
     png: str  # in base64
-    pictures: Mark
+    images: Mark
 
 
 @dataclass(frozen=True)
 class Pixels:
     channels: Channels
-    classes: list[MeanPicture]
+    classes: list[MeanImage]
 
 
 @dataclass(frozen=True)
 class StatsView:
-    """`objects`, `boxes` and `together` are None where a picture has one label."""
+    """`objects`, `boxes` and `together` are None where an image has one label."""
 
-    pictures: Mark
+    images: Mark
     objects: Mark | None
     balance: Balance
     splits: Splits
-    picture_sizes: PictureSizes
+    image_sizes: ImageSizes
     boxes: Boxes | None
     together: Together | None
     pixels: Pixels | None  # for a dataset such as CIFAR or MNIST, unless nothing is selected
@@ -49,11 +49,11 @@ def stats_view(selection: Selection, progress: Progress = no_progress) -> StatsV
     progress("counting", 0)
     marker, has_objects = Marker(selection), selection.index.has_objects
     return StatsView(
-        pictures=marker.mark(int(selection.item_flags.sum()), "images"),
+        images=marker.mark(int(selection.item_flags.sum()), "images"),
         objects=marker.mark(int(selection.object_flags.sum()), "objects") if has_objects else None,
         balance=balance(selection, marker),
         splits=splits(selection, marker),
-        picture_sizes=picture_sizes(selection, marker),
+        image_sizes=image_sizes(selection, marker),
         boxes=boxes(selection, marker) if has_objects else None,
         together=together(selection, marker) if has_objects else None,
         pixels=_pixels(selection, marker, progress),
@@ -67,9 +67,7 @@ def _pixels(selection: Selection, marker: Marker, progress: Progress) -> Pixels 
     channels, means = pixel_means(index.pixels, items, index.item_categories[items], progress)
     counts = selection.category_counts()
     classes = [
-        MeanPicture(
-            index.category_names[row], _png(mean), marker.mark(counts[row], "images", [row])
-        )
+        MeanImage(index.category_names[row], _png(mean), marker.mark(counts[row], "images", [row]))
         for row, mean in means.items()
         if row >= 0
     ]

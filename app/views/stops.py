@@ -1,4 +1,4 @@
-"""A stop is what one tile shows: a picture, or one of its objects or predictions."""
+"""A stop is what one tile shows: an image, or one of its objects or predictions."""
 
 import re
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ def parse_stops(text: str) -> list[Stop]:
 
 
 def windows_of(data: Dataset, stops: Sequence[Stop]) -> list[tuple[int, Window]]:
-    """Each one's item, and the part of that picture which it shows."""
+    """Each one's item, and the part of that image which it shows."""
     items = data.index.item_rows([stop.item for stop in stops])
     return [(item, _window(data, item, stop)) for item, stop in zip(items, stops, strict=True)]
 

@@ -1,4 +1,4 @@
-"""JSON about one picture's anchors. `trial` adds a box, which is chosen unless `object` is."""
+"""JSON about one image's anchors. `trial` adds a box, which is chosen unless `object` is."""
 
 from typing import Annotated, Literal
 

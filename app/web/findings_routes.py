@@ -33,7 +33,7 @@ async def get_kinds(
     kind: Annotated[str | None, Parameter(description="The code whose findings to list.")] = None,
     start: Start = 0,
     count: Annotated[int, Parameter(ge=1, le=100)] = 24,
-    again: Annotated[bool, Parameter(description="Look at the picture files again.")] = False,
+    again: Annotated[bool, Parameter(description="Look at the image files again.")] = False,
 ) -> Any:
     def work(progress: Progress) -> FindingsView:
         if again:

@@ -1,4 +1,4 @@
-"""What the grid is drawn from. Pictures are asked for by ID, so no request can name a file."""
+"""What the grid is drawn from. Images are asked for by ID, so no request can name a file."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -59,7 +59,7 @@ async def get_thumbnails(
 async def get_sheet(
     request: Request, data: Data, query: Filter, start: Start = 0, count: Count = 512
 ) -> Any:
-    """A run of CIFAR or MNIST pictures in one PNG, 32 to a row."""
+    """A run of CIFAR or MNIST images in one PNG, 32 to a row."""
     if (pixels := data.index.pixels) is None:
         raise NotFoundError("Only CIFAR and MNIST have sheets. Ask for thumbnails instead.")
 

@@ -18,7 +18,7 @@ _HEADERS = {
 }
 _UNLESS_SET = {
     "Cache-Control": "private, no-cache",
-    # Pages set their own. Browsers style a picture that is opened alone with inline rules.
+    # Pages set their own. Browsers style an image that is opened alone with inline rules.
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
     ),

@@ -1,4 +1,4 @@
-"""One picture: its pixels, its objects, and its place in the filter."""
+"""One image: its pixels, its objects, and its place in the filter."""
 
 from functools import partial
 from typing import Annotated, Any, get_args
@@ -20,7 +20,7 @@ from .parameters import TAKES_QUERY, Data, EditedRecipe, Filter, Side, Subject
 from .sending import send, send_if_changed
 from .work import short_answer
 
-router = APIRouter(prefix="/api/datasets/{name}", tags=["pictures"])
+router = APIRouter(prefix="/api/datasets/{name}", tags=["images"])
 
 
 @router.get("/place", openapi_extra=TAKES_QUERY)
@@ -40,11 +40,11 @@ def get_record(data: Data, number: int) -> list[RecordField]:
     return record_fields(data.index, number)
 
 
-@router.get("/picture", response_class=Response)
-async def get_picture(request: Request, data: Data, subject: Subject) -> Any:
+@router.get("/image", response_class=Response)
+async def get_image(request: Request, data: Data, subject: Subject) -> Any:
     def work() -> Response:
-        draw = partial(thumbnails.full_picture, data, subject.item)
-        return send_if_changed(request, data.pictures.stamp(subject.item), draw)
+        draw = partial(thumbnails.full_image, data, subject.item)
+        return send_if_changed(request, data.pixel_source.stamp(subject.item), draw)
 
     return await short_answer(request, data, work)
 
@@ -53,10 +53,12 @@ async def get_picture(request: Request, data: Data, subject: Subject) -> Any:
 def get_thumbnail(
     request: Request, data: Data, stop: Annotated[Stop, Depends()], size: Side = 256
 ) -> Response:
-    """The whole picture, or the crop of one of its objects or predictions."""
+    """The whole image, or the crop of one of its objects or predictions."""
     [(item, window)] = windows_of(data, [stop])
     draw = partial(thumbnails.thumbnail, data, item, window, size)
-    return send_if_changed(request, thumbnail_key(data.pictures.stamp(item), window, size), draw)
+    return send_if_changed(
+        request, thumbnail_key(data.pixel_source.stamp(item), window, size), draw
+    )
 
 
 @router.get("/render.png", response_class=Response)
@@ -73,6 +75,6 @@ def get_render(
     opacity: Annotated[float, Parameter(ge=0, le=1)] = 0.4,
     scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
 ) -> Response:
-    """The picture with its overlays. `object` limits anchors and heatmap to one object."""
+    """The image with its overlays. `object` limits anchors and heatmap to one object."""
     look = Look(parse_layers(layers), opacity, scale, chosen, scope, trial)
     return send(encode(render_item(data, subject.item, recipe, look)))

@@ -1,4 +1,4 @@
-"""The parameters of routes about one picture's anchors."""
+"""The parameters of routes about one image's anchors."""
 
 from functools import lru_cache
 from typing import Annotated

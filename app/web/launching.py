@@ -83,10 +83,10 @@ def launch(
 
     Args:
         data: A `Dataset`, which opens with its filter; a path; a pycocotools `COCO` object; or an
-            array of grey or RGB pictures, as uint8 or as floats from 0 to 1.
-        labels: For an array: a number or a name for each picture.
+            array of grey or RGB images, as uint8 or as floats from 0 to 1.
+        labels: For an array: a number or a name for each image.
         classes: For an array: the labels' names, from 0.
-        images: For a path or a `COCO` object: the pictures' folder.
+        images: For a path or a `COCO` object: the images' folder.
         channels: For an array whose shape leaves that in doubt: "first" or "last".
         name: The dataset's name in links, which its flags and views are saved under.
         port: By default 8642, or a free one.
@@ -143,7 +143,7 @@ def _opened(
     if not (hasattr(data, "__array__") or isinstance(data, list | tuple)):
         raise DatasetError(
             f"A {type(data).__name__} cannot be shown. Give a dataset, a path, a pycocotools COCO "
-            "object, or an array of pictures with their labels."
+            "object, or an array of images with their labels."
         )
-    refuse("an array of pictures", images=images)
+    refuse("an array of images", images=images)
     return open_arrays(data, labels, classes, channels)

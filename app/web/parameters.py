@@ -112,11 +112,11 @@ Filter = Annotated[Query, Depends(_query)]
 
 @dataclass(frozen=True)
 class _Subject:
-    """The rows of a picture, and of its chosen object."""
+    """The rows of an image, and of its chosen object."""
 
     item: int
     object: int | None
-    number: int | None  # the object's place among the picture's
+    number: int | None  # the object's place among the image's
     prediction: int | None
 
 

@@ -84,7 +84,7 @@ def get_flags(data: Data, subject: Subject) -> list[FlagEntry]:
 def add_flag(
     data: Data, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]
 ) -> flags.Added:
-    """Flag the picture, or its `object`."""
+    """Flag the image, or its `object`."""
     on_object = subject.object is not None
     rows = np.array([subject.object if on_object else subject.item])
     return flags.add_flags(data, rows, on_object, new.label, new.note)

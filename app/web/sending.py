@@ -1,4 +1,4 @@
-"""Pictures as responses."""
+"""Images as responses."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -8,8 +8,8 @@ from fastapi import Request, Response
 from ..dataset.thumbnails import Encoded
 
 
-def send(picture: Encoded) -> Response:
-    return Response(picture.content, media_type=picture.media_type)
+def send(image: Encoded) -> Response:
+    return Response(image.content, media_type=image.media_type)
 
 
 def send_if_changed(request: Request, stamp: str, draw: Callable[[], Encoded]) -> Response:
@@ -20,16 +20,16 @@ def send_if_changed(request: Request, stamp: str, draw: Callable[[], Encoded]) -
     return response
 
 
-def as_form(pictures: Sequence[Encoded]) -> Response:
+def as_form(images: Sequence[Encoded]) -> Response:
     """A browser spends longer on a request than on a thumbnail, and has a parser for these."""
     boundary, parts = secrets.token_hex(), []
-    for picture in pictures:
+    for image in images:
         head = (
             f"--{boundary}\r\n"
-            'Content-Disposition: form-data; name="picture"; filename="picture"\r\n'
-            f"Content-Type: {picture.media_type}\r\n\r\n"
+            'Content-Disposition: form-data; name="image"; filename="image"\r\n'
+            f"Content-Type: {image.media_type}\r\n\r\n"
         )
-        parts += [head.encode(), picture.content, b"\r\n"]
+        parts += [head.encode(), image.content, b"\r\n"]
     return Response(
         b"".join([*parts, f"--{boundary}--\r\n".encode()]),
         headers={"Cache-Control": "no-store"},

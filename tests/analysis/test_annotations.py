@@ -1,4 +1,4 @@
-"""The checks of masks, twins and listings. Pictures are 200×160; see `CocoFolder`."""
+"""The checks of masks, twins and listings. Images are 200×160; see `CocoFolder`."""
 
 import numpy as np
 import pytest
@@ -93,7 +93,7 @@ def test_twins(coco):
         rectangle(42, 2, 3, 10, 10, 120, 100),  # a cat on dog 21
         rectangle(43, 2, 3, 140, 100, 50, 50),  # on a crowd
         rectangle(44, 3, 9, 50, 10, 30, 120),  # on car 31, at 120 / 140
-        rectangle(45, 4, 7, 10, 20, 20, 20),  # dog 11's box, in another picture
+        rectangle(45, 4, 7, 10, 20, 20, 20),  # dog 11's box, in another image
     ]
     rows = report_on(coco.open(), "annotations").table.to_pylist()
     assert [(r["code"], r["object"], r["other_object"], r["other_item"]) for r in rows] == [

@@ -87,17 +87,17 @@ def test_real_results(shared, expected, file):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_ties_crowds_and_too_many_predictions(tmp_path, seed):
-    """Boxes on a small grid tie in IoU and in score. Pictures are not listed in order of ID."""
+    """Boxes on a small grid tie in IoU and in score. Images are not listed in order of ID."""
     rng = np.random.default_rng(seed)
 
     def box():
         return (rng.integers([0, 0, 2, 2], [3, 3, 6, 6]) * 20).tolist()
 
-    pictures = [
+    images = [
         [("ab"[k % 2], box(), {"iscrowd": int(rng.random() < 0.2)}) for k in range(count)]
         for count in [6, *rng.integers(0, 8, 11)]
     ]
-    file = write_boxes(tmp_path, pictures) / "instances.json"
+    file = write_boxes(tmp_path, images) / "instances.json"
     document = json.loads(file.read_text())
     rng.shuffle(document["images"])
     file.write_text(json.dumps(document))

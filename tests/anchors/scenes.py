@@ -22,7 +22,7 @@ def assign(preset, *boxes, size=(800, 800), crowds=(), changes=None):
 
 @st.composite
 def scenes(draw):
-    """A picture's size and a few boxes: tiny, thin, large, on the border, and often repeated."""
+    """An image's size and a few boxes: tiny, thin, large, on the border, and often repeated."""
     width, height = draw(st.sampled_from([(640, 480), (333, 500), (200, 200), (1000, 120)]))
     sides = st.sampled_from([1, 2.5, 4, 9, 16, 23, 41, 64, 110, 190])
     place = st.sampled_from([0, 0.13, 0.5, 0.52, 1])

@@ -1,6 +1,6 @@
 """Cases worked by hand from fei-cocoapi's rules.
 
-An 800×600 picture has scale 1 and a grid of 38 rows and 50 columns. Shape 3 is the 128 px square,
+An 800×600 image has scale 1 and a grid of 38 rows and 50 columns. Shape 3 is the 128 px square,
 whose corners in cell (row, column) are (16 column − 56, 16 row − 56) and 127 further.
 """
 

@@ -30,10 +30,10 @@ def count(data, recipe):
     return len(anchorscope.assign(data, 1, recipe).labels)
 
 
-def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_pictures_gives(data):
+def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_images_gives(data):
     stock = anchorscope.recipe()
     fit = anchorscope.fit(data, stock, seed=3)
-    assert (fit.fitted_pictures, len(fit.held_out)) == (30, 10)
+    assert (fit.fitted_images, len(fit.held_out)) == (30, 10)
     held = data.where("id=" + ",".join(fit.held_out))
     for candidate in (fit.present, fit.kmeans, fit.fitted, *fit.further):
         saved = parse_recipe(to_toml(candidate.recipe))
@@ -46,8 +46,8 @@ def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_pictures_g
     assert count(data, fit.recipe) == count(data, stock)
     assert str(fit.recipe.shapes.ratios[0][-1]) in fit.snippet.text
     assert [each.title for each in fit.further] == ["Input of 992 px", "Adding stride 2"]
-    assert fit.further[0].figures.pixels_per_picture == 992**2
-    assert fit.further[1].figures.anchors_per_picture == count(data, stock) + 3 * 400**2
+    assert fit.further[0].figures.pixels_per_image == 992**2
+    assert fit.further[1].figures.anchors_per_image == count(data, stock) + 3 * 400**2
 
 
 def test_the_seed_decides(data):
@@ -56,11 +56,11 @@ def test_the_seed_decides(data):
     assert first.held_out != other.held_out
 
 
-def test_held_out_pictures_have_no_say(data, tmp_path):
-    fit, pictures = anchorscope.fit(data), poles()
+def test_held_out_images_have_no_say(data, tmp_path):
+    fit, images = anchorscope.fit(data), poles()
     for item in fit.held_out:
-        pictures[int(item) - 1] = [("pole", [100, 100, 32, 32])] + [("beam", [0, 0, 300, 20])] * 2
-    changed = anchorscope.fit(anchorscope.open(write_boxes(tmp_path / "changed", pictures)))
+        images[int(item) - 1] = [("pole", [100, 100, 32, 32])] + [("beam", [0, 0, 300, 20])] * 2
+    changed = anchorscope.fit(anchorscope.open(write_boxes(tmp_path / "changed", images)))
     assert (changed.fitted.recipe, changed.kmeans.recipe) == (fit.fitted.recipe, fit.kmeans.recipe)
 
 
@@ -74,9 +74,9 @@ def test_when_nothing_is_better_it_says_so_and_keeps_the_recipe(tmp_path):
 
 def test_the_classes_that_lose(tmp_path):
     # One size and one ratio cannot serve both the many poles and the few tiles.
-    pictures = [[*own, ("tile", [704, 704, 32, 32])] for own in poles()]
+    images = [[*own, ("tile", [704, 704, 32, 32])] for own in poles()]
     changes = {"levels.strides": [4], "shapes.sizes": [[32]], "shapes.ratios": [[1]]}
-    data = anchorscope.open(write_boxes(tmp_path, pictures))
+    data = anchorscope.open(write_boxes(tmp_path, images))
     recipe = anchorscope.recipe("torchvision-retinanet", changes)
     fit = anchorscope.fit(data, recipe)
     assert [vars(each) for each in fit.losers] == [
@@ -137,7 +137,7 @@ def test_every_vector_gives_shapes_that_the_framework_can_express(name, data):
         ({"max_shapes": 2}, "", "allow from 3 to 32, not 2"),
         ({"max_shapes": 33}, "", "allow from 3 to 32, not 33"),
         ({"seed": -1}, "", "The seed is -1"),
-        ({}, "id=1,2,3", "at least 8 pictures.* and has 3"),
+        ({}, "id=1,2,3", "at least 8 images.* and has 3"),
     ],
 )
 def test_refusals(data, arguments, where, words):
@@ -151,8 +151,8 @@ def test_kmeans_finds_two_clusters():
     assert sorted(centres.tolist()) == [[11, 21], [210, 105]]
 
 
-def test_the_margin_is_two_standard_errors_over_pictures(data):
-    # Of four pictures with three objects, one gains all: the gains are 1, 0, 0, 0, with s = 0.5.
+def test_the_margin_is_two_standard_errors_over_images(data):
+    # Of four images with three objects, one gains all: the gains are 1, 0, 0, 0, with s = 0.5.
     nothing = np.zeros(12, bool)
     judge = HeldOut(data.index, np.arange(4), ~nothing)
     assert judge.gain(nothing, np.arange(12) < 3) == pytest.approx((0.25, 2 * 0.5 / 4**0.5))

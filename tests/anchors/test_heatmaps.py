@@ -47,8 +47,8 @@ def test_maps_and_the_shape_table_equal_the_dense_ious(scene):
     assert np.sum(table.positives) == len(result.positives)
 
 
-def test_a_map_lies_on_the_pictures_own_pixels():
-    # Halved and letterboxed: 80 cells of 16 picture pixels, starting 160 px above the picture.
+def test_a_map_lies_on_the_images_own_pixels():
+    # Halved and letterboxed: 80 cells of 16 image pixels, starting 160 px above the image.
     assignment = assign("yolov5", [0, 0, 9, 9], size=(1280, 960)).assignment
     extent = heatmap(assignment, best_planes(assignment), Scope()).extent_xyxy
     assert extent.tolist() == [0, -160, 1280, 1120]

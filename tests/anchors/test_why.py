@@ -80,7 +80,7 @@ def test_the_border():
         "py-faster-rcnn", [0, 200, 112, 128], size=(600, 600), changes={"matching.high": 0.85}
     )
     assert (found.cause, found.best_iou) == ("image-border", pytest.approx(104 / 136))
-    assert "cross the picture's border" in found.text
+    assert "cross the image's border" in found.text
 
 
 def test_a_box_that_no_anchor_reaches_blames_the_border_and_no_rival():
@@ -157,10 +157,10 @@ def test_dropped_objects_say_why(preset, boxes, crowds, cause, words):
             "So the first anchor, in the top-left corner, turns positive, for box 0",
         ),
         ("ultralytics-yolo11", [SQUARE], "candidates only"),
-        (FASTER, [], "Training skips this picture"),
+        (FASTER, [], "Training skips this image"),
     ],
 )
-def test_startling_things_about_a_picture(preset, boxes, words):
+def test_startling_things_about_an_image(preset, boxes, words):
     assert any(words in warning for warning in assign(preset, *boxes).warnings)
 
 
@@ -179,7 +179,7 @@ def test_startling_things_about_an_object(preset, box, crowds, words):
     assert any(words in warning for warning in found.warnings)
 
 
-def test_an_ordinary_picture_has_no_warnings():
+def test_an_ordinary_image_has_no_warnings():
     result = assign(FASTER, SQUARE)
     assert result.warnings == result.explain(0).warnings == []
 

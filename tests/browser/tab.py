@@ -66,8 +66,8 @@ class Tab:
             next(each["colour"] for each in listed if each["name"] == category)
         )
 
-    def picture(self, width, height, zoom=1):
-        """The part of the stage that a centred picture covers."""
+    def image(self, width, height, zoom=1):
+        """The part of the stage that a centred image covers."""
         stage = self.pixels(".stage")
         top, left = (
             (stage.shape[0] - height * zoom + 1) // 2,
@@ -76,7 +76,7 @@ class Tab:
         return stage[top : top + height * zoom, left : left + width * zoom]
 
     def on_stage(self, x, y):
-        """Where a point of the picture is on the page. The URL must hold zoom, x and y."""
+        """Where a point of the image is on the page. The URL must hold zoom, x and y."""
         box, view = self.page.locator(".stage").bounding_box(), self.view
         return (
             box["x"] + box["width"] / 2 + (x - float(view["x"])) * float(view["zoom"]),

@@ -14,7 +14,7 @@ VIEW = "item=4&recipe=fei-cocoapi&zoom=1&x=400&y=300"
 @pytest.fixture
 def lab(show, coco):
     coco.document["images"][3].update(width=800, height=600)
-    Image.new("RGB", (800, 600), GREY).save(coco.pictures / "d.png")
+    Image.new("RGB", (800, 600), GREY).save(coco.images / "d.png")
     coco.document["annotations"] = [
         rectangle(1, 4, 7, 264, 104, 128, 128),
         rectangle(2, 4, 3, 560, 400, 80, 80),
@@ -23,7 +23,7 @@ def lab(show, coco):
 
 
 def green_columns(tab, y):
-    return np.flatnonzero((tab.picture(800, 600)[y] == GREEN).all(axis=1)).tolist()
+    return np.flatnonzero((tab.image(800, 600)[y] == GREEN).all(axis=1)).tolist()
 
 
 def test_positive_anchors_are_drawn_for_all_objects_or_the_chosen_one(lab):
@@ -36,11 +36,11 @@ def test_positive_anchors_are_drawn_for_all_objects_or_the_chosen_one(lab):
 
     tab.page.locator("[data-object='2']").click()
     assert green_columns(tab.settle(), 168) == []
-    assert (tab.picture(800, 600)[300:, 500:] == GREEN).all(axis=2).any()
+    assert (tab.image(800, 600)[300:, 500:] == GREEN).all(axis=2).any()
 
 
 def test_ignored_anchors_of_the_chosen_object(lab):
-    drawn = lab("layers=ignored&object=1&level=0&shape=3").picture(800, 600).astype(int)
+    drawn = lab("layers=ignored&object=1&level=0&shape=3").image(800, 600).astype(int)
     # The square stays above IoU 0.3 for four cells each way: from x = 200 to 455.
     columns = np.flatnonzero((drawn[:300, :, 2] - drawn[:300, :, 0] > 30).any(axis=0))
     assert (columns.min(), columns.max()) == (200, 455)
@@ -55,7 +55,7 @@ def test_the_heatmap_has_its_value_under_the_pointer(lab):
     tab.point(344, 168)
     expect(value).to_have_text("0.76")
     tab.page.mouse.move(0, 0)
-    brightness = tab.settle().picture(800, 600).sum(axis=2)
+    brightness = tab.settle().image(800, 600).sum(axis=2)
     rows, columns = np.nonzero(brightness == brightness.max())
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (160, 175, 320, 335)
 

@@ -193,7 +193,7 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
         ("set=matching.high=7", "matching.high"),
         ("report=compare", "Choose a recipe to compare with"),
         ("report=sweep&sweep=9..1", "is not understood"),
-        ("report=fit&fit=0", "at least 8 pictures"),
+        ("report=fit&fit=0", "at least 8 images"),
         ("recipe=torchvision-fcos&report=fit", "no shapes to fit"),
         ("recipe=ultralytics-yolo11", "about candidates"),
     ],

@@ -62,11 +62,11 @@ def test_every_filter_has_a_control(show, coco):
         (lambda: tab.click("Remove crowds"), "4 images · 6 objects"),
         (lambda: tab.page.get_by_label("Fewest objects").fill("2"), "2 of 4 images · 5 objects"),
         (
-            lambda: tab.page.get_by_label("Search pictures").fill("B.png"),
+            lambda: tab.page.get_by_label("Search images").fill("B.png"),
             "1 of 4 images · 3 objects",
         ),
         (
-            lambda: tab.page.get_by_label("Search pictures").fill("zebra"),
+            lambda: tab.page.get_by_label("Search images").fill("zebra"),
             "0 of 4 images · 0 objects",
         ),
         (lambda: tab.click("Clear filters"), "4 images · 6 objects"),
@@ -148,7 +148,7 @@ def test_thousands_fit_a_screen_in_a_few_requests(visit, real):
 
 
 @pytest.mark.parametrize("tile", [180, 480])  # the second is taller than an element may be
-def test_118000_pictures_jump_anywhere_with_a_small_page(show, tmp_path, tile):
+def test_118000_images_jump_anywhere_with_a_small_page(show, tmp_path, tile):
     images = [{"id": k, "file_name": "x.jpg", "width": 640, "height": 480} for k in range(118_000)]
     (tmp_path / "instances.json").write_text(json.dumps({"images": images}))
     tab = show(anchorscope.open(tmp_path), f"tile={tile}")
@@ -166,7 +166,7 @@ def test_118000_pictures_jump_anywhere_with_a_small_page(show, tmp_path, tile):
     assert int(hovered_item(tab.settle(), y=box["height"] - 30)) > 117_993
 
 
-def test_the_keyboard_reaches_a_picture_and_returns_to_it(show, tmp_path):
+def test_the_keyboard_reaches_an_image_and_returns_to_it(show, tmp_path):
     write_mnist(tmp_path / "digits", count=200)
     tab = show(anchorscope.open(tmp_path / "digits"))
     tab.press("ArrowRight", "ArrowRight", "Enter")
@@ -199,7 +199,7 @@ def test_the_category_list_is_one_stop_and_typing_is_one_step_back(show, coco):
     expect(tab.button("small 1")).to_be_focused()
 
     for text, found in (("p", "2 of 4"), ("a.p", "1 of 4")):
-        tab.page.get_by_label("Search pictures").fill(text)
+        tab.page.get_by_label("Search images").fill(text)
         expect(tab.button(f"Remove “{text}”")).to_be_visible()
         summary(tab).to_contain_text(found)
     tab.page.go_back()

@@ -11,7 +11,7 @@ def test_keypoints_are_drawn_and_named_and_captions_are_marked(show, coco):
     expect(captions).to_have_text(["A dog (big) by a Car.", "<b>Cats</b> and a car"])
     expect(captions.locator("mark")).to_have_text([") by a Car"])
 
-    drawn = tab.picture(200, 160, 3)
+    drawn = tab.image(200, 160, 3)
     assert drawn[90, 90].min() == 255  # visible
     assert drawn[90, 330].max() < 30  # hidden
     assert 0.4 < (drawn[90, 120:300] != GREY).any(axis=1).mean() < 0.9  # dashed
@@ -21,7 +21,7 @@ def test_keypoints_are_drawn_and_named_and_captions_are_marked(show, coco):
     points = tab.page.get_by_role("list", name="Keypoints").locator(".name")
     expect(points).to_have_text(["nose", "paw hidden"])
     assert (drawn[85:95, 60:78] == GREY).all()
-    assert (tab.picture(200, 160, 3)[85:95, 60:78] != GREY).all()  # the nose's name
+    assert (tab.image(200, 160, 3)[85:95, 60:78] != GREY).all()  # the nose's name
 
     tab.press("Escape")
     assert (tab.row().min(axis=2) > 240).any()

@@ -17,7 +17,7 @@ def test_a_dataset_is_got_and_opened_by_keyboard_in_a_narrow_window(visit, coco,
         tab = visit(f"{url}datasets", viewport={"width": 390, "height": 800})
         page, row = tab.page, tab.page.get_by_role("listitem", name="CIFAR-10")
         expect(page.locator(".shelf a")).to_contain_text("<b> & #1?")
-        expect(page.locator(".shelf a")).to_contain_text("4 pictures · 6 objects · 3 categories")
+        expect(page.locator(".shelf a")).to_contain_text("4 images · 6 objects · 3 categories")
         expect(page.locator(".shelf img").first).not_to_have_js_property("naturalWidth", 0)
 
         tab.button("Get CIFAR-10").press("Enter")

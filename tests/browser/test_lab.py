@@ -142,7 +142,7 @@ def test_a_trial_box_is_drawn_moved_and_resized(lab):
         return [float(value) for value in tab.settle().view["trial"].split(",")]
 
     def anchors_start_at():
-        green = (tab.picture(640, 427)[:150] == (43, 255, 136)).all(axis=2)
+        green = (tab.image(640, 427)[:150] == (43, 255, 136)).all(axis=2)
         return np.flatnonzero(green.any(axis=0)).min()
 
     tab.page.keyboard.down("Shift")

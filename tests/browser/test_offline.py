@@ -113,7 +113,7 @@ def test_from_the_audit_to_a_crop_to_its_explanation(photos, offline):
     expect(tab.page.locator(".explanation")).to_have_text(
         why.explain(outbid.objects["id"][0].as_py(), False).text
     )
-    expect(tab.page.locator(".picture-details")).to_contain_text("Licence")
+    expect(tab.page.locator(".image-details")).to_contain_text("Licence")
     tab.press("h", "p", "d", "t", "s", "F", "S", "ArrowRight")
     expect(tab.page.locator(".position")).to_have_text(f"2 of {len(outbid.objects)}")
 
@@ -122,8 +122,8 @@ def test_the_share_menu_gives_the_size_and_then_the_file_of_this_view(
     coco, show, offline, tmp_path
 ):
     coco.document["categories"][0]["name"] = f"</script>{MARKUP}"
-    coco.document["images"][0]["file_name"] = str(coco.pictures / "a.png")
-    (coco.pictures / "b.png").unlink()
+    coco.document["images"][0]["file_name"] = str(coco.images / "a.png")
+    (coco.images / "b.png").unlink()
     tab = show(coco.open(), "size=small&item=1&object=11&recipe=yolov5&set=matching.limit=3")
     tab.click("Share")
     offer = tab.button("One HTML file", exact=False)
@@ -139,7 +139,7 @@ def test_the_share_menu_gives_the_size_and_then_the_file_of_this_view(
     )
     expect(opened.page.locator(".object .name").first).to_have_text(f"</script>{MARKUP}")
     expect(opened.page.locator(".banner")).to_contain_text(
-        ["2 of 4 pictures of pets, chosen by size=small", "1 picture could not be included."]
+        ["2 of 4 images of pets, chosen by size=small", "1 image could not be included."]
     )
     opened.press("Escape")
     expect(opened.page.locator(".summary")).to_have_text("2 images · 2 objects")
@@ -152,7 +152,7 @@ def test_digits_keep_their_exact_pixels(tmp_path, offline):
         anchorscope.export(data, tmp_path / "ones.html")[0],
         "item=test/4&zoom=1&x=14&y=14&layers=none",
     )
-    np.testing.assert_array_equal(tab.picture(28, 28)[:, :, 0], pixels[4])
+    np.testing.assert_array_equal(tab.image(28, 28)[:, :, 0], pixels[4])
     tab.press("Escape")
     assert tab.row().std() > 20
 
@@ -169,6 +169,6 @@ def test_notes_are_in_the_file_only_if_its_filter_is_by_flag(coco, tmp_path, off
 
 def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):
     monkeypatch.setattr("anchorscope.sharing.offline.page.MAX_PHOTOS", 3)
-    with pytest.raises(anchorscope.AnchorscopeError, match="selects 4 pictures"):
+    with pytest.raises(anchorscope.AnchorscopeError, match="selects 4 images"):
         anchorscope.export(coco.open(), tmp_path / "all.html")
     assert not (tmp_path / "all.html").exists()

@@ -53,7 +53,7 @@ def test_names_from_files_stay_text(show, coco):
 
 def test_a_bad_link_says_what_is_wrong_and_offers_a_way_on(show, coco):
     tab = show(coco.open(), "category=unicorn&tile=x&at=-4&opacity=9&item=77")
-    expect(tab.page.locator("#viewer .state")).to_contain_text("No picture has the ID")
+    expect(tab.page.locator("#viewer .state")).to_contain_text("No image has the ID")
     tab.click("Back to the grid")
     expect(tab.page.locator("#browse .state")).to_contain_text("unicorn")
     tab.click("Clear filters")

@@ -100,7 +100,7 @@ def test_the_viewers_png_is_the_stage_with_a_legend(coco, show):
     with tab.page.expect_download() as download:
         tab.click("PNG")
     saved = np.array(Image.open(download.value.path()).convert("RGB"))
-    np.testing.assert_array_equal(saved[12:332, 12:412], tab.picture(200, 160, zoom=2))
+    np.testing.assert_array_equal(saved[12:332, 12:412], tab.image(200, 160, zoom=2))
     legend = {tuple(pixel) for pixel in saved[344:].reshape(-1, 3).tolist()}
     assert {tab.colour("dog"), tab.colour("cat")} <= legend
     assert tab.colour("car") not in legend

@@ -17,7 +17,7 @@ def test_marks_lead_to_the_grid_and_back(coco, show):
     coco.document["categories"][2]["name"] = MARKUP
     tab = show(coco.open(), "page=stats&category=dog&category=cat&match=all")
     headline, summary = tab.page.locator(".stats h1"), tab.page.locator(".browse .summary")
-    expect(headline).to_have_text("4 objects of 2 categories in 2 pictures")
+    expect(headline).to_have_text("4 objects of 2 categories in 2 images")
     expect(chart(tab, "Top pairs")).to_contain_text(MARKUP)
 
     small = chart(tab, "Box size").get_by_role("link", name="Size small: 1 object")
@@ -34,13 +34,13 @@ def test_marks_lead_to_the_grid_and_back(coco, show):
     tab.press("Enter")
     expect(tab.page.locator(".browse .chips")).to_contain_text("centre 35%–40% across")
     tab.press("T")  # the tab takes the mark's filter back
-    expect(headline).to_have_text("4 objects of 2 categories in 2 pictures")
+    expect(headline).to_have_text("4 objects of 2 categories in 2 images")
 
     tab.page.locator(".stats").get_by_role("button", name="Clear", exact=True).click()
     tab.page.locator(".stats").get_by_label("Only one size").select_option("large")
-    expect(headline).to_have_text("2 objects of 2 categories in 2 pictures")
-    chart(tab, "Picture sizes").get_by_role("link").first.click()
-    assert tab.view == {"size": "large", "picture_width": "200", "picture_height": "160"}
+    expect(headline).to_have_text("2 objects of 2 categories in 2 images")
+    chart(tab, "Image sizes").get_by_role("link").first.click()
+    assert tab.view == {"size": "large", "image_width": "200", "image_height": "160"}
 
 
 def test_figures_to_normalise_by(tmp_path, show):
@@ -49,16 +49,16 @@ def test_figures_to_normalise_by(tmp_path, show):
     permissions = ["clipboard-read", "clipboard-write"]
     tab = show(anchorscope.open(tmp_path / "digits"), "page=stats", permissions=permissions)
     channels = chart(tab, "Channel means and deviations")
-    expect(channels).to_contain_text("15 pictures: 9 in train, 6 in test")
+    expect(channels).to_contain_text("15 images: 9 in train, 6 in test")
     channels.get_by_role("link", name="Use the training split").click()
-    expect(channels).to_contain_text("the training split’s 9 pictures")
+    expect(channels).to_contain_text("the training split’s 9 images")
     channels.get_by_role("button", name="Copy").first.click()
     mean, deviation = np.mean(pixels / 255), np.std(pixels / 255)
     assert (
         tab.page.evaluate("navigator.clipboard.readText()")
         == f"transforms.Normalize(mean=[{mean:.4f}], std=[{deviation:.4f}])"
     )
-    chart(tab, "Mean pictures").get_by_role("link", name="2: 3 pictures").click()
+    chart(tab, "Mean images").get_by_role("link", name="2: 3 images").click()
     expect(tab.page.locator(".browse .summary")).to_contain_text("3 of 15 images")
 
 
@@ -67,7 +67,7 @@ def test_an_offline_page_filters_by_place_and_size_as_the_server_does(shared, tm
     data = anchorscope.open(shared / "coco-mini").where("split=val")
     [file] = anchorscope.export(data, tmp_path / "val.html")
     for query in (
-        "centre_x=0.25..<0.5&centre_y=0.5..&picture_width=640&picture_height=..<480",
+        "centre_x=0.25..<0.5&centre_y=0.5..&image_width=640&image_height=..<480",
         "category=person&size=small&crowd=false&among=category=person,car%26match=all",
     ):
         tab, wanted = visit(f"{file.as_uri()}?{query}", offline=True), data.where(query)

@@ -24,7 +24,7 @@ def test_any_mask_is_drawn_pixel_for_pixel(show, coco):
         viewport={"width": 1600, "height": 900},
     )
     assert np.array_equal(
-        (tab.picture(200, 160, 4)[2::4, 2::4] == tab.colour("dog")).all(axis=2), pixels
+        (tab.image(200, 160, 4)[2::4, 2::4] == tab.colour("dog")).all(axis=2), pixels
     )
 
 
@@ -41,7 +41,7 @@ def test_real_masks_are_pycocotools_own(visit, real, shared, crowd):
     height, width = wanted.shape
     view = f"item={annotation['image_id']}&layers=masks&opacity=1&zoom=4"
     tab = visit(f"{real}coco-mini?{view}", viewport={"width": 3300, "height": 2800})
-    drawn = (tab.picture(width, height, 4)[2::4, 2::4] == tab.colour("person")).all(axis=2)
+    drawn = (tab.image(width, height, 4)[2::4, 2::4] == tab.colour("person")).all(axis=2)
     assert np.array_equal(drawn & clear, wanted & clear)
 
 
@@ -49,11 +49,11 @@ def test_opacity_boxes_and_labels(show, coco):
     coco.document["annotations"].append(rectangle(13, 1, 9, 62, 24, 5, 5, segmentation=[]))
     tab = show(coco.open(), f"item=1&{CENTRED}")
     tab.page.get_by_label("Mask opacity").fill("0.5")
-    drawn = tab.settle().picture(200, 160, 3)
+    drawn = tab.settle().image(200, 160, 3)
     assert drawn[255, 345] == pytest.approx((np.array(tab.colour("cat")) + GREY) / 2, abs=1.5)
 
     tab.press("m")
-    drawn = tab.picture(200, 160, 3)
+    drawn = tab.image(200, 160, 3)
     assert tuple(drawn[255, 345]) == GREY
     assert drawn[255, 180] == pytest.approx(0.75 * np.array(tab.colour("cat")) + 25, abs=3)
     # The cat's tag would go above its top-left corner, where the tiny car is.
@@ -61,7 +61,7 @@ def test_opacity_boxes_and_labels(show, coco):
     assert (drawn[74:88, 490:508] == tab.colour("cat")).all(axis=2).any()
 
 
-def test_the_list_and_the_picture_are_linked_both_ways(show, coco):
+def test_the_list_and_the_image_are_linked_both_ways(show, coco):
     tab = show(coco.open(), f"item=2&{CENTRED}")
     row = tab.page.locator("[data-object='22']")
     tab.point(160, 25)
@@ -71,7 +71,7 @@ def test_the_list_and_the_picture_are_linked_both_ways(show, coco):
     assert tab.view["object"] == "22"
 
     def dog_has_a_white_edge():
-        return (tab.settle().picture(200, 160, 3)[150, 26:34] > 235).all(axis=1).any()
+        return (tab.settle().image(200, 160, 3)[150, 26:34] > 235).all(axis=1).any()
 
     assert not dog_has_a_white_edge()
     tab.page.locator("[data-object='21']").hover()
@@ -128,13 +128,13 @@ def test_next_and_previous_stay_in_the_filter(show, coco):
 def test_cifar_values_and_channels(visit, real, shared):
     wanted = anchorscope.open(shared / "cifar10").image("test/3")
     tab = visit(f"{real}cifar10?item=test/3&zoom=10&x=16&y=16")
-    assert np.array_equal(tab.picture(32, 32, 10)[5::10, 5::10], wanted)
+    assert np.array_equal(tab.image(32, 32, 10)[5::10, 5::10], wanted)
     tab.point(7.5, 20.5)
     expect(tab.page.locator(".readout")).to_have_text(
         "x 7 y 20 R {} G {} B {}".format(*wanted[20, 7])
     )
     tab.click("green")
-    assert (tab.picture(32, 32, 10)[5::10, 5::10] == wanted[:, :, 1:2]).all()
+    assert (tab.image(32, 32, 10)[5::10, 5::10] == wanted[:, :, 1:2]).all()
 
 
 def test_mnist_values(visit, real, shared):
@@ -144,10 +144,10 @@ def test_mnist_values(visit, real, shared):
     expect(tab.page.locator(".readout")).to_have_text(f"x 9 y 8 value {wanted[8, 9]}")
 
 
-def test_a_missing_picture_keeps_its_annotations(show, coco):
-    (coco.pictures / "a.png").unlink()
+def test_a_missing_image_keeps_its_annotations(show, coco):
+    (coco.images / "a.png").unlink()
     tab = show(coco.open(), f"item=1&opacity=1&{CENTRED}")
     expect(tab.page.locator(".problem")).to_contain_text("a.png is not in the folder")
-    assert tuple(tab.picture(200, 160, 3)[255, 345]) == tab.colour("cat")
+    assert tuple(tab.image(200, 160, 3)[255, 345]) == tab.colour("cat")
     tab.press("Escape")
     assert (tab.row() == tab.colour("cat")).all(axis=2).sum() > 5000

@@ -33,7 +33,7 @@ def test_json(audit):
 def test_tables_for_people(audit):
     _, out, _ = audit("--versus", "mmdet-faster-rcnn", "--sweep", "512,800")
     for line in (
-        "worked: 7 objects in 5 pictures",
+        "worked: 7 objects in 5 images",
         "rescued 3 42.9%",
         "too-large 1 14.3%",
         "tile 3 33.3% 0% 33.3% 0% 33.3%",
@@ -84,11 +84,11 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(run, tmp_path):
     assert "\nforged" not in out
 
 
-def test_a_guessed_picture_size_is_named(run, coco):
+def test_a_guessed_image_size_is_named(run, coco):
     del coco.document["images"][0]["width"]
-    (coco.pictures / "a.png").unlink()
+    (coco.images / "a.png").unlink()
     coco.write()
-    assert "The size of 1 picture is not declared" in run("audit", coco.root)[1]
+    assert "The size of 1 image is not declared" in run("audit", coco.root)[1]
     assert json.loads(run("audit", coco.root, "--where", "id=2", "--json")[1])["notes"] == []
 
 

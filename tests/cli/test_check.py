@@ -4,11 +4,11 @@ from PIL import Image
 
 
 def test_errors_fail_and_warnings_only_if_strict(run, coco):
-    """The sample's four pictures are the same grey."""
+    """The sample's four images are the same grey."""
     status, out, _ = run("check", coco.root, "--json")
     assert (status, json.loads(out)["counts"]) == (0, {"error": 0, "warning": 3, "info": 0})
     assert run("check", coco.root, "--strict")[0] == 1
-    assert run("check", coco.root, "--strict", "--no-pictures")[0] == 0
+    assert run("check", coco.root, "--strict", "--annotations-only")[0] == 0
 
     coco.annotation(22)["segmentation"] = {"size": [160, 200], "counts": [1]}
     coco.write()
@@ -21,7 +21,7 @@ def test_errors_fail_and_warnings_only_if_strict(run, coco):
         "2",
         "22",
     ]
-    assert "sum to 1, but the picture has 32,000 pixels" in first["message"]
+    assert "sum to 1, but the image has 32,000 pixels" in first["message"]
 
 
 def test_a_yolo_finding_has_its_line_and_a_long_list_is_cut(run, tmp_path):
@@ -31,7 +31,7 @@ def test_a_yolo_finding_has_its_line_and_a_long_list_is_cut(run, tmp_path):
     (tmp_path / "classes.txt").write_text("cat")
     (tmp_path / "labels" / "a.txt").write_text("0 .5 .5 .2 .2\n" * 8)
     _, out, _ = run("check", tmp_path)
-    assert out.startswith("warning: duplicate-object (7)\n  labels/a.txt:2, picture ")
+    assert out.startswith("warning: duplicate-object (7)\n  labels/a.txt:2, image ")
     assert "… and 2 more" in out
     assert "labels/a.txt:8" in run("check", tmp_path, "--all")[1]
 

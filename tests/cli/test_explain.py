@@ -8,16 +8,16 @@ def test_it_prints_what_python_says_and_a_fix_can_be_pasted(run, coco):
     wanted = anchorscope.explain(coco.open(), 31)
     status, out, _ = run("explain", coco.root, "--object", 31)
     assert status == 0
-    assert f"car 31 in picture 3: {wanted.verdict} (aspect ratio)\n  {wanted.text}\n" in out
+    assert f"car 31 in image 3: {wanted.verdict} (aspect ratio)\n  {wanted.text}\n" in out
 
     options = next(line for line in out.splitlines() if line.strip().startswith("--set"))
     assert (
-        "car 31 in picture 3: matched"
+        "car 31 in image 3: matched"
         in run("explain", coco.root, "--object", 31, *shlex.split(options))[1]
     )
 
 
-def test_json_for_a_picture_a_filter_and_a_trial_box(run, coco):
+def test_json_for_an_image_a_filter_and_a_trial_box(run, coco):
     def explained(*words):
         out = run("explain", coco.root, "--json", "--no-fixes", *words)[1]
         return [(each["item"], each["object"]) for each in json.loads(out)["explanations"]]

@@ -12,11 +12,11 @@ def test_the_path_goes_to_stdout(run, coco, tmp_path):
     assert sorted(COCO(out).anns) == [11, 21]
 
 
-def test_pictures_from_elsewhere_are_zipped_and_notes_go_to_stderr(run, coco, tmp_path):
-    elsewhere = coco.pictures.rename(tmp_path / "elsewhere")
+def test_images_from_elsewhere_are_zipped_and_notes_go_to_stderr(run, coco, tmp_path):
+    elsewhere = coco.images.rename(tmp_path / "elsewhere")
     (elsewhere / "d.png").unlink()
     status, _, err = run("export", coco.root, "--images", elsewhere, "--out", tmp_path / "a.zip")
-    assert (status, err[:34]) == (0, "note: 1 picture could not be found")
+    assert (status, err[:32]) == (0, "note: 1 image could not be found")
     with zipfile.ZipFile(tmp_path / "a.zip") as archive:
         assert "val2017/a.png" in archive.namelist()
     status, _, err = run("export", coco.root, "--images", elsewhere, "--out", elsewhere / "a.png")
@@ -38,7 +38,7 @@ def test_a_table_has_the_audit_when_a_recipe_is_named(run, coco, tmp_path, words
     assert {"verdict", "was"}.intersection(titles) == added
 
 
-def test_one_picture_with_its_heatmap_and_legend(run, coco, tmp_path):
+def test_one_image_with_its_heatmap_and_legend(run, coco, tmp_path):
     words = ("--item", 1, "--object", 11, "--layers", "heatmap", "--scale", 2)
     run("export", coco.root, *words, "--out", tmp_path / "a.png")
     with Image.open(tmp_path / "a.png") as image:
@@ -53,8 +53,8 @@ def test_one_picture_with_its_heatmap_and_legend(run, coco, tmp_path):
         ("a.csv", ["--item", "1"], "the option item is for "),
         ("a.png", ["--layers", "box"], "'box' is not a layer"),
         ("a.png", ["--mode", "crops"], "'crops' is not a mode"),
-        ("a.png", ["--item", "77"], "No picture has the ID"),
-        ("a.json", ["--where", "search=nothing"], "selects no picture"),
+        ("a.png", ["--item", "77"], "No image has the ID"),
+        ("a.json", ["--where", "search=nothing"], "selects no image"),
     ],
 )
 def test_refusals_leave_no_file(run, coco, tmp_path, name, words, message):

@@ -23,9 +23,9 @@ def test_text_lists_findings_and_cannot_drive_the_terminal(run, coco):
     coco.annotation(11)["bbox"][2] = 0
     coco.write()
     _, out, _ = run("info", coco.root)
-    assert "pets (coco): 4 pictures, 6 objects" in out
+    assert "pets (coco): 4 images, 6 objects" in out
     assert "[bold]dog\\x1b[2J" in out
-    assert "warning: annotations/instances_val2017.json, picture 1, object 11: The box" in out
+    assert "warning: annotations/instances_val2017.json, image 1, object 11: The box" in out
 
 
 @pytest.mark.parametrize("command", [["info"], ["--no-browser"]])

@@ -23,11 +23,11 @@ def test_the_oldest_give_way_within_a_quarter_of_the_limit(file, monkeypatch):
 
 
 def test_a_damaged_blob_is_not_served(file):
-    blobs("thumbnails").put({"a": b"first picture", "b": b"second picture"})
+    blobs("thumbnails").put({"a": b"first image", "b": b"second image"})
     content = bytearray(file.read_bytes().replace(b"first", b"worst"))
     content[27] += 1  # SQLite's count of changes, which makes it read the file again
     file.write_bytes(content)
-    assert [blobs("thumbnails").get(key) for key in "ab"] == [None, b"second picture"]
+    assert [blobs("thumbnails").get(key) for key in "ab"] == [None, b"second image"]
 
 
 @pytest.mark.parametrize("harm", ["overwritten", "cleared"])

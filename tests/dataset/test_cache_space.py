@@ -79,4 +79,4 @@ def test_with_no_cache_folder_exports_and_checks_work(coco, tmp_path, monkeypatc
     data = coco.open()
     [file] = anchorscope.export(data, tmp_path / "all.json")
     assert len(json.loads(file.read_text())["annotations"]) == 6
-    assert anchorscope.check(data)["code"].to_pylist() == ["duplicate-picture"] * 3
+    assert anchorscope.check(data)["code"].to_pylist() == ["duplicate-image"] * 3

@@ -1,4 +1,4 @@
-"""Filters and sorts, on the pictures that `CocoFolder` lists."""
+"""Filters and sorts, on the images that `CocoFolder` lists."""
 
 import pytest
 from hypothesis import given
@@ -31,9 +31,9 @@ from tests.samples import ids, rectangle, write_mnist
         ("centre_x=0.1", "1", "11"),
         ("centre_x=0.8..&centre_y=..<0.5", "2", "22"),
         ("centre_y=0.375..<0.5", "2", "21"),
-        ("picture_width=200&picture_height=..160", "1 2 3 4", "11 12 21 22 23 31"),
-        ("picture_width=..<200", "", ""),
-        ("picture_height=200", "", ""),
+        ("image_width=200&image_height=..160", "1 2 3 4", "11 12 21 22 23 31"),
+        ("image_width=..<200", "", ""),
+        ("image_height=200", "", ""),
         ("category=car&among=category=dog", "2", "22"),
         ("size=small&among=category=dog,cat%26match=all", "1 2", "11 22"),
         ("size=small&among=category=dog,cat%26match=all&crowd=false", "1", "11"),
@@ -82,7 +82,7 @@ def test_size_limits_are_cocos(coco):
     assert sizes == [["11"], ["12", "21"], ["22"]]
 
 
-def test_labels_filter_pictures_and_a_seed_fixes_the_shuffle(tmp_path):
+def test_labels_filter_images_and_a_seed_fixes_the_shuffle(tmp_path):
     write_mnist(tmp_path, count=60)
     data = anchorscope.open(tmp_path)
     assert ids(data.where("category=2").items) == [f"test/{k}" for k in range(2, 60, 3)]
@@ -92,7 +92,7 @@ def test_labels_filter_pictures_and_a_seed_fixes_the_shuffle(tmp_path):
     first, again, other = (ids(data.where(f"sort=random&seed={s}").items) for s in (1, 1, 2))
     assert first == again != other
     assert sorted(first) == sorted(ids(data.items))
-    with pytest.raises(QueryError, match="one label a picture"):
+    with pytest.raises(QueryError, match="one label per image"):
         data.where("size=small")
 
 

@@ -15,7 +15,7 @@ import anchorscope
 
 
 @cache
-def picture(size=(200, 100), orientation=1):
+def image(size=(200, 100), orientation=1):
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x112] = orientation
     Image.new("RGB", size, "grey").save(file, "JPEG", exif=exif)
@@ -23,10 +23,10 @@ def picture(size=(200, 100), orientation=1):
 
 
 def write(root, files):
-    """A file given as None is a 200×100 picture."""
+    """A file given as None is a 200×100 image."""
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        content = picture() if content is None else content
+        content = image() if content is None else content
         (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return root
 
@@ -59,7 +59,7 @@ def damages(files, tokens):
 
 def open_damaged(folder, files, edits):
     """Return the dataset after using its parts, or None if it is refused."""
-    files = {name: picture() if text is None else text.encode() for name, text in files.items()}
+    files = {name: image() if text is None else text.encode() for name, text in files.items()}
     for name, edit, place, token in edits:
         if content := files.pop(name, None):
             at, words = place % len(content), content.split(b" ")

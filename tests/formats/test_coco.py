@@ -20,7 +20,7 @@ def contents(data):
     return data.items.select(["id", "width", "height"]), data.objects.select(columns).to_pylist()
 
 
-def test_objects_are_grouped_by_picture_in_file_order(coco):
+def test_objects_are_grouped_by_image_in_file_order(coco):
     data = coco.open()
     assert (ids(data.objects), codes(data)) == (CLEAN_IDS, [])
     assert data.objects["category"].to_pylist() == ["dog", "cat", "dog", "car", "cat", "car"]
@@ -120,7 +120,7 @@ def test_a_bare_nan_is_one_records_fault(coco, value):
         ({"id": 31}, ["repeated-object-id"], 6),
         ({"bbox": [9, 9, -4, 3]}, ["negative-box"], 6),
         ({"bbox": [9, 9, 4, 0]}, ["empty-box"], 6),
-        ({"bbox": [190, 9, 40, 5]}, ["box-outside-picture"], 6),
+        ({"bbox": [190, 9, 40, 5]}, ["box-outside-image"], 6),
         ({"bbox": [1, 2, 3]}, ["bad-record"], 6),
         ({"bbox": [1, 2, 3], "segmentation": []}, ["bad-record", "invalid-box"], 6),
         ({"area": 0}, ["zero-area"], 6),
@@ -147,20 +147,20 @@ def test_a_record_that_is_no_object_is_left_out_by_its_place(coco):
     assert data.findings["message"][0].as_py().startswith("annotations[2] is not a JSON object")
 
 
-def test_a_repeated_annotation_id_stays_on_its_own_picture(coco):
+def test_a_repeated_annotation_id_stays_on_its_own_image(coco):
     coco.annotation(31)["id"] = 11
     repeats = [each for each in coco.open().objects.to_pylist() if each["source_id"] == "11"]
     assert [(each["id"], each["item_id"]) for each in repeats] == [("11", "1"), ("11~2", "3")]
 
 
-def test_the_owner_is_never_guessed_between_pictures_with_one_id(coco):
+def test_the_owner_is_never_guessed_between_images_with_one_id(coco):
     coco.document["images"][3]["id"] = 3
     data = coco.open()
     assert (ids(data.items), ids(data.objects)) == (["1", "2", "3", "3~2"], CLEAN_IDS[:-1])
     assert sorted(codes(data)) == ["repeated-image-id", "repeated-image-id", "unknown-image"]
 
 
-def test_a_picture_listed_twice_keeps_its_objects(coco):
+def test_an_image_listed_twice_keeps_its_objects(coco):
     coco.document["images"].append(coco.document["images"][0])
     data = coco.open()
     assert (len(data), ids(data.objects), codes(data)) == (4, CLEAN_IDS, ["repeated-image-id"])
@@ -189,9 +189,9 @@ def test_another_box_convention_is_named_and_drawn_as_written(coco, rewrite, cod
     assert data.objects["bbox"][0].as_py() == rewrite(10, 20, 20, 20)
 
 
-def test_a_missing_size_is_taken_from_the_picture_or_else_the_boxes(coco):
+def test_a_missing_size_is_taken_from_the_image_or_else_the_boxes(coco):
     drop("images", "width")(coco.document)
-    (coco.pictures / "a.png").unlink()
+    (coco.images / "a.png").unlink()
     data = coco.open()
     assert data.index.sizes_wh.tolist() == [[170, 140], [200, 160], [200, 160], [200, 160]]
     assert set(codes(data)) == {"missing-size"}
@@ -232,7 +232,7 @@ def test_ids_that_splits_reuse_are_qualified(coco):
         ('{"images": []}'.encode("utf-16"), "byte 0 is not UTF-8"),
         (b'{"name": "a package"}', "not a COCO annotation file"),
         (b"[]", "not a COCO annotation file"),
-        (b'{"images": []}', "lists no picture"),
+        (b'{"images": []}', "lists no image"),
         (b'{"images": [' + b"[" * 100_000 + b"]" * 100_000 + b"]}", "nested"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -262,5 +262,5 @@ def test_junk_in_any_field_spares_the_other_records(coco, key, field, value):
 
     data = anchorscope.open(coco.root)
     assert len(data) == 4
-    if not (key == "images" and value in (3, "3")):  # which would dispute the picture of 31
+    if not (key == "images" and value in (3, "3")):  # which would dispute the image of 31
         assert [50, 10, 30, 140] in data.objects["bbox"].to_pylist()

@@ -167,7 +167,7 @@ def test_bad_captions_spare_the_others(coco):
     assert list(map(len, data.items["captions"].to_pylist())) == [1, 2, 0, 0]
 
 
-def test_captions_do_not_join_onto_another_picture_with_the_same_id(coco):
+def test_captions_do_not_join_onto_another_image_with_the_same_id(coco):
     add_captions(
         coco, images=[{"id": 1, "file_name": "x/COCO_a.jpg"}, {"id": 2, "file_name": "z.png"}]
     )

@@ -62,7 +62,7 @@ def test_a_second_run_writes_the_same_three_datasets(demo, tmp_path):
     assert contents(tmp_path) == contents(demo)
 
 
-def test_image_records_describe_the_pictures(demo, splits):
+def test_image_records_describe_the_images(demo, splits):
     for split, coco in splits.items():
         folder = demo / "demo-scenes" / split
         (licence,) = coco.dataset["licenses"]
@@ -71,9 +71,9 @@ def test_image_records_describe_the_pictures(demo, splits):
         assert {p.name for p in folder.iterdir()} == {i["file_name"] for i in coco.imgs.values()}
         for record in coco.imgs.values():
             assert record["license"] == licence["id"]
-            with Image.open(folder / record["file_name"]) as picture:
-                assert picture.format == "JPEG"
-                assert picture.size == (record["width"], record["height"])
+            with Image.open(folder / record["file_name"]) as image:
+                assert image.format == "JPEG"
+                assert image.size == (record["width"], record["height"])
 
 
 @pytest.mark.parametrize("table", ["images", "annotations"])
@@ -97,7 +97,7 @@ def test_boxes_and_areas_are_those_of_the_decoded_masks(splits):
             assert annotation["area"] == mask.sum()
 
 
-def test_no_object_reaches_the_edge_of_its_picture(splits):
+def test_no_object_reaches_the_edge_of_its_image(splits):
     for coco in splits.values():
         for annotation in coco.anns.values():
             image = coco.imgs[annotation["image_id"]]
@@ -169,7 +169,7 @@ def test_a_hole_survives_as_compressed_rle():
     assert decode(rle, 40, 50)[20, [2, 7, 20, 32, 38]].tolist() == [0, 1, 0, 1, 0]
 
 
-def test_colour_batches_hold_distinct_pictures_that_match_their_labels(demo):
+def test_colour_batches_hold_distinct_images_that_match_their_labels(demo):
     folder = demo / "demo-colour"
     names = [*(f"data_batch_{n}.bin" for n in range(1, 6)), "test_batch.bin"]
     records = np.stack([np.fromfile(folder / name, np.uint8).reshape(500, 3073) for name in names])

@@ -1,4 +1,4 @@
-"""Folders as people arrange them. Both splits name a picture `é.png`, each of its own grey."""
+"""Folders as people arrange them. Both splits name an image `é.png`, each of its own grey."""
 
 import json
 from unicodedata import normalize
@@ -8,7 +8,7 @@ from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.dataset import pictures
+from anchorscope.dataset import pixel_source
 from anchorscope.views.overview import notices
 from tests.samples import codes
 
@@ -41,7 +41,7 @@ def greys(data):
     ],
     ids=lambda paths: paths[1],
 )
-def test_each_split_gets_its_own_pictures(tmp_path, files, folders):
+def test_each_split_gets_its_own_images(tmp_path, files, folders):
     write(tmp_path, files, folders)
     data = anchorscope.open(tmp_path)
     assert (greys(data), notices(data)) == (GREYS, [])
@@ -54,7 +54,7 @@ def test_a_folder_named_like_the_file_is_preferred(tmp_path):
 
 def test_folders_that_fit_equally_are_never_guessed_between(tmp_path):
     write(tmp_path, ["train.json", "val.json"], ["tr", "va"])
-    with pytest.raises(DatasetError, match="Both tr and va hold pictures"):
+    with pytest.raises(DatasetError, match="Both tr and va hold images"):
         anchorscope.open(tmp_path).image("val/0")
     assert greys(anchorscope.open(tmp_path / "val.json", images=tmp_path / "va")) == GREYS[1:]
 
@@ -76,8 +76,8 @@ def test_links_out_of_the_dataset_are_followed_only_when_allowed(tmp_path):
     assert greys(anchorscope.open(root, images=store)) == (10,)
 
 
-def test_pictures_may_arrive_after_opening(tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "_SEARCH_AGAIN_SECONDS", 0)
+def test_images_may_arrive_after_opening(tmp_path, monkeypatch):
+    monkeypatch.setattr(pixel_source, "_SEARCH_AGAIN_SECONDS", 0)
     write(tmp_path / "set", ["annotations.json"], ["../later"])
     data = anchorscope.open(tmp_path / "set")
     assert "--images" in notices(data)[0]
@@ -91,7 +91,7 @@ def test_a_metrics_file_named_as_a_split_is_passed_over(tmp_path):
     assert anchorscope.open(tmp_path).index.split_names == ["train"]
 
 
-def test_lvis_v1_finds_its_pictures_in_both_of_cocos_folders(tmp_path):
+def test_lvis_v1_finds_its_images_in_both_of_cocos_folders(tmp_path):
     folders = ["train2017", "val2017"]
     for folder, grey in zip(folders, GREYS, strict=True):
         (tmp_path / folder).mkdir()
@@ -112,7 +112,7 @@ def test_lvis_v1_finds_its_pictures_in_both_of_cocos_folders(tmp_path):
     assert (greys(data), notices(data), codes(data)) == ((10, 10, 200), [], [])
 
 
-def test_the_test_split_comes_with_its_pictures_and_blocks_nothing(coco):
+def test_the_test_split_comes_with_its_images_and_blocks_nothing(coco):
     info = {"images": [{"id": 9, "file_name": "a.png", "width": 4, "height": 4}]}
     for name in ("test2017", "test-dev2017", "unlabeled2017"):
         coco.file.with_name(f"image_info_{name}.json").write_text(json.dumps(info))

@@ -10,7 +10,7 @@ from tests.samples import codes, write_mnist
 
 
 def write(root, files):
-    """A file with no text is a picture."""
+    """A file with no text is an image."""
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         if text is None:
@@ -58,12 +58,12 @@ def test_yolo_boxes_that_lost_their_line_breaks(tmp_path):
     np.testing.assert_allclose(data.index.boxes_xywh, [[40, 20, 20, 10], [10, 5, 90, 45]])
 
 
-def test_corners_that_fit_the_picture_are_told_by_their_areas(coco):
+def test_corners_that_fit_the_image_are_told_by_their_areas(coco):
     coco.document["annotations"] = [coco.annotation(11), coco.annotation(21)]
     for entry in coco.document["annotations"]:
         x, y, w, h = entry["bbox"]
         entry["bbox"] = [x, y, x + w, y + h]
-    found = anchorscope.check(coco.open(), pictures=False).to_pydict()
+    found = anchorscope.check(coco.open(), annotations_only=True).to_pydict()
     assert found["code"][:2] == ["box-differs-from-mask", "boxes-look-like-corners"]
     assert "It seems to be x1, y1, x2, y2" in found["message"][0]
 
@@ -79,17 +79,17 @@ def test_labels_that_are_left_out_are_told_of(tmp_path):
     assert anchorscope.open(tmp_path / "two.npz").findings["item"].to_pylist() == ["test/1"]
 
 
-def test_a_picture_found_only_by_its_base_name(coco):
+def test_an_image_found_only_by_its_base_name(coco):
     coco.document["images"] = [{**coco.document["images"][0], "id": k} for k in (1, 2)]
     coco.document["images"][1]["file_name"] = "cam2/a.png"
     coco.document["annotations"] = []
     found = anchorscope.check(coco.open()).to_pydict()
     assert (found["code"], found["item"]) == (
-        ["duplicate-picture", "misplaced-picture"],
+        ["duplicate-image", "misplaced-image"],
         ["2", "2"],
     )
     assert (
-        found["message"][0] == "This picture is the very same file as 1. Keep one of their records."
+        found["message"][0] == "This image is the very same file as 1. Keep one of their records."
     )
 
 

@@ -77,7 +77,7 @@ def test_qmnist_has_its_class_in_the_first_column(tmp_path):
     assert labels == ["0", "8", "16", "24", "32", "40"]
 
 
-def test_pictures_open_without_their_labels(tmp_path):
+def test_images_open_without_their_labels(tmp_path):
     write_mnist(tmp_path)
     (tmp_path / LABELS).unlink()
     data = anchorscope.open(tmp_path)
@@ -93,7 +93,7 @@ def test_pictures_open_without_their_labels(tmp_path):
         (IMAGES, lambda content: b"", "is empty"),
         (IMAGES, lambda content: b"<html>404", "starts with 0x3c68746d"),
         (IMAGES, lambda content: content[:4] + b"\xff" * 12, "past the limit"),
-        (LABELS, lambda content: idx_bytes(np.zeros(5, np.uint8)), "5 labels, but .* 6 pictures"),
+        (LABELS, lambda content: idx_bytes(np.zeros(5, np.uint8)), "5 labels, but .* 6 images"),
     ],
 )
 def test_damaged_idx_is_refused(tmp_path, file, damage, cause):
@@ -125,7 +125,7 @@ def test_cifar_planes_become_interleaved_rows(tmp_path):
     assert "data_batch_1.bin, data_batch_2.bin" in data.findings["message"][0].as_py()
 
 
-def test_a_picture_keeps_its_number_when_an_earlier_batch_is_absent(tmp_path):
+def test_an_image_keeps_its_number_when_an_earlier_batch_is_absent(tmp_path):
     write_cifar(tmp_path / "data_batch_3.bin", [0] * 10_000)
     assert ids(anchorscope.open(tmp_path).items)[0] == "train/20000"
 

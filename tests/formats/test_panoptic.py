@@ -11,20 +11,20 @@ from tests.samples import codes, ids
 
 
 def test_each_png_is_decoded_once_and_only_when_used(coco, monkeypatch):
-    decoded, decode = [], segments.decode_picture
+    decoded, decode = [], segments.decode_image
 
     def counting(path, size_wh):
         decoded.append(path.name)
         return decode(path, size_wh)
 
-    monkeypatch.setattr(segments, "decode_picture", counting)
+    monkeypatch.setattr(segments, "decode_image", counting)
     data = anchorscope.open(add_panoptic(coco))
     assert (ids(data.objects), codes(data), decoded) == (["1/1", str(SKY), "2/1"], [], [])
     assert data.objects["source_id"].to_pylist() == ["1", str(SKY), "1"]
     assert np.array_equal(data.mask("1/1"), segment_map() == 1)
     assert np.array_equal(data.mask(SKY), segment_map() == SKY)
     assert decoded == ["a.png"]
-    assert data.image(1)[25, 25].tolist() == [100] * 3  # the picture, not its namesake PNG
+    assert data.image(1)[25, 25].tolist() == [100] * 3  # the image, not its namesake PNG
 
 
 def test_beside_instances_it_is_an_alternative(coco):
@@ -37,7 +37,7 @@ def test_beside_instances_it_is_an_alternative(coco):
     assert (data.mask(SKY).sum(), notices(data)) == (3500, [])
     with pytest.raises(OutputError, match="dataset's own files"):
         anchorscope.export(data, coco.root / file.stem / "a.png", item=1)
-    coco.pictures.rename(coco.root.with_name("elsewhere"))
+    coco.images.rename(coco.root.with_name("elsewhere"))
     assert "Placeholders" in notices(anchorscope.open(coco.root))[0]  # and not the PNGs
 
 
@@ -46,7 +46,7 @@ def test_beside_instances_it_is_an_alternative(coco):
     [
         (lambda png: png.unlink(), "a.png is not in the folder panoptic_val2017"),
         (lambda png: png.write_bytes(png.read_bytes()[:90]), "a.png cannot be decoded"),
-        (lambda png: Image.new("RGB", (160, 200)).save(png), "160×200, but its picture is 200×160"),
+        (lambda png: Image.new("RGB", (160, 200)).save(png), "160×200, but its image is 200×160"),
         (lambda png: Image.new("RGB", (200, 160)).save(png), f"No pixel of a.png has the ID {SKY}"),
         (lambda png: png.symlink_to(png.rename(png.parents[3] / "a.png")), "leads out of"),
     ],

@@ -59,7 +59,7 @@ def test_coco_counts_and_mask_areas(shared, expected, file):
     ["coco-mini", "coco-results", "coco-boxes", "exports/lvis", "exports/coco-panoptic"]
     + [f"exports/{tool}-coco" for tool in ("roboflow", "cvat", "label-studio", "labelme")],
 )
-def test_a_coco_folder_opens_with_its_pictures_and_no_error(shared, expected, folder):
+def test_a_coco_folder_opens_with_its_images_and_no_error(shared, expected, folder):
     data = anchorscope.open(shared / folder)
     wanted = [expected[file.relative_to(shared).as_posix()] for file in data.source.files]
     files = [file for file in COCO_FILES if file.startswith(folder) and "keypoints" not in file]
@@ -70,7 +70,7 @@ def test_a_coco_folder_opens_with_its_pictures_and_no_error(shared, expected, fo
     )
     assert "error" not in data.findings["severity"].to_pylist()
     if "image_dir" in wanted[0]:
-        assert all(data.pictures.file(item).name for item in range(len(data)))
+        assert all(data.pixel_source.file(item).name for item in range(len(data)))
 
 
 @pytest.mark.parametrize("split", ["train", "val"])

@@ -52,7 +52,7 @@ def test_what_is_not_recognised_says_what_was_looked_for(tmp_path):
     ("files", "cause"),
     [
         ([], "the folder is empty"),
-        (["a.jpg", "b.PNG"], "only pictures"),
+        (["a.jpg", "b.PNG"], "only images"),
         (["pets.zip"], "only the archive pets.zip. Unpack it"),
         (["train/a.jpg", "test/b.jpg"], "no folder for each class"),
     ],

@@ -67,7 +67,7 @@ def test_bad_records_are_counted_and_the_rest_is_used(evaluate):
         for code, message in said(result).items()
     } == {
         "bad-prediction": "2 records of 13",
-        "prediction-on-unknown-picture": "1 prediction of 11",
+        "prediction-on-unknown-image": "1 prediction of 11",
         "prediction-of-unknown-category": "1 prediction of 11",
         "invalid-prediction": "2 predictions",
     }
@@ -96,7 +96,7 @@ def test_a_file_with_nothing_usable_is_refused(evaluate, change, words):
         (each(bbox=lambda box: [value / 200 for value in box]), "boxes-look-normalised"),
         (each(bbox=lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]]), "boxes-look-like-corners"),
         (each(bbox=lambda box: [0, 0, 5, 5]), "nothing-matches"),
-        (lambda results: results[:1], "few-pictures-predicted"),
+        (lambda results: results[:1], "few-images-predicted"),
     ],
 )
 def test_a_low_score_is_never_silent(evaluate, change, code):

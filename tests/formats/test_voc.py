@@ -8,9 +8,9 @@ import anchorscope
 from anchorscope import DatasetError
 from tests.formats.paired import (
     damages,
+    image,
     objects,
     open_damaged,
-    picture,
     places,
     reopened,
     splits,
@@ -87,7 +87,7 @@ def test_roboflows_polygon_is_a_mask(pets):
     ("bad", "code"),
     [
         (thing(box=(50, 1, 49, 9)), "negative-box"),
-        (thing(box=(1, 1, 202, 9)), "box-outside-picture"),
+        (thing(box=(1, 1, 202, 9)), "box-outside-image"),
         (thing(box=(0.1, 0.1, 0.5, 0.5)), "boxes-look-normalised"),
         (thing(box=("12,5", 1, 20, 9)), "invalid-box"),
         (thing(box=("nan", 1, 20, 9)), "invalid-box"),
@@ -102,13 +102,13 @@ def test_a_bad_object_is_one_finding_with_its_line(pets, bad, code):
     assert (places(data), len(data.objects)) == ([(code, "Annotations/a.xml", 3)], 4)
 
 
-def test_the_picture_with_the_xmls_stem_settles_name_and_size(pets):
-    data = pets(xml(file="b.jpg", size=(0, 0)), {"JPEGImages/a.jpg": picture((60, 40))})
+def test_the_image_with_the_xmls_stem_settles_name_and_size(pets):
+    data = pets(xml(file="b.jpg", size=(0, 0)), {"JPEGImages/a.jpg": image((60, 40))})
     assert codes(data) == ["missing-size", "wrong-file-name"]
     assert (data.index.size_wh(0), data.image("a").shape) == ((60, 40), (40, 60, 3))
 
 
-def test_the_file_name_serves_where_no_picture_has_the_stem(tmp_path):
+def test_the_file_name_serves_where_no_image_has_the_stem(tmp_path):
     data = anchorscope.open(
         write(
             tmp_path, {"1.xml": xml(thing()), "a.jpg": None, "b.jpg": None, "b.xml": xml(file="b")}
@@ -118,8 +118,8 @@ def test_the_file_name_serves_where_no_picture_has_the_stem(tmp_path):
 
 
 @pytest.mark.parametrize(("size", "noted"), [((100, 200), False), ((200, 100), True)])
-def test_a_rotated_picture_is_shown_in_its_declared_frame(pets, size, noted):
-    shown = pets(xml(size=size), {"JPEGImages/a.jpg": picture(orientation=6)}).pictures.load(0)
+def test_a_rotated_image_is_shown_in_its_declared_frame(pets, size, noted):
+    shown = pets(xml(size=size), {"JPEGImages/a.jpg": image(orientation=6)}).pixel_source.load(0)
     assert (shown.image.size, "EXIF" in str(shown.notes)) == (size, noted)
 
 
@@ -169,7 +169,7 @@ def test_lists_give_the_splits(pets):
 
 
 @pytest.mark.parametrize(
-    ("annotations", "pictures", "split"),
+    ("annotations", "images", "split"),
     [
         ("VOCdevkit/VOC2007/Annotations", "VOCdevkit/VOC2007/JPEGImages", "all"),
         (".", ".", "all"),
@@ -179,16 +179,14 @@ def test_lists_give_the_splits(pets):
         ("annotations/test", "images/test", "test"),
     ],
 )
-def test_layouts_open(tmp_path, annotations, pictures, split):
-    root = write(
-        tmp_path / "pets", {f"{annotations}/a.xml": xml(thing()), f"{pictures}/a.jpg": None}
-    )
+def test_layouts_open(tmp_path, annotations, images, split):
+    root = write(tmp_path / "pets", {f"{annotations}/a.xml": xml(thing()), f"{images}/a.jpg": None})
     for data in map(anchorscope.open, (root, root / annotations)):
         assert (splits(data), ids(data.objects), codes(data)) == ({split: 1}, ["a/0"], [])
         assert data.image("a").shape == (100, 200, 3)
 
 
-def test_splits_that_reuse_a_name_keep_their_own_pictures(tmp_path):
+def test_splits_that_reuse_a_name_keep_their_own_images(tmp_path):
     files = {"train/a.xml": xml(thing()), "train/a.jpg": None, "test/a.xml": xml(thing("dog"))}
     data = anchorscope.open(write(tmp_path / "pets", files))
     assert ids(data.items) == ["train/a", "test/a"]
@@ -205,7 +203,7 @@ def test_a_dataset_that_is_named_like_a_split_keeps_its_lists(tmp_path):
     assert splits(data) == {"train": 1, "val": 1, "trainval": 2}
 
 
-def test_xml_opens_without_pictures_or_with_those_given(tmp_path):
+def test_xml_opens_without_images_or_with_those_given(tmp_path):
     root = write(tmp_path / "pets", {"a.xml": xml(thing())})
     assert (len(anchorscope.open(root).objects), codes(anchorscope.open(root))) == (1, [])
     photos = write(tmp_path / "far", {"a.jpg": None})

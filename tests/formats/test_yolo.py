@@ -13,9 +13,9 @@ from anchorscope.errors import OutputError
 from anchorscope.formats.opening import is_stale
 from tests.formats.paired import (
     damages,
+    image,
     objects,
     open_damaged,
-    picture,
     places,
     reopened,
     splits,
@@ -23,7 +23,7 @@ from tests.formats.paired import (
 )
 from tests.samples import codes, ids
 
-BOX = "0 .5 .5 .2 .4\n"  # [80, 30, 40, 40] in a picture of 200×100
+BOX = "0 .5 .5 .2 .4\n"  # [80, 30, 40, 40] in an image of 200×100
 TRIANGLE = "1 .1 .1 .9 .1 .5 .8\n"
 YAML = "train: images/train\nval: images/val\nnames: [cat, dog]\n"
 PETS = {
@@ -83,7 +83,7 @@ def test_boxes_and_polygons_are_read_line_by_line(pets):
     [
         ("0 1.002 .5 .2 .2", "out-of-range", True),
         ("0 100 50 40 40", "pixel-values", True),
-        ("0 .95 .5 .2 .2", "box-outside-picture", True),
+        ("0 .95 .5 .2 .2", "box-outside-image", True),
         ("0 .5 .5 -.2 .2", "negative-box", True),
         ("0 .5 .5 0 .2", "empty-box", True),
         ("2 .5 .5 .2 .2", "unknown-category", True),
@@ -185,7 +185,7 @@ def test_a_val_that_is_the_train_is_counted_once(pets, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pictures", "labels", "more", "item", "name"),
+    ("images", "labels", "more", "item", "name"),
     [
         ("images", "labels", {}, "all/a", "0"),
         ("images", "labels", {"classes.txt": "cat\r\n", "notes.json": "{}"}, "all/a", "cat"),
@@ -213,8 +213,8 @@ def test_a_val_that_is_the_train_is_counted_once(pets, tmp_path):
         ),
     ],
 )
-def test_layouts_without_paths_open(tmp_path, pictures, labels, more, item, name):
-    root = write(tmp_path / "pets", {f"{pictures}/a.jpg": None, f"{labels}/a.txt": BOX} | more)
+def test_layouts_without_paths_open(tmp_path, images, labels, more, item, name):
+    root = write(tmp_path / "pets", {f"{images}/a.jpg": None, f"{labels}/a.txt": BOX} | more)
     for data in (anchorscope.open(root / labels), reopened(anchorscope.open(root), tmp_path)):
         assert (ids(data.items), codes(data)) == ([item], [])
         assert objects(data, ["category"]) == [{"category": name}]
@@ -255,8 +255,8 @@ def test_a_bad_yaml_is_refused_with_its_cause(pets, more, cause):
         pets(yaml=YAML + more)
 
 
-def test_a_rotated_picture_is_read_upright(pets):
-    data = pets(BOX, more={"images/train/a.jpg": picture(orientation=6)})
+def test_a_rotated_image_is_read_upright(pets):
+    data = pets(BOX, more={"images/train/a.jpg": image(orientation=6)})
     assert (data.image("train/a").shape, codes(data)) == ((200, 100, 3), [])
     np.testing.assert_allclose(data.index.boxes_xywh, [[40, 60, 20, 80]])
 
@@ -267,15 +267,15 @@ def test_labels_are_listed_whatever_befell_their_files(pets):
     assert len(data.objects) == 4
     assert places(data) == [
         ("unreadable-file", "labels/train/b.txt", None),
-        ("corrupt-picture", "labels/val/a.txt", None),
-        ("label-without-picture", "labels/train/c.txt", None),
+        ("corrupt-image", "labels/val/a.txt", None),
+        ("label-without-image", "labels/train/c.txt", None),
     ]
 
 
-def test_pictures_may_lie_elsewhere(tmp_path):
+def test_images_may_lie_elsewhere(tmp_path):
     root = write(tmp_path / "pets", {k: v for k, v in PETS.items() if v})
-    assert codes(anchorscope.open(root)) == ["label-without-picture"] * 2
-    photos = write(tmp_path / "far", {"train/a.jpg": None, "val/a.jpg": picture((60, 40))})
+    assert codes(anchorscope.open(root)) == ["label-without-image"] * 2
+    photos = write(tmp_path / "far", {"train/a.jpg": None, "val/a.jpg": image((60, 40))})
     data = anchorscope.open(root, images=photos)
     assert (data.image("val/a").shape, codes(data)) == ((40, 60, 3), [])
 
@@ -318,7 +318,7 @@ def test_exports_reopen_with_the_same_objects(pets, tmp_path):
     assert (objects(again), again.image(3).shape) == (objects(data), (100, 200, 3))
 
 
-def test_no_export_overwrites_a_picture_of_another_split(pets):
+def test_no_export_overwrites_an_image_of_another_split(pets):
     root = pets(more={"images/train/c.png": None}).source.root
     with pytest.raises(OutputError, match="own files"):
         anchorscope.export(anchorscope.open(root / "images/val"), root / "images/train/c.png")

@@ -53,7 +53,7 @@ def test_a_bad_part_leaves_the_good_ones(segmentation, cause):
 @pytest.mark.parametrize(
     ("segmentation", "cause"),
     [
-        ({"size": [4, 6], "counts": [3, 3]}, "sum to 6, but the picture has 24"),
+        ({"size": [4, 6], "counts": [3, 3]}, "sum to 6, but the image has 24"),
         ({"size": [4, 6], "counts": [20, 20]}, "sum to 40"),
         ({"size": [4, 6], "counts": "33"}, "sum to 6"),
         ({"size": [4, 6], "counts": [30, -6]}, "negative"),
@@ -74,7 +74,7 @@ def test_what_would_crash_or_hang_pycocotools_never_reaches_it(segmentation, cau
 
 
 @pytest.mark.parametrize("size", [(0, 6), (60_000, 60_000)])
-def test_an_empty_or_huge_picture_gets_no_mask(size):
+def test_an_empty_or_huge_image_gets_no_mask(size):
     assert "170,000,000 pixels" in read_mask([SQUARE], *size).problems[0]
 
 

@@ -1,4 +1,4 @@
-"""Batches of labelled pictures, against the files' own bytes."""
+"""Batches of labelled images, against the files' own bytes."""
 
 import gzip
 import pickle
@@ -17,7 +17,7 @@ F = np.float32
 
 @pytest.fixture(scope="module")
 def ten(tmp_path_factory):
-    """Picture k has the label k."""
+    """Image k has the label k."""
     file = tmp_path_factory.mktemp("ten") / "test_batch.bin"
     write_cifar(file, range(10))
     return anchorscope.open(file)
@@ -79,7 +79,7 @@ def test_each_scaling_and_its_inverse_for_every_value(tmp_path, scale, formula):
         assert np.array_equal(batches.restore(images[1]), pixels.transpose(axes)[1])
 
 
-def test_grey_pictures_keep_their_sources_class_numbers(tmp_path):
+def test_grey_images_keep_their_sources_class_numbers(tmp_path):
     pixels, _ = write_mnist(tmp_path, count=3)
     (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(idx_bytes(np.uint8([26, 1, 7])))
     data = anchorscope.open(tmp_path)
@@ -104,7 +104,7 @@ def test_a_batch_is_the_callers_to_change(tmp_path):
     assert np.array_equal(again[1], labels)
 
 
-def test_a_loop_takes_one_epoch_and_a_cap_takes_the_first_pictures(ten):
+def test_a_loop_takes_one_epoch_and_a_cap_takes_the_first_images(ten):
     batches = ten.batches(4, shuffle=False)
     assert labels_of(batches) == labels_of(batches) == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9]]
     assert (len(batches), batches.epoch, batches.position) == (3, 2, 0)
@@ -157,7 +157,7 @@ def test_endless_batches_run_on_rewind_and_reset(ten):
         (lambda data: data.batches(2, scale="imagenet"), "Choose from: uint8, unit"),
         (lambda data: data.batches(2, channels="CHW"), "neither"),
         (lambda data: data.batches(2, resize=32), "a height and a width"),
-        (lambda data: next(iter(data.batches(2, limit=0, endless=True))), "no picture"),
+        (lambda data: next(iter(data.batches(2, limit=0, endless=True))), "no image"),
         (lambda _: Scaling((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "divisor=255"),
         (lambda _: Scaling(1, 0), "above 0"),
         (lambda _: Scaling((1, 2)), "one number, or three"),

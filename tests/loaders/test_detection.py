@@ -30,7 +30,7 @@ def check(sample, document, image, sides=(), grid=None):
 
 
 @pytest.mark.parametrize("step", [4, pytest.param(1, marks=pytest.mark.exhaustive)])
-def test_real_pictures(shared, step):
+def test_real_images(shared, step):
     file = shared / "coco-mini" / "annotations" / "instances_val2017.json"
     document = json.loads(file.read_text())
     samples = anchorscope.open(file).detection_batches().samples
@@ -67,10 +67,10 @@ def test_given_sides_and_feature_shapes(coco):
     check(floored.samples[1], coco.document, image, (300, 1000), (18, 23))
 
 
-def test_pictures_are_resized_bilinearly_scaled_and_restored(coco):
+def test_images_are_resized_bilinearly_scaled_and_restored(coco):
     # A ramp stays a ramp, away from its ends: pixel centres are at (x + 0.5) / 2 − 0.5.
     ramp = np.dstack([np.tile(np.arange(200), (160, 1)), *np.full((2, 160, 200), 50)])
-    Image.fromarray(ramp.astype(np.uint8)).save(coco.pictures / "a.png")
+    Image.fromarray(ramp.astype(np.uint8)).save(coco.images / "a.png")
     scale = anchorscope.Scaling((100, 40, 30), (2, 5, 10))
     batches = coco.open().detection_batches(shuffle=False, short=320, scale=scale)
     image = next(batches).image

@@ -22,14 +22,14 @@ def test_indexing(tmp_path):
     images, labels = anchorscope.collate(data.__getitems__([3, 0]))
     assert (images.tolist(), labels.tolist()) == (pixels[[5, 1]].tolist(), [2, 1])
     for place in (4, -5):
-        with pytest.raises(IndexError, match="among 4 pictures"):
+        with pytest.raises(IndexError, match="among 4 images"):
             data[place]
     for place in ("test/1", 1.0, slice(2)):
         with pytest.raises(TypeError, match="whole number"):
             data[place]
 
 
-def test_a_picture_comes_with_the_objects_that_match(coco):
+def test_an_image_comes_with_the_objects_that_match(coco):
     coco.annotation(12)["bbox"] = coco.annotation(12)["segmentation"] = None
     data = coco.open()
     image, target = data.where("supercategory=animal")[1]
@@ -45,11 +45,11 @@ def test_a_picture_comes_with_the_objects_that_match(coco):
     assert (image.shape, target["boxes"].tolist()) == ((3, 80, 50), [[2.5, 10, 7.5, 20]])
 
 
-def test_a_picture_that_is_missing_or_absurd_is_named_and_blocks_no_other(coco):
+def test_an_image_that_is_missing_or_absurd_is_named_and_blocks_no_other(coco):
     coco.document["images"][0] |= {"width": 900_000, "height": 900_000}
-    (coco.pictures / "b.png").unlink()
+    (coco.images / "b.png").unlink()
     data = coco.open()
-    with pytest.raises(anchorscope.LoaderError, match="Picture 1 would be 900000×900000"):
+    with pytest.raises(anchorscope.LoaderError, match="Image 1 would be 900000×900000"):
         data[0]
     batches = data.where("id=2,3").detection_batches(shuffle=False, short=160)
     with pytest.raises(anchorscope.DatasetError, match=r"b\.png is not in the folder"):

@@ -15,7 +15,7 @@ import anchorscope
 from anchorscope.analysis.checks import cluster, prints
 from anchorscope.dataset.files import LocalFile
 from anchorscope.dataset.source import no_progress
-from tests.analysis.test_pictures import scene, write_splits
+from tests.analysis.test_images import scene, write_splits
 from tests.remote.odd_files import Deadly, OnlyHere
 
 
@@ -73,7 +73,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
         with monkeypatch.context() as patch:
             patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
             patch.setattr(prints, "_files", files)
-            return prints.look_at_pictures(replace(pets, scheduler=scheduler), progress)
+            return prints.look_at_images(replace(pets, scheduler=scheduler), progress)
 
     def assert_as_expected(seen):
         np.testing.assert_array_equal(seen.prints, expected.prints)
@@ -115,10 +115,10 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
             data = replace(anchorscope.open(url), scheduler=address)
             bucket.forget()
             with pytest.raises(InterruptedError):
-                prints.look_at_pictures(data, stop_when_looking)
+                prints.look_at_images(data, stop_when_looking)
             assert len(bucket.asked("GET", "jpg")) <= 4  # two tasks for each thread
 
-        with subtests.test("a worker is killed midway, and one picture kills all that open it"):
+        with subtests.test("a worker is killed midway, and one image kills all that open it"):
             (fuse := tmp_path / "fuse").touch()
             seen = look(address, **{"4.jpg": lambda *own: Deadly(*own, fuse), "9.jpg": Deadly})
             assert not fuse.exists()
@@ -128,7 +128,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
 
 
 def stop_when_looking(step, done):
-    if step == "looking at pictures":
+    if step == "looking at images":
         raise InterruptedError
 
 

@@ -13,7 +13,7 @@ from anchorscope.formats.remote import mirroring
 from anchorscope.views.overview import notices
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic, beside
 from tests.formats.labelled import containers
-from tests.formats.paired import picture, write
+from tests.formats.paired import image, write
 from tests.samples import CocoFolder, write_cifar, write_mnist
 
 BOX = "0 0.5 0.5 0.2 0.4\n"
@@ -24,7 +24,7 @@ XML = (
 
 
 def coco(root):
-    """With two companions, one broken; an alternative; a picture of each fault; an odd name."""
+    """With two companions, one broken; an alternative; an image of each fault; an odd name."""
     own = CocoFolder(root)
     add_keypoints(own)
     add_panoptic(own)
@@ -36,13 +36,13 @@ def coco(root):
     ]
     own.write()
     write(own.file.parent, {"captions_val2017.json": "{"})
-    write(own.pictures, {"c.png": "no picture", "é #?+%20.jpg": None})
+    write(own.images, {"c.png": "no image", "é #?+%20.jpg": None})
 
 
 def yolo(root):
-    files = {f"images/train/{k}.jpg": picture((50 + k, 40)) for k in range(4)}
+    files = {f"images/train/{k}.jpg": image((50 + k, 40)) for k in range(4)}
     files |= {f"labels/train/{k}.txt": BOX * k for k in range(5)}
-    files |= {"images/val/turned.jpg": picture(orientation=6), "labels/val/turned.txt": "bad line"}
+    files |= {"images/val/turned.jpg": image(orientation=6), "labels/val/turned.txt": "bad line"}
     files |= {"images/val/broken.jpg": b"", "labels/val/broken.txt": BOX}
     write(root, files | {"data.yaml": "train: images/train\nval: images/val\nnames: [dog]"})
 
@@ -58,17 +58,17 @@ def voc(root):
 
 def folders(root):
     names = [f"{split}/{label}/1.jpg" for split in ("train", "val") for label in ("cat", "dog")]
-    write(root, {name: picture((30 + k, 20)) for k, name in enumerate(names)})
+    write(root, {name: image((30 + k, 20)) for k, name in enumerate(names)})
 
 
 def npz(root):
     root.mkdir()
-    np.savez(root / "mnist.npz", x_test=containers.pictures(shape=(28, 28)), y_test=np.arange(6))
+    np.savez(root / "mnist.npz", x_test=containers.images(shape=(28, 28)), y_test=np.arange(6))
 
 
 def parquet(root):
     file = root / "plain_text" / "test-00000-of-00001.parquet"
-    containers.write_parquet(file, containers.pictures(), label=list(range(6)))
+    containers.write_parquet(file, containers.images(), label=list(range(6)))
 
 
 CASES = [
@@ -99,7 +99,7 @@ def everything(data, zip_file):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*(picture|PNG|image)")  # the notes of an export
+@pytest.mark.filterwarnings("ignore:.*(image|PNG|image)")  # the notes of an export
 @pytest.mark.parametrize(("make", "part"), CASES)
 def test_all_is_as_on_disk(bucket, tmp_path, monkeypatch, make, part):
     monkeypatch.setattr(mirror, "END_BYTES", 1024)  # so that these files count as large
@@ -116,7 +116,7 @@ def test_all_is_as_on_disk(bucket, tmp_path, monkeypatch, make, part):
     assert bucket.asked("GET PART") == []
 
 
-def test_local_annotations_take_remote_pictures(bucket, tmp_path):
+def test_local_annotations_take_remote_images(bucket, tmp_path):
     yolo(root := tmp_path / "pets")
     url = bucket.upload(root / "images")
     (root / "data.yaml").unlink()
@@ -142,7 +142,7 @@ def test_a_crowded_folder_is_listed_only_by_a_check(bucket):
     """The annotations lie past the first page of names."""
     names = [f"{k:04}.jpg" for k in range(1010)]
     for name in names:
-        bucket.put(f"big/train/{name}", picture())
+        bucket.put(f"big/train/{name}", image())
     images = [{"id": n, "file_name": n, "width": 200, "height": 100} for n in names[-30:]]
     bucket.put("big/train/_annotations.coco.json", json.dumps({"images": images}))
     data = anchorscope.open(f"{bucket.url}/big")
@@ -150,13 +150,13 @@ def test_a_crowded_folder_is_listed_only_by_a_check(bucket):
     assert (bucket.asked("LIST"), bucket.asked("GET PART", "jpg")) == (["big/", "big/train/"], [])
 
     bucket.forget()
-    assert set(anchorscope.check(data)["code"].to_pylist()) == {"duplicate-picture"}
+    assert set(anchorscope.check(data)["code"].to_pylist()) == {"duplicate-image"}
     assert (bucket.asked("LIST"), bucket.asked("HEAD")) == (["big/train/"] * 2, [])
 
 
-def test_a_picture_is_measured_by_its_header(bucket):
+def test_an_image_is_measured_by_its_header(bucket):
     for label in ("cat", "dog"):
-        bucket.put(f"pets/{label}/1.jpg", picture((640, 480)) + bytes(200_000))
+        bucket.put(f"pets/{label}/1.jpg", image((640, 480)) + bytes(200_000))
     data = anchorscope.open(f"{bucket.url}/pets")
     assert data.items["width"].to_pylist() == [640, 640]
     assert [r.size for r in bucket.server.requests if r.key.endswith("jpg")] == [16_384] * 2

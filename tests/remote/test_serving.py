@@ -20,7 +20,7 @@ from anchorscope.dataset.urls import Url
 from anchorscope.formats.opening import is_stale
 from anchorscope.views.overview import notices
 from anchorscope.web import staleness
-from tests.formats.paired import picture
+from tests.formats.paired import image
 from tests.samples import GREY, codes
 
 JSON = "pets/annotations/instances_val2017.json"
@@ -36,11 +36,11 @@ def corner(reply):
     return Image.open(io.BytesIO(reply.content)).getpixel((0, 0))
 
 
-def test_a_picture_is_fetched_once(bucket, url, serve):
-    asks = ["picture?item=2", *(f"thumbnail?item=2&object={k}" for k in (21, 22, 23))]
+def test_an_image_is_fetched_once(bucket, url, serve):
+    asks = ["image?item=2", *(f"thumbnail?item=2&object={k}" for k in (21, 22, 23))]
     with serve(anchorscope.open(url)) as client, ThreadPoolExecutor(4) as pool:
         assert {corner(reply) for reply in pool.map(client.get, asks)} == {GREY}
-    assert corner(serve(anchorscope.open(url)).get("picture?item=2")) == GREY
+    assert corner(serve(anchorscope.open(url)).get("image?item=2")) == GREY
     assert bucket.asked("GET PART", "png") == ["pets/val2017/b.png"]
 
 
@@ -48,8 +48,8 @@ def test_a_picture_is_fetched_once(bucket, url, serve):
 def test_a_check_leaves_thumbnails(bucket, coco, serve, monkeypatch, limit, fetched):
     """A fifth of the small cache holds three thumbnails, too coarse for a crop."""
     monkeypatch.setenv("ANCHORSCOPE_CACHE_LIMIT", limit)
-    for image in coco.document["images"]:
-        image |= {"width": 600, "height": 480}
+    for record in coco.document["images"]:
+        record |= {"width": 600, "height": 480}
     coco.write()
     anchorscope.check(data := anchorscope.open(bucket.upload(coco.root)))
     bucket.forget()
@@ -64,15 +64,15 @@ def test_a_local_check_leaves_thumbnails_if_asked(coco, run, own_home):
     assert not (own_home / "cache" / "thumbnails").exists()
     look_again(data)
     run("check", coco.root, "--thumbnails")
-    assert kept_thumbnail(thumbnail_key(data.pictures.stamp(0), (0, 0, 200, 160), 288))
+    assert kept_thumbnail(thumbnail_key(data.pixel_source.stamp(0), (0, 0, 200, 160), 288))
 
 
 def test_changes_are_noticed_and_polling_is_cheap(bucket, url, coco, serve, monkeypatch):
     client = serve(anchorscope.open(url))
-    tag = client.get("picture?item=1").headers["etag"]
+    tag = client.get("image?item=1").headers["etag"]
     coco.document["annotations"].pop()
     bucket.put(JSON, json.dumps(coco.document))
-    bucket.put("pets/val2017/a.png", picture((200, 160)))
+    bucket.put("pets/val2017/a.png", image((200, 160)))
     bucket.forget()
     monkeypatch.setattr(staleness, "_REMOTE_SECONDS", 1e9)
     assert (client.get("status").json(), bucket.server.requests) == ({"changed": False}, [])
@@ -81,13 +81,13 @@ def test_changes_are_noticed_and_polling_is_cheap(bucket, url, coco, serve, monk
     monkeypatch.setattr(directory, "TRUSTED_SECONDS", 0)
     assert client.get("status").json() == {"changed": True}
     assert [each.key for each in bucket.server.requests] == ["pets/annotations/"]
-    assert corner(client.get("picture?item=1", headers={"If-None-Match": tag})) == (128, 128, 128)
+    assert corner(client.get("image?item=1", headers={"If-None-Match": tag})) == (128, 128, 128)
     assert client.post("reload").json()["objects"] == 5
 
 
 def test_a_removed_label_file_leaves_the_mirror(bucket):
     for name in "ab":
-        bucket.put(f"set/images/{name}.jpg", picture())
+        bucket.put(f"set/images/{name}.jpg", image())
         bucket.put(f"set/labels/{name}.txt", "0 0.5 0.5 0.2 0.4")
     data = anchorscope.open(f"{bucket.url}/set")
     assert (len(data.objects), is_stale(data)) == (2, False)
@@ -114,7 +114,7 @@ def test_a_silent_server_is_given_up_on(bucket, monkeypatch):
         over.set()
 
 
-def test_a_failure_is_no_missing_picture(bucket, url, serve):
+def test_a_failure_is_no_missing_image(bucket, url, serve):
     data = anchorscope.open(url)
     client = serve(data)
     bucket.fail(503, "GET", "c.png")
@@ -123,27 +123,27 @@ def test_a_failure_is_no_missing_picture(bucket, url, serve):
     reply = client.get("thumbnails", params={"stops": '[{"item": "3"}, {"item": "4"}]'})
     assert (reply.status_code, "etag" in reply.headers) == (200, False)
     assert [reply.content.count(start) for start in (b"\x89PNG", b"JFIF")] == [1, 1]
-    assert "cannot be reached" in client.get("item?item=3").json()["picture_problems"][0]
+    assert "cannot be reached" in client.get("item?item=3").json()["image_problems"][0]
     with pytest.raises(anchorscope.RemoteError, match=f"{url}/val2017/c.png: it cannot be reached"):
         anchorscope.check(data)
     bucket.mend()
     assert corner(client.get("thumbnail?item=3")) == GREY
-    assert set(anchorscope.check(data)["code"].to_pylist()) == {"duplicate-picture"}
+    assert set(anchorscope.check(data)["code"].to_pylist()) == {"duplicate-image"}
 
 
 def test_a_bucket_that_may_not_be_listed(bucket, url):
     bucket.fail(403, "LIST")
     data = anchorscope.open(f"{bucket.url}/{JSON}", images=f"{url}/val2017")
-    assert len(anchorscope.check(data)) == 3  # the four pictures are alike
+    assert len(anchorscope.check(data)) == 3  # the four images are alike
 
 
-def test_a_check_sees_pictures_change(bucket, url):
+def test_a_check_sees_images_change(bucket, url):
     anchorscope.check(data := anchorscope.open(url))
     anchorscope.open(url)
     bucket.put("pets/val2017/a.png", "damaged")
     bucket.delete("pets/val2017/b.png")
     found = anchorscope.check(data)["code"].to_pylist()
-    assert found == ["corrupt-picture", "missing-picture", "duplicate-picture"]
+    assert found == ["corrupt-image", "missing-image", "duplicate-image"]
 
 
 def test_the_cache_serves_while_the_bucket_is_away(bucket, url, run):
@@ -208,10 +208,10 @@ def test_no_name_leads_out_of_the_url(bucket, coco, web):
         {"id": 5 + k, "file_name": name, "width": 9, "height": 9} for k, name in enumerate(names)
     ]
     coco.write()
-    bucket.put("private/x.png", picture())
+    bucket.put("private/x.png", image())
     bucket.upload(coco.root)
     data = anchorscope.open(coco.file, images=f"{bucket.web if web else bucket.url}/pets/val2017")
-    assert anchorscope.check(data)["code"].to_pylist().count("missing-picture") == 4
+    assert anchorscope.check(data)["code"].to_pylist().count("missing-image") == 4
     keys = bucket.asked("LIST HEAD GET PART")
     assert [key for key in keys if not key.startswith("pets/val2017") or ".." in key] == []
 
@@ -230,10 +230,10 @@ def test_secrets_stay_in_the_url(bucket, url, run, serve, own_home, tmp_path):
         return f"{bucket.web.replace('//', '//me:hunter2@')}/{key}?sig=hunter2"
 
     data = anchorscope.open(signed(JSON), images=signed("pets/val2017"))
-    said = [serve(data).get("").text, repr(data.pictures.file(0))]
+    said = [serve(data).get("").text, repr(data.pixel_source.file(0))]
     said += [run("info", signed("no.json"))[2], run("info", "s3://key:hun/ter2hunter2@b/x")[2]]
     bucket.fail(500)
-    said += [serve(data).get("picture?item=2").text, run("info", signed("other.json"))[2]]
+    said += [serve(data).get("image?item=2").text, run("info", signed("other.json"))[2]]
     assert [text for text in said if "hunter2" in text] == []
     assert f"{bucket.web}/other.json: it cannot be reached (HTTP 500)" in said[-1]
     kept = [file for file in own_home.rglob("*") if file.is_file()]

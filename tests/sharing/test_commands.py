@@ -18,8 +18,8 @@ ODD = "it's 50% a+b & $HOME"
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def run(view, pictures=(*WORKED, [(ODD, [0, 0, 50, 50])])):
-        data = anchorscope.open(write_boxes(tmp_path / "my data", pictures))
+    def run(view, images=(*WORKED, [(ODD, [0, 0, 50, 50])])):
+        data = anchorscope.open(write_boxes(tmp_path / "my data", images))
         commands = commands_for(data, parse_qsl(view) if isinstance(view, str) else view)
         with pytest.raises(SystemExit, match="0"):
             main([*shlex.split(commands.shell)[1:], "--json"])

@@ -90,7 +90,7 @@ def test_a_short_link_tells_nothing_of_a_dataset_that_is_not_open(coco):
         ("views", {"name": "a", "note": "x" * 10_001, "view": ""}, "10000"),
         ("views", {"name": "a", "view": "x" * (1 << 20)}, "past the limit"),
         ("flags?item=1", {"label": "*"}, "any flag"),
-        ("flags?item=1&object=21", {"label": "a"}, "No object of picture 1"),
+        ("flags?item=1&object=21", {"label": "a"}, "No object of image 1"),
     ],
 )
 def test_refusals(coco, path, body, words):
@@ -177,9 +177,7 @@ def test_after_an_edit_a_flag_follows_its_object_or_is_an_orphan(coco, edit, wan
     data = coco.open()
     assert ids(data.where("flag=*").objects) == wanted
     orphans = client_of(data).get("saved").json()["orphans"]
-    assert [(each["object"], each["picture"]) for each in orphans] == [("21", "b.png")] * (
-        not wanted
-    )
+    assert [(each["object"], each["image"]) for each in orphans] == [("21", "b.png")] * (not wanted)
 
 
 def test_a_deleted_duplicate_does_not_pass_its_flag_to_its_twin(coco):

@@ -41,9 +41,9 @@ def places(pixels, colour):
     return np.argwhere((pixels == colour).all(axis=2))[:, ::-1]
 
 
-def test_a_sheet_shows_the_selected_pictures_whole_and_in_order(coco, draw, written):
+def test_a_sheet_shows_the_selected_images_whole_and_in_order(coco, draw, written):
     for name, colour in (("a", RED), ("b", BLUE), ("c", (0, 255, 0))):
-        Image.new("RGB", (200, 160), colour).save(coco.pictures / f"{name}.png")
+        Image.new("RGB", (200, 160), colour).save(coco.images / f"{name}.png")
     pixels = draw(coco.open().where("category=dog&sort=-name"), layers="none")
     red, blue = places(pixels, RED), places(pixels, BLUE)
     assert blue[:, 0].max() < red[:, 0].min()
@@ -59,9 +59,9 @@ def test_only_the_objects_that_match_are_drawn_in_full(coco, draw):
 
 
 def test_a_crops_mask_and_box_lie_on_its_object(coco, draw):
-    picture = Image.new("RGB", (200, 160), BLUE)
-    picture.paste(RED, (10, 20, 30, 40))
-    picture.save(coco.pictures / "a.png")
+    image = Image.new("RGB", (200, 160), BLUE)
+    image.paste(RED, (10, 20, 30, 40))
+    image.save(coco.images / "a.png")
     data = coco.open().where("category=dog&size=small")
     red = places(draw(data, mode="objects", layers="none"), RED)
     assert np.ptp(red, axis=0).min() > 120
@@ -77,14 +77,14 @@ def test_what_is_past_the_limit_is_said_on_the_sheet_and_beside_it(
     coco, draw, written, monkeypatch
 ):
     monkeypatch.setattr(sheets, "MAX_CELLS", 2)
-    with pytest.warns(UserWarning, match="first 2 of 4 pictures"):
+    with pytest.warns(UserWarning, match="first 2 of 4 images"):
         draw(coco.open(), layers="boxes")
-    assert "Only the first 2 of 4 pictures are shown." in written
+    assert "Only the first 2 of 4 images are shown." in written
     assert [line for line in written if line.endswith(".png")] == ["a.png", "b.png"]
 
 
-def test_missing_pictures_are_reported_and_captions_give_verdicts(worked, draw, written):
-    with pytest.warns(UserWarning, match="1 picture could not be read"):
+def test_missing_images_are_reported_and_captions_give_verdicts(worked, draw, written):
+    with pytest.warns(UserWarning, match="1 image could not be read"):
         draw(worked.where("verdict=outbid"), mode="objects", layers="boxes,heatmap,positive")
     assert written[-2:] == ["tile · 2", "outbid · IoU 1.00"]
 
@@ -102,7 +102,7 @@ def test_cifar_pixels_are_enlarged_whole(tmp_path, draw):
     assert counts == [9 * 1023, 0, 9 * 1023]
 
 
-def test_one_picture_is_drawn_at_its_own_size_or_scaled(coco, draw):
+def test_one_image_is_drawn_at_its_own_size_or_scaled(coco, draw):
     pixels = draw(coco.open(), item=3, layers="boxes")
     box = places(pixels, CAR)
     assert (pixels.shape, *box.min(axis=0), *box.max(axis=0)) == ((160, 200, 3), 50, 10, 79, 149)
@@ -112,11 +112,11 @@ def test_one_picture_is_drawn_at_its_own_size_or_scaled(coco, draw):
 @pytest.mark.parametrize(
     ("where", "options", "message"),
     [
-        ("search=nothing", {}, "selects no picture"),
+        ("search=nothing", {}, "selects no image"),
         ("id=4", {"mode": "objects"}, "selects no object"),
         ("", {"limit": 401}, "from 1 to 400"),
         ("", {"item": 1, "scale": float("nan")}, "above 0"),
-        ("", {"scale": 2}, "for one picture"),
+        ("", {"scale": 2}, "for one image"),
     ],
 )
 def test_refusals(coco, draw, where, options, message):

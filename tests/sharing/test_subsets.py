@@ -54,7 +54,7 @@ def test_json_keeps_ids_and_unknown_fields_at_every_level(coco, out, start):
     }
 
 
-def test_all_objects_keeps_the_others_in_the_selected_pictures(coco, out):
+def test_all_objects_keeps_the_others_in_the_selected_images(coco, out):
     anchorscope.export(coco.open().where("category=dog"), out / "a.json", all_objects=True)
     assert sorted(COCO(out / "a.json").anns) == [11, 12, 21, 22, 23]
 
@@ -108,11 +108,11 @@ def test_splits_whose_ids_clash_get_a_file_each(coco, out, clash):
     assert [COCO(each).dataset for each in written] == [document, coco.document]
 
 
-def test_a_zip_has_cocos_layout_and_the_pictures_own_bytes(coco, out):
+def test_a_zip_has_cocos_layout_and_the_images_own_bytes(coco, out):
     folder = unpacked(coco.open().where("category=car"), out)
     files = sorted(path.relative_to(folder).as_posix() for path in folder.glob("*/*"))
     assert files == ["annotations/instances_val2017.json", "val2017/b.png", "val2017/c.png"]
-    assert (folder / "val2017/b.png").read_bytes() == (coco.pictures / "b.png").read_bytes()
+    assert (folder / "val2017/b.png").read_bytes() == (coco.images / "b.png").read_bytes()
     assert ids(anchorscope.open(folder).objects) == ["22", "31"]
 
 
@@ -120,7 +120,7 @@ def test_splits_with_unusual_names_reopen_from_a_zip(coco, tmp_path, out):
     for split in ("train", "night"):
         (tmp_path / "own" / split).mkdir(parents=True)
         (tmp_path / "own" / split / "labels.json").write_text(json.dumps(coco.document))
-        (tmp_path / "own" / split / "a.png").write_bytes((coco.pictures / "a.png").read_bytes())
+        (tmp_path / "own" / split / "a.png").write_bytes((coco.images / "a.png").read_bytes())
     again = anchorscope.open(unpacked(anchorscope.open(tmp_path / "own").where("id=1"), out))
     assert ids(again.items) == ["train/1", "night/1"]
     assert again.image("night/1").shape == (160, 200, 3)
@@ -128,11 +128,11 @@ def test_splits_with_unusual_names_reopen_from_a_zip(coco, tmp_path, out):
 
 def test_no_name_tells_a_local_path_or_leads_out_of_the_zip(coco, tmp_path, out):
     images = coco.document["images"]
-    images[0]["file_name"] = str(coco.pictures / "a.png")
+    images[0]["file_name"] = str(coco.images / "a.png")
     images[1]["file_name"] = "../val2017/b.png"
     images[2]["file_name"] = "C:\\Users\\kim\\c.png"
-    (coco.pictures / "d.png").unlink()
-    with pytest.warns(UserWarning, match='new "file_name"|1 picture could not be found'):
+    (coco.images / "d.png").unlink()
+    with pytest.warns(UserWarning, match='new "file_name"|1 image could not be found'):
         folder, _ = unpacked(coco.open(), out), anchorscope.export(coco.open(), out / "a.json")
     with zipfile.ZipFile(out / "subset.zip") as archive:
         assert archive.namelist()[1:] == [*(f"val2017/{n}.png" for n in "abc"), "NOTES.txt"]
@@ -143,9 +143,9 @@ def test_no_name_tells_a_local_path_or_leads_out_of_the_zip(coco, tmp_path, out)
     assert anchorscope.open(folder).image(3).shape == (160, 200, 3)
 
 
-def test_pictures_whose_names_would_meet_in_a_zip_stay_apart(coco, out):
+def test_images_whose_names_would_meet_in_a_zip_stay_apart(coco, out):
     for image, name in zip(coco.document["images"], ["x:.png", "x?.png", "X_.png"], strict=False):
-        (coco.pictures / name).write_text(name)
+        (coco.images / name).write_text(name)
         image["file_name"] = name
     with pytest.warns(UserWarning, match="file_name"):
         folder = unpacked(coco.open().where("id=1,2,3"), out)
@@ -155,7 +155,7 @@ def test_pictures_whose_names_would_meet_in_a_zip_stay_apart(coco, out):
     assert contents == ["x:.png", "x?.png", "X_.png"]
 
 
-def test_a_zip_without_any_picture_is_refused(worked, out):
+def test_a_zip_without_any_image_is_refused(worked, out):
     with pytest.raises(DatasetError, match="--images"):
         anchorscope.export(worked, out / "a.zip")
     assert not list(out.iterdir())
@@ -174,19 +174,19 @@ def test_a_zip_without_any_picture_is_refused(worked, out):
 def test_no_file_of_the_dataset_is_overwritten(coco, target):
     coco.file.with_name("captions_val2017.json").write_text("{}")
     (coco.root / "pool").mkdir()
-    (coco.pictures / "c.png").rename(coco.root / "pool/linked.png")
-    (coco.pictures / "c.png").symlink_to(coco.root / "pool/linked.png")
-    (coco.root / "alias").symlink_to(coco.pictures)
+    (coco.images / "c.png").rename(coco.root / "pool/linked.png")
+    (coco.images / "c.png").symlink_to(coco.root / "pool/linked.png")
+    (coco.root / "alias").symlink_to(coco.images)
     data, before = coco.open().where("id=1"), (coco.root / target).read_bytes()
     with pytest.raises(OutputError, match="dataset's own files"):
         anchorscope.export(data, coco.root / target)
     assert (coco.root / target).read_bytes() == before
 
 
-def test_an_earlier_export_among_the_pictures_may_be_replaced(coco):
-    (coco.pictures / "aa.png").write_text("earlier")
-    anchorscope.export(coco.open(), coco.pictures / "aa.png", item=1)
-    assert (coco.pictures / "aa.png").read_bytes().startswith(b"\x89PNG")
+def test_an_earlier_export_among_the_images_may_be_replaced(coco):
+    (coco.images / "aa.png").write_text("earlier")
+    anchorscope.export(coco.open(), coco.images / "aa.png", item=1)
+    assert (coco.images / "aa.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_splits_file_does_not_land_on_a_source(coco):

@@ -69,7 +69,7 @@ def test_the_audit_comes_with_a_recipe_or_a_filter_about_anchors(worked, tmp_pat
     assert (row["id"], row["verdict"]) == ("2", "outbid")
 
 
-def test_a_row_for_each_picture_counts_its_objects_and_verdicts(worked, tmp_path):
+def test_a_row_for_each_image_counts_its_objects_and_verdicts(worked, tmp_path):
     data = worked.where("category=tile")
     rows = rows_of(data, tmp_path / "a.parquet", "torchvision-faster-rcnn", mode="images")
     keys = ("id", "objects", "selected_objects", "matched", "outbid", "rescued", "dropped")
@@ -79,7 +79,7 @@ def test_a_row_for_each_picture_counts_its_objects_and_verdicts(worked, tmp_path
     ]
 
 
-def test_mnist_has_a_row_for_each_picture(tmp_path):
+def test_mnist_has_a_row_for_each_image(tmp_path):
     write_mnist(tmp_path / "mnist")
     rows = rows_of(anchorscope.open(tmp_path / "mnist").where("category=1"), tmp_path / "a.csv")
     assert [(row["id"], row["label"]) for row in rows] == [("test/1", "1"), ("test/4", "1")]

@@ -108,7 +108,7 @@ def test_the_read_only_token_is_refused_every_write(client, tokens, monkeypatch,
 def test_the_read_only_token_reads(client, tokens):
     client.headers.update(bearer(tokens.read))
     assert len(client.get("api/datasets/pets/tiles").json()) == 4
-    assert client.get("api/datasets/pets/picture?item=1").status_code == 200
+    assert client.get("api/datasets/pets/image?item=1").status_code == 200
     recipe = client.get("api/recipe/toml").content
     assert client.post("api/recipe/import?file_name=a.toml", content=recipe).status_code == 200
 

@@ -60,7 +60,7 @@ def test_a_writer_gets_cancels_and_opens_and_a_reader_only_watches(host, coco, t
     assert reader.get("d/cifar10").status_code == 404
     assert writer.post("api/downloads/cifar10/open").json()["open_as"] == "cifar10"
     assert reader.get("api/datasets").json() == ["pets", "cifar10"]
-    assert "5 pictures" in reader.get("datasets").text
+    assert "5 images" in reader.get("datasets").text
     for address in ("datasets", "api/downloads", "d/cifar10"):
         assert str(tmp_path) not in reader.get(address).text
 

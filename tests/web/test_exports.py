@@ -79,7 +79,7 @@ def test_any_name_makes_a_safe_header(coco):
         ("xlsx", 404, "Choose from: json"),
         ("png?layers=box", 400, "not a layer"),
         ("png?limit=0", 400, "from 1 to 400"),
-        ("zip?search=nothing", 400, "selects no picture"),
+        ("zip?search=nothing", 400, "selects no image"),
     ],
 )
 def test_refusals(serve, coco, address, status, message):

@@ -86,7 +86,7 @@ def test_a_coco_object_is_shown_as_it_is_now(coco):
     loaded.dataset["annotations"].append(
         {"id": 5, "image_id": np.int64(4), "category_id": 7} | added
     )
-    with anchorscope.launch(loaded, images=coco.pictures, port=0) as explorer:
+    with anchorscope.launch(loaded, images=coco.images, port=0) as explorer:
         shown = fetch(explorer, "")
     assert (shown["objects"], shown["findings"], shown["notices"]) == (7, {}, [])
 
@@ -129,12 +129,12 @@ def test_arrays_of_each_layout(images, channels, expected):
     ("arguments", "message"),
     [
         ((PIXELS[:, :3],), "first or last"),
-        ((PIXELS[0],), "one colour picture or 5 grey"),
+        ((PIXELS[0],), "one colour image or 5 grey"),
         ((PIXELS.reshape(4, -1),), r"shape is \(4, 90\)"),
         ((PIXELS.astype(float),), "floats from 0 to 1"),
         ((PIXELS * np.nan,), "from nan"),
         (([PIXELS[0], PIXELS[1, 1:]],), "one array"),
-        ((PIXELS, [1, 2]), "4 pictures"),
+        ((PIXELS, [1, 2]), "4 images"),
         ((PIXELS, np.eye(4)), "argmax"),
         ((PIXELS, [0.5] * 4), "whole numbers"),
         ((PIXELS, [0, 1, 2, 3], ["a", "b"]), "2 class names"),

@@ -35,11 +35,11 @@ def test_neighbours_stay_within_the_filter(serve, coco):
 def test_an_item_carries_its_problems_and_only_safe_links(serve, coco):
     coco.document["licenses"][0]["url"] = "javascript:alert(1)"
     coco.annotation(11).update(bbox=[float("nan")] * 4, segmentation=[[1, 2, 3]])
-    (coco.pictures / "a.png").unlink()
+    (coco.images / "a.png").unlink()
     item = serve(coco.open()).get("item?item=1").json()
 
     assert (item["licence"], item["licence_url"]) == ("CC0", None)
-    assert "a.png is not in the folder val2017" in item["picture_problems"][0]
+    assert "a.png is not in the folder val2017" in item["image_problems"][0]
     assert [finding["code"] for finding in item["findings"]] == ["invalid-box"]
     assert item["shapes"][0]["box"] is None
     assert "3 numbers" in item["shapes"][0]["mask_problems"][0]
@@ -74,8 +74,8 @@ def test_a_failed_reload_keeps_the_dataset_open(serve, coco):
     [
         ("selection?category=unicorn", 400, "not in this dataset"),
         ("tiles?count=99999", 400, "count: "),
-        ("picture?item=../../../etc/passwd", 404, "No picture has the ID"),
-        ("thumbnail?item=1&object=21", 404, "No object of picture 1"),
+        ("image?item=../../../etc/passwd", 404, "No image has the ID"),
+        ("thumbnail?item=1&object=21", 404, "No object of image 1"),
         ("records/999", 404, "no record 999"),
         ("sheet", 404, "Only CIFAR and MNIST"),
         ("render.png?item=1&layers=sparkles", 400, "not a layer"),

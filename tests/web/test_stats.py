@@ -28,7 +28,7 @@ ODD_BOXES = [
         ("c&d=e+%", [9, 9, -4, 3]),
         ("c&d=e+%", [9, 9, 0, 0]),
         ("a, b", [1e300, -1e300, 1e300, 1e300], {"area": 1.7e308}),
-        ("a, b", [790, 790, 20, 20]),  # its centre is the picture's very corner
+        ("a, b", [790, 790, 20, 20]),  # its centre is the image's very corner
     ],
     [("a, b", [0, 0, 32, 32]), ("c&d=e+%", [0, 0, 96, 96]), ("f", [900, 0, 10, 10])],
     [],
@@ -57,7 +57,7 @@ def counts(entries, key):
 
 
 def follow_every_mark(data, query):
-    """Each must list as many as it counts, and no picture from outside the selection."""
+    """Each must list as many as it counts, and no image from outside the selection."""
     inside = data.where(query).selection
     context = {"analysis": inside.query.analysis, "flagged": inside.query.flagged}
     distinct = {json.dumps(mark): mark for mark in marks(stats(data, query))}.values()
@@ -78,7 +78,7 @@ def follow_every_mark(data, query):
     [
         "",
         "size=100..3000,large&aspect=0.5..<1.3&centre_x=0.12..0.77&centre_y=0.33..&objects=2..11"
-        "&picture_width=430..&picture_height=..481",
+        "&image_width=430..&image_height=..481",
         "category=person,bottle&match=all&size=medium,small",
         "supercategory=kitchen&category=person&match=all",
         "supercategory=vehicle&category=person&match=none&without=cat",
@@ -106,7 +106,7 @@ def test_the_route_takes_filters_about_flags_and_anchors(worked, serve):
 
 
 @pytest.mark.parametrize("query", ["", "category=cat,ship&split=test", "category=cat&match=none"])
-def test_marks_of_labelled_pictures(shared, query):
+def test_marks_of_labelled_images(shared, query):
     data = anchorscope.open(shared / "cifar10")
     follow_every_mark(data, query)
 
@@ -120,7 +120,7 @@ def test_splits_that_overlap(coco):
     assert counts(splits["counts"], "objects") == {"train": 2, "val": 4, "some": 5}
     rows = [(row["name"], [m["count"] for m in row["counts"]]) for row in splits["categories"]]
     assert rows == [("car", [0, 2, 1]), ("dog", [1, 1, 2]), ("cat", [1, 1, 2])]
-    assert counts(stats(data, "split=some")["splits"]["counts"], "pictures")["val"] == 1
+    assert counts(stats(data, "split=some")["splits"]["counts"], "images")["val"] == 1
     for query in ("split=some", "split=some&category=dog,cat&match=all"):
         follow_every_mark(data, query)
 
@@ -135,19 +135,19 @@ def test_marks_of_vocs_splits(shared, query):
 def test_objects_agree_with_pycocotools(shared, expected, mini):
     file = "coco-mini/annotations/instances_val2017.json"
     coco, got = COCO(shared / file), stats(mini, "split=val")
-    objects, pictures = list(coco.anns.values()), list(coco.imgs.values())
+    objects, images = list(coco.anns.values()), list(coco.imgs.values())
     holding = {c["name"]: set(coco.catToImgs[c["id"]]) for c in coco.cats.values()}
 
     balance = got["balance"]
     assert counts(balance["categories"], "objects") == expected[file]["per_category"]
-    assert counts(balance["categories"], "pictures") == {k: len(v) for k, v in holding.items() if v}
+    assert counts(balance["categories"], "images") == {k: len(v) for k, v in holding.items() if v}
     assert balance["unused"] == [name for name, own in holding.items() if not own]
     assert (balance["categories"][0]["name"], balance["ratio"]) == ("person", 127)
 
     boxes = got["boxes"]
     assert {k: m["count"] for k, m in boxes["size_classes"].items()} == expected[file]["by_area"]
     for name, values in {
-        "per_picture": [len(coco.imgToAnns[picture["id"]]) for picture in pictures],
+        "per_image": [len(coco.imgToAnns[image["id"]]) for image in images],
         "areas": [each["area"] for each in objects],
         "aspects": [each["bbox"][3] / each["bbox"][2] for each in objects],
     }.items():
@@ -158,26 +158,23 @@ def test_objects_agree_with_pycocotools(shared, expected, mini):
 
     cells = np.zeros((20, 20), int)
     for each in objects:
-        (x, y, w, h), picture = each["bbox"], coco.imgs[each["image_id"]]
-        cells[
-            int(20 * (y + h / 2) / picture["height"]), int(20 * (x + w / 2) / picture["width"])
-        ] += 1
+        (x, y, w, h), image = each["bbox"], coco.imgs[each["image_id"]]
+        cells[int(20 * (y + h / 2) / image["height"]), int(20 * (x + w / 2) / image["width"])] += 1
     assert [[mark["count"] for mark in row] for row in boxes["centres"]["cells"]] == cells.tolist()
 
-    sizes = Counter((picture["width"], picture["height"]) for picture in pictures)
+    sizes = Counter((image["width"], image["height"]) for image in images)
     listed = [
-        ((s["width"], s["height"]), s["pictures"]["count"])
-        for s in got["picture_sizes"]["commonest"]
+        ((s["width"], s["height"]), s["images"]["count"]) for s in got["image_sizes"]["commonest"]
     ]
-    assert got["picture_sizes"]["distinct"] == len(sizes)
+    assert got["image_sizes"]["distinct"] == len(sizes)
     assert listed == sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))[:6]
-    assert sum(mark["count"] for mark in marks(got["picture_sizes"]["spread"])) == 50
+    assert sum(mark["count"] for mark in marks(got["image_sizes"]["spread"])) == 50
 
     names, pairs = got["together"]["names"], got["together"]["pairs"]
     matrix = [[mark["count"] for mark in row] for row in got["together"]["matrix"]]
     assert matrix == [[len(holding[a] & holding[b]) for b in names] for a in names]
     both = sorted((len(a & b) for a, b in combinations(holding.values(), 2)), reverse=True)
-    assert [pair["pictures"]["count"] for pair in pairs] == both[:50]
+    assert [pair["images"]["count"] for pair in pairs] == both[:50]
     a, b = (holding[name] for name in pairs[0]["names"])
     assert pairs[0]["lift"] == pytest.approx(len(a & b) * 50 / (len(a) * len(b)))
 
@@ -202,7 +199,7 @@ def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini):
 def test_a_category_filter_shows_what_occurs_with_it(coco, monkeypatch):
     def pairs(query):
         got = stats(data, query)["together"]
-        return {" ".join(p["names"]): p["pictures"]["count"] for p in got["pairs"]}, got["left_out"]
+        return {" ".join(p["names"]): p["images"]["count"] for p in got["pairs"]}, got["left_out"]
 
     data = coco.open()
     assert pairs("category=dog") == ({"dog cat": 2, "dog car": 1, "cat car": 1}, 0)
@@ -223,7 +220,7 @@ def test_odd_boxes_are_counted_apart(tmp_path):
 def test_nothing_to_count(tmp_path, shared, coco):
     bare = stats(anchorscope.open(write_boxes(tmp_path / "bare", [[], []])))
     assert bare["balance"] == {"categories": [], "unused": ["thing"], "ratio": None}
-    assert bare["boxes"]["per_picture"]["bins"][0]["count"] == 2
+    assert bare["boxes"]["per_image"]["bins"][0]["count"] == 2
     assert bare["boxes"]["areas"]["median"] is None
     for data in (coco.open(), anchorscope.open(shared / "cifar10")):
         empty = stats(data, "search=nowhere")
@@ -251,8 +248,8 @@ def test_pixels_agree_with_numpy(shared, expected, monkeypatch, file, query):
     )
     np.testing.assert_allclose(channels["means"], by_channel.mean(axis=0), rtol=1e-12)
     np.testing.assert_allclose(channels["deviations"], by_channel.std(axis=0), rtol=1e-9)
-    assert counts(classes, "pictures") == expected[file]["per_category"]
-    assert counts(got["balance"]["categories"], "pictures") == expected[file]["per_category"]
+    assert counts(classes, "images") == expected[file]["per_category"]
+    assert counts(got["balance"]["categories"], "images") == expected[file]["per_category"]
     for each in classes:
         mean = Image.open(io.BytesIO(base64.b64decode(each["png"])))
         np.testing.assert_array_equal(mean, values[labels == each["name"]].mean(axis=0).round())

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import anchorscope
-from anchorscope.dataset import pictures
+from anchorscope.dataset import pixel_source
 from anchorscope.dataset.cores import CORES
 from anchorscope.render import thumbnails
 from anchorscope.web import work
@@ -32,7 +32,7 @@ def is_near(image, colour):
 
 
 def test_several_come_in_the_order_asked_for(serve, coco):
-    Image.new("RGB", (200, 160), "red").save(coco.pictures / "a.png")
+    Image.new("RGB", (200, 160), "red").save(coco.images / "a.png")
     stops = [{"item": "1", "object": "11"}, {"item": "2"}, {"item": "1"}]
     crop, other, whole = several(serve(coco.open()), stops)
     assert (crop.size, whole.size) == ((25, 25), (100, 80))
@@ -52,19 +52,19 @@ def test_refusals(serve, coco, stops, status, said):
     assert (response.status_code, said in response.json()["detail"]) == (status, True)
 
 
-def test_a_picture_is_decoded_once_until_its_file_changes(serve, coco, monkeypatch):
-    decoded, decode = [], pictures.decode_picture
-    monkeypatch.setattr(pictures, "decode_picture", lambda *a: decoded.append(a) or decode(*a))
+def test_an_image_is_decoded_once_until_its_file_changes(serve, coco, monkeypatch):
+    decoded, decode = [], pixel_source.decode_image
+    monkeypatch.setattr(pixel_source, "decode_image", lambda *a: decoded.append(a) or decode(*a))
     for _ in range(2):  # each with a server of its own, and another label
         coco.document["annotations"][0]["area"] += 1
         several(serve(data := coco.open()), [{"item": "1"}])
     assert len(decoded) == 1
-    Image.new("RGB", (200, 160), "blue").save(coco.pictures / "a.png", compress_level=0)
+    Image.new("RGB", (200, 160), "blue").save(coco.images / "a.png", compress_level=0)
     assert is_near(several(serve(data), [{"item": "1"}])[0], (0, 0, 255))
 
 
 def test_a_placeholder_is_not_kept(serve, coco):
-    client, file = serve(coco.open()), coco.pictures / "a.png"
+    client, file = serve(coco.open()), coco.images / "a.png"
     file.rename(away := coco.root / "away")
     assert several(client, [{"item": "1"}])[0].mode == "RGBA"
     away.rename(file)
@@ -108,7 +108,7 @@ def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
     assert len(begun) <= CORES + 1
 
 
-def test_packed_pictures_do_not_share_a_thumbnail(serve, tmp_path):
+def test_packed_images_do_not_share_a_thumbnail(serve, tmp_path):
     pixels, _ = write_mnist(tmp_path / "digits")
     client = serve(anchorscope.open(tmp_path / "digits"))
     for row in (0, 1):

@@ -1,4 +1,4 @@
-"""Pictures that are there twice, within a split or leaking between two."""
+"""Images that are there twice, within a split or leaking between two."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ def check_copies(index: Index, prints: Prints, progress: Progress) -> Iterator[P
 
 
 def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
-    """Each picture, with the first of its content in every split."""
+    """Each image, with the first of its content in every split."""
     repeated = np.bincount(groups)[groups] > 1
     rows, groups, found = rows[repeated], groups[repeated], [np.empty((2, 0), np.int64)]
     for split in np.unique(splits[rows]).tolist():
@@ -62,7 +62,7 @@ def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Pro
         if kind == _SAME_FILE
         else f"of {other_file or index.item_id(other)}"
     )
-    said = f"This {f'{own_split} ' * leaks}picture is {kind} {twin}"
+    said = f"This {f'{own_split} ' * leaks}image is {kind} {twin}"
     said += f" in {other_split}." if leaks else "."
     labels = index.item_categories[[item, other]]
     if labels.min() >= 0 and labels[0] != labels[1]:
@@ -71,9 +71,9 @@ def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Pro
         )
     if leaks:
         message = f"{said} Scores on {own_split} will be too good; keep it in one split."
-        return Problem("leaked-picture", "warning", message, item, other=other, file=file)
+        return Problem("leaked-image", "warning", message, item, other=other, file=file)
     if kind in (_SAME_FILE, "an exact copy"):
         message = f"{said} Keep one of {'their records' if kind == _SAME_FILE else 'them'}."
-        return Problem("duplicate-picture", "warning", message, item, other=other, file=file)
+        return Problem("duplicate-image", "warning", message, item, other=other, file=file)
     message = f"{said} Unless that is meant, keep one of them."
-    return Problem("near-duplicate-picture", "info", message, item, other=other, file=file)
+    return Problem("near-duplicate-image", "info", message, item, other=other, file=file)

@@ -1,7 +1,7 @@
-"""Pairs of pictures that are nearly the same: resized, compressed, brightened or mirrored.
+"""Pairs of images that are nearly the same: resized, compressed, brightened or mirrored.
 
 Prints are sorted by random projections, again and again, and each is compared with its next few
-neighbours. So the work grows with the number of pictures, not with its square.
+neighbours. So the work grows with the number of images, not with its square.
 """
 
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from .prints import SIDE, Prints
 
 # Both are in deviations of a print's own grey values.
 MOST_DIFFERENCE = 0.2  # root mean square
-MOST_AT_ONE_PLACE = 0.9  # a piece that moved before a fixed camera makes another picture
-_MOST_IN_A_GLYPH = 0.6  # for pictures smaller than a print: two people's 1s are very alike
+MOST_AT_ONE_PLACE = 0.9  # a piece that moved before a fixed camera makes another image
+_MOST_IN_A_GLYPH = 0.6  # for images smaller than a print: two people's 1s are very alike
 _LEAST_CONTRAST = 4  # grey levels; below it, noise is all that there is to compare
 _MOST_CHROMA = 24
 _ROUNDS, _NEIGHBOURS, _BITS = 24, 4, 24
@@ -50,7 +50,7 @@ def near_pairs(prints: Prints, rows: Rows, progress: Progress) -> Pairs:
     earlier, later = (rows[places] for places in np.divmod(keys // 2, len(rows) or 1))
     mirrored, differences = keys % 2 == 1, np.empty(len(keys), np.float32)
     for start in range(0, len(keys), _CHUNK):
-        progress("comparing pictures", 0.5 + start / len(keys) / 2)
+        progress("comparing images", 0.5 + start / len(keys) / 2)
         part = slice(start, start + _CHUNK)
         differences[part] = _difference(prints[earlier[part]], prints[later[part]], mirrored[part])
     near = (differences <= MOST_DIFFERENCE) & (earlier != later)
@@ -81,7 +81,7 @@ def _neighbours(vectors: Floats, progress: Progress) -> Rows:
     centre = vectors.mean(axis=0) if len(vectors) > 1000 else np.zeros(_COARSE**2, np.float32)
     least = _COARSE**2 * (1 - MOST_DIFFERENCE**2 / 2)  # the dot product at that difference
     for done in range(_ROUNDS):
-        progress("comparing pictures", done / _ROUNDS / 2)
+        progress("comparing images", done / _ROUNDS / 2)
         planes = random.standard_normal((_COARSE**2, _BITS), np.float32)
         signs = np.packbits(vectors @ planes > centre @ planes, axis=1)
         order = np.lexsort(signs.T)
@@ -93,7 +93,7 @@ def _neighbours(vectors: Floats, progress: Progress) -> Rows:
 
 
 def _difference(one: Prints, other: Prints, mirrored: NDArray[np.bool_]) -> Floats:
-    """Infinite where the pictures differ at one place, or in colour. A grey copy still counts."""
+    """Infinite where the images differ at one place, or in colour. A grey copy still counts."""
     for name in ("grey", "chroma"):
         other[name][mirrored] = other[name][mirrored, :, ::-1]
     gaps = abs(np.subtract(*(_standard(p["grey"].astype(np.float32)) for p in (one, other))))

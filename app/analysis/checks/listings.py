@@ -1,4 +1,4 @@
-"""What a dataset lists: categories that nothing uses, and pictures that two splits share."""
+"""What a dataset lists: categories that nothing uses, and images that two splits share."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -14,7 +14,7 @@ _ROLES = {"train": "train", "val": "val", "dev": "val", "test": "test", "test-de
 
 
 def are_apart(one: str, other: str) -> bool:
-    """Whether two splits are meant to share no picture. `trainval` may share with `val`."""
+    """Whether two splits are meant to share no image. `trainval` may share with `val`."""
     return "all" not in (one, other) and not _roles(one) & _roles(other)
 
 
@@ -32,13 +32,13 @@ def check_split_lists(index: Index) -> Iterator[Problem]:
         reported[shared] = True
         if len(shared) == others.sum() > 1:
             message = (
-                f"Every picture of {other} is also in {one}, so scores on {other} will be too "
-                "good. Give each split pictures of its own."
+                f"Every image of {other} is also in {one}, so scores on {other} will be too "
+                "good. Give each split images of its own."
             )
             yield Problem("leaked-split", "warning", message)
         else:
-            message = f"Both {one} and {other} list this picture. Remove it from one of them."
-            yield from (Problem("leaked-picture", "warning", message, r) for r in shared.tolist())
+            message = f"Both {one} and {other} list this image. Remove it from one of them."
+            yield from (Problem("leaked-image", "warning", message, r) for r in shared.tolist())
 
 
 def check_categories(index: Index) -> Iterator[Problem]:

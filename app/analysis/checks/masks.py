@@ -47,7 +47,7 @@ def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Probl
         else:
             yield Problem("invalid-mask", "error", f"{said} Correct or remove it.", object=row)
     elif reading.mask and not reading.mask.area:
-        message = "The mask covers no pixel of the picture. Draw it again, or remove the object."
+        message = "The mask covers no pixel of the image. Draw it again, or remove the object."
         yield Problem("empty-mask", "warning", message, object=row)
     elif reading.mask and not polygons_fit:
         box = reading.mask.box_xywh
@@ -66,7 +66,7 @@ def _corners(boxes_xywh: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _agree(index: Index, rows: Rows, extents_xyxy: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Within the picture. A box that is itself faulty has a finding of its own, and passes."""
+    """Within the image. A box that is itself faulty has a finding of its own, and passes."""
     limits = np.tile(index.sizes_wh[index.object_items[rows]], 2)
     boxes, extents = _corners(index.boxes_xywh[rows]).clip(0, limits), extents_xyxy.clip(0, limits)
     sides = np.maximum(boxes[:, 2:] - boxes[:, :2], extents[:, 2:] - extents[:, :2])

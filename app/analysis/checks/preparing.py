@@ -1,11 +1,11 @@
-"""The thumbnails that the pass over the pixels leaves, so that the grid need read no picture."""
+"""The thumbnails that the pass over the pixels leaves, so that the grid need read no image."""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from ...dataset.dataset import Dataset
-from ...dataset.decoding import Size, decode_picture
-from ...dataset.files import PictureFile
+from ...dataset.decoding import Size, decode_image
+from ...dataset.files import ImageFile
 from ...dataset.source import Progress
 from ...dataset.thumbnails import (
     Encoded,
@@ -18,21 +18,21 @@ from ...dataset.thumbnails import (
 )
 
 
-def thumbnails_of(file: PictureFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
+def thumbnails_of(file: ImageFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
     """By size, and the very same that the server would make."""
     whole = (0, 0, *size_wh)
-    decoded = {size: decode_picture(file, size_wh, scale_for(whole, size))[0] for size in sizes}
+    decoded = {size: decode_image(file, size_wh, scale_for(whole, size))[0] for size in sizes}
     return {size: shrink(image, size_wh, whole, size) for size, image in decoded.items()}
 
 
 class WantedThumbnails:
-    """Those that the cache lacks and has room for. Pictures go by their item's row."""
+    """Those that the cache lacks and has room for. Images go by their item's row."""
 
-    def __init__(self, data: Dataset, files: Mapping[int, PictureFile], progress: Progress) -> None:
+    def __init__(self, data: Dataset, files: Mapping[int, ImageFile], progress: Progress) -> None:
         self._data, self._files = data, files
         wanted = data.leaves_thumbnails
         if wanted is None:
-            wanted = bool(data.scheduler) or data.pictures.are_remote
+            wanted = bool(data.scheduler) or data.pixel_source.are_remote
         self._sizes, count = worth_preparing(len(files) if wanted else 0)
         self._lacking = set()
         for done, row in enumerate(islice(files, count)):
@@ -51,5 +51,5 @@ class WantedThumbnails:
             )
 
     def _key(self, row: int, size: int) -> str:
-        stamp = self._data.pictures.stamp_of(row, self._files[row])
+        stamp = self._data.pixel_source.stamp_of(row, self._files[row])
         return thumbnail_key(stamp, (0, 0, *self._data.index.size_wh(row)), size)

@@ -1,4 +1,4 @@
-"""The pass over the pixels. Each picture leaves a small print, which later passes reuse."""
+"""The pass over the pixels. Each image leaves a small print, which later passes reuse."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ from ...dataset.cache import cache_folder, digest
 from ...dataset.cache_space import trim
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
-from ...dataset.files import PictureFile, read_ahead
+from ...dataset.files import ImageFile, read_ahead
 from ...dataset.source import Progress
 from ...dataset.thumbnails import Encoded
 from ...errors import DatasetError, RemoteError
@@ -26,8 +26,8 @@ from .workers import Threads, Workers
 SIDE = 32
 _CHROMA_SIDE = 8
 _SHARE = 64
-VERSION = 3  # raise it when a print changes, or what passes between this machine and a worker
-_STEP = "looking at pictures"
+VERSION = 4  # raise it when a print changes, or what passes between this machine and a worker
+_STEP = "looking at images"
 _DEADLY = "{} ended every worker that tried to decode it. Replace it, or give them more memory."
 PRINT = np.dtype(
     [
@@ -45,14 +45,14 @@ Prints = NDArray[np.void]
 @dataclass(frozen=True)
 class Pass:
     prints: Prints  # one for each item
-    missing: dict[int, str]  # why, by item. Splits with no picture folder at all are left out
+    missing: dict[int, str]  # why, by item. Splits with no image folder at all are left out
     corrupt: dict[int, str]
     misplaced: dict[int, str]  # found only by its base name
 
 
 @dataclass(frozen=True)
 class Subject:
-    file: PictureFile
+    file: ImageFile
     size_wh: tuple[int, int]  # as its record has it
     sizes: tuple[int, ...]  # of the thumbnails to make
 
@@ -74,7 +74,7 @@ def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextMan
     return cluster_at(scheduler, f"{__name__}:VERSION", progress)
 
 
-def look_at_pictures(data: Dataset, progress: Progress) -> Pass:
+def look_at_images(data: Dataset, progress: Progress) -> Pass:
     """What was seen is kept even if `progress` raises, so the next pass goes on from there."""
     seen = Pass(np.zeros(len(data.index.items), PRINT), {}, {}, {})
     with workers_for(data.scheduler, progress) as team:
@@ -172,10 +172,10 @@ def _print(
     return 0, content, stored_wh, upright_wh, np.asarray(small)[..., 0], chroma
 
 
-def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int, PictureFile]]:
-    index, lacking, stamps = data.index, data.pictures.problems, seen.prints["stamp"]
+def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int, ImageFile]]:
+    index, lacking, stamps = data.index, data.pixel_source.problems, seen.prints["stamp"]
     sought = np.array([name not in lacking for name in index.split_names])[index.item_splits]
-    for row, found in data.pictures.find_all(np.flatnonzero(sought), progress):
+    for row, found in data.pixel_source.find_all(np.flatnonzero(sought), progress):
         if isinstance(found, str):
             seen.missing[row] = found
             continue

@@ -17,15 +17,15 @@ from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import Rows
 from ...dataset.tables import SEVERITIES
 from ...errors import QueryError, suggest
+from .images import FILE_FAULTS, check_images
 from .listings import check_categories, check_split_lists
 from .masks import MASK_FAULTS, check_masks
-from .pictures import FILE_FAULTS, check_pictures
 from .problems import Problem, met_in_reading, table_of
 from .twins import check_twins
 
-Depth = Literal["reading", "annotations", "pictures"]
+Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
-_COPIES = ("duplicate-picture", "near-duplicate-picture", "leaked-picture")
+_COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +64,8 @@ def report_on(data: Dataset, depth: Depth, progress: Progress = no_progress) -> 
 
 
 def look_again(data: Dataset) -> None:
-    """Pictures may change while the annotations stay the same."""
-    forget(_key(data, "pictures"))
+    """Images may change while the annotations stay the same."""
+    forget(_key(data, "images"))
 
 
 def _key(data: Dataset, depth: Depth) -> tuple[str, ...]:
@@ -77,7 +77,7 @@ def _report(data: Dataset, depth: Depth, progress: Progress) -> Report:
         table = met_in_reading(data.index)
     else:
         earlier = report_on(data, DEPTHS[DEPTHS.index(depth) - 1], progress).table
-        check = check_pictures if depth == "pictures" else _check_annotations
+        check = check_images if depth == "images" else _check_annotations
         table = pa.concat_tables([earlier, table_of(data.index, check(data, progress))])
     ranks = pa.table(
         [pc.index_in(table["severity"], pa.array(SEVERITIES)), table["code"]], ["a", "b"]
@@ -116,7 +116,7 @@ def findings_of_item(data: Dataset, item: int) -> pa.Table:
         report_on(data, "reading").table.filter(own),
         table_of(index, _check_objects(index, index.objects_of(item), no_progress)),
     ]
-    if isinstance(known := recalled(_key(data, "pictures")), Report):
+    if isinstance(known := recalled(_key(data, "images")), Report):
         tables.append(known.table.filter(own & pc.field("code").isin(_COPIES)))
     return pa.concat_tables(tables).filter(~pc.field("code").isin(MASK_FAULTS))
 
@@ -126,7 +126,7 @@ def with_findings(query: Query, data: Dataset, progress: Progress = no_progress)
     if not query.finding:
         return query
     about_pixels = {*FILE_FAULTS, *_COPIES, *SEVERITIES}.intersection(query.finding)
-    report = report_on(data, "pictures" if about_pixels else "annotations", progress)
+    report = report_on(data, "images" if about_pixels else "annotations", progress)
     known = report.table["code"].unique().to_pylist()
     for kind in set(query.finding).difference(known, SEVERITIES):
         raise QueryError(f"finding={kind} is not in this dataset. {suggest(kind, known)}")

@@ -19,7 +19,7 @@ from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
 from .shapes import Shapes, shapes_of
 
-MAX_DETECTIONS = 100  # of one category in one picture; COCOeval passes over the rest
+MAX_DETECTIONS = 100  # of one category in one image; COCOeval passes over the rest
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
 _AT_ONCE = 1 << 22  # pairs
 
@@ -29,7 +29,7 @@ class Overlaps:
     """The pairs at `LEAST_IOU` or more: by rank, by prediction, and then by falling IoU."""
 
     shapes: Shapes
-    ranks: Rows  # for each prediction, its place among those of its picture and category
+    ranks: Rows  # for each prediction, its place among those of its image and category
     predictions: Rows
     objects: Rows
     ious: NDArray[np.float64]

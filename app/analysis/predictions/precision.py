@@ -27,34 +27,34 @@ class Precision:
         return self.curves.nbytes
 
 
-def precision_of(shapes: Shapes, pictures: Flags, kinds: Flags, progress: Progress) -> Precision:
-    """Evaluate the flagged pictures and categories."""
-    scope = [(zlib.crc32(flags.tobytes()), int(flags.sum())) for flags in (pictures, kinds)]
+def precision_of(shapes: Shapes, images: Flags, kinds: Flags, progress: Progress) -> Precision:
+    """Evaluate the flagged images and categories."""
+    scope = [(zlib.crc32(flags.tobytes()), int(flags.sum())) for flags in (images, kinds)]
     key = "precision", shapes.predictions.version, shapes.masks is not None, *scope
 
     def compute(progress: Progress) -> Precision:
         progress("evaluating", 0)
-        return _evaluate(shapes, pictures, kinds)
+        return _evaluate(shapes, images, kinds)
 
     return remembered(key, compute, progress)
 
 
-def _evaluate(shapes: Shapes, pictures: Flags, kinds: Flags) -> Precision:
+def _evaluate(shapes: Shapes, images: Flags, kinds: Flags) -> Precision:
     import hotcoco
 
     predictions, index = shapes.predictions, shapes.predictions.index
-    chosen = shapes.taking_part & pictures[index.object_items] & kinds[index.object_categories]
+    chosen = shapes.taking_part & images[index.object_items] & kinds[index.object_categories]
     objects = np.flatnonzero(chosen)
     categories = np.unique(index.object_categories[chosen & ~index.crowd])
     if not len(categories):
         return Precision([-1.0] * 12, categories, np.empty((0, 10, 101)))
     objects = objects[np.isin(index.object_categories[objects], categories)]
-    rows = np.flatnonzero(pictures[predictions.items] & np.isin(predictions.categories, categories))
+    rows = np.flatnonzero(images[predictions.items] & np.isin(predictions.categories, categories))
 
     image_ids, by_mask = _image_ids(index), shapes.masks is not None
-    images = zip(image_ids[pictures].tolist(), index.sizes_wh[pictures].tolist(), strict=True)
+    sizes = zip(image_ids[images].tolist(), index.sizes_wh[images].tolist(), strict=True)
     truth = hotcoco.COCO.from_arrays(
-        [{"id": number, "width": w, "height": h} for number, (w, h) in images],
+        [{"id": number, "width": w, "height": h} for number, (w, h) in sizes],
         [{"id": row + 1, "name": str(row)} for row in categories.tolist()],
         image_ids[index.object_items[objects]],
         index.object_categories[objects] + 1,

@@ -22,7 +22,7 @@ _EMPTY = {"size": [1, 1], "counts": "1"}  # an empty mask, which overlaps nothin
 @dataclass(frozen=True, eq=False)
 class Shapes:
     predictions: Predictions
-    taking_part: NDArray[np.bool_]  # the objects that are in a covered picture, and with a box
+    taking_part: NDArray[np.bool_]  # the objects that are in a covered image, and with a box
     masks: tuple[dict[int, Mask], dict[int, Mask]] | None = None  # by prediction, and by object
     findings: tuple[Finding, ...] = ()
 

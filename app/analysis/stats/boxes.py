@@ -1,4 +1,4 @@
-"""How many objects pictures have, their sizes and shapes, and where they lie."""
+"""How many objects images have, their sizes and shapes, and where they lie."""
 
 import math
 from dataclasses import dataclass
@@ -20,21 +20,21 @@ _CENTRES = [step / 20 for step in range(21)]
 
 @dataclass(frozen=True)
 class Boxes:
-    per_picture: Histogram  # of all a picture's objects, as the filter `objects` counts them
+    per_image: Histogram  # of all an image's objects, as the filter `objects` counts them
     size_classes: dict[str, Mark]
     areas: Histogram
     aspects: Histogram  # height over width
-    centres: Grid  # as fractions of the picture, from its top left
+    centres: Grid  # as fractions of the image, from its top left
 
 
 def boxes(selection: Selection, marker: Marker) -> Boxes:
     areas = selected_values(selection, "size")
     edges = _AREAS[: max(_FEWEST_AREAS, sum(bool((areas >= edge).any()) for edge in _AREAS))]
     steps = round_steps(selected_values(selection, "objects"), _MOST_COUNTS)
-    # Pictures without objects always have a range of their own.
+    # Images without objects always have a range of their own.
     counts = [0, *range(1, max(steps.stop + 1, _FEWEST_COUNTS), steps.step)]
     return Boxes(
-        per_picture=histogram(selection, marker, Axis.counting("objects", counts)),
+        per_image=histogram(selection, marker, Axis.counting("objects", counts)),
         size_classes={
             name: marker.mark(int(in_ranges(areas, [span]).sum()), "objects", ranges={"size": span})
             for name, span in SIZES.items()

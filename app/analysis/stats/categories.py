@@ -19,8 +19,8 @@ class Counted:
     """A category or a split."""
 
     name: str
-    pictures: Mark
-    objects: Mark | None  # None where a picture has one label
+    images: Mark
+    objects: Mark | None  # None where an image has one label
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Balance:
 @dataclass(frozen=True)
 class SplitTotal:
     name: str
-    total: int  # objects, or labelled pictures
+    total: int  # objects, or labelled images
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class CategoryBySplit:
 @dataclass(frozen=True)
 class Splits:
     counts: list[Counted]
-    overlap: bool  # some pictures are in several
+    overlap: bool  # some images are in several
     compared: list[SplitTotal]  # the largest that have labels, if there are two
     categories: list[CategoryBySplit]  # those that a split lacks first, and then by `gap`
 
@@ -61,16 +61,16 @@ def holdings(index: Index, objects: Flags) -> tuple[Rows, Rows]:
 
 def balance(selection: Selection, marker: Marker) -> Balance:
     index, names = selection.index, selection.index.category_names
-    counts = pictures = selection.category_counts()
+    counts = images = selection.category_counts()
     if index.has_objects:
         _, held = holdings(index, selection.object_flags)
-        pictures = np.bincount(held, minlength=len(names)).tolist()
+        images = np.bincount(held, minlength=len(names)).tolist()
     used = sorted((row for row, count in enumerate(counts) if count), key=lambda row: -counts[row])
     return Balance(
         categories=[
             Counted(
                 names[row],
-                marker.mark(pictures[row], "images", [row]),
+                marker.mark(images[row], "images", [row]),
                 marker.mark(counts[row], "objects", [row]) if index.has_objects else None,
             )
             for row in used
@@ -84,10 +84,10 @@ def splits(selection: Selection, marker: Marker) -> Splits:
     index = selection.index
     # That a split has nothing selected is worth showing, unless the filter itself left it out.
     listed = selection.split_counts().items()
-    pictures = {name: count for name, count in listed if count or not selection.query.split}
+    images = {name: count for name, count in listed if count or not selection.query.split}
     owners, labels = _labels(selection)
     per_item = np.bincount(owners, minlength=len(index.items))
-    totals = {name: int(per_item[index.split_members[name]].sum()) for name in pictures}
+    totals = {name: int(per_item[index.split_members[name]].sum()) for name in images}
     largest = sorted(totals, key=lambda name: -totals[name])[:MOST_COMPARED_SPLITS]
     compared = {name: total for name, total in totals.items() if total and name in largest}
     if len(compared) < 2:
@@ -105,16 +105,16 @@ def splits(selection: Selection, marker: Marker) -> Splits:
                 marker.mark(count, "images", split=name),
                 marker.mark(totals[name], "objects", split=name) if index.has_objects else None,
             )
-            for name, count in pictures.items()
+            for name, count in images.items()
         ],
-        overlap=sum(pictures.values()) > int(selection.item_flags.sum()),
+        overlap=sum(images.values()) > int(selection.item_flags.sum()),
         compared=[SplitTotal(*entry) for entry in compared.items()],
         categories=_by_difference(index, by_split, marker) if compared else [],
     )
 
 
 def _labels(selection: Selection) -> tuple[Rows, Rows]:
-    """The item and the category of each selected object, or else of each labelled picture."""
+    """The item and the category of each selected object, or else of each labelled image."""
     index = selection.index
     if index.has_objects:
         rows = selection.object_flags

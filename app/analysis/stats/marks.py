@@ -13,7 +13,7 @@ from ...dataset.selection import Selection
 class Mark:
     """Each key of `filter` replaces the query's own, and an empty list removes it.
 
-    `mode` says whether pictures or objects are counted. A count of 0 has no filter.
+    `mode` says whether images or objects are counted. A count of 0 has no filter.
     """
 
     count: int
@@ -36,14 +36,14 @@ class Marker:
         split: str | None = None,
         ranges: dict[str, Range] | None = None,
     ) -> Mark:
-        """A part of the selection. With several categories, it is the pictures that hold all."""
+        """A part of the selection. With several categories, it is the images that hold all."""
         if not count:
             return Mark(0, mode, None)
         query, ranges = self._query, ranges or {}
         changes = {key: _overlap(query, key, span) for key, span in ranges.items()}
-        widens = False  # whether the changes alone would let other pictures in
+        widens = False  # whether the changes alone would let other images in
         if query.match == "all" and len(self._terms) > 1 and ranges.keys() & BOX_RANGES:
-            # Or else a picture would need an object in the range from each of the categories.
+            # Or else an image would need an object in the range from each of the categories.
             changes["match"], widens = [], True
         if categories:
             changes |= self._choosing(categories)
@@ -68,7 +68,7 @@ class Marker:
         return changes
 
     def _implied_by(self, categories: Sequence[int]) -> bool:
-        """Whether a picture that holds these passes the query's own categories."""
+        """Whether an image that holds these passes the query's own categories."""
         if not self._terms or self._query.match == "none":
             return True
         met = [not term.isdisjoint(categories) for term in self._terms]
@@ -83,7 +83,7 @@ class Marker:
 
     @cached_property
     def _among(self) -> list[str]:
-        """The values of `among` that hold a filter to the selection's pictures."""
+        """The values of `among` that hold a filter to the selection's images."""
         return [among_text(each) for each in (*self._query.among, self._query)]
 
 

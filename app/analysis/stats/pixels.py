@@ -24,7 +24,7 @@ class Channels:
 def pixel_means(
     pixels: NDArray[np.uint8], items: Rows, labels: Rows, progress: Progress = no_progress
 ) -> tuple[Channels, dict[int, NDArray[np.uint8]]]:
-    """The channels of one or more items, and the rounded mean picture for each of their labels.
+    """The channels of one or more items, and the rounded mean image for each of their labels.
 
     All sums are of whole numbers, so nothing is lost before the last division.
     """
@@ -33,7 +33,7 @@ def pixel_means(
     order = np.argsort(labels, kind="stable")
     present, starts = np.unique(labels[order], return_index=True)
     sums, squares = np.zeros((2, *shape), np.uint64)
-    pictures, done = {}, 0
+    images, done = {}, 0
     for label, rows in zip(present.tolist(), np.split(items[order], starts[1:]), strict=True):
         own = np.zeros(shape, np.uint64)
         for start in range(0, len(rows), step):
@@ -42,7 +42,7 @@ def pixel_means(
             own += chunk.sum(axis=0, dtype=np.uint32)
             squares += np.square(chunk, dtype=np.uint16).sum(axis=0, dtype=np.uint32)
         sums += own
-        pictures[label] = np.rint(own / len(rows)).astype(np.uint8)
+        images[label] = np.rint(own / len(rows)).astype(np.uint8)
         done += len(rows)
 
     area = shape[0] * shape[1]
@@ -51,4 +51,4 @@ def pixel_means(
     deviations = [
         math.sqrt(count * b - a * a) / count for a, b in zip(firsts, seconds, strict=True)
     ]
-    return Channels([total / count for total in firsts], deviations), pictures
+    return Channels([total / count for total in firsts], deviations), images

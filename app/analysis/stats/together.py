@@ -1,4 +1,4 @@
-"""Which categories occur in the same pictures."""
+"""Which categories occur in the same images."""
 
 from dataclasses import dataclass, replace
 
@@ -17,20 +17,20 @@ _TOP_PAIRS = 50
 @dataclass(frozen=True)
 class Pair:
     names: list[str]
-    pictures: Mark
+    images: Mark
     lift: float  # how many times as often as chance would put them together
 
 
 @dataclass(frozen=True)
 class Together:
-    names: list[str]  # of the categories in the most pictures
-    matrix: list[list[Mark]]  # pictures with both; on the diagonal, with the one
+    names: list[str]  # of the categories in the most images
+    matrix: list[list[Mark]]  # images with both; on the diagonal, with the one
     pairs: list[Pair]  # the commonest first
     left_out: int  # categories too rare to be paired
 
 
 def together(selection: Selection, marker: Marker) -> Together:
-    """In the selected pictures, among the objects that pass all but the filter's categories.
+    """In the selected images, among the objects that pass all but the filter's categories.
 
     So `category=dog` shows what occurs with dogs.
     """
@@ -38,8 +38,8 @@ def together(selection: Selection, marker: Marker) -> Together:
     any_category = replace(selection.query, category=(), supercategory=(), match="any")
     shown = np.repeat(selection.item_flags, index.object_counts)
     items, held = holdings(index, select(index, any_category).object_flags & shown)
-    pictures = np.bincount(held, minlength=len(names))
-    used = np.argsort(-pictures, kind="stable")[: np.count_nonzero(pictures)]
+    images = np.bincount(held, minlength=len(names))
+    used = np.argsort(-images, kind="stable")[: np.count_nonzero(images)]
     paired = used[:MOST_PAIRED].tolist()
     ranks = np.full(len(names), -1)
     ranks[paired] = np.arange(len(paired))
@@ -48,11 +48,11 @@ def together(selection: Selection, marker: Marker) -> Together:
 
     def mark(a: int, b: int) -> Mark:
         if a == b:
-            return marker.mark(pictures[paired[a]], "images", [paired[a]])
+            return marker.mark(images[paired[a]], "images", [paired[a]])
         return marker.mark(both[min(a, b), max(a, b)], "images", [paired[a], paired[b]])
 
     def pair(a: int, b: int) -> Pair:
-        by_chance = pictures[paired[a]] / selection.item_flags.sum() * pictures[paired[b]]
+        by_chance = images[paired[a]] / selection.item_flags.sum() * images[paired[b]]
         return Pair([names[paired[a]], names[paired[b]]], mark(a, b), float(both[a, b] / by_chance))
 
     met = np.flatnonzero(both)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...dataset.cache import cache_folder, digest
 from ...dataset.source import Progress, no_progress
-from .records import CLAIM, KERNEL_VERSION, OBJECT, PICTURE, PLANE, RULER, SETTINGS
+from .records import CLAIM, IMAGE, KERNEL_VERSION, OBJECT, PLANE, RULER, SETTINGS
 
 Kernel = Callable[..., None]
 
@@ -43,15 +43,15 @@ def _load() -> None:
                 compiler.wait(_PATIENCE)
             except subprocess.TimeoutExpired:  # on a busy machine it gets almost no time
                 compiler.terminate()
-        from .kernel.entry import audit_pictures
+        from .kernel.entry import audit_images
 
         def none(dtype: Any, *shape: int) -> Any:
             return np.zeros((0, *shape), dtype)
 
         scratch = none(PLANE), none(CLAIM), none(CLAIM), none(np.int32)
-        layout = none(SETTINGS), none(np.float32), none(RULER, 1), none(PICTURE)
-        audit_pictures(*layout, none(np.float32, 4), none(OBJECT), none(np.int32, 1), scratch)
-        _kernel.set_result(audit_pictures)
+        layout = none(SETTINGS), none(np.float32), none(RULER, 1), none(IMAGE)
+        audit_images(*layout, none(np.float32, 4), none(OBJECT), none(np.int32, 1), scratch)
+        _kernel.set_result(audit_images)
     except Exception as error:
         _kernel.set_exception(error)
 

@@ -36,11 +36,11 @@ class Figures:
     verdicts: Tally
     mean_positives: float | None
     mean_best_iou: float | None
-    anchors_per_picture: int
-    pixels_per_picture: int
+    anchors_per_image: int
+    pixels_per_image: int
 
     @classmethod
-    def of(cls, audit: Audit, objects: Flags, pictures: Flags) -> "Figures":
+    def of(cls, audit: Audit, objects: Flags, images: Flags) -> "Figures":
         outcomes = audit.outcomes
         trained = objects & (outcomes.verdicts != DROPPED)
 
@@ -53,8 +53,8 @@ class Figures:
             verdicts=tally(outcomes.verdicts[objects]),
             mean_positives=mean(outcomes.positives),
             mean_best_iou=mean(outcomes.best_ious),
-            anchors_per_picture=round(per_picture(audit, pictures, audit.level_anchors).sum()),
-            pixels_per_picture=round(per_picture(audit, pictures, audit.input_pixels)),
+            anchors_per_image=round(per_image(audit, images, audit.level_anchors).sum()),
+            pixels_per_image=round(per_image(audit, images, audit.input_pixels)),
         )
 
     def share(self, verdict: str) -> float:
@@ -62,7 +62,7 @@ class Figures:
         return self.verdicts[verdict] / max(1, self.objects)
 
 
-def per_picture(audit: Audit, pictures: Flags, by_frame: Rows) -> Any:
-    """The mean over the flagged pictures of something that is known for each frame."""
-    counts = np.bincount(audit.frame_rows[pictures], minlength=len(by_frame))
+def per_image(audit: Audit, images: Flags, by_frame: Rows) -> Any:
+    """The mean over the flagged images of something that is known for each frame."""
+    counts = np.bincount(audit.frame_rows[images], minlength=len(by_frame))
     return counts @ by_frame / max(1, counts.sum())

@@ -95,7 +95,7 @@ PLANE = _struct(
     top="i4",
     bottom="i4",
 )
-"""One shape of one level, on the present picture."""
+"""One shape of one level, on the present image."""
 
 CLAIM = _struct(
     score="f8",
@@ -111,7 +111,7 @@ CLAIM = _struct(
 )
 """An anchor that an object wants."""
 
-PICTURE = _struct(
+IMAGE = _struct(
     across="i4",  # rows in `Layout.rulers`
     down="i4",
     resized_w="f8",
@@ -143,7 +143,7 @@ OBJECT = _struct(
 
 
 class Desk(NamedTuple):
-    """All that the kernel works with on one picture. It allocates nothing itself."""
+    """All that the kernel works with on one image. It allocates nothing itself."""
 
     settings: Record
     edges: NDArray[np.float32]

@@ -1,4 +1,4 @@
-"""Audit a dataset's pictures, a share at a time, on all cores."""
+"""Audit a dataset's images, a share at a time, on all cores."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Audit:
     plane_levels: Rows
     plane_shapes: Rows  # counted within the level
     planes_wh: NDArray[np.float64]  # on the commonest input, as the IoU measures them
-    frame_rows: Rows  # for each picture, its row in the next two
+    frame_rows: Rows  # for each image, its row in the next two
     input_pixels: Rows
     level_anchors: Rows  # (frames, levels)
 
@@ -41,7 +41,7 @@ class Audit:
 def run_audit(
     index: Index, recipe: Recipe, items: Rows | None = None, progress: Progress = no_progress
 ) -> Audit:
-    """Audit the given pictures' objects, in turn, or else every object.
+    """Audit the given images' objects, in turn, or else every object.
 
     An error that `progress` raises stops the work.
     """
@@ -78,7 +78,7 @@ def run_audit(
 
 
 def _shares(counts: Rows, size: int) -> list[slice]:
-    """Runs of whole pictures with about `size` objects each."""
+    """Runs of whole images with about `size` objects each."""
     ends = np.cumsum(counts)
     cuts = np.unique([0, *np.searchsorted(ends, np.arange(size, ends[-1], size)) + 1, len(counts)])
     return list(map(slice, cuts[:-1].tolist(), cuts[1:].tolist()))

@@ -1,4 +1,4 @@
-"""A share of the pictures, from the loader through the kernel."""
+"""A share of the images, from the loader through the kernel."""
 
 import threading
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from ..why.causes import cause_of_dropping
 from .compiling import load_kernel
 from .layout import Layout, kernel_settings
 from .outcomes import Outcomes
-from .records import CAUSES, CLAIM, DROPPED, MATCHED, OBJECT, PICTURE, Records
+from .records import CAUSES, CLAIM, DROPPED, IMAGE, MATCHED, OBJECT, Records
 
 _DROP_CAUSES = np.array([CAUSES.index(cause_of_dropping(each)) for each in DROP_REASONS], np.int8)
 _BOX_FIELDS = "x1", "y1", "x2", "y2", "cx", "cy", "w", "h"
@@ -27,7 +27,7 @@ _scratch = threading.local()
 
 @dataclass(frozen=True)
 class Share:
-    """Some pictures after the loader. They can be audited under any anchors and rule."""
+    """Some images after the loader. They can be audited under any anchors and rule."""
 
     batch: Batch
     frame_rows: Rows
@@ -39,7 +39,7 @@ class Share:
     @cached_property
     def trained(self) -> Flags:
         """The objects that are not dropped."""
-        return np.asarray(self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.pictures])
+        return np.asarray(self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.images])
 
     @cached_property
     def _objects(self) -> Records:
@@ -49,17 +49,17 @@ class Share:
             objects[name] = values[self.trained]
         return objects
 
-    def _pictures(self, layout: Layout, crowds: Flags) -> Records:
+    def _images(self, layout: Layout, crowds: Flags) -> Records:
         scenes, frames = self.batch.scenes, self.batch.frames
-        pictures = np.zeros(len(scenes.counts), PICTURE)
-        pictures["across"], pictures["down"] = layout.rows_xy[self.frame_rows].T
-        pictures["resized_w"], pictures["resized_h"] = frames.resized_wh.T
-        pictures["padded_w"], pictures["padded_h"] = frames.padded_wh.T
+        images = np.zeros(len(scenes.counts), IMAGE)
+        images["across"], images["down"] = layout.rows_xy[self.frame_rows].T
+        images["resized_w"], images["resized_h"] = frames.resized_wh.T
+        images["padded_w"], images["padded_h"] = frames.padded_wh.T
         for prefix, members in (("", self.trained), ("crowd_", crowds)):
-            counts = np.bincount(scenes.pictures[members], minlength=len(pictures))
-            pictures[f"{prefix}end"] = ends = counts.cumsum()
-            pictures[f"{prefix}start"] = ends - counts
-        return pictures
+            counts = np.bincount(scenes.images[members], minlength=len(images))
+            images[f"{prefix}end"] = ends = counts.cumsum()
+            images[f"{prefix}start"] = ends - counts
+        return images
 
     def _run(
         self, recipe: Recipe, layout: Layout, only_matched: bool
@@ -73,7 +73,7 @@ class Share:
             kernel_settings(recipe, boxes.dtype == np.float64, only_matched),
             layout.edges,
             layout.rulers,
-            self._pictures(layout, crowds),
+            self._images(layout, crowds),
             np.ascontiguousarray(boxes[crowds], np.float32),
             objects,
             uses,

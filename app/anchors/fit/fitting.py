@@ -1,4 +1,4 @@
-"""A fit from start to end: hold pictures out, search on the rest, and judge on those held out."""
+"""A fit from start to end: hold images out, search on the rest, and judge on those held out."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ from .starts import like_the_boxes
 
 MAX_SHAPES = 32
 MAX_SEED = 2**32 - 1
-FEWEST_PICTURES = 8
+FEWEST_IMAGES = 8
 _HELD_OUT = 0.25
 _SEARCHED = 20_000  # objects: a larger dataset is sampled, and a smaller one gets varied copies
 _MOST_COPIES = 7
@@ -38,11 +38,11 @@ def fit_anchors(
     max_shapes: int | None = None,
     progress: Progress = no_progress,
 ) -> Fit:
-    """Fit to the selected objects. The others in their pictures still compete."""
+    """Fit to the selected objects. The others in their images still compete."""
     _check(recipe, seed, max_shapes)
     index, rng = selection.index, np.random.default_rng(seed)
-    pictures = rng.permutation(_usable_pictures(selection, recipe, progress))
-    held, rest = np.split(pictures, [round(len(pictures) * _HELD_OUT)])
+    images = rng.permutation(_usable_images(selection, recipe, progress))
+    held, rest = np.split(images, [round(len(images) * _HELD_OUT)])
     held = np.sort(held)
     rest = rest[: 1 + np.searchsorted(index.object_counts[rest].cumsum(), _SEARCHED)]
 
@@ -67,7 +67,7 @@ def fit_anchors(
         for title, start in further_starts
     ]
 
-    progress("judging on held-out pictures", 1)
+    progress("judging on held-out images", 1)
     counts = shape_counts(fitted)
     clustered = listed_by_area(cluster_shapes(boxes_wh, sum(counts), rng), counts)
     judge = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
@@ -75,7 +75,7 @@ def fit_anchors(
     gain, margin = judge.gain(before, after)
     return Fit(
         seed=seed,
-        fitted_pictures=len(rest),
+        fitted_images=len(rest),
         held_out=index.items["id"].take(held).to_pylist(),
         present=present,
         kmeans=judge.judge("k-means", replace(recipe, shapes=clustered))[0],
@@ -107,19 +107,19 @@ def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
         )
 
 
-def _usable_pictures(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
+def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
     """Those with a selected object that is not dropped."""
     index = selection.index
     trained = (
         audit_of(index, recipe, lambda step, _: progress(step, 0)).outcomes.verdicts != DROPPED
     )
-    pictures = np.unique(index.object_items[selection.object_flags & trained])
-    if len(pictures) < FEWEST_PICTURES:
+    images = np.unique(index.object_items[selection.object_flags & trained])
+    if len(images) < FEWEST_IMAGES:
         raise DatasetError(
-            f"A fit needs at least {FEWEST_PICTURES} pictures with objects that training keeps, "
-            f"to hold some out, and has {len(pictures)}. Give it more."
+            f"A fit needs at least {FEWEST_IMAGES} images with objects that training keeps, "
+            f"to hold some out, and has {len(images)}. Give it more."
         )
-    return pictures
+    return images
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What a fit reports. Its figures are from the pictures that were held out."""
+"""What a fit reports. Its figures are from the images that were held out."""
 
 import math
 from dataclasses import dataclass
@@ -41,15 +41,15 @@ class GroupChange:
 @dataclass(frozen=True, repr=False)
 class Fit:
     seed: int
-    fitted_pictures: int
-    held_out: list[str]  # the pictures' IDs
+    fitted_images: int
+    held_out: list[str]  # the images' IDs
     present: Candidate
     kmeans: Candidate
     fitted: Candidate
-    searched_gain: float  # as `gain`, but on the pictures that the search saw
+    searched_gain: float  # as `gain`, but on the images that the search saw
     gain: float  # in the share of matched objects, from `present` to `fitted`
-    margin: float  # two standard errors of the gain, with pictures as the units
-    # These three count every object of the held-out pictures, so that a filter hides no harm.
+    margin: float  # two standard errors of the gain, with images as the units
+    # These three count every object of the held-out images, so that a filter hides no harm.
     others: GroupChange  # that the filter left out
     sizes: list[GroupChange]
     losers: list[GroupChange]  # categories, the worst first
@@ -58,7 +58,7 @@ class Fit:
 
     @property
     def improved(self) -> bool:
-        """Better on the held-out pictures: clearly so, or else clearly better on the rest too."""
+        """Better on the held-out images: clearly so, or else clearly better on the rest too."""
         return self.gain > self.margin or (self.gain > 0 and self.searched_gain >= _CLEAR_GAIN)
 
     @property
@@ -83,7 +83,7 @@ class Fit:
             f"Fitted anchors match {after} of held-out objects, up from {before} ({change})."
         ]
         if self.gain <= self.margin:
-            sentences.append("With so few pictures, that may be chance.")
+            sentences.append("With so few images, that may be chance.")
         if (others := self.others).objects:
             was, now = (percent(count, others.objects) for count in (others.before, others.after))
             sentences.append(f"The objects that the filter leaves out go from {was} to {now}.")
@@ -97,7 +97,7 @@ class Fit:
 class HeldOut:
     index: Index
     items: Rows
-    wanted: Flags  # among those pictures' objects
+    wanted: Flags  # among those images' objects
 
     def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, Flags]:
         """Also flag the objects that are matched, wanted or not."""
@@ -108,9 +108,9 @@ class HeldOut:
     def gain(self, before: Flags, after: Flags) -> tuple[float, float]:
         """The change in the matched share, and two of its standard errors."""
         count = len(self.items)
-        pictures = np.repeat(np.arange(count), self.index.object_counts[self.items])
-        gains = np.bincount(pictures, (after.astype(np.int8) - before) * self.wanted, count)
-        objects = np.bincount(pictures, self.wanted, count)
+        images = np.repeat(np.arange(count), self.index.object_counts[self.items])
+        gains = np.bincount(images, (after.astype(np.int8) - before) * self.wanted, count)
+        objects = np.bincount(images, self.wanted, count)
         gain = float(gains.sum() / objects.sum())
         spread = ((gains - gain * objects) ** 2).sum() * count / (count - 1)
         return gain, float(2 * math.sqrt(spread) / objects.sum())

@@ -27,7 +27,7 @@ _DRIFT = 1e-4
 
 @dataclass(frozen=True)
 class Sample:
-    """The pictures that a search sees, after one recipe's loader and resize."""
+    """The images that a search sees, after one recipe's loader and resize."""
 
     share: Share
     frames: Frames
@@ -57,14 +57,14 @@ class Sample:
 
 
 def with_varied_copies(index: Index, items: Rows, copies: int, rng: np.random.Generator) -> Scenes:
-    """The pictures, and then copies that are mirrored at random and have slightly resized boxes.
+    """The images, and then copies that are mirrored at random and have slightly resized boxes.
 
     On a few thousand boxes alone, a search learns where they happen to fall on the grid.
     """
     scenes = Scenes.of_items(index, np.tile(items, 1 + copies))
     own = len(scenes.areas) // (1 + copies)
-    boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.pictures[own:]]
-    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.pictures[own:]]
+    boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.images[own:]]
+    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.images[own:]]
     with np.errstate(all="ignore"):  # broken boxes hold anything
         centres = boxes[:, :2] + boxes[:, 2:] / 2
         centres = np.where(mirrored, size_wh - centres, centres)

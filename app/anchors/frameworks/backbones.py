@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ...errors import RecipeError
-from ..frame import frame_picture
+from ..frame import frame_image
 from ..grid import place_anchors
 from ..recipe import Resize
 from ..recipes import edit, preset
@@ -16,14 +16,14 @@ from .settings import Changes, Settings, Sides
 GridsHw = list[tuple[int, int]]
 
 _LARGE = 15_360  # a multiple of every usual stride
-_PICTURES_WH = ((640, 480), (333, 500), (1000, 270))
+_IMAGES_WH = ((640, 480), (333, 500), (1000, 270))
 
 
 def read_levels(model: Any, resize: Resize, generator: Settings, usual_finest: int) -> Changes:
     count = len(generator.get("aspect_ratios", list))
     count = min(count, len(generator.get("sizes", list, range(count))))
     steps = generator.get("steps", Sides, None)
-    inputs_wh = list({frame_picture(resize, *size).padded_wh: 0 for size in _PICTURES_WH})
+    inputs_wh = list({frame_image(resize, *size).padded_wh: 0 for size in _IMAGES_WH})
     try:
         measure = _measurer(model)
         grids = [measure(*size) for size in inputs_wh]
@@ -82,7 +82,7 @@ def _is_vgg(inputs_wh: list[tuple[int, int]], grids: list[GridsHw]) -> bool:
     with suppress(RecipeError):
         (width, height), *others = inputs_wh
         ssd = edit(preset("torchvision-ssd300"), {"resize.short": height, "resize.long": width})
-        levels = place_anchors(ssd, frame_picture(ssd.resize, width, height)).levels
+        levels = place_anchors(ssd, frame_image(ssd.resize, width, height)).levels
         return not others and [level.dims[1:] for level in levels] == grids[0]
     return False
 

@@ -79,7 +79,7 @@ class Draft:
         return [len(sizes) * len(ratios) for sizes, ratios in pairs]
 
     def sides(self) -> tuple[int, int]:
-        """The short and the long side, for a framework that keeps the picture's proportions."""
+        """The short and the long side, for a framework that keeps the image's proportions."""
         short, long = sorted((self.take("resize.short"), self.take("resize.long")))
         return self.settle("resize.short", short), self.settle("resize.long", long)
 

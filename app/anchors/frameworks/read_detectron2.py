@@ -46,7 +46,7 @@ def read_detectron2(document: dict[Any, Any], folder: Path | None) -> Imported:
     model.expect("META_ARCHITECTURE", _ARCHITECTURES, "it is read as GeneralizedRCNN")
     model.table("BACKBONE").expect("NAME", _BACKBONES, "strides and padding are those of a ResNet")
     if model.get("KEYPOINT_ON", bool, False):
-        model.note("KEYPOINT_ON", "pictures without keypoints are not skipped")
+        model.note("KEYPOINT_ON", "images without keypoints are not skipped")
 
     if model.get("META_ARCHITECTURE", str, "") == "RetinaNet":
         name, head = RETINANET, model.table("RETINANET")
@@ -185,13 +185,13 @@ def _per_level(generator: Settings, key: str, kind: Any, default: list[float]) -
 
 def _input(table: Settings) -> Changes:
     if table.get("MIN_SIZE_TRAIN", Any, None) in (0, [0]):
-        table.note("MIN_SIZE_TRAIN", "pictures are resized to a short side of 800")
+        table.note("MIN_SIZE_TRAIN", "images are resized to a short side of 800")
         shorts = [800]
     else:
         shorts = table.listed("MIN_SIZE_TRAIN", Pixels, 800)
     if len(set(shorts)) > 1:
         table.note("MIN_SIZE_TRAIN", f"training draws a size at random, and {max(shorts)} is used")
-    table.table("CROP").expect("ENABLED", [False], "pictures are not cropped")
+    table.table("CROP").expect("ENABLED", [False], "images are not cropped")
     long = table.get("MAX_SIZE_TRAIN", Pixels, 1333)
     table.note_the_rest(
         "MIN_SIZE_TEST MAX_SIZE_TEST MIN_SIZE_TRAIN_SAMPLING RANDOM_FLIP FORMAT MASK_FORMAT"

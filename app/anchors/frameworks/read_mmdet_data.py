@@ -1,4 +1,4 @@
-"""The input size, padding and picture filter of an MMDetection config."""
+"""The input size, padding and image filter of an MMDetection config."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def read_data(config: Settings, model: Settings) -> Changes:
         steps = dataset.tables("pipeline") + steps
 
     preprocessor = model.table("data_preprocessor")
-    preprocessor.expect("batch_augments", [[]], "pictures keep their size")
+    preprocessor.expect("batch_augments", [[]], "images keep their size")
     padding = preprocessor.get("pad_size_divisor", Pixels, 1)
     size: Changes = {}
     for step in steps:
@@ -49,8 +49,8 @@ def read_data(config: Settings, model: Settings) -> Changes:
             size = _resize(step, legacy)
         elif kind == "Pad":
             padding = max(padding, step.get("size_divisor", Pixels, 1))
-            step.expect("size", [], "pictures are padded only to a multiple")
-            step.expect("pad_to_square", [False], "pictures are padded only to a multiple")
+            step.expect("size", [], "images are padded only to a multiple")
+            step.expect("pad_to_square", [False], "images are padded only to a multiple")
             step.note_the_rest("pad_val padding_mode _scope_")
         elif kind not in _HARMLESS_STEPS.split():
             step.note("type", "this step is left out")
@@ -91,7 +91,7 @@ def _resize(step: Settings, legacy: bool) -> Changes:
     step.expect("ratio_range", [[1, 1]], f"the scale is always ({width}, {height})")
     step.expect("resize_type", ["Resize"], "the plain Resize is used")
     for clip in ("clip_object_border", "bbox_clip_border"):
-        step.expect(clip, [True], "boxes are clipped to the picture")
+        step.expect(clip, [True], "boxes are clipped to the image")
     keep_ratio = step.get("keep_ratio", bool, legacy)
     step.note_the_rest("backend interpolation multiscale_mode override _scope_")
     if keep_ratio:
@@ -106,5 +106,5 @@ def _filter(dataset: Settings, legacy: bool) -> Changes:
         table = dataset.table("filter_cfg")
         empty, side = table.get("filter_empty_gt", bool, False), table.get("min_size", int, 0)
         table.note_the_rest()
-    skip = ["no-annotations"] * empty + ["small-picture"] * (side > 0)
+    skip = ["no-annotations"] * empty + ["small-image"] * (side > 0)
     return {"loader.skip": skip, "loader.min_side": max(side, 1)}

@@ -107,7 +107,7 @@ def _thresholds(owner: Settings, ssd: bool = False) -> Changes:
 
 def _transform(transform: Settings) -> Changes:
     changes: Changes = {"resize.pad_multiple": transform.get("size_divisible", Pixels, 32)}
-    transform.expect("_skip_resize", [False], "pictures are resized as at test time")
+    transform.expect("_skip_resize", [False], "images are resized as at test time")
     if "fixed_size" in transform:
         return changes | stretch_changes(*transform.get("fixed_size", tuple[Pixels, Pixels]))
     shorts = transform.listed("min_size", Pixels)

@@ -60,7 +60,7 @@ def read_yolov5(config: Settings, text: str) -> Imported:
         if key not in table:
             config.notes.append(f"{key} is set outside this file: the default, {used}, is used.")
     for key in _AUGMENTATIONS.split():
-        (hyper if key in hyper else config).expect(key, [0], "pictures are not augmented")
+        (hyper if key in hyper else config).expect(key, [0], "images are not augmented")
     config.expect("rect", [False], "the canvas is square")
     config.expect("noautoanchor", [True], "the anchors are not refitted to the dataset")
     return config.finish("yolov5", changes)

@@ -141,10 +141,10 @@ def _coder(draft: Draft) -> Table:
 
 def _filter(draft: Draft) -> str:
     skip = draft.take(
-        "loader.skip", [[], ["no-annotations"], ["small-picture"], draft.stock["loader.skip"]]
+        "loader.skip", [[], ["no-annotations"], ["small-image"], draft.stock["loader.skip"]]
     )
     side = draft.take("loader.min_side")
     if not (draft.changed("loader.skip") or draft.changed("loader.min_side")):
         return ""
-    empty, side = "no-annotations" in skip, side if "small-picture" in skip else 0
+    empty, side = "no-annotations" in skip, side if "small-image" in skip else 0
     return f", filter_cfg=dict(filter_empty_gt={empty}, min_size={side})"

@@ -12,7 +12,7 @@ def write_py_faster_rcnn(draft: Draft) -> Snippet:
             "lib/rpn/generate_anchors.py: no config holds them."
         )
     anchors = f"'feat_stride': {stride}, 'scales': {show([size / base for size in sizes])}"
-    # No anchor reaches a million pixels past the picture.
+    # No anchor reaches a million pixels past the image.
     margin = 10**6 if draft.take("border.mode", ["off"]) == "off" else draft.take("border.margin")
     count = len(sizes) * len(ratios)
     short, long = draft.sides()

@@ -14,7 +14,7 @@ from ..recipes import edit
 from .proposals import Changes, Kind, Proposal, Proposer
 
 # For each kind of change. Most proposals fail a quick test of the object alone; only those that
-# pass it cost an assignment of the whole picture.
+# pass it cost an assignment of the whole image.
 _MAX_TRIES = 72
 _MAX_PROOFS = 5
 
@@ -24,7 +24,7 @@ class Fix:
     kind: Kind
     title: str
     changes: Changes  # for `anchorscope.recipe(recipe, changes)`
-    effect: str  # on the object, on the others in its picture, and on the number of anchors
+    effect: str  # on the object, on the others in its image, and on the number of anchors
 
     def __str__(self) -> str:
         return f"{self.title}. {self.effect}"

@@ -18,7 +18,7 @@ def describe(
 ) -> str:
     loaded = assignment.loaded
     if diagnosis.cause is Cause.SKIPPED_IMAGE:
-        return f"Training skips this whole picture, because {loaded.skipped}."
+        return f"Training skips this whole image, because {loaded.skipped}."
     if diagnosis.verdict is Verdict.DROPPED:
         return f"The loader discards this object, because {loaded.reasons[number]}."
 
@@ -163,7 +163,7 @@ def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]
     if cause is Cause.RIVAL:
         return []
     if cause is Cause.IMAGE_BORDER:
-        return ["The anchors that would fit it cross the picture's border, and are ignored."]
+        return ["The anchors that would fit it cross the image's border, and are ignored."]
     if cause is Cause.BETWEEN_GRID_POINTS:
         return ["It falls between grid points: centred on one, it would be matched."]
 

@@ -10,16 +10,16 @@ from ..assignment import NEGATIVE, Assignment
 from ..recipe import InsideBox, Thresholds
 from ..steps import CROWD
 
-_MANY_TIES = 32  # a quarter of an RPN's positives for a whole picture
+_MANY_TIES = 32  # a quarter of an RPN's positives for a whole image
 
 
-def picture_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
+def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
     recipe, loaded, rule = assignment.recipe, assignment.loaded, assignment.recipe.matching
     positives, warnings = len(np.unique(assignment.match.anchors)), []
     if loaded.skipped:
-        warnings.append(f"Training skips this picture, because {loaded.skipped}.")
+        warnings.append(f"Training skips this image, because {loaded.skipped}.")
     if assignment.outside.all():
-        warnings.append("Every anchor crosses the picture's border, so none takes part.")
+        warnings.append("Every anchor crosses the image's border, so none takes part.")
     elif isinstance(rule, Thresholds) and rule.fallback != "none" and not rule.min_iou:
         untouched = [names[number] for number in np.flatnonzero(assignment.best_ious == 0).tolist()]
         if untouched and positives and not (rule.negatives_win and rule.ties == "all"):

@@ -1,4 +1,4 @@
-"""A remote picture: fetched when it is first read, and kept in the cache."""
+"""A remote image: fetched when it is first read, and kept in the cache."""
 
 import io
 import os
@@ -14,17 +14,17 @@ from ...errors import DatasetError
 from ...words import amount
 from ..blobs import blobs
 from ..cache_space import cache_limit
-from ..files import PictureFile
+from ..files import ImageFile
 from ..urls import Url
 from .stores import Stamp, store_of
 
-MAX_PICTURE_BYTES = 10**9
+MAX_IMAGE_BYTES = 10**9
 HEADER_BYTES = 16 << 10
-_LARGEST_KEPT = 1 / 16  # of the cache's limit: a larger picture would push out all the others
+_LARGEST_KEPT = 1 / 16  # of the cache's limit: a larger image would push out all the others
 
 
 @dataclass(frozen=True, slots=True)
-class RemoteFile(PictureFile):
+class RemoteFile(ImageFile):
     url: Url
     version: Stamp
 
@@ -44,21 +44,20 @@ class RemoteFile(PictureFile):
         return str(self.url)
 
     def open(self) -> IO[bytes]:
-        """The crops of one picture are asked for together, and share one fetch."""
+        """The crops of one image are asked for together, and share one fetch."""
         with _turns(os.getpid())[hash(self.url) % 251]:
             if (content := blobs("fetched").get(self.stamp)) is None:
                 self._keep(content := self.fetch())
         return io.BytesIO(content)
 
-    def at_hand(self, keep: bool = True) -> PictureFile:
+    def at_hand(self, keep: bool = True) -> ImageFile:
         content = self.open().read() if keep else blobs("fetched").get(self.stamp) or self.fetch()
         return _Fetched(self, content)
 
     def fetch(self, end: int | None = None) -> bytes:
-        if (self.size or 0) > MAX_PICTURE_BYTES:
+        if (self.size or 0) > MAX_IMAGE_BYTES:
             raise DatasetError(
-                f"{self.name} is past the limit of {amount(MAX_PICTURE_BYTES)} for a "
-                "remote picture."
+                f"{self.name} is past the limit of {amount(MAX_IMAGE_BYTES)} for a remote image."
             )
         if self.size == 0:
             return b""
@@ -86,7 +85,7 @@ class RemoteFile(PictureFile):
 
 
 @dataclass(frozen=True, slots=True)
-class _Fetched(PictureFile):
+class _Fetched(ImageFile):
     origin: RemoteFile
     content: bytes
 
@@ -121,7 +120,7 @@ class _Start(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if whence == os.SEEK_END:
-            self._reach(MAX_PICTURE_BYTES)
+            self._reach(MAX_IMAGE_BYTES)
         self._position = max(0, offset + (0, self._position, len(self.content))[whence])
         return self._position
 

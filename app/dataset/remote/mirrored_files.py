@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..files import Files, Namesakes, PictureFile, R, T
+from ..files import Files, ImageFile, Namesakes, R, T
 from ..source import Progress, no_progress
 from .crew import Crew
 from .directory import ALL, Listing, joined
@@ -23,14 +23,14 @@ class MirroredFiles(Files):
     def __init__(self, mirror: "Mirror") -> None:
         self._mirror, self._directory = mirror, mirror.directory
 
-    def file(self, path: str) -> PictureFile | None:
+    def file(self, path: str) -> ImageFile | None:
         remote = self._mirror.remote(path)
         if not remote or not self._may_be_folder(remote.rpartition("/")[0]):
             return None
         stamp = self._directory.stamp(remote)
         return stamp and RemoteFile(self._mirror.url.at(remote), stamp)
 
-    def listed(self, path: str) -> PictureFile | None:
+    def listed(self, path: str) -> ImageFile | None:
         """However old that listing is by now."""
         if (remote := self._mirror.remote(path)) and (stamp := self._directory.listed(remote)):
             return RemoteFile(self._mirror.url.at(remote), stamp)

@@ -106,7 +106,7 @@ def join_objects(
 
 
 def find_items(image_ids: Ids, images: Images, findings: list[Finding]) -> Rows:
-    """Return each ID's row in `images`, or -1 where it names no single picture."""
+    """Return each ID's row in `images`, or -1 where it names no single image."""
     items = _resolve(image_ids, images.ids, "image_id", findings)
     if images.ambiguous:
         items[[image_id in images.ambiguous for image_id in image_ids.text.to_pylist()]] = -1
@@ -138,7 +138,7 @@ def complete_geometry(
     segmentation: Callable[[int], object],
     findings: list[Finding],
 ) -> None:
-    """Fill in, in place, the picture sizes, boxes and areas that the source left out.
+    """Fill in, in place, the image sizes, boxes and areas that the source left out.
 
     `segmentation` gives an object's mask by its row; a complete file never calls for one.
     """

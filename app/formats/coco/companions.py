@@ -91,8 +91,8 @@ def join_captions(companion: Companion, host: Host) -> list[Finding]:
     findings += _summed(
         listed.records[written & (items < 0)],
         "unjoined-captions",
-        "The caption's picture is not in this split under that ID and name, so it is left out",
-        'Correct "image_id", or make the files list the same pictures.',
+        "The caption's image is not in this split under that ID and name, so it is left out",
+        'Correct "image_id", or make the files list the same images.',
     )
 
     kept = np.flatnonzero(written & (items >= 0))
@@ -163,14 +163,14 @@ def _differences(
         apart = np.isfinite(boxes) & (np.abs(boxes - objects.boxes_xywh[owners]) > _BOX_TOLERANCE)
     other = pc.not_equal(poses.category_ids.text.take(rows), own_ids).fill_null(False)
     return {
-        "picture": items != objects.items[owners],
+        "image": items != objects.items[owners],
         "box": np.asarray(apart.any(axis=1)),
         "category": np.asarray(other),
     }
 
 
 def _items(image_ids: Ids, companion: Companion, host: Host, findings: list[Finding]) -> Rows:
-    """Each ID's picture, or -1. An ID that the companion gives to another file names none."""
+    """Each ID's image, or -1. An ID that the companion gives to another file names none."""
     items = find_items(image_ids, host.images, findings)
     try:
         listed = msgspec.json.decode(companion.images, type=list[_Named], strict=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...dataset.picture_files import FolderHints
+from ...dataset.image_files import FolderHints
 from ...dataset.segments import SegmentFiles
 
 INSTANCES, PANOPTIC, KEYPOINTS = "instances", "panoptic", "person_keypoints"
@@ -31,7 +31,7 @@ class AnnotationFile:
     split: str
     path: Path
     root: Path
-    picture_hints: Callable[[], FolderHints]
+    image_hints: Callable[[], FolderHints]
     segment_files: SegmentFiles
     companions: Mapping[str, Path]  # the keypoints and captions that join onto it, by kind
     optional: bool = False  # the dataset opens even if this file does not

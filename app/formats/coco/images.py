@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...dataset.decoding import picture_size
+from ...dataset.decoding import image_size
 from ...dataset.files import LOCAL, files_at
 from ...dataset.ids import repeated
-from ...dataset.picture_files import PictureFolder, PictureName
+from ...dataset.image_files import ImageFolder, ImageName
 from ...dataset.splits import Finding, Items
 from ...errors import DatasetError
 from .fields import Chunk, Ids, Image
@@ -25,13 +25,13 @@ _STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"
 class Images:
     items: Items  # a size that is still unknown is 0×0
     ids: Ids
-    ambiguous: set[str]  # IDs that name several different pictures
+    ambiguous: set[str]  # IDs that name several different images
 
 
 def read_images(
     chunks: Iterable[Chunk[Image]],
     licences: Any,
-    find_folder: Callable[[pa.Array, pa.Array], PictureFolder],
+    find_folder: Callable[[pa.Array, pa.Array], ImageFolder],
     findings: list[Finding],
 ) -> Images:
     images = Chunk.join(chunks)
@@ -63,7 +63,7 @@ def read_images(
     report(
         pc.and_(file_names.is_null(), urls.is_null()),
         "missing-file-name",
-        'The image has no "file_name", so its picture cannot be found. Add it.',
+        'The image has no "file_name", so its file cannot be found. Add it.',
     )
     report(
         pc.match_substring_regex(file_names, _STALE_NAME),
@@ -78,11 +78,11 @@ def read_images(
     folder = None
     with suppress(DatasetError):
         folder = find_folder(file_names, urls) if unsized else None
-    names = [PictureName(file_names[row].as_py(), urls[row].as_py()) for row in unsized]
+    names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in unsized]
     measured = (files_at(folder.folder) if folder else LOCAL).map(partial(_measure, folder), names)
     for row, size_wh in zip(unsized, measured, strict=True):
         sizes_wh[row] = size_wh
-        origin = "its picture" if sizes_wh[row].any() else "the extent of its boxes"
+        origin = "its file" if sizes_wh[row].any() else "the extent of its boxes"
         message = (
             f'The image has no usable size, so it is taken from {origin}. Add "width" and "height".'
         )
@@ -93,21 +93,21 @@ def read_images(
 def _settle_repeats(
     images: Chunk[Image], rows: list[int], findings: list[Finding]
 ) -> tuple[Chunk[Image], set[str]]:
-    """Drop records that only list a picture again; return the IDs that remain in dispute."""
-    pictures: dict[str, set[object]] = {}
+    """Drop records that only list an image again; return the IDs that remain in dispute."""
+    described: dict[str, set[object]] = {}
     keep = np.ones(len(images.structs), np.bool_)
     for row in rows:
         image = images.structs[row]
-        seen = pictures.setdefault(str(image.id), set())
-        picture = (image.file_name, image.coco_url, image.width, image.height)
-        if picture in seen:
+        seen = described.setdefault(str(image.id), set())
+        description = (image.file_name, image.coco_url, image.width, image.height)
+        if description in seen:
             keep[row] = False
             message = f"Image {image.id} is listed again, and is shown once. Remove the repeat."
             findings.append(
                 Finding("repeated-image-id", "warning", message, record=images.records[row])
             )
-        seen.add(picture)
-    ambiguous = {image_id for image_id, seen in pictures.items() if len(seen) > 1}
+        seen.add(description)
+    ambiguous = {image_id for image_id, seen in described.items() if len(seen) > 1}
     kept = Chunk([images.structs[row] for row in np.flatnonzero(keep)], images.records[keep])
     for row, image in enumerate(kept.structs):
         if str(image.id) in ambiguous:
@@ -129,8 +129,8 @@ def _licence_columns(images: Chunk[Image], licences: Any) -> dict[str, pa.Array]
     }
 
 
-def _measure(folder: PictureFolder | None, name: PictureName) -> tuple[int, int]:
+def _measure(folder: ImageFolder | None, name: ImageName) -> tuple[int, int]:
     try:
-        return picture_size(folder.find(name)[0]) if folder else (0, 0)
+        return image_size(folder.find(name)[0]) if folder else (0, 0)
     except DatasetError:
         return 0, 0

@@ -1,4 +1,4 @@
-"""Which annotation files make a dataset, which split each is, and where its pictures may be."""
+"""Which annotation files make a dataset, which split each is, and where its images may be."""
 
 import mmap
 import os
@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...dataset.picture_files import FolderHints
+from ...dataset.image_files import FolderHints
 from ...dataset.segments import SegmentFiles
 from ...dataset.source import Source
+from ..image_hints import image_hints
 from ..loose import stamp_of
 from ..naming import dataset_name, entries, is_split_folder, split_in, stage
-from ..picture_hints import picture_hints
 from .files import (
     CAPTIONS,
     IMAGE_INFO,
@@ -61,7 +61,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         read=partial(read_splits, chosen),
         as_folder=partial(as_folder, chosen),
         as_json=partial(as_json, chosen),
-        picture_hints={file.split: file.picture_hints for file in chosen},
+        image_hints={file.split: file.image_hints for file in chosen},
         segment_files={file.split: file.segment_files for file in chosen},
         loose_files=partial(stamp_of, list(map(str, spare))),
         further_files=lambda: spare,
@@ -71,18 +71,18 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _choose(found: list[Path], root: Path, images: Path | None) -> list[AnnotationFile]:
-    """The first file for each split, all of one kind, and the list of test pictures."""
+    """The first file for each split, all of one kind, and the list of test images."""
     kind = min(map(kind_of, found), key=KINDS.index)
     by_split: dict[str, Path] = {}
     for file in (file for file in found if kind_of(file) == kind):
         split = _official_split(file, root)
         # A file of no split may hold them all, so it is never added to others. Nor is
-        # test-dev's list of pictures to test's.
+        # test-dev's list of images to test's.
         if (split and kind != IMAGE_INFO) or not by_split:
             by_split.setdefault(split or _unofficial_split(file), file)
     chosen = [_described(file, split, root, images) for split, file in by_split.items()]
     if all(stage(split) < stage("test") for split in by_split):
-        tests = [file for file in found if _lists_test_pictures(file, root, images)]
+        tests = [file for file in found if _lists_test_images(file, root, images)]
         chosen += [
             replace(_described(file, "test", root, images), optional=True) for file in tests[:1]
         ]
@@ -91,7 +91,7 @@ def _choose(found: list[Path], root: Path, images: Path | None) -> list[Annotati
 
 def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
     names = [*dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])]
-    names.sort(key=lambda name: PANOPTIC not in name)  # train.json's train/ may hold its pictures
+    names.sort(key=lambda name: PANOPTIC not in name)  # train.json's train/ may hold its images
     folders = [base / name for name in names for base in dict.fromkeys([file.parent, root])]
     # Unpacking COCO's zip into a folder of its own name doubles that name.
     segments = SegmentFiles([*folders, folders[0] / file.stem], [root, file.parent])
@@ -109,7 +109,7 @@ def _companions(file: Path) -> dict[str, Path]:
 
 
 def companion_files(file: Path) -> list[tuple[str, Path]]:
-    """The files beside this one that would join onto it, being named for the same pictures."""
+    """The files beside this one that would join onto it, being named for the same images."""
     kind, subject = kind_of(file), subject_of(file)
     kinds = {INSTANCES: (KEYPOINTS, CAPTIONS), CAPTIONS: ()}.get(kind, (CAPTIONS,))
     # A bare captions.json goes with a file such as annotations.json, which names no split either.
@@ -117,8 +117,8 @@ def companion_files(file: Path) -> list[tuple[str, Path]]:
     return [(each, file.with_name(f"{each}{ending}.json")) for each in kinds for ending in endings]
 
 
-def _lists_test_pictures(file: Path, root: Path, images: Path | None) -> bool:
-    """Whether it is `image_info_test2017.json` or its like, with a folder of those pictures."""
+def _lists_test_images(file: Path, root: Path, images: Path | None) -> bool:
+    """Whether it is `image_info_test2017.json` or its like, with a folder of those images."""
     subject = subject_of(file)
     if kind_of(file) != IMAGE_INFO or not subject.startswith("test"):
         return False
@@ -149,7 +149,7 @@ def json_files(folder: Path) -> list[Path]:
     children = entries(folder, "*/")
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
-    if not files:  # only then, since a split's folder may hold a million pictures
+    if not files:  # only then, since a split's folder may hold a million images
         files = [file for child in filter(is_split_folder, children) for file in json_files(child)]
         # A folder with a namesake of a split's file is a split too, whatever it is called.
         places = {Path(*file.relative_to(folder).parts[1:]) for file in files}
@@ -218,9 +218,9 @@ def _unofficial_split(file: Path) -> str:
 def _hints(
     file: Path, split: str, root: Path, images: Path | None, pngs: list[Path]
 ) -> FolderHints:
-    """`pngs` never stand in for the pictures, whose names they may share."""
+    """`pngs` never stand in for the images, whose names they may share."""
     near = list(dict.fromkeys([_out_of_annotations(file.parent), root]))
     stem = subject_of(file) or file.stem
-    hints = picture_hints(near, [stem, stem.rpartition("_")[2], split], split, images)
+    hints = image_hints(near, [stem, stem.rpartition("_")[2], split], split, images)
     likely, possible = ([f for f in own if f not in pngs] for own in (hints.likely, hints.possible))
     return replace(hints, likely=likely, possible=possible)

@@ -1,4 +1,4 @@
-"""A panoptic file's annotations: one for each picture, with a PNG and a list of segments."""
+"""A panoptic file's annotations: one for each image, with a PNG and a list of segments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,12 +32,12 @@ class Segments:
 def list_segments(
     raws: Sequence[msgspec.Raw], images: Images, records: RecordWriter, findings: list[Finding]
 ) -> Segments:
-    """Return every picture's segments, and note its PNG among the items' details."""
+    """Return every image's segments, and note its PNG among the items' details."""
     first = records.count
     listed = Chunk.join(decode_chunks(raws, Panoptic, "annotations", records, findings))
     image_ids = Ids.of(listed.values("image_id"))
     items = find_items(image_ids, images, findings)
-    owned = np.full(len(images.ids.text), -1)  # each picture's row in `listed`
+    owned = np.full(len(images.ids.text), -1)  # each image's row in `listed`
     counts = np.zeros(len(items), np.int32)
     segments: list[msgspec.Raw] = []
 
@@ -50,8 +50,8 @@ def list_segments(
             remedy = 'Correct that image or "image_id".'
             leave_out(row, "unknown-image", 'no single entry of "images" has that ID', remedy)
         elif owned[item] >= 0:
-            remedy = "Give each picture one, with all its segments."
-            leave_out(row, "repeated-segments", "the picture has one already", remedy)
+            remedy = "Give each image one, with all its segments."
+            leave_out(row, "repeated-segments", "the image has one already", remedy)
         else:
             try:
                 own = _segmented.decode(raws[listed.records[row] - first]).segments_info
@@ -70,7 +70,7 @@ def list_segments(
 
 
 def segment_ids(objects: Objects, images: Images) -> pa.Array:
-    """A segment's ID need only differ within its picture. Where it repeats, it is `139/5`."""
+    """A segment's ID need only differ within its image. Where it repeats, it is `139/5`."""
     ids = objects.source_ids
     qualified = pc.binary_join_element_wise(images.ids.text.take(objects.items), ids, "/")
     return pc.if_else(repeated(ids), qualified, ids)

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ...dataset.image_files import choose_folder
 from ...dataset.index import keypoints_of, segmentation_of
-from ...dataset.picture_files import choose_folder
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, part_of
 from ...dataset.splits import Finding, Items, Split
@@ -44,7 +44,7 @@ def read_splits(
 
     splits = [_read(file, records, partial(report, number)) for number, file in enumerate(files)]
     if not any(len(split.items.source_ids) for split in splits):
-        raise DatasetError(f'{files[0].path}: "images" lists no picture. Export the file again.')
+        raise DatasetError(f'{files[0].path}: "images" lists no image. Export the file again.')
     return splits
 
 
@@ -77,11 +77,11 @@ def _read_own(
     images = read_images(
         decode_chunks(document.images, Image, "images", records, findings),
         document.licenses,
-        lambda *names: choose_folder(file.picture_hints(), *names),
+        lambda *names: choose_folder(file.image_hints(), *names),
         findings,
     )
     if not len(images.items.source_ids):
-        message = '"images" lists no picture, so this split is empty. Export the file again.'
+        message = '"images" lists no image, so this split is empty. Export the file again.'
         findings.append(Finding("empty-split", "warning", message))
     if document.annotations is None:
         findings += _misnamed(file.path)

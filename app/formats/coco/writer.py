@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...dataset.dataset import Dataset
-from ...dataset.files import PictureFile
+from ...dataset.files import ImageFile
 from ...dataset.ids import repeated
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
@@ -52,17 +52,17 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
     # In annotations/, only a usual name tells one split's file from an alternative to another's.
     usual = len(parts) == 1 or all(split_in(part.file.split) for part in parts)
     documents: dict[str, Iterable[bytes]] = {}
-    pictures: dict[str, PictureFile] = {}
-    pngs: dict[str, PictureFile] = {}
+    images: dict[str, ImageFile] = {}
+    pngs: dict[str, ImageFile] = {}
     missing: list[str] = []
     for part in parts:
         folder = _folder_name(part.file)
         names = zip_names(data.index.items.select(["file_name", "url"]).take(part.items))
         rename(draft, part.items, pa.array(names, pa.string()))
         for done, (row, name) in enumerate(zip(part.items.tolist(), names, strict=True)):
-            progress("finding pictures", done / len(names))
+            progress("finding images", done / len(names))
             try:
-                pictures[f"{folder}/{name}"] = data.pictures.file(row)
+                images[f"{folder}/{name}"] = data.pixel_source.file(row)
             except DatasetError:
                 missing.append(name)
         start, end = ("annotations/", f"_{folder}") if usual else (f"{folder}/", "")
@@ -72,20 +72,20 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
             documents[f"{start}{kind}{end}.json"] = _companion(draft, part, kind)
         if part.kind == PANOPTIC:
             pngs |= {f"{place}/{name}": path for name, path in _pngs(draft, part, missing).items()}
-    if not pictures:
+    if not images:
         raise DatasetError(
-            f"{data.name}: none of the selected pictures was found. Give their folder with "
+            f"{data.name}: none of the selected images was found. Give their folder with "
             "--images, or export the annotations alone as .json."
         )
     if missing:
         draft.notes.append(
-            f"{counted(len(missing), 'picture')} could not be found ({some_of(missing)}). "
+            f"{counted(len(missing), 'image')} could not be found ({some_of(missing)}). "
             "The annotations are kept."
         )
     selection = data.selection
     if pngs and selection.object_flags.sum() < data.index.object_counts[selection.items].sum():
         draft.notes.append("The PNGs are copied whole, with the segments that are not selected.")
-    return Subset({**documents, **pictures, **pngs}, draft.notes)
+    return Subset({**documents, **images, **pngs}, draft.notes)
 
 
 def _folder_name(file: AnnotationFile) -> str:
@@ -102,7 +102,7 @@ def _kind_in_name(part: Part, parts: Sequence[Part]) -> str:
     return part.kind if len(kinds) == 1 else INSTANCES
 
 
-def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, PictureFile]:
+def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, ImageFile]:
     """A part's panoptic PNGs, by the names that its annotations are given."""
     items = draft.data.index.items.take(part.items).filter(pc.field("segments_file").is_valid())
     given = items["segments_file"].to_pylist()

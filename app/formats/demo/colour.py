@@ -1,4 +1,4 @@
-"""Write small pictures of single figures in the CIFAR-10 binary layout."""
+"""Write small images of single figures in the CIFAR-10 binary layout."""
 
 from cmath import rect
 from itertools import accumulate, pairwise

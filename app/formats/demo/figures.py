@@ -1,4 +1,4 @@
-"""The things in the pictures. Each stands on the origin and faces right, with y pointing up."""
+"""The things in the images. Each stands on the origin and faces right, with y pointing up."""
 
 from collections.abc import Callable
 from random import Random

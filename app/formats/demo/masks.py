@@ -1,4 +1,4 @@
-"""Turn drawn shapes into COCO segmentations. Coordinates are picture pixels, origin top-left."""
+"""Turn drawn shapes into COCO segmentations. Coordinates are image pixels, origin top-left."""
 
 from typing import Any
 

@@ -35,7 +35,7 @@ def _sky(stage: Stage, horizon: float, sun: tuple[float, float] | None = None) -
 
 
 def _ridge(stage: Stage, base: float, rise: float, wavelength: float, colour: Colour) -> None:
-    """Fill from the bottom of the picture to a wavy line between `base` and `base + rise`."""
+    """Fill from the bottom of the image to a wavy line between `base` and `base + rise`."""
     x = np.linspace(0, stage.width, 90)
     waves = sum(
         np.sin(x * k / wavelength + stage.rng.uniform(0, 7)) / k**1.3 for k in (1, 2.3, 4.1)

@@ -1,6 +1,6 @@
 """A scene under construction: a canvas for scenery, and the objects placed on it.
 
-Stage coordinates start at the bottom left with y pointing up. A landscape picture is 480 units
+Stage coordinates start at the bottom left with y pointing up. A landscape image is 480 units
 high whatever its size in pixels; a portrait one gains sky.
 """
 
@@ -57,7 +57,7 @@ class Stage:
         self._blending_pen = ImageDraw.Draw(self._canvas, "RGBA")
 
     def to_pixels(self, points: Points) -> Points:
-        """Convert to picture pixels, origin top-left."""
+        """Convert to image pixels, origin top-left."""
         return np.asarray(points.conj() * self.scale + self.size_wh[1] * 1j)
 
     def fill(self, shape: Points, colour: Colour, opacity: float = 1) -> None:

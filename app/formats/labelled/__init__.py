@@ -1,1 +1,1 @@
-"""Formats with one label a picture."""
+"""Formats with one label per image."""

@@ -1,4 +1,4 @@
-"""What CIFAR and MNIST have in common: pictures packed in one file, with one label each."""
+"""What CIFAR and MNIST have in common: images packed in one file, with one label each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,20 +17,20 @@ from ..packed import packed_items
 AGAIN = "Download it again."
 NO_LABEL = -1
 MAX_PACKED_BYTES = 2 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
-MAX_PICTURES = 2_000_000  # and 697,932 pictures
-MAX_SIDE = 512  # the grid is sent 512 of them as one picture
+MAX_IMAGES = 2_000_000  # and 697,932 images
+MAX_SIDE = 512  # the grid is sent 512 of them as one image
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The pictures of one file."""
+    """The images of one file."""
 
     split: str
     file: str
     pixels: NDArray[np.uint8]  # (N, H, W) or (N, H, W, 3)
     labels: Rows | None  # the class numbers
     fields: Mapping[str, Rows]  # the labels as the file has them, for the raw records
-    first: int = 0  # its first picture's number, where earlier files may be absent
+    first: int = 0  # its first image's number, where earlier files may be absent
     findings: Sequence[Finding] = ()  # whose items are rows of this batch
 
 
@@ -44,7 +44,7 @@ class Classes:
 
 
 def check_packed_size(file: object, size: int, count: int = 0) -> None:
-    for number, limit, unit in (size, MAX_PACKED_BYTES, "bytes"), (count, MAX_PICTURES, "records"):
+    for number, limit, unit in (size, MAX_PACKED_BYTES, "bytes"), (count, MAX_IMAGES, "records"):
         if number > limit:
             raise DatasetError(
                 f"{file}: its data take {number:,} {unit}, past the limit of {limit:,}. "
@@ -55,29 +55,29 @@ def check_packed_size(file: object, size: int, count: int = 0) -> None:
 def check_sides(file: object, height: int, width: int) -> None:
     if max(height, width) > MAX_SIDE:
         raise DatasetError(
-            f"{file}: its pictures are {width}×{height}, past the limit of {MAX_SIDE} px a side "
-            "for packed pictures. Save them as files, in a folder for each class."
+            f"{file}: its images are {width}×{height}, past the limit of {MAX_SIDE} px a side "
+            "for packed images. Save them as files, in a folder for each class."
         )
 
 
-def class_numbers(values: NDArray[Any], count: int, file: object, pictures: str) -> Rows:
-    """One label for each of `count` pictures, from a list of whole numbers or a column of them."""
+def class_numbers(values: NDArray[Any], count: int, file: object, images: str) -> Rows:
+    """One label for each of `count` images, from a list of whole numbers or a column of them."""
     if values.dtype.kind not in "uifb" or values.ndim == 0 or values.size != len(values):
         raise DatasetError(
             f"{file}: its labels are {values.dtype} in the shape {values.shape}. "
-            "Save them as one whole number a picture."
+            "Save them as one whole number an image."
         )
     if len(values) != count:
         raise DatasetError(
-            f"{file}: it has {len(values):,} labels, but {pictures} has {count:,} pictures. "
-            "Use the pictures and labels of one split."
+            f"{file}: it has {len(values):,} labels, but {images} has {count:,} images. "
+            "Use the images and labels of one split."
         )
     with np.errstate(invalid="ignore"):
         labels = values.ravel().astype(np.int32)
     if len(wrong := np.flatnonzero(labels != values.ravel())):
         raise DatasetError(
             f"{file}: label {wrong[0]:,} is {values.ravel()[wrong[0]]}, which is no class's "
-            "number. Save the labels as one whole number a picture."
+            "number. Save the labels as one whole number an image."
         )
     return labels
 
@@ -88,7 +88,7 @@ def used_numbers(batches: Sequence[Batch]) -> set[int]:
 
 
 def groups_of(batches: Sequence[Batch], names: Mapping[int, str]) -> dict[int, str]:
-    """Name each of CIFAR-100's fine classes' group, by its pictures' coarse label."""
+    """Name each of CIFAR-100's fine classes' group, by its images' coarse label."""
     return {
         fine: names.get(coarse, str(coarse))
         for batch in batches
@@ -103,12 +103,12 @@ def groups_of(batches: Sequence[Batch], names: Mapping[int, str]) -> dict[int, s
 def packed_splits(
     folder: Path, batches: Sequence[Batch], classes: Classes, records: RecordWriter
 ) -> list[Split]:
-    """Join the batches into splits, whose pictures are named `split/number`."""
+    """Join the batches into splits, whose images are named `split/number`."""
     first = batches[0]
     for batch in batches:
         if batch.pixels.shape[1:] != first.pixels.shape[1:]:
             raise DatasetError(
-                f"{folder / batch.file}: its pictures are {_shape(batch)}, but those of "
+                f"{folder / batch.file}: its images are {_shape(batch)}, but those of "
                 f"{first.file} are {_shape(first)}. Open each file by itself."
             )
     by_split: dict[str, list[Batch]] = {}
@@ -151,7 +151,7 @@ def _split(
     rows[unlabelled] = NO_LABEL
     if 0 < (count := int(unlabelled.sum())) < len(labels):
         message = (
-            f"The label -1 is read as no label (pictures like this: {count:,}). "
+            f"The label -1 is read as no label (images like this: {count:,}). "
             "If it is a class, number the classes from 0."
         )
         findings.append(Finding("missing-labels", "warning", message, int(unlabelled.argmax())))

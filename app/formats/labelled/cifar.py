@@ -140,7 +140,7 @@ def _classes(
 
 
 def _as_folder(kind: Kind, contents: _Contents, data: Dataset, progress: Progress) -> Subset:
-    """The binary version. Each picture stays in the batch that it came from."""
+    """The binary version. Each image stays in the batch that it came from."""
     index = data.index
     batches = {
         _usual_name(kind, home): rows for home, rows in by_file(index, data.selection.items).items()
@@ -166,7 +166,7 @@ def _batch(kind: Kind, index: Index, rows: Rows) -> Iterator[bytes]:
     if len(wrong := rows[(labels != labels.astype(np.uint8)).any(axis=1)]):
         raise OutputError(
             f"{index.item_id(wrong[0])} has a label outside 0 to 255, which CIFAR's binary version "
-            "cannot hold. Filter by category to leave such pictures out."
+            "cannot hold. Filter by category to leave such images out."
         )
 
     def chunk(start: int) -> bytes:

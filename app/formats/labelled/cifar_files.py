@@ -82,7 +82,7 @@ def read_batch(kind: Kind, file: Path, content: bytes) -> Batch:
     planes, fields = (_binary if file.suffix == ".bin" else _pickled)(kind, file, content)
     pixels = planes.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
     numbered = _NUMBERED.fullmatch(file.name)
-    # A picture keeps its official number when an earlier batch is absent.
+    # An image keeps its official number when an earlier batch is absent.
     earlier = int(numbered[1]) - 1 if numbered and len(pixels) == BATCH_RECORDS else 0
     labels = fields[kind.labels[-1].key].astype(np.int32)
     return Batch(split_of(file.name), file.name, pixels, labels, fields, earlier * BATCH_RECORDS)

@@ -1,4 +1,4 @@
-"""Whether a folder has a folder of pictures for each class. It only ever looks at a sample."""
+"""Whether a folder has a folder of images for each class. It only ever looks at a sample."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.decoding import IMAGE_SUFFIXES
 from ...errors import DatasetError
 from ..naming import entries, is_split_folder, split_in, stage
 from ..text import read_text
@@ -21,7 +21,7 @@ _SAMPLED_ENTRIES = 200  # of each
 _PARTS = re.compile(  # of a dataset of another kind
     r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*", re.I
 )
-_PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
+_PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Images"}
 _CLUTTER = ("thumbs.db", "desktop.ini")
 _ANNOTATIONS = (".xml", ".json", ".txt")
 
@@ -30,7 +30,7 @@ _ANNOTATIONS = (".xml", ".json", ".txt")
 class SplitFolder:
     name: str
     folder: Path
-    classes: list[Path]  # none, if its pictures have no labels
+    classes: list[Path]  # none, if its images have no labels
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -64,7 +64,7 @@ def split_folders(root: Path) -> list[SplitFolder]:
             and (own is not None or not _are_datasets(rest))
         )
     else:
-        found = listed == set()  # an empty list says that no picture has a label
+        found = listed == set()  # an empty list says that no image has a label
     if not found:
         return []
     return [SplitFolder(own or "all", root, rest)] * bool(rest) + _with_distinct_names(root, splits)
@@ -87,11 +87,11 @@ def _is_listed(folders: list[Path], listed: set[str] | None) -> bool:
 
 def _is_listed_class(folder: Path, listed: set[str] | None) -> bool:
     """`train` may name a split, and also a class within it."""
-    return _is_listed([folder], listed) and has_pictures(folder)
+    return _is_listed([folder], listed) and has_images(folder)
 
 
 def _split_folder(folder: Path, listed: set[str] | None) -> SplitFolder:
-    """Archives often unpack to `train/train/`, and unlabelled pictures may be in `test/images/`."""
+    """Archives often unpack to `train/train/`, and unlabelled images may be in `test/images/`."""
     name, inner = split_in(folder.name) or "", subfolders(folder)
     if len(inner) == 1 and not _is_listed(inner, listed):
         only = inner[0].name
@@ -111,32 +111,32 @@ def _with_distinct_names(root: Path, splits: list[SplitFolder]) -> list[SplitFol
 
 
 def _are_classes(folders: list[Path], least: int) -> bool:
-    """Most of those that hold anything hold pictures, with no annotations beside them."""
+    """Most of those that hold anything hold images, with no annotations beside them."""
     if any(_PARTS.fullmatch(folder.name) for folder in folders):
         return False
     samples = [own for folder in folders[:_SAMPLED_FOLDERS] if (own := list(_sample(folder)))]
-    count = sum(map(_is_of_pictures, samples))
+    count = sum(map(_is_of_images, samples))
     return count >= least and 2 * count > len(samples)
 
 
 def _are_datasets(folders: list[Path]) -> bool:
-    """Whether one has splits, or none has pictures of its own and several have classes."""
+    """Whether one has splits, or none has images of its own and several have classes."""
     inner = [subfolders(folder) for folder in folders[:_SAMPLED_FOLDERS]]
     if any(is_split_folder(each) or _PARTS.fullmatch(each.name) for own in inner for each in own):
         return not all(len(own) == 1 and own[0].name == "images" for own in inner)
-    direct = any(has_pictures(folder) for folder in folders[:_SAMPLED_FOLDERS])
+    direct = any(has_images(folder) for folder in folders[:_SAMPLED_FOLDERS])
     return not direct and sum(len(own) > 1 for own in inner) > 1
 
 
-def _is_of_pictures(names: list[str]) -> bool:
-    stems = [name.rpartition(".")[0] for name in names if name.endswith(PICTURE_SUFFIXES)]
+def _is_of_images(names: list[str]) -> bool:
+    stems = [name.rpartition(".")[0] for name in names if name.endswith(IMAGE_SUFFIXES)]
     described = {name.rpartition(".")[0] for name in names if name.endswith(_ANNOTATIONS)}
     return 3 * len(stems) >= len(names) and 2 * len(described.intersection(stems)) <= len(stems)
 
 
-def has_pictures(folder: Path) -> bool:
+def has_images(folder: Path) -> bool:
     """Directly in it, among its first entries."""
-    return any(entry.name.lower().endswith(PICTURE_SUFFIXES) for entry in _first_entries(folder))
+    return any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in _first_entries(folder))
 
 
 def _sample(folder: Path) -> Iterator[str]:

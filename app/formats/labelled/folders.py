@@ -1,4 +1,4 @@
-"""A folder of pictures for each class, as torchvision's ImageFolder reads them."""
+"""A folder of images for each class, as torchvision's ImageFolder reads them."""
 
 import os
 from collections import Counter
@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...dataset.dataset import Dataset
-from ...dataset.decoding import PICTURE_SUFFIXES
-from ...dataset.files import PictureFile
+from ...dataset.decoding import IMAGE_SUFFIXES
+from ...dataset.files import ImageFile
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset, part_of
 from ...dataset.splits import Category, Finding, Items, Rows, Split
@@ -23,11 +23,11 @@ from ..naming import dataset_name
 from ..shared_names import zip_names
 from .folder_layout import CLASS_LIST, SplitFolder, split_folders
 
-LOOKS_FOR = "a folder of pictures for each class: cat/1.jpg, or train/cat/1.jpg"
+LOOKS_FOR = "a folder of images for each class: cat/1.jpg, or train/cat/1.jpg"
 _UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".jxl")
 _UNKNOWN_WH = (256, 256)
 
-_Listed = list[tuple[str, str | None]]  # each picture's path from the root, and its class
+_Listed = list[tuple[str, str | None]]  # each image's path from the root, and its class
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
@@ -42,7 +42,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         files=[],
         read=partial(_read, path, splits, images),
         as_folder=partial(_as_folder, splits),
-        picture_hints={split.name: partial(hints_at, path, images) for split in splits},
+        image_hints={split.name: partial(hints_at, path, images) for split in splits},
         loose_files=lambda: (splits, stamp_of(_files(path, splits))),
     )
 
@@ -51,11 +51,11 @@ def _files(root: Path, splits: list[SplitFolder]) -> Iterator[str]:
     """Those that are left out too. Only a split's or a class's own folder may be a link."""
     folders = [root, *(each for split in splits for each in (split.folder, *split.classes))]
     for folder in (root, *(each for each in dict.fromkeys(folders[1:]) if each.is_symlink())):
-        yield from files_below(folder, PICTURE_SUFFIXES + _UNREAD_SUFFIXES)
+        yield from files_below(folder, IMAGE_SUFFIXES + _UNREAD_SUFFIXES)
 
 
 def _sort_out(root: Path, splits: list[SplitFolder]) -> tuple[dict[str, _Listed], list[str]]:
-    """Each split's pictures, and those that belong to none."""
+    """Each split's images, and those that belong to none."""
     homes: dict[str, tuple[str, str | None]] = {
         each.relative_to(root).as_posix(): (split.name, each.name if split.classes else None)
         for split in splits
@@ -82,13 +82,13 @@ def _read(
     records: RecordWriter,
     progress: Progress,
 ) -> list[Split]:
-    progress("listing pictures", 0)
+    progress("listing images", 0)
     listed, strays = _sort_out(root, folders)
     classes = sorted({label for own in listed.values() for _, label in own if label})
     total, done, splits = sum(map(len, listed.values())), 0, []
     for folder in folders:
         if own := listed[folder.name]:
-            part = part_of(progress, "measuring pictures", done / total, len(own) / total)
+            part = part_of(progress, "measuring images", done / total, len(own) / total)
             sizes_wh, findings = _sizes(root, [name for name, _ in own], images, part)
             place = folder.folder.relative_to(root).as_posix()
             items = _items(folder.name, place, own, classes, sizes_wh, records)
@@ -98,18 +98,18 @@ def _read(
             done += len(own)
     if not splits:
         raise DatasetError(
-            f"{root}: none of its class folders holds a picture that can be read. "
+            f"{root}: none of its class folders holds an image that can be read. "
             "Put JPEG or PNG files in them."
         )
     if strays:
         message = (
-            f"{counted(len(strays), 'picture')} left out ({some_of(strays)}): "
+            f"{counted(len(strays), 'image')} left out ({some_of(strays)}): "
             "in no class's folder of "
             "a split such as train, val or test; of a kind that is not read; "
             "or with a name that is "
             "not UTF-8. Move or convert them."
         )
-        splits[0].findings.append(Finding("stray-pictures", "warning", message, file=strays[0]))
+        splits[0].findings.append(Finding("stray-images", "warning", message, file=strays[0]))
     return splits
 
 
@@ -136,7 +136,7 @@ def _items(
 def _sizes(
     root: Path, names: list[str], images: Path | None, progress: Progress
 ) -> tuple[Rows, list[Finding]]:
-    """A picture that cannot be measured is given its neighbours' usual size."""
+    """An image that cannot be measured is given its neighbours' usual size."""
     roots = [each.resolve() for each in (root, images) if each]
     paths = [root / name for name in names]
     real = {folder: folder.resolve() for folder in {path.parent for path in paths}}
@@ -157,7 +157,7 @@ def _sizes(
     sizes_wh[~known] = np.median(sizes_wh[known], axis=0) if known.any() else _UNKNOWN_WH
     findings = [
         Finding(
-            "corrupt-picture",
+            "corrupt-image",
             "error",
             f"A loader would stop at {names[row]}, which cannot be read. Replace or remove it.",
             item=row,
@@ -169,10 +169,10 @@ def _sizes(
         store = os.path.commonpath([Path(os.path.realpath(paths[row])).parent for row in linked])
         message = (
             f"Links that lead out of the dataset's folder are not followed, which leaves "
-            f"{counted(len(linked), 'picture')} unread. To allow it, give --images {store}"
+            f"{counted(len(linked), 'image')} unread. To allow it, give --images {store}"
         )
         first = linked[0]
-        findings.append(Finding("linked-pictures", "warning", message, first, file=names[first]))
+        findings.append(Finding("linked-images", "warning", message, first, file=names[first]))
     return sizes_wh, findings
 
 
@@ -181,7 +181,7 @@ def _renumbered(split: str, own: _Listed, classes: list[str]) -> list[Finding]:
     if present == classes[: len(present)]:
         return []
     message = (
-        f"The split {split} has no pictures of {some_of(sorted({*classes} - {*present}))}, so "
+        f"The split {split} has no images of {some_of(sorted({*classes} - {*present}))}, so "
         "ImageFolder would number its classes otherwise. Give every split the same classes."
     )
     return [Finding("classes-differ", "warning", message)]
@@ -196,19 +196,19 @@ def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) ->
         f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != "all"
     }
     places = {f.name: len(f.folder.relative_to(data.source.root).parts) for f in folders}
-    pictures: dict[str, PictureFile] = {}
+    images: dict[str, ImageFile] = {}
     classes, missing = set(), []
     listed = zip(rows.tolist(), zip_names(items.select([0, 1])), items.to_pylist(), strict=True)
     for done, (row, name, item) in enumerate(listed):
-        progress("finding pictures", done / len(rows))
+        progress("finding images", done / len(rows))
         try:
-            pictures[above.get(item["split"], "") + name] = data.pictures.file(row)
+            images[above.get(item["split"], "") + name] = data.pixel_source.file(row)
         except DatasetError:
             missing.append(name)
         if item["category"] is not None:
             classes.add(PurePosixPath(name).parts[places[item["split"]]])
-    if not pictures:
-        raise DatasetError(f"{data.name}: none of the selected pictures was found. Put them back.")
-    notes = [f"{counted(len(missing), 'picture')} could not be found ({some_of(missing)})."]
+    if not images:
+        raise DatasetError(f"{data.name}: none of the selected images was found. Put them back.")
+    notes = [f"{counted(len(missing), 'image')} could not be found ({some_of(missing)})."]
     class_list = [f"{name}\n".encode() for name in sorted(classes)]
-    return Subset({**pictures, CLASS_LIST: class_list}, notes if missing else [])
+    return Subset({**images, CLASS_LIST: class_list}, notes if missing else [])

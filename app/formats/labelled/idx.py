@@ -60,19 +60,19 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _is_crowded(folder: Path) -> bool:
-    """Such a split holds pictures, and listing a million of them would delay every opening."""
+    """Such a split holds images, and listing a million of them would delay every opening."""
     with suppress(OSError), os.scandir(folder) as listing:
         return any(islice(listing, _MOST_BESIDE, None))
     return False
 
 
 def _turned(pair: Pair, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """EMNIST stores its pictures column by column."""
+    """EMNIST stores its images column by column."""
     return pixels.transpose(0, 2, 1) if pair.prefix.lower().startswith("emnist") else pixels
 
 
 def _read_pair(pair: Pair) -> Batch:
-    pixels = _turned(pair, _read_array(pair.images, "pictures", magics=[0x803]))
+    pixels = _turned(pair, _read_array(pair.images, "images", magics=[0x803]))
     check_sides(pair.images, *pixels.shape[1:])
     if pair.labels is None:
         return Batch(pair.split, pair.images.name, pixels, None, {}, findings=[NO_LABELS])

@@ -29,7 +29,7 @@ from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
 LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"
 _HALF = re.compile(r"(.*[-._]|)(imgs|images|labels)(?: ?\(\d+\))?\.npz", re.I)
-_KERAS_PICTURES = re.compile(r"[xX]_(\w+)")
+_KERAS_IMAGES = re.compile(r"[xX]_(\w+)")
 # All that zipfile and NumPy's parser of headers raise at damage.
 _DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError)
 _BAD_HEADER = (ValueError, TypeError, SyntaxError, TokenError, OverflowError)
@@ -63,7 +63,7 @@ def recognise_keras(file: Path) -> Source | None:
         if "mnist" in file.name.lower():
             raise
         return None
-    splits = {split_in(found[1]) for found in map(_KERAS_PICTURES.fullmatch, names) if found}
+    splits = {split_in(found[1]) for found in map(_KERAS_IMAGES.fullmatch, names) if found}
     pairs = [
         Pair(f"{file.stem}-{split}-", file, file if f"y_{split}" in names else None)
         for split in sorted(sorted(filter(None, splits)), key=stage)
@@ -116,22 +116,22 @@ def _read_array(file: Path, key: str | None = None) -> NDArray[Any]:
             return array
 
 
-def _read_pair(pair: Pair, pictures_key: str | None = None, labels_key: str | None = None) -> Batch:
-    pixels = _read_array(pair.images, pictures_key)
-    pictures = pictures_key or pair.images.name
+def _read_pair(pair: Pair, images_key: str | None = None, labels_key: str | None = None) -> Batch:
+    pixels = _read_array(pair.images, images_key)
+    images = images_key or pair.images.name
     if pixels.shape[3:] == (1,):
         pixels = pixels[..., 0]
     if pixels.dtype != np.uint8 or pixels.ndim < 3 or pixels.shape[3:] not in ((), (3,)):
         raise DatasetError(
-            f"{pair.images}: {pictures} is {pixels.dtype} in the shape {pixels.shape}. "
-            "Save the pictures as uint8, in the shape (N, height, width) or (N, height, width, 3)."
+            f"{pair.images}: {images} is {pixels.dtype} in the shape {pixels.shape}. "
+            "Save the images as uint8, in the shape (N, height, width) or (N, height, width, 3)."
         )
     if not pixels.size:
-        raise DatasetError(f"{pair.images}: {pictures} holds no pictures. {AGAIN}")
+        raise DatasetError(f"{pair.images}: {images} holds no images. {AGAIN}")
     check_sides(pair.images, *pixels.shape[1:3])
     if pair.labels is None:
         return Batch(pair.split, pair.images.name, pixels, None, {}, findings=[NO_LABELS])
-    labels = class_numbers(_read_array(pair.labels, labels_key), len(pixels), pair.labels, pictures)
+    labels = class_numbers(_read_array(pair.labels, labels_key), len(pixels), pair.labels, images)
     return Batch(pair.split, pair.images.name, pixels, labels, {"label": labels})
 
 

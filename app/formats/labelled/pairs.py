@@ -1,4 +1,4 @@
-"""MNIST's kin keep each split as a file of pictures and a file of labels."""
+"""MNIST's kin keep each split as a file of images and a file of labels."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from .batches import Batch, packed_splits
 from .class_names import class_map, known_classes, list_beside, listed_classes
 
 NO_LABELS = Finding(
-    "missing-labels", "warning", "The pictures have no labels. Add their labels' file or array."
+    "missing-labels", "warning", "The images have no labels. Add their labels' file or array."
 )
 _PREFERRED = ("", "emnist-balanced", "kmnist", "qmnist")
 
@@ -41,13 +41,13 @@ class Pair:
 Files = dict[str, Iterable[bytes]]
 Reader = Callable[[Pair], Batch]
 Writer = Callable[[Pair, Dataset, Rows], Files]
-"""The files that hold some pictures of a pair. That of the pictures comes first."""
+"""The files that hold some images of a pair. That of the images comes first."""
 
 
 def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[Path], list[Path]]:
     """Choose one variant's pairs, from each prefix's `images` and `labels`; list the rest.
 
-    The last list is of labels that have no pictures.
+    The last list is of labels that have no images.
     """
     pairs = [
         Pair(k, own["images"], own.get("labels")) for k, own in found.items() if "images" in own
@@ -55,7 +55,7 @@ def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[P
     lone = [own["labels"] for own in found.values() if "images" not in own]
     if not pairs:
         raise DatasetError(
-            f"{lone[0]}: these labels have no pictures. Put their pictures' file beside them."
+            f"{lone[0]}: these labels have no images. Put their images' file beside them."
         )
     best = min(pairs, key=_preference)
     chosen = {best.split: best}
@@ -121,9 +121,7 @@ def _read(
         label_files = [pair.labels for pair in pairs if pair.labels]
         classes = known_classes(folder, pairs[0].variant, label_files, batches)
     splits = packed_splits(folder, batches, classes, records)
-    message = (
-        "These labels have no pictures, and are left out. Put their pictures' file beside them."
-    )
+    message = "These labels have no images, and are left out. Put their images' file beside them."
     splits[0].findings += (Finding("missing-files", "warning", message, file=f.name) for f in lone)
     return splits
 

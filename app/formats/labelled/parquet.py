@@ -17,7 +17,7 @@ from ...errors import DatasetError
 from ..naming import entries, portable
 from ..packed import ORIGINS, by_file, origins, packed_fields
 from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
-from .parquet_columns import Columns, columns_of, in_colour, opened, pictures_in, read_shard
+from .parquet_columns import Columns, columns_of, images_in, in_colour, opened, read_shard
 from .parquet_layout import (
     Shard,
     choose_shards,
@@ -35,7 +35,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         inside = [each for each in (snapshot, *entries(snapshot, "*/")) if parquet_files(each)]
         return recognise(inside[0], images) if len(inside) == 1 else None
     whole = path.is_dir()
-    files = [file for file in parquet_files(path) if _has_pictures(file, named=not whole)]
+    files = [file for file in parquet_files(path) if _has_images(file, named=not whole)]
     if not files:
         return None
     folder = path if whole else path.parent
@@ -51,7 +51,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     )
 
 
-def _has_pictures(file: Path, named: bool) -> bool:
+def _has_images(file: Path, named: bool) -> bool:
     """A broken file counts if it was asked for or is a split's, so that its fault is reported."""
     try:
         return columns_of(file) is not None
@@ -69,13 +69,13 @@ def _format(file: Path) -> str:
     """Other datasets come in the same form, and are not to pass for these."""
     try:
         columns = _columns(file)
-        pictures = islice(pictures_in(file, columns), 16)
-        shape = next((each.shape for each in pictures if not isinstance(each, str)), None)
+        images = islice(images_in(file, columns), 16)
+        shape = next((each.shape for each in images if not isinstance(each, str)), None)
     except DatasetError:  # which reading will report
         return "parquet"
     if shape == (32, 32, 3) and columns.label == "fine_label":
         return "cifar100"
-    if shape == (32, 32, 3) and columns.picture == "img":
+    if shape == (32, 32, 3) and columns.image == "img":
         return "cifar10"
     return "mnist" if shape == (28, 28) else "parquet"
 

@@ -1,4 +1,4 @@
-"""The pictures, labels and class names in one Parquet file."""
+"""The images, labels and class names in one Parquet file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from ...dataset.splits import Finding
 from ...errors import DatasetError
 from .batches import AGAIN, NO_LABEL, Batch, check_packed_size, class_numbers
-from .small_pictures import decode_all
+from .small_images import decode_all
 
-_PICTURES = ("image", "img")
+_IMAGES = ("image", "img")
 _LABELS = ("fine_label", "label", "labels")
 _ROWS, _BYTES = 256, 1 << 29  # read at a time, at most
 
@@ -36,7 +36,7 @@ class _Metadata(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Columns:
-    picture: str
+    image: str
     label: str | None
     names: dict[str, list[str]]  # by column
 
@@ -61,12 +61,12 @@ def opened(path: Path) -> Iterator[Any]:
 
 
 def columns_of(path: Path) -> Columns | None:
-    """None for a table without pictures."""
+    """None for a table without images."""
     with opened(path) as file:
         schema = file.schema_arrow
         types = dict(zip(schema.names, schema.types, strict=True))
-        pictures = [name for name in _PICTURES if name in types and _holds_bytes(types[name])]
-        if not pictures:
+        images = [name for name in _IMAGES if name in types and _holds_bytes(types[name])]
+        if not images:
             return None
         described = (schema.metadata or {}).get(b"huggingface", b"{}")
         try:
@@ -76,7 +76,7 @@ def columns_of(path: Path) -> Columns | None:
                 f'{path}: its "huggingface" metadata cannot be read ({error}). {AGAIN}'
             ) from error
     names = {key: own.names for key, own in features.items() if isinstance(own, _Feature)}
-    return Columns(pictures[0], next((name for name in _LABELS if name in types), None), names)
+    return Columns(images[0], next((name for name in _LABELS if name in types), None), names)
 
 
 def _holds_bytes(column: pa.DataType) -> bool:
@@ -85,7 +85,7 @@ def _holds_bytes(column: pa.DataType) -> bool:
     return bool(pa.types.is_binary(column) or pa.types.is_large_binary(column))
 
 
-def pictures_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | str]:
+def images_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | str]:
     """Each row's pixels, or why it has none. A row's `path` is never followed."""
     with opened(path) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -93,7 +93,7 @@ def pictures_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | st
         check_packed_size(path, sum(sizes), file.metadata.num_rows)
         # A repeated value is stored once, so each row may be as large as its whole group.
         step = min(_ROWS, _BYTES // max([1, *sizes]) + 1)
-        for rows in file.iter_batches(step, columns=[columns.picture], use_threads=False):
+        for rows in file.iter_batches(step, columns=[columns.image], use_threads=False):
             cells = rows.column(0)
             cells = pc.struct_field(cells, "bytes") if pa.types.is_struct(cells.type) else cells
             yield from decode_all(path, cells.to_pylist())
@@ -108,7 +108,7 @@ def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:
         fields = {key: _labels(path, table[key], count, key) for key in keys}
     pixels, findings = _pixels(path, columns, count)
     if columns.label is None:
-        message = 'The pictures have no labels. Add a column "label" of class numbers.'
+        message = 'The images have no labels. Add a column "label" of class numbers.'
         findings.append(Finding("missing-labels", "warning", message))
     return Batch(split, name, pixels, fields.get(columns.label or ""), fields, findings=findings)
 
@@ -116,40 +116,39 @@ def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:
 def _labels(path: Path, column: pa.ChunkedArray, count: int, key: str) -> NDArray[np.integer]:
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         raise DatasetError(
-            f'{path}: its column "{key}" holds {column.type}. '
-            "Save it as one class number a picture."
+            f'{path}: its column "{key}" holds {column.type}. Save it as one class number an image.'
         )
     values = column.cast(pa.float64(), safe=False).fill_null(NO_LABEL).to_numpy()
     return class_numbers(values, count, path, "the table")
 
 
 def _pixels(path: Path, columns: Columns, count: int) -> tuple[NDArray[np.uint8], list[Finding]]:
-    """Grey pictures among coloured ones become coloured."""
+    """Grey images among coloured ones become coloured."""
     pixels, first, findings, row = None, 0, [], -1
-    for row, picture in zip(range(count), pictures_in(path, columns), strict=False):
-        if isinstance(picture, str):
-            message = f"Row {row} {picture}, so it is shown black. Replace or remove the row."
-            findings.append(Finding("corrupt-picture", "error", message, item=row))
+    for row, image in zip(range(count), images_in(path, columns), strict=False):
+        if isinstance(image, str):
+            message = f"Row {row} {image}, so it is shown black. Replace or remove the row."
+            findings.append(Finding("corrupt-image", "error", message, item=row))
             continue
         if pixels is None:
-            check_packed_size(path, count * picture.size)
-            pixels, first = np.zeros((count, *picture.shape), np.uint8), row
-        if picture.shape[:2] != pixels.shape[1:3]:
-            sizes = (f"{shape[1]}×{shape[0]}" for shape in (picture.shape, pixels.shape[1:]))
+            check_packed_size(path, count * image.size)
+            pixels, first = np.zeros((count, *image.shape), np.uint8), row
+        if image.shape[:2] != pixels.shape[1:3]:
+            sizes = (f"{shape[1]}×{shape[0]}" for shape in (image.shape, pixels.shape[1:]))
             raise DatasetError(
-                f"{path}: the picture in row {row} is {next(sizes)}, but that in row "
+                f"{path}: the image in row {row} is {next(sizes)}, but that in row "
                 f"{first} is {next(sizes)}. Parquet is read only "
                 "where all have one size; save them as files, in a folder for each class."
             )
-        if picture.ndim == pixels.ndim:
+        if image.ndim == pixels.ndim:
             pixels = in_colour(path, pixels)
-        pixels[row] = picture[..., None] if picture.ndim + 1 < pixels.ndim else picture
+        pixels[row] = image[..., None] if image.ndim + 1 < pixels.ndim else image
     if row + 1 < count:
         raise DatasetError(f"{path}: it promises {count:,} rows, but holds {row + 1:,}. {AGAIN}")
     if pixels is None:
         raise DatasetError(
-            f'{path}: no row of "{columns.picture}" holds a picture that can be decoded. '
-            "Save the table with the pictures' bytes in it."
+            f'{path}: no row of "{columns.image}" holds an image that can be decoded. '
+            "Save the table with the images' bytes in it."
         )
     return pixels, findings
 

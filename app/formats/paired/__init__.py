@@ -1,1 +1,1 @@
-"""What YOLO and VOC share: each picture is paired with an annotation file of its own."""
+"""What YOLO and VOC share: each image is paired with an annotation file of its own."""

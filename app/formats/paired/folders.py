@@ -1,4 +1,4 @@
-"""The folders in which people keep pictures and annotation files, and what may be read there."""
+"""The folders in which people keep images and annotation files, and what may be read there."""
 
 import os
 import re
@@ -18,7 +18,7 @@ ANNOTATION_FOLDER = re.compile(
     r"(voc|xml|yolo)?[-_]?(annotations?|labels?)([-_](voc|xml|yolo))?|annots?|annos?|anns?|xmls?",
     re.I,
 )
-_PICTURE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
+_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
 _VOC_ROOT = re.compile(rb"<annotation[\s>]")
 _ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data")
 _DEPTH = 3
@@ -36,7 +36,7 @@ def split_of(name: str) -> str | None:
 def is_usual(name: str) -> bool:
     """Whether a folder's name says only what kind of file it holds, or of which split."""
     return bool(
-        ANNOTATION_FOLDER.fullmatch(name) or _PICTURE_FOLDER.fullmatch(name) or split_of(name)
+        ANNOTATION_FOLDER.fullmatch(name) or _IMAGE_FOLDER.fullmatch(name) or split_of(name)
     )
 
 

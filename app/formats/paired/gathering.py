@@ -1,4 +1,4 @@
-"""Collect pictures and objects one at a time, and hand them over as splits."""
+"""Collect images and objects one at a time, and hand them over as splits."""
 
 import os
 from array import array
@@ -39,7 +39,7 @@ class _Draft:
 
 
 class Gatherer:
-    """Objects and findings belong to the picture that was added last."""
+    """Objects and findings belong to the image that was added last."""
 
     def __init__(self, listing: Listing, records: RecordWriter) -> None:
         self._listing, self._records = listing, records
@@ -47,7 +47,7 @@ class Gatherer:
         self._drafts: dict[str, _Draft] = defaultdict(_Draft)
         self._draft = _Draft()
         self._categories: dict[str, int] = {}
-        self._prefix = f"{listing.picture_folder}{os.sep}"
+        self._prefix = f"{listing.image_folder}{os.sep}"
 
     @property
     def category_ids(self) -> list[str]:
@@ -57,18 +57,18 @@ class Gatherer:
     def add_item(
         self, entry: Entry, item_id: str, size_wh: Sequence[int], record: object, absent_name: str
     ) -> None:
-        """`absent_name` is the picture's file name, should the entry have no picture."""
+        """`absent_name` is the image's file name, should the entry have no image."""
         draft = self._draft = self._drafts[entry.splits[0]]
         for other in entry.splits[1:]:
             draft.also_in[other].append(len(draft.ids))
-        name = entry.picture.removeprefix(self._prefix) if entry.picture else absent_name
+        name = entry.image.removeprefix(self._prefix) if entry.image else absent_name
         own_file = entry.annotations and readable(self._listing.tree.relative(entry.annotations))
         draft.ids.append(readable(item_id))
         draft.file_names.append(readable(name).replace(os.sep, "/"))
         draft.annotation_files.append(own_file)
         draft.items.extend((*size_wh, self._store(record)))
         if readable(name) != name:
-            message = "The picture's file name is not UTF-8, so it cannot be shown. Rename it."
+            message = "The image's file name is not UTF-8, so it cannot be shown. Rename it."
             self.report_item("bad-file-name", "warning", message)
 
     def add_object(
@@ -100,7 +100,7 @@ class Gatherer:
         findings = [*self._listing.findings, *findings]
         if not self._drafts:
             cause = findings[0].message if findings else "Check that this is the right folder."
-            raise DatasetError(f"{self._listing.tree.root}: no picture could be listed. {cause}")
+            raise DatasetError(f"{self._listing.tree.root}: no image could be listed. {cause}")
         self._records.add(self._pending)
         places = {category.source_id: row for row, category in enumerate(categories)}
         rows = np.array([places[each] for each in self._categories], np.int32)
@@ -148,11 +148,11 @@ def _items(draft: _Draft) -> Items:
     )
 
 
-def picture_sizes(
+def image_sizes(
     listing: Listing, entries: Sequence[Entry], progress: Progress
 ) -> list[list[int] | None]:
-    """Each picture's upright width and height, where it has a header that may be read."""
-    files = [e.picture if e.picture and listing.tree.admits(e.picture) else "" for e in entries]
+    """Each image's upright width and height, where it has a header that may be read."""
+    files = [e.image if e.image and listing.tree.admits(e.image) else "" for e in entries]
     return [size if size[0] else None for size in measure(files, progress).tolist()]
 
 

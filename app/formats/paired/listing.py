@@ -1,4 +1,4 @@
-"""Which pictures a dataset has, each with its annotation file and its splits."""
+"""Which images a dataset has, each with its annotation file and its splits."""
 
 import os
 from dataclasses import dataclass, field
@@ -16,13 +16,13 @@ UNLISTED = "unlisted"
 class Entry:
     """Paths are text, since pathlib would take longer than all the rest."""
 
-    picture: str | None
+    image: str | None
     annotations: str | None
     splits: list[str]  # its own comes first
 
     @property
     def file(self) -> str:
-        return self.annotations or self.picture or ""
+        return self.annotations or self.image or ""
 
     def join(self, split: str) -> None:
         if split not in self.splits:
@@ -34,40 +34,38 @@ class Listing:
     tree: Tree
     entries: list[Entry]
     findings: list[Finding] = field(default_factory=list)  # each names its file
-    elsewhere: Path | None = None  # --images, if that is where the pictures are
+    elsewhere: Path | None = None  # --images, if that is where the images are
 
     @property
-    def picture_folder(self) -> Path:
+    def image_folder(self) -> Path:
         return self.elsewhere or self.tree.root
 
     @property
     def files(self) -> list[str]:
-        return [file for e in self.entries for file in (e.picture, e.annotations) if file]
+        return [file for e in self.entries for file in (e.image, e.annotations) if file]
 
     def report(self, code: str, message: str, file: Path | str, line: int | None = None) -> None:
         name = readable(self.tree.relative(file))
         self.findings.append(Finding(code, "warning", readable(message), file=name, line=line))
 
     def keep_folder(self, part: Path) -> None:
-        """Keep what lies in one of the dataset's folders, with the pictures that go with it."""
+        """Keep what lies in one of the dataset's folders, with the images that go with it."""
         if part == self.tree.root:
             return
         prefix = f"{part}{os.sep}"
-        own = {
-            folder_of(e.picture) for e in self.entries if e.picture and e.file.startswith(prefix)
-        }
+        own = {folder_of(e.image) for e in self.entries if e.image and e.file.startswith(prefix)}
         self.entries = [
             entry
             for entry in self.entries
             if entry.file.startswith(prefix)
-            or (entry.picture or "").startswith(prefix)
+            or (entry.image or "").startswith(prefix)
             or (not entry.annotations and folder_of(entry.file) in own)
         ]
 
     def keep_split(self, split: str | None) -> None:
         if split:
             own = (entry for entry in self.entries if split in entry.splits)
-            self.entries = [Entry(entry.picture, entry.annotations, [split]) for entry in own]
+            self.entries = [Entry(entry.image, entry.annotations, [split]) for entry in own]
 
 
 def readable(text: str) -> str:

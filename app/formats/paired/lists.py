@@ -1,4 +1,4 @@
-"""Splits that are given as text files, with one picture a line."""
+"""Splits that are given as text files, with one image a line."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ MAX_LIST_BYTES = 256 << 20
 
 
 def precedence(split: str) -> tuple[bool, int, str]:
-    """Of the splits that list a picture, the first is its own: `val` before `trainval`."""
+    """Of the splits that list an image, the first is its own: `val` before `trainval`."""
     return split not in ("train", "val", "test"), stage(split), split
 
 
@@ -38,7 +38,7 @@ def lists_in(tree: Tree, folder: Path) -> dict[str, Path]:
 def report_absent(listing: Listing, file: Path, lines: list[tuple[int, str]]) -> None:
     if lines:
         message = (
-            f'"{lines[0][1][:200]}" is listed, but has neither a picture nor annotations '
+            f'"{lines[0][1][:200]}" is listed, but has neither an image nor annotations '
             f"(lines like this: {len(lines):,}). Add the files, or correct the list."
         )
         listing.report("missing-files", message, file, lines[0][0])
@@ -55,7 +55,7 @@ def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
     for split in sorted(lists, key=precedence):
         absent, lines = [], listed_lines(listing.tree, lists[split])
         if not lines:
-            message = f"This list is empty, so {split} has no pictures. Fill or remove it."
+            message = f"This list is empty, so {split} has no images. Fill or remove it."
             listing.report("empty-split", message, lists[split])
         for number, line in lines:
             whole = normalize("NFC", line).replace("\\", "/")

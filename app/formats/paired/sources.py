@@ -8,8 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from ...dataset.dataset import Dataset
-from ...dataset.decoding import PICTURE_SUFFIXES
-from ...dataset.picture_files import FolderHints
+from ...dataset.decoding import IMAGE_SUFFIXES
+from ...dataset.image_files import FolderHints
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Split
@@ -20,7 +20,7 @@ from .listing import Listing
 from .pairing import use_images
 from .writing import as_coco_json
 
-_OWN_SUFFIXES = (".txt", ".xml", *PICTURE_SUFFIXES)
+_OWN_SUFFIXES = (".txt", ".xml", *IMAGE_SUFFIXES)
 
 
 def paired_source(
@@ -42,7 +42,7 @@ def paired_source(
         return found
 
     def hints() -> FolderHints:
-        return hints_at(listing().picture_folder, *tree.tops, *tree.links)
+        return hints_at(listing().image_folder, *tree.tops, *tree.links)
 
     return Source(
         format=format,
@@ -52,7 +52,7 @@ def paired_source(
         read=lambda records, progress: read(listing(), records, progress),
         as_folder=as_folder,
         as_json=as_coco_json,
-        picture_hints=defaultdict(lambda: hints),
+        image_hints=defaultdict(lambda: hints),
         loose_files=lambda: (stamp_of(listing().files), listing().findings),
         further_files=lambda: [e.annotations for e in listing().entries if e.annotations],
         alternatives=alternatives,

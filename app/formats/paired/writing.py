@@ -1,4 +1,4 @@
-"""What the exports of YOLO and VOC share: the selection picture by picture, and as COCO's JSON."""
+"""What the exports of YOLO and VOC share: the selection image by image, and as COCO's JSON."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ...dataset.dataset import Dataset
-from ...dataset.files import PictureFile
+from ...dataset.files import ImageFile
 from ...dataset.index import Index
 from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
@@ -22,18 +22,18 @@ from ..naming import UniqueNames, portable
 
 @dataclass(frozen=True)
 class Chosen:
-    """A selected picture."""
+    """A selected image."""
 
     row: int
     splits: list[str]  # its own comes first
     stem: str  # no other in its folder has it, on any system
     suffix: str
-    picture: PictureFile | None
+    image: ImageFile | None
     annotation_file: str | None
     objects: Rows
 
 
-def chosen_pictures(
+def chosen_images(
     data: Dataset, progress: Progress, one_folder: bool
 ) -> tuple[list[Chosen], list[str]]:
     """Return them with notes, named for a folder for each split or for one that all share."""
@@ -42,29 +42,29 @@ def chosen_pictures(
     unique = UniqueNames()
     chosen, renamed = [], 0
     for done, (row, item) in enumerate(zip(rows.tolist(), items.to_pylist(), strict=True)):
-        progress("finding pictures", done / len(rows))
+        progress("finding images", done / len(rows))
         name, folder = PurePosixPath(item["file_name"]), "" if one_folder else item["split"]
         stem = unique.stem(folder, portable(name.stem).strip().lstrip(".") or "_")
         renamed += stem != name.stem
-        picture = None
+        image = None
         with suppress(DatasetError):
-            picture = data.pictures.file(row)
+            image = data.pixel_source.file(row)
         objects = index.objects_of(row)
         splits, own = (
             [item["split"], *item["also_in"]],
             objects[data.selection.object_flags[objects]],
         )
-        chosen.append(Chosen(row, splits, stem, name.suffix, picture, item["annotation_file"], own))
+        chosen.append(Chosen(row, splits, stem, name.suffix, image, item["annotation_file"], own))
     notes = []
-    if missing := sum(not each.picture for each in chosen):
-        notes.append(f"{counted(missing, 'picture')} could not be found. The annotations are kept.")
+    if missing := sum(not each.image for each in chosen):
+        notes.append(f"{counted(missing, 'image')} could not be found. The annotations are kept.")
     if renamed:
-        notes.append(f"{counted(renamed, 'picture')} got a new name, which holds on any machine.")
+        notes.append(f"{counted(renamed, 'image')} got a new name, which holds on any machine.")
     return chosen, notes
 
 
 def members(chosen: Iterable[Chosen]) -> dict[str, list[Chosen]]:
-    """Each split's pictures."""
+    """Each split's images."""
     found: dict[str, list[Chosen]] = {}
     for each in chosen:
         for split in each.splits:

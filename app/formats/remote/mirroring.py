@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from ...dataset.cache import cache_folder, digest
 from ...dataset.cache_space import LOCK, trim
-from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.decoding import IMAGE_SUFFIXES
 from ...dataset.files import mount, unmirrored
 from ...dataset.remote.mirror import Held, Mirror
 from ...dataset.remote.watch import Watch
@@ -32,11 +32,11 @@ T = TypeVar("T")
 MOST_SEARCHED = 20_000  # names, where a sample shows no dataset
 _KIND = "mirrors"
 _LOOSE = ("yolo", "voc", "folders")
-_LOOSE_SUFFIXES = (*PICTURE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml")
+_LOOSE_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml")
 _TELLING = {"", ".json", ".txt", ".xml", ".data", ".npz", ".parquet", ".csv", *YAML_SUFFIXES}
 _SAMPLES = 100  # of each suffix in a folder, which recognition may look into
 _MOST_SAMPLES = 2000
-_NEVER_READ = (*PICTURE_SUFFIXES, ".zip", ".7z", ".rar")
+_NEVER_READ = (*IMAGE_SUFFIXES, ".zip", ".7z", ".rar")
 
 
 def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Progress) -> Source:
@@ -211,12 +211,12 @@ def _is_telling(name: str) -> bool:
 
 
 def _is_named(file: Path) -> bool:
-    """A list of classes or of a split's pictures, which may come after any number of labels."""
+    """A list of classes or of a split's images, which may come after any number of labels."""
     return file.name.endswith((*NAMES_SUFFIXES, *YAML_SUFFIXES)) or split_in(file.stem) == file.stem
 
 
 def _watch_over(mirror: Mirror, source: Source) -> Watch:
-    """A format with a file for each picture is watched whole, and any other where its files are."""
+    """A format with a file for each image is watched whole, and any other where its files are."""
     directory, is_loose = mirror.directory, source.format in _LOOSE
     paths = map(mirror.remote, [*source.files, *([] if is_loose else source.further_files())])
     read = {path: mirror.stamps[path] for path in paths if path and path in mirror.stamps}

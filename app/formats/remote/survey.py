@@ -18,7 +18,7 @@ _UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
 _SAMPLED_DEPTH = 6
 _SAMPLED_CHILDREN = 12  # of each folder, besides those with usual names
 _SAMPLED_FOLDERS = 150
-_AMONG_PICTURES = ("_annotations.coco.json", "annotations.json")
+_AMONG_IMAGES = ("_annotations.coco.json", "annotations.json")
 
 
 class Survey:
@@ -138,7 +138,7 @@ class Survey:
             if not self.listings[folder].is_barred:
                 paths |= {joined(folder, name) for name in self._likely_in(folder)}
             elif folder == mirror.shape.top:
-                mirror.make_folder(joined(folder, "images"))  # so that pictures are sought there
+                mirror.make_folder(joined(folder, "images"))  # so that images are sought there
         if self._folder in partial and self._folder != mirror.url.path:
             paths |= {joined(self._folder, name) for name in _beside(mirror.given)}
         due = sorted(path for path in paths - self._asked if path not in mirror.stamps)
@@ -152,7 +152,7 @@ class Survey:
         names = {name for own in beside for name in own.files if name.lower().endswith(".json")}
         before = os.listdir(self.mirror.local(folder))  # noqa: PTH208
         return {
-            *_AMONG_PICTURES,
+            *_AMONG_IMAGES,
             *sorted(names)[:8],
             *sorted(name for name in before if name.lower().endswith(".json"))[:8],
         }
@@ -168,7 +168,7 @@ def _is_part(name: str) -> bool:
 
 
 def _top_of(folder: str) -> str:
-    """As on disk, `annotations` or `labels/val` opens with the pictures that lie around it."""
+    """As on disk, `annotations` or `labels/val` opens with the images that lie around it."""
     for _ in range(_UP):
         parent, _, name = folder.rpartition("/")
         in_sets = parent.rpartition("/")[2].lower() == "imagesets"

@@ -24,7 +24,7 @@ from ..opening import remote_or
 from ..text import read_json
 from .references import SLIPS, Id, find_categories, find_items
 
-MAX_BYTES = 2 << 30  # 100 masks on each of val's pictures take 0.3 GiB
+MAX_BYTES = 2 << 30  # 100 masks on each of val's images take 0.3 GiB
 _FARTHEST = 1e9
 _NO_BOX = (np.nan,) * 4
 _EXPECTED = 'a JSON list of objects with "image_id", "category_id", "score", and "bbox" or a mask'
@@ -78,7 +78,7 @@ def read_results(
 
 def _read(path: Path, name: str, index: Index, progress: Progress) -> Predictions:
     if not index.has_objects:
-        raise DatasetError("results are boxes or masks, but this dataset has one label a picture.")
+        raise DatasetError("results are boxes or masks, but this dataset has one label per image.")
     progress(f"reading {name}", 0)
     version, raws = results_version(index, path), _records(path)
     findings: list[Finding] = []
@@ -181,10 +181,10 @@ def _doubts(read: Predictions) -> Iterator[Finding]:
         yield Finding("no-predictions", "warning", message)
     elif with_some < covered / 2:
         message = (
-            f"Only {with_some:,} of {counted(covered, 'picture')} have a prediction. The others' "
+            f"Only {with_some:,} of {counted(covered, 'image')} have a prediction. The others' "
             "objects count as missed, as in COCOeval. If the model saw only some, filter to those."
         )
-        yield Finding("few-pictures-predicted", "warning", message)
+        yield Finding("few-images-predicted", "warning", message)
     if len(read) and not 0 <= read.scores.min() <= read.scores.max() <= 1:
         message = (
             f"The scores run from {read.scores.min():g} to {read.scores.max():g}, but the sliders "

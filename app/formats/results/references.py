@@ -1,4 +1,4 @@
-"""Which picture and category each result means. An ID is never remapped on a guess."""
+"""Which image and category each result means. An ID is never remapped on a guess."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -42,17 +42,17 @@ def find_items(
         if (like_stems := all(str(own) in stems for own in unknown)) and not candidates:
             covered = _covered(index, [[stems[str(own)]] for own in unknown], file_name)
         remedy = (
-            "They look like file names; write each picture's ID instead"
+            "They look like file names; write each image's ID instead"
             if like_stems
             else "Check that these results are for this dataset"
         )
         message = (
             f"{counted(int((items < 0).sum()), 'prediction')} of {len(given):,} left out: their "
-            f'"image_id" names no single picture ({_listed(unknown)}). {remedy}. IDs here look '
+            f'"image_id" names no single image ({_listed(unknown)}). {remedy}. IDs here look '
             f"like {index.items['source_id'][0].as_py()}."
         )
         findings.append(
-            Finding(SLIPS[0] if like_stems else "prediction-on-unknown-picture", "error", message)
+            Finding(SLIPS[0] if like_stems else "prediction-on-unknown-image", "error", message)
         )
     return items, covered
 
@@ -67,7 +67,7 @@ def _spellings(source_id: str | None) -> Iterator[str]:
 
 
 def _covered(index: Index, candidates: list[list[int]], file_name: str) -> NDArray[np.bool_]:
-    """The smallest split that has every picture, or else all the splits that have some."""
+    """The smallest split that has every image, or else all the splits that have some."""
     members, named = index.split_members, split_in(file_name)
     whole = [
         name

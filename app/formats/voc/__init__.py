@@ -1,4 +1,4 @@
-"""Pascal VOC: boxes, in an XML file for each picture."""
+"""Pascal VOC: boxes, in an XML file for each image."""
 
 from .layout import LOOKS_FOR, recognise
 

@@ -14,7 +14,7 @@ from ..paired.sources import paired_source
 from .reader import read_splits
 from .writer import as_folder
 
-LOOKS_FOR = "Pascal VOC's XML, in Annotations/ or beside the pictures"
+LOOKS_FOR = "Pascal VOC's XML, in Annotations/ or beside the images"
 _CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
 
 
@@ -43,7 +43,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _split_lists(tree: Tree) -> dict[str, Path]:
-    """The lists of the first folder that has any, without those that mark one class's pictures."""
+    """The lists of the first folder that has any, without those that mark one class's images."""
     sets = [tree.root / name for name in contents(tree.root)[0] if name.lower() == "imagesets"]
     inner = [each / name for each in sets for name in ("Main", "main", "", "Segmentation")]
     for folder in (*inner, tree.root):

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from math import ceil, isnan
 
-from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.decoding import IMAGE_SUFFIXES
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import Category, Finding, Split
 from ...errors import DatasetError
-from ..paired.gathering import STAND_IN_WH, Gatherer, picture_sizes
+from ..paired.gathering import STAND_IN_WH, Gatherer, image_sizes
 from ..paired.listing import NO_SPLIT, UNLISTED, Entry, Listing, base_name, readable, stem_of
 from .document import Document, XmlError, fields, parse
 from .objects import VocObject, number_in, read_object
@@ -24,7 +24,7 @@ def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> 
         if not done % 64:
             progress("reading XML", 0.9 * done / len(annotated))
         reader.read(entry)
-    reader.add_the_rest(part_of(progress, "measuring pictures", 0.9, 0.1))
+    reader.add_the_rest(part_of(progress, "measuring images", 0.9, 0.1))
     categories = [Category(name, name) for name in sorted(reader.gatherer.category_ids)]
     return reader.gatherer.splits(categories, reader.findings)
 
@@ -35,8 +35,8 @@ class _Reader:
         self.findings: list[Finding] = []
         self._bare = {entry.file: entry for entry in listing.entries if not entry.annotations}
         self._bare_by_name: dict[str, list[str]] = {}
-        for picture in self._bare:
-            self._bare_by_name.setdefault(base_name(picture), []).append(picture)
+        for image in self._bare:
+            self._bare_by_name.setdefault(base_name(image), []).append(image)
 
     def read(self, entry: Entry) -> None:
         name = self._listing.tree.relative(entry.file)
@@ -46,7 +46,7 @@ class _Reader:
                 raise XmlError(name, "it does not begin with <annotation>. Move it away.", None)
         except DatasetError as error:
             line = error.line if isinstance(error, XmlError) else None
-            if entry.picture:
+            if entry.image:
                 self._add(entry, self._measure(entry) or STAND_IN_WH, {})
                 self.gatherer.report_item("unreadable-file", "error", str(error), line)
             else:
@@ -58,20 +58,18 @@ class _Reader:
             self._add_document(entry, document)
 
     def add_the_rest(self, progress: Progress) -> None:
-        """The pictures that have no XML."""
+        """The images that have no XML."""
         entries, tree = list(self._bare.values()), self._listing.tree
-        for entry, size in zip(
-            entries, picture_sizes(self._listing, entries, progress), strict=True
-        ):
+        for entry, size in zip(entries, image_sizes(self._listing, entries, progress), strict=True):
             self._add(entry, size or STAND_IN_WH, {})
             if entry.splits[0] not in ("test", UNLISTED, NO_SPLIT, tree.split_at(entry.file)):
-                message = f"{entry.splits[0]} lists this picture, but it has no XML file. Add one."
+                message = f"{entry.splits[0]} lists this image, but it has no XML file. Add one."
                 self.gatherer.report_item("missing-labels", "warning", message)
 
     def _add_document(self, entry: Entry, document: Document) -> None:
         header, gatherer = fields(document.root), self.gatherer
         written = base_name(name) if isinstance(name := header.get("filename"), str) else ""
-        entry = self._with_named_picture(entry, written)
+        entry = self._with_named_image(entry, written)
         objects = [read_object(element) for element in document.objects]
         sides = [number_in(header.get("size"), side) for side in ("width", "height")]
         declared = [round(side) for side in sides if 1 <= side <= MAX_SIDE]
@@ -80,15 +78,15 @@ class _Reader:
             entry, declared if len(declared) == 2 else measured or _extent(objects), header, written
         )
         if len(declared) < 2:
-            origin = "its picture" if measured else "the extent of its boxes"
+            origin = "its image" if measured else "the extent of its boxes"
             message = (
                 f"There is no usable <size>, so it is taken from {origin}. "
                 "Correct <width> and <height>."
             )
             gatherer.report_item("missing-size", "warning", message)
-        if entry.picture and written not in ("", base_name(entry.picture), stem_of(entry.picture)):
+        if entry.image and written not in ("", base_name(entry.image), stem_of(entry.image)):
             message = (
-                f"<filename> says {written[:200]}, but {base_name(entry.picture)} has the XML's "
+                f"<filename> says {written[:200]}, but {base_name(entry.image)} has the XML's "
                 "name, and is shown. Correct <filename>."
             )
             gatherer.report_item("wrong-file-name", "warning", message)
@@ -99,29 +97,29 @@ class _Reader:
             for fault in each.faults:
                 gatherer.report_object(*fault)
 
-    def _with_named_picture(self, entry: Entry, written: str) -> Entry:
-        """`<filename>` decides only where no picture has the XML's stem, or several have."""
+    def _with_named_image(self, entry: Entry, written: str) -> Entry:
+        """`<filename>` decides only where no image has the XML's stem, or several have."""
         found = self._bare_by_name.get(written, [])
         if len(found) != 1 or found[0] not in self._bare:
             return entry
-        tree, [picture] = self._listing.tree, found
-        if entry.picture:
-            if entry.picture.rpartition(".")[0] != picture.rpartition(".")[0]:
+        tree, [image] = self._listing.tree, found
+        if entry.image:
+            if entry.image.rpartition(".")[0] != image.rpartition(".")[0]:
                 return entry
-            self._bare[entry.picture] = Entry(entry.picture, None, entry.splits)
-        elif tree.split_at(picture) not in (None, tree.split_at(entry.file)):
+            self._bare[entry.image] = Entry(entry.image, None, entry.splits)
+        elif tree.split_at(image) not in (None, tree.split_at(entry.file)):
             return entry
-        del self._bare[picture]
-        return Entry(picture, entry.annotations, entry.splits)
+        del self._bare[image]
+        return Entry(image, entry.annotations, entry.splits)
 
     def _add(self, entry: Entry, size_wh: Sequence[int], header: object, written: str = "") -> None:
         stem = self._listing.tree.relative(entry.file).rpartition(".")[0]
-        suffix = next(filter(written.lower().endswith, PICTURE_SUFFIXES), ".jpg")
+        suffix = next(filter(written.lower().endswith, IMAGE_SUFFIXES), ".jpg")
         absent_name = re.sub(r"^Annotations/", "JPEGImages/", stem) + suffix
         self.gatherer.add_item(entry, stem_of(entry.file), size_wh, header, absent_name)
 
     def _measure(self, entry: Entry) -> list[int] | None:
-        return picture_sizes(self._listing, [entry], no_progress)[0]
+        return image_sizes(self._listing, [entry], no_progress)[0]
 
 
 def _extent(objects: Sequence[VocObject]) -> list[int]:

@@ -4,23 +4,23 @@ from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import tostring
 
 from ...dataset.dataset import Dataset
-from ...dataset.files import PictureFile
+from ...dataset.files import ImageFile
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
 from ...words import counted
 from ..naming import portable
 from ..paired.folders import Tree
 from ..paired.listing import NO_SPLIT, UNLISTED
-from ..paired.writing import Chosen, chosen_pictures, members, object_record
+from ..paired.writing import Chosen, chosen_images, members, object_record
 from .document import parse
 from .objects import read_object
 
 
 def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
-    chosen, notes = chosen_pictures(data, progress, one_folder=True)
+    chosen, notes = chosen_images(data, progress, one_folder=True)
     findings = data.index.findings.select(["code", "item_row"]).to_pylist()
     broken = {each["item_row"] for each in findings if each["code"] == "unreadable-file"}
-    files: dict[str, PictureFile | Iterable[bytes]] = {
+    files: dict[str, ImageFile | Iterable[bytes]] = {
         f"ImageSets/Main/{portable(split)}.txt": [f"{each.stem}\n".encode() for each in own]
         for split, own in members(chosen).items()
         if split not in (NO_SPLIT, UNLISTED)
@@ -28,8 +28,8 @@ def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
     for each in chosen:
         if each.annotation_file and each.row not in broken:
             files[f"Annotations/{each.stem}.xml"] = _xml(tree, data, each)
-        if each.picture:
-            files[f"JPEGImages/{each.stem}{each.suffix}"] = each.picture
+        if each.image:
+            files[f"JPEGImages/{each.stem}{each.suffix}"] = each.image
     if unread := sum(each.row in broken for each in chosen):
         notes.append(f"Left out as unreadable: {counted(unread, 'XML file')}.")
     return Subset(files, notes)
@@ -45,9 +45,9 @@ def _xml(tree: Tree, data: Dataset, chosen: Chosen) -> Iterator[bytes]:
     others = {e for e, row in zip(document.objects, rows, strict=True) if row not in wanted}
     for parent in list(document.root.iter()):
         parent[:] = [child for child in parent if child not in others]
-    # <path> tells where the picture lay on somebody's machine.
-    picture = f"{chosen.stem}{chosen.suffix}"
-    for tag, text in (("filename", picture), ("path", f"JPEGImages/{picture}")):
+    # <path> tells where the image lay on somebody's machine.
+    image = f"{chosen.stem}{chosen.suffix}"
+    for tag, text in (("filename", image), ("path", f"JPEGImages/{image}")):
         for element in document.root.findall(tag):
             element.text = text
     yield f"{tostring(document.root, 'unicode')}\n".encode()

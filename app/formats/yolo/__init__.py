@@ -1,4 +1,4 @@
-"""YOLO labels: boxes, polygons and poses, in a text file for each picture."""
+"""YOLO labels: boxes, polygons and poses, in a text file for each image."""
 
 from .layout import LOOKS_FOR, recognise
 

@@ -16,7 +16,7 @@ from .places import find_places, is_label, list_places, looks_like_labels
 from .reader import read_splits
 from .writer import as_folder
 
-LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the pictures"
+LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the images"
 _MAX_FILES = 50  # of one kind, that are looked into
 
 
@@ -69,7 +69,7 @@ def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
     if configs[0].places and tree.root == folder and (labelled or len(configs) == 1):
         raise DatasetError(
             f"{configs[0].files[0]}: {' '.join(find_places(tree, configs[0])[1][:6])} Correct the "
-            "paths, or give the folder that holds the pictures and labels with --images."
+            "paths, or give the folder that holds the images and labels with --images."
         )
     return configs[0] if labelled else None
 

@@ -1,4 +1,4 @@
-"""One label line: a class, then a box, a polygon or a pose, in fractions of the picture."""
+"""One label line: a class, then a box, a polygon or a pose, in fractions of the image."""
 
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def _looks_like_boxes(numbers: list[float]) -> bool:
-    """Whether each five are a whole class number and a box inside the picture."""
+    """Whether each five are a whole class number and a box inside the image."""
     if len(numbers) % 5:
         return False
     boxes = (numbers[start : start + 5] for start in range(0, len(numbers), 5))
@@ -149,10 +149,10 @@ def _out_of_range(values: list[float], negative: bool) -> Fault:
     if worst > 2:
         message = (
             f"The value {worst:g} seems to be in pixels, and is read as written. "
-            "Divide the line's values by the picture's width and height."
+            "Divide the line's values by the image's width and height."
         )
         return "pixel-values", "error", message
     message = (
-        f"The value {worst:g} is not from 0 to 1, and is read as written. Clip it to the picture."
+        f"The value {worst:g} is not from 0 to 1, and is read as written. Clip it to the image."
     )
     return "out-of-range", "warning", message

@@ -9,7 +9,7 @@ from functools import cache
 from os.path import exists, isdir, normpath
 from pathlib import Path, PureWindowsPath
 
-from ...dataset.decoding import PICTURE_SUFFIXES
+from ...dataset.decoding import IMAGE_SUFFIXES
 from ..loose import files_below
 from ..naming import split_in
 from ..paired.folders import Tree
@@ -25,9 +25,9 @@ def looks_like_labels(head: bytes) -> bool:
     return bool(_LABEL_LINE.search(head))
 
 
-def is_label(tree: Tree, file: str, has_picture: bool) -> bool:
-    """Notes and lists of names or pictures lie among the labels."""
-    if has_picture:
+def is_label(tree: Tree, file: str, has_image: bool) -> bool:
+    """Notes and lists of names or images lie among the labels."""
+    if has_image:
         return stem_of(file) != "classes"
     head = tree.head(file)
     unnamed = not (
@@ -61,7 +61,7 @@ def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
 
 
 def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list[str]]:
-    """Each split's folders and lists of pictures, and a sentence for each that is not found."""
+    """Each split's folders and lists of images, and a sentence for each that is not found."""
     places: dict[str, list[Path]] = {}
     absent = []
     # A stale `path` may end in the name of a folder beside the YAML.
@@ -84,18 +84,18 @@ def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list
 
 
 def list_places(tree: Tree, places: Mapping[str, list[Path]]) -> Listing:
-    """A picture that several splits name is listed once."""
+    """An image that several splits name is listed once."""
     listing, finder = Listing(tree, []), _Finder(tree)
     entries: dict[str, Entry] = {}
     for split, own in places.items():
         for place in dict.fromkeys(own):
             found = list(finder.listed(place, listing) if place.is_file() else finder.below(place))
-            for picture, labels in found:
-                entry = entries.setdefault(picture or labels or "", Entry(picture, labels, []))
+            for image, labels in found:
+                entry = entries.setdefault(image or labels or "", Entry(image, labels, []))
                 entry.join(split)
             expected = label_folder(tree, str(place))
             if not found:
-                message = f'"{split}" has no pictures here. Add them, or correct the path.'
+                message = f'"{split}" has no images here. Add them, or correct the path.'
                 listing.report("empty-split", message, place)
             elif split != "test" and not (exists(expected) or any(own for _, own in found)):
                 message = f"There is no {tree.relative(expected)}, so no object is read. Add it."
@@ -105,7 +105,7 @@ def list_places(tree: Tree, places: Mapping[str, list[Path]]) -> Listing:
 
 
 class _Finder:
-    """Yields pictures with their label files; either may be None."""
+    """Yields images with their label files; either may be None."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -114,9 +114,9 @@ class _Finder:
     def below(self, folder: Path) -> Iterator[tuple[str | None, str | None]]:
         tree, used = self._tree, set()
         tops = [folder, *(link for link in tree.links if folder in link.parents)]
-        for picture in (picture for top in tops for picture in files_below(top)):
-            used.add(labels := self._labels_of(picture))
-            yield picture, labels
+        for image in (image for top in tops for image in files_below(top)):
+            used.add(labels := self._labels_of(image))
+            yield image, labels
         for file in files_below(Path(label_folder(tree, str(folder))), (".txt",)):
             if file not in used and is_label(tree, file, False):
                 yield None, file
@@ -132,20 +132,20 @@ class _Finder:
         for number, line in listed_lines(tree, file):
             folder, slash, name = line.replace("\\", "/").rpartition("/")
             tried = [f"{each}{os.sep}{name}" for each in folders(folder + slash)]
-            tried = tried if name.lower().endswith(PICTURE_SUFFIXES) else []
-            if picture := next(filter(exists, tried), None):
-                yield picture, self._labels_of(picture)
+            tried = tried if name.lower().endswith(IMAGE_SUFFIXES) else []
+            if image := next(filter(exists, tried), None):
+                yield image, self._labels_of(image)
             elif labels := next(filter(None, map(self._labels_of, tried)), None):
                 yield None, labels
             else:
                 absent.append((number, line))
         report_absent(listing, file, absent)
 
-    def _labels_of(self, picture: str) -> str | None:
-        return self._labels_for(folder_of(picture)).get(stem_of(picture))
+    def _labels_of(self, image: str) -> str | None:
+        return self._labels_for(folder_of(image)).get(stem_of(image))
 
     def _labels_by_stem(self, folder: str) -> dict[str, str]:
-        """Those beside the pictures, unless `labels` has a namesake."""
+        """Those beside the images, unless `labels` has a namesake."""
         return {
             stem_of(file): file
             for each in (folder, label_folder(self._tree, folder))

@@ -8,7 +8,7 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, part_of
 from ...dataset.splits import Category, Finding, Split
 from ...errors import DatasetError
-from ..paired.gathering import STAND_IN_WH, Gatherer, picture_sizes
+from ..paired.gathering import STAND_IN_WH, Gatherer, image_sizes
 from ..paired.listing import Listing, base_name, readable, stem_of
 from ..paired.pairing import place_of
 from ..text import decode_text
@@ -29,10 +29,10 @@ def read_splits(
     config: Config, listing: Listing, records: RecordWriter, progress: Progress
 ) -> list[Split]:
     entries, tree = listing.entries, listing.tree
-    sizes_wh = picture_sizes(listing, entries, part_of(progress, "measuring pictures", 0, 0.5))
+    sizes_wh = image_sizes(listing, entries, part_of(progress, "measuring images", 0, 0.5))
     gatherer = Gatherer(listing, records)
     stems = Counter((entry.splits[0], stem_of(entry.file)) for entry in entries)
-    pictured = {entry.splits[0] for entry in entries if entry.picture}
+    with_images = {entry.splits[0] for entry in entries if entry.image}
     told: set[str] = set()
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
@@ -41,28 +41,27 @@ def read_splits(
         if stems[split, stem] > 1:  # as with the frames of several videos
             stem = "/".join([*place_of(name)[1], stem])
         record = {
-            "picture": entry.picture and readable(base_name(entry.picture)),
+            "image": entry.image and readable(base_name(entry.image)),
             "labels": entry.annotations and readable(name),
         }
-        absent_name = "" if entry.picture else _picture_name(name)
+        absent_name = "" if entry.image else _image_name(name)
         gatherer.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
         if not entry.annotations:
             continue
-        if not entry.picture and split not in told:
+        if not entry.image and split not in told:
             message = (
-                f"This label file has no picture, so {_STAND_IN}. "
-                "Add the picture, or remove the file."
+                f"This label file has no image, so {_STAND_IN}. Add the image, or remove the file."
             )
-            if split not in pictured:
+            if split not in with_images:
                 told.add(split)
                 message = (
-                    f"No label file of {split} has a picture, so {_STAND_IN}. "
-                    "Give the pictures' folder with --images."
+                    f"No label file of {split} has an image, so {_STAND_IN}. "
+                    "Give the images' folder with --images."
                 )
-            gatherer.report_item("label-without-picture", "warning", message)
-        elif entry.picture and not size_wh:
-            message = f"The picture's size cannot be read, so {_STAND_IN}. Replace the picture."
-            gatherer.report_item("corrupt-picture", "error", message)
+            gatherer.report_item("label-without-image", "warning", message)
+        elif entry.image and not size_wh:
+            message = f"The image's size cannot be read, so {_STAND_IN}. Replace the image."
+            gatherer.report_item("corrupt-image", "error", message)
         try:
             text = decode_text(tree.read(entry.annotations), name)
         except DatasetError as error:
@@ -73,8 +72,8 @@ def read_splits(
     return gatherer.splits(categories, [*config.findings, *_namesakes(config)])
 
 
-def _picture_name(label_name: str) -> str:
-    """Where a label file's picture would be."""
+def _image_name(label_name: str) -> str:
+    """Where a label file's image would be."""
     return re.sub(r"^(.*/|)labels/", r"\1images/", label_name).rpartition(".")[0] + ".jpg"
 
 

@@ -5,28 +5,28 @@ from collections.abc import Iterable, Iterator
 import yaml
 
 from ...dataset.dataset import Dataset
-from ...dataset.files import PictureFile
+from ...dataset.files import ImageFile
 from ...dataset.index import Index
 from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
 from ..paired.listing import NO_SPLIT, UNLISTED
-from ..paired.writing import Chosen, chosen_pictures, members, object_record
+from ..paired.writing import Chosen, chosen_images, members, object_record
 from .config import Config
 
 
 def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
-    chosen, notes = chosen_pictures(data, progress, one_folder=False)
+    chosen, notes = chosen_images(data, progress, one_folder=False)
     splits = members(chosen)
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
     flat = NO_SPLIT in splits or UNLISTED in splits
     if flat and len(splits) > 1:
-        chosen, notes = chosen_pictures(data, progress, one_folder=True)
+        chosen, notes = chosen_images(data, progress, one_folder=True)
         splits = members(chosen)
 
     def place(each: Chosen) -> str:
         return each.stem if flat else f"{each.splits[0]}/{each.stem}"
 
-    files: dict[str, PictureFile | Iterable[bytes]] = {}
+    files: dict[str, ImageFile | Iterable[bytes]] = {}
     settings: dict[str, object] = {}
     for split, own in splits.items():
         if not flat and all(each.splits[0] == split for each in own):
@@ -38,8 +38,8 @@ def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
     files["data.yaml"] = [yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()]
     for each in chosen:
         files[f"labels/{place(each)}.txt"] = _lines(data.index, each.objects)
-        if each.picture:
-            files[f"images/{place(each)}{each.suffix}"] = each.picture
+        if each.image:
+            files[f"images/{place(each)}{each.suffix}"] = each.image
     return Subset(files, notes)
 
 

@@ -24,9 +24,9 @@ from ..saved.listing import FlagEntry, flags_of_item
 
 PHOTO_SIDE = 800  # at most
 PHOTO_BYTES = 60_000  # at most, unless the lowest quality takes more
-EXACT_SIDE = 96  # of a labelled picture that is kept as it is; `viewer/pixels.js` has it too
+EXACT_SIDE = 96  # of a labelled image that is kept as it is; `viewer/pixels.js` has it too
 _QUALITIES = 85, 75, 65, 55, 45
-_MISSING = "This picture was not found when the file was made."
+_MISSING = "This image was not found when the file was made."
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Lab:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Held:
     item: ItemView
     image: str | None  # as a data: URL
     objects: list[ObjectFacts]
@@ -59,8 +59,8 @@ class Picture:
     flags: list[FlagEntry]  # only if the filter is by flag: notes may not be for other eyes
 
 
-def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
-    """The picture's folder and messages are left out, since they can name local paths."""
+def hold(data: Dataset, item: int, recipe: Recipe) -> Held:
+    """The image's folder and messages are left out, since they can name local paths."""
     index, image = data.index, image_address(data, item)
     view = item_view(data, data.selection, item)
     name = view.file_name and PureWindowsPath(view.file_name).name  # which splits at both slashes
@@ -68,7 +68,7 @@ def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
     view = replace(
         view,
         file_name=name,
-        picture_problems=[] if image else [_MISSING],
+        image_problems=[] if image else [_MISSING],
         findings=[],
         predicted=None,
     )
@@ -79,19 +79,19 @@ def picture_of(data: Dataset, item: int, recipe: Recipe) -> Picture:
         else []
     )
     if not index.has_objects:
-        return Picture(view, image, [], None, flags)
+        return Held(view, image, [], None, flags)
     audit = audit_of(index, recipe)
     lab = _lab(data, item, recipe)
     rows = index.objects_of(item).tolist()
-    return Picture(view, image, [_facts(data, audit, row) for row in rows], lab, flags)
+    return Held(view, image, [_facts(data, audit, row) for row in rows], lab, flags)
 
 
 def image_address(data: Dataset, item: int) -> str | None:
-    """Pictures as small as CIFAR's keep their exact pixels. Photos are compressed."""
+    """Images as small as CIFAR's keep their exact pixels. Photos are compressed."""
     size_wh = data.index.size_wh(item)
     scale = min(1, PHOTO_SIDE / max(size_wh))
     try:
-        image = data.pictures.load(item, scale).image
+        image = data.pixel_source.load(item, scale).image
     except DatasetError:
         return None
     if data.index.has_objects or (data.index.pixels is None and max(size_wh) > EXACT_SIDE):

@@ -26,14 +26,14 @@ from ...views.recipe import ANALYSIS_KEYS, recipe_link
 from ...views.setup import explorer_context
 from ...words import counted
 from ..options import Export, Options
-from .contents import Picture, picture_of
+from .contents import Held, hold
 
 MAX_PHOTOS = 2_000
 MAX_PACKED = 20_000  # of CIFAR or MNIST
-_SAMPLED = 8  # pictures, for an estimate
+_SAMPLED = 8  # images, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
 _SPENT = (*KEYS, *ANALYSIS_KEYS, "report", "fit", "max_shapes")
-_OF_A_PICTURE = ("item", "object", "other", "anchor", "zoom", "x", "y")
+_OF_AN_IMAGE = ("item", "object", "other", "anchor", "zoom", "x", "y")
 _NEEDS_A_SERVER = (
     "saved",
     "trial",
@@ -56,28 +56,28 @@ _templates = Environment(loader=PackageLoader("anchorscope.templates", "."), aut
 
 
 def html_export(data: Dataset, options: Options, progress: Progress) -> Export:
-    """Every picture of the selection is in it."""
+    """Every image of the selection is in it."""
     recipe, view = options.analysis.recipe, _opening_view(data, options)
     items = _items(data)
     if data.index.has_objects:
         audit_of(data.index, recipe, lambda step, _: progress(step, 0))
-    pictures = []
+    held = []
     with all_cores() as pool:
-        for picture in pool.map(lambda item: picture_of(data, item, recipe), items.tolist()):
-            pictures.append(picture)
-            progress("packing pictures", len(pictures) / len(items))
-    page = _page(data, recipe, view, options.filter_text, pictures)
-    return Export({"": lambda file: file.write(page)}, _missing(pictures))
+        for each in pool.map(lambda item: hold(data, item, recipe), items.tolist()):
+            held.append(each)
+            progress("packing images", len(held) / len(items))
+    page = _page(data, recipe, view, options.filter_text, held)
+    return Export({"": lambda file: file.write(page)}, _missing(held))
 
 
 def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> int:
-    """The file's bytes, estimated from a few of its pictures."""
+    """The file's bytes, estimated from a few of its images."""
     items = _items(data)
     if data.index.has_objects:
         audit_of(data.index, recipe, progress)
     sampled = items[np.unique(np.linspace(0, len(items) - 1, _SAMPLED).astype(int))]
-    pictures = [picture_of(data, item, recipe) for item in sampled.tolist()]
-    empty, some = (len(_page(data, recipe, {}, "", own)) for own in ([], pictures))
+    images = [hold(data, item, recipe) for item in sampled.tolist()]
+    empty, some = (len(_page(data, recipe, {}, "", own)) for own in ([], images))
     return empty + (some - empty) * len(items) // len(sampled)
 
 
@@ -86,14 +86,14 @@ def _items(data: Dataset) -> Rows:
     if not 0 < len(items) <= most:
         remedy = "Narrow" if len(items) else "Widen"
         raise OutputError(
-            f"The filter selects {counted(len(items), 'picture')}, and one HTML file holds from 1 "
+            f"The filter selects {counted(len(items), 'image')}, and one HTML file holds from 1 "
             f"to {most:,}. {remedy} the filter."
         )
     return items
 
 
 def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
-    """It is the grid if the view's picture is not in the filter."""
+    """It is the grid if the view's image is not in the filter."""
     index, view = data.index, dict(parse_qsl(options.view))
     item = options.item
     if options.object is not None:
@@ -103,24 +103,24 @@ def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
     given = {"item": item, "object": options.object, "layers": layers, "mode": options.mode}
     view |= {key: value for key, value in given.items() if value is not None}
     if "item" in view and not data.selection.item_flags[index.item_row(view["item"])]:
-        view = {key: value for key, value in view.items() if key not in _OF_A_PICTURE}
+        view = {key: value for key, value in view.items() if key not in _OF_AN_IMAGE}
     return {key: value for key, value in view.items() if key not in _SPENT + _NEEDS_A_SERVER}
 
 
 def _origin(data: Dataset, filter_text: str) -> str:
-    whole = counted(len(data.index.items), "picture")
+    whole = counted(len(data.index.items), "image")
     part = f"all {whole}" if len(data) == len(data.index.items) else f"{len(data):,} of {whole}"
     chosen = f", chosen by {filter_text}" if filter_text else ""
     return f"This file holds {part} of {data.name}{chosen}. It was made on {date.today()}."
 
 
-def _missing(pictures: list[Picture]) -> list[str]:
-    count = sum(picture.image is None for picture in pictures)
-    return [f"{counted(count, 'picture')} could not be included."] if count else []
+def _missing(held: list[Held]) -> list[str]:
+    count = sum(each.image is None for each in held)
+    return [f"{counted(count, 'image')} could not be included."] if count else []
 
 
 def _page(
-    data: Dataset, recipe: Recipe, view: dict[str, str], filter_text: str, pictures: list[Picture]
+    data: Dataset, recipe: Recipe, view: dict[str, str], filter_text: str, held: list[Held]
 ) -> bytes:
     index, selection = data.index, data.selection
     link = recipe_link(Imported(recipe, []))
@@ -132,10 +132,10 @@ def _page(
         objects=len(selection.objects),
         findings={},
         predictions=None,
-        notices=[_origin(data, filter_text), *_missing(pictures)],
+        notices=[_origin(data, filter_text), *_missing(held)],
     )
     contents = {
-        "pictures": [replace(picture, image=None) for picture in pictures],
+        "held": [replace(each, image=None) for each in held],
         "object_order": index.objects["id"].take(selection.objects).to_pylist(),
         "audit": index.has_objects and audit_view(selection, recipe, audit_of(index, recipe)),
         "snippet": export_snippet(recipe),
@@ -145,7 +145,7 @@ def _page(
         "view": urlencode(view),
         "recipe": urlencode([("recipe", link.recipe), *(("set", each) for each in changes)]),
         "contents": deflated(msgspec.json.encode(contents), level=9),
-        "images": [picture.image for picture in pictures],
+        "images": [each.image for each in held],
     }
     access = {"can_write": False, "share_token": None}
     context = explorer_context(

@@ -19,10 +19,10 @@ MIGRATIONS = [
             deletion TEXT)""",
         """CREATE TABLE flags (
             dataset TEXT NOT NULL, item TEXT NOT NULL, object TEXT, label TEXT NOT NULL,
-            note TEXT NOT NULL, picture TEXT NOT NULL, box TEXT, twins INTEGER NOT NULL,
+            note TEXT NOT NULL, image TEXT NOT NULL, box TEXT, twins INTEGER NOT NULL,
             created TEXT NOT NULL, deletion TEXT)""",
         """CREATE UNIQUE INDEX one_of_each_flag
-            ON flags (dataset, item, ifnull(object, ''), label, picture, ifnull(box, ''))
+            ON flags (dataset, item, ifnull(object, ''), label, image, ifnull(box, ''))
             WHERE deletion IS NULL""",
         """CREATE TABLE deletions (
             id TEXT PRIMARY KEY, dataset TEXT NOT NULL, what TEXT NOT NULL, time TEXT NOT NULL)""",

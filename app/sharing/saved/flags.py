@@ -1,4 +1,4 @@
-"""Flags on pictures and objects."""
+"""Flags on images and objects."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ from ...errors import SavedError
 from ...words import counted
 from .database import now, reading, writing
 from .deletions import Deletion, record_deletion
-from .marks import NOWHERE, box_marks, locate, picture_marks, twin_counts
+from .marks import NOWHERE, box_marks, image_marks, locate, twin_counts
 from .records import Flag, columns, places
 
 MAX_AT_ONCE = 200_000
@@ -58,7 +58,7 @@ class Flagged:
         return self.items[wanted & whole], self.objects[wanted & ~whole]
 
     def within(self, selection: Selection, on_objects: bool) -> Flags:
-        """The flags on the selected objects, or those on the selected pictures themselves."""
+        """The flags on the selected objects, or those on the selected images themselves."""
         if not on_objects:
             chosen = np.append(selection.item_flags, False)[self.items]  # the last is NOWHERE
             return np.asarray(chosen & (self.objects == NOWHERE))
@@ -114,16 +114,14 @@ def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str
         raise SavedError(f"In a filter, {ANY_FLAG} stands for any flag. Give another label.")
     index, time = data.index, now()
     items = index.object_items[rows] if on_objects else rows
-    pictures = zip(
-        index.items["id"].take(items).to_pylist(), picture_marks(index, items), strict=True
-    )
+    images = zip(index.items["id"].take(items).to_pylist(), image_marks(index, items), strict=True)
     objects: Iterable[tuple[str | None, str | None, int]] = [(None, None, 0)] * len(rows)
     if on_objects:
         ids = index.objects["id"].take(rows).to_pylist()
         objects = zip(ids, box_marks(index, rows), twin_counts(index, rows), strict=True)
     flags = [
-        Flag(data.name, item, own, label, note, picture, box, twins, time)
-        for (item, picture), (own, box, twins) in zip(pictures, objects, strict=True)
+        Flag(data.name, item, own, label, note, image, box, twins, time)
+        for (item, image), (own, box, twins) in zip(images, objects, strict=True)
     ]
     with writing() as database:
         first = _last_key(database) + 1

@@ -36,7 +36,7 @@ class FlagEntry:
     object: str | None
     label: str
     note: str
-    picture: str
+    image: str
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def listing(data: Dataset) -> Listing:
 
 
 def flags_of_item(data: Dataset, item: int) -> list[FlagEntry]:
-    """The picture's flags and its objects', with the IDs that they have now."""
+    """The image's flags and its objects', with the IDs that they have now."""
     found = flagged(data)
     return [_entry(found, place) for place in np.flatnonzero(found.items == item).tolist()]
 
@@ -89,5 +89,5 @@ def _entry(found: Flagged, place: int) -> FlagEntry:
         object=flag.object if row == NOWHERE else found.index.object_id(row),
         label=flag.label,
         note=flag.note,
-        picture=flag.picture,
+        image=flag.image,
     )

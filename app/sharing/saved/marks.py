@@ -1,4 +1,4 @@
-"""Finding a flag's picture and object again. One that no longer fits is an orphan."""
+"""Finding a flag's image and object again. One that no longer fits is an orphan."""
 
 import zlib
 from collections import Counter
@@ -15,7 +15,7 @@ from .records import Flag
 NOWHERE = -1
 
 
-def picture_marks(index: Index, items: Rows) -> list[str]:
+def image_marks(index: Index, items: Rows) -> list[str]:
     if index.pixels is not None:
         return [f"pixels {zlib.crc32(index.pixels[item].tobytes()):08x}" for item in items]
     return list(index.items["file_name"].take(items).fill_null("").to_pylist())
@@ -26,7 +26,7 @@ def box_marks(index: Index, objects: Rows) -> list[str]:
 
 
 def twin_counts(index: Index, objects: Rows) -> list[int]:
-    """For each object, the others in its picture that have the same box."""
+    """For each object, the others in its image that have the same box."""
 
     def keys(rows: Rows) -> list[tuple[int, str]]:
         return list(zip(index.object_items[rows].tolist(), box_marks(index, rows), strict=True))
@@ -36,7 +36,7 @@ def twin_counts(index: Index, objects: Rows) -> list[int]:
 
 
 def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
-    """Each flag's item and object. An orphan has neither, and a picture's flag no object.
+    """Each flag's item and object. An orphan has neither, and an image's flag no object.
 
     IDs count only while the file name and box agree. Where they were renumbered, a file name that
     is unique and a box that had no twin are enough.
@@ -44,10 +44,10 @@ def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
     if not flags:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     items = _rows(index.items["id"], [flag.item for flag in flags])
-    pictures = np.array([flag.picture for flag in flags], object)
-    items[np.array(picture_marks(index, items.clip(0)), object) != pictures] = NOWHERE
+    images = np.array([flag.image for flag in flags], object)
+    items[np.array(image_marks(index, items.clip(0)), object) != images] = NOWHERE
     if index.pixels is None and (lost := items == NOWHERE).any():
-        items[lost] = _by_file_name(index, pictures[lost].tolist())
+        items[lost] = _by_file_name(index, images[lost].tolist())
 
     objects = np.full(len(flags), NOWHERE)
     places = [place for place, flag in enumerate(flags) if flag.object is not None]

@@ -26,10 +26,10 @@ class Flag(Struct):
     object: str | None
     label: Name
     note: str  # of any length, since several people's notes are joined
-    # By these it knows its picture and its object again, after the annotations have changed.
-    picture: str  # the file name, or a checksum of packed pixels
+    # By these it knows its image and its object again, after the annotations have changed.
+    image: str  # the file name, or a checksum of packed pixels
     box: str | None  # x,y,w,h
-    twins: int  # other objects of the picture that had the same box
+    twins: int  # other objects of the image that had the same box
     created: str
 
 

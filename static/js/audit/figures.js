@@ -20,8 +20,8 @@ import { VERDICTS } from "anchorscope/lab/verdict.js";
 const MEANS = [
   ["Positives per object", (figures) => figures.mean_positives, (value) => value.toFixed(1)],
   ["Mean best IoU", (figures) => figures.mean_best_iou, (value) => value.toFixed(2)],
-  ["Anchors per picture", (figures) => figures.anchors_per_picture, count],
-  ["Input megapixels", (figures) => figures.pixels_per_picture / 1e6, (value) => value.toFixed(2)],
+  ["Anchors per image", (figures) => figures.anchors_per_image, count],
+  ["Input megapixels", (figures) => figures.pixels_per_image / 1e6, (value) => value.toFixed(2)],
 ];
 
 /** @param {Column[]} columns Each after the first also shows how it differs from the first. */

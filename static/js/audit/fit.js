@@ -1,4 +1,4 @@
-// The Fit report: proposed anchors, judged on pictures that the search did not see.
+// The Fit report: proposed anchors, judged on images that the search did not see.
 
 import { presentAsVersus } from "anchorscope/audit/compare.js";
 import { figureTable } from "anchorscope/audit/figures.js";
@@ -71,7 +71,7 @@ function invitation() {
   return stateMessage(
     "Fit anchors to this dataset",
     "The search tries sizes and ratios that the framework can express, under its real assignment. " +
-      "Thresholds, input size and levels stay. A quarter of the pictures is held out to judge it.",
+      "Thresholds, input size and levels stay. A quarter of the images is held out to judge it.",
   );
 }
 
@@ -97,11 +97,11 @@ function draw(fit, redraw) {
     );
     return { title: candidate.title, figures: candidate, action: candidate !== present && use };
   };
-  const judged = `${counted(fit.held_out_pictures, "picture")} held out, with ${counted(present.objects, "object")}`;
+  const judged = `${counted(fit.held_out_images, "image")} held out, with ${counted(present.objects, "object")}`;
   const notes =
-    `The search saw ${counted(fit.fitted_pictures, "other picture")}. k-means may choose shapes that ` +
+    `The search saw ${counted(fit.fitted_images, "other image")}. k-means may choose shapes that ` +
     "the framework cannot express. For a larger input or a finer level, the shapes are fitted again. " +
-    "Use compares on all pictures, so its figures flatter what was fitted to most of them.";
+    "Use compares on all images, so its figures flatter what was fitted to most of them.";
   const [answer, ...more] = fit.conclusion.split(/(?<=\.) /);
   const figures = figureTable([present, fitted, kmeans, ...further].map(column));
   return [
@@ -132,12 +132,12 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
   const changes = (key, groups, labelOf) => {
     const rows = groups.map(({ name, objects, before, after }) => {
       const lost = { ...cleared(CHOOSING_KEYS), ...adopting(fitted), [key]: name, change: "lost" };
-      const label = `${name}: the objects that the fitted anchors lose, in all pictures`;
+      const label = `${name}: the objects that the fitted anchors lose, in all images`;
       const title = h("span", { class: "label" }, labelOf(name));
       const shares = [before, after].map((matched) => percent(matched, objects));
       return [title, count(objects), ...shares, mark(lost, label, {}, "see lost")];
     });
-    return table(["held out", "matched before", "after", "all pictures"], rows);
+    return table(["held out", "matched before", "after", "all images"], rows);
   };
   const [shown, more] = abridged("losers", losers, redraw, 8);
   const classes = losers.length

@@ -11,13 +11,13 @@
  * @property {Tally} verdicts
  * @property {number | null} mean_positives
  * @property {number | null} mean_best_iou
- * @property {number} anchors_per_picture
- * @property {number} pixels_per_picture
+ * @property {number} anchors_per_image
+ * @property {number} pixels_per_image
  */
 
 /** @typedef {{objects: number, positives: number}} Use */
 /** @typedef {Use & {size_wh: Pair}} ShapeUse */
-/** @typedef {Use & {stride: number, anchors_per_picture: number, shapes: ShapeUse[]}} LevelUse */
+/** @typedef {Use & {stride: number, anchors_per_image: number, shapes: ShapeUse[]}} LevelUse */
 /** @typedef {{column: number, row: number, verdicts: Tally}} BoxCell */
 
 /**
@@ -52,8 +52,8 @@
  * @property {string[]} notes
  * @property {string} conclusion
  * @property {string} caveat
- * @property {number} fitted_pictures
- * @property {number} held_out_pictures
+ * @property {number} fitted_images
+ * @property {number} held_out_images
  * @property {Candidate} present
  * @property {Candidate} kmeans
  * @property {Candidate} fitted

@@ -8,7 +8,7 @@ import { compact, count, counted, percent, size } from "anchorscope/core/format.
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 
 /** @param {Audit} audit */
-export function usageChart({ levels, anchors_per_picture: anchors }) {
+export function usageChart({ levels, anchors_per_image: anchors }) {
   const shapes = levels.flatMap((level) => level.shapes);
   const positives = shapes.reduce((sum, shape) => sum + shape.positives, 0);
   const most = shapes.reduce((top, shape) => Math.max(top, shape.positives), 1);
@@ -23,7 +23,7 @@ export function usageChart({ levels, anchors_per_picture: anchors }) {
     });
     const figures = [
       h("b", {}, level.positives ? percent(level.positives, positives) : "idle"),
-      h("span", { class: "hint" }, `has ${percent(level.anchors_per_picture, anchors)} of anchors`),
+      h("span", { class: "hint" }, `has ${percent(level.anchors_per_image, anchors)} of anchors`),
     ];
     return h(
       "div",
@@ -38,7 +38,7 @@ export function usageChart({ levels, anchors_per_picture: anchors }) {
     "Levels and shapes",
     h("span", { class: "hint" }, summary),
     rows,
-    h("p", { class: "hint" }, `${count(anchors)} anchors per picture, on average.`),
+    h("p", { class: "hint" }, `${count(anchors)} anchors per image, on average.`),
   );
 }
 

@@ -82,8 +82,8 @@ export function mountBrowse(root) {
         grid.show(selection, query, mode);
         const empty = !tileCount(selection);
         const why = selection.items
-          ? "These pictures have no objects."
-          : "No picture passes all of these filters.";
+          ? "These images have no objects."
+          : "No image passes all of these filters.";
         fill(
           message,
           empty && stateMessage("Nothing to show", why, button("Clear filters", clearFilters)),

@@ -12,9 +12,9 @@ import { toggled } from "anchorscope/core/state.js";
 
 /** @type {[string, string, string][]} */
 const MATCHES = [
-  ["any", "Any", "Pictures with any of the chosen categories"],
-  ["all", "All", "Pictures with all of the chosen categories"],
-  ["none", "None", "Pictures with none of the chosen categories"],
+  ["any", "Any", "Images with any of the chosen categories"],
+  ["all", "All", "Images with all of the chosen categories"],
+  ["none", "None", "Images with none of the chosen categories"],
 ];
 
 /** @param {string} text */

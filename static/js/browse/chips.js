@@ -34,8 +34,8 @@ const WORDS = {
   aspect: (value) => (/\d/.test(value) ? `height ${rangeOf(value, decimal)} × width` : value),
   centre_x: (value) => `centre ${rangeOf(value, asPercent)} across`,
   centre_y: (value) => `centre ${rangeOf(value, asPercent)} down`,
-  picture_width: (value) => `pictures ${range(value)} px wide`,
-  picture_height: (value) => `pictures ${range(value)} px high`,
+  image_width: (value) => `images ${range(value)} px wide`,
+  image_height: (value) => `images ${range(value)} px high`,
   among(value) {
     const inner = new URLSearchParams(value);
     const parts = [...new Set(inner.keys())]

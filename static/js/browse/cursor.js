@@ -36,7 +36,7 @@ export class Cursor {
       if (key === "Enter" && this.#inView) this.#open(this.#index);
     });
     shortcut("Browse", ARROWS, "Move through the grid", (direction) => this.#step(direction));
-    shortcut("Browse", ["Enter"], "Open the picture");
+    shortcut("Browse", ["Enter"], "Open the image");
   }
 
   /** @param {number | null} index */

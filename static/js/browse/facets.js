@@ -54,7 +54,7 @@ const OBJECT_FACETS = [
 export function searchBox() {
   const named = `${dataset.has_captions ? "Caption, file" : "File"} name or ID`;
   const label = dataset.packed_shape ? "ID, such as 17" : named;
-  const input = h("input", { type: "search", placeholder: label, "aria-label": "Search pictures" });
+  const input = h("input", { type: "search", placeholder: label, "aria-label": "Search images" });
   whenTyped(input, () => ({ search: input.value.trim() || null }));
   state.watch(["search"], () => {
     if (input.value.trim() !== (state.get("search") ?? "")) input.value = state.get("search") ?? "";

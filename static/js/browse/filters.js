@@ -39,7 +39,7 @@ export function asksOnlyFalsePositives() {
     : state.get("truth") !== null;
 }
 
-/** Whether the grid's tiles are objects: not pictures, nor false positives. */
+/** Whether the grid's tiles are objects: not images, nor false positives. */
 export function cropsObjects() {
   return gridMode() === "objects" && !asksOnlyFalsePositives();
 }

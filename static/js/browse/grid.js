@@ -24,7 +24,7 @@ export class Grid {
   content = h("div", { class: "rows" });
   element = h(
     "div",
-    { class: "grid", tabindex: 0, role: "group", "aria-label": "Pictures" },
+    { class: "grid", tabindex: 0, role: "group", "aria-label": "Images" },
     this.content,
   );
   /** @type {Layout | null} */
@@ -161,7 +161,7 @@ export class Grid {
     const { selection, mode } = this.#listed;
     const packed = dataset.packed_shape;
     const wanted = tileSize().size * devicePixelRatio;
-    // A whole number of device pixels for each of the picture's own.
+    // A whole number of device pixels for each of the image's own.
     const height =
       packed && wanted >= packed[0] ? Math.round(wanted / packed[0]) * packed[0] : wanted;
     const aspects = Array.from({ length: 256 }, (_, k) => 2 ** ((k - 128) / setup.aspect_steps));

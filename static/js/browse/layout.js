@@ -1,4 +1,4 @@
-// Where each tile lies. Everything here is in whole device pixels, which keeps pictures crisp.
+// Where each tile lies. Everything here is in whole device pixels, which keeps images crisp.
 
 /** @typedef {{index: number, x: number, w: number}} Cell */
 

@@ -33,7 +33,7 @@ export function paintWaiting(ctx, { x, y, w, h }) {
 export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   const [left, top, width, height] = tile.window;
   const scale = Math.min(cell.w / width, cell.h / height);
-  // The layout knows a picture's aspect only roughly, so one that nearly fits fills its cell.
+  // The layout knows an image's aspect only roughly, so one that nearly fits fills its cell.
   const w = width * scale > cell.w * 0.97 ? cell.w : Math.ceil(width * scale);
   const h = height * scale > cell.h * 0.97 ? cell.h : Math.ceil(height * scale);
   const [x, y] = [cell.x + ((cell.w - w) >> 1), cell.y + ((cell.h - h) >> 1)];

@@ -22,7 +22,7 @@ const SORTS = [
 /** @type {[string, string][]} */
 const FILE_SORTS = [
   ["name", "File name"],
-  ["pixels", "Picture size"],
+  ["pixels", "Image size"],
 ];
 /** @type {[string, string][]} */
 const OBJECT_SORTS = [

@@ -1,4 +1,4 @@
-// A chart's marks are links to the objects or pictures that they count.
+// A chart's marks are links to the objects or images that they count.
 
 import { currentPage, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";

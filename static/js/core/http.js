@@ -32,9 +32,9 @@ export async function* linesOf(response) {
   }
 }
 
-/** @param {Blob | ImageData} picture It keeps its values, as training sees them. */
-export function bitmapOf(picture) {
-  return createImageBitmap(picture, { colorSpaceConversion: "none" });
+/** @param {Blob | ImageData} image It keeps its values, as training sees them. */
+export function bitmapOf(image) {
+  return createImageBitmap(image, { colorSpaceConversion: "none" });
 }
 
 /** @param {string} packed Deflated bytes in base64. */

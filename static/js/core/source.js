@@ -83,8 +83,8 @@ export class HttpSource {
    * @param {string} item
    * @param {Signal} signal
    */
-  picture(item, signal) {
-    return this.#bitmap(this.#url("picture", { item }), signal);
+  image(item, signal) {
+    return this.#bitmap(this.#url("image", { item }), signal);
   }
 
   /**
@@ -116,7 +116,7 @@ export class HttpSource {
   }
 
   /**
-   * @param {URLSearchParams} view The picture, recipe, chosen object and scope.
+   * @param {URLSearchParams} view The image, recipe, chosen object and scope.
    * @param {Signal} signal
    * @returns {Promise<T.Assignment>}
    */

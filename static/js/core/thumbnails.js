@@ -38,7 +38,7 @@ export class ThumbnailQueue {
     if (!wishes.length) return;
     const controller = new AbortController();
     const form = this.#fetch(stopsText(wishes), wishes[0].size, controller.signal);
-    const files = form.then(async (response) => (await response.formData()).getAll("picture"));
+    const files = form.then(async (response) => (await response.formData()).getAll("image"));
     for (const [place, { signal, settle }] of wishes.entries()) {
       signal?.addEventListener("abort", () => {
         if (wishes.every((wish) => wish.signal?.aborted)) controller.abort();

@@ -73,7 +73,7 @@
  * @typedef {object} Shape
  * @property {string} id
  * @property {number} category
- * @property {Quad | null} box x, y, w, h in picture pixels.
+ * @property {Quad | null} box x, y, w, h in image pixels.
  * @property {number | null} area
  * @property {boolean} crowd
  * @property {boolean} matches
@@ -91,7 +91,7 @@
  * @property {string | null} object
  * @property {string} title
  * @property {number | null} category
- * @property {Quad} window x, y, w, h in picture pixels.
+ * @property {Quad} window x, y, w, h in image pixels.
  * @property {Predicted | null} [predicted]
  * @property {string | null} [prediction]
  * @property {boolean} [flagged]
@@ -130,7 +130,7 @@
  * @property {string | null} licence_url
  * @property {string | null} credit_url
  * @property {number} record
- * @property {string[]} picture_problems
+ * @property {string[]} image_problems
  * @property {Finding[]} findings
  * @property {Predicted | null} predicted
  * @property {Shape[]} shapes

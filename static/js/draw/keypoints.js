@@ -24,9 +24,9 @@ export function namedPoints({ keypoints, category }) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape} shape
- * @param {number} line The width of a box's line, in picture pixels.
+ * @param {number} line The width of a box's line, in image pixels.
  */
 export function drawPose(ctx, shape, line) {
   if (!shape.keypoints) return;

@@ -38,7 +38,7 @@ function runEdges(counts) {
 
 /**
  * @param {Mask} mask
- * @param {number} x Picture pixels.
+ * @param {number} x Image pixels.
  * @param {number} y
  */
 export function maskContains(mask, x, y) {
@@ -48,7 +48,7 @@ export function maskContains(mask, x, y) {
 }
 
 /**
- * The outline in picture pixels. Fill it with the even-odd rule.
+ * The outline in image pixels. Fill it with the even-odd rule.
  * @param {Mask} mask
  * @param {number} step Above 1, only every such column is read, which suits a thumbnail.
  */

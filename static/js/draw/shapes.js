@@ -10,7 +10,7 @@ import { maskContains, maskPath } from "anchorscope/draw/mask.js";
  * @typedef {object} ShapeStyle
  * @property {Set<string>} layers
  * @property {number} opacity Of masks.
- * @property {number} line The width of a box's line, in picture pixels.
+ * @property {number} line The width of a box's line, in image pixels.
  * @property {number} [step] See `maskPath`.
  * @property {Shape | null} [posed] The one whose keypoints stand out from all others.
  * @property {(shape: Shape) => "faint" | "normal" | "strong"} emphasis
@@ -35,7 +35,7 @@ export function inDrawingOrder(shapes) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
  */
@@ -58,7 +58,7 @@ export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }
 
 /**
  * A crowd's box is dashed. A strong one is drawn even with the layer off.
- * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
  */
@@ -83,7 +83,7 @@ export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
  */
@@ -101,8 +101,8 @@ export function drawPoses(ctx, shapes, { layers, line, posed, emphasis }) {
  * The smallest object at a point: by its mask if possible, else by its box.
  * @template {Pick<Shape, "box" | "mask">} T
  * @param {T[]} shapes
- * @param {Point} point Picture pixels.
- * @param {number} slack Picture pixels by which a tiny box may be missed.
+ * @param {Point} point Image pixels.
+ * @param {number} slack Image pixels by which a tiny box may be missed.
  */
 export function pickShape(shapes, { x, y }, slack) {
   const near = shapes

@@ -3,7 +3,7 @@
 import { source } from "anchorscope/core/context.js";
 import { showTally } from "anchorscope/findings/tally.js";
 
-const DEPTHS = ["reading", "annotations", "pictures"];
+const DEPTHS = ["reading", "annotations", "images"];
 
 export class Checking {
   /** The deepest that is done. */
@@ -32,7 +32,7 @@ export class Checking {
     return this.depth === DEPTHS.at(-1);
   }
 
-  /** Go on from where the checks stand. When they are done, look at the pictures again. */
+  /** Go on from where the checks stand. When they are done, look at the images again. */
   async start() {
     const again = this.isDone;
     if (again) this.depth = DEPTHS[1];

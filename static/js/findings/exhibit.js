@@ -1,4 +1,4 @@
-// One finding: its picture or its pair, what is wrong, and where.
+// One finding: its image or its pair, what is wrong, and where.
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
@@ -28,13 +28,13 @@ export function findingFilter(code, onObjects) {
 export function exhibitRow({ finding, tiles }) {
   const { message, file, line, record } = finding;
   const objects = [finding.object, finding.other_object];
-  const pictures = tiles.map((tile, k) =>
-    pictureLink(tile, objects[k], findingFilter(finding.code, finding.object !== null)),
+  const images = tiles.map((tile, k) =>
+    imageLink(tile, objects[k], findingFilter(finding.code, finding.object !== null)),
   );
   return h(
     "li",
     { class: "exhibit" },
-    pictures.length > 0 && h("div", { class: "pictures" }, pictures),
+    images.length > 0 && h("div", { class: "images" }, images),
     h(
       "div",
       { class: "said" },
@@ -50,7 +50,7 @@ export function exhibitRow({ finding, tiles }) {
  * @param {string | null} object
  * @param {Changes} filter With it, the arrows step through the findings of this kind.
  */
-function pictureLink(tile, object, filter) {
+function imageLink(tile, object, filter) {
   const [, , width, height] = tile.window;
   const side = Math.round(SIDE * devicePixelRatio);
   const tall = Math.round(side * Math.min(Math.max(height / width, 0.5), 1));
@@ -66,7 +66,7 @@ function pictureLink(tile, object, filter) {
     })
     .catch((error) => canvas.setAttribute("title", error.message))
     .finally(() => canvas.removeAttribute("aria-busy"));
-  const name = `${object === null ? "picture" : "object"} ${tile.title}`;
+  const name = `${object === null ? "image" : "object"} ${tile.title}`;
   return viewLink(
     { ...filter, ...LEAVING_VIEWER, item: tile.item, object },
     { "aria-label": `Open ${name}`, "data-key": `${tile.item} ${object}`, title: tile.title },

@@ -35,7 +35,7 @@ export function kindLinks(kinds) {
 
 /** @param {Kind} kind */
 export function kindSection(kind) {
-  const { code, severity, pictures, exhibits } = kind;
+  const { code, severity, images, exhibits } = kind;
   const browsing = { ...findingFilter(code, kind.on_objects), page: null, kind: null, from: null };
   const title = kindTitle(code);
   return h(
@@ -50,12 +50,8 @@ export function kindSection(kind) {
         title,
         h("span", { class: `pill ${severity}` }, counted(kind.count, NOUNS[severity])),
       ),
-      pictures > 0 &&
-        viewLink(
-          browsing,
-          { "data-key": `browse ${code}` },
-          `Browse ${counted(pictures, "picture")}`,
-        ),
+      images > 0 &&
+        viewLink(browsing, { "data-key": `browse ${code}` }, `Browse ${counted(images, "image")}`),
     ),
     h("ol", {}, exhibits.map(exhibitRow)),
     exhibits.length < kind.count && (state.get("kind") ? pager(kind) : showAll(kind)),

@@ -88,9 +88,9 @@ function summary({ counts, kinds }, checking, progress) {
   if (!counts.error) parts.unshift(found.length ? "No errors" : "Nothing wrong was found");
   const answer = list.format(parts) + (checking.isDone ? "" : " so far");
 
-  const unseen = kinds.some(({ code }) => code === "pictures-not-found");
+  const unseen = kinds.some(({ code }) => code === "images-not-found");
   const objects = hasObjects ? counted(dataset.objects, "object") : "the labels";
-  const pictures = unseen ? "the pictures that were found" : counted(dataset.items, "picture");
+  const images = unseen ? "the images that were found" : counted(dataset.items, "image");
   const control = { class: "button small", "data-key": "checking" };
   /** @type {(text: string) => HTMLElement} */
   const starter = (text) => button(text, () => checking.start(), control);
@@ -99,8 +99,8 @@ function summary({ counts, kinds }, checking, progress) {
   else if (checking.failure) status = [problem("error", checking.failure), starter("Try again")];
   else if (checking.isDone) {
     status = [
-      h("span", {}, `Checked ${objects} and ${pictures}.`),
-      !dataset.packed_shape && starter("Check pictures again"),
+      h("span", {}, `Checked ${objects} and ${images}.`),
+      !dataset.packed_shape && starter("Check images again"),
     ].filter((part) => part !== false);
   }
   return headline(answer, h("span", { class: "row checking" }, status));

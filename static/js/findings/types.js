@@ -9,7 +9,7 @@
  * @property {string} code
  * @property {string} severity
  * @property {number} count
- * @property {number} pictures
+ * @property {number} images
  * @property {boolean} on_objects
  * @property {Exhibit[]} exhibits
  */

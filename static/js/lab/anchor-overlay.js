@@ -50,24 +50,24 @@ export function drawAnchors(ctx, camera, anchors, viewing) {
 export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber, chosenAnchor }) {
   /** @type {(index: number, width: number) => void} */
   const outline = (index, width) => {
-    const rects = [anchors.toPicture(anchors.box(index))];
+    const rects = [anchors.toImage(anchors.box(index))];
     strokeRects(ctx, camera, rects, "#000", [], width + 2);
     strokeRects(ctx, camera, rects, setup.anchor_colours[anchors.kindOf(index)], [], width);
   };
   if (pointer && state.layers.has("probe")) {
     const [best, ...others] = anchors.under(pointer, chosenNumber);
-    const rects = others.map((index) => anchors.toPicture(anchors.box(index)));
+    const rects = others.map((index) => anchors.toImage(anchors.box(index)));
     strokeRects(ctx, camera, rects, "rgb(255 255 255 / 0.35)", []);
     if (best !== undefined) outline(best, 2);
   }
   if (chosenAnchor === null) return;
   outline(chosenAnchor, 2);
-  const from = camera.toScreen(anchors.toPicture(anchors.box(chosenAnchor)));
+  const from = camera.toScreen(anchors.toImage(anchors.box(chosenAnchor)));
   ctx.save();
   ctx.setLineDash([3, 3]);
   ctx.beginPath();
   for (const { object } of anchors.pairsOf(chosenAnchor)) {
-    const to = camera.toScreen(anchors.toPicture(anchors.objects[object].box_xyxy ?? [0, 0, 0, 0]));
+    const to = camera.toScreen(anchors.toImage(anchors.objects[object].box_xyxy ?? [0, 0, 0, 0]));
     for (const [across, down] of [
       [0, 0],
       [1, 0],
@@ -86,7 +86,7 @@ export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber,
 /**
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
- * @param {Rect[]} rects Picture pixels.
+ * @param {Rect[]} rects Image pixels.
  * @param {string} colour
  * @param {number[]} dash
  */
@@ -120,7 +120,7 @@ function drawDots(ctx, camera, anchors, dots) {
 }
 
 /**
- * The padded network input, under the picture.
+ * The padded network input, under the image.
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
  * @param {Anchors} anchors

@@ -37,17 +37,17 @@ export class Anchors {
     return this.thresholds.length > 0 || this.objects.some(({ best_iou }) => best_iou !== null);
   }
 
-  /** The padded network input, in picture pixels. */
+  /** The padded network input, in image pixels. */
   get inputRect() {
     const [width, height] = this.frame.padded_wh;
-    return this.toPicture([0, 0, width - this.#reach, height - this.#reach]);
+    return this.toImage([0, 0, width - this.#reach, height - this.#reach]);
   }
 
   /**
    * @param {Quad} box xyxy in input pixels.
    * @returns {Rect}
    */
-  toPicture([x1, y1, x2, y2]) {
+  toImage([x1, y1, x2, y2]) {
     const { scale_xy: scale, pad_xy: pad } = this.frame;
     return {
       x: (x1 - pad[0]) / scale[0],
@@ -100,7 +100,7 @@ export class Anchors {
 
   /**
    * The anchors in scope whose cell holds a point, highest IoU first.
-   * @param {Point} point Picture pixels.
+   * @param {Point} point Image pixels.
    * @param {number | null} object See `best`.
    * @param {Scope} scope
    */

@@ -1,4 +1,4 @@
-// The drawer under the picture, which holds one of the panes.
+// The drawer under the image, which holds one of the panes.
 
 import { dataset, hasServer, state } from "anchorscope/core/context.js";
 import { iconButton, problem, segmented } from "anchorscope/core/controls.js";
@@ -118,7 +118,7 @@ export function drawer(viewing) {
     describe("");
     load();
   });
-  shortcut("Viewer", ["d"], "Next heatmap under the picture", () =>
+  shortcut("Viewer", ["d"], "Next heatmap under the image", () =>
     state.adjust({
       pane: PANES[PANES.findIndex(({ name }) => name === state.get("pane")) + 1]?.name ?? null,
     }),

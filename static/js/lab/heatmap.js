@@ -1,4 +1,4 @@
-// The IoU heatmap over the picture, and its legend.
+// The IoU heatmap over the image, and its legend.
 
 import { setup, state } from "anchorscope/core/context.js";
 import { context2d, fill, h } from "anchorscope/core/dom.js";
@@ -32,7 +32,7 @@ function cellsOf(heatmap) {
 
 /**
  * Drain the colour from what is drawn so far, and lay the heatmap on it.
- * @param {CanvasRenderingContext2D} ctx In picture pixels.
+ * @param {CanvasRenderingContext2D} ctx In image pixels.
  * @param {Heatmap} heatmap
  * @param {Rect} bounds
  */
@@ -59,7 +59,7 @@ export function drawHeatmap(ctx, heatmap, { x, y, w, h }) {
 
 /**
  * @param {Heatmap} heatmap
- * @param {Point} point Picture pixels.
+ * @param {Point} point Image pixels.
  * @returns {number | null}
  */
 export function heatAt(
@@ -73,7 +73,7 @@ export function heatAt(
 }
 
 /**
- * The highest value, and the middle of its first cell in picture pixels.
+ * The highest value, and the middle of its first cell in image pixels.
  * @param {Heatmap} heatmap
  */
 export function peakOf({ rows, columns, extent_xyxy: [left, top, right, bottom], values }) {

@@ -76,7 +76,7 @@ function makeMarks(anchors, kind, object) {
   const rects = (dashed) =>
     few
       .filter((index) => (owned.get(index) ?? kind === "ignored") === dashed)
-      .map((index) => anchors.toPicture(anchors.box(index)));
+      .map((index) => anchors.toImage(anchors.box(index)));
   return { solid: rects(false), dashed: rects(true), dots: null };
 }
 

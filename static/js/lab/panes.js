@@ -1,4 +1,4 @@
-// The heatmaps that open under the picture. Each loads its data, and returns how to draw it.
+// The heatmaps that open under the image. Each loads its data, and returns how to draw it.
 
 import { dataset, source, state } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
@@ -64,7 +64,7 @@ function facetFigure({ viewing, item, anchors, describe }, { level, shape, heatm
   });
   const ctx = context2d(canvas);
   ctx.scale(scale, scale);
-  if (viewing.picture) ctx.drawImage(viewing.picture, 0, 0, item.width, item.height);
+  if (viewing.image) ctx.drawImage(viewing.image, 0, 0, item.width, item.height);
   drawHeatmap(ctx, heatmap, { x: 0, y: 0, w: item.width, h: item.height });
 
   const own = anchors.levels[level];
@@ -104,7 +104,7 @@ export async function shapesPane(scene) {
   const { viewing, item, anchors, describe } = scene;
   const matrix = await source.shapeMatrix(anchors.view);
   if (!matrix.objects.length)
-    return () => h("p", { class: "hint" }, "No object of this picture reaches the assigner.");
+    return () => h("p", { class: "hint" }, "No object of this image reaches the assigner.");
   const columns = anchors.levels.flatMap((level) =>
     level.shapes_wh.map((wh) => ({ level, text: size(...wh) })),
   );
@@ -155,8 +155,7 @@ export async function overlapsPane(scene) {
   const { viewing, item, describe } = scene;
   const by = state.get("by") === "mask" ? "mask" : "box";
   const matrix = await source.overlaps({ item: item.id, object: viewing.chosen?.id ?? null, by });
-  if (!matrix.objects.length)
-    return () => h("p", { class: "hint" }, "This picture has no objects.");
+  if (!matrix.objects.length) return () => h("p", { class: "hint" }, "This image has no objects.");
   const shapes = matrix.objects.map((number) => item.shapes[number]);
   const head = [
     h(

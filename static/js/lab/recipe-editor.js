@@ -177,7 +177,7 @@ const SECTIONS = [
       ...RULE_FIELDS[matching.rule](),
     ],
   ],
-  ["Picture border", ({ border }) => border.mode === "off", borderFields],
+  ["Image border", ({ border }) => border.mode === "off", borderFields],
 ];
 
 export function recipeEditor() {

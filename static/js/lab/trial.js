@@ -15,7 +15,7 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
 const GRIP = 7; // CSS pixels around a corner
 const FIELDS = /** @type {const} */ (["x", "y", "w", "h"]);
 
-/** @returns {Rect | null} In picture pixels. */
+/** @returns {Rect | null} In image pixels. */
 export function trialBox() {
   const [x, y, w, h, ...rest] = (state.get("trial") ?? "").split(",").map(Number);
   return Number.isFinite(x + y + w + h) && w > 0 && h > 0 && !rest.length ? { x, y, w, h } : null;
@@ -74,10 +74,10 @@ export function trialPartAt(camera, point) {
  * @returns {Drag | null}
  */
 export function trialDrag(camera, start, drawing) {
-  const [box, part, from] = [trialBox(), trialPartAt(camera, start), camera.toPicture(start)];
+  const [box, part, from] = [trialBox(), trialPartAt(camera, start), camera.toImage(start)];
   /** @type {(fixed: Point) => Drag} */
   const stretchFrom = (fixed) => (to) => {
-    const { x, y } = camera.toPicture(to);
+    const { x, y } = camera.toImage(to);
     place({
       x: Math.min(x, fixed.x),
       y: Math.min(y, fixed.y),
@@ -89,7 +89,7 @@ export function trialDrag(camera, start, drawing) {
   if (!box || part === null) return null;
   if (part !== "inside") return stretchFrom(cornersOf(box)[(part + 2) % 4]);
   return (to) => {
-    const { x, y } = camera.toPicture(to);
+    const { x, y } = camera.toImage(to);
     place({ ...box, x: box.x + x - from.x, y: box.y + y - from.y });
   };
 }

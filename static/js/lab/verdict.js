@@ -6,7 +6,7 @@ import { h } from "anchorscope/core/dom.js";
 export const VERDICT_MEANINGS = {
   matched: "Owns at least one anchor by the rule’s main test",
   rescued: "Owns anchors only through the best-anchor fallback",
-  outbid: "Owns no anchor, but would if it were alone in the picture",
+  outbid: "Owns no anchor, but would if it were alone in the image",
   unreachable: "Owns no anchor, even alone",
   dropped: "The framework’s loader discards it",
 };
@@ -19,11 +19,11 @@ export const CAUSE_MEANINGS = {
   "between-sizes": "Its size falls between two anchor sizes",
   "aspect-ratio": "Too tall or too wide for every anchor ratio",
   "between-grid-points": "It would be matched if it lay on a grid point",
-  "image-border": "The anchors that suit it cross the picture’s border",
+  "image-border": "The anchors that suit it cross the image’s border",
   rival: "Another object holds the anchors that it would have",
   crowd: "The loader drops crowds",
   "discarded-box": "The loader drops its box: empty, outside or repeated",
-  "skipped-image": "Training skips its whole picture",
+  "skipped-image": "Training skips its whole image",
 };
 
 /** @param {string} cause */

@@ -17,7 +17,7 @@ const PAUSE_MS = 200; // the search for fixes waits until a slider rests
 const POSITIVES_LISTED = 200;
 
 /** @param {Viewing} viewing */
-export function pictureWarnings(viewing) {
+export function imageWarnings(viewing) {
   const element = h("div", { class: "section notes" });
   viewing.on(["item", "anchors"], () =>
     fill(
@@ -142,6 +142,6 @@ function listPositives(details, anchors, why) {
     h("summary", { "data-key": "positives" }, counted(own.length, "positive"), targets),
     anchorTable(anchors, own.slice(0, POSITIVES_LISTED), number, true),
     own.length > POSITIVES_LISTED &&
-      h("p", { class: "hint" }, `The best ${POSITIVES_LISTED}. Choose any other on the picture.`),
+      h("p", { class: "hint" }, `The best ${POSITIVES_LISTED}. Choose any other on the image.`),
   );
 }

@@ -29,7 +29,7 @@ export function heatmapOf(anchors, takingPart, object, scope) {
       }
     }
   }
-  const { x, y, w, h } = anchors.toPicture([...origin, ...origin]);
+  const { x, y, w, h } = anchors.toImage([...origin, ...origin]);
   const [cellW, cellH] = [0, 1].map((axis) => stride[axis] / anchors.frame.scale_xy[axis]);
   const [left, top] = [x + (w - cellW) / 2, y + (h - cellH) / 2];
   return {

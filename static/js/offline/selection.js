@@ -1,7 +1,7 @@
-// The query, run on the pictures of an offline page. `app/dataset/selection.py` is its model.
+// The query, run on the images of an offline page. `app/dataset/selection.py` is its model.
 
 /** @import { Dataset } from "anchorscope/core/types.js" */
-/** @import { Contents, Entry, Picture } from "anchorscope/offline/types.js" */
+/** @import { Contents, Entry, Held } from "anchorscope/offline/types.js" */
 
 const MEASURED = ["best_iou", "positives", "input_width", "input_height"];
 const AMONG_KEYS = [
@@ -28,8 +28,8 @@ export class Selector {
   constructor(contents, dataset) {
     this.#contents = contents;
     this.#dataset = dataset;
-    const all = contents.pictures.flatMap((picture) =>
-      picture.item.shapes.map((shape, k) => ({ picture, shape, facts: picture.objects[k] })),
+    const all = contents.held.flatMap((held) =>
+      held.item.shapes.map((shape, k) => ({ held, shape, facts: held.objects[k] })),
     );
     const byId = new Map(all.map((entry) => [entry.shape.id, entry]));
     this.#entries = contents.object_order.flatMap((id) => byId.get(id) ?? []);
@@ -38,7 +38,7 @@ export class Selector {
   /**
    * @param {URLSearchParams} query
    * @param {string[]} leftOut Keys to pass over.
-   * @returns {{pictures: Picture[], objects: Entry[]}}
+   * @returns {{images: Held[], objects: Entry[]}}
    */
   select(query, ...leftOut) {
     const { categories, splits, has_objects: hasObjects } = this.#dataset;
@@ -61,28 +61,28 @@ export class Selector {
     const tests = this.#objectTests(values);
     if (terms.length) tests.push(({ shape }) => terms.some((term) => term(shape.category)));
     const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
-    const held = Map.groupBy(passing, (entry) => entry.picture);
+    const passingIn = Map.groupBy(passing, (entry) => entry.held);
     const kept = [...query].filter(([key]) => !["among", ...AMONG_KEYS, ...leftOut].includes(key));
     const among = query.getAll("among").map((other) => {
       const swapped = new URLSearchParams([...kept, ...new URLSearchParams(other)]);
-      return new Set(this.select(swapped).pictures);
+      return new Set(this.select(swapped).images);
     });
 
-    const pictures = this.#contents.pictures.filter((picture) => {
-      const { category, shapes } = picture.item;
+    const images = this.#contents.held.filter((held) => {
+      const { category, shapes } = held.item;
       const all = hasObjects ? shapes.map((shape) => shape.category) : [category];
-      const own = hasObjects ? (held.get(picture) ?? []).map(({ shape }) => shape.category) : all;
+      const own = hasObjects ? (passingIn.get(held) ?? []).map(({ shape }) => shape.category) : all;
       const found = terms.filter((term) => own.some(term)).length;
       return (
-        passesAsPicture(picture, values, query.get("search")) &&
-        among.every((allowed) => allowed.has(picture)) &&
+        passesAsImage(held, values, query.get("search")) &&
+        among.every((allowed) => allowed.has(held)) &&
         !excluded.some((term) => all.some(term)) &&
         (own.length > 0 || !tests.length) &&
         found >= (match === "all" ? terms.length : Math.min(terms.length, 1))
       );
     });
-    const shown = new Set(pictures);
-    return { pictures, objects: passing.filter((entry) => shown.has(entry.picture)) };
+    const shown = new Set(images);
+    return { images, objects: passing.filter((entry) => shown.has(entry.held)) };
   }
 
   /**
@@ -94,10 +94,10 @@ export class Selector {
     const tests = {
       size: ({ shape }, value) => this.#within("size", shape.area, value),
       aspect: ({ shape: { box } }, value) => this.#within("aspect", box && box[3] / box[2], value),
-      centre_x: ({ shape: { box }, picture }, value) =>
-        inRange(box && (box[0] + box[2] / 2) / picture.item.width, value),
-      centre_y: ({ shape: { box }, picture }, value) =>
-        inRange(box && (box[1] + box[3] / 2) / picture.item.height, value),
+      centre_x: ({ shape: { box }, held }, value) =>
+        inRange(box && (box[0] + box[2] / 2) / held.item.width, value),
+      centre_y: ({ shape: { box }, held }, value) =>
+        inRange(box && (box[1] + box[3] / 2) / held.item.height, value),
       crowd: ({ shape }, value) => shape.crowd === /^(true|yes|1)$/i.test(value),
       verdict: ({ facts }, value) => facts.verdict === value,
       cause: ({ facts }, value) => facts.cause === value,
@@ -138,11 +138,11 @@ export class Selector {
 }
 
 /**
- * @param {Picture} picture
+ * @param {Held} held
  * @param {(key: string) => string[]} values
  * @param {string | null} search
  */
-function passesAsPicture({ item }, values, search) {
+function passesAsImage({ item }, values, search) {
   /** @type {(key: string, test: (value: string) => boolean) => boolean} */
   const passes = (key, test) => !values(key).length || values(key).some(test);
   /** @type {(id: string, text: string) => boolean} */
@@ -154,8 +154,8 @@ function passesAsPicture({ item }, values, search) {
   return (
     passes("split", (split) => [item.split, ...item.also_in].includes(split)) &&
     passes("objects", (range) => inRange(item.shapes.length, range)) &&
-    passes("picture_width", (range) => inRange(item.width, range)) &&
-    passes("picture_height", (range) => inRange(item.height, range)) &&
+    passes("image_width", (range) => inRange(item.width, range)) &&
+    passes("image_height", (range) => inRange(item.height, range)) &&
     passes("id", (id) => isId(item.id, id)) &&
     (!search || found(search))
   );

@@ -8,7 +8,7 @@ import { heatmapOf } from "anchorscope/offline/heatmap.js";
 import { Selector } from "anchorscope/offline/selection.js";
 
 /** @import * as T from "anchorscope/core/types.js" */
-/** @import { Contents, Offline, Picture } from "anchorscope/offline/types.js" */
+/** @import { Contents, Offline, Held } from "anchorscope/offline/types.js" */
 
 /** The page hides the controls for what this does not replace, such as editing the recipe. */
 export class OfflineSource extends HttpSource {
@@ -16,7 +16,7 @@ export class OfflineSource extends HttpSource {
   #dataset;
   #setup;
   #selector;
-  /** @type {Map<string, {picture: Picture, image: string | null}>} */
+  /** @type {Map<string, {held: Held, image: string | null}>} */
   #byId;
 
   /**
@@ -42,7 +42,7 @@ export class OfflineSource extends HttpSource {
     this.#setup = setup;
     this.#selector = new Selector(contents, dataset);
     this.#byId = new Map(
-      contents.pictures.map((picture, k) => [picture.item.id, { picture, image: images[k] }]),
+      contents.held.map((held, k) => [held.item.id, { held, image: images[k] }]),
     );
   }
 
@@ -52,10 +52,10 @@ export class OfflineSource extends HttpSource {
       this.#selector,
       this.#dataset,
     ];
-    const { pictures, objects } = selector.select(query);
+    const { images, objects } = selector.select(query);
     const listings = selector
       .select(query, "split")
-      .pictures.flatMap(({ item }) => [item.split, ...item.also_in]);
+      .images.flatMap(({ item }) => [item.split, ...item.also_in]);
     const inSplits = Map.groupBy(listings, (name) => name);
     /** @type {T.Selection["counts"]} */
     const counts = {
@@ -67,33 +67,33 @@ export class OfflineSource extends HttpSource {
     }
 
     const wider = selector.select(query, "category", "supercategory", "match");
-    const shown = query.get("match") === "all" ? new Set(pictures) : null;
+    const shown = query.get("match") === "all" ? new Set(images) : null;
     const listed = !hasObjects
-      ? wider.pictures.map(({ item }) => item.category)
+      ? wider.images.map(({ item }) => item.category)
       : wider.objects
-          .filter(({ picture }) => shown?.has(picture) ?? true)
+          .filter(({ held }) => shown?.has(held) ?? true)
           .map(({ shape }) => shape.category);
     const inCategories = Map.groupBy(listed, (category) => category);
-    const steps = (/** @type {Picture} */ { item }) =>
+    const steps = (/** @type {Held} */ { item }) =>
       Math.min(
         Math.max(Math.round(this.#setup.aspect_steps * Math.log2(item.width / item.height)), -64),
         64,
       );
     return {
-      items: pictures.length,
+      items: images.length,
       objects: objects.length,
       categories: categories.map((_, number) => inCategories.get(number)?.length ?? 0),
       counts,
-      aspects: Int8Array.from(pictures, steps),
+      aspects: Int8Array.from(images, steps),
     };
   }
 
   /** @override @type {HttpSource["tiles"]} */
   async tiles(query, { mode, start, count }) {
-    const { pictures, objects } = this.#selector.select(query);
+    const { images, objects } = this.#selector.select(query);
     if (mode === "objects") {
-      return objects.slice(start, start + count).map(({ picture, shape, facts }) => ({
-        item: picture.item.id,
+      return objects.slice(start, start + count).map(({ held, shape, facts }) => ({
+        item: held.item.id,
         object: shape.id,
         title: `${shape.box ? `${size(shape.box[2], shape.box[3])} px` : "no box"} · ${facts.verdict}`,
         category: shape.category,
@@ -102,7 +102,7 @@ export class OfflineSource extends HttpSource {
       }));
     }
     const matching = new Set(objects.map(({ shape }) => shape));
-    return pictures.slice(start, start + count).map(({ item }) => ({
+    return images.slice(start, start + count).map(({ item }) => ({
       item: item.id,
       object: null,
       title: item.file_name ?? item.id,
@@ -114,16 +114,16 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["sheet"]} */
   async sheet(query, { start, count }) {
-    const pictures = this.#selector.select(query).pictures.slice(start, start + count);
+    const images = this.#selector.select(query).images.slice(start, start + count);
     const [[height, width], columns] = [
       this.#dataset.packed_shape ?? [],
       this.#setup.sheet_columns,
     ];
     const canvas = new OffscreenCanvas(
       columns * width,
-      Math.max(1, Math.ceil(pictures.length / columns)) * height,
+      Math.max(1, Math.ceil(images.length / columns)) * height,
     );
-    const bitmaps = await Promise.all(pictures.map(({ item }) => this.picture(item.id, undefined)));
+    const bitmaps = await Promise.all(images.map(({ item }) => this.image(item.id, undefined)));
     for (const [k, bitmap] of bitmaps.entries()) {
       canvas
         .getContext("2d")
@@ -135,9 +135,9 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["thumbnail"]} */
   async thumbnail({ item, object }, side) {
-    const [{ picture }, whole] = [this.#find(item), await this.picture(item, undefined)];
-    const { width, height, shapes } = picture.item;
-    const facts = picture.objects[shapes.findIndex(({ id }) => id === object)];
+    const [{ held }, whole] = [this.#find(item), await this.image(item, undefined)];
+    const { width, height, shapes } = held.item;
+    const facts = held.objects[shapes.findIndex(({ id }) => id === object)];
     const [x, y, w, h] = (facts?.window ?? [0, 0, width, height]).map((length, k) =>
       Math.max(k >> 1, Math.round(length * (k % 2 ? whole.height / height : whole.width / width))),
     );
@@ -148,8 +148,8 @@ export class OfflineSource extends HttpSource {
     return createImageBitmap(whole, x, y, w, h, options).finally(() => whole.close());
   }
 
-  /** @override @type {HttpSource["picture"]} */
-  async picture(item) {
+  /** @override @type {HttpSource["image"]} */
+  async image(item) {
     const { image } = this.#find(item);
     const grey = new ImageData(Uint8ClampedArray.of(128, 132, 142, 48), 1);
     const blob = image && new Blob([bytesOf(image.slice(image.indexOf(",") + 1))]);
@@ -158,7 +158,7 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["item"]} */
   async item(id, query) {
-    const { item } = this.#find(id).picture;
+    const { item } = this.#find(id).held;
     const matching = new Set(this.#selector.select(query).objects.map(({ shape }) => shape));
     return {
       ...item,
@@ -168,12 +168,12 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["place"]} */
   async place({ item, object, mode }, query) {
-    const { pictures, objects } = this.#selector.select(query);
+    const { images, objects } = this.#selector.select(query);
     /** @type {T.Stop[]} */
     const stops =
       mode === "objects"
-        ? objects.map(({ picture, shape }) => ({ item: picture.item.id, object: shape.id }))
-        : pictures.map((picture) => ({ item: picture.item.id, object: null }));
+        ? objects.map(({ held, shape }) => ({ item: held.item.id, object: shape.id }))
+        : images.map((held) => ({ item: held.item.id, object: null }));
     const exact = stops.findIndex((stop) => stop.item === item && stop.object === object);
     const here = exact < 0 ? stops.findIndex((stop) => stop.item === item) : exact;
     const [previous = null, next = null] = [stops[here - 1], stops[here + 1]];
@@ -210,7 +210,7 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["call"]} The viewer's flags are all that it is asked for. */
   async call(_method, _path, params) {
-    return this.#find(params?.get("item") ?? "").picture.flags;
+    return this.#find(params?.get("item") ?? "").held.flags;
   }
 
   /** @override */
@@ -226,13 +226,13 @@ export class OfflineSource extends HttpSource {
   /** @param {string} id */
   #find(id) {
     const found = this.#byId.get(id);
-    if (!found) throw new Error(`This file has no picture with the ID ${id}.`);
+    if (!found) throw new Error(`This file has no image with the ID ${id}.`);
     return found;
   }
 
   /** @param {URLSearchParams} view */
   async #lab(view) {
-    const { item, lab } = this.#find(view.get("item") ?? "").picture;
+    const { item, lab } = this.#find(view.get("item") ?? "").held;
     if (!lab) throw new Error("This dataset has no objects.");
     const assignment = await unpackAssignment(lab.assignment);
     const anchors = new Anchors(assignment, view);

@@ -6,13 +6,13 @@
 /** @typedef {{view: string, recipe: string, contents: string, images: (string | null)[]}} Offline */
 /** @typedef {{window: Quad, verdict: string, cause: string | null, uses: string[]} & Record<string, any>} Facts */
 /** @typedef {{assignment: any, taking_part: string | null, explanations: Explanation[]}} Lab */
-/** @typedef {{item: Item, objects: Facts[], lab: Lab | null, flags: object[]}} Picture */
-/** @typedef {{picture: Picture, shape: Shape, facts: Facts}} Entry One object. */
+/** @typedef {{item: Item, objects: Facts[], lab: Lab | null, flags: object[]}} Held */
+/** @typedef {{held: Held, shape: Shape, facts: Facts}} Entry One object. */
 /** @typedef {{low: number | null, high: number | null}} Range */
 
 /**
  * @typedef {object} Contents
- * @property {Picture[]} pictures In the order of the export.
+ * @property {Held[]} held In the order of the export.
  * @property {string[]} object_order The objects that passed its filter.
  * @property {Audit} audit
  * @property {Snippet} snippet

@@ -17,7 +17,7 @@ import {
 /**
  * @typedef {object} Style
  * @property {Set<string>} layers
- * @property {number} line In picture pixels.
+ * @property {number} line In image pixels.
  * @property {number} [step] See `maskPath`.
  * @property {number} opacity
  * @property {(thing: Shape | Prediction) => Weight} emphasis
@@ -29,7 +29,7 @@ const HALO = "rgb(12 14 18 / 0.55)";
 
 /**
  * Objects that were found are thin white lines, under the predictions that found them.
- * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes
  * @param {Predicted} predicted
  * @param {Style} style
@@ -96,7 +96,7 @@ export function outcomeTag(thing, { missed }, weight) {
 
 /**
  * Lines join each suppressed box's corners to those of the box that suppressed it.
- * @param {CanvasRenderingContext2D} ctx Transformed to picture pixels.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Prediction[]} predictions
  * @param {Suppressed} suppressed
  * @param {number} line

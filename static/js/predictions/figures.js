@@ -29,12 +29,12 @@ const FIGURES = [
 ];
 
 /** @param {Evaluation} evaluation */
-export function lead({ stats, pictures, splits, score, iou, true_positives: hits, ...rest }) {
+export function lead({ stats, images, splits, score, iou, true_positives: hits, ...rest }) {
   const kind = state.get("overlap") === "mask" ? "Mask" : "Box";
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
   return headline(
-    `${kind} AP is ${points(stats[0])}, on ${counted(pictures, "picture")} of ${splits.join(" and ")}`,
+    `${kind} AP is ${points(stats[0])}, on ${counted(images, "image")} of ${splits.join(" and ")}`,
     `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}: `,
     link("true-positive", hits),
     ", ",
@@ -53,7 +53,7 @@ export function twelveFigures({ stats }) {
       h("span", { class: "hint" }, `${name}, ${about}`),
     ];
     if (stats[k] < 0) return h("span", { title: "There is no such object" }, content);
-    const behind = name === "AP" ? "pictures with errors" : "objects missed at any score";
+    const behind = name === "AP" ? "images with errors" : "objects missed at any score";
     return gridMark(
       filter,
       `${name}, ${about}: ${points(stats[k])}. See the ${behind}`,

@@ -36,7 +36,7 @@ export function outcomeColour(outcome) {
   return setup.outcome_colours[familyOf(outcome)];
 }
 
-/** @param {string} outcome A small box, drawn as it is on pictures. */
+/** @param {string} outcome A small box, drawn as it is on images. */
 export function outcomeKey(outcome) {
   return h("span", { class: `outcome-key ${familyOf(outcome)}` });
 }

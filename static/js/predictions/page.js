@@ -15,7 +15,7 @@ import { chooseButton, fileMenu, listenForResults } from "anchorscope/prediction
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 
-/** An evaluation is of whole pictures and categories. */
+/** An evaluation is of whole images and categories. */
 const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));
 const ASKED_KEYS = [...SCOPE_KEYS, ...MATCHING_KEYS];
 const isShown = () => currentPage() === "predictions";

@@ -1,4 +1,4 @@
-// The heatmap of a picture's predictions against its objects.
+// The heatmap of an image's predictions against its objects.
 
 import { source, state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
@@ -21,7 +21,7 @@ export async function predictionsPane({ viewing, item, describe }) {
   const { predictions } = viewing;
   if (!predictions.length || !overlaps.objects.length) {
     const lacking = predictions.length ? "objects" : "predictions at this score";
-    return () => h("p", { class: "hint" }, `This picture has no ${lacking}.`);
+    return () => h("p", { class: "hint" }, `This image has no ${lacking}.`);
   }
   const numbers = overlaps.objects.map((id) => item.shapes.findIndex((shape) => shape.id === id));
   const names = numbers.map((number) => viewing.nameOf(number));

@@ -142,7 +142,7 @@ function sentence(viewing, prediction) {
     background: "No object of its category is there, and it fits no other.",
     ignored: shape
       ? `It lies in the crowd ${object}, so it counts neither way.`
-      : "100 of its category in this picture score higher, and COCO counts no more.",
+      : "100 of its category in this image score higher, and COCO counts no more.",
   }[prediction.outcome];
   const suppressor = suppressorOf(viewing, prediction);
   const lead = outcomeName(familyOf(prediction.outcome)).replace(/^./, (c) => c.toUpperCase());

@@ -1,4 +1,4 @@
-// Flagging one picture or object in the viewer, and all that the grid shows.
+// Flagging one image or object in the viewer, and all that the grid shows.
 
 import { cropsObjects } from "anchorscope/browse/filters.js";
 import { source, state } from "anchorscope/core/context.js";
@@ -103,15 +103,15 @@ export function flagPanel(viewing) {
     const { item, chosen, chosenNumber } = viewing;
     if (!item) return;
     const params = new URLSearchParams({ item: item.id, ...(chosen ? { object: chosen.id } : {}) });
-    askAndFlag(chosen ? viewing.nameOf(chosenNumber ?? 0) : "this picture", "flags", params);
+    askAndFlag(chosen ? viewing.nameOf(chosenNumber ?? 0) : "this image", "flags", params);
   };
   const add =
     canWrite &&
     button([icon("flag"), "Flag"], ask, {
       class: "button quiet",
-      title: "Flag the chosen object, or else the picture (Shift+F)",
+      title: "Flag the chosen object, or else the image (Shift+F)",
     });
-  if (canWrite) shortcut("Viewer", ["F"], "Flag the object or the picture", ask);
+  if (canWrite) shortcut("Viewer", ["F"], "Flag the object or the image", ask);
 
   /** @param {Flag} flag */
   const row = ({ key, object, label, note }) => {
@@ -119,7 +119,7 @@ export function flagPanel(viewing) {
     const choose = () => viewing.choose(viewing.item?.shapes[number] ?? null);
     const where =
       number < 0
-        ? h("span", { class: "hint" }, "picture")
+        ? h("span", { class: "hint" }, "image")
         : button(viewing.nameOf(number), choose, { class: "link hint" });
     const unflag =
       canWrite &&

@@ -55,10 +55,9 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       flag: label,
       mode: objects && !items ? "objects" : null,
     };
-    const counts = [
-      items && counted(items, "picture"),
-      objects && counted(objects, "object"),
-    ].filter(Boolean);
+    const counts = [items && counted(items, "image"), objects && counted(objects, "object")].filter(
+      Boolean,
+    );
     return entry(
       viewLink(filter, {}, label),
       counts.join(" and "),
@@ -66,8 +65,8 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       action("Delete", label, () => remove("flags", { label })),
     );
   });
-  const orphanRows = orphans.map(({ key, item, object, label, note, picture }) => {
-    const place = `${object === null ? "" : `Object ${object} of `}picture ${item} (${picture})`;
+  const orphanRows = orphans.map(({ key, item, object, label, note, image }) => {
+    const place = `${object === null ? "" : `Object ${object} of `}image ${item} (${image})`;
     return entry(
       label,
       place,
@@ -111,7 +110,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
         `${counted(orphanCount, "orphaned flag")}${orphanCount > orphans.length ? `: the first ${orphans.length}` : ""}`,
         action("Delete all", "orphans", () => remove("flags", { which: "orphans" })),
         orphanRows,
-        "The picture or the box that each of these was on has changed or gone. They return if it does.",
+        "The image or the box that each of these was on has changed or gone. They return if it does.",
         true,
       ),
     deletions.length > 0 && group("Deleted", null, deletedRows, ""),

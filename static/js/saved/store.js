@@ -5,7 +5,7 @@ import { toast } from "anchorscope/core/dialogs.js";
 import { request } from "anchorscope/core/http.js";
 
 /** @typedef {{id: string, name: string, note: string, view: string, created: string}} SavedView */
-/** @typedef {{key: number, item: string, object: string | null, label: string, note: string, picture: string}} Flag */
+/** @typedef {{key: number, item: string, object: string | null, label: string, note: string, image: string}} Flag */
 /** @typedef {{id: string, what: string, time: string}} Deletion */
 /** @typedef {{label: string, items: number, objects: number}} LabelCount */
 /** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[]}} Listing */

@@ -11,13 +11,13 @@ import { presetName } from "anchorscope/lab/recipe-state.js";
 /** @typedef {[kind: string, title: string, about: string]} Kind */
 
 /** @type {Kind} */
-const OWN_FORMAT = ["zip", "Subset", "The filtered pictures in the dataset’s own format, zipped"];
+const OWN_FORMAT = ["zip", "Subset", "The filtered images in the dataset’s own format, zipped"];
 /** @type {Kind[]} */
 const SUBSETS = hasObjects
   ? [
       ["json", "COCO JSON", "The filtered annotations, as pycocotools reads them"],
       dataset.format === "coco"
-        ? ["zip", "COCO with pictures", "The same in a zip, with the picture files"]
+        ? ["zip", "COCO with images", "The same in a zip, with the image files"]
         : OWN_FORMAT,
     ]
   : [OWN_FORMAT];
@@ -40,7 +40,7 @@ export function fileList(address, snapshot, signal) {
   ]);
   chosen.set("mode", mode);
   chosen.set("layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none");
-  const rows = `A row for each ${mode === "objects" ? "object" : "picture"}${audited ? ", with its audit" : ""}`;
+  const rows = `A row for each ${mode === "objects" ? "object" : "image"}${audited ? ", with its audit" : ""}`;
   const extent = h("p", { class: "hint" }, "…");
   source.selection(state.query, signal).then(
     ({ items, objects }) =>
@@ -48,7 +48,7 @@ export function fileList(address, snapshot, signal) {
         extent,
         `Of the filter’s ${counted(items, "image")}`,
         hasObjects && ` and ${counted(objects, "object")}`,
-        dataset.predictions && ". Only a PNG of one picture shows predictions",
+        dataset.predictions && ". Only a PNG of one image shows predictions",
       ),
     (error) => fill(extent, error.message),
   );
@@ -82,7 +82,7 @@ export function fileList(address, snapshot, signal) {
     (bytes) => {
       fill(
         size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with every picture of the filter. It needs no server${audited && state.get("report") ? ", and has the audit but not this report" : ""}.`,
+        `About ${(bytes / 1e6).toFixed(1)} MB, with every image of the filter. It needs no server${audited && state.get("report") ? ", and has the audit but not this report" : ""}.`,
       );
       page.disabled = false;
     },
@@ -96,17 +96,17 @@ export function fileList(address, snapshot, signal) {
     ["parquet", "Parquet", rows],
   ];
   const shown = [
-    h("b", {}, "This picture"),
+    h("b", {}, "This image"),
     h("span", { class: "hint" }, "As it is shown, with a legend, as a PNG"),
   ];
-  const picture = state.get("item") !== null && button(shown, snapshot, { class: "file" });
+  const image = state.get("item") !== null && button(shown, snapshot, { class: "file" });
   return [
     extent,
     h(
       "div",
       { class: "files" },
       page,
-      picture,
+      image,
       others.map((kind) => offer(kind, chosen)),
     ),
     failure,

@@ -12,7 +12,7 @@ import { fileList } from "anchorscope/share/files.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 
-/** @param {() => void} snapshot Saves the viewer's picture. */
+/** @param {() => void} snapshot Saves the viewer's image. */
 export function shareButton(snapshot) {
   const share = () => element.disabled || open(snapshot);
   const element = button([icon("share"), h("span", {}, "Share")], share, { class: "button share" });
@@ -48,7 +48,7 @@ function reach() {
     return "Whoever has it can look at this server’s datasets, but change nothing.";
   return isLoopback
     ? "It works on any machine that has opened this dataset under the same name and port. To let others reach this one, start it with --host."
-    : "It holds the filter, the sort, the picture, the zoom, the layers and the recipe.";
+    : "It holds the filter, the sort, the image, the zoom, the layers and the recipe.";
 }
 
 /** @param {() => void} snapshot */

@@ -14,7 +14,7 @@ import { outcomeColour, outcomeName } from "anchorscope/predictions/outcomes.js"
 
 const [GROUND, INK] = ["#14161b", "#e8eaee"];
 const [MARGIN, LINE, SCALE_WIDTH, LEAST_WIDTH] = [12, 24, 150, 420];
-const NAMES_MARGIN = 180; // keypoints' names may lie beside the picture
+const NAMES_MARGIN = 180; // keypoints' names may lie beside the image
 
 /**
  * @param {Viewing} viewing
@@ -22,14 +22,14 @@ const NAMES_MARGIN = 180; // keypoints' names may lie beside the picture
  */
 export function saveSnapshot(viewing, stage) {
   const { camera, canvas: drawn } = stage;
-  const picture = camera.toScreen(camera.bounds);
+  const image = camera.toScreen(camera.bounds);
   const beside = viewing.chosen?.keypoints && state.layers.has("keypoints") ? NAMES_MARGIN : MARGIN;
-  const [left, top] = [Math.max(0, picture.x - beside), Math.max(0, picture.y - MARGIN)].map(
+  const [left, top] = [Math.max(0, image.x - beside), Math.max(0, image.y - MARGIN)].map(
     Math.floor,
   );
-  const shownWidth = Math.max(1, Math.min(camera.screen.w, picture.x + picture.w + beside) - left);
+  const shownWidth = Math.max(1, Math.min(camera.screen.w, image.x + image.w + beside) - left);
   const height = Math.ceil(
-    Math.max(1, Math.min(camera.screen.h, picture.y + picture.h + MARGIN) - top),
+    Math.max(1, Math.min(camera.screen.h, image.y + image.h + MARGIN) - top),
   );
   const width = Math.ceil(Math.max(shownWidth, LEAST_WIDTH));
 
@@ -117,7 +117,7 @@ function legend({ item, anchors, shapes, chosen }) {
   const recipe = lab.length > 0 && recipeTitle(presetName(), state.all("set"));
   const model = judged && `${dataset.predictions?.name}, scores from ${state.number("score") ?? 0}`;
   const about = [
-    `${dataset.name}, picture ${item?.id}`,
+    `${dataset.name}, image ${item?.id}`,
     recipe,
     model,
     item?.licence,

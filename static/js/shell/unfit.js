@@ -24,7 +24,7 @@ function setAsideUnfitFilters() {
   state.adjust(changes);
   const why =
     page === "predictions"
-      ? "AP is of whole pictures and categories"
+      ? "AP is of whole images and categories"
       : "A false positive is no object";
   toast(`${why}, so the filter by ${unfit.join(" and ")} is set aside.`);
 }

@@ -25,7 +25,7 @@ const ORDERS = {
 };
 
 /**
- * Bars for categories or splits, with their objects and pictures.
+ * Bars for categories or splits, with their objects and images.
  * @param {Counted[]} shown
  * @param {Counted[]} all
  * @param {(name: string) => Child} labelOf
@@ -35,15 +35,15 @@ export function countTable(shown, all, labelOf, withShares) {
   const counts = all.map((each) => mainMark(each).count);
   const [most, sum] = [counts.reduce((a, b) => Math.max(a, b), 1), counts.reduce((a, b) => a + b)];
   return barTable(
-    [...(withShares ? ["share"] : []), ...(hasObjects ? ["objects"] : []), "pictures"],
+    [...(withShares ? ["share"] : []), ...(hasObjects ? ["objects"] : []), "images"],
     shown.map((entry) => {
-      const [{ name, objects, pictures }, main] = [entry, mainMark(entry)];
+      const [{ name, objects, images }, main] = [entry, mainMark(entry)];
       return [
         link(main, name, { class: "label" }, labelOf(name)),
         bar(main, name, main.count / most),
         ...(withShares ? [percent(main.count, sum)] : []),
         ...(objects ? [figure(objects, name)] : []),
-        figure(pictures, name),
+        figure(images, name),
       ];
     }),
   );
@@ -81,12 +81,12 @@ export function tailChart({ categories: used, ratio }) {
     { ticks: ranks.map((k) => [(k + 0.5) / used.length, count(k + 1)]), logarithmic: true },
   );
   plot.classList.toggle("dense", used.length > 100);
-  const rare = used.filter(({ pictures }) => pictures.count <= 10).length;
+  const rare = used.filter(({ images }) => images.count <= 10).length;
   return chart(
     "The long tail",
     hint(
-      `${hasObjects ? "Objects" : "Pictures"} by category’s rank, on a logarithmic scale`,
-      rare > 0 && ` · ${categories(rare)} with 10 pictures or fewer`,
+      `${hasObjects ? "Objects" : "Images"} by category’s rank, on a logarithmic scale`,
+      rare > 0 && ` · ${categories(rare)} with 10 images or fewer`,
     ),
     plot,
   );

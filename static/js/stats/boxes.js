@@ -1,4 +1,4 @@
-// How many objects pictures have, their sizes and shapes, and where they lie.
+// How many objects images have, their sizes and shapes, and where they lie.
 
 import { columns } from "anchorscope/charts/columns.js";
 import { chart } from "anchorscope/charts/marks.js";
@@ -55,13 +55,13 @@ function leftOut(objects, why) {
 }
 
 /** @param {Boxes} boxes */
-export function countChart({ per_picture: counts }) {
+export function countChart({ per_image: counts }) {
   const { ranges, median } = counts;
   /** @type {Tick[]} */
   const ticks = ranges.map((text, k) => [(k + 0.5) / ranges.length, range(text)]);
   const every = Math.ceil(ranges.length / (ranges[1] === "1" ? 8 : 4));
   return chart(
-    "Objects per picture",
+    "Objects per image",
     median !== null && hint(`median ${decimal(median)}`),
     plot(
       counts,
@@ -70,9 +70,7 @@ export function countChart({ per_picture: counts }) {
         (_, k) => k === ticks.length - 1 || (k % every === 0 && k + every < ticks.length),
       ),
     ),
-    hint(
-      `Pictures by their count of ${isFiltered() ? "all objects, selected or not" : "objects"}.`,
-    ),
+    hint(`Images by their count of ${isFiltered() ? "all objects, selected or not" : "objects"}.`),
   );
 }
 
@@ -132,7 +130,7 @@ export function centreChart({ centres: { columns: across, rows, cells, left_out:
   const inPercent = (/** @type {string} */ text) => `${converted(text, (end) => 100 * end)}%`;
   return chart(
     "Where objects lie",
-    hint("Centres of boxes, across and down the picture"),
+    hint("Centres of boxes, across and down the image"),
     heatGrid(
       cells,
       (row, column) => `${inPercent(across[column])} across, ${inPercent(rows[row])} down`,
@@ -140,6 +138,6 @@ export function centreChart({ centres: { columns: across, rows, cells, left_out:
       quarters.map((at) => [1 - at, `${100 * at}%`]),
       false,
     ),
-    leftOut(outside, "with no centre inside the picture"),
+    leftOut(outside, "with no centre inside the image"),
   );
 }

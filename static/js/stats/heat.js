@@ -36,7 +36,7 @@ export function heatGrid(cells, nameOf, across, up, sparse) {
     marks.map((mark, column) => heatCell(mark, nameOf(row, column), mark.count / most)),
   );
   const axes = [...placed("under", across), ...placed("beside", up)];
-  const title = cells[0][0].mode === "objects" ? "Objects in a cell" : "Pictures in a cell";
+  const title = cells[0][0].mode === "objects" ? "Objects in a cell" : "Images in a cell";
   const look = sparse ? { class: "heat sparse" } : { class: "heat", "--heat": setup.heat_stops[0] };
   return [
     h("div", { ...look, "--columns": cells[0].length }, drawn, axes),

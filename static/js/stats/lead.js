@@ -21,14 +21,12 @@ export function times(ratio) {
 const said = (mark, name, text = inWords(mark)) => link(mark, name, {}, text);
 
 /** @param {Stats} stats */
-export function lead({ pictures, objects, balance, splits, boxes, picture_sizes: sizes }) {
+export function lead({ images, objects, balance, splits, boxes, image_sizes: sizes }) {
   const whole = isFiltered() ? "Selected" : "All";
   const [{ width, height }] = sizes.commonest;
-  const [empty, small] = [boxes?.per_picture.bins[0], boxes?.size_classes.small];
+  const [empty, small] = [boxes?.per_image.bins[0], boxes?.size_classes.small];
   const sentences = [
-    isFiltered() && [
-      `The filter selects ${percent(pictures.count, dataset.items)} of the pictures.`,
-    ],
+    isFiltered() && [`The filter selects ${percent(images.count, dataset.items)} of the images.`],
     balanceSentence(balance),
     absenceSentence(splits),
     objects?.count &&
@@ -37,13 +35,13 @@ export function lead({ pictures, objects, balance, splits, boxes, picture_sizes:
         " of objects are small.",
       ],
     empty?.count && [said(empty, "No objects"), ` ${empty.count > 1 ? "have" : "has"} no objects.`],
-    sizes.distinct === 1 && [`Every picture is ${size(width, height)}.`],
+    sizes.distinct === 1 && [`Every image is ${size(width, height)}.`],
   ];
   const used = categories(balance.categories.length);
   return headline(
     objects
-      ? [said(objects, whole), objects.count > 0 && ` of ${used}`, " in ", said(pictures, whole)]
-      : [said(pictures, whole), ` in ${used}`],
+      ? [said(objects, whole), objects.count > 0 && ` of ${used}`, " in ", said(images, whole)]
+      : [said(images, whole), ` in ${used}`],
     ...sentences.map((words) => (words ? [...words, " "] : null)),
   );
 }

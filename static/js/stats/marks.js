@@ -15,12 +15,12 @@ export function isFiltered() {
 
 /** @param {Mark} mark */
 export function inWords({ count, mode }) {
-  return counted(count, mode === "objects" ? "object" : "picture");
+  return counted(count, mode === "objects" ? "object" : "image");
 }
 
-/** @param {Counted} entry Its objects, or its pictures where the dataset has no objects. */
-export function mainMark({ objects, pictures }) {
-  return objects ?? pictures;
+/** @param {Counted} entry Its objects, or its images where the dataset has no objects. */
+export function mainMark({ objects, images }) {
+  return objects ?? images;
 }
 
 /**

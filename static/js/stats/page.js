@@ -11,9 +11,9 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { balanceChart, tailChart } from "anchorscope/stats/balance.js";
 import { aspectChart, centreChart, countChart, sizeChart } from "anchorscope/stats/boxes.js";
+import { imageSizeChart } from "anchorscope/stats/image-sizes.js";
 import { lead } from "anchorscope/stats/lead.js";
 import { isFiltered } from "anchorscope/stats/marks.js";
-import { pictureSizeChart } from "anchorscope/stats/picture-sizes.js";
 import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
 import { splitChart } from "anchorscope/stats/splits.js";
 import { matrixChart, pairChart } from "anchorscope/stats/together.js";
@@ -44,10 +44,10 @@ export function mountStats(root) {
  * @param {() => void} redraw
  */
 function draw(stats, redraw) {
-  const { pictures, objects, balance, splits, boxes, together, pixels } = stats;
-  if (!pictures.count) {
+  const { images, objects, balance, splits, boxes, together, pixels } = stats;
+  if (!images.count) {
     const clear = isFiltered() && button("Clear filters", clearFilters);
-    return stateMessage("Nothing to count", "There is no picture in this selection.", clear);
+    return stateMessage("Nothing to count", "There is no image in this selection.", clear);
   }
   const [bySplit, tail] = [splitChart(splits, redraw), tailChart(balance)];
   return [
@@ -55,7 +55,7 @@ function draw(stats, redraw) {
     pixels && row(meanChart(pixels, redraw), channelChart(pixels, stats)),
     row(balanceChart(balance, redraw), bySplit ?? tail),
     bySplit && tail,
-    ...(boxes && objects?.count ? boxRows(boxes, stats) : [!pixels && pictureSizeChart(stats)]),
+    ...(boxes && objects?.count ? boxRows(boxes, stats) : [!pixels && imageSizeChart(stats)]),
     together && row(matrixChart(together), pairChart(together, redraw)),
   ];
 }
@@ -65,10 +65,10 @@ function draw(stats, redraw) {
  * @param {Stats} stats
  */
 function boxRows(boxes, stats) {
-  const [counts, sides] = [countChart(boxes), pictureSizeChart(stats)];
+  const [counts, sides] = [countChart(boxes), imageSizeChart(stats)];
   const [shapes, centres] = [[sizeChart(boxes), aspectChart(boxes)], centreChart(boxes)];
-  // A short list of picture sizes would leave the room beside the heatmap empty.
-  return stats.picture_sizes.spread
+  // A short list of image sizes would leave the room beside the heatmap empty.
+  return stats.image_sizes.spread
     ? [row(counts, ...shapes), row(centres, sides)]
     : [row(...shapes), row(centres, h("div", {}, counts, sides))];
 }

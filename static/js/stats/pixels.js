@@ -1,4 +1,4 @@
-// For CIFAR and MNIST: each class's mean picture, and the figures to normalise by.
+// For CIFAR and MNIST: each class's mean image, and the figures to normalise by.
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
@@ -27,9 +27,9 @@ const SCALES = [
 export function meanChart({ classes }, redraw) {
   if (!classes.length) return null;
   const [shown, more] = abridged("means", classes, redraw, 15);
-  const tiles = shown.map(({ name, png, pictures }) =>
+  const tiles = shown.map(({ name, png, images }) =>
     link(
-      pictures,
+      images,
       name,
       { class: "mean" },
       h("img", { src: `data:image/png;base64,${png}`, alt: "" }),
@@ -37,7 +37,7 @@ export function meanChart({ classes }, redraw) {
     ),
   );
   const note = hint("Each pixel’s mean over a class");
-  return chart("Mean pictures", note, h("div", { class: "means" }, tiles), more);
+  return chart("Mean images", note, h("div", { class: "means" }, tiles), more);
 }
 
 /**
@@ -77,16 +77,16 @@ export function channelChart({ channels: { means, deviations } }, stats) {
   );
 }
 
-/** @param {Stats} stats Which pictures the figures are of. */
-function source({ pictures, splits }) {
+/** @param {Stats} stats Which images the figures are of. */
+function source({ images, splits }) {
   const isTraining = String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;
-  const present = splits.counts.filter((split) => split.pictures.count);
-  const names = present.map(({ name, pictures: own }) =>
+  const present = splits.counts.filter((split) => split.images.count);
+  const names = present.map(({ name, images: own }) =>
     present.length > 1 ? `${count(own.count)} in ${name}` : `all in ${name}`,
   );
   const which = isTraining
-    ? `the training split’s ${inWords(pictures)}.`
-    : `${isFiltered() ? "the selected " : ""}${inWords(pictures)}: ${names.join(", ")}. `;
+    ? `the training split’s ${inWords(images)}.`
+    : `${isFiltered() ? "the selected " : ""}${inWords(images)}: ${names.join(", ")}. `;
   const offer =
     !isTraining &&
     dataset.splits.length > 1 &&

@@ -1,4 +1,4 @@
-// Which categories occur in the same pictures.
+// Which categories occur in the same images.
 
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { heatKey } from "anchorscope/charts/heat.js";
@@ -16,7 +16,7 @@ import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
 /** @param {Together} together */
 export function matrixChart({ names, matrix, pairs }) {
   if (names.length < 2) return null;
-  if (!pairs.length) return chart("Categories together", null, hint("No two share a picture."));
+  if (!pairs.length) return chart("Categories together", null, hint("No two share an image."));
   const rows = names.flatMap((name, row) => {
     const own = matrix[row][row];
     const cells = matrix[row].map((mark, column) => {
@@ -30,11 +30,11 @@ export function matrixChart({ names, matrix, pairs }) {
   const head = names.map((name) => h("span", { class: "name upright", title: name }, name));
   return chart(
     "Categories together",
-    hint("Those in the most pictures"),
+    hint("Those in the most images"),
     h("div", { class: "together sparse", "--columns": names.length }, h("span"), head, rows),
-    heatKey("Of a row’s pictures, those with the column too", ["0%", "100%"]),
+    heatKey("Of a row’s images, those with the column too", ["0%", "100%"]),
     state.pick(["category", "supercategory"]).size > 0 &&
-      hint("Every category in the selected pictures counts here, not only the filter’s."),
+      hint("Every category in the selected images counts here, not only the filter’s."),
   );
 }
 
@@ -46,14 +46,14 @@ export function pairChart({ pairs, left_out: leftOut }, redraw) {
   if (!pairs.length) return null;
   const [shown, more] = abridged("pairs", pairs, redraw, 18);
   const bars = barTable(
-    ["lift", "pictures"],
-    shown.map(({ names, pictures, lift }) => {
+    ["lift", "images"],
+    shown.map(({ names, images, lift }) => {
       const name = names.join(" and ");
       return [
-        link(pictures, name, { class: "label two" }, ...names.map(categoryLabel)),
-        bar(pictures, name, pictures.count / pairs[0].pictures.count),
+        link(images, name, { class: "label two" }, ...names.map(categoryLabel)),
+        bar(images, name, images.count / pairs[0].images.count),
         times(lift),
-        figure(pictures, name),
+        figure(images, name),
       ];
     }),
   );

@@ -1,22 +1,22 @@
 // The JSON of the Stats page. `app/views/stats.py` and `app/analysis/stats/` define each of these.
 
 /** @typedef {{count: number, mode: "images" | "objects", filter: Record<string, string[]> | null}} Mark */
-/** @typedef {{name: string, pictures: Mark, objects: Mark | null}} Counted A category or a split. */
+/** @typedef {{name: string, images: Mark, objects: Mark | null}} Counted A category or a split. */
 /** @typedef {{categories: Counted[], unused: string[], ratio: number | null}} Balance */
 /** @typedef {{name: string, counts: Mark[], gap: number}} CategoryBySplit */
 /** @typedef {{counts: Counted[], overlap: boolean, compared: {name: string, total: number}[], categories: CategoryBySplit[]}} Splits */
 /** @typedef {{ranges: string[], bins: Mark[], median: number | null, left_out: number}} Histogram */
 /** @typedef {{columns: string[], rows: string[], cells: Mark[][], left_out: number}} Grid */
-/** @typedef {{width: number, height: number, pictures: Mark}} SizeCount */
-/** @typedef {{distinct: number, commonest: SizeCount[], spread: Grid | null}} PictureSizes */
-/** @typedef {{names: string[], pictures: Mark, lift: number}} Pair */
+/** @typedef {{width: number, height: number, images: Mark}} SizeCount */
+/** @typedef {{distinct: number, commonest: SizeCount[], spread: Grid | null}} ImageSizes */
+/** @typedef {{names: string[], images: Mark, lift: number}} Pair */
 /** @typedef {{names: string[], matrix: Mark[][], pairs: Pair[], left_out: number}} Together */
-/** @typedef {{name: string, png: string, pictures: Mark}} MeanPicture */
-/** @typedef {{channels: {means: number[], deviations: number[]}, classes: MeanPicture[]}} Pixels */
+/** @typedef {{name: string, png: string, images: Mark}} MeanImage */
+/** @typedef {{channels: {means: number[], deviations: number[]}, classes: MeanImage[]}} Pixels */
 
 /**
  * @typedef {object} Boxes
- * @property {Histogram} per_picture
+ * @property {Histogram} per_image
  * @property {Record<string, Mark>} size_classes
  * @property {Histogram} areas
  * @property {Histogram} aspects
@@ -25,11 +25,11 @@
 
 /**
  * @typedef {object} Stats
- * @property {Mark} pictures
+ * @property {Mark} images
  * @property {Mark | null} objects
  * @property {Balance} balance
  * @property {Splits} splits
- * @property {PictureSizes} picture_sizes
+ * @property {ImageSizes} image_sizes
  * @property {Boxes | null} boxes
  * @property {Together | null} together
  * @property {Pixels | null} pixels

@@ -1,4 +1,4 @@
-// The bars above and below the stage: moving between pictures, zoom, and what is under the pointer.
+// The bars above and below the stage: moving between images, zoom, and what is under the pointer.
 
 import { currentPage, dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, icon, iconButton } from "anchorscope/core/controls.js";
@@ -8,7 +8,7 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { heatLegend } from "anchorscope/lab/heatmap.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { isGrey } from "anchorscope/viewer/pixels.js";
-import { LEAVING_VIEWER, PER_PICTURE } from "anchorscope/viewer/url-keys.js";
+import { LEAVING_VIEWER, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Leaf } from "anchorscope/core/dom.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
@@ -33,14 +33,14 @@ export function topBar(viewing, stage, tools) {
   const step = (forward) => {
     if (!viewing.place) return void (waiting.length < MAX_WAITING && waiting.push(forward));
     const stop = forward ? viewing.place.next : viewing.place.previous;
-    if (stop) state.go({ ...PER_PICTURE, ...stop });
+    if (stop) state.go({ ...PER_IMAGE, ...stop });
   };
   const previous = iconButton("previous", "Previous", () => step(0));
   const next = iconButton("next", "Next", () => step(1));
   const [title, position] = [h("h1", { class: "name" }), h("span", { class: "position tally" })];
   const png = button([icon("download"), "PNG"], () => saveSnapshot(viewing, stage), {
     class: "button quiet",
-    title: "The picture as it is shown, with a legend",
+    title: "The image as it is shown, with a legend",
   });
 
   viewing.on(["place"], () => {
@@ -58,7 +58,7 @@ export function topBar(viewing, stage, tools) {
     document.title = [title.textContent, dataset.name, "Anchorscope"].filter(Boolean).join(" · ");
   });
 
-  shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next picture", step);
+  shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next image", step);
   shortcut("Viewer", ["Escape"], "Back to the grid", closeViewer);
   const under = h("span");
   state.watch(["page"], () => fill(under, currentPage() === "browse" ? "Grid" : "Back"));
@@ -80,7 +80,7 @@ export function topBar(viewing, stage, tools) {
 export function statusBar(viewing, stage) {
   const readout = h("span", { class: "readout" });
   const fit = () => stage.zoomTo(null);
-  const zoom = button("", fit, { class: "button quiet zoom", title: "Fit the picture" });
+  const zoom = button("", fit, { class: "button quiet zoom", title: "Fit the image" });
   /** @param {number} inwards */
   const zoomStep = (inwards) => stage.camera.zoomBy(inwards ? 1.5 : 1 / 1.5);
   stage.ondraw = () => {
@@ -88,13 +88,11 @@ export function statusBar(viewing, stage) {
   };
 
   viewing.on(["pointer", "item"], () => {
-    const { pointer, item, picture } = viewing;
-    if (!pointer || !item || !picture) return fill(readout);
-    // Only a picture of its declared size has one true value at each point.
+    const { pointer, item, image } = viewing;
+    if (!pointer || !item || !image) return fill(readout);
+    // Only an image of its declared size has one true value at each point.
     const exact =
-      picture.width === item.width &&
-      picture.height === item.height &&
-      !item.picture_problems.length;
+      image.width === item.width && image.height === item.height && !item.image_problems.length;
     const values = exact ? (stage.pixels?.at(pointer) ?? []) : [];
     /** @type {(name: string, value: number) => HTMLElement} */
     const entry = (name, value) => h("span", {}, `${name} `, h("b", {}, Math.floor(value)), " ");
@@ -107,7 +105,7 @@ export function statusBar(viewing, stage) {
   });
 
   shortcut("Viewer", ["-", "+", "="], "Zoom out or in", zoomStep);
-  shortcut("Viewer", ["0"], "Fit the picture", fit);
+  shortcut("Viewer", ["0"], "Fit the image", fit);
   shortcut("Viewer", ["1"], "Actual size", () => stage.camera.zoomBy(1 / stage.camera.zoom));
   if (hasObjects)
     shortcut("Viewer", ["z"], "Zoom to the chosen object", () => stage.zoomTo(viewing.chosen));

@@ -1,4 +1,4 @@
-// Which part of the picture the stage shows. It lives in the URL as `zoom`, `x` and `y`.
+// Which part of the image the stage shows. It lives in the URL as `zoom`, `x` and `y`.
 
 import { state } from "anchorscope/core/context.js";
 
@@ -6,19 +6,19 @@ import { state } from "anchorscope/core/context.js";
 
 export const CAMERA_KEYS = ["zoom", "x", "y"];
 const [MIN_ZOOM, MAX_ZOOM] = [0.0005, 96];
-const MARGIN = 20; // CSS pixels around a fitted picture
+const MARGIN = 20; // CSS pixels around a fitted image
 
 export class Camera {
   /**
    * @param {Rect} screen CSS pixels.
-   * @param {Rect} bounds What to show when the URL has no zoom, in picture pixels.
+   * @param {Rect} bounds What to show when the URL has no zoom, in image pixels.
    */
   constructor(screen, bounds) {
     this.screen = screen;
     this.bounds = bounds;
     const fit = Math.min((screen.w - 2 * MARGIN) / bounds.w, (screen.h - 2 * MARGIN) / bounds.h);
     this.fit = Math.min(Math.max(fit > 6 ? Math.floor(fit) : fit, MIN_ZOOM), MAX_ZOOM);
-    /** CSS pixels for each picture pixel. */
+    /** CSS pixels for each image pixel. */
     this.zoom = state.number("zoom", MIN_ZOOM, MAX_ZOOM) ?? this.fit;
     this.centre = {
       x: state.number("x", -1e7, 1e7) ?? bounds.x + bounds.w / 2,
@@ -26,7 +26,7 @@ export class Camera {
     };
     const snap = (/** @type {number} */ value) =>
       Math.round(value * devicePixelRatio) / devicePixelRatio;
-    /** Where the picture's top-left corner is on screen. */
+    /** Where the image's top-left corner is on screen. */
     this.origin = {
       x: snap(screen.w / 2 - this.centre.x * this.zoom),
       y: snap(screen.h / 2 - this.centre.y * this.zoom),
@@ -34,12 +34,12 @@ export class Camera {
   }
 
   /** @param {Point} point On screen. */
-  toPicture({ x, y }) {
+  toImage({ x, y }) {
     return { x: (x - this.origin.x) / this.zoom, y: (y - this.origin.y) / this.zoom };
   }
 
   /**
-   * @param {Rect} rect Picture pixels; its sides may be negative.
+   * @param {Rect} rect Image pixels; its sides may be negative.
    * @returns {Rect}
    */
   toScreen({ x, y, w, h }) {
@@ -54,11 +54,11 @@ export class Camera {
   }
 
   /**
-   * Draw in picture pixels.
+   * Draw in image pixels.
    * @param {CanvasRenderingContext2D} ctx In CSS pixels.
    * @param {() => void} draw
    */
-  inPicture(ctx, draw) {
+  inImage(ctx, draw) {
     ctx.save();
     ctx.translate(this.origin.x, this.origin.y);
     ctx.scale(this.zoom, this.zoom);
@@ -88,14 +88,14 @@ export class Camera {
     this.#moveTo(this.zoom, this.centre.x - dx / this.zoom, this.centre.y - dy / this.zoom);
   }
 
-  /** @param {Rect} rect Picture pixels, to be shown with its surroundings. */
+  /** @param {Rect} rect Image pixels, to be shown with its surroundings. */
   frame({ x, y, w, h }) {
     const zoom = 0.5 * Math.min(this.screen.w / Math.abs(w), this.screen.h / Math.abs(h));
     this.#moveTo(Math.min(Math.max(zoom, this.fit), Math.max(12, this.fit)), x + w / 2, y + h / 2);
   }
 
   /**
-   * The centre stays near the picture, so that it cannot be lost off screen.
+   * The centre stays near the image, so that it cannot be lost off screen.
    * @param {number} zoom
    * @param {number} x
    * @param {number} y

@@ -1,4 +1,4 @@
-// Facts about the chosen object and about the picture.
+// Facts about the chosen object and about the image.
 
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
@@ -117,8 +117,8 @@ export function objectDetails(viewing, stage) {
 }
 
 /** @param {Viewing} viewing */
-export function pictureDetails(viewing) {
-  const element = h("div", { class: "picture-details" });
+export function imageDetails(viewing) {
+  const element = h("div", { class: "image-details" });
   viewing.on(["item"], () => {
     const { item } = viewing;
     if (!item) return fill(element);
@@ -129,9 +129,9 @@ export function pictureDetails(viewing) {
       element,
       captions.length > 0 && section("Captions", null, h("ul", { class: "captions" }, captions)),
       section(
-        "Picture",
+        "Image",
         null,
-        item.picture_problems.map((message) => problem("warning", message)),
+        item.image_problems.map((message) => problem("warning", message)),
         own.map(({ severity, message, other_item: other }) =>
           problem(
             severity,

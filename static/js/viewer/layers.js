@@ -1,4 +1,4 @@
-// The controls for what is drawn on the picture.
+// The controls for what is drawn on the image.
 
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, section, slider } from "anchorscope/core/controls.js";
@@ -52,7 +52,7 @@ export function layerPanel() {
 }
 
 /**
- * For one label a picture: the picture and each of its channels, to choose from.
+ * For one label per image: the image and each of its channels, to choose from.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */

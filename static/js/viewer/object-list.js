@@ -1,4 +1,4 @@
-// The picture's objects. Hovering and choosing work the same here and on the stage.
+// The image's objects. Hovering and choosing work the same here and on the stage.
 
 import { dataset } from "anchorscope/core/context.js";
 import { button, icon, section, swatch } from "anchorscope/core/controls.js";
@@ -56,7 +56,7 @@ export function objectList(viewing, stage) {
     const matching = shapes.filter((shape) => shape.matches).length;
     rows = shapes.toSorted((a, b) => +b.matches - +a.matches).map(objectRow);
     const none =
-      viewing.item && !rows.length && h("li", { class: "hint" }, "This picture has no objects.");
+      viewing.item && !rows.length && h("li", { class: "hint" }, "This image has no objects.");
     fill(
       list,
       rows.map((row) => h("li", {}, row.element)),

@@ -1,4 +1,4 @@
-// A picture's own pixel values, and its channels one at a time.
+// An image's own pixel values, and its channels one at a time.
 
 import { dataset, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
@@ -50,7 +50,7 @@ export class Pixels {
   }
 
   /**
-   * One value for grey and three for colour; none outside the picture.
+   * One value for grey and three for colour; none outside the image.
    * @param {Point} point
    */
   at({ x, y }) {
@@ -61,7 +61,7 @@ export class Pixels {
   }
 
   /**
-   * One channel as grey, or the picture itself for -1.
+   * One channel as grey, or the image itself for -1.
    * @param {number} channel
    * @returns {ImageBitmap | HTMLCanvasElement}
    */
@@ -78,7 +78,7 @@ export class Pixels {
   }
 
   /**
-   * The same picture, small enough for its channels to be made at once.
+   * The same image, small enough for its channels to be made at once.
    * @param {number} side
    * @returns {Pixels}
    */
@@ -105,7 +105,7 @@ export class Pixels {
     const whole = width === camera.bounds.w && height === camera.bounds.h;
     if (channel < 0 || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact) return;
     const [from, to] = [camera.screen, { x: camera.screen.w, y: camera.screen.h }].map((corner) =>
-      camera.toPicture(corner),
+      camera.toImage(corner),
     );
     ctx.save();
     ctx.font = canvasFont(Math.min(camera.zoom * 0.36, 13));

@@ -3,7 +3,7 @@
 import { hasServer, source } from "anchorscope/core/context.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
-/** @type {Set<string>} A record that the user opened stays open for the next picture or object. */
+/** @type {Set<string>} A record that the user opened stays open for the next image or object. */
 const keptOpen = new Set();
 
 /**

@@ -1,4 +1,4 @@
-// The viewer's canvas: the picture and everything that is drawn on it.
+// The viewer's canvas: the image and everything that is drawn on it.
 
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
@@ -29,7 +29,7 @@ export function rectOf([x, y, w, h]) {
 }
 
 export class Stage {
-  canvas = h("canvas", { class: "stage", tabindex: 0, role: "img", "aria-label": "The picture" });
+  canvas = h("canvas", { class: "stage", tabindex: 0, role: "img", "aria-label": "The image" });
   /** @type {Pixels | null} */
   pixels = null;
   /** Called after each frame that the stage draws. */
@@ -41,7 +41,7 @@ export class Stage {
   constructor(viewing) {
     this.#viewing = viewing;
     viewing.on(["item"], () => {
-      this.pixels = viewing.picture && new Pixels(viewing.picture);
+      this.pixels = viewing.image && new Pixels(viewing.image);
     });
     viewing.on(["item", "chosen", "anchors", "hovered", "suppressed"], this.redraw);
     viewing.on(["pointer"], () => state.layers.has("probe") && this.redraw());
@@ -52,7 +52,7 @@ export class Stage {
         const part = point && trialPartAt(this.camera, point);
         this.canvas.dataset.trial = String(part);
         viewing.hover(point && part === null ? this.#shapeAt(point) : null);
-        viewing.point(point && this.camera.toPicture(point));
+        viewing.point(point && this.camera.toImage(point));
       },
       click: (point) => this.#click(point),
       doubleClick: (point) => this.zoomTo(this.#shapeAt(point)),
@@ -66,11 +66,11 @@ export class Stage {
   get camera() {
     const { item, anchors } = this.#viewing;
     const screen = { x: 0, y: 0, w: this.canvas.clientWidth, h: this.canvas.clientHeight };
-    const picture = { x: 0, y: 0, w: item?.width ?? 1, h: item?.height ?? 1 };
-    return new Camera(screen, anchors && state.layers.has("input") ? anchors.inputRect : picture);
+    const image = { x: 0, y: 0, w: item?.width ?? 1, h: item?.height ?? 1 };
+    return new Camera(screen, anchors && state.layers.has("input") ? anchors.inputRect : image);
   }
 
-  /** @param {Shape | Prediction | null} shape With none, the whole picture is shown. */
+  /** @param {Shape | Prediction | null} shape With none, the whole image is shown. */
   zoomTo(shape) {
     if (shape?.box) this.camera.frame(rectOf(shape.box));
     else state.adjust(FITTED);
@@ -84,7 +84,7 @@ export class Stage {
     const viewing = this.#viewing;
     const [{ anchors, chosenNumber }, { layers }, shape] = [viewing, state, this.#shapeAt(point)];
     if (anchors && (layers.has("heatmap") || layers.has("probe"))) {
-      const [anchor] = anchors.under(this.camera.toPicture(point), chosenNumber);
+      const [anchor] = anchors.under(this.camera.toImage(point), chosenNumber);
       const scores = anchor !== undefined && anchors.best(anchor, chosenNumber).iou > 0;
       if (scores && (chosenNumber === null || !shape || shape === viewing.chosen))
         return viewing.chooseAnchor(anchor);
@@ -103,7 +103,7 @@ export class Stage {
     );
     return pickShape(
       [...shown, ...shapes.filter(({ id }) => !found.has(id))],
-      camera.toPicture(point),
+      camera.toImage(point),
       PICK_SLACK / camera.zoom,
     );
   }
@@ -151,7 +151,7 @@ export class Stage {
       emphasis,
     };
     if (anchors && layers.has("input")) drawInput(ctx, camera, anchors);
-    camera.inPicture(ctx, () => {
+    camera.inImage(ctx, () => {
       const image = pixels.image(Pixels.channel);
       ctx.imageSmoothingEnabled =
         (camera.zoom * item.width) / image.width < (dataset.packed_shape ? 1 : 3);
@@ -162,7 +162,7 @@ export class Stage {
       if (anchored && !heated) ctx.fillRect(0, 0, item.width, item.height);
     });
     if (anchors) drawAnchors(ctx, camera, anchors, viewing);
-    camera.inPicture(ctx, () => {
+    camera.inImage(ctx, () => {
       if (predicted) drawPredicted(ctx, shapes, predicted, style);
       else drawBoxes(ctx, shapes, style);
       drawPoses(ctx, shapes, style);

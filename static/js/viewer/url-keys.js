@@ -1,7 +1,7 @@
 // The keys of the URL that belong to the viewer.
 
 export const FITTED = { zoom: null, x: null, y: null };
-export const PER_PICTURE = {
+export const PER_IMAGE = {
   ...FITTED,
   object: null,
   prediction: null,
@@ -9,4 +9,4 @@ export const PER_PICTURE = {
   anchor: null,
   trial: null,
 };
-export const LEAVING_VIEWER = { ...PER_PICTURE, item: null };
+export const LEAVING_VIEWER = { ...PER_IMAGE, item: null };

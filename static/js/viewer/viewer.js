@@ -8,13 +8,13 @@ import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
 import { anchorDetails, probeCard } from "anchorscope/lab/anchor-table.js";
 import { drawer } from "anchorscope/lab/drawer.js";
 import { trialControls } from "anchorscope/lab/trial.js";
-import { pictureWarnings, whyPanel } from "anchorscope/lab/why.js";
+import { imageWarnings, whyPanel } from "anchorscope/lab/why.js";
 import { predictionList } from "anchorscope/predictions/panel.js";
 import { flagPanel } from "anchorscope/saved/flags.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
-import { objectDetails, objectProblems, pictureDetails } from "anchorscope/viewer/details.js";
+import { imageDetails, objectDetails, objectProblems } from "anchorscope/viewer/details.js";
 import { channelPanel } from "anchorscope/viewer/layers.js";
 import { objectList } from "anchorscope/viewer/object-list.js";
 import { Stage } from "anchorscope/viewer/stage.js";
@@ -25,7 +25,7 @@ import { Viewing } from "anchorscope/viewer/viewing.js";
 
 /** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
 function partsForLabels(viewing, stage, flags) {
-  return { right: [flags, pictureDetails(viewing), channelPanel(viewing, stage)] };
+  return { right: [flags, imageDetails(viewing), channelPanel(viewing, stage)] };
 }
 
 /** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
@@ -33,14 +33,14 @@ function partsForObjects(viewing, stage, flags) {
   const [heatmaps, trial] = [drawer(viewing), hasServer ? trialControls(viewing, stage) : null];
   const details = [
     objectProblems(viewing),
-    pictureWarnings(viewing),
+    imageWarnings(viewing),
     flags,
     dataset.predictions && predictionList(viewing),
     trial?.panel,
     anchorDetails(viewing),
     whyPanel(viewing),
     objectDetails(viewing, stage),
-    pictureDetails(viewing),
+    imageDetails(viewing),
   ];
   const scrolling = h("div", { class: "scrolling" }, details);
   state.watch(["object", "anchor"], () => scrolling.scrollTo(0, 0));
@@ -90,7 +90,7 @@ export function mountViewer(root) {
       state.query.size > 0 && button("Clear filters", clearFilters),
       button("Back to the grid", closeViewer),
     ];
-    fill(message, error && stateMessage("This picture cannot be shown", error.message, actions));
+    fill(message, error && stateMessage("This image cannot be shown", error.message, actions));
   });
   viewing.on(["busy"], () => {
     root.ariaBusy = String(viewing.busy > 0);

@@ -1,4 +1,4 @@
-// What the viewer has loaded for the picture in the URL, and what the pointer is on.
+// What the viewer has loaded for the image in the URL, and what the pointer is on.
 
 import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -18,7 +18,7 @@ export class Viewing {
   /** @type {Item | null} */
   item = null;
   /** @type {ImageBitmap | null} */
-  picture = null;
+  image = null;
   /** @type {Shape[]} In drawing order. */
   shapes = [];
   /** @type {Error | null} */
@@ -33,7 +33,7 @@ export class Viewing {
   suppressed = {};
   /** @type {Shape | Prediction | null} */
   hovered = null;
-  /** @type {Point | null} Picture pixels. */
+  /** @type {Point | null} Image pixels. */
   pointer = null;
 
   /** How many loads are under way. */
@@ -60,7 +60,7 @@ export class Viewing {
     for (const topic of topics) this.#events.addEventListener(topic, callback);
   }
 
-  /** Whether what is loaded is the picture that the URL names. */
+  /** Whether what is loaded is the image that the URL names. */
   get current() {
     return this.item !== null && this.item.id === state.get("item");
   }
@@ -130,7 +130,7 @@ export class Viewing {
     this.#emit("pointer");
   }
 
-  /** The parameters that name this picture's assignment. */
+  /** The parameters that name this image's assignment. */
   get anchorView() {
     const view = state.pick(["item", "object", ...ANCHOR_KEYS]);
     if (!this.chosen) view.delete("object");
@@ -165,27 +165,27 @@ export class Viewing {
       this.#items.cancel();
       return this.#show(null, null, null);
     }
-    const kept = this.current ? this.picture : null; // a slider changes no pixel
+    const kept = this.current ? this.image : null; // a slider changes no pixel
     this.#items.run(
       (signal) =>
         this.track(
-          Promise.all([source.item(id, state.query, signal), kept ?? source.picture(id, signal)]),
+          Promise.all([source.item(id, state.query, signal), kept ?? source.image(id, signal)]),
         ),
-      ([item, picture]) => this.#show(item, picture, null),
+      ([item, image]) => this.#show(item, image, null),
       (error) => this.#show(null, null, error),
     );
   }
 
   /**
    * @param {Item | null} item
-   * @param {ImageBitmap | null} picture
+   * @param {ImageBitmap | null} image
    * @param {Error | null} error
    */
-  #show(item, picture, error) {
-    const isNew = picture !== this.picture || !picture;
-    if (isNew) this.picture?.close();
+  #show(item, image, error) {
+    const isNew = image !== this.image || !image;
+    if (isNew) this.image?.close();
     if (isNew) Object.assign(this, { anchors: null, anchorsError: null, suppressed: {} });
-    Object.assign(this, { item, picture, error, hovered: null });
+    Object.assign(this, { item, image, error, hovered: null });
     this.shapes = inDrawingOrder(item?.shapes ?? []);
     this.#emit("item");
     if (this.anchors) this.#emit("anchors");

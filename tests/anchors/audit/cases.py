@@ -1,4 +1,4 @@
-"""Recipes and pictures drawn to be awkward. Inputs are small, so the dense assignment is quick."""
+"""Recipes and images drawn to be awkward. Inputs are small, so the dense assignment is quick."""
 
 import numpy as np
 from hypothesis import assume

@@ -1,4 +1,4 @@
-"""The audit and the dense assignment of one picture at a time, in one form."""
+"""The audit and the dense assignment of one image at a time, in one form."""
 
 import numpy as np
 

@@ -65,7 +65,7 @@ def test_filters_and_sorts(worked, query, wanted):
     assert ids(worked.where(query).objects) == list(wanted)
 
 
-def test_pictures_rank_by_their_most_extreme_object(worked):
+def test_images_rank_by_their_most_extreme_object(worked):
     assert ids(worked.where("verdict=rescued&sort=-best_iou").items) == ["2", "4", "1"]
 
 
@@ -117,7 +117,7 @@ def test_compare(worked):
     }
     assert compared.moves["rescued"] | {"matched": 1, "rescued": 2} == compared.moves["rescued"]
     # 200² + 100² + 50² + 25² + 13² cells, with 3 shapes each.
-    assert compared.versus.anchors_per_picture == 159_882
+    assert compared.versus.anchors_per_image == 159_882
     assert compared.versus.mean_best_iou == pytest.approx((2 + 64 / 1012 + 0.4096 + 368 / 1668) / 5)
     for query, wanted in {"change=gained": "3", "change=lost": "1", "was=outbid": "2"}.items():
         assert ids(worked.where(query, finer, versus=stock).objects) == list(wanted)

@@ -34,7 +34,7 @@ def check(scenes, recipe):
 
 @pytest.mark.parametrize("examples", [30, pytest.param(1500, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("rule", RULES)
-def test_any_recipe_on_awkward_pictures(rule, examples):
+def test_any_recipe_on_awkward_images(rule, examples):
     @settings(max_examples=examples * (4 if rule == "thresholds" else 1))
     @given(recipes(rule), st.integers(0, 2**32))
     def holds(recipe, seed):
@@ -45,7 +45,7 @@ def test_any_recipe_on_awkward_pictures(rule, examples):
 
 
 @pytest.mark.parametrize("name", anchorscope.presets())
-def test_each_preset_on_awkward_pictures(name):
+def test_each_preset_on_awkward_images(name):
     rng = np.random.default_rng(4)
     check([awkward_scene(rng) for _ in range(12)], anchorscope.recipe(name))
 
@@ -53,7 +53,7 @@ def test_each_preset_on_awkward_pictures(name):
 @pytest.mark.parametrize(
     "name", ["mmdet-retinanet", "py-faster-rcnn", "mmdet-atss", "torchvision-fcos"]
 )
-def test_a_crowded_picture(name):
+def test_a_crowded_image(name):
     rng = np.random.default_rng(5)
     boxes = np.hstack([4 * rng.integers(0, 30, (80, 2)), 8 * rng.integers(1, 8, (80, 2))])
     recipe = anchorscope.recipe(name, {"resize.short": 320, "resize.long": 320})
@@ -63,7 +63,7 @@ def test_a_crowded_picture(name):
 @pytest.mark.parametrize("every", [56, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("name", anchorscope.presets())
 def test_real_boxes(shared, name, every):
-    """Short of all pictures, each preset takes other ones."""
+    """Short of all images, each preset takes other ones."""
     index, recipe = anchorscope.open(shared / "coco-boxes").index, anchorscope.recipe(name)
     rows = audited_rows(run_audit(index, recipe).outcomes)
     for item in range(anchorscope.presets().index(name) % every, len(index.items), every):

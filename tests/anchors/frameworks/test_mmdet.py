@@ -99,7 +99,7 @@ def test_stock_config_is_its_preset(text, name):
         ("(1333, 800)", "(600, 1000)", {"resize.short": 600, "resize.long": 1000}),
         ("keep_ratio=True", "keep_ratio=False", {"resize.fit": "stretch"}),
         ("pad_size_divisor=32, ", "", {"resize.pad_multiple": 1}),
-        ("filter_empty_gt=True, ", "", {"loader.skip": ["small-picture"]}),
+        ("filter_empty_gt=True, ", "", {"loader.skip": ["small-image"]}),
     ],
 )
 def test_edits_are_honoured(old, new, changes):

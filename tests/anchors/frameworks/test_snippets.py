@@ -37,7 +37,7 @@ def test_a_preset_needs_no_notes(name):
         ("detectron2-retinanet", {"matching.low": 1e-5, "coder.weights": [10, 10, 5, 5]}),
         ("mmdet-faster-rcnn", INPUT | {"shapes.sizes": [[12], [64], [100], [256], [512]]}),
         ("mmdet-faster-rcnn", {"matching.ties": "first", "matching.crowd_overlap": 0.5}),
-        ("mmdet-faster-rcnn", {"resize.fit": "stretch", "loader.skip": ["small-picture"]}),
+        ("mmdet-faster-rcnn", {"resize.fit": "stretch", "loader.skip": ["small-image"]}),
         ("mmdet-retinanet", {"sampler.kind": "random", "border.mode": "before"}),
         ("mmdet-retinanet", {"levels.offset": 0.5, "coder.weights": [49, 3, 7, 0.3]}),
         ("mmdet-atss", {"matching.topk": 4, "shapes.ratios": [[0.5, 2]], "shapes.order": "size"}),

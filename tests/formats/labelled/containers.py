@@ -1,4 +1,4 @@
-"""Labelled pictures in each container, written without the product's help."""
+"""Labelled images in each container, written without the product's help."""
 
 import io
 import json
@@ -17,7 +17,7 @@ import anchorscope
 NAMES = ["plane", "car", "bird"]
 
 
-def pictures(count=6, shape=(32, 32, 3)):
+def images(count=6, shape=(32, 32, 3)):
     return np.random.default_rng(count).integers(0, 256, (count, *shape), np.uint8)
 
 
@@ -34,7 +34,7 @@ def pixels_of(data):
 
 
 def reopened(data, folder):
-    """Export a subset, unpack it, and check that it has the same pictures and labels."""
+    """Export a subset, unpack it, and check that it has the same images and labels."""
     folder.mkdir()
     anchorscope.export(data, folder / "subset.zip")
     with zipfile.ZipFile(folder / "subset.zip") as archive:
@@ -80,10 +80,10 @@ def dumps(value, protocol=None):
 
 
 def write_pickles(folder, protocol=None):
-    """CIFAR-10, with six pictures to train on and three to test."""
+    """CIFAR-10, with six images to train on and three to test."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, count in ("data_batch_1", 6), ("test_batch", 3):
-        batch = {"labels": [0, 1, 2] * (count // 3), "data": planes(pictures(count))}
+        batch = {"labels": [0, 1, 2] * (count // 3), "data": planes(images(count))}
         (folder / name).write_bytes(dumps(batch, protocol))
     (folder / "batches.meta").write_bytes(dumps({"label_names": NAMES}, protocol))
     return folder
@@ -117,11 +117,11 @@ def write_parquet(file, pixels, column="img", names=None, **labels):
 
 
 def write_folders(root, names):
-    """Picture k is 8 + k wide and 6 tall, and has the red value 10 × k."""
+    """Image k is 8 + k wide and 6 tall, and has the red value 10 × k."""
     for k, name in enumerate(names):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         if name.endswith((".png", ".JPG")):
             Image.new("RGB", (8 + k, 6), (10 * k, 0, 0)).save(root / name)
         else:
-            (root / name).write_text("no picture")
+            (root / name).write_text("no image")
     return root

@@ -15,8 +15,8 @@ from tests.formats.labelled.containers import (
     NAMES,
     array,
     dumps,
+    images,
     labels_of,
-    pictures,
     pixels_of,
     planes,
     python2,
@@ -26,7 +26,7 @@ from tests.formats.labelled.containers import (
 )
 from tests.samples import codes, write_mnist
 
-PIXELS = [*pictures(6).tolist(), *pictures(3).tolist()]
+PIXELS = [*images(6).tolist(), *images(3).tolist()]
 
 
 @pytest.mark.parametrize("protocol", [None, 0, 2, 3, 4, 5])
@@ -40,7 +40,7 @@ def test_pickles_of_python_2_and_3(tmp_path, protocol):
 @pytest.mark.parametrize("protocol", [2, 5])
 def test_cifar100_saved_again_with_bytes_for_keys_and_arrays_for_lists(tmp_path, protocol):
     batch = {
-        b"data": np.asfortranarray(planes(pictures(2))),
+        b"data": np.asfortranarray(planes(images(2))),
         b"fine_labels": np.array([2, 0]),
         b"coarse_labels": list(np.array([1, 0])),
     }
@@ -49,7 +49,7 @@ def test_cifar100_saved_again_with_bytes_for_keys_and_arrays_for_lists(tmp_path,
         (tmp_path / name).write_bytes(dumps(value, protocol))
     data = anchorscope.open(tmp_path)
     assert (data.format, labels_of(data), codes(data)) == ("cifar100", ["bird", "plane"] * 2, [])
-    assert pixels_of(data) == pictures(2).tolist() * 2
+    assert pixels_of(data) == images(2).tolist() * 2
     again = reopened(data.where("supercategory=born"), tmp_path / "out")
     assert labels_of(again.where("supercategory=born")) == ["bird"] * 2
 

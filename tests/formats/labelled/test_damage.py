@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import anchorscope
 from anchorscope import DatasetError
 from tests.formats.labelled.containers import (
-    pictures,
+    images,
     write_archive,
     write_folders,
     write_parquet,
@@ -37,12 +37,12 @@ def archive(folder):
 
 WRITERS = {
     "idx": emnist,
-    "npz": lambda to: np.savez(to / "mnist.npz", x_test=pictures(2, (4, 4)), y_test=[0, 1]),
+    "npz": lambda to: np.savez(to / "mnist.npz", x_test=images(2, (4, 4)), y_test=[0, 1]),
     "binary": binary,
     "python 2": write_pickles,
     "python 3": lambda to: write_pickles(to, 5),
     "archive": archive,
-    "parquet": lambda to: write_parquet(to / "test.parquet", pictures(2, (4, 4)), label=[0, 1]),
+    "parquet": lambda to: write_parquet(to / "test.parquet", images(2, (4, 4)), label=[0, 1]),
     "folders": lambda to: write_folders(to, ["cat/1.png", "dog/1.JPG", "dog/2.png"]),
 }
 # Places count from either end, since that is where a file's structure is.

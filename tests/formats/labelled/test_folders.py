@@ -32,7 +32,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_layouts_open_and_so_does_a_subset_of_one_picture(tmp_path, layout):
+def test_layouts_open_and_so_does_a_subset_of_one_image(tmp_path, layout):
     wanted = LAYOUTS[layout]
     data = anchorscope.open(write_folders(tmp_path / "pets", wanted))
     assert list(zip(ids(data.items), labels_of(data), strict=True)) == list(wanted.values())
@@ -58,9 +58,9 @@ def test_bad_files_are_findings_and_clutter_is_passed_over(tmp_path):
 
     assert labels_of(data) == ["cat", "dog", "dog", "dog", "dog"]
     assert [(each["code"], each["file"]) for each in data.findings.to_pylist()] == [
-        ("corrupt-picture", "train/dog/2.jpeg"),
-        ("stray-pictures", "train/lost.png"),
-        ("linked-pictures", "val/dog/2.png"),
+        ("corrupt-image", "train/dog/2.jpeg"),
+        ("stray-images", "train/lost.png"),
+        ("linked-images", "val/dog/2.png"),
         ("classes-differ", "val"),
     ]
     with pytest.raises(DatasetError, match="leads out"):
@@ -68,7 +68,7 @@ def test_bad_files_are_findings_and_clutter_is_passed_over(tmp_path):
     assert anchorscope.open(root, images=outside).image("val/dog/2").shape == (6, 8, 3)
 
 
-def test_a_moved_picture_is_seen_at_the_next_opening(tmp_path):
+def test_a_moved_image_is_seen_at_the_next_opening(tmp_path):
     write_folders(tmp_path, ["cat/1.png", "cat/2.png", "dog/3.png"])
     assert labels_of(anchorscope.open(tmp_path)) == ["cat", "cat", "dog"]
     (tmp_path / "cat/2.png").rename(tmp_path / "dog/2.png")
@@ -92,11 +92,11 @@ def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
         ["train/images/1.png", "train/masks/1.png"],
         ["a/1.png", "a/1.json", "b/1.png", "b/1.json"],
         ["src/a.py", "tests/a.py", "docs/1.png", "icons/1.png"],
-        ["Documents/1.png", "Pictures/home/1.png", "Pictures/away/1.png"],
+        ["Documents/1.png", "Images/home/1.png", "Images/away/1.png"],
     ],
     ids=["one", "splits", "splits within", "masks", "annotated", "code", "home"],
 )
-def test_other_folders_of_pictures_are_no_classes(tmp_path, files):
+def test_other_folders_of_images_are_no_classes(tmp_path, files):
     with pytest.raises(DatasetError, match="no dataset was recognised"):
         anchorscope.open(write_folders(tmp_path, files))
 

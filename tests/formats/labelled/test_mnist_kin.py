@@ -11,7 +11,7 @@ import pytest
 import anchorscope
 from anchorscope import DatasetError
 from anchorscope.views.overview import notices
-from tests.formats.labelled.containers import labels_of, pictures, pixels_of, reopened
+from tests.formats.labelled.containers import images, labels_of, pixels_of, reopened
 from tests.samples import codes, ids, idx_bytes, write_mnist
 
 CLOTHES = ["T-shirt/top", "Trouser", "Pullover"]
@@ -41,7 +41,7 @@ def test_classes_are_named_on_evidence_and_a_subset_keeps_them(tmp_path, folder,
 def test_fashion_is_known_by_its_labels_in_any_folder(tmp_path):
     labels = np.resize(np.array([9, 2, 1, 1, 6, 1, 4, 6, 5, 7, 4, 5], np.uint8), 10_000)
     (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(idx_bytes(labels))
-    (tmp_path / "t10k-images-idx3-ubyte").write_bytes(idx_bytes(pictures(10_000, (1, 1))))
+    (tmp_path / "t10k-images-idx3-ubyte").write_bytes(idx_bytes(images(10_000, (1, 1))))
     assert labels_of(anchorscope.open(tmp_path))[:2] == ["Ankle boot", "Pullover"]
 
 
@@ -78,7 +78,7 @@ def test_emnist_variants_are_offered_and_never_summed(tmp_path):
 
 
 def test_qmnist_is_read_from_xz_and_kept_apart_from_the_rest_of_nist(tmp_path):
-    pixels, table = pictures(3, (28, 28)), np.arange(24).reshape(3, 8).astype(">i4")
+    pixels, table = images(3, (28, 28)), np.arange(24).reshape(3, 8).astype(">i4")
     for prefix in ("qmnist-test", "xnist"):
         for name, content in (
             ("images-idx3-ubyte", idx_bytes(pixels)),
@@ -92,8 +92,8 @@ def test_qmnist_is_read_from_xz_and_kept_apart_from_the_rest_of_nist(tmp_path):
 
 def write_keras(file, **changes):
     arrays = {
-        "x_test": pictures(2, (28, 28)),
-        "x_train": pictures(3, (28, 28)),
+        "x_test": images(2, (28, 28)),
+        "x_train": images(3, (28, 28)),
         "y_train": np.array([5, 0, 4], np.uint8),
         "y_test": np.array([[7], [2]]),
     }
@@ -105,7 +105,7 @@ def test_keras_opens_by_its_file_or_its_folder(tmp_path):
     for path in (tmp_path, tmp_path / "mnist.npz"):
         data = anchorscope.open(path)
         assert (data.name, data.format, labels_of(data)) == ("mnist", "mnist", list("50472"))
-        assert np.array_equal(data.image("test/1"), pictures(2, (28, 28))[1])
+        assert np.array_equal(data.image("test/1"), images(2, (28, 28))[1])
     reopened(data.where("category=0,2"), tmp_path / "out")
 
 
@@ -113,11 +113,11 @@ def test_keras_opens_by_its_file_or_its_folder(tmp_path):
     ("changes", "cause"),
     [
         ({"y_test": np.array([7, None])}, "y_test is pickled"),
-        ({"y_test": np.array([7])}, "1 labels, but x_test has 2 pictures"),
+        ({"y_test": np.array([7])}, "1 labels, but x_test has 2 images"),
         ({"y_test": np.array([7, 0.5])}, "label 1 is 0.5"),
         ({"y_test": np.eye(2)}, r"shape \(2, 2\)"),
         ({"x_test": np.zeros((2, 28, 28))}, "x_test is float64"),
-        ({"x_test": pictures(2, (8, 8))}, "8×8, but .* 28×28"),
+        ({"x_test": images(2, (8, 8))}, "8×8, but .* 28×28"),
     ],
 )
 def test_other_arrays_are_refused(tmp_path, changes, cause):
@@ -137,7 +137,7 @@ def test_a_huge_array_is_refused_by_its_header(tmp_path):
 
 def test_kmnist_and_k49_are_pairs_of_archives(tmp_path):
     for prefix, labels in ("kmnist-train", [1, 2]), ("kmnist-test", [0]), ("k49-test", [48]):
-        np.savez(tmp_path / f"{prefix}-imgs.npz", pictures(len(labels), (28, 28)))
+        np.savez(tmp_path / f"{prefix}-imgs.npz", images(len(labels), (28, 28)))
         np.savez(tmp_path / f"{prefix}-labels.npz", np.array(labels, np.uint8))
     (tmp_path / "k49_classmap.csv").write_text("index,codepoint,char\n48,U+309D,ゝ\n")
     assert labels_of(anchorscope.open(tmp_path)) == ["ki", "su", "o"]

@@ -9,8 +9,8 @@ import anchorscope
 from anchorscope import DatasetError
 from tests.formats.labelled.containers import (
     NAMES,
+    images,
     labels_of,
-    pictures,
     pixels_of,
     reopened,
     write_parquet,
@@ -21,7 +21,7 @@ TEST = "test-00000-of-00001.parquet"
 
 
 def test_shards_are_joined_in_order_and_an_absent_one_is_named(tmp_path):
-    pixels, folder = pictures(), tmp_path / "cifar10/plain_text"
+    pixels, folder = images(), tmp_path / "cifar10/plain_text"
     write_parquet(folder / "train-00002-of-00003.parquet", pixels[2:4], label=[2, 0])
     write_parquet(folder / "train-00000-of-00003.parquet", pixels[:2], label=[0, 1])
     write_parquet(folder / TEST, pixels[4:], label=[-1, -1])
@@ -39,7 +39,7 @@ def test_shards_are_joined_in_order_and_an_absent_one_is_named(tmp_path):
 def test_the_hubs_cache_is_read_through_its_links(tmp_path):
     root = tmp_path / "datasets--ylecun--mnist"
     for revision, label in ("aaa", 0), ("bbb", 1):
-        write_parquet(root / "blobs" / revision, pictures(1, (28, 28)), "image", label=[label])
+        write_parquet(root / "blobs" / revision, images(1, (28, 28)), "image", label=[label])
         (folder := root / "snapshots" / revision / "mnist").mkdir(parents=True)
         (folder / TEST).symlink_to(f"../../../blobs/{revision}")
     (root / "refs").mkdir()
@@ -53,12 +53,12 @@ def test_the_hubs_cache_is_read_through_its_links(tmp_path):
 def test_cifar100_has_its_coarse_labels_as_groups(tmp_path):
     names = {"fine_label": NAMES, "coarse_label": ["made", "born"]}
     file = tmp_path / "cifar100/test/0000.parquet"
-    write_parquet(file, pictures(2), names=names, fine_label=[2, 0], coarse_label=[1, 0])
+    write_parquet(file, images(2), names=names, fine_label=[2, 0], coarse_label=[1, 0])
     data = anchorscope.open(tmp_path)
     assert (data.format, ids(data.where("supercategory=born").items)) == ("cifar100", ["test/0"])
 
 
-def test_real_pictures_keep_every_value(shared, tmp_path):
+def test_real_images_keep_every_value(shared, tmp_path):
     """Noise leaves most of PNG's filters unused."""
     for name in ("mnist", "cifar10"):
         pixels = anchorscope.open(shared / name).index.pixels[:300]
@@ -67,12 +67,12 @@ def test_real_pictures_keep_every_value(shared, tmp_path):
 
 
 def test_a_bad_row_is_a_finding_and_the_rest_is_read(tmp_path):
-    [colour], [grey] = pictures(1), pictures(1, (32, 32))
+    [colour], [grey] = images(1), images(1, (32, 32))
     write_parquet(tmp_path / TEST, [b"\x89PNG", grey, None, colour], label=[0, 7, 1, -1])
     data = anchorscope.open(tmp_path)
     assert [(each["code"], each["item"]) for each in data.findings.to_pylist()] == [
-        ("corrupt-picture", "test/0"),
-        ("corrupt-picture", "test/2"),
+        ("corrupt-image", "test/0"),
+        ("corrupt-image", "test/2"),
         ("unknown-label", "test/1"),
         ("missing-labels", "test/3"),
     ]
@@ -83,9 +83,9 @@ def test_a_bad_row_is_a_finding_and_the_rest_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("pixels", "label", "cause"),
     [
-        ([*pictures(1), *pictures(1, (8, 9))], [0, 0], "row 1 is 9×8, but that in row 0 is 32×32"),
-        (pictures(1, (600, 1)), [0], "past the limit of 512 px"),
-        (pictures(1), ["cat"], '"label" holds string'),
+        ([*images(1), *images(1, (8, 9))], [0, 0], "row 1 is 9×8, but that in row 0 is 32×32"),
+        (images(1, (600, 1)), [0], "past the limit of 512 px"),
+        (images(1), ["cat"], '"label" holds string'),
         ([None], [0], "no row"),
     ],
 )
@@ -102,5 +102,5 @@ def test_other_files_are_told_apart(tmp_path):
     (tmp_path / TEST).write_text("version https://git-lfs.github.com/spec/v1\n")
     with pytest.raises(DatasetError, match="git lfs pull"):
         anchorscope.open(tmp_path)
-    write_parquet(tmp_path / TEST, pictures(1, (9, 9)), "image", label=[0])
+    write_parquet(tmp_path / TEST, images(1, (9, 9)), "image", label=[0])
     assert anchorscope.open(tmp_path).format == "parquet"

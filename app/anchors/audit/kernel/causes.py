@@ -19,7 +19,7 @@ _BETWEEN_SIZES = CAUSES.index(Cause.BETWEEN_SIZES)
 
 
 @compiled
-def cause_of(desk: Desk, picture: Record, own: Record, any_outside: bool) -> int:
+def cause_of(desk: Desk, image: Record, own: Record, any_outside: bool) -> int:
     """For an object that is kept, and not matched."""
     border, unbordered = i64(desk.settings.border), i64(OFF)
     box, centred = corners(own), centred_of(own)
@@ -33,7 +33,7 @@ def cause_of(desk: Desk, picture: Record, own: Record, any_outside: bool) -> int
         return _IMAGE_BORDER
     for number in range(len(desk.planes)):
         if desk.planes[number].shape == 0:
-            moved, moved_centred = _on_grid_point(desk, picture, number, box, centred)
+            moved, moved_centred = _on_grid_point(desk, image, number, box, centred)
             if passes_alone(desk, moved, moved_centred, unbordered):
                 enough = border == OFF or passes_alone(desk, moved, moved_centred, border)
                 return _BETWEEN_GRID_POINTS if enough else _IMAGE_BORDER
@@ -54,7 +54,7 @@ def _to_nearest_centre(desk: Desk, ruler: Record, start: float, end: float) -> f
 
 @compiled
 def _on_grid_point(
-    desk: Desk, picture: Record, plane: int, box: Box, centred: Box
+    desk: Desk, image: Record, plane: int, box: Box, centred: Box
 ) -> tuple[Box, Box]:
     wide = desk.settings.wide_boxes
     x = _to_nearest_centre(desk, desk.xs[plane], box[0], box[2])
@@ -63,10 +63,10 @@ def _on_grid_point(
         return box, centred
     x1, y1, x2, y2 = moved = rounded_box((box[0] + x, box[1] + y, box[2] + x, box[3] + y), wide)
     return moved, (
-        f32(rounded(x1 + x2, wide) / 2 / picture.padded_w),
-        f32(rounded(y1 + y2, wide) / 2 / picture.padded_h),
-        f32(rounded(x2 - x1, wide) / picture.padded_w),
-        f32(rounded(y2 - y1, wide) / picture.padded_h),
+        f32(rounded(x1 + x2, wide) / 2 / image.padded_w),
+        f32(rounded(y1 + y2, wide) / 2 / image.padded_h),
+        f32(rounded(x2 - x1, wide) / image.padded_w),
+        f32(rounded(y2 - y1, wide) / image.padded_h),
     )
 
 

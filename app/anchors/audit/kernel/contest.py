@@ -1,4 +1,4 @@
-"""Any rule's outcome, for a picture's objects together or for one alone."""
+"""Any rule's outcome, for an image's objects together or for one alone."""
 
 from typing import Any
 
@@ -113,7 +113,7 @@ def hold_contest(desk: Desk, objects: Records, uses: Any) -> None:
 
 @compiled
 def passes_alone(desk: Desk, box: Box, centred: Box, border: int) -> bool:
-    """Whether a box would be `matched` as the only one in the picture, under a border mode."""
+    """Whether a box would be `matched` as the only one in the image, under a border mode."""
     settings = desk.settings
     if settings.rule == THRESHOLDS:
         return gather(desk, box, border != OFF, _NO_CROWDS, settings.high, settings.high)[0] > 0

@@ -12,11 +12,11 @@ from .contest import has_anchor_alone, hold_contest
 
 
 @compiled_entry
-def audit_pictures(
+def audit_images(
     settings: Records,
     edges: NDArray[np.float32],
     rulers: Records,
-    pictures: Records,
+    images: Records,
     crowds: NDArray[np.float32],
     objects: Records,
     uses: NDArray[np.int32],
@@ -24,26 +24,26 @@ def audit_pictures(
 ) -> None:
     """Write each object's outcome into its record, and its positives by plane into `uses`."""
     planes, found, table, slots = scratch
-    for place in range(len(pictures)):
-        picture = pictures[place]
-        xs, ys = rulers[picture.across], rulers[picture.down]
-        own_crowds = crowds[picture.crowd_start : picture.crowd_end]
+    for place in range(len(images)):
+        image = images[place]
+        xs, ys = rulers[image.across], rulers[image.down]
+        own_crowds = crowds[image.crowd_start : image.crowd_end]
         desk = Desk(settings[0], edges, xs, ys, planes, own_crowds, found, table, slots)
-        own = objects[picture.start : picture.end]
-        any_outside = _set_planes(desk, picture)
-        hold_contest(desk, own, uses[picture.start : picture.end])
+        own = objects[image.start : image.end]
+        any_outside = _set_planes(desk, image)
+        hold_contest(desk, own, uses[image.start : image.end])
         for number in range(len(own)):
             own[number].cause = NO_CAUSE
             if own[number].verdict == MATCHED or desk.settings.only_matched:
                 continue
             if not own[number].positives and has_anchor_alone(desk, own, number):
                 own[number].verdict = OUTBID
-            own[number].cause = cause_of(desk, picture, own[number], any_outside)
+            own[number].cause = cause_of(desk, image, own[number], any_outside)
 
 
 @compiled
-def _set_planes(desk: Desk, picture: Record) -> bool:
-    """Number the picture's anchors. Return whether any fails the border test."""
+def _set_planes(desk: Desk, image: Record) -> bool:
+    """Number the image's anchors. Return whether any fails the border test."""
     first, any_outside = 0, False
     for number in range(len(desk.planes)):
         x, y, plane = desk.xs[number], desk.ys[number], desk.planes[number]
@@ -55,8 +55,8 @@ def _set_planes(desk: Desk, picture: Record) -> bool:
             plane.row_step, plane.column_step = x.cells * plane.shapes, plane.shapes
         if plane.shape == plane.shapes - 1:
             first += plane.shapes * x.cells * y.cells
-        plane.left, plane.right = _within_border(desk.settings, desk.edges, x, picture.resized_w)
-        plane.top, plane.bottom = _within_border(desk.settings, desk.edges, y, picture.resized_h)
+        plane.left, plane.right = _within_border(desk.settings, desk.edges, x, image.resized_w)
+        plane.top, plane.bottom = _within_border(desk.settings, desk.edges, y, image.resized_h)
         any_outside |= plane.right - plane.left < x.cells or plane.bottom - plane.top < y.cells
     return any_outside
 

@@ -13,21 +13,21 @@ def first(coco, **fields):
 
 
 @pytest.mark.parametrize("folder", ["images", "images/val2017", "val", "val2017/images", "photos"])
-def test_the_pictures_folder_is_found(coco, folder):
-    moved = coco.pictures.rename(coco.root.parent / "moved")
+def test_the_images_folder_is_found(coco, folder):
+    moved = coco.images.rename(coco.root.parent / "moved")
     (coco.root / folder).parent.mkdir(exist_ok=True)
     moved.rename(coco.root / folder)
     assert tuple(coco.open().image(1)[0, 0]) == GREY
 
 
 def test_another_splits_folder_never_stands_in(coco):
-    coco.pictures.rename(coco.root / "train2017")
+    coco.images.rename(coco.root / "train2017")
     with pytest.raises(DatasetError, match="--images"):
         coco.open().image(1)
 
 
 def test_images_names_a_folder_elsewhere(coco, tmp_path):
-    coco.pictures.rename(tmp_path / "elsewhere")
+    coco.images.rename(tmp_path / "elsewhere")
     assert coco.open(images=tmp_path / "elsewhere").image("1").shape == (160, 200, 3)
 
 
@@ -51,19 +51,19 @@ def test_names_from_other_machines(coco, fields, found):
 )
 def test_nothing_outside_the_dataset_is_read(coco, tmp_path, name):
     Image.new("RGB", (200, 160)).save(tmp_path / "secret.png")
-    (coco.pictures / "link.png").symlink_to(tmp_path / "secret.png")
+    (coco.images / "link.png").symlink_to(tmp_path / "secret.png")
     with pytest.raises(DatasetError):
         first(coco, file_name=name.format(tmp_path)).image(1)
 
 
-def test_a_linked_folder_of_pictures_is_the_datasets_own(coco, tmp_path):
-    coco.pictures.symlink_to(coco.pictures.rename(tmp_path / "disk"))
+def test_a_linked_folder_of_images_is_the_datasets_own(coco, tmp_path):
+    coco.images.symlink_to(coco.images.rename(tmp_path / "disk"))
     assert coco.open().image(1).shape == (160, 200, 3)
 
 
-def test_a_corrupt_picture_is_named(coco):
-    file = coco.pictures / "a.png"
-    for content in (b"not a picture", file.read_bytes()[:80]):
+def test_a_corrupt_image_is_named(coco):
+    file = coco.images / "a.png"
+    for content in (b"not an image", file.read_bytes()[:80]):
         file.write_bytes(content)
         with pytest.raises(DatasetError, match=r"a\.png .*Replace it"):
             anchorscope.open(coco.root).image(1)
@@ -71,12 +71,12 @@ def test_a_corrupt_picture_is_named(coco):
 
 @pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "CMYK"])
 def test_every_mode_becomes_rgb(coco, mode):
-    Image.new("RGB", (200, 160), (102, 102, 102)).convert(mode).save(coco.pictures / "a.tif")
+    Image.new("RGB", (200, 160), (102, 102, 102)).convert(mode).save(coco.images / "a.tif")
     assert first(coco, file_name="a.tif").image(1)[5, 5].tolist() == [102] * 3
 
 
 def test_sixteen_bits_are_scaled_and_not_clipped(coco):
-    Image.fromarray(np.array([[0, 300, 4095]], np.uint16)).save(coco.pictures / "a.png")
+    Image.fromarray(np.array([[0, 300, 4095]], np.uint16)).save(coco.images / "a.png")
     assert first(coco, width=3, height=1).image(1)[0, :, 0].tolist() == [0, 19, 255]
 
 
@@ -91,8 +91,8 @@ def test_sixteen_bits_are_scaled_and_not_clipped(coco):
 def test_exif_rotation_follows_the_declared_size(coco, declared, shown, note):
     exif = Image.Exif()
     exif[0x0112] = 6  # turn clockwise to view
-    Image.fromarray(np.array([[10, 250]], np.uint8)).save(coco.pictures / "a.png", exif=exif)
+    Image.fromarray(np.array([[10, 250]], np.uint8)).save(coco.images / "a.png", exif=exif)
     data = first(coco, width=declared[0], height=declared[1])
 
     assert data.image(1)[:, :, 0].tolist() == shown
-    assert [note in said for said in data.pictures.load(0).notes] == [True] * bool(note)
+    assert [note in said for said in data.pixel_source.load(0).notes] == [True] * bool(note)

@@ -1,15 +1,15 @@
-"""Where people keep the pictures that an annotation file names."""
+"""Where people keep the images that an annotation file names."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..dataset.picture_files import FolderHints
+from ..dataset.image_files import FolderHints
 from .naming import entries, split_in, stage
 
-_PICTURE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
+_IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
 
 
-def picture_hints(
+def image_hints(
     near: Sequence[Path], own_names: Sequence[str], split: str, images: Path | None
 ) -> FolderHints:
     """List the candidates.
@@ -25,7 +25,7 @@ def picture_hints(
         stages = {stage(split_in(name)), stage(split)}
         return len(stages) == 2 and stage(None) not in stages
 
-    usual = [folder / name for folder in near for name in _PICTURE_FOLDERS]
+    usual = [folder / name for folder in near for name in _IMAGE_FOLDERS]
     usual = [folder for folder in (*usual, *(each / "images" for each in usual)) if folder.is_dir()]
 
     def under(bases: Sequence[Path]) -> list[Path]:

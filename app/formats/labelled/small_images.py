@@ -1,4 +1,4 @@
-"""Decode many small pictures that are held as bytes."""
+"""Decode many small images that are held as bytes."""
 
 import io
 import struct
@@ -20,14 +20,14 @@ _STACKED_SIDE = 64
 
 
 def decode_all(file: object, contents: Sequence[bytes | None]) -> Sequence[NDArray[np.uint8] | str]:
-    """Each picture's pixels, grey or RGB, or why it has none."""
+    """Each image's pixels, grey or RGB, or why it has none."""
     with suppress(ValueError, zlib.error, struct.error):
         return list(_decode_stacked([content or b"" for content in contents]))
     return [_decode(file, content) for content in contents]
 
 
 def _decode_stacked(contents: Sequence[bytes]) -> NDArray[np.uint8]:
-    """Decode plain PNGs of one size as one tall picture, or raise an error.
+    """Decode plain PNGs of one size as one tall image, or raise an error.
 
     Opening a tiny PNG takes Pillow several times as long as decoding it. A PNG's first row is
     filtered against zeros, so a row of zeros goes above each.
@@ -56,15 +56,15 @@ def _decode_stacked(contents: Sequence[bytes]) -> NDArray[np.uint8]:
 
 def _decode(file: object, content: bytes | None) -> NDArray[np.uint8] | str:
     if not content:
-        return "has no picture"
+        return "has no image"
     try:
         with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "BMP", "WEBP")) as image:
             check_sides(file, image.height, image.width)
             if image.mode.startswith(("I", "F")):
-                return "has a picture of more than 8 bits a value"
+                return "has an image of more than 8 bits a value"
             if image.mode not in ("L", "RGB"):
                 grey = image.mode in ("1", "LA")
                 return np.asarray(image.convert("RGBA").convert("L" if grey else "RGB"))
             return np.asarray(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return "has a picture that cannot be decoded"
+        return "has an image that cannot be decoded"

@@ -10,21 +10,21 @@ from tests.samples import GREY, rectangle, write_mnist
 GREEN = (43, 255, 136)
 
 
-def picture(client, address):
+def image(client, address):
     response = client.get(address)
     assert response.status_code == 200, response.text
     return Image.open(io.BytesIO(response.content))
 
 
-def test_a_thumbnail_is_the_whole_picture_and_a_crop_is_its_objects(serve, coco):
+def test_a_thumbnail_is_the_whole_image_and_a_crop_is_its_objects(serve, coco):
     source = Image.new("RGB", (200, 160), GREY)
     source.paste((255, 0, 0), (10, 20, 30, 40))
-    source.save(coco.pictures / "a.png")
+    source.save(coco.images / "a.png")
     client = serve(coco.open())
 
-    assert picture(client, "thumbnail?item=1&size=100").size == (100, 80)
-    assert picture(client, "picture?item=1").tobytes() == source.tobytes()
-    crop = picture(client, "thumbnail?item=1&object=11")
+    assert image(client, "thumbnail?item=1&size=100").size == (100, 80)
+    assert image(client, "image?item=1").tobytes() == source.tobytes()
+    crop = image(client, "thumbnail?item=1&object=11")
     assert (crop.size, crop.getpixel((12, 12)), crop.getpixel((0, 0))) == (
         (25, 25),
         (255, 0, 0),
@@ -36,21 +36,21 @@ def test_a_browser_keeps_a_thumbnail_until_the_file_changes(serve, coco):
     client = serve(coco.open())
     known = {"if-none-match": client.get("thumbnail?item=1").headers["etag"]}
     assert client.get("thumbnail?item=1", headers=known).status_code == 304
-    Image.new("RGB", (200, 160), "red").save(coco.pictures / "a.png", compress_level=0)
+    Image.new("RGB", (200, 160), "red").save(coco.images / "a.png", compress_level=0)
     assert client.get("thumbnail?item=1", headers=known).status_code == 200
 
 
-def test_a_file_that_is_no_picture_is_never_passed_on(serve, coco):
+def test_a_file_that_is_no_image_is_never_passed_on(serve, coco):
     coco.document["images"][0]["file_name"] = "../annotations/instances_val2017.json"
     client = serve(coco.open())
-    assert picture(client, "picture?item=1").mode == "RGBA"
-    assert picture(client, "thumbnail?item=1&size=100").size == (100, 80)
+    assert image(client, "image?item=1").mode == "RGBA"
+    assert image(client, "thumbnail?item=1&size=100").size == (100, 80)
 
 
 def test_a_sheet_holds_the_selections_exact_pixels(serve, tmp_path):
     pixels, labels = write_mnist(tmp_path / "digits", count=120)
     sheet = np.array(
-        picture(serve(anchorscope.open(tmp_path / "digits")), "sheet?category=1&start=2")
+        image(serve(anchorscope.open(tmp_path / "digits")), "sheet?category=1&start=2")
     )
     assert sheet.shape == (2 * 28, 32 * 28)
     assert np.array_equal(sheet[28:, 28:56], pixels[labels == 1][2 + 33])
@@ -60,12 +60,12 @@ def test_masks_and_boxes_are_rendered_in_their_categorys_colour(serve, coco):
     client = serve(coco.open())
     cat = ImageColor.getrgb(client.get("").json()["categories"][1]["colour"])
 
-    solid = np.array(picture(client, "render.png?item=1&layers=masks&opacity=1"))
+    solid = np.array(image(client, "render.png?item=1&layers=masks&opacity=1"))
     expected = np.zeros((160, 200), bool)
     expected[30:140, 60:170] = True
     assert np.array_equal((solid == cat).all(axis=2), expected)
 
-    boxes = picture(client, "render.png?item=1&layers=boxes&scale=2")
+    boxes = image(client, "render.png?item=1&layers=boxes&scale=2")
     assert (boxes.size, boxes.getpixel((120, 150)), boxes.getpixel((200, 150))) == (
         (400, 320),
         cat,
@@ -75,16 +75,16 @@ def test_masks_and_boxes_are_rendered_in_their_categorys_colour(serve, coco):
 
 def test_a_label_is_never_rendered_over_a_small_object(serve, coco):
     coco.document["annotations"].append(rectangle(13, 1, 9, 62, 18, 8, 8))
-    rendered = np.array(picture(serve(coco.open()), "render.png?item=1&layers=labels"))
+    rendered = np.array(image(serve(coco.open()), "render.png?item=1&layers=labels"))
     assert (rendered[18:26, 62:70] == GREY).all()
     assert (rendered[31:45, 61:70] != GREY).any()
 
 
-def test_a_missing_picture_is_rendered_with_its_annotations(serve, coco):
-    (coco.pictures / "a.png").unlink()
+def test_a_missing_image_is_rendered_with_its_annotations(serve, coco):
+    (coco.images / "a.png").unlink()
     client = serve(coco.open())
     dog = ImageColor.getrgb(client.get("").json()["categories"][0]["colour"])
-    assert picture(client, "render.png?item=1&opacity=1").getpixel((20, 30)) == dog
+    assert image(client, "render.png?item=1&opacity=1").getpixel((20, 30)) == dog
 
 
 def test_anchors_and_heatmap_are_rendered_where_they_lie(serve, coco):
@@ -93,14 +93,14 @@ def test_anchors_and_heatmap_are_rendered_where_they_lie(serve, coco):
     coco.document["annotations"] = [rectangle(1, 4, 7, 264, 104, 128, 128)]
     client, view = serve(coco.open()), "render.png?item=4&recipe=fei-cocoapi"
 
-    row = np.array(picture(client, f"{view}&layers=positive"))[168]
+    row = np.array(image(client, f"{view}&layers=positive"))[168]
     assert np.flatnonzero((row == GREEN).all(axis=1)).tolist() == [248, 264, 280, 375, 391, 407]
 
-    row = np.array(picture(client, f"{view}&layers=positive&trial=264,408,128,128"))[472]
+    row = np.array(image(client, f"{view}&layers=positive&trial=264,408,128,128"))[472]
     assert np.flatnonzero((row == GREEN).all(axis=1)).tolist() == [248, 280, 375, 407]
     assert row[264].tolist() == [255] * 3
 
-    heat = picture(client, f"{view}&layers=heatmap&object=1")
+    heat = image(client, f"{view}&layers=heatmap&object=1")
     brightness = np.array(heat.convert("L"))[:600]
     rows, columns = np.nonzero(brightness == brightness.max())
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (160, 175, 320, 335)
@@ -108,14 +108,12 @@ def test_anchors_and_heatmap_are_rendered_where_they_lie(serve, coco):
 
 
 @pytest.mark.parametrize("preset", anchorscope.presets())
-def test_every_preset_renders_odd_boxes_and_empty_pictures(serve, coco, preset):
+def test_every_preset_renders_odd_boxes_and_empty_images(serve, coco, preset):
     for number, box in ((21, [50, 50, -20, 0]), (22, [1e300, 0, 1e300, 5]), (23, ["NaN"] * 4)):
         coco.annotation(number).update(bbox=box, segmentation=None, iscrowd=0)
     client = serve(coco.open())
     for item in (2, 4):
         view = f"item={item}&recipe={preset}"
-        rendered = picture(
-            client, f"render.png?{view}&layers=boxes,labels,positive,ignored,heatmap"
-        )
+        rendered = image(client, f"render.png?{view}&layers=boxes,labels,positive,ignored,heatmap")
         assert rendered.height == 200
         assert len(client.get(f"assignment?{view}").json()["objects"]) == (3 if item == 2 else 0)

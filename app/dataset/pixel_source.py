@@ -15,32 +15,32 @@ from PIL import Image
 
 from ..errors import DatasetError
 from .cache import digest
-from .decoding import decode_picture, picture_size
-from .files import LocalFile, PictureFile, files_at, mirror_of
+from .decoding import decode_image, image_size
+from .files import ImageFile, LocalFile, files_at, mirror_of
+from .image_files import ImageFolder, ImageName, choose_folder
 from .index import Index
-from .picture_files import PictureFolder, PictureName, choose_folder
 from .source import Progress, Source, part_of
 from .splits import Rows
 
 _SEARCH_AGAIN_SECONDS = 2
 
-Found = tuple[PictureFile, str | None]
+Found = tuple[ImageFile, str | None]
 
 
 @dataclass(frozen=True)
-class Picture:
+class Decoded:
     image: Image.Image  # mode RGB, or L for packed grey pixels
     notes: tuple[str, ...] = ()
 
 
-class Pictures:
-    """Folders are never stored in the index, so pictures may arrive after the annotations."""
+class PixelSource:
+    """Folders are never stored in the index, so images may arrive after the annotations."""
 
     def __init__(self, index: Index, source: Source) -> None:
         self._index = index
         self._source = source
         self._in_files = index.pixels is None
-        self._folders: dict[int, PictureFolder] = {}
+        self._folders: dict[int, ImageFolder] = {}
         self._failures: dict[int, tuple[float, str]] = {}
 
     @property
@@ -54,7 +54,7 @@ class Pictures:
 
     @property
     def problems(self) -> dict[str, str]:
-        """Why a split has no pictures at all, by its name."""
+        """Why a split has no images at all, by its name."""
         found = {}
         for split in self._splits if self._in_files else []:
             try:
@@ -63,32 +63,32 @@ class Pictures:
                 found[self._index.split_names[split]] = str(error)
         return found
 
-    def load(self, item: int, scale: float = 1) -> Picture:
-        """Decode an item's picture, or raise `DatasetError`. See `decode_picture` for `scale`."""
+    def load(self, item: int, scale: float = 1) -> Decoded:
+        """Decode an item's image, or raise `DatasetError`. See `decode_image` for `scale`."""
         if self._index.pixels is not None:
-            return Picture(Image.fromarray(self._index.pixels[item]))
+            return Decoded(Image.fromarray(self._index.pixels[item]))
         file, note = self.find(item)
-        image, notes = decode_picture(file, self._index.size_wh(item), scale)
-        return Picture(image, (note, *notes) if note else notes)
+        image, notes = decode_image(file, self._index.size_wh(item), scale)
+        return Decoded(image, (note, *notes) if note else notes)
 
     def stamp(self, item: int) -> str:
-        """A text that changes when the picture does."""
+        """A text that changes when the image does."""
         try:
             return self.stamp_of(item, self.file(item) if self._in_files else None)
         except DatasetError:
             return self.stamp_of(item, None)
 
-    def stamp_of(self, item: int, file: PictureFile | None) -> str:
+    def stamp_of(self, item: int, file: ImageFile | None) -> str:
         """A file's own stamp outlives an edit of the annotations, unless that changes its size."""
         origin = file.stamp if file else (self._index.version, item)
         return digest(origin, self._index.size_wh(item))
 
-    def file(self, item: int) -> PictureFile:
-        """Where an item's picture lies, or raise `DatasetError`. Packed pictures have no file."""
+    def file(self, item: int) -> ImageFile:
+        """Where an item's image lies, or raise `DatasetError`. Packed images have no file."""
         return self.find(item)[0]
 
     def include(self, file: Path) -> bool:
-        """Whether an existing file is one of the pictures, or may be for all that is known."""
+        """Whether an existing file is one of the images, or may be for all that is known."""
         if not self._in_files or self.are_remote:
             return False
         real = file.resolve()
@@ -99,8 +99,8 @@ class Pictures:
             except DatasetError:
                 return True
         try:
-            picture_size(LocalFile.of(str(real), real.stat()))
-        except DatasetError:  # no picture, so the long search is spared
+            image_size(LocalFile.of(str(real), real.stat()))
+        except DatasetError:  # no image, so the long search is spared
             return False
         return any(os.path.realpath(link) == str(real) for link in self._links())
 
@@ -111,16 +111,16 @@ class Pictures:
             for column in ("file_name", "url"):
                 found = pc.match_substring(items[column], form, ignore_case=True)
                 for row in pc.indices_nonzero(found).to_pylist():
-                    name = PictureName(items["file_name"][row].as_py(), items["url"][row].as_py())
+                    name = ImageName(items["file_name"][row].as_py(), items["url"][row].as_py())
                     if form.lower() in (Path(each).name.lower() for each in name.spellings()):
                         yield row
 
     def _links(self) -> Iterator[str]:
-        """The symbolic links among the pictures: their targets may have any name."""
+        """The symbolic links among the images: their targets may have any name."""
         parents = pc.replace_substring_regex(self._index.items["file_name"], "[^/]*$", "")
         places = {"", *pc.unique(parents).drop_null().to_pylist()}
         for split in self._splits:
-            for place in (each for each in places if not PictureName(each, None).is_stale):
+            for place in (each for each in places if not ImageName(each, None).is_stale):
                 with (
                     suppress(DatasetError, OSError, ValueError),
                     os.scandir(self._folder(split).folder / place) as entries,
@@ -130,7 +130,7 @@ class Pictures:
     def find(self, item: int) -> Found:
         """As `file`, with a note if that is not where its name says."""
         items = self._index.items
-        name = PictureName(items["file_name"][item].as_py(), items["url"][item].as_py())
+        name = ImageName(items["file_name"][item].as_py(), items["url"][item].as_py())
         return self._folder(int(self._index.item_splits[item])).find(name)
 
     def find_all(self, items: Rows, progress: Progress) -> Iterator[tuple[int, Found | str]]:
@@ -138,7 +138,7 @@ class Pictures:
         splits, done = self._index.item_splits[items], 0
         for split in np.unique(splits).tolist():
             rows = items[splits == split]
-            part = part_of(progress, "finding pictures", done / len(items), len(rows) / len(items))
+            part = part_of(progress, "finding images", done / len(items), len(rows) / len(items))
             yield from zip(rows.tolist(), self._find_in(split, rows, part), strict=True)
             done += len(rows)
 
@@ -148,11 +148,11 @@ class Pictures:
         except DatasetError as error:
             return [str(error)] * len(rows)
         columns = (self._index.items[key].take(rows).to_pylist() for key in ("file_name", "url"))
-        names = list(map(PictureName, *columns))
+        names = list(map(ImageName, *columns))
         if mirror := mirror_of(folder.folder):
             mirror.files.relist((p for name in names for p in folder.places(name)), progress)
 
-        def find(name: PictureName) -> Found | str:
+        def find(name: ImageName) -> Found | str:
             try:
                 return folder.find(name)
             except DatasetError as error:
@@ -160,7 +160,7 @@ class Pictures:
 
         return files_at(folder.folder).map(find, names, progress)
 
-    def _folder(self, split: int) -> PictureFolder:
+    def _folder(self, split: int) -> ImageFolder:
         if split in self._folders:
             return self._folders[split]
         failed_at, reason = self._failures.get(split, (-np.inf, ""))
@@ -168,7 +168,7 @@ class Pictures:
             raise DatasetError(reason)
         start, stop = np.searchsorted(self._index.item_splits, [split, split + 1])
         items = self._index.items.slice(start, stop - start)
-        hints = self._source.picture_hints[self._index.split_names[split]]()
+        hints = self._source.image_hints[self._index.split_names[split]]()
         try:
             self._folders[split] = choose_folder(hints, items["file_name"], items["url"])
         except DatasetError as error:

@@ -1,4 +1,4 @@
-"""Find a picture's file from the name in its record, without ever leaving the dataset."""
+"""Find an image's file from the name in its record, without ever leaving the dataset."""
 
 import os
 import re
@@ -12,14 +12,14 @@ from unicodedata import normalize
 import pyarrow as pa
 
 from ..errors import DatasetError, DeniedError
-from .files import LOCAL, Files, LocalFile, Namesakes, PictureFile, files_at
+from .files import LOCAL, Files, ImageFile, LocalFile, Namesakes, files_at
 
 _SAMPLES = 24
 _NOT_PLAIN = re.compile(r"[\\:]|(^|/)\.{0,2}(/|$)")
 
 
 @dataclass(frozen=True)
-class PictureName:
+class ImageName:
     """A record's `file_name`, and its URL, whose last two parts may also name the file."""
 
     file_name: str | None
@@ -47,24 +47,24 @@ class PictureName:
 
 @dataclass(frozen=True)
 class FolderHints:
-    """Where one split's pictures may be."""
+    """Where one split's images may be."""
 
     roots: Sequence[Path]  # no file outside these is read
-    likely: Sequence[Path]  # of several that hold the pictures, the first is right
+    likely: Sequence[Path]  # of several that hold the images, the first is right
     possible: Sequence[Path]  # of several that hold them, none is known to be right
     trees: Sequence[Path]  # searched at any depth
     is_foreign: Callable[[str], bool]  # whether a folder's name is that of another split
 
 
 @dataclass(frozen=True)
-class PictureFolder:
-    """The folder that holds one split's pictures."""
+class ImageFolder:
+    """The folder that holds one split's images."""
 
     folder: Path
     hints: FolderHints
-    nested: bool = False  # the pictures lie in subfolders that their names do not give
+    nested: bool = False  # the images lie in subfolders that their names do not give
 
-    def find(self, name: PictureName) -> tuple[PictureFile, str | None]:
+    def find(self, name: ImageName) -> tuple[ImageFile, str | None]:
         """Return the file, with a note if it is not where its name says."""
         if file := self._plainly_at(name.file_name):
             return file, None
@@ -87,7 +87,7 @@ class PictureFolder:
             "Put it there, or give the right folder with --images."
         )
 
-    def holds(self, name: PictureName) -> bool:
+    def holds(self, name: ImageName) -> bool:
         if self._exact(name):
             return True
         if self.nested:
@@ -96,14 +96,14 @@ class PictureFolder:
             self._files.file(f"{self.folder / name.path.name}")
         )
 
-    def places(self, name: PictureName) -> Iterator[str]:
+    def places(self, name: ImageName) -> Iterator[str]:
         """Where the name may lead, without leaving the dataset."""
         for spelling in name.spellings():
             path = os.path.normpath(os.path.join(self.folder, spelling))  # noqa: PTH118
             if path.startswith(self._roots):
                 yield path
 
-    def _plainly_at(self, file_name: str | None) -> PictureFile | None:
+    def _plainly_at(self, file_name: str | None) -> ImageFile | None:
         """The usual case, in one call to the system for each part of the name."""
         if not file_name or self._files is not LOCAL or _NOT_PLAIN.search(file_name):
             return None
@@ -116,14 +116,14 @@ class PictureFolder:
             return None
         return LocalFile.of(path, status) if stat.S_ISREG(status.st_mode) else None
 
-    def _exact(self, name: PictureName) -> PictureFile | None:
+    def _exact(self, name: ImageName) -> ImageFile | None:
         return first_file(self._files, self.places(name))
 
     def _is_folder(self, path: Path) -> bool:
         """A crowded remote folder is taken to have only the subfolders that were seen in it."""
         return LOCAL.may_be_folder(path) and self._files.may_be_folder(path)
 
-    def _inside(self, file: PictureFile) -> PictureFile:
+    def _inside(self, file: ImageFile) -> ImageFile:
         if not isinstance(file, LocalFile):
             return file
         if not (target := os.path.realpath(file.path)).startswith(self._real_roots):
@@ -159,7 +159,7 @@ def _prefixes(folders: Sequence[Path]) -> tuple[str, ...]:
     return tuple(f"{str(folder).rstrip(os.sep)}{os.sep}" for folder in folders)
 
 
-def first_file(files: Files, paths: Iterable[str]) -> PictureFile | None:
+def first_file(files: Files, paths: Iterable[str]) -> ImageFile | None:
     """A server that hides its names denies those that it lacks, so a denial may be passed over."""
     denial = None
     for path in paths:
@@ -173,35 +173,35 @@ def first_file(files: Files, paths: Iterable[str]) -> PictureFile | None:
     return None
 
 
-def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> PictureFolder:
-    """Return the folder that holds the most of an even sample of the pictures.
+def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> ImageFolder:
+    """Return the folder that holds the most of an even sample of the images.
 
     Raises:
         DatasetError: None holds any, or there is no telling which of several is meant.
     """
     rows = range(0, len(file_names), len(file_names) // _SAMPLES + 1)
-    names = [PictureName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
+    names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
     denials: list[DeniedError] = []
 
-    def holds(folder: PictureFolder, name: PictureName) -> bool:
+    def holds(folder: ImageFolder, name: ImageName) -> bool:
         try:
             return folder.holds(name)
         except DeniedError as error:
             denials.append(error)
             return False
 
-    def hits_in(folder: PictureFolder) -> int:
+    def hits_in(folder: ImageFolder) -> int:
         ask = partial(files_at(folder.folder).map, partial(holds, folder))
         is_guess = not LOCAL.may_be_folder(folder.folder)  # on a server that lists nothing
         return 0 if is_guess and not any(ask(names[:: _SAMPLES // 3])) else sum(ask(names))
 
     def best(
         paths: Sequence[Path], nested: bool = False, ties: bool = False
-    ) -> tuple[int, list[PictureFolder]]:
+    ) -> tuple[int, list[ImageFolder]]:
         there = [path for path in paths if files_at(path).may_be_folder(path)]
         existing = {path.resolve(): path for path in reversed(there)}.values()
         most, chosen = 0, []
-        for folder in (PictureFolder(path, hints, nested) for path in there if path in existing):
+        for folder in (ImageFolder(path, hints, nested) for path in there if path in existing):
             if (hits := hits_in(folder)) > most:
                 most, chosen = hits, [folder]
             elif hits == most and ties:
@@ -213,17 +213,17 @@ def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> P
     most, chosen = best(hints.likely)
     if most < len(names) and (other := best(hints.possible, ties=True))[0] > most:
         most, chosen = other
-    # A few missing pictures are no reason to search a bucket.
+    # A few missing images are no reason to search a bucket.
     trees = [tree for tree in hints.trees if files_at(tree) is LOCAL or 2 * most <= len(names)]
     if most < len(names) and (deeper := best(trees, nested=True))[0] > most:
         most, chosen = deeper
     if not most:
         if denials:
             raise denials[0]
-        raise DatasetError("No folder with the pictures was found. Give it with --images.")
+        raise DatasetError("No folder with the images was found. Give it with --images.")
     if len(chosen) > 1:
         raise DatasetError(
-            f"Both {chosen[0].folder.name} and {chosen[1].folder.name} hold pictures of these "
+            f"Both {chosen[0].folder.name} and {chosen[1].folder.name} hold images of these "
             "names. Open this split's file, and give its folder with --images."
         )
     refusals = []

@@ -1,4 +1,4 @@
-"""The pictures' widths and heights."""
+"""The images' widths and heights."""
 
 from dataclasses import dataclass
 
@@ -17,28 +17,28 @@ _MOST_STEPS = 16
 class SizeCount:
     width: int
     height: int
-    pictures: Mark
+    images: Mark
 
 
 @dataclass(frozen=True)
-class PictureSizes:
+class ImageSizes:
     distinct: int
     commonest: list[SizeCount]
     spread: Grid | None  # widths across and heights down; None where `commonest` lists all
 
 
-def picture_sizes(selection: Selection, marker: Marker) -> PictureSizes:
+def image_sizes(selection: Selection, marker: Marker) -> ImageSizes:
     sizes_wh = selection.index.sizes_wh[selection.item_flags].astype(np.int64)
     keys, counts = np.unique(sizes_wh[:, 0] << 32 | sizes_wh[:, 1], return_counts=True)
     commonest = []
     for place in np.argsort(-counts, kind="stable")[:_LISTED]:
         width, height = divmod(int(keys[place]), 1 << 32)
-        sides = {"picture_width": Range(width, width), "picture_height": Range(height, height)}
+        sides = {"image_width": Range(width, width), "image_height": Range(height, height)}
         commonest.append(
             SizeCount(width, height, marker.mark(counts[place], "images", ranges=sides))
         )
     if len(keys) <= _LISTED:
-        return PictureSizes(len(keys), commonest, None)
+        return ImageSizes(len(keys), commonest, None)
     starts = round_steps(sizes_wh.max(axis=1), _MOST_STEPS)
-    across, down = (Axis.counting(key, starts) for key in ("picture_width", "picture_height"))
-    return PictureSizes(len(keys), commonest, grid(selection, marker, across, down))
+    across, down = (Axis.counting(key, starts) for key in ("image_width", "image_height"))
+    return ImageSizes(len(keys), commonest, grid(selection, marker, across, down))

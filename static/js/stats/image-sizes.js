@@ -1,4 +1,4 @@
-// The pictures' widths and heights.
+// The images' widths and heights.
 
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart } from "anchorscope/charts/marks.js";
@@ -10,22 +10,22 @@ import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
 /** @import { Grid, Stats } from "anchorscope/stats/types.js" */
 
 /** @param {Stats} stats */
-export function pictureSizeChart({ pictures: all, picture_sizes: sizes }) {
+export function imageSizeChart({ images: all, image_sizes: sizes }) {
   const { distinct, commonest, spread } = sizes;
   const bars = barTable(
-    ["share", "pictures"],
-    commonest.map(({ width, height, pictures }) => {
+    ["share", "images"],
+    commonest.map(({ width, height, images }) => {
       const name = size(width, height);
       return [
-        link(pictures, name, { class: "label" }, name),
-        bar(pictures, name, pictures.count / commonest[0].pictures.count),
-        percent(pictures.count, all.count),
-        figure(pictures, name),
+        link(images, name, { class: "label" }, name),
+        bar(images, name, images.count / commonest[0].images.count),
+        percent(images.count, all.count),
+        figure(images, name),
       ];
     }),
   );
   return chart(
-    "Picture sizes",
+    "Image sizes",
     hint(counted(distinct, "size"), spread && " · width across and height up, in pixels"),
     spread && spreadGrid(spread),
     bars,
