@@ -5,8 +5,8 @@ import { currentPage, state } from "anchorscope/core/context.js";
 import { byId } from "anchorscope/core/dom.js";
 import { listenForKeys } from "anchorscope/core/keys.js";
 import { mountBanners, tellOfUnknownKeys } from "anchorscope/shell/banners.js";
+import { watchUnfitFilters } from "anchorscope/shell/inapplicable-filters.js";
 import { mountPages, pageTitle } from "anchorscope/shell/pages.js";
-import { watchUnfitFilters } from "anchorscope/shell/unfit.js";
 
 watchUnfitFilters();
 const browse = mountBrowse(byId("browse"));

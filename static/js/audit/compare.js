@@ -11,14 +11,14 @@ import { button, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { VERDICTS } from "anchorscope/lab/verdict.js";
 import {
   PRESETS,
   presetName,
   recipeChanges,
   recipeTitle,
   versusTitle,
-} from "anchorscope/lab/recipe-state.js";
-import { VERDICTS } from "anchorscope/lab/verdict.js";
+} from "anchorscope/recipe/state.js";
 
 /** @import { Change, Comparison } from "anchorscope/audit/types.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */

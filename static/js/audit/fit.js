@@ -12,8 +12,8 @@ import { button, problem, stateMessage, viewLink } from "anchorscope/core/contro
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
-import { snippetParts } from "anchorscope/lab/recipe-files.js";
-import { recipeChanges, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { snippetParts } from "anchorscope/recipe/files.js";
+import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Candidate, Fit, GroupChange } from "anchorscope/audit/types.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */

@@ -14,8 +14,8 @@ import { counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
-import { recipePanel } from "anchorscope/lab/recipe-panel.js";
-import { presetName, recipeTables, recipeTitle } from "anchorscope/lab/recipe-state.js";
+import { recipePanel } from "anchorscope/recipe/panel.js";
+import { presetName, recipeTables, recipeTitle } from "anchorscope/recipe/state.js";
 
 /** @param {HTMLElement} root It is filled when the page is first shown. */
 export function mountAnchors(root) {

@@ -9,7 +9,7 @@ import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { editedRecipe, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Sweep } from "anchorscope/audit/types.js" */
 

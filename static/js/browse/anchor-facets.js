@@ -8,13 +8,13 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { superseding } from "anchorscope/core/timing.js";
-import { chooseRecipe, PRESETS, presetName } from "anchorscope/lab/recipe-state.js";
 import {
   CAUSE_MEANINGS,
   causeName,
   VERDICT_MEANINGS,
   verdictBadge,
 } from "anchorscope/lab/verdict.js";
+import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
 
 export function anchorFacets() {
   const [presets, status] = [

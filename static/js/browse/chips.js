@@ -6,10 +6,10 @@ import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { decimal, range } from "anchorscope/core/format.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
-import { kindName } from "anchorscope/findings/words.js";
-import { recipeTables, versusTitle } from "anchorscope/lab/recipe-state.js";
+import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
 import { outcomeName } from "anchorscope/predictions/outcomes.js";
+import { recipeTables, versusTitle } from "anchorscope/recipe/state.js";
 
 /** @param {string} value */
 const isTrue = (value) => /^(true|yes|1)$/i.test(value);

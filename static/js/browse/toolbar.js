@@ -8,7 +8,7 @@ import { button, icon, iconButton, segmented, select, slider } from "anchorscope
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
-import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
+import { presetName, recipeTitle } from "anchorscope/recipe/state.js";
 import { flagAllButton } from "anchorscope/saved/flags.js";
 
 /** @import { Selection } from "anchorscope/core/types.js" */

@@ -5,7 +5,7 @@ import { viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { exhibitRow, findingFilter } from "anchorscope/findings/exhibit.js";
-import { kindTitle, NOUNS } from "anchorscope/findings/words.js";
+import { kindTitle, NOUNS } from "anchorscope/findings/names.js";
 
 /** @import { Kind } from "anchorscope/findings/types.js" */
 

@@ -8,7 +8,7 @@ import { counted } from "anchorscope/core/format.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { Checking } from "anchorscope/findings/checking.js";
 import { firstListed, kindLinks, kindSection, PAGE } from "anchorscope/findings/kinds.js";
-import { kindName, NOUNS } from "anchorscope/findings/words.js";
+import { kindName, NOUNS } from "anchorscope/findings/names.js";
 
 /** @import { Findings } from "anchorscope/findings/types.js" */
 

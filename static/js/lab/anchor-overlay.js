@@ -3,7 +3,7 @@
 import { setup, state } from "anchorscope/core/context.js";
 import { size } from "anchorscope/core/format.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
-import { gridPoints, marksOf } from "anchorscope/lab/marks.js";
+import { gridPoints, marksOf } from "anchorscope/lab/anchor-marks.js";
 
 /** @import { Rect } from "anchorscope/core/types.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */

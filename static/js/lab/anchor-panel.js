@@ -7,9 +7,9 @@ import { count, counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { levelTable, totals } from "anchorscope/lab/level-table.js";
-import { recipePanel } from "anchorscope/lab/recipe-panel.js";
-import { recipeTables } from "anchorscope/lab/recipe-state.js";
 import { predictionSettings } from "anchorscope/predictions/panel.js";
+import { recipePanel } from "anchorscope/recipe/panel.js";
+import { recipeTables } from "anchorscope/recipe/state.js";
 import { layerPanel, layerToggle } from "anchorscope/viewer/layers.js";
 
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */

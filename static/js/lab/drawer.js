@@ -7,7 +7,7 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 import { levelsPane, overlapsPane, shapesPane } from "anchorscope/lab/panes.js";
-import { predictionsPane } from "anchorscope/predictions/pane.js";
+import { predictionsPane } from "anchorscope/predictions/overlaps.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Pane } from "anchorscope/lab/panes.js" */

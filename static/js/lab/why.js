@@ -6,8 +6,8 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
-import { changeRecipe } from "anchorscope/lab/recipe-fields.js";
 import { causeName, verdictBadge } from "anchorscope/lab/verdict.js";
+import { changeRecipe } from "anchorscope/recipe/fields.js";
 
 /** @import { Explanation, Fix } from "anchorscope/core/types.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */

@@ -9,7 +9,7 @@ import { dataset } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
-import { outcomeMark, points } from "anchorscope/predictions/marks.js";
+import { outcomeMark, points } from "anchorscope/predictions/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { CategoryResult, Evaluation } from "anchorscope/predictions/types.js" */

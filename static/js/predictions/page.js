@@ -10,10 +10,10 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
 import { confusionChart } from "anchorscope/predictions/confusion.js";
-import { lead, outcomeChart, twelveFigures } from "anchorscope/predictions/figures.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
+import { lead, outcomeChart, twelveFigures } from "anchorscope/predictions/summary.js";
 
 /** An evaluation is of whole images and categories. */
 const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));

@@ -6,8 +6,8 @@ import { state } from "anchorscope/core/context.js";
 import { select, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent, range } from "anchorscope/core/format.js";
-import { chooseRecipe, PRESETS, presetName } from "anchorscope/lab/recipe-state.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
+import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */

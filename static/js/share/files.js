@@ -6,7 +6,7 @@ import { button, problem } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
-import { presetName } from "anchorscope/lab/recipe-state.js";
+import { presetName } from "anchorscope/recipe/state.js";
 
 /** @typedef {[kind: string, title: string, about: string]} Kind */
 

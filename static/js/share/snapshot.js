@@ -5,8 +5,8 @@ import { context2d, download, h } from "anchorscope/core/dom.js";
 import { decimal } from "anchorscope/core/format.js";
 import { drawPoint, namedPoints } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
-import { presetName, recipeTitle } from "anchorscope/lab/recipe-state.js";
 import { outcomeColour, outcomeName } from "anchorscope/predictions/outcomes.js";
+import { presetName, recipeTitle } from "anchorscope/recipe/state.js";
 
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */

@@ -8,8 +8,8 @@ import { abridged } from "anchorscope/charts/parts.js";
 import { hasObjects } from "anchorscope/core/context.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, percent } from "anchorscope/core/format.js";
-import { categories, times } from "anchorscope/stats/lead.js";
-import { bar, figure, hint, isFiltered, link, mainMark } from "anchorscope/stats/marks.js";
+import { bar, figure, hint, isFiltered, link, mainMark } from "anchorscope/stats/links.js";
+import { categories, times } from "anchorscope/stats/summary.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Balance, Counted } from "anchorscope/stats/types.js" */

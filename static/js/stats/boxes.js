@@ -4,8 +4,8 @@ import { columns } from "anchorscope/charts/columns.js";
 import { chart } from "anchorscope/charts/marks.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, decimal, percent, range } from "anchorscope/core/format.js";
-import { heatGrid } from "anchorscope/stats/heat.js";
-import { bar, hint, isFiltered, link } from "anchorscope/stats/marks.js";
+import { heatGrid } from "anchorscope/stats/heat-grid.js";
+import { bar, hint, isFiltered, link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Boxes, Histogram } from "anchorscope/stats/types.js" */

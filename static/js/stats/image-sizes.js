@@ -3,8 +3,8 @@
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart } from "anchorscope/charts/marks.js";
 import { counted, percent, range, size } from "anchorscope/core/format.js";
-import { heatGrid } from "anchorscope/stats/heat.js";
-import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
+import { heatGrid } from "anchorscope/stats/heat-grid.js";
+import { bar, figure, hint, link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Grid, Stats } from "anchorscope/stats/types.js" */

@@ -11,12 +11,12 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { balanceChart, tailChart } from "anchorscope/stats/balance.js";
 import { aspectChart, centreChart, countChart, sizeChart } from "anchorscope/stats/boxes.js";
+import { matrixChart, pairChart } from "anchorscope/stats/co-occurrence.js";
 import { imageSizeChart } from "anchorscope/stats/image-sizes.js";
-import { lead } from "anchorscope/stats/lead.js";
-import { isFiltered } from "anchorscope/stats/marks.js";
+import { isFiltered } from "anchorscope/stats/links.js";
 import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
 import { splitChart } from "anchorscope/stats/splits.js";
-import { matrixChart, pairChart } from "anchorscope/stats/together.js";
+import { lead } from "anchorscope/stats/summary.js";
 
 /** @import { Boxes, Stats } from "anchorscope/stats/types.js" */
 

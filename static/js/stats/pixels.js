@@ -10,7 +10,7 @@ import { copyButton, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
-import { hint, inWords, isFiltered, link } from "anchorscope/stats/marks.js";
+import { hint, inWords, isFiltered, link } from "anchorscope/stats/links.js";
 
 /** @import { Pixels, Stats } from "anchorscope/stats/types.js" */
 

@@ -8,7 +8,7 @@ import { hasObjects } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
 import { countTable } from "anchorscope/stats/balance.js";
-import { hint, link } from "anchorscope/stats/marks.js";
+import { hint, link } from "anchorscope/stats/links.js";
 
 /** @import { Splits } from "anchorscope/stats/types.js" */
 

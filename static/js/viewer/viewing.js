@@ -6,7 +6,7 @@ import { Latest, oneAtATime } from "anchorscope/core/timing.js";
 import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { trialBox } from "anchorscope/lab/trial.js";
-import { loadOverlaps } from "anchorscope/predictions/pane.js";
+import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
 
 /** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
 /** @import { Prediction, Suppressed } from "anchorscope/predictions/types.js" */

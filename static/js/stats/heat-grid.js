@@ -5,7 +5,7 @@ import { heatKey, heatLook } from "anchorscope/charts/heat.js";
 import { setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
-import { link } from "anchorscope/stats/marks.js";
+import { link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */

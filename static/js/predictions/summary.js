@@ -7,7 +7,7 @@ import { state } from "anchorscope/core/context.js";
 import { button } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
-import { inWords, outcomeMark, points } from "anchorscope/predictions/marks.js";
+import { inWords, outcomeMark, points } from "anchorscope/predictions/links.js";
 import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */

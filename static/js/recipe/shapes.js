@@ -9,11 +9,11 @@ import {
   listInput,
   numberField,
   withLabel,
-} from "anchorscope/lab/recipe-fields.js";
-import { recipeTables } from "anchorscope/lab/recipe-state.js";
+} from "anchorscope/recipe/fields.js";
+import { recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Tables } from "anchorscope/core/types.js" */
-/** @import { Changes, Field } from "anchorscope/lab/recipe-fields.js" */
+/** @import { Changes, Field } from "anchorscope/recipe/fields.js" */
 
 /** @type {Record<string, {field: string, title: string}>} What holds a level's sizes, by kind. */
 const SIZES = {

@@ -5,7 +5,7 @@ import { button, copyButton, problem } from "anchorscope/core/controls.js";
 import { tell } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { chooseRecipe, presetName } from "anchorscope/lab/recipe-state.js";
+import { chooseRecipe, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Snippet } from "anchorscope/core/types.js" */
 

@@ -3,7 +3,7 @@
 import { headline } from "anchorscope/charts/parts.js";
 import { dataset } from "anchorscope/core/context.js";
 import { count, percent, size } from "anchorscope/core/format.js";
-import { inWords, isFiltered, link, mainMark } from "anchorscope/stats/marks.js";
+import { inWords, isFiltered, link, mainMark } from "anchorscope/stats/links.js";
 
 /** @import { Balance, Mark, Splits, Stats } from "anchorscope/stats/types.js" */
 

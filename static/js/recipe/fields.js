@@ -3,7 +3,7 @@
 import { state } from "anchorscope/core/context.js";
 import { select, slider } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { editedRecipe, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Tables } from "anchorscope/core/types.js" */

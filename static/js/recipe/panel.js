@@ -5,9 +5,9 @@ import { button, problem, section, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { recipeEditor } from "anchorscope/lab/recipe-editor.js";
-import { recipeFiles } from "anchorscope/lab/recipe-files.js";
-import { chooseRecipe, PRESETS, presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { recipeEditor } from "anchorscope/recipe/editor.js";
+import { recipeFiles } from "anchorscope/recipe/files.js";
+import { chooseRecipe, PRESETS, presetName, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 

@@ -4,12 +4,12 @@ import { setup, state } from "anchorscope/core/context.js";
 import { section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { choiceField, fieldOf, numberField } from "anchorscope/lab/recipe-fields.js";
-import { shapeFields } from "anchorscope/lab/recipe-shapes.js";
-import { presetName, recipeTables } from "anchorscope/lab/recipe-state.js";
+import { choiceField, fieldOf, numberField } from "anchorscope/recipe/fields.js";
+import { shapeFields } from "anchorscope/recipe/shapes.js";
+import { presetName, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Tables } from "anchorscope/core/types.js" */
-/** @import { Field } from "anchorscope/lab/recipe-fields.js" */
+/** @import { Field } from "anchorscope/recipe/fields.js" */
 
 const IOU = { min: 0.05, max: 0.95, step: 0.01 };
 

@@ -7,9 +7,9 @@ import { abridged } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
-import { heatCell } from "anchorscope/stats/heat.js";
-import { categories, times } from "anchorscope/stats/lead.js";
-import { bar, figure, hint, link } from "anchorscope/stats/marks.js";
+import { heatCell } from "anchorscope/stats/heat-grid.js";
+import { bar, figure, hint, link } from "anchorscope/stats/links.js";
+import { categories, times } from "anchorscope/stats/summary.js";
 
 /** @import { Together } from "anchorscope/stats/types.js" */
 
