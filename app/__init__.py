@@ -24,10 +24,10 @@ _NAMES = {
     ".api.exports": "export",
     ".api.recipes": "presets recipe save_recipe snippet",
     ".dataset.query": "Query",
-    ".geometry.given": "GeometryError",
+    ".geometry.arguments": "GeometryError",
     ".loaders.arguments": "LoaderError",
     ".loaders.batches": "Batches",
-    ".loaders.padding": "Detection Target collate",
+    ".loaders.collation": "Detection Target collate",
     ".loaders.records": "Records",
     ".loaders.samples": "Samples",
     ".loaders.scaling": "Scaling",
@@ -77,12 +77,12 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .errors import RemoteError as RemoteError
     from .errors import SavedError as SavedError
     from .errors import UnhonouredWarning as UnhonouredWarning
-    from .geometry.given import GeometryError as GeometryError
+    from .geometry.arguments import GeometryError as GeometryError
     from .loaders.arguments import LoaderError as LoaderError
     from .loaders.batches import Batches as Batches
-    from .loaders.padding import Detection as Detection
-    from .loaders.padding import Target as Target
-    from .loaders.padding import collate as collate
+    from .loaders.collation import Detection as Detection
+    from .loaders.collation import Target as Target
+    from .loaders.collation import collate as collate
     from .loaders.records import Records as Records
     from .loaders.samples import Samples as Samples
     from .loaders.scaling import Scaling as Scaling

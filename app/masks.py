@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask as coco_mask
 
-from .geometry import given
-from .geometry.given import GeometryError
+from .geometry import arguments
+from .geometry.arguments import GeometryError
 from .geometry.nms import Places, suppress
 
 __all__ = [
@@ -48,7 +48,7 @@ def encode(mask: ArrayLike) -> Rle:
         raise GeometryError("A mask's rows must all be of one length.") from error
     if pixels.ndim != 2:
         raise GeometryError(f"A mask is (H, W), not {pixels.shape}. Encode one at a time.")
-    given.as_size(pixels.shape)
+    arguments.as_size(pixels.shape)
     if pixels.dtype.kind not in "biuf" or ((pixels != 0) & (pixels != 1)).any():
         raise GeometryError("A mask holds only 0 and 1. Compare it first, as in mask > 0.5.")
     return _with_text(coco_mask.encode(np.asfortranarray(pixels, np.uint8)))
@@ -56,12 +56,12 @@ def encode(mask: ArrayLike) -> Rle:
 
 def decode(rle: AnyRle) -> NDArray[np.bool_]:
     """Return (H, W) booleans."""
-    return given.as_mask(rle).decode()
+    return arguments.as_mask(rle).decode()
 
 
 def from_segmentation(segmentation: object, height: int, width: int) -> Rle:
     """Read an annotation's `segmentation`, of any kind. One that holds nothing is an empty mask."""
-    rle: Rle = given.from_segmentation(segmentation, (height, width)).rle
+    rle: Rle = arguments.from_segmentation(segmentation, (height, width)).rle
     return rle
 
 
@@ -71,7 +71,7 @@ def from_polygons(polygons: Iterable[ArrayLike], height: int, width: int) -> Rle
 
 
 def from_box(box_xywh: ArrayLike, height: int, width: int) -> Rle:
-    [[x, y, w, h]] = given.as_boxes([given.one_each(box_xywh, 4, "A box")]).tolist()
+    [[x, y, w, h]] = arguments.as_boxes([arguments.one_each(box_xywh, 4, "A box")]).tolist()
     return from_segmentation([[x, y, x, y + h, x + w, y + h, x + w, y]], height, width)
 
 
@@ -82,11 +82,11 @@ def from_counts(counts: ArrayLike, height: int, width: int) -> Rle:
 
 def merge(rles: Iterable[AnyRle], intersect: bool = False) -> Rle:
     """The union of masks of one size, or their intersection."""
-    if not (masks := given.as_masks(rles)):
+    if not (masks := arguments.as_masks(rles)):
         raise GeometryError(
             "There are no masks to merge, so the size is unknown. Give one or more."
         )
-    given.require_one_size(masks)
+    arguments.require_one_size(masks)
     return _with_text(coco_mask.merge([mask.rle for mask in masks], bool(intersect)))
 
 
@@ -97,23 +97,23 @@ def area(rles: Sequence[AnyRle]) -> NDArray[np.int64]: ...
 def area(rles: AnyRle | Sequence[AnyRle]) -> int | NDArray[np.int64]:
     """The pixels in a mask, or in each of a list."""
     if isinstance(rles, Mapping):
-        return given.as_mask(rles).area
-    return np.array([mask.area for mask in given.as_masks(rles)], np.int64)
+        return arguments.as_mask(rles).area
+    return np.array([mask.area for mask in arguments.as_masks(rles)], np.int64)
 
 
 def box(rles: AnyRle | Sequence[AnyRle]) -> NDArray[np.float64]:
     """The bounding box of a mask, or (N, 4) for a list. An empty mask's is all zeros."""
     if isinstance(rles, Mapping):
-        return given.as_mask(rles).box_xywh
-    return np.array([mask.box_xywh for mask in given.as_masks(rles)]).reshape(-1, 4)
+        return arguments.as_mask(rles).box_xywh
+    return np.array([mask.box_xywh for mask in arguments.as_masks(rles)]).reshape(-1, 4)
 
 
 def iou(
     rles: Iterable[AnyRle], others: Iterable[AnyRle], crowd: ArrayLike | None = None
 ) -> NDArray[np.float64]:
     """(N, M). Where `crowd` flags one of `others`, the denominator is the first mask's area."""
-    rows, columns = given.as_masks(rles), given.as_masks(others)
-    given.require_one_size([*rows, *columns])
+    rows, columns = arguments.as_masks(rles), arguments.as_masks(others)
+    arguments.require_one_size([*rows, *columns])
     return _ious([mask.rle for mask in rows], [mask.rle for mask in columns], crowd)
 
 
@@ -121,7 +121,7 @@ def box_iou(
     boxes_xywh: ArrayLike, others_xywh: ArrayLike, crowd: ArrayLike | None = None
 ) -> NDArray[np.float64]:
     """As `iou`, for (N, 4) and (M, 4) boxes."""
-    return _ious(given.as_boxes(boxes_xywh), given.as_boxes(others_xywh), crowd)
+    return _ious(arguments.as_boxes(boxes_xywh), arguments.as_boxes(others_xywh), crowd)
 
 
 def nms(rles: Iterable[AnyRle], threshold: float, scores: ArrayLike | None = None) -> Places:
@@ -130,8 +130,8 @@ def nms(rles: Iterable[AnyRle], threshold: float, scores: ArrayLike | None = Non
     A mask goes if its IoU with a kept one is above the threshold. Without `scores`, and among
     equal ones, the earlier mask is the better.
     """
-    masks = given.as_masks(rles)
-    given.require_one_size(masks)
+    masks = arguments.as_masks(rles)
+    arguments.require_one_size(masks)
     boxes = np.array([mask.box_xywh for mask in masks])
 
     def ious(best: int, rest: Places) -> NDArray[np.float64]:
@@ -145,7 +145,7 @@ def nms(rles: Iterable[AnyRle], threshold: float, scores: ArrayLike | None = Non
 
 def box_nms(boxes_xywh: ArrayLike, threshold: float, scores: ArrayLike | None = None) -> Places:
     """As `nms`, for (N, 4) boxes."""
-    boxes = given.as_boxes(boxes_xywh)
+    boxes = arguments.as_boxes(boxes_xywh)
     return suppress(
         _ranked(scores, len(boxes)),
         lambda best, rest: _ious(boxes[[best]], boxes[rest])[0],
@@ -160,7 +160,7 @@ def _with_text(rle: Any) -> Rle:
 def _ious(rows: Any, columns: Any, crowd: ArrayLike | None = None) -> NDArray[np.float64]:
     flags = np.zeros(len(columns), np.uint8)
     if crowd is not None:
-        flags[:] = given.one_each(crowd, len(columns), "crowd") != 0
+        flags[:] = arguments.one_each(crowd, len(columns), "crowd") != 0
     if not (len(rows) and len(columns)):
         return np.zeros((len(rows), len(columns)))
     # Boxes so small that their areas round to 0 give NaN.
@@ -170,11 +170,11 @@ def _ious(rows: Any, columns: Any, crowd: ArrayLike | None = None) -> NDArray[np
 def _ranked(scores: ArrayLike | None, count: int) -> Places:
     if scores is None:
         return np.arange(count)
-    return np.argsort(-given.one_each(scores, count, "scores"), kind="stable")
+    return np.argsort(-arguments.one_each(scores, count, "scores"), kind="stable")
 
 
 def _share(threshold: float) -> float:
-    value = given.as_numbers(threshold, "The threshold")
+    value = arguments.as_numbers(threshold, "The threshold")
     if value.ndim or not 0 <= value <= 1:
         raise GeometryError("The threshold is one number from 0 to 1. The scores come after it.")
     return float(value)

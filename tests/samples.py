@@ -134,7 +134,7 @@ def write_boxes(folder, images, size=(800, 800)):
     return folder
 
 
-# Under torchvision-faster-rcnn. The IoUs are worked in `tests/anchors/test_why.py`.
+# Under torchvision-faster-rcnn. The IoUs are worked in `tests/anchors/why/test_why.py`.
 WORKED = [
     [
         ("tile", [384, 384, 32, 32]),  # 1: matched, at IoU 1

@@ -32,7 +32,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Frames:
+class FrameBatch:
     """The frames of several images. Each field is (P, 2)."""
 
     image_wh: NDArray[np.int64]
@@ -43,18 +43,20 @@ class Frames:
     pad_xy: NDArray[np.float64]
 
     @classmethod
-    def of(cls, frames: Sequence[Frame]) -> "Frames":
+    def of(cls, frames: Sequence[Frame]) -> "FrameBatch":
         return cls(*map(np.array, zip(*(vars(frame).values() for frame in frames), strict=True)))
 
     @classmethod
-    def distinct(cls, resize: Resize, sizes_wh: NDArray[Any]) -> tuple["Frames", NDArray[np.intp]]:
+    def distinct(
+        cls, resize: Resize, sizes_wh: NDArray[Any]
+    ) -> tuple["FrameBatch", NDArray[np.intp]]:
         """A frame for each size of image, and each image's row among them."""
         keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
         sizes, rows = np.unique(keys, return_inverse=True)
         return cls.of([frame_image(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]), rows
 
-    def take(self, rows: NDArray[Any]) -> "Frames":
-        return Frames(*(values.take(rows, axis=0) for values in vars(self).values()))
+    def take(self, rows: NDArray[Any]) -> "FrameBatch":
+        return FrameBatch(*(values.take(rows, axis=0) for values in vars(self).values()))
 
 
 def frame_image(resize: Resize, width: int, height: int) -> Frame:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.iou import Floats
-from .frame import Frame, Frames
+from .frame import Frame, FrameBatch
 from .recipe import Loader
-from .scene import Scene, Scenes
+from .scene import Scene, SceneBatch
 from .steps import DROP_REASONS, SKIP_REASONS, run_steps
 
 
@@ -28,7 +28,7 @@ class Loaded:
 
 
 def load(scene: Scene, frame: Frame, loader: Loader) -> Loaded:
-    batch = run_steps(Scenes.of_scene(scene), Frames.of([frame]), loader)
+    batch = run_steps(SceneBatch.of_scene(scene), FrameBatch.of([frame]), loader)
     if skipped := SKIP_REASONS[batch.skips[0]]:
         box = ", ".join(f"{value:g}" for value in scene.boxes_xywh[batch.stray][:1].ravel())
         skipped = skipped.format(min_side=loader.min_side, box=box)

@@ -17,7 +17,7 @@ from .targets import regression_targets, sample_labels
 from .why.causes import Cause, best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
 from .why.sentences import describe
-from .why.surprises import image_warnings, object_warnings
+from .why.warnings import image_warnings, object_warnings
 
 TRIAL = "trial box"
 

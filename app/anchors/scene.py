@@ -48,7 +48,7 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Scenes:
+class SceneBatch:
     """Several images, with their objects laid end to end."""
 
     sizes_wh: Rows  # (P, 2)
@@ -60,12 +60,12 @@ class Scenes:
     categories: NDArray[np.integer]
 
     @classmethod
-    def of_items(cls, index: Index, items: Rows) -> "Scenes":
+    def of_items(cls, index: Index, items: Rows) -> "SceneBatch":
         annotations = _annotations(index, index.objects_of_all(items))
         return cls(index.sizes_wh[items], index.object_counts[items], *annotations)
 
     @classmethod
-    def of_scene(cls, scene: Scene) -> "Scenes":
+    def of_scene(cls, scene: Scene) -> "SceneBatch":
         columns = scene.boxes_xywh, scene.areas, scene.crowd, scene.ignore, scene.categories
         return cls(np.array([scene.size_wh]), np.array([len(scene.areas)]), *columns)
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ..dataset.splits import Flags
 from ..geometry.iou import Floats
-from .frame import Frames
+from .frame import FrameBatch
 from .recipe import Loader, Skip, Step
-from .scene import Scenes
+from .scene import SceneBatch
 
 CROWD = "it is a crowd"
 REJECTED = "its image is rejected"
@@ -26,10 +26,10 @@ _STRAY = "the box [{box}] is centred outside the image, or larger than it"
 _SMALL = "a side of the image is under {min_side} px"
 
 
-class Batch:
+class LoadedBatch:
     """The loader's work on some images: in the end, `boxes` is (N, 4) xyxy in input pixels."""
 
-    def __init__(self, scenes: Scenes, frames: Frames, loader: Loader) -> None:
+    def __init__(self, scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> None:
         self.scenes, self.frames, self.loader = scenes, frames, loader
         self.source: Floats = np.asfortranarray(scenes.boxes_xywh)  # steps work on whole columns
         self.boxes = self.source
@@ -58,8 +58,8 @@ class Batch:
         return np.repeat(columns, self.scenes.counts, axis=1).T
 
 
-def run_steps(scenes: Scenes, frames: Frames, loader: Loader) -> Batch:
-    batch = Batch(scenes, frames, loader)
+def run_steps(scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> LoadedBatch:
+    batch = LoadedBatch(scenes, frames, loader)
     batch.drop(_either(np.isnan(batch.boxes)), _NO_BOX)
     with np.errstate(all="ignore"):
         for step in loader.steps:
@@ -85,17 +85,17 @@ def _either(flags: Flags) -> Flags:
     return np.asarray(reduce(np.logical_or, flags.T))
 
 
-def _sides(batch: Batch) -> Floats:
+def _sides(batch: LoadedBatch) -> Floats:
     return batch.boxes[:, 2:] - batch.boxes[:, :2]
 
 
-def _outside(batch: Batch) -> Flags:
+def _outside(batch: LoadedBatch) -> Flags:
     start, sides = batch.source[:, :2], batch.source[:, 2:]
     size_wh = batch.frames.image_wh[batch.scenes.images]
     return _either(np.minimum(start + sides, size_wh) - np.maximum(start, 0) <= 0)
 
 
-def _repeats(batch: Batch) -> Flags:
+def _repeats(batch: LoadedBatch) -> Flags:
     scenes, kept = batch.scenes, np.flatnonzero(batch.kept)
     # Comparing whole rows is slow, so it is left to the few that agree in one number.
     marks = (scenes.images + batch.boxes[:, 0] + np.pi * batch.boxes[:, 3])[kept]
@@ -108,7 +108,7 @@ def _repeats(batch: Batch) -> Flags:
     return repeats
 
 
-_DROPS: dict[Step, tuple[Callable[[Batch], Flags], str]] = {
+_DROPS: dict[Step, tuple[Callable[[LoadedBatch], Flags], str]] = {
     "drop-crowds": (lambda b: b.scenes.crowd, CROWD),
     "drop-ignored": (lambda b: b.scenes.ignore, 'its record says "ignore"'),
     "drop-zero-area": (lambda b: ~(b.scenes.areas > 0), 'its record\'s "area" is not above 0'),
@@ -123,12 +123,12 @@ _DROPS: dict[Step, tuple[Callable[[Batch], Flags], str]] = {
 DROP_REASONS = [None, _NO_BOX, _TOO_FAR, REJECTED, *(reason for _, reason in _DROPS.values())]
 
 
-def _corners(batch: Batch) -> Floats:
+def _corners(batch: LoadedBatch) -> Floats:
     start = batch.boxes[:, :2]
     return np.hstack([start, start + batch.boxes[:, 2:]])
 
 
-def _inclusive_corners(batch: Batch) -> Floats:
+def _inclusive_corners(batch: LoadedBatch) -> Floats:
     """A box that starts outside the image slides in instead of being cut."""
     start = np.maximum(batch.boxes[:, :2], 0)
     end = start + np.maximum(batch.boxes[:, 2:] - 1, 0)
@@ -136,7 +136,7 @@ def _inclusive_corners(batch: Batch) -> Floats:
     return np.hstack([start, np.minimum(end, last)])
 
 
-def _normalise(batch: Batch) -> Floats:
+def _normalise(batch: LoadedBatch) -> Floats:
     start, sides = batch.boxes[:, :2], batch.boxes[:, 2:]
     return np.hstack([start + sides / 2, sides]) / batch.for_corners(batch.frames.image_wh)
 
@@ -158,11 +158,11 @@ def six_digits(values: Floats) -> Floats:
     return rounded
 
 
-def _too_small(batch: Batch) -> Flags:
+def _too_small(batch: LoadedBatch) -> Flags:
     return _either(batch.frames.image_wh < batch.loader.min_side)
 
 
-def _reject_image(batch: Batch) -> Floats:
+def _reject_image(batch: LoadedBatch) -> Floats:
     values, tolerance = batch.boxes, batch.loader.tolerance
     batch.stray |= batch.kept & _either((values < -tolerance) | (values > 1 + tolerance))
     batch.skip(batch.scenes.holding(batch.stray), _STRAY)
@@ -176,17 +176,17 @@ def _around_centres(centred: Floats) -> Floats:
     return np.hstack([centres - halves, centres + halves])
 
 
-def _letterbox(batch: Batch) -> Floats:
+def _letterbox(batch: LoadedBatch) -> Floats:
     drawn = _around_centres(batch.boxes) * batch.for_corners(batch.frames.drawn_wh)
     return drawn + batch.for_corners(batch.frames.pad_xy)
 
 
-def _normalise_to_canvas(batch: Batch) -> Floats:
+def _normalise_to_canvas(batch: LoadedBatch) -> Floats:
     batch.centred = centred_on_canvas(batch.boxes, batch.for_corners(batch.frames.padded_wh))
     return batch.centred
 
 
-_CHANGES: dict[Step, Callable[[Batch], Any]] = {
+_CHANGES: dict[Step, Callable[[LoadedBatch], Any]] = {
     "float32": lambda b: b.boxes.astype(np.float32),
     "float64": lambda b: b.boxes.astype(np.float64),
     "six-digits": lambda b: six_digits(b.boxes),
@@ -204,7 +204,7 @@ _CHANGES: dict[Step, Callable[[Batch], Any]] = {
     "corners-on-canvas": lambda b: _around_centres(b.boxes * b.for_corners(b.frames.padded_wh)),
 }
 
-_SKIPS: dict[Skip, tuple[Callable[[Batch], Flags], str]] = {
+_SKIPS: dict[Skip, tuple[Callable[[LoadedBatch], Flags], str]] = {
     "no-annotations": (lambda b: b.scenes.counts == 0, "it has no annotations"),
     "only-slivers": (
         lambda b: ~b.scenes.holding(~_either(b.source[:, 2:] <= 1)),

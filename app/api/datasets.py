@@ -20,8 +20,8 @@ from ..formats.results import with_results
 from ..formats.results.store import with_listed
 from ..loaders.arguments import LoaderError, pair, whole
 from ..loaders.batches import Batches
+from ..loaders.collation import Detection
 from ..loaders.detection import DetectionSamples, FeatureShape
-from ..loaders.padding import Detection
 from ..loaders.records import Records
 from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling

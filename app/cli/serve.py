@@ -136,7 +136,7 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Da
 
 def _with_scheduler(datasets: list[Dataset], scheduler: str) -> list[Dataset]:
     """It is tried now, so that a slip in its address is not first seen in the browser."""
-    from ..analysis.checks.prints import workers_for
+    from ..analysis.checks.scan import workers_for
 
     with progress_bar() as progress, workers_for(scheduler, progress):
         return [replace(data, scheduler=scheduler) for data in datasets]

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..anchors.assignment import Assignment, assign_scene
-from ..anchors.frame import Frames, frame_image
+from ..anchors.frame import FrameBatch, frame_image
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
-from ..anchors.scene import Scene, Scenes, require_boxes
+from ..anchors.scene import Scene, SceneBatch, require_boxes
 from ..anchors.steps import run_steps
 from ..anchors.targets import regression_targets, sample_labels
 from ..dataset.splits import Rows
 from ..errors import RecipeError
 from .arguments import pair
-from .padding import Detection
+from .collation import Detection
 from .samples import Samples
 
 FeatureShape = tuple[int, int] | Callable[[int, int], tuple[int, int]]
-S = TypeVar("S", Scene, Scenes)
+S = TypeVar("S", Scene, SceneBatch)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -53,8 +53,8 @@ class DetectionSamples(Samples[Detection]):
         index, items = self.data.index, self.data.selection.items
         if self.keep_empty or not len(items):
             return items
-        scenes = self._narrowed(Scenes.of_items(index, items), index.objects_of_all(items))
-        frames, places = Frames.distinct(self.recipe.resize, scenes.sizes_wh)
+        scenes = self._narrowed(SceneBatch.of_items(index, items), index.objects_of_all(items))
+        frames, places = FrameBatch.distinct(self.recipe.resize, scenes.sizes_wh)
         loaded = run_steps(scenes, frames.take(places), self.recipe.loader)
         return np.asarray(items[loaded.skips == 0])
 

@@ -16,7 +16,7 @@ from ..dataset.splits import Rows
 from ..geometry.masks import MAX_PIXELS
 from ..words import pixel_size
 from .arguments import LoaderError
-from .padding import Target, collate, padded
+from .collation import Target, collate, padded
 from .scaling import Scaling
 
 Channels = Literal["first", "last"] | None

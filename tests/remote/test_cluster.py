@@ -12,10 +12,10 @@ import pytest
 from PIL import ImageOps
 
 import anchorscope
-from anchorscope.analysis.checks import cluster, prints
+from anchorscope.analysis.checks import cluster, scan
 from anchorscope.dataset.files import LocalFile
 from anchorscope.dataset.source import no_progress
-from tests.analysis.test_images import scene, write_splits
+from tests.analysis.checks.test_images import scene, write_splits
 from tests.remote.odd_files import Deadly, OnlyHere
 
 
@@ -43,7 +43,7 @@ def local_cluster(workers):
 
 @pytest.fixture
 def pets(tmp_path, monkeypatch):
-    monkeypatch.setattr(prints, "_SHARE", 3)
+    monkeypatch.setattr(scan, "_CHUNK_FILES", 3)
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
     train = {f"{k}.jpg": scene(k) for k in range(10)}
     val = {"leak.jpg": scene(1), "mirrored.jpg": ImageOps.mirror(scene(2)), "cut.jpg": scene(20)}
@@ -56,14 +56,14 @@ def pets(tmp_path, monkeypatch):
 def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, serve, subtests):
     """One cluster serves all the cases, since starting it takes longer than they do."""
     # Imported once for all workers, since each that is killed starts again.
-    forkserver.set_forkserver_preload(["distributed", "s3fs", "pytest", prints.__name__])
+    forkserver.set_forkserver_preload(["distributed", "s3fs", "pytest", scan.__name__])
     forkserver.ensure_running()
     homes = (tmp_path / f"home{number}" for number in range(20))
 
     def look(scheduler, progress=no_progress, **kinds):
         """With an empty cache. `kinds` turns the named files into others."""
 
-        def files(*arguments, files=prints._files):
+        def files(*arguments, files=scan._files):
             for row, file in files(*arguments):
                 yield (
                     row,
@@ -72,8 +72,8 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
 
         with monkeypatch.context() as patch:
             patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
-            patch.setattr(prints, "_files", files)
-            return prints.look_at_images(replace(pets, scheduler=scheduler), progress)
+            patch.setattr(scan, "_files", files)
+            return scan.look_at_images(replace(pets, scheduler=scheduler), progress)
 
     def assert_as_expected(seen):
         np.testing.assert_array_equal(seen.prints, expected.prints)
@@ -89,7 +89,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
         with subtests.test("files in a bucket, which this process does not read"):
             url = bucket.upload(pets.source.root)
             with monkeypatch.context() as patch:
-                patch.setattr(prints, "miniature", None)
+                patch.setattr(scan, "miniature", None)
                 remote = run("check", url, "--scheduler", address, "--json")
             assert remote == run("check", pets.source.root, "--json")
             client = serve(anchorscope.open(url))
@@ -102,7 +102,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
                 look(address, **here)
 
         with subtests.test("a worker lacks the package"), monkeypatch.context() as patch:
-            patch.setitem(sys.modules, "only_here", prints)
+            patch.setitem(sys.modules, "only_here", scan)
             with (
                 pytest.raises(anchorscope.RemoteError, match=r"worker tcp.* lacks.*pip install"),
                 cluster.cluster_at(address, "only_here:VERSION", no_progress),
@@ -110,12 +110,12 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
                 pass
 
         with subtests.test("stopping"), monkeypatch.context() as patch:
-            patch.setattr(prints, "_SHARE", 1)
+            patch.setattr(scan, "_CHUNK_FILES", 1)
             patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
             data = replace(anchorscope.open(url), scheduler=address)
             bucket.forget()
             with pytest.raises(InterruptedError):
-                prints.look_at_images(data, stop_when_looking)
+                scan.look_at_images(data, stop_when_looking)
             assert len(bucket.asked("GET", "jpg")) <= 4  # two tasks for each thread
 
         with subtests.test("a worker is killed midway, and one image kills all that open it"):

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...dataset.source import Progress
 from ...errors import AnchorscopeError, RemoteError
-from .workers import R, Results, Share, T
+from .workers import Chunk, R, Results, T
 
 CONNECT_SECONDS = 5.0
 FIRST_WORKER_SECONDS = 5.0
@@ -93,7 +93,7 @@ class Cluster:
                 raise self._lacking(who, answer)
 
     def map(
-        self, work: Callable[[list[T]], R], shares: Sequence[Share], item: Callable[[int], T]
+        self, work: Callable[[list[T]], R], chunks: Sequence[Chunk], item: Callable[[int], T]
     ) -> Results[R]:
         """Dask repeats the tasks of a worker that dies, until it gives up on those it blames.
 
@@ -103,8 +103,8 @@ class Cluster:
         from distributed import KilledWorker
 
         executor = self._client.get_executor(pure=False)
-        waiting, suspects = deque(shares), deque[Share]()
-        flying: dict[Future[R], Share] = {}
+        waiting, suspects = deque(chunks), deque[Chunk]()
+        flying: dict[Future[R], Chunk] = {}
         threads, counted, is_alone = 0, -1e9, False
         while waiting or suspects or flying:
             if monotonic() - counted > 5 * _TICK:
@@ -114,21 +114,21 @@ class Cluster:
             source, most = (suspects, 1) if is_alone else (waiting, _TASKS_A_THREAD * threads or 1)
             with self._explained():
                 while source and len(flying) < most:
-                    share = source.popleft()
-                    flying[executor.submit(work, list(map(item, share)))] = share
+                    chunk = source.popleft()
+                    flying[executor.submit(work, list(map(item, chunk)))] = chunk
             ended, _ = wait(flying, _TICK, FIRST_COMPLETED)
             yield [], None
             for future in ended:
-                share, result = flying.pop(future), None
+                chunk, result = flying.pop(future), None
                 with self._explained():
                     if not isinstance(future.exception(), KilledWorker):
                         result = future.result()
                 if result is not None or is_alone:
-                    yield share, result
-                elif len(share) > 1:
-                    waiting.extend([row] for row in share)
+                    yield chunk, result
+                elif len(chunk) > 1:
+                    waiting.extend([row] for row in chunk)
                 else:
-                    suspects.append(share)
+                    suspects.append(chunk)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

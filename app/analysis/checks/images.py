@@ -9,9 +9,9 @@ from ...dataset.dataset import Dataset
 from ...dataset.decoding import size_note
 from ...dataset.index import Index
 from ...dataset.source import Progress
-from .copies import check_copies
-from .prints import Pass, look_at_images
+from .duplicate_images import check_duplicate_images
 from .problems import Problem
+from .scan import Pass, look_at_images
 
 FILE_FAULTS = (
     "missing-image",
@@ -58,7 +58,7 @@ def check_images(data: Dataset, progress: Progress) -> Iterator[Problem]:
             yield Problem(
                 "wrong-size", "error", f"{message} Its other findings may follow from this.", row
             )
-    yield from check_copies(index, seen.prints, progress)
+    yield from check_duplicate_images(index, seen.prints, progress)
 
 
 def _check_places(index: Index, seen: Pass) -> Iterator[Problem]:

@@ -17,11 +17,11 @@ from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import Rows
 from ...dataset.tables import SEVERITIES
 from ...errors import QueryError, suggest
+from .duplicate_objects import check_duplicate_objects
 from .images import FILE_FAULTS, check_images
 from .listings import check_categories, check_split_lists
 from .masks import MASK_FAULTS, check_masks
 from .problems import Problem, met_in_reading, table_of
-from .twins import check_twins
 
 Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
@@ -103,7 +103,7 @@ def _fetch_pngs(index: Index, progress: Progress) -> None:
 
 def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
     yield from check_masks(index, objects, progress)
-    yield from check_twins(index, objects)
+    yield from check_duplicate_objects(index, objects)
 
 
 def findings_of_item(data: Dataset, item: int) -> pa.Table:

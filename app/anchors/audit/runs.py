@@ -1,4 +1,4 @@
-"""Audit a dataset's images, a share at a time, on all cores."""
+"""Audit a dataset's images, a chunk at a time, on all cores."""
 
 from dataclasses import dataclass
 
@@ -9,15 +9,15 @@ from ...dataset.cores import all_cores
 from ...dataset.index import Index
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
-from ..frame import Frames
+from ..frame import FrameBatch
 from ..recipe import Adaptive, Recipe
-from ..scene import Scenes, require_boxes
+from ..scene import SceneBatch, require_boxes
+from .chunks import Chunk
 from .compiling import load_kernel
 from .layout import Layout
 from .outcomes import Outcomes
-from .shares import Share
 
-_SHARE = 4096  # objects at a time: few enough to stay in the processor's cache
+_CHUNK_OBJECTS = 4096  # objects at a time: few enough to stay in the processor's cache
 _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can stop promptly
 
 
@@ -48,21 +48,21 @@ def run_audit(
     require_boxes(index)
     load_kernel(progress)
     items = np.arange(len(index.items)) if items is None else items
-    frames, rows = Frames.distinct(recipe.resize, index.sizes_wh[items])
+    frames, rows = FrameBatch.distinct(recipe.resize, index.sizes_wh[items])
     layout = Layout.of(recipe, frames.padded_wh)
 
     def audit(part: slice) -> Outcomes:
-        share = Share.load(Scenes.of_items(index, items[part]), frames, rows[part], recipe)
-        return share.audit(recipe, layout)
+        chunk = Chunk.load(SceneBatch.of_items(index, items[part]), frames, rows[part], recipe)
+        return chunk.audit(recipe, layout)
 
     nearest = recipe.matching.topk if isinstance(recipe.matching, Adaptive) else 0
     effort = len(layout.planes) + nearest * len(recipe.levels.strides)
-    shares = _shares(index.object_counts[items], min(_SHARE, _MOST_EFFORT // effort))
+    chunks = _chunks(index.object_counts[items], min(_CHUNK_OBJECTS, _MOST_EFFORT // effort))
     parts: list[Outcomes] = []
     with all_cores() as pool:
-        for part in pool.map(audit, shares):
+        for part in pool.map(audit, chunks):
             parts.append(part)
-            progress("auditing", len(parts) / len(shares))
+            progress("auditing", len(parts) / len(chunks))
 
     firsts = np.flatnonzero(layout.planes["shape"] == 0)
     cells = layout.rulers["cells"][:, firsts][layout.rows_xy].prod(axis=1)
@@ -77,7 +77,7 @@ def run_audit(
     )
 
 
-def _shares(counts: Rows, size: int) -> list[slice]:
+def _chunks(counts: Rows, size: int) -> list[slice]:
     """Runs of whole images with about `size` objects each."""
     ends = np.cumsum(counts)
     cuts = np.unique([0, *np.searchsorted(ends, np.arange(size, ends[-1], size)) + 1, len(counts)])

@@ -13,10 +13,10 @@ from ...words import counted
 from ..audit.analysis import audit_of
 from ..audit.records import DROPPED
 from ..recipe import POINT_RULES, Recipe
-from ..scene import Scenes
+from ..scene import SceneBatch
 from ..shapes import shape_counts
+from .further import further_changes
 from .kmeans import cluster_shapes
-from .outlook import further_changes
 from .report import Fit, HeldOut
 from .search import Effort, Sample, search, with_varied_copies
 from .spaces import Freedom, freedom_of, listed_by_area, with_ratios_by_level
@@ -47,7 +47,7 @@ def fit_anchors(
     rest = rest[: 1 + np.searchsorted(index.object_counts[rest].cumsum(), _SEARCHED)]
 
     wanted = selection.object_flags[index.objects_of_all(rest)]
-    boxes_wh = Sample.load(Scenes.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
+    boxes_wh = Sample.load(SceneBatch.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
     more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
     starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
     copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))

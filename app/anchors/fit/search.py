@@ -11,11 +11,11 @@ from ...dataset.source import Progress
 from ...dataset.splits import Flags, Rows
 from ...errors import RecipeError
 from ...geometry.iou import Floats, side
+from ..audit.chunks import Chunk
 from ..audit.layout import Layout
-from ..audit.shares import Share
-from ..frame import Frames
+from ..frame import FrameBatch
 from ..recipe import Recipe
-from ..scene import Scenes
+from ..scene import SceneBatch
 from .spaces import Space, Vector
 
 _POPULATION = 16
@@ -29,18 +29,18 @@ _DRIFT = 1e-4
 class Sample:
     """The images that a search sees, after one recipe's loader and resize."""
 
-    share: Share
-    frames: Frames
+    chunk: Chunk
+    frames: FrameBatch
     wanted: Flags  # among the objects that are not dropped
 
     @classmethod
-    def load(cls, scenes: Scenes, wanted: Flags, recipe: Recipe) -> "Sample":
-        frames, rows = Frames.distinct(recipe.resize, scenes.sizes_wh)
-        share = Share.load(scenes, frames, rows, recipe)
-        return cls(share, frames, wanted[share.trained])
+    def load(cls, scenes: SceneBatch, wanted: Flags, recipe: Recipe) -> "Sample":
+        frames, rows = FrameBatch.distinct(recipe.resize, scenes.sizes_wh)
+        chunk = Chunk.load(scenes, frames, rows, recipe)
+        return cls(chunk, frames, wanted[chunk.trained])
 
     def boxes_wh(self, recipe: Recipe) -> Floats:
-        boxes = self.share.batch.boxes[self.share.trained][self.wanted].astype(np.float64)
+        boxes = self.chunk.batch.boxes[self.chunk.trained][self.wanted].astype(np.float64)
         return np.asarray(np.maximum(side(boxes[:, :2], boxes[:, 2:], recipe.iou.pixels), 1e-3))
 
     def matched_share(self, recipe: Recipe) -> float:
@@ -52,16 +52,18 @@ class Sample:
         if (layout.rulers["side"] <= 0).any():
             return -1
         return float(
-            self.share.matched(recipe, layout)[self.wanted].sum() / max(1, self.wanted.sum())
+            self.chunk.matched(recipe, layout)[self.wanted].sum() / max(1, self.wanted.sum())
         )
 
 
-def with_varied_copies(index: Index, items: Rows, copies: int, rng: np.random.Generator) -> Scenes:
+def with_varied_copies(
+    index: Index, items: Rows, copies: int, rng: np.random.Generator
+) -> SceneBatch:
     """The images, and then copies that are mirrored at random and have slightly resized boxes.
 
     On a few thousand boxes alone, a search learns where they happen to fall on the grid.
     """
-    scenes = Scenes.of_items(index, np.tile(items, 1 + copies))
+    scenes = SceneBatch.of_items(index, np.tile(items, 1 + copies))
     own = len(scenes.areas) // (1 + copies)
     boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.images[own:]]
     mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.images[own:]]

@@ -6,11 +6,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import anchorscope
+from anchorscope.anchors.audit.chunks import Chunk
 from anchorscope.anchors.audit.layout import Layout
 from anchorscope.anchors.audit.runs import run_audit
-from anchorscope.anchors.audit.shares import Share
-from anchorscope.anchors.frame import Frames
-from anchorscope.anchors.scene import Scene, Scenes
+from anchorscope.anchors.frame import FrameBatch
+from anchorscope.anchors.scene import Scene, SceneBatch
 from anchorscope.anchors.steps import six_digits
 from tests.anchors.audit.cases import RULES, awkward_scene, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
@@ -18,18 +18,18 @@ from tests.anchors.audit.reference import audited_rows, dense_rows
 
 def check(scenes, recipe):
     fields = "boxes_xywh", "areas", "crowd", "ignore", "categories"
-    together = Scenes(
+    together = SceneBatch(
         np.array([scene.size_wh for scene in scenes]),
         np.array([len(scene.areas) for scene in scenes]),
         *(np.concatenate([getattr(scene, field) for scene in scenes]) for field in fields),
     )
-    frames, rows = Frames.distinct(recipe.resize, together.sizes_wh)
-    share = Share.load(together, frames, rows, recipe)
+    frames, rows = FrameBatch.distinct(recipe.resize, together.sizes_wh)
+    chunk = Chunk.load(together, frames, rows, recipe)
     layout = Layout.of(recipe, frames.padded_wh)
     expected = [row for scene in scenes for row in dense_rows(scene, recipe)]
-    assert audited_rows(share.audit(recipe, layout)) == expected
+    assert audited_rows(chunk.audit(recipe, layout)) == expected
     matched = [row[0] == "matched" for row in expected if row[0] != "dropped"]
-    assert share.matched(recipe, layout).tolist() == matched
+    assert chunk.matched(recipe, layout).tolist() == matched
 
 
 @pytest.mark.parametrize("examples", [30, pytest.param(1500, marks=pytest.mark.exhaustive)])

@@ -7,16 +7,16 @@ import numpy as np
 from ...dataset.index import Index
 from ...dataset.source import Progress
 from ...dataset.splits import Rows
-from .likeness import Pairs, near_pairs
 from .listings import are_apart
-from .prints import Prints
+from .near_duplicates import Pairs, near_pairs
 from .problems import Problem
+from .scan import Prints
 
 _SAME_FILE = "the very same file"
 _EXACT = -1.0  # as a difference, less than any other
 
 
-def check_copies(index: Index, prints: Prints, progress: Progress) -> Iterator[Problem]:
+def check_duplicate_images(index: Index, prints: Prints, progress: Progress) -> Iterator[Problem]:
     """Each copy is reported once, against its closest earlier twin: in another split if any is."""
     rows = np.flatnonzero(prints["content"])
     _, groups = np.unique(prints["content"][rows], return_inverse=True)

@@ -16,7 +16,7 @@ BOX_IOU_ALONE = 0.95  # for two categories and no masks: a person may well fill 
 _SLANT = 1.618  # boxes are ordered along x + 1.618 y, so that no row or column of them ties
 
 
-def check_twins(index: Index, objects: Rows) -> Iterator[Problem]:
+def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Problem]:
     for first, second, iou in sorted(_overlapping(index, objects), key=lambda pair: pair[1]):
         names = [index.category_names[row] for row in index.object_categories[[first, second]]]
         masks = [index.read_mask(row).mask for row in (first, second)]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...dataset.source import Progress
 from ...dataset.splits import Rows
-from .prints import SIDE, Prints
+from .scan import SIDE, Prints
 
 # Both are in deviations of a print's own grey values.
 MOST_DIFFERENCE = 0.2  # root mean square

@@ -8,9 +8,9 @@ from pycocotools import mask as coco_mask
 
 import anchorscope
 from anchorscope.analysis.checks import masks
+from anchorscope.analysis.checks.duplicate_objects import BOX_IOU, _overlapping
 from anchorscope.analysis.checks.listings import are_apart
 from anchorscope.analysis.checks.report import report_on
-from anchorscope.analysis.checks.twins import BOX_IOU, _overlapping
 from anchorscope.dataset.source import no_progress
 from tests.samples import rectangle, write_boxes
 

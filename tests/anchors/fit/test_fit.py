@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 import anchorscope
+from anchorscope.anchors.fit.further import further_changes
 from anchorscope.anchors.fit.kmeans import cluster_shapes
-from anchorscope.anchors.fit.outlook import further_changes
 from anchorscope.anchors.fit.report import HeldOut
 from anchorscope.anchors.fit.spaces import freedom_of, with_ratios_by_level
 from anchorscope.anchors.fit.starts import like_the_boxes

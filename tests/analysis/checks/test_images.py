@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 import anchorscope
-from anchorscope.analysis.checks import prints
+from anchorscope.analysis.checks import scan
 from anchorscope.analysis.checks.report import look_again, report_on
 from tests.samples import idx_bytes, write_mnist
 
@@ -126,9 +126,9 @@ def test_near_copies_are_found_among_thousands(shared, tmp_path):
 
 
 def test_a_later_pass_decodes_only_what_changed(varied, monkeypatch):
-    decoded, miniature = [], prints.miniature
+    decoded, miniature = [], scan.miniature
     monkeypatch.setattr(
-        prints, "miniature", lambda f, side: decoded.append(f.name) or miniature(f, side)
+        scan, "miniature", lambda f, side: decoded.append(f.name) or miniature(f, side)
     )
     data = varied.open()
     assert (found(data), len(decoded)) == ([], 4)
@@ -142,13 +142,13 @@ def test_a_stopped_pass_goes_on_where_it_was(varied, monkeypatch):
         if step == "looking at images":
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(prints, "_SHARE", 1)
+    monkeypatch.setattr(scan, "_CHUNK_FILES", 1)
     data = varied.open()
     with pytest.raises(KeyboardInterrupt):
         report_on(data, "images", stop)
-    shares, look = [], prints.look_at_files
-    monkeypatch.setattr(prints, "look_at_files", lambda files: shares.append(files) or look(files))
-    assert (found(data), len(shares)) == ([], 3)
+    chunks, look = [], scan.look_at_files
+    monkeypatch.setattr(scan, "look_at_files", lambda files: chunks.append(files) or look(files))
+    assert (found(data), len(chunks)) == ([], 3)
 
 
 @pytest.mark.parametrize("name", ["coco-mini", "coco-boxes", "cifar100", "exports/roboflow-coco"])

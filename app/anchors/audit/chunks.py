@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ...dataset.splits import Flags, Rows
 from ...geometry.iou import side
-from ..frame import Frames
+from ..frame import FrameBatch
 from ..recipe import Recipe, Thresholds
-from ..scene import Scenes
-from ..steps import CROWD, DROP_REASONS, Batch, run_steps
+from ..scene import SceneBatch
+from ..steps import CROWD, DROP_REASONS, LoadedBatch, run_steps
 from ..why.causes import cause_of_dropping
 from .compiling import load_kernel
 from .layout import Layout, kernel_settings
@@ -26,14 +26,16 @@ _scratch = threading.local()
 
 
 @dataclass(frozen=True)
-class Share:
+class Chunk:
     """Some images after the loader. They can be audited under any anchors and rule."""
 
-    batch: Batch
+    batch: LoadedBatch
     frame_rows: Rows
 
     @classmethod
-    def load(cls, scenes: Scenes, frames: Frames, frame_rows: Rows, recipe: Recipe) -> "Share":
+    def load(
+        cls, scenes: SceneBatch, frames: FrameBatch, frame_rows: Rows, recipe: Recipe
+    ) -> "Chunk":
         return cls(run_steps(scenes, frames.take(frame_rows), recipe.loader), frame_rows)
 
     @cached_property

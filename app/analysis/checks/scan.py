@@ -20,13 +20,13 @@ from ...dataset.source import Progress
 from ...dataset.thumbnails import Encoded
 from ...errors import DatasetError, RemoteError
 from .cluster import cluster_at
-from .preparing import WantedThumbnails, thumbnails_of
+from .thumbnails import WantedThumbnails, thumbnails_of
 from .workers import Threads, Workers
 
 SIDE = 32
 _CHROMA_SIDE = 8
-_SHARE = 64
-VERSION = 4  # raise it when a print changes, or what passes between this machine and a worker
+_CHUNK_FILES = 64
+VERSION = 5  # raise it when a print changes, or what passes between this machine and a worker
 _STEP = "looking at images"
 _DEADLY = "{} ended every worker that tried to decode it. Replace it, or give them more memory."
 PRINT = np.dtype(
@@ -59,7 +59,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Look:
-    """At a share of the files. All is by place in the share."""
+    """At a chunk of the files. All is by place in the chunk."""
 
     prints: Prints
     faults: dict[int, str] = field(default_factory=dict)  # what is wrong with the others
@@ -82,7 +82,7 @@ def look_at_images(data: Dataset, progress: Progress) -> Pass:
             _look_into_files(data, seen, team, progress)
             return seen
     for row, pixels in enumerate(data.index.pixels):
-        if not row % _SHARE:
+        if not row % _CHUNK_FILES:
             progress(_STEP, row / len(seen.prints))
         image = Image.fromarray(pixels)
         seen.prints[row] = _print(_hash(pixels.tobytes()), image, image.size, image.size)
@@ -95,25 +95,25 @@ def _look_into_files(data: Dataset, seen: Pass, team: Workers, progress: Progres
     _recall(store, seen.prints)
     wanted = WantedThumbnails(data, files, progress)
     rows = [row for row in files if not seen.prints["content"][row] or wanted.sizes(row)]
-    shares = [rows[start : start + _SHARE] for start in range(0, len(rows), _SHARE)]
+    chunks = [rows[start : start + _CHUNK_FILES] for start in range(0, len(rows), _CHUNK_FILES)]
 
     def subject(row: int) -> Subject:
         return Subject(files[row], data.index.size_wh(row), wanted.sizes(row))
 
     left = len(rows)
     try:
-        with closing(team.map(look_at_files, shares, subject)) as results:
-            for share, look in results:
-                if share and look is None:
-                    seen.corrupt[share[0]] = _DEADLY.format(files[share[0]].name)
+        with closing(team.map(look_at_files, chunks, subject)) as results:
+            for chunk, look in results:
+                if chunk and look is None:
+                    seen.corrupt[chunk[0]] = _DEADLY.format(files[chunk[0]].name)
                 elif look:
                     if look.unseen and data.scheduler:
-                        look = _confirmed(look, list(map(subject, share)), data.scheduler)
-                    look.prints["stamp"] = seen.prints["stamp"][share]
-                    seen.prints[share] = look.prints
-                    seen.corrupt.update({share[place]: why for place, why in look.faults.items()})
-                    wanted.keep({share[place]: own for place, own in look.thumbnails.items()})
-                left -= len(share)
+                        look = _confirmed(look, list(map(subject, chunk)), data.scheduler)
+                    look.prints["stamp"] = seen.prints["stamp"][chunk]
+                    seen.prints[chunk] = look.prints
+                    seen.corrupt.update({chunk[place]: why for place, why in look.faults.items()})
+                    wanted.keep({chunk[place]: own for place, own in look.thumbnails.items()})
+                left -= len(chunk)
                 progress(_STEP, 1 - left / len(files))
     finally:
         if seen.prints["content"][rows].any():
