@@ -1,12 +1,18 @@
 """Explore MNIST, CIFAR and COCO data, and see how anchors are assigned to it.
 
-A name's module is imported when the name is first used, so a process that only reads batches never
-loads the exports, the fit or the server.
+Start with `open`, or with `get` to download a well-known dataset:
+
+    data = anchorscope.open("path/to/coco")
+    small_dogs = data.where("category=dog&size=small")
+    anchorscope.audit(small_dogs, "torchvision-faster-rcnn")  # a verdict for each object
+    anchorscope.launch(small_dogs)  # the explorer, in a browser or a notebook
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+# A module is imported when one of its names is first used, so a process that only reads batches
+# never loads the exports, the fit or the server.
 _NAMES = {
     ".anchors.assignment": "Verdict",
     ".anchors.fit.report": "Fit",

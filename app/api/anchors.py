@@ -1,7 +1,4 @@
-"""Anchors for one image, and for a whole dataset.
-
-Without a recipe, each function takes the one that `where` was given, or else the default preset.
-"""
+"""Anchors for one image, and for a whole dataset."""
 
 import operator
 
@@ -17,39 +14,95 @@ from .datasets import Dataset, Sizes, analysis_of
 
 
 def assign(data: Dataset, item_id: str | int, recipe: object = None) -> AssignmentResult:
-    """Assign anchors to all of one image's objects, whatever filter narrowed `data`."""
+    """Assign anchors to one image's objects, as the recipe's framework would.
+
+    All of the image's objects take part, whatever filter narrowed `data`.
+
+    Args:
+        item_id: The image's ID, from `data.items`.
+        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
+            given, or else the default preset.
+
+    Returns:
+        Every anchor's box and label before sampling, and the (anchor, object) pairs.
+    """
     return assign_item(data.index, data.index.item_row(item_id), analysis_of(data, recipe).recipe)
 
 
 def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Explanation:
-    """Say why an object has its verdict, with proven changes that would make it `matched`."""
+    """Say why an object has its verdict, and which changes to the recipe make it `matched`.
+
+    Args:
+        object_id: The object's ID, from `data.objects`.
+        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
+            given, or else the default preset.
+
+    Returns:
+        The verdict and its cause, in fields and as `text`. Each of its `fixes` was tried.
+    """
     item = int(data.index.object_items[data.index.object_row(object_id)])
     return assign_item(data.index, item, analysis_of(data, recipe).recipe).explain(object_id)
 
 
 def audit(data: Dataset, recipe: object = None) -> pa.Table:
-    """A row for each of `data.objects`: id, verdict, cause, best_iou and positives.
+    """Give every object its verdict under a recipe.
 
-    Objects that a filter left out still compete in their images.
+    Objects that a filter left out still compete for anchors in their images.
+
+    Args:
+        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
+            given, or else the default preset.
+
+    Returns:
+        A row for each of `data.objects`: `id`, `verdict`, `cause`, `best_iou` and `positives`,
+        which counts its anchors. `cause` is null for a matched object. `best_iou` is null for a
+        dropped one, and under a rule that does not go by IoU.
     """
     return audit_table(data.selection, analysis_of(data, recipe).audit())
 
 
 def compare(data: Dataset, recipe: object, versus: object) -> Comparison:
-    """Both recipes' figures, and how many objects `recipe` gains and loses against `versus`."""
+    """Audit the dataset under two recipes, and count the objects whose verdicts differ.
+
+    Args:
+        recipe: Anything that `anchorscope.recipe` takes.
+        versus: The recipe to compare it with, given in the same way.
+
+    Returns:
+        `gained`, the objects that only `recipe` matches; `lost`, those that only `versus` does;
+        the figures of both; the `moves` between verdicts; and the changes in `categories`.
+    """
     return comparison(data.selection, analysis_of(data, recipe, versus), no_progress)
 
 
 def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
-    """The verdicts at each short side of the input, given as numbers or as in `"640..800"`."""
+    """Audit the dataset at several input sizes, as multi-scale training draws them.
+
+    Args:
+        recipe: Anything that `anchorscope.recipe` takes.
+        sizes: The input's short sides in pixels, as numbers or as text: "640..800" goes in steps
+            of 32, and "640..800:16" in steps of 16.
+
+    Returns:
+        The verdicts at each of `sizes`; `varies`, the objects whose verdict depends on the size;
+        and `always_matched`.
+    """
     return sweep_view(data.selection, analysis_of(data, recipe, sweep=sizes), no_progress)
 
 
-def fit(data: Dataset, recipe: object = None, seed: int = 0, max_shapes: int | None = None) -> Fit:
+def fit(
+    data: Dataset, recipe: object = None, *, seed: int = 0, max_shapes: int | None = None
+) -> Fit:
     """Fit anchor sizes and ratios to the dataset, and judge them on images held out.
 
     Args:
-        max_shapes: Allow up to this many shapes a cell. By default the count stays.
+        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
+            given, or else the default preset.
+        seed: Decides which images are held out, and the search.
+        max_shapes: Allow up to this many shapes in a cell. By default their number stays.
+
+    Returns:
+        A report. Its `recipe` is the fitted one if that is better, and otherwise the given one.
     """
     most = None if max_shapes is None else operator.index(max_shapes)
     return fit_anchors(data.selection, analysis_of(data, recipe).recipe, operator.index(seed), most)

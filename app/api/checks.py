@@ -15,12 +15,17 @@ def check(
     scheduler: str | None = None,
     thumbnails: bool | None = None,
 ) -> pa.Table:
-    """A row for each finding of the whole dataset, errors first.
+    """Look for what is wrong with the whole dataset, whatever filter narrowed `data`.
 
     Args:
-        annotations_only: Skip the pass over the images.
-        scheduler: The address of a Dask cluster, whose workers then look at the images.
-        thumbnails: Leave the grid's in the cache. By default, with a scheduler or remote images.
+        annotations_only: Do not check the image files.
+        scheduler: The address of a Dask scheduler, whose workers then check the images.
+        thumbnails: Cache the grid's thumbnails while the images are read. By default that is done
+            only with a scheduler or remote images.
+
+    Returns:
+        A row for each finding, errors first: `code`, `severity`, `item`, `object`, `message`,
+        `file` and `line`; and for one about a pair, `other_item` and `other_object`.
     """
     data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
     look_again(data)

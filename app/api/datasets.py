@@ -26,6 +26,7 @@ from ..loaders.records import Records
 from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling
 from .joining import joined
+from .naming import check_name, renamed
 from .pickling import Reference
 from .recipes import PathLike, as_recipe
 
@@ -46,18 +47,21 @@ class Dataset(dataset.Dataset):
         self,
         query: str | Query,
         recipe: object = None,
+        *,
         versus: object = None,
         sweep: Sizes | None = None,
     ) -> Self:
-        """Narrow or sort the dataset, as in `where("category=dog&size=small")`.
+        """Return the dataset narrowed or sorted, as in `where("category=dog&size=small")`.
 
         Args:
+            query: Conditions joined by `&`, as in the explorer's URL. Conditions on objects hold
+                on the same object, and the result's `objects` are only those that match.
             recipe: For the filters about anchors, such as `verdict=unreachable`.
             versus: The other recipe, for `was` and `change`.
             sweep: The input's short sides, for `varies`.
 
-        Each of the three stays as an earlier `where` had it, unless it is given. So do the
-        query's `score`, `iou` and `overlap`.
+        `recipe`, `versus` and `sweep` stay as an earlier `where` had them, unless they are given.
+        So do the query's `score`, `iou` and `overlap`.
         """
         query = Query.parse(query) if isinstance(query, str) else query
         earlier = self.selection.query
@@ -83,7 +87,7 @@ class Dataset(dataset.Dataset):
         resize: tuple[int, int] | None = None,
         pad: bool = True,
     ) -> ImageSamples:
-        """The images by place, each as (image, label), or as (image, `Target`) with objects.
+        """Return a sequence of (image, label), or of (image, `Target`) where there are objects.
 
         Args:
             scale: "unit" is x/255, "centred" is x/255 − 0.5, and "cifar" is standardised with
@@ -112,13 +116,16 @@ class Dataset(dataset.Dataset):
         channels: Channels = None,
         resize: tuple[int, int] | None = None,
     ) -> Batches[tuple[NDArray[Any], NDArray[np.int64]]]:
-        """(images, labels) for a dataset with one label per image. The last three are `samples`'.
+        """Yield batches of (images, labels), for a dataset with one label per image.
 
         Args:
-            shuffle: Anew in each epoch, as `seed` decides. Otherwise the order is the dataset's.
+            size: The images in a batch.
+            shuffle: Shuffle anew in each epoch. Otherwise the order is the dataset's.
+            seed: Decides the shuffling and the drawing.
             draw: Draw each image at random, with replacement, whatever `shuffle` says.
             limit: Use only this many images: the dataset's first.
             endless: Keep every batch full by running on into the next epoch, and never stop.
+            scale, channels, resize: As for `samples`.
         """
         if self.index.has_objects:
             raise LoaderError(
@@ -145,20 +152,23 @@ class Dataset(dataset.Dataset):
         keep_empty: bool = False,
         all_objects: bool = False,
     ) -> Batches[Detection]:
-        """Resized images with their anchors' labels, targets and weights. See also `batches`.
+        """Yield batches of resized images with their anchors' labels, targets and weights.
 
         Args:
-            seed: Decides the sample of anchors too.
-            recipe: Any with one level of anchors.
+            size, shuffle, draw, limit, endless, scale: As for `batches`.
+            seed: Decides the order, and the sample of anchors too.
+            recipe: Any recipe that has one level of anchors.
             short: The input's short side, in place of the recipe's.
-            long: The cap on its long side, likewise.
+            long: The cap on the input's long side, in place of the recipe's.
             feature_shape: The grid's rows and columns, or a function that gives them for an
                 input's height and width.
             keep_empty: Keep the images that the recipe skips, such as those with no box.
             all_objects: Keep every object of the selected images, not only those that match.
         """
         sides = {"short": short, "long": long}
-        changes = {f"resize.{k}": whole(side, k) for k, side in sides.items() if side is not None}
+        changes = {
+            f"resize.{name}": whole(side, name) for name, side in sides.items() if side is not None
+        }
         samples = DetectionSamples(
             data=self,
             scaling=as_scaling(scale),
@@ -198,6 +208,7 @@ def _public(opened: dataset.Dataset) -> Dataset:
 def analysis_of(
     data: dataset.Dataset, recipe: object, versus: object = None, sweep: Sizes | None = None
 ) -> AnchorAnalysis:
+    """Return the analysis that `where` last had, or the default one, with what is given changed."""
     earlier = data.selection.query.analysis
     if not isinstance(earlier, AnchorAnalysis):
         earlier = AnchorAnalysis(data.index, as_recipe(DEFAULT_PRESET))
@@ -214,28 +225,33 @@ def analysis_of(
 def open(
     path: PathLike,
     images: PathLike | None = None,
+    *,
     name: str | None = None,
     predictions: PathLike | list[dict[str, Any]] | None = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
-    Each of the three paths may be a URL, such as "s3://bucket/coco".
+    The format is recognised from the files, which are never changed. Each of the three paths may
+    be a URL, such as "s3://bucket/coco".
 
     Args:
+        path: A folder or a file, or the name of a dataset that `get` has downloaded.
         images: The images' folder, where it is not beside the annotations.
-        name: The name that its flags are saved under, if that is not its folder's.
-        predictions: A model's results, as a COCO results file or as its list. It warns
-            of any that are left out.
+        name: The dataset's name in links, which its flags are saved under. By default it is its
+            folder's.
+        predictions: A model's results, as a COCO results file or as its list. There is a
+            warning if any are left out.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
-    opened = open_dataset(path, images)
+    check_name(name)
+    opened = renamed(open_dataset(path, images), name)
     if isinstance(predictions, list):
         opened = with_listed(opened, predictions)
     elif predictions is not None:
         opened = with_results(opened, predictions)
     for finding in opened.predictions.findings if opened.predictions else ():
-        if finding.severity == "error":  # or a low score would pass for the model's
+        if finding.severity == "error":  # otherwise a low score would be blamed on the model
             warnings.warn(finding.message, stacklevel=2)
-    return _public(replace(opened, name=name or opened.name))
+    return _public(opened)

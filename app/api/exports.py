@@ -22,20 +22,23 @@ def export(
     mode: str | None = None,
     layers: str | Iterable[str] | None = None,
     limit: int | None = None,
-    item: str | int | None = None,
-    object: str | int | None = None,
+    item_id: str | int | None = None,
+    object_id: str | int | None = None,
     scale: float | None = None,
 ) -> list[Path]:
-    """Write what the path's ending asks for: .html, .json, .zip, .csv, .parquet or .png.
+    """Write a dataset as .html, .json, .zip, .csv, .parquet or .png, by the path's ending.
 
     Args:
+        data: All that it selects is exported.
+        path: .html is a page that needs no server; .json holds COCO annotations; .zip holds the
+            dataset's own format with the images; .png is a contact sheet, or one image.
         recipe: Adds the audit to tables and captions, and decides the layers about anchors.
         all_objects: Keep every object of the selected images, not only those that match.
         mode: "images" or "objects": what a table's rows or a contact sheet's cells are.
         layers: What to draw on a .png, as in "boxes,heatmap".
         limit: The most cells on a contact sheet.
-        item: Draw this image instead of a contact sheet; or open an .html file at it.
-        object: Draw this object's image, with its anchors alone.
+        item_id: Draw this image instead of a contact sheet; or open an .html file at it.
+        object_id: Draw this object's image, with its anchors alone.
         scale: Enlarge or shrink that image.
 
     Returns:
@@ -54,8 +57,8 @@ def export(
         audited=recipe is not None,
         mode=parse_mode(mode),
         layers=None if layers is None else parse_layers(layers),
-        item=None if item is None else str(item),
-        object=None if object is None else str(object),
+        item_id=None if item_id is None else str(item_id),
+        object_id=None if object_id is None else str(object_id),
         scale=scale,
         limit=None if limit is None else operator.index(limit),
         all_objects=all_objects or None,

@@ -1,4 +1,4 @@
-"""Give a query all that its filters ask for, apart from a recipe."""
+"""Joining a query to what its filters ask about, beyond the index."""
 
 from ..analysis.checks.report import with_findings
 from ..analysis.predictions.matching import with_predictions
@@ -9,4 +9,7 @@ from ..sharing.saved.flags import with_flags
 
 
 def joined(query: Query, data: Dataset, progress: Progress = no_progress) -> Query:
-    return with_predictions(with_findings(with_flags(query, data), data, progress), data, progress)
+    """Join the dataset's flags, findings and predictions to a query. Anchors are joined apart."""
+    query = with_flags(query, data)
+    query = with_findings(query, data, progress)
+    return with_predictions(query, data, progress)

@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..anchors.audit.analysis import AnchorAnalysis
-from ..anchors.frameworks import Imported
-from ..anchors.recipes import DEFAULT_PRESET
 from ..dataset import dataset
 from ..dataset.query import Query
 from ..dataset.selection import select
-from ..views.recipe import recipe_link
+from ..views.recipe import recipe_pairs
 from .datasets import Dataset, analysis_of
 from .joining import joined
 
@@ -23,9 +20,11 @@ _MOST_ID_CHARACTERS = 8_000  # a longer URL may not be served
 def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
     """Return a query for the whole of `served`, and whether it selects just what `data` holds.
 
-    A query cannot always say what several did in turn. The images are then listed, if few.
+    One query cannot always say what several did in turn. It then lists the images, if they are few.
     """
-    analysis, wanted, merged = analysis_of(data, None), data.selection, Query()
+    analysis = analysis_of(data, None)
+    wanted = data.selection
+    merged = Query()
     for query in data.filters:
         given: dict[str, Any] = {key: getattr(query, key) for key, _ in query.pairs()}
         given |= {"without": merged.without + query.without, "among": merged.among + query.among}
@@ -39,22 +38,14 @@ def view_of(data: Dataset, served: dataset.Dataset) -> tuple[Pairs, bool]:
         same_objects = np.array_equal(shown.object_flags, wanted.object_flags)
         return same_objects and np.array_equal(shown.item_flags, wanted.item_flags)
 
-    if not (exact := is_exact(merged)):
+    exact = is_exact(merged)
+    if not exact:
         ids = ",".join(data.items["id"].to_pylist())
         listed = replace(merged, id=(ids,))
         if 0 < len(ids) <= _MOST_ID_CHARACTERS:
-            merged, exact = listed, is_exact(listed)
-    recipes = _analysis_pairs(analysis)
-    return merged.pairs() + recipes * (recipes != [("recipe", DEFAULT_PRESET)]), exact
-
-
-def _analysis_pairs(analysis: AnchorAnalysis) -> Pairs:
-    pairs = [("sweep", ",".join(map(str, analysis.sizes)))] if analysis.sizes else []
-    for recipe, key, changes_key in (
-        (analysis.recipe, "recipe", "set"),
-        (analysis.versus, "versus", "versus_set"),
-    ):
-        if recipe:
-            link = recipe_link(Imported(recipe, []))
-            pairs += [(key, link.recipe), *((changes_key, change) for change in link.set)]
-    return pairs
+            merged = listed
+            exact = is_exact(listed)
+    pairs = merged.pairs()
+    if analysis.sizes:
+        pairs.append(("sweep", ",".join(map(str, analysis.sizes))))
+    return pairs + recipe_pairs(analysis.recipe, analysis.versus), exact

@@ -41,8 +41,11 @@ class Reference:
 
     @classmethod
     def to(cls, data: Dataset) -> "Reference":
-        selection, query = data.selection, data.selection.query
-        sort, own = Query(sort=query.sort, seed=query.seed), query.analysis
+        selection = data.selection
+        sort = Query(sort=selection.query.sort, seed=selection.query.seed)
+        recipes = None
+        if isinstance(analysis := selection.query.analysis, AnchorAnalysis):
+            recipes = (analysis.recipe, analysis.versus, analysis.sizes)
         return cls(
             data.source.path,
             data.source.images,
@@ -53,10 +56,11 @@ class Reference:
             _packed(selection.object_flags),
             sort,
             selection.items.astype(np.int32) if sort.needs_analysis else None,
-            (own.recipe, own.versus, own.sizes) if isinstance(own, AnchorAnalysis) else None,
+            recipes,
         )
 
     def follow(self) -> Dataset:
+        """Open the dataset again from its cached index, with the same rows selected."""
         data = open_recognised(recognise(self.path, self.images))
         index = data.index
         if index.version != self.version:
@@ -64,9 +68,10 @@ class Reference:
                 f"{unmirrored(str(self.path), self.mirrors)}: the files have changed since this "
                 "dataset was opened, so another process cannot see the same one. Open it again."
             )
+        analysis = AnchorAnalysis(index, *self.recipes) if self.recipes else None
         selection = Selection(
             index,
-            replace(self.sort, analysis=self.recipes and AnchorAnalysis(index, *self.recipes)),
+            replace(self.sort, analysis=analysis),
             _unpacked(self.item_flags, len(index.items)),
             _unpacked(self.object_flags, len(index.objects)),
         )

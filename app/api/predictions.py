@@ -1,4 +1,4 @@
-"""A model's predictions beside the truth. The dataset's `score`, `iou` and `overlap` hold."""
+"""A model's predictions beside the truth."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,35 @@ from .joining import joined
 
 
 def evaluate(data: Dataset, *, masks: bool = False) -> views.Evaluation:
-    """COCO's twelve figures, the outcomes, and each category's AP, on what `where` chose."""
+    """Score a model's predictions as COCOeval does, on the selected images and categories.
+
+    Args:
+        data: A dataset opened with `predictions`. The `score` and `iou` that `where` was given
+            decide the counts of true and false positives.
+        masks: Compare masks, not boxes.
+
+    Returns:
+        COCOeval's twelve `stats`, the count of each outcome, and each category's AP.
+
+    Raises:
+        QueryError: There are no predictions, or the filter selects single objects, as `size` does.
+    """
     return views.evaluation(_scope(data, masks), no_progress)
 
 
 def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:
-    """For each size of object: recall by anchor verdict, and by best anchor IoU."""
+    """Say whether the objects that a model misses are those that its anchors serve badly.
+
+    Args:
+        data: A dataset opened with `predictions`, as for `evaluate`.
+        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
+            given, or else the default preset.
+        masks: Compare masks, not boxes.
+
+    Returns:
+        For each size of object: the recall `overall`, `by_verdict` and `by_best_iou`, and the
+        `answer` in a sentence.
+    """
     return views.recall(_scope(data, masks), analysis_of(data, recipe), no_progress)
 
 
@@ -28,20 +51,28 @@ def _scope(data: Dataset, masks: bool) -> views.Scope:
 
 
 def outcomes(data: Dataset) -> pa.Table:
-    """A row for each selected prediction. `object` is the one that its outcome is about."""
+    """List what became of each selected prediction, at the `score` and `iou` given to `where`.
+
+    Returns:
+        A row for each: `id`, which is its place in the results from 0; `item_id`; `category`;
+        `bbox`, as x, y, w, h in image pixels; `score`; `outcome`; and the `object_id` and `iou` of
+        the object that the outcome is about, which are null where there is none.
+    """
     selection = data.selection if data.selection.query.judged else data.where("").selection
-    judged, index = selection.query.ask_judged(), data.index
+    judged = selection.query.ask_judged()
+    index = data.index
     rows = np.flatnonzero((judged.outcomes != UNDER_SCORE) & selection.prediction_flags)
-    own, partners = judged.predictions, judged.partners[rows]
+    predictions = judged.predictions
+    partners = judged.partners[rows]
     return pa.table(
         {
-            "id": pa.array(own.numbers[rows]).cast(pa.string()),
-            "item_id": index.items["id"].take(own.items[rows]),
-            "category": index.categories["name"].take(own.categories[rows]),
-            "bbox": pa.FixedSizeListArray.from_arrays(own.boxes_xywh[rows].ravel(), 4),
-            "score": own.scores[rows],
+            "id": pa.array(predictions.numbers[rows]).cast(pa.string()),
+            "item_id": index.items["id"].take(predictions.items[rows]),
+            "category": index.categories["name"].take(predictions.categories[rows]),
+            "bbox": pa.FixedSizeListArray.from_arrays(predictions.boxes_xywh[rows].ravel(), 4),
+            "score": predictions.scores[rows],
             "outcome": pa.array(OUTCOMES).take(judged.outcomes[rows]),
-            "object": index.objects["id"].take(pa.array(partners, mask=partners < 0)),
+            "object_id": index.objects["id"].take(pa.array(partners, mask=partners < 0)),
             "iou": pa.array(judged.ious[rows], mask=partners < 0),
         }
     )

@@ -1,8 +1,7 @@
 """Recipes from whatever a user has, and back to files and snippets."""
 
+import inspect
 import os
-import sys
-import traceback
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,21 +11,23 @@ from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET, edit, preset_names, to_toml
 from ..anchors.sources import load_recipe
 from ..errors import UnhonouredWarning
+from ..sharing.files import replacing
 
 PathLike = str | os.PathLike[str]
 
 
 def presets() -> list[str]:
-    """The names that `recipe` takes."""
+    """Return the names of the built-in recipes, each of which `anchorscope.recipe` takes."""
     return list(preset_names())
 
 
 def recipe(source: object = DEFAULT_PRESET, changes: Mapping[str, object] | None = None) -> Recipe:
-    """Return a recipe, with `{"table.field": value}` changes.
+    """Return a recipe: all the settings that decide which anchors an object gets.
 
     Args:
         source: A preset's name; the path of a TOML recipe, or of a detectron2, MMDetection or
             YOLOv5 config; a torchvision detection model; or a recipe.
+        changes: New values by the fields' names, as in `{"matching.high": 0.6}`.
 
     Raises:
         RecipeError: The recipe is unknown or makes no sense. The message names the field.
@@ -37,17 +38,35 @@ def recipe(source: object = DEFAULT_PRESET, changes: Mapping[str, object] | None
     return edit(as_recipe(source), changes or {})
 
 
-def save_recipe(recipe: Recipe, path: PathLike) -> None:
-    """Write the whole recipe as TOML."""
-    Path(path).write_text(to_toml(recipe), "utf-8")
+def save_recipe(recipe: object, path: PathLike) -> None:
+    """Write a whole recipe as TOML, which `anchorscope.recipe` and `--recipe` read.
+
+    Args:
+        recipe: Anything that `anchorscope.recipe` takes.
+        path: The file to write. One that exists is replaced.
+
+    Raises:
+        OutputError: The file cannot be written.
+    """
+    text = to_toml(as_recipe(recipe))
+    with replacing(Path(path).expanduser()) as draft:
+        draft.write_text(text, "utf-8")
 
 
 def snippet(recipe: object) -> Snippet:
-    """Return the recipe as settings to paste into its framework."""
+    """Return a recipe as settings to paste into its framework.
+
+    Args:
+        recipe: Anything that `anchorscope.recipe` takes.
+
+    Returns:
+        The settings as `text`, and in `unhonoured` a sentence on each that cannot be expressed.
+    """
     return export_snippet(as_recipe(recipe))
 
 
 def as_recipe(source: object) -> Recipe:
+    """Read whatever `recipe` takes as its source, and warn of settings that are not taken over."""
     if isinstance(source, Recipe):
         return source
     if isinstance(source, os.PathLike):
@@ -59,6 +78,10 @@ def as_recipe(source: object) -> Recipe:
 
 
 def _depth_of_caller() -> int:
-    """The stack level of the user's own line, from a function that calls this."""
-    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
-    return next((n for n, (f, _) in frames if f.f_globals.get("__package__") != __package__), 1)
+    """Return the `stacklevel` at which a warning from the caller names the user's own line."""
+    depth = 0
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        depth += 1
+        frame = frame.f_back
+    return depth

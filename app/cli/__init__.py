@@ -14,13 +14,22 @@ from ..errors import AnchorscopeError
 from .terminal import say
 
 COMMANDS = (
-    *("get", "info", "check", "audit", "explain", "fit", "evaluate", "export"),
-    *("recipe", "saved", "cache"),
+    "get",
+    "info",
+    "check",
+    "audit",
+    "explain",
+    "fit",
+    "evaluate",
+    "export",
+    "recipe",
+    "saved",
+    "cache",
 )
 
 
 def command(name: str) -> Callable[..., None]:
-    """Each is in the module of its name, and only the one that runs is imported."""
+    """Import a command from the module of its name. Only the one that runs is imported."""
     function: Callable[..., None] = getattr(import_module(f".{name}", __name__), name)
     return function
 
@@ -29,6 +38,12 @@ def _tune_process() -> None:
     gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
     sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
+
+
+def _refuse_misspelt_command(word: str) -> None:
+    meant = get_close_matches(word, COMMANDS, 1, cutoff=0.7)
+    if meant and not os.path.lexists(word):
+        raise AnchorscopeError(f"{word} is no path or command. Did you mean {meant[0]}?")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -40,13 +55,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     others = f"Other commands: {', '.join(COMMANDS)}. Each has its own --help."
     settings = {"help_option_names": ["--help", "-h"]}
-    app.command(epilog=None if name else others, context_settings=settings)(
-        command(name or "serve")
-    )
+    register = app.command(epilog=None if name else others, context_settings=settings)
+    register(command(name or "serve"))
     try:
-        if not name and words and not os.path.lexists(words[0]):
-            for meant in get_close_matches(words[0], COMMANDS, 1, cutoff=0.7):
-                raise AnchorscopeError(f"{words[0]} is no path or command. Did you mean {meant}?")
+        if not name and words:
+            _refuse_misspelt_command(words[0])
         app(words, prog_name=f"anchorscope {name}".strip())
     except AnchorscopeError as error:
         say(f"error: {error}", err=True)

@@ -1,4 +1,4 @@
-"""An audit as tables for people."""
+"""An audit, a comparison and a sweep as tables in the terminal."""
 
 from ..anchors.assignment import Verdict
 from ..anchors.audit.figures import Figures, Tally
@@ -22,12 +22,12 @@ def _shares(tally: Tally) -> list[str]:
     return [percent(count, sum(tally.values())) for count in tally.values()]
 
 
-def _breakdown(title: str, tallies: dict[str, Tally]) -> None:
+def _say_breakdown(title: str, tallies: dict[str, Tally]) -> None:
     rows = [[name, f"{sum(own.values()):,}", *_shares(own)] for name, own in tallies.items()]
     say_table([title, "objects", *Verdict], rows)
 
 
-def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
+def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
     say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'image')}")
     introduce(recipe)
     for note in view.notes:
@@ -38,10 +38,10 @@ def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
     if not view.objects:
         return
 
-    _breakdown("Size", view.sizes)
-    worst = sorted(view.categories.items(), key=lambda entry: -_missed(entry[1]))
+    _say_breakdown("Size", view.sizes)
+    worst = sorted(view.categories.items(), key=lambda entry: -_not_matched(entry[1]))
     title = "Category (most not matched)" if len(worst) > _CATEGORIES_SHOWN else "Category"
-    _breakdown(title, dict(worst[:_CATEGORIES_SHOWN]))
+    _say_breakdown(title, dict(worst[:_CATEGORIES_SHOWN]))
     levels = [
         [
             f"stride {level.stride}",
@@ -56,11 +56,11 @@ def print_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         say(f"\nOn average an object has {view.mean_positives:.1f} positives{iou}.")
 
 
-def _missed(tally: Tally) -> int:
+def _not_matched(tally: Tally) -> int:
     return sum(tally.values()) - tally[Verdict.MATCHED] - tally[Verdict.DROPPED]
 
 
-def print_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None:
+def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None:
     rows = [
         [f"versus: {recipe_title(versus)}", *figure_cells(compared.versus)],
         [f"recipe: {recipe_title(recipe)}", *figure_cells(compared.recipe)],
@@ -72,7 +72,7 @@ def print_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> No
     )
 
 
-def print_sweep(swept: SweepView) -> None:
+def say_sweep(swept: SweepView) -> None:
     rows = [
         [f"{row.size} px", *_shares(row.verdicts), f"{row.gained:,}", f"{row.lost:,}"]
         for row in swept.sizes

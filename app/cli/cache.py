@@ -7,19 +7,26 @@ import typer
 from ..dataset.cache import cache_folder
 from ..dataset.cache_space import REBUILT, SERVED, cache_limit, entries_in, remove
 from ..words import amount
-from .terminal import AsJson, say, say_json, say_table
+from .options import AsJson
+from .terminal import say, say_json, say_table
 
 _DOWNLOADS = {"datasets": "Downloaded datasets", "downloads": "Unfinished downloads"}
 
 
 def cache(
     clear: Annotated[
-        bool, typer.Option("--clear", help="Remove all but the downloads. Nothing saved is lost.")
+        bool,
+        typer.Option(
+            "--clear",
+            help="Remove all but the downloads. Saved views and flags are not in the cache.",
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what the cache holds, or clear it."""
-    folder, limit, titles = cache_folder(), cache_limit(), REBUILT | SERVED | _DOWNLOADS
+    folder = cache_folder()
+    limit = cache_limit()
+    titles = REBUILT | SERVED | _DOWNLOADS
     if clear:
         freed = remove(entry for kind in REBUILT | SERVED for entry in entries_in(folder / kind))
         say(f"Freed {amount(freed)}.", err=True)
@@ -29,5 +36,5 @@ def cache(
         return
     say(f"{folder}: {amount(sum(sizes.values()))}")
     say_table(["Holds", "Size"], [[titles[kind], amount(n)] for kind, n in sizes.items() if n])
-    counted = amount(sum(sizes[kind] for kind in REBUILT))
-    say(f"\nWhat can be made again takes {counted} of its limit of {amount(limit)}.")
+    rebuildable = amount(sum(sizes[kind] for kind in REBUILT))
+    say(f"\nWhat can be made again takes {rebuildable} of its limit of {amount(limit)}.")

@@ -8,34 +8,29 @@ import typer
 from ..analysis.checks.report import Report, report_on
 from ..views.findings import FindingView, finding_views, kinds_in
 from ..words import counted
-from .terminal import (
-    AsJson,
-    DatasetPath,
-    Images,
-    Scheduler,
-    open_with_progress,
-    progress_bar,
-    say,
-    say_json,
-)
+from .options import AsJson, DatasetPath, Images, Scheduler
+from .terminal import open_with_progress, progress_bar, say, say_json
 
 _SHOWN = 5
+_NOUNS = {"error": "error", "warning": "warning", "info": "note"}  # by severity
 
 
 def check(
     path: DatasetPath,
     images: Images = None,
     annotations_only: Annotated[
-        bool, typer.Option("--annotations-only", help="Skip the pass over the images.")
+        bool, typer.Option("--annotations-only", help="Do not check the image files.")
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     everything: Annotated[
-        bool, typer.Option("--all", help=f"List more than {_SHOWN} findings of a kind.")
+        bool, typer.Option("--all", help=f"List every finding, not only {_SHOWN} of each kind.")
     ] = False,
     scheduler: Scheduler = None,
     thumbnails: Annotated[
         bool | None,
-        typer.Option(help="Leave the grid's in the cache. Default: with a scheduler or a URL."),
+        typer.Option(
+            help="Cache the grid's thumbnails too. Default: only with a scheduler or a URL."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -48,9 +43,9 @@ def check(
         say_json({"counts": report.counts, "findings": finding_views(report.table)})
     else:
         _say_kinds(report, everything)
-        errors, warnings, notes = report.counts.values()
-        counts = map(counted, (errors, warnings, notes), ("error", "warning", "note"))
-        say(f"{data.name}: {', '.join(counts)}.{' Images were not checked.' * annotations_only}")
+        counts = ", ".join(counted(report.counts[key], noun) for key, noun in _NOUNS.items())
+        skipped = " Images were not checked." if annotations_only else ""
+        say(f"{data.name}: {counts}.{skipped}")
     if report.counts["error"] or (strict and report.counts["warning"]):
         raise typer.Exit(1)
 

@@ -1,40 +1,24 @@
 """`anchorscope evaluate`."""
 
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from ..analysis.predictions.recall import Recall, SizeRecall
-from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.recipes import DEFAULT_PRESET
-from ..api.joining import joined
-from ..dataset.query import Query
-from ..dataset.urls import shown
-from ..formats.results import with_results
-from ..views.evaluation import STAT_NAMES, Evaluation, Scope, evaluation, recall
+from ..views.evaluation import STAT_NAMES, CategoryResult, Evaluation, Scope, evaluation, recall
 from ..words import counted, percent
-from .analysis import Name
-from .recipe import RecipeOption, Settings, chosen_recipe
-from .terminal import (
-    AsJson,
-    DatasetPath,
-    Images,
-    Where,
-    open_with_progress,
-    progress_bar,
-    say,
-    say_json,
-    say_table,
-)
+from .opening import DatasetOptions
+from .options import PREDICTIONS, AsJson, Changes, DatasetPath, Images, Name, RecipeSource, Where
+from .terminal import progress_bar, say, say_json, say_table
 
 _CONFUSIONS_SHOWN = 10
 
 
 def evaluate(
     path: DatasetPath,
-    predictions: Annotated[str, typer.Option(metavar="FILE", help="A COCO results file.")],
+    predictions: Annotated[str, PREDICTIONS],
     masks: Annotated[bool, typer.Option("--masks", help="Compare masks, not boxes.")] = False,
     iou: Annotated[
         str | None, typer.Option(metavar="N", help="The least IoU of a match. Default: 0.5.")
@@ -42,30 +26,30 @@ def evaluate(
     score: Annotated[
         str | None, typer.Option(metavar="N", help="The least score that counts. Default: any.")
     ] = None,
-    where: Where = "",
-    source: RecipeOption = DEFAULT_PRESET,
-    settings: Settings = None,
     images: Images = None,
     name: Name = None,
+    where: Where = "",
+    recipe: RecipeSource = None,
+    changes: Changes = None,
     as_json: AsJson = False,
 ) -> None:
     """Score predictions as COCOeval does, and see whether the misses follow the anchors."""
-    given = {"iou": iou, "score": score, "overlap": masks and "mask"}
-    query = Query.parse("&".join([where, *(f"{k}={value}" for k, value in given.items() if value)]))
-    recipe = chosen_recipe(source, settings)
-    data = open_with_progress(path, images)
-    data = replace(data, name=name or data.name)
+    matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
+    where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
+    dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
+    _, query, analysis = dataset.open_whole()
     with progress_bar() as progress:
-        scope = Scope.of(joined(query, with_results(data, predictions, progress), progress))
+        scope = Scope.of(query)
         result = evaluation(scope, progress)
-        sizes = recall(scope, AnchorAnalysis(data.index, recipe), progress)
+        sizes = recall(scope, analysis, progress)
+    file_name = query.ask_judged().predictions.name
     for finding in result.findings:
-        say(f"{finding.severity}: {Path(shown(predictions)).name}: {finding.message}", err=True)
+        say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
     if as_json:
         say_json(asdict(result) | {"recall": sizes})
     else:
         _say_evaluation(result, "Masks" if query.overlap == "mask" else "Boxes")
-        _say_recall(sizes, source)
+        _say_recall(sizes, recipe or DEFAULT_PRESET)
 
 
 def _figure(value: float | None) -> str:
@@ -73,7 +57,7 @@ def _figure(value: float | None) -> str:
 
 
 def _say_evaluation(result: Evaluation, compared: str) -> None:
-    say(f"{compared} on {counted(result.images, 'image')} of {', '.join(result.splits)}")
+    say(f"{compared} on {counted(result.items, 'image')} of {', '.join(result.splits)}")
     for half in (slice(6), slice(6, 12)):
         say_table(STAT_NAMES[half], [list(map(_figure, result.stats[half]))])
     scores = "any score" if result.score is None else f"scores from {result.score:g}"
@@ -84,29 +68,22 @@ def _say_evaluation(result: Evaluation, compared: str) -> None:
         "missed": result.missed,
         "ignored": result.ignored,
     }
-    say_table(
-        [f"At IoU {result.iou:g} and {scores}", ""], [[k, f"{n:,}"] for k, n in counts.items()]
-    )
+    rows = [[outcome, f"{count:,}"] for outcome, count in counts.items()]
+    say_table([f"At IoU {result.iou:g} and {scores}", ""], rows)
     say(f"F1 is highest with --score {result.best_score:g}.")
-    say_table(
-        ["Category", "AP", "true", "false", "missed"],
-        [
-            [
-                each.name,
-                _figure(each.ap),
-                *(f"{n:,}" for n in (each.true_positives, each.false_positives, each.missed)),
-            ]
-            for each in sorted(result.categories, key=lambda each: -(each.ap or 0))
-            if each.ap is not None
-        ],
-    )
-    say_table(
-        ["Commonest wrong classes", ""],
-        [
-            [f"{c.truth} as {c.predicted}", f"{c.count:,}"]
-            for c in result.confusions[:_CONFUSIONS_SHOWN]
-        ],
-    )
+    scored = [each for each in result.categories if each.ap is not None]
+    scored.sort(key=lambda each: -(each.ap or 0))
+    say_table(["Category", "AP", "true", "false", "missed"], list(map(_category_row, scored)))
+    confusions = [
+        [f"{each.truth} as {each.predicted}", f"{each.count:,}"]
+        for each in result.confusions[:_CONFUSIONS_SHOWN]
+    ]
+    say_table(["Commonest wrong classes", ""], confusions)
+
+
+def _category_row(category: CategoryResult) -> list[str]:
+    counts = (category.true_positives, category.false_positives, category.missed)
+    return [category.name, _figure(category.ap), *(f"{count:,}" for count in counts)]
 
 
 def _say_recall(sizes: dict[str, SizeRecall], recipe: str) -> None:

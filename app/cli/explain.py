@@ -4,65 +4,57 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
 from ..anchors.assignment import Verdict
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import DEFAULT_PRESET, format_changes
+from ..anchors.recipes import format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
-from .recipe import RecipeOption, Settings, introduce
-from .terminal import AsJson, DatasetPath, Predictions, Where, say, say_json
+from .opening import DatasetOptions, with_dataset_options
+from .options import AsJson
+from .recipe import introduce
+from .terminal import say, say_json
 
-# An image's ID, its assignment, and an object's number.
-_Subject = tuple[str, AssignmentResult, int]
-_SETTLED = (Verdict.MATCHED, Verdict.DROPPED)
+_NEEDS_NO_FIX = (Verdict.MATCHED, Verdict.DROPPED)
 
 
+class _Subject(NamedTuple):
+    item_id: str
+    result: AssignmentResult
+    number: int  # the object's place among its image's
+
+
+@with_dataset_options
 def explain(
-    path: DatasetPath,
+    dataset: DatasetOptions,
     object_id: Annotated[
-        str | None, typer.Option("--object", metavar="ID", help="One object.")
+        str | None, typer.Option("--object", metavar="ID", help="Explain one object.")
     ] = None,
     item_id: Annotated[
-        str | None, typer.Option("--item", metavar="ID", help="Every object of one image.")
+        str | None, typer.Option("--item", metavar="ID", help="Explain every object of one image.")
     ] = None,
     trial: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="A box to try on the --item.")
+        str | None,
+        typer.Option(metavar="X,Y,W,H", help="Explain a box added to the --item, in its pixels."),
     ] = None,
-    where: Where = "",
     limit: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Objects, without --object or --item.")
+        int,
+        typer.Option(metavar="N", min=1, help="How many to explain, without --object or --item."),
     ] = 5,
-    source: RecipeOption = DEFAULT_PRESET,
-    settings: Settings = None,
-    versus: Versus = None,
-    versus_settings: VersusSettings = None,
-    sweep: Sweep = None,
-    name: Name = None,
-    predictions: Predictions = None,
-    fixes: Annotated[bool, typer.Option(help="Search for changes that would match it.")] = True,
+    fixes: Annotated[
+        bool, typer.Option(help="Search for changes to the recipe that would make each matched.")
+    ] = True,
     as_json: AsJson = False,
 ) -> None:
     """Say why objects get their anchors, or none. By default: the first that are not matched."""
-    data, analysis = open_analysed(
-        path,
-        where,
-        source,
-        settings,
-        versus,
-        versus_settings,
-        sweep,
-        name=name,
-        predictions=predictions,
-    )
+    data, analysis = dataset.open()
     recipe = analysis.recipe
     if object_id is None and item_id is None and trial is None:
-        subjects = list(islice(_unmatched(data, recipe, with_dropped=bool(where)), limit))
+        subjects = list(islice(_unmatched(data, recipe, with_dropped=bool(dataset.where)), limit))
     else:
         subjects = _named(data, recipe, item_id, object_id, trial)
 
@@ -80,23 +72,26 @@ def explain(
     introduce(recipe)
     if not subjects:
         say("\nThere is no object to explain: none is selected, or all are matched.")
-    for place, (item, result, number) in enumerate(subjects):
-        if not place or item != subjects[place - 1][0]:
+    previous_item = None
+    for item, result, number in subjects:
+        if item != previous_item:
+            previous_item = item
             for warning in result.warnings:
                 say(f"\nWarning, image {item}: {warning}")
         explanation = result.explain_number(number, fixes)
-        _print(f"{result.names[number]} in image {item}", explanation)
-        if fixes and not explanation.fixes and explanation.verdict not in _SETTLED:
+        _say_explanation(f"{result.names[number]} in image {item}", explanation)
+        if fixes and not explanation.fixes and explanation.verdict not in _NEEDS_NO_FIX:
             say("  None of the changes that were tried makes it matched.")
 
 
 def _unmatched(data: Dataset, recipe: Recipe, with_dropped: bool) -> Iterator[_Subject]:
-    index, passed_over = data.index, (Verdict.MATCHED,) if with_dropped else _SETTLED
+    index = data.index
+    passed_over = (Verdict.MATCHED,) if with_dropped else _NEEDS_NO_FIX
     for item in data.selection.items.tolist():
         result = assign_item(index, item, recipe)
         for number, selected in enumerate(data.selection.object_flags[index.objects_of(item)]):
             if selected and result.assignment.verdict(number) not in passed_over:
-                yield index.item_id(item), result, number
+                yield _Subject(index.item_id(item), result, number)
 
 
 def _named(
@@ -113,10 +108,10 @@ def _named(
     rows = index.objects_of(item)
     chosen = data.selection.object_flags[rows] if row is None else rows == row
     numbers = [len(rows)] if trial and row is None else chosen.nonzero()[0].tolist()
-    return [(index.item_id(item), result, number) for number in numbers]
+    return [_Subject(index.item_id(item), result, number) for number in numbers]
 
 
-def _print(subject: str, explanation: Explanation) -> None:
+def _say_explanation(subject: str, explanation: Explanation) -> None:
     cause = f" ({explanation.cause.replace('-', ' ')})" if explanation.cause else ""
     say(f"\n{subject}: {explanation.verdict}{cause}")
     say(f"  {explanation.text}")
@@ -124,7 +119,5 @@ def _print(subject: str, explanation: Explanation) -> None:
         say(f"  Warning: {warning}")
     for fix in explanation.fixes:
         say(f"  Fix: {fix}")
-        say(
-            "       "
-            + " ".join(f"--set {shlex.quote(each)}" for each in format_changes(fix.changes))
-        )
+        options = " ".join(f"--set {shlex.quote(each)}" for each in format_changes(fix.changes))
+        say(f"       {options}")

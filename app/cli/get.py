@@ -7,13 +7,16 @@ import typer
 from ..formats.downloads.getting import get_dataset
 from ..formats.downloads.known import KNOWN, named
 from ..views.home import download_view
-from .terminal import AsJson, logged_progress, say, say_json, say_table
+from .options import AsJson
+from .terminal import logged_progress, say, say_json, say_table
 
 
 def get(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="NAME", help=f"{', '.join(KNOWN)}. With none, they are listed."),
+        typer.Argument(
+            metavar="NAME", help=f"{', '.join(KNOWN)}. Without a name, they are listed."
+        ),
     ] = None,
     mirrors: Annotated[
         list[str] | None,

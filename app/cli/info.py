@@ -1,43 +1,23 @@
 """`anchorscope info`."""
 
-from ..anchors.recipes import DEFAULT_PRESET
 from ..views.findings import finding_views
 from ..views.overview import notices, summarise
 from ..words import counted
-from .analysis import Name, Sweep, Versus, VersusSettings, open_analysed
 from .check import place_of
-from .recipe import RecipeOption, Settings
-from .terminal import AsJson, DatasetPath, Images, Predictions, Where, say, say_json
+from .opening import DatasetOptions, with_dataset_options
+from .options import AsJson
+from .terminal import say, say_json
 
 _FINDINGS_SHOWN = 10
 
 
+@with_dataset_options
 def info(
-    path: DatasetPath,
-    where: Where = "",
-    images: Images = None,
-    source: RecipeOption = DEFAULT_PRESET,
-    settings: Settings = None,
-    versus: Versus = None,
-    versus_settings: VersusSettings = None,
-    sweep: Sweep = None,
-    name: Name = None,
-    predictions: Predictions = None,
+    dataset: DatasetOptions,
     as_json: AsJson = False,
 ) -> None:
     """Count a dataset's images, objects, splits and categories."""
-    data, _ = open_analysed(
-        path,
-        where,
-        source,
-        settings,
-        versus,
-        versus_settings,
-        sweep,
-        images,
-        name=name,
-        predictions=predictions,
-    )
+    data, _ = dataset.open()
     summary = summarise(data)
     for notice in notices(data):
         say(f"note: {notice}", err=True)

@@ -1,4 +1,4 @@
-"""`anchorscope recipe`, and the options by which other commands take a recipe."""
+"""`anchorscope recipe`, and how the other commands read and name a recipe."""
 
 from typing import Annotated
 
@@ -9,42 +9,37 @@ from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, edit, parse_changes, preset, preset_names, to_toml
 from ..anchors.sources import load_recipe
 from ..words import counted
+from .options import RECIPE_SOURCES, Changes
 from .terminal import say
 
-_SOURCES = "A preset's name, a TOML recipe, or a detectron2, MMDetection or YOLOv5 config."
-RecipeOption = Annotated[str, typer.Option("--recipe", metavar="NAME|FILE", help=_SOURCES)]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="FIELD=VALUE", help="Change the recipe: matching.high=0.6."),
-]
 
-
-def chosen_recipe(source: str, settings: list[str] | None) -> Recipe:
+def chosen_recipe(source: str, changes: list[str] | None) -> Recipe:
     imported = load_recipe(source)
-    _name_unhonoured(imported.unhonoured)
-    return edit(imported.recipe, parse_changes(settings or []))
+    _say_unhonoured(imported.unhonoured)
+    return edit(imported.recipe, parse_changes(changes or []))
 
 
 def recipe_title(recipe: Recipe) -> str:
+    title = recipe.about.title or "Recipe"
     changes = len(differences(recipe, preset(recipe.preset))) if recipe.preset else 0
-    return (recipe.about.title or "Recipe") + f", with {counted(changes, 'change')}" * bool(changes)
+    return f"{title}, with {counted(changes, 'change')}" if changes else title
 
 
 def introduce(recipe: Recipe) -> None:
-    """Its name, the conditions under which it holds, and what its framework cannot follow."""
+    """Print its name, the conditions under which it holds, and what its framework cannot do."""
     say(f"{recipe_title(recipe)}. {recipe.about.conditions}".strip())
     for note in export_snippet(recipe).unhonoured if recipe.preset else []:
         say(f"Note: {note}")
 
 
-def _name_unhonoured(sentences: list[str]) -> None:
+def _say_unhonoured(sentences: list[str]) -> None:
     for sentence in sentences:
         say(f"note: {sentence}", err=True)
 
 
 def recipe(
-    source: Annotated[str | None, typer.Argument(metavar="NAME|FILE", help=_SOURCES)] = None,
-    settings: Settings = None,
+    source: Annotated[str | None, typer.Argument(metavar="NAME|FILE", help=RECIPE_SOURCES)] = None,
+    changes: Changes = None,
     snippet: Annotated[
         bool, typer.Option("--snippet", help="Print it as settings for its framework.")
     ] = False,
@@ -54,8 +49,8 @@ def recipe(
         for name in preset_names():
             say(f"{name:24} {preset(name).about.upstream}")
     elif snippet:
-        exported = export_snippet(chosen_recipe(source, settings))
-        _name_unhonoured(exported.unhonoured)
+        exported = export_snippet(chosen_recipe(source, changes))
+        _say_unhonoured(exported.unhonoured)
         say(exported.text.rstrip())
     else:
-        say(to_toml(chosen_recipe(source, settings)).rstrip())
+        say(to_toml(chosen_recipe(source, changes)).rstrip())

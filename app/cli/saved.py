@@ -12,12 +12,19 @@ from .terminal import say
 
 def saved(
     name: Annotated[
-        str | None, typer.Argument(metavar="NAME", help="A dataset's name. Default: all.")
+        str | None,
+        typer.Argument(
+            metavar="NAME", help="The dataset whose views and flags to print. Default: all."
+        ),
     ] = None,
     source: Annotated[
         Path | None,
         typer.Option(
-            "--import", metavar="FILE", exists=True, dir_okay=False, help="Add a file's instead."
+            "--import",
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Add the views and flags of a file that this command wrote.",
         ),
     ] = None,
 ) -> None:

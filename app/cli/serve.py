@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import typer
 
 from ..anchors.audit.compiling import compiling_in_background
+from ..api.naming import check_name
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError, DatasetError
 from ..formats.opening import open_demo
@@ -20,7 +21,8 @@ from ..formats.results import with_results
 from ..views.overview import notices
 from ..web.proxy import PublicUrl
 from ..words import counted
-from .terminal import Images, Predictions, Scheduler, open_with_progress, progress_bar, say
+from .options import Images, Predictions, Scheduler
+from .terminal import open_with_progress, progress_bar, say
 
 
 def serve(
@@ -38,29 +40,39 @@ def serve(
         typer.Option(
             "--name",
             metavar="NAME",
-            help="A dataset's name in links; once for each path, in order.",
+            help="A dataset's name in links and for its flags. Give one for each path.",
         ),
     ] = None,
     host: Annotated[
         str,
-        typer.Option(metavar="H", help="The address to listen on. Beyond loopback needs a token."),
+        typer.Option(
+            metavar="ADDRESS",
+            help="The address to listen on. Any but loopback makes the server ask for a token.",
+        ),
     ] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=65535, help="Default: 8642, or a free one."),
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The port to listen on. Default: 8642, or a free one if that is busy.",
+        ),
     ] = None,
     public_url: Annotated[
         str | None,
         typer.Option(
             metavar="URL",
-            help="The address that browsers use, such as a reverse proxy's. Needs a token.",
+            help="The address that browsers use, such as a reverse proxy's. It needs a token.",
         ),
     ] = None,
     scheduler: Scheduler = None,
     new_tokens: Annotated[
         bool, typer.Option("--new-tokens", help="Replace both tokens. Earlier links stop working.")
     ] = False,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Print the URL without opening a browser.")
+    ] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Explore MNIST, CIFAR and COCO datasets, and their anchors, in a browser."""
@@ -72,9 +84,12 @@ def serve(
     with ThreadPoolExecutor(1) as meanwhile:  # opening leaves the interpreter idle at times
         meanwhile.map(import_module, ["fastapi", "uvicorn", "jinja2"])
         datasets = _open_all(paths or [], images, names or [])
-    datasets = _with_predictions(datasets, predictions) if predictions else datasets
-    datasets = _with_scheduler(datasets, scheduler) if scheduler else datasets
+    if predictions:
+        datasets = _with_predictions(datasets, predictions)
+    if scheduler:
+        datasets = _with_scheduler(datasets, scheduler)
 
+    # These need the web framework, which was being imported while the datasets opened.
     from ..web.application import create_app
     from ..web.guard import is_loopback
     from ..web.pages import prepare
@@ -87,9 +102,9 @@ def serve(
         say("The tokens are replaced. Restart any other server that uses them.", err=True)
     app = create_app(datasets, host, public_url)
     prepare(datasets[0])
-    url, tokens = str(public or url_of(listener)), app.state.tokens
+    tokens = app.state.tokens
+    url = str(public or url_of(listener))
     shared = str(public or url_of(listener, for_others=True))
-
     if not public_url and shared != url:
         app.state.share_origin = shared.rstrip("/")
 
@@ -115,8 +130,8 @@ def serve(
 def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Dataset]:
     if names and len(names) != len(paths):
         raise AnchorscopeError(f"Give --name once for each path: {len(paths)}, not {len(names)}.")
-    if any("/" in name or not name.strip(". ") for name in names):
-        raise AnchorscopeError("A --name goes into links, so it needs a letter or digit, and no /.")
+    for name in names:
+        check_name(name)
     if paths:
         datasets = [open_with_progress(path, images) for path in paths]
     else:
@@ -128,14 +143,15 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Da
     for data in datasets:
         counts = {"image": len(data), "object": len(data.objects), "finding": len(data.findings)}
         told = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-        say(f"{data.name} ({'synthetic ' * data.synthetic}{data.format}): {told}", err=True)
+        kind = f"synthetic {data.format}" if data.synthetic else data.format
+        say(f"{data.name} ({kind}): {told}", err=True)
         for notice in notices(data):
             say(f"  note: {notice}", err=True)
     return datasets
 
 
 def _with_scheduler(datasets: list[Dataset], scheduler: str) -> list[Dataset]:
-    """It is tried now, so that a slip in its address is not first seen in the browser."""
+    """Connect once now, so that a wrong address is reported here and not in the browser."""
     from ..analysis.checks.scan import workers_for
 
     with progress_bar() as progress, workers_for(scheduler, progress):
@@ -143,7 +159,7 @@ def _with_scheduler(datasets: list[Dataset], scheduler: str) -> list[Dataset]:
 
 
 def _with_predictions(datasets: list[Dataset], file: str) -> list[Dataset]:
-    """Each dataset that the results fit gets them."""
+    """Give the predictions to each dataset that they fit. It is an error if they fit none."""
     opened, refusals = [], []
     for data in datasets:
         try:

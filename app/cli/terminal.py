@@ -1,4 +1,4 @@
-"""Output, progress and the options that commands share."""
+"""What commands print: text, tables, JSON and progress."""
 
 import json
 import re
@@ -6,42 +6,23 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from functools import cache
-from typing import Annotated, Any
+from functools import cache, partial
+from typing import Any
 
 import typer
 from rich.cells import cell_len, set_cell_size
 
+from ..api.progress import progress_log
 from ..dataset.dataset import Dataset
 from ..dataset.source import Progress, no_progress
 from ..formats.opening import open_dataset
-
-DatasetPath = Annotated[
-    str,  # a Path would turn a URL's // into /
-    typer.Argument(help="A dataset's folder, one of its files, a URL, or a name from `get`."),
-]
-Images = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DIR", help="The images' folder or URL, if it is not beside the annotations."
-    ),
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers look at the images."),
-]
-Where = Annotated[str, typer.Option(metavar="QUERY", help="A filter: category=dog&size=small.")]
-Predictions = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A model's results, in COCO's format.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _WIDEST_NAME = 60
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Names come from files, and a control character in one could drive the terminal."""
+    """Escape control characters: names come from files, and one could drive the terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -50,18 +31,15 @@ def say(text: str = "", err: bool = False) -> None:
 
 
 def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The first column is aligned left and the others right. With no rows, nothing is printed."""
+    """Print the first column aligned left and the others right; or nothing, if there is no row."""
     if not rows:
         return
     lines = [[printable(cell).replace("\n", "\\n") for cell in line] for line in (titles, *rows)]
     first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
     say()
     for name, *cells in lines:
-        say(
-            "  ".join(
-                [set_cell_size(name, min(first, _WIDEST_NAME)), *map(str.rjust, cells, widths)]
-            )
-        )
+        left = set_cell_size(name, min(first, _WIDEST_NAME))
+        say("  ".join([left, *map(str.rjust, cells, widths)]))
 
 
 def say_json(result: Any) -> None:
@@ -70,10 +48,13 @@ def say_json(result: Any) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """On a terminal, from the first report on."""
+    """Draw a bar on a terminal, from the first report on. Elsewhere, show nothing."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
     with ExitStack() as shown:
         bar = cache(lambda: shown.enter_context(_bar()))
-        yield (lambda step, done: bar()(step, done)) if sys.stderr.isatty() else no_progress
+        yield lambda step, done: bar()(step, done)
 
 
 @contextmanager
@@ -83,7 +64,9 @@ def _bar() -> Iterator[Progress]:
 
     columns = (
         rich.TextColumn("{task.description}", markup=False),
-        *(rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeElapsedColumn()),
+        rich.BarColumn(),
+        rich.TaskProgressColumn(),
+        rich.TimeElapsedColumn(),
     )
     with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
         task = bars.add_task("", total=1)
@@ -96,20 +79,9 @@ def _bar() -> Iterator[Progress]:
 
 @contextmanager
 def logged_progress() -> Iterator[Progress]:
-    """For long work: a bar on a terminal, and in a log a line for each step and each tenth.
-
-    What follows a colon in a step is its detail, which makes no new step.
-    """
-    last = None
-
-    def log(step: str, done: float) -> None:
-        nonlocal last
-        if (now := (step.partition(":")[0], int(done * 10))) != last:
-            last = now
-            say(f"{done:4.0%} {step}", err=True)
-
+    """Draw a bar on a terminal. Elsewhere write lines, so that a log shows that work goes on."""
     with progress_bar() as bar:
-        yield bar if sys.stderr.isatty() else log
+        yield bar if sys.stderr.isatty() else progress_log(partial(say, err=True))
 
 
 def open_with_progress(path: str, images: str | None) -> Dataset:

@@ -18,7 +18,7 @@ from .sheets import png_export
 from .subsets import json_export, zip_export
 from .tables import write_csv, write_parquet
 
-_CHOICES = ("mode", "layers", "item", "object", "scale", "limit", "all_objects")
+_CHOICES = ("mode", "layers", "item_id", "object_id", "scale", "limit", "all_objects")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ KINDS = {
         True,
     ),
     "png": Kind(png_export, "image/png", _CHOICES, True),
-    "html": Kind(html_export, "text/html", ["mode", "layers", "item", "object"]),
+    "html": Kind(html_export, "text/html", ["mode", "layers", "item_id", "object_id"]),
 }
 
 
@@ -71,9 +71,9 @@ def export_to(
     for name in _CHOICES:
         if getattr(options, name) is not None and name not in kind.takes:
             others = " or ".join(f".{key}" for key, other in KINDS.items() if name in other.takes)
+            option = name.removesuffix("_id").replace("_", "-")
             raise OutputError(
-                f"{path}: the option {name.replace('_', '-')} is for {others}. "
-                "Leave it out, or give such a name."
+                f"{path}: the option {option} is for {others}. Leave it out, or give such a name."
             )
     check_target(path, data.source, data.pixel_source)
     export = prepare(data, kind, options, progress)

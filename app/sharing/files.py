@@ -26,8 +26,10 @@ def _explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def check_target(path: Path, source: Source, pixel_source: PixelSource | None = None) -> None:
-    """Refuse a path that cannot be written, before the work that would fill it."""
+def check_target(
+    path: Path, source: Source | None = None, pixel_source: PixelSource | None = None
+) -> None:
+    """Refuse a path that cannot be written, or that is one of a dataset's own files."""
     with _explained(path):
         if path.is_dir():
             raise OutputError(f"{path}: this is a folder. Give a file's name.")
@@ -37,6 +39,8 @@ def check_target(path: Path, source: Source, pixel_source: PixelSource | None = 
             return
         if not path.is_file():
             raise OutputError(f"{path}: this is a pipe or a device. Give a file's name.")
+        if source is None:
+            return
         own = filter(Path.exists, [*source.files, *source.alternatives])
         if (
             any(map(path.samefile, own))
@@ -47,7 +51,7 @@ def check_target(path: Path, source: Source, pixel_source: PixelSource | None = 
 
 
 @contextmanager
-def replacing(path: Path, source: Source) -> Iterator[Path]:
+def replacing(path: Path, source: Source | None = None) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` unless an error is raised."""
     check_target(path, source)
     draft = path.with_name(f".anchorscope-{secrets.token_hex(8)}")

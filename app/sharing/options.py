@@ -1,6 +1,6 @@
 """What an export is asked for, and what it gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast, get_args
 
@@ -21,11 +21,12 @@ class Options:
     view: str = ""  # the query of the URL at which an HTML file opens
     mode: Mode | None = None  # a row or a cell for each image, or for each object
     layers: Sequence[Layer] | None = None
-    item: str | None = None
-    object: str | None = None
+    item_id: str | None = None
+    object_id: str | None = None
     scale: float | None = None
     limit: int | None = None
     all_objects: bool | None = None  # of the selected images, whether they match or not
+    report_size: Callable[[int], object] | None = None  # is told an HTML file's estimated bytes
 
 
 @dataclass(frozen=True)

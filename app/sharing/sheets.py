@@ -33,7 +33,7 @@ _ANCHOR_LAYERS = {"positive", "ignored", "heatmap"}
 
 
 def png_export(data: Dataset, options: Options, progress: Progress) -> Export:
-    single = options.item is not None or options.object is not None
+    single = options.item_id is not None or options.object_id is not None
     image, notes = _one_image(data, options) if single else _sheet(data, options, progress)
     return Export({"": lambda file: file.write(encode(image).content)}, notes)
 
@@ -42,10 +42,10 @@ def _one_image(data: Dataset, options: Options) -> tuple[Image.Image, list[str]]
     index, scale = data.index, 1 if options.scale is None else options.scale
     if not 0 < scale <= MAX_SCALE:
         raise OutputError(f"The scale is {scale:g}. Give one above 0, up to {MAX_SCALE}.")
-    item = None if options.item is None else index.item_row(options.item)
+    item = None if options.item_id is None else index.item_row(options.item_id)
     look = Look(Look.layers if options.layers is None else options.layers, scale=scale)
-    if options.object is not None:
-        row = index.object_row(options.object, item)
+    if options.object_id is not None:
+        row = index.object_row(options.object_id, item)
         item = int(index.object_items[row])
         look = replace(look, chosen=row - int(index.first_objects[item]))
     assert item is not None

@@ -72,7 +72,7 @@ class Evaluation:
     curve_iou: float
     score: float | None
     best_score: float
-    images: int
+    items: int  # the images that were evaluated
     splits: list[str]
     categories: list[CategoryResult]
     confusions: list[Confusion]  # the wrong classes, commonest first
@@ -158,7 +158,7 @@ def evaluation(scope: Scope, progress: Progress) -> Evaluation:
         curve_iou=round(float(COCO_IOUS[level]), 2),
         score=query.score,
         best_score=best_score(unfiltered),
-        images=int(images.sum()),
+        items=int(images.sum()),
         splits=[index.split_names[k] for k in np.unique(index.item_splits[images]).tolist()],
         categories=[
             CategoryResult(

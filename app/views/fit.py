@@ -10,7 +10,7 @@ import numpy as np
 from ..anchors.audit.figures import Figures
 from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import CAVEAT, Candidate, Fit, GroupChange
-from ..anchors.frameworks import Imported, Snippet
+from ..anchors.frameworks import Snippet
 from ..anchors.recipe import ListedShapes, RatioShapes, Recipe
 from ..anchors.recipes import differences
 from ..anchors.shapes import for_level
@@ -90,7 +90,7 @@ def _candidate_view(candidate: Candidate, present: Recipe) -> CandidateView:
         title=candidate.title,
         changes=differences(candidate.recipe, present),
         shapes=_shapes_in_words(candidate.recipe),
-        link=recipe_link(Imported(candidate.recipe, [])),
+        link=recipe_link(candidate.recipe),
     )
 
 

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from ..anchors.audit.compiling import compiling_in_background
 from ..api.datasets import Dataset
 from ..api.links import view_of
+from ..api.naming import check_name, renamed
 from ..api.recipes import PathLike
 from ..dataset import dataset
 from ..dataset.query import Query
@@ -29,15 +30,20 @@ from ..loaders.samples import Channels
 
 
 class Explorer:
-    """A server that runs until `stop`, the end of its `with` block, or the end of the program."""
+    """A server that `launch` started, at the address `url`.
+
+    It runs until `stop`, the end of its `with` block, or the end of the program.
+    """
 
     def __init__(self, url: str, height: int, running: ExitStack) -> None:
         self.url = url
-        self._height, self._running = height, running
+        self._height = height
+        self._running = running
         self._stopped = threading.Event()
         atexit.register(self.stop)
 
     def stop(self) -> None:
+        """Stop the server and free its port. Stopping it again does nothing."""
         self._running.close()
         self._stopped.set()
         atexit.unregister(self.stop)
@@ -55,7 +61,8 @@ class Explorer:
         self.stop()
 
     def __repr__(self) -> str:
-        return f"<Explorer{', stopped,' * self._stopped.is_set()} at {self.url}>"
+        state = ", stopped," if self._stopped.is_set() else ""
+        return f"<Explorer{state} at {self.url}>"
 
     def _repr_html_(self) -> str | None:
         if self._stopped.is_set():
@@ -89,8 +96,11 @@ def launch(
         images: For a path or a `COCO` object: the images' folder.
         channels: For an array whose shape leaves that in doubt: "first" or "last".
         name: The dataset's name in links, which its flags and views are saved under.
-        port: By default 8642, or a free one.
-        height: Of the frame in a notebook, in pixels.
+        port: The port to listen on. By default it is 8642, or a free one if that is busy.
+        height: The height of the frame in a notebook, in pixels.
+
+    Returns:
+        The running server, with its `url`. A script calls its `wait` to keep it up.
     """
     # Imported here so that naming this function does not load the web framework.
     from .application import create_app
@@ -99,10 +109,9 @@ def launch(
     height = whole(height, "height")
     if port is not None and port not in range(65_536):
         raise AnchorscopeError(f"port is {port!r}. Give a whole number from 0 to 65535.")
-    if name is not None and ("/" in name or not name.strip(". ")):
-        raise AnchorscopeError("A name goes into links, so it needs a letter or digit, and no /.")
+    check_name(name)
     opened = _opened(data, labels, classes, images, channels)
-    served = replace(opened, name=name or opened.name, selection=select(opened.index, Query()))
+    served = replace(renamed(opened, name), selection=select(opened.index, Query()))
     pairs, exact = view_of(opened, served) if isinstance(opened, Dataset) else ([], True)
     if not exact:
         message = (

@@ -14,10 +14,11 @@ from fastapi.concurrency import run_in_threadpool
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import DEFAULT_PRESET, edit, parse_changes, preset
+from ..anchors.recipes import DEFAULT_PRESET
 from ..api.joining import joined
 from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
+from ..views.recipe import read_recipe_keys, read_versus_keys
 from .catalogue import Catalogue
 from .work import result_of
 
@@ -64,7 +65,7 @@ async def _recipe(
     recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
     changes: Annotated[list[str] | None, Parameter(alias="set", **_SETTINGS)] = None,
 ) -> Recipe:
-    return edit(preset(recipe), parse_changes(changes or []))
+    return read_recipe_keys(recipe, changes or [])
 
 
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]
@@ -77,7 +78,7 @@ async def _analysis(
     versus_set: Annotated[list[str] | None, Parameter(**_SETTINGS)] = None,
     sweep: Annotated[str | None, Parameter(description="Short sides: 640..800.")] = None,
 ) -> AnchorAnalysis:
-    other = await _recipe(versus or recipe.preset, versus_set) if versus or versus_set else None
+    other = read_versus_keys(recipe, versus, versus_set or [])
     return AnchorAnalysis(data.index, recipe, other, parse_sizes(sweep) if sweep else ())
 
 

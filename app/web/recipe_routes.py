@@ -28,4 +28,5 @@ def get_snippet(recipe: EditedRecipe) -> Snippet:
 async def import_recipe(request: Request, file_name: str) -> RecipeLink:
     """Read the body as a recipe or a framework's config. Nothing is stored or executed."""
     text = decode_text(await read_body(request, MAX_RECIPE_BYTES, file_name), file_name)
-    return recipe_link(await run_in_threadpool(read_recipe, text, file_name))
+    imported = await run_in_threadpool(read_recipe, text, file_name)
+    return recipe_link(imported.recipe, imported.unhonoured)

@@ -48,7 +48,7 @@ def check_matches(data, evaluator, overlap):
         narrowed = data.where(f"iou={iou}&overlap={overlap}")
         rows = anchorscope.outcomes(narrowed).to_pylist()
         words = [
-            {"true-positive": r["object"], "ignored": "ignored"}.get(r["outcome"], "false")
+            {"true-positive": r["object_id"], "ignored": "ignored"}.get(r["outcome"], "false")
             for r in rows
         ]
         assert (
@@ -121,7 +121,7 @@ def guessed(coco, tmp_path):
 
 def test_each_kind_of_outcome(guessed):
     rows = anchorscope.outcomes(guessed).sort_by("id").to_pylist()
-    assert [(row["outcome"], row["object"], row["iou"]) for row in rows] == [
+    assert [(row["outcome"], row["object_id"], row["iou"]) for row in rows] == [
         ("true-positive", "11", 1),
         ("duplicate", "11", 0.8),
         ("wrong-class", "12", 1),

@@ -163,7 +163,7 @@ def test_notes_are_in_the_file_only_if_its_filter_is_by_flag(coco, tmp_path, off
     for label in ("to send", "private"):
         add_flags(data, np.array([0]), False, label, f"a note {label}")
     assert "a note" not in contents(anchorscope.export(data, tmp_path / "all.html")[0])
-    [file] = anchorscope.export(data.where("flag=to send"), tmp_path / "some.html", item=1)
+    [file] = anchorscope.export(data.where("flag=to send"), tmp_path / "some.html", item_id=1)
     expect(offline(file).page.locator(".flag p")).to_have_text("a note to send")
 
 

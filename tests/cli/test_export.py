@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
+from anchorscope.sharing.offline import page
+
 
 def test_the_path_goes_to_stdout(run, coco, tmp_path):
     out = tmp_path / "dogs.JSON"
@@ -62,3 +64,13 @@ def test_refusals_leave_no_file(run, coco, tmp_path, name, words, message):
     assert (status, out) == (2, "")
     assert message in err
     assert list(tmp_path.iterdir()) == [coco.root]
+
+
+def test_a_page_is_announced_with_its_size_and_each_image_is_packed_once(
+    run, coco, tmp_path, monkeypatch
+):
+    packed, hold = [], page.hold
+    monkeypatch.setattr(page, "hold", lambda *given: packed.append(given[1]) or hold(*given))
+    _, _, err = run("export", coco.root, "--out", tmp_path / "a.html")
+    assert err == f"The file will take about {(tmp_path / 'a.html').stat().st_size / 1e6:.1f} MB.\n"
+    assert sorted(packed) == [0, 1, 2, 3]

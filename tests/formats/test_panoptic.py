@@ -36,7 +36,7 @@ def test_beside_instances_it_is_an_alternative(coco):
     data = anchorscope.open(coco.root)
     assert (data.mask(SKY).sum(), notices(data)) == (3500, [])
     with pytest.raises(OutputError, match="dataset's own files"):
-        anchorscope.export(data, coco.root / file.stem / "a.png", item=1)
+        anchorscope.export(data, coco.root / file.stem / "a.png", item_id=1)
     coco.images.rename(coco.root.with_name("elsewhere"))
     assert "Placeholders" in notices(anchorscope.open(coco.root))[0]  # and not the PNGs
 

@@ -59,3 +59,8 @@ def test_the_reports(run):
 def test_a_fit(run):
     printed, fit = run("page=anchors&report=fit&fit=4&max_shapes=3", poles(12))
     assert (printed["seed"], printed["conclusion"]) == (4, fit.conclusion)
+
+
+def test_a_blank_versus_is_none_as_it_is_for_the_routes(run):
+    printed, data = run([("category", "wall"), ("versus", "")])
+    assert (printed["objects"], len(data.objects)) == (1, 1)

@@ -103,10 +103,10 @@ def test_cifar_pixels_are_enlarged_whole(tmp_path, draw):
 
 
 def test_one_image_is_drawn_at_its_own_size_or_scaled(coco, draw):
-    pixels = draw(coco.open(), item=3, layers="boxes")
+    pixels = draw(coco.open(), item_id=3, layers="boxes")
     box = places(pixels, CAR)
     assert (pixels.shape, *box.min(axis=0), *box.max(axis=0)) == ((160, 200, 3), 50, 10, 79, 149)
-    assert draw(coco.open(), object=31, scale=2).shape == (320, 400, 3)
+    assert draw(coco.open(), object_id=31, scale=2).shape == (320, 400, 3)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_one_image_is_drawn_at_its_own_size_or_scaled(coco, draw):
         ("search=nothing", {}, "selects no image"),
         ("id=4", {"mode": "objects"}, "selects no object"),
         ("", {"limit": 401}, "from 1 to 400"),
-        ("", {"item": 1, "scale": float("nan")}, "above 0"),
+        ("", {"item_id": 1, "scale": float("nan")}, "above 0"),
         ("", {"scale": 2}, "for one image"),
     ],
 )

@@ -185,7 +185,7 @@ def test_no_file_of_the_dataset_is_overwritten(coco, target):
 
 def test_an_earlier_export_among_the_images_may_be_replaced(coco):
     (coco.images / "aa.png").write_text("earlier")
-    anchorscope.export(coco.open(), coco.images / "aa.png", item=1)
+    anchorscope.export(coco.open(), coco.images / "aa.png", item_id=1)
     assert (coco.images / "aa.png").read_bytes().startswith(b"\x89PNG")
 
 

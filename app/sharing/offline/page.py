@@ -10,7 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from ...anchors.audit.analysis import audit_of
-from ...anchors.frameworks import Imported, export_snippet
+from ...anchors.frameworks import export_snippet
 from ...anchors.recipe import Recipe
 from ...dataset.cores import all_cores
 from ...dataset.dataset import Dataset
@@ -56,14 +56,23 @@ _templates = Environment(loader=PackageLoader("anchorscope.templates", "."), aut
 
 
 def html_export(data: Dataset, options: Options, progress: Progress) -> Export:
-    """Every image of the selection is in it."""
-    recipe, view = options.analysis.recipe, _opening_view(data, options)
+    """Put every image of the selection into one page."""
+    recipe = options.analysis.recipe
+    view = _opening_view(data, options)
     items = _items(data)
     if data.index.has_objects:
         audit_of(data.index, recipe, lambda step, _: progress(step, 0))
+    sample: dict[int, Held] = {}
+    if options.report_size:
+        sample = _sample(data, items, recipe)
+        options.report_size(_estimated_size(data, recipe, list(sample.values())))
+
+    def hold_once(item: int) -> Held:
+        return sample.get(item) or hold(data, item, recipe)
+
     held = []
     with all_cores() as pool:
-        for each in pool.map(lambda item: hold(data, item, recipe), items.tolist()):
+        for each in pool.map(hold_once, items.tolist()):
             held.append(each)
             progress("packing images", len(held) / len(items))
     page = _page(data, recipe, view, options.filter_text, held)
@@ -71,14 +80,23 @@ def html_export(data: Dataset, options: Options, progress: Progress) -> Export:
 
 
 def offline_size(data: Dataset, recipe: Recipe, progress: Progress = no_progress) -> int:
-    """The file's bytes, estimated from a few of its images."""
+    """Estimate the file's bytes from a few of its images."""
     items = _items(data)
     if data.index.has_objects:
         audit_of(data.index, recipe, progress)
-    sampled = items[np.unique(np.linspace(0, len(items) - 1, _SAMPLED).astype(int))]
-    images = [hold(data, item, recipe) for item in sampled.tolist()]
-    empty, some = (len(_page(data, recipe, {}, "", own)) for own in ([], images))
-    return empty + (some - empty) * len(items) // len(sampled)
+    return _estimated_size(data, recipe, list(_sample(data, items, recipe).values()))
+
+
+def _sample(data: Dataset, items: Rows, recipe: Recipe) -> dict[int, Held]:
+    """Pack a few images from all through the selection, by their rows."""
+    places = np.unique(np.linspace(0, len(items) - 1, _SAMPLED).astype(int))
+    return {item: hold(data, item, recipe) for item in items[places].tolist()}
+
+
+def _estimated_size(data: Dataset, recipe: Recipe, sample: list[Held]) -> int:
+    empty = len(_page(data, recipe, {}, "", []))
+    with_sample = len(_page(data, recipe, {}, "", sample))
+    return empty + (with_sample - empty) * len(data) // len(sample)
 
 
 def _items(data: Dataset) -> Rows:
@@ -95,12 +113,12 @@ def _items(data: Dataset) -> Rows:
 def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
     """It is the grid if the view's image is not in the filter."""
     index, view = data.index, dict(parse_qsl(options.view))
-    item = options.item
-    if options.object is not None:
-        row = index.object_row(options.object, None if item is None else index.item_row(item))
+    item = options.item_id
+    if options.object_id is not None:
+        row = index.object_row(options.object_id, None if item is None else index.item_row(item))
         item = index.item_id(int(index.object_items[row]))
     layers = None if options.layers is None else ",".join(options.layers) or "none"
-    given = {"item": item, "object": options.object, "layers": layers, "mode": options.mode}
+    given = {"item": item, "object": options.object_id, "layers": layers, "mode": options.mode}
     view |= {key: value for key, value in given.items() if value is not None}
     if "item" in view and not data.selection.item_flags[index.item_row(view["item"])]:
         view = {key: value for key, value in view.items() if key not in _OF_AN_IMAGE}
@@ -123,7 +141,7 @@ def _page(
     data: Dataset, recipe: Recipe, view: dict[str, str], filter_text: str, held: list[Held]
 ) -> bytes:
     index, selection = data.index, data.selection
-    link = recipe_link(Imported(recipe, []))
+    link = recipe_link(recipe)
     changes = [each for each in link.set if not each.startswith("about.")]  # which can name a file
     dataset = replace(
         describe(data),

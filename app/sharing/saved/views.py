@@ -6,10 +6,9 @@ from urllib.parse import parse_qsl, urlencode
 
 from msgspec.structs import astuple
 
-from ...anchors.frameworks import Imported
-from ...anchors.recipes import DEFAULT_PRESET, parse_recipe, to_toml
+from ...anchors.recipes import parse_recipe, to_toml
 from ...errors import NotFoundError
-from ...views.recipe import RECIPE_KEYS, recipe_link, recipes_in
+from ...views.recipe import RECIPE_KEYS, recipe_pairs, recipes_in
 from .database import new_id, now, reading, writing
 from .deletions import Deletion, record_deletion
 from .records import SavedView, columns, places
@@ -90,9 +89,6 @@ def delete_view(dataset: str, view_id: str) -> Deletion:
 
 def address_of(saved: SavedView) -> str:
     """The query of the URL that shows it, with each recipe as a preset and its differences."""
-    pairs = parse_qsl(saved.view)
-    for text, keys in ((saved.recipe, ("recipe", "set")), (saved.versus, ("versus", "versus_set"))):
-        if text:
-            link = recipe_link(Imported(parse_recipe(text), []))
-            pairs += [(keys[0], link.recipe), *((keys[1], each) for each in link.set)]
-    return urlencode([pair for pair in pairs if pair != ("recipe", DEFAULT_PRESET)], safe=",/=[]")
+    versus = parse_recipe(saved.versus) if saved.versus else None
+    pairs = parse_qsl(saved.view) + recipe_pairs(parse_recipe(saved.recipe), versus)
+    return urlencode(pairs, safe=",/=[]")

@@ -29,12 +29,12 @@ const FIGURES = [
 ];
 
 /** @param {Evaluation} evaluation */
-export function lead({ stats, images, splits, score, iou, true_positives: hits, ...rest }) {
+export function lead({ stats, items, splits, score, iou, true_positives: hits, ...rest }) {
   const kind = state.get("overlap") === "mask" ? "Mask" : "Box";
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
   return headline(
-    `${kind} AP is ${points(stats[0])}, on ${counted(images, "image")} of ${splits.join(" and ")}`,
+    `${kind} AP is ${points(stats[0])}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
     `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}: `,
     link("true-positive", hits),
     ", ",

@@ -32,7 +32,7 @@
  * @property {number} curve_iou
  * @property {number | null} score
  * @property {number} best_score
- * @property {number} images
+ * @property {number} items
  * @property {string[]} splits
  * @property {CategoryResult[]} categories
  * @property {{truth: string, predicted: string, count: number}[]} confusions

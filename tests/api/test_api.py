@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from inspect import isfunction
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ import pyarrow as pa
 import pytest
 
 import anchorscope
+from anchorscope.anchors.frameworks import Imported
+from anchorscope.api import recipes
 from anchorscope.formats.downloads.known import KNOWN, File
 from tests.samples import write_mnist
 
@@ -89,3 +92,29 @@ def test_type_checkers_see_the_names_that_are_imported_on_use():
     declared = re.findall(r"from \S+ import \w+ as (\w+)", Path(anchorscope.__file__).read_text())
     assert sorted(declared) == anchorscope.__all__
     assert not hasattr(anchorscope, "lunch")
+
+
+def test_a_recipe_is_saved_from_anything_that_recipe_takes(tmp_path):
+    anchorscope.save_recipe("yolov5", tmp_path / "mine.toml")
+    assert anchorscope.recipe(tmp_path / "mine.toml") == anchorscope.recipe("yolov5")
+    with pytest.raises(anchorscope.OutputError, match="there is no folder"):
+        anchorscope.save_recipe("yolov5", tmp_path / "absent" / "mine.toml")
+
+
+@pytest.mark.parametrize("name", ["a/b", "..", " "])
+def test_a_name_that_no_link_can_hold_is_refused(coco, name):
+    with pytest.raises(anchorscope.AnchorscopeError, match="cannot go into links"):
+        anchorscope.open(coco.root, name=name)
+
+
+def test_a_setting_that_is_not_honoured_warns_at_the_callers_line(coco, monkeypatch):
+    imported = Imported(anchorscope.recipe(), ["It is not taken over."])
+    monkeypatch.setattr(recipes, "load_recipe", lambda source: imported)
+    with pytest.warns(anchorscope.UnhonouredWarning) as caught:
+        anchorscope.assign(coco.open(), 1, "config.yaml")
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_every_public_function_has_a_docstring():
+    public = [getattr(anchorscope, name) for name in anchorscope.__all__]
+    assert [each.__name__ for each in filter(isfunction, public) if not each.__doc__] == []

@@ -1,0 +1,18 @@
+"""The name of a dataset, which goes into its links and which its flags are saved under."""
+
+from dataclasses import replace
+
+from ..dataset.dataset import Dataset
+from ..errors import AnchorscopeError
+
+
+def check_name(name: str | None) -> None:
+    """Refuse a name that cannot be one part of a URL's path."""
+    if name is not None and ("/" in name or not name.strip(". ")):
+        raise AnchorscopeError(
+            f"The name {name!r} cannot go into links. Give one with a letter or digit, and no /."
+        )
+
+
+def renamed(data: Dataset, name: str | None) -> Dataset:
+    return data if name is None else replace(data, name=name)

@@ -1,0 +1,68 @@
+"""The arguments and options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+from ..anchors.recipes import DEFAULT_PRESET
+
+RECIPE_SOURCES = "A preset's name, a TOML recipe, or a detectron2, MMDetection or YOLOv5 config."
+
+DatasetPath = Annotated[
+    str,  # a Path would turn a URL's // into /
+    typer.Argument(
+        metavar="PATH", help="A dataset's folder, one of its files, a URL, or a name from `get`."
+    ),
+]
+Images = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR", help="The images' folder or URL, if it is not beside the annotations."
+    ),
+]
+Name = Annotated[
+    str | None,
+    typer.Option(
+        "--name", metavar="NAME", help="The name that the dataset's flags are saved under."
+    ),
+]
+PREDICTIONS = typer.Option(metavar="FILE", help="A model's predictions, as a COCO results file.")
+Predictions = Annotated[str | None, PREDICTIONS]
+Where = Annotated[
+    str,
+    typer.Option(
+        metavar="QUERY", help="A filter, such as 'category=dog&size=small'.", show_default=False
+    ),
+]
+RecipeSource = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help=f"{RECIPE_SOURCES} Default: {DEFAULT_PRESET}."),
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="FIELD=VALUE",
+        help="Change the recipe, as in matching.high=0.6. Repeat it for more changes.",
+    ),
+]
+Versus = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Another recipe to compare with.")
+]
+VersusChanges = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--versus-set",
+        metavar="FIELD=VALUE",
+        help="Change the other recipe. Without --versus, that starts as --recipe names it.",
+    ),
+]
+Sweep = Annotated[
+    str | None,
+    typer.Option(metavar="SIZES", help="Short sides of the input to try, such as 640..800."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers check the images."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
