@@ -13,7 +13,8 @@ import anchorscope
 from anchorscope.anchors import recipe as parts
 from anchorscope.anchors.why.proposals import Kind
 from anchorscope.cli import COMMANDS, command, main
-from anchorscope.dataset.query import KEYS, SORTS
+from anchorscope.dataset.filters import SORTS
+from anchorscope.dataset.query import KEYS
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
 from anchorscope.web.application import create_app

@@ -59,7 +59,7 @@ def outcomes(data: Dataset) -> pa.Table:
         the object that the outcome is about, which are null where there is none.
     """
     selection = data.selection if data.selection.query.judged else data.where("").selection
-    judged = selection.query.ask_judged()
+    judged = selection.query.require_judged()
     index = data.index
     rows = np.flatnonzero((judged.outcomes != UNDER_SCORE) & selection.prediction_flags)
     predictions = judged.predictions

@@ -1,4 +1,4 @@
-"""The index cache: parse a source once, then memory-map the result.
+"""Where the cache is, and how a folder in it is built once and then reused.
 
 A folder in the cache is complete or absent: it is built under another name, behind a lock that
 the system releases if its holder dies, and then renamed. It is disposable, so anything
@@ -11,30 +11,21 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable
-from dataclasses import fields, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 import platformdirs
-import pyarrow as pa
 from filelock import FileLock
-from numpy.typing import NDArray
 
 from ..errors import DatasetError
 from .cache_space import LOCK, cache_limit, trim
-from .index import Index
-from .records import RecordStore, RecordWriter
-from .source import Progress, Source, no_progress
-from .splits import Split
-from .tables import Tables, assemble
+from .records import RECORDS_FILE
 
-INDEX_VERSION = 7  # raise it when the tables, or what a reader puts in them, change
 _MANIFEST = "manifest.json"
-_RECORDS, _OFFSETS = "records.txt", "offsets.npy"
-_PIXELS = "pixels.npy"
+_BLOCK_BYTES = 4 << 20
+_SUMMED_RECORD_BYTES = 16 << 20
 
 T = TypeVar("T")
 
@@ -70,7 +61,7 @@ def cached(
     cache cannot be written, `otherwise` is asked, or else a temporary folder is used.
     """
     ready = folder / version
-    cache_limit()  # a slip in it should cost no wait
+    cache_limit()  # a misspelt limit is refused before the long build, not after it
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK):
@@ -86,18 +77,36 @@ def cached(
             return load(ready)
         if otherwise:
             return otherwise(failure)
-        atexit.register(shutil.rmtree, spare := mkdtemp(prefix="anchorscope-"), ignore_errors=True)
-        build(Path(spare))
-        return load(Path(spare))
+        spare = temporary_folder()
+        build(spare)
+        return load(spare)
     except OSError as error:
-        raise DatasetError(
-            f"{error.filename or folder}: it cannot be used ({_cause(error)}). "
-            "Check its permissions, make room there, or set ANCHORSCOPE_HOME to another folder."
-        ) from error
+        raise unusable_folder(folder, error) from error
 
 
-def _cause(error: OSError) -> str:
-    return os.strerror(error.errno) if error.errno else str(error)  # Arrow's own text is long
+def temporary_folder() -> Path:
+    """Make a folder that stands in for a cache that cannot be written, until this process ends."""
+    folder = Path(mkdtemp(prefix="anchorscope-"))
+    atexit.register(_remove_own, folder, os.getpid())
+    return folder
+
+
+def _remove_own(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked process inherits the handler, and may end first
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def unusable_folder(folder: Path, error: OSError) -> DatasetError:
+    """Make the error for when neither the cache nor a temporary folder can be used."""
+    return DatasetError(
+        f"{error.filename or folder}: it cannot be used ({cause_of(error)}). "
+        "Check its permissions, make room there, or set ANCHORSCOPE_HOME to another folder."
+    )
+
+
+def cause_of(error: OSError) -> str:
+    """Return the system's own words for an error, which Arrow wraps in a long text."""
+    return os.strerror(error.errno) if error.errno else str(error)
 
 
 def _build(ready: Path, build: Callable[[Path], object]) -> None:
@@ -113,81 +122,6 @@ def _build(ready: Path, build: Callable[[Path], object]) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def index_version(source: Source) -> str:
-    """A text that changes whenever one of the source's files does."""
-    stats = [file.stat() for file in source.files]
-    changes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-    return digest(INDEX_VERSION, source.files, source.images, changes, source.loose_files())
-
-
-def load_index(source: Source, progress: Progress) -> Index:
-    version = index_version(source)
-    return cached(
-        cache_folder() / "index" / digest(source.path, source.images),
-        version,
-        lambda draft: _write_index(source, draft, progress),
-        lambda ready: _map_index(ready, version, source),
-        lambda error: replace(index_in_memory(source, version, progress), uncached=_cause(error)),
-    )
-
-
-def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
-    sink = pa.BufferOutputStream()
-    splits = _read(source, writer := RecordWriter(sink), progress)
-    records = RecordStore(pa.BufferReader(sink.getvalue()), writer.offsets)
-    tables = vars(assemble(splits))
-    return Index(
-        version,
-        records=records,
-        pixels=_pixels(splits),
-        segment_files=source.segment_files,
-        **tables,
-    )
-
-
-def _read(source: Source, records: RecordWriter, progress: Progress) -> list[Split]:
-    splits = source.read(records, lambda step, done: progress(step, 0.9 * done))
-    progress("indexing", 0.9)
-    return splits
-
-
-def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
-    packed = [split.pixels for split in splits if split.pixels is not None]
-    return np.concatenate(packed) if packed[1:] else next(iter(packed), None)
-
-
-def _write_index(source: Source, folder: Path, progress: Progress) -> None:
-    with pa.OSFile(str(folder / _RECORDS), "wb") as sink:
-        splits = _read(source, writer := RecordWriter(sink, folder / _RECORDS), progress)
-    np.save(folder / _OFFSETS, writer.offsets)
-    for name, table in vars(assemble(splits)).items():
-        with (
-            pa.OSFile(str(folder / f"{name}.arrow"), "wb") as file,
-            pa.ipc.new_file(file, table.schema) as writer,
-        ):
-            # One batch, even when empty, so that each column maps to one array.
-            columns = [
-                chunks.chunk(0) if len(chunks) else chunks.combine_chunks() for chunks in table
-            ]
-            writer.write_batch(pa.record_batch(columns, schema=table.schema))
-    if (pixels := _pixels(splits)) is not None:
-        np.save(folder / _PIXELS, pixels)
-
-
-def _map_index(folder: Path, version: str, source: Source) -> Index:
-    def table(name: str) -> pa.Table:
-        return pa.ipc.open_file(pa.memory_map(str(folder / name))).read_all()
-
-    offsets = np.load(folder / _OFFSETS, mmap_mode="r")
-    return Index(
-        version=version,
-        records=RecordStore(pa.OSFile(str(folder / _RECORDS)), np.asarray(offsets)),
-        pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
-        segment_files=source.segment_files,
-        **{field.name: table(f"{field.name}.arrow") for field in fields(Tables)},
-    )
-
-
 def _is_intact(folder: Path) -> bool:
     try:
         return (folder / _MANIFEST).read_bytes() == _manifest(folder)
@@ -197,20 +131,22 @@ def _is_intact(folder: Path) -> bool:
 
 def _manifest(folder: Path) -> bytes:
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != _MANIFEST)
-    return msgspec.json.encode({path.relative_to(folder).as_posix(): _seal(path) for path in files})
+    return msgspec.json.encode(
+        {path.relative_to(folder).as_posix(): _fingerprint(path) for path in files}
+    )
 
 
-def _seal(path: Path) -> tuple[int, int, int]:
+def _fingerprint(path: Path) -> tuple[int, int, int]:
     """Size, time of change and checksum.
 
     The records are most of the index and are read a few at a time, so only their end is summed:
     reading them all would cost more than the rest of opening.
     """
     stat, checksum = path.stat(), 0
-    block = memoryview(bytearray(min(stat.st_size, 1 << 22)))
+    block = memoryview(bytearray(min(stat.st_size, _BLOCK_BYTES)))
     with path.open("rb") as file:
-        if path.name == _RECORDS:
-            file.seek(max(0, stat.st_size - (1 << 24)))
+        if path.name == RECORDS_FILE:
+            file.seek(max(0, stat.st_size - _SUMMED_RECORD_BYTES))
         while length := file.readinto(block):
             checksum = zlib.crc32(block[:length], checksum)
     return stat.st_size, stat.st_mtime_ns, checksum

@@ -29,6 +29,11 @@ _AHEAD = 12
 _mirrors: dict[str, "Mirror"] = {}  # by folder, with its closing separator
 
 
+def change_stamp(status: os.stat_result) -> tuple[int, int, int]:
+    """Return a file's size and both its times of change, by which an edit is noticed."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 class ImageFile(ABC):
     """It can be pickled, and opened by another machine that sees the same files."""
 
@@ -64,11 +69,11 @@ class ImageFile(ABC):
 @dataclass(frozen=True, slots=True)
 class LocalFile(ImageFile):
     path: str
-    changes: tuple[int, int, int]  # its size and both times of change
+    changes: tuple[int, int, int]  # see `change_stamp`
 
     @classmethod
     def of(cls, path: str, status: os.stat_result) -> "LocalFile":
-        return cls(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return cls(path, change_stamp(status))
 
     @property
     def name(self) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,30 +14,9 @@ from numpy.typing import NDArray
 from ..errors import NotFoundError
 from ..geometry.keypoints import KeypointReading, read_keypoints
 from ..geometry.masks import MaskReading, read_mask
-from .records import RecordStore
+from .records import RecordStore, keypoints_of, segmentation_of
 from .segments import SegmentFiles
 from .splits import Flags, Rows
-
-
-class _Segmented(msgspec.Struct):
-    segmentation: Any = None
-
-
-class _Posed(msgspec.Struct):
-    keypoints: Any = None
-
-
-# Python's `float` reads 1e999 as infinity, where msgspec would reject the record.
-_segmented = msgspec.json.Decoder(_Segmented, float_hook=float)
-_posed = msgspec.json.Decoder(_Posed, float_hook=float)
-
-
-def segmentation_of(record: bytes | msgspec.Raw) -> object:
-    return _segmented.decode(record).segmentation
-
-
-def keypoints_of(record: bytes | msgspec.Raw) -> object:
-    return _posed.decode(record).keypoints
 
 
 def column(table: pa.Table, name: str) -> NDArray[Any]:

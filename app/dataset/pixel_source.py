@@ -44,7 +44,7 @@ class PixelSource:
         self._failures: dict[int, tuple[float, str]] = {}
 
     @property
-    def are_remote(self) -> bool:
+    def is_remote(self) -> bool:
         return self._in_files and bool(mirror_of(self._source.images or self._source.path))
 
     @cached_property
@@ -87,9 +87,9 @@ class PixelSource:
         """Where an item's image lies, or raise `DatasetError`. Packed images have no file."""
         return self.find(item)[0]
 
-    def include(self, file: Path) -> bool:
+    def includes(self, file: Path) -> bool:
         """Whether an existing file is one of the images, or may be for all that is known."""
-        if not self._in_files or self.are_remote:
+        if not self._in_files or self.is_remote:
             return False
         real = file.resolve()
         for item in {row for name in (file.name, real.name) for row in self._named(name)}:

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from ..errors import NotFoundError
 from ..geometry.masks import MaskReading, read_mask
 from .cache import digest
+from .files import change_stamp
 from .index import Index, measure_boxes
+from .records import decode_any
 from .splits import Finding, Rows
 
 FALSE_POSITIVES = ("wrong-class", "poor-fit", "duplicate", "background")
 OUTCOMES = ("true-positive", *FALSE_POSITIVES, "ignored")
 TRUE_POSITIVE, WRONG_CLASS, POOR_FIT, DUPLICATE, BACKGROUND, IGNORED = range(len(OUTCOMES))
 UNDER_SCORE = -1
-
-_untyped = msgspec.json.Decoder(float_hook=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +78,11 @@ class Predictions:
 
 
 def results_version(index: Index, path: Path) -> str:
-    stat = path.stat()
-    return digest(index.version, path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return digest(index.version, path, *change_stamp(path.stat()))
 
 
 def read_segmentation(raw: msgspec.Raw, size_wh: tuple[int, int]) -> MaskReading:
-    return read_mask(_untyped.decode(raw) if raw else None, size_wh[1], size_wh[0])
+    return read_mask(decode_any(raw) if raw else None, size_wh[1], size_wh[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,81 @@
 """What a query's ranges test."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import QueryError
 from .index import Index
-from .query import RANGE_NAMES, SIZES, Range
 from .splits import Flags, Rows
+
+
+@dataclass(frozen=True)
+class Range:
+    """From `low` to `high`, both included."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def just_under(limit: float) -> float:
+    return math.nextafter(limit, -math.inf)
+
+
+SIZES = {  # by `area`, with COCO's limits
+    "small": Range(high=just_under(32**2)),
+    "medium": Range(32**2, just_under(96**2)),
+    "large": Range(low=96**2),
+}
+ASPECTS = {  # height over width, as for anchors
+    "very-wide": Range(high=just_under(1 / 3)),
+    "wide": Range(1 / 3, just_under(2 / 3)),
+    "square": Range(2 / 3, 3 / 2),
+    "tall": Range(math.nextafter(3 / 2, 2), 3),
+    "very-tall": Range(low=math.nextafter(3, 4)),
+}
+RANGE_NAMES = {"size": SIZES, "aspect": ASPECTS}
+
+
+def parse_range(key: str, text: str) -> Range:
+    """Read one of the key's named ranges, a number, or a range such as `2..5`, `10..` or `..<3`."""
+    names = RANGE_NAMES.get(key, {})
+    if text.lower() in names:
+        return names[text.lower()]
+    low, dots, high = text.partition("..")
+    if not dots:
+        high = low
+    with suppress(ValueError):
+        top = just_under(float(high[1:])) if high.startswith("<") else float(high or "inf")
+        span = Range(float(low or "-inf"), top)
+        if (low or high) and span.low <= span.high:
+            return span
+    choices = ", ".join([*names, "a number"])
+    raise QueryError(
+        f"{key}={text} is not understood. Give {choices}, or a range such as 2..5, 10.. or ..<3."
+    )
+
+
+def range_text(key: str, span: Range) -> str:
+    """Return the shortest text that `parse_range` reads as exactly this range."""
+    for name, named in RANGE_NAMES.get(key, {}).items():
+        if span == named:
+            return name
+    low, high = _number_text(span.low), _number_text(span.high)
+    if low == high:
+        return low
+    if high == "inf":
+        return f"{low}.."
+    excluding = f"<{_number_text(math.nextafter(span.high, math.inf))}"
+    return f"{'' if low == '-inf' else low}..{min(high, excluding, key=len)}"
+
+
+def _number_text(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")  # the sum makes a float, and 0.0 of -0.0
 
 
 def measured(index: Index, key: str) -> NDArray[Any]:

@@ -7,12 +7,37 @@ its `keypoints`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
 from .splits import Rows
+
+RECORDS_FILE = "records.txt"
+
+
+class _Segmented(msgspec.Struct):
+    segmentation: Any = None
+
+
+class _Posed(msgspec.Struct):
+    keypoints: Any = None
+
+
+# Python's `float` reads 1e999 as infinity, where msgspec would reject the record.
+decode_any = msgspec.json.Decoder(float_hook=float).decode
+_segmented = msgspec.json.Decoder(_Segmented, float_hook=float)
+_posed = msgspec.json.Decoder(_Posed, float_hook=float)
+
+
+def segmentation_of(record: bytes | msgspec.Raw) -> object:
+    return _segmented.decode(record).segmentation
+
+
+def keypoints_of(record: bytes | msgspec.Raw) -> object:
+    return _posed.decode(record).keypoints
 
 
 @dataclass(frozen=True)
@@ -34,12 +59,19 @@ class RecordWriter:
     """Streams records to a file, so that they are never all held twice in memory."""
 
     def __init__(self, sink: pa.NativeFile, path: Path | None = None) -> None:
-        self._sink, self.path = sink, path
+        self.path = path  # of the sink, unless that is in memory
+        self.next_number = 0
+        self._sink = sink
         self._lengths: list[Rows] = [np.zeros(1, np.int64)]
-        self.count = self.size = 0
+
+    @property
+    def next_offset(self) -> int:
+        """The byte at which the next record will start."""
+        return int(self._sink.tell())
 
     @property
     def offsets(self) -> Rows:
+        """The byte at which each record starts, and then the end of the last."""
         return np.concatenate(self._lengths).cumsum()
 
     def add(self, records: Sequence[bytes | msgspec.Raw]) -> tuple[Rows, bytes]:
@@ -47,6 +79,6 @@ class RecordWriter:
         text = b"\n".join([*records, b""])
         self._lengths.append(np.fromiter(map(len, records), np.int64, len(records)) + 1)
         self._sink.write(text)
-        self.count += len(records)
-        self.size += len(text)
-        return np.arange(self.count - len(records), self.count, dtype=np.int32), text
+        first = self.next_number
+        self.next_number += len(records)
+        return np.arange(first, self.next_number, dtype=np.int32), text

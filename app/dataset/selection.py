@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import QueryError
+from .filters import AMONG_KEYS, BOX_RANGES, IMAGE_RANGES
 from .index import Index
 from .names import category_terms, chosen_categories, named_categories, named_splits
 from .predictions import TRUE_POSITIVE, Judged
-from .query import AMONG_KEYS, BOX_RANGES, IMAGE_RANGES, Query
+from .query import Query
 from .ranges import in_ranges, passing_ranges
 from .sorting import in_order_of_items, sort_items, sort_objects
 from .splits import Flags, Rows
@@ -41,7 +42,7 @@ class Selection:
     @cached_property
     def false_positives(self) -> Rows:
         """The highest score first, unless the query sorts the images."""
-        judged = self.query.ask_judged()
+        judged = self.query.require_judged()
         rows = np.flatnonzero(judged.false & self.prediction_flags)
         if self.query.sort == "order":
             return rows[np.argsort(-judged.predictions.scores[rows], kind="stable")]
@@ -85,7 +86,7 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     if excluded:
         items &= ~_holding(index, _of_categories(index, excluded))
 
-    judged = query.ask_judged() if query.outcomes else query.judged
+    judged = query.require_judged() if query.outcomes else query.judged
 
     if not index.has_objects:
         for group in [[term] for term in terms] if query.match == "all" else [terms] * bool(terms):
@@ -218,5 +219,7 @@ def _object_conditions(index: Index, query: Query) -> tuple[list[Flags], list[Fl
             "size, aspect, centre_x, centre_y and crowd filter objects, and this dataset has "
             "one label per image. Filter by category or split."
         )
-    analysed = [query.ask().flags(key, wanted) for key, wanted in query.analysed.items()]
+    analysed = [
+        query.require_analysis().flags(key, wanted) for key, wanted in query.analysed.items()
+    ]
     return conditions + analysed, analysed

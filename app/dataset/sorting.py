@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .filters import ANALYSED_SORTS
 from .index import Index
-from .query import ANALYSED_SORTS, Query
+from .query import Query
 from .splits import Rows
 
 
@@ -59,7 +60,7 @@ def _key_and_sign(query: Query) -> tuple[str, int]:
 
 def _object_values(index: Index, query: Query, key: str) -> NDArray[Any]:
     if key in ANALYSED_SORTS:
-        return query.ask().values(key)
+        return query.require_analysis().values(key)
     if key == "category":
         return index.object_categories.astype(np.float64)
     return index.areas if key == "area" else index.aspects

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.cache import digest, index_in_memory
+from ..dataset.cache import digest
 from ..dataset.dataset import Dataset
+from ..dataset.index_cache import index_in_memory
 from ..dataset.records import RecordWriter
 from ..dataset.source import Progress, Source, Subset
 from ..dataset.splits import Category, Rows, Split

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..dataset.decoding import IMAGE_SUFFIXES, image_size
-from ..dataset.files import files_at, mirror_of
+from ..dataset.files import change_stamp, files_at, mirror_of
 from ..dataset.image_files import FolderHints
 from ..dataset.source import Progress, part_of
 from ..dataset.splits import Rows
@@ -39,8 +39,7 @@ def stamp_of(files: Iterable[str]) -> str:
     total = hashlib.sha256()
     for file in files:
         with suppress(OSError):
-            stat = os.stat(file)  # noqa: PTH116
-            total.update(repr((file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
+            total.update(repr((file, change_stamp(os.stat(file)))).encode())  # noqa: PTH116
     return total.hexdigest()
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from ..dataset.cache import cache_folder, cached, index_version, load_index
+from ..dataset.cache import cache_folder, cached
 from ..dataset.dataset import Dataset
 from ..dataset.files import mirror_of, mirrors_of, unmirrored
+from ..dataset.index_cache import index_version, load_index
 from ..dataset.predictions import results_version
 from ..dataset.source import Progress, Source, no_progress
 from ..dataset.urls import Location, Url, as_url

@@ -58,7 +58,7 @@ def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
         return kept
     scale, size_wh = scale_for(window, size), data.index.size_wh(item)
     try:
-        prepared = prepared_image(stamp, size_wh, scale) if data.pixel_source.are_remote else None
+        prepared = prepared_image(stamp, size_wh, scale) if data.pixel_source.is_remote else None
         image = prepared or data.pixel_source.load(item, scale).image
     except DatasetError:
         return _stand_in(window, size)

@@ -45,7 +45,7 @@ def check_target(
         if (
             any(map(path.samefile, own))
             or source.is_companion(path)
-            or (pixel_source and pixel_source.include(path))
+            or (pixel_source and pixel_source.includes(path))
         ):
             raise OutputError(f"{path}: this is one of the dataset's own files. Give another name.")
 

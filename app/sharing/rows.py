@@ -14,8 +14,7 @@ from ..anchors.audit.records import VERDICTS
 from ..anchors.audit.table import detailed_table
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
-from ..dataset.query import SIZES
-from ..dataset.ranges import size_classes
+from ..dataset.ranges import SIZES, size_classes
 from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..dataset.splits import Rows

@@ -33,7 +33,7 @@ def json_export(data: Dataset, options: Options, progress: Progress) -> Export:
 
 
 def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
-    if data.pixel_source.are_remote:  # so that the writer need not ask the server about each
+    if data.pixel_source.is_remote:  # so that the writer need not ask the server about each
         list(data.pixel_source.find_all(data.selection.items, progress))
     subset = data.source.as_folder(data, progress)
     members: dict[str, ImageFile | Writer] = {

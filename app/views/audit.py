@@ -15,8 +15,7 @@ from ..anchors.audit.figures import Figures, Tally, named, per_image, tallies
 from ..anchors.audit.records import CAUSES, DROPPED, VERDICTS
 from ..anchors.audit.runs import Audit
 from ..anchors.recipe import POINT_RULES, InsideBox, Recipe, SideRatio
-from ..dataset.query import SIZES
-from ..dataset.ranges import size_classes
+from ..dataset.ranges import SIZES, size_classes
 from ..dataset.selection import Selection
 from ..dataset.splits import Flags, Rows
 from ..geometry.iou import Floats

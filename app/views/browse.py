@@ -8,8 +8,9 @@ import numpy as np
 
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.records import CAUSES, VERDICTS
+from ..dataset.filters import ANY_FLAG
 from ..dataset.index import Index
-from ..dataset.query import ANY_FLAG, Flagged, Mode, Query
+from ..dataset.query import Flagged, Mode, Query
 from ..dataset.selection import Selection, select
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
@@ -84,7 +85,7 @@ def _object_tile(selection: Selection, row: int) -> Tile:
 
 
 def _prediction_tile(selection: Selection, row: int) -> Tile:
-    index, judged = selection.index, selection.query.ask_judged()
+    index, judged = selection.index, selection.query.require_judged()
     item, partner = int(judged.predictions.items[row]), int(judged.partners[row])
     own = prediction_view(selection, row)
     on = f" · on a {index.category_names[index.object_categories[partner]]}" if partner >= 0 else ""
@@ -146,7 +147,7 @@ def place(
     index: Index, query: Query, mode: Mode, item: int, object: int | None, prediction: int | None
 ) -> Place:
     order = _order(selected(index, query), mode)
-    guesses = query.ask_judged().predictions if _crops_predictions(query, mode) else None
+    guesses = query.require_judged().predictions if _crops_predictions(query, mode) else None
     owners = guesses.items if guesses else index.object_items
     chosen = prediction if guesses else object
     found = np.flatnonzero(order == (chosen if mode == "objects" else item))

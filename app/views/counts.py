@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Tally, tally
 from ..anchors.audit.records import CAUSES
+from ..dataset.filters import OUTCOME_FILTERS
 from ..dataset.index import Index
-from ..dataset.query import OUTCOME_FILTERS, RANGE_NAMES, Query
-from ..dataset.ranges import in_ranges, passing_ranges
+from ..dataset.query import Query
+from ..dataset.ranges import RANGE_NAMES, in_ranges, passing_ranges
 from ..dataset.selection import Selection, select
 from ..dataset.source import Progress
 from ..dataset.splits import Flags, Rows
@@ -94,7 +95,9 @@ def _listed(selection: Selection) -> tuple[Flags, Rows]:
 
 def _in_each_range(selection: Selection, key: str) -> dict[str, int]:
     (objects, false), index = _listed(selection), selection.index
-    values = selection.query.ask_judged().predictions.measured(key)[false] if len(false) else false
+    values = (
+        selection.query.require_judged().predictions.measured(key)[false] if len(false) else false
+    )
     return {
         name: _count(objects & passing_ranges(index, key, [span]))
         + _count(in_ranges(values, [span]))
@@ -112,7 +115,7 @@ def _category_counts(selection: Selection) -> list[int]:
     objects, false = _listed(selection)
     counts = np.array(replace(selection, object_flags=objects).category_counts(), np.int64)
     if len(false):
-        np.add.at(counts, selection.query.ask_judged().predictions.categories[false], 1)
+        np.add.at(counts, selection.query.require_judged().predictions.categories[false], 1)
     return list(counts.tolist())
 
 

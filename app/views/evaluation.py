@@ -9,9 +9,10 @@ from ..analysis.predictions.matching import COCO_IOUS, best_score, judge, overla
 from ..analysis.predictions.precision import precision_of
 from ..analysis.predictions.recall import SizeRecall, recall_by_anchors
 from ..anchors.audit.analysis import AnchorAnalysis
+from ..dataset.filters import USUAL_IOU
 from ..dataset.names import chosen_categories
 from ..dataset.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Judged
-from ..dataset.query import OBJECT_KEYS, USUAL_IOU, Query
+from ..dataset.query import OBJECT_KEYS, Query
 from ..dataset.source import Progress
 from ..dataset.splits import Finding, Flags, Rows
 from ..errors import QueryError
@@ -97,7 +98,7 @@ class Scope:
     @classmethod
     def of(cls, query: Query, filters: Sequence[Query] | None = None) -> "Scope":
         """Categories do not narrow the images, or false positives in the others would be lost."""
-        own = query.ask_judged().predictions
+        own = query.require_judged().predictions
         images, kinds = own.covered.copy(), np.ones(len(own.index.categories), np.bool_)
         for each in [query] if filters is None else filters:
             if unfit := [key for key in OBJECT_KEYS if getattr(each, key) not in ((), None)]:
@@ -116,13 +117,13 @@ class Scope:
 
     @property
     def objects(self) -> Flags:
-        index = self.query.ask_judged().predictions.index
+        index = self.query.require_judged().predictions.index
         return np.asarray(self.images[index.object_items] & self.kinds[index.object_categories])
 
 
 def evaluation(scope: Scope, progress: Progress) -> Evaluation:
     query, images, kinds = scope.query, scope.images, scope.kinds
-    judged = query.ask_judged()
+    judged = query.require_judged()
     own, index = judged.predictions, judged.predictions.index
     overlaps = overlaps_of(own, query.overlap == "mask", progress)
     precision = precision_of(overlaps.shapes, images, kinds, progress)
@@ -210,4 +211,4 @@ def _doubts(judged: Judged) -> Iterator[Finding]:
 
 
 def recall(scope: Scope, analysis: AnchorAnalysis, progress: Progress) -> dict[str, SizeRecall]:
-    return recall_by_anchors(scope.query.ask_judged(), analysis.audit(progress), scope.objects)
+    return recall_by_anchors(scope.query.require_judged(), analysis.audit(progress), scope.objects)

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from ..analysis.predictions.matching import best_score, judge, overlaps_of
 from ..dataset.dataset import Dataset
+from ..dataset.filters import USUAL_IOU
 from ..dataset.predictions import Predictions
-from ..dataset.query import USUAL_IOU
 from ..dataset.source import no_progress
 from ..errors import RemoteError
 from ..formats.opening import mirrors_behind

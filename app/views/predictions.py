@@ -61,7 +61,7 @@ def predicted(selection: Selection, item: int, partner: int | None = None) -> Pr
 
 
 def outcome_counts(selection: Selection) -> dict[str, int]:
-    judged = selection.query.ask_judged()
+    judged = selection.query.require_judged()
     false = np.bincount(
         judged.outcomes[judged.false & selection.prediction_flags], minlength=len(OUTCOMES)
     )
@@ -74,7 +74,7 @@ def outcome_counts(selection: Selection) -> dict[str, int]:
 
 
 def prediction_view(selection: Selection, row: int) -> Prediction:
-    judged = selection.query.ask_judged()
+    judged = selection.query.require_judged()
     own, partner = judged.predictions, int(judged.partners[row])
     return Prediction(
         id=str(own.numbers[row]),
@@ -107,7 +107,7 @@ def prediction_overlaps(
     query: Query, item: int, nms: float, across_categories: bool
 ) -> PredictionOverlaps:
     """NMS is tried on the predictions as they are. It changes no outcome."""
-    judged = query.ask_judged()
+    judged = query.require_judged()
     own, rows = judged.predictions, counting(judged, item)[:MOST_SHOWN]
     shapes = shapes_of(own, query.overlap == "mask", no_progress)
     ids, among = list(map(str, own.numbers[rows])), shapes.among(rows)

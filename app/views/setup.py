@@ -9,7 +9,8 @@ import msgspec
 from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..dataset.dataset import Dataset
-from ..dataset.query import ANALYSED_KEYS, ANALYSED_SORTS, KEYS, OBJECT_KEYS
+from ..dataset.filters import ANALYSED_SORTS
+from ..dataset.query import ANALYSED_KEYS, KEYS, OBJECT_KEYS
 from ..render import colours
 from ..render.thumbnails import SHEET_COLUMNS
 from .counts import ASPECT_STEPS

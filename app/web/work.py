@@ -91,7 +91,7 @@ async def result_of(request: Request, work: Work[T]) -> T:
 async def results_of(request: Request, data: Dataset, works: Iterable[Callable[[], T]]) -> list[T]:
     """For pieces of short work."""
     loop = asyncio.get_running_loop()
-    threads = _waiting_threads if data.pixel_source.are_remote else _few_threads
+    threads = _waiting_threads if data.pixel_source.is_remote else _few_threads
     pieces = [loop.run_in_executor(threads, work) for work in works]
     try:
         return await _unless_abandoned(request, asyncio.gather(*pieces))

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import anchorscope
-from anchorscope.dataset import cache
+from anchorscope.dataset import index_cache
 from anchorscope.formats.opening import is_stale, open_dataset
 from tests.samples import ids
 
@@ -61,7 +61,7 @@ def test_an_edit_is_seen_even_with_the_same_size_and_date(coco, index_folder):
 
 def test_a_new_index_version_rebuilds(coco, monkeypatch):
     anchorscope.open(coco.root)
-    monkeypatch.setattr(cache, "INDEX_VERSION", cache.INDEX_VERSION + 1)
+    monkeypatch.setattr(index_cache, "INDEX_VERSION", index_cache.INDEX_VERSION + 1)
     assert was_parsed(coco.root)
 
 

@@ -1,14 +1,17 @@
 import errno
 import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from filelock import FileLock
 
 import anchorscope
 from anchorscope.cli import main
-from anchorscope.dataset import cache
 from anchorscope.views.overview import notices
 from tests.dataset.test_cache import was_parsed
 from tests.samples import write_mnist
@@ -59,7 +62,7 @@ def test_a_full_disk_costs_only_the_cache(coco, tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     pixels, _ = write_mnist(tmp_path / "mnist")
-    monkeypatch.setattr(cache.pa, "OSFile", fail)
+    monkeypatch.setattr(pa, "OSFile", fail)
     data = coco.open()
     assert (len(data.where("category=dog&size=small").objects), data.mask(11).sum()) == (1, 400)
     assert "No space left on device" in notices(data)[0]
@@ -80,3 +83,19 @@ def test_with_no_cache_folder_exports_and_checks_work(coco, tmp_path, monkeypatc
     [file] = anchorscope.export(data, tmp_path / "all.json")
     assert len(json.loads(file.read_text())["annotations"]) == 6
     assert anchorscope.check(data)["code"].to_pylist() == ["duplicate-image"] * 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+def test_a_forked_process_leaves_the_temporary_folder_to_its_parent():
+    program = """
+import os, sys
+from anchorscope.dataset.cache import temporary_folder
+folder = temporary_folder()
+if not os.fork():
+    sys.exit()
+os.wait()
+print(folder.exists(), folder)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    existed, folder = output.strip().split(" ", 1)
+    assert (existed, Path(folder).exists()) == ("True", False)

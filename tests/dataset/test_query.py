@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope import Query, QueryError
-from anchorscope.dataset.query import Range, parse_range, range_text
+from anchorscope.dataset.ranges import Range, parse_range, range_text
 from anchorscope.views.counts import selection_view
 from tests.samples import ids, rectangle, write_mnist
 

@@ -32,7 +32,7 @@ class WantedThumbnails:
         self._data, self._files = data, files
         wanted = data.leaves_thumbnails
         if wanted is None:
-            wanted = bool(data.scheduler) or data.pixel_source.are_remote
+            wanted = bool(data.scheduler) or data.pixel_source.is_remote
         self._sizes, count = worth_preparing(len(files) if wanted else 0)
         self._lacking = set()
         for done, row in enumerate(islice(files, count)):

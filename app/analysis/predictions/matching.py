@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from ...dataset import predictions as codes
 from ...dataset.dataset import Dataset
+from ...dataset.filters import LEAST_IOU, USUAL_IOU
 from ...dataset.memory import remembered
 from ...dataset.predictions import Judged, Predictions
-from ...dataset.query import LEAST_IOU, USUAL_IOU, Query
+from ...dataset.query import Query
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
 from .shapes import Shapes, shapes_of

@@ -9,8 +9,7 @@ import numpy as np
 from ...anchors.audit.records import DROPPED, MATCHED, VERDICTS
 from ...anchors.audit.runs import Audit
 from ...dataset.predictions import Judged
-from ...dataset.query import SIZES, parse_range
-from ...dataset.ranges import in_ranges
+from ...dataset.ranges import SIZES, in_ranges, parse_range
 from ...dataset.splits import Flags
 from ...words import counted, percent
 

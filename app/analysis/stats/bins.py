@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.query import BOX_RANGES, Mode, Range, just_under, range_text
-from ...dataset.ranges import measured
+from ...dataset.filters import BOX_RANGES
+from ...dataset.query import Mode
+from ...dataset.ranges import Range, just_under, measured, range_text
 from ...dataset.selection import Selection
 from ...dataset.splits import Rows
 from .marks import Mark, Marker

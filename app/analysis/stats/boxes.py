@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ...dataset.query import SIZES
-from ...dataset.ranges import in_ranges
+from ...dataset.ranges import SIZES, in_ranges
 from ...dataset.selection import Selection
 from .bins import Axis, Grid, Histogram, grid, histogram, round_steps, selected_values
 from .marks import Mark, Marker

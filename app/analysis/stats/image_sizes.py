@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...dataset.query import Range
+from ...dataset.ranges import Range
 from ...dataset.selection import Selection
 from .bins import Axis, Grid, grid, round_steps
 from .marks import Mark, Marker

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...dataset.filters import BOX_RANGES
 from ...dataset.names import named_categories, named_splits
-from ...dataset.query import BOX_RANGES, Mode, Query, Range, among_text, range_text
+from ...dataset.query import Mode, Query, among_text
+from ...dataset.ranges import Range, range_text
 from ...dataset.selection import Selection
 
 

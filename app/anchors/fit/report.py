@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...dataset.index import Index
-from ...dataset.query import SIZES
-from ...dataset.ranges import size_classes
+from ...dataset.ranges import SIZES, size_classes
 from ...dataset.splits import Flags, Rows
 from ...words import percent
 from ..audit.figures import Figures

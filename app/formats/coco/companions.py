@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...dataset.ids import repeated
-from ...dataset.index import keypoints_of
-from ...dataset.records import RecordWriter
+from ...dataset.records import RecordWriter, keypoints_of
 from ...dataset.splits import Finding, Rows, Split
 from ...errors import DatasetError
 from ..text import read_json
@@ -111,7 +110,7 @@ def join_keypoints(companion: Companion, host: Host) -> list[Finding]:
     split, raws = host.split, companion.annotations
     findings: list[Finding] = []
     categories, _ = read_categories(companion.categories or [], host.records, findings)
-    first = host.records.count
+    first = host.records.next_number
     poses = Annotations.gather(
         decode_chunks(raws, Annotation, "annotations", host.records, findings)
     )

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...dataset.records import RecordWriter
+from ...dataset.records import RecordWriter, decode_any
 from ...dataset.splits import Finding, Rows
 
 CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
@@ -81,8 +81,6 @@ _EXPECTED = {
     "width": f"a whole number up to {MAX_SIDE:,}",
     "height": f"a whole number up to {MAX_SIDE:,}",
 }
-_untyped = msgspec.json.Decoder(float_hook=float)
-
 R = TypeVar("R", Image, Annotation, Caption, Panoptic, CategoryRecord)
 
 
@@ -156,7 +154,7 @@ def _salvage(
     except msgspec.DecodeError:
         pass
     try:
-        record = _untyped.decode(raw)
+        record = decode_any(raw)
     except msgspec.DecodeError as error:
         return None, [f"cannot be read ({error}), and is left out. Correct or remove it."]
     if not isinstance(record, dict):

@@ -12,8 +12,9 @@ from typing import Any
 
 import msgspec
 
-from ...dataset.cache import cache_folder, cached, digest, index_version
+from ...dataset.cache import cache_folder, cached, digest
 from ...dataset.dataset import Dataset
+from ...dataset.index_cache import index_version
 from ...errors import DatasetError
 from ..text import read_json, unquote_non_finite, without_bom
 

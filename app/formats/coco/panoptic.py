@@ -33,7 +33,7 @@ def list_segments(
     raws: Sequence[msgspec.Raw], images: Images, records: RecordWriter, findings: list[Finding]
 ) -> Segments:
     """Return every image's segments, and note its PNG among the items' details."""
-    first = records.count
+    first = records.next_number
     listed = Chunk.join(decode_chunks(raws, Panoptic, "annotations", records, findings))
     image_ids = Ids.of(listed.values("image_id"))
     items = find_items(image_ids, images, findings)

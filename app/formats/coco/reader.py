@@ -12,8 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...dataset.image_files import choose_folder
-from ...dataset.index import keypoints_of, segmentation_of
-from ...dataset.records import RecordWriter
+from ...dataset.records import RecordWriter, keypoints_of, segmentation_of
 from ...dataset.source import Progress, part_of
 from ...dataset.splits import Finding, Items, Split
 from ...errors import DatasetError
@@ -108,7 +107,7 @@ def _read_objects(
     findings, sizes_wh = split.findings, split.items.sizes_wh
     segments = list_segments(raws, images, records, findings) if panoptic else None
     raws, key = (segments.raws, "all segments_info") if segments else (raws, "annotations")
-    first = records.count
+    first = records.next_number
     listed = read_annotations(
         raws, key, records, findings, lambda done: progress("", 0.4 + 0.6 * done), process
     )

@@ -55,9 +55,10 @@ def read_annotations(
     given = int(_SHARE * len(raws) / CHUNK) * CHUNK if process else 0
     starts, numbers = range(0, given, CHUNK), list[Rows]()
     for start in starts:
+        offset = records.next_offset
         own, text = records.add(raws[start : start + CHUNK])
         numbers.append(own)
-        _tell(process, f"{records.size - len(text)} {len(text)} {own[0]}\n")
+        _tell(process, f"{offset} {len(text)} {own[0]}\n")
     _tell(process, "\n")
 
     later: list[Finding] = []

@@ -131,7 +131,7 @@ class Gatherer:
             self._records.add(self._pending)
             self._pending = []
         self._pending.append(_encode(record))
-        return self._records.count + len(self._pending) - 1
+        return self._records.next_number + len(self._pending) - 1
 
 
 def _items(draft: _Draft) -> Items:

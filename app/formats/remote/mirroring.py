@@ -1,17 +1,14 @@
 """Recognise a dataset at a URL, by recognising its mirror while that is filled step by step."""
 
-import atexit
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import TypeVar
 
 from filelock import FileLock
 
-from ...dataset.cache import cache_folder, digest
+from ...dataset.cache import cache_folder, digest, temporary_folder, unusable_folder
 from ...dataset.cache_space import LOCK, trim
 from ...dataset.decoding import IMAGE_SUFFIXES
 from ...dataset.files import mount, unmirrored
@@ -28,6 +25,8 @@ from ..yolo.config import NAMES_SUFFIXES, YAML_SUFFIXES
 from .survey import Survey
 
 T = TypeVar("T")
+_Attempt = Callable[[Path, bool], T]
+"""Opens a mirror below a cache folder; the flag says whether to ask the server for changes."""
 
 MOST_SEARCHED = 20_000  # names, where a sample shows no dataset
 _KIND = "mirrors"
@@ -55,7 +54,7 @@ def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Prog
         with _brought_up_to_date([survey.mirror for survey in surveys], filling.fill, updating):
             return filling.source or recognise(local[0], local[1])
 
-    return _in_any_folder(recognise_in)
+    return _online_or_cached(recognise_in)
 
 
 def mirrored_file(url: Url, progress: Progress) -> Path:
@@ -70,34 +69,27 @@ def mirrored_file(url: Url, progress: Progress) -> Path:
         with _brought_up_to_date([mirror], fill, updating):
             return mirror.given
 
-    return _in_any_folder(fetch_to)
+    return _online_or_cached(fetch_to)
 
 
-def _in_any_folder(attempt: Callable[[Path, bool], T]) -> T:
-    """The cache, or else a temporary folder. With the server away, the cache as it is."""
+def _online_or_cached(attempt: _Attempt[T]) -> T:
+    """Bring the mirror up to date or, if the server cannot be reached, use it as it is."""
     try:
-        try:
-            try:
-                return attempt(cache_folder(), True)
-            except OSError:
-                spare = mkdtemp(prefix="anchorscope-")
-                atexit.register(_remove, spare, os.getpid())
-                return attempt(Path(spare), True)
-        except RemoteError as error:
-            if not isinstance(error, DeniedError):
-                with suppress(_NotCachedError):
-                    return attempt(cache_folder(), False)
-            raise DatasetError(str(error)) from None
+        return _online(attempt)
+    except RemoteError as error:
+        if not isinstance(error, DeniedError):
+            with suppress(_NotCachedError, OSError):
+                return attempt(cache_folder(), False)
+        raise DatasetError(str(error)) from None
+
+
+def _online(attempt: _Attempt[T]) -> T:
+    with suppress(OSError):
+        return attempt(cache_folder(), True)
+    try:
+        return attempt(temporary_folder(), True)
     except OSError as error:
-        raise DatasetError(
-            f"{error.filename or cache_folder()}: it cannot be used ({error.strerror or error}). "
-            "Make room there, or set ANCHORSCOPE_HOME to another folder."
-        ) from error
-
-
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:
-        shutil.rmtree(folder, ignore_errors=True)
+        raise unusable_folder(cache_folder(), error) from error
 
 
 class _NotCachedError(Exception):

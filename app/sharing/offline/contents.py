@@ -12,7 +12,7 @@ from ...anchors.heatmap import Scope
 from ...anchors.recipe import Recipe
 from ...anchors.result import Explanation, assign_item
 from ...dataset.dataset import Dataset
-from ...dataset.query import ANY_FLAG
+from ...dataset.filters import ANY_FLAG
 from ...dataset.thumbnails import Window, encode, scaled_size
 from ...errors import DatasetError
 from ...render.thumbnails import crop_window

@@ -14,7 +14,8 @@ from ...anchors.frameworks import export_snippet
 from ...anchors.recipe import Recipe
 from ...dataset.cores import all_cores
 from ...dataset.dataset import Dataset
-from ...dataset.query import ASPECTS, KEYS, SIZES
+from ...dataset.query import KEYS
+from ...dataset.ranges import ASPECTS, SIZES
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
 from ...errors import OutputError

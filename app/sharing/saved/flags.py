@@ -9,8 +9,9 @@ import numpy as np
 from msgspec.structs import astuple
 
 from ...dataset.dataset import Dataset
+from ...dataset.filters import ANY_FLAG
 from ...dataset.index import Index
-from ...dataset.query import ANY_FLAG, Query
+from ...dataset.query import Query
 from ...dataset.selection import Selection
 from ...dataset.splits import Flags, Rows
 from ...errors import SavedError
