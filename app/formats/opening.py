@@ -16,6 +16,7 @@ from ..dataset.predictions import results_version
 from ..dataset.source import Progress, Source, no_progress
 from ..dataset.urls import Location, Url, as_url
 from ..errors import DatasetError, RemoteError
+from .broken_files import announce_broken_files
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
 from .recognition import recognise
@@ -39,7 +40,8 @@ def open_dataset(
 
 def open_recognised(source: Source, progress: Progress = no_progress) -> Dataset:
     try:
-        return Dataset.whole(source, load_index(source, progress))
+        index = load_index(source, progress)
+        return Dataset.whole(announce_broken_files(source, index), index)
     except (DatasetError, RemoteError) as error:
         if not (mirrors := mirrors_of(source.path, source.images)):
             raise

@@ -16,6 +16,7 @@ from ...dataset.records import RecordWriter, keypoints_of, segmentation_of
 from ...dataset.source import Progress, part_of
 from ...dataset.splits import Finding, Items, Split
 from ...errors import DatasetError
+from ..broken_files import BrokenFiles
 from ..text import read_json
 from .annotations import complete_geometry, join_objects
 from .categories import read_categories
@@ -41,10 +42,22 @@ def read_splits(
     def report(number: int, step: str, done: float) -> None:
         progress(step, (sum(sizes[:number]) + done * sizes[number]) / sum(sizes))
 
-    splits = [_read(file, records, partial(report, number)) for number, file in enumerate(files)]
+    broken = BrokenFiles(files[0].root)
+    splits = list(map(_empty_split, files))  # each file keeps its place, which exports go by
+    for number, file in enumerate(files):
+        with broken.skipping(file.path):
+            splits[number] = _read(file, records, partial(report, number))
+    annotated = (split for split, file in zip(splits, files, strict=True) if not file.optional)
+    broken.refuse_unless(any(len(split.items.source_ids) for split in annotated))
+    splits[0].findings += broken.findings
     if not any(len(split.items.source_ids) for split in splits):
         raise DatasetError(f'{files[0].path}: "images" lists no image. Export the file again.')
     return splits
+
+
+def _empty_split(file: AnnotationFile) -> Split:
+    nothing = Items(pa.array([], pa.string()), np.empty((0, 2), int), np.empty(0, int))
+    return Split(file.split, file.place(), [], nothing)
 
 
 def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Split:
@@ -56,8 +69,7 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
     except DatasetError as error:
         if not file.optional:
             raise
-        nothing = Items(pa.array([], pa.string()), np.empty((0, 2), int), np.empty(0, int))
-        return Split(file.split, file.place(), [], nothing, findings=[left_out(error, file.path)])
+        return replace(_empty_split(file), findings=[left_out(error, file.path)])
     if file.companions:
         progress(f"reading {' and '.join(path.name for path in file.companions.values())}", share)
     join_companions(file, embedded, host)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Finding, Rows, Split
 from ...errors import DatasetError, OutputError
+from ..broken_files import BrokenFiles
 from ..naming import dataset_name, entries
 from ..packed import ORIGINS, by_file, origins, packed_fields
 from . import cifar_archive
@@ -29,8 +31,7 @@ _Contents = Callable[[bool, Progress], Iterator[tuple[Path, bytes]]]
 def recognise(path: Path, images: Path | None) -> Source | None:
     whole = path.is_dir()
     folder, files = (path, entries(path, "[dt]*")) if whole else (path.parent, [path])
-    versions = ((kind, binary) for binary in (True, False) for kind in KINDS)
-    for kind, binary in versions:
+    for binary, kind in product((True, False), KINDS):
         if batches := [file for file in files if _is_batch(kind, binary, file)]:
             break
     else:
@@ -104,20 +105,25 @@ def _read(
 ) -> list[Split]:
     batches: list[Batch] = []
     lists: dict[Label, list[str]] = {}
-    present = []
+    present, broken = [], BrokenFiles(first.parent)
     for file, content in contents(True, progress):
         present.append(file.name)
         if kind.has_list(file.name):
             lists |= read_names(kind, file, content)
         else:
-            batches.append(read_batch(kind, file, content))
+            in_archive = file.parent == first  # which is one file, and is refused as one
+            with broken.skipping(None if in_archive else file):
+                batches.append(read_batch(kind, file, content))
+    broken.refuse_unless(bool(batches))
     if not batches:
         raise DatasetError(f"{first}: it holds none of {kind.title}'s batches. {AGAIN}")
     batches.sort(key=lambda batch: (len(batch.file), batch.file))
 
     binary = batches[0].file.endswith(".bin")
     splits = packed_splits(first.parent, batches, _classes(kind, binary, lists, batches), records)
-    usual = [name + ".bin" * binary for name in kind.batches if whole] + kind.lists(binary)
+    splits[0].findings += broken.findings
+    suffix = ".bin" if binary else ""
+    usual = [name + suffix for name in kind.batches if whole] + kind.lists(binary)
     if absent := [name for name in usual if name not in present]:
         message = f"{kind.title} also has {', '.join(absent)}. Put them with the rest to use them."
         splits[0].findings.append(Finding("missing-files", "warning", message))

@@ -55,8 +55,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         found = {asked[1]: found[asked[1]] | ({asked[2].lower(): path} if path.is_file() else {})}
     if not found:
         return None
-    pairs, others, lone = pair_up(found)
-    return source_of(folder, pairs, _read_pair, _write_pair, others, lone, whole=not asked)
+    pairs, others, findings = pair_up(found)
+    return source_of(folder, pairs, _read_pair, _write_pair, others, findings, whole=not asked)
 
 
 def _is_crowded(folder: Path) -> bool:

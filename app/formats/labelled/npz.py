@@ -20,8 +20,9 @@ from numpy.typing import NDArray
 
 from ...dataset.dataset import Dataset
 from ...dataset.source import Source
-from ...dataset.splits import Rows
+from ...dataset.splits import Finding, Rows
 from ...errors import DatasetError
+from ...words import counted, some_of
 from ..naming import entries, portable, split_in, stage
 from ..packed import packed_fields
 from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
@@ -29,7 +30,6 @@ from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
 LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"
 _HALF = re.compile(r"(.*[-._]|)(imgs|images|labels)(?: ?\(\d+\))?\.npz", re.I)
-_KERAS_IMAGES = re.compile(r"[xX]_(\w+)")
 # All that zipfile and NumPy's parser of headers raise at damage.
 _DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError)
 _BAD_HEADER = (ValueError, TypeError, SyntaxError, TokenError, OverflowError)
@@ -48,8 +48,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
             found.setdefault(name[1], {}).setdefault(half, file)
     if whole and not any("images" in own for own in found.values()):
         return None
-    pairs, others, lone = pair_up(found)
-    return source_of(folder, pairs, _read_pair, _write_pair, others, lone, whole)
+    pairs, others, findings = pair_up(found)
+    return source_of(folder, pairs, _read_pair, _write_pair, others, findings, whole)
 
 
 def recognise_keras(file: Path) -> Source | None:
@@ -63,14 +63,23 @@ def recognise_keras(file: Path) -> Source | None:
         if "mnist" in file.name.lower():
             raise
         return None
-    splits = {split_in(found[1]) for found in map(_KERAS_IMAGES.fullmatch, names) if found}
+    suffixes = (name.removeprefix("x_") for name in names if name.startswith("x_"))
+    splits = {suffix for suffix in suffixes if split_in(suffix) == suffix}
     pairs = [
         Pair(f"{file.stem}-{split}-", file, file if f"y_{split}" in names else None)
-        for split in sorted(sorted(filter(None, splits)), key=stage)
+        for split in sorted(splits, key=lambda split: (stage(split), split))
     ]
     if not pairs:
         return None
-    source = source_of(file.parent, pairs, _read_keras, _write_pair, [], [], whole=True)
+    read = {f"{half}_{pair.split}" for pair in pairs for half in "xy"}
+    findings = []
+    if unread := [name for name in names if name not in read]:
+        message = (
+            f"{counted(len(unread), 'array')} left out ({some_of(unread)}). Only x_ and y_ with a "
+            "split's name are read, as in x_train and y_train; rename any that holds a split."
+        )
+        findings.append(Finding("unread-arrays", "warning", message, file=file.name))
+    source = source_of(file.parent, pairs, _read_keras, _write_pair, findings=findings)
     return replace(source, name=file.stem)
 
 

@@ -1,6 +1,6 @@
 """MNIST's kin keep each split as a file of images and a file of labels."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Finding, Rows, Split
 from ...errors import DatasetError
+from ..broken_files import BrokenFiles
 from ..naming import dataset_name, split_in, stage
 from ..packed import ORIGINS, origins
 from .batches import Batch, packed_splits
@@ -44,10 +45,13 @@ Writer = Callable[[Pair, Dataset, Rows], Files]
 """The files that hold some images of a pair. That of the images comes first."""
 
 
-def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[Path], list[Path]]:
-    """Choose one variant's pairs, from each prefix's `images` and `labels`; list the rest.
+def pair_up(
+    found: Mapping[str, Mapping[str, Path]],
+) -> tuple[list[Pair], list[Path], list[Finding]]:
+    """Choose one variant's pairs, from each prefix's `images` and `labels`.
 
-    The last list is of labels that have no images.
+    Returns those pairs, the image files of the other variants, and a finding for each file of
+    labels that has no images.
     """
     pairs = [
         Pair(k, own["images"], own.get("labels")) for k, own in found.items() if "images" in own
@@ -64,7 +68,9 @@ def pair_up(found: Mapping[str, Mapping[str, Path]]) -> tuple[list[Pair], list[P
         if pair.variant == best.variant and split_in(pair.prefix):
             chosen.setdefault(pair.split, pair)
     others = [pair.images for pair in pairs if pair not in chosen.values()]
-    return sorted(chosen.values(), key=lambda pair: stage(pair.split)), others, lone
+    message = "These labels have no images, and are left out. Put their images' file beside them."
+    findings = [Finding("missing-files", "warning", message, file=file.name) for file in lone]
+    return sorted(chosen.values(), key=lambda pair: stage(pair.split)), others, findings
 
 
 def _preference(pair: Pair) -> tuple[object, ...]:
@@ -77,19 +83,20 @@ def source_of(
     pairs: list[Pair],
     read: Reader,
     write: Writer,
-    others: list[Path],
-    lone: list[Path],
-    whole: bool,
+    others: Sequence[Path] = (),
+    findings: Sequence[Finding] = (),
+    whole: bool = True,
 ) -> Source:
     names = list_beside(folder, pairs[0].variant)
-    files = [*(file for pair in pairs for file in (pair.images, pair.labels)), names, *lone]
+    files = [*(file for pair in pairs for file in (pair.images, pair.labels)), names]
     return Source(
         format="mnist",
         name=dataset_name(folder) if whole else _own_name(folder, pairs[0]),
         root=folder,
         files=list(dict.fromkeys(filter(None, files))),
-        read=partial(_read, folder, pairs, names, lone, read),
+        read=partial(_read, folder, pairs, names, findings, read),
         as_folder=partial(_as_folder, pairs, write),
+        loose_files=lambda: findings,  # which may be about files that are not read
         alternatives=others,
     )
 
@@ -106,23 +113,25 @@ def _read(
     folder: Path,
     pairs: list[Pair],
     names: Path | None,
-    lone: list[Path],
+    findings: Sequence[Finding],
     read: Reader,
     records: RecordWriter,
     progress: Progress,
 ) -> list[Split]:
-    batches = []
+    batches, broken = [], BrokenFiles(folder)
+    in_one_file = len({pair.images for pair in pairs}) == 1
     for done, pair in enumerate(pairs):
         progress(f"reading {pair.images.name}", done / len(pairs))
-        batches.append(read(pair))
+        with broken.skipping(*([] if in_one_file else [pair.images, pair.labels])):
+            batches.append(read(pair))
+    broken.refuse_unless(bool(batches))
     if names:
         classes = listed_classes(names, batches)
     else:
         label_files = [pair.labels for pair in pairs if pair.labels]
         classes = known_classes(folder, pairs[0].variant, label_files, batches)
     splits = packed_splits(folder, batches, classes, records)
-    message = "These labels have no images, and are left out. Put their images' file beside them."
-    splits[0].findings += (Finding("missing-files", "warning", message, file=f.name) for f in lone)
+    splits[0].findings += [*broken.findings, *findings]
     return splits
 
 
@@ -131,7 +140,9 @@ def _as_folder(pairs: list[Pair], write: Writer, data: Dataset, progress: Progre
     files: Files = {}
     homes: dict[str, Rows] = {}
     for pair in pairs:
-        if len(rows := selected[index.split_members[pair.split][selected]]):
-            files |= (own := write(pair, data, rows))
+        members = index.split_members.get(pair.split)  # a broken pair has no split
+        if members is not None and len(rows := selected[members[selected]]):
+            own = write(pair, data, rows)
+            files |= own
             homes[next(iter(own))] = rows
     return Subset({**files, **class_map(index), ORIGINS: origins(index, homes)})

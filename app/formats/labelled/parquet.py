@@ -14,6 +14,7 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Split
 from ...errors import DatasetError
+from ..broken_files import BrokenFiles
 from ..naming import entries, portable
 from ..packed import ORIGINS, by_file, origins, packed_fields
 from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
@@ -85,23 +86,29 @@ def _read(
 ) -> list[Split]:
     batches: list[Batch] = []
     names: dict[str, list[str]] = {}
+    broken = BrokenFiles(folder)
     for done, shard in enumerate(shards):
         progress(f"reading {shard.path.name}", done / len(shards))
-        columns, name = _columns(shard.path), shard.path.relative_to(folder).as_posix()
-        for level, column in ("class", columns.label or ""), ("group", "coarse_label"):
-            if (own := columns.names.get(column)) and names.setdefault(level, own) != own:
+        named: dict[str, list[str] | None] = {}
+        with broken.skipping(shard.path):
+            columns, name = _columns(shard.path), shard.path.relative_to(folder).as_posix()
+            batches.append(read_shard(shard.path, name, shard.split, columns))
+            named["class"] = columns.names.get(columns.label or "")
+            named["group"] = columns.names.get("coarse_label")
+        for level, own in named.items():
+            if own and names.setdefault(level, own) != own:
                 raise DatasetError(
-                    f"{shard.path}: it names its classes otherwise than {batches[-1].file}. "
+                    f"{shard.path}: it names its classes otherwise than {batches[-2].file}. "
                     "Open each file by itself."
                 )
-        batches.append(read_shard(shard.path, name, shard.split, columns))
         check_packed_size(folder, sum(batch.pixels.size for batch in batches))
+    broken.refuse_unless(bool(batches))
     if any(batch.pixels.ndim == 4 for batch in batches):
         batches = [replace(b, pixels=in_colour(folder / b.file, b.pixels)) for b in batches]
     classes = Classes(
         dict(enumerate(names.get("class", []))),
         groups_of(batches, dict(enumerate(names.get("group", [])))),
-        missing_shards(shards) if whole else [],
+        [*broken.findings, *(missing_shards(shards) if whole else [])],
     )
     return packed_splits(folder, batches, classes, records)
 
