@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    _require_within(path, limit)
+    check_size(path, path.stat().st_size, limit)
     return decode_text(path.read_bytes(), path)
 
 
@@ -38,10 +38,11 @@ def decode_text(content: bytes, file: Path | str) -> str:
         raise _not_text(file, len(content), error) from error
 
 
-def _require_within(path: Path, limit: int) -> None:
-    if (size := path.stat().st_size) > limit:
+def check_size(file: Path | str, size: int, limit: int) -> None:
+    """Refuse a file of more than `limit` bytes."""
+    if size > limit:
         raise DatasetError(
-            f"{path}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
+            f"{file}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
         )
 
 
@@ -53,9 +54,12 @@ def _not_text(file: Path | str, bytes_read: int, error: UnicodeDecodeError) -> D
 
 
 def _read_utf8(path: Path) -> memoryview:
-    """The text stays bytes: a string of it would double the memory. msgspec checks what it
-    decodes, but not what it skips."""
-    _require_within(path, MAX_TEXT_BYTES)
+    """Return a file's bytes, checked to be UTF-8.
+
+    They stay bytes, since a string would double the memory. msgspec checks the text that it
+    decodes, but not the text that it skips.
+    """
+    check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
     content = np.fromfile(path, np.uint8).data
     decoder = codecs.getincrementaldecoder("utf-8")()
     for start in range(0, len(content), _PIECE):
@@ -68,7 +72,9 @@ def _read_utf8(path: Path) -> memoryview:
 
 
 def without_bom(content: memoryview) -> memoryview:
-    return content[len(codecs.BOM_UTF8) * (bytes(content[:3]) == codecs.BOM_UTF8) :]
+    """Return a view of the text after any UTF-8 byte order mark, which msgspec refuses."""
+    start = len(codecs.BOM_UTF8)
+    return content[start:] if content[:start] == codecs.BOM_UTF8 else content[:]
 
 
 def read_json(path: Path, shape: type[T]) -> T:
@@ -81,17 +87,23 @@ def read_json(path: Path, shape: type[T]) -> T:
     if not re.search(rb"\S", text):
         raise DatasetError(f"{path}: the file is empty. Export or download it again.")
     try:
-        try:
-            return msgspec.json.decode(text, type=shape, strict=False)
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            text = _quote_non_finite(text)
-            return msgspec.json.decode(text, type=shape, strict=False)
-    except msgspec.ValidationError:
+        return _decode(text, shape, path)
+    except _MalformedError:
+        text = _quote_non_finite(text)
+    return _decode(text, shape, path)
+
+
+class _MalformedError(DatasetError):
+    """The text is not JSON."""
+
+
+def _decode(text: memoryview, shape: type[T], path: Path) -> T:
+    try:
+        return msgspec.json.decode(text, type=shape, strict=False)
+    except msgspec.ValidationError:  # which is a kind of DecodeError
         raise
     except msgspec.DecodeError as error:
-        raise DatasetError(f"{path}: {_describe(error, text, path)}") from error
+        raise _MalformedError(f"{path}: {_describe(error, text, path)}") from error
     except RecursionError as error:
         raise DatasetError(
             f"{path}: its JSON is nested hundreds of levels deep, which no dataset is. "

@@ -27,6 +27,11 @@ def refuse_other_formats(path: Path) -> None:
     """Before a folder is taken for classes, since its labels would be passed over."""
     for labels in (*path.glob("label_2"), *path.glob("train*/label_2")):
         raise DatasetError(f"{labels}: KITTI's labels are not read. Convert them to COCO or YOLO.")
+    for boxes in (*path.glob("bounding_boxes.txt"), *path.glob("*/bounding_boxes.txt")):
+        raise DatasetError(
+            f"{boxes}: CUB-200's boxes and splits are not read. Convert them to COCO or, for the "
+            f"classes alone, open {boxes.with_name('images')}."
+        )
     for suffix, (start, what) in _OTHER_TOOLS.items():
         own = [path] if path.is_file() else entries(path, f"*{suffix}")[:_SAMPLES]
         for file in (each for each in own if each.suffix == suffix and each.is_file()):

@@ -44,6 +44,48 @@ def test_refused_by_name(tmp_path, files, words):
         anchorscope.open(write(tmp_path, files))
 
 
+def test_tables_of_numbers_are_not_yolo_labels(tmp_path):
+    cub = {
+        "images/001.Albatross/a.png": None,
+        "images/002.Auklet/b.png": None,
+        "classes.txt": "1 001.Albatross\n2 002.Auklet\n",
+        "bounding_boxes.txt": "1 60.0 27.0 325.0 304.0\n2 139.0 30.0 153.0 264.0\n",
+        "parts/part_locs.txt": "1 1 0.0 0.0 0\n1 2 312.0 182.0 1\n1 3 0.0 0.0 0\n",
+    }
+    root = write(tmp_path / "download" / "CUB_200_2011", cub)
+    for path in (root, root.parent):
+        with pytest.raises(anchorscope.DatasetError, match="CUB-200's boxes"):
+            anchorscope.open(path)
+    classes = anchorscope.open(root / "images").items["category"].to_pylist()
+    assert classes == ["001.Albatross", "002.Auklet"]
+
+
+@pytest.mark.parametrize(
+    ("image", "labels", "line", "found"),
+    [
+        ("images/a.png", "labels/a.txt", "0 50 25 20 10", ["pixel-values"]),
+        ("a.png", "a.txt", "0 50 25 20 10", ["pixel-values"]),
+        ("images/a.png", "a.txt", "12 5.0e-01 0.5 2e-1 .25", []),
+    ],
+)
+def test_labels_are_known_by_their_place_or_their_fractions(tmp_path, image, labels, line, found):
+    data = anchorscope.open(write(tmp_path, {image: None, labels: line}))
+    assert (data.format, len(data.objects), codes(data)) == ("yolo", 1, found)
+
+
+def test_a_home_folder_is_not_taken_for_classes(tmp_path):
+    with pytest.raises(anchorscope.DatasetError, match="no dataset was recognised"):
+        anchorscope.open(write(tmp_path, {"Pictures/a.png": None, "Desktop/b.png": None}))
+
+
+def test_arrays_that_are_not_read_are_named(tmp_path):
+    pixels = np.zeros((2, 8, 8), np.uint8)
+    np.savez(tmp_path / "a.npz", x_test=pixels, y_test=[0, 1], x_train2=pixels, names=["a"])
+    data = anchorscope.open(tmp_path / "a.npz")
+    assert (len(data), codes(data)) == (2, ["unread-arrays"])
+    assert "2 arrays left out (x_train2, names)" in data.findings["message"][0].as_py()
+
+
 def test_what_is_passed_over_is_named(tmp_path, coco):
     stray = {"cat/a.png": None, "cat/a.txt": "0 .5 .5 .2 .2", "dog/b.png": None}
     assert "not included: ../dog." in notices(anchorscope.open(write(tmp_path / "one", stray)))[0]

@@ -125,6 +125,22 @@ def test_poses_are_keypoints_and_not_polygons(pets):
     assert (record(data)["keypoints"], codes(data)) == ([90, 40, 2, 0, 0, 0], [])
 
 
+@pytest.mark.parametrize(
+    ("lines", "shape"),
+    [
+        ("0 .5 .5 .2 .4 .45 .4 .55 .6\n0 .8 .3 .2 .2 .85 .3 0 0", "[2, 2]"),
+        ("0 .5 .5 .5 .5 .3 .4 .7 .6 .5 .5", "[3, 2]"),
+        ("0 .5 .5 .2 .4 .45 .4 1 .55 .6 1", "[2, 3]"),
+        ("0 .45 .45 .55 .45 .55 .55 .45 .55", None),  # an oriented box at the centre
+        ("0 .1 .1 .3 .1 .3 .4 .1 .4\n0 .6 .6 .9 .6 .9 .8 .6 .8", None),
+    ],
+)
+def test_poses_that_were_read_as_polygons_are_reported(pets, lines, shape):
+    data = pets(lines)
+    assert places(data) == ([("undeclared-keypoints", "labels/train/a.txt", 1)] if shape else [])
+    assert all(f'"kpt_shape: {shape}"' in text for text in data.findings["message"].to_pylist())
+
+
 def test_seventeen_points_have_cocos_skeleton(pets, shared):
     file = shared / "coco-mini/annotations/person_keypoints_val2017.json"
     [person] = json.loads(file.read_text())["categories"]

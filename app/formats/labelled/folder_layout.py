@@ -21,7 +21,7 @@ _SAMPLED_ENTRIES = 200  # of each
 _PARTS = re.compile(  # of a dataset of another kind
     r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*", re.I
 )
-_PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Images"}
+_PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
 _CLUTTER = ("thumbs.db", "desktop.ini")
 _ANNOTATIONS = (".xml", ".json", ".txt")
 

@@ -1,5 +1,6 @@
 """Which Parquet files make a dataset, as Hugging Face serves and caches them."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,9 +44,9 @@ def current_snapshot(folder: Path) -> Path | None:
     if not (_CACHED.fullmatch(folder.name) and (note := folder / "refs" / "main").is_file()):
         return None
     with note.open("rb") as file:
-        wanted = file.read(100).strip()
+        wanted = os.fsdecode(file.read(100).strip())
     snapshots = entries(folder / "snapshots", "*/")
-    return next((each for each in snapshots if bytes(each).endswith(b"/" + wanted)), None)
+    return next((each for each in snapshots if each.name == wanted), None)
 
 
 def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:

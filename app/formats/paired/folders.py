@@ -12,6 +12,7 @@ from pathlib import Path
 from ...errors import DatasetError
 from ..loose import is_shown
 from ..naming import is_split_folder, split_in
+from ..text import check_size
 
 MAX_FILE_BYTES = 16 << 20
 ANNOTATION_FOLDER = re.compile(
@@ -104,16 +105,24 @@ class Tree:
         names = [name for name in self._listed(folder)[1] if name.lower().endswith(suffixes)]
         return [f"{folder}{os.sep}{name}" for name in sorted(filter(is_shown, names))]
 
-    def samples(self, suffix: str, part: Path) -> Iterator[bytes]:
-        """How a few of the files begin. Where `part` is a split's folder, others' are left out."""
+    def samples(self, suffix: str, part: Path) -> Iterator[tuple[str, bytes]]:
+        """Yield a few files of each folder that are not empty, each with its `head`.
+
+        Where `part` is a split's folder, the files of other splits are left out.
+        """
         wanted = self.split_at(f"{part}{os.sep}")
         for folder in self.folders:
             if wanted and self.split_at(f"{folder}{os.sep}") != wanted:
                 continue
             inner = [] if folder == self.root else self._listed(folder)[0][:3]
             for each in (folder, *(folder / name for name in inner if not is_usual(name))):
-                heads = map(self.head, self.files_in(each, (suffix,))[:_MAX_TRIES])
-                yield from islice(filter(None, heads), _SAMPLES)
+                files = self.files_in(each, (suffix,))[:_MAX_TRIES]
+                heads = ((file, head) for file in files if (head := self.head(file)))
+                yield from islice(heads, _SAMPLES)
+
+    def has_voc(self, part: Path) -> bool:
+        """Return whether any of the `samples` of XML is a VOC annotation."""
+        return any(looks_like_voc(head) for _, head in self.samples(".xml", part))
 
     def relative(self, file: Path | str) -> str:
         """The path from the root, or else from `images`."""
@@ -148,15 +157,12 @@ class Tree:
             )
         try:
             with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-                if (size := os.fstat(stream.fileno()).st_size) <= limit:
-                    return stream.readall()
+                check_size(name, os.fstat(stream.fileno()).st_size, limit)
+                return stream.readall()
         except OSError as error:
             raise DatasetError(
                 f"{name}: it cannot be read ({error.strerror}). Check its permissions."
             ) from error
-        raise DatasetError(
-            f"{name}: its {size:,} bytes are past the limit of {limit:,}. Is it the right file?"
-        )
 
     def head(self, file: Path | str, size: int = 4096) -> bytes:
         """Enough to tell a file's kind by its ASCII, in whichever encoding it was saved."""

@@ -21,7 +21,7 @@ from ...dataset.urls import Location, Url
 from ...errors import DatasetError
 from ...words import counted
 from ..opening import remote_or
-from ..text import read_json
+from ..text import check_size, read_json
 from .references import SLIPS, Id, find_categories, find_items
 
 MAX_BYTES = 2 << 30  # 100 masks on each of val's images take 0.3 GiB
@@ -133,8 +133,7 @@ def key_of(path: Path) -> str:
 def _records(path: Path) -> list[msgspec.Raw]:
     if not path.is_file():
         raise DatasetError("there is no such file. Give a COCO results file, as JSON.")
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise DatasetError(f"its {size:,} bytes are past the limit of {MAX_BYTES:,}.")
+    check_size(path, path.stat().st_size, MAX_BYTES)
     try:
         document: list[msgspec.Raw] | _Document = read_json(path, list[msgspec.Raw] | _Document)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:

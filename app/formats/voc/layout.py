@@ -26,8 +26,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         return None
     folder = sets.parent if sets else folder
     tree = Tree.around(folder, images)
-    heads = [tree.head(path)] if path.is_file() and not sets else tree.samples(".xml", folder)
-    if not any(map(looks_like_voc, heads)):
+    is_xml = path.is_file() and not sets
+    if not (looks_like_voc(tree.head(path)) if is_xml else tree.has_voc(folder)):
         return None
     split = readable(path.stem) if sets and path.is_file() else None
     lists = {split: path} if split else _split_lists(tree)

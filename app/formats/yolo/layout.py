@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ...dataset.source import Source
 from ...errors import DatasetError
-from ..paired.folders import Tree, contents, looks_like_voc
+from ..paired.folders import Tree, contents
 from ..paired.listing import NO_SPLIT, Listing
 from ..paired.lists import lists_in, split_by_lists
 from ..paired.pairing import pair_by_name
 from ..paired.sources import paired_source
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
-from .places import find_places, is_label, list_places, looks_like_labels
+from .places import find_places, is_label, list_places, looks_like_labels, shows_yolo
 from .reader import read_splits
 from .writer import as_folder
 
@@ -57,7 +57,7 @@ def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
     if not configs:
         config = read_darknet(tree, folder) if labelled else None
         # Labels that were converted from VOC often lie beside the XML, which has the names.
-        if config and not config.names and any(map(looks_like_voc, tree.samples(".xml", folder))):
+        if config and not config.names and tree.has_voc(folder):
             return None
         return config
     for config in configs:
@@ -76,7 +76,7 @@ def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
 
 def _has_labels(tree: Tree, folder: Path) -> bool:
     """Label files that are all empty count only in `labels`, where there is `images` too."""
-    if any(map(looks_like_labels, tree.samples(".txt", folder))):
+    if any(shows_yolo(tree, *sample) for sample in tree.samples(".txt", folder)):
         return True
     own = [each for each in tree.folders if "labels" in each.relative_to(tree.root).parts]
     files = [file for each in own for file in tree.files_in(each, (".txt",))]

@@ -1,12 +1,16 @@
 """One label line: a class, then a box, a polygon or a pose, in fractions of the image."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...dataset.splits import Severity
 from ..paired.gathering import MAX_VALUE, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
+_POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside its box
+_REACH = 0.6  # of a box's side, from its centre, within which a keypoint counts as inside
 
+KeypointShape = tuple[int, int]  # points, and values for each
 Fault = tuple[str, Severity, str]
 
 
@@ -22,61 +26,107 @@ class Label(NamedTuple):
     faults: list[Fault]
 
 
-def read_line(text: str, width: int, height: int, pose: tuple[int, int] | None) -> Label:
-    """`pose` is the dataset's `kpt_shape`. The box, polygon and keypoints come back in pixels."""
+def read_line(text: str, width: int, height: int, pose: KeypointShape | None) -> Label:
+    """Read a line for an image of that size. The box, polygon and keypoints come back in pixels.
+
+    Args:
+        pose: The dataset's `kpt_shape`, if it declares one.
+
+    Raises:
+        BadLineError: The line gives no object.
+    """
     number, *values = _numbers(text)
     record: dict[str, object] = {"text": text}
     faults: list[Fault] = []
-    count = len(values)
-    if pose:
-        length = 4 + pose[0] * pose[1]
-        if count - length not in (0, 1):
-            faults.append(_wrong_pose(count, length))
-            values, length = values[:4], 4
-    elif count > 5 and _looks_like_pose(values):
-        message = (
-            'The line seems to hold keypoints; only its box is read. Add "kpt_shape" to the YAML.'
-        )
-        faults.append(("undeclared-keypoints", "warning", message))
-        values, length = values[:4], 4
-    elif count > 5 and _looks_like_boxes([number, *values]):
-        message = (
-            f"The line seems to be {count // 5 + 1} boxes that have lost their line "
-            "breaks; only the "
-            "first is read. Give each a line of its own."
-        )
-        faults.append(("joined-lines", "warning", message))
-        values, length = values[:4], 4
-    else:
-        length = count - count % 2
-    if len(values) > length:
+    if (pose or len(values) > 5) and (fault := _only_box_is_read(number, values, pose)):
+        faults.append(fault)
+        values, pose = values[:4], None
+
+    is_polygon = not pose and len(values) > 5
+    has_score = len(values) > 4 + pose[0] * pose[1] if pose else len(values) % 2 == 1
+    if has_score:
         record["score"] = score = values.pop()
-        if not 0 <= score <= 1 or (length > 4 and not pose):
+        if is_polygon or not 0 <= score <= 1:
             message = (
                 f"The last value, {score:g}, is read as a score. If it is none, correct the line."
             )
             faults.append(("doubtful-score", "warning", message))
 
-    if length > 4 and not pose:
+    if is_polygon:
         xs, ys = [x * width for x in values[::2]], [y * height for y in values[1::2]]
         left, top = min(xs), min(ys)
-        box, area = (left, top, max(xs) - left, max(ys) - top), polygon_area(xs, ys)
+        box = (left, top, max(xs) - left, max(ys) - top)
+        area = polygon_area(xs, ys)
         record["segmentation"] = [[round(v, 4) for pair in zip(xs, ys, strict=True) for v in pair]]
     else:
         x, y, w, h = values[:4]
         box = ((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
         area = abs(box[2] * box[3])
-        if pose and length > 4:
-            points = _points(values[4:], pose[1])
-            record["keypoints"] = [
-                value
-                for x, y, v in points
-                for value in (round(x * width, 4), round(y * height, 4), v)
-            ]
-            values = [*values[:4], *(value for point in points for value in point[:2])]
+    if pose:
+        points = _points(values[4:], pose[1])
+        record["keypoints"] = [
+            value for x, y, v in points for value in (round(x * width, 4), round(y * height, 4), v)
+        ]
+        values = [*values[:4], *(value for point in points for value in point[:2])]
+
     if min(values) < -_SLACK or max(values) > 1 + _SLACK or box[2] < 0 or box[3] < 0:
         faults.append(_out_of_range(values, min(box[2:]) < 0))
     return Label(int(number), box, area, record, faults)
+
+
+def _only_box_is_read(
+    number: float, values: list[float], pose: KeypointShape | None
+) -> Fault | None:
+    """Say why the values after the box cannot be used, if they cannot."""
+    if pose:
+        length = 4 + pose[0] * pose[1]
+        return None if len(values) in (length, length + 1) else _wrong_pose(len(values), length)
+    if _looks_like_pose(values):
+        message = (
+            'The line seems to hold keypoints; only its box is read. Add "kpt_shape" to the YAML.'
+        )
+        return "undeclared-keypoints", "warning", message
+    if _looks_like_boxes([number, *values]):
+        message = (
+            f"The line seems to be {len(values) // 5 + 1} boxes that have lost their line breaks; "
+            "only the first is read. Give each a line of its own."
+        )
+        return "joined-lines", "warning", message
+    return None
+
+
+def suspected_keypoint_shape(polygon_lines: Sequence[str]) -> KeypointShape | None:
+    """Return the `kpt_shape` under which lines that were read as polygons are poses, if any.
+
+    No single line can tell. But poses all have one length, and nearly all have their points inside
+    the box that the first four values give, which polygons and oriented boxes seldom do.
+    """
+    lines = [_numbers(text)[1:] for text in polygon_lines]
+    if len({len(values) for values in lines}) != 1:
+        return None
+    for each in (2, 3):
+        points, rest = divmod(len(lines[0]) - 4, each)
+        fitting = sum(_fits_as_pose(values, each) for values in lines) if not rest else 0
+        if points > 1 and fitting >= _POSE_SHARE * len(lines):
+            return points, each
+    return None
+
+
+def _fits_as_pose(values: list[float], each: int) -> bool:
+    x, y, w, h = values[:4]
+    points = [(px, py) for px, py, visibility in _points(values[4:], each) if visibility]
+
+    def is_in_box(px: float, py: float) -> bool:
+        return abs(px - x) <= _REACH * w and abs(py - y) <= _REACH * h
+
+    box_is_in_image = w <= 2.1 * min(x, 1 - x) and h <= 2.1 * min(y, 1 - y)
+    if not (box_is_in_image and all(is_in_box(*point) for point in points)):
+        return False
+    if not points or not is_in_box(w, h):  # as a polygon, its second vertex would lie far off
+        return True
+    # A small polygon near the image's centre lies inside that box too, but fills little of it.
+    xs, ys = zip(*points, strict=True)
+    return max(xs) - min(xs) > w / 2 or max(ys) - min(ys) > h / 2
 
 
 def _numbers(text: str) -> list[float]:
@@ -120,11 +170,20 @@ def _looks_like_pose(values: list[float]) -> bool:
 
 
 def _points(values: list[float], each: int) -> list[tuple[float, float, int]]:
-    """COCO's x, y, v. A model writes its confidence for v; two values mark absence by place."""
+    """Return COCO's x, y and visibility for each point of `each` values.
+
+    A model writes its confidence in place of the visibility. With two values a point, an absent one
+    is negative or at the origin.
+    """
     points = []
     for start in range(0, len(values), each):
         x, y = values[start : start + 2]
-        flag = values[start + 2] if each == 3 else 2 * (min(x, y) >= 0 and max(x, y) > 0)
+        if each == 3:
+            flag = values[start + 2]
+        elif min(x, y) >= 0 and max(x, y) > 0:
+            flag = 2
+        else:
+            flag = 0
         visibility = 1 if flag == 1 or flag < 0.5 else 2
         points.append((x, y, visibility) if flag > 0 else (0, 0, 0))
     return points

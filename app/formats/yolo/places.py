@@ -12,17 +12,35 @@ from pathlib import Path, PureWindowsPath
 from ...dataset.decoding import IMAGE_SUFFIXES
 from ..loose import files_below
 from ..naming import split_in
-from ..paired.folders import Tree
+from ..paired.folders import ANNOTATION_FOLDER, Tree
 from ..paired.listing import Entry, Listing, folder_of, stem_of
 from ..paired.lists import listed_lines, precedence, report_absent
 from .config import NAMES_SUFFIXES, Config
 
 _MAX_PARTS = 12  # of a stale path, that may still hold
 _LABEL_LINE = re.compile(rb"^[ \t]*[-+.\deE]+(?:[ \t,;]+[-+.\deE]+){4}", re.M)
+# A value after the first that is 2 or more, and has no negative exponent.
+_PIXEL_VALUE = re.compile(rb"\S[ \t,;]+(?:[2-9]|[1-9]\d+)(?:\.\d*)?(?![\d.]|[eE]-)")
 
 
 def looks_like_labels(head: bytes) -> bool:
     return bool(_LABEL_LINE.search(head))
+
+
+def shows_yolo(tree: Tree, file: str, head: bytes) -> bool:
+    """Return whether a text file is evidence that its dataset is YOLO's.
+
+    Other datasets have tables of five or more numbers too, such as CUB-200's boxes. So values
+    that are not fractions count only in a folder of labels, or beside an image of the same name.
+    """
+    lines = _LABEL_LINE.findall(head)
+    if not lines:
+        return False
+    if 2 * sum(not _PIXEL_VALUE.search(line) for line in lines) > len(lines):
+        return True
+    if any(map(ANNOTATION_FOLDER.fullmatch, tree.relative(file).split("/")[:-1])):
+        return True
+    return stem_of(file) in map(stem_of, tree.files_in(Path(file).parent, IMAGE_SUFFIXES))
 
 
 def is_label(tree: Tree, file: str, has_image: bool) -> bool:

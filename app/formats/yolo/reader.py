@@ -13,9 +13,10 @@ from ..paired.listing import Listing, base_name, readable, stem_of
 from ..paired.pairing import place_of
 from ..text import decode_text
 from .config import Config
-from .lines import BadLineError, read_line
+from .lines import BadLineError, read_line, suspected_keypoint_shape
 
 MAX_BAD_LINES = 100  # that one file reports singly
+_SAMPLED_POLYGONS = 200  # that are tested for being poses
 _SIDED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _COCO_POINTS = ("nose", *(f"{side}_{part}" for part in _SIDED for side in ("left", "right")))
 _COCO_SKELETON = (
@@ -34,6 +35,7 @@ def read_splits(
     stems = Counter((entry.splits[0], stem_of(entry.file)) for entry in entries)
     with_images = {entry.splits[0] for entry in entries if entry.image}
     told: set[str] = set()
+    polygons: list[tuple[str, int, str]] = []  # the first few: each one's file, line and text
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
             progress("reading labels", 0.5 + done / len(entries) / 2)
@@ -67,9 +69,14 @@ def read_splits(
         except DatasetError as error:
             gatherer.report_item("unreadable-file", "error", str(error))
         else:
-            _read_labels(text, size_wh or STAND_IN_WH, config, gatherer)
+            own = _read_labels(text, size_wh or STAND_IN_WH, config, gatherer)
+            if len(polygons) < _SAMPLED_POLYGONS:
+                polygons += [(name, line, written) for line, written in own]
+
     categories = list(_categories(config, gatherer.category_ids))
-    return gatherer.splits(categories, [*config.findings, *_namesakes(config)])
+    return gatherer.splits(
+        categories, [*config.findings, *_namesakes(config), *_undeclared_poses(polygons)]
+    )
 
 
 def _image_name(label_name: str) -> str:
@@ -77,8 +84,13 @@ def _image_name(label_name: str) -> str:
     return re.sub(r"^(.*/|)labels/", r"\1images/", label_name).rpartition(".")[0] + ".jpg"
 
 
-def _read_labels(text: str, size_wh: Sequence[int], config: Config, gatherer: Gatherer) -> None:
-    names, pose, (width, height) = config.names, config.keypoint_shape, size_wh
+def _read_labels(
+    text: str, size_wh: Sequence[int], config: Config, gatherer: Gatherer
+) -> list[tuple[int, str]]:
+    """Add a file's objects to the last image. Return the number and text of each polygon's line."""
+    names, pose = config.names, config.keypoint_shape
+    width, height = size_wh
+    polygons = []
     bad_lines = 0
     for line, written in enumerate(text.splitlines(), 1):
         if not (written := written.strip()):
@@ -86,10 +98,13 @@ def _read_labels(text: str, size_wh: Sequence[int], config: Config, gatherer: Ga
         try:
             number, box, area, record, faults = read_line(written, width, height, pose)
         except BadLineError as error:
-            if (bad_lines := bad_lines + 1) <= MAX_BAD_LINES:
+            bad_lines += 1
+            if bad_lines <= MAX_BAD_LINES:
                 gatherer.report_item("bad-line", "error", str(error), line)
             continue
         gatherer.add_object(str(number), box, area, line, record)
+        if "segmentation" in record:
+            polygons.append((line, written))
         for fault in faults:
             gatherer.report_object(*fault)
         if number < 0 or (names and number not in names):
@@ -100,6 +115,17 @@ def _read_labels(text: str, size_wh: Sequence[int], config: Config, gatherer: Ga
     if bad_lines > MAX_BAD_LINES:
         message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
         gatherer.report_item("bad-line", "error", message)
+    return polygons
+
+
+def _undeclared_poses(polygons: Sequence[tuple[str, int, str]]) -> Iterator[Finding]:
+    if shape := suspected_keypoint_shape([text for _, _, text in polygons]):
+        file, line, _ = polygons[0]
+        message = (
+            f"The lines are read as polygons, but each seems to be a box and {shape[0]} keypoints. "
+            f'If so, the boxes shown are wrong: add "kpt_shape: {list(shape)}" to the YAML.'
+        )
+        yield Finding("undeclared-keypoints", "warning", message, file=readable(file), line=line)
 
 
 def _categories(config: Config, used: list[str]) -> Iterator[Category]:
