@@ -42,7 +42,7 @@ def evaluate(
         scope = Scope.of(query)
         result = evaluation(scope, progress)
         sizes = recall(scope, analysis, progress)
-    file_name = query.ask_judged().predictions.name
+    file_name = query.require_judged().predictions.name
     for finding in result.findings:
         say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
     if as_json:
