@@ -8,8 +8,9 @@ from ..formats.loose import files_below, stamp_of
 
 STATIC = Path(str(files("anchorscope.static")))
 _SHEETS = (  # a later one overrides an earlier one
-    *("tokens", "controls", "shell", "browse", "viewer", "lab", "drawer", "charts", "audit"),
-    *("stats", "findings", "predictions", "sharing", "home"),
+    *("tokens", "base", "controls", "layout", "shell", "sidebar", "charts", "heatmaps"),
+    *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
+    *("sharing", "saved", "home"),
 )
 
 

@@ -33,8 +33,9 @@ export function categoryLabel(name) {
 export function stack({ name, filter, tally }, length = 1) {
   const all = total(tally);
   const parts = VERDICTS.filter((verdict) => tally[verdict]).map((verdict) => {
-    const [part, of] = [tally[verdict], name && `${name}: `];
-    const label = `${of}${counted(part, "object")} ${verdict} (${percent(part, all)})`;
+    const part = tally[verdict];
+    const group = name && `${name}: `;
+    const label = `${group}${counted(part, "object")} ${verdict} (${percent(part, all)})`;
     return mark({ ...filter, verdict }, label, { class: `fill ${verdict}`, "--part": part / all });
   });
   return h("div", { class: "stacked", "--length": length }, parts);

@@ -4,12 +4,19 @@ import { setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { HEAT } from "anchorscope/draw/colour.js";
 
+/** From this step of the scale up, black text has more contrast than white. Either has 4.5 to 1. */
+const FIRST_BRIGHT_STEP = 142;
+
+/** @param {number} heat From 0 to 1. */
+export function heatColour(heat) {
+  const step = Math.round(heat * 255);
+  return { colour: `rgb(${HEAT[step].join(" ")})`, isBright: step >= FIRST_BRIGHT_STEP };
+}
+
 /** @param {number} heat From 0 to 1. */
 export function heatLook(heat) {
-  return {
-    class: heat > 0.55 ? "heat-cell bright" : "heat-cell",
-    "--heat": `rgb(${HEAT[Math.round(heat * 255)].join(" ")})`,
-  };
+  const { colour, isBright } = heatColour(heat);
+  return { class: isBright ? "heat-cell bright" : "heat-cell", "--heat": colour };
 }
 
 /**

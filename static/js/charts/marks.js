@@ -33,15 +33,27 @@ export function mark(filter, label, attributes, ...children) {
  * @param {Child[]} children
  */
 export function gridMark(filter, label, attributes, ...children) {
-  const named = { "aria-label": label, "data-key": label, "data-mark": true };
+  const named = { "data-key": label, "data-mark": label };
   const changes = { page: null, at: null, tile: null, ...filter };
   const link = viewLink(changes, { ...named, ...attributes }, ...children);
+  for (const part of [...link.children].slice(1)) part.before(" "); // so that words stay apart
+  link.ariaLabel = spokenName(link, label);
   const remember = () => {
     const before = Object.fromEntries(Object.keys(changes).map((key) => [key, state.all(key)]));
     followed = { key: link.dataset.key, before, changes };
   };
   link.addEventListener("click", remember, { capture: true });
   return link;
+}
+
+/**
+ * Speech control finds a link by the text that it shows, so its name must hold that text.
+ * @param {HTMLElement} link
+ * @param {string} label
+ */
+function spokenName(link, label) {
+  const shown = link.textContent.trim();
+  return label.includes(shown) ? label : `${shown}, ${label}`;
 }
 
 /** @param {HTMLElement} root The mark that was last followed, if it is there. */
@@ -89,7 +101,8 @@ export function chart(title, aside, ...children) {
       ? marks[marks.indexOf(from) + step]
       : nearest(from, marks, event.key === "ArrowUp" ? -1 : 1);
     if (!to) return;
-    [from.tabIndex, to.tabIndex] = [-1, 0];
+    from.tabIndex = -1;
+    to.tabIndex = 0;
     to.focus();
   });
   return element;
@@ -117,7 +130,7 @@ export function showTips(root) {
     const at = target instanceof Element && target.closest("[data-mark]");
     tip.hidden = !at;
     if (!at) return;
-    fill(tip, at.ariaLabel);
+    fill(tip, at.getAttribute("data-mark"));
     const { left, width, top } = at.getBoundingClientRect();
     const x = Math.min(left + width / 2 - tip.offsetWidth / 2, innerWidth - tip.offsetWidth - 8);
     tip.style.translate = `${Math.max(8, x)}px ${top - tip.offsetHeight - 6}px`;

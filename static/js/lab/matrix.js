@@ -1,8 +1,8 @@
 // A table of IoUs as a heatmap. One cell takes the Tab key, and the arrows move between cells.
 
+import { heatColour } from "anchorscope/charts/heat.js";
 import { h } from "anchorscope/core/dom.js";
 import { iou } from "anchorscope/core/format.js";
-import { HEAT } from "anchorscope/draw/colour.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -28,8 +28,8 @@ export function matrixTable(head, rows, thresholds, describe) {
   /** @type {HTMLButtonElement[][]} */
   const buttons = rows.map(({ cells }, row) =>
     cells.map(({ value, title, marked, chosen, choose }, column) => {
-      const step = Math.round((value ?? 0) * 255);
-      const classes = [value ? (step > 150 ? "bright" : "dark") : "blank", marked && "marked"];
+      const { colour, isBright } = heatColour(value ?? 0);
+      const classes = [!value && "blank", isBright && "bright", marked && "marked"];
       const passes = value !== null && value >= (thresholds.at(-1) ?? Infinity);
       const text = value
         ? iou(value, thresholds).replace(/^0/, "")
@@ -37,7 +37,7 @@ export function matrixTable(head, rows, thresholds, describe) {
       const attributes = {
         type: "button",
         class: [...classes, passes && "passes"].filter(Boolean).join(" "),
-        "--heat": `rgb(${HEAT[step].join(" ")})`,
+        "--heat": colour,
         "aria-label": title,
         "aria-pressed": Boolean(chosen),
         "data-key": `${row} ${column}`,
