@@ -3,24 +3,26 @@
 import { mountBrowse } from "anchorscope/browse/browse.js";
 import { currentPage, state } from "anchorscope/core/context.js";
 import { byId } from "anchorscope/core/dom.js";
+import { capitalised } from "anchorscope/core/format.js";
 import { listenForKeys } from "anchorscope/core/keys.js";
-import { mountBanners, tellOfUnknownKeys } from "anchorscope/shell/banners.js";
-import { watchUnfitFilters } from "anchorscope/shell/inapplicable-filters.js";
-import { mountPages, pageTitle } from "anchorscope/shell/pages.js";
+import { mountBanners, reportUnknownKeys } from "anchorscope/shell/banners.js";
+import { watchInapplicableFilters } from "anchorscope/shell/inapplicable-filters.js";
+import { mountPages } from "anchorscope/shell/pages.js";
 
-watchUnfitFilters();
+watchInapplicableFilters();
 const browse = mountBrowse(byId("browse"));
 mountPages(byId("pages"));
 mountBanners(byId("banners"));
-listenForKeys(() => (byId("viewer").hidden ? pageTitle(currentPage()) : "Viewer"));
+listenForKeys(() => (byId("viewer").hidden ? capitalised(currentPage()) : "Viewer"));
 
-await new Promise((goOn) => {
+// A view that opens elsewhere need not wait for the grid.
+await new Promise((resolve) => {
   state.watch(["item", "page"], () => {
-    if (state.get("item") !== null || currentPage() !== "browse") goOn(null);
+    if (state.get("item") !== null || currentPage() !== "browse") resolve(null);
   });
-  browse.drawn.then(goOn);
+  browse.drawn.then(resolve);
 });
 const { mountScreens } = await import("anchorscope/shell/screens.js");
 mountScreens(browse);
-tellOfUnknownKeys(byId("banners"));
+reportUnknownKeys(byId("banners"));
 byId("screens").ariaBusy = "false";

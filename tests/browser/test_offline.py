@@ -59,6 +59,7 @@ def test_filters_count_as_the_server_does(photos, offline):
         "category=person&match=none&objects=3..",
         "verdict=rescued&cause=too-small&best_iou=0.1..<0.3&uses=0:3&crowd=false",
         "search=0397&input_width=..<90&positives=1..",
+        "category=person, cup&match=All&size=Small, medium&cause=too_small",
     ]
     for query in queries:
         if query != queries[0]:

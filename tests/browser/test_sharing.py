@@ -83,6 +83,20 @@ def test_flagging_one_and_many_and_filtering_by_flag(coco, show):
     expect(tab.page.locator(".summary")).to_have_text("1 of 4 images · 1 object")
 
 
+def test_a_dialog_closes_on_its_backdrop_but_not_when_a_selection_is_dragged_there(coco, show):
+    tab = show(coco.open(), "item=2")
+    tab.press("F")
+    dialog, mouse = tab.page.get_by_role("dialog"), tab.page.mouse
+    dialog.get_by_label("Note").fill("half written")
+    dialog.get_by_label("Note").hover()
+    mouse.down()
+    mouse.move(5, 300)
+    mouse.up()
+    expect(dialog.get_by_label("Note")).to_have_value("half written")
+    mouse.click(5, 300)
+    expect(dialog).to_have_count(0)
+
+
 def test_a_table_from_the_anchors_page_has_the_audit(worked, show):
     tab = show(worked, "page=anchors&recipe=mmdet-faster-rcnn&category=dot")
     tab.click("Share")

@@ -10,29 +10,33 @@ import { state } from "anchorscope/core/context.js";
 import { button, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
+import { largest } from "anchorscope/core/numbers.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 import {
+  currentRecipeTitle,
   PRESETS,
   presetName,
   recipeChanges,
-  recipeTitle,
   versusTitle,
 } from "anchorscope/recipe/state.js";
 
 /** @import { Change, Comparison } from "anchorscope/audit/types.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
-const KEPT = "kept";
+const EDITED = "edited"; // the menu's value for a recipe that is no plain preset
 
 /** The URL's changes that make the present recipe the one to compare with. */
 export function presentAsVersus() {
   return { versus: presetName(), versus_set: state.all("set") };
 }
 
+/** The menu of recipes to compare with, above the report. */
 export function compareReport() {
-  const menu = select("Compare with", [["", "Choose a recipe…"], [KEPT, ""], ...PRESETS], (name) =>
-    state.go({ versus: name, versus_set: null }),
+  const menu = select(
+    "Compare with",
+    [["", "Choose a recipe…"], [EDITED, ""], ...PRESETS],
+    (name) => state.go({ versus: name, versus_set: null }),
   );
   const swap = button("Swap", () => {
     const other = recipeChanges(state.get("versus") ?? "", state.all("versus_set"));
@@ -42,7 +46,7 @@ export function compareReport() {
     const [name, edited] = [state.get("versus"), state.all("versus_set").length > 0];
     menu.options[0].hidden = true;
     Object.assign(menu.options[1], { hidden: !edited, textContent: versusTitle() });
-    menu.value = edited ? KEPT : (name ?? "");
+    menu.value = edited ? EDITED : (name ?? "");
     swap.disabled = !name;
   });
   const keep = button("Pin as baseline", () => state.go(presentAsVersus()), {
@@ -98,12 +102,12 @@ function draw(compared, redraw) {
   /** @type {(key: string, title: string) => (verdict: string, text: string) => Node} */
   const linkBy = (key, title) => (verdict, text) =>
     mark({ [key]: verdict }, `${text} ${verdict} under ${title}`, {}, text);
-  const [before, now] = [versusTitle(), recipeTitle(presetName(), state.all("set"))];
+  const [before, now] = [versusTitle(), currentRecipeTitle()];
   const figures = figureTable([
     { title: before, figures: versus, link: linkBy("was", before) },
     { title: now, figures: recipe, link: linkBy("verdict", now) },
   ]);
-  const net = `${counted(Math.abs(gained - lost), gained > lost ? "more object" : "fewer object")}`;
+  const net = counted(Math.abs(gained - lost), gained > lost ? "more object" : "fewer object");
   const answer = [
     `This recipe matches ${gained === lost ? "as many objects" : net}`,
     ...(gained || lost ? [": ", linked("gained", gained), ", ", linked("lost", lost)] : []),
@@ -149,7 +153,10 @@ function categoryChanges({ categories }, redraw) {
   const moved = ({ gained, lost }) => gained + lost;
   const ranked = Object.entries(categories).sort(([, a], [, b]) => moved(b) - moved(a));
   if (!ranked.length) return null;
-  const most = ranked.reduce((top, [, { gained, lost }]) => Math.max(top, gained, lost), 1);
+  const most = largest(
+    ranked.flatMap(([, { gained, lost }]) => [gained, lost]),
+    1,
+  );
   const [shown, more] = abridged("changes", ranked, redraw, 18);
   const bars = barTable(
     ["lost", "gained"],

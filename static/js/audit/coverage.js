@@ -3,9 +3,10 @@
 import { total } from "anchorscope/charts/bars.js";
 import { placed } from "anchorscope/charts/columns.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { context2d, h } from "anchorscope/core/dom.js";
+import { h } from "anchorscope/core/dom.js";
 import { counted, decimal, percent, range, size } from "anchorscope/core/format.js";
-import { asPixel, HEAT } from "anchorscope/draw/colour.js";
+import { clamp, largest } from "anchorscope/core/numbers.js";
+import { asPixel, heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 
 /** @import { Audit } from "anchorscope/audit/types.js" */
@@ -14,13 +15,15 @@ import { heatScale } from "anchorscope/lab/heatmap.js";
 
 const SIDE = 360; // of the heatmap, in its own pixels
 const MOST_SHAPES = 160; // more would hide the boxes, and take long to draw
-const PACKED = Uint32Array.from(HEAT, asPixel);
 const CONTOUR = asPixel([255, 255, 255]);
 
 /** @type {{key: string, canvas: HTMLCanvasElement} | null} Most sliders leave it as it is. */
 let drawn = null;
 
-/** @param {Audit} audit */
+/**
+ * The boxes by width and height, over a heatmap of how well the anchors suit each size.
+ * @param {Audit} audit
+ */
 export function coverageChart({
   levels,
   boxes,
@@ -29,15 +32,19 @@ export function coverageChart({
   side_ratio_limit: limit,
 }) {
   const [low, high] = [boxes.edges[0], boxes.edges[0] * 2 ** (boxes.ranges.length / 2)];
+  // A side's place on either axis, from 0 to 1. The axes are logarithmic.
   const along = (/** @type {number} */ side) =>
-    Math.min(Math.max(Math.log(side / low) / Math.log(high / low), 0), 1);
+    clamp(Math.log(side / low) / Math.log(high / low), 0, 1);
   const shapes = points ? [] : levels.flatMap((level) => level.shapes);
   const marked = limit ? [1 / limit] : thresholds;
 
   const sizes = shapes.map((shape) => shape.size_wh);
   const key = JSON.stringify([sizes, low, high, limit, marked.at(-1)]);
   if (drawn?.key !== key) {
-    drawn = { key, canvas: heatCanvas(sizes, low, high, limit !== null, marked.at(-1) ?? 2) };
+    drawn = {
+      key,
+      canvas: heatCanvas(sizes, low, high, limit !== null, marked.at(-1) ?? Infinity),
+    };
   }
   const crosses = shapes.slice(0, MOST_SHAPES).map(({ size_wh: [w, height], positives }) =>
     h("span", {
@@ -76,9 +83,15 @@ export function coverageChart({
   return chart(shapes.length ? "What the anchors cover" : "Box sizes", note, plot, legend);
 }
 
-/** @param {Audit["boxes"]} boxes A dot's area is its number of boxes. */
+/**
+ * A dot for each cell that has boxes. Its area is their number.
+ * @param {Audit["boxes"]} boxes
+ */
 function dots({ ranges, cells }) {
-  const most = cells.reduce((top, cell) => Math.max(top, total(cell.verdicts)), 1);
+  const most = largest(
+    cells.map((cell) => total(cell.verdicts)),
+    1,
+  );
   const byRow = cells.toSorted((a, b) => b.row - a.row || a.column - b.column);
   return byRow.map(({ column, row, verdicts }) => {
     const [all, width, height] = [total(verdicts), ranges[column], ranges[row]];
@@ -98,6 +111,7 @@ function dots({ ranges, cells }) {
 }
 
 /**
+ * The best shape's score for a box of each width and height, when both share a centre.
  * @param {Pair[]} shapes
  * @param {number} low The side at the left and at the bottom, in input pixels.
  * @param {number} high
@@ -127,20 +141,13 @@ function heatCanvas(shapes, low, high, bySides, threshold) {
       }
     }
   }
-  const image = new ImageData(SIDE, SIDE);
-  const pixels = new Uint32Array(image.data.buffer);
-  for (let cell = 0; cell < scores.length; cell++) {
-    const [inside, left, above] = [
-      scores[cell] >= threshold,
-      scores[cell - 1],
-      scores[cell - SIDE],
-    ];
-    const edge =
-      (cell % SIDE > 0 && left >= threshold !== inside) ||
-      (cell >= SIDE && above >= threshold !== inside);
-    pixels[cell] = edge ? CONTOUR : PACKED[Math.round(scores[cell] * 255)];
-  }
-  const canvas = h("canvas", { width: SIDE, height: SIDE });
-  context2d(canvas).putImageData(image, 0, 0);
-  return canvas;
+  const passes = (/** @type {number} */ cell) => scores[cell] >= threshold;
+  return rasterCanvas(SIDE, SIDE, (pixels) => {
+    for (let cell = 0; cell < scores.length; cell++) {
+      const onContour =
+        (cell % SIDE > 0 && passes(cell - 1) !== passes(cell)) ||
+        (cell >= SIDE && passes(cell - SIDE) !== passes(cell));
+      pixels[cell] = onContour ? CONTOUR : heatPixel(scores[cell]);
+    }
+  });
 }

@@ -24,7 +24,10 @@ const MEANS = [
   ["Input megapixels", (figures) => figures.pixels_per_image / 1e6, (value) => value.toFixed(2)],
 ];
 
-/** @param {Column[]} columns Each after the first also shows how it differs from the first. */
+/**
+ * A column for each recipe. Each after the first also shows how it differs from the first.
+ * @param {Column[]} columns
+ */
 export function figureTable(columns) {
   const base = columns[0].figures;
   /** @type {(value: Leaf, change: string) => Child} */
@@ -33,8 +36,8 @@ export function figureTable(columns) {
     [h("span", { class: `key fill ${verdict}` }), verdict],
     ...columns.map(({ figures: { verdicts, objects }, link }) => {
       // The difference of the shares as they are shown.
-      const [now, first] = [verdicts, base.verdicts].map(
-        (own) => +((100 * own[verdict]) / objects).toFixed(1),
+      const [now, first] = [verdicts, base.verdicts].map((own) =>
+        Number(((100 * own[verdict]) / objects).toFixed(1)),
       );
       const points = now - first;
       const change = `${points > 0 ? "+" : "−"}${Math.abs(points).toFixed(1)}`;

@@ -8,7 +8,7 @@ import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
 import { table } from "anchorscope/charts/table.js";
 import { setup, source, state } from "anchorscope/core/context.js";
-import { button, problem, stateMessage, viewLink } from "anchorscope/core/controls.js";
+import { button, hint, problem, stateMessage, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -20,6 +20,9 @@ import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 
 export const FIT_KEYS = ["fit", "max_shapes"];
 
+/**
+ * The form that starts a fit, above the report. The URL's `fit` is the seed, and asks for the work.
+ */
 export function fitReport() {
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, required: true });
   const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "same" });
@@ -55,7 +58,10 @@ export function fitReport() {
     form.hidden = setup.point_rules.includes(recipeTables().matching.rule);
   });
 
-  const instead = () => (form.hidden ? nothingToFit() : state.get("fit") === null && invitation());
+  const instead = () => {
+    if (form.hidden) return nothingToFit();
+    return state.get("fit") === null && invitation();
+  };
   return [form, report({ name: "fit", kind: "fit", keys: FIT_KEYS, instead, draw })];
 }
 
@@ -75,7 +81,10 @@ function invitation() {
   );
 }
 
-/** @param {Candidate} candidate The URL's changes that adopt it, against the present recipe. */
+/**
+ * The URL's changes that adopt a candidate, with the present recipe to compare it with.
+ * @param {Candidate} candidate
+ */
 function adopting({ link }) {
   return { ...presentAsVersus(), ...recipeChanges(link.recipe, link.set), fit: null };
 }
@@ -111,7 +120,7 @@ function draw(fit, redraw) {
       "Before and after",
       h("span", { class: "hint" }, judged),
       figures,
-      h("p", { class: "hint" }, [notes, ...fit.notes].join(" ")),
+      hint([notes, ...fit.notes].join(" ")),
     ),
     improved &&
       h(
@@ -140,9 +149,7 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
     return table(["held out", "matched before", "after", "all images"], rows);
   };
   const [shown, more] = abridged("losers", losers, redraw, 8);
-  const classes = losers.length
-    ? changes("category", shown, categoryLabel)
-    : h("p", { class: "hint" }, "None.");
+  const classes = losers.length ? changes("category", shown, categoryLabel) : hint("None.");
   return [
     chart(
       "By size",

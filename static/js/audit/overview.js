@@ -18,9 +18,17 @@ import { chart, mark } from "anchorscope/charts/marks.js";
 import { inChosenOrder } from "anchorscope/charts/order.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
-import { button, problem, stateMessage } from "anchorscope/core/controls.js";
+import { button, hint, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { compact, count, counted, decimal, percent, range } from "anchorscope/core/format.js";
+import {
+  compact,
+  count,
+  counted,
+  countedRange,
+  decimal,
+  percent,
+  range,
+} from "anchorscope/core/format.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Audit, Breakdown, Tally } from "anchorscope/audit/types.js" */
@@ -29,11 +37,11 @@ import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorsco
 const glossary = h("details", { class: "glossary" }); // it stays open while the figures change
 
 /** @type {(tally: Tally) => number} */
-const missed = ({ rescued, outbid, unreachable }) => rescued + outbid + unreachable;
+const unmatched = ({ rescued, outbid, unreachable }) => rescued + outbid + unreachable;
 
 /** @type {Record<string, [title: string, (a: Group, b: Group) => number]>} */
 const RANKINGS = {
-  missed: ["Most unmatched", (a, b) => missed(b.tally) - missed(a.tally)],
+  missed: ["Most unmatched", (a, b) => unmatched(b.tally) - unmatched(a.tally)],
   share: [
     "Lowest share matched",
     (a, b) => a.tally.matched / total(a.tally) - b.tally.matched / total(b.tally),
@@ -42,6 +50,7 @@ const RANKINGS = {
 };
 
 /**
+ * A group for each value of a filter.
  * @param {string} key
  * @param {Breakdown} breakdown
  * @param {(value: string) => string} nameOf
@@ -56,6 +65,7 @@ function groups(key, breakdown, nameOf = (value) => value) {
 }
 
 /**
+ * The report's headline and charts.
  * @param {Audit} audit
  * @param {() => void} redraw
  */
@@ -117,7 +127,7 @@ function verdictChart({ objects, verdicts }) {
 /** @param {Audit} audit */
 function causeChart({ objects, cause_verdicts: causes }) {
   const listed = groups("cause", causes, causeName);
-  if (!listed.length) return chart("Causes", null, h("p", { class: "hint" }, "All are matched."));
+  if (!listed.length) return chart("Causes", null, hint("All are matched."));
   const most = total(listed[0].tally);
   const table = barTable(
     ["share", "objects"],
@@ -187,11 +197,7 @@ function positivesChart({ positives, mean_positives: mean }) {
         `Objects by their count, before sampling · mean ${mean.toFixed(1)}`,
       ),
     verdictColumns(
-      groups(
-        "positives",
-        positives,
-        (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,
-      ),
+      groups("positives", positives, (value) => countedRange(value, "positive")),
       values.map((value, k) => [(k + 0.5) / values.length, range(value)]),
     ),
   );

@@ -11,28 +11,36 @@ import { currentPage, hasServer, source, state } from "anchorscope/core/context.
 import { button, segmented } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted, size } from "anchorscope/core/format.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { ARROW_KEYS, shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { recipePanel } from "anchorscope/recipe/panel.js";
-import { presetName, recipeTables, recipeTitle } from "anchorscope/recipe/state.js";
+import { currentRecipeTitle, presetName, recipeTables } from "anchorscope/recipe/state.js";
 
-/** @param {HTMLElement} root It is filled when the page is first shown. */
+/**
+ * Build the page in `root` when it is first shown.
+ * @param {HTMLElement} root
+ */
 export function mountAnchors(root) {
   const reports = h("div", { class: "reports", tabindex: -1 });
   state.watch(["page", "report", "rank", ...FIT_KEYS], () => {
     if (currentPage() === "anchors" && !root.hasChildNodes()) build(root, reports);
   });
-  if (hasServer)
-    shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (k) =>
-      open(REPORTS[k][0]),
-    );
-  shortcut("Anchors", ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Move in a chart");
+  if (hasServer) {
+    shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (key) => {
+      const [name] = REPORTS[Number(key) - 1];
+      openReport(name);
+    });
+  }
+  shortcut("Anchors", ARROW_KEYS, "Move in a chart");
   return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
 }
 
-/** @param {string} name */
-function open(name) {
+/**
+ * Go to a report. An edited recipe is compared with its preset, unless another is chosen.
+ * @param {string} name
+ */
+function openReport(name) {
   const versus = name === "compare" && state.all("set").length ? presetName() : null;
   state.go({ report: name === "audit" ? null : name, versus: state.get("versus") ?? versus });
 }
@@ -48,7 +56,7 @@ function build(root, reports) {
   );
   fill(reports, parts);
   showTips(reports);
-  const tabs = segmented("Report", REPORTS, open);
+  const tabs = segmented("Report", REPORTS, openReport);
   state.watch(["report"], () => {
     tabs.press(currentReport());
     for (const [k, part] of parts.entries()) part.hidden = REPORTS[k][0] !== currentReport();
@@ -64,9 +72,7 @@ function build(root, reports) {
     class: "button narrow-only recipe-toggle",
     "aria-expanded": false,
   });
-  state.watch(RECIPE_KEYS, () =>
-    fill(name, `Recipe: ${recipeTitle(presetName(), state.all("set"))}`),
-  );
+  state.watch(RECIPE_KEYS, () => fill(name, `Recipe: ${currentRecipeTitle()}`));
   root.addEventListener("keydown", ({ key }) => key === "Escape" && edit(false));
 
   const { head, editor } = recipeSide();

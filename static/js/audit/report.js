@@ -5,7 +5,7 @@ import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, hasServer, state } from "anchorscope/core/context.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 
-/** @import { Results } from "anchorscope/audit/types.js" */
+/** @import { Results } from "anchorscope/core/source.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 /** @type {[string, string][]} */
@@ -23,6 +23,7 @@ export function currentReport() {
 }
 
 /**
+ * A report that is loaded for the filter and the recipe, while its tab is the one shown.
  * @template {keyof Results} K
  * @param {object} options
  * @param {string} options.name

@@ -9,21 +9,22 @@ import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
+import { editedRecipe, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
 /** @import { Sweep } from "anchorscope/audit/types.js" */
 
 const STEP = 32;
 
-/** The URL's, or else a fifth either side of the recipe's own size. */
+/** The range of sizes to sweep: the URL's, or else a fifth either side of the recipe's own size. */
 export function sweptSizes() {
   const { resize, levels } = recipeTables();
   const short = Number(resize.short) || 800;
   const reach = STEP * Math.max(1, Math.round(short / 5 / STEP));
-  const least = levels.grid === "ssd-vgg16" ? 268 : STEP;
+  const least = levels.grid === "ssd-vgg16" ? SSD_LEAST_SIDE : STEP;
   return state.get("sweep") || `${Math.max(least, short - reach)}..${short + reach}`;
 }
 
+/** The fields for the range of sizes, above the report. */
 export function sweepReport() {
   const inputs = ["From", "To", "Step"].map((name) =>
     h("input", { type: "number", min: 1, max: 16384, required: true, "aria-label": name }),

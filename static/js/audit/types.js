@@ -1,7 +1,7 @@
 // The JSON about a whole dataset's anchors. `app/views/` defines and documents each of these.
 
 /** @import { Pair, RecipeLink, Snippet } from "anchorscope/core/types.js" */
-/** @import { Stats } from "anchorscope/stats/types.js" */
+
 /** @typedef {Record<string, number>} Tally Objects by verdict. */
 /** @typedef {Record<string, Tally>} Breakdown By the value of a filter. */
 
@@ -61,17 +61,6 @@
  * @property {GroupChange[]} sizes
  * @property {GroupChange[]} losers
  * @property {Snippet} snippet
- */
-
-/**
- * @typedef {{
- *   audit: Audit,
- *   "audit/counts": Breakdown,
- *   "audit/comparison": Comparison,
- *   "audit/sweep": Sweep,
- *   fit: Fit,
- *   stats: Stats,
- * }} Results
  */
 
 export {};

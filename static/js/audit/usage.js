@@ -1,17 +1,25 @@
 // How much each level and shape is used.
 
 import { chart, mark } from "anchorscope/charts/marks.js";
+import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent, size } from "anchorscope/core/format.js";
+import { largest, sum } from "anchorscope/core/numbers.js";
 
 /** @import { Audit, Use } from "anchorscope/audit/types.js" */
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 
-/** @param {Audit} audit */
+/**
+ * Each level's and each shape's share of the positives.
+ * @param {Audit} audit
+ */
 export function usageChart({ levels, anchors_per_image: anchors }) {
   const shapes = levels.flatMap((level) => level.shapes);
-  const positives = shapes.reduce((sum, shape) => sum + shape.positives, 0);
-  const most = shapes.reduce((top, shape) => Math.max(top, shape.positives), 1);
+  const positives = sum(shapes.map((shape) => shape.positives));
+  const most = largest(
+    shapes.map((shape) => shape.positives),
+    1,
+  );
   const rows = levels.map((level, number) => {
     const stride = `stride ${level.stride}`;
     const cells = level.shapes.map((shape, place) => {
@@ -38,7 +46,7 @@ export function usageChart({ levels, anchors_per_image: anchors }) {
     "Levels and shapes",
     h("span", { class: "hint" }, summary),
     rows,
-    h("p", { class: "hint" }, `${count(anchors)} anchors per image, on average.`),
+    hint(`${count(anchors)} anchors per image, on average.`),
   );
 }
 

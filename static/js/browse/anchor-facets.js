@@ -3,7 +3,7 @@
 import { choices } from "anchorscope/browse/choices.js";
 import { rangeFacet } from "anchorscope/browse/facets.js";
 import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
-import { problem, select } from "anchorscope/core/controls.js";
+import { errorProblem, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -16,6 +16,7 @@ import {
 } from "anchorscope/lab/verdict.js";
 import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
 
+/** The folded section of the sidebar that filters by verdict, cause and best IoU. */
 export function anchorFacets() {
   const [presets, status] = [
     select("Preset for these filters", PRESETS, chooseRecipe),
@@ -24,7 +25,7 @@ export function anchorFacets() {
   presets.disabled = !hasServer;
   const lists = {
     verdict: choices("verdict", VERDICT_MEANINGS, verdictBadge),
-    cause: choices("cause", CAUSE_MEANINGS, causeName),
+    cause: choices("cause", CAUSE_MEANINGS, causeName, { hideEmpty: true }),
   };
   const body = [
     presets,
@@ -52,11 +53,11 @@ export function anchorFacets() {
     try {
       const counts = await source.work("audit/counts", state.auditedQuery, { signal, progress });
       lists.verdict.show(counts.verdict);
-      lists.cause.show(counts.cause, true);
+      lists.cause.show(counts.cause);
       const changes = state.all("set").length;
       fill(status, changes > 0 && `With ${counted(changes, "change")}`);
     } catch (error) {
-      if (!signal.aborted) fill(status, problem("error", /** @type {Error} */ (error).message));
+      if (!signal.aborted) fill(status, errorProblem(error));
     }
     element.ariaBusy = "false";
   });

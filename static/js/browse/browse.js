@@ -23,12 +23,15 @@ import { outcomeFacet } from "anchorscope/predictions/facet.js";
 import { flagFacet } from "anchorscope/saved/facet.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
-/** @param {HTMLElement} root */
+/**
+ * Build the screen in `root`, and reload the grid whenever the query changes.
+ * @param {HTMLElement} root
+ */
 export function mountBrowse(root) {
   const message = h("div", { class: "cover" });
   const grid = new Grid(fail);
   const cursor = new Cursor(grid);
-  const [categories, others] = [categoryList(), facets()];
+  const [categories, otherFacets] = [categoryList(), facets()];
   const outcomes = dataset.predictions && outcomeFacet();
   const bar = toolbar(() => root.classList.toggle("filtering"));
   fill(
@@ -39,7 +42,7 @@ export function mountBrowse(root) {
       searchBox(),
       outcomes?.element,
       categories.element,
-      others.element,
+      otherFacets.element,
       hasServer && flagFacet(grid.drawn),
       hasObjects && anchorFacets(),
     ),
@@ -76,7 +79,7 @@ export function mountBrowse(root) {
     latest.run(
       (signal) => source.selection(query, signal),
       (selection) => {
-        for (const part of [bar, categories, others, outcomes]) part?.show(selection);
+        for (const part of [bar, categories, otherFacets, outcomes]) part?.show(selection);
         cursor.moveTo(null);
         if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
         grid.show(selection, query, mode);
@@ -102,7 +105,7 @@ export function mountBrowse(root) {
   function fail(error) {
     const reset = () => {
       clearFilters();
-      state.adjust({ sort: null, seed: null });
+      state.adjust({ sort: null, seed: null }); // the sort may be what was refused
     };
     const actions = [
       button("Try again", load),

@@ -6,6 +6,7 @@ import { button, iconButton, section, segmented, swatch } from "anchorscope/core
 import { h } from "anchorscope/core/dom.js";
 import { compact, count } from "anchorscope/core/format.js";
 import { arrowsWithin, shortcut } from "anchorscope/core/keys.js";
+import { largest, sum } from "anchorscope/core/numbers.js";
 import { toggled } from "anchorscope/core/state.js";
 
 /** @import { Category, Selection } from "anchorscope/core/types.js" */
@@ -20,6 +21,7 @@ const MATCHES = [
 /** @param {string} text */
 const searchable = (text) => text.toLowerCase().replaceAll("_", " ");
 
+/** The list with its search box. `show` gives it a selection's counts. */
 export function categoryList() {
   // In an exported file, the categories that its filter left out could select nothing.
   const rows = dataset.categories
@@ -46,11 +48,11 @@ export function categoryList() {
     nothing.hidden = groups.some((group) => !group.element.hidden);
   });
   search.addEventListener("keydown", ({ key }) => {
+    if (key !== "Enter") return;
+    const text = searchable(search.value.trim());
     const found = groups.flatMap((group) => group.rows).filter((row) => !row.element.hidden);
-    const exact = found.find(
-      (row) => searchable(row.category.name) === searchable(search.value.trim()),
-    );
-    if (key === "Enter") (exact ?? found[0])?.choose.click();
+    const exact = found.find((row) => searchable(row.category.name) === text);
+    (exact ?? found[0])?.choose.click();
   });
   shortcut("Browse", ["c"], "Find a category", () => search.select());
 
@@ -86,16 +88,14 @@ export function categoryList() {
 
   /** @param {number[]} counts */
   const showCounts = (counts) => {
-    const most = counts.reduce((a, b) => Math.max(a, b), 1);
-    rows.forEach(({ element, tally, number: k }) => {
-      tally.textContent = compact(counts[k]);
-      element.classList.toggle("empty", counts[k] === 0);
-      element.style.setProperty("--share", (counts[k] / most).toFixed(3));
-    });
+    const most = largest(counts, 1);
+    for (const { element, tally, number } of rows) {
+      tally.textContent = compact(counts[number]);
+      element.classList.toggle("empty", counts[number] === 0);
+      element.style.setProperty("--share", (counts[number] / most).toFixed(3));
+    }
     for (const group of groups) {
-      group.tally.textContent = compact(
-        group.rows.reduce((sum, row) => sum + counts[row.number], 0),
-      );
+      group.tally.textContent = compact(sum(group.rows.map((row) => counts[row.number])));
     }
   };
   showCounts(dataset.categories.map((category) => category.count));
@@ -103,6 +103,7 @@ export function categoryList() {
 }
 
 /**
+ * A category's two buttons, which choose it and exclude it. Each undoes the other.
  * @param {Category} category
  * @param {number} number
  */

@@ -4,36 +4,30 @@ import { clearFilters, filterValues, toggleFilter } from "anchorscope/browse/fil
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { decimal, range } from "anchorscope/core/format.js";
+import { convertedRange, countedRange, decimal, range } from "anchorscope/core/format.js";
+import { isTrue } from "anchorscope/core/query.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
 import { outcomeName } from "anchorscope/predictions/outcomes.js";
 import { recipeTables, versusTitle } from "anchorscope/recipe/state.js";
 
-/** @param {string} value */
-const isTrue = (value) => /^(true|yes|1)$/i.test(value);
-
-/**
- * A range in words, with each of its ends changed.
- * @param {string} value
- * @param {(end: number) => string} shown
- */
-const rangeOf = (value, shown) =>
-  range(value.replace(/-?\d+(\.\d+)?(e[-+]?\d+)?/gi, (end) => shown(Number(end))));
-
 /** @param {number} fraction */
 const asPercent = (fraction) => `${decimal(100 * fraction)}%`;
 
-/** @type {Record<string, (value: string, joiner: string) => string>} */
+/**
+ * How each filter's value is worded. A filter that is not here shows its value.
+ * @type {Record<string, (value: string, joiner: string) => string>}
+ */
 const WORDS = {
   category: (value, joiner) => joiner + value,
   supercategory: (value, joiner) => `${joiner}${value} (group)`,
   without: (value) => `no ${value}`,
   size: (value) => (/\d/.test(value) ? `area ${range(value)} px²` : value),
-  aspect: (value) => (/\d/.test(value) ? `height ${rangeOf(value, decimal)} × width` : value),
-  centre_x: (value) => `centre ${rangeOf(value, asPercent)} across`,
-  centre_y: (value) => `centre ${rangeOf(value, asPercent)} down`,
+  aspect: (value) =>
+    /\d/.test(value) ? `height ${convertedRange(value, decimal)} × width` : value,
+  centre_x: (value) => `centre ${convertedRange(value, asPercent)} across`,
+  centre_y: (value) => `centre ${convertedRange(value, asPercent)} down`,
   image_width: (value) => `images ${range(value)} px wide`,
   image_height: (value) => `images ${range(value)} px high`,
   among(value) {
@@ -44,7 +38,7 @@ const WORDS = {
     return `among: ${parts.map((words) => words.join(" ")).join(", ")}`;
   },
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
-  objects: (value) => `${range(value)} object${value === "1" ? "" : "s"}`,
+  objects: (value) => countedRange(value, "object"),
   search: (value) => `“${value}”`,
   flag: (value) => (value === "*" ? "flagged" : `flagged “${value}”`),
   finding: (value) => `finding: ${kindName(value)}`,
@@ -52,7 +46,7 @@ const WORDS = {
   truth: (value) => `on a ${value}`,
   cause: causeName,
   best_iou: (value) => `best IoU ${range(value)}`,
-  positives: (value) => `${range(value)} positive${value === "1" ? "" : "s"}`,
+  positives: (value) => countedRange(value, "positive"),
   input_width: (value) => `${range(value)} px wide`,
   input_height: (value) => `${range(value)} px high`,
   was: (value) => `${value} under ${versusTitle()}`,
@@ -66,7 +60,10 @@ const WORDS = {
   },
 };
 
-/** @param {string[]} keys */
+/**
+ * A chip for each value that the URL has for these filters.
+ * @param {string[]} keys
+ */
 export function chips(keys) {
   const element = h("div", { class: "chips" });
   state.watch([...keys, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"], () => {
@@ -86,8 +83,19 @@ export function chips(keys) {
  * @param {string | null} match
  */
 function inWords(key, value, place, match) {
-  const joiner = { none: "no ", all: place ? "and " : "" }[match ?? ""] ?? (place ? "or " : "");
-  return WORDS[key]?.(value, joiner) ?? (/\d/.test(value) ? `${key} ${value}` : value);
+  const words = WORDS[key]?.(value, joinerOf(place, match));
+  return words ?? (/\d/.test(value) ? `${key} ${value}` : value);
+}
+
+/**
+ * The word before a category, which says how it combines with the others.
+ * @param {number} place
+ * @param {string | null} match
+ */
+function joinerOf(place, match) {
+  if (match === "none") return "no ";
+  if (place === 0) return "";
+  return match === "all" ? "and " : "or ";
 }
 
 /**

@@ -4,13 +4,14 @@ import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
 import { fill, h, isPlainClick } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 
 /** @import { Grid } from "anchorscope/browse/grid.js" */
 /** @import { Tile } from "anchorscope/core/types.js" */
 
-const ARROWS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"];
+const CAPTION_HEIGHT = 36; // CSS pixels that the caption needs under its tile
 
+/** Tiles are painted on canvases, so this one element gives them a link, a caption and keys. */
 export class Cursor {
   #grid;
   #caption = h("span", { class: "caption", "aria-live": "polite" });
@@ -35,7 +36,7 @@ export class Cursor {
     grid.element.addEventListener("keydown", ({ key }) => {
       if (key === "Enter" && this.#inView) this.#open(this.#index);
     });
-    shortcut("Browse", ARROWS, "Move through the grid", (direction) => this.#step(direction));
+    shortcut("Browse", ARROW_KEYS, "Move through the grid", (key) => this.#step(key));
     shortcut("Browse", ["Enter"], "Open the image");
   }
 
@@ -58,19 +59,17 @@ export class Cursor {
     if (tile) state.go(stopAt(tile));
   }
 
-  /** @param {number} direction A place in `ARROWS`. */
-  #step(direction) {
+  /**
+   * Move by one tile, or onto the first visible one if the cursor is out of view.
+   * @param {string} arrow
+   */
+  #step(arrow) {
     const { layout, top, element } = this.#grid;
     if (!layout?.count) return;
-    let index = layout.first(layout.rowAt(top));
-    const row = layout.rowOf(this.#index ?? 0);
-    if (this.#index !== null && this.#inView) {
-      const { x, w } = layout.cells(row)[this.#index - layout.first(row)];
-      const beside = Math.min(Math.max(row + (direction === 2 ? -1 : 1), 0), layout.rows - 1);
-      index =
-        direction < 2 ? this.#index + 2 * direction - 1 : layout.cellAt(beside, x + w / 2).index;
-    }
-    index = Math.min(Math.max(index, 0), layout.count - 1);
+    const index =
+      this.#index !== null && this.#inView
+        ? layout.neighbour(this.#index, ...ARROW_STEPS[arrow])
+        : layout.first(layout.rowAt(top));
     element.focus();
     this.#grid.reveal(index);
     this.moveTo(index);
@@ -91,13 +90,16 @@ export class Cursor {
     this.#link.href = state.link(stopAt(tile));
     const { clientWidth, clientHeight, scrollTop } = this.#grid.element;
     this.#link.classList.toggle("from-right", x > clientWidth / 2);
-    this.#link.classList.toggle("above", y + height - scrollTop > clientHeight - 36);
+    this.#link.classList.toggle("above", y + height - scrollTop > clientHeight - CAPTION_HEIGHT);
     if (tile !== this.#captioned) fill(this.#caption, captionOf(tile));
     this.#captioned = tile;
   }
 }
 
-/** @param {Tile} tile A false positive opens with the object that it lies on. */
+/**
+ * The URL's changes that open a tile. A false positive opens with the object that it lies on.
+ * @param {Tile} tile
+ */
 function stopAt({ item, object, prediction = null, shapes }) {
   return { item, prediction, object: prediction === null ? object : (shapes[0]?.id ?? null) };
 }

@@ -1,6 +1,6 @@
 // The sidebar's other filters: name or ID, split, size, aspect, crowd and objects per image.
 
-import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { filterValues, toggleFilter, toggleSingleFilter } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { segmented } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
@@ -19,38 +19,27 @@ const COUNT_LABELS = ["Fewest objects per image", "Most objects per image"];
 const outline = (w, height) =>
   h("span", { class: "outline", "--w": `${w}px`, "--h": `${height}px` });
 
-/** @type {[key: string, title: string, Choice[]][]} */
-const OBJECT_FACETS = [
-  [
-    "size",
-    "Size",
-    [
-      ["small", "small", "Area under 32×32 px"],
-      ["medium", "medium", "Area from 32×32 to 96×96 px"],
-      ["large", "large", "Area of 96×96 px or more"],
-    ],
-  ],
-  [
-    "aspect",
-    "Aspect",
-    [
-      ["very-wide", outline(18, 5), "Very wide: height is under a third of width"],
-      ["wide", outline(15, 8), "Wide: height is 1/3 to 2/3 of width"],
-      ["square", outline(11, 11), "Square: height is 2/3 to 3/2 of width"],
-      ["tall", outline(7, 13), "Tall: height is 1.5 to 3 times width"],
-      ["very-tall", outline(4, 14), "Very tall: height is over 3 times width"],
-    ],
-  ],
-  [
-    "crowd",
-    "Crowd",
-    [
-      ["false", "single", "Ordinary objects"],
-      ["true", "crowd", "Regions marked iscrowd"],
-    ],
-  ],
+/** @type {Choice[]} */
+const SIZES = [
+  ["small", "small", "Area under 32×32 px"],
+  ["medium", "medium", "Area from 32×32 to 96×96 px"],
+  ["large", "large", "Area of 96×96 px or more"],
+];
+/** @type {Choice[]} */
+const ASPECTS = [
+  ["very-wide", outline(18, 5), "Very wide: height is under a third of width"],
+  ["wide", outline(15, 8), "Wide: height is 1/3 to 2/3 of width"],
+  ["square", outline(11, 11), "Square: height is 2/3 to 3/2 of width"],
+  ["tall", outline(7, 13), "Tall: height is 1.5 to 3 times width"],
+  ["very-tall", outline(4, 14), "Very tall: height is over 3 times width"],
+];
+/** @type {Choice[]} */
+const CROWDS = [
+  ["false", "single", "Ordinary objects"],
+  ["true", "crowd", "Regions marked iscrowd"],
 ];
 
+/** The field that filters by file name, caption or ID. */
 export function searchBox() {
   const named = `${dataset.has_captions ? "Caption, file" : "File"} name or ID`;
   const label = dataset.packed_shape ? "ID, such as 17" : named;
@@ -63,15 +52,16 @@ export function searchBox() {
   return h("div", { class: "section" }, input);
 }
 
+/** The filters that this dataset has. `show` gives them a selection's counts. */
 export function facets() {
-  const parts = hasObjects ? OBJECT_FACETS.map((each) => facet(...each)) : [];
-  if (dataset.splits.length > 1) {
-    parts.unshift(
-      facet(
-        "split",
-        "Split",
-        dataset.splits.map((name) => [name, name]),
-      ),
+  /** @type {Choice[]} */
+  const splits = dataset.splits.map((name) => [name, name]);
+  const parts = splits.length > 1 ? [facet("split", "Split", splits)] : [];
+  if (hasObjects) {
+    parts.push(
+      facet("size", "Size", SIZES),
+      facet("aspect", "Aspect", ASPECTS),
+      facet("crowd", "Crowd", CROWDS, toggleSingleFilter),
     );
   }
   const element = h(
@@ -91,8 +81,9 @@ export function facets() {
  * @param {string} key
  * @param {string} title
  * @param {Choice[]} choices
+ * @param {(key: string, value: string) => void} toggle
  */
-function facet(key, title, choices) {
+function facet(key, title, choices, toggle = toggleFilter) {
   const tallies = choices.map(() => h("span", { class: "tally" }, "–"));
   const control = segmented(
     title,
@@ -100,10 +91,7 @@ function facet(key, title, choices) {
       const spoken = typeof label === "string" ? null : h("span", { class: "unseen" }, value);
       return [value, [h("span", { class: "name" }, label, spoken), tallies[k]], tooltip];
     }),
-    (value) => {
-      if (key === "crowd") state.filter({ crowd: state.get(key) === value ? null : value });
-      else toggleFilter(key, value);
-    },
+    (value) => toggle(key, value),
   );
   state.watch([key], () => control.press(...filterValues(key)));
   return {
@@ -117,16 +105,18 @@ function facet(key, title, choices) {
 }
 
 /**
+ * Two number fields that hold the ends of a filter's range.
  * @param {string} key
  * @param {string} title
  * @param {[string, string]} labels Of the two ends, for screen readers.
  * @param {Attributes} limits
  */
 export function rangeFacet(key, title, labels, limits = {}, unit = "") {
-  const [low, high] = labels.map((label, k) => {
-    const placeholder = k ? (limits.max ?? "any") : "0";
-    return h("input", { type: "number", min: 0, placeholder, "aria-label": label, ...limits });
-  });
+  /** @type {(label: string, placeholder: unknown) => HTMLInputElement} */
+  const end = (label, placeholder) =>
+    h("input", { type: "number", min: 0, placeholder, "aria-label": label, ...limits });
+  const low = end(labels[0], "0");
+  const high = end(labels[1], limits.max ?? "any");
   for (const input of [low, high]) {
     whenTyped(input, () => {
       const backwards = low.valueAsNumber > high.valueAsNumber;
@@ -151,17 +141,17 @@ export function rangeFacet(key, title, labels, limits = {}, unit = "") {
  * @param {() => Record<string, string | null>} changes
  */
 function whenTyped(input, changes) {
-  let [timer, typedTo] = [0, ""];
+  let [timer, lastLink] = [0, ""];
   const apply = () => {
-    if (state.link() === typedTo) state.adjust({ ...changes(), at: null });
+    if (state.link() === lastLink) state.adjust({ ...changes(), at: null });
     else state.filter(changes());
-    typedTo = document.activeElement === input ? state.link() : "";
+    lastLink = document.activeElement === input ? state.link() : "";
   };
   input.addEventListener("input", () => {
     clearTimeout(timer);
     timer = setTimeout(apply, TYPING_PAUSE_MS);
   });
   input.addEventListener("blur", () => {
-    typedTo = "";
+    lastLink = "";
   });
 }

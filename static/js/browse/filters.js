@@ -1,35 +1,44 @@
-// Reading the filter from the URL, where a list may be repeated keys or one value with commas.
+// Reading and changing the filter in the URL.
 
 import { dataset, gridMode, state } from "anchorscope/core/context.js";
+import { namesIn, splitValues } from "anchorscope/core/query.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
 import { familyOf } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Selection } from "anchorscope/core/types.js" */
 
-const names = new Set([
-  ...dataset.splits,
-  ...dataset.categories.flatMap(({ name, supercategory }) => [name, supercategory]),
-]);
+const names = namesIn(dataset);
 
+/** The keys that decide how predictions are matched to objects. They select nothing. */
 export const MATCHING_KEYS = ["score", "iou", "overlap"];
 const SETTINGS = ["sort", "seed", ...MATCHING_KEYS];
+/** The query's keys that select something. */
 export const FILTER_KEYS = state.queryKeys.filter((key) => !SETTINGS.includes(key));
 
-/** @param {string} key */
+/**
+ * A filter's values in the URL.
+ * @param {string} key
+ */
 export function filterValues(key) {
-  const whole = (/** @type {string} */ value) =>
-    ["search", "flag", "among"].includes(key) || names.has(value);
-  return state
-    .all(key)
-    .flatMap((value) => (whole(value) ? value : value.split(",").map((x) => x.trim())));
+  return splitValues(key, state.all(key), names);
 }
 
 /**
+ * Add a value to a filter, or remove it if it is there.
  * @param {string} key
  * @param {string} value
  */
 export function toggleFilter(key, value) {
   state.filter({ [key]: toggled(filterValues(key), value) });
+}
+
+/**
+ * As `toggleFilter`, for a filter that takes only one value.
+ * @param {string} key
+ * @param {string} value
+ */
+export function toggleSingleFilter(key, value) {
+  state.filter({ [key]: state.get(key) === value ? null : value });
 }
 
 export function asksOnlyFalsePositives() {
@@ -44,10 +53,13 @@ export function cropsObjects() {
   return gridMode() === "objects" && !asksOnlyFalsePositives();
 }
 
-/** @param {Selection} selection */
-export function tileCount({ items, objects, false_positives: wrong = 0 }) {
+/**
+ * The number of tiles that the grid has for a selection, in its present mode.
+ * @param {Selection} selection
+ */
+export function tileCount({ items, objects, false_positives: falsePositives = 0 }) {
   if (gridMode() === "images") return items;
-  return cropsObjects() ? objects : wrong;
+  return cropsObjects() ? objects : falsePositives;
 }
 
 export function clearFilters() {

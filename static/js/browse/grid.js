@@ -7,6 +7,7 @@ import { tileSize } from "anchorscope/browse/tile-size.js";
 import { TileStore } from "anchorscope/browse/tile-store.js";
 import { dataset, setup, state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
+import { clamp } from "anchorscope/core/numbers.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 
 /** @import { Rect, Selection } from "anchorscope/core/types.js" */
@@ -17,8 +18,13 @@ const MAX_HEIGHT = 16_000_000;
 const FRAME_BUDGET_MS = 7;
 const FIRST_FRAME_BUDGET_MS = 24; // for a new listing, in which nothing moves yet
 const MOST_TILES_A_FRAME = 300;
-const HEAD_START_MS = 1000;
-const LIKELY_TILES = 32;
+const HEAD_START_MS = 1000; // the longest that other screens wait for the grid
+const LIKELY_TILES = 32; // about a screenful, asked for before the layout is known
+const REVEAL_MARGIN = 8; // CSS pixels under a tile that is scrolled into view
+const WALL_UNDER = 48; // CSS pixels; smaller tiles of CIFAR and MNIST nearly touch
+
+/** Width over height, for each of the 256 values of a byte of `Selection.aspects`. */
+const ASPECTS = Array.from({ length: 256 }, (_, k) => 2 ** ((k - 128) / setup.aspect_steps));
 
 export class Grid {
   content = h("div", { class: "rows" });
@@ -44,7 +50,7 @@ export class Grid {
   #redraw = oncePerFrame(() => this.#draw());
   /** The `scrollTop` that this class last set; any other is the user's doing. */
   #placedAt = 0;
-  #drawnAt = 0;
+  #lastTop = 0;
   /** In screens, above and below. A new listing has none until what is visible is drawn. */
   #margin = 0;
   #width = 0;
@@ -66,6 +72,7 @@ export class Grid {
   }
 
   /**
+   * List a selection, from the tile that the URL names.
    * @param {Selection} selection
    * @param {URLSearchParams} query
    * @param {string} mode
@@ -106,12 +113,15 @@ export class Grid {
   rectOf(index) {
     if (!this.layout || index >= this.layout.count) return null;
     const row = this.layout.rowOf(index);
-    const { x, w } = this.layout.cells(row)[index - this.layout.first(row)];
+    const { x, w } = this.layout.cellOf(index);
     const unit = devicePixelRatio;
     return { x: x / unit, y: this.#cssTop(row), w: w / unit, h: this.layout.height(row) / unit };
   }
 
-  /** @param {MouseEvent} event */
+  /**
+   * The tile under the pointer, or null.
+   * @param {MouseEvent} event
+   */
   indexAt({ clientX, clientY }) {
     if (!this.layout?.count) return null;
     const { left, top } = this.content.getBoundingClientRect();
@@ -130,8 +140,8 @@ export class Grid {
   reveal(index) {
     if (!this.layout || index >= this.layout.count) return;
     const row = this.layout.rowOf(index);
-    const lowest = this.layout.top(row + 1) - this.height + 8 * devicePixelRatio;
-    this.#scrollTo(Math.min(Math.max(this.top, lowest), this.layout.top(row)));
+    const lowest = this.layout.top(row + 1) - this.height + REVEAL_MARGIN * devicePixelRatio;
+    this.#scrollTo(clamp(this.top, lowest, this.layout.top(row)));
   }
 
   get #deviceWidth() {
@@ -149,34 +159,22 @@ export class Grid {
     this.element.scrollTop = Math.ceil(top / this.#compression / devicePixelRatio);
   }
 
-  /** @param {number} row */
+  /**
+   * A row's top edge within `content`, in CSS pixels.
+   * @param {number} row
+   */
   #cssTop(row) {
     const shift = this.#compression > 1 ? this.top - this.element.scrollTop * devicePixelRatio : 0;
     return ((this.layout?.top(row) ?? 0) - shift) / devicePixelRatio;
   }
 
+  /** Lay the rows out afresh, for a new listing, width or tile size. */
   #arrange() {
     this.#width = this.#deviceWidth;
     if (!this.#listed || !this.#width) return;
     const { selection, mode } = this.#listed;
-    const packed = dataset.packed_shape;
-    const wanted = tileSize().size * devicePixelRatio;
-    // A whole number of device pixels for each of the image's own.
-    const height =
-      packed && wanted >= packed[0] ? Math.round(wanted / packed[0]) * packed[0] : wanted;
-    const aspects = Array.from({ length: 256 }, (_, k) => 2 ** ((k - 128) / setup.aspect_steps));
-    /** @type {(index: number) => number} */
-    let aspect = (index) => aspects[selection.aspects[index] + 128];
-    if (packed || mode === "objects") aspect = () => (packed ? packed[1] / packed[0] : 1);
-    this.layout = new Layout({
-      count: tileCount(selection),
-      aspect,
-      width: this.#width,
-      height: Math.round(height),
-      gap: Math.round((packed && tileSize().size < 48 ? 1 : 4) * devicePixelRatio),
-      stretch: !packed,
-    });
-    this.store.setSize(mode, wanted);
+    this.layout = layoutOf(selection, mode, this.#width);
+    this.store.setSize(mode, tileSize().size * devicePixelRatio);
     for (const row of this.#rows.values()) row.remove();
     this.#rows.clear();
     this.#margin = 0;
@@ -186,11 +184,12 @@ export class Grid {
     this.#followUrl();
   }
 
+  /** Scroll to the tile that the URL's `at` names. */
   #followUrl() {
     if (!this.layout) return;
     const row = this.layout.rowOf(state.number("at", 0) ?? 0);
     if (row !== this.layout.rowAt(this.top)) this.#scrollTo(this.layout.top(row));
-    [this.#placedAt, this.#drawnAt] = [this.element.scrollTop, this.top];
+    [this.#placedAt, this.#lastTop] = [this.element.scrollTop, this.top];
     this.element.ariaBusy = "true";
     this.#redraw();
   }
@@ -203,7 +202,10 @@ export class Grid {
     this.#redraw();
   }
 
-  /** @param {WheelEvent} event A turn of the wheel moves as far as in any other grid. */
+  /**
+   * Scroll a compressed grid by as many rows for a turn of the wheel as any other grid.
+   * @param {WheelEvent} event
+   */
   #wheel(event) {
     if (event.ctrlKey) return;
     event.preventDefault();
@@ -219,14 +221,15 @@ export class Grid {
       row.remove();
       this.#rows.delete(number);
     }
+    // Reading these forces a layout, so they are all read before any row is added or moved.
     const places = numbers.map((number) => this.#cssTop(number));
     const rows = numbers.map((number) => this.#rows.get(number) ?? this.#addRow(layout, number));
     for (const [k, row] of rows.entries()) row.canvas.style.top = `${places[k]}px`;
     // At this speed, whatever was asked for would be far behind by the time it came.
-    const flying = Math.abs(top - this.#drawnAt) > height / 2;
-    this.#drawnAt = top;
-    this.store.want(flying ? [] : rows.flatMap((row) => row.cells.map((cell) => cell.index)));
-    const finished = this.#paint(rows) && !flying;
+    const racing = Math.abs(top - this.#lastTop) > height / 2;
+    this.#lastTop = top;
+    this.store.want(racing ? [] : rows.flatMap((row) => row.cells.map((cell) => cell.index)));
+    const finished = this.#paint(rows) && !racing;
     const widens = finished && !this.store.busy && !this.#margin;
     if (widens) this.#margin = 0.5;
     if (!finished || widens) this.#redraw();
@@ -264,6 +267,29 @@ export class Grid {
     }
     return true;
   }
+}
+
+/**
+ * Rows of tiles of the size that the URL asks for.
+ * @param {Selection} selection
+ * @param {string} mode
+ * @param {number} width Device pixels.
+ */
+function layoutOf(selection, mode, width) {
+  const { size } = tileSize();
+  const count = tileCount(selection);
+  const wanted = size * devicePixelRatio;
+  if (dataset.packed_shape) {
+    const [rows, columns] = dataset.packed_shape;
+    // Each of the image's own pixels gets a whole number of device pixels.
+    const height = wanted >= rows ? Math.round(wanted / rows) * rows : Math.round(wanted);
+    const gap = Math.round((size < WALL_UNDER ? 1 : 4) * devicePixelRatio);
+    return new Layout({ count, aspect: () => columns / rows, width, height, gap, stretch: false });
+  }
+  /** @type {(index: number) => number} */
+  const aspect = mode === "objects" ? () => 1 : (index) => ASPECTS[selection.aspects[index] + 128];
+  const gap = Math.round(4 * devicePixelRatio);
+  return new Layout({ count, aspect, width, height: Math.round(wanted), gap, stretch: true });
 }
 
 /**

@@ -1,7 +1,10 @@
 // Where each tile lies. Everything here is in whole device pixels, which keeps images crisp.
 
+import { clamp, sum } from "anchorscope/core/numbers.js";
+
 /** @typedef {{index: number, x: number, w: number}} Cell */
 
+/** The rows of the whole grid. A row's cells are worked out when they are asked for. */
 export class Layout {
   /** Each row's first tile and top edge, and one more entry for the end. */
   #firsts = [0];
@@ -28,19 +31,23 @@ export class Layout {
     this.#stretch = stretch;
     for (let next = 0; next < count; ) {
       const first = next;
-      let sum = aspect(next++);
+      let aspects = aspect(next++);
       // Stretching takes a tile that is more than half inside, so the height stays near its target.
       const share = stretch ? 0.5 : 1;
       while (
         next < count &&
-        (sum + share * aspect(next)) * height + (next - first) * gap <= width
+        (aspects + share * aspect(next)) * height + (next - first) * gap <= width
       ) {
-        sum += aspect(next++);
+        aspects += aspect(next++);
       }
-      const filling = Math.max(1, Math.floor((width - (next - first - 1) * gap) / sum));
+      const filling = Math.max(1, Math.floor((width - (next - first - 1) * gap) / aspects));
       const usual = this.rows ? this.height(this.rows - 1) : height;
-      const last = next === count && filling > Math.max(usual, height);
-      const rowHeight = stretch ? (last ? usual : filling) : Math.min(height, filling);
+      let rowHeight = Math.min(height, filling);
+      if (stretch) {
+        // A last row with few tiles would grow too tall if it filled the width.
+        const sparse = next === count && filling > Math.max(usual, height);
+        rowHeight = sparse ? usual : filling;
+      }
       this.#firsts.push(next);
       this.#tops.push(this.#tops[this.#tops.length - 1] + rowHeight + gap);
     }
@@ -54,7 +61,10 @@ export class Layout {
     return this.#tops[this.rows];
   }
 
-  /** @param {number} row Up to `rows`, which gives the count. */
+  /**
+   * The index of a row's first tile.
+   * @param {number} row Up to `rows`, which gives the count.
+   */
   first(row) {
     return this.#firsts[row];
   }
@@ -69,12 +79,18 @@ export class Layout {
     return this.#tops[row + 1] - this.#tops[row] - this.gap;
   }
 
-  /** @param {number} y */
+  /**
+   * The row at a height, or the nearest one.
+   * @param {number} y
+   */
   rowAt(y) {
     return lastNotAbove(this.#tops, y, this.rows - 1);
   }
 
-  /** @param {number} index */
+  /**
+   * The row that holds a tile.
+   * @param {number} index
+   */
   rowOf(index) {
     return lastNotAbove(this.#firsts, index, this.rows - 1);
   }
@@ -84,12 +100,13 @@ export class Layout {
    * @returns {Cell[]}
    */
   cells(row) {
-    const [first, count] = [this.first(row), this.first(row + 1) - this.first(row)];
+    const first = this.first(row);
+    const count = this.first(row + 1) - first;
     const widths = Array.from(
       { length: count },
       (_, k) => this.#aspect(first + k) * this.height(row),
     );
-    const natural = widths.reduce((sum, width) => sum + width);
+    const natural = sum(widths);
     const room = this.#width - (count - 1) * this.gap;
     // The row's height was rounded down; a full row shares out the few pixels that this left.
     const full = this.#stretch && room - natural <= natural / this.height(row) + 1;
@@ -110,9 +127,29 @@ export class Layout {
     const cells = this.cells(row);
     return cells.findLast((cell) => cell.x <= x) ?? cells[0];
   }
+
+  /** @param {number} index */
+  cellOf(index) {
+    const row = this.rowOf(index);
+    return this.cells(row)[index - this.first(row)];
+  }
+
+  /**
+   * The tile one step from another, within the grid. Up and down go by the tile's middle.
+   * @param {number} index
+   * @param {number} across
+   * @param {number} down
+   */
+  neighbour(index, across, down) {
+    if (across) return clamp(index + across, 0, this.count - 1);
+    const { x, w } = this.cellOf(index);
+    const row = clamp(this.rowOf(index) + down, 0, this.rows - 1);
+    return this.cellAt(row, x + w / 2).index;
+  }
 }
 
 /**
+ * The place of the last entry that is at most `value`, by bisection; 0 if there is none.
  * @param {number[]} ascending
  * @param {number} value
  * @param {number} last The highest place to consider.

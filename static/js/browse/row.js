@@ -21,6 +21,7 @@ export class Row {
     this.#size = { width, height };
     this.canvas = h("canvas", { width: 0, height: 0, "data-first": cells[0].index });
     const css = (/** @type {number} */ length) => `${length / devicePixelRatio}px`;
+    // Until then, a gradient shows where its tiles will be.
     const stops = cells.map(({ x, w }) => `transparent 0 ${css(x)}, ${WAITING} 0 ${css(x + w)}`);
     Object.assign(this.canvas.style, {
       width: css(width),
@@ -39,7 +40,8 @@ export class Row {
     const { canvas } = this;
     const rect = (/** @type {Cell} */ { x, w }) => ({ x, y: 0, w, h: this.#size.height });
     if (!canvas.width) {
-      Object.assign(canvas, this.#size).style.background = "";
+      Object.assign(canvas, this.#size);
+      canvas.style.background = "";
       for (const each of this.cells) paintWaiting(context2d(canvas), rect(each));
     }
     paintTile(context2d(canvas), rect(cell), tile, pixels, layers);

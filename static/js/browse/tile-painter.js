@@ -1,7 +1,9 @@
 // One tile of the grid, on its row's canvas.
 
 import { dataset, state } from "anchorscope/core/context.js";
+import { DARK } from "anchorscope/draw/colour.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
+import { smoothsAt } from "anchorscope/draw/raster.js";
 import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { drawPredicted } from "anchorscope/predictions/draw.js";
 
@@ -10,9 +12,13 @@ import { drawPredicted } from "anchorscope/predictions/draw.js";
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 
 export const WAITING = "rgb(128 132 142 / 0.13)";
-const NAMED_FROM = 84; // CSS pixels of a tile's side
+const FLAG_COLOUR = "#ffb224";
+const NAME_FROM = 84; // CSS pixels of a tile's side
+const STRIP_FROM = 48;
+const NEARLY_FULL = 0.97;
 
 /**
+ * Fill a cell with the grey that stands for a tile that has not arrived.
  * @param {CanvasRenderingContext2D} ctx
  * @param {Rect} cell Device pixels.
  */
@@ -34,15 +40,14 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   const [left, top, width, height] = tile.window;
   const scale = Math.min(cell.w / width, cell.h / height);
   // The layout knows an image's aspect only roughly, so one that nearly fits fills its cell.
-  const w = width * scale > cell.w * 0.97 ? cell.w : Math.ceil(width * scale);
-  const h = height * scale > cell.h * 0.97 ? cell.h : Math.ceil(height * scale);
+  const w = width * scale > cell.w * NEARLY_FULL ? cell.w : Math.ceil(width * scale);
+  const h = height * scale > cell.h * NEARLY_FULL ? cell.h : Math.ceil(height * scale);
   const [x, y] = [cell.x + ((cell.w - w) >> 1), cell.y + ((cell.h - h) >> 1)];
   paintWaiting(ctx, cell);
-  ctx.imageSmoothingEnabled = w < from.w * (dataset.packed_shape ? 1 : 3);
+  ctx.imageSmoothingEnabled = smoothsAt(w / from.w);
   ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
 
-  const predicted = layers.has("predictions") ? tile.predicted : null;
-  if (tile.shapes.length || predicted) {
+  if (tile.shapes.length || (tile.predicted && layers.has("predictions"))) {
     ctx.save();
     ctx.beginPath();
     ctx.rect(x, y, w, h);
@@ -50,23 +55,7 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     ctx.translate(x, y);
     ctx.scale(w / width, h / height);
     ctx.translate(-left, -top);
-    const shapes = inDrawingOrder(tile.shapes);
-    const filtered = shapes.some((shape) => !shape.matches);
-    const prominent = filtered && tile.object === null && layers.has("boxes") ? "strong" : "normal";
-    /** @type {ShapeStyle} */
-    const style = {
-      layers,
-      opacity: state.opacity,
-      line: (1.1 * devicePixelRatio) / scale,
-      step: Math.max(1, Math.floor(1 / scale)),
-      emphasis: (shape) => (shape.matches ? prominent : "faint"),
-    };
-    /** @param {{matches: boolean}} thing */
-    const emphasis = ({ matches }) => (matches ? "normal" : "faint");
-    drawMasks(ctx, shapes, style);
-    if (predicted) drawPredicted(ctx, shapes, predicted, { ...style, emphasis });
-    else drawBoxes(ctx, shapes, style);
-    drawPoses(ctx, shapes, style);
+    paintOverlays(ctx, tile, layers, scale);
     ctx.restore();
   }
   if (tile.category !== null && layers.has("labels")) {
@@ -77,45 +66,77 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
 }
 
 /**
- * A folded corner.
+ * Masks, boxes and keypoints. Those that do not pass the filter are faint.
+ * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
+ * @param {Tile} tile
+ * @param {Set<string>} layers
+ * @param {number} scale Device pixels for each image pixel.
+ */
+function paintOverlays(ctx, tile, layers, scale) {
+  const shapes = inDrawingOrder(tile.shapes);
+  const filtered = shapes.some((shape) => !shape.matches);
+  const prominent = filtered && tile.object === null && layers.has("boxes") ? "strong" : "normal";
+  /** @type {ShapeStyle} */
+  const style = {
+    layers,
+    opacity: state.opacity,
+    line: (1.1 * devicePixelRatio) / scale,
+    step: Math.max(1, Math.floor(1 / scale)),
+    emphasis: (shape) => (shape.matches ? prominent : "faint"),
+  };
+  drawMasks(ctx, shapes, style);
+  if (tile.predicted && layers.has("predictions")) {
+    /** @param {{matches: boolean}} thing */
+    const emphasis = ({ matches }) => (matches ? "normal" : "faint");
+    drawPredicted(ctx, shapes, tile.predicted, { ...style, emphasis });
+  } else {
+    drawBoxes(ctx, shapes, style);
+  }
+  drawPoses(ctx, shapes, style);
+}
+
+/**
+ * A flag is shown as a folded corner.
  * @param {CanvasRenderingContext2D} ctx
  * @param {Rect} cell
  */
 function paintFlag(ctx, { x, y, w }) {
   const side = Math.min(20 * devicePixelRatio, w / 2.5);
   const corner = new Path2D(`M${x + w - side} ${y}h${side}v${side}z`);
-  Object.assign(ctx, { fillStyle: "#ffb224", strokeStyle: "#0c0e12", lineWidth: devicePixelRatio });
+  Object.assign(ctx, { fillStyle: FLAG_COLOUR, strokeStyle: DARK, lineWidth: devicePixelRatio });
   ctx.fill(corner);
   ctx.stroke(new Path2D(`M${x + w - side} ${y}l${side} ${side}`));
 }
 
 /**
- * A name where there is room, a strip of colour where there is less, and nothing on a wall.
+ * The category's name where there is room, a strip of its colour where there is less, and nothing
+ * on the smallest tiles.
  * @param {CanvasRenderingContext2D} ctx
  * @param {Rect} cell
  * @param {number} category
- * @param {string} more
+ * @param {string} suffix
  */
-function paintLabel(ctx, { x, y, w, h }, category, more) {
+function paintLabel(ctx, { x, y, w, h }, category, suffix) {
   const { colour } = dataset.categories[category];
-  const name = dataset.categories[category].name + more;
+  const name = dataset.categories[category].name + suffix;
   const unit = devicePixelRatio;
   ctx.fillStyle = colour;
   // A photo may be narrow, and yet as tall as its neighbours, which have their names.
-  if (Math.max(w, Math.min(h, 2 * w)) >= NAMED_FROM * unit) {
+  if (Math.max(w, Math.min(h, 2 * w)) >= NAME_FROM * unit) {
     ctx.font = canvasFont(10 * unit);
     const text = shortened(ctx, name, w - 8 * unit);
     const width = Math.min(ctx.measureText(text).width + 8 * unit, w);
     ctx.fillRect(x, y + h - 14 * unit, width, 14 * unit);
-    ctx.fillStyle = "#0c0e12";
+    ctx.fillStyle = DARK;
     ctx.fillText(text, x + 4 * unit, y + h - 3.5 * unit, width - 8 * unit);
-  } else if (w >= 48 * unit) {
+  } else if (w >= STRIP_FROM * unit) {
     ctx.fillRect(x, y + h - 3 * unit, w, 3 * unit);
   }
 }
 
 /**
- * Cut in the middle, since names such as `Tomato___Late_blight` differ most at their ends.
+ * A name that fits. It is cut in the middle, since names such as `Tomato___Late_blight` differ most
+ * at their ends.
  * @param {CanvasRenderingContext2D} ctx
  * @param {string} name
  * @param {number} room Device pixels.

@@ -1,96 +1,21 @@
 // The tiles near the viewport and their pixels. What scrolls away is abandoned, then forgotten.
 
+import { Loader } from "anchorscope/browse/loader.js";
 import { dataset, setup, source } from "anchorscope/core/context.js";
 
 /** @import { Rect, Tile } from "anchorscope/core/types.js" */
 /** @typedef {{tiles: Tile[], sheet: ImageBitmap | null}} Batch */
 /** @typedef {{bitmap: ImageBitmap, from: Rect}} Pixels */
 
-/**
- * Loads what is wanted, in order, a few at a time, and keeps the most recently wanted.
- * @template T
- */
-class Loader {
-  /** @type {Map<string, T>} */
-  #loaded = new Map();
-  /** @type {Map<string, AbortController>} */
-  #loading = new Map();
-  /** @type {Set<string>} */
-  #failed = new Set();
-  #options;
+const SHEET_BATCH = 512; // images of CIFAR or MNIST in one request
+// `check` prepares two of these sizes: GRID_SIZES in `app/dataset/thumbnails.py`.
+const THUMBNAIL_SIZES = [96, 192, 288, 448, 704];
+const LARGEST_THUMBNAIL = 1024;
+const USUAL_ASPECT = 1.5; // of a photo, whose longer side a thumbnail's size limits
 
-  /**
-   * @param {object} options
-   * @param {number} options.parallel
-   * @param {number} options.spare How many values to keep beyond those wanted.
-   * @param {(value: T) => void} options.release
-   * @param {(error?: Error) => void} options.settled
-   */
-  constructor(options) {
-    this.#options = options;
-  }
-
-  get busy() {
-    return this.#loading.size > 0;
-  }
-
-  /** @param {string} key */
-  get(key) {
-    return this.#loaded.get(key);
-  }
-
-  /** @param {Map<string, (signal: AbortSignal) => Promise<T>>} wanted Most urgent first. */
-  want(wanted) {
-    for (const [key, controller] of this.#loading) {
-      if (wanted.has(key)) continue;
-      controller.abort();
-      this.#loading.delete(key);
-    }
-    for (const [key, load] of wanted) {
-      const value = this.#loaded.get(key);
-      if (value !== undefined) {
-        this.#loaded.delete(key);
-        this.#loaded.set(key, value);
-      } else if (this.#loading.size < this.#options.parallel) {
-        this.#start(key, load);
-      }
-    }
-    for (const [key, value] of this.#loaded) {
-      if (this.#loaded.size <= wanted.size + this.#options.spare) break;
-      this.#options.release(value);
-      this.#loaded.delete(key);
-    }
-  }
-
-  retry() {
-    this.#failed.clear();
-  }
-
-  /**
-   * @param {string} key
-   * @param {(signal: AbortSignal) => Promise<T>} load
-   */
-  async #start(key, load) {
-    if (this.#loading.has(key) || this.#failed.has(key)) return;
-    const controller = new AbortController();
-    this.#loading.set(key, controller);
-    let failure;
-    try {
-      const value = await load(controller.signal);
-      if (controller.signal.aborted) return this.#options.release(value);
-      this.#loaded.set(key, value);
-    } catch (error) {
-      if (controller.signal.aborted) return;
-      this.#failed.add(key);
-      failure = /** @type {Error} */ (error);
-    }
-    this.#loading.delete(key);
-    this.#options.settled(failure);
-  }
-}
-
+/** Tiles by their index in the listing. They come in batches, and then their thumbnails do. */
 export class TileStore {
-  #batchSize = dataset.packed_shape ? 512 : setup.tile_batch;
+  #batchSize = dataset.packed_shape ? SHEET_BATCH : setup.tile_batch;
   #query = new URLSearchParams();
   #mode = "images";
   #listing = "";
@@ -114,7 +39,12 @@ export class TileStore {
         settled(error);
       },
     });
-    this.#thumbnails = new Loader({ parallel: 48, spare: 200, release: (b) => b.close(), settled });
+    this.#thumbnails = new Loader({
+      parallel: 48,
+      spare: 200,
+      release: (bitmap) => bitmap.close(),
+      settled,
+    });
   }
 
   get busy() {
@@ -122,35 +52,35 @@ export class TileStore {
   }
 
   /**
+   * Change the listing, and try again whatever has failed.
    * @param {URLSearchParams} query
    * @param {string} mode
    */
   list(query, mode) {
     [this.#query, this.#mode, this.#listing] = [query, mode, `${this.#revision} ${mode}?${query}`];
-    this.retry();
+    this.#batches.retry();
+    this.#thumbnails.retry();
   }
 
-  /** Their flags have changed. The next `list` asks for them again. */
+  /** Make the next `list` ask for the tiles again, as it must when their flags have changed. */
   forgetTiles() {
     this.#revision += 1;
   }
 
   /**
+   * Choose the smallest thumbnails that suit tiles of a height.
    * @param {string} mode
    * @param {number} height A tile's, in device pixels.
    */
   setSize(mode, height) {
-    const side = mode === "objects" ? height : height * 1.5;
-    // `check` prepares two of these: GRID_SIZES in `app/dataset/thumbnails.py`.
-    this.#thumbnailSize = [96, 192, 288, 448, 704].find((size) => size >= side) ?? 1024;
+    const side = mode === "objects" ? height : height * USUAL_ASPECT;
+    this.#thumbnailSize = THUMBNAIL_SIZES.find((size) => size >= side) ?? LARGEST_THUMBNAIL;
   }
 
-  retry() {
-    this.#batches.retry();
-    this.#thumbnails.retry();
-  }
-
-  /** @param {number[]} indices Most urgent first. */
+  /**
+   * Load these tiles and their pixels, and abandon any others.
+   * @param {number[]} indices Most urgent first.
+   */
   want(indices) {
     this.#wanted = indices;
     const [query, mode, count, size] = [
@@ -191,6 +121,7 @@ export class TileStore {
   }
 
   /**
+   * A tile's bitmap and its place in it, if they have arrived.
    * @param {number} index
    * @returns {Pixels | undefined}
    */

@@ -8,14 +8,14 @@ import { button, icon, iconButton, segmented, select, slider } from "anchorscope
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
-import { presetName, recipeTitle } from "anchorscope/recipe/state.js";
+import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 import { flagAllButton } from "anchorscope/saved/flags.js";
 
 /** @import { Selection } from "anchorscope/core/types.js" */
 
+const FILE_ORDER = "File order";
 /** @type {[string, string][]} */
-const SORTS = [
-  ["order", "File order"],
+const OTHER_SORTS = [
   ["category", "Category"],
   ["random", "Shuffled"],
 ];
@@ -35,7 +35,10 @@ const OBJECT_SORTS = [
   ["positives", "Positives"],
 ];
 
-/** @param {() => void} toggleSidebar */
+/**
+ * The bar. `show` gives it the selection, or null if that could not be loaded.
+ * @param {() => void} toggleSidebar
+ */
 export function toolbar(toggleSidebar) {
   const summary = h("p", { class: "summary", role: "status" }, "Loading…");
   let tiles = 0;
@@ -56,26 +59,29 @@ export function toolbar(toggleSidebar) {
   /** @param {Selection | null} selection */
   const show = (selection) => {
     tiles = selection?.[cropsObjects() ? "objects" : "items"] ?? 0;
-    if (!selection) return fill(summary);
-    const some = selection.items < dataset.items && `${count(selection.items)} of `;
-    const wrong = counted(selection.false_positives ?? 0, "false positive");
-    const also =
-      Boolean(selection.false_positives) &&
-      !asksOnlyFalsePositives() &&
-      ` · ${wrong}${cropsObjects() ? ", shown in Images" : ""}`;
-    const [images, objects] = [
-      counted(dataset.items, "image"),
-      asksOnlyFalsePositives() ? wrong : counted(selection.objects, "object"),
-    ];
-    const edited =
-      state.asksAudit && state.get("set") && recipeTitle(presetName(), state.all("set"));
-    const parts =
-      gridMode() === "objects"
-        ? [some, images, " · ", h("b", {}, objects)]
-        : [h("b", {}, some, images), hasObjects && ` · ${objects}`];
-    fill(summary, parts, also, edited && ` · under ${edited}`);
+    fill(summary, selection && summaryOf(selection));
   };
   return { element, show };
+}
+
+/**
+ * How many images and objects are selected. The count of what the grid lists is bold.
+ * @param {Selection} selection
+ */
+function summaryOf({ items, objects, false_positives: falsePositives }) {
+  const some = items < dataset.items ? `${count(items)} of ` : "";
+  const images = some + counted(dataset.items, "image");
+  const wrong = counted(falsePositives ?? 0, "false positive");
+  const things = asksOnlyFalsePositives() ? wrong : counted(objects, "object");
+  const parts =
+    gridMode() === "objects"
+      ? [images, " · ", h("b", {}, things)]
+      : [h("b", {}, images), hasObjects && ` · ${things}`];
+  if (falsePositives && !asksOnlyFalsePositives()) {
+    parts.push(` · ${wrong}${cropsObjects() ? ", shown in Images" : ""}`);
+  }
+  if (state.asksAudit && state.get("set")) parts.push(` · under ${currentRecipeTitle()}`);
+  return parts;
 }
 
 function modeControl() {
@@ -119,7 +125,7 @@ function sizeControl() {
     Object.assign(input, { max: steps - 1, value: step, ariaValueText: `${size} pixels` });
   });
   shortcut("Browse", ["-", "+", "="], "Smaller or larger tiles", (key) =>
-    setTileStep(tileSize().step + (key ? 1 : -1)),
+    setTileStep(tileSize().step + (key === "-" ? -1 : 1)),
   );
   return input;
 }
@@ -135,12 +141,13 @@ function sortControl() {
     });
   };
   const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
-  const sorts = SORTS.toSpliced(
-    1,
-    0,
+  /** @type {[string, string][]} */
+  const sorts = [
+    ["order", FILE_ORDER],
     ...(dataset.packed_shape ? [] : FILE_SORTS),
     ...(hasObjects ? OBJECT_SORTS : []),
-  );
+    ...OTHER_SORTS,
+  ];
   const menu = select("Sort by", sorts, (key) => sortBy(key, ["objects", "verdict"].includes(key)));
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
   const seed = h("input", {
@@ -150,10 +157,9 @@ function sortControl() {
     "aria-label": "Seed",
     title: "Seed",
   });
-  seed.addEventListener(
-    "change",
-    () => seed.validity.valid && state.filter({ seed: seed.value || null }),
-  );
+  seed.addEventListener("change", () => {
+    if (seed.validity.valid) state.filter({ seed: seed.value || null });
+  });
   state.watch(["sort", "seed"], () => {
     menu.value = (state.get("sort") ?? "order").replace(/^-/, "");
     seed.value = state.get("seed") ?? "0";
@@ -163,7 +169,7 @@ function sortControl() {
   });
   state.watch(["mode", "outcome", "truth"], () => {
     menu.options[0].text =
-      gridMode() === "objects" && !cropsObjects() ? "Highest score" : SORTS[0][1];
+      gridMode() === "objects" && !cropsObjects() ? "Highest score" : FILE_ORDER;
   });
   shortcut("Browse", ["s"], "Shuffle", shuffle);
   return h(

@@ -15,6 +15,7 @@ export const { root, dataset, setup, access } = page;
 export const hasObjects = dataset.has_objects;
 /** False in an exported file, which has one recipe and nowhere to save anything. */
 export const hasServer = !page.offline;
+/** The view, which is the URL's query. */
 export const state = new ViewState(
   setup,
   page.offline ? openingView(page.offline) : location.search,
@@ -24,28 +25,29 @@ export const state = new ViewState(
 export const predictionsAreLost = ![null, dataset.predictions?.key].includes(
   state.get("predictions"),
 );
-if (dataset.predictions) state.adjust(firstLook(dataset.predictions));
+if (dataset.predictions) state.adjust(predictionDefaults(dataset.predictions));
 /** @type {HttpSource} */
 export const source = page.offline
   ? await openOffline(page.offline)
   : new HttpSource(root, dataset);
 
-/** Under predictions, the categories' colours would pass for outcomes. */
+/** Masks are off under predictions, where categories' colours would pass for outcomes. */
 function defaultLayers() {
   if (dataset.predictions) return ["boxes", "labels", "predictions"];
   return ["masks", "boxes", "labels", ...(dataset.has_keypoints ? ["keypoints"] : [])];
 }
 
 /**
- * With every score, most of what is drawn would be noise; and another split would show none.
+ * The settings for predictions where the link has none. The score is that of the best F1, since low
+ * scores are mostly noise, and the split is the one that they were made for.
  * @param {Loaded} predictions
  * @returns {Changes}
  */
-function firstLook({ key, best_score: best, split, only_masks: onlyMasks }) {
+function predictionDefaults({ key, best_score: best, split, only_masks: onlyMasks }) {
   if (["score", "outcome", "truth"].some((name) => state.get(name))) return { predictions: key };
-  const whole = !location.search && split;
   const overlap = state.get("overlap") ?? (onlyMasks ? "mask" : null);
-  return { predictions: key, score: best, overlap, ...(whole && { split }) };
+  const changes = { predictions: key, score: best, overlap };
+  return split && !location.search ? { ...changes, split } : changes;
 }
 
 /** @param {Offline} offline */
@@ -54,25 +56,32 @@ async function openOffline(offline) {
   return OfflineSource.open(offline, dataset, setup);
 }
 
-/** @param {Offline} offline */
+/**
+ * The query that an exported file opens with. Its recipe is always the file's own.
+ * @param {Offline} offline
+ */
 function openingView({ view, recipe }) {
   const pairs = [...new URLSearchParams(location.search || view)];
   const own = pairs.filter(([key]) => !RECIPE_KEYS.includes(key));
   return String(new URLSearchParams([...own, ...new URLSearchParams(recipe)]));
 }
 
-/** Those that this dataset has here, in the masthead's order. */
+/** The pages that this dataset has, in the masthead's order. */
 export const pageNames = [
   "browse",
   ...(hasObjects ? ["anchors"] : []),
   ...(hasServer ? ["stats", "findings", ...(hasObjects ? ["predictions"] : []), "views"] : []),
 ];
 
+/** The page that the URL names, or Browse if this dataset has no such page. */
 export function currentPage() {
   return pageNames.find((name) => name === state.get("page")) ?? "browse";
 }
 
-/** @returns {"images" | "objects"} */
+/**
+ * Whether the grid lists whole images or crops of objects.
+ * @returns {"images" | "objects"}
+ */
 export function gridMode() {
   return hasObjects && state.get("mode") === "objects" ? "objects" : "images";
 }

@@ -2,10 +2,14 @@
 
 import { state } from "anchorscope/core/context.js";
 import { fill, h, isPlainClick } from "anchorscope/core/dom.js";
+import { messageOf } from "anchorscope/core/http.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
+const COPIED_MS = 2000;
+
+/** SVG paths, in a square of 16. */
 const ICONS = {
   back: "M13 8H3M7 4 3 8l4 4",
   previous: "M10 3 5 8l5 5",
@@ -67,6 +71,7 @@ export function viewLink(wanted, attributes, ...children) {
 }
 
 /**
+ * A square button. Its label is the tooltip, and the name for screen readers.
  * @param {keyof typeof ICONS} name
  * @param {string} label
  * @param {() => void} onclick
@@ -112,6 +117,7 @@ export function select(label, options, choose) {
 }
 
 /**
+ * A range input, which calls `move` with each value that it passes.
  * @param {string} label
  * @param {{min: number, max: number, step: number}} range
  * @param {(value: number) => void} move
@@ -122,7 +128,10 @@ export function slider(label, range, move) {
   return element;
 }
 
-/** @param {string} colour */
+/**
+ * A small square of a category's colour.
+ * @param {string} colour
+ */
 export function swatch(colour) {
   return h("span", { class: "swatch", "--colour": colour });
 }
@@ -139,6 +148,19 @@ export function section(title, aside, ...children) {
 }
 
 /**
+ * A list of names and values. Those without a value are left out.
+ * @param {Record<string, Child>} entries
+ */
+export function facts(entries) {
+  const rows = Object.entries(entries).filter(([, value]) => value || value === 0);
+  return h(
+    "dl",
+    { class: "facts" },
+    rows.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
+}
+
+/**
  * What a screen says when it is empty or has failed.
  * @param {string} title
  * @param {string} text
@@ -150,6 +172,7 @@ export function stateMessage(title, text, ...actions) {
 }
 
 /**
+ * A warning sign with a message, in the colour of its severity.
  * @param {string} severity
  * @param {Child[]} text
  */
@@ -158,6 +181,38 @@ export function problem(severity, ...text) {
 }
 
 /**
+ * Something that was thrown, shown as a problem.
+ * @param {unknown} error
+ */
+export function errorProblem(error) {
+  return problem("error", messageOf(error));
+}
+
+/**
+ * A paragraph in the quieter colour.
+ * @param {Child[]} text
+ */
+export function hint(...text) {
+  return h("p", { class: "hint" }, ...text);
+}
+
+/**
+ * A hidden file input, to be put in the page and clicked from a button.
+ * @param {string} accept File endings, with commas between.
+ * @param {(file: File) => void} chosen
+ */
+export function filePicker(accept, chosen) {
+  const input = h("input", { type: "file", accept, hidden: true });
+  input.addEventListener("change", () => {
+    const file = input.files?.[0];
+    input.value = ""; // or choosing the same file again would be no change
+    if (file) chosen(file);
+  });
+  return input;
+}
+
+/**
+ * A button that copies text to the clipboard, and says whether that worked.
  * @param {() => string} text
  * @param {string} title
  * @param {Attributes} attributes
@@ -172,7 +227,7 @@ export function copyButton(text, title, attributes = {}) {
     field.remove();
     element.focus();
     element.textContent = copied ? "Copied" : "Not copied";
-    setTimeout(() => fill(element, title), 2000);
+    setTimeout(() => fill(element, title), COPIED_MS);
   };
   const element = button(title, copy, attributes);
   return element;
@@ -185,16 +240,14 @@ export function copyButton(text, title, attributes = {}) {
  * @param {() => Promise<void>} submit
  */
 export function form(fields, action, submit) {
-  const [failure, send] = [
-    h("div", { role: "alert" }),
-    h("button", { class: "button primary" }, action),
-  ];
+  const failure = h("div", { role: "alert" });
+  const send = h("button", { class: "button primary" }, action);
   const element = h("form", { class: "stack form" }, fields, failure, send);
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (element.ariaBusy === "true") return;
     element.ariaBusy = "true";
-    await submit().catch((error) => fill(failure, problem("error", error.message)));
+    await submit().catch((error) => fill(failure, errorProblem(error)));
     element.ariaBusy = "false";
   });
   return element;

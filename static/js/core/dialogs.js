@@ -1,4 +1,4 @@
-// What is shown above the page: dialogs, and a line of news.
+// What is shown above the page: dialogs, and toasts.
 
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -6,10 +6,10 @@ import { fill, h } from "anchorscope/core/dom.js";
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 const TOAST_MS = 8000;
-const news = document.body.appendChild(
+const toastBox = document.body.appendChild(
   h("div", { class: "toast", role: "status", popover: "manual" }),
 );
-let hiding = 0;
+let hideTimer = 0;
 
 /**
  * A modal dialog, in the page but not yet shown.
@@ -23,16 +23,24 @@ export function dialog(title, ...children) {
     h("header", {}, h("h2", {}, title), close),
     h("div", { class: "body" }, ...children),
   );
-  element.addEventListener("click", (event) => event.target === element && element.close());
+  // The backdrop's events have the dialog as their target. So has the click that ends a drag from
+  // inside it, as when text is selected, and that must not close it.
+  let pressedBackdrop = false;
+  element.addEventListener("pointerdown", ({ target }) => {
+    pressedBackdrop = target === element;
+  });
+  element.addEventListener("click", ({ target }) => {
+    if (pressedBackdrop && target === element) element.close();
+  });
   return document.body.appendChild(element);
 }
 
 /**
- * Show a dialog once.
+ * Show a modal dialog, which leaves the page when it is closed.
  * @param {string} title
  * @param {Child[]} children
  */
-export function tell(title, ...children) {
+export function showDialog(title, ...children) {
   const box = dialog(title, h("div", { class: "stack" }, ...children));
   box.addEventListener("close", () => box.remove());
   box.showModal();
@@ -40,17 +48,20 @@ export function tell(title, ...children) {
 }
 
 /**
+ * Show a short message for a few seconds, in place of the last, with a button if `action` names
+ * one.
  * @param {string} text
  * @param {string} [action]
  * @param {() => void} [act]
  */
 export function toast(text, action, act) {
+  const hide = () => toastBox.togglePopover(false);
   const choose = () => {
-    news.hidePopover();
+    hide();
     act?.();
   };
-  news.showPopover();
-  fill(news, text, action && button(action, choose, { class: null }));
-  clearTimeout(hiding);
-  hiding = setTimeout(() => news.hidePopover(), TOAST_MS);
+  toastBox.togglePopover(true);
+  fill(toastBox, text, action && button(action, choose, { class: null }));
+  clearTimeout(hideTimer);
+  hideTimer = setTimeout(hide, TOAST_MS);
 }

@@ -5,6 +5,8 @@
 /** @typedef {Record<string, unknown>} Attributes `on…` adds a listener and `--…` a CSS variable. */
 
 /**
+ * Make an element. An attribute or a child that is null or undefined is left out, and so is a child
+ * that is false.
  * @template {keyof HTMLElementTagNameMap} K
  * @param {K} tag
  * @param {Attributes} attributes
@@ -40,8 +42,8 @@ export function fill(element, ...children) {
     .flat()
     .filter((leaf) => leaf !== null && leaf !== undefined && leaf !== false);
   element.replaceChildren(...leaves.map((leaf) => (leaf instanceof Node ? leaf : String(leaf))));
-  const heir = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+  const successor = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }
 
 /**
@@ -70,17 +72,21 @@ export function context2d(canvas) {
   return context;
 }
 
-/** @param {MouseEvent} event Whether a click on a link asks for no new tab or window. */
+/**
+ * Whether a click on a link asks for no new tab or window.
+ * @param {MouseEvent} event
+ */
 export function isPlainClick(event) {
   return !(event.button || event.ctrlKey || event.metaKey || event.shiftKey);
 }
 
 /**
+ * Have the browser save a blob as a file.
  * @param {Blob} blob
  * @param {string} name
  */
 export function download(blob, name) {
   const href = URL.createObjectURL(blob);
   h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  setTimeout(() => URL.revokeObjectURL(href), 60_000); // the browser reads it after the click
 }

@@ -4,15 +4,21 @@ const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const precise = new Intl.NumberFormat("en", { maximumFractionDigits: 2, useGrouping: false });
 
+/** A number with its thousands marked, as in 12,345. */
 export const count = whole.format;
+/** A number with at most two decimals. */
 export const decimal = precise.format;
 
-/** @param {number} value */
+/**
+ * A count that stays short: 9,999, and then 10k or 1.2M.
+ * @param {number} value
+ */
 export function compact(value) {
   return value < 10_000 ? whole.format(value) : short.format(value).replace("K", "k");
 }
 
 /**
+ * A count with its noun, as in "1 image" or "2 images".
  * @param {number} value
  * @param {string} noun
  */
@@ -21,17 +27,21 @@ export function counted(value, noun) {
 }
 
 /**
- * Only none is 0%, and only all is 100%.
+ * A share, with one decimal. Only none is 0%, and only all is 100%.
  * @param {number} part
  * @param {number} all
  */
 export function percent(part, all) {
   if (part === 0 || part === all) return part ? "100%" : "0%";
   const text = ((100 * part) / all).toFixed(1);
-  return `${{ "0.0": "<0.1", "100.0": ">99.9" }[text] ?? text}%`;
+  if (text === "0.0") return "<0.1%";
+  return text === "100.0" ? ">99.9%" : `${text}%`;
 }
 
-/** @param {string} text A filter's range, such as 3..4, 9.. or 0.3..<0.35. */
+/**
+ * A filter's range in words.
+ * @param {string} text A filter's range, such as 3..4, 9.. or 0.3..<0.35.
+ */
 export function range(text) {
   const [low, high] = text.split("..");
   if (high === undefined) return low;
@@ -40,6 +50,25 @@ export function range(text) {
 }
 
 /**
+ * A filter's range with its noun, as in "3–4 objects".
+ * @param {string} text
+ * @param {string} noun
+ */
+export function countedRange(text, noun) {
+  return `${range(text)} ${noun}${text === "1" ? "" : "s"}`;
+}
+
+/**
+ * A filter's range in words, with each of its ends written by `write`.
+ * @param {string} text
+ * @param {(end: number) => string} write
+ */
+export function convertedRange(text, write) {
+  return range(text.replace(/-?\d+(\.\d+)?(e[-+]?\d+)?/gi, (end) => write(Number(end))));
+}
+
+/**
+ * A size such as 32×45. A side of about a pixel keeps one decimal.
  * @param {number} width
  * @param {number} height
  */
@@ -50,7 +79,7 @@ export function size(width, height) {
 }
 
 /**
- * Two decimals, or up to four where fewer would make it look like a threshold.
+ * An IoU with two decimals, or up to four where fewer would make it look like a threshold.
  * @param {number} value
  * @param {number[]} thresholds
  */
@@ -58,4 +87,9 @@ export function iou(value, thresholds = []) {
   const distinct = (/** @type {number} */ digits) =>
     thresholds.every((limit) => limit.toFixed(digits) !== value.toFixed(digits));
   return value.toFixed([2, 3, 4].find(distinct) ?? 2);
+}
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }

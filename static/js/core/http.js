@@ -1,8 +1,4 @@
-// Reading what the server sends.
-
-/** @import { Assignment, Heatmap } from "anchorscope/core/types.js" */
-
-export const FULL_SCALE = 10_000; // an IoU of 1, in a heatmap
+// Requests to the server, which fail with messages that can be shown.
 
 /**
  * Fetch, and fail with a message that can be shown.
@@ -19,7 +15,10 @@ export async function request(url, options) {
   throw new Error(detail ?? `The server failed (${response.status}). Its terminal says why.`);
 }
 
-/** @param {Response} response Its whole lines, until it ends or breaks off. */
+/**
+ * Each whole line of a response, until it ends or breaks off.
+ * @param {Response} response
+ */
 export async function* linesOf(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
@@ -32,50 +31,21 @@ export async function* linesOf(response) {
   }
 }
 
-/** @param {Blob | ImageData} image It keeps its values, as training sees them. */
-export function bitmapOf(image) {
-  return createImageBitmap(image, { colorSpaceConversion: "none" });
-}
-
-/** @param {string} packed Deflated bytes in base64. */
-export function unpack(packed) {
-  const stream = new Blob([bytesOf(packed)])
-    .stream()
-    .pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream).arrayBuffer();
+/**
+ * Post a file as the request's body, and return the JSON reply.
+ * @param {string} url Without the file's name, which is added as `file_name`.
+ * @param {File} file
+ */
+export async function upload(url, file) {
+  const named = new URL(url, location.href);
+  named.searchParams.set("file_name", file.name);
+  return (await request(named.href, { method: "POST", body: file })).json();
 }
 
 /**
- * @param {Omit<Heatmap, "values"> & {values: string}} heatmap
- * @returns {Promise<Heatmap>}
+ * What to tell the user of something that was thrown.
+ * @param {unknown} error
  */
-export async function unpackHeatmap(heatmap) {
-  return { ...heatmap, values: new Uint16Array(await unpack(heatmap.values)) };
-}
-
-/** @param {string} base64 */
-export function bytesOf(base64) {
-  const text = atob(base64);
-  return new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
-}
-
-/**
- * @param {any} result With its arrays still packed.
- * @returns {Promise<Assignment>}
- */
-export async function unpackAssignment(result) {
-  const { positives } = result;
-  return {
-    ...result,
-    labels: new Int8Array(await unpack(result.labels)),
-    heatmap: await unpackHeatmap(result.heatmap),
-    positives: {
-      ...positives,
-      anchors: new Int32Array(await unpack(positives.anchors)),
-      objects: new Int32Array(await unpack(positives.objects)),
-      by_fallback: new Uint8Array(await unpack(positives.by_fallback)),
-      ious: new Float32Array(await unpack(positives.ious)),
-      targets: new Float32Array(await unpack(positives.targets)),
-    },
-  };
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
 }

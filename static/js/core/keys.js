@@ -5,14 +5,24 @@
  * @property {string} screen
  * @property {string[]} keys Values of `KeyboardEvent.key`; arrows may follow "Shift+".
  * @property {string} does
- * @property {(place: number) => void} [run] Given the key's place in `keys`. Absent for keys that
- *   a focused element handles itself.
+ * @property {(key: string) => void} [run] Absent for keys that a focused element handles itself.
  */
+
+export const ARROW_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"];
+
+/** @type {Record<string, [across: number, down: number]>} */
+export const ARROW_STEPS = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
 
 /** @type {Shortcut[]} */
 export const shortcuts = [];
 
 /**
+ * Register keys, with what the help says that they do.
  * @param {"Everywhere" | "Browse" | "Anchors" | "Stats" | "Findings" | "Viewer"} screen
  * @param {string[]} keys
  * @param {string} does
@@ -22,7 +32,10 @@ export function shortcut(screen, keys, does, run) {
   shortcuts.push({ screen, keys, does, run });
 }
 
-/** @param {() => string} activeScreen */
+/**
+ * Run the shortcuts of the active screen, unless a dialog or a field has the keyboard.
+ * @param {() => string} activeScreen
+ */
 export function listenForKeys(activeScreen) {
   addEventListener("keydown", (event) => {
     const held = event.ctrlKey || event.metaKey || event.altKey;
@@ -35,7 +48,7 @@ export function listenForKeys(activeScreen) {
     );
     if (!found) return;
     event.preventDefault();
-    found.run?.(found.keys.indexOf(key));
+    found.run?.(key);
   });
 }
 
@@ -65,7 +78,10 @@ export function arrowsWithin(list, rowSelector) {
   });
 }
 
-/** @param {KeyboardEvent} event */
+/**
+ * Whether the focused control uses this key itself. Escape also leaves a text field.
+ * @param {KeyboardEvent} event
+ */
 function belongsToControl({ target, key }) {
   if (!(target instanceof HTMLElement) || target.matches("[type=checkbox]")) return false;
   if (target.matches("[type=range]")) return key.startsWith("Arrow");

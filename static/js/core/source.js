@@ -1,29 +1,37 @@
-// The one place that talks to the server. Anything with these methods can stand in for it.
+// The dataset's routes on the server. In an exported file, `offline/source.js` stands in for it.
 
-import {
-  bitmapOf,
-  linesOf,
-  request,
-  unpack,
-  unpackAssignment,
-  unpackHeatmap,
-} from "anchorscope/core/http.js";
+import { bitmapOf, unpack, unpackAssignment, unpackHeatmap } from "anchorscope/core/decode.js";
+import { linesOf, request, upload } from "anchorscope/core/http.js";
 import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
 
 /** @import * as T from "anchorscope/core/types.js" */
-/** @typedef {Record<string, string | number | null>} Options Null values are left out. */
 /** @import * as A from "anchorscope/audit/types.js" */
 /** @import { Findings } from "anchorscope/findings/types.js" */
 /** @import { Evaluation, SizeRecall } from "anchorscope/predictions/types.js" */
-/** @typedef {A.Results & {"findings/kinds": Findings, predictions: Evaluation, "predictions/recall": Record<string, SizeRecall>}} Results */
-/** @typedef {AbortSignal | undefined} Signal */
+/** @import { Stats } from "anchorscope/stats/types.js" */
+
+/**
+ * The result of each route that does long work.
+ * @typedef {{
+ *   audit: A.Audit,
+ *   "audit/counts": A.Breakdown,
+ *   "audit/comparison": A.Comparison,
+ *   "audit/sweep": A.Sweep,
+ *   fit: A.Fit,
+ *   stats: Stats,
+ *   "findings/kinds": Findings,
+ *   predictions: Evaluation,
+ *   "predictions/recall": Record<string, SizeRecall>,
+ * }} Results
+ */
+/** @typedef {Record<string, string | number | null>} Options Null values are left out. */
 /** @typedef {{signal: AbortSignal, progress: (step: string, done: number) => void}} Watcher */
 
 export class HttpSource {
   #api;
   #dataset;
-  /** What every request says of the data that this page was made for. */
-  #loaded;
+  /** Sent with every request, so that it is answered from the data that this page was made for. */
+  #versions;
   #thumbnails = new ThumbnailQueue((stops, size, signal) =>
     request(this.#url("thumbnails", { stops, size }), { signal }),
   );
@@ -36,12 +44,13 @@ export class HttpSource {
     this.#api = `${root}/api`;
     this.#dataset = `datasets/${encodeURIComponent(dataset.name)}`;
     const predictions = dataset.predictions?.is_dropped ? dataset.predictions.key : null;
-    this.#loaded = { version: dataset.version, predictions };
+    this.#versions = { version: dataset.version, predictions };
   }
 
   /**
+   * How much a query selects: in all, for each filter's values, and each image's aspect.
    * @param {URLSearchParams} query
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T.Selection>}
    */
   async selection(query, signal) {
@@ -50,9 +59,10 @@ export class HttpSource {
   }
 
   /**
+   * A stretch of the grid's tiles.
    * @param {URLSearchParams} query
    * @param {{mode: string, start: number, count: number}} range
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T.Tile[]>}
    */
   tiles(query, range, signal) {
@@ -60,9 +70,10 @@ export class HttpSource {
   }
 
   /**
+   * A stretch of CIFAR's or MNIST's images, side by side in one bitmap.
    * @param {URLSearchParams} query
    * @param {{start: number, count: number}} range
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    */
   sheet(query, range, signal) {
     return this.#bitmap(this.#url("sheet", range, query), signal);
@@ -71,7 +82,7 @@ export class HttpSource {
   /**
    * @param {T.Stop} stop
    * @param {number} size Pixels along the longer side, at most.
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    */
   async thumbnail(stop, size, signal) {
     const file = await this.#thumbnails.file(stop, size, signal);
@@ -81,16 +92,17 @@ export class HttpSource {
 
   /**
    * @param {string} item
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    */
   image(item, signal) {
     return this.#bitmap(this.#url("image", { item }), signal);
   }
 
   /**
+   * An image's facts and objects, each marked by whether it passes the query.
    * @param {string} item
    * @param {URLSearchParams} query
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T.Item>}
    */
   item(item, query, signal) {
@@ -98,9 +110,10 @@ export class HttpSource {
   }
 
   /**
+   * Where an image or object lies in the grid's order, with its neighbours.
    * @param {T.Stop & {mode: string}} stop
    * @param {URLSearchParams} query
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T.Place>}
    */
   place(stop, query, signal) {
@@ -108,6 +121,7 @@ export class HttpSource {
   }
 
   /**
+   * A record as its file has it.
    * @param {number} number
    * @returns {Promise<T.RecordField[]>}
    */
@@ -117,7 +131,7 @@ export class HttpSource {
 
   /**
    * @param {URLSearchParams} view The image, recipe, chosen object and scope.
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T.Assignment>}
    */
   async assignment(view, signal) {
@@ -125,8 +139,9 @@ export class HttpSource {
   }
 
   /**
+   * The chosen object's explanation, with the fixes that `assignment` leaves out as slow.
    * @param {URLSearchParams} view
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T.Explanation>}
    */
   explanation(view, signal) {
@@ -134,6 +149,7 @@ export class HttpSource {
   }
 
   /**
+   * A heatmap for each level, or for each shape of the chosen level.
    * @param {URLSearchParams} view
    * @returns {Promise<T.Facet[]>}
    */
@@ -144,6 +160,7 @@ export class HttpSource {
   }
 
   /**
+   * Each object's best IoU with each anchor shape.
    * @param {URLSearchParams} view
    * @returns {Promise<T.ShapeMatrix>}
    */
@@ -152,6 +169,7 @@ export class HttpSource {
   }
 
   /**
+   * The IoUs of an image's objects with each other, by box or by mask.
    * @param {T.Stop & {by: string}} options
    * @returns {Promise<T.OverlapMatrix>}
    */
@@ -169,9 +187,8 @@ export class HttpSource {
    */
   async work(kind, view, { signal, progress }) {
     const headers = { Accept: "application/x-ndjson" };
-    for await (const line of linesOf(
-      await request(this.#url(kind, {}, view), { signal, headers }),
-    )) {
+    const response = await request(this.#url(kind, {}, view), { signal, headers });
+    for await (const line of linesOf(response)) {
       const { result, detail, step, done } = JSON.parse(line);
       if (result) return result;
       if (detail) throw new Error(detail);
@@ -186,6 +203,7 @@ export class HttpSource {
   }
 
   /**
+   * A recipe as its framework's own settings.
    * @param {URLSearchParams} recipe
    * @returns {Promise<T.Snippet>}
    */
@@ -197,9 +215,8 @@ export class HttpSource {
    * @param {File} file
    * @returns {Promise<T.RecipeLink>}
    */
-  async importRecipe(file) {
-    const url = `${this.#api}/recipe/import?${new URLSearchParams({ file_name: file.name })}`;
-    return (await request(url, { method: "POST", body: file })).json();
+  importRecipe(file) {
+    return upload(`${this.#api}/recipe/import`, file);
   }
 
   /**
@@ -214,16 +231,17 @@ export class HttpSource {
    * Any other JSON route of the dataset.
    * @param {string} method
    * @param {string} path
-   * @param {URLSearchParams} [params]
-   * @param {object} [body]
-   * @param {Signal} [signal]
+   * @param {{params?: URLSearchParams, body?: object, signal?: AbortSignal}} parts
    */
-  async call(method, path, params, body, signal) {
+  async call(method, path, { params, body, signal } = {}) {
     const options = { method, signal, body: body && JSON.stringify(body) };
     return (await request(this.address(path, params), options)).json();
   }
 
-  /** @returns {Promise<boolean>} */
+  /**
+   * Whether the dataset's files have changed since this page was made.
+   * @returns {Promise<boolean>}
+   */
   async hasChanged() {
     return (await this.#json(this.#url("status"))).changed;
   }
@@ -239,7 +257,7 @@ export class HttpSource {
    */
   #url(path, options = {}, given) {
     const params = new URLSearchParams(given);
-    for (const [key, value] of Object.entries({ ...options, ...this.#loaded })) {
+    for (const [key, value] of Object.entries({ ...options, ...this.#versions })) {
       if (value !== null) params.set(key, String(value));
     }
     return `${this.#api}/${this.#dataset}/${path}?${params}`;
@@ -247,7 +265,7 @@ export class HttpSource {
 
   /**
    * @param {string} url
-   * @param {Signal} [signal]
+   * @param {AbortSignal} [signal]
    */
   async #json(url, signal) {
     return (await request(url, { signal })).json();
@@ -255,7 +273,7 @@ export class HttpSource {
 
   /**
    * @param {string} url
-   * @param {Signal} signal
+   * @param {AbortSignal} [signal]
    */
   async #bitmap(url, signal) {
     return bitmapOf(await (await request(url, { signal })).blob());

@@ -1,13 +1,18 @@
 // The whole view lives in the URL. Controls write to it, and everything redraws from it.
 
+import { clamp } from "anchorscope/core/numbers.js";
+
 /** @import { Setup } from "anchorscope/core/types.js" */
 /** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a key. */
 
+/** The keys that hold the recipe, and those that hold the one to compare it with. */
 export const RECIPE_KEYS = ["recipe", "set"];
 export const VERSUS_KEYS = ["versus", "versus_set"];
 const ANALYSIS_KEYS = [...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
+const DEFAULT_OPACITY = 0.4;
 const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
 
+/** The URL's query, which can be read, changed and watched. */
 export class ViewState {
   #params;
   /** @type {{keys: string[], read: () => string, seen: string, callback: () => void}[]} */
@@ -49,10 +54,13 @@ export class ViewState {
    */
   number(key, low = -Infinity, high = Infinity) {
     const value = Number.parseFloat(this.get(key) ?? "");
-    return Number.isFinite(value) ? Math.min(Math.max(value, low), high) : null;
+    return Number.isFinite(value) ? clamp(value, low, high) : null;
   }
 
-  /** @param {string[]} keys */
+  /**
+   * The part of the query that has these keys.
+   * @param {string[]} keys
+   */
   pick(keys) {
     return new URLSearchParams([...this.#params].filter(([key]) => keys.includes(key)));
   }
@@ -61,6 +69,7 @@ export class ViewState {
     return this.auditSorts.includes((this.get("sort") ?? "").replace(/^-/, ""));
   }
 
+  /** Whether the filter or the sort needs an audit. */
   get asksAudit() {
     return this.sortsByAudit || this.auditKeys.some((key) => this.#params.has(key));
   }
@@ -70,20 +79,19 @@ export class ViewState {
     return this.asksAudit ? this.auditedQuery : this.pick(this.queryKeys);
   }
 
+  /** The filter and the sort, with the recipes. */
   get auditedQuery() {
     return this.pick([...this.queryKeys, ...ANALYSIS_KEYS]);
   }
 
+  /** The names of the overlays that are on. */
   get layers() {
-    return new Set(
-      this.get("layers")
-        ?.split(",")
-        .filter((x) => x !== "none") ?? this.defaultLayers,
-    );
+    const listed = this.get("layers")?.split(",") ?? this.defaultLayers;
+    return new Set(listed.filter((layer) => layer !== "none"));
   }
 
   get opacity() {
-    return this.number("opacity", 0, 1) ?? 0.4;
+    return this.number("opacity", 0, 1) ?? DEFAULT_OPACITY;
   }
 
   /**
@@ -91,6 +99,7 @@ export class ViewState {
    * @param {Changes} changes
    */
   link(changes = {}) {
+    // These characters are safe in a query, and a link reads better with them: , / = [ ]
     const text = String(this.#changed(changes)).replace(/%(2C|2F|3D|5B|5D)/g, decodeURIComponent);
     return location.pathname + (text && `?${text}`);
   }
@@ -201,6 +210,7 @@ export class ViewState {
 }
 
 /**
+ * The list with a value added, or without it if it was there.
  * @param {string[]} values
  * @param {string} value
  */

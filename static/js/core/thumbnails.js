@@ -1,13 +1,14 @@
 // Thumbnails that are asked for together share a request, which costs more than they do.
 
 /** @import { Stop } from "anchorscope/core/types.js" */
-/** @typedef {{stop: Stop, size: number, signal?: AbortSignal, settle: (file: Promise<Blob>) => void}} Wish */
+/** @typedef {{stop: Stop, size: number, signal?: AbortSignal, settle: (file: Promise<Blob>) => void}} Pending */
 
 const MOST_STOPS = 16;
 const MOST_CHARACTERS = 3000; // proxies refuse long addresses
 
+/** Gathers the thumbnails that are asked for in one task into requests of `MOST_STOPS`. */
 export class ThumbnailQueue {
-  /** @type {Wish[]} */
+  /** @type {Pending[]} */
   #waiting = [];
   #fetch;
 
@@ -17,6 +18,7 @@ export class ThumbnailQueue {
   }
 
   /**
+   * A thumbnail's encoded file.
    * @param {Stop} stop
    * @param {number} size
    * @param {AbortSignal} [signal]
@@ -34,24 +36,24 @@ export class ThumbnailQueue {
 
   /** The request is abandoned once all of its thumbnails are. */
   #send() {
-    const wishes = this.#waiting.splice(0);
-    if (!wishes.length) return;
+    const batch = this.#waiting.splice(0);
+    if (!batch.length) return;
     const controller = new AbortController();
-    const form = this.#fetch(stopsText(wishes), wishes[0].size, controller.signal);
+    const form = this.#fetch(stopsText(batch), batch[0].size, controller.signal);
     const files = form.then(async (response) => (await response.formData()).getAll("image"));
-    for (const [place, { signal, settle }] of wishes.entries()) {
+    for (const [place, { signal, settle }] of batch.entries()) {
       signal?.addEventListener("abort", () => {
-        if (wishes.every((wish) => wish.signal?.aborted)) controller.abort();
+        if (batch.every((each) => each.signal?.aborted)) controller.abort();
       });
       settle(files.then((all) => /** @type {File} */ (all[place])));
     }
   }
 }
 
-/** @param {{stop: Stop}[]} wishes */
-function stopsText(wishes) {
+/** @param {{stop: Stop}[]} batch */
+function stopsText(batch) {
   return JSON.stringify(
-    wishes.map(({ stop }) => stop),
+    batch.map(({ stop }) => stop),
     (_, value) => value ?? undefined,
   );
 }

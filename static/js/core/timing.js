@@ -1,12 +1,13 @@
 // Keeping up with a user who is faster than the network or the screen.
 
-const PATIENCE_MS = 350;
+const PATIENCE_MS = 350; // how long a run may take before a newer call aborts it
 
 /** Runs loads of which only the newest counts. */
 export class Latest {
   #controller = new AbortController();
 
   /**
+   * Start a load, and abort the one before. An aborted load calls nothing back.
    * @template T
    * @param {(signal: AbortSignal) => Promise<T>} load
    * @param {(value: T) => void} done
@@ -79,7 +80,8 @@ export function oneAtATime(work) {
 export function superseding(work) {
   let [controller, started] = [new AbortController(), 0];
   const run = oneAtATime(() => {
-    [controller, started] = [new AbortController(), performance.now()];
+    controller = new AbortController();
+    started = performance.now();
     return work(controller.signal);
   });
   return () => {

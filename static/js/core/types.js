@@ -37,6 +37,7 @@
  */
 
 /**
+ * The server's constants, which the page does not repeat.
  * @typedef {object} Setup
  * @property {string[]} query_keys
  * @property {string[]} object_keys
@@ -70,13 +71,14 @@
 /** @typedef {{height: number, width: number, counts: string}} Mask */
 
 /**
+ * One annotated object.
  * @typedef {object} Shape
  * @property {string} id
  * @property {number} category
  * @property {Quad | null} box x, y, w, h in image pixels.
  * @property {number | null} area
  * @property {boolean} crowd
- * @property {boolean} matches
+ * @property {boolean} matches Whether it passes the filter.
  * @property {Mask | null} mask
  * @property {string[]} mask_problems
  * @property {number} record
@@ -98,7 +100,7 @@
  * @property {Shape[]} shapes
  */
 
-/** @typedef {{item: string, object: string | null, prediction?: string | null}} Stop */
+/** @typedef {{item: string, object: string | null, prediction?: string | null}} Stop What a tile shows. */
 /** @typedef {{position: number | null, total: number, previous: Stop | null, next: Stop | null}} Place */
 /** @typedef {{name: string, json: string}} RecordField */
 

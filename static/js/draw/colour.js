@@ -1,15 +1,13 @@
-// Colours as numbers.
+// The colours that are painted on canvases.
 
 import { setup } from "anchorscope/core/context.js";
+
+/** For text on a category's colour, and for the outlines that set light marks off. */
+export const DARK = "#0c0e12";
 
 /** @param {string} colour As #rrggbb. */
 export function rgbOf(colour) {
   return [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
-}
-
-/** @param {number[]} rgb Packed as one opaque pixel of an `ImageData`. */
-export function asPixel(rgb) {
-  return new Uint32Array(Uint8Array.of(...rgb, 255).buffer)[0];
 }
 
 const STOPS = setup.heat_stops.map(rgbOf);

@@ -1,16 +1,19 @@
 // Keypoints on their skeleton. A visible point is a solid dot; a hidden one is a ring, on dashed lines.
 
 import { dataset } from "anchorscope/core/context.js";
+import { clamp } from "anchorscope/core/numbers.js";
+import { DARK } from "anchorscope/draw/colour.js";
+import { FAR } from "anchorscope/draw/rect.js";
+import { strokeWith } from "anchorscope/draw/stroke.js";
 
 /** @import { Keypoint, Shape } from "anchorscope/core/types.js" */
 
-const [LIGHT, DARK] = ["#fff", "#0c0e12"];
-const FAR = 1e6;
+const LIGHT = "#fff";
+const FULL_SIZE_FROM = 90; // line widths of an object's longer side
 
-/** @param {Keypoint} point */
-export const isLabelled = (point) => point[2] > 0;
-/** @param {Keypoint} point */
-export const isHidden = (point) => point[2] === 1;
+// COCO's visibility is 0 for a point that is not labelled, 1 for a hidden one and 2 for a visible one.
+const isLabelled = (/** @type {Keypoint} */ point) => point[2] > 0;
+const isHidden = (/** @type {Keypoint} */ point) => point[2] === 1;
 
 /**
  * An object's labelled points, with their names.
@@ -24,6 +27,7 @@ export function namedPoints({ keypoints, category }) {
 }
 
 /**
+ * Draw an object's keypoints and the skeleton between them.
  * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape} shape
  * @param {number} line The width of a box's line, in image pixels.
@@ -32,11 +36,11 @@ export function drawPose(ctx, shape, line) {
   if (!shape.keypoints) return;
   const { skeleton, colour } = dataset.categories[shape.category];
   const points = shape.keypoints.map(
-    (point) => /** @type {Keypoint} */ (point.map((value) => Math.min(Math.max(value, -FAR), FAR))),
+    (point) => /** @type {Keypoint} */ (point.map((value) => clamp(value, -FAR, FAR))),
   );
   // At full size, the marks would bury an object that is small on screen.
   const side = shape.box ? Math.max(Math.abs(shape.box[2]), Math.abs(shape.box[3])) : Infinity;
-  const unit = Math.min(Math.max(side / 90, line / 2), line);
+  const unit = clamp(side / FULL_SIZE_FROM, line / 2, line);
 
   const [solid, dashed] = [new Path2D(), new Path2D()];
   for (const ends of skeleton.map((pair) => pair.map((k) => points[k]))) {
@@ -47,14 +51,15 @@ export function drawPose(ctx, shape, line) {
   }
   for (const path of [dashed, solid]) {
     ctx.setLineDash(path === dashed ? [3 * unit, 2.5 * unit] : []);
-    Object.assign(ctx, { strokeStyle: DARK, lineWidth: 2.4 * unit }).stroke(path);
-    Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.4 * unit }).stroke(path);
+    strokeWith(ctx, path, DARK, 2.4 * unit);
+    strokeWith(ctx, path, colour, 1.4 * unit);
   }
   for (const point of points.filter(isLabelled))
     drawPoint(ctx, point[0], point[1], 2.8 * unit, isHidden(point));
 }
 
 /**
+ * Draw one keypoint: a dot, or a ring if it is hidden.
  * @param {CanvasRenderingContext2D} ctx
  * @param {number} x
  * @param {number} y

@@ -1,33 +1,37 @@
 // Name tags, placed where they hide neither a small object nor each other.
 
 import { dataset } from "anchorscope/core/context.js";
+import { DARK } from "anchorscope/draw/colour.js";
+import { intersects } from "anchorscope/draw/rect.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
 
 /** @import { Point, Rect, Shape } from "anchorscope/core/types.js" */
-/** @typedef {{text: string, colour: string}} Tag */
+/** @typedef {{text: string, colour: string, quiet?: boolean}} Tag A quiet one shows only if forced. */
 
+// Lengths are in CSS pixels.
 const HEIGHT = 16;
 const SMALL_AREA = 72 * 72; // on screen; no tag may touch an object under this
 const MAX_TAGS = 150;
 const MAX_WIDTH = 180;
 const DOT = 4; // a keypoint's radius on screen
+/** Where a keypoint's name may lie from it, as [across, down], nearest first. */
 const OFFSETS = [10, 22, 40, 64, 100]
   .flatMap((dx) => Array.from({ length: 25 }, (_, step) => [dx, (step - 12) * 5]))
   .sort((a, b) => Math.hypot(...a) - Math.hypot(...b));
 
-/** @type {(a: Rect, b: Rect) => boolean} */
-const intersects = (a, b) =>
-  a.x < b.x + b.w && b.x < a.x + a.w && a.y < b.y + b.h && b.y < a.y + a.h;
-
 /** @type {(tag: Rect, screen: Rect) => boolean} */
 const fits = ({ x, y, w, h }, screen) => x >= 0 && y >= 0 && x + w <= screen.w && y + h <= screen.h;
 
-/** @param {number} size CSS pixels. */
+/**
+ * The page's font, as a canvas takes it.
+ * @param {number} size CSS pixels.
+ */
 export function canvasFont(size) {
   return `600 ${size}px ${getComputedStyle(document.body).fontFamily}`;
 }
 
 /**
+ * The text and colour of an object's tag.
  * @param {Shape} shape
  * @returns {Tag}
  */
@@ -37,22 +41,24 @@ export function tagOf(shape) {
 }
 
 /**
- * A tag with no free place is left out, unless it is `forced`.
+ * Tag the wanted boxes, largest first. A tag with no free place is left out, unless it is `forced`.
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
- * @param {(Tag & {rect: Rect, tagged: boolean, forced: boolean})[]} boxes On screen.
+ * @param {(Tag & {rect: Rect, wanted: boolean, forced: boolean})[]} boxes On screen.
  * @param {Rect} screen
  * @returns {Rect[]} Where the tags are.
  */
 export function drawLabels(ctx, boxes, screen) {
   const visible = boxes.filter(({ rect }) => intersects(rect, screen));
   const taken = visible.map(({ rect }) => rect).filter(({ w, h }) => w * h < SMALL_AREA);
-  const wanted = visible
-    .filter(({ tagged, forced }) => tagged || forced)
-    .sort((a, b) => +b.forced - +a.forced || b.rect.w * b.rect.h - a.rect.w * a.rect.h);
+  const ordered = visible
+    .filter(({ wanted, forced }) => wanted || forced)
+    .sort(
+      (a, b) => Number(b.forced) - Number(a.forced) || b.rect.w * b.rect.h - a.rect.w * a.rect.h,
+    );
   const firstTag = taken.length;
   ctx.font = canvasFont(11);
   ctx.textBaseline = "middle";
-  for (const { text, colour, rect, forced } of wanted.slice(0, MAX_TAGS)) {
+  for (const { text, colour, rect, forced } of ordered.slice(0, MAX_TAGS)) {
     const width = Math.min(Math.ceil(ctx.measureText(text).width) + 8, MAX_WIDTH);
     const places = placesAround(rect, width, screen);
     const free = places.find((place) => !taken.some((other) => intersects(place, other)));
@@ -63,7 +69,7 @@ export function drawLabels(ctx, boxes, screen) {
     ctx.beginPath();
     ctx.roundRect(tag.x, tag.y, tag.w, tag.h, 2);
     ctx.fill();
-    ctx.fillStyle = "#0c0e12";
+    ctx.fillStyle = DARK;
     ctx.fillText(text, tag.x + 4, tag.y + HEIGHT / 2 + 0.5, width - 8);
   }
   return taken.slice(firstTag);
@@ -108,7 +114,8 @@ export function drawPointNames(ctx, points, tags, screen) {
 }
 
 /**
- * Nearest first, on the side that faces away from the other points, and then on the other.
+ * The places for a keypoint's name, nearest first: on the side that faces away from the other
+ * points, and then on the other.
  * @param {Point} point
  * @param {number} w
  * @param {number} outwards -1 for left, 1 for right.
@@ -121,7 +128,7 @@ function placesBeside({ x, y }, w, outwards) {
 }
 
 /**
- * Above, inside a large box, below, or beside; only those that are wholly on screen.
+ * The places for a box's tag that are wholly on screen: above it, inside it, below and beside.
  * @param {Rect} box
  * @param {number} w
  * @param {Rect} screen

@@ -14,19 +14,21 @@ function decode(mask) {
 
 /**
  * The column-major positions at which the mask turns on or off.
- * @param {string} counts See `_expand` in `app/geometry/masks.py` for the encoding.
+ * @param {string} counts In pycocotools' compressed form.
  */
 function runEdges(counts) {
   /** @type {number[]} */
   const runs = [];
   for (let at = 0; at < counts.length; ) {
     let [run, weight, code] = [0, 1, 0];
+    // Each character holds five bits. The sixth says that more follow, and the last fifth is the sign.
     do {
       code = counts.charCodeAt(at++) - 48;
       run += (code & 31) * weight;
       weight *= 32;
     } while (code & 32);
     if (code & 16) run -= weight;
+    // From the fourth on, a run is written as its difference from the one two before.
     runs.push(runs.length > 2 ? run + runs[runs.length - 2] : run);
   }
   let position = 0;
@@ -37,6 +39,7 @@ function runEdges(counts) {
 }
 
 /**
+ * Whether the pixel at a point belongs to the mask.
  * @param {Mask} mask
  * @param {number} x Image pixels.
  * @param {number} y
@@ -72,11 +75,8 @@ function corners(edges, height, step) {
   /** @type {number[]} */
   let before = [];
   let next = 0;
-  for (
-    let x = Math.floor((edges[0] ?? 0) / height);
-    next < edges.length || before.length;
-    x += step
-  ) {
+  const firstColumn = Math.floor((edges[0] ?? 0) / height);
+  for (let x = firstColumn; next < edges.length || before.length; x += step) {
     const top = x * height;
     while (edges[next] <= top) next++;
     const column = next % 2 ? [0] : [];
@@ -112,6 +112,7 @@ function trace({ xs, ys }) {
       waiting.delete(y);
     }
   }
+  // Corners come in pairs down a column, so `corner ^ 1` is the other end of a vertical edge.
   const path = new Path2D();
   const visited = new Uint8Array(xs.length / 2);
   for (let start = 0; start < xs.length; start += 2) {

@@ -1,10 +1,14 @@
 // Masks, boxes and keypoints, drawn and picked. The grid and the viewer both draw with these.
 
 import { dataset } from "anchorscope/core/context.js";
+import { clamp } from "anchorscope/core/numbers.js";
 import { drawPose } from "anchorscope/draw/keypoints.js";
 import { maskContains, maskPath } from "anchorscope/draw/mask.js";
+import { FAR } from "anchorscope/draw/rect.js";
 
 /** @import { Point, Shape } from "anchorscope/core/types.js" */
+
+/** @typedef {"faint" | "normal" | "strong"} Weight */
 
 /**
  * @typedef {object} ShapeStyle
@@ -13,7 +17,7 @@ import { maskContains, maskPath } from "anchorscope/draw/mask.js";
  * @property {number} line The width of a box's line, in image pixels.
  * @property {number} [step] See `maskPath`.
  * @property {Shape | null} [posed] The one whose keypoints stand out from all others.
- * @property {(shape: Shape) => "faint" | "normal" | "strong"} emphasis
+ * @property {(shape: Shape) => Weight} emphasis
  */
 
 /** @param {Shape} shape */
@@ -27,14 +31,18 @@ function boxArea({ box }) {
 }
 
 /**
- * Largest first, so that nested objects stay visible.
+ * Those that pass the filter on top, and among them the largest first, so that nested objects stay
+ * visible.
  * @param {Shape[]} shapes
  */
 export function inDrawingOrder(shapes) {
-  return shapes.toSorted((a, b) => +a.matches - +b.matches || boxArea(b) - boxArea(a));
+  return shapes.toSorted(
+    (a, b) => Number(a.matches) - Number(b.matches) || boxArea(b) - boxArea(a),
+  );
 }
 
 /**
+ * Tint and outline each mask in its category's colour.
  * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
@@ -57,7 +65,7 @@ export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }
 }
 
 /**
- * A crowd's box is dashed. A strong one is drawn even with the layer off.
+ * Outline each box. A crowd's is dashed, and a strong one is drawn even with the layer off.
  * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
@@ -67,7 +75,7 @@ export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
   for (const shape of shapes) {
     const weight = emphasis(shape);
     if (!shape.box || !(layers.has("boxes") || weight === "strong")) continue;
-    const [x, y, w, h] = shape.box.map((value) => Math.min(Math.max(value, -1e6), 1e6));
+    const [x, y, w, h] = shape.box.map((value) => clamp(value, -FAR, FAR));
     /** @type {(colour: string, width: number) => void} */
     const stroke = (colour, width) => {
       ctx.strokeStyle = colour;
@@ -83,13 +91,15 @@ export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
 }
 
 /**
+ * Draw each object's keypoints.
  * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes In drawing order.
  * @param {ShapeStyle} style
  */
 export function drawPoses(ctx, shapes, { layers, line, posed, emphasis }) {
+  if (!layers.has("keypoints")) return;
   ctx.save();
-  for (const shape of layers.has("keypoints") ? shapes : []) {
+  for (const shape of shapes) {
     const weight = emphasis(shape);
     ctx.globalAlpha = weight === "faint" || (posed && weight === "normal") ? 0.3 : 1;
     drawPose(ctx, shape, line);
@@ -114,6 +124,7 @@ export function pickShape(shapes, { x, y }, slack) {
       return Math.abs(x - left - w / 2) <= reachX && Math.abs(y - top - h / 2) <= reachY;
     })
     .sort((a, b) => boxArea(a) - boxArea(b));
+  // A box this small is picked whole, since its mask would be too hard to hit.
   const tiny = (8 * slack) ** 2;
   const hit = near.find(
     (shape) => !shape.mask || boxArea(shape) < tiny || maskContains(shape.mask, x, y),

@@ -1,6 +1,7 @@
 // Running the checks, one depth after another, for as long as the tab is open.
 
 import { source } from "anchorscope/core/context.js";
+import { messageOf } from "anchorscope/core/http.js";
 import { showTally } from "anchorscope/findings/tally.js";
 
 const DEPTHS = ["reading", "annotations", "images"];
@@ -47,7 +48,7 @@ export class Checking {
         this.depth = depth;
       }
     } catch (error) {
-      if (!watcher.signal.aborted) this.failure = /** @type {Error} */ (error).message;
+      if (!watcher.signal.aborted) this.failure = messageOf(error);
     }
     this.#running = null;
     this.#changed();

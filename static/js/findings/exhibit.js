@@ -3,8 +3,9 @@
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
 import { source } from "anchorscope/core/context.js";
-import { viewLink } from "anchorscope/core/controls.js";
+import { hint, viewLink } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
+import { clamp } from "anchorscope/core/numbers.js";
 import { cleared } from "anchorscope/core/state.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
@@ -17,6 +18,7 @@ const SIDE = 156; // CSS pixels
 const LAYERS = new Set(["masks", "boxes", "labels"]);
 
 /**
+ * The URL's changes that filter by one kind of finding, and by nothing else.
  * @param {string} code
  * @param {boolean} onObjects
  */
@@ -24,7 +26,10 @@ export function findingFilter(code, onObjects) {
   return { ...cleared([...FILTER_KEYS, "at"]), finding: code, mode: onObjects ? "objects" : null };
 }
 
-/** @param {Exhibit} exhibit */
+/**
+ * A finding's row in the list.
+ * @param {Exhibit} exhibit
+ */
 export function exhibitRow({ finding, tiles }) {
   const { message, file, line, record } = finding;
   const objects = [finding.object, finding.other_object];
@@ -39,13 +44,14 @@ export function exhibitRow({ finding, tiles }) {
       "div",
       { class: "said" },
       h("p", {}, message),
-      h("p", { class: "hint" }, file, line !== null && `, line ${line}`),
+      hint(file, line !== null && `, line ${line}`),
       record !== null && rawRecord("Raw record", record),
     ),
   );
 }
 
 /**
+ * A thumbnail with its overlays, which opens the viewer.
  * @param {Tile} tile
  * @param {string | null} object
  * @param {Changes} filter With it, the arrows step through the findings of this kind.
@@ -53,12 +59,12 @@ export function exhibitRow({ finding, tiles }) {
 function imageLink(tile, object, filter) {
   const [, , width, height] = tile.window;
   const side = Math.round(SIDE * devicePixelRatio);
-  const tall = Math.round(side * Math.min(Math.max(height / width, 0.5), 1));
+  const tall = Math.round(side * clamp(height / width, 0.5, 1));
   const canvas = h("canvas", { width: side, height: tall, "aria-busy": true });
   const [ctx, cell] = [context2d(canvas), { x: 0, y: 0, w: side, h: tall }];
   paintWaiting(ctx, cell);
   source
-    .thumbnail(tile, side, undefined)
+    .thumbnail(tile, side)
     .then((bitmap) => {
       const from = { x: 0, y: 0, w: bitmap.width, h: bitmap.height };
       paintTile(ctx, cell, tile, { bitmap, from }, LAYERS);

@@ -9,13 +9,17 @@ import { kindTitle, NOUNS } from "anchorscope/findings/names.js";
 
 /** @import { Kind } from "anchorscope/findings/types.js" */
 
-export const PAGE = 24;
+export const PAGE_SIZE = 24;
 
+/** The place of the first finding on this page of a kind. */
 export function firstListed() {
   return Math.floor(state.number("from", 0, 1e9) ?? 0);
 }
 
-/** @param {Kind[]} kinds */
+/**
+ * A link to each kind, with its count.
+ * @param {Kind[]} kinds
+ */
 export function kindLinks(kinds) {
   /** @type {(kind: string | null, ...content: (Node | string)[]) => HTMLElement} */
   const link = (kind, ...content) => {
@@ -33,7 +37,10 @@ export function kindLinks(kinds) {
   );
 }
 
-/** @param {Kind} kind */
+/**
+ * A kind's heading and its findings.
+ * @param {Kind} kind
+ */
 export function kindSection(kind) {
   const { code, severity, images, exhibits } = kind;
   const browsing = { ...findingFilter(code, kind.on_objects), page: null, kind: null, from: null };
@@ -73,8 +80,8 @@ function pager({ count: all, exhibits }) {
   return h(
     "p",
     { class: "row" },
-    first > 0 && turn("Previous", first - PAGE),
-    first + PAGE < all && turn("Next", first + PAGE),
+    first > 0 && turn("Previous", first - PAGE_SIZE),
+    first + PAGE_SIZE < all && turn("Next", first + PAGE_SIZE),
     exhibits.length > 0 &&
       h(
         "span",

@@ -1,6 +1,11 @@
 // What findings are called.
 
-/** @type {Record<string, string>} */
+import { capitalised } from "anchorscope/core/format.js";
+
+/**
+ * What a finding of each severity is called, gravest first.
+ * @type {Record<string, string>}
+ */
 export const NOUNS = { error: "error", warning: "warning", info: "note" };
 
 /** @param {string} code As in `repeated-image-id`. */
@@ -10,5 +15,5 @@ export function kindName(code) {
 
 /** @param {string} code */
 export function kindTitle(code) {
-  return kindName(code).replace(/^./, (first) => first.toUpperCase());
+  return capitalised(kindName(code));
 }

@@ -2,19 +2,23 @@
 
 import { headline, progressBar } from "anchorscope/charts/parts.js";
 import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
-import { button, problem, stateMessage } from "anchorscope/core/controls.js";
+import { button, hint, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
+import { messageOf } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { Checking } from "anchorscope/findings/checking.js";
-import { firstListed, kindLinks, kindSection, PAGE } from "anchorscope/findings/kinds.js";
+import { firstListed, kindLinks, kindSection, PAGE_SIZE } from "anchorscope/findings/kinds.js";
 import { kindName, NOUNS } from "anchorscope/findings/names.js";
 
 /** @import { Findings } from "anchorscope/findings/types.js" */
 
 const list = new Intl.ListFormat("en-GB");
 
-/** @param {HTMLElement} root */
+/**
+ * Build the page in `root`, and start the checks, when it is first shown.
+ * @param {HTMLElement} root
+ */
 export function mountFindings(root) {
   const [head, body, progress] = [h("div"), h("div", { class: "figures" }), progressBar()];
   const page = h(
@@ -29,17 +33,20 @@ export function mountFindings(root) {
     root.ariaBusy = String(currentPage() === "findings");
     if (currentPage() !== "findings") return;
     const view = state.pick(["kind"]);
-    const asked = { depth: checking.depth, start: firstListed(), count: PAGE };
+    const asked = { depth: checking.depth, start: firstListed(), count: PAGE_SIZE };
     for (const [key, value] of Object.entries(asked)) view.set(key, String(value));
     try {
       if (shown?.view !== String(view)) {
-        shown = { view: String(view), findings: await source.call("GET", "findings/kinds", view) };
+        shown = {
+          view: String(view),
+          findings: await source.call("GET", "findings/kinds", { params: view }),
+        };
         fill(body, ...drawKinds(shown.findings));
       }
       fill(head, summary(shown.findings, checking, progress.element));
     } catch (error) {
       shown = null;
-      const { message } = /** @type {Error} */ (error);
+      const message = messageOf(error);
       fill(body, stateMessage("The findings cannot be shown", message, button("Try again", draw)));
     }
     if (document.activeElement === document.body) focus();
@@ -48,10 +55,12 @@ export function mountFindings(root) {
   const checking = new Checking(draw, progress.show);
 
   state.watch(["page", "kind", "from"], () => {
-    if (root.hasChildNodes()) return void draw();
-    if (currentPage() !== "findings") return;
-    fill(root, page);
-    checking.start();
+    if (root.hasChildNodes()) {
+      draw();
+    } else if (currentPage() === "findings") {
+      fill(root, page);
+      checking.start();
+    }
   });
   state.watch(["kind", "from"], () => page.scrollTo(0, 0));
   /** @type {HTMLElement} */
@@ -71,9 +80,7 @@ function drawKinds({ kinds }) {
   return [
     (kinds.length > 1 || chosen) && kindLinks(kinds),
     listed.map(kindSection),
-    chosen &&
-      !listed.length &&
-      h("p", { class: "hint" }, `No finding is of the kind “${kindName(chosen)}”.`),
+    chosen && !listed.length && hint(`No finding is of the kind “${kindName(chosen)}”.`),
   ];
 }
 
@@ -91,17 +98,25 @@ function summary({ counts, kinds }, checking, progress) {
   const unseen = kinds.some(({ code }) => code === "images-not-found");
   const objects = hasObjects ? counted(dataset.objects, "object") : "the labels";
   const images = unseen ? "the images that were found" : counted(dataset.items, "image");
+  const status = checkStatus(checking, progress, `${objects} and ${images}`);
+  return headline(answer, h("span", { class: "row checking" }, status));
+}
+
+/**
+ * How far the checks are, with the button that goes on or stops them.
+ * @param {Checking} checking
+ * @param {HTMLElement} progress
+ * @param {string} checked What they cover once they are done.
+ */
+function checkStatus(checking, progress, checked) {
   const control = { class: "button small", "data-key": "checking" };
   /** @type {(text: string) => HTMLElement} */
   const starter = (text) => button(text, () => checking.start(), control);
-  let status = [h("span", {}, "The checks are not finished."), starter("Go on")];
-  if (checking.isRunning) status = [progress, button("Stop", () => checking.stop(), control)];
-  else if (checking.failure) status = [problem("error", checking.failure), starter("Try again")];
-  else if (checking.isDone) {
-    status = [
-      h("span", {}, `Checked ${objects} and ${images}.`),
-      !dataset.packed_shape && starter("Check images again"),
-    ].filter((part) => part !== false);
-  }
-  return headline(answer, h("span", { class: "row checking" }, status));
+  if (checking.isRunning) return [progress, button("Stop", () => checking.stop(), control)];
+  if (checking.failure) return [problem("error", checking.failure), starter("Try again")];
+  if (!checking.isDone) return [h("span", {}, "The checks are not finished."), starter("Go on")];
+  return [
+    h("span", {}, `Checked ${checked}.`),
+    !dataset.packed_shape && starter("Check images again"),
+  ];
 }

@@ -1,6 +1,8 @@
 // One dataset to get. Its parts stay in place as its state changes, so the focus does too.
 
 import { h } from "anchorscope/core/dom.js";
+import { capitalised } from "anchorscope/core/format.js";
+import { messageOf } from "anchorscope/core/http.js";
 
 /**
  * @typedef {object} Download
@@ -27,16 +29,17 @@ import { h } from "anchorscope/core/dom.js";
  * @property {(method: string, path: string) => Promise<Download>} change
  */
 
-/** @type {Record<Download["state"], [action: string, method: string, ending: string]>} */
+/** @type {Record<Download["state"], {verb: string, method: string, ending: string}>} */
 const ACTIONS = {
-  absent: ["Get", "POST", ""],
-  partial: ["Get the rest", "POST", ""],
-  running: ["Cancel", "DELETE", ""],
-  failed: ["Try again", "POST", ""],
-  ready: ["Open", "POST", "/open"],
+  absent: { verb: "Get", method: "POST", ending: "" },
+  partial: { verb: "Get the rest", method: "POST", ending: "" },
+  running: { verb: "Cancel", method: "DELETE", ending: "" },
+  failed: { verb: "Try again", method: "POST", ending: "" },
+  ready: { verb: "Open", method: "POST", ending: "/open" },
 };
 
 /**
+ * A download's entry in the list. `show` gives it the download's latest state.
  * @param {Download} download
  * @param {Server} server
  */
@@ -74,7 +77,7 @@ export function offer(download, { root, canWrite, change }) {
   async function act(event) {
     // The second half of a double click on Get would land on Cancel.
     if (waiting || event.detail > 1) return;
-    const [, method, ending] = ACTIONS[now.state];
+    const { method, ending } = ACTIONS[now.state];
     const opening = now.state === "ready";
     [waiting, refusal] = [true, ""];
     show(now);
@@ -82,7 +85,7 @@ export function offer(download, { root, canWrite, change }) {
       if (!(opening && now.open_as)) now = await change(method, `/${name}${ending}`);
       if (opening) location.assign(`${root}/d/${encodeURIComponent(now.open_as ?? name)}`);
     } catch (error) {
-      refusal = /** @type {Error} */ (error).message;
+      refusal = messageOf(error);
     }
     waiting = false;
     show(now);
@@ -92,27 +95,28 @@ export function offer(download, { root, canWrite, change }) {
   function show(latest) {
     if (latest.state !== now.state) refusal = "";
     now = latest;
-    const [ready, [verb]] = [now.state === "ready", ACTIONS[now.state]];
+    const ready = now.state === "ready";
+    const { verb } = ACTIONS[now.state];
     element.dataset.state = now.state;
-    write(status, standing(now));
-    write(action, ready && waiting ? "Opening…" : verb);
+    setText(status, statusText(now));
+    setText(action, ready && waiting ? "Opening…" : verb);
     action.ariaLabel = `${action.textContent} ${title}`;
     action.ariaBusy = String(waiting);
     action.classList.toggle("primary", ready);
     action.hidden = !(canWrite || (ready && now.open_as));
     progress.hidden = now.state !== "running";
     bar.value = now.done;
-    write(step, now.step.charAt(0).toUpperCase() + now.step.slice(1));
-    write(share, `${Math.floor(100 * now.done)}%`);
-    write(failure, refusal || now.failure);
-    write(folder, now.folder ?? "");
+    setText(step, capitalised(now.step));
+    setText(share, `${Math.floor(100 * now.done)}%`);
+    setText(failure, refusal || now.failure);
+    setText(folder, now.folder ?? "");
   }
 
   return { element, show };
 }
 
 /** @param {Download} download */
-function standing({ state, to_fetch: toFetch }) {
+function statusText({ state, to_fetch: toFetch }) {
   return {
     absent: "",
     partial: `${toFetch} to go`,
@@ -123,10 +127,11 @@ function standing({ state, to_fetch: toFetch }) {
 }
 
 /**
- * The same text written again would lose the user's selection, and be read aloud again.
+ * Set an element's text only if it differs. The same text written again would lose the user's
+ * selection, and be read aloud again.
  * @param {HTMLElement} element
  * @param {string} text
  */
-function write(element, text) {
+function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }

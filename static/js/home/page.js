@@ -1,12 +1,13 @@
 // The home page's list of datasets to get. The server runs each download; this only watches.
 
 import { byId, fill } from "anchorscope/core/dom.js";
-import { request } from "anchorscope/core/http.js";
+import { messageOf, request } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { offer } from "anchorscope/home/offer.js";
 
 /** @import { Download } from "anchorscope/home/offer.js" */
 
+// How often the list is asked for, with a download running and without.
 const [BUSY_MS, IDLE_MS] = [400, 3000];
 
 /** @type {{root: string, can_write: boolean}} */
@@ -14,7 +15,7 @@ const { root, can_write: canWrite } = JSON.parse(byId("page").textContent ?? "")
 const [list, trouble] = [byId("offers"), byId("trouble")];
 /** @type {Map<string, ReturnType<typeof offer>>} */
 const offers = new Map();
-let [timer, changes] = [0, 0];
+let [timer, changesMade] = [0, 0];
 
 /**
  * @param {string} method
@@ -25,6 +26,7 @@ async function call(method, path) {
 }
 
 /**
+ * Start, cancel or open a download, and then refresh the list.
  * @param {string} method
  * @param {string} path
  * @returns {Promise<Download>}
@@ -33,7 +35,7 @@ async function change(method, path) {
   try {
     return await call(method, path);
   } finally {
-    changes += 1;
+    changesMade += 1;
     refresh();
   }
 }
@@ -41,24 +43,24 @@ async function change(method, path) {
 /** @param {Download} download */
 function show(download) {
   const known = offers.get(download.name);
-  const own = known ?? offer(download, { root, canWrite, change });
-  if (!known) list.append(own.element);
-  offers.set(download.name, own);
-  own.show(download);
+  const entry = known ?? offer(download, { root, canWrite, change });
+  if (!known) list.append(entry.element);
+  offers.set(download.name, entry);
+  entry.show(download);
 }
 
 const refresh = oneAtATime(async () => {
   clearTimeout(timer);
-  const before = changes;
+  const before = changesMade;
   /** @type {Download[]} */
   let downloads = [];
   try {
     downloads = await call("GET", "");
     // A list that was asked for before a change would undo it on the screen.
-    if (before === changes) downloads.forEach(show);
+    if (before === changesMade) downloads.forEach(show);
     trouble.hidden = true;
   } catch (error) {
-    if (trouble.hidden) fill(trouble, /** @type {Error} */ (error).message);
+    if (trouble.hidden) fill(trouble, messageOf(error));
     trouble.hidden = false;
   }
   list.ariaBusy = "false";

@@ -2,8 +2,9 @@
 // frame costs the same however many there are.
 
 import { setup } from "anchorscope/core/context.js";
-import { context2d, h } from "anchorscope/core/dom.js";
-import { asPixel, rgbOf } from "anchorscope/draw/colour.js";
+import { h } from "anchorscope/core/dom.js";
+import { rgbOf } from "anchorscope/draw/colour.js";
+import { asPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 import { LABELS } from "anchorscope/lab/anchors.js";
 
 /** @import { Rect } from "anchorscope/core/types.js" */
@@ -15,10 +16,11 @@ const DOTS_SIDE = 1800; // the dot bitmap's longer side, at most
 
 /** @type {WeakMap<Anchors, Map<string, Marks>>} */
 const cache = new WeakMap();
-let points = { key: "", dots: h("canvas") };
+let lastGrid = { key: "", dots: h("canvas") };
 
 /**
- * Positives that come from the fallback are dashed, and so are ignored anchors.
+ * What to draw for one kind of anchor. Ignored anchors are dashed, and so are positives that come
+ * from the fallback.
  * @param {Anchors} anchors
  * @param {Kind} kind
  * @param {number | null} object Positive and ignored anchors are limited to this object's.
@@ -45,28 +47,22 @@ export function gridPoints(anchors) {
     stride_xy,
   ]);
   const key = JSON.stringify([grids, anchors.frame.padded_wh, anchors.scope.level]);
-  if (key !== points.key)
-    points = { key, dots: dotsOf(anchors, survey(anchors, () => true, 0).cells, "#ffffff") };
-  return points.dots;
+  if (key !== lastGrid.key)
+    lastGrid = { key, dots: dotsOf(anchors, survey(anchors, () => true, 0).cells, "#ffffff") };
+  return lastGrid.dots;
 }
 
 /** @type {typeof marksOf} */
 function makeMarks(anchors, kind, object) {
-  const { labels, positives, thresholds } = anchors;
+  const { labels, thresholds } = anchors;
   const label = LABELS[kind];
-  /** @type {Map<number, boolean>} Whether each positive of the object comes from the fallback. */
-  const owned = new Map();
-  for (let k = 0; kind === "positive" && k < positives.anchors.length; k++) {
-    if ((object ?? positives.objects[k]) === positives.objects[k])
-      owned.set(positives.anchors[k], positives.by_fallback[k] === 1);
-  }
+  const owned = kind === "positive" ? positivesOf(anchors, object) : new Map();
   /** @param {number} index */
   const wanted = (index) => {
     if (labels[index] !== label) return false;
     if (kind === "positive") return owned.has(index);
-    return (
-      kind === "negative" || object === null || anchors.iou(index, object) >= (thresholds[0] ?? 1)
-    );
+    if (kind === "negative" || object === null) return true;
+    return anchors.iou(index, object) >= (thresholds[0] ?? 1);
   };
 
   const { cells, few } = survey(anchors, wanted, setup.max_outlines[kind]);
@@ -76,8 +72,24 @@ function makeMarks(anchors, kind, object) {
   const rects = (dashed) =>
     few
       .filter((index) => (owned.get(index) ?? kind === "ignored") === dashed)
-      .map((index) => anchors.toImage(anchors.box(index)));
+      .map((index) => anchors.rect(index));
   return { solid: rects(false), dashed: rects(true), dots: null };
+}
+
+/**
+ * The positive anchors of one object or of all, each with whether it comes from the fallback.
+ * @param {Anchors} anchors
+ * @param {number | null} object
+ */
+function positivesOf({ positives }, object) {
+  /** @type {Map<number, boolean>} */
+  const owned = new Map();
+  for (let k = 0; k < positives.anchors.length; k++) {
+    if (object === null || positives.objects[k] === object) {
+      owned.set(positives.anchors[k], positives.by_fallback[k] === 1);
+    }
+  }
+  return owned;
 }
 
 /**
@@ -115,24 +127,22 @@ function survey(anchors, wanted, most) {
 function dotsOf(anchors, cells, colour) {
   const scale = Math.min(2, DOTS_SIDE / Math.max(...anchors.frame.padded_wh));
   const [width, height] = anchors.frame.padded_wh.map((side) => Math.ceil(side * scale));
-  const image = new ImageData(width, height);
-  const pixels = new Uint32Array(image.data.buffer);
-  const packed = asPixel(rgbOf(colour));
-  anchors.levels.forEach(({ origin_xy, stride_xy, stride, columns }, level) => {
-    const side = Math.max(1, Math.round(scale * Math.min(0.65 * Math.log2(stride + 1), 5)));
-    for (let cell = 0; cell < cells[level].length; cell++) {
-      if (!cells[level][cell]) continue;
-      const left = Math.round((origin_xy[0] + (cell % columns) * stride_xy[0]) * scale - side / 2);
-      const top = Math.round(
-        (origin_xy[1] + Math.floor(cell / columns) * stride_xy[1]) * scale - side / 2,
-      );
-      for (let y = Math.max(top, 0); y < Math.min(top + side, height); y++) {
-        for (let x = Math.max(left, 0); x < Math.min(left + side, width); x++)
-          pixels[y * width + x] = packed;
+  const pixel = asPixel(rgbOf(colour));
+  return rasterCanvas(width, height, (pixels) => {
+    for (const [level, { origin_xy, stride_xy, stride, columns }] of anchors.levels.entries()) {
+      const side = Math.max(1, Math.round(scale * Math.min(0.65 * Math.log2(stride + 1), 5)));
+      for (let cell = 0; cell < cells[level].length; cell++) {
+        if (!cells[level][cell]) continue;
+        const centreX = origin_xy[0] + (cell % columns) * stride_xy[0];
+        const centreY = origin_xy[1] + Math.floor(cell / columns) * stride_xy[1];
+        const left = Math.round(centreX * scale - side / 2);
+        const top = Math.round(centreY * scale - side / 2);
+        for (let y = Math.max(top, 0); y < Math.min(top + side, height); y++) {
+          for (let x = Math.max(left, 0); x < Math.min(left + side, width); x++) {
+            pixels[y * width + x] = pixel;
+          }
+        }
       }
     }
   });
-  const canvas = h("canvas", { width, height });
-  context2d(canvas).putImageData(image, 0, 0);
-  return canvas;
 }

@@ -2,7 +2,10 @@
 
 import { setup, state } from "anchorscope/core/context.js";
 import { size } from "anchorscope/core/format.js";
+import { clamp } from "anchorscope/core/numbers.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
+import { cornersOf } from "anchorscope/draw/rect.js";
+import { strokeWith } from "anchorscope/draw/stroke.js";
 import { gridPoints, marksOf } from "anchorscope/lab/anchor-marks.js";
 
 /** @import { Rect } from "anchorscope/core/types.js" */
@@ -10,7 +13,14 @@ import { gridPoints, marksOf } from "anchorscope/lab/anchor-marks.js";
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
+const HALO = "rgb(0 0 0 / 0.55)";
+const MOST_HALOS = 60; // the dark edges of more positives would hide the image
+// Dashing a line that runs far off screen is slow, so edges are kept within these CSS pixels.
+const LEAST_EDGE = -9;
+const MOST_EDGE = 4000;
+
 /**
+ * The grid points, and the negative, ignored and positive anchors, where their layers are on.
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
  * @param {Anchors} anchors
@@ -24,18 +34,14 @@ export function drawAnchors(ctx, camera, anchors, viewing) {
     if (!state.layers.has(kind)) continue;
     const { solid, dashed, dots } = marksOf(anchors, kind, viewing.chosenNumber);
     if (dots) drawDots(ctx, camera, anchors, dots);
-    if (kind === "positive" && solid.length + dashed.length <= 60) {
-      strokeRects(ctx, camera, [...solid, ...dashed], "rgb(0 0 0 / 0.55)", [], 3);
-    }
-    ctx.globalAlpha = kind === "positive" ? (solid.length + dashed.length > 60 ? 0.7 : 1) : 0.45;
-    strokeRects(ctx, camera, solid, setup.anchor_colours[kind], []);
-    strokeRects(
-      ctx,
-      camera,
-      dashed,
-      setup.anchor_colours[kind],
-      kind === "positive" ? [5, 3] : [2, 3],
-    );
+    const positive = kind === "positive";
+    const crowded = solid.length + dashed.length > MOST_HALOS;
+    if (positive && !crowded) strokeRects(ctx, camera, [...solid, ...dashed], HALO, [], 3);
+    if (!positive) ctx.globalAlpha = 0.45;
+    else if (crowded) ctx.globalAlpha = 0.7;
+    const colour = setup.anchor_colours[kind];
+    strokeRects(ctx, camera, solid, colour, []);
+    strokeRects(ctx, camera, dashed, colour, positive ? [5, 3] : [2, 3]);
     ctx.globalAlpha = 1;
   }
 }
@@ -50,36 +56,30 @@ export function drawAnchors(ctx, camera, anchors, viewing) {
 export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber, chosenAnchor }) {
   /** @type {(index: number, width: number) => void} */
   const outline = (index, width) => {
-    const rects = [anchors.toImage(anchors.box(index))];
+    const rects = [anchors.rect(index)];
     strokeRects(ctx, camera, rects, "#000", [], width + 2);
     strokeRects(ctx, camera, rects, setup.anchor_colours[anchors.kindOf(index)], [], width);
   };
   if (pointer && state.layers.has("probe")) {
     const [best, ...others] = anchors.under(pointer, chosenNumber);
-    const rects = others.map((index) => anchors.toImage(anchors.box(index)));
+    const rects = others.map((index) => anchors.rect(index));
     strokeRects(ctx, camera, rects, "rgb(255 255 255 / 0.35)", []);
     if (best !== undefined) outline(best, 2);
   }
   if (chosenAnchor === null) return;
   outline(chosenAnchor, 2);
-  const from = camera.toScreen(anchors.toImage(anchors.box(chosenAnchor)));
-  ctx.save();
-  ctx.setLineDash([3, 3]);
-  ctx.beginPath();
+  const starts = cornersOf(camera.toScreen(anchors.rect(chosenAnchor)));
+  const path = new Path2D();
   for (const { object } of anchors.pairsOf(chosenAnchor)) {
-    const to = camera.toScreen(anchors.toImage(anchors.objects[object].box_xyxy ?? [0, 0, 0, 0]));
-    for (const [across, down] of [
-      [0, 0],
-      [1, 0],
-      [1, 1],
-      [0, 1],
-    ]) {
-      ctx.moveTo(from.x + across * from.w, from.y + down * from.h);
-      ctx.lineTo(to.x + across * to.w, to.y + down * to.h);
+    const box = anchors.objects[object].box_xyxy ?? [0, 0, 0, 0];
+    for (const [k, end] of cornersOf(camera.toScreen(anchors.toImage(box))).entries()) {
+      path.moveTo(starts[k].x, starts[k].y);
+      path.lineTo(end.x, end.y);
     }
   }
-  Object.assign(ctx, { strokeStyle: "#fff", lineWidth: 1.5 });
-  ctx.stroke();
+  ctx.save();
+  ctx.setLineDash([3, 3]);
+  strokeWith(ctx, path, "#fff", 1.5);
   ctx.restore();
 }
 
@@ -95,11 +95,11 @@ function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
   Object.assign(ctx, { strokeStyle: colour, lineWidth: width });
   ctx.setLineDash(dash);
   const inset = (width % 2) / 2; // so that the line covers whole pixels
-  const reach = 4000; // dashing a line that runs far off screen is slow
+
   for (const rect of rects) {
     const { x, y, w, h } = camera.toScreen(rect);
     const [left, top, right, bottom] = [x, y, x + w, y + h].map((edge) =>
-      Math.round(Math.min(Math.max(edge, -9), reach)),
+      Math.round(clamp(edge, LEAST_EDGE, MOST_EDGE)),
     );
     ctx.strokeRect(left + inset, top + inset, right - left - 2 * inset, bottom - top - 2 * inset);
   }
@@ -107,6 +107,7 @@ function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
 }
 
 /**
+ * Lay a bitmap of dots over the network input.
  * @param {CanvasRenderingContext2D} ctx
  * @param {Camera} camera
  * @param {Anchors} anchors

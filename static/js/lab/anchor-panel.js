@@ -1,7 +1,7 @@
 // The viewer's left panel: the recipe, and two tabs for what to see and what to change.
 
 import { dataset, hasServer, setup, state } from "anchorscope/core/context.js";
-import { section, segmented } from "anchorscope/core/controls.js";
+import { hint, section, segmented } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -20,9 +20,12 @@ const KINDS = /** @type {const} */ ([
   ["negative", "Negative", "n"],
 ]);
 
-/** @param {Viewing} viewing */
+/**
+ * The panel's head and its scrolling body.
+ * @param {Viewing} viewing
+ */
 export function anchorPanel(viewing) {
-  const seeing = h(
+  const layersTab = h(
     "div",
     {},
     dataset.predictions && predictionSettings(viewing),
@@ -32,17 +35,17 @@ export function anchorPanel(viewing) {
   );
 
   /** @param {string} tab */
-  const open = (tab) => state.adjust({ tab: tab === "recipe" ? tab : null });
+  const openTab = (tab) => state.adjust({ tab: tab === "recipe" ? tab : null });
   const tabs = segmented(
     "Panel",
     [
       ["layers", "Layers"],
       ["recipe", hasServer ? "Edit recipe" : "Recipe"],
     ],
-    open,
+    openTab,
   );
   tabs.element.classList.add("even");
-  const { head, editor: changing, show, refuse } = recipePanel(tabs.element);
+  const { head, editor: recipeTab, show, refuse } = recipePanel(tabs.element);
   viewing.on(["item", "anchors"], () => {
     const { anchors, anchorsError } = viewing;
     if (anchorsError) return refuse(anchorsError);
@@ -54,14 +57,14 @@ export function anchorPanel(viewing) {
     show(`Resized to ${resized} · ${all}`, anchors.recipeNotes);
   });
   state.watch(["tab"], () => {
-    seeing.hidden = state.get("tab") === "recipe";
-    changing.hidden = !seeing.hidden;
-    tabs.press(seeing.hidden ? "recipe" : "layers");
+    layersTab.hidden = state.get("tab") === "recipe";
+    recipeTab.hidden = !layersTab.hidden;
+    tabs.press(layersTab.hidden ? "recipe" : "layers");
   });
   shortcut("Viewer", ["e"], hasServer ? "Edit the recipe" : "Show the recipe", () =>
-    open(seeing.hidden ? "layers" : "recipe"),
+    openTab(layersTab.hidden ? "layers" : "recipe"),
   );
-  return [head, h("div", { class: "scrolling" }, seeing, changing)];
+  return [head, h("div", { class: "scrolling" }, layersTab, recipeTab)];
 }
 
 /** @param {Viewing} viewing */
@@ -79,7 +82,7 @@ function anchorLayers(viewing) {
   const key =
     "Dashed positives come from the fallback. Where anchors are many, dots mark their centres.";
   const narrowed = h("b");
-  const hint = h("p", { class: "hint" }, narrowed, key);
+  const legend = hint(narrowed, key);
   viewing.on(["item", "anchors"], () => {
     const own = viewing.anchors?.explanation?.positives;
     narrowed.textContent =
@@ -88,7 +91,7 @@ function anchorLayers(viewing) {
         : `Showing the chosen object’s ${counted(own, "positive")}, and ignored anchors near it. `;
   });
   state.watch(["layers"], () => {
-    hint.hidden = !KINDS.some(([kind]) => state.layers.has(kind));
+    legend.hidden = !KINDS.some(([kind]) => state.layers.has(kind));
   });
   const toggles = h(
     "div",
@@ -100,9 +103,10 @@ function anchorLayers(viewing) {
     layerToggle("points", "Grid points", "g"),
     layerToggle("input", "Padded network input", "f"),
   );
-  return section("Anchors", null, toggles, hint);
+  return section("Anchors", null, toggles, legend);
 }
 
+/** The checkbox that shows only the anchors that the loss samples, and its seed. */
 function sampleToggle() {
   const toggle = () => state.adjust({ sample: state.get("sample") === null ? 0 : null });
   const box = h("input", { type: "checkbox", onchange: toggle });
@@ -114,10 +118,9 @@ function sampleToggle() {
     "aria-label": "Sample seed",
     title: "Seed",
   });
-  seed.addEventListener(
-    "input",
-    () => seed.value && seed.validity.valid && state.adjust({ sample: seed.value }),
-  );
+  seed.addEventListener("input", () => {
+    if (seed.value && seed.validity.valid) state.adjust({ sample: seed.value });
+  });
   state.watch(["sample", ...RECIPE_KEYS], () => {
     const { kind, size: quota } = recipeTables().sampler;
     box.checked = state.get("sample") !== null;
@@ -127,7 +130,8 @@ function sampleToggle() {
         none: "This recipe has no sampler: the loss sees every anchor",
         hardest: "The loss keeps the hardest negatives; as many are drawn at random here",
       }[String(kind)] ?? `${quota} anchors, drawn with the framework’s quotas`;
-    Object.assign(seed, { hidden: !box.checked, value: state.get("sample") });
+    seed.hidden = !box.checked;
+    seed.value = state.get("sample") ?? "";
   });
   shortcut("Viewer", ["s"], "As the loss samples", () => box.click());
   return h("div", { class: "layer" }, label, seed);

@@ -1,18 +1,18 @@
 // Single anchors in words and numbers: under the pointer, in a list, or chosen.
 
 import { state } from "anchorscope/core/context.js";
-import { button, iconButton, section } from "anchorscope/core/controls.js";
+import { button, facts, hint, iconButton, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, decimal, iou, size } from "anchorscope/core/format.js";
 import { strideOf } from "anchorscope/lab/level-table.js";
-import { facts } from "anchorscope/viewer/details.js";
 
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const PROBED = 12;
+const MOST_PROBED = 12;
 
 /**
+ * A row for each anchor, with its shape, stride and IoU.
  * @param {Anchors} anchors
  * @param {number[]} indices
  * @param {number | null} object Whose IoU and targets to give; with none, each anchor's best.
@@ -58,16 +58,18 @@ export function probeCard(viewing) {
     const under = anchors.under(pointer, chosenNumber);
     element.classList.toggle("right", pointer.x < item.width / 2);
     const more =
-      under.length > PROBED &&
-      h("p", { class: "hint" }, `and ${under.length - PROBED} of lower IoU`);
-    fill(element, anchorTable(anchors, under.slice(0, PROBED), chosenNumber, false), more);
+      under.length > MOST_PROBED && hint(`and ${under.length - MOST_PROBED} of lower IoU`);
+    fill(element, anchorTable(anchors, under.slice(0, MOST_PROBED), chosenNumber, false), more);
   };
   viewing.on(["item", "anchors", "pointer"], update);
   state.watch(["layers"], update);
   return element;
 }
 
-/** @param {Viewing} viewing */
+/**
+ * The facts of the anchor that the URL names.
+ * @param {Viewing} viewing
+ */
 export function anchorDetails(viewing) {
   const element = h("div", { class: "anchor-details" });
   const update = () => {

@@ -1,14 +1,17 @@
 // An assignment from the server, with the geometry to place any of its anchors.
 
+import { clamp, largest } from "anchorscope/core/numbers.js";
+
 /** @import { Assignment, Level, Point, Quad, Rect, Scope } from "anchorscope/core/types.js" */
 /** @typedef {{level: number, shape: number, row: number, column: number}} Location */
 
 export const LABELS = { positive: 1, ignored: -1, negative: 0 };
 
+/**
+ * An anchor is known by its index in the framework's order, and an object by its place in the
+ * image.
+ */
 export class Anchors {
-  /** 1 where a side is x2 − x1 + 1. */
-  #reach;
-
   /**
    * @param {Assignment} assignment
    * @param {URLSearchParams} view What it was asked for with.
@@ -16,7 +19,6 @@ export class Anchors {
   constructor(assignment, view) {
     this.view = view;
     this.frame = assignment.frame;
-    this.pixels = assignment.pixels;
     this.thresholds = assignment.thresholds;
     this.levels = assignment.levels;
     this.labels = assignment.labels;
@@ -26,13 +28,15 @@ export class Anchors {
     this.warnings = assignment.warnings;
     this.recipeNotes = assignment.recipe_notes;
     this.explanation = assignment.explanation;
-    this.#reach = this.pixels === "continuous" ? 0 : 1;
-    const [level, shape] = ["level", "shape"].map((key) =>
-      view.has(key) ? Number(view.get(key)) : null,
-    );
-    this.scope = { level, shape };
+    /** What the framework adds to x2 − x1 for a box's side, and for the side of an overlap. */
+    this.sideExtra = assignment.pixels === "continuous" ? 0 : 1;
+    this.overlapExtra = assignment.pixels === "inclusive" ? 1 : 0;
+    const chosen = (/** @type {string} */ key) => (view.has(key) ? Number(view.get(key)) : null);
+    /** The level and the shape that the view is limited to, if any. */
+    this.scope = { level: chosen("level"), shape: chosen("shape") };
   }
 
+  /** Whether the recipe's rule looks at IoU at all. */
   get usesIou() {
     return this.thresholds.length > 0 || this.objects.some(({ best_iou }) => best_iou !== null);
   }
@@ -40,10 +44,11 @@ export class Anchors {
   /** The padded network input, in image pixels. */
   get inputRect() {
     const [width, height] = this.frame.padded_wh;
-    return this.toImage([0, 0, width - this.#reach, height - this.#reach]);
+    return this.toImage([0, 0, width - this.sideExtra, height - this.sideExtra]);
   }
 
   /**
+   * A box of the network input, in image pixels.
    * @param {Quad} box xyxy in input pixels.
    * @returns {Rect}
    */
@@ -52,8 +57,8 @@ export class Anchors {
     return {
       x: (x1 - pad[0]) / scale[0],
       y: (y1 - pad[1]) / scale[1],
-      w: (x2 - x1 + this.#reach) / scale[0],
-      h: (y2 - y1 + this.#reach) / scale[1],
+      w: (x2 - x1 + this.sideExtra) / scale[0],
+      h: (y2 - y1 + this.sideExtra) / scale[1],
     };
   }
 
@@ -66,7 +71,10 @@ export class Anchors {
     return (scope.level ?? level) === level && (scope.shape ?? shape) === shape;
   }
 
-  /** @param {Location} location */
+  /**
+   * The index of the anchor at a location.
+   * @param {Location} location
+   */
   index({ level, shape, row, column }) {
     const { first, rows, columns, shapes_wh, shape_major } = this.levels[level];
     if (shape_major) return first + (shape * rows + row) * columns + column;
@@ -74,15 +82,16 @@ export class Anchors {
   }
 
   /**
+   * The inverse of `index`.
    * @param {number} index
    * @returns {Location}
    */
   locate(index) {
     const level = this.levels.findLastIndex(({ first }) => first <= index);
     const { first, rows, columns, shapes_wh, shape_major } = this.levels[level];
-    const [own, shapes] = [index - first, shapes_wh.length];
-    const shape = shape_major ? Math.floor(own / (rows * columns)) : own % shapes;
-    const cell = shape_major ? own % (rows * columns) : Math.floor(own / shapes);
+    const [offset, shapes] = [index - first, shapes_wh.length];
+    const shape = shape_major ? Math.floor(offset / (rows * columns)) : offset % shapes;
+    const cell = shape_major ? offset % (rows * columns) : Math.floor(offset / shapes);
     return { level, shape, row: Math.floor(cell / columns), column: cell % columns };
   }
 
@@ -94,8 +103,16 @@ export class Anchors {
     const { level, shape, row, column } = this.locate(index);
     const { origin_xy, stride_xy, shapes_wh } = this.levels[level];
     const [x, y] = [origin_xy[0] + column * stride_xy[0], origin_xy[1] + row * stride_xy[1]];
-    const [halfW, halfH] = shapes_wh[shape].map((side) => (side - this.#reach) / 2);
+    const [halfW, halfH] = shapes_wh[shape].map((side) => (side - this.sideExtra) / 2);
     return [x - halfW, y - halfH, x + halfW, y + halfH];
+  }
+
+  /**
+   * An anchor in image pixels.
+   * @param {number} index
+   */
+  rect(index) {
+    return this.toImage(this.box(index));
   }
 
   /**
@@ -108,15 +125,12 @@ export class Anchors {
     const { scale_xy: scale, pad_xy: pad } = this.frame;
     /** @type {(level: Level, axis: number, value: number, cells: number) => number} */
     const nearest = ({ origin_xy, stride_xy }, axis, value, cells) => {
-      const input = value * scale[axis] + pad[axis] - this.#reach / 2;
-      return Math.min(
-        Math.max(Math.round((input - origin_xy[axis]) / stride_xy[axis]), 0),
-        cells - 1,
-      );
+      const input = value * scale[axis] + pad[axis] - this.sideExtra / 2;
+      return clamp(Math.round((input - origin_xy[axis]) / stride_xy[axis]), 0, cells - 1);
     };
-    const found = this.levels.flatMap((own, level) => {
-      const [column, row] = [nearest(own, 0, x, own.columns), nearest(own, 1, y, own.rows)];
-      return own.shapes_wh.flatMap((_, shape) =>
+    const found = this.levels.flatMap((grid, level) => {
+      const [column, row] = [nearest(grid, 0, x, grid.columns), nearest(grid, 1, y, grid.rows)];
+      return grid.shapes_wh.flatMap((_, shape) =>
         this.inScope(level, shape, scope) ? this.index({ level, shape, row, column }) : [],
       );
     });
@@ -124,7 +138,10 @@ export class Anchors {
     return found.sort((a, b) => (ious.get(b) ?? 0) - (ious.get(a) ?? 0));
   }
 
-  /** @param {number} index */
+  /**
+   * An anchor's label as a word.
+   * @param {number} index
+   */
   kindOf(index) {
     return /** @type {const} */ (["ignored", "negative", "positive"])[this.labels[index] + 1];
   }
@@ -137,6 +154,7 @@ export class Anchors {
     const { anchors, objects, by_fallback, targets } = this.positives;
     /** @type {{object: number, byFallback: boolean, target: number[]}[]} */
     const pairs = [];
+    // The pairs are sorted by anchor, and a rule may repeat one.
     for (let k = anchors.indexOf(index); k >= 0 && anchors[k] === index; k++) {
       const target = [...targets.subarray(4 * k, 4 * k + 4)];
       if (pairs.at(-1)?.object === objects[k]) continue;
@@ -154,25 +172,27 @@ export class Anchors {
   best(index, object) {
     if (object !== null) return { object, iou: this.iou(index, object) };
     const ious = this.objects.map((_, number) => this.iou(index, number));
-    const iou = ious.reduce((a, b) => Math.max(a, b), 0);
+    const iou = largest(ious, 0);
     return { object: iou ? ious.indexOf(iou) : null, iou };
   }
 
   /**
-   * For display: it can differ from the framework's float32 in the seventh decimal.
+   * An anchor's IoU with an object, for display. It can differ from the framework's float32 in the
+   * seventh decimal.
    * @param {number} index
    * @param {number} object
    */
   iou(index, object) {
     const [a, b] = [this.box(index), this.objects[object]?.box_xyxy];
     if (!b) return 0;
-    const extra = this.pixels === "inclusive" ? 1 : 0;
-    const [w, h] = [0, 1].map((k) =>
-      Math.max(Math.min(a[k + 2], b[k + 2]) - Math.max(a[k], b[k]) + extra, 0),
-    );
-    const [areaA, areaB] = [a, b].map(
-      ([x1, y1, x2, y2]) => (x2 - x1 + this.#reach) * (y2 - y1 + this.#reach),
-    );
-    return w * h && (w * h) / (areaA + areaB - w * h);
+    const w = Math.min(a[2], b[2]) - Math.max(a[0], b[0]) + this.overlapExtra;
+    const h = Math.min(a[3], b[3]) - Math.max(a[1], b[1]) + this.overlapExtra;
+    if (w <= 0 || h <= 0) return 0;
+    return (w * h) / (this.area(a) + this.area(b) - w * h);
+  }
+
+  /** @param {Quad} box xyxy in input pixels. */
+  area([x1, y1, x2, y2]) {
+    return (x2 - x1 + this.sideExtra) * (y2 - y1 + this.sideExtra);
   }
 }

@@ -1,42 +1,46 @@
 // The drawer under the image, which holds one of the panes.
 
 import { dataset, hasServer, state } from "anchorscope/core/context.js";
-import { iconButton, problem, segmented } from "anchorscope/core/controls.js";
+import { errorProblem, hint, iconButton, segmented } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 import { levelsPane, overlapsPane, shapesPane } from "anchorscope/lab/panes.js";
 import { predictionsPane } from "anchorscope/predictions/overlaps.js";
+import { matchIou } from "anchorscope/predictions/sliders.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Pane } from "anchorscope/lab/panes.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /** @type {{name: string, title: string, about: string, load: Pane}[]} */
-const ALL_PANES = [
+const PANES = [
   {
     name: "levels",
     title: "Levels",
     about: "Each level’s best IoU at each position; with a level chosen, each of its shapes’.",
     load: levelsPane,
   },
-  {
-    name: "shapes",
-    title: "Objects × shapes",
-    about:
-      "Each object’s best IoU with each shape. A corner marks the shapes that it owns anchors of.",
-    load: shapesPane,
-  },
-  {
-    name: "overlaps",
-    title: "Objects × objects",
-    about: "How much the objects overlap each other.",
-    load: overlapsPane,
-  },
 ];
-
-const PANES = hasServer ? ALL_PANES : ALL_PANES.slice(0, 1);
+// An exported file can work out only the first.
+if (hasServer) {
+  PANES.push(
+    {
+      name: "shapes",
+      title: "Objects × shapes",
+      about:
+        "Each object’s best IoU with each shape. A corner marks the shapes that it owns anchors of.",
+      load: shapesPane,
+    },
+    {
+      name: "overlaps",
+      title: "Objects × objects",
+      about: "How much the objects overlap each other.",
+      load: overlapsPane,
+    },
+  );
+}
 if (dataset.predictions) {
   PANES.push({
     name: "predictions",
@@ -48,7 +52,10 @@ if (dataset.predictions) {
 
 const openPane = () => PANES.find(({ name }) => name === state.get("pane"));
 
-/** @param {Viewing} viewing */
+/**
+ * The drawer, and the tabs for the top bar that open it.
+ * @param {Viewing} viewing
+ */
 export function drawer(viewing) {
   const tabs = segmented(
     "Heatmaps",
@@ -65,7 +72,7 @@ export function drawer(viewing) {
     (value) => state.adjust({ by: value === "mask" ? value : null }),
   );
   const [caption, legend, body] = [
-    h("p", { class: "hint" }),
+    hint(),
     h("span", { class: "legend" }),
     h("div", { class: "pane" }),
   ];
@@ -89,17 +96,17 @@ export function drawer(viewing) {
         const loaded = await viewing.track(pane.load({ viewing, item, anchors, describe }));
         if (item === viewing.item) draw = loaded;
       } catch (error) {
-        draw = () => problem("error", /** @type {Error} */ (error).message);
+        draw = () => errorProblem(error);
       }
       const aboutAnchors = ["levels", "shapes"].includes(pane.name);
-      const marked = pane.name === "predictions" ? [state.number("iou") ?? 0.5] : [];
+      const marked = pane.name === "predictions" ? [matchIou()] : [];
       fill(
         legend,
         h("span", {}, anchors.usesIou || !aboutAnchors ? "IoU" : "IoU, unused by this rule"),
         heatScale(aboutAnchors ? anchors.thresholds : marked),
       );
     }
-    fill(body, draw() ?? (!viewing.anchorsError && h("p", { class: "hint" }, "Loading…")));
+    fill(body, draw() ?? (!viewing.anchorsError && hint("Loading…")));
     const row = body.querySelector("tr.chosen");
     if (row) scrollWithin(body, row, body.querySelector("thead")?.clientHeight);
   });
@@ -118,10 +125,9 @@ export function drawer(viewing) {
     describe("");
     load();
   });
-  shortcut("Viewer", ["d"], "Next heatmap under the image", () =>
-    state.adjust({
-      pane: PANES[PANES.findIndex(({ name }) => name === state.get("pane")) + 1]?.name ?? null,
-    }),
-  );
+  shortcut("Viewer", ["d"], "Next heatmap under the image", () => {
+    const now = PANES.findIndex(({ name }) => name === state.get("pane"));
+    state.adjust({ pane: PANES[now + 1]?.name ?? null });
+  });
   return { element, tabs: tabs.element };
 }

@@ -1,31 +1,35 @@
 // The IoU heatmap over the image, and its legend.
 
 import { setup, state } from "anchorscope/core/context.js";
-import { context2d, fill, h } from "anchorscope/core/dom.js";
+import { FULL_SCALE } from "anchorscope/core/decode.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { decimal, iou } from "anchorscope/core/format.js";
-import { FULL_SCALE } from "anchorscope/core/http.js";
-import { asPixel, HEAT } from "anchorscope/draw/colour.js";
+import { largest } from "anchorscope/core/numbers.js";
+import { heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 
 /** @import { Heatmap, Point, Rect } from "anchorscope/core/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const PACKED = Uint32Array.from(HEAT, asPixel);
+// As shares of the scale's length: the room that an end's label needs, and a threshold's.
+const END_ROOM = 0.08;
+const THRESHOLD_ROOM = 0.17;
 
 /** @type {WeakMap<Heatmap, HTMLCanvasElement>} */
 const painted = new WeakMap();
 
-/** @param {Heatmap} heatmap */
+/**
+ * The heatmap as a canvas with a pixel for each cell.
+ * @param {Heatmap} heatmap
+ */
 function cellsOf(heatmap) {
   const known = painted.get(heatmap);
   if (known) return known;
-  const { columns: width, rows: height, values } = heatmap;
-  const image = new ImageData(width, height);
-  const pixels = new Uint32Array(image.data.buffer);
-  for (let cell = 0; cell < values.length; cell++) {
-    pixels[cell] = PACKED[Math.min(Math.round((values[cell] / FULL_SCALE) * 255), 255)];
-  }
-  const canvas = h("canvas", { width, height });
-  context2d(canvas).putImageData(image, 0, 0);
+  const { columns, rows, values } = heatmap;
+  const canvas = rasterCanvas(columns, rows, (pixels) => {
+    for (let cell = 0; cell < values.length; cell++) {
+      pixels[cell] = heatPixel(values[cell] / FULL_SCALE);
+    }
+  });
   painted.set(heatmap, canvas);
   return canvas;
 }
@@ -58,6 +62,7 @@ export function drawHeatmap(ctx, heatmap, { x, y, w, h }) {
 }
 
 /**
+ * The IoU at a point, or null outside the heatmap.
  * @param {Heatmap} heatmap
  * @param {Point} point Image pixels.
  * @returns {number | null}
@@ -77,7 +82,7 @@ export function heatAt(
  * @param {Heatmap} heatmap
  */
 export function peakOf({ rows, columns, extent_xyxy: [left, top, right, bottom], values }) {
-  const highest = values.reduce((a, b) => Math.max(a, b), 0);
+  const highest = largest(values, 0);
   const cell = values.indexOf(highest);
   const x = left + (((cell % columns) + 0.5) / columns) * (right - left);
   const y = top + ((Math.floor(cell / columns) + 0.5) / rows) * (bottom - top);
@@ -89,7 +94,9 @@ export function peakOf({ rows, columns, extent_xyxy: [left, top, right, bottom],
  * @param {number[]} thresholds
  */
 export function heatScale(thresholds) {
-  const ends = [0, 1].filter((end) => thresholds.every((value) => Math.abs(value - end) > 0.08));
+  const ends = [0, 1].filter((end) =>
+    thresholds.every((value) => Math.abs(value - end) > END_ROOM),
+  );
   const ticks = [...ends, ...thresholds].map((value) =>
     h(
       "span",
@@ -97,7 +104,7 @@ export function heatScale(thresholds) {
       decimal(value),
     ),
   );
-  const crowded = thresholds.length > 1 && thresholds[1] - thresholds[0] < 0.17;
+  const crowded = thresholds.length > 1 && thresholds[1] - thresholds[0] < THRESHOLD_ROOM;
   return h(
     "span",
     { class: crowded ? "scale crowded" : "scale", "--stops": setup.heat_stops.join(",") },
@@ -105,7 +112,10 @@ export function heatScale(thresholds) {
   );
 }
 
-/** @param {Viewing} viewing */
+/**
+ * The status bar's legend, with the IoU under the pointer.
+ * @param {Viewing} viewing
+ */
 export function heatLegend(viewing) {
   const [element, value] = [h("div", { class: "legend" }), h("b", { class: "value" })];
   const update = () => {

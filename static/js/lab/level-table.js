@@ -4,21 +4,31 @@ import { state } from "anchorscope/core/context.js";
 import { button } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, size } from "anchorscope/core/format.js";
+import { sum } from "anchorscope/core/numbers.js";
 
 /** @import { Level } from "anchorscope/core/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-/** @param {number[][]} counts Positive, ignored and negative, for each of several shapes. */
+/**
+ * The positive, ignored and negative anchors of several shapes together.
+ * @param {number[][]} counts Positive, ignored and negative, for each of several shapes.
+ */
 export function totals(counts) {
-  return [0, 1, 2].map((kind) => counts.reduce((sum, own) => sum + own[kind], 0));
+  return [0, 1, 2].map((kind) => sum(counts.map((shape) => shape[kind])));
 }
 
-/** @param {Level} level torchvision derives its strides, which then differ from the nominal one. */
+/**
+ * A level's stride in words. torchvision derives its own, which can differ from the nominal one.
+ * @param {Level} level
+ */
 export function strideOf({ stride, stride_xy: [x, y] }) {
   return x === stride && y === stride ? `stride ${stride}` : `stride ${x === y ? x : `${x}×${y}`}`;
 }
 
-/** @param {Viewing} viewing */
+/**
+ * A row for each level, and one for each shape of the chosen or only level.
+ * @param {Viewing} viewing
+ */
 export function levelTable(viewing) {
   const element = h("div", {
     class: "level-table",

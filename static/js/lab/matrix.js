@@ -1,8 +1,10 @@
 // A table of IoUs as a heatmap. One cell takes the Tab key, and the arrows move between cells.
 
 import { heatColour } from "anchorscope/charts/heat.js";
+import { button } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { iou } from "anchorscope/core/format.js";
+import { ARROW_KEYS, ARROW_STEPS } from "anchorscope/core/keys.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -15,45 +17,27 @@ import { iou } from "anchorscope/core/format.js";
  * @property {() => void} choose
  */
 
-/** @type {Record<string, [number, number]>} */
-const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
-
 /**
+ * A table with a coloured button for each IoU.
  * @param {HTMLElement[]} head The header's rows.
  * @param {{name: Child, chosen: boolean, cells: MatrixCell[]}[]} rows
- * @param {number[]} thresholds Values from the highest up are bold.
+ * @param {number[]} thresholds A value that reaches the highest of them is bold.
  * @param {(title: string) => void} describe Told what the pointer or the focus is on.
  */
 export function matrixTable(head, rows, thresholds, describe) {
   /** @type {HTMLButtonElement[][]} */
   const buttons = rows.map(({ cells }, row) =>
-    cells.map(({ value, title, marked, chosen, choose }, column) => {
-      const { colour, isBright } = heatColour(value ?? 0);
-      const classes = [!value && "blank", isBright && "bright", marked && "marked"];
-      const passes = value !== null && value >= (thresholds.at(-1) ?? Infinity);
-      const text = value
-        ? iou(value, thresholds).replace(/^0/, "")
-        : { null: "–", 0: "" }[String(value)];
-      const attributes = {
-        type: "button",
-        class: [...classes, passes && "passes"].filter(Boolean).join(" "),
-        "--heat": colour,
-        "aria-label": title,
-        "aria-pressed": Boolean(chosen),
-        "data-key": `${row} ${column}`,
-        tabindex: row || column ? -1 : 0,
-        onclick: choose,
-        onpointerenter: () => describe(title),
-        onfocus: () => describe(title),
-        /** @param {KeyboardEvent} event */
-        onkeydown(event) {
-          const [down, across] = STEPS[event.key] ?? [];
-          if (down === undefined || across === undefined) return;
-          event.preventDefault();
-          buttons[row + down]?.[column + across]?.focus();
-        },
-      };
-      return h("button", attributes, text);
+    cells.map((cell, column) => {
+      const element = cellButton(cell, thresholds, describe);
+      element.dataset.key = `${row} ${column}`;
+      element.tabIndex = row === 0 && column === 0 ? 0 : -1;
+      element.addEventListener("keydown", (event) => {
+        if (!ARROW_KEYS.includes(event.key)) return;
+        event.preventDefault();
+        const [across, down] = ARROW_STEPS[event.key];
+        buttons[row + down]?.[column + across]?.focus();
+      });
+      return element;
     }),
   );
   const body = rows.map(({ name, chosen }, row) =>
@@ -70,4 +54,30 @@ export function matrixTable(head, rows, thresholds, describe) {
     h("thead", {}, head),
     h("tbody", {}, body),
   );
+}
+
+/**
+ * @param {MatrixCell} cell
+ * @param {number[]} thresholds
+ * @param {(title: string) => void} describe
+ */
+function cellButton(
+  { value, title, marked = false, chosen = false, choose },
+  thresholds,
+  describe,
+) {
+  const { colour, isBright } = heatColour(value ?? 0);
+  const element = button(value === null ? "–" : "", choose, {
+    class: value ? null : "blank",
+    "--heat": colour,
+    "aria-label": title,
+    "aria-pressed": chosen,
+    onpointerenter: () => describe(title),
+    onfocus: () => describe(title),
+  });
+  if (value) element.textContent = iou(value, thresholds).replace(/^0/, "");
+  element.classList.toggle("bright", isBright);
+  element.classList.toggle("marked", marked);
+  element.classList.toggle("passes", value !== null && value >= (thresholds.at(-1) ?? Infinity));
+  return element;
 }

@@ -1,7 +1,7 @@
 // The heatmaps that open under the image. Each loads its data, and returns how to draw it.
 
 import { dataset, source, state } from "anchorscope/core/context.js";
-import { swatch } from "anchorscope/core/controls.js";
+import { hint, swatch } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { counted, iou, size } from "anchorscope/core/format.js";
 import { drawHeatmap, heatAt, peakOf } from "anchorscope/lab/heatmap.js";
@@ -15,7 +15,7 @@ import { matrixTable } from "anchorscope/lab/matrix.js";
 /** @typedef {{viewing: Viewing, item: Item, anchors: Anchors, describe: (text: string) => void}} Scene */
 /** @typedef {(scene: Scene) => Promise<() => Child>} Pane */
 
-const FACET_SIDE = 420;
+const FACET_SIDE = 420; // of a small heatmap's canvas
 
 /**
  * @param {Scene} scene
@@ -34,14 +34,12 @@ function objectName({ viewing, item }, number) {
 
 /** @param {number} count */
 const leftOut = (count) =>
-  count > 0 &&
-  h(
-    "p",
-    { class: "hint" },
-    `${counted(count, "more object")} are left out. The chosen one never is.`,
-  );
+  count > 0 && hint(`${counted(count, "more object")} are left out. The chosen one never is.`);
 
-/** @type {Pane} */
+/**
+ * A small heatmap for each level, or for each shape of the chosen level.
+ * @type {Pane}
+ */
 export async function levelsPane(scene) {
   const facets = await source.levels(scene.anchors.view);
   const figures = h(
@@ -53,6 +51,7 @@ export async function levelsPane(scene) {
 }
 
 /**
+ * One small heatmap over the image. A click chooses the anchor under it.
  * @param {Scene} scene
  * @param {Facet} facet
  */
@@ -67,9 +66,9 @@ function facetFigure({ viewing, item, anchors, describe }, { level, shape, heatm
   if (viewing.image) ctx.drawImage(viewing.image, 0, 0, item.width, item.height);
   drawHeatmap(ctx, heatmap, { x: 0, y: 0, w: item.width, h: item.height });
 
-  const own = anchors.levels[level];
+  const grid = anchors.levels[level];
   const title =
-    shape === null ? strideOf(own) : `${size(...own.shapes_wh[shape])} px, ${strideOf(own)}`;
+    shape === null ? strideOf(grid) : `${size(...grid.shapes_wh[shape])} px, ${strideOf(grid)}`;
   const peak = peakOf(heatmap);
   /** @type {(event: MouseEvent) => Point} */
   const pointOf = ({ clientX, clientY }) => {
@@ -88,6 +87,7 @@ function facetFigure({ viewing, item, anchors, describe }, { level, shape, heatm
     },
     onpointerleave: () => describe(""),
     onclick(/** @type {MouseEvent} */ event) {
+      // The keyboard and the caption have no place on the heatmap, so they choose its peak.
       const point = event.detail && event.target === canvas ? pointOf(event) : peak.point;
       viewing.chooseAnchor(anchors.under(point, viewing.chosenNumber, { level, shape })[0]);
     },
@@ -99,12 +99,14 @@ function facetFigure({ viewing, item, anchors, describe }, { level, shape, heatm
   return h("button", attributes, canvas, h("span", { class: "heading" }, caption));
 }
 
-/** @type {Pane} */
+/**
+ * A matrix of objects against anchor shapes.
+ * @type {Pane}
+ */
 export async function shapesPane(scene) {
   const { viewing, item, anchors, describe } = scene;
   const matrix = await source.shapeMatrix(anchors.view);
-  if (!matrix.objects.length)
-    return () => h("p", { class: "hint" }, "No object of this image reaches the assigner.");
+  if (!matrix.objects.length) return () => hint("No object of this image reaches the assigner.");
   const columns = anchors.levels.flatMap((level) =>
     level.shapes_wh.map((wh) => ({ level, text: size(...wh) })),
   );
@@ -129,9 +131,9 @@ export async function shapesPane(scene) {
       name: objectName(scene, number),
       chosen: number === viewing.chosenNumber,
       cells: columns.map(({ level, text }, column) => {
-        const [value, anchor, owned] = [matrix.ious, matrix.anchors, matrix.positives].map(
-          (table) => table[row][column],
-        );
+        const value = matrix.ious[row][column];
+        const anchor = matrix.anchors[row][column];
+        const owned = matrix.positives[row][column];
         return {
           value,
           title: `${viewing.nameOf(number)} and ${text} px at ${strideOf(level)}: best IoU ${iou(value, anchors.thresholds)}, ${counted(owned, "positive")}`,
@@ -150,12 +152,15 @@ export async function shapesPane(scene) {
   };
 }
 
-/** @type {Pane} */
+/**
+ * A matrix of objects against each other.
+ * @type {Pane}
+ */
 export async function overlapsPane(scene) {
   const { viewing, item, describe } = scene;
   const by = state.get("by") === "mask" ? "mask" : "box";
   const matrix = await source.overlaps({ item: item.id, object: viewing.chosen?.id ?? null, by });
-  if (!matrix.objects.length) return () => h("p", { class: "hint" }, "This image has no objects.");
+  if (!matrix.objects.length) return () => hint("This image has no objects.");
   const shapes = matrix.objects.map((number) => item.shapes[number]);
   const head = [
     h(

@@ -1,9 +1,10 @@
 // A trial box, which competes for anchors as one more object. The URL holds it as x,y,w,h.
 
 import { state } from "anchorscope/core/context.js";
-import { button, section } from "anchorscope/core/controls.js";
+import { button, hint, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { cornersOf } from "anchorscope/draw/rect.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 
 /** @import { Point, Rect } from "anchorscope/core/types.js" */
@@ -13,16 +14,20 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const GRIP = 7; // CSS pixels around a corner
+const NEW_SIDE = 90; // CSS pixels
 const FIELDS = /** @type {const} */ (["x", "y", "w", "h"]);
 
-/** @returns {Rect | null} In image pixels. */
+/**
+ * The URL's trial box, if it has a valid one.
+ * @returns {Rect | null} In image pixels.
+ */
 export function trialBox() {
   const [x, y, w, h, ...rest] = (state.get("trial") ?? "").split(",").map(Number);
   return Number.isFinite(x + y + w + h) && w > 0 && h > 0 && !rest.length ? { x, y, w, h } : null;
 }
 
 /**
- * Placing it also chooses it.
+ * Write the box to the URL. It becomes the chosen object.
  * @param {Rect} box
  * @param {number} decimals
  */
@@ -34,17 +39,8 @@ function place({ x, y, w, h }, decimals = 1) {
   state.adjust({ trial: values.join(","), object: null, other: null, anchor: null });
 }
 
-/** @param {Rect} rect Clockwise from the top left. */
-function cornersOf({ x, y, w, h }) {
-  return [
-    { x, y },
-    { x: x + w, y },
-    { x: x + w, y: y + h },
-    { x, y: y + h },
-  ];
-}
-
 /**
+ * The part of the trial box that is at a point, if any.
  * @param {Camera} camera
  * @param {Point} point On screen.
  * @returns {number | "inside" | null} A number is a corner.
@@ -95,6 +91,7 @@ export function trialDrag(camera, start, drawing) {
 }
 
 /**
+ * Draw the trial box with a grip at each corner.
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
  */
@@ -103,19 +100,22 @@ export function drawTrial(ctx, camera) {
   if (!box) return;
   const rect = camera.toScreen(box);
   ctx.save();
-  for (const [colour, width] of /** @type {const} */ ([
-    ["#000", 4],
-    ["#fff", 2],
-  ])) {
-    Object.assign(ctx, { strokeStyle: colour, fillStyle: colour, lineWidth: width });
+  /** @type {(colour: string, width: number) => void} */
+  const outline = (colour, width) => {
+    ctx.strokeStyle = colour;
+    ctx.fillStyle = colour;
+    ctx.lineWidth = width;
     ctx.strokeRect(rect.x, rect.y, rect.w, rect.h);
     const half = 2 + width / 2;
     for (const { x, y } of cornersOf(rect)) ctx.fillRect(x - half, y - half, 2 * half, 2 * half);
-  }
+  };
+  outline("#000", 4);
+  outline("#fff", 2);
   ctx.restore();
 }
 
 /**
+ * The button that adds and removes the trial box, and the panel with its numbers.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -123,7 +123,7 @@ export function trialControls(viewing, stage) {
   const toggle = () => {
     if (trialBox()) return state.adjust({ trial: null, anchor: null });
     const { centre, zoom } = stage.camera;
-    const side = Math.max(Math.round(90 / zoom), 4);
+    const side = Math.max(Math.round(NEW_SIDE / zoom), 4);
     const layers = [...new Set(state.layers).add("positive")].join(",");
     state.adjust({ layers });
     place({
@@ -142,8 +142,8 @@ export function trialControls(viewing, stage) {
     const input = h("input", { type: "number", step: "any", "aria-label": `Trial box ${field}` });
     input.addEventListener("input", () => {
       const [box, value] = [trialBox(), input.valueAsNumber];
-      if (box && (value > 0 || (Number.isFinite(value) && "xy".includes(field))))
-        place({ ...box, [field]: value }, 6);
+      const valid = field === "w" || field === "h" ? value > 0 : Number.isFinite(value);
+      if (box && valid) place({ ...box, [field]: value }, 6);
     });
     return input;
   });
@@ -156,7 +156,7 @@ export function trialControls(viewing, stage) {
       { class: "row even" },
       inputs.map((input, k) => h("label", { class: "row hint" }, FIELDS[k], input)),
     ),
-    h("p", { class: "hint" }, "Drag it or its corners. Shift and drag draws a new one."),
+    hint("Drag it or its corners. Shift and drag draws a new one."),
   );
   panel.classList.add("trial");
   state.watch(["trial"], () => {

@@ -1,7 +1,7 @@
 // Why the chosen object has its verdict, and the changes that would make it matched.
 
 import { hasServer, source, state } from "anchorscope/core/context.js";
-import { button, problem, section } from "anchorscope/core/controls.js";
+import { button, errorProblem, hint, problem, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
@@ -16,7 +16,10 @@ import { changeRecipe } from "anchorscope/recipe/fields.js";
 const PAUSE_MS = 200; // the search for fixes waits until a slider rests
 const POSITIVES_LISTED = 200;
 
-/** @param {Viewing} viewing */
+/**
+ * The assignment's warnings about the image as a whole.
+ * @param {Viewing} viewing
+ */
 export function imageWarnings(viewing) {
   const element = h("div", { class: "section notes" });
   viewing.on(["item", "anchors"], () =>
@@ -28,7 +31,10 @@ export function imageWarnings(viewing) {
   return element;
 }
 
-/** @param {Viewing} viewing */
+/**
+ * The chosen object's explanation. Its fixes are slow to find, so they are loaded after it.
+ * @param {Viewing} viewing
+ */
 export function whyPanel(viewing) {
   const [element, fixes] = [h("div", { class: "why" }), h("div", { class: "stack fixes" })];
   const positives = h("details");
@@ -41,8 +47,11 @@ export function whyPanel(viewing) {
     if (!anchors || !why) {
       search.cancel();
       searchedFor = "";
-      const invite = anchors?.objects.length && "Choose an object to see why it has its verdict.";
-      return fill(element, invite ? h("p", { class: "section hint" }, invite) : null);
+      const invitation = "Choose an object to see why it has its verdict.";
+      return fill(
+        element,
+        anchors?.objects.length ? h("p", { class: "section hint" }, invitation) : null,
+      );
     }
     const cause = why.cause && h("span", { class: "hint" }, causeName(why.cause));
     listPositives(positives, anchors, why);
@@ -59,17 +68,18 @@ export function whyPanel(viewing) {
       ),
     );
 
+    // These keys change only what is drawn, so the fixes that were found still hold.
     const view = new URLSearchParams(anchors.view);
     for (const key of ["level", "shape", "sample"]) view.delete(key);
     if (String(view) === searchedFor) return;
     searchedFor = String(view);
     search.cancel();
     if (!hasServer || ["matched", "dropped"].includes(why.verdict)) return fill(fixes);
-    fill(fixes, h("p", { class: "hint" }, "Trying changes that would make it matched…"));
+    fill(fixes, hint("Trying changes that would make it matched…"));
     search.run(
       (signal) => viewing.track(afterPause(signal).then(() => source.explanation(view, signal))),
       (full) => fill(fixes, fixList(full)),
-      (error) => fill(fixes, problem("error", error.message)),
+      (error) => fill(fixes, errorProblem(error)),
     );
   });
   return element;
@@ -106,11 +116,7 @@ function links(viewing, { best_anchor: anchor, rival }) {
 function fixList({ fixes, cause }) {
   if (!fixes.length) {
     const advice = cause === "rival" ? " If the two boxes label one thing, remove one." : "";
-    return h(
-      "p",
-      { class: "hint" },
-      `None of the changes that were tried makes it matched.${advice}`,
-    );
+    return hint(`None of the changes that were tried makes it matched.${advice}`);
   }
   /** @param {Fix} fix */
   const row = ({ title, effect, changes }) =>
@@ -126,6 +132,7 @@ function fixList({ fixes, cause }) {
 }
 
 /**
+ * Fill `details` with the explained object's positive anchors, best first.
  * @param {HTMLElement} details
  * @param {Anchors} anchors
  * @param {Explanation} why
@@ -142,6 +149,6 @@ function listPositives(details, anchors, why) {
     h("summary", { "data-key": "positives" }, counted(own.length, "positive"), targets),
     anchorTable(anchors, own.slice(0, POSITIVES_LISTED), number, true),
     own.length > POSITIVES_LISTED &&
-      h("p", { class: "hint" }, `The best ${POSITIVES_LISTED}. Choose any other on the image.`),
+      hint(`The best ${POSITIVES_LISTED}. Choose any other on the image.`),
   );
 }

@@ -1,12 +1,14 @@
 // The IoU heatmap, worked out in the page: one for each object would be far too much to store.
 // `app/anchors/heatmap.py` is its model.
 
-import { FULL_SCALE } from "anchorscope/core/http.js";
+import { FULL_SCALE } from "anchorscope/core/decode.js";
+import { clamp } from "anchorscope/core/numbers.js";
 
 /** @import { Heatmap, Level, Scope } from "anchorscope/core/types.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 
 /**
+ * The best IoU at each cell of the finest level in scope.
  * @param {Anchors} anchors
  * @param {Uint8Array | null} takingPart For each anchor; the others score 0.
  * @param {number | null} object Its place, or null for the best of all.
@@ -14,7 +16,7 @@ import { FULL_SCALE } from "anchorscope/core/http.js";
  * @returns {Heatmap}
  */
 export function heatmapOf(anchors, takingPart, object, scope) {
-  const numbers = anchors.levels.map((_, k) => k).filter((k) => (scope.level ?? k) === k);
+  const numbers = scope.level === null ? [...anchors.levels.keys()] : [scope.level];
   const finest = anchors.levels[numbers[0]];
   const { rows, columns, origin_xy: origin, stride_xy: stride } = finest;
   const values = new Uint16Array(rows * columns);
@@ -47,10 +49,12 @@ export function heatmapOf(anchors, takingPart, object, scope) {
  * @param {number} axis
  */
 function nearestCells(finest, level, axis) {
-  const [length, last] = axis ? [finest.rows, level.rows - 1] : [finest.columns, level.columns - 1];
+  const side = axis === 0 ? "columns" : "rows";
+  const length = finest[side];
+  const last = level[side] - 1;
   return Int32Array.from({ length }, (_, cell) => {
     const place = finest.origin_xy[axis] + cell * finest.stride_xy[axis] - level.origin_xy[axis];
-    return Math.min(Math.max(Math.ceil(place / level.stride_xy[axis] - 0.5), 0), last);
+    return clamp(Math.ceil(place / level.stride_xy[axis] - 0.5), 0, last);
   });
 }
 
@@ -64,24 +68,32 @@ function nearestCells(finest, level, axis) {
  */
 function bestOnLevel(anchors, takingPart, object, level, onlyShape) {
   const { rows, columns, origin_xy: origin, stride_xy: stride, shapes_wh } = anchors.levels[level];
-  const [reach, extra] = [+(anchors.pixels !== "continuous"), +(anchors.pixels === "inclusive")];
+  const { sideExtra, overlapExtra } = anchors;
   const best = new Float32Array(rows * columns);
   for (const [number, { box_xyxy: box }] of anchors.objects.entries()) {
-    if (!box || (object ?? number) !== number) continue;
-    const area = (box[2] - box[0] + reach) * (box[3] - box[1] + reach);
+    if (!box || (object !== null && number !== object)) continue;
+    const area = anchors.area(box);
     for (const [shape, sides] of shapes_wh.entries()) {
-      if ((onlyShape ?? shape) !== shape) continue;
+      if (onlyShape !== null && shape !== onlyShape) continue;
+      // How far the box overlaps the anchors of each column, and those of each row.
       const [across, down] = [columns, rows].map((length, axis) =>
         Array.from({ length }, (_, cell) => {
-          const [centre, half] = [origin[axis] + cell * stride[axis], (sides[axis] - reach) / 2];
+          const [centre, half] = [
+            origin[axis] + cell * stride[axis],
+            (sides[axis] - sideExtra) / 2,
+          ];
           return (
-            Math.min(box[axis + 2], centre + half) - Math.max(box[axis], centre - half) + extra
+            Math.min(box[axis + 2], centre + half) -
+            Math.max(box[axis], centre - half) +
+            overlapExtra
           );
         }),
       );
       const [first, last] = [across.findIndex((x) => x > 0), across.findLastIndex((x) => x > 0)];
-      for (let row = 0; row < rows && first >= 0; row++) {
-        for (let column = first; column <= last && down[row] > 0; column++) {
+      if (first < 0) continue;
+      for (let row = 0; row < rows; row++) {
+        if (down[row] <= 0) continue;
+        for (let column = first; column <= last; column++) {
           if (takingPart && !takingPart[anchors.index({ level, shape, row, column })]) continue;
           const [shared, cell] = [across[column] * down[row], row * columns + column];
           best[cell] = Math.max(best[cell], shared / (area + sides[0] * sides[1] - shared));

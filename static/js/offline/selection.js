@@ -1,9 +1,13 @@
 // The query, run on the images of an offline page. `app/dataset/selection.py` is its model.
 
+import { isTrue, namesIn, splitValues } from "anchorscope/core/query.js";
+
 /** @import { Dataset } from "anchorscope/core/types.js" */
 /** @import { Contents, Entry, Held } from "anchorscope/offline/types.js" */
 
 const MEASURED = ["best_iou", "positives", "input_width", "input_height"];
+/** The server reads these filters' values without regard to case, or to what joins their words. */
+const WORD_KEYS = ["verdict", "cause", "match", "size", "aspect"];
 const AMONG_KEYS = [
   "category",
   "supercategory",
@@ -18,6 +22,7 @@ const AMONG_KEYS = [
 export class Selector {
   #contents;
   #dataset;
+  #names;
   /** @type {Entry[]} Those that passed the export's own filter, in its order. */
   #entries;
 
@@ -28,6 +33,7 @@ export class Selector {
   constructor(contents, dataset) {
     this.#contents = contents;
     this.#dataset = dataset;
+    this.#names = namesIn(dataset);
     const all = contents.held.flatMap((held) =>
       held.item.shapes.map((shape, k) => ({ held, shape, facts: held.objects[k] })),
     );
@@ -36,18 +42,15 @@ export class Selector {
   }
 
   /**
+   * The images and the objects that pass a query, in the export's order.
    * @param {URLSearchParams} query
    * @param {string[]} leftOut Keys to pass over.
    * @returns {{images: Held[], objects: Entry[]}}
    */
   select(query, ...leftOut) {
-    const { categories, splits, has_objects: hasObjects } = this.#dataset;
-    const names = new Set([...splits, ...categories.flatMap((c) => [c.name, c.supercategory])]);
+    const { categories, has_objects: hasObjects } = this.#dataset;
     /** @param {string} key */
-    const values = (key) =>
-      leftOut.includes(key)
-        ? []
-        : query.getAll(key).flatMap((v) => (names.has(v) ? v : v.split(",")));
+    const values = (key) => (leftOut.includes(key) ? [] : this.#valuesOf(query, key));
     /** @type {(key: string, field: "name" | "supercategory") => ((category: number | null) => boolean)[]} */
     const termsOf = (key, field) =>
       values(key).map(
@@ -62,11 +65,8 @@ export class Selector {
     if (terms.length) tests.push(({ shape }) => terms.some((term) => term(shape.category)));
     const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
     const passingIn = Map.groupBy(passing, (entry) => entry.held);
-    const kept = [...query].filter(([key]) => !["among", ...AMONG_KEYS, ...leftOut].includes(key));
-    const among = query.getAll("among").map((other) => {
-      const swapped = new URLSearchParams([...kept, ...new URLSearchParams(other)]);
-      return new Set(this.select(swapped).images);
-    });
+    const among = query.getAll("among").map((other) => this.#imagesAmong(query, other, leftOut));
+    const search = query.get("search")?.trim();
 
     const images = this.#contents.held.filter((held) => {
       const { category, shapes } = held.item;
@@ -74,7 +74,7 @@ export class Selector {
       const own = hasObjects ? (passingIn.get(held) ?? []).map(({ shape }) => shape.category) : all;
       const found = terms.filter((term) => own.some(term)).length;
       return (
-        passesAsImage(held, values, query.get("search")) &&
+        passesAsImage(held, values, search) &&
         among.every((allowed) => allowed.has(held)) &&
         !excluded.some((term) => all.some(term)) &&
         (own.length > 0 || !tests.length) &&
@@ -86,6 +86,31 @@ export class Selector {
   }
 
   /**
+   * @param {URLSearchParams} query
+   * @param {string} key
+   */
+  #valuesOf(query, key) {
+    const values = splitValues(key, query.getAll(key), this.#names);
+    if (!WORD_KEYS.includes(key)) return values;
+    return values.map((value) => value.toLowerCase().replace(/[ _]/g, "-"));
+  }
+
+  /**
+   * The images that pass the query with `other` in place of its `AMONG_KEYS`.
+   * @param {URLSearchParams} query
+   * @param {string} other
+   * @param {string[]} leftOut
+   * @returns {Set<Held>}
+   */
+  #imagesAmong(query, other, leftOut) {
+    const kept = [...query].filter(([key]) => !["among", ...AMONG_KEYS, ...leftOut].includes(key));
+    return new Set(
+      this.select(new URLSearchParams([...kept, ...new URLSearchParams(other)])).images,
+    );
+  }
+
+  /**
+   * A test for each of the filters on objects that has values.
    * @param {(key: string) => string[]} values
    * @returns {((entry: Entry) => boolean)[]}
    */
@@ -98,7 +123,7 @@ export class Selector {
         inRange(box && (box[0] + box[2] / 2) / held.item.width, value),
       centre_y: ({ shape: { box }, held }, value) =>
         inRange(box && (box[1] + box[3] / 2) / held.item.height, value),
-      crowd: ({ shape }, value) => shape.crowd === /^(true|yes|1)$/i.test(value),
+      crowd: ({ shape }, value) => shape.crowd === isTrue(value),
       verdict: ({ facts }, value) => facts.verdict === value,
       cause: ({ facts }, value) => facts.cause === value,
       uses: ({ facts }, value) =>
@@ -138,9 +163,10 @@ export class Selector {
 }
 
 /**
+ * Whether an image passes the filters that are about images themselves.
  * @param {Held} held
  * @param {(key: string) => string[]} values
- * @param {string | null} search
+ * @param {string} [search]
  */
 function passesAsImage({ item }, values, search) {
   /** @type {(key: string, test: (value: string) => boolean) => boolean} */
@@ -167,8 +193,8 @@ function passesAsImage({ item }, values, search) {
  */
 function inRange(number, range) {
   const [low, high = low] = range.split("..");
-  if (number === null || !(low === "" || number >= Number(low))) return false;
-  return high.startsWith("<")
-    ? number < Number(high.slice(1))
-    : high === "" || number <= Number(high);
+  if (number === null) return false;
+  const reachesLow = low === "" || number >= Number(low);
+  if (high.startsWith("<")) return reachesLow && number < Number(high.slice(1));
+  return reachesLow && (high === "" || number <= Number(high));
 }

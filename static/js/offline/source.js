@@ -1,7 +1,8 @@
 // The source of an offline page. It answers from the data in the file.
 
+import { bitmapOf, bytesOf, unpack, unpackAssignment } from "anchorscope/core/decode.js";
 import { size } from "anchorscope/core/format.js";
-import { bitmapOf, bytesOf, unpack, unpackAssignment } from "anchorscope/core/http.js";
+import { clamp } from "anchorscope/core/numbers.js";
 import { HttpSource } from "anchorscope/core/source.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { heatmapOf } from "anchorscope/offline/heatmap.js";
@@ -10,7 +11,13 @@ import { Selector } from "anchorscope/offline/selection.js";
 /** @import * as T from "anchorscope/core/types.js" */
 /** @import { Contents, Offline, Held } from "anchorscope/offline/types.js" */
 
-/** The page hides the controls for what this does not replace, such as editing the recipe. */
+const MOST_ASPECT_STEPS = 64; // either side of a square, as on the server
+const MISSING_GREY = [128, 132, 142, 48]; // for an image that the export could not read
+
+/**
+ * Answers as `HttpSource` does, from the file. The page hides the controls for the methods that are
+ * not replaced here, such as those for editing the recipe.
+ */
 export class OfflineSource extends HttpSource {
   #contents;
   #dataset;
@@ -48,10 +55,8 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["selection"]} */
   async selection(query) {
-    const [selector, { categories, splits, has_objects: hasObjects }] = [
-      this.#selector,
-      this.#dataset,
-    ];
+    const selector = this.#selector;
+    const { categories, splits, has_objects: hasObjects } = this.#dataset;
     const { images, objects } = selector.select(query);
     const listings = selector
       .select(query, "split")
@@ -66,19 +71,20 @@ export class OfflineSource extends HttpSource {
       counts[key] = selector.counts(query, key, Object.keys(named));
     }
 
+    // A category's count is what choosing it would give, so the chosen ones are passed over.
     const wider = selector.select(query, "category", "supercategory", "match");
     const shown = query.get("match") === "all" ? new Set(images) : null;
-    const listed = !hasObjects
-      ? wider.images.map(({ item }) => item.category)
-      : wider.objects
+    const listed = hasObjects
+      ? wider.objects
           .filter(({ held }) => shown?.has(held) ?? true)
-          .map(({ shape }) => shape.category);
+          .map(({ shape }) => shape.category)
+      : wider.images.map(({ item }) => item.category);
     const inCategories = Map.groupBy(listed, (category) => category);
-    const steps = (/** @type {Held} */ { item }) =>
-      Math.min(
-        Math.max(Math.round(this.#setup.aspect_steps * Math.log2(item.width / item.height)), -64),
-        64,
-      );
+    /** @param {Held} held */
+    const steps = ({ item }) => {
+      const exact = this.#setup.aspect_steps * Math.log2(item.width / item.height);
+      return clamp(Math.round(exact), -MOST_ASPECT_STEPS, MOST_ASPECT_STEPS);
+    };
     return {
       items: images.length,
       objects: objects.length,
@@ -123,7 +129,7 @@ export class OfflineSource extends HttpSource {
       columns * width,
       Math.max(1, Math.ceil(images.length / columns)) * height,
     );
-    const bitmaps = await Promise.all(images.map(({ item }) => this.image(item.id, undefined)));
+    const bitmaps = await Promise.all(images.map(({ item }) => this.image(item.id)));
     for (const [k, bitmap] of bitmaps.entries()) {
       canvas
         .getContext("2d")
@@ -135,12 +141,17 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["thumbnail"]} */
   async thumbnail({ item, object }, side) {
-    const [{ held }, whole] = [this.#find(item), await this.image(item, undefined)];
+    const [{ held }, whole] = [this.#find(item), await this.image(item)];
     const { width, height, shapes } = held.item;
     const facts = held.objects[shapes.findIndex(({ id }) => id === object)];
-    const [x, y, w, h] = (facts?.window ?? [0, 0, width, height]).map((length, k) =>
-      Math.max(k >> 1, Math.round(length * (k % 2 ? whole.height / height : whole.width / width))),
-    );
+    const [left, top, across, down] = facts?.window ?? [0, 0, width, height];
+    // The window is in the pixels of the original, which the export may have made smaller.
+    const scaleX = whole.width / width;
+    const scaleY = whole.height / height;
+    const x = Math.max(0, Math.round(left * scaleX));
+    const y = Math.max(0, Math.round(top * scaleY));
+    const w = Math.max(1, Math.round(across * scaleX));
+    const h = Math.max(1, Math.round(down * scaleY));
     const [resizeWidth, resizeHeight] = [w, h].map((length) =>
       Math.ceil(length * Math.min(1, side / Math.max(w, h))),
     );
@@ -151,9 +162,9 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["image"]} */
   async image(item) {
     const { image } = this.#find(item);
-    const grey = new ImageData(Uint8ClampedArray.of(128, 132, 142, 48), 1);
-    const blob = image && new Blob([bytesOf(image.slice(image.indexOf(",") + 1))]);
-    return bitmapOf(blob || grey);
+    if (!image) return bitmapOf(new ImageData(Uint8ClampedArray.from(MISSING_GREY), 1));
+    const base64 = image.slice(image.indexOf(",") + 1);
+    return bitmapOf(new Blob([bytesOf(base64)]));
   }
 
   /** @override @type {HttpSource["item"]} */
@@ -176,8 +187,12 @@ export class OfflineSource extends HttpSource {
         : images.map((held) => ({ item: held.item.id, object: null }));
     const exact = stops.findIndex((stop) => stop.item === item && stop.object === object);
     const here = exact < 0 ? stops.findIndex((stop) => stop.item === item) : exact;
-    const [previous = null, next = null] = [stops[here - 1], stops[here + 1]];
-    return { position: here < 0 ? null : here, total: stops.length, previous, next };
+    return {
+      position: here < 0 ? null : here,
+      total: stops.length,
+      previous: stops[here - 1] ?? null,
+      next: stops[here + 1] ?? null,
+    };
   }
 
   /** @override @type {HttpSource["assignment"]} */
@@ -209,8 +224,8 @@ export class OfflineSource extends HttpSource {
   }
 
   /** @override @type {HttpSource["call"]} The viewer's flags are all that it is asked for. */
-  async call(_method, _path, params) {
-    return this.#find(params?.get("item") ?? "").held.flags;
+  async call(_method, _path, parts) {
+    return this.#find(parts?.params?.get("item") ?? "").held.flags;
   }
 
   /** @override */
@@ -230,7 +245,10 @@ export class OfflineSource extends HttpSource {
     return found;
   }
 
-  /** @param {URLSearchParams} view */
+  /**
+   * An image's stored assignment, with a way to work out its heatmaps.
+   * @param {URLSearchParams} view
+   */
   async #lab(view) {
     const { item, lab } = this.#find(view.get("item") ?? "").held;
     if (!lab) throw new Error("This dataset has no objects.");

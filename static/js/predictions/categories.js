@@ -6,10 +6,11 @@ import { chart, gridMark } from "anchorscope/charts/marks.js";
 import { inChosenOrder } from "anchorscope/charts/order.js";
 import { abridged } from "anchorscope/charts/parts.js";
 import { dataset } from "anchorscope/core/context.js";
-import { viewLink } from "anchorscope/core/controls.js";
+import { hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
-import { outcomeMark, points } from "anchorscope/predictions/links.js";
+import { sum } from "anchorscope/core/numbers.js";
+import { outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { CategoryResult, Evaluation } from "anchorscope/predictions/types.js" */
@@ -43,23 +44,26 @@ function plot(curves) {
   return svg;
 }
 
-/** @param {Evaluation} evaluation */
+/**
+ * Precision against recall: a faint line for each category, and their mean.
+ * @param {Evaluation} evaluation
+ */
 export function curveChart({ categories, curve_iou: iou, true_positives: hits, ...rest }) {
   const measured = categories.filter(({ ap }) => ap !== null).toSorted(ORDERS.objects[1]);
   if (!measured.length) return null;
   const mean = measured[0].precisions.map(
-    (_, k) => measured.reduce((sum, each) => sum + each.precisions[k], 0) / measured.length,
+    (_, k) => sum(measured.map((each) => each.precisions[k])) / measured.length,
   );
   const faint = measured
     .slice(0, MOST_CURVES)
     .map(({ name, precisions }) => ({ precisions, kind: "faint", colour: colours.get(name) }));
-  const [found, called] = [hits + rest.missed, hits + rest.false_positives];
+  const [objects, predicted] = [hits + rest.missed, hits + rest.false_positives];
   const here =
-    called > 0 &&
+    predicted > 0 &&
     gridMark(
       { outcome: ["false-positive", "missed"], mode: null },
-      `At this score: precision ${percent(hits, called)}, recall ${percent(hits, found)}. See the errors`,
-      { class: "here", "--x": hits / found, "--y": hits / called },
+      `At this score: precision ${percent(hits, predicted)}, recall ${percent(hits, objects)}. See the errors`,
+      { class: "here", "--x": hits / objects, "--y": hits / predicted },
     );
   /** @type {Tick[]} */
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((at) => [at, `${100 * at}%`]);
@@ -75,9 +79,7 @@ export function curveChart({ categories, curve_iou: iou, true_positives: hits, .
       plot([...faint, { precisions: mean, kind: "heavy" }]),
       here,
     ),
-    h(
-      "p",
-      { class: "hint" },
+    hint(
       several
         ? "The heavy line is the categories’ mean. The dot is all predictions together, at this score."
         : `The line is ${measured[0].name}’s, and the dot is this score.`,
@@ -86,6 +88,7 @@ export function curveChart({ categories, curve_iou: iou, true_positives: hits, .
 }
 
 /**
+ * A row for each category, with its AP, its curve and its counts.
  * @param {Evaluation} evaluation
  * @param {() => void} redraw
  */
@@ -100,7 +103,7 @@ export function categoryChart({ categories }, redraw) {
         only,
         {
           class: kind,
-          "aria-label": `${name}: AP ${points(ap)}. Evaluate it alone`,
+          "aria-label": `${name}: AP ${scoreText(ap)}. Evaluate it alone`,
           "data-mark": true,
           "data-key": `${kind} ${name}`,
           "--part": 1,
@@ -111,7 +114,7 @@ export function categoryChart({ categories }, redraw) {
     const row = [
       narrow("label", categoryLabel(name)),
       h("div", { class: "stacked", "--length": ap ?? 0 }, Boolean(ap) && narrow("fill", null)),
-      points(ap),
+      scoreText(ap),
       ap !== null && narrow("spark", plot([{ precisions, kind: "heavy" }])),
       outcomeMark({ category: name, outcome: "true-positive" }, counts.true_positives),
       outcomeMark({ category: name, outcome: "false-positive" }, counts.false_positives),

@@ -4,8 +4,10 @@ import { categoryLabel } from "anchorscope/charts/bars.js";
 import { heatKey, heatLook } from "anchorscope/charts/heat.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged } from "anchorscope/charts/parts.js";
+import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
+import { largest, sum } from "anchorscope/core/numbers.js";
 import { FALSE_KINDS } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -33,8 +35,8 @@ export function confusionChart({ categories, confusions }, redraw) {
   ]);
   if (!ranked.size) return null;
   const [names, more] = abridged("confusion", [...ranked].slice(0, MOST_CATEGORIES), redraw, 14);
-  const most = categories.reduce(
-    (top, c) => Math.max(top, c.true_positives, c.false_positives, c.missed),
+  const most = largest(
+    categories.flatMap((each) => [each.true_positives, each.false_positives, each.missed]),
     2,
   );
 
@@ -66,7 +68,7 @@ export function confusionChart({ categories, confusions }, redraw) {
     cell(results.get(truth)?.missed, { category: truth, outcome: "missed" }, `${truth}, missed`),
   ]);
   const others = names.map((category) => {
-    const confused = (wrong.get(category) ?? []).reduce((sum, each) => sum + each.count, 0);
+    const confused = sum((wrong.get(category) ?? []).map((each) => each.count));
     const number = (results.get(category)?.false_positives ?? 0) - confused;
     return cell(number, { category, outcome: OTHER_KINDS }, `${category}, other false positives`);
   });
@@ -85,18 +87,10 @@ export function confusionChart({ categories, confusions }, redraw) {
       { class: "wide" },
       h("div", grid, h("span"), head, rows, h("b", { class: "label" }, "other false"), others),
     ),
-    h(
-      "p",
-      { class: "hint" },
-      "An object that is only taken for another counts there, and as missed.",
-    ),
+    hint("An object that is only taken for another counts there, and as missed."),
     heatKey("Count, on a log scale", ["1", compact(most)]),
     ranked.size > MOST_CATEGORIES &&
-      h(
-        "p",
-        { class: "hint" },
-        `Filter to see the other ${counted(ranked.size - MOST_CATEGORIES, "name")}.`,
-      ),
+      hint(`Filter to see the other ${counted(ranked.size - MOST_CATEGORIES, "name")}.`),
     more,
   );
 }

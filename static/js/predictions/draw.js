@@ -3,6 +3,8 @@
 import { state } from "anchorscope/core/context.js";
 import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
+import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
+import { strokeWith } from "anchorscope/draw/stroke.js";
 import {
   familyOf,
   outcomeColour,
@@ -11,8 +13,9 @@ import {
 } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Shape } from "anchorscope/core/types.js" */
+/** @import { Tag } from "anchorscope/draw/labels.js" */
+/** @import { Weight } from "anchorscope/draw/shapes.js" */
 /** @import { Predicted, Prediction, Suppressed } from "anchorscope/predictions/types.js" */
-/** @typedef {"faint" | "normal" | "strong"} Weight */
 
 /**
  * @typedef {object} Style
@@ -28,7 +31,8 @@ const DASHES = { "false-positive": [1.6, 1.2], missed: [5, 2], ignored: [3, 3] }
 const HALO = "rgb(12 14 18 / 0.55)";
 
 /**
- * Objects that were found are thin white lines, under the predictions that found them.
+ * Draw the objects and the predictions. Objects that were found are thin white lines, under the
+ * predictions that found them.
  * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes
  * @param {Predicted} predicted
@@ -56,31 +60,30 @@ export function drawPredicted(ctx, shapes, { predictions, missed }, style) {
  * @param {Style} style
  */
 function drawOne(ctx, { box, mask }, outcome, weight, { line, step, opacity }) {
-  const byMask = state.get("overlap") === "mask";
   if (!box) return;
+  const outline = mask && state.get("overlap") === "mask" ? maskPath(mask, step) : null;
   const quiet = ["truth", "ignored"].includes(outcome);
   const width = line * (quiet ? 0.7 : 1.4) * { faint: 0.6, normal: 1, strong: 1.5 }[weight];
-  const path = byMask && mask ? maskPath(mask, step) : new Path2D();
-  if (!(byMask && mask)) path.rect(...box);
+  const path = outline ?? new Path2D();
+  if (!outline) path.rect(...box);
   ctx.save();
   ctx.lineJoin = "bevel";
   ctx.fillStyle = outcomeColour(outcome);
   ctx.globalAlpha = opacity * (weight === "faint" ? 0.2 : 1);
-  if (byMask && mask && !quiet) ctx.fill(path, "evenodd");
+  if (outline && !quiet) ctx.fill(path, "evenodd");
   ctx.globalAlpha = weight === "faint" ? 0.35 : 1;
-  Object.assign(ctx, { strokeStyle: HALO, lineWidth: width + line });
-  ctx.stroke(path);
+  strokeWith(ctx, path, HALO, width + line);
   ctx.setLineDash((DASHES[outcome] ?? []).map((length) => length * width));
-  Object.assign(ctx, { strokeStyle: outcomeColour(outcome), lineWidth: width });
-  ctx.stroke(path);
+  strokeWith(ctx, path, outcomeColour(outcome), width);
   ctx.restore();
 }
 
 /**
- * A quiet tag shows only when it is pointed at.
+ * The tag of an object or a prediction, in the colour of its outcome.
  * @param {Shape | Prediction} thing
  * @param {Predicted} predicted
  * @param {Weight} weight
+ * @returns {Tag}
  */
 export function outcomeTag(thing, { missed }, weight) {
   if ("score" in thing) {
@@ -107,24 +110,16 @@ export function drawSuppressions(ctx, predictions, suppressed, line) {
   for (const [id, { by }] of Object.entries(suppressed)) {
     const [from, to] = [boxes.get(id), boxes.get(by)];
     if (!from || !to) continue;
-    for (const corner of [0, 1, 2, 3]) {
-      const [start, end] = [from, to].map(([x, y, w, h]) => ({
-        x: x + w * (corner & 1),
-        y: y + h * (corner >> 1),
-      }));
+    const ends = cornersOf(rectOf(to));
+    for (const [k, start] of cornersOf(rectOf(from)).entries()) {
       path.moveTo(start.x + 1.5 * line, start.y);
       path.arc(start.x, start.y, 1.5 * line, 0, 2 * Math.PI);
       path.moveTo(start.x, start.y);
-      path.lineTo(end.x, end.y);
+      path.lineTo(ends[k].x, ends[k].y);
     }
   }
   ctx.save();
-  for (const [strokeStyle, lineWidth] of [
-    [HALO, 2 * line],
-    [outcomeColour("suppressed"), line],
-  ]) {
-    Object.assign(ctx, { strokeStyle, lineWidth });
-    ctx.stroke(path);
-  }
+  strokeWith(ctx, path, HALO, 2 * line);
+  strokeWith(ctx, path, outcomeColour("suppressed"), line);
   ctx.restore();
 }

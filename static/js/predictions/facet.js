@@ -13,6 +13,7 @@ import { thresholds } from "anchorscope/predictions/sliders.js";
 
 /** @import { Selection } from "anchorscope/core/types.js" */
 
+/** The sliders and the list of outcomes. `show` gives it a selection's counts. */
 export function outcomeFacet() {
   const list = choices("outcome", MEANINGS, (outcome) =>
     outcome in FALSE_KINDS

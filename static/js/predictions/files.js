@@ -1,17 +1,20 @@
 // Loading a results file: dropped anywhere on the page, chosen, or one that was dropped before.
 
 import { access, dataset, source, state } from "anchorscope/core/context.js";
-import { button, problem, select } from "anchorscope/core/controls.js";
-import { tell } from "anchorscope/core/dialogs.js";
+import { button, errorProblem, filePicker, select } from "anchorscope/core/controls.js";
+import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { request } from "anchorscope/core/http.js";
+import { upload } from "anchorscope/core/http.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @type {HTMLDialogElement | undefined} */
 let reading;
 
-/** @param {string | null} key Other predictions need a new page. */
-function open(key) {
+/**
+ * Load the page again with other predictions, or with the server's own for null.
+ * @param {string | null} key
+ */
+function openResults(key) {
   const changes = {
     ...LEAVING_VIEWER,
     predictions: key,
@@ -28,16 +31,17 @@ function open(key) {
 async function load(file) {
   const said = h("div", { role: "status" }, h("p", {}, `Reading ${file.name}…`), h("progress"));
   reading?.close();
-  reading = tell("Predictions", said);
+  reading = showDialog("Predictions", said);
   try {
     if (!access.can_write) throw new Error("This link is read-only, so it cannot add a file.");
-    const url = source.address("predictions/files", new URLSearchParams({ file_name: file.name }));
-    open((await (await request(url, { method: "POST", body: file })).json()).key);
+    const { key } = await upload(source.address("predictions/files"), file);
+    openResults(key);
   } catch (error) {
-    fill(said, problem("error", /** @type {Error} */ (error).message));
+    fill(said, errorProblem(error));
   }
 }
 
+/** Take a results file that is dropped on the page, and follow Back to other predictions. */
 export function listenForResults() {
   const target = h(
     "div",
@@ -67,13 +71,12 @@ export function listenForResults() {
   });
 }
 
-/** @param {string} kind The button's class. */
+/**
+ * The button that opens a results file. A read-only link has none.
+ * @param {string} kind The button's class.
+ */
 export function chooseButton(kind = "button") {
-  const input = h("input", { type: "file", accept: ".json", hidden: true });
-  input.addEventListener("change", () => {
-    if (input.files?.[0]) load(input.files[0]);
-    input.value = "";
-  });
+  const input = filePicker(".json", load);
   return (
     access.can_write &&
     h(
@@ -85,6 +88,7 @@ export function chooseButton(kind = "button") {
   );
 }
 
+/** The name of the results file, which becomes a menu if others were dropped before. */
 export function fileMenu() {
   const element = h("span", { class: "name" }, dataset.predictions?.name);
   source.call("GET", "predictions/files").then(
@@ -95,7 +99,7 @@ export function fileMenu() {
       /** @type {[string, string][]} */
       const options = files.map((file) => [file.key, file.name]);
       const menu = select("Results file", [["", first], ...options], (value) =>
-        open(value || null),
+        openResults(value || null),
       );
       menu.value = own?.is_dropped ? own.key : "";
       fill(element, menu);

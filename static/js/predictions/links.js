@@ -9,6 +9,7 @@ import { outcomeName } from "anchorscope/predictions/outcomes.js";
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 /**
+ * A count of one outcome, with its noun.
  * @param {string} outcome
  * @param {number} number
  */
@@ -33,7 +34,10 @@ export function outcomeMark(filter, number, attributes = {}, content = compact(n
   return mark(filter, label, { "data-key": key, ...attributes }, content);
 }
 
-/** @param {number | null} value As COCO's tables give it, from 0 to 100. */
-export function points(value) {
+/**
+ * An AP or AR from 0 to 1, written from 0 to 100 as in COCO's tables. COCOeval's -1 is a dash.
+ * @param {number | null} value
+ */
+export function scoreText(value) {
   return value === null || value < 0 ? "–" : (100 * value).toFixed(1);
 }

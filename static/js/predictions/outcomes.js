@@ -5,7 +5,10 @@ import { h } from "anchorscope/core/dom.js";
 
 /** @import { Prediction } from "anchorscope/predictions/types.js" */
 
-/** @type {Record<string, string>} */
+/**
+ * The kinds of false positive, with what each means.
+ * @type {Record<string, string>}
+ */
 export const FALSE_KINDS = {
   "wrong-class": "Fits an object of another category",
   "poor-fit": "Overlaps an object of its category, but too little",
@@ -26,7 +29,10 @@ export function outcomeName(outcome) {
   return outcome.replace("-", " ");
 }
 
-/** @param {string} outcome The outcome itself, or `false-positive` for one of its kinds. */
+/**
+ * The outcome itself, or `false-positive` for one of its kinds.
+ * @param {string} outcome
+ */
 export function familyOf(outcome) {
   return outcome in FALSE_KINDS ? "false-positive" : outcome;
 }
@@ -36,7 +42,10 @@ export function outcomeColour(outcome) {
   return setup.outcome_colours[familyOf(outcome)];
 }
 
-/** @param {string} outcome A small box, drawn as it is on images. */
+/**
+ * A small box for a legend, drawn as the outcome is on images.
+ * @param {string} outcome
+ */
 export function outcomeKey(outcome) {
   return h("span", { class: `outcome-key ${familyOf(outcome)}` });
 }

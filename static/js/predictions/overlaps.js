@@ -1,27 +1,35 @@
 // The heatmap of an image's predictions against its objects.
 
 import { source, state } from "anchorscope/core/context.js";
+import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { iou } from "anchorscope/core/format.js";
 import { matrixTable } from "anchorscope/lab/matrix.js";
 import { outcomeKey, predictionName } from "anchorscope/predictions/outcomes.js";
+import { matchIou } from "anchorscope/predictions/sliders.js";
 
 /** @import { Pane } from "anchorscope/lab/panes.js" */
 /** @import { Overlaps } from "anchorscope/predictions/types.js" */
 
-/** @returns {Promise<Overlaps>} */
+/**
+ * The IoUs of the image's predictions with its objects, and what NMS would remove.
+ * @returns {Promise<Overlaps>}
+ */
 export function loadOverlaps() {
   const view = state.pick(["item", "score", "iou", "overlap", "nms", "nms_across"]);
-  return source.call("GET", "predictions/overlaps", view);
+  return source.call("GET", "predictions/overlaps", { params: view });
 }
 
-/** @type {Pane} */
+/**
+ * A matrix of predictions against objects.
+ * @type {Pane}
+ */
 export async function predictionsPane({ viewing, item, describe }) {
   const overlaps = await loadOverlaps();
   const { predictions } = viewing;
   if (!predictions.length || !overlaps.objects.length) {
     const lacking = predictions.length ? "objects" : "predictions at this score";
-    return () => h("p", { class: "hint" }, `This image has no ${lacking}.`);
+    return () => hint(`This image has no ${lacking}.`);
   }
   const numbers = overlaps.objects.map((id) => item.shapes.findIndex((shape) => shape.id === id));
   const names = numbers.map((number) => viewing.nameOf(number));
@@ -37,7 +45,7 @@ export async function predictionsPane({ viewing, item, describe }) {
       ),
     ),
   );
-  const limits = [state.number("iou") ?? 0.5];
+  const limits = [matchIou()];
   return () => {
     const rows = predictions.map((prediction) => ({
       name: h(

@@ -20,7 +20,10 @@ const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key))
 const ASKED_KEYS = [...SCOPE_KEYS, ...MATCHING_KEYS];
 const isShown = () => currentPage() === "predictions";
 
-/** @param {HTMLElement} root It is filled when the page is first shown. */
+/**
+ * Build the page in `root` when it is first shown.
+ * @param {HTMLElement} root
+ */
 export function mountPredictions(root) {
   const reports = h("div", { class: "reports", tabindex: -1 });
   listenForResults();

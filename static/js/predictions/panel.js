@@ -1,9 +1,9 @@
 // The viewer's panels for predictions: their settings, and the list of them.
 
 import { dataset, state } from "anchorscope/core/context.js";
-import { button, section } from "anchorscope/core/controls.js";
+import { button, hint, section } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
-import { count, counted, iou } from "anchorscope/core/format.js";
+import { capitalised, count, counted, iou } from "anchorscope/core/format.js";
 import { arrowsWithin } from "anchorscope/core/keys.js";
 import {
   familyOf,
@@ -11,13 +11,16 @@ import {
   outcomeName,
   predictionName,
 } from "anchorscope/predictions/outcomes.js";
-import { thresholds, urlSlider } from "anchorscope/predictions/sliders.js";
+import { matchIou, nmsIsOn, thresholds, urlSlider } from "anchorscope/predictions/sliders.js";
 import { layerToggle } from "anchorscope/viewer/layers.js";
 
 /** @import { Prediction } from "anchorscope/predictions/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-/** @param {Viewing} viewing */
+/**
+ * The layer's checkbox, and the sliders for score, IoU and NMS.
+ * @param {Viewing} viewing
+ */
 export function predictionSettings(viewing) {
   const range = { min: 0, max: 1, step: 0.05 };
   const text = (/** @type {number} */ value) => (value < 1 ? value.toFixed(2) : "off");
@@ -34,7 +37,7 @@ export function predictionSettings(viewing) {
   );
   state.watch(["nms", "nms_across"], () => {
     across.checked = state.get("nms_across") === "true";
-    more.hidden = (state.number("nms") ?? 1) >= 1;
+    more.hidden = !nmsIsOn();
   });
   viewing.on(["suppressed"], () => {
     const gone = viewing.predictions.filter(({ id }) => id in viewing.suppressed);
@@ -57,7 +60,10 @@ export function predictionSettings(viewing) {
   );
 }
 
-/** @param {Viewing} viewing */
+/**
+ * A row for each of the image's predictions, under a sentence about what is chosen.
+ * @param {Viewing} viewing
+ */
 export function predictionList(viewing) {
   const element = h("div", { class: "prediction-details" });
   viewing.on(["item", "chosen", "suppressed"], () => {
@@ -65,7 +71,7 @@ export function predictionList(viewing) {
     if (!item) return fill(element);
     if (!item.predicted) {
       const said = `${dataset.predictions?.name} is not for ${item.split}.`;
-      return fill(element, section("Predictions", null, h("p", { class: "hint" }, said)));
+      return fill(element, section("Predictions", null, hint(said)));
     }
     const { predictions, missed, under_score: under, left_out: leftOut } = item.predicted;
     const list = h(
@@ -81,7 +87,7 @@ export function predictionList(viewing) {
     ];
     const scrolled = element.querySelector("ul")?.scrollTop ?? 0;
     const aside = h("span", { class: "hint" }, rest.filter(Boolean).join(" · "));
-    const said = chosen ? sentence(viewing, chosen) : aboutObject(viewing);
+    const said = chosen ? aboutPrediction(viewing, chosen) : aboutObject(viewing);
     fill(element, section("Predictions", aside, said && h("p", { class: "said" }, said), list));
     list.scrollTop = scrolled;
     const pressed = list.querySelector("[aria-pressed=true]");
@@ -98,7 +104,7 @@ function row(viewing, prediction) {
   const { id, outcome, matches } = prediction;
   const [chosen, suppressor] = [
     prediction === viewing.prediction,
-    suppressorOf(viewing, prediction),
+    viewing.suppressorOf(prediction),
   ];
   const content = [
     outcomeKey(outcome),
@@ -121,16 +127,13 @@ function row(viewing, prediction) {
   return h("li", {}, element);
 }
 
-/** @type {(viewing: Viewing, prediction: Prediction) => Prediction | undefined} */
-export const suppressorOf = (viewing, { id }) =>
-  viewing.predictions.find((other) => other.id === viewing.suppressed[id]?.by);
-
 /**
+ * Why a prediction has its outcome.
  * @param {Viewing} viewing
  * @param {Prediction} prediction
  */
-function sentence(viewing, prediction) {
-  const least = state.number("iou") ?? 0.5;
+function aboutPrediction(viewing, prediction) {
+  const least = matchIou();
   const shape = viewing.item?.shapes.find(({ id }) => id === prediction.partner);
   const object = shape && `${dataset.categories[shape.category].name} ${shape.id}`;
   const at = `an IoU of ${iou(prediction.iou ?? 0, [least])}`;
@@ -144,8 +147,8 @@ function sentence(viewing, prediction) {
       ? `It lies in the crowd ${object}, so it counts neither way.`
       : "100 of its category in this image score higher, and COCO counts no more.",
   }[prediction.outcome];
-  const suppressor = suppressorOf(viewing, prediction);
-  const lead = outcomeName(familyOf(prediction.outcome)).replace(/^./, (c) => c.toUpperCase());
+  const suppressor = viewing.suppressorOf(prediction);
+  const lead = capitalised(outcomeName(familyOf(prediction.outcome)));
   return [
     h("b", {}, `${lead}. `),
     why,
@@ -154,13 +157,16 @@ function sentence(viewing, prediction) {
   ];
 }
 
-/** @param {Viewing} viewing */
+/**
+ * Whether the chosen object was found, and by what.
+ * @param {Viewing} viewing
+ */
 function aboutObject({ chosen, item, predictions }) {
   if (!chosen || chosen.crowd) return null;
   const near = predictions.find(({ partner }) => partner === chosen.id);
   if (!item?.predicted?.missed.includes(chosen.id)) {
     const finder = predictions.find(
-      (p) => p.partner === chosen.id && p.outcome === "true-positive",
+      ({ partner, outcome }) => partner === chosen.id && outcome === "true-positive",
     );
     return (
       finder && [

@@ -3,19 +3,24 @@
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { state } from "anchorscope/core/context.js";
-import { select, viewLink } from "anchorscope/core/controls.js";
+import { hint, select, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { compact, count, counted, percent, range } from "anchorscope/core/format.js";
+import { capitalised, compact, count, counted, percent, range } from "anchorscope/core/format.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */
 
-/** @param {Record<string, SizeRecall>} sizes */
+/**
+ * For each size, how many objects were found, by their verdict and their best anchor IoU.
+ * @param {Record<string, SizeRecall>} sizes
+ */
 export function recallChart(sizes) {
   const presets = select("The model’s anchors", PRESETS, chooseRecipe);
-  Object.assign(presets, { value: presetName(), className: "small" }).dataset.key = "preset";
+  presets.value = presetName();
+  presets.className = "small";
+  presets.dataset.key = "preset";
   const changes = state.all("set").length;
   const edit = viewLink(
     { page: "anchors" },
@@ -41,29 +46,21 @@ export function recallChart(sizes) {
       h(
         "h3",
         {},
-        h("b", {}, size[0].toUpperCase() + size.slice(1)),
+        h("b", {}, capitalised(size)),
         objects > 0 && ` · ${percent(found, objects)} of ${count(objects)} found`,
       ),
       h("p", { class: "answer" }, objects ? own.answer : "There is no such object."),
-      objects > 0 &&
-        h("div", {}, h("p", { class: "hint" }, "By verdict"), barTable(["recall", "of"], verdicts)),
+      objects > 0 && h("div", {}, hint("By verdict"), barTable(["recall", "of"], verdicts)),
       objects > 0 &&
         bands.length > 0 &&
-        h(
-          "div",
-          {},
-          h("p", { class: "hint" }, "By best anchor IoU"),
-          barTable(["recall", "of"], bands),
-        ),
+        h("div", {}, hint("By best anchor IoU"), barTable(["recall", "of"], bands)),
     );
   });
   return chart(
     "Are the misses the anchors’ fault?",
     h("span", { class: "row" }, h("span", { class: "hint" }, "Anchors"), presets, edit),
     h("div", { class: "recall" }, columns),
-    h(
-      "p",
-      { class: "hint" },
+    hint(
       "This means something only if the model was trained with these anchors. Each bar is the objects found, then those missed; its whisker is a 95% interval.",
     ),
   );

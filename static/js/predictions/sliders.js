@@ -4,7 +4,20 @@ import { dataset, state } from "anchorscope/core/context.js";
 import { segmented, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
+const USUAL_IOU = 0.5;
+
+/** The least IoU at which a prediction matches an object. */
+export function matchIou() {
+  return state.number("iou") ?? USUAL_IOU;
+}
+
+/** Whether the URL asks what NMS would remove. A threshold of 1 removes nothing. */
+export function nmsIsOn() {
+  return (state.number("nms") ?? 1) < 1;
+}
+
 /**
+ * A slider for one number in the URL, with its value beside it.
  * @param {string} key
  * @param {string} title
  * @param {string} label
@@ -23,6 +36,7 @@ export function urlSlider(key, title, label, range, unset, text = (value) => val
   return h("label", { class: "dial" }, h("span", {}, title), input, output);
 }
 
+/** The controls that decide the predictions' outcomes. */
 export function thresholds() {
   const overlap = segmented(
     "Compare",
@@ -37,7 +51,7 @@ export function thresholds() {
     "div",
     { class: "thresholds" },
     urlSlider("score", "Score", "Least score", { min: 0, max: 1, step: 0.01 }, 0),
-    urlSlider("iou", "IoU", "Least IoU of a match", { min: 0.1, max: 0.95, step: 0.05 }, 0.5),
+    urlSlider("iou", "IoU", "Least IoU of a match", { min: 0.1, max: 0.95, step: 0.05 }, USUAL_IOU),
     dataset.predictions?.has_masks && overlap.element,
   );
 }

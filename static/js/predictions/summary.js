@@ -4,10 +4,10 @@ import { barTable } from "anchorscope/charts/bars.js";
 import { chart, gridMark } from "anchorscope/charts/marks.js";
 import { headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
-import { button } from "anchorscope/core/controls.js";
+import { button, hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
-import { inWords, outcomeMark, points } from "anchorscope/predictions/links.js";
+import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -28,13 +28,16 @@ const FIGURES = [
   ...SIZES.map((size) => /** @type {Figure} */ (["AR", size, { ...MISSES, size }])),
 ];
 
-/** @param {Evaluation} evaluation */
+/**
+ * The headline: the AP, and the outcomes at the present IoU and score.
+ * @param {Evaluation} evaluation
+ */
 export function lead({ stats, items, splits, score, iou, true_positives: hits, ...rest }) {
   const kind = state.get("overlap") === "mask" ? "Mask" : "Box";
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
   return headline(
-    `${kind} AP is ${points(stats[0])}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
+    `${kind} AP is ${scoreText(stats[0])}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
     `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}: `,
     link("true-positive", hits),
     ", ",
@@ -45,18 +48,21 @@ export function lead({ stats, items, splits, score, iou, true_positives: hits, .
   );
 }
 
-/** @param {Evaluation} evaluation */
+/**
+ * COCOeval's twelve figures, each a link to the errors behind it.
+ * @param {Evaluation} evaluation
+ */
 export function twelveFigures({ stats }) {
   const tiles = FIGURES.map(([name, about, filter], k) => {
     const content = [
-      h("b", {}, points(stats[k])),
+      h("b", {}, scoreText(stats[k])),
       h("span", { class: "hint" }, `${name}, ${about}`),
     ];
     if (stats[k] < 0) return h("span", { title: "There is no such object" }, content);
     const behind = name === "AP" ? "images with errors" : "objects missed at any score";
     return gridMark(
       filter,
-      `${name}, ${about}: ${points(stats[k])}. See the ${behind}`,
+      `${name}, ${about}: ${scoreText(stats[k])}. See the ${behind}`,
       {},
       content,
     );
@@ -65,7 +71,10 @@ export function twelveFigures({ stats }) {
   return chart("COCO’s twelve figures", note, h("div", { class: "twelve" }, tiles));
 }
 
-/** @param {Evaluation} evaluation */
+/**
+ * A bar for each outcome, and the offer of the score with the best F1.
+ * @param {Evaluation} evaluation
+ */
 export function outcomeChart(evaluation) {
   const {
     true_positives: hits,
@@ -104,9 +113,7 @@ export function outcomeChart(evaluation) {
       `Precision ${percent(hits, hits + wrong)} · recall ${percent(hits, hits + missed)}`,
     ),
     bars,
-    h(
-      "p",
-      { class: "hint" },
+    hint(
       "The last four are the kinds of false positive. ",
       ignored > 0 &&
         `${counted(ignored, "prediction")} in crowds, or past a category’s 100, count neither way.`,

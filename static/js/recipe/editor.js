@@ -1,12 +1,12 @@
 // The Recipe tab: input size, anchors, rule and border.
 
 import { setup, state } from "anchorscope/core/context.js";
-import { section } from "anchorscope/core/controls.js";
+import { hint, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { choiceField, fieldOf, numberField } from "anchorscope/recipe/fields.js";
 import { shapeFields } from "anchorscope/recipe/shapes.js";
-import { presetName, recipeTables } from "anchorscope/recipe/state.js";
+import { presetName, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
 /** @import { Tables } from "anchorscope/core/types.js" */
 /** @import { Field } from "anchorscope/recipe/fields.js" */
@@ -22,7 +22,10 @@ const RULES = [
   ["inside-box", "Inside the box (YOLO11)"],
 ];
 
-/** @type {Record<string, () => Field[]>} */
+/**
+ * The controls of each matching rule.
+ * @type {Record<string, () => Field[]>}
+ */
 const RULE_FIELDS = {
   thresholds: () => [
     numberField("Positive ≥", IOU, {
@@ -106,7 +109,7 @@ const RULE_FIELDS = {
 function inputFields({ resize, levels }) {
   const range =
     levels.grid === "ssd-vgg16"
-      ? { min: 268, max: 1036, step: 4 }
+      ? { min: SSD_LEAST_SIDE, max: 1036, step: 4 }
       : { min: 128, max: 2048, step: 32, least: 1 };
   if (resize.fit === "stretch" || resize.letterbox !== "none") {
     const write = (/** @type {number} */ side) => ({ "resize.short": side, "resize.long": side });
@@ -156,7 +159,10 @@ function borderFields({ border }) {
   return border.mode === "off" ? [mode] : [mode, margin];
 }
 
-/** @type {[title: string, layout: (tables: Tables) => unknown, (tables: Tables) => Field[]][]} */
+/**
+ * Each section's title, what its choice of controls depends on, and those controls.
+ * @type {[title: string, layout: (tables: Tables) => unknown, (tables: Tables) => Field[]][]}
+ */
 const SECTIONS = [
   ["Input size", ({ resize, levels }) => [resize.fit, resize.letterbox, levels.grid], inputFields],
   [
@@ -180,6 +186,7 @@ const SECTIONS = [
   ["Image border", ({ border }) => border.mode === "off", borderFields],
 ];
 
+/** The sections of controls that edit the URL's recipe. */
 export function recipeEditor() {
   return SECTIONS.map(([title, layoutOf, fieldsOf]) => {
     const element = h("div", { class: "stack" });
@@ -203,7 +210,7 @@ export function recipeEditor() {
         // A URL can hold a recipe of any shape. The server's message above names its fault.
         if (!(error instanceof TypeError)) throw error;
         layout = "";
-        fill(element, h("p", { class: "hint" }, "Reset the recipe to edit this."));
+        fill(element, hint("Reset the recipe to edit this."));
       }
     });
     return section(title, null, element);

@@ -7,16 +7,22 @@ import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Tables } from "anchorscope/core/types.js" */
-/** @typedef {Record<string, unknown>} Changes */
+/** @typedef {Record<string, unknown>} Changes New values, by `table.field`. */
 /** @typedef {{element: HTMLElement, show: (tables: Tables) => void}} Field */
-/** @typedef {{min: number, max: number, step: number, least?: number}} Range `least` may be typed. */
+/** @typedef {{min: number, max: number, step: number, least?: number}} Range `least` is the lowest that may be typed. */
 
-/** @param {Changes} changes */
+/**
+ * Edit the URL's recipe, as one step for Back.
+ * @param {Changes} changes
+ */
 export function changeRecipe(changes) {
   state.go(editedRecipe(changes));
 }
 
-/** @param {string} key */
+/**
+ * The binding that reads and writes one `table.field`.
+ * @param {string} key
+ */
 export function fieldOf(key) {
   const [table, field] = key.split(".");
   return {
@@ -75,6 +81,7 @@ export function numberField(label, { least = 0, ...range }, { read, write }) {
 }
 
 /**
+ * A labelled menu.
  * @param {string} label
  * @param {[string, string][]} options
  * @param {{read: (tables: Tables) => unknown, write: (value: string) => Changes}} binding
@@ -96,7 +103,7 @@ export function choiceField(label, options, { read, write }) {
  * @param {{read: (tables: Tables) => unknown, write: (values: any[]) => Changes}} binding
  * @returns {Field}
  */
-export function listInput(label, { read, write }, pairs = false) {
+export function listInput(label, { read, write }, { pairs = false } = {}) {
   const element = h("input", { type: "text", "aria-label": label, spellcheck: "false" });
   element.addEventListener("change", () => {
     const entries = element.value.replace(/\s*[x×]\s*/gi, "×").match(/[^\s,;()[\]]+/g) ?? [];
@@ -116,9 +123,10 @@ export function listInput(label, { read, write }, pairs = false) {
       const text = (/** @type {unknown} */ value) =>
         [value]
           .flat()
-          .map((x) => +Number(x).toPrecision(4))
+          .map((part) => Number(Number(part).toPrecision(4)))
           .join("×");
       element.value = [read(tables)].flat().map(text).join(", ");
+      element.setCustomValidity("");
       element.ariaInvalid = "false";
     },
   };

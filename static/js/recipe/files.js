@@ -1,8 +1,14 @@
 // Saving a recipe, loading one or a framework's config, and the snippet to paste back.
 
 import { source, state } from "anchorscope/core/context.js";
-import { button, copyButton, problem } from "anchorscope/core/controls.js";
-import { tell } from "anchorscope/core/dialogs.js";
+import {
+  button,
+  copyButton,
+  errorProblem,
+  filePicker,
+  problem,
+} from "anchorscope/core/controls.js";
+import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { chooseRecipe, presetName } from "anchorscope/recipe/state.js";
@@ -12,21 +18,27 @@ import { chooseRecipe, presetName } from "anchorscope/recipe/state.js";
 /** @param {string[]} sentences */
 const warnings = (sentences) => sentences.map((sentence) => problem("warning", sentence));
 
-/** @param {File} file */
+/**
+ * Make a file's recipe the URL's. Returns the text for the status line.
+ * @param {File} file
+ */
 async function load(file) {
   try {
     const { recipe, set, unhonoured } = await source.importRecipe(file);
     chooseRecipe(recipe, set);
     if (unhonoured.length)
-      tell(`${file.name} is loaded, except for these settings`, warnings(unhonoured));
+      showDialog(`${file.name} is loaded, except for these settings`, warnings(unhonoured));
     return `Loaded ${file.name}.`;
   } catch (error) {
-    tell("The file was not loaded", problem("error", /** @type {Error} */ (error).message));
+    showDialog("The file was not loaded", errorProblem(error));
     return "";
   }
 }
 
-/** @param {Snippet} snippet */
+/**
+ * A snippet with its warnings and a button to copy it.
+ * @param {Snippet} snippet
+ */
 export function snippetParts({ text, unhonoured }) {
   return [
     ...warnings(unhonoured),
@@ -42,18 +54,17 @@ export function snippetParts({ text, unhonoured }) {
 async function showSnippet() {
   try {
     const snippet = await source.snippet(state.pick(RECIPE_KEYS));
-    tell(`Settings for ${snippet.framework || "your framework"}`, snippetParts(snippet));
+    showDialog(`Settings for ${snippet.framework || "your framework"}`, snippetParts(snippet));
   } catch (error) {
-    tell("There is no snippet", problem("error", /** @type {Error} */ (error).message));
+    showDialog("There is no snippet", errorProblem(error));
   }
 }
 
+/** The Load, Save and Snippet buttons. */
 export function recipeFiles() {
   const status = h("p", { class: "hint", role: "status" });
-  const picker = h("input", { type: "file", accept: ".toml,.yaml,.yml,.py", hidden: true });
-  picker.addEventListener("change", async () => {
-    for (const file of picker.files ?? []) status.textContent = await load(file);
-    picker.value = "";
+  const picker = filePicker(".toml,.yaml,.yml,.py", async (file) => {
+    status.textContent = await load(file);
   });
   const save = h("a", { class: "button", title: "Save this recipe as TOML" }, "Save");
   state.watch(RECIPE_KEYS, () => {

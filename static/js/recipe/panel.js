@@ -1,7 +1,7 @@
 // The recipe's side panel, the same in the lab and on the Anchors page.
 
 import { hasServer, state } from "anchorscope/core/context.js";
-import { button, problem, section, select } from "anchorscope/core/controls.js";
+import { button, errorProblem, problem, section, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -11,7 +11,10 @@ import { chooseRecipe, PRESETS, presetName, recipeTables } from "anchorscope/rec
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
-/** @param {Child[]} extras At the end of the head. */
+/**
+ * The panel's head, with the preset and a status, and its editor.
+ * @param {Child[]} extras At the end of the head.
+ */
 export function recipePanel(...extras) {
   const presets = select("Recipe", PRESETS, chooseRecipe);
   const reset = button("", () => chooseRecipe(presetName()), { class: "button quiet small link" });
@@ -56,7 +59,7 @@ export function recipePanel(...extras) {
     },
     /** @param {Error} error Why the recipe makes no sense. */
     refuse(error) {
-      fill(summary, problem("error", error.message));
+      fill(summary, errorProblem(error));
       notes.hidden = true;
       files?.refuse();
     },

@@ -1,6 +1,6 @@
 // The recipe's controls for levels, sizes and ratios.
 
-import { button, iconButton } from "anchorscope/core/controls.js";
+import { button, hint, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { size } from "anchorscope/core/format.js";
 import {
@@ -23,6 +23,7 @@ const SIZES = {
 };
 
 /**
+ * The numbers times a factor, without the noise of binary fractions.
  * @param {any} values Numbers, in lists of any depth.
  * @param {number} factor
  * @returns {any}
@@ -44,6 +45,7 @@ function byLevel({ levels, shapes }, field) {
 }
 
 /**
+ * The controls for the levels and their shapes, which depend on the kind of shapes.
  * @param {Tables} tables
  * @returns {Field[]}
  */
@@ -67,11 +69,11 @@ export function shapeFields(tables) {
   const adding = h(
     "div",
     { class: "row", hidden: fixedLevels },
-    button("+ Finer level", () => changeRecipe(withLevel(field, true)), {
+    button("+ Finer level", () => changeRecipe(withLevel(field, "finer")), {
       class: "button small",
       "data-key": "finer",
     }),
-    button("+ Coarser level", () => changeRecipe(withLevel(field, false)), {
+    button("+ Coarser level", () => changeRecipe(withLevel(field, "coarser")), {
       class: "button small",
       "data-key": "coarser",
     }),
@@ -122,9 +124,9 @@ function levelRow(level, field, removable) {
         ),
       }),
     },
-    field === "sizes_wh",
+    { pairs: field === "sizes_wh" },
   );
-  const drop = () => changeRecipe(relevelled(field, (values) => values.toSpliced(level, 1)));
+  const drop = () => changeRecipe(changeLevels(field, (values) => values.toSpliced(level, 1)));
   const remove = iconButton("close", `Remove level ${level + 1}`, drop, {
     disabled: !removable,
     "data-key": "remove",
@@ -135,22 +137,23 @@ function levelRow(level, field, removable) {
 /**
  * A new first or last level, whose stride and sizes continue the series.
  * @param {string} field
- * @param {boolean} finer
+ * @param {"finer" | "coarser"} end
  */
-function withLevel(field, finer) {
-  return relevelled(field, (values, grows) => {
-    const added = scaled(values.at(finer ? 0 : -1), grows ? 2 ** (finer ? -1 : 1) : 1);
-    return finer ? [added, ...values] : [...values, added];
+function withLevel(field, end) {
+  return changeLevels(field, (values, grows) => {
+    const factor = grows ? 2 : 1;
+    if (end === "finer") return [scaled(values[0], 1 / factor), ...values];
+    return [...values, scaled(values.at(-1), factor)];
   });
 }
 
 /**
  * Apply one change to every list that has an entry for each level.
  * @param {string} field
- * @param {(values: any[], grows: boolean) => any[]} change
+ * @param {(values: any[], grows: boolean) => any[]} change `grows` is whether the list's values double from level to level.
  * @returns {Changes}
  */
-function relevelled(field, change) {
+function changeLevels(field, change) {
   const tables = recipeTables();
   const others = ["ratios", "bases"].filter((name) => tables.shapes[name]?.length > 1);
   return {
@@ -178,10 +181,10 @@ function ratioFields({ shapes, levels }) {
     });
     return withLabel(label, input);
   });
-  const hint = h("p", { class: "hint" });
+  const note = hint();
   if (shapes.kind !== "ratios") {
-    hint.textContent = "Each ratio makes a wide and a tall shape, beside two squares.";
-    return [...inputs, { element: hint, show() {} }];
+    note.textContent = "Each ratio makes a wide and a tall shape, beside two squares.";
+    return [...inputs, { element: note, show() {} }];
   }
 
   /** @param {Tables} now The ratio farthest from a square, as a number above 1. */
@@ -202,10 +205,11 @@ function ratioFields({ shapes, levels }) {
   );
   /** @param {Tables} now */
   const show = (now) => {
-    const [[side], [ratio]] = [now.shapes.sizes[0], now.shapes.ratios[0]];
+    const side = now.shapes.sizes[0][0];
+    const ratio = now.shapes.ratios[0][0];
     const example = size(side / Math.sqrt(ratio), side * Math.sqrt(ratio));
-    hint.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px.`;
+    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px.`;
     spread.element.hidden = !(extreme(now) > 1);
   };
-  return [...inputs, spread, { element: hint, show }];
+  return [...inputs, spread, { element: note, show }];
 }

@@ -7,20 +7,32 @@ import { counted } from "anchorscope/core/format.js";
 
 /** These name a level, a shape or an anchor, and mean nothing under another recipe. */
 const UNSCOPED = { level: null, shape: null, anchor: null };
+/** For each table that comes in several kinds, the field that says which. */
 const TAGS = { matching: "rule", shapes: "kind" };
+const MOST_TITLE_CHARACTERS = 36; // of changes that a title spells out
 
-/** @type {[string, string][]} */
+/** The smallest input, in pixels, that leaves SSD's last level a cell. */
+export const SSD_LEAST_SIDE = 268;
+
+/**
+ * Each preset's name and title.
+ * @type {[string, string][]}
+ */
 export const PRESETS = Object.entries(setup.presets).map(([name, { about }]) => [
   name,
   about.title,
 ]);
 
+/** The URL's preset, or the default if it names none that exists. */
 export function presetName() {
   const name = state.get("recipe") ?? "";
   return Object.hasOwn(setup.presets, name) ? name : setup.default_preset;
 }
 
-/** @returns {Record<string, unknown>} */
+/**
+ * The URL's `set`s by `table.field`. A value that is no JSON is text.
+ * @returns {Record<string, unknown>}
+ */
 function urlChanges() {
   return Object.fromEntries(
     state.all("set").map((setting) => {
@@ -65,15 +77,18 @@ export function recipeTables() {
  * @param {Record<string, unknown>} added
  */
 export function editedRecipe(added) {
+  // The settings of one rule mean nothing under another.
   const earlier = Object.entries(urlChanges()).filter(
     ([key]) => !("matching.rule" in added && key.startsWith("matching.")),
   );
   const changes = { ...Object.fromEntries(earlier), ...added };
   const base = baseTables(changes);
   const set = Object.entries(changes).flatMap(([key, value]) => {
-    const [[table, field], text] = [key.split("."), JSON.stringify(value)];
+    const [table, field] = key.split(".");
+    const text = JSON.stringify(value);
     if (text === JSON.stringify(base[table]?.[field])) return [];
-    return `${key}=${/^"[a-z][a-z0-9-]*"$/.test(text) ? value : text}`;
+    const isWord = /^"[a-z][a-z0-9-]*"$/.test(text); // which needs no quotes
+    return `${key}=${isWord ? value : text}`;
   });
   const reshaped = Object.keys(added).some((key) => /^(levels|shapes|resize)\./.test(key));
   const renumbered = Object.keys(added).some((key) => /^(levels|shapes)\./.test(key));
@@ -81,6 +96,7 @@ export function editedRecipe(added) {
 }
 
 /**
+ * Go to a preset with some changes.
  * @param {string} name
  * @param {string[]} set
  */
@@ -89,6 +105,7 @@ export function chooseRecipe(name, set = []) {
 }
 
 /**
+ * The URL's changes that choose a preset with some changes.
  * @param {string} name
  * @param {string[]} set
  */
@@ -97,6 +114,7 @@ export function recipeChanges(name, set) {
 }
 
 /**
+ * A preset's title, with its changes or their number.
  * @param {string} name
  * @param {string[]} set
  */
@@ -104,9 +122,15 @@ export function recipeTitle(name, set) {
   const title = Object.hasOwn(setup.presets, name) ? setup.presets[name].about.title : name;
   if (!set.length) return title;
   const few = set.join(", ");
-  return `${title} (${few.length <= 36 ? few : counted(set.length, "change")})`;
+  return `${title} (${few.length <= MOST_TITLE_CHARACTERS ? few : counted(set.length, "change")})`;
 }
 
+/** The title of the URL's recipe. */
+export function currentRecipeTitle() {
+  return recipeTitle(presetName(), state.all("set"));
+}
+
+/** The title of the recipe to compare with. */
 export function versusTitle() {
   return recipeTitle(state.get("versus") ?? presetName(), state.all("versus_set"));
 }

@@ -5,17 +5,21 @@ import { state } from "anchorscope/core/context.js";
 import { button, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
-import { listing, onSavedChange } from "anchorscope/saved/store.js";
+import { onSavedChange, savedListing } from "anchorscope/saved/store.js";
 
-/** @param {Promise<unknown>} turn The grid has the server first. */
-export function flagFacet(turn) {
+/**
+ * A button for each label, with its count.
+ * @param {Promise<unknown>} gridDrawn The flags are not asked for until this settles.
+ */
+export function flagFacet(gridDrawn) {
   const list = h("div", { class: "choices" });
   const element = section("Flags", null, list);
-  Object.assign(element, { hidden: true }).classList.add("flag-facet");
+  element.hidden = true;
+  element.classList.add("flag-facet");
   const show = async () => {
-    await turn;
+    await gridDrawn;
     // The Views page says why, if flags cannot be read.
-    const labels = await listing().then(
+    const labels = await savedListing().then(
       (saved) => saved.labels,
       () => [],
     );

@@ -2,32 +2,45 @@
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
-import { button, copyButton, problem, stateMessage, viewLink } from "anchorscope/core/controls.js";
-import { tell, toast } from "anchorscope/core/dialogs.js";
+import {
+  button,
+  copyButton,
+  filePicker,
+  hint,
+  problem,
+  stateMessage,
+  viewLink,
+} from "anchorscope/core/controls.js";
+import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import {
   canWrite,
+  deleteSaved,
   importSaved,
-  listing,
   onSavedChange,
-  orTell,
   refreshSaved,
-  remove,
+  savedListing,
   sharedLink,
   shortAddress,
-  undo,
+  toastFailure,
+  undoDeletion,
 } from "anchorscope/saved/store.js";
 import { editView } from "anchorscope/saved/views.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Listing, SavedView } from "anchorscope/saved/store.js" */
 
-const when = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const MOST_PROBLEMS = 50;
+const MOST_TERMS = 6; // of a view's query, in its summary
+const dateFormat = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
-/** @param {HTMLElement} root */
+/**
+ * Draw the page in `root` whenever it is shown, or what is saved changes.
+ * @param {HTMLElement} root
+ */
 export function mountViews(root) {
   const draw = oneAtATime(async () => {
     if (currentPage() !== "views") return;
@@ -38,7 +51,7 @@ export function mountViews(root) {
         error.message,
         button("Try again", refreshSaved),
       );
-    fill(root, await listing().then(drawListing, failed));
+    fill(root, await savedListing().then(drawListing, failed));
     root.ariaBusy = "false";
     if (document.activeElement === document.body) root.focus({ preventScroll: true });
   });
@@ -62,7 +75,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       viewLink(filter, {}, label),
       counts.join(" and "),
       "",
-      action("Delete", label, () => remove("flags", { label })),
+      action("Delete", label, () => deleteSaved("flags", { label })),
     );
   });
   const orphanRows = orphans.map(({ key, item, object, label, note, image }) => {
@@ -71,7 +84,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       label,
       place,
       note,
-      action("Delete", `${label} ${key}`, () => remove("flags", { key: String(key), label })),
+      action("Delete", `${label} ${key}`, () => deleteSaved("flags", { key: String(key), label })),
     );
   });
   const deletedRows = deletions.map((deletion) =>
@@ -79,7 +92,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       deletion.what,
       `Deleted ${date(deletion.time)}`,
       "",
-      action("Restore", deletion.what, () => undo(deletion)),
+      action("Restore", deletion.what, () => undoDeletion(deletion)),
     ),
   );
   const heading = h(
@@ -92,7 +105,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
     "div",
     { class: "listing" },
     heading,
-    !canWrite && h("p", { class: "hint" }, "Your link lets you read these, but not change them."),
+    !canWrite && hint("Your link lets you read these, but not change them."),
     group(
       "Views",
       null,
@@ -108,7 +121,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
     orphanCount > 0 &&
       group(
         `${counted(orphanCount, "orphaned flag")}${orphanCount > orphans.length ? `: the first ${orphans.length}` : ""}`,
-        action("Delete all", "orphans", () => remove("flags", { which: "orphans" })),
+        action("Delete all", "orphans", () => deleteSaved("flags", { which: "orphans" })),
         orphanRows,
         "The image or the box that each of these was on has changed or gone. They return if it does.",
         true,
@@ -119,7 +132,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
 
 /** @param {string} time */
 function date(time) {
-  return Number.isNaN(Date.parse(time)) ? time : when.format(new Date(time));
+  return Number.isNaN(Date.parse(time)) ? time : dateFormat.format(new Date(time));
 }
 
 /** @param {SavedView} saved */
@@ -128,7 +141,7 @@ function summary({ view }) {
     [...FILTER_KEYS, "page", "item"].includes(key),
   );
   return telling
-    .slice(0, 6)
+    .slice(0, MOST_TERMS)
     .map((pair) => pair.join(" "))
     .join(", ");
 }
@@ -141,11 +154,12 @@ function viewRow(view) {
     view.note,
     copyButton(() => sharedLink(shortAddress(view)), "Copy link", { class: "button small" }),
     action("Edit", view.name, () => editView(view)),
-    action("Delete", view.name, () => remove(`views/${view.id}`)),
+    action("Delete", view.name, () => deleteSaved(`views/${view.id}`)),
   );
 }
 
 /**
+ * A row's button, which a read-only link lacks.
  * @param {string} text
  * @param {string} subject
  * @param {() => void} act
@@ -178,11 +192,11 @@ function entry(title, detail, note, ...actions) {
  * @param {string} title
  * @param {Child} aside
  * @param {HTMLElement[]} rows
- * @param {string} hint Shown while there are no rows, or `always`.
+ * @param {string} note Shown while there are no rows, or `always`.
  */
-function group(title, aside, rows, hint, always = false) {
+function group(title, aside, rows, note, always = false) {
   const heading = h("div", { class: "heading" }, h("h2", {}, title), aside);
-  const said = (always || !rows.length) && h("p", { class: "hint" }, hint);
+  const said = (always || !rows.length) && hint(note);
   return h(
     "section",
     { class: "chart", "aria-label": title },
@@ -192,23 +206,17 @@ function group(title, aside, rows, hint, always = false) {
   );
 }
 
+/** @param {File} file */
+async function importFile(file) {
+  const { summary, problems } = await importSaved(file);
+  if (!problems.length) return toast(summary);
+  const warnings = problems.slice(0, MOST_PROBLEMS).map((each) => problem("warning", each));
+  showDialog(summary, warnings);
+}
+
+/** The buttons that export and import all that is saved. */
 function transfer() {
-  const picker = h("input", { type: "file", accept: ".json", hidden: true });
-  picker.addEventListener("change", async () => {
-    for (const file of picker.files ?? []) {
-      await orTell(
-        importSaved(file).then(({ summary, problems }) => {
-          if (problems.length)
-            tell(
-              summary,
-              problems.slice(0, 50).map((each) => problem("warning", each)),
-            );
-          else toast(summary);
-        }),
-      );
-    }
-    picker.value = "";
-  });
+  const picker = filePicker(".json", (file) => toastFailure(importFile(file)));
   const saved = { href: source.address("saved.json"), download: `${dataset.name}-saved.json` };
   const load = canWrite && button("Import…", () => picker.click());
   return h(

@@ -2,7 +2,7 @@
 
 import { access, hasServer, root, source } from "anchorscope/core/context.js";
 import { toast } from "anchorscope/core/dialogs.js";
-import { request } from "anchorscope/core/http.js";
+import { upload } from "anchorscope/core/http.js";
 
 /** @typedef {{id: string, name: string, note: string, view: string, created: string}} SavedView */
 /** @typedef {{key: number, item: string, object: string | null, label: string, note: string, image: string}} Flag */
@@ -11,47 +11,62 @@ import { request } from "anchorscope/core/http.js";
 /** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[]}} Listing */
 
 export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
-export const NOT_BLANK = ".*\\S.*";
+/** Whether this page may save anything. */
+export const canWrite = hasServer && access.can_write;
 const events = new EventTarget();
 /** @type {Promise<Listing> | null} */
 let listed = null;
 
-/** @param {() => void} callback Called after each change, and when others' changes are looked for. */
+/**
+ * Call back after each change, and whenever others' changes are looked for.
+ * @param {() => void} callback
+ */
 export function onSavedChange(callback) {
   events.addEventListener("change", callback);
 }
 
+/** Forget the listing, and have all that shows it ask again. */
 export function refreshSaved() {
   listed = null;
   events.dispatchEvent(new Event("change"));
 }
 
-/** @returns {Promise<Listing>} */
-export function listing() {
+/**
+ * The views, labels, orphans and deletions. One answer is shared until the next refresh.
+ * @returns {Promise<Listing>}
+ */
+export function savedListing() {
   listed ??= source.call("GET", "saved");
   return listed;
 }
 
 /**
+ * Send a change to the server, and refresh.
  * @param {string} method
  * @param {string} path Under the dataset's own.
  * @param {URLSearchParams | Record<string, string>} [params]
  * @param {object} [body]
  */
-export async function change(method, path, params, body) {
-  const result = await source.call(method, path, new URLSearchParams(params), body);
+export async function changeSaved(method, path, params, body) {
+  const result = await source.call(method, path, { params: new URLSearchParams(params), body });
   refreshSaved();
   return result;
 }
 
-/** @param {Promise<unknown>} attempt If it fails, the user is told why. */
-export function orTell(attempt) {
+/**
+ * If the attempt fails, say why in a toast.
+ * @param {Promise<unknown>} attempt
+ */
+export function toastFailure(attempt) {
   return attempt.catch((error) => toast(error.message));
 }
 
-/** @param {Deletion} deletion */
-export function undo({ id }) {
-  return orTell(change("POST", `deletions/${id}/undo`));
+/**
+ * Restore what a deletion removed.
+ * @param {Deletion} deletion
+ */
+export function undoDeletion({ id }) {
+  return toastFailure(changeSaved("POST", `deletions/${id}/undo`));
 }
 
 /**
@@ -59,19 +74,20 @@ export function undo({ id }) {
  * @param {string} path
  * @param {URLSearchParams | Record<string, string>} [params]
  */
-export function remove(path, params) {
+export function deleteSaved(path, params) {
   /** @param {Deletion} deletion */
-  const offer = (deletion) => toast(`Deleted ${deletion.what}.`, "Undo", () => undo(deletion));
-  return orTell(change("DELETE", path, params).then(offer));
+  const offer = (deletion) =>
+    toast(`Deleted ${deletion.what}.`, "Undo", () => undoDeletion(deletion));
+  return toastFailure(changeSaved("DELETE", path, params).then(offer));
 }
 
 /**
+ * Add the views and flags of an exported JSON file.
  * @param {File} file
  * @returns {Promise<{summary: string, problems: string[]}>}
  */
 export async function importSaved(file) {
-  const url = `${root}/api/saved?${new URLSearchParams({ file_name: file.name })}`;
-  const result = await (await request(url, { method: "POST", body: file })).json();
+  const result = await upload(`${root}/api/saved`, file);
   refreshSaved();
   return result;
 }
@@ -88,5 +104,3 @@ export function sharedLink(address) {
 
 /** @param {SavedView} view */
 export const shortAddress = ({ id }) => `${root}/v/${id}`;
-
-export const canWrite = hasServer && access.can_write;

@@ -2,7 +2,7 @@
 
 import { cropsObjects } from "anchorscope/browse/filters.js";
 import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
-import { button, problem } from "anchorscope/core/controls.js";
+import { button, errorProblem, hint } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
@@ -24,6 +24,7 @@ const SUBSETS = hasObjects
 const DRAWN = ["masks", "boxes", "labels", "keypoints"]; // the layers that the grid has
 
 /**
+ * A button for each kind of file that the view can be saved as.
  * @param {string} address The query of the view's URL.
  * @param {() => void} snapshot
  * @param {AbortSignal} signal Stops what is still being prepared.
@@ -41,7 +42,7 @@ export function fileList(address, snapshot, signal) {
   chosen.set("mode", mode);
   chosen.set("layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none");
   const rows = `A row for each ${mode === "objects" ? "object" : "image"}${audited ? ", with its audit" : ""}`;
-  const extent = h("p", { class: "hint" }, "…");
+  const extent = hint("…");
   source.selection(state.query, signal).then(
     ({ items, objects }) =>
       fill(
@@ -54,31 +55,12 @@ export function fileList(address, snapshot, signal) {
   );
 
   /** @type {(kind: Kind, params: URLSearchParams, detail?: HTMLElement) => HTMLButtonElement} */
-  const offer = ([kind, title, about], params, detail = h("span", { class: "hint" }, about)) => {
-    const name = h("b", {}, title);
-    const fetchIt = async () => {
-      if (element.ariaBusy === "true") return;
-      fill(failure);
-      fill(name, `${title}: preparing…`);
-      element.ariaBusy = "true";
-      try {
-        const response = await request(source.address(`export/${kind}`, params), { signal });
-        // Several COCO splits come as a zip, whatever was asked for.
-        const ending = response.headers.get("content-type")?.includes("zip") ? "zip" : kind;
-        download(await response.blob(), `${dataset.name}.${ending}`);
-      } catch (error) {
-        fill(failure, problem("error", /** @type {Error} */ (error).message));
-      }
-      fill(name, title);
-      element.ariaBusy = "false";
-    };
-    const element = button([name, detail], fetchIt, { class: "file" });
-    return element;
-  };
+  const offer = ([kind, title, about], params, detail = h("span", { class: "hint" }, about)) =>
+    fileButton(title, detail, failure, () => downloadExport(kind, params, signal));
 
   const page = offer(["html", "One HTML file", ""], view, size);
   page.disabled = true;
-  source.call("GET", "export/html/size", view, undefined, signal).then(
+  source.call("GET", "export/html/size", { params: view, signal }).then(
     (bytes) => {
       fill(
         size,
@@ -111,4 +93,38 @@ export function fileList(address, snapshot, signal) {
     ),
     failure,
   ];
+}
+
+/**
+ * A button that says so while its file is prepared.
+ * @param {string} title
+ * @param {HTMLElement} detail
+ * @param {HTMLElement} failure Where it says why the file could not be made.
+ * @param {() => Promise<void>} save
+ */
+function fileButton(title, detail, failure, save) {
+  const name = h("b", {}, title);
+  const start = async () => {
+    if (element.ariaBusy === "true") return;
+    fill(failure);
+    fill(name, `${title}: preparing…`);
+    element.ariaBusy = "true";
+    await save().catch((error) => fill(failure, errorProblem(error)));
+    fill(name, title);
+    element.ariaBusy = "false";
+  };
+  const element = button([name, detail], start, { class: "file" });
+  return element;
+}
+
+/**
+ * @param {string} kind
+ * @param {URLSearchParams} params
+ * @param {AbortSignal} signal
+ */
+async function downloadExport(kind, params, signal) {
+  const response = await request(source.address(`export/${kind}`, params), { signal });
+  // Several COCO splits come as a zip, whatever was asked for.
+  const ending = response.headers.get("content-type")?.includes("zip") ? "zip" : kind;
+  download(await response.blob(), `${dataset.name}.${ending}`);
 }

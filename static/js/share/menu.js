@@ -2,19 +2,30 @@
 
 import { sweptSizes } from "anchorscope/audit/sweep.js";
 import { access, currentPage, source, state } from "anchorscope/core/context.js";
-import { button, copyButton, icon, problem } from "anchorscope/core/controls.js";
-import { tell } from "anchorscope/core/dialogs.js";
+import { button, copyButton, errorProblem, hint, icon } from "anchorscope/core/controls.js";
+import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
-import { canWrite, change, isLoopback, sharedLink, shortAddress } from "anchorscope/saved/store.js";
+import {
+  canWrite,
+  changeSaved,
+  isLoopback,
+  sharedLink,
+  shortAddress,
+} from "anchorscope/saved/store.js";
 import { viewForm } from "anchorscope/saved/views.js";
 import { fileList } from "anchorscope/share/files.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 
-/** @param {() => void} snapshot Saves the viewer's image. */
+/**
+ * The masthead's button that opens the menu.
+ * @param {() => void} snapshot Saves the viewer's image.
+ */
 export function shareButton(snapshot) {
-  const share = () => element.disabled || open(snapshot);
+  const share = () => {
+    if (!element.disabled) openMenu(snapshot);
+  };
   const element = button([icon("share"), h("span", {}, "Share")], share, { class: "button share" });
   state.watch(["page"], () => {
     element.disabled = currentPage() === "views"; // each saved view has its own link
@@ -43,7 +54,8 @@ function part(title, ...children) {
   return h("section", { class: "stack" }, h("h3", {}, title), ...children);
 }
 
-function reach() {
+/** Who can open the link, and what they get. */
+function linkAdvice() {
   if (access.share_token)
     return "Whoever has it can look at this server’s datasets, but change nothing.";
   return isLoopback
@@ -52,25 +64,25 @@ function reach() {
 }
 
 /** @param {() => void} snapshot */
-function open(snapshot) {
+function openMenu(snapshot) {
   const sweeping = currentPage() === "anchors" && state.get("report") === "sweep";
   const view = state.link(sweeping ? { sweep: sweptSizes() } : {}).split("?")[1] ?? "";
   const saving = h("div", { class: "stack" });
   /** @param {{name: string, note: string}} fields */
   const save = async (fields) => {
-    const saved = await change("POST", "views", {}, { ...fields, view });
+    const saved = await changeSaved("POST", "views", {}, { ...fields, view });
     const told = h("p", { role: "status" }, `Saved as “${saved.name}”. It is on the Views page.`);
     fill(saving, told, copyable("Short link", sharedLink(shortAddress(saved))));
     saving.querySelector("button")?.focus();
   };
   fill(saving, viewForm("Save and get a short link", save));
 
-  const code = h("div", { class: "stack code", "aria-busy": true }, h("p", { class: "hint" }, "…"));
+  const code = h("div", { class: "stack code", "aria-busy": true }, hint("…"));
   source
-    .call("GET", "commands", new URLSearchParams(view))
+    .call("GET", "commands", { params: new URLSearchParams(view) })
     .then(
       ({ shell, python }) => fill(code, copyable("Command", shell), copyable("Python", python)),
-      (error) => fill(code, problem("error", error.message)),
+      (error) => fill(code, errorProblem(error)),
     )
     .then(() => code.removeAttribute("aria-busy"));
 
@@ -79,28 +91,22 @@ function open(snapshot) {
     class: "button primary",
     autofocus: true,
   });
-  const box = tell(
+  const box = showDialog(
     "Share this view",
-    part("Link", link, h("p", { class: "hint" }, reach())),
+    part("Link", link, hint(linkAdvice())),
     h(
       "div",
       { class: "halves" },
       part("Files", fileList(view, snapshot, closing.signal)),
       part(
         "Save the view",
-        canWrite
-          ? saving
-          : h(
-              "p",
-              { class: "hint" },
-              "Your link is read-only, so you cannot save views or set flags.",
-            ),
+        canWrite ? saving : hint("Your link is read-only, so you cannot save views or set flags."),
       ),
     ),
     part(
       "The same as a command, and in Python",
       code,
-      h("p", { class: "hint" }, "Put the dataset’s path in place of its name."),
+      hint("Put the dataset’s path in place of its name."),
     ),
   );
   box.classList.add("sharing");

@@ -6,7 +6,7 @@ import { decimal } from "anchorscope/core/format.js";
 import { drawPoint, namedPoints } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { outcomeColour, outcomeName } from "anchorscope/predictions/outcomes.js";
-import { presetName, recipeTitle } from "anchorscope/recipe/state.js";
+import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
@@ -14,9 +14,11 @@ import { presetName, recipeTitle } from "anchorscope/recipe/state.js";
 
 const [GROUND, INK] = ["#14161b", "#e8eaee"];
 const [MARGIN, LINE, SCALE_WIDTH, LEAST_WIDTH] = [12, 24, 150, 420];
+const KEY_GAP = 16;
 const NAMES_MARGIN = 180; // keypoints' names may lie beside the image
 
 /**
+ * Download the part of the stage that the image covers, above a legend.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -24,9 +26,8 @@ export function saveSnapshot(viewing, stage) {
   const { camera, canvas: drawn } = stage;
   const image = camera.toScreen(camera.bounds);
   const beside = viewing.chosen?.keypoints && state.layers.has("keypoints") ? NAMES_MARGIN : MARGIN;
-  const [left, top] = [Math.max(0, image.x - beside), Math.max(0, image.y - MARGIN)].map(
-    Math.floor,
-  );
+  const left = Math.floor(Math.max(0, image.x - beside));
+  const top = Math.floor(Math.max(0, image.y - MARGIN));
   const shownWidth = Math.max(1, Math.min(camera.screen.w, image.x + image.w + beside) - left);
   const height = Math.ceil(
     Math.max(1, Math.min(camera.screen.h, image.y + image.h + MARGIN) - top),
@@ -59,7 +60,7 @@ export function saveSnapshot(viewing, stage) {
 }
 
 /**
- * Each group starts a line, and wraps.
+ * Place the legend's keys. Each group starts a line, and wraps.
  * @param {CanvasRenderingContext2D} ctx
  * @param {Key[][]} groups
  * @param {number} width
@@ -70,14 +71,19 @@ function flow(ctx, groups, width) {
     let x = Infinity;
     return keys.map((key) => {
       const length = key.width + ctx.measureText(key.text).width;
-      if (x + length > width - MARGIN) [x, y] = [MARGIN, y + LINE];
-      x += length + 16;
-      return { key, x: x - length - 16, y };
+      if (x + length > width - MARGIN) {
+        x = MARGIN;
+        y += LINE;
+      }
+      const placed = { key, x, y };
+      x += length + KEY_GAP;
+      return placed;
     });
   });
 }
 
 /**
+ * The keys for what is drawn, in three groups: annotations, anchors, and the image's credits.
  * @param {Viewing} viewing
  * @returns {Key[][]}
  */
@@ -114,7 +120,7 @@ function legend({ item, anchors, shapes, chosen }) {
     const text = `Best anchor IoU${chosen ? " of the chosen object" : ""}, 0 to 1${limits && `; marks at ${limits}`}`;
     lab.push({ text, width: SCALE_WIDTH + 8, draw: (ctx) => drawScale(ctx, anchors.thresholds) });
   }
-  const recipe = lab.length > 0 && recipeTitle(presetName(), state.all("set"));
+  const recipe = lab.length > 0 && currentRecipeTitle();
   const model = judged && `${dataset.predictions?.name}, scores from ${state.number("score") ?? 0}`;
   const about = [
     `${dataset.name}, image ${item?.id}`,

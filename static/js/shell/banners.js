@@ -11,45 +11,59 @@ import {
 } from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { listing, orTell } from "anchorscope/saved/store.js";
+import { messageOf } from "anchorscope/core/http.js";
+import { savedListing, toastFailure } from "anchorscope/saved/store.js";
 
 /** @import { Listing } from "anchorscope/saved/store.js" */
 
 const CHECK_EVERY_MS = 3000;
 
-/** @param {HTMLElement} root */
+/**
+ * Show the notices about the dataset and the link.
+ * @param {HTMLElement} root
+ */
 export function mountBanners(root) {
   const saved = hasServer && state.get("saved");
   if (saved) state.adjust({ saved: null });
-  const ignored = [];
-  if (state.get("page") === "anchors" && !hasObjects) {
-    ignored.unshift("This dataset has labels and no boxes, so it has no Anchors page.");
-  }
+  for (const notice of dataset.notices) show(root, notice);
   if (predictionsAreLost) {
     const instead = dataset.predictions ? ` These are ${dataset.predictions.name}’s.` : "";
-    ignored.unshift(
+    show(
+      root,
       `This link was made with predictions that the server does not have.${instead} Drop that results file on the page to see them.`,
     );
   }
-  for (const notice of [...dataset.notices, ...ignored]) show(root, notice);
+  if (state.get("page") === "anchors" && !hasObjects) {
+    show(root, "This dataset has labels and no boxes, so it has no Anchors page.");
+  }
   if (saved) {
     const introduce = (/** @type {Listing} */ { views }) => {
       const view = views.find(({ id }) => id === saved);
       if (view) show(root, `Saved view “${view.name}”. ${view.note}`);
     };
-    orTell(listing().then(introduce));
+    toastFailure(savedListing().then(introduce));
   }
 
-  const check = async () => {
-    if (!document.hidden && (await source.hasChanged().catch(() => false)))
-      root.append(reloadOffer());
-    else setTimeout(check, CHECK_EVERY_MS);
-  };
-  setTimeout(check, CHECK_EVERY_MS);
+  watchFiles(root);
 }
 
-/** @param {HTMLElement} root Call it once every screen is there. */
-export function tellOfUnknownKeys(root) {
+/**
+ * Ask the server every few seconds, until the dataset's files have changed.
+ * @param {HTMLElement} root
+ */
+function watchFiles(root) {
+  setTimeout(async () => {
+    const changed = !document.hidden && (await source.hasChanged().catch(() => false));
+    if (changed) root.append(reloadOffer());
+    else watchFiles(root);
+  }, CHECK_EVERY_MS);
+}
+
+/**
+ * Point out the URL's keys that nothing reads. Call it once every screen is mounted.
+ * @param {HTMLElement} root
+ */
+export function reportUnknownKeys(root) {
   for (const key of state.unknownKeys.slice(0, 3)) {
     show(root, `“${key}” in this link means nothing here, and is ignored.`);
   }
@@ -80,7 +94,7 @@ function reloadOffer() {
       history.replaceState(null, "", state.link(dropped ? {} : { predictions: null }));
       location.reload();
     } catch (error) {
-      text.textContent = /** @type {Error} */ (error).message;
+      text.textContent = messageOf(error);
       reload.disabled = false;
     }
   });

@@ -6,7 +6,7 @@ import { h } from "anchorscope/core/dom.js";
 import { shortcut, shortcuts } from "anchorscope/core/keys.js";
 
 /** @type {Record<string, string>} */
-const CAPS = {
+const KEY_LABELS = {
   ArrowLeft: "←",
   ArrowRight: "→",
   ArrowUp: "↑",
@@ -15,6 +15,7 @@ const CAPS = {
   "-": "−",
 };
 
+/** The masthead's button that lists every registered shortcut. */
 export function helpButton() {
   /** @type {HTMLDialogElement | undefined} */
   let help;
@@ -47,7 +48,7 @@ function keyList(screen, own) {
       h(
         "dd",
         {},
-        caps.map((key) => h("kbd", {}, CAPS[key] ?? key)),
+        caps.map((key) => h("kbd", {}, KEY_LABELS[key] ?? key)),
       ),
     ];
   });

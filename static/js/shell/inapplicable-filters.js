@@ -8,7 +8,7 @@ import { familyOf } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 
-function setAsideUnfitFilters() {
+function setAsideInapplicableFilters() {
   const page = currentPage();
   const objects = filterValues("outcome").filter((each) => familyOf(each) !== "false-positive");
   /** @type {Changes} */
@@ -17,19 +17,19 @@ function setAsideUnfitFilters() {
   if (page === "predictions" && dataset.predictions) {
     changes = cleared([...setup.object_keys, ...(state.get("match") === "all" ? ["match"] : [])]);
   }
-  const unfit = Object.keys(changes).filter(
+  const inapplicable = Object.keys(changes).filter(
     (key) => String(filterValues(key)) !== String(changes[key] ?? ""),
   );
-  if (!unfit.length) return;
+  if (!inapplicable.length) return;
   state.adjust(changes);
   const why =
     page === "predictions"
       ? "AP is of whole images and categories"
       : "A false positive is no object";
-  toast(`${why}, so the filter by ${unfit.join(" and ")} is set aside.`);
+  toast(`${why}, so the filter by ${inapplicable.join(" and ")} is set aside.`);
 }
 
-/** Call it before any page listens, so that none asks with such a filter. */
-export function watchUnfitFilters() {
-  state.watchQuery(["page"], setAsideUnfitFilters);
+/** Start watching. Call it before any page listens, so that none asks with such a filter. */
+export function watchInapplicableFilters() {
+  state.watchQuery(["page"], setAsideInapplicableFilters);
 }

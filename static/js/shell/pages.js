@@ -4,6 +4,7 @@ import { CHARTED, markUndone } from "anchorscope/charts/marks.js";
 import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
+import { capitalised } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cleared } from "anchorscope/core/state.js";
 import { tally } from "anchorscope/findings/tally.js";
@@ -11,31 +12,30 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 
-/** In an exported file, the audit is of all that the file holds. */
+/** The filters that the Anchors page drops. An exported file has one audit, of all that it holds. */
 const NOT_AUDITED = hasServer ? state.auditKeys : state.queryKeys;
 
 const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", predictions: "P", views: "V" };
 
-/** @param {string} page */
-export function pageTitle(page) {
-  return page[0].toUpperCase() + page.slice(1);
-}
-
 /**
+ * The URL's changes that go to a page.
  * @param {string} page
  * @returns {Changes}
  */
 function changesFor(page) {
   const charts = CHARTED.includes(page) && { ...markUndone(), at: null };
-  const unfit = cleared(page === "anchors" ? NOT_AUDITED : []);
-  return { ...LEAVING_VIEWER, ...charts, ...unfit, page: page === "browse" ? null : page };
+  const inapplicable = cleared(page === "anchors" ? NOT_AUDITED : []);
+  return { ...LEAVING_VIEWER, ...charts, ...inapplicable, page: page === "browse" ? null : page };
 }
 
-/** @param {HTMLElement} root */
+/**
+ * Fill the masthead with a link for each page, and give each its key.
+ * @param {HTMLElement} root
+ */
 export function mountPages(root) {
   if (pageNames.length < 2) return;
   for (const [page, key] of Object.entries(KEYS).filter(([page]) => pageNames.includes(page))) {
-    shortcut("Everywhere", [key], `Go to ${pageTitle(page)}`, () => state.go(changesFor(page)));
+    shortcut("Everywhere", [key], `Go to ${capitalised(page)}`, () => state.go(changesFor(page)));
   }
   state.watch(["page"], () => {
     const links = pageNames.map((page) => {
@@ -46,7 +46,7 @@ export function mountPages(root) {
       return viewLink(
         () => changesFor(page),
         attributes,
-        pageTitle(page),
+        capitalised(page),
         page === "findings" && tally,
       );
     });

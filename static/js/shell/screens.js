@@ -20,7 +20,10 @@ const MOUNTS = {
   views: mountViews,
 };
 
-/** @param {{resume: (index: number | null) => void}} browse */
+/**
+ * Mount the other pages and the viewer, and keep the one that the URL names in front.
+ * @param {{resume: (index: number | null) => void}} browse
+ */
 export function mountScreens(browse) {
   const viewerRoot = byId("viewer");
   const pages = new Map(pageNames.map((name) => [name, MOUNTS[name]?.(byId(name))]));
@@ -33,8 +36,12 @@ export function mountScreens(browse) {
     const wasBrowsing = !byId("browse").inert;
     viewerRoot.hidden = !viewing;
     for (const name of pageNames) byId(name).inert = viewing || name !== currentPage();
-    if (viewing) return void (wasViewing || viewer.focus());
-    if (currentPage() !== "browse") pages.get(currentPage())?.focus();
-    else if (!wasBrowsing) browse.resume(wasViewing ? viewer.position() : null);
+    if (viewing) {
+      if (!wasViewing) viewer.focus();
+    } else if (currentPage() !== "browse") {
+      pages.get(currentPage())?.focus();
+    } else if (!wasBrowsing) {
+      browse.resume(wasViewing ? viewer.position() : null);
+    }
   });
 }

@@ -6,15 +6,19 @@ import { chart } from "anchorscope/charts/marks.js";
 import { inChosenOrder } from "anchorscope/charts/order.js";
 import { abridged } from "anchorscope/charts/parts.js";
 import { hasObjects } from "anchorscope/core/context.js";
+import { hint } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, percent } from "anchorscope/core/format.js";
-import { bar, figure, hint, isFiltered, link, mainMark } from "anchorscope/stats/links.js";
-import { categories, times } from "anchorscope/stats/summary.js";
+import { largest, sum } from "anchorscope/core/numbers.js";
+import { bar, figure, isFiltered, link, mainMark } from "anchorscope/stats/links.js";
+import { categoryCount, times } from "anchorscope/stats/words.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Balance, Counted } from "anchorscope/stats/types.js" */
 
 const FEWEST_IN_TAIL = 15; // fewer are all in the table
+const DENSE_FROM = 101; // columns
+const RARE_IMAGES = 10;
 const unusedList = h("details", { class: "unused" }); // it stays open while the figures change
 
 /** @type {Record<string, [title: string, (a: Counted, b: Counted) => number]>} */
@@ -33,7 +37,8 @@ const ORDERS = {
  */
 export function countTable(shown, all, labelOf, withShares) {
   const counts = all.map((each) => mainMark(each).count);
-  const [most, sum] = [counts.reduce((a, b) => Math.max(a, b), 1), counts.reduce((a, b) => a + b)];
+  const most = largest(counts, 1);
+  const total = sum(counts);
   return barTable(
     [...(withShares ? ["share"] : []), ...(hasObjects ? ["objects"] : []), "images"],
     shown.map((entry) => {
@@ -41,7 +46,7 @@ export function countTable(shown, all, labelOf, withShares) {
       return [
         link(main, name, { class: "label" }, labelOf(name)),
         bar(main, name, main.count / most),
-        ...(withShares ? [percent(main.count, sum)] : []),
+        ...(withShares ? [percent(main.count, total)] : []),
         ...(objects ? [figure(objects, name)] : []),
         figure(images, name),
       ];
@@ -50,6 +55,7 @@ export function countTable(shown, all, labelOf, withShares) {
 }
 
 /**
+ * A bar for each category that is used, and a list of those that are not.
  * @param {Balance} balance
  * @param {() => void} redraw
  */
@@ -57,7 +63,7 @@ export function balanceChart({ categories: used, unused, ratio }, redraw) {
   if (!used.length && !unused.length) return null;
   const [ordered, menu] = inChosenOrder("balance", ORDERS, used);
   const [shown, more] = abridged("balance", ordered, redraw);
-  const summary = `${categories(unused.length)} ${isFiltered() ? "not in this selection" : "unused"}`;
+  const summary = `${categoryCount(unused.length)} ${isFiltered() ? "not in this selection" : "unused"}`;
   fill(unusedList, h("summary", { "data-key": "unused" }, summary), hint(unused.join(", ")));
   const spread =
     ratio && ratio > 1 ? `The largest is ${times(ratio)} the smallest.` : "All are equal.";
@@ -70,7 +76,10 @@ export function balanceChart({ categories: used, unused, ratio }, redraw) {
   );
 }
 
-/** @param {Balance} balance */
+/**
+ * The categories' counts by rank, where there are many and they differ.
+ * @param {Balance} balance
+ */
 export function tailChart({ categories: used, ratio }) {
   if (used.length < FEWEST_IN_TAIL || ratio === 1) return null;
   const marks = used.map(mainMark);
@@ -80,13 +89,13 @@ export function tailChart({ categories: used, ratio }) {
     (k, length) => bar(marks[k], used[k].name, length),
     { ticks: ranks.map((k) => [(k + 0.5) / used.length, count(k + 1)]), logarithmic: true },
   );
-  plot.classList.toggle("dense", used.length > 100);
-  const rare = used.filter(({ images }) => images.count <= 10).length;
+  plot.classList.toggle("dense", used.length >= DENSE_FROM);
+  const rare = used.filter(({ images }) => images.count <= RARE_IMAGES).length;
   return chart(
     "The long tail",
     hint(
       `${hasObjects ? "Objects" : "Images"} by category’s rank, on a logarithmic scale`,
-      rare > 0 && ` · ${categories(rare)} with 10 images or fewer`,
+      rare > 0 && ` · ${categoryCount(rare)} with ${RARE_IMAGES} images or fewer`,
     ),
     plot,
   );

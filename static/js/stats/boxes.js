@@ -2,15 +2,25 @@
 
 import { columns } from "anchorscope/charts/columns.js";
 import { chart } from "anchorscope/charts/marks.js";
+import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { compact, counted, decimal, percent, range } from "anchorscope/core/format.js";
+import {
+  compact,
+  convertedRange,
+  counted,
+  countedRange,
+  decimal,
+  percent,
+  range,
+} from "anchorscope/core/format.js";
+import { sum } from "anchorscope/core/numbers.js";
 import { heatGrid } from "anchorscope/stats/heat-grid.js";
-import { bar, hint, isFiltered, link } from "anchorscope/stats/links.js";
+import { bar, isFiltered, link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Boxes, Histogram } from "anchorscope/stats/types.js" */
 
-const SIZE_LIMITS = [32, 96];
+const SIZE_LIMITS = [32, 96]; // COCO's, as square roots of areas
 const ASPECT_TICKS = {
   "8:1": 1 / 8,
   "4:1": 1 / 4,
@@ -23,14 +33,6 @@ const ASPECT_TICKS = {
 
 /** @param {string} text A range. */
 const startOf = (text) => Number(text.split("..")[0] || 0);
-
-/**
- * A range in words, in another unit.
- * @param {string} text
- * @param {(end: number) => number} convert
- */
-const converted = (text, convert) =>
-  range(text.replace(/\d+(\.\d+)?/g, (end) => decimal(convert(Number(end)))));
 
 /**
  * @param {Histogram} histogram
@@ -54,7 +56,10 @@ function leftOut(objects, why) {
   return objects > 0 && hint(`Not shown: ${counted(objects, "object")} ${why}.`);
 }
 
-/** @param {Boxes} boxes */
+/**
+ * A histogram of images by their number of objects.
+ * @param {Boxes} boxes
+ */
 export function countChart({ per_image: counts }) {
   const { ranges, median } = counts;
   /** @type {Tick[]} */
@@ -65,7 +70,7 @@ export function countChart({ per_image: counts }) {
     median !== null && hint(`median ${decimal(median)}`),
     plot(
       counts,
-      (text) => `With ${range(text)} object${text === "1" ? "" : "s"}`,
+      (text) => `With ${countedRange(text, "object")}`,
       ticks.filter(
         (_, k) => k === ticks.length - 1 || (k % every === 0 && k + every < ticks.length),
       ),
@@ -74,12 +79,15 @@ export function countChart({ per_image: counts }) {
   );
 }
 
-/** @param {Boxes} boxes */
+/**
+ * A histogram of objects by size, under COCO's three classes.
+ * @param {Boxes} boxes
+ */
 export function sizeChart({ areas, size_classes: classes }) {
   const sides = areas.ranges.map((text) => Math.sqrt(startOf(text)));
   /** @type {Tick[]} */
   const edges = sides.map((side, k) => [k / sides.length, `${Math.round(side)}`]);
-  const all = areas.bins.reduce((sum, mark) => sum + mark.count, areas.left_out);
+  const all = sum(areas.bins.map((mark) => mark.count)) + areas.left_out;
   const limits = SIZE_LIMITS.map((side) => edges[sides.indexOf(side)][0]);
   const [starts, ends] = [
     [0, ...limits],
@@ -91,22 +99,26 @@ export function sizeChart({ areas, size_classes: classes }) {
   });
   const drawn = plot(
     areas,
-    (text) => `A side of ${converted(text, (area) => Math.round(Math.sqrt(area)))} px`,
+    (text) =>
+      `A side of ${convertedRange(text, (area) => decimal(Math.round(Math.sqrt(area))))} px`,
     edges.filter((_, k) => k % 3 === 1),
     limits.map((at) => [at, ""]),
   );
   drawn.append(...bands);
-  const median = areas.median !== null && areas.median >= 0 && Math.sqrt(areas.median);
+  const { median } = areas;
   return chart(
     "Box size",
-    median !== false && hint(`median ${compact(Math.round(median))} px`),
+    median !== null && median >= 0 && hint(`median ${compact(Math.round(Math.sqrt(median)))} px`),
     drawn,
     hint("Objects by the square root of their area, in pixels, with COCO’s limits at 32 and 96."),
     leftOut(areas.left_out, "without an area"),
   );
 }
 
-/** @param {Boxes} boxes */
+/**
+ * A histogram of objects by aspect.
+ * @param {Boxes} boxes
+ */
 export function aspectChart({ aspects }) {
   const { ranges, median } = aspects;
   /** @type {Tick[]} */
@@ -124,10 +136,14 @@ export function aspectChart({ aspects }) {
   );
 }
 
-/** @param {Boxes} boxes */
+/**
+ * A heatmap of the boxes' centres.
+ * @param {Boxes} boxes
+ */
 export function centreChart({ centres: { columns: across, rows, cells, left_out: outside } }) {
   const quarters = [0, 0.25, 0.5, 0.75, 1];
-  const inPercent = (/** @type {string} */ text) => `${converted(text, (end) => 100 * end)}%`;
+  const inPercent = (/** @type {string} */ text) =>
+    `${convertedRange(text, (end) => decimal(100 * end))}%`;
   return chart(
     "Where objects lie",
     hint("Centres of boxes, across and down the image"),

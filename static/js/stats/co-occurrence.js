@@ -5,15 +5,19 @@ import { heatKey } from "anchorscope/charts/heat.js";
 import { chart } from "anchorscope/charts/marks.js";
 import { abridged } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
+import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
 import { heatCell } from "anchorscope/stats/heat-grid.js";
-import { bar, figure, hint, link } from "anchorscope/stats/links.js";
-import { categories, times } from "anchorscope/stats/summary.js";
+import { bar, figure, link } from "anchorscope/stats/links.js";
+import { categoryCount, times } from "anchorscope/stats/words.js";
 
 /** @import { Together } from "anchorscope/stats/types.js" */
 
-/** @param {Together} together */
+/**
+ * For the commonest categories, the share of each one's images that have each other one.
+ * @param {Together} together
+ */
 export function matrixChart({ names, matrix, pairs }) {
   if (names.length < 2) return null;
   if (!pairs.length) return chart("Categories together", null, hint("No two share an image."));
@@ -39,6 +43,7 @@ export function matrixChart({ names, matrix, pairs }) {
 }
 
 /**
+ * The pairs of categories that share the most images.
  * @param {Together} together
  * @param {() => void} redraw
  */
@@ -62,6 +67,6 @@ export function pairChart({ pairs, left_out: leftOut }, redraw) {
     hint("Lift is how much more often than by chance"),
     bars,
     more,
-    leftOut > 0 && hint(`Not paired: the rarest ${categories(leftOut)}.`),
+    leftOut > 0 && hint(`Not paired: the rarest ${categoryCount(leftOut)}.`),
   );
 }

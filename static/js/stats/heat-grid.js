@@ -12,6 +12,7 @@ import { link } from "anchorscope/stats/links.js";
 /** @import { Mark } from "anchorscope/stats/types.js" */
 
 /**
+ * A coloured link, or an empty cell for a count of none.
  * @param {Mark} mark
  * @param {string} name
  * @param {number} heat From 0 to 1.

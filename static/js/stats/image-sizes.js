@@ -2,14 +2,18 @@
 
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart } from "anchorscope/charts/marks.js";
+import { hint } from "anchorscope/core/controls.js";
 import { counted, percent, range, size } from "anchorscope/core/format.js";
 import { heatGrid } from "anchorscope/stats/heat-grid.js";
-import { bar, figure, hint, link } from "anchorscope/stats/links.js";
+import { bar, figure, link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Grid, Stats } from "anchorscope/stats/types.js" */
 
-/** @param {Stats} stats */
+/**
+ * The commonest sizes, under a heatmap of all of them if they are many.
+ * @param {Stats} stats
+ */
 export function imageSizeChart({ images: all, image_sizes: sizes }) {
   const { distinct, commonest, spread } = sizes;
   const bars = barTable(

@@ -1,4 +1,4 @@
-// The server's counts as links, bars and cells.
+// The server's counts as links and bars, which lead to what they count.
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { gridMark } from "anchorscope/charts/marks.js";
@@ -13,12 +13,18 @@ export function isFiltered() {
   return state.pick(FILTER_KEYS).size > 0;
 }
 
-/** @param {Mark} mark */
+/**
+ * A mark's count with its noun.
+ * @param {Mark} mark
+ */
 export function inWords({ count, mode }) {
   return counted(count, mode === "objects" ? "object" : "image");
 }
 
-/** @param {Counted} entry Its objects, or its images where the dataset has no objects. */
+/**
+ * A category's or a split's objects, or its images where the dataset has no objects.
+ * @param {Counted} entry
+ */
 export function mainMark({ objects, images }) {
   return objects ?? images;
 }
@@ -40,6 +46,7 @@ export function link(mark, name, attributes, ...children) {
 }
 
 /**
+ * A mark's count as a link.
  * @param {Mark} mark
  * @param {string} name
  */
@@ -56,9 +63,4 @@ export function figure(mark, name) {
 export function bar(mark, name, length) {
   const filled = mark.count > 0 && link(mark, name, { class: "fill", "--part": 1 });
   return h("div", { class: "stacked", "--length": length }, filled);
-}
-
-/** @param {Child[]} text */
-export function hint(...text) {
-  return h("p", { class: "hint" }, ...text);
 }

@@ -7,7 +7,7 @@ import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { ARROW_KEYS, shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { balanceChart, tailChart } from "anchorscope/stats/balance.js";
 import { aspectChart, centreChart, countChart, sizeChart } from "anchorscope/stats/boxes.js";
@@ -22,7 +22,10 @@ import { lead } from "anchorscope/stats/summary.js";
 
 const ASKED_KEYS = [...FILTER_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 
-/** @param {HTMLElement} root It is filled when the page is first shown. */
+/**
+ * Build the page in `root` when it is first shown.
+ * @param {HTMLElement} root
+ */
 export function mountStats(root) {
   const reports = h("div", { class: "reports", tabindex: -1 });
   const isShown = () => currentPage() === "stats";
@@ -35,7 +38,7 @@ export function mountStats(root) {
     showTips(reports);
     fill(root, h("div", { class: "toolbar" }, filterBar(FILTER_KEYS)), reports);
   });
-  shortcut("Stats", ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Move in a chart");
+  shortcut("Stats", ARROW_KEYS, "Move in a chart");
   return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
 }
 
@@ -73,7 +76,10 @@ function boxRows(boxes, stats) {
     : [row(...shapes), row(centres, h("div", {}, counts, sides))];
 }
 
-/** @param {(HTMLElement | null | false)[]} charts */
+/**
+ * Charts side by side, without those that have nothing to show.
+ * @param {(HTMLElement | null | false)[]} charts
+ */
 function row(...charts) {
   const shown = charts.filter(Boolean);
   return shown.length > 0 && h("div", { class: "abreast", "--charts": shown.length }, shown);

@@ -6,11 +6,11 @@ import { chart } from "anchorscope/charts/marks.js";
 import { abridged } from "anchorscope/charts/parts.js";
 import { table } from "anchorscope/charts/table.js";
 import { dataset, state } from "anchorscope/core/context.js";
-import { copyButton, viewLink } from "anchorscope/core/controls.js";
+import { copyButton, hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
-import { hint, inWords, isFiltered, link } from "anchorscope/stats/links.js";
+import { inWords, isFiltered, link } from "anchorscope/stats/links.js";
 
 /** @import { Pixels, Stats } from "anchorscope/stats/types.js" */
 
@@ -21,6 +21,7 @@ const SCALES = [
 ];
 
 /**
+ * Each class's mean image.
  * @param {Pixels} pixels
  * @param {() => void} redraw
  */
@@ -41,6 +42,7 @@ export function meanChart({ classes }, redraw) {
 }
 
 /**
+ * Each channel's mean and standard deviation, as a table and as code to paste.
  * @param {Pixels} pixels
  * @param {Stats} stats
  */
@@ -71,14 +73,17 @@ export function channelChart({ channels: { means, deviations } }, stats) {
   return chart(
     "Channel means and deviations",
     null,
-    source(stats),
+    scopeNote(stats),
     table(means.length === 1 ? ["grey"] : ["red", "green", "blue"], rows),
     snippets,
   );
 }
 
-/** @param {Stats} stats Which images the figures are of. */
-function source({ images, splits }) {
+/**
+ * Says which images the figures are of, and offers the training split.
+ * @param {Stats} stats
+ */
+function scopeNote({ images, splits }) {
   const isTraining = String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;
   const present = splits.counts.filter((split) => split.images.count);
   const names = present.map(({ name, images: own }) =>

@@ -5,14 +5,17 @@ import { chart } from "anchorscope/charts/marks.js";
 import { abridged } from "anchorscope/charts/parts.js";
 import { table } from "anchorscope/charts/table.js";
 import { hasObjects } from "anchorscope/core/context.js";
+import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
+import { largest } from "anchorscope/core/numbers.js";
 import { countTable } from "anchorscope/stats/balance.js";
-import { hint, link } from "anchorscope/stats/links.js";
+import { link } from "anchorscope/stats/links.js";
 
 /** @import { Splits } from "anchorscope/stats/types.js" */
 
 /**
+ * The splits' sizes, and each category's share of each.
  * @param {Splits} splits
  * @param {() => void} redraw
  */
@@ -33,9 +36,10 @@ export function splitChart(splits, redraw) {
  */
 function shares({ compared, categories }, redraw) {
   const [shown, more] = abridged("splits", categories, redraw, 8);
-  const most = shown
-    .flatMap(({ counts }) => counts.map((mark, k) => mark.count / compared[k].total))
-    .reduce((a, b) => Math.max(a, b));
+  const most = largest(
+    shown.flatMap(({ counts }) => counts.map((mark, k) => mark.count / compared[k].total)),
+    0,
+  );
   const rows = shown.map(({ name, counts, gap }) => [
     h("span", { class: "label" }, categoryLabel(name)),
     ...counts.map((mark, k) => {

@@ -4,17 +4,19 @@ import { currentPage, dataset, hasObjects, state } from "anchorscope/core/contex
 import { button, icon, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 import { heatLegend } from "anchorscope/lab/heatmap.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { isGrey } from "anchorscope/viewer/pixels.js";
 import { LEAVING_VIEWER, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Leaf } from "anchorscope/core/dom.js" */
+/** @import { Place } from "anchorscope/core/types.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const PAN_STEP = 80;
+const PAN_STEP = 80; // CSS pixels
+const ZOOM_STEP = 1.5;
 const MAX_WAITING = 3; // so that a held key stops soon after it is released
 
 export function closeViewer() {
@@ -22,21 +24,25 @@ export function closeViewer() {
 }
 
 /**
+ * The way back, the image's name, some tools, and the steps to its neighbours in the grid.
  * @param {Viewing} viewing
  * @param {Stage} stage
  * @param {Leaf[]} tools
  */
 export function topBar(viewing, stage, tools) {
-  /** @type {number[]} Steps asked for before the server said where they lead. */
+  /** @type {("previous" | "next")[]} Steps asked for before the server said where they lead. */
   const waiting = [];
-  /** @param {number} forward */
-  const step = (forward) => {
-    if (!viewing.place) return void (waiting.length < MAX_WAITING && waiting.push(forward));
-    const stop = forward ? viewing.place.next : viewing.place.previous;
+  /** @param {"previous" | "next"} way */
+  const step = (way) => {
+    if (!viewing.place) {
+      if (waiting.length < MAX_WAITING) waiting.push(way);
+      return;
+    }
+    const stop = viewing.place[way];
     if (stop) state.go({ ...PER_IMAGE, ...stop });
   };
-  const previous = iconButton("previous", "Previous", () => step(0));
-  const next = iconButton("next", "Next", () => step(1));
+  const previous = iconButton("previous", "Previous", () => step("previous"));
+  const next = iconButton("next", "Next", () => step("next"));
   const [title, position] = [h("h1", { class: "name" }), h("span", { class: "position tally" })];
   const png = button([icon("download"), "PNG"], () => saveSnapshot(viewing, stage), {
     class: "button quiet",
@@ -46,11 +52,9 @@ export function topBar(viewing, stage, tools) {
   viewing.on(["place"], () => {
     const { place } = viewing;
     [previous.disabled, next.disabled] = [!place?.previous, !place?.next];
-    const inside =
-      place && place.position !== null && `${count(place.position + 1)} of ${count(place.total)}`;
-    position.textContent = inside || (place ? "not in the filter" : "");
-    const forward = waiting.shift();
-    if (forward !== undefined && place) step(forward);
+    position.textContent = place ? positionText(place) : "";
+    const way = waiting.shift();
+    if (way && place) step(way);
   });
   viewing.on(["item"], () => {
     png.disabled = !viewing.item;
@@ -58,14 +62,16 @@ export function topBar(viewing, stage, tools) {
     document.title = [title.textContent, dataset.name, "Anchorscope"].filter(Boolean).join(" · ");
   });
 
-  shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next image", step);
+  shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next image", (key) =>
+    step(key === "ArrowLeft" ? "previous" : "next"),
+  );
   shortcut("Viewer", ["Escape"], "Back to the grid", closeViewer);
-  const under = h("span");
-  state.watch(["page"], () => fill(under, currentPage() === "browse" ? "Grid" : "Back"));
+  const backLabel = h("span");
+  state.watch(["page"], () => fill(backLabel, currentPage() === "browse" ? "Grid" : "Back"));
   return h(
     "div",
     { class: "toolbar" },
-    button([icon("back"), under], closeViewer, { class: "button quiet" }),
+    button([icon("back"), backLabel], closeViewer, { class: "button quiet" }),
     title,
     h("div", { class: "row tools" }, tools),
     h("div", { class: "row tight" }, previous, position, next),
@@ -73,7 +79,13 @@ export function topBar(viewing, stage, tools) {
   );
 }
 
+/** @param {Place} place */
+function positionText({ position, total }) {
+  return position === null ? "not in the filter" : `${count(position + 1)} of ${count(total)}`;
+}
+
 /**
+ * The pixel under the pointer, the heatmap's legend, and the zoom.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -81,8 +93,8 @@ export function statusBar(viewing, stage) {
   const readout = h("span", { class: "readout" });
   const fit = () => stage.zoomTo(null);
   const zoom = button("", fit, { class: "button quiet zoom", title: "Fit the image" });
-  /** @param {number} inwards */
-  const zoomStep = (inwards) => stage.camera.zoomBy(inwards ? 1.5 : 1 / 1.5);
+  const zoomIn = () => stage.camera.zoomBy(ZOOM_STEP);
+  const zoomOut = () => stage.camera.zoomBy(1 / ZOOM_STEP);
   stage.ondraw = () => {
     zoom.textContent = `${count(Math.round(stage.camera.zoom * 100))}%`;
   };
@@ -104,20 +116,18 @@ export function statusBar(viewing, stage) {
     );
   });
 
-  shortcut("Viewer", ["-", "+", "="], "Zoom out or in", zoomStep);
+  shortcut("Viewer", ["-", "+", "="], "Zoom out or in", (key) =>
+    key === "-" ? zoomOut() : zoomIn(),
+  );
   shortcut("Viewer", ["0"], "Fit the image", fit);
   shortcut("Viewer", ["1"], "Actual size", () => stage.camera.zoomBy(1 / stage.camera.zoom));
   if (hasObjects)
     shortcut("Viewer", ["z"], "Zoom to the chosen object", () => stage.zoomTo(viewing.chosen));
-  shortcut(
-    "Viewer",
-    ["Left", "Right", "Up", "Down"].map((way) => `Shift+Arrow${way}`),
-    "Pan",
-    (way) => {
-      const distance = way % 2 ? -PAN_STEP : PAN_STEP;
-      stage.camera.panBy(way < 2 ? distance : 0, way < 2 ? 0 : distance);
-    },
-  );
+  const panKeys = ARROW_KEYS.map((arrow) => `Shift+${arrow}`);
+  shortcut("Viewer", panKeys, "Pan", (key) => {
+    const [across, down] = ARROW_STEPS[key.replace("Shift+", "")];
+    stage.camera.panBy(-across * PAN_STEP, -down * PAN_STEP);
+  });
   return h(
     "div",
     { class: "statusbar" },
@@ -126,9 +136,9 @@ export function statusBar(viewing, stage) {
     h(
       "div",
       { class: "row tight" },
-      iconButton("minus", "Zoom out", () => zoomStep(0)),
+      iconButton("minus", "Zoom out", zoomOut),
       zoom,
-      iconButton("plus", "Zoom in", () => zoomStep(1)),
+      iconButton("plus", "Zoom in", zoomIn),
     ),
   );
 }

@@ -1,13 +1,21 @@
 // Which part of the image the stage shows. It lives in the URL as `zoom`, `x` and `y`.
 
 import { state } from "anchorscope/core/context.js";
+import { clamp } from "anchorscope/core/numbers.js";
 
 /** @import { Point, Rect } from "anchorscope/core/types.js" */
 
 export const CAMERA_KEYS = ["zoom", "x", "y"];
 const [MIN_ZOOM, MAX_ZOOM] = [0.0005, 96];
+const WHOLE_ZOOM_FROM = 6; // a tiny image fits at a whole zoom, so that its pixels are equal
+const FRAMING_ZOOM = 12; // the closest that zooming to an object goes
+const MAX_CENTRE = 1e7;
 const MARGIN = 20; // CSS pixels around a fitted image
 
+/**
+ * The mapping between image and screen for the URL as it is now. Its moves write to the URL, so a
+ * camera is made afresh for each use.
+ */
 export class Camera {
   /**
    * @param {Rect} screen CSS pixels.
@@ -17,12 +25,13 @@ export class Camera {
     this.screen = screen;
     this.bounds = bounds;
     const fit = Math.min((screen.w - 2 * MARGIN) / bounds.w, (screen.h - 2 * MARGIN) / bounds.h);
-    this.fit = Math.min(Math.max(fit > 6 ? Math.floor(fit) : fit, MIN_ZOOM), MAX_ZOOM);
+    /** The zoom at which all of `bounds` is on screen. */
+    this.fit = clamp(fit > WHOLE_ZOOM_FROM ? Math.floor(fit) : fit, MIN_ZOOM, MAX_ZOOM);
     /** CSS pixels for each image pixel. */
     this.zoom = state.number("zoom", MIN_ZOOM, MAX_ZOOM) ?? this.fit;
     this.centre = {
-      x: state.number("x", -1e7, 1e7) ?? bounds.x + bounds.w / 2,
-      y: state.number("y", -1e7, 1e7) ?? bounds.y + bounds.h / 2,
+      x: state.number("x", -MAX_CENTRE, MAX_CENTRE) ?? bounds.x + bounds.w / 2,
+      y: state.number("y", -MAX_CENTRE, MAX_CENTRE) ?? bounds.y + bounds.h / 2,
     };
     const snap = (/** @type {number} */ value) =>
       Math.round(value * devicePixelRatio) / devicePixelRatio;
@@ -54,6 +63,14 @@ export class Camera {
   }
 
   /**
+   * A point's place on screen.
+   * @param {Point} point Image pixels.
+   */
+  pointToScreen({ x, y }) {
+    return { x: this.origin.x + x * this.zoom, y: this.origin.y + y * this.zoom };
+  }
+
+  /**
    * Draw in image pixels.
    * @param {CanvasRenderingContext2D} ctx In CSS pixels.
    * @param {() => void} draw
@@ -71,7 +88,7 @@ export class Camera {
    * @param {Point} about The point on screen that stays where it is.
    */
   zoomBy(factor, about = { x: this.screen.w / 2, y: this.screen.h / 2 }) {
-    const zoom = Math.min(Math.max(this.zoom * factor, Math.min(this.fit / 3, 1)), MAX_ZOOM);
+    const zoom = clamp(this.zoom * factor, Math.min(this.fit / 3, 1), MAX_ZOOM);
     const shift = 1 / this.zoom - 1 / zoom;
     this.#moveTo(
       zoom,
@@ -91,11 +108,11 @@ export class Camera {
   /** @param {Rect} rect Image pixels, to be shown with its surroundings. */
   frame({ x, y, w, h }) {
     const zoom = 0.5 * Math.min(this.screen.w / Math.abs(w), this.screen.h / Math.abs(h));
-    this.#moveTo(Math.min(Math.max(zoom, this.fit), Math.max(12, this.fit)), x + w / 2, y + h / 2);
+    this.#moveTo(clamp(zoom, this.fit, Math.max(FRAMING_ZOOM, this.fit)), x + w / 2, y + h / 2);
   }
 
   /**
-   * The centre stays near the image, so that it cannot be lost off screen.
+   * Write a view to the URL. Its centre stays near the image, which so cannot be lost off screen.
    * @param {number} zoom
    * @param {number} x
    * @param {number} y
@@ -103,7 +120,7 @@ export class Camera {
   #moveTo(zoom, x, y) {
     /** @type {(value: number, start: number, length: number) => number} */
     const near = (value, start, length) =>
-      Number(Math.min(Math.max(value, start - length / 4), start + 1.25 * length).toFixed(2));
+      Number(clamp(value, start - length / 4, start + 1.25 * length).toFixed(2));
     const { bounds } = this;
     state.adjust({
       zoom: Number(zoom.toPrecision(4)),

@@ -1,7 +1,7 @@
 // Facts about the chosen object and about the image.
 
 import { dataset, state } from "anchorscope/core/context.js";
-import { button, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
+import { button, facts, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, decimal, size } from "anchorscope/core/format.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
@@ -14,18 +14,8 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-/** @param {Record<string, Child>} entries Those without a value are left out. */
-export function facts(entries) {
-  const rows = Object.entries(entries).filter(([, value]) => value || value === 0);
-  return h(
-    "dl",
-    { class: "facts" },
-    rows.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
-  );
-}
-
 /** @param {number} number */
-function categoryName(number) {
+function categoryFact(number) {
   const { name, supercategory, colour } = dataset.categories[number];
   const group =
     supercategory && supercategory !== name && h("span", { class: "hint" }, ` in ${supercategory}`);
@@ -68,7 +58,10 @@ function marked(text) {
   return text.split(pattern).map((part, k) => (k % 2 ? h("mark", {}, part) : part));
 }
 
-/** @param {Viewing} viewing */
+/**
+ * What is wrong with the chosen object's annotation.
+ * @param {Viewing} viewing
+ */
 export function objectProblems(viewing) {
   const element = h("div", { class: "section object-problems" });
   viewing.on(["item", "chosen"], () => {
@@ -83,6 +76,7 @@ export function objectProblems(viewing) {
 }
 
 /**
+ * The chosen object's facts, keypoints and raw records.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -100,7 +94,7 @@ export function objectDetails(viewing, stage) {
           title: "Z",
         }),
         facts({
-          Category: categoryName(chosen.category),
+          Category: categoryFact(chosen.category),
           ID: chosen.id,
           "x, y, w, h": chosen.box?.map(decimal).join(", "),
           Area: chosen.area !== null && `${count(Math.round(chosen.area))} px²`,
@@ -108,15 +102,19 @@ export function objectDetails(viewing, stage) {
           Keypoints: keypointTally(chosen),
         }),
         keypointList(chosen),
-        rawRecord("Raw annotation", chosen.record, true),
-        chosen.pose_record !== null && rawRecord("Raw keypoints", chosen.pose_record, true),
+        rawRecord("Raw annotation", chosen.record, { remember: true }),
+        chosen.pose_record !== null &&
+          rawRecord("Raw keypoints", chosen.pose_record, { remember: true }),
       ),
     );
   });
   return element;
 }
 
-/** @param {Viewing} viewing */
+/**
+ * The image's captions, problems, facts and raw record.
+ * @param {Viewing} viewing
+ */
 export function imageDetails(viewing) {
   const element = h("div", { class: "image-details" });
   viewing.on(["item"], () => {
@@ -141,14 +139,14 @@ export function imageDetails(viewing) {
           ),
         ),
         facts({
-          Label: item.category !== null && categoryName(item.category),
+          Label: item.category !== null && categoryFact(item.category),
           ID: item.id,
           Split: [item.split, ...item.also_in].join(", "),
           Size: `${size(item.width, item.height)} px`,
           Licence: licence && outsideLink(licence, item.licence_url),
           Source: item.credit_url && outsideLink("Original photo", item.credit_url),
         }),
-        rawRecord("Raw record", item.record, true),
+        rawRecord("Raw record", item.record, { remember: true }),
       ),
     );
   });

@@ -13,12 +13,17 @@
  */
 /** @typedef {(to: Point, from: Point) => void} Drag Called with each step of the pointer. */
 
-const CLICK_SLACK = 4;
+const CLICK_SLACK = 4; // CSS pixels that a click may move before it is a drag
+const LINE_PIXELS = 32; // for a wheel that counts in lines
+// The logarithm of the zoom changes by this much for each pixel that the wheel turns.
+const WHEEL_RATE = 0.002;
+const PINCH_RATE = 0.01;
 
 /** @type {(a: Point, b: Point) => number} */
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
 
 /**
+ * Turn an element's pointer and wheel events into calls of the handlers. Two pointers pinch.
  * @param {HTMLElement} element
  * @param {Handlers} handlers
  */
@@ -62,9 +67,10 @@ export function listenForGestures(element, handlers) {
     "wheel",
     (event) => {
       event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 32 : 1);
+      const pixels =
+        event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : LINE_PIXELS);
       // A pinch on a trackpad arrives as small turns with Ctrl held.
-      handlers.zoom(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), at(event));
+      handlers.zoom(Math.exp(-pixels * (event.ctrlKey ? PINCH_RATE : WHEEL_RATE)), at(event));
       handlers.hover(at(event));
     },
     { passive: false },

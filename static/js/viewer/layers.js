@@ -1,15 +1,16 @@
 // The controls for what is drawn on the image.
 
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
-import { button, section, slider } from "anchorscope/core/controls.js";
+import { button, hint, section, slider } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
-import { CHANNELS, isGrey, Pixels } from "anchorscope/viewer/pixels.js";
+import { ALL_CHANNELS, CHANNELS, chosenChannel, isGrey } from "anchorscope/viewer/pixels.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
+const GRID_LAYERS = ["masks", "boxes", "labels", "keypoints", "predictions"];
 const PREVIEW_SIDE = 128;
 
 /**
@@ -25,11 +26,11 @@ export function layerToggle(layer, title, key, ...extras) {
   state.watch(["layers"], () => {
     box.checked = state.layers.has(layer);
   });
-  const inGrid = ["masks", "boxes", "labels", "keypoints", "predictions"].includes(layer);
-  shortcut(inGrid ? "Everywhere" : "Viewer", [key], title, toggle);
+  shortcut(GRID_LAYERS.includes(layer) ? "Everywhere" : "Viewer", [key], title, toggle);
   return h("div", { class: "layer" }, h("label", { title: `Key: ${key}` }, box, title), ...extras);
 }
 
+/** The checkboxes for an image's own annotations. */
 export function layerPanel() {
   const opacity = slider("Mask opacity", { min: 0, max: 1, step: 0.05 }, (value) =>
     state.adjust({ opacity: value }),
@@ -59,21 +60,19 @@ export function layerPanel() {
 export function channelPanel(viewing, stage) {
   /** @param {number} channel */
   const choose = (channel) => state.adjust({ channel: CHANNELS[channel] ?? null });
-  const choices = (isGrey || hasObjects ? [] : [-1, 0, 1, 2]).map((channel) => {
-    const canvas = h("canvas");
-    const element = button([canvas, CHANNELS[channel] ?? "all"], () => choose(channel), {
-      class: "channel",
-    });
-    return { channel, canvas, element };
-  });
-  const hint = h(
-    "p",
-    { class: "hint" },
-    `Zoom in${isGrey ? "" : " on one channel"} to see every value.`,
+  const choices = (isGrey || hasObjects ? [] : [ALL_CHANNELS, ...CHANNELS.keys()]).map(
+    (channel) => {
+      const canvas = h("canvas");
+      const element = button([canvas, CHANNELS[channel] ?? "all"], () => choose(channel), {
+        class: "channel",
+      });
+      return { channel, canvas, element };
+    },
   );
+  const advice = hint(`Zoom in${isGrey ? "" : " on one channel"} to see every value.`);
   viewing.on(["item"], () => {
     const preview = stage.pixels?.preview(PREVIEW_SIDE);
-    hint.hidden = !stage.pixels?.exact;
+    advice.hidden = !stage.pixels?.exact;
     for (const { channel, canvas } of choices) {
       const image = preview?.image(channel);
       Object.assign(canvas, { width: image?.width ?? 1, height: image?.height ?? 1 });
@@ -82,9 +81,9 @@ export function channelPanel(viewing, stage) {
   });
   state.watch(["channel"], () => {
     for (const { channel, element } of choices)
-      element.ariaPressed = String(channel === Pixels.channel);
+      element.ariaPressed = String(channel === chosenChannel());
   });
-  if (choices.length) shortcut("Viewer", ["c"], "Next channel", () => choose(Pixels.channel + 1));
+  if (choices.length) shortcut("Viewer", ["c"], "Next channel", () => choose(chosenChannel() + 1));
   return section(
     "Pixels",
     null,
@@ -95,6 +94,6 @@ export function channelPanel(viewing, stage) {
         choices.map((choice) => choice.element),
       ),
     layerToggle("labels", "Labels and values", "l"),
-    hint,
+    advice,
   );
 }

@@ -12,6 +12,7 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**
+ * A row for each object, with its size and verdict. Those that pass the filter come first.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -54,7 +55,7 @@ export function objectList(viewing, stage) {
   viewing.on(["item"], () => {
     const shapes = viewing.item?.shapes ?? [];
     const matching = shapes.filter((shape) => shape.matches).length;
-    rows = shapes.toSorted((a, b) => +b.matches - +a.matches).map(objectRow);
+    rows = shapes.toSorted((a, b) => Number(b.matches) - Number(a.matches)).map(objectRow);
     const none =
       viewing.item && !rows.length && h("li", { class: "hint" }, "This image has no objects.");
     fill(
@@ -85,9 +86,11 @@ export function objectList(viewing, stage) {
     }
   });
 
-  shortcut("Viewer", ["ArrowUp", "ArrowDown"], "Previous or next object", (down) => {
+  shortcut("Viewer", ["ArrowUp", "ArrowDown"], "Previous or next object", (key) => {
+    // Both ways wrap around. With nothing chosen, Down takes the first and Up the last.
     const now = rows.findIndex((row) => row.shape === viewing.chosen);
-    viewing.choose(rows.at(down ? (now + 1) % rows.length : Math.max(now, 0) - 1)?.shape ?? null);
+    const place = key === "ArrowDown" ? (now + 1) % rows.length : Math.max(now, 0) - 1;
+    viewing.choose(rows.at(place)?.shape ?? null);
   });
   const element = section("Objects", tally, list);
   element.classList.add("objects");
@@ -95,6 +98,7 @@ export function objectList(viewing, stage) {
 }
 
 /**
+ * An object's findings, and those problems of its mask and keypoints that are not among them.
  * @param {Item} item
  * @param {Shape} shape
  * @returns {{severity: string, message: string}[]}

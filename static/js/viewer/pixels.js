@@ -8,11 +8,20 @@ import { canvasFont } from "anchorscope/draw/labels.js";
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 
 export const CHANNELS = ["red", "green", "blue"];
+export const ALL_CHANNELS = -1;
 export const isGrey = dataset.packed_shape?.length === 2;
 const NUMBERS_FROM_ZOOM = 22;
-// Past these, a photo comes as a JPEG, whose values are not the file's.
-const [SERVED_EXACT_PIXELS, OFFLINE_EXACT_SIDE] = [4_000_000, 96];
+// Past these, a photo comes as a JPEG, whose values are not the file's. They repeat
+// `app/render/thumbnails.py` and `app/sharing/offline/contents.py`.
+const SERVED_EXACT_PIXELS = 4_000_000;
+const OFFLINE_EXACT_SIDE = 96;
 
+/** The place in `CHANNELS` of the one that the URL asks for, or `ALL_CHANNELS`. */
+export function chosenChannel() {
+  return isGrey ? ALL_CHANNELS : CHANNELS.indexOf(state.get("channel") ?? "");
+}
+
+/** An image, whose values are read from it only when they are first needed. */
 export class Pixels {
   #bitmap;
   /** @type {ImageData | undefined} */
@@ -23,11 +32,6 @@ export class Pixels {
   /** @param {ImageBitmap | HTMLCanvasElement} bitmap */
   constructor(bitmap) {
     this.#bitmap = bitmap;
-  }
-
-  /** The channel that the URL asks for, or -1 for all. */
-  static get channel() {
-    return isGrey ? -1 : CHANNELS.indexOf(state.get("channel") ?? "");
   }
 
   /** Whether these are the source's own values. */
@@ -61,12 +65,12 @@ export class Pixels {
   }
 
   /**
-   * One channel as grey, or the image itself for -1.
+   * One channel as grey, or the image itself for `ALL_CHANNELS`.
    * @param {number} channel
    * @returns {ImageBitmap | HTMLCanvasElement}
    */
   image(channel) {
-    if (channel < 0) return this.#bitmap;
+    if (channel === ALL_CHANNELS) return this.#bitmap;
     const known = this.#channels.get(channel);
     if (known) return known;
     const { width, height, data } = this.#data;
@@ -89,7 +93,8 @@ export class Pixels {
       Math.ceil(length * scale),
     );
     const canvas = h("canvas", { width, height });
-    const ctx = Object.assign(context2d(canvas), { imageSmoothingQuality: "medium" });
+    const ctx = context2d(canvas);
+    ctx.imageSmoothingQuality = "medium";
     ctx.drawImage(this.#bitmap, 0, 0, width, height);
     return new Pixels(canvas);
   }
@@ -100,13 +105,13 @@ export class Pixels {
    * @param {Camera} camera
    */
   drawNumbers(ctx, camera) {
-    const channel = isGrey ? 0 : Pixels.channel;
+    const channel = isGrey ? 0 : chosenChannel();
     const { width, height } = this.#bitmap;
     const whole = width === camera.bounds.w && height === camera.bounds.h;
-    if (channel < 0 || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact) return;
-    const [from, to] = [camera.screen, { x: camera.screen.w, y: camera.screen.h }].map((corner) =>
-      camera.toImage(corner),
-    );
+    if (channel === ALL_CHANNELS || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact)
+      return;
+    const from = camera.toImage({ x: 0, y: 0 });
+    const to = camera.toImage({ x: camera.screen.w, y: camera.screen.h });
     ctx.save();
     ctx.font = canvasFont(Math.min(camera.zoom * 0.36, 13));
     ctx.textAlign = "center";
@@ -114,7 +119,7 @@ export class Pixels {
     for (let y = Math.max(0, Math.floor(from.y)); y < Math.min(height, to.y); y++) {
       for (let x = Math.max(0, Math.floor(from.x)); x < Math.min(width, to.x); x++) {
         const value = this.at({ x, y })[channel];
-        const centre = camera.toScreen({ x: x + 0.5, y: y + 0.5, w: 0, h: 0 });
+        const centre = camera.pointToScreen({ x: x + 0.5, y: y + 0.5 });
         ctx.fillStyle =
           value > 127 ? "rgb(0 0 0 / 0.75)" : `rgb(255 255 255 / ${value ? 0.8 : 0.2})`;
         ctx.fillText(String(value), centre.x, centre.y);

@@ -1,6 +1,8 @@
-// The keys of the URL that belong to the viewer.
+// Changes to the URL that clear the viewer's keys.
 
+/** Fits the image to the stage. */
 export const FITTED = { zoom: null, x: null, y: null };
+/** Clears all that makes sense for only one image. */
 export const PER_IMAGE = {
   ...FITTED,
   object: null,
@@ -9,4 +11,5 @@ export const PER_IMAGE = {
   anchor: null,
   trial: null,
 };
+/** Closes the viewer. */
 export const LEAVING_VIEWER = { ...PER_IMAGE, item: null };

@@ -10,7 +10,7 @@ import { drawer } from "anchorscope/lab/drawer.js";
 import { trialControls } from "anchorscope/lab/trial.js";
 import { imageWarnings, whyPanel } from "anchorscope/lab/why.js";
 import { predictionList } from "anchorscope/predictions/panel.js";
-import { flagPanel } from "anchorscope/saved/flags.js";
+import { flagPanel } from "anchorscope/saved/flag-panel.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
@@ -53,19 +53,17 @@ function partsForObjects(viewing, stage, flags) {
   };
 }
 
-/** @param {HTMLElement} root */
+/**
+ * Build the screen in `root`. It shows the image that the URL's `item` names.
+ * @param {HTMLElement} root
+ */
 export function mountViewer(root) {
   const viewing = new Viewing();
   const stage = new Stage(viewing);
   const flags = flagPanel(viewing);
   const message = h("div", { class: "cover" });
-  const {
-    tools = [],
-    over,
-    under,
-    left,
-    right,
-  } = (hasObjects ? partsForObjects : partsForLabels)(viewing, stage, flags.element);
+  const partsOf = hasObjects ? partsForObjects : partsForLabels;
+  const { tools = [], over, under, left, right } = partsOf(viewing, stage, flags.element);
   fill(
     root,
     topBar(viewing, stage, [...tools, flags.add]),

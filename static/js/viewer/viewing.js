@@ -7,6 +7,7 @@ import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { trialBox } from "anchorscope/lab/trial.js";
 import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
+import { nmsIsOn } from "anchorscope/predictions/sliders.js";
 
 /** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
 /** @import { Prediction, Suppressed } from "anchorscope/predictions/types.js" */
@@ -14,6 +15,7 @@ import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
 
 const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
 
+/** The viewer's model. Its parts read these fields, and hear of their changes through `on`. */
 export class Viewing {
   /** @type {Item | null} */
   item = null;
@@ -53,6 +55,7 @@ export class Viewing {
   }
 
   /**
+   * Call back whenever one of the topics changes.
    * @param {Topic[]} topics
    * @param {() => void} callback
    */
@@ -61,10 +64,11 @@ export class Viewing {
   }
 
   /** Whether what is loaded is the image that the URL names. */
-  get current() {
+  get isCurrent() {
     return this.item !== null && this.item.id === state.get("item");
   }
 
+  /** The object that the URL names. */
   get chosen() {
     return this.item?.shapes.find((shape) => shape.id === state.get("object")) ?? null;
   }
@@ -73,6 +77,7 @@ export class Viewing {
     return this.item?.predicted?.predictions ?? [];
   }
 
+  /** The prediction that the URL names. */
   get prediction() {
     return this.predictions.find(({ id }) => id === state.get("prediction")) ?? null;
   }
@@ -89,12 +94,24 @@ export class Viewing {
     return item && trialBox() ? item.shapes.length : null;
   }
 
+  /** The index of the anchor that the URL names, if the assignment has it. */
   get chosenAnchor() {
     const index = state.number("anchor");
     return index !== null && this.anchors?.labels[index] !== undefined ? index : null;
   }
 
-  /** @param {number} number A place in the assignment. */
+  /**
+   * The prediction for which NMS would remove this one, if any.
+   * @param {Prediction} prediction
+   */
+  suppressorOf({ id }) {
+    return this.predictions.find((other) => other.id === this.suppressed[id]?.by);
+  }
+
+  /**
+   * An object's category and ID.
+   * @param {number} number A place in the assignment.
+   */
   nameOf(number) {
     const shape = this.item?.shapes[number];
     return shape ? `${dataset.categories[shape.category].name} ${shape.id}` : "trial box";
@@ -165,7 +182,7 @@ export class Viewing {
       this.#items.cancel();
       return this.#show(null, null, null);
     }
-    const kept = this.current ? this.image : null; // a slider changes no pixel
+    const kept = this.isCurrent ? this.image : null; // a slider changes no pixel
     this.#items.run(
       (signal) =>
         this.track(
@@ -182,10 +199,16 @@ export class Viewing {
    * @param {Error | null} error
    */
   #show(item, image, error) {
-    const isNew = image !== this.image || !image;
-    if (isNew) this.image?.close();
-    if (isNew) Object.assign(this, { anchors: null, anchorsError: null, suppressed: {} });
-    Object.assign(this, { item, image, error, hovered: null });
+    if (!image || image !== this.image) {
+      this.image?.close();
+      this.anchors = null;
+      this.anchorsError = null;
+      this.suppressed = {};
+    }
+    this.item = item;
+    this.image = image;
+    this.error = error;
+    this.hovered = null;
     this.shapes = inDrawingOrder(item?.shapes ?? []);
     this.#emit("item");
     if (this.anchors) this.#emit("anchors");
@@ -193,12 +216,12 @@ export class Viewing {
     this.#loadSuppressed();
   }
 
+  /** Ask where the image lies in the grid's order. */
   loadPlace() {
     const [item, mode] = [state.get("item"), gridMode()];
     if (item === null) return this.#places.cancel();
-    const [object, prediction] = ["object", "prediction"].map((key) =>
-      mode === "objects" ? state.get(key) : null,
-    );
+    const object = mode === "objects" ? state.get("object") : null;
+    const prediction = mode === "objects" ? state.get("prediction") : null;
     /** @param {Place | null} place */
     const show = (place) => {
       this.place = place;
@@ -213,9 +236,9 @@ export class Viewing {
   }
 
   #loadAnchors = oneAtATime(async () => {
-    if (!hasObjects || !this.current) return;
+    if (!hasObjects || !this.isCurrent) return;
     const [item, view] = [this.item, this.anchorView];
-    const outcome = await this.track(source.assignment(view, undefined)).then(
+    const outcome = await this.track(source.assignment(view)).then(
       (assignment) => ({ anchors: new Anchors(assignment, view), anchorsError: null }),
       (error) => ({ anchors: null, anchorsError: error }),
     );
@@ -226,9 +249,8 @@ export class Viewing {
 
   #loadSuppressed = oneAtATime(async () => {
     const { item } = this;
-    if (!item?.predicted || !this.current) return;
-    const asked = (state.number("nms") ?? 1) < 1;
-    const overlaps = asked ? await this.track(loadOverlaps()).catch(() => null) : null;
+    if (!item?.predicted || !this.isCurrent) return;
+    const overlaps = nmsIsOn() ? await this.track(loadOverlaps()).catch(() => null) : null;
     if (item !== this.item) return;
     this.suppressed = overlaps?.suppressed ?? {};
     this.#emit("suppressed");

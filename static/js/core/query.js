@@ -1,0 +1,31 @@
+// Reading a query's values as `app/dataset/query.py` does.
+
+/** @import { Dataset } from "anchorscope/core/types.js" */
+
+const FREE_TEXT_KEYS = ["search", "flag", "among"];
+
+/**
+ * The names of a dataset's splits, categories and supercategories.
+ * @param {Dataset} dataset
+ */
+export function namesIn({ splits, categories }) {
+  return new Set([...splits, ...categories.flatMap((each) => [each.name, each.supercategory])]);
+}
+
+/**
+ * A filter's values, whether they are written as repeated keys or with commas between.
+ * @param {string} key
+ * @param {string[]} written
+ * @param {Set<string>} names These stay whole even if they hold a comma.
+ */
+export function splitValues(key, written, names) {
+  if (FREE_TEXT_KEYS.includes(key)) return written;
+  return written.flatMap((value) =>
+    names.has(value) ? value : value.split(",").map((part) => part.trim()),
+  );
+}
+
+/** @param {string} value */
+export function isTrue(value) {
+  return /^(true|yes|1)$/i.test(value);
+}

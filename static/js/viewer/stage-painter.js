@@ -1,0 +1,118 @@
+// One frame of the stage: the image and everything that is drawn on it, from the bottom up.
+
+import { hasObjects, state } from "anchorscope/core/context.js";
+import { namedPoints } from "anchorscope/draw/keypoints.js";
+import { drawLabels, drawPointNames, tagOf } from "anchorscope/draw/labels.js";
+import { smoothsAt } from "anchorscope/draw/raster.js";
+import { rectOf } from "anchorscope/draw/rect.js";
+import { drawBoxes, drawMasks, drawPoses } from "anchorscope/draw/shapes.js";
+import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";
+import { drawHeatmap } from "anchorscope/lab/heatmap.js";
+import { drawTrial } from "anchorscope/lab/trial.js";
+import { drawPredicted, drawSuppressions, outcomeTag } from "anchorscope/predictions/draw.js";
+import { chosenChannel } from "anchorscope/viewer/pixels.js";
+
+/** @import { Shape } from "anchorscope/core/types.js" */
+/** @import { Weight } from "anchorscope/draw/shapes.js" */
+/** @import { Predicted, Prediction } from "anchorscope/predictions/types.js" */
+/** @import { Camera } from "anchorscope/viewer/camera.js" */
+/** @import { Pixels } from "anchorscope/viewer/pixels.js" */
+/** @import { Viewing } from "anchorscope/viewer/viewing.js" */
+/** @typedef {(thing: Shape | Prediction) => Weight} Emphasis */
+
+const ANCHOR_LAYERS = ["positive", "ignored", "negative", "points", "probe"];
+const LINE = 1.5; // CSS pixels
+
+/**
+ * Draw the layers that the URL asks for.
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {Camera} camera
+ * @param {Viewing} viewing
+ * @param {Pixels} pixels
+ */
+export function paintStage(ctx, camera, viewing, pixels) {
+  const { item, anchors, shapes, chosen, suppressed } = viewing;
+  if (!item) return;
+  const { layers } = state;
+  const showsHeatmap = anchors !== null && layers.has("heatmap");
+  const showsAnchors = anchors !== null && ANCHOR_LAYERS.some((layer) => layers.has(layer));
+  const predicted = layers.has("predictions") ? item.predicted : null;
+  const style = {
+    layers,
+    opacity: showsHeatmap ? 0 : state.opacity, // a tint would falsify the heatmap's colours
+    line: LINE / camera.zoom,
+    posed: layers.has("keypoints") && chosen?.keypoints ? chosen : null,
+    emphasis: emphasisOf(viewing, showsAnchors || showsHeatmap),
+  };
+
+  if (anchors && layers.has("input")) drawInput(ctx, camera, anchors);
+  camera.inImage(ctx, () => {
+    const image = pixels.image(chosenChannel());
+    ctx.imageSmoothingEnabled = smoothsAt((camera.zoom * item.width) / image.width);
+    ctx.drawImage(image, 0, 0, item.width, item.height);
+    if (showsHeatmap) drawHeatmap(ctx, anchors.heatmap, camera.bounds);
+    drawMasks(ctx, shapes, style);
+    if (showsAnchors && !showsHeatmap) {
+      ctx.fillStyle = "rgb(0 0 0 / 0.4)"; // the anchors' thin lines show best on a dimmed image
+      ctx.fillRect(0, 0, item.width, item.height);
+    }
+  });
+  if (anchors) drawAnchors(ctx, camera, anchors, viewing);
+  camera.inImage(ctx, () => {
+    if (predicted) drawPredicted(ctx, shapes, predicted, style);
+    else drawBoxes(ctx, shapes, style);
+    drawPoses(ctx, shapes, style);
+    drawSuppressions(ctx, predicted?.predictions ?? [], suppressed, style.line);
+  });
+  if (anchors) drawSingleAnchors(ctx, camera, anchors, viewing);
+  drawTrial(ctx, camera);
+  paintNames(ctx, camera, shapes, predicted, style);
+  if (!hasObjects && layers.has("labels")) pixels.drawNumbers(ctx, camera);
+}
+
+/**
+ * What is chosen or pointed at is strong. All else is faint while a prediction is chosen, or
+ * while an object is and its anchors are shown.
+ * @param {Viewing} viewing
+ * @param {boolean} showsAnchors
+ * @returns {Emphasis}
+ */
+function emphasisOf(viewing, showsAnchors) {
+  const { chosen, chosenNumber, other, hovered, prediction, suppressed } = viewing;
+  const suppressor = prediction && viewing.suppressorOf(prediction);
+  const strong = [chosen, other, hovered, prediction, suppressor];
+  const othersFade = prediction !== null || (chosenNumber !== null && showsAnchors);
+  return (thing) => {
+    if (strong.includes(thing)) return "strong";
+    const isSuppressed = "score" in thing && thing.id in suppressed;
+    return thing.matches && !othersFade && !isSuppressed ? "normal" : "faint";
+  };
+}
+
+/**
+ * The boxes' tags, and the names of the keypoints of the object that is `posed`.
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {Camera} camera
+ * @param {Shape[]} shapes
+ * @param {Predicted | null} predicted
+ * @param {{layers: Set<string>, posed: Shape | null, emphasis: Emphasis}} style
+ */
+function paintNames(ctx, camera, shapes, predicted, { layers, posed, emphasis }) {
+  const boxes = [...shapes, ...(predicted?.predictions ?? [])].flatMap((thing) => {
+    if (!thing.box) return [];
+    const weight = emphasis(thing);
+    const tag = predicted
+      ? outcomeTag(thing, predicted, weight)
+      : tagOf(/** @type {Shape} */ (thing));
+    return {
+      ...tag,
+      rect: camera.toScreen(rectOf(thing.box)),
+      wanted: layers.has("labels") && !posed && weight !== "faint" && !tag.quiet,
+      forced: weight === "strong",
+    };
+  });
+  const tags = drawLabels(ctx, boxes, camera.screen);
+  if (!posed) return;
+  const points = namedPoints(posed).map((point) => ({ ...point, ...camera.pointToScreen(point) }));
+  drawPointNames(ctx, points, tags, camera.screen);
+}
