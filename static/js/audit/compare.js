@@ -43,9 +43,11 @@ export function compareReport() {
     state.go({ ...presentAsVersus(), ...other });
   });
   state.watch([...VERSUS_KEYS, ...RECIPE_KEYS], () => {
-    const [name, edited] = [state.get("versus"), state.all("versus_set").length > 0];
+    const name = state.get("versus");
+    const edited = state.all("versus_set").length > 0;
     menu.options[0].hidden = true;
-    Object.assign(menu.options[1], { hidden: !edited, textContent: versusTitle() });
+    menu.options[1].hidden = !edited;
+    menu.options[1].textContent = versusTitle();
     menu.value = edited ? EDITED : (name ?? "");
     swap.disabled = !name;
   });
@@ -102,7 +104,8 @@ function draw(compared, redraw) {
   /** @type {(key: string, title: string) => (verdict: string, text: string) => Node} */
   const linkBy = (key, title) => (verdict, text) =>
     mark({ [key]: verdict }, `${text} ${verdict} under ${title}`, {}, text);
-  const [before, now] = [versusTitle(), currentRecipeTitle()];
+  const before = versusTitle();
+  const now = currentRecipeTitle();
   const figures = figureTable([
     { title: before, figures: versus, link: linkBy("was", before) },
     { title: now, figures: recipe, link: linkBy("verdict", now) },

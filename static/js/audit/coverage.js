@@ -31,7 +31,8 @@ export function coverageChart({
   only_points: points,
   side_ratio_limit: limit,
 }) {
-  const [low, high] = [boxes.edges[0], boxes.edges[0] * 2 ** (boxes.ranges.length / 2)];
+  const low = boxes.edges[0];
+  const high = boxes.edges[0] * 2 ** (boxes.ranges.length / 2);
   // A side's place on either axis, from 0 to 1. The axes are logarithmic.
   const along = (/** @type {number} */ side) =>
     clamp(Math.log(side / low) / Math.log(high / low), 0, 1);
@@ -94,7 +95,9 @@ function dots({ ranges, cells }) {
   );
   const byRow = cells.toSorted((a, b) => b.row - a.row || a.column - b.column);
   return byRow.map(({ column, row, verdicts }) => {
-    const [all, width, height] = [total(verdicts), ranges[column], ranges[row]];
+    const all = total(verdicts);
+    const width = ranges[column];
+    const height = ranges[row];
     const share = `${percent(verdicts.matched, all)} matched`;
     const label = `${range(width)} wide, ${range(height)} high: ${counted(all, "object")}, ${share}`;
     const sizes = {
@@ -127,10 +130,8 @@ function heatCanvas(shapes, low, high, bySides, threshold) {
   for (const [shapeW, shapeH] of shapes) {
     for (let row = 0, cell = 0; row < SIDE; row++) {
       const height = sides[SIDE - 1 - row];
-      const [down, upright] = [
-        Math.min(height, shapeH),
-        Math.min(height / shapeH, shapeH / height),
-      ];
+      const down = Math.min(height, shapeH);
+      const upright = Math.min(height / shapeH, shapeH / height);
       for (let column = 0; column < SIDE; column++, cell++) {
         const width = sides[column];
         const shared = Math.min(width, shapeW) * down;

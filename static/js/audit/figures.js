@@ -52,7 +52,8 @@ export function figureTable(columns) {
   const means = known.map(([title, read, show]) => [
     title,
     ...columns.map(({ figures }) => {
-      const [value, first] = [read(figures), read(base)];
+      const value = read(figures);
+      const first = read(base);
       const times = value !== null && first ? (value / first).toFixed(2) : "1.00";
       return cell(value === null ? "–" : show(value), times === "1.00" ? "" : `×${times}`);
     }),

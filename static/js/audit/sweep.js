@@ -40,7 +40,9 @@ export function sweepReport() {
   state.watch(["sweep", ...RECIPE_KEYS], () => {
     const [sizes, by] = sweptSizes().split(":");
     const ends = sizes.split(/\.\.|,/);
-    [from.value, to.value, step.value] = [ends[0], ends.at(-1) ?? "", by ?? String(STEP)];
+    from.value = ends[0];
+    to.value = ends.at(-1) ?? "";
+    step.value = by ?? String(STEP);
   });
   const complete = (/** @type {URLSearchParams} */ view) => view.set("sweep", sweptSizes());
   return [
@@ -82,7 +84,8 @@ function sizeChart({ objects, sizes }) {
   const table = barTable(
     ["matched", "lost", "gained"],
     sizes.map(({ size, changes, verdicts, gained, lost }) => {
-      const [name, filter] = [`${size} px`, editedRecipe(changes)];
+      const name = `${size} px`;
+      const filter = editedRecipe(changes);
       const against = { ...filter, ...presentAsVersus() };
       return [
         h("span", { class: size === recipeTables().resize.short ? "label own" : "label" }, name),

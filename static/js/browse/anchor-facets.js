@@ -18,10 +18,8 @@ import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
 
 /** The folded section of the sidebar that filters by verdict, cause and best IoU. */
 export function anchorFacets() {
-  const [presets, status] = [
-    select("Preset for these filters", PRESETS, chooseRecipe),
-    h("div", { class: "hint" }),
-  ];
+  const presets = select("Preset for these filters", PRESETS, chooseRecipe);
+  const status = h("div", { class: "hint" });
   presets.disabled = !hasServer;
   const lists = {
     verdict: choices("verdict", VERDICT_MEANINGS, verdictBadge),

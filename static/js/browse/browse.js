@@ -31,7 +31,8 @@ export function mountBrowse(root) {
   const message = h("div", { class: "cover" });
   const grid = new Grid(fail);
   const cursor = new Cursor(grid);
-  const [categories, otherFacets] = [categoryList(), facets()];
+  const categories = categoryList();
+  const otherFacets = facets();
   const outcomes = dataset.predictions && outcomeFacet();
   const bar = toolbar(() => root.classList.toggle("filtering"));
   fill(
@@ -68,7 +69,8 @@ export function mountBrowse(root) {
   });
 
   function load() {
-    const [query, mode] = [state.query, gridMode()];
+    const query = state.query;
+    const mode = gridMode();
     root.ariaBusy = String(currentPage() === "browse");
     if (currentPage() !== "browse") return latest.cancel();
     // An audit can take seconds, and the grid must not pass for its result meanwhile.

@@ -43,8 +43,9 @@ export function categoryList() {
   search.addEventListener("input", () => {
     const text = searchable(search.value.trim());
     for (const row of rows) row.element.hidden = !row.words.includes(text);
-    for (const group of groups)
+    for (const group of groups) {
       group.element.hidden = group.rows.every((row) => row.element.hidden);
+    }
     nothing.hidden = groups.some((group) => !group.element.hidden);
   });
   search.addEventListener("keydown", ({ key }) => {
@@ -61,10 +62,8 @@ export function categoryList() {
     state.filter({ match: value === "any" ? null : value }),
   );
   state.watch(["category", "supercategory", "without", "match"], () => {
-    const [chosen, excluded] = [
-      new Set(filterValues("category")),
-      new Set(filterValues("without")),
-    ];
+    const chosen = new Set(filterValues("category"));
+    const excluded = new Set(filterValues("without"));
     match.press(state.get("match") ?? "any");
     for (const { category, choose, exclude } of rows) {
       choose.ariaPressed = String(chosen.has(category.name));

@@ -98,8 +98,9 @@ function facet(key, title, choices, toggle = toggleFilter) {
     element: h("div", { class: "facet" }, h("h2", {}, title), control.element),
     /** @param {Selection} selection */
     show({ counts }) {
-      for (const [k, [value]] of choices.entries())
+      for (const [k, [value]] of choices.entries()) {
         tallies[k].textContent = compact(counts[key][value]);
+      }
     },
   };
 }
@@ -141,7 +142,8 @@ export function rangeFacet(key, title, labels, limits = {}, unit = "") {
  * @param {() => Record<string, string | null>} changes
  */
 function whenTyped(input, changes) {
-  let [timer, lastLink] = [0, ""];
+  let timer = 0;
+  let lastLink = "";
   const apply = () => {
     if (state.link() === lastLink) state.adjust({ ...changes(), at: null });
     else state.filter(changes());

@@ -189,7 +189,8 @@ export class Grid {
     if (!this.layout) return;
     const row = this.layout.rowOf(state.number("at", 0) ?? 0);
     if (row !== this.layout.rowAt(this.top)) this.#scrollTo(this.layout.top(row));
-    [this.#placedAt, this.#lastTop] = [this.element.scrollTop, this.top];
+    this.#placedAt = this.element.scrollTop;
+    this.#lastTop = this.top;
     this.element.ariaBusy = "true";
     this.#redraw();
   }
@@ -259,7 +260,8 @@ export class Grid {
     let painted = 0;
     for (const row of rows) {
       for (const cell of row.unpainted) {
-        const [tile, pixels] = [this.store.tile(cell.index), this.store.pixels(cell.index)];
+        const tile = this.store.tile(cell.index);
+        const pixels = this.store.pixels(cell.index);
         if (!tile || !pixels) continue;
         row.paint(cell, tile, pixels, layers);
         if (++painted === MOST_TILES_A_FRAME || performance.now() > deadline) return false;

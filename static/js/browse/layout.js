@@ -155,7 +155,8 @@ export class Layout {
  * @param {number} last The highest place to consider.
  */
 function lastNotAbove(ascending, value, last) {
-  let [low, high] = [0, last];
+  let low = 0;
+  let high = last;
   while (low < high) {
     const middle = (low + high + 1) >> 1;
     if (ascending[middle] <= value) low = middle;

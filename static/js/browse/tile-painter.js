@@ -42,7 +42,8 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   // The layout knows an image's aspect only roughly, so one that nearly fits fills its cell.
   const w = width * scale > cell.w * NEARLY_FULL ? cell.w : Math.ceil(width * scale);
   const h = height * scale > cell.h * NEARLY_FULL ? cell.h : Math.ceil(height * scale);
-  const [x, y] = [cell.x + ((cell.w - w) >> 1), cell.y + ((cell.h - h) >> 1)];
+  const x = cell.x + ((cell.w - w) >> 1);
+  const y = cell.y + ((cell.h - h) >> 1);
   paintWaiting(ctx, cell);
   ctx.imageSmoothingEnabled = smoothsAt(w / from.w);
   ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
@@ -103,7 +104,9 @@ function paintOverlays(ctx, tile, layers, scale) {
 function paintFlag(ctx, { x, y, w }) {
   const side = Math.min(20 * devicePixelRatio, w / 2.5);
   const corner = new Path2D(`M${x + w - side} ${y}h${side}v${side}z`);
-  Object.assign(ctx, { fillStyle: FLAG_COLOUR, strokeStyle: DARK, lineWidth: devicePixelRatio });
+  ctx.fillStyle = FLAG_COLOUR;
+  ctx.strokeStyle = DARK;
+  ctx.lineWidth = devicePixelRatio;
   ctx.fill(corner);
   ctx.stroke(new Path2D(`M${x + w - side} ${y}l${side} ${side}`));
 }

@@ -57,7 +57,9 @@ export class TileStore {
    * @param {string} mode
    */
   list(query, mode) {
-    [this.#query, this.#mode, this.#listing] = [query, mode, `${this.#revision} ${mode}?${query}`];
+    this.#query = query;
+    this.#mode = mode;
+    this.#listing = `${this.#revision} ${mode}?${query}`;
     this.#batches.retry();
     this.#thumbnails.retry();
   }
@@ -83,12 +85,10 @@ export class TileStore {
    */
   want(indices) {
     this.#wanted = indices;
-    const [query, mode, count, size] = [
-      this.#query,
-      this.#mode,
-      this.#batchSize,
-      this.#thumbnailSize,
-    ];
+    const query = this.#query;
+    const mode = this.#mode;
+    const count = this.#batchSize;
+    const size = this.#thumbnailSize;
     /** @type {Map<string, (signal: AbortSignal) => Promise<Batch>>} */
     const batches = new Map();
     for (const start of new Set(indices.map((index) => index - (index % count)))) {
@@ -106,8 +106,9 @@ export class TileStore {
     /** @type {Map<string, (signal: AbortSignal) => Promise<ImageBitmap>>} */
     const thumbnails = new Map();
     for (const tile of indices.map((index) => this.tile(index))) {
-      if (tile)
+      if (tile) {
         thumbnails.set(this.#thumbnailKey(tile), (signal) => source.thumbnail(tile, size, signal));
+      }
     }
     this.#thumbnails.want(thumbnails);
   }
@@ -130,11 +131,10 @@ export class TileStore {
     if (!tile) return undefined;
     const sheet = this.#batches.get(this.#batchKey(index))?.sheet;
     if (sheet) {
-      const [place, [, , w, h]] = [index % this.#batchSize, tile.window];
-      const [x, y] = [
-        (place % setup.sheet_columns) * w,
-        Math.floor(place / setup.sheet_columns) * h,
-      ];
+      const place = index % this.#batchSize;
+      const [, , w, h] = tile.window;
+      const x = (place % setup.sheet_columns) * w;
+      const y = Math.floor(place / setup.sheet_columns) * h;
       return { bitmap: sheet, from: { x, y, w, h } };
     }
     const bitmap = this.#thumbnails.get(this.#thumbnailKey(tile));

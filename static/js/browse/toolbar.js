@@ -122,7 +122,9 @@ function sizeControl() {
   const input = slider("Tile size", { min: 0, max: 1, step: 1 }, setTileStep);
   state.watch(["tile", "mode"], () => {
     const { step, steps, size } = tileSize();
-    Object.assign(input, { max: steps - 1, value: step, ariaValueText: `${size} pixels` });
+    input.max = String(steps - 1);
+    input.valueAsNumber = step;
+    input.ariaValueText = `${size} pixels`;
   });
   shortcut("Browse", ["-", "+", "="], "Smaller or larger tiles", (key) =>
     setTileStep(tileSize().step + (key === "-" ? -1 : 1)),

@@ -53,7 +53,8 @@ export function fill(element, ...children) {
  * @param {number} covered Pixels at the list's top that a header hides.
  */
 export function scrollWithin(list, row, covered = 0) {
-  const [outer, inner] = [list.getBoundingClientRect(), row.getBoundingClientRect()];
+  const outer = list.getBoundingClientRect();
+  const inner = row.getBoundingClientRect();
   const below = inner.bottom - outer.top - list.clientHeight;
   list.scrollTop += Math.min(inner.top - outer.top - covered, Math.max(below, 0));
 }

@@ -109,7 +109,8 @@ export class ViewState {
    * @param {Changes} changes
    */
   go(changes) {
-    const [from, to] = [this.link(), this.link(changes)];
+    const from = this.link();
+    const to = this.link(changes);
     if (from === to) return;
     clearTimeout(this.#pendingWrite);
     history.replaceState(null, "", from);

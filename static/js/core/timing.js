@@ -78,7 +78,8 @@ export function oneAtATime(work) {
  * @param {(signal: AbortSignal) => Promise<void>} work
  */
 export function superseding(work) {
-  let [controller, started] = [new AbortController(), 0];
+  let controller = new AbortController();
+  let started = 0;
   const run = oneAtATime(() => {
     controller = new AbortController();
     started = performance.now();

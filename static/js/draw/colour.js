@@ -15,6 +15,7 @@ const STOPS = setup.heat_stops.map(rgbOf);
 /** The heat scale from 0 to 1 in 256 steps, each as red, green and blue. */
 export const HEAT = Array.from({ length: 256 }, (_, step) => {
   const place = (step / 255) * (STOPS.length - 1);
-  const [low, high] = [STOPS[Math.floor(place)], STOPS[Math.ceil(place)]];
+  const low = STOPS[Math.floor(place)];
+  const high = STOPS[Math.ceil(place)];
   return low.map((value, k) => Math.round(value + (high[k] - value) * (place % 1)));
 });

@@ -42,7 +42,8 @@ export function drawPose(ctx, shape, line) {
   const side = shape.box ? Math.max(Math.abs(shape.box[2]), Math.abs(shape.box[3])) : Infinity;
   const unit = clamp(side / FULL_SIZE_FROM, line / 2, line);
 
-  const [solid, dashed] = [new Path2D(), new Path2D()];
+  const solid = new Path2D();
+  const dashed = new Path2D();
   for (const ends of skeleton.map((pair) => pair.map((k) => points[k]))) {
     if (!ends.every(isLabelled)) continue;
     const path = ends.some(isHidden) ? dashed : solid;
@@ -54,8 +55,9 @@ export function drawPose(ctx, shape, line) {
     strokeWith(ctx, path, DARK, 2.4 * unit);
     strokeWith(ctx, path, colour, 1.4 * unit);
   }
-  for (const point of points.filter(isLabelled))
+  for (const point of points.filter(isLabelled)) {
     drawPoint(ctx, point[0], point[1], 2.8 * unit, isHidden(point));
+  }
 }
 
 /**

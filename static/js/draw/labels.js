@@ -88,7 +88,9 @@ export function drawPointNames(ctx, points, tags, screen) {
   const visible = points.filter((point) => intersects(dotAt(point), screen)).slice(0, MAX_TAGS);
   const taken = [...tags, ...visible.map(dotAt)];
   const middle = visible.reduce((sum, { x }) => sum + x, 0) / visible.length;
-  Object.assign(ctx, { font: canvasFont(10), textBaseline: "middle", lineWidth: 1 });
+  ctx.font = canvasFont(10);
+  ctx.textBaseline = "middle";
+  ctx.lineWidth = 1;
   const placed = visible.flatMap((point) => {
     const width = Math.min(Math.ceil(ctx.measureText(point.name).width) + 6, MAX_WIDTH);
     const tag = placesBeside(point, width, point.x < middle ? -1 : 1).find(
@@ -99,7 +101,8 @@ export function drawPointNames(ctx, points, tags, screen) {
   });
   ctx.strokeStyle = "rgb(255 255 255 / 0.7)";
   for (const { x, y, tag } of placed) {
-    const [dx, dy] = [(tag.x < x ? tag.x + tag.w : tag.x) - x, tag.y + tag.h / 2 - y];
+    const dx = (tag.x < x ? tag.x + tag.w : tag.x) - x;
+    const dy = tag.y + tag.h / 2 - y;
     const gap = DOT / Math.hypot(dx, dy);
     ctx.stroke(new Path2D(`M${x + dx * gap} ${y + dy * gap}L${x + dx} ${y + dy}`));
   }
@@ -134,8 +137,10 @@ function placesBeside({ x, y }, w, outwards) {
  * @param {Rect} screen
  */
 function placesAround(box, w, screen) {
-  const [left, right] = [Math.max(box.x - 1, 0), box.x + box.w + 1];
-  const [above, below] = [box.y - HEIGHT - 1, box.y + box.h + 1];
+  const left = Math.max(box.x - 1, 0);
+  const right = box.x + box.w + 1;
+  const above = box.y - HEIGHT - 1;
+  const below = box.y + box.h + 1;
   const corners = [
     [left, above],
     [right - w, above],

@@ -20,7 +20,9 @@ function runEdges(counts) {
   /** @type {number[]} */
   const runs = [];
   for (let at = 0; at < counts.length; ) {
-    let [run, weight, code] = [0, 1, 0];
+    let run = 0;
+    let weight = 1;
+    let code = 0;
     // Each character holds five bits. The sixth says that more follow, and the last fifth is the sign.
     do {
       code = counts.charCodeAt(at++) - 48;
@@ -83,7 +85,8 @@ function corners(edges, height, step) {
     while (edges[next] < top + height) column.push(edges[next++] - top);
     if (column.length % 2) column.push(height);
     for (let a = 0, b = 0; a < before.length || b < column.length; ) {
-      const [left, right] = [before[a] ?? Infinity, column[b] ?? Infinity];
+      const left = before[a] ?? Infinity;
+      const right = column[b] ?? Infinity;
       if (left <= right) a++;
       if (right <= left) b++;
       if (left === right) continue;
@@ -108,7 +111,8 @@ function trace({ xs, ys }) {
     if (partner === undefined) {
       waiting.set(y, corner);
     } else {
-      [across[corner], across[partner]] = [partner, corner];
+      across[corner] = partner;
+      across[partner] = corner;
       waiting.delete(y);
     }
   }

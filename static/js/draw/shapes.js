@@ -53,7 +53,8 @@ export function drawMasks(ctx, shapes, { layers, opacity, line, step, emphasis }
   ctx.lineJoin = "bevel";
   for (const shape of shapes) {
     if (!shape.mask) continue;
-    const [path, weight] = [maskPath(shape.mask, step), emphasis(shape)];
+    const path = maskPath(shape.mask, step);
+    const weight = emphasis(shape);
     ctx.fillStyle = ctx.strokeStyle = colourOf(shape);
     ctx.globalAlpha = weight === "faint" ? opacity / 5 : opacity;
     ctx.fill(path, "evenodd");

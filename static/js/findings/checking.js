@@ -37,7 +37,8 @@ export class Checking {
   async start() {
     const again = this.isDone;
     if (again) this.depth = DEPTHS[1];
-    [this.#running, this.failure] = [new AbortController(), null];
+    this.#running = new AbortController();
+    this.failure = null;
     const watcher = { signal: this.#running.signal, progress: this.#progress };
     this.#progress("starting", 0);
     try {

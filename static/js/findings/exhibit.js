@@ -61,7 +61,8 @@ function imageLink(tile, object, filter) {
   const side = Math.round(SIDE * devicePixelRatio);
   const tall = Math.round(side * clamp(height / width, 0.5, 1));
   const canvas = h("canvas", { width: side, height: tall, "aria-busy": true });
-  const [ctx, cell] = [context2d(canvas), { x: 0, y: 0, w: side, h: tall }];
+  const ctx = context2d(canvas);
+  const cell = { x: 0, y: 0, w: side, h: tall };
   paintWaiting(ctx, cell);
   source
     .thumbnail(tile, side)

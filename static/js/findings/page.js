@@ -20,7 +20,9 @@ const list = new Intl.ListFormat("en-GB");
  * @param {HTMLElement} root
  */
 export function mountFindings(root) {
-  const [head, body, progress] = [h("div"), h("div", { class: "figures" }), progressBar()];
+  const head = h("div");
+  const body = h("div", { class: "figures" });
+  const progress = progressBar();
   const page = h(
     "div",
     { class: "reports", tabindex: -1 },

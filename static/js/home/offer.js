@@ -45,14 +45,14 @@ const ACTIONS = {
  */
 export function offer(download, { root, canWrite, change }) {
   const { name, title, about, makers, terms, website } = download;
-  let [now, waiting, refusal] = [download, false, ""];
+  let now = download;
+  let waiting = false;
+  let refusal = "";
   const status = h("span", { class: "standing", role: "status" });
   const action = h("button", { type: "button", class: "button", onclick: act });
-  const [bar, step, share] = [
-    h("progress", { "aria-label": `Getting ${title}` }),
-    h("span", { class: "name hint" }),
-    h("span", { class: "tally" }),
-  ];
+  const bar = h("progress", { "aria-label": `Getting ${title}` });
+  const step = h("span", { class: "name hint" });
+  const share = h("span", { class: "tally" });
   const progress = h("div", { class: "under-way" }, bar, h("p", { class: "heading" }, step, share));
   const failure = h("p", { class: "trouble", role: "alert" });
   const folder = h("code", { class: "hint" });
@@ -79,7 +79,8 @@ export function offer(download, { root, canWrite, change }) {
     if (waiting || event.detail > 1) return;
     const { method, ending } = ACTIONS[now.state];
     const opening = now.state === "ready";
-    [waiting, refusal] = [true, ""];
+    waiting = true;
+    refusal = "";
     show(now);
     try {
       if (!(opening && now.open_as)) now = await change(method, `/${name}${ending}`);

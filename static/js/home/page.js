@@ -8,14 +8,17 @@ import { offer } from "anchorscope/home/offer.js";
 /** @import { Download } from "anchorscope/home/offer.js" */
 
 // How often the list is asked for, with a download running and without.
-const [BUSY_MS, IDLE_MS] = [400, 3000];
+const BUSY_MS = 400;
+const IDLE_MS = 3000;
 
 /** @type {{root: string, can_write: boolean}} */
 const { root, can_write: canWrite } = JSON.parse(byId("page").textContent ?? "");
-const [list, trouble] = [byId("offers"), byId("trouble")];
+const list = byId("offers");
+const trouble = byId("trouble");
 /** @type {Map<string, ReturnType<typeof offer>>} */
 const offers = new Map();
-let [timer, changesMade] = [0, 0];
+let timer = 0;
+let changesMade = 0;
 
 /**
  * @param {string} method

@@ -47,8 +47,9 @@ export function gridPoints(anchors) {
     stride_xy,
   ]);
   const key = JSON.stringify([grids, anchors.frame.padded_wh, anchors.scope.level]);
-  if (key !== lastGrid.key)
+  if (key !== lastGrid.key) {
     lastGrid = { key, dots: dotsOf(anchors, survey(anchors, () => true, 0).cells, "#ffffff") };
+  }
   return lastGrid.dots;
 }
 
@@ -66,8 +67,9 @@ function makeMarks(anchors, kind, object) {
   };
 
   const { cells, few } = survey(anchors, wanted, setup.max_outlines[kind]);
-  if (!few)
+  if (!few) {
     return { solid: [], dashed: [], dots: dotsOf(anchors, cells, setup.anchor_colours[kind]) };
+  }
   /** @param {boolean} dashed */
   const rects = (dashed) =>
     few

@@ -92,7 +92,8 @@ export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber,
  */
 function strokeRects(ctx, camera, rects, colour, dash, width = 1) {
   ctx.save();
-  Object.assign(ctx, { strokeStyle: colour, lineWidth: width });
+  ctx.strokeStyle = colour;
+  ctx.lineWidth = width;
   ctx.setLineDash(dash);
   const inset = (width % 2) / 2; // so that the line covers whole pixels
 

@@ -50,10 +50,8 @@ export function anchorPanel(viewing) {
     const { anchors, anchorsError } = viewing;
     if (anchorsError) return refuse(anchorsError);
     if (!anchors) return show("…");
-    const [resized, all] = [
-      size(...anchors.frame.resized_wh),
-      counted(anchors.labels.length, "anchor"),
-    ];
+    const resized = size(...anchors.frame.resized_wh);
+    const all = counted(anchors.labels.length, "anchor");
     show(`Resized to ${resized} · ${all}`, anchors.recipeNotes);
   });
   state.watch(["tab"], () => {

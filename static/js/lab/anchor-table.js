@@ -76,7 +76,8 @@ export function anchorDetails(viewing) {
     const { anchors, chosenAnchor: index } = viewing;
     if (!anchors || index === null) return fill(element);
     const { level, shape, row, column } = anchors.locate(index);
-    const [own, best] = [anchors.levels[level], anchors.best(index, viewing.chosenNumber)];
+    const own = anchors.levels[level];
+    const best = anchors.best(index, viewing.chosenNumber);
     const pairs = anchors.pairsOf(index);
     /** @param {number[]} target */
     const named = (target) =>

@@ -89,7 +89,8 @@ export class Anchors {
   locate(index) {
     const level = this.levels.findLastIndex(({ first }) => first <= index);
     const { first, rows, columns, shapes_wh, shape_major } = this.levels[level];
-    const [offset, shapes] = [index - first, shapes_wh.length];
+    const offset = index - first;
+    const shapes = shapes_wh.length;
     const shape = shape_major ? Math.floor(offset / (rows * columns)) : offset % shapes;
     const cell = shape_major ? offset % (rows * columns) : Math.floor(offset / shapes);
     return { level, shape, row: Math.floor(cell / columns), column: cell % columns };
@@ -102,7 +103,8 @@ export class Anchors {
   box(index) {
     const { level, shape, row, column } = this.locate(index);
     const { origin_xy, stride_xy, shapes_wh } = this.levels[level];
-    const [x, y] = [origin_xy[0] + column * stride_xy[0], origin_xy[1] + row * stride_xy[1]];
+    const x = origin_xy[0] + column * stride_xy[0];
+    const y = origin_xy[1] + row * stride_xy[1];
     const [halfW, halfH] = shapes_wh[shape].map((side) => (side - this.sideExtra) / 2);
     return [x - halfW, y - halfH, x + halfW, y + halfH];
   }
@@ -129,7 +131,8 @@ export class Anchors {
       return clamp(Math.round((input - origin_xy[axis]) / stride_xy[axis]), 0, cells - 1);
     };
     const found = this.levels.flatMap((grid, level) => {
-      const [column, row] = [nearest(grid, 0, x, grid.columns), nearest(grid, 1, y, grid.rows)];
+      const column = nearest(grid, 0, x, grid.columns);
+      const row = nearest(grid, 1, y, grid.rows);
       return grid.shapes_wh.flatMap((_, shape) =>
         this.inScope(level, shape, scope) ? this.index({ level, shape, row, column }) : [],
       );
@@ -183,7 +186,8 @@ export class Anchors {
    * @param {number} object
    */
   iou(index, object) {
-    const [a, b] = [this.box(index), this.objects[object]?.box_xyxy];
+    const a = this.box(index);
+    const b = this.objects[object]?.box_xyxy;
     if (!b) return 0;
     const w = Math.min(a[2], b[2]) - Math.max(a[0], b[0]) + this.overlapExtra;
     const h = Math.min(a[3], b[3]) - Math.max(a[1], b[1]) + this.overlapExtra;

@@ -71,11 +71,9 @@ export function drawer(viewing) {
     ],
     (value) => state.adjust({ by: value === "mask" ? value : null }),
   );
-  const [caption, legend, body] = [
-    hint(),
-    h("span", { class: "legend" }),
-    h("div", { class: "pane" }),
-  ];
+  const caption = hint();
+  const legend = h("span", { class: "legend" });
+  const body = h("div", { class: "pane" });
   const close = iconButton("close", "Close the heatmap", () => state.adjust({ pane: null }));
   const element = h(
     "section",
@@ -89,7 +87,8 @@ export function drawer(viewing) {
   /** @type {() => Child} */
   let draw = () => null;
   const load = oneAtATime(async () => {
-    const [pane, { item, anchors }] = [openPane(), viewing];
+    const pane = openPane();
+    const { item, anchors } = viewing;
     draw = () => null;
     if (pane && item && anchors) {
       try {

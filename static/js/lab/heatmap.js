@@ -46,13 +46,12 @@ export function drawHeatmap(ctx, heatmap, { x, y, w, h }) {
   ctx.beginPath();
   ctx.rect(x, y, w, h);
   ctx.clip();
-  Object.assign(ctx, { globalCompositeOperation: "saturation", fillStyle: "#808080" });
+  ctx.globalCompositeOperation = "saturation";
+  ctx.fillStyle = "#808080";
   ctx.fillRect(x, y, w, h);
-  Object.assign(ctx, {
-    globalCompositeOperation: "source-over",
-    globalAlpha: setup.heat_opacity,
-    imageSmoothingEnabled: false,
-  });
+  ctx.globalCompositeOperation = "source-over";
+  ctx.globalAlpha = setup.heat_opacity;
+  ctx.imageSmoothingEnabled = false;
   ctx.drawImage(cellsOf(heatmap), left, top, right - left, bottom - top);
   // Past the last grid points there is no anchor, and so no IoU.
   ctx.rect(left, top, right - left, bottom - top);
@@ -117,7 +116,8 @@ export function heatScale(thresholds) {
  * @param {Viewing} viewing
  */
 export function heatLegend(viewing) {
-  const [element, value] = [h("div", { class: "legend" }), h("b", { class: "value" })];
+  const element = h("div", { class: "legend" });
+  const value = h("b", { class: "value" });
   const update = () => {
     const { anchors, chosenNumber } = viewing;
     const shown = anchors && state.layers.has("heatmap");

@@ -70,7 +70,9 @@ export function trialPartAt(camera, point) {
  * @returns {Drag | null}
  */
 export function trialDrag(camera, start, drawing) {
-  const [box, part, from] = [trialBox(), trialPartAt(camera, start), camera.toImage(start)];
+  const box = trialBox();
+  const part = trialPartAt(camera, start);
+  const from = camera.toImage(start);
   /** @type {(fixed: Point) => Drag} */
   const stretchFrom = (fixed) => (to) => {
     const { x, y } = camera.toImage(to);
@@ -141,7 +143,8 @@ export function trialControls(viewing, stage) {
   const inputs = FIELDS.map((field) => {
     const input = h("input", { type: "number", step: "any", "aria-label": `Trial box ${field}` });
     input.addEventListener("input", () => {
-      const [box, value] = [trialBox(), input.valueAsNumber];
+      const box = trialBox();
+      const value = input.valueAsNumber;
       const valid = field === "w" || field === "h" ? value > 0 : Number.isFinite(value);
       if (box && valid) place({ ...box, [field]: value }, 6);
     });

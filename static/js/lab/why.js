@@ -36,7 +36,8 @@ export function imageWarnings(viewing) {
  * @param {Viewing} viewing
  */
 export function whyPanel(viewing) {
-  const [element, fixes] = [h("div", { class: "why" }), h("div", { class: "stack fixes" })];
+  const element = h("div", { class: "why" });
+  const fixes = h("div", { class: "stack fixes" });
   const positives = h("details");
   const search = new Latest();
   let searchedFor = "";

@@ -33,7 +33,8 @@ export function heatmapOf(anchors, takingPart, object, scope) {
   }
   const { x, y, w, h } = anchors.toImage([...origin, ...origin]);
   const [cellW, cellH] = [0, 1].map((axis) => stride[axis] / anchors.frame.scale_xy[axis]);
-  const [left, top] = [x + (w - cellW) / 2, y + (h - cellH) / 2];
+  const left = x + (w - cellW) / 2;
+  const top = y + (h - cellH) / 2;
   return {
     rows,
     columns,
@@ -78,10 +79,8 @@ function bestOnLevel(anchors, takingPart, object, level, onlyShape) {
       // How far the box overlaps the anchors of each column, and those of each row.
       const [across, down] = [columns, rows].map((length, axis) =>
         Array.from({ length }, (_, cell) => {
-          const [centre, half] = [
-            origin[axis] + cell * stride[axis],
-            (sides[axis] - sideExtra) / 2,
-          ];
+          const centre = origin[axis] + cell * stride[axis];
+          const half = (sides[axis] - sideExtra) / 2;
           return (
             Math.min(box[axis + 2], centre + half) -
             Math.max(box[axis], centre - half) +
@@ -89,13 +88,15 @@ function bestOnLevel(anchors, takingPart, object, level, onlyShape) {
           );
         }),
       );
-      const [first, last] = [across.findIndex((x) => x > 0), across.findLastIndex((x) => x > 0)];
+      const first = across.findIndex((x) => x > 0);
+      const last = across.findLastIndex((x) => x > 0);
       if (first < 0) continue;
       for (let row = 0; row < rows; row++) {
         if (down[row] <= 0) continue;
         for (let column = first; column <= last; column++) {
           if (takingPart && !takingPart[anchors.index({ level, shape, row, column })]) continue;
-          const [shared, cell] = [across[column] * down[row], row * columns + column];
+          const shared = across[column] * down[row];
+          const cell = row * columns + column;
           best[cell] = Math.max(best[cell], shared / (area + sides[0] * sides[1] - shared));
         }
       }

@@ -121,10 +121,8 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["sheet"]} */
   async sheet(query, { start, count }) {
     const images = this.#selector.select(query).images.slice(start, start + count);
-    const [[height, width], columns] = [
-      this.#dataset.packed_shape ?? [],
-      this.#setup.sheet_columns,
-    ];
+    const [height, width] = this.#dataset.packed_shape ?? [];
+    const columns = this.#setup.sheet_columns;
     const canvas = new OffscreenCanvas(
       columns * width,
       Math.max(1, Math.ceil(images.length / columns)) * height,
@@ -141,7 +139,8 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["thumbnail"]} */
   async thumbnail({ item, object }, side) {
-    const [{ held }, whole] = [this.#find(item), await this.image(item)];
+    const { held } = this.#find(item);
+    const whole = await this.image(item);
     const { width, height, shapes } = held.item;
     const facts = held.objects[shapes.findIndex(({ id }) => id === object)];
     const [left, top, across, down] = facts?.window ?? [0, 0, width, height];

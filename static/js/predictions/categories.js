@@ -57,7 +57,8 @@ export function curveChart({ categories, curve_iou: iou, true_positives: hits, .
   const faint = measured
     .slice(0, MOST_CURVES)
     .map(({ name, precisions }) => ({ precisions, kind: "faint", colour: colours.get(name) }));
-  const [objects, predicted] = [hits + rest.missed, hits + rest.false_positives];
+  const objects = hits + rest.missed;
+  const predicted = hits + rest.false_positives;
   const here =
     predicted > 0 &&
     gridMark(

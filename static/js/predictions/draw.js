@@ -92,8 +92,9 @@ export function outcomeTag(thing, { missed }, weight) {
     return { text: predictionName(thing) + kind, colour: outcomeColour(thing.outcome), quiet };
   }
   const { text } = tagOf(thing);
-  if (missed.includes(thing.id))
+  if (missed.includes(thing.id)) {
     return { text: `${text} · missed`, colour: outcomeColour("missed") };
+  }
   return { text, colour: outcomeColour("truth"), quiet: true };
 }
 
@@ -108,7 +109,8 @@ export function drawSuppressions(ctx, predictions, suppressed, line) {
   const boxes = new Map(predictions.map(({ id, box }) => [id, box]));
   const path = new Path2D();
   for (const [id, { by }] of Object.entries(suppressed)) {
-    const [from, to] = [boxes.get(id), boxes.get(by)];
+    const from = boxes.get(id);
+    const to = boxes.get(by);
     if (!from || !to) continue;
     const ends = cornersOf(rectOf(to));
     for (const [k, start] of cornersOf(rectOf(from)).entries()) {

@@ -102,10 +102,8 @@ export function predictionList(viewing) {
  */
 function row(viewing, prediction) {
   const { id, outcome, matches } = prediction;
-  const [chosen, suppressor] = [
-    prediction === viewing.prediction,
-    viewing.suppressorOf(prediction),
-  ];
+  const chosen = prediction === viewing.prediction;
+  const suppressor = viewing.suppressorOf(prediction);
   const content = [
     outcomeKey(outcome),
     h("span", { class: "name" }, predictionName(prediction)),

@@ -120,7 +120,8 @@ function inputFields({ resize, levels }) {
       ...fieldOf("resize.short"),
       write(short, start) {
         // The cap keeps its proportion: the preset's, unless it was set apart from that.
-        const [now, stock] = [start.resize, setup.presets[presetName()].resize];
+        const now = start.resize;
+        const stock = setup.presets[presetName()].resize;
         const basis = Math.round((stock.long * now.short) / stock.short) === now.long ? stock : now;
         const long = Math.round((basis.long * short) / basis.short);
         return { "resize.short": short, "resize.long": long };
@@ -199,7 +200,8 @@ export function recipeEditor() {
         const tables = recipeTables();
         const wanted = JSON.stringify(layoutOf(tables));
         if (wanted !== layout) {
-          [fields, layout] = [fieldsOf(tables), wanted];
+          fields = fieldsOf(tables);
+          layout = wanted;
           fill(
             element,
             fields.map((field) => field.element),

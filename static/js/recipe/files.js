@@ -26,8 +26,9 @@ async function load(file) {
   try {
     const { recipe, set, unhonoured } = await source.importRecipe(file);
     chooseRecipe(recipe, set);
-    if (unhonoured.length)
+    if (unhonoured.length) {
       showDialog(`${file.name} is loaded, except for these settings`, warnings(unhonoured));
+    }
     return `Loaded ${file.name}.`;
   } catch (error) {
     showDialog("The file was not loaded", errorProblem(error));
@@ -68,10 +69,8 @@ export function recipeFiles() {
   });
   const save = h("a", { class: "button", title: "Save this recipe as TOML" }, "Save");
   state.watch(RECIPE_KEYS, () => {
-    Object.assign(save, {
-      href: source.recipeUrl(state.pick(RECIPE_KEYS)),
-      download: `${presetName()}.toml`,
-    });
+    save.href = source.recipeUrl(state.pick(RECIPE_KEYS));
+    save.download = `${presetName()}.toml`;
     fill(status);
   });
   const actions = h(

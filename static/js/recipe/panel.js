@@ -21,7 +21,8 @@ export function recipePanel(...extras) {
   presets.disabled = !hasServer;
   const about = h("p", { class: "section hint" });
   state.watch(RECIPE_KEYS, () => {
-    const [changes, { upstream, conditions }] = [state.all("set"), recipeTables().about];
+    const changes = state.all("set");
+    const { upstream, conditions } = recipeTables().about;
     presets.value = presetName();
     reset.textContent = `Reset ${counted(changes.length, "change")}`;
     reset.title = changes.join("\n");

@@ -51,7 +51,8 @@ export function flagPanel(viewing) {
       unflag,
     );
   };
-  const [element, latest] = [h("div"), new Latest()];
+  const element = h("div");
+  const latest = new Latest();
   const load = () => {
     const item = viewing.item?.id;
     if (item === undefined) return latest.cancel();

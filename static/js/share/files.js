@@ -30,11 +30,10 @@ const DRAWN = ["masks", "boxes", "labels", "keypoints"]; // the layers that the 
  * @param {AbortSignal} signal Stops what is still being prepared.
  */
 export function fileList(address, snapshot, signal) {
-  const [size, failure] = [
-    h("span", { class: "hint" }, "Working out its size…"),
-    h("div", { role: "status" }),
-  ];
-  const [view, audited] = [new URLSearchParams(address), currentPage() === "anchors"];
+  const size = h("span", { class: "hint" }, "Working out its size…");
+  const failure = h("div", { role: "status" });
+  const view = new URLSearchParams(address);
+  const audited = currentPage() === "anchors";
   const mode = audited || cropsObjects() ? "objects" : "images";
   const chosen = new URLSearchParams([
     ...(audited ? [...view, ["recipe", presetName()]] : state.query),

@@ -56,8 +56,9 @@ function part(title, ...children) {
 
 /** Who can open the link, and what they get. */
 function linkAdvice() {
-  if (access.share_token)
+  if (access.share_token) {
     return "Whoever has it can look at this server’s datasets, but change nothing.";
+  }
   return isLoopback
     ? "It works on any machine that has opened this dataset under the same name and port. To let others reach this one, start it with --host."
     : "It holds the filter, the sort, the image, the zoom, the layers and the recipe.";

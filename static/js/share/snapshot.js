@@ -12,8 +12,12 @@ import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 /** @typedef {{text: string, width: number, draw?: (ctx: CanvasRenderingContext2D) => void}} Key `draw` fills `width`, before the text. */
 
-const [GROUND, INK] = ["#14161b", "#e8eaee"];
-const [MARGIN, LINE, SCALE_WIDTH, LEAST_WIDTH] = [12, 24, 150, 420];
+const GROUND = "#14161b";
+const INK = "#e8eaee";
+const MARGIN = 12;
+const LINE = 24;
+const SCALE_WIDTH = 150;
+const LEAST_WIDTH = 420;
 const KEY_GAP = 16;
 const NAMES_MARGIN = 180; // keypoints' names may lie beside the image
 
@@ -39,7 +43,8 @@ export function saveSnapshot(viewing, stage) {
   ctx.font = canvasFont(12);
   const placed = flow(ctx, legend(viewing), width);
   const total = height + (placed.at(-1)?.y ?? 0) + LINE;
-  Object.assign(canvas, { width: width * devicePixelRatio, height: total * devicePixelRatio });
+  canvas.width = width * devicePixelRatio;
+  canvas.height = total * devicePixelRatio;
   ctx.scale(devicePixelRatio, devicePixelRatio);
   ctx.fillStyle = GROUND;
   ctx.fillRect(0, 0, width, total);
@@ -47,7 +52,8 @@ export function saveSnapshot(viewing, stage) {
     (length) => length * devicePixelRatio,
   );
   ctx.drawImage(drawn, x, y, w, down, 0, 0, shownWidth, height);
-  Object.assign(ctx, { font: canvasFont(12), textBaseline: "middle" });
+  ctx.font = canvasFont(12);
+  ctx.textBaseline = "middle";
   for (const { key, x, y } of placed) {
     ctx.save();
     ctx.translate(x, height + y);
@@ -138,8 +144,9 @@ function legend({ item, anchors, shapes, chosen }) {
  */
 function drawScale(ctx, thresholds) {
   const gradient = ctx.createLinearGradient(0, 0, SCALE_WIDTH, 0);
-  for (const [k, stop] of setup.heat_stops.entries())
+  for (const [k, stop] of setup.heat_stops.entries()) {
     gradient.addColorStop(k / (setup.heat_stops.length - 1), stop);
+  }
   ctx.fillStyle = gradient;
   ctx.fillRect(0, -5, SCALE_WIDTH, 10);
   ctx.fillStyle = INK;

@@ -32,7 +32,8 @@ export function mountScreens(browse) {
 
   // Each screen stays under the one that is shown, so that going back to it is instant.
   state.watch(["item", "page"], () => {
-    const [wasViewing, viewing] = [!viewerRoot.hidden, state.get("item") !== null];
+    const wasViewing = !viewerRoot.hidden;
+    const viewing = state.get("item") !== null;
     const wasBrowsing = !byId("browse").inert;
     viewerRoot.hidden = !viewing;
     for (const name of pageNames) byId(name).inert = viewing || name !== currentPage();

@@ -42,7 +42,8 @@ export function countTable(shown, all, labelOf, withShares) {
   return barTable(
     [...(withShares ? ["share"] : []), ...(hasObjects ? ["objects"] : []), "images"],
     shown.map((entry) => {
-      const [{ name, objects, images }, main] = [entry, mainMark(entry)];
+      const { name, objects, images } = entry;
+      const main = mainMark(entry);
       return [
         link(main, name, { class: "label" }, labelOf(name)),
         bar(main, name, main.count / most),

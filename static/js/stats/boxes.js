@@ -89,10 +89,8 @@ export function sizeChart({ areas, size_classes: classes }) {
   const edges = sides.map((side, k) => [k / sides.length, `${Math.round(side)}`]);
   const all = sum(areas.bins.map((mark) => mark.count)) + areas.left_out;
   const limits = SIZE_LIMITS.map((side) => edges[sides.indexOf(side)][0]);
-  const [starts, ends] = [
-    [0, ...limits],
-    [...limits, 1],
-  ];
+  const starts = [0, ...limits];
+  const ends = [...limits, 1];
   const bands = Object.entries(classes).map(([name, mark], k) => {
     const look = { class: "band", "--from": starts[k], "--to": ends[k] };
     return link(mark, `Size ${name}`, look, h("span", {}, name), percent(mark.count, all));

@@ -52,7 +52,8 @@ function draw(stats, redraw) {
     const clear = isFiltered() && button("Clear filters", clearFilters);
     return stateMessage("Nothing to count", "There is no image in this selection.", clear);
   }
-  const [bySplit, tail] = [splitChart(splits, redraw), tailChart(balance)];
+  const bySplit = splitChart(splits, redraw);
+  const tail = tailChart(balance);
   return [
     lead(stats),
     pixels && row(meanChart(pixels, redraw), channelChart(pixels, stats)),
@@ -68,8 +69,10 @@ function draw(stats, redraw) {
  * @param {Stats} stats
  */
 function boxRows(boxes, stats) {
-  const [counts, sides] = [countChart(boxes), imageSizeChart(stats)];
-  const [shapes, centres] = [[sizeChart(boxes), aspectChart(boxes)], centreChart(boxes)];
+  const counts = countChart(boxes);
+  const sides = imageSizeChart(stats);
+  const shapes = [sizeChart(boxes), aspectChart(boxes)];
+  const centres = centreChart(boxes);
   // A short list of image sizes would leave the room beside the heatmap empty.
   return stats.image_sizes.spread
     ? [row(counts, ...shapes), row(centres, sides)]

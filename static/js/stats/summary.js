@@ -18,7 +18,8 @@ const inlineLink = (mark, name, text = inWords(mark)) => link(mark, name, {}, te
 export function lead({ images, objects, balance, splits, boxes, image_sizes: sizes }) {
   const whole = isFiltered() ? "Selected" : "All";
   const [{ width, height }] = sizes.commonest;
-  const [empty, small] = [boxes?.per_image.bins[0], boxes?.size_classes.small];
+  const empty = boxes?.per_image.bins[0];
+  const small = boxes?.size_classes.small;
   const sentences = [
     isFiltered() && [`The filter selects ${percent(images.count, dataset.items)} of the images.`],
     balanceSentence(balance),
@@ -51,7 +52,8 @@ export function lead({ images, objects, balance, splits, boxes, image_sizes: siz
 /** @param {Balance} balance */
 function balanceSentence({ categories: used, ratio }) {
   if (used.length < 2 || ratio === null) return null;
-  const [largest, smallest] = [used[0], used[used.length - 1]];
+  const largest = used[0];
+  const smallest = used[used.length - 1];
   if (ratio === 1) return [`Each category has ${inWords(mainMark(largest))}.`];
   const [first, last] = [largest, smallest].map((each) =>
     inlineLink(mainMark(each), each.name, each.name),

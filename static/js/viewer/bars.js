@@ -43,7 +43,8 @@ export function topBar(viewing, stage, tools) {
   };
   const previous = iconButton("previous", "Previous", () => step("previous"));
   const next = iconButton("next", "Next", () => step("next"));
-  const [title, position] = [h("h1", { class: "name" }), h("span", { class: "position tally" })];
+  const title = h("h1", { class: "name" });
+  const position = h("span", { class: "position tally" });
   const png = button([icon("download"), "PNG"], () => saveSnapshot(viewing, stage), {
     class: "button quiet",
     title: "The image as it is shown, with a legend",
@@ -51,7 +52,8 @@ export function topBar(viewing, stage, tools) {
 
   viewing.on(["place"], () => {
     const { place } = viewing;
-    [previous.disabled, next.disabled] = [!place?.previous, !place?.next];
+    previous.disabled = !place?.previous;
+    next.disabled = !place?.next;
     position.textContent = place ? positionText(place) : "";
     const way = waiting.shift();
     if (way && place) step(way);
@@ -121,8 +123,9 @@ export function statusBar(viewing, stage) {
   );
   shortcut("Viewer", ["0"], "Fit the image", fit);
   shortcut("Viewer", ["1"], "Actual size", () => stage.camera.zoomBy(1 / stage.camera.zoom));
-  if (hasObjects)
+  if (hasObjects) {
     shortcut("Viewer", ["z"], "Zoom to the chosen object", () => stage.zoomTo(viewing.chosen));
+  }
   const panKeys = ARROW_KEYS.map((arrow) => `Shift+${arrow}`);
   shortcut("Viewer", panKeys, "Pan", (key) => {
     const [across, down] = ARROW_STEPS[key.replace("Shift+", "")];

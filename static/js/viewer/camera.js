@@ -6,7 +6,8 @@ import { clamp } from "anchorscope/core/numbers.js";
 /** @import { Point, Rect } from "anchorscope/core/types.js" */
 
 export const CAMERA_KEYS = ["zoom", "x", "y"];
-const [MIN_ZOOM, MAX_ZOOM] = [0.0005, 96];
+const MIN_ZOOM = 0.0005;
+const MAX_ZOOM = 96;
 const WHOLE_ZOOM_FROM = 6; // a tiny image fits at a whole zoom, so that its pixels are equal
 const FRAMING_ZOOM = 12; // the closest that zooming to an object goes
 const MAX_CENTRE = 1e7;
@@ -53,7 +54,8 @@ export class Camera {
    */
   toScreen({ x, y, w, h }) {
     const { zoom, origin } = this;
-    const [left, top] = [Math.min(x, x + w), Math.min(y, y + h)];
+    const left = Math.min(x, x + w);
+    const top = Math.min(y, y + h);
     return {
       x: origin.x + left * zoom,
       y: origin.y + top * zoom,

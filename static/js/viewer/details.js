@@ -28,7 +28,8 @@ const outsideLink = (text, href) =>
 
 /** @param {Shape} shape */
 function keypointTally(shape) {
-  const [total, points] = [dataset.categories[shape.category].keypoints.length, namedPoints(shape)];
+  const total = dataset.categories[shape.category].keypoints.length;
+  const points = namedPoints(shape);
   if (!total || (!points.length && shape.keypoint_problems.length)) return null;
   const hidden = points.filter((point) => point.hidden).length;
   return `${points.length || "none"} of ${total} labelled${hidden ? `, ${hidden} hidden` : ""}`;

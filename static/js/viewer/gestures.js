@@ -48,7 +48,8 @@ export function listenForGestures(element, handlers) {
     drag = moved ? null : handlers.drag(at(event), event);
   });
   element.addEventListener("pointermove", (event) => {
-    const [from, to] = [down.get(event.pointerId), at(event)];
+    const from = down.get(event.pointerId);
+    const to = at(event);
     if (!from) return handlers.hover(to);
     if (!moved && distance(from, to) < CLICK_SLACK) return;
     moved = true;

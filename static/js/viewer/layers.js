@@ -75,13 +75,15 @@ export function channelPanel(viewing, stage) {
     advice.hidden = !stage.pixels?.exact;
     for (const { channel, canvas } of choices) {
       const image = preview?.image(channel);
-      Object.assign(canvas, { width: image?.width ?? 1, height: image?.height ?? 1 });
+      canvas.width = image?.width ?? 1;
+      canvas.height = image?.height ?? 1;
       if (image) context2d(canvas).drawImage(image, 0, 0);
     }
   });
   state.watch(["channel"], () => {
-    for (const { channel, element } of choices)
+    for (const { channel, element } of choices) {
       element.ariaPressed = String(channel === chosenChannel());
+    }
   });
   if (choices.length) shortcut("Viewer", ["c"], "Next channel", () => choose(chosenChannel() + 1));
   return section(

@@ -17,10 +17,8 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
  * @param {Stage} stage
  */
 export function objectList(viewing, stage) {
-  const [list, tally] = [
-    h("ul", { class: "object-list", tabindex: 0, "aria-label": "Objects" }),
-    h("span", { class: "tally" }),
-  ];
+  const list = h("ul", { class: "object-list", tabindex: 0, "aria-label": "Objects" });
+  const tally = h("span", { class: "tally" });
   /** @type {ReturnType<typeof objectRow>[]} */
   let rows = [];
 

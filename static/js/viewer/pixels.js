@@ -108,8 +108,9 @@ export class Pixels {
     const channel = isGrey ? 0 : chosenChannel();
     const { width, height } = this.#bitmap;
     const whole = width === camera.bounds.w && height === camera.bounds.h;
-    if (channel === ALL_CHANNELS || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact)
+    if (channel === ALL_CHANNELS || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact) {
       return;
+    }
     const from = camera.toImage({ x: 0, y: 0 });
     const to = camera.toImage({ x: camera.screen.w, y: camera.screen.h });
     ctx.save();

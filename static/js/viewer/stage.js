@@ -78,8 +78,9 @@ export class Stage {
     if (anchors && (layers.has("heatmap") || layers.has("probe"))) {
       const [anchor] = anchors.under(this.camera.toImage(point), chosenNumber);
       const scores = anchor !== undefined && anchors.best(anchor, chosenNumber).iou > 0;
-      if (scores && (chosenNumber === null || !shape || shape === viewing.chosen))
+      if (scores && (chosenNumber === null || !shape || shape === viewing.chosen)) {
         return viewing.chooseAnchor(anchor);
+      }
     }
     if (shape && "score" in shape) viewing.choosePrediction(shape);
     else viewing.choose(trialPartAt(this.camera, point) === null ? shape : null);

@@ -30,7 +30,8 @@ function partsForLabels(viewing, stage, flags) {
 
 /** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
 function partsForObjects(viewing, stage, flags) {
-  const [heatmaps, trial] = [drawer(viewing), hasServer ? trialControls(viewing, stage) : null];
+  const heatmaps = drawer(viewing);
+  const trial = hasServer ? trialControls(viewing, stage) : null;
   const details = [
     objectProblems(viewing),
     imageWarnings(viewing),

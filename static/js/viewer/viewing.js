@@ -218,7 +218,8 @@ export class Viewing {
 
   /** Ask where the image lies in the grid's order. */
   loadPlace() {
-    const [item, mode] = [state.get("item"), gridMode()];
+    const item = state.get("item");
+    const mode = gridMode();
     if (item === null) return this.#places.cancel();
     const object = mode === "objects" ? state.get("object") : null;
     const prediction = mode === "objects" ? state.get("prediction") : null;
@@ -237,7 +238,8 @@ export class Viewing {
 
   #loadAnchors = oneAtATime(async () => {
     if (!hasObjects || !this.isCurrent) return;
-    const [item, view] = [this.item, this.anchorView];
+    const item = this.item;
+    const view = this.anchorView;
     const outcome = await this.track(source.assignment(view)).then(
       (assignment) => ({ anchors: new Anchors(assignment, view), anchorsError: null }),
       (error) => ({ anchors: null, anchorsError: error }),
