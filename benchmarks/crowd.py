@@ -48,7 +48,7 @@ def _browse(server: Served, api: str, filters: list[Filter], over: threading.Eve
                     get(f"tiles?{query}&start={first + batch * _BATCH}&count={_BATCH}")
                 )
                 stops += (own := [{"item": tile["item"]} for tile in tiles])
-                get(f"thumbnails?{urlencode({'stops': json.dumps(own), 'size': 288})}")
+                get(f"thumbnails?{urlencode({'tiles': json.dumps(own), 'size': 288})}")
                 if batch % 2:
                     yield
             for stop in stops[:1]:

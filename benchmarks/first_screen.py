@@ -51,7 +51,7 @@ _WATCH = """window.whole = new Promise((done) => {
 _TILE_BYTES = """performance.getEntriesByType("resource")
   .filter(({ name }) => name.includes("/thumbnail"))
   .map(({ name, encodedBodySize }) =>
-    [encodedBodySize, JSON.parse(new URL(name).searchParams.get("stops") ?? "[0]").length])"""
+    [encodedBodySize, JSON.parse(new URL(name).searchParams.get("tiles") ?? "[0]").length])"""
 
 
 def _visits(browser: Browser, server: Served, path: str, whole: str) -> tuple[float, ...]:

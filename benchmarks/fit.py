@@ -23,7 +23,7 @@ def main(path: str) -> bool:
         shares = []
         for seed in SEEDS:
             start = time.perf_counter()
-            fit = anchorscope.fit(data, name, seed)
+            fit = anchorscope.fit(data, name, seed=seed)
             shares.append(
                 [c.figures.share("matched") for c in (fit.present, fit.kmeans, fit.fitted)]
             )

@@ -19,7 +19,7 @@ from ..render.thumbnails import crop_window, whole_window, window_around
 from ..words import score
 from .objects import Shape, shape_of
 from .predictions import Predicted, predicted, prediction_view
-from .stops import Stop
+from .tile_ids import TileId
 
 selected = lru_cache(maxsize=48)(select)
 """A screen asks for its selection again with every batch of tiles."""
@@ -139,8 +139,8 @@ class Place:
 
     position: int | None
     total: int
-    previous: Stop | None
-    next: Stop | None
+    previous: TileId | None
+    next: TileId | None
 
 
 def place(
@@ -154,16 +154,16 @@ def place(
     if not len(found) and mode == "objects":  # its image's first matching object stands in
         found = np.flatnonzero(owners[order] == item)
 
-    def stop(at: int) -> Stop | None:
+    def stop(at: int) -> TileId | None:
         if not 0 <= at < len(order):
             return None
         row = int(order[at])
         if mode == "images":
-            return Stop(index.item_id(row), None)
+            return TileId(index.item_id(row), None)
         if guesses:
             partner = prediction_view(selected(index, query), row).partner
-            return Stop(index.item_id(int(owners[row])), partner, str(guesses.numbers[row]))
-        return Stop(index.item_id(int(owners[row])), index.object_id(row))
+            return TileId(index.item_id(int(owners[row])), partner, str(guesses.numbers[row]))
+        return TileId(index.item_id(int(owners[row])), index.object_id(row))
 
     if not len(found):
         return Place(None, len(order), None, stop(0))

@@ -1,13 +1,11 @@
 """A dataset as a whole: what `info` prints, and what every page starts from."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-
+from ..analysis.checks.report import count_by_severity
 from ..analysis.predictions.matching import best_score, judge, overlaps_of
 from ..dataset.dataset import Dataset
 from ..dataset.filters import USUAL_IOU
@@ -43,12 +41,8 @@ def summarise(data: Dataset) -> Summary:
         objects=int(selection.object_flags.sum()),
         splits=used(selection.split_counts().items()),
         categories=used(zip(index.category_names, selection.category_counts(), strict=True)),
-        findings=_by_severity(index.findings),
+        findings=count_by_severity(index.findings),
     )
-
-
-def _by_severity(findings: pa.Table) -> dict[str, int]:
-    return dict(Counter(findings["severity"].to_pylist()))
 
 
 @dataclass(frozen=True)
@@ -132,7 +126,7 @@ def describe(data: Dataset) -> DatasetView:
         packed_shape=shape if shape and max(shape) <= _LARGEST_IN_SHEETS else None,
         splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),
-        findings=_by_severity(index.findings),
+        findings=count_by_severity(index.findings),
         predictions=_predictions_view(data.predictions) if data.predictions else None,
         notices=notices(data),
     )

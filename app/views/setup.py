@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_args
+from urllib.parse import quote
 
 import msgspec
 
@@ -17,6 +18,7 @@ from .counts import ASPECT_STEPS
 from .overview import describe
 
 TILE_BATCH = 16  # photos, in one request of the grid
+_UNQUOTED = "!*'()"  # as by JavaScript's encodeURIComponent
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,20 @@ def page_setup() -> Setup:
         point_rules=[msgspec.to_builtins(rule())["rule"] for rule in POINT_RULES],
         rules=[msgspec.to_builtins(rule()) for rule in get_args(Rule)],
     )
+
+
+def first_requests(data: Dataset) -> list[str]:
+    """Return the URLs that the unfiltered grid of photos asks for first, below the server's root.
+
+    The page preloads them, so they are answered while the browser reads the modules. That helps
+    only if they are spelt exactly as `core/source.js` spells them.
+    """
+    if data.predictions or data.index.pixels is not None:  # these grids start with other requests
+        return []
+    api = f"api/datasets/{quote(data.name, safe=_UNQUOTED)}"
+    version = f"version={data.version}"
+    batches = [f"mode=images&start={start}&count={TILE_BATCH}" for start in (0, TILE_BATCH)]
+    return [f"{api}/selection?{version}", *(f"{api}/tiles?{each}&{version}" for each in batches)]
 
 
 def explorer_context(data: Dataset, **more: object) -> dict[str, Any]:

@@ -39,7 +39,8 @@ class Tickets:
         self._unused: list[str] = []
 
     def issue(self) -> str:
-        self._unused.append(ticket := new_token())
+        ticket = new_token()
+        self._unused.append(ticket)
         return ticket
 
     def redeem(self, given: str) -> bool:

@@ -23,7 +23,11 @@ from .tokens import load_tokens
 def create_app(
     datasets: Iterable[Dataset], host: str = "127.0.0.1", public_url: str | None = None
 ) -> FastAPI:
-    """A token is required if `host`, the address listened on, is not loopback, or with a URL."""
+    """Return the explorer for some datasets.
+
+    It asks for a token if `host`, the address that will be listened on, is not loopback, or if
+    there is a `public_url`.
+    """
     public = None if public_url is None else PublicUrl.parse(public_url)
     tokens = load_tokens() if public or not is_loopback(host) else None
     # FastAPI's own documentation pages load scripts from a CDN, so only the schema is served.
@@ -33,7 +37,8 @@ def create_app(
     app.state.catalogue = Catalogue(datasets)
     app.state.downloads = Downloads()
     app.state.share_origin = None  # what others call this server, where that is not its own name
-    app.state.tokens, app.state.tickets = tokens, Tickets()
+    app.state.tokens = tokens
+    app.state.tickets = Tickets()
     # A request meets these from last to first.
     app.add_middleware(Access, tokens=tokens, tickets=app.state.tickets)
     app.add_middleware(Guard, local_only=tokens is None)
@@ -49,14 +54,20 @@ def create_app(
 
     @app.get("/healthz")
     async def get_health() -> dict[str, str]:
+        """Answers once the server is up. It needs no token."""
         return {"status": "ok"}
 
     return app
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    status, message = 404 if isinstance(error, NotFoundError) else 400, str(error)
-    status = 503 if isinstance(error, RemoteError) else status
+    message = str(error)
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
-    return pages.refusal(request, message, status)
+    return pages.refusal(request, message, _status_of(error))
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, NotFoundError):
+        return 404
+    return 503 if isinstance(error, RemoteError) else 400

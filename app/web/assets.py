@@ -12,6 +12,7 @@ router = APIRouter(include_in_schema=False)
 
 @lru_cache(maxsize=1)
 def script(version: str) -> bytes:
+    """Return the loader with all modules. `version` only keys the cache."""
     loader = (STATIC / "loader.js").read_text("utf-8")
     return f"{loader}loadModules({json.dumps(module_texts())});\n".encode()
 

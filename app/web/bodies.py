@@ -16,7 +16,8 @@ _MOST_JSON_BYTES = 1 << 20
 async def body_chunks(request: Request, limit: int, name: str) -> AsyncIterator[bytes]:
     size = 0
     async for chunk in request.stream():
-        if (size := size + len(chunk)) > limit:
+        size += len(chunk)
+        if size > limit:
             raise AnchorscopeError(
                 f"{name}: it is past the limit of {limit:,} bytes. Is it the right file?"
             )
@@ -40,7 +41,7 @@ def json_body(kind: type[T]) -> Any:
     return Depends(read)
 
 
-def takes(kind: type[msgspec.Struct]) -> dict[str, Any]:
+def body_schema(kind: type[msgspec.Struct]) -> dict[str, Any]:
     """`openapi_extra` for a route with a `json_body`."""
     schema = msgspec.json.schema(kind)["$defs"][kind.__name__]
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

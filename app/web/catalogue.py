@@ -59,7 +59,7 @@ class Catalogue:
         return with_dropped(data, dropped) if dropped else data
 
     def has_changed(self, name: str) -> bool:
-        """Whether the latest version's files have. For a slow check, the answer may be late."""
+        """Whether the latest version's files have changed. If checking is slow, it may be late."""
         return self._staleness.of(self.get(name))
 
     def reload(self, name: str) -> Dataset:
@@ -102,10 +102,11 @@ class Catalogue:
             ) from error
 
     def _add(self, data: Dataset, wanted: str) -> str:
-        name, uses = wanted, 1
+        name = wanted
+        number = 1
         while name in self._versions:
-            uses += 1
-            name = f"{wanted}-{uses}"
+            number += 1
+            name = f"{wanted}-{number}"
         self._versions[name] = [replace(data, name=name)]
         return name
 
@@ -120,7 +121,7 @@ def _remembered() -> dict[str, Download]:
         names = msgspec.json.decode(_opened_file().read_bytes(), type=dict[str, str])
     except (OSError, msgspec.DecodeError):
         return {}
-    known = {name: KNOWN[own] for name, own in names.items() if own in KNOWN}
+    known = {name: KNOWN[key] for name, key in names.items() if key in KNOWN}
     return {name: download for name, download in known.items() if is_downloaded(download)}
 
 

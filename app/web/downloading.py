@@ -21,7 +21,7 @@ class _Job:
 
 
 class Downloads:
-    """At most one job a dataset."""
+    """The server's downloads, with at most one job for each dataset."""
 
     def __init__(self) -> None:
         self._jobs: dict[str, _Job] = {}
@@ -29,7 +29,8 @@ class Downloads:
 
     def start(self, download: Download) -> None:
         with self._starting:
-            if not ((job := self._jobs.get(download.name)) and job.running):
+            job = self._jobs.get(download.name)
+            if job is None or not job.running:
                 job = self._jobs[download.name] = _Job()
                 # A daemon, so that Ctrl+C need not wait for it. What it has so far is kept.
                 threading.Thread(target=self._run, args=[download, job], daemon=True).start()

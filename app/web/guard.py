@@ -39,9 +39,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """A site can point its own name at this machine; the Host header gives it away.
+    """Refuse changes that another site asks for, and add the security headers to each response.
 
-    A server that asks for a token can go by any name, since that site has no token.
+    With `local_only`, the Host header must be loopback too, since a site can point its own name at
+    this machine. A server that asks for a token can go by any name: that site has no token.
     """
 
     def __init__(self, app: ASGIApp, local_only: bool) -> None:

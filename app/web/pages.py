@@ -17,20 +17,20 @@ from ..formats.downloads.known import KNOWN
 from ..views.assets import assets_version, logo_url
 from ..views.counts import selection_view
 from ..views.home import card
-from ..views.setup import TILE_BATCH, explorer_context, page_setup
+from ..views.setup import explorer_context, first_requests, page_setup
 from .assets import script
-from .parameters import Open
+from .parameters import OpenDatasets
 from .tokens import Role
 
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
 _NOTEBOOKS = "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*"
-_UNQUOTED = "!*'()"  # as by JavaScript's encodeURIComponent
 
 router = APIRouter(include_in_schema=False)
 
 
 def page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
-    nonce, root = secrets.token_urlsafe(16), request.scope.get("root_path", "")
+    nonce = secrets.token_urlsafe(16)
+    root = _root(request)
     framers = "'self'" if request.app.state.tokens else f"'self' {_NOTEBOOKS}"
     policy = (
         f"default-src 'self'; script-src 'self' 'nonce-{nonce}'; img-src 'self' blob: data:; "
@@ -61,50 +61,49 @@ def refusal(request: Request, message: str, status: int, for_programs: str = "")
     return JSONResponse({"detail": f"{message} {for_programs}".rstrip()}, status)
 
 
+def _root(request: Request) -> str:
+    """The path prefix of the public URL, or an empty text."""
+    return str(request.scope.get("root_path", ""))
+
+
 def _role(request: Request) -> Role:
     # The guard refuses some requests before they have one.
     return getattr(request.state, "role", Role.STRANGER)
 
 
 @router.get("/")
-def first_dataset(request: Request, catalogue: Open) -> Response:
-    root = request.scope.get("root_path", "")
+def first_dataset(request: Request, catalogue: OpenDatasets) -> Response:
+    root = _root(request)
     query = f"?{request.url.query}" if request.url.query else ""
     return RedirectResponse(f"{root}/d/{quote(catalogue.names[0], safe='')}{query}")
 
 
 @router.get("/datasets")
-def home(request: Request, catalogue: Open) -> Response:
+def home(request: Request, catalogue: OpenDatasets) -> Response:
     cards = [card(catalogue.get(name)) for name in catalogue.names]
-    setup = {"root": request.scope.get("root_path", ""), "can_write": _role(request) is Role.WRITER}
+    setup = {"root": _root(request), "can_write": _role(request) is Role.WRITER}
     return page(request, "home.html", {"cards": cards, "page": setup})
 
 
 @router.get("/d/{name}")
 def explorer(
     request: Request,
-    catalogue: Open,
+    catalogue: OpenDatasets,
     name: str,
     version: str | None = None,
     predictions: str | None = None,
 ) -> Response:
-    tokens, can_write = request.app.state.tokens, _role(request) is Role.WRITER
+    tokens = request.app.state.tokens
+    can_write = _role(request) is Role.WRITER
     if can_write and name in KNOWN and name not in catalogue.names:
         name = catalogue.open_download(KNOWN[name])
     data = catalogue.get(name, version)
-    with suppress(NotFoundError):  # the page says so
+    with suppress(NotFoundError):  # the page itself says that those predictions are gone
         data = catalogue.get(name, version, predictions)
     access = {"can_write": can_write, "share_token": tokens.read if tokens else None}
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin
-    context = explorer_context(data, root=request.scope.get("root_path", ""), access=access)
-    if not (request.url.query or data.predictions or data.index.pixels is not None):
-        context["first_requests"] = _first_requests(data)
+    context = explorer_context(data, root=_root(request), access=access)
+    if not request.url.query:
+        context["first_requests"] = first_requests(data)
     return page(request, "explorer.html", context)
-
-
-def _first_requests(data: Dataset) -> list[str]:
-    """Spelt as the grid will spell them. They are answered while the browser reads the modules."""
-    api, version = f"api/datasets/{quote(data.name, safe=_UNQUOTED)}", f"version={data.version}"
-    runs = (f"mode=images&start={start}&count={TILE_BATCH}" for start in (0, TILE_BATCH))
-    return [f"{api}/selection?{version}", *(f"{api}/tiles?{run}&{version}" for run in runs)]

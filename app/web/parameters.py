@@ -20,7 +20,7 @@ from ..dataset.dataset import Dataset
 from ..dataset.query import KEYS, Query
 from ..views.recipe import read_recipe_keys, read_versus_keys
 from .catalogue import Catalogue
-from .work import result_of
+from .work import run_long
 
 TAKES_QUERY: dict[str, Any] = {
     "parameters": [
@@ -28,12 +28,12 @@ TAKES_QUERY: dict[str, Any] = {
             "name": key,
             "in": "query",
             "schema": {"type": "string"},
-            "description": "Part of the query.",
+            "description": "A filter or sort of the query, as in the explorer's own URL.",
         }
         for key in KEYS
     ]
 }
-"""`openapi_extra` for the routes that take a `Filter`."""
+"""`openapi_extra` for the routes that take a query."""
 
 
 async def _catalogue(request: Request) -> Catalogue:
@@ -41,14 +41,16 @@ async def _catalogue(request: Request) -> Catalogue:
     return catalogue
 
 
-Open = Annotated[Catalogue, Depends(_catalogue)]
+OpenDatasets = Annotated[Catalogue, Depends(_catalogue)]
 
 
 async def _dataset(
-    catalogue: Open,
+    catalogue: OpenDatasets,
     name: str,
     version: str | None = None,
-    predictions: Annotated[str | None, Parameter(description="A dropped file's key.")] = None,
+    predictions: Annotated[
+        str | None, Parameter(description="The key of an uploaded results file.")
+    ] = None,
 ) -> Dataset:
     if name in catalogue.names and not predictions:
         return catalogue.get(name, version)
@@ -58,12 +60,15 @@ async def _dataset(
 Data = Annotated[Dataset, Depends(_dataset)]
 
 
-_SETTINGS: dict[str, Any] = {"description": "table.field=value", "max_length": 100}
+_CHANGES: dict[str, Any] = {
+    "description": "A change to the recipe: table.field=value.",
+    "max_length": 100,
+}
 
 
 async def _recipe(
     recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
-    changes: Annotated[list[str] | None, Parameter(alias="set", **_SETTINGS)] = None,
+    changes: Annotated[list[str] | None, Parameter(alias="set", **_CHANGES)] = None,
 ) -> Recipe:
     return read_recipe_keys(recipe, changes or [])
 
@@ -75,45 +80,46 @@ async def _analysis(
     data: Data,
     recipe: EditedRecipe,
     versus: Annotated[str | None, Parameter(description="A preset to compare with.")] = None,
-    versus_set: Annotated[list[str] | None, Parameter(**_SETTINGS)] = None,
+    versus_set: Annotated[list[str] | None, Parameter(**_CHANGES)] = None,
     sweep: Annotated[str | None, Parameter(description="Short sides: 640..800.")] = None,
 ) -> AnchorAnalysis:
     other = read_versus_keys(recipe, versus, versus_set or [])
     return AnchorAnalysis(data.index, recipe, other, parse_sizes(sweep) if sweep else ())
 
 
-Analysed = Annotated[AnchorAnalysis, Depends(_analysis)]
+Analysis = Annotated[AnchorAnalysis, Depends(_analysis)]
 
 
-async def _unjoined(request: Request) -> Query:
+async def _parsed_query(request: Request) -> Query:
     return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
 
 
-Unjoined = Annotated[Query, Depends(_unjoined)]
+ParsedQuery = Annotated[Query, Depends(_parsed_query)]
 
 
-async def _plain_query(request: Request, data: Data, query: Unjoined) -> Query:
+async def _query_without_audit(request: Request, data: Data, query: ParsedQuery) -> Query:
     if not (query.flag or query.finding or data.predictions):
         return query
-    return await result_of(request, partial(joined, query, data))
+    return await run_long(request, partial(joined, query, data))
 
 
-PlainFilter = Annotated[Query, Depends(_plain_query)]
-"""For routes that join it to the analysis themselves, to show the progress of that."""
+QueryWithoutAudit = Annotated[Query, Depends(_query_without_audit)]
+"""Joined to flags, findings and predictions. The route joins the audit, to show its progress."""
 
 
-async def _query(request: Request, query: PlainFilter, analysis: Analysed) -> Query:
+async def _joined_query(request: Request, query: QueryWithoutAudit, analysis: Analysis) -> Query:
     if not query.needs_analysis:
         return query
-    return await result_of(request, partial(analysis.joined_to, query))
+    return await run_long(request, partial(analysis.joined_to, query))
 
 
-Filter = Annotated[Query, Depends(_query)]
+JoinedQuery = Annotated[Query, Depends(_joined_query)]
+"""Ready to select with: whatever its filters ask about has been worked out."""
 
 
 @dataclass(frozen=True)
 class _Subject:
-    """The rows of an image, and of its chosen object."""
+    """The rows of the image that a request is about, and of its chosen object and prediction."""
 
     item: int
     object: int | None
@@ -125,15 +131,14 @@ def _subject(
     data: Data, item: str, object: str | None = None, prediction: int | None = None
 ) -> _Subject:
     row = data.index.item_row(item)
-    guess = (
-        data.predictions.row(prediction, row)
-        if data.predictions and prediction is not None
-        else None
-    )
+    prediction_row = None
+    if data.predictions and prediction is not None:
+        prediction_row = data.predictions.row(prediction, row)
     if object is None:
-        return _Subject(row, None, None, guess)
-    chosen = data.index.object_row(object, row)
-    return _Subject(row, chosen, chosen - int(data.index.objects_of(row)[0]), guess)
+        return _Subject(row, None, None, prediction_row)
+    object_row = data.index.object_row(object, row)
+    number = object_row - int(data.index.first_objects[row])
+    return _Subject(row, object_row, number, prediction_row)
 
 
 Subject = Annotated[_Subject, Depends(_subject)]

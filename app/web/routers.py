@@ -7,19 +7,19 @@ from typing import Any
 from fastapi import FastAPI, params
 from starlette.types import Receive, Scope, Send
 
-_FIRST = ("pages", "grid_routes")
+_FIRST = ("pages", "routes.grid")
 _LATER = (  # in the order in which a user is likely to need them
-    "saved_routes",
-    "data_routes",
-    "item_routes",
-    "anchor_routes",
-    "audit_routes",
-    "stats_routes",
-    "findings_routes",
-    "prediction_routes",
-    "recipe_routes",
-    "export_routes",
-    "download_routes",
+    "routes.saved",
+    "routes.datasets",
+    "routes.items",
+    "routes.anchors",
+    "routes.audit",
+    "routes.stats",
+    "routes.findings",
+    "routes.predictions",
+    "routes.recipes",
+    "routes.exports",
+    "routes.downloads",
 )
 
 
@@ -30,9 +30,11 @@ class Routers:
     """
 
     def __init__(self, app: FastAPI, dependencies: Sequence[params.Depends]) -> None:
-        self._app, self._dependencies = app, dependencies
+        self._app = app
+        self._dependencies = dependencies
         self._waiting = [*_FIRST, *_LATER]
-        self._not_found, self._describe = app.router.default, app.openapi
+        self._not_found = app.router.default
+        self._describe = app.openapi
         app.router.default = self._try_next
         app.openapi = self._describe_all  # type: ignore[method-assign]
         for _ in _FIRST:

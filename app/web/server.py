@@ -34,14 +34,20 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 def url_of(listener: socket.socket, for_others: bool = False) -> str:
-    """A listener on every address is loopback to this machine, and its name to the others."""
+    """Return a listener's URL.
+
+    One that listens on every address is at loopback for this machine, and at the machine's name for
+    others.
+    """
     host, port = listener.getsockname()[:2]
     if loopback := {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host):
         host = socket.gethostname() if for_others else loopback
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
 class Server(uvicorn.Server):
+    """A quiet uvicorn server that calls `on_ready` once it accepts requests."""
+
     def __init__(self, app: FastAPI, on_ready: Callable[[], object] = lambda: None) -> None:
         # Configuring logging would close the handlers of a program that serves in the background.
         config = uvicorn.Config(

@@ -7,44 +7,62 @@ from time import monotonic
 from ..dataset.dataset import Dataset
 from ..formats.opening import is_stale, mirrors_behind
 
-_SHARE = 0.02  # of the time, for all datasets together
-_CREDIT = 10.0  # seconds of waiting that are let off, so that a quick check is always made afresh
-_REMOTE_SECONDS = 20.0  # between two looks at a server, whose requests may cost money,
-_SECONDS_A_REQUEST = 2.0  # and this much more for each that a look takes
+_TIME_SHARE = 0.02  # of the server's time that checks may take, for all datasets together
+_GRACE_SECONDS = 10.0  # a check may come this early, so that a quick one is always made afresh
+# Requests to a remote store may cost money, so checks of one are this far apart,
+_REMOTE_SECONDS = 20.0
+_SECONDS_PER_REQUEST = 2.0  # and this much further for each request that a check takes
 
 
 @dataclass
-class _Watch:
-    stale_version: str | None = None
-    paid_until: float = float("-inf")  # each check is paid for by a wait
-    version: str | None = None
-    asked: float = 0  # when a server last was, about that version
+class _State:
+    """What is known of one dataset. Times are `monotonic`."""
+
+    stale_version: str | None = None  # the version that the last check found stale
+    next_check: float = float("-inf")
+    remote_version: str | None = None
+    remote_checked: float = 0  # when the remote store was last asked about that version
     checking: threading.Lock = field(default_factory=threading.Lock)
+
+    def take_remote_turn(self, version: str, requests: int) -> bool:
+        """Whether a remote store may be asked now. If so, the wait for the next turn starts."""
+        if self.remote_version != version:  # it has only just been read
+            self.remote_version = version
+            self.remote_checked = monotonic()
+        if monotonic() - self.remote_checked < _REMOTE_SECONDS + requests * _SECONDS_PER_REQUEST:
+            return False
+        self.remote_checked = monotonic()
+        return True
 
 
 class Staleness:
-    """Every open page asks every few seconds, and one check may look at 200,000 files."""
+    """Spaces out the checks: each open page asks every few seconds, about up to 200,000 files."""
 
     def __init__(self) -> None:
-        self._watches: dict[str, _Watch] = {}
+        self._states: dict[str, _State] = {}
 
     def of(self, data: Dataset) -> bool:
-        """The last answer is given while the next check is not due, or is under way."""
-        watch = self._watches.setdefault(data.name, _Watch())
-        if requests := sum(
-            own.requests for each in mirrors_behind(data) if (own := each.shape.watch)
-        ):
-            if watch.version != data.version:  # it has only just been read
-                watch.version, watch.asked = data.version, monotonic()
-            if monotonic() - watch.asked < _REMOTE_SECONDS + requests * _SECONDS_A_REQUEST:
-                return watch.stale_version == data.version
-            watch.asked = monotonic()
-        if watch.checking.acquire(blocking=False):
+        """Whether its files have changed. The last answer stands until the next check is done."""
+        state = self._states.setdefault(data.name, _State())
+        requests = _remote_requests(data)
+        allowed = not requests or state.take_remote_turn(data.version, requests)
+        if allowed and state.checking.acquire(blocking=False):
             try:
-                if (start := monotonic()) >= watch.paid_until - _CREDIT:
-                    watch.stale_version = data.version if is_stale(data) else None
-                    wait = (monotonic() - start) * len(self._watches) / _SHARE
-                    watch.paid_until = max(watch.paid_until, start) + wait
+                self._check_if_due(data, state)
             finally:
-                watch.checking.release()
-        return watch.stale_version == data.version
+                state.checking.release()
+        return state.stale_version == data.version
+
+    def _check_if_due(self, data: Dataset, state: _State) -> None:
+        start = monotonic()
+        if start < state.next_check - _GRACE_SECONDS:
+            return
+        state.stale_version = data.version if is_stale(data) else None
+        wait = (monotonic() - start) * len(self._states) / _TIME_SHARE
+        state.next_check = max(state.next_check, start) + wait
+
+
+def _remote_requests(data: Dataset) -> int:
+    """The requests that one check sends to remote stores."""
+    watches = [mirror.shape.watch for mirror in mirrors_behind(data)]
+    return sum(watch.requests for watch in watches if watch)

@@ -28,6 +28,7 @@ def new_token() -> str:
 
 
 def is_same(given: str, secret: str) -> bool:
+    """Compare in constant time, so that the delay says nothing about the secret."""
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
@@ -38,7 +39,9 @@ class Tokens:
 
     def role_of(self, given: str) -> Role:
         writes, reads = is_same(given, self.write), is_same(given, self.read)
-        return Role.READER if reads else Role.WRITER if writes else Role.STRANGER
+        if reads:
+            return Role.READER
+        return Role.WRITER if writes else Role.STRANGER
 
 
 def load_tokens(renew: bool = False) -> Tokens:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 from fastapi import Request, Response
@@ -18,15 +18,15 @@ from ..errors import AnchorscopeError
 T = TypeVar("T")
 Work = Callable[[Progress], T]
 
-LINES = "application/x-ndjson"
-_TICK = 0.1  # seconds between lines of progress
+NDJSON = "application/x-ndjson"
+_SECONDS_BETWEEN_LINES = 0.1  # of progress
 _MOST_JOBS = 256
 # A thread for every long job: most only wait for another, and none may queue behind those.
-_threads = ThreadPoolExecutor(_MOST_JOBS, "work")
+_long_threads = ThreadPoolExecutor(_MOST_JOBS, "work")
 _jobs: set[object] = set()
 # Short jobs queue, so that those which are abandoned meanwhile are never begun.
-_few_threads = ThreadPoolExecutor(CORES + 1, "short work")
-_waiting_threads = ThreadPoolExecutor(32, "remote work")  # these mostly wait for a bucket
+_short_threads = ThreadPoolExecutor(CORES + 1, "short work")
+_remote_threads = ThreadPoolExecutor(32, "remote work")  # these mostly wait for a bucket
 
 
 class AbandonedError(AnchorscopeError):
@@ -34,11 +34,16 @@ class AbandonedError(AnchorscopeError):
 
 
 class _Job(Generic[T]):
+    """Long work on its own thread. Once it is abandoned, its next report of progress raises."""
+
     def __init__(self, work: Work[T]) -> None:
         if len(_jobs) >= _MOST_JOBS:
-            raise AnchorscopeError(f"The server has {_MOST_JOBS} audits under way. Try again soon.")
-        self._state, self._abandoned = {"step": "waiting", "done": 0.0}, False
-        self.future = asyncio.get_running_loop().run_in_executor(_threads, work, self._report)
+            raise AnchorscopeError(
+                f"The server has {_MOST_JOBS} long requests under way. Try again soon."
+            )
+        self._state = {"step": "waiting", "done": 0.0}
+        self._abandoned = False
+        self.future = asyncio.get_running_loop().run_in_executor(_long_threads, work, self._report)
         _jobs.add(self.future)
         self.future.add_done_callback(_jobs.discard)
 
@@ -54,21 +59,25 @@ class _Job(Generic[T]):
     async def states(self) -> AsyncGenerator[object, None]:
         """Yield the progress until the work ends. Closing this early stops the work."""
         try:
-            while not (await asyncio.wait([self.future], timeout=_TICK))[0]:
+            while True:
+                done, _ = await asyncio.wait([self.future], timeout=_SECONDS_BETWEEN_LINES)
+                if done:
+                    return
                 yield self._state
         finally:
             self.abandon()
 
 
 async def _unless_abandoned(request: Request, result: Awaitable[T]) -> T:
-    if request.method != "GET":  # listening for its end would swallow its body
+    if request.method != "GET":  # listening for a disconnect would consume the request's body
         return await result
 
     async def gone() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    wanted, leaving = asyncio.ensure_future(result), asyncio.ensure_future(gone())
+    wanted = asyncio.ensure_future(result)
+    leaving = asyncio.ensure_future(gone())
     try:
         await asyncio.wait([wanted, leaving], return_when=asyncio.FIRST_COMPLETED)
         if not wanted.done():
@@ -79,8 +88,8 @@ async def _unless_abandoned(request: Request, result: Awaitable[T]) -> T:
         leaving.cancel()
 
 
-async def result_of(request: Request, work: Work[T]) -> T:
-    """For long work, which calls its `Progress` often."""
+async def run_long(request: Request, work: Work[T]) -> T:
+    """Run work on a thread of its own. It must report progress often, so that it can be stopped."""
     job = _Job(work)
     try:
         return await _unless_abandoned(request, job.future)
@@ -88,10 +97,10 @@ async def result_of(request: Request, work: Work[T]) -> T:
         job.abandon()
 
 
-async def results_of(request: Request, data: Dataset, works: Iterable[Callable[[], T]]) -> list[T]:
-    """For pieces of short work."""
+async def run_short(request: Request, data: Dataset, works: Iterable[Callable[[], T]]) -> list[T]:
+    """Run pieces of short work on the shared threads, and return their results in order."""
     loop = asyncio.get_running_loop()
-    threads = _waiting_threads if data.pixel_source.is_remote else _few_threads
+    threads = _remote_threads if data.pixel_source.is_remote else _short_threads
     pieces = [loop.run_in_executor(threads, work) for work in works]
     try:
         return await _unless_abandoned(request, asyncio.gather(*pieces))
@@ -100,17 +109,20 @@ async def results_of(request: Request, data: Dataset, works: Iterable[Callable[[
             piece.cancel()
 
 
-async def short_answer(request: Request, data: Dataset, work: Callable[[], object]) -> Any:
-    """The work's own response, or else its result as JSON."""
-    [result] = await results_of(request, data, [work])
+async def short_response(request: Request, data: Dataset, work: Callable[[], object]) -> Response:
+    """Run short work, and send the response that it returns, or else its result as JSON."""
+    [result] = await run_short(request, data, [work])
     return result if isinstance(result, Response) else _json(result)
 
 
-async def answer(request: Request, work: Work[object]) -> Any:
-    """JSON; or, for a client that accepts `LINES`, lines of progress and then a last one."""
-    if LINES in request.headers.get("accept", ""):
-        return StreamingResponse(_lines(work), media_type=LINES)
-    return _json(await result_of(request, work))
+async def long_response(request: Request, work: Work[object]) -> Response:
+    """Run long work, and send its result as JSON.
+
+    A client that accepts `NDJSON` gets lines of progress, and then one with `result` or `detail`.
+    """
+    if NDJSON in request.headers.get("accept", ""):
+        return StreamingResponse(_lines(work), media_type=NDJSON)
+    return _json(await run_long(request, work))
 
 
 def _json(result: object) -> Response:

@@ -14,7 +14,7 @@ def test_json_follows_the_contract(run, coco):
         "objects": 3,
         "splits": {"val": 2},
         "categories": {"dog": 2, "cat": 1},
-        "findings": {},
+        "findings": {"error": 0, "warning": 0, "info": 0},
     }
 
 

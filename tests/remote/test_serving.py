@@ -120,7 +120,7 @@ def test_a_failure_is_no_missing_image(bucket, url, serve):
     bucket.fail(503, "GET", "c.png")
     reply = client.get("thumbnail?item=3")
     assert (reply.status_code, "etag" in reply.headers) == (503, False)
-    reply = client.get("thumbnails", params={"stops": '[{"item": "3"}, {"item": "4"}]'})
+    reply = client.get("thumbnails", params={"tiles": '[{"item": "3"}, {"item": "4"}]'})
     assert (reply.status_code, "etag" in reply.headers) == (200, False)
     assert [reply.content.count(start) for start in (b"\x89PNG", b"JFIF")] == [1, 1]
     assert "cannot be reached" in client.get("item?item=3").json()["image_problems"][0]

@@ -88,7 +88,7 @@ def test_a_coco_object_is_shown_as_it_is_now(coco):
     )
     with anchorscope.launch(loaded, images=coco.images, port=0) as explorer:
         shown = fetch(explorer, "")
-    assert (shown["objects"], shown["findings"], shown["notices"]) == (7, {}, [])
+    assert (shown["objects"], sum(shown["findings"].values()), shown["notices"]) == (7, 0, [])
 
 
 def test_arrays_are_served_and_exported(tmp_path):

@@ -7,14 +7,15 @@ from anchorscope.views import assets
 
 
 def test_every_route_is_described_and_each_path_is_in_one_router(serve, coco):
-    names = [file.name.removesuffix(".py") for file in files("anchorscope.web").iterdir()]
+    names = [file.name.removesuffix(".py") for file in files("anchorscope.web.routes").iterdir()]
     homes = defaultdict(set)
-    for name in (name for name in names if name.endswith("_routes")):
-        for route in import_module(f"anchorscope.web.{name}").router.routes:
+    for name in (name for name in names if not name.startswith("_")):
+        for route in import_module(f"anchorscope.web.routes.{name}").router.routes:
             homes[route.path].add(name)
     assert {path: own for path, own in homes.items() if len(own) > 1} == {}
     described = serve(coco.open()).get("http://localhost/api/openapi.json").json()["paths"]
     assert set(described) == {*homes, "/healthz"}
+    assert all("description" in route for path in described.values() for route in path.values())
 
 
 def test_the_first_request_may_be_for_any_router_or_for_none(serve, coco):

@@ -19,9 +19,9 @@ from tests.samples import write_mnist
 pytestmark = pytest.mark.usefixtures("own_home")
 
 
-def several(client, stops, size=100):
+def several(client, tiles, size=100):
     """Read with Python's own parser of multipart messages."""
-    response = client.get("thumbnails", params={"stops": json.dumps(stops), "size": size})
+    response = client.get("thumbnails", params={"tiles": json.dumps(tiles), "size": size})
     head = f"Content-Type: {response.headers['content-type']}\r\n\r\n".encode()
     parts = email.message_from_bytes(head + response.content).get_payload()
     return [Image.open(io.BytesIO(part.get_payload(decode=True))) for part in parts]
@@ -33,22 +33,22 @@ def is_near(image, colour):
 
 def test_several_come_in_the_order_asked_for(serve, coco):
     Image.new("RGB", (200, 160), "red").save(coco.images / "a.png")
-    stops = [{"item": "1", "object": "11"}, {"item": "2"}, {"item": "1"}]
-    crop, other, whole = several(serve(coco.open()), stops)
+    tiles = [{"item": "1", "object": "11"}, {"item": "2"}, {"item": "1"}]
+    crop, other, whole = several(serve(coco.open()), tiles)
     assert (crop.size, whole.size) == ((25, 25), (100, 80))
     assert [is_near(each, (255, 0, 0)) for each in (crop, other, whole)] == [True, False, True]
 
 
 @pytest.mark.parametrize(
-    ("stops", "status", "said"),
+    ("tiles", "status", "said"),
     [
-        ("1,2", 400, "stops is not understood"),
+        ("1,2", 400, "tiles is not understood"),
         (json.dumps([{"item": "1"}] * 65), 400, "up to 64"),
         ('[{"item": "1"}, {"item": "nine"}]', 404, "'nine'"),
     ],
 )
-def test_refusals(serve, coco, stops, status, said):
-    response = serve(coco.open()).get("thumbnails", params={"stops": stops})
+def test_refusals(serve, coco, tiles, status, said):
+    response = serve(coco.open()).get("thumbnails", params={"tiles": tiles})
     assert (response.status_code, said in response.json()["detail"]) == (status, True)
 
 
@@ -96,7 +96,7 @@ def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
     monkeypatch.setattr(work, "AbandonedError", NoticedError)
     with serving([coco.open()]) as url:
         address = httpx2.URL(
-            f"{url}api/datasets/pets/thumbnails", params={"stops": json.dumps([{"item": "1"}] * 64)}
+            f"{url}api/datasets/pets/thumbnails", params={"tiles": json.dumps([{"item": "1"}] * 64)}
         )
         with socket.create_connection((address.host, address.port)) as connection:
             connection.sendall(b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % address.raw_path)

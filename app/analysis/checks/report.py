@@ -40,10 +40,7 @@ class Report:
     @cached_property
     def counts(self) -> dict[str, int]:
         """By severity."""
-        return {
-            name: int(pc.sum(pc.equal(self.table["severity"], name)).as_py() or 0)
-            for name in SEVERITIES
-        }
+        return count_by_severity(self.table)
 
     def of_kinds(self, kinds: Sequence[str]) -> pa.Table:
         """A kind is a code or a severity."""
@@ -57,6 +54,12 @@ class Report:
             table["object_row"].chunks + table["other_object_row"].chunks, pa.int32()
         )
         return items.drop_null().to_numpy(), objects.drop_null().to_numpy()
+
+
+def count_by_severity(findings: pa.Table) -> dict[str, int]:
+    return {
+        name: int(pc.sum(pc.equal(findings["severity"], name)).as_py() or 0) for name in SEVERITIES
+    }
 
 
 def report_on(data: Dataset, depth: Depth, progress: Progress = no_progress) -> Report:

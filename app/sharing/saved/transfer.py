@@ -26,7 +26,7 @@ class _File(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     views: int  # that were not here already
     flags: int
     problems: list[str]
@@ -41,7 +41,7 @@ def export_saved(dataset: str | None) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
 
 
-def import_saved(text: str, file_name: str) -> Imported:
+def import_saved(text: str, file_name: str) -> ImportResult:
     """Add to what is saved. Nothing that is here is changed, so a second import does nothing."""
     try:
         document = msgspec.json.decode(text, type=_File)
@@ -65,7 +65,7 @@ def import_saved(text: str, file_name: str) -> Imported:
     datasets = sorted({view.dataset for view in views} | {flag.dataset for flag in flags})
     summary = f"Added {counted(len(new), 'view')} and {counted(added, 'flag')}"
     summary += f", for {', '.join(datasets)}." if datasets else "."
-    return Imported(len(new), added, problems, summary)
+    return ImportResult(len(new), added, problems, summary)
 
 
 def _content(view: SavedView) -> tuple[object, ...]:

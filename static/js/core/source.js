@@ -33,7 +33,7 @@ export class HttpSource {
   /** Sent with every request, so that it is answered from the data that this page was made for. */
   #versions;
   #thumbnails = new ThumbnailQueue((stops, size, signal) =>
-    request(this.#url("thumbnails", { stops, size }), { signal }),
+    request(this.#url("thumbnails", { tiles: stops, size }), { signal }),
   );
 
   /**

@@ -1,15 +1,15 @@
 """JSON about what is wrong with a dataset."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
-from ..analysis.checks.report import Depth, look_again, report_on
-from ..dataset.source import Progress
-from ..views.findings import FindingsView, FindingView, finding_views, findings_view
-from .parameters import Count, Data, Start
-from .work import answer
+from ...analysis.checks.report import Depth, look_again, report_on
+from ...dataset.source import Progress
+from ...views.findings import FindingsView, FindingView, finding_views, findings_view
+from ..parameters import Count, Data, Start
+from ..work import long_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["findings"])
 
@@ -17,12 +17,14 @@ router = APIRouter(prefix="/api/datasets/{name}", tags=["findings"])
 @router.get("/findings", response_model=list[FindingView])
 async def list_findings(
     request: Request, data: Data, depth: Depth = "reading", start: Start = 0, count: Count = 200
-) -> Any:
+) -> Response:
+    """A run of the findings to the given `depth`, errors first."""
+
     def work(progress: Progress) -> list[FindingView]:
         table = report_on(data, depth, progress).table
         return finding_views(table.slice(min(start, len(table)), count))
 
-    return await answer(request, work)
+    return await long_response(request, work)
 
 
 @router.get("/findings/kinds", response_model=FindingsView)
@@ -34,10 +36,12 @@ async def get_kinds(
     start: Start = 0,
     count: Annotated[int, Parameter(ge=1, le=100)] = 24,
     again: Annotated[bool, Parameter(description="Look at the image files again.")] = False,
-) -> Any:
+) -> Response:
+    """Each kind of finding with a few examples, or with a run of them for the given `kind`."""
+
     def work(progress: Progress) -> FindingsView:
         if again:
             look_again(data)
         return findings_view(data, report_on(data, depth, progress), kind, start, count)
 
-    return await answer(request, work)
+    return await long_response(request, work)

@@ -1,62 +1,69 @@
 """One image: its pixels, its objects, and its place in the filter."""
 
 from functools import partial
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
 
-from ..dataset.query import Mode
-from ..dataset.thumbnails import encode, thumbnail_key
-from ..errors import NotFoundError
-from ..render import thumbnails
-from ..render.overlay import Layer, Look, parse_layers, render_item
-from ..views import browse
-from ..views.item import ItemView, item_view
-from ..views.records import RecordField, record_fields
-from ..views.stops import Stop, windows_of
-from .lab_parameters import AnchorScope, Chosen, Trial
-from .parameters import TAKES_QUERY, Data, EditedRecipe, Filter, Side, Subject
-from .sending import send, send_if_changed
-from .work import short_answer
+from ...dataset.query import Mode
+from ...dataset.thumbnails import encode, thumbnail_key
+from ...errors import NotFoundError
+from ...render import thumbnails
+from ...render.overlay import Layer, Look, parse_layers, render_item
+from ...views import browse
+from ...views.item import ItemView, item_view
+from ...views.records import RecordField, record_fields
+from ...views.tile_ids import TileId, windows_of
+from ..anchor_parameters import AnchorScope, Chosen, Trial
+from ..image_responses import image_response, image_response_if_changed
+from ..parameters import TAKES_QUERY, Data, EditedRecipe, JoinedQuery, Side, Subject
+from ..work import short_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["images"])
 
 
 @router.get("/place", openapi_extra=TAKES_QUERY)
-def get_place(data: Data, query: Filter, subject: Subject, mode: Mode = "images") -> browse.Place:
+def get_place(
+    data: Data, query: JoinedQuery, subject: Subject, mode: Mode = "images"
+) -> browse.Place:
+    """Where an image or object stands in the query's order, and its neighbours there."""
     return browse.place(data.index, query, mode, subject.item, subject.object, subject.prediction)
 
 
 @router.get("/item", openapi_extra=TAKES_QUERY)
-def get_item(data: Data, query: Filter, subject: Subject) -> ItemView:
+def get_item(data: Data, query: JoinedQuery, subject: Subject) -> ItemView:
+    """An image's details, objects, findings and predictions."""
     return item_view(data, browse.selected(data.index, query), subject.item)
 
 
 @router.get("/records/{number}")
 def get_record(data: Data, number: int) -> list[RecordField]:
+    """The fields of a record, as the source wrote them."""
     if not 0 <= number < len(data.index.records):
         raise NotFoundError(f"There is no record {number}.")
     return record_fields(data.index, number)
 
 
 @router.get("/image", response_class=Response)
-async def get_image(request: Request, data: Data, subject: Subject) -> Any:
+async def get_image(request: Request, data: Data, subject: Subject) -> Response:
+    """The whole image, encoded anew, or a placeholder if it cannot be read."""
+
     def work() -> Response:
         draw = partial(thumbnails.full_image, data, subject.item)
-        return send_if_changed(request, data.pixel_source.stamp(subject.item), draw)
+        return image_response_if_changed(request, data.pixel_source.stamp(subject.item), draw)
 
-    return await short_answer(request, data, work)
+    return await short_response(request, data, work)
 
 
 @router.get("/thumbnail", response_class=Response)
 def get_thumbnail(
-    request: Request, data: Data, stop: Annotated[Stop, Depends()], size: Side = 256
+    request: Request, data: Data, tile: Annotated[TileId, Depends()], size: Side = 256
 ) -> Response:
     """The whole image, or the crop of one of its objects or predictions."""
-    [(item, window)] = windows_of(data, [stop])
+    [(item, window)] = windows_of(data, [tile])
     draw = partial(thumbnails.thumbnail, data, item, window, size)
-    return send_if_changed(
+    return image_response_if_changed(
         request, thumbnail_key(data.pixel_source.stamp(item), window, size), draw
     )
 
@@ -77,4 +84,4 @@ def get_render(
 ) -> Response:
     """The image with its overlays. `object` limits anchors and heatmap to one object."""
     look = Look(parse_layers(layers), opacity, scale, chosen, scope, trial)
-    return send(encode(render_item(data, subject.item, recipe, look)))
+    return image_response(encode(render_item(data, subject.item, recipe, look)))

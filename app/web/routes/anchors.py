@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from fastapi import Query as Parameter
 
-from ..anchors.result import Explanation
-from ..errors import QueryError
-from ..views import heatmaps
-from ..views.anchors import AssignmentView, assignment_view
-from .lab_parameters import AnchorScope, Assigned, Chosen
-from .parameters import Data, Subject
+from ...anchors.result import Explanation
+from ...errors import QueryError
+from ...views import heatmaps
+from ...views.anchors import AssignmentView, assignment_view
+from ..anchor_parameters import AnchorScope, Assigned, Chosen
+from ..parameters import Data, Subject
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["anchors"])
 
@@ -36,11 +36,13 @@ def get_explanation(result: Assigned, chosen: Chosen) -> Explanation:
 
 @router.get("/heatmaps/levels")
 def get_levels(result: Assigned, chosen: Chosen, scope: AnchorScope) -> list[heatmaps.Facet]:
+    """A heatmap for each level, or for each shape of the given `level`."""
     return heatmaps.side_by_side(result.assignment, chosen, scope)
 
 
 @router.get("/heatmaps/shapes")
 def get_shapes(result: Assigned, chosen: Chosen) -> heatmaps.ShapeMatrix:
+    """Each object's best IoU with each anchor shape."""
     return heatmaps.shape_matrix(result.assignment, chosen)
 
 
@@ -48,4 +50,5 @@ def get_shapes(result: Assigned, chosen: Chosen) -> heatmaps.ShapeMatrix:
 def get_overlaps(
     data: Data, subject: Subject, by: Literal["box", "mask"] = "box"
 ) -> heatmaps.OverlapMatrix:
+    """The IoUs of the image's objects with each other, by box or by mask."""
     return heatmaps.overlap_matrix(data.index, subject.item, subject.number, by == "mask")

@@ -8,21 +8,28 @@ from fastapi import Request, Response
 from ..dataset.thumbnails import Encoded
 
 
-def send(image: Encoded) -> Response:
+def image_response(image: Encoded) -> Response:
     return Response(image.content, media_type=image.media_type)
 
 
-def send_if_changed(request: Request, stamp: str, draw: Callable[[], Encoded]) -> Response:
+def image_response_if_changed(
+    request: Request, stamp: str, draw: Callable[[], Encoded]
+) -> Response:
+    """Send the image with `stamp` as its ETag, or only 304 to a browser that has it."""
     tag = f'"{stamp}"'
-    known = request.headers.get("if-none-match") == tag
-    response = Response(status_code=304) if known else send(draw())
+    is_cached = request.headers.get("if-none-match") == tag
+    response = Response(status_code=304) if is_cached else image_response(draw())
     response.headers["ETag"] = tag
     return response
 
 
-def as_form(images: Sequence[Encoded]) -> Response:
-    """A browser spends longer on a request than on a thumbnail, and has a parser for these."""
-    boundary, parts = secrets.token_hex(), []
+def multipart_response(images: Sequence[Encoded]) -> Response:
+    """Send several images as the files of a form, which browsers have a parser for.
+
+    A browser spends longer on a request than on decoding a thumbnail.
+    """
+    boundary = secrets.token_hex()
+    parts = []
     for image in images:
         head = (
             f"--{boundary}\r\n"

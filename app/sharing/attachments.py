@@ -1,4 +1,4 @@
-"""An export as one file that has no name on disk, so that nothing is ever left behind."""
+"""An export as one file for a browser. It has no name on disk, so nothing is left behind."""
 
 import re
 import tempfile
@@ -18,21 +18,22 @@ _LONGEST_NAME = 60
 
 
 @dataclass(frozen=True)
-class Download:
+class Attachment:
     name: str
     media_type: str
     file: IO[bytes]  # open at its start; closing it deletes it
     size: int
 
 
-def download(data: Dataset, kind: str, options: Options, progress: Progress) -> Download:
+def attachment(data: Dataset, kind: str, options: Options, progress: Progress) -> Attachment:
     if kind not in KINDS:
         raise NotFoundError(f"{kind!r} is no kind of export. {suggest(kind, list(KINDS))}")
     stem = re.sub(r"[^\w-]+", "-", data.name)[:_LONGEST_NAME].strip("-") or "dataset"
     writers = prepare(data, KINDS[kind], options, progress).writers
     if not (write := writers.get("")):
         members = {f"{stem}_{split}.{kind}": each for split, each in writers.items()}
-        kind, write = "zip", partial(write_zip, members, progress)
+        write = partial(write_zip, members, progress)
+        kind = "zip"
     try:
         with ExitStack() as unless_done:
             file = unless_done.enter_context(tempfile.TemporaryFile())
@@ -45,4 +46,4 @@ def download(data: Dataset, kind: str, options: Options, progress: Progress) -> 
             f"The server cannot hold the export ({error.strerror}). "
             "Narrow the filter, or use anchorscope export."
         ) from error
-    return Download(f"{stem}.{kind}", KINDS[kind].media_type, file, size)
+    return Attachment(f"{stem}.{kind}", KINDS[kind].media_type, file, size)

@@ -10,16 +10,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
-from ..dataset.query import Mode
-from ..formats.text import decode_text
-from ..sharing.commands import Commands, commands_for
-from ..sharing.saved import deletions, flags, transfer, views
-from ..sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
-from ..sharing.saved.marks import NOWHERE
-from ..sharing.saved.records import Address, Name, Note
-from ..views.browse import crops_objects, selected
-from .bodies import json_body, read_body, takes
-from .parameters import TAKES_QUERY, Data, Filter, Open, Subject
+from ...dataset.query import Mode
+from ...formats.text import decode_text
+from ...sharing.commands import Commands, commands_for
+from ...sharing.saved import deletions, flags, transfer, views
+from ...sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
+from ...sharing.saved.marks import NOWHERE
+from ...sharing.saved.records import Address, Name, Note
+from ...views.browse import crops_objects, selected
+from ..bodies import body_schema, json_body, read_body
+from ..parameters import TAKES_QUERY, Data, JoinedQuery, OpenDatasets, Subject
 
 router = APIRouter(tags=["saved"])
 _DATASET = "/api/datasets/{name}"
@@ -42,7 +42,8 @@ class NewFlag(Struct):
 
 
 @router.get("/v/{view_id}", response_class=RedirectResponse)
-def open_short_link(catalogue: Open, view_id: str) -> str:
+def open_short_link(catalogue: OpenDatasets, view_id: str) -> str:
+    """Redirect to a saved view."""
     saved = views.find_view(view_id, catalogue.linkable)
     return f"../d/{quote(saved.dataset, safe='')}?{views.address_of(saved)}&saved={saved.id}"
 
@@ -55,32 +56,37 @@ def get_commands(request: Request, data: Data) -> Commands:
 
 @router.get(f"{_DATASET}/saved")
 def get_saved(data: Data) -> Listing:
+    """The dataset's saved views, flag labels, orphaned flags and deletions."""
     return listing(data)
 
 
-@router.post(f"{_DATASET}/views", openapi_extra=takes(NewView))
+@router.post(f"{_DATASET}/views", openapi_extra=body_schema(NewView))
 def save_view(data: Data, new: Annotated[NewView, json_body(NewView)]) -> ViewEntry:
+    """Save the query of a page's URL under a name."""
     return ViewEntry.of(views.save_view(data.name, new.name, new.note, new.view))
 
 
-@router.patch(f"{_DATASET}/views/{{view_id}}", openapi_extra=takes(ViewChange))
+@router.patch(f"{_DATASET}/views/{{view_id}}", openapi_extra=body_schema(ViewChange))
 def change_view(
     data: Data, view_id: str, change: Annotated[ViewChange, json_body(ViewChange)]
 ) -> ViewEntry:
+    """Change a saved view's name or note."""
     return ViewEntry.of(views.change_view(data.name, view_id, change.name, change.note))
 
 
 @router.delete(f"{_DATASET}/views/{{view_id}}")
 def delete_view(data: Data, view_id: str) -> deletions.Deletion:
+    """Delete a saved view. The deletion can be undone."""
     return views.delete_view(data.name, view_id)
 
 
 @router.get(f"{_DATASET}/flags")
 def get_flags(data: Data, subject: Subject) -> list[FlagEntry]:
+    """The flags of an image and of its objects."""
     return flags_of_item(data, subject.item)
 
 
-@router.post(f"{_DATASET}/flags", openapi_extra=takes(NewFlag))
+@router.post(f"{_DATASET}/flags", openapi_extra=body_schema(NewFlag))
 def add_flag(
     data: Data, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]
 ) -> flags.Added:
@@ -102,44 +108,54 @@ def remove_flags(
     found = flags.flagged(data)
     orphans = found.items == NOWHERE
     if key is not None:
-        chosen = (found.keys >= key) & (found.keys <= (key if last is None else last))
+        last = key if last is None else last
+        chosen = (found.keys >= key) & (found.keys <= last)
+    elif which == "orphans":
+        chosen = orphans
     else:
-        chosen = orphans if which == "orphans" else found.having([label or ""]) & ~orphans
+        chosen = found.having([label or ""]) & ~orphans
     return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
 
 
-@router.post(f"{_DATASET}/flags/selection", openapi_extra=takes(NewFlag) | TAKES_QUERY)
+@router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(NewFlag) | TAKES_QUERY)
 def flag_selection(
-    data: Data, query: Filter, new: Annotated[NewFlag, json_body(NewFlag)], mode: Mode = "images"
+    data: Data,
+    query: JoinedQuery,
+    new: Annotated[NewFlag, json_body(NewFlag)],
+    mode: Mode = "images",
 ) -> flags.Added:
-    selection, on_objects = selected(data.index, query), crops_objects(query, mode)
+    """Flag every image, or every object, that the query selects."""
+    selection = selected(data.index, query)
+    on_objects = crops_objects(query, mode)
     rows = np.flatnonzero(selection.object_flags if on_objects else selection.item_flags)
     return flags.add_flags(data, rows, on_objects, new.label, new.note)
 
 
 @router.delete(f"{_DATASET}/flags/selection", openapi_extra=TAKES_QUERY)
 def unflag_selection(
-    data: Data, query: Filter, label: str, mode: Mode = "images"
+    data: Data, query: JoinedQuery, label: str, mode: Mode = "images"
 ) -> deletions.Deletion:
+    """Remove a label from every image, or every object, that the query selects."""
     found = flags.flagged(data)
-    chosen = found.having([label]) & found.within(
-        selected(data.index, query), crops_objects(query, mode)
-    )
+    within = found.within(selected(data.index, query), crops_objects(query, mode))
+    chosen = found.having([label]) & within
     return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
 
 
 @router.post(f"{_DATASET}/deletions/{{deletion}}/undo")
 def undo_deletion(data: Data, deletion: str) -> None:
+    """Restore what a deletion hid."""
     deletions.undo(data.name, deletion)
 
 
 @router.get(f"{_DATASET}/saved.json", response_class=Response)
 def export_saved(data: Data) -> Response:
+    """The dataset's views and flags, as a file to import elsewhere."""
     return Response(transfer.export_saved(data.name), media_type="application/json")
 
 
 @router.post("/api/saved")
-async def import_saved(request: Request, file_name: str = "The file") -> transfer.Imported:
+async def import_saved(request: Request, file_name: str = "The file") -> transfer.ImportResult:
     """Add the views and flags of an exported file, each to the dataset that it names."""
     text = decode_text(await read_body(request, transfer.MAX_BYTES, file_name), file_name)
     return await run_in_threadpool(transfer.import_saved, text, file_name)

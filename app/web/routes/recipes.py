@@ -3,24 +3,26 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from ..anchors.frameworks import Snippet, export_snippet
-from ..anchors.recipes import MAX_RECIPE_BYTES, to_toml
-from ..anchors.sources import read_recipe
-from ..formats.text import decode_text
-from ..views.recipe import RecipeLink, recipe_link
-from .bodies import read_body
-from .parameters import EditedRecipe
+from ...anchors.frameworks import Snippet, export_snippet
+from ...anchors.recipes import MAX_RECIPE_BYTES, to_toml
+from ...anchors.sources import read_recipe
+from ...formats.text import decode_text
+from ...views.recipe import RecipeLink, recipe_link
+from ..bodies import read_body
+from ..parameters import EditedRecipe
 
 router = APIRouter(prefix="/api/recipe", tags=["recipes"])
 
 
 @router.get("/toml", response_class=Response)
 def get_toml(recipe: EditedRecipe) -> Response:
+    """The whole recipe as TOML."""
     return Response(to_toml(recipe), media_type="application/toml")
 
 
 @router.get("/snippet")
 def get_snippet(recipe: EditedRecipe) -> Snippet:
+    """The recipe as settings to paste into its framework."""
     return export_snippet(recipe)
 
 

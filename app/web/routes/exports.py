@@ -10,16 +10,16 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 
-from ..dataset.query import KEYS, Mode
-from ..dataset.source import Progress
-from ..render.overlay import Layer, parse_layers
-from ..sharing.downloads import Download, download
-from ..sharing.exports import KINDS
-from ..sharing.offline.page import offline_size
-from ..sharing.options import Options
-from ..views.recipe import ANALYSIS_KEYS
-from .parameters import TAKES_QUERY, Analysed, Data, Filter
-from .work import result_of
+from ...dataset.query import KEYS, Mode
+from ...dataset.source import Progress
+from ...render.overlay import Layer, parse_layers
+from ...sharing.attachments import Attachment, attachment
+from ...sharing.exports import KINDS
+from ...sharing.offline.page import offline_size
+from ...sharing.options import Options
+from ...views.recipe import ANALYSIS_KEYS
+from ..parameters import TAKES_QUERY, Analysis, Data, JoinedQuery
+from ..work import run_long
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["exports"])
 
@@ -30,8 +30,8 @@ _BLOCK = 1 << 20
 async def get_export(
     request: Request,
     data: Data,
-    query: Filter,
-    analysis: Analysed,
+    query: JoinedQuery,
+    analysis: Analysis,
     kind: Annotated[str, Path(description=", ".join(KINDS))],
     mode: Mode | None = None,
     layers: Annotated[str | None, Parameter(description=", ".join(get_args(Layer)))] = None,
@@ -52,23 +52,25 @@ async def get_export(
         all_objects=all_objects,
     )
 
-    def work(progress: Progress) -> Download:
-        return download(data.where(query), kind, options, progress)
+    def work(progress: Progress) -> Attachment:
+        return attachment(data.where(query), kind, options, progress)
 
-    made = await result_of(request, work)
-    headers = {"Content-Disposition": _attachment(made.name), "Content-Length": str(made.size)}
+    made = await run_long(request, work)
+    headers = {"Content-Disposition": _disposition(made.name), "Content-Length": str(made.size)}
     return StreamingResponse(_blocks(made.file), headers=headers, media_type=made.media_type)
 
 
 @router.get("/export/html/size", openapi_extra=TAKES_QUERY)
-async def get_html_size(request: Request, data: Data, query: Filter, analysis: Analysed) -> int:
+async def get_html_size(
+    request: Request, data: Data, query: JoinedQuery, analysis: Analysis
+) -> int:
     """The bytes that the HTML file would take, estimated."""
-    return await result_of(
+    return await run_long(
         request, lambda progress: offline_size(data.where(query), analysis.recipe, progress)
     )
 
 
-def _attachment(name: str) -> str:
+def _disposition(name: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9.-]", "_", name)
     return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
 

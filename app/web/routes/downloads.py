@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
 
-from ..formats.downloads.known import KNOWN, Download, named
-from ..views.home import DownloadView
-from .parameters import Open
-from .tokens import Role
+from ...formats.downloads.known import KNOWN, Download, named
+from ...views.home import DownloadView
+from ..parameters import OpenDatasets
+from ..tokens import Role
 
 router = APIRouter(prefix="/api/downloads", tags=["downloads"])
 
@@ -28,6 +28,7 @@ def _view(request: Request, download: Download) -> DownloadView:
 
 @router.get("")
 def list_downloads(request: Request) -> list[DownloadView]:
+    """The well-known datasets, each with the state of its download."""
     return [_view(request, download) for download in KNOWN.values()]
 
 
@@ -46,7 +47,7 @@ def cancel_download(request: Request, download: Named) -> DownloadView:
 
 
 @router.post("/{name}/open")
-def open_download(request: Request, catalogue: Open, download: Named) -> DownloadView:
+def open_download(request: Request, catalogue: OpenDatasets, download: Named) -> DownloadView:
     """Add it to this server's datasets."""
     catalogue.open_download(download)
     return _view(request, download)

@@ -1,0 +1,41 @@
+"""JSON about datasets as wholes."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+
+from ...views.overview import DatasetView, describe
+from ..parameters import Data, OpenDatasets
+
+router = APIRouter(prefix="/api/datasets", tags=["data"])
+
+
+@dataclass(frozen=True)
+class Status:
+    changed: bool
+
+
+@router.get("")
+def list_datasets(catalogue: OpenDatasets) -> list[str]:
+    """The names of the open datasets."""
+    return catalogue.names
+
+
+@router.get("/{name}")
+def get_dataset(data: Data) -> DatasetView:
+    """A dataset's counts, splits and categories."""
+    return describe(data)
+
+
+@router.get("/{name}/status")
+def get_status(catalogue: OpenDatasets, name: str, version: str | None = None) -> Status:
+    """Whether the source has changed since the given version was read."""
+    latest = catalogue.get(name)
+    is_reloaded = version not in (None, latest.version, latest.index.version)
+    return Status(changed=is_reloaded or catalogue.has_changed(name))
+
+
+@router.post("/{name}/reload")
+def reload_dataset(catalogue: OpenDatasets, name: str) -> DatasetView:
+    """Read the dataset again if its files have changed."""
+    return describe(catalogue.reload(name))
