@@ -61,7 +61,7 @@ def export(
         object_id=None if object_id is None else str(object_id),
         scale=scale,
         limit=None if limit is None else operator.index(limit),
-        all_objects=all_objects or None,
+        all_objects=all_objects,
     )
     written, notes = export_to(data, Path(path).expanduser(), options, no_progress)
     for note in notes:

@@ -45,9 +45,11 @@ def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict
     return views.recall(_scope(data, masks), analysis_of(data, recipe), no_progress)
 
 
-def _scope(data: Dataset, masks: bool) -> views.Scope:
+def _scope(data: Dataset, masks: bool) -> views.EvaluationScope:
     settings = Query(overlap="mask" if masks else None).matching_as(data.selection.query)
-    return views.Scope.of(joined(settings, data), [joined(each, data) for each in data.filters])
+    return views.EvaluationScope.of(
+        joined(settings, data), [joined(each, data) for each in data.filters]
+    )
 
 
 def outcomes(data: Dataset) -> pa.Table:

@@ -7,7 +7,14 @@ import typer
 
 from ..analysis.predictions.recall import Recall, SizeRecall
 from ..anchors.recipes import DEFAULT_PRESET
-from ..views.evaluation import STAT_NAMES, CategoryResult, Evaluation, Scope, evaluation, recall
+from ..views.evaluation import (
+    STAT_NAMES,
+    CategoryResult,
+    Evaluation,
+    EvaluationScope,
+    evaluation,
+    recall,
+)
 from ..words import counted, percent
 from .opening import DatasetOptions
 from .options import PREDICTIONS, AsJson, Changes, DatasetPath, Images, Name, RecipeSource, Where
@@ -39,7 +46,7 @@ def evaluate(
     dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
     _, query, analysis = dataset.open_whole()
     with progress_bar() as progress:
-        scope = Scope.of(query)
+        scope = EvaluationScope.of(query)
         result = evaluation(scope, progress)
         sizes = recall(scope, analysis, progress)
     file_name = query.require_judged().predictions.name

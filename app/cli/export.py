@@ -66,7 +66,7 @@ def export(
         object_id=object_id,
         scale=scale,
         limit=limit,
-        all_objects=all_objects or None,
+        all_objects=all_objects,
         report_size=_say_size,
     )
     with progress_bar() as progress:

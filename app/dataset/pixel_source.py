@@ -71,13 +71,6 @@ class PixelSource:
         image, notes = decode_image(file, self._index.size_wh(item), scale)
         return Decoded(image, (note, *notes) if note else notes)
 
-    def stamp(self, item: int) -> str:
-        """A text that changes when the image does."""
-        try:
-            return self.stamp_of(item, self.file(item) if self._in_files else None)
-        except DatasetError:
-            return self.stamp_of(item, None)
-
     def stamp_of(self, item: int, file: ImageFile | None) -> str:
         """A file's own stamp outlives an edit of the annotations, unless that changes its size."""
         origin = file.stamp if file else (self._index.version, item)

@@ -78,7 +78,7 @@ def shrink(image: Image.Image, image_wh: tuple[int, int], window: Window, size: 
 
 
 def thumbnail_key(stamp: str, window: Window, size: int) -> str:
-    """`stamp` is from `Images.stamp`."""
+    """`stamp` is from `PixelSource.stamp_of`."""
     return digest(_VERSION, stamp, *map(float, window), size)
 
 

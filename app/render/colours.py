@@ -23,6 +23,8 @@ HEAT_STOPS = (
     *("#e45a31", "#f98e09", "#f9cb35", "#fcffa4"),
 )
 HEAT_OPACITY = 0.72
+BACKGROUND = "#14161b"  # of contact sheets and legends
+TEXT = "#e8eaee"  # on that background
 
 # Ottosson's OKLab: to cone responses, and from their cubes to linear sRGB.
 _LAB_TO_CONES = [[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]]

@@ -6,16 +6,21 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageDraw
 
+from .colours import BACKGROUND, TEXT
 from .labels import font_for
-from .overlay import INK, PAPER
 
-_MUTED, _WARNING = "#9aa1af", "#f2b955"
-MARGIN, _GAP, _LINE = 28, 10, 17
+_MUTED = "#9aa1af"
+_WARNING = "#f2b955"
+_CELL_BACKGROUND = "#22252d"
+# Lengths are in the page's pixels.
+MARGIN = 28
+_GAP = 10  # between cells
+_LINE = 17  # the height of a line of a caption
 _LEAST_WIDTH = 720
 _PAGE_ASPECT = 1.4
 _ASPECTS = (0.6, 2.5)  # a cell's limits; an image beyond them is centred in its cell
 _KEY_LINES = 3
-_FINE = 4  # text is drawn this much larger and shrunk, since hinting spoils small type's spacing
+_OVERSAMPLING = 4  # text is drawn larger and shrunk, since hinting spoils small type's spacing
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,8 @@ def contact_sheet(
         width = math.ceil(width / step) * step - _GAP
     head = _head(heading, width)
 
-    places, top = [], head.height
+    places = []
+    top = head.height
     for row, row_height in _rows(aspects, width, height):
         left = float(MARGIN)
         for aspect in row:
@@ -62,7 +68,7 @@ def contact_sheet(
             left = right + _GAP
         top += round(row_height) + below
 
-    page = Image.new("RGB", (head.width, top + MARGIN - _GAP), INK)
+    page = Image.new("RGB", (head.width, top + MARGIN - _GAP), BACKGROUND)
     page.paste(head)
     draw = ImageDraw.Draw(page)
     for cell, aspect, (x, y, w, h) in zip(cells, aspects, places, strict=True):
@@ -70,9 +76,9 @@ def contact_sheet(
             max(1, round(w * min(1, cell.aspect / aspect))),
             max(1, round(h * min(1, aspect / cell.aspect))),
         )
-        draw.rectangle((x, y, x + w - 1, y + h - 1), "#22252d")
+        draw.rectangle((x, y, x + w - 1, y + h - 1), _CELL_BACKGROUND)
         page.paste(cell.draw(size), (x + (w - size[0]) // 2, y + (h - size[1]) // 2))
-        _write(draw, (x, y + h + _LINE), cell.caption, 13, PAPER, w)
+        _write(draw, (x, y + h + _LINE), cell.caption, 13, TEXT, w)
         _write(draw, (x, y + h + 2 * _LINE - 1), cell.detail, 12, _MUTED, w)
     return page
 
@@ -93,15 +99,17 @@ def _rows(aspects: list[float], width: int, height: int) -> Iterator[tuple[list[
 
 
 def _head(heading: Heading, width: int) -> Image.Image:
-    head = Image.new("RGB", (width + 2 * MARGIN, 400), INK)
-    draw, y = ImageDraw.Draw(head), MARGIN + 18
-    _write(draw, (MARGIN, y), heading.title, 24, PAPER, width)
+    head = Image.new("RGB", (width + 2 * MARGIN, 400), BACKGROUND)
+    draw = ImageDraw.Draw(head)
+    y = MARGIN + 18
+    _write(draw, (MARGIN, y), heading.title, 24, TEXT, width)
     for text, colour in ((heading.summary, _MUTED), (heading.warning, _WARNING)):
         if text:
             y += 25
             _write(draw, (MARGIN, y), text, 15, colour, width)
 
-    x, line = float(width), 0
+    x = float(width)  # so that the first name starts a line
+    line = 0
     for place, (name, colour) in enumerate(heading.key):
         name = _fitted(name, 13, 200)
         length = 16 + _length(name, 13)
@@ -109,9 +117,11 @@ def _head(heading: Heading, width: int) -> Image.Image:
             _write(draw, (MARGIN + x, y), f"+{len(heading.key) - place:,} more", 13, _MUTED, 90)
             break
         if x + length > width:
-            x, y, line = 0, y + (21 if line else 30), line + 1
+            x = 0
+            y += 21 if line else 30
+            line += 1
         draw.rounded_rectangle((MARGIN + x, y - 10, MARGIN + x + 10, y), 2, colour)
-        _write(draw, (MARGIN + x + 16, y), name, 13, PAPER, width)
+        _write(draw, (MARGIN + x + 16, y), name, 13, TEXT, width)
         x += length + 18
     return head.crop((0, 0, head.width, y + 22))
 
@@ -121,22 +131,25 @@ def _write(
 ) -> None:
     """One line, from the left end of its baseline."""
     text = _fitted(text, size, room)
-    fine = Image.new("L", (_FINE * (math.ceil(_length(text, size)) + 2), _FINE * 2 * size))
+    fine = Image.new(
+        "L", (_OVERSAMPLING * (math.ceil(_length(text, size)) + 2), _OVERSAMPLING * 2 * size)
+    )
     rise = round(1.4 * size)
     ImageDraw.Draw(fine).text(
-        (0, _FINE * rise), text, 255, font_for(text, _FINE * size), anchor="ls"
+        (0, _OVERSAMPLING * rise), text, 255, font_for(text, _OVERSAMPLING * size), anchor="ls"
     )
-    draw.bitmap((round(at[0]), round(at[1]) - rise), fine.reduce(_FINE), colour)
+    draw.bitmap((round(at[0]), round(at[1]) - rise), fine.reduce(_OVERSAMPLING), colour)
 
 
 def _length(text: str, size: int) -> float:
-    return font_for(text, _FINE * size).getlength(text) / _FINE
+    return font_for(text, _OVERSAMPLING * size).getlength(text) / _OVERSAMPLING
 
 
 def _fitted(text: str, size: int, room: int) -> str:
     """Shorten it in the middle: file names and IDs differ most at their ends."""
     text = " ".join(text.encode(errors="replace").decode().split())
-    shown, kept = text, min(len(text), room // 2)
+    shown = text
+    kept = min(len(text), room // 2)
     while kept > 1 and (len(shown) > room or _length(shown, size) > room):
         kept -= 1
         shown = f"{text[: kept // 3]}...{text[kept // 3 - kept :]}"

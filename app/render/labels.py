@@ -39,7 +39,9 @@ def draw_labels(
     for (x1, y1, x2, y2), name, colour in zip(boxes_xyxy[:_MAX_TAGS], names, colours, strict=False):
         text = " ".join(name[:40].split())
         font = font_for(text, 12)
-        width, left = font.getlength(text) + 7, max(x1, 0)
+        width = font.getlength(text) + 7
+        left = max(x1, 0)
+        # In order of preference: above the box, inside it, below it, and to its right.
         corners = np.array([(left, y1 - _HEIGHT), (left, max(y1, 0)), (left, y2), (x2, y1)])
         places = np.hstack([corners, np.add(corners, (width, _HEIGHT))])
         on_canvas = (corners >= 0).all(axis=1) & (places[:, 2:] <= canvas.size).all(axis=1)

@@ -23,19 +23,25 @@ from .poses import draw_pose
 from .thumbnails import MAX_SIDE, placeholder, whole_window
 
 Layer = Literal["masks", "boxes", "labels", "keypoints", "positive", "ignored", "heatmap"]
-INK, PAPER = "#14161b", "#e8eaee"
+ANCHOR_LAYERS = frozenset({"positive", "ignored", "heatmap"})  # these need an assignment
+MAX_SCALE = 32
+_FARTHEST = 1e6  # coordinates are clipped to this, since Pillow draws with C integers
 
 
 @dataclass(frozen=True)
-class Look:
+class RenderOptions:
+    """What to draw on an image, and how."""
+
     layers: Collection[Layer] = ("masks", "boxes", "labels", "keypoints")
     opacity: float = 0.4  # of masks
     scale: float = 1
-    chosen: int | None = None  # limits anchors and heatmap; counted as in an assignment
+    chosen: int | None = (
+        None  # the place in its image of the object that anchors and heatmap are of
+    )
     scope: Scope = field(default_factory=Scope)
     trial_xywh: tuple[float, ...] | None = None
     only: Collection[int] | None = None  # the rows of the objects to draw
-    faint_others: bool = True
+    faint_others: bool = True  # outline the other objects' boxes faintly
 
 
 def parse_layers(text: str) -> tuple[Layer, ...]:
@@ -48,53 +54,56 @@ def parse_layers(text: str) -> tuple[Layer, ...]:
     return tuple(names)
 
 
-def render_item(data: Dataset, item: int, recipe: Recipe, look: Look) -> Image.Image:
+def render_item(data: Dataset, item: int, recipe: Recipe, options: RenderOptions) -> Image.Image:
+    """Draw a whole image with its overlays, and with a legend if it has a heatmap."""
     size_wh = data.index.size_wh(item)
-    scale = min(look.scale, MAX_SIDE / max(size_wh))
+    scale = min(options.scale, MAX_SIDE / max(size_wh))
     view = View(whole_window(data.index, item), scaled_size(size_wh, scale))
     canvas = background(data, item, view) or missing_image(view)
-    canvas = with_overlays(canvas, data.index, item, view, recipe, look)
-    return with_legend(canvas, recipe.thresholds) if "heatmap" in look.layers else canvas
+    canvas = with_overlays(canvas, data.index, item, view, recipe, options)
+    return with_legend(canvas, recipe.thresholds) if "heatmap" in options.layers else canvas
 
 
 def with_overlays(
-    canvas: Image.Image, index: Index, item: int, view: View, recipe: Recipe, look: Look
+    canvas: Image.Image, index: Index, item: int, view: View, recipe: Recipe, options: RenderOptions
 ) -> Image.Image:
-    layers, rows = look.layers, index.objects_of(item)
+    """Draw the layers on a canvas that shows `view`. The canvas itself may be changed."""
+    layers = options.layers
+    rows = index.objects_of(item)
     palette = colours.category_colours(len(index.categories))
     by_size = sorted(rows.tolist(), key=lambda row: -np.nan_to_num(index.areas[row]))
-    shown = by_size if look.only is None else [row for row in by_size if row in look.only]
+    shown = by_size if options.only is None else [row for row in by_size if row in options.only]
 
     assignment = None
-    if {"positive", "ignored", "heatmap"}.intersection(layers):
-        assignment = assign_item(index, item, recipe, look.trial_xywh).assignment
-        look.scope.check(assignment.grid)
+    if ANCHOR_LAYERS.intersection(layers):
+        assignment = assign_item(index, item, recipe, options.trial_xywh).assignment
+        options.scope.check(assignment.grid)
     if assignment and "heatmap" in layers:
-        heat = heatmap(assignment, best_planes(assignment, look.chosen), look.scope)
+        heat = heatmap(assignment, best_planes(assignment, options.chosen), options.scope)
         canvas = _with_heatmap(canvas, heat, view)
 
     colour_of = {row: palette[index.object_categories[row]] for row in by_size}
     # A tint would falsify the heatmap's colours.
-    opacity = 0 if "heatmap" in layers else look.opacity
+    opacity = 0 if "heatmap" in layers else options.opacity
     for row in shown if "masks" in layers else []:
         if mask := index.read_mask(row).mask:
             _draw_mask(canvas, mask, view, colour_of[row], opacity)
 
     draw = ImageDraw.Draw(canvas, "RGBA")
     if assignment:
-        _draw_anchors(draw, assignment, look, view)
+        _draw_anchors(draw, assignment, options, view)
 
     boxed, boxes = _boxes(index, shown, view)
     if "boxes" in layers:
-        others = sorted({*by_size} - {*shown}) if look.faint_others else []
+        others = sorted({*by_size} - {*shown}) if options.faint_others else []
         for row, box in zip(*_boxes(index, others, view), strict=True):
             _outline(draw, box, f"{colour_of[row]}50", 1)
         for row, box in zip(boxed, boxes, strict=True):
-            _outline(draw, box, colour_of[row], 3 if row - rows[0] == look.chosen else 2)
+            _outline(draw, box, colour_of[row], 3 if row - rows[0] == options.chosen else 2)
     for row in shown if "keypoints" in layers else []:
         _draw_keypoints(canvas, index, row, view, colour_of[row])
-    if look.trial_xywh:
-        x, y, w, h = look.trial_xywh
+    if options.trial_xywh:
+        x, y, w, h = options.trial_xywh
         _outline(draw, view.place(np.array([x, y, x + w, y + h])), "#ffffff", 2)
     if "labels" in layers:
         names = [index.category_names[index.object_categories[row]] for row in boxed]
@@ -103,7 +112,7 @@ def with_overlays(
 
 
 def background(data: Dataset, item: int, view: View) -> Image.Image | None:
-    """None where the image is missing or damaged."""
+    """Return the part of an image that `view` shows, or None if it is missing or damaged."""
     scale = view.size_wh[0] / view.window[2]
     try:
         image = data.pixel_source.load(item, min(1, 2 * scale)).image.convert("RGB")
@@ -116,14 +125,14 @@ def background(data: Dataset, item: int, view: View) -> Image.Image | None:
 
 
 def missing_image(view: View) -> Image.Image:
-    ground = Image.new("RGBA", view.size_wh, INK)
+    ground = Image.new("RGBA", view.size_wh, colours.BACKGROUND)
     return Image.alpha_composite(ground, placeholder(view.size_wh)).convert("RGB")
 
 
 def _boxes(index: Index, rows: list[int], view: View) -> tuple[list[int], Floats]:
     """Those of the objects that have a box, and their boxes as xyxy on the canvas."""
     boxed = [row for row in rows if not np.isnan(index.boxes_xywh[row, 0])]
-    start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-1e6, 1e6), 2)
+    start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-_FARTHEST, _FARTHEST), 2)
     corners = np.hstack([np.minimum(start, start + sides), np.maximum(start, start + sides)])
     return boxed, view.place(corners)
 
@@ -143,8 +152,14 @@ def _draw_mask(canvas: Image.Image, mask: Mask, view: View, colour: str, opacity
 def _draw_keypoints(canvas: Image.Image, index: Index, row: int, view: View, colour: str) -> None:
     if (points := index.read_keypoints(row).points) is None:
         return
-    places = view.place(np.tile(points[:, :2].clip(-1e6, 1e6), 2))[:, :2].clip(-1e6, 1e6)
-    side = np.abs(index.boxes_xywh[row, 2:].clip(-1e6, 1e6)).max() * canvas.width / view.window[2]
+    places = view.place(np.tile(points[:, :2].clip(-_FARTHEST, _FARTHEST), 2))[:, :2].clip(
+        -_FARTHEST, _FARTHEST
+    )
+    side = (
+        np.abs(index.boxes_xywh[row, 2:].clip(-_FARTHEST, _FARTHEST)).max()
+        * canvas.width
+        / view.window[2]
+    )
     skeleton = index.skeletons[index.object_categories[row]]
     draw_pose(canvas, np.column_stack([places, points[:, 2]]), skeleton, colour, side)
 
@@ -155,20 +170,20 @@ def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: in
 
 
 def _draw_anchors(
-    draw: ImageDraw.ImageDraw, assignment: Assignment, look: Look, view: View
+    draw: ImageDraw.ImageDraw, assignment: Assignment, options: RenderOptions, view: View
 ) -> None:
-    grid, ignored = assignment.grid, assignment.labels == IGNORED
-    positives, number = assignment.match.anchors, look.chosen
-    if number is not None:
-        positives = positives[assignment.owners == number]
-        ignored &= grid.flatten(best_planes(assignment, number)) >= min(
-            assignment.recipe.thresholds or [1]
-        )
+    grid = assignment.grid
+    ignored = assignment.labels == IGNORED
+    positives = assignment.match.anchors
+    if options.chosen is not None:
+        positives = positives[assignment.owners == options.chosen]
+        least_iou = min(assignment.recipe.thresholds, default=1)
+        ignored &= grid.flatten(best_planes(assignment, options.chosen)) >= least_iou
     for kind, anchors in (("ignored", np.flatnonzero(ignored)), ("positive", positives)):
-        if kind not in look.layers:
+        if kind not in options.layers:
             continue
         colour = colours.ANCHORS[kind]
-        boxes = view.place(assignment.to_image(grid.boxes(look.scope.narrow(grid, anchors))))
+        boxes = view.place(assignment.to_image(grid.boxes(options.scope.narrow(grid, anchors))))
         if len(boxes) > colours.MAX_OUTLINES[kind]:
             draw.point(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour)
             continue
@@ -188,15 +203,21 @@ def _with_heatmap(canvas: Image.Image, heat: Heatmap, view: View) -> Image.Image
 def with_legend(
     canvas: Image.Image, thresholds: tuple[float, ...], margin: int = 10
 ) -> Image.Image:
-    left, width, top = margin + 100, 200, canvas.height + 8
-    framed = Image.new("RGB", (max(canvas.width, left + width + 16), top + 22 + margin), INK)
+    """Return the canvas with the heatmap's colour scale below it, and the thresholds marked."""
+    left = margin + 100  # after the title
+    top = canvas.height + 8
+    width = 200
+    framed = Image.new(
+        "RGB", (max(canvas.width, left + width + 16), top + 22 + margin), colours.BACKGROUND
+    )
     framed.paste(canvas)
     scale = colours.heat_colours(np.tile(np.linspace(0, 1, width), (10, 1)))
     framed.paste(Image.fromarray(scale), (left, top))
-    draw, font = ImageDraw.Draw(framed), ImageFont.load_default(12)
-    draw.text((margin, top + 5), "Best anchor IoU", PAPER, font, anchor="lm")
+    draw = ImageDraw.Draw(framed)
+    font = ImageFont.load_default(12)
+    draw.text((margin, top + 5), "Best anchor IoU", colours.TEXT, font, anchor="lm")
     for value in (0, *thresholds, 1):
         x = left + value * (width - 1)
-        draw.line((x, top, x, top + 13), PAPER)
-        draw.text((x, top + 15), f"{value:g}", PAPER, font, anchor="mt")
+        draw.line((x, top, x, top + 13), colours.TEXT)
+        draw.text((x, top + 15), f"{value:g}", colours.TEXT, font, anchor="mt")
     return framed

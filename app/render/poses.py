@@ -8,27 +8,33 @@ from PIL import Image, ImageDraw
 from ..geometry.iou import Floats
 from ..geometry.keypoints import HIDDEN, UNLABELLED
 
-_LIGHT, _DARK = "#ffffff", "#0c0e12"
+_LIGHT = "#ffffff"
+_DARK = "#0c0e12"
 _LINE = 1.5  # pixels
-_FINE = 3  # Pillow smooths nothing, so a pose is drawn this much larger and then reduced
+_OVERSAMPLING = 3  # Pillow smooths nothing, so a pose is drawn this much larger and then reduced
 _MAX_FINE_PIXELS = 16_000_000
 _MAX_DASHES = 200
+# A point is circles on top of each other, each with its share of the radius.
+_DOT = ((1, _DARK), (0.8, _LIGHT))
+_RING = (*_DOT, (0.55, _DARK))  # for a hidden point
 
 
 def draw_pose(
     canvas: Image.Image, points: Floats, skeleton: Sequence[Sequence[int]], colour: str, side: float
 ) -> None:
     """`points` are (K, 3), and `side` is the object's longer side, both in canvas pixels."""
-    labelled, hidden = points[:, 2] > UNLABELLED, points[:, 2] == HIDDEN
+    labelled = points[:, 2] > UNLABELLED
+    hidden = points[:, 2] == HIDDEN
     if not labelled.any():
         return
     start = np.maximum(points[labelled, :2].min(axis=0) - 8, 0).astype(int)
     size_wh = np.minimum(points[labelled, :2].max(axis=0) + 8, canvas.size).astype(int) - start
     if size_wh.min() <= 0:
         return
-    fine = _FINE if size_wh.prod() * _FINE**2 <= _MAX_FINE_PIXELS else 1
+    fine = _OVERSAMPLING if size_wh.prod() * _OVERSAMPLING**2 <= _MAX_FINE_PIXELS else 1
     layer = Image.new("RGBA", tuple((size_wh * fine).tolist()))
-    draw, places = ImageDraw.Draw(layer), (points[:, :2] - start) * fine
+    draw = ImageDraw.Draw(layer)
+    places = (points[:, :2] - start) * fine
     unit = fine * np.fmax(np.fmin(side / 90, _LINE), _LINE / 2)
 
     lines = [
@@ -41,7 +47,7 @@ def draw_pose(
         for line in lines:
             draw.line(line, ink, round(width * unit))
     for place, ring in zip(places[labelled].tolist(), hidden[labelled], strict=True):
-        for share, ink in ((1, _DARK), (0.8, _LIGHT), (0.55, _DARK))[: 3 if ring else 2]:
+        for share, ink in _RING if ring else _DOT:
             draw.circle(place, share * 2.8 * unit, ink)
     layer = layer.reduce(fine)
     canvas.paste(layer, tuple(start.tolist()), layer)

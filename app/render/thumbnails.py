@@ -1,12 +1,15 @@
 """Images, crops and sheets as the browser is sent them. Source files are never passed on raw."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..dataset.dataset import Dataset
+from ..dataset.decoding import decode_image
+from ..dataset.files import ImageFile
 from ..dataset.index import Index
 from ..dataset.thumbnails import (
     Encoded,
@@ -23,9 +26,13 @@ from ..dataset.thumbnails import (
 from ..errors import DatasetError, DeniedError, RemoteError
 
 SHEET_COLUMNS = 32
-_ABSENT = "no image"
 MAX_SIDE = 8192  # of anything that is sent or drawn
 _LOSSLESS_PIXELS = 4_000_000  # a larger photo is too slow to send as a PNG
+_LARGE_QUALITY = 92  # of the JPEG that is sent instead
+_ABSENT = "no image"
+_PLACEHOLDER_SIDE = 1024  # in place of a whole image
+_CROP_MARGIN = 1.25  # a crop's side over its box's longer side
+_LEAST_CROP_SIDE = 24  # in image pixels
 
 
 def whole_window(index: Index, item: int) -> Window:
@@ -41,7 +48,7 @@ def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Win
     if np.isnan(box_xywh).any():
         return whole_window(index, item)
     x, y, w, h = box_xywh.clip(-1e9, 1e9).tolist()
-    side = max(1.25 * abs(w), 1.25 * abs(h), 24)
+    side = max(_CROP_MARGIN * abs(w), _CROP_MARGIN * abs(h), _LEAST_CROP_SIDE)
 
     def along(centre: float, length: int) -> tuple[int, int]:
         size = min(math.ceil(side), length)
@@ -51,38 +58,64 @@ def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Win
     return left, top, width, height
 
 
-def thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
-    """The window at no more than `size` pixels along its longer side."""
-    key = thumbnail_key(stamp := data.pixel_source.stamp(item), window, size)
-    if kept := kept_thumbnail(key):
-        return kept
-    scale, size_wh = scale_for(window, size), data.index.size_wh(item)
-    try:
-        prepared = prepared_image(stamp, size_wh, scale) if data.pixel_source.is_remote else None
-        image = prepared or data.pixel_source.load(item, scale).image
-    except DatasetError:
-        return _stand_in(window, size)
-    made = shrink(image, size_wh, window, size)
-    keep_thumbnails({key: made})
-    return made
+class SourceImage:
+    """An item's image. Its file is looked for once, for both its stamp and its pixels."""
+
+    def __init__(self, data: Dataset, item: int) -> None:
+        self._data = data
+        self._item = item
+        self._file: ImageFile | None = None
+        if data.index.pixels is None:
+            with suppress(DatasetError):
+                self._file = data.pixel_source.file(item)
+        self.size_wh = data.index.size_wh(item)
+        self.stamp = data.pixel_source.stamp_of(item, self._file)
+
+    def decode(self, scale: float = 1) -> Image.Image | None:
+        """Return its pixels, at that scale or finer, or None if it is missing or damaged."""
+        with suppress(DatasetError):
+            if self._data.index.pixels is not None:
+                return self._data.pixel_source.load(self._item).image
+            if self._file:
+                image, _ = decode_image(self._file, self.size_wh, scale)
+                return image
+        return None
+
+    def thumbnail(self, window: Window, size: int) -> Encoded:
+        """Return the window at no more than `size` pixels along its longer side."""
+        key = thumbnail_key(self.stamp, window, size)
+        if kept := kept_thumbnail(key):
+            return kept
+        scale = scale_for(window, size)
+        is_remote = self._data.pixel_source.is_remote
+        prepared = prepared_image(self.stamp, self.size_wh, scale) if is_remote else None
+        image = prepared or self.decode(scale)
+        if image is None:
+            return _encoded_placeholder(window, size)
+        made = shrink(image, self.size_wh, window, size)
+        keep_thumbnails({key: made})
+        return made
+
+    def full(self) -> Encoded:
+        """Return the whole image, without loss unless it is very large."""
+        image = self.decode()
+        if image is None:
+            return _encoded_placeholder((0, 0, *self.size_wh), _PLACEHOLDER_SIDE)
+        image.thumbnail((MAX_SIDE, MAX_SIDE))
+        is_large = image.width * image.height > _LOSSLESS_PIXELS
+        return encode(image, _LARGE_QUALITY if is_large else None)
 
 
 def grid_thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
-    """For a reply that no browser keeps: one that cannot be fetched should not hide the others."""
+    """Return a thumbnail, or a placeholder if a remote store fails, so that the others still show.
+
+    That placeholder is only for a reply that no browser keeps.
+    """
     try:
-        return thumbnail(data, item, window, size)
+        return SourceImage(data, item).thumbnail(window, size)
     except RemoteError as error:
         words = "access denied" if isinstance(error, DeniedError) else "cannot be reached"
-        return _stand_in(window, size, words)
-
-
-def full_image(data: Dataset, item: int) -> Encoded:
-    try:
-        image = data.pixel_source.load(item).image
-    except DatasetError:
-        return _stand_in(whole_window(data.index, item), 1024)
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
-    return encode(image, 92 if image.width * image.height > _LOSSLESS_PIXELS else None)
+        return _encoded_placeholder(window, size, words)
 
 
 def sheet(pixels: NDArray[np.uint8]) -> Encoded:
@@ -95,7 +128,7 @@ def sheet(pixels: NDArray[np.uint8]) -> Encoded:
     return encode(Image.fromarray(packed.reshape(rows * height, SHEET_COLUMNS * width, *channels)))
 
 
-def _stand_in(window: Window, size: int, words: str = _ABSENT) -> Encoded:
+def _encoded_placeholder(window: Window, size: int, words: str = _ABSENT) -> Encoded:
     """A placeholder of the window's shape, `size` pixels along its longer side."""
     return encode(placeholder(scaled_size(window[2:], size / max(window[2:])), words))
 

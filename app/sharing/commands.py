@@ -1,4 +1,4 @@
-"""A view of the page as a command and as Python. Its folder's name stands for its path."""
+"""A view of the page as a command and as Python. They name the dataset's folder, not its path."""
 
 import shlex
 from collections.abc import Sequence
@@ -21,73 +21,109 @@ class Commands:
 
 
 def commands_for(data: Dataset, pairs: Pairs) -> Commands:
-    view, query = dict(pairs), Query.from_pairs(pair for pair in pairs if pair[0] in KEYS)
-    recipe, versus = recipes_in(pairs)
-    folder = data.source.name
-    path = f"./{folder}" if folder.startswith("-") else folder
-    renamed = bool(query.flag) and data.name != folder
-    page = view.get("page")
-    results = (
-        data.predictions.name
-        if data.predictions and (query.outcomes or page == "predictions")
-        else None
-    )
-    given = {"name": data.name if renamed else None, "predictions": results}
-    named = {key: value for key, value in given.items() if value}
-    opened = f"anchorscope.open({folder!r}{''.join(f', {k}={v!r}' for k, v in named.items())})"
-    if not results:
-        pairs = [pair for pair in pairs if pair[0] not in ("score", "iou", "overlap")]
-    where = "&".join(f"{key}={_escaped(value)}" for key, value in pairs if key in KEYS)
-    ours = _options("recipe", "set", recipe, pairs)
-
-    if (item := view.get("item")) and data.index.has_objects:
-        if chosen := view.get("object"):
-            python = f"anchorscope.explain({opened}, {chosen!r}, {_python(recipe)})"
-            return _commands(["explain", path, "--object", chosen, *ours], python)
-        python = f"anchorscope.assign({opened}, {item!r}, {_python(recipe)})"
-        return _commands(["explain", path, "--item", item, *ours], python)
-    if item:
-        return _commands(
-            ["info", path, "--where", f"id={_escaped(item)}"], f"{opened}.image({item!r})"
-        )
-
+    """Return what gives the same result as the page whose URL has this query."""
+    view = _View(data, pairs)
+    if item := view.keys.get("item"):
+        return view.for_image(item)
+    page = view.keys.get("page")
     if page == "findings":
-        return _commands(["check", path], f"anchorscope.check({opened})")
-
-    report = view.get("report", "audit") if page == "anchors" else None
-    words, arguments = [path, *["--where", where] * bool(where)], [repr(where)]
-    words += [word for key, value in named.items() for word in (f"--{key}", value)]
-    if report or query.needs_analysis:
-        words += ours
-    if query.needs_analysis:
-        arguments.append(f"recipe={_python(recipe)}")
-    if versus and (report == "compare" or query.was or query.change):
-        words += _options("versus", "versus_set", versus, pairs)
-        arguments += [f"versus={_python(versus)}"] * (report != "compare")
-    if (sweep := view.get("sweep")) and (report == "sweep" or query.varies is not None):
-        words += ["--sweep", sweep]
-        arguments += [f"sweep={sweep!r}"] * (report != "sweep")
-    selected = f"{opened}.where({', '.join(arguments)})" if where else opened
-
-    if page == "predictions" and results:
-        return _commands(["evaluate", *words, *ours], f"anchorscope.evaluate({selected})")
-    if report is None:
-        return _commands(["info", *words], selected)
-    function, more = "audit", ""
-    if report == "fit":
-        seed, most = view.get("fit", "0"), view.get("max_shapes")
-        words += ["--seed", seed, *["--max-shapes", most or ""] * bool(most)]
-        numbers = {"seed": seed, "max_shapes": most or ""}
-        function, more = (
-            "fit",
-            "".join(f", {k}={int(v)}" for k, v in numbers.items() if v.isdecimal()),
+        return _commands(["check", view.path], f"anchorscope.check({view.opened})")
+    if page == "anchors":
+        return view.for_report(view.keys.get("report", "audit"))
+    if page == "predictions" and data.predictions:
+        return _commands(
+            ["evaluate", *view.words("recall")], f"anchorscope.evaluate({view.selected()})"
         )
-    elif report == "compare" and versus:
-        function, more = "compare", f", {_python(versus)}"
-    elif report == "sweep" and sweep:
-        function, more = "sweep", f", {sweep!r}"
-    python = f"anchorscope.{function}({selected}, {_python(recipe)}{more})"
-    return _commands(["fit" if report == "fit" else "audit", *words], python)
+    return _commands(["info", *view.words()], view.selected())
+
+
+class _View:
+    """A page's URL, and its parts as words of a command and as Python expressions."""
+
+    def __init__(self, data: Dataset, pairs: Pairs) -> None:
+        self._data = data
+        self._pairs = pairs
+        self.keys = dict(pairs)
+        self._query = Query.from_pairs(pair for pair in pairs if pair[0] in KEYS)
+        self._recipe, self._versus = recipes_in(pairs)
+        self._sweep = self.keys.get("sweep")
+
+        folder = data.source.name
+        self.path = f"./{folder}" if folder.startswith("-") else folder
+        self._open_options = {}
+        if self._query.flag and data.name != folder:
+            self._open_options["name"] = data.name
+        if data.predictions and (self._query.outcomes or self.keys.get("page") == "predictions"):
+            self._open_options["predictions"] = data.predictions.name
+        arguments = "".join(f", {key}={value!r}" for key, value in self._open_options.items())
+        self.opened = f"anchorscope.open({folder!r}{arguments})"
+
+        unused = () if "predictions" in self._open_options else ("score", "iou", "overlap")
+        self._where = "&".join(
+            f"{key}={_escaped(value)}" for key, value in pairs if key in KEYS and key not in unused
+        )
+        self._filters_by_versus = bool(self._query.was or self._query.change)
+        self._filters_by_sweep = self._query.varies is not None
+
+    def words(self, report: str | None = None) -> list[str]:
+        """Return the path and the options that the filter needs, and that a report on it does."""
+        words = [self.path]
+        if self._where:
+            words += ["--where", self._where]
+        for key, value in self._open_options.items():
+            words += [f"--{key}", value]
+        if report or self._query.needs_analysis:
+            words += _options("recipe", "set", self._recipe, self._pairs)
+        if self._versus and (report == "compare" or self._filters_by_versus):
+            words += _options("versus", "versus_set", self._versus, self._pairs)
+        if self._sweep and (report == "sweep" or self._filters_by_sweep):
+            words += ["--sweep", self._sweep]
+        return words
+
+    def selected(self) -> str:
+        """Return the Python for the filtered dataset."""
+        if not self._where:
+            return self.opened
+        arguments = [repr(self._where)]
+        if self._query.needs_analysis:
+            arguments.append(f"recipe={_python(self._recipe)}")
+        if self._versus and self._filters_by_versus:
+            arguments.append(f"versus={_python(self._versus)}")
+        if self._sweep and self._filters_by_sweep:
+            arguments.append(f"sweep={self._sweep!r}")
+        return f"{self.opened}.where({', '.join(arguments)})"
+
+    def for_image(self, item: str) -> Commands:
+        if not self._data.index.has_objects:
+            words = ["info", self.path, "--where", f"id={_escaped(item)}"]
+            return _commands(words, f"{self.opened}.image({item!r})")
+        recipe_words = _options("recipe", "set", self._recipe, self._pairs)
+        if chosen := self.keys.get("object"):
+            python = f"anchorscope.explain({self.opened}, {chosen!r}, {_python(self._recipe)})"
+            return _commands(["explain", self.path, "--object", chosen, *recipe_words], python)
+        python = f"anchorscope.assign({self.opened}, {item!r}, {_python(self._recipe)})"
+        return _commands(["explain", self.path, "--item", item, *recipe_words], python)
+
+    def for_report(self, report: str) -> Commands:
+        words = self.words(report)
+        arguments = f"{self.selected()}, {_python(self._recipe)}"
+        if report == "fit":
+            numbers = {
+                "seed": self.keys.get("fit", "0"),
+                "max_shapes": self.keys.get("max_shapes", ""),
+            }
+            for name, number in numbers.items():
+                if number.isdecimal():
+                    words += [f"--{name.replace('_', '-')}", number]
+                    arguments += f", {name}={int(number)}"
+            return _commands(["fit", *words], f"anchorscope.fit({arguments})")
+        if report == "compare" and self._versus:
+            python = f"anchorscope.compare({arguments}, {_python(self._versus)})"
+        elif report == "sweep" and self._sweep:
+            python = f"anchorscope.sweep({arguments}, {self._sweep!r})"
+        else:
+            python = f"anchorscope.audit({arguments})"
+        return _commands(["audit", *words], python)
 
 
 def _commands(words: list[str], python: str) -> Commands:
@@ -95,7 +131,7 @@ def _commands(words: list[str], python: str) -> Commands:
 
 
 def _escaped(value: str) -> str:
-    """Only what the query's own syntax would misread."""
+    """Percent-encode only what the query's own syntax would misread."""
     return "".join(
         quote(char) if char in "&%+" or not char.isprintable() else char for char in value
     )

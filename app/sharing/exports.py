@@ -19,27 +19,28 @@ from .subsets import json_export, zip_export
 from .tables import write_csv, write_parquet
 
 _CHOICES = ("mode", "layers", "item_id", "object_id", "scale", "limit", "all_objects")
+_OF_TABLES = ("mode", "all_objects")
 
 
 @dataclass(frozen=True)
 class Kind:
     prepare: Callable[[Dataset, Options, Progress], Export]
     media_type: str
-    takes: Collection[str]  # of `_CHOICES`
-    may_be_empty: bool = False
+    takes: Collection[str]  # the options that it heeds, of `_CHOICES`
+    may_be_empty: bool = False  # the export itself deals with a filter that selects no image
 
 
 KINDS = {
     "json": Kind(json_export, "application/json", ["all_objects"]),
     "zip": Kind(zip_export, "application/zip", ["all_objects"]),
-    "csv": Kind(partial(table_export, write_csv), "text/csv", ["mode", "all_objects"], True),
+    "csv": Kind(partial(table_export, write_csv), "text/csv", _OF_TABLES, may_be_empty=True),
     "parquet": Kind(
         partial(table_export, write_parquet),
         "application/vnd.apache.parquet",
-        ["mode", "all_objects"],
-        True,
+        _OF_TABLES,
+        may_be_empty=True,
     ),
-    "png": Kind(png_export, "image/png", _CHOICES, True),
+    "png": Kind(png_export, "image/png", _CHOICES, may_be_empty=True),
     "html": Kind(html_export, "text/html", ["mode", "layers", "item_id", "object_id"]),
 }
 
@@ -69,7 +70,7 @@ def export_to(
     """Return the paths written, and notes on what was left out or changed."""
     kind = kind_of(path)
     for name in _CHOICES:
-        if getattr(options, name) is not None and name not in kind.takes:
+        if getattr(options, name) != getattr(Options, name) and name not in kind.takes:
             others = " or ".join(f".{key}" for key, other in KINDS.items() if name in other.takes)
             option = name.removesuffix("_id").replace("_", "-")
             raise OutputError(

@@ -13,7 +13,7 @@ from .files import Writer
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves the choice to the kind of export."""
+    """What an export is asked for. None leaves a choice to the kind of export."""
 
     analysis: AnchorAnalysis
     audited: bool = False  # tables and captions say what the audit found
@@ -25,13 +25,13 @@ class Options:
     object_id: str | None = None
     scale: float | None = None
     limit: int | None = None
-    all_objects: bool | None = None  # of the selected images, whether they match or not
+    all_objects: bool = False  # keep every object of the selected images
     report_size: Callable[[int], object] | None = None  # is told an HTML file's estimated bytes
 
 
 @dataclass(frozen=True)
 class Export:
-    """Checked and ready to write."""
+    """An export that is checked and ready to write."""
 
     writers: Mapping[str, Writer]  # one file named "", or a file for each split
     notes: Sequence[str] = ()  # what is left out or changed

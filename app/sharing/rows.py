@@ -20,8 +20,8 @@ from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..formats.shared_names import without_local_paths
 from .options import Export, Options
+from .saved.fingerprints import NOWHERE
 from .saved.flags import flagged_if_readable
-from .saved.marks import NOWHERE
 from .saved.records import Flag
 
 _Columns = dict[str, object]
@@ -34,7 +34,7 @@ def table_export(
     progress: Progress,
 ) -> Export:
     analysis = options.analysis if options.audited and data.index.has_objects else None
-    if analysis:  # here, for the progress; the columns then find them done
+    if analysis:  # these run here to report progress, and the columns then find them cached
         analysis.audit(progress)
         if analysis.versus:
             analysis.other_audit(progress)
@@ -55,7 +55,8 @@ def table_export(
 
 def _objects(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
     index, rows = selection.index, selection.objects
-    items, sizes = index.object_items[rows], size_classes(index.areas[rows])
+    items = index.object_items[rows]
+    sizes = size_classes(index.areas[rows])
     boxes = index.boxes_xywh[rows].T
     columns = {
         "id": index.objects["id"].take(rows),
@@ -121,16 +122,20 @@ def _labelled_images(selection: Selection) -> _Columns:
 
 def _flags(data: Dataset, by_object: bool) -> _Columns:
     """An image's row has all of its flags; an object's has its own and its image's."""
-    index, found = data.index, flagged_if_readable(data)
+    index = data.index
+    found = flagged_if_readable(data)
     by_row: defaultdict[int, list[Flag]] = defaultdict(list)
-    for flag, item, own in zip(
-        found.flags, found.items.tolist(), found.objects.tolist(), strict=True
-    ):
+    located = zip(found.flags, found.items.tolist(), found.objects.tolist(), strict=True)
+    for flag, item, object_row in located:
         if item == NOWHERE:
             continue
-        whole = index.objects_of(item).tolist() if by_object else [item]
-        for row in [own] if by_object and own != NOWHERE else whole:
-            by_row[row].append(flag)
+        if not by_object:
+            by_row[item].append(flag)
+        elif object_row != NOWHERE:
+            by_row[object_row].append(flag)
+        else:
+            for row in index.objects_of(item).tolist():
+                by_row[row].append(flag)
     if not by_row:
         return {}
     rows = data.selection.objects if by_object else data.selection.items

@@ -1,5 +1,6 @@
 """A selection in its dataset's own format: annotations alone, or zipped with the images."""
 
+import stat
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial
@@ -18,6 +19,8 @@ from .options import Export, Options
 from .tables import write_csv
 
 NOTES = "NOTES.txt"
+# A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
+_READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
 
 
 def json_export(data: Dataset, options: Options, progress: Progress) -> Export:
@@ -65,11 +68,11 @@ def write_zip(
             else:
                 with archive.open(name, "w", force_zip64=True) as member:
                     content(member)
-            archive.getinfo(name).external_attr = 0o100644 << 16  # else only its owner reads it
+            archive.getinfo(name).external_attr = _READABLE_BY_ALL
 
 
 def _check_readable(path: Path) -> None:
-    """Later, the fault would seem to be the zip's."""
+    """Name an unreadable image now, or its error would be taken for one in writing the zip."""
     try:
         path.open("rb").close()
     except OSError as error:

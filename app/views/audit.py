@@ -75,14 +75,17 @@ class AuditView(Figures):
 
 
 def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
-    index, outcomes, rule = selection.index, audit.outcomes, recipe.matching
+    index = selection.index
+    outcomes = audit.outcomes
+    rule = recipe.matching
     wanted = selection.object_flags
     trained = wanted & (outcomes.verdicts != DROPPED)
     verdicts, trained_verdicts = outcomes.verdicts[wanted], outcomes.verdicts[trained]
 
     by_cause = _present(CAUSES, tallies(verdicts, outcomes.causes[wanted], len(CAUSES)))
     by_cause = dict(sorted(by_cause.items(), key=lambda entry: -sum(entry[1].values())))
-    names, sizes = index.category_names, size_classes(index.areas[wanted])
+    names = index.category_names
+    sizes = size_classes(index.areas[wanted])
     figures = Figures.of(audit, wanted, selection.item_flags)
     ious = _by_iou(trained_verdicts, outcomes.best_ious[trained])
     return AuditView(
@@ -91,7 +94,7 @@ def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
         causes={cause: sum(tally.values()) for cause, tally in by_cause.items()},
         cause_verdicts=by_cause,
         categories=_present(names, tallies(verdicts, index.object_categories[wanted], len(names))),
-        sizes=_each(list(SIZES), tallies(verdicts, sizes, len(SIZES))),
+        sizes=_by_name(list(SIZES), tallies(verdicts, sizes, len(SIZES))),
         thresholds=list(recipe.thresholds),
         best_iou={} if figures.mean_best_iou is None else ious,
         positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
@@ -106,10 +109,8 @@ def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
 def _notes(selection: Selection, recipe: Recipe) -> Iterator[str]:
     if isinstance(recipe.matching, InsideBox):
         yield "The verdicts are about candidates: the model's predictions make the final choice."
-    findings = selection.index.findings
-    unsized = findings.filter(pc.field("code").isin(["missing-size", "corrupt-image"]))[
-        "item_row"
-    ].to_numpy()
+    about_size = pc.field("code").isin(["missing-size", "corrupt-image"])
+    unsized = selection.index.findings.filter(about_size)["item_row"].to_numpy()
     if count := int(selection.item_flags[unsized].sum()):
         yield (
             f"The size of {counted(count, 'image')} is not declared. Where the image was not "
@@ -117,15 +118,18 @@ def _notes(selection: Selection, recipe: Recipe) -> Iterator[str]:
         )
 
 
-def _each(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
+def _by_name(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
+    """Give each row of (names, verdicts) counts its name."""
     return dict(zip(map(str, names), map(named, counts), strict=True))
 
 
 def _present(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
-    return {name: tally for name, tally in _each(names, counts).items() if any(tally.values())}
+    """As `_by_name`, without the names that have no object."""
+    return {name: tally for name, tally in _by_name(names, counts).items() if any(tally.values())}
 
 
 def _ranges(edges: Sequence[float]) -> list[str]:
+    """Spell the range between each two edges as a filter does. The last is open above."""
     return [f"{low:g}..<{high:g}" for low, high in pairwise(edges[:-1])] + [f"{edges[-2]:g}.."]
 
 
@@ -139,13 +143,13 @@ def _bins(values: Rows | Floats, inner_edges: Sequence[float]) -> Rows:
 
 def _by_iou(verdicts: Rows, ious: Floats) -> dict[str, Tally]:
     ranges = _ranges(_IOU_EDGES)
-    return _each(ranges, tallies(verdicts, _bins(ious, _IOU_EDGES[1:-1]), len(ranges)))
+    return _by_name(ranges, tallies(verdicts, _bins(ious, _IOU_EDGES[1:-1]), len(ranges)))
 
 
 def _by_positives(verdicts: Rows, positives: Rows) -> dict[str, Tally]:
     ranges = [f"{a}" if b == a + 1 else f"{a}..{b - 1}" for a, b in pairwise(_POSITIVE_EDGES)]
     ranges.append(f"{_POSITIVE_EDGES[-1]}..")
-    return _each(ranges, tallies(verdicts, _bins(positives, _POSITIVE_EDGES[1:]), len(ranges)))
+    return _by_name(ranges, tallies(verdicts, _bins(positives, _POSITIVE_EDGES[1:]), len(ranges)))
 
 
 def _level_uses(selection: Selection, recipe: Recipe, audit: Audit) -> list[LevelUse]:
@@ -157,7 +161,8 @@ def _level_uses(selection: Selection, recipe: Recipe, audit: Audit) -> list[Leve
     shapes = list(map(ShapeUse, audit.planes_wh.round(2).tolist(), objects, positives.tolist()))
 
     # An object's entries are in the order of the planes, so each of its levels starts once.
-    used_levels, counts = levels[planes], outcomes.use_counts[selection.object_flags]
+    used_levels = levels[planes]
+    counts = outcomes.use_counts[selection.object_flags]
     starts = np.diff(used_levels, prepend=-1) != 0
     starts[(counts.cumsum() - counts)[counts > 0]] = True
     served = np.bincount(used_levels[starts], minlength=levels[-1] + 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,23 +10,15 @@ from ..anchors.audit.records import CAUSES, VERDICTS
 from ..dataset.filters import ANY_FLAG
 from ..dataset.index import Index
 from ..dataset.query import Flagged, Mode, Query
-from ..dataset.selection import Selection, select
-from ..dataset.source import Progress
+from ..dataset.selection import Selection
 from ..dataset.splits import Rows
 from ..dataset.thumbnails import Window
 from ..render.thumbnails import crop_window, whole_window, window_around
 from ..words import score
 from .objects import Shape, shape_of
 from .predictions import Predicted, predicted, prediction_view
+from .selections import selected
 from .tile_ids import TileId
-
-selected = lru_cache(maxsize=48)(select)
-"""A screen asks for its selection again with every batch of tiles."""
-
-
-def analysed_selection(analysis: AnchorAnalysis, query: Query, progress: Progress) -> Selection:
-    joined = analysis.joined_to(query, progress) if query.needs_analysis else query
-    return selected(analysis.index, joined)
 
 
 @dataclass(frozen=True)
@@ -46,63 +37,75 @@ class Tile:
 def tiles(
     index: Index, query: Query, mode: Mode, start: int, count: int, flags: Flagged
 ) -> list[Tile]:
-    """An image counts as flagged if one of its objects is."""
+    """Return a run of the grid's tiles. An image counts as flagged if one of its objects is."""
     selection = selected(index, query)
     rows = _order(selection, mode)[start : start + count]
     if _crops_predictions(query, mode):
         return [_prediction_tile(selection, row) for row in rows.tolist()]
     items, objects = flags.rows([ANY_FLAG])
-    marked = objects if mode == "objects" else np.append(items, index.object_items[objects])
-    listed = zip(_plain_tiles(selection, mode, rows), np.isin(rows, marked).tolist(), strict=True)
-    return [replace(tile, flagged=flagged) for tile, flagged in listed]
-
-
-def _plain_tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
-    index = selection.index
     if mode == "objects":
-        return [_object_tile(selection, row) for row in rows.tolist()]
+        tile_of, flagged_rows = _object_tile, objects
+    else:
+        tile_of, flagged_rows = _image_tile, np.append(items, index.object_items[objects])
     return [
-        Tile(
-            item=index.item_id(row),
-            object=None,
-            title=index.items["file_name"][row].as_py() or index.item_id(row),
-            category=None if index.item_categories[row] < 0 else int(index.item_categories[row]),
-            window=whole_window(index, row),
-            shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
-            predicted=predicted(selection, row),
-        )
-        for row in rows.tolist()
+        replace(tile_of(selection, row), flagged=flagged)
+        for row, flagged in zip(rows.tolist(), np.isin(rows, flagged_rows).tolist(), strict=True)
     ]
 
 
-def _object_tile(selection: Selection, row: int) -> Tile:
-    index, shape = selection.index, shape_of(selection, row)
-    size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
-    item, window = int(index.object_items[row]), crop_window(index, row)
-    title = " · ".join([size, *_outcome(selection.query, row)])
-    tries = predicted(selection, item, partner=row)
-    return Tile(index.item_id(item), shape.id, title, shape.category, window, [shape], tries)
-
-
-def _prediction_tile(selection: Selection, row: int) -> Tile:
-    index, judged = selection.index, selection.query.require_judged()
-    item, partner = int(judged.predictions.items[row]), int(judged.partners[row])
-    own = prediction_view(selection, row)
-    on = f" · on a {index.category_names[index.object_categories[partner]]}" if partner >= 0 else ""
+def _image_tile(selection: Selection, row: int) -> Tile:
+    index = selection.index
+    label = int(index.item_categories[row])
     return Tile(
-        item=index.item_id(item),
+        item=index.item_id(row),
         object=None,
-        title=f"{own.score:.2f} · {own.outcome.replace('-', ' ')}{on}",
-        category=own.category,
-        window=window_around(index, item, judged.predictions.boxes_xywh[row]),
-        shapes=[shape_of(selection, partner)] if partner >= 0 else [],
-        predicted=Predicted([own], [], 0, 0),
-        prediction=own.id,
+        title=index.items["file_name"][row].as_py() or index.item_id(row),
+        category=None if label < 0 else label,
+        window=whole_window(index, row),
+        shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
+        predicted=predicted(selection, row),
     )
 
 
-def _outcome(query: Query, row: int) -> Iterator[str]:
-    """What the filter's audit says of an object."""
+def _object_tile(selection: Selection, row: int) -> Tile:
+    index = selection.index
+    item = int(index.object_items[row])
+    shape = shape_of(selection, row)
+    size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
+    return Tile(
+        item=index.item_id(item),
+        object=shape.id,
+        title=" · ".join([size, *_audit_remarks(selection.query, row)]),
+        category=shape.category,
+        window=crop_window(index, row),
+        shapes=[shape],
+        predicted=predicted(selection, item, partner=row),
+    )
+
+
+def _prediction_tile(selection: Selection, row: int) -> Tile:
+    index = selection.index
+    judged = selection.query.require_judged()
+    item = int(judged.predictions.items[row])
+    partner = int(judged.partners[row])
+    prediction = prediction_view(selection, row)
+    title = f"{prediction.score:.2f} · {prediction.outcome.replace('-', ' ')}"
+    if partner >= 0:
+        title += f" · on a {index.category_names[index.object_categories[partner]]}"
+    return Tile(
+        item=index.item_id(item),
+        object=None,
+        title=title,
+        category=prediction.category,
+        window=window_around(index, item, judged.predictions.boxes_xywh[row]),
+        shapes=[shape_of(selection, partner)] if partner >= 0 else [],
+        predicted=Predicted([prediction], missed=[], under_score=0, left_out=0),
+        prediction=prediction.id,
+    )
+
+
+def _audit_remarks(query: Query, row: int) -> Iterator[str]:
+    """Yield what the filter's audit says of an object, for the title of its tile."""
     if not isinstance(analysis := query.analysis, AnchorAnalysis):
         return
     outcomes = analysis.audit().outcomes
@@ -147,25 +150,25 @@ def place(
     index: Index, query: Query, mode: Mode, item: int, object: int | None, prediction: int | None
 ) -> Place:
     order = _order(selected(index, query), mode)
-    guesses = query.require_judged().predictions if _crops_predictions(query, mode) else None
-    owners = guesses.items if guesses else index.object_items
-    chosen = prediction if guesses else object
+    predictions = query.require_judged().predictions if _crops_predictions(query, mode) else None
+    owners = predictions.items if predictions else index.object_items
+    chosen = prediction if predictions else object
     found = np.flatnonzero(order == (chosen if mode == "objects" else item))
     if not len(found) and mode == "objects":  # its image's first matching object stands in
         found = np.flatnonzero(owners[order] == item)
 
-    def stop(at: int) -> TileId | None:
+    def tile_at(at: int) -> TileId | None:
         if not 0 <= at < len(order):
             return None
         row = int(order[at])
         if mode == "images":
             return TileId(index.item_id(row), None)
-        if guesses:
+        if predictions:
             partner = prediction_view(selected(index, query), row).partner
-            return TileId(index.item_id(int(owners[row])), partner, str(guesses.numbers[row]))
+            return TileId(index.item_id(int(owners[row])), partner, str(predictions.numbers[row]))
         return TileId(index.item_id(int(owners[row])), index.object_id(row))
 
     if not len(found):
-        return Place(None, len(order), None, stop(0))
+        return Place(None, len(order), None, tile_at(0))
     here = int(found[0])
-    return Place(here, len(order), stop(here - 1), stop(here + 1))
+    return Place(here, len(order), tile_at(here - 1), tile_at(here + 1))

@@ -26,6 +26,12 @@ class Change:
 
 @dataclass(frozen=True)
 class Comparison(Change):
+    """Two recipes' audits of the same objects.
+
+    `gained` counts the objects that only `recipe` matches, and `lost` those that only `versus`
+    does.
+    """
+
     recipe: Figures
     versus: Figures
     same_test: bool  # whether `matched` means the same under both
@@ -38,16 +44,17 @@ def comparison(selection: Selection, analysis: AnchorAnalysis, progress: Progres
     audits = analysis.other_audit(progress), analysis.audit(progress)
     before, now = (audit.outcomes.verdicts[wanted] for audit in audits)
     versus, recipe = (Figures.of(audit, wanted, selection.item_flags) for audit in audits)
-    was, does = before == MATCHED, now == MATCHED
+    was_matched = before == MATCHED
+    is_matched = now == MATCHED
     categories = selection.index.object_categories[wanted]
     gained, lost = (
         np.bincount(categories[flags], minlength=len(names)).tolist()
-        for flags in (does & ~was, was & ~does)
+        for flags in (is_matched & ~was_matched, was_matched & ~is_matched)
     )
     changes = zip(names, map(Change, gained, lost), strict=True)
     moves = map(named, tallies(now, before, len(VERDICTS)))
     return Comparison(
-        **vars(Change.of(was, does)),
+        **vars(Change.of(was_matched, is_matched)),
         recipe=recipe,
         versus=versus,
         same_test=_main_test(analysis.recipe) == _main_test(analysis.versus),
@@ -57,6 +64,7 @@ def comparison(selection: Selection, analysis: AnchorAnalysis, progress: Progres
 
 
 def _main_test(recipe: Recipe | None) -> object:
+    """Return what decides whether an object is `matched` under a recipe."""
     rule = recipe and recipe.matching
     return rule.high if isinstance(rule, Thresholds) else rule
 
@@ -72,22 +80,25 @@ class SweepRow(Change):
 
 @dataclass(frozen=True)
 class SweepView:
+    """A recipe's audits of the same objects at several input sizes."""
+
     objects: int
-    varies: int  # whose verdict is not the same at every size
+    varies: int  # the objects whose verdict is not the same at every size
     always_matched: int
     sizes: list[SweepRow]
-    categories: dict[str, list[int]]  # those that vary, and all; where any varies
+    categories: dict[str, list[int]]  # [objects that vary, all objects], where any vary
 
 
 def sweep_view(selection: Selection, analysis: AnchorAnalysis, progress: Progress) -> SweepView:
     wanted, names = selection.object_flags, selection.index.category_names
     sweep = analysis.sweep(progress)
-    own = analysis.audit(progress).outcomes.verdicts[wanted] == MATCHED
-    varies, categories = sweep.varies[wanted], selection.index.object_categories[wanted]
+    matched = analysis.audit(progress).outcomes.verdicts[wanted] == MATCHED
+    varies = sweep.varies[wanted]
+    categories = selection.index.object_categories[wanted]
     counts = [np.bincount(c, minlength=len(names)) for c in (categories[varies], categories)]
     rows = [
         SweepRow(
-            **vars(Change.of(own, verdicts[wanted] == MATCHED)),
+            **vars(Change.of(matched, verdicts[wanted] == MATCHED)),
             size=size,
             changes=at_size(analysis.recipe, size),
             verdicts=tally(verdicts[wanted]),

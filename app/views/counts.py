@@ -17,18 +17,21 @@ from ..dataset.ranges import RANGE_NAMES, in_ranges, passing_ranges
 from ..dataset.selection import Selection, select
 from ..dataset.source import Progress
 from ..dataset.splits import Flags, Rows
-from .browse import analysed_selection, selected
 from .packing import Packed, pack
 from .predictions import outcome_counts
+from .selections import analysed_selection, selected
 
 ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
 
+# This cache is apart from `selected`, so that one person's counts do not push out another's grid.
 _wider = lru_cache(maxsize=16)(select)
-"""Apart from `selected`, so that one person's counts do not push out another's grid."""
 
 
 def verdict_counts(analysis: AnchorAnalysis, query: Query, progress: Progress) -> dict[str, Tally]:
-    """Apart from `SelectionView`, so that browsing waits for no audit that it does not need."""
+    """Count the objects that choosing each verdict, and each cause, would give.
+
+    These are no part of `SelectionView`, so that browsing waits for no audit that it does not need.
+    """
     outcomes = analysis.audit(progress).outcomes
 
     def without(**cleared: Any) -> Flags:
@@ -85,7 +88,7 @@ def selection_view(index: Index, query: Query) -> SelectionView:
 
 
 def _listed(selection: Selection) -> tuple[Flags, Rows]:
-    """What the filter asks for: some objects, some false positives, or both."""
+    """Return what the filter lists: a flag for each object, and the rows of false positives."""
     query, objects = selection.query, selection.object_flags
     return (
         np.zeros_like(objects) if query.only_false_positives else objects,
@@ -94,7 +97,8 @@ def _listed(selection: Selection) -> tuple[Flags, Rows]:
 
 
 def _in_each_range(selection: Selection, key: str) -> dict[str, int]:
-    (objects, false), index = _listed(selection), selection.index
+    index = selection.index
+    objects, false = _listed(selection)
     values = (
         selection.query.require_judged().predictions.measured(key)[false] if len(false) else false
     )

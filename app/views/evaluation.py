@@ -17,7 +17,7 @@ from ..dataset.source import Progress
 from ..dataset.splits import Finding, Flags, Rows
 from ..errors import QueryError
 from ..words import counted
-from .browse import selected
+from .selections import selected
 
 STAT_NAMES = (
     "AP",
@@ -61,7 +61,13 @@ class Remark:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """`stats`, AP and the curves count every score. The rest counts those from `score` up."""
+    """A model's predictions, scored against a dataset.
+
+    `stats` has COCOeval's twelve figures in its order: AP, AP50, AP75, AP for small, medium and
+    large objects, AR at 1, 10 and 100 predictions, and AR for the three sizes. One is -1 where
+    there is no object for it. They and each category's AP take predictions of every score. The
+    counts take those from `score` up, and match them at `iou`.
+    """
 
     stats: list[float]
     true_positives: int
@@ -70,9 +76,9 @@ class Evaluation:
     ignored: int
     kinds: dict[str, int]  # of the false positives
     iou: float
-    curve_iou: float
+    curve_iou: float  # the one of COCO's ten IoUs that is nearest to `iou`
     score: float | None
-    best_score: float
+    best_score: float  # the least score that gives the highest F1
     items: int  # the images that were evaluated
     splits: list[str]
     categories: list[CategoryResult]
@@ -88,18 +94,22 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Scope:
+class EvaluationScope:
     """What is evaluated: whole images, and categories."""
 
-    query: Query  # for how predictions are matched
+    query: Query  # its score, IoU and overlap say how predictions are matched
     images: Flags
-    kinds: Flags
+    categories: Flags
 
     @classmethod
-    def of(cls, query: Query, filters: Sequence[Query] | None = None) -> "Scope":
-        """Categories do not narrow the images, or false positives in the others would be lost."""
-        own = query.require_judged().predictions
-        images, kinds = own.covered.copy(), np.ones(len(own.index.categories), np.bool_)
+    def of(cls, query: Query, filters: Sequence[Query] | None = None) -> "EvaluationScope":
+        """Return what `filters` select one after another, or else what `query` does.
+
+        Categories do not narrow the images, or false positives in the others would be lost.
+        """
+        predictions = query.require_judged().predictions
+        images = predictions.covered.copy()
+        categories = np.ones(len(predictions.index.categories), np.bool_)
         for each in [query] if filters is None else filters:
             if unfit := [key for key in OBJECT_KEYS if getattr(each, key) not in ((), None)]:
                 raise QueryError(
@@ -109,34 +119,40 @@ class Scope:
             wide = each if each.match == "none" else replace(each, category=(), supercategory=())
             # No score or IoU changes which images these are, so sliders find them cached.
             wide = replace(wide, judged=None, score=None, iou=None, analysis=None, sort="order")
-            images &= selected(own.index, wide).item_flags
-            kinds &= chosen_categories(own.index, each)
+            images &= selected(predictions.index, wide).item_flags
+            categories &= chosen_categories(predictions.index, each)
         if not images.any():
-            raise QueryError(f"The filter leaves none of the images that {own.name} is for.")
-        return cls(query, images, kinds)
+            raise QueryError(
+                f"The filter leaves none of the images that {predictions.name} is for."
+            )
+        return cls(query, images, categories)
 
     @property
     def objects(self) -> Flags:
         index = self.query.require_judged().predictions.index
-        return np.asarray(self.images[index.object_items] & self.kinds[index.object_categories])
+        return np.asarray(
+            self.images[index.object_items] & self.categories[index.object_categories]
+        )
 
 
-def evaluation(scope: Scope, progress: Progress) -> Evaluation:
-    query, images, kinds = scope.query, scope.images, scope.kinds
+def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
+    query = scope.query
+    images = scope.images
     judged = query.require_judged()
-    own, index = judged.predictions, judged.predictions.index
-    overlaps = overlaps_of(own, query.overlap == "mask", progress)
-    precision = precision_of(overlaps.shapes, images, kinds, progress)
+    predictions = judged.predictions
+    index = predictions.index
+    overlaps = overlaps_of(predictions, query.overlap == "mask", progress)
+    precision = precision_of(overlaps.shapes, images, scope.categories, progress)
     iou = query.iou or USUAL_IOU
     level = int(abs(COCO_IOUS - iou).argmin())
     curves = dict(zip(precision.categories.tolist(), precision.curves, strict=True))
 
-    chosen = images[own.items] & kinds[own.categories]
+    chosen = images[predictions.items] & scope.categories[predictions.categories]
     true, false, missed = (
-        np.bincount(rows, minlength=len(kinds)).tolist()
+        np.bincount(rows, minlength=len(index.categories)).tolist()
         for rows in (
-            own.categories[chosen & (judged.outcomes == TRUE_POSITIVE)],
-            own.categories[chosen & judged.false],
+            predictions.categories[chosen & (judged.outcomes == TRUE_POSITIVE)],
+            predictions.categories[chosen & judged.false],
             index.object_categories[scope.objects & judged.missed],
         )
     )
@@ -144,9 +160,9 @@ def evaluation(scope: Scope, progress: Progress) -> Evaluation:
     by_outcome = dict(zip(OUTCOMES, counts.tolist(), strict=True))
     unfiltered = judge(overlaps, iou, None)
     findings = [
-        *own.findings,
+        *predictions.findings,
         *overlaps.shapes.findings,
-        *_doubts(judge(overlaps, USUAL_IOU, None)),
+        *_suspected_mistakes(judge(overlaps, USUAL_IOU, None)),
     ]
     return Evaluation(
         stats=precision.stats,
@@ -190,7 +206,7 @@ def _confusions(judged: Judged, rows: Rows) -> list[Confusion]:
     ]
 
 
-def _doubts(judged: Judged) -> Iterator[Finding]:
+def _suspected_mistakes(judged: Judged) -> Iterator[Finding]:
     """Results whose IDs all exist may still be for other categories or other images."""
     found = np.count_nonzero(judged.found)
     wrong = np.unique(judged.partners[judged.outcomes == WRONG_CLASS])
@@ -210,5 +226,7 @@ def _doubts(judged: Judged) -> Iterator[Finding]:
         yield Finding("nothing-matches", "warning", message)
 
 
-def recall(scope: Scope, analysis: AnchorAnalysis, progress: Progress) -> dict[str, SizeRecall]:
+def recall(
+    scope: EvaluationScope, analysis: AnchorAnalysis, progress: Progress
+) -> dict[str, SizeRecall]:
     return recall_by_anchors(scope.query.require_judged(), analysis.audit(progress), scope.objects)

@@ -12,7 +12,7 @@ from ..render.thumbnails import crop_window, whole_window
 from .browse import Tile
 from .objects import Shape, shape_of
 
-EXAMPLES = 3
+_EXAMPLES = 3  # of each kind
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,10 @@ def findings_view(
     """A few examples of each kind, or else a run of the chosen kind's findings."""
     kinds = []
     for code, severity, table in kinds_in(report):
-        run = (min(start, len(table)), count) if code == chosen else (0, 0 if chosen else EXAMPLES)
+        if code == chosen:
+            shown = table.slice(min(start, len(table)), count)
+        else:
+            shown = table.slice(0, 0 if chosen else _EXAMPLES)
         kinds.append(
             Kind(
                 code,
@@ -83,7 +86,7 @@ def findings_view(
                 count=len(table),
                 images=len(table["item_row"].drop_null().unique()),
                 on_objects=table["object_row"].null_count == 0,
-                exhibits=_exhibits(data, table.slice(*run)),
+                exhibits=_exhibits(data, shown),
             )
         )
     return FindingsView(report.depth, report.counts, kinds)
@@ -94,29 +97,33 @@ def _exhibits(data: Dataset, table: pa.Table) -> list[Exhibit]:
     for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
         subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
         tiles = [_tile(data, *subject) for subject in subjects if subject[0] is not None]
-        if len(tiles) == 2 and finding.object is None:  # copies are told by their pixels
+        if len(tiles) == 2 and finding.object is None:  # a pair of images is about pixels alone
             tiles = [replace(tile, shapes=[]) for tile in tiles]
         exhibits.append(Exhibit(finding, tiles))
     return exhibits
 
 
 def _tile(data: Dataset, item: int, row: int | None) -> Tile:
-    index, item_id = data.index, data.index.item_id(item)
+    index = data.index
+    item_id = index.item_id(item)
     rows = index.objects_of(item).tolist() if row is None else [row]
     shapes = [shape_of(data.selection, each) for each in rows]
     if row is None:
-        label, split = int(index.item_categories[item]), index.split_names[index.item_splits[item]]
+        label = int(index.item_categories[item])
+        split = index.split_names[index.item_splits[item]]
         title = item_id if item_id.startswith(f"{split}/") else f"{split} · {item_id}"
         return Tile(
             item_id, None, title, None if label < 0 else label, whole_window(index, item), shapes
         )
-    [shape], window = shapes, crop_window(index, row)
+    [shape] = shapes
+    window = crop_window(index, row)
     if not _shows_mask(window, shape):
         return Tile(item_id, None, shape.id, shape.category, whole_window(index, item), shapes)
     return Tile(item_id, shape.id, shape.id, shape.category, window, shapes)
 
 
 def _shows_mask(window: Window, shape: Shape) -> bool:
+    """Whether a window holds all of an object's mask, which may lie away from its box."""
     if not shape.mask or not shape.mask.area:
         return True
     x, y, w, h = shape.mask.box_xywh - [*window[:2], 0, 0]

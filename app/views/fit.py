@@ -53,7 +53,7 @@ class FitView:
 def remembered_fit(
     selection: Selection, recipe: Recipe, seed: int, max_shapes: int | None, progress: Progress
 ) -> Fit:
-    """A reload, and a colleague's click on a link, should not cost another search."""
+    """Fit once, so that a reload or a colleague's click on a link costs no second search."""
     objects = hashlib.sha256(np.packbits(selection.object_flags).tobytes()).digest()
     key = "fit", selection.index.version, objects, recipe, seed, max_shapes
     return remembered(key, partial(fit_anchors, selection, recipe, seed, max_shapes), progress)

@@ -32,7 +32,9 @@ def side_by_side(assignment: Assignment, chosen: int | None, scope: Scope) -> li
         scopes = [(level, scope.shape) for level in range(len(grid.levels))]
     else:
         scopes = [(scope.level, shape) for shape in range(grid.levels[scope.level].dims[0])]
-    return [Facet(*own, heatmap_view(heatmap(assignment, planes, Scope(*own)))) for own in scopes]
+    return [
+        Facet(*each, heatmap_view(heatmap(assignment, planes, Scope(*each)))) for each in scopes
+    ]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ShapeMatrix:
 
 def shape_matrix(assignment: Assignment, chosen: int | None) -> ShapeMatrix:
     kept = assignment.kept
-    numbers = _first(kept, kept == chosen, MAX_SHAPE_ROWS)
+    numbers = _most_important(kept, kept == chosen, MAX_SHAPE_ROWS)
     table = objects_by_shapes(assignment, numbers)
     return ShapeMatrix(
         objects=numbers.tolist(),
@@ -67,7 +69,7 @@ class OverlapMatrix:
 
 
 def overlap_matrix(index: Index, item: int, chosen: int | None, by_mask: bool) -> OverlapMatrix:
-    """Of too many objects, those nearest to the chosen one are kept."""
+    """Return the IoUs of an image's objects. Of too many, those nearest the chosen one stay."""
     rows = index.objects_of(item)
     numbers = np.arange(len(rows))
     if len(rows) > MAX_OVERLAP_ROWS:
@@ -75,13 +77,13 @@ def overlap_matrix(index: Index, item: int, chosen: int | None, by_mask: bool) -
         centres = start + sides / 2
         distances = np.hypot(*(centres - centres[chosen or 0]).T)
         distances[chosen or 0] = -1
-        numbers = _first(numbers, -distances, MAX_OVERLAP_ROWS)
+        numbers = _most_important(numbers, -distances, MAX_OVERLAP_ROWS)
     ious = objects_by_objects(index, rows[numbers], by_mask).round(6).tolist()
     return OverlapMatrix(
         numbers.tolist(), len(rows) - len(numbers), [list(map(finite, row)) for row in ious]
     )
 
 
-def _first(numbers: Indices, priority: np.ndarray, count: int) -> Indices:
-    """Those of highest priority, in file order."""
+def _most_important(numbers: Indices, priority: np.ndarray, count: int) -> Indices:
+    """Return the `count` numbers of highest priority, in file order."""
     return np.sort(numbers[np.argsort(-priority.astype(np.float64), kind="stable")[:count]])

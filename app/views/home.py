@@ -10,7 +10,11 @@ from ..formats.downloads.known import Download
 from ..formats.downloads.store import bytes_to_fetch, folder_of, is_begun, is_downloaded
 from ..words import amount, counted
 
-_PHOTOS, _PACKED = 3, 12  # thumbnails on a card: one row of photos, or two of small images
+# A card has one row of photos, or two rows of images as small as CIFAR's.
+_PHOTOS = 3
+_PACKED = 12
+
+_State = Literal["absent", "partial", "running", "failed", "ready"]
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,15 @@ class Card:
 
 def card(data: Dataset) -> Card:
     index = data.index
-    total, packed = len(index.items), index.pixels is not None
+    total = len(index.items)
+    packed = index.pixels is not None
     counts = {"image": total, "object": len(index.objects), "split": len(index.split_members)}
     told = [counted(count, noun) for noun, count in counts.items() if count]
     if categories := len(index.categories):
         told.insert(-1, f"{categories:,} categor{'y' if categories == 1 else 'ies'}")
-    rows = np.linspace(0, total, min(total, _PACKED if packed else _PHOTOS), False, dtype=int)
+    rows = np.linspace(
+        0, total, min(total, _PACKED if packed else _PHOTOS), endpoint=False, dtype=int
+    )
     items = [index.item_id(row) for row in rows.tolist()]
     return Card(data.name, data.format, data.synthetic, told, packed, items)
 
@@ -46,7 +53,7 @@ class DownloadView:
     bytes: int
     size: str
     to_fetch: str  # less than `size` after a stop, or if a file is shared with another dataset
-    state: Literal["absent", "partial", "running", "failed", "ready"]
+    state: _State
     folder: str | None  # once it is ready
     step: str = ""  # while it is running,
     done: float = 0  # with how far it is, from 0 to 1
@@ -55,9 +62,10 @@ class DownloadView:
 
 
 def download_view(download: Download) -> DownloadView:
-    """As the disk has it. A server adds what it is doing."""
+    """Describe a download as the disk has it. A server adds whether it is running or has failed."""
     ready = is_downloaded(download)
     left = 0 if ready else bytes_to_fetch(download)
+    unready: _State = "partial" if is_begun(download) else "absent"
     return DownloadView(
         name=download.name,
         title=download.title,
@@ -68,6 +76,6 @@ def download_view(download: Download) -> DownloadView:
         bytes=download.size,
         size=amount(download.size),
         to_fetch=amount(left),
-        state="ready" if ready else "partial" if is_begun(download) else "absent",
+        state="ready" if ready else unready,
         folder=str(folder_of(download)) if ready else None,
     )

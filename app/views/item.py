@@ -1,6 +1,7 @@
 """One image, as the viewer shows it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..analysis.checks.report import findings_of_item
 from ..dataset.dataset import Dataset
@@ -25,19 +26,30 @@ class ItemView:
     credit_url: str | None
     captions: list[str]
     record: int
-    image_problems: list[str]
-    findings: list[FindingView]
     shapes: list[Shape]
-    predicted: Predicted | None
+    image_problems: Sequence[str] = ()
+    findings: Sequence[FindingView] = ()
+    predicted: Predicted | None = None
 
 
 def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
-    index = data.index
-    [row] = index.items.slice(item, 1).to_pylist()
-    try:
+    """Return an image's annotations, with its findings and its predictions."""
+    try:  # a small scale is quick to decode, and still meets the file's faults
         problems = list(data.pixel_source.load(item, scale=1 / 8).notes)
     except (DatasetError, RemoteError) as error:
         problems = [str(error)]
+    return replace(
+        annotations_view(selection, item),
+        image_problems=problems,
+        findings=finding_views(findings_of_item(data, item)),
+        predicted=predicted(selection, item),
+    )
+
+
+def annotations_view(selection: Selection, item: int) -> ItemView:
+    """Return only what the annotations say of an image. Its file is not read, nor a check run."""
+    index = selection.index
+    [row] = index.items.slice(item, 1).to_pylist()
     return ItemView(
         id=row["id"],
         split=row["split"],
@@ -51,14 +63,11 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
         credit_url=_web_address(row["credit_url"]),
         captions=row["captions"] or [],
         record=row["record"],
-        image_problems=problems,
-        findings=finding_views(findings_of_item(data, item)),
         shapes=[shape_of(selection, each) for each in index.objects_of(item).tolist()],
-        predicted=predicted(selection, item),
     )
 
 
 def _web_address(url: str | None) -> str | None:
-    """These become links, and a `javascript:` address would run."""
+    """Keep only an HTTP address: it becomes a link, and a `javascript:` one would run."""
     url = (url or "").replace("\\/", "/")  # some tools escape slashes twice
     return url if url.lower().startswith(("http://", "https://")) else None

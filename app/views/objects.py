@@ -13,10 +13,10 @@ from .packing import finite
 class Shape:
     id: str
     category: int
-    box: list[float] | None  # x, y, w, h
+    box: list[float] | None  # x, y, w, h in image pixels
     area: float | None
     crowd: bool
-    matches: bool  # the filter
+    matches: bool  # whether it passes the filter
     mask: Mask | None
     mask_problems: tuple[str, ...]
     record: int
@@ -27,7 +27,8 @@ class Shape:
 
 def shape_of(selection: Selection, row: int) -> Shape:
     index = selection.index
-    box, reading = index.boxes_xywh[row], index.read_mask(row)
+    box = index.boxes_xywh[row]
+    reading = index.read_mask(row)
     pose = index.read_keypoints(row)
     points = pose.points
     return Shape(

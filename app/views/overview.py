@@ -17,6 +17,7 @@ from ..render.colours import category_colours
 from ..words import counted
 
 _LARGEST_IN_SHEETS = 128  # pixels a side; larger images are sent as thumbnails
+_ALTERNATIVES_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -67,19 +68,20 @@ class PredictionsView:
     split: str | None  # that they are for, where the dataset has others
 
 
-def _predictions_view(own: Predictions) -> PredictionsView:
-    judged = judge(overlaps_of(own, False, no_progress), USUAL_IOU, None)
-    splits = [name for name, its in own.index.split_members.items() if (its == own.covered).all()]
-    split = splits[0] if splits and not own.covered.all() else None
+def _predictions_view(predictions: Predictions) -> PredictionsView:
+    judged = judge(overlaps_of(predictions, False, no_progress), USUAL_IOU, None)
+    covered = predictions.covered
+    members = predictions.index.split_members
+    splits = [name for name, flags in members.items() if (flags == covered).all()]
     return PredictionsView(
-        own.name,
-        own.key,
-        len(own),
-        own.has_masks,
-        own.only_masks,
-        own.is_dropped,
-        best_score(judged),
-        split,
+        name=predictions.name,
+        key=predictions.key,
+        count=len(predictions),
+        has_masks=predictions.has_masks,
+        only_masks=predictions.only_masks,
+        is_dropped=predictions.is_dropped,
+        best_score=best_score(judged),
+        split=splits[0] if splits and not covered.all() else None,
     )
 
 
@@ -144,12 +146,11 @@ def _remote_notices(data: Dataset) -> list[str]:
 
 def notices(data: Dataset) -> list[str]:
     """What a user should know about how the dataset was opened."""
-    said, several = _remote_notices(data), len(data.index.split_names) > 1
+    said = _remote_notices(data)
     try:
-        said += [
-            f"Placeholders are shown{f' for {split}' * several}. {problem}"
-            for split, problem in data.pixel_source.problems.items()
-        ]
+        for split, problem in data.pixel_source.problems.items():
+            where = f" for {split}" if len(data.index.split_names) > 1 else ""
+            said.append(f"Placeholders are shown{where}. {problem}")
     except RemoteError as error:
         said.append(f"The images cannot be shown for now. {error}")
     if data.index.uncached:
@@ -157,11 +158,9 @@ def notices(data: Dataset) -> list[str]:
             f"The cache cannot be written ({data.index.uncached}), so the next opening will be no "
             "quicker. Make room there, or set ANCHORSCOPE_HOME to another folder."
         )
-    if others := [
-        Path(os.path.relpath(path, data.source.root)).as_posix()
-        for path in data.source.alternatives
-    ]:
+    if others := data.source.alternatives[:_ALTERNATIVES_NAMED]:
+        names = [Path(os.path.relpath(path, data.source.root)).as_posix() for path in others]
         said.append(
-            f"Other files are not included: {', '.join(others[:20])}. Give one's path to open it."
+            f"Other files are not included: {', '.join(names)}. Give one's path to open it."
         )
     return said

@@ -21,5 +21,5 @@ def deflated(raw: bytes, level: int = 1) -> Packed:
 
 
 def finite(value: Any) -> float | None:
-    """JSON has no NaN."""
+    """Return a number as JSON can hold it: None for NaN or an infinity."""
     return float(value) if math.isfinite(value) else None

@@ -25,32 +25,34 @@ class Prediction:
     outcome: str
     partner: str | None  # the object that the outcome is about
     iou: float | None
-    matches: bool  # the filter
+    matches: bool  # whether it passes the filter
     mask: Mask | None  # only where masks are compared
 
 
 @dataclass(frozen=True)
 class Predicted:
     predictions: list[Prediction]
-    missed: list[str]  # objects
+    missed: list[str]  # the IDs of the objects that no prediction finds
     under_score: int
     left_out: int
 
 
-def counting(judged: Judged, item: int) -> Rows:
+def _above_score(judged: Judged, item: int) -> Rows:
+    """Return the rows of an image's predictions that reach the query's least score."""
     rows = judged.predictions.of_item(item)
     return np.asarray(rows[judged.outcomes[rows] != UNDER_SCORE])
 
 
 def predicted(selection: Selection, item: int, partner: int | None = None) -> Predicted | None:
-    """None where there are no predictions, or they are for another split.
+    """Return an image's predictions, or None if there are none for its split.
 
-    With a `partner`, only those whose outcomes are about that object.
+    With a `partner`, only those whose outcomes are about that object are listed.
     """
     index, judged = selection.index, selection.query.judged
     if judged is None or not judged.predictions.covered[item]:
         return None
-    rows, objects = counting(judged, item), index.objects_of(item)
+    rows = _above_score(judged, item)
+    objects = index.objects_of(item)
     shown = rows if partner is None else rows[judged.partners[rows] == partner]
     return Predicted(
         [prediction_view(selection, row) for row in shown[:MOST_SHOWN].tolist()],
@@ -75,17 +77,18 @@ def outcome_counts(selection: Selection) -> dict[str, int]:
 
 def prediction_view(selection: Selection, row: int) -> Prediction:
     judged = selection.query.require_judged()
-    own, partner = judged.predictions, int(judged.partners[row])
+    predictions = judged.predictions
+    partner = int(judged.partners[row])
     return Prediction(
-        id=str(own.numbers[row]),
-        category=int(own.categories[row]),
-        box=own.boxes_xywh[row].tolist(),
-        score=float(own.scores[row]),
+        id=str(predictions.numbers[row]),
+        category=int(predictions.categories[row]),
+        box=predictions.boxes_xywh[row].tolist(),
+        score=float(predictions.scores[row]),
         outcome=OUTCOMES[judged.outcomes[row]],
         partner=None if partner < 0 else selection.index.object_id(partner),
         iou=None if partner < 0 else float(judged.ious[row]),
         matches=bool(selection.prediction_flags[row]),
-        mask=own.read_mask(row).mask if selection.query.overlap == "mask" else None,
+        mask=predictions.read_mask(row).mask if selection.query.overlap == "mask" else None,
     )
 
 
@@ -108,18 +111,20 @@ def prediction_overlaps(
 ) -> PredictionOverlaps:
     """NMS is tried on the predictions as they are. It changes no outcome."""
     judged = query.require_judged()
-    own, rows = judged.predictions, counting(judged, item)[:MOST_SHOWN]
-    shapes = shapes_of(own, query.overlap == "mask", no_progress)
-    ids, among = list(map(str, own.numbers[rows])), shapes.among(rows)
+    predictions = judged.predictions
+    rows = _above_score(judged, item)[:MOST_SHOWN]
+    shapes = shapes_of(predictions, query.overlap == "mask", no_progress)
+    ids = list(map(str, predictions.numbers[rows]))
+    among = shapes.among(rows)
     if not across_categories:
-        among[own.categories[rows, None] != own.categories[rows]] = 0
+        among[predictions.categories[rows, None] != predictions.categories[rows]] = 0
     removers = suppressors(np.arange(len(rows)), lambda best, others: among[best, others], nms)
     objects = shapes.objects_of(item)
     ious = shapes.against_truth(rows, objects)
     columns = np.sort(np.argsort(-ious.max(axis=0, initial=0), kind="stable")[:MOST_SHOWN])
     return PredictionOverlaps(
         ids,
-        [own.index.object_id(row) for row in objects[columns].tolist()],
+        [predictions.index.object_id(row) for row in objects[columns].tolist()],
         ious[:, columns].round(6).tolist(),
         {
             ids[place]: Suppression(ids[by], float(among[place, by]))

@@ -1,7 +1,6 @@
 """The statistics of a selection: what the Stats page shows."""
 
 import base64
-import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..analysis.stats.pixels import Channels, pixel_means
 from ..analysis.stats.together import Together, together
 from ..dataset.selection import Selection
 from ..dataset.source import Progress, no_progress
+from ..dataset.thumbnails import encode
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,4 @@ def _pixels(selection: Selection, marker: Marker, progress: Progress) -> Pixels 
 
 
 def _png(pixels: NDArray[np.uint8]) -> str:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG")
-    return base64.b64encode(file.getvalue()).decode()
+    return base64.b64encode(encode(Image.fromarray(pixels)).content).decode()

@@ -18,6 +18,7 @@ from anchorscope.dataset.remote import directory, stores
 from anchorscope.dataset.thumbnails import kept_thumbnail, thumbnail_key
 from anchorscope.dataset.urls import Url
 from anchorscope.formats.opening import is_stale
+from anchorscope.render.thumbnails import SourceImage
 from anchorscope.views.overview import notices
 from anchorscope.web import staleness
 from tests.formats.paired import image
@@ -64,7 +65,7 @@ def test_a_local_check_leaves_thumbnails_if_asked(coco, run, own_home):
     assert not (own_home / "cache" / "thumbnails").exists()
     look_again(data)
     run("check", coco.root, "--thumbnails")
-    assert kept_thumbnail(thumbnail_key(data.pixel_source.stamp(0), (0, 0, 200, 160), 288))
+    assert kept_thumbnail(thumbnail_key(SourceImage(data, 0).stamp, (0, 0, 200, 160), 288))
 
 
 def test_changes_are_noticed_and_polling_is_cheap(bucket, url, coco, serve, monkeypatch):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import anchorscope
-from anchorscope.render.overlay import Look, render_item
+from anchorscope.render.overlay import RenderOptions, render_item
 from tests.coco_samples import add_keypoints, poses
 from tests.samples import GREY
 
 
 def drawn(data, layers):
-    return np.array(render_item(data, 1, anchorscope.recipe("yolov5"), Look(layers)))
+    return np.array(render_item(data, 1, anchorscope.recipe("yolov5"), RenderOptions(layers)))
 
 
 def test_a_hidden_point_is_a_ring_on_a_dashed_line_and_an_unlabelled_one_is_absent(coco):
@@ -23,7 +23,7 @@ def test_a_hidden_point_is_a_ring_on_a_dashed_line_and_an_unlabelled_one_is_abse
     assert 0.4 < on_line.mean() < 0.9
     assert (image[:24, :24] == GREY).all()
     assert (drawn(data, []) == GREY).all()
-    assert drawn(data, Look.layers)[30, 30].min() > 240
+    assert drawn(data, RenderOptions.layers)[30, 30].min() > 240
 
 
 @pytest.mark.parametrize("far", [1e300, -1e300])

@@ -64,3 +64,12 @@ def test_a_fit(run):
 def test_a_blank_versus_is_none_as_it_is_for_the_routes(run):
     printed, data = run([("category", "wall"), ("versus", "")])
     assert (printed["objects"], len(data.objects)) == (1, 1)
+
+
+def test_a_report_of_what_its_own_filter_lists(run):
+    printed, compared = run(
+        "page=anchors&report=compare&versus_set=resize.short=512&category=wall&change=lost"
+    )
+    assert printed["comparison"]["lost"] == compared.lost == 1
+    printed, swept = run("page=anchors&report=sweep&sweep=512,800&category=wall,tile&varies=true")
+    assert printed["sweep"]["varies"] == swept.varies == 2

@@ -53,14 +53,23 @@ def test_refusals(serve, coco, tiles, status, said):
 
 
 def test_an_image_is_decoded_once_until_its_file_changes(serve, coco, monkeypatch):
-    decoded, decode = [], pixel_source.decode_image
-    monkeypatch.setattr(pixel_source, "decode_image", lambda *a: decoded.append(a) or decode(*a))
+    decoded, decode = [], thumbnails.decode_image
+    monkeypatch.setattr(thumbnails, "decode_image", lambda *a: decoded.append(a) or decode(*a))
     for _ in range(2):  # each with a server of its own, and another label
         coco.document["annotations"][0]["area"] += 1
         several(serve(data := coco.open()), [{"item": "1"}])
     assert len(decoded) == 1
     Image.new("RGB", (200, 160), "blue").save(coco.images / "a.png", compress_level=0)
     assert is_near(several(serve(data), [{"item": "1"}])[0], (0, 0, 255))
+
+
+@pytest.mark.parametrize("route", ["thumbnail", "image"])
+def test_a_request_looks_for_its_file_once(serve, coco, monkeypatch, route):
+    client = serve(coco.open())
+    sought, find = [], pixel_source.PixelSource.find
+    monkeypatch.setattr(pixel_source.PixelSource, "find", lambda *a: sought.append(a) or find(*a))
+    assert client.get(route, params={"item": "1"}).is_success
+    assert len(sought) == 1
 
 
 def test_a_placeholder_is_not_kept(serve, coco):
@@ -92,7 +101,7 @@ def test_those_that_nobody_waits_for_are_never_begun(coco, monkeypatch):
             noticed.set()
             return "gone"
 
-    monkeypatch.setattr(thumbnails, "thumbnail", held)
+    monkeypatch.setattr(thumbnails, "grid_thumbnail", held)
     monkeypatch.setattr(work, "AbandonedError", NoticedError)
     with serving([coco.open()]) as url:
         address = httpx2.URL(

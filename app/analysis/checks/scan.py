@@ -58,7 +58,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Look:
+class RenderOptions:
     """At a chunk of the files. All is by place in the chunk."""
 
     prints: Prints
@@ -120,9 +120,9 @@ def _look_into_files(data: Dataset, seen: Pass, team: Workers, progress: Progres
             _keep(store, seen.prints)
 
 
-def look_at_files(subjects: Sequence[Subject]) -> Look:
+def look_at_files(subjects: Sequence[Subject]) -> RenderOptions:
     """The work of one thread, here or on a cluster."""
-    look = Look(np.zeros(len(subjects), PRINT))
+    look = RenderOptions(np.zeros(len(subjects), PRINT))
     with closing(read_ahead([each.file for each in subjects])) as coming:
         for place, (subject, at_hand) in enumerate(zip(subjects, coming, strict=True)):
             try:
@@ -148,7 +148,7 @@ def look_at_files(subjects: Sequence[Subject]) -> Look:
     return look
 
 
-def _confirmed(look: Look, subjects: Sequence[Subject], scheduler: str) -> Look:
+def _confirmed(look: RenderOptions, subjects: Sequence[Subject], scheduler: str) -> RenderOptions:
     """What a worker could not read is the dataset's fault only if this machine cannot either."""
     own = look_at_files(subjects)
     for place in sorted(look.unseen.keys() - own.unseen.keys()):

@@ -18,7 +18,7 @@ from ...errors import DatasetError
 from ...render.thumbnails import crop_window
 from ...views.anchors import AssignmentView, HeatmapView, assignment_view
 from ...views.assets import data_url
-from ...views.item import ItemView, item_view
+from ...views.item import ItemView, annotations_view
 from ...views.packing import Packed, finite, pack
 from ..saved.listing import FlagEntry, flags_of_item
 
@@ -52,6 +52,8 @@ class Lab:
 
 @dataclass(frozen=True)
 class Held:
+    """All that the page holds of one image."""
+
     item: ItemView
     image: str | None  # as a data: URL
     objects: list[ObjectFacts]
@@ -60,33 +62,32 @@ class Held:
 
 
 def hold(data: Dataset, item: int, recipe: Recipe) -> Held:
-    """The image's folder and messages are left out, since they can name local paths."""
-    index, image = data.index, image_address(data, item)
-    view = item_view(data, data.selection, item)
-    name = view.file_name and PureWindowsPath(view.file_name).name  # which splits at both slashes
-    name = name if index.has_objects else view.file_name  # a class's folder is no local path
-    view = replace(
-        view,
-        file_name=name,
-        image_problems=[] if image else [_MISSING],
-        findings=[],
-        predicted=None,
-    )
-    labels = data.selection.query.flag
-    flags = (
-        [f for f in flags_of_item(data, item) if {f.label, ANY_FLAG} & set(labels)]
-        if labels
-        else []
-    )
-    if not index.has_objects:
+    """Gather what the page holds of an image: not its folder or findings, which can name paths."""
+    index = data.index
+    image = _image_url(data, item)
+    view = annotations_view(data.selection, item)
+    if image is None:
+        view = replace(view, image_problems=[_MISSING])
+    flags = _filtered_flags(data, item)
+    if not index.has_objects:  # a class's folder is no local path, so the file's name stays whole
         return Held(view, image, [], None, flags)
+    if view.file_name:  # a Windows path splits at both kinds of slash
+        view = replace(view, file_name=PureWindowsPath(view.file_name).name)
     audit = audit_of(index, recipe)
-    lab = _lab(data, item, recipe)
-    rows = index.objects_of(item).tolist()
-    return Held(view, image, [_facts(data, audit, row) for row in rows], lab, flags)
+    facts = [_facts(data, audit, row) for row in index.objects_of(item).tolist()]
+    return Held(view, image, facts, _lab(data, item, recipe), flags)
 
 
-def image_address(data: Dataset, item: int) -> str | None:
+def _filtered_flags(data: Dataset, item: int) -> list[FlagEntry]:
+    labels = data.selection.query.flag
+    if not labels:
+        return []
+    return [
+        each for each in flags_of_item(data, item) if ANY_FLAG in labels or each.label in labels
+    ]
+
+
+def _image_url(data: Dataset, item: int) -> str | None:
     """Images as small as CIFAR's keep their exact pixels. Photos are compressed."""
     size_wh = data.index.size_wh(item)
     scale = min(1, PHOTO_SIDE / max(size_wh))
@@ -117,7 +118,8 @@ def _lab(data: Dataset, item: int, recipe: Recipe) -> Lab:
 
 def _facts(data: Dataset, audit: Audit, row: int) -> ObjectFacts:
     outcomes = audit.outcomes
-    end, cause = outcomes.use_ends[row], outcomes.causes[row]
+    end = outcomes.use_ends[row]
+    cause = outcomes.causes[row]
     planes = outcomes.use_planes[end - outcomes.use_counts[row] : end]
     levels, shapes = audit.plane_levels[planes], audit.plane_shapes[planes]
     return ObjectFacts(

@@ -33,7 +33,7 @@ MAX_PHOTOS = 2_000
 MAX_PACKED = 20_000  # of CIFAR or MNIST
 _SAMPLED = 8  # images, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
-_SPENT = (*KEYS, *ANALYSIS_KEYS, "report", "fit", "max_shapes")
+_ALREADY_APPLIED = (*KEYS, *ANALYSIS_KEYS, "report", "fit", "max_shapes")
 _OF_AN_IMAGE = ("item", "object", "other", "anchor", "zoom", "x", "y")
 _NEEDS_A_SERVER = (
     "saved",
@@ -101,7 +101,8 @@ def _estimated_size(data: Dataset, recipe: Recipe, sample: list[Held]) -> int:
 
 
 def _items(data: Dataset) -> Rows:
-    items, most = data.selection.items, MAX_PHOTOS if data.index.pixels is None else MAX_PACKED
+    items = data.selection.items
+    most = MAX_PHOTOS if data.index.pixels is None else MAX_PACKED
     if not 0 < len(items) <= most:
         remedy = "Narrow" if len(items) else "Widen"
         raise OutputError(
@@ -112,8 +113,9 @@ def _items(data: Dataset) -> Rows:
 
 
 def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
-    """It is the grid if the view's image is not in the filter."""
-    index, view = data.index, dict(parse_qsl(options.view))
+    """Return the URL's keys that the page opens with: the grid, if its image is filtered out."""
+    index = data.index
+    view = dict(parse_qsl(options.view))
     item = options.item_id
     if options.object_id is not None:
         row = index.object_row(options.object_id, None if item is None else index.item_row(item))
@@ -123,7 +125,9 @@ def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
     view |= {key: value for key, value in given.items() if value is not None}
     if "item" in view and not data.selection.item_flags[index.item_row(view["item"])]:
         view = {key: value for key, value in view.items() if key not in _OF_AN_IMAGE}
-    return {key: value for key, value in view.items() if key not in _SPENT + _NEEDS_A_SERVER}
+    return {
+        key: value for key, value in view.items() if key not in _ALREADY_APPLIED + _NEEDS_A_SERVER
+    }
 
 
 def _origin(data: Dataset, filter_text: str) -> str:

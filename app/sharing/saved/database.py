@@ -30,7 +30,7 @@ MIGRATIONS = [
         "INSERT INTO revision VALUES ('')",
     ],
 ]
-_PATIENCE = 60  # seconds for which a writer waits its turn
+_LOCK_SECONDS = 60  # for which a writer waits its turn
 
 
 def database_path() -> Path:
@@ -67,7 +67,9 @@ def _transaction(begin: str, may_create: bool) -> Iterator[sqlite3.Connection]:
             path.parent.mkdir(parents=True, exist_ok=True)
         # The default journal stays: a write-ahead log does not work in a home folder on NFS.
         place = path if may_create or path.exists() else ":memory:"
-        with closing(sqlite3.connect(place, _PATIENCE, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(place, timeout=_LOCK_SECONDS, isolation_level=None)
+        ) as database:
             database.row_factory = sqlite3.Row
             if _version(database) != len(MIGRATIONS):
                 _migrate(database, path)

@@ -18,8 +18,8 @@ from ...errors import SavedError
 from ...words import counted
 from .database import now, reading, writing
 from .deletions import Deletion, record_deletion
-from .marks import NOWHERE, box_marks, image_marks, locate, twin_counts
-from .records import Flag, columns, places
+from .fingerprints import NOWHERE, box_fingerprints, image_fingerprints, locate, twin_counts
+from .records import Flag, columns, placeholders
 
 MAX_AT_ONCE = 200_000
 _JOIN_NOTES = """UPDATE SET note = ltrim(note || char(10) || excluded.note, char(10))
@@ -29,7 +29,7 @@ _JOIN_NOTES = """UPDATE SET note = ltrim(note || char(10) || excluded.note, char
 @dataclass(frozen=True)
 class Added:
     flagged: int
-    # The keys of those that are new, by which they can be taken back. None are if `last` is less.
+    # The range of the new flags' keys, by which they can be removed again. It may be empty.
     first: int
     last: int
 
@@ -49,17 +49,18 @@ class Flagged:
         return np.array([flag.label for flag in self.flags], object)
 
     def having(self, labels: Sequence[str]) -> Flags:
-        """Among the flags, orphans too."""
+        """Say for each flag, orphans too, whether it has one of the labels."""
         found = [self._labels == label for label in set(labels)]
         return np.asarray(np.logical_or.reduce(found) | (ANY_FLAG in labels))
 
     def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
+        """Return the rows of the images, and of the objects, that have one of the labels."""
         wanted = self.having(labels) & (self.items != NOWHERE)
         whole = self.objects == NOWHERE
         return self.items[wanted & whole], self.objects[wanted & ~whole]
 
     def within(self, selection: Selection, on_objects: bool) -> Flags:
-        """The flags on the selected objects, or those on the selected images themselves."""
+        """Say for each flag whether it is on a selected object, or on a selected image itself."""
         if not on_objects:
             chosen = np.append(selection.item_flags, False)[self.items]  # the last is NOWHERE
             return np.asarray(chosen & (self.objects == NOWHERE))
@@ -73,7 +74,7 @@ def flagged(data: Dataset) -> Flagged:
 
 
 def flagged_if_readable(data: Dataset) -> Flagged:
-    """Browsing goes on without flags. The Views page and the viewer say what is wrong."""
+    """Return no flags if they cannot be read. The Views page and the viewer say what is wrong."""
     try:
         return flagged(data)
     except SavedError:
@@ -113,13 +114,16 @@ def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str
         )
     if (label := label.strip()) == ANY_FLAG:
         raise SavedError(f"In a filter, {ANY_FLAG} stands for any flag. Give another label.")
-    index, time = data.index, now()
+    index = data.index
+    time = now()
     items = index.object_items[rows] if on_objects else rows
-    images = zip(index.items["id"].take(items).to_pylist(), image_marks(index, items), strict=True)
+    images = zip(
+        index.items["id"].take(items).to_pylist(), image_fingerprints(index, items), strict=True
+    )
     objects: Iterable[tuple[str | None, str | None, int]] = [(None, None, 0)] * len(rows)
     if on_objects:
         ids = index.objects["id"].take(rows).to_pylist()
-        objects = zip(ids, box_marks(index, rows), twin_counts(index, rows), strict=True)
+        objects = zip(ids, box_fingerprints(index, rows), twin_counts(index, rows), strict=True)
     flags = [
         Flag(data.name, item, own, label, note, image, box, twins, time)
         for (item, image), (own, box, twins) in zip(images, objects, strict=True)
@@ -134,11 +138,10 @@ def _last_key(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT ifnull(max(rowid), 0) FROM flags").fetchone()[0])
 
 
-def insert_flags(database: sqlite3.Connection, flags: list[Flag], if_there: str) -> int:
-    """Return the number that changed anything."""
-    insert = (
-        f"INSERT INTO flags ({columns(Flag)}) VALUES ({places(Flag)}) ON CONFLICT DO {if_there}"
-    )
+def insert_flags(database: sqlite3.Connection, flags: list[Flag], on_conflict: str) -> int:
+    """Insert flags, and return how many changed anything. `on_conflict` is SQL's action."""
+    insert = f"INSERT INTO flags ({columns(Flag)}) VALUES ({placeholders(Flag)})"
+    insert += f" ON CONFLICT DO {on_conflict}"
     return database.executemany(insert, map(astuple, flags)).rowcount
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ...dataset.dataset import Dataset
 from .database import reading
 from .deletions import Deletion, list_deletions
+from .fingerprints import NOWHERE
 from .flags import Flagged, flagged
-from .marks import NOWHERE
 from .records import SavedView
 from .views import views_in
 

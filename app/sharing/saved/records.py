@@ -34,8 +34,10 @@ class Flag(Struct):
 
 
 def columns(record: type[Struct]) -> str:
+    """Return a record's fields as a list of columns in SQL."""
     return ", ".join(record.__struct_fields__)
 
 
-def places(record: type[Struct]) -> str:
+def placeholders(record: type[Struct]) -> str:
+    """Return a `?` for each of a record's fields, as a list in SQL."""
     return ", ".join("?" * len(record.__struct_fields__))

@@ -34,7 +34,7 @@ class ImportResult:
 
 
 def export_saved(dataset: str | None) -> bytes:
-    """One dataset's, or all."""
+    """Return the views and flags of one dataset, or of all, as JSON."""
     with reading() as database:
         views, flags = views_in(database, dataset), list(flags_in(database, dataset).values())
     document = {"anchorscope": FORMAT_VERSION, "views": views, "flags": flags}
@@ -69,6 +69,7 @@ def import_saved(text: str, file_name: str) -> ImportResult:
 
 
 def _content(view: SavedView) -> tuple[object, ...]:
+    """Return all of a view but its ID, which may have changed in an earlier import."""
     return msgspec.structs.astuple(view)[1:]
 
 

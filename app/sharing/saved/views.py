@@ -11,7 +11,7 @@ from ...errors import NotFoundError
 from ...views.recipe import RECIPE_KEYS, recipe_pairs, recipes_in
 from .database import new_id, now, reading, writing
 from .deletions import Deletion, record_deletion
-from .records import SavedView, columns, places
+from .records import SavedView, columns, placeholders
 
 _NOT_KEPT = (*RECIPE_KEYS, "token", "version", "saved")
 
@@ -22,14 +22,14 @@ def save_view(dataset: str, name: str, note: str, view: str) -> SavedView:
     recipe, versus = recipes_in(pairs)
     rest = urlencode([pair for pair in pairs if pair[0] not in _NOT_KEPT])
     saved = SavedView(
-        "",
-        dataset,
-        name.strip(),
-        note,
-        rest,
-        to_toml(recipe),
-        to_toml(versus) if versus else None,
-        now(),
+        id="",
+        dataset=dataset,
+        name=name.strip(),
+        note=note,
+        view=rest,
+        recipe=to_toml(recipe),
+        versus=to_toml(versus) if versus else None,
+        created=now(),
     )
     with writing() as database:
         insert_view(database, saved)
@@ -38,7 +38,9 @@ def save_view(dataset: str, name: str, note: str, view: str) -> SavedView:
 
 def insert_view(database: sqlite3.Connection, saved: SavedView) -> None:
     """It gets a new ID if it has none, or if its own is taken."""
-    insert = f"INSERT OR IGNORE INTO views ({columns(SavedView)}) VALUES ({places(SavedView)})"
+    insert = (
+        f"INSERT OR IGNORE INTO views ({columns(SavedView)}) VALUES ({placeholders(SavedView)})"
+    )
     while not (saved.id and database.execute(insert, astuple(saved)).rowcount):
         saved.id = new_id()
 

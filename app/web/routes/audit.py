@@ -10,10 +10,10 @@ from ...anchors.audit.figures import Tally
 from ...anchors.fit.fitting import MAX_SEED
 from ...dataset.source import Progress
 from ...views.audit import AuditView, audit_view
-from ...views.browse import analysed_selection
 from ...views.comparison import Comparison, SweepView, comparison, sweep_view
 from ...views.counts import verdict_counts
 from ...views.fit import FitView, fit_view, remembered_fit
+from ...views.selections import analysed_selection
 from ..parameters import TAKES_QUERY, Analysis, QueryWithoutAudit
 from ..work import long_response
 

@@ -12,6 +12,7 @@ from ...render import thumbnails
 from ...sharing.saved.flags import flagged_if_readable
 from ...views import browse
 from ...views.counts import SelectionView, selection_view
+from ...views.selections import selected
 from ...views.tile_ids import parse_tile_ids, windows_of
 from ..image_responses import image_response, multipart_response
 from ..parameters import TAKES_QUERY, Count, Data, JoinedQuery, Side, Start
@@ -67,7 +68,7 @@ async def get_sheet(
         raise NotFoundError("Only CIFAR and MNIST have sheets. Ask for thumbnails instead.")
 
     def work() -> Response:
-        rows = browse.selected(data.index, query).items[start : start + count]
+        rows = selected(data.index, query).items[start : start + count]
         return image_response(thumbnails.sheet(pixels[rows]))
 
     return await short_response(request, data, work)

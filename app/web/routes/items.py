@@ -9,11 +9,12 @@ from fastapi import Query as Parameter
 from ...dataset.query import Mode
 from ...dataset.thumbnails import encode, thumbnail_key
 from ...errors import NotFoundError
-from ...render import thumbnails
-from ...render.overlay import Layer, Look, parse_layers, render_item
+from ...render.overlay import MAX_SCALE, Layer, RenderOptions, parse_layers, render_item
+from ...render.thumbnails import SourceImage
 from ...views import browse
 from ...views.item import ItemView, item_view
 from ...views.records import RecordField, record_fields
+from ...views.selections import selected
 from ...views.tile_ids import TileId, windows_of
 from ..anchor_parameters import AnchorScope, Chosen, Trial
 from ..image_responses import image_response, image_response_if_changed
@@ -21,6 +22,8 @@ from ..parameters import TAKES_QUERY, Data, EditedRecipe, JoinedQuery, Side, Sub
 from ..work import short_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["images"])
+
+_DEFAULT_LAYERS = ",".join(RenderOptions.layers)
 
 
 @router.get("/place", openapi_extra=TAKES_QUERY)
@@ -34,7 +37,7 @@ def get_place(
 @router.get("/item", openapi_extra=TAKES_QUERY)
 def get_item(data: Data, query: JoinedQuery, subject: Subject) -> ItemView:
     """An image's details, objects, findings and predictions."""
-    return item_view(data, browse.selected(data.index, query), subject.item)
+    return item_view(data, selected(data.index, query), subject.item)
 
 
 @router.get("/records/{number}")
@@ -50,8 +53,8 @@ async def get_image(request: Request, data: Data, subject: Subject) -> Response:
     """The whole image, encoded anew, or a placeholder if it cannot be read."""
 
     def work() -> Response:
-        draw = partial(thumbnails.full_image, data, subject.item)
-        return image_response_if_changed(request, data.pixel_source.stamp(subject.item), draw)
+        image = SourceImage(data, subject.item)
+        return image_response_if_changed(request, image.stamp, image.full)
 
     return await short_response(request, data, work)
 
@@ -62,10 +65,9 @@ def get_thumbnail(
 ) -> Response:
     """The whole image, or the crop of one of its objects or predictions."""
     [(item, window)] = windows_of(data, [tile])
-    draw = partial(thumbnails.thumbnail, data, item, window, size)
-    return image_response_if_changed(
-        request, thumbnail_key(data.pixel_source.stamp(item), window, size), draw
-    )
+    image = SourceImage(data, item)
+    key = thumbnail_key(image.stamp, window, size)
+    return image_response_if_changed(request, key, partial(image.thumbnail, window, size))
 
 
 @router.get("/render.png", response_class=Response)
@@ -76,12 +78,12 @@ def get_render(
     scope: AnchorScope,
     trial: Trial,
     chosen: Chosen,
-    layers: Annotated[str, Parameter(description=", ".join(get_args(Layer)))] = ",".join(
-        Look.layers
-    ),
-    opacity: Annotated[float, Parameter(ge=0, le=1)] = 0.4,
-    scale: Annotated[float, Parameter(gt=0, le=32)] = 1,
+    layers: Annotated[str, Parameter(description=", ".join(get_args(Layer)))] = _DEFAULT_LAYERS,
+    opacity: Annotated[
+        float, Parameter(ge=0, le=1, description="Of masks.")
+    ] = RenderOptions.opacity,
+    scale: Annotated[float, Parameter(gt=0, le=MAX_SCALE)] = 1,
 ) -> Response:
     """The image with its overlays. `object` limits anchors and heatmap to one object."""
-    look = Look(parse_layers(layers), opacity, scale, chosen, scope, trial)
-    return image_response(encode(render_item(data, subject.item, recipe, look)))
+    options = RenderOptions(parse_layers(layers), opacity, scale, chosen, scope, trial)
+    return image_response(encode(render_item(data, subject.item, recipe, options)))

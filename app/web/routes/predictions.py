@@ -11,7 +11,7 @@ from ...api.joining import joined
 from ...dataset.source import Progress
 from ...formats.results.reader import MAX_BYTES
 from ...formats.results.store import Dropped, draft_file, dropped_files, keep
-from ...views.evaluation import Evaluation, Scope, evaluation, recall
+from ...views.evaluation import Evaluation, EvaluationScope, evaluation, recall
 from ...views.predictions import PredictionOverlaps, prediction_overlaps
 from ..bodies import body_chunks
 from ..parameters import (
@@ -33,7 +33,7 @@ async def get_evaluation(request: Request, data: Data, query: ParsedQuery) -> Re
     """COCOeval's figures and the outcomes, on the selected images and categories."""
 
     def work(progress: Progress) -> Evaluation:
-        return evaluation(Scope.of(joined(query, data, progress)), progress)
+        return evaluation(EvaluationScope.of(joined(query, data, progress)), progress)
 
     return await long_response(request, work)
 
@@ -42,7 +42,7 @@ async def get_evaluation(request: Request, data: Data, query: ParsedQuery) -> Re
 async def get_recall(request: Request, analysis: Analysis, query: QueryWithoutAudit) -> Response:
     """The recall for each size of object, by anchor verdict and by best anchor IoU."""
     return await long_response(
-        request, lambda progress: recall(Scope.of(query), analysis, progress)
+        request, lambda progress: recall(EvaluationScope.of(query), analysis, progress)
     )
 
 

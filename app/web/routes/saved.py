@@ -14,10 +14,11 @@ from ...dataset.query import Mode
 from ...formats.text import decode_text
 from ...sharing.commands import Commands, commands_for
 from ...sharing.saved import deletions, flags, transfer, views
+from ...sharing.saved.fingerprints import NOWHERE
 from ...sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
-from ...sharing.saved.marks import NOWHERE
 from ...sharing.saved.records import Address, Name, Note
-from ...views.browse import crops_objects, selected
+from ...views.browse import crops_objects
+from ...views.selections import selected
 from ..bodies import body_schema, json_body, read_body
 from ..parameters import TAKES_QUERY, Data, JoinedQuery, OpenDatasets, Subject
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from ...dataset.predictions import FALSE_POSITIVES
 from ...dataset.source import Progress
 from ...errors import QueryError
-from ...views.browse import analysed_selection
+from ...views.selections import analysed_selection
 from ...views.stats import StatsView, stats_view
 from ..parameters import TAKES_QUERY, Analysis, QueryWithoutAudit
 from ..work import long_response

@@ -1,4 +1,4 @@
-"""Finding a flag's image and object again. One that no longer fits is an orphan."""
+"""What a flag records of its image and object, to find them again. Otherwise it is an orphan."""
 
 import zlib
 from collections import Counter
@@ -15,13 +15,15 @@ from .records import Flag
 NOWHERE = -1
 
 
-def image_marks(index: Index, items: Rows) -> list[str]:
+def image_fingerprints(index: Index, items: Rows) -> list[str]:
+    """Return each image's file name, or a checksum of its pixels where it has no file."""
     if index.pixels is not None:
         return [f"pixels {zlib.crc32(index.pixels[item].tobytes()):08x}" for item in items]
     return list(index.items["file_name"].take(items).fill_null("").to_pylist())
 
 
-def box_marks(index: Index, objects: Rows) -> list[str]:
+def box_fingerprints(index: Index, objects: Rows) -> list[str]:
+    """Return each object's box as text, with all its digits."""
     return [",".join(map(repr, box)) for box in index.boxes_xywh[objects].tolist()]
 
 
@@ -29,7 +31,9 @@ def twin_counts(index: Index, objects: Rows) -> list[int]:
     """For each object, the others in its image that have the same box."""
 
     def keys(rows: Rows) -> list[tuple[int, str]]:
-        return list(zip(index.object_items[rows].tolist(), box_marks(index, rows), strict=True))
+        return list(
+            zip(index.object_items[rows].tolist(), box_fingerprints(index, rows), strict=True)
+        )
 
     counts = Counter(keys(index.objects_of_all(np.unique(index.object_items[objects]))))
     return [counts[key] - 1 for key in keys(objects)]
@@ -45,7 +49,7 @@ def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     items = _rows(index.items["id"], [flag.item for flag in flags])
     images = np.array([flag.image for flag in flags], object)
-    items[np.array(image_marks(index, items.clip(0)), object) != images] = NOWHERE
+    items[np.array(image_fingerprints(index, items.clip(0)), object) != images] = NOWHERE
     if index.pixels is None and (lost := items == NOWHERE).any():
         items[lost] = _by_file_name(index, images[lost].tolist())
 
@@ -54,7 +58,9 @@ def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
     if places and len(index.objects):
         rows = _rows(index.objects["id"], [flags[place].object for place in places])
         same = (rows >= 0) & (index.object_items[rows] == items[places])
-        for place, row, there, box in zip(places, rows, same, box_marks(index, rows), strict=True):
+        for place, row, there, box in zip(
+            places, rows, same, box_fingerprints(index, rows), strict=True
+        ):
             flag = flags[place]
             objects[place] = (
                 row if there and box == flag.box else _by_box(index, items[place], flag)
@@ -81,5 +87,5 @@ def _by_box(index: Index, item: int, flag: Flag) -> int:
     if item == NOWHERE or flag.twins:
         return NOWHERE
     rows = index.objects_of(item)
-    same = rows[np.array(box_marks(index, rows), object) == flag.box]
+    same = rows[np.array(box_fingerprints(index, rows), object) == flag.box]
     return int(same[0]) if len(same) == 1 else NOWHERE
