@@ -13,6 +13,8 @@ from pycocotools import mask as coco_mask
 
 from .geometry import arguments
 from .geometry.arguments import GeometryError
+from .geometry.boxes import to_polygon
+from .geometry.masks import Mask, coco_iou
 from .geometry.nms import Places, suppress
 
 __all__ = [
@@ -36,6 +38,8 @@ AnyRle = Mapping[str, Any]
 
 
 class Rle(TypedDict):
+    """A mask in COCO's compressed run-length encoding. `size` is [height, width]."""
+
     size: list[int]
     counts: str
 
@@ -71,8 +75,9 @@ def from_polygons(polygons: Iterable[ArrayLike], height: int, width: int) -> Rle
 
 
 def from_box(box_xywh: ArrayLike, height: int, width: int) -> Rle:
-    [[x, y, w, h]] = arguments.as_boxes([arguments.one_each(box_xywh, 4, "A box")]).tolist()
-    return from_segmentation([[x, y, x, y + h, x + w, y + h, x + w, y]], height, width)
+    """The mask that fills one box."""
+    [valid] = arguments.as_boxes([arguments.as_vector(box_xywh, 4, "A box")])
+    return from_segmentation([to_polygon(valid)], height, width)
 
 
 def from_counts(counts: ArrayLike, height: int, width: int) -> Rle:
@@ -114,14 +119,16 @@ def iou(
     """(N, M). Where `crowd` flags one of `others`, the denominator is the first mask's area."""
     rows, columns = arguments.as_masks(rles), arguments.as_masks(others)
     arguments.require_one_size([*rows, *columns])
-    return _ious([mask.rle for mask in rows], [mask.rle for mask in columns], crowd)
+    flags = _crowd_flags(crowd, len(columns))
+    return coco_iou([mask.rle for mask in rows], [mask.rle for mask in columns], flags)
 
 
 def box_iou(
     boxes_xywh: ArrayLike, others_xywh: ArrayLike, crowd: ArrayLike | None = None
 ) -> NDArray[np.float64]:
     """As `iou`, for (N, 4) and (M, 4) boxes."""
-    return _ious(arguments.as_boxes(boxes_xywh), arguments.as_boxes(others_xywh), crowd)
+    rows, columns = arguments.as_boxes(boxes_xywh), arguments.as_boxes(others_xywh)
+    return coco_iou(rows, columns, _crowd_flags(crowd, len(columns)))
 
 
 def nms(rles: Iterable[AnyRle], threshold: float, scores: ArrayLike | None = None) -> Places:
@@ -135,12 +142,12 @@ def nms(rles: Iterable[AnyRle], threshold: float, scores: ArrayLike | None = Non
     boxes = np.array([mask.box_xywh for mask in masks])
 
     def ious(best: int, rest: Places) -> NDArray[np.float64]:
-        row: NDArray[np.float64] = _ious(boxes[[best]], boxes[rest])[0]
-        near = row > 0  # this spares parsing the others again in each round
-        row[near] = _ious([masks[best].rle], [masks[other].rle for other in rest[near]])[0]
+        row: NDArray[np.float64] = coco_iou(boxes[[best]], boxes[rest])[0]
+        near = row > 0  # only masks whose boxes meet need to be parsed and compared
+        row[near] = coco_iou([masks[best].rle], [masks[other].rle for other in rest[near]])[0]
         return row
 
-    return suppress(_ranked(scores, len(masks)), ious, _share(threshold))
+    return suppress(_ranked(scores, len(masks)), ious, _threshold(threshold))
 
 
 def box_nms(boxes_xywh: ArrayLike, threshold: float, scores: ArrayLike | None = None) -> Places:
@@ -148,32 +155,28 @@ def box_nms(boxes_xywh: ArrayLike, threshold: float, scores: ArrayLike | None = 
     boxes = arguments.as_boxes(boxes_xywh)
     return suppress(
         _ranked(scores, len(boxes)),
-        lambda best, rest: _ious(boxes[[best]], boxes[rest])[0],
-        _share(threshold),
+        lambda best, rest: coco_iou(boxes[[best]], boxes[rest])[0],
+        _threshold(threshold),
     )
 
 
-def _with_text(rle: Any) -> Rle:
-    return {"size": list(map(int, rle["size"])), "counts": rle["counts"].decode("ascii")}
+def _with_text(coco_rle: Any) -> Rle:
+    """Turn pycocotools' bytes into text, so that the RLE can be written as JSON."""
+    rle: Rle = Mask.from_coco(coco_rle).rle
+    return rle
 
 
-def _ious(rows: Any, columns: Any, crowd: ArrayLike | None = None) -> NDArray[np.float64]:
-    flags = np.zeros(len(columns), np.uint8)
-    if crowd is not None:
-        flags[:] = arguments.one_each(crowd, len(columns), "crowd") != 0
-    if not (len(rows) and len(columns)):
-        return np.zeros((len(rows), len(columns)))
-    # Boxes so small that their areas round to 0 give NaN.
-    return np.asarray(np.fmax(coco_mask.iou(rows, columns, flags), 0))
+def _crowd_flags(crowd: ArrayLike | None, count: int) -> NDArray[np.bool_] | None:
+    return None if crowd is None else arguments.as_vector(crowd, count, "crowd") != 0
 
 
 def _ranked(scores: ArrayLike | None, count: int) -> Places:
     if scores is None:
         return np.arange(count)
-    return np.argsort(-arguments.one_each(scores, count, "scores"), kind="stable")
+    return np.argsort(-arguments.as_vector(scores, count, "scores"), kind="stable")
 
 
-def _share(threshold: float) -> float:
+def _threshold(threshold: float) -> float:
     value = arguments.as_numbers(threshold, "The threshold")
     if value.ndim or not 0 <= value <= 1:
         raise GeometryError("The threshold is one number from 0 to 1. The scores come after it.")

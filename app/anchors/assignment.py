@@ -21,21 +21,27 @@ POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
 
 
 class Verdict(StrEnum):
-    MATCHED = "matched"
-    RESCUED = "rescued"
-    OUTBID = "outbid"
-    UNREACHABLE = "unreachable"
-    DROPPED = "dropped"
+    """How an object fares under a recipe, from best to worst."""
+
+    MATCHED = "matched"  # it owns an anchor by the rule's main test
+    RESCUED = "rescued"  # it owns anchors only through the best-anchor fallback
+    OUTBID = "outbid"  # it owns none, but would if it were alone in the image
+    UNREACHABLE = "unreachable"  # it owns none, even alone
+    DROPPED = "dropped"  # the framework's loader discards it
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    """Objects are numbered by their place in the scene; `contest` and `match` count kept ones."""
+    """One image's anchors, matched to its objects. Each result is computed when it is first used.
+
+    An object's `number` is its place in the scene. `contest` and `match` know only the objects that
+    the loader keeps, and count those: see `place_among_kept`.
+    """
 
     recipe: Recipe
     loaded: Loaded
     contest: Contest
-    without_crowds: Contest  # the same, but that no anchor is barred for lying on a crowd
+    without_crowds: Contest  # the same, with no anchor barred for lying on a crowd
     outside: NDArray[np.bool_]  # the anchors that fail the border test
 
     @property
@@ -48,6 +54,7 @@ class Assignment:
 
     @property
     def kept(self) -> Indices:
+        """The numbers of the objects that the loader keeps, ascending."""
         return self.loaded.kept
 
     @cached_property
@@ -55,7 +62,7 @@ class Assignment:
         return self._settle(self.contest)
 
     def match_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> Match:
-        """What a kept object would get as the only one in the image, moved by input pixels."""
+        """Match a kept object as the only one in the image, after moving it by input pixels."""
         alone = self.without_crowds.alone(self.place_among_kept(number))
         if any(shift_xy):
             boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
@@ -68,6 +75,7 @@ class Assignment:
         return match(self.recipe.matching, contest).without(contest.excluded | barred)
 
     def place_among_kept(self, number: int) -> int:
+        """Convert a kept object's number to its place in `contest` and `match`."""
         return int(np.searchsorted(self.kept, number))
 
     @cached_property
@@ -77,6 +85,7 @@ class Assignment:
 
     @cached_property
     def labels(self) -> NDArray[np.int8]:
+        """(A,): `POSITIVE`, `NEGATIVE` or `IGNORED`, in the framework's anchor order."""
         labels = np.where(self.outside | self.contest.excluded, IGNORED, NEGATIVE).astype(np.int8)
         labels[self.match.ignored] = IGNORED
         labels[self.match.anchors] = POSITIVE
@@ -95,17 +104,20 @@ class Assignment:
 
     @cached_property
     def positive_counts(self) -> Indices:
-        """The distinct anchors of each object."""
+        """How many distinct anchors each object owns."""
         pairs = np.unique(self.owners * self.grid.count + self.match.anchors)
         return np.bincount(pairs // self.grid.count, minlength=len(self.loaded.boxes))
 
     def to_image(self, boxes_xyxy: Floats) -> Floats:
-        """From input pixels to the image's own, with the far edges exclusive."""
-        reach = 0 if self.recipe.iou.pixels == "continuous" else 1
-        edges = boxes_xyxy + np.array([0, 0, reach, reach]) - np.tile(self.frame.pad_xy, 2)
+        """Convert boxes from input pixels to the image's own, with the far edges exclusive."""
+        last_pixel = 0 if self.recipe.iou.pixels == "continuous" else 1
+        edges = (
+            boxes_xyxy + np.array([0, 0, last_pixel, last_pixel]) - np.tile(self.frame.pad_xy, 2)
+        )
         return np.asarray(edges / np.tile(self.frame.scale_xy, 2))
 
     def is_matched(self, number: int) -> bool:
+        """Whether the verdict is `matched`, without the cost of telling the others apart."""
         return not (self.loaded.skipped or self.match.by_fallback[self.owners == number].all())
 
     @cached_property
@@ -125,34 +137,32 @@ def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
     frame = frame_image(recipe.resize, *scene.size_wh)
     grid = place_anchors(recipe, frame)
     loaded = load(scene, frame, recipe.loader)
-    boxes = loaded.boxes[loaded.kept]
 
-    mode, nothing = recipe.border.mode, np.zeros(grid.count, np.bool_)
+    mode = recipe.border.mode
+    no_anchor = np.zeros(grid.count, np.bool_)
     inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
-    outside = ~grid.flatten(inside) if inside else nothing
-    scorer = Scorer(grid, recipe.iou, None if mode == "after" else inside)
-    plain = Contest(
-        scorer, boxes, loaded.centred[loaded.kept], outside if mode == "before" else nothing
+    outside = ~grid.flatten(inside) if inside else no_anchor
+    without_crowds = Contest(
+        scorer=Scorer(grid, recipe.iou, taking_part=None if mode == "after" else inside),
+        boxes_xyxy=loaded.boxes[loaded.kept],
+        centred=loaded.centred[loaded.kept],
+        excluded=outside if mode == "before" else no_anchor,
     )
-    contest = plain
-    if len(boxes) and (clear := _clear_of_crowds(recipe, grid, loaded)):
-        both = scorer.taking_part and list(map(np.logical_and, clear, scorer.taking_part))
-        scorer = replace(scorer, taking_part=both or clear)
-        contest = replace(plain, scorer=scorer, excluded=plain.excluded | ~grid.flatten(clear))
-    return Assignment(recipe, loaded, contest, plain, outside)
+    contest, rule = without_crowds, recipe.matching
+    if len(loaded.kept) and isinstance(rule, Thresholds) and rule.crowd_overlap:
+        crowds = loaded.boxes[loaded.reasons == CROWD]
+        contest = contest.limited_to(_clear_of_crowds(grid, crowds, rule.crowd_overlap))
+    return Assignment(recipe, loaded, contest, without_crowds, outside)
 
 
-def _clear_of_crowds(recipe: Recipe, grid: Grid, loaded: Loaded) -> Planes | None:
-    """Flag the anchors that have no more than `crowd_overlap` of their area in any one crowd."""
-    rule = recipe.matching
-    if not (isinstance(rule, Thresholds) and rule.crowd_overlap):
-        return None
+def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Planes:
+    """Flag the anchors that have no more than `most_overlap` of their area in any one crowd."""
     clear = grid.planes(True, np.bool_)
-    for x1, y1, x2, y2 in loaded.boxes[loaded.reasons == CROWD].astype(np.float32):
+    for x1, y1, x2, y2 in crowds_xyxy.astype(np.float32):
         for level, plane in zip(grid.levels, clear, strict=True):
-            (left, right), (top, bottom) = level.xs[:, :, None, :], level.ys[:, :, :, None]
-            shared = overlap(x1, x2, left, right, "continuous") * overlap(
-                y1, y2, top, bottom, "continuous"
-            )
-            plane &= ~(shared / ((right - left) * (bottom - top)) > rule.crowd_overlap)
+            left, right = level.xs[:, :, None, :]
+            top, bottom = level.ys[:, :, :, None]
+            across = overlap(x1, x2, left, right, "continuous")
+            down = overlap(y1, y2, top, bottom, "continuous")
+            plane &= ~(across * down / ((right - left) * (bottom - top)) > most_overlap)
     return clear

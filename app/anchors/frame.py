@@ -21,7 +21,10 @@ _ROUNDING: dict[str, Callable[[float], int]] = {
 
 @dataclass(frozen=True)
 class Frame:
-    """Input pixels are image pixels times `scale_xy`, plus `pad_xy`."""
+    """One image's place in the network's input.
+
+    Input pixels are image pixels times `scale_xy`, plus `pad_xy`.
+    """
 
     image_wh: tuple[int, int]
     resized_wh: tuple[int, int]
@@ -33,7 +36,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class FrameBatch:
-    """The frames of several images. Each field is (P, 2)."""
+    """The `Frame`s of several images, as columns. Each field is (images, 2)."""
 
     image_wh: NDArray[np.int64]
     resized_wh: NDArray[np.int64]
@@ -44,13 +47,15 @@ class FrameBatch:
 
     @classmethod
     def of(cls, frames: Sequence[Frame]) -> "FrameBatch":
-        return cls(*map(np.array, zip(*(vars(frame).values() for frame in frames), strict=True)))
+        columns = zip(*(vars(frame).values() for frame in frames), strict=True)
+        return cls(*map(np.array, columns))
 
     @classmethod
     def distinct(
         cls, resize: Resize, sizes_wh: NDArray[Any]
     ) -> tuple["FrameBatch", NDArray[np.intp]]:
-        """A frame for each size of image, and each image's row among them."""
+        """Return a frame for each distinct size of image, and each image's row among them."""
+        # Both sides go into one integer, since numpy finds distinct rows far more slowly.
         keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
         sizes, rows = np.unique(keys, return_inverse=True)
         return cls.of([frame_image(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]), rows
@@ -60,6 +65,7 @@ class FrameBatch:
 
 
 def frame_image(resize: Resize, width: int, height: int) -> Frame:
+    """Resize and pad an image of the given size, with the recipe's own rounding."""
     scale, exact_wh = _fit(resize, width, height)
     w, h = (max(1, _ROUNDING[resize.rounding](side)) for side in exact_wh)
     if resize.rounding == "ceil-capped":
@@ -67,7 +73,7 @@ def frame_image(resize: Resize, width: int, height: int) -> Frame:
 
     if resize.letterbox == "none":
         step = resize.pad_multiple
-        padded_wh = (-(-w // step) * step, -(-h // step) * step)
+        padded_wh = (math.ceil(w / step) * step, math.ceil(h / step) * step)
         uniform = resize.box_scale == "uniform" and resize.fit != "stretch"
         scale_xy = (scale, scale) if uniform else (w / width, h / height)
         return Frame((width, height), (w, h), padded_wh, (w, h), scale_xy)

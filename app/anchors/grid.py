@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .axes import most_anchors, place_along
+from .axes import check_anchor_count, place_along
 from .frame import Frame
 from .recipe import Recipe
 from .shapes import f32
@@ -25,13 +25,15 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Level:
-    stride: int  # nominal
-    stride_xy: tuple[float, float]
+    """The anchors of one feature map, in input pixels."""
+
+    stride: int  # as the recipe names it
+    stride_xy: tuple[float, float]  # as the anchors are really spaced
     xs: NDArray[np.float32]  # (2, shapes, columns): left and right edges
     ys: NDArray[np.float32]  # (2, shapes, rows): top and bottom edges
     base_wh: NDArray[np.float32]  # (shapes, 2), as the IoU measures them
     first: int  # the index of its first anchor
-    shape_major: bool
+    shape_major: bool  # anchors are numbered by shape and then cell, not by cell and then shape
 
     @property
     def dims(self) -> tuple[int, int, int]:
@@ -51,6 +53,7 @@ class Level:
         return (plane if self.shape_major else plane.transpose(1, 2, 0)).ravel()
 
     def index(self, shape: Any, row: Any, column: Any) -> Any:
+        """Return anchors' indices in the whole grid. Arguments broadcast."""
         shapes, rows, columns = self.dims
         if self.shape_major:
             return self.first + (shape * rows + row) * columns + column
@@ -68,6 +71,8 @@ class Level:
 
 @dataclass(frozen=True)
 class Grid:
+    """All levels' anchors on one input, numbered in the framework's order."""
+
     levels: Sequence[Level]
 
     @property
@@ -75,9 +80,11 @@ class Grid:
         return self.levels[-1].first + self.levels[-1].count
 
     def planes(self, value: object, dtype: Any) -> Planes:
+        """Make planes that hold one value for every anchor."""
         return [np.full(level.dims, value, dtype) for level in self.levels]
 
     def flatten(self, planes: Planes) -> NDArray[Any]:
+        """Join planes into one (A,) array, in the framework's order."""
         return np.concatenate(list(map(Level.flatten, self.levels, planes)))
 
     def locate(self, anchors: Indices) -> Indices:
@@ -116,12 +123,21 @@ class Grid:
 
 
 def place_anchors(recipe: Recipe, frame: Frame) -> Grid:
-    most_anchors(recipe, np.array([frame.padded_wh]))
-    levels: list[Level] = []
-    first, shape_major = 0, recipe.levels.order == "shape"
+    """Place a recipe's anchors over one image's padded input."""
+    check_anchor_count(recipe, np.array([frame.padded_wh]))
     across, down = (place_along(recipe, axis, np.array([frame.padded_wh[axis]])) for axis in (0, 1))
+    levels = []
+    first = 0
     for stride, x, y in zip(recipe.levels.strides, across, down, strict=True):
-        stride_xy, base_wh = (x.strides.item(), y.strides.item()), np.hstack([x.sides, y.sides])
-        levels.append(Level(stride, stride_xy, x.edges, y.edges, base_wh, first, shape_major))
-        first += levels[-1].count
+        level = Level(
+            stride=stride,
+            stride_xy=(x.strides.item(), y.strides.item()),
+            xs=x.edges,
+            ys=y.edges,
+            base_wh=np.hstack([x.sides, y.sides]),
+            first=first,
+            shape_major=recipe.levels.order == "shape",
+        )
+        levels.append(level)
+        first += level.count
     return Grid(levels)

@@ -15,6 +15,8 @@ from .steps import DROP_REASONS, SKIP_REASONS, run_steps
 
 @dataclass(frozen=True)
 class Loaded:
+    """One image after the loader. Each array has a row for every object, dropped or not."""
+
     scene: Scene
     frame: Frame
     boxes: Floats  # (N, 4) xyxy in input pixels
@@ -28,6 +30,7 @@ class Loaded:
 
 
 def load(scene: Scene, frame: Frame, loader: Loader) -> Loaded:
+    """Run the loader's steps on one image, and put their reasons into words."""
     batch = run_steps(SceneBatch.of_scene(scene), FrameBatch.of([frame]), loader)
     if skipped := SKIP_REASONS[batch.skips[0]]:
         box = ", ".join(f"{value:g}" for value in scene.boxes_xywh[batch.stray][:1].ravel())

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..dataset.index import Index
 from ..dataset.splits import Rows
+from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats, box_iou
 from ..geometry.masks import mask_iou
 from .assignment import Assignment
@@ -14,7 +15,10 @@ from .grid import Indices
 
 @dataclass(frozen=True)
 class ShapeTable:
-    """Each is (objects, shapes), with the shapes of all levels in order."""
+    """How each object fares with each anchor shape.
+
+    Each array is (objects, shapes), with the shapes of all levels in order.
+    """
 
     best_ious: Floats
     best_anchors: Indices  # the first that reaches it, or -1
@@ -22,7 +26,7 @@ class ShapeTable:
 
 
 def objects_by_shapes(assignment: Assignment, numbers: Indices) -> ShapeTable:
-    """For the given kept objects."""
+    """Make the table for the kept objects with the given numbers."""
     grid = assignment.grid
     firsts = np.cumsum([0, *(level.dims[0] for level in grid.levels)])
     size = (len(numbers), firsts[-1])
@@ -30,10 +34,8 @@ def objects_by_shapes(assignment: Assignment, numbers: Indices) -> ShapeTable:
     for row, number in enumerate(numbers):
         for window in assignment.contest.scorer.windows(assignment.loaded.boxes[number]):
             shapes, _, width = window.iou.shape
-            flat, own = (
-                window.iou.reshape(shapes, -1),
-                slice(firsts[window.level], firsts[window.level + 1]),
-            )
+            flat = window.iou.reshape(shapes, -1)
+            own = slice(firsts[window.level], firsts[window.level + 1])
             rows, columns = np.divmod(flat.argmax(axis=1), width)
             table.best_ious[row, own] = flat.max(axis=1)
             table.best_anchors[row, own] = grid.levels[window.level].index(
@@ -47,11 +49,10 @@ def objects_by_shapes(assignment: Assignment, numbers: Indices) -> ShapeTable:
 
 
 def objects_by_objects(index: Index, rows: Rows, by_mask: bool) -> Floats:
-    """(N, N) in the image's own pixels; NaN for an object that lacks its box or mask."""
+    """Return (N, N) IoUs in the image's own pixels, NaN for an object without its box or mask."""
     if by_mask:
         return mask_iou([index.read_mask(row).mask for row in rows.tolist()])
-    start, sides = np.hsplit(index.boxes_xywh[rows].clip(-1e9, 1e9), 2)
-    boxes = np.hstack([start, start + sides])
+    boxes = to_corners(index.boxes_xywh[rows].clip(-MAX_BOX_VALUE, MAX_BOX_VALUE))
     ious = box_iou(boxes[:, None], boxes)
     absent = np.isnan(boxes[:, 0])
     ious[absent], ious[:, absent] = np.nan, np.nan

@@ -23,11 +23,14 @@ class Window:
     iou: Floats  # (shapes, rows, columns)
 
     def of(self, planes: Planes) -> NDArray[Any]:
+        """Return a view of the same block in other planes."""
         return planes[self.level][:, self.rows, self.columns]
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Computes boxes' IoUs with a grid's anchors, under a recipe's pixel rule and precision."""
+
     grid: Grid
     settings: Iou
     taking_part: Planes | None = None  # the other anchors score 0
@@ -38,6 +41,7 @@ class Scorer:
         return [(lv.xs.astype(precision), lv.ys.astype(precision)) for lv in self.grid.levels]
 
     def windows(self, box_xyxy: Floats) -> Iterator[Window]:
+        """Yield a window for each level on which the box, in input pixels, touches an anchor."""
         pixels = self.settings.pixels
         x1, y1, x2, y2 = box_xyxy.astype(self.settings.precision)
         area = side(x1, x2, pixels) * side(y1, y2, pixels)
@@ -65,6 +69,7 @@ class Scorer:
 
 
 def _span(shared: Floats) -> slice | None:
+    """Return the run of cells in which any shape overlaps, from (shapes, cells) overlaps."""
     touched = np.flatnonzero(shared.any(axis=0))
     return slice(touched[0], touched[-1] + 1) if len(touched) else None
 
@@ -80,6 +85,7 @@ class Overlaps:
 
 
 def find_overlaps(scorer: Scorer, boxes_xyxy: Floats) -> Overlaps:
+    """Score (N, 4) boxes against all anchors, and keep the best in both directions."""
     grid = scorer.grid
     best, owners = grid.planes(0, scorer.settings.precision), grid.planes(0, np.int32)
     object_best = np.zeros(len(boxes_xyxy), scorer.settings.precision)

@@ -61,10 +61,12 @@ Skip = Literal[
 
 
 class Part(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """A table of a recipe. It is hashable, so that results can be cached by recipe."""
 
 
 class Loader(Part, frozen=True):
+    """What the framework's data loader does to boxes, and which images it skips."""
+
     steps: Annotated[tuple[Step, ...], Meta(max_length=40)]
     skip: tuple[Skip, ...] = ()
     min_side: Pixels = 1
@@ -72,6 +74,8 @@ class Loader(Part, frozen=True):
 
 
 class Resize(Part, frozen=True):
+    """How an image is scaled and padded into the network's input."""
+
     short: Pixels
     long: Pixels
     fit: Literal["within", "short-then-shrink", "short-unless-long", "stretch"] = "within"
@@ -83,6 +87,8 @@ class Resize(Part, frozen=True):
 
 
 class Levels(Part, frozen=True):
+    """The feature maps, finest first, and where their grid points lie."""
+
     strides: Annotated[tuple[Pixels, ...], _LEVELS]
     grid: Literal["ceil", "ssd-vgg16"] = "ceil"
     grids_hw: tuple[tuple[Pixels, Pixels], ...] = ()
@@ -92,7 +98,10 @@ class Levels(Part, frozen=True):
 
 
 class RatioShapes(Part, frozen=True, tag_field="kind", tag="ratios"):
-    """Every size with every ratio. Each holds a list for every level, or one for all."""
+    """Every size with every ratio of height to width.
+
+    `sizes` and `ratios` each hold a list for every level, or one list for all.
+    """
 
     sizes: Annotated[tuple[Annotated[tuple[Length, ...], _SHAPES], ...], _LEVELS]
     ratios: Annotated[tuple[Ratios, ...], _LEVELS]
@@ -102,6 +111,8 @@ class RatioShapes(Part, frozen=True, tag_field="kind", tag="ratios"):
 
 
 class ListedShapes(Part, frozen=True, tag_field="kind", tag="listed"):
+    """YOLO's shapes: a width and a height for each, in input pixels."""
+
     sizes_wh: Annotated[tuple[Annotated[tuple[tuple[Length, Length], ...], _SHAPES], ...], _LEVELS]
 
 
@@ -114,16 +125,22 @@ class DefaultBoxes(Part, frozen=True, tag_field="kind", tag="default-boxes"):
 
 
 class Iou(Part, frozen=True):
+    """How an IoU counts pixels, and in what precision."""
+
     pixels: PixelRule = "continuous"
     precision: Precision = "float32"
 
 
 class Border(Part, frozen=True):
+    """What becomes of anchors that cross the image's edge by more than `margin` pixels."""
+
     mode: Literal["off", "before", "after", "zero-iou"] = "off"
     margin: Margin = 0
 
 
 class Thresholds(Part, frozen=True, tag_field="rule", tag="thresholds"):
+    """Faster R-CNN's rule: negative under the IoU `low`, and positive from `high`."""
+
     low: Share = 0.3
     high: Annotated[float, Meta(ge=0.001, le=1)] = 0.7
     fallback: Literal["promote", "reassign", "none"] = "promote"
@@ -134,23 +151,33 @@ class Thresholds(Part, frozen=True, tag_field="rule", tag="thresholds"):
 
 
 class Adaptive(Part, frozen=True, tag_field="rule", tag="adaptive"):
+    """ATSS's rule: the `topk` nearest anchors of each level set an object's threshold."""
+
     topk: Annotated[int, Meta(ge=1, le=1000)] = 9
 
 
 class CentreSampling(Part, frozen=True, tag_field="rule", tag="centre-sampling"):
+    """FCOS's rule: the points within `radius` anchor sizes of an object's centre."""
+
     radius: Annotated[float, Meta(gt=0, le=1000)] = 1.5
 
 
 class SideRatio(Part, frozen=True, tag_field="rule", tag="side-ratio"):
+    """YOLOv5's rule: the shapes whose sides differ from an object's by a factor under `limit`."""
+
     limit: Annotated[float, Meta(gt=1, le=1000)] = 4
 
 
 class InsideBox(Part, frozen=True, tag_field="rule", tag="inside-box"):
+    """YOLO11's candidates: the points inside a box, whose short sides are first enlarged."""
+
     enlarge_under: Margin = 16
     enlarge_to: Margin = 16
 
 
 class Sampler(Part, frozen=True):
+    """How many of the labelled anchors the loss is given."""
+
     kind: Literal["none", "random", "hardest"] = "none"
     size: Annotated[int, Meta(ge=1, le=1_000_000)] = 256
     positive_fraction: Annotated[float, Meta(gt=0, le=1)] = 0.5
@@ -158,6 +185,8 @@ class Sampler(Part, frozen=True):
 
 
 class Coder(Part, frozen=True):
+    """How a positive anchor's regression target is encoded."""
+
     kind: Literal["deltas", "edges", "cell", "none"] = "deltas"
     centres: Literal["half-side", "midpoint"] = "half-side"
     weights: tuple[Weight, Weight, Weight, Weight] = (1, 1, 1, 1)
@@ -165,6 +194,8 @@ class Coder(Part, frozen=True):
 
 
 class About(Part, frozen=True):
+    """Where a recipe comes from. `framework` chooses the language of its snippet."""
+
     title: str = ""
     framework: str = ""
     upstream: str = ""
@@ -177,6 +208,8 @@ POINT_RULES = CentreSampling, InsideBox  # these look at an anchor's centre, not
 
 
 class Recipe(Part, frozen=True):
+    """All that decides an assignment. `anchorscope.recipe` makes one, or a changed copy."""
+
     loader: Loader
     resize: Resize
     levels: Levels

@@ -15,9 +15,13 @@ from .validation import validate
 
 DEFAULT_PRESET = "torchvision-faster-rcnn"
 MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
-_TAGS = ("kind", "rule")  # another value here is another kind of table, with other fields
-_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")
-_TAGGED = ("shapes", "matching")
+# These tables come in several kinds, each with its own fields. The named field says which kind.
+KIND_FIELDS = {"shapes": "kind", "matching": "rule"}
+_BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")  # text that needs no quotes
+_TYPE_NAMES = {"float": "a number", "int": "a whole number", "array": "a list", "str": "text"}
+
+Changes = dict[str, Any]
+"""New values for a recipe's fields, by `table.field`."""
 
 
 @cache
@@ -30,6 +34,7 @@ def preset_names() -> list[str]:
 
 @cache
 def preset(name: str) -> Recipe:
+    """Return the recipe of one of `preset_names`."""
     if name not in preset_names():
         raise RecipeError(f"There is no preset {name!r}. {suggest(name, preset_names())}")
     text = (files(__package__) / "presets" / f"{name}.toml").read_text("utf-8")
@@ -54,10 +59,11 @@ def edit(recipe: Recipe, changes: Mapping[str, object]) -> Recipe:
     return _build(_merge(as_tables(recipe), tables)) if tables else recipe
 
 
-def parse_changes(settings: Iterable[str]) -> dict[str, object]:
+def parse_changes(settings: Iterable[str]) -> Changes:
     """Read `table.field=value` settings, with values in TOML. Words need no quotes."""
-    changes: dict[str, object] = {}
-    for key, _, text in (setting.partition("=") for setting in settings):
+    changes: Changes = {}
+    for setting in settings:
+        key, _, text = setting.partition("=")
         try:
             changes[key.strip()] = _parse_toml(f"value = {text}")["value"]
         except RecipeError:
@@ -67,35 +73,41 @@ def parse_changes(settings: Iterable[str]) -> dict[str, object]:
 
 def format_changes(changes: Mapping[str, object]) -> list[str]:
     """The inverse of `parse_changes`."""
-    words = {key for key, value in changes.items() if _WORD.fullmatch(str(value))}
-    return [f"{k}={v if k in words else _toml_value(v)}" for k, v in changes.items()]
+    return [
+        f"{key}={value if _BARE_WORD.fullmatch(str(value)) else _toml_value(value)}"
+        for key, value in changes.items()
+    ]
 
 
 def to_toml(recipe: Recipe) -> str:
-    """Every field is written, so that the file means the same whatever becomes of its preset."""
+    """Write every field, so that the file means the same whatever becomes of its preset."""
     tables = as_tables(recipe)
-    lines = [f"preset = {_toml_value(name)}", ""] if (name := tables.pop("preset")) else []
+    name = tables.pop("preset")
+    lines = [f"preset = {_toml_value(name)}", ""] if name else []
     for table, values in {"about": tables.pop("about"), **tables}.items():
-        lines += [f"[{table}]", *(f"{k} = {_toml_value(v, 0)}" for k, v in values.items()), ""]
+        fields = [f"{key} = {_toml_value(value, spaced=True)}" for key, value in values.items()]
+        lines += [f"[{table}]", *fields, ""]
     return "\n".join(lines)
 
 
-def _toml_value(value: object, indent: int = -1) -> str:
-    """JSON's lists, numbers and strings are TOML's too, but for one character."""
-    text = msgspec.json.format(msgspec.json.encode(_whole_numbers(value)), indent=indent)
+def _toml_value(value: object, spaced: bool = False) -> str:
+    """Write a value as JSON, which is also TOML once the character DEL is escaped."""
+    compact = msgspec.json.encode(with_integers(value))
+    text = msgspec.json.format(compact, indent=0) if spaced else compact
     return text.decode().replace("\x7f", "\\u007f")
 
 
-def _whole_numbers(value: object) -> object:
+def with_integers(value: Any) -> Any:
+    """Turn whole floats into integers at any depth of lists, so that 32.0 is written as 32."""
     if isinstance(value, list | tuple):
-        return list(map(_whole_numbers, value))
+        return list(map(with_integers, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def differences(recipe: Recipe, base: Recipe) -> dict[str, object]:
+def differences(recipe: Recipe, base: Recipe) -> Changes:
     """The changes for which `edit(base, changes)` gives the recipe."""
     old = as_tables(base)
-    changes: dict[str, object] = {}
+    changes: Changes = {}
     for table, values in as_tables(recipe).items():
         if isinstance(values, dict):
             before = {} if _changes_kind(table, old[table], values) else old[table]
@@ -104,6 +116,7 @@ def differences(recipe: Recipe, base: Recipe) -> dict[str, object]:
 
 
 def as_tables(recipe: Recipe) -> dict[str, Any]:
+    """Return a fresh copy of the recipe as plain dictionaries and lists, as TOML would give it."""
     tables: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(recipe))
     return tables
 
@@ -116,10 +129,12 @@ def _parse_toml(text: str) -> dict[str, Any]:
 
 
 def _changes_kind(table: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
-    return table in _TAGGED and any(tag in new and new[tag] != old.get(tag) for tag in _TAGS)
+    field = KIND_FIELDS.get(table)
+    return field is not None and field in new and new[field] != old[field]
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Merge field by field, except that a table of another kind replaces the old one whole."""
     merged = base | changes
     for table, values in changes.items():
         old = base.get(table)
@@ -152,11 +167,6 @@ def _describe(message: str) -> str:
                 f'Add it, or start from a preset with preset = "{DEFAULT_PRESET}".'
             )
         return f"{field} is not a field of this recipe. Check its spelling."
-    for term, word in (
-        ("float", "a number"),
-        ("int", "a whole number"),
-        ("array", "a list"),
-        ("str", "text"),
-    ):
+    for term, word in _TYPE_NAMES.items():
         fault = re.sub(rf"\b{term}\b", word, fault)
     return f"{place}: {fault[0].lower()}{fault[1:]}. Correct that field."

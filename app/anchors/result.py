@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..dataset.index import Index
 from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
-from .assignment import Assignment, Verdict, assign_scene
+from .assignment import IGNORED, Assignment, Verdict, assign_scene
 from .recipe import Recipe
 from .scene import Scene, require_boxes
 from .targets import regression_targets, sample_labels
@@ -20,17 +20,20 @@ from .why.sentences import describe
 from .why.warnings import image_warnings, object_warnings
 
 TRIAL = "trial box"
+_MAX_TRIAL_VALUE = 1e6  # pixels
 
 
 @dataclass(frozen=True)
 class Explanation:
-    object: str
+    """Why an object has its verdict, and what would change it. `str` gives it as text."""
+
+    object: str  # its ID
     verdict: Verdict
     cause: Cause | None  # None if it is matched
-    rival: str | None
+    rival: str | None  # the ID of the object that takes its anchors
     best_iou: float | None  # None if it is dropped, or under a rule that does not go by IoU
-    best_anchor: int | None
-    positives: int
+    best_anchor: int | None  # the index of the first anchor that reaches `best_iou`
+    positives: int  # the distinct anchors that it owns
     text: str
     warnings: list[str]
     fixes: list[Fix]
@@ -49,8 +52,9 @@ class AssignmentResult:
     names: list[str]  # as sentences name them
 
     def __repr__(self) -> str:
-        counts = np.bincount(self.labels + 1, minlength=3).tolist()
-        return "<AssignmentResult: {2:,} positive, {0:,} ignored, {1:,} negative>".format(*counts)
+        ignored, negative, positive = np.bincount(self.labels - IGNORED, minlength=3).tolist()
+        counts = f"{positive:,} positive, {ignored:,} ignored, {negative:,} negative"
+        return f"<AssignmentResult: {counts}>"
 
     @property
     def anchors(self) -> NDArray[np.float32]:
@@ -75,6 +79,7 @@ class AssignmentResult:
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
+        """Each object's verdict, by its ID."""
         return dict(zip(self.object_ids, self.assignment.verdicts, strict=True))
 
     @cached_property
@@ -89,7 +94,9 @@ class AssignmentResult:
         return self.explain_number(self.object_ids.index(str(object_id)), fixes)
 
     def explain_number(self, number: int, fixes: bool) -> Explanation:
-        assignment, diagnosis = self.assignment, diagnose(self.assignment, number)
+        """As `explain`, for the object at a place in `object_ids`."""
+        assignment = self.assignment
+        diagnosis = diagnose(assignment, number)
         dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped image is still assigned
         best_iou = np.nan if dropped else float(assignment.best_ious[number])
         return Explanation(
@@ -111,11 +118,16 @@ class AssignmentResult:
 
 
 def parse_box(text: str) -> tuple[float, ...]:
+    """Read a trial box from `x,y,w,h`."""
     try:
         box = tuple(map(float, text.split(",")))
     except ValueError:
         box = ()
-    if len(box) != 4 or not all(abs(value) <= 1e6 for value in box) or min(box[2:]) <= 0:
+    if (
+        len(box) != 4
+        or not all(abs(value) <= _MAX_TRIAL_VALUE for value in box)
+        or min(box[2:]) <= 0
+    ):
         raise QueryError(f"The trial box {text!r} is not x,y,w,h with a width and height above 0.")
     return box
 
@@ -123,11 +135,16 @@ def parse_box(text: str) -> tuple[float, ...]:
 def assign_item(
     index: Index, item: int, recipe: Recipe, trial_xywh: Sequence[float] | None = None
 ) -> AssignmentResult:
-    """A trial box, in the image's pixels, competes as one more object, whose ID is `TRIAL`."""
+    """Assign anchors to the objects of one image, given by its row.
+
+    A trial box, in the image's pixels, competes as one more object, whose ID is `TRIAL`.
+    """
     require_boxes(index)
     scene = Scene.of_item(index, item)
     ids = index.objects["id"].take(index.objects_of(item)).to_pylist()
     names = [f"{index.category_names[c]} {i}" for c, i in zip(scene.categories, ids, strict=True)]
     if trial_xywh is not None:
-        scene, ids, names = scene.with_box(trial_xywh), [*ids, TRIAL], [*names, "the trial box"]
+        scene = scene.with_box(trial_xywh)
+        ids.append(TRIAL)
+        names.append("the trial box")
     return AssignmentResult(assign_scene(scene, recipe), ids, names)

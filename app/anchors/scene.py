@@ -15,7 +15,7 @@ from ..errors import DatasetError
 
 @dataclass(frozen=True)
 class Scene:
-    """One image. Its objects are in file order."""
+    """One image's size and annotations, in its own pixels. Its objects are in file order."""
 
     size_wh: tuple[int, int]
     boxes_xywh: NDArray[np.float64]
@@ -30,13 +30,20 @@ class Scene:
 
     @classmethod
     def of_boxes(cls, size_wh: tuple[int, int], boxes_xywh: Any) -> "Scene":
-        """Ordinary objects of one category."""
+        """Make up an image whose objects are of one category, and neither crowds nor ignored."""
         boxes = np.array(boxes_xywh, np.float64).reshape(-1, 4)
-        no = np.zeros(len(boxes), np.bool_)
-        return cls(size_wh, boxes, boxes[:, 2] * boxes[:, 3], no, no, np.zeros(len(boxes), int))
+        unflagged = np.zeros(len(boxes), np.bool_)
+        return cls(
+            size_wh,
+            boxes,
+            boxes[:, 2] * boxes[:, 3],
+            unflagged,
+            unflagged,
+            np.zeros(len(boxes), int),
+        )
 
     def with_box(self, box_xywh: Sequence[float]) -> "Scene":
-        """With one more ordinary object, last, of a category of its own."""
+        """Return the scene with one more ordinary object, last, of a category of its own."""
         return Scene(
             self.size_wh,
             np.vstack([self.boxes_xywh, box_xywh]),
@@ -49,9 +56,9 @@ class Scene:
 
 @dataclass(frozen=True)
 class SceneBatch:
-    """Several images, with their objects laid end to end."""
+    """Several images' `Scene`s as columns, with their objects laid end to end."""
 
-    sizes_wh: Rows  # (P, 2)
+    sizes_wh: Rows  # (images, 2)
     counts: Rows  # of objects, for each image
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
@@ -70,18 +77,19 @@ class SceneBatch:
         return cls(np.array([scene.size_wh]), np.array([len(scene.areas)]), *columns)
 
     @cached_property
-    def images(self) -> Rows:
+    def object_images(self) -> Rows:
         """The image of each object."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
-    def holding(self, objects: Flags) -> Flags:
+    def images_with(self, objects: Flags) -> Flags:
         """Flag the images that hold one of the flagged objects."""
         flags = np.zeros(len(self.counts), np.bool_)
-        flags[self.images[objects]] = True
+        flags[self.object_images[objects]] = True
         return flags
 
 
 def require_boxes(index: Index) -> None:
+    """Refuse a dataset that has only a label for each image."""
     if not index.has_objects:
         raise DatasetError("Anchors need objects with boxes, and this dataset has only labels.")
 

@@ -16,15 +16,17 @@ f32 = np.float32
 
 
 def for_level(lists: Sequence[T], level: int) -> T:
-    """A lone list serves every level."""
+    """Return a level's entry of a recipe's field, where a lone entry serves every level."""
     return lists[level if len(lists) > 1 else 0]
 
 
 def per_level(lists: Sequence[T], recipe: Recipe) -> list[T]:
+    """Return a recipe's field with an entry for each level."""
     return [for_level(lists, level) for level in range(len(recipe.levels.strides))]
 
 
 def base_anchors(recipe: Recipe, level: int, input_wh: tuple[int, int]) -> NDArray[np.float32]:
+    """Return a level's shapes around a grid point. Only SSD's depend on the input's size."""
     shapes = recipe.shapes
     if isinstance(shapes, RatioShapes):
         return _from_ratios(shapes, level, recipe.levels.strides[level])
@@ -34,7 +36,7 @@ def base_anchors(recipe: Recipe, level: int, input_wh: tuple[int, int]) -> NDArr
 
 
 def shape_counts(recipe: Recipe) -> list[int]:
-    """The anchors a cell, by level."""
+    """Return the number of anchors in a cell, for each level."""
     return [len(base_anchors(recipe, n, (1, 1))) for n in range(len(recipe.levels.strides))]
 
 
@@ -55,6 +57,7 @@ def _centred(sizes_wh: object) -> NDArray[np.float32]:
 
 @lru_cache(maxsize=64)  # asked for again with every size of input
 def _from_ratios(shapes: RatioShapes, level: int, stride: int) -> NDArray[np.float32]:
+    """Each formula keeps its framework's precision and order of operations."""
     sizes, ratios = for_level(shapes.sizes, level), for_level(shapes.ratios, level)
     if shapes.order == "ratio":
         ratio, size = np.array(list(product(ratios, sizes)), np.float64).T
@@ -74,6 +77,5 @@ def _from_ratios(shapes: RatioShapes, level: int, stride: int) -> NDArray[np.flo
         return _centred(sides * (size / base).astype(f32)[:, None])
     width = np.rint(np.sqrt(base**2 / ratio))
     sides = np.stack([width, np.rint(width * ratio)], axis=1) * (size / base)[:, None]
-    return np.hstack([(base - 1) / 2 - (sides - 1) / 2, (base - 1) / 2 + (sides - 1) / 2]).astype(
-        f32
-    )
+    centre, halves = (base - 1) / 2, (sides - 1) / 2
+    return np.hstack([centre - halves, centre + halves]).astype(f32)

@@ -9,6 +9,7 @@ from .recipes import MAX_RECIPE_BYTES, parse_recipe, preset, preset_names
 
 
 def load_recipe(name_or_path: str | Path) -> Imported:
+    """Load a preset or a file. A preset's name wins over a file of the same name."""
     path = Path(name_or_path).expanduser()
     try:
         is_path = path.suffix or len(path.parts) > 1 or path.is_file()
@@ -25,7 +26,10 @@ def load_recipe(name_or_path: str | Path) -> Imported:
 
 
 def read_recipe(text: str, file_name: str, folder: Path | None = None) -> Imported:
-    """A config may refer to other files only if its `folder` is given. Nothing is executed."""
+    """Read a TOML recipe or a framework's config, by the file's suffix. Nothing is executed.
+
+    A config may refer to other files only if its `folder` is given.
+    """
     if Path(file_name).suffix.lower() in (".yaml", ".yml", ".py"):
         return import_config(text, file_name, folder)
     try:

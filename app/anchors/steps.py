@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset.splits import Flags
+from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats
 from .frame import FrameBatch
 from .recipe import Loader, Skip, Step
@@ -27,7 +28,10 @@ _SMALL = "a side of the image is under {min_side} px"
 
 
 class LoadedBatch:
-    """The loader's work on some images: in the end, `boxes` is (N, 4) xyxy in input pixels."""
+    """Some images on their way through the loader.
+
+    After the last step, `boxes` is (N, 4) xyxy in input pixels.
+    """
 
     def __init__(self, scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> None:
         self.scenes, self.frames, self.loader = scenes, frames, loader
@@ -47,20 +51,23 @@ class LoadedBatch:
         return centred_on_canvas(self.boxes, self.for_corners(self.frames.padded_wh))
 
     def drop(self, objects: Flags, reason: str) -> None:
+        """Drop the flagged objects. One that is dropped already keeps its first reason."""
         self.drops[objects & self.kept] = DROP_REASONS.index(reason)
 
     def skip(self, images: Flags, reason: str) -> None:
+        """Skip the flagged images. One that is skipped already keeps its first reason."""
         self.skips[images & (self.skips == 0)] = SKIP_REASONS.index(reason)
 
     def for_corners(self, images_xy: NDArray[Any]) -> Floats:
-        """From (P, 2) to x, y, x, y for each object, in the boxes' precision."""
+        """Spread (images, 2) values to (N, 4) x, y, x, y, in the boxes' precision."""
         columns = images_xy.T[[0, 1, 0, 1]].astype(self.boxes.dtype)
         return np.repeat(columns, self.scenes.counts, axis=1).T
 
 
 def run_steps(scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> LoadedBatch:
+    """Run a loader on some images. `frames` has a row for each image."""
     batch = LoadedBatch(scenes, frames, loader)
-    batch.drop(_either(np.isnan(batch.boxes)), _NO_BOX)
+    batch.drop(_any_in_row(np.isnan(batch.boxes)), _NO_BOX)
     with np.errstate(all="ignore"):
         for step in loader.steps:
             if step in _DROPS:
@@ -68,20 +75,21 @@ def run_steps(scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> LoadedB
                 batch.drop(test(batch), reason)
             else:
                 batch.boxes = _CHANGES[step](batch)
-        batch.drop(_either(~(np.abs(batch.boxes) < 1e9)), _TOO_FAR)
+        batch.drop(_any_in_row(~(np.abs(batch.boxes) < MAX_BOX_VALUE)), _TOO_FAR)
     for test, reason in (_SKIPS[name] for name in loader.skip):
         batch.skip(test(batch), reason)
     return batch
 
 
 def centred_on_canvas(boxes_xyxy: Floats, canvas_whwh: Floats) -> Floats:
+    """Convert (N, 4) corners to cx, cy, w, h in fractions of the input."""
     start, end = boxes_xyxy[:, :2], boxes_xyxy[:, 2:]
     with np.errstate(all="ignore"):  # dropped boxes hold anything
         return np.hstack([(start + end) / 2, end - start]) / canvas_whwh
 
 
-def _either(flags: Flags) -> Flags:
-    """`any` along the rows, which numpy does slowly when they are short."""
+def _any_in_row(flags: Flags) -> Flags:
+    """Return `flags.any(axis=1)`, which numpy computes slowly when the rows are short."""
     return np.asarray(reduce(np.logical_or, flags.T))
 
 
@@ -91,17 +99,18 @@ def _sides(batch: LoadedBatch) -> Floats:
 
 def _outside(batch: LoadedBatch) -> Flags:
     start, sides = batch.source[:, :2], batch.source[:, 2:]
-    size_wh = batch.frames.image_wh[batch.scenes.images]
-    return _either(np.minimum(start + sides, size_wh) - np.maximum(start, 0) <= 0)
+    size_wh = batch.frames.image_wh[batch.scenes.object_images]
+    return _any_in_row(np.minimum(start + sides, size_wh) - np.maximum(start, 0) <= 0)
 
 
 def _repeats(batch: LoadedBatch) -> Flags:
+    """Flag the kept boxes that equal an earlier one of their image and category."""
     scenes, kept = batch.scenes, np.flatnonzero(batch.kept)
-    # Comparing whole rows is slow, so it is left to the few that agree in one number.
-    marks = (scenes.images + batch.boxes[:, 0] + np.pi * batch.boxes[:, 3])[kept]
-    _, groups, sizes = np.unique(marks, return_inverse=True, return_counts=True)
+    # Comparing whole rows is slow, so it is left to the few that agree in a cheap hash.
+    hashes = (scenes.object_images + batch.boxes[:, 0] + np.pi * batch.boxes[:, 3])[kept]
+    _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     suspects = kept[sizes[groups] > 1]
-    columns = scenes.images[suspects], scenes.categories[suspects], batch.boxes[suspects]
+    columns = scenes.object_images[suspects], scenes.categories[suspects], batch.boxes[suspects]
     firsts = np.unique(np.column_stack(columns), axis=0, return_index=True)[1]
     repeats = np.zeros(len(batch.boxes), np.bool_)
     repeats[np.delete(suspects, firsts)] = True
@@ -112,24 +121,19 @@ _DROPS: dict[Step, tuple[Callable[[LoadedBatch], Flags], str]] = {
     "drop-crowds": (lambda b: b.scenes.crowd, CROWD),
     "drop-ignored": (lambda b: b.scenes.ignore, 'its record says "ignore"'),
     "drop-zero-area": (lambda b: ~(b.scenes.areas > 0), 'its record\'s "area" is not above 0'),
-    "drop-sides-to-zero": (lambda b: _either(b.source[:, 2:] <= 0), "its box has no area"),
-    "drop-sides-under-one": (lambda b: _either(b.source[:, 2:] < 1), "a side is under 1 px"),
+    "drop-sides-to-zero": (lambda b: _any_in_row(b.source[:, 2:] <= 0), "its box has no area"),
+    "drop-sides-under-one": (lambda b: _any_in_row(b.source[:, 2:] < 1), "a side is under 1 px"),
     "drop-outside": (_outside, _NO_AREA),
     "drop-repeats": (_repeats, "it repeats an earlier box of its category"),
-    "drop-empty": (lambda b: _either(_sides(b) <= 0), _NO_AREA),
-    "drop-inverted": (lambda b: _either(_sides(b) < 0), _NO_AREA),
-    "drop-slivers": (lambda b: _either(_sides(b) <= 1e-5), _NO_AREA),
+    "drop-empty": (lambda b: _any_in_row(_sides(b) <= 0), _NO_AREA),
+    "drop-inverted": (lambda b: _any_in_row(_sides(b) < 0), _NO_AREA),
+    "drop-slivers": (lambda b: _any_in_row(_sides(b) <= 1e-5), _NO_AREA),
 }
 DROP_REASONS = [None, _NO_BOX, _TOO_FAR, REJECTED, *(reason for _, reason in _DROPS.values())]
 
 
-def _corners(batch: LoadedBatch) -> Floats:
-    start = batch.boxes[:, :2]
-    return np.hstack([start, start + batch.boxes[:, 2:]])
-
-
 def _inclusive_corners(batch: LoadedBatch) -> Floats:
-    """A box that starts outside the image slides in instead of being cut."""
+    """Convert to inclusive corners. A box that starts outside the image slides in, uncut."""
     start = np.maximum(batch.boxes[:, :2], 0)
     end = start + np.maximum(batch.boxes[:, 2:] - 1, 0)
     last = batch.for_corners(batch.frames.image_wh)[:, :2] - 1
@@ -145,29 +149,33 @@ _TENS = np.array([10**power for power in range(16)], np.float64)
 
 
 def six_digits(values: Floats) -> Floats:
-    """The values after being written with `%g` and read again."""
+    """Return the values as they are after being written with `%g` and read again.
+
+    This is what YOLO's label files do to a box. Most values are rounded by arithmetic, for speed.
+    """
     values = values.astype(np.float64)
     powers = np.fmax(np.fmin(5 - np.floor(np.log10(np.abs(values))), len(_TENS) - 1), 0)
     scales = _TENS[powers.astype(np.intp)]
     scaled = values * scales
     digits = np.rint(scaled)
     rounded: Floats = digits / scales
-    # Near a half, the rounding of the product could decide; there the text itself is asked.
+    # Near a half, the product's own rounding could decide, so those few really go through text.
     plain = (np.abs(scaled - digits) < 0.499999) & (np.abs(scaled) >= 1e5) & (np.abs(scaled) < 1e6)
     rounded[~plain] = [float(f"{value:g}") for value in values[~plain].tolist()]
     return rounded
 
 
 def _too_small(batch: LoadedBatch) -> Flags:
-    return _either(batch.frames.image_wh < batch.loader.min_side)
+    return _any_in_row(batch.frames.image_wh < batch.loader.min_side)
 
 
 def _reject_image(batch: LoadedBatch) -> Floats:
+    """Skip the images that YOLO takes for corrupt, and drop their objects. No box changes."""
     values, tolerance = batch.boxes, batch.loader.tolerance
-    batch.stray |= batch.kept & _either((values < -tolerance) | (values > 1 + tolerance))
-    batch.skip(batch.scenes.holding(batch.stray), _STRAY)
+    batch.stray |= batch.kept & _any_in_row((values < -tolerance) | (values > 1 + tolerance))
+    batch.skip(batch.scenes.images_with(batch.stray), _STRAY)
     batch.skip(_too_small(batch), _SMALL)
-    batch.drop(batch.skips[batch.scenes.images] > 0, REJECTED)
+    batch.drop(batch.skips[batch.scenes.object_images] > 0, REJECTED)
     return values
 
 
@@ -191,7 +199,7 @@ _CHANGES: dict[Step, Callable[[LoadedBatch], Any]] = {
     "float64": lambda b: b.boxes.astype(np.float64),
     "six-digits": lambda b: six_digits(b.boxes),
     "truncate": lambda b: np.trunc(b.boxes),
-    "corners": _corners,
+    "corners": lambda b: to_corners(b.boxes),
     "inclusive-corners": _inclusive_corners,
     "clip-to-image": lambda b: b.boxes.clip(0, b.for_corners(b.frames.image_wh)),
     "clip-to-resized": lambda b: b.boxes.clip(0, b.for_corners(b.frames.resized_wh)),
@@ -207,15 +215,18 @@ _CHANGES: dict[Step, Callable[[LoadedBatch], Any]] = {
 _SKIPS: dict[Skip, tuple[Callable[[LoadedBatch], Flags], str]] = {
     "no-annotations": (lambda b: b.scenes.counts == 0, "it has no annotations"),
     "only-slivers": (
-        lambda b: ~b.scenes.holding(~_either(b.source[:, 2:] <= 1)),
+        lambda b: ~b.scenes.images_with(~_any_in_row(b.source[:, 2:] <= 1)),
         "every box has a side of 1 px or less",
     ),
-    "only-crowds": (lambda b: ~b.scenes.holding(~b.scenes.crowd), "it has no object but crowds"),
+    "only-crowds": (
+        lambda b: ~b.scenes.images_with(~b.scenes.crowd),
+        "it has no object but crowds",
+    ),
     "only-crowds-kept": (
-        lambda b: ~b.scenes.holding(b.kept & ~b.scenes.crowd),
+        lambda b: ~b.scenes.images_with(b.kept & ~b.scenes.crowd),
         "no box but a crowd's is kept",
     ),
-    "none-kept": (lambda b: ~b.scenes.holding(b.kept), "no box is kept"),
+    "none-kept": (lambda b: ~b.scenes.images_with(b.kept), "no box is kept"),
     "small-image": (_too_small, _SMALL),
 }
 SKIP_REASONS = [None, _STRAY, *(reason for _, reason in _SKIPS.values())]

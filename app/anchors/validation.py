@@ -8,7 +8,7 @@ from .grid import place_anchors
 from .recipe import DefaultBoxes, InsideBox, ListedShapes, Recipe, Thresholds
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
-_ROUTES = (
+_PLACING_STEPS = (
     ["corners", "scale"],
     ["inclusive-corners", "scale"],
     ["normalise", "letterbox"],
@@ -18,7 +18,7 @@ _ROUTES = (
 
 def validate(recipe: Recipe) -> None:
     """Raise `RecipeError`, naming the field, unless the recipe makes sense and is within limits."""
-    for fault in _faults(recipe):
+    if fault := next(_faults(recipe), None):
         raise RecipeError(fault)
     largest = frame_image(recipe.resize, recipe.resize.long, recipe.resize.short)
     for level in place_anchors(recipe, largest).levels:
@@ -38,11 +38,13 @@ def _faults(recipe: Recipe) -> Iterator[str]:
             f"resize.short ({resize.short}) is above resize.long ({resize.long}). "
             "Raise resize.long."
         )
-    route = [step for step in recipe.loader.steps if any(step in known for known in _ROUTES)]
-    if route not in _ROUTES:
-        orders = "; ".join(", ".join(known) for known in _ROUTES)
+    placing = [
+        step for step in recipe.loader.steps if any(step in known for known in _PLACING_STEPS)
+    ]
+    if placing not in _PLACING_STEPS:
+        orders = "; ".join(", ".join(known) for known in _PLACING_STEPS)
         yield f"loader.steps must place the boxes by one of these series: {orders}."
-    if resize.letterbox != "none" and "letterbox" not in route:
+    if resize.letterbox != "none" and "letterbox" not in placing:
         yield 'resize.letterbox moves the image, so loader.steps needs the step "letterbox".'
     if resize.letterbox != "none" and resize.short != resize.long:
         yield "resize.short and resize.long must be equal, as a letterbox is square. Set both."

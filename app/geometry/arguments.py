@@ -1,4 +1,4 @@
-"""Masks and boxes as a caller gives them: each is made safe for pycocotools, or refused."""
+"""The arguments of `anchorscope.masks`: each is made safe for pycocotools, or refused."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import AnchorscopeError
+from .boxes import MAX_BOX_VALUE
 from .masks import MAX_PIXELS, Mask, read_mask
-
-MAX_BOX_VALUE = 1e9
 
 
 class GeometryError(AnchorscopeError, ValueError):
@@ -17,6 +16,7 @@ class GeometryError(AnchorscopeError, ValueError):
 
 
 def as_numbers(values: object, what: str) -> NDArray[np.float64]:
+    """Return finite numbers of any shape. `what` names them in an error."""
     try:
         numbers = np.asarray(values, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -26,7 +26,8 @@ def as_numbers(values: object, what: str) -> NDArray[np.float64]:
     return numbers
 
 
-def one_each(values: object, count: int, what: str) -> NDArray[np.float64]:
+def as_vector(values: object, count: int, what: str) -> NDArray[np.float64]:
+    """Return exactly `count` finite numbers."""
     numbers = as_numbers(values, what)
     if numbers.shape != (count,):
         raise GeometryError(f"{what} must have the shape ({count},), not {numbers.shape}.")
@@ -34,7 +35,8 @@ def one_each(values: object, count: int, what: str) -> NDArray[np.float64]:
 
 
 def as_size(size_hw: object) -> tuple[int, int]:
-    sides = one_each(size_hw, 2, "A mask's height and width")
+    """Return a mask's height and width, within the limit on pixels."""
+    sides = as_vector(size_hw, 2, "A mask's height and width")
     height, width = sides.tolist()
     if (sides % 1).any() or sides.min() < 1 or height * width > MAX_PIXELS:
         raise GeometryError(
@@ -45,6 +47,7 @@ def as_size(size_hw: object) -> tuple[int, int]:
 
 
 def as_boxes(boxes_xywh: object) -> NDArray[np.float64]:
+    """Return (N, 4) x, y, w, h. N may be 0."""
     boxes = as_numbers(boxes_xywh, "Boxes")
     if boxes.shape == (0,):
         return boxes.reshape(0, 4)
@@ -60,7 +63,7 @@ def as_boxes(boxes_xywh: object) -> NDArray[np.float64]:
 
 
 def from_segmentation(segmentation: object, size_hw: object) -> Mask:
-    """Unlike a dataset's mask, it is refused whole if one part is faulty."""
+    """Read a segmentation. Unlike a dataset's, it is refused whole if one part is faulty."""
     height, width = as_size(size_hw)
     reading = read_mask(_as_json(segmentation), height, width)
     if reading.problems:
@@ -69,6 +72,7 @@ def from_segmentation(segmentation: object, size_hw: object) -> Mask:
 
 
 def as_mask(rle: object) -> Mask:
+    """Validate one RLE, compressed or not."""
     if not (isinstance(rle, Mapping) and {"size", "counts"} <= rle.keys()):
         raise GeometryError(
             f'An RLE is a dictionary with "size" and "counts", and this {type(rle).__name__} is '
@@ -78,6 +82,7 @@ def as_mask(rle: object) -> Mask:
 
 
 def as_masks(rles: object) -> list[Mask]:
+    """Validate a list of RLEs."""
     if isinstance(rles, Mapping) or not isinstance(rles, Iterable):
         raise GeometryError(f"Give a list of RLEs, not one {type(rles).__name__}.")
     return list(map(as_mask, rles))

@@ -11,6 +11,7 @@ PixelRule = Literal["continuous", "inclusive", "inclusive-areas"]
 
 
 def side(start: Any, end: Any, pixels: PixelRule) -> Any:
+    """Return an interval's length under a pixel rule. Arguments broadcast."""
     return end - start if pixels == "continuous" else end - start + 1
 
 
@@ -21,7 +22,7 @@ def overlap(start_a: Any, end_a: Any, start_b: Any, end_b: Any, pixels: PixelRul
 
 
 def iou_of_areas(shared: Floats, area_a: Any, area_b: Any) -> Floats:
-    """Boxes with no area between them score 0."""
+    """Compute IoUs from two areas and the area that they share. Nothing shared scores 0."""
     union = area_a + area_b
     union -= shared
     scores = np.zeros_like(shared)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .numbers import flat_numbers
+
 UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
 VISIBILITIES = frozenset((UNLABELLED, HIDDEN, VISIBLE))
 
@@ -21,11 +23,8 @@ def read_keypoints(keypoints: object, count: int) -> KeypointReading:
     """Validate a decoded JSON `keypoints` of any shape, for a category with `count` of them."""
     if keypoints in (None, []):
         return KeypointReading()
-    try:
-        numbers = np.array(keypoints, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        numbers = np.empty((0, 0))
-    if numbers.ndim != 1 or not np.isfinite(numbers).all():
+    numbers = flat_numbers(keypoints)
+    if numbers is None:
         return _not_drawn("they are not a flat list of finite numbers")
     if len(numbers) != 3 * count:
         needed = f", and the category's {count:,} points take {3 * count:,}" if count else ""

@@ -13,11 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
+from .numbers import flat_numbers
+
 MAX_PIXELS = 170_000_000
 MAX_COORDINATE = 100_000
 MAX_OUTLINE = 2_000_000  # pixels; rasterising takes about 80 bytes for each
 MAX_PARTS = 10_000
+_MAX_RUN_CHARACTERS = 7  # for one run of a compressed RLE: 35 bits hold any valid one
 
+# pycocotools' `decode` gives this warning under numpy 2, on every call.
 warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
 
 
@@ -32,6 +36,12 @@ class Mask:
     height: int
     width: int
     counts: str
+
+    @classmethod
+    def from_coco(cls, rle: Any) -> "Mask":
+        """Wrap an RLE that pycocotools itself has returned, whose counts are bytes."""
+        height, width = rle["size"]
+        return cls(int(height), int(width), rle["counts"].decode("ascii"))
 
     @property
     def rle(self) -> Any:
@@ -70,21 +80,38 @@ def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
             )
         if isinstance(segmentation, dict):
             runs = {"size": [height, width], "counts": _valid_runs(segmentation, height, width)}
-            return MaskReading(_as_mask(_from_objects(runs, height, width)))
+            return MaskReading(_compress(runs, height, width))
         parts, problems = _valid_parts(segmentation)
     except _InvalidMaskError as error:
         return MaskReading(None, (f"The mask is not drawn: {error}.",))
     if not parts:
         return MaskReading(None, problems)
-    return MaskReading(_as_mask(coco_mask.merge(_from_objects(parts, height, width))), problems)
+    return MaskReading(_rasterise(parts, height, width), problems)
+
+
+def coco_iou(
+    rows: Any, columns: Any, crowd: NDArray[np.bool_] | None = None
+) -> NDArray[np.float64]:
+    """Return pycocotools' (N, M) IoUs of two lists of valid RLEs, or two arrays of xywh boxes.
+
+    Where `crowd` flags a column, the denominator is the row's own area.
+    """
+    if not (len(rows) and len(columns)):
+        return np.zeros((len(rows), len(columns)))
+    flags: Any = np.zeros(len(columns), np.uint8) if crowd is None else crowd.astype(np.uint8)
+    # pycocotools gives NaN for boxes whose areas round to 0, and -1 for masks of different sizes.
+    return np.asarray(np.fmax(coco_mask.iou(rows, columns, flags), 0))
 
 
 def mask_iou(masks: Sequence[Mask | None]) -> NDArray[np.float64]:
-    """(N, N) for masks of one image, crowds treated like any other; NaN where one is None."""
+    """Return (N, N) IoUs among one image's masks, with NaN where one is None.
+
+    Crowds are treated like any other mask.
+    """
     ious = np.full((len(masks), len(masks)), np.nan)
     present = [place for place, mask in enumerate(masks) if mask]
-    if rles := [mask.rle for mask in masks if mask]:
-        ious[np.ix_(present, present)] = coco_mask.iou(rles, rles, [False] * len(rles))
+    rles = [mask.rle for mask in masks if mask]
+    ious[np.ix_(present, present)] = coco_iou(rles, rles)
     return ious
 
 
@@ -97,33 +124,31 @@ def segmentation_area(segmentation: object, height: int, width: int) -> float | 
         parts, _ = _valid_parts(segmentation)
     except _InvalidMaskError:
         return None
-    return sum(map(_shoelace, parts)) if parts else None
+    return sum(map(_polygon_area, parts)) if parts else None
 
 
-def _shoelace(part: NDArray[np.float64]) -> float:
+def _polygon_area(part: NDArray[np.float64]) -> float:
     x, y = part[0::2] - part[0], part[1::2] - part[1]
     return abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
 
 
-def _from_objects(shapes: Any, height: int, width: int) -> Any:
-    return coco_mask.frPyObjects(shapes, height, width)
+def _compress(plain_rle: Any, height: int, width: int) -> Mask:
+    return Mask.from_coco(coco_mask.frPyObjects(plain_rle, height, width))
 
 
-def _as_mask(rle: Any) -> Mask:
-    return Mask(int(rle["size"][0]), int(rle["size"][1]), rle["counts"].decode("ascii"))
+def _rasterise(polygons: Any, height: int, width: int) -> Mask:
+    return Mask.from_coco(coco_mask.merge(coco_mask.frPyObjects(polygons, height, width)))
 
 
 def _numbers(values: object, what: str) -> NDArray[np.float64]:
-    try:
-        numbers = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        numbers = np.empty((0, 0))
-    if numbers.ndim != 1 or not np.isfinite(numbers).all():
+    numbers = flat_numbers(values)
+    if numbers is None:
         raise _InvalidMaskError(f"{what} is not a flat list of finite numbers")
     return numbers
 
 
 def _valid_parts(polygons: object) -> tuple[list[NDArray[np.float64]], tuple[str, ...]]:
+    """Return the polygons that can be drawn, and a sentence on each fault."""
     if not isinstance(polygons, list):
         raise _InvalidMaskError('"segmentation" is neither a list of polygons nor an RLE')
     problems = []
@@ -160,6 +185,7 @@ def _valid_part(part: object) -> NDArray[np.float64]:
 
 
 def _valid_runs(rle: dict[str, object], height: int, width: int) -> list[int]:
+    """Return an RLE's plain run lengths, with no empty run but perhaps the first."""
     size = _numbers(rle.get("size"), '"size"').tolist()
     if size != [height, width]:
         given = ", ".join(f"{side:g}" for side in size[:3])
@@ -195,7 +221,7 @@ def _expand(counts: str) -> NDArray[np.float64]:
     last = np.flatnonzero((codes & 0x20) == 0)
     lengths = np.diff(last, prepend=-1)
     complete = len(last) > 0 and last[-1] == len(codes) - 1
-    if not complete or codes.min() < 0 or codes.max() > 63 or lengths.max() > 7:
+    if not complete or codes.min() < 0 or codes.max() > 63 or lengths.max() > _MAX_RUN_CHARACTERS:
         raise _InvalidMaskError('"counts" is not a compressed RLE string')
     first = last - lengths + 1
     place = np.arange(len(codes)) - np.repeat(first, lengths)

@@ -12,19 +12,20 @@ Ious = Callable[[int, Places], Floats]
 
 
 def suppressors(order: Places, ious: Ious, threshold: float) -> Places:
-    """For each shape, the kept one that removes it, or -1.
+    """Return for each shape the kept one that removes it, or -1.
 
     Args:
         order: The shapes' places, best first. Each in turn removes the later ones that it
             overlaps by more than the threshold.
         ious: Scores one shape against some others, so that no N×N matrix is needed.
     """
-    by = np.full(len(order), -1)
+    removed_by = np.full(len(order), -1)
     while len(order):
-        best, order = int(order[0]), order[1:]
-        above = ious(best, order) > threshold
-        by[order[above]], order = best, order[~above]
-    return by
+        best, rest = int(order[0]), order[1:]
+        above = ious(best, rest) > threshold
+        removed_by[rest[above]] = best
+        order = rest[~above]
+    return removed_by
 
 
 def suppress(order: Places, ious: Ious, threshold: float) -> Places:

@@ -17,24 +17,26 @@ B = TypeVar("B")
 
 @dataclass(eq=False, repr=False)
 class Batches(Generic[B]):
-    """A `for` loop runs to the end of the epoch, and the next loop takes the next epoch.
+    """Batches of a dataset's samples, as `Dataset.batches` and `detection_batches` return them.
 
-    `next` gives one batch, and never runs out. `epoch` and `position` say where that batch will
-    start, both from 0; set them to resume.
+    A `for` loop runs to the end of the epoch, and the next loop takes the next epoch. `next` gives
+    one batch, and never runs out. `epoch` and `position` say where that batch will start, both from
+    0; set them to resume.
     """
 
     samples: Samples[Any]
     size: int
     shuffle: bool
     seed: int
-    draw: bool
-    limit: int | None
-    endless: bool
+    draw: bool  # each image is drawn at random, with replacement
+    limit: int | None  # only this many of the first images are used
+    endless: bool  # a loop never ends, and batches stay full across epochs
     epoch: int = 0
     position: int = 0  # in images
 
     def __post_init__(self) -> None:
-        self.size, self.seed = whole(self.size, "The batch size"), whole(self.seed, "seed", 0)
+        self.size = whole(self.size, "The batch size")
+        self.seed = whole(self.seed, "seed", 0)
         self.limit = None if self.limit is None else whole(self.limit, "limit", 0)
 
     @property
@@ -44,7 +46,7 @@ class Batches(Generic[B]):
 
     def __len__(self) -> int:
         """The batches in an epoch."""
-        return -(-self.count // self.size)
+        return (self.count + self.size - 1) // self.size
 
     def __repr__(self) -> str:
         place = f"epoch {self.epoch:,}, position {self.position:,} of {self.count:,}"
@@ -65,7 +67,7 @@ class Batches(Generic[B]):
             for epoch in range(epochs[0], epochs[-1] + 1):
                 own = epochs == epoch
                 places[own] = _order(count, self.seed, epoch, self.draw)[places[own]]
-        # Moved first, so that a caller can go on past a batch with a damaged image.
+        # The position moves first, so that a caller can go on past a batch with a damaged image.
         self.epoch, self.position = divmod(start + size, count)
         return cast(B, self.samples.batch(self.samples.rows[places], epochs))
 
@@ -84,5 +86,6 @@ class Batches(Generic[B]):
 
 @lru_cache(maxsize=8)
 def _order(count: int, seed: int, epoch: int, draw: bool) -> Rows:
+    """Return the places of one epoch's images, in the order in which they come."""
     generator = np.random.default_rng([seed, epoch])
     return generator.integers(count, size=count) if draw else generator.permutation(count)

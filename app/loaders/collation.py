@@ -40,34 +40,50 @@ def collate(samples: Sequence[Any]) -> Any:
 
 
 def padded(samples: Sequence[Any]) -> list[Any]:
-    """The same samples, each as large as the largest along every axis."""
+    """Return the same samples, each as large as the largest along every axis."""
     if isinstance(samples[0], Detection):
         return _padded_detections(samples)
     images, targets = zip(*samples, strict=True)
     if isinstance(targets[0], dict):
-        own = {key: [target[key] for target in targets] for key in targets[0]}
-        own |= {key: _grown(own[key], PADDING) for key in own if np.ndim(own[key][0])}
-        targets = tuple(dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True))
-    return list(zip(_grown(images, 0), targets, strict=True))
+        targets = tuple(_padded_targets(targets))
+    return list(zip(_pad_to_largest(images, 0), targets, strict=True))
+
+
+def _padded_targets(targets: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    copies = [dict(target) for target in targets]
+    for key in (key for key, value in targets[0].items() if np.ndim(value)):
+        arrays = _pad_to_largest([target[key] for target in targets], PADDING)
+        for copy, array in zip(copies, arrays, strict=True):
+            copy[key] = array
+    return copies
 
 
 def _padded_detections(samples: Sequence[Detection]) -> list[Detection]:
     images, infos, boxes, _, targets, weights, ids = zip(*samples, strict=True)
     # Labels are padded as a grid, so that each stays with its targets.
     grids = [sample.labels.reshape(-1, *sample.targets.shape[1:]) for sample in samples]
-    labels = [grid.ravel() for grid in _grown(grids, PADDING)]
-    inputs = _grown(images, 0), infos, _grown(boxes, PADDING)
-    return list(map(Detection, *inputs, labels, _grown(targets, 0), _grown(weights, 0), ids))
+    labels = [grid.ravel() for grid in _pad_to_largest(grids, PADDING)]
+    inputs = _pad_to_largest(images, 0), infos, _pad_to_largest(boxes, PADDING)
+    return list(
+        map(
+            Detection,
+            *inputs,
+            labels,
+            _pad_to_largest(targets, 0),
+            _pad_to_largest(weights, 0),
+            ids,
+        )
+    )
 
 
-def _grown(arrays: Sequence[NDArray[Any]], fill: int) -> list[NDArray[Any]]:
+def _pad_to_largest(arrays: Sequence[NDArray[Any]], fill: int) -> list[NDArray[Any]]:
     shape = tuple(map(max, zip(*(array.shape for array in arrays), strict=True)))
 
-    def grown(array: NDArray[Any]) -> NDArray[Any]:
+    def pad(array: NDArray[Any]) -> NDArray[Any]:
         widths = [(0, most - own) for most, own in zip(shape, array.shape, strict=True)]
         return np.pad(array, widths, constant_values=fill)
 
-    return [array if array.shape == shape else grown(array) for array in arrays]
+    return [array if array.shape == shape else pad(array) for array in arrays]
 
 
 def _stacked(values: Sequence[Any]) -> Any:

@@ -27,13 +27,16 @@ S = TypeVar("S", Scene, SceneBatch)
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DetectionSamples(Samples[Detection]):
-    """The seed, the epoch and the image decide the sample of anchors, whatever the batch."""
+    """Each image as a `Detection`, under one recipe.
+
+    The seed, the epoch and the image decide the sample of anchors, whatever the batch.
+    """
 
     recipe: Recipe
     seed: int
-    feature_shape: FeatureShape | None
-    keep_empty: bool
-    all_objects: bool
+    feature_shape: FeatureShape | None  # rows and columns, or a function of the input's size
+    keep_empty: bool  # keep the images that the recipe's loader skips
+    all_objects: bool  # keep the objects that the filter leaves out
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,7 +52,7 @@ class DetectionSamples(Samples[Detection]):
 
     @cached_property
     def rows(self) -> Rows:
-        """Without the images that the recipe's loader skips."""
+        """The item at each place, without the images that the recipe's loader skips."""
         index, items = self.data.index, self.data.selection.items
         if self.keep_empty or not len(items):
             return items
@@ -62,7 +65,8 @@ class DetectionSamples(Samples[Detection]):
         index = self.data.index
         scene = self._narrowed(Scene.of_item(index, item), index.objects_of(item))
         assignment = assign_scene(scene, self._recipe_for(scene))
-        frame, classes = assignment.frame, scene.categories[assignment.kept] + 1
+        frame = assignment.frame
+        classes = scene.categories[assignment.kept] + 1
 
         targets = np.zeros((assignment.grid.count, 4), np.float32)
         weights = np.zeros_like(targets)
@@ -80,7 +84,7 @@ class DetectionSamples(Samples[Detection]):
         )
 
     def _narrowed(self, whole: S, objects: Rows) -> S:
-        """An object that the filter left out loses its box, for which every loader drops it."""
+        """Blank the boxes that the filter leaves out, so that every loader drops those objects."""
         wanted = self.data.selection.object_flags[objects] | self.all_objects
         return replace(whole, boxes_xywh=np.where(wanted[:, None], whole.boxes_xywh, np.nan))
 

@@ -19,9 +19,10 @@ Record = dict[str, Any]
 
 
 class Records:
-    """Images and annotations are those that `where` selected, in the dataset's order.
+    """A COCO dataset's records, as `Dataset.records` returns them. Each is a fresh copy.
 
-    A category is given by its name, or by its ID as a number. Each record is the caller's own.
+    Images and annotations are those that `where` selected, in the dataset's order. A category is
+    given by its name, or by its ID as a number.
     """
 
     def __init__(self, data: Dataset) -> None:
@@ -34,18 +35,21 @@ class Records:
 
     @property
     def info(self) -> Record:
-        """The first split's, where there are several."""
+        """The file's `info`: the first split's, where there are several."""
         return deepcopy(self._fields.get("info") or {})
 
     @property
     def licences(self) -> list[Record]:
+        """The records of the file's `licenses`."""
         return deepcopy(self._fields.get("licenses") or [])
 
     @property
     def categories(self) -> list[Record]:
+        """The records of all categories."""
         return list(deepcopy(self._fields["categories"]))
 
     def category(self, name: str | int) -> Record:
+        """One category's record."""
         row = self._category_row(name)
         [known] = self._index.categories.slice(row, 1).to_pylist()
         listed = (each for header in self._headers for each in header.fields["categories"])
@@ -56,6 +60,7 @@ class Records:
         return dict(deepcopy((same or namesakes)[0]))
 
     def image(self, item_id: str | int) -> Record:
+        """One image's record, whatever the filter."""
         return self._read(self._index.items, np.array([self._index.item_row(item_id)]))[0]
 
     def images(self, category: str | int | None = None) -> list[Record]:
@@ -66,6 +71,7 @@ class Records:
         return self._read(self._index.items, items)
 
     def annotation(self, object_id: str | int) -> Record:
+        """One annotation's record, whatever the filter."""
         return self._read(self._index.objects, np.array([self._index.object_row(object_id)]))[0]
 
     def annotations(

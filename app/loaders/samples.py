@@ -13,6 +13,7 @@ from PIL import Image
 
 from ..dataset.dataset import Dataset
 from ..dataset.splits import Rows
+from ..geometry.boxes import to_corners
 from ..geometry.masks import MAX_PIXELS
 from ..words import pixel_size
 from .arguments import LoaderError
@@ -25,13 +26,16 @@ T = TypeVar("T")
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Samples(ABC, Generic[T]):
-    """Every array that is handed out is the caller's own."""
+    """A dataset's samples by place, for a PyTorch `DataLoader` or any other training loop.
+
+    Every array that is handed out is a fresh copy.
+    """
 
     data: Dataset
     scaling: Scaling | None
     channels: Channels = None  # None is first for colour, and no such axis for grey
-    pad: bool = True
-    epoch: int = 0  # for whatever is drawn anew in each
+    pad: bool = True  # whether the samples of a `DataLoader`'s batch are padded to one size
+    epoch: int = 0  # it seeds whatever a sample draws at random
 
     def __post_init__(self) -> None:
         if self.channels not in ("first", "last", None):
@@ -49,9 +53,11 @@ class Samples(ABC, Generic[T]):
         return self.data.selection.items
 
     @abstractmethod
-    def sample(self, item: int, epoch: int) -> T: ...
+    def sample(self, item: int, epoch: int) -> T:
+        """Return the sample for a row of the index's items."""
 
     def batch(self, items: Rows, epochs: Rows) -> Any:
+        """Return the items' samples, padded and stacked. Each item has its own epoch."""
         return collate(list(map(self.sample, items.tolist(), epochs.tolist())))
 
     def __len__(self) -> int:
@@ -72,12 +78,12 @@ class Samples(ABC, Generic[T]):
         return (self[place] for place in range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the cached columns."""
+        """Leave the cached properties out of a pickle."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def restore(self, images: ArrayLike) -> NDArray[np.uint8]:
         """Undo the scaling of an image or a batch. The axes stay as they are."""
-        return (self.scaling or Scaling()).invert(images, self._axis)
+        return (self.scaling or Scaling()).invert(images, self._channel_axis)
 
     def _item(self, place: SupportsIndex) -> int:
         if not hasattr(place, "__index__"):
@@ -90,7 +96,7 @@ class Samples(ABC, Generic[T]):
         return int(self.rows[number])
 
     @property
-    def _axis(self) -> int:
+    def _channel_axis(self) -> int:
         return -1 if self.channels == "last" else -3
 
     def _image(self, item: int, size_wh: tuple[int, int]) -> NDArray[Any]:
@@ -105,13 +111,16 @@ class Samples(ABC, Generic[T]):
         return np.asarray(self._as_input(pixels[None])[0])
 
     def _as_input(self, pixels: NDArray[np.uint8]) -> NDArray[Any]:
-        """From (N, H, W) or (N, H, W, 3), which may be returned itself."""
+        """Order the axes of (N, H, W) or (N, H, W, 3) pixels, and scale them.
+
+        The result may be the given array itself.
+        """
         if pixels.ndim == 3 and self.channels:
             pixels = pixels[..., None]
         if pixels.ndim == 4 and self.channels != "last":
             pixels = pixels.transpose(0, 3, 1, 2)
         pixels = np.ascontiguousarray(pixels)
-        return self.scaling.apply(pixels, self._axis) if self.scaling else pixels
+        return self.scaling.apply(pixels, self._channel_axis) if self.scaling else pixels
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -122,7 +131,10 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
 
     @cached_property
     def _class_numbers(self) -> NDArray[np.int64]:
-        """By category, and last for no label. Where the source has no numbers, places serve."""
+        """Each category's label, and last -1, for an image that has none.
+
+        A label is the source's own number, or the category's place where the source has no numbers.
+        """
         ids = self.data.categories["id"].to_pylist()
         numbered = all(each.removeprefix("-").isdecimal() for each in ids)
         return np.array([*(map(int, ids) if numbered else range(len(ids))), -1], np.int64)
@@ -159,9 +171,8 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
         rows = index.objects_of(item)
         boxed = np.isfinite(index.boxes_xywh[rows]).all(axis=1)
         rows = rows[self.data.selection.object_flags[rows] & boxed]
-        boxes = index.boxes_xywh[rows]
-        boxes[:, 2:] += boxes[:, :2]
-        boxes *= np.tile([width, height] / index.sizes_wh[item], 2)
+        scale_xy = [width, height] / index.sizes_wh[item]
+        boxes = to_corners(index.boxes_xywh[rows]) * np.tile(scale_xy, 2)
         return {
             "id": index.item_id(item),
             "size": np.array([height, width], np.int64),

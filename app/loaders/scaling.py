@@ -38,7 +38,7 @@ class Scaling:
         return max(np.size(self.mean), np.size(self.std)) == 3
 
     def apply(self, pixels: NDArray[np.uint8], axis: int) -> NDArray[np.float32]:
-        """`axis` is that of the channels, counted from the end."""
+        """Scale pixels. `axis` is that of the channels, counted from the end."""
         values = pixels.astype(np.float32)
         if self.divisor:
             values /= np.float32(self.divisor)
@@ -47,7 +47,7 @@ class Scaling:
         return values
 
     def invert(self, values: ArrayLike, axis: int) -> NDArray[np.uint8]:
-        """Rounding undoes float32's error, so these are the very pixels that `apply` was given."""
+        """Undo `apply`. Rounding removes float32's error, so the very same pixels come back."""
         pixels = np.asarray(values, np.float64) * _along(self.std, axis) + _along(self.mean, axis)
         return np.asarray(np.rint(pixels * (self.divisor or 1)).clip(0, 255), np.uint8)
 
@@ -63,8 +63,10 @@ def _figures(values: Any, name: str) -> NDArray[np.float32]:
 
 
 def _along(values: float | Sequence[float], axis: int) -> NDArray[np.float32]:
+    """Shape one number, or three, so that they broadcast along the channels' axis."""
     figures = np.array(values, np.float32)
-    return figures.reshape((3,) + (1,) * (-1 - axis) if figures.size == 3 else ())
+    later_axes = -1 - axis
+    return figures.reshape((3,) + (1,) * later_axes if figures.size == 3 else ())
 
 
 _NAMED = {
@@ -77,6 +79,7 @@ Scale = Literal["uint8", "unit", "centred", "cifar"] | Scaling
 
 
 def as_scaling(scale: Scale) -> Scaling | None:
+    """Look up a scale by its name. None leaves the pixels as uint8."""
     if isinstance(scale, Scaling):
         return scale
     if not isinstance(scale, str) or scale not in _NAMED:

@@ -41,7 +41,9 @@ class Chunk:
     @cached_property
     def trained(self) -> Flags:
         """The objects that are not dropped."""
-        return np.asarray(self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.images])
+        return np.asarray(
+            self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.object_images]
+        )
 
     @cached_property
     def _objects(self) -> Records:
@@ -58,7 +60,7 @@ class Chunk:
         images["resized_w"], images["resized_h"] = frames.resized_wh.T
         images["padded_w"], images["padded_h"] = frames.padded_wh.T
         for prefix, members in (("", self.trained), ("crowd_", crowds)):
-            counts = np.bincount(scenes.images[members], minlength=len(images))
+            counts = np.bincount(scenes.object_images[members], minlength=len(images))
             images[f"{prefix}end"] = ends = counts.cumsum()
             images[f"{prefix}start"] = ends - counts
         return images

@@ -65,8 +65,8 @@ def with_varied_copies(
     """
     scenes = SceneBatch.of_items(index, np.tile(items, 1 + copies))
     own = len(scenes.areas) // (1 + copies)
-    boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.images[own:]]
-    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.images[own:]]
+    boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.object_images[own:]]
+    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.object_images[own:]]
     with np.errstate(all="ignore"):  # broken boxes hold anything
         centres = boxes[:, :2] + boxes[:, 2:] / 2
         centres = np.where(mirrored, size_wh - centres, centres)

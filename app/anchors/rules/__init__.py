@@ -13,6 +13,7 @@ __all__ = ["Contest", "Match", "match"]
 
 
 def match(rule: Rule, contest: Contest) -> Match:
+    """Run a rule on a contest."""
     match rule:
         case Thresholds():
             return match_by_thresholds(rule, contest)

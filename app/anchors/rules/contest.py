@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...geometry.iou import Floats
-from ..grid import Grid, Indices
+from ..grid import Grid, Indices, Planes
 from ..overlaps import Overlaps, Scorer, find_overlaps
 
 
@@ -30,8 +30,19 @@ class Contest:
         return find_overlaps(self.scorer, self.boxes_xyxy)
 
     def alone(self, number: int) -> "Contest":
+        """Return the contest with only one of its objects."""
         only = slice(number, number + 1)
         return replace(self, boxes_xyxy=self.boxes_xyxy[only], centred=self.centred[only])
+
+    def limited_to(self, allowed: Planes) -> "Contest":
+        """Return the contest in which the other anchors score 0, and can be no object's."""
+        before = self.scorer.taking_part
+        taking_part = list(map(np.logical_and, allowed, before)) if before else allowed
+        return replace(
+            self,
+            scorer=replace(self.scorer, taking_part=taking_part),
+            excluded=self.excluded | ~self.grid.flatten(allowed),
+        )
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class Match:
 
     anchors: Indices
     objects: Indices
-    by_fallback: NDArray[np.bool_]
+    by_fallback: NDArray[np.bool_]  # for each pair
     ignored: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     scores: Floats | None = None  # per object, from a rule that does not go by IoU
 
@@ -65,9 +76,11 @@ class Match:
 
     @property
     def passes_main_test(self) -> bool:
+        """Whether any pair is positive without the fallback's help."""
         return not self.by_fallback.all()
 
     def without(self, barred: NDArray[np.bool_]) -> "Match":
+        """Return the match without the pairs whose anchors are flagged."""
         keep = ~barred[self.anchors]
         return replace(
             self,

@@ -15,6 +15,7 @@ STRICTLY_INSIDE_BY = 1e-9
 
 
 def match_by_centre(rule: CentreSampling, contest: Contest) -> Match:
+    """FCOS: a point goes to the smallest of the objects for which it is eligible."""
     claims, ranks = [], []
     for number, box in enumerate(contest.boxes_xyxy.astype(np.float32)):
         area = (box[2] - box[0]) * (box[3] - box[1])
@@ -26,10 +27,10 @@ def match_by_centre(rule: CentreSampling, contest: Contest) -> Match:
 
 
 def _eligible(rule: CentreSampling, grid: Grid, box: Floats) -> Iterator[Indices]:
+    """Yield the points that are near the box's centre, on a level that suits their reach."""
     for number, level in enumerate(grid.levels):
-        for shape, (size, xs, ys) in enumerate(
-            zip(level.base_wh[:, 0], *level.centres, strict=True)
-        ):
+        shapes = zip(level.base_wh[:, 0], *level.centres, strict=True)
+        for shape, (size, xs, ys) in enumerate(shapes):
             columns, reach_x = _near_centre(xs, box[0], box[2], rule.radius * size)
             rows, reach_y = _near_centre(ys, box[1], box[3], rule.radius * size)
             reach = np.maximum(reach_y[:, None], reach_x)
@@ -47,6 +48,7 @@ def _near_centre(points: Floats, start: float, end: float, radius: float) -> tup
 
 
 def match_inside_box(rule: InsideBox, contest: Contest) -> Match:
+    """YOLO11: every point inside a box is its candidate, and objects share points."""
     claims = []
     for number, (x1, y1, x2, y2) in enumerate(enlarged(rule, contest.boxes_xyxy)):
         for level in contest.grid.levels:
@@ -58,10 +60,11 @@ def match_inside_box(rule: InsideBox, contest: Contest) -> Match:
 
 
 def enlarged(rule: InsideBox, boxes_xyxy: Floats) -> Floats:
-    """The boxes as the rule tests them."""
+    """Return the boxes as the rule tests them: in float32, with their short sides enlarged."""
     boxes = boxes_xyxy.astype(np.float32)
     if not rule.enlarge_under:
         return boxes
-    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    sides = boxes[:, 2:] - boxes[:, :2]
     sides[sides < rule.enlarge_under] = rule.enlarge_to
     return np.hstack([centres - sides / 2, centres + sides / 2])

@@ -11,7 +11,7 @@ from .contest import Contest, Match
 
 
 def in_cells(level: Level, centred: Floats) -> Floats:
-    """cx, cy, w, h from fractions of the input to cells of the level."""
+    """Convert (N, 4) cx, cy, w, h from fractions of the input to cells of the level."""
     _, rows, columns = level.dims
     return centred.astype(np.float32) * np.array([columns, rows] * 2, np.float32)
 
@@ -25,6 +25,7 @@ def side_ratios(level: Level, centred: Floats) -> Floats:
 
 
 def match_by_side_ratio(rule: SideRatio, contest: Contest) -> Match:
+    """Match every shape within the limit. An object's score is its best shape's side ratio."""
     claims = []
     scores = np.full(len(contest.centred), np.inf, np.float32)
     for level in contest.grid.levels:
@@ -37,16 +38,22 @@ def match_by_side_ratio(rule: SideRatio, contest: Contest) -> Match:
             points += [(beside, y) for beside in _neighbours(x, columns)]
             points += [(x, beside) for beside in _neighbours(y, rows)]
             for point_x, point_y in points:
-                row, column = (
-                    min(max(int(point_y), 0), rows - 1),
-                    min(max(int(point_x), 0), columns - 1),
-                )
+                row = min(max(int(point_y), 0), rows - 1)
+                column = min(max(int(point_x), 0), columns - 1)
                 claims.append((level.index(shapes, row, column), number))
     return replace(Match.of(claims), scores=scores)
 
 
 def _neighbours(position: np.float32, cells: int) -> list[np.float32]:
-    """A centre on a cell's edge passes both tests, and so names its own cell a second time."""
-    half, rest = np.float32(0.5), np.float32(cells) - position
-    before = [position - half] if position % 1 < half and position > 1 else []
-    return before + ([position + half] if rest % 1 < half and rest > 1 else [])
+    """Return a position in the nearer neighbouring cell along one axis, if there is one.
+
+    A centre on a cell's edge passes both tests, and so names its own cell a second time.
+    """
+    half = np.float32(0.5)
+    from_end = np.float32(cells) - position
+    neighbours = []
+    if position % 1 < half and position > 1:
+        neighbours.append(position - half)
+    if from_end % 1 < half and from_end > 1:
+        neighbours.append(position + half)
+    return neighbours

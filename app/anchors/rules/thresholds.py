@@ -7,6 +7,7 @@ from .contest import Contest, Match
 
 
 def match_by_thresholds(rule: Thresholds, contest: Contest) -> Match:
+    """Label each anchor by its best IoU, and then let each object claim its best anchors."""
     if not len(contest.boxes_xyxy):
         return Match.of([])
     overlaps = contest.overlaps
@@ -28,7 +29,8 @@ def match_by_thresholds(rule: Thresholds, contest: Contest) -> Match:
 
     if rule.negatives_win:
         taking_part = contest.scorer.taking_part
-        positive &= ~(negative & contest.grid.flatten(taking_part) if taking_part else negative)
+        undone = negative & contest.grid.flatten(taking_part) if taking_part else negative
+        positive &= ~undone
     anchors = np.flatnonzero(positive)
     by_fallback = ~passed[anchors] | (owners[anchors] != best_owners[anchors])
     ignored = np.flatnonzero(~positive & ~negative)
