@@ -82,7 +82,7 @@ def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts
         strides = np.maximum(1, lengths // cells)
     else:
         strides = np.full(len(lengths), levels.strides[level])
-    # Both are (2, shapes, N): the edges around a grid point, in pixels and in fractions of the input.
+    # Both are (2, shapes, N): the edges around a grid point, in pixels and as fractions.
     if isinstance(recipe.shapes, DefaultBoxes):
         halves = default_box_fractions(recipe.shapes, level)[:, axis, None] * f32(0.5)
         fractions = np.stack([-halves, halves]).repeat(len(lengths), axis=2)

@@ -38,17 +38,20 @@ _NUMBERS = {
 
 
 def audit_of(index: Index, recipe: Recipe, progress: Progress = no_progress) -> Audit:
-    key = "audit", index.version, _essence(recipe)
+    """Return the audit of the whole dataset, from memory if it was run lately."""
+    key = "audit", index.version, _cache_key(recipe)
     return remembered(key, partial(run_audit, index, recipe, None), progress)
 
 
-def _essence(recipe: Recipe) -> Recipe:
-    """Without what has no say in who gets an anchor."""
+def _cache_key(recipe: Recipe) -> Recipe:
+    """Return the recipe without the tables that have no effect on who gets an anchor."""
     return structs.replace(recipe, sampler=Sampler(), coder=Coder(), about=About(), preset="")
 
 
 @dataclass(frozen=True)
 class AnchorAnalysis:
+    """Answers a query's filters and sorts about anchors. Each audit runs when first needed."""
+
     index: Index
     recipe: Recipe
     versus: Recipe | None = None  # for `was` and `change`
@@ -65,15 +68,15 @@ class AnchorAnalysis:
     def sweep(self, progress: Progress = no_progress) -> Sweep:
         if not self.sizes:
             raise QueryError("varies is about a range of input sizes. Give one as sweep: 640..800.")
-        key = "sweep", self.index.version, _essence(self.recipe), self.sizes
+        key = "sweep", self.index.version, _cache_key(self.recipe), self.sizes
         return remembered(key, partial(run_sweep, self.index, self.recipe, self.sizes), progress)
 
     def joined_to(self, query: Query, progress: Progress = no_progress) -> Query:
-        """The query with this analysis. The long work that it needs is done here."""
+        """Return the query with this analysis, after doing all the long work that it needs."""
         if query.needs_analysis:
             require_boxes(self.index)
-            for key, known in _WORDS.items():  # a slip should cost no wait
-                _places(key, getattr(query, key), known)
+            for key, known in _WORDS.items():  # a misspelt word is refused before the long work
+                _places_of(key, getattr(query, key), known)
             if query.was or query.change:
                 self.other_audit(progress)
             if query.varies is not None:
@@ -82,44 +85,47 @@ class AnchorAnalysis:
         return replace(query, analysis=self)
 
     def flags(self, key: str, wanted: Any) -> Flags:
+        """Flag the objects that pass one filter."""
         if key == "varies":
             return np.asarray(self.sweep().varies == wanted)
         outcomes = self.audit().outcomes
         if key in _NUMBERS:
             return in_ranges(getattr(outcomes, _NUMBERS[key]), wanted)
         if key == "uses":
-            return outcomes.on_planes(_planes(self.audit(), wanted))
+            return outcomes.on_planes(_planes_named(self.audit(), wanted))
         if key == "change":
-            now, before = (
-                a.outcomes.verdicts == MATCHED for a in (self.audit(), self.other_audit())
-            )
-            return np.asarray((now != before) & np.isin(before, _places(key, wanted, CHANGES)))
+            now = outcomes.verdicts == MATCHED
+            before = self.other_audit().outcomes.verdicts == MATCHED
+            changes = {"gained": now & ~before, "lost": before & ~now}
+            places = _places_of(key, wanted, CHANGES)
+            return np.asarray(np.any([changes[CHANGES[place]] for place in places], axis=0))
         if key == "cause":
-            return np.isin(outcomes.causes, _places(key, wanted, CAUSES))
+            return np.isin(outcomes.causes, _places_of(key, wanted, CAUSES))
         verdicts = self.other_audit().outcomes.verdicts if key == "was" else outcomes.verdicts
-        return np.isin(verdicts, _places(key, wanted, VERDICTS))
+        return np.isin(verdicts, _places_of(key, wanted, VERDICTS))
 
     def values(self, key: str) -> NDArray[Any]:
+        """Return each object's value for a sort key."""
         outcomes = self.audit().outcomes
         if key == "cause":  # matched objects have none, and come last
             return np.where(outcomes.causes < 0, np.nan, outcomes.causes)
         return outcomes.verdicts if key == "verdict" else getattr(outcomes, _NUMBERS[key])
 
 
-def _places(key: str, given: Sequence[str], known: Sequence[str]) -> list[int]:
+def _places_of(key: str, given: Sequence[str], known: Sequence[str]) -> list[int]:
     for word in given:
         if word not in known:
             raise QueryError(f"{key}={word} is not understood. {suggest(word, known)}")
     return [known.index(word) for word in given]
 
 
-def _planes(audit: Audit, wanted: Sequence[str]) -> Flags:
+def _planes_named(audit: Audit, wanted: Sequence[str]) -> Flags:
     """Flag the planes that are named as LEVEL or LEVEL:SHAPE."""
     levels, shapes = audit.plane_levels, audit.plane_shapes
     names = [(f"{level}", f"{level}:{shape}") for level, shape in zip(levels, shapes, strict=True)]
-    for word in set(wanted).difference(*names):
+    if unknown := set(wanted).difference(*names):
         raise QueryError(
-            f"uses={word} names no anchors of this recipe. Give a level from 0 to {levels[-1]}, "
-            f"or LEVEL:SHAPE, such as {names[-1][1]}."
+            f"uses={min(unknown)} names no anchors of this recipe. Give a level from 0 to "
+            f"{levels[-1]}, or LEVEL:SHAPE, such as {names[-1][1]}."
         )
     return np.array([not set(wanted).isdisjoint(own) for own in names])

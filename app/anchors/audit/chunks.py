@@ -1,4 +1,4 @@
-"""A share of the images, from the loader through the kernel."""
+"""A chunk of the images, from the loader through the kernel."""
 
 import threading
 from dataclasses import dataclass
@@ -36,6 +36,7 @@ class Chunk:
     def load(
         cls, scenes: SceneBatch, frames: FrameBatch, frame_rows: Rows, recipe: Recipe
     ) -> "Chunk":
+        """Run the loader. `frame_rows` gives each image's row in `frames`, and in a `Layout`."""
         return cls(run_steps(scenes, frames.take(frame_rows), recipe.loader), frame_rows)
 
     @cached_property
@@ -71,12 +72,13 @@ class Chunk:
         rule, boxes = recipe.matching, self.batch.boxes
         crowds = self.batch.drops == DROP_REASONS.index(CROWD)
         crowds &= isinstance(rule, Thresholds) and rule.crowd_overlap > 0
-        objects = self._objects.view(np.uint8).copy().view(OBJECT)  # a plain copy is by field
+        # It is copied as bytes, since numpy copies records field by field, which is slower.
+        objects = self._objects.view(np.uint8).copy().view(OBJECT)
         uses = np.zeros((len(objects), len(layout.planes)), np.int32)
         load_kernel()(
             kernel_settings(recipe, boxes.dtype == np.float64, only_matched),
             layout.edges,
-            layout.rulers,
+            layout.axes,
             self._images(layout, crowds),
             np.ascontiguousarray(boxes[crowds], np.float32),
             objects,
@@ -86,34 +88,39 @@ class Chunk:
         return objects, uses
 
     def matched(self, recipe: Recipe, layout: Layout) -> Flags:
-        """For each of the `trained` objects. This is several times as quick as `audit`."""
+        """Flag the `trained` objects that are `matched`, several times as fast as `audit`."""
         return np.asarray(self._run(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
 
     def audit(self, recipe: Recipe, layout: Layout) -> Outcomes:
+        """Return the outcomes of all the chunk's objects, dropped ones too."""
         objects, uses = self._run(recipe, layout, only_matched=False)
         used = np.flatnonzero(uses.ravel() != 0)
         owners, planes = np.divmod(used.astype(np.uint32), uses.shape[1])
 
-        def spread(values: Rows, rest: object, dtype: type) -> NDArray[Any]:
-            column: NDArray[Any] = np.full(len(self.trained), rest, dtype)
+        def spread(values: Rows, if_dropped: object, dtype: type) -> NDArray[Any]:
+            column: NDArray[Any] = np.full(len(self.trained), if_dropped, dtype)
             column[self.trained] = values
             return column
 
+        pixels = recipe.iou.pixels
         return Outcomes(
-            spread(objects["verdict"], DROPPED, np.int8),
-            spread(objects["cause"], _DROP_CAUSES[self.batch.drops], np.int8),
-            spread(objects["best"], np.nan, np.float64),
-            spread(objects["positives"], 0, np.int32),
-            spread(side(objects["x1"], objects["x2"], recipe.iou.pixels), np.nan, np.float32),
-            spread(side(objects["y1"], objects["y2"], recipe.iou.pixels), np.nan, np.float32),
-            spread(np.bincount(owners, minlength=len(objects)), 0, np.int16),
-            planes.astype(np.int16),
-            uses.ravel()[used],
+            verdicts=spread(objects["verdict"], DROPPED, np.int8),
+            causes=spread(objects["cause"], _DROP_CAUSES[self.batch.drops], np.int8),
+            best_ious=spread(objects["best"], np.nan, np.float64),
+            positives=spread(objects["positives"], 0, np.int32),
+            widths=spread(side(objects["x1"], objects["x2"], pixels), np.nan, np.float32),
+            heights=spread(side(objects["y1"], objects["y2"], pixels), np.nan, np.float32),
+            use_counts=spread(np.bincount(owners, minlength=len(objects)), 0, np.int16),
+            use_planes=planes.astype(np.int16),
+            use_positives=uses.ravel()[used],
         )
 
 
 def _tables(anchors: int) -> tuple[Records, Records, NDArray[np.int32]]:
-    """This thread's room for claims. The system commits only the little of it that is used."""
+    """Return this thread's `found`, `table` and `slots`, with room for every anchor.
+
+    The system commits memory only for the little of them that is used.
+    """
     if len(getattr(_scratch, "slots", ())) <= anchors:
         _scratch.claims = np.empty((2, anchors + 1), CLAIM)
         _scratch.slots = np.zeros(anchors + 1, np.int32)

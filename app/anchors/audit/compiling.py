@@ -9,17 +9,18 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...dataset.cache import cache_folder, digest
 from ...dataset.source import Progress, no_progress
-from .records import CLAIM, IMAGE, KERNEL_VERSION, OBJECT, PLANE, RULER, SETTINGS
+from .records import AXIS, CLAIM, IMAGE, KERNEL_VERSION, OBJECT, PLANE, SETTINGS
 
 Kernel = Callable[..., None]
 
-_PATIENCE = 30  # seconds
+_COMPILER_WAIT = 30  # seconds to wait for the background process, before compiling here instead
 
 _kernel: Future[Kernel] = Future()
 _once = threading.Lock()  # taken for good by whoever starts the loading
@@ -27,6 +28,7 @@ _compilers: list[subprocess.Popen[bytes]] = []
 
 
 def load_kernel(progress: Progress = no_progress) -> Kernel:
+    """Return the kernel. A thread loads it, so that a caller's `progress` can stop the wait."""
     if _once.acquire(blocking=False):
         threading.Thread(target=_load, name="load kernel", daemon=True).start()
     step = partial(progress, "preparing the audit (slow only once after installing)", 0)
@@ -40,17 +42,18 @@ def _load() -> None:
     try:
         for compiler in _compilers:
             try:
-                compiler.wait(_PATIENCE)
+                compiler.wait(_COMPILER_WAIT)
             except subprocess.TimeoutExpired:  # on a busy machine it gets almost no time
                 compiler.terminate()
         from .kernel.entry import audit_images
 
-        def none(dtype: Any, *shape: int) -> Any:
+        # numba compiles, or reads its cache, on the first call: here one with no images.
+        def empty(dtype: Any, *shape: int) -> Any:
             return np.zeros((0, *shape), dtype)
 
-        scratch = none(PLANE), none(CLAIM), none(CLAIM), none(np.int32)
-        layout = none(SETTINGS), none(np.float32), none(RULER, 1), none(IMAGE)
-        audit_images(*layout, none(np.float32, 4), none(OBJECT), none(np.int32, 1), scratch)
+        scratch = empty(PLANE), empty(CLAIM), empty(CLAIM), empty(np.int32)
+        layout = empty(SETTINGS), empty(np.float32), empty(AXIS, 1), empty(IMAGE)
+        audit_images(*layout, empty(np.float32, 4), empty(OBJECT), empty(np.int32, 1), scratch)
         _kernel.set_result(audit_images)
     except Exception as error:
         _kernel.set_exception(error)
@@ -58,7 +61,10 @@ def _load() -> None:
 
 @contextmanager
 def compiling_in_background() -> Iterator[None]:
-    """Compile in a process of the lowest priority: a thread would hold up a server's others."""
+    """Compile the kernel while the block runs, unless a marker in the cache says that it is done.
+
+    It runs in a process of the lowest priority, since a thread would hold up a server's others.
+    """
     marker = cache_folder() / "compiled" / digest(KERNEL_VERSION, version("numba"), __file__)
     if marker.exists():
         yield
@@ -78,4 +84,4 @@ def compiling_in_background() -> Iterator[None]:
 
 if __name__ == "__main__":
     load_kernel()
-    os.makedirs(sys.argv[1], exist_ok=True)  # noqa: PTH103
+    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)

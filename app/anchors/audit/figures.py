@@ -15,22 +15,27 @@ Tally = dict[str, int]
 
 
 def named(counts: Rows) -> Tally:
+    """Turn counts in the order of `VERDICTS` into a tally."""
     return dict(zip(map(str, VERDICTS), counts.tolist(), strict=True))
 
 
 def tally(verdicts: Rows) -> Tally:
+    """Count verdicts, given as places in `VERDICTS`."""
     return named(np.bincount(verdicts, minlength=len(VERDICTS)))
 
 
 def tallies(verdicts: Rows, groups: Rows, count: int) -> Rows:
-    """(groups, verdicts). Objects in a group outside 0 to `count` − 1 are left out."""
+    """Count verdicts as (groups, verdicts). Groups outside `range(count)` are left out."""
     cells = (groups.astype(np.intp).clip(-1, count) + 1) * len(VERDICTS) + verdicts
     return np.bincount(cells, minlength=(count + 2) * len(VERDICTS)).reshape(count + 2, -1)[1:-1]
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Means are over the objects that are not dropped, and None where there is none."""
+    """A summary of an audit, over some of its objects and images.
+
+    Means are over the objects that are not dropped, and are None where there is none.
+    """
 
     objects: int
     verdicts: Tally
@@ -58,7 +63,7 @@ class Figures:
         )
 
     def share(self, verdict: str) -> float:
-        """Of all the objects, dropped ones too."""
+        """The fraction of all the objects, dropped ones too, that have the verdict."""
         return self.verdicts[verdict] / max(1, self.objects)
 
 

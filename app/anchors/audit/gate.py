@@ -20,6 +20,8 @@ class GateResult:
 
 @dataclass(frozen=True)
 class Gate:
+    """A limit on the share of objects with one verdict: at most, or else at least."""
+
     verdict: Verdict
     limit: Fraction
     at_most: bool
@@ -41,11 +43,17 @@ class Gate:
 
 
 def parse_gates(max_unreachable: str | None, min_matched: str | None) -> list[Gate]:
-    wanted = (Verdict.UNREACHABLE, max_unreachable, True), (Verdict.MATCHED, min_matched, False)
-    return [Gate(v, _share(text), at_most) for v, text, at_most in wanted if text is not None]
+    """Read the limits that are given, each as a fraction or a percentage."""
+    gates = []
+    if max_unreachable is not None:
+        gates.append(Gate(Verdict.UNREACHABLE, _share(max_unreachable), at_most=True))
+    if min_matched is not None:
+        gates.append(Gate(Verdict.MATCHED, _share(min_matched), at_most=False))
+    return gates
 
 
 def _share(text: str) -> Fraction:
+    """Read a decimal exactly, so that a share which equals its limit passes."""
     number = text.strip().removesuffix("%")
     try:
         share = Fraction(repr(float(number))) / (100 if "%" in text else 1)

@@ -7,56 +7,64 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from ..axes import Run, most_anchors, place_along
+from ..axes import LevelAxis, check_anchor_count, place_along
 from ..recipe import Adaptive, Recipe, Thresholds
 from ..rules.adaptive import INSIDE_BY
 from ..rules.points import REACH, STRICTLY_INSIDE_BY
-from .records import BORDERS, FALLBACKS, PLANE, RULER, RULES, SETTINGS, Records
+from .records import AXIS, BORDERS, FALLBACKS, PLANE, RULES, SETTINGS, Records
 
-_SLACK = 2.0**-19  # of the farthest edge: twice what the float32 steps that place one can add up to
+# As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
+_SLACK = 2.0**-19
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The anchors on inputs of several sizes."""
+    """A recipe's anchors on inputs of several sizes."""
 
-    edges: NDArray[np.float32]
-    rulers: Records  # (the widths and then the heights, planes)
-    planes: Records
-    rows_xy: NDArray[np.intp]  # for each input, its two rows of `rulers`
+    edges: NDArray[np.float32]  # every `LevelAxis.edges`, end to end
+    axes: Records  # (the distinct widths and then the distinct heights, planes) of AXIS
+    planes: Records  # a PLANE for each shape of each level
+    rows_xy: NDArray[np.intp]  # for each input, its two rows of `axes`
     most_anchors: int  # on one input
 
     @classmethod
     def of(cls, recipe: Recipe, inputs_wh: NDArray[np.int64]) -> "Layout":
-        most = most_anchors(recipe, inputs_wh)
-        (widths, across), (heights, down) = (np.unique(v, return_inverse=True) for v in inputs_wh.T)
-        axes = place_along(recipe, 0, widths), place_along(recipe, 1, heights)
-        planes = _planes([len(run.sides) for run in axes[0]])
-        rulers = np.zeros((len(widths) + len(heights), len(planes)), RULER)
-        start = 0
-        for runs, rows in zip(axes, np.split(rulers, [len(widths)]), strict=True):
-            first = 0
-            for run in runs:
-                _measure(rows[:, first : first + len(run.sides)].T, run, start)
-                first, start = first + len(run.sides), start + run.edges.size
-        edges = np.concatenate([run.edges.ravel() for runs in axes for run in runs])
+        most_anchors = check_anchor_count(recipe, inputs_wh)
+        widths, width_rows = np.unique(inputs_wh[:, 0], return_inverse=True)
+        heights, height_rows = np.unique(inputs_wh[:, 1], return_inverse=True)
+        across, down = place_along(recipe, 0, widths), place_along(recipe, 1, heights)
+        planes = _planes([len(level.sides) for level in across])
 
-        rows_xy = np.stack([across, len(widths) + down], axis=1)
-        return cls(edges, rulers, planes, rows_xy, most)
+        axes = np.zeros((len(widths) + len(heights), len(planes)), AXIS)
+        first_edge = 0
+        for levels, rows in ((across, axes[: len(widths)]), (down, axes[len(widths) :])):
+            first_plane = 0
+            for level in levels:
+                shapes = len(level.sides)
+                _fill_axes(rows[:, first_plane : first_plane + shapes].T, level, first_edge)
+                first_plane += shapes
+                first_edge += level.edges.size
+
+        edges = np.concatenate([level.edges.ravel() for level in (*across, *down)])
+        rows_xy = np.stack([width_rows, len(widths) + height_rows], axis=1)
+        return cls(edges, axes, planes, rows_xy, most_anchors)
 
 
-def _measure(rulers: Records, run: Run, start: int) -> None:
-    """Fill in (shapes, lengths) rulers for a run whose edges are put at `start`."""
-    _, shapes, total = run.edges.shape
-    firsts = run.cells.cumsum() - run.cells
-    (near, far), last = run.edges[:, :, firsts], run.edges[1][:, firsts + run.cells - 1]
-    rulers["near"] = start + total * np.arange(shapes)[:, None] + firsts
-    rulers["far"] = rulers["near"] + shapes * total
-    rulers["cells"], rulers["side"] = run.cells, run.sides
-    rulers["stride"], rulers["per_stride"] = run.strides, 1 / run.strides
-    rulers["origin"] = near
-    rulers["length"] = far - rulers["origin"]
-    rulers["slack"] = _SLACK * (1 + np.maximum(-near, last))
+def _fill_axes(axes: Records, level: LevelAxis, start: int) -> None:
+    """Fill in (shapes, lengths) records for a level whose edges lie at `start` in `edges`."""
+    _, shapes, total = level.edges.shape
+    firsts = level.cells.cumsum() - level.cells
+    near, far = level.edges[:, :, firsts]
+    last = level.edges[1][:, firsts + level.cells - 1]
+    axes["near"] = start + total * np.arange(shapes)[:, None] + firsts
+    axes["far"] = axes["near"] + shapes * total
+    axes["cells"] = level.cells
+    axes["side"] = level.sides
+    axes["stride"] = level.strides
+    axes["per_stride"] = 1 / level.strides
+    axes["origin"] = near
+    axes["length"] = far - axes["origin"]
+    axes["slack"] = _SLACK * (1 + np.maximum(-near, last))
 
 
 def _planes(shape_counts: list[int]) -> Records:
@@ -67,7 +75,8 @@ def _planes(shape_counts: list[int]) -> Records:
     return planes
 
 
-def kernel_settings(recipe: Recipe, wide_boxes: bool, only_matched: bool) -> Records:
+def kernel_settings(recipe: Recipe, float64_boxes: bool, only_matched: bool) -> Records:
+    """Return one SETTINGS record. The fields of other rules than the recipe's stay 0."""
     rule, pixels = recipe.matching, recipe.iou.pixels
     values: dict[str, Any] = asdict(rule)
     if isinstance(rule, Thresholds):
@@ -80,8 +89,8 @@ def kernel_settings(recipe: Recipe, wide_boxes: bool, only_matched: bool) -> Rec
         "border": BORDERS.index(recipe.border.mode),
         "margin": recipe.border.margin,
         "shape_major": recipe.levels.order == "shape",
-        "wide_iou": recipe.iou.precision == "float64",
-        "wide_boxes": wide_boxes,
+        "float64_iou": recipe.iou.precision == "float64",
+        "float64_boxes": float64_boxes,
         "only_matched": only_matched,
         "add_to_overlaps": pixels == "inclusive",
         "add_to_sides": pixels != "continuous",

@@ -30,6 +30,7 @@ class Outcomes:
 
     @property
     def nbytes(self) -> int:
+        # The list is a copy, since another thread may cache a property meanwhile.
         return sum(column.nbytes for column in list(vars(self).values()))
 
     @cached_property

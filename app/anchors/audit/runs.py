@@ -23,7 +23,10 @@ _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can 
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """A *plane* is one shape of one level. They are numbered level by level."""
+    """A dataset's outcomes under one recipe, with the anchors that gave them.
+
+    A *plane* is one shape of one level. They are numbered level by level.
+    """
 
     outcomes: Outcomes
     plane_levels: Rows
@@ -41,7 +44,7 @@ class Audit:
 def run_audit(
     index: Index, recipe: Recipe, items: Rows | None = None, progress: Progress = no_progress
 ) -> Audit:
-    """Audit the given images' objects, in turn, or else every object.
+    """Audit the objects of the given images, in their order, or else of all images.
 
     An error that `progress` raises stops the work.
     """
@@ -65,12 +68,12 @@ def run_audit(
             progress("auditing", len(parts) / len(chunks))
 
     firsts = np.flatnonzero(layout.planes["shape"] == 0)
-    cells = layout.rulers["cells"][:, firsts][layout.rows_xy].prod(axis=1)
+    cells = layout.axes["cells"][:, firsts][layout.rows_xy].prod(axis=1)
     return Audit(
         outcomes=Outcomes.joined(parts),
         plane_levels=layout.planes["level"],
         plane_shapes=layout.planes["shape"],
-        planes_wh=layout.rulers["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,
+        planes_wh=layout.axes["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,
         frame_rows=rows,
         input_pixels=frames.padded_wh.prod(axis=1),
         level_anchors=cells * layout.planes["shapes"][firsts],
@@ -78,7 +81,8 @@ def run_audit(
 
 
 def _chunks(counts: Rows, size: int) -> list[slice]:
-    """Runs of whole images with about `size` objects each."""
+    """Cut the images, given by their counts of objects, into runs of about `size` objects."""
     ends = np.cumsum(counts)
-    cuts = np.unique([0, *np.searchsorted(ends, np.arange(size, ends[-1], size)) + 1, len(counts)])
+    inner_cuts = np.searchsorted(ends, np.arange(size, ends[-1], size)) + 1
+    cuts = np.unique([0, *inner_cuts, len(counts)])
     return list(map(slice, cuts[:-1].tolist(), cuts[1:].tolist()))

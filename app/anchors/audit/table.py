@@ -11,6 +11,7 @@ from .runs import Audit
 
 
 def audit_table(selection: Selection, audit: Audit) -> pa.Table:
+    """Return id, verdict, cause, best_iou and positives for each selected object."""
     rows, outcomes = selection.objects, audit.outcomes
     causes = outcomes.causes[rows]
     return pa.table(
@@ -25,7 +26,7 @@ def audit_table(selection: Selection, audit: Audit) -> pa.Table:
 
 
 def detailed_table(selection: Selection, analysis: AnchorAnalysis) -> pa.Table:
-    """The same, with what it takes to find each object, and its other verdicts if there are any."""
+    """Add to `audit_table` what it takes to find each object, and any other verdicts of it."""
     index, rows, audit = selection.index, selection.objects, analysis.audit()
     items = index.items.select(["id", "file_name"]).take(index.object_items[rows])
     more = {

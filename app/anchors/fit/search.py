@@ -40,20 +40,20 @@ class Sample:
         return cls(chunk, frames, wanted[chunk.trained])
 
     def boxes_wh(self, recipe: Recipe) -> Floats:
+        """Return (N, 2): the wanted objects' sides in input pixels, all above 0."""
         boxes = self.chunk.batch.boxes[self.chunk.trained][self.wanted].astype(np.float64)
         return np.asarray(np.maximum(side(boxes[:, :2], boxes[:, 2:], recipe.iou.pixels), 1e-3))
 
     def matched_share(self, recipe: Recipe) -> float:
-        """−1 for a recipe that would be refused."""
+        """Return the wanted objects' matched share, or −1 for a recipe that would be refused."""
         try:
             layout = Layout.of(recipe, self.frames.padded_wh)
         except RecipeError:
             return -1
-        if (layout.rulers["side"] <= 0).any():
+        if (layout.axes["side"] <= 0).any():
             return -1
-        return float(
-            self.chunk.matched(recipe, layout)[self.wanted].sum() / max(1, self.wanted.sum())
-        )
+        matched = self.chunk.matched(recipe, layout)[self.wanted]
+        return float(matched.sum() / max(1, len(matched)))
 
 
 def with_varied_copies(
@@ -64,9 +64,12 @@ def with_varied_copies(
     On a few thousand boxes alone, a search learns where they happen to fall on the grid.
     """
     scenes = SceneBatch.of_items(index, np.tile(items, 1 + copies))
-    own = len(scenes.areas) // (1 + copies)
-    boxes, size_wh = scenes.boxes_xywh[own:], scenes.sizes_wh[scenes.object_images[own:]]
-    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.object_images[own:]]
+    originals = len(scenes.areas) // (1 + copies)
+    boxes, size_wh = (
+        scenes.boxes_xywh[originals:],
+        scenes.sizes_wh[scenes.object_images[originals:]],
+    )
+    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.object_images[originals:]]
     with np.errstate(all="ignore"):  # broken boxes hold anything
         centres = boxes[:, :2] + boxes[:, 2:] / 2
         centres = np.where(mirrored, size_wh - centres, centres)
@@ -78,6 +81,8 @@ def with_varied_copies(
 
 @dataclass(frozen=True)
 class Effort:
+    """How long a search runs, and how far it looks at first."""
+
     generations: int
     first_step: float  # in logarithms
 
@@ -85,7 +90,7 @@ class Effort:
 def search(
     sample: Sample, recipe: Recipe, space: Space, effort: Effort, seed: int, progress: Progress
 ) -> Recipe:
-    """The best recipe that CMA-ES meets. A count of objects has no gradient to follow."""
+    """Return the best recipe that CMA-ES meets. A count of objects has no gradient to follow."""
     from cmaes import CMA
 
     def candidate(vector: Vector) -> Recipe:
@@ -95,7 +100,7 @@ def search(
         drift = np.abs(vector[: len(space.start)] - space.start).sum() / np.log(2)
         return float(_DRIFT * drift - sample.matched_share(candidate(vector)))
 
-    start = np.pad(space.start, (0, len(space.start) == 1))  # CMA-ES needs two dimensions
+    start = np.pad(space.start, (0, max(0, 2 - len(space.start))))  # CMA-ES needs two dimensions
     optimiser = CMA(start.copy(), effort.first_step, seed=seed, population_size=_POPULATION)
     best = start, loss(start)
     with all_cores() as pool:

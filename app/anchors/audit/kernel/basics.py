@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from ..records import Box, Desk, Record
+from ..records import Box, Record, Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 f32: Any = np.float32
@@ -15,35 +15,48 @@ i64: Any = np.int64  # a bare 0 has a type of its own, for which numba would com
 
 
 def _compiled_with(**options: Any) -> Callable[[F], F]:
-    # Without `_nrt=False`, counting references to the arrays takes longer than the work itself.
+    # `_nrt=False` stops numba from counting references to every array in the workspace on every
+    # call, which would make the kernel up to twice as slow. No public option does that. It is safe
+    # because the kernel allocates nothing; a numba without the option would refuse to compile.
     jit: Any = numba.njit
     return cast(Callable[[F], F], jit(error_model="numpy", _nrt=False, **options))
 
 
 def compiled(function: F) -> F:
-    """For functions that only the kernel calls."""
+    """Compile a function that only the kernel calls. Without wrappers, that takes less time."""
     return _compiled_with(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 def compiled_entry(function: F) -> F:
+    """Compile the function that Python calls. It is cached on disk, and releases the GIL."""
     return _compiled_with(cache=True, nogil=True)(function)
 
 
 @compiled
-def rounded(value: float, wide: bool) -> float:
-    """One float64 operation and then this equal the same operation in float32."""
-    return value if wide else np.float64(f32(value))
+def rounded(value: float, is_float64: bool) -> float:
+    """Round to float32, unless `is_float64`. One float64 operation then equals a float32 one."""
+    return value if is_float64 else np.float64(f32(value))
 
 
 @compiled
-def rounded_box(box: Box, wide: bool) -> Box:
+def rounded_box(box: Box, is_float64: bool) -> Box:
     x1, y1, x2, y2 = box
-    return rounded(x1, wide), rounded(y1, wide), rounded(x2, wide), rounded(y2, wide)
+    return (
+        rounded(x1, is_float64),
+        rounded(y1, is_float64),
+        rounded(x2, is_float64),
+        rounded(y2, is_float64),
+    )
 
 
 @compiled
-def narrow(box: Box) -> Box:
+def to_float32(box: Box) -> Box:
     return f32(box[0]), f32(box[1]), f32(box[2]), f32(box[3])
+
+
+@compiled
+def _to_float64(box: Box) -> Box:
+    return np.float64(box[0]), np.float64(box[1]), np.float64(box[2]), np.float64(box[3])
 
 
 @compiled
@@ -53,7 +66,7 @@ def corners(record: Record) -> Box:
 
 @compiled
 def iou(box: Box, anchor: Box, add_to_overlaps: float, add_to_sides: float) -> float:
-    """In the precision of `box`."""
+    """Compute the IoU in the precision of `box`."""
     x1, y1, x2, y2 = box
     left, top, right, bottom = anchor
     across = min(x2, right) - max(x1, left) + add_to_overlaps
@@ -68,56 +81,50 @@ def iou(box: Box, anchor: Box, add_to_overlaps: float, add_to_sides: float) -> f
 
 @compiled
 def score_of(settings: Record, box: Box, anchor: Box) -> float:
-    """The IoU in the recipe's precision."""
-    if not settings.wide_iou:
-        return iou(narrow(box), anchor, settings.add_to_overlaps, settings.add_to_sides)
-    wide = (
-        np.float64(anchor[0]),
-        np.float64(anchor[1]),
-        np.float64(anchor[2]),
-        np.float64(anchor[3]),
-    )
-    return iou(box, wide, settings.add_to_overlaps, settings.add_to_sides)
+    """Compute the IoU in the recipe's precision."""
+    if not settings.float64_iou:
+        return iou(to_float32(box), anchor, settings.add_to_overlaps, settings.add_to_sides)
+    return iou(box, _to_float64(anchor), settings.add_to_overlaps, settings.add_to_sides)
 
 
 @compiled
-def edges_at(edges: Any, ruler: Record, cell: int) -> tuple[float, float]:
-    # Unsigned, so that numba tests for no negative index.
-    return edges[np.uint64(ruler.near + cell)], edges[np.uint64(ruler.far + cell)]
+def edges_at(edges: Any, axis: Record, cell: int) -> tuple[float, float]:
+    # The indices are unsigned, which spares numba's test for negative ones.
+    return edges[np.uint64(axis.near + cell)], edges[np.uint64(axis.far + cell)]
 
 
 @compiled
-def centre_at(edges: Any, ruler: Record, cell: int) -> float:
-    near, far = edges_at(edges, ruler, cell)
+def centre_at(edges: Any, axis: Record, cell: int) -> float:
+    near, far = edges_at(edges, axis, cell)
     return (near + far) / f32(2)  # type: ignore[no-any-return]
 
 
 @compiled
 def clamped(position: float, last: int) -> int:
-    """The whole part, from 0 to `last`. It is safe for any float."""
+    """Return the whole part of any float, held from 0 to `last`. NaN gives 0."""
     return int(min(position, last)) if position > 0 else 0
 
 
 @compiled
-def cells_starting(ruler: Record, low: float, high: float) -> tuple[int, int]:
+def cells_starting(axis: Record, low: float, high: float) -> tuple[int, int]:
     """A range that holds every cell whose near edge is from `low` to `high`."""
-    first = (low - ruler.slack - ruler.origin) * ruler.per_stride
-    last = (high + ruler.slack - ruler.origin) * ruler.per_stride
-    return clamped(np.ceil(first), ruler.cells), clamped(last + 1, ruler.cells)
+    first = (low - axis.slack - axis.origin) * axis.per_stride
+    last = (high + axis.slack - axis.origin) * axis.per_stride
+    return clamped(np.ceil(first), axis.cells), clamped(last + 1, axis.cells)
 
 
 @compiled
-def cells_centred(ruler: Record, low: float, high: float) -> tuple[int, int]:
+def cells_centred(axis: Record, low: float, high: float) -> tuple[int, int]:
     """A range that holds every cell whose centre is from `low` to `high`."""
-    spare = ruler.slack + 1e-6 * (math.fabs(low) + math.fabs(high))
-    return cells_starting(ruler, low - ruler.length / 2 - spare, high - ruler.length / 2 + spare)
+    spare = axis.slack + 1e-6 * (math.fabs(low) + math.fabs(high))
+    return cells_starting(axis, low - axis.length / 2 - spare, high - axis.length / 2 + spare)
 
 
 @compiled
-def nearest_cell(ruler: Record, position: float) -> int:
-    """Within rounding of the cell whose centre is nearest."""
-    place = (position - ruler.length / 2 - ruler.origin) * ruler.per_stride
-    return clamped(place + 0.5, ruler.cells - 1)
+def nearest_cell(axis: Record, position: float) -> int:
+    """Return the cell whose centre is nearest. Rounding may give its neighbour instead."""
+    place = (position - axis.length / 2 - axis.origin) * axis.per_stride
+    return clamped(place + 0.5, axis.cells - 1)
 
 
 @compiled
@@ -133,14 +140,22 @@ def is_inside(plane: Record, row: int, column: int) -> bool:
 
 
 @compiled
-def describe(
-    claim: Record, plane: Record, number: int, row: int, column: int, anchor: Box, score: float
+def place_claim(
+    claim: Record, plane: Record, number: int, row: int, column: int, score: float
 ) -> None:
-    claim.x1, claim.y1, claim.x2, claim.y2 = anchor
+    """Fill in a claim to a cell of the plane with the given number, all but its corners."""
     claim.anchor = plane.first + row * plane.row_step + column * plane.column_step
     claim.plane = number
     claim.inside = is_inside(plane, row, column)
     claim.score = score
+
+
+@compiled
+def fill_claim(
+    claim: Record, plane: Record, number: int, row: int, column: int, anchor: Box, score: float
+) -> None:
+    claim.x1, claim.y1, claim.x2, claim.y2 = anchor
+    place_claim(claim, plane, number, row, column, score)
 
 
 @compiled
@@ -151,16 +166,17 @@ def challenge(entry: Record, number: int, score: float) -> None:
 
 
 @compiled
-def enter(desk: Desk, size: int, claim: Record, number: int) -> int:
-    """Put an object's claim to the first `size` entries of the table, and return its slot.
+def enter_claim(work: Workspace, size: int, claim: Record, number: int) -> int:
+    """Enter an object's claim in the table, which has `size` entries, and return its slot.
 
-    A slot of `size` is a new entry. `slots` is never cleared: a stale one points to another anchor.
+    A slot of `size` is a new entry. `slots` is never cleared: a stale slot is known by pointing
+    past the table's end, or to another anchor's entry.
     """
-    slot = desk.slots[claim.anchor]
-    if slot < size and desk.table[slot].anchor == claim.anchor:
-        challenge(desk.table[slot], number, claim.score)
+    slot = work.slots[claim.anchor]
+    if slot < size and work.table[slot].anchor == claim.anchor:
+        challenge(work.table[slot], number, claim.score)
         return int(slot)
-    desk.slots[claim.anchor] = size
-    desk.table[size] = claim
-    desk.table[size].owner, desk.table[size].taker = number, -1
+    work.slots[claim.anchor] = size
+    work.table[size] = claim
+    work.table[size].owner, work.table[size].taker = number, -1
     return size

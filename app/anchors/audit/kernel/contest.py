@@ -18,14 +18,14 @@ from ..records import (
     UNREACHABLE,
     ZERO_IOU,
     Box,
-    Desk,
     Record,
     Records,
+    Workspace,
 )
 from .adaptive import claim_adaptively
-from .basics import compiled, corners, enter, i64, narrow
+from .basics import compiled, corners, enter_claim, i64, to_float32
 from .points import claim_by_centre, count_by_side_ratio, count_inside_box
-from .search import gather, likely_best
+from .search import gather_overlapping, likely_best
 from .thresholds import holder_of, owns_by_main_test, settle_by_thresholds
 
 _NO_CROWDS = i64(0)
@@ -48,19 +48,19 @@ def _shares_anchors(rule: int) -> bool:
 
 
 @compiled
-def _claim(desk: Desk, box: Box, border: int) -> int:
+def _claim(work: Workspace, box: Box, border: int) -> int:
     """Fill `found` by a rule under which objects compete by rank."""
-    if desk.settings.rule == ADAPTIVE:
-        return claim_adaptively(desk, narrow(box), border == BEFORE)
-    return claim_by_centre(desk, narrow(box))
+    if work.settings.rule == ADAPTIVE:
+        return claim_adaptively(work, to_float32(box), border == BEFORE)
+    return claim_by_centre(work, to_float32(box))
 
 
 @compiled
-def _count_shared(desk: Desk, box: Box, centred: Box, plane: int, border: int) -> int:
+def _count_shared(work: Workspace, box: Box, centred: Box, plane: int, border: int) -> int:
     """A plane's positives, by a rule under which objects share anchors."""
-    if desk.settings.rule == SIDE_RATIO:
-        return count_by_side_ratio(desk, centred, plane, _bars(border))
-    return count_inside_box(desk, narrow(box), plane, _bars(border))
+    if work.settings.rule == SIDE_RATIO:
+        return count_by_side_ratio(work, centred, plane, _bars(border))
+    return count_inside_box(work, to_float32(box), plane, _bars(border))
 
 
 @compiled
@@ -71,20 +71,21 @@ def _award(objects: Records, uses: Any, number: int, plane: int, count: int, mai
 
 
 @compiled
-def hold_contest(desk: Desk, objects: Records, uses: Any) -> None:
+def hold_contest(work: Workspace, objects: Records, uses: Any) -> None:
     """Count each object's positives. Those with none are left `unreachable`, for now."""
-    settings, size = desk.settings, i64(0)
+    settings = work.settings
+    size = i64(0)  # of the table
     for number in range(len(objects)):
         objects[number].verdict, objects[number].best = UNREACHABLE, np.nan
 
     if settings.rule == THRESHOLDS and settings.only_matched and settings.fallback != REASSIGN:
         for number in range(len(objects)):
-            if owns_by_main_test(desk, objects, number):
+            if owns_by_main_test(work, objects, number):
                 objects[number].verdict = MATCHED
         return
     if settings.rule == THRESHOLDS:
-        for slot in range(settle_by_thresholds(desk, objects, len(desk.crowds))):
-            entry = desk.table[slot]
+        for slot in range(settle_by_thresholds(work, objects, len(work.crowds))):
+            entry = work.table[slot]
             holder = holder_of(settings, entry)
             if holder >= 0:
                 main = entry.score >= settings.high and holder == entry.owner
@@ -94,49 +95,57 @@ def hold_contest(desk: Desk, objects: Records, uses: Any) -> None:
     for number in range(len(objects)):
         box = corners(objects[number])
         if _shares_anchors(settings.rule):
-            for plane in range(len(desk.planes)):
+            for plane in range(len(work.planes)):
                 centred = centred_of(objects[number])
-                count = _count_shared(desk, box, centred, plane, i64(settings.border))
+                count = _count_shared(work, box, centred, plane, i64(settings.border))
                 if count:
                     _award(objects, uses, number, plane, count, True)
             continue
-        for place in range(_claim(desk, box, i64(settings.border))):
-            if desk.found[place].inside or not _bars(settings.border):
-                size = max(size, enter(desk, size, desk.found[place], number) + 1)
+        for place in range(_claim(work, box, i64(settings.border))):
+            if work.found[place].inside or not _bars(settings.border):
+                size = max(size, enter_claim(work, size, work.found[place], number) + 1)
         if settings.rule == ADAPTIVE and not settings.only_matched:
             bordered = settings.border == BEFORE or settings.border == ZERO_IOU
-            floor = likely_best(desk, box, bordered, _NO_CROWDS)
-            objects[number].best = gather(desk, box, bordered, _NO_CROWDS, floor, 1.0)[1]
+            floor = likely_best(work, box, bordered, _NO_CROWDS)
+            objects[number].best = gather_overlapping(work, box, bordered, _NO_CROWDS, floor, 1.0)[
+                1
+            ]
     for slot in range(size):
-        _award(objects, uses, desk.table[slot].owner, desk.table[slot].plane, 1, True)
+        _award(objects, uses, work.table[slot].owner, work.table[slot].plane, 1, True)
 
 
 @compiled
-def passes_alone(desk: Desk, box: Box, centred: Box, border: int) -> bool:
+def passes_alone(work: Workspace, box: Box, centred: Box, border: int) -> bool:
     """Whether a box would be `matched` as the only one in the image, under a border mode."""
-    settings = desk.settings
+    settings = work.settings
     if settings.rule == THRESHOLDS:
-        return gather(desk, box, border != OFF, _NO_CROWDS, settings.high, settings.high)[0] > 0
+        return (
+            gather_overlapping(work, box, border != OFF, _NO_CROWDS, settings.high, settings.high)[
+                0
+            ]
+            > 0
+        )
     if _shares_anchors(settings.rule):
-        for plane in range(len(desk.planes)):
-            if _count_shared(desk, box, centred, plane, border):
+        for plane in range(len(work.planes)):
+            if _count_shared(work, box, centred, plane, border):
                 return True
         return False
-    for place in range(_claim(desk, box, border)):
-        if desk.found[place].inside or not _bars(border):
+    for place in range(_claim(work, box, border)):
+        if work.found[place].inside or not _bars(border):
             return True
     return False
 
 
 @compiled
-def has_anchor_alone(desk: Desk, objects: Records, number: int) -> bool:
-    settings, own = desk.settings, objects[number]
+def has_anchor_alone(work: Workspace, objects: Records, number: int) -> bool:
+    """Whether an object would own any anchor, by the fallback too, as the only one in the image."""
+    settings, own = work.settings, objects[number]
     if settings.rule != THRESHOLDS:
-        return passes_alone(desk, corners(own), centred_of(own), i64(settings.border))
-    best = own.best  # which crowds may have lowered
-    size = settle_by_thresholds(desk, objects[number : number + 1], _NO_CROWDS)
+        return passes_alone(work, corners(own), centred_of(own), i64(settings.border))
+    best = own.best  # settling again, without the crowds, overwrites it
+    size = settle_by_thresholds(work, objects[number : number + 1], _NO_CROWDS)
     own.best = best
     for slot in range(size):
-        if holder_of(settings, desk.table[slot]) >= 0:
+        if holder_of(settings, work.table[slot]) >= 0:
             return True
     return False

@@ -6,105 +6,108 @@ small rectangle of cells for each of the rest. Only those are scored, exactly.
 
 import numpy as np
 
-from ..records import Box, Desk, Record
+from ..records import Box, Record, Workspace
 from .basics import (
     anchor_at,
     cells_starting,
     compiled,
-    describe,
     f32,
+    fill_claim,
     is_inside,
     nearest_cell,
     rounded_box,
     score_of,
 )
 
-_WIDEN = 1 - 1e-4  # far more than rounding can add to an IoU
+_WIDEN = 1 - 1e-4  # lowers the needed area by far more than rounding can add to an IoU
 
 
 @compiled
-def lies_on_crowd(desk: Desk, crowds: int, anchor: Box) -> bool:
+def lies_on_crowd(work: Workspace, crowds: int, anchor: Box) -> bool:
     left, top, right, bottom = anchor
     for number in range(crowds):
-        across = min(desk.crowds[number, 2], right) - max(desk.crowds[number, 0], left)
-        down = min(desk.crowds[number, 3], bottom) - max(desk.crowds[number, 1], top)
+        across = min(work.crowds[number, 2], right) - max(work.crowds[number, 0], left)
+        down = min(work.crowds[number, 3], bottom) - max(work.crowds[number, 1], top)
         shared = max(across, f32(0)) * max(down, f32(0))
-        if shared / ((right - left) * (bottom - top)) > desk.settings.crowd_overlap:
+        if shared / ((right - left) * (bottom - top)) > work.settings.crowd_overlap:
             return True
     return False
 
 
 @compiled
-def _most_shared(ruler: Record, length: float, add: float) -> float:
-    return min(length, ruler.length) + add + ruler.slack  # type: ignore[no-any-return]
+def _most_shared(axis: Record, length: float, add: float) -> float:
+    return min(length, axis.length) + add + axis.slack  # type: ignore[no-any-return]
 
 
 @compiled
-def likely_best(desk: Desk, box: Box, bordered: bool, crowds: int) -> float:
-    """The IoU of the best-fitting shape's nearest anchor, which is left first in `found`."""
-    width, height, add = box[2] - box[0], box[3] - box[1], desk.settings.add_to_sides
+def likely_best(work: Workspace, box: Box, bordered: bool, crowds: int) -> float:
+    """Return a lower bound of the best IoU: that of the best-fitting shape's nearest anchor.
+
+    That anchor is left first in `found`, unless the border test rules it out.
+    """
+    width, height = box[2] - box[0], box[3] - box[1]
+    add = work.settings.add_to_sides
     best, choice = 0.0, 0
-    for number in range(len(desk.planes)):
-        x, y = desk.xs[number], desk.ys[number]
+    for number in range(len(work.planes)):
+        x, y = work.xs[number], work.ys[number]
         shared = min(width + add, x.side) * min(height + add, y.side)
         fit = shared / ((width + add) * (height + add) + x.side * y.side)
         if fit > best:
             best, choice = fit, number
-    x, y, plane = desk.xs[choice], desk.ys[choice], desk.planes[choice]
+    x, y, plane = work.xs[choice], work.ys[choice], work.planes[choice]
     column, row = nearest_cell(x, (box[0] + box[2]) / 2), nearest_cell(y, (box[1] + box[3]) / 2)
     if bordered:
         column = max(0, min(max(column, plane.left), plane.right - 1))
         row = max(0, min(max(row, plane.top), plane.bottom - 1))
         if not is_inside(plane, row, column):
             return 0.0
-    anchor = anchor_at(desk.edges, x, y, row, column)
-    score = 0.0 if lies_on_crowd(desk, crowds, anchor) else score_of(desk.settings, box, anchor)
-    describe(desk.found[0], plane, choice, row, column, anchor, score)
+    anchor = anchor_at(work.edges, x, y, row, column)
+    score = 0.0 if lies_on_crowd(work, crowds, anchor) else score_of(work.settings, box, anchor)
+    fill_claim(work.found[0], plane, choice, row, column, anchor, score)
     return score
 
 
 @compiled
-def gather(
-    desk: Desk, box: Box, bordered: bool, crowds: int, floor: float, enough: float
+def gather_overlapping(
+    work: Workspace, box: Box, bordered: bool, crowds: int, floor: float, enough: float
 ) -> tuple[int, float]:
     """Fill `found` with overlapping anchors. Return their number, and the best IoU among them.
 
     It holds every anchor that reaches `enough`, and all that tie for best if they reach `floor`.
-
-    Args:
-        bordered: Leave out the anchors that fail the border test.
-        crowds: How many of the desk's crowds bar the anchors that lie on them.
     """
-    settings = desk.settings
-    x1, y1, x2, y2 = box = rounded_box(box, settings.wide_iou)
-    add, width, height = np.float64(settings.add_to_overlaps), x2 - x1, y2 - y1
+    settings = work.settings
+    box = rounded_box(box, settings.float64_iou)
+    x1, y1, x2, y2 = box
+    width, height = x2 - x1, y2 - y1
+    add = np.float64(settings.add_to_overlaps)
     count, best = 0, 0.0
     if width + add <= 0 or height + add <= 0:
         return count, best
     area = (width + settings.add_to_sides) * (height + settings.add_to_sides)
     share = _WIDEN * floor / (1 + floor)
-    for number in range(len(desk.planes)):
-        x, y = desk.xs[number], desk.ys[number]
+    for number in range(len(work.planes)):
+        x, y = work.xs[number], work.ys[number]
         across, down = _most_shared(x, width, add), _most_shared(y, height, add)
         needed = share * (area + (x.side - x.slack) * (y.side - y.slack))
         if across * down < needed:
             continue
-        spare_x, spare_y = needed / down - add - x.slack, needed / across - add - y.slack
-        left, right = cells_starting(x, x1 + spare_x - x.length, x2 - spare_x)
-        top, bottom = cells_starting(y, y1 + spare_y - y.length, y2 - spare_y)
-        plane = desk.planes[number]
+        # Even at the most overlap along the other axis, an anchor needs this much along each.
+        least_x, least_y = needed / down - add - x.slack, needed / across - add - y.slack
+        left, right = cells_starting(x, x1 + least_x - x.length, x2 - least_x)
+        top, bottom = cells_starting(y, y1 + least_y - y.length, y2 - least_y)
+        plane = work.planes[number]
         if bordered:
             left, right = max(left, plane.left), min(right, plane.right)
             top, bottom = max(top, plane.top), min(bottom, plane.bottom)
         for row in range(top, bottom):
             for column in range(left, right):
-                anchor = anchor_at(desk.edges, x, y, row, column)
+                anchor = anchor_at(work.edges, x, y, row, column)
                 score = score_of(settings, box, anchor)
                 if score < floor or not score > 0:
                     continue
-                if crowds and lies_on_crowd(desk, crowds, anchor):
+                if crowds and lies_on_crowd(work, crowds, anchor):
                     continue
-                describe(desk.found[count], plane, number, row, column, anchor, score)
+                fill_claim(work.found[count], plane, number, row, column, anchor, score)
                 count, best = count + 1, max(best, score)
                 floor = min(best, enough)
         share = _WIDEN * floor / (1 + floor)
