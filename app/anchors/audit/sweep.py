@@ -11,7 +11,8 @@ from ...dataset.source import Progress, part_of
 from ...dataset.splits import Flags
 from ...errors import QueryError, RecipeError
 from ..recipe import Recipe
-from ..recipes import edit
+from ..recipes import Changes, edit
+from ..variants import resized_input
 from .runs import run_audit
 
 MAX_SIZES = 64
@@ -36,12 +37,12 @@ def parse_sizes(text: str) -> tuple[int, ...]:
     return tuple(sorted(sizes))
 
 
-def at_size(recipe: Recipe, short: int) -> dict[str, object]:
+def at_size(recipe: Recipe, short: int) -> Changes:
     """The changes for another short side. The long side's cap stays, unless the input is fixed."""
     resize = recipe.resize
     if resize.short == resize.long or resize.fit == "stretch":
-        return {"resize.short": short, "resize.long": round(resize.long * short / resize.short)}
-    return {"resize.short": min(short, resize.long), "resize.long": resize.long}
+        return resized_input(recipe, short)
+    return resized_input(recipe, min(short, resize.long), resize.long)
 
 
 def _recipe_at(recipe: Recipe, short: int) -> Recipe:
@@ -53,6 +54,8 @@ def _recipe_at(recipe: Recipe, short: int) -> Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
+    """Every object's verdict at each size, as places in `VERDICTS`."""
+
     verdicts: NDArray[np.int8]  # (sizes, objects)
 
     @property
@@ -65,6 +68,7 @@ class Sweep:
 
 
 def run_sweep(index: Index, recipe: Recipe, sizes: tuple[int, ...], progress: Progress) -> Sweep:
+    """Audit at each short side. A size that the recipe cannot take is refused before any work."""
     recipes = [_recipe_at(recipe, size) for size in sizes]
     verdicts = np.empty((len(sizes), len(index.objects)), np.int8)
     for row, size in enumerate(sizes):

@@ -25,10 +25,12 @@ from .starts import like_the_boxes
 MAX_SHAPES = 32
 MAX_SEED = 2**32 - 1
 FEWEST_IMAGES = 8
-_HELD_OUT = 0.25
+_HELD_OUT = 0.25  # of the images
 _SEARCHED = 20_000  # objects: a larger dataset is sampled, and a smaller one gets varied copies
 _MOST_COPIES = 7
-_BROAD, _FINE, _AGAIN = Effort(30, 0.25), Effort(70, 0.12), Effort(15, 0.2)
+_BROAD = Effort(30, 0.25)  # from each start
+_FINE = Effort(70, 0.12)  # from the best of those
+_AGAIN = Effort(15, 0.2)  # after each of the two further changes
 
 
 def fit_anchors(
@@ -38,9 +40,14 @@ def fit_anchors(
     max_shapes: int | None = None,
     progress: Progress = no_progress,
 ) -> Fit:
-    """Fit to the selected objects. The others in their images still compete."""
+    """Fit anchor shapes to the selected objects. The others in their images still compete.
+
+    Args:
+        max_shapes: Allow up to this many shapes a cell. By default the count stays.
+    """
     _check(recipe, seed, max_shapes)
-    index, rng = selection.index, np.random.default_rng(seed)
+    index = selection.index
+    rng = np.random.default_rng(seed)
     images = rng.permutation(_usable_images(selection, recipe, progress))
     held, rest = np.split(images, [round(len(images) * _HELD_OUT)])
     held = np.sort(held)
@@ -51,7 +58,8 @@ def fit_anchors(
     more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
     starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
     copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))
-    scenes, wanted = with_varied_copies(index, rest, copies, rng), np.tile(wanted, 1 + copies)
+    scenes = with_varied_copies(index, rest, copies, rng)
+    wanted = np.tile(wanted, 1 + copies)
     steps = len(starts) * _BROAD.generations + _FINE.generations + 2 * _AGAIN.generations
     searcher = _Searcher(freedom_of(recipe), rng, progress, steps)
 
@@ -70,24 +78,25 @@ def fit_anchors(
     progress("judging on held-out images", 1)
     counts = shape_counts(fitted)
     clustered = listed_by_area(cluster_shapes(boxes_wh, sum(counts), rng), counts)
-    judge = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
-    (present, before), (best, after) = judge.judge("Present", recipe), judge.judge("Fitted", fitted)
-    gain, margin = judge.gain(before, after)
+    held_out = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
+    present, before = held_out.judge("Present", recipe)
+    best, after = held_out.judge("Fitted", fitted)
+    gain, margin = held_out.gain(before, after)
     return Fit(
         seed=seed,
         fitted_images=len(rest),
         held_out=index.items["id"].take(held).to_pylist(),
         present=present,
-        kmeans=judge.judge("k-means", replace(recipe, shapes=clustered))[0],
+        kmeans=held_out.judge("k-means", replace(recipe, shapes=clustered))[0],
         fitted=best,
         searched_gain=sample.matched_share(fitted) - sample.matched_share(recipe),
         gain=gain,
         margin=margin,
-        others=judge.others(before, after),
+        others=held_out.others(before, after),
         notes=notes,
-        sizes=judge.by_size(before, after),
-        losers=judge.losers(before, after),
-        further=[judge.judge(*each)[0] for each in further],
+        sizes=held_out.by_size(before, after),
+        losers=held_out.losers(before, after),
+        further=[held_out.judge(*each)[0] for each in further],
     )
 
 
@@ -108,11 +117,10 @@ def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
 
 
 def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
-    """Those with a selected object that is not dropped."""
+    """Return the images with a selected object that is not dropped."""
     index = selection.index
-    trained = (
-        audit_of(index, recipe, lambda step, _: progress(step, 0)).outcomes.verdicts != DROPPED
-    )
+    audit = audit_of(index, recipe, lambda step, _: progress(step, 0))
+    trained = audit.outcomes.verdicts != DROPPED
     images = np.unique(index.object_items[selection.object_flags & trained])
     if len(images) < FEWEST_IMAGES:
         raise DatasetError(
@@ -124,6 +132,8 @@ def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> 
 
 @dataclass
 class _Searcher:
+    """Runs a fit's searches one after another, and reports their progress as one."""
+
     freedom: Freedom
     rng: np.random.Generator
     progress: Progress

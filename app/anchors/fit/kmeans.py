@@ -10,13 +10,14 @@ _ROUNDS = 100
 
 def cluster_shapes(boxes_wh: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Return (count, 2): of a few starts, the centres with the highest mean IoU."""
-    tries = [_settle(boxes_wh, _spread_out(boxes_wh, count, rng)) for _ in range(_STARTS)]
+    tries = [_converge(boxes_wh, _first_centres(boxes_wh, count, rng)) for _ in range(_STARTS)]
     return max(tries, key=lambda own: centred_iou(boxes_wh[:, None], own).max(axis=1).mean())
 
 
-def _spread_out(boxes_wh: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """k-means++."""
-    centres, distances = [], np.ones(len(boxes_wh))
+def _first_centres(boxes_wh: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Draw centres as k-means++ does: a box is likelier the farther it is from those so far."""
+    centres = []
+    distances = np.ones(len(boxes_wh))
     for _ in range(count):
         weights = distances**2 + 1e-12
         centres.append(rng.choice(boxes_wh, p=weights / weights.sum()))
@@ -24,7 +25,7 @@ def _spread_out(boxes_wh: Floats, count: int, rng: np.random.Generator) -> Float
     return np.array(centres)
 
 
-def _settle(boxes_wh: Floats, centres: Floats) -> Floats:
+def _converge(boxes_wh: Floats, centres: Floats) -> Floats:
     for _ in range(_ROUNDS):
         nearest = centred_iou(boxes_wh[:, None], centres).argmax(axis=1)
         members = np.bincount(nearest, minlength=len(centres))[:, None]

@@ -15,7 +15,7 @@ from ..audit.runs import run_audit
 from ..frameworks import Snippet, export_snippet
 from ..recipe import Recipe
 
-_CLEAR_GAIN = 0.01
+_CLEAR_GAIN = 0.01  # in the share of matched objects
 CAVEAT = (
     "Coverage is not accuracy. These figures count the objects that get a good anchor; only "
     "training shows whether the model gets better."
@@ -24,6 +24,8 @@ CAVEAT = (
 
 @dataclass(frozen=True)
 class Candidate:
+    """A recipe, with its figures on the held-out images."""
+
     title: str
     recipe: Recipe
     figures: Figures
@@ -31,14 +33,18 @@ class Candidate:
 
 @dataclass(frozen=True)
 class GroupChange:
+    """How many of a group's objects are matched, before the fit and after it."""
+
     name: str
     objects: int
-    before: int  # matched
+    before: int
     after: int
 
 
 @dataclass(frozen=True, repr=False)
 class Fit:
+    """The result of fitting anchor shapes to a dataset. `recipe` is the one to use."""
+
     seed: int
     fitted_images: int
     held_out: list[str]  # the images' IDs
@@ -57,7 +63,7 @@ class Fit:
 
     @property
     def improved(self) -> bool:
-        """Better on the held-out images: clearly so, or else clearly better on the rest too."""
+        """Whether the held-out gain is past its margin, or is positive and clear in the search."""
         return self.gain > self.margin or (self.gain > 0 and self.searched_gain >= _CLEAR_GAIN)
 
     @property
@@ -67,10 +73,12 @@ class Fit:
 
     @property
     def snippet(self) -> Snippet:
+        """`recipe`, written for its framework."""
         return export_snippet(self.recipe)
 
     @property
     def conclusion(self) -> str:
+        """The result in a few sentences."""
         before, after = (f"{c.figures.share('matched'):.1%}" for c in (self.present, self.fitted))
         change = f"{100 * self.gain:+.1f} ± {100 * self.margin:.1f} points"
         if not self.improved:
@@ -94,12 +102,14 @@ class Fit:
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The images that no search saw. `before` and `after` flag their matched objects."""
+
     index: Index
     items: Rows
     wanted: Flags  # among those images' objects
 
     def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, Flags]:
-        """Also flag the objects that are matched, wanted or not."""
+        """Audit a recipe. Also return flags of the objects that it matches, wanted or not."""
         audit = run_audit(self.index, recipe, self.items)
         figures = Figures.of(audit, self.wanted, np.ones(len(self.items), np.bool_))
         return Candidate(title, recipe, figures), audit.outcomes.verdicts == MATCHED
@@ -115,7 +125,7 @@ class HeldOut:
         return gain, float(2 * math.sqrt(spread) / objects.sum())
 
     def others(self, before: Flags, after: Flags) -> GroupChange:
-        return self._changes(["others"], -self.wanted.astype(np.int8), before, after)[0]
+        return self._changes(["others"], np.where(self.wanted, -1, 0), before, after)[0]
 
     def by_size(self, before: Flags, after: Flags) -> list[GroupChange]:
         groups = size_classes(self.index.areas[self.index.objects_of_all(self.items)])
@@ -130,6 +140,7 @@ class HeldOut:
     def _changes(
         self, names: list[str], groups: Rows, before: Flags, after: Flags
     ) -> list[GroupChange]:
+        """Count by group. `groups` gives each object's place in `names`, or -1."""
         counts = (
             np.bincount(groups[flags & (groups >= 0)], minlength=len(names)).tolist()
             for flags in (True, before, after)

@@ -20,12 +20,14 @@ from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
 from ..shapes import per_level, shape_counts
 
 Vector = NDArray[np.float64]
-_SIZES = 2, 4096
+_SIZES = 2, 4096  # the least and the most, in pixels
 _RATIOS = 0.1, 10
 
 
 @dataclass(frozen=True)
 class Space:
+    """The vector of a recipe's present shapes, and the shapes that any vector stands for."""
+
     start: Vector
     shapes: Callable[[Vector], Shapes]
 
@@ -49,9 +51,8 @@ def freedom_of(recipe: Recipe) -> Freedom:
         space = freedom.space(with_ratios_by_level(recipe))
         varied = space.start + np.random.default_rng(0).normal(0, 0.3, len(space.start))
         candidate = replace(recipe, shapes=space.shapes(varied))
-        return shape_counts(candidate) != shape_counts(recipe), len(
-            export_snippet(candidate).unhonoured
-        )
+        counts_differ = shape_counts(candidate) != shape_counts(recipe)
+        return counts_differ, len(export_snippet(candidate).unhonoured)
 
     freedoms = [
         Freedom(_by_level),
@@ -70,7 +71,8 @@ def with_ratios_by_level(recipe: Recipe) -> Recipe:
     return replace(recipe, shapes=replace(recipe.shapes, ratios=ratios))
 
 
-def dealt(values: Sequence[Any], counts: Sequence[int]) -> tuple[tuple[Any, ...], ...]:
+def split_by_counts(values: Sequence[Any], counts: Sequence[int]) -> tuple[tuple[Any, ...], ...]:
+    """Cut the values into runs of the given lengths."""
     ends = accumulate(counts)
     return tuple(tuple(values[end - count : end]) for count, end in zip(counts, ends, strict=True))
 
@@ -95,14 +97,17 @@ def _by_level(recipe: Recipe, whole_strides: bool = False, fixed_ratios: bool = 
     """Each level has its own sizes. Levels that share their ratios go on sharing them."""
     shapes = recipe.shapes
     assert isinstance(shapes, RatioShapes)
-    sizes, ratios = per_level(shapes.sizes, recipe), () if fixed_ratios else shapes.ratios
-    count, unit = sum(map(len, sizes)), recipe.levels.strides[0] if whole_strides else 1
+    sizes = per_level(shapes.sizes, recipe)
+    ratios = () if fixed_ratios else shapes.ratios
+    count = sum(map(len, sizes))
+    unit = recipe.levels.strides[0] if whole_strides else 1
 
     def decode(vector: Vector) -> Shapes:
         own_ratios = tuple(
-            _ratios(np.array(own)) for own in dealt(list(vector[count:]), _lengths(ratios))
+            _ratios(np.array(own))
+            for own in split_by_counts(list(vector[count:]), _lengths(ratios))
         )
-        own_sizes = dealt(sorted(_sizes(vector[:count], unit)), _lengths(sizes))
+        own_sizes = split_by_counts(sorted(_sizes(vector[:count], unit)), _lengths(sizes))
         return replace(shapes, sizes=own_sizes, ratios=own_ratios or shapes.ratios)
 
     return Space(_logs(*sizes, *ratios), decode)
@@ -127,10 +132,10 @@ def _shared_multiples(recipe: Recipe) -> Space:
 
 
 def listed_by_area(sides_wh: Floats, counts: Sequence[int]) -> ListedShapes:
-    """Deal shapes to the levels, the smallest to the finest."""
+    """Give each level its count of the (N, 2) shapes, the smallest to the finest."""
     rounded = np.rint(sides_wh.clip(1, _SIZES[1]))
     ordered = rounded[np.argsort(rounded.prod(axis=1), kind="stable")]
-    return ListedShapes(dealt(list(map(tuple, ordered.tolist())), counts))
+    return ListedShapes(split_by_counts(list(map(tuple, ordered.tolist())), counts))
 
 
 def _listed(recipe: Recipe) -> Space:
@@ -144,13 +149,15 @@ def _listed(recipe: Recipe) -> Space:
 def _default_boxes(recipe: Recipe) -> Space:
     shapes = recipe.shapes
     assert isinstance(shapes, DefaultBoxes)
-    count, ratios = len(shapes.scales), per_level(shapes.ratios, recipe)
+    count = len(shapes.scales)
+    ratios = per_level(shapes.ratios, recipe)
 
     def decode(vector: Vector) -> Shapes:
         scales = tuple(sorted(np.exp(vector[:count]).clip(0.01, 2).round(3).tolist()))
         # Each ratio is used both ways up.
         own = tuple(
-            _ratios(np.abs(np.array(r))) for r in dealt(list(vector[count:]), _lengths(ratios))
+            _ratios(np.abs(np.array(r)))
+            for r in split_by_counts(list(vector[count:]), _lengths(ratios))
         )
         return replace(shapes, scales=scales, ratios=own)
 

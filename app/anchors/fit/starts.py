@@ -11,13 +11,16 @@ from ...geometry.iou import Floats
 from ..recipe import DefaultBoxes, ListedShapes, Recipe, Shapes
 from ..shapes import per_level
 from .kmeans import cluster_shapes
-from .spaces import dealt, freedom_of, listed_by_area
+from .spaces import freedom_of, listed_by_area, split_by_counts
 
 
 def like_the_boxes(
     recipe: Recipe, boxes_wh: Floats, most: int | None, rng: np.random.Generator
 ) -> Iterator[Recipe]:
-    """Shapes that follow the boxes: as many as now, or each way to have up to `most` a cell."""
+    """Yield recipes whose shapes follow the (N, 2) boxes' own sizes and ratios.
+
+    They have as many shapes as now, or else there is one for each way to have up to `most` a cell.
+    """
     return (replace(recipe, shapes=shapes) for shapes in _shapes(recipe, boxes_wh, most, rng))
 
 
@@ -32,16 +35,16 @@ def _shapes(
     elif isinstance(shapes, DefaultBoxes):  # two squares, and each ratio both ways up
         counts = [most // 2 - 1 if most else len(own) for own in per_level(shapes.ratios, recipe)]
         side = math.sqrt(recipe.resize.long * recipe.resize.short)
-        either_way = tuple(_spread(np.maximum(ratios, 1 / ratios), count) for count in counts)
-        yield replace(shapes, scales=_spread(sizes / side, levels + 1), ratios=either_way)
+        either_way = tuple(_quantiles(np.maximum(ratios, 1 / ratios), count) for count in counts)
+        yield replace(shapes, scales=_quantiles(sizes / side, levels + 1), ratios=either_way)
     else:
         fixed = freedom_of(recipe).fixed_ratios
         present = list(map(len, per_level(shapes.sizes, recipe))), list(map(len, shapes.ratios))
         for size_counts, ratio_counts in _products(*present, most, fixed) or [present]:
-            own_ratios = tuple(_spread(ratios, count) for count in ratio_counts)
+            own_ratios = tuple(_quantiles(ratios, count) for count in ratio_counts)
             yield replace(
                 shapes,
-                sizes=dealt(_spread(sizes, sum(size_counts)), size_counts),
+                sizes=split_by_counts(_quantiles(sizes, sum(size_counts)), size_counts),
                 ratios=shapes.ratios if fixed else own_ratios,
             )
 
@@ -52,15 +55,13 @@ def _products(
     """The counts of sizes and of ratios, no fewer than now, that leave no room for one more."""
     if most is None:
         return []
-    choices = (
-        range(max(sizes), most + 1),
-        range(max(ratios), most + 1)[: 1 if fixed_ratios else None],
-    )
-    fits = [(a, b) for a, b in product(*choices) if a * b <= most]
+    size_counts = range(max(sizes), most + 1)
+    ratio_counts = [max(ratios)] if fixed_ratios else range(max(ratios), most + 1)
+    fits = [(a, b) for a, b in product(size_counts, ratio_counts) if a * b <= most]
     full = [(a, b) for a, b in fits if (a + 1, b) not in fits and (a, b + 1) not in fits]
     return [([a] * len(sizes), [b] * len(ratios)) for a, b in full]
 
 
-def _spread(values: Floats, count: int) -> tuple[float, ...]:
+def _quantiles(values: Floats, count: int) -> tuple[float, ...]:
     """The middles of `count` equal shares of the values."""
     return tuple(np.quantile(values, (np.arange(count) + 0.5) / max(1, count)).tolist())

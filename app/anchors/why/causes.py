@@ -16,8 +16,12 @@ from ..grid import Indices
 from ..recipe import Border
 from ..steps import CROWD, REJECTED
 
+_MOST_COMPARED = 100  # anchors, in looking for a rival: an object may tie with thousands
+
 
 class Cause(StrEnum):
+    """Why an object is not `matched`. The last three are the causes of `dropped`."""
+
     TOO_SMALL = "too-small"
     TOO_LARGE = "too-large"
     BETWEEN_SIZES = "between-sizes"
@@ -32,10 +36,12 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """An object's verdict and its cause. `rival` is the number of the object that outbids it."""
+
     verdict: Verdict
     cause: Cause | None = None
     rival: int | None = None
-    alone: Cause | None = None  # what would still keep it from `matched` without the cause
+    alone: Cause | None = None  # what would still keep it from `matched` if the cause were removed
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,8 @@ class ShapeFit:
     def of(cls, assignment: Assignment, number: int) -> "ShapeFit":
         box = assignment.loaded.boxes[number].astype(np.float64)
         box_wh = np.maximum(side(box[:2], box[2:], assignment.recipe.iou.pixels), 1e-6)
-        return cls(
-            box_wh, np.vstack([lv.base_wh for lv in assignment.grid.levels], dtype=np.float64)
-        )
+        shapes_wh = np.vstack([level.base_wh for level in assignment.grid.levels], dtype=np.float64)
+        return cls(box_wh, shapes_wh)
 
     @property
     def size(self) -> float:
@@ -94,6 +99,7 @@ def _nearness(values: Floats, wanted: float) -> float:
 
 
 def diagnose(assignment: Assignment, number: int) -> Diagnosis:
+    """Find an object's verdict and, unless it is `matched`, the cause."""
     verdict, loaded = assignment.verdict(number), assignment.loaded
     if verdict is Verdict.MATCHED:
         return Diagnosis(verdict)
@@ -102,9 +108,8 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
 
     alone = assignment.match_alone(number)
     if alone.passes_main_test:
-        return Diagnosis(
-            verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors[~alone.by_fallback])
-        )
+        wanted = alone.anchors[~alone.by_fallback]
+        return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, wanted))
     cause = _cause_when_alone(assignment, number)
     if assignment.best_ious[number] == 0 and assignment.outside.any():
         # Whatever it has or would have alone, it has only because all anchors tie at 0.
@@ -115,6 +120,7 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
 
 
 def cause_of_dropping(reason: str | None) -> Cause:
+    """Classify the loader's reason. A dropped object that has none is in a skipped image."""
     if reason in (None, REJECTED):
         return Cause.SKIPPED_IMAGE
     return Cause.CROWD if reason == CROWD else Cause.DISCARDED_BOX
@@ -131,18 +137,19 @@ def best_anchor(assignment: Assignment, number: int) -> int | None:
 def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
     """The object that holds most of the anchors which this one would have alone."""
     holders = assignment.owners[np.isin(assignment.match.anchors, wanted)]
-    if len(holders := holders[holders != number]):
+    holders = holders[holders != number]
+    if len(holders):
         return int(np.bincount(holders).argmax())
-    # It may have been given back by the fallback what another overlaps better, or lie on a crowd.
+
+    # No other holds them. Either they lie on a crowd, or another object overlaps them better and
+    # the fallback has given them back.
     loaded = assignment.loaded
-    others = (
-        np.flatnonzero(loaded.reasons == CROWD)
-        if assignment.contest.excluded[wanted].any()
-        else assignment.kept
-    )
-    if not len(others := others[others != number]):
+    on_crowd = assignment.contest.excluded[wanted].any()
+    others = np.flatnonzero(loaded.reasons == CROWD) if on_crowd else assignment.kept
+    others = others[others != number]
+    if not len(others):
         return None
-    ious = box_iou(loaded.boxes[others, None], assignment.grid.boxes(wanted[:100]))
+    ious = box_iou(loaded.boxes[others, None], assignment.grid.boxes(wanted[:_MOST_COMPARED]))
     return int(others[ious.max(axis=1).argmax()])
 
 

@@ -10,17 +10,20 @@ from ...errors import RecipeError
 from ...words import counted, score
 from ..assignment import Assignment, Verdict, assign_scene
 from ..recipe import Thresholds
-from ..recipes import edit
-from .proposals import Changes, Kind, Proposal, Proposer
+from ..recipes import Changes, edit
+from .proposals import Kind, Proposal, Proposer
 
-# For each kind of change. Most proposals fail a quick test of the object alone; only those that
+# Limits for each kind of change. Most proposals fail a quick test of the object alone; those that
 # pass it cost an assignment of the whole image.
 _MAX_TRIES = 72
 _MAX_PROOFS = 5
+_LEAST_GROWTH = 0.005  # in the number of anchors; a smaller change would read as "1.00×"
 
 
 @dataclass(frozen=True)
 class Fix:
+    """A change to the recipe that was tried, and that makes the object `matched`."""
+
     kind: Kind
     title: str
     changes: Changes  # for `anchorscope.recipe(recipe, changes)`
@@ -31,16 +34,14 @@ class Fix:
 
 
 def find_fixes(assignment: Assignment, number: int) -> list[Fix]:
-    """At most one of each kind; none for an object that is matched or dropped."""
+    """Return at most one fix of each kind, and none for an object that is matched or dropped."""
     if assignment.verdict(number) in (Verdict.MATCHED, Verdict.DROPPED):
         return []
     proposer = Proposer(assignment, number)
-    found = (_prove(assignment, number, kind, series()) for kind, series in proposer.series.items())
-    fixes = [fix for fix in found if fix]
-    if all(fix.kind == "rule" for fix in fixes):
-        combined = _prove(assignment, number, "combined", proposer.combined())
-        fixes[:0] = [combined] if combined else []
-    return fixes
+    found = [_prove(assignment, number, kind, each) for kind, each in proposer.by_kind().items()]
+    if all(fix.kind == "rule" for fix in found if fix):
+        found.insert(0, _prove(assignment, number, "combined", proposer.combined()))
+    return [fix for fix in found if fix]
 
 
 def _prove(
@@ -76,9 +77,8 @@ def _passes_alone(assignment: Assignment, number: int) -> bool:
 def _effect(before: Assignment, after: Assignment, number: int) -> str:
     best = float(after.best_ious[number])
     positives = counted(int(after.positive_counts[number]), "positive")
-    parts = [
-        positives if np.isnan(best) else f"IoU {score(best, after.recipe.thresholds)}, {positives}"
-    ]
+    iou = "" if np.isnan(best) else f"IoU {score(best, after.recipe.thresholds)}, "
+    parts = [f"{iou}{positives}"]
     others = np.arange(len(before.loaded.boxes)) != number
     was, now = (
         np.isin(np.arange(len(others)), each.owners[~each.match.by_fallback]) & others
@@ -93,6 +93,7 @@ def _effect(before: Assignment, after: Assignment, number: int) -> str:
     parts += [
         f"{counted(int(own.sum()), 'other')} {what}" for what, own in outcomes.items() if own.any()
     ]
-    if abs((growth := after.grid.count / before.grid.count) - 1) >= 0.005:
+    growth = after.grid.count / before.grid.count
+    if abs(growth - 1) >= _LEAST_GROWTH:
         parts.append(f"{growth:.2f}× the anchors")
     return f"{'; '.join(parts)}."

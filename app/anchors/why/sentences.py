@@ -16,6 +16,7 @@ from .causes import Cause, Diagnosis, ShapeFit, best_anchor
 def describe(
     assignment: Assignment, number: int, diagnosis: Diagnosis, names: Sequence[str]
 ) -> str:
+    """Explain a diagnosis. `names` says what to call each object of the image."""
     loaded = assignment.loaded
     if diagnosis.cause is Cause.SKIPPED_IMAGE:
         return f"Training skips this whole image, because {loaded.skipped}."
@@ -23,12 +24,11 @@ def describe(
         return f"The loader discards this object, because {loaded.reasons[number]}."
 
     fit = ShapeFit.of(assignment, number)
-    x, y = (f"×{scale:.2f}" for scale in assignment.frame.scale_xy)
-    same = np.isclose(*assignment.frame.scale_xy, rtol=0.01)
-    sentences = [
-        f"{pixel_size(*fit.box_wh)} px after resizing {x if same else f'{x} across and {y} down'}.",
-    ]
-    if diagnosis.rival is None or not loaded.reasons[diagnosis.rival]:  # a crowd hides the best
+    x, y = assignment.frame.scale_xy
+    scale = f"×{x:.2f}" if np.isclose(x, y, rtol=0.01) else f"×{x:.2f} across and ×{y:.2f} down"
+    sentences = [f"{pixel_size(*fit.box_wh)} px after resizing {scale}."]
+    # Where the rival is a crowd, the best anchors are barred, and the rest would mislead.
+    if diagnosis.rival is None or not loaded.reasons[diagnosis.rival]:
         sentences.append(_test(assignment, number, diagnosis.verdict))
     if diagnosis.cause is Cause.RIVAL:
         sentences.append(_rivalry(assignment, number, diagnosis, names))
@@ -38,63 +38,76 @@ def describe(
 
 
 def _test(assignment: Assignment, number: int, verdict: Verdict) -> str:
-    """How the object fares in the rule's own test."""
-    rule, owned = assignment.recipe.matching, int(assignment.positive_counts[number])
-    place = assignment.place_among_kept(number)
-    box = assignment.contest.boxes_xyxy[place]
-    match rule:
+    """Say how the object fares in the rule's own test."""
+    match rule := assignment.recipe.matching:
         case Thresholds():
             return _threshold_test(assignment, number, rule, verdict)
         case Adaptive():
-            found = adaptive.candidates(rule, assignment.contest, box)
-            if not np.isfinite(found.threshold):
-                return "It has fewer than two candidate anchors, too few to set a threshold."
-            over = int((found.ious >= found.threshold).sum())
-            return (
-                f"Its {len(found.anchors)} nearest anchors set its own threshold at IoU "
-                f"{score(found.threshold)}. That is reached by {over}, and {found.passed.sum()} of "
-                f"those are centred inside the box. It owns {counted(owned, 'anchor')}."
-            )
+            return _adaptive_test(assignment, number, rule)
         case CentreSampling():
-            eligible = len(assignment.match_alone(number).anchors)
-            return (
-                f"A point must lie inside the box, within {rule.radius:g} anchor sizes of its "
-                f"centre, and on the level that suits its reach: {eligible or 'none'} "
-                f"{'do' if eligible > 1 else 'does'}. It owns {counted(owned, 'point')}."
-            )
+            return _centre_test(assignment, number, rule)
         case SideRatio():
-            centred = assignment.contest.centred[[place]]
-            factor, stride, shape = min(
-                (float(ratio), level.stride, tuple(shape))
-                for level in assignment.grid.levels
-                for ratio, shape in zip(
-                    side_ratio.side_ratios(level, centred)[0], level.base_wh, strict=True
-                )
-            )
-            return (
-                f"Its nearest shape (stride {stride}, {pixel_size(*shape)}) differs by a factor of "
-                f"{score(factor, [rule.limit])} in one side, "
-                f"{'under' if factor < rule.limit else 'not under'} the limit of {rule.limit:g}, "
-                f"so it has {counted(owned, 'positive')}."
-            )
+            return _side_ratio_test(assignment, number, rule)
         case InsideBox():
-            [tested] = points.enlarged(rule, box[None])
-            grown = (box[2:] - box[:2] < rule.enlarge_under).any()
-            where = (
-                f"its box, enlarged to {pixel_size(*tested[2:] - tested[:2])}"
-                if grown
-                else "its box"
-            )
-            return f"It has {counted(owned, 'candidate')}: the grid points inside {where}."
+            return _inside_box_test(assignment, number, rule)
         case _:
             assert_never(rule)
 
 
+def _owned(assignment: Assignment, number: int, noun: str) -> str:
+    return counted(int(assignment.positive_counts[number]), noun)
+
+
+def _adaptive_test(assignment: Assignment, number: int, rule: Adaptive) -> str:
+    found = adaptive.candidates(rule, assignment.contest, assignment.loaded.boxes[number])
+    if not np.isfinite(found.threshold):
+        return "It has fewer than two candidate anchors, too few to set a threshold."
+    over = int((found.ious >= found.threshold).sum())
+    return (
+        f"Its {len(found.anchors)} nearest anchors set its own threshold at IoU "
+        f"{score(found.threshold)}. That is reached by {over}, and {found.passed.sum()} of "
+        f"those are centred inside the box. It owns {_owned(assignment, number, 'anchor')}."
+    )
+
+
+def _centre_test(assignment: Assignment, number: int, rule: CentreSampling) -> str:
+    eligible = len(assignment.match_alone(number).anchors)
+    return (
+        f"A point must lie inside the box, within {rule.radius:g} anchor sizes of its "
+        f"centre, and on the level that suits its reach: {eligible or 'none'} "
+        f"{'do' if eligible > 1 else 'does'}. It owns {_owned(assignment, number, 'point')}."
+    )
+
+
+def _side_ratio_test(assignment: Assignment, number: int, rule: SideRatio) -> str:
+    centred = assignment.loaded.centred[[number]]
+    factor, stride, shape = min(
+        (float(ratio), level.stride, tuple(level.base_wh[place]))
+        for level in assignment.grid.levels
+        for place, ratio in enumerate(side_ratio.side_ratios(level, centred)[0])
+    )
+    return (
+        f"Its nearest shape (stride {stride}, {pixel_size(*shape)}) differs by a factor of "
+        f"{score(factor, [rule.limit])} in one side, "
+        f"{'under' if factor < rule.limit else 'not under'} the limit of {rule.limit:g}, "
+        f"so it has {_owned(assignment, number, 'positive')}."
+    )
+
+
+def _inside_box_test(assignment: Assignment, number: int, rule: InsideBox) -> str:
+    box = assignment.loaded.boxes[number]
+    where = "its box"
+    if (box[2:] - box[:2] < rule.enlarge_under).any():
+        [tested] = points.enlarged(rule, box[None])
+        where += f", enlarged to {pixel_size(*tested[2:] - tested[:2])}"
+    return f"It has {_owned(assignment, number, 'candidate')}: the grid points inside {where}."
+
+
 def _threshold_test(assignment: Assignment, number: int, rule: Thresholds, verdict: Verdict) -> str:
     anchor, best = best_anchor(assignment, number), float(assignment.best_ious[number])
-    owned = counted(int(assignment.positive_counts[number]), "positive anchor")
+    owned = _owned(assignment, number, "positive anchor")
     if anchor is None:
-        crossing = ": all those near it cross the border" * bool(assignment.outside.any())
+        crossing = ": all those near it cross the border" if assignment.outside.any() else ""
         return f"It overlaps no anchor that takes part{crossing}. It has {owned}."
     [level], [shape], _, _ = assignment.grid.locate(np.array([anchor]))
     own = assignment.grid.levels[level]
@@ -133,9 +146,8 @@ def _rivalry(
     if np.array_equal(boxes[rival], boxes[number]):
         reason = f"has the very same box and comes {first} in the file"
     elif isinstance(rule, CentreSampling):
-        ours, theirs = np.prod(
-            boxes[[number, rival], 2:] - boxes[[number, rival], :2], axis=1
-        ).tolist()
+        both = boxes[[number, rival]]
+        ours, theirs = (both[:, 2:] - both[:, :2]).prod(axis=1).tolist()
         reason = "is smaller" if theirs < ours else "is as small, once rounded, and comes first"
     else:
         wanted = assignment.match_alone(number).anchors
@@ -169,9 +181,15 @@ def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]
 
     rule = assignment.recipe.matching
     enough = rule.high if isinstance(rule, Thresholds) else 0
-    faults = [(fit.by_size, _size_fault(fit)), (fit.by_ratio, _ratio_fault(assignment, fit))]
-    (_, main), (other_fit, other) = faults[::-1] if cause is Cause.ASPECT_RATIO else faults
-    return [f"It is {main}.", *[f"It is also {other}."] * (other_fit < enough)]
+    size, ratio = _size_fault(fit), _ratio_fault(assignment, fit)
+    if cause is Cause.ASPECT_RATIO:
+        main, other, other_fit = ratio, size, fit.by_size
+    else:
+        main, other, other_fit = size, ratio, fit.by_ratio
+    sentences = [f"It is {main}."]
+    if other_fit < enough:
+        sentences.append(f"It is also {other}.")
+    return sentences
 
 
 def _size_fault(fit: ShapeFit) -> str:

@@ -11,11 +11,14 @@ from ..recipe import InsideBox, Thresholds
 from ..steps import CROWD
 
 _MANY_TIES = 32  # a quarter of an RPN's positives for a whole image
+_NEAR_THRESHOLD = 0.1  # in IoU
 
 
 def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
+    """Warn of what the framework does to the whole image. `names` has one for each object."""
     recipe, loaded, rule = assignment.recipe, assignment.loaded, assignment.recipe.matching
-    positives, warnings = len(np.unique(assignment.match.anchors)), []
+    positives = len(np.unique(assignment.match.anchors))
+    warnings = []
     if loaded.skipped:
         warnings.append(f"Training skips this image, because {loaded.skipped}.")
     if assignment.outside.all():
@@ -46,8 +49,10 @@ def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
 
 
 def object_warnings(assignment: Assignment, number: int) -> list[str]:
+    """Warn of what the framework does to one object."""
     recipe, loaded, match = assignment.recipe, assignment.loaded, assignment.match
-    box, warnings = loaded.boxes[number], []
+    box = loaded.boxes[number]
+    warnings = []
     if loaded.reasons[number]:
         if loaded.reasons[number] == CROWD and (negatives := _negatives_on(assignment, number)):
             warnings.append(
@@ -58,11 +63,12 @@ def object_warnings(assignment: Assignment, number: int) -> list[str]:
     own = assignment.owners == number
     if loaded.scene.crowd[number]:
         warnings.append("This loader keeps crowds, so the whole region counts as one object.")
-    rescued, best = int(match.by_fallback[own].sum()), float(assignment.best_ious[number])
+    rescued = int(match.by_fallback[own].sum())
+    best = float(assignment.best_ious[number])
     high = max(assignment.recipe.thresholds, default=0)
     if recipe.iou.pixels == "inclusive-areas":
         identical = float(box_iou(box[None], box, recipe.iou.pixels)[0])
-        if identical < high or best > high - 0.1:
+        if identical < high or best > high - _NEAR_THRESHOLD:
             warnings.append(
                 "This IoU adds 1 px to each side in the areas but not in the overlap, so even an "
                 f"anchor identical to this box would score {score(identical, [1, high])}."
@@ -86,6 +92,7 @@ def object_warnings(assignment: Assignment, number: int) -> list[str]:
 
 
 def _negatives_on(assignment: Assignment, number: int) -> int:
+    """Count the negative anchors whose centres lie inside an object's box."""
     x1, y1, x2, y2 = assignment.loaded.boxes[number]
     inside = [
         ((ys > y1) & (ys < y2))[:, :, None] & ((xs > x1) & (xs < x2))[:, None, :]

@@ -135,6 +135,13 @@ def test_sweep(worked):
     assert square.changes == {"resize.short": 320, "resize.long": 320}
 
 
+def test_grids_that_were_measured_are_not_swept_to_another_size(worked):
+    recipe = anchorscope.recipe("py-faster-rcnn", {"levels.grids_hw": [[38, 38]]})
+    assert anchorscope.sweep(worked, recipe, [600]).varies == 0
+    with pytest.raises(anchorscope.RecipeError, match=r"cannot include 900 px.*levels.grids_hw"):
+        anchorscope.sweep(worked, recipe, [600, 900])
+
+
 @pytest.mark.parametrize(
     ("text", "sizes"),
     [

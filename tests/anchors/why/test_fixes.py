@@ -64,6 +64,13 @@ def test_each_kind_of_fix_is_the_smallest():
     assert str(fixes[0]) == "Change anchor size 32 to 28 at stride 4. IoU 0.73, 1 positive."
 
 
+def test_grids_that_were_measured_get_no_other_input_size():
+    # The box would still lie on the old grids, but the network's own would be larger.
+    grids = {"levels.grids_hw": [[side, side] for side in (200, 100, 50, 25, 13)]}
+    result = assign("detectron2-faster-rcnn", [388, 388, 24, 24], changes=grids)
+    assert [fix.kind for fix in result.explain(0).fixes] == ["size"]
+
+
 def test_a_thin_object_gets_a_ratio():
     fixes = assign(FASTER, [336, 384, 128, 32]).explain(0).fixes
     [[added, *present]] = next(fix for fix in fixes if fix.kind == "ratio").changes["shapes.ratios"]
