@@ -1,6 +1,7 @@
 """A torchvision model's levels, measured: only its backbone knows their strides."""
 
 import copy
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -10,8 +11,8 @@ from ...errors import RecipeError
 from ..frame import frame_image
 from ..grid import place_anchors
 from ..recipe import Resize
-from ..recipes import edit, preset
-from .settings import Changes, Settings, Sides
+from ..recipes import Changes, edit, preset
+from .settings import Settings, Sides
 
 GridsHw = list[tuple[int, int]]
 
@@ -20,16 +21,20 @@ _IMAGES_WH = ((640, 480), (333, 500), (1000, 270))
 
 
 def read_levels(model: Any, resize: Resize, generator: Settings, usual_finest: int) -> Changes:
+    """Measure the backbone's strides and grids, at a few sizes of image.
+
+    If it cannot be run, the strides are taken to double from `usual_finest`, with a note.
+    """
     count = len(generator.get("aspect_ratios", list))
     count = min(count, len(generator.get("sizes", list, range(count))))
     steps = generator.get("steps", Sides, None)
-    inputs_wh = list({frame_image(resize, *size).padded_wh: 0 for size in _IMAGES_WH})
+    inputs_wh = list(dict.fromkeys(frame_image(resize, *size).padded_wh for size in _IMAGES_WH))
     try:
         measure = _measurer(model)
         grids = [measure(*size) for size in inputs_wh]
         # A fixed input, as in SSD, may be the only one that the backbone takes.
-        width, _ = probe = inputs_wh[0] if "scales" in generator else (_LARGE, _LARGE)
-        strides = steps or [round(width / columns) for _, columns in measure(*probe)]
+        width, height = inputs_wh[0] if "scales" in generator else (_LARGE, _LARGE)
+        strides = steps or [round(width / columns) for _, columns in measure(width, height)]
     except Exception as error:  # the user's own code, which may fail in any way
         strides = steps or [usual_finest << level for level in range(count)]
         generator.notes.append(
@@ -62,9 +67,10 @@ def read_levels(model: Any, resize: Resize, generator: Settings, usual_finest: i
 def _measurer(model: Any) -> Callable[[int, int], GridsHw]:
     """Run a copy on torch's meta device, which works out shapes but holds and computes nothing."""
     tensors = chain(model.backbone.parameters(), model.backbone.buffers())
-    hollow = {id(tensor): tensor.detach().to("meta") for tensor in tensors}
-    sample = next(iter(hollow.values()))
-    backbone = copy.deepcopy(model.backbone, hollow).eval()
+    on_meta = {id(tensor): tensor.detach().to("meta") for tensor in tensors}
+    sample = next(iter(on_meta.values()))
+    # As deepcopy's memo, `on_meta` stands in for every tensor, so no weight is copied.
+    backbone = copy.deepcopy(model.backbone, on_meta).eval()
 
     def measure(width: int, height: int) -> GridsHw:
         maps = backbone(sample.new_zeros((1, len(model.transform.image_mean), height, width)))
@@ -75,10 +81,12 @@ def _measurer(model: Any) -> Callable[[int, int], GridsHw]:
 
 
 def _ceil_grids(input_wh: tuple[int, int], strides: list[int]) -> GridsHw:
-    return [(-(-input_wh[1] // stride), -(-input_wh[0] // stride)) for stride in strides]
+    width, height = input_wh
+    return [(math.ceil(height / stride), math.ceil(width / stride)) for stride in strides]
 
 
 def _is_vgg(inputs_wh: list[tuple[int, int]], grids: list[GridsHw]) -> bool:
+    """Whether the input has one fixed size, at which the grids are those of SSD's VGG-16."""
     with suppress(RecipeError):
         (width, height), *others = inputs_wh
         ssd = edit(preset("torchvision-ssd300"), {"resize.short": height, "resize.long": width})

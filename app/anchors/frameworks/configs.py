@@ -21,7 +21,7 @@ def import_config(text: str, file_name: str, folder: Path | None = None) -> Impo
         folder: Where detectron2's `_BASE_` is looked for. Without it, no file is opened.
     """
     try:
-        return _read(text.removeprefix("\ufeff"), folder)
+        return _read(text, folder)
     except RecipeError as error:
         raise RecipeError(f"{file_name}: {error}") from error
 

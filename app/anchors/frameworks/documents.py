@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import yaml
@@ -44,20 +44,22 @@ class Code:
 
 
 def _check_extent(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
-    """References let a short text stand for a huge or endless value."""
-    layer, count = [root], 0
+    """Refuse a huge or endless value, for which references let a short text stand."""
+    layer = [root]
+    room = MAX_VALUES
     for _ in range(MAX_DEPTH):
-        below = []
-        for child in chain.from_iterable(map(children, layer)):
-            below.append(child)
-            if (count := count + 1) > MAX_VALUES:
-                raise RecipeError(_TOO_MANY)
-        if not (layer := below):
+        layer = list(islice(chain.from_iterable(map(children, layer)), room + 1))
+        room -= len(layer)
+        if room < 0:
+            raise RecipeError(_TOO_MANY)
+        if not layer:
             return
     raise RecipeError(_TOO_DEEP)
 
 
 class _Loader(yaml.SafeLoader):
+    """PyYAML's safe loader, with limits on size, and with a line number for every fault."""
+
     composed = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -94,6 +96,7 @@ def _yaml_children(node: yaml.Node) -> Iterable[yaml.Node]:
 
 
 def _tagged(loader: _Loader, tag: str, node: yaml.Node) -> object:
+    """Read the two Python tags of detectron2's stock files. Any other tag gives `Code`."""
     if isinstance(node, yaml.SequenceNode) and tag.endswith(":python/tuple"):
         return loader.construct_sequence(node, deep=True)
     if tag.endswith(":python/object/apply:eval") and len(node.value) == 1:
@@ -108,13 +111,14 @@ _Loader.add_multi_constructor("", _tagged)
 
 
 def parse_yaml(text: str) -> object:
+    """Return a YAML document as plain data, or raise `RecipeError`."""
     try:
         return yaml.load(text, _Loader)
+    except RecipeError:  # it is a ValueError too, but is already worded
+        raise
     except RecursionError as error:
         raise RecipeError(_TOO_DEEP) from error
     except (yaml.YAMLError, ValueError, OverflowError) as error:
-        if isinstance(error, RecipeError):
-            raise
         mark = getattr(error, "problem_mark", None)
         problem = str(getattr(error, "problem", error)).partition("\n")[0][:200]
         place = f"line {mark.line + 1}: " if mark else ""
@@ -165,6 +169,7 @@ def _python_children(value: object) -> Iterable[object]:
 
 
 def _literal(node: ast.expr, names: dict[str, object]) -> object:
+    """Evaluate constants, lists, tables and earlier names. Anything else gives `Code`."""
     match node:
         case ast.Constant(value=int(value)) if abs(value) >= 10**MAX_DIGITS:
             raise RecipeError(_TOO_LONG.format(node.lineno))

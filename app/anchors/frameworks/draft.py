@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..recipe import Recipe
-from ..recipes import as_tables, preset
+from ..recipes import KIND_FIELDS, as_tables, preset, with_integers
 from ..shapes import for_level, shape_counts
 
-TAGS = {"shapes": "shapes.kind", "matching": "matching.rule"}
+TAGS = {table: f"{table}.{field}" for table, field in KIND_FIELDS.items()}
 # A field that has no effect while another has one of these values.
 _IDLE = {
     "border.margin": ("border.mode", ["off"]),
@@ -25,7 +25,11 @@ _IDLE = {
 
 @dataclass(frozen=True)
 class Snippet:
-    """Text for a framework; and sentences on what it cannot say, or what must change with it."""
+    """A recipe as text for its framework.
+
+    `unhonoured` has a sentence for each thing that the text cannot say, or that must change with
+    it.
+    """
 
     framework: str
     language: str
@@ -44,16 +48,26 @@ def fields_of(recipe: Recipe) -> dict[str, Any]:
 
 
 class Draft:
-    """`wanted` is the recipe. `given` is what the framework will do, at first a preset's model."""
+    """A snippet in the making, for the framework's model that the preset `model` reproduces.
+
+    `wanted` holds the recipe's fields, and `stock` the preset's. `given` is what the framework will
+    do: it starts as `stock`, and a writer updates it with each setting that it writes. In the end,
+    whatever differs between `wanted` and `given` is reported as not honoured.
+    """
 
     def __init__(self, recipe: Recipe, model: str) -> None:
         self.recipe, self.model = recipe, model
-        self.wanted, self.stock = fields_of(recipe), fields_of(preset(model))
+        self.wanted = fields_of(recipe)
+        self.stock = fields_of(preset(model))
         self.given = dict(self.stock)
         self.notes: list[str] = []
 
     def take(self, field: str, among: Sequence[object] | None = None) -> Any:
-        """Return the value to write: the recipe's where the model can have it, else the model's."""
+        """Return the value to write: the recipe's where the model can have it, else the model's.
+
+        Args:
+            among: The only values that can be set. By default, any can.
+        """
         # Shapes are given by level, so the model's own shapes come with its own levels.
         tag = TAGS.get("shapes" if field == "levels.strides" else field.partition(".")[0])
         same_kind = tag is None or self.wanted[tag] == self.given[tag]
@@ -67,6 +81,7 @@ class Draft:
         return value
 
     def changed(self, field: str) -> bool:
+        """Whether the framework will do other than its stock model does."""
         return bool(self.given[field] != self.stock[field])
 
     def per_level(self, field: str) -> list[Any]:
@@ -75,6 +90,7 @@ class Draft:
         return [for_level(self.given[field], level) for level in levels]
 
     def ratio_counts(self) -> list[int]:
+        """The anchors in a cell, by level, for shapes that are sizes times ratios."""
         pairs = zip(self.per_level("shapes.sizes"), self.per_level("shapes.ratios"), strict=True)
         return [len(sizes) * len(ratios) for sizes, ratios in pairs]
 
@@ -84,25 +100,28 @@ class Draft:
         return self.settle("resize.short", short), self.settle("resize.long", long)
 
     def note_levels(self, remedy: str) -> None:
+        """Add a note if the strides need another network than the stock one."""
         if self.changed("levels.strides"):
             strides = show(self.given["levels.strides"])
             self.notes.append(f"The network must provide levels of strides {strides}: {remedy}.")
 
     def note_shape_counts(self, counts: Sequence[int], shared_head: bool = True) -> None:
-        """`counts` are the anchors a cell, by level."""
+        """Add a note if the anchors in a cell, given by level, do not suit the stock head."""
         stock = shape_counts(preset(self.model))
+        differs = set(counts) != set(stock) if shared_head else list(counts) != stock
         if shared_head and len(set(counts)) > 1:
             self.notes.append(
                 f"The levels have {show(counts)} anchors a cell, but this model needs the same "
                 "number on each, and will not run until they have."
             )
-        elif set(counts) != set(stock) if shared_head else list(counts) != stock:
+        elif differs:
             self.notes.append(
                 "The number of anchors a cell differs from the stock model's, so the head's "
                 "output layers change size and cannot load a stock checkpoint's weights."
             )
 
     def snippet(self, language: str, lines: Sequence[str]) -> Snippet:
+        """Finish the draft, with a sentence for each field that is not as wanted."""
         about = preset(self.model).about
         lost = [
             f"{field} = {show(value)} cannot be set in {about.title}, "
@@ -120,23 +139,17 @@ class Draft:
         return self.wanted[switch] not in idle
 
 
-def plain(value: Any) -> Any:
-    """Whole numbers as integers, at any depth."""
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def show(value: object) -> str:
     """As JSON, which for numbers, text and lists of them is also YAML, Python and Haskell."""
-    return json.dumps(plain(value))
+    return json.dumps(with_integers(value))
 
 
 def show_tuple(values: Sequence[Any]) -> str:
+    """Write nested lists as Python tuples."""
     items = [show_tuple(each) if isinstance(each, list) else show(each) for each in values]
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def show_float(number: float) -> str:
-    """For frameworks that check types. There is no exponent, which YAML would read as text."""
+    """Write a float with its point, and with no exponent, which YAML would read as text."""
     return np.format_float_positional(float(number), trim="0")

@@ -7,15 +7,14 @@ from typing import Annotated, Any
 from ...errors import AnchorscopeError, RecipeError
 from ...formats.text import read_text
 from ..recipe import Pixels, Share, Shift
-from ..recipes import MAX_RECIPE_BYTES, as_tables, preset
+from ..recipes import MAX_RECIPE_BYTES, Changes, as_tables, preset
 from .documents import parse_literal, parse_yaml
 from .settings import (
-    Changes,
+    NON_EMPTY,
     Imported,
     Lengths,
     Ratios,
     Settings,
-    Some,
     Weights,
     brief,
     size_changes,
@@ -39,6 +38,7 @@ _HARMLESS_HEAD = """
 
 
 def read_detectron2(document: dict[Any, Any], folder: Path | None) -> Imported:
+    """Read a parsed YAML. Its `_BASE_` is looked for in `folder`, if there is one."""
     notes: list[str] = []
     config = Settings(_with_bases(document, folder, notes), notes=notes)
     config.expect("VERSION", [2], "the keys are read as those of version 2")
@@ -65,6 +65,7 @@ def read_detectron2(document: dict[Any, Any], folder: Path | None) -> Imported:
 def _with_bases(
     document: dict[Any, Any], folder: Path | None, notes: list[str], depth: int = 0
 ) -> dict[Any, Any]:
+    """Merge a document over its chain of `_BASE_` files."""
     own = Settings(document, notes=notes)
     if (base := own.get("_BASE_", str, None)) is None:
         return _merge({}, document)
@@ -113,7 +114,7 @@ def _merge(base: object, own: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _levels(model: Settings, head: Settings, default: list[str]) -> Changes:
-    features = head.get("IN_FEATURES", Annotated[list[str], Some], default)
+    features = head.get("IN_FEATURES", Annotated[list[str], NON_EMPTY], default)
     strides = _strides(model, head, features)
     # An FPN pads to the coarsest stage that feeds it; a bare ResNet does not pad.
     padding = 1
@@ -177,7 +178,7 @@ def _anchors(generator: Settings) -> Changes:
 
 def _per_level(generator: Settings, key: str, kind: Any, default: list[float]) -> Any:
     """detectron2 also takes a flat list, for all levels."""
-    lists = generator.get(key, Annotated[list[Any], Some], default)
+    lists = generator.get(key, Annotated[list[Any], NON_EMPTY], default)
     if isinstance(lists[0], list):
         return generator.get(key, list[kind])
     return [generator.get(key, kind, default)]

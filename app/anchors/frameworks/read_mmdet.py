@@ -7,15 +7,15 @@ from msgspec import Meta
 
 from ...errors import RecipeError
 from ..recipe import Share, Shift, Weight
+from ..recipes import Changes
 from .read_mmdet_data import read_data, read_pairs, type_of
 from .settings import (
-    Changes,
+    NON_EMPTY,
     Imported,
     Lengths,
     Ratios,
     Settings,
     Shifts,
-    Some,
     Weights,
     tidy,
 )
@@ -27,6 +27,7 @@ _HEADS = ("RPNHead", "AnchorHead", "RetinaHead", "RetinaSepBNHead", "ATSSHead", 
 
 
 def read_mmdet(names: dict[str, object], skipped_lines: list[int]) -> Imported:
+    """Read what `parse_python` has made of a config."""
     config = Settings(names)
     config.expect("_base_", [], "bases are not read, so give the config from the work folder")
     if skipped_lines:
@@ -48,8 +49,9 @@ def read_mmdet(names: dict[str, object], skipped_lines: list[int]) -> Imported:
     if two_stage:
         training = training.table("rpn")
 
-    adaptive = type_of(training.table("assigner")) == "ATSSAssigner"
-    name = "mmdet-atss" if adaptive else "mmdet-faster-rcnn" if two_stage else "mmdet-retinanet"
+    name = "mmdet-faster-rcnn" if two_stage else "mmdet-retinanet"
+    if type_of(training.table("assigner")) == "ATSSAssigner":
+        name = "mmdet-atss"
     changes = _anchors(head.table("anchor_generator"), model.table("neck"), name)
     changes |= _matching(training.table("assigner"), name) | _sampler(training.table("sampler"))
     changes |= _coder(head.table("bbox_coder")) | read_data(config, model)
@@ -70,7 +72,7 @@ def _anchors(generator: Settings, neck: Settings, name: str) -> Changes:
     _check_neck(neck, generator, strides)
 
     bases = generator.get("base_sizes", Lengths, strides)
-    scales = generator.get("scales", Annotated[list[Weight], Some], None)
+    scales = generator.get("scales", Annotated[list[Weight], NON_EMPTY], None)
     if scales is None:
         first = generator.get("octave_base_scale", Weight)
         count = generator.get("scales_per_octave", Count)
@@ -96,9 +98,13 @@ def _powers_of_two(numbers: list[Any]) -> bool:
 
 
 def _check_neck(neck: Settings, generator: Settings, strides: list[int]) -> None:
-    """The grids come from the neck whatever the strides say. Four inputs are strides 4 to 32."""
+    """Note a neck that disagrees with the strides: the real grids come from the neck.
+
+    An FPN with four inputs is taken to sit on a ResNet, whose stages have the strides 4 to 32.
+    """
     if type_of(neck) == "FPN" and len(neck.get("in_channels", list, [])) == 4:
-        first, count = neck.get("start_level", Count, 0), neck.get("num_outs", Count, len(strides))
+        first = neck.get("start_level", Count, 0)
+        count = neck.get("num_outs", Count, len(strides))
         provided = [4 << level for level in range(first, first + count)]
         if provided != strides:
             neck.note(
@@ -109,10 +115,11 @@ def _check_neck(neck: Settings, generator: Settings, strides: list[int]) -> None
 
 
 def _offset(generator: Settings, strides: list[int], bases: list[float]) -> float:
+    """Return the first anchor's centre in strides, which must be the same on every level."""
     share = generator.get("center_offset", Share, 0)
     key = "centers" if "centers" in generator else "center_offset"
     centres = generator.get(
-        "centers", Annotated[list[tuple[Shift, Shift]], Some], [[share * b] for b in bases]
+        "centers", Annotated[list[tuple[Shift, Shift]], NON_EMPTY], [[share * b] for b in bases]
     )
     offsets: set[float] = {
         tidy(at / stride) for centre, stride in zip(centres, strides, strict=False) for at in centre
@@ -156,13 +163,12 @@ def _max_iou(assigner: Settings) -> Changes:
     crowd_overlap = max(0, assigner.get("ignore_iof_thr", Shift, -1))
     if crowd_overlap:
         assigner.expect("ignore_wrt_candidates", [True], "the share is of the anchor's area")
+    has_fallback = assigner.get("match_low_quality", bool, True)
     return {
         "matching.low": low,
         "matching.high": assigner.get("pos_iou_thr", Share),
         "matching.min_iou": assigner.get("min_pos_iou", Share, 0),
-        "matching.fallback": "reassign"
-        if assigner.get("match_low_quality", bool, True)
-        else "none",
+        "matching.fallback": "reassign" if has_fallback else "none",
         "matching.ties": "all" if assigner.get("gt_max_assign_all", bool, True) else "first",
         "matching.crowd_overlap": crowd_overlap,
     }

@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..recipe import Pixels
-from .settings import Changes, Settings, size_changes, stretch_changes
+from ..recipes import Changes
+from .settings import Settings, size_changes, stretch_changes
 
 Pair = tuple[Pixels, Pixels]
 
@@ -29,12 +30,14 @@ def read_pairs(table: Settings, key: str) -> list[Pair]:
 
 
 def read_data(config: Settings, model: Settings) -> Changes:
+    """Read the training dataset's pipeline and filter. Version 2 keeps them under `data`."""
     legacy = "data" in config
     if legacy:
         dataset = _first(config.table("data"), "train")
     else:
         dataset = _first(config.table("train_dataloader"), "dataset")
     steps = dataset.tables("pipeline")
+    # A wrapper, such as RepeatDataset, runs its own steps after those of the dataset inside it.
     while key := next((key for key in ("dataset", "datasets") if key in dataset), None):
         dataset = _first(dataset, key)
         steps = dataset.tables("pipeline") + steps
@@ -62,7 +65,9 @@ def read_data(config: Settings, model: Settings) -> Changes:
     whole = "_base_" not in config
     if whole or padding > 1:
         size["resize.pad_multiple"] = padding
-    return size | (_filter(dataset, legacy) if "type" in dataset or "filter_cfg" in dataset else {})
+    if "type" in dataset or "filter_cfg" in dataset:
+        return size | _filter(dataset, legacy)
+    return size
 
 
 def _first(table: Settings, key: str) -> Settings:
@@ -106,5 +111,7 @@ def _filter(dataset: Settings, legacy: bool) -> Changes:
         table = dataset.table("filter_cfg")
         empty, side = table.get("filter_empty_gt", bool, False), table.get("min_size", int, 0)
         table.note_the_rest()
-    skip = ["no-annotations"] * empty + ["small-image"] * (side > 0)
+    skip = ["no-annotations"] if empty else []
+    if side > 0:
+        skip.append("small-image")
     return {"loader.skip": skip, "loader.min_side": max(side, 1)}

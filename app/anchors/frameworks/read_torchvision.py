@@ -7,16 +7,15 @@ from msgspec.structs import replace
 
 from ...errors import RecipeError
 from ..recipe import DefaultBoxes, Pixels, Recipe, Share
-from ..recipes import preset
+from ..recipes import Changes, preset
 from ..shapes import base_anchors, default_box_fractions
 from .backbones import read_levels
 from .settings import (
-    Changes,
+    NON_EMPTY,
     Imported,
     Lengths,
     Ratios,
     Settings,
-    Some,
     Weights,
     size_changes,
     stretch_changes,
@@ -80,8 +79,9 @@ def _attributes(part: object, path: str, notes: list[str]) -> Settings:
             f"{path} is of the class {kind}, whose own code is not honoured: "
             "its settings are read as those of torchvision's class."
         )
-    own = getattr(part, "__dict__", {})
-    return Settings(own | own.get("_modules", {}), path, notes)
+    # A torch module keeps its submodules apart from its other attributes.
+    children = dict(part.named_children()) if hasattr(part, "named_children") else {}
+    return Settings(getattr(part, "__dict__", {}) | children, path, notes)
 
 
 def _part(owner: Settings, name: str) -> Settings:
@@ -118,7 +118,7 @@ def _transform(transform: Settings) -> Changes:
 
 def _shapes(generator: Settings) -> Changes:
     if "scales" in generator:
-        ratios = generator.get("aspect_ratios", Annotated[list[list[float]], Some])
+        ratios = generator.get("aspect_ratios", Annotated[list[list[float]], NON_EMPTY])
         return {
             "shapes.kind": "default-boxes",
             "shapes.scales": generator.get("scales", Ratios)[: len(ratios) + 1],
@@ -127,8 +127,8 @@ def _shapes(generator: Settings) -> Changes:
             "levels.spacing": "normalised",
             "levels.offset": 0.5,
         }
-    sizes = generator.get("sizes", Annotated[list[Lengths], Some])
-    ratios = generator.get("aspect_ratios", Annotated[list[Ratios], Some])
+    sizes = generator.get("sizes", Annotated[list[Lengths], NON_EMPTY])
+    ratios = generator.get("aspect_ratios", Annotated[list[Ratios], NON_EMPTY])
     sizes, ratios = sizes[: len(ratios)], ratios[: len(sizes)]  # torchvision zips the two
     return {
         "shapes.kind": "ratios",

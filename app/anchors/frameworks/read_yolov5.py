@@ -1,13 +1,14 @@
 """A recipe from a YOLOv5 model YAML, with any training options that stand in the same file."""
 
+import math
 import re
 from statistics import fmean
 from typing import Annotated, Any
 
 from ...errors import RecipeError
 from ..recipe import Pixels
-from ..recipes import as_tables, preset
-from .settings import Changes, Imported, Lengths, Settings, Some, brief
+from ..recipes import Changes, as_tables, preset
+from .settings import NON_EMPTY, Imported, Lengths, Settings, brief
 
 Layer = tuple[int | list[int], Any, str, list[Any]]  # from, repeats, module, args
 ShapesWh = list[list[list[float]]]
@@ -29,10 +30,11 @@ _AUGMENTATIONS = "mosaic mixup copy_paste scale degrees translate shear perspect
 
 
 def read_yolov5(config: Settings, text: str) -> Imported:
+    """Read a parsed YAML. `text` is its source, whose comments may give the strides."""
     # A run's opt.yaml holds the hyperparameters as a table of their own.
     hyper = config.table("hyp") if isinstance(config.values.get("hyp"), dict) else config
     listed = isinstance(config.values.get("anchors"), list)
-    anchors = config.get("anchors", Annotated[list[Lengths], Some] if listed else float, None)
+    anchors = config.get("anchors", Annotated[list[Lengths], NON_EMPTY] if listed else float, None)
     if "head" in config:
         strides = _trace_strides(config)
     else:
@@ -69,7 +71,7 @@ def read_yolov5(config: Settings, text: str) -> Imported:
 def training_side(imgsz: int, coarsest: int) -> int:
     """Training rounds `imgsz` up to whole cells of the coarsest level, and at least two."""
     cell = max(coarsest, 32)
-    return max(-(-imgsz // cell), 2) * cell
+    return max(math.ceil(imgsz / cell), 2) * cell
 
 
 def is_reversed(shapes: ShapesWh, strides: list[int]) -> bool:

@@ -9,15 +9,13 @@ import msgspec
 
 from ...errors import RecipeError
 from ..recipe import Length, Pixels, Ratio, Recipe, Shift, Weight
-from ..recipes import edit, preset
+from ..recipes import Changes, edit, preset
 from .documents import Code
 
-Changes = dict[str, object]
-
-Some = msgspec.Meta(min_length=1, max_length=64)
-Lengths = Annotated[list[Length], Some]
-Ratios = Annotated[list[Ratio], Some]
-Sides = Annotated[list[Pixels], Some]
+NON_EMPTY = msgspec.Meta(min_length=1, max_length=64)
+Lengths = Annotated[list[Length], NON_EMPTY]
+Ratios = Annotated[list[Ratio], NON_EMPTY]
+Sides = Annotated[list[Pixels], NON_EMPTY]
 Weights = tuple[Weight, Weight, Weight, Weight]
 Shifts = tuple[Shift, Shift, Shift, Shift]
 
@@ -47,6 +45,7 @@ class Settings:
         return self.values.get(key) is not None
 
     def place(self, key: object) -> str:
+        """Return a key's dotted path in the config, for messages."""
         return f"{self.path}.{str(key)[:80]}".lstrip(".")
 
     def get(self, key: str, kind: Any = Any, default: Any = _REQUIRED) -> Any:
@@ -68,20 +67,22 @@ class Settings:
         """Return a list of the type, for a setting that may also be one such value alone."""
         # Not a union: msgspec 0.23 crashes on a union of a bounded number and a tuple.
         if isinstance(self.values.get(key), list | tuple):
-            return list(self.get(key, Annotated[list[kind], Some]))
+            return list(self.get(key, Annotated[list[kind], NON_EMPTY]))
         return [self.get(key, kind, default)]
 
     def table(self, key: str) -> "Settings":
-        """A missing table is an empty one."""
+        """Return the table under a key. A missing table is an empty one."""
         return Settings(self.get(key, dict, {}), self.place(key), self.notes)
 
     def tables(self, key: str) -> list["Settings"]:
+        """Return the list of tables under a key. A missing list is an empty one."""
         return [
             Settings(values, f"{self.place(key)}[{number}]", self.notes)
             for number, values in enumerate(self.get(key, list[dict[Any, Any]], []))
         ]
 
     def refusal(self, key: str, cause: str, remedy: str) -> RecipeError:
+        """Make the error for a setting that no recipe can be made from."""
         return RecipeError(f"{self._quote(key)}: {cause}. {remedy}.")
 
     def note(self, key: str, instead: str) -> None:
@@ -89,13 +90,11 @@ class Settings:
         self.read.add(key)
         self.notes.append(f"{self._quote(key)} is not honoured: {instead}.")
 
-    def expect(self, key: str, honoured: Collection[object], instead: str) -> bool:
+    def expect(self, key: str, honoured: Collection[object], instead: str) -> None:
         """Note the setting unless it is missing or has one of the honoured values."""
         self.read.add(key)
         if key in self and self.values[key] not in list(honoured):
             self.note(key, instead)
-            return False
-        return True
 
     def note_the_rest(self, harmless: str = "") -> None:
         """Note each key that was not read, but for the space-separated `harmless` ones."""
@@ -104,6 +103,7 @@ class Settings:
             self.note(key, "it is unknown, and the recipe is made without it")
 
     def finish(self, name: str, changes: Changes) -> Imported:
+        """Apply the changes to the named preset, and hand over the notes."""
         try:
             return Imported(edit(preset(name), changes), self.notes)
         except RecipeError as error:
@@ -114,6 +114,7 @@ class Settings:
 
 
 def brief(value: object) -> str:
+    """Return a value's `repr`, cut short enough for a message."""
     return _brief.repr(value)
 
 
@@ -123,9 +124,10 @@ def tidy(number: float) -> float:
 
 
 def size_changes(short: int, long: int) -> Changes:
-    """A short side above the long side's limit is never reached."""
+    """Resize in proportion. A short side above the long side's limit is never reached."""
     return {"resize.short": min(short, long), "resize.long": long}
 
 
 def stretch_changes(width: int, height: int) -> Changes:
+    """Resize every image to one width and height."""
     return {"resize.fit": "stretch", "resize.short": height, "resize.long": width}

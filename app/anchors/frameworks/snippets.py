@@ -39,6 +39,7 @@ def export_snippet(recipe: Recipe) -> Snippet:
 
 
 def _nearest_model(recipe: Recipe) -> str:
+    """Choose a preset of the recipe's framework, then of its kinds, then with its values."""
     wanted = fields_of(recipe)
 
     def distance(name: str) -> tuple[int, ...]:

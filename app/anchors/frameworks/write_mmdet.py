@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from .draft import Draft, Snippet, plain
+from ..recipes import with_integers
+from .draft import Draft, Snippet
 from .settings import tidy
 
 Table = dict[str, Any]
@@ -15,7 +16,7 @@ def write_mmdet(draft: Draft) -> Snippet:
     training = {
         "assigner": _assigner(draft),
         "sampler": _sampler(draft),
-        "allowed_border": plain(draft.take("border.margin")) if border else -1,
+        "allowed_border": with_integers(draft.take("border.margin")) if border else -1,
     }
     model: Table = {"data_preprocessor": {"pad_size_divisor": draft.take("resize.pad_multiple")}}
     if draft.model == "mmdet-faster-rcnn":
@@ -45,6 +46,7 @@ def write_mmdet(draft: Draft) -> Snippet:
 
 
 def _source(value: object, indent: str = "") -> str:
+    """Write nested tables in MMDetection's own style, as calls of `dict`."""
     if not isinstance(value, dict):
         return repr(value)
     inner = indent + "    "
@@ -66,12 +68,12 @@ def _anchor_generator(draft: Draft) -> Table:
         "_delete_": True,
         "type": "AnchorGenerator",
         "strides": strides,
-        "ratios": plain(ratios[0]),
-        "scales": plain(scales),
+        "ratios": with_integers(ratios[0]),
+        "scales": with_integers(scales),
     }
     offset = draft.take("levels.offset")
     if bases != strides:
-        table["base_sizes"] = plain(bases)
+        table["base_sizes"] = with_integers(bases)
     if offset and bases != strides:  # center_offset is a fraction of the base size
         table["centers"] = [(offset * stride,) * 2 for stride in strides]
     elif offset:
@@ -97,7 +99,7 @@ def _bases_and_scales(draft: Draft, strides: list[int]) -> tuple[list[float], li
 
 
 def _shortest(scale: float) -> float:
-    """1.73, where the division gave 1.7299999999999998."""
+    """Round away a division's error: 1.7299999999999998 becomes 1.73."""
     return round(scale, 6) if tidy(scale) == round(scale, 6) else scale
 
 
@@ -140,11 +142,13 @@ def _coder(draft: Draft) -> Table:
 
 
 def _filter(draft: Draft) -> str:
+    """Return the dataset's `filter_cfg` as a further argument, or "" if the stock one serves."""
     skip = draft.take(
         "loader.skip", [[], ["no-annotations"], ["small-image"], draft.stock["loader.skip"]]
     )
     side = draft.take("loader.min_side")
     if not (draft.changed("loader.skip") or draft.changed("loader.min_side")):
         return ""
-    empty, side = "no-annotations" in skip, side if "small-image" in skip else 0
-    return f", filter_cfg=dict(filter_empty_gt={empty}, min_size={side})"
+    empty = "no-annotations" in skip
+    min_size = side if "small-image" in skip else 0
+    return f", filter_cfg=dict(filter_empty_gt={empty}, min_size={min_size})"

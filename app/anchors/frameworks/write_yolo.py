@@ -51,7 +51,8 @@ def write_ultralytics(draft: Draft) -> Snippet:
         if all(len(own) == 1 for own in draft.wanted.get(field, [])):
             draft.take(field)
 
-    finest, second = strides[0], strides[:2][-1]
+    finest = strides[0]
+    second = strides[1] if len(strides) > 1 else finest
     draft.settle("matching.enlarge_under", second)
     draft.settle("matching.enlarge_to", second)
     under = draft.take("matching.enlarge_under", [0, finest])
