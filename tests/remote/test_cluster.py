@@ -73,10 +73,10 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
         with monkeypatch.context() as patch:
             patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
             patch.setattr(scan, "_files", files)
-            return scan.look_at_images(replace(pets, scheduler=scheduler), progress)
+            return scan.scan_images(replace(pets, scheduler=scheduler), progress)
 
     def assert_as_expected(seen):
-        np.testing.assert_array_equal(seen.prints, expected.prints)
+        np.testing.assert_array_equal(seen.fingerprints, expected.fingerprints)
         assert (seen.missing, seen.corrupt) == (expected.missing, expected.corrupt)
 
     expected, tile = look(None), serve(pets).get("thumbnail?item=train-4.jpg&size=288").content
@@ -115,7 +115,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
             data = replace(anchorscope.open(url), scheduler=address)
             bucket.forget()
             with pytest.raises(InterruptedError):
-                scan.look_at_images(data, stop_when_looking)
+                scan.scan_images(data, stop_when_looking)
             assert len(bucket.asked("GET", "jpg")) <= 4  # two tasks for each thread
 
         with subtests.test("a worker is killed midway, and one image kills all that open it"):
@@ -123,7 +123,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
             seen = look(address, **{"4.jpg": lambda *own: Deadly(*own, fuse), "9.jpg": Deadly})
             assert not fuse.exists()
             assert seen.corrupt.pop(9).startswith("9.jpg ended every worker")
-            seen.prints[9] = expected.prints[9]
+            seen.fingerprints[9] = expected.fingerprints[9]
             assert_as_expected(seen)
 
 

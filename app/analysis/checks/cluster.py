@@ -1,6 +1,7 @@
 """The workers of a Dask cluster. Dask is imported only when a scheduler is named."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
@@ -17,13 +18,14 @@ CONNECT_SECONDS = 5.0
 FIRST_WORKER_SECONDS = 5.0
 NEXT_WORKER_SECONDS = 60.0  # once all have gone, since they may be starting again
 _REPLY_SECONDS = 60
-_TICK = 0.2
+_TICK = 0.2  # seconds between reports of progress
+_RECOUNT_SECONDS = 1.0  # between counts of the workers' threads
 _TASKS_A_THREAD = 2  # in flight, so that no thread waits and the scheduler holds no long queue
 
 
 @contextmanager
 def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Cluster"]:
-    """Leaving it cancels every task.
+    """Connect to a scheduler, and wait for a worker. Leaving the block cancels every task.
 
     Args:
         version: As `module:NAME`, a constant that all machines must have, and agree on.
@@ -55,23 +57,26 @@ def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Clus
     finally:
         # Closing a client that has lost its scheduler logs a traceback.
         log = logging.getLogger("distributed.client")
-        log.addFilter(hush := logging.Filter("nothing"))
+        hush = logging.Filter("no such logger")  # it passes only that logger's records
+        log.addFilter(hush)
         client.close()
         log.removeFilter(hush)
 
 
 class Cluster:
+    """`Workers` on a Dask cluster. Whatever fails there is raised as a `RemoteError`."""
+
     def __init__(self, address: str, client: Any) -> None:
         self._address, self._client = address, client
-        self._staffed = monotonic()  # when it last had a worker
+        self._last_had_workers = monotonic()
 
     def threads(self, patience: float) -> int:
-        """How many the workers have. It may be none for `patience` seconds."""
+        """Count the workers' threads. To have none is an error once `patience` seconds are up."""
         with self._explained():
             count = sum(self._client.nthreads(callback_timeout=_REPLY_SECONDS).values())
         if count:
-            self._staffed = monotonic()
-        elif monotonic() - self._staffed >= patience:
+            self._last_had_workers = monotonic()
+        elif monotonic() - self._last_had_workers >= patience:
             raise RemoteError(
                 f"{self._address}: the scheduler has no workers. Start some with: "
                 f"dask worker {self._address}"
@@ -79,7 +84,7 @@ class Cluster:
         return int(count)
 
     def require(self, version: str) -> None:
-        """The scheduler too, since it unpickles each task."""
+        """Check the version on every worker, and on the scheduler, which unpickles each task."""
         with self._explained():
             asked = {"on_error": "return", "callback_timeout": _REPLY_SECONDS}
             answers = self._client.run(resolve_name, version, **asked)
@@ -89,41 +94,48 @@ class Cluster:
             except (ImportError, AttributeError) as error:
                 answers["the scheduler"] = error
         for who, answer in answers.items():
-            if answer != resolve_name(version) and not isinstance(answer, OSError):  # it has left
+            # An OSError means only that the worker has left.
+            if answer != resolve_name(version) and not isinstance(answer, OSError):
                 raise self._lacking(who, answer)
 
     def map(
         self, work: Callable[[list[T]], R], chunks: Sequence[Chunk], item: Callable[[int], T]
     ) -> Results[R]:
-        """Dask repeats the tasks of a worker that dies, until it gives up on those it blames.
+        """As `Workers.map`, finding out which row it is that kills a worker.
 
-        Their rows are then tried singly. It blames the bystanders too, so a row that fails again
-        has a last try with nothing else in flight.
+        Dask repeats the tasks of a worker that dies, and in the end fails them all, the innocent
+        too. Their rows are then tried singly. A row that fails again has a last try with nothing
+        else running.
         """
         from distributed import KilledWorker
 
         executor = self._client.get_executor(pure=False)
         waiting, suspects = deque(chunks), deque[Chunk]()
-        flying: dict[Future[R], Chunk] = {}
-        threads, counted, is_alone = 0, -1e9, False
-        while waiting or suspects or flying:
-            if monotonic() - counted > 5 * _TICK:
-                threads, counted = self.threads(NEXT_WORKER_SECONDS), monotonic()
-            if not flying:
-                is_alone = not waiting
-            source, most = (suspects, 1) if is_alone else (waiting, _TASKS_A_THREAD * threads or 1)
+        running: dict[Future[R], Chunk] = {}
+        threads = 0
+        counted_at = -math.inf
+        on_last_try = False
+        while waiting or suspects or running:
+            if monotonic() - counted_at > _RECOUNT_SECONDS:
+                threads = self.threads(NEXT_WORKER_SECONDS)
+                counted_at = monotonic()
+            if not running:
+                on_last_try = not waiting
+            source = suspects if on_last_try else waiting
+            most = 1 if on_last_try else max(1, _TASKS_A_THREAD * threads)
             with self._explained():
-                while source and len(flying) < most:
+                while source and len(running) < most:
                     chunk = source.popleft()
-                    flying[executor.submit(work, list(map(item, chunk)))] = chunk
-            ended, _ = wait(flying, _TICK, FIRST_COMPLETED)
+                    running[executor.submit(work, list(map(item, chunk)))] = chunk
+            ended, _ = wait(running, _TICK, FIRST_COMPLETED)
             yield [], None
             for future in ended:
-                chunk, result = flying.pop(future), None
+                chunk = running.pop(future)
+                result = None
                 with self._explained():
                     if not isinstance(future.exception(), KilledWorker):
                         result = future.result()
-                if result is not None or is_alone:
+                if result is not None or on_last_try:
                     yield chunk, result
                 elif len(chunk) > 1:
                     waiting.extend([row] for row in chunk)

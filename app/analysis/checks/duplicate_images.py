@@ -7,23 +7,27 @@ import numpy as np
 from ...dataset.index import Index
 from ...dataset.source import Progress
 from ...dataset.splits import Rows
+from .fingerprints import Fingerprints
 from .listings import are_apart
 from .near_duplicates import Pairs, near_pairs
 from .problems import Problem
-from .scan import Prints
 
 _SAME_FILE = "the very same file"
+_EXACT_COPY = "an exact copy"
 _EXACT = -1.0  # as a difference, less than any other
 
 
-def check_duplicate_images(index: Index, prints: Prints, progress: Progress) -> Iterator[Problem]:
-    """Each copy is reported once, against its closest earlier twin: in another split if any is."""
-    rows = np.flatnonzero(prints["content"])
-    _, groups = np.unique(prints["content"][rows], return_inverse=True)
+def check_duplicate_images(
+    index: Index, fingerprints: Fingerprints, progress: Progress
+) -> Iterator[Problem]:
+    """Report each copy once, against the closest earlier image: one in another split, if any."""
+    rows = np.flatnonzero(fingerprints["content"])
+    _, groups = np.unique(fingerprints["content"][rows], return_inverse=True)
     splits, names = index.item_splits, index.split_names
     # The first of each content in each split stands for the others there.
     _, firsts = np.unique(groups * len(names) + splits[rows], return_index=True)
-    exact, near = _same_content(rows, groups, splits), near_pairs(prints, rows[firsts], progress)
+    exact = _same_content(rows, groups, splits)
+    near = near_pairs(fingerprints, rows[firsts], progress)
     earlier, later, mirrored, differences = (
         np.concatenate(both) for both in zip(vars(exact).values(), vars(near).values(), strict=True)
     )
@@ -33,18 +37,21 @@ def check_duplicate_images(index: Index, prints: Prints, progress: Progress) -> 
     kept = np.flatnonzero(leaks | (splits[earlier] == splits[later]))
     ranked = kept[np.lexsort((earlier[kept], differences[kept], ~leaks[kept], later[kept]))]
     for best in ranked[np.unique(later[ranked], return_index=True)[1]].tolist():
-        kind = "a mirrored copy" if mirrored[best] else "a near copy"
-        kind = "an exact copy" if differences[best] == _EXACT else kind
         item, other = int(later[best]), int(earlier[best])
-        if prints["stamp"][item] == prints["stamp"][other] != 0:
+        if fingerprints["stamp"][item] == fingerprints["stamp"][other] != 0:
             kind = _SAME_FILE
+        elif differences[best] == _EXACT:
+            kind = _EXACT_COPY
+        else:
+            kind = "a mirrored copy" if mirrored[best] else "a near copy"
         yield _problem(index, item, other, kind, bool(leaks[best]))
 
 
 def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
-    """Each image, with the first of its content in every split."""
+    """Pair each image with the first of its group of equal content, in every split."""
     repeated = np.bincount(groups)[groups] > 1
-    rows, groups, found = rows[repeated], groups[repeated], [np.empty((2, 0), np.int64)]
+    rows, groups = rows[repeated], groups[repeated]
+    found = [np.empty((2, 0), np.int64)]
     for split in np.unique(splits[rows]).tolist():
         own = splits[rows] == split
         firsts = np.full(groups.max() + 1, len(splits))
@@ -57,22 +64,22 @@ def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
 def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Problem:
     own_split, other_split = (index.split_names[index.item_splits[row]] for row in (item, other))
     file, other_file = (index.items["file_name"][row].as_py() for row in (item, other))
-    twin = (
-        f"as {index.item_id(other)}"
-        if kind == _SAME_FILE
-        else f"of {other_file or index.item_id(other)}"
-    )
-    said = f"This {f'{own_split} ' * leaks}image is {kind} {twin}"
-    said += f" in {other_split}." if leaks else "."
+    if kind == _SAME_FILE:
+        copy = f"{kind} as {index.item_id(other)}"
+    else:
+        copy = f"{kind} of {other_file or index.item_id(other)}"
+    if leaks:
+        said = f"This {own_split} image is {copy} in {other_split}."
+    else:
+        said = f"This image is {copy}."
     labels = index.item_categories[[item, other]]
     if labels.min() >= 0 and labels[0] != labels[1]:
-        said += " Their labels differ: {} and {}.".format(
-            *(index.category_names[k] for k in labels)
-        )
+        own_label, other_label = (index.category_names[row] for row in labels)
+        said += f" Their labels differ: {own_label} and {other_label}."
     if leaks:
         message = f"{said} Scores on {own_split} will be too good; keep it in one split."
         return Problem("leaked-image", "warning", message, item, other=other, file=file)
-    if kind in (_SAME_FILE, "an exact copy"):
+    if kind in (_SAME_FILE, _EXACT_COPY):
         message = f"{said} Keep one of {'their records' if kind == _SAME_FILE else 'them'}."
         return Problem("duplicate-image", "warning", message, item, other=other, file=file)
     message = f"{said} Unless that is meant, keep one of them."

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...dataset.index import Index
 from ...dataset.splits import Rows
+from ...geometry.boxes import MAX_BOX_VALUE
 from ...geometry.iou import box_iou
 from ...geometry.masks import mask_iou
 from ...words import score
@@ -17,6 +18,7 @@ _SLANT = 1.618  # boxes are ordered along x + 1.618 y, so that no row or column 
 
 
 def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Problem]:
+    """Report the objects whose box, and mask if both have one, lies on an earlier object's."""
     for first, second, iou in sorted(_overlapping(index, objects), key=lambda pair: pair[1]):
         names = [index.category_names[row] for row in index.object_categories[[first, second]]]
         masks = [index.read_mask(row).mask for row in (first, second)]
@@ -38,16 +40,24 @@ def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Problem]:
 
 
 def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]]:
-    """Pairs of boxes at `BOX_IOU` or more. Each box looks ahead only until it meets one."""
+    """Yield (earlier row, later row, IoU) for boxes of one image at `BOX_IOU` or more.
+
+    Boxes are sorted along a line. Each looks ahead, a step in each round, until it meets one or has
+    passed the farthest place at which it could.
+    """
     boxes = index.boxes_xywh[objects]
-    usable = (boxes[:, 2:] > 0).all(axis=1) & (abs(boxes) < 1e9).all(axis=1)
+    usable = (boxes[:, 2:] > 0).all(axis=1) & (abs(boxes) < MAX_BOX_VALUE).all(axis=1)
     rows = objects[usable & ~index.crowd[objects]]
     x, y, w, h = index.boxes_xywh[rows].T
     order = np.lexsort((x + _SLANT * y, index.object_items[rows]))
     rows, x, y, w, h = (values[order] for values in (rows, x, y, w, h))
-    items, corners = index.object_items[rows], np.stack([x, y, x + w, y + h], axis=1)
-    places, reach = x + _SLANT * y, (1 / BOX_IOU - 1) * (w + _SLANT * h)
-    looking, step = np.arange(len(rows)), 0
+    items = index.object_items[rows]
+    corners = np.stack([x, y, x + w, y + h], axis=1)
+    places = x + _SLANT * y
+    reach = (1 / BOX_IOU - 1) * (w + _SLANT * h)
+
+    looking = np.arange(len(rows))
+    step = 0
     while len(looking):
         step += 1
         looking = looking[looking + step < len(rows)]

@@ -25,9 +25,13 @@ def _roles(split: str) -> set[str]:
 
 
 def check_split_lists(index: Index) -> Iterator[Problem]:
+    """Report the images that are listed in two splits which should share none."""
     reported = np.zeros(len(index.items), np.bool_)
     for (one, its), (other, others) in combinations(index.split_members.items(), 2):
-        if not are_apart(one, other) or not len(shared := np.flatnonzero(its & others & ~reported)):
+        if not are_apart(one, other):
+            continue
+        shared = np.flatnonzero(its & others & ~reported)
+        if not len(shared):
             continue
         reported[shared] = True
         if len(shared) == others.sum() > 1:
@@ -42,18 +46,22 @@ def check_split_lists(index: Index) -> Iterator[Problem]:
 
 
 def check_categories(index: Index) -> Iterator[Problem]:
-    """Exporters list a background class, and Roboflow a parent of the others: neither counts."""
-    used = index.object_categories if index.has_objects else index.item_categories
-    if not len(used := used[used >= 0]):
+    """Report the categories that nothing is labelled with.
+
+    Exporters list a background class, and Roboflow a parent of the others: neither counts.
+    """
+    labels = index.object_categories if index.has_objects else index.item_categories
+    labels = labels[labels >= 0]
+    if not len(labels):
         return
     groups = index.categories["supercategory"].to_pylist()
     parents = set(groups)
-    unused = [
-        name
-        for row in np.flatnonzero(np.bincount(used, minlength=len(groups)) == 0).tolist()
-        if ((name := index.category_names[row]) not in parents or name == groups[row])
-        and name.strip("_").lower() != "background"
-    ]
+    unused = []
+    for row in np.flatnonzero(np.bincount(labels, minlength=len(groups)) == 0).tolist():
+        name = index.category_names[row]
+        is_parent = name in parents and name != groups[row]
+        if not is_parent and name.strip("_").lower() != "background":
+            unused.append(name)
     if unused:
         message = (
             f"Nothing is labelled with {counted(len(unused), 'name')} of {len(groups):,}: "

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...dataset.index import Index
 from ...dataset.source import Progress
 from ...dataset.splits import Rows
+from ...geometry.boxes import to_corners
 from ...geometry.masks import MAX_COORDINATE, MAX_OUTLINE, MAX_PARTS, MAX_PIXELS
 from .problems import Problem
 
@@ -28,7 +29,7 @@ _polygons = msgspec.json.Decoder(_Polygons)
 
 
 def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
-    """Most masks are plain polygons that fill their boxes, and need not be rasterised."""
+    """Report faulty masks. Most are plain polygons that fill their boxes, and are only measured."""
     for start in range(0, len(objects), _CHUNK):
         progress("checking masks", start / len(objects))
         rows = objects[start : start + _CHUNK]
@@ -39,6 +40,7 @@ def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Pro
 
 
 def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Problem]:
+    """Rasterise one mask. `polygons_fit` says that its vertices already agree with its box."""
     reading = index.read_mask(row)
     if reading.problems:
         said = " ".join(reading.problems)
@@ -62,11 +64,14 @@ def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Probl
 
 def _corners(boxes_xywh: NDArray[np.float64]) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
-        return np.hstack([boxes_xywh[:, :2], boxes_xywh[:, :2] + boxes_xywh[:, 2:]])
+        return to_corners(boxes_xywh)
 
 
 def _agree(index: Index, rows: Rows, extents_xyxy: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Within the image. A box that is itself faulty has a finding of its own, and passes."""
+    """Flag the boxes that agree with their masks' extents, within the image.
+
+    A box that is itself faulty has a finding of its own, and passes.
+    """
     limits = np.tile(index.sizes_wh[index.object_items[rows]], 2)
     boxes, extents = _corners(index.boxes_xywh[rows]).clip(0, limits), extents_xyxy.clip(0, limits)
     sides = np.maximum(boxes[:, 2:] - boxes[:, :2], extents[:, 2:] - extents[:, :2])
@@ -75,6 +80,7 @@ def _agree(index: Index, rows: Rows, extents_xyxy: NDArray[np.float64]) -> NDArr
 
 
 def _plain_parts(record: bytes) -> list[list[float]]:
+    """Return a record's polygons, or none unless all of them are well formed."""
     try:
         parts = _polygons.decode(record).segmentation
     except msgspec.DecodeError:
@@ -88,7 +94,8 @@ def _measure_polygons(index: Index, rows: Rows) -> tuple[NDArray[np.float64], ND
 
     The extent is NaN where the mask is anything but a list of whole polygons.
     """
-    extents, solid = np.full((len(rows), 4), np.nan), np.zeros(len(rows), np.bool_)
+    extents = np.full((len(rows), 4), np.nan)
+    solid = np.zeros(len(rows), np.bool_)
     numbers = index.objects["record"].take(rows).to_pylist()
     shapes = [_plain_parts(index.record(number)) for number in numbers]
     if not (parts := list(chain.from_iterable(shapes))):
@@ -97,12 +104,14 @@ def _measure_polygons(index: Index, rows: Rows) -> tuple[NDArray[np.float64], ND
     lengths = np.fromiter(map(len, parts), np.int64) // 2
     points = np.fromiter(chain.from_iterable(parts), np.float64).reshape(-1, 2)
     points = points.clip(-2 * MAX_COORDINATE, 2 * MAX_COORDINATE)
-    part_starts, plain = np.cumsum(lengths) - lengths, counts > 0
+    part_starts = np.cumsum(lengths) - lengths
+    plain = counts > 0
     first_parts = (np.cumsum(counts) - counts)[plain]
     starts = part_starts[first_parts]
     lows, highs = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
     extents[plain] = np.hstack([lows, highs])
 
+    # The shoelace formula, for all parts at once. `after` is each vertex's next in its own part.
     after = np.roll(points, -1, axis=0)
     after[part_starts + lengths - 1] = points[part_starts]
     crossed = points[:, 0] * after[:, 1] - points[:, 1] * after[:, 0]

@@ -20,7 +20,10 @@ SCHEMA = pa.schema(
 
 
 class Problem(NamedTuple):
-    """`other` is the earlier object that this one repeats, or else the earlier item."""
+    """One finding, with its item and object given by row.
+
+    `other` is the earlier object that this one repeats, or else the earlier item.
+    """
 
     code: str
     severity: Severity
@@ -32,6 +35,7 @@ class Problem(NamedTuple):
 
 
 def table_of(index: Index, problems: Iterable[Problem]) -> pa.Table:
+    """Return problems as a table of `SCHEMA`, with the IDs, file and line of each."""
     listed = list(problems)
 
     def column(name: str, kind: pa.DataType) -> pa.Array:
@@ -65,7 +69,7 @@ def table_of(index: Index, problems: Iterable[Problem]) -> pa.Table:
 
 
 def met_in_reading(index: Index) -> pa.Table:
-    """The index's own findings, with the further columns."""
+    """Return the findings that the dataset's reader made, as a table of `SCHEMA`."""
     table, ids = index.findings, index.objects["id"]
     # Only the IDs of the findings are hashed, not all the objects'.
     rows = pc.indices_nonzero(pc.is_in(ids, table["object"].drop_null())).cast(pa.int32())

@@ -30,6 +30,8 @@ _COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
 
 @dataclass(frozen=True, eq=False)
 class Report:
+    """A dataset's findings, as a table of `problems.SCHEMA`."""
+
     depth: Depth
     table: pa.Table  # by severity, then by kind
 
@@ -39,11 +41,11 @@ class Report:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """By severity."""
+        """The number of findings of each severity."""
         return count_by_severity(self.table)
 
     def of_kinds(self, kinds: Sequence[str]) -> pa.Table:
-        """A kind is a code or a severity."""
+        """Return the findings of the given kinds. A kind is a code or a severity."""
         return self.table.filter(pc.field("code").isin(kinds) | pc.field("severity").isin(kinds))
 
     def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
@@ -63,11 +65,12 @@ def count_by_severity(findings: pa.Table) -> dict[str, int]:
 
 
 def report_on(data: Dataset, depth: Depth, progress: Progress = no_progress) -> Report:
+    """Return the findings to a depth, from memory if they were worked out lately."""
     return remembered(_key(data, depth), partial(_report, data, depth), progress)
 
 
 def look_again(data: Dataset) -> None:
-    """Images may change while the annotations stay the same."""
+    """Forget the findings about images, which may change while the annotations stay the same."""
     forget(_key(data, "images"))
 
 
@@ -82,12 +85,10 @@ def _report(data: Dataset, depth: Depth, progress: Progress) -> Report:
         earlier = report_on(data, DEPTHS[DEPTHS.index(depth) - 1], progress).table
         check = check_images if depth == "images" else _check_annotations
         table = pa.concat_tables([earlier, table_of(data.index, check(data, progress))])
-    ranks = pa.table(
-        [pc.index_in(table["severity"], pa.array(SEVERITIES)), table["code"]], ["a", "b"]
-    )
-    return Report(
-        depth, table.take(pc.sort_indices(ranks, [("a", "ascending"), ("b", "ascending")]))
-    )
+    ranks = pc.index_in(table["severity"], pa.array(SEVERITIES))
+    keys = pa.table({"rank": ranks, "code": table["code"]})
+    order = pc.sort_indices(keys, [("rank", "ascending"), ("code", "ascending")])
+    return Report(depth, table.take(order))
 
 
 def _check_annotations(data: Dataset, progress: Progress) -> Iterator[Problem]:
@@ -98,6 +99,7 @@ def _check_annotations(data: Dataset, progress: Progress) -> Iterator[Problem]:
 
 
 def _fetch_pngs(index: Index, progress: Progress) -> None:
+    """Fetch a remote panoptic dataset's PNGs together, before they are read one by one."""
     named = index.items.select(["split", "segments_file"]).drop_null()
     for split in named["split"].unique().to_pylist():
         names = named.filter(pc.field("split") == split)["segments_file"].to_pylist()
@@ -110,11 +112,12 @@ def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[
 
 
 def findings_of_item(data: Dataset, item: int) -> pa.Table:
-    """Without waiting for any pass: its copies count only if they are known by now.
+    """Return one image's findings at once. Its duplicates count only if they are known by now.
 
     Faults of its masks and its file are left out, since reading those tells of them.
     """
-    index, own = data.index, pc.field("item_row") == item
+    index = data.index
+    own = pc.field("item_row") == item
     tables = [
         report_on(data, "reading").table.filter(own),
         table_of(index, _check_objects(index, index.objects_of(item), no_progress)),
@@ -131,6 +134,7 @@ def with_findings(query: Query, data: Dataset, progress: Progress = no_progress)
     about_pixels = {*FILE_FAULTS, *_COPIES, *SEVERITIES}.intersection(query.finding)
     report = report_on(data, "images" if about_pixels else "annotations", progress)
     known = report.table["code"].unique().to_pylist()
-    for kind in set(query.finding).difference(known, SEVERITIES):
+    if unknown := set(query.finding).difference(known, SEVERITIES):
+        kind = min(unknown)
         raise QueryError(f"finding={kind} is not in this dataset. {suggest(kind, known)}")
     return replace(query, found=report)

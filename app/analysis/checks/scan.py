@@ -1,18 +1,14 @@
-"""The pass over the pixels. Each image leaves a small print, which later passes reuse."""
+"""The scan: every image is read once, on threads or on a cluster, and leaves its fingerprint."""
 
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from ...dataset.cache import cache_folder, digest
-from ...dataset.cache_space import trim
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
 from ...dataset.files import ImageFile, read_ahead
@@ -20,192 +16,158 @@ from ...dataset.source import Progress
 from ...dataset.thumbnails import Encoded
 from ...errors import DatasetError, RemoteError
 from .cluster import cluster_at
+from .fingerprints import (
+    FINGERPRINT,
+    SIDE,
+    Fingerprints,
+    fingerprint_of,
+    hash64,
+    keep_fingerprints,
+    recall_fingerprints,
+)
 from .thumbnails import WantedThumbnails, thumbnails_of
 from .workers import Threads, Workers
 
-SIDE = 32
-_CHROMA_SIDE = 8
 _CHUNK_FILES = 64
-VERSION = 5  # raise it when a print changes, or what passes between this machine and a worker
 _STEP = "looking at images"
-_DEADLY = "{} ended every worker that tried to decode it. Replace it, or give them more memory."
-PRINT = np.dtype(
-    [
-        ("stamp", np.uint64),  # of the file's path, size and time of change
-        ("content", np.uint64),  # a hash of the file, or of packed pixels; 0 if it was not read
-        ("stored_wh", np.int32, 2),
-        ("upright_wh", np.int32, 2),
-        ("grey", np.uint8, (SIDE, SIDE)),
-        ("chroma", np.uint8, (_CHROMA_SIDE, _CHROMA_SIDE, 2)),
-    ]
-)
-Prints = NDArray[np.void]
 
 
 @dataclass(frozen=True)
-class Pass:
-    prints: Prints  # one for each item
-    missing: dict[int, str]  # why, by item. Splits with no image folder at all are left out
+class Scan:
+    """What was found of all the images. Each dictionary holds messages, by the item's row."""
+
+    fingerprints: Fingerprints  # one for each item
+    missing: dict[int, str]  # splits with no image folder at all are left out
     corrupt: dict[int, str]
-    misplaced: dict[int, str]  # found only by its base name
+    misplaced: dict[int, str]  # found only by their base names
 
 
 @dataclass(frozen=True)
-class Subject:
+class FileTask:
+    """One file for a worker to read."""
+
     file: ImageFile
     size_wh: tuple[int, int]  # as its record has it
     sizes: tuple[int, ...]  # of the thumbnails to make
 
 
 @dataclass(frozen=True)
-class RenderOptions:
-    """At a chunk of the files. All is by place in the chunk."""
+class ChunkScan:
+    """What a worker found of one chunk of files, by place in the chunk."""
 
-    prints: Prints
-    faults: dict[int, str] = field(default_factory=dict)  # what is wrong with the others
-    unseen: dict[int, str] = field(default_factory=dict)  # those that are not the files described
-    thumbnails: dict[int, dict[int, Encoded]] = field(default_factory=dict)  # then by size
+    fingerprints: Fingerprints
+    faults: dict[int, str] = field(default_factory=dict)  # why a file has no fingerprint
+    unseen: dict[int, str] = field(default_factory=dict)  # unreadable there, or of another size
+    thumbnails: dict[int, dict[int, Encoded]] = field(default_factory=dict)  # and then by size
 
 
 def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
-    """Raises `RemoteError` for a cluster that cannot do the pass."""
+    """Use this machine's threads, or a cluster. One that cannot scan raises `RemoteError`."""
     if not scheduler:
         return nullcontext(Threads())
-    return cluster_at(scheduler, f"{__name__}:VERSION", progress)
+    return cluster_at(scheduler, f"{__package__}.fingerprints:VERSION", progress)
 
 
-def look_at_images(data: Dataset, progress: Progress) -> Pass:
-    """What was seen is kept even if `progress` raises, so the next pass goes on from there."""
-    seen = Pass(np.zeros(len(data.index.items), PRINT), {}, {}, {})
-    with workers_for(data.scheduler, progress) as team:
+def scan_images(data: Dataset, progress: Progress) -> Scan:
+    """Scan all images. If `progress` raises, what is done is kept for the next scan."""
+    scan = Scan(np.zeros(len(data.index.items), FINGERPRINT), {}, {}, {})
+    with workers_for(data.scheduler, progress) as workers:
         if data.index.pixels is None:
-            _look_into_files(data, seen, team, progress)
-            return seen
+            _scan_all_files(data, scan, workers, progress)
+            return scan
     for row, pixels in enumerate(data.index.pixels):
         if not row % _CHUNK_FILES:
-            progress(_STEP, row / len(seen.prints))
+            progress(_STEP, row / len(scan.fingerprints))
         image = Image.fromarray(pixels)
-        seen.prints[row] = _print(_hash(pixels.tobytes()), image, image.size, image.size)
-    return seen
+        scan.fingerprints[row] = fingerprint_of(pixels.tobytes(), image, image.size, image.size)
+    return scan
 
 
-def _look_into_files(data: Dataset, seen: Pass, team: Workers, progress: Progress) -> None:
-    store = cache_folder() / "prints" / f"{digest(VERSION, data.source.path)}.npy"
-    files = dict(_files(data, seen, progress))
-    _recall(store, seen.prints)
+def _scan_all_files(data: Dataset, scan: Scan, workers: Workers, progress: Progress) -> None:
+    files = dict(_files(data, scan, progress))
+    fingerprints = scan.fingerprints
+    recall_fingerprints(data, fingerprints)
     wanted = WantedThumbnails(data, files, progress)
-    rows = [row for row in files if not seen.prints["content"][row] or wanted.sizes(row)]
+    rows = [row for row in files if not fingerprints["content"][row] or wanted.sizes(row)]
     chunks = [rows[start : start + _CHUNK_FILES] for start in range(0, len(rows), _CHUNK_FILES)]
 
-    def subject(row: int) -> Subject:
-        return Subject(files[row], data.index.size_wh(row), wanted.sizes(row))
+    def task(row: int) -> FileTask:
+        return FileTask(files[row], data.index.size_wh(row), wanted.sizes(row))
 
     left = len(rows)
     try:
-        with closing(team.map(look_at_files, chunks, subject)) as results:
-            for chunk, look in results:
-                if chunk and look is None:
-                    seen.corrupt[chunk[0]] = _DEADLY.format(files[chunk[0]].name)
-                elif look:
-                    if look.unseen and data.scheduler:
-                        look = _confirmed(look, list(map(subject, chunk)), data.scheduler)
-                    look.prints["stamp"] = seen.prints["stamp"][chunk]
-                    seen.prints[chunk] = look.prints
-                    seen.corrupt.update({chunk[place]: why for place, why in look.faults.items()})
-                    wanted.keep({chunk[place]: own for place, own in look.thumbnails.items()})
+        with closing(workers.map(scan_files, chunks, task)) as results:
+            for chunk, found in results:
+                if found:
+                    if found.unseen and data.scheduler:
+                        found = _confirmed(found, list(map(task, chunk)), data.scheduler)
+                    found.fingerprints["stamp"] = fingerprints["stamp"][chunk]
+                    fingerprints[chunk] = found.fingerprints
+                    scan.corrupt.update({chunk[place]: why for place, why in found.faults.items()})
+                    wanted.keep({chunk[place]: own for place, own in found.thumbnails.items()})
+                elif chunk:
+                    scan.corrupt[chunk[0]] = (
+                        f"{files[chunk[0]].name} ended every worker that tried to decode it. "
+                        "Replace it, or give them more memory."
+                    )
                 left -= len(chunk)
                 progress(_STEP, 1 - left / len(files))
     finally:
-        if seen.prints["content"][rows].any():
-            _keep(store, seen.prints)
+        if fingerprints["content"][rows].any():
+            keep_fingerprints(data, fingerprints)
 
 
-def look_at_files(subjects: Sequence[Subject]) -> RenderOptions:
-    """The work of one thread, here or on a cluster."""
-    look = RenderOptions(np.zeros(len(subjects), PRINT))
-    with closing(read_ahead([each.file for each in subjects])) as coming:
-        for place, (subject, at_hand) in enumerate(zip(subjects, coming, strict=True)):
+def scan_files(tasks: Sequence[FileTask]) -> ChunkScan:
+    """Read one chunk of files. This is the work of one thread, here or on a cluster."""
+    found = ChunkScan(np.zeros(len(tasks), FINGERPRINT))
+    with closing(read_ahead([task.file for task in tasks])) as fetches:
+        for place, (task, fetch) in enumerate(zip(tasks, fetches, strict=True)):
             try:
-                with (file := at_hand()).open() as stream:
+                file = fetch()
+                with file.open() as stream:
                     content = hashlib.file_digest(stream, "sha1").digest()  # type: ignore[call-overload]
                     if file.size not in (None, stream.seek(0, os.SEEK_END)):
-                        look.unseen[place] = "it has another size there"
+                        found.unseen[place] = "it has another size there"
             except (DatasetError, OSError) as error:
-                cause = getattr(error, "strerror", None)
-                look.unseen[place] = cause or str(error)
-                look.faults[place] = (
-                    f"{subject.file.name} cannot be read ({cause}). Replace it."
-                    if cause
-                    else str(error)
-                )
+                if cause := getattr(error, "strerror", None):
+                    found.unseen[place] = cause
+                    found.faults[place] = f"{task.file.name} cannot be read ({cause}). Replace it."
+                else:
+                    found.unseen[place] = found.faults[place] = str(error)
                 continue
             try:
-                look.prints[place] = _print(_hash(content), *miniature(file, SIDE))
-                if subject.sizes:
-                    look.thumbnails[place] = thumbnails_of(file, subject.size_wh, subject.sizes)
+                found.fingerprints[place] = fingerprint_of(content, *miniature(file, SIDE))
+                if task.sizes:
+                    found.thumbnails[place] = thumbnails_of(file, task.size_wh, task.sizes)
             except DatasetError as error:
-                look.faults[place] = str(error)
-    return look
+                found.faults[place] = str(error)
+    return found
 
 
-def _confirmed(look: RenderOptions, subjects: Sequence[Subject], scheduler: str) -> RenderOptions:
+def _confirmed(found: ChunkScan, tasks: Sequence[FileTask], scheduler: str) -> ChunkScan:
     """What a worker could not read is the dataset's fault only if this machine cannot either."""
-    own = look_at_files(subjects)
-    for place in sorted(look.unseen.keys() - own.unseen.keys()):
+    here = scan_files(tasks)
+    if seen_only_here := found.unseen.keys() - here.unseen.keys():
+        place = min(seen_only_here)
         raise RemoteError(
-            f"{scheduler}: a worker cannot see {subjects[place].file} as this machine does "
-            f"({look.unseen[place].rstrip('.')}). Give every worker the same paths and "
+            f"{scheduler}: a worker cannot see {tasks[place].file} as this machine does "
+            f"({found.unseen[place].rstrip('.')}). Give every worker the same paths and "
             "credentials, or leave out --scheduler."
         )
-    return own
+    return here
 
 
-def _hash(content: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()) or 1
-
-
-def _print(
-    content: int, image: Image.Image, stored_wh: tuple[int, int], upright_wh: tuple[int, int]
-) -> tuple[object, ...]:
-    small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR).convert("YCbCr")
-    chroma = np.asarray(small.reduce(SIDE // _CHROMA_SIDE))[..., 1:]
-    return 0, content, stored_wh, upright_wh, np.asarray(small)[..., 0], chroma
-
-
-def _files(data: Dataset, seen: Pass, progress: Progress) -> Iterator[tuple[int, ImageFile]]:
-    index, lacking, stamps = data.index, data.pixel_source.problems, seen.prints["stamp"]
+def _files(data: Dataset, scan: Scan, progress: Progress) -> Iterator[tuple[int, ImageFile]]:
+    """Yield each item's file. Stamps, and what is missing or misplaced, go into the scan."""
+    index, lacking = data.index, data.pixel_source.problems
+    stamps = scan.fingerprints["stamp"]
     sought = np.array([name not in lacking for name in index.split_names])[index.item_splits]
     for row, found in data.pixel_source.find_all(np.flatnonzero(sought), progress):
         if isinstance(found, str):
-            seen.missing[row] = found
+            scan.missing[row] = found
             continue
         file, note = found
-        stamps[row] = _hash(file.stamp.encode())
+        stamps[row] = hash64(file.stamp.encode())
         if note:
-            seen.misplaced[row] = note
+            scan.misplaced[row] = note
         yield row, file
-
-
-def _recall(store: Path, prints: Prints) -> None:
-    with suppress(OSError, ValueError, EOFError):
-        kept = np.load(store, mmap_mode="r")
-        if kept.dtype == PRINT and len(kept):
-            stamps = np.array(kept["stamp"])
-            order = np.argsort(stamps)
-            rows = order[np.searchsorted(stamps, prints["stamp"], sorter=order) % len(kept)]
-            for row in np.flatnonzero(stamps[rows] == prints["stamp"]).tolist():
-                prints[row] = kept[rows[row]]
-            store.touch()
-
-
-def _keep(store: Path, prints: Prints) -> None:
-    """Where it cannot be written, the next pass only takes longer."""
-    draft = store.with_suffix(f".{os.getpid()}-{id(prints)}.npy")
-    with suppress(OSError):
-        store.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            np.save(draft, prints)
-            draft.replace(store)
-            trim(cache_folder(), newest=store)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The thumbnails that the pass over the pixels leaves, so that the grid need read no image."""
+"""The thumbnails that a scan leaves in the cache, so that the grid need read no image."""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -19,14 +19,14 @@ from ...dataset.thumbnails import (
 
 
 def thumbnails_of(file: ImageFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
-    """By size, and the very same that the server would make."""
+    """Make a thumbnail of each size, the very same that the server would make."""
     whole = (0, 0, *size_wh)
     decoded = {size: decode_image(file, size_wh, scale_for(whole, size))[0] for size in sizes}
     return {size: shrink(image, size_wh, whole, size) for size, image in decoded.items()}
 
 
 class WantedThumbnails:
-    """Those that the cache lacks and has room for. Images go by their item's row."""
+    """The thumbnails that the cache lacks and has room for. Images are given by their rows."""
 
     def __init__(self, data: Dataset, files: Mapping[int, ImageFile], progress: Progress) -> None:
         self._data, self._files = data, files
@@ -42,9 +42,11 @@ class WantedThumbnails:
                 self._lacking.add(row)
 
     def sizes(self, row: int) -> tuple[int, ...]:
+        """The sizes to make of one image, if any."""
         return self._sizes if row in self._lacking else ()
 
     def keep(self, made: Mapping[int, Mapping[int, Encoded]]) -> None:
+        """Put thumbnails, given by row and then by size, into the cache."""
         if made:
             keep_thumbnails(
                 {self._key(row, size): own[size] for row, own in made.items() for size in own}

@@ -1,4 +1,4 @@
-"""Who does the pass over the pixels: this machine's threads, or a `cluster`."""
+"""The workers that scan the images: this machine's threads, or those of a `cluster`."""
 
 from collections.abc import Callable, Generator, Sequence
 from typing import Protocol, TypeVar
@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 Chunk = list[int]
 Results = Generator[tuple[Chunk, R | None], None, None]
-"""Closing it drops the work that is left."""
+"""Chunks of rows, each with its result. Closing it drops the work that is left."""
 
 
 class Workers(Protocol):
@@ -25,6 +25,8 @@ class Workers(Protocol):
 
 
 class Threads:
+    """`Workers` on all of this machine's cores."""
+
     def map(
         self, work: Callable[[list[T]], R], chunks: Sequence[Chunk], item: Callable[[int], T]
     ) -> Results[R]:

@@ -27,7 +27,10 @@ _AT_ONCE = 1 << 22  # pairs
 
 @dataclass(frozen=True, eq=False)
 class Overlaps:
-    """The pairs at `LEAST_IOU` or more: by rank, by prediction, and then by falling IoU."""
+    """The pairs of a prediction and an object whose IoU is `LEAST_IOU` or more.
+
+    They are sorted by the prediction's rank, then by prediction, and then by falling IoU.
+    """
 
     shapes: Shapes
     ranks: Rows  # for each prediction, its place among those of its image and category
@@ -41,12 +44,14 @@ class Overlaps:
 
 
 def overlaps_of(predictions: Predictions, by_mask: bool, progress: Progress) -> Overlaps:
+    """Return the overlaps by box or by mask, from memory if they were worked out lately."""
     key = "overlaps", predictions.version, by_mask
     return remembered(key, partial(_overlaps, predictions, by_mask), progress)
 
 
 def _overlaps(predictions: Predictions, by_mask: bool, progress: Progress) -> Overlaps:
-    shapes, items = shapes_of(predictions, by_mask, progress), np.unique(predictions.items).tolist()
+    shapes = shapes_of(predictions, by_mask, progress)
+    items = np.unique(predictions.items).tolist()
     parts: list[tuple[Rows, Rows, NDArray[np.float64]]] = [
         (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     ]
@@ -74,10 +79,12 @@ def _ranks(predictions: Predictions) -> Rows:
 
 @lru_cache(maxsize=12)
 def _matched(overlaps: Overlaps, iou: float) -> Judged:
+    """Give every prediction its outcome at one IoU, whatever its score."""
     predictions = overlaps.shapes.predictions
     index, rows, objects = predictions.index, overlaps.predictions, overlaps.objects
     outcomes = np.full(len(predictions), codes.BACKGROUND, np.int8)
-    partners, ious = np.full(len(predictions), -1, np.int32), np.zeros(len(predictions))
+    partners = np.full(len(predictions), -1, np.int32)
+    ious = np.zeros(len(predictions))
     outcomes[overlaps.ranks >= MAX_DETECTIONS] = codes.IGNORED
 
     def settle(pairs: Rows, outcome: int) -> Rows:
@@ -89,8 +96,10 @@ def _matched(overlaps: Overlaps, iou: float) -> Judged:
         return np.asarray(objects[pairs])
 
     same = predictions.categories[rows] == index.object_categories[objects]
-    close, crowd = overlaps.ious >= min(iou, 1 - 1e-10), index.crowd[objects]
-    claims, found = np.flatnonzero(same & close & ~crowd), np.zeros(len(index.objects), np.bool_)
+    close = overlaps.ious >= min(iou, 1 - 1e-10)  # COCOeval caps its threshold so
+    crowd = index.crowd[objects]
+    claims = np.flatnonzero(same & close & ~crowd)
+    found = np.zeros(len(index.objects), np.bool_)
     # Predictions of one rank never want the same object, so they all choose at once.
     ends = np.searchsorted(overlaps.ranks[rows[claims]], np.arange(1, MAX_DETECTIONS + 1))
     for pairs in np.split(claims, ends)[:-1]:
@@ -105,8 +114,10 @@ def _matched(overlaps: Overlaps, iou: float) -> Judged:
 
 @lru_cache(maxsize=12)
 def judge(overlaps: Overlaps, iou: float, score: float | None) -> Judged:
-    # COCOeval's own 0.9 is 0.8999999999999999.
-    whole = _matched(overlaps, next((float(t) for t in COCO_IOUS if abs(t - iou) < 1e-9), iou))
+    """Give every prediction its outcome at an IoU. Those under the score take no part."""
+    # COCOeval's own thresholds are used where they are meant: its 0.9 is 0.8999999999999999.
+    threshold = next((float(own) for own in COCO_IOUS if abs(own - iou) < 1e-9), iou)
+    whole = _matched(overlaps, threshold)
     if score is None:
         return whole
     under = whole.predictions.scores < score
@@ -127,11 +138,13 @@ def with_predictions(query: Query, data: Dataset, progress: Progress = no_progre
 
 def best_score(judged: Judged) -> float:
     """The least score that gives the highest F1, in 100 steps. `judged` counts every score."""
-    true, scores = judged.outcomes == codes.TRUE_POSITIVE, judged.predictions.scores
+    true = judged.outcomes == codes.TRUE_POSITIVE
+    scores = judged.predictions.scores
     limits = np.arange(100) * max(np.ceil(scores.max(initial=1)), 1) / 100
     hits, false = (
         len(own) - np.searchsorted(np.sort(own), limits)
         for own in (scores[true], scores[judged.false])
     )
     objects = np.count_nonzero(judged.found | judged.missed)
+    # F1 is twice this ratio.
     return float(limits[np.argmax(hits / np.maximum(hits + false + objects, 1))])

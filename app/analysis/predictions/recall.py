@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,15 +12,14 @@ from ...dataset.ranges import SIZES, in_ranges, parse_range
 from ...dataset.splits import Flags
 from ...words import counted, percent
 
-IOU_BANDS = tuple(
-    f"{low}..<{high}" if high else f"{low}.."
-    for low, high in pairwise(["", "0.3", "0.4", "0.5", "0.6", "0.7", ""])
-)
-_Z = 1.96
+IOU_BANDS = ("..<0.3", "0.3..<0.4", "0.4..<0.5", "0.5..<0.6", "0.6..<0.7", "0.7..")
+_Z = 1.96  # standard errors, for an interval of 95%
 
 
 @dataclass(frozen=True)
 class Recall:
+    """How many of a group's objects the model finds."""
+
     objects: int
     found: int
     low: float  # the ends of Wilson's 95% interval
@@ -42,6 +40,8 @@ class Recall:
 
 @dataclass(frozen=True)
 class SizeRecall:
+    """The recall within one of COCO's sizes. `answer` says whether the anchors explain it."""
+
     overall: Recall
     by_verdict: dict[str, Recall]
     by_best_iou: dict[str, Recall]  # by range; empty under a rule that has no IoU
@@ -49,10 +49,15 @@ class SizeRecall:
 
 
 def recall_by_anchors(judged: Judged, audit: Audit, chosen: Flags) -> dict[str, SizeRecall]:
-    """Sizes are kept apart, since small objects have both the worst anchors and the most misses."""
+    """Return the recall of the chosen objects, for each of COCO's sizes.
+
+    Sizes are kept apart, since small objects have both the worst anchors and the most misses.
+    """
     areas, outcomes = judged.predictions.index.areas, audit.outcomes
+    has_ious = not np.isnan(outcomes.best_ious).all()
     bands = {
-        band: in_ranges(outcomes.best_ious, [parse_range("best_iou", band)]) for band in IOU_BANDS
+        band: in_ranges(outcomes.best_ious, [parse_range("best_iou", band)])
+        for band in (IOU_BANDS if has_ious else ())
     }
     sizes = {}
 
@@ -63,7 +68,7 @@ def recall_by_anchors(judged: Judged, audit: Audit, chosen: Flags) -> dict[str, 
 
     for size, span in SIZES.items():
         own = chosen & (judged.found | judged.missed) & in_ranges(areas, [span])
-        short = own & (outcomes.verdicts != MATCHED) & (outcomes.verdicts != DROPPED)
+        unmatched = own & (outcomes.verdicts != MATCHED) & (outcomes.verdicts != DROPPED)
         by_verdict = {
             str(verdict): among(own & (outcomes.verdicts == place))
             for place, verdict in enumerate(VERDICTS)
@@ -71,34 +76,32 @@ def recall_by_anchors(judged: Judged, audit: Audit, chosen: Flags) -> dict[str, 
         sizes[size] = SizeRecall(
             among(own),
             by_verdict,
-            {band: among(own & flags) for band, flags in bands.items()}
-            if not np.isnan(outcomes.best_ious).all()
-            else {},
-            _answer(by_verdict["matched"], among(short)),
+            {band: among(own & flags) for band, flags in bands.items()},
+            _answer(by_verdict["matched"], among(unmatched)),
         )
     return sizes
 
 
-def _answer(matched: Recall, short: Recall) -> str:
-    if not short.objects:
+def _answer(matched: Recall, unmatched: Recall) -> str:
+    if not unmatched.objects:
         return "All are matched, so the anchors explain no miss." if matched.objects else "None."
     if not matched.objects:
         return "None is matched, so there is nothing to compare with. Try anchors that suit them."
     both = (
         f"The model finds {percent(matched.found, matched.objects)} of the matched objects, and "
-        f"{percent(short.found, short.objects)} of the others."
+        f"{percent(unmatched.found, unmatched.objects)} of the others."
     )
     # Newcombe's interval for the difference of two shares.
-    gap = matched.share - short.share
-    if gap > math.hypot(matched.share - matched.low, short.high - short.share):
-        misses = matched.objects + short.objects - matched.found - short.found
+    gap = matched.share - unmatched.share
+    if gap > math.hypot(matched.share - matched.low, unmatched.high - unmatched.share):
+        misses = matched.objects + unmatched.objects - matched.found - unmatched.found
         return (
-            f"{both} Poor anchors may explain about {round(gap * short.objects):,} of "
+            f"{both} Poor anchors may explain about {round(gap * unmatched.objects):,} of "
             f"{misses:,} misses."
         )
     if gap <= 0:
         return f"{both} The misses do not follow the anchors."
     return (
-        f"{both} With {counted(min(matched.objects, short.objects), 'object')} on one side, "
+        f"{both} With {counted(min(matched.objects, unmatched.objects), 'object')} on one side, "
         "that may be chance."
     )

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco_mask
 
 from ...dataset.memory import remembered
 from ...dataset.predictions import Predictions
 from ...dataset.source import Progress
 from ...dataset.splits import Finding, Rows
 from ...errors import QueryError
-from ...geometry.masks import Mask, MaskReading, read_mask
+from ...geometry.boxes import to_polygon
+from ...geometry.masks import Mask, MaskReading, coco_iou, read_mask
 from ...words import counted
 
 _EMPTY = {"size": [1, 1], "counts": "1"}  # an empty mask, which overlaps nothing
@@ -21,12 +22,15 @@ _EMPTY = {"size": [1, 1], "counts": "1"}  # an empty mask, which overlaps nothin
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
+    """Predictions and objects in the form that pycocotools takes: RLEs, or else xywh boxes."""
+
     predictions: Predictions
     taking_part: NDArray[np.bool_]  # the objects that are in a covered image, and with a box
     masks: tuple[dict[int, Mask], dict[int, Mask]] | None = None  # by prediction, and by object
     findings: tuple[Finding, ...] = ()
 
     def objects_of(self, item: int) -> Rows:
+        """The rows of an image's objects that take part."""
         rows = self.predictions.index.objects_of(item)
         return np.asarray(rows[self.taking_part[rows]])
 
@@ -38,54 +42,51 @@ class Shapes:
         return _rles(self.masks[1], rows) if self.masks else index.boxes_xywh[rows]
 
     def against_truth(self, rows: Rows, objects: Rows) -> NDArray[np.float64]:
-        """(predictions, objects) IoUs. Against a crowd, it is the share of the prediction."""
+        """Return (predictions, objects) IoUs. With a crowd, it is the prediction's share in it."""
         crowd = self.predictions.index.crowd[objects]
-        return _iou(self.of_predictions(rows), self.of_objects(objects), crowd)
+        return coco_iou(self.of_predictions(rows), self.of_objects(objects), crowd)
 
     def among(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the (N, N) IoUs of some predictions with each other."""
         own = self.of_predictions(rows)
-        return _iou(own, own, np.zeros(len(rows), np.bool_))
+        return coco_iou(own, own)
 
 
 def _rles(masks: dict[int, Mask], rows: Rows) -> list[Any]:
     return [masks[row].rle if row in masks else _EMPTY for row in rows.tolist()]
 
 
-def _iou(ones: Any, others: Any, crowd: NDArray[np.bool_]) -> NDArray[np.float64]:
-    ious = coco_mask.iou(ones, others, crowd.astype(np.uint8))
-    return np.nan_to_num(np.reshape(ious, (len(ones), len(others)))).clip(0)
-
-
 def shapes_of(predictions: Predictions, by_mask: bool, progress: Progress) -> Shapes:
-    def load(progress: Progress) -> Shapes:
-        index = predictions.index
-        taking_part = predictions.covered[index.object_items] & ~np.isnan(index.boxes_xywh[:, 0])
-        if not by_mask:
-            return Shapes(predictions, taking_part)
-        if len(predictions) and not predictions.has_masks:
-            raise QueryError(f"{predictions.name} holds no masks. Compare by box instead.")
-        objects = np.flatnonzero(taking_part)
-        truth = dict(_masks(objects, index.read_mask, "the dataset's", progress))
-        if not truth:
-            raise QueryError("The dataset's objects have no masks. Compare by box instead.")
-        rows = np.arange(len(predictions))
-        own = dict(
-            _masks(rows, lambda row: _mask_or_box(predictions, row), "the model's", progress)
-        )
-        lacking = {"object": len(objects) - len(truth), "prediction": len(rows) - len(own)}
-        findings = tuple(
-            Finding(
-                "masks-lacking",
-                "warning",
-                f"{counted(count, noun)} without a valid mask can match nothing. "
-                "Correct the masks.",
-            )
-            for noun, count in lacking.items()
-            if count
-        )
-        return Shapes(predictions, taking_part, (own, truth), findings)
+    """Return the boxes or the masks, from memory if they were read lately."""
+    key = "shapes", predictions.version, by_mask
+    return remembered(key, partial(_read_shapes, predictions, by_mask), progress)
 
-    return remembered(("shapes", predictions.version, by_mask), load, progress)
+
+def _read_shapes(predictions: Predictions, by_mask: bool, progress: Progress) -> Shapes:
+    index = predictions.index
+    taking_part = predictions.covered[index.object_items] & ~np.isnan(index.boxes_xywh[:, 0])
+    if not by_mask:
+        return Shapes(predictions, taking_part)
+    if len(predictions) and not predictions.has_masks:
+        raise QueryError(f"{predictions.name} holds no masks. Compare by box instead.")
+    objects = np.flatnonzero(taking_part)
+    truth = dict(_masks(objects, index.read_mask, "the dataset's", progress))
+    if not truth:
+        raise QueryError("The dataset's objects have no masks. Compare by box instead.")
+    rows = np.arange(len(predictions))
+    own = dict(_masks(rows, partial(_mask_or_box, predictions), "the model's", progress))
+
+    lacking = {"object": len(objects) - len(truth), "prediction": len(rows) - len(own)}
+    findings = tuple(
+        Finding(
+            "masks-lacking",
+            "warning",
+            f"{counted(count, noun)} without a valid mask can match nothing. Correct the masks.",
+        )
+        for noun, count in lacking.items()
+        if count
+    )
+    return Shapes(predictions, taking_part, (own, truth), findings)
 
 
 def _masks(
@@ -103,6 +104,5 @@ def _mask_or_box(predictions: Predictions, row: int) -> MaskReading:
     reading = predictions.read_mask(row)
     if reading.mask or reading.problems:
         return reading
-    x, y, w, h = predictions.boxes_xywh[row].tolist()
     width, height = predictions.index.size_wh(int(predictions.items[row]))
-    return read_mask([[x, y, x, y + h, x + w, y + h, x + w, y]], height, width)
+    return read_mask([to_polygon(predictions.boxes_xywh[row])], height, width)

@@ -25,13 +25,13 @@ class Axis:
 
     @classmethod
     def between(cls, key: str, edges: Sequence[float]) -> "Axis":
-        """Each range leaves its upper edge out, but for the last."""
+        """Make the ranges between edges. Each but the last leaves its upper edge out."""
         ranges = [Range(low, just_under(high)) for low, high in pairwise(edges[:-1])]
         return cls(key, [*ranges, Range(edges[-2], edges[-1])])
 
     @classmethod
     def counting(cls, key: str, starts: Sequence[int]) -> "Axis":
-        """For whole numbers. The last range is open."""
+        """Make ranges of whole numbers from their starts. The last range is open."""
         return cls(key, [*(Range(a, b - 1) for a, b in pairwise(starts)), Range(starts[-1])])
 
     @property
@@ -43,7 +43,7 @@ class Axis:
         return [range_text(self.key, span) for span in self.ranges]
 
     def places(self, values: NDArray[Any]) -> Rows:
-        """Each value's range, or -1. Few comparisons beat a binary search."""
+        """Return each value's range, or -1. A few comparisons are faster than a binary search."""
         places = np.full(len(values), -1, np.int8)
         for span in self.ranges:
             places += values >= np.float64(span.low)
@@ -53,6 +53,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Histogram:
+    """Counts in the ranges of one filter."""
+
     ranges: list[str]
     bins: list[Mark]
     median: float | None
@@ -61,6 +63,8 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Grid:
+    """Counts in the ranges of two filters."""
+
     columns: list[str]  # ranges
     rows: list[str]
     cells: list[list[Mark]]  # by row, then by column
@@ -68,13 +72,17 @@ class Grid:
 
 
 def round_steps(values: Rows, most: int) -> range:
-    """At most this many, from 0. They pass over a few giants, which would squeeze the rest."""
+    """Return at most `most` round starts from 0.
+
+    They cover 99% of the values, since a few huge ones would squeeze the rest.
+    """
     top = int(np.quantile(values, 0.99, method="higher")) if len(values) else 0
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     return range(0, top + 1, next(step for step in steps if top < step * most))
 
 
 def selected_values(selection: Selection, key: str) -> NDArray[Any]:
+    """Return a filter's measure for the selected objects, or for the selected images."""
     flags = selection.object_flags if key in BOX_RANGES else selection.item_flags
     return measured(selection.index, key)[flags]
 
@@ -90,7 +98,7 @@ def histogram(selection: Selection, marker: Marker, axis: Axis) -> Histogram:
             marker.mark(number, axis.mode, ranges={axis.key: span})
             for span, number in zip(axis.ranges, counts, strict=True)
         ],
-        # Halved, since the sum of the two in the middle may overflow.
+        # The values are halved, since the sum of the two in the middle may overflow.
         median=2 * float(np.median(finite / 2, overwrite_input=True)) if len(finite) else None,
         left_out=left_out,
     )

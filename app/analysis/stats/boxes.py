@@ -19,6 +19,8 @@ _CENTRES = [step / 20 for step in range(21)]
 
 @dataclass(frozen=True)
 class Boxes:
+    """The charts of a selection's boxes."""
+
     per_image: Histogram  # of all an image's objects, as the filter `objects` counts them
     size_classes: dict[str, Mark]
     areas: Histogram

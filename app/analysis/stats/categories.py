@@ -16,7 +16,7 @@ MOST_COMPARED_SPLITS = 8
 
 @dataclass(frozen=True)
 class Counted:
-    """A category or a split."""
+    """The images and objects of a category or a split."""
 
     name: str
     images: Mark
@@ -25,6 +25,8 @@ class Counted:
 
 @dataclass(frozen=True)
 class Balance:
+    """How evenly a selection is spread over the categories."""
+
     categories: list[Counted]  # the commonest first
     unused: list[str]  # in the selection
     ratio: float | None  # of the largest to the smallest that is used
@@ -45,14 +47,17 @@ class CategoryBySplit:
 
 @dataclass(frozen=True)
 class Splits:
+    """The splits' sizes, and each category's count in those that are compared."""
+
     counts: list[Counted]
     overlap: bool  # some images are in several
     compared: list[SplitTotal]  # the largest that have labels, if there are two
     categories: list[CategoryBySplit]  # those that a split lacks first, and then by `gap`
 
 
-def holdings(index: Index, objects: Flags) -> tuple[Rows, Rows]:
+def categories_by_item(index: Index, objects: Flags) -> tuple[Rows, Rows]:
     """Each distinct (item, category) among the flagged objects, sorted, as two columns."""
+    # Both go into one integer, since numpy finds distinct rows far more slowly.
     keys = index.object_items[objects].astype(np.int64) << 32 | index.object_categories[objects]
     keys.sort()
     keys = keys[np.diff(keys, prepend=-1) != 0]
@@ -63,7 +68,7 @@ def balance(selection: Selection, marker: Marker) -> Balance:
     index, names = selection.index, selection.index.category_names
     counts = images = selection.category_counts()
     if index.has_objects:
-        _, held = holdings(index, selection.object_flags)
+        _, held = categories_by_item(index, selection.object_flags)
         images = np.bincount(held, minlength=len(names)).tolist()
     used = sorted((row for row, count in enumerate(counts) if count), key=lambda row: -counts[row])
     return Balance(

@@ -22,6 +22,8 @@ class SizeCount:
 
 @dataclass(frozen=True)
 class ImageSizes:
+    """The number of different sizes, the commonest of them, and how all are spread."""
+
     distinct: int
     commonest: list[SizeCount]
     spread: Grid | None  # widths across and heights down; None where `commonest` lists all
@@ -29,6 +31,7 @@ class ImageSizes:
 
 def image_sizes(selection: Selection, marker: Marker) -> ImageSizes:
     sizes_wh = selection.index.sizes_wh[selection.item_flags].astype(np.int64)
+    # Both sides go into one integer, since numpy finds distinct rows far more slowly.
     keys, counts = np.unique(sizes_wh[:, 0] << 32 | sizes_wh[:, 1], return_counts=True)
     commonest = []
     for place in np.argsort(-counts, kind="stable")[:_LISTED]:

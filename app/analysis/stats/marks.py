@@ -13,9 +13,10 @@ from ...dataset.selection import Selection
 
 @dataclass(frozen=True)
 class Mark:
-    """Each key of `filter` replaces the query's own, and an empty list removes it.
+    """A count in a chart, with the changes to the query that list what it counts.
 
-    `mode` says whether images or objects are counted. A count of 0 has no filter.
+    Each key of `filter` replaces the query's own, and an empty list removes it. `mode` says whether
+    images or objects are counted. A count of 0 has no filter.
     """
 
     count: int
@@ -38,15 +39,20 @@ class Marker:
         split: str | None = None,
         ranges: dict[str, Range] | None = None,
     ) -> Mark:
-        """A part of the selection. With several categories, it is the images that hold all."""
+        """Mark the part of the selection that is in the given categories, split and ranges.
+
+        With several categories, it is the images that hold all of them.
+        """
         if not count:
             return Mark(0, mode, None)
-        query, ranges = self._query, ranges or {}
+        query = self._query
+        ranges = ranges or {}
         changes = {key: _overlap(query, key, span) for key, span in ranges.items()}
         widens = False  # whether the changes alone would let other images in
         if query.match == "all" and len(self._terms) > 1 and ranges.keys() & BOX_RANGES:
             # Or else an image would need an object in the range from each of the categories.
-            changes["match"], widens = [], True
+            changes["match"] = []
+            widens = True
         if categories:
             changes |= self._choosing(categories)
             widens |= not self._implied_by(categories)
@@ -58,6 +64,7 @@ class Marker:
         return Mark(int(count), mode, changes)
 
     def _choosing(self, categories: Sequence[int]) -> dict[str, list[str]]:
+        """Return the changes that put these categories in place of the query's own."""
         query, names = self._query, self._index.category_names
         changes = {"category": [names[row] for row in categories]}
         if query.supercategory:
@@ -78,6 +85,7 @@ class Marker:
 
     @cached_property
     def _splits_that_widen(self) -> set[str]:
+        """The splits that hold an image which the query's own splits leave out."""
         if not self._query.split:
             return set()
         outside = ~named_splits(self._index, self._query)
@@ -90,6 +98,7 @@ class Marker:
 
 
 def _overlap(query: Query, key: str, span: Range) -> list[str]:
+    """Return the parts of a range that the query's own ranges of that filter allow."""
     shared = [
         Range(max(span.low, own.low), min(span.high, own.high))
         for own in getattr(query, key) or [span]

@@ -15,7 +15,7 @@ _MOST_ROWS = 1 << 16  # the squares of this many bytes still add up within 32 bi
 
 @dataclass(frozen=True)
 class Channels:
-    """From 0 to 255, over every pixel. The deviation is the population's."""
+    """Each channel's mean and population standard deviation over all pixels, from 0 to 255."""
 
     means: list[float]
     deviations: list[float]
@@ -33,7 +33,8 @@ def pixel_means(
     order = np.argsort(labels, kind="stable")
     present, starts = np.unique(labels[order], return_index=True)
     sums, squares = np.zeros((2, *shape), np.uint64)
-    images, done = {}, 0
+    images = {}
+    done = 0
     for label, rows in zip(present.tolist(), np.split(items[order], starts[1:]), strict=True):
         own = np.zeros(shape, np.uint64)
         for start in range(0, len(rows), step):
@@ -47,8 +48,10 @@ def pixel_means(
 
     area = shape[0] * shape[1]
     count = len(items) * area
-    firsts, seconds = (each.reshape(area, -1).sum(axis=0).tolist() for each in (sums, squares))
+    totals = sums.reshape(area, -1).sum(axis=0).tolist()
+    square_totals = squares.reshape(area, -1).sum(axis=0).tolist()
     deviations = [
-        math.sqrt(count * b - a * a) / count for a, b in zip(firsts, seconds, strict=True)
+        math.sqrt(count * square_total - total**2) / count
+        for total, square_total in zip(totals, square_totals, strict=True)
     ]
-    return Channels([total / count for total in firsts], deviations), images
+    return Channels([total / count for total in totals], deviations), images

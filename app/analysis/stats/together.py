@@ -6,7 +6,7 @@ import numpy as np
 
 from ...dataset.selection import Selection, select
 from ...dataset.splits import Rows
-from .categories import holdings
+from .categories import categories_by_item
 from .marks import Mark, Marker
 
 MOST_PAIRED = 2_000  # categories, the commonest; their table takes 16 MB
@@ -23,6 +23,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Together:
+    """How often categories occur in the same image."""
+
     names: list[str]  # of the categories in the most images
     matrix: list[list[Mark]]  # images with both; on the diagonal, with the one
     pairs: list[Pair]  # the commonest first
@@ -30,14 +32,15 @@ class Together:
 
 
 def together(selection: Selection, marker: Marker) -> Together:
-    """In the selected images, among the objects that pass all but the filter's categories.
+    """Count pairs of categories in the selected images.
 
-    So `category=dog` shows what occurs with dogs.
+    It counts the objects that pass all of the filter but its categories, so `category=dog` shows
+    what occurs with dogs.
     """
     index, names = selection.index, selection.index.category_names
     any_category = replace(selection.query, category=(), supercategory=(), match="any")
     shown = np.repeat(selection.item_flags, index.object_counts)
-    items, held = holdings(index, select(index, any_category).object_flags & shown)
+    items, held = categories_by_item(index, select(index, any_category).object_flags & shown)
     images = np.bincount(held, minlength=len(names))
     used = np.argsort(-images, kind="stable")[: np.count_nonzero(images)]
     paired = used[:MOST_PAIRED].tolist()
@@ -72,9 +75,12 @@ def _pair_counts(items: Rows, ranks: Rows, size: int) -> Rows:
     Each round pairs an entry with the one a step further on, so no list of all pairs is made.
     """
     counts = np.zeros(size * size, np.int32)
-    ended, firsts, step = np.append(items, -1), np.arange(len(items)), 1
-    while len(firsts := firsts[ended[firsts + step] == items[firsts]]):
+    ended = np.append(items, -1)  # so that a step past the last entry meets no item
+    firsts = np.arange(len(items))
+    step = 0
+    while len(firsts):
+        step += 1
+        firsts = firsts[ended[firsts + step] == items[firsts]]
         a, b = ranks[firsts], ranks[firsts + step]
         np.add.at(counts, np.minimum(a, b) * size + np.maximum(a, b), np.int32(1))
-        step += 1
     return counts.reshape(size, size)

@@ -72,6 +72,8 @@ def test_an_image_past_the_limit_is_refused_by_its_header(varied):
 def test_annotations_alone_get_one_warning(worked):
     kinds = found(worked, "severity")
     assert [kind for kind in kinds if "image" in kind[0]] == [("images-not-found", None, "warning")]
+    # The finding is about no one image, but the filter must know it.
+    assert len(worked.where("finding=images-not-found")) == 0
 
 
 def test_copies_and_leaks(tmp_path):
@@ -146,8 +148,8 @@ def test_a_stopped_pass_goes_on_where_it_was(varied, monkeypatch):
     data = varied.open()
     with pytest.raises(KeyboardInterrupt):
         report_on(data, "images", stop)
-    chunks, look = [], scan.look_at_files
-    monkeypatch.setattr(scan, "look_at_files", lambda files: chunks.append(files) or look(files))
+    chunks, look = [], scan.scan_files
+    monkeypatch.setattr(scan, "scan_files", lambda files: chunks.append(files) or look(files))
     assert (found(data), len(chunks)) == ([], 3)
 
 
