@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Sequence
 
+_MOST_LISTED = 16  # names that a suggestion spells out in full
+
 
 class AnchorscopeError(Exception):
     """Input that is refused. Commands print the message alone and exit with status 2."""
@@ -46,7 +48,7 @@ class UnhonouredWarning(UserWarning):
 
 def suggest(given: str, known: Sequence[str]) -> str:
     """Return a sentence that offers the known names, or the nearest where there are many."""
-    if len(known) <= 16:
+    if len(known) <= _MOST_LISTED:
         return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
     nearest = difflib.get_close_matches(given[:100], known, n=3, cutoff=0.5)
     if nearest:

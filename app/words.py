@@ -9,7 +9,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def percent(part: int, whole: int) -> str:
@@ -41,5 +42,6 @@ def amount(size: int) -> str:
     """Bytes, as people say them."""
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if size >= scale:
-            return f"{size / scale:.{int(size < 100 * scale)}f} {unit}"
+            decimals = 1 if size < 100 * scale else 0
+            return f"{size / scale:.{decimals}f} {unit}"
     return f"{size} bytes"

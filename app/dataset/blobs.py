@@ -39,7 +39,7 @@ class Blobs:
         self._written = 0
 
     def get(self, key: str) -> bytes | None:
-        with self._forgiving():
+        with self._ignoring_failure():
             asked = "SELECT checksum, content FROM blobs WHERE key = ?"
             for checksum, content in self._database().execute(asked, [key]).fetchall():
                 if isinstance(content, bytes) and zlib.crc32(content) == checksum:
@@ -49,7 +49,7 @@ class Blobs:
     def put(self, blobs: Mapping[str, bytes]) -> None:
         limit = cache_limit()
         rows = [(key, zlib.crc32(content), content) for key, content in blobs.items()]
-        with self._forgiving():
+        with self._ignoring_failure():
             with self._database() as database:
                 database.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?)", rows)
                 while database.execute(_USED_BYTES).fetchone()[0] > _SHARE * limit:
@@ -75,7 +75,7 @@ class Blobs:
         self._connection = None
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _ignoring_failure(self) -> Iterator[None]:
         with self._lock:
             try:
                 yield

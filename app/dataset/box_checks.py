@@ -9,7 +9,9 @@ from .splits import Finding, Rows, Severity, Split
 EDGE_TOLERANCE = 0.05
 # YOLO rounds fractions of the image's side, often to four decimals.
 CONVERTED_EDGE_TOLERANCE = 0.5
-_OVERHANG = 1.1  # of the image; a detector does not clip its boxes
+_OVERHANG = 1.1  # of the image's side that a corner may reach; detectors do not clip their boxes
+_MANY = 0.1  # of the boxes must lie outside their images before another notation is tried
+_NEARLY_ALL = 0.99  # of the boxes must fit another notation before it is suspected
 # A reader that converts boxes reports these itself, in the terms of its own format.
 _READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-normalised")
 
@@ -52,8 +54,8 @@ def check_boxes(split: Split) -> list[Finding]:
     if len(unmeasured := np.flatnonzero((objects.areas <= 0) & (w > 0) & (h > 0))):
         message = (
             '"area" is not above 0, though the box has one (objects like this: '
-            f"{len(unmeasured):,}). "
-            "They count as small, and some loaders drop them. Correct or remove the field."
+            f"{len(unmeasured):,}). They count as small, and some loaders drop them. Correct or "
+            "remove the field."
         )
         findings.append(Finding("zero-area", "warning", message, object=unmeasured[0]))
 
@@ -75,17 +77,18 @@ def suspected_convention(
         message = f"No box has a value above 1, as if in fractions. {remedy}"
         return Finding("boxes-look-normalised", "warning", message)
     outside = _outside(boxes_xywh, sizes_wh, EDGE_TOLERANCE) if outside is None else outside
-    if outside.sum() > 0.1 * usable.sum():
+    if outside.sum() > _MANY * usable.sum():
         right, bottom = sizes_wh.T * _OVERHANG
         valid_as_corners = (x <= w) & (w <= right) & (y <= h) & (h <= bottom)
-        if valid_as_corners[usable].mean() >= 0.99:
+        if valid_as_corners[usable].mean() >= _NEARLY_ALL:
             message = f"The boxes only fit if read as x1, y1, x2, y2. {remedy}"
             return Finding("boxes-look-like-corners", "warning", message)
+    # Corners always have w > x. Unless about half the boxes do, the slower test is spared.
     if areas is not None and np.count_nonzero(w > x) > 0.49 * usable.sum():
         with np.errstate(all="ignore"):
-            telling = ~np.isclose(areas, w * h, rtol=1e-3) & usable
+            not_of_box = ~np.isclose(areas, w * h, rtol=1e-3) & usable
             as_corners = np.isclose(areas, (w - x) * (h - y), rtol=1e-3) & (w > x)
-        if telling.sum() > usable.sum() / 2 and as_corners[telling].mean() >= 0.99:
+        if not_of_box.sum() > usable.sum() / 2 and as_corners[not_of_box].mean() >= _NEARLY_ALL:
             message = f'"area" only fits the boxes if they are read as x1, y1, x2, y2. {remedy}'
             return Finding("boxes-look-like-corners", "warning", message)
     return None

@@ -26,7 +26,7 @@ SERVED = {  # a running server reads these as a dataset's own files, so only a u
     "demo": "The demo",
     "given": "Launched COCO objects",
     "results": "Dropped results files",
-    "mirrors": "Remote annotations",  # or another mirror, which needs the room
+    "mirrors": "Remote annotations",  # one also gives way to a newer one that needs the room
 }
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
@@ -35,7 +35,7 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 class Entry:
     path: Path
     bytes: int
-    used: float  # when it was last
+    used: float  # the time of its last use, in seconds since the epoch
 
 
 def cache_limit() -> int:
@@ -58,7 +58,7 @@ def remove(entries: Iterable[Entry]) -> int:
     """Return the bytes freed. What is being built stays, and a mapped index stays readable."""
     freed = 0
     for entry in entries:
-        with suppress(OSError):  # which a lock that is held raises too
+        with suppress(OSError):  # filelock's Timeout, for a lock that is held, is one too
             if entry.path.is_dir() and not entry.path.is_symlink():
                 # The lock's file stays, or two processes could each hold one of that name.
                 with FileLock(entry.path / LOCK, blocking=False):

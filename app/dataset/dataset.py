@@ -29,9 +29,8 @@ class Dataset:
     synthetic: bool = False  # drawn by the demo
     predictions: Predictions | None = None
     scheduler: str | None = None  # of the Dask cluster that does the pass over its images
-    leaves_thumbnails: bool | None = (
-        None  # in that pass; by default, if it reaches past one machine
-    )
+    # Whether that pass also makes thumbnails. None means only if it reaches past this machine.
+    leaves_thumbnails: bool | None = None
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":
@@ -47,8 +46,8 @@ class Dataset:
     @property
     def version(self) -> str:
         """It changes when the dataset's files do, or the results file that it was opened with."""
-        own = self.predictions
-        return own.version if own and not own.is_dropped else self.index.version
+        results = self.predictions
+        return results.version if results and not results.is_dropped else self.index.version
 
     @property
     def format(self) -> str:

@@ -86,11 +86,13 @@ def decode_image(
     A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
     """
     with _opened(file) as image:
-        stored, upright, turned = image.size, _upright_size(image), _orientation(image) != 1
+        stored, upright = image.size, _upright_size(image)
+        declared_as_stored = declared_wh == stored and stored != upright
+        must_turn = _orientation(image) != 1 and not declared_as_stored
         if scale < 1:
             image.draft("RGB", (int(image.width * scale) + 1, int(image.height * scale) + 1))
         image.load()
-        if not declared_wh == stored != upright and turned:
+        if must_turn:
             ImageOps.exif_transpose(image, in_place=True)
         notes = [] if declared_wh == upright else [size_note(declared_wh, stored, upright)]
         if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
@@ -114,7 +116,8 @@ def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
 def miniature(file: ImageFile, side: int) -> tuple[Image.Image, Size, Size]:
     """Decode a whole file to an upright square; return it with the stored and upright sizes."""
     with _opened(file) as image:
-        stored, upright, orientation = image.size, _upright_size(image), _orientation(image)
+        stored, upright = image.size, _upright_size(image)
+        orientation = _orientation(image)
         drafted = image.draft("RGB", (2 * side, 2 * side))
         image.load()
         box = drafted[1] if drafted else None  # a drafted JPEG's last row and column are partial

@@ -56,7 +56,7 @@ class ImageFile(ABC):
     @abstractmethod
     def open(self) -> IO[bytes]: ...
 
-    def at_hand(self, keep: bool = True) -> "ImageFile":
+    def fetched(self, keep: bool = True) -> "ImageFile":
         """The same file, to be opened several times. Unless `keep`, no cache gets a copy of it."""
         return self
 
@@ -142,10 +142,10 @@ def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile],
     They are not kept, since a pass over all images would push the browsed ones out of the cache.
     """
     if all(isinstance(file, LocalFile) for file in files):
-        yield from (file.at_hand for file in files)
+        yield from (file.fetched for file in files)
         return
     pool = ThreadPoolExecutor(_AHEAD, "remote")
-    coming = (pool.submit(file.at_hand, keep=False) for file in files)
+    coming = (pool.submit(file.fetched, keep=False) for file in files)
     try:
         waiting = deque(islice(coming, _AHEAD))
         while waiting:

@@ -33,13 +33,13 @@ def unique_ids(
     An ID that several splits use becomes `split/ID`; its repeats within a split become `ID~2`,
     `ID~3` and so on; a row without one gets `invent(row)`.
     """
-    troubled = repeated(source_ids) | source_ids.is_null().to_numpy(zero_copy_only=False)
-    if not troubled.any():
+    unusable = repeated(source_ids) | source_ids.is_null().to_numpy(zero_copy_only=False)
+    if not unusable.any():
         return source_ids, []
-    rows: list[int] = np.flatnonzero(troubled).tolist()
+    rows: list[int] = np.flatnonzero(unusable).tolist()
     uses = list(zip(source_ids.take(rows).to_pylist(), splits[rows].tolist(), strict=True))
     split_count = Counter(source_id for source_id, _ in set(uses))
-    taken = set(source_ids.filter(~troubled).to_pylist())
+    taken = set(source_ids.filter(~unusable).to_pylist())
     seen: Counter[str] = Counter()
     qualified, repeats = [], []
     for row, (source_id, split) in zip(rows, uses, strict=True):
@@ -50,8 +50,10 @@ def unique_ids(
             if seen[stem]:
                 repeats.append(row)
         seen[stem] += 1
-        while (new_id := stem if seen[stem] == 1 else f"{stem}~{seen[stem]}") in taken:
+        new_id = stem if seen[stem] == 1 else f"{stem}~{seen[stem]}"
+        while new_id in taken:
             seen[stem] += 1
+            new_id = f"{stem}~{seen[stem]}"
         taken.add(new_id)
         qualified.append(new_id)
-    return pc.replace_with_mask(source_ids, troubled, pa.array(qualified, pa.string())), repeats
+    return pc.replace_with_mask(source_ids, unusable, pa.array(qualified, pa.string())), repeats

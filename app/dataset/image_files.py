@@ -110,7 +110,9 @@ class ImageFolder:
         path = self._real_folder
         try:
             for part in file_name.split("/"):
-                if stat.S_ISLNK((status := os.lstat(path := f"{path}{os.sep}{part}")).st_mode):
+                path = f"{path}{os.sep}{part}"
+                status = os.lstat(path)
+                if stat.S_ISLNK(status.st_mode):
                     return None
         except (OSError, ValueError):
             return None
@@ -173,61 +175,82 @@ def first_file(files: Files, paths: Iterable[str]) -> ImageFile | None:
     return None
 
 
+class _Sample:
+    """An even sample of a split's image names, by which candidate folders are tested."""
+
+    def __init__(self, hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> None:
+        rows = range(0, len(file_names), len(file_names) // _SAMPLES + 1)
+        self.names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
+        self.denials: list[DeniedError] = []
+        self._hints = hints
+
+    def best(
+        self, paths: Sequence[Path], nested: bool = False, ties: bool = False
+    ) -> tuple[int, list[ImageFolder]]:
+        """Return the most names that a folder holds, and the first or, with `ties`, all such."""
+        distinct: dict[Path, Path] = {}
+        for path in paths:
+            if files_at(path).may_be_folder(path):
+                distinct.setdefault(path.resolve(), path)
+        most, chosen = 0, []
+        for path in distinct.values():
+            folder = ImageFolder(path, self._hints, nested)
+            if (hits := self._hits_in(folder)) > most:
+                most, chosen = hits, [folder]
+            elif hits == most and ties:
+                chosen.append(folder)
+            if most == len(self.names) and not ties:
+                break
+        return most, chosen
+
+    def is_in(self, folder: ImageFolder, name: ImageName) -> bool:
+        """Return whether the folder holds the image. A denial is noted, and counts as no."""
+        try:
+            return folder.holds(name)
+        except DeniedError as error:
+            self.denials.append(error)
+            return False
+
+    def _hits_in(self, folder: ImageFolder) -> int:
+        ask = partial(files_at(folder.folder).map, partial(self.is_in, folder))
+        is_guess = not LOCAL.may_be_folder(folder.folder)  # on a server that lists nothing
+        if is_guess and not any(ask(self.names[:: _SAMPLES // 3])):
+            return 0
+        return sum(ask(self.names))
+
+
 def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> ImageFolder:
     """Return the folder that holds the most of an even sample of the images.
 
     Raises:
         DatasetError: None holds any, or there is no telling which of several is meant.
     """
-    rows = range(0, len(file_names), len(file_names) // _SAMPLES + 1)
-    names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
-    denials: list[DeniedError] = []
+    sample = _Sample(hints, file_names, urls)
+    count = len(sample.names)
+    most, chosen = sample.best(hints.likely)
+    if most < count:
+        hits, folders = sample.best(hints.possible, ties=True)
+        if hits > most:
+            most, chosen = hits, folders
+    if most < count:
+        # A few missing images are no reason to search a bucket.
+        trees = [tree for tree in hints.trees if files_at(tree) is LOCAL or 2 * most <= count]
+        hits, folders = sample.best(trees, nested=True)
+        if hits > most:
+            most, chosen = hits, folders
 
-    def holds(folder: ImageFolder, name: ImageName) -> bool:
-        try:
-            return folder.holds(name)
-        except DeniedError as error:
-            denials.append(error)
-            return False
-
-    def hits_in(folder: ImageFolder) -> int:
-        ask = partial(files_at(folder.folder).map, partial(holds, folder))
-        is_guess = not LOCAL.may_be_folder(folder.folder)  # on a server that lists nothing
-        return 0 if is_guess and not any(ask(names[:: _SAMPLES // 3])) else sum(ask(names))
-
-    def best(
-        paths: Sequence[Path], nested: bool = False, ties: bool = False
-    ) -> tuple[int, list[ImageFolder]]:
-        there = [path for path in paths if files_at(path).may_be_folder(path)]
-        existing = {path.resolve(): path for path in reversed(there)}.values()
-        most, chosen = 0, []
-        for folder in (ImageFolder(path, hints, nested) for path in there if path in existing):
-            if (hits := hits_in(folder)) > most:
-                most, chosen = hits, [folder]
-            elif hits == most and ties:
-                chosen.append(folder)
-            if most == len(names) and not ties:
-                break
-        return most, chosen
-
-    most, chosen = best(hints.likely)
-    if most < len(names) and (other := best(hints.possible, ties=True))[0] > most:
-        most, chosen = other
-    # A few missing images are no reason to search a bucket.
-    trees = [tree for tree in hints.trees if files_at(tree) is LOCAL or 2 * most <= len(names)]
-    if most < len(names) and (deeper := best(trees, nested=True))[0] > most:
-        most, chosen = deeper
     if not most:
-        if denials:
-            raise denials[0]
+        if sample.denials:
+            raise sample.denials[0]
         raise DatasetError("No folder with the images was found. Give it with --images.")
     if len(chosen) > 1:
         raise DatasetError(
             f"Both {chosen[0].folder.name} and {chosen[1].folder.name} hold images of these "
             "names. Open this split's file, and give its folder with --images."
         )
+    # A folder is of no use if every image in it is a link that may not be followed.
     refusals = []
-    for name in filter(partial(holds, chosen[0]), names):
+    for name in filter(partial(sample.is_in, chosen[0]), sample.names):
         try:
             chosen[0].find(name)
         except DatasetError as error:

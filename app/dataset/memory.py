@@ -17,7 +17,7 @@ _FEWEST_RESULTS = 3  # whatever their size: a screen may need two audits and a s
 
 @dataclass
 class _Work:
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Lock = field(default_factory=threading.Lock)
     state: tuple[str, float] = ("waiting", 0)
     result: Any = None
 
@@ -34,7 +34,7 @@ def remembered(key: Hashable, compute: Callable[[Progress], T], progress: Progre
     with _lock:
         work = _works.setdefault(key, _Work())
         _works.move_to_end(key)
-    while not work.turn.acquire(timeout=0.1):
+    while not work.lock.acquire(timeout=0.1):
         progress(*work.state)
 
     def report(step: str, done: float) -> None:
@@ -46,7 +46,7 @@ def remembered(key: Hashable, compute: Callable[[Progress], T], progress: Progre
             work.result = compute(report)
         return cast(T, work.result)
     finally:
-        work.turn.release()
+        work.lock.release()
         _forget_oldest()
 
 
@@ -69,10 +69,7 @@ def _forget_oldest() -> None:
         for age, (key, work) in enumerate(reversed(list(_works.items()))):
             size += getattr(work.result, "nbytes", 0)
             kept += work.result is not None
-            crowded = age >= _MOST_RESULTS or size > _MOST_BYTES
-            if (
-                crowded
-                and (work.result is None or kept > _FEWEST_RESULTS)
-                and not work.turn.locked()
-            ):
+            is_surplus = age >= _MOST_RESULTS or size > _MOST_BYTES
+            may_go = work.result is None or kept > _FEWEST_RESULTS
+            if is_surplus and may_go and not work.lock.locked():
                 del _works[key]

@@ -31,7 +31,7 @@ class Predictions:
     path: Path
     name: str
     version: str
-    key: str  # of the file's content
+    key: str  # a hash of the file's content, by which links name it
     covered: NDArray[np.bool_]  # the items of the splits that the file is about
     numbers: Rows  # places in the file, from 0, which serve as IDs
     items: Rows
@@ -41,7 +41,7 @@ class Predictions:
     areas: NDArray[np.float64]
     segmentations: Sequence[msgspec.Raw]  # by number; empty where there is none
     findings: Sequence[Finding]
-    is_dropped: bool = False  # on the page, so that it never changes
+    is_dropped: bool = False  # the file was dropped on the page, so it is a copy that never changes
 
     def __len__(self) -> int:
         return len(self.items)
@@ -65,9 +65,11 @@ class Predictions:
         return np.arange(*np.searchsorted(self.items, [item, item + 1]))
 
     def row(self, number: int, item: int) -> int:
-        for row in (rows := self.of_item(item))[self.numbers[rows] == number].tolist():
-            return int(row)
-        raise NotFoundError(f"Image {self.index.item_id(item)} has no prediction {number}.")
+        rows = self.of_item(item)
+        matching = rows[self.numbers[rows] == number]
+        if not len(matching):
+            raise NotFoundError(f"Image {self.index.item_id(item)} has no prediction {number}.")
+        return int(matching[0])
 
     def measured(self, key: str) -> NDArray[np.float64]:
         return measure_boxes(key, self.boxes_xywh, self.areas, self.index.sizes_wh, self.items)
@@ -104,6 +106,5 @@ class Judged:
         return self.found & ("true-positive" in outcomes) | self.missed & ("missed" in outcomes)
 
     def predictions_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
-        return np.array([name in outcomes for name in (*OUTCOMES, "under the score")])[
-            self.outcomes
-        ]
+        wanted = np.array([*(name in outcomes for name in OUTCOMES), False])
+        return wanted[self.outcomes]  # UNDER_SCORE is -1, and so takes the last

@@ -54,7 +54,7 @@ class SegmentFiles:
 
         def fetch_one(name: str) -> None:
             with suppress(DatasetError):  # reading it will tell
-                self.find(name).at_hand()
+                self.find(name).fetched()
 
         if mirror := mirror_of(self.folders[0]):
             paths = (str(folder / name) for folder in self.folders for name in names)
@@ -85,7 +85,7 @@ class _Runs:
     edges: Rows  # (N, 2): where each starts and stops
 
     def edges_of(self, segment: str) -> Rows:
-        number = int(segment) if segment.isdecimal() and len(segment) <= 8 else -1
+        number = int(segment) if segment.isdecimal() and len(segment) <= 8 else -1  # 24 bits
         first, last = np.searchsorted(self.ids, np.array([number, number + 1], np.int32))
         return self.edges[first:last].ravel()
 
@@ -94,7 +94,7 @@ class _Runs:
 def _runs_in(file: ImageFile, size_wh: tuple[int, int]) -> _Runs | str:
     """Decode a PNG once for all its segments. A fault is returned, so that it is kept too."""
     try:
-        file = file.at_hand()
+        file = file.fetched()
         if (actual_wh := image_size(file)) != size_wh:
             sizes = "{}×{}, but its image is {}×{}".format(*actual_wh, *size_wh)
             return f"{file.name} is {sizes}. Correct the file or the image's record."

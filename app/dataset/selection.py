@@ -89,37 +89,46 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     judged = query.require_judged() if query.outcomes else query.judged
 
     if not index.has_objects:
-        for group in [[term] for term in terms] if query.match == "all" else [terms] * bool(terms):
-            items &= _of_categories(index, group)
+        if query.match == "all":
+            for term in terms:
+                items &= _of_categories(index, [term])
+        elif terms:
+            items &= _of_categories(index, terms)
         return Selection(index, query, items, eligible)
 
     if terms:
         conditions.append(_of_categories(index, terms))
     objects = reduce(np.logical_and, conditions, eligible.copy())
-    # Otherwise every object that passes brings its image along.
+    # Unless images have conditions of their own, each object that passes has an image that does.
     images_decide = not items.all() or query.match == "all" or bool(query.outcomes)
-    guesses = _NONE
+    predictions = _NONE
     if judged is not None:
-        guesses = _prediction_conditions(judged, query, objects, of_truth)
-        guesses &= within.prediction_flags if within and within.query.judged else True
+        predictions = _prediction_conditions(judged, query, objects, of_truth)
+        if within and within.query.judged:
+            predictions &= within.prediction_flags
     if judged is not None and query.outcomes:
         truth = objects & judged.objects_that_are(query.outcomes)
-        false = judged.predictions.items[judged.false & guesses]
+        false = judged.predictions.items[judged.false & predictions]
         items &= _holding(index, truth) | (np.bincount(false, minlength=len(items)) > 0)
         objects = eligible.copy() if query.only_false_positives else truth
     elif conditions:
         items &= _holding(index, objects)
     if query.match == "all" and not query.only_false_positives:
-        rows = np.flatnonzero(objects)
-        for term in terms:
-            rows = rows[items[index.object_items[rows]]]
-            owners = index.object_items[rows[np.isin(index.object_categories[rows], term)]]
-            items &= np.bincount(owners, minlength=len(items)) > 0
+        _require_every_term(index, terms, objects, items)
     if images_decide:
         objects &= items.take(index.object_items)
     if judged is not None:
-        guesses &= items[judged.predictions.items]
-    return Selection(index, query, items, objects, guesses)
+        predictions &= items[judged.predictions.items]
+    return Selection(index, query, items, objects, predictions)
+
+
+def _require_every_term(index: Index, terms: list[list[int]], objects: Flags, items: Flags) -> None:
+    """Unflag, in place, the items that lack a flagged object for one of the terms."""
+    rows = np.flatnonzero(objects)
+    for term in terms:
+        rows = rows[items[index.object_items[rows]]]
+        owners = index.object_items[rows[np.isin(index.object_categories[rows], term)]]
+        items &= np.bincount(owners, minlength=len(items)) > 0
 
 
 def _prediction_conditions(
@@ -179,8 +188,8 @@ def _item_conditions(index: Index, query: Query) -> Flags:
         found = _flags(named) | _has_id(index.items, query.search)
         found[index.object_items[_has_id(index.objects, query.search)]] = True
         captions = index.items["captions"]
-        said = pc.match_substring(pc.list_flatten(captions), query.search, ignore_case=True)
-        found[pc.list_parent_indices(captions).filter(said).to_numpy()] = True
+        in_caption = pc.match_substring(pc.list_flatten(captions), query.search, ignore_case=True)
+        found[pc.list_parent_indices(captions).filter(in_caption).to_numpy()] = True
         flags &= found
     return flags
 

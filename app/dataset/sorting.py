@@ -11,6 +11,8 @@ from .index import Index
 from .query import Query
 from .splits import Rows
 
+_OBJECT_KEYS = ("area", "aspect", "category", *ANALYSED_SORTS)
+
 
 def sort_items(
     index: Index, query: Query, items: NDArray[np.bool_], objects: NDArray[np.bool_]
@@ -49,9 +51,6 @@ def in_order_of_items(index: Index, rows: Rows, owners: Rows, item_order: Rows) 
     places = np.empty(len(index.items), np.int64)
     places[item_order] = np.arange(len(item_order))
     return rows[np.argsort(places[owners[rows]], kind="stable")]
-
-
-_OBJECT_KEYS = ("area", "aspect", "category", *ANALYSED_SORTS)
 
 
 def _key_and_sign(query: Query) -> tuple[str, int]:

@@ -55,5 +55,5 @@ class Source:
     further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, images aside
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
-    path: Path = Path()  # what the user gave, or its place in a mirror,
-    images: Path | None = None  # and their --images
+    path: Path = Path()  # what the user gave, or its place in a mirror
+    images: Path | None = None  # the folder that the user gave with --images

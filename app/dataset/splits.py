@@ -8,8 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Severity = Literal["error", "warning", "info"]
-Rows = NDArray[np.integer]
-Flags = NDArray[np.bool_]
+Rows = NDArray[np.integer]  # mostly row numbers of a table
+Flags = NDArray[np.bool_]  # one for each row of a table; these are not the flags that users set
+
+MAX_SIDE = 1_000_000  # pixels, of an image as its record declares it
 
 
 @dataclass(frozen=True)

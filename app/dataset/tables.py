@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from .box_checks import check_boxes
 from .categories import clashing_category_ids, clashing_keypoints, merge_categories
 from .ids import unique_ids
-from .splits import Finding, Rows, Split
+from .splits import Finding, Rows, Severity, Split
 
 ITEM_DETAILS = {
     "file_name": pa.string(),
@@ -21,10 +22,10 @@ ITEM_DETAILS = {
     "annotation_file": pa.string(),  # where each image has its own
     "captions": pa.list_(pa.string()),
     "caption_records": pa.list_(pa.int32()),
-    "segments_file": pa.string(),  # a panoptic PNG,
-    "segments_record": pa.int32(),  # and the annotation that names it
+    "segments_file": pa.string(),  # the name of a panoptic PNG
+    "segments_record": pa.int32(),  # the annotation that names that PNG
 }
-SEVERITIES = ("error", "warning", "info")
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 FINDINGS_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("code", "severity", "item", "object", "message", "file")]
     + [(name, pa.int32()) for name in ("line", "item_row", "record")]
@@ -40,121 +41,163 @@ class Tables:
 
 
 def assemble(splits: Sequence[Split]) -> Tables:
-    names = [split.name for split in splits]
-    item_counts = [len(split.items.source_ids) for split in splits]
-    object_counts = [len(split.objects.source_ids) for split in splits]
-    first_items, first_objects = np.cumsum([0, *item_counts]), np.cumsum([0, *object_counts])
-    item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), item_counts)
+    """Join the splits: make IDs unique, sort objects by item, and add the findings about both."""
+    rows = _Rows(splits)
     categories, category_rows = merge_categories(splits)
-
-    item_source_ids = pa.concat_arrays([split.items.source_ids for split in splits])
-    item_ids, _ = unique_ids(
-        item_source_ids,
-        item_splits,
-        names,
-        lambda row: f"{names[item_splits[row]]}/{row - first_items[item_splits[row]]}",
-    )
-
-    owners = _join(split.objects.items + first_items[k] for k, split in enumerate(splits))
-    order = _order_by(owners)
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    per_item = np.bincount(owners, minlength=len(item_ids))
-    offsets = np.cumsum(per_item) - per_item
-    object_source_ids = pa.concat_arrays([split.objects.source_ids for split in splits])
-    object_ids, repeats = unique_ids(
-        _wanted_ids(splits, object_source_ids),
-        item_splits[owners],
-        names,
-        lambda row: f"{item_ids[owners[row]]}/{places[row] - offsets[owners[row]]}",
-    )
-
-    def category_column(rows: Rows) -> pa.Array:
-        indices = pa.array(rows, mask=rows < 0)
-        return pa.DictionaryArray.from_arrays(indices, categories["name"].combine_chunks())
-
-    sizes_wh = _join(split.items.sizes_wh for split in splits)
-    labels = _join(
-        np.full(count, -1)
-        if split.items.labels is None
-        else np.append(rows, -1)[split.items.labels]
-        for split, rows, count in zip(splits, category_rows, item_counts, strict=True)
-    )
-    items = pa.table(
-        {
-            "id": item_ids,
-            "source_id": item_source_ids,
-            "split": pa.DictionaryArray.from_arrays(item_splits, pa.array(names)),
-            "also_in": pa.concat_arrays([_also_in(split) for split in splits]),
-            "width": sizes_wh[:, 0],
-            "height": sizes_wh[:, 1],
-            "category": category_column(labels),
-            **{name: _detail(splits, name) for name in ITEM_DETAILS},
-            "first_object": offsets,
-            "object_count": per_item.astype(np.int32),
-            "record": _join(split.items.records for split in splits),
-        },
-        metadata={"split_files": json.dumps([split.file for split in splits])},
-    )
-
-    def in_order(field: str) -> np.ndarray:
-        return np.concatenate([getattr(s.objects, field) for s in splits]).take(order, axis=0)
-
-    object_categories = _join(
-        rows[split.objects.categories] for split, rows in zip(splits, category_rows, strict=True)
-    )
-    sorted_ids, sorted_owners = object_ids.take(order), owners[order]
-    numbered = all(split.objects.lines is not None for split in splits)
-    unchanged = object_ids is object_source_ids
-    objects = pa.table(
-        {
-            "id": sorted_ids,
-            "source_id": sorted_ids if unchanged else object_source_ids.take(order),
-            "item_id": item_ids.take(sorted_owners),
-            "category": category_column(object_categories[order]),
-            "bbox": pa.FixedSizeListArray.from_arrays(in_order("boxes_xywh").ravel(), 4),
-            "area": in_order("areas"),
-            "crowd": in_order("crowd"),
-            "ignore": in_order("ignore"),
-            "item_row": sorted_owners,
-            "record": in_order("records"),
-            "line": in_order("lines") if numbered else pa.nulls(len(order)),
-            "pose_record": _pose_records(splits, order),
-        }
+    category_names = categories["name"].combine_chunks()
+    items = _items_table(splits, rows, category_names, category_rows)
+    objects, repeats = _objects_table(
+        splits, rows, items["id"].chunk(0), category_names, category_rows
     )
 
     found = [[*split.findings, *check_boxes(split)] for split in splits]
     for k, finding in (*clashing_category_ids(splits), *clashing_keypoints(splits)):
         found[k].append(finding)
     for row in repeats:
-        k = item_splits[owners[row]]
+        k, place = rows.item_splits[rows.owners[row]], rows.places[row]
         message = (
-            f"Annotation ID {object_source_ids[row]} is used more than once, and pycocotools keeps "
-            f"only the last. This one is shown as {object_ids[row]}; give it an ID of its own."
+            f"Annotation ID {objects['source_id'][place]} is used more than once, and pycocotools "
+            f"keeps only the last. This one is shown as {objects['id'][place]}; give it an ID of "
+            "its own."
         )
         found[k].append(
-            Finding("repeated-object-id", "error", message, object=row - first_objects[k])
+            Finding("repeated-object-id", "error", message, object=row - rows.first_objects[k])
         )
+    return Tables(items, objects, categories, _findings_table(splits, rows, found, items, objects))
 
+
+class _Rows:
+    """Where each split's rows go. Objects are numbered as the splits list them."""
+
+    def __init__(self, splits: Sequence[Split]) -> None:
+        item_counts = [len(split.items.source_ids) for split in splits]
+        self.split_names = [split.name for split in splits]
+        self.first_items = np.cumsum([0, *item_counts])  # for each split
+        self.first_objects = np.cumsum([0, *(len(split.objects.source_ids) for split in splits)])
+        self.item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), item_counts)
+        self.owners = _join(s.objects.items + self.first_items[k] for k, s in enumerate(splits))
+        self.order = _order_by(self.owners)  # the object for each row of the table
+        self.places = np.empty_like(self.order)  # the table's row for each object
+        self.places[self.order] = np.arange(len(self.order))
+        self.object_counts = np.bincount(self.owners, minlength=len(self.item_splits))
+        self.offsets = np.cumsum(self.object_counts) - self.object_counts  # for each item
+
+
+def _items_table(
+    splits: Sequence[Split], rows: _Rows, category_names: pa.Array, category_rows: list[Rows]
+) -> pa.Table:
+    def invent_id(row: int) -> str:
+        split = rows.item_splits[row]
+        return f"{rows.split_names[split]}/{row - rows.first_items[split]}"
+
+    source_ids = pa.concat_arrays([split.items.source_ids for split in splits])
+    ids, _ = unique_ids(source_ids, rows.item_splits, rows.split_names, invent_id)
+    sizes_wh = _join(split.items.sizes_wh for split in splits)
+    labels = _join(map(_labels, splits, category_rows))
+    return pa.table(
+        {
+            "id": ids,
+            "source_id": source_ids,
+            "split": pa.DictionaryArray.from_arrays(rows.item_splits, pa.array(rows.split_names)),
+            "also_in": pa.concat_arrays([_also_in(split) for split in splits]),
+            "width": sizes_wh[:, 0],
+            "height": sizes_wh[:, 1],
+            "category": _category_column(labels, category_names),
+            **{name: _detail(splits, name) for name in ITEM_DETAILS},
+            "first_object": rows.offsets,
+            "object_count": rows.object_counts.astype(np.int32),
+            "record": _join(split.items.records for split in splits),
+        },
+        metadata={"split_files": json.dumps([split.file for split in splits])},
+    )
+
+
+def _objects_table(
+    splits: Sequence[Split],
+    rows: _Rows,
+    item_ids: pa.Array,
+    category_names: pa.Array,
+    category_rows: list[Rows],
+) -> tuple[pa.Table, list[int]]:
+    """Return the table, and the objects that repeat an earlier ID of their split."""
+    owners, order = rows.owners, rows.order
+
+    def invent_id(row: int) -> str:
+        return f"{item_ids[owners[row]]}/{rows.places[row] - rows.offsets[owners[row]]}"
+
+    def in_order(field: str) -> np.ndarray:
+        return np.concatenate([getattr(s.objects, field) for s in splits]).take(order, axis=0)
+
+    source_ids = pa.concat_arrays([split.objects.source_ids for split in splits])
+    ids, repeats = unique_ids(
+        _wanted_ids(splits, source_ids), rows.item_splits[owners], rows.split_names, invent_id
+    )
+    categories = _join(
+        own[split.objects.categories] for split, own in zip(splits, category_rows, strict=True)
+    )
+    sorted_ids, sorted_owners = ids.take(order), owners[order]
+    have_lines = all(split.objects.lines is not None for split in splits)
+    table = pa.table(
+        {
+            "id": sorted_ids,
+            "source_id": sorted_ids if ids is source_ids else source_ids.take(order),
+            "item_id": item_ids.take(sorted_owners),
+            "category": _category_column(categories[order], category_names),
+            "bbox": pa.FixedSizeListArray.from_arrays(in_order("boxes_xywh").ravel(), 4),
+            "area": in_order("areas"),
+            "crowd": in_order("crowd"),
+            "ignore": in_order("ignore"),
+            "item_row": sorted_owners,
+            "record": in_order("records"),
+            "line": in_order("lines") if have_lines else pa.nulls(len(order)),
+            "pose_record": _pose_records(splits, order),
+        }
+    )
+    return table, repeats
+
+
+def _findings_table(
+    splits: Sequence[Split],
+    rows: _Rows,
+    found: list[list[Finding]],
+    items: pa.Table,
+    objects: pa.Table,
+) -> pa.Table:
+    """Give each split's findings the IDs, file and line of what they are about; errors first."""
+    item_ids, annotation_files = items["id"], items["annotation_file"]
+    object_ids, lines = objects["id"], objects["line"]
     findings = []
     for k, split in enumerate(splits):
         for finding in found[k]:
-            item = None if finding.item is None else finding.item + first_items[k]
-            record, line, object_id = finding.record, finding.line, None
+            columns = vars(finding) | {"file": finding.file or split.file}
+            item = None
             if finding.object is not None:
-                row = finding.object + first_objects[k]
-                item, object_id = owners[row], object_ids[row].as_py()
-                record = split.objects.records[finding.object]
-                line = line or objects["line"][places[row]].as_py()
+                row = finding.object + rows.first_objects[k]
+                item = rows.owners[row]
+                columns["object"] = object_ids[rows.places[row]].as_py()
+                columns["record"] = split.objects.records[finding.object]
+                columns["line"] = finding.line or lines[rows.places[row]].as_py()
             elif finding.item is not None:
-                record = split.items.records[finding.item]
-            item_id = None if item is None else item_ids[item].as_py()
-            columns = {"item": item_id, "object": object_id, "item_row": item, "record": record}
-            own_file = None if item is None else items["annotation_file"][item].as_py()
-            place = {"file": finding.file or own_file or split.file, "line": line}
-            findings.append(vars(finding) | columns | place)
+                item = finding.item + rows.first_items[k]
+                columns["record"] = split.items.records[finding.item]
+            if item is not None:
+                columns["item"] = item_ids[item].as_py()
+                columns["item_row"] = item
+                columns["file"] = finding.file or annotation_files[item].as_py() or split.file
+            findings.append(columns)
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
-    return Tables(items, objects, categories, pa.Table.from_pylist(findings, FINDINGS_SCHEMA))
+    return pa.Table.from_pylist(findings, FINDINGS_SCHEMA)
+
+
+def _labels(split: Split, category_rows: Rows) -> Rows:
+    """Return each item's row among the merged categories, or -1."""
+    if split.items.labels is None:
+        return np.full(len(split.items.source_ids), -1)
+    return np.append(category_rows, -1)[split.items.labels]  # so that the label -1 stays -1
+
+
+def _category_column(rows: Rows, names: pa.Array) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(pa.array(rows, mask=rows < 0), names)
 
 
 def _wanted_ids(splits: Sequence[Split], source_ids: pa.Array) -> pa.Array:

@@ -14,6 +14,8 @@ from .cache_space import cache_limit
 
 _VERSION = 1  # raise it when thumbnails come to look different
 _KIND = "thumbnails"
+_JPEG_QUALITY = 82
+_LOSSLESS_SIDE = 64  # pixels; a thumbnail up to this size is a PNG
 # What the grid asks for at its usual size, on a plain screen and a dense one, with typical bytes.
 GRID_SIZES = {288: 20_000, 704: 80_000}
 _PREPARED_SHARE = 1 / 5  # of the cache's limit, which is less than the store may hold
@@ -74,7 +76,7 @@ def scale_for(window: Window, size: int) -> float:
 def shrink(image: Image.Image, image_wh: tuple[int, int], window: Window, size: int) -> Encoded:
     view = View(window, scaled_size(window[2:], scale_for(window, size)))
     small = view.cut(image, image_wh, Image.Resampling.BILINEAR)
-    return encode(small, jpeg_quality=82 if max(small.size) > 64 else None)
+    return encode(small, jpeg_quality=_JPEG_QUALITY if max(small.size) > _LOSSLESS_SIDE else None)
 
 
 def thumbnail_key(stamp: str, window: Window, size: int) -> str:
@@ -105,4 +107,4 @@ def prepared_image(stamp: str, image_wh: tuple[int, int], scale: float) -> Image
 
 
 def keep_thumbnails(by_key: Mapping[str, Encoded]) -> None:
-    blobs(_KIND).put({key: image.content for key, image in by_key.items()})
+    blobs(_KIND).put({key: encoded.content for key, encoded in by_key.items()})

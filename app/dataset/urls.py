@@ -34,7 +34,8 @@ class Url:
         start, login, host, path, end = found.groups("")
         url = cls(start.lower(), login, host, "", end)
         if url.is_web:
-            path, url = unquote(path.partition("#")[0]), replace(url, end=end.partition("#")[0])
+            path = unquote(path.partition("#")[0])
+            url = replace(url, end=end.partition("#")[0])
         url = replace(url, path="/".join(part for part in path.split("/") if part not in ("", ".")))
         if url.path and not is_plain(url.path):
             raise DatasetError(f"{url}: its path has .. or an odd character. Spell it in full.")
@@ -61,7 +62,7 @@ class Url:
     def __str__(self) -> str:
         # Azure's `container@account` is no secret, but a web server may take a token as the user.
         user = "" if ":" in self.login or self.is_web else self.login
-        place = "/".join(filter(None, [self.host or "/" * bool(self.path), self.path]))
+        place = f"{self.host}/{self.path}" if self.path else self.host
         return f"{self.start}{user}{place.replace('//', '/')}{self.redacted(self.end)}"
 
     __repr__ = __str__

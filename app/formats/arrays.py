@@ -16,9 +16,10 @@ from ..dataset.records import RecordWriter
 from ..dataset.source import Progress, Source, Subset
 from ..dataset.splits import Category, Rows, Split
 from ..errors import DatasetError
+from .naming import NO_SPLIT
 from .packed import ORIGINS, origins, packed_items
 
-_SPLIT = "all"
+_CHUNK = 1024  # images converted at a time, so that floats are never copied whole
 _SHAPES = "Give (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 or 3 channels."
 
 
@@ -34,8 +35,10 @@ def open_arrays(
 
     def read(records: RecordWriter, progress: Progress) -> list[Split]:
         places = range(len(pixels))
-        items = packed_items(_SPLIT, places, pixels, rows, [{"index": k} for k in places], records)
-        return [Split(_SPLIT, "arrays", categories, items, pixels=pixels)]
+        items = packed_items(
+            NO_SPLIT, places, pixels, rows, [{"index": k} for k in places], records
+        )
+        return [Split(NO_SPLIT, "arrays", categories, items, pixels=pixels)]
 
     source = Source("arrays", f"arrays-{version[:6]}", Path(), [], read, _as_folder)
     return Dataset.whole(source, index_in_memory(source, version))
@@ -48,15 +51,15 @@ def _as_array(values: object, what: str) -> NDArray[Any]:
         raise DatasetError(f"The {what} do not make one array: {error}") from error
 
 
-def _channels_last(images: NDArray[Any], channels: str | None, counted: bool) -> NDArray[Any]:
-    """`counted` says that labels will confirm the first axis."""
+def _channels_last(images: NDArray[Any], channels: str | None, has_labels: bool) -> NDArray[Any]:
+    """`has_labels` says that labels will confirm the first axis."""
     shape = images.shape
     if channels not in ("first", "last", None):
         raise DatasetError(f'channels={channels!r} is neither "first" nor "last".')
     if images.ndim not in (3, 4) or not images.size:
         raise DatasetError(f"The images' shape is {shape}. {_SHAPES}")
     if images.ndim == 3:
-        if shape[2] == 3 or (shape[0] == 3 and not counted):
+        if shape[2] == 3 or (shape[0] == 3 and not has_labels):
             raise DatasetError(
                 f"The shape {shape} may be one colour image or {shape[0]:,} grey ones. "
                 "Give images[None] for the first, and images[..., None] for the second."
@@ -87,9 +90,9 @@ def _as_uint8(images: NDArray[Any]) -> NDArray[np.uint8]:
             "to 255, or floats from 0 to 1. A batch's `restore` undoes its scaling."
         )
     pixels = np.empty(images.shape, np.uint8)
-    for start in range(0, len(images), 1024):
-        part = images[start : start + 1024]
-        pixels[start : start + 1024] = part if top == 255 else np.rint(part * np.float32(255))
+    for start in range(0, len(images), _CHUNK):
+        part = images[start : start + _CHUNK]
+        pixels[start : start + _CHUNK] = part if top == 255 else np.rint(part * np.float32(255))
     return pixels
 
 
@@ -103,10 +106,11 @@ def _read_labels(
         return None, []
     values = _as_array(labels, "labels")
     if values.shape not in ((count,), (count, 1)):
-        remedy = "For one-hot rows, give labels.argmax(1)." * (values.shape[:1] == (count,))
+        remedy = "Give one label for each image."
+        if values.shape[:1] == (count,):
+            remedy = "For one-hot rows, give labels.argmax(1)."
         raise DatasetError(
-            f"There are {count:,} images, but the labels' shape is {values.shape}. "
-            f"{remedy or 'Give one label for each image.'}"
+            f"There are {count:,} images, but the labels' shape is {values.shape}. {remedy}"
         )
     values = values.ravel()
     if classes is None and all(isinstance(value, str) for value in values):
@@ -137,6 +141,7 @@ def _as_folder(data: Dataset, progress: Progress) -> Subset:
     if len(index.categories):
         numbers = np.array(index.categories["id"].to_pylist(), np.int64)
         arrays["labels"] = numbers[index.item_categories[rows]]
-    np.savez(archive := io.BytesIO(), **arrays)
+    archive = io.BytesIO()
+    np.savez(archive, **arrays)
     name = "arrays.npz"
     return Subset({name: [archive.getvalue()], ORIGINS: origins(index, {name: rows})})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..dataset.image_files import FolderHints
-from .naming import entries, split_in, stage
+from .naming import split_in, split_rank, subfolders
 
 _IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
 
@@ -22,8 +22,8 @@ def image_hints(
 
     def is_foreign(name: str) -> bool:
         """Splits often reuse file names, so another split's folder must never stand in."""
-        stages = {stage(split_in(name)), stage(split)}
-        return len(stages) == 2 and stage(None) not in stages
+        stages = {split_rank(split_in(name)), split_rank(split)}
+        return len(stages) == 2 and split_rank(None) not in stages
 
     usual = [folder / name for folder in near for name in _IMAGE_FOLDERS]
     usual = [folder for folder in (*usual, *(each / "images" for each in usual)) if folder.is_dir()]
@@ -36,7 +36,7 @@ def image_hints(
 
     bases = [images, images / "images"] if images else [*near, *usual]
     linked = list(filter(_has_links, under([*near, *usual]))) if images else []
-    children = [c for base in bases for c in entries(base, "*/") if not is_foreign(c.name)]
+    children = [c for base in bases for c in subfolders(base) if not is_foreign(c.name)]
     return FolderHints(
         roots=[*near, *usual, *([images] if images else [])],
         likely=list(dict.fromkeys([*under(bases), *linked])),

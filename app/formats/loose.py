@@ -15,9 +15,10 @@ from ..dataset.image_files import FolderHints
 from ..dataset.source import Progress, part_of
 from ..dataset.splits import Rows
 from ..errors import DatasetError
+from .naming import is_shown
 
-MAX_DEPTH = 16
-_SHARE = 256
+MAX_DEPTH = 16  # levels of folders
+_SHARE = 256  # images that a thread measures at a time
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Iterator[str]:
@@ -28,10 +29,6 @@ def files_below(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Ite
         for name in sorted(filter(is_shown, names)):
             if name.lower().endswith(suffixes):
                 yield f"{parent}{os.sep}{name}"
-
-
-def is_shown(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
 
 
 def stamp_of(files: Iterable[str]) -> str:

@@ -5,11 +5,13 @@ from collections import Counter
 from pathlib import Path
 from unicodedata import normalize
 
+NO_SPLIT = "all"  # the one split of a dataset that names none
+
 _SPLIT = re.compile(
     r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|e?val(?:idation|id)?"
     r"|test(?:-dev|ing)?|dev|t10k)(?:set|data)?(?![a-z])"
 )
-_STAGES = ("train", "val", "test")
+_RANKED = ("train", "val", "test")
 
 
 def split_in(name: str) -> str | None:
@@ -19,23 +21,23 @@ def split_in(name: str) -> str | None:
 
 
 def is_split_folder(folder: Path) -> bool:
-    """Whether the name is a split's and little else, as `val2017` and `train_set` are."""
-    split = split_in(folder.name)
-    rest = folder.name.lower().replace(split, "") if split else "?"
-    return bool(re.fullmatch(r"[-_\d]*(set|data|images)?", rest))
+    """Return whether the name is a split's and little else, as `val2017` and `train_set` are."""
+    if not (split := split_in(folder.name)):
+        return False
+    return bool(re.fullmatch(r"[-_\d]*(set|data|images)?", folder.name.lower().replace(split, "")))
 
 
-def stage(split: str | None) -> int:
+def split_rank(split: str | None) -> int:
     """Order splits: training, validation, test, then the rest."""
     name = "val" if split == "dev" else split or ""
-    return next((k for k, word in enumerate(_STAGES) if word in name), len(_STAGES))
+    return next((k for k, word in enumerate(_RANKED) if word in name), len(_RANKED))
 
 
 def dataset_name(root: Path, split: str | None = None) -> str:
     """Name a dataset after its folder, and its split if only one was asked for."""
     folder = root.parent if root.name.lower() in ("raw", "data", "dataset") else root
     name = folder.name or "dataset"
-    return f"{name}-{split}" if split and split != "all" and split not in name else name
+    return f"{name}-{split}" if split and split != NO_SPLIT and split not in name else name
 
 
 def plain_name(name: str) -> str:
@@ -43,9 +45,19 @@ def plain_name(name: str) -> str:
     return normalize("NFC", name.strip())
 
 
+def is_shown(name: str) -> bool:
+    """Return False for hidden files, and for what macOS adds to an archive."""
+    return not name.startswith(".") and name != "__MACOSX"
+
+
 def entries(folder: Path, pattern: str) -> list[Path]:
-    """Sorted matches, without the `._name` twins that macOS leaves, or other hidden files."""
-    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+    """Return a folder's matches for a glob pattern, sorted, if they pass `is_shown`."""
+    return sorted(path for path in folder.glob(pattern) if is_shown(path.name))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """Return the folders directly in a folder, as `entries` does."""
+    return entries(folder, "*/")
 
 
 def portable(name: str) -> str:

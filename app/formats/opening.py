@@ -76,10 +76,11 @@ def is_stale(data: Dataset) -> bool:
     try:
         if any(mirror.has_changed() for mirror in mirrors_behind(data)):
             return True
+        results = data.predictions
         if (
-            (own := data.predictions)
-            and not own.is_dropped
-            and results_version(data.index, own.path) != own.version
+            results
+            and not results.is_dropped
+            and results_version(data.index, results.path) != results.version
         ):
             return True
         return index_version(recognise(data.source.path, data.source.images)) != data.index.version

@@ -9,11 +9,12 @@ from ..dataset.decoding import IMAGE_SUFFIXES
 from ..dataset.source import Source
 from ..errors import DatasetError
 from .labelled import cifar, folders, npz
-from .labelled.folder_layout import CLASS_LIST, has_images, is_home, subfolders
-from .naming import dataset_name, entries
+from .labelled.folder_layout import CLASS_LIST, has_images, is_home
+from .naming import dataset_name, entries, subfolders
 from .registry import readers, recognise_here
 from .unrecognised import refusal, refuse_other_formats
 
+_LONE_FILES = "*.[nNtT][pPaAgG]*"  # .npz, .tar, .tar.gz and .tgz, in either case
 _WRAPPER_DEPTH = 3
 _MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
 _MAX_WRAPPED = 12  # a folder of more is searched for no class folders
@@ -30,7 +31,8 @@ def _recognise_lone(file: Path, asked: bool) -> Source | None:
 
 def search(path: Path, images: Path | None) -> Source:
     if path.is_file():
-        found = {path: source} if (source := _recognise_lone(path, asked=True)) else {}
+        lone = _recognise_lone(path, asked=True)
+        found = {path: lone} if lone else {}
     else:
         found = _search_below(path, images)
     if not found:
@@ -42,11 +44,10 @@ def search(path: Path, images: Path | None) -> Source:
         raise refusal(path, [module.LOOKS_FOR for module in (*readers(), folders)])
     if len(found) > 1:
         names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
-        advice = f" If they are the classes of one, list them in {CLASS_LIST} there."
-        classes = all(child.parent == path and s.format == "folders" for child, s in found.items())
-        raise SeveralDatasetsError(
-            f"{path}: it holds several datasets ({names}). Name those to open.{advice * classes}"
-        )
+        message = f"{path}: it holds several datasets ({names}). Name those to open."
+        if all(child.parent == path and s.format == "folders" for child, s in found.items()):
+            message += f" If they are the classes of one, list them in {CLASS_LIST} there."
+        raise SeveralDatasetsError(message)
     [(place, source)] = found.items()
     if place == path or place.is_file():
         return source
@@ -62,16 +63,17 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     level, searched = [path], [path]
     found: dict[Path, Source] = {}
     for _ in range(_WRAPPER_DEPTH):
-        children = [child for folder in level for child in entries(folder, "*/")][:_MAX_FOLDERS]
+        children = [child for folder in level for child in subfolders(folder)][:_MAX_FOLDERS]
         children = list(filter(_holds_more_than_images, children))
         found |= {child: source for child in children if (source := recognise_here(child, images))}
         level = [child for child in children if child not in found]
         searched += level
-    for file in (file for folder in searched for file in entries(folder, "*.[nNtT][pPaAgG]*")):
+    for file in (file for folder in searched for file in entries(folder, _LONE_FILES)):
         # An archive is often left beside what was unpacked from it.
         if file.is_file() and (source := _recognise_lone(file, asked=False)):
             unpacked = source.format in (other.format for other in found.values())
-            found |= {} if unpacked and source.format != "mnist" else {file: source}
+            if not unpacked or source.format == "mnist":
+                found[file] = source
     return found
 
 

@@ -74,7 +74,7 @@ def _read_utf8(path: Path) -> memoryview:
 def without_bom(content: memoryview) -> memoryview:
     """Return a view of the text after any UTF-8 byte order mark, which msgspec refuses."""
     start = len(codecs.BOM_UTF8)
-    return content[start:] if content[:start] == codecs.BOM_UTF8 else content[:]
+    return content[start:] if bytes(content[:start]) == codecs.BOM_UTF8 else content[:]
 
 
 def read_json(path: Path, shape: type[T]) -> T:

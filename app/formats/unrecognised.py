@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..dataset.decoding import IMAGE_SUFFIXES
 from ..errors import DatasetError
-from .labelled.folder_layout import has_images, is_home, subfolders
-from .naming import entries, is_split_folder
+from ..words import some_of
+from .labelled.folder_layout import has_images, is_home
+from .naming import entries, is_split_folder, subfolders
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
 # Kaggle's `label,pixel0,…` and `label,1x1,…`, and EMNIST's rows of 785 bytes with no heading.
@@ -49,8 +50,7 @@ def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
         )
     if path.is_file() and path.name.lower().endswith(IMAGE_SUFFIXES):
         return DatasetError(
-            f"{path}: no dataset was recognised in this single image. "
-            "Give the folder of an MNIST, "
+            f"{path}: no dataset was recognised in this single image. Give the folder of an MNIST, "
             "CIFAR, COCO, YOLO or VOC dataset, or one with a folder for each class."
         )
     cause = _of_folder(path, files) if path.is_dir() else _of_file(path)
@@ -88,8 +88,9 @@ def _of_folder(folder: Path, files: list[Path]) -> str:
         return "no dataset was recognised: its splits hold images, but no folder for each class."
     if archives and not (children and is_home(folder)):
         held = "the archive" if children else "only the archive"
+        plural, them = ("s", "them") if len(archives) > 1 else ("", "it")
         return (
-            f"no dataset was recognised: it holds {held}{'s' * (len(archives) > 1)} "
-            f"{', '.join(archives[:5])}. Unpack {'them' if archives[1:] else 'it'} first."
+            f"no dataset was recognised: it holds {held}{plural} {some_of(archives)}. "
+            f"Unpack {them} first."
         )
     return "no dataset was recognised."

@@ -18,7 +18,7 @@ from ..dataset.ranges import SIZES, size_classes
 from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
-from ..formats.shared_names import without_local_paths
+from ..formats.export_names import without_local_paths
 from .options import Export, Options
 from .saved.fingerprints import NOWHERE
 from .saved.flags import flagged_if_readable

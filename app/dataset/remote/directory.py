@@ -11,7 +11,7 @@ from ...errors import DeniedError, RemoteError
 from ..blobs import blobs
 from ..source import Progress, no_progress
 from ..urls import Url, is_plain
-from .crew import Crew
+from .request_pool import RequestPool
 from .stores import Stamp, Store, store_of
 
 TRUSTED_SECONDS = 300
@@ -25,10 +25,10 @@ class Listing:
     files: dict[str, Stamp] = field(default_factory=dict)  # by name
     folders: set[str] = field(default_factory=set)
     is_complete: bool = False
-    is_barred: bool = False  # the server does not list it
+    is_unlistable: bool = False  # the server does not list it
     denial: DeniedError | None = None
     odd: int = 0  # names that no file here can have, which are left out
-    made: float = 0
+    made: float = 0  # by `time.monotonic`
 
 
 class Directory:
@@ -46,14 +46,14 @@ class Directory:
 
     def list(self, most: Mapping[str, float], progress: Progress = no_progress) -> None:
         """List folders anew, each until it has given that many names."""
-        crew = Crew(progress, f"listing {self.url}")
-        listings = crew.map(lambda folder: self._list(folder, most[folder], crew), [*most])
+        requests = RequestPool(progress, f"listing {self.url}")
+        listings = requests.map(lambda folder: self._list(folder, most[folder], requests), [*most])
         for folder, listing in zip(most, listings, strict=True):
             listing.made = monotonic()
             self.listings[folder] = listing
 
-    def _list(self, folder: str, most: float, crew: Crew) -> Listing:
-        listing = Listing(is_barred=not self.store.can_list)
+    def _list(self, folder: str, most: float, requests: RequestPool) -> Listing:
+        listing = Listing(is_unlistable=not self.store.can_list)
         try:
             for page in self.store.pages(folder) if self.store.can_list else ():
                 files = {name: own for name, own in page.files.items() if _is_name(folder, name)}
@@ -62,13 +62,13 @@ class Directory:
                 listing.folders.update(folders)
                 listing.odd += len(page.files) + len(page.folders) - len(files) - len(folders)
                 listing.is_complete = page.is_last
-                crew.advance()
+                requests.advance()
                 if len(listing.files) + len(listing.folders) + listing.odd >= most:
                     break
         except FileNotFoundError:
             listing.is_complete = True
         except DeniedError as error:
-            listing.is_barred, listing.denial = True, error
+            listing.is_unlistable, listing.denial = True, error
         return listing
 
     def note_failure(self) -> None:
@@ -115,8 +115,9 @@ class Directory:
         folder, _, name = path.rpartition("/")
         made, answer = self._answers.get(path, (-math.inf, None))
         if (listing := self.listings.get(folder)) and listing.made >= made:
-            is_told = listing.is_complete or name in listing.files
-            made, answer = listing.made if is_told else -math.inf, listing.files.get(name)
+            if not (listing.is_complete or name in listing.files):
+                raise KeyError(path)
+            made, answer = listing.made, listing.files.get(name)
         if monotonic() - made >= TRUSTED_SECONDS:
             raise KeyError(path)
         return answer

@@ -20,6 +20,7 @@ from .stores import Stamp, store_of
 
 MAX_IMAGE_BYTES = 10**9
 HEADER_BYTES = 16 << 10
+_LOCK_COUNT = 251  # URLs share these, so that few fetches wait for an unrelated one
 _LARGEST_KEPT = 1 / 16  # of the cache's limit: a larger image would push out all the others
 
 
@@ -45,14 +46,17 @@ class RemoteFile(ImageFile):
 
     def open(self) -> IO[bytes]:
         """The crops of one image are asked for together, and share one fetch."""
-        with _turns(os.getpid())[hash(self.url) % 251]:
-            if (content := blobs("fetched").get(self.stamp)) is None:
-                self._keep(content := self.fetch())
+        with _fetch_locks(os.getpid())[hash(self.url) % _LOCK_COUNT]:
+            content = blobs("fetched").get(self.stamp)
+            if content is None:
+                content = self.fetch()
+                self._keep(content)
         return io.BytesIO(content)
 
-    def at_hand(self, keep: bool = True) -> ImageFile:
-        content = self.open().read() if keep else blobs("fetched").get(self.stamp) or self.fetch()
-        return _Fetched(self, content)
+    def fetched(self, keep: bool = True) -> ImageFile:
+        if keep:
+            return _Fetched(self, self.open().read())
+        return _Fetched(self, blobs("fetched").get(self.stamp) or self.fetch())
 
     def fetch(self, end: int | None = None) -> bytes:
         if (self.size or 0) > MAX_IMAGE_BYTES:
@@ -62,7 +66,7 @@ class RemoteFile(ImageFile):
         if self.size == 0:
             return b""
         try:
-            return store_of(self.url).read(self.url.path, end and 0, end)
+            return store_of(self.url).read(self.url.path, None if end is None else 0, end)
         except FileNotFoundError:
             raise DatasetError(f"{self.name} is no longer there. Put it back.") from None
 
@@ -70,7 +74,7 @@ class RemoteFile(ImageFile):
         key = f"size of {self.stamp}"
         if kept := blobs("stamps").get(key):
             return msgspec.json.decode(kept, type=tuple[int, int])
-        start = _Start(self, blobs("fetched").get(self.stamp) or b"")
+        start = _LazyPrefix(self, blobs("fetched").get(self.stamp) or b"")
         size_wh = measure(io.BufferedReader(start))
         self._keep(start.content)
         blobs("stamps").put({key: msgspec.json.encode(size_wh)})
@@ -105,12 +109,14 @@ class _Fetched(ImageFile):
         return io.BytesIO(self.content)
 
 
-class _Start(io.RawIOBase):
+class _LazyPrefix(io.RawIOBase):
     """A file of which only as much is fetched as is read, from its start."""
 
     def __init__(self, file: RemoteFile, content: bytes) -> None:
         self.content = content
-        self._file, self._position, self._is_whole = file, 0, bool(content)
+        self._file = file
+        self._position = 0
+        self._is_whole = bool(content)
 
     def readable(self) -> bool:
         return True
@@ -140,6 +146,6 @@ class _Start(io.RawIOBase):
 
 
 @cache
-def _turns(process: int) -> list[threading.Lock]:
+def _fetch_locks(process: int) -> list[threading.Lock]:
     """A lock that is held must not be carried into a forked process."""
-    return [threading.Lock() for _ in range(251)]
+    return [threading.Lock() for _ in range(_LOCK_COUNT)]

@@ -24,9 +24,9 @@ from ..cache_space import cache_limit
 from ..files import mirror_of, mount
 from ..source import Progress
 from ..urls import Url, is_plain
-from .crew import Crew
 from .directory import Directory, joined
 from .mirrored_files import MirroredFiles
+from .request_pool import RequestPool
 from .stores import Stamp
 from .watch import Watch
 
@@ -43,7 +43,7 @@ class Held(IntEnum):
 
 
 @dataclass
-class Shape:
+class Coverage:
     top: str  # the dataset's folder. Nothing outside it is asked for
     listed: set[str]  # the folders of which every name is here
     watch: Watch | None = None
@@ -51,13 +51,15 @@ class Shape:
 
 class Mirror:
     def __init__(self, url: Url, home: Path) -> None:
-        self.url, self.home, self.root = url, home, home / "files"
+        self.url = url
+        self.home = home  # holds the lock, and `root`
+        self.root = home / "files"
         self.directory = Directory(url)
-        self.shape = Shape(url.path, set())
+        self.coverage = Coverage(url.path, set())
         self.stamps: dict[str, Stamp] = {}  # of the files that were placed here in this opening
         self.is_offline = False  # it is as an earlier opening left it
         self.has_grown = False
-        self._has_note = True  # for all that is known
+        self._has_note = True  # until this opening has removed it
         self._fetched: dict[str, int] = {}  # the size of each whole file that is used
         name = url.host.partition(":")[0]
         self._host = str(self.root / (name if is_plain(name) else "files"))
@@ -75,7 +77,7 @@ class Mirror:
 
     def remote(self, local: str | Path) -> str | None:
         """None for a path that is not in the dataset's folder, or that no URL should hold."""
-        text, top = f"{local}{os.sep}", self.shape.top
+        text, top = f"{local}{os.sep}", self.coverage.top
         if not text.startswith(f"{self._host}{os.sep}"):
             return None
         path = text[len(self._host) + 1 : -1].replace(os.sep, "/")
@@ -89,7 +91,7 @@ class Mirror:
     def resume(self) -> bool:
         """Go by what an earlier opening left, if that is complete."""
         try:
-            self.shape = msgspec.json.decode((self.root / _NOTE).read_bytes(), type=Shape)
+            self.coverage = msgspec.json.decode((self.root / _NOTE).read_bytes(), type=Coverage)
         except (OSError, msgspec.DecodeError):
             return False
         return self.given.exists()
@@ -102,12 +104,12 @@ class Mirror:
 
     def finish(self) -> None:
         with self._drafted(self.root / _NOTE) as file:
-            file.write(msgspec.json.encode(self.shape))
+            file.write(msgspec.json.encode(self.coverage))
 
     def has_changed(self) -> bool:
         """Whether the remote files that were read have. With the server away, they have not."""
         try:
-            changed = bool(self.shape.watch and self.shape.watch.has_changed(self.url))
+            changed = bool(self.coverage.watch and self.coverage.watch.has_changed(self.url))
         except RemoteError:
             return False
         self.is_offline = False
@@ -120,7 +122,7 @@ class Mirror:
         """As it was last listed."""
         listing, local = self.directory.listings[folder], self.local(folder)
         if listing.is_complete:
-            self.shape.listed.add(folder)
+            self.coverage.listed.add(folder)
             for name in os.listdir(local) if local.is_dir() else ():  # noqa: PTH208
                 if name not in listing.folders and name not in listing.files:
                     self.remove(joined(folder, name))
@@ -140,7 +142,8 @@ class Mirror:
         self.stamps[path] = stamp
         if is_unstamped or self._held(path) is None:
             self.remove(path)
-            os.close(os.open(local := f"{self._host}{os.sep}{path}", os.O_CREAT, 0o666))
+            local = f"{self._host}{os.sep}{path}"
+            os.close(os.open(local, os.O_CREAT, 0o666))
             os.utime(local, (_time(stamp, Held.NAME),) * 2)
 
     def place_if_there(self, path: str) -> None:
@@ -169,7 +172,7 @@ class Mirror:
         unlisted = [
             path for path in paths if path not in self.stamps and self.local(path).is_file()
         ]
-        Crew().map(self.place_if_there, unlisted)  # an earlier opening left them
+        RequestPool().map(self.place_if_there, unlisted)  # an earlier opening left them
         sizes = {path: self.stamps[path].size or 0 for path in paths if path in self.stamps}
         if held == Held.WHOLE:
             self._fetched |= sizes
@@ -179,8 +182,8 @@ class Mirror:
             self.has_grown = True
             what = due[0].rpartition("/")[2] if len(due) == 1 else f"{len(due):,} files"
             total = sum(sizes[path] for path in due) if held == Held.WHOLE else 0
-            crew = Crew(progress, f"fetching {what}", total)
-            crew.map(lambda path: self._fetch(path, held, crew), due)
+            requests = RequestPool(progress, f"fetching {what}", total)
+            requests.map(lambda path: self._fetch(path, held, requests), due)
         return bool(due or unlisted)
 
     def _check_room(self, size: int) -> None:
@@ -190,14 +193,14 @@ class Mirror:
                 f"{amount(cache_limit())}. Raise ANCHORSCOPE_CACHE_LIMIT, or open one split."
             )
 
-    def _fetch(self, path: str, held: Held, crew: Crew) -> None:
+    def _fetch(self, path: str, held: Held, requests: RequestPool) -> None:
         stamp = self.stamps[path]
         if (stamp.size or 0) <= 4 * END_BYTES:
             held = Held.WHOLE
         try:
             with self._drafted(self.local(path), _time(stamp, held)) as file:
                 for part in self._parts(path, stamp.size, held):
-                    crew.advance(file.write(part))
+                    requests.advance(file.write(part))
                 changed = held == Held.WHOLE and (
                     stamp.size not in (None, file.tell())
                     or (file.tell() > PART_BYTES and self.directory.ask(path) != stamp)
@@ -216,8 +219,9 @@ class Mirror:
             return
         step = PART_BYTES if held == Held.WHOLE else END_BYTES
         for start in range(0, size, step) if held == Held.WHOLE else (0, size - step):
-            yield (part := read(path, start, min(start + step, size)))
-            if len(part) == size:
+            part = read(path, start, min(start + step, size))
+            yield part
+            if len(part) == size:  # a web server may send the whole file for a part
                 return
 
     def _held(self, path: str) -> Held | None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from ..files import Files, ImageFile, Namesakes, R, T
 from ..source import Progress, no_progress
-from .crew import Crew
 from .directory import ALL, Listing, joined
 from .fetching import RemoteFile
+from .request_pool import RequestPool
 from .stores import PAGE
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class MirroredFiles(Files):
     def map(
         self, work: Callable[[T], R], items: Sequence[T], progress: Progress | None = None
     ) -> list[R]:
-        return Crew(progress or no_progress).map(work, items)
+        return RequestPool(progress or no_progress).map(work, items)
 
     def may_be_folder(self, path: Path) -> bool:
         remote = self._mirror.remote(path)
@@ -48,9 +48,9 @@ class MirroredFiles(Files):
     def _may_be_folder(self, folder: str) -> bool:
         """Unless a folder above it was listed whole, and has nothing of that name."""
         mirror = self._mirror
-        while folder not in mirror.shape.listed and len(folder) > len(mirror.shape.top):
+        while folder not in mirror.coverage.listed and len(folder) > len(mirror.coverage.top):
             parent = folder.rpartition("/")[0]
-            if parent in mirror.shape.listed:
+            if parent in mirror.coverage.listed:
                 return folder in self._directory.listings or super().may_be_folder(
                     mirror.local(folder)
                 )
@@ -64,25 +64,25 @@ class MirroredFiles(Files):
         self._directory.list({f: n for f, n in most.items() if self._may_be_folder(f)}, progress)
 
     def namesakes(self, folder: Path, is_foreign: Callable[[str], bool]) -> Namesakes:
-        """A few crowded folders are asked for each name, since they may hold millions."""
+        """A few unfinished folders are asked for each name, since they may hold millions."""
         top = self._mirror.remote(folder)
         found: dict[str, list[str]] = {}
-        crowded: list[str] = []
+        unfinished: list[str] = []
         level = [] if top is None else [top]
         while level:
             listings = self._listed(level, PAGE)
-            if len(crowded) + sum(not each.is_complete for each in listings) > _MOST_ASKED:
+            if len(unfinished) + sum(not each.is_complete for each in listings) > _MOST_ASKED:
                 listings = self._listed(level, ALL)
             below = []
             for own, listing in zip(level, listings, strict=True):
-                crowded += [] if listing.is_complete else [own]
+                unfinished += [] if listing.is_complete else [own]
                 for name in listing.files if listing.is_complete else ():
                     found.setdefault(name, []).append(joined(own, name))
                 below += [joined(own, name) for name in listing.folders if not is_foreign(name)]
             level = sorted(below)
 
         def named(name: str) -> list[str]:
-            asked = (str(self._mirror.local(joined(own, name))) for own in crowded)
+            asked = (str(self._mirror.local(joined(own, name))) for own in unfinished)
             listed = (str(self._mirror.local(path)) for path in found.get(name, []))
             return [*listed, *filter(self.file, asked)]
 

@@ -54,12 +54,12 @@ class Store:
 
             given = fsspec.config.conf.get(host.protocol, {})
             self._fs, self._base = fsspec.url_to_fs(
-                f"{host.start}{host.login}{host.host}{'/' * (not host.host)}{host.end}",
+                f"{host.start}{host.login}{host.host or '/'}{host.end}",
                 skip_instance_cache=True,
                 **self._options(given),
             )
         except ImportError as error:
-            raise DatasetError(_lacking(host, error)) from None
+            raise DatasetError(_missing_package(host, error)) from None
         except FileNotFoundError:
             raise DatasetError(f"{host}: there is no such file. Check the URL.") from None
         except Exception as error:
@@ -67,7 +67,7 @@ class Store:
                 raise DatasetError(f"{host}: fsspec knows no such protocol. Check it.") from None
             raise self._failure("", error) from None
         # The file systems that are not asynchronous have one connection, or one open archive.
-        self._turn: AbstractContextManager[object] = (
+        self._lock: AbstractContextManager[object] = (
             nullcontext() if self._fs.async_impl else threading.Lock()
         )
 
@@ -96,12 +96,14 @@ class Store:
         yield page
 
     def _address(self, path: str) -> str:
-        return f"{self._base.rstrip('/')}/{path}" if self._base and path else self._base or path
+        if self._base and path:
+            return f"{self._base.rstrip('/')}/{path}"
+        return str(self._base or path)
 
     def _call(self, method: str, path: str, **arguments: object) -> Any:
         if type(self) is Store and self._fs.async_impl:
             arguments["timeout"] = _REQUEST_SECONDS
-        with self._turn:
+        with self._lock:
             return getattr(self._fs, method)(self._address(path), **arguments)
 
     def _ask(self, path: str, request: Callable[[], T]) -> T:
@@ -261,7 +263,7 @@ def _stamp_in(info: Mapping[str, Any]) -> Stamp:
     return Stamp(info.get("size"), str(tag).strip('"'))
 
 
-def _lacking(url: Url, error: ImportError) -> str:
+def _missing_package(url: Url, error: ImportError) -> str:
     """fsspec's own error is caused by the import of the protocol's package."""
     package = (getattr(error.__cause__, "name", None) or error.name or "fsspec").partition(".")[0]
     if package in ("fsspec", "s3fs", "aiohttp", "requests", "aiobotocore"):

@@ -6,8 +6,8 @@ from typing import Self
 
 from ..cache import digest
 from ..urls import Url
-from .crew import Crew
 from .directory import ALL, Directory, Listing
+from .request_pool import RequestPool
 from .stores import PAGE, Stamp
 
 
@@ -44,7 +44,7 @@ class Watch:
     def has_changed(self, url: Url) -> bool:
         now = Directory(url)
         now.list(dict.fromkeys(self.folders, ALL))
-        stamps = Crew().map(now.ask, list(self.files))
+        stamps = RequestPool().map(now.ask, list(self.files))
         return stamps != list(self.files.values()) or any(
             own.is_complete and _summary(own, self.suffixes, self.is_tree) != self.folders[folder]
             for folder, own in now.listings.items()

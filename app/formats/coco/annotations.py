@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...dataset.splits import Category, Finding, Objects, Rows
+from ...dataset.splits import MAX_SIDE, Category, Finding, Objects, Rows
 from ...geometry.masks import read_mask, segmentation_area
-from .fields import MAX_SIDE, Annotation, Chunk, Ids, as_array, gather_ids
+from .fields import Annotation, Chunk, Ids, as_array, gather_ids
 from .images import Images
 from .poses import point_count
 

@@ -37,7 +37,7 @@ class _Named(msgspec.Struct, gc=False):
 
 
 @dataclass(frozen=True)
-class Host:
+class JoinTarget:
     """What a companion joins onto."""
 
     split: Split
@@ -45,7 +45,7 @@ class Host:
     records: RecordWriter
 
 
-def join_companions(file: AnnotationFile, embedded: msgspec.Raw, host: Host) -> None:
+def join_companions(file: AnnotationFile, embedded: msgspec.Raw, target: JoinTarget) -> None:
     """Join the files beside `file`, or else what it holds under "companions"."""
     within: dict[str, Companion] = {}
     with suppress(msgspec.DecodeError):  # there is none, or it is another tool's
@@ -54,10 +54,10 @@ def join_companions(file: AnnotationFile, embedded: msgspec.Raw, host: Host) -> 
         path, findings = file.companions.get(kind), []
         try:
             if companion := _read(path) if path else within.get(kind):
-                findings = join(companion, host)
+                findings = join(companion, target)
         except DatasetError as error:
             findings = [left_out(error, path or file.path)]
-        host.split.findings += [replace(each, file=file.place(path)) for each in findings]
+        target.split.findings += [replace(each, file=file.place(path)) for each in findings]
 
 
 def left_out(error: DatasetError, path: Path) -> Finding:
@@ -76,18 +76,20 @@ def _read(path: Path) -> Companion:
         ) from error
 
 
-def join_captions(companion: Companion, host: Host) -> list[Finding]:
+def join_captions(companion: Companion, target: JoinTarget) -> list[Finding]:
     findings: list[Finding] = []
-    chunks = decode_chunks(companion.annotations, Caption, "annotations", host.records, findings)
+    chunks = decode_chunks(companion.annotations, Caption, "annotations", target.records, findings)
     listed = Chunk.join(chunks)
     texts = pa.array(listed.values("caption"), pa.string())
-    items = _items(Ids.of(listed.values("image_id")), companion, host, findings)
+    items = _items(Ids.of(listed.values("image_id")), companion, target, findings)
     written = np.asarray(texts.is_valid())
 
     faulty = [finding.record for finding in findings if finding.record is not None]
     blank = listed.records[~written & ~np.isin(listed.records, faulty)]
-    findings += _summed(blank, "missing-caption", 'The annotation has no "caption"', "Add one.")
-    findings += _summed(
+    findings += _one_finding_for_all(
+        blank, "missing-caption", 'The annotation has no "caption"', "Add one."
+    )
+    findings += _one_finding_for_all(
         listed.records[written & (items < 0)],
         "unjoined-captions",
         "The caption's image is not in this split under that ID and name, so it is left out",
@@ -96,23 +98,23 @@ def join_captions(companion: Companion, host: Host) -> list[Finding]:
 
     kept = np.flatnonzero(written & (items >= 0))
     kept = kept[np.argsort(items[kept], kind="stable")]
-    counts = np.bincount(items[kept], minlength=len(host.images.ids.text))
+    counts = np.bincount(items[kept], minlength=len(target.images.ids.text))
     offsets = np.append(0, counts.cumsum())
-    host.split.items.details |= {
+    target.split.items.details |= {
         "captions": pa.ListArray.from_arrays(offsets, texts.take(kept)),
         "caption_records": pa.ListArray.from_arrays(offsets, listed.records[kept]),
     }
     return findings
 
 
-def join_keypoints(companion: Companion, host: Host) -> list[Finding]:
+def join_keypoints(companion: Companion, target: JoinTarget) -> list[Finding]:
     """Give each object the keypoints that have its ID, if all else says they are its own."""
-    split, raws = host.split, companion.annotations
+    split, raws = target.split, companion.annotations
     findings: list[Finding] = []
-    categories, _ = read_categories(companion.categories or [], host.records, findings)
-    first = host.records.next_number
+    categories, _ = read_categories(companion.categories or [], target.records, findings)
+    first = target.records.next_number
     poses = Annotations.gather(
-        decode_chunks(raws, Annotation, "annotations", host.records, findings)
+        decode_chunks(raws, Annotation, "annotations", target.records, findings)
     )
 
     ids = split.objects.source_ids
@@ -120,7 +122,7 @@ def join_keypoints(companion: Companion, host: Host) -> list[Finding]:
     owners = np.array(pc.index_in(poses.ids.text, certain, skip_nulls=True).fill_null(-1))
     owners[repeated(poses.ids.text)] = -1
     posed = poses.point_counts != 0
-    findings += _summed(
+    findings += _one_finding_for_all(
         poses.records[posed & (owners < 0)],
         "unjoined-keypoints",
         "The annotation's ID does not pair it with one object, so its keypoints are left out",
@@ -128,7 +130,7 @@ def join_keypoints(companion: Companion, host: Host) -> list[Finding]:
     )
 
     rows = np.flatnonzero(posed & (owners >= 0))
-    items = _items(poses.image_ids, companion, host, findings)
+    items = _items(poses.image_ids, companion, target, findings)
     for aspect, differs in _differences(poses, rows, items[rows], split, owners[rows]).items():
         for row in rows[differs & (owners[rows] >= 0)].tolist():
             message = (
@@ -168,15 +170,17 @@ def _differences(
     }
 
 
-def _items(image_ids: Ids, companion: Companion, host: Host, findings: list[Finding]) -> Rows:
+def _items(
+    image_ids: Ids, companion: Companion, target: JoinTarget, findings: list[Finding]
+) -> Rows:
     """Each ID's image, or -1. An ID that the companion gives to another file names none."""
-    items = find_items(image_ids, host.images, findings)
+    items = find_items(image_ids, target.images, findings)
     try:
         listed = msgspec.json.decode(companion.images, type=list[_Named], strict=False)
     except msgspec.DecodeError:
         return items
-    ours = host.images.items.details["file_name"]
-    rows = pc.index_in(host.images.ids.text, Ids.of([image.id for image in listed]).text)
+    ours = target.images.items.details["file_name"]
+    rows = pc.index_in(target.images.ids.text, Ids.of([image.id for image in listed]).text)
     theirs = pa.array([image.file_name for image in listed], pa.string()).take(rows)
     unequal = pc.indices_nonzero(pc.not_equal(ours, theirs)).to_pylist()
     others = [row for row in unequal if not _alike(ours[row].as_py(), theirs[row].as_py())]
@@ -189,7 +193,7 @@ def _alike(*names: str) -> bool:
     return short == long or long.endswith((f"_{short}", f"-{short}"))
 
 
-def _summed(records: Rows, code: str, fault: str, remedy: str) -> list[Finding]:
+def _one_finding_for_all(records: Rows, code: str, fault: str, remedy: str) -> list[Finding]:
     """One finding for all: a subset beside the whole of COCO's captions has half a million."""
     if not len(records):
         return []

@@ -77,7 +77,7 @@ def _kind(index: Index, split: int, file: AnnotationFile) -> str:
     return CAPTIONS if captioned and not column(items, "object_count").any() else INSTANCES
 
 
-def mended(data: Dataset, progress: Progress) -> Draft:
+def new_draft(data: Dataset, progress: Progress) -> Draft:
     """Fill in the fields without which pycocotools loads nothing."""
     index, selection, draft = data.index, data.selection, Draft(data, progress)
     objects = np.flatnonzero(selection.object_flags)

@@ -14,11 +14,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...dataset.records import RecordWriter, decode_any
-from ...dataset.splits import Finding, Rows
+from ...dataset.splits import MAX_SIDE, Finding, Rows
 
 CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
-MAX_SIDE = 1_000_000
-
 Id = int | str | None
 Flag = bool | Annotated[float, msgspec.Meta(ge=0, le=1)] | None
 Side = Annotated[int, msgspec.Meta(ge=0, le=MAX_SIDE)]
@@ -189,7 +187,8 @@ class Ids:
     @classmethod
     def join(cls, parts: Sequence["Ids | Rows"]) -> "Ids":
         """Of what `gather_ids` returns."""
-        if len(numbers := [part for part in parts if not isinstance(part, Ids)]) == len(parts):
+        numbers = [part for part in parts if not isinstance(part, Ids)]
+        if len(numbers) == len(parts):
             whole = np.concatenate(numbers)
             return cls(pa.array(whole), np.zeros(len(whole), np.bool_))
         own = [part if isinstance(part, Ids) else cls.join([part]) for part in parts]

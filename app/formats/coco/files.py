@@ -23,7 +23,9 @@ def kind_of(file: Path) -> str:
 def subject_of(file: Path) -> str:
     """The name without its kind: `val2017` for `captions_val2017.json`."""
     named = _NAME.fullmatch(file.stem)
-    return named[2] or "" if named else file.stem
+    if not named:
+        return file.stem
+    return named[2] or ""
 
 
 @dataclass(frozen=True)

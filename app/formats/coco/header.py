@@ -57,7 +57,8 @@ def _scan(file: Path) -> Header:
             members = _small(msgspec.json.decode(view, type=dict[str, msgspec.Raw]))
         except msgspec.DecodeError:
             members = None
-    if bare := members is None:
+    bare = members is None
+    if members is None:
         members = _small(read_json(file, dict[str, msgspec.Raw]))
     text_again = msgspec.json.encode(members)
     fields = json.loads(unquote_non_finite(text_again) if bare else text_again)

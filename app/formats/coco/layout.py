@@ -13,7 +13,15 @@ from ...dataset.segments import SegmentFiles
 from ...dataset.source import Source
 from ..image_hints import image_hints
 from ..loose import stamp_of
-from ..naming import dataset_name, entries, is_split_folder, split_in, stage
+from ..naming import (
+    NO_SPLIT,
+    dataset_name,
+    entries,
+    is_split_folder,
+    split_in,
+    split_rank,
+    subfolders,
+)
 from .files import (
     CAPTIONS,
     IMAGE_INFO,
@@ -31,7 +39,9 @@ from .writer import as_folder, as_json
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
 _JSON = "*.[jJ][sS][oO][nN]"
 _ANNOTATION_FOLDER = re.compile(r"(coco[-_]?)?(annotations?|annos?|anns|labels|json)", re.I)
-_ALWAYS = ("instances", "annotations")
+_USUAL_NAMES = ("instances", "annotations")
+_END_BYTES = 4096  # at each end of a file, that are looked at first
+_BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"  # a byte order mark, and white space
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
@@ -81,12 +91,12 @@ def _choose(found: list[Path], root: Path, images: Path | None) -> list[Annotati
         if (split and kind != IMAGE_INFO) or not by_split:
             by_split.setdefault(split or _unofficial_split(file), file)
     chosen = [_described(file, split, root, images) for split, file in by_split.items()]
-    if all(stage(split) < stage("test") for split in by_split):
+    if all(split_rank(split) < split_rank("test") for split in by_split):
         tests = [file for file in found if _lists_test_images(file, root, images)]
         chosen += [
             replace(_described(file, "test", root, images), optional=True) for file in tests[:1]
         ]
-    return sorted(chosen, key=lambda file: (stage(file.split), file.split))
+    return sorted(chosen, key=lambda file: (split_rank(file.split), file.split))
 
 
 def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
@@ -146,7 +156,7 @@ def _out_of_annotations(folder: Path) -> Path:
 
 
 def json_files(folder: Path) -> list[Path]:
-    children = entries(folder, "*/")
+    children = subfolders(folder)
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
     if not files:  # only then, since a split's folder may hold a million images
@@ -163,7 +173,7 @@ def _is_candidate(file: Path) -> bool:
 
 
 def is_named_as_coco(file: Path) -> bool:
-    return file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_ALWAYS)
+    return file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_USUAL_NAMES)
 
 
 def _looks_like_coco(file: Path) -> bool:
@@ -174,10 +184,10 @@ def _looks_like_coco(file: Path) -> bool:
     if not file.stat().st_size:
         return named
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        cut_off = not text[-4096:].rstrip().endswith((b"}", b"]"))
+        cut_off = not text[-_END_BYTES:].rstrip().endswith((b"}", b"]"))
         if named and cut_off:
             return True
-        if not text[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        if not text[:_END_BYTES].lstrip(_BEFORE_JSON).startswith(b"{"):
             return False
         keys = (b'"width"', b'"file_name"', b'"annotations"')
         return text.find(b'"images"', 0) >= 0 and (
@@ -188,7 +198,7 @@ def _looks_like_coco(file: Path) -> bool:
 def may_be_coco(ends: Path) -> bool:
     """Whether a JSON file's first and last bytes leave that in doubt."""
     with suppress(OSError), ends.open("rb") as stream:
-        is_object = stream.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        is_object = stream.read(_END_BYTES).lstrip(_BEFORE_JSON).startswith(b"{")
         return is_object and not _looks_like_coco(ends)
     return False
 
@@ -212,7 +222,7 @@ def _official_split(file: Path, root: Path) -> str | None:
 
 def _unofficial_split(file: Path) -> str:
     subject = subject_of(file)
-    return subject if subject not in ("", file.stem) else "all"
+    return subject if subject not in ("", file.stem) else NO_SPLIT
 
 
 def _hints(

@@ -17,9 +17,8 @@ def point_count(keypoints: Any) -> int:
     """A quick look at a `keypoints` member: how many points it holds, if it is plainly sound."""
     try:
         whole = len(keypoints) % 3 == 0 and math.isfinite(sum(keypoints))
-        return (
-            len(keypoints) // 3 if whole and VISIBILITIES.issuperset(keypoints[2::3]) else _DOUBTFUL
-        )
+        sound = whole and VISIBILITIES.issuperset(keypoints[2::3])
+        return len(keypoints) // 3 if sound else _DOUBTFUL
     except (TypeError, OverflowError, KeyError):
         return _DOUBTFUL
 
@@ -38,7 +37,8 @@ def check_poses(
     counts = counts.copy()
     doubtful = np.flatnonzero(counts == _DOUBTFUL)
     for place in doubtful.tolist():
-        counts[place] = len(given) // 3 if isinstance(given := keypoints(place), list) else 0
+        given = keypoints(place)
+        counts[place] = len(given) // 3 if isinstance(given, list) else 0
 
     named = np.array([len(category.keypoints) for category in categories], np.int32)
     unnamed = np.flatnonzero((counts > 0) & (named[category_rows] == 0))

@@ -20,13 +20,13 @@ from ..broken_files import BrokenFiles
 from ..text import read_json
 from .annotations import complete_geometry, join_objects
 from .categories import read_categories
-from .companions import Companion, Host, join_captions, join_companions, left_out
+from .companions import Companion, JoinTarget, join_captions, join_companions, left_out
 from .fields import Document, Ids, Image, decode_chunks
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
 from .images import read_images
 from .panoptic import list_segments, segment_ids
 from .poses import check_poses
-from .second_core import Process, read_annotations, second_process
+from .second_process import Process, read_annotations, second_process
 
 _EXPECTED = (
     'COCO instances are a JSON object with the lists "images", "annotations" and "categories"'
@@ -65,20 +65,20 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
     try:
         with second_process(file.path, records) as process:
             reading = part_of(progress, f"reading {file.path.name}", 0, share)
-            host, embedded = _read_own(file, records, reading, process)
+            target, embedded = _read_own(file, records, reading, process)
     except DatasetError as error:
         if not file.optional:
             raise
         return replace(_empty_split(file), findings=[left_out(error, file.path)])
     if file.companions:
         progress(f"reading {' and '.join(path.name for path in file.companions.values())}", share)
-    join_companions(file, embedded, host)
-    return host.split
+    join_companions(file, embedded, target)
+    return target.split
 
 
 def _read_own(
     file: AnnotationFile, records: RecordWriter, progress: Progress, process: Process | None
-) -> tuple[Host, msgspec.Raw]:
+) -> tuple[JoinTarget, msgspec.Raw]:
     """What is returned holds none of the file's text, so that is freed before the next is read."""
     progress("", 0)
     document = _read_document(file.path)
@@ -98,24 +98,24 @@ def _read_own(
         findings += _misnamed(file.path)
 
     split = Split(file.split, file.place(), categories, images.items, findings=findings)
-    host, raws = Host(split, images, records), document.annotations or []
+    target, raws = JoinTarget(split, images, records), document.annotations or []
     if (kind := _kind_of(raws)) == CAPTIONS:
-        findings += join_captions(Companion(raws), host)
+        findings += join_captions(Companion(raws), target)
     else:
-        _read_objects(file, raws, kind == PANOPTIC, host, category_ids, progress, process)
-    return host, document.companions.copy()
+        _read_objects(file, raws, kind == PANOPTIC, target, category_ids, progress, process)
+    return target, document.companions.copy()
 
 
 def _read_objects(
     file: AnnotationFile,
     raws: list[msgspec.Raw],
     panoptic: bool,
-    host: Host,
+    target: JoinTarget,
     category_ids: Ids,
     progress: Progress,
     process: Process | None,
 ) -> None:
-    split, images, records = host.split, host.images, host.records
+    split, images, records = target.split, target.images, target.records
     findings, sizes_wh = split.findings, split.items.sizes_wh
     segments = list_segments(raws, images, records, findings) if panoptic else None
     raws, key = (segments.raws, "all segments_info") if segments else (raws, "annotations")
@@ -164,7 +164,7 @@ def _misnamed(path: Path) -> list[Finding]:
     ]
 
 
-class _Telling(msgspec.Struct):
+class _KindFields(msgspec.Struct):
     """The fields that tell COCO's kinds of annotation apart."""
 
     bbox: msgspec.Raw = msgspec.Raw()
@@ -178,7 +178,7 @@ def _kind_of(annotations: Sequence[msgspec.Raw]) -> str:
     sample = []
     for raw in annotations[:_SAMPLE]:
         with suppress(msgspec.DecodeError):
-            sample.append(msgspec.json.decode(raw, type=_Telling))
+            sample.append(msgspec.json.decode(raw, type=_KindFields))
     if any(entry.bbox or entry.segmentation for entry in sample):
         return INSTANCES
     if any(entry.segments_info for entry in sample):

@@ -14,11 +14,11 @@ from ...dataset.ids import repeated
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
 from ...words import counted, some_of
+from ..export_names import without_local_paths, zip_names
 from ..naming import portable, split_in
-from ..shared_names import without_local_paths, zip_names
 from ..text import unquote_non_finite
 from . import listings
-from .draft import Draft, Part, mended, rename, selected_parts
+from .draft import Draft, Part, new_draft, rename, selected_parts
 from .files import (
     CAPTIONS,
     IMAGE_INFO,
@@ -35,7 +35,7 @@ _CHUNK = 1024
 
 
 def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
-    parts, draft = selected_parts(files, data, progress), mended(data, progress)
+    parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
     rows = data.selection.items
     rename(draft, rows, without_local_paths(data.index.items["file_name"].take(rows)))
     if not _clash(data, parts):
@@ -48,7 +48,7 @@ def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) 
 
 
 def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
-    parts, draft = selected_parts(files, data, progress), mended(data, progress)
+    parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
     # In annotations/, only a usual name tells one split's file from an alternative to another's.
     usual = len(parts) == 1 or all(split_in(part.file.split) for part in parts)
     documents: dict[str, Iterable[bytes]] = {}
@@ -175,7 +175,7 @@ def _fields_for(draft: Draft, fields: Mapping[str, Any], kind: str) -> Mapping[s
 
 def _opening(fields: Mapping[str, Any]) -> bytes:
     """A JSON object, left open for further members."""
-    return json.dumps(fields).encode().removesuffix(b"}") + b",\n" * bool(fields)
+    return json.dumps(fields).encode().removesuffix(b"}") + (b",\n" if fields else b"")
 
 
 def _list(draft: Draft, key: str, sources: Sequence[Listing]) -> Iterator[bytes]:

@@ -37,7 +37,7 @@ def get_dataset(
     try:
         if not store.is_downloaded(download, thorough=True):
             inbox.mkdir(parents=True, exist_ok=True)
-            with _turn(inbox / download.name, progress):
+            with _exclusive(inbox / download.name, progress):
                 if not store.is_downloaded(download, thorough=True):
                     _get(download, bases, progress)
     except OSError as error:
@@ -69,7 +69,7 @@ def _urls(download: Download, file: File, mirrors: list[str]) -> list[str]:
 
 
 @contextmanager
-def _turn(subject: Path, progress: Progress) -> Iterator[None]:
+def _exclusive(subject: Path, progress: Progress) -> Iterator[None]:
     """Wait for any other process or thread that works on the same thing."""
     lock = FileLock(subject.with_name(f".{subject.name}.lock"))
     while not lock.is_locked:
@@ -94,7 +94,7 @@ def _get(download: Download, mirrors: list[str], progress: Progress) -> None:
     _check_room(download)
     for file, own in _shares(download, progress, 0, _FETCHING):
         try:
-            with _turn(inbox / file.name, own):
+            with _exclusive(inbox / file.name, own):
                 fetch(file, _urls(download, file, mirrors), inbox / file.name, own)
         except DatasetError as error:
             others = [f.name for f in download.files if f != file and not (inbox / f.name).exists()]

@@ -12,7 +12,7 @@ from pathlib import Path
 from ...dataset.cache import cache_folder
 from .known import KNOWN, Download, File
 
-_GLANCE = 32  # files: all but COCO's photos, which are too many to look at for every page
+_QUICK_CHECK_FILES = 32  # COCO's photos are too many to look at for every page
 
 
 def folder_of(download: Download) -> Path:
@@ -47,7 +47,7 @@ def is_downloaded(download: Download, thorough: bool = False) -> bool:
     summed = [file for file in download.files if thorough and not file.unpacked]
     try:
         with _receipt_of(download).open(encoding="utf-8") as receipt:
-            lines = list(islice(receipt, None if thorough else _GLANCE))
+            lines = list(islice(receipt, None if thorough else _QUICK_CHECK_FILES))
         listed = (line[:-1].split(" ", 1) for line in lines)
         return (
             bool(lines)

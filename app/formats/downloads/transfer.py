@@ -84,7 +84,8 @@ def _fetch_rest(file: File, url: str, part: Path, progress: Progress) -> None:
         held = _start_of(response, file, held)
         with part.open("ab" if held else "wb") as output:
             while block := _read(response, min(_BLOCK, file.size - held + 1)):
-                if (held := held + len(block)) > file.size:
+                held += len(block)
+                if held > file.size:
                     break
                 output.write(block)
                 output.flush()

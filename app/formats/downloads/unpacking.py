@@ -83,7 +83,8 @@ def _wanted(file: File, members: Iterator[_Member]) -> Iterator[tuple[str, _Memb
         if not (member.is_file or member.is_folder):
             raise _UnsafeError(f"{member.name[:200]!r} is a link or a device")
         if member.is_file and fnmatchcase(str(path), file.members):
-            if (total := total + member.size) > file.unpacked:
+            total += member.size
+            if total > file.unpacked:
                 raise _UnsafeError(f"it holds more than the {amount(file.unpacked)} expected")
             yield str(path), member
 

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from ...dataset.records import RecordWriter
 from ...dataset.splits import Category, Finding, Rows, Split
 from ...errors import DatasetError
-from ..naming import stage
+from ..naming import split_rank
 from ..packed import packed_items
 
-AGAIN = "Download it again."
+DOWNLOAD_AGAIN = "Download it again."
 NO_LABEL = -1
 MAX_PACKED_BYTES = 2 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
-MAX_IMAGES = 2_000_000  # and 697,932 images
-MAX_SIDE = 512  # the grid is sent 512 of them as one image
+MAX_IMAGES = 2_000_000  # EMNIST's largest file has 697,932
+MAX_PACKED_SIDE = 512  # pixels; the grid receives hundreds of packed images as one sheet
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ def check_packed_size(file: object, size: int, count: int = 0) -> None:
 
 
 def check_sides(file: object, height: int, width: int) -> None:
-    if max(height, width) > MAX_SIDE:
+    if max(height, width) > MAX_PACKED_SIDE:
         raise DatasetError(
-            f"{file}: its images are {width}×{height}, past the limit of {MAX_SIDE} px a side "
-            "for packed images. Save them as files, in a folder for each class."
+            f"{file}: its images are {width}×{height}, past the limit of {MAX_PACKED_SIDE} px "
+            "a side for packed images. Save them as files, in a folder for each class."
         )
 
 
@@ -112,7 +112,7 @@ def packed_splits(
                 f"{first.file} are {_shape(first)}. Open each file by itself."
             )
     by_split: dict[str, list[Batch]] = {}
-    for batch in sorted(batches, key=lambda batch: stage(batch.split)):
+    for batch in sorted(batches, key=lambda batch: split_rank(batch.split)):
         by_split.setdefault(batch.split, []).append(batch)
     numbers = sorted(used_numbers(batches).union(classes.names))
     splits = [_split(own, numbers, classes, records) for own in by_split.values()]

@@ -18,7 +18,7 @@ from ..broken_files import BrokenFiles
 from ..naming import dataset_name, entries
 from ..packed import ORIGINS, by_file, origins, packed_fields
 from . import cifar_archive
-from .batches import AGAIN, Batch, Classes, check_packed_size, groups_of, packed_splits
+from .batches import DOWNLOAD_AGAIN, Batch, Classes, check_packed_size, groups_of, packed_splits
 from .cifar_files import BATCH_RECORDS, KINDS, Kind, Label, read_batch, read_names, split_of
 from .class_names import in_order
 
@@ -116,7 +116,7 @@ def _read(
                 batches.append(read_batch(kind, file, content))
     broken.refuse_unless(bool(batches))
     if not batches:
-        raise DatasetError(f"{first}: it holds none of {kind.title}'s batches. {AGAIN}")
+        raise DatasetError(f"{first}: it holds none of {kind.title}'s batches. {DOWNLOAD_AGAIN}")
     batches.sort(key=lambda batch: (len(batch.file), batch.file))
 
     binary = batches[0].file.endswith(".bin")

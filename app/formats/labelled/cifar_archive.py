@@ -13,11 +13,11 @@ from typing import IO, cast
 
 from ...dataset.source import Progress, no_progress
 from ...errors import DatasetError
-from .batches import AGAIN
+from .batches import DOWNLOAD_AGAIN
 from .cifar_files import KINDS, Kind
 
 MAX_UNPACKED_BYTES = 1 << 30  # the official ones have 0.2 GiB
-MAX_MEMBERS = 200  # and under 10
+MAX_MEMBERS = 200  # the official ones have under 10
 _MAX_HEADER_BYTES = 1 << 15  # tarfile reads a header whole, whatever length it claims
 _NAME = re.compile(r"(?:cifar[-_]?(100|10)(?!\d))?.*\.(?:tar|tgz|tar(?: ?\(\d+\))?\.gz)", re.I)
 _DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error, ValueError, IndexError, RecursionError)
@@ -110,5 +110,5 @@ def _explained(archive: Path) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise DatasetError(
-            f"{archive}: the archive is cut off or damaged ({error}). {AGAIN}"
+            f"{archive}: the archive is cut off or damaged ({error}). {DOWNLOAD_AGAIN}"
         ) from error

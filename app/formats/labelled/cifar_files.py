@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ...dataset.splits import Rows
 from ...errors import DatasetError
-from ..naming import split_in
+from ..naming import NO_SPLIT, split_in
 from ..text import decode_text
-from .batches import AGAIN, Batch, class_numbers
+from .batches import DOWNLOAD_AGAIN, Batch, class_numbers
 from .class_names import lines_of
 from .pickles import Pickled
 
@@ -73,13 +73,14 @@ KINDS = (
 
 
 def split_of(name: str) -> str:
-    return "train" if _NUMBERED.fullmatch(name) else split_in(Path(name).stem) or "all"
+    return "train" if _NUMBERED.fullmatch(name) else split_in(Path(name).stem) or NO_SPLIT
 
 
 def read_batch(kind: Kind, file: Path, content: bytes) -> Batch:
     if not content:
-        raise DatasetError(f"{file}: the file is empty. {AGAIN}")
-    planes, fields = (_binary if file.suffix == ".bin" else _pickled)(kind, file, content)
+        raise DatasetError(f"{file}: the file is empty. {DOWNLOAD_AGAIN}")
+    read = _binary if file.suffix == ".bin" else _pickled
+    planes, fields = read(kind, file, content)
     pixels = planes.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
     numbered = _NUMBERED.fullmatch(file.name)
     # An image keeps its official number when an earlier batch is absent.
@@ -92,7 +93,7 @@ def _binary(kind: Kind, file: Path, content: bytes) -> tuple[NDArray[np.uint8], 
     if len(content) % kind.record_bytes:
         raise DatasetError(
             f"{file}: its {len(content):,} bytes are no multiple of a {kind.title} record's "
-            f"{kind.record_bytes:,}, so it is cut off or not {kind.title}. {AGAIN}"
+            f"{kind.record_bytes:,}, so it is cut off or not {kind.title}. {DOWNLOAD_AGAIN}"
         )
     rows = np.frombuffer(content, np.uint8).reshape(-1, kind.record_bytes)
     return rows[:, len(kind.labels) :], {each.key: rows[:, k] for k, each in enumerate(kind.labels)}

@@ -20,8 +20,19 @@ _LISTS = ("classes.txt", "class_names.txt", "labels.txt")
 _Entry = Callable[[str], tuple[int, str]]
 
 _DIGITS = dict(enumerate(digits))
-_CLOTHES = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat")
-_FASHION = dict(enumerate([*_CLOTHES, "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]))
+_CLOTHES = (
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+)
+_FASHION = dict(enumerate(_CLOTHES))
 _KANA = dict(enumerate(["o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"]))
 _MERGED = dict(enumerate(digits + ascii_uppercase + "abdefghnqrt"))
 
@@ -35,7 +46,7 @@ _BY_NAME = {
     "emnistbyclass": dict(enumerate(digits + ascii_uppercase + ascii_lowercase)),
 }
 # The official splits' lengths and first labels, which outlast unpacking and repacking.
-_BY_OPENING = {
+_BY_FIRST_LABELS = {
     (60_000, "504192131435"): _DIGITS,
     (10_000, "721041495906"): _DIGITS,
     (60_000, "900302725509"): _FASHION,
@@ -120,14 +131,14 @@ def known_classes(
     folder: Path, variant: str, label_files: Sequence[Path], batches: Sequence[Batch]
 ) -> Classes:
     """What the labels are counts before what they are called, and either must fit them."""
-    openings = [
+    beginnings = [
         (len(batch.labels), "".join(map(str, batch.labels[:12].tolist())))
         for batch in batches
         if batch.labels is not None
     ]
     small = (file for file in label_files if file.stat().st_size < MAX_LIST_BYTES)
     evidence = [
-        *map(_BY_OPENING.get, openings),
+        *map(_BY_FIRST_LABELS.get, beginnings),
         *(_BY_SHA256.get(hashlib.sha256(file.read_bytes()).hexdigest()) for file in small),
         _BY_NAME.get(re.sub("[^a-z]", "", (variant or dataset_name(folder)).lower())),
     ]
@@ -141,5 +152,6 @@ def class_map(index: Index) -> dict[str, Iterator[bytes]]:
     rows = list(zip(*listed, strict=True))
     if all(number == name for number, name in rows):
         return {}
-    csv.writer(text := io.StringIO()).writerows([("index", "name"), *rows])
+    text = io.StringIO()
+    csv.writer(text).writerows([("index", "name"), *rows])
     return {CLASS_MAP: iter([text.getvalue().encode()])}

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from ...dataset.decoding import IMAGE_SUFFIXES
 from ...errors import DatasetError
-from ..naming import entries, is_split_folder, split_in, stage
+from ..naming import NO_SPLIT, is_split_folder, split_in, split_rank, subfolders
 from ..text import read_text
 from .class_names import MAX_LIST_BYTES, lines_of
 
 CLASS_LIST = "classes.txt"
 _SAMPLED_FOLDERS = 24
 _SAMPLED_ENTRIES = 200  # of each
-_PARTS = re.compile(  # of a dataset of another kind
+_PARTS = re.compile(  # folders that belong to a dataset of another kind
     r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*", re.I
 )
 _PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
@@ -33,13 +33,9 @@ class SplitFolder:
     classes: list[Path]  # none, if its images have no labels
 
 
-def subfolders(folder: Path) -> list[Path]:
-    return [child for child in entries(folder, "*/") if child.name != "__MACOSX"]
-
-
 def is_home(folder: Path) -> bool:
     personal = sum(os.path.isdir(folder / name) for name in _PERSONAL)  # noqa: PTH112
-    return personal > 1 or Path("~").expanduser().is_relative_to(folder)
+    return personal > 1 or Path.home().is_relative_to(folder)
 
 
 def split_folders(root: Path) -> list[SplitFolder]:
@@ -54,20 +50,23 @@ def split_folders(root: Path) -> list[SplitFolder]:
         found = _is_listed(classes, listed) or _are_classes(classes, least=1)
         return _with_distinct_names(root, splits) if found else []
 
-    if len(rest) > 1 and [split.folder.name for split in splits] == ["train"]:  # the vehicle
+    if len(rest) > 1 and [split.folder.name for split in splits] == [
+        "train"
+    ]:  # a class of railway trains
         splits, rest = [], children
     own = split_in(root.name) if is_split_folder(root) else None
     if rest:
         found = _is_listed(rest, listed) or (
             _are_classes(rest, least=2)
-            and not any(stage(split.name) == 0 for split in splits)
+            and not any(split_rank(split.name) == 0 for split in splits)
             and (own is not None or not _are_datasets(rest))
         )
     else:
         found = listed == set()  # an empty list says that no image has a label
     if not found:
         return []
-    return [SplitFolder(own or "all", root, rest)] * bool(rest) + _with_distinct_names(root, splits)
+    at_the_top = [SplitFolder(own or NO_SPLIT, root, rest)] if rest else []
+    return at_the_top + _with_distinct_names(root, splits)
 
 
 def _top(root: Path, folder: Path) -> str:
@@ -106,7 +105,7 @@ def _with_distinct_names(root: Path, splits: list[SplitFolder]) -> list[SplitFol
         split
         if names.count(split.name) == 1
         else SplitFolder(_top(root, split.folder), split.folder, split.classes)
-        for split in sorted(splits, key=lambda split: stage(split.name))
+        for split in sorted(splits, key=lambda split: split_rank(split.name))
     ]
 
 

@@ -18,9 +18,9 @@ from ...dataset.source import Progress, Source, Subset, part_of
 from ...dataset.splits import Category, Finding, Items, Rows, Split
 from ...errors import DatasetError
 from ...words import counted, some_of
+from ..export_names import zip_names
 from ..loose import files_below, hints_at, measure, stamp_of
-from ..naming import dataset_name
-from ..shared_names import zip_names
+from ..naming import NO_SPLIT, dataset_name
 from .folder_layout import CLASS_LIST, SplitFolder, split_folders
 
 LOOKS_FOR = "a folder of images for each class: cat/1.jpg, or train/cat/1.jpg"
@@ -34,10 +34,10 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     splits = split_folders(path) if path.is_dir() else []
     if not any(next(files_below(split.folder), None) for split in splits):
         return None
-    own = splits[0].name if splits[0].folder == path else "all"
+    own = splits[0].name if splits[0].folder == path else NO_SPLIT
     return Source(
         format="folders",
-        name=dataset_name(path) if own == "all" else dataset_name(path.parent, own),
+        name=dataset_name(path) if own == NO_SPLIT else dataset_name(path.parent, own),
         root=path,
         files=[],
         read=partial(_read, path, splits, images),
@@ -62,7 +62,8 @@ def _sort_out(root: Path, splits: list[SplitFolder]) -> tuple[dict[str, _Listed]
         for each in split.classes or [split.folder]
     }
     listed: dict[str, _Listed] = {split.name: [] for split in splits}
-    strays, start = [], len(str(root / "_")) - 1
+    strays = []
+    start = len(f"{str(root).rstrip(os.sep)}{os.sep}")
     for file in dict.fromkeys(_files(root, splits)):
         parts = file[start:].split(os.sep)  # noqa: PTH206
         name = "/".join(parts)
@@ -85,7 +86,9 @@ def _read(
     progress("listing images", 0)
     listed, strays = _sort_out(root, folders)
     classes = sorted({label for own in listed.values() for _, label in own if label})
-    total, done, splits = sum(map(len, listed.values())), 0, []
+    total = sum(map(len, listed.values()))
+    done = 0
+    splits = []
     for folder in folders:
         if own := listed[folder.name]:
             part = part_of(progress, "measuring images", done / total, len(own) / total)
@@ -103,11 +106,9 @@ def _read(
         )
     if strays:
         message = (
-            f"{counted(len(strays), 'image')} left out ({some_of(strays)}): "
-            "in no class's folder of "
-            "a split such as train, val or test; of a kind that is not read; "
-            "or with a name that is "
-            "not UTF-8. Move or convert them."
+            f"{counted(len(strays), 'image')} left out ({some_of(strays)}): in no class's folder "
+            "of a split such as train, val or test; of a kind that is not read; or with a name "
+            "that is not UTF-8. Move or convert them."
         )
         splits[0].findings.append(Finding("stray-images", "warning", message, file=strays[0]))
     return splits
@@ -117,7 +118,7 @@ def _items(
     split: str, place: str, own: _Listed, classes: list[str], sizes_wh: Rows, records: RecordWriter
 ) -> Items:
     """IDs are `train/cat/001`. The ending stays only where it tells two files apart."""
-    prefix = "" if split == "all" else f"{split}/"
+    prefix = "" if split == NO_SPLIT else f"{split}/"
     names = [prefix + name.removeprefix(f"{place}/") for name, _ in own]
     stems = [name.rpartition(".")[0] for name in names]
     uses, numbers = Counter(stems), {name: number for number, name in enumerate(classes)}
@@ -193,7 +194,7 @@ def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) ->
     items = index.items.select(["file_name", "url", "split", "category"]).take(rows)
     # A split that was opened by its own folder gets that folder back.
     above = {
-        f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != "all"
+        f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != NO_SPLIT
     }
     places = {f.name: len(f.folder.relative_to(data.source.root).parts) for f in folders}
     images: dict[str, ImageFile] = {}

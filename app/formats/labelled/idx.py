@@ -21,9 +21,9 @@ from ...dataset.dataset import Dataset
 from ...dataset.source import Source
 from ...dataset.splits import Rows
 from ...errors import DatasetError
-from ..naming import entries, is_split_folder, portable
+from ..naming import entries, is_split_folder, portable, subfolders
 from ..packed import packed_fields
-from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
+from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
 LOOKS_FOR = "MNIST's *-images-idx3-ubyte and *-labels-idx1-ubyte, plain, .gz or .xz"
@@ -44,7 +44,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         folder = folder.parent
 
     found: dict[str, dict[str, Path]] = {}
-    splits = filter(is_split_folder, [] if asked else entries(folder, "*/"))
+    splits = filter(is_split_folder, [] if asked else subfolders(folder))
     places = [folder, *(each for each in splits if not _is_crowded(each))]
     for entry in (entry for place in places for entry in entries(place, "*[iI][dD][xX]*")):
         for file in entries(entry, "*") if entry.is_dir() else [entry]:
@@ -72,6 +72,7 @@ def _turned(pair: Pair, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def _read_pair(pair: Pair) -> Batch:
+    # A magic number's last two bytes are the type of the elements and the number of axes.
     pixels = _turned(pair, _read_array(pair.images, "images", magics=[0x803]))
     check_sides(pair.images, *pixels.shape[1:])
     if pair.labels is None:
@@ -81,7 +82,7 @@ def _read_pair(pair: Pair) -> Batch:
     if columns.shape[1] > _MAX_COLUMNS:
         raise DatasetError(
             f"{pair.labels}: each label has {columns.shape[1]:,} columns, past the limit of "
-            f"{_MAX_COLUMNS}. {AGAIN}"
+            f"{_MAX_COLUMNS}. {DOWNLOAD_AGAIN}"
         )
     labels = class_numbers(columns[:, 0], len(pixels), pair.labels, pair.images.name)
     return Batch(pair.split, pair.images.name, pixels, labels, {"label": table})
@@ -103,8 +104,8 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
             if len(magic) < 4 or int.from_bytes(magic) not in magics:
                 start = f"starts with 0x{magic.hex()}" if magic else "is empty"
                 raise DatasetError(
-                    f"{path}: "
-                    f"the file {start}, but IDX {what} start with {magics[0]:#010x}. {AGAIN}"
+                    f"{path}: the file {start}, but IDX {what} start with {magics[0]:#010x}. "
+                    f"{DOWNLOAD_AGAIN}"
                 )
             shape = struct.unpack(f">{magic[3]}I", stream.read(4 * magic[3]))
             element = np.dtype(_ELEMENTS[magic[2]])
@@ -112,15 +113,17 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
             check_packed_size(path, size, shape[0])
             data = stream.read(size + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, struct.error) as error:
-        raise DatasetError(f"{path}: the file is cut off or damaged ({error}). {AGAIN}") from error
+        raise DatasetError(
+            f"{path}: the file is cut off or damaged ({error}). {DOWNLOAD_AGAIN}"
+        ) from error
     if len(data) != size:
         held = "more" if len(data) > size else f"only {len(data):,}"
         raise DatasetError(
             f"{path}: its header promises {shape[0]:,} {what} in {size:,} bytes, "
-            f"but it holds {held}. {AGAIN}"
+            f"but it holds {held}. {DOWNLOAD_AGAIN}"
         )
     if not size:
-        raise DatasetError(f"{path}: it holds no {what}. {AGAIN}")
+        raise DatasetError(f"{path}: it holds no {what}. {DOWNLOAD_AGAIN}")
     return np.frombuffer(data, element).reshape(shape)
 
 

@@ -23,9 +23,9 @@ from ...dataset.source import Source
 from ...dataset.splits import Finding, Rows
 from ...errors import DatasetError
 from ...words import counted, some_of
-from ..naming import entries, portable, split_in, stage
+from ..naming import entries, portable, split_in, split_rank
 from ..packed import packed_fields
-from .batches import AGAIN, Batch, check_packed_size, check_sides, class_numbers
+from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
 LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"
@@ -67,7 +67,7 @@ def recognise_keras(file: Path) -> Source | None:
     splits = {suffix for suffix in suffixes if split_in(suffix) == suffix}
     pairs = [
         Pair(f"{file.stem}-{split}-", file, file if f"y_{split}" in names else None)
-        for split in sorted(splits, key=lambda split: (stage(split), split))
+        for split in sorted(splits, key=lambda split: (split_rank(split), split))
     ]
     if not pairs:
         return None
@@ -90,7 +90,9 @@ def _opened(file: Path) -> Iterator[ZipFile]:
         with ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
             yield archive
     except (*_DAMAGE, *_BAD_HEADER) as error:
-        raise DatasetError(f"{file}: the file is cut off or damaged ({error}). {AGAIN}") from error
+        raise DatasetError(
+            f"{file}: the file is cut off or damaged ({error}). {DOWNLOAD_AGAIN}"
+        ) from error
 
 
 def _members(archive: ZipFile) -> dict[str, str]:
@@ -121,7 +123,9 @@ def _read_array(file: Path, key: str | None = None) -> NDArray[Any]:
             stream.seek(0)
             array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
             if stream.read(1):  # which also has zipfile test the checksum
-                raise DatasetError(f"{file}: {key} holds more than its header promises. {AGAIN}")
+                raise DatasetError(
+                    f"{file}: {key} holds more than its header promises. {DOWNLOAD_AGAIN}"
+                )
             return array
 
 
@@ -136,7 +140,7 @@ def _read_pair(pair: Pair, images_key: str | None = None, labels_key: str | None
             "Save the images as uint8, in the shape (N, height, width) or (N, height, width, 3)."
         )
     if not pixels.size:
-        raise DatasetError(f"{pair.images}: {images} holds no images. {AGAIN}")
+        raise DatasetError(f"{pair.images}: {images} holds no images. {DOWNLOAD_AGAIN}")
     check_sides(pair.images, *pixels.shape[1:3])
     if pair.labels is None:
         return Batch(pair.split, pair.images.name, pixels, None, {}, findings=[NO_LABELS])
@@ -159,5 +163,6 @@ def _write_pair(pair: Pair, data: Dataset, rows: Rows) -> Files:
 
 
 def _npz(array: NDArray[Any], rows: Rows) -> Iterator[bytes]:
-    np.savez(file := io.BytesIO(), array[rows])
+    file = io.BytesIO()
+    np.savez(file, array[rows])
     yield file.getvalue()

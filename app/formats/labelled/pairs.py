@@ -11,7 +11,7 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Finding, Rows, Split
 from ...errors import DatasetError
 from ..broken_files import BrokenFiles
-from ..naming import dataset_name, split_in, stage
+from ..naming import NO_SPLIT, dataset_name, split_in, split_rank
 from ..packed import ORIGINS, origins
 from .batches import Batch, packed_splits
 from .class_names import class_map, known_classes, list_beside, listed_classes
@@ -30,7 +30,7 @@ class Pair:
 
     @property
     def split(self) -> str:
-        return split_in(self.prefix) or self.prefix.strip("-._") or "all"
+        return split_in(self.prefix) or self.prefix.strip("-._") or NO_SPLIT
 
     @property
     def variant(self) -> str:
@@ -70,7 +70,7 @@ def pair_up(
     others = [pair.images for pair in pairs if pair not in chosen.values()]
     message = "These labels have no images, and are left out. Put their images' file beside them."
     findings = [Finding("missing-files", "warning", message, file=file.name) for file in lone]
-    return sorted(chosen.values(), key=lambda pair: stage(pair.split)), others, findings
+    return sorted(chosen.values(), key=lambda pair: split_rank(pair.split)), others, findings
 
 
 def _preference(pair: Pair) -> tuple[object, ...]:

@@ -15,7 +15,7 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Split
 from ...errors import DatasetError
 from ..broken_files import BrokenFiles
-from ..naming import entries, portable
+from ..naming import NO_SPLIT, portable, subfolders
 from ..packed import ORIGINS, by_file, origins, packed_fields
 from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
 from .parquet_columns import Columns, columns_of, images_in, in_colour, opened, read_shard
@@ -33,7 +33,7 @@ LOOKS_FOR = "Hugging Face's *.parquet, with the columns image or img, and label"
 
 def recognise(path: Path, images: Path | None) -> Source | None:
     if snapshot := current_snapshot(path):
-        inside = [each for each in (snapshot, *entries(snapshot, "*/")) if parquet_files(each)]
+        inside = [each for each in (snapshot, *subfolders(snapshot)) if parquet_files(each)]
         return recognise(inside[0], images) if len(inside) == 1 else None
     whole = path.is_dir()
     files = [file for file in parquet_files(path) if _has_images(file, named=not whole)]
@@ -57,7 +57,7 @@ def _has_images(file: Path, named: bool) -> bool:
     try:
         return columns_of(file) is not None
     except (DatasetError, OSError):
-        return named or Shard.of(file).split != "all"
+        return named or Shard.of(file).split != NO_SPLIT
 
 
 def _columns(file: Path) -> Columns:
@@ -120,7 +120,8 @@ def _as_folder(folder: Path, data: Dataset, progress: Progress) -> Subset:
     for split, members in index.split_members.items():
         if len(rows := selected[members[selected]]):
             name = portable(f"{split}-00000-of-00001.parquet")
-            homes[name] = np.concatenate(list((shards := by_file(index, rows)).values()))
+            shards = by_file(index, rows)
+            homes[name] = np.concatenate(list(shards.values()))
             places = {
                 folder / shard: [fields["index"] for fields in packed_fields(index, own)]
                 for shard, own in shards.items()

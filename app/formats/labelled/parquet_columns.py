@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from ...dataset.splits import Finding
 from ...errors import DatasetError
-from .batches import AGAIN, NO_LABEL, Batch, check_packed_size, class_numbers
+from .batches import DOWNLOAD_AGAIN, NO_LABEL, Batch, check_packed_size, class_numbers
 from .small_images import decode_all
 
 _IMAGES = ("image", "img")
 _LABELS = ("fine_label", "label", "labels")
-_ROWS, _BYTES = 256, 1 << 29  # read at a time, at most
+_ROWS = 256  # read at a time, at most
+_BYTES = 512 << 20  # read at a time, at most
 
 
 class _Feature(msgspec.Struct):
@@ -53,11 +54,12 @@ def opened(path: Path) -> Iterator[Any]:
     except (pa.ArrowException, OSError, ValueError) as error:
         with path.open("rb") as stream:
             pointer = stream.read(24) == b"version https://git-lfs."
-        raise DatasetError(
-            f"{path}: this is Git LFS's pointer to the file. Run git lfs pull."
-            if pointer
-            else f"{path}: the file is cut off or damaged ({str(error).strip()[:200]}). {AGAIN}"
-        ) from error
+        if pointer:
+            problem = "this is Git LFS's pointer to the file. Run git lfs pull."
+        else:
+            cause = str(error).strip()[:200]
+            problem = f"the file is cut off or damaged ({cause}). {DOWNLOAD_AGAIN}"
+        raise DatasetError(f"{path}: {problem}") from error
 
 
 def columns_of(path: Path) -> Columns | None:
@@ -73,7 +75,7 @@ def columns_of(path: Path) -> Columns | None:
             features = msgspec.json.decode(described, type=_Metadata).info.features
         except (ValueError, RecursionError) as error:
             raise DatasetError(
-                f'{path}: its "huggingface" metadata cannot be read ({error}). {AGAIN}'
+                f'{path}: its "huggingface" metadata cannot be read ({error}). {DOWNLOAD_AGAIN}'
             ) from error
     names = {key: own.names for key, own in features.items() if isinstance(own, _Feature)}
     return Columns(images[0], next((name for name in _LABELS if name in types), None), names)
@@ -124,7 +126,10 @@ def _labels(path: Path, column: pa.ChunkedArray, count: int, key: str) -> NDArra
 
 def _pixels(path: Path, columns: Columns, count: int) -> tuple[NDArray[np.uint8], list[Finding]]:
     """Grey images among coloured ones become coloured."""
-    pixels, first, findings, row = None, 0, [], -1
+    pixels = None
+    findings = []
+    first = 0  # the row whose size the others must have
+    row = -1
     for row, image in zip(range(count), images_in(path, columns), strict=False):
         if isinstance(image, str):
             message = f"Row {row} {image}, so it is shown black. Replace or remove the row."
@@ -134,17 +139,18 @@ def _pixels(path: Path, columns: Columns, count: int) -> tuple[NDArray[np.uint8]
             check_packed_size(path, count * image.size)
             pixels, first = np.zeros((count, *image.shape), np.uint8), row
         if image.shape[:2] != pixels.shape[1:3]:
-            sizes = (f"{shape[1]}×{shape[0]}" for shape in (image.shape, pixels.shape[1:]))
             raise DatasetError(
-                f"{path}: the image in row {row} is {next(sizes)}, but that in row "
-                f"{first} is {next(sizes)}. Parquet is read only "
-                "where all have one size; save them as files, in a folder for each class."
+                f"{path}: the image in row {row} is {image.shape[1]}×{image.shape[0]}, but that in "
+                f"row {first} is {pixels.shape[2]}×{pixels.shape[1]}. Parquet is read only where "
+                "all have one size; save them as files, in a folder for each class."
             )
         if image.ndim == pixels.ndim:
             pixels = in_colour(path, pixels)
         pixels[row] = image[..., None] if image.ndim + 1 < pixels.ndim else image
     if row + 1 < count:
-        raise DatasetError(f"{path}: it promises {count:,} rows, but holds {row + 1:,}. {AGAIN}")
+        raise DatasetError(
+            f"{path}: it promises {count:,} rows, but holds {row + 1:,}. {DOWNLOAD_AGAIN}"
+        )
     if pixels is None:
         raise DatasetError(
             f'{path}: no row of "{columns.image}" holds an image that can be decoded. '

@@ -7,7 +7,15 @@ from pathlib import Path
 
 from ...dataset.splits import Finding
 from ...words import some_of
-from ..naming import dataset_name, entries, is_split_folder, split_in, stage
+from ..naming import (
+    NO_SPLIT,
+    dataset_name,
+    entries,
+    is_split_folder,
+    split_in,
+    split_rank,
+    subfolders,
+)
 
 _PATTERN = "*.[pP][aA][rR][qQ][uU][eE][tT]"
 _SHARD = re.compile(r"(.*?)[-_]?(\d{4,5})(?:-of-(\d{5})(?:-[0-9a-f]+)?)?")
@@ -27,15 +35,15 @@ class Shard:
         found = _SHARD.fullmatch(path.stem)
         stem, number, total = found.groups("0") if found else (path.stem, "0", "0")
         in_folder = split_in(path.parent.name) if is_split_folder(path.parent) else None
-        split = split_in(stem) or in_folder or (stem if int(total) else "") or "all"
+        split = split_in(stem) or in_folder or (stem if int(total) else "") or NO_SPLIT
         return cls(path, split, f"{path.parent.name}/{stem}", int(number), int(total))
 
 
 def parquet_files(path: Path) -> list[Path]:
     """The file itself, or those in the folder or in its splits' folders."""
     if not path.is_dir():
-        return [path] * path.match(_PATTERN)
-    places = [path, *filter(is_split_folder, entries(path, "*/"))]
+        return [path] if path.match(_PATTERN) else []
+    places = [path, *filter(is_split_folder, subfolders(path))]
     return [file for place in places for file in entries(place, _PATTERN) if not file.is_dir()]
 
 
@@ -45,7 +53,7 @@ def current_snapshot(folder: Path) -> Path | None:
         return None
     with note.open("rb") as file:
         wanted = os.fsdecode(file.read(100).strip())
-    snapshots = entries(folder / "snapshots", "*/")
+    snapshots = subfolders(folder / "snapshots")
     return next((each for each in snapshots if each.name == wanted), None)
 
 
@@ -54,8 +62,8 @@ def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
     shards = sorted(
         map(Shard.of, files),
         key=lambda s: (
-            s.split == "all",
-            stage(s.split),
+            s.split == NO_SPLIT,
+            split_rank(s.split),
             s.split,
             len(s.series),
             s.series,
@@ -66,7 +74,7 @@ def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
     chosen: dict[tuple[str, int], Shard] = {}
     for shard in shards:
         # A file of no split may hold them all, so it is never added to others.
-        lead = shards[0] if shard.split == "all" else leads.setdefault(shard.split, shard)
+        lead = shards[0] if shard.split == NO_SPLIT else leads.setdefault(shard.split, shard)
         if (shard.series, shard.total) == (lead.series, lead.total):
             chosen.setdefault((shard.split, shard.number), shard)
     read = {shard.path for shard in chosen.values()}

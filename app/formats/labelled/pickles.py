@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DatasetError
-from .batches import AGAIN
+from .batches import DOWNLOAD_AGAIN
 
 MAX_STEPS = 2_000_000  # CIFAR-100's train has 200,000
 _MAX_KEY = 64
@@ -145,7 +145,7 @@ class Pickled:
             cause = str(error)[:100] if isinstance(error, ValueError) else "it has another form"
             raise DatasetError(
                 f"{file}: from byte {place:,}, this is no whole pickle of a dictionary ({cause}). "
-                f"{AGAIN}"
+                f"{DOWNLOAD_AGAIN}"
             ) from error
 
     def numbers(self, key: str) -> NDArray[Any]:
@@ -168,7 +168,7 @@ class Pickled:
 
     def _refusal(self, key: str, wanted: str) -> DatasetError:
         fault = f"is not {wanted}" if key in self.keys else "is missing"
-        return DatasetError(f'{self._file}: its "{key}" {fault}. {AGAIN}')
+        return DatasetError(f'{self._file}: its "{key}" {fault}. {DOWNLOAD_AGAIN}')
 
 
 def _name(value: Any) -> str:

@@ -10,8 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...errors import DatasetError
-from ..loose import is_shown
-from ..naming import is_split_folder, split_in
+from ..naming import is_shown, is_split_folder, split_in
 from ..text import check_size
 
 MAX_FILE_BYTES = 16 << 20

@@ -8,8 +8,7 @@ from unicodedata import normalize
 from ...dataset.splits import Finding
 from .folders import Tree
 
-NO_SPLIT = "all"
-UNLISTED = "unlisted"
+UNLISTED = "unlisted"  # the split of the images that no list names
 
 
 @dataclass(slots=True)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import normalize
 
-from ..naming import split_in, stage
+from ..naming import NO_SPLIT, split_in, split_rank
 from ..text import decode_text
 from .folders import Tree
-from .listing import NO_SPLIT, UNLISTED, Entry, Listing, readable, stem_of
+from .listing import UNLISTED, Entry, Listing, readable, stem_of
 from .pairing import place_of
 
 MAX_LIST_BYTES = 256 << 20
@@ -16,7 +16,7 @@ MAX_LIST_BYTES = 256 << 20
 
 def precedence(split: str) -> tuple[bool, int, str]:
     """Of the splits that list an image, the first is its own: `val` before `trainval`."""
-    return split not in ("train", "val", "test"), stage(split), split
+    return split not in ("train", "val", "test"), split_rank(split), split
 
 
 def listed_lines(tree: Tree, file: Path) -> list[tuple[int, str]]:

@@ -9,17 +9,17 @@ from unicodedata import normalize
 
 from ...dataset.decoding import IMAGE_SUFFIXES
 from ..loose import files_below
-from ..naming import stage
+from ..naming import NO_SPLIT, split_rank
 from .folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
-from .listing import NO_SPLIT, Entry, Listing, folder_of, stem_of
+from .listing import Entry, Listing, folder_of, stem_of
 
 _MASK_FOLDER = re.compile(r"masks?|segmentation\w*", re.I)
 _MAY_HOLD_IMAGES = re.compile(r"image|img|pic|photo|frame|jpe?g|png", re.I)
-_UNSPLIT = stage(None)
+_UNSPLIT = split_rank(None)
 
 
 def place_of(name: str) -> tuple[int, tuple[str, ...]]:
-    """The stage of a file's split, and the folders above it that have no usual name."""
+    """The rank of a file's split, and the folders above it that have no usual name."""
     return _place(name.rpartition("/")[0])
 
 
@@ -27,7 +27,7 @@ def place_of(name: str) -> tuple[int, tuple[str, ...]]:
 def _place(folder: str) -> tuple[int, tuple[str, ...]]:
     parts = normalize("NFC", folder).split("/")
     split = next(filter(None, map(split_of, parts)), None)
-    return stage(split), tuple(part for part in parts if part and not is_usual(part))
+    return split_rank(split), tuple(part for part in parts if part and not is_usual(part))
 
 
 def _may_be_mask(name: str) -> bool:
@@ -42,18 +42,23 @@ class _Namesakes:
         self._tree = tree
         self._found: dict[object, list[str]] = defaultdict(list)
         for image in images:
-            stem, (step, parts) = stem_of(image), place_of(tree.relative(image))
-            for key in ((stem, step, parts), (stem, step), stem):
+            stem, (rank, parts) = stem_of(image), place_of(tree.relative(image))
+            for key in ((stem, rank, parts), (stem, rank), stem):
                 self._found[key].append(image)
 
     def find(self, file: str, name: str) -> str | None:
         """Splits and subfolders reuse names, so one never stands in for another."""
-        stem, (step, parts) = stem_of(name), place_of(name)
-        for key in ((stem, step, parts), (stem, _UNSPLIT, parts), (stem, step, ())):
+        stem, (rank, parts) = stem_of(name), place_of(name)
+        for key in ((stem, rank, parts), (stem, _UNSPLIT, parts), (stem, rank, ())):
             if found := self._found.get(key):
                 return self._nearest(found, file)
-        wider = [] if parts else [stem] if step == _UNSPLIT else [(stem, step), (stem, _UNSPLIT)]
-        return next((found[0] for k in wider if len(found := self._found.get(k, [])) == 1), None)
+        if parts:
+            return None
+        # A file in no subfolder may go with an image in any, if only one has its stem.
+        for wider in [stem] if rank == _UNSPLIT else [(stem, rank), (stem, _UNSPLIT)]:
+            if len(found := self._found.get(wider, [])) == 1:
+                return found[0]
+        return None
 
     def _nearest(self, images: list[str], file: str) -> str:
         def distance(image: str) -> tuple[bool, bool]:

@@ -21,7 +21,7 @@ from ..naming import UniqueNames, portable
 
 
 @dataclass(frozen=True)
-class Chosen:
+class SelectedImage:
     """A selected image."""
 
     row: int
@@ -33,9 +33,9 @@ class Chosen:
     objects: Rows
 
 
-def chosen_images(
+def selected_images(
     data: Dataset, progress: Progress, one_folder: bool
-) -> tuple[list[Chosen], list[str]]:
+) -> tuple[list[SelectedImage], list[str]]:
     """Return them with notes, named for a folder for each split or for one that all share."""
     index, rows = data.index, np.sort(data.selection.items)
     items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
@@ -50,11 +50,11 @@ def chosen_images(
         with suppress(DatasetError):
             image = data.pixel_source.file(row)
         objects = index.objects_of(row)
-        splits, own = (
-            [item["split"], *item["also_in"]],
-            objects[data.selection.object_flags[objects]],
+        splits = [item["split"], *item["also_in"]]
+        own = objects[data.selection.object_flags[objects]]
+        chosen.append(
+            SelectedImage(row, splits, stem, name.suffix, image, item["annotation_file"], own)
         )
-        chosen.append(Chosen(row, splits, stem, name.suffix, image, item["annotation_file"], own))
     notes = []
     if missing := sum(not each.image for each in chosen):
         notes.append(f"{counted(missing, 'image')} could not be found. The annotations are kept.")
@@ -63,9 +63,9 @@ def chosen_images(
     return chosen, notes
 
 
-def members(chosen: Iterable[Chosen]) -> dict[str, list[Chosen]]:
+def members(chosen: Iterable[SelectedImage]) -> dict[str, list[SelectedImage]]:
     """Each split's images."""
-    found: dict[str, list[Chosen]] = {}
+    found: dict[str, list[SelectedImage]] = {}
     for each in chosen:
         for split in each.splits:
             found.setdefault(split, []).append(each)

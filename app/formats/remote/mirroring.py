@@ -32,7 +32,17 @@ MOST_SEARCHED = 20_000  # names, where a sample shows no dataset
 _KIND = "mirrors"
 _LOOSE = ("yolo", "voc", "folders")
 _LOOSE_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml")
-_TELLING = {"", ".json", ".txt", ".xml", ".data", ".npz", ".parquet", ".csv", *YAML_SUFFIXES}
+_IDENTIFYING_SUFFIXES = {
+    "",
+    ".json",
+    ".txt",
+    ".xml",
+    ".data",
+    ".npz",
+    ".parquet",
+    ".csv",
+    *YAML_SUFFIXES,
+}
 _SAMPLES = 100  # of each suffix in a folder, which recognition may look into
 _MOST_SAMPLES = 2000
 _NEVER_READ = (*IMAGE_SUFFIXES, ".zip", ".7z", ".rar")
@@ -46,7 +56,7 @@ def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Prog
         for place, key in ((path, (str(path),)), (images, (str(path), str(images)))):
             if isinstance(place, Url):
                 mirror = Mirror(place, cache / _KIND / digest(*key))
-                surveys.append(Survey(mirror, progress, is_folder=len(key) > 1))
+                surveys.append(Survey(mirror, progress, is_images=len(key) > 1))
                 place = mirror.given
             local.append(place)
         assert local[0]
@@ -64,7 +74,7 @@ def mirrored_file(url: Url, progress: Progress) -> Path:
         def fill() -> None:
             Survey(mirror, progress).locate(alone=True)
             mirror.fetch([mirror.given], Held.WHOLE, progress)
-            mirror.shape.watch = Watch.over(mirror.directory, [], mirror.stamps, ())
+            mirror.coverage.watch = Watch.over(mirror.directory, [], mirror.stamps, ())
 
         with _brought_up_to_date([mirror], fill, updating):
             return mirror.given
@@ -128,7 +138,10 @@ class _Filling:
     def __init__(
         self, surveys: list[Survey], path: Path, images: Path | None, progress: Progress
     ) -> None:
-        self._surveys, self._path, self._images, self._progress = surveys, path, images, progress
+        self._surveys = surveys
+        self._path = path
+        self._images = images
+        self._progress = progress
         self.source: Source | None = None
 
     def fill(self) -> None:
@@ -143,7 +156,7 @@ class _Filling:
         source = self._settled(recognise_early) if self._path.exists() else None
         self.source = source or self._search()
         for survey in self._surveys:
-            survey.mirror.shape.watch = _watch_over(survey.mirror, self.source)
+            survey.mirror.coverage.watch = _watch_over(survey.mirror, self.source)
 
     def _search(self) -> Source:
         for survey in self._surveys:
@@ -154,7 +167,7 @@ class _Filling:
         except SeveralDatasetsError:
             raise
         except DatasetError:
-            tops = [(each, each.mirror.local(each.mirror.shape.top)) for each in self._surveys]
+            tops = [(each, each.mirror.local(each.mirror.coverage.top)) for each in self._surveys]
             if not sum(survey.list_below(top, MOST_SEARCHED) for survey, top in tops):
                 raise
             self._look_into_samples()
@@ -176,10 +189,11 @@ class _Filling:
 
     def _list_all(self, root: Path) -> bool:
         folders = [root, *filter(None, [self._images])]
-        return bool(sum(each.list_below(folder) for each in self._surveys for folder in folders))
+        news = [each.list_below(folder) for each in self._surveys for folder in folders]
+        return any(news)
 
     def _look_into_samples(self) -> None:
-        folders = [files for survey in self._surveys for files in survey.files(_is_telling)]
+        folders = [files for survey in self._surveys for files in survey.files(_may_identify)]
         named = [file for files in folders for file in files if _is_named(file)]
         samples: list[Path] = []
         for files in folders:
@@ -194,12 +208,15 @@ class _Filling:
         self._fetch(unclear, Held.WHOLE)
 
     def _fetch(self, files: Sequence[str | Path], held: Held) -> bool:
-        return bool(sum(each.mirror.fetch(files, held, self._progress) for each in self._surveys))
+        news = [each.mirror.fetch(files, held, self._progress) for each in self._surveys]
+        return any(news)
 
 
-def _is_telling(name: str) -> bool:
+def _may_identify(name: str) -> bool:
     suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
-    return not name.startswith(".") and (suffix in _TELLING or name.endswith(NAMES_SUFFIXES))
+    return not name.startswith(".") and (
+        suffix in _IDENTIFYING_SUFFIXES or name.endswith(NAMES_SUFFIXES)
+    )
 
 
 def _is_named(file: Path) -> bool:

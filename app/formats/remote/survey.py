@@ -4,14 +4,15 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ...dataset.remote.crew import Crew
 from ...dataset.remote.directory import ALL, Listing, joined
 from ...dataset.remote.mirror import Mirror
+from ...dataset.remote.request_pool import RequestPool
 from ...dataset.remote.stores import PAGE
 from ...dataset.source import Progress
 from ...errors import DatasetError, DeniedError
 from ..coco.layout import companion_files, is_annotation_folder
-from ..loose import MAX_DEPTH, is_shown
+from ..loose import MAX_DEPTH
+from ..naming import is_shown
 from ..paired.folders import is_usual
 
 _UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
@@ -22,9 +23,11 @@ _AMONG_IMAGES = ("_annotations.coco.json", "annotations.json")
 
 
 class Survey:
-    def __init__(self, mirror: Mirror, progress: Progress, is_folder: bool = False) -> None:
-        """`is_folder` is for --images, which need not be one that can be listed."""
-        self.mirror, self._progress, self._is_images = mirror, progress, is_folder
+    def __init__(self, mirror: Mirror, progress: Progress, is_images: bool = False) -> None:
+        """`is_images` marks the URL of --images, a folder that need not be listable."""
+        self.mirror = mirror
+        self._progress = progress
+        self._is_images = is_images
         self.listings = mirror.directory.listings
         self._folder = mirror.url.path
         self._asked: set[str] = set()
@@ -51,7 +54,7 @@ class Survey:
         else:
             self._look_into_given()
         if not (alone or self._is_images):
-            mirror.shape.top = _top_of(self._folder)
+            mirror.coverage.top = _top_of(self._folder)
 
     def _look_into_given(self) -> None:
         url, directory = self.mirror.url, self.mirror.directory
@@ -80,7 +83,7 @@ class Survey:
         self._explore(lambda names, _: _sample_of(names, _SAMPLED_CHILDREN), _SAMPLED_DEPTH)
 
     def _explore(self, wanted: Callable[[list[str], int], list[str]], depth: int) -> None:
-        top, parts = self.mirror.shape.top, self._folder.split("/")
+        top, parts = self.mirror.coverage.top, self._folder.split("/")
         on_the_way = ["/".join(parts[:count]) for count in range(len(parts) + 1)]
         self._list([folder for folder in on_the_way if len(folder) >= len(top)], PAGE)
         level, left = [top], _SAMPLED_FOLDERS
@@ -118,7 +121,7 @@ class Survey:
 
     def _list(self, folders: list[str], most: float) -> bool:
         def is_due(own: Listing | None) -> bool:
-            return not own or not (own.is_complete or own.is_barred or most <= PAGE)
+            return not own or not (own.is_complete or own.is_unlistable or most <= PAGE)
 
         due = [folder for folder in folders if is_due(self.listings.get(folder))]
         self.mirror.directory.list(dict.fromkeys(due, most), self._progress)
@@ -135,15 +138,15 @@ class Survey:
         partial = [folder for folder, own in self.listings.items() if not own.is_complete]
         paths = set()
         for folder in partial:
-            if not self.listings[folder].is_barred:
+            if not self.listings[folder].is_unlistable:
                 paths |= {joined(folder, name) for name in self._likely_in(folder)}
-            elif folder == mirror.shape.top:
+            elif folder == mirror.coverage.top:
                 mirror.make_folder(joined(folder, "images"))  # so that images are sought there
         if self._folder in partial and self._folder != mirror.url.path:
             paths |= {joined(self._folder, name) for name in _beside(mirror.given)}
         due = sorted(path for path in paths - self._asked if path not in mirror.stamps)
         self._asked.update(due)
-        Crew(self._progress, f"listing {mirror.url}").map(mirror.place_if_there, due)
+        RequestPool(self._progress, f"listing {mirror.url}").map(mirror.place_if_there, due)
 
     def _likely_in(self, folder: str) -> set[str]:
         """The usual names, those that other splits use, and those that were here before."""

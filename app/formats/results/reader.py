@@ -22,7 +22,7 @@ from ...errors import DatasetError
 from ...words import counted
 from ..opening import remote_or
 from ..text import check_size, read_json
-from .references import SLIPS, Id, find_categories, find_items
+from .references import ID_MISTAKES, Id, find_categories, find_items
 
 MAX_BYTES = 2 << 30  # 100 masks on each of val's images take 0.3 GiB
 _FARTHEST = 1e9
@@ -98,8 +98,8 @@ def _read(path: Path, name: str, index: Index, progress: Progress) -> Prediction
         )
         findings.append(Finding("invalid-prediction", "error", message))
     rows = np.flatnonzero(sound & (items >= 0) & (categories >= 0))
-    # Where the likely slip is known, the results are for this dataset, and open with its finding.
-    if raws and not len(rows) and not any(f.code in SLIPS for f in findings):
+    # If the likely mistake is known, the results are for this dataset, and open with its finding.
+    if raws and not len(rows) and not any(f.code in ID_MISTAKES for f in findings):
         raise DatasetError(f"no prediction can be used. {' '.join(f.message for f in findings)}")
     rows = rows[np.lexsort((-scores[rows], items[rows]))]
     segmentations = [msgspec.Raw()] * len(raws)
@@ -142,12 +142,15 @@ def _records(path: Path) -> list[msgspec.Raw]:
 
 
 def _decode(raws: list[msgspec.Raw], findings: list[Finding]) -> Iterator[tuple[int, _Result]]:
-    decode, faults, first = msgspec.json.Decoder(_Result, strict=False).decode, 0, ""
+    decode = msgspec.json.Decoder(_Result, strict=False).decode
+    faults = 0
+    first = ""
     for number, raw in enumerate(raws):
         try:
             yield number, decode(raw)
         except msgspec.DecodeError as error:
-            faults, first = faults + 1, first or f"number {number}, counting from 0 ({error})"
+            faults += 1
+            first = first or f"number {number}, counting from 0 ({error})"
     if faults:
         message = (
             f"{counted(faults, 'record')} of {len(raws):,} cannot be read. The first is {first}. "

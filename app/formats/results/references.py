@@ -12,11 +12,12 @@ from ...dataset.index import Index
 from ...dataset.splits import Finding, Rows
 from ...errors import DatasetError
 from ...words import counted, some_of
-from ..naming import split_in, stage
+from ..naming import split_in, split_rank
 
 Id = int | str
-SLIPS = ("file-names-as-ids", "places-as-category-ids")
-_SHOWN = 5
+_NAMES_AS_IDS = "file-names-as-ids"
+_PLACES_AS_IDS = "places-as-category-ids"
+ID_MISTAKES = (_NAMES_AS_IDS, _PLACES_AS_IDS)  # codes of findings that know the likely cause
 
 
 def find_items(
@@ -39,7 +40,8 @@ def find_items(
             PureWindowsPath(name or "") for name in index.items["file_name"].to_pylist()
         )
         stems = {part: row for row, path in names for part in (path.name, path.stem)}
-        if (like_stems := all(str(own) in stems for own in unknown)) and not candidates:
+        like_stems = all(str(own) in stems for own in unknown)
+        if like_stems and not candidates:
             covered = _covered(index, [[stems[str(own)]] for own in unknown], file_name)
         remedy = (
             "They look like file names; write each image's ID instead"
@@ -52,7 +54,9 @@ def find_items(
             f"like {index.items['source_id'][0].as_py()}."
         )
         findings.append(
-            Finding(SLIPS[0] if like_stems else "prediction-on-unknown-image", "error", message)
+            Finding(
+                _NAMES_AS_IDS if like_stems else "prediction-on-unknown-image", "error", message
+            )
         )
     return items, covered
 
@@ -62,8 +66,10 @@ def _spellings(source_id: str | None) -> Iterator[str]:
     if source_id is None:
         return
     _, slash, stem = source_id.rpartition("/")
-    number = stem.lstrip("0") or "0" if slash and stem.isdecimal() else stem
-    yield from dict.fromkeys([source_id, stem, number])
+    spellings = [source_id, stem]
+    if slash and stem.isdecimal():
+        spellings.append(stem.lstrip("0") or "0")
+    yield from dict.fromkeys(spellings)
 
 
 def _covered(index: Index, candidates: list[list[int]], file_name: str) -> NDArray[np.bool_]:
@@ -78,7 +84,7 @@ def _covered(index: Index, candidates: list[list[int]], file_name: str) -> NDArr
         if whole:
             return min((members[name] for name in reversed(whole)), key=np.sum)
         return np.isin(index.item_splits, index.item_splits[np.ravel(candidates)])
-    chosen = [name for name in whole if named and stage(name) == stage(named)] or whole
+    chosen = [name for name in whole if named and split_rank(name) == split_rank(named)] or whole
     if len(chosen) == 1:
         return members[chosen[0]]
     if not candidates:
@@ -105,7 +111,7 @@ def find_categories(index: Index, given: Sequence[Id], findings: list[Finding]) 
         numbers = [own for own in rows if isinstance(own, int)]
         code, remedy = "prediction-of-unknown-category", "Write the dataset's own category IDs"
         if len(numbers) == len(rows) and min(numbers) >= 0 and max(numbers) <= len(ids):
-            code = SLIPS[1]
+            code = _PLACES_AS_IDS
             remedy = (
                 f"Its IDs go from {min(numbers)} to {max(numbers)}, like places in a list, and "
                 f"the dataset's from {ids[0]} to {ids[-1]}. If so, the rest are wrong too; none is "
@@ -120,4 +126,4 @@ def find_categories(index: Index, given: Sequence[Id], findings: list[Finding]) 
 
 
 def _listed(ids: Sequence[Id]) -> str:
-    return some_of([str(own)[:60] for own in ids], _SHOWN)
+    return some_of([str(own)[:60] for own in ids])

@@ -15,7 +15,8 @@ _DECLARED = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]{1,40})[
 
 class XmlError(DatasetError):
     def __init__(self, name: str, problem: str, line: int | None) -> None:
-        super().__init__(f"{name}: {f'line {line}: ' if line else ''}{problem}")
+        place = f"line {line}: " if line else ""
+        super().__init__(f"{name}: {place}{problem}")
         self.line = line
 
 
@@ -59,7 +60,7 @@ def parse(content: bytes, name: str) -> Document:
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, doctype
     parser.SkippedEntityHandler = lambda *_: refuse("an entity is not defined. Write its text.")
     try:
-        # expat itself knows no encoding with several bytes a letter, such as GBK, but Unicode's.
+        # Apart from Unicode's, expat knows no multi-byte encoding, such as GBK.
         declared = _DECLARED.match(content)
         parser.Parse(content.decode(declared[1].decode()) if declared else content, True)
     except expat.ExpatError as error:

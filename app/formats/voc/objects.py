@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from ...dataset.splits import Severity
 from ..naming import plain_name
-from ..paired.gathering import MAX_VALUE, polygon_area
+from ..paired.builder import MAX_VALUE, polygon_area
 from .document import fields
 
 UNNAMED = "unknown category"

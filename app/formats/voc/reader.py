@@ -7,36 +7,37 @@ from math import ceil, isnan
 from ...dataset.decoding import IMAGE_SUFFIXES
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, no_progress, part_of
-from ...dataset.splits import Category, Finding, Split
+from ...dataset.splits import MAX_SIDE, Category, Finding, Split
 from ...errors import DatasetError
-from ..paired.gathering import STAND_IN_WH, Gatherer, image_sizes
-from ..paired.listing import NO_SPLIT, UNLISTED, Entry, Listing, base_name, readable, stem_of
+from ..naming import NO_SPLIT
+from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
+from ..paired.listing import UNLISTED, Entry, Listing, base_name, readable, stem_of
 from .document import Document, XmlError, fields, parse
 from .objects import VocObject, number_in, read_object
 
-MAX_SIDE = 1_000_000
-
 
 def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> list[Split]:
-    reader = _Reader(listing, Gatherer(listing, records))
+    reader = _Reader(listing, SplitBuilder(listing, records))
     annotated = [entry for entry in listing.entries if entry.annotations]
     for done, entry in enumerate(annotated):
         if not done % 64:
             progress("reading XML", 0.9 * done / len(annotated))
         reader.read(entry)
     reader.add_the_rest(part_of(progress, "measuring images", 0.9, 0.1))
-    categories = [Category(name, name) for name in sorted(reader.gatherer.category_ids)]
-    return reader.gatherer.splits(categories, reader.findings)
+    categories = [Category(name, name) for name in sorted(reader.builder.category_ids)]
+    return reader.builder.splits(categories, reader.findings)
 
 
 class _Reader:
-    def __init__(self, listing: Listing, gatherer: Gatherer) -> None:
-        self._listing, self.gatherer = listing, gatherer
+    def __init__(self, listing: Listing, builder: SplitBuilder) -> None:
+        self._listing, self.builder = listing, builder
         self.findings: list[Finding] = []
-        self._bare = {entry.file: entry for entry in listing.entries if not entry.annotations}
-        self._bare_by_name: dict[str, list[str]] = {}
-        for image in self._bare:
-            self._bare_by_name.setdefault(base_name(image), []).append(image)
+        self._unannotated = {
+            entry.file: entry for entry in listing.entries if not entry.annotations
+        }
+        self._unannotated_by_name: dict[str, list[str]] = {}
+        for image in self._unannotated:
+            self._unannotated_by_name.setdefault(base_name(image), []).append(image)
 
     def read(self, entry: Entry) -> None:
         name = self._listing.tree.relative(entry.file)
@@ -48,7 +49,7 @@ class _Reader:
             line = error.line if isinstance(error, XmlError) else None
             if entry.image:
                 self._add(entry, self._measure(entry) or STAND_IN_WH, {})
-                self.gatherer.report_item("unreadable-file", "error", str(error), line)
+                self.builder.report_item("unreadable-file", "error", str(error), line)
             else:
                 message, file = readable(str(error)), readable(name)
                 self.findings.append(
@@ -59,16 +60,18 @@ class _Reader:
 
     def add_the_rest(self, progress: Progress) -> None:
         """The images that have no XML."""
-        entries, tree = list(self._bare.values()), self._listing.tree
+        entries, tree = list(self._unannotated.values()), self._listing.tree
         for entry, size in zip(entries, image_sizes(self._listing, entries, progress), strict=True):
             self._add(entry, size or STAND_IN_WH, {})
             if entry.splits[0] not in ("test", UNLISTED, NO_SPLIT, tree.split_at(entry.file)):
                 message = f"{entry.splits[0]} lists this image, but it has no XML file. Add one."
-                self.gatherer.report_item("missing-labels", "warning", message)
+                self.builder.report_item("missing-labels", "warning", message)
 
     def _add_document(self, entry: Entry, document: Document) -> None:
-        header, gatherer = fields(document.root), self.gatherer
-        written = base_name(name) if isinstance(name := header.get("filename"), str) else ""
+        builder = self.builder
+        header = fields(document.root)
+        name = header.get("filename")
+        written = base_name(name) if isinstance(name, str) else ""
         entry = self._with_named_image(entry, written)
         objects = [read_object(element) for element in document.objects]
         sides = [number_in(header.get("size"), side) for side in ("width", "height")]
@@ -83,40 +86,40 @@ class _Reader:
                 f"There is no usable <size>, so it is taken from {origin}. "
                 "Correct <width> and <height>."
             )
-            gatherer.report_item("missing-size", "warning", message)
+            builder.report_item("missing-size", "warning", message)
         if entry.image and written not in ("", base_name(entry.image), stem_of(entry.image)):
             message = (
                 f"<filename> says {written[:200]}, but {base_name(entry.image)} has the XML's "
                 "name, and is shown. Correct <filename>."
             )
-            gatherer.report_item("wrong-file-name", "warning", message)
+            builder.report_item("wrong-file-name", "warning", message)
         for each, line in zip(objects, document.objects.values(), strict=True):
-            gatherer.add_object(
+            builder.add_object(
                 each.name, each.box_xywh, each.area, line, each.record, each.difficult
             )
             for fault in each.faults:
-                gatherer.report_object(*fault)
+                builder.report_object(*fault)
 
     def _with_named_image(self, entry: Entry, written: str) -> Entry:
         """`<filename>` decides only where no image has the XML's stem, or several have."""
-        found = self._bare_by_name.get(written, [])
-        if len(found) != 1 or found[0] not in self._bare:
+        found = self._unannotated_by_name.get(written, [])
+        if len(found) != 1 or found[0] not in self._unannotated:
             return entry
         tree, [image] = self._listing.tree, found
         if entry.image:
             if entry.image.rpartition(".")[0] != image.rpartition(".")[0]:
                 return entry
-            self._bare[entry.image] = Entry(entry.image, None, entry.splits)
+            self._unannotated[entry.image] = Entry(entry.image, None, entry.splits)
         elif tree.split_at(image) not in (None, tree.split_at(entry.file)):
             return entry
-        del self._bare[image]
+        del self._unannotated[image]
         return Entry(image, entry.annotations, entry.splits)
 
     def _add(self, entry: Entry, size_wh: Sequence[int], header: object, written: str = "") -> None:
         stem = self._listing.tree.relative(entry.file).rpartition(".")[0]
         suffix = next(filter(written.lower().endswith, IMAGE_SUFFIXES), ".jpg")
         absent_name = re.sub(r"^Annotations/", "JPEGImages/", stem) + suffix
-        self.gatherer.add_item(entry, stem_of(entry.file), size_wh, header, absent_name)
+        self.builder.add_item(entry, stem_of(entry.file), size_wh, header, absent_name)
 
     def _measure(self, entry: Entry) -> list[int] | None:
         return image_sizes(self._listing, [entry], no_progress)[0]

@@ -8,16 +8,16 @@ from ...dataset.files import ImageFile
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
 from ...words import counted
-from ..naming import portable
+from ..naming import NO_SPLIT, portable
 from ..paired.folders import Tree
-from ..paired.listing import NO_SPLIT, UNLISTED
-from ..paired.writing import Chosen, chosen_images, members, object_record
+from ..paired.listing import UNLISTED
+from ..paired.writing import SelectedImage, members, object_record, selected_images
 from .document import parse
 from .objects import read_object
 
 
 def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
-    chosen, notes = chosen_images(data, progress, one_folder=True)
+    chosen, notes = selected_images(data, progress, one_folder=True)
     findings = data.index.findings.select(["code", "item_row"]).to_pylist()
     broken = {each["item_row"] for each in findings if each["code"] == "unreadable-file"}
     files: dict[str, ImageFile | Iterable[bytes]] = {
@@ -35,7 +35,7 @@ def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
     return Subset(files, notes)
 
 
-def _xml(tree: Tree, data: Dataset, chosen: Chosen) -> Iterator[bytes]:
+def _xml(tree: Tree, data: Dataset, chosen: SelectedImage) -> Iterator[bytes]:
     name, index = str(chosen.annotation_file), data.index
     document = parse(tree.read(tree.root / name), name)
     rows = index.objects_of(chosen.row).tolist()

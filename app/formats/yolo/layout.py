@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ...dataset.source import Source
 from ...errors import DatasetError
+from ..naming import NO_SPLIT
 from ..paired.folders import Tree, contents
-from ..paired.listing import NO_SPLIT, Listing
+from ..paired.listing import Listing
 from ..paired.lists import lists_in, split_by_lists
 from ..paired.pairing import pair_by_name
 from ..paired.sources import paired_source

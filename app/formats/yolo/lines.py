@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...dataset.splits import Severity
-from ..paired.gathering import MAX_VALUE, polygon_area
+from ..paired.builder import MAX_VALUE, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
 _POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside its box
@@ -125,7 +125,7 @@ def _fits_as_pose(values: list[float], each: int) -> bool:
     if not points or not is_in_box(w, h):  # as a polygon, its second vertex would lie far off
         return True
     # A small polygon near the image's centre lies inside that box too, but fills little of it.
-    xs, ys = zip(*points, strict=True)
+    xs, ys = [px for px, _ in points], [py for _, py in points]
     return max(xs) - min(xs) > w / 2 or max(ys) - min(ys) > h / 2
 
 
@@ -144,8 +144,9 @@ def _numbers(text: str) -> list[float]:
         problem = "does not begin with a whole class number"
     else:
         return numbers
+    shown = f"{text[:80]}…" if len(text) > 80 else text
     raise BadLineError(
-        f'The line "{text[:80]}{"…" * (len(text) > 80)}" {problem}, and is left out. '
+        f'The line "{shown}" {problem}, and is left out. '
         'Write it as "class x y width height", as in "0 0.5 0.5 0.2 0.1".'
     )
 

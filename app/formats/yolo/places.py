@@ -69,10 +69,10 @@ def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
     for cut in range(1, len(parts) + 1):
         if cut >= len(parts) - 1 and split_in(parts[cut - 1]):
             break  # `valid/images` is not `images`
-        stale = path.anchor or parts[0] == ".." or parts[cut - 1] in ("data", tree.root.name)
-        named = any(map(split_in, parts[cut:]))
-        if parts[cut - 1] == tree.root.name if cut == len(parts) else stale or named:
-            tails.append("/".join(parts[cut:]))
+        last_cut, tail = parts[cut - 1], parts[cut:]
+        stale = path.anchor or parts[0] == ".." or last_cut == "data"
+        if last_cut == tree.root.name or (tail and (stale or any(map(split_in, tail)))):
+            tails.append("/".join(tail))
     own = [Path(start.replace("\\", "/"), path.as_posix()).as_posix(), path.as_posix(), *tails]
     found = [normpath(top / each) for each in own for top in tree.tops]
     return [each for each in dict.fromkeys(found) if any(map(Path(each).is_relative_to, tree.tops))]
@@ -94,10 +94,8 @@ def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list
                 places.setdefault(split, []).append(Path(found[0]))
             else:
                 shown = ", ".join(tree.relative(each)[:200] for each in dict.fromkeys(tried))
-                absent.append(
-                    f'"{split}: {written[:200]}" is not in the dataset\'s folder'
-                    f"{f' (tried {shown})' if shown else ''}."
-                )
+                note = f" (tried {shown})" if shown else ""
+                absent.append(f'"{split}: {written[:200]}" is not in the dataset\'s folder{note}.')
     return places, absent
 
 
@@ -133,7 +131,8 @@ class _Finder:
         tree, used = self._tree, set()
         tops = [folder, *(link for link in tree.links if folder in link.parents)]
         for image in (image for top in tops for image in files_below(top)):
-            used.add(labels := self._labels_of(image))
+            labels = self._labels_of(image)
+            used.add(labels)
             yield image, labels
         for file in files_below(Path(label_folder(tree, str(folder))), (".txt",)):
             if file not in used and is_label(tree, file, False):

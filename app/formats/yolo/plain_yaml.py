@@ -26,7 +26,8 @@ def parse_plain(text: str, file: Path) -> Any:
         raise DatasetError(
             f"{file}: {place}this is not valid YAML ({problem}). Correct it."
         ) from error
-    if len(documents := list(filter(None, documents))) > 1:
+    documents = list(filter(None, documents))
+    if len(documents) > 1:
         raise DatasetError(f"{file}: it holds several YAML documents. Keep the dataset's alone.")
     return documents[0] if documents else None
 

@@ -8,7 +8,7 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, part_of
 from ...dataset.splits import Category, Finding, Split
 from ...errors import DatasetError
-from ..paired.gathering import STAND_IN_WH, Gatherer, image_sizes
+from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
 from ..paired.listing import Listing, base_name, readable, stem_of
 from ..paired.pairing import place_of
 from ..text import decode_text
@@ -31,7 +31,7 @@ def read_splits(
 ) -> list[Split]:
     entries, tree = listing.entries, listing.tree
     sizes_wh = image_sizes(listing, entries, part_of(progress, "measuring images", 0, 0.5))
-    gatherer = Gatherer(listing, records)
+    builder = SplitBuilder(listing, records)
     stems = Counter((entry.splits[0], stem_of(entry.file)) for entry in entries)
     with_images = {entry.splits[0] for entry in entries if entry.image}
     told: set[str] = set()
@@ -47,7 +47,7 @@ def read_splits(
             "labels": entry.annotations and readable(name),
         }
         absent_name = "" if entry.image else _image_name(name)
-        gatherer.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
+        builder.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
         if not entry.annotations:
             continue
         if not entry.image and split not in told:
@@ -60,21 +60,21 @@ def read_splits(
                     f"No label file of {split} has an image, so {_STAND_IN}. "
                     "Give the images' folder with --images."
                 )
-            gatherer.report_item("label-without-image", "warning", message)
+            builder.report_item("label-without-image", "warning", message)
         elif entry.image and not size_wh:
             message = f"The image's size cannot be read, so {_STAND_IN}. Replace the image."
-            gatherer.report_item("corrupt-image", "error", message)
+            builder.report_item("corrupt-image", "error", message)
         try:
             text = decode_text(tree.read(entry.annotations), name)
         except DatasetError as error:
-            gatherer.report_item("unreadable-file", "error", str(error))
+            builder.report_item("unreadable-file", "error", str(error))
         else:
-            own = _read_labels(text, size_wh or STAND_IN_WH, config, gatherer)
+            own = _read_labels(text, size_wh or STAND_IN_WH, config, builder)
             if len(polygons) < _SAMPLED_POLYGONS:
                 polygons += [(name, line, written) for line, written in own]
 
-    categories = list(_categories(config, gatherer.category_ids))
-    return gatherer.splits(
+    categories = list(_categories(config, builder.category_ids))
+    return builder.splits(
         categories, [*config.findings, *_namesakes(config), *_undeclared_poses(polygons)]
     )
 
@@ -85,7 +85,7 @@ def _image_name(label_name: str) -> str:
 
 
 def _read_labels(
-    text: str, size_wh: Sequence[int], config: Config, gatherer: Gatherer
+    text: str, size_wh: Sequence[int], config: Config, builder: SplitBuilder
 ) -> list[tuple[int, str]]:
     """Add a file's objects to the last image. Return the number and text of each polygon's line."""
     names, pose = config.names, config.keypoint_shape
@@ -100,21 +100,21 @@ def _read_labels(
         except BadLineError as error:
             bad_lines += 1
             if bad_lines <= MAX_BAD_LINES:
-                gatherer.report_item("bad-line", "error", str(error), line)
+                builder.report_item("bad-line", "error", str(error), line)
             continue
-        gatherer.add_object(str(number), box, area, line, record)
+        builder.add_object(str(number), box, area, line, record)
         if "segmentation" in record:
             polygons.append((line, written))
         for fault in faults:
-            gatherer.report_object(*fault)
+            builder.report_object(*fault)
         if number < 0 or (names and number not in names):
             message = (
                 f"Class {number} has no name. Correct the line, or add the class to the names."
             )
-            gatherer.report_object("unknown-category", "error", message)
+            builder.report_object("unknown-category", "error", message)
     if bad_lines > MAX_BAD_LINES:
         message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
-        gatherer.report_item("bad-line", "error", message)
+        builder.report_item("bad-line", "error", message)
     return polygons
 
 

@@ -9,21 +9,22 @@ from ...dataset.files import ImageFile
 from ...dataset.index import Index
 from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
-from ..paired.listing import NO_SPLIT, UNLISTED
-from ..paired.writing import Chosen, chosen_images, members, object_record
+from ..naming import NO_SPLIT
+from ..paired.listing import UNLISTED
+from ..paired.writing import SelectedImage, members, object_record, selected_images
 from .config import Config
 
 
 def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
-    chosen, notes = chosen_images(data, progress, one_folder=False)
+    chosen, notes = selected_images(data, progress, one_folder=False)
     splits = members(chosen)
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
     flat = NO_SPLIT in splits or UNLISTED in splits
     if flat and len(splits) > 1:
-        chosen, notes = chosen_images(data, progress, one_folder=True)
+        chosen, notes = selected_images(data, progress, one_folder=True)
         splits = members(chosen)
 
-    def place(each: Chosen) -> str:
+    def place(each: SelectedImage) -> str:
         return each.stem if flat else f"{each.splits[0]}/{each.stem}"
 
     files: dict[str, ImageFile | Iterable[bytes]] = {}
@@ -33,7 +34,8 @@ def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
             settings[split] = f"images/{split}"
         elif split not in (NO_SPLIT, UNLISTED):
             files[f"{split}.txt"] = [f"./images/{place(e)}{e.suffix}\n".encode() for e in own]
-            settings |= {} if flat else {split: f"{split}.txt"}
+            if not flat:
+                settings[split] = f"{split}.txt"
     settings |= _classes(config, data.index)
     files["data.yaml"] = [yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()]
     for each in chosen:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import anchorscope
-from anchorscope.formats.coco import second_core
+from anchorscope.formats.coco import second_process
 
 
 @pytest.mark.parametrize(("program", "left"), [("python", 1), ("false", 3), ("absent", 0)])
@@ -20,10 +20,10 @@ def test_a_second_process_changes_nothing_even_if_it_fails(tmp_path, monkeypatch
     document = {"images": images, "annotations": listed, "categories": [{"id": 1, "name": "a"}]}
     (file := tmp_path / "instances_val.json").write_text(json.dumps(document))
 
-    redone, decode = [], second_core.decode_chunk
-    monkeypatch.setattr(second_core, "decode_chunk", lambda *a: redone.append(a) or decode(*a))
-    monkeypatch.setattr(second_core, "LEAST_BYTES", 0)
-    monkeypatch.setattr(second_core, "CORES", 2)
+    redone, decode = [], second_process.decode_chunk
+    monkeypatch.setattr(second_process, "decode_chunk", lambda *a: redone.append(a) or decode(*a))
+    monkeypatch.setattr(second_process, "LEAST_BYTES", 0)
+    monkeypatch.setattr(second_process, "CORES", 2)
     if program != "python":
         monkeypatch.setattr(sys, "executable", shutil.which(program) or str(tmp_path / program))
     data = anchorscope.open(file)

@@ -15,7 +15,7 @@ from ...dataset.source import Progress
 from ...dataset.splits import Category, Finding, Items, Objects, Severity, Split
 from ...errors import DatasetError
 from ..loose import measure
-from ..naming import stage
+from ..naming import split_rank
 from .listing import Entry, Listing, readable
 
 MAX_VALUE = 1e9  # of any number in an annotation file, so that no area overflows
@@ -38,7 +38,7 @@ class _Draft:
     findings: list[Finding] = field(default_factory=list)
 
 
-class Gatherer:
+class SplitBuilder:
     """Objects and findings belong to the image that was added last."""
 
     def __init__(self, listing: Listing, records: RecordWriter) -> None:
@@ -105,7 +105,7 @@ class Gatherer:
         places = {category.source_id: row for row, category in enumerate(categories)}
         rows = np.array([places[each] for each in self._categories], np.int32)
         splits = []
-        for name in sorted(self._drafts, key=lambda name: (stage(name), name)):
+        for name in sorted(self._drafts, key=lambda name: (split_rank(name), name)):
             draft = self._drafts[name]
             numbers = np.array(draft.objects, np.int32).reshape(-1, 5)
             owners, used, lines, records, ignore = numbers.T

@@ -14,13 +14,14 @@ _THREADS = 16
 _TICK = 0.1  # seconds between reports
 
 
-class Crew:
+class RequestPool:
     """One step of work. A failure, or a `progress` that raises, stops the rest of it."""
 
     def __init__(self, progress: Progress = no_progress, step: str = "", total: int = 0) -> None:
         """With a `total`, the work tells `advance` how far it is. Otherwise the items count."""
         self._progress, self._step, self._total = progress, step, total
-        self._advanced, self._stopped = 0, False
+        self._advanced = 0
+        self._stopped = False
         self._lock = threading.Lock()
 
     def advance(self, amount: int = 0) -> None:
@@ -34,7 +35,7 @@ class Crew:
         results: dict[int, R] = {}
         waiting = iter(range(len(items)))
 
-        def take_turns() -> None:
+        def work_through() -> None:
             while not self._stopped:
                 with self._lock:
                     place = next(waiting, None)
@@ -44,7 +45,7 @@ class Crew:
 
         with ThreadPoolExecutor(_THREADS, "remote") as pool:
             try:
-                busy = {pool.submit(take_turns) for _ in range(min(_THREADS, len(items)))}
+                busy = {pool.submit(work_through) for _ in range(min(_THREADS, len(items)))}
                 while busy:
                     done = self._advanced if self._total else len(results)
                     self._progress(self._step, min(1, done / (self._total or len(items))))

@@ -25,7 +25,7 @@ from .annotations import Annotations, columns_of
 from .fields import CHUNK, Annotation, Chunk, decode_chunk, decode_chunks
 
 LEAST_BYTES = 100 << 20  # a smaller file is read before the process would have started
-_SHARE = 0.6  # this process also stores every record
+_SHARE = 0.6  # of the annotations go to the second process, since this one also stores them all
 
 Process = subprocess.Popen[bytes]
 
@@ -38,7 +38,9 @@ def second_process(file: Path, records: RecordWriter) -> Iterator[Process | None
         if CORES > 1 and records.path and sys.executable and file.stat().st_size >= LEAST_BYTES:
             command = [sys.executable, "-P", "-m", __name__, str(records.path)]
             with suppress(OSError):
-                process = subprocess.Popen(command, 0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+                process = subprocess.Popen(
+                    command, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+                )
                 running.enter_context(process)
                 running.callback(process.kill)
         yield process
@@ -53,13 +55,14 @@ def read_annotations(
     process: Process | None,
 ) -> Annotations:
     given = int(_SHARE * len(raws) / CHUNK) * CHUNK if process else 0
-    starts, numbers = range(0, given, CHUNK), list[Rows]()
+    starts = range(0, given, CHUNK)
+    numbers: list[Rows] = []
     for start in starts:
         offset = records.next_offset
         own, text = records.add(raws[start : start + CHUNK])
         numbers.append(own)
-        _tell(process, f"{offset} {len(text)} {own[0]}\n")
-    _tell(process, "\n")
+        _send(process, f"{offset} {len(text)} {own[0]}\n")
+    _send(process, "\n")
 
     later: list[Finding] = []
     rest = list(
@@ -77,7 +80,7 @@ def read_annotations(
     return Annotations.join([*columns, *rest])
 
 
-def _tell(process: Process | None, line: str) -> None:
+def _send(process: Process | None, line: str) -> None:
     if process and process.stdin:
         with suppress(OSError):
             process.stdin.write(line.encode())
@@ -92,11 +95,12 @@ def _delivered(process: Process | None) -> Iterator[tuple[Any, ...] | None]:
         yield None
 
 
-def _decode_what_is_told(records: Path) -> None:
-    decoder, chunks = msgspec.json.Decoder(Annotation, strict=False), list[object]()
+def _decode_on_request(records: Path) -> None:
+    decoder = msgspec.json.Decoder(Annotation, strict=False)
+    chunks: list[object] = []
     with records.open("rb", buffering=0) as file:
-        while told := sys.stdin.readline().split():
-            offset, length, first = map(int, told)
+        while request := sys.stdin.readline().split():
+            offset, length, first = map(int, request)
             file.seek(offset)
             try:
                 structs = decoder.decode_lines(file.read(length))
@@ -112,4 +116,4 @@ def _decode_what_is_told(records: Path) -> None:
 
 if __name__ == "__main__":
     gc.disable()
-    _decode_what_is_told(Path(sys.argv[1]))
+    _decode_on_request(Path(sys.argv[1]))
