@@ -5,16 +5,18 @@ from typing import SupportsFloat
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in `1 image` or `1,200 images`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
+    """List the first few names, and count the rest, as in `a, b and 7 more`."""
     listed = ", ".join(names[:most])
     return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def percent(part: int, whole: int) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Write a share to one decimal. Only none is 0%, and only all is 100%."""
     if part in (0, whole):
         return "100%" if part else "0%"
     text = f"{part / whole:.1%}"
@@ -22,6 +24,7 @@ def percent(part: int, whole: int) -> str:
 
 
 def pixel_size(width: SupportsFloat, height: SupportsFloat) -> str:
+    """Write a size as `640×480`. A side under 1.5 px keeps a decimal, so that it is not 0."""
     sides = (float(width), float(height))
     return "×".join(
         f"{side:.1f}".removesuffix(".0") if side < 1.5 else f"{side:.0f}" for side in sides
@@ -29,7 +32,7 @@ def pixel_size(width: SupportsFloat, height: SupportsFloat) -> str:
 
 
 def score(value: float, limits: Sequence[float] = ()) -> str:
-    """Two decimals, or as many more as it takes to tell the value from 0 and each limit."""
+    """Write two decimals, or as many as it takes to tell the value from 0 and each limit."""
     for digits in range(2, 8):
         if all(
             round(value, digits) != round(limit, digits) for limit in (0, *limits) if limit != value
@@ -39,7 +42,7 @@ def score(value: float, limits: Sequence[float] = ()) -> str:
 
 
 def amount(size: int) -> str:
-    """Bytes, as people say them."""
+    """Write a number of bytes in decimal units, as in `2.5 MB` or `816 MB`."""
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if size >= scale:
             decimals = 1 if size < 100 * scale else 0

@@ -1,4 +1,4 @@
-"""Many small things in one file of the cache, since a million files are slow to count or clear."""
+"""Keep many small files in one SQLite file, since a million are slow to count or clear."""
 
 import os
 import sqlite3
@@ -27,9 +27,10 @@ _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Blobs:
-    """The oldest give way to new ones. A store that cannot be used is empty.
+    """A store of bytes by key, in which the oldest give way to new ones.
 
-    It has no journal on disk, so each blob has a checksum and a damaged file is started afresh.
+    A store that cannot be used acts as an empty one. It has no journal on disk, so each blob has a
+    checksum and a damaged file is started afresh.
     """
 
     def __init__(self, path: Path) -> None:
@@ -39,6 +40,7 @@ class Blobs:
         self._written = 0
 
     def get(self, key: str) -> bytes | None:
+        """Return the bytes stored under a key, or None if they are absent or damaged."""
         with self._ignoring_failure():
             asked = "SELECT checksum, content FROM blobs WHERE key = ?"
             for checksum, content in self._database().execute(asked, [key]).fetchall():
@@ -47,6 +49,7 @@ class Blobs:
         return None
 
     def put(self, blobs: Mapping[str, bytes]) -> None:
+        """Store bytes by key, and drop the oldest until the store is within its share."""
         limit = cache_limit()
         rows = [(key, zlib.crc32(content), content) for key, content in blobs.items()]
         with self._ignoring_failure():
@@ -87,7 +90,7 @@ class Blobs:
 
 
 def blobs(kind: str) -> Blobs:
-    """The store for one of the kinds in `cache_space.REBUILT`."""
+    """Return this process's store for one of the kinds in `cache_space.REBUILT`."""
     return _store(cache_folder() / kind / "blobs.sqlite", os.getpid())
 
 

@@ -17,6 +17,7 @@ _READERS_CODES = ("negative-box", "out-of-range", "pixel-values", "boxes-look-no
 
 
 def check_boxes(split: Split) -> list[Finding]:
+    """Report boxes that are negative, empty, outside their image or in another notation."""
     objects = split.objects
     _, _, w, h = objects.boxes_xywh.T
     sizes_wh = split.items.sizes_wh.take(objects.items, axis=0)
@@ -69,7 +70,11 @@ def suspected_convention(
     areas: NDArray[np.float64] | None = None,
     outside: NDArray[np.bool_] | None = None,
 ) -> Finding | None:
-    """Whether the boxes seem to be in another notation. `sizes_wh` has a row for each."""
+    """Return a finding if the boxes seem to be fractions or corners rather than xywh.
+
+    `boxes_xywh` is (N, 4), and `sizes_wh` is (N, 2): the size of each box's image. `outside` spares
+    a computation where the caller knows which boxes leave their image.
+    """
     x, y, w, h = boxes_xywh.T
     usable = np.isfinite(x)
     remedy = "They are drawn as written; convert them to x, y, width, height in pixels."

@@ -31,11 +31,12 @@ T = TypeVar("T")
 
 
 def cache_folder() -> Path:
+    """Return the folder for all that can be rebuilt or downloaded again."""
     return _home("cache") or platformdirs.user_cache_path("anchorscope")
 
 
 def data_folder() -> Path:
-    """For what cannot be rebuilt."""
+    """Return the folder for what cannot be rebuilt: saved views and flags."""
     return _home("data") or platformdirs.user_data_path("anchorscope")
 
 
@@ -45,6 +46,7 @@ def _home(name: str) -> Path | None:
 
 
 def digest(*parts: object) -> str:
+    """Return a short hash of the parts' `repr`, to serve as a key or a folder's name."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -137,7 +139,7 @@ def _manifest(folder: Path) -> bytes:
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int]:
-    """Size, time of change and checksum.
+    """Return a file's size, time of change and checksum.
 
     The records are most of the index and are read a few at a time, so only their end is summed:
     reading them all would cost more than the rest of opening.

@@ -33,12 +33,15 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 @dataclass(frozen=True)
 class Entry:
+    """A file or folder of the cache that is removed as a whole."""
+
     path: Path
     bytes: int
     used: float  # the time of its last use, in seconds since the epoch
 
 
 def cache_limit() -> int:
+    """Return the cache's limit in bytes, from `ANCHORSCOPE_CACHE_LIMIT` or the default."""
     text = os.environ.get("ANCHORSCOPE_CACHE_LIMIT") or DEFAULT_LIMIT
     if not (found := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)b?", text.strip().lower())):
         raise AnchorscopeError(f"ANCHORSCOPE_CACHE_LIMIT is {text!r}. Give a size, such as 5GB.")
@@ -46,6 +49,7 @@ def cache_limit() -> int:
 
 
 def entries_in(folder: Path) -> Iterator[Entry]:
+    """Measure each entry in the folder of one kind, such as `index`."""
     for path in folder.glob("*"):
         with suppress(OSError):  # another process may be removing it
             files = (
@@ -55,7 +59,10 @@ def entries_in(folder: Path) -> Iterator[Entry]:
 
 
 def remove(entries: Iterable[Entry]) -> int:
-    """Return the bytes freed. What is being built stays, and a mapped index stays readable."""
+    """Remove entries, and return the bytes freed.
+
+    An entry that is being built stays, and an index that is mapped stays readable.
+    """
     freed = 0
     for entry in entries:
         with suppress(OSError):  # filelock's Timeout, for a lock that is held, is one too

@@ -47,7 +47,7 @@ def merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
 
 
 def clashing_category_ids(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
-    """The first ID in each split that an earlier split gives to another category."""
+    """Yield each split's number with its first ID that an earlier split uses otherwise."""
     named: dict[str, tuple[str, str]] = {}
     for k, split in enumerate(splits):
         for category in split.categories:
@@ -63,7 +63,7 @@ def clashing_category_ids(splits: Sequence[Split]) -> Iterator[tuple[int, Findin
 
 
 def clashing_keypoints(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
-    """The categories whose points an earlier split names otherwise."""
+    """Yield a split's number with each category whose points an earlier split names otherwise."""
     named: dict[str, tuple[tuple[str, ...], str]] = {}
     for k, split in enumerate(splits):
         posed = {c.name: (c.keypoints, split.file) for c in split.categories if c.keypoints}

@@ -10,7 +10,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 @contextmanager
 def all_cores() -> Iterator[Executor]:
-    """Threads whose waiting tasks are dropped on an error."""
+    """Give a pool with a thread for each core, whose waiting tasks are dropped on an error."""
     pool = ThreadPoolExecutor(CORES, "core")
     try:
         yield pool

@@ -34,6 +34,7 @@ class Dataset:
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":
+        """Make a dataset with every image selected."""
         return cls(source.name, source, index, PixelSource(index, source), select(index, Query()))
 
     def __len__(self) -> int:
@@ -45,28 +46,30 @@ class Dataset:
 
     @property
     def version(self) -> str:
-        """It changes when the dataset's files do, or the results file that it was opened with."""
+        """A text that changes with the dataset's files, and with its results file."""
         results = self.predictions
         return results.version if results and not results.is_dropped else self.index.version
 
     @property
     def format(self) -> str:
+        """The source's format, such as `coco`, `yolo` or `cifar10`."""
         return self.source.format
 
     @cached_property
     def items(self) -> pa.Table:
-        """One row per image."""
+        """One row per selected image."""
         whole = self.selection.query.sort == "order" and self.selection.item_flags.all()
         return self.index.items if whole else self.index.items.take(self.selection.items)
 
     @cached_property
     def objects(self) -> pa.Table:
-        """One row an object; after `where`, only those that match."""
+        """One row per object; after `where`, only those that match."""
         whole = self.selection.query.sort == "order" and self.selection.object_flags.all()
         return self.index.objects if whole else self.index.objects.take(self.selection.objects)
 
     @property
     def categories(self) -> pa.Table:
+        """One row per category of the whole dataset."""
         return self.index.categories
 
     @property

@@ -101,7 +101,7 @@ def decode_image(
 
 
 def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
-    """For an image whose upright size is not its record's."""
+    """Explain how an image is shown whose upright size is not the one in its record."""
     if declared_wh == stored_wh:
         return (
             "The file is rotated by its EXIF tag, but its record gives the stored size, so it "

@@ -35,7 +35,7 @@ def change_stamp(status: os.stat_result) -> tuple[int, int, int]:
 
 
 class ImageFile(ABC):
-    """It can be pickled, and opened by another machine that sees the same files."""
+    """An image file. It can be pickled, and opened by another machine that sees the same files."""
 
     __slots__ = ()
 
@@ -51,23 +51,28 @@ class ImageFile(ABC):
     @property
     @abstractmethod
     def size(self) -> int | None:
-        """In bytes, when the stamp was taken."""
+        """Its size in bytes when the stamp was taken, if that is known."""
 
     @abstractmethod
     def open(self) -> IO[bytes]: ...
 
     def fetched(self, keep: bool = True) -> "ImageFile":
-        """The same file, to be opened several times. Unless `keep`, no cache gets a copy of it."""
+        """Return the same file in a form that can be opened several times at no further cost.
+
+        Unless `keep` is set, no copy of it goes into the cache.
+        """
         return self
 
     def measured(self, measure: Callable[[IO[bytes]], tuple[int, int]]) -> tuple[int, int]:
-        """What a function that reads only the header makes of it."""
+        """Return the width and height that `measure` reads from the file's header."""
         with self.open() as stream:
             return measure(stream)
 
 
 @dataclass(frozen=True, slots=True)
 class LocalFile(ImageFile):
+    """A file on this machine, as it was when it was found."""
+
     path: str
     changes: tuple[int, int, int]  # see `change_stamp`
 
@@ -95,10 +100,13 @@ class LocalFile(ImageFile):
 
 
 class Files:
-    """Those on this machine. Paths are text, since pathlib would take longer than the disk."""
+    """Access to the files on this machine; `MirroredFiles` answers the same for a server.
+
+    Paths are text, since pathlib would take longer than the disk.
+    """
 
     def file(self, path: str) -> ImageFile | None:
-        """The plain file that is there, or that a link there leads to."""
+        """Return the plain file that is at a path, or that a link there leads to."""
         try:
             status = os.stat(path)  # noqa: PTH116
         except (OSError, ValueError):
@@ -106,13 +114,13 @@ class Files:
         return LocalFile.of(path, status) if stat.S_ISREG(status.st_mode) else None
 
     def listed(self, path: str) -> ImageFile | None:
-        """As `file`, for a reader that has its path from a listing."""
+        """Do as `file` does, for a path that comes from a listing and so needs no new request."""
         return self.file(path)
 
     def map(
         self, work: Callable[[T], R], items: Sequence[T], progress: "Progress | None" = None
     ) -> list[R]:
-        """Do work that waits for a file in each item. The caller names the step."""
+        """Apply `work`, which mostly waits for a file, to each item. The caller names the step."""
         results = []
         for done, item in enumerate(items):
             if progress and not done % 256:
@@ -121,10 +129,11 @@ class Files:
         return results
 
     def may_be_folder(self, path: Path) -> bool:
+        """Return False only if there is surely no such folder."""
         return os.path.isdir(path)  # noqa: PTH112 (pathlib's raises for a name that is too long)
 
     def namesakes(self, folder: Path, is_foreign: Callable[[str], bool]) -> Namesakes:
-        """At any depth, but not in a folder that `is_foreign`."""
+        """Return a look-up by base name of the files at any depth, outside foreign folders."""
         found = defaultdict(list)
         for parent, subfolders, names in os.walk(folder):
             subfolders[:] = [name for name in subfolders if not is_foreign(name)]
@@ -137,9 +146,10 @@ LOCAL = Files()
 
 
 def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile], None, None]:
-    """For each file, a call that has it at hand, or raises. Remote ones are fetched early.
+    """Yield for each file a call that returns it fetched, or raises its error.
 
-    They are not kept, since a pass over all images would push the browsed ones out of the cache.
+    Remote files are fetched ahead of their turn. They are not kept, since a pass over all images
+    would push the browsed ones out of the cache.
     """
     if all(isinstance(file, LocalFile) for file in files):
         yield from (file.fetched for file in files)
@@ -156,11 +166,12 @@ def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile],
 
 
 def mount(mirror: "Mirror") -> None:
-    """It takes the place of an earlier one of the same folder."""
+    """Let a mirror answer for the paths in its folder, in place of any earlier one."""
     _mirrors[f"{mirror.root}{os.sep}"] = mirror
 
 
 def mirror_of(path: str | Path | None) -> "Mirror | None":
+    """Return the mounted mirror that a path lies in, or None for an ordinary path."""
     if _mirrors and path:
         text = f"{path}{os.sep}"
         for root in list(_mirrors):
@@ -170,16 +181,18 @@ def mirror_of(path: str | Path | None) -> "Mirror | None":
 
 
 def mirrors_of(*paths: Path | None) -> list["Mirror"]:
+    """Return the mirrors that these paths lie in."""
     return list(filter(None, map(mirror_of, paths)))
 
 
 def unmirrored(message: str, mirrors: Sequence["Mirror"]) -> str:
-    """With URLs in place of the paths that stand for them."""
+    """Return the message with URLs in place of the paths that stand for them."""
     for mirror in mirrors:
         message = message.replace(str(mirror.local("")), mirror.host_shown)
     return message
 
 
 def files_at(path: str | Path) -> Files:
+    """Return what answers for a path: the disk, or the server behind its mirror."""
     mirror = mirror_of(path)
     return mirror.files if mirror else LOCAL

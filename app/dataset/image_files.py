@@ -27,6 +27,7 @@ class ImageName:
 
     @property
     def path(self) -> PurePosixPath:
+        """The name, or else the URL, with forward slashes."""
         return PurePosixPath((self.file_name or self.url or "").replace("\\", "/"))
 
     @property
@@ -36,6 +37,7 @@ class ImageName:
         return bool(path.anchor) or ".." in path.parts
 
     def spellings(self) -> list[str]:
+        """Return the relative paths under which the file may lie, the likeliest first."""
         names = [str(self.path)] if self.file_name else []
         if self.url:
             tail = self.url.split("?")[0].split("/")
@@ -88,6 +90,7 @@ class ImageFolder:
         )
 
     def holds(self, name: ImageName) -> bool:
+        """Return whether the image seems to be here, without checking where links lead."""
         if self._exact(name):
             return True
         if self.nested:
@@ -97,14 +100,14 @@ class ImageFolder:
         )
 
     def places(self, name: ImageName) -> Iterator[str]:
-        """Where the name may lead, without leaving the dataset."""
+        """Yield the paths inside the dataset that the name may stand for."""
         for spelling in name.spellings():
             path = os.path.normpath(os.path.join(self.folder, spelling))  # noqa: PTH118
             if path.startswith(self._roots):
                 yield path
 
     def _plainly_at(self, file_name: str | None) -> ImageFile | None:
-        """The usual case, in one call to the system for each part of the name."""
+        """Find a plain name with no link on its way, in one system call for each part."""
         if not file_name or self._files is not LOCAL or _NOT_PLAIN.search(file_name):
             return None
         path = self._real_folder
@@ -122,7 +125,7 @@ class ImageFolder:
         return first_file(self._files, self.places(name))
 
     def _is_folder(self, path: Path) -> bool:
-        """A crowded remote folder is taken to have only the subfolders that were seen in it."""
+        """A remote folder that was listed in part is taken to have only the subfolders seen."""
         return LOCAL.may_be_folder(path) and self._files.may_be_folder(path)
 
     def _inside(self, file: ImageFile) -> ImageFile:
@@ -137,7 +140,7 @@ class ImageFolder:
 
     @property
     def _files(self) -> Files:
-        """Not kept, since each opening of a URL mounts its mirror anew."""
+        """It is looked up each time, since each opening of a URL mounts its mirror anew."""
         return files_at(self.folder)
 
     @cached_property
@@ -162,7 +165,11 @@ def _prefixes(folders: Sequence[Path]) -> tuple[str, ...]:
 
 
 def first_file(files: Files, paths: Iterable[str]) -> ImageFile | None:
-    """A server that hides its names denies those that it lacks, so a denial may be passed over."""
+    """Return the file at the first of the paths that has one.
+
+    A server that hides its names denies those that it lacks, so a denial is raised only if no path
+    has a file.
+    """
     denial = None
     for path in paths:
         try:

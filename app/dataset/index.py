@@ -37,7 +37,11 @@ def measure_boxes(
     sizes_wh: Rows,
     items: Rows,
 ) -> NDArray[np.float64]:
-    """What the filter `size`, `aspect`, `centre_x` or `centre_y` tests."""
+    """Return for each box the value that the filter `key` tests.
+
+    `size` is the area, `aspect` is height over width, and `centre_x` and `centre_y` are fractions
+    of the image. `items` gives each box's row in `sizes_wh`.
+    """
     axis = int(key == "centre_y")
     with np.errstate(all="ignore"):
         if key.startswith("centre"):
@@ -53,7 +57,7 @@ def _whole(table: pa.Table, name: str) -> pa.Array:
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """Everything is addressed by row here; `item_row` and `object_row` translate IDs."""
+    """A dataset's tables. Rows address everything; `item_row` and `object_row` translate IDs."""
 
     version: str  # changes when the source does
     items: pa.Table
@@ -81,7 +85,7 @@ class Index:
 
     @cached_property
     def keypoint_names(self) -> list[list[str]]:
-        """For each category."""
+        """For each category, the names of its keypoints."""
         return list(self.categories["keypoints"].to_pylist())
 
     @cached_property
@@ -91,12 +95,12 @@ class Index:
 
     @cached_property
     def split_names(self) -> list[str]:
-        """What `item_splits` counts. Each item has one of these as its own."""
+        """The splits, in the order in which `item_splits` numbers them."""
         return list(_whole(self.items, "split").dictionary.to_pylist())
 
     @cached_property
     def split_files(self) -> list[str]:
-        """For each of `split_names`, as findings name it."""
+        """The file of each of `split_names`, as findings name it."""
         return list(json.loads(self.items.schema.metadata[b"split_files"]))
 
     @cached_property
@@ -116,14 +120,17 @@ class Index:
 
     @cached_property
     def item_splits(self) -> Rows:
+        """For each item, the place of its own split in `split_names`."""
         return column(self.items, "split")
 
     @cached_property
     def item_categories(self) -> Rows:
+        """For each item, the row of its label's category, or -1."""
         return column(self.items, "category")
 
     @cached_property
     def sizes_wh(self) -> Rows:
+        """(items, 2): width and height in pixels."""
         return np.stack([column(self.items, "width"), column(self.items, "height")], axis=1)
 
     @cached_property
@@ -132,10 +139,12 @@ class Index:
 
     @cached_property
     def first_objects(self) -> Rows:
+        """For each item, the row at which its objects start."""
         return column(self.items, "first_object")
 
     @cached_property
     def object_items(self) -> Rows:
+        """For each object, the row of its item."""
         return column(self.objects, "item_row")
 
     @cached_property
@@ -144,6 +153,7 @@ class Index:
 
     @cached_property
     def boxes_xywh(self) -> NDArray[np.float64]:
+        """(objects, 4) in image pixels; NaN where the source has no usable box."""
         return np.asarray(_whole(self.objects, "bbox").values.to_numpy()).reshape(-1, 4)
 
     @cached_property
@@ -156,6 +166,7 @@ class Index:
         return self.measured("aspect")
 
     def measured(self, key: str) -> NDArray[np.float64]:
+        """Return for each object what one of `BOX_RANGES` tests; see `measure_boxes`."""
         return measure_boxes(key, self.boxes_xywh, self.areas, self.sizes_wh, self.object_items)
 
     @cached_property
@@ -167,11 +178,12 @@ class Index:
         return column(self.objects, "ignore")
 
     def objects_of(self, item: int) -> Rows:
+        """Return the rows of one item's objects."""
         first = int(self.first_objects[item])
         return np.arange(first, first + int(self.object_counts[item]))
 
     def objects_of_all(self, items: Rows) -> Rows:
-        """The objects of each item in turn."""
+        """Return the rows of the objects of each item in turn."""
         counts = self.object_counts[items]
         shifts = self.first_objects[items] - (np.cumsum(counts) - counts)
         return np.asarray(np.repeat(shifts, counts) + np.arange(counts.sum()))
@@ -187,10 +199,11 @@ class Index:
         return str(self.objects["id"][row].as_py())
 
     def item_row(self, item_id: str | int) -> int:
+        """Return the row of the image with this ID, or raise `NotFoundError`."""
         return _find(self.items, str(item_id), "image")
 
     def item_rows(self, item_ids: Sequence[str]) -> list[int]:
-        """As `item_row`, in one pass over the IDs."""
+        """Do as `item_row` does for many IDs, in one pass over the table."""
         ids = _whole(self.items, "id")
         rows = pc.indices_nonzero(pc.is_in(ids, pa.array(item_ids, ids.type)))
         found = dict(zip(ids.take(rows).to_pylist(), rows.to_pylist(), strict=True))
@@ -205,10 +218,11 @@ class Index:
         return first + _find(own, str(object_id), f"object of image {self.item_id(item)}")
 
     def record(self, number: int) -> bytes:
+        """Return the JSON text of a record, by the number in a table's `record` column."""
         return self.records[number]
 
     def read_mask(self, row: int) -> MaskReading:
-        """From the object's record, or else from its image's panoptic PNG."""
+        """Read an object's mask from its record, or else from its image's panoptic PNG."""
         item = int(self.object_items[row])
         width, height = self.size_wh(item)
         segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))
@@ -219,7 +233,7 @@ class Index:
         return files.read_mask(name.as_py(), segment.as_py(), self.sizes_wh[item])
 
     def read_keypoints(self, row: int) -> KeypointReading:
-        """From the record that was joined onto the object, or else from its own."""
+        """Read an object's keypoints from the record joined onto it, or else from its own."""
         if not (names := self.keypoint_names[self.object_categories[row]]):
             return KeypointReading()
         joined = self.objects["pose_record"][row]

@@ -23,12 +23,13 @@ _READING = 0.9  # of the progress; the rest is building the tables
 
 
 def index_version(source: Source) -> str:
-    """A text that changes whenever one of the source's files does."""
+    """Return a text that changes whenever one of the source's files does."""
     changes = [change_stamp(file.stat()) for file in source.files]
     return digest(INDEX_VERSION, source.files, source.images, changes, source.loose_files())
 
 
 def load_index(source: Source, progress: Progress) -> Index:
+    """Map the source's index from the cache, first building it if it is absent or stale."""
     version = index_version(source)
     return cached(
         cache_folder() / "index" / digest(source.path, source.images),
@@ -40,6 +41,7 @@ def load_index(source: Source, progress: Progress) -> Index:
 
 
 def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
+    """Read the source into an index that is not written to disk."""
     sink = pa.BufferOutputStream()
     writer = RecordWriter(sink)
     splits = _read(source, writer, progress)

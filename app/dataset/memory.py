@@ -51,7 +51,7 @@ def remembered(key: Hashable, compute: Callable[[Progress], T], progress: Progre
 
 
 def recalled(key: Hashable) -> object:
-    """The result for a key if it is ready, and otherwise None."""
+    """Return the result for a key if it is ready, and otherwise None."""
     with _lock:
         return _works[key].result if key in _works else None
 

@@ -16,22 +16,24 @@ T = TypeVar("T")
 
 
 def chosen_categories(index: Index, query: Query) -> Flags:
+    """Flag the categories that a query asks for, or all of them if it asks for none."""
     terms = named_categories(index, query) if query.match != "none" else []
     return np.isin(np.arange(len(index.categories)), list(chain(*terms)), invert=not terms)
 
 
 def named_categories(index: Index, query: Query) -> list[list[int]]:
-    """The rows of the categories for each name that `match` applies to."""
+    """Return the categories' rows for each category and supercategory that a query names."""
     terms = category_terms(index, "category", query.category)
     return terms + _supercategory_terms(index, query.supercategory)
 
 
 def named_splits(index: Index, query: Query) -> Flags:
-    """The items of the splits that a query names, which must be at least one."""
+    """Flag the items of the splits that a query names. It must name at least one."""
     return np.asarray(np.logical_or.reduce(_look_up("split", query.split, index.split_members)))
 
 
 def category_terms(index: Index, key: str, given: Sequence[str]) -> list[list[int]]:
+    """Return the categories' rows for each name; namesakes give several. `key` is for errors."""
     if not given:
         return []
     known = _rows_by_value(index.categories["source_name"])

@@ -29,12 +29,17 @@ Found = tuple[ImageFile, str | None]
 
 @dataclass(frozen=True)
 class Decoded:
+    """An image's pixels, with notes on where they may not be as its record means them."""
+
     image: Image.Image  # mode RGB, or L for packed grey pixels
     notes: tuple[str, ...] = ()
 
 
 class PixelSource:
-    """Folders are never stored in the index, so images may arrive after the annotations."""
+    """Finds and decodes the images of one dataset.
+
+    Their folders are never stored in the index, so images may arrive after the annotations.
+    """
 
     def __init__(self, index: Index, source: Source) -> None:
         self._index = index
@@ -45,11 +50,12 @@ class PixelSource:
 
     @property
     def is_remote(self) -> bool:
+        """Whether the images are files on a server."""
         return self._in_files and bool(mirror_of(self._source.images or self._source.path))
 
     @cached_property
     def _splits(self) -> list[int]:
-        """Those that have items."""
+        """The numbers of the splits that have items."""
         return list(np.flatnonzero(np.bincount(self._index.item_splits)).tolist())
 
     @property
@@ -72,16 +78,19 @@ class PixelSource:
         return Decoded(image, (note, *notes) if note else notes)
 
     def stamp_of(self, item: int, file: ImageFile | None) -> str:
-        """A file's own stamp outlives an edit of the annotations, unless that changes its size."""
+        """Return a text that changes when the image does. `file` is None for one that has none.
+
+        A file's stamp outlives an edit of the annotations, unless that changes its declared size.
+        """
         origin = file.stamp if file else (self._index.version, item)
         return digest(origin, self._index.size_wh(item))
 
     def file(self, item: int) -> ImageFile:
-        """Where an item's image lies, or raise `DatasetError`. Packed images have no file."""
+        """Return an item's file, or raise `DatasetError`. Packed images have no file."""
         return self.find(item)[0]
 
     def includes(self, file: Path) -> bool:
-        """Whether an existing file is one of the images, or may be for all that is known."""
+        """Return whether an existing file is, or may be, one of the dataset's images."""
         if not self._in_files or self.is_remote:
             return False
         real = file.resolve()
@@ -121,13 +130,16 @@ class PixelSource:
                     yield from (entry.path for entry in entries if entry.is_symlink())
 
     def find(self, item: int) -> Found:
-        """As `file`, with a note if that is not where its name says."""
+        """Return what `file` does, with a note if the file is not where its name says."""
         items = self._index.items
         name = ImageName(items["file_name"][item].as_py(), items["url"][item].as_py())
         return self._folder(int(self._index.item_splits[item])).find(name)
 
     def find_all(self, items: Rows, progress: Progress) -> Iterator[tuple[int, Found | str]]:
-        """As `find`, or else why not. A server is asked anew, for a page of files at a time."""
+        """Yield each item with what `find` returns, or with the text of its error.
+
+        A server is asked anew, for a page of files at a time.
+        """
         splits, done = self._index.item_splits[items], 0
         for split in np.unique(splits).tolist():
             rows = items[splits == split]

@@ -25,7 +25,7 @@ UNDER_SCORE = -1
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One row a prediction: by item, then by falling score, then in the file's order."""
+    """One row per prediction: by item, then by falling score, then in the file's order."""
 
     index: Index
     path: Path
@@ -56,15 +56,17 @@ class Predictions:
 
     @cached_property
     def only_masks(self) -> bool:
-        """Whether the boxes are only their masks' own."""
+        """Whether the file gives masks without boxes, so that the boxes come from the masks."""
         return self.has_masks and bool(
             (self.areas != abs(self.boxes_xywh[:, 2:].prod(axis=1))).any()
         )
 
     def of_item(self, item: int) -> Rows:
+        """Return the rows of one item's predictions."""
         return np.arange(*np.searchsorted(self.items, [item, item + 1]))
 
     def row(self, number: int, item: int) -> int:
+        """Return the row of an item's prediction, by its number in the file."""
         rows = self.of_item(item)
         matching = rows[self.numbers[rows] == number]
         if not len(matching):
@@ -72,6 +74,7 @@ class Predictions:
         return int(matching[0])
 
     def measured(self, key: str) -> NDArray[np.float64]:
+        """Return for each prediction what one of `BOX_RANGES` tests; see `measure_boxes`."""
         return measure_boxes(key, self.boxes_xywh, self.areas, self.index.sizes_wh, self.items)
 
     def read_mask(self, row: int) -> MaskReading:
@@ -80,16 +83,18 @@ class Predictions:
 
 
 def results_version(index: Index, path: Path) -> str:
+    """Return a text that changes when the dataset or the results file does."""
     return digest(index.version, path, *change_stamp(path.stat()))
 
 
 def read_segmentation(raw: msgspec.Raw, size_wh: tuple[int, int]) -> MaskReading:
+    """Read a prediction's `segmentation`, which is empty if it has none."""
     return read_mask(decode_any(raw) if raw else None, size_wh[1], size_wh[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """Predictions matched to objects at one IoU, of which those from one score up count."""
+    """Predictions matched to objects at one IoU. Those under the chosen score do not count."""
 
     predictions: Predictions
     outcomes: Rows  # places in OUTCOMES, or UNDER_SCORE
@@ -100,11 +105,14 @@ class Judged:
 
     @cached_property
     def false(self) -> NDArray[np.bool_]:
+        """For each prediction, whether it is a false positive of any kind."""
         return np.asarray((self.outcomes > TRUE_POSITIVE) & (self.outcomes < IGNORED))
 
     def objects_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
+        """Flag the objects that are `true-positive` or `missed`, where `outcomes` has that word."""
         return self.found & ("true-positive" in outcomes) | self.missed & ("missed" in outcomes)
 
     def predictions_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
+        """Flag the predictions that have one of the outcomes."""
         wanted = np.array([*(name in outcomes for name in OUTCOMES), False])
         return wanted[self.outcomes]  # UNDER_SCORE is -1, and so takes the last

@@ -24,17 +24,17 @@ class Analysis(Protocol):
     """Further columns for a dataset's objects, worked out when they are first asked for."""
 
     def flags(self, key: str, wanted: Any) -> NDArray[np.bool_]:
-        """The objects that pass one of `ANALYSED_KEYS`."""
+        """Flag the objects that pass the filter for one of `ANALYSED_KEYS`."""
 
     def values(self, key: str) -> NDArray[Any]:
-        """What one of `ANALYSED_SORTS` sorts by."""
+        """Return for each object the value that one of `ANALYSED_SORTS` sorts by."""
 
 
 class Flagged(Protocol):
-    """Where users' flags lie, or where findings do."""
+    """Labels on items and objects: either users' flags, or the codes of findings."""
 
     def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
-        """The items, and the objects, that have a flag with one of the labels."""
+        """Return the rows of the items, and of the objects, that have one of the labels."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Query:
 
     @property
     def plain(self) -> "Query":
-        """Without what was joined to it."""
+        """The same query without what later layers joined to it."""
         return replace(self, analysis=None, flagged=None, found=None, judged=None)
 
     @property
@@ -103,6 +103,7 @@ class Query:
 
     @property
     def only_false_positives(self) -> bool:
+        """Whether it asks for outcomes, and all of them are kinds of false positive."""
         return bool(self.outcomes) and self.outcomes.issubset(FALSE_POSITIVES)
 
     @property
@@ -111,7 +112,7 @@ class Query:
         return self.score, self.iou, self.overlap
 
     def matching_as(self, earlier: "Query") -> "Query":
-        """With the other's `score`, `iou` and `overlap`, where this one gives none."""
+        """Take `score`, `iou` and `overlap` from an earlier query, where this one gives none."""
         return replace(
             self,
             score=earlier.score if self.score is None else self.score,
@@ -120,6 +121,7 @@ class Query:
         )
 
     def require_judged(self) -> Judged:
+        """Return the judged predictions, or raise `QueryError` if there are none."""
         if self.judged is None:
             raise QueryError(
                 "This needs predictions. "
@@ -135,15 +137,17 @@ class Query:
 
     @property
     def needs_analysis(self) -> bool:
+        """Whether a filter or the sort is about anchors, and so needs a recipe."""
         return bool(self.analysed) or self.sort.removeprefix("-") in ANALYSED_SORTS
 
     def require_analysis(self) -> Analysis:
+        """Return the analysis, or raise `QueryError` if no recipe was given."""
         if self.analysis is None:
             raise QueryError("This filter or sort is about anchors, so it needs a recipe.")
         return self.analysis
 
     def pairs(self, keys: Sequence[str] | None = None) -> list[tuple[str, str]]:
-        """The inverse of `from_pairs`, for all keys or for some."""
+        """Return the pairs that `from_pairs` reads as this query, for all keys or for some."""
         values = {key: getattr(self, key) for key in keys or KEYS}
         return [
             (key, _value_text(key, each))
@@ -159,6 +163,7 @@ class Query:
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[str, str]]) -> "Query":
+        """Read decoded (key, value) pairs, or raise `QueryError`. A key may repeat."""
         values: dict[str, list[str]] = {}
         for count, (key, value) in enumerate(pairs):
             if count == MAX_CONDITIONS:
@@ -190,6 +195,7 @@ def _value_text(key: str, value: object) -> str:
 
 
 def among_text(query: Query) -> str:
+    """Write a query's `AMONG_KEYS` as one value of `among`."""
     return urlencode(query.pairs(AMONG_KEYS), safe=",<") or "match=any"  # no value may be empty
 
 

@@ -1,4 +1,4 @@
-"""What a query's ranges test."""
+"""The ranges in a query: how they are written, and what they test."""
 
 import math
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ class Range:
 
 
 def just_under(limit: float) -> float:
+    """Return the largest float below a limit, to end a range that excludes the limit."""
     return math.nextafter(limit, -math.inf)
 
 
@@ -79,7 +80,7 @@ def _number_text(number: float) -> str:
 
 
 def measured(index: Index, key: str) -> NDArray[Any]:
-    """For each object what one of `BOX_RANGES` tests, or for each item one of `IMAGE_RANGES`."""
+    """Return what one of `BOX_RANGES` tests per object, or one of `IMAGE_RANGES` per item."""
     if key in ("image_width", "image_height"):
         return index.sizes_wh[:, int(key == "image_height")]
     if key == "objects":
@@ -88,6 +89,7 @@ def measured(index: Index, key: str) -> NDArray[Any]:
 
 
 def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
+    """Flag the values that lie in any of the ranges."""
     flags = np.zeros(len(values), np.bool_)
     for span in set(ranges):
         # As Python floats, the ends would be rounded to the values' own precision.
@@ -96,12 +98,15 @@ def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> Flags:
 
 
 def size_classes(areas: NDArray[np.float64]) -> Rows:
-    """Places in `SIZES`, and -1 for an object without an area."""
+    """Return each area's place in `SIZES`, or -1 for NaN."""
     return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)
 
 
 def passing_ranges(index: Index, key: str, ranges: Sequence[Range]) -> Flags:
-    """Read-only. Those of a named range are kept, since every view of the grid counts them."""
+    """Flag the objects or items that pass a filter of ranges. The result must not be changed.
+
+    The flags of a named range are kept, since every view of the grid counts them.
+    """
     if len(ranges) > 1 or ranges[0] not in RANGE_NAMES.get(key, {}).values():
         return in_ranges(measured(index, key), ranges)
     if (key, ranges[0]) not in index.kept_flags:

@@ -33,16 +33,21 @@ _posed = msgspec.json.Decoder(_Posed, float_hook=float)
 
 
 def segmentation_of(record: bytes | msgspec.Raw) -> object:
+    """Return a record's `segmentation` as plain Python values, or None."""
     return _segmented.decode(record).segmentation
 
 
 def keypoints_of(record: bytes | msgspec.Raw) -> object:
+    """Return a record's `keypoints` as plain Python values, or None."""
     return _posed.decode(record).keypoints
 
 
 @dataclass(frozen=True)
 class RecordStore:
-    """It is read, not mapped: an image's records lie far apart, and each would map megabytes."""
+    """The text of each record, by its number.
+
+    The file is read, not mapped: an image's records lie far apart, and each would map megabytes.
+    """
 
     text: pa.NativeFile
     offsets: Rows  # of each record's start, and of the end

@@ -29,6 +29,7 @@ class SegmentFiles:
     roots: Sequence[Path]  # no file outside these is read
 
     def find(self, name: str | None) -> ImageFile:
+        """Return the PNG that an annotation names, or raise `DatasetError`."""
         if not name:
             raise DatasetError('Its image\'s annotation names no PNG. Add "file_name".')
         given = ImageName(name, None)
@@ -62,6 +63,7 @@ class SegmentFiles:
             mirror.files.map(fetch_one, names, progress)
 
     def read_mask(self, name: str | None, segment: str | None, size_wh: Rows) -> MaskReading:
+        """Read one segment's mask from a PNG, which must be of its image's size."""
         width, height = size_wh.tolist()
         try:
             file = self.find(name)

@@ -33,15 +33,17 @@ class Selection:
 
     @cached_property
     def items(self) -> Rows:
+        """The rows of the selected items, in the query's order."""
         return sort_items(self.index, self.query, self.item_flags, self.object_flags)
 
     @cached_property
     def objects(self) -> Rows:
+        """The rows of the selected objects, in the query's order."""
         return sort_objects(self.index, self.query, self.items, self.object_flags)
 
     @cached_property
     def false_positives(self) -> Rows:
-        """The highest score first, unless the query sorts the images."""
+        """The rows of the selected false positives: by falling score, unless the query sorts."""
         judged = self.query.require_judged()
         rows = np.flatnonzero(judged.false & self.prediction_flags)
         if self.query.sort == "order":
@@ -49,12 +51,12 @@ class Selection:
         return in_order_of_items(self.index, rows, judged.predictions.items, self.items)
 
     def split_counts(self) -> dict[str, int]:
-        """Items in each split."""
+        """Count the selected items in each split."""
         splits = self.index.split_members.items()
         return {name: int(np.count_nonzero(own & self.item_flags)) for name, own in splits}
 
     def category_counts(self) -> list[int]:
-        """Objects in each category, or items where the dataset has no objects."""
+        """Count the selected objects in each category, or items if the dataset has no objects."""
         index = self.index
         if index.has_objects:
             return _tally(
@@ -134,7 +136,10 @@ def _require_every_term(index: Index, terms: list[list[int]], objects: Flags, it
 def _prediction_conditions(
     judged: Judged, query: Query, objects: Flags, of_truth: list[Flags]
 ) -> Flags:
-    """A true positive goes with its object. Any other has a category and a box of its own."""
+    """Flag the predictions that pass.
+
+    A true positive passes if its object does. Any other is tested by its own category and box.
+    """
     own, index = judged.predictions, judged.predictions.index
     flags = chosen_categories(index, query)[own.categories] & (not query.crowd)
     for key in BOX_RANGES:
@@ -195,7 +200,10 @@ def _item_conditions(index: Index, query: Query) -> Flags:
 
 
 def _flagged(index: Index, query: Query) -> Iterator[tuple[Flags, Flags]]:
-    """Items and objects, for flags and for findings. An image's counts for each of its objects."""
+    """Yield the items and objects that pass `flag`, and then those that pass `finding`.
+
+    A flag or finding on an image counts for each of its objects.
+    """
     for labels, known in ((query.flag, query.flagged), (query.finding, query.found)):
         if not labels:
             continue
@@ -219,7 +227,7 @@ def _flags(values: pa.ChunkedArray) -> Flags:
 
 
 def _object_conditions(index: Index, query: Query) -> tuple[list[Flags], list[Flags]]:
-    """All of them, and those that come from the analysis."""
+    """Return all the conditions on objects, and then those that come from the analysis."""
     conditions = _range_conditions(index, query, BOX_RANGES)
     if query.crowd is not None:
         conditions.append(index.crowd == query.crowd)

@@ -48,6 +48,7 @@ def sort_objects(index: Index, query: Query, item_order: Rows, objects: NDArray[
 
 
 def in_order_of_items(index: Index, rows: Rows, owners: Rows, item_order: Rows) -> Rows:
+    """Sort rows as their items are sorted. `owners` gives the item of every row."""
     places = np.empty(len(index.items), np.int64)
     places[item_order] = np.arange(len(item_order))
     return rows[np.argsort(places[owners[rows]], kind="stable")]

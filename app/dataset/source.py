@@ -21,11 +21,11 @@ Progress = Callable[[str, float], None]
 
 
 def no_progress(step: str, done: float) -> None:
-    """The `Progress` of callers that show none."""
+    """Ignore progress, for callers that show none."""
 
 
 def part_of(progress: Progress, step: str, start: float, share: float) -> Progress:
-    """The progress of one step, which takes a share of the whole work."""
+    """Return the progress of one step, which takes `share` of the whole work from `start` on."""
     return lambda _, done: progress(step, start + share * done)
 
 
@@ -42,6 +42,8 @@ class Subset:
 
 @dataclass(frozen=True)
 class Source:
+    """A recognised dataset: its files, and its format's functions to read and export it."""
+
     format: str
     name: str
     root: Path  # the dataset's own folder

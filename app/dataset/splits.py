@@ -16,6 +16,8 @@ MAX_SIDE = 1_000_000  # pixels, of an image as its record declares it
 
 @dataclass(frozen=True)
 class Category:
+    """A category as one split declares it."""
+
     source_id: str
     name: str
     supercategory: str = ""
@@ -23,6 +25,7 @@ class Category:
     skeleton: tuple[tuple[int, int], ...] = ()  # pairs of places in `keypoints`, from 0
 
     def posed_as(self, other: "Category") -> "Category":
+        """Return this category with another's keypoints and skeleton."""
         return replace(self, keypoints=other.keypoints, skeleton=other.skeleton)
 
 
@@ -54,7 +57,7 @@ class Items:
 
 @dataclass
 class Objects:
-    """One row an object. `items` and `categories` are rows of the same split."""
+    """One row per object. `items` and `categories` are rows of the same split."""
 
     source_ids: pa.Array
     items: Rows
@@ -77,6 +80,8 @@ class Objects:
 
 @dataclass
 class Split:
+    """All that a reader found for one split."""
+
     name: str
     file: str  # as findings name it: relative to the dataset's folder
     categories: list[Category]

@@ -34,6 +34,8 @@ FINDINGS_SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class Tables:
+    """A dataset's four tables, each of which is a file of the index."""
+
     items: pa.Table
     objects: pa.Table  # sorted by item, and in file order within an item
     categories: pa.Table

@@ -25,6 +25,8 @@ Window = tuple[float, float, float, float]  # x, y, w, h in image pixels
 
 @dataclass(frozen=True)
 class Encoded:
+    """An image as the bytes of a PNG or a JPEG."""
+
     content: bytes
 
     @property
@@ -40,14 +42,14 @@ class View:
     size_wh: tuple[int, int]
 
     def place(self, boxes_xyxy: Floats) -> Floats:
-        """From image pixels to the canvas's."""
+        """Convert (N, 4) boxes from image pixels to the pixels in which the view is drawn."""
         zoom = np.divide(self.size_wh, self.window[2:])
         return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
 
     def cut(
         self, image: Image.Image, image_wh: tuple[int, int], resampling: Image.Resampling
     ) -> Image.Image:
-        """`image` covers the whole image, at any size."""
+        """Crop and resize the window from `image`, which shows all of `image_wh` at any scale."""
         x, y, w, h = self.window
         kx, ky = image.width / image_wh[0], image.height / image_wh[1]
         box = (x * kx, y * ky, min((x + w) * kx, image.width), min((y + h) * ky, image.height))
@@ -55,6 +57,7 @@ class View:
 
 
 def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
+    """Encode an image as a JPEG of that quality, or else as a PNG."""
     buffer = io.BytesIO()
     image.info.clear()  # a colour profile would make browsers show other values than training sees
     if jpeg_quality:
@@ -65,32 +68,35 @@ def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
 
 
 def scaled_size(size_wh: tuple[float, float], scale: float) -> tuple[int, int]:
+    """Scale a size to whole pixels, of at least one a side."""
     return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
 
 
 def scale_for(window: Window, size: int) -> float:
-    """For at most `size` pixels along the window's longer side. It is never enlarged."""
+    """Return the scale that fits the window's longer side into `size` pixels; at most 1."""
     return min(1, size / max(window[2:]))
 
 
 def shrink(image: Image.Image, image_wh: tuple[int, int], window: Window, size: int) -> Encoded:
+    """Make the thumbnail of a window, with at most `size` pixels along its longer side."""
     view = View(window, scaled_size(window[2:], scale_for(window, size)))
     small = view.cut(image, image_wh, Image.Resampling.BILINEAR)
     return encode(small, jpeg_quality=_JPEG_QUALITY if max(small.size) > _LOSSLESS_SIDE else None)
 
 
 def thumbnail_key(stamp: str, window: Window, size: int) -> str:
-    """`stamp` is from `PixelSource.stamp_of`."""
+    """Return the key of a thumbnail in the cache. `stamp` is from `PixelSource.stamp_of`."""
     return digest(_VERSION, stamp, *map(float, window), size)
 
 
 def kept_thumbnail(key: str) -> Encoded | None:
+    """Return a thumbnail from the cache, or None."""
     content = blobs(_KIND).get(key)
     return None if content is None else Encoded(content)
 
 
 def worth_preparing(count: int) -> tuple[tuple[int, ...], int]:
-    """The sizes to make ahead, and for how many images, so that none pushes another out."""
+    """Return the sizes to make ahead, and for how many images, so that all fit the cache."""
     room, smallest = _PREPARED_SHARE * cache_limit(), min(GRID_SIZES)
     if count * sum(GRID_SIZES.values()) <= room:
         return tuple(GRID_SIZES), count
@@ -98,7 +104,7 @@ def worth_preparing(count: int) -> tuple[tuple[int, ...], int]:
 
 
 def prepared_image(stamp: str, image_wh: tuple[int, int], scale: float) -> Image.Image | None:
-    """A kept thumbnail of the whole image that is at least that fine."""
+    """Return a cached thumbnail of the whole image that has at least that scale, or None."""
     whole = (0, 0, *image_wh)
     for size in (size for size in GRID_SIZES if scale_for(whole, size) >= scale):
         if kept := kept_thumbnail(thumbnail_key(stamp, whole, size)):
@@ -107,4 +113,5 @@ def prepared_image(stamp: str, image_wh: tuple[int, int], scale: float) -> Image
 
 
 def keep_thumbnails(by_key: Mapping[str, Encoded]) -> None:
+    """Put thumbnails into the cache, by their `thumbnail_key`."""
     blobs(_KIND).put({key: encoded.content for key, encoded in by_key.items()})

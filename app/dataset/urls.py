@@ -21,6 +21,8 @@ _QUERIES = re.compile(r"\?(?:(?!::|[\"']\W*(?:\s|$))\S)+")
 
 @dataclass(frozen=True, repr=False)
 class Url:
+    """A URL in parts. Its `str` and `repr` leave out the password and the query."""
+
     start: str  # `s3://`, or `simplecache::s3://`
     login: str  # with its @
     host: str  # or the bucket
@@ -29,6 +31,7 @@ class Url:
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
+        """Return None for text that is no URL, and raise `DatasetError` for an unsafe path."""
         if not (found := _URL.fullmatch(text)):
             return None
         start, login, host, path, end = found.groups("")
@@ -50,10 +53,11 @@ class Url:
         return self.protocol in ("http", "https")
 
     def at(self, path: str) -> Self:
+        """Return the URL of another path on the same host."""
         return replace(self, path=path)
 
     def redacted(self, text: str) -> str:
-        """For what a library says about this URL."""
+        """Remove passwords and queries from what a library says about this URL."""
         password = self.login.removesuffix("@").partition(":")[2]
         for secret in (self.login if password or self.is_web else "", password):
             text = text.replace(secret, "") if secret else text
@@ -72,11 +76,12 @@ Location = str | os.PathLike[str] | Url
 
 
 def as_url(location: Location) -> Url | None:
-    """None for a path on this machine."""
+    """Return the location as a URL, or None for a path on this machine."""
     return location if isinstance(location, Url) else Url.parse(str(location))
 
 
 def shown(location: Location) -> str:
+    """Return a path or URL as a message may show it, without secrets."""
     return str(as_url(location) or location)
 
 

@@ -26,7 +26,10 @@ _SHAPES = "Give (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 or 3 channels."
 def open_arrays(
     images: object, labels: object, classes: Sequence[str] | None, channels: str | None
 ) -> Dataset:
-    """The dataset holds a copy, and is named for its contents, so that flags stay with them."""
+    """Make a dataset of a copy of the arrays.
+
+    It is named after its contents, so that saved views and flags stay with them.
+    """
     pixels = _as_uint8(_channels_last(_as_array(images, "images"), channels, labels is not None))
     rows, categories = _read_labels(labels, classes, len(pixels))
     version = digest(
@@ -52,7 +55,7 @@ def _as_array(values: object, what: str) -> NDArray[Any]:
 
 
 def _channels_last(images: NDArray[Any], channels: str | None, has_labels: bool) -> NDArray[Any]:
-    """`has_labels` says that labels will confirm the first axis."""
+    """Return (N, H, W) or (N, H, W, 3). Labels, if there are any, will confirm N."""
     shape = images.shape
     if channels not in ("first", "last", None):
         raise DatasetError(f'channels={channels!r} is neither "first" nor "last".')
@@ -99,7 +102,7 @@ def _as_uint8(images: NDArray[Any]) -> NDArray[np.uint8]:
 def _read_labels(
     labels: object, classes: Sequence[str] | None, count: int
 ) -> tuple[Rows | None, list[Category]]:
-    """Return each image's place among the categories, and those."""
+    """Return each image's place among the categories, and the categories."""
     if labels is None:
         if classes is not None:
             raise DatasetError("There are class names but no labels. Give a label for each image.")

@@ -16,11 +16,12 @@ _FILE = "instances.json"
 
 
 def is_coco_object(value: object) -> bool:
-    """By its members, so that subclasses and faster lookalikes count."""
+    """Test for a `COCO` object by its members, so that subclasses and lookalikes count."""
     return hasattr(value, "imgs") and isinstance(getattr(value, "dataset", None), dict)
 
 
 def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Dataset:
+    """Open a `COCO` object's present contents, under a name made from their hash."""
     if not coco.dataset.get("images"):
         raise DatasetError('The COCO object lists no image. Fill in its dataset["images"].')
     try:

@@ -14,7 +14,7 @@ _ABSOLUTE = r"^([A-Za-z]:|[/\\]|~[/\\]|file:)"
 
 
 def without_local_paths(file_names: pa.ChunkedArray) -> pa.Array:
-    """An absolute name keeps its last part, or its last two where that would be ambiguous."""
+    """Cut each absolute name to its last part, or its last two where one is ambiguous."""
     names = file_names.combine_chunks()
     absolute = pc.match_substring_regex(names, _ABSOLUTE).fill_null(False)
     if not pc.any(absolute).as_py():
@@ -27,7 +27,7 @@ def without_local_paths(file_names: pa.ChunkedArray) -> pa.Array:
 
 
 def zip_names(items: pa.Table) -> list[str]:
-    """A relative path for each `file_name` and `url`. It stays inside its folder on any system.
+    """Return for each `file_name` and `url` a path that stays inside its folder on any system.
 
     Different names never get the same path, even where capitals do not count.
     """

@@ -12,7 +12,7 @@ _IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
 def image_hints(
     near: Sequence[Path], own_names: Sequence[str], split: str, images: Path | None
 ) -> FolderHints:
-    """List the candidates.
+    """List the folders that may hold one split's images.
 
     Args:
         near: The dataset's folders around the annotation file, nearest first.

@@ -22,7 +22,7 @@ _SHARE = 256  # images that a thread measures at a time
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Iterator[str]:
-    """Paths in order of name, without hidden ones. Links to folders below it are not followed."""
+    """Yield paths in order of name, without hidden ones. Links to folders are not followed."""
     for parent, folders, names in os.walk(folder):
         deep = parent.count(os.sep) - str(folder).count(os.sep) >= MAX_DEPTH
         folders[:] = [] if deep else sorted(filter(is_shown, folders))
@@ -32,7 +32,7 @@ def files_below(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Ite
 
 
 def stamp_of(files: Iterable[str]) -> str:
-    """A text that changes when one of the files comes, goes or changes."""
+    """Return a text that changes when one of the files comes, goes or changes."""
     total = hashlib.sha256()
     for file in files:
         with suppress(OSError):
@@ -41,7 +41,7 @@ def stamp_of(files: Iterable[str]) -> str:
 
 
 def measure(files: Sequence[str], progress: Progress) -> Rows:
-    """(N, 2) upright widths and heights, from the headers. 0×0 where there is none to read."""
+    """Read (N, 2) upright widths and heights from the headers; 0×0 where that fails."""
     sizes_wh = np.zeros((len(files), 2), np.int32)
 
     def measure_one(row: int) -> None:
@@ -65,5 +65,5 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
 
 
 def hints_at(folder: Path, *roots: Path | None) -> FolderHints:
-    """For file names that are known to be relative to one folder."""
+    """Return the hints for file names that are known to be relative to one folder."""
     return FolderHints([folder, *filter(None, roots)], [folder], [], [], lambda name: False)

@@ -15,7 +15,7 @@ _RANKED = ("train", "val", "test")
 
 
 def split_in(name: str) -> str | None:
-    """`instances_val2017` is the split `val`, and MNIST's `t10k` is `test`."""
+    """Return the split in a name, or None: `instances_val2017` is `val`, and `t10k` is `test`."""
     found = _SPLIT.findall(name.lower())
     return found[-1].replace("t10k", "test") if found else None
 
@@ -28,7 +28,7 @@ def is_split_folder(folder: Path) -> bool:
 
 
 def split_rank(split: str | None) -> int:
-    """Order splits: training, validation, test, then the rest."""
+    """Return 0 for a split of training, 1 for validation, 2 for test, and 3 for any other."""
     name = "val" if split == "dev" else split or ""
     return next((k for k, word in enumerate(_RANKED) if word in name), len(_RANKED))
 
@@ -41,7 +41,7 @@ def dataset_name(root: Path, split: str | None = None) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A category's name as a user would type it: no spaces around it, and accents composed."""
+    """Return a category's name as a user would type it: stripped, with accents composed."""
     return normalize("NFC", name.strip())
 
 
@@ -61,7 +61,7 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def portable(name: str) -> str:
-    """The name as one that any system takes for a file, and none reads as a path."""
+    """Return the name as one that any system takes for a file, and none reads as a path."""
     return re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]|[. ]$|^$', "_", name)
 
 
@@ -72,6 +72,7 @@ class UniqueNames:
         self._uses: Counter[str] = Counter()
 
     def stem(self, folder: str, wanted: str, suffix: str = "") -> str:
+        """Return `wanted`, numbered if the folder already has it with that suffix."""
         stem, first = wanted, f"{folder}/{wanted}{suffix}".lower()
         while self._uses[path := f"{folder}/{stem}{suffix}".lower()]:
             self._uses[first] += 1

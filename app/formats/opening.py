@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 def open_dataset(
     path: Location, images: Location | None = None, progress: Progress = no_progress
 ) -> Dataset:
-    """Either may be a URL. A path in a mirror stands for its URL, which is looked at again."""
+    """Open a path, a URL or a download's name. `images` may be a path or a URL too.
+
+    A path in a mirror stands for its URL, which is looked at again.
+    """
     place = remote_or(path, _locate)
     folder = None if images is None else remote_or(images, _absolute)
     if isinstance(place, Path) and not isinstance(folder, Url):
@@ -39,6 +42,7 @@ def open_dataset(
 
 
 def open_recognised(source: Source, progress: Progress = no_progress) -> Dataset:
+    """Load a source's index. An error names URLs, not the mirrors that stand for them."""
     try:
         index = load_index(source, progress)
         return Dataset.whole(announce_broken_files(source, index), index)
@@ -49,6 +53,7 @@ def open_recognised(source: Source, progress: Progress = no_progress) -> Dataset
 
 
 def remote_or(location: Location, local: Callable[[str], Path]) -> Path | Url:
+    """Return a location as a URL if it is remote, and otherwise what `local` makes of it."""
     if isinstance(location, Url):
         return location
     if str(location).startswith(("file://", "local://")):
@@ -89,7 +94,7 @@ def is_stale(data: Dataset) -> bool:
 
 
 def mirrors_behind(data: Dataset) -> "list[Mirror]":
-    """One for each URL that the dataset was read from."""
+    """Return a mirror for each URL that the dataset, its images or its results came from."""
     results = data.predictions.path if data.predictions else None
     return mirrors_of(data.source.path, data.source.images, results)
 

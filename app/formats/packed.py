@@ -23,7 +23,7 @@ def packed_items(
     fields: Sequence[dict[str, object]],
     records: RecordWriter,
 ) -> Items:
-    """Items named `split/number`, whose raw records are `fields`."""
+    """Make items named `split/number`, whose raw records are `fields`."""
     record_numbers, _ = records.add([msgspec.json.encode(record) for record in fields])
     return Items(
         source_ids=pa.array([f"{split}/{number}" for number in numbers], pa.string()),
@@ -34,19 +34,22 @@ def packed_items(
 
 
 def packed_fields(index: Index, rows: Rows) -> list[dict[str, Any]]:
-    """The `fields` that `packed_items` was given for these items."""
+    """Return the `fields` that `packed_items` was given for these items."""
     numbers = index.items["record"].take(rows).to_pylist()
     return [msgspec.json.decode(index.record(number)) for number in numbers]
 
 
 def by_file(index: Index, rows: Rows) -> dict[str, Rows]:
-    """The items, by the `file` in their fields."""
+    """Group items by the `file` in their fields."""
     homes = np.array([fields["file"] for fields in packed_fields(index, rows)])
     return {home: rows[homes == home] for home in np.unique(homes).tolist()}
 
 
 def origins(index: Index, files: Mapping[str, Rows]) -> pa.Table:
-    """A packed image's ID is its place, which a subset changes. This says what each was."""
+    """Tabulate the IDs that a subset's images had.
+
+    A packed image's ID is its place, so it changes.
+    """
     items = index.items.select(["id", "category"]).take(np.concatenate(list(files.values())))
     return pa.table(
         {

@@ -29,7 +29,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
 
 
 def recognise_early(path: Path, images: Path | None) -> Source | None:
-    """As `recognise`, for the formats that are tried first: they need no image's name."""
+    """Do as `recognise` does, but return None unless the path is one of `EARLY_FORMATS`."""
     with _readable(path):
         return recognise(path, images) if recognise_here(path, images, EARLY_FORMATS) else None
 

@@ -14,12 +14,14 @@ FORMATS = (*EARLY_FORMATS, "yolo", "voc", "labelled.npz", "labelled.parquet")
 
 
 def readers(formats: Sequence[str] = FORMATS) -> Iterator[ModuleType]:
+    """Import and yield each format's module in turn."""
     return (import_module(f".{name}", __package__) for name in formats)
 
 
 def recognise_here(
     path: Path, images: Path | None, formats: Sequence[str] = FORMATS
 ) -> Source | None:
+    """Return the source of the first format that claims this very path, or None."""
     sources: Iterator[Source | None] = (
         module.recognise(path, images) for module in readers(formats)
     )

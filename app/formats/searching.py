@@ -30,6 +30,7 @@ def _recognise_lone(file: Path, asked: bool) -> Source | None:
 
 
 def search(path: Path, images: Path | None) -> Source:
+    """Find the one dataset in or below a path that no format claims, or raise `DatasetError`."""
     if path.is_file():
         lone = _recognise_lone(path, asked=True)
         found = {path: lone} if lone else {}

@@ -27,11 +27,13 @@ T = TypeVar("T")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """Read a UTF-8 file of at most `limit` bytes, or raise `DatasetError`."""
     check_size(path, path.stat().st_size, limit)
     return decode_text(path.read_bytes(), path)
 
 
 def decode_text(content: bytes, file: Path | str) -> str:
+    """Decode UTF-8, with or without a byte order mark. `file` is what an error calls it."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -141,7 +143,10 @@ def _describe(error: msgspec.DecodeError, text: memoryview, path: Path) -> str:
 
 
 def json_of(value: object) -> bytes:
-    """Raises `TypeError` or `ValueError` for what JSON cannot hold."""
+    """Encode a value that may hold arrays, bytes and paths.
+
+    It raises `TypeError` or `ValueError` for what JSON cannot hold.
+    """
     return json.dumps(value, default=_plain).encode()
 
 

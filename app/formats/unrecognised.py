@@ -25,7 +25,10 @@ _OTHER_TOOLS = {  # by the suffix of its files: how they begin, and what to say
 
 
 def refuse_other_formats(path: Path) -> None:
-    """Before a folder is taken for classes, since its labels would be passed over."""
+    """Raise `DatasetError` for a known format that is not read.
+
+    This comes before the search for class folders, which would pass over its labels.
+    """
     for labels in (*path.glob("label_2"), *path.glob("train*/label_2")):
         raise DatasetError(f"{labels}: KITTI's labels are not read. Convert them to COCO or YOLO.")
     for boxes in (*path.glob("bounding_boxes.txt"), *path.glob("*/bounding_boxes.txt")):
@@ -42,6 +45,7 @@ def refuse_other_formats(path: Path) -> None:
 
 
 def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
+    """Make the error that says what a path holds, and which formats were looked for."""
     files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
     if table := next(filter(_is_pixel_table, files), None):
         return DatasetError(

@@ -22,6 +22,8 @@ ALL = math.inf
 
 @dataclass
 class Listing:
+    """The names in one remote folder, as far as it was listed."""
+
     files: dict[str, Stamp] = field(default_factory=dict)  # by name
     folders: set[str] = field(default_factory=set)
     is_complete: bool = False
@@ -32,7 +34,7 @@ class Listing:
 
 
 class Directory:
-    """Paths are from the host."""
+    """One server's recent answers about its files. Paths are relative to the host."""
 
     def __init__(self, url: Url) -> None:
         self.url = url
@@ -72,10 +74,11 @@ class Directory:
         return listing
 
     def note_failure(self) -> None:
+        """Note that the server cannot be reached, so that kept answers are used for a while."""
         self._failed = monotonic()
 
     def ask(self, path: str) -> Stamp | None:
-        """The server's own answer, now. None if there is no such file."""
+        """Ask the server for a file's stamp now. Return None if there is no such file."""
         try:
             answer = self.store.stamp(path)
         except FileNotFoundError:
@@ -86,12 +89,12 @@ class Directory:
         return answer
 
     def listed(self, path: str) -> Stamp | None:
-        """As its folder's listing has it, however old that is."""
+        """Return a file's stamp from its folder's listing, however old that is."""
         folder, _, name = path.rpartition("/")
         return self.listings[folder].files.get(name) if folder in self.listings else None
 
     def stamp(self, path: str) -> Stamp | None:
-        """A recent answer; or, while the server cannot be reached, the last that it ever gave."""
+        """Return a recent stamp or, while the server cannot be reached, the last one it gave."""
         store, key = blobs("stamps"), str(self.url.at(path))
         kept = store.get(key)
         try:
@@ -124,6 +127,7 @@ class Directory:
 
 
 def joined(folder: str, name: str) -> str:
+    """Join a remote folder, which is empty for the top, and a name."""
     return f"{folder}/{name}" if folder else name
 
 

@@ -26,6 +26,8 @@ _LARGEST_KEPT = 1 / 16  # of the cache's limit: a larger image would push out al
 
 @dataclass(frozen=True, slots=True)
 class RemoteFile(ImageFile):
+    """An image on a server, with the stamp that it had when it was found."""
+
     url: Url
     version: Stamp
 
@@ -59,6 +61,7 @@ class RemoteFile(ImageFile):
         return _Fetched(self, blobs("fetched").get(self.stamp) or self.fetch())
 
     def fetch(self, end: int | None = None) -> bytes:
+        """Request the whole file, or its first `end` bytes, without using the cache."""
         if (self.size or 0) > MAX_IMAGE_BYTES:
             raise DatasetError(
                 f"{self.name} is past the limit of {amount(MAX_IMAGE_BYTES)} for a remote image."
@@ -81,7 +84,7 @@ class RemoteFile(ImageFile):
         return size_wh
 
     def _keep(self, content: bytes) -> None:
-        """Only all of it, and not a file that has visibly changed since its stamp was taken."""
+        """Cache the content if it is the whole file, and of the size that its stamp gives."""
         size, tag = self.version
         whole = bool(tag) if size is None else len(content) == size
         if whole and len(content) <= _LARGEST_KEPT * cache_limit():

@@ -37,6 +37,8 @@ _EARLIEST = 315_705_600  # FAT has no time before 1980, and only even seconds
 
 
 class Held(IntEnum):
+    """How much of a remote file its copy in the mirror holds."""
+
     NAME = 0
     ENDS = 1  # its first and last bytes, which are enough to tell its kind
     WHOLE = 2
@@ -44,12 +46,16 @@ class Held(IntEnum):
 
 @dataclass
 class Coverage:
+    """Which part of the server a mirror stands for. It is saved when the mirror is complete."""
+
     top: str  # the dataset's folder. Nothing outside it is asked for
     listed: set[str]  # the folders of which every name is here
     watch: Watch | None = None
 
 
 class Mirror:
+    """The local folder that stands for one URL. Remote paths are relative to the host."""
+
     def __init__(self, url: Url, home: Path) -> None:
         self.url = url
         self.home = home  # holds the lock, and `root`
@@ -70,13 +76,15 @@ class Mirror:
 
     @property
     def given(self) -> Path:
+        """The local path that stands for the URL itself."""
         return self.local(self.url.path)
 
     def local(self, path: str) -> Path:
+        """Return the local path that stands for a remote one."""
         return Path(self._host, path)
 
     def remote(self, local: str | Path) -> str | None:
-        """None for a path that is not in the dataset's folder, or that no URL should hold."""
+        """Return the remote path for a local one; None if it is odd or outside the dataset."""
         text, top = f"{local}{os.sep}", self.coverage.top
         if not text.startswith(f"{self._host}{os.sep}"):
             return None
@@ -89,7 +97,7 @@ class Mirror:
         return str(replace(self.url, path="", end=""))
 
     def resume(self) -> bool:
-        """Go by what an earlier opening left, if that is complete."""
+        """Take over what an earlier opening left, and return whether that is complete."""
         try:
             self.coverage = msgspec.json.decode((self.root / _NOTE).read_bytes(), type=Coverage)
         except (OSError, msgspec.DecodeError):
@@ -97,17 +105,18 @@ class Mirror:
         return self.given.exists()
 
     def begin(self) -> None:
-        """With its lock held."""
+        """Start an update. The caller must hold the mirror's lock."""
         os.utime(self.home)  # what was used longest ago gives way first
         for draft in self.root.glob(".draft-*"):  # of a process that was killed
             draft.unlink()
 
     def finish(self) -> None:
+        """Mark the mirror as complete, so that a later opening can `resume` it."""
         with self._drafted(self.root / _NOTE) as file:
             file.write(msgspec.json.encode(self.coverage))
 
     def has_changed(self) -> bool:
-        """Whether the remote files that were read have. With the server away, they have not."""
+        """Return whether a remote file that was read has changed; False if the server is down."""
         try:
             changed = bool(self.coverage.watch and self.coverage.watch.has_changed(self.url))
         except RemoteError:
@@ -119,7 +128,7 @@ class Mirror:
         return _resumed, (self.url, self.home)
 
     def place_folder(self, folder: str) -> None:
-        """As it was last listed."""
+        """Make a folder's local names agree with its last listing."""
         listing, local = self.directory.listings[folder], self.local(folder)
         if listing.is_complete:
             self.coverage.listed.add(folder)
@@ -138,6 +147,7 @@ class Mirror:
             self.local(path).mkdir(parents=True, exist_ok=True)
 
     def place_file(self, path: str, stamp: Stamp) -> None:
+        """Put an empty file in place of a remote one, unless a current copy is there."""
         is_unstamped = stamp == (None, "") and path not in self.stamps  # so it may have changed
         self.stamps[path] = stamp
         if is_unstamped or self._held(path) is None:
@@ -147,7 +157,7 @@ class Mirror:
             os.utime(local, (_time(stamp, Held.NAME),) * 2)
 
     def place_if_there(self, path: str) -> None:
-        """For a file that no listing has named."""
+        """Ask the server about a file that no listing has named, and place or remove it."""
         stamp = None
         with suppress(DeniedError):  # which is how a server that hides its names says no
             stamp = self.directory.ask(path)
@@ -157,6 +167,7 @@ class Mirror:
             self.remove(path)
 
     def remove(self, path: str) -> None:
+        """Remove a local copy. The mirror then counts as incomplete until `finish`."""
         if self._has_note:
             (self.root / _NOTE).unlink(missing_ok=True)
             self._has_note = False
@@ -167,7 +178,10 @@ class Mirror:
                 local.unlink()
 
     def fetch(self, files: Iterable[str | Path], held: Held, progress: Progress) -> bool:
-        """Bring in that much of those of the files that are in here. Return whether any was due."""
+        """Fetch as much as `held` says of the files that lie in this mirror.
+
+        Returns whether any had to be asked for.
+        """
         paths = [path for path in dict.fromkeys(map(self.remote, files)) if path]
         unlisted = [
             path for path in paths if path not in self.stamps and self.local(path).is_file()
@@ -225,7 +239,7 @@ class Mirror:
                 return
 
     def _held(self, path: str) -> Held | None:
-        """None if what is here is not of the present remote file."""
+        """Return None if the local file is not a copy of the present remote one."""
         stamp = self.stamps[path]
         try:
             status = os.stat(f"{self._host}{os.sep}{path}")  # noqa: PTH116

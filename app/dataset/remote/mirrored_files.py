@@ -20,6 +20,8 @@ _NAMES_A_REQUEST = 200  # that may be listed to spare one file a request of its 
 
 
 class MirroredFiles(Files):
+    """Access to the files behind one mirror, whose local copies may be empty."""
+
     def __init__(self, mirror: "Mirror") -> None:
         self._mirror, self._directory = mirror, mirror.directory
 
@@ -31,7 +33,7 @@ class MirroredFiles(Files):
         return stamp and RemoteFile(self._mirror.url.at(remote), stamp)
 
     def listed(self, path: str) -> ImageFile | None:
-        """However old that listing is by now."""
+        """Trust the folder's listing, however old it is by now."""
         if (remote := self._mirror.remote(path)) and (stamp := self._directory.listed(remote)):
             return RemoteFile(self._mirror.url.at(remote), stamp)
         return self.file(path)
@@ -46,7 +48,7 @@ class MirroredFiles(Files):
         return remote is not None and self._may_be_folder(remote)
 
     def _may_be_folder(self, folder: str) -> bool:
-        """Unless a folder above it was listed whole, and has nothing of that name."""
+        """Return True unless a folder above it was listed whole, and lacks that name."""
         mirror = self._mirror
         while folder not in mirror.coverage.listed and len(folder) > len(mirror.coverage.top):
             parent = folder.rpartition("/")[0]
@@ -64,7 +66,7 @@ class MirroredFiles(Files):
         self._directory.list({f: n for f, n in most.items() if self._may_be_folder(f)}, progress)
 
     def namesakes(self, folder: Path, is_foreign: Callable[[str], bool]) -> Namesakes:
-        """A few unfinished folders are asked for each name, since they may hold millions."""
+        """Ask a few large folders for each name rather than list them: they may hold millions."""
         top = self._mirror.remote(folder)
         found: dict[str, list[str]] = {}
         unfinished: list[str] = []

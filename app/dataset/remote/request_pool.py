@@ -15,23 +15,24 @@ _TICK = 0.1  # seconds between reports
 
 
 class RequestPool:
-    """One step of work. A failure, or a `progress` that raises, stops the rest of it."""
+    """Threads for one step of work. A failure, or a `progress` that raises, stops the rest."""
 
     def __init__(self, progress: Progress = no_progress, step: str = "", total: int = 0) -> None:
-        """With a `total`, the work tells `advance` how far it is. Otherwise the items count."""
+        """With a `total`, progress is what `advance` is told; otherwise it counts items."""
         self._progress, self._step, self._total = progress, step, total
         self._advanced = 0
         self._stopped = False
         self._lock = threading.Lock()
 
     def advance(self, amount: int = 0) -> None:
-        """Long work calls this between its requests."""
+        """Add to the progress, or raise if the pool has stopped. Call it between requests."""
         if self._stopped:
             raise CancelledError
         with self._lock:
             self._advanced += amount
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Apply `work` to many items at once, and return the results in order."""
         results: dict[int, R] = {}
         waiting = iter(range(len(items)))
 

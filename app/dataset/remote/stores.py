@@ -27,12 +27,16 @@ _TIMES = ("Last-Modified", "LastModified", "last_modified", "modify", "updated",
 
 
 class Stamp(NamedTuple):
+    """A remote file's size, and its checksum or time of change."""
+
     size: int | None  # a web server need not say
     tag: str
 
 
 @dataclass(frozen=True)
 class Page:
+    """The part of a folder's listing that one request returns."""
+
     files: dict[str, Stamp]  # by name
     folders: list[str]
     is_last: bool
@@ -76,16 +80,18 @@ class Store:
         return {"use_listings_cache": False}
 
     def stamp(self, path: str) -> Stamp:
+        """Ask for a file's size and tag."""
         info = self._ask(path, partial(self._call, "info", path))
         if info["type"] == "directory":
             raise FileNotFoundError
         return _stamp_in(info)
 
     def read(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
-        """A web server may send the whole file for a part."""
+        """Return a file's bytes from `start` to `end`. A web server may send all of them."""
         return bytes(self._ask(path, partial(self._call, "cat_file", path, start=start, end=end)))
 
     def pages(self, folder: str) -> Iterator[Page]:
+        """List a folder, making each request only when its page is wanted."""
         page = Page({}, [], is_last=True)
         for info in self._ask(folder, partial(self._call, "ls", folder, detail=True)):
             if (path := info["name"].strip("/")) != self._address(folder).strip("/"):
@@ -247,6 +253,7 @@ class WebStore(Store):
 
 
 def store_of(url: Url) -> Store:
+    """Return this process's connection to a URL's host."""
     return _store(url.at(""), os.getpid())
 
 

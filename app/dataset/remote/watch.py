@@ -13,6 +13,8 @@ from .stores import PAGE, Stamp
 
 @dataclass(frozen=True)
 class Watch:
+    """What the remote files were like when they were read, to compare with later."""
+
     folders: Mapping[str, str]  # what each held, as `_summary` puts it
     files: Mapping[str, Stamp]  # those in no such folder
     suffixes: tuple[str, ...]  # of the files that count in the folders
@@ -28,7 +30,7 @@ class Watch:
         suffixes: tuple[str, ...],
         is_tree: bool = False,
     ) -> Self:
-        """Of `folders`, those that were listed whole are watched."""
+        """Watch those of `folders` that were listed whole, and each other file by itself."""
         listings = {
             f: own for f in folders if (own := directory.listings.get(f)) and own.is_complete
         }
@@ -42,6 +44,7 @@ class Watch:
         return cls(summaries, apart, suffixes, is_tree, pages + len(apart))
 
     def has_changed(self, url: Url) -> bool:
+        """Ask the server again, and return whether anything differs."""
         now = Directory(url)
         now.list(dict.fromkeys(self.folders, ALL))
         stamps = RequestPool().map(now.ask, list(self.files))

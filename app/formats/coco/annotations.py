@@ -34,17 +34,19 @@ class Annotations:
 
     @classmethod
     def gather(cls, chunks: Iterable[Chunk[Annotation]]) -> "Annotations":
+        """Collect the columns of decoded chunks."""
         return cls.join(map(columns_of, chunks))
 
     @classmethod
     def join(cls, parts: Iterable[tuple[Any, ...]]) -> "Annotations":
-        """Of what `columns_of` returns."""
+        """Concatenate what `columns_of` returned for each chunk."""
         columns = list(zip(*parts, strict=True))
         ids, image_ids, category_ids = map(Ids.join, columns[:3])
         return cls(ids, image_ids, category_ids, *map(np.concatenate, columns[3:]))
 
 
 def columns_of(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
+    """Return a chunk's values for each field of `Annotations`, in a form that pickles quickly."""
     listed = chunk.structs  # comprehensions read fields several times faster than `values`
     boxes: list[float] = []
     for entry in listed:

@@ -26,6 +26,8 @@ _BOX_TOLERANCE = 1  # pixels; tools round one box differently for each file
 
 
 class Companion(msgspec.Struct):
+    """A file of keypoints or captions, with its records not yet decoded."""
+
     annotations: list[msgspec.Raw]
     categories: list[msgspec.Raw] | None = None
     images: msgspec.Raw = msgspec.Raw()
@@ -38,7 +40,7 @@ class _Named(msgspec.Struct, gc=False):
 
 @dataclass(frozen=True)
 class JoinTarget:
-    """What a companion joins onto."""
+    """The split that a companion is joined onto."""
 
     split: Split
     images: Images
@@ -61,6 +63,7 @@ def join_companions(file: AnnotationFile, embedded: msgspec.Raw, target: JoinTar
 
 
 def left_out(error: DatasetError, path: Path) -> Finding:
+    """Turn the error of a file that the dataset can do without into a finding."""
     cause = str(error).removeprefix(f"{path}: ")
     return Finding("bad-companion", "error", f"{path.name} is left out: {cause}")
 
@@ -77,6 +80,7 @@ def _read(path: Path) -> Companion:
 
 
 def join_captions(companion: Companion, target: JoinTarget) -> list[Finding]:
+    """Add each caption to the details of its image, and report those that have none."""
     findings: list[Finding] = []
     chunks = decode_chunks(companion.annotations, Caption, "annotations", target.records, findings)
     listed = Chunk.join(chunks)
@@ -173,7 +177,7 @@ def _differences(
 def _items(
     image_ids: Ids, companion: Companion, target: JoinTarget, findings: list[Finding]
 ) -> Rows:
-    """Each ID's image, or -1. An ID that the companion gives to another file names none."""
+    """Return each ID's image, or -1. An ID that the companion gives another file name has none."""
     items = find_items(image_ids, target.images, findings)
     try:
         listed = msgspec.json.decode(companion.images, type=list[_Named], strict=False)
@@ -188,13 +192,13 @@ def _items(
 
 
 def _alike(*names: str) -> bool:
-    """A folder, a suffix or a prefix such as `COCO_val2014_` may differ."""
+    """Return whether two names differ only in folder, suffix or a prefix like `COCO_val2014_`."""
     short, long = sorted((PureWindowsPath(name).stem for name in names), key=len)
     return short == long or long.endswith((f"_{short}", f"-{short}"))
 
 
 def _one_finding_for_all(records: Rows, code: str, fault: str, remedy: str) -> list[Finding]:
-    """One finding for all: a subset beside the whole of COCO's captions has half a million."""
+    """A subset beside the whole of COCO's captions would otherwise have half a million."""
     if not len(records):
         return []
     message = f"{fault} (annotations like this: {len(records):,}). {remedy}"

@@ -40,11 +40,12 @@ class Draft:
     notes: list[str] = field(default_factory=list)
 
     def change(self, table: pa.Table, rows: Rows, key: str, values: Iterable[object]) -> None:
+        """Set the field `key` in the records of these rows, to one value for each."""
         for record, value in zip(column(table, "record")[rows].tolist(), values, strict=True):
             self.changes.setdefault(record, {})[key] = value
 
     def record(self, number: int, **members: object) -> bytes:
-        """A record's text, with its changes and any further ones."""
+        """Return a record's text, with its changes and any further members."""
         record, changes = self.data.index.record(number), self.changes.get(number, {}) | members
         if not changes:
             return record
@@ -56,6 +57,7 @@ class Draft:
 def selected_parts(
     files: Sequence[AnnotationFile], data: Dataset, progress: Progress
 ) -> list[Part]:
+    """Return a part for each split of which an image is selected."""
     index, items = data.index, data.selection.items
     objects = np.flatnonzero(data.selection.object_flags)
     objects = objects[np.argsort(column(index.objects, "record")[objects])]  # as in the source
@@ -78,7 +80,7 @@ def _kind(index: Index, split: int, file: AnnotationFile) -> str:
 
 
 def new_draft(data: Dataset, progress: Progress) -> Draft:
-    """Fill in the fields without which pycocotools loads nothing."""
+    """Start a draft, with the fields filled in without which pycocotools loads nothing."""
     index, selection, draft = data.index, data.selection, Draft(data, progress)
     objects = np.flatnonzero(selection.object_flags)
     for table, rows, noun in (
@@ -103,6 +105,7 @@ def new_draft(data: Dataset, progress: Progress) -> Draft:
 
 
 def rename(draft: Draft, rows: Rows, names: pa.Array) -> None:
+    """Give these items new file names, and note how many differ from the source's."""
     items = draft.data.index.items
     same = pc.equal(items["file_name"].take(rows).fill_null(""), names.fill_null(""))
     if len(places := np.flatnonzero(~np.asarray(same))):

@@ -23,6 +23,8 @@ Side = Annotated[int, msgspec.Meta(ge=0, le=MAX_SIDE)]
 
 
 class Document(msgspec.Struct):
+    """The top level of a COCO file, with its records not yet decoded."""
+
     images: list[msgspec.Raw]
     annotations: list[msgspec.Raw] | None = None
     categories: list[msgspec.Raw] | None = None
@@ -31,6 +33,8 @@ class Document(msgspec.Struct):
 
 
 class Image(msgspec.Struct, gc=False):
+    """The fields that are read of an entry in `images`."""
+
     id: Id = None
     file_name: str | None = None
     width: Side | None = None
@@ -41,6 +45,8 @@ class Image(msgspec.Struct, gc=False):
 
 
 class Annotation(msgspec.Struct, gc=False):
+    """The fields that are read of an object, or of a panoptic segment."""
+
     id: Id = None
     image_id: Id = None
     category_id: Id = None
@@ -52,16 +58,22 @@ class Annotation(msgspec.Struct, gc=False):
 
 
 class Caption(msgspec.Struct, gc=False):
+    """The fields that are read of an annotation in a captions file."""
+
     image_id: Id = None
     caption: str | None = None
 
 
 class Panoptic(msgspec.Struct, gc=False):
+    """The fields that are read of an annotation in a panoptic file, apart from its segments."""
+
     image_id: Id = None
     file_name: str | None = None
 
 
 class CategoryRecord(msgspec.Struct, gc=False):
+    """The fields that are read of an entry in `categories`."""
+
     id: Id = None
     name: str | int | None = None
     supercategory: str | int | None = None
@@ -84,6 +96,8 @@ R = TypeVar("R", Image, Annotation, Caption, Panoptic, CategoryRecord)
 
 @dataclass(frozen=True)
 class Chunk(Generic[R]):
+    """Decoded records, each with its number in the record store."""
+
     structs: list[R]
     records: Rows
 
@@ -123,7 +137,7 @@ def decode_chunk(
     start: int,
     findings: list[Finding],
 ) -> Chunk[R]:
-    """A field of the wrong type becomes a finding and is left out; so is what is no object.
+    """Decode records. A field of the wrong type, or a record that is no object, is left out.
 
     Args:
         text: The records, with a newline between.
@@ -186,7 +200,7 @@ class Ids:
 
     @classmethod
     def join(cls, parts: Sequence["Ids | Rows"]) -> "Ids":
-        """Of what `gather_ids` returns."""
+        """Concatenate what `gather_ids` returned for each chunk."""
         numbers = [part for part in parts if not isinstance(part, Ids)]
         if len(numbers) == len(parts):
             whole = np.concatenate(numbers)
@@ -199,13 +213,13 @@ class Ids:
         return Ids(self.values.take(rows), self.quoted[rows])
 
     def shown(self, row: int) -> str:
-        """As the source wrote it."""
+        """Return an ID as the source wrote it, with its quotes."""
         value = self.text[row].as_py()
         return f'"{value}"' if self.quoted[row] else value or "null"
 
 
 def gather_ids(values: list[Id]) -> Ids | Rows:
-    """Whole numbers stay so until `Ids.join` has them all."""
+    """Return a plain array if all the IDs are whole numbers, and otherwise `Ids` of text."""
     try:
         return as_array(values, "q")
     except struct.error:
@@ -214,5 +228,8 @@ def gather_ids(values: list[Id]) -> Ids | Rows:
 
 
 def as_array(values: list[Any], code: str) -> NDArray[Any]:
-    """Three times as quick as `np.array`. Raises `struct.error` for a value of another type."""
+    """Pack values by a `struct` code, three times as fast as `np.array` does.
+
+    A value of another type raises `struct.error`.
+    """
     return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)

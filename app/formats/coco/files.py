@@ -15,13 +15,13 @@ _NAME = re.compile(rf"(?:lvis_v[\d.]+_)?({'|'.join(KINDS)})(?:[_.](.*))?", re.DO
 
 
 def kind_of(file: Path) -> str:
-    """By its name alone; any name that says nothing else is that of instances."""
+    """Return one of `KINDS`, by the name alone. A name that gives none is that of instances."""
     named = _NAME.fullmatch(file.stem)
     return named[1] if named else INSTANCES
 
 
 def subject_of(file: Path) -> str:
-    """The name without its kind: `val2017` for `captions_val2017.json`."""
+    """Return the name without its kind: `val2017` for `captions_val2017.json`."""
     named = _NAME.fullmatch(file.stem)
     if not named:
         return file.stem
@@ -30,6 +30,8 @@ def subject_of(file: Path) -> str:
 
 @dataclass(frozen=True)
 class AnnotationFile:
+    """One split's JSON file, with the files and folders that go with it."""
+
     split: str
     path: Path
     root: Path
@@ -39,5 +41,5 @@ class AnnotationFile:
     optional: bool = False  # the dataset opens even if this file does not
 
     def place(self, path: Path | None = None) -> str:
-        """This file or a companion, as findings name it."""
+        """Return the path of this file or a companion from the dataset's folder."""
         return (path or self.path).relative_to(self.root).as_posix()

@@ -25,11 +25,15 @@ _FILE = "header.json"
 
 @dataclass(frozen=True)
 class Header:
+    """The top-level members of a COCO file, apart from its long lists."""
+
     fields: dict[str, Any]
     bare_non_finite: bool = False  # the file has a NaN or Infinity, which the index holds in quotes
 
 
 def read_header(file: Path, data: Dataset) -> Header:
+    """Return a file's header from the cache, first scanning the file if need be."""
+
     def build(folder: Path) -> None:
         there = all(path.is_file() for path in data.source.files)
         if not there or index_version(data.source) != data.index.version:

@@ -23,6 +23,8 @@ _STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"
 
 @dataclass(frozen=True)
 class Images:
+    """A split's images, with the IDs by which annotations point to them."""
+
     items: Items  # a size that is still unknown is 0×0
     ids: Ids
     ambiguous: set[str]  # IDs that name several different images
@@ -34,6 +36,10 @@ def read_images(
     find_folder: Callable[[pa.Array, pa.Array], ImageFolder],
     findings: list[Finding],
 ) -> Images:
+    """Turn the decoded `images` into items, and add their faults to `findings`.
+
+    `find_folder` takes the file names and URLs. It is called only if an image lacks its size.
+    """
     images = Chunk.join(chunks)
     ids = Ids.of(images.values("id"))
     ambiguous: set[str] = set()

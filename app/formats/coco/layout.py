@@ -45,6 +45,7 @@ _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"  # a byte order mark, and white space
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a COCO file or a folder of them, or None if the path is neither."""
     if path.is_dir():
         root = _out_of_annotations(path)
         found = list(filter(_is_candidate, json_files(path)))
@@ -81,7 +82,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _choose(found: list[Path], root: Path, images: Path | None) -> list[AnnotationFile]:
-    """The first file for each split, all of one kind, and the list of test images."""
+    """Choose the first file for each split, all of one kind, and any list of test images."""
     kind = min(map(kind_of, found), key=KINDS.index)
     by_split: dict[str, Path] = {}
     for file in (file for file in found if kind_of(file) == kind):
@@ -110,7 +111,7 @@ def _described(file: Path, split: str, root: Path, images: Path | None) -> Annot
 
 
 def _png_folders(segments: SegmentFiles) -> list[Path]:
-    """Those that can hold nothing but panoptic PNGs."""
+    """Return the folders that can hold nothing but panoptic PNGs."""
     return [folder for folder in segments.folders if PANOPTIC in folder.name]
 
 
@@ -119,7 +120,7 @@ def _companions(file: Path) -> dict[str, Path]:
 
 
 def companion_files(file: Path) -> list[tuple[str, Path]]:
-    """The files beside this one that would join onto it, being named for the same images."""
+    """Return the kinds and paths of the files that would join onto this one, if they exist."""
     kind, subject = kind_of(file), subject_of(file)
     kinds = {INSTANCES: (KEYPOINTS, CAPTIONS), CAPTIONS: ()}.get(kind, (CAPTIONS,))
     # A bare captions.json goes with a file such as annotations.json, which names no split either.
@@ -148,6 +149,7 @@ def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
 
 
 def is_annotation_folder(name: str) -> bool:
+    """Return whether a folder's name is one under which COCO's JSON is usually kept."""
     return bool(_ANNOTATION_FOLDER.fullmatch(name))
 
 
@@ -156,6 +158,7 @@ def _out_of_annotations(folder: Path) -> Path:
 
 
 def json_files(folder: Path) -> list[Path]:
+    """Return the JSON files in a folder, and in its annotations' or else its splits' folders."""
     children = subfolders(folder)
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
@@ -173,6 +176,7 @@ def _is_candidate(file: Path) -> bool:
 
 
 def is_named_as_coco(file: Path) -> bool:
+    """Return whether the name alone makes a file COCO's, as `instances_val.json` does."""
     return file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_USUAL_NAMES)
 
 
@@ -196,7 +200,7 @@ def _looks_like_coco(file: Path) -> bool:
 
 
 def may_be_coco(ends: Path) -> bool:
-    """Whether a JSON file's first and last bytes leave that in doubt."""
+    """Return whether a copy with only a file's two ends is too little to tell if it is COCO."""
     with suppress(OSError), ends.open("rb") as stream:
         is_object = stream.read(_END_BYTES).lstrip(_BEFORE_JSON).startswith(b"{")
         return is_object and not _looks_like_coco(ends)
@@ -228,7 +232,7 @@ def _unofficial_split(file: Path) -> str:
 def _hints(
     file: Path, split: str, root: Path, images: Path | None, pngs: list[Path]
 ) -> FolderHints:
-    """`pngs` never stand in for the images, whose names they may share."""
+    """Say where the images may be. The folders `pngs` are left out, since masks share names."""
     near = list(dict.fromkeys([_out_of_annotations(file.parent), root]))
     stem = subject_of(file) or file.stem
     hints = image_hints(near, [stem, stem.rpartition("_")[2], split], split, images)

@@ -16,18 +16,24 @@ from .files import CAPTIONS, INSTANCES, KEYPOINTS, PANOPTIC
 
 @dataclass(frozen=True)
 class Listing:
+    """One split's share of a JSON list, whose records are made one at a time."""
+
     keys: Rows
     text: Callable[[int], bytes]  # of the record for a key
     bare_non_finite: bool  # see `Header`
 
 
 def images(draft: Draft, part: Part) -> Listing:
+    """List the selected images' records."""
     records = column(draft.data.index.items, "record")[part.items]
     return Listing(records, draft.record, part.header.bare_non_finite)
 
 
 def annotations(draft: Draft, part: Part, kind: str, with_masks: bool = False) -> Listing:
-    """`with_masks` puts each panoptic segment's mask into its record, for want of the PNGs."""
+    """List the selected annotations of one kind.
+
+    `with_masks` puts each panoptic segment's mask into its record, for an export without PNGs.
+    """
     index, bare = draft.data.index, part.header.bare_non_finite
     if kind == INSTANCES:
         return Listing(column(index.objects, "record")[part.objects], draft.record, bare)
@@ -41,7 +47,7 @@ def annotations(draft: Draft, part: Part, kind: str, with_masks: bool = False) -
 
 
 def companions(draft: Draft, part: Part) -> list[str]:
-    """The kinds that were joined onto the part, and of which something is selected."""
+    """Return the kinds that were joined onto the part, and of which something is selected."""
     kinds = (kind for kind in (KEYPOINTS, CAPTIONS) if kind != part.kind)
     return [kind for kind in kinds if len(annotations(draft, part, kind).keys)]
 
@@ -64,7 +70,7 @@ def _panoptic(draft: Draft, part: Part, with_masks: bool) -> Listing:
 
 
 def posed_categories(index: Index, listed: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Those of the instances' categories that have keypoints, with their names and skeletons."""
+    """Return those of the listed categories that have keypoints, with names and skeletons."""
     posed = [row for row in index.categories.to_pylist() if row["keypoints"]]
     by_name, by_id = ({row[key]: row for row in posed} for key in ("source_name", "id"))
     rows = [

@@ -25,6 +25,8 @@ _segmented = msgspec.json.Decoder(_Segmented)
 
 @dataclass(frozen=True)
 class Segments:
+    """The segments of all images, not yet decoded, each with the row of its image."""
+
     raws: list[msgspec.Raw]
     items: Rows  # for each
 
@@ -70,7 +72,7 @@ def list_segments(
 
 
 def segment_ids(objects: Objects, images: Images) -> pa.Array:
-    """A segment's ID need only differ within its image. Where it repeats, it is `139/5`."""
+    """Return the segments' IDs. One that several images use gets its image's too: `139/5`."""
     ids = objects.source_ids
     qualified = pc.binary_join_element_wise(images.ids.text.take(objects.items), ids, "/")
     return pc.if_else(repeated(ids), qualified, ids)

@@ -14,7 +14,7 @@ _DOUBTFUL = -1
 
 
 def point_count(keypoints: Any) -> int:
-    """A quick look at a `keypoints` member: how many points it holds, if it is plainly sound."""
+    """Count the points in a `keypoints` member, or return -1 if it needs a closer look."""
     try:
         whole = len(keypoints) % 3 == 0 and math.isfinite(sum(keypoints))
         sound = whole and VISIBILITIES.issuperset(keypoints[2::3])

@@ -37,6 +37,7 @@ _SAMPLE = 16  # annotations that tell what a file holds
 def read_splits(
     files: Sequence[AnnotationFile], records: RecordWriter, progress: Progress
 ) -> list[Split]:
+    """Return a split for each file, in order. That of a broken file is empty."""
     sizes = [file.path.stat().st_size + 1 for file in files]
 
     def report(number: int, step: str, done: float) -> None:
@@ -79,7 +80,10 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
 def _read_own(
     file: AnnotationFile, records: RecordWriter, progress: Progress, process: Process | None
 ) -> tuple[JoinTarget, msgspec.Raw]:
-    """What is returned holds none of the file's text, so that is freed before the next is read."""
+    """Read a file without its companions, and return any that it embeds.
+
+    The result holds none of the file's text, so that is freed before the next file is read.
+    """
     progress("", 0)
     document = _read_document(file.path)
     findings: list[Finding] = []

@@ -32,7 +32,10 @@ Process = subprocess.Popen[bytes]
 
 @contextmanager
 def second_process(file: Path, records: RecordWriter) -> Iterator[Process | None]:
-    """Enter it before the file is read, so that its imports take no time of their own."""
+    """Start the second process, or give None if it would not pay.
+
+    Enter this before the file is read, so that the process's imports take no time of their own.
+    """
     with ExitStack() as running:
         process = None
         if CORES > 1 and records.path and sys.executable and file.stat().st_size >= LEAST_BYTES:
@@ -54,6 +57,7 @@ def read_annotations(
     progress: Callable[[float], None],
     process: Process | None,
 ) -> Annotations:
+    """Store and decode the list named `key`, giving `process` its share if there is one."""
     given = int(_SHARE * len(raws) / CHUNK) * CHUNK if process else 0
     starts = range(0, given, CHUNK)
     numbers: list[Rows] = []
@@ -87,7 +91,7 @@ def _send(process: Process | None, line: str) -> None:
 
 
 def _delivered(process: Process | None) -> Iterator[tuple[Any, ...] | None]:
-    """Each chunk's columns or None, without end."""
+    """Yield the columns of each chunk that was sent, or None for one that failed, without end."""
     if process and process.stdout:
         with suppress(EOFError, pickle.UnpicklingError):
             yield from pickle.loads(process.stdout.read())

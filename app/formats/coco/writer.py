@@ -35,6 +35,7 @@ _CHUNK = 1024
 
 
 def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
+    """Write a selection as one JSON file, or as one for each split where their IDs clash."""
     parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
     rows = data.selection.items
     rename(draft, rows, without_local_paths(data.index.items["file_name"].take(rows)))
@@ -48,6 +49,7 @@ def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) 
 
 
 def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
+    """Write a selection in COCO's own layout, with its images, companions and panoptic PNGs."""
     parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
     # In annotations/, only a usual name tells one split's file from an alternative to another's.
     usual = len(parts) == 1 or all(split_in(part.file.split) for part in parts)

@@ -25,6 +25,7 @@ _HEADER = {
 
 
 def write_scenes(folder: Path) -> None:
+    """Draw the scenes, and write their JPEGs and instances into an empty folder."""
     scenes = enumerate(compose(sum(_SPLITS.values())), 1)
     annotation_ids = count(1)
     (folder / "annotations").mkdir()

@@ -45,6 +45,7 @@ class _Sprite:
 
 
 def write_colour(folder: Path) -> None:
+    """Write six batches and the list of class names into an empty folder."""
     rng = Random(10)
     sprites = [[_Sprite(name, rng) for _ in range(16)] for name in _CLASSES]
     grounds = list(_CLASSES.values())

@@ -30,6 +30,7 @@ _HANDS = (
 
 
 def write_digits(folder: Path) -> None:
+    """Write the images and labels of two splits, as gzipped IDX, into an empty folder."""
     rng = np.random.default_rng(28)
     for split, count in _SPLITS.items():
         labels = rng.permutation(count).astype(np.uint32) % 10

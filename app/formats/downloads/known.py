@@ -11,6 +11,8 @@ MB = 1_000_000
 
 @dataclass(frozen=True)
 class File:
+    """One official file of a dataset, with its size in bytes and its checksum."""
+
     path: str  # below each of the dataset's hosts
     size: int
     sha256: str
@@ -24,6 +26,8 @@ class File:
 
 @dataclass(frozen=True)
 class Download:
+    """A dataset that can be fetched, with its credits and its addresses."""
+
     name: str
     title: str
     about: str
@@ -179,11 +183,12 @@ KNOWN = {download.name: download for download in _ALL}
 
 
 def find(name: str) -> Download | None:
-    """Case, hyphens, underscores and spaces do not count: `CIFAR-10` is `cifar10`."""
+    """Look a dataset up. Case, hyphens, underscores and spaces do not count."""
     return _spellings().get(_plain(name))
 
 
 def named(name: str) -> Download:
+    """Do as `find` does, but raise `NotFoundError` for an unknown name."""
     if found := find(name):
         return found
     raise NotFoundError(
@@ -192,7 +197,7 @@ def named(name: str) -> Download:
 
 
 def meant(name: str) -> str:
-    """A question that offers what a slip may have stood for, or nothing."""
+    """Return a question that offers what a misspelt name may stand for, or an empty text."""
     given, spellings = _plain(name[:100]), _spellings()
     begun = [each for each in spellings if len(given) > 3 and each.startswith(given)]
     close = begun or get_close_matches(given, spellings, n=1, cutoff=0.75)

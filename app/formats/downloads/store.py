@@ -16,15 +16,17 @@ _QUICK_CHECK_FILES = 32  # COCO's photos are too many to look at for every page
 
 
 def folder_of(download: Download) -> Path:
+    """Return the folder in which the complete dataset lies."""
     return cache_folder().absolute() / "datasets" / download.name
 
 
 def inbox_of(download: Download) -> Path:
+    """Return the folder into which the dataset's files are fetched."""
     return cache_folder().absolute() / "downloads" / download.family
 
 
 def unfinished(file: Path) -> Path:
-    """Where a file's bytes are until their checksum is known to be right."""
+    """Return where a file's bytes lie until their checksum is known to be right."""
     return file.with_name(f"{file.name}.part")
 
 
@@ -33,6 +35,7 @@ def _receipt_of(download: Download) -> Path:
 
 
 def write_receipt(download: Download, sizes: Iterable[tuple[str, int]]) -> None:
+    """Mark a download as complete, by listing its files' names and sizes."""
     draft = unfinished(_receipt_of(download))
     draft.write_text("".join(f"{size} {name}\n" for name, size in sizes), "utf-8")
     draft.replace(_receipt_of(download))
@@ -59,13 +62,14 @@ def is_downloaded(download: Download, thorough: bool = False) -> bool:
 
 
 def is_begun(download: Download) -> bool:
-    """A file that was kept from a complete dataset of the family is no beginning."""
+    """Return whether some bytes are fetched, not counting a file kept from a sibling dataset."""
     family = [each for each in KNOWN.values() if each.family == download.family]
     kept = {file.name for each in family if is_downloaded(each) for file in each.files}
     return any(_bytes_held(download, file) for file in download.files if file.name not in kept)
 
 
 def bytes_to_fetch(download: Download) -> int:
+    """Return how many of the dataset's bytes have yet to be downloaded."""
     return download.size - sum(_bytes_held(download, file) for file in download.files)
 
 
@@ -75,6 +79,7 @@ def _bytes_held(download: Download, file: File) -> int:
 
 
 def size_of(file: Path) -> int:
+    """Return a file's size, or 0 if there is none."""
     try:
         return file.stat().st_size
     except OSError:

@@ -26,7 +26,10 @@ class _AddressError(Exception):
 
 
 def fetch(file: File, urls: Sequence[str], target: Path, progress: Progress) -> None:
-    """`target` comes to exist only with the right checksum. One that is there is only checked."""
+    """Download a file to `target`, which comes to exist only with the right checksum.
+
+    A target that is there already is only checked.
+    """
     if target.exists():
         if not _is_right(file, target, progress):
             raise DatasetError(

@@ -36,7 +36,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Classes:
-    """By class number. Without names, any number is a class."""
+    """Names and groups by class number. Without names, any number is a class."""
 
     names: Mapping[int, str] = field(default_factory=dict)
     groups: Mapping[int, str] = field(default_factory=dict)
@@ -44,6 +44,7 @@ class Classes:
 
 
 def check_packed_size(file: object, size: int, count: int = 0) -> None:
+    """Refuse a file whose bytes or number of records would not fit in memory."""
     for number, limit, unit in (size, MAX_PACKED_BYTES, "bytes"), (count, MAX_IMAGES, "records"):
         if number > limit:
             raise DatasetError(
@@ -53,6 +54,7 @@ def check_packed_size(file: object, size: int, count: int = 0) -> None:
 
 
 def check_sides(file: object, height: int, width: int) -> None:
+    """Refuse images that are too large to be packed into the index."""
     if max(height, width) > MAX_PACKED_SIDE:
         raise DatasetError(
             f"{file}: its images are {width}×{height}, past the limit of {MAX_PACKED_SIDE} px "
@@ -61,7 +63,10 @@ def check_sides(file: object, height: int, width: int) -> None:
 
 
 def class_numbers(values: NDArray[Any], count: int, file: object, images: str) -> Rows:
-    """One label for each of `count` images, from a list of whole numbers or a column of them."""
+    """Return one label for each of `count` images, from a list or a column of whole numbers.
+
+    `file` and `images` are what an error calls the labels and the images.
+    """
     if values.dtype.kind not in "uifb" or values.ndim == 0 or values.size != len(values):
         raise DatasetError(
             f"{file}: its labels are {values.dtype} in the shape {values.shape}. "
@@ -83,6 +88,7 @@ def class_numbers(values: NDArray[Any], count: int, file: object, images: str) -
 
 
 def used_numbers(batches: Sequence[Batch]) -> set[int]:
+    """Return the class numbers that some image has."""
     labels = (batch.labels for batch in batches if batch.labels is not None)
     return {number for own in labels for number in np.unique(own).tolist()} - {NO_LABEL}
 

@@ -29,6 +29,7 @@ _Contents = Callable[[bool, Progress], Iterator[tuple[Path, bytes]]]
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a CIFAR batch or a folder of them, or None."""
     whole = path.is_dir()
     folder, files = (path, entries(path, "[dt]*")) if whole else (path.parent, [path])
     for binary, kind in product((True, False), KINDS):
@@ -44,6 +45,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def recognise_archive(file: Path, look_inside: bool) -> Source | None:
+    """Return the source for CIFAR's archive, known by its name or, if asked, its members."""
     kind = cifar_archive.kind_by_content(file) if look_inside else None
     if not (kind := kind or cifar_archive.kind_by_name(file)):
         return None
@@ -146,7 +148,7 @@ def _classes(
 
 
 def _as_folder(kind: Kind, contents: _Contents, data: Dataset, progress: Progress) -> Subset:
-    """The binary version. Each image stays in the batch that it came from."""
+    """Write the binary version. Each image stays in the batch that it came from."""
     index = data.index
     batches = {
         _usual_name(kind, home): rows for home, rows in by_file(index, data.selection.items).items()
@@ -161,7 +163,7 @@ def _as_folder(kind: Kind, contents: _Contents, data: Dataset, progress: Progres
 
 
 def _usual_name(kind: Kind, name: str) -> str:
-    """A folder is recognised only by these names."""
+    """Return an official name for a batch, since a folder is recognised only by those."""
     if not kind.has_batch(name):
         name = kind.batches[-1 if split_of(name) == "test" else 0]
     return f"{name.removesuffix('.bin')}.bin"

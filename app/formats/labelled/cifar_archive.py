@@ -37,12 +37,13 @@ class _Metered:
 
 
 def kind_by_name(file: Path) -> Kind | None:
+    """Return the dataset that a name like `cifar-10-python.tar.gz` stands for, or None."""
     named = _NAME.fullmatch(file.name)
     return next((kind for kind in KINDS if named and kind.format == f"cifar{named[1]}"), None)
 
 
 def kind_by_content(file: Path) -> Kind | None:
-    """For an archive that was renamed. Only the members before the first large one are seen."""
+    """Tell a renamed archive by its members. Those after the first large one are not seen."""
     if not _NAME.fullmatch(file.name):
         return None
     with suppress(DatasetError), closing(_members(file, no_progress)) as members:
@@ -59,7 +60,7 @@ def kind_by_content(file: Path) -> Kind | None:
 def contents(
     kind: Kind, archive: Path, batches: bool, progress: Progress
 ) -> Iterator[tuple[Path, bytes]]:
-    """The lists of names and, if asked, the batches, named as if the archive were a folder."""
+    """Yield the lists of names and, if asked, the batches, as if the archive were a folder."""
     seen = set()
     for member, read in _members(archive, progress):
         name = PurePosixPath(member.name).name

@@ -23,6 +23,8 @@ _NUMBERED = re.compile(r"data_batch_(\d{1,4})(?:\.bin)?")
 
 @dataclass(frozen=True)
 class Label:
+    """One level of labels: CIFAR-10's only one, or CIFAR-100's coarse or fine one."""
+
     key: str  # a pickle has the labels under `{key}s`, and their names under `{key}_names`
     list_name: str  # the binary version's file of names
     count: int
@@ -30,6 +32,8 @@ class Label:
 
 @dataclass(frozen=True)
 class Kind:
+    """The names of the files of CIFAR-10 or of CIFAR-100, and the form of their records."""
+
     format: str
     title: str
     batches: tuple[str, ...]  # the binary version adds .bin
@@ -45,6 +49,7 @@ class Kind:
         return name.removesuffix(".bin") in self.batches or bool(numbered)
 
     def lists(self, binary: bool) -> list[str]:
+        """Return the names of the files that name the classes, in either version."""
         return [label.list_name for label in self.labels] if binary else [self.meta]
 
     def has_list(self, name: str) -> bool:
@@ -73,10 +78,12 @@ KINDS = (
 
 
 def split_of(name: str) -> str:
+    """Return the split of a batch, by the name of its file."""
     return "train" if _NUMBERED.fullmatch(name) else split_in(Path(name).stem) or NO_SPLIT
 
 
 def read_batch(kind: Kind, file: Path, content: bytes) -> Batch:
+    """Decode one batch, which is binary if its name ends in `.bin` and otherwise pickled."""
     if not content:
         raise DatasetError(f"{file}: the file is empty. {DOWNLOAD_AGAIN}")
     read = _binary if file.suffix == ".bin" else _pickled
@@ -116,6 +123,7 @@ def _pickled(
 
 
 def read_names(kind: Kind, file: Path, content: bytes) -> dict[Label, list[str]]:
+    """Return the class names that a file gives, for each level of labels that it covers."""
     if file.name == kind.meta:
         pickled = Pickled(content, file)
         return {label: pickled.names(f"{label.key}_names", most=256) for label in kind.labels}

@@ -1,4 +1,4 @@
-"""What class numbers stand for. The same ten may be digits, clothes or kana, so it takes proof."""
+"""Names for class numbers. The same ten may be digits, clothes or kana, so it takes evidence."""
 
 import csv
 import hashlib
@@ -60,12 +60,13 @@ _BY_SHA256 = {
 
 
 def list_beside(folder: Path, variant: str) -> Path | None:
-    """The file that names the classes of `emnist-letters`, say."""
+    """Return the file in a folder that names the classes of a variant like `emnist-letters`."""
     own = (f"{variant}-mapping.txt", f"{variant}_{CLASS_MAP}") if variant else ()
     return next(filter(Path.is_file, (folder / name for name in (*own, CLASS_MAP, *_LISTS))), None)
 
 
 def listed_classes(file: Path, batches: Sequence[Batch]) -> Classes:
+    """Read a list, table or mapping of class names. A faulty one gives a finding and no names."""
     text = read_text(file, MAX_LIST_BYTES)
     if file.name in _LISTS:
         return in_order(lines_of(text), file.name, max([9, *used_numbers(batches)]) + 1)
@@ -113,11 +114,12 @@ def _table_entries(heading: str) -> _Entry:
 
 
 def lines_of(text: str) -> list[str]:
+    """Return the lines that are not blank, stripped."""
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def in_order(names: Sequence[str], file: str, expected: int) -> Classes:
-    """A list that is too long may have a title, which would shift every name."""
+    """Number names from 0. Too long a list is not used, since a title would shift every name."""
     if len(names) <= expected:
         return Classes(dict(enumerate(names)))
     message = (
@@ -130,7 +132,10 @@ def in_order(names: Sequence[str], file: str, expected: int) -> Classes:
 def known_classes(
     folder: Path, variant: str, label_files: Sequence[Path], batches: Sequence[Batch]
 ) -> Classes:
-    """What the labels are counts before what they are called, and either must fit them."""
+    """Name the classes of a well-known dataset, told by its labels or else by its name.
+
+    The names are used only if they cover every label.
+    """
     beginnings = [
         (len(batch.labels), "".join(map(str, batch.labels[:12].tolist())))
         for batch in batches
@@ -147,7 +152,7 @@ def known_classes(
 
 
 def class_map(index: Index) -> dict[str, Iterator[bytes]]:
-    """The file that keeps a subset's names, if they are more than numbers."""
+    """Return the file that keeps a subset's class names, unless they are only numbers."""
     listed = index.categories.select(["id", "source_name"]).to_pydict().values()
     rows = list(zip(*listed, strict=True))
     if all(number == name for number, name in rows):

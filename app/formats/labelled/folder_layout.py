@@ -28,18 +28,24 @@ _ANNOTATIONS = (".xml", ".json", ".txt")
 
 @dataclass(frozen=True)
 class SplitFolder:
+    """A split's folder, and the class folders in it."""
+
     name: str
     folder: Path
     classes: list[Path]  # none, if its images have no labels
 
 
 def is_home(folder: Path) -> bool:
+    """Return whether a folder is a user's home or lies above it, and so holds no classes."""
     personal = sum(os.path.isdir(folder / name) for name in _PERSONAL)  # noqa: PTH112
     return personal > 1 or Path.home().is_relative_to(folder)
 
 
 def split_folders(root: Path) -> list[SplitFolder]:
-    """Nothing, unless the evidence is good. A list of the classes in `classes.txt` always is."""
+    """Return the splits of a dataset of class folders, or none unless the evidence is good.
+
+    A list of the classes in `classes.txt` is always good evidence.
+    """
     children, listed = subfolders(root), _listed(root)
     named = [c for c in children if split_in(c.name) and not _is_listed_class(c, listed)]
     splits = [_split_folder(child, listed) for child in named]
@@ -134,7 +140,7 @@ def _is_of_images(names: list[str]) -> bool:
 
 
 def has_images(folder: Path) -> bool:
-    """Directly in it, among its first entries."""
+    """Return whether an image lies directly in a folder, among its first entries."""
     return any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in _first_entries(folder))
 
 

@@ -31,6 +31,7 @@ _Listed = list[tuple[str, str | None]]  # each image's path from the root, and i
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a folder of class folders, or of splits with them; or None."""
     splits = split_folders(path) if path.is_dir() else []
     if not any(next(files_below(split.folder), None) for split in splits):
         return None
@@ -48,7 +49,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _files(root: Path, splits: list[SplitFolder]) -> Iterator[str]:
-    """Those that are left out too. Only a split's or a class's own folder may be a link."""
+    """Yield all images, even those left out. Only a split's or a class's folder may be a link."""
     folders = [root, *(each for split in splits for each in (split.folder, *split.classes))]
     for folder in (root, *(each for each in dict.fromkeys(folders[1:]) if each.is_symlink())):
         yield from files_below(folder, IMAGE_SUFFIXES + _UNREAD_SUFFIXES)

@@ -36,6 +36,7 @@ _MAX_COLUMNS = 64  # QMNIST's labels have 8
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for an IDX file or a folder of them, or None."""
     asked = _NAME.fullmatch(path.name)
     if path.is_file() and not asked:
         return None
@@ -89,7 +90,7 @@ def _read_pair(pair: Pair) -> Batch:
 
 
 def _opened(path: Path) -> BufferedIOBase:
-    """By its content: browsers unpack some downloads but keep the .gz."""
+    """Decompress by content, not by name: browsers unpack some downloads but keep the .gz."""
     with path.open("rb") as file:
         start = file.read(2)
     if start == b"\x1f\x8b":

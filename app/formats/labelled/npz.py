@@ -36,7 +36,7 @@ _BAD_HEADER = (ValueError, TypeError, SyntaxError, TokenError, OverflowError)
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
-    """A pair, or a folder of them."""
+    """Return the source for one of a pair of archives or a folder of pairs, or None."""
     whole, asked = path.is_dir(), _HALF.fullmatch(path.name)
     if not (whole or asked):
         return None
@@ -53,7 +53,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def recognise_keras(file: Path) -> Source | None:
-    """One file with `x_train`, `y_train` and so on."""
+    """Return the source for one archive with `x_train`, `y_train` and so on, or None."""
     if file.suffix.lower() != ".npz":
         return None
     try:

@@ -24,6 +24,8 @@ _PREFERRED = ("", "emnist-balanced", "kmnist", "qmnist")
 
 @dataclass(frozen=True)
 class Pair:
+    """One split's file of images, and its file of labels if it has one."""
+
     prefix: str  # of the files' names, such as `emnist-letters-train-`
     images: Path
     labels: Path | None
@@ -87,6 +89,11 @@ def source_of(
     findings: Sequence[Finding] = (),
     whole: bool = True,
 ) -> Source:
+    """Make the source for one variant's pairs.
+
+    `others` are offered as alternatives, and `findings` are added to the first split. `whole` says
+    that the folder was asked for, rather than one file in it.
+    """
     names = list_beside(folder, pairs[0].variant)
     files = [*(file for pair in pairs for file in (pair.images, pair.labels)), names]
     return Source(

@@ -32,6 +32,7 @@ LOOKS_FOR = "Hugging Face's *.parquet, with the columns image or img, and label"
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a Parquet file of images or a folder of them, or None."""
     if snapshot := current_snapshot(path):
         inside = [each for each in (snapshot, *subfolders(snapshot)) if parquet_files(each)]
         return recognise(inside[0], images) if len(inside) == 1 else None
@@ -67,7 +68,7 @@ def _columns(file: Path) -> Columns:
 
 
 def _format(file: Path) -> str:
-    """Other datasets come in the same form, and are not to pass for these."""
+    """Name the format after MNIST or CIFAR only if the images and columns are like theirs."""
     try:
         columns = _columns(file)
         images = islice(images_in(file, columns), 16)

@@ -37,6 +37,8 @@ class _Metadata(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Columns:
+    """Which columns of a table hold the images and the labels, and the classes' names."""
+
     image: str
     label: str | None
     names: dict[str, list[str]]  # by column
@@ -44,6 +46,7 @@ class Columns:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
+    """Give a `ParquetFile`, and turn a failure in reading it into a `DatasetError`."""
     from pyarrow import parquet
 
     try:
@@ -63,7 +66,7 @@ def opened(path: Path) -> Iterator[Any]:
 
 
 def columns_of(path: Path) -> Columns | None:
-    """None for a table without images."""
+    """Read a file's schema. Return None for a table without images."""
     with opened(path) as file:
         schema = file.schema_arrow
         types = dict(zip(schema.names, schema.types, strict=True))
@@ -88,7 +91,7 @@ def _holds_bytes(column: pa.DataType) -> bool:
 
 
 def images_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | str]:
-    """Each row's pixels, or why it has none. A row's `path` is never followed."""
+    """Yield each row's pixels, or why it has none. A row's `path` is never followed."""
     with opened(path) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         sizes = [group.total_byte_size for group in groups]
@@ -102,6 +105,7 @@ def images_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | str]
 
 
 def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:
+    """Decode one file's images and labels. `name` is its path from the dataset's folder."""
     with opened(path) as file:
         keys = [key for key in file.schema_arrow.names if key in (columns.label, "coarse_label")]
         count = file.metadata.num_rows
@@ -160,6 +164,7 @@ def _pixels(path: Path, columns: Columns, count: int) -> tuple[NDArray[np.uint8]
 
 
 def in_colour(path: Path, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Return (N, H, W, 3), repeating the values of grey images."""
     if pixels.ndim == 4:
         return pixels
     check_packed_size(path, 3 * pixels.size)

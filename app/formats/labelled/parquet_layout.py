@@ -24,6 +24,8 @@ _CACHED = re.compile(r"datasets--(?:.+--)?(.+)")
 
 @dataclass(frozen=True)
 class Shard:
+    """One file of a split, as a name like `train-00001-of-00004.parquet` describes it."""
+
     path: Path
     split: str
     series: str  # the name that it shares with the other shards of its split
@@ -40,7 +42,7 @@ class Shard:
 
 
 def parquet_files(path: Path) -> list[Path]:
-    """The file itself, or those in the folder or in its splits' folders."""
+    """Return the file itself, or those in the folder and in its splits' folders."""
     if not path.is_dir():
         return [path] if path.match(_PATTERN) else []
     places = [path, *filter(is_split_folder, subfolders(path))]
@@ -48,7 +50,7 @@ def parquet_files(path: Path) -> list[Path]:
 
 
 def current_snapshot(folder: Path) -> Path | None:
-    """The hub's cache keeps every revision that was fetched, and notes which is the latest."""
+    """Return the latest revision's folder in the hub's cache, or None for any other folder."""
     if not (_CACHED.fullmatch(folder.name) and (note := folder / "refs" / "main").is_file()):
         return None
     with note.open("rb") as file:
@@ -58,7 +60,7 @@ def current_snapshot(folder: Path) -> Path | None:
 
 
 def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
-    """One series for each split, in order, and the files that are left out."""
+    """Return one series of shards for each split, in order, and the files that are left out."""
     shards = sorted(
         map(Shard.of, files),
         key=lambda s: (
@@ -82,6 +84,7 @@ def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
 
 
 def missing_shards(shards: list[Shard]) -> list[Finding]:
+    """Report each split that has fewer files than their names promise."""
     findings = []
     for split, total in {shard.split: shard.total for shard in shards}.items():
         present = {shard.number for shard in shards if shard.split == split}
@@ -96,7 +99,7 @@ def missing_shards(shards: list[Shard]) -> list[Finding]:
 
 
 def repository_name(folder: Path, split: str | None) -> str:
-    """`plain_text` and a snapshot's hash say nothing of the dataset."""
+    """Name a dataset after its repository, not after `plain_text` or a snapshot's hash."""
     for each in (folder, *folder.parents[:4]):
         if cached := _CACHED.fullmatch(each.name):
             return dataset_name(Path(cached[1]), split)

@@ -41,7 +41,7 @@ class _Call:
 
 
 class _Machine:
-    """Tuples become lists, and keys become text."""
+    """Follows a pickle's instructions on plain values. Tuples become lists, and keys text."""
 
     def __init__(self, file: object) -> None:
         self.file = file
@@ -149,7 +149,7 @@ class Pickled:
             ) from error
 
     def numbers(self, key: str) -> NDArray[Any]:
-        """An array of numbers, or a list of them as an array."""
+        """Return an entry that is an array or a list of numbers, as an array."""
         try:
             value = self._entries[key]
             return np.array(list(map(_number, value))) if isinstance(value, list) else _array(value)
@@ -157,6 +157,7 @@ class Pickled:
             raise self._refusal(key, "a list or an array of numbers") from error
 
     def names(self, key: str, most: int) -> list[str]:
+        """Return an entry that is a list or an array of up to `most` names."""
         try:
             value = self._entries[key]
             listed = value if isinstance(value, list) else _array(value, "SU").ravel()

@@ -20,7 +20,7 @@ _STACKED_SIDE = 64
 
 
 def decode_all(file: object, contents: Sequence[bytes | None]) -> Sequence[NDArray[np.uint8] | str]:
-    """Each image's pixels, grey or RGB, or why it has none."""
+    """Return each image's pixels, (H, W) or (H, W, 3), or a phrase on why it has none."""
     with suppress(ValueError, zlib.error, struct.error):
         return list(_decode_stacked([content or b"" for content in contents]))
     return [_decode(file, content) for content in contents]

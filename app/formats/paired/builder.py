@@ -39,7 +39,7 @@ class _Draft:
 
 
 class SplitBuilder:
-    """Objects and findings belong to the image that was added last."""
+    """Collects a dataset row by row. Objects and findings belong to the image added last."""
 
     def __init__(self, listing: Listing, records: RecordWriter) -> None:
         self._listing, self._records = listing, records
@@ -51,13 +51,13 @@ class SplitBuilder:
 
     @property
     def category_ids(self) -> list[str]:
-        """Those that the objects use."""
+        """The IDs of the categories that the objects use."""
         return list(self._categories)
 
     def add_item(
         self, entry: Entry, item_id: str, size_wh: Sequence[int], record: object, absent_name: str
     ) -> None:
-        """`absent_name` is the image's file name, should the entry have no image."""
+        """Add an image. `absent_name` serves as its file name if the entry has no image."""
         draft = self._draft = self._drafts[entry.splits[0]]
         for other in entry.splits[1:]:
             draft.also_in[other].append(len(draft.ids))
@@ -80,6 +80,7 @@ class SplitBuilder:
         record: object,
         ignore: bool = False,
     ) -> None:
+        """Add an object, with its box in pixels and its line in the annotation file."""
         draft = self._draft
         category = self._categories.setdefault(category_id, len(self._categories))
         draft.objects.extend((len(draft.ids) - 1, category, line, self._store(record), ignore))
@@ -88,15 +89,17 @@ class SplitBuilder:
     def report_item(
         self, code: str, severity: Severity, message: str, line: int | None = None
     ) -> None:
+        """Add a finding about the last image."""
         item = len(self._draft.ids) - 1
         self._draft.findings.append(Finding(code, severity, readable(message), item, line=line))
 
     def report_object(self, code: str, severity: Severity, message: str) -> None:
+        """Add a finding about the last object."""
         row = len(self._draft.shapes) // 5 - 1
         self._draft.findings.append(Finding(code, severity, message, object=row))
 
     def splits(self, categories: list[Category], findings: Sequence[Finding]) -> list[Split]:
-        """`findings` are about whole files; they join the listing's."""
+        """Finish, and return the splits. `findings` are about whole files."""
         findings = [*self._listing.findings, *findings]
         if not self._drafts:
             cause = findings[0].message if findings else "Check that this is the right folder."
@@ -151,10 +154,11 @@ def _items(draft: _Draft) -> Items:
 def image_sizes(
     listing: Listing, entries: Sequence[Entry], progress: Progress
 ) -> list[list[int] | None]:
-    """Each image's upright width and height, where it has a header that may be read."""
+    """Return each image's upright width and height, or None where they cannot be read."""
     files = [e.image if e.image and listing.tree.admits(e.image) else "" for e in entries]
     return [size if size[0] else None for size in measure(files, progress).tolist()]
 
 
 def polygon_area(xs: Sequence[float], ys: Sequence[float]) -> float:
+    """Return the area inside a polygon's vertices, by the shoelace formula."""
     return abs(sum(xs[k - 1] * ys[k] - xs[k] * ys[k - 1] for k in range(len(xs)))) / 2

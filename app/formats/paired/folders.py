@@ -28,7 +28,7 @@ _MAX_TRIES = 1024  # to find that many which are not empty
 
 @lru_cache(maxsize=1024)
 def split_of(name: str) -> str | None:
-    """The split that a folder is named after. CVAT writes `obj_train_data`."""
+    """Return the split that a folder is named after, or None. CVAT writes `obj_train_data`."""
     bare = re.sub(r"^obj_|[-_](labels|annotations|xmls?|imgs?)$", "", name.lower())
     return split_in(bare) if is_split_folder(Path(bare)) else None
 
@@ -41,11 +41,12 @@ def is_usual(name: str) -> bool:
 
 
 def looks_like_voc(head: bytes) -> bool:
+    """Return whether the start of a file has VOC's root element."""
     return bool(_VOC_ROOT.search(head))
 
 
 def contents(folder: Path | str) -> tuple[list[str], list[str]]:
-    """The names of a folder's subfolders, and of its files."""
+    """Return the names of a folder's subfolders, and of its files; none if it cannot be read."""
     folders: list[str] = []
     files: list[str] = []
     with suppress(OSError, ValueError), os.scandir(folder) as found:
@@ -66,7 +67,7 @@ class Tree:
 
     @classmethod
     def around(cls, folder: Path, images: Path | None) -> "Tree":
-        """The tree that a folder such as `labels` or `images/val` is a part of, or else its own."""
+        """Return the tree that a folder like `labels` or `images/val` is part of, or its own."""
         own = cls(folder, images)
         if not is_usual(folder.name):
             return own
@@ -80,6 +81,7 @@ class Tree:
 
     @property
     def tops(self) -> list[Path]:
+        """The root, and the folder of --images if there is one."""
         return [self.root, *filter(None, [self.images])]
 
     @cached_property
@@ -98,9 +100,11 @@ class Tree:
 
     @cached_property
     def links(self) -> list[Path]:
+        """Those of `folders` that are symbolic links."""
         return [folder for folder in self.folders[1:] if folder.is_symlink()]
 
     def files_in(self, folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+        """Return the paths of the files directly in a folder that have one of the suffixes."""
         names = [name for name in self._listed(folder)[1] if name.lower().endswith(suffixes)]
         return [f"{folder}{os.sep}{name}" for name in sorted(filter(is_shown, names))]
 
@@ -124,12 +128,13 @@ class Tree:
         return any(looks_like_voc(head) for _, head in self.samples(".xml", part))
 
     def relative(self, file: Path | str) -> str:
-        """The path from the root, or else from `images`."""
+        """Return a file's path from the root, or else from `images`, with forward slashes."""
         text = str(file)
         prefix = next((each for each in self._prefixes if text.startswith(each)), "")
         return text[len(prefix) :].replace(os.sep, "/")
 
     def split_at(self, file: str) -> str | None:
+        """Return the split that one of the folders above a file is named after, or None."""
         return next(filter(None, map(split_of, self.relative(file).split("/")[:-1])), None)
 
     def admits(self, file: str) -> bool:
@@ -148,6 +153,7 @@ class Tree:
         return stat.S_ISREG(mode) and self._admitted[folder]
 
     def read(self, file: Path | str, limit: int = MAX_FILE_BYTES) -> bytes:
+        """Return a file's bytes, or raise `DatasetError` if it is not admitted or too large."""
         name = self.relative(file)
         if not self.admits(str(file)):
             raise DatasetError(
@@ -164,7 +170,11 @@ class Tree:
             ) from error
 
     def head(self, file: Path | str, size: int = 4096) -> bytes:
-        """Enough to tell a file's kind by its ASCII, in whichever encoding it was saved."""
+        """Return the start of a file, or nothing if it cannot be read.
+
+        Byte order marks and NULs are dropped, so that a UTF-16 file is recognised, and then refused
+        by name.
+        """
         if self.admits(str(file)):
             with suppress(OSError), Path(file).open("rb") as stream:
                 return stream.read(size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()

@@ -13,7 +13,10 @@ UNLISTED = "unlisted"  # the split of the images that no list names
 
 @dataclass(slots=True)
 class Entry:
-    """Paths are text, since pathlib would take longer than all the rest."""
+    """An image and its annotation file, of which one may be missing.
+
+    Paths are text, since pathlib would take longer than all the rest.
+    """
 
     image: str | None
     annotations: str | None
@@ -24,12 +27,15 @@ class Entry:
         return self.annotations or self.image or ""
 
     def join(self, split: str) -> None:
+        """Add the entry to a split."""
         if split not in self.splits:
             self.splits.append(split)
 
 
 @dataclass
 class Listing:
+    """A dataset's entries, and what was found wrong in listing them."""
+
     tree: Tree
     entries: list[Entry]
     findings: list[Finding] = field(default_factory=list)  # each names its file
@@ -44,6 +50,7 @@ class Listing:
         return [file for e in self.entries for file in (e.image, e.annotations) if file]
 
     def report(self, code: str, message: str, file: Path | str, line: int | None = None) -> None:
+        """Add a warning about a file."""
         name = readable(self.tree.relative(file))
         self.findings.append(Finding(code, "warning", readable(message), file=name, line=line))
 
@@ -62,24 +69,27 @@ class Listing:
         ]
 
     def keep_split(self, split: str | None) -> None:
+        """Keep only the entries of one split, if one is given."""
         if split:
             own = (entry for entry in self.entries if split in entry.splits)
             self.entries = [Entry(entry.image, entry.annotations, [split]) for entry in own]
 
 
 def readable(text: str) -> str:
-    """A file's name need not be Unicode, as all text in the tables must."""
+    """Return a file name as valid Unicode, which the tables need and a name need not be."""
     return text if text.isascii() else os.fsencode(text).decode(errors="replace")
 
 
 def folder_of(file: str) -> str:
+    """Return the folder of a path that is held as text."""
     return file.rpartition(os.sep)[0]
 
 
 def base_name(file: str) -> str:
-    """Composed, since macOS and its archives decompose accents."""
+    """Return a path's last part, with accents composed, since macOS decomposes them."""
     return normalize("NFC", file.replace("\\", "/").rpartition("/")[2])
 
 
 def stem_of(file: str) -> str:
+    """Return `base_name` without its suffix."""
     return base_name(file).rpartition(".")[0]

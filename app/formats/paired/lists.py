@@ -15,18 +15,21 @@ MAX_LIST_BYTES = 256 << 20
 
 
 def precedence(split: str) -> tuple[bool, int, str]:
-    """Of the splits that list an image, the first is its own: `val` before `trainval`."""
+    """Return a sort key for splits.
+
+    An image's own is the first to list it: `val`, not `trainval`.
+    """
     return split not in ("train", "val", "test"), split_rank(split), split
 
 
 def listed_lines(tree: Tree, file: Path) -> list[tuple[int, str]]:
-    """The lines that are not blank, each with its number."""
+    """Return the lines that are not blank, each with its number from 1."""
     lines = decode_text(tree.read(file, MAX_LIST_BYTES), file).splitlines()
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
 def lists_in(tree: Tree, folder: Path) -> dict[str, Path]:
-    """A folder's text files, by stem. At the top, only those that are named as a split."""
+    """Return a folder's text files by stem. At the top, only those named as a split count."""
     files = {readable(stem_of(file)): file for file in tree.files_in(folder, (".txt",))}
     return {
         name: Path(file)
@@ -36,6 +39,7 @@ def lists_in(tree: Tree, folder: Path) -> dict[str, Path]:
 
 
 def report_absent(listing: Listing, file: Path, lines: list[tuple[int, str]]) -> None:
+    """Add one warning for all the numbered lines of a list that name no file."""
     if lines:
         message = (
             f'"{lines[0][1][:200]}" is listed, but has neither an image nor annotations '
@@ -45,7 +49,7 @@ def report_absent(listing: Listing, file: Path, lines: list[tuple[int, str]]) ->
 
 
 def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
-    """A line is a stem, a file's name or a path."""
+    """Set each entry's splits from the lists, in which a line is a stem, a name or a path."""
     named: dict[str, list[Entry]] = defaultdict(list)
     by_folder = [entry.splits for entry in listing.entries]
     for entry in listing.entries:

@@ -19,7 +19,7 @@ _UNSPLIT = split_rank(None)
 
 
 def place_of(name: str) -> tuple[int, tuple[str, ...]]:
-    """The rank of a file's split, and the folders above it that have no usual name."""
+    """Return the rank of a file's split, and the folders above it that have no usual name."""
     return _place(name.rpartition("/")[0])
 
 

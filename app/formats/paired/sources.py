@@ -33,7 +33,7 @@ def paired_source(
     as_folder: Callable[[Dataset, Progress], Subset],
     alternatives: Sequence[Path] = (),
 ) -> Source:
-    """`split` is the one that was asked for, if not all were."""
+    """Make the source for a YOLO or VOC dataset. `split` is set if only one was asked for."""
 
     @cache
     def listing() -> Listing:
@@ -61,7 +61,7 @@ def paired_source(
 
 
 def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:
-    """Also the files of splits that are not open, VOC's masks, and Label Studio's notes."""
+    """Count also the files of splits that are not open, VOC's masks and Label Studio's notes."""
     real = Path(os.path.realpath(file))
     with suppress(ValueError):
         top = real.relative_to(tree.root.resolve()).parts[0]

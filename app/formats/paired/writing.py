@@ -22,7 +22,7 @@ from ..naming import UniqueNames, portable
 
 @dataclass(frozen=True)
 class SelectedImage:
-    """A selected image."""
+    """An image of a subset, with the name that it gets there and its selected objects."""
 
     row: int
     splits: list[str]  # its own comes first
@@ -36,7 +36,10 @@ class SelectedImage:
 def selected_images(
     data: Dataset, progress: Progress, one_folder: bool
 ) -> tuple[list[SelectedImage], list[str]]:
-    """Return them with notes, named for a folder for each split or for one that all share."""
+    """Return the selected images, and notes on those that are missing or renamed.
+
+    Their stems are unique within each split or, with `one_folder`, among all.
+    """
     index, rows = data.index, np.sort(data.selection.items)
     items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
     unique = UniqueNames()
@@ -64,7 +67,7 @@ def selected_images(
 
 
 def members(chosen: Iterable[SelectedImage]) -> dict[str, list[SelectedImage]]:
-    """Each split's images."""
+    """Group images by split. One that several splits list is under each."""
     found: dict[str, list[SelectedImage]] = {}
     for each in chosen:
         for split in each.splits:
@@ -73,11 +76,15 @@ def members(chosen: Iterable[SelectedImage]) -> dict[str, list[SelectedImage]]:
 
 
 def object_record(index: Index, row: int) -> dict[str, Any]:
+    """Return an object's record, decoded."""
     return msgspec.json.decode(index.record(index.objects["record"][row].as_py()), type=dict)
 
 
 def as_coco_json(data: Dataset, progress: Progress) -> Subset:
-    """COCO's IDs are numbers: here, places in the whole dataset. Ours go in `source_id`."""
+    """Write a selection as COCO's JSON.
+
+    COCO's IDs are numbers, so they are places in the whole dataset. Ours go in `source_id`.
+    """
     objects = np.flatnonzero(data.selection.object_flags)
     usable = np.isfinite(data.index.boxes_xywh[objects]).all(axis=1)
     notes = []

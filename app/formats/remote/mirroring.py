@@ -49,7 +49,7 @@ _NEVER_READ = (*IMAGE_SUFFIXES, ".zip", ".7z", ".rar")
 
 
 def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Progress) -> Source:
-    """One of the two is a URL."""
+    """Recognise a dataset whose path, images or both are at a URL, and mount their mirrors."""
 
     def recognise_in(cache: Path, updating: bool) -> Source:
         surveys, local = [], []
@@ -68,6 +68,8 @@ def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Prog
 
 
 def mirrored_file(url: Url, progress: Progress) -> Path:
+    """Fetch one whole file into a mirror of its own, and return its local path."""
+
     def fetch_to(cache: Path, updating: bool) -> Path:
         mirror = Mirror(url, cache / _KIND / digest("file", str(url)))
 
@@ -135,6 +137,8 @@ def _brought_up_to_date(
 
 
 class _Filling:
+    """Lists and fetches more and more of a URL, until its mirror is recognised and complete."""
+
     def __init__(
         self, surveys: list[Survey], path: Path, images: Path | None, progress: Progress
     ) -> None:

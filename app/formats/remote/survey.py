@@ -23,6 +23,8 @@ _AMONG_IMAGES = ("_annotations.coco.json", "annotations.json")
 
 
 class Survey:
+    """Lists the folders of one URL into its mirror."""
+
     def __init__(self, mirror: Mirror, progress: Progress, is_images: bool = False) -> None:
         """`is_images` marks the URL of --images, a folder that need not be listable."""
         self.mirror = mirror
@@ -67,7 +69,7 @@ class Survey:
         self.mirror.place_folder(url.path)
 
     def glance(self) -> None:
-        """The dataset's folder, and what COCO, IDX and CIFAR may keep in it."""
+        """List the dataset's folder, and those in which COCO, IDX and CIFAR may keep files."""
         has_pages = self.mirror.directory.store.has_pages
         if self._is_images and not has_pages:
             return
@@ -80,6 +82,7 @@ class Survey:
         self._explore(wanted, depth=3)
 
     def sample(self) -> None:
+        """List the first page of a few folders at each depth, which is enough for any format."""
         self._explore(lambda names, _: _sample_of(names, _SAMPLED_CHILDREN), _SAMPLED_DEPTH)
 
     def _explore(self, wanted: Callable[[list[str], int], list[str]], depth: int) -> None:
@@ -111,7 +114,7 @@ class Survey:
         return news
 
     def files(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Path]]:
-        """Each listed folder's, in order of name."""
+        """Yield the wanted files of each listed folder, in order of name."""
         for folder, listing in list(self.listings.items()):
             names = sorted(filter(is_wanted, listing.files.keys() - listing.folders))
             yield [self.mirror.local(joined(folder, name)) for name in names]

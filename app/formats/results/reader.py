@@ -45,6 +45,7 @@ class _Document(msgspec.Struct):
 def with_results(
     data: Dataset, location: Location | None, progress: Progress = no_progress
 ) -> Dataset:
+    """Return the dataset with the predictions in a file or at a URL, if one is given."""
     if location is None:
         return data
     path = remote_or(location, lambda text: Path(text).expanduser().absolute())
@@ -61,7 +62,9 @@ def with_results(
 def read_results(
     path: Path, index: Index, progress: Progress = no_progress, name: str | None = None
 ) -> Predictions:
-    """`name` is what messages call the file, where its path would mean nothing to the user.
+    """Read a results file, and join its predictions to the index's images and categories.
+
+    `name` is what messages call the file, where its path would mean nothing to the user.
 
     Raises:
         DatasetError: The file is no list of results, or none of them fits the dataset.
@@ -125,7 +128,7 @@ def _read(path: Path, name: str, index: Index, progress: Progress) -> Prediction
 
 
 def key_of(path: Path) -> str:
-    """What links call a results file, so that they never show another's predictions unawares."""
+    """Hash a results file, so that a link never shows another file's predictions unawares."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:12]
 

@@ -23,7 +23,7 @@ ID_MISTAKES = (_NAMES_AS_IDS, _PLACES_AS_IDS)  # codes of findings that know the
 def find_items(
     index: Index, given: Sequence[Id], file_name: str, findings: list[Finding]
 ) -> tuple[Rows, NDArray[np.bool_]]:
-    """Each result's item, or -1; and the items of the splits that the results are about."""
+    """Return each result's item or -1, and flags for the items of the splits they are about."""
     known: dict[str, list[int]] = defaultdict(list)
     for row, source_id in enumerate(index.items["source_id"].to_pylist()):
         for spelling in _spellings(source_id):
@@ -96,7 +96,7 @@ def _covered(index: Index, candidates: list[list[int]], file_name: str) -> NDArr
 
 
 def find_categories(index: Index, given: Sequence[Id], findings: list[Finding]) -> Rows:
-    """Each result's category, by its ID or its name, or -1."""
+    """Return the row of each result's category, by its ID or its name, or -1."""
     if pc.index(index.findings["code"], "category-ids-differ").as_py() >= 0:
         raise DatasetError(
             "the dataset's splits give one category ID to different names, so its categories are "

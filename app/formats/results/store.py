@@ -23,6 +23,8 @@ _KEY = re.compile(r"[0-9a-f]{12}")
 
 @dataclass(frozen=True)
 class Dropped:
+    """A kept results file: the hash of its content, and the name that it came with."""
+
     key: str
     name: str
 
@@ -32,7 +34,7 @@ def _folder(data: Dataset) -> Path:
 
 
 def dropped_files(data: Dataset) -> list[Dropped]:
-    """The newest first."""
+    """List the results files that are kept for a dataset, the newest first."""
     files = [file for file in _folder(data).glob("*/*") if _KEY.fullmatch(file.parent.name)]
     files.sort(key=lambda file: -file.stat().st_mtime_ns)
     return [Dropped(file.parent.name, file.name) for file in files]
@@ -40,7 +42,7 @@ def dropped_files(data: Dataset) -> list[Dropped]:
 
 @contextmanager
 def draft_file(data: Dataset, name: str) -> Iterator[Path]:
-    """Where to write a file on its way to `keep`."""
+    """Give a temporary path at which to write a file before it is passed to `keep`."""
     try:
         _folder(data).mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=_folder(data), prefix="draft-") as folder:
@@ -53,7 +55,7 @@ def draft_file(data: Dataset, name: str) -> Iterator[Path]:
 
 
 def keep(data: Dataset, draft: Path) -> Dropped:
-    """Only a file that can be used is kept."""
+    """Move a draft into the store, or raise `DatasetError` if it does not fit the dataset."""
     kept = Dropped(read_results(draft, data.index, name=draft.name).key, draft.name)
     shutil.rmtree(_folder(data) / kept.key, ignore_errors=True)  # the same, under another name
     (_folder(data) / kept.key).mkdir(exist_ok=True)
@@ -64,7 +66,7 @@ def keep(data: Dataset, draft: Path) -> Dropped:
 
 
 def with_listed(data: Dataset, results: list[dict[str, Any]]) -> Dataset:
-    """Results that are in memory may hold arrays, tensors and RLE's bytes."""
+    """Return the dataset with results from memory, which may hold arrays, tensors and bytes."""
 
     with draft_file(data, "results.json") as draft:
         try:
@@ -76,7 +78,7 @@ def with_listed(data: Dataset, results: list[dict[str, Any]]) -> Dataset:
 
 @lru_cache(maxsize=4)
 def with_dropped(data: Dataset, key: str) -> Dataset:
-    """The dataset with the results of that key, which may be its own."""
+    """Return the dataset with the results that have this key, which may be its own."""
     if data.predictions and data.predictions.key == key:
         return data
     for each in dropped_files(data):

@@ -14,6 +14,8 @@ _DECLARED = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]{1,40})[
 
 
 class XmlError(DatasetError):
+    """An XML file cannot be read. `line` says where, if that is known."""
+
     def __init__(self, name: str, problem: str, line: int | None) -> None:
         place = f"line {line}: " if line else ""
         super().__init__(f"{name}: {place}{problem}")
@@ -22,11 +24,14 @@ class XmlError(DatasetError):
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed XML file."""
+
     root: Element
     objects: dict[Element, int]  # in file order, each with its line
 
 
 def parse(content: bytes, name: str) -> Document:
+    """Parse XML within the limits, or raise `XmlError`. `name` is what an error calls the file."""
     parser, builder = expat.ParserCreate(), TreeBuilder()
     objects: dict[Element, int] = {}
     depth = count = 0
@@ -76,7 +81,7 @@ def parse(content: bytes, name: str) -> Document:
 
 
 def fields(element: Element) -> dict[str, Any]:
-    """An element's children as JSON, apart from objects. A tag that repeats gives a list."""
+    """Return an element's children as JSON, apart from objects. A repeated tag gives a list."""
     found: dict[str, list[Any]] = {}
     for child in element:
         if child.tag != "object":

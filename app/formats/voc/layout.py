@@ -19,7 +19,10 @@ _CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
-    """One XML file stands for its folder, and one list for its split."""
+    """Return the source for a VOC folder, or None.
+
+    One XML file stands for its folder, and one list for its split.
+    """
     folder = path if path.is_dir() else path.parent
     sets = next((f for f in (folder, folder.parent) if f.name.lower() == "imagesets"), None)
     if path != folder and path.suffix.lower() != (".txt" if sets else ".xml"):

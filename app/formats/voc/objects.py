@@ -22,6 +22,8 @@ _RESERVED = ("segmentation", "keypoints", "score")  # records hold these in COCO
 
 @dataclass
 class VocObject:
+    """An object with its box in continuous pixels from 0, and what is wrong with it."""
+
     record: dict[str, Any]
     name: str = UNNAMED
     box_xywh: tuple[float, ...] = (nan,) * 4
@@ -31,7 +33,7 @@ class VocObject:
 
 
 def number_in(parent: object, tag: str) -> float:
-    """NaN unless the tag occurs once, with a number."""
+    """Return the number in a tag, or NaN unless the tag occurs once and holds one."""
     text = parent.get(tag) if isinstance(parent, Mapping) else None
     try:
         number = float(text) if isinstance(text, str) and "_" not in text else nan
@@ -41,6 +43,7 @@ def number_in(parent: object, tag: str) -> float:
 
 
 def read_object(element: Element) -> VocObject:
+    """Read an `<object>`. What cannot be read goes into its `faults`, and raises nothing."""
     record = {f"<{tag}>" if tag in _RESERVED else tag: v for tag, v in fields(element).items()}
     found = VocObject(record)
     if isinstance(name := record.get("name"), str) and name:

@@ -17,6 +17,7 @@ from .objects import VocObject, number_in, read_object
 
 
 def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> list[Split]:
+    """Read every XML file of a listing, and then add the images that have none."""
     reader = _Reader(listing, SplitBuilder(listing, records))
     annotated = [entry for entry in listing.entries if entry.annotations]
     for done, entry in enumerate(annotated):

@@ -17,6 +17,7 @@ from .objects import read_object
 
 
 def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
+    """Write a selection as `Annotations`, `JPEGImages` and `ImageSets/Main`."""
     chosen, notes = selected_images(data, progress, one_folder=True)
     findings = data.index.findings.select(["code", "item_row"]).to_pylist()
     broken = {each["item_row"] for each in findings if each["code"] == "unreadable-file"}

@@ -28,6 +28,8 @@ _SPLIT_KEY = re.compile(_KEY % b"train|val|valid|validation|test", re.M)
 
 @dataclass(frozen=True)
 class Config:
+    """A dataset's class names, splits and keypoints, as far as its files declare them."""
+
     files: tuple[Path, ...] = ()  # that it was read from
     names: Mapping[int, str] | None = None
     path: str = ""
@@ -39,12 +41,15 @@ class Config:
 
 
 def usual_split(name: str) -> str:
-    """Ultralytics knows the splits as train, val and test."""
+    """Return a split's name as Ultralytics knows it: `valid` is `val`."""
     return _USUAL_SPLITS.get(name, name)
 
 
 def read_yaml(tree: Tree, file: Path) -> Config | None:
-    """None if the file is not a dataset's. A broken one counts if it looks like one."""
+    """Return a dataset's config, or None for any other YAML.
+
+    A broken file raises `DatasetError` if it looks like a dataset's.
+    """
     head = tree.head(file, MAX_CONFIG_BYTES)
     likely = file.stem in ("data", "dataset")
     if not (_CLASSES_KEY.search(head) or (likely and _SPLIT_KEY.search(head))):
@@ -126,7 +131,7 @@ def _keypoint_shape(written: object, file: Path) -> tuple[int, int] | None:
 
 
 def read_darknet(tree: Tree, part: Path) -> Config:
-    """For a dataset with no YAML: the lists that a `.data` file names, and the classes' names."""
+    """Return the config of a dataset with no YAML, from its `.data` file and its class names."""
     lists = [Path(f) for folder in tree.folders for f in tree.files_in(folder, NAMES_SUFFIXES)]
     lists = [file for file in lists if file.is_relative_to(part)] or lists
     for file in map(Path, tree.files_in(tree.root, (".data",))):

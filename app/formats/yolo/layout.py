@@ -22,6 +22,7 @@ _MAX_FILES = 50  # of one kind, that are looked into
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a YOLO folder, or for its YAML or one of its lists; or None."""
     folder, name = (path, "") if path.is_dir() else (path.parent, path.name.lower())
     tree = Tree(folder, images)
     split = None

@@ -19,6 +19,8 @@ class BadLineError(ValueError):
 
 
 class Label(NamedTuple):
+    """One line's object, in pixels, with its raw record and what is doubtful about it."""
+
     class_number: int
     box_xywh: tuple[float, float, float, float]
     area: float

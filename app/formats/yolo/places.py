@@ -24,6 +24,7 @@ _PIXEL_VALUE = re.compile(rb"\S[ \t,;]+(?:[2-9]|[1-9]\d+)(?:\.\d*)?(?![\d.]|[eE]
 
 
 def looks_like_labels(head: bytes) -> bool:
+    """Return whether the start of a file has a line of five or more numbers."""
     return bool(_LABEL_LINE.search(head))
 
 
@@ -44,7 +45,7 @@ def shows_yolo(tree: Tree, file: str, head: bytes) -> bool:
 
 
 def is_label(tree: Tree, file: str, has_image: bool) -> bool:
-    """Notes and lists of names or images lie among the labels."""
+    """Tell a label file from the notes and the lists of names or images that lie among them."""
     if has_image:
         return stem_of(file) != "classes"
     head = tree.head(file)
@@ -55,14 +56,17 @@ def is_label(tree: Tree, file: str, has_image: bool) -> bool:
 
 
 def label_folder(tree: Tree, folder: str) -> str:
-    """As in Ultralytics, the last `images` becomes `labels`; darknet does so to `JPEGImages`."""
+    """Return the folder of labels for a folder of images.
+
+    As in Ultralytics, the last `images` becomes `labels`; darknet does the same to `JPEGImages`.
+    """
     inner = tree.relative(f"{folder}{os.sep}")
     mapped = re.sub(r"(?i)^(.*/|)(?:JPEG)?images/", r"\1labels/", inner)
     return normpath(f"{folder}{os.sep}"[: len(folder) + 1 - len(inner)] + mapped)
 
 
 def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
-    """Where a path may lead: from `start`, from the top, and with its first parts left off."""
+    """Return where a path may lead: from `start`, from the top, and without its first parts."""
     path = PureWindowsPath(written)
     parts = path.parts[bool(path.anchor) :][-_MAX_PARTS:]
     tails = []
@@ -79,7 +83,7 @@ def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
 
 
 def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list[str]]:
-    """Each split's folders and lists of images, and a sentence for each that is not found."""
+    """Return each split's folders and lists of images, and a sentence for each not found."""
     places: dict[str, list[Path]] = {}
     absent = []
     # A stale `path` may end in the name of a folder beside the YAML.
@@ -100,7 +104,7 @@ def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list
 
 
 def list_places(tree: Tree, places: Mapping[str, list[Path]]) -> Listing:
-    """An image that several splits name is listed once."""
+    """List the images and labels in each split's places. One that several name is listed once."""
     listing, finder = Listing(tree, []), _Finder(tree)
     entries: dict[str, Entry] = {}
     for split, own in places.items():

@@ -15,6 +15,7 @@ _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
 def parse_plain(text: str, file: Path) -> Any:
+    """Parse one YAML document within the limits, or raise `DatasetError`."""
     try:
         events = yaml.parse(text, _LOADER)
         builder = _Builder(events, file)

@@ -29,6 +29,7 @@ _STAND_IN = "its objects are shown on {}×{} pixels".format(*STAND_IN_WH)
 def read_splits(
     config: Config, listing: Listing, records: RecordWriter, progress: Progress
 ) -> list[Split]:
+    """Measure every image of a listing, and read its labels into pixels."""
     entries, tree = listing.entries, listing.tree
     sizes_wh = image_sizes(listing, entries, part_of(progress, "measuring images", 0, 0.5))
     builder = SplitBuilder(listing, records)

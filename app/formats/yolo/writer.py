@@ -16,6 +16,7 @@ from .config import Config
 
 
 def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
+    """Write a selection as `images`, `labels` and `data.yaml`."""
     chosen, notes = selected_images(data, progress, one_folder=False)
     splits = members(chosen)
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
