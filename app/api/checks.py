@@ -15,7 +15,7 @@ def check(
     scheduler: str | None = None,
     thumbnails: bool | None = None,
 ) -> pa.Table:
-    """RenderOptions for what is wrong with the whole dataset, whatever filter narrowed `data`.
+    """Look for what is wrong with the whole dataset, whatever filter narrowed `data`.
 
     Args:
         annotations_only: Do not check the image files.

@@ -210,7 +210,7 @@ class Index:
         return [found[each] if each in found else self.item_row(each) for each in item_ids]
 
     def object_row(self, object_id: str | int, item: int | None = None) -> int:
-        """RenderOptions an object up in the whole dataset, or among the objects of one item."""
+        """Look an object up in the whole dataset, or among the objects of one item."""
         if item is None:
             return _find(self.objects, str(object_id), "object")
         first = int(self.first_objects[item])

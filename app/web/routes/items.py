@@ -80,7 +80,7 @@ def get_render(
     chosen: Chosen,
     layers: Annotated[str, Parameter(description=", ".join(get_args(Layer)))] = _DEFAULT_LAYERS,
     opacity: Annotated[
-        float, Parameter(ge=0, le=1, description="Of masks.")
+        float, Parameter(ge=0, le=1, description="The masks' opacity.")
     ] = RenderOptions.opacity,
     scale: Annotated[float, Parameter(gt=0, le=MAX_SCALE)] = 1,
 ) -> Response:

@@ -32,8 +32,8 @@ export class HttpSource {
   #dataset;
   /** Sent with every request, so that it is answered from the data that this page was made for. */
   #versions;
-  #thumbnails = new ThumbnailQueue((stops, size, signal) =>
-    request(this.#url("thumbnails", { tiles: stops, size }), { signal }),
+  #thumbnails = new ThumbnailQueue((tiles, size, signal) =>
+    request(this.#url("thumbnails", { tiles, size }), { signal }),
   );
 
   /**
@@ -80,12 +80,12 @@ export class HttpSource {
   }
 
   /**
-   * @param {T.Stop} stop
+   * @param {T.TileId} tile
    * @param {number} size Pixels along the longer side, at most.
    * @param {AbortSignal} [signal]
    */
-  async thumbnail(stop, size, signal) {
-    const file = await this.#thumbnails.file(stop, size, signal);
+  async thumbnail(tile, size, signal) {
+    const file = await this.#thumbnails.file(tile, size, signal);
     signal?.throwIfAborted();
     return bitmapOf(file);
   }
@@ -111,13 +111,13 @@ export class HttpSource {
 
   /**
    * Where an image or object lies in the grid's order, with its neighbours.
-   * @param {T.Stop & {mode: string}} stop
+   * @param {T.TileId & {mode: string}} tile
    * @param {URLSearchParams} query
    * @param {AbortSignal} [signal]
    * @returns {Promise<T.Place>}
    */
-  place(stop, query, signal) {
-    return this.#json(this.#url("place", stop, query), signal);
+  place(tile, query, signal) {
+    return this.#json(this.#url("place", tile, query), signal);
   }
 
   /**
@@ -170,7 +170,7 @@ export class HttpSource {
 
   /**
    * The IoUs of an image's objects with each other, by box or by mask.
-   * @param {T.Stop & {by: string}} options
+   * @param {T.TileId & {by: string}} options
    * @returns {Promise<T.OverlapMatrix>}
    */
   overlaps(options) {

@@ -1,37 +1,37 @@
 // Thumbnails that are asked for together share a request, which costs more than they do.
 
-/** @import { Stop } from "anchorscope/core/types.js" */
-/** @typedef {{stop: Stop, size: number, signal?: AbortSignal, settle: (file: Promise<Blob>) => void}} Pending */
+/** @import { TileId } from "anchorscope/core/types.js" */
+/** @typedef {{tile: TileId, size: number, signal?: AbortSignal, settle: (file: Promise<Blob>) => void}} Pending */
 
-const MOST_STOPS = 16;
+const MOST_TILES = 16;
 const MOST_CHARACTERS = 3000; // proxies refuse long addresses
 
-/** Gathers the thumbnails that are asked for in one task into requests of `MOST_STOPS`. */
+/** Gathers the thumbnails that are asked for in one task into requests of `MOST_TILES`. */
 export class ThumbnailQueue {
   /** @type {Pending[]} */
   #waiting = [];
   #fetch;
 
-  /** @param {(stops: string, size: number, signal: AbortSignal) => Promise<Response>} fetch */
+  /** @param {(tiles: string, size: number, signal: AbortSignal) => Promise<Response>} fetch */
   constructor(fetch) {
     this.#fetch = fetch;
   }
 
   /**
    * A thumbnail's encoded file.
-   * @param {Stop} stop
+   * @param {TileId} tile
    * @param {number} size
    * @param {AbortSignal} [signal]
    * @returns {Promise<Blob>}
    */
   file({ item, object, prediction }, size, signal) {
-    const stop = { item, object, prediction };
+    const tile = { item, object, prediction };
     const [first] = this.#waiting;
-    const length = encodeURIComponent(stopsText([...this.#waiting, { stop }])).length;
-    const full = this.#waiting.length === MOST_STOPS || length > MOST_CHARACTERS;
+    const length = encodeURIComponent(tilesText([...this.#waiting, { tile }])).length;
+    const full = this.#waiting.length === MOST_TILES || length > MOST_CHARACTERS;
     if (full || first?.size !== size) this.#send();
     if (!this.#waiting.length) queueMicrotask(() => this.#send());
-    return new Promise((settle) => this.#waiting.push({ stop, size, signal, settle }));
+    return new Promise((settle) => this.#waiting.push({ tile, size, signal, settle }));
   }
 
   /** The request is abandoned once all of its thumbnails are. */
@@ -39,7 +39,7 @@ export class ThumbnailQueue {
     const batch = this.#waiting.splice(0);
     if (!batch.length) return;
     const controller = new AbortController();
-    const form = this.#fetch(stopsText(batch), batch[0].size, controller.signal);
+    const form = this.#fetch(tilesText(batch), batch[0].size, controller.signal);
     const files = form.then(async (response) => (await response.formData()).getAll("image"));
     for (const [place, { signal, settle }] of batch.entries()) {
       signal?.addEventListener("abort", () => {
@@ -50,10 +50,10 @@ export class ThumbnailQueue {
   }
 }
 
-/** @param {{stop: Stop}[]} batch */
-function stopsText(batch) {
+/** @param {{tile: TileId}[]} batch */
+function tilesText(batch) {
   return JSON.stringify(
-    batch.map(({ stop }) => stop),
+    batch.map(({ tile }) => tile),
     (_, value) => value ?? undefined,
   );
 }

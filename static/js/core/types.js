@@ -100,8 +100,8 @@
  * @property {Shape[]} shapes
  */
 
-/** @typedef {{item: string, object: string | null, prediction?: string | null}} Stop What a tile shows. */
-/** @typedef {{position: number | null, total: number, previous: Stop | null, next: Stop | null}} Place */
+/** @typedef {{item: string, object: string | null, prediction?: string | null}} TileId What a tile shows. */
+/** @typedef {{position: number | null, total: number, previous: TileId | null, next: TileId | null}} Place */
 /** @typedef {{name: string, json: string}} RecordField */
 
 /**

@@ -179,18 +179,18 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["place"]} */
   async place({ item, object, mode }, query) {
     const { images, objects } = this.#selector.select(query);
-    /** @type {T.Stop[]} */
-    const stops =
+    /** @type {T.TileId[]} */
+    const tiles =
       mode === "objects"
         ? objects.map(({ held, shape }) => ({ item: held.item.id, object: shape.id }))
         : images.map((held) => ({ item: held.item.id, object: null }));
-    const exact = stops.findIndex((stop) => stop.item === item && stop.object === object);
-    const here = exact < 0 ? stops.findIndex((stop) => stop.item === item) : exact;
+    const exact = tiles.findIndex((tile) => tile.item === item && tile.object === object);
+    const here = exact < 0 ? tiles.findIndex((tile) => tile.item === item) : exact;
     return {
       position: here < 0 ? null : here,
-      total: stops.length,
-      previous: stops[here - 1] ?? null,
-      next: stops[here + 1] ?? null,
+      total: tiles.length,
+      previous: tiles[here - 1] ?? null,
+      next: tiles[here + 1] ?? null,
     };
   }
 

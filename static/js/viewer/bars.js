@@ -38,8 +38,8 @@ export function topBar(viewing, stage, tools) {
       if (waiting.length < MAX_WAITING) waiting.push(way);
       return;
     }
-    const stop = viewing.place[way];
-    if (stop) state.go({ ...PER_IMAGE, ...stop });
+    const tile = viewing.place[way];
+    if (tile) state.go({ ...PER_IMAGE, ...tile });
   };
   const previous = iconButton("previous", "Previous", () => step("previous"));
   const next = iconButton("next", "Next", () => step("next"));

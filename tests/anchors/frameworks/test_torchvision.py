@@ -97,6 +97,15 @@ def test_stock_model_is_its_preset_and_is_left_alone():
     assert model.backbone.training
 
 
+def test_submodules_are_found_apart_from_the_attributes_as_torch_keeps_them():
+    model = faster_rcnn()
+    children = {name: vars(model).pop(name) for name in ("rpn", "backbone", "transform")}
+    for name, child in children.items():
+        setattr(type(model), name, child)
+    type(model).named_children = lambda self: iter(children.items())
+    assert import_model(model).recipe == preset("torchvision-faster-rcnn")
+
+
 def test_strides_come_from_the_backbone():
     imported = import_model(faster_rcnn([(32, 64)] * 3, backbone=Backbone(32, 32, 64)))
     assert (imported.recipe.levels.strides, imported.unhonoured) == ((32, 32, 64), [])
