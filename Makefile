@@ -3,7 +3,7 @@ BIN := .venv/bin
 SYNTH ?= ../shared/tools/synth_coco.py
 BOXES ?= ../shared/data/coco-boxes
 
-.PHONY: run test test-tools wheel lint format bench conformance exhaustive screenshots
+.PHONY: run test test-tools wheel oldest lint format bench conformance exhaustive screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 	$(BIN)/anchorscope $(ARGS)
@@ -19,6 +19,17 @@ test-tools: node_modules/installed
 
 wheel: .venv/dev-installed
 	$(BIN)/python scripts/check_wheel.py
+
+# The tests, with each dependency at its lower bound. The Starlette of that time tests through httpx.
+oldest: node_modules/installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra remote --extra cluster \
+		--output-file .venv-oldest/bounds.txt pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv-oldest --requirements .venv-oldest/bounds.txt \
+		--editable '.[test]' httpx
+	.venv-oldest/bin/python scripts/provision.py browser
+	.venv-oldest/bin/pytest -q -n 2 --dist worksteal
 
 lint: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff check .

@@ -112,7 +112,7 @@ class PixelSource:
         for form in {normalize("NFC", text), normalize("NFD", text)}:
             for column in ("file_name", "url"):
                 found = pc.match_substring(items[column], form, ignore_case=True)
-                for row in pc.indices_nonzero(found).to_pylist():
+                for row in pc.indices_nonzero(found.combine_chunks()).to_pylist():
                     name = ImageName(items["file_name"][row].as_py(), items["url"][row].as_py())
                     if form.lower() in (Path(each).name.lower() for each in name.spellings()):
                         yield row

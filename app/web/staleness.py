@@ -64,5 +64,5 @@ class Staleness:
 
 def _remote_requests(data: Dataset) -> int:
     """The requests that one check sends to remote stores."""
-    watches = [mirror.shape.watch for mirror in mirrors_behind(data)]
+    watches = [mirror.coverage.watch for mirror in mirrors_behind(data)]
     return sum(watch.requests for watch in watches if watch)

@@ -72,7 +72,9 @@ def met_in_reading(index: Index) -> pa.Table:
     """Return the findings that the dataset's reader made, as a table of `SCHEMA`."""
     table, ids = index.findings, index.objects["id"]
     # Only the IDs of the findings are hashed, not all the objects'.
-    rows = pc.indices_nonzero(pc.is_in(ids, table["object"].drop_null())).cast(pa.int32())
+    named = pc.is_in(ids, table["object"].drop_null())
+    # pyarrow 18 to 21 crash in `indices_nonzero` on a column without chunks.
+    rows = pc.indices_nonzero(named.combine_chunks()).cast(pa.int32())
     objects = rows.take(pc.index_in(table["object"], ids.take(rows)))
     absent = {field.name: pa.nulls(len(table), field.type) for field in SCHEMA}
     own = dict(zip(table.column_names, table.columns, strict=True))

@@ -35,9 +35,7 @@ async def get_kinds(
     kind: Annotated[str | None, Parameter(description="The code whose findings to list.")] = None,
     start: Start = 0,
     count: Annotated[int, Parameter(ge=1, le=100)] = 24,
-    again: Annotated[
-        bool, Parameter(description="Look at the image files again.")
-    ] = False,
+    again: Annotated[bool, Parameter(description="Look at the image files again.")] = False,
 ) -> Response:
     """Each kind of finding with a few examples, or with a run of them for the given `kind`."""
 
