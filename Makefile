@@ -29,7 +29,7 @@ oldest: node_modules/installed
 	$(BIN)/uv pip install --quiet --python .venv-oldest --requirements .venv-oldest/bounds.txt \
 		--editable '.[test]' httpx
 	.venv-oldest/bin/python scripts/provision.py browser
-	.venv-oldest/bin/pytest -q -n 2 --dist worksteal
+	.venv-oldest/bin/pytest -q -n 2 --dist worksteal -W ignore::DeprecationWarning
 
 lint: .venv/dev-installed node_modules/installed
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 from ..anchors.assignment import Verdict
 from ..anchors.audit.figures import Figures, Tally
+from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..anchors.recipe import Recipe
 from ..views.audit import AuditView
 from ..views.comparison import Comparison, SweepView
@@ -34,7 +35,7 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         say(f"Note: {note}")
     for title, counts in (("Verdict", view.verdicts), ("Cause", view.causes)):
         rows = [[key, f"{n:,}", percent(n, view.objects)] for key, n in counts.items()]
-        say_table([title, "objects", "share"], rows)
+        say_table([title, "objects", "share"], rows, VERDICT_MEANINGS | CAUSE_MEANINGS)
     if not view.objects:
         return
 
@@ -50,7 +51,7 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         ]
         for level in view.levels
     ]
-    say_table(["Level", "anchors/image", "objects", "positives", "idle shapes"], levels)
+    say_table(["Level", "anchors/image", "objects", "positives", "shapes with no positive"], levels)
     if view.mean_positives is not None:
         iou = "" if view.mean_best_iou is None else f", and a best IoU of {view.mean_best_iou:.2f}"
         say(f"\nOn average an object has {view.mean_positives:.1f} positives{iou}.")

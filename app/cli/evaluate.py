@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..analysis.predictions.recall import Recall, SizeRecall
+from ..anchors.meanings import VERDICT_MEANINGS
 from ..anchors.recipes import DEFAULT_PRESET
 from ..views.evaluation import (
     STAT_NAMES,
@@ -56,11 +57,12 @@ def evaluate(
         say_json(asdict(result) | {"recall": sizes})
     else:
         _say_evaluation(result, "Masks" if query.overlap == "mask" else "Boxes")
-        _say_recall(sizes, recipe or DEFAULT_PRESET)
+        _say_recall(sizes, recipe)
+        _say_categories(result)
 
 
 def _figure(value: float | None) -> str:
-    return "–" if value is None or value < 0 else f"{value:.3f}"
+    return "–" if value is None or value < 0 else f"{100 * value:.1f}"
 
 
 def _say_evaluation(result: Evaluation, compared: str) -> None:
@@ -77,7 +79,11 @@ def _say_evaluation(result: Evaluation, compared: str) -> None:
     }
     rows = [[outcome, f"{count:,}"] for outcome, count in counts.items()]
     say_table([f"At IoU {result.iou:g} and {scores}", ""], rows)
-    say(f"F1 is highest with --score {result.best_score:g}.")
+    if result.score != result.best_score:
+        say(f"F1 is highest with --score {result.best_score:g}, where the Predictions page starts.")
+
+
+def _say_categories(result: Evaluation) -> None:
     scored = [each for each in result.categories if each.ap is not None]
     scored.sort(key=lambda each: -(each.ap or 0))
     say_table(["Category", "AP", "true", "false", "missed"], list(map(_category_row, scored)))
@@ -93,17 +99,20 @@ def _category_row(category: CategoryResult) -> list[str]:
     return [category.name, _figure(category.ap), *(f"{count:,}" for count in counts)]
 
 
-def _say_recall(sizes: dict[str, SizeRecall], recipe: str) -> None:
+def _say_recall(sizes: dict[str, SizeRecall], recipe: str | None) -> None:
     def cell(own: Recall) -> str:
         return f"{percent(own.found, own.objects)} of {own.objects:,}" if own.objects else "–"
 
-    say(f"\nRecall under {recipe}'s anchors. Give the model's own with --recipe.")
+    say(f"\nRecall under {recipe or DEFAULT_PRESET}'s anchors.")
+    if not recipe:
+        say("This means something only if the model was trained with them: give its --recipe.")
     for title, tables in (
         ("Verdict", [own.by_verdict for own in sizes.values()]),
         ("Best IoU", [own.by_best_iou for own in sizes.values()]),
     ):
         used = [key for key in tables[0] if any(table[key].objects for table in tables)]
-        say_table([title, *sizes], [[key, *(cell(table[key]) for table in tables)] for key in used])
+        rows = [[key, *(cell(table[key]) for table in tables)] for key in used]
+        say_table([title, *sizes], rows, VERDICT_MEANINGS)
     say()
     for size, own in sizes.items():
         if own.overall.objects:

@@ -46,7 +46,10 @@ def fit(
 ) -> None:
     """Fit anchor sizes and ratios to a dataset, and judge them on images held out."""
     if out and out.suffix.lower() != ".toml":
-        raise OutputError(f"{out}: a recipe is written as .toml. Give such a name.")
+        raise OutputError(
+            f"{out}: a recipe is written as .toml. Give such a name; "
+            "`anchorscope recipe FILE.toml --snippet` then prints the framework's own settings."
+        )
     data, analysis = dataset.open()
     if out:
         out = out.expanduser()
@@ -87,6 +90,8 @@ def _say_fit(view: FitView) -> None:
     candidates = view.present, view.fitted, view.kmeans, *view.further
     say_table(["Anchors", *FIGURE_TITLES, "pixels"], list(map(row, candidates)))
     say("\nk-means is free to choose any shapes, which the framework may not be able to express.")
+    if view.further:
+        say("The rows below it also have their shapes fitted, and are not what --out writes.")
     for note in view.notes:
         say(note)
     if not view.improved:
@@ -96,11 +101,11 @@ def _say_fit(view: FitView) -> None:
     rows = [[f"stride {stride}", present, fitted] for (stride, present), (_, fitted) in levels]
     say_table(["Level", "present", "fitted"], rows)
 
-    losing = f"Classes that lose ({len(view.losers)})"
+    losing = f"Categories that lose ({len(view.losers)})"
     for title, groups in (("Size", view.sizes), (losing, view.losers[:_LOSERS_SHOWN])):
         say_table([title, "objects", "matched before", "after"], list(map(_group_row, groups)))
     if not view.losers:
-        say("\nNo class loses.")
-    say(f"\nFor {view.snippet.framework}:\n\n{view.snippet.text.rstrip()}")
+        say("\nNo category loses.")
+    say(f"\nSnippet for {view.snippet.framework}:\n\n{view.snippet.text.rstrip()}")
     for note in view.snippet.unhonoured:
         say(f"Note: {note}")

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cache, partial
@@ -30,8 +30,13 @@ def say(text: str = "", err: bool = False) -> None:
     typer.echo(printable(text), err=err)
 
 
-def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Print the first column aligned left and the others right; or nothing, if there is no row."""
+def say_table(
+    titles: Sequence[str], rows: Sequence[Sequence[str]], meanings: Mapping[str, str] | None = None
+) -> None:
+    """Print the first column aligned left and the others right; or nothing, if there is no row.
+
+    A row whose first cell is in `meanings` ends with that text.
+    """
     if not rows:
         return
     lines = [[printable(cell).replace("\n", "\\n") for cell in line] for line in (titles, *rows)]
@@ -39,7 +44,8 @@ def say_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     say()
     for name, *cells in lines:
         left = set_cell_size(name, min(first, _WIDEST_NAME))
-        say("  ".join([left, *map(str.rjust, cells, widths)]))
+        meaning = [meanings[name]] if meanings and name in meanings else []
+        say("  ".join([left, *map(str.rjust, cells, widths), *meaning]))
 
 
 def say_json(result: Any) -> None:

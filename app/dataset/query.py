@@ -169,7 +169,8 @@ class Query:
             if count == MAX_CONDITIONS:
                 raise QueryError(f"A query takes at most {MAX_CONDITIONS:,} conditions.")
             if (key := key.strip()) not in KEYS:
-                raise QueryError(f"{key!r} is not a filter; write key=value. {suggest(key, KEYS)}")
+                form = "" if value else "; write key=value"
+                raise QueryError(f"{key!r} is not a filter{form}. {suggest(key, KEYS)}")
             if not value.strip():
                 raise QueryError(f"The filter {key!r} has no value. Write {key}=VALUE.")
             values.setdefault(key, []).append(value)
@@ -182,6 +183,7 @@ class Query:
 
 _JOINED = ("analysis", "flagged", "found", "judged")
 KEYS = [field.name for field in fields(Query) if field.name not in _JOINED]
+MATCHING_KEYS = ("score", "iou", "overlap")  # of predictions: alone, they select nothing
 ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
 OBJECT_KEYS = (*BOX_RANGES, "crowd", "outcome", "truth", *ANALYSED_KEYS)  # apart from the category
 

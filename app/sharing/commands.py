@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, preset
 from ..dataset.dataset import Dataset
-from ..dataset.query import KEYS, Query
+from ..dataset.query import KEYS, MATCHING_KEYS, Query
 from ..views.recipe import recipes_in
 
 Pairs = Sequence[tuple[str, str]]
@@ -58,7 +58,7 @@ class _View:
         arguments = "".join(f", {key}={value!r}" for key, value in self._open_options.items())
         self.opened = f"anchorscope.open({folder!r}{arguments})"
 
-        unused = () if "predictions" in self._open_options else ("score", "iou", "overlap")
+        unused = () if "predictions" in self._open_options else MATCHING_KEYS
         self._where = "&".join(
             f"{key}={_escaped(value)}" for key, value in pairs if key in KEYS and key not in unused
         )

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from ..analysis.checks.report import Report
 from ..dataset.dataset import Dataset
+from ..dataset.filters import ANY_FLAG
+from ..dataset.query import Flagged
 from ..dataset.thumbnails import Window
 from ..render.thumbnails import crop_window, whole_window
 from .browse import Tile
@@ -70,7 +72,7 @@ def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
 
 
 def findings_view(
-    data: Dataset, report: Report, chosen: str | None, start: int, count: int
+    data: Dataset, report: Report, flags: Flagged, chosen: str | None, start: int, count: int
 ) -> FindingsView:
     """A few examples of each kind, or else a run of the chosen kind's findings."""
     kinds = []
@@ -86,17 +88,23 @@ def findings_view(
                 count=len(table),
                 images=len(table["item_row"].drop_null().unique()),
                 on_objects=table["object_row"].null_count == 0,
-                exhibits=_exhibits(data, shown),
+                exhibits=_exhibits(data, shown, flags),
             )
         )
     return FindingsView(report.depth, report.counts, kinds)
 
 
-def _exhibits(data: Dataset, table: pa.Table) -> list[Exhibit]:
+def _exhibits(data: Dataset, table: pa.Table, flags: Flagged) -> list[Exhibit]:
+    flagged_items, flagged_objects = flags.rows([ANY_FLAG])
+
+    def tile(item: int, row: int | None) -> Tile:
+        flagged = item in flagged_items if row is None else row in flagged_objects
+        return replace(_tile(data, item, row), flagged=flagged)
+
     exhibits = []
     for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
         subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
-        tiles = [_tile(data, *subject) for subject in subjects if subject[0] is not None]
+        tiles = [tile(*subject) for subject in subjects if subject[0] is not None]
         if len(tiles) == 2 and finding.object is None:  # a pair of images is about pixels alone
             tiles = [replace(tile, shapes=[]) for tile in tiles]
         exhibits.append(Exhibit(finding, tiles))

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..dataset.dataset import Dataset
@@ -27,6 +28,8 @@ class Setup:
     object_keys: tuple[str, ...]  # the query keys that an evaluation cannot take
     audit_keys: list[str]  # the query keys that need a recipe
     audit_sorts: tuple[str, ...]
+    verdict_meanings: dict[str, str]
+    cause_meanings: dict[str, str]
     aspect_steps: int
     sheet_columns: int
     tile_batch: int
@@ -48,6 +51,8 @@ def page_setup() -> Setup:
         object_keys=OBJECT_KEYS,
         audit_keys=ANALYSED_KEYS,
         audit_sorts=ANALYSED_SORTS,
+        verdict_meanings=VERDICT_MEANINGS,
+        cause_meanings=CAUSE_MEANINGS,
         aspect_steps=ASPECT_STEPS,
         sheet_columns=SHEET_COLUMNS,
         tile_batch=TILE_BATCH,

@@ -102,8 +102,12 @@ async def run_short(request: Request, data: Dataset, works: Iterable[Callable[[]
     loop = asyncio.get_running_loop()
     threads = _remote_threads if data.pixel_source.is_remote else _short_threads
     pieces = [loop.run_in_executor(threads, work) for work in works]
+
+    async def results() -> list[T]:  # a `gather` that is cancelled and never awaited is logged
+        return await asyncio.gather(*pieces)
+
     try:
-        return await _unless_abandoned(request, asyncio.gather(*pieces))
+        return await _unless_abandoned(request, results())
     finally:
         for piece in pieces:
             piece.cancel()

@@ -130,7 +130,7 @@ def test_compare_and_sweep(show, worked):
 
     tab.go(f"{tab.url}&sweep=512,800").click("Sweep")
     expect(headline(tab)).to_have_text("The verdict changes with the size for 2 objects")
-    for name in ("2 objects", "512 px: 1 object lost", "512 px: 3 objects rescued (42.9%)"):
+    for name in ("2 objects", "−1, 512 px: 1 object lost", "512 px: 3 objects rescued (42.9%)"):
         follow(tab, tab.page.get_by_role("link", name=name, exact=True))
 
     # Looking at the objects of another size does not adopt that size.

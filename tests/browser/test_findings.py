@@ -15,7 +15,7 @@ def test_findings_lead_to_their_images_and_copies_lie_side_by_side(show, coco):
     page.get_by_role("link", name="Open object 22").click()
     expect(page.locator(".object-problems")).to_contain_text("has no area")
     tab.press("Escape")
-    page.get_by_role("link", name="Browse 2 images").click()
+    page.get_by_role("region", name="Duplicate image").get_by_text("Show in the grid").click()
     expect(page.locator(".browse .summary")).to_contain_text("2 of 4")
 
     (coco.images / "d.png").write_bytes((coco.images / "a.png").read_bytes())

@@ -108,7 +108,7 @@ def test_from_the_audit_to_a_crop_to_its_explanation(photos, offline):
     data, file = photos
     tab, outbid = offline(file), data.where("verdict=outbid", RECIPE)
     tab.press("A")
-    tab.page.get_by_role("link", name=f"{len(outbid.objects)} objects outbid", exact=True).click()
+    tab.page.get_by_role("link", name=f"{len(outbid.objects)} objects outbid").last.click()
     tab.settle().press("ArrowRight", "Enter")
     why = anchorscope.assign(data, outbid.objects["item_id"][0].as_py(), RECIPE)
     expect(tab.page.locator(".explanation")).to_have_text(

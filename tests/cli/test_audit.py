@@ -34,8 +34,8 @@ def test_tables_for_people(audit):
     _, out, _ = audit("--versus", "mmdet-faster-rcnn", "--sweep", "512,800")
     for line in (
         "worked: 7 objects in 5 images",
-        "rescued 3 42.9%",
-        "too-large 1 14.3%",
+        "rescued 3 42.9% Owns anchors only through the best-anchor fallback",
+        "too-large 1 14.3% Larger than every anchor",
         "tile 3 33.3% 0% 33.3% 0% 33.3%",
         "stride 16 7,500 0 0 182×90, 128×128, 90×182",
         "512 px 14.3% 42.9% 14.3% 0% 28.6% 1 1",
@@ -134,7 +134,7 @@ def test_fit_writes_the_recipe_that_it_reports(run, tmp_path):
     folder, file = write_boxes(tmp_path / "poles", poles()), tmp_path / "fitted.toml"
     status, out, _ = run("fit", folder, "--seed", 3, "--out", file)
     assert status == 0
-    for words in ("Coverage is not accuracy", "k-means", "No class loses", "AnchorGenerator("):
+    for words in ("Coverage is not accuracy", "k-means", "No category loses", "AnchorGenerator("):
         assert words in out
     result = json.loads(run("fit", folder, "--seed", 3, "--json")[1])
     assert result["recipe"] == file.read_text()

@@ -12,7 +12,7 @@ import pytest
 from PIL import ImageOps
 
 import anchorscope
-from anchorscope.analysis.checks import cluster, scan
+from anchorscope.analysis.checks import cluster, fingerprints, scan
 from anchorscope.dataset.files import LocalFile
 from anchorscope.dataset.source import no_progress
 from tests.analysis.checks.test_images import scene, write_splits
@@ -102,7 +102,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
                 look(address, **here)
 
         with subtests.test("a worker lacks the package"), monkeypatch.context() as patch:
-            patch.setitem(sys.modules, "only_here", scan)
+            patch.setitem(sys.modules, "only_here", fingerprints)
             with (
                 pytest.raises(anchorscope.RemoteError, match=r"worker tcp.* lacks.*pip install"),
                 cluster.cluster_at(address, "only_here:VERSION", no_progress),

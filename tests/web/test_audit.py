@@ -7,7 +7,7 @@ import pytest
 
 import anchorscope
 from anchorscope.anchors.audit import analysis
-from anchorscope.web.work import LINES, AbandonedError
+from anchorscope.web.work import NDJSON, AbandonedError
 from scripts.driving import serving
 
 
@@ -61,7 +61,7 @@ def test_a_refusal_as_a_status_or_as_the_last_line(serve, worked):
     client = serve(worked)
     plain = client.get("audit/sweep", params={"sweep": "10", "recipe": "torchvision-ssd300"})
     assert plain.status_code == 400
-    lines = client.get(plain.url, headers={"Accept": LINES}).text.splitlines()
+    lines = client.get(plain.url, headers={"Accept": NDJSON}).text.splitlines()
     assert json.loads(lines[-1]) == plain.json()
     assert client.get("audit/comparison", params={"versus": "../x.toml"}).status_code == 400
 
@@ -90,7 +90,7 @@ def test_long_work_shows_progress_lets_others_browse_and_stops_with_its_client(w
         serving([worked]) as url,
         httpx2.Client(base_url=f"{url}api/datasets/worked", trust_env=False) as client,
     ):
-        with client.stream("GET", "audit", headers={"Accept": LINES}) as reply:
+        with client.stream("GET", "audit", headers={"Accept": NDJSON}) as reply:
             states = map(json.loads, reply.iter_lines())
             assert {"step": "auditing", "done": 0.25} in states
             assert client.get("selection?category=dot").json()["objects"] == 2

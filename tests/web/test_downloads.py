@@ -70,10 +70,11 @@ def test_a_link_to_a_download_survives_a_restart(host, coco, tmp_path):
     assert team(coco.open())[0].get("d/mnist").status_code == 200
     assert team(coco.open())[1].get("api/datasets/mnist").json()["items"] == 15
 
-    file = folder / "t10k-images-idx3-ubyte.gz"
-    file.write_bytes(bytes(file.stat().st_size))
-    refused = team(coco.open())[1].get("d/mnist")
-    assert (refused.status_code, str(tmp_path) in refused.text) == (400, False)
+    for split, status in (("t10k", 200), ("train", 400)):  # with one broken, the other opens
+        file = folder / f"{split}-images-idx3-ubyte.gz"
+        file.write_bytes(bytes(file.stat().st_size))
+        reply = team(coco.open())[1].get("d/mnist")
+        assert (reply.status_code, str(tmp_path) in reply.text) == (status, False)
 
 
 def test_a_download_never_takes_the_name_of_another_dataset(host, coco):

@@ -33,7 +33,7 @@ def test_sliders_do_not_evaluate_again(serve, coco, results, monkeypatch):
     client = serve(coco.open(predictions=results))
     first = client.get("predictions").json()
     monkeypatch.delattr(hotcoco, "COCOeval")
-    monkeypatch.delattr("anchorscope.analysis.predictions.shapes.coco_mask")
+    monkeypatch.delattr("anchorscope.analysis.predictions.shapes.coco_iou")
     moved = client.get("predictions?iou=0.2&score=0.5").json()
     assert (moved["stats"], moved["true_positives"], moved["missed"]) == (first["stats"], 2, 3)
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ...dataset.index import Index
-from ...words import counted, some_of
+from ...words import some_of
 from .problems import Problem
 
 _NAMES_SHOWN = 20
@@ -64,8 +64,8 @@ def check_categories(index: Index) -> Iterator[Problem]:
             unused.append(name)
     if unused:
         message = (
-            f"Nothing is labelled with {counted(len(unused), 'name')} of {len(groups):,}: "
-            f"{some_of(unused, _NAMES_SHOWN)}. A model cannot learn these categories; "
+            f"Categories that nothing is labelled with ({len(unused):,} of {len(groups):,}): "
+            f"{some_of(unused, _NAMES_SHOWN)}. A model cannot learn these; "
             "add examples, or remove them."
         )
         yield Problem("unused-category", "info", message)

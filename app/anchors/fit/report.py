@@ -16,6 +16,7 @@ from ..frameworks import Snippet, export_snippet
 from ..recipe import Recipe
 
 _CLEAR_GAIN = 0.01  # in the share of matched objects
+_NOTABLY_FEWER = 0.9  # of the positives per object
 CAVEAT = (
     "Coverage is not accuracy. These figures count the objects that get a good anchor; only "
     "training shows whether the model gets better."
@@ -91,6 +92,9 @@ class Fit:
         ]
         if self.gain <= self.margin:
             sentences.append("With so few images, that may be chance.")
+        had, has = self.present.figures.mean_positives, self.fitted.figures.mean_positives
+        if had and has is not None and has < had * _NOTABLY_FEWER:
+            sentences.append(f"Positives per object fall from {had:.1f} to {has:.1f}.")
         if (others := self.others).objects:
             was, now = (percent(count, others.objects) for count in (others.before, others.after))
             sentences.append(f"The objects that the filter leaves out go from {was} to {now}.")

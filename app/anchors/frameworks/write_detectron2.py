@@ -37,6 +37,7 @@ def write_detectron2(draft: Draft) -> Snippet:
         f"    BBOX_REG_WEIGHTS: [{', '.join(map(show_float, draft.take('coder.weights')))}]",
         *([] if retinanet else _rpn(draft)),
         "INPUT:",
+        "  # For multi-scale training, list your smaller sizes too.",
         f"  MIN_SIZE_TRAIN: {show_tuple([short])}",
         f"  MAX_SIZE_TRAIN: {long}",
         f"  MIN_SIZE_TEST: {short}",

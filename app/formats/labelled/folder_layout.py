@@ -56,9 +56,8 @@ def split_folders(root: Path) -> list[SplitFolder]:
         found = _is_listed(classes, listed) or _are_classes(classes, least=1)
         return _with_distinct_names(root, splits) if found else []
 
-    if len(rest) > 1 and [split.folder.name for split in splits] == [
-        "train"
-    ]:  # a class of railway trains
+    # Alone among other folders, `train` is a class of railway trains.
+    if len(rest) > 1 and [split.folder.name for split in splits] == ["train"]:
         splits, rest = [], children
     own = split_in(root.name) if is_split_folder(root) else None
     if rest:

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 
-from ...dataset.query import KEYS, Mode
+from ...dataset.query import KEYS, MATCHING_KEYS, Mode
 from ...dataset.source import Progress
 from ...render.overlay import Layer, parse_layers
 from ...sharing.attachments import Attachment, attachment
@@ -40,10 +40,11 @@ async def get_export(
 ) -> Response:
     """The selection as a file. JSON that needs a file for each split comes as a zip."""
     given = request.query_params
+    told = [key for key in KEYS if query.outcomes or key not in MATCHING_KEYS]
     options = Options(
         analysis,
         audited=any(key in given for key in ANALYSIS_KEYS),
-        filter_text="&".join(f"{key}={value}" for key, value in given.multi_items() if key in KEYS),
+        filter_text="&".join(f"{key}={value}" for key, value in given.multi_items() if key in told),
         view=request.url.query,
         mode=mode,
         # An HTML file has all of the viewer's layers, and takes them with its view.

@@ -7,6 +7,7 @@ from fastapi import Query as Parameter
 
 from ...analysis.checks.report import Depth, look_again, report_on
 from ...dataset.source import Progress
+from ...sharing.saved.flags import flagged_if_readable
 from ...views.findings import FindingsView, FindingView, finding_views, findings_view
 from ..parameters import Count, Data, Start
 from ..work import long_response
@@ -42,6 +43,7 @@ async def get_kinds(
     def work(progress: Progress) -> FindingsView:
         if again:
             look_again(data)
-        return findings_view(data, report_on(data, depth, progress), kind, start, count)
+        report = report_on(data, depth, progress)
+        return findings_view(data, report, flagged_if_readable(data), kind, start, count)
 
     return await long_response(request, work)

@@ -19,13 +19,16 @@ import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 export const FIT_KEYS = ["fit", "max_shapes"];
+const USE_MEANS =
+  "Make this the recipe, and compare it with the present one on all images. " +
+  "The search saw most of those, so it will look better there.";
 
 /**
  * The form that starts a fit, above the report. The URL's `fit` is the seed, and asks for the work.
  */
 export function fitReport() {
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, required: true });
-  const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "same" });
+  const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "as now" });
   const begin = h("button", { class: "button primary" }, "Fit anchors");
   const end = () => {
     state.go({ fit: null });
@@ -35,7 +38,7 @@ export function fitReport() {
   const form = h(
     "form",
     { class: "row settings" },
-    h("label", { class: "row" }, "Most shapes per cell", shapes),
+    h("label", { class: "row" }, "Most shapes at a grid point", shapes),
     h("label", { class: "row" }, "Seed", seed),
     begin,
     stop,
@@ -101,7 +104,7 @@ function draw(fit, redraw) {
     const look = { class: best ? "button small primary" : "button small" };
     const use = viewLink(
       { ...adopting(candidate), report: "compare" },
-      { ...look, "aria-label": `Use: ${candidate.title}` },
+      { ...look, "aria-label": `Use: ${candidate.title}`, title: USE_MEANS },
       "Use",
     );
     return { title: candidate.title, figures: candidate, action: candidate !== present && use };
@@ -109,8 +112,7 @@ function draw(fit, redraw) {
   const judged = `${counted(fit.held_out_images, "image")} held out, with ${counted(present.objects, "object")}`;
   const notes =
     `The search saw ${counted(fit.fitted_images, "other image")}. k-means may choose shapes that ` +
-    "the framework cannot express. For a larger input or a finer level, the shapes are fitted again. " +
-    "Use compares on all images, so its figures flatter what was fitted to most of them.";
+    "the framework cannot express. For a larger input or a finer level, the shapes are fitted again.";
   const [answer, ...more] = fit.conclusion.split(/(?<=\.) /);
   const figures = figureTable([present, fitted, kmeans, ...further].map(column));
   return [
@@ -126,8 +128,8 @@ function draw(fit, redraw) {
       h(
         "div",
         { class: "pair" },
-        h("div", {}, whoLoses(fit, redraw)),
-        h("div", {}, shapesChart(fit), snippetChart(fit)),
+        h("div", {}, shapesChart(fit), whoLoses(fit, redraw)),
+        h("div", {}, snippetChart(fit)),
       ),
   ];
 }
@@ -144,19 +146,19 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
       const label = `${name}: the objects that the fitted anchors lose, in all images`;
       const title = h("span", { class: "label" }, labelOf(name));
       const shares = [before, after].map((matched) => percent(matched, objects));
-      return [title, count(objects), ...shares, mark(lost, label, {}, "see lost")];
+      return [title, count(objects), ...shares, mark(lost, label, { class: "action" }, "see lost")];
     });
-    return table(["held out", "matched before", "after", "all images"], rows);
+    return table(["held out", "matched before", "after", ""], rows);
   };
   const [shown, more] = abridged("losers", losers, redraw, 8);
-  const classes = losers.length ? changes("category", shown, categoryLabel) : hint("None.");
+  const losing = losers.length ? changes("category", shown, categoryLabel) : hint("None.");
   return [
     chart(
       "By size",
       null,
       changes("size", sizes, (name) => name),
     ),
-    chart("Classes that lose", null, classes, more),
+    chart("Categories that lose", null, losing, more),
   ];
 }
 
@@ -178,5 +180,5 @@ function snippetChart({ fitted: { link }, snippet }) {
   ]);
   const saved = { href: source.recipeUrl(recipe), download: `${link.recipe}-fitted.toml` };
   const save = h("a", { class: "button small", ...saved }, "Save as a recipe");
-  return chart(`Settings for ${snippet.framework}`, save, snippetParts(snippet));
+  return chart(`Snippet for ${snippet.framework}`, save, snippetParts(snippet));
 }

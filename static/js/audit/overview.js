@@ -84,13 +84,17 @@ export function drawAudit(audit, redraw) {
 }
 
 /** @param {Audit} audit */
-function lead({ objects, verdicts, cause_verdicts: causes, notes }) {
+function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
   /** @param {(tally: Tally) => number} countOf */
   const mainCause = (countOf) => {
     const [[cause]] = Object.entries(causes).sort(([, a], [, b]) => countOf(b) - countOf(a));
     return `(main cause: ${causeName(cause)}). `;
   };
-  const none = verdicts.outbid + verdicts.unreachable;
+  /** @param {Tally} tally */
+  const anchorless = ({ outbid, unreachable }) => outbid + unreachable;
+  const none = anchorless(verdicts);
+  // Tiny objects lose their one best anchor to a neighbour, so the cause alone would hide their size.
+  const small = sizes.small ? anchorless(sizes.small) : 0;
   const selected = state.pick(CHOOSING_KEYS).size ? "selected object" : "object";
   return [
     headline(
@@ -98,7 +102,10 @@ function lead({ objects, verdicts, cause_verdicts: causes, notes }) {
       verdicts.rescued > 0 &&
         `${percent(verdicts.rescued, objects)} get only the fallback’s anchors ${mainCause((tally) => tally.rescued)}`,
       none > 0 &&
-        `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause((tally) => tally.outbid + tally.unreachable)}`,
+        `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause(anchorless)}`,
+      none > 1 &&
+        small > none / 2 &&
+        `${small === none ? "All" : count(small)} of those are small.`,
       !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor.",
     ),
     ...notes.map((note) => problem("warning", note)),

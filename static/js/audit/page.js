@@ -32,6 +32,10 @@ export function mountAnchors(root) {
       openReport(name);
     });
   }
+  shortcut("Anchors", ["e"], "Edit the recipe", () => {
+    root.querySelector(".recipe-toggle[aria-expanded=false]")?.dispatchEvent(new Event("click"));
+    root.querySelector("select")?.focus();
+  });
   shortcut("Anchors", ARROW_KEYS, "Move in a chart");
   return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
 }
@@ -73,7 +77,11 @@ function build(root, reports) {
     "aria-expanded": false,
   });
   state.watch(RECIPE_KEYS, () => fill(name, `Recipe: ${currentRecipeTitle()}`));
-  root.addEventListener("keydown", ({ key }) => key === "Escape" && edit(false));
+  root.addEventListener("keydown", ({ key }) => {
+    if (key !== "Escape") return;
+    edit(false);
+    reports.focus({ preventScroll: true });
+  });
 
   const { head, editor } = recipeSide();
   const whole = h("p", { class: "summary" }, "The audit of all the objects in this file");

@@ -46,7 +46,12 @@ export function sweepReport() {
   });
   const complete = (/** @type {URLSearchParams} */ view) => view.set("sweep", sweptSizes());
   return [
-    h("div", { class: "row settings" }, "Input size from", from, "to", to, "px, in steps of", step),
+    h(
+      "div",
+      { class: "row settings" },
+      h("span", { class: "row" }, "Input size from", from, "to", to, "px"),
+      h("span", { class: "row" }, "in steps of", step),
+    ),
     report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, draw }),
   ];
 }
@@ -109,7 +114,7 @@ function categoryChart({ categories }, redraw) {
   if (!ranked.length) return null;
   const [shown, more] = abridged("varying", ranked, redraw);
   const table = barTable(
-    ["objects", "of the class"],
+    ["objects", "of its objects"],
     shown.map(([category, [varies, all]]) => {
       const label = `${category}: the verdict changes for ${counted(varies, "object")}`;
       const bar = mark({ category, varies: "true", sweep: sweptSizes() }, label, {

@@ -30,13 +30,7 @@ const WORDS = {
   centre_y: (value) => `centre ${convertedRange(value, asPercent)} down`,
   image_width: (value) => `images ${range(value)} px wide`,
   image_height: (value) => `images ${range(value)} px high`,
-  among(value) {
-    const inner = new URLSearchParams(value);
-    const parts = [...new Set(inner.keys())]
-      .filter((key) => key !== "match")
-      .map((key) => inner.getAll(key).map((each, k) => inWords(key, each, k, inner.get("match"))));
-    return `among: ${parts.map((words) => words.join(" ")).join(", ")}`;
-  },
+  among: (value) => `among: ${filterInWords(new URLSearchParams(value))}`,
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
   objects: (value) => countedRange(value, "object"),
   search: (value) => `“${value}”`,
@@ -59,6 +53,19 @@ const WORDS = {
     return `uses ${shape === undefined ? stride : `shape ${shape + 1} at ${stride}`}`;
   },
 };
+
+/**
+ * A whole filter in the words of its chips.
+ * @param {URLSearchParams} filter
+ * @returns {string}
+ */
+export function filterInWords(filter) {
+  const keys = [...new Set(filter.keys())].filter((key) => key !== "match");
+  const parts = keys.map((key) =>
+    filter.getAll(key).map((value, place) => inWords(key, value, place, filter.get("match"))),
+  );
+  return parts.map((words) => words.join(" ")).join(", ");
+}
 
 /**
  * A chip for each value that the URL has for these filters.

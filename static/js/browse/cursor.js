@@ -7,6 +7,7 @@ import { counted } from "anchorscope/core/format.js";
 import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 
 /** @import { Grid } from "anchorscope/browse/grid.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Tile } from "anchorscope/core/types.js" */
 
 const CAPTION_HEIGHT = 36; // CSS pixels that the caption needs under its tile
@@ -56,7 +57,7 @@ export class Cursor {
   /** @param {number | null} index */
   #open(index) {
     const tile = index === null ? undefined : this.#grid.store.tile(index);
-    if (tile) state.go(stopAt(tile));
+    if (tile) state.go(opening(tile));
   }
 
   /**
@@ -87,7 +88,7 @@ export class Cursor {
       width: `${w}px`,
       height: `${height}px`,
     });
-    this.#link.href = state.link(stopAt(tile));
+    this.#link.href = state.link(opening(tile));
     const { clientWidth, clientHeight, scrollTop } = this.#grid.element;
     this.#link.classList.toggle("from-right", x > clientWidth / 2);
     this.#link.classList.toggle("above", y + height - scrollTop > clientHeight - CAPTION_HEIGHT);
@@ -97,11 +98,16 @@ export class Cursor {
 }
 
 /**
- * The URL's changes that open a tile. A false positive opens with the object that it lies on.
+ * The URL's changes that open a tile. A false positive opens with the object that it lies on, and an
+ * object that was chosen for its anchors opens with them drawn.
  * @param {Tile} tile
+ * @returns {Changes}
  */
-function stopAt({ item, object, prediction = null, shapes }) {
-  return { item, prediction, object: prediction === null ? object : (shapes[0]?.id ?? null) };
+function opening({ item, object, prediction = null, shapes }) {
+  if (prediction !== null) return { item, prediction, object: shapes[0]?.id ?? null };
+  const drawsAnchors = object !== null && state.asksAudit && state.get("layers") === null;
+  const layers = drawsAnchors && { layers: [...state.layers, "positive"].join(",") };
+  return { item, prediction, object, ...layers };
 }
 
 /** @param {Tile} tile */

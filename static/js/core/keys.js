@@ -38,6 +38,7 @@ export function shortcut(screen, keys, does, run) {
  */
 export function listenForKeys(activeScreen) {
   addEventListener("keydown", (event) => {
+    document.body.classList.add("keyboard");
     const held = event.ctrlKey || event.metaKey || event.altKey;
     if (held || event.defaultPrevented || document.querySelector("dialog[open]")) return;
     if (belongsToControl(event)) return;

@@ -177,10 +177,10 @@ export class ViewState {
     callback();
   }
 
-  /** The keys in the URL that nothing on the page listens to. */
-  get unknownKeys() {
+  /** Those of some keys, by default the URL's, that nothing on the page listens to. */
+  unread(keys = [...new Set(this.#params.keys())]) {
     const known = new Set(this.#watchers.flatMap((watcher) => watcher.keys));
-    return [...new Set(this.#params.keys())].filter((key) => !known.has(key));
+    return keys.filter((key) => !known.has(key));
   }
 
   /** @param {string[]} keys */

@@ -43,6 +43,8 @@
  * @property {string[]} object_keys
  * @property {string[]} audit_keys
  * @property {string[]} audit_sorts
+ * @property {Record<string, string>} verdict_meanings
+ * @property {Record<string, string>} cause_meanings
  * @property {number} aspect_steps
  * @property {number} sheet_columns
  * @property {number} tile_batch
@@ -211,6 +213,6 @@
 
 /** @typedef {Record<string, Record<string, any>>} Tables A recipe, by TOML table and field. */
 /** @typedef {{recipe: string, set: string[], unhonoured: string[]}} RecipeLink */
-/** @typedef {{framework: string, text: string, unhonoured: string[]}} Snippet */
+/** @typedef {{framework: string, language: string, text: string, unhonoured: string[]}} Snippet */
 
 export {};

@@ -58,7 +58,7 @@ export function kindSection(kind) {
         h("span", { class: `pill ${severity}` }, counted(kind.count, NOUNS[severity])),
       ),
       images > 0 &&
-        viewLink(browsing, { "data-key": `browse ${code}` }, `Browse ${counted(images, "image")}`),
+        viewLink(browsing, { class: "action", "data-key": `browse ${code}` }, "Show in the grid"),
     ),
     h("ol", {}, exhibits.map(exhibitRow)),
     exhibits.length < kind.count && (state.get("kind") ? pager(kind) : showAll(kind)),
@@ -67,7 +67,7 @@ export function kindSection(kind) {
 
 /** @param {Kind} kind */
 function showAll({ code, count: all }) {
-  const link = viewLink({ kind: code, from: null }, {}, `Show all ${count(all)}`);
+  const link = viewLink({ kind: code, from: null }, { class: "action" }, `Show all ${count(all)}`);
   return h("p", {}, link);
 }
 

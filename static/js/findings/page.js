@@ -8,8 +8,10 @@ import { counted } from "anchorscope/core/format.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { Checking } from "anchorscope/findings/checking.js";
+import { restoreFilter } from "anchorscope/findings/exhibit.js";
 import { firstListed, kindLinks, kindSection, PAGE_SIZE } from "anchorscope/findings/kinds.js";
 import { kindName, NOUNS } from "anchorscope/findings/names.js";
+import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Findings } from "anchorscope/findings/types.js" */
 
@@ -65,6 +67,16 @@ export function mountFindings(root) {
     }
   });
   state.watch(["kind", "from"], () => page.scrollTo(0, 0));
+  onSavedChange(() => {
+    shown = null; // its tiles say which are flagged
+    draw();
+  });
+  let viewingFinding = false;
+  state.watch(["item"], () => {
+    const viewing = state.get("item") !== null;
+    if (viewingFinding && !viewing) restoreFilter();
+    viewingFinding = viewing && currentPage() === "findings";
+  });
   /** @type {HTMLElement} */
   let lastFocused = page;
   page.addEventListener("focusin", ({ target }) => {

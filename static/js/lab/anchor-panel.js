@@ -108,7 +108,7 @@ function anchorLayers(viewing) {
 function sampleToggle() {
   const toggle = () => state.adjust({ sample: state.get("sample") === null ? 0 : null });
   const box = h("input", { type: "checkbox", onchange: toggle });
-  const label = h("label", {}, box, "As the loss samples");
+  const label = h("label", {}, box, "Only those sampled");
   const seed = h("input", {
     type: "number",
     min: 0,
@@ -131,6 +131,6 @@ function sampleToggle() {
     seed.hidden = !box.checked;
     seed.value = state.get("sample") ?? "";
   });
-  shortcut("Viewer", ["s"], "As the loss samples", () => box.click());
+  shortcut("Viewer", ["s"], "Only the anchors that are sampled", () => box.click());
   return h("div", { class: "layer" }, label, seed);
 }

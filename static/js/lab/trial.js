@@ -1,7 +1,7 @@
 // A trial box, which competes for anchors as one more object. The URL holds it as x,y,w,h.
 
 import { state } from "anchorscope/core/context.js";
-import { button, hint, section } from "anchorscope/core/controls.js";
+import { button, hint, icon, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cornersOf } from "anchorscope/draw/rect.js";
@@ -136,7 +136,8 @@ export function trialControls(viewing, stage) {
     });
   };
   shortcut("Viewer", ["t"], "Trial box (or Shift and drag)", toggle);
-  const add = button("Trial box", toggle, {
+  const add = button([icon("plus"), "Trial box"], toggle, {
+    class: "button quiet",
     title: "Add a box to drag. Shift and drag draws one anywhere.",
   });
 

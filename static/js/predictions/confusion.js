@@ -87,7 +87,9 @@ export function confusionChart({ categories, confusions }, redraw) {
       { class: "wide" },
       h("div", grid, h("span"), head, rows, h("b", { class: "label" }, "other false"), others),
     ),
-    hint("An object that is only taken for another counts there, and as missed."),
+    hint(
+      "An object that is found only under the wrong category counts here twice: under that, and as missed.",
+    ),
     heatKey("Count, on a log scale", ["1", compact(most)]),
     ranked.size > MOST_CATEGORIES &&
       hint(`Filter to see the other ${counted(ranked.size - MOST_CATEGORIES, "name")}.`),

@@ -31,7 +31,7 @@ export function mountPredictions(root) {
     if (!isShown() || root.hasChildNodes()) return;
     fill(reports, dataset.predictions ? evaluationReport() : h("div", {}, invitation()));
     if (!dataset.predictions) return fill(root, reports);
-    const tools = h("div", { class: "row results-file" }, fileMenu(), chooseButton("button quiet"));
+    const tools = h("div", { class: "row results-file" }, fileMenu(), chooseButton());
     fill(root, h("div", { class: "toolbar" }, tools, thresholds(), filterBar(SCOPE_KEYS)), reports);
     showTips(reports);
   });
@@ -40,7 +40,7 @@ export function mountPredictions(root) {
 
 function invitation() {
   const text =
-    "Drop a COCO results file on this page, with boxes or masks, or start with --predictions FILE. You will see what your model finds and misses, and whether its misses are the anchors’ fault.";
+    "Drop a COCO results file on this page, with boxes or masks. You will see what your model finds and misses, and whether its misses are the anchors’ fault.\nOr start anchorscope with --predictions FILE.";
   return stateMessage(
     "See a model’s predictions",
     text,
@@ -67,8 +67,8 @@ function evaluationReport() {
       lead(evaluation),
       ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
       twelveFigures(evaluation),
-      h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
       recall,
+      h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
       h(
         "div",
         { class: "pair by-category" },

@@ -174,7 +174,7 @@ function aboutObject({ chosen, item, predictions }) {
     );
   }
   const closest = near
-    ? `The nearest try is ${predictionName(near)}: ${outcomeName(near.outcome)}, at an IoU of ${iou(near.iou ?? 0)}.`
-    : "No prediction at this score is a try at it.";
+    ? `The nearest prediction is ${predictionName(near)}: ${outcomeName(near.outcome)}, at an IoU of ${iou(near.iou ?? 0)}.`
+    : "No prediction with this score or more comes near it.";
   return [h("b", {}, "Missed. "), closest];
 }

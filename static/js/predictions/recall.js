@@ -3,11 +3,11 @@
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { state } from "anchorscope/core/context.js";
-import { hint, select, viewLink } from "anchorscope/core/controls.js";
+import { hint, problem, select, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { capitalised, compact, count, counted, percent, range } from "anchorscope/core/format.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
-import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
+import { chooseRecipe, currentRecipeTitle, PRESETS, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */
@@ -24,7 +24,7 @@ export function recallChart(sizes) {
   const changes = state.all("set").length;
   const edit = viewLink(
     { page: "anchors" },
-    {},
+    { class: "action" },
     changes ? `with ${counted(changes, "change")}` : "Edit",
   );
   const all = Object.values(sizes);
@@ -59,9 +59,13 @@ export function recallChart(sizes) {
   return chart(
     "Are the misses the anchors’ fault?",
     h("span", { class: "row" }, h("span", { class: "hint" }, "Anchors"), presets, edit),
+    problem(
+      "warning",
+      `This means something only if the model was trained with the anchors of ${currentRecipeTitle()}.`,
+    ),
     h("div", { class: "recall" }, columns),
     hint(
-      "This means something only if the model was trained with these anchors. Each bar is the objects found, then those missed; its whisker is a 95% interval.",
+      "Each bar has the objects found in blue, and those missed in grey. Its whisker is a 95% interval.",
     ),
   );
 }
@@ -81,7 +85,7 @@ function row(size, key, value, title, { objects, found, low, high }) {
   const part = (outcome, number, word) =>
     number > 0 &&
     mark({ size, [key]: value, outcome }, `${group}: ${counted(number, "object")} ${word}`, {
-      class: `fill ${outcome}`,
+      class: outcome === "missed" ? "fill rest" : "fill share",
       "--part": number / objects,
     });
   const whisker = h("span", { class: "whisker", "--low": low, "--high": high });

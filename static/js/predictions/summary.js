@@ -38,7 +38,8 @@ export function lead({ stats, items, splits, score, iou, true_positives: hits, .
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
   return headline(
     `${kind} AP is ${scoreText(stats[0])}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
-    `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}: `,
+    `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}`,
+    score === rest.best_score ? ", where F1 is highest: " : ": ",
     link("true-positive", hits),
     ", ",
     link("false-positive", rest.false_positives),
@@ -121,13 +122,11 @@ export function outcomeChart(evaluation) {
     h(
       "p",
       {},
-      button(
-        evaluation.score === best
-          ? "This score gives the highest F1"
-          : `Use ${best}, where F1 is highest`,
-        choose,
-        { class: "button small", "data-key": "best", "aria-disabled": evaluation.score === best },
-      ),
+      button(`Set the score to ${best}, where F1 is highest`, choose, {
+        class: "button small",
+        "data-key": "best",
+        "aria-disabled": evaluation.score === best,
+      }),
     ),
   );
 }

@@ -4,7 +4,7 @@ import { setup, state } from "anchorscope/core/context.js";
 import { hint, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { choiceField, fieldOf, numberField } from "anchorscope/recipe/fields.js";
+import { choiceField, fieldOf, noteField, numberField } from "anchorscope/recipe/fields.js";
 import { shapeFields } from "anchorscope/recipe/shapes.js";
 import { presetName, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
@@ -46,20 +46,27 @@ const RULE_FIELDS = {
       "Fallback",
       [
         ["promote", "Anchor’s best object"],
-        ["reassign", "Last claimant"],
+        ["reassign", "Last object to claim it"],
         ["none", "None"],
       ],
       fieldOf("matching.fallback"),
     ),
     numberField("Fallback ≥", { ...IOU, min: 0 }, fieldOf("matching.min_iou")),
-    numberField("Crowd share", { ...IOU, min: 0 }, fieldOf("matching.crowd_overlap")),
+    noteField("By the fallback, each object also claims its best anchor."),
+    numberField("In a crowd >", { ...IOU, min: 0 }, fieldOf("matching.crowd_overlap")),
+    noteField("An anchor with more than this share inside a crowd is ignored. 0 is off."),
   ],
-  adaptive: () => [numberField("Nearest", { min: 1, max: 30, step: 1 }, fieldOf("matching.topk"))],
+  adaptive: () => [
+    numberField("Nearest", { min: 1, max: 30, step: 1 }, fieldOf("matching.topk")),
+    noteField("So many anchors of each level set an object’s own threshold."),
+  ],
   "centre-sampling": () => [
     numberField("Radius", { min: 0.5, max: 5, step: 0.1 }, fieldOf("matching.radius")),
+    noteField("How far from an object’s centre a point may be, in anchor sizes."),
   ],
   "side-ratio": () => [
     numberField("Limit", { min: 1.5, max: 10, step: 0.1 }, fieldOf("matching.limit")),
+    noteField("The factor by which a shape’s sides may differ from the object’s."),
   ],
   "inside-box": () => [
     choiceField(

@@ -1,7 +1,7 @@
 // Controls bound to the recipe. Each writes to the URL as it moves, and follows the URL.
 
 import { state } from "anchorscope/core/context.js";
-import { select, slider } from "anchorscope/core/controls.js";
+import { hint, select, slider } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
 
@@ -78,6 +78,15 @@ export function numberField(label, { least = 0, ...range }, { read, write }) {
       track.value = box.value = String(value);
     },
   };
+}
+
+/**
+ * A line that explains the fields above it.
+ * @param {string} text
+ * @returns {Field}
+ */
+export function noteField(text) {
+  return { element: hint(text), show() {} };
 }
 
 /**

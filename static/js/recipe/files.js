@@ -9,11 +9,14 @@ import {
   problem,
 } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
-import { fill, h } from "anchorscope/core/dom.js";
+import { download, fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { chooseRecipe, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Snippet } from "anchorscope/core/types.js" */
+
+/** @type {Record<string, string>} By a snippet's language. */
+const ENDINGS = { yaml: "yaml", python: "py", haskell: "hs" };
 
 /** @param {string[]} sentences */
 const warnings = (sentences) => sentences.map((sentence) => problem("warning", sentence));
@@ -37,17 +40,19 @@ async function load(file) {
 }
 
 /**
- * A snippet with its warnings and a button to copy it.
+ * A snippet with its warnings and buttons to copy and to download it.
  * @param {Snippet} snippet
  */
-export function snippetParts({ text, unhonoured }) {
+export function snippetParts({ text, language, unhonoured }) {
+  const save = () => download(new Blob([text]), `${presetName()}-anchors.${ENDINGS[language]}`);
   return [
     ...warnings(unhonoured),
     h("pre", { tabindex: 0 }, text),
     h(
       "p",
-      {},
+      { class: "row" },
       copyButton(() => text, "Copy"),
+      button("Download", save),
     ),
   ];
 }
@@ -55,7 +60,7 @@ export function snippetParts({ text, unhonoured }) {
 async function showSnippet() {
   try {
     const snippet = await source.snippet(state.pick(RECIPE_KEYS));
-    showDialog(`Settings for ${snippet.framework || "your framework"}`, snippetParts(snippet));
+    showDialog(`Snippet for ${snippet.framework || "your framework"}`, snippetParts(snippet));
   } catch (error) {
     showDialog("There is no snippet", errorProblem(error));
   }
@@ -83,7 +88,7 @@ export function recipeFiles() {
     button("Snippet", showSnippet, { title: "Settings to paste into the framework" }),
   );
   return {
-    element: h("div", { class: "section" }, actions, status, picker),
+    element: h("div", { class: "section recipe-files" }, actions, status, picker),
     /** The recipe makes no sense as it stands, so there is nothing to save. */
     refuse: () => save.removeAttribute("href"),
   };

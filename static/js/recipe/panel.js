@@ -43,7 +43,7 @@ export function recipePanel(...extras) {
     editor: h(
       "div",
       {},
-      files ? [...recipeEditor(), files.element] : state.get("set") && fixed,
+      files ? [files.element, ...recipeEditor()] : state.get("set") && fixed,
       about,
     ),
     /**

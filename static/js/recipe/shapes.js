@@ -7,6 +7,7 @@ import {
   changeRecipe,
   fieldOf,
   listInput,
+  noteField,
   numberField,
   withLabel,
 } from "anchorscope/recipe/fields.js";
@@ -181,17 +182,15 @@ function ratioFields({ shapes, levels }) {
     });
     return withLabel(label, input);
   });
-  const note = hint();
   if (shapes.kind !== "ratios") {
-    note.textContent = "Each ratio makes a wide and a tall shape, beside two squares.";
-    return [...inputs, { element: note, show() {} }];
+    return [...inputs, noteField("Each ratio makes a wide and a tall shape, beside two squares.")];
   }
 
   /** @param {Tables} now The ratio farthest from a square, as a number above 1. */
   const extreme = (now) =>
     Math.max(...now.shapes.ratios.flat().map((/** @type {number} */ r) => Math.max(r, 1 / r)));
   const spread = numberField(
-    "Spread",
+    "Most oblong",
     { min: 1.1, max: 6, step: 0.1, least: 1.05 },
     {
       read: extreme,
@@ -203,6 +202,7 @@ function ratioFields({ shapes, levels }) {
       },
     },
   );
+  const note = hint();
   /** @param {Tables} now */
   const show = (now) => {
     const side = now.shapes.sizes[0][0];

@@ -61,7 +61,7 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
   };
   const element = form(fields, "Flag", submit);
   if (canUnflag) {
-    element.append(button("Remove this label from them", unflag, { class: "button quiet link" }));
+    element.append(button("Remove this flag instead", unflag, { class: "button quiet link" }));
   }
   const box = showDialog(`Flag ${what}`, element);
   box.classList.add("small");

@@ -1,5 +1,6 @@
 // The Views page: saved views, flags by label, orphans, and what was deleted.
 
+import { filterInWords } from "anchorscope/browse/chips.js";
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
 import {
@@ -13,7 +14,7 @@ import {
 } from "anchorscope/core/controls.js";
 import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { counted } from "anchorscope/core/format.js";
+import { capitalised, counted } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import {
@@ -35,6 +36,10 @@ import { editView } from "anchorscope/saved/views.js";
 
 const MOST_PROBLEMS = 50;
 const MOST_TERMS = 6; // of a view's query, in its summary
+/** The words for the other filters name the recipes of the view that is open. */
+const SUMMARY_KEYS = FILTER_KEYS.filter(
+  (key) => !["was", "change", "varies", "uses"].includes(key),
+);
 const dateFormat = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 /**
@@ -75,6 +80,8 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       viewLink(filter, {}, label),
       counts.join(" and "),
       "",
+      items > 0 && tableLink(label, "images"),
+      objects > 0 && tableLink(label, "objects"),
       action("Delete", label, () => deleteSaved("flags", { label })),
     );
   });
@@ -116,7 +123,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       "Flags",
       null,
       flagRows,
-      "None yet. Use Flag in the viewer, or the flag above the grid for a whole filter.",
+      "None yet. Use Flag in the viewer or on a finding, or the flag above the grid for a whole filter.",
     ),
     orphanCount > 0 &&
       group(
@@ -130,6 +137,18 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
   );
 }
 
+/**
+ * The download of a table of what has a flag, with the notes.
+ * @param {string} label
+ * @param {"images" | "objects"} mode
+ */
+function tableLink(label, mode) {
+  const href = source.address("export/csv", new URLSearchParams({ flag: label, mode }));
+  const text = `${capitalised(mode)} as CSV`;
+  const download = `${dataset.name}-${label}-${mode}.csv`;
+  return h("a", { class: "button small", href, download, "aria-label": `${text}: ${label}` }, text);
+}
+
 /** @param {string} time */
 function date(time) {
   return Number.isNaN(Date.parse(time)) ? time : dateFormat.format(new Date(time));
@@ -137,13 +156,11 @@ function date(time) {
 
 /** @param {SavedView} saved */
 function summary({ view }) {
-  const telling = [...new URLSearchParams(view)].filter(([key]) =>
-    [...FILTER_KEYS, "page", "item"].includes(key),
-  );
-  return telling
-    .slice(0, MOST_TERMS)
-    .map((pair) => pair.join(" "))
-    .join(", ");
+  const params = new URLSearchParams(view);
+  const filter = [...params].filter(([key]) => SUMMARY_KEYS.includes(key)).slice(0, MOST_TERMS);
+  const place = ["page", "report"].map((key) => capitalised(params.get(key) ?? ""));
+  const image = params.has("item") && `image ${params.get("item")}`;
+  return [...place, filterInWords(new URLSearchParams(filter)), image].filter(Boolean).join(", ");
 }
 
 /** @param {SavedView} view */

@@ -1,12 +1,13 @@
-// The view as a file: one HTML page, a contact sheet, a subset or a table.
+// The view as a file: a report, one HTML file of images, a contact sheet, a subset or a table.
 
-import { cropsObjects } from "anchorscope/browse/filters.js";
+import { cropsObjects, FILTER_KEYS, filterValues } from "anchorscope/browse/filters.js";
 import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
-import { button, errorProblem, hint } from "anchorscope/core/controls.js";
+import { button, errorProblem } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
 import { presetName } from "anchorscope/recipe/state.js";
+import { saveReport, shownReport } from "anchorscope/share/report.js";
 
 /** @typedef {[kind: string, title: string, about: string]} Kind */
 
@@ -22,6 +23,7 @@ const SUBSETS = hasObjects
     ]
   : [OWN_FORMAT];
 const DRAWN = ["masks", "boxes", "labels", "keypoints"]; // the layers that the grid has
+const NAMED_VALUES = 4;
 
 /**
  * A button for each kind of file that the view can be saved as.
@@ -41,14 +43,15 @@ export function fileList(address, snapshot, signal) {
   chosen.set("mode", mode);
   chosen.set("layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none");
   const rows = `A row for each ${mode === "objects" ? "object" : "image"}${audited ? ", with its audit" : ""}`;
-  const extent = hint("…");
+  const extent = h("p", { class: "hint extent" }, "…");
   source.selection(state.query, signal).then(
     ({ items, objects }) =>
       fill(
         extent,
         `Of the filter’s ${counted(items, "image")}`,
         hasObjects && ` and ${counted(objects, "object")}`,
-        dataset.predictions && ". Only a PNG of one image shows predictions",
+        dataset.predictions && ", without predictions",
+        ":",
       ),
     (error) => fill(extent, error.message),
   );
@@ -63,7 +66,7 @@ export function fileList(address, snapshot, signal) {
     (bytes) => {
       fill(
         size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with every image of the filter. It needs no server${audited && state.get("report") ? ", and has the audit but not this report" : ""}.`,
+        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server.`,
       );
       page.disabled = false;
     },
@@ -81,13 +84,20 @@ export function fileList(address, snapshot, signal) {
     h("span", { class: "hint" }, "As it is shown, with a legend, as a PNG"),
   ];
   const image = state.get("item") !== null && button(shown, snapshot, { class: "file" });
+  const reports = shownReport();
+  const about = h(
+    "span",
+    { class: "hint" },
+    "As it is shown, as an HTML page that needs no server",
+  );
+  const report = reports && fileButton("This report", about, failure, () => saveReport(reports));
   return [
+    (report || image) && h("div", { class: "files" }, report, image),
     extent,
     h(
       "div",
       { class: "files" },
       page,
-      image,
       others.map((kind) => offer(kind, chosen)),
     ),
     failure,
@@ -125,5 +135,14 @@ async function downloadExport(kind, params, signal) {
   const response = await request(source.address(`export/${kind}`, params), { signal });
   // Several COCO splits come as a zip, whatever was asked for.
   const ending = response.headers.get("content-type")?.includes("zip") ? "zip" : kind;
-  download(await response.blob(), `${dataset.name}.${ending}`);
+  download(await response.blob(), `${fileStem()}.${ending}`);
+}
+
+/** The dataset's name with the filter's first few values, so that files can be told apart. */
+function fileStem() {
+  const words =
+    FILTER_KEYS.flatMap(filterValues)
+      .join(" ")
+      .match(/\p{L}+/gu) ?? [];
+  return [dataset.name, ...words.slice(0, NAMED_VALUES)].join("-");
 }

@@ -64,7 +64,7 @@ function watchFiles(root) {
  * @param {HTMLElement} root
  */
 export function reportUnknownKeys(root) {
-  for (const key of state.unknownKeys.slice(0, 3)) {
+  for (const key of state.unread().slice(0, 3)) {
     show(root, `“${key}” in this link means nothing here, and is ignored.`);
   }
 }

@@ -3,6 +3,7 @@
 import { iconButton } from "anchorscope/core/controls.js";
 import { dialog } from "anchorscope/core/dialogs.js";
 import { h } from "anchorscope/core/dom.js";
+import { capitalised } from "anchorscope/core/format.js";
 import { shortcut, shortcuts } from "anchorscope/core/keys.js";
 
 /** @type {Record<string, string>} */
@@ -42,13 +43,13 @@ export function helpButton() {
 function keyList(screen, own) {
   const rows = own.flatMap(({ keys, does }) => {
     const plain = keys.filter((key) => key !== "=").map((key) => key.replace("Shift+", ""));
-    const caps = keys[0].startsWith("Shift+") ? ["Shift", ...plain] : plain;
+    const caps = /^(Shift\+.*|[A-Z])$/.test(keys[0]) ? ["Shift", ...plain] : plain;
     return [
       h("dt", {}, does),
       h(
         "dd",
         {},
-        caps.map((key) => h("kbd", {}, KEY_LABELS[key] ?? key)),
+        caps.map((key) => h("kbd", {}, KEY_LABELS[key] ?? capitalised(key))),
       ),
     ];
   });

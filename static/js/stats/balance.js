@@ -69,7 +69,7 @@ export function balanceChart({ categories: used, unused, ratio }, redraw) {
   const spread =
     ratio && ratio > 1 ? `The largest is ${times(ratio)} the smallest.` : "All are equal.";
   return chart(
-    "Class balance",
+    "Category balance",
     used.length > 1 && menu,
     used.length > 0 && countTable(shown, used, categoryLabel, true),
     used.length > 1 && h("div", { class: "heading" }, hint(spread), more),

@@ -37,7 +37,7 @@ export function meanChart({ classes }, redraw) {
       h("span", { class: "label" }, categoryLabel(name)),
     ),
   );
-  const note = hint("Each pixel’s mean over a class");
+  const note = hint("Each pixel’s mean over a category");
   return chart("Mean images", note, h("div", { class: "means" }, tiles), more);
 }
 

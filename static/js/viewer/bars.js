@@ -67,7 +67,7 @@ export function topBar(viewing, stage, tools) {
   shortcut("Viewer", ["ArrowLeft", "ArrowRight"], "Previous or next image", (key) =>
     step(key === "ArrowLeft" ? "previous" : "next"),
   );
-  shortcut("Viewer", ["Escape"], "Back to the grid", closeViewer);
+  shortcut("Viewer", ["Escape"], "Close the viewer", closeViewer);
   const backLabel = h("span");
   state.watch(["page"], () => fill(backLabel, currentPage() === "browse" ? "Grid" : "Back"));
   return h(

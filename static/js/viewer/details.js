@@ -91,7 +91,7 @@ export function objectDetails(viewing, stage) {
       section(
         "Object",
         button("Zoom to it", () => stage.zoomTo(chosen), {
-          class: "button quiet small",
+          class: "button small",
           title: "Z",
         }),
         facts({

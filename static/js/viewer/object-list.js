@@ -61,7 +61,12 @@ export function objectList(viewing, stage) {
       rows.map((row) => h("li", {}, row.element)),
       none,
     );
-    fill(tally, matching < shapes.length && `${count(matching)} match, of `, count(shapes.length));
+    fill(
+      tally,
+      matching < shapes.length
+        ? `${count(matching)} of ${count(shapes.length)} in the filter`
+        : count(shapes.length),
+    );
   });
   viewing.on(["item", "chosen", "hovered"], () => {
     const { chosen, hovered } = viewing;

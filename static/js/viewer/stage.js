@@ -1,6 +1,6 @@
 // The viewer's canvas: when it is drawn, and what the pointer does on it.
 
-import { hasObjects, hasServer, state } from "anchorscope/core/context.js";
+import { gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 import { rectOf } from "anchorscope/draw/rect.js";
@@ -17,6 +17,9 @@ import { FITTED } from "anchorscope/viewer/url-keys.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const PICK_SLACK = 3; // CSS pixels
+const TOO_SMALL_TO_SEE = 32; // CSS pixels, along an object's longer side
+
+const subjectInUrl = () => String(state.pick(["item", "object"]));
 
 export class Stage {
   canvas = h("canvas", { class: "stage", tabindex: 0, role: "img", "aria-label": "The image" });
@@ -26,6 +29,8 @@ export class Stage {
   ondraw = () => {};
   redraw = oncePerFrame(() => this.#draw());
   #viewing;
+  /** The image and object that were last shown. A link's own view of them is left as it is. */
+  #subject = subjectInUrl();
 
   /** @param {Viewing} viewing */
   constructor(viewing) {
@@ -34,6 +39,7 @@ export class Stage {
       this.pixels = viewing.image && new Pixels(viewing.image);
     });
     viewing.on(["item", "chosen", "anchors", "hovered", "suppressed"], this.redraw);
+    viewing.on(["item", "place"], () => this.#closeIn());
     viewing.on(["pointer"], () => state.layers.has("probe") && this.redraw());
     state.watch([...CAMERA_KEYS, "layers", "opacity", "channel", "anchor", "trial"], this.redraw);
     new ResizeObserver(() => this.#draw()).observe(this.canvas);
@@ -64,6 +70,17 @@ export class Stage {
   zoomTo(shape) {
     if (shape?.box) this.camera.frame(rectOf(shape.box));
     else state.adjust(FITTED);
+  }
+
+  /** Coming from a crop of a tiny object, zoom to it. */
+  #closeIn() {
+    const { chosen, isCurrent } = this.#viewing;
+    const isLoading = state.get("item") !== null && !isCurrent;
+    if (isLoading || subjectInUrl() === this.#subject) return;
+    this.#subject = subjectInUrl();
+    if (!chosen?.box || gridMode() !== "objects" || state.get("zoom") !== null) return;
+    const [, , width, height] = chosen.box;
+    if (Math.max(width, height) * this.camera.zoom < TOO_SMALL_TO_SEE) this.zoomTo(chosen);
   }
 
   /**

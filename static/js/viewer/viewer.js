@@ -87,7 +87,7 @@ export function mountViewer(root) {
     const actions = [
       button("Try again", () => viewing.retry()),
       state.query.size > 0 && button("Clear filters", clearFilters),
-      button("Back to the grid", closeViewer),
+      button("Close the viewer", closeViewer),
     ];
     fill(message, error && stateMessage("This image cannot be shown", error.message, actions));
   });
