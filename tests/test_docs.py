@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-import typer
 
 import anchorscope
 from anchorscope.anchors import recipe as parts
 from anchorscope.anchors.why.proposals import Kind
-from anchorscope.cli import COMMANDS, command, main
+from anchorscope.cli import COMMANDS, main
 from anchorscope.dataset.filters import SORTS
 from anchorscope.dataset.query import KEYS
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
 from anchorscope.web.application import create_app
 from tests.examples import blocks, run_examples, write_demo_results
+from tests.released import surface
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,11 +35,7 @@ def found_in(pattern, files):
 
 
 def test_options():
-    app = typer.Typer(add_completion=False)
-    for name in ("serve", *COMMANDS):
-        app.command()(command(name))
-    commands = typer.main.get_command(app).commands.values()
-    options = {name for each in commands for p in each.params for name in p.opts if "--" in name}
+    options = {option for _, listed in surface.commands() for option in listed}
     assert missing("cli-and-http.md", options) == []
 
 

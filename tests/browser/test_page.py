@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from anchorscope.formats.opening import open_demo
 from scripts.driving import serving
+from tests.released.surface import released
 
 
 @pytest.mark.exhaustive
@@ -54,7 +55,7 @@ def test_names_from_files_stay_text(show, coco):
 def test_a_bad_link_says_what_is_wrong_and_offers_a_way_on(show, coco):
     tab = show(coco.open(), "category=unicorn&tile=x&at=-4&opacity=9&item=77")
     expect(tab.page.locator("#viewer .state")).to_contain_text("No image has the ID")
-    tab.click("Back to the grid")
+    tab.click("Close the viewer")
     expect(tab.page.locator("#browse .state")).to_contain_text("unicorn")
     tab.click("Clear filters")
     expect(tab.page.locator(".summary")).to_have_text("4 images · 6 objects")
@@ -102,3 +103,16 @@ def test_the_first_screen_asks_for_nothing_twice_and_for_its_thumbnails_together
     tab.go(url)
     routes = Counter(address.partition("?")[0] for address in asked)
     assert [routes[name] for name in ("selection", "tiles", "thumbnails")] == [1, 2, 1]
+
+
+def test_every_released_key_of_a_link_is_still_read(show, coco):
+    tab = show(coco.open())
+    keys = released()["page keys"]
+    unknown = tab.page.evaluate(
+        """async (keys) => {
+          const { state } = await import("anchorscope/core/context.js");
+          return state.unread(keys);
+        }""",
+        [*keys, "colour"],
+    )
+    assert unknown == ["saved", "colour"]  # `saved` is read once, and taken out of the link
