@@ -10,23 +10,30 @@ from anchorscope.formats.opening import open_demo
 from .driving import chromium, serving, settle
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-SHOTS = {
-    "browse": ("demo-scenes", "light"),
-    "audit": ("demo-scenes?page=anchors&recipe=mmdet-faster-rcnn", "light"),
-    "lab": (
-        "demo-scenes?item=1&object=6&layers=boxes,labels,positive,heatmap&pane=levels",
-        "dark",
-    ),
+_LONGEST_FIT_MS = 120_000
+_WALK = "recipe=mmdet-retinanet"
+_TOO_SMALL = f"{_WALK}&size=small&cause=too-small&mode=objects"
+_ANCHORS = "layers=boxes,labels,positive"
+SHOTS = {  # the view, the keys to press in it, and the window's height
+    "browse": ("", "", 780),
+    "audit": (f"{_WALK}&size=small&page=anchors", "", 720),
+    "crops": (_TOO_SMALL, "", 560),
+    "why": (f"{_TOO_SMALL}&item=9&object=101&{_ANCHORS}", "z", 780),
+    "heatmap": (f"item=1&object=6&{_ANCHORS},heatmap&pane=levels", "", 780),
+    "fit": (f"{_WALK}&page=anchors&report=fit&fit=0", "", 780),
 }
 
 
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with serving(open_demo()) as url, chromium() as browser:
-        for name, (view, scheme) in SHOTS.items():
-            page = browser.new_page(viewport={"width": 1440, "height": 780})
-            page.emulate_media(color_scheme="dark" if scheme == "dark" else "light")
-            page.goto(f"{url}d/{view}")
+        for name, (view, keys, height) in SHOTS.items():
+            page = browser.new_page(viewport={"width": 1440, "height": height})
+            page.goto(f"{url}d/demo-scenes?{view}")
+            if "fit=" in view:
+                page.get_by_text("Before and after").wait_for(timeout=_LONGEST_FIT_MS)
+            settle(page)
+            page.keyboard.type(keys)
             settle(page)
             Image.open(io.BytesIO(page.screenshot())).save(IMAGES / f"{name}.webp", quality=90)
             page.close()

@@ -2,11 +2,14 @@
 
 import re
 import shlex
+from collections import Counter
 from inspect import signature
 from pathlib import Path
+from types import ModuleType
 from typing import get_args
 
 import pytest
+from PIL import Image
 
 import anchorscope
 from anchorscope.anchors import recipe as parts
@@ -14,6 +17,7 @@ from anchorscope.anchors.why.proposals import Kind
 from anchorscope.cli import COMMANDS, main
 from anchorscope.dataset.filters import SORTS
 from anchorscope.dataset.query import KEYS
+from anchorscope.formats import registry
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
 from anchorscope.web.application import create_app
@@ -32,6 +36,27 @@ def missing(page, words):
 
 def found_in(pattern, files):
     return {word for file in ROOT.glob(files) for word in re.findall(pattern, file.read_text())}
+
+
+def commands_in(page):
+    """The words after `anchorscope`, for each such line of a page."""
+    lines = re.findall(r"^anchorscope (.*)", page.read_text(), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    """A working folder with the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    write_demo_results()
+    (tmp_path / "mine.toml").write_text(blocks("recipes.md", "toml")[0])
+    for name, preset in {
+        "output/config.yaml": "detectron2-retinanet",
+        "work_dirs/atss_r50_fpn_1x_coco.py": "mmdet-atss",
+    }.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(anchorscope.snippet(preset).text)
+    return tmp_path
 
 
 def test_options():
@@ -67,7 +92,7 @@ def test_recipe_fields_and_presets():
 
 
 def test_verdicts_causes_and_fixes():
-    assert missing("anchors.md", [*anchorscope.Verdict, *anchorscope.Cause, *get_args(Kind)]) == []
+    assert missing("verdicts.md", [*anchorscope.Verdict, *anchorscope.Cause, *get_args(Kind)]) == []
 
 
 def test_python_names():
@@ -81,16 +106,12 @@ def test_python_names():
         assert missing(page, set(signature(function).parameters) - {"self"}) == []
 
 
-@pytest.mark.usefixtures("short_search")
-def test_the_examples_run(tmp_path, capsys, monkeypatch):
+@pytest.mark.usefixtures("short_search", "workplace")
+def test_the_examples_run(capsys, monkeypatch):
     monkeypatch.setattr(server, "DEFAULT_PORT", 0)
-    monkeypatch.chdir(tmp_path)
-    write_demo_results()
     run_examples("python.md")
     assert "px after resizing" in capsys.readouterr().out
-
-    (tmp_path / "mine.toml").write_text(blocks("recipes.md", "toml")[0])
-    assert anchorscope.recipe(tmp_path / "mine.toml").matching.high == 0.6
+    assert anchorscope.recipe("mine.toml").matching.high == 0.6
 
 
 def test_the_training_examples_run():
@@ -98,23 +119,86 @@ def test_the_training_examples_run():
     assert run_examples("training.md", without="DataLoader")["batch"].image.shape[:2] == (2, 3)
 
 
-@pytest.mark.usefixtures("short_search")
-@pytest.mark.parametrize("page", ["../README.md", "audit.md", "findings.md", "predictions.md"])
-def test_the_commands_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    anchorscope.save_recipe(anchorscope.recipe(), "mine.toml")
-    write_demo_results()
-    text, scenes = (ROOT / "docs" / page).read_text(), open_demo()[0]
-    text = text.replace("split=train", f"split={scenes.index.split_names[0]}")
-    commands = re.findall(rf"^anchorscope ((?:{'|'.join(COMMANDS)}) .*)", text, re.MULTILINE)
-    assert len(commands) > 1
-    for line in commands:
-        words = shlex.split(line.replace("category=dog&", ""))
-        with pytest.raises(SystemExit, match="0"):
-            main([str(scenes.source.root) if "path/to" in word else word for word in words])
+def test_the_examples_of_exports_and_frameworks_run(workplace):
+    run_examples("exports.md")
+    assert {file.name for file in workplace.glob("people.*")} == {
+        f"people.{ending}" for ending in ("zip", "parquet", "png")
+    }
+    assert run_examples("frameworks.md")["recipe"].preset == "mmdet-atss"
+
+
+def test_the_example_of_a_format_opens(tmp_path, monkeypatch):
+    module = ModuleType("anchorscope.formats.example")
+    module.__package__ = "anchorscope.formats"
+    exec(blocks("architecture.md", "python")[0], vars(module))
+    monkeypatch.setattr(registry, "readers", lambda formats: [module])
+    Image.new("RGB", (64, 48), "red").save(tmp_path / "a.png")
+    (tmp_path / "boxes.csv").write_text("file,category,x,y,w,h\na.png,dog,4,5,30,20\n")
+
+    data = anchorscope.open(tmp_path)
+    assert data.where("category=dog").objects["bbox"].to_pylist() == [[4, 5, 30, 20]]
+    assert data.image("a.png").shape == (48, 64, 3)
+    assert anchorscope.audit(data)["id"].to_pylist() == ["0"]
+    assert anchorscope.check(data)["code"].to_pylist() == []
+
+
+@pytest.mark.usefixtures("short_search", "workplace")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands_in(page)], ids=lambda p: p.name
+)
+def test_the_commands_run(page):
+    scenes = str(open_demo()[0].source.root)
+    for words in commands_in(page):
+        name, *given = words if words[0] in COMMANDS else ["serve", *words]
+        if name == "serve" or (name == "get" and given) or "://" in " ".join(given):
+            surface.command_group().commands[name].make_context(name, given)
+        else:
+            with pytest.raises(SystemExit, match="0"):
+                main([scenes if word == "path/to/coco" else word for word in words])
+
+
+def test_the_walk_through_has_the_demos_figures():
+    text = " ".join((ROOT / "docs" / "anchors.md").read_text().split())
+    small = anchorscope.open(open_demo()[0].source.root).where("size=small", "mmdet-retinanet")
+    audit = anchorscope.audit(small).to_pydict()
+    verdicts, causes, total = Counter(audit["verdict"]), Counter(audit["cause"]), len(audit["id"])
+    assert f"{verdicts['matched'] / total:.1%} of the {total} small" in text
+    assert f"{verdicts['rescued'] / total:.1%} are `rescued`" in text
+    assert f"{causes['aspect-ratio']} objects have the wrong" in text
+    assert f"{causes['too-small']} are too small" in text
+    for cause, category in (("too-small", "bird"), ("aspect-ratio", "lamp post")):
+        assert set(small.where(f"cause={cause}").objects["category"].to_pylist()) == {category}
+
+
+def test_signatures_are_the_functions_own():
+    checked = 0
+    for page, module in (("python.md", anchorscope), ("training.md", anchorscope.masks)):
+        rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+        for name, listed in re.findall(r"`(\w+)\((.*?)\)`", " ".join(rows)):
+            if name in module.__all__ and "fixes" not in listed:  # that one is a method
+                own = signature(getattr(module, name)).parameters
+                documented = eval(f"lambda {listed.replace(', ...', '')}: 0")
+                for place, each in enumerate(signature(documented).parameters.values()):
+                    real = list(own.values())[place]
+                    assert (each.name, each.kind) == (real.name, real.kind), name
+                    assert each.default in (each.empty, real.default), name
+                checked += 1
+    assert checked > 25
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, place in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if place:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert place in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_paths_that_are_named_exist():
+    text = "".join((ROOT / "docs" / p).read_text() for p in ("architecture.md", "development.md"))
+    paths = set(re.findall(r"`(\w+(?:/\w+)+(?:\.\w+)?)`", text))
+    assert len(paths) > 15
+    bases = [ROOT, ROOT / "app", ROOT / "static" / "js"]
+    assert [path for path in paths if not any((base / path).exists() for base in bases)] == []

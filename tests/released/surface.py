@@ -47,12 +47,16 @@ def python_names():
                 yield full_name, []
 
 
-def commands():
-    """Each command with all spellings of its options."""
+def command_group():
     app = typer.Typer(add_completion=False)
     for name in ("serve", *COMMANDS):
         app.command(name)(command(name))
-    for name, each in typer.main.get_command(app).commands.items():
+    return typer.main.get_command(app)
+
+
+def commands():
+    """Each command with all spellings of its options."""
+    for name, each in command_group().commands.items():
         spellings = [word for p in each.params for word in (*p.opts, *p.secondary_opts)]
         yield f"command {name}", sorted(word for word in spellings if word.startswith("-"))
 

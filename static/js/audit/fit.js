@@ -164,10 +164,11 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
 
 /** @param {Fit} fit */
 function shapesChart({ present, fitted }) {
+  const inLines = (/** @type {string} */ shapes) => shapes.replace(" · ", "\n");
   const rows = fitted.shapes.map(([stride, shapes], level) => [
     `stride ${stride}`,
-    present.shapes[level][1],
-    h("b", {}, shapes),
+    inLines(present.shapes[level][1]),
+    h("b", {}, inLines(shapes)),
   ]);
   return chart("Fitted shapes", null, table(["present", "fitted"], rows, "fitted-shapes"));
 }
