@@ -3,13 +3,13 @@
 import numpy as np
 
 from anchorscope.anchors.assignment import IGNORED, assign_scene
-from anchorscope.anchors.scene import Scene
 from anchorscope.anchors.targets import regression_targets
 from conformance import reference
+from tests.anchors.scenes import scene_of
 
 
 def assert_same_assignment(recipe, model, size_wh, boxes_xywh):
-    ours = assign_scene(Scene.of_boxes(size_wh, boxes_xywh), recipe)
+    ours = assign_scene(scene_of(size_wh, boxes_xywh), recipe)
     boxes = boxes_xywh.astype(np.float32)
     boxes[:, 2:] += boxes[:, :2]
     inputs = reference.prepare(model, size_wh, boxes)

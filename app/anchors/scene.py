@@ -28,20 +28,6 @@ class Scene:
     def of_item(cls, index: Index, item: int) -> "Scene":
         return cls(index.size_wh(item), *_annotations(index, index.objects_of(item)))
 
-    @classmethod
-    def of_boxes(cls, size_wh: tuple[int, int], boxes_xywh: Any) -> "Scene":
-        """Make up an image whose objects are of one category, and neither crowds nor ignored."""
-        boxes = np.array(boxes_xywh, np.float64).reshape(-1, 4)
-        unflagged = np.zeros(len(boxes), np.bool_)
-        return cls(
-            size_wh,
-            boxes,
-            boxes[:, 2] * boxes[:, 3],
-            unflagged,
-            unflagged,
-            np.zeros(len(boxes), int),
-        )
-
     def with_box(self, box_xywh: Sequence[float]) -> "Scene":
         """Return the scene with one more ordinary object, last, of a category of its own."""
         return Scene(

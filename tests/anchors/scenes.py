@@ -11,9 +11,16 @@ from anchorscope.anchors.result import AssignmentResult
 from anchorscope.anchors.scene import Scene
 
 
+def scene_of(size_wh, boxes_xywh):
+    """An image whose objects are of one category, and neither crowds nor ignored."""
+    boxes = np.array(boxes_xywh, np.float64).reshape(-1, 4)
+    unflagged, categories = np.zeros(len(boxes), np.bool_), np.zeros(len(boxes), int)
+    return Scene(size_wh, boxes, boxes[:, 2] * boxes[:, 3], unflagged, unflagged, categories)
+
+
 def assign(preset, *boxes, size=(800, 800), crowds=(), changes=None):
     """Objects have the IDs "0", "1" and so on. At 800×800 the FPN presets do not resize."""
-    scene = Scene.of_boxes(size, boxes)
+    scene = scene_of(size, boxes)
     scene = replace(scene, crowd=np.isin(np.arange(len(boxes)), crowds))
     ids = [str(number) for number in range(len(boxes))]
     assignment = assign_scene(scene, anchorscope.recipe(preset, changes))

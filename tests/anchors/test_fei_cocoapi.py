@@ -13,12 +13,13 @@ import anchorscope
 from anchorscope.anchors.assignment import assign_scene
 from anchorscope.anchors.scene import Scene
 from anchorscope.anchors.targets import regression_targets, sample_labels
+from tests.anchors.scenes import scene_of
 
 RECIPE = anchorscope.recipe("fei-cocoapi")
 
 
 def assign(*boxes, size=(800, 600)):
-    return assign_scene(Scene.of_boxes(size, boxes), RECIPE)
+    return assign_scene(scene_of(size, boxes), RECIPE)
 
 
 def anchor(row, column, shape):
@@ -70,7 +71,7 @@ def test_boxes_are_inclusive_slide_inside_and_then_scale():
 
 
 def test_crowds_stay():
-    scene = Scene.of_boxes((800, 600), [[264, 104, 128, 128]])
+    scene = scene_of((800, 600), [[264, 104, 128, 128]])
     scene = Scene(**vars(scene) | {"crowd": np.array([True])})
     assert assign_scene(scene, RECIPE).verdict(0) == "matched"
 

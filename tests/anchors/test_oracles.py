@@ -13,8 +13,8 @@ import pytest
 from anchorscope.anchors.assignment import assign_scene
 from anchorscope.anchors.recipes import edit, preset, preset_names
 from anchorscope.anchors.rules import adaptive
-from anchorscope.anchors.scene import Scene
 from anchorscope.anchors.targets import regression_targets
+from tests.anchors.scenes import scene_of
 
 ORACLES = Path(__file__).parent / "oracles"
 CASES = json.loads((ORACLES / "cases.json").read_text())["cases"]
@@ -26,8 +26,8 @@ def oracle(name):
     return json.loads(gzip.decompress((ORACLES / f"{name}.json.gz").read_bytes()))["cases"]
 
 
-def scene_of(case):
-    scene = Scene.of_boxes((case["width"], case["height"]), [o["bbox"] for o in case["objects"]])
+def scene_in(case):
+    scene = scene_of((case["width"], case["height"]), [o["bbox"] for o in case["objects"]])
     return replace(scene, crowd=np.array([o["iscrowd"] for o in case["objects"]], bool))
 
 
@@ -61,7 +61,7 @@ def test_every_preset_but_the_hand_worked_one_has_an_oracle():
 @pytest.mark.parametrize("name", PRESETS)
 def test_preset_equals_its_oracle(name, number, monkeypatch):
     expected = oracle(name)[number]
-    result = assign_scene(scene_of(CASES[number]), preset(name))
+    result = assign_scene(scene_in(CASES[number]), preset(name))
     if expected.get("distance_ties"):
         take_upstreams_tied_candidates(monkeypatch, result, expected["distance_ties"])
 
@@ -105,7 +105,7 @@ def test_preset_equals_its_oracle(name, number, monkeypatch):
 @pytest.mark.parametrize(("under", "differing", "without"), [(0, 16, 7), (8, 11, 0), (16, 0, 0)])
 def test_older_small_object_rules_of_yolo11(under, differing, without):
     recipe = edit(preset("ultralytics-yolo11"), {"matching.enlarge_under": under})
-    results = [assign_scene(scene_of(case), recipe) for case in CASES]
+    results = [assign_scene(scene_in(case), recipe) for case in CASES]
 
     pairs = [np.stack([r.match.anchors, r.owners], axis=1).tolist() for r in results]
     stock = [case["positives"] for case in oracle("ultralytics-yolo11")]

@@ -14,6 +14,7 @@ from anchorscope.anchors.scene import Scene, SceneBatch
 from anchorscope.anchors.steps import six_digits
 from tests.anchors.audit.cases import RULES, awkward_scene, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
+from tests.anchors.scenes import scene_of
 
 
 def check(scenes, recipe):
@@ -57,7 +58,7 @@ def test_a_crowded_image(name):
     rng = np.random.default_rng(5)
     boxes = np.hstack([4 * rng.integers(0, 30, (80, 2)), 8 * rng.integers(1, 8, (80, 2))])
     recipe = anchorscope.recipe(name, {"resize.short": 320, "resize.long": 320})
-    check([Scene.of_boxes((160, 160), boxes)], recipe)
+    check([scene_of((160, 160), boxes)], recipe)
 
 
 @pytest.mark.parametrize("every", [56, pytest.param(1, marks=pytest.mark.exhaustive)])
