@@ -57,7 +57,7 @@ def evaluate(
         say_json(asdict(result) | {"recall": sizes})
     else:
         _say_evaluation(result, "Masks" if query.overlap == "mask" else "Boxes")
-        _say_recall(sizes, recipe)
+        _say_recall(sizes, recipe or DEFAULT_PRESET)
         _say_categories(result)
 
 
@@ -99,13 +99,12 @@ def _category_row(category: CategoryResult) -> list[str]:
     return [category.name, _figure(category.ap), *(f"{count:,}" for count in counts)]
 
 
-def _say_recall(sizes: dict[str, SizeRecall], recipe: str | None) -> None:
+def _say_recall(sizes: dict[str, SizeRecall], recipe: str) -> None:
     def cell(own: Recall) -> str:
         return f"{percent(own.found, own.objects)} of {own.objects:,}" if own.objects else "–"
 
-    say(f"\nRecall under {recipe or DEFAULT_PRESET}'s anchors.")
-    if not recipe:
-        say("This means something only if the model was trained with them: give its --recipe.")
+    say(f"\nRecall under {recipe}'s anchors.")
+    say("This means something only if the model was trained with them: --recipe chooses others.")
     for title, tables in (
         ("Verdict", [own.by_verdict for own in sizes.values()]),
         ("Best IoU", [own.by_best_iou for own in sizes.values()]),

@@ -39,7 +39,8 @@ def fit(
     max_shapes: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="Allow up to this many shapes in a cell. Default: as many as now."
+            metavar="N",
+            help="The most shapes at a grid point. Default: as many as now.",
         ),
     ] = None,
     as_json: AsJson = False,

@@ -194,7 +194,11 @@ def test_recall_by_verdict_and_best_iou(tmp_path):
 @pytest.mark.parametrize(
     ("matched", "short", "ending"),
     [
-        ((80, 100), (50, 100), "may explain about 30 of 70 misses."),
+        (
+            (80, 100),
+            (50, 100),
+            "up to about 30 of 70 misses, but even a model without anchors can show such a gap.",
+        ),
         ((8, 10), (5, 10), "may be chance."),
         ((50, 100), (80, 100), "do not follow the anchors."),
     ],

@@ -42,7 +42,7 @@ def sent_report(tab, visit, folder):
     return file.name, visit(file.as_uri(), offline=True).page
 
 
-def test_find_and_flag_a_bad_label_and_take_the_list_away(coco, show, tmp_path):
+def test_find_and_flag_a_bad_label_and_take_the_list_away(coco, show, visit, tmp_path):
     coco.document["annotations"].append(rectangle(13, 1, 7, 60, 30, 110, 110))  # cat 12 as a dog
     tab = show(coco.open(), "size=large")
     tab.press("C")
@@ -57,7 +57,10 @@ def test_find_and_flag_a_bad_label_and_take_the_list_away(coco, show, tmp_path):
     tab_to(tab, "Flag object 13", 1)
     tab.press("Enter", "Enter")
     expect(tab.button("Flag object 13 again")).to_be_focused()
-    tab.press("V")
+    _, sent = sent_report(tab, visit, tmp_path)
+    expect(sent.locator(".exhibit .images > div").first).to_contain_text("object 13Flagged")
+    assert sent.locator("details, nav").count() == 0
+    tab.press("Escape", "V")
     tab_to(tab, "Objects as CSV: wrong label", 4)
     with downloaded(tab, tmp_path).open(encoding="utf-8-sig") as file:
         assert [(row["id"], row["flags"]) for row in csv.DictReader(file)] == [
@@ -86,6 +89,19 @@ def test_fit_anchors_take_the_config_and_send_the_report(show, visit, tmp_path):
     expect(sent.get_by_role("heading", level=1)).to_have_text(answer)
     expect(sent.locator("header")).to_contain_text("Recipe: detectron2 Faster R-CNN")
     assert sent.locator("pre").text_content() == config.read_text()
+
+    tab.press("Escape")
+    tab.click("Snippet")
+    expect(tab.page.get_by_role("dialog")).to_contain_text("These are the present anchors")
+
+
+def test_a_sent_report_says_how_much_of_a_list_it_leaves_out(show, visit, tmp_path):
+    boxes = [[(f"kind {k}", [10, 10, 50, 50]) for k in range(20)]]
+    tab = show(anchorscope.open(write_boxes(tmp_path / "many", boxes)), "page=anchors")
+    _, sent = sent_report(tab, visit, tmp_path)
+    categories = sent.get_by_role("region", name="By category")
+    assert categories.locator("tbody tr").count() == 12
+    expect(categories).to_contain_text("And 8 more")
 
 
 def test_see_a_models_misses_beside_the_anchors_and_send_them(coco, show, visit, tmp_path):

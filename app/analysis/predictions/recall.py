@@ -96,8 +96,8 @@ def _answer(matched: Recall, unmatched: Recall) -> str:
     if gap > math.hypot(matched.share - matched.low, unmatched.high - unmatched.share):
         misses = matched.objects + unmatched.objects - matched.found - unmatched.found
         return (
-            f"{both} Poor anchors may explain about {round(gap * unmatched.objects):,} of "
-            f"{misses:,} misses."
+            f"{both} Poor anchors may explain up to about {round(gap * unmatched.objects):,} of "
+            f"{misses:,} misses, but even a model without anchors can show such a gap."
         )
     if gap <= 0:
         return f"{both} The misses do not follow the anchors."

@@ -14,7 +14,7 @@ from ..audit.analysis import audit_of
 from ..audit.records import DROPPED
 from ..recipe import POINT_RULES, Recipe
 from ..scene import SceneBatch
-from ..shapes import shape_counts
+from ..shapes import base_anchors, shape_counts
 from .further import further_changes
 from .kmeans import cluster_shapes
 from .report import Fit, HeldOut
@@ -66,6 +66,7 @@ def fit_anchors(
     sample = Sample.load(scenes, wanted, recipe)
     fitted = searcher.best_from(sample, starts)
     further_starts, notes = further_changes(fitted)
+    notes += _oversized(fitted)
     if more and shape_counts(fitted) == shape_counts(recipe):
         notes.append(
             f"No more shapes are used: sizes times ratios gave nothing better within {more}."
@@ -114,6 +115,20 @@ def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
             f"This recipe has {counted(present, 'shape')} a cell, so allow from {present} to "
             f"{max(present, MAX_SHAPES)}, not {max_shapes}."
         )
+
+
+def _oversized(fitted: Recipe) -> list[str]:
+    """Return a note on the shapes with more area than any input, if there are some."""
+    input_wh = fitted.resize.long, fitted.resize.short
+    levels = range(len(fitted.levels.strides))
+    corners = np.vstack([base_anchors(fitted, level, input_wh) for level in levels])
+    areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
+    if not (count := np.count_nonzero(areas > np.prod(input_wh))):
+        return []
+    return [
+        f"Fitted shapes that are larger than the whole input: {count} of {len(areas)}. "
+        "Few objects or none will use those."
+    ]
 
 
 def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:

@@ -60,7 +60,7 @@ class Fit:
     sizes: list[GroupChange]
     losers: list[GroupChange]  # categories, the worst first
     further: list[Candidate]  # with another input or level, each fitted again
-    notes: list[str]  # on what was not tried
+    notes: list[str]  # on what was not tried, and on shapes that are of no use
 
     @property
     def improved(self) -> bool:

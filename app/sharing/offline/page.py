@@ -134,7 +134,12 @@ def _origin(data: Dataset, filter_text: str) -> str:
     whole = counted(len(data.index.items), "image")
     part = f"all {whole}" if len(data) == len(data.index.items) else f"{len(data):,} of {whole}"
     chosen = f", chosen by {filter_text}" if filter_text else ""
-    return f"This file holds {part} of {data.name}{chosen}. It was made on {date.today()}."
+    if data.predictions and data.selection.query.outcomes:
+        chosen += f", for the predictions of {data.predictions.name}"
+    today = date.today()
+    return (
+        f"This file holds {part} of {data.name}{chosen}. It was made on {today.day} {today:%B %Y}."
+    )
 
 
 def _missing(held: list[Held]) -> list[str]:

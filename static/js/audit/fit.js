@@ -146,7 +146,12 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
       const label = `${name}: the objects that the fitted anchors lose, in all images`;
       const title = h("span", { class: "label" }, labelOf(name));
       const shares = [before, after].map((matched) => percent(matched, objects));
-      return [title, count(objects), ...shares, mark(lost, label, { class: "action" }, "see lost")];
+      return [
+        title,
+        count(objects),
+        ...shares,
+        mark(lost, label, { class: "action" }, "lost in all images"),
+      ];
     });
     return table(["held out", "matched before", "after", ""], rows);
   };
@@ -181,5 +186,5 @@ function snippetChart({ fitted: { link }, snippet }) {
   ]);
   const saved = { href: source.recipeUrl(recipe), download: `${link.recipe}-fitted.toml` };
   const save = h("a", { class: "button small", ...saved }, "Save as a recipe");
-  return chart(`Snippet for ${snippet.framework}`, save, snippetParts(snippet));
+  return chart("Snippet of the fitted anchors", save, snippetParts(snippet));
 }

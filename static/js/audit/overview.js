@@ -94,7 +94,7 @@ function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
   const anchorless = ({ outbid, unreachable }) => outbid + unreachable;
   const none = anchorless(verdicts);
   // Tiny objects lose their one best anchor to a neighbour, so the cause alone would hide their size.
-  const small = sizes.small ? anchorless(sizes.small) : 0;
+  const small = sizes.small && !state.get("size") ? anchorless(sizes.small) : 0;
   const selected = state.pick(CHOOSING_KEYS).size ? "selected object" : "object";
   return [
     headline(

@@ -2,6 +2,7 @@
 
 import { button } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
+import { count } from "anchorscope/core/format.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -48,7 +49,11 @@ export function abridged(name, rows, redraw, few = 12) {
     if (!opened.delete(name)) opened.add(name);
     redraw();
   };
-  const text = opened.has(name) ? "Show fewer" : `Show all ${rows.length.toLocaleString("en")}`;
-  const more = button(text, toggle, { class: "button quiet small link", "data-key": name });
+  const text = opened.has(name) ? "Show fewer" : `Show all ${count(rows.length)}`;
+  const more = button(text, toggle, {
+    class: "button quiet small link",
+    "data-key": name,
+    "data-instead": opened.has(name) ? null : `And ${count(rows.length - few)} more`,
+  });
   return [opened.has(name) ? rows : rows.slice(0, few), h("p", {}, more)];
 }

@@ -85,7 +85,11 @@ function flagButton(tile, object, code) {
     "flag",
     `Flag ${name}${tile.flagged ? " again" : ""}`,
     () => askAndFlag(name, "flags", params),
-    { "data-flagged": tile.flagged, "data-key": `flag ${code} ${name}` },
+    {
+      "data-flagged": tile.flagged,
+      "data-instead": tile.flagged ? "Flagged" : null,
+      "data-key": `flag ${code} ${name}`,
+    },
   );
 }
 

@@ -66,8 +66,9 @@ export function kindSection(kind) {
 }
 
 /** @param {Kind} kind */
-function showAll({ code, count: all }) {
-  const link = viewLink({ kind: code, from: null }, { class: "action" }, `Show all ${count(all)}`);
+function showAll({ code, count: all, exhibits }) {
+  const attributes = { "data-instead": `And ${count(all - exhibits.length)} more` };
+  const link = viewLink({ kind: code, from: null }, attributes, `Show all ${count(all)}`);
   return h("p", {}, link);
 }
 

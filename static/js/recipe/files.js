@@ -11,12 +11,14 @@ import {
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { chooseRecipe, presetName } from "anchorscope/recipe/state.js";
+import { chooseRecipe, currentRecipeTitle, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Snippet } from "anchorscope/core/types.js" */
 
 /** @type {Record<string, string>} By a snippet's language. */
 const ENDINGS = { yaml: "yaml", python: "py", haskell: "hs" };
+const NOT_THE_FIT =
+  "These are the present anchors. The fitted ones have their own snippet, under the fit’s table.";
 
 /** @param {string[]} sentences */
 const warnings = (sentences) => sentences.map((sentence) => problem("warning", sentence));
@@ -60,7 +62,12 @@ export function snippetParts({ text, language, unhonoured }) {
 async function showSnippet() {
   try {
     const snippet = await source.snippet(state.pick(RECIPE_KEYS));
-    showDialog(`Snippet for ${snippet.framework || "your framework"}`, snippetParts(snippet));
+    const besideFit = state.get("report") === "fit" && state.get("fit") !== null;
+    showDialog(
+      `Snippet of ${currentRecipeTitle()}`,
+      besideFit && warnings([NOT_THE_FIT]),
+      snippetParts(snippet),
+    );
   } catch (error) {
     showDialog("There is no snippet", errorProblem(error));
   }

@@ -193,7 +193,7 @@ function ratioFields({ shapes, levels }) {
     "Most oblong",
     { min: 1.1, max: 6, step: 0.1, least: 1.05 },
     {
-      read: extreme,
+      read: (now) => Number(extreme(now).toFixed(2)),
       write(value, now) {
         const power = Math.log(value) / Math.log(extreme(now));
         /** @param {number[]} own */
@@ -208,7 +208,7 @@ function ratioFields({ shapes, levels }) {
     const side = now.shapes.sizes[0][0];
     const ratio = now.shapes.ratios[0][0];
     const example = size(side / Math.sqrt(ratio), side * Math.sqrt(ratio));
-    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px.`;
+    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px. “Most oblong” stretches all ratios together.`;
     spread.element.hidden = !(extreme(now) > 1);
   };
   return [...inputs, spread, { element: note, show }];

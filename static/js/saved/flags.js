@@ -24,6 +24,7 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
   const label = nameInput(lastLabel);
   label.autofocus = true;
   const note = noteInput();
+  // These only save typing, so the Tab key goes from the label straight to the note.
   const choices = h("div", { class: "chips" });
   /** @param {string[]} labels */
   const offer = (labels) => {
@@ -35,7 +36,7 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
     fill(
       choices,
       [...new Set([...labels, ...USUAL_LABELS])].map((each) =>
-        button(each, choose(each), { class: "chip plain" }),
+        button(each, choose(each), { class: "chip plain", tabindex: -1 }),
       ),
     );
   };

@@ -10,7 +10,8 @@ import { request } from "anchorscope/core/http.js";
 import { currentRecipeTitle, presetName, recipeTitle } from "anchorscope/recipe/state.js";
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
-const NEEDS_THE_SERVER = "button, a.button, .action, .settings, .progress, [hidden]";
+const NEEDS_THE_SERVER =
+  "button, a.button, .action, nav, .settings, .progress, details:has(> dl:empty), [hidden]";
 
 /** The report that is in front, if there is one. */
 export function shownReport() {
@@ -76,7 +77,8 @@ function conditions() {
 }
 
 /**
- * A copy with pictures for canvases, text for menus, and tooltips for links.
+ * A copy with pictures for canvases, text for menus, and tooltips for links. A control leaves its
+ * `data-instead` behind, or nothing.
  * @param {Element} reports
  */
 function stillCopy(reports) {
@@ -89,6 +91,9 @@ function stillCopy(reports) {
   const menus = reports.querySelectorAll("select");
   for (const [k, menu] of copy.querySelectorAll("select").entries()) {
     menu.replaceWith(h("span", { class: "hint" }, menus[k].selectedOptions[0]?.text));
+  }
+  for (const control of copy.querySelectorAll("[data-instead]")) {
+    control.replaceWith(h("span", { class: "hint" }, control.getAttribute("data-instead")));
   }
   for (const control of copy.querySelectorAll(NEEDS_THE_SERVER)) control.remove();
   for (const link of copy.querySelectorAll("a")) {

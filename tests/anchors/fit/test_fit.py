@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 import anchorscope
+from anchorscope.anchors.fit import fitting
 from anchorscope.anchors.fit.further import further_changes
 from anchorscope.anchors.fit.kmeans import cluster_shapes
 from anchorscope.anchors.fit.report import HeldOut
@@ -101,6 +102,14 @@ def test_further_changes_suit_the_framework_or_are_named_as_left_out():
     starts, notes = further_changes(anchorscope.recipe("torchvision-ssd300"))
     assert [title for title, _ in starts] == ["Input of 384 px"]
     assert notes == ["A finer level was not tried. This recipe's levels are fixed."]
+
+
+def test_shapes_larger_than_the_input_are_named():
+    # The input has at most 1333 × 800 px, which is 1033².
+    sizes = {"shapes.sizes": [[32], [64], [128], [1000], [1100]]}
+    [note] = fitting._oversized(anchorscope.recipe(changes=sizes))
+    assert "larger than the whole input: 3 of 15." in note
+    assert fitting._oversized(anchorscope.recipe()) == []
 
 
 def test_more_shapes_only_when_allowed(data):
