@@ -98,7 +98,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' playwright psutil pytest torch torchvision
+	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest torch torchvision
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed

@@ -3,7 +3,7 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
-from fastapi.routing import iter_route_contexts
+from fastapi import routing
 from fastapi.testclient import TestClient
 
 from anchorscope.errors import AnchorscopeError
@@ -68,9 +68,10 @@ def bearer(token):
 def routes(app):
     """Every method and address of the application, those that OpenAPI omits included."""
     app.state.routers.include_all()
+    flattened = getattr(routing, "iter_route_contexts", iter)  # an older FastAPI keeps them flat
     return sorted(
         (method, re.sub(r"\{.*?\}", "1", route.path.replace("{name}", "pets"))[1:])
-        for route in iter_route_contexts(app.routes)
+        for route in flattened(app.routes)
         for method in route.methods or ["GET"]
     )
 
