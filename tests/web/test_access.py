@@ -72,7 +72,7 @@ def routes(app):
     return sorted(
         (method, re.sub(r"\{.*?\}", "1", route.path.replace("{name}", "pets"))[1:])
         for route in flattened(app.routes)
-        for method in route.methods or ["GET"]
+        for method in getattr(route, "methods", None) or ["GET"]
     )
 
 
