@@ -66,6 +66,16 @@ def test_every_preset_counts_and_draws(lab, data):
     expect(tab.page.locator(".notes")).to_contain_text("candidates only")
 
 
+def test_the_legend_names_only_the_layers_that_are_on(lab, data):
+    tab, own = lab(f"object={PERSON}&layers=positive"), anchorscope.explain(data, PERSON).positives
+    said = tab.page.locator(".hint", has_text="Dashed positives").locator("b")
+    expect(said).to_have_text(f"For the chosen object: its {own} positives.")
+    tab.press("i")
+    expect(said).to_contain_text(f"its {own} positives, and the ignored anchors near it.")
+    tab.press("p")
+    expect(said).to_have_text("For the chosen object: the ignored anchors near it.")
+
+
 def test_levels_shapes_and_the_sample(lab, data):
     tab, result = lab("layers=negative"), anchorscope.assign(data, ITEM)
     dense = tab.pixels(".stage")

@@ -81,16 +81,12 @@ function anchorLayers(viewing) {
     "Dashed positives come from the fallback. Where anchors are many, dots mark their centres.";
   const narrowed = h("b");
   const legend = hint(narrowed, key);
-  viewing.on(["item", "anchors"], () => {
-    const own = viewing.anchors?.explanation?.positives;
-    narrowed.textContent =
-      own === undefined
-        ? ""
-        : `Showing the chosen object’s ${counted(own, "positive")}, and ignored anchors near it. `;
-  });
-  state.watch(["layers"], () => {
+  const describe = () => {
+    narrowed.textContent = narrowing(viewing.anchors?.explanation?.positives);
     legend.hidden = !KINDS.some(([kind]) => state.layers.has(kind));
-  });
+  };
+  viewing.on(["item", "anchors"], describe);
+  state.watch(["layers"], describe);
   const toggles = h(
     "div",
     {},
@@ -102,6 +98,19 @@ function anchorLayers(viewing) {
     layerToggle("input", "Padded network input", "f"),
   );
   return section("Anchors", null, toggles, legend);
+}
+
+/**
+ * How the chosen object narrows the layers that are on.
+ * @param {number | undefined} positives Its own, if an object is chosen.
+ */
+function narrowing(positives) {
+  if (positives === undefined) return "";
+  const parts = [
+    state.layers.has("positive") && `its ${counted(positives, "positive")}`,
+    state.layers.has("ignored") && "the ignored anchors near it",
+  ].filter(Boolean);
+  return parts.length ? `For the chosen object: ${parts.join(", and ")}. ` : "";
 }
 
 /** The checkbox that shows only the anchors that the loss samples, and its seed. */
