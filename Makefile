@@ -3,6 +3,9 @@ BIN := .venv/bin
 SYNTH ?= ../shared/tools/synth_coco.py
 BOXES ?= ../shared/data/coco-boxes
 
+# Packages are installed uncompiled, so without bytecode each process of a test compiles its imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-tools wheel oldest lint format bench conformance exhaustive screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"

@@ -32,13 +32,23 @@ def pytest_collection_modifyitems(items):
         seen.add(item.function)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def home(tmp_path_factory):
-    """No test touches the user's own cache."""
+def new_home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANCHORSCOPE_HOME", str(folder))
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    """No test or fixture touches the user's own cache."""
+    yield from new_home(tmp_path_factory)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def home(tmp_path_factory):
+    """Each new index measures the whole cache, and the tests open thousands of datasets."""
+    yield from new_home(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
