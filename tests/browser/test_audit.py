@@ -65,6 +65,7 @@ def test_the_figures_follow_the_filter_the_preset_and_a_slider(visit, real, shar
     assert shown(visit(tab.url)) == shown(tab)
 
 
+@pytest.mark.exhaustive
 def test_a_mark_of_each_chart_opens_its_crops_and_a_crop_opens_the_lab(show, worked):
     tab = show(worked, "page=anchors&recipe=mmdet-faster-rcnn")
     charts = tab.page.locator(".chart")
@@ -78,6 +79,7 @@ def test_a_mark_of_each_chart_opens_its_crops_and_a_crop_opens_the_lab(show, wor
     expect(tab.page.locator(".why .verdict")).to_have_text("unreachable")
 
 
+@pytest.mark.exhaustive
 def test_by_keyboard(anchors):
     tab = anchors()
     tab.page.get_by_role("region", name="By size").locator("[data-mark]").first.focus()
@@ -143,6 +145,7 @@ def test_compare_and_sweep(show, worked):
 
 
 @pytest.mark.usefixtures("short_search")
+@pytest.mark.exhaustive
 def test_fit_and_use_the_result(show, tmp_path):
     data = anchorscope.open(write_boxes(tmp_path / "poles", poles()))
     tab = show(data, "page=anchors&report=fit")

@@ -22,6 +22,7 @@ def hovered_item(tab, x=20, y=20):
     return tab.page.locator(".cursor").get_attribute("href").rpartition("item=")[2]
 
 
+@pytest.mark.exhaustive
 def test_filtering_real_coco_by_clicks(visit, real, expected):
     counts = expected["coco-mini/annotations/instances_val2017.json"]
     tab = visit(f"{real}coco-mini")
@@ -118,6 +119,7 @@ def test_objects_mode_shows_crops_and_opens_on_the_object(show, coco):
     assert (tab.view["item"], tab.view["object"]) == ("2", "22")
 
 
+@pytest.mark.exhaustive
 def test_lvis_categories_are_searched(visit, real):
     tab = visit(f"{real}lvis")
     expect(tab.page.locator(".category")).to_have_count(1230)
@@ -136,6 +138,7 @@ def test_the_wall_shows_exact_pixels(visit, real, shared, name, side, density):
     assert (drawn == wanted.repeat(density, 0).repeat(density, 1)).all()
 
 
+@pytest.mark.exhaustive
 def test_thousands_fit_a_screen_in_a_few_requests(visit, real):
     tab = visit(f"{real}mnist")
     tab.page.get_by_label("Tile size").fill("0")
@@ -148,6 +151,7 @@ def test_thousands_fit_a_screen_in_a_few_requests(visit, real):
 
 
 @pytest.mark.parametrize("tile", [180, 480])  # the second is taller than an element may be
+@pytest.mark.exhaustive
 def test_118000_images_jump_anywhere_with_a_small_page(show, tmp_path, tile):
     images = [{"id": k, "file_name": "x.jpg", "width": 640, "height": 480} for k in range(118_000)]
     (tmp_path / "instances.json").write_text(json.dumps({"images": images}))

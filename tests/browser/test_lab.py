@@ -113,6 +113,7 @@ def test_the_anchors_under_the_pointer_and_a_click_on_the_heatmap(lab, data):
     expect(tab.page.locator(".why tbody tr")).to_have_count(wanted.positives)
 
 
+@pytest.mark.exhaustive
 def test_a_cell_of_each_heatmap_selects_what_it_stands_for(lab, data):
     tab, wanted = lab(), anchorscope.explain(data, PERSON)
     tab.click("Objects × shapes")
@@ -140,6 +141,7 @@ def test_a_cell_of_each_heatmap_selects_what_it_stands_for(lab, data):
     assert (tab.view["object"], tab.view["other"]) == ("713388", "119568")
 
 
+@pytest.mark.exhaustive
 def test_a_trial_box_is_drawn_moved_and_resized(lab):
     tab = lab("layers=positive&zoom=1&x=320&y=213")
 

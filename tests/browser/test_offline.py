@@ -104,6 +104,7 @@ def test_heatmaps_of_several_levels_are_the_servers(coco, offline, tmp_path, rec
     np.testing.assert_allclose(np.array(heat.split(), int) / 10_000, wanted, atol=2e-4)
 
 
+@pytest.mark.exhaustive
 def test_from_the_audit_to_a_crop_to_its_explanation(photos, offline):
     data, file = photos
     tab, outbid = offline(file), data.where("verdict=outbid", RECIPE)

@@ -20,6 +20,7 @@ def copied(tab, name):
     return tab.page.evaluate("navigator.clipboard.readText()")
 
 
+@pytest.mark.exhaustive
 def test_a_copied_link_gives_the_same_view_on_a_server_with_another_folder(
     coco, serve, visit, tmp_path
 ):

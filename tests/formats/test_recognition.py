@@ -75,6 +75,7 @@ def test_pixels_in_a_csv_are_refused_with_the_download_to_use(tmp_path, start):
             anchorscope.open(path)
 
 
+@pytest.mark.exhaustive
 def test_the_demo_goes_through_the_real_readers():
     datasets = open_demo()
     assert [(data.format, data.synthetic, codes(data)) for data in datasets] == [

@@ -11,7 +11,14 @@ from anchorscope.web.work import NDJSON, AbandonedError
 from scripts.driving import serving
 
 
-@pytest.mark.parametrize("recipe", ["py-faster-rcnn", "torchvision-retinanet", "yolov5"])
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "py-faster-rcnn",
+        pytest.param("torchvision-retinanet", marks=pytest.mark.exhaustive),
+        pytest.param("yolov5", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_every_figure_is_the_count_that_its_filter_selects(serve, shared, recipe):
     data = anchorscope.open(shared / "coco-mini")
     view = serve(data).get("audit", params={"recipe": recipe, "split": "val"}).json()
