@@ -87,9 +87,10 @@ screenshots: .venv/dev-installed
 	$(BIN)/python $(SYNTH) $@.partial $*
 	mv $@.partial $@
 
+# The pip that comes with Python 3.11 takes half as long again to install the rest.
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Anchorscope needs Python 3.11 or later: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --upgrade-deps .venv > /dev/null
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
