@@ -101,7 +101,7 @@ $(BIN)/python:
 	touch $@ .venv/installed
 
 .venv-torch/installed: pyproject.toml
-	$(PYTHON) -m venv .venv-torch
+	$(PYTHON) -m venv --upgrade-deps .venv-torch > /dev/null
 	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest torch torchvision
 	touch $@
 

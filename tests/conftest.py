@@ -32,8 +32,7 @@ def pytest_collection_modifyitems(items):
         seen.add(item.function)
 
 
-def new_home(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("home")
+def home_at(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANCHORSCOPE_HOME", str(folder))
         yield folder
@@ -42,13 +41,13 @@ def new_home(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def session_home(tmp_path_factory):
     """No test or fixture touches the user's own cache."""
-    yield from new_home(tmp_path_factory)
+    yield from home_at(tmp_path_factory.mktemp("home"))
 
 
 @pytest.fixture(scope="module", autouse=True)
 def home(tmp_path_factory):
     """Each new index measures the whole cache, and the tests open thousands of datasets."""
-    yield from new_home(tmp_path_factory)
+    yield from home_at(tmp_path_factory.mktemp("home"))
 
 
 @pytest.fixture(scope="session")
@@ -86,7 +85,6 @@ def short_search(monkeypatch):
 
 
 @pytest.fixture
-def own_home(tmp_path, monkeypatch):
-    """For a test that saves views or flags."""
-    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / "home"))
-    return tmp_path / "home"
+def own_home(tmp_path):
+    """For a test that saves something, or needs an empty cache."""
+    yield from home_at(tmp_path / "home")

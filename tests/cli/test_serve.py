@@ -23,7 +23,7 @@ def busy_port():
 
 
 @pytest.fixture
-def start(run, coco, monkeypatch, tmp_path):
+def start(run, coco, monkeypatch, own_home):
     """Run the command up to its announcement, with no socket; return its links and a client."""
     apps = []
 
@@ -39,7 +39,6 @@ def start(run, coco, monkeypatch, tmp_path):
         assert status == 0
         return re.findall(r"http\S+", out), TestClient(apps[-1])
 
-    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(server, "Server", instant)
     monkeypatch.setattr(server, "listen", listen)
     monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box")

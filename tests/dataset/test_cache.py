@@ -22,9 +22,8 @@ open_dataset(sys.argv[1], progress=progress)
 
 
 @pytest.fixture(autouse=True)
-def index_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / "home"))
-    return tmp_path / "home" / "cache" / "index"
+def index_folder(own_home):
+    return own_home / "cache" / "index"
 
 
 def was_parsed(path):

@@ -56,9 +56,9 @@ def browser(proxied_app):
 
 
 @pytest.fixture
-def token_file(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path))
-    return tmp_path / "data" / "tokens.json"
+def token_file(own_home):
+    own_home.mkdir()
+    return own_home / "data" / "tokens.json"
 
 
 def bearer(token):
@@ -95,8 +95,8 @@ def test_every_route_but_health_needs_a_token(client):
     assert [route for route, answer in answers.items() if "pets" in answer.text] == []
 
 
-def test_the_read_only_token_is_refused_every_write(client, tokens, monkeypatch, tmp_path):
-    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path))  # the write token's writes are real
+@pytest.mark.usefixtures("own_home")  # the write token's writes are real
+def test_the_read_only_token_is_refused_every_write(client, tokens):
     allowed = []
     for route in writes(client.app):
         response = client.request(*route, headers=bearer(tokens.read))
