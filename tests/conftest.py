@@ -32,7 +32,8 @@ def pytest_collection_modifyitems(items):
         seen.add(item.function)
 
 
-def home_at(folder):
+def new_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANCHORSCOPE_HOME", str(folder))
         yield folder
@@ -41,13 +42,13 @@ def home_at(folder):
 @pytest.fixture(scope="session", autouse=True)
 def session_home(tmp_path_factory):
     """No test or fixture touches the user's own cache."""
-    yield from home_at(tmp_path_factory.mktemp("home"))
+    yield from new_home(tmp_path_factory)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def home(tmp_path_factory):
     """Each new index measures the whole cache, and the tests open thousands of datasets."""
-    yield from home_at(tmp_path_factory.mktemp("home"))
+    yield from new_home(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
@@ -85,6 +86,7 @@ def short_search(monkeypatch):
 
 
 @pytest.fixture
-def own_home(tmp_path):
+def own_home(tmp_path, monkeypatch):
     """For a test that saves something, or needs an empty cache."""
-    yield from home_at(tmp_path / "home")
+    monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
