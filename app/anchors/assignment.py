@@ -72,7 +72,7 @@ class Assignment:
 
     def _settle(self, contest: Contest) -> Match:
         barred = self.outside if self.recipe.border.mode == "after" else False
-        return match(self.recipe.matching, contest).without(contest.excluded | barred)
+        return match(self.recipe, contest).without(contest.excluded | barred)
 
     def place_among_kept(self, number: int) -> int:
         """Convert a kept object's number to its place in `contest` and `match`."""

@@ -18,6 +18,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(gt=0, le=1e6)]
 Shift = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Precision = Literal["float32", "float64"]
+Stride = Literal["first-stride", "second-stride"]  # of the levels, finest first
 
 _LEVELS = Meta(min_length=1, max_length=12)
 _SHAPES = Meta(min_length=1, max_length=32)
@@ -71,6 +72,7 @@ class Loader(Part, frozen=True):
     skip: tuple[Skip, ...] = ()
     min_side: Pixels = 1
     tolerance: Share = 0
+    min_box_side: Margin = 0
 
 
 class Resize(Part, frozen=True):
@@ -171,8 +173,8 @@ class SideRatio(Part, frozen=True, tag_field="rule", tag="side-ratio"):
 class InsideBox(Part, frozen=True, tag_field="rule", tag="inside-box"):
     """YOLO11's candidates: the points inside a box, whose short sides are first enlarged."""
 
-    enlarge_under: Margin = 16
-    enlarge_to: Margin = 16
+    enlarge_under: Margin | Stride = "second-stride"
+    enlarge_to: Margin | Stride = "second-stride"
 
 
 class Sampler(Part, frozen=True):
@@ -227,3 +229,16 @@ class Recipe(Part, frozen=True):
         """The rule's fixed IoU thresholds, ascending; none if it has none."""
         rule = self.matching
         return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()
+
+    @property
+    def enlargement(self) -> tuple[float, float]:
+        """The rule's `enlarge_under` and `enlarge_to` in pixels; zeros if it has none."""
+        rule, strides = self.matching, self.levels.strides
+        if not isinstance(rule, InsideBox):
+            return 0, 0
+        named = {"first-stride": strides[0], "second-stride": strides[:2][-1]}
+        under, to = (
+            named[side] if isinstance(side, str) else side
+            for side in (rule.enlarge_under, rule.enlarge_to)
+        )
+        return under, to

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sized
 from ..errors import RecipeError
 from .frame import frame_image
 from .grid import place_anchors
-from .recipe import DefaultBoxes, InsideBox, ListedShapes, Recipe, Thresholds
+from .recipe import DefaultBoxes, ListedShapes, Recipe, Thresholds
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
 _PLACING_STEPS = (
@@ -78,7 +78,8 @@ def _faults(recipe: Recipe) -> Iterator[str]:
 
     if isinstance(rule, Thresholds) and rule.low > rule.high:
         yield f"matching.low ({rule.low}) is above matching.high ({rule.high}). Lower it."
-    if isinstance(rule, InsideBox) and rule.enlarge_to < rule.enlarge_under:
+    enlarge_under, enlarge_to = recipe.enlargement
+    if enlarge_to < enlarge_under:
         yield (
             "matching.enlarge_to is below matching.enlarge_under, and would shrink boxes. Raise it."
         )

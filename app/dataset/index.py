@@ -66,6 +66,7 @@ class Index:
     findings: pa.Table
     records: RecordStore
     pixels: NDArray[np.uint8] | None
+    format: str = ""  # the source's, since a framework has a loader for each
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     uncached: str | None = None  # why the cache could not be written
     kept_flags: dict[Hashable, Flags] = field(default_factory=dict, init=False)  # see `ranges`

@@ -84,6 +84,7 @@ def kernel_settings(recipe: Recipe, float64_boxes: bool, only_matched: bool) -> 
         values |= {name: rounded(values[name]) for name in ("low", "high", "min_iou")}
         values |= {"fallback": FALLBACKS.index(rule.fallback)}
         values |= {"first_tie": values.pop("ties") == "first"}
+    values["enlarge_under"], values["enlarge_to"] = recipe.enlargement
     values |= {
         "rule": RULES.index(type(rule)),
         "border": BORDERS.index(recipe.border.mode),
@@ -94,7 +95,7 @@ def kernel_settings(recipe: Recipe, float64_boxes: bool, only_matched: bool) -> 
         "only_matched": only_matched,
         "add_to_overlaps": pixels == "inclusive",
         "add_to_sides": pixels != "continuous",
-        "enlarges": bool(values.get("enlarge_under")),
+        "enlarges": bool(values["enlarge_under"]),
         "inside_by": INSIDE_BY if isinstance(rule, Adaptive) else STRICTLY_INSIDE_BY,
         "reach_low": REACH[0],
         "reach_high": REACH[1],

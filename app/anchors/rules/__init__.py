@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from ..recipe import Adaptive, CentreSampling, InsideBox, Rule, SideRatio, Thresholds
+from ..recipe import Adaptive, CentreSampling, InsideBox, Recipe, SideRatio, Thresholds
 from .adaptive import match_adaptively
 from .contest import Contest, Match
 from .points import match_by_centre, match_inside_box
@@ -12,9 +12,9 @@ from .thresholds import match_by_thresholds
 __all__ = ["Contest", "Match", "match"]
 
 
-def match(rule: Rule, contest: Contest) -> Match:
-    """Run a rule on a contest."""
-    match rule:
+def match(recipe: Recipe, contest: Contest) -> Match:
+    """Run a recipe's rule on a contest."""
+    match rule := recipe.matching:
         case Thresholds():
             return match_by_thresholds(rule, contest)
         case Adaptive():
@@ -24,6 +24,6 @@ def match(rule: Rule, contest: Contest) -> Match:
         case SideRatio():
             return match_by_side_ratio(rule, contest)
         case InsideBox():
-            return match_inside_box(rule, contest)
+            return match_inside_box(recipe.enlargement, contest)
         case _:
             assert_never(rule)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry.iou import Floats
 from ..grid import Grid, Indices
-from ..recipe import CentreSampling, InsideBox
+from ..recipe import CentreSampling
 from .contest import Contest, Match
 
 # A level takes the objects whose farthest edge is between these many anchor sizes from the point.
@@ -47,10 +47,10 @@ def _near_centre(points: Floats, start: float, end: float, radius: float) -> tup
     return cells, np.maximum(points[cells] - start, end - points[cells])
 
 
-def match_inside_box(rule: InsideBox, contest: Contest) -> Match:
+def match_inside_box(enlargement: tuple[float, float], contest: Contest) -> Match:
     """YOLO11: every point inside a box is its candidate, and objects share points."""
     claims = []
-    for number, (x1, y1, x2, y2) in enumerate(enlarged(rule, contest.boxes_xyxy)):
+    for number, (x1, y1, x2, y2) in enumerate(enlarged(enlargement, contest.boxes_xyxy)):
         for level in contest.grid.levels:
             xs, ys = level.centres
             in_x = np.minimum(xs - x1, x2 - xs) > STRICTLY_INSIDE_BY
@@ -59,12 +59,13 @@ def match_inside_box(rule: InsideBox, contest: Contest) -> Match:
     return Match.of(claims)
 
 
-def enlarged(rule: InsideBox, boxes_xyxy: Floats) -> Floats:
+def enlarged(enlargement: tuple[float, float], boxes_xyxy: Floats) -> Floats:
     """Return the boxes as the rule tests them: in float32, with their short sides enlarged."""
     boxes = boxes_xyxy.astype(np.float32)
-    if not rule.enlarge_under:
+    under, to = enlargement
+    if not under:
         return boxes
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     sides = boxes[:, 2:] - boxes[:, :2]
-    sides[sides < rule.enlarge_under] = rule.enlarge_to
+    sides[sides < under] = to
     return np.hstack([centres - sides / 2, centres + sides / 2])

@@ -220,9 +220,11 @@ class Proposer:
                 title = f"Raise the side ratio limit from {rule.limit:g} to {limit:g}"
                 yield Proposal(title, {"matching.limit": limit})
         elif isinstance(rule, InsideBox):
-            side = 2 * self._strides[0]
-            title = f"Count sides under {side} px as {side} px"
-            yield Proposal(title, {"matching.enlarge_under": side, "matching.enlarge_to": side})
+            side = self._strides[:2][-1]
+            changes = dict.fromkeys(
+                ("matching.enlarge_under", "matching.enlarge_to"), "second-stride"
+            )
+            yield Proposal(f"Count sides under {side} px as {side} px", changes)
 
 
 def _around(middle: float, spread: float) -> list[float]:

@@ -49,7 +49,7 @@ def _test(assignment: Assignment, number: int, verdict: Verdict) -> str:
         case SideRatio():
             return _side_ratio_test(assignment, number, rule)
         case InsideBox():
-            return _inside_box_test(assignment, number, rule)
+            return _inside_box_test(assignment, number)
         case _:
             assert_never(rule)
 
@@ -94,11 +94,11 @@ def _side_ratio_test(assignment: Assignment, number: int, rule: SideRatio) -> st
     )
 
 
-def _inside_box_test(assignment: Assignment, number: int, rule: InsideBox) -> str:
-    box = assignment.loaded.boxes[number]
+def _inside_box_test(assignment: Assignment, number: int) -> str:
+    box, enlargement = assignment.loaded.boxes[number], assignment.recipe.enlargement
     where = "its box"
-    if (box[2:] - box[:2] < rule.enlarge_under).any():
-        [tested] = points.enlarged(rule, box[None])
+    if (box[2:] - box[:2] < enlargement[0]).any():
+        [tested] = points.enlarged(enlargement, box[None])
         where += f", enlarged to {pixel_size(*tested[2:] - tested[:2])}"
     return f"It has {_owned(assignment, number, 'candidate')}: the grid points inside {where}."
 
