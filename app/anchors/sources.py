@@ -1,5 +1,6 @@
 """A recipe from whatever a user has: a preset's name, a TOML file, or a framework's config."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import AnchorscopeError, RecipeError
@@ -22,7 +23,8 @@ def load_recipe(name_or_path: str | Path) -> Imported:
         ) from error
     except AnchorscopeError as error:
         raise RecipeError(str(error)) from error
-    return read_recipe(text, str(path), path.parent)
+    imported = read_recipe(text, str(path), path.parent)
+    return replace(imported, files=[path, *imported.files])
 
 
 def read_recipe(text: str, file_name: str, folder: Path | None = None) -> Imported:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..recipe import Recipe
+from ..recipe import InsideBox, Recipe
 from ..recipes import KIND_FIELDS, as_tables, preset, with_integers
 from ..shapes import for_level, shape_counts
 
@@ -39,12 +39,15 @@ class Snippet:
 
 def fields_of(recipe: Recipe) -> dict[str, Any]:
     """The fields that decide assignment, as `table.field`."""
-    return {
+    fields = {
         f"{table}.{field}": value
         for table, values in as_tables(recipe).items()
         if table not in ("about", "preset")
         for field, value in values.items()
     }
+    if isinstance(recipe.matching, InsideBox):
+        fields["matching.enlarge_under"], fields["matching.enlarge_to"] = recipe.enlargement
+    return fields
 
 
 class Draft:

@@ -1,8 +1,9 @@
 """What every reader works with: a table of settings that checks types and remembers its use."""
 
 import reprlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -30,6 +31,7 @@ class Imported:
 
     recipe: Recipe
     unhonoured: list[str]
+    files: Sequence[Path] = ()  # all that were read
 
 
 @dataclass
