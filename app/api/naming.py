@@ -1,4 +1,4 @@
-"""The name of a dataset, which goes into its links and which its flags are saved under."""
+"""A name that the user gives a dataset. It goes into links, and work is saved under it."""
 
 from dataclasses import replace
 
@@ -15,4 +15,4 @@ def check_name(name: str | None) -> None:
 
 
 def renamed(data: Dataset, name: str | None) -> Dataset:
-    return data if name is None else replace(data, name=name)
+    return data if name is None else replace(data, name=name, given_name=name)

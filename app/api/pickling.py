@@ -32,6 +32,7 @@ class Reference:
     images: Path | None
     mirrors: "list[Mirror]"  # unpickling them says which URLs those two stand for
     name: str
+    given_name: str | None
     version: str
     item_flags: bytes
     object_flags: bytes
@@ -51,6 +52,7 @@ class Reference:
             data.source.images,
             mirrors_of(data.source.path, data.source.images),
             data.name,
+            data.given_name,
             data.index.version,
             _packed(selection.item_flags),
             _packed(selection.object_flags),
@@ -77,7 +79,7 @@ class Reference:
         )
         if self.order is not None:
             vars(selection)["items"] = self.order  # where the cached property would put it
-        return replace(data, name=self.name, selection=selection)
+        return replace(data, name=self.name, given_name=self.given_name, selection=selection)
 
 
 def _packed(flags: Flags) -> bytes:

@@ -31,6 +31,9 @@ class Dataset:
     scheduler: str | None = None  # of the Dask cluster that does the pass over its images
     # Whether that pass also makes thumbnails. None means only if it reaches past this machine.
     leaves_thumbnails: bool | None = None
+    given_name: str | None = None  # from `--name`. Saved work is then kept under it
+    # Where a server has several datasets of its name: `train`, `train-2`, in the order given.
+    numbered_name: str | None = None
 
     @classmethod
     def whole(cls, source: Source, index: Index) -> "Dataset":
