@@ -15,7 +15,7 @@ from .overlaps import Scorer
 from .recipe import Adaptive, Recipe, Thresholds
 from .rules import Contest, Match, match
 from .scene import Scene
-from .steps import CROWD, centred_on_canvas
+from .steps import centred_on_canvas
 
 POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
 
@@ -150,7 +150,7 @@ def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
     )
     contest, rule = without_crowds, recipe.matching
     if len(loaded.kept) and isinstance(rule, Thresholds) and rule.crowd_overlap:
-        crowds = loaded.boxes[loaded.reasons == CROWD]
+        crowds = loaded.boxes[loaded.ignore_regions]
         contest = contest.limited_to(_clear_of_crowds(grid, crowds, rule.crowd_overlap))
     return Assignment(recipe, loaded, contest, without_crowds, outside)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..dataset.splits import Flags
 from ..geometry.iou import Floats
 from .frame import Frame, FrameBatch
 from .recipe import Loader
@@ -23,6 +24,14 @@ class Loaded:
     centred: Floats  # the same as cx, cy, w, h, in fractions of the input
     reasons: NDArray[np.object_]  # why each object was dropped, or None
     skipped: str | None  # why training would pass over the whole image
+    fatal: bool  # for that reason, training would not even start
+    ignore_regions: Flags  # crowds and the like, which can make anchors ignored
+
+    @property
+    def skip_sentence(self) -> str:
+        """Say what becomes of an image that is `skipped`."""
+        outcome = "refuses to start with this image" if self.fatal else "skips this whole image"
+        return f"Training {outcome}, because {self.skipped}."
 
     @cached_property
     def kept(self) -> NDArray[np.intp]:
@@ -32,8 +41,15 @@ class Loaded:
 def load(scene: Scene, frame: Frame, loader: Loader) -> Loaded:
     """Run the loader's steps on one image, and put their reasons into words."""
     batch = run_steps(SceneBatch.of_scene(scene), FrameBatch.of([frame]), loader)
+    rejection = batch.rejections.get(0)
     if skipped := SKIP_REASONS[batch.skips[0]]:
         box = ", ".join(f"{value:g}" for value in scene.boxes_xywh[batch.stray][:1].ravel())
-        skipped = skipped.format(min_side=loader.min_side, box=box)
-    reasons = np.array(DROP_REASONS, np.object_)[batch.drops]
-    return Loaded(scene, frame, batch.boxes, batch.centred, reasons, skipped)
+        skipped = skipped.format(
+            min_side=loader.min_side, box=box, rejection=rejection and rejection.reason
+        )
+    worded = [each and each.format(min_box_side=loader.min_box_side) for each in DROP_REASONS]
+    reasons = np.array(worded, np.object_)[batch.drops]
+    fatal = rejection is not None and rejection.kind == "fatal"
+    return Loaded(
+        scene, frame, batch.boxes, batch.centred, reasons, skipped, fatal, batch.ignore_regions
+    )

@@ -19,6 +19,6 @@ CAUSE_MEANINGS: dict[str, str] = {
     Cause.IMAGE_BORDER: "The anchors that suit it cross the image’s border",
     Cause.RIVAL: "Another object holds the anchors that it would have",
     Cause.CROWD: "The loader drops crowds",
-    Cause.DISCARDED_BOX: "The loader drops its box: empty, outside or repeated",
+    Cause.DISCARDED_BOX: "The loader drops its box: empty, outside, repeated, difficult or misread",
     Cause.SKIPPED_IMAGE: "Training skips its whole image",
 }

@@ -17,6 +17,7 @@ Ratio = Annotated[float, Meta(ge=0.01, le=100)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(gt=0, le=1e6)]
 Shift = Annotated[float, Meta(ge=-1e6, le=1e6)]
+ConfigKey = Annotated[str, Meta(pattern=r"^[a-z_]+(\.([a-z_]+|[0-9]{1,3}))*\Z", max_length=200)]
 Precision = Literal["float32", "float64"]
 Stride = Literal["first-stride", "second-stride"]  # of the levels, finest first
 
@@ -35,12 +36,20 @@ Step = Literal[
     "drop-empty",
     "drop-inverted",
     "drop-slivers",
+    "drop-difficult",
+    "drop-small",
+    "drop-negative",
+    "scan-as-ultralytics",
+    "scan-as-yolov5",
     "float32",
     "float64",
     "six-digits",
     "truncate",
     "corners",
     "inclusive-corners",
+    "voc-corners",
+    "minus-one",
+    "sides",
     "clip-to-image",
     "clip-to-resized",
     "clip-to-canvas",
@@ -51,6 +60,7 @@ Step = Literal[
     "normalise-to-canvas",
     "corners-on-canvas",
 ]
+Steps = Annotated[tuple[Step, ...], Meta(max_length=40)]
 Skip = Literal[
     "no-annotations",
     "only-slivers",
@@ -68,11 +78,17 @@ class Part(Struct, frozen=True, forbid_unknown_fields=True):
 class Loader(Part, frozen=True):
     """What the framework's data loader does to boxes, and which images it skips."""
 
-    steps: Annotated[tuple[Step, ...], Meta(max_length=40)]
+    steps: Steps
     skip: tuple[Skip, ...] = ()
     min_side: Pixels = 1
     tolerance: Share = 0
     min_box_side: Margin = 0
+    voc_steps: Steps = ()
+    yolo_steps: Steps = ()
+
+    def steps_for(self, format: str) -> Steps:
+        """The framework's own loader for a dataset's format, if it has one, or else `steps`."""
+        return {"voc": self.voc_steps, "yolo": self.yolo_steps}.get(format) or self.steps
 
 
 class Resize(Part, frozen=True):
@@ -202,6 +218,10 @@ class About(Part, frozen=True):
     framework: str = ""
     upstream: str = ""
     conditions: str = ""
+    # How an imported config is unlike the preset's own, so that a snippet fits it.
+    config_values: Annotated[tuple[str, ...], Meta(max_length=40)] = ()  # as table.field=value
+    config_keys: Annotated[tuple[ConfigKey, ...], Meta(max_length=200)] = ()
+    stock_network: bool = True
 
 
 Shapes = RatioShapes | ListedShapes | DefaultBoxes

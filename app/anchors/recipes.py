@@ -110,7 +110,7 @@ def differences(recipe: Recipe, base: Recipe) -> Changes:
     changes: Changes = {}
     for table, values in as_tables(recipe).items():
         if isinstance(values, dict):
-            before = {} if _changes_kind(table, old[table], values) else old[table]
+            before = _inherited(table, old[table], values)
             changes |= {f"{table}.{k}": v for k, v in values.items() if before.get(k) != v}
     return changes
 
@@ -128,22 +128,27 @@ def _parse_toml(text: str) -> dict[str, Any]:
         raise RecipeError(f"This is not valid TOML: {error}. Correct that place.") from error
 
 
-def _changes_kind(table: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
-    field = KIND_FIELDS.get(table)
-    return field is not None and field in new and new[field] != old[field]
+def _inherited(table: str, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The fields that a table keeps unless `new` gives them.
+
+    A table of another kind keeps none. Loader steps of one's own hold for every format.
+    """
+
+    def changes(field: str) -> bool:
+        return field in new and field in old and with_integers(new[field]) != old[field]
+
+    if table == "loader" and changes("steps"):
+        return old | {"voc_steps": [], "yolo_steps": []}
+    return {} if changes(KIND_FIELDS.get(table, "")) else old
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Merge field by field, except that a table of another kind replaces the old one whole."""
+    """Merge field by field."""
     merged = base | changes
     for table, values in changes.items():
         old = base.get(table)
-        if (
-            isinstance(old, dict)
-            and isinstance(values, dict)
-            and not _changes_kind(table, old, values)
-        ):
-            merged[table] = old | values
+        if isinstance(old, dict) and isinstance(values, dict):
+            merged[table] = _inherited(table, old, values) | values
     return merged
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..dataset.index import Index
-from ..dataset.splits import Flags, Rows
+from ..dataset.splits import Flags, Rejection, Rows
 from ..errors import DatasetError
 
 
@@ -23,10 +23,14 @@ class Scene:
     crowd: Flags
     ignore: Flags
     categories: NDArray[np.integer]
+    format: str = ""  # of the source
+    voc_offsets: NDArray[np.float64] | None = None  # (N, 2): from x and y to <xmin> and <ymin>
+    rejections: Sequence[Rejection] = ()
 
     @classmethod
     def of_item(cls, index: Index, item: int) -> "Scene":
-        return cls(index.size_wh(item), *_annotations(index, index.objects_of(item)))
+        annotations = _annotations(index, index.objects_of(item))
+        return cls(index.size_wh(item), *annotations, index.rejections_by_item.get(item, ()))
 
     def with_box(self, box_xywh: Sequence[float]) -> "Scene":
         """Return the scene with one more ordinary object, last, of a category of its own."""
@@ -37,6 +41,9 @@ class Scene:
             np.append(self.crowd, False),
             np.append(self.ignore, False),
             np.append(self.categories, -1),
+            self.format,
+            None if self.voc_offsets is None else np.vstack([self.voc_offsets, (1, 1)]),
+            self.rejections,
         )
 
 
@@ -51,16 +58,22 @@ class SceneBatch:
     crowd: Flags
     ignore: Flags
     categories: NDArray[np.integer]
+    format: str = ""
+    voc_offsets: NDArray[np.float64] | None = None
+    rejections: Sequence[tuple[int, Rejection]] = ()  # each with its image's place in the batch
 
     @classmethod
     def of_items(cls, index: Index, items: Rows) -> "SceneBatch":
         annotations = _annotations(index, index.objects_of_all(items))
-        return cls(index.sizes_wh[items], index.object_counts[items], *annotations)
+        by_item = index.rejections_by_item
+        images = enumerate(items.tolist() if by_item else [])
+        rejections = [(image, each) for image, item in images for each in by_item.get(item, ())]
+        return cls(index.sizes_wh[items], index.object_counts[items], *annotations, rejections)
 
     @classmethod
     def of_scene(cls, scene: Scene) -> "SceneBatch":
-        columns = scene.boxes_xywh, scene.areas, scene.crowd, scene.ignore, scene.categories
-        return cls(np.array([scene.size_wh]), np.array([len(scene.areas)]), *columns)
+        fields = vars(scene) | {"rejections": [(0, each) for each in scene.rejections]}
+        return cls(np.array([fields.pop("size_wh")]), np.array([len(scene.areas)]), **fields)
 
     @cached_property
     def object_images(self) -> Rows:
@@ -82,4 +95,18 @@ def require_boxes(index: Index) -> None:
 
 def _annotations(index: Index, rows: Rows) -> list[Any]:
     columns = index.boxes_xywh, index.areas, index.crowd, index.ignore, index.object_categories
-    return [column.take(rows, axis=0) for column in columns]
+    offsets = _voc_offsets(index, rows) if index.format == "voc" else None
+    return [*(column.take(rows, axis=0) for column in columns), index.format, offsets]
+
+
+def _voc_offsets(index: Index, rows: Rows) -> NDArray[np.float64]:
+    """VOC counts from 1. But a box at 0 may be written with 0, which only its record tells."""
+    from ..formats.voc.objects import written_start
+
+    starts = index.boxes_xywh[rows, :2]
+    offsets = np.ones_like(starts)
+    at_edge = np.flatnonzero((starts == 0).any(axis=1))
+    records = index.objects["record"].take(rows[at_edge]).to_pylist()
+    written = np.reshape([written_start(index.record(number)) for number in records], (-1, 2))
+    offsets[at_edge] = np.where(starts[at_edge] == 0, written, 1)
+    return offsets

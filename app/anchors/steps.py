@@ -5,13 +5,13 @@ number of images at once.
 """
 
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.splits import Flags
+from ..dataset.splits import Flags, Rejection, Trainer
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats
 from .frame import FrameBatch
@@ -19,11 +19,16 @@ from .recipe import Loader, Skip, Step
 from .scene import SceneBatch
 
 CROWD = "it is a crowd"
+_DIFFICULT = "it is marked as difficult"
+_SMALL_BOX = "a side is under {min_box_side:g} px"
+_REPEATED = "it repeats an earlier box of its category"
+_MISREAD = "its line is taken for a polygon, so that training gets a wrong box in its place"
+_SCANNED = "{rejection}"
 REJECTED = "its image is rejected"
 _NO_BOX = "it has no valid box"
 _TOO_FAR = "its coordinates are far too large"
 _NO_AREA = "its box has no area inside the image"
-_STRAY = "the box [{box}] is centred outside the image, or larger than it"
+_STRAY = "the box [{box}] is centred outside the image, is larger than it, or has a negative side"
 _SMALL = "a side of the image is under {min_side} px"
 
 
@@ -40,10 +45,17 @@ class LoadedBatch:
         self.drops = np.zeros(len(self.boxes), np.uint8)  # places in DROP_REASONS
         self.skips = np.zeros(len(scenes.counts), np.uint8)  # places in SKIP_REASONS
         self.stray = np.zeros(len(self.boxes), np.bool_)  # boxes for which an image is rejected
+        self.rejections: dict[int, Rejection] = {}  # by image, where a scan skips it
 
     @property
     def kept(self) -> Flags:
         return np.asarray(self.drops == 0)
+
+    @property
+    def ignore_regions(self) -> Flags:
+        """The dropped objects on which `matching.crowd_overlap` ignores anchors."""
+        reasons = CROWD, _DIFFICULT, _SMALL_BOX
+        return np.isin(self.drops, [DROP_REASONS.index(reason) for reason in reasons])
 
     @cached_property
     def centred(self) -> Floats:
@@ -69,7 +81,7 @@ def run_steps(scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> LoadedB
     batch = LoadedBatch(scenes, frames, loader)
     batch.drop(_any_in_row(np.isnan(batch.boxes)), _NO_BOX)
     with np.errstate(all="ignore"):
-        for step in loader.steps:
+        for step in loader.steps_for(scenes.format):
             if step in _DROPS:
                 test, reason = _DROPS[step]
                 batch.drop(test(batch), reason)
@@ -124,12 +136,48 @@ _DROPS: dict[Step, tuple[Callable[[LoadedBatch], Flags], str]] = {
     "drop-sides-to-zero": (lambda b: _any_in_row(b.source[:, 2:] <= 0), "its box has no area"),
     "drop-sides-under-one": (lambda b: _any_in_row(b.source[:, 2:] < 1), "a side is under 1 px"),
     "drop-outside": (_outside, _NO_AREA),
-    "drop-repeats": (_repeats, "it repeats an earlier box of its category"),
+    "drop-repeats": (_repeats, _REPEATED),
     "drop-empty": (lambda b: _any_in_row(_sides(b) <= 0), _NO_AREA),
     "drop-inverted": (lambda b: _any_in_row(_sides(b) < 0), _NO_AREA),
     "drop-slivers": (lambda b: _any_in_row(_sides(b) <= 1e-5), _NO_AREA),
+    "drop-difficult": (lambda b: b.scenes.ignore, _DIFFICULT),
+    "drop-small": (
+        lambda b: _any_in_row(_sides(b) < (b.loader.min_box_side or -np.inf)),
+        _SMALL_BOX,
+    ),
+    "drop-negative": (
+        lambda b: _any_in_row(b.boxes < 0),
+        "a corner is under 1, and wraps around to about 65,535 when 1 is subtracted. That can "
+        "also stop the training",
+    ),
 }
-DROP_REASONS = [None, _NO_BOX, _TOO_FAR, REJECTED, *(reason for _, reason in _DROPS.values())]
+DROP_REASONS = [
+    *(None, _NO_BOX, _TOO_FAR, REJECTED, _MISREAD),
+    *(reason for _, reason in _DROPS.values()),
+]
+
+
+def _scan(trainer: Trainer, batch: LoadedBatch) -> Floats:
+    """Leave out what the trainer does when it reads the label files. No box changes."""
+    scenes = batch.scenes
+    firsts = scenes.counts.cumsum() - scenes.counts
+    for image, each in scenes.rejections:
+        if each.trainer == trainer and each.place is None:
+            batch.rejections[image] = each
+        elif each.trainer == trainer:
+            reason = _MISREAD if each.kind == "misread" else _REPEATED
+            batch.drops[firsts[image] + each.place] = DROP_REASONS.index(reason)
+    skipped = np.isin(np.arange(len(firsts)), list(batch.rejections))
+    batch.skip(skipped, _SCANNED)
+    batch.drop(skipped[scenes.object_images], REJECTED)
+    return batch.boxes
+
+
+def _voc_corners(batch: LoadedBatch) -> Floats:
+    """Return xmin, ymin, xmax and ymax as the XML has them."""
+    start, sides = batch.boxes[:, :2], batch.boxes[:, 2:]
+    # Rounding undoes the sums' own error, for which a whole number could be truncated by 1.
+    return np.hstack([start + batch.scenes.voc_offsets, start + sides]).round(9)
 
 
 def _inclusive_corners(batch: LoadedBatch) -> Floats:
@@ -172,7 +220,8 @@ def _too_small(batch: LoadedBatch) -> Flags:
 def _reject_image(batch: LoadedBatch) -> Floats:
     """Skip the images that YOLO takes for corrupt, and drop their objects. No box changes."""
     values, tolerance = batch.boxes, batch.loader.tolerance
-    batch.stray |= batch.kept & _any_in_row((values < -tolerance) | (values > 1 + tolerance))
+    least = np.array([-tolerance, -tolerance, 0, 0], values.dtype)
+    batch.stray |= batch.kept & _any_in_row((values < least) | (values > 1 + tolerance))
     batch.skip(batch.scenes.images_with(batch.stray), _STRAY)
     batch.skip(_too_small(batch), _SMALL)
     batch.drop(batch.skips[batch.scenes.object_images] > 0, REJECTED)
@@ -201,6 +250,11 @@ _CHANGES: dict[Step, Callable[[LoadedBatch], Any]] = {
     "truncate": lambda b: np.trunc(b.boxes),
     "corners": lambda b: to_corners(b.boxes),
     "inclusive-corners": _inclusive_corners,
+    "voc-corners": _voc_corners,
+    "minus-one": lambda b: b.boxes - 1,
+    "sides": lambda b: np.hstack([b.boxes[:, :2], _sides(b)]),
+    "scan-as-ultralytics": partial(_scan, "ultralytics"),
+    "scan-as-yolov5": partial(_scan, "yolov5"),
     "clip-to-image": lambda b: b.boxes.clip(0, b.for_corners(b.frames.image_wh)),
     "clip-to-resized": lambda b: b.boxes.clip(0, b.for_corners(b.frames.resized_wh)),
     "clip-to-canvas": lambda b: b.boxes.clip(0, b.for_corners(b.frames.padded_wh - 1e-3)),
@@ -229,4 +283,4 @@ _SKIPS: dict[Skip, tuple[Callable[[LoadedBatch], Flags], str]] = {
     "none-kept": (lambda b: ~b.scenes.images_with(b.kept), "no box is kept"),
     "small-image": (_too_small, _SMALL),
 }
-SKIP_REASONS = [None, _STRAY, *(reason for _, reason in _SKIPS.values())]
+SKIP_REASONS = [None, _SCANNED, _STRAY, *(reason for _, reason in _SKIPS.values())]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sized
 from ..errors import RecipeError
 from .frame import frame_image
 from .grid import place_anchors
-from .recipe import DefaultBoxes, ListedShapes, Recipe, Thresholds
+from .recipe import DefaultBoxes, ListedShapes, Recipe, Steps, Thresholds
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
 _PLACING_STEPS = (
@@ -13,6 +13,12 @@ _PLACING_STEPS = (
     ["inclusive-corners", "scale"],
     ["normalise", "letterbox"],
     ["normalise", "letterbox", "normalise-to-canvas", "corners-on-canvas"],
+)
+# VOC's own corners can be scaled at once, or be turned back into x, y, w, h first.
+_VOC_PLACING_STEPS = (
+    *_PLACING_STEPS,
+    ["voc-corners", "scale"],
+    *(["voc-corners", "sides", *series] for series in _PLACING_STEPS[2:]),
 )
 
 
@@ -29,6 +35,16 @@ def validate(recipe: Recipe) -> None:
             )
 
 
+def _step_faults(field: str, steps: Steps, letterboxed: bool) -> Iterator[str]:
+    allowed = _VOC_PLACING_STEPS if field == "voc_steps" else _PLACING_STEPS
+    placing = [step for step in steps if any(step in known for known in _VOC_PLACING_STEPS)]
+    if placing not in allowed:
+        orders = "; ".join(", ".join(known) for known in allowed)
+        yield f"loader.{field} must place the boxes by one of these series: {orders}."
+    if letterboxed and "letterbox" not in placing:
+        yield f'resize.letterbox moves the image, so loader.{field} needs the step "letterbox".'
+
+
 def _faults(recipe: Recipe) -> Iterator[str]:
     resize, levels, shapes, rule = recipe.resize, recipe.levels, recipe.shapes, recipe.matching
     count = len(levels.strides)
@@ -38,14 +54,9 @@ def _faults(recipe: Recipe) -> Iterator[str]:
             f"resize.short ({resize.short}) is above resize.long ({resize.long}). "
             "Raise resize.long."
         )
-    placing = [
-        step for step in recipe.loader.steps if any(step in known for known in _PLACING_STEPS)
-    ]
-    if placing not in _PLACING_STEPS:
-        orders = "; ".join(", ".join(known) for known in _PLACING_STEPS)
-        yield f"loader.steps must place the boxes by one of these series: {orders}."
-    if resize.letterbox != "none" and "letterbox" not in placing:
-        yield 'resize.letterbox moves the image, so loader.steps needs the step "letterbox".'
+    for field in ("steps", "voc_steps", "yolo_steps"):
+        if (steps := getattr(recipe.loader, field)) or field == "steps":
+            yield from _step_faults(field, steps, resize.letterbox != "none")
     if resize.letterbox != "none" and resize.short != resize.long:
         yield "resize.short and resize.long must be equal, as a letterbox is square. Set both."
     if list(levels.strides) != sorted(levels.strides):

@@ -16,7 +16,7 @@ from ..geometry.keypoints import KeypointReading, read_keypoints
 from ..geometry.masks import MaskReading, read_mask
 from .records import RecordStore, keypoints_of, segmentation_of
 from .segments import SegmentFiles
-from .splits import Flags, Rows
+from .splits import Flags, Rejection, Rows
 
 
 def column(table: pa.Table, name: str) -> NDArray[Any]:
@@ -64,6 +64,7 @@ class Index:
     objects: pa.Table
     categories: pa.Table
     findings: pa.Table
+    rejections: pa.Table
     records: RecordStore
     pixels: NDArray[np.uint8] | None
     format: str = ""  # the source's, since a framework has a loader for each
@@ -177,6 +178,14 @@ class Index:
     @cached_property
     def ignore(self) -> NDArray[np.bool_]:
         return column(self.objects, "ignore")
+
+    @cached_property
+    def rejections_by_item(self) -> dict[int, list[Rejection]]:
+        """What trainers leave out, for each item that has any such thing."""
+        by_item: dict[int, list[Rejection]] = {}
+        for each in map(Rejection, *self.rejections.to_pydict().values()):
+            by_item.setdefault(each.item, []).append(each)
+        return by_item
 
     def objects_of(self, item: int) -> Rows:
         """Return the rows of one item's objects."""

@@ -1,13 +1,16 @@
 """What a reader hands over: each split as columns, in file order, free of its format."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 Severity = Literal["error", "warning", "info"]
+Trainer = Literal["ultralytics", "ultralytics-pose", "yolov5"]
+# The image is skipped, or stops the training; or one object is removed, or read as another box.
+RejectionKind = Literal["skipped", "fatal", "repeated", "misread"]
 Rows = NDArray[np.integer]  # mostly row numbers of a table
 Flags = NDArray[np.bool_]  # one for each row of a table; these are not the flags that users set
 
@@ -41,6 +44,17 @@ class Finding:
     record: int | None = None
     file: str | None = None  # where that is not its item's `annotation_file`, or its split's file
     line: int | None = None  # from 1, where that is not its object's
+
+
+class Rejection(NamedTuple):
+    """An image or an object that a trainer will not use, as it reads the source's own files."""
+
+    trainer: Trainer
+    kind: RejectionKind
+    item: int  # a row of its split, or of the index
+    place: int | None  # of the object among its image's
+    reason: str = ""  # a clause, to follow "because"
+    remedy: str = ""  # a sentence
 
 
 @dataclass
@@ -89,3 +103,4 @@ class Split:
     objects: Objects = field(default_factory=Objects.none)
     findings: list[Finding] = field(default_factory=list)
     pixels: NDArray[np.uint8] | None = None  # (N, H, W) or (N, H, W, 3), for formats that pack them
+    rejections: list[Rejection] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Join a reader's splits into the dataset's four tables. `docs/python.md` lists the columns."""
+"""Join a reader's splits into the dataset's tables. `docs/python.md` lists the columns."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ import pyarrow as pa
 from .box_checks import check_boxes
 from .categories import clashing_category_ids, clashing_keypoints, merge_categories
 from .ids import unique_ids
-from .splits import Finding, Rows, Severity, Split
+from .splits import Finding, Rejection, Rows, Severity, Split
 
 ITEM_DETAILS = {
     "file_name": pa.string(),
@@ -30,16 +30,20 @@ FINDINGS_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("code", "severity", "item", "object", "message", "file")]
     + [(name, pa.int32()) for name in ("line", "item_row", "record")]
 )
+_REJECTIONS_SCHEMA = pa.schema(
+    (name, pa.int32() if name in ("item", "place") else pa.string()) for name in Rejection._fields
+)
 
 
 @dataclass(frozen=True)
 class Tables:
-    """A dataset's four tables, each of which is a file of the index."""
+    """A dataset's tables, each of which is a file of the index."""
 
     items: pa.Table
     objects: pa.Table  # sorted by item, and in file order within an item
     categories: pa.Table
     findings: pa.Table
+    rejections: pa.Table  # a `Rejection` in each row
 
 
 def assemble(splits: Sequence[Split]) -> Tables:
@@ -65,7 +69,8 @@ def assemble(splits: Sequence[Split]) -> Tables:
         found[k].append(
             Finding("repeated-object-id", "error", message, object=row - rows.first_objects[k])
         )
-    return Tables(items, objects, categories, _findings_table(splits, rows, found, items, objects))
+    findings = _findings_table(splits, rows, found, items, objects)
+    return Tables(items, objects, categories, findings, _rejections_table(splits, rows))
 
 
 class _Rows:
@@ -189,6 +194,15 @@ def _findings_table(
             findings.append(columns)
     findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
     return pa.Table.from_pylist(findings, FINDINGS_SCHEMA)
+
+
+def _rejections_table(splits: Sequence[Split], rows: _Rows) -> pa.Table:
+    rejections = [
+        each._asdict() | {"item": each.item + first}
+        for split, first in zip(splits, rows.first_items.tolist(), strict=False)
+        for each in split.rejections
+    ]
+    return pa.Table.from_pylist(rejections, _REJECTIONS_SCHEMA)
 
 
 def _labels(split: Split, category_rows: Rows) -> Rows:

@@ -13,7 +13,7 @@ from ...geometry.iou import side
 from ..frame import FrameBatch
 from ..recipe import Recipe, Thresholds
 from ..scene import SceneBatch
-from ..steps import CROWD, DROP_REASONS, LoadedBatch, run_steps
+from ..steps import DROP_REASONS, LoadedBatch, run_steps
 from ..why.causes import cause_of_dropping
 from .compiling import load_kernel
 from .layout import Layout, kernel_settings
@@ -70,7 +70,7 @@ class Chunk:
         self, recipe: Recipe, layout: Layout, only_matched: bool
     ) -> tuple[Records, NDArray[np.int32]]:
         rule, boxes = recipe.matching, self.batch.boxes
-        crowds = self.batch.drops == DROP_REASONS.index(CROWD)
+        crowds = self.batch.ignore_regions
         crowds &= isinstance(rule, Thresholds) and rule.crowd_overlap > 0
         # It is copied as bytes, since numpy copies records field by field, which is slower.
         objects = self._objects.view(np.uint8).copy().view(OBJECT)

@@ -145,7 +145,7 @@ def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
     # the fallback has given them back.
     loaded = assignment.loaded
     on_crowd = assignment.contest.excluded[wanted].any()
-    others = np.flatnonzero(loaded.reasons == CROWD) if on_crowd else assignment.kept
+    others = np.flatnonzero(loaded.ignore_regions) if on_crowd else assignment.kept
     others = others[others != number]
     if not len(others):
         return None

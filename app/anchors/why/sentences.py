@@ -19,7 +19,7 @@ def describe(
     """Explain a diagnosis. `names` says what to call each object of the image."""
     loaded = assignment.loaded
     if diagnosis.cause is Cause.SKIPPED_IMAGE:
-        return f"Training skips this whole image, because {loaded.skipped}."
+        return loaded.skip_sentence
     if diagnosis.verdict is Verdict.DROPPED:
         return f"The loader discards this object, because {loaded.reasons[number]}."
 
@@ -141,7 +141,10 @@ def _rivalry(
         return "Other objects take the anchors that it would have alone."
     name, boxes = names[rival], assignment.loaded.boxes
     if assignment.loaded.reasons[rival]:
-        return f"The anchors that it would have alone are ignored, as they lie on the crowd {name}."
+        region = "crowd" if assignment.loaded.scene.crowd[rival] else "ignored object"
+        return (
+            f"The anchors that it would have alone are ignored, as they lie on the {region} {name}."
+        )
     first = "first" if rival < number else "later"
     if np.array_equal(boxes[rival], boxes[number]):
         reason = f"has the very same box and comes {first} in the file"

@@ -20,7 +20,7 @@ def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
     positives = len(np.unique(assignment.match.anchors))
     warnings = []
     if loaded.skipped:
-        warnings.append(f"Training skips this image, because {loaded.skipped}.")
+        warnings.append(loaded.skip_sentence)
     if assignment.outside.all():
         warnings.append("Every anchor crosses the image's border, so none takes part.")
     elif isinstance(rule, Thresholds) and rule.fallback != "none" and not rule.min_iou:

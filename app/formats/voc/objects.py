@@ -7,6 +7,7 @@ from math import isnan, nan
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from ...dataset.records import decode_any
 from ...dataset.splits import Severity
 from ..naming import plain_name
 from ..paired.builder import MAX_VALUE, polygon_area
@@ -82,6 +83,12 @@ def _read_box(found: VocObject) -> None:
             "convert it to pixels."
         )
         found.faults.append(("boxes-look-normalised", "warning", message))
+
+
+def written_start(record: bytes) -> list[float]:
+    """Return `<xmin>` and `<ymin>` as an object's record has them."""
+    box = decode_any(record).get("bndbox")
+    return [number_in(box, tag) for tag in _CORNERS[:2]]
 
 
 def _read_polygon(found: VocObject) -> None:

@@ -1,12 +1,14 @@
 """Read YOLO's label files into splits."""
 
+import codecs
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, part_of
-from ...dataset.splits import Category, Finding, Split
+from ...dataset.splits import Category, Finding, Rejection, Split
 from ...errors import DatasetError
 from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
 from ..paired.listing import Listing, base_name, readable, stem_of
@@ -14,6 +16,7 @@ from ..paired.pairing import place_of
 from ..text import decode_text
 from .config import Config
 from .lines import BadLineError, read_line, suspected_keypoint_shape
+from .trainers import LabelFile, Placed, rejections_of, unreadable_labels
 
 MAX_BAD_LINES = 100  # that one file reports singly
 _SAMPLED_POLYGONS = 200  # that are tested for being poses
@@ -37,6 +40,9 @@ def read_splits(
     with_images = {entry.splits[0] for entry in entries if entry.image}
     told: set[str] = set()
     polygons: list[tuple[str, int, str]] = []  # the first few: each one's file, line and text
+    class_count = max(config.names) + 1 if config.names else None
+    item_counts: Counter[str] = Counter()  # so far, by split
+    rejections: dict[str, list[Rejection]] = defaultdict(list)
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
             progress("reading labels", 0.5 + done / len(entries) / 2)
@@ -49,7 +55,11 @@ def read_splits(
         }
         absent_name = "" if entry.image else _image_name(name)
         builder.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
+        item = item_counts[split]
+        item_counts[split] += 1
+        image = entry.image if split in with_images else ""
         if not entry.annotations:
+            rejections[split] += rejections_of(item, image, size_wh, None)
             continue
         if not entry.image and split not in told:
             message = (
@@ -66,18 +76,25 @@ def read_splits(
             message = f"The image's size cannot be read, so {_STAND_IN}. Replace the image."
             builder.report_item("corrupt-image", "error", message)
         try:
-            text = decode_text(tree.read(entry.annotations), name)
+            content = tree.read(entry.annotations)
+            text = decode_text(content, name)
         except DatasetError as error:
             builder.report_item("unreadable-file", "error", str(error))
-        else:
-            own = _read_labels(text, size_wh or STAND_IN_WH, config, builder)
-            if len(polygons) < _SAMPLED_POLYGONS:
-                polygons += [(name, line, written) for line, written in own]
+            rejections[split] += unreadable_labels(item)
+            continue
+        objects = _read_labels(text, size_wh or STAND_IN_WH, config, builder)
+        if len(polygons) < _SAMPLED_POLYGONS:
+            polygons += [
+                (name, line, each.text) for line, each in objects.items() if each.is_polygon
+            ]
+        has_bom = content.startswith(codecs.BOM_UTF8)
+        labels = LabelFile(text, has_bom, objects, class_count, config.keypoint_shape)
+        rejections[split] += rejections_of(item, image, size_wh, labels)
 
     categories = list(_categories(config, builder.category_ids))
-    return builder.splits(
-        categories, [*config.findings, *_namesakes(config), *_undeclared_poses(polygons)]
-    )
+    findings = [*config.findings, *_namesakes(config), *_undeclared_poses(polygons)]
+    splits = builder.splits(categories, findings)
+    return [replace(each, rejections=rejections[each.name]) for each in splits]
 
 
 def _image_name(label_name: str) -> str:
@@ -87,11 +104,11 @@ def _image_name(label_name: str) -> str:
 
 def _read_labels(
     text: str, size_wh: Sequence[int], config: Config, builder: SplitBuilder
-) -> list[tuple[int, str]]:
-    """Add a file's objects to the last image. Return the number and text of each polygon's line."""
+) -> dict[int, Placed]:
+    """Add a file's objects to the last image, and return them by line."""
     names, pose = config.names, config.keypoint_shape
     width, height = size_wh
-    polygons = []
+    objects: dict[int, Placed] = {}
     bad_lines = 0
     for line, written in enumerate(text.splitlines(), 1):
         if not (written := written.strip()):
@@ -104,8 +121,7 @@ def _read_labels(
                 builder.report_item("bad-line", "error", str(error), line)
             continue
         builder.add_object(str(number), box, area, line, record)
-        if "segmentation" in record:
-            polygons.append((line, written))
+        objects[line] = Placed(len(objects), "segmentation" in record, written)
         for fault in faults:
             builder.report_object(*fault)
         if number < 0 or (names and number not in names):
@@ -116,7 +132,7 @@ def _read_labels(
     if bad_lines > MAX_BAD_LINES:
         message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
         builder.report_item("bad-line", "error", message)
-    return polygons
+    return objects
 
 
 def _undeclared_poses(polygons: Sequence[tuple[str, int, str]]) -> Iterator[Finding]:

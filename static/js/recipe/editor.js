@@ -23,6 +23,25 @@ const RULES = [
 ];
 
 /**
+ * The strides that YOLO11's small-object rule can go by, under their names in a recipe.
+ * @param {Tables} tables
+ * @returns {Record<string, number>}
+ */
+function namedStrides({ levels: { strides } }) {
+  return { "first-stride": strides[0], "second-stride": strides[1] ?? strides[0] };
+}
+
+/**
+ * A field of that rule, in pixels.
+ * @param {Tables} tables
+ * @param {"enlarge_under" | "enlarge_to"} field
+ * @returns {number}
+ */
+function pixels(tables, field) {
+  return namedStrides(tables)[tables.matching[field]] ?? tables.matching[field];
+}
+
+/**
  * The controls of each matching rule.
  * @type {Record<string, () => Field[]>}
  */
@@ -72,26 +91,35 @@ const RULE_FIELDS = {
     choiceField(
       "Release",
       [
-        ["16", "8.4.128 and later"],
-        ["8", "8.4.0 to 8.4.127"],
+        ["second-stride", "8.4.128 and later"],
+        ["first-stride", "8.4.0 to 8.4.127"],
         ["0", "Up to 8.3.253"],
         ["", "None of these"],
       ],
       {
-        read: ({ matching: { enlarge_under: under, enlarge_to: to } }) =>
-          to === 16 && [0, 8, 16].includes(under) ? under : "",
-        write: (value) =>
-          value ? { "matching.enlarge_under": Number(value), "matching.enlarge_to": 16 } : {},
+        read(tables) {
+          const [under, to] = [pixels(tables, "enlarge_under"), pixels(tables, "enlarge_to")];
+          const strides = namedStrides(tables);
+          if (!under) return 0;
+          if (to !== strides["second-stride"]) return "";
+          return Object.keys(strides).findLast((name) => strides[name] === under) ?? "";
+        },
+        write(value) {
+          const under = value === "0" ? 0 : value;
+          return value
+            ? { "matching.enlarge_under": under, "matching.enlarge_to": "second-stride" }
+            : {};
+        },
       },
     ),
     numberField(
       "Sides under",
       { min: 0, max: 64, step: 1 },
       {
-        ...fieldOf("matching.enlarge_under"),
+        read: (tables) => pixels(tables, "enlarge_under"),
         write: (under, start) => ({
           "matching.enlarge_under": under,
-          "matching.enlarge_to": Math.max(start.matching.enlarge_to, under),
+          "matching.enlarge_to": Math.max(pixels(start, "enlarge_to"), under),
         }),
       },
     ),
@@ -99,9 +127,9 @@ const RULE_FIELDS = {
       "Count as",
       { min: 0, max: 64, step: 1 },
       {
-        ...fieldOf("matching.enlarge_to"),
+        read: (tables) => pixels(tables, "enlarge_to"),
         write: (to, start) => ({
-          "matching.enlarge_under": Math.min(start.matching.enlarge_under, to),
+          "matching.enlarge_under": Math.min(pixels(start, "enlarge_under"), to),
           "matching.enlarge_to": to,
         }),
       },

@@ -157,7 +157,7 @@ def test_dropped_objects_say_why(preset, boxes, crowds, cause, words):
             "So the first anchor, in the top-left corner, turns positive, for box 0",
         ),
         ("ultralytics-yolo11", [SQUARE], "candidates only"),
-        (FASTER, [], "Training skips this image"),
+        (FASTER, [], "Training skips this whole image"),
     ],
 )
 def test_startling_things_about_an_image(preset, boxes, words):
