@@ -24,7 +24,7 @@ SETTLED = """async () => {
 def serving(
     datasets: Iterable[Dataset], public_url: str | None = None
 ) -> AbstractContextManager[str]:
-    """Serve from a thread, on a free port; yield the URL. `public_url` turns tokens on."""
+    """Serve from a thread, on a free port; yield the URL. With `public_url`, a token is needed."""
     return serving_in_background(create_app(datasets, public_url=public_url), 0)
 
 

@@ -1,5 +1,7 @@
 """`anchorscope [PATH...]`."""
 
+import os
+import stat
 import threading
 import webbrowser
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import version as installed_version
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -47,7 +50,7 @@ def serve(
         str,
         typer.Option(
             metavar="ADDRESS",
-            help="The address to listen on. Any but loopback makes the server ask for a token.",
+            help="The address to listen on. With any but loopback, you too need a token.",
         ),
     ] = "127.0.0.1",
     port: Annotated[
@@ -68,7 +71,7 @@ def serve(
     ] = None,
     scheduler: Scheduler = None,
     new_tokens: Annotated[
-        bool, typer.Option("--new-tokens", help="Replace both tokens. Earlier links stop working.")
+        bool, typer.Option("--new-tokens", help="Replace all tokens. Earlier links stop working.")
     ] = False,
     no_browser: Annotated[
         bool, typer.Option("--no-browser", help="Print the URL without opening a browser.")
@@ -94,15 +97,15 @@ def serve(
     from ..web.guard import is_loopback
     from ..web.pages import prepare
     from ..web.server import Server, listen, url_of
-    from ..web.tokens import load_tokens
+    from ..web.tokens import load_key
 
     listener = listen(host, port)
     if new_tokens:
-        load_tokens(renew=True)
+        load_key(renew=True)
         say("The tokens are replaced. Restart any other server that uses them.", err=True)
     app = create_app(datasets, host, public_url)
     prepare(datasets[0])
-    tokens = app.state.tokens
+    write_token, share_token = app.state.write_token, app.state.share_token
     url = str(public or url_of(listener))
     shared = str(public or url_of(listener, for_others=True))
     if not public_url and shared != url:
@@ -115,16 +118,31 @@ def serve(
             say(f"Listening on {url_of(listener)}", err=True)
         if shared.startswith("http:") and not is_loopback(urlsplit(shared).hostname or ""):
             say("note: over plain HTTP, the network can read tokens and images.", err=True)
-        own = f"{url}?token={tokens.write}" if tokens else url
-        say(f"Anchorscope is at {own} (Ctrl+C stops it)")
-        if tokens:
-            say(f"Read-only, for others: {shared}?token={tokens.read}")
+        own = f"{url}?token={write_token}"
+        say(f"Anchorscope is at {own if share_token else url} (Ctrl+C stops it)")
+        if share_token:
+            say(f"Read-only, for others: {shared}?token={share_token}")
+        elif _others_can_read_output():
+            say("It is private to you. Its token is left out, since others can read this log.")
+        else:
+            say(f"It is private to you. If the page asks for a token, open {own}")
         if not no_browser:
-            link = f"{url}?token={app.state.tickets.issue()}" if tokens else url
+            # Not through a proxy, which would hide whose browser it is.
+            link = f"{url_of(listener)}?token={app.state.tickets.issue()}"
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
     with suppress(KeyboardInterrupt), ExitStack() as background:
         Server(app, announce).run([listener])
+
+
+def _others_can_read_output() -> bool:
+    """Whether standard output is a file that is open to other users, as a batch job's often is."""
+    with suppress(OSError):
+        file = Path(os.path.realpath("/dev/stdout"))
+        mode = file.stat().st_mode
+        reachable = all(folder.stat().st_mode & 0o011 for folder in file.parents)
+        return stat.S_ISREG(mode) and bool(mode & 0o044) and reachable
+    return False
 
 
 def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Dataset]:

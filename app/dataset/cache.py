@@ -11,6 +11,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TypeVar
@@ -32,17 +33,27 @@ T = TypeVar("T")
 
 def cache_folder() -> Path:
     """Return the folder for all that can be rebuilt or downloaded again."""
-    return _home("cache") or platformdirs.user_cache_path("anchorscope")
+    return _private(_home("cache") or platformdirs.user_cache_path("anchorscope"))
 
 
 def data_folder() -> Path:
-    """Return the folder for what cannot be rebuilt: saved views and flags."""
-    return _home("data") or platformdirs.user_data_path("anchorscope")
+    """Return the folder for what cannot be rebuilt: saved views, flags and tokens."""
+    return _private(_home("data") or platformdirs.user_data_path("anchorscope"))
 
 
 def _home(name: str) -> Path | None:
     home = os.environ.get("ANCHORSCOPE_HOME")
     return Path(home).expanduser() / name if home else None
+
+
+def _private(folder: Path) -> Path:
+    """Make the folder, or close an existing one, so that no other user can reach anything in it."""
+    with suppress(OSError):  # whatever then uses the folder reports it, or does without
+        if not folder.is_dir():
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        if (mode := folder.stat().st_mode) & 0o077:
+            folder.chmod(mode & 0o7700)
+    return folder
 
 
 def digest(*parts: object) -> str:

@@ -1,5 +1,8 @@
-"""Let a request do what its token allows."""
+"""Let in the user who started the server, and let anyone else do what their token allows."""
 
+from ipaddress import ip_address
+from time import monotonic
+from typing import cast
 from urllib.parse import quote, unquote_plus
 
 from fastapi import Request, Response
@@ -9,19 +12,23 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ..dataset.cache import digest
 from .guard import SAFE_METHODS
 from .pages import refusal
-from .tokens import Role, Tokens, is_same, new_token
+from .peers import Peer
+from .proxy import PublicUrl, is_forwarded
+from .tokens import Role, Tokens, is_same, new_token, signature
 
 _STORES_NOTHING = {("POST", "/api/recipe/import")}
 _COOKIE_SECONDS = 30 * 24 * 3600
+_TICKET_SECONDS = 120
+_NO_STORE = {"Cache-Control": "no-store"}
 
-_NO_TOKEN = (
-    "This server needs a token. Open the link that anchorscope printed, "
-    "or ask whoever runs it for one."
-)
 _WRONG_TOKEN = (
-    "This token is not valid. It may be cut short, or have been replaced. "
-    "Ask whoever runs this server for a new link."
+    "This token is not valid. It may be cut short, have been replaced, or be for other datasets."
 )
+_PRIVATE = (
+    "This server is private to the user who started it. If that is you, use the link with a token "
+    "that anchorscope printed. After launch() in Python, the token is explorer.token."
+)
+_SHARED = "Open the link that anchorscope printed, or ask whoever runs this server for one."
 _FOR_PROGRAMS = "A program sends the token as ?token=TOKEN or as Authorization: Bearer TOKEN."
 _READ_ONLY = (
     "Your link is read-only. To change anything, open the first link that anchorscope printed, "
@@ -30,71 +37,139 @@ _READ_ONLY = (
 
 
 class Tickets:
-    """Stand-ins for the write token that work once.
+    """Stand-ins for the write token that work once, and only for a short time.
 
     A browser is started with its URL on the command line, which other users can read.
     """
 
     def __init__(self) -> None:
-        self._unused: list[str] = []
+        self._deadlines: dict[str, float] = {}
 
     def issue(self) -> str:
         ticket = new_token()
-        self._unused.append(ticket)
+        self._deadlines[ticket] = monotonic() + _TICKET_SECONDS
         return ticket
 
     def redeem(self, given: str) -> bool:
-        for ticket in self._unused:
+        for ticket in self._deadlines:
             if is_same(given, ticket):
-                self._unused.remove(ticket)
-                return True
+                return monotonic() < self._deadlines.pop(ticket)
         return False
 
 
 class Access:
-    """Sets `request.state.role`. Without tokens, everyone is a writer.
+    """Sets `request.state.role`. If the server `is_private`, its owner needs no token.
 
     It stands before the router, so a new route is protected without asking to be.
     """
 
-    def __init__(self, app: ASGIApp, tokens: Tokens | None, tickets: Tickets) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        tokens: Tokens,
+        tickets: Tickets,
+        is_private: bool,
+        public: PublicUrl | None,
+    ) -> None:
         self._app = app
         self._tokens = tokens
         self._tickets = tickets
+        self._is_private = is_private
+        self._public = public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = None
         if scope["type"] == "http":
             # Taken out here, so that no route can copy it into a page, an export or a saved view.
             scope["query_string"], linked = _take_tokens(scope["query_string"])
-            request = Request(scope)
-            request.state.role = Role.WRITER
-            if self._tokens:
-                answer = self._answer(request, self._tokens, linked)
+            answer = self._answer(Request(scope), linked)
         await (answer or self._app)(scope, receive, send)
 
-    def _answer(self, request: Request, tokens: Tokens, linked: list[str]) -> Response | None:
+    def _answer(self, request: Request, linked: list[str]) -> Response | None:
         """Return a refusal or a redirect, or None to let the request through."""
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
         safe = request.method in SAFE_METHODS
-        linked = [tokens.write if self._tickets.redeem(each) else each for each in linked]
-        given = [*linked, *_held_tokens(request)]
-        # The best counts, so that a read-only link takes nothing from a writer.
-        role = request.state.role = max(map(tokens.role_of, given), default=Role.STRANGER)
+        peer, is_direct = _peer(request), not is_forwarded(request)
+        # Another user may read a ticket and be quicker than the browser. Root could read the key
+        # as well, and is who relays a browser's connection into WSL.
+        if (
+            is_direct
+            and (peer.is_owner or peer.user == 0)
+            and any(map(self._tickets.redeem, linked))
+        ):
+            if self._public:
+                link = f"{self._public}?token={self._tokens.write}"
+                return RedirectResponse(link, 303, _NO_STORE)
+            linked = [self._tokens.write]
+
+        is_owner = self._is_private and is_direct and peer.is_owner
+        given = [*linked, *_bearer_tokens(request)]
+        role = request.state.role = Role.WRITER if is_owner else self._role(request, given)
 
         # The static files are the package's own, and the refusal page needs them.
         if safe and (path == "/healthz" or path.startswith("/static/")):
             return None
         if role is Role.STRANGER:
-            message = _WRONG_TOKEN if given else _NO_TOKEN
+            advice = _PRIVATE if self._is_private else _SHARED
+            message = f"{_WRONG_TOKEN} {advice}" if given else advice
             response = refusal(request, message, 401, for_programs=_FOR_PROGRAMS)
             response.headers["WWW-Authenticate"] = 'Bearer realm="Anchorscope"'
             return response
         if role is Role.READER and not safe and (request.method, path) not in _STORES_NOTHING:
             return refusal(request, _READ_ONLY, 403)
         if linked and safe and not path.startswith("/api/"):
-            return _sign_in(request, tokens.write if role is Role.WRITER else tokens.read)
+            response = _without_token(request)
+            if not is_owner:
+                self._sign_in(request, response, role)
+            return response
         return None
+
+    def _role(self, request: Request, given: list[str]) -> Role:
+        """The best counts, so that a read-only link takes nothing from a writer."""
+        roles = list(map(self._tokens.role_of, given))
+        if cookie := request.cookies.get(_cookie_name(request)):
+            roles.append(self._cookies_for(request).role_of(cookie))
+        return max(roles, default=Role.STRANGER)
+
+    def _cookies_for(self, request: Request) -> Tokens:
+        """Return the values that stand for the tokens in this client's cookie, and in no other's.
+
+        Browsers send a cookie to every port of a host, and so to other users' servers too.
+        """
+        peer = _peer(request)
+        # A proxy may have several addresses.
+        is_proxied = is_forwarded(request) or request.scope["scheme"] == "https"
+        client = peer.user, None if is_proxied else peer.address
+        write, read = self._tokens.write.encode(), self._tokens.read.encode()
+        return Tokens(signature(write, client), signature(read, client))
+
+    def _sign_in(self, request: Request, response: Response, role: Role) -> None:
+        cookies = self._cookies_for(request)
+        # A notebook at localhost is another site than its frame at 127.0.0.1.
+        is_framed = self._is_private and request.headers.get("sec-fetch-dest") == "iframe"
+        response.set_cookie(
+            _cookie_name(request),
+            cookies.write if role is Role.WRITER else cookies.read,
+            max_age=_COOKIE_SECONDS,
+            path=request.scope.get("root_path") or "/",
+            secure=is_framed or request.scope["scheme"] == "https",
+            httponly=True,
+            # A strict cookie is withheld when the link is in a mail or a chat.
+            samesite="none" if is_framed else "lax",
+        )
+        if is_framed:
+            response.headers["set-cookie"] += "; Partitioned"
+
+
+def _peer(request: Request) -> Peer:
+    """Return who `Server` found at the other end. Under another server, that is a stranger."""
+    if peer := getattr(request.state, "peer", None):
+        return cast(Peer, peer)
+    host = request.client.host if request.client else "::"
+    try:
+        return Peer(str(ip_address(host)))
+    except ValueError:  # no connection brought this request, so this process made it itself
+        return Peer(is_owner=True)
 
 
 def _take_tokens(query: bytes) -> tuple[bytes, list[str]]:
@@ -103,16 +178,15 @@ def _take_tokens(query: bytes) -> tuple[bytes, list[str]]:
     for pair in query.split(b"&"):
         key, _, value = map(unquote_plus, pair.decode("latin-1").partition("="))
         if key == "token":
-            tokens.append(value.strip())
+            tokens.append(value.rpartition("token=")[2].strip())  # a whole link may be pasted
         else:
             kept.append(pair)
     return b"&".join(kept), tokens
 
 
-def _held_tokens(request: Request) -> list[str]:
+def _bearer_tokens(request: Request) -> list[str]:
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-    in_header = sent.strip() if scheme.lower() in ("bearer", "token") else None
-    return [token for token in (in_header, request.cookies.get(_cookie_name(request))) if token]
+    return [sent.strip()] if scheme.lower() in ("bearer", "token") else []
 
 
 def _cookie_name(request: Request) -> str:
@@ -120,21 +194,9 @@ def _cookie_name(request: Request) -> str:
     return f"anchorscope-{digest(request.headers.get('host'), request.scope.get('root_path', ''))}"
 
 
-def _sign_in(request: Request, token: str) -> Response:
-    """Move the token from the address bar to a cookie."""
+def _without_token(request: Request) -> Response:
+    """Take the token out of the address bar."""
     # A path that starts with two slashes would lead to another host.
     path = quote("/" + request.scope["path"].lstrip("/"), safe="/@")
     query = request.scope["query_string"].decode("latin-1")
-    response = RedirectResponse(
-        f"{path}?{query}" if query else path, 303, {"Cache-Control": "no-store"}
-    )
-    response.set_cookie(
-        _cookie_name(request),
-        token,
-        max_age=_COOKIE_SECONDS,
-        path=request.scope.get("root_path") or "/",
-        secure=request.scope["scheme"] == "https",
-        httponly=True,
-        samesite="lax",  # a strict cookie is withheld when the link is in a mail or a chat
-    )
-    return response
+    return RedirectResponse(f"{path}?{query}" if query else path, 303, _NO_STORE)

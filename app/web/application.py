@@ -17,7 +17,7 @@ from .downloading import Downloads
 from .guard import Guard, is_loopback
 from .proxy import AtPublicUrl, PublicUrl
 from .routers import Routers
-from .tokens import load_tokens
+from .tokens import Tokens, new_token, tokens_for
 
 
 def create_app(
@@ -25,11 +25,18 @@ def create_app(
 ) -> FastAPI:
     """Return the explorer for some datasets.
 
-    It asks for a token if `host`, the address that will be listened on, is not loopback, or if
-    there is a `public_url`.
+    The user who runs it needs no token, unless `host`, the address that will be listened on, is not
+    loopback, or there is a `public_url`.
     """
+    datasets = list(datasets)
     public = None if public_url is None else PublicUrl.parse(public_url)
-    tokens = load_tokens() if public or not is_loopback(host) else None
+    is_private = not public and is_loopback(host)
+    try:
+        tokens = tokens_for(datasets)
+    except AnchorscopeError:
+        if not is_private:
+            raise
+        tokens = Tokens(new_token(), new_token())  # no shared link has to outlast this server
     # FastAPI's own documentation pages load scripts from a CDN, so only the schema is served.
     app = FastAPI(
         title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
@@ -37,17 +44,21 @@ def create_app(
     app.state.catalogue = Catalogue(datasets)
     app.state.downloads = Downloads()
     app.state.share_origin = None  # what others call this server, where that is not its own name
-    app.state.tokens = tokens
+    app.state.tokens = None if is_private else tokens
+    app.state.write_token = tokens.write
+    app.state.share_token = None if is_private else tokens.read
     app.state.tickets = Tickets()
     # A request meets these from last to first.
-    app.add_middleware(Access, tokens=tokens, tickets=app.state.tickets)
-    app.add_middleware(Guard, local_only=tokens is None)
+    app.add_middleware(
+        Access, tokens=tokens, tickets=app.state.tickets, is_private=is_private, public=public
+    )
+    app.add_middleware(Guard, local_only=is_private)
     if public:
         app.add_middleware(AtPublicUrl, url=public)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
     # This only tells OpenAPI of the token. `Access` checks it.
-    described = [Depends(HTTPBearer(auto_error=False))] if tokens else []
+    described = [Depends(HTTPBearer(auto_error=False))]
     app.include_router(assets.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.state.routers = Routers(app, described)

@@ -23,7 +23,6 @@ _UNLESS_SET = {
         "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
     ),
 }
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 _NOT_LOCAL = (
     "This server answers only its own machine. Use the address that anchorscope printed. "
@@ -42,7 +41,8 @@ class Guard:
     """Refuse changes that another site asks for, and add the security headers to each response.
 
     With `local_only`, the Host header must be loopback too, since a site can point its own name at
-    this machine. A server that asks for a token can go by any name: that site has no token.
+    this machine, and the owner's browser needs no token. A server that asks everyone for a token
+    can go by any name: that site has none.
     """
 
     def __init__(self, app: ASGIApp, local_only: bool) -> None:
@@ -80,7 +80,7 @@ def _is_local(request: Request) -> bool:
         host = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
     except ValueError:
         return False
-    return is_loopback(host) and not any(name in request.headers for name in _PROXY_HEADERS)
+    return is_loopback(host)
 
 
 def _comes_from(request: Request, origin: str) -> bool:

@@ -32,11 +32,13 @@ from ..loaders.samples import Channels
 class Explorer:
     """A server that `launch` started, at the address `url`.
 
-    It runs until `stop`, the end of its `with` block, or the end of the program.
+    It runs until `stop`, the end of its `with` block, or the end of the program. Only the user who
+    started it gets in without `token`, which is not shown, since a notebook's file keeps what is.
     """
 
-    def __init__(self, url: str, height: int, running: ExitStack) -> None:
+    def __init__(self, url: str, token: str, height: int, running: ExitStack) -> None:
         self.url = url
+        self.token = token
         self._height = height
         self._running = running
         self._stopped = threading.Event()
@@ -120,12 +122,13 @@ def launch(
         )
         warnings.warn(message, stacklevel=2)
 
+    app = create_app([served])
     with ExitStack() as running:
-        root = running.enter_context(serving_in_background(create_app([served]), port))
+        root = running.enter_context(serving_in_background(app, port))
         if served.index.has_objects:
             running.enter_context(compiling_in_background())
         url = f"{root}d/{quote(served.name, safe='')}?{urlencode(pairs, safe=',/')}"
-        return Explorer(url.removesuffix("?"), height, running.pop_all())
+        return Explorer(url.removesuffix("?"), app.state.write_token, height, running.pop_all())
 
 
 def _opened(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..errors import AnchorscopeError
@@ -13,6 +14,16 @@ OWN_FOLDERS = ("api", "d", "datasets", "healthz", "static", "v")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[a-z0-9_.-]+|\[[0-9a-f:.]+\]")
 _PREFIX = re.compile(r"(/(?!\.\.?(/|$))[A-Za-z0-9_.~@-]+)*")
+_PROXY_HEADER = re.compile(
+    r"via|.*forwarded.*|.*-(real|client|connecting)-ip|x-(original|envoy)-.*"
+)
+
+
+def is_forwarded(request: Request) -> bool:
+    """Whether a request shows signs of a proxy. nginx adds no header, but speaks HTTP/1.0."""
+    return request.scope.get("http_version") == "1.0" or any(
+        map(_PROXY_HEADER.fullmatch, request.headers)
+    )
 
 
 @dataclass(frozen=True)

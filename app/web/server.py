@@ -5,11 +5,14 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from ..errors import AnchorscopeError
+from .peers import peer_of
 
 DEFAULT_PORT = 8642
 
@@ -45,13 +48,28 @@ def url_of(listener: socket.socket, for_others: bool = False) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
+class _Protocol(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
+    """Finds out once who opened a connection. Its requests have that as `request.state.peer`."""
+
+    app_state: dict[str, Any]
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        self.app_state = self.app_state | {"peer": peer_of(transport.get_extra_info("socket"))}
+        super().connection_made(transport)
+
+
 class Server(uvicorn.Server):
     """A quiet uvicorn server that calls `on_ready` once it accepts requests."""
 
     def __init__(self, app: FastAPI, on_ready: Callable[[], object] = lambda: None) -> None:
-        # Configuring logging would close the handlers of a program that serves in the background.
         config = uvicorn.Config(
-            app, log_config=None, log_level="warning", ws="none", timeout_graceful_shutdown=2
+            app,
+            http=_Protocol,
+            ws="none",
+            proxy_headers=False,  # any user of this machine can send them
+            log_config=None,  # it would close the handlers of a program that calls `launch`
+            log_level="warning",
+            timeout_graceful_shutdown=2,
         )
         super().__init__(config)
         self._on_ready = on_ready

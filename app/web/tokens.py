@@ -1,19 +1,21 @@
-"""The two tokens: what each allows, and the file that keeps them over a restart."""
+"""A server's two tokens: what each allows, and how they follow from its datasets."""
 
+import hmac
+import os
 import secrets
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
 
-import msgspec
 from filelock import FileLock
 
 from ..dataset.cache import data_folder
+from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
 
-_Token = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]{32,}\Z")]
+_KEY_BYTES = 32
 
 
 class Role(IntEnum):
@@ -32,10 +34,15 @@ def is_same(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
+def signature(key: bytes, *parts: object) -> str:
+    """Return an HMAC of the parts' `repr`, spelt like a token."""
+    return hmac.digest(key, repr(parts).encode(), "sha256")[:24].hex()
+
+
 @dataclass(frozen=True)
 class Tokens:
-    write: _Token = field(repr=False)
-    read: _Token = field(repr=False)
+    write: str = field(repr=False)
+    read: str = field(repr=False)
 
     def role_of(self, given: str) -> Role:
         writes, reads = is_same(given, self.write), is_same(given, self.read)
@@ -44,27 +51,46 @@ class Tokens:
         return Role.WRITER if writes else Role.STRANGER
 
 
-def load_tokens(renew: bool = False) -> Tokens:
-    """Return this user's tokens. They are made on first use, and again if `renew` is set."""
-    file = data_folder() / "tokens.json"
+def locations_of(datasets: Iterable[Dataset]) -> list[tuple[str, ...]]:
+    """Return what tells one server's datasets from another's. Names and order play no part."""
+
+    def location(data: Dataset) -> tuple[str, ...]:
+        if data.format == "arrays":  # held in memory
+            return (data.index.version,)
+        return tuple(
+            os.path.realpath(path) for path in (data.source.path, data.source.images) if path
+        )
+
+    return sorted(set(map(location, datasets)))
+
+
+def tokens_for(datasets: Iterable[Dataset]) -> Tokens:
+    """Return this user's tokens for just these datasets. They are the same after a restart."""
+    key, locations = load_key(), locations_of(datasets)
+    return Tokens(signature(key, "write", locations), signature(key, "read", locations))
+
+
+def load_key(renew: bool = False) -> bytes:
+    """Return the secret behind all tokens. It is made on first use, and again if `renew` is set."""
+    file = data_folder() / "tokens.key"
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock")):
             if renew or not file.exists():
-                _write_privately(file, msgspec.json.encode(Tokens(new_token(), new_token())))
+                _write_privately(file, secrets.token_bytes(_KEY_BYTES))
             elif file.stat().st_mode & 0o077:
                 file.chmod(0o600)
-            return msgspec.json.decode(file.read_bytes(), type=Tokens)
+            key = file.read_bytes()
     except OSError as error:
         raise AnchorscopeError(
-            f"{file}: the tokens cannot be kept there ({error.strerror or error}). "
+            f"{file}: the tokens' key cannot be kept there ({error.strerror or error}). "
             "Set ANCHORSCOPE_HOME to a folder that you can write to."
         ) from error
-    except (msgspec.DecodeError, UnicodeError) as error:
+    if len(key) != _KEY_BYTES:
         raise AnchorscopeError(
-            f"{file}: it does not hold two tokens. "
-            "Start with --new-tokens to replace them; earlier links then stop working."
-        ) from error
+            f"{file}: the tokens' key is damaged. "
+            "Start with --new-tokens to replace it; earlier links then stop working."
+        )
+    return key
 
 
 def _write_privately(file: Path, content: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Two people, a reverse proxy and a path prefix."""
+"""Two people, a reverse proxy and a path prefix; and a notebook whose user is not recognised."""
 
 import threading
 from contextlib import closing
@@ -9,7 +9,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from anchorscope.web.tokens import load_tokens
+import anchorscope
+from anchorscope.web import server
+from anchorscope.web.peers import Peer
+from anchorscope.web.tokens import tokens_for
 from scripts.driving import serving
 
 PREFIX = "/team/scope"
@@ -57,8 +60,8 @@ def public(coco):
             proxy.shutdown()
 
 
-def test_a_colleague_reads_and_the_owner_writes_through_a_proxy(public, visit):
-    tokens, view = load_tokens(), f"{public}d/pets?category=dog&item=2"
+def test_a_colleague_reads_and_the_owner_writes_through_a_proxy(public, coco, visit):
+    tokens, view = tokens_for([coco.open()]), f"{public}d/pets?category=dog&item=2"
     tab = visit(view)
     expect(tab.page.get_by_role("heading")).to_have_text("A token is needed")
     tab.allow_refusal()
@@ -75,3 +78,30 @@ def test_a_colleague_reads_and_the_owner_writes_through_a_proxy(public, visit):
     for token in (tokens.write, tokens.read):
         tab.page.evaluate("(link) => fetch(link)", f"{public}?token={token}")
     assert tab.page.evaluate(WRITE) == 200
+
+
+def test_a_notebooks_frame_takes_the_token_where_the_system_cannot_tell(coco, visit, monkeypatch):
+    class Notebook(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(explorer._repr_html_().encode())
+
+    monkeypatch.setattr(server, "peer_of", lambda _: Peer("127.0.0.1"))
+    with (
+        anchorscope.launch(coco.open().where("category=dog"), port=0) as explorer,
+        ThreadingHTTPServer(("127.0.0.1", 0), Notebook) as notebook,
+    ):
+        threading.Thread(target=notebook.serve_forever, args=[0.01], daemon=True).start()
+        tab = visit(f"http://localhost:{notebook.server_port}/")
+        notebook.shutdown()
+        frame = tab.page.frame_locator("iframe")
+        expect(frame.get_by_role("main")).to_contain_text("explorer.token")
+        tab.allow_refusal()
+        frame.get_by_label("Token").fill(f"{explorer.url}&token={explorer.token}")
+        frame.get_by_role("button", name="Open").click()
+        expect(frame.locator(".grid canvas").first).to_be_visible()
+        assert tab.page.frames[1].url == explorer.url
+        assert tab.page.frames[1].evaluate(WRITE) == 200
+        tab.page.close()

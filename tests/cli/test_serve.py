@@ -1,3 +1,4 @@
+import os
 import queue
 import re
 import signal
@@ -6,6 +7,8 @@ import subprocess
 import sys
 import webbrowser
 from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import httpx2
@@ -65,13 +68,46 @@ def test_beyond_loopback_two_links_are_printed_and_last_until_they_are_replaced(
     assert [can_write(renewed, link) for link in links + new_links] == [None, None, True, False]
 
 
-def test_the_browser_is_started_with_a_public_link_that_works_once(start, monkeypatch):
+def test_the_browser_is_started_with_a_link_that_works_once_and_leads_to_the_public_url(
+    start, monkeypatch
+):
     opened = queue.Queue()
     monkeypatch.setattr(webbrowser, "open", opened.put)
     links, client = start("--public-url", "https://tools.example/scope")
     link = opened.get(timeout=10)
-    assert {each.partition("?")[0] for each in (*links, link)} == {"https://tools.example/scope/"}
+    assert {each.partition("?")[0] for each in links} == {"https://tools.example/scope/"}
+    assert link.startswith("http://127.0.0.1:8642/?token=")
+    assert client.app.state.write_token not in link
     assert [can_write(client, link) for _ in range(2)] == [True, None]
+
+
+def test_a_private_server_prints_a_plain_link_and_one_for_where_it_cannot_tell(start):
+    links, client = start("--no-browser")
+    assert links[0] == "http://127.0.0.1:8642/"
+    unknown = TestClient(client.app, client=("127.0.0.1", 50000))
+    assert [can_write(client, link) for link in links] == [True, True]
+    assert [can_write(unknown, link) for link in links] == [None, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, the log's folder is not known")
+@pytest.mark.parametrize(
+    ("folder_mode", "log_mode", "is_printed"),
+    [(0o755, 0o644, False), (0o750, 0o640, False), (0o700, 0o644, True), (0o755, 0o600, True)],
+)
+def test_the_token_stays_out_of_a_log_that_others_can_read(
+    start, folder_mode, log_mode, is_printed
+):
+    with TemporaryDirectory(dir="/tmp") as folder, Path(folder, "job.out").open("w") as log:
+        Path(folder).chmod(folder_mode)
+        Path(log.name).chmod(log_mode)
+        kept = os.dup(1)
+        os.dup2(log.fileno(), 1)
+        try:
+            links, _ = start("--no-browser")
+        finally:
+            os.dup2(kept, 1)
+            os.close(kept)
+    assert any("token=" in link for link in links) == is_printed
 
 
 def test_a_bad_public_url_is_refused_before_any_dataset_is_read(run):

@@ -1,15 +1,19 @@
 import json
 import re
+from dataclasses import replace
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from fastapi import routing
 from fastapi.testclient import TestClient
 
+import anchorscope
 from anchorscope.errors import AnchorscopeError
+from anchorscope.formats.arrays import open_arrays
 from anchorscope.web.application import create_app
 from anchorscope.web.proxy import OWN_FOLDERS, PublicUrl
-from anchorscope.web.tokens import load_tokens
+from anchorscope.web.tokens import load_key, tokens_for
 from tests.samples import CocoFolder
 
 PUBLIC = "https://tools.example/team/scope"
@@ -39,8 +43,8 @@ def proxied_app(data):
 
 
 @pytest.fixture(scope="module")
-def tokens(shared_app):
-    return shared_app.state.tokens
+def tokens(data, shared_app, proxied_app):
+    return tokens_for([data])
 
 
 @pytest.fixture(params=WAYS)
@@ -58,7 +62,7 @@ def browser(proxied_app):
 @pytest.fixture
 def token_file(own_home):
     own_home.mkdir()
-    return own_home / "data" / "tokens.json"
+    return own_home / "data" / "tokens.key"
 
 
 def bearer(token):
@@ -187,17 +191,17 @@ def test_signing_in_never_leads_to_another_host(shared_app, tokens):
 def test_two_servers_on_one_host_keep_their_own_cookies(shared_app, data, token_file):
     first = TestClient(shared_app, "http://box.example:8001")
     second = TestClient(create_app([data], host="0.0.0.0"), "http://box.example:8002")
-    first.get(f"?token={first.app.state.tokens.write}")
+    first.get(f"?token={first.app.state.write_token}")
     second.cookies = first.cookies
-    second.get(f"?token={second.app.state.tokens.read}")
+    second.get(f"?token={second.app.state.share_token}")
     first.cookies = second.cookies
     assert [each.post(RELOAD).status_code for each in (first, second)] == [200, 403]
 
 
-def test_loopback_needs_no_token_and_makes_none(data, token_file):
+def test_a_private_server_puts_no_token_into_its_pages_or_links(data):
     response = TestClient(create_app([data]), "http://localhost").get("/")
     assert access_in(response) == {"can_write": True, "share_token": None}
-    assert not token_file.exists()
+    assert tokens_for([data]).write not in response.text
 
 
 def test_only_a_loopback_server_may_be_framed_by_a_notebook(data, browser, tokens):
@@ -261,27 +265,61 @@ def test_a_bad_public_url_is_refused(given, cause):
         PublicUrl.parse(given)
 
 
-def test_tokens_are_kept_privately_until_they_are_replaced(token_file):
-    first = load_tokens()
+def test_a_token_opens_only_a_server_of_the_same_datasets(tmp_path):
+    first, second = (CocoFolder(tmp_path / parent / "pets") for parent in "ab")
+    link = tmp_path / "current"
+    link.symlink_to(first.root)
+    a, b, linked = first.open(), second.open(), anchorscope.open(link)
+    assert tokens_for([linked]) == tokens_for([replace(a, name="other")]) == tokens_for([a])
+    assert tokens_for([a, b]) == tokens_for([b, a])
+
+    link.unlink()
+    link.symlink_to(second.root)
+    arrays = [open_arrays(np.full((2, 4, 4), n), None, None, None) for n in (1, 2)]
+    with_images = anchorscope.open(first.root, images=second.images)
+    servers = [[a], [anchorscope.open(link)], [a, b], [with_images], arrays[:1], arrays[1:]]
+    clients = [TestClient(create_app(datasets, host="0.0.0.0")) for datasets in servers]
+    for own in clients:
+        for token in (own.app.state.write_token, own.app.state.share_token):
+            opened = [
+                each for each in clients if each.get(f"api/datasets?token={token}").is_success
+            ]
+            assert opened == [own]
+
+
+def test_the_tokens_that_once_opened_every_server_open_none(data, token_file):
+    token_file.parent.mkdir()
+    old = {"write": "a" * 48, "read": "b" * 48}
+    token_file.with_name("tokens.json").write_text(json.dumps(old))
+    client = TestClient(create_app([data], host="0.0.0.0"))
+    assert [client.get(f"?token={token}").status_code for token in old.values()] == [401, 401]
+
+
+def test_tokens_are_kept_privately_until_they_are_replaced(data, token_file):
+    first = tokens_for([data])
     assert token_file.stat().st_mode & 0o777 == 0o600
     token_file.chmod(0o644)
-    assert load_tokens() == first
+    assert tokens_for([data]) == first
     assert token_file.stat().st_mode & 0o777 == 0o600
-    second = load_tokens(renew=True)
+    load_key(renew=True)
+    second = tokens_for([data])
     assert len({first.write, first.read, second.write, second.read}) == 4
-    assert load_tokens() == second
+    assert tokens_for([data]) == second
 
 
-@pytest.mark.parametrize("content", ["", "{}", '{"write": "", "read": ""}'])
-def test_a_damaged_token_file_is_refused_with_its_remedy(token_file, content):
+@pytest.mark.parametrize("content", ["", "short"])
+def test_a_damaged_key_is_refused_with_its_remedy(token_file, content):
     token_file.parent.mkdir()
     token_file.write_text(content)
-    with pytest.raises(AnchorscopeError, match=r"tokens\.json.*--new-tokens"):
-        load_tokens()
-    assert load_tokens(renew=True) == load_tokens()
+    with pytest.raises(AnchorscopeError, match=r"tokens\.key.*--new-tokens"):
+        load_key()
+    assert load_key(renew=True) == load_key()
 
 
-def test_a_data_folder_that_cannot_be_made_is_refused(token_file):
+def test_only_a_private_server_starts_without_a_data_folder(data, token_file):
     token_file.parent.touch()
     with pytest.raises(AnchorscopeError, match="Set ANCHORSCOPE_HOME"):
-        load_tokens()
+        create_app([data], host="0.0.0.0")
+    client = TestClient(create_app([data]), "http://localhost", client=("127.0.0.1", 50000))
+    tried = ("", client.app.state.write_token)
+    assert [client.get(f"api/datasets?token={each}").status_code for each in tried] == [401, 200]

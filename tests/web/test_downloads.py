@@ -22,7 +22,7 @@ def host(tmp_path):
 def team(*datasets):
     """A writer and a reader of a new server."""
     app = create_app(datasets, host="0.0.0.0")
-    tokens = app.state.tokens.write, app.state.tokens.read
+    tokens = app.state.write_token, app.state.share_token
     return [TestClient(app, headers={"authorization": f"Bearer {token}"}) for token in tokens]
 
 

@@ -105,14 +105,13 @@ def test_a_bad_request_gets_a_message(serve, coco, address, status, cause):
         ("0.0.0.0", "gpu-box.lab.example", 200),
     ],
 )
-def test_only_a_server_with_tokens_takes_a_foreign_host(serve, coco, listening, host, status):
+def test_only_a_shared_server_takes_a_foreign_host(serve, coco, listening, host, status):
     client = serve(coco.open(), host=listening)
     assert client.get(HEALTH, headers={"host": host}).status_code == status
 
 
-@pytest.mark.parametrize("header", [{"host": "tools.example"}, {"x-forwarded-for": "192.0.2.7"}])
-def test_a_proxy_that_was_not_announced_is_told_the_option_and_no_more(serve, coco, header):
-    response = serve(coco.open()).get("http://localhost/", headers={"accept": "text/html"} | header)
+def test_a_proxy_that_was_not_announced_is_told_the_option_and_no_more(serve, coco):
+    response = serve(coco.open()).get("http://tools.example/", headers={"accept": "text/html"})
     assert response.status_code == 400
     assert "--public-url" in response.text
     assert "pets" not in response.text
