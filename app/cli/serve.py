@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import typer
 
 from ..anchors.audit.compiling import compiling_in_background
-from ..api.naming import check_name
+from ..api.naming import check_name, renamed
 from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError, DatasetError
 from ..formats.opening import open_demo
@@ -156,7 +156,7 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Da
         with progress_bar() as progress:
             datasets = open_demo(progress)
     if names:
-        datasets = [replace(data, name=name) for data, name in zip(datasets, names, strict=True)]
+        datasets = [renamed(data, name) for data, name in zip(datasets, names, strict=True)]
 
     for data in datasets:
         counts = {"image": len(data), "object": len(data.objects), "finding": len(data.findings)}
