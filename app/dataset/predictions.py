@@ -50,6 +50,11 @@ class Predictions:
         """An empty results file is still one."""
         return True
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether the files are no longer as they were read. Raises `OSError` if one is gone."""
+        return not self.is_dropped and results_version(self.index, self.path) != self.version
+
     @cached_property
     def has_masks(self) -> bool:
         return any(len(raw) > len("null") for raw in self.segmentations)
