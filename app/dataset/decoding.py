@@ -1,38 +1,68 @@
 """Decode an image file into the frame that its annotations use."""
 
+import os
+import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from ..errors import DatasetError
-from .files import ImageFile
+from . import high_depth
+from .files import TAIL_BYTES, ImageFile
 
 # Named, so that no file reaches a plugin that runs another program, as EPS does.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 IMAGE_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
-    ".pbm",
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".bmp", ".gif", ".webp", ".avif"),
+    *(".heic", ".heif", ".tif", ".tiff", ".dng", ".ppm", ".pgm", ".pbm", ".pnm", ".pfm"),
 )
 _QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_TO_STORED = _TO_UPRIGHT | {6: _TO_UPRIGHT[8], 8: _TO_UPRIGHT[6]}
+_PNG_DEPTH_AT = 24  # the place of the byte that gives the bits of a sample
+_GREY_OR_RGB = (0, 1, 2)  # of TIFF's photometric interpretations
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the error is the limit
 
 Size = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Header:
+    """An open image file. Whatever its format, `decode` returns the pixels as they are stored."""
+
+    stored_wh: Size
+    orientation: int
+    decode: Callable[[], Image.Image]
+    jpeg: Image.Image | None = None  # which can be told to decode to a smaller size
+
+    @property
+    def upright_wh(self) -> Size:
+        return _turned_size(self.stored_wh, self.orientation)
+
+
+def _turned_size(size_wh: Size, orientation: int) -> Size:
+    return (size_wh[1], size_wh[0]) if orientation in _QUARTER_TURNS else size_wh
+
+
+def _turned(image: Image.Image, orientation: int, ways: dict[int, Image.Transpose]) -> Image.Image:
+    image.load()
+    return image.transpose(ways[orientation]) if orientation in ways else image
 
 
 @contextmanager
@@ -45,37 +75,88 @@ def _explained(name: str) -> Iterator[None]:
         raise DatasetError(
             f"{name} is past the limit of about 170 megapixels. Cut it into tiles."
         ) from error
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or error
+    except (OSError, ValueError, SyntaxError, RuntimeError, EOFError, struct.error) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip()
         raise DatasetError(f"{name} cannot be decoded ({cause}). Replace it.") from error
 
 
+def _read_header(stream: IO[bytes]) -> _Header:
+    start = stream.read(32)
+    try:
+        image = Image.open(stream, "r", _FORMATS)
+    except UnidentifiedImageError:
+        if start.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            header = _Header(
+                *high_depth.tiff_header(stream), partial(high_depth.decode_tiff, stream)
+            )
+        elif start[4:8] == b"ftyp":
+            header = _heif_header(stream)
+        else:
+            raise
+        if header.stored_wh[0] * header.stored_wh[1] > 2 * (Image.MAX_IMAGE_PIXELS or np.inf):
+            raise Image.DecompressionBombError from None
+        return header
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        return _tiff_header(image, stream)
+    if image.format == "PNG":
+        is_deep = start[_PNG_DEPTH_AT] == 16 and image.mode.startswith("RGB")
+        decode = partial(high_depth.decode_png, stream) if is_deep else lambda: image
+        return _Header(image.size, _png_orientation(image, stream), decode)
+    jpeg = image if image.format in ("JPEG", "MPO") else None
+    return _Header(image.size, _orientation(image), lambda: image, jpeg)
+
+
+def _orientation(image: Image.Image) -> int:
+    value = image.getexif().get(ExifTags.Base.Orientation)
+    return value if isinstance(value, int) else 1
+
+
+def _png_orientation(image: Image.Image, stream: IO[bytes]) -> int:
+    """EXIF may follow the pixels, as ImageMagick writes it. Pillow would decode them to look."""
+    raw_profile = "Raw profile type exif"
+    if "exif" not in image.info and raw_profile not in image.info:
+        stream.seek(max(0, stream.seek(0, os.SEEK_END) - TAIL_BYTES))
+        tail = stream.read()
+        if (at := max(tail.rfind(b"eXIfII*"), tail.rfind(b"eXIfMM\0"))) >= 0:
+            image.info["exif"] = tail[at + len(b"eXIf") :]
+        elif raw_profile.encode() not in tail:
+            return 1
+    return _orientation(image)
+
+
+def _tiff_header(image: TiffImagePlugin.TiffImageFile, stream: IO[bytes]) -> _Header:
+    """Pillow turns a TIFF upright by itself."""
+    tags, orientation = image.tag_v2, _orientation(image)
+    stored_wh = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+    is_deep = max(tags.get(ExifTags.Base.BitsPerSample, (1,))) > 8
+    # Pillow takes the planes of a grey image with further bands for the first band alone.
+    has_bands = tags.get(ExifTags.Base.SamplesPerPixel, 1) >= 3 > len(image.getbands())
+    if (is_deep or has_bands) and tags.get(ExifTags.Base.PhotometricInterpretation) in _GREY_OR_RGB:
+        return _Header(stored_wh, orientation, partial(high_depth.decode_tiff, stream))
+    return _Header(stored_wh, orientation, partial(_turned, image, orientation, _TO_STORED))
+
+
+def _heif_header(stream: IO[bytes]) -> _Header:
+    """libheif turns an image upright by itself."""
+    from pi_heif import HeifImageFile
+
+    stream.seek(0)
+    image = HeifImageFile(stream)
+    orientation = image.info.get("original_orientation") or 1
+    stored_wh = _turned_size(image.size, orientation)
+    return _Header(stored_wh, orientation, partial(_turned, image, orientation, _TO_STORED))
+
+
 @contextmanager
-def _opened(file: ImageFile) -> Iterator[Image.Image]:
-    with _explained(file.name), file.open() as stream, Image.open(stream, "r", _FORMATS) as image:
-        yield image
-
-
-def _orientation(image: Image.Image) -> object:
-    if image.format == "PNG" and "exif" not in image.info:
-        return 1  # to look further, Pillow would decode the whole file
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
-
-
-def _upright_size(image: Image.Image) -> Size:
-    turned = _orientation(image) in _QUARTER_TURNS
-    return (image.height, image.width) if turned else image.size
+def _opened(file: ImageFile) -> Iterator[_Header]:
+    with _explained(file.name), file.open() as stream:
+        yield _read_header(stream)
 
 
 def image_size(file: ImageFile) -> Size:
     """Return the upright width and height, from the header alone."""
-
-    def measure(stream: IO[bytes]) -> Size:
-        with Image.open(stream, "r", _FORMATS) as image:
-            return _upright_size(image)
-
     with _explained(file.name):
-        return file.measured(measure)
+        return file.measured(lambda stream: _read_header(stream).upright_wh)
 
 
 def decode_image(
@@ -85,15 +166,12 @@ def decode_image(
 
     A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
     """
-    with _opened(file) as image:
-        stored, upright = image.size, _upright_size(image)
-        declared_as_stored = declared_wh == stored and stored != upright
-        must_turn = _orientation(image) != 1 and not declared_as_stored
-        if scale < 1:
-            image.draft("RGB", (int(image.width * scale) + 1, int(image.height * scale) + 1))
-        image.load()
-        if must_turn:
-            ImageOps.exif_transpose(image, in_place=True)
+    with _opened(file) as header:
+        stored, upright = header.stored_wh, header.upright_wh
+        if scale < 1 and header.jpeg:
+            header.jpeg.draft("RGB", (int(stored[0] * scale) + 1, int(stored[1] * scale) + 1))
+        orientation = 1 if declared_wh == stored != upright else header.orientation
+        image = _turned(header.decode(), orientation, _TO_UPRIGHT)
         notes = [] if declared_wh == upright else [size_note(declared_wh, stored, upright)]
         if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
             notes.append("The file has transparency. It is dropped here, as loaders drop it.")
@@ -115,22 +193,16 @@ def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
 
 def miniature(file: ImageFile, side: int) -> tuple[Image.Image, Size, Size]:
     """Decode a whole file to an upright square; return it with the stored and upright sizes."""
-    with _opened(file) as image:
-        stored, upright = image.size, _upright_size(image)
-        orientation = _orientation(image)
-        drafted = image.draft("RGB", (2 * side, 2 * side))
-        image.load()
+    with _opened(file) as header:
+        drafted = header.jpeg.draft("RGB", (2 * side, 2 * side)) if header.jpeg else None
         box = drafted[1] if drafted else None  # a drafted JPEG's last row and column are partial
-        small = _as_rgb(image).resize((side, side), Image.Resampling.BILINEAR, box)
-        small.getexif()[ExifTags.Base.Orientation] = orientation
-        ImageOps.exif_transpose(small, in_place=True)
-        return small, stored, upright
+        small = _as_rgb(header.decode()).resize((side, side), Image.Resampling.BILINEAR, box)
+        return _turned(small, header.orientation, _TO_UPRIGHT), header.stored_wh, header.upright_wh
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
-        image = Image.fromarray(np.rint(values * (255 / (values.max() or 1))).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):
+        image = high_depth.to_eight_bits(np.asarray(image))
     elif image.mode == "P":
         image = image.convert("RGBA")
     return image.convert("RGB")

@@ -25,6 +25,7 @@ R = TypeVar("R")
 Namesakes = Callable[[str], Sequence[str]]
 """The paths of the files that have a base name."""
 
+TAIL_BYTES = 66 << 10  # of an image, that may be read to measure it: EXIF takes up to 64 KiB
 _AHEAD = 12
 _mirrors: dict[str, "Mirror"] = {}  # by folder, with its closing separator
 

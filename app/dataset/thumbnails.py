@@ -12,7 +12,7 @@ from .blobs import blobs
 from .cache import digest
 from .cache_space import cache_limit
 
-_VERSION = 1  # raise it when thumbnails come to look different
+_VERSION = 2  # raise it when thumbnails come to look different
 _KIND = "thumbnails"
 _JPEG_QUALITY = 82
 _LOSSLESS_SIDE = 64  # pixels; a thumbnail up to this size is a PNG

@@ -14,7 +14,7 @@ from ...errors import DatasetError
 from ...words import amount
 from ..blobs import blobs
 from ..cache_space import cache_limit
-from ..files import ImageFile
+from ..files import TAIL_BYTES, ImageFile
 from ..urls import Url
 from .stores import Stamp, store_of
 
@@ -60,8 +60,8 @@ class RemoteFile(ImageFile):
             return _Fetched(self, self.open().read())
         return _Fetched(self, blobs("fetched").get(self.stamp) or self.fetch())
 
-    def fetch(self, end: int | None = None) -> bytes:
-        """Request the whole file, or its first `end` bytes, without using the cache."""
+    def fetch(self, end: int | None = None, start: int = 0) -> bytes:
+        """Request the whole file, or its bytes from `start` to `end`, without using the cache."""
         if (self.size or 0) > MAX_IMAGE_BYTES:
             raise DatasetError(
                 f"{self.name} is past the limit of {amount(MAX_IMAGE_BYTES)} for a remote image."
@@ -69,12 +69,12 @@ class RemoteFile(ImageFile):
         if self.size == 0:
             return b""
         try:
-            return store_of(self.url).read(self.url.path, None if end is None else 0, end)
+            return store_of(self.url).read(self.url.path, None if end is None else start, end)
         except FileNotFoundError:
             raise DatasetError(f"{self.name} is no longer there. Put it back.") from None
 
     def measured(self, measure: Callable[[IO[bytes]], tuple[int, int]]) -> tuple[int, int]:
-        key = f"size of {self.stamp}"
+        key = f"upright size of {self.stamp}"
         if kept := blobs("stamps").get(key):
             return msgspec.json.decode(kept, type=tuple[int, int])
         start = _LazyPrefix(self, blobs("fetched").get(self.stamp) or b"")
@@ -113,13 +113,14 @@ class _Fetched(ImageFile):
 
 
 class _LazyPrefix(io.RawIOBase):
-    """A file of which only as much is fetched as is read, from its start."""
+    """A file of which only as much is fetched as is read, from its start or in its tail."""
 
     def __init__(self, file: RemoteFile, content: bytes) -> None:
         self.content = content
         self._file = file
         self._position = 0
         self._is_whole = bool(content)
+        self._tail = b""
 
     def readable(self) -> bool:
         return True
@@ -128,14 +129,22 @@ class _LazyPrefix(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
+        if whence == os.SEEK_END and not self._file.size:
             self._reach(MAX_IMAGE_BYTES)
-        self._position = max(0, offset + (0, self._position, len(self.content))[whence])
+        size = len(self.content) if self._is_whole else self._file.size or 0
+        self._position = max(0, offset + (0, self._position, size)[whence])
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        self._reach(self._position + 1)
-        part = self.content[self._position : self._position + len(buffer)]
+        size = self._file.size or 0
+        if not self._is_whole and len(self.content) < size - TAIL_BYTES <= self._position:
+            # A web server may send the whole file, so the place is counted from the end.
+            self._tail = self._tail or self._file.fetch(size, size - TAIL_BYTES)
+            held, start = self._tail, len(self._tail) - (size - self._position)
+        else:
+            self._reach(self._position + 1)
+            held, start = self.content, self._position
+        part = held[start : start + len(buffer)]
         buffer[: len(part)] = part
         self._position += len(part)
         return len(part)

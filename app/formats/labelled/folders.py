@@ -24,7 +24,7 @@ from ..naming import NO_SPLIT, dataset_name
 from .folder_layout import CLASS_LIST, SplitFolder, split_folders
 
 LOOKS_FOR = "a folder of images for each class: cat/1.jpg, or train/cat/1.jpg"
-_UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".jxl")
+_UNREAD_SUFFIXES = (".jxl", ".exr", ".dcm")
 _UNKNOWN_WH = (256, 256)
 
 _Listed = list[tuple[str, str | None]]  # each image's path from the root, and its class

@@ -1,0 +1,94 @@
+"""Images with more than 8 bits a sample, or more bands than Pillow reads.
+
+Pillow keeps only the high byte of 16-bit colour, which is black for a 12-bit camera, and it clips
+16-bit grey at 255.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+MAX_SAMPLE_BYTES = 2 << 30
+_USUAL_NO_DATA = (-9999, -32768, float(np.finfo(np.float32).min))
+_WHITE_IS_ZERO = 0  # of TIFF's photometric interpretations
+
+for _library in ("tifffile", "imagecodecs", "PIL.TiffImagePlugin"):  # each would print odd tags
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def to_eight_bits(samples: NDArray[Any], no_data: float = 0) -> Image.Image:
+    """Scale (H, W) or (H, W, 3) samples of more than 8 bits, so that their peak is 255.
+
+    Black is 0, or the least sample if that is negative. Samples that stand for no data are black.
+    """
+    if samples.dtype == np.uint8:
+        return Image.fromarray(samples)
+    values = samples.astype(np.float32)
+    valid = np.isfinite(values)
+    for each in filter(None, (no_data, *_USUAL_NO_DATA)):
+        valid &= values != each
+    low = float(values.min(where=valid, initial=0))
+    high = float(values.max(where=valid, initial=low))
+    values[~valid] = low
+    values -= low
+    values /= high - low or 1
+    values *= 255
+    return Image.fromarray(np.rint(values, out=values).astype(np.uint8))
+
+
+def _from_bands(samples: NDArray[Any], has_alpha: bool, no_data: float = 0) -> Image.Image:
+    """The first three of (H, W, bands) are red, green and blue. Of fewer, the first is grey."""
+    colours = samples.shape[2] - has_alpha
+    image = to_eight_bits(samples[:, :, :3] if colours >= 3 else samples[:, :, 0], no_data)
+    if has_alpha:
+        opaque = np.iinfo(samples.dtype).max if samples.dtype.kind in "iu" else 1
+        image.putalpha(Image.fromarray(samples[:, :, -1] >= opaque))
+    return image
+
+
+def decode_png(stream: IO[bytes]) -> Image.Image:
+    """Decode a PNG of 16-bit colour, or of 16-bit grey with alpha."""
+    import imagecodecs
+
+    stream.seek(0)
+    samples = imagecodecs.png_decode(stream.read())
+    return _from_bands(samples, has_alpha=samples.shape[2] in (2, 4))
+
+
+@contextmanager
+def _first_page(stream: IO[bytes]) -> Iterator[Any]:
+    import tifffile
+
+    stream.seek(0)
+    try:
+        with tifffile.TiffFile(stream, name="image") as file:
+            yield file.pages.first
+    except (TypeError, LookupError, ArithmeticError) as error:
+        raise ValueError("its TIFF tags are damaged") from error
+
+
+def tiff_header(stream: IO[bytes]) -> tuple[tuple[int, int], int]:
+    """Return a TIFF's stored width and height, and its orientation."""
+    with _first_page(stream) as page:
+        size_wh = int(page.imagewidth), int(page.imagelength)
+        if min(size_wh) < 1:
+            raise ValueError("it has no pixels")
+        return size_wh, int(page.tags.valueof("Orientation", 1))
+
+
+def decode_tiff(stream: IO[bytes]) -> Image.Image:
+    """Decode a TIFF's first page as it is stored."""
+    with _first_page(stream) as page:
+        if page.nbytes > MAX_SAMPLE_BYTES:
+            raise ValueError(f"its samples are past the limit of {MAX_SAMPLE_BYTES >> 30} GiB")
+        # Bands are either planes, on the first of these five axes, or interleaved, on the last.
+        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+        samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+        has_alpha = len(page.extrasamples) == 1 and page.extrasamples[0] in (1, 2)
+        image = _from_bands(samples, has_alpha, page.nodata)
+        return image.point(lambda v: 255 - v) if page.photometric == _WHITE_IS_ZERO else image
