@@ -148,9 +148,9 @@ class Mirror:
 
     def place_file(self, path: str, stamp: Stamp) -> None:
         """Put an empty file in place of a remote one, unless a current copy is there."""
-        is_unstamped = stamp == (None, "") and path not in self.stamps  # so it may have changed
+        is_untagged = not stamp.tag and path not in self.stamps  # so it may have changed
         self.stamps[path] = stamp
-        if is_unstamped or self._held(path) is None:
+        if is_untagged or self._held(path) is None:
             self.remove(path)
             local = f"{self._host}{os.sep}{path}"
             os.close(os.open(local, os.O_CREAT, 0o666))
