@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from ..dataset.cache import data_folder
 from ..dataset.dataset import Dataset
+from ..dataset.files import mirrors_of
 from ..errors import AnchorscopeError
 
 _KEY_BYTES = 32
@@ -57,9 +58,10 @@ def locations_of(datasets: Iterable[Dataset]) -> list[tuple[str, ...]]:
     def location(data: Dataset) -> tuple[str, ...]:
         if data.format == "arrays":  # held in memory
             return (data.index.version,)
-        return tuple(
-            os.path.realpath(path) for path in (data.source.path, data.source.images) if path
-        )
+        paths = data.source.path, data.source.images
+        # A mirror's path leaves out the URL's login and query, which may choose the dataset.
+        queries = [mirror.url.login + mirror.url.end for mirror in mirrors_of(*paths)]
+        return (*(os.path.realpath(path) for path in paths if path), *queries)
 
     return sorted(set(map(location, datasets)))
 
