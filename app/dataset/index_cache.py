@@ -52,6 +52,7 @@ def index_in_memory(source: Source, version: str, progress: Progress = no_progre
         records=records,
         pixels=_pixels(splits),
         segment_files=source.segment_files,
+        format=source.format,
         **tables,
     )
 
@@ -98,5 +99,6 @@ def _map_index(folder: Path, version: str, source: Source) -> Index:
         records=RecordStore(pa.OSFile(str(folder / RECORDS_FILE)), np.asarray(offsets)),
         pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
         segment_files=source.segment_files,
+        format=source.format,
         **{field.name: table(f"{field.name}.arrow") for field in fields(Tables)},
     )

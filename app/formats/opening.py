@@ -12,7 +12,6 @@ from ..dataset.cache import cache_folder, cached
 from ..dataset.dataset import Dataset
 from ..dataset.files import mirror_of, mirrors_of, unmirrored
 from ..dataset.index_cache import index_version, load_index
-from ..dataset.predictions import results_version
 from ..dataset.source import Progress, Source, no_progress
 from ..dataset.urls import Location, Url, as_url
 from ..errors import DatasetError, RemoteError
@@ -81,12 +80,7 @@ def is_stale(data: Dataset) -> bool:
     try:
         if any(mirror.has_changed() for mirror in mirrors_behind(data)):
             return True
-        results = data.predictions
-        if (
-            results
-            and not results.is_dropped
-            and results_version(data.index, results.path) != results.version
-        ):
+        if data.predictions and data.predictions.has_changed:
             return True
         return index_version(recognise(data.source.path, data.source.images)) != data.index.version
     except (DatasetError, OSError):

@@ -264,3 +264,10 @@ def test_junk_in_any_field_spares_the_other_records(coco, key, field, value):
     assert len(data) == 4
     if not (key == "images" and value in (3, "3")):  # which would dispute the image of 31
         assert [50, 10, 30, 140] in data.objects["bbox"].to_pylist()
+
+
+def test_lvis_frequencies_are_supercategories(coco):
+    first, second = coco.document["categories"][:2]
+    first |= {"supercategory": None, "frequency": "r"}
+    second |= {"supercategory": "animal", "frequency": "f"}
+    assert coco.open().categories["supercategory"].to_pylist()[:2] == ["rare", "animal"]

@@ -9,6 +9,8 @@ from ...dataset.splits import Category, Finding
 from ..naming import plain_name
 from .fields import CategoryRecord, Ids, decode_chunks
 
+_FREQUENCIES = {"r": "rare", "c": "common", "f": "frequent"}  # of LVIS
+
 
 def read_categories(
     raws: list[msgspec.Raw], records: RecordWriter, findings: list[Finding]
@@ -27,6 +29,7 @@ def read_categories(
     categories, ids = [], []
     for (source_id, name), (entry, record) in listed.items():
         group = "" if entry.supercategory in (None, "none") else str(entry.supercategory)
+        group = group or _FREQUENCIES.get(str(entry.frequency), "")
         points = tuple(map(str, entry.keypoints or ()))
         skeleton, fault = _read_skeleton(entry.skeleton, len(points))
         categories.append(Category(source_id, name, group, points, skeleton))

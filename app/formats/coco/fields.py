@@ -79,6 +79,7 @@ class CategoryRecord(msgspec.Struct, gc=False):
     supercategory: str | int | None = None
     keypoints: list[str | int] | None = None
     skeleton: Any = None
+    frequency: Any = None
 
 
 _EXPECTED = {

@@ -63,6 +63,9 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
     if not isinstance(document, dict) or "backbone" in document:
         return None
     given = {key: value for key, value in document.items() if value and value not in _NULLS}
+    # An export repeats a split that Ultralytics cannot do without.
+    stand_ins = given["stand_ins"] if isinstance(given.get("stand_ins"), dict) else {}
+    given = {key: value for key, value in given.items() if stand_ins.get(key) != value}
     places: dict[str, list[str]] = {}
     for key, value in given.items():
         if split_in(key) == key and (texts := _texts([value] if isinstance(value, str) else value)):
