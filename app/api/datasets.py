@@ -13,6 +13,7 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET, edit
 from ..dataset import dataset
+from ..dataset.kept_objects import objects_to_keep
 from ..dataset.query import Query
 from ..errors import QueryError
 from ..formats.opening import open_dataset
@@ -42,6 +43,7 @@ class Dataset(dataset.Dataset):
     """
 
     filters: tuple[Query, ...] = ()  # as each `where` was given them
+    has_recipe: bool = False  # whether a `where` was given one
 
     def where(
         self,
@@ -72,12 +74,13 @@ class Dataset(dataset.Dataset):
             )
         analysis = analysis_of(self, recipe, versus, sweep)
         narrowed = super().where(analysis.joined_to(joined(query, self)))
-        return replace(narrowed, filters=(*self.filters, query.plain))
+        has_recipe = self.has_recipe or recipe is not None
+        return replace(narrowed, filters=(*self.filters, query.plain), has_recipe=has_recipe)
 
     @cached_property
     def records(self) -> Records:
         """COCO's own records, and look-ups by category and image."""
-        return Records(self)
+        return Records(self, self.filters)
 
     def samples(
         self,
@@ -86,6 +89,8 @@ class Dataset(dataset.Dataset):
         channels: Channels = None,
         resize: tuple[int, int] | None = None,
         pad: bool = True,
+        all_objects: bool = False,
+        only_matching: bool = False,
     ) -> ImageSamples:
         """Return a sequence of (image, label), or of (image, `Target`) where there are objects.
 
@@ -97,10 +102,19 @@ class Dataset(dataset.Dataset):
             resize: A height and width to stretch every image to.
             pad: Give a `DataLoader` the samples of each batch at one size, so that it can stack
                 them. Turn it off for a `collate_fn` of your own.
+            all_objects: Keep every object of the selected images. By default a sample has every
+                object of the categories that the filter names, or of all if it names none.
+            only_matching: Keep only those that match. A model learns the others as background.
         """
         size_hw = None if resize is None else pair(resize, "resize")
         return ImageSamples(
-            data=self, scaling=as_scaling(scale), channels=channels, resize_hw=size_hw, pad=pad
+            data=self,
+            scaling=as_scaling(scale),
+            channels=channels,
+            resize_hw=size_hw,
+            pad=pad,
+            keep=objects_to_keep(all_objects, only_matching),
+            filters=self.filters,
         )
 
     def batches(
@@ -151,6 +165,7 @@ class Dataset(dataset.Dataset):
         feature_shape: FeatureShape | None = None,
         keep_empty: bool = False,
         all_objects: bool = False,
+        only_matching: bool = False,
     ) -> Batches[Detection]:
         """Yield batches of resized images with their anchors' labels, targets and weights.
 
@@ -163,7 +178,7 @@ class Dataset(dataset.Dataset):
             feature_shape: The grid's rows and columns, or a function that gives them for an
                 input's height and width.
             keep_empty: Keep the images that the recipe skips, such as those with no box.
-            all_objects: Keep every object of the selected images, not only those that match.
+            all_objects, only_matching: As for `samples`.
         """
         sides = {"short": short, "long": long}
         changes = {
@@ -176,7 +191,8 @@ class Dataset(dataset.Dataset):
             seed=seed,
             feature_shape=feature_shape,
             keep_empty=keep_empty,
-            all_objects=all_objects,
+            keep=objects_to_keep(all_objects, only_matching),
+            filters=self.filters,
         )
         return Batches(samples, size, shuffle, seed, draw, limit, endless)
 
@@ -194,11 +210,11 @@ class Dataset(dataset.Dataset):
         return iter(self._samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (Reference.to(self), self.filters)
+        return _unpickled, (Reference.to(self), self.filters, self.has_recipe)
 
 
-def _unpickled(reference: Reference, filters: tuple[Query, ...]) -> Dataset:
-    return replace(_public(reference.follow()), filters=filters)
+def _unpickled(reference: Reference, filters: tuple[Query, ...], has_recipe: bool) -> Dataset:
+    return replace(_public(reference.follow()), filters=filters, has_recipe=has_recipe)
 
 
 def _public(opened: dataset.Dataset) -> Dataset:

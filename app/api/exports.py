@@ -5,9 +5,12 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..anchors.sources import load_recipe
+from ..dataset.kept_objects import objects_to_keep
 from ..dataset.source import no_progress
 from ..render.overlay import parse_layers
 from ..sharing.exports import export_to
+from ..sharing.inputs import Inputs
 from ..sharing.options import Options, parse_mode
 from .datasets import Dataset, analysis_of
 from .recipes import PathLike
@@ -19,6 +22,7 @@ def export(
     recipe: object = None,
     *,
     all_objects: bool = False,
+    only_matching: bool = False,
     mode: str | None = None,
     layers: str | Iterable[str] | None = None,
     limit: int | None = None,
@@ -33,7 +37,9 @@ def export(
         path: .html is a page that needs no server; .json holds COCO annotations; .zip holds the
             dataset's own format with the images; .png is a contact sheet, or one image.
         recipe: Adds the audit to tables and captions, and decides the layers about anchors.
-        all_objects: Keep every object of the selected images, not only those that match.
+        all_objects: Keep every object of the selected images, of any category. By default a
+            .json or .zip keeps every object of the categories that the filter names.
+        only_matching: Keep only the objects that match, as tables and images do by default.
         mode: "images" or "objects": what a table's rows or a contact sheet's cells are.
         layers: What to draw on a .png, as in "boxes,heatmap".
         limit: The most cells on a contact sheet.
@@ -45,7 +51,7 @@ def export(
         The paths written: `path`, or one for each split where a JSON file's IDs would clash.
 
     Raises:
-        OutputError: The path is one of the dataset's own files, or cannot be written.
+        OutputError: The path is an input or a file of the dataset, or cannot be written.
 
     Warns:
         UserWarning: For whatever is left out or changed.
@@ -61,9 +67,11 @@ def export(
         object_id=None if object_id is None else str(object_id),
         scale=scale,
         limit=None if limit is None else operator.index(limit),
-        all_objects=all_objects,
+        keep=objects_to_keep(all_objects, only_matching),
+        filters=data.filters,
     )
-    written, notes = export_to(data, Path(path).expanduser(), options, no_progress)
+    inputs = Inputs(data, load_recipe(recipe).files if isinstance(recipe, str | Path) else ())
+    written, notes = export_to(data, Path(path).expanduser(), options, inputs, no_progress)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return written

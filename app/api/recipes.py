@@ -8,10 +8,19 @@ from pathlib import Path
 
 from ..anchors.frameworks import Snippet, export_snippet, import_model
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import DEFAULT_PRESET, edit, preset_names, to_toml
+from ..anchors.recipes import (
+    DEFAULT_PRESET,
+    MAX_RECIPE_BYTES,
+    edit,
+    parse_recipe,
+    preset_names,
+    to_toml,
+)
 from ..anchors.sources import load_recipe
-from ..errors import UnhonouredWarning
-from ..sharing.files import replacing
+from ..errors import AnchorscopeError, OutputError, UnhonouredWarning
+from ..formats.text import read_text
+from ..sharing.files import write_text
+from ..sharing.inputs import Inputs
 
 PathLike = str | os.PathLike[str]
 
@@ -43,14 +52,21 @@ def save_recipe(recipe: object, path: PathLike) -> None:
 
     Args:
         recipe: Anything that `anchorscope.recipe` takes.
-        path: The file to write. One that exists is replaced.
+        path: The file to write. One that exists is replaced if it is a .toml file or a recipe.
 
     Raises:
-        OutputError: The file cannot be written.
+        OutputError: The file cannot be written, or holds something else, such as a config.
     """
-    text = to_toml(as_recipe(recipe))
-    with replacing(Path(path).expanduser()) as draft:
-        draft.write_text(text, "utf-8")
+    text, target = to_toml(as_recipe(recipe)), Path(path).expanduser()
+    if os.path.isfile(target) and target.resolve().suffix.lower() != ".toml":  # noqa: PTH113
+        try:
+            if earlier := read_text(target, MAX_RECIPE_BYTES):
+                parse_recipe(earlier)
+        except (AnchorscopeError, OSError) as error:
+            raise OutputError(
+                f"{target}: this file is no recipe, and would be lost. Give a name ending in .toml."
+            ) from error
+    write_text(text, target, Inputs())
 
 
 def snippet(recipe: object) -> Snippet:

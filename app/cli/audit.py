@@ -11,6 +11,7 @@ from ..sharing.tables import check_table_target, write_table
 from ..views.audit import audit_view
 from ..views.comparison import comparison, sweep_view
 from . import audit_report
+from .inputs import inputs_of
 from .opening import DatasetOptions, with_dataset_options
 from .options import AsJson
 from .terminal import progress_bar, say, say_json
@@ -40,15 +41,15 @@ def audit(
     gates = parse_gates(max_unreachable, min_matched)
     data, analysis = dataset.open()
     if out:
-        out = out.expanduser()
-        check_table_target(out, data.source)
+        out, inputs = out.expanduser(), inputs_of(dataset, data)
+        check_table_target(out, inputs)
     with progress_bar() as progress:
         view = audit_view(data.selection, analysis.recipe, analysis.audit(progress))
         compared = comparison(data.selection, analysis, progress) if analysis.versus else None
         swept = sweep_view(data.selection, analysis, progress) if analysis.sizes else None
     results = [gate.check(view) for gate in gates]
     if out:
-        write_table(detailed_table(data.selection, analysis), out, data.source)
+        write_table(detailed_table(data.selection, analysis), out, inputs)
 
     if as_json:
         say_json({**vars(view), "comparison": compared, "sweep": swept, "gates": results})

@@ -6,16 +6,19 @@ from urllib.parse import unquote_plus
 
 import typer
 
+from ..dataset.kept_objects import objects_to_keep
 from ..render.overlay import Layer, parse_layers
 from ..sharing.exports import KINDS, export_to, kind_of
 from ..sharing.options import Options, parse_mode
+from .inputs import inputs_of
 from .opening import DatasetOptions, with_dataset_options
 from .terminal import progress_bar, say
 
 _OUT = f"The file to write. Its ending chooses the kind: {', '.join(f'.{kind}' for kind in KINDS)}."
 _MODE = "A row or a cell for each image, or for each object."
 _LAYERS = f"What to draw: none, or any of {', '.join(get_args(Layer))}, joined by commas."
-_ALL = "Keep every object of the selected images, not only those that match."
+_ALL = "Keep every object of the selected images. By default a subset keeps the chosen categories'."
+_MATCHING = "Keep only the objects that match. A model then learns the others as background."
 
 
 @with_dataset_options
@@ -23,6 +26,7 @@ def export(
     dataset: DatasetOptions,
     out: Annotated[Path, typer.Option(metavar="FILE", help=_OUT, readable=False)],
     all_objects: Annotated[bool, typer.Option("--all-objects", help=_ALL)] = False,
+    only_matching: Annotated[bool, typer.Option("--only-matching", help=_MATCHING)] = False,
     mode: Annotated[str | None, typer.Option(metavar="images|objects", help=_MODE)] = None,
     layers: Annotated[str | None, typer.Option(metavar="NAMES", help=_LAYERS)] = None,
     limit: Annotated[
@@ -53,6 +57,7 @@ def export(
     """
     # The options are read before the dataset, so that a mistake in one is reported at once.
     kind_of(out)
+    keep = objects_to_keep(all_objects, only_matching)
     chosen_mode = parse_mode(mode)
     chosen_layers = None if layers is None else parse_layers(layers)
     data, analysis = dataset.open()
@@ -66,11 +71,12 @@ def export(
         object_id=object_id,
         scale=scale,
         limit=limit,
-        all_objects=all_objects,
+        keep=keep,
         report_size=_say_size,
     )
+    inputs = inputs_of(dataset, data)
     with progress_bar() as progress:
-        written, notes = export_to(data, out.expanduser(), options, progress)
+        written, notes = export_to(data, out.expanduser(), options, inputs, progress)
     for note in notes:
         say(f"note: {note}", err=True)
     for file in written:

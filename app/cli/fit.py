@@ -9,10 +9,11 @@ from ..anchors.fit.fitting import MAX_SEED, fit_anchors
 from ..anchors.fit.report import GroupChange
 from ..anchors.recipes import to_toml
 from ..errors import OutputError
-from ..sharing.files import check_target, replacing
+from ..sharing.files import check_target, write_text
 from ..views.fit import CandidateView, FitView, fit_view
 from ..words import counted, percent
 from .audit_report import FIGURE_TITLES, figure_cells
+from .inputs import inputs_of
 from .opening import DatasetOptions, with_dataset_options
 from .options import AsJson
 from .recipe import recipe_title
@@ -53,13 +54,12 @@ def fit(
         )
     data, analysis = dataset.open()
     if out:
-        out = out.expanduser()
-        check_target(out, data.source)
+        out, inputs = out.expanduser(), inputs_of(dataset, data)
+        check_target(out, inputs)
     with progress_bar() as progress:
         result = fit_anchors(data.selection, analysis.recipe, seed, max_shapes, progress)
     if out:
-        with replacing(out, data.source) as draft:
-            draft.write_text(to_toml(result.recipe), "utf-8")
+        write_text(to_toml(result.recipe), out, inputs)
 
     if as_json:
         say_json({**vars(fit_view(result)), "recipe": to_toml(result.recipe)})

@@ -1,8 +1,10 @@
 """The names that images go by in an export. None tells where a file lies on this machine."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,20 +12,88 @@ import pyarrow.compute as pc
 from ..dataset.image_files import ImageName
 from .naming import UniqueNames, portable
 
-_ABSOLUTE = r"^([A-Za-z]:|[/\\]|~[/\\]|file:)"
+_MOST_PARTS = 8  # of a shortened name
+_ANCHOR = r"[A-Za-z]:[/\\]|\\\\[\w.$-]+\\|~[/\\]|file:/"
+_HOME = r"(?:home|Users)[/\\]+[^/\\]+"
+_LOCAL_NAME = rf"^([A-Za-z]:|[/\\]|~[/\\]|file:|(\.\.[/\\])+{_HOME})"
+_TOPS = "home|Users|root|mnt|media|Volumes|data|tmp|var|srv|opt|scratch|content|kaggle|workspace"
+# A slash also begins Freebase's IDs, ROS's topics and a JPEG in base64, so it is not enough.
+_LOCAL = re.compile(rf"{_ANCHOR}|(?:\.\.[/\\])+{_HOME}|/(?:{_TOPS})/|/[^/\s].*\.[A-Za-z]\w{{1,6}}$")
+_PLACE_KEY = re.compile(r"path|file|dir|folder|root", re.I)
+_WORD = r"""[^\s"',;)\]]"""
+_HOME_IN_TEXT = re.compile(
+    r"""(?<![^\s"'=(\[,])(?:file://)?(?:/?[A-Za-z]:)?[/\\]{1,2}"""
+    rf"(?:(?:home|Users)[/\\]+(?:[^/\\\n]{{1,32}}[/\\])?|root/){_WORD}*"
+)
+_ENDS_AT_HOME = re.compile(rf"{_HOME}[/\\]*$")
+_MAY_HOLD_PATH = re.compile(rb'"(?:\\?/|\\\\|~|[A-Za-z]:[/\\]|file:)|/(?:home|Users|root)|\\Users')
+_AS_WRITTEN = ("counts", "id", "image_id", "category_id", "file_name")  # RLE can look like a path
 
 
 def without_local_paths(file_names: pa.ChunkedArray) -> pa.Array:
-    """Cut each absolute name to its last part, or its last two where one is ambiguous."""
+    """Cut each absolute name to its last part, or to as many as tell it from the others."""
     names = file_names.combine_chunks()
-    absolute = pc.match_substring_regex(names, _ABSOLUTE).fill_null(False)
+    absolute = pc.match_substring_regex(names, _LOCAL_NAME).fill_null(False)
     if not pc.any(absolute).as_py():
         return names
     distinct = pc.unique(names).drop_null()
     paths = [ImageName(name, None).path for name in distinct.to_pylist()]
-    short = _shortened(paths, pc.match_substring_regex(distinct, _ABSOLUTE).to_pylist())
+    short = _shortened(paths, pc.match_substring_regex(distinct, _LOCAL_NAME).to_pylist())
     shortened = pa.array(map(str, short), pa.string()).take(pc.index_in(names, distinct))
     return pc.if_else(absolute, shortened, names)
+
+
+def without_paths(value: Any, key: str = "") -> Any:
+    """Cut each local path in a text, or anywhere in JSON's values, to its last part.
+
+    Args:
+        key: The field that holds the value. IDs and `file_name` are left to their writers.
+    """
+    if isinstance(value, dict):
+        return {name: without_paths(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [without_paths(each, key) for each in value]
+    if not isinstance(value, str) or key in _AS_WRITTEN:
+        return value
+    if _LOCAL.match(text := value.strip()) or (text.startswith("/") and _PLACE_KEY.search(key)):
+        return _last_part(text)
+    return _HOME_IN_TEXT.sub(lambda path: _last_part(path[0]), value)
+
+
+def _last_part(path: str) -> str:
+    return "" if _ENDS_AT_HOME.search(path) else PureWindowsPath(path).name
+
+
+def may_hold_paths(json_text: bytes) -> bool:
+    """A quick test that spares most records `without_paths`."""
+    return (b"/" in json_text or b"\\" in json_text) and bool(_MAY_HOLD_PATH.search(json_text))
+
+
+def without_paths_in(table: pa.Table) -> pa.Table:
+    """Do as `without_paths` does to a table's texts, such as Hugging Face's `image.path`."""
+
+    def cut(values: pa.Array, key: str) -> pa.Array:
+        if pa.types.is_struct(values.type):
+            fields = list(values.type)
+            parts = [cut(values.field(each.name), each.name) for each in fields]
+            return pa.StructArray.from_arrays(parts, fields=fields, mask=values.is_null())
+        if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
+            return values
+        return pa.array([without_paths(text, key) for text in values.to_pylist()], values.type)
+
+    columns = [
+        pa.chunked_array([cut(chunk, name) for chunk in column.chunks], column.type)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
+    return pa.table(columns, schema=table.schema)
+
+
+def shared_file_note(splits: Sequence[str]) -> str:
+    """Return the note for a JSON file that holds several splits."""
+    return (
+        f'This file holds the splits {", ".join(splits)}. Each image has its own in "split"; '
+        "to train on one, add split=NAME to the filter."
+    )
 
 
 def zip_names(items: pa.Table) -> list[str]:
@@ -47,8 +117,22 @@ def zip_names(items: pa.Table) -> list[str]:
 
 
 def _shortened(paths: Sequence[PurePosixPath], which: Sequence[bool]) -> list[PurePosixPath]:
-    uses = Counter(path.name for path in paths)
-    return [
-        PurePosixPath(path.parent.name if uses[path.name] > 1 else "", path.name) if cut else path
-        for path, cut in zip(paths, which, strict=True)
-    ]
+    """Cut some paths to the fewest last parts in which no other path ends."""
+    short = list(paths)
+    waiting, count = [place for place, cut in enumerate(which) if cut], 1
+    tails = {path: _past_home(path) for path in paths}
+    while waiting:
+        uses = Counter(parts[-count:] for parts in tails.values())
+        longer = []
+        for place in waiting:
+            parts = tails[paths[place]]
+            short[place] = PurePosixPath(*parts[-count:])
+            if uses[parts[-count:]] > 1 and count < min(len(parts), _MOST_PARTS):
+                longer.append(place)
+        waiting, count = longer, count + 1
+    return short
+
+
+def _past_home(path: PurePosixPath) -> tuple[str, ...]:
+    parts = PurePosixPath(re.sub(rf"^.*?(?<![^/]){_HOME}/", "", str(path))).parts
+    return tuple(part for part in parts if part.strip("/.~") and not part.endswith(":"))

@@ -36,7 +36,6 @@ class DetectionSamples(Samples[Detection]):
     seed: int
     feature_shape: FeatureShape | None  # rows and columns, or a function of the input's size
     keep_empty: bool  # keep the images that the recipe's loader skips
-    all_objects: bool  # keep the objects that the filter leaves out
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -84,8 +83,8 @@ class DetectionSamples(Samples[Detection]):
         )
 
     def _narrowed(self, whole: S, objects: Rows) -> S:
-        """Blank the boxes that the filter leaves out, so that every loader drops those objects."""
-        wanted = self.data.selection.object_flags[objects] | self.all_objects
+        """Blank the boxes that are not kept, so that every loader drops those objects."""
+        wanted = self._kept[objects]
         return replace(whole, boxes_xywh=np.where(wanted[:, None], whole.boxes_xywh, np.nan))
 
     def _recipe_for(self, scene: Scene) -> Recipe:

@@ -1,6 +1,7 @@
 """A COCO dataset's records, with every field that the source wrote."""
 
 import json
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,9 @@ import pyarrow as pa
 
 from ..dataset.dataset import Dataset
 from ..dataset.index import column
+from ..dataset.kept_objects import Keep, keeping, objects_to_keep
+from ..dataset.query import Query
+from ..dataset.selection import Selection
 from ..dataset.splits import Rows
 from ..errors import DatasetError, NotFoundError, suggest
 from ..formats.coco.header import Header, joined_fields, read_header
@@ -21,17 +25,19 @@ Record = dict[str, Any]
 class Records:
     """A COCO dataset's records, as `Dataset.records` returns them. Each is a fresh copy.
 
-    Images and annotations are those that `where` selected, in the dataset's order. A category is
-    given by its name, or by its ID as a number.
+    Images are those that `where` selected, in the dataset's order, and annotations are those of
+    its categories in these images. A category is given by its name, or by its ID as a
+    number.
     """
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, filters: Sequence[Query] = ()) -> None:
         if data.format != "coco":
             raise DatasetError(
                 f"{data.name} is not in COCO's format, so it has no COCO records. "
                 "Use its tables: items, objects and categories."
             )
-        self._data, self._index = data, data.index
+        self._data, self._index, self._filters = data, data.index, filters
+        self._selections: dict[Keep, Selection] = {}
 
     @property
     def info(self) -> Record:
@@ -67,7 +73,11 @@ class Records:
         """All images, or those with an annotation of the category."""
         items = self._data.selection.items
         if category is not None:
-            items = items[np.isin(items, self._index.object_items[self._objects(category, None)])]
+            items = items[
+                np.isin(
+                    items, self._index.object_items[self._objects(category, None, "categories")]
+                )
+            ]
         return self._read(self._index.items, items)
 
     def annotation(self, object_id: str | int) -> Record:
@@ -75,17 +85,29 @@ class Records:
         return self._read(self._index.objects, np.array([self._index.object_row(object_id)]))[0]
 
     def annotations(
-        self, category: str | int | None = None, image: str | int | None = None
+        self,
+        category: str | int | None = None,
+        image: str | int | None = None,
+        *,
+        all_objects: bool = False,
+        only_matching: bool = False,
     ) -> list[Record]:
-        """All annotations, or those of a category, of an image, or of both."""
-        return self._read(self._index.objects, self._objects(category, image))
+        """All annotations, or those of a category, of an image, or of both.
 
-    def _objects(self, category: str | int | None, image: str | int | None) -> Rows:
+        `all_objects` and `only_matching` are as for `Dataset.samples`.
+        """
+        keep = objects_to_keep(all_objects, only_matching)
+        return self._read(self._index.objects, self._objects(category, image, keep))
+
+    def _objects(self, category: str | int | None, image: str | int | None, keep: Keep) -> Rows:
+        if keep not in self._selections:
+            self._selections[keep] = keeping(self._data.selection, keep, self._filters)
+        selection = self._selections[keep]
         if image is None:
-            rows = self._data.selection.objects
+            rows = selection.objects
         else:
             rows = self._index.objects_of(self._index.item_row(image))
-            rows = rows[self._data.selection.object_flags[rows]]
+            rows = rows[selection.object_flags[rows]]
         if category is not None:
             rows = rows[self._index.object_categories[rows] == self._category_row(category)]
         return rows

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from ..dataset.dataset import Dataset
-from ..dataset.splits import Rows
+from ..dataset.kept_objects import Keep, keeping
+from ..dataset.query import Query
+from ..dataset.splits import Flags, Rows
 from ..geometry.boxes import to_corners
 from ..geometry.masks import MAX_PIXELS
 from ..words import pixel_size
@@ -35,6 +37,8 @@ class Samples(ABC, Generic[T]):
     scaling: Scaling | None
     channels: Channels = None  # None is first for colour, and no such axis for grey
     pad: bool = True  # whether the samples of a `DataLoader`'s batch are padded to one size
+    keep: Keep = "categories"
+    filters: Sequence[Query] = ()  # that `data` was narrowed by
     epoch: int = 0  # it seeds whatever a sample draws at random
 
     def __post_init__(self) -> None:
@@ -94,6 +98,11 @@ class Samples(ABC, Generic[T]):
         if not -len(self) <= (number := operator.index(place)) < len(self):
             raise IndexError(f"There is no place {number:,} among {len(self):,} images.")
         return int(self.rows[number])
+
+    @cached_property
+    def _kept(self) -> Flags:
+        """For each object, whether it is in its image's sample."""
+        return keeping(self.data.selection, self.keep, self.filters).object_flags
 
     @property
     def _channel_axis(self) -> int:
@@ -170,7 +179,7 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
         index = self.data.index
         rows = index.objects_of(item)
         boxed = np.isfinite(index.boxes_xywh[rows]).all(axis=1)
-        rows = rows[self.data.selection.object_flags[rows] & boxed]
+        rows = rows[self._kept[rows] & boxed]
         scale_xy = [width, height] / index.sizes_wh[item]
         boxes = to_corners(index.boxes_xywh[rows]) * np.tile(scale_xy, 2)
         return {

@@ -32,7 +32,7 @@ def attachment(data: Dataset, kind: str, options: Options, progress: Progress) -
     writers = prepare(data, KINDS[kind], options, progress).writers
     if not (write := writers.get("")):
         members = {f"{stem}_{split}.{kind}": each for split, each in writers.items()}
-        write = partial(write_zip, members, progress)
+        write = partial(write_zip, members, (), progress)
         kind = "zip"
     try:
         with ExitStack() as unless_done:

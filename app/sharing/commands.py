@@ -1,14 +1,17 @@
-"""A view of the page as a command and as Python. They name the dataset's folder, not its path."""
+"""A view of the page as a command and as Python. Paths start at the dataset's folder."""
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, preset
 from ..dataset.dataset import Dataset
+from ..dataset.files import mirror_of, unmirrored
 from ..dataset.query import KEYS, MATCHING_KEYS, Query
+from ..dataset.source import Source
 from ..views.recipe import recipes_in
 
 Pairs = Sequence[tuple[str, str]]
@@ -27,7 +30,7 @@ def commands_for(data: Dataset, pairs: Pairs) -> Commands:
         return view.for_image(item)
     page = view.keys.get("page")
     if page == "findings":
-        return _commands(["check", view.path], f"anchorscope.check({view.opened})")
+        return _commands(["check", *view.place], f"anchorscope.check({view.opened})")
     if page == "anchors":
         return view.for_report(view.keys.get("report", "audit"))
     if page == "predictions" and data.predictions:
@@ -48,15 +51,20 @@ class _View:
         self._recipe, self._versus = recipes_in(pairs)
         self._sweep = self.keys.get("sweep")
 
-        folder = data.source.name
-        self.path = f"./{folder}" if folder.startswith("-") else folder
+        path = _shown(data.source.path, data.source)
+        self.place = [f"./{path}" if path.startswith("-") else path]
+        arguments = repr(path)
+        if data.source.images:
+            images = _shown(data.source.images, data.source)
+            self.place += ["--images", images]
+            arguments += f", images={images!r}"
         self._open_options = {}
-        if self._query.flag and data.name != folder:
-            self._open_options["name"] = data.name
+        if self._query.flag and data.given_name:
+            self._open_options["name"] = data.given_name
         if data.predictions and (self._query.outcomes or self.keys.get("page") == "predictions"):
-            self._open_options["predictions"] = data.predictions.name
-        arguments = "".join(f", {key}={value!r}" for key, value in self._open_options.items())
-        self.opened = f"anchorscope.open({folder!r}{arguments})"
+            self._open_options["predictions"] = _shown(data.predictions.path, data.source)
+        arguments += "".join(f", {key}={value!r}" for key, value in self._open_options.items())
+        self.opened = f"anchorscope.open({arguments})"
 
         unused = () if "predictions" in self._open_options else MATCHING_KEYS
         self._where = "&".join(
@@ -67,7 +75,7 @@ class _View:
 
     def words(self, report: str | None = None) -> list[str]:
         """Return the path and the options that the filter needs, and that a report on it does."""
-        words = [self.path]
+        words = [*self.place]
         if self._where:
             words += ["--where", self._where]
         for key, value in self._open_options.items():
@@ -95,14 +103,14 @@ class _View:
 
     def for_image(self, item: str) -> Commands:
         if not self._data.index.has_objects:
-            words = ["info", self.path, "--where", f"id={_escaped(item)}"]
+            words = ["info", *self.place, "--where", f"id={_escaped(item)}"]
             return _commands(words, f"{self.opened}.image({item!r})")
         recipe_words = _options("recipe", "set", self._recipe, self._pairs)
         if chosen := self.keys.get("object"):
             python = f"anchorscope.explain({self.opened}, {chosen!r}, {_python(self._recipe)})"
-            return _commands(["explain", self.path, "--object", chosen, *recipe_words], python)
+            return _commands(["explain", *self.place, "--object", chosen, *recipe_words], python)
         python = f"anchorscope.assign({self.opened}, {item!r}, {_python(self._recipe)})"
-        return _commands(["explain", self.path, "--item", item, *recipe_words], python)
+        return _commands(["explain", *self.place, "--item", item, *recipe_words], python)
 
     def for_report(self, report: str) -> Commands:
         words = self.words(report)
@@ -113,7 +121,7 @@ class _View:
                 "max_shapes": self.keys.get("max_shapes", ""),
             }
             for name, number in numbers.items():
-                if number.isdecimal():
+                if number.isascii() and number.isdecimal() and len(number) <= 18:
                     words += [f"--{name.replace('_', '-')}", number]
                     arguments += f", {name}={int(number)}"
             return _commands(["fit", *words], f"anchorscope.fit({arguments})")
@@ -124,6 +132,18 @@ class _View:
         else:
             python = f"anchorscope.audit({arguments})"
         return _commands(["audit", *words], python)
+
+
+def _shown(path: Path, source: Source) -> str:
+    """Return a URL without its secrets, or a path from the folder that holds the dataset's.
+
+    A command is passed on to others, so it tells nothing of the folders above that one.
+    """
+    if mirror := mirror_of(path):
+        return unmirrored(str(path), [mirror])
+    folder = source.path if source.root.is_relative_to(source.path) else source.root
+    start = folder if Path.home().is_relative_to(folder) else folder.parent
+    return path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name
 
 
 def _commands(words: list[str], python: str) -> Commands:

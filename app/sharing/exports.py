@@ -1,16 +1,18 @@
 """Every kind of export, by its file's ending."""
 
+import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ..dataset.dataset import Dataset
+from ..dataset.kept_objects import keeping
 from ..dataset.source import Progress
 from ..errors import OutputError, suggest
-from .files import check_target, write_all
+from ..formats.export_marks import is_export
+from .files import check_target, write_files
+from .inputs import Inputs
 from .offline.page import html_export
 from .options import Export, Options
 from .rows import table_export
@@ -18,29 +20,37 @@ from .sheets import png_export
 from .subsets import json_export, zip_export
 from .tables import write_csv, write_parquet
 
-_CHOICES = ("mode", "layers", "item_id", "object_id", "scale", "limit", "all_objects")
-_OF_TABLES = ("mode", "all_objects")
+_CHOICES = ("mode", "layers", "item_id", "object_id", "scale", "limit")
 
 
 @dataclass(frozen=True)
 class Kind:
     prepare: Callable[[Dataset, Options, Progress], Export]
     media_type: str
-    takes: Collection[str]  # the options that it heeds, of `_CHOICES`
+    takes: Collection[str] = ()  # the options that it heeds, of `_CHOICES`
     may_be_empty: bool = False  # the export itself deals with a filter that selects no image
+    is_subset: bool = False  # it may be trained on
+    shows_predictions: bool = False
 
 
 KINDS = {
-    "json": Kind(json_export, "application/json", ["all_objects"]),
-    "zip": Kind(zip_export, "application/zip", ["all_objects"]),
-    "csv": Kind(partial(table_export, write_csv), "text/csv", _OF_TABLES, may_be_empty=True),
+    "json": Kind(json_export, "application/json", is_subset=True),
+    "zip": Kind(zip_export, "application/zip", is_subset=True),
+    "csv": Kind(
+        partial(table_export, write_csv),
+        "text/csv",
+        ["mode"],
+        may_be_empty=True,
+        shows_predictions=True,
+    ),
     "parquet": Kind(
         partial(table_export, write_parquet),
         "application/vnd.apache.parquet",
-        _OF_TABLES,
+        ["mode"],
         may_be_empty=True,
+        shows_predictions=True,
     ),
-    "png": Kind(png_export, "image/png", _CHOICES, may_be_empty=True),
+    "png": Kind(png_export, "image/png", _CHOICES, may_be_empty=True, shows_predictions=True),
     "html": Kind(html_export, "text/html", ["mode", "layers", "item_id", "object_id"]),
 }
 
@@ -58,14 +68,13 @@ def prepare(data: Dataset, kind: Kind, options: Options, progress: Progress) -> 
     selection = data.selection
     if selection.query.needs_analysis:
         options = replace(options, audited=True)
-    if options.all_objects:
-        flags = np.repeat(selection.item_flags, data.index.object_counts)
-        data = replace(data, selection=replace(selection, object_flags=flags))
+    if kind.is_subset or options.keep == "all":
+        data = replace(data, selection=keeping(selection, options.keep, options.filters))
     return kind.prepare(data, options, progress)
 
 
 def export_to(
-    data: Dataset, path: Path, options: Options, progress: Progress
+    data: Dataset, path: Path, options: Options, inputs: Inputs, progress: Progress
 ) -> tuple[list[Path], list[str]]:
     """Return the paths written, and notes on what was left out or changed."""
     kind = kind_of(path)
@@ -76,11 +85,24 @@ def export_to(
             raise OutputError(
                 f"{path}: the option {option} is for {others}. Leave it out, or give such a name."
             )
-    check_target(path, data.source, data.pixel_source)
+    check_target(path, inputs)
     export = prepare(data, kind, options, progress)
     writers = {
         path.with_stem(f"{path.stem}_{split}") if split else path: write
         for split, write in export.writers.items()
     }
-    write_all(writers, data)
-    return list(writers), list(export.notes)
+    for unnamed in writers.keys() - {path}:
+        check_target(unnamed, inputs)
+        if os.path.lexists(unnamed) and not is_export(unnamed):
+            raise OutputError(
+                f"{unnamed}: one split's annotations would replace this file, which is no earlier "
+                f"export. Give another name than {path.name}, or delete it first."
+            )
+    write_files(writers, inputs)
+    notes = list(export.notes)
+    if options.about_false_positives(data) and not kind.shows_predictions:
+        notes.append(
+            "This has the images of the false positives, with their ground truth. "
+            "For the predictions themselves, export a .csv, .parquet or .png."
+        )
+    return list(writers), notes

@@ -1,18 +1,19 @@
-"""Writing a file whole or not at all, and never over a dataset's own."""
+"""Writing files whole or not at all. Every command and function that writes one comes here."""
 
 import os
 import secrets
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..dataset.dataset import Dataset
-from ..dataset.pixel_source import PixelSource
-from ..dataset.source import Source
 from ..errors import OutputError
+from .inputs import Inputs
 
 Writer = Callable[[IO[bytes]], object]
+
+_TEMPORARY = ".anchorscope-"
 
 
 @contextmanager
@@ -26,48 +27,82 @@ def _explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def check_target(
-    path: Path, source: Source | None = None, pixel_source: PixelSource | None = None
-) -> None:
-    """Refuse a path that cannot be written, or that is one of a dataset's own files."""
+def check_target(path: Path, inputs: Inputs) -> None:
+    """Refuse a path that cannot be written, or where a file would harm one of the inputs."""
     with _explained(path):
         if path.is_dir():
             raise OutputError(f"{path}: this is a folder. Give a file's name.")
         if not path.parent.is_dir():
             raise OutputError(f"{path}: there is no folder {path.parent}. Make it first.")
-        if not path.exists():
-            return
-        if not path.is_file():
+        if path.exists() and not path.is_file():
             raise OutputError(f"{path}: this is a pipe or a device. Give a file's name.")
-        if source is None:
-            return
-        own = filter(Path.exists, [*source.files, *source.alternatives])
-        if (
-            any(map(path.samefile, own))
-            or source.is_companion(path)
-            or (pixel_source and pixel_source.includes(path))
-        ):
-            raise OutputError(f"{path}: this is one of the dataset's own files. Give another name.")
+        if harm := inputs.harm_from(path):
+            raise OutputError(f"{path}: {harm}")
+
+
+def write_files(writers: Mapping[Path, Writer], inputs: Inputs) -> None:
+    """Write each path. No file takes its place until every one is written."""
+    for path in writers:
+        check_target(path, inputs)
+    with ExitStack() as written:
+        for path, write in writers.items():
+            file = written.enter_context(_replacing(path))
+            write(file)
+            file.flush()
+
+
+def write_text(text: str, path: Path, inputs: Inputs) -> None:
+    write_files({path: lambda file: file.write(text.encode())}, inputs)
 
 
 @contextmanager
-def replacing(path: Path, source: Source | None = None) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` unless an error is raised."""
-    check_target(path, source)
-    draft = path.with_name(f".anchorscope-{secrets.token_hex(8)}")
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a file that takes the place of `path`, unless an error is raised.
+
+    Where the system allows, it has no name until it is whole, so that a killed process leaves
+    nothing. Elsewhere the next write in that folder removes what was left.
+    """
+    temporary = path.with_name(f"{_TEMPORARY}{secrets.token_hex(8)}")
     with _explained(path):
+        _remove_abandoned(path.parent)
         try:
-            yield draft
-            draft.replace(path)
+            with _unnamed(path.parent) or temporary.open("xb") as file:
+                _lock(file)
+                yield file
+                if isinstance(file.name, int):
+                    # Only with a src_dir_fd does Python follow the link. Its value is unused.
+                    os.link(f"/proc/self/fd/{file.name}", temporary, src_dir_fd=file.name)
+                if sys.platform == "win32":
+                    file.close()  # an open file cannot be renamed there
+                temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
-def write_all(writers: Mapping[Path, Writer], data: Dataset) -> None:
-    """No file takes its place until every one is written."""
-    for path in writers:
-        check_target(path, data.source, data.pixel_source)
-    with ExitStack() as drafts:
-        for path, write in writers.items():
-            with drafts.enter_context(replacing(path, data.source)).open("wb") as file:
-                write(file)
+def _unnamed(folder: Path) -> IO[bytes] | None:
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):  # NFS has no such files
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
+
+
+def _lock(file: IO[bytes]) -> bool:
+    """Return whether this process now holds the file, until it closes it or dies."""
+    if sys.platform == "win32":  # where a file that is open cannot be deleted anyway
+        return True
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for left in filter(Path.is_file, folder.glob(_TEMPORARY + "[0-9a-f]" * 16)):
+        with suppress(OSError):
+            with left.open("r+b") as file:
+                abandoned = _lock(file)
+            if abandoned:
+                left.unlink()

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import cast, get_args
 
 from ..anchors.audit.analysis import AnchorAnalysis
-from ..dataset.query import Mode
+from ..dataset.dataset import Dataset
+from ..dataset.kept_objects import Keep
+from ..dataset.predictions import FALSE_POSITIVES
+from ..dataset.query import Mode, Query
 from ..errors import QueryError, suggest
 from ..render.overlay import Layer
 from .files import Writer
@@ -25,8 +28,20 @@ class Options:
     object_id: str | None = None
     scale: float | None = None
     limit: int | None = None
-    all_objects: bool = False  # keep every object of the selected images
+    keep: Keep = "categories"  # a table or an image has those that match, unless this is "all"
+    filters: Sequence[Query] = ()  # that the dataset was narrowed by, before its last query
     report_size: Callable[[int], object] | None = None  # is told an HTML file's estimated bytes
+
+    def outcomes(self, data: Dataset) -> set[str]:
+        """Return the outcomes that the last filter about them asks for."""
+        asked = (query.outcomes for query in (data.selection.query, *reversed(self.filters)))
+        return next(filter(None, asked), set())
+
+    def about_false_positives(self, data: Dataset) -> bool:
+        return not self.outcomes(data).isdisjoint(FALSE_POSITIVES)
+
+    def only_false_positives(self, data: Dataset) -> bool:
+        return self.about_false_positives(data) and self.outcomes(data) <= set(FALSE_POSITIVES)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""A selection as a flat table, with a row for each object or for each image."""
+"""A selection as a flat table, with a row for each object, prediction or image."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import IO
 
@@ -14,11 +14,13 @@ from ..anchors.audit.records import VERDICTS
 from ..anchors.audit.table import detailed_table
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
+from ..dataset.predictions import OUTCOMES
 from ..dataset.ranges import SIZES, size_classes
 from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
 from ..formats.export_names import without_local_paths
+from ..geometry.iou import Floats
 from .options import Export, Options
 from .saved.fingerprints import NOWHERE
 from .saved.flags import flagged_if_readable
@@ -41,37 +43,29 @@ def table_export(
         if analysis.sizes:
             analysis.sweep(progress)
     progress("writing the table", 0)
-    if not data.index.has_objects:
-        columns = _labelled_images(data.selection)
-    elif options.mode == "images":
-        columns = _images(data.selection, analysis)
-    else:
-        columns = _objects(data.selection, analysis)
     by_object = data.index.has_objects and options.mode != "images"
-    table = pa.table(columns | _flags(data, by_object))
+    with_false = options.about_false_positives(data)
+    if not data.index.has_objects:
+        table = pa.table(_labelled_images(data.selection) | _flags(data, by_object))
+    elif not by_object:
+        table = pa.table(_images(data.selection, analysis, with_false) | _flags(data, by_object))
+    elif with_false and options.keep != "all":
+        table = pa.table(_predictions(data.selection, options.outcomes(data)))
+    else:
+        table = pa.table(_objects(data.selection, analysis) | _flags(data, by_object))
     notes = [] if len(table) else ["The table has no rows: the filter selects nothing to list."]
     return Export({"": partial(write, table)}, notes)
 
 
 def _objects(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
     index, rows = selection.index, selection.objects
-    items = index.object_items[rows]
     sizes = size_classes(index.areas[rows])
-    boxes = index.boxes_xywh[rows].T
     columns = {
         "id": index.objects["id"].take(rows),
         "source_id": index.objects["source_id"].take(rows),
-        "item": index.items["id"].take(items),
-        "item_source_id": index.items["source_id"].take(items),
-        "split": _splits(index, items),
-        "file_name": without_local_paths(index.items["file_name"].take(items)),
-        "image_width": index.sizes_wh[items, 0],
-        "image_height": index.sizes_wh[items, 1],
-        **_categories(index, index.object_categories[rows]),
-        **{
-            name: pa.array(values, from_pandas=True)
-            for name, values in zip(("x", "y", "width", "height"), boxes, strict=True)
-        },
+        **_boxes(
+            index, index.object_items[rows], index.object_categories[rows], index.boxes_xywh[rows]
+        ),
         "area": pa.array(index.areas[rows], from_pandas=True),
         "size": pa.array(list(SIZES)).take(pa.array(sizes, mask=sizes < 0)),
         "crowd": index.crowd[rows],
@@ -83,7 +77,53 @@ def _objects(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
     return columns
 
 
-def _images(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
+def _predictions(selection: Selection, outcomes: Collection[str]) -> _Columns:
+    """False positives, then any true positives, then any missed objects, which have no `id`."""
+    index, judged = selection.index, selection.query.require_judged()
+    own = judged.predictions
+    true = judged.predictions_that_are({"true-positive"}) & selection.prediction_flags
+    rows = np.concatenate([selection.false_positives, np.flatnonzero(true)])
+    missed = selection.objects[judged.missed[selection.objects] & ("missed" in outcomes)]
+    places = pa.array([*rows.tolist(), *[None] * len(missed)], pa.int64())
+    partners = np.concatenate([judged.partners[rows], missed])
+    objects = index.objects.select(["id", "category"]).take(pa.array(partners, mask=partners < 0))
+    ious = pa.array(judged.ious, mask=judged.partners < 0)
+    return {
+        "id": pa.array(own.numbers).take(places).cast(pa.string()),
+        "outcome": pa.array(OUTCOMES)
+        .take(pa.array(judged.outcomes).take(places))
+        .fill_null("missed"),
+        "score": pa.array(own.scores).take(places),
+        **_boxes(
+            index,
+            np.concatenate([own.items[rows], index.object_items[missed]]),
+            np.concatenate([own.categories[rows], index.object_categories[missed]]),
+            np.concatenate([own.boxes_xywh[rows], index.boxes_xywh[missed]]),
+        ),
+        "object_id": objects["id"],
+        "object_category": objects["category"],
+        "iou": ious.take(places),
+    }
+
+
+def _boxes(index: Index, items: Rows, categories: Rows, boxes_xywh: Floats) -> _Columns:
+    """The columns that objects and predictions share."""
+    return {
+        "item": index.items["id"].take(items),
+        "item_source_id": index.items["source_id"].take(items),
+        "split": _splits(index, items),
+        "file_name": without_local_paths(index.items["file_name"]).take(items),
+        "image_width": index.sizes_wh[items, 0],
+        "image_height": index.sizes_wh[items, 1],
+        **_categories(index, categories),
+        **{
+            name: pa.array(values, from_pandas=True)
+            for name, values in zip(("x", "y", "width", "height"), boxes_xywh.T, strict=True)
+        },
+    }
+
+
+def _images(selection: Selection, analysis: AnchorAnalysis | None, with_false: bool) -> _Columns:
     index, rows = selection.index, selection.items
     chosen = np.flatnonzero(selection.object_flags)
 
@@ -94,11 +134,14 @@ def _images(selection: Selection, analysis: AnchorAnalysis | None) -> _Columns:
         "id": index.items["id"].take(rows),
         "source_id": index.items["source_id"].take(rows),
         "split": _splits(index, rows),
-        "file_name": without_local_paths(index.items["file_name"].take(rows)),
+        "file_name": without_local_paths(index.items["file_name"]).take(rows),
         **{name: index.items[name].take(rows) for name in ("width", "height", "licence")},
         "objects": index.object_counts[rows],
         "selected_objects": count(chosen),
     }
+    if with_false:
+        owners = selection.query.require_judged().predictions.items[selection.false_positives]
+        columns["false_positives"] = np.bincount(owners, minlength=len(index.items))[rows]
     if analysis:
         verdicts = analysis.audit().outcomes.verdicts[chosen]
         columns |= {str(name): count(chosen[verdicts == k]) for k, name in enumerate(VERDICTS)}

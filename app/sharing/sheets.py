@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from PIL import Image
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from ..anchors.audit.records import VERDICTS
 from ..anchors.audit.runs import Audit
@@ -15,15 +17,21 @@ from ..anchors.recipes import differences, preset
 from ..dataset.dataset import Dataset
 from ..dataset.image_files import ImageName
 from ..dataset.index import Index
+from ..dataset.kept_objects import with_objects
+from ..dataset.predictions import OUTCOMES as OUTCOME_NAMES
 from ..dataset.source import Progress
 from ..dataset.splits import Rows
-from ..dataset.thumbnails import View, Window, encode
+from ..dataset.thumbnails import View, Window, scaled_size
 from ..errors import OutputError
+from ..formats.export_marks import MARK
+from ..formats.export_names import without_paths
+from ..geometry.boxes import to_corners
 from ..render import overlay
-from ..render.colours import ANCHORS, category_colours
+from ..render.colours import ANCHORS, OUTCOMES, category_colours
 from ..render.contact_sheet import MARGIN, Cell, Heading, contact_sheet
+from ..render.labels import draw_labels
 from ..render.overlay import MAX_SCALE, RenderOptions
-from ..render.thumbnails import crop_window, whole_window
+from ..render.thumbnails import MAX_SIDE, crop_window, whole_window, window_around
 from ..words import counted, pixel_size, score
 from .options import Export, Options
 
@@ -36,11 +44,36 @@ _SMALL_HEIGHT = 84
 _SHEET_LAYERS: tuple[overlay.Layer, ...] = ("masks", "boxes", "keypoints")  # the key has names
 _MASK_OPACITY = 0.3
 
+_Tagged = list[tuple[NDArray[np.float64], str]]  # boxes as xywh, each with its tag
+
 
 def png_export(data: Dataset, options: Options, progress: Progress) -> Export:
+    if options.keep != "all" and options.only_false_positives(data):
+        none = np.zeros_like(data.selection.object_flags)  # so the ground truth is drawn faintly
+        data = replace(data, selection=with_objects(data.selection, none))
     single = options.item_id is not None or options.object_id is not None
     image, notes = _one_image(data, options) if single else _sheet(data, options, progress)
-    return Export({"": lambda file: file.write(encode(image).content)}, notes)
+    mark = PngInfo()
+    mark.add_text("Software", MARK)
+    save = partial(image.save, format="PNG", compress_level=1, pnginfo=mark, icc_profile=None)
+    return Export({"": save}, notes)
+
+
+def _false_positives(data: Dataset, options: Options) -> Rows:
+    """The rows of those that the filter asks for."""
+    asked = options.about_false_positives(data)
+    return data.selection.false_positives if asked else np.empty(0, np.int64)
+
+
+def _tagged(data: Dataset, false: Rows, item: int) -> _Tagged:
+    """The box of each of these false positives that is in an image, with its category and score."""
+    if not (own := data.predictions):
+        return []
+    names = data.index.category_names
+    return [
+        (own.boxes_xywh[row], f"{names[own.categories[row]]} {own.scores[row]:.2f}")
+        for row in false[own.items[false] == item].tolist()
+    ]
 
 
 def _one_image(data: Dataset, options: Options) -> tuple[Image.Image, list[str]]:
@@ -61,6 +94,11 @@ def _one_image(data: Dataset, options: Options) -> tuple[Image.Image, list[str]]
         render = replace(render, only=_selected(data, item))
     found = overlay.background(data, item, View(whole_window(index, item), (1, 1)))
     image = overlay.render_item(data, item, options.analysis.recipe, render)
+    size_wh = index.size_wh(item)
+    view = View(
+        whole_window(index, item), scaled_size(size_wh, min(scale, MAX_SIDE / max(size_wh)))
+    )
+    _draw_false_positives(image, view, _tagged(data, _false_positives(data, options), item))
     return image, [] if found else [_missing(1)]
 
 
@@ -73,25 +111,30 @@ def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.I
         raise OutputError("A scale is for one image. Name that too, or leave the scale out.")
     crops = options.mode == "objects" and index.has_objects
     every = data.selection.objects if crops else data.selection.items
-    noun = "object" if crops else "image"
-    if not len(every):
+    false = _false_positives(data, options)
+    noun = ("crop" if len(false) else "object") if crops else "image"
+    total = len(every) + (len(false) if crops else 0)
+    if not total:
         raise OutputError(f"The filter selects no {noun}, so there is nothing to draw. Widen it.")
-    rows = every[: options.limit or most]
+    count = min(total, options.limit or most)
+    rows = every[:count]
 
     notes = []
     left_out = ""
-    if len(rows) < len(every):
-        left_out = f"Only the first {len(rows):,} of {len(every):,} {noun}s are shown."
+    if count < total:
+        left_out = f"Only the first {count:,} of {total:,} {noun}s are shown."
         notes.append(f"{left_out} A sheet holds up to {most:,}.")
 
     layers = _SHEET_LAYERS if options.layers is None else options.layers
     audit = options.analysis.audit(progress) if options.audited and index.has_objects else None
     render = RenderOptions(layers, opacity=_MASK_OPACITY)
-    painter = _Painter(data, options.analysis.recipe, render, audit, progress, len(rows))
+    painter = _Painter(data, options.analysis.recipe, render, audit, false, progress, count)
     cells = [painter.crop(row) if crops else painter.image(row) for row in rows.tolist()]
+    cells += map(painter.false_positive, false[: count - len(rows)].tolist())
     names_recipe = bool(audit or overlay.ANCHOR_LAYERS.intersection(layers))
     summary = _summary(data, options, names_recipe)
-    heading = Heading(data.name, summary, left_out, _key(data, rows, crops, layers))
+    key = [("false positive", OUTCOMES["false-positive"])] if len(false) else []
+    heading = Heading(data.name, summary, left_out, key + _key(data, rows, crops, layers))
     page = contact_sheet(heading, cells, *_cell_layout(index, rows, crops))
     if "heatmap" in layers:
         page = overlay.with_legend(page, options.analysis.recipe.thresholds, MARGIN)
@@ -102,13 +145,16 @@ def _sheet(data: Dataset, options: Options, progress: Progress) -> tuple[Image.I
 
 def _summary(data: Dataset, options: Options, names_recipe: bool) -> str:
     parts = [counted(len(data), "image")]
-    if data.index.has_objects:
+    if data.index.has_objects and not options.only_false_positives(data):
         parts.append(counted(int(data.selection.object_flags.sum()), "object"))
+    if options.about_false_positives(data):
+        parts.append(counted(len(data.selection.false_positives), "false positive"))
     parts += options.filter_text.replace(",", ", ").split("&")
     if names_recipe:
         recipe = options.analysis.recipe
         changed = recipe.preset and differences(recipe, preset(recipe.preset))
-        parts.append(f"{recipe.about.title}, changed" if changed else recipe.about.title)
+        title = without_paths(recipe.about.title)
+        parts.append(f"{title}, changed" if changed else title)
     return " · ".join(filter(None, parts))
 
 
@@ -131,6 +177,7 @@ class _Painter:
     recipe: Recipe
     render: RenderOptions
     audit: Audit | None
+    false: Rows  # the false positives to draw
     progress: Progress
     total: int
     done: int = 0
@@ -141,7 +188,8 @@ class _Painter:
         rows = _selected(self.data, item)
         window = whole_window(index, item)
         aspect = window[2] / window[3]
-        draw = partial(self._draw, item, window, replace(self.render, only=rows))
+        false = _tagged(self.data, self.false, item)
+        draw = partial(self._draw, item, window, replace(self.render, only=rows), false)
         if not index.has_objects:
             label = index.item_categories[item]
             name = index.category_names[label] if label >= 0 else "no label"
@@ -153,6 +201,8 @@ class _Painter:
             detail = ", ".join(f"{n:,} {VERDICTS[verdict]}" for verdict, n in verdicts.items())
         elif len(rows) < count:
             detail = f"{len(rows):,} of {detail}"
+        if false:
+            detail = f"{detail}, " * bool(rows) + counted(len(false), "false positive")
         name = ImageName(index.items["file_name"][item].as_py(), None).path.name
         return Cell(aspect, draw, name or index.item_id(item), detail)
 
@@ -169,11 +219,24 @@ class _Painter:
             if not np.isnan(iou := self.audit.outcomes.best_ious[row]):
                 detail.append(f"IoU {score(iou, self.recipe.thresholds)}")
         caption = f"{index.category_names[index.object_categories[row]]} · {index.object_id(row)}"
-        draw = partial(self._draw, item, window, render)
+        draw = partial(self._draw, item, window, render, [])
         return Cell(window[2] / window[3], draw, caption, " · ".join(detail))
 
+    def false_positive(self, row: int) -> Cell:
+        judged = self.data.selection.query.require_judged()
+        item = int(judged.predictions.items[row])
+        [(box, caption)] = _tagged(self.data, np.array([row]), item)
+        window = window_around(self.data.index, item, box)
+        draw = partial(self._draw, item, window, replace(self.render, only=set()), [(box, "")])
+        return Cell(window[2] / window[3], draw, caption, OUTCOME_NAMES[judged.outcomes[row]])
+
     def _draw(
-        self, item: int, window: Window, render: RenderOptions, size_wh: tuple[int, int]
+        self,
+        item: int,
+        window: Window,
+        render: RenderOptions,
+        false: _Tagged,
+        size_wh: tuple[int, int],
     ) -> Image.Image:
         self.progress("drawing", self.done / self.total)
         self.done += 1
@@ -181,7 +244,22 @@ class _Painter:
         if not (canvas := overlay.background(self.data, item, view)):
             self.missing.add(item)
             canvas = overlay.missing_image(view)
-        return overlay.with_overlays(canvas, self.data.index, item, view, self.recipe, render)
+        canvas = overlay.with_overlays(canvas, self.data.index, item, view, self.recipe, render)
+        _draw_false_positives(canvas, view, false)
+        return canvas
+
+
+def _draw_false_positives(canvas: Image.Image, view: View, false: _Tagged) -> None:
+    if not false:
+        return
+    boxes_xywh, tags = zip(*false, strict=True)
+    boxes = view.place(to_corners(np.array(boxes_xywh))).clip(-MAX_SIDE, 2 * MAX_SIDE)
+    boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)  # a side may be negative
+    colour, draw = OUTCOMES["false-positive"], ImageDraw.Draw(canvas)
+    for box in boxes.round().tolist():
+        draw.rectangle(box, None, colour, 2)
+    if any(tags):
+        draw_labels(canvas, boxes, tags, [colour] * len(tags))
 
 
 def _selected(data: Dataset, item: int) -> set[int]:

@@ -1,7 +1,7 @@
 """A selection in its dataset's own format: annotations alone, or zipped with the images."""
 
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from ..dataset.dataset import Dataset
 from ..dataset.files import ImageFile, LocalFile, read_ahead
 from ..dataset.source import Progress
 from ..errors import DatasetError, OutputError
+from ..formats.export_marks import MARK
 from .files import Writer
 from .options import Export, Options
 from .tables import write_csv
@@ -43,14 +44,16 @@ def zip_export(data: Dataset, options: Options, progress: Progress) -> Export:
         name: content if isinstance(content, ImageFile) else partial(_write, content)
         for name, content in subset.files.items()
     }
-    if subset.notes:  # whoever is sent the file should know too
-        members[NOTES] = partial(_write, [f"{note}\n".encode() for note in subset.notes])
-    return Export({"": partial(write_zip, members, progress)}, subset.notes)
+    return Export({"": partial(write_zip, members, subset.notes, progress)}, subset.notes)
 
 
 def write_zip(
-    members: Mapping[str, ImageFile | Writer], progress: Progress, file: IO[bytes]
+    members: Mapping[str, ImageFile | Writer],
+    notes: Sequence[str],
+    progress: Progress,
+    file: IO[bytes],
 ) -> None:
+    """Zip the members, and then the notes, to which writing them may add."""
     images = [each for each in members.values() if isinstance(each, ImageFile)]
     with (
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
@@ -69,6 +72,10 @@ def write_zip(
                 with archive.open(name, "w", force_zip64=True) as member:
                     content(member)
             archive.getinfo(name).external_attr = _READABLE_BY_ALL
+        if notes:  # whoever is sent the file should know too
+            archive.writestr(NOTES, "".join(f"{note}\n" for note in notes))
+            archive.getinfo(NOTES).external_attr = _READABLE_BY_ALL
+        archive.comment = MARK.encode()
 
 
 def _check_readable(path: Path) -> None:

@@ -1,28 +1,32 @@
 """Tables as CSV or Parquet."""
 
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..dataset.source import Source
 from ..errors import OutputError
-from .files import check_target, replacing
+from ..formats.export_names import without_local_paths
+from .files import check_target, write_files
+from .inputs import Inputs
 
 _FORMULA = r"^(\s*[=+@\-]|[\t\r])"
 
 
-def check_table_target(path: Path, source: Source) -> None:
+def check_table_target(path: Path, inputs: Inputs) -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise OutputError(f"{path}: a table is written as .csv or .parquet. Give such a name.")
-    check_target(path, source)
+    check_target(path, inputs)
 
 
-def write_table(table: pa.Table, path: Path, source: Source) -> None:
-    check_table_target(path, source)
-    with replacing(path, source) as draft, draft.open("wb") as file:
-        (write_parquet if path.suffix.lower() == ".parquet" else write_csv)(table, file)
+def write_table(table: pa.Table, path: Path, inputs: Inputs) -> None:
+    """Write a table that has a `file_name`, by the path's ending."""
+    names = without_local_paths(table["file_name"])
+    table = table.set_column(table.column_names.index("file_name"), "file_name", names)
+    write = write_parquet if path.suffix.lower() == ".parquet" else write_csv
+    write_files({path: partial(write, table)}, inputs)
 
 
 def write_parquet(table: pa.Table, file: IO[bytes]) -> None:

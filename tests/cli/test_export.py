@@ -74,3 +74,12 @@ def test_a_page_is_announced_with_its_size_and_each_image_is_packed_once(
     _, _, err = run("export", coco.root, "--out", tmp_path / "a.html")
     assert err == f"The file will take about {(tmp_path / 'a.html').stat().st_size / 1e6:.1f} MB.\n"
     assert sorted(packed) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("words", "kept"),
+    [([], [21, 22, 23]), (["--all-objects"], [21, 22, 23]), (["--only-matching"], [22])],
+)
+def test_the_choice_of_objects(run, coco, tmp_path, words, kept):
+    run("export", coco.root, "--where", "size=small&id=2", *words, "--out", tmp_path / "a.json")
+    assert sorted(COCO(tmp_path / "a.json").anns) == kept

@@ -3,6 +3,7 @@
 import io
 import shutil
 import tempfile
+import warnings
 import zipfile
 from contextlib import suppress
 from functools import cache
@@ -44,7 +45,10 @@ def objects(data, columns=("category", "bbox", "area", "ignore")):
 
 
 def reopened(data, folder):
-    with zipfile.ZipFile(anchorscope.export(data, folder / "out.zip")[0]) as archive:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(which Ultralytics needs|on its training images)")
+        [file] = anchorscope.export(data, folder / "out.zip")
+    with zipfile.ZipFile(file) as archive:
         archive.extractall(folder / "out")
     return anchorscope.open(folder / "out")
 

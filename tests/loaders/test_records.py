@@ -32,9 +32,9 @@ def test_real_records_and_look_ups_equal_pycocotools(shared):
 def test_records_follow_the_filter_and_are_copies(coco):
     coco.annotation(11)["depth"] = math.nan
     records = coco.open().where("size=small").records
-    assert [record["id"] for record in records.annotations()] == [11, 22]
-    assert [record["id"] for record in records.annotations(image=2)] == [22]
-    assert [record["id"] for record in records.images("dog")] == [1]
+    assert [record["id"] for record in records.annotations(only_matching=True)] == [11, 22]
+    assert [record["id"] for record in records.annotations(image=2)] == [21, 22, 23]
+    assert [record["id"] for record in records.images("dog")] == [1, 2]
     assert json.dumps(records.annotation(11)) == json.dumps(coco.annotation(11))
     records.licences.clear()
     records.category("dog").clear()

@@ -9,7 +9,7 @@ import pytest
 import anchorscope
 from anchorscope.cli import main
 from anchorscope.sharing.commands import commands_for
-from tests.samples import WORKED, poles, write_boxes
+from tests.samples import GUESSES, WORKED, poles, write_boxes, write_results
 
 ODD = "it's 50% a+b & $HOME"
 
@@ -73,3 +73,18 @@ def test_a_report_of_what_its_own_filter_lists(run):
     assert printed["comparison"]["lost"] == compared.lost == 1
     printed, swept = run("page=anchors&report=sweep&sweep=512,800&category=wall,tile&varies=true")
     assert printed["sweep"]["varies"] == swept.varies == 2
+
+
+@pytest.mark.parametrize("view", ["category=dog", "outcome=background", "page=findings", "item=1"])
+def test_a_dataset_opened_by_one_file_is_named_by_that_file(coco, tmp_path, monkeypatch, view):
+    monkeypatch.chdir(tmp_path)
+    images = coco.images.rename(tmp_path / "photos")
+    results = write_results(coco.root / "found.json", GUESSES)
+    data = anchorscope.open(coco.file, images, predictions=results)
+    commands = commands_for(data, parse_qsl(view))
+    words = shlex.split(commands.shell)[1:]
+    assert words[1:4] == ["pets/annotations/instances_val2017.json", "--images", "photos"]
+    assert str(tmp_path) not in commands.shell + commands.python
+    with pytest.raises(SystemExit, match="0"):
+        main(words)
+    assert eval(commands.python) is not None

@@ -87,18 +87,23 @@ def test_splits_whose_ids_differ_share_a_file_that_loses_no_field(coco, out):
     coco.document["info"], document["info"] = {"part": "val"}, {"part": "train"}
     coco.document["categories"].append({"id": 20, "name": "bus"})
     file.write_text(json.dumps(document))
-    [written] = anchorscope.export(coco.open().where("category=car"), out / "a.json")
+    with pytest.warns(UserWarning, match="the splits train, val"):
+        [written] = anchorscope.export(coco.open().where("category=car"), out / "a.json")
     loaded = COCO(written)
+    splits = {key: image["split"] for key, image in loaded.imgs.items()}
+    assert splits == {2: "val", 3: "val", 102: "train", 103: "train"}
     assert (sorted(loaded.anns), sorted(loaded.cats)) == ([22, 31, 122, 131], [3, 7, 9, 20])
     assert loaded.dataset["info"] == {"part": "train"}
     assert loaded.dataset["by_split"]["val"]["info"] == {"part": "val"}
 
 
-@pytest.mark.parametrize("clash", ["images", "annotations", "categories", "licenses"])
+@pytest.mark.parametrize("clash", ["images", "annotations", "categories", "licenses", "split"])
 def test_splits_whose_ids_clash_get_a_file_each(coco, out, clash):
     document, file = add_train(coco, 100)
     if clash in ("categories", "licenses"):
         document[clash][0]["name"] = "other"
+    elif clash == "split":
+        document["images"][0]["split"] = "restval"
     else:
         document[clash][3]["id"] = coco.document[clash][3]["id"]
     file.write_text(json.dumps(document))
@@ -203,7 +208,8 @@ def test_a_failure_in_the_second_file_leaves_the_folder_as_it_was(coco, out, mon
     document, file = add_train(coco, 0)
     file.write_text(json.dumps(document))
     coco.document["annotations"].append(rectangle(99, 1, 7, 0, 0, 5, 5, last=True))
-    (out / "a_train.json").write_text("earlier")
+    anchorscope.export(coco.open().where("id=val/3"), out / "a_train.json")
+    earlier = (out / "a_train.json").read_text()
 
     def disk_full(text):
         if b'"last"' in text:
@@ -213,7 +219,7 @@ def test_a_failure_in_the_second_file_leaves_the_folder_as_it_was(coco, out, mon
     monkeypatch.setattr(writer, "_ascii", disk_full)
     with pytest.raises(OutputError, match=r"a_val.json: .*No space left"):
         anchorscope.export(coco.open(), out / "a.json")
-    assert {each.name: each.read_text() for each in out.iterdir()} == {"a_train.json": "earlier"}
+    assert {each.name: each.read_text() for each in out.iterdir()} == {"a_train.json": earlier}
 
 
 def test_a_source_that_changed_since_opening_is_not_mixed_with_the_index(coco, out):

@@ -11,10 +11,17 @@ import pyarrow.compute as pc
 from ...dataset.dataset import Dataset
 from ...dataset.files import ImageFile
 from ...dataset.ids import repeated
+from ...dataset.index import column
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
 from ...words import counted, some_of
-from ..export_names import without_local_paths, zip_names
+from ..export_names import (
+    may_hold_paths,
+    shared_file_note,
+    without_local_paths,
+    without_paths,
+    zip_names,
+)
 from ..naming import portable, split_in
 from ..text import unquote_non_finite
 from . import listings
@@ -32,17 +39,24 @@ from .header import headers_clash, joined_fields
 from .listings import Listing
 
 _CHUNK = 1024
+_PATHS_CUT = 'Local paths in fields such as "path" were cut to their last part.'
 
 
 def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
     """Write a selection as one JSON file, or as one for each split where their IDs clash."""
     parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
     rows = data.selection.items
-    rename(draft, rows, without_local_paths(data.index.items["file_name"].take(rows)))
+    rename(draft, rows, without_local_paths(data.index.items["file_name"]).take(rows))
     if not _clash(data, parts):
+        if len(parts) > 1:
+            for part in parts:
+                draft.change(
+                    data.index.items, part.items, "split", [part.file.split] * len(part.items)
+                )
+            draft.notes.append(shared_file_note([part.file.split for part in parts]))
         return Subset({"": _document(draft, parts, alone=True)}, draft.notes)
     draft.notes.append(
-        "The splits use the same IDs for different things, so each has its own file."
+        "The splits use the same IDs or fields for different things, so each has its own file."
     )
     documents = {portable(part.file.split): _document(draft, [part], alone=True) for part in parts}
     return Subset(documents, draft.notes)
@@ -132,14 +146,23 @@ def _clash(data: Dataset, parts: Sequence[Part]) -> bool:
         ids = [pc.unique(table["source_id"].take(own)) for own in rows]
         if ids and repeated(pa.concat_arrays(ids)).any():
             return True
-    return headers_clash([part.header for part in parts])
+    return headers_clash([part.header for part in parts]) or any(
+        _has_other_split(data, part) for part in parts
+    )
+
+
+def _has_other_split(data: Dataset, part: Part) -> bool:
+    """Whether an image has a `split` of its own, which a shared file would replace."""
+    records = map(data.index.record, column(data.index.items, "record")[part.items].tolist())
+    own = part.file.split
+    return any(b'"split"' in text and json.loads(text).get("split", own) != own for text in records)
 
 
 def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[bytes]:
     """A file that goes `alone` also holds what would lie beside it: companions, and masks."""
     fields = joined_fields({part.file.split: part.header for part in parts})
     only_captions = all(part.kind == CAPTIONS for part in parts)
-    yield _opening(_fields_for(draft, fields, CAPTIONS) if only_captions else fields)
+    yield _opening(draft, _fields_for(draft, fields, CAPTIONS) if only_captions else fields)
     yield from _list(draft, "images", [listings.images(draft, part) for part in parts])
     yield b",\n"
     yield from _list(
@@ -149,20 +172,21 @@ def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[byte
     for number, kind in enumerate(kinds):
         yield b",\n" if number else b',\n"companions": {'
         own = _fields_for(draft, {"categories": fields["categories"]}, kind)
-        yield f'"{kind}": '.encode() + _opening(own)
+        yield f'"{kind}": '.encode() + _opening(draft, own)
         yield from _list(
             draft, "annotations", [listings.annotations(draft, p, kind) for p in parts]
         )
         yield b"}"
-    yield b"}}\n" if kinds else b"}\n"
+    # `is_export` knows the first two endings. A zip's files make a dataset in their own right.
+    yield b"}}\n" if kinds else b"}\n" if alone else b"\n}\n"
 
 
 def _companion(draft: Draft, part: Part, kind: str) -> Iterator[bytes]:
-    yield _opening(_fields_for(draft, part.header.fields, kind))
+    yield _opening(draft, _fields_for(draft, part.header.fields, kind))
     yield from _list(draft, "images", [listings.images(draft, part)])
     yield b",\n"
     yield from _list(draft, "annotations", [listings.annotations(draft, part, kind)])
-    yield b"}\n"
+    yield b"\n}\n"
 
 
 def _fields_for(draft: Draft, fields: Mapping[str, Any], kind: str) -> Mapping[str, Any]:
@@ -175,9 +199,21 @@ def _fields_for(draft: Draft, fields: Mapping[str, Any], kind: str) -> Mapping[s
     }
 
 
-def _opening(fields: Mapping[str, Any]) -> bytes:
+def _opening(draft: Draft, fields: Mapping[str, Any]) -> bytes:
     """A JSON object, left open for further members."""
-    return json.dumps(fields).encode().removesuffix(b"}") + (b",\n" if fields else b"")
+    text = _without_paths(draft, json.dumps(fields).encode())
+    return text.removesuffix(b"}") + (b",\n" if fields else b"")
+
+
+def _without_paths(draft: Draft, record: bytes) -> bytes:
+    if not may_hold_paths(record):
+        return record
+    fields = json.loads(record)
+    if (changed := json.dumps(without_paths(fields))) == json.dumps(fields):
+        return record
+    if _PATHS_CUT not in draft.notes:
+        draft.notes.append(_PATHS_CUT)
+    return changed.encode()
 
 
 def _list(draft: Draft, key: str, sources: Sequence[Listing]) -> Iterator[bytes]:
@@ -187,7 +223,7 @@ def _list(draft: Draft, key: str, sources: Sequence[Listing]) -> Iterator[bytes]
         for start in range(0, len(listing.keys), _CHUNK):
             draft.progress(f"writing {key}", done / total)
             keys = listing.keys[start : start + _CHUNK].tolist()
-            text = b",\n".join(map(listing.text, keys))
+            text = b",\n".join(_without_paths(draft, listing.text(key)) for key in keys)
             yield b",\n" if done else b"\n"
             yield _ascii(unquote_non_finite(text) if listing.bare_non_finite else text)
             done += len(keys)

@@ -17,6 +17,7 @@ from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ...words import counted
+from ..export_names import shared_file_note
 from ..naming import UniqueNames, portable
 
 
@@ -90,6 +91,9 @@ def as_coco_json(data: Dataset, progress: Progress) -> Subset:
     notes = []
     if unusable := int((~usable).sum()):
         notes.append(f"Left out for want of a box: {counted(unusable, 'object')}.")
+    splits = np.unique(data.index.item_splits[data.selection.items]).tolist()
+    if len(splits) > 1:
+        notes.append(shared_file_note([data.index.split_names[split] for split in splits]))
     return Subset({"": _document(data, objects[usable], progress)}, notes)
 
 

@@ -8,6 +8,7 @@ from ...dataset.files import ImageFile
 from ...dataset.source import Progress, Subset
 from ...errors import DatasetError
 from ...words import counted
+from ..export_names import without_paths
 from ..naming import NO_SPLIT, portable
 from ..paired.folders import Tree
 from ..paired.listing import UNLISTED
@@ -46,6 +47,9 @@ def _xml(tree: Tree, data: Dataset, chosen: SelectedImage) -> Iterator[bytes]:
     others = {e for e, row in zip(document.objects, rows, strict=True) if row not in wanted}
     for parent in list(document.root.iter()):
         parent[:] = [child for child in parent if child not in others]
+    for element in document.root.iter():
+        element.text = without_paths(element.text, element.tag)
+        element.attrib = without_paths(element.attrib)
     # <path> tells where the image lay on somebody's machine.
     image = f"{chosen.stem}{chosen.suffix}"
     for tag, text in (("filename", image), ("path", f"JPEGImages/{image}")):

@@ -19,6 +19,7 @@ from ...dataset.ranges import ASPECTS, SIZES
 from ...dataset.source import Progress, no_progress
 from ...dataset.splits import Rows
 from ...errors import OutputError
+from ...formats.export_names import without_paths
 from ...views.assets import data_url, logo_url, module_texts, styles
 from ...views.audit import audit_view
 from ...views.overview import describe
@@ -133,7 +134,7 @@ def _opening_view(data: Dataset, options: Options) -> dict[str, str]:
 def _origin(data: Dataset, filter_text: str) -> str:
     whole = counted(len(data.index.items), "image")
     part = f"all {whole}" if len(data) == len(data.index.items) else f"{len(data):,} of {whole}"
-    chosen = f", chosen by {filter_text}" if filter_text else ""
+    chosen = f", chosen by {without_paths(filter_text)}" if filter_text else ""
     if data.predictions and data.selection.query.outcomes:
         chosen += f", for the predictions of {data.predictions.name}"
     today = date.today()

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 
+from ...dataset.kept_objects import Keep, keeping, objects_to_keep
 from ...dataset.query import KEYS, MATCHING_KEYS, Mode
 from ...dataset.source import Progress
 from ...render.overlay import Layer, parse_layers
@@ -37,6 +38,7 @@ async def get_export(
     layers: Annotated[str | None, Parameter(description=", ".join(get_args(Layer)))] = None,
     limit: Annotated[int | None, Parameter(description="Cells on a contact sheet.")] = None,
     all_objects: bool = False,
+    only_matching: bool = False,
 ) -> Response:
     """The selection as a file. JSON that needs a file for each split comes as a zip."""
     given = request.query_params
@@ -50,7 +52,7 @@ async def get_export(
         # An HTML file has all of the viewer's layers, and takes them with its view.
         layers=None if layers is None or kind == "html" else parse_layers(layers),
         limit=limit,
-        all_objects=all_objects,
+        keep=objects_to_keep(all_objects, only_matching),
     )
 
     def work(progress: Progress) -> Attachment:
@@ -69,6 +71,13 @@ async def get_html_size(
     return await run_long(
         request, lambda progress: offline_size(data.where(query), analysis.recipe, progress)
     )
+
+
+@router.get("/export/subset/objects", openapi_extra=TAKES_QUERY)
+def get_subset_objects(data: Data, query: JoinedQuery) -> dict[Keep, int]:
+    """The objects in a subset: by default, with `all_objects`, and with `only_matching`."""
+    selection = data.where(query).selection
+    return {keep: int(keeping(selection, keep).object_flags.sum()) for keep in get_args(Keep)}
 
 
 def _disposition(name: str) -> str:

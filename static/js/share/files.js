@@ -1,10 +1,22 @@
 // The view as a file: a report, one HTML file of images, a contact sheet, a subset or a table.
 
-import { cropsObjects, FILTER_KEYS, filterValues } from "anchorscope/browse/filters.js";
-import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import {
+  asksOnlyFalsePositives,
+  cropsObjects,
+  FILTER_KEYS,
+  filterValues,
+} from "anchorscope/browse/filters.js";
+import {
+  currentPage,
+  dataset,
+  gridMode,
+  hasObjects,
+  source,
+  state,
+} from "anchorscope/core/context.js";
 import { button, errorProblem } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
-import { counted } from "anchorscope/core/format.js";
+import { count, counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
 import { presetName } from "anchorscope/recipe/state.js";
 import { saveReport, shownReport } from "anchorscope/share/report.js";
@@ -16,7 +28,7 @@ const OWN_FORMAT = ["zip", "Subset", "The filtered images in the dataset’s own
 /** @type {Kind[]} */
 const SUBSETS = hasObjects
   ? [
-      ["json", "COCO JSON", "The filtered annotations, as pycocotools reads them"],
+      ["json", "COCO JSON", "The filtered images’ annotations, as pycocotools reads them"],
       dataset.format === "coco"
         ? ["zip", "COCO with images", "The same in a zip, with the image files"]
         : OWN_FORMAT,
@@ -24,6 +36,12 @@ const SUBSETS = hasObjects
   : [OWN_FORMAT];
 const DRAWN = ["masks", "boxes", "labels", "keypoints"]; // the layers that the grid has
 const NAMED_VALUES = 4;
+/** @type {[keep: string, parameter: string, title: string][]} */
+const KEPT_OBJECTS = [
+  ["categories", "", "All objects of the chosen categories"],
+  ["all", "all_objects", "All objects"],
+  ["matching", "only_matching", "Only those that match"],
+];
 
 /**
  * A button for each kind of file that the view can be saved as.
@@ -42,15 +60,23 @@ export function fileList(address, snapshot, signal) {
   ]);
   chosen.set("mode", mode);
   chosen.set("layers", DRAWN.filter((layer) => state.layers.has(layer)).join(",") || "none");
-  const rows = `A row for each ${mode === "objects" ? "object" : "image"}${audited ? ", with its audit" : ""}`;
+  const [subset, table] = [new URLSearchParams(chosen), new URLSearchParams(chosen)];
+  let rows = `A row for each ${mode === "objects" ? "object" : "image"}${audited ? ", with its audit" : ""}`;
+  if (asksOnlyFalsePositives()) {
+    rows = "A row for each false positive";
+    table.set("mode", "objects");
+    chosen.set("mode", gridMode());
+  }
   const extent = h("p", { class: "hint extent" }, "…");
   source.selection(state.query, signal).then(
-    ({ items, objects }) =>
+    ({ items, objects, false_positives: falsePositives }) =>
       fill(
         extent,
         `Of the filter’s ${counted(items, "image")}`,
-        hasObjects && ` and ${counted(objects, "object")}`,
-        dataset.predictions && ", without predictions",
+        hasObjects && !asksOnlyFalsePositives() && ` and ${counted(objects, "object")}`,
+        falsePositives
+          ? `, with ${counted(falsePositives, "false positive")}`
+          : dataset.predictions && ", without predictions",
         ":",
       ),
     (error) => fill(extent, error.message),
@@ -66,19 +92,12 @@ export function fileList(address, snapshot, signal) {
     (bytes) => {
       fill(
         size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server.`,
+        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server${dataset.predictions ? ", and has no predictions" : ""}.`,
       );
       page.disabled = false;
     },
     (error) => fill(size, error.message),
   );
-  /** @type {Kind[]} */
-  const others = [
-    ["png", "Contact sheet", "The grid as one PNG"],
-    ...SUBSETS,
-    ["csv", "CSV", rows],
-    ["parquet", "Parquet", rows],
-  ];
   const shown = [
     h("b", {}, "This image"),
     h("span", { class: "hint" }, "As it is shown, with a legend, as a PNG"),
@@ -98,10 +117,53 @@ export function fileList(address, snapshot, signal) {
       "div",
       { class: "files" },
       page,
-      others.map((kind) => offer(kind, chosen)),
+      offer(["png", "Contact sheet", "The grid as one PNG"], chosen),
+      offer(["csv", "CSV", rows], table),
+      offer(["parquet", "Parquet", rows], table),
+      SUBSETS.map((kind) => offer(kind, subset)),
     ),
+    hasObjects && objectChoice(subset, signal),
     failure,
   ];
+}
+
+/**
+ * The choice of objects for a subset, with a count for each. It is hidden where all are the same.
+ * @param {URLSearchParams} params The subset's, which a choice changes.
+ * @param {AbortSignal} signal
+ */
+function objectChoice(params, signal) {
+  const element = h("fieldset", { class: "kept", hidden: true });
+  const outcome = h("p", { class: "hint", role: "status" });
+  /** @param {Record<string, number>} counts */
+  const show = (counts) => {
+    /** @type {(keep: string, parameter: string) => void} */
+    const choose = (keep, parameter) => {
+      for (const [, other] of KEPT_OBJECTS) params.delete(other);
+      if (parameter) params.set(parameter, "true");
+      const lost = counts.categories - counts[keep];
+      fill(
+        outcome,
+        lost > 0 &&
+          `This leaves ${counted(lost, "object")} unlabelled, to be learnt as background.`,
+      );
+    };
+    const choices = KEPT_OBJECTS.map(([keep, parameter, title]) => {
+      const radio = h("input", { type: "radio", name: "kept", checked: !parameter });
+      radio.addEventListener("change", () => choose(keep, parameter));
+      return h("label", {}, radio, title, h("span", { class: "hint" }, count(counts[keep])));
+    });
+    fill(
+      element,
+      h("legend", { class: "hint" }, "From these images, a subset keeps:"),
+      choices,
+      outcome,
+    );
+    element.hidden = counts.all === counts.matching;
+  };
+  // The list's own first line reports a filter that fails.
+  source.call("GET", "export/subset/objects", { params, signal }).then(show, () => {});
+  return element;
 }
 
 /**

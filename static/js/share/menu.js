@@ -60,7 +60,7 @@ function linkAdvice() {
     return "Whoever has it can look at this server’s datasets, but change nothing.";
   }
   return isLoopback
-    ? "It works on any machine that has opened this dataset under the same name and port. To let others reach this one, start it with --host."
+    ? "This server is private to you. The link also works for anyone who has opened this dataset under the same name and port. To let others reach this server, start it with --host."
     : "It holds the filter, the sort, the image, the zoom, the layers and the recipe.";
 }
 
@@ -107,7 +107,7 @@ function openMenu(snapshot) {
     part(
       "The same as a command, and in Python",
       code,
-      hint("Put the dataset’s path in place of its name."),
+      hint("Paths start at the dataset’s folder, so run it in the folder above that one."),
     ),
   );
   box.classList.add("sharing");

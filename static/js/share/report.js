@@ -12,6 +12,9 @@ import { currentRecipeTitle, presetName, recipeTitle } from "anchorscope/recipe/
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 const NEEDS_THE_SERVER =
   "button, a.button, .action, nav, .settings, .progress, details:has(> dl:empty), [hidden]";
+// The folders of an absolute path. A user's name may hold a space, and /m/… is a Freebase ID.
+const FOLDERS =
+  /(?<![^\s"'“‘(=])(?!\/[mg]\/)(?:file:\/\/)?(?:[A-Za-z]:|~|\.\.)?[\\/]+(?:(?:home|Users)[\\/]+(?:[^\\/]{1,32}[\\/]+|[^\s\\/]+)|[^\s\\/]+[\\/]+)+/g;
 
 /** The report that is in front, if there is one. */
 export function shownReport() {
@@ -51,8 +54,23 @@ export async function saveReport(reports) {
     ),
     h("main", { class: currentPage() }, stillCopy(reports)),
   );
+  cutPaths(body);
   const html = `<!doctype html>${h("html", { lang: "en" }, head, body).outerHTML}`;
   download(new Blob([html], { type: "text/html" }), `${dataset.name}-${kind}.html`);
+}
+
+/**
+ * Cut each local path to its last part, since the report is for other people.
+ * @param {Element} root
+ */
+function cutPaths(root) {
+  for (const element of root.querySelectorAll("*")) {
+    const texts = [...element.childNodes].filter((node) => node instanceof Text);
+    const told = [...element.attributes].filter(({ name }) => !["src", "style"].includes(name));
+    for (const node of [...texts, ...told]) {
+      node.nodeValue = node.nodeValue?.replace(FOLDERS, "") ?? null;
+    }
+  }
 }
 
 async function styleText() {
