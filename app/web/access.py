@@ -21,12 +21,10 @@ _COOKIE_SECONDS = 30 * 24 * 3600
 _TICKET_SECONDS = 120
 _NO_STORE = {"Cache-Control": "no-store"}
 
-_WRONG_TOKEN = (
-    "This token is not valid. It may be cut short, have been replaced, or be for other datasets."
-)
+_WRONG_TOKEN = "This token is not valid. It may be cut short, replaced, or for other datasets."
 _PRIVATE = (
     "This server is private to the user who started it. If that is you, use the link with a token "
-    "that anchorscope printed. After launch() in Python, the token is explorer.token."
+    "that anchorscope printed.\nAfter launch() in Python, the token is explorer.token."
 )
 _SHARED = "Open the link that anchorscope printed, or ask whoever runs this server for one."
 _FOR_PROGRAMS = "A program sends the token as ?token=TOKEN or as Authorization: Bearer TOKEN."
@@ -111,7 +109,7 @@ class Access:
             return None
         if role is Role.STRANGER:
             advice = _PRIVATE if self._is_private else _SHARED
-            message = f"{_WRONG_TOKEN} {advice}" if given else advice
+            message = f"{_WRONG_TOKEN}\n{advice}" if given else advice
             response = refusal(request, message, 401, for_programs=_FOR_PROGRAMS)
             response.headers["WWW-Authenticate"] = 'Bearer realm="Anchorscope"'
             return response
