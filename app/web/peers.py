@@ -21,6 +21,8 @@ _REPLY = struct.Struct("=4xH10x xB2x 48x 12x II")  # type; state; uid, inode
 _ANY_COOKIE = b"\xff" * 8
 _CONNECTED = (1, 4, 5)  # ESTABLISHED; and FIN_WAIT1 and 2, for a client that has finished sending
 
+_client_pids: set[int] = set()  # processes that have connected before, and so are searched first
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -108,12 +110,13 @@ def _from_processes(client: Address, server: Address) -> Peer:
 
     with suppress(psutil.Error):
         user = psutil.Process().username()
-        # A browser is usually among the newest.
-        for process in reversed(list(psutil.process_iter())):
+        likely_first = sorted(psutil.process_iter(), key=lambda each: each.pid not in _client_pids)
+        for process in likely_first:
             with suppress(psutil.Error):
                 if process.username() == user and any(
                     each.raddr and (_plain(each.laddr), _plain(each.raddr)) == (client, server)
                     for each in process.net_connections("tcp")
                 ):
+                    _client_pids.add(process.pid)
                     return Peer(client[0], user, is_owner=True)
     return Peer(client[0])
