@@ -98,6 +98,7 @@ $(BIN)/python:
 
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-deps lvis  # the reference for LVIS, without its OpenCV
 	touch $@ .venv/installed
 
 .venv-torch/installed: pyproject.toml

@@ -13,7 +13,7 @@ from .joining import joined
 
 
 def evaluate(data: Dataset, *, masks: bool = False) -> views.Evaluation:
-    """Score a model's predictions as COCOeval does, on the selected images and categories.
+    """Score a model's predictions by the dataset's protocol, on the selected images and categories.
 
     Args:
         data: A dataset opened with `predictions`. The `score` and `iou` that `where` was given
@@ -21,7 +21,7 @@ def evaluate(data: Dataset, *, masks: bool = False) -> views.Evaluation:
         masks: Compare masks, not boxes.
 
     Returns:
-        COCOeval's twelve `stats`, the count of each outcome, and each category's AP.
+        The `map`, COCOeval's twelve `stats`, the count of each outcome, and each category's AP.
 
     Raises:
         QueryError: There are no predictions, or the filter selects single objects, as `size` does.
@@ -34,15 +34,16 @@ def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict
 
     Args:
         data: A dataset opened with `predictions`, as for `evaluate`.
-        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
-            given, or else the default preset.
+        recipe: The model's own, as anything that `anchorscope.recipe` takes. By default it is the
+            one that `where` was given. With neither, there is only the recall `overall`.
         masks: Compare masks, not boxes.
 
     Returns:
         For each size of object: the recall `overall`, `by_verdict` and `by_best_iou`, and the
         `answer` in a sentence.
     """
-    return views.recall(_scope(data, masks), analysis_of(data, recipe), no_progress)
+    analysis = analysis_of(data, recipe) if recipe is not None or data.has_recipe else None
+    return views.recall(_scope(data, masks), analysis, no_progress)
 
 
 def _scope(data: Dataset, masks: bool) -> views.EvaluationScope:

@@ -7,18 +7,27 @@ import typer
 
 from ..analysis.predictions.recall import Recall, SizeRecall
 from ..anchors.meanings import VERDICT_MEANINGS
-from ..anchors.recipes import DEFAULT_PRESET
 from ..views.evaluation import (
-    STAT_NAMES,
     CategoryResult,
     Evaluation,
     EvaluationScope,
     evaluation,
+    figure_text,
     recall,
 )
 from ..words import counted, percent
 from .opening import DatasetOptions
-from .options import PREDICTIONS, AsJson, Changes, DatasetPath, Images, Name, RecipeSource, Where
+from .options import (
+    PREDICTIONS,
+    AsJson,
+    Changes,
+    Classes,
+    DatasetPath,
+    Images,
+    Name,
+    RecipeSource,
+    Where,
+)
 from .terminal import progress_bar, say, say_json, say_table
 
 _CONFUSIONS_SHOWN = 10
@@ -34,6 +43,7 @@ def evaluate(
     score: Annotated[
         str | None, typer.Option(metavar="N", help="The least score that counts. Default: any.")
     ] = None,
+    classes: Classes = None,
     images: Images = None,
     name: Name = None,
     where: Where = "",
@@ -41,34 +51,39 @@ def evaluate(
     changes: Changes = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score predictions as COCOeval does, and see whether the misses follow the anchors."""
+    """Score predictions by the dataset's protocol, and hold the misses against the anchors."""
     matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
-    dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
+    dataset = DatasetOptions(
+        path, images, name, predictions, where, recipe, changes, classes=classes
+    )
     _, query, analysis = dataset.open_whole()
     with progress_bar() as progress:
         scope = EvaluationScope.of(query)
         result = evaluation(scope, progress)
-        sizes = recall(scope, analysis, progress)
+        sizes = recall(scope, analysis if dataset.asks_for_audit else None, progress)
     file_name = query.require_judged().predictions.name
     for finding in result.findings:
         say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
     if as_json:
         say_json(asdict(result) | {"recall": sizes})
     else:
-        _say_evaluation(result, "Masks" if query.overlap == "mask" else "Boxes")
-        _say_recall(sizes, recipe or DEFAULT_PRESET)
+        _say_evaluation(result, "Mask" if query.overlap == "mask" else "Box")
+        _say_recall(sizes)
         _say_categories(result)
 
 
-def _figure(value: float | None) -> str:
-    return "–" if value is None or value < 0 else f"{100 * value:.1f}"
-
-
 def _say_evaluation(result: Evaluation, compared: str) -> None:
-    say(f"{compared} on {counted(result.items, 'image')} of {', '.join(result.splits)}")
-    for half in (slice(6), slice(6, 12)):
-        say_table(STAT_NAMES[half], [list(map(_figure, result.stats[half]))])
+    images = f"{counted(result.items, 'image')} of {', '.join(result.splits)}"
+    if result.map is None:
+        say(f"There is no mAP for these {images}.")
+    else:
+        say(f"{compared} mAP is {figure_text(result.map)}, on {images}.")
+    say(" ".join(filter(None, [f"{result.protocol} protocol: {result.rules}", result.beside])))
+    say(result.reading)
+    for kind in ("AP", "AR"):
+        if names := [name for name in result.figures if name.startswith(kind)]:
+            say_table(names, [[figure_text(result.figures[name]) for name in names]])
     scores = "any score" if result.score is None else f"scores from {result.score:g}"
     counts = {
         "true positives": result.true_positives,
@@ -80,11 +95,11 @@ def _say_evaluation(result: Evaluation, compared: str) -> None:
     rows = [[outcome, f"{count:,}"] for outcome, count in counts.items()]
     say_table([f"At IoU {result.iou:g} and {scores}", ""], rows)
     if result.score != result.best_score:
-        say(f"F1 is highest with --score {result.best_score:g}, where the Predictions page starts.")
+        say(f"F1 is highest with --score {result.best_score:g}.")
 
 
 def _say_categories(result: Evaluation) -> None:
-    scored = [each for each in result.categories if each.ap is not None]
+    scored = [each for each in result.categories if each.true_positives + each.missed]
     scored.sort(key=lambda each: -(each.ap or 0))
     say_table(["Category", "AP", "true", "false", "missed"], list(map(_category_row, scored)))
     confusions = [
@@ -96,15 +111,17 @@ def _say_categories(result: Evaluation) -> None:
 
 def _category_row(category: CategoryResult) -> list[str]:
     counts = (category.true_positives, category.false_positives, category.missed)
-    return [category.name, _figure(category.ap), *(f"{count:,}" for count in counts)]
+    return [category.name, figure_text(category.ap), *(f"{count:,}" for count in counts)]
 
 
-def _say_recall(sizes: dict[str, SizeRecall], recipe: str) -> None:
+def _say_recall(sizes: dict[str, SizeRecall]) -> None:
     def cell(own: Recall) -> str:
         return f"{percent(own.found, own.objects)} of {own.objects:,}" if own.objects else "–"
 
-    say(f"\nRecall under {recipe}'s anchors.")
-    say("This means something only if the model was trained with them: --recipe chooses others.")
+    say_table(["", *sizes], [["Recall", *(cell(own.overall) for own in sizes.values())]])
+    if not any(own.by_verdict for own in sizes.values()):
+        say("For recall by anchor verdict, give the model's own recipe with --recipe.")
+        return
     for title, tables in (
         ("Verdict", [own.by_verdict for own in sizes.values()]),
         ("Best IoU", [own.by_best_iou for own in sizes.values()]),

@@ -31,6 +31,7 @@ class DatasetOptions:
     versus: options.Versus = None
     versus_changes: options.VersusChanges = None
     sweep: options.Sweep = None
+    classes: options.Classes = None
 
     @property
     def asks_for_audit(self) -> bool:
@@ -53,7 +54,7 @@ class DatasetOptions:
 
         data = renamed(open_with_progress(self.path, self.images), self.name)
         with progress_bar() as progress:
-            data = with_results(data, self.predictions, progress)
+            data = with_results(data, self.predictions, progress, self.classes)
             query = joined(query, data, progress)
         return data, query, AnchorAnalysis(data.index, recipe, versus, sizes)
 
@@ -63,6 +64,7 @@ class DatasetOptions:
         with progress_bar() as progress:
             data = data.where(analysis.joined_to(query, progress))
         if predictions := data.predictions:
+            say(f"{predictions.name}: {predictions.reading}", err=True)
             for finding in predictions.findings:
                 say(f"{finding.severity}: {predictions.name}: {finding.message}", err=True)
         return data, analysis

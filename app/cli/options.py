@@ -26,8 +26,18 @@ Name = Annotated[
         "--name", metavar="NAME", help="The name that the dataset's flags are saved under."
     ),
 ]
-PREDICTIONS = typer.Option(metavar="FILE", help="A model's predictions, as a COCO results file.")
+PREDICTIONS = typer.Option(
+    metavar="PATH", help="A model's results: a JSON file, or a folder of YOLO's text files."
+)
 Predictions = Annotated[str | None, PREDICTIONS]
+Classes = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CONVENTION",
+        help="How the results number their classes, such as ids, from-0 or from-1. "
+        "Default: as the evidence shows.",
+    ),
+]
 Where = Annotated[
     str,
     typer.Option(

@@ -33,6 +33,7 @@ _RANGE_KEYS = (*BOX_RANGES, *IMAGE_RANGES, "best_iou", "positives", "input_width
 _WORD_KEYS = ("finding", "outcome", "verdict", "cause", "uses", "was", "change")
 _CHOICES = {"match": ("any", "all", "none"), "sort": SORTS, "overlap": ("box", "mask")}
 _LIMITS = {"iou": (LEAST_IOU, 1), "score": (-1e9, 1e9)}
+_LEAST_WHOLE = {"seed": 0, "max_dets": 1}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -62,9 +63,11 @@ def _read_word(key: str, text: str) -> str:
 def _read_single(key: str, text: str) -> object:
     if key == "search":
         return text
-    if key == "seed":
-        if not (text.isdecimal() and len(text) <= 18):
-            raise QueryError(f"seed={text} is not a whole number of up to 18 digits.")
+    if key in _LEAST_WHOLE:
+        if not (text.isdecimal() and len(text) <= 18 and int(text) >= _LEAST_WHOLE[key]):
+            raise QueryError(
+                f"{key}={text} is not a whole number from {_LEAST_WHOLE[key]}, of up to 18 digits."
+            )
         return int(text)
     if key in _LIMITS:
         return _read_threshold(key, text)

@@ -1,6 +1,6 @@
 """A model's predictions on a dataset, and what became of each."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,10 +28,14 @@ class Predictions:
     """One row per prediction: by item, then by falling score, then in the file's order."""
 
     index: Index
-    path: Path
+    path: Path  # the file or folder that was given
+    sources: Sequence[Path]  # the files that were read, and their folders
     name: str
     version: str
-    key: str  # a hash of the file's content, by which links name it
+    key: str  # a hash of the files' content and of `classes`, by which links name them
+    classes: str | None  # the convention of the class numbers, if the user gave it
+    reading: str  # a line that says how images and categories were told
+    has_scores: bool  # if not, every score is 1
     covered: NDArray[np.bool_]  # the items of the splits that the file is about
     numbers: Rows  # places in the file, from 0, which serve as IDs
     items: Rows
@@ -39,7 +43,7 @@ class Predictions:
     scores: NDArray[np.float64]
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
-    segmentations: Sequence[msgspec.Raw]  # by number; empty where there is none
+    segmentations: Mapping[int, msgspec.Raw]  # by number, for those that have one
     findings: Sequence[Finding]
     is_dropped: bool = False  # the file was dropped on the page, so it is a copy that never changes
 
@@ -51,13 +55,25 @@ class Predictions:
         return True
 
     @property
+    def has_masks(self) -> bool:
+        return bool(self.segmentations)
+
+    @property
     def has_changed(self) -> bool:
         """Whether the files are no longer as they were read. Raises `OSError` if one is gone."""
-        return not self.is_dropped and results_version(self.index, self.path) != self.version
+        if self.is_dropped:
+            return False
+        return results_version(self.index, self.sources, self.classes) != self.version
 
     @cached_property
-    def has_masks(self) -> bool:
-        return any(len(raw) > len("null") for raw in self.segmentations)
+    def ranks(self) -> Rows:
+        """For each prediction, its place by falling score among those of its image and category."""
+        groups = self.items.astype(np.int64) * len(self.index.categories) + self.categories
+        order = np.argsort(groups, kind="stable")
+        groups = groups[order]
+        ranks = np.empty(len(order), np.int32)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(groups, groups)
+        return ranks
 
     @cached_property
     def only_masks(self) -> bool:
@@ -68,7 +84,7 @@ class Predictions:
 
     def of_item(self, item: int) -> Rows:
         """Return the rows of one item's predictions."""
-        return np.arange(*np.searchsorted(self.items, [item, item + 1]))
+        return np.arange(*self.items.searchsorted(np.array([item, item + 1], self.items.dtype)))
 
     def row(self, number: int, item: int) -> int:
         """Return the row of an item's prediction, by its number in the file."""
@@ -84,16 +100,16 @@ class Predictions:
 
     def read_mask(self, row: int) -> MaskReading:
         size_wh = self.index.size_wh(int(self.items[row]))
-        return read_segmentation(self.segmentations[self.numbers[row]], size_wh)
+        return read_segmentation(self.segmentations.get(int(self.numbers[row])), size_wh)
 
 
-def results_version(index: Index, path: Path) -> str:
-    """Return a text that changes when the dataset or the results file does."""
-    return digest(index.version, path, *change_stamp(path.stat()))
+def results_version(index: Index, sources: Sequence[Path], classes: str | None) -> str:
+    """Return a text that changes when the dataset or one of the results' files does."""
+    return digest(index.version, classes, *((path, change_stamp(path.stat())) for path in sources))
 
 
-def read_segmentation(raw: msgspec.Raw, size_wh: tuple[int, int]) -> MaskReading:
-    """Read a prediction's `segmentation`, which is empty if it has none."""
+def read_segmentation(raw: msgspec.Raw | None, size_wh: tuple[int, int]) -> MaskReading:
+    """Read a prediction's `segmentation`, if it has one."""
     return read_mask(decode_any(raw) if raw else None, size_wh[1], size_wh[0])
 
 
@@ -106,7 +122,7 @@ class Judged:
     partners: Rows  # the object that each outcome is about, or -1
     ious: NDArray[np.float64]  # with that object
     found: NDArray[np.bool_]  # for each object
-    missed: NDArray[np.bool_]  # a crowd is neither, nor is an object outside `covered`
+    missed: NDArray[np.bool_]  # an ignored object is neither, nor is one outside `covered`
 
     @cached_property
     def false(self) -> NDArray[np.bool_]:

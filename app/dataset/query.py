@@ -64,10 +64,11 @@ class Query:
     finding: tuple[str, ...] = ()  # codes or severities
     outcome: tuple[str, ...] = ()  # of OUTCOME_FILTERS
     truth: tuple[str, ...] = ()  # categories of the object that a false positive lies on
-    # The next three decide how predictions are matched, and select nothing themselves.
+    # The next four decide how predictions are matched, and select nothing themselves.
     score: float | None = None
     iou: float | None = None
     overlap: str | None = None
+    max_dets: int | None = None  # only so many count, of one category in one image
     sort: str = "order"  # one of SORTS, after a minus sign for descending
     seed: int = 0
     # From here on, the filters ask `analysis`.
@@ -109,23 +110,23 @@ class Query:
     @property
     def matching(self) -> tuple[object, ...]:
         """What decides the predictions' outcomes."""
-        return self.score, self.iou, self.overlap
+        return self.score, self.iou, self.overlap, self.max_dets
 
     def matching_as(self, earlier: "Query") -> "Query":
-        """Take `score`, `iou` and `overlap` from an earlier query, where this one gives none."""
+        """Take the `MATCHING_KEYS` from an earlier query, where this one gives none."""
         return replace(
             self,
             score=earlier.score if self.score is None else self.score,
             iou=self.iou or earlier.iou,
             overlap=self.overlap or earlier.overlap,
+            max_dets=self.max_dets or earlier.max_dets,
         )
 
     def require_judged(self) -> Judged:
         """Return the judged predictions, or raise `QueryError` if there are none."""
         if self.judged is None:
             raise QueryError(
-                "This needs predictions. "
-                "Give a COCO results file, as --predictions or predictions=."
+                "This needs predictions. Give a model's results, as --predictions or predictions=."
             )
         return self.judged
 
@@ -183,9 +184,10 @@ class Query:
 
 _JOINED = ("analysis", "flagged", "found", "judged")
 KEYS = [field.name for field in fields(Query) if field.name not in _JOINED]
-MATCHING_KEYS = ("score", "iou", "overlap")  # of predictions: alone, they select nothing
+MATCHING_KEYS = ("score", "iou", "overlap", "max_dets")  # alone, they select nothing
 ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
-OBJECT_KEYS = (*BOX_RANGES, "crowd", "outcome", "truth", *ANALYSED_KEYS)  # apart from the category
+# The keys that tell single objects or predictions apart, other than by their category.
+OBJECT_KEYS = (*BOX_RANGES, "crowd", "outcome", "truth", "max_dets", *ANALYSED_KEYS)
 
 
 def _value_text(key: str, value: object) -> str:

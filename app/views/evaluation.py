@@ -1,12 +1,13 @@
 """The Predictions page, and what `evaluate` prints."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..analysis.predictions.matching import COCO_IOUS, best_score, judge, overlaps_of
-from ..analysis.predictions.precision import precision_of
+from ..analysis.predictions.precision import Precision, precision_of
+from ..analysis.predictions.protocols import Protocol, protocol_of
 from ..analysis.predictions.recall import SizeRecall, recall_by_anchors
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..dataset.filters import USUAL_IOU
@@ -14,25 +15,18 @@ from ..dataset.names import chosen_categories
 from ..dataset.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Judged
 from ..dataset.query import OBJECT_KEYS, Query
 from ..dataset.source import Progress
-from ..dataset.splits import Finding, Flags, Rows
+from ..dataset.splits import Finding, Flags
 from ..errors import QueryError
 from ..words import counted
 from .selections import selected
 
-STAT_NAMES = (
-    "AP",
-    "AP50",
-    "AP75",
-    "APs",
-    "APm",
-    "APl",
-    "AR1",
-    "AR10",
-    "AR100",
-    "ARs",
-    "ARm",
-    "ARl",
-)
+# The figures that `stats` has. AR is COCOeval's AR100.
+_STATS = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR", "ARs", "ARm", "ARl")
+
+
+def figure_text(value: float | None) -> str:
+    """Write an AP or AR from 0 to 100, as COCO's tables do."""
+    return "–" if value is None or value < 0 else f"{100 * value:.1f}"
 
 
 @dataclass(frozen=True)
@@ -63,13 +57,20 @@ class Remark:
 class Evaluation:
     """A model's predictions, scored against a dataset.
 
-    `stats` has COCOeval's twelve figures in its order: AP, AP50, AP75, AP for small, medium and
-    large objects, AR at 1, 10 and 100 predictions, and AR for the three sizes. One is -1 where
-    there is no object for it. They and each category's AP take predictions of every score. The
-    counts take those from `score` up, and match them at `iou`.
+    `map`, `figures` and each category's AP follow the dataset's `protocol`, and take every
+    prediction. `stats` has COCOeval's twelve figures in its order: AP, AP50, AP75, AP for small,
+    medium and large objects, AR at 1, 10 and 100 predictions, and AR for the three sizes. A figure
+    is -1 where there is no object for it. The counts take the predictions from `score` up, and
+    match them at `iou`.
     """
 
+    map: float | None  # None if there is no object, or the predictions have no scores
+    protocol: str  # COCO, LVIS, Pascal VOC or Pascal VOC 2007
+    rules: str  # the protocol in a sentence
+    figures: dict[str, float]  # by name, such as AP50
     stats: list[float]
+    beside: str | None  # the mAP of `stats` in a sentence, where that is another than `map`
+    reading: str = field(compare=False)  # how the results' images and classes were told
     true_positives: int
     false_positives: int
     missed: int
@@ -86,7 +87,7 @@ class Evaluation:
     findings: list[Remark]
 
     def __repr__(self) -> str:
-        figures = ", ".join(map("{} {:.3f}".format, STAT_NAMES, self.stats))
+        figures = f"{self.protocol} mAP {figure_text(self.map)}"
         counts = (
             f"{self.true_positives:,} true, {self.false_positives:,} false, {self.missed:,} missed"
         )
@@ -114,7 +115,7 @@ class EvaluationScope:
             if unfit := [key for key in OBJECT_KEYS if getattr(each, key) not in ((), None)]:
                 raise QueryError(
                     f"An evaluation is of whole images and categories, so it cannot take "
-                    f"{unfit[0]}. The twelve figures and the recall are given by size already."
+                    f"{unfit[0]}. AP and recall are given by size already."
                 )
             wide = each if each.match == "none" else replace(each, category=(), supercategory=())
             # No score or IoU changes which images these are, so sliders find them cached.
@@ -142,10 +143,15 @@ def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
     predictions = judged.predictions
     index = predictions.index
     overlaps = overlaps_of(predictions, query.overlap == "mask", progress)
-    precision = precision_of(overlaps.shapes, images, scope.categories, progress)
+    protocol = protocol_of(predictions)
+    precision = official = precision_of(overlaps, protocol, images, scope.categories, progress)
+    if protocol.official:
+        official = precision_of(overlaps, protocol.official, images, scope.categories, progress)
     iou = query.iou or USUAL_IOU
     level = int(abs(COCO_IOUS - iou).argmin())
-    curves = dict(zip(precision.categories.tolist(), precision.curves, strict=True))
+    rows = precision.categories.tolist()
+    aps = dict(zip(rows, precision.aps.tolist(), strict=True))
+    curves = dict(zip(rows, precision.curves[level].astype(float).round(3).tolist(), strict=True))
 
     chosen = images[predictions.items] & scope.categories[predictions.categories]
     true, false, missed = (
@@ -158,14 +164,20 @@ def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
     )
     counts = np.bincount(judged.outcomes[chosen] + 1, minlength=len(OUTCOMES) + 1)[1:]
     by_outcome = dict(zip(OUTCOMES, counts.tolist(), strict=True))
-    unfiltered = judge(overlaps, iou, None)
     findings = [
         *predictions.findings,
         *overlaps.shapes.findings,
-        *_suspected_mistakes(judge(overlaps, USUAL_IOU, None)),
+        *_suspected_mistakes(judge(overlaps, USUAL_IOU)),
     ]
+    has_map = predictions.has_scores and bool(rows)
     return Evaluation(
-        stats=precision.stats,
+        map=precision.figures[protocol.metric] if has_map else None,
+        protocol=protocol.name,
+        rules=protocol.summary,
+        figures=precision.figures if predictions.has_scores else {},
+        stats=[official.figures[name] for name in _STATS],
+        beside=_beside(protocol, precision, official, chosen) if has_map else None,
+        reading=predictions.reading,
         true_positives=sum(true),
         false_positives=sum(false),
         missed=sum(missed),
@@ -174,14 +186,14 @@ def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
         iou=iou,
         curve_iou=round(float(COCO_IOUS[level]), 2),
         score=query.score,
-        best_score=best_score(unfiltered),
+        best_score=best_score(judge(overlaps, iou), chosen, scope.objects),
         items=int(images.sum()),
         splits=[index.split_names[k] for k in np.unique(index.item_splits[images]).tolist()],
         categories=[
             CategoryResult(
                 name,
-                float(curves[row].mean()) if row in curves else None,
-                curves[row][level].round(3).tolist() if row in curves else [],
+                aps.get(row) if has_map else None,
+                curves.get(row, []) if has_map else [],
                 true[row],
                 false[row],
                 missed[row],
@@ -189,16 +201,39 @@ def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
             for row, name in enumerate(index.category_names)
             if row in curves or false[row]
         ],
-        confusions=_confusions(judged, np.flatnonzero(chosen & (judged.outcomes == WRONG_CLASS))),
+        confusions=_confusions(judged, scope),
         findings=[Remark(each.code, each.severity, each.message) for each in findings],
     )
 
 
-def _confusions(judged: Judged, rows: Rows) -> list[Confusion]:
-    index = judged.predictions.index
+def _beside(protocol: Protocol, own: Precision, official: Precision, chosen: Flags) -> str | None:
+    """Say what COCO's or LVIS's own program gives, and why, where that is another mAP."""
+    theirs = official.figures["AP"]
+    if protocol.metric != "AP":
+        return f"COCO's mAP, over IoUs from 0.5 to 0.95, is {figure_text(theirs)}."
+    if not protocol.official:
+        return None
+    program = "The LVIS API" if protocol.name == "LVIS" else "COCOeval"
+    if cut := int(np.count_nonzero(chosen & ~protocol.official.counted)):
+        cap = "300 of an image" if protocol.name == "LVIS" else "100 of a category in an image"
+        return (
+            f"This counts every prediction. {program} gives {figure_text(theirs)}, since it keeps "
+            f"only the best {cap}, and so leaves out {cut:,}."
+        )
+    if theirs == own.figures["AP"]:
+        return None
+    return f'{program} gives {figure_text(theirs)}, since it counts objects marked "ignore" too.'
+
+
+def _confusions(judged: Judged, scope: EvaluationScope) -> list[Confusion]:
+    """Count the wrong classes that have a chosen category on either side."""
+    predictions, index = judged.predictions, judged.predictions.index
     names = index.category_names
-    cells = index.object_categories[judged.partners[rows]].astype(np.int64) * len(names)
-    cells, counts = np.unique(cells + judged.predictions.categories[rows], return_counts=True)
+    rows = np.flatnonzero((judged.outcomes == WRONG_CLASS) & scope.images[predictions.items])
+    truth, predicted = index.object_categories[judged.partners[rows]], predictions.categories[rows]
+    cells = truth.astype(np.int64) * len(names) + predicted
+    chosen = scope.categories[truth] | scope.categories[predicted]
+    cells, counts = np.unique(cells[chosen], return_counts=True)
     order = np.argsort(-counts, kind="stable")
     return [
         Confusion(names[cell // len(names)], names[cell % len(names)], count)
@@ -214,8 +249,8 @@ def _suspected_mistakes(judged: Judged) -> Iterator[Finding]:
         message = (
             f"The model finds {counted(int(mistaken), 'object')} only under another category, "
             f"and {found:,} under the right one. "
-            "Check that the file uses the dataset's category IDs, "
-            "not places in a list."
+            "Check that the model has the dataset's classes, in the same order. If its numbers "
+            "follow another convention, give --classes."
         )
         yield Finding("categories-look-shifted", "warning", message)
     elif len(judged.predictions) and not found:
@@ -227,6 +262,8 @@ def _suspected_mistakes(judged: Judged) -> Iterator[Finding]:
 
 
 def recall(
-    scope: EvaluationScope, analysis: AnchorAnalysis, progress: Progress
+    scope: EvaluationScope, analysis: AnchorAnalysis | None, progress: Progress
 ) -> dict[str, SizeRecall]:
-    return recall_by_anchors(scope.query.require_judged(), analysis.audit(progress), scope.objects)
+    """Return the recall by size. `analysis` is under the model's recipe, if that is known."""
+    audit = analysis.audit(progress) if analysis else None
+    return recall_by_anchors(scope.query.require_judged(), audit, scope.objects)

@@ -1,5 +1,6 @@
 """An image's predictions, as the grid and the viewer show them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..dataset.splits import Rows
 from ..geometry.masks import Mask
 from ..geometry.nms import suppressors
 
-MOST_SHOWN = 300  # of one image, the highest scores first
+MOST_SHOWN = 300  # of one image, the highest scores first; or two for each object, if that is more
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Predicted:
     missed: list[str]  # the IDs of the objects that no prediction finds
     under_score: int
     left_out: int
+    ignored: Sequence[str] = ()  # the IDs of the objects that are marked difficult or `ignore`
 
 
 def _above_score(judged: Judged, item: int) -> Rows:
@@ -54,11 +56,13 @@ def predicted(selection: Selection, item: int, partner: int | None = None) -> Pr
     rows = _above_score(judged, item)
     objects = index.objects_of(item)
     shown = rows if partner is None else rows[judged.partners[rows] == partner]
+    most = max(MOST_SHOWN, 2 * len(objects))
     return Predicted(
-        [prediction_view(selection, row) for row in shown[:MOST_SHOWN].tolist()],
+        [prediction_view(selection, row) for row in shown[:most].tolist()],
         [index.object_id(row) for row in objects[judged.missed[objects]].tolist()],
         under_score=len(judged.predictions.of_item(item)) - len(rows),
-        left_out=max(len(rows) - MOST_SHOWN, 0),
+        left_out=max(len(rows) - most, 0),
+        ignored=[index.object_id(row) for row in objects[index.ignore[objects]].tolist()],
     )
 
 

@@ -51,10 +51,7 @@ def check_matches(data, evaluator, overlap):
             {"true-positive": r["object_id"], "ignored": "ignored"}.get(r["outcome"], "false")
             for r in rows
         ]
-        assert (
-            dict(zip((r["id"] for r in rows), words, strict=True))
-            == dict.fromkeys((r["id"] for r in rows), "ignored") | theirs
-        )
+        assert dict(zip((r["id"] for r in rows), words, strict=True)) == theirs
         missed = {
             str(number)
             for e in whole
@@ -108,8 +105,12 @@ def test_ties_crowds_and_too_many_predictions(tmp_path, seed):
     results = write_results(tmp_path / "results.txt", guesses)
     data = anchorscope.open(file, predictions=results)
     evaluator = cocoeval(file, json.loads(results.read_text()))
-    assert anchorscope.evaluate(data).stats == pytest.approx(evaluator.stats.tolist())
-    check_matches(data, evaluator, "box")
+    result = anchorscope.evaluate(data)
+    assert result.stats == pytest.approx(evaluator.stats.tolist())
+    uncapped = cocoeval(file, json.loads(results.read_text()), maxDets=[1, 10, 1000])
+    precision = uncapped.eval["precision"][..., 0, -1]
+    assert result.map == pytest.approx(precision[precision >= 0].mean())
+    check_matches(data, uncapped, "box")
     some = cocoeval(file, json.loads(results.read_text()), imgIds=[1, 2, 3])
     assert anchorscope.evaluate(data.where("id=1,2,3")).stats == pytest.approx(some.stats.tolist())
 
@@ -175,9 +176,9 @@ def test_recall_by_verdict_and_best_iou(tmp_path):
     """`WORKED` has the verdicts. Its tile 1, at IoU 1, and its dot 3, at 0.06, are found."""
     guesses = [(1, 0, [384, 384, 32, 32], 0.9), (1, 1, [196, 196, 8, 8], 0.9)]
     results = write_results(tmp_path / "guesses.json", guesses)
-    sizes = anchorscope.recall(
-        anchorscope.open(write_boxes(tmp_path / "w", WORKED), predictions=results)
-    )
+    data = anchorscope.open(write_boxes(tmp_path / "w", WORKED), predictions=results)
+    sizes = anchorscope.recall(data, "torchvision-faster-rcnn")
+    assert anchorscope.recall(data.where("", "torchvision-faster-rcnn").where("")) == sizes
 
     def counts(table):
         return {key: (own.found, own.objects) for key, own in table.items() if own.objects}
@@ -189,6 +190,44 @@ def test_recall_by_verdict_and_best_iou(tmp_path):
         "large": {"rescued": (0, 1)},
     }
     assert counts(sizes["medium"].by_best_iou) == {"..<0.3": (0, 1), "0.7..": (1, 2)}
+
+
+def test_no_verdict_until_the_models_recipe_is_known(guessed):
+    small = anchorscope.recall(guessed.where("score=0.1"))["small"]
+    assert (small.overall.found, small.overall.objects) == (1, 2)
+    assert (small.by_verdict, small.by_best_iou) == ({}, {})
+
+
+def test_no_conclusion_where_everything_is_matched(guessed):
+    answers = {size.answer for size in anchorscope.recall(guessed, "ultralytics-yolo11").values()}
+    assert answers == {
+        "All are matched under this recipe, so its verdicts say nothing about the misses."
+    }
+
+
+def test_the_best_score_is_that_of_the_filter(guessed):
+    """Dogs: F1 is 2/3 with only the 0.9. Cars: the one that is found has the lowest score."""
+    scores = [
+        anchorscope.evaluate(guessed.where(f"category={c}")).best_score for c in ("dog", "car")
+    ]
+    assert scores == [0.81, 0]
+    assert anchorscope.evaluate(guessed.where("id=1")).best_score == 0.81
+
+
+@pytest.mark.parametrize(("category", "count"), [("cat", 1), ("dog", 1), ("car", 0)])
+def test_a_category_keeps_its_confusions_both_ways(guessed, category, count):
+    confusions = anchorscope.evaluate(guessed.where(f"category={category}")).confusions
+    assert [(each.truth, each.predicted) for each in confusions] == [("cat", "dog")] * count
+
+
+def test_max_dets_lists_the_misses_behind_each_ar(tmp_path):
+    boxes = [[20 * k, 0, 10, 10] for k in range(12)]
+    file = write_boxes(tmp_path / "w", [[("a", box) for box in boxes]])
+    guesses = [(1, 0, box, 1 - k / 100) for k, box in enumerate(boxes)]
+    data = anchorscope.open(file, predictions=write_results(tmp_path / "r.json", guesses))
+    assert anchorscope.evaluate(data).stats[6:9] == pytest.approx([1 / 12, 10 / 12, 1])
+    missed = [len(data.where(f"outcome=missed&max_dets={n}").objects) for n in (1, 10, 100)]
+    assert missed == [11, 2, 0]
 
 
 @pytest.mark.parametrize(

@@ -34,3 +34,21 @@ def test_the_report_and_the_filter(run, coco, tmp_path):
     assert json.loads(out)["categories"] == {"dog": 1, "cat": 1, "car": 1}
     for words in (["--iou", "50"], ["--masks"], ["--where", "split=train"]):
         assert run("evaluate", coco.root, "--predictions", results, *words)[0] == 2
+
+
+def test_verdicts_are_printed_only_under_a_given_recipe(run, coco, tmp_path):
+    words = "evaluate", coco.root, "--predictions", write_results(tmp_path / "r.json", GUESSES)
+    plain, under_recipe = run(*words)[1], run(*words, "--recipe", "mmdet-retinanet")[1]
+    assert "COCO protocol" in plain
+    assert ("Verdict" in plain, "Verdict" in under_recipe) == (False, True)
+
+
+def test_classes_settles_a_tie(run, coco, tmp_path):
+    """The dataset lists dog, cat and car."""
+    results = write_results(tmp_path / "r.json", [(4, 1, [5, 5, 20, 20], 0.9)])
+    status, _, err = run("evaluate", coco.root, "--predictions", results)
+    assert status == 2
+    assert "--classes from-0 (1 is cat" in err
+    assert "--classes sorted-from-0 (1 is dog" in err
+    _, out, _ = run("evaluate", coco.root, "--predictions", results, "--classes", "from-1")
+    assert "Classes are read as class indices from 1 (1 is dog)." in out

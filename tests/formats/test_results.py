@@ -37,6 +37,7 @@ def test_other_spellings_give_the_same(evaluate):
     assert evaluate(lambda results: {"annotations": results}) == clean
     assert evaluate(each(image_id=str, category_id=float, score=str)) == clean
     assert evaluate(each(category_id={7: "dog", 3: "cat", 9: "car"}.get)) == clean
+    assert evaluate(each(image_id=lambda k: "_abcd"[k])) == clean
 
 
 def test_results_in_memory(coco, evaluate):
@@ -89,8 +90,6 @@ def test_a_file_with_nothing_usable_is_refused(evaluate, change, words):
 @pytest.mark.parametrize(
     ("change", "code"),
     [
-        (each(image_id=lambda k: "_abcd"[k]), "file-names-as-ids"),
-        (each(category_id={7: 0, 3: 1, 9: 2}.get), "places-as-category-ids"),
         (each(score=lambda score: 100 * score), "scores-out-of-range"),
         (each(category_id={7: 9, 3: 7, 9: 3}.get), "categories-look-shifted"),
         (each(bbox=lambda box: [value / 200 for value in box]), "boxes-look-normalised"),

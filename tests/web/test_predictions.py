@@ -1,6 +1,5 @@
 """`GUESSES` has each prediction's outcome."""
 
-import hotcoco
 import pytest
 
 from tests.samples import GUESSES, write_results
@@ -32,7 +31,7 @@ def test_a_dropped_file_has_a_key_that_outlives_the_server(serve, coco, results)
 def test_sliders_do_not_evaluate_again(serve, coco, results, monkeypatch):
     client = serve(coco.open(predictions=results))
     first = client.get("predictions").json()
-    monkeypatch.delattr(hotcoco, "COCOeval")
+    monkeypatch.delattr("anchorscope.analysis.predictions.precision._Ranking")
     monkeypatch.delattr("anchorscope.analysis.predictions.shapes.coco_iou")
     moved = client.get("predictions?iou=0.2&score=0.5").json()
     assert (moved["stats"], moved["true_positives"], moved["missed"]) == (first["stats"], 2, 3)
@@ -81,3 +80,26 @@ def test_a_rewritten_results_file_is_offered_for_reload(serve, coco, results):
     assert client.get("status").json()["changed"]
     assert client.post("reload").json()["predictions"]["count"] == 1
     assert not client.get("status").json()["changed"]
+
+
+def test_a_tie_is_answered_with_its_choices_and_the_choice_is_kept(serve, coco, tmp_path):
+    content = write_results(tmp_path / "r.json", [(4, 1, [5, 5, 20, 20], 0.9)]).read_bytes()
+    client = serve(coco.open())
+    tie = client.post("predictions/files", content=content)
+    assert (tie.status_code, tie.json()["choices"]["from-0"][:8]) == (409, "1 is cat")
+    keys = [
+        client.post(f"predictions/files?classes={name}", content=content).json()["key"]
+        for name in ("from-0", "from-1")
+    ]
+    again = serve(coco.open())
+    for key, name in zip(keys, ("cat", "dog"), strict=True):
+        categories = again.get(f"predictions?predictions={key}").json()["categories"]
+        assert [each["name"] for each in categories if each["false_positives"]] == [name]
+    assert client.post("predictions/files?classes=../x", content=content).status_code == 400
+
+
+def test_recall_has_verdicts_only_under_a_named_recipe(serve, coco, results):
+    client = serve(coco.open(predictions=results))
+    asked = ("", "recipe=torchvision-faster-rcnn", "set=matching.high=0.6")
+    answers = [client.get(f"predictions/recall?{each}").json()["small"] for each in asked]
+    assert [bool(each["by_verdict"]) for each in answers] == [False, True, True]

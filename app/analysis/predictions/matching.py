@@ -1,4 +1,4 @@
-"""Match predictions to objects as COCOeval does, at any IoU and score.
+"""Match predictions to objects under the dataset's protocol, at any IoU and score.
 
 Overlaps are worked out once. An IoU then costs one pass over them, and a score none: the best
 predictions choose first, so dropping the worst changes no other's match.
@@ -17,10 +17,10 @@ from ...dataset.memory import remembered
 from ...dataset.predictions import Judged, Predictions
 from ...dataset.query import Query
 from ...dataset.source import Progress, no_progress
-from ...dataset.splits import Rows
+from ...dataset.splits import Flags, Rows
+from .protocols import Protocol, protocol_of
 from .shapes import Shapes, shapes_of
 
-MAX_DETECTIONS = 100  # of one category in one image; COCOeval passes over the rest
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
 _AT_ONCE = 1 << 22  # pairs
 
@@ -29,18 +29,18 @@ _AT_ONCE = 1 << 22  # pairs
 class Overlaps:
     """The pairs of a prediction and an object whose IoU is `LEAST_IOU` or more.
 
-    They are sorted by the prediction's rank, then by prediction, and then by falling IoU.
+    They are sorted by prediction, which is by falling score in an image, and then by falling IoU.
     """
 
     shapes: Shapes
-    ranks: Rows  # for each prediction, its place among those of its image and category
     predictions: Rows
     objects: Rows
     ious: NDArray[np.float64]
+    same_category: Flags
 
     @property
     def nbytes(self) -> int:
-        return sum(a.nbytes for a in (self.ranks, self.predictions, self.objects, self.ious))
+        return sum(a.nbytes for a in (self.predictions, self.objects, self.ious))
 
 
 def overlaps_of(predictions: Predictions, by_mask: bool, progress: Progress) -> Overlaps:
@@ -51,76 +51,118 @@ def overlaps_of(predictions: Predictions, by_mask: bool, progress: Progress) -> 
 
 def _overlaps(predictions: Predictions, by_mask: bool, progress: Progress) -> Overlaps:
     shapes = shapes_of(predictions, by_mask, progress)
-    items = np.unique(predictions.items).tolist()
+    items = np.flatnonzero(np.bincount(predictions.items)).tolist()
     parts: list[tuple[Rows, Rows, NDArray[np.float64]]] = [
-        (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        (np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
     ]
     for done, item in enumerate(items):
         if not done % 256:
             progress("matching predictions", done / len(items))
-        own, objects = predictions.of_item(item), shapes.objects_of(item)
+        own = predictions.of_item(item).astype(np.int32)
+        objects = shapes.objects_of(item).astype(np.int32)
         for rows in np.array_split(own, len(own) * len(objects) // _AT_ONCE + 1):
             table = shapes.against_truth(rows, objects)
             down, across = np.nonzero(table >= LEAST_IOU)
-            parts.append((rows[down], objects[across], table[down, across]))
+            ious = table[down, across]
+            order = np.lexsort((-across, -ious, down))  # of equals, COCOeval takes the last
+            parts.append((rows[down[order]], objects[across[order]], ious[order]))
     rows, objects, ious = map(np.concatenate, zip(*parts, strict=True))
-    ranks = _ranks(predictions)
-    order = np.lexsort((-objects, -ious, rows, ranks[rows]))  # of equals, COCOeval takes the last
-    return Overlaps(shapes, ranks, rows[order], objects[order], ious[order])
+    same = predictions.categories[rows] == predictions.index.object_categories[objects]
+    return Overlaps(shapes, rows, objects, ious, same)
 
 
-def _ranks(predictions: Predictions) -> Rows:
-    groups = predictions.items * len(predictions.index.categories) + predictions.categories
-    order = np.argsort(groups, kind="stable")
-    ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return ranks
+def candidates(overlaps: Overlaps, protocol: Protocol) -> Rows:
+    """Return the pairs that can be matches under a protocol, in the order of choosing."""
+    pairs = np.flatnonzero(overlaps.same_category & protocol.counted[overlaps.predictions])
+    if not protocol.best_object_only:
+        return pairs
+    keys = overlaps.objects[pairs], -overlaps.ious[pairs], overlaps.predictions[pairs]
+    return _first_of_each(overlaps, pairs[np.lexsort(keys)])  # of equals, VOC takes the first
+
+
+def match(
+    overlaps: Overlaps, protocol: Protocol, pairs: Rows, iou: float, wanted: Flags
+) -> tuple[Rows, Rows]:
+    """Return the pairs that are true positives, and those whose prediction is ignored.
+
+    Args:
+        pairs: From `candidates`.
+        wanted: The objects that count. A prediction takes another only if none of these is left.
+    """
+    pairs = pairs[overlaps.ious[pairs] >= min(iou, 1 - 1e-10)]  # COCOeval caps its threshold so
+    is_wanted = wanted[overlaps.objects[pairs]]
+    true = _choose(overlaps, pairs[is_wanted], protocol.ignored_objects)
+    others = pairs[~is_wanted]
+    others = others[~np.isin(overlaps.predictions[others], overlaps.predictions[true])]
+    return true, _choose(overlaps, others, protocol.ignored_objects)
+
+
+def _choose(overlaps: Overlaps, pairs: Rows, shared: Flags) -> Rows:
+    """Let each prediction in turn take its first object that is free, or is `shared`."""
+    objects = overlaps.objects[pairs]
+    columns = overlaps.predictions[pairs].tolist(), objects.tolist(), shared[objects].tolist()
+    chosen: list[int] = []
+    taken: set[int] = set()
+    satisfied = -1
+    for place, (prediction, target, is_shared) in enumerate(zip(*columns, strict=True)):
+        if prediction != satisfied and (is_shared or target not in taken):
+            satisfied = prediction
+            taken.add(target)
+            chosen.append(place)
+    return pairs[chosen]
+
+
+def _first_of_each(overlaps: Overlaps, pairs: Rows) -> Rows:
+    return np.asarray(pairs[np.diff(overlaps.predictions[pairs], prepend=-1) != 0])
 
 
 @lru_cache(maxsize=12)
 def _matched(overlaps: Overlaps, iou: float) -> Judged:
     """Give every prediction its outcome at one IoU, whatever its score."""
     predictions = overlaps.shapes.predictions
-    index, rows, objects = predictions.index, overlaps.predictions, overlaps.objects
+    protocol = protocol_of(predictions)
+    rows, objects = overlaps.predictions, overlaps.objects
     outcomes = np.full(len(predictions), codes.BACKGROUND, np.int8)
     partners = np.full(len(predictions), -1, np.int32)
     ious = np.zeros(len(predictions))
-    outcomes[overlaps.ranks >= MAX_DETECTIONS] = codes.IGNORED
 
-    def settle(pairs: Rows, outcome: int) -> Rows:
-        """Give each prediction that is still open the first of its pairs; return their objects."""
-        pairs = pairs[outcomes[rows[pairs]] == codes.BACKGROUND]
-        pairs = pairs[np.diff(rows[pairs], prepend=-1) != 0]
+    def settle(pairs: Rows, outcome: int) -> None:
+        """Give each prediction that is still open the first of its pairs."""
+        pairs = _first_of_each(overlaps, pairs[outcomes[rows[pairs]] == codes.BACKGROUND])
         own = rows[pairs]
         outcomes[own], partners[own], ious[own] = outcome, objects[pairs], overlaps.ious[pairs]
-        return np.asarray(objects[pairs])
 
-    same = predictions.categories[rows] == index.object_categories[objects]
-    close = overlaps.ious >= min(iou, 1 - 1e-10)  # COCOeval caps its threshold so
-    crowd = index.crowd[objects]
-    claims = np.flatnonzero(same & close & ~crowd)
-    found = np.zeros(len(index.objects), np.bool_)
-    # Predictions of one rank never want the same object, so they all choose at once.
-    ends = np.searchsorted(overlaps.ranks[rows[claims]], np.arange(1, MAX_DETECTIONS + 1))
-    for pairs in np.split(claims, ends)[:-1]:
-        found[settle(pairs[~found[objects[pairs]]], codes.TRUE_POSITIVE)] = True
-    settle(np.flatnonzero(same & close & crowd), codes.IGNORED)
-    settle(claims, codes.DUPLICATE)
-    settle(np.flatnonzero(~same & close & ~crowd), codes.WRONG_CLASS)
-    settle(np.flatnonzero(same & ~crowd), codes.POOR_FIT)
-    missed = overlaps.shapes.taking_part & ~index.crowd & ~found
-    return Judged(predictions, outcomes, partners, ious, found, missed)
+    wanted = overlaps.shapes.taking_part & ~protocol.ignored_objects
+    true, ignored = match(overlaps, protocol, candidates(overlaps, protocol), iou, wanted)
+    settle(true, codes.TRUE_POSITIVE)
+    settle(ignored, codes.IGNORED)
+    outcomes[protocol.excused & (outcomes == codes.BACKGROUND)] = codes.IGNORED
+    same, close = overlaps.same_category, overlaps.ious >= min(iou, 1 - 1e-10)
+    single = ~predictions.index.crowd[objects]
+    settle(np.flatnonzero(same & close & single), codes.DUPLICATE)
+    settle(np.flatnonzero(~same & close & single), codes.WRONG_CLASS)
+    settle(np.flatnonzero(same & single), codes.POOR_FIT)
+    found = np.zeros(len(wanted), np.bool_)
+    found[objects[true]] = True
+    return Judged(predictions, outcomes, partners, ious, found, wanted & ~found)
 
 
 @lru_cache(maxsize=12)
-def judge(overlaps: Overlaps, iou: float, score: float | None) -> Judged:
-    """Give every prediction its outcome at an IoU. Those under the score take no part."""
+def judge(
+    overlaps: Overlaps, iou: float, score: float | None = None, max_dets: int | None = None
+) -> Judged:
+    """Give every prediction its outcome at an IoU.
+
+    Those under the score take no part, nor do those past `max_dets` in their image and category.
+    """
     # COCOeval's own thresholds are used where they are meant: its 0.9 is 0.8999999999999999.
     threshold = next((float(own) for own in COCO_IOUS if abs(own - iou) < 1e-9), iou)
     whole = _matched(overlaps, threshold)
-    if score is None:
+    if score is None and max_dets is None:
         return whole
-    under = whole.predictions.scores < score
+    under = whole.predictions.scores < (-np.inf if score is None else score)
+    if max_dets is not None:
+        under |= whole.predictions.ranks >= max_dets
     lost = whole.partners[under & (whole.outcomes == codes.TRUE_POSITIVE)]
     found, missed = whole.found.copy(), whole.missed.copy()
     found[lost], missed[lost] = False, True
@@ -133,18 +175,22 @@ def with_predictions(query: Query, data: Dataset, progress: Progress = no_progre
     if data.predictions is None:
         return query
     overlaps = overlaps_of(data.predictions, query.overlap == "mask", progress)
-    return replace(query, judged=judge(overlaps, query.iou or USUAL_IOU, query.score))
+    judged = judge(overlaps, query.iou or USUAL_IOU, query.score, query.max_dets)
+    return replace(query, judged=judged)
 
 
-def best_score(judged: Judged) -> float:
-    """The least score that gives the highest F1, in 100 steps. `judged` counts every score."""
+def best_score(judged: Judged, chosen: Flags | bool = True, objects: Flags | bool = True) -> float:
+    """Return the least score that gives the highest F1, in 100 steps.
+
+    `judged` counts every score. F1 is that of the `chosen` predictions and the flagged `objects`.
+    """
     true = judged.outcomes == codes.TRUE_POSITIVE
     scores = judged.predictions.scores
     limits = np.arange(100) * max(np.ceil(scores.max(initial=1)), 1) / 100
     hits, false = (
         len(own) - np.searchsorted(np.sort(own), limits)
-        for own in (scores[true], scores[judged.false])
+        for own in (scores[true & chosen], scores[judged.false & chosen])
     )
-    objects = np.count_nonzero(judged.found | judged.missed)
+    total = np.count_nonzero((judged.found | judged.missed) & objects)
     # F1 is twice this ratio.
-    return float(limits[np.argmax(hits / np.maximum(hits + false + objects, 1))])
+    return float(limits[np.argmax(hits / np.maximum(hits + false + total, 1))])

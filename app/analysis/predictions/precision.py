@@ -1,8 +1,12 @@
-"""COCO's twelve figures and its precision curves, from hotcoco, which is a faster COCOeval."""
+"""AP, AR and precision curves under a protocol.
+
+COCOeval keeps a cell for each image and category. Here only the matches are kept, so time and
+memory follow the objects and predictions, however many categories there are.
+"""
 
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +15,24 @@ from ...dataset.index import Index
 from ...dataset.memory import remembered
 from ...dataset.source import Progress
 from ...dataset.splits import Flags, Rows
-from .shapes import Shapes
+from .matching import COCO_IOUS, Overlaps, candidates, match
+from .protocols import COCO_RECALLS, Protocol
 
-_ALL_AREAS, _MOST_DETECTIONS = 0, -1  # places along COCOeval's last two axes
+Floats = NDArray[np.float64]
+
+# By the suffix of a figure's name. As in COCOeval, each range holds both its ends.
+_AREAS = {"": (0, np.inf), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, np.inf)}
+_LVIS_FREQUENCIES = ("rare", "common", "frequent")  # which the reader makes supercategories
 
 
 @dataclass(frozen=True, eq=False)
 class Precision:
-    """What COCOeval reports: its twelve `stats`, and precision by recall for each category."""
+    """A protocol's figures, and the AP and curves of each category that has an object."""
 
-    stats: list[float]  # -1 where there is no object to measure one on
-    categories: Rows  # those that have an object
-    curves: NDArray[np.float64]  # (categories, 10 IoUs, 101 recalls)
+    figures: dict[str, float]  # by name, such as AP50; -1 where there is no object to measure on
+    categories: Rows
+    aps: Floats  # the protocol's own metric
+    curves: NDArray[np.float32]  # precision, by (10 IoUs, categories, 101 recalls)
 
     @property
     def nbytes(self) -> int:
@@ -30,76 +40,142 @@ class Precision:
 
 
 def precision_of(
-    shapes: Shapes, images: Flags, wanted_categories: Flags, progress: Progress
+    overlaps: Overlaps, protocol: Protocol, images: Flags, categories: Flags, progress: Progress
 ) -> Precision:
     """Evaluate the flagged images and categories."""
-    scope = [
-        (zlib.crc32(flags.tobytes()), int(flags.sum())) for flags in (images, wanted_categories)
-    ]
-    key = "precision", shapes.predictions.version, shapes.masks is not None, *scope
-
-    def compute(progress: Progress) -> Precision:
-        progress("evaluating", 0)
-        return _evaluate(shapes, images, wanted_categories)
-
-    return remembered(key, compute, progress)
+    shapes = overlaps.shapes
+    scope = [(zlib.crc32(flags.tobytes()), int(flags.sum())) for flags in (images, categories)]
+    rules = shapes.masks is not None, protocol.name, protocol.official is None
+    key = "precision", shapes.predictions.version, *rules, *scope
+    return remembered(key, partial(_evaluate, overlaps, protocol, images, categories), progress)
 
 
-def _evaluate(shapes: Shapes, images: Flags, wanted_categories: Flags) -> Precision:
-    import hotcoco
+@dataclass(frozen=True)
+class _Hits:
+    """The true positives at one IoU, by category and then by falling score."""
 
-    predictions, index = shapes.predictions, shapes.predictions.index
-    chosen = (
-        shapes.taking_part & images[index.object_items] & wanted_categories[index.object_categories]
-    )
-    objects = np.flatnonzero(chosen)
-    categories = np.unique(index.object_categories[chosen & ~index.crowd])
-    if not len(categories):
-        return Precision([-1.0] * 12, categories, np.empty((0, 10, 101)))
-    objects = objects[np.isin(index.object_categories[objects], categories)]
-    rows = np.flatnonzero(images[predictions.items] & np.isin(predictions.categories, categories))
+    rows: Rows  # of the predictions
+    categories: Rows  # places in `totals`
+    precisions: Floats  # of the category's predictions up to this one
+    recalls: Floats
+    totals: Rows  # the objects of each category that has some
 
-    image_ids = _image_ids(index)
-    by_mask = shapes.masks is not None
-    sizes = zip(image_ids[images].tolist(), index.sizes_wh[images].tolist(), strict=True)
-    truth = hotcoco.COCO.from_arrays(
-        [{"id": number, "width": w, "height": h} for number, (w, h) in sizes],
-        [{"id": row + 1, "name": str(row)} for row in categories.tolist()],
-        image_ids[index.object_items[objects]],
-        index.object_categories[objects] + 1,
-        index.boxes_xywh[objects],
-        area=np.nan_to_num(index.areas[objects]).clip(0, 1e10),
-        iscrowd=index.crowd[objects],
-        segmentation=shapes.of_objects(objects) if by_mask else None,
-    )
-    table = np.column_stack(
-        [
-            image_ids[predictions.items[rows]],
-            predictions.boxes_xywh[rows],
-            predictions.scores[rows],
-            predictions.categories[rows] + 1,
-        ]
-    )
-    results = truth.load_res(table, segmentation=shapes.of_predictions(rows) if by_mask else None)
-    # Results from a table get their boxes' areas, but one with only a mask has the mask's.
-    areas = predictions.areas[rows]
-    own = np.flatnonzero(areas != predictions.boxes_xywh[rows, 2:].prod(axis=1))
-    if len(own):
-        results.update_anns(ids=own + 1, area=areas[own])
-    evaluator = hotcoco.COCOeval(truth, results, "segm" if by_mask else "bbox")
-    evaluator.evaluate()
-    evaluator.accumulate()
-    evaluator.summary_lines()  # it fills `stats`, as `summarize` does, but prints nothing
-    accumulated: Any = evaluator.eval
-    curves = accumulated["precision"][..., _ALL_AREAS, _MOST_DETECTIONS].transpose(2, 0, 1)
-    return Precision([float(value) for value in evaluator.stats], categories, curves.copy())
+    def curves(self, recalls: Floats) -> Floats:
+        """Return (categories, recalls): the highest precision at that recall or beyond."""
+        table = np.zeros((len(self.totals), len(recalls)))
+        reached = np.searchsorted(recalls, self.recalls, "right") - 1
+        np.maximum.at(table, (self.categories, reached), self.precisions)
+        return np.maximum.accumulate(table[:, ::-1], axis=1)[:, ::-1]
+
+    def average_precision(self, recalls: Floats | None) -> Floats:
+        """Return each category's AP: the mean at some recalls, or else the area under the curve."""
+        if recalls is not None:
+            return np.asarray(self.curves(recalls).mean(axis=1))
+        steps = 2.0 * self.categories  # so that no category's maximum runs on into the next
+        highest = np.maximum.accumulate((self.precisions - steps)[::-1])[::-1] + steps
+        return np.bincount(self.categories, highest, len(self.totals)) / self.totals
+
+    def recall(self, counted: Flags | None = None) -> Floats:
+        """Return each category's recall, by all hits or by the flagged ones."""
+        return np.bincount(self.categories, counted, len(self.totals)) / self.totals
 
 
-def _image_ids(index: Index) -> Rows:
-    """Number the images from 1 in the order of their IDs, by which COCOeval breaks ties."""
+class _Ranking:
+    """The predictions that are evaluated, by category and then by falling score."""
+
+    def __init__(self, overlaps: Overlaps, protocol: Protocol, chosen: Flags) -> None:
+        self._overlaps, self._protocol = overlaps, protocol
+        own = overlaps.shapes.predictions
+        pairs = candidates(overlaps, protocol)
+        self._pairs = pairs[chosen[overlaps.predictions[pairs]]]
+        may_count = chosen & protocol.counted & ~protocol.excused
+        may_count[overlaps.predictions[self._pairs]] = True
+        rows = np.flatnonzero(may_count)
+        images = _image_order(own.index)[own.items[rows]]
+        self._rows = rows[np.lexsort((images, -own.scores[rows], own.categories[rows]))]
+        self._places = np.empty(len(own), np.int32)
+        self._places[self._rows] = np.arange(len(rows))
+        self._categories = own.categories[self._rows]
+        self._areas, self._excused = own.areas[self._rows], protocol.excused[self._rows]
+
+    def hits(self, iou: float, wanted: Flags, areas: tuple[float, float], totals: Rows) -> _Hits:
+        """Match the `wanted` objects, of which `totals` has the number for every category."""
+        overlaps = self._overlaps
+        true, ignored = (
+            self._places[overlaps.predictions[pairs]]
+            for pairs in match(overlaps, self._protocol, self._pairs, iou, wanted)
+        )
+        counts = _within(self._areas, areas) & ~self._excused
+        counts[true], counts[ignored] = True, False
+        before = np.append(0, counts.cumsum())
+        true.sort()
+        own = self._categories[true]
+        found = np.arange(1, len(true) + 1) - np.searchsorted(own, own)
+        predicted = before[true + 1] - before[np.searchsorted(self._categories, own)]
+        present = np.flatnonzero(totals)
+        places = np.searchsorted(present, own)
+        return _Hits(
+            self._rows[true], places, found / predicted, found / totals[own], totals[present]
+        )
+
+
+def _evaluate(
+    overlaps: Overlaps, protocol: Protocol, images: Flags, categories: Flags, progress: Progress
+) -> Precision:
+    predictions = overlaps.shapes.predictions
+    index = predictions.index
+    chosen = images[predictions.items] & categories[predictions.categories]
+    ranking = _Ranking(overlaps, protocol, chosen)
+    objects = overlaps.shapes.taking_part & ~protocol.ignored_objects
+    objects &= images[index.object_items] & categories[index.object_categories]
+    areas = np.nan_to_num(index.areas).clip(0)
+
+    hits: dict[str, list[_Hits]] = {}
+    for done, (size, span) in enumerate(_AREAS.items()):
+        progress("evaluating", done / len(_AREAS))
+        wanted = objects & _within(areas, span)
+        totals = np.bincount(index.object_categories[wanted], minlength=len(index.categories))
+        hits[size] = [ranking.hits(iou, wanted, span, totals) for iou in COCO_IOUS.tolist()]
+
+    present = np.unique(index.object_categories[objects])
+    tables = _tables(hits, protocol, predictions.ranks)
+    if protocol.name == "LVIS":
+        groups = np.array(index.categories["supercategory"].take(present).to_pylist(), str)
+        tables |= {f"AP{name[0]}": tables["AP"][groups == name] for name in _LVIS_FREQUENCIES}
+    figures = {name: float(own.mean()) if len(own) else -1.0 for name, own in tables.items()}
+    curves = np.array([each.curves(COCO_RECALLS).astype(np.float32) for each in hits[""]])
+    return Precision(figures, present, tables[protocol.metric], curves)
+
+
+def _tables(hits: dict[str, list[_Hits]], protocol: Protocol, ranks: Rows) -> dict[str, Floats]:
+    """Return each figure for each category, in the order of COCOeval's `stats`."""
+    aps = {
+        size: np.array([each.average_precision(protocol.recalls) for each in own])
+        for size, own in hits.items()
+    }
+
+    def top(most: int) -> Floats:
+        return np.asarray(np.mean([own.recall(ranks[own.rows] < most) for own in hits[""]], axis=0))
+
+    return {
+        "AP": aps[""].mean(axis=0),
+        "AP50": aps[""][0],
+        "AP75": aps[""][5],
+        **{f"AP{size}": own.mean(axis=0) for size, own in aps.items()},
+        "AR1": top(1),
+        "AR10": top(10),
+        **{f"AR{size}": np.mean([e.recall() for e in own], axis=0) for size, own in hits.items()},
+    }
+
+
+def _within(areas: Floats, span: tuple[float, float]) -> Flags:
+    return (span[0] <= areas) & (areas <= span[1])
+
+
+def _image_order(index: Index) -> Rows:
+    """Number the images in the order of their IDs, by which COCOeval breaks ties of score."""
     ids = [own or "" for own in index.items["source_id"].to_pylist()]
     if all(own.isdecimal() for own in ids):
         width = max(map(len, ids))
         ids = [own.zfill(width) for own in ids]
-    order = sorted(range(len(ids)), key=ids.__getitem__)
-    return np.argsort(order) + 1
+    return np.argsort(sorted(range(len(ids)), key=ids.__getitem__))

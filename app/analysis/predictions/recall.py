@@ -13,6 +13,7 @@ from ...dataset.splits import Flags
 from ...words import counted, percent
 
 IOU_BANDS = ("..<0.3", "0.3..<0.4", "0.4..<0.5", "0.5..<0.6", "0.6..<0.7", "0.7..")
+_NO_RECIPE = "Give the recipe that the model was trained with, to see recall by verdict."
 _Z = 1.96  # standard errors, for an interval of 95%
 
 
@@ -43,48 +44,49 @@ class SizeRecall:
     """The recall within one of COCO's sizes. `answer` says whether the anchors explain it."""
 
     overall: Recall
-    by_verdict: dict[str, Recall]
-    by_best_iou: dict[str, Recall]  # by range; empty under a rule that has no IoU
+    by_verdict: dict[str, Recall]  # empty until the model's recipe is known
+    by_best_iou: dict[str, Recall]  # by range; empty too under a rule that has no IoU
     answer: str
 
 
-def recall_by_anchors(judged: Judged, audit: Audit, chosen: Flags) -> dict[str, SizeRecall]:
+def recall_by_anchors(judged: Judged, audit: Audit | None, chosen: Flags) -> dict[str, SizeRecall]:
     """Return the recall of the chosen objects, for each of COCO's sizes.
 
-    Sizes are kept apart, since small objects have both the worst anchors and the most misses.
+    `audit` is under the model's own recipe, or None if that is not known. Sizes
+    are kept apart, since small objects have both the worst anchors and the most misses.
     """
-    areas, outcomes = judged.predictions.index.areas, audit.outcomes
-    has_ious = not np.isnan(outcomes.best_ious).all()
-    bands = {
-        band: in_ranges(outcomes.best_ious, [parse_range("best_iou", band)])
-        for band in (IOU_BANDS if has_ious else ())
-    }
-    sizes = {}
+    areas, counted_objects = judged.predictions.index.areas, chosen & (judged.found | judged.missed)
+    sizes = {size: counted_objects & in_ranges(areas, [span]) for size, span in SIZES.items()}
 
     def among(objects: Flags) -> Recall:
         return Recall.of(
             int(np.count_nonzero(objects & judged.found)), int(np.count_nonzero(objects))
         )
 
-    for size, span in SIZES.items():
-        own = chosen & (judged.found | judged.missed) & in_ranges(areas, [span])
-        unmatched = own & (outcomes.verdicts != MATCHED) & (outcomes.verdicts != DROPPED)
-        by_verdict = {
-            str(verdict): among(own & (outcomes.verdicts == place))
-            for place, verdict in enumerate(VERDICTS)
-        }
-        sizes[size] = SizeRecall(
+    if audit is None:
+        return {size: SizeRecall(among(own), {}, {}, _NO_RECIPE) for size, own in sizes.items()}
+    verdicts, best_ious = audit.outcomes.verdicts, audit.outcomes.best_ious
+    bands = {
+        band: in_ranges(best_ious, [parse_range("best_iou", band)])
+        for band in (() if np.isnan(best_ious).all() else IOU_BANDS)
+    }
+    unmatched = (verdicts != MATCHED) & (verdicts != DROPPED)
+    return {
+        size: SizeRecall(
             among(own),
-            by_verdict,
+            {str(name): among(own & (verdicts == place)) for place, name in enumerate(VERDICTS)},
             {band: among(own & flags) for band, flags in bands.items()},
-            _answer(by_verdict["matched"], among(unmatched)),
+            _answer(among(own & (verdicts == MATCHED)), among(own & unmatched)),
         )
-    return sizes
+        for size, own in sizes.items()
+    }
 
 
 def _answer(matched: Recall, unmatched: Recall) -> str:
     if not unmatched.objects:
-        return "All are matched, so the anchors explain no miss." if matched.objects else "None."
+        if not matched.objects:
+            return "None."
+        return "All are matched under this recipe, so its verdicts say nothing about the misses."
     if not matched.objects:
         return "None is matched, so there is nothing to compare with. Try anchors that suit them."
     both = (

@@ -1,7 +1,7 @@
 """The boxes or masks that predictions and objects are compared by."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -86,7 +86,10 @@ def _read_shapes(predictions: Predictions, by_mask: bool, progress: Progress) ->
         for noun, count in lacking.items()
         if count
     )
-    return Shapes(predictions, taking_part, (own, truth), findings)
+    # For mask AP, a prediction's size is its mask's area, as in detectron2 and MMDetection.
+    areas = predictions.areas.copy()
+    areas[list(own)] = [mask.area for mask in own.values()]
+    return Shapes(replace(predictions, areas=areas), taking_part, (own, truth), findings)
 
 
 def _masks(

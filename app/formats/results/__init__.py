@@ -1,4 +1,4 @@
-"""COCO's results files: a model's boxes or masks."""
+"""A model's boxes or masks, as trainers write them: COCO's JSON, or YOLO's text files."""
 
 from .reader import with_results
 

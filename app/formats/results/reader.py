@@ -1,9 +1,8 @@
-"""Read a results file against its dataset. What does not fit is counted in a finding."""
+"""Read results against their dataset. What does not fit is counted in a finding."""
 
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -21,31 +20,22 @@ from ...dataset.urls import Location, Url
 from ...errors import DatasetError
 from ...words import counted
 from ..opening import remote_or
-from ..text import check_size, read_json
-from .references import ID_MISTAKES, Id, find_categories, find_items
+from .classes import check_convention, join_classes
+from .files import find_results
+from .images import join_images
+from .parsing import Results, parse_json, parse_texts
 
-MAX_BYTES = 2 << 30  # 100 masks on each of val's images take 0.3 GiB
 _FARTHEST = 1e9
-_NO_BOX = (np.nan,) * 4
-_EXPECTED = 'a JSON list of objects with "image_id", "category_id", "score", and "bbox" or a mask'
-
-
-class _Result(msgspec.Struct, gc=False):
-    image_id: Id
-    category_id: Id
-    score: float
-    bbox: list[float] | None = None
-    segmentation: msgspec.Raw = msgspec.Raw()
-
-
-class _Document(msgspec.Struct):
-    annotations: list[msgspec.Raw]
+_COCO_KEYPOINTS = 17
 
 
 def with_results(
-    data: Dataset, location: Location | None, progress: Progress = no_progress
+    data: Dataset,
+    location: Location | None,
+    progress: Progress = no_progress,
+    classes: str | None = None,
 ) -> Dataset:
-    """Return the dataset with the predictions in a file or at a URL, if one is given."""
+    """Return the dataset with the predictions in a file, in a folder or at a URL, if given."""
     if location is None:
         return data
     path = remote_or(location, lambda text: Path(text).expanduser().absolute())
@@ -54,133 +44,144 @@ def with_results(
 
         path = mirrored_file(path, progress)
     try:
-        return replace(data, predictions=read_results(path, data.index, progress))
+        return replace(data, predictions=read_results(path, data.index, progress, classes=classes))
     except DatasetError as error:
-        raise DatasetError(unmirrored(str(error), mirrors_of(path))) from error
+        error.args = (unmirrored(str(error), mirrors_of(path)),)
+        raise
 
 
 def read_results(
-    path: Path, index: Index, progress: Progress = no_progress, name: str | None = None
+    path: Path,
+    index: Index,
+    progress: Progress = no_progress,
+    name: str | None = None,
+    classes: str | None = None,
 ) -> Predictions:
-    """Read a results file, and join its predictions to the index's images and categories.
+    """Read results, and join them to the index's images and categories.
 
-    `name` is what messages call the file, where its path would mean nothing to the user.
+    Args:
+        name: What messages call the file, where its path would mean nothing to the user.
+        classes: One of `classes.CONVENTIONS`. By default the evidence decides.
 
     Raises:
-        DatasetError: The file is no list of results, or none of them fits the dataset.
+        DatasetError: The path holds no results, or none of them fits the dataset.
     """
+    check_convention(classes)
     try:
-        return _read(path, name or path.name, index, progress)
+        return _read(path, name or _name_of(path), index, classes, progress)
     except DatasetError as error:
-        cause = str(error).removeprefix(f"{path}: ")
-        raise DatasetError(f"{name or path}: {cause}") from error
+        error.args = (f"{name or path}: {str(error).removeprefix(f'{path}: ')}",)
+        raise
     except OSError as error:
-        cause = f"it cannot be read ({error.strerror}). Check the path and its permissions."
+        cause = f"it cannot be read ({error.strerror or error}). Check it and its permissions."
         raise DatasetError(f"{name or path}: {cause}") from error
 
 
-def _read(path: Path, name: str, index: Index, progress: Progress) -> Predictions:
+def _name_of(path: Path) -> str:
+    """Every run of Ultralytics has the same files, so those are named with their folder."""
+    is_generic = path.name in ("predictions.json", "labels")
+    return f"{path.parent.name}/{path.name}" if is_generic else path.name
+
+
+def _read(
+    path: Path, name: str, index: Index, classes: str | None, progress: Progress
+) -> Predictions:
     if not index.has_objects:
         raise DatasetError("results are boxes or masks, but this dataset has one label per image.")
     progress(f"reading {name}", 0)
-    version, raws = results_version(index, path), _records(path)
-    findings: list[Finding] = []
-    listed = dict(_decode(raws, findings))
-    results, numbers = list(listed.values()), np.fromiter(listed, np.int64)
-    items, covered = find_items(index, [each.image_id for each in results], name, findings)
-    categories = find_categories(index, [each.category_id for each in results], findings)
-    scores = np.array([each.score for each in results], np.float64)
-    boxes_xywh, areas = _geometry(index, results, items, progress)
+    with find_results(path) as found:
+        version, key = results_version(index, found.sources, classes), found.checksum()
+        try:
+            if found.json:
+                results = parse_json(found.json, progress)
+            else:
+                poses = {len(own) for own in index.keypoint_names if own} or {_COCO_KEYPOINTS}
+                results = parse_texts(found.texts, poses, progress)
+        except DatasetError as error:
+            raise DatasetError(str(error).removeprefix(f"{found.json}: ")) from error
+    if classes:
+        key = hashlib.sha256(f"{key} {classes}".encode()).hexdigest()
 
-    sound = np.isfinite(scores) & (abs(boxes_xywh) < _FARTHEST).all(axis=1)
-    if len(broken := numbers[~sound & (items >= 0)]):
+    images = join_images(index, results, path.name)
+    items = images.items[results.images]
+    areas = _measure(index, results, items, progress)
+    reading = join_classes(index, results, images, classes)
+    rows = _usable(results, items, reading.categories[results.classes])
+    in_split = f", in {images.split}" if images.split else ""
+    read = Predictions(
+        index=index,
+        path=path,
+        sources=found.sources,
+        name=name,
+        version=version,
+        key=key[:12],
+        classes=classes,
+        reading=f"Images are joined by {images.by}{in_split}. Classes are read as {reading}.",
+        has_scores=results.has_scores,
+        covered=images.covered,
+        numbers=results.numbers[rows],
+        items=items[rows],
+        categories=reading.categories[results.classes[rows]],
+        scores=results.scores[rows],
+        boxes_xywh=results.boxes_xywh[rows],
+        areas=areas[rows],
+        segmentations=results.segmentations,
+        findings=results.findings,
+    )
+    return replace(read, findings=[*results.findings, *_doubts(read)])
+
+
+def _measure(
+    index: Index, results: Results, items: Rows, progress: Progress
+) -> NDArray[np.float64]:
+    """Complete the results' boxes and masks in pixels, and return their areas.
+
+    As in COCOeval, an area is the box's if a box is given, and otherwise the mask's.
+    """
+    boxes = results.boxes_xywh
+    if results.in_fractions:
+        results.in_fractions = False
+        boxes *= np.tile(index.sizes_wh[items], 2)
+        while results.polygons:
+            number, points = results.polygons.popitem()
+            size_wh = index.sizes_wh[items[np.searchsorted(results.numbers, np.int32(number))]]
+            polygon = (points * size_wh).round(2).ravel().tolist()
+            results.segmentations[number] = msgspec.Raw(msgspec.json.encode([polygon]))
+    with np.errstate(all="ignore"):
+        areas = abs(boxes[:, 2] * boxes[:, 3])
+    boxless = np.flatnonzero((items >= 0) & np.isnan(boxes).all(axis=1))
+    for done, (row, number) in enumerate(
+        zip(boxless, results.numbers[boxless].tolist(), strict=True)
+    ):
+        if not done % 1024:
+            progress("measuring the predictions' masks", done / len(boxless))
+        raw = results.segmentations.get(number)
+        if mask := read_segmentation(raw, index.size_wh(items[row])).mask:
+            boxes[row], areas[row] = mask.box_xywh, mask.area
+    return areas
+
+
+def _usable(results: Results, items: Rows, categories: Rows) -> Rows:
+    """Return the rows that can be used: by image, then by falling score, then in file order."""
+    sound = np.isfinite(results.scores)
+    for side in results.boxes_xywh.T:
+        sound &= abs(side) < _FARTHEST
+    if len(broken := results.numbers[~sound & (items >= 0)]):
         message = (
             f"{counted(len(broken), 'prediction')} left out, for a score that is no finite number, "
             f"or neither a box of four numbers nor a valid mask. The first is number {broken[0]}, "
             "counting from 0. Correct or remove them."
         )
-        findings.append(Finding("invalid-prediction", "error", message))
+        results.findings.append(Finding("invalid-prediction", "error", message))
     rows = np.flatnonzero(sound & (items >= 0) & (categories >= 0))
-    # If the likely mistake is known, the results are for this dataset, and open with its finding.
-    if raws and not len(rows) and not any(f.code in ID_MISTAKES for f in findings):
-        raise DatasetError(f"no prediction can be used. {' '.join(f.message for f in findings)}")
-    rows = rows[np.lexsort((-scores[rows], items[rows]))]
-    segmentations = [msgspec.Raw()] * len(raws)
-    for number, result in listed.items():
-        segmentations[number] = result.segmentation
-    read = Predictions(
-        index,
-        path,
-        name,
-        version,
-        key_of(path),
-        covered,
-        numbers[rows],
-        items[rows],
-        categories[rows],
-        scores[rows],
-        boxes_xywh[rows],
-        areas[rows],
-        segmentations,
-        findings,
-    )
-    return replace(read, findings=[*findings, *(_doubts(read) if len(read) or not raws else ())])
-
-
-def key_of(path: Path) -> str:
-    """Hash a results file, so that a link never shows another file's predictions unawares."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:12]
-
-
-def _records(path: Path) -> list[msgspec.Raw]:
-    if not path.is_file():
-        raise DatasetError("there is no such file. Give a COCO results file, as JSON.")
-    check_size(path, path.stat().st_size, MAX_BYTES)
-    try:
-        document: list[msgspec.Raw] | _Document = read_json(path, list[msgspec.Raw] | _Document)  # type: ignore[arg-type]
-    except msgspec.ValidationError as error:
-        raise DatasetError(f"this is not a COCO results file, which is {_EXPECTED}.") from error
-    return document.annotations if isinstance(document, _Document) else document
-
-
-def _decode(raws: list[msgspec.Raw], findings: list[Finding]) -> Iterator[tuple[int, _Result]]:
-    decode = msgspec.json.Decoder(_Result, strict=False).decode
-    faults = 0
-    first = ""
-    for number, raw in enumerate(raws):
-        try:
-            yield number, decode(raw)
-        except msgspec.DecodeError as error:
-            faults += 1
-            first = first or f"number {number}, counting from 0 ({error})"
-    if faults:
-        message = (
-            f"{counted(faults, 'record')} of {len(raws):,} cannot be read. The first is {first}. "
-            f"A results file is {_EXPECTED}."
-        )
-        findings.append(Finding("bad-prediction", "error", message))
-
-
-def _geometry(
-    index: Index, results: list[_Result], items: Rows, progress: Progress
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Boxes and areas as COCOeval takes them: the box's area if there is a box, else the mask's."""
-    given = (each.bbox if each.bbox and len(each.bbox) == 4 else _NO_BOX for each in results)
-    boxes = np.fromiter(chain.from_iterable(given), np.float64).reshape(-1, 4)
-    with np.errstate(all="ignore"):
-        areas = abs(boxes[:, 2] * boxes[:, 3])
-    boxless = [row for row in np.flatnonzero(items >= 0).tolist() if not results[row].bbox]
-    for done, row in enumerate(boxless):
-        if not done % 1024:
-            progress("measuring the predictions' masks", done / len(boxless))
-        if mask := read_segmentation(results[row].segmentation, index.size_wh(items[row])).mask:
-            boxes[row], areas[row] = mask.box_xywh, mask.area
-    return boxes, areas
+    if results.total and not len(rows):
+        causes = " ".join(finding.message for finding in results.findings)
+        raise DatasetError(f"no prediction can be used. {causes}")
+    return rows[np.lexsort((-results.scores[rows], items[rows]))]
 
 
 def _doubts(read: Predictions) -> Iterator[Finding]:
-    covered, with_some = int(read.covered.sum()), len(np.unique(read.items))
+    covered, with_some = int(read.covered.sum()), np.count_nonzero(np.bincount(read.items))
     if not len(read):
         message = "The file holds no prediction, so every object is missed."
         yield Finding("no-predictions", "warning", message)
@@ -190,11 +191,16 @@ def _doubts(read: Predictions) -> Iterator[Finding]:
             "objects count as missed, as in COCOeval. If the model saw only some, filter to those."
         )
         yield Finding("few-images-predicted", "warning", message)
+    if not read.has_scores:
+        message = "The lines have no scores, so there is no mAP. Save them with save_conf=True."
+        yield Finding("no-scores", "warning", message)
     if len(read) and not 0 <= read.scores.min() <= read.scores.max() <= 1:
         message = (
             f"The scores run from {read.scores.min():g} to {read.scores.max():g}, but the sliders "
             "from 0 to 1. AP is not affected; scale the scores to use the sliders."
         )
         yield Finding("scores-out-of-range", "warning", message)
-    if suspicion := suspected_convention(read.boxes_xywh, read.index.sizes_wh[read.items]):
+    some = slice(None, None, len(read) // 100_000 + 1)
+    sizes_wh = read.index.sizes_wh[read.items[some]]
+    if suspicion := suspected_convention(read.boxes_xywh[some], sizes_wh):
         yield suspicion

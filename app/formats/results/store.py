@@ -33,11 +33,15 @@ def _folder(data: Dataset) -> Path:
     return cache_folder() / "results" / digest(data.source.path)
 
 
+def _kept_files(data: Dataset) -> list[Path]:
+    """Each lies in a folder `KEY`, or `KEY.CLASSES` if the user chose how its classes are read."""
+    files = [file for file in _folder(data).glob("*/*") if _KEY.fullmatch(file.parent.stem)]
+    return sorted(files, key=lambda file: -file.stat().st_mtime_ns)
+
+
 def dropped_files(data: Dataset) -> list[Dropped]:
     """List the results files that are kept for a dataset, the newest first."""
-    files = [file for file in _folder(data).glob("*/*") if _KEY.fullmatch(file.parent.name)]
-    files.sort(key=lambda file: -file.stat().st_mtime_ns)
-    return [Dropped(file.parent.name, file.name) for file in files]
+    return [Dropped(file.parent.stem, file.name) for file in _kept_files(data)]
 
 
 @contextmanager
@@ -54,26 +58,28 @@ def draft_file(data: Dataset, name: str) -> Iterator[Path]:
         ) from error
 
 
-def keep(data: Dataset, draft: Path) -> Dropped:
+def keep(data: Dataset, draft: Path, classes: str | None = None) -> Dropped:
     """Move a draft into the store, or raise `DatasetError` if it does not fit the dataset."""
-    kept = Dropped(read_results(draft, data.index, name=draft.name).key, draft.name)
-    shutil.rmtree(_folder(data) / kept.key, ignore_errors=True)  # the same, under another name
-    (_folder(data) / kept.key).mkdir(exist_ok=True)
-    draft.replace(_folder(data) / kept.key / kept.name)
-    for old in dropped_files(data)[MOST_KEPT:]:
-        shutil.rmtree(_folder(data) / old.key, ignore_errors=True)
-    return kept
+    key = read_results(draft, data.index, name=draft.name, classes=classes).key
+    folder = _folder(data) / (f"{key}.{classes}" if classes else key)
+    shutil.rmtree(folder, ignore_errors=True)  # the same, under another name
+    folder.mkdir(exist_ok=True)
+    draft.replace(folder / draft.name)
+    for old in _kept_files(data)[MOST_KEPT:]:
+        shutil.rmtree(old.parent, ignore_errors=True)
+    return Dropped(key, draft.name)
 
 
-def with_listed(data: Dataset, results: list[dict[str, Any]]) -> Dataset:
+def with_listed(
+    data: Dataset, results: list[dict[str, Any]], classes: str | None = None
+) -> Dataset:
     """Return the dataset with results from memory, which may hold arrays, tensors and bytes."""
-
     with draft_file(data, "results.json") as draft:
         try:
             draft.write_bytes(json_of(results))
         except (TypeError, ValueError) as error:
             raise DatasetError(f"predictions holds what JSON cannot: {error}.") from error
-        return with_dropped(data, keep(data, draft).key)
+        return with_dropped(data, keep(data, draft, classes).key)
 
 
 @lru_cache(maxsize=4)
@@ -81,10 +87,10 @@ def with_dropped(data: Dataset, key: str) -> Dataset:
     """Return the dataset with the results that have this key, which may be its own."""
     if data.predictions and data.predictions.key == key:
         return data
-    for each in dropped_files(data):
-        if each.key == key:
-            file = _folder(data) / key / each.name
-            read = read_results(file, data.index, name=each.name)
+    for file in _kept_files(data):
+        if file.parent.stem == key:
+            classes = file.parent.suffix[1:] or None
+            read = read_results(file, data.index, name=file.name, classes=classes)
             return replace(data, predictions=replace(read, is_dropped=True))
     raise NotFoundError(
         "The predictions that this link was made with are not on the server. Drop that file on the "

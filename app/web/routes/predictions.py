@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 
 from ...analysis.predictions.recall import SizeRecall
 from ...api.joining import joined
 from ...dataset.source import Progress
-from ...formats.results.reader import MAX_BYTES
+from ...formats.results.classes import ClassTieError
+from ...formats.results.files import MAX_BYTES
 from ...formats.results.store import Dropped, draft_file, dropped_files, keep
 from ...views.evaluation import Evaluation, EvaluationScope, evaluation, recall
 from ...views.predictions import PredictionOverlaps, prediction_overlaps
@@ -30,7 +32,7 @@ router = APIRouter(prefix="/api/datasets/{name}/predictions", tags=["predictions
 
 @router.get("", response_model=Evaluation, openapi_extra=TAKES_QUERY)
 async def get_evaluation(request: Request, data: Data, query: ParsedQuery) -> Response:
-    """COCOeval's figures and the outcomes, on the selected images and categories."""
+    """The mAP, COCOeval's figures and the outcomes, on the selected images and categories."""
 
     def work(progress: Progress) -> Evaluation:
         return evaluation(EvaluationScope.of(joined(query, data, progress)), progress)
@@ -40,9 +42,10 @@ async def get_evaluation(request: Request, data: Data, query: ParsedQuery) -> Re
 
 @router.get("/recall", response_model=dict[str, SizeRecall], openapi_extra=TAKES_QUERY)
 async def get_recall(request: Request, analysis: Analysis, query: QueryWithoutAudit) -> Response:
-    """The recall for each size of object, by anchor verdict and by best anchor IoU."""
+    """The recall for each size of object. Under a `recipe`, by verdict and best anchor IoU too."""
+    own = analysis if {"recipe", "set"} & request.query_params.keys() else None
     return await long_response(
-        request, lambda progress: recall(EvaluationScope.of(query), analysis, progress)
+        request, lambda progress: recall(EvaluationScope.of(query), own, progress)
     )
 
 
@@ -63,11 +66,24 @@ def list_files(data: Data) -> list[Dropped]:
     return dropped_files(data)
 
 
-@router.post("/files")
-async def add_file(request: Request, data: Data, file_name: str = "results.json") -> Dropped:
-    """The body is a COCO results file. Give the answer's key to any route as `predictions`."""
+@router.post("/files", response_model=Dropped)
+async def add_file(
+    request: Request,
+    data: Data,
+    file_name: str = "results.json",
+    classes: Annotated[str | None, Parameter(description="As the option --classes.")] = None,
+) -> Dropped | Response:
+    """The body is a file of results. Give the answer's key to any route as `predictions`.
+
+    If its class numbers can be read in several ways, the status is 409, and `choices` lists them.
+    """
     with draft_file(data, file_name) as draft:
         with draft.open("wb") as stream:
             async for chunk in body_chunks(request, MAX_BYTES, draft.name):
                 stream.write(chunk)
-        return await run_in_threadpool(keep, data, draft)
+        try:
+            return await run_in_threadpool(keep, data, draft, classes)
+        except ClassTieError as tie:
+            return JSONResponse(
+                {"detail": f"{draft.name}: {tie.cause}", "choices": tie.choices}, 409
+            )

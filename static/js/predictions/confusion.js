@@ -69,7 +69,8 @@ export function confusionChart({ categories, confusions }, redraw) {
   ]);
   const others = names.map((category) => {
     const confused = sum((wrong.get(category) ?? []).map((each) => each.count));
-    const number = (results.get(category)?.false_positives ?? 0) - confused;
+    // A category outside the filter is here only for its confusions with those in it.
+    const number = (results.get(category)?.false_positives ?? confused) - confused;
     return cell(number, { category, outcome: OTHER_KINDS }, `${category}, other false positives`);
   });
   const head = [...names, "missed"].map((name, k) =>

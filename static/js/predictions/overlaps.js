@@ -16,7 +16,7 @@ import { matchIou } from "anchorscope/predictions/sliders.js";
  * @returns {Promise<Overlaps>}
  */
 export function loadOverlaps() {
-  const view = state.pick(["item", "score", "iou", "overlap", "nms", "nms_across"]);
+  const view = state.pick(["item", "score", "iou", "overlap", "max_dets", "nms", "nms_across"]);
   return source.call("GET", "predictions/overlaps", { params: view });
 }
 
@@ -26,7 +26,7 @@ export function loadOverlaps() {
  */
 export async function predictionsPane({ viewing, item, describe }) {
   const overlaps = await loadOverlaps();
-  const { predictions } = viewing;
+  const predictions = viewing.predictions.slice(0, overlaps.predictions.length);
   if (!predictions.length || !overlaps.objects.length) {
     const lacking = predictions.length ? "objects" : "predictions at this score";
     return () => hint(`This image has no ${lacking}.`);

@@ -5,7 +5,7 @@ import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark, showTips } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
-import { problem, stateMessage } from "anchorscope/core/controls.js";
+import { hint, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
@@ -13,7 +13,7 @@ import { confusionChart } from "anchorscope/predictions/confusion.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
-import { lead, outcomeChart, twelveFigures } from "anchorscope/predictions/summary.js";
+import { figureTiles, lead, outcomeChart } from "anchorscope/predictions/summary.js";
 
 /** An evaluation is of whole images and categories. */
 const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));
@@ -40,7 +40,7 @@ export function mountPredictions(root) {
 
 function invitation() {
   const text =
-    "Drop a COCO results file on this page, with boxes or masks. You will see what your model finds and misses, and whether its misses are the anchors’ fault.\nOr start anchorscope with --predictions FILE.";
+    "Drop its results on this page: a COCO results file, Ultralytics’ predictions.json, or its text files. You will see what your model finds and misses, and whether its misses are the anchors’ fault.\nOr start anchorscope with --predictions PATH.";
   return stateMessage(
     "See a model’s predictions",
     text,
@@ -65,8 +65,9 @@ function evaluationReport() {
     wanted: () => state.pick(ASKED_KEYS),
     draw: (evaluation, redraw) => [
       lead(evaluation),
+      hint(evaluation.reading),
       ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
-      twelveFigures(evaluation),
+      figureTiles(evaluation),
       recall,
       h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
       h(

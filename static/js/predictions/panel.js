@@ -142,8 +142,8 @@ function aboutPrediction(viewing, prediction) {
     duplicate: `It fits ${object}, at ${at}, but a higher score found that first.`,
     background: "No object of its category is there, and it fits no other.",
     ignored: shape
-      ? `It lies in the crowd ${object}, so it counts neither way.`
-      : "100 of its category in this image score higher, and COCO counts no more.",
+      ? `It lies ${shape.crowd ? `in the crowd ${object}` : `on ${object}, which is marked as difficult or ignored`}, so it counts neither way.`
+      : "This image was not labelled exhaustively for its category, so it counts neither way.",
   }[prediction.outcome];
   const suppressor = viewing.suppressorOf(prediction);
   const lead = capitalised(outcomeName(familyOf(prediction.outcome)));
@@ -161,6 +161,9 @@ function aboutPrediction(viewing, prediction) {
  */
 function aboutObject({ chosen, item, predictions }) {
   if (!chosen || chosen.crowd) return null;
+  if (item?.predicted?.ignored.includes(chosen.id)) {
+    return "It is marked as difficult or ignored, so it is neither found nor missed.";
+  }
   const near = predictions.find(({ partner }) => partner === chosen.id);
   if (!item?.predicted?.missed.includes(chosen.id)) {
     const finder = predictions.find(

@@ -3,11 +3,11 @@
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { state } from "anchorscope/core/context.js";
-import { hint, problem, select, viewLink } from "anchorscope/core/controls.js";
+import { hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { capitalised, compact, count, counted, percent, range } from "anchorscope/core/format.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
-import { chooseRecipe, currentRecipeTitle, PRESETS, presetName } from "anchorscope/recipe/state.js";
+import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */
@@ -17,16 +17,13 @@ import { chooseRecipe, currentRecipeTitle, PRESETS, presetName } from "anchorsco
  * @param {Record<string, SizeRecall>} sizes
  */
 export function recallChart(sizes) {
-  const presets = select("The model’s anchors", PRESETS, chooseRecipe);
-  presets.value = presetName();
-  presets.className = "small";
-  presets.dataset.key = "preset";
   const changes = state.all("set").length;
   const edit = viewLink(
     { page: "anchors" },
     { class: "action" },
     changes ? `with ${counted(changes, "change")}` : "Edit",
   );
+  const isKnown = !awaitsRecipe();
   const all = Object.values(sizes);
   /** @type {(table: "by_verdict" | "by_best_iou") => string[]} */
   const used = (table) =>
@@ -49,20 +46,28 @@ export function recallChart(sizes) {
         h("b", {}, capitalised(size)),
         objects > 0 && ` · ${percent(found, objects)} of ${count(objects)} found`,
       ),
-      h("p", { class: "answer" }, objects ? own.answer : "There is no such object."),
-      objects > 0 && h("div", {}, hint("By verdict"), barTable(["recall", "of"], verdicts)),
+      !objects && h("p", { class: "answer" }, "There is no such object."),
+      objects > 0 && isKnown && h("p", { class: "answer" }, own.answer),
+      objects > 0 &&
+        (isKnown
+          ? h("div", {}, hint("By verdict"), barTable(["recall", "of"], verdicts))
+          : barTable(["recall", "of"], [row(size, "size", size, "All", own.overall)])),
       objects > 0 &&
         bands.length > 0 &&
         h("div", {}, hint("By best anchor IoU"), barTable(["recall", "of"], bands)),
     );
   });
   return chart(
-    "Are the misses the anchors’ fault?",
-    h("span", { class: "row" }, h("span", { class: "hint" }, "Anchors"), presets, edit),
-    problem(
-      "warning",
-      `This means something only if the model was trained with the anchors of ${currentRecipeTitle()}.`,
+    isKnown ? "Are the misses the anchors’ fault?" : "Recall by size",
+    h(
+      "span",
+      { class: "row" },
+      h("span", { class: "hint" }, "The model’s recipe"),
+      modelRecipeMenu(),
+      isKnown && edit,
     ),
+    !isKnown &&
+      hint("If the model has anchors, choose its recipe to see whether the misses follow them."),
     h("div", { class: "recall" }, columns),
     hint(
       "Each bar has the objects found in blue, and those missed in grey. Its whisker is a 95% interval.",
@@ -80,7 +85,8 @@ export function recallChart(sizes) {
  */
 function row(size, key, value, title, { objects, found, low, high }) {
   if (!objects) return [h("span", { class: "label" }, title), null, "–", 0];
-  const group = `${size}, ${key === "verdict" ? value : `best IoU ${range(value)}`}`;
+  const band = key === "best_iou" ? `best IoU ${range(value)}` : value;
+  const group = key === "size" ? size : `${size}, ${band}`;
   /** @type {(outcome: string, number: number, word: string) => Child} */
   const part = (outcome, number, word) =>
     number > 0 &&

@@ -1,4 +1,4 @@
-// What the Predictions page leads with: COCO's twelve figures, and the outcomes.
+// What the Predictions page leads with: the mAP, the other APs and ARs, and the outcomes.
 
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart, gridMark } from "anchorscope/charts/marks.js";
@@ -14,32 +14,50 @@ import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcome
 /** @import { Evaluation } from "anchorscope/predictions/types.js" */
 
 const ERRORS = { outcome: ["false-positive", "missed"], mode: null };
+/** @type {Record<string, string>} Where a protocol ignores a prediction. */
+const IGNORED = {
+  COCO: "on a crowd or an ignored object",
+  LVIS: "of a category that the image was not labelled exhaustively for",
+  VOC: "on a difficult object",
+};
 const MISSES = { outcome: "missed", mode: "objects", score: 0 };
-const SIZES = ["small", "medium", "large"];
 
-/** @typedef {[name: string, about: string, leadsTo: Changes]} Figure */
-/** @type {Figure[]} In COCOeval's order. */
-const FIGURES = [
-  ["AP", "IoU 0.5 to 0.95", ERRORS],
-  ["AP", "IoU 0.5", { ...ERRORS, iou: null }],
-  ["AP", "IoU 0.75", { ...ERRORS, iou: 0.75 }],
-  ...SIZES.map((size) => /** @type {Figure} */ (["AP", size, { ...ERRORS, size }])),
-  ...[1, 10, 100].map((most) => /** @type {Figure} */ (["AR", `top ${most}`, MISSES])),
-  ...SIZES.map((size) => /** @type {Figure} */ (["AR", size, { ...MISSES, size }])),
-];
+/** @typedef {[about: string, leadsTo: Changes]} Figure */
+/** @type {(kind: string, key: string, values: string[], filter: Changes) => Record<string, Figure>} */
+const byInitial = (kind, key, values, filter) =>
+  Object.fromEntries(values.map((own) => [kind + own[0], [own, { ...filter, [key]: own }]]));
+const SIZES = ["small", "medium", "large"];
+/** @type {Record<string, Figure>} In the order of the tiles. LVIS alone has the last three. */
+const FIGURES = {
+  AP: ["IoU 0.5 to 0.95", ERRORS],
+  AP50: ["IoU 0.5", { ...ERRORS, iou: null }],
+  AP75: ["IoU 0.75", { ...ERRORS, iou: 0.75 }],
+  ...byInitial("AP", "size", SIZES, ERRORS),
+  AR1: ["top 1", { ...MISSES, max_dets: 1 }],
+  AR10: ["top 10", { ...MISSES, max_dets: 10 }],
+  AR: ["all predictions", MISSES],
+  ...byInitial("AR", "size", SIZES, MISSES),
+  ...byInitial("AP", "supercategory", ["rare", "common", "frequent"], ERRORS),
+};
 
 /**
- * The headline: the AP, and the outcomes at the present IoU and score.
+ * The headline: the mAP, and the outcomes at the present IoU and score.
  * @param {Evaluation} evaluation
  */
-export function lead({ stats, items, splits, score, iou, true_positives: hits, ...rest }) {
+export function lead({ map, items, splits, score, iou, true_positives: hits, ...rest }) {
   const kind = state.get("overlap") === "mask" ? "Mask" : "Box";
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
+  const precision = percent(hits, hits + rest.false_positives);
+  const answer =
+    map === null
+      ? `Precision is ${precision} and recall ${percent(hits, hits + rest.missed)}`
+      : `${kind} mAP is ${scoreText(map)} by the ${rest.protocol} protocol`;
   return headline(
-    `${kind} AP is ${scoreText(stats[0])}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
+    `${answer}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
+    rest.beside && `${rest.beside} `,
     `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}`,
-    score === rest.best_score ? ", where F1 is highest: " : ": ",
+    score === rest.best_score && map !== null ? ", where F1 is highest: " : ": ",
     link("true-positive", hits),
     ", ",
     link("false-positive", rest.false_positives),
@@ -50,26 +68,26 @@ export function lead({ stats, items, splits, score, iou, true_positives: hits, .
 }
 
 /**
- * COCOeval's twelve figures, each a link to the errors behind it.
+ * The protocol's figures, each a link to the errors behind it.
  * @param {Evaluation} evaluation
  */
-export function twelveFigures({ stats }) {
-  const tiles = FIGURES.map(([name, about, filter], k) => {
-    const content = [
-      h("b", {}, scoreText(stats[k])),
-      h("span", { class: "hint" }, `${name}, ${about}`),
-    ];
-    if (stats[k] < 0) return h("span", { title: "There is no such object" }, content);
-    const behind = name === "AP" ? "images with errors" : "objects missed at any score";
-    return gridMark(
-      filter,
-      `${name}, ${about}: ${scoreText(stats[k])}. See the ${behind}`,
-      {},
-      content,
-    );
+export function figureTiles({ map, figures, rules }) {
+  if (map === null) return null;
+  const tiles = Object.entries(FIGURES).map(([key, [about, filter]]) => {
+    if (!(key in figures)) return null;
+    const [name, value] = [`${key.slice(0, 2)}, ${about}`, scoreText(figures[key])];
+    const content = [h("b", {}, value), h("span", { class: "hint" }, name)];
+    if (figures[key] < 0) return h("span", { title: "There is no such object" }, content);
+    const behind = key.startsWith("AP") ? "images with errors" : "objects missed at any score";
+    return gridMark(filter, `${name}: ${value}. See the ${behind}`, {}, content);
   });
-  const note = h("span", { class: "hint" }, "Precision and recall over every score");
-  return chart("COCO’s twelve figures", note, h("div", { class: "twelve" }, tiles));
+  const note = h("span", { class: "hint" }, "Over every score");
+  return chart(
+    "Average precision and recall",
+    note,
+    h("div", { class: "twelve" }, tiles),
+    hint(rules),
+  );
 }
 
 /**
@@ -117,16 +135,17 @@ export function outcomeChart(evaluation) {
     hint(
       "The last four are the kinds of false positive. ",
       ignored > 0 &&
-        `${counted(ignored, "prediction")} in crowds, or past a category’s 100, count neither way.`,
+        `${counted(ignored, "more prediction")} ${ignored > 1 ? "count" : "counts"} neither way: ${IGNORED[evaluation.protocol] ?? IGNORED.VOC}.`,
     ),
-    h(
-      "p",
-      {},
-      button(`Set the score to ${best}, where F1 is highest`, choose, {
-        class: "button small",
-        "data-key": "best",
-        "aria-disabled": evaluation.score === best,
-      }),
-    ),
+    evaluation.map !== null &&
+      h(
+        "p",
+        {},
+        button(`Set the score to ${best}, where F1 is highest`, choose, {
+          class: "button small",
+          "data-key": "best",
+          "aria-disabled": evaluation.score === best,
+        }),
+      ),
   );
 }

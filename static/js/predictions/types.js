@@ -17,7 +17,7 @@
  * @property {Mask | null} mask
  */
 
-/** @typedef {{predictions: Prediction[], missed: string[], under_score: number, left_out: number}} Predicted */
+/** @typedef {{predictions: Prediction[], missed: string[], ignored: string[], under_score: number, left_out: number}} Predicted */
 /** @typedef {Record<string, {by: string, iou: number}>} Suppressed */
 /** @typedef {{predictions: string[], objects: string[], ious: number[][], suppressed: Suppressed}} Overlaps */
 /** @typedef {{true_positives: number, false_positives: number, missed: number}} Counts */
@@ -25,7 +25,13 @@
 
 /**
  * @typedef {object} Figures
+ * @property {number | null} map
+ * @property {string} protocol
+ * @property {string} rules
+ * @property {Record<string, number>} figures
  * @property {number[]} stats
+ * @property {string | null} beside
+ * @property {string} reading
  * @property {number} ignored
  * @property {Record<string, number>} kinds
  * @property {number} iou
