@@ -24,7 +24,7 @@ from ..formats.results import with_results
 from ..views.overview import notices
 from ..web.proxy import PublicUrl
 from ..words import counted
-from .options import Images, Predictions, Scheduler
+from .options import Classes, Images, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
 
@@ -38,6 +38,7 @@ def serve(
     ] = None,
     images: Images = None,
     predictions: Predictions = None,
+    classes: Classes = None,
     names: Annotated[
         list[str] | None,
         typer.Option(
@@ -88,7 +89,7 @@ def serve(
         meanwhile.map(import_module, ["fastapi", "uvicorn", "jinja2"])
         datasets = _open_all(paths or [], images, names or [])
     if predictions:
-        datasets = _with_predictions(datasets, predictions)
+        datasets = _with_predictions(datasets, predictions, classes)
     if scheduler:
         datasets = _with_scheduler(datasets, scheduler)
 
@@ -176,18 +177,19 @@ def _with_scheduler(datasets: list[Dataset], scheduler: str) -> list[Dataset]:
         return [replace(data, scheduler=scheduler) for data in datasets]
 
 
-def _with_predictions(datasets: list[Dataset], file: str) -> list[Dataset]:
+def _with_predictions(datasets: list[Dataset], file: str, classes: str | None) -> list[Dataset]:
     """Give the predictions to each dataset that they fit. It is an error if they fit none."""
     opened, refusals = [], []
     for data in datasets:
         try:
             with progress_bar() as progress:
-                opened.append(with_results(data, file, progress))
+                opened.append(with_results(data, file, progress, classes))
         except DatasetError as error:
             opened.append(data)
             refusals.append(error)
         if own := opened[-1].predictions:
             say(f"{data.name}: {counted(len(own), 'prediction')} from {own.name}", err=True)
+            say(f"  {own.reading}", err=True)
             for finding in own.findings:
                 say(f"  {finding.severity}: {finding.message}", err=True)
     if len(refusals) == len(datasets):
