@@ -87,6 +87,7 @@ class Query:
     flagged: Flagged | None = None  # for `flag`
     found: Flagged | None = None  # for `finding`
     judged: Judged | None = None  # for `outcome` and `truth`
+    lifted: tuple[str, ...] = ()  # in a value of `among`: the outer keys that do not apply in it
 
     @property
     def plain(self) -> "Query":
@@ -182,7 +183,7 @@ class Query:
         return cls(**read)
 
 
-_JOINED = ("analysis", "flagged", "found", "judged")
+_JOINED = ("analysis", "flagged", "found", "judged", "lifted")
 KEYS = [field.name for field in fields(Query) if field.name not in _JOINED]
 MATCHING_KEYS = ("score", "iou", "overlap", "max_dets")  # alone, they select nothing
 ANALYSED_KEYS = KEYS[KEYS.index("verdict") :]
@@ -200,7 +201,8 @@ def _value_text(key: str, value: object) -> str:
 
 def among_text(query: Query) -> str:
     """Write a query's `AMONG_KEYS` as one value of `among`."""
-    return urlencode(query.pairs(AMONG_KEYS), safe=",<") or "match=any"  # no value may be empty
+    pairs = [*query.pairs(AMONG_KEYS), *((key, "*") for key in query.lifted)]
+    return urlencode(pairs, safe=",<*") or "match=any"  # no value may be empty
 
 
 def _read_among(given: list[str]) -> tuple[Query, ...]:
@@ -210,8 +212,10 @@ def _read_among(given: list[str]) -> tuple[Query, ...]:
     queries = []
     for text in given:
         pairs = parse_qsl(text.strip(), keep_blank_values=True)
+        lifted = tuple(key for key, value in pairs if value == "*" and key in OBJECT_KEYS)
+        pairs = [pair for pair in pairs if pair[0] not in lifted]
         for key, _ in pairs:
             if key.strip() not in AMONG_KEYS:
                 raise QueryError(f"among cannot hold {key!r}. {suggest(key, AMONG_KEYS)}")
-        queries.append(Query.from_pairs(pairs))
+        queries.append(replace(Query.from_pairs(pairs), lifted=lifted))
     return tuple(queries)

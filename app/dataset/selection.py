@@ -73,7 +73,7 @@ def select(index: Index, query: Query, within: Selection | None = None) -> Selec
     if within is not None:
         items &= within.item_flags
     for other in query.among:
-        swapped = {key: getattr(other, key) for key in AMONG_KEYS}
+        swapped = {key: getattr(other, key) for key in (*AMONG_KEYS, *other.lifted)}
         items &= select(index, replace(query, among=(), **swapped), within).item_flags
     eligible = within.object_flags if within else np.ones(len(index.objects), np.bool_)
     for flagged_items, flagged_objects in _flagged(index, query):
