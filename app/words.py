@@ -1,7 +1,15 @@
 """Numbers and lists in sentences."""
 
+import re
 from collections.abc import Sequence
 from typing import SupportsFloat
+
+_SURROGATE = re.compile("[\ud800-\udfff]")  # what Python makes of a byte that is not UTF-8
+
+
+def readable(text: str) -> str:
+    """Return text as valid Unicode, which tables and JSON need and a file's name need not be."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def counted(number: int, noun: str) -> str:

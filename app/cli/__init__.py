@@ -2,15 +2,20 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from functools import partial
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from ..errors import AnchorscopeError
+from ..words import readable
 from .terminal import say
 
 COMMANDS = (
@@ -26,6 +31,7 @@ COMMANDS = (
     "saved",
     "cache",
 )
+_PATH_METAVAR = re.compile("PATH|FILE|DIR|FOLDER")
 
 
 def command(name: str) -> Callable[..., None]:
@@ -46,6 +52,34 @@ def _refuse_misspelt_command(word: str) -> None:
         raise AnchorscopeError(f"{word} is no path or command. Did you mean {meant[0]}?")
 
 
+def _run_checked(run: Any, parameters: Sequence[Any], /, **values: Any) -> None:
+    """Run a command, once each text that it was given has passed `_checked`."""
+    for parameter in parameters:
+        value = values.get(parameter.name)
+        if isinstance(value, tuple | list):
+            values[parameter.name] = [_checked(parameter, each) for each in value]
+        elif value is not None:
+            values[parameter.name] = _checked(parameter, value)
+    run(**values)
+
+
+def _checked(parameter: Any, value: object) -> object:
+    """A local path may hold any bytes. All other text must be UTF-8."""
+    if not isinstance(value, str):
+        return value
+    if _PATH_METAVAR.search(parameter.metavar or "") and "://" not in value:
+        # As in a shell, ~backup is a plain name if there is no such user. pathlib would raise.
+        is_plain = os.path.expanduser(value).startswith("~")  # noqa: PTH111
+        return str(Path.cwd() / value) if is_plain else value
+    if readable(value) != value:
+        name = parameter.opts[0] if parameter.opts[0].startswith("-") else parameter.metavar
+        raise AnchorscopeError(
+            f"{name} {readable(value)}: this is not UTF-8 text. Type it again, or set the terminal "
+            "to UTF-8."
+        )
+    return value
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a named command, or else `serve`. Exits with status 2 for input that is refused."""
     if arguments is None:
@@ -57,10 +91,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     settings = {"help_option_names": ["--help", "-h"]}
     register = app.command(epilog=None if name else others, context_settings=settings)
     register(command(name or "serve"))
+    run = typer.main.get_command(app)
+    run.callback = partial(_run_checked, run.callback, run.params)
     try:
         if not name and words:
             _refuse_misspelt_command(words[0])
-        app(words, prog_name=f"anchorscope {name}".strip())
+        run(words, prog_name=f"anchorscope {name}".strip())
     except AnchorscopeError as error:
         say(f"error: {error}", err=True)
         sys.exit(2)

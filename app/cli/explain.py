@@ -54,7 +54,8 @@ def explain(
     data, analysis = dataset.open()
     recipe = analysis.recipe
     if object_id is None and item_id is None and trial is None:
-        subjects = list(islice(_unmatched(data, recipe, with_dropped=bool(dataset.where)), limit))
+        unmatched = _unmatched(data, recipe, with_dropped=bool(dataset.where))
+        subjects = list(islice(unmatched, min(limit, len(data.index.objects))))
     else:
         subjects = _named(data, recipe, item_id, object_id, trial)
 

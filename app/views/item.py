@@ -7,6 +7,7 @@ from ..analysis.checks.report import findings_of_item
 from ..dataset.dataset import Dataset
 from ..dataset.selection import Selection
 from ..errors import DatasetError, RemoteError
+from ..words import readable
 from .findings import FindingView, finding_views
 from .objects import Shape, shape_of
 from .predictions import Predicted, predicted
@@ -40,7 +41,7 @@ def item_view(data: Dataset, selection: Selection, item: int) -> ItemView:
         problems = [str(error)]
     return replace(
         annotations_view(selection, item),
-        image_problems=problems,
+        image_problems=list(map(readable, problems)),
         findings=finding_views(findings_of_item(data, item)),
         predicted=predicted(selection, item),
     )

@@ -14,6 +14,7 @@ from ..dataset.cores import CORES
 from ..dataset.dataset import Dataset
 from ..dataset.source import Progress
 from ..errors import AnchorscopeError
+from ..words import readable
 
 T = TypeVar("T")
 Work = Callable[[Progress], T]
@@ -141,5 +142,5 @@ async def _lines(work: Work[object]) -> AsyncIterator[bytes]:
                 yield msgspec.json.encode(state) + b"\n"
         last = {"result": job.future.result()}
     except AnchorscopeError as error:
-        last = {"detail": str(error)}
+        last = {"detail": readable(str(error))}
     yield msgspec.json.encode(last) + b"\n"

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ...dataset.index import Index
 from ...dataset.splits import Severity
 from ...dataset.tables import FINDINGS_SCHEMA
+from ...words import readable
 
 SCHEMA = pa.schema(
     [
@@ -36,7 +37,7 @@ class Problem(NamedTuple):
 
 def table_of(index: Index, problems: Iterable[Problem]) -> pa.Table:
     """Return problems as a table of `SCHEMA`, with the IDs, file and line of each."""
-    listed = list(problems)
+    listed = [each._replace(message=readable(each.message)) for each in problems]
 
     def column(name: str, kind: pa.DataType) -> pa.Array:
         return pa.array([getattr(problem, name) for problem in listed], kind)
@@ -54,7 +55,7 @@ def table_of(index: Index, problems: Iterable[Problem]) -> pa.Table:
         "file": pc.coalesce(
             column("file", pa.string()),
             index.items["annotation_file"].take(items),
-            pa.array(index.split_files).take(splits),
+            pa.array(map(readable, index.split_files)).take(splits),
         ),
         "line": own["line"].cast(pa.int32()),
         "record": pc.coalesce(own["record"], index.items["record"].take(items)),
