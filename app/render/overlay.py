@@ -11,6 +11,7 @@ from ..anchors.assignment import IGNORED, Assignment
 from ..anchors.heatmap import Heatmap, Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
 from ..anchors.result import assign_item
+from ..dataset.box_checks import CONVERTED_EDGE_TOLERANCE
 from ..dataset.dataset import Dataset
 from ..dataset.index import Index
 from ..dataset.thumbnails import View, scaled_size
@@ -25,6 +26,7 @@ from .thumbnails import MAX_SIDE, placeholder, whole_window
 Layer = Literal["masks", "boxes", "labels", "keypoints", "positive", "ignored", "heatmap"]
 ANCHOR_LAYERS = frozenset({"positive", "ignored", "heatmap"})  # these need an assignment
 MAX_SCALE = 32
+_MARKER_RADIUS = 8  # pixels of the canvas
 _FARTHEST = 1e6  # coordinates are clipped to this, since Pillow draws with C integers
 
 
@@ -100,6 +102,7 @@ def with_overlays(
             _outline(draw, box, f"{colour_of[row]}50", 1)
         for row, box in zip(boxed, boxes, strict=True):
             _outline(draw, box, colour_of[row], 3 if row - rows[0] == options.chosen else 2)
+            _draw_markers(draw, box, view, colour_of[row])
     for row in shown if "keypoints" in layers else []:
         _draw_keypoints(canvas, index, row, view, colour_of[row])
     if options.trial_xywh:
@@ -167,6 +170,25 @@ def _draw_keypoints(canvas: Image.Image, index: Index, row: int, view: View, col
 def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: int) -> None:
     left, top, right, bottom = map(round, box_xyxy.tolist())
     draw.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), None, colour, width)
+
+
+def _draw_markers(draw: ImageDraw.ImageDraw, box_xyxy: Floats, view: View, colour: str) -> None:
+    """Ring a box under a pixel wide or high, and put an arrowhead on each edge that it passes."""
+    pixel = view.size_wh[0] / view.window[2]  # of the image, on the canvas
+    start, end, size = box_xyxy[:2], box_xyxy[2:], np.array(view.size_wh)
+    centre, radius = (start + end) / 2, _MARKER_RADIUS
+    if (end - start).min() < pixel and (abs(centre) < _FARTHEST).all():
+        for grown, shade, width in ((1, colours.BACKGROUND, 4), (0, colour, 2)):
+            corners = [*(centre - radius - grown), *(centre + radius + grown)]
+            draw.ellipse(corners, None, shade, width)
+    for axis in (0, 1):
+        for sign, edge, past in ((-1, 0, -start[axis]), (1, size[axis], end[axis] - size[axis])):
+            if past > CONVERTED_EDGE_TOLERANCE * pixel:
+                out = np.eye(2)[axis] * sign * radius
+                tip = centre.clip(2 * radius, size - 2 * radius)
+                tip[axis] = edge
+                points = tip - [out / 3, 2 * out + out[::-1], 2 * out - out[::-1]]
+                draw.polygon(points.ravel().tolist(), colour, "#ffffff")
 
 
 def _draw_anchors(

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
+from ..analysis.checks.report import checked_so_far, revalidate
 from ..dataset.dataset import Dataset
 from ..dataset.query import Query
 from ..errors import NotFoundError
@@ -18,6 +19,7 @@ from ..views.assets import assets_version, logo_url
 from ..views.counts import selection_view
 from ..views.home import card
 from ..views.setup import explorer_context, first_requests, page_setup
+from ..words import readable
 from .assets import script
 from .parameters import OpenDatasets
 from .tokens import Role
@@ -31,7 +33,7 @@ router = APIRouter(include_in_schema=False)
 def page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
     nonce = secrets.token_urlsafe(16)
     root = _root(request)
-    framers = "'self'" if request.app.state.tokens else f"'self' {_NOTEBOOKS}"
+    framers = "'self'" if request.app.state.share_token else f"'self' {_NOTEBOOKS}"
     policy = (
         f"default-src 'self'; script-src 'self' 'nonce-{nonce}'; img-src 'self' blob: data:; "
         f"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors {framers}"
@@ -55,6 +57,7 @@ def prepare(data: Dataset) -> None:
 
 def refusal(request: Request, message: str, status: int, for_programs: str = "") -> Response:
     """A page for a browser, and JSON for anything else."""
+    message = readable(message)
     if "text/html" in request.headers.get("accept", ""):
         context = {"message": message, "asks_for_token": status == 401}
         return page(request, "refusal.html", context, status)
@@ -69,6 +72,12 @@ def _root(request: Request) -> str:
 def _role(request: Request) -> Role:
     # The guard refuses some requests before they have one.
     return getattr(request.state, "role", Role.STRANGER)
+
+
+def _is_own_request(request: Request) -> bool:
+    """Whether no other site led here. Over plain HTTP, a browser with a cookie does not say."""
+    unsaid = "cross-site" if request.cookies else "none"
+    return request.headers.get("sec-fetch-site", unsaid) in ("none", "same-origin")
 
 
 @router.get("/")
@@ -93,17 +102,18 @@ def explorer(
     version: str | None = None,
     predictions: str | None = None,
 ) -> Response:
-    tokens = request.app.state.tokens
     can_write = _role(request) is Role.WRITER
-    if can_write and name in KNOWN and name not in catalogue.names:
+    if can_write and name in KNOWN and name not in catalogue.names and _is_own_request(request):
         name = catalogue.open_download(KNOWN[name])
     data = catalogue.get(name, version)
     with suppress(NotFoundError):  # the page itself says that those predictions are gone
         data = catalogue.get(name, version, predictions)
-    access = {"can_write": can_write, "share_token": tokens.read if tokens else None}
+    access = {"can_write": can_write, "share_token": request.app.state.share_token}
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin
-    context = explorer_context(data, root=_root(request), access=access)
+    revalidate(data)
+    checked = vars(checked_so_far(data))
+    context = explorer_context(data, root=_root(request), access=access, checked=checked)
     if not request.url.query:
         context["first_requests"] = first_requests(data)
     return page(request, "explorer.html", context)

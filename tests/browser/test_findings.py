@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.samples import rectangle
+
 
 def test_findings_lead_to_their_images_and_copies_lie_side_by_side(show, coco):
     """The sample's four images are the same grey."""
@@ -22,3 +24,48 @@ def test_findings_lead_to_their_images_and_copies_lie_side_by_side(show, coco):
     tab.press("C")
     tab.click("Check images again")
     expect(page.get_by_role("heading", level=1)).to_have_text("No errors and 4 warnings")
+
+
+def test_a_reload_shows_the_files_as_they_are_now(show, coco):
+    coco.annotation(22)["bbox"][3] = 0
+    photo = coco.images / "d.png"
+    away = photo.rename(coco.root / "away")
+    tab = show(coco.open(), "page=findings")
+    page = tab.page
+    count = page.get_by_role("navigation", name="Pages").locator(".pill")
+    page.get_by_role("link", name="Open object 22").click()
+    expect(count).to_have_attribute("title", "1 error")
+
+    coco.annotation(22)["bbox"][3] = 10
+    coco.write()
+    page.reload()
+    expect(page.locator(".position")).to_have_text("not in the filter")
+    expect(page.locator(".object-list li")).to_have_count(3)
+    expect(count).to_have_attribute("title", "1 error")
+
+    away.rename(photo)
+    tab.go(tab.url.partition("?")[0] + "?item=1")
+    expect(count).to_have_attribute("title", "3 warnings")
+    expect(page.locator(".image-details")).to_contain_text("repeated as b.png, and 2 more")
+
+
+def test_boxes_outside_and_of_no_size_are_marked(show, coco):
+    """Each image has one car, with no mask. Plain lines would cover few pixels, or none."""
+    coco.document["annotations"] = [
+        rectangle(1, 1, 9, 900, 70, 20, 20, segmentation=None),
+        rectangle(2, 2, 9, 100, 80, 0, 0, segmentation=None),
+        rectangle(3, 3, 9, 280, 70, 20, 20, segmentation=None),
+    ]
+    tab = show(coco.open(), "id=1&layers=boxes")
+
+    def coloured(pixels):
+        return (abs(pixels.astype(int) - tab.colour("car")).max(axis=2) < 30).sum()
+
+    assert coloured(tab.row()) > 30
+    tab.press("C")
+    for number in (1, 2):
+        assert coloured(tab.pixels(f"[aria-label='Open object {number}'] canvas")) > 30
+    tab.page.get_by_role("link", name="Open object 3").click()
+    assert coloured(tab.settle().pixels(".stage")) > 200  # the view takes in the box itself
+    tab.press("ArrowLeft", "z")
+    assert (tab.view["object"], tab.view["x"]) == ("1", "910")

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...dataset.index import Index
 from ...dataset.source import Progress
@@ -15,6 +17,11 @@ from .problems import Problem
 _SAME_FILE = "the very same file"
 _EXACT_COPY = "an exact copy"
 _EXACT = -1.0  # as a difference, less than any other
+_OF_THE_EARLIER = {
+    "duplicate-image": "This image is repeated as {}. Keep one of them.",
+    "near-duplicate-image": "This image is nearly the same as {}. Unless that is meant, keep one.",
+    "leaked-image": "This image is also in another split, as {}. Keep it in one split.",
+}
 
 
 def check_duplicate_images(
@@ -45,6 +52,21 @@ def check_duplicate_images(
         else:
             kind = "a mirrored copy" if mirrored[best] else "a near copy"
         yield _problem(index, item, other, kind, bool(leaks[best]))
+
+
+def about_earlier_image(index: Index, item: int, findings: pa.Table) -> Iterator[Problem]:
+    """Sum up, for each kind, the findings that report other images as copies of this one."""
+    for code in findings["code"].unique().to_pylist():
+        copies = findings.filter(pc.field("code") == code)
+        [first] = copies.slice(0, 1).to_pylist()
+        row = first["item_row"]
+        name = index.items["file_name"][row].as_py() or first["item"]
+        if code == "leaked-image":
+            name += f" in {index.split_names[index.item_splits[row]]}"
+        if len(copies) > 1:
+            name += f", and {len(copies) - 1:,} more"
+        message = _OF_THE_EARLIER[code].format(name)
+        yield Problem(code, first["severity"], message, item, other=row)
 
 
 def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:

@@ -1,6 +1,6 @@
 """The same object, labelled twice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -27,16 +27,29 @@ def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Problem]:
                 continue
         elif names[0] != names[1] and iou < BOX_IOU_ALONE:
             continue
-        said = (
-            f"This {names[1]} lies on object {index.object_id(first)} ({names[0]}), at an IoU of "
-            f"{score(iou, [1])}."
-        )
-        if names[0] == names[1]:
-            message = f"{said} If they are one object, remove one of them."
-            yield Problem("duplicate-object", "warning", message, object=second, other=first)
-        else:
-            message = f"{said} If they are one object, keep the label that is right."
-            yield Problem("object-with-two-labels", "info", message, object=second, other=first)
+        yield _problem(index, second, first, iou)
+
+
+def about_earlier_objects(index: Index, problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Turn each problem of a pair around, so that it is about the earlier object."""
+    for problem in problems:
+        if problem.object is not None and problem.other is not None:
+            start, sides = np.hsplit(index.boxes_xywh[[problem.object, problem.other]], 2)
+            iou = float(box_iou(*np.hstack([start, start + sides])))
+            yield _problem(index, problem.other, problem.object, iou)
+
+
+def _problem(index: Index, row: int, other: int, iou: float) -> Problem:
+    name, other_name = (index.category_names[k] for k in index.object_categories[[row, other]])
+    said = (
+        f"This {name} lies on object {index.object_id(other)} ({other_name}), at an IoU of "
+        f"{score(iou, [1])}."
+    )
+    if name == other_name:
+        message = f"{said} If they are one object, remove one of them."
+        return Problem("duplicate-object", "warning", message, object=row, other=other)
+    message = f"{said} If they are one object, keep the label that is right."
+    return Problem("object-with-two-labels", "info", message, object=row, other=other)
 
 
 def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]]:

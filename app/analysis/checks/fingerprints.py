@@ -17,7 +17,7 @@ from ...dataset.cache_space import trim
 from ...dataset.dataset import Dataset
 
 # Raise it when a fingerprint changes, or anything else that passes to or from a cluster's worker.
-VERSION = 5
+VERSION = 6
 SIDE = 32  # of the grey miniature, in pixels
 _CHROMA_SIDE = 8
 

@@ -11,7 +11,7 @@ from ...dataset.index import Index
 from ...dataset.source import Progress
 from .duplicate_images import check_duplicate_images
 from .problems import Problem
-from .scan import Scan, scan_images
+from .scan import Scan
 
 FILE_FAULTS = (
     "missing-image",
@@ -24,10 +24,9 @@ FILE_FAULTS = (
 _MET_IN_READING = ("corrupt-image", "label-without-image", "linked-images")
 
 
-def check_images(data: Dataset, progress: Progress) -> Iterator[Problem]:
-    """Scan the images, and report faulty files and duplicates."""
+def check_images(data: Dataset, scan: Scan, progress: Progress) -> Iterator[Problem]:
+    """Report faulty files and duplicates. It takes out of `scan` what reading has reported."""
     index = data.index
-    scan = scan_images(data, progress)
     yield from _check_folders(data)
 
     # A reader that needs every image has reported those that it could not have.

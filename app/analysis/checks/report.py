@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...dataset.cache import digest
 from ...dataset.dataset import Dataset
 from ...dataset.index import Index
 from ...dataset.memory import forget, recalled, remembered
@@ -17,11 +19,16 @@ from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import Rows
 from ...dataset.tables import SEVERITIES
 from ...errors import QueryError, suggest
-from .duplicate_objects import check_duplicate_objects
+from ...formats.loose import stamp_of
+from .codes import CODES
+from .duplicate_images import about_earlier_image
+from .duplicate_objects import about_earlier_objects, check_duplicate_objects
 from .images import FILE_FAULTS, check_images
 from .listings import check_categories, check_split_lists
 from .masks import MASK_FAULTS, check_masks
 from .problems import Problem, met_in_reading, table_of
+from .scan import files_stamp, scan_images
+from .trainers import check_trainers
 
 Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
@@ -34,6 +41,7 @@ class Report:
 
     depth: Depth
     table: pa.Table  # by severity, then by kind
+    files_stamp: str = ""  # of the files that this depth reads beyond the index
 
     @property
     def nbytes(self) -> int:
@@ -58,6 +66,23 @@ class Report:
         return items.drop_null().to_numpy(), objects.drop_null().to_numpy()
 
 
+@dataclass(frozen=True)
+class Checked:
+    """How deep a dataset has been checked, and the counts that were last found at that depth."""
+
+    depth: Depth
+    counts: dict[str, int]
+
+
+_deepest: dict[Path, Checked] = {}  # by the dataset's path, so that it outlives an edit
+
+
+def checked_so_far(data: Dataset) -> Checked:
+    """Return what this process last found, at once. The files may have changed since."""
+    known = _deepest.get(data.source.path)
+    return known or Checked("reading", count_by_severity(data.index.findings))
+
+
 def count_by_severity(findings: pa.Table) -> dict[str, int]:
     return {
         name: int(pc.sum(pc.equal(findings["severity"], name)).as_py() or 0) for name in SEVERITIES
@@ -66,34 +91,74 @@ def count_by_severity(findings: pa.Table) -> dict[str, int]:
 
 def report_on(data: Dataset, depth: Depth, progress: Progress = no_progress) -> Report:
     """Return the findings to a depth, from memory if they were worked out lately."""
-    return remembered(_key(data, depth), partial(_report, data, depth), progress)
+    for each in DEPTHS[1 : DEPTHS.index(depth) + 1]:
+        remembered(_key(data, each, "fresh"), partial(_forget_if_stale, data, each), progress)
+    report = remembered(_key(data, depth), partial(_report, data, depth), progress)
+    if DEPTHS.index(depth) >= max(1, DEPTHS.index(checked_so_far(data).depth)):
+        _deepest[data.source.path] = Checked(depth, report.counts)
+    return report
+
+
+def revalidate(data: Dataset) -> None:
+    """Make the next report first look for changes in the image files. This itself takes no time.
+
+    A remote store is left alone, since that would cost requests for all its files.
+    """
+    if not data.pixel_source.is_remote:
+        for depth in DEPTHS[1:]:
+            forget(_key(data, depth, "fresh"))
 
 
 def look_again(data: Dataset) -> None:
     """Forget the findings about images, which may change while the annotations stay the same."""
     forget(_key(data, "images"))
+    revalidate(data)
 
 
-def _key(data: Dataset, depth: Depth) -> tuple[str, ...]:
-    return "findings", data.index.version, depth
+def _key(data: Dataset, depth: Depth, *more: str) -> tuple[str, ...]:
+    return "findings", data.index.version, depth, *more
+
+
+def _forget_if_stale(data: Dataset, depth: Depth, progress: Progress) -> bool:
+    """Forget the reports from this depth on, if the files that it read have changed."""
+    known = recalled(_key(data, depth))
+    if not isinstance(known, Report) or data.pixel_source.is_remote:
+        return False
+    stamp = files_stamp(data, progress) if depth == "images" else _pngs_stamp(data.index)
+    if stamp == known.files_stamp:
+        return False
+    for each in DEPTHS[DEPTHS.index(depth) :]:
+        forget(_key(data, each))
+    return True
+
+
+def _pngs_stamp(index: Index) -> str:
+    """Return a text that changes with a panoptic dataset's PNGs."""
+    folders = [folder for split in index.segment_files.values() for folder in split.folders]
+    return digest(stamp_of([str(file) for folder in folders for file in folder.glob("*.png")]))
 
 
 def _report(data: Dataset, depth: Depth, progress: Progress) -> Report:
     if depth == "reading":
-        table = met_in_reading(data.index)
+        table, stamp = met_in_reading(data.index), ""
     else:
         earlier = report_on(data, DEPTHS[DEPTHS.index(depth) - 1], progress).table
-        check = check_images if depth == "images" else _check_annotations
-        table = pa.concat_tables([earlier, table_of(data.index, check(data, progress))])
+        if depth == "images":
+            scan = scan_images(data, progress)
+            stamp, problems = scan.files_stamp, check_images(data, scan, progress)
+        else:
+            stamp, problems = _pngs_stamp(data.index), _check_annotations(data, progress)
+        table = pa.concat_tables([earlier, table_of(data.index, problems)])
     ranks = pc.index_in(table["severity"], pa.array(SEVERITIES))
     keys = pa.table({"rank": ranks, "code": table["code"]})
     order = pc.sort_indices(keys, [("rank", "ascending"), ("code", "ascending")])
-    return Report(depth, table.take(order))
+    return Report(depth, table.take(order), stamp)
 
 
 def _check_annotations(data: Dataset, progress: Progress) -> Iterator[Problem]:
     yield from check_categories(data.index)
     yield from check_split_lists(data.index)
+    yield from check_trainers(data.index)
     _fetch_pngs(data.index, part_of(progress, "fetching masks", 0, 1))
     yield from _check_objects(data.index, np.arange(len(data.index.objects)), progress)
 
@@ -114,16 +179,23 @@ def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[
 def findings_of_item(data: Dataset, item: int) -> pa.Table:
     """Return one image's findings at once. Its duplicates count only if they are known by now.
 
-    Faults of its masks and its file are left out, since reading those tells of them.
+    Each of a pair has the finding. Faults of its masks and its file are left out, since reading
+    those tells of them.
     """
     index = data.index
     own = pc.field("item_row") == item
+    problems = list(_check_objects(index, index.objects_of(item), no_progress))
     tables = [
         report_on(data, "reading").table.filter(own),
-        table_of(index, _check_objects(index, index.objects_of(item), no_progress)),
+        table_of(index, [*problems, *about_earlier_objects(index, problems)]),
+        table_of(index, check_trainers(index, item)),
     ]
-    if isinstance(known := recalled(_key(data, "images")), Report):
-        tables.append(known.table.filter(own & pc.field("code").isin(_COPIES)))
+    known = recalled(_key(data, "images")) or recalled(_key(data, "annotations"))
+    if isinstance(known, Report):
+        is_copy = pc.field("code").isin(_COPIES)
+        later = known.table.filter(is_copy & (pc.field("other_item_row") == item))
+        tables.append(known.table.filter(is_copy & own))
+        tables.append(table_of(index, about_earlier_image(index, item, later)))
     return pa.concat_tables(tables).filter(~pc.field("code").isin(MASK_FAULTS))
 
 
@@ -133,8 +205,8 @@ def with_findings(query: Query, data: Dataset, progress: Progress = no_progress)
         return query
     about_pixels = {*FILE_FAULTS, *_COPIES, *SEVERITIES}.intersection(query.finding)
     report = report_on(data, "images" if about_pixels else "annotations", progress)
-    known = report.table["code"].unique().to_pylist()
-    if unknown := set(query.finding).difference(known, SEVERITIES):
+    known = sorted(CODES.union(SEVERITIES, report.table["code"].unique().to_pylist()))
+    if unknown := set(query.finding).difference(known):
         kind = min(unknown)
-        raise QueryError(f"finding={kind} is not in this dataset. {suggest(kind, known)}")
+        raise QueryError(f"finding={kind} is no kind of finding. {suggest(kind, known)}")
     return replace(query, found=report)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
+from ...dataset.cache import digest
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import miniature
 from ...dataset.files import ImageFile, read_ahead
@@ -41,6 +43,15 @@ class Scan:
     corrupt: dict[int, str]
     misplaced: dict[int, str]  # found only by their base names
 
+    @classmethod
+    def empty(cls, data: Dataset) -> "Scan":
+        return cls(np.zeros(len(data.index.items), FINGERPRINT), {}, {}, {})
+
+    @property
+    def files_stamp(self) -> str:
+        """A text that changes when an image file does, or when one comes or goes."""
+        return digest(hash64(self.fingerprints["stamp"].tobytes()), self.missing, self.misplaced)
+
 
 @dataclass(frozen=True)
 class FileTask:
@@ -70,7 +81,7 @@ def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextMan
 
 def scan_images(data: Dataset, progress: Progress) -> Scan:
     """Scan all images. If `progress` raises, what is done is kept for the next scan."""
-    scan = Scan(np.zeros(len(data.index.items), FINGERPRINT), {}, {}, {})
+    scan = Scan.empty(data)
     with workers_for(data.scheduler, progress) as workers:
         if data.index.pixels is None:
             _scan_all_files(data, scan, workers, progress)
@@ -81,6 +92,14 @@ def scan_images(data: Dataset, progress: Progress) -> Scan:
         image = Image.fromarray(pixels)
         scan.fingerprints[row] = fingerprint_of(pixels.tobytes(), image, image.size, image.size)
     return scan
+
+
+def files_stamp(data: Dataset, progress: Progress) -> str:
+    """Return the `files_stamp` that a scan would have now, without opening any file."""
+    scan = Scan.empty(data)
+    if data.index.pixels is None:
+        deque(_files(data, scan, progress), maxlen=0)
+    return scan.files_stamp
 
 
 def _scan_all_files(data: Dataset, scan: Scan, workers: Workers, progress: Progress) -> None:

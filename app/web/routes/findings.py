@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
-from ...analysis.checks.report import Depth, look_again, report_on
+from ...analysis.checks.report import Depth, look_again, report_on, revalidate
 from ...dataset.source import Progress
 from ...sharing.saved.flags import flagged_if_readable
 from ...views.findings import FindingsView, FindingView, finding_views, findings_view
@@ -22,6 +22,8 @@ async def list_findings(
     """A run of the findings to the given `depth`, errors first."""
 
     def work(progress: Progress) -> list[FindingView]:
+        if not start:  # the later runs go on with the same list
+            revalidate(data)
         table = report_on(data, depth, progress).table
         return finding_views(table.slice(min(start, len(table)), count))
 

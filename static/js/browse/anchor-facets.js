@@ -15,6 +15,7 @@ import {
   verdictBadge,
 } from "anchorscope/lab/verdict.js";
 import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
+import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** The folded section of the sidebar that filters by verdict, cause and best IoU. */
 export function anchorFacets() {
@@ -52,14 +53,17 @@ export function anchorFacets() {
       const counts = await source.work("audit/counts", state.auditedQuery, { signal, progress });
       lists.verdict.show(counts.verdict);
       lists.cause.show(counts.cause);
+      element.classList.remove("uncounted");
       const changes = state.all("set").length;
       fill(status, changes > 0 && `With ${counted(changes, "change")}`);
     } catch (error) {
       if (!signal.aborted) fill(status, errorProblem(error));
+      element.classList.add("uncounted");
     }
     element.ariaBusy = "false";
   });
   element.addEventListener("toggle", load);
+  onSavedChange(() => state.get("flag") !== null && load());
   state.watchQuery([...RECIPE_KEYS, "page", "item"], () => {
     presets.value = presetName();
     element.open ||= state.asksAudit;

@@ -82,6 +82,7 @@ export function mountBrowse(root) {
       (signal) => source.selection(query, signal),
       (selection) => {
         for (const part of [bar, categories, otherFacets, outcomes]) part?.show(selection);
+        root.classList.remove("uncounted");
         cursor.moveTo(null);
         if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
         grid.show(selection, query, mode);
@@ -97,6 +98,7 @@ export function mountBrowse(root) {
       },
       (error) => {
         bar.show(null);
+        root.classList.add("uncounted");
         fail(error);
       },
     );

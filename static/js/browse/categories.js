@@ -1,6 +1,6 @@
 // The sidebar's list of categories, grouped by supercategory, with live counts.
 
-import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { filterValues, matchOf, toggleFilter } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
@@ -64,7 +64,7 @@ export function categoryList() {
   state.watch(["category", "supercategory", "without", "match"], () => {
     const chosen = new Set(filterValues("category"));
     const excluded = new Set(filterValues("without"));
-    match.press(state.get("match") ?? "any");
+    match.press(matchOf());
     for (const { category, choose, exclude } of rows) {
       choose.ariaPressed = String(chosen.has(category.name));
       exclude.ariaPressed = String(excluded.has(category.name));

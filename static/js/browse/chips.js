@@ -1,10 +1,16 @@
 // The filters in force, each in words and with a way to remove it.
 
-import { clearFilters, filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import {
+  CATEGORY_KEYS,
+  clearFilters,
+  filterValues,
+  matchOf,
+  toggleFilter,
+} from "anchorscope/browse/filters.js";
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { convertedRange, countedRange, decimal, range } from "anchorscope/core/format.js";
+import { convertedRange, counted, countedRange, decimal, range } from "anchorscope/core/format.js";
 import { isTrue } from "anchorscope/core/query.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
@@ -30,7 +36,7 @@ const WORDS = {
   centre_y: (value) => `centre ${convertedRange(value, asPercent)} down`,
   image_width: (value) => `images ${range(value)} px wide`,
   image_height: (value) => `images ${range(value)} px high`,
-  among: (value) => `among: ${filterInWords(new URLSearchParams(value))}`,
+  among: (value) => `among: ${filterInWords(new URLSearchParams(value.replace(/&\w+=\*/g, "")))}`,
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
   objects: (value) => countedRange(value, "object"),
   search: (value) => `“${value}”`,
@@ -38,6 +44,7 @@ const WORDS = {
   finding: (value) => `finding: ${kindName(value)}`,
   outcome: outcomeName,
   truth: (value) => `on a ${value}`,
+  max_dets: (value) => `top ${counted(Number(value), "prediction")} of a category in an image`,
   cause: causeName,
   best_iou: (value) => `best IoU ${range(value)}`,
   positives: (value) => countedRange(value, "positive"),
@@ -60,11 +67,28 @@ const WORDS = {
  * @returns {string}
  */
 export function filterInWords(filter) {
-  const keys = [...new Set(filter.keys())].filter((key) => key !== "match");
-  const parts = keys.map((key) =>
-    filter.getAll(key).map((value, place) => inWords(key, value, place, filter.get("match"))),
-  );
-  return parts.map((words) => words.join(" ")).join(", ");
+  const terms = termsOf([...new Set(filter.keys())], (key) => filter.getAll(key), matchOf(filter));
+  const lists = Map.groupBy(terms, ({ key }) => (CATEGORY_KEYS.includes(key) ? "category" : key));
+  return [...lists.values()].map((list) => list.map(({ text }) => text).join(" ")).join(", ");
+}
+
+/**
+ * Each value of some filters, in words.
+ * @param {string[]} keys
+ * @param {(key: string) => string[]} valuesOf
+ * @param {string} match
+ */
+function termsOf(keys, valuesOf, match) {
+  let categories = 0; // groups are in the same list
+  return keys
+    .filter((key) => key !== "match")
+    .flatMap((key) =>
+      valuesOf(key).map((value) => {
+        const joiner = CATEGORY_KEYS.includes(key) ? joinerOf(categories++, match) : "";
+        const words = WORDS[key]?.(value, joiner);
+        return { key, value, text: words ?? (/\d/.test(value) ? `${key} ${value}` : value) };
+      }),
+    );
 }
 
 /**
@@ -74,9 +98,7 @@ export function filterInWords(filter) {
 export function chips(keys) {
   const element = h("div", { class: "chips" });
   state.watch([...keys, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"], () => {
-    const all = keys
-      .filter((key) => key !== "match")
-      .flatMap((key) => filterValues(key).map((value, place) => chip(key, value, place)));
+    const all = termsOf(keys, filterValues, matchOf()).map(chip);
     const clear = { class: "button quiet", "data-key": "chip" };
     fill(element, all, all.length > 1 && button("Clear", clearFilters, clear));
   });
@@ -84,20 +106,9 @@ export function chips(keys) {
 }
 
 /**
- * @param {string} key
- * @param {string} value
- * @param {number} place Among the key's values.
- * @param {string | null} match
- */
-function inWords(key, value, place, match) {
-  const words = WORDS[key]?.(value, joinerOf(place, match));
-  return words ?? (/\d/.test(value) ? `${key} ${value}` : value);
-}
-
-/**
  * The word before a category, which says how it combines with the others.
  * @param {number} place
- * @param {string | null} match
+ * @param {string} match
  */
 function joinerOf(place, match) {
   if (match === "none") return "no ";
@@ -105,13 +116,8 @@ function joinerOf(place, match) {
   return match === "all" ? "and " : "or ";
 }
 
-/**
- * @param {string} key
- * @param {string} value
- * @param {number} place
- */
-function chip(key, value, place) {
-  const text = inWords(key, value, place, state.get("match"));
+/** @param {{key: string, value: string, text: string}} term */
+function chip({ key, value, text }) {
   const category =
     ["category", "without"].includes(key) && dataset.categories.find((c) => c.name === value);
   const content = [

@@ -23,6 +23,17 @@ export function filterValues(key) {
   return splitValues(key, state.all(key), names);
 }
 
+/** The filters that `match` combines. */
+export const CATEGORY_KEYS = ["category", "supercategory"];
+
+/**
+ * How a filter's categories combine: `any`, `all` or `none`.
+ * @param {{get: (key: string) => string | null}} filter
+ */
+export function matchOf(filter = state) {
+  return filter.get("match")?.trim().toLowerCase() ?? "any";
+}
+
 /**
  * Add a value to a filter, or remove it if it is there.
  * @param {string} key

@@ -1,9 +1,11 @@
 // One tile of the grid, on its row's canvas.
 
 import { dataset, state } from "anchorscope/core/context.js";
+import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
 import { DARK } from "anchorscope/draw/colour.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { smoothsAt } from "anchorscope/draw/raster.js";
+import { rectOf } from "anchorscope/draw/rect.js";
 import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { drawPredicted } from "anchorscope/predictions/draw.js";
 
@@ -93,6 +95,7 @@ function paintOverlays(ctx, tile, layers, scale) {
   } else {
     drawBoxes(ctx, shapes, style);
   }
+  drawBoxMarkers(ctx, shapes, rectOf(tile.window), style);
   drawPoses(ctx, shapes, style);
 }
 

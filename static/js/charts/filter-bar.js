@@ -1,10 +1,13 @@
 // The filter above a page of charts: its chips, and menus for the commonest choices.
 
 import { chips } from "anchorscope/browse/chips.js";
-import { filterValues } from "anchorscope/browse/filters.js";
+import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { select } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
+import { cleared } from "anchorscope/core/state.js";
+import { matchIou } from "anchorscope/predictions/sliders.js";
+import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 
 /** @param {string[]} keys The filters that hold on the page. */
 export function filterBar(keys) {
@@ -16,9 +19,29 @@ export function filterBar(keys) {
     filterMenu("split", "All splits", dataset.splits),
   ];
   return [
-    h("div", { class: "row selected filter-chips" }, chips(keys)),
+    h("div", { class: "row selected filter-chips" }, chips(keys), settingsNote(keys)),
     h("div", { class: "row tools filter-menus" }, menus),
   ];
+}
+
+/**
+ * The settings that the filter depends on, where the page has no controls for them.
+ * @param {string[]} keys The filters that hold on the page.
+ */
+function settingsNote(keys) {
+  const element = h("span", { class: "hint settings-note" });
+  const uses = (/** @type {string} */ key) => keys.includes(key) && state.get(key) !== null;
+  state.watchQuery([], () => {
+    const score = (state.number("score") ?? 0).toFixed(2);
+    const iou = `${state.get("overlap") === "mask" ? "mask " : ""}IoU ${matchIou().toFixed(2)}`;
+    const parts = [
+      uses("outcome") && `at score ${score} and ${iou}`,
+      state.auditKeys.some(uses) && `under ${currentRecipeTitle()}`,
+    ];
+    element.textContent = parts.filter(Boolean).join(", ");
+    element.hidden = !element.textContent;
+  });
+  return element;
 }
 
 /**
@@ -30,13 +53,16 @@ function filterMenu(key, all, values) {
   if (values.length < 2) return null;
   /** @type {[string, string][]} */
   const options = values.map((value) => [value, value]);
-  const menu = select(`Only one ${key}`, [["", all], ...options], (value) =>
-    state.filter({ [key]: value || null }),
-  );
+  const keys = key === "category" ? [...CATEGORY_KEYS, "match"] : [key];
+  const menu = select(`Only one ${key}`, [["", all], ...options], (value) => {
+    const without = filterValues("without").filter((name) => key !== "category" || name !== value);
+    state.filter({ ...cleared(keys), [key]: value || null, without });
+  });
   const other = menu.appendChild(h("option", { hidden: true }, "As in the filter"));
-  state.watch([key], () => {
+  state.watch(keys, () => {
     menu.value = filterValues(key).join(",");
-    if (menu.selectedIndex < 0) other.selected = true;
+    const saysMore = key === "category" && (state.get("supercategory") || matchOf() === "none");
+    if (menu.selectedIndex < 0 || saysMore) other.selected = true;
   });
   return menu;
 }

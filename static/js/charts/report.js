@@ -6,6 +6,7 @@ import { source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { superseding } from "anchorscope/core/timing.js";
+import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Results } from "anchorscope/core/source.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
@@ -31,14 +32,11 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
 
   /** @type {string | null} The view whose figures are on their way. */
   let loading = null;
+  let flagChanges = 0;
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
-    if (!isShown()) {
-      // Flags may be changed elsewhere, which the URL does not show.
-      if (loaded && new URLSearchParams(loaded.view).has("flag")) loaded = null;
-      return;
-    }
+    if (!isShown()) return;
     const [view, idle] = [wanted(), instead?.()];
     if (idle) {
       loaded = null;
@@ -47,7 +45,9 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
     try {
       if (loaded?.view !== String(view)) {
         loading = String(view);
+        const before = flagChanges;
         const result = await source.work(kind, view, { signal, progress: progress.show });
+        if (before !== flagChanges) return;
         loaded = { view: String(view), result };
       }
       redraw();
@@ -86,5 +86,12 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
     progress.show("starting", 0);
   }
   state.watch([...keys, "page"], update);
+  onSavedChange(() => {
+    if (![loaded?.view, loading].some((view) => new URLSearchParams(view ?? "").has("flag")))
+      return;
+    flagChanges += 1;
+    loaded = null;
+    start();
+  });
   return element;
 }

@@ -5,13 +5,14 @@ import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 
 /** @import { Access, Dataset, Setup } from "anchorscope/core/types.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
+/** @import { Checked } from "anchorscope/findings/types.js" */
 /** @import { Loaded } from "anchorscope/predictions/types.js" */
 /** @import { Offline } from "anchorscope/offline/types.js" */
 
-/** @type {{root: string, dataset: Dataset, setup: Setup, access: Access, offline?: Offline}} */
+/** @type {{root: string, dataset: Dataset, setup: Setup, access: Access, checked?: Checked, offline?: Offline}} */
 const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
-export const { root, dataset, setup, access } = page;
+export const { root, dataset, setup, access, checked } = page;
 export const hasObjects = dataset.has_objects;
 /** False in an exported file, which has one recipe and nowhere to save anything. */
 export const hasServer = !page.offline;

@@ -8,6 +8,8 @@ import { messageOf } from "anchorscope/core/http.js";
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 const COPIED_MS = 2000;
+/** @type {(files: File[]) => void} */
+let filesChosen = () => {};
 
 /** SVG paths, in a square of 16. */
 const ICONS = {
@@ -194,6 +196,25 @@ export function errorProblem(error) {
  */
 export function hint(...text) {
   return h("p", { class: "hint" }, ...text);
+}
+
+/** A hidden file input, to be put in the page and clicked from a button. It takes any files. */
+export function fileInput() {
+  const input = h("input", { type: "file", multiple: true, hidden: true });
+  input.addEventListener("change", () => {
+    const files = [...(input.files ?? [])];
+    input.value = ""; // or choosing the same file again would be no change
+    if (files.length) filesChosen(files);
+  });
+  return input;
+}
+
+/**
+ * Say what becomes of the files that any `fileInput` is given.
+ * @param {(files: File[]) => void} callback
+ */
+export function onFilesChosen(callback) {
+  filesChosen = callback;
 }
 
 /**

@@ -11,8 +11,9 @@ export async function request(url, options) {
     throw new Error("The server does not answer. Is anchorscope still running?");
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  throw new Error(detail ?? `The server failed (${response.status}). Its terminal says why.`);
+  const reply = await response.json().catch(() => ({}));
+  const message = reply.detail ?? `The server failed (${response.status}). Its terminal says why.`;
+  throw new Error(message, { cause: reply });
 }
 
 /**

@@ -246,8 +246,10 @@ export class HttpSource {
     return (await this.#json(this.#url("status"))).changed;
   }
 
+  /** Read the files again if they have changed. Returns whether this page is now out of date. */
   async reload() {
-    await request(this.#url("reload"), { method: "POST" });
+    const { version } = await this.call("POST", "reload");
+    return version !== this.#versions.version;
   }
 
   /**

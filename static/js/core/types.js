@@ -180,6 +180,7 @@
  * @property {Frame} frame
  * @property {string} pixels
  * @property {number[]} thresholds
+ * @property {boolean} uses_iou
  * @property {Level[]} levels
  * @property {Int8Array} labels
  * @property {Positives} positives

@@ -4,6 +4,8 @@
 
 /** Coordinates are limited to this, since a canvas draws far larger ones slowly or not at all. */
 export const FAR = 1e6;
+/** Image pixels by which a box may pass its image's edge and still count as inside. */
+export const EDGE_TOLERANCE = 0.5;
 
 /**
  * @param {Quad} box As x, y, w, h.
@@ -11,6 +13,26 @@ export const FAR = 1e6;
  */
 export function rectOf([x, y, w, h]) {
   return { x, y, w, h };
+}
+
+/**
+ * A box as a rectangle with no negative side.
+ * @param {Quad} box As x, y, w, h.
+ * @returns {Rect}
+ */
+export function uprightRect([x, y, w, h]) {
+  return { x: Math.min(x, x + w), y: Math.min(y, y + h), w: Math.abs(w), h: Math.abs(h) };
+}
+
+/**
+ * The smallest rectangle that holds both.
+ * @param {Rect} a
+ * @param {Rect} b
+ * @returns {Rect}
+ */
+export function union(a, b) {
+  const [x, y] = [Math.min(a.x, b.x), Math.min(a.y, b.y)];
+  return { x, y, w: Math.max(a.x + a.w, b.x + b.w) - x, h: Math.max(a.y + a.h, b.y + b.h) - y };
 }
 
 /**

@@ -2,9 +2,7 @@
 
 import { source } from "anchorscope/core/context.js";
 import { messageOf } from "anchorscope/core/http.js";
-import { showTally } from "anchorscope/findings/tally.js";
-
-const DEPTHS = ["reading", "annotations", "images"];
+import { DEPTHS, showTally } from "anchorscope/findings/tally.js";
 
 export class Checking {
   /** The deepest that is done. */
@@ -45,7 +43,7 @@ export class Checking {
       for (const depth of DEPTHS.slice(DEPTHS.indexOf(this.depth) + 1)) {
         this.#changed();
         const view = new URLSearchParams({ depth, count: "1", again: String(again) });
-        showTally((await source.work("findings/kinds", view, watcher)).counts);
+        showTally(await source.work("findings/kinds", view, watcher));
         this.depth = depth;
       }
     } catch (error) {

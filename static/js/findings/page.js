@@ -11,6 +11,7 @@ import { Checking } from "anchorscope/findings/checking.js";
 import { restoreFilter } from "anchorscope/findings/exhibit.js";
 import { firstListed, kindLinks, kindSection, PAGE_SIZE } from "anchorscope/findings/kinds.js";
 import { kindName, NOUNS } from "anchorscope/findings/names.js";
+import { DEPTHS } from "anchorscope/findings/tally.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Findings } from "anchorscope/findings/types.js" */
@@ -45,6 +46,9 @@ export function mountFindings(root) {
           view: String(view),
           findings: await source.call("GET", "findings/kinds", { params: view }),
         };
+        const listed = shown.findings.kinds.find(({ code }) => code === view.get("kind"));
+        // Corrections may have shortened the list since this link was made.
+        if (listed && asked.start >= listed.count) return state.adjust({ from: null });
         fill(body, ...drawKinds(shown.findings));
       }
       fill(head, summary(shown.findings, checking, progress.element));
@@ -88,13 +92,14 @@ export function mountFindings(root) {
 }
 
 /** @param {Findings} findings */
-function drawKinds({ kinds }) {
+function drawKinds({ depth, kinds }) {
   const chosen = state.get("kind");
+  const soFar = depth === DEPTHS.at(-1) ? "" : " so far";
   const listed = kinds.filter(({ code }) => !chosen || code === chosen);
   return [
     (kinds.length > 1 || chosen) && kindLinks(kinds),
     listed.map(kindSection),
-    chosen && !listed.length && hint(`No finding is of the kind “${kindName(chosen)}”.`),
+    chosen && !listed.length && hint(`No finding is of the kind “${kindName(chosen)}”${soFar}.`),
   ];
 }
 

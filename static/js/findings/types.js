@@ -14,6 +14,7 @@
  * @property {Exhibit[]} exhibits
  */
 
-/** @typedef {{depth: string, counts: Record<string, number>, kinds: Kind[]}} Findings */
+/** @typedef {{depth: string, counts: Record<string, number>}} Checked The counts are by severity. */
+/** @typedef {Checked & {kinds: Kind[]}} Findings */
 
 export {};

@@ -1,6 +1,7 @@
 // The home page's list of datasets to get. The server runs each download; this only watches.
 
-import { byId, fill } from "anchorscope/core/dom.js";
+import { byId, fill, h } from "anchorscope/core/dom.js";
+import { refusalOf, typeOf } from "anchorscope/core/file-types.js";
 import { messageOf, request } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { offer } from "anchorscope/home/offer.js";
@@ -15,6 +16,7 @@ const IDLE_MS = 3000;
 const { root, can_write: canWrite } = JSON.parse(byId("page").textContent ?? "");
 const list = byId("offers");
 const trouble = byId("trouble");
+const dropped = h("p", { class: "trouble", role: "alert" });
 /** @type {Map<string, ReturnType<typeof offer>>} */
 const offers = new Map();
 let timer = 0;
@@ -69,6 +71,19 @@ const refresh = oneAtATime(async () => {
   list.ariaBusy = "false";
   const busy = downloads.some(({ state }) => state === "running");
   if (!document.hidden) timer = setTimeout(refresh, busy ? BUSY_MS : IDLE_MS);
+});
+
+// A browser would leave this page to show a file that is dropped on it.
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", async (event) => {
+  event.preventDefault();
+  const file = event.dataTransfer?.files[0];
+  if (!file) return;
+  const type = await typeOf(file).catch(() => /** @type {const} */ ("dataset")); // as for a folder
+  const advice = `Open the dataset that ${file.name} is for, and drop it there.`;
+  fill(dropped, refusalOf(file, type) ?? advice);
+  document.querySelector("main")?.prepend(dropped);
+  dropped.scrollIntoView({ block: "nearest" });
 });
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -1,10 +1,11 @@
-// Loading a results file: dropped anywhere on the page, chosen, or one that was dropped before.
+// Loading a results file: a new one, or one that was dropped before.
 
 import { access, dataset, source, state } from "anchorscope/core/context.js";
-import { button, errorProblem, filePicker, select } from "anchorscope/core/controls.js";
+import { button, errorProblem, fileInput, select } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { upload } from "anchorscope/core/http.js";
+import { messageOf, upload } from "anchorscope/core/http.js";
+import { zipOf } from "anchorscope/core/zip.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @type {HTMLDialogElement | undefined} */
@@ -21,50 +22,47 @@ function openResults(key) {
     page: "predictions",
     score: null,
     overlap: null,
+    max_dets: null,
     outcome: null,
     truth: null,
   };
   location.assign(state.link(changes));
 }
 
-/** @param {File} file */
-async function load(file) {
-  const said = h("div", { role: "status" }, h("p", {}, `Reading ${file.name}…`), h("progress"));
+/**
+ * Send results to the server, and open them. Several files are a run's label files.
+ * @param {File[]} files
+ * @param {string} name
+ */
+export async function loadResults(files, name) {
+  if (!access.can_write) throw new Error("This link is read-only, so it cannot add a file.");
+  const said = h("div", { class: "stack", role: "status" });
+  const wait = () => fill(said, h("p", {}, `Reading ${name}…`), h("progress"));
   reading?.close();
   reading = showDialog("Predictions", said);
-  try {
-    if (!access.can_write) throw new Error("This link is read-only, so it cannot add a file.");
-    const { key } = await upload(source.address("predictions/files"), file);
-    openResults(key);
-  } catch (error) {
-    fill(said, errorProblem(error));
+  wait();
+  const body = files.length > 1 ? zipOf(files, `${name}.zip`) : files[0];
+
+  /** @param {Record<string, string>} options */
+  async function send(options) {
+    wait();
+    try {
+      const address = source.address("predictions/files", new URLSearchParams(options));
+      openResults((await upload(address, await body)).key);
+    } catch (error) {
+      // Where the class numbers can be read in several ways, the server offers each.
+      const { cause } = /** @type {{cause?: {choices?: Record<string, string>}}} */ (error);
+      const choices = Object.entries(cause?.choices ?? {}).map(([classes, text]) =>
+        button(text, () => send({ classes }), { class: "button choice" }),
+      );
+      fill(said, choices.length ? h("p", {}, messageOf(error)) : errorProblem(error), choices);
+    }
   }
+  await send({});
 }
 
-/** Take a results file that is dropped on the page, and follow Back to other predictions. */
+/** Follow Back and Forward to other predictions. */
 export function listenForResults() {
-  const target = h(
-    "div",
-    { class: "drop-target", hidden: true },
-    h("p", {}, "Drop a COCO results file to see its predictions"),
-  );
-  document.body.append(target);
-  const hasFile = (/** @type {DragEvent} */ event) =>
-    !event.defaultPrevented && event.dataTransfer?.types.includes("Files");
-  addEventListener("dragover", (event) => {
-    target.hidden = !hasFile(event);
-    if (hasFile(event)) event.preventDefault();
-  });
-  addEventListener("dragleave", ({ relatedTarget }) => {
-    if (!relatedTarget) target.hidden = true;
-  });
-  addEventListener("drop", (event) => {
-    const file = hasFile(event) && event.dataTransfer?.files[0];
-    target.hidden = true;
-    if (!file) return;
-    event.preventDefault();
-    load(file);
-  });
   const opened = state.get("predictions");
   state.watch(["predictions"], () => {
     if (![null, opened].includes(state.get("predictions"))) location.replace(state.link());
@@ -76,7 +74,7 @@ export function listenForResults() {
  * @param {string} kind The button's class.
  */
 export function chooseButton(kind = "button") {
-  const input = filePicker(".json", load);
+  const input = fileInput();
   return (
     access.can_write &&
     h(

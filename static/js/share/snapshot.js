@@ -28,7 +28,7 @@ const NAMES_MARGIN = 180; // keypoints' names may lie beside the image
  */
 export function saveSnapshot(viewing, stage) {
   const { camera, canvas: drawn } = stage;
-  const image = camera.toScreen(camera.bounds);
+  const image = camera.toScreen(camera.fitted);
   const beside = viewing.chosen?.keypoints && state.layers.has("keypoints") ? NAMES_MARGIN : MARGIN;
   const left = Math.floor(Math.max(0, image.x - beside));
   const top = Math.floor(Math.max(0, image.y - MARGIN));

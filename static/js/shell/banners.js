@@ -47,6 +47,22 @@ export function mountBanners(root) {
   watchFiles(root);
 }
 
+/** The browser's own reload takes up changed files, as the banner's button does. */
+export async function followBrowserReload() {
+  const [visit] = /** @type {PerformanceNavigationTiming[]} */ (
+    performance.getEntriesByType("navigation")
+  );
+  if (!hasServer || !access.can_write || visit?.type !== "reload") return;
+  // If the files cannot be read, the banner comes, and its button says why.
+  if (await source.reload().catch(() => false)) showLatest();
+}
+
+/** Load the same view again, of the dataset's latest version. */
+function showLatest() {
+  const dropped = dataset.predictions?.is_dropped;
+  location.replace(state.link({ version: null, ...(dropped ? {} : { predictions: null }) }));
+}
+
 /**
  * Ask the server every few seconds, until the dataset's files have changed.
  * @param {HTMLElement} root
@@ -90,9 +106,7 @@ function reloadOffer() {
     text.textContent = "Reading the files again…";
     try {
       await source.reload();
-      const dropped = dataset.predictions?.is_dropped;
-      history.replaceState(null, "", state.link(dropped ? {} : { predictions: null }));
-      location.reload();
+      showLatest();
     } catch (error) {
       text.textContent = messageOf(error);
       reload.disabled = false;

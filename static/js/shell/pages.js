@@ -22,7 +22,7 @@ const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", predictions
  * @param {string} page
  * @returns {Changes}
  */
-function changesFor(page) {
+export function changesFor(page) {
   const charts = CHARTED.includes(page) && { ...markUndone(), at: null };
   const inapplicable = cleared(page === "anchors" ? NOT_AUDITED : []);
   return { ...LEAVING_VIEWER, ...charts, ...inapplicable, page: page === "browse" ? null : page };

@@ -4,9 +4,11 @@ import { mountAnchors } from "anchorscope/audit/page.js";
 import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { byId, fill } from "anchorscope/core/dom.js";
 import { mountFindings } from "anchorscope/findings/page.js";
+import { recheck } from "anchorscope/findings/tally.js";
 import { mountPredictions } from "anchorscope/predictions/page.js";
 import { mountViews } from "anchorscope/saved/page.js";
 import { shareButton } from "anchorscope/share/menu.js";
+import { listenForFiles } from "anchorscope/shell/files.js";
 import { helpButton } from "anchorscope/shell/help.js";
 import { mountStats } from "anchorscope/stats/page.js";
 import { mountViewer } from "anchorscope/viewer/viewer.js";
@@ -29,6 +31,8 @@ export function mountScreens(browse) {
   const pages = new Map(pageNames.map((name) => [name, MOUNTS[name]?.(byId(name))]));
   const viewer = mountViewer(viewerRoot);
   fill(byId("actions"), hasServer && shareButton(viewer.snapshot), helpButton());
+  if (hasServer) listenForFiles();
+  recheck().then((rechecked) => rechecked && viewer.refresh());
 
   // Each screen stays under the one that is shown, so that going back to it is instant.
   state.watch(["item", "page"], () => {

@@ -2,6 +2,7 @@
 
 import { state } from "anchorscope/core/context.js";
 import { clamp } from "anchorscope/core/numbers.js";
+import { union } from "anchorscope/draw/rect.js";
 
 /** @import { Point, Rect } from "anchorscope/core/types.js" */
 
@@ -11,6 +12,7 @@ const MAX_ZOOM = 96;
 const WHOLE_ZOOM_FROM = 6; // a tiny image fits at a whole zoom, so that its pixels are equal
 const FRAMING_ZOOM = 12; // the closest that zooming to an object goes
 const MAX_CENTRE = 1e7;
+const MOST_GROWTH = 2; // of the fitted view's sides, to take in a box outside the image
 const MARGIN = 20; // CSS pixels around a fitted image
 
 /**
@@ -20,19 +22,29 @@ const MARGIN = 20; // CSS pixels around a fitted image
 export class Camera {
   /**
    * @param {Rect} screen CSS pixels.
-   * @param {Rect} bounds What to show when the URL has no zoom, in image pixels.
+   * @param {Rect} bounds The image, or the network's input, in image pixels.
+   * @param {Rect[]} outside The boxes that reach beyond the image.
    */
-  constructor(screen, bounds) {
+  constructor(screen, bounds, outside) {
     this.screen = screen;
     this.bounds = bounds;
-    const fit = Math.min((screen.w - 2 * MARGIN) / bounds.w, (screen.h - 2 * MARGIN) / bounds.h);
-    /** The zoom at which all of `bounds` is on screen. */
+    /** As far as the view can be moved. */
+    this.reach = outside.reduce(union, bounds);
+    const isNear = (/** @type {Rect} */ box) => {
+      const { w, h } = union(bounds, box);
+      return w <= MOST_GROWTH * bounds.w && h <= MOST_GROWTH * bounds.h;
+    };
+    /** What is shown when the URL has no zoom. */
+    this.fitted = outside.filter(isNear).reduce(union, bounds);
+    const { x, y, w, h } = this.fitted;
+    const fit = Math.min((screen.w - 2 * MARGIN) / w, (screen.h - 2 * MARGIN) / h);
+    /** The zoom at which all of `fitted` is on screen. */
     this.fit = clamp(fit > WHOLE_ZOOM_FROM ? Math.floor(fit) : fit, MIN_ZOOM, MAX_ZOOM);
     /** CSS pixels for each image pixel. */
     this.zoom = state.number("zoom", MIN_ZOOM, MAX_ZOOM) ?? this.fit;
     this.centre = {
-      x: state.number("x", -MAX_CENTRE, MAX_CENTRE) ?? bounds.x + bounds.w / 2,
-      y: state.number("y", -MAX_CENTRE, MAX_CENTRE) ?? bounds.y + bounds.h / 2,
+      x: state.number("x", -MAX_CENTRE, MAX_CENTRE) ?? x + w / 2,
+      y: state.number("y", -MAX_CENTRE, MAX_CENTRE) ?? y + h / 2,
     };
     const snap = (/** @type {number} */ value) =>
       Math.round(value * devicePixelRatio) / devicePixelRatio;
@@ -123,11 +135,11 @@ export class Camera {
     /** @type {(value: number, start: number, length: number) => number} */
     const near = (value, start, length) =>
       Number(clamp(value, start - length / 4, start + 1.25 * length).toFixed(2));
-    const { bounds } = this;
+    const { reach } = this;
     state.adjust({
       zoom: Number(zoom.toPrecision(4)),
-      x: near(x, bounds.x, bounds.w),
-      y: near(y, bounds.y, bounds.h),
+      x: near(x, reach.x, reach.w),
+      y: near(y, reach.y, reach.h),
     });
   }
 }

@@ -1,5 +1,6 @@
 // Facts about the chosen object and about the image.
 
+import { clearFilters } from "anchorscope/browse/filters.js";
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, facts, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -60,6 +61,24 @@ function marked(text) {
 }
 
 /**
+ * Why the filter is not applied, while it is not.
+ * @param {Viewing} viewing
+ */
+export function filterProblem(viewing) {
+  const element = h("div", { class: "section filter-problem", hidden: true });
+  viewing.on(["item"], () => {
+    const error = viewing.filterError;
+    element.hidden = !error;
+    fill(
+      element,
+      error && problem("warning", `The filter is not applied. ${error.message}`),
+      button("Clear filters", clearFilters, { class: "button small" }),
+    );
+  });
+  return element;
+}
+
+/**
  * What is wrong with the chosen object's annotation.
  * @param {Viewing} viewing
  */
@@ -70,7 +89,14 @@ export function objectProblems(viewing) {
     element.hidden = !problems.length;
     fill(
       element,
-      problems.map(({ severity, message }) => problem(severity, message)),
+      problems.map(({ severity, message, other_object: other }) =>
+        problem(
+          severity,
+          message,
+          " ",
+          other && viewLink({ object: other, other: null, anchor: null }, {}, "Choose the other"),
+        ),
+      ),
     );
   });
   return element;

@@ -1,11 +1,13 @@
 // The image's objects. Hovering and choosing work the same here and on the stage.
 
-import { dataset } from "anchorscope/core/context.js";
+import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, section, swatch } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
+import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
 /** @import { Item, Shape } from "anchorscope/core/types.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
@@ -81,13 +83,16 @@ export function objectList(viewing, stage) {
       if (row) scrollWithin(list, row);
     }),
   );
-  viewing.on(["anchors"], () => {
-    const outcomes = new Map(viewing.anchors?.objects.map((outcome) => [outcome.id, outcome]));
+  const showVerdicts = () => {
+    const known = awaitsRecipe() ? [] : viewing.anchors?.objects;
+    const outcomes = new Map(known?.map((outcome) => [outcome.id, outcome]));
     for (const { shape, verdict } of rows) {
       const outcome = outcomes.get(shape.id);
       fill(verdict, outcome && verdictBadge(outcome.verdict));
     }
-  });
+  };
+  viewing.on(["anchors"], showVerdicts);
+  state.watch(RECIPE_KEYS, showVerdicts);
 
   shortcut("Viewer", ["ArrowUp", "ArrowDown"], "Previous or next object", (key) => {
     // Both ways wrap around. With nothing chosen, Down takes the first and Up the last.
@@ -104,7 +109,7 @@ export function objectList(viewing, stage) {
  * An object's findings, and those problems of its mask and keypoints that are not among them.
  * @param {Item} item
  * @param {Shape} shape
- * @returns {{severity: string, message: string}[]}
+ * @returns {{severity: string, message: string, other_object?: string | null}[]}
  */
 export function problemsOf(item, shape) {
   const findings = item.findings.filter((finding) => finding.object === shape.id);

@@ -1,6 +1,6 @@
 // An image's own pixel values, and its channels one at a time.
 
-import { dataset, hasServer, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 
@@ -18,7 +18,7 @@ const OFFLINE_EXACT_SIDE = 96;
 
 /** The place in `CHANNELS` of the one that the URL asks for, or `ALL_CHANNELS`. */
 export function chosenChannel() {
-  return isGrey ? ALL_CHANNELS : CHANNELS.indexOf(state.get("channel") ?? "");
+  return isGrey || hasObjects ? ALL_CHANNELS : CHANNELS.indexOf(state.get("channel") ?? "");
 }
 
 /** An image, whose values are read from it only when they are first needed. */

@@ -1,6 +1,7 @@
 // One frame of the stage: the image and everything that is drawn on it, from the bottom up.
 
 import { hasObjects, state } from "anchorscope/core/context.js";
+import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
 import { drawLabels, drawPointNames, tagOf } from "anchorscope/draw/labels.js";
 import { smoothsAt } from "anchorscope/draw/raster.js";
@@ -61,6 +62,7 @@ export function paintStage(ctx, camera, viewing, pixels) {
   camera.inImage(ctx, () => {
     if (predicted) drawPredicted(ctx, shapes, predicted, style);
     else drawBoxes(ctx, shapes, style);
+    drawBoxMarkers(ctx, shapes, { x: 0, y: 0, w: item.width, h: item.height }, style);
     drawPoses(ctx, shapes, style);
     drawSuppressions(ctx, predicted?.predictions ?? [], suppressed, style.line);
   });

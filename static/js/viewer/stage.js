@@ -3,7 +3,7 @@
 import { gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
-import { rectOf } from "anchorscope/draw/rect.js";
+import { EDGE_TOLERANCE, FAR, rectOf, uprightRect } from "anchorscope/draw/rect.js";
 import { pickShape } from "anchorscope/draw/shapes.js";
 import { trialDrag, trialPartAt } from "anchorscope/lab/trial.js";
 import { CAMERA_KEYS, Camera } from "anchorscope/viewer/camera.js";
@@ -12,7 +12,7 @@ import { Pixels } from "anchorscope/viewer/pixels.js";
 import { paintStage } from "anchorscope/viewer/stage-painter.js";
 import { FITTED } from "anchorscope/viewer/url-keys.js";
 
-/** @import { Point, Shape } from "anchorscope/core/types.js" */
+/** @import { Item, Point, Rect, Shape } from "anchorscope/core/types.js" */
 /** @import { Prediction } from "anchorscope/predictions/types.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
@@ -20,6 +20,13 @@ const PICK_SLACK = 3; // CSS pixels
 const TOO_SMALL_TO_SEE = 32; // CSS pixels, along an object's longer side
 
 const subjectInUrl = () => String(state.pick(["item", "object"]));
+
+/** @param {Item} item */
+function boxesOutside({ shapes, width, height }) {
+  return shapes
+    .flatMap(({ box }) => (box?.every((value) => Math.abs(value) < FAR) ? uprightRect(box) : []))
+    .filter(({ x, y, w, h }) => Math.max(-x, -y, x + w - width, y + h - height) > EDGE_TOLERANCE);
+}
 
 export class Stage {
   canvas = h("canvas", { class: "stage", tabindex: 0, role: "img", "aria-label": "The image" });
@@ -29,6 +36,8 @@ export class Stage {
   ondraw = () => {};
   redraw = oncePerFrame(() => this.#draw());
   #viewing;
+  /** @type {Rect[]} */
+  #outside = [];
   /** The image and object that were last shown. A link's own view of them is left as it is. */
   #subject = subjectInUrl();
 
@@ -37,6 +46,7 @@ export class Stage {
     this.#viewing = viewing;
     viewing.on(["item"], () => {
       this.pixels = viewing.image && new Pixels(viewing.image);
+      this.#outside = viewing.item ? boxesOutside(viewing.item) : [];
     });
     viewing.on(["item", "chosen", "anchors", "hovered", "suppressed"], this.redraw);
     viewing.on(["item", "place"], () => this.#closeIn());
@@ -63,7 +73,8 @@ export class Stage {
     const { item, anchors } = this.#viewing;
     const screen = { x: 0, y: 0, w: this.canvas.clientWidth, h: this.canvas.clientHeight };
     const image = { x: 0, y: 0, w: item?.width ?? 1, h: item?.height ?? 1 };
-    return new Camera(screen, anchors && state.layers.has("input") ? anchors.inputRect : image);
+    const bounds = anchors && state.layers.has("input") ? anchors.inputRect : image;
+    return new Camera(screen, bounds, this.#outside);
   }
 
   /** @param {Shape | Prediction | null} shape With none, the whole image is shown. */

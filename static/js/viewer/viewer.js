@@ -1,6 +1,5 @@
 // The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
-import { clearFilters } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -14,7 +13,12 @@ import { flagPanel } from "anchorscope/saved/flag-panel.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
-import { imageDetails, objectDetails, objectProblems } from "anchorscope/viewer/details.js";
+import {
+  filterProblem,
+  imageDetails,
+  objectDetails,
+  objectProblems,
+} from "anchorscope/viewer/details.js";
 import { channelPanel } from "anchorscope/viewer/layers.js";
 import { objectList } from "anchorscope/viewer/object-list.js";
 import { Stage } from "anchorscope/viewer/stage.js";
@@ -76,7 +80,7 @@ export function mountViewer(root) {
       under,
     ),
     left && h("aside", { class: "panel left", "aria-label": "Recipe and layers" }, left),
-    h("aside", { class: "panel right", "aria-label": "Details" }, right),
+    h("aside", { class: "panel right", "aria-label": "Details" }, filterProblem(viewing), right),
   );
 
   state.watch(["item"], () => {
@@ -85,8 +89,7 @@ export function mountViewer(root) {
   viewing.on(["item"], () => {
     const { error } = viewing;
     const actions = [
-      button("Try again", () => viewing.retry()),
-      state.query.size > 0 && button("Clear filters", clearFilters),
+      button("Try again", () => viewing.refresh()),
       button("Close the viewer", closeViewer),
     ];
     fill(message, error && stateMessage("This image cannot be shown", error.message, actions));
@@ -96,10 +99,11 @@ export function mountViewer(root) {
   });
   viewing.start();
 
-  onSavedChange(() => viewing.loadPlace());
+  onSavedChange(() => state.get("flag") !== null && viewing.refresh());
 
   return {
     focus: () => stage.canvas.focus(),
+    refresh: () => viewing.refresh(),
     position: () => viewing.place?.position ?? null,
     snapshot: () => saveSnapshot(viewing, stage),
   };

@@ -1,5 +1,6 @@
 // What the viewer has loaded for the image in the URL, and what the pointer is on.
 
+import { MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { Latest, oneAtATime } from "anchorscope/core/timing.js";
@@ -15,6 +16,22 @@ import { nmsIsOn } from "anchorscope/predictions/sliders.js";
 
 const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
 
+/**
+ * An image's objects under the filter or, if that is refused, without it.
+ * @param {string} id
+ * @param {AbortSignal} signal
+ */
+async function itemOf(id, signal) {
+  const { query } = state;
+  try {
+    return { item: await source.item(id, query, signal), filterError: null };
+  } catch (error) {
+    if (!query.size) throw error;
+    const item = await source.item(id, state.pick(MATCHING_KEYS), signal);
+    return { item, filterError: /** @type {Error} */ (error) };
+  }
+}
+
 /** The viewer's model. Its parts read these fields, and hear of their changes through `on`. */
 export class Viewing {
   /** @type {Item | null} */
@@ -25,6 +42,8 @@ export class Viewing {
   shapes = [];
   /** @type {Error | null} */
   error = null;
+  /** @type {Error | null} Why the image is shown without the filter. */
+  filterError = null;
   /** @type {Place | null} */
   place = null;
   /** @type {Anchors | null} */
@@ -47,8 +66,8 @@ export class Viewing {
 
   /** Start following the URL. Call it once the panels are listening. */
   start() {
-    state.watch(["item", ...state.queryKeys], () => this.#loadItem());
-    state.watchQuery(["item", "object", "prediction", "mode"], () => this.loadPlace());
+    state.watchQuery(["item"], () => this.#loadItem());
+    state.watchQuery(["item", "object", "prediction", "mode"], () => this.#loadPlace());
     state.watch(["object", "other", "prediction"], () => this.#emit("chosen"));
     state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
     state.watch(["nms", "nms_across"], this.#loadSuppressed);
@@ -171,9 +190,10 @@ export class Viewing {
     }
   }
 
-  retry() {
+  /** Ask again for all that the URL alone does not decide. */
+  refresh() {
     this.#loadItem();
-    this.loadPlace();
+    this.#loadPlace();
   }
 
   #loadItem() {
@@ -184,11 +204,8 @@ export class Viewing {
     }
     const kept = this.isCurrent ? this.image : null; // a slider changes no pixel
     this.#items.run(
-      (signal) =>
-        this.track(
-          Promise.all([source.item(id, state.query, signal), kept ?? source.image(id, signal)]),
-        ),
-      ([item, image]) => this.#show(item, image, null),
+      (signal) => this.track(Promise.all([itemOf(id, signal), kept ?? source.image(id, signal)])),
+      ([{ item, filterError }, image]) => this.#show(item, image, null, filterError),
       (error) => this.#show(null, null, error),
     );
   }
@@ -197,8 +214,9 @@ export class Viewing {
    * @param {Item | null} item
    * @param {ImageBitmap | null} image
    * @param {Error | null} error
+   * @param {Error | null} filterError
    */
-  #show(item, image, error) {
+  #show(item, image, error, filterError = null) {
     if (!image || image !== this.image) {
       this.image?.close();
       this.anchors = null;
@@ -208,6 +226,7 @@ export class Viewing {
     this.item = item;
     this.image = image;
     this.error = error;
+    this.filterError = filterError;
     this.hovered = null;
     this.shapes = inDrawingOrder(item?.shapes ?? []);
     this.#emit("item");
@@ -217,7 +236,7 @@ export class Viewing {
   }
 
   /** Ask where the image lies in the grid's order. */
-  loadPlace() {
+  #loadPlace() {
     const item = state.get("item");
     const mode = gridMode();
     if (item === null) return this.#places.cancel();
@@ -238,13 +257,13 @@ export class Viewing {
 
   #loadAnchors = oneAtATime(async () => {
     if (!hasObjects || !this.isCurrent) return;
-    const item = this.item;
+    const { image } = this; // the item is loaded again with each change of the filter
     const view = this.anchorView;
     const outcome = await this.track(source.assignment(view)).then(
       (assignment) => ({ anchors: new Anchors(assignment, view), anchorsError: null }),
       (error) => ({ anchors: null, anchorsError: error }),
     );
-    if (item !== this.item) return;
+    if (image !== this.image) return;
     Object.assign(this, outcome);
     this.#emit("anchors");
   });
