@@ -244,6 +244,7 @@ def open(
     *,
     name: str | None = None,
     predictions: PathLike | list[dict[str, Any]] | None = None,
+    classes: str | None = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
@@ -255,8 +256,10 @@ def open(
         images: The images' folder, where it is not beside the annotations.
         name: The dataset's name in links, which its flags are saved under. By default it is its
             folder's.
-        predictions: A model's results, as a COCO results file or as its list. There is a
-            warning if any are left out.
+        predictions: A model's results: a JSON file, a folder of YOLO's text files, a run's folder,
+            or COCO's list in memory. There is a warning if any are left out.
+        classes: How the results number their classes, such as "ids", "from-0" or "from-1". By
+            default the evidence decides.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
@@ -264,9 +267,9 @@ def open(
     check_name(name)
     opened = renamed(open_dataset(path, images), name)
     if isinstance(predictions, list):
-        opened = with_listed(opened, predictions)
+        opened = with_listed(opened, predictions, classes)
     elif predictions is not None:
-        opened = with_results(opened, predictions)
+        opened = with_results(opened, predictions, classes=classes)
     for finding in opened.predictions.findings if opened.predictions else ():
         if finding.severity == "error":  # otherwise a low score would be blamed on the model
             warnings.warn(finding.message, stacklevel=2)

@@ -90,9 +90,9 @@ def _say_fit(view: FitView) -> None:
 
     candidates = view.present, view.fitted, view.kmeans, *view.further
     say_table(["Anchors", *FIGURE_TITLES, "pixels"], list(map(row, candidates)))
-    say("\nk-means is free to choose any shapes, which the framework may not be able to express.")
+    say("\nOnly the fitted row is what --out writes.")
     if view.further:
-        say("The rows below it also have their shapes fitted, and are not what --out writes.")
+        say("Those below k-means have their shapes fitted too.")
     for note in view.notes:
         say(note)
     if not view.improved:

@@ -63,6 +63,8 @@ class _View:
             self._open_options["name"] = data.given_name
         if data.predictions and (self._query.outcomes or self.keys.get("page") == "predictions"):
             self._open_options["predictions"] = _shown(data.predictions.path, data.source)
+            if data.predictions.classes:
+                self._open_options["classes"] = data.predictions.classes
         arguments += "".join(f", {key}={value!r}" for key, value in self._open_options.items())
         self.opened = f"anchorscope.open({arguments})"
 

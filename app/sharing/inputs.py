@@ -1,7 +1,7 @@
 """What a command reads, and the dataset around that. No output may replace any of it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from ..dataset.dataset import Dataset
 from ..dataset.decoding import IMAGE_SUFFIXES, image_size
 from ..dataset.files import LocalFile
+from ..dataset.predictions import Predictions
 from ..dataset.source import Source
 from ..errors import DatasetError
 from ..formats.export_marks import is_export
@@ -39,11 +40,11 @@ class Inputs:
 
     def harm_from(self, path: Path) -> str | None:
         """Return why a file may not be written at this path, or None if it may."""
-        if any(_same(path, file) for file in self.recipe_files):
+        if _is_among(path, self.recipe_files):
             return _RECIPE
         if self.data is None:
             return None
-        if self.data.predictions and _is_of_predictions(path, self.data.predictions.path):
+        if self.data.predictions and _is_of_predictions(path, self.data.predictions):
             return _PREDICTIONS
         if self.data.format == "arrays":  # held in memory
             return None
@@ -52,9 +53,12 @@ class Inputs:
         return _AMONG_IMAGES if _would_be_an_image(path, self.data) else None
 
 
-def _is_of_predictions(path: Path, given: Path) -> bool:
+def _is_of_predictions(path: Path, predictions: Predictions) -> bool:
+    given = predictions.path
+    if _is_among(path, [given, *predictions.sources]):
+        return True
     if not given.is_dir():
-        return _same(path, given)
+        return False
     if not path.exists() or is_export(path):  # in a run's folder, JSON would be read as its results
         return path.suffix.lower() == ".json" and _lies_in(path, given)
     return _lies_in(path, given) or _is_linked_from(path, given)
@@ -63,13 +67,11 @@ def _is_of_predictions(path: Path, given: Path) -> bool:
 def _harm_of_replacing(path: Path, data: Dataset) -> str | None:
     source, real = data.source, path.resolve()
     further = (Path(file) for file in source.further_files() if str(file).endswith(real.suffix))
-    if any(_same(path, file) for file in (*source.files, *further)):
-        return _OWN
-    if data.pixel_source.includes(path):
+    if _is_among(path, [*source.files, *further]) or data.pixel_source.includes(path):
         return _OWN
     if is_export(real):
         return _OWN if _is_another_split(path, source) else None
-    if source.is_companion(path) or any(_same(path, file) for file in source.alternatives):
+    if source.is_companion(path) or _is_among(path, source.alternatives):
         return _OWN
     around = _holds_data(real) and _is_in_dataset(path, source)
     return _AROUND if around else None
@@ -100,7 +102,7 @@ def _is_another_split(path: Path, source: Source) -> bool:
         return False
     with suppress(DatasetError):
         files = recognise(source.root, source.images).files
-        return set(source.files) <= set(files) and any(_same(path, file) for file in files)
+        return set(source.files) <= set(files) and _is_among(path, files)
     return False
 
 
@@ -130,9 +132,13 @@ def _would_be_an_image(path: Path, data: Dataset) -> bool:
         if all(map(is_export, images)):
             return False
     # A project's own folder of plots may lie beside `images`.
-    own = any(_same(folder, each) for each in (source.root, source.images) if each)
+    own = _is_among(folder, filter(None, [source.root, source.images]))
     named = any(is_usual(each.name) for each in (folder, folder.parent, path.absolute().parent))
     return own or (named and _is_in_dataset(path, source))
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return path.exists() and any(_same(path, other) for other in others)
 
 
 def _same(one: Path, other: Path) -> bool:

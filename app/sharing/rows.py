@@ -93,7 +93,7 @@ def _predictions(selection: Selection, outcomes: Collection[str]) -> _Columns:
         "outcome": pa.array(OUTCOMES)
         .take(pa.array(judged.outcomes).take(places))
         .fill_null("missed"),
-        "score": pa.array(own.scores).take(places),
+        "score": pa.array(own.scores, mask=np.full(len(own), not own.has_scores)).take(places),
         **_boxes(
             index,
             np.concatenate([own.items[rows], index.object_items[missed]]),

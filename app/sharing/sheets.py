@@ -69,9 +69,9 @@ def _tagged(data: Dataset, false: Rows, item: int) -> _Tagged:
     """The box of each of these false positives that is in an image, with its category and score."""
     if not (own := data.predictions):
         return []
-    names = data.index.category_names
+    names, tag = data.index.category_names, "{} {:.2f}" if own.has_scores else "{}"
     return [
-        (own.boxes_xywh[row], f"{names[own.categories[row]]} {own.scores[row]:.2f}")
+        (own.boxes_xywh[row], tag.format(names[own.categories[row]], own.scores[row]))
         for row in false[own.items[false] == item].tolist()
     ]
 

@@ -1,6 +1,8 @@
 """Links, saved views, flags and the viewer's PNG."""
 
 import csv
+import json
+import re
 import shutil
 
 import numpy as np
@@ -9,6 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
+from tests.samples import GUESSES, rectangle, write_results
 
 pytestmark = pytest.mark.usefixtures("own_home")
 CLIPBOARD = {"permissions": ["clipboard-read"]}
@@ -119,3 +122,43 @@ def test_the_viewers_png_is_the_stage_with_a_legend(coco, show):
     legend = {tuple(pixel) for pixel in saved[344:].reshape(-1, 3).tolist()}
     assert {tab.colour("dog"), tab.colour("cat")} <= legend
     assert tab.colour("car") not in legend
+
+
+def saved_file(tab, name):
+    with tab.page.expect_download() as download:
+        tab.button(name, exact=False).click()
+    return download.value.path().read_text("utf-8")
+
+
+def test_the_menu_counts_each_choice_of_objects_and_saves_the_chosen(coco, show):
+    coco.document["annotations"].append(rectangle(13, 1, 7, 0, 50, 100, 100))
+    tab = show(coco.open(), "category=dog&size=small")
+    tab.click("Share")
+    choices = tab.page.locator(".kept label")
+    expect(choices).to_have_text(
+        ["All objects of the chosen categories2", "All objects3", "Only those that match1"]
+    )
+    for place, kept in enumerate([[11, 13], [11, 12, 13], [11]]):
+        choices.nth(place).click()
+        written = json.loads(saved_file(tab, "COCO JSON"))["annotations"]
+        assert sorted(each["id"] for each in written) == kept
+    expect(tab.page.locator(".kept")).to_contain_text("leaves 1 object unlabelled")
+
+
+def test_the_menus_table_of_false_positives_has_the_predictions(coco, show, tmp_path):
+    data = coco.open(predictions=write_results(tmp_path / "found.json", GUESSES))
+    tab = show(data, "outcome=wrong-class&score=0.1")
+    tab.click("Share")
+    [row] = csv.DictReader(saved_file(tab, "CSV").splitlines())
+    assert (row["category"], row["object_category"], row["score"]) == ("dog", "cat", "0.7")
+
+
+def test_a_report_holds_no_local_path(coco, show, tmp_path):
+    coco.document["images"][0]["file_name"] = "C:\\Users\\Kim Lee\\lost.png"
+    coco.document["images"][1]["file_name"] = str(tmp_path / "gone.png")
+    tab = show(coco.open(), "page=findings&kind=missing-image")
+    expect(tab.page.locator("#findings")).to_contain_text("Kim Lee")
+    tab.click("Share")
+    report = saved_file(tab, "This report")
+    assert "lost.png" in report
+    assert not re.search(f"Kim|Lee|{tmp_path.name}", report)

@@ -60,6 +60,7 @@ def test_a_zip_has_cocos_own_files_for_pycocotools(coco, tmp_path):
     assert list(COCO(tmp_path / "said.json").anns) == [1]
 
 
+@pytest.mark.filterwarnings("ignore:This file holds the splits")
 def test_one_json_holds_the_companions_of_every_split(coco, tmp_path):
     add_keypoints(coco), add_captions(coco)
     train = {

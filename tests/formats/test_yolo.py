@@ -317,6 +317,7 @@ def test_a_changed_label_is_noticed(pets):
     assert is_stale(data)
 
 
+@pytest.mark.filterwarnings("ignore:This file holds the splits")
 def test_exports_reopen_with_the_same_objects(pets, tmp_path):
     data = pets(f"{BOX}1 .5 .5 .20 .4 .45 .4 2 0 0 0", POSE).where("category=dog")
     again = reopened(data, tmp_path)

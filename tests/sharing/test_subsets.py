@@ -82,6 +82,15 @@ def test_records_that_pycocotools_would_fail_on_are_mended(coco, out):
     assert (sorted(loaded.anns), sorted(loaded.imgs)) == ([12, 21, 22, 23, 31, 32], [1, 2, 3, 4])
 
 
+def test_annotations_that_share_an_id_all_reach_pycocotools(coco, out):
+    coco.annotation(22)["id"] = 11
+    del coco.annotation(12)["id"]
+    with pytest.warns(UserWarning, match="now has a new one"):
+        anchorscope.export(coco.open(), out / "a.json")
+    boxes = [each["bbox"] for each in COCO(out / "a.json").anns.values()]
+    assert boxes == [each["bbox"] for each in coco.document["annotations"]]
+
+
 def test_splits_whose_ids_differ_share_a_file_that_loses_no_field(coco, out):
     document, file = add_train(coco, 100)
     coco.document["info"], document["info"] = {"part": "val"}, {"part": "train"}

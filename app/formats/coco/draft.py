@@ -87,21 +87,43 @@ def new_draft(data: Dataset, progress: Progress) -> Draft:
         (index.items, selection.items, "image"),
         (index.objects, objects, "annotation"),
     ):
-        ids = table["source_id"]
-        if len(without := rows[ids.take(rows).is_null().to_numpy()]):
-            numbers = ids.filter(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).cast(pa.int64())
-            first = (pc.max(numbers).as_py() or 0) + 1
-            draft.change(table, without, "id", range(first, first + len(without)))
+        if len(without := rows[table["source_id"].take(rows).is_null().to_numpy()]):
+            draft.change(table, without, "id", _unused_ids(table, 0, len(without)))
             draft.notes.append(f"{counted(len(without), noun)} had no ID, and now has a new one.")
+    _renumber_repeats(draft, objects)
     unnamed = pc.index(index.categories["name"], "unknown category null").as_py()
     rows = objects[index.object_categories[objects] == unnamed]
     draft.change(index.objects, rows, "category_id", [None] * len(rows))
-    faults = index.findings.filter(pc.field("code") == "repeated-object-id")["object"]
-    if len(faults) and pc.any(pc.is_in(faults, index.objects["id"].take(objects))).as_py():
-        draft.notes.append(
-            "Some annotations share an ID, as in the source. pycocotools keeps the last of each."
-        )
     return draft
+
+
+def _unused_ids(table: pa.Table, skipped: int, count: int) -> range:
+    ids = table["source_id"]
+    numbers = ids.filter(pc.match_substring_regex(ids, r"^[0-9]{1,18}$")).cast(pa.int64())
+    first = (pc.max(numbers).as_py() or 0) + 1 + skipped
+    return range(first, first + count)
+
+
+def _renumber_repeats(draft: Draft, objects: Rows) -> None:
+    """pycocotools keeps only the last annotation that has an ID, so each repeat gets a new one."""
+    index = draft.data.index
+    faults = index.findings.filter(pc.field("code") == "repeated-object-id")["object"]
+    if not len(faults):
+        return
+    rows = objects[np.asarray(pc.is_in(index.objects["id"].take(objects), faults))]
+    # A panoptic segment's ID is its colour in the PNG.
+    rows = rows[np.asarray(index.items["segments_record"].take(index.object_items[rows]).is_null())]
+    if len(rows):
+        ids = _unused_ids(index.objects, index.objects["source_id"].null_count, len(rows))
+        draft.change(index.objects, rows, "id", ids)
+        for record, new in zip(
+            index.objects["pose_record"].take(rows).to_pylist(), ids, strict=True
+        ):
+            if record is not None:
+                draft.changes[record] = {"id": new}
+        draft.notes.append(
+            f"{counted(len(rows), 'annotation')} shared an ID, and now has a new one."
+        )
 
 
 def rename(draft: Draft, rows: Rows, names: pa.Array) -> None:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow.compute as pc
 
 from ...dataset.dataset import Dataset
 from ...dataset.files import ImageFile
@@ -76,6 +77,27 @@ def members(chosen: Iterable[SelectedImage]) -> dict[str, list[SelectedImage]]:
     return found
 
 
+def items_with(index: Index, code: str) -> set[int]:
+    """Return the rows of the images that have a finding of this kind."""
+    return set(index.findings.filter(pc.field("code") == code)["item_row"].to_pylist())
+
+
+def with_readable_labels(data: Dataset) -> tuple[Dataset, list[str]]:
+    """Leave out the images whose annotation file is unreadable. They would pass for background."""
+    selection = data.selection
+    broken = list(items_with(data.index, "unreadable-file").intersection(selection.items.tolist()))
+    if not broken:
+        return data, []
+    if len(broken) == len(data):
+        raise DatasetError(
+            f"{data.name}: no selected image has labels that can be read. See anchorscope check."
+        )
+    flags = selection.item_flags.copy()
+    flags[broken] = False
+    note = f"Left out, since their labels cannot be read: {counted(len(broken), 'image')}."
+    return replace(data, selection=replace(selection, item_flags=flags)), [note]
+
+
 def object_record(index: Index, row: int) -> dict[str, Any]:
     """Return an object's record, decoded."""
     return msgspec.json.decode(index.record(index.objects["record"][row].as_py()), type=dict)
@@ -86,9 +108,13 @@ def as_coco_json(data: Dataset, progress: Progress) -> Subset:
 
     COCO's IDs are numbers, so they are places in the whole dataset. Ours go in `source_id`.
     """
+    data, notes = with_readable_labels(data)
+    if bad := items_with(data.index, "bad-line").intersection(data.selection.items.tolist()):
+        notes.append(
+            f"Label lines that cannot be read are left out of {counted(len(bad), 'image')}."
+        )
     objects = np.flatnonzero(data.selection.object_flags)
     usable = np.isfinite(data.index.boxes_xywh[objects]).all(axis=1)
-    notes = []
     if unusable := int((~usable).sum()):
         notes.append(f"Left out for want of a box: {counted(unusable, 'object')}.")
     splits = np.unique(data.index.item_splits[data.selection.items]).tolist()

@@ -12,7 +12,7 @@ from ..export_names import without_paths
 from ..naming import NO_SPLIT, portable
 from ..paired.folders import Tree
 from ..paired.listing import UNLISTED
-from ..paired.writing import SelectedImage, members, object_record, selected_images
+from ..paired.writing import SelectedImage, items_with, members, object_record, selected_images
 from .document import parse
 from .objects import read_object
 
@@ -20,8 +20,7 @@ from .objects import read_object
 def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
     """Write a selection as `Annotations`, `JPEGImages` and `ImageSets/Main`."""
     chosen, notes = selected_images(data, progress, one_folder=True)
-    findings = data.index.findings.select(["code", "item_row"]).to_pylist()
-    broken = {each["item_row"] for each in findings if each["code"] == "unreadable-file"}
+    broken = items_with(data.index, "unreadable-file")
     files: dict[str, ImageFile | Iterable[bytes]] = {
         f"ImageSets/Main/{portable(split)}.txt": [f"{each.stem}\n".encode() for each in own]
         for split, own in members(chosen).items()

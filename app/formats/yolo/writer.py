@@ -1,7 +1,9 @@
 """A selection as a YOLO folder, with each line as the source wrote it."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+import numpy as np
 import yaml
 
 from ...dataset.dataset import Dataset
@@ -10,13 +12,25 @@ from ...dataset.index import Index
 from ...dataset.source import Progress, Subset
 from ...dataset.splits import Rows
 from ..naming import NO_SPLIT
+from ..paired.folders import Tree
 from ..paired.listing import UNLISTED
-from ..paired.writing import SelectedImage, members, object_record, selected_images
-from .config import Config
+from ..paired.writing import (
+    SelectedImage,
+    items_with,
+    members,
+    object_record,
+    selected_images,
+    with_readable_labels,
+)
+from ..text import decode_text
+from .config import MAX_CLASSES, Config
+
+_REQUIRED = ("train", "val")
 
 
 def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
     """Write a selection as `images`, `labels` and `data.yaml`."""
+    data, left_out = with_readable_labels(data)
     chosen, notes = selected_images(data, progress, one_folder=False)
     splits = members(chosen)
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
@@ -29,28 +43,62 @@ def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
         return each.stem if flat else f"{each.splits[0]}/{each.stem}"
 
     files: dict[str, ImageFile | Iterable[bytes]] = {}
-    settings: dict[str, object] = {}
+    places: dict[str, str] = {}
     for split, own in splits.items():
         if not flat and all(each.splits[0] == split for each in own):
-            settings[split] = f"images/{split}"
+            places[split] = f"images/{split}"
         elif split not in (NO_SPLIT, UNLISTED):
             files[f"{split}.txt"] = [f"./images/{place(e)}{e.suffix}\n".encode() for e in own]
-            if not flat:
-                settings[split] = f"{split}.txt"
-    settings |= _classes(config, data.index)
-    files["data.yaml"] = [yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()]
+            places[split] = f"{split}.txt"
+    stand_ins = _stand_ins(places)
+    advice = _advice(places, stand_ins)
+    # Our reader passes over these keys, and so finds the splits that the source had.
+    for_trainer = places | stand_ins if flat else stand_ins
+    settings = places | stand_ins | _classes(config, data.index)
+    settings |= {"stand_ins": for_trainer} if for_trainer else {}
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    files["data.yaml"] = [f"# {line}\n".encode() for line in advice] + [text.encode()]
+    with_bad_lines = items_with(data.index, "bad-line")
     for each in chosen:
-        files[f"labels/{place(each)}.txt"] = _lines(data.index, each.objects)
+        files[f"labels/{place(each)}.txt"] = (
+            _with_bad_lines(data, each)
+            if each.row in with_bad_lines
+            else _lines(data.index, each.objects)
+        )
         if each.image:
             files[f"images/{place(each)}{each.suffix}"] = each.image
-    return Subset(files, notes)
+    return Subset(files, [*left_out, *notes, *advice])
+
+
+def _stand_ins(places: dict[str, str]) -> dict[str, str]:
+    """Give `train` and `val`, without which Ultralytics refuses a dataset, the subset's images."""
+    others = [place for split, place in places.items() if split != "test"]
+    train = places.get("train") or [*others, places.get("test", "images")][0]
+    wanted = {"train": train, "val": places.get("test", train)}
+    return {split: place for split, place in wanted.items() if split not in places}
+
+
+def _advice(places: dict[str, str], stand_ins: dict[str, str]) -> list[str]:
+    lines = [
+        f'The subset has no {split} split, which Ultralytics needs, so "{split}" is {place}.'
+        for split, place in stand_ins.items()
+    ]
+    given = places | stand_ins
+    if lines and given["train"] == given["val"]:
+        lines.append(
+            "A model would be validated on its training images. Before you train, "
+            'point "train" or "val" in data.yaml at other images.'
+        )
+    return lines
 
 
 def _classes(config: Config, index: Index) -> dict[str, object]:
     numbers = map(int, index.categories["id"].to_pylist())
     names = config.names or {number: str(number) for number in numbers if number >= 0}
+    # Ultralytics refuses a gap in the classes' numbers.
+    count = min(max(names, default=0) + 1, MAX_CLASSES)
     settings = {
-        "names": dict(names),
+        "names": {number: str(number) for number in range(count)} | dict(names),
         "kpt_shape": list(config.keypoint_shape or ()),
         "flip_idx": list(config.flip_idx),
         "kpt_names": {
@@ -59,6 +107,17 @@ def _classes(config: Config, index: Index) -> dict[str, object]:
         },
     }
     return {key: value for key, value in settings.items() if value}
+
+
+def _with_bad_lines(data: Dataset, image: SelectedImage) -> Iterator[bytes]:
+    """Keep the lines that are no object too. Each may be a label, which a typing mistake hides."""
+    tree, name = Tree(data.source.root, data.source.images), str(image.annotation_file)
+    file = next(filter(Path.exists, (top / name for top in tree.tops)), tree.root / name)
+    others = set(_lines(data.index, np.setdiff1d(data.index.objects_of(image.row), image.objects)))
+    others -= set(_lines(data.index, image.objects))
+    for line in decode_text(tree.read(file), name).splitlines():
+        if line.strip() and (written := f"{line.strip()}\n".encode()) not in others:
+            yield written
 
 
 def _lines(index: Index, objects: Rows) -> Iterator[bytes]:

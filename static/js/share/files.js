@@ -110,7 +110,7 @@ export function fileList(address, snapshot, signal) {
     "As it is shown, as an HTML page that needs no server",
   );
   const report = reports && fileButton("This report", about, failure, () => saveReport(reports));
-  return [
+  const files = [
     (report || image) && h("div", { class: "files" }, report, image),
     extent,
     h(
@@ -120,11 +120,17 @@ export function fileList(address, snapshot, signal) {
       offer(["png", "Contact sheet", "The grid as one PNG"], chosen),
       offer(["csv", "CSV", rows], table),
       offer(["parquet", "Parquet", rows], table),
-      SUBSETS.map((kind) => offer(kind, subset)),
     ),
-    hasObjects && objectChoice(subset, signal),
     failure,
   ];
+  const refusal = h("div", { role: "status" });
+  const subsets = SUBSETS.map(([kind, title, about]) =>
+    fileButton(title, h("span", { class: "hint" }, about), refusal, () =>
+      downloadExport(kind, subset, signal),
+    ),
+  );
+  const choice = hasObjects && objectChoice(subset, signal);
+  return { files, subsets: [choice, h("div", { class: "files" }, subsets), refusal] };
 }
 
 /**
@@ -155,7 +161,7 @@ function objectChoice(params, signal) {
     });
     fill(
       element,
-      h("legend", { class: "hint" }, "From these images, a subset keeps:"),
+      h("legend", { class: "hint" }, "From the filter’s images, keep:"),
       choices,
       outcome,
     );

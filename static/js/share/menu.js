@@ -92,17 +92,14 @@ function openMenu(snapshot) {
     class: "button primary",
     autofocus: true,
   });
+  const { files, subsets } = fileList(view, snapshot, closing.signal);
   const box = showDialog(
     "Share this view",
     part("Link", link, hint(linkAdvice())),
-    h(
-      "div",
-      { class: "halves" },
-      part("Files", fileList(view, snapshot, closing.signal)),
-      part(
-        "Save the view",
-        canWrite ? saving : hint("Your link is read-only, so you cannot save views or set flags."),
-      ),
+    h("div", { class: "halves" }, part("Files", files), part("A subset to train on", subsets)),
+    part(
+      "Save the view",
+      canWrite ? saving : hint("Your link is read-only, so you cannot save views or set flags."),
     ),
     part(
       "The same as a command, and in Python",
