@@ -44,7 +44,6 @@ def create_app(
     app.state.catalogue = Catalogue(datasets)
     app.state.downloads = Downloads()
     app.state.share_origin = None  # what others call this server, where that is not its own name
-    app.state.tokens = None if is_private else tokens
     app.state.write_token = tokens.write
     app.state.share_token = None if is_private else tokens.read
     app.state.tickets = Tickets()

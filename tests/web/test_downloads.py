@@ -77,6 +77,18 @@ def test_a_link_to_a_download_survives_a_restart(host, coco, tmp_path):
         assert (reply.status_code, str(tmp_path) in reply.text) == (status, False)
 
 
+def test_another_site_cannot_make_the_owners_browser_open_a_download(host, coco):
+    get_dataset("mnist")
+    writer, reader = team(coco.open())
+    for sent in (
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site"},
+        {"cookie": "a=b"},
+    ):
+        assert writer.get("d/mnist", headers=sent).status_code == 404
+    assert reader.get("api/datasets").json() == ["pets"]
+
+
 def test_a_download_never_takes_the_name_of_another_dataset(host, coco):
     get_dataset("mnist")
     writer, _ = team(coco.open(name="mnist"))
