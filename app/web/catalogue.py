@@ -1,14 +1,14 @@
 """The datasets that a server has open. It holds nothing about any one browser."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from ..dataset.cache import data_folder
+from ..dataset.cache import data_folder, digest
 from ..dataset.dataset import Dataset
 from ..errors import DatasetError, NotFoundError, suggest
 from ..formats.downloads.known import KNOWN, Download
@@ -16,15 +16,19 @@ from ..formats.downloads.store import folder_of, is_downloaded
 from ..formats.opening import is_stale, open_dataset
 from ..formats.results import with_results
 from ..formats.results.store import with_dropped
+from .link_names import aliases, numbered, with_link_names
 from .staleness import Staleness
+from .tokens import locations_of
 
 _VERSIONS_KEPT = 8
+_KEPT_ON_RELOAD = ("name", "given_name", "numbered_name", "synthetic", "scheduler")
 
 
 class Catalogue:
     """After a reload, earlier versions stay open for the browsers that still show them.
 
-    A download that a writer has once opened is opened again when anyone follows a link to it.
+    A download that a writer has opened is opened again, on a server of the same datasets, when
+    anyone follows a link to it.
     """
 
     def __init__(self, datasets: Iterable[Dataset]) -> None:
@@ -32,26 +36,31 @@ class Catalogue:
         self._reloading = threading.Lock()
         self._adding = threading.RLock()
         self._staleness = Staleness()
-        for data in datasets:
-            self._add(data, data.name)
-        for download in KNOWN.values():
-            if name := self.name_of(download):
-                _remember(name, download)
+        datasets = list(datasets)
+        self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
+        self._aliases = aliases(named := with_link_names(datasets))
+        self._versions |= {data.name: [data] for data in named}
 
     @property
     def names(self) -> list[str]:
         return list(self._versions)
 
-    @property
-    def linkable(self) -> list[str]:
-        """The names that `get` answers to."""
-        return [*self._versions, *_remembered()]
+    def answers_to(self, name: str) -> bool:
+        """Whether an open dataset has this name, or has had it in links."""
+        return name in self._versions or name in self._aliases
+
+    def starting_with(self, names: Sequence[str]) -> Iterator[Dataset]:
+        """Yield the datasets with these names, which may open a download, and then the others."""
+        for name in dict.fromkeys([*names, *self.names]):
+            if name in self._versions or name in _remembered(self._opened_file):
+                yield self.get(name)
 
     def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Dataset:
         """Return that version if it is still open, and otherwise the latest.
 
         `dropped` is the key of a results file, which takes the place of the dataset's own.
         """
+        name = self._aliases.get(name, name)
         if name not in self._versions:
             self._reopen(name)
         versions = self._versions[name]
@@ -68,9 +77,9 @@ class Catalogue:
             if is_stale(old):
                 new = open_dataset(old.source.path, old.source.images)
                 new = with_results(new, old.predictions.path if old.predictions else None)
-                new = replace(new, name=name, synthetic=old.synthetic, scheduler=old.scheduler)
-                versions = [*self._versions[name], new]
-                self._versions[name] = versions[-_VERSIONS_KEPT:]
+                new = replace(new, **{key: getattr(old, key) for key in _KEPT_ON_RELOAD})
+                versions = [*self._versions[old.name], new]
+                self._versions[old.name] = versions[-_VERSIONS_KEPT:]
             return self.get(name)
 
     def name_of(self, download: Download) -> str | None:
@@ -85,11 +94,11 @@ class Catalogue:
         with self._adding:
             if not (name := self.name_of(download)):
                 name = self._add(open_dataset(folder_of(download)), download.name)
-                _remember(name, download)
+                _remember(self._opened_file, name, download)
             return name
 
     def _reopen(self, name: str) -> None:
-        download = _remembered().get(name)
+        download = _remembered(self._opened_file).get(name)
         if download is None:
             raise NotFoundError(f"No dataset named {name!r} is open. {suggest(name, self.names)}")
         try:
@@ -102,31 +111,23 @@ class Catalogue:
             ) from error
 
     def _add(self, data: Dataset, wanted: str) -> str:
-        name = wanted
-        number = 1
-        while name in self._versions:
-            number += 1
-            name = f"{wanted}-{number}"
+        name = numbered(wanted, {*self._versions, *self._aliases})
         self._versions[name] = [replace(data, name=name)]
         return name
 
 
-def _opened_file() -> Path:
-    return data_folder() / "opened.json"
-
-
-def _remembered() -> dict[str, Download]:
+def _remembered(file: Path) -> dict[str, Download]:
     """The downloads that were opened and are still there, by their names in links."""
     try:
-        names = msgspec.json.decode(_opened_file().read_bytes(), type=dict[str, str])
+        names = msgspec.json.decode(file.read_bytes(), type=dict[str, str])
     except (OSError, msgspec.DecodeError):
         return {}
     known = {name: KNOWN[key] for name, key in names.items() if key in KNOWN}
     return {name: download for name, download in known.items() if is_downloaded(download)}
 
 
-def _remember(name: str, download: Download) -> None:
-    names = {link: each.name for link, each in (_remembered() | {name: download}).items()}
+def _remember(file: Path, name: str, download: Download) -> None:
+    names = {link: each.name for link, each in (_remembered(file) | {name: download}).items()}
     with suppress(OSError):  # the dataset is open all the same
-        _opened_file().parent.mkdir(parents=True, exist_ok=True)
-        _opened_file().write_bytes(msgspec.json.encode(names))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(msgspec.json.encode(names))

@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import sqlite3
+import time
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,6 +14,7 @@ from fastapi.testclient import TestClient
 import anchorscope
 from anchorscope.web.application import create_app
 from tests.samples import ids
+from tests.sharing.saving import NO_WORK, Page, edit, serve, work_of, write_split
 
 FIRST = Path(__file__).with_name("0.1.0")
 
@@ -80,6 +84,141 @@ def test_the_database_loses_no_field_and_no_deleted_view(client, own_home):
     [deletion] = client.get("saved").json()["deletions"]
     client.post(f"deletions/{deletion['id']}/undo")
     assert "Deleted" in [view["name"] for view in client.get("saved").json()["views"]]
+
+
+@pytest.mark.usefixtures("stored")
+def test_work_under_a_folders_name_follows_it_from_then_on(tmp_path):
+    (folder := tmp_path / "pets").mkdir()
+    shutil.copy(FIRST / "instances.json", folder)
+    notes = {("1", "12"): "It is a fox", ("2", None): ""}
+    assert Page(folder).work == (["Small dogs", "Two recipes"], notes, [""])
+    assert Page(folder.rename(tmp_path / "moved")).work == (
+        ["Small dogs", "Two recipes"],
+        notes,
+        [""],
+    )
+
+
+def test_an_export_goes_to_a_dataset_of_another_name(own_home):
+    page = Page(FIRST / "instances.json", "animals")
+    page.client.post("saved.json", content=(FIRST / "saved.json").read_bytes())
+    notes = {("1", "12"): "It is a fox", ("2", None): ""}
+    assert page.work == (["Small dogs", "Two recipes"], notes, [""])
+
+
+@pytest.fixture
+def store(own_home):
+    """Add to the released database what `Page.do_work` left in it."""
+    copy_database(own_home)
+
+    def add(name, folder, mark, with_box=True, split="", deletion=None):
+        document = json.loads((folder / "_annotations.coco.json").read_text())
+        box = ",".join(str(float(side)) for side in document["annotations"][1]["bbox"])
+        flags = [
+            (f"{split}1", None, f"{mark} image", "000001.png", None),
+            (f"{split}2", f"{split}2", f"{mark} object", "000002.png", box),
+        ]
+        with closing(sqlite3.connect(own_home / "data" / "saved.sqlite")) as database, database:
+            database.executemany(
+                "INSERT OR IGNORE INTO flags VALUES (?, ?, ?, 'check', ?, ?, ?, 0, '2026', ?)",
+                [(name, *flag, deletion) for flag in flags[: 1 + with_box]],
+            )
+            database.execute(
+                "INSERT INTO views SELECT ?, ?, ?, '', '', recipe, NULL, created, NULL "
+                "FROM views LIMIT 1",
+                (mark * 8, name, f"{mark} view"),
+            )
+
+    return add
+
+
+@pytest.fixture
+def trains(tmp_path):
+    return write_split(tmp_path / "a" / "train", 1), write_split(tmp_path / "b" / "train", 2)
+
+
+def test_work_under_a_shared_name_goes_to_the_dataset_that_has_its_boxes(store, trains):
+    a, b = trains
+    store("train", a, "a")
+    assert Page(b).work == (["a view"], {}, ["a image", "a object"])
+    Page(b).call("DELETE", "flags", which="orphans")
+    Page(b).call("DELETE", "views/aaaaaaaa")
+    assert (Page(a).work, Page(b).work) == (work_of("a"), NO_WORK)
+    assert Page(a).saved["deletions"] == Page(b).saved["deletions"] == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_work_under_a_numbered_name_goes_to_its_dataset_in_either_order(store, trains, order):
+    store("train", trains[0], "a")
+    store("train-2", trains[1], "b")
+    _, pages = serve(*trains[::order])
+    assert [page.work for page in pages] == [work_of("a"), work_of("b")][::order]
+    assert [Page(path).work for path in trains] == [work_of("a"), work_of("b")]
+
+
+def test_work_with_no_box_goes_where_the_release_showed_it(store, trains):
+    store("train", trains[0], "a", with_box=False)
+    store("train-2", trains[1], "b", with_box=False)
+    for page, mark in zip(serve(*trains)[1], "ab", strict=True):
+        assert page.work == ([f"{mark} view"], {("1", None): f"{mark} image"}, [])
+
+
+def test_two_datasets_that_both_fit_each_get_their_own(store, trains, tmp_path):
+    a, _ = trains
+    copy = shutil.copytree(a, tmp_path / "copy" / "train")
+    store("train", a, "a")
+    Page(copy).call("DELETE", "flags", label="check")
+    Page(copy).call("DELETE", "views/aaaaaaaa")
+    assert (Page(a).work, Page(copy).work) == (work_of("a"), NO_WORK)
+    assert Page(a).client.get("http://localhost/v/aaaaaaaa").status_code == 307
+    time.sleep(0.02)  # the file system's clock is coarse
+    assert Page(shutil.copytree(a, tmp_path / "later" / "train")).work == NO_WORK
+
+
+def test_flags_of_two_datasets_under_one_name_go_each_to_its_own_object(store, trains):
+    store("train", trains[0], "a")
+    store("train", trains[1], "b")
+    assert [Page(path).notes["2", "2"] for path in trains] == ["a object", "b object"]
+    assert [Page(path).saved["orphans"] for path in trains] == [[], []]
+
+
+def test_a_folder_that_is_named_like_a_number_keeps_its_own(store, trains):
+    a, _ = trains
+    store("train-2", copy := shutil.copytree(a, a.with_name("train-2")), "b")
+    assert (Page(a).work, Page(copy).work) == (NO_WORK, work_of("b"))
+
+
+def test_flags_whose_boxes_were_all_corrected_are_attached_on_request(store, trains):
+    store("train", a := trains[0], "a")
+    edit(a, lambda document: document["annotations"].pop(1))
+    assert (page := Page(a)).saved["unclaimed"] == 1
+    page.call("POST", "saved/claim")
+    assert page.work == (["a view"], {("1", None): "a image"}, ["a object"])
+    assert page.saved["unclaimed"] == 0
+
+
+def test_the_work_of_a_whole_and_of_its_splits_meet(store, tmp_path):
+    root = tmp_path / "cats"
+    train, valid = write_split(root / "train", 1), write_split(root / "valid", 2)
+    store("cats", valid, "a", split="valid/")
+    store("cats-train", train, "b")
+    assert Page(valid / "_annotations.coco.json").work == work_of("a")
+    assert Page(root).work[0] == ["a view", "b view"]
+    assert Page(root).notes == {
+        ("train/1", None): "b image",
+        ("train/2", "train/2"): "b object",
+        ("valid/1", None): "a image",
+        ("valid/2", "valid/2"): "a object",
+    }
+    assert Page(train).notes == work_of("b")[1]
+
+
+def test_notes_that_restore_had_lost_can_be_restored(store, trains):
+    store("train", trains[0], "a", deletion="undone already")
+    store("train", trains[0], "b")
+    [deletion] = (page := Page(trains[0])).saved["deletions"]
+    page.call("POST", f"deletions/{deletion['id']}/undo")
+    assert page.notes == {("1", None): "a image\nb image", ("2", "2"): "a object\nb object"}
 
 
 def test_a_recipe_assigns_as_it_did(pets):

@@ -18,6 +18,7 @@ import anchorscope
 from anchorscope.anchors import recipes
 from anchorscope.cli import main
 from anchorscope.sharing.saved import database, flags, views
+from anchorscope.sharing.saved.listing import listing
 from anchorscope.web.application import create_app
 from tests.samples import ids, rectangle, write_mnist
 
@@ -77,7 +78,7 @@ def test_a_view_keeps_its_recipe_when_the_preset_changes(coco, monkeypatch):
 
 
 def test_a_short_link_tells_nothing_of_a_dataset_that_is_not_open(coco):
-    saved = views.save_view("secret-project", "a", "", "item=1")
+    saved = views.save_view(coco.open(name="secret-project"), "a", "", "item=1")
     reply = client_of(coco.open()).get(f"http://localhost/v/{saved.id}")
     assert (reply.status_code, "secret" in reply.text) == (404, False)
 
@@ -132,6 +133,7 @@ def test_flags_in_bulk_and_undoing_their_removal(coco, monkeypatch):
     flag(data, "check", "again", item=1, object=11)
     client.post(f"deletions/{deletion['id']}/undo")
     assert ids(data.where("flag=*").objects) == ["11", "21"]
+    assert [each["note"] for each in client.get("flags?item=1").json()] == ["the first\nagain"]
 
     monkeypatch.setattr(flags, "MAX_AT_ONCE", 3)
     assert "limit is 3" in client.post("flags/selection", json={"label": "all"}).json()["detail"]
@@ -145,6 +147,7 @@ def test_a_bulk_flag_keeps_earlier_notes_and_can_be_taken_back(coco):
         assert [each["note"] for each in client.get("flags?item=2").json()] == ["precious\nbulk"]
         client.delete("flags", params={"key": added["first"], "last": added["last"]})
         assert ids(data.where("flag=*").items) == ["2"]
+        assert [each["note"] for each in client.get("flags?item=2").json()] == ["precious"]
 
     client.post("flags/selection?mode=objects", json={"label": "check"})
     client.delete("flags/selection?mode=objects&label=check&category=dog,cat")
@@ -225,15 +228,16 @@ def test_export_and_import(coco, tmp_path, monkeypatch):
         "mine",
         "second",
     ]
-    for text, words in (("{}", "not a file of saved"), ('{"anchorscope": 2}', "Upgrade")):
+    for text, words in (("{}", "not a file of saved"), ('{"anchorscope": 3}', "Upgrade")):
         assert words in client.post("http://localhost/api/saved", content=text).json()["detail"]
 
 
-def test_several_people_write_at_once():
+def test_several_people_write_at_once(coco):
+    servers = [coco.open(), anchorscope.open(coco.root)]
     with ThreadPoolExecutor(8) as pool:
-        saved = list(pool.map(lambda n: views.save_view("pets", f"view {n}", "", ""), range(40)))
-    with database.reading() as connection:
-        assert {view.id for view in views.views_in(connection, "pets")} == {v.id for v in saved}
+        saved = list(pool.map(lambda n: views.save_view(servers[n % 2], f"{n}", "", ""), range(40)))
+    for data in servers:
+        assert {view.id for view in listing(data).views} == {view.id for view in saved}
     assert len({view.id for view in saved}) == 40
 
 
@@ -268,7 +272,7 @@ def test_a_kill_during_writes_loses_nothing_that_was_acknowledged(coco):
 
 @pytest.mark.parametrize(("version", "words"), [(99, "Upgrade"), (None, "move it aside")])
 def test_a_later_or_damaged_file_is_left_alone_and_browsing_goes_on(coco, version, words):
-    (path := database.database_path()).parent.mkdir(parents=True)
+    path = database.database_path()
     if version:
         with closing(sqlite3.connect(path)) as connection:
             connection.execute(f"PRAGMA user_version = {version}")
@@ -280,11 +284,12 @@ def test_a_later_or_damaged_file_is_left_alone_and_browsing_goes_on(coco, versio
     assert path.read_bytes() == before
 
 
-def test_a_later_version_migrates_what_is_saved(monkeypatch):
-    saved = views.save_view("pets", "kept", "", "item=1")
+def test_a_later_version_migrates_what_is_saved(coco, monkeypatch):
+    data = coco.open()
+    saved = views.save_view(data, "kept", "", "item=1")
     later = [*database.MIGRATIONS, ["ALTER TABLE views ADD COLUMN pinned INTEGER DEFAULT 7"]]
     monkeypatch.setattr(database, "MIGRATIONS", later)
-    assert views.find_view(saved.id, ["pets"]) == saved
+    assert views.find_view(saved.id, [data]) == (data, saved)
     with database.reading() as connection:
         assert connection.execute("SELECT pinned FROM views").fetchone()[0] == 7
 

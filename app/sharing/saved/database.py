@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+
 from ...dataset.cache import data_folder
 from ...errors import SavedError
 
@@ -29,6 +31,44 @@ MIGRATIONS = [
         "CREATE TABLE revision (stamp TEXT NOT NULL)",
         "INSERT INTO revision VALUES ('')",
     ],
+    [
+        # Work belongs to a split (see `records.StoredSplit`), and to a name until one claims it.
+        """CREATE TABLE splits (
+            id TEXT PRIMARY KEY, names TEXT NOT NULL, is_named INTEGER NOT NULL,
+            split TEXT NOT NULL, image_count INTEGER NOT NULL, sample TEXT NOT NULL,
+            place TEXT, created REAL NOT NULL)""",
+        # A row is one act of flagging. An object's rows with one label are shown as one flag, so
+        # no note is ever written over. `origin` is the first key of a row that came with a name
+        # only, and `replaces` the deletion that holds the note of which this one is an edit.
+        "ALTER TABLE flags RENAME TO old_flags",
+        """CREATE TABLE flags (
+            key INTEGER PRIMARY KEY, dataset TEXT NOT NULL, item TEXT NOT NULL, object TEXT,
+            label TEXT NOT NULL, note TEXT NOT NULL, image TEXT NOT NULL, box TEXT,
+            twins INTEGER NOT NULL, created TEXT NOT NULL, deletion TEXT REFERENCES deletions,
+            split TEXT REFERENCES splits, origin INTEGER, replaces TEXT REFERENCES deletions)""",
+        # Version 1 left a flag hidden for good if it had been set again before it was restored.
+        """UPDATE old_flags SET deletion = 'restored ' || dataset
+            WHERE deletion NOT IN (SELECT id FROM deletions) AND deletion IS NOT NULL""",
+        "INSERT INTO flags SELECT rowid, *, NULL, rowid, NULL FROM old_flags",
+        "DROP TABLE old_flags",
+        """INSERT INTO deletions
+            SELECT lower(hex(randomblob(8))), dataset, 'the earlier notes of flags set again',
+                max(created)
+            FROM flags WHERE deletion = 'restored ' || dataset GROUP BY dataset""",
+        """UPDATE flags SET deletion = (
+                SELECT id FROM deletions WHERE dataset = flags.dataset ORDER BY rowid DESC)
+            WHERE deletion = 'restored ' || dataset""",
+        "CREATE INDEX flags_by_split ON flags (split)",
+        "CREATE INDEX flags_by_name ON flags (dataset, origin) WHERE origin IS NOT NULL",
+        "CREATE INDEX flags_by_deletion ON flags (deletion) WHERE deletion IS NOT NULL",
+        "ALTER TABLE views ADD COLUMN splits TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE views ADD COLUMN origin TEXT",
+        "UPDATE views SET origin = id",
+        # A deletion is listed wherever its rows are. Only those of version 1 have a `dataset`.
+        # One that an edit made has the earlier `note`, and the `view` if the note was a view's.
+        "ALTER TABLE deletions ADD COLUMN note TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE deletions ADD COLUMN view TEXT REFERENCES views",
+    ],
 ]
 _LOCK_SECONDS = 60  # for which a writer waits its turn
 
@@ -45,6 +85,16 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def revision() -> str:
+    """Return a text that changes with every write."""
+    with reading() as database:
+        return str(database.execute("SELECT stamp FROM revision").fetchone()[0])
+
+
 @contextmanager
 def reading() -> Iterator[sqlite3.Connection]:
     """Until something is saved there is no file, and reading makes none."""
@@ -55,8 +105,10 @@ def reading() -> Iterator[sqlite3.Connection]:
 @contextmanager
 def writing() -> Iterator[sqlite3.Connection]:
     with _transaction("BEGIN IMMEDIATE", may_create=True) as database:
+        before = database.total_changes
         yield database
-        database.execute("UPDATE revision SET stamp = ?", [secrets.token_hex()])
+        if database.total_changes != before:
+            database.execute("UPDATE revision SET stamp = ?", [secrets.token_hex()])
 
 
 @contextmanager

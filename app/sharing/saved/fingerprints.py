@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...dataset.dataset import Dataset
 from ...dataset.index import Index
 from ...dataset.splits import Rows
 from .records import Flag
@@ -39,19 +40,48 @@ def twin_counts(index: Index, objects: Rows) -> list[int]:
     return [counts[key] - 1 for key in keys(objects)]
 
 
-def locate(index: Index, flags: Sequence[Flag]) -> tuple[Rows, Rows]:
+def names_in_split(data: Dataset, split: int, name: str, folder: str) -> list[str]:
+    """Return the file names that an image may have in a split, if it once lay below `folder`.
+
+    In class folders, `val/cat/1.jpg` is `cat/1.jpg` when that split is opened alone.
+    """
+    if data.format != "folders":
+        return [name]
+    inner = f"/{name}".partition(f"/{folder}/")[2] or name
+    return [name, f"{data.index.split_files[split]}/{inner}".removeprefix("./")]
+
+
+def locate(
+    data: Dataset, flags: Sequence[Flag], split: int | None, folder: str = ""
+) -> tuple[Rows, Rows]:
     """Each flag's item and object. An orphan has neither, and an image's flag no object.
 
     IDs count only while the file name and box agree. Where they were renumbered, a file name that
-    is unique and a box that had no twin are enough.
+    is unique and a box that had no twin are enough. `split` is the one in which the flags were
+    set, if that is known, and `folder` what its folder was called.
     """
+    index = data.index
     if not flags:
         return np.empty(0, np.int64), np.empty(0, np.int64)
+    files = np.array(index.split_files)
+    own = np.ones(len(files), np.bool_) if split is None else files == files[split]
+    within = own[index.item_splits]  # VOC's splits share a folder, and may overlap
     items = _rows(index.items["id"], [flag.item for flag in flags])
     images = np.array([flag.image for flag in flags], object)
-    items[np.array(image_fingerprints(index, items.clip(0)), object) != images] = NOWHERE
+    has_image = np.array(image_fingerprints(index, items.clip(0)), object) == images
+    items[~(has_image & within[items])] = NOWHERE
     if index.pixels is None and (lost := items == NOWHERE).any():
-        items[lost] = _by_file_name(index, images[lost].tolist())
+        names = index.items["file_name"]
+        wanted = [names_in_split(data, split or 0, name, folder) for name in images[lost]]
+        rows = np.flatnonzero(within)
+        found = np.full(len(wanted), NOWHERE)
+        for spelling in zip(*wanted, strict=True):
+            places = _by_file_name(names.take(rows), list(spelling))
+            found = np.where(found == NOWHERE, np.append(rows, NOWHERE)[places], found)
+        # An image may go to another split. But where each numbers its own, that is another image.
+        if (found == NOWHERE).any() and pc.count_distinct(names).as_py() == len(names):
+            found = np.where(found == NOWHERE, _by_file_name(names, images[lost].tolist()), found)
+        items[lost] = found
 
     objects = np.full(len(flags), NOWHERE)
     places = [place for place, flag in enumerate(flags) if flag.object is not None]
@@ -77,15 +107,17 @@ def _rows(column: pa.ChunkedArray, wanted: Sequence[str | None]) -> Rows:
     return np.asarray(np.append(rows, NOWHERE)[places.fill_null(-1).to_numpy()])
 
 
-def _by_file_name(index: Index, names: list[str]) -> Rows:
-    column = index.items["file_name"]
+def _by_file_name(column: pa.ChunkedArray, names: list[str]) -> Rows:
     uses = Counter(column.filter(pc.is_in(column, pa.array(names))).to_pylist())
     return np.where([uses[name] == 1 for name in names], _rows(column, names), NOWHERE)
 
 
 def _by_box(index: Index, item: int, flag: Flag) -> int:
-    if item == NOWHERE or flag.twins:
+    if item == NOWHERE:
         return NOWHERE
     rows = index.objects_of(item)
     same = rows[np.array(box_fingerprints(index, rows), object) == flag.box]
+    if flag.twins:  # only the ID tells them apart, which has its split before it or not
+        old, ids = f"/{flag.object}", [f"/{index.object_id(row)}" for row in same]
+        same = same[np.array([own.endswith(old) or old.endswith(own) for own in ids], np.bool_)]
     return int(same[0]) if len(same) == 1 else NOWHERE

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from msgspec.structs import astuple
+from msgspec.structs import replace as replace_fields
 
 from ...dataset.dataset import Dataset
 from ...dataset.filters import ANY_FLAG
@@ -14,22 +15,21 @@ from ...dataset.index import Index
 from ...dataset.query import Query
 from ...dataset.selection import Selection
 from ...dataset.splits import Flags, Rows
-from ...errors import SavedError
+from ...errors import NotFoundError, SavedError
 from ...words import counted
-from .database import now, reading, writing
+from .database import as_json, now, reading, writing
 from .deletions import Deletion, record_deletion
 from .fingerprints import NOWHERE, box_fingerprints, image_fingerprints, locate, twin_counts
 from .records import Flag, columns, placeholders
+from .scope import OWN_FLAG, OWN_VIEW, DatasetScope, Scope, adding_to, scope_of
 
 MAX_AT_ONCE = 200_000
-_JOIN_NOTES = """UPDATE SET note = ltrim(note || char(10) || excluded.note, char(10))
-    WHERE excluded.note != '' AND instr(note, excluded.note) = 0"""
 
 
 @dataclass(frozen=True)
 class Added:
     flagged: int
-    # The range of the new flags' keys, by which they can be removed again. It may be empty.
+    # The range of the new keys. Removing those takes back these flags and notes, and no others.
     first: int
     last: int
 
@@ -53,6 +53,23 @@ class Flagged:
         found = [self._labels == label for label in set(labels)]
         return np.asarray(np.logical_or.reduce(found) | (ANY_FLAG in labels))
 
+    @cached_property
+    def groups(self) -> Rows:
+        """For each record, the first with its label and its object. These are shown as one flag."""
+        first: dict[tuple[object, ...], int] = {}
+        located = zip(self.flags, self.items.tolist(), self.objects.tolist(), strict=True)
+        keys = (
+            (flag.label, item, row)
+            if item != NOWHERE
+            else (flag.label, flag.item, flag.object, flag.image, flag.box)
+            for flag, item, row in located
+        )
+        return np.array([first.setdefault(key, k) for k, key in enumerate(keys)], np.int64)
+
+    def shown_with(self, key: int) -> Flags:
+        """Say for each record whether it is part of the same flag as the one with this key."""
+        return np.isin(self.groups, self.groups[self.keys == key])
+
     def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
         """Return the rows of the images, and of the objects, that have one of the labels."""
         wanted = self.having(labels) & (self.items != NOWHERE)
@@ -68,9 +85,7 @@ class Flagged:
 
 
 def flagged(data: Dataset) -> Flagged:
-    with reading() as database:
-        [stamp] = database.execute("SELECT stamp FROM revision").fetchone()
-    return _flagged(data.name, data.index, stamp)
+    return _flagged(scope_of(data))
 
 
 def flagged_if_readable(data: Dataset) -> Flagged:
@@ -83,11 +98,12 @@ def flagged_if_readable(data: Dataset) -> Flagged:
 
 
 @lru_cache(maxsize=8)
-def _flagged(dataset: str, index: Index, stamp: str) -> Flagged:
+def _flagged(known: DatasetScope) -> Flagged:
     with reading() as database:
-        found = flags_in(database, dataset)
+        found = flags_in(database, known.scope)
     flags = list(found.values())
-    return Flagged(index, np.array(list(found), np.int64), flags, *locate(index, flags))
+    keys = np.array(list(found), np.int64)
+    return Flagged(known.identity.data.index, keys, flags, *known.locate(flags))
 
 
 def with_flags(query: Query, data: Dataset) -> Query:
@@ -95,12 +111,25 @@ def with_flags(query: Query, data: Dataset) -> Query:
     return replace(query, flagged=flagged(data)) if query.flag else query
 
 
-def flags_in(database: sqlite3.Connection, dataset: str | None) -> dict[int, Flag]:
-    """A dataset's flags, or all, by their keys."""
+def only_flagged(data: Dataset, label: str, on_objects: bool) -> Dataset:
+    """Select the objects, or the images, on which a label itself is set."""
+    index = data.index
+    items, objects = flagged(data).rows([label])
+    if on_objects:
+        items = index.object_items[objects]
+    else:
+        objects = index.objects_of_all(items)
+    item_flags = np.isin(np.arange(len(index.items)), items)
+    object_flags = np.isin(np.arange(len(index.objects)), objects)
+    return replace(data, selection=Selection(index, Query(), item_flags, object_flags))
+
+
+def flags_in(database: sqlite3.Connection, scope: Scope | None) -> dict[int, Flag]:
+    """A scope's flags, or all, by their keys; the oldest first."""
     rows = database.execute(
-        f"SELECT rowid, {columns(Flag)} FROM flags "
-        "WHERE deletion IS NULL AND dataset = ifnull(?, dataset) ORDER BY rowid",
-        [dataset],
+        f"SELECT key, {columns(Flag)} FROM flags "
+        f"WHERE +deletion IS NULL AND {OWN_FLAG if scope else 1} ORDER BY created, key",
+        scope.parameters if scope else {},
     )
     return {key: Flag(*fields) for key, *fields in rows}
 
@@ -128,30 +157,79 @@ def add_flags(data: Dataset, rows: Rows, on_objects: bool, label: str, note: str
         Flag(data.name, item, own, label, note, image, box, twins, time)
         for (item, image), (own, box, twins) in zip(images, objects, strict=True)
     ]
+    with adding_to(data) as (database, splits):
+        for flag, number in zip(flags, index.item_splits[items].tolist(), strict=True):
+            flag.split = splits[number]
+        return insert_flags(database, flags)
+
+
+def insert_flags(database: sqlite3.Connection, flags: Sequence[Flag]) -> Added:
+    [last] = database.execute("SELECT ifnull(max(key), 0) FROM flags").fetchone()
+    database.executemany(
+        f"INSERT INTO flags (key, origin, {columns(Flag)}) VALUES (?, ?, {placeholders(Flag)})",
+        (
+            (key, None if flag.split else key, *astuple(flag))
+            for key, flag in enumerate(flags, last + 1)
+        ),
+    )
+    return Added(len(flags), last + 1, last + len(flags))
+
+
+def remove_flags(found: Flagged, chosen: Flags, label: str | None) -> Deletion:
+    """Hide the chosen records. Any that others have added since they were read stay."""
+    what = counted(len(np.unique(found.groups[chosen])), "flag") + (f" “{label}”" if label else "")
     with writing() as database:
-        first = _last_key(database) + 1
-        insert_flags(database, flags, _JOIN_NOTES)
-        return Added(len(flags), first, _last_key(database))
-
-
-def _last_key(database: sqlite3.Connection) -> int:
-    return int(database.execute("SELECT ifnull(max(rowid), 0) FROM flags").fetchone()[0])
-
-
-def insert_flags(database: sqlite3.Connection, flags: list[Flag], on_conflict: str) -> int:
-    """Insert flags, and return how many changed anything. `on_conflict` is SQL's action."""
-    insert = f"INSERT INTO flags ({columns(Flag)}) VALUES ({placeholders(Flag)})"
-    insert += f" ON CONFLICT DO {on_conflict}"
-    return database.executemany(insert, map(astuple, flags)).rowcount
-
-
-def remove_flags(dataset: str, keys: Iterable[int], label: str | None) -> Deletion:
-    with writing() as database:
-        deletion = record_deletion(database, dataset, "")
-        hide = "UPDATE flags SET deletion = ? WHERE rowid = ? AND dataset = ? AND deletion IS NULL"
-        count = database.executemany(hide, ((deletion.id, key, dataset) for key in keys)).rowcount
-        if count < 1:
+        deletion = record_deletion(database, what)
+        if not _hide(database, found.keys[chosen].tolist(), deletion):
             raise SavedError("There is no such flag to remove. Someone may have removed it.")
-        what = counted(count, "flag") + (f" “{label}”" if label else "")
-        database.execute("UPDATE deletions SET what = ? WHERE id = ?", (what, deletion.id))
-    return replace(deletion, what=what)
+    return deletion
+
+
+def _hide(database: sqlite3.Connection, keys: Iterable[int], deletion: Deletion) -> int:
+    hide = "UPDATE flags SET deletion = ? WHERE key = ? AND deletion IS NULL"
+    return max(0, database.executemany(hide, ((deletion.id, key) for key in keys)).rowcount)
+
+
+def change_note(data: Dataset, key: int, note: str) -> Deletion | None:
+    """Put a note in the place of the one with this key, and return the deletion of that one.
+
+    If the flag had no note, or someone else has changed or removed it, the note is only added.
+    """
+    parameters = scope_of(data).parameters | {"key": key}
+    found = flagged(data)
+    with writing() as database:
+        query = f"SELECT {columns(Flag)} FROM flags WHERE key = :key AND {OWN_FLAG}"
+        if not (row := database.execute(query, parameters).fetchone()):
+            raise NotFoundError(f"This dataset has no flag with the key {key}. Reload the page.")
+        old = Flag(*row)
+        places = np.flatnonzero(found.shown_with(key)).tolist()
+        same = [int(found.keys[k]) for k in places if found.flags[k].note == old.note]
+        added = insert_flags(database, [replace_fields(old, note=note)])
+        if not (old.note and same):
+            return None
+        deletion = record_deletion(database, f"the earlier note of a flag “{old.label}”", old.note)
+        database.execute("UPDATE flags SET replaces = ? WHERE key = ?", (deletion.id, added.first))
+        return deletion if _hide(database, same, deletion) else None
+
+
+def claimable(data: Dataset) -> dict[int, int]:
+    """Return the open split of each unclaimed flag whose image is here, by the flag's key."""
+    found = flagged(data)
+    places = [place for place, flag in enumerate(found.flags) if flag.split is None]
+    items, _ = locate(data, [found.flags[place] for place in places], None)
+    keys, splits = found.keys[places][items != NOWHERE], data.index.item_splits[items[items >= 0]]
+    return dict(zip(keys.tolist(), splits.tolist(), strict=True))
+
+
+def claim_all(data: Dataset) -> None:
+    """Take the user's word that the unclaimed work under the dataset's name is its own."""
+    flags, parameters = claimable(data), scope_of(data).parameters
+    with adding_to(data) as (database, splits):
+        database.executemany(
+            "UPDATE flags SET split = ? WHERE key = ? AND split IS NULL",
+            ((splits[number], key) for key, number in flags.items()),
+        )
+        database.execute(
+            f"UPDATE views SET splits = :own WHERE splits = '[]' AND {OWN_VIEW}",
+            parameters | {"own": as_json(list(splits.values()))},
+        )

@@ -1,16 +1,18 @@
 """What is saved for a dataset, as its screens show it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...dataset.dataset import Dataset
+from ...dataset.splits import Flags
 from .database import reading
-from .deletions import Deletion, list_deletions
+from .deletions import Deletion, deletions_in
 from .fingerprints import NOWHERE
-from .flags import Flagged, flagged
+from .flags import Flagged, claimable, flagged
 from .records import SavedView
+from .scope import scope_of
 from .views import views_in
 
 _ORPHANS_LISTED = 200
@@ -30,13 +32,20 @@ class ViewEntry:
 
 
 @dataclass(frozen=True)
+class NoteEntry:
+    key: int  # by which it is edited
+    text: str
+
+
+@dataclass(frozen=True)
 class FlagEntry:
     key: int
     item: str
     object: str | None
     label: str
-    note: str
+    note: str  # all of `notes`, one below the other
     image: str
+    notes: list[NoteEntry]
 
 
 @dataclass(frozen=True)
@@ -53,41 +62,58 @@ class Listing:
     orphans: list[FlagEntry]  # the first of them
     orphan_count: int
     deletions: list[Deletion]
+    # Orphans that have only the dataset's name, and that would be attached if it claimed them.
+    unclaimed: int
 
 
 def listing(data: Dataset) -> Listing:
+    scope = scope_of(data).scope
     with reading() as database:
-        views = views_in(database, data.name)
+        views = views_in(database, scope)
+        deletions = deletions_in(database, scope)
     found = flagged(data)
-    orphans = np.flatnonzero(found.items == NOWHERE)
+    firsts = np.unique(found.groups)
+    orphans = firsts[found.items[firsts] == NOWHERE]
     counts = Counter(
-        (flag.label, flag.object is not None)
-        for flag, item in zip(found.flags, found.items.tolist(), strict=True)
-        if item != NOWHERE
+        (found.flags[place].label, found.flags[place].object is not None)
+        for place in np.setdiff1d(firsts, orphans).tolist()
     )
     labels = sorted({label for label, _ in counts})
     return Listing(
         views=list(map(ViewEntry.of, views)),
         labels=[LabelCount(label, counts[label, False], counts[label, True]) for label in labels],
-        orphans=[_entry(found, place) for place in orphans[:_ORPHANS_LISTED].tolist()],
+        orphans=_entries(found, np.isin(found.groups, orphans[:_ORPHANS_LISTED])),
         orphan_count=len(orphans),
-        deletions=list_deletions(data.name),
+        deletions=deletions,
+        unclaimed=len(claimable(data)),
     )
 
 
 def flags_of_item(data: Dataset, item: int) -> list[FlagEntry]:
     """The image's flags and its objects', with the IDs that they have now."""
     found = flagged(data)
-    return [_entry(found, place) for place in np.flatnonzero(found.items == item).tolist()]
+    return _entries(found, found.items == item)
 
 
-def _entry(found: Flagged, place: int) -> FlagEntry:
+def _entries(found: Flagged, chosen: Flags) -> list[FlagEntry]:
+    keys: defaultdict[int, dict[str, int]] = defaultdict(dict)  # of each flag's notes, by text
+    for place in np.flatnonzero(chosen).tolist():
+        own = keys[int(found.groups[place])]
+        own.setdefault(found.flags[place].note, int(found.keys[place]))
+    return [
+        _entry(found, first, [NoteEntry(key, text) for text, key in own.items() if text])
+        for first, own in keys.items()
+    ]
+
+
+def _entry(found: Flagged, place: int, notes: list[NoteEntry]) -> FlagEntry:
     flag, item, row = found.flags[place], int(found.items[place]), int(found.objects[place])
     return FlagEntry(
         key=int(found.keys[place]),
         item=flag.item if item == NOWHERE else found.index.item_id(item),
         object=flag.object if row == NOWHERE else found.index.object_id(row),
         label=flag.label,
-        note=flag.note,
+        note="\n".join(note.text for note in notes),
         image=flag.image,
+        notes=notes,
     )

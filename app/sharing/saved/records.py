@@ -13,24 +13,62 @@ class SavedView(Struct):
     id: Annotated[str, Meta(pattern=r"^[0-9a-f]{8}\Z")]
     dataset: str
     name: Name
-    note: Note
+    note: str  # of any length, since two people's edits are joined
     view: Address  # the URL's query, without its recipes
     recipe: str  # whole, as TOML, so that a preset's later changes do not reach it
     versus: str | None
     created: str
+    splits: list[str] = []  # the IDs of all that were open; none while it has only a name
 
 
 class Flag(Struct):
+    """One act of flagging. Those with the same object and label are shown as one flag."""
+
     dataset: str
     item: str
     object: str | None
     label: Name
-    note: str  # of any length, since several people's notes are joined
+    note: str  # of any length, since version 1 joined several
     # By these it knows its image and its object again, after the annotations have changed.
     image: str  # the file name, or a checksum of packed pixels
     box: str | None  # x,y,w,h
     twins: int  # other objects of the image that had the same box
     created: str
+    split: str | None = None  # a `StoredSplit`'s ID; None while it has only a name
+
+
+class SampledImage(Struct, array_like=True):
+    id: str  # as the source has it
+    name: str
+    size_wh: tuple[int, int]
+    checksum: str  # of its file or its pixels; empty if they were not at hand
+    # A few of its objects, as fractions of its sides.
+    boxes_xyxy: Annotated[list[tuple[float, float, float, float]], Meta(max_length=10)]
+    categories: list[str]
+
+
+class Place(Struct):
+    """Where a split was last seen. Paths are percent-encoded, since they need not be text."""
+
+    path: str  # that was opened, or its URL
+    images: str | None
+    file: str  # the split's own file or folder
+    inode: str | None  # of its folder, which a move within a disk keeps and a copy does not
+    version: str  # of the index
+    is_guess: bool = False  # it came here by its contents alone, so `inode` is the earlier one
+
+
+class StoredSplit(Struct):
+    """What work belongs to. A dataset has the work of each split that it is known to hold."""
+
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
+    names: list[str]  # that its dataset has had
+    is_named: bool  # with `--name`, which is then the first of them
+    split: str
+    image_count: int
+    sample: Annotated[list[SampledImage], Meta(max_length=100)]
+    place: Place | None = None  # never exported
+    created: float = 0
 
 
 def columns(record: type[Struct]) -> str:

@@ -11,8 +11,11 @@ from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
 from ...dataset.query import Mode
+from ...dataset.source import no_progress
 from ...formats.text import decode_text
+from ...sharing.attachments import attachment
 from ...sharing.commands import Commands, commands_for
+from ...sharing.options import Options
 from ...sharing.saved import deletions, flags, transfer, views
 from ...sharing.saved.fingerprints import NOWHERE
 from ...sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
@@ -20,7 +23,7 @@ from ...sharing.saved.records import Address, Name, Note
 from ...views.browse import crops_objects
 from ...views.selections import selected
 from ..bodies import body_schema, json_body, read_body
-from ..parameters import TAKES_QUERY, Data, JoinedQuery, OpenDatasets, Subject
+from ..parameters import TAKES_QUERY, Analysis, Data, JoinedQuery, OpenDatasets, Subject
 
 router = APIRouter(tags=["saved"])
 _DATASET = "/api/datasets/{name}"
@@ -35,6 +38,7 @@ class NewView(Struct):
 class ViewChange(Struct):
     name: Name | None = None
     note: Note | None = None
+    seen_note: str | None = None  # before the edit; if it has changed since, both are kept
 
 
 class NewFlag(Struct):
@@ -42,11 +46,18 @@ class NewFlag(Struct):
     note: Note = ""
 
 
+class NoteChange(Struct):
+    note: Note
+
+
+_Key = Parameter(ge=0, lt=1 << 63)
+
+
 @router.get("/v/{view_id}", response_class=RedirectResponse)
 def open_short_link(catalogue: OpenDatasets, view_id: str) -> str:
     """Redirect to a saved view."""
-    saved = views.find_view(view_id, catalogue.linkable)
-    return f"../d/{quote(saved.dataset, safe='')}?{views.address_of(saved)}&saved={saved.id}"
+    data, saved = views.find_view(view_id, catalogue.starting_with(views.saved_under(view_id)))
+    return f"../d/{quote(data.name, safe='')}?{views.address_of(saved, data)}&saved={saved.id}"
 
 
 @router.get(f"{_DATASET}/commands")
@@ -64,7 +75,7 @@ def get_saved(data: Data) -> Listing:
 @router.post(f"{_DATASET}/views", openapi_extra=body_schema(NewView))
 def save_view(data: Data, new: Annotated[NewView, json_body(NewView)]) -> ViewEntry:
     """Save the query of a page's URL under a name."""
-    return ViewEntry.of(views.save_view(data.name, new.name, new.note, new.view))
+    return ViewEntry.of(views.save_view(data, new.name, new.note, new.view))
 
 
 @router.patch(f"{_DATASET}/views/{{view_id}}", openapi_extra=body_schema(ViewChange))
@@ -72,13 +83,14 @@ def change_view(
     data: Data, view_id: str, change: Annotated[ViewChange, json_body(ViewChange)]
 ) -> ViewEntry:
     """Change a saved view's name or note."""
-    return ViewEntry.of(views.change_view(data.name, view_id, change.name, change.note))
+    changed = views.change_view(data, view_id, change.name, change.note, change.seen_note)
+    return ViewEntry.of(changed)
 
 
 @router.delete(f"{_DATASET}/views/{{view_id}}")
 def delete_view(data: Data, view_id: str) -> deletions.Deletion:
     """Delete a saved view. The deletion can be undone."""
-    return views.delete_view(data.name, view_id)
+    return views.delete_view(data, view_id)
 
 
 @router.get(f"{_DATASET}/flags")
@@ -97,10 +109,26 @@ def add_flag(
     return flags.add_flags(data, rows, on_object, new.label, new.note)
 
 
+@router.patch(f"{_DATASET}/flags", openapi_extra=body_schema(NoteChange))
+def change_note(
+    data: Data, key: Annotated[int, _Key], change: Annotated[NoteChange, json_body(NoteChange)]
+) -> deletions.Deletion | None:
+    """Edit a flag's note, by the note's `key`. Undoing the deletion brings the earlier one back."""
+    return flags.change_note(data, key, change.note)
+
+
+@router.get(f"{_DATASET}/flags.csv", response_class=Response)
+def get_flag_table(data: Data, analysis: Analysis, label: str, mode: Mode = "images") -> Response:
+    """A row for each image, or each object, on which a label itself is set."""
+    flagged = flags.only_flagged(data, label, mode == "objects")
+    with attachment(flagged, "csv", Options(analysis, mode=mode), no_progress).file as file:
+        return Response(file.read(), media_type="text/csv")
+
+
 @router.delete(f"{_DATASET}/flags")
 def remove_flags(
     data: Data,
-    key: Annotated[int | None, Parameter(ge=0, lt=1 << 63)] = None,
+    key: Annotated[int | None, _Key] = None,
     last: Annotated[int | None, Parameter(description="With `key`, a run of keys.")] = None,
     label: str | None = None,
     which: Literal["attached", "orphans"] = "attached",
@@ -108,14 +136,15 @@ def remove_flags(
     """One flag by its `key`; or all that have a `label`; or all orphans."""
     found = flags.flagged(data)
     orphans = found.items == NOWHERE
-    if key is not None:
-        last = key if last is None else last
+    if key is not None and last is None:
+        chosen = found.shown_with(key)
+    elif key is not None and last is not None:
         chosen = (found.keys >= key) & (found.keys <= last)
     elif which == "orphans":
         chosen = orphans
     else:
         chosen = found.having([label or ""]) & ~orphans
-    return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
+    return flags.remove_flags(found, chosen, label)
 
 
 @router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(NewFlag) | TAKES_QUERY)
@@ -140,19 +169,34 @@ def unflag_selection(
     found = flags.flagged(data)
     within = found.within(selected(data.index, query), crops_objects(query, mode))
     chosen = found.having([label]) & within
-    return flags.remove_flags(data.name, found.keys[chosen].tolist(), label)
+    return flags.remove_flags(found, chosen, label)
 
 
 @router.post(f"{_DATASET}/deletions/{{deletion}}/undo")
 def undo_deletion(data: Data, deletion: str) -> None:
     """Restore what a deletion hid."""
-    deletions.undo(data.name, deletion)
+    deletions.undo(data, deletion)
 
 
 @router.get(f"{_DATASET}/saved.json", response_class=Response)
 def export_saved(data: Data) -> Response:
     """The dataset's views and flags, as a file to import elsewhere."""
-    return Response(transfer.export_saved(data.name), media_type="application/json")
+    return Response(transfer.export_saved(data), media_type="application/json")
+
+
+@router.post(f"{_DATASET}/saved.json")
+async def import_into_dataset(
+    request: Request, data: Data, file_name: str = "The file", only_own: bool = False
+) -> transfer.ImportResult:
+    """Add an exported file's views and flags to this dataset; with `only_own`, only if they fit."""
+    text = decode_text(await read_body(request, transfer.MAX_BYTES, file_name), file_name)
+    return await run_in_threadpool(transfer.import_into, data, text, file_name, only_own)
+
+
+@router.post(f"{_DATASET}/saved/claim")
+def claim_saved(data: Data) -> None:
+    """Attach the flags that have only this dataset's name, and no box to show that they fit."""
+    flags.claim_all(data)
 
 
 @router.post("/api/saved")

@@ -5,7 +5,7 @@ import { button, errorProblem, icon, iconButton, section } from "anchorscope/cor
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { Latest } from "anchorscope/core/timing.js";
-import { askAndFlag } from "anchorscope/saved/flags.js";
+import { askAndFlag, noteLines } from "anchorscope/saved/flags.js";
 import { canWrite, deleteSaved, onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Flag } from "anchorscope/saved/store.js" */
@@ -31,7 +31,8 @@ export function flagPanel(viewing) {
   if (canWrite) shortcut("Viewer", ["F"], "Flag the object or the image", ask);
 
   /** @param {Flag} flag */
-  const row = ({ key, object, label, note }) => {
+  const row = (flag) => {
+    const { key, object, label } = flag;
     const number = viewing.item?.shapes.findIndex(({ id }) => id === object) ?? -1;
     const choose = () => viewing.choose(viewing.item?.shapes[number] ?? null);
     const where =
@@ -47,7 +48,7 @@ export function flagPanel(viewing) {
       "li",
       { class: "flag" },
       icon("flag"),
-      h("div", {}, h("b", {}, label), " ", where, note && h("p", {}, note)),
+      h("div", {}, h("b", {}, label), " ", where, noteLines(flag)),
       unflag,
     );
   };

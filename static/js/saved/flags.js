@@ -1,4 +1,4 @@
-// The dialog that sets a flag, and the grid's button that flags all that it shows.
+// The dialogs that set a flag and edit a note, and the grid's button that flags all that it shows.
 
 import { cropsObjects } from "anchorscope/browse/filters.js";
 import { state } from "anchorscope/core/context.js";
@@ -8,7 +8,15 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { nameInput, noteInput } from "anchorscope/saved/inputs.js";
-import { canWrite, changeSaved, deleteSaved, savedListing } from "anchorscope/saved/store.js";
+import {
+  canWrite,
+  changeSaved,
+  deleteSaved,
+  savedListing,
+  undoDeletion,
+} from "anchorscope/saved/store.js";
+
+/** @import { Flag, Note } from "anchorscope/saved/store.js" */
 
 const USUAL_LABELS = ["wrong label", "poor box", "missing object", "duplicate", "check"];
 let lastLabel = USUAL_LABELS[0];
@@ -52,9 +60,9 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
     lastLabel = label.value;
     box.close();
     if (flagged <= 1) return;
-    // The new flags have the keys from `first` to `last`. There are none if all had the label.
+    // The keys from `first` to `last` are what this added. Earlier flags and notes have others.
     const undo = () => deleteSaved("flags", { key: first, last, label: body.label });
-    toast(`Flagged ${what} as “${body.label}”.`, last < first ? "" : "Undo", undo);
+    toast(`Flagged ${what} as “${body.label}”.`, "Undo", undo);
   };
   const unflag = () => {
     box.close();
@@ -67,6 +75,55 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
   const box = showDialog(`Flag ${what}`, element);
   box.classList.add("small");
   label.select();
+}
+
+/**
+ * A flag's notes, each with a button that edits it. With none, the button adds one.
+ * @param {Flag} flag
+ */
+export function noteLines({ key, label, notes }) {
+  /**
+   * @param {string} action
+   * @param {Note} note
+   * @param {string} title
+   */
+  const link = (action, note, title) =>
+    canWrite &&
+    button(action, () => editNote(title, note), {
+      class: "link hint",
+      "aria-label": title,
+      "data-key": `note ${note.key}`,
+    });
+  if (!notes.length) {
+    const add = link("Add a note", { key, text: "" }, `Add a note to “${label}”`);
+    return add && h("p", {}, add);
+  }
+  return notes.map((note) =>
+    h("p", {}, h("span", {}, note.text), " ", link("Edit", note, `Edit the note of “${label}”`)),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {Note} note
+ */
+function editNote(title, { key, text }) {
+  const note = noteInput(text);
+  const submit = async () => {
+    if (note.value === text) return box.close();
+    const deletion = await changeSaved(
+      "PATCH",
+      "flags",
+      { key: String(key) },
+      { note: note.value },
+    );
+    box.close();
+    if (deletion) toast("The note is changed.", "Undo", () => undoDeletion(deletion));
+  };
+  const box = showDialog(title, form(h("label", {}, "Note", note), "Save", submit));
+  box.classList.add("small");
+  note.focus();
+  note.setSelectionRange(text.length, text.length);
 }
 
 /**

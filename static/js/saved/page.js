@@ -17,8 +17,10 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { capitalised, counted } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
+import { noteLines } from "anchorscope/saved/flags.js";
 import {
   canWrite,
+  changeSaved,
   deleteSaved,
   importSaved,
   onSavedChange,
@@ -66,7 +68,7 @@ export function mountViews(root) {
 }
 
 /** @param {Listing} saved */
-function drawListing({ views, labels, orphans, orphan_count: orphanCount, deletions }) {
+function drawListing({ views, labels, orphans, orphan_count: orphanCount, deletions, unclaimed }) {
   const flagRows = labels.map(({ label, items, objects }) => {
     const filter = {
       ...cleared([...FILTER_KEYS, "page", "at"]),
@@ -85,12 +87,13 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       action("Delete", label, () => deleteSaved("flags", { label })),
     );
   });
-  const orphanRows = orphans.map(({ key, item, object, label, note, image }) => {
+  const orphanRows = orphans.map((flag) => {
+    const { key, item, object, label, image } = flag;
     const place = `${object === null ? "" : `Object ${object} of `}image ${item} (${image})`;
     return entry(
       label,
       place,
-      note,
+      noteLines(flag),
       action("Delete", `${label} ${key}`, () => deleteSaved("flags", { key: String(key), label })),
     );
   });
@@ -98,7 +101,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
     entry(
       deletion.what,
       `Deleted ${date(deletion.time)}`,
-      "",
+      deletion.note,
       action("Restore", deletion.what, () => undoDeletion(deletion)),
     ),
   );
@@ -113,6 +116,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
     { class: "listing" },
     heading,
     !canWrite && hint("Your link lets you read these, but not change them."),
+    unclaimed > 0 && claimOffer(unclaimed),
     group(
       "Views",
       null,
@@ -138,12 +142,22 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
 }
 
 /**
- * The download of a table of what has a flag, with the notes.
+ * Ask about flags that were saved under this name alone, and may be another dataset's.
+ * @param {number} count
+ */
+function claimOffer(count) {
+  const text = `An earlier version saved ${counted(count, "flag")} for images with these file names, under this dataset’s name. The boxes that were flagged with them are not here, so they may belong to another dataset of that name. They are listed as orphans.`;
+  const claim = () => toastFailure(changeSaved("POST", "saved/claim"));
+  return group("Are these flags this dataset’s?", action("Attach", "the flags", claim), [], text);
+}
+
+/**
+ * The download of a table of what a label is set on, with the notes.
  * @param {string} label
  * @param {"images" | "objects"} mode
  */
 function tableLink(label, mode) {
-  const href = source.address("export/csv", new URLSearchParams({ flag: label, mode }));
+  const href = source.address("flags.csv", new URLSearchParams({ label, mode }));
   const text = `${capitalised(mode)} as CSV`;
   const download = `${dataset.name}-${label}-${mode}.csv`;
   return h("a", { class: "button small", href, download, "aria-label": `${text}: ${label}` }, text);
@@ -191,7 +205,7 @@ function action(text, subject, act) {
 /**
  * @param {Child} title
  * @param {string} detail
- * @param {string} note
+ * @param {Child} note
  * @param {Child[]} actions
  */
 function entry(title, detail, note, ...actions) {
@@ -200,7 +214,7 @@ function entry(title, detail, note, ...actions) {
     {},
     h("b", {}, title),
     h("span", { class: "hint" }, detail),
-    note && h("p", {}, note),
+    typeof note === "string" ? note && h("p", {}, note) : note,
   );
   return h("li", {}, text, h("div", { class: "row" }, ...actions));
 }
@@ -223,9 +237,37 @@ function group(title, aside, rows, note, always = false) {
   );
 }
 
-/** @param {File} file */
-async function importFile(file) {
-  const { summary, problems } = await importSaved(file);
+/**
+ * Ask where to put a file that was exported from another dataset.
+ * @param {File} file
+ * @param {string} other That dataset's name.
+ */
+function askWhere(file, other) {
+  /** @param {"here" | "as named"} where */
+  const choose = (where) => () => {
+    box.close();
+    toastFailure(importFile(file, where));
+  };
+  const box = showDialog(
+    `Import ${file.name}`,
+    h(
+      "p",
+      {},
+      `This file was saved for “${other}”, which does not seem to be this dataset. If you add it here, its flags go to the images that have the same file names.`,
+    ),
+    button(`Add it to ${dataset.name}`, choose("here"), { class: "button primary" }),
+    button("Keep it for the other dataset", choose("as named")),
+  );
+  box.classList.add("small");
+}
+
+/**
+ * @param {File} file
+ * @param {Parameters<typeof importSaved>[1]} where
+ */
+async function importFile(file, where = "if its own") {
+  const { summary, problems, other_dataset: other } = await importSaved(file, where);
+  if (other !== null) return askWhere(file, other);
   if (!problems.length) return toast(summary);
   const warnings = problems.slice(0, MOST_PROBLEMS).map((each) => problem("warning", each));
   showDialog(summary, warnings);

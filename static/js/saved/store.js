@@ -5,10 +5,12 @@ import { toast } from "anchorscope/core/dialogs.js";
 import { upload } from "anchorscope/core/http.js";
 
 /** @typedef {{id: string, name: string, note: string, view: string, created: string}} SavedView */
-/** @typedef {{key: number, item: string, object: string | null, label: string, note: string, image: string}} Flag */
-/** @typedef {{id: string, what: string, time: string}} Deletion */
+/** @typedef {{key: number, text: string}} Note */
+/** @typedef {{key: number, item: string, object: string | null, label: string, note: string, image: string, notes: Note[]}} Flag */
+/** @typedef {{id: string, what: string, time: string, note: string}} Deletion */
 /** @typedef {{label: string, items: number, objects: number}} LabelCount */
-/** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[]}} Listing */
+/** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[], unclaimed: number}} Listing */
+/** @typedef {{summary: string, problems: string[], other_dataset: string | null}} Imported */
 
 export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
 /** Whether this page may save anything. */
@@ -84,10 +86,15 @@ export function deleteSaved(path, params) {
 /**
  * Add the views and flags of an exported JSON file.
  * @param {File} file
- * @returns {Promise<{summary: string, problems: string[]}>}
+ * @param {"if its own" | "here" | "as named"} where To this dataset, or to those that it names.
+ * @returns {Promise<Imported>}
  */
-export async function importSaved(file) {
-  const result = await upload(`${root}/api/saved`, file);
+export async function importSaved(file, where) {
+  const here = source.address(
+    "saved.json",
+    new URLSearchParams({ only_own: String(where === "if its own") }),
+  );
+  const result = await upload(where === "as named" ? `${root}/api/saved` : here, file);
   refreshSaved();
   return result;
 }

@@ -31,6 +31,7 @@ export function editView(view) {
     const changed = {
       name: name === view.name ? null : name,
       note: note === view.note ? null : note,
+      seen_note: view.note,
     };
     await changeSaved("PATCH", `views/${view.id}`, {}, changed);
     box.close();
