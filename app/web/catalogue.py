@@ -76,7 +76,8 @@ class Catalogue:
             old = self.get(name)
             if is_stale(old):
                 new = open_dataset(old.source.path, old.source.images)
-                new = with_results(new, old.predictions.path if old.predictions else None)
+                if results := old.predictions:
+                    new = with_results(new, results.path, classes=results.classes)
                 new = replace(new, **{key: getattr(old, key) for key in _KEPT_ON_RELOAD})
                 versions = [*self._versions[old.name], new]
                 self._versions[old.name] = versions[-_VERSIONS_KEPT:]

@@ -191,7 +191,8 @@ def test_a_folder_that_is_named_like_a_number_keeps_its_own(store, trains):
 def test_flags_whose_boxes_were_all_corrected_are_attached_on_request(store, trains):
     store("train", a := trains[0], "a")
     edit(a, lambda document: document["annotations"].pop(1))
-    assert (page := Page(a)).saved["unclaimed"] == 1
+    page = Page(a)
+    assert page.saved["unclaimed"] == 1
     page.call("POST", "saved/claim")
     assert page.work == (["a view"], {("1", None): "a image"}, ["a object"])
     assert page.saved["unclaimed"] == 0

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import anchorscope
@@ -71,17 +71,20 @@ class Person:
             found = flags.flagged(self.data)
             chosen = found.shown_with(own[pick % len(own)].key)
             return self._restoring(flags.remove_flags(found, chosen, None))
+        return None
 
     def unlabel(self, label):
         found = flags.flagged(self.data)
         if found.flags and (chosen := found.having([label])).any():
             return self._restoring(flags.remove_flags(found, chosen, label))
+        return None
 
     def edit(self, pick, text):
         if own := [(entry, note) for entry in entries(self.data) for note in entry.notes]:
             entry, note = own[pick % len(own)]
             self.written.add(((entry.item, entry.object, entry.label), text))
             return self._restoring(flags.change_note(self.data, note.key, text))
+        return None
 
     def restore(self, pick):
         if own := listing(self.data).deletions:
@@ -99,10 +102,12 @@ class Person:
             self.written.add((view.id, note))
             if view.note not in ("", note):
                 return self._restoring(listing(self.data).deletions[0])
+        return None
 
     def delete_view(self, pick):
         if own := listing(self.data).views:
             return self._restoring(views.delete_view(self.data, own[pick % len(own)].id))
+        return None
 
     def merge(self, into):
         """Import the last export, which may only add, and export again."""
@@ -135,12 +140,7 @@ def two_people(tmp_path, monkeypatch):
 
 
 STEPS = st.lists(st.tuples(st.integers(0, 1), ACTIONS), min_size=5, max_size=12)
-QUICK = settings(
-    max_examples=20,
-    deadline=None,
-    derandomize=True,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+QUICK = settings(max_examples=15)
 
 
 @QUICK

@@ -89,17 +89,18 @@ export function noteLines({ key, label, notes }) {
    */
   const link = (action, note, title) =>
     canWrite &&
-    button(action, () => editNote(title, note), {
-      class: "link hint",
+    button("", () => editNote(title, note), {
+      class: "link note-action",
+      "data-action": action,
       "aria-label": title,
       "data-key": `note ${note.key}`,
     });
   if (!notes.length) {
     const add = link("Add a note", { key, text: "" }, `Add a note to “${label}”`);
-    return add && h("p", {}, add);
+    return add && h("p", { class: "no-note" }, add);
   }
   return notes.map((note) =>
-    h("p", {}, h("span", {}, note.text), " ", link("Edit", note, `Edit the note of “${label}”`)),
+    h("p", {}, note.text, link("Edit", note, `Edit the note of “${label}”`)),
   );
 }
 

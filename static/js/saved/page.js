@@ -262,10 +262,11 @@ function askWhere(file, other) {
 }
 
 /**
+ * Import a file of saved work, and ask first if it seems to be another dataset's.
  * @param {File} file
  * @param {Parameters<typeof importSaved>[1]} where
  */
-async function importFile(file, where = "if its own") {
+export async function importFile(file, where = "if its own") {
   const { summary, problems, other_dataset: other } = await importSaved(file, where);
   if (other !== null) return askWhere(file, other);
   if (!problems.length) return toast(summary);
