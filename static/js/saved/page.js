@@ -6,7 +6,7 @@ import { currentPage, dataset, source, state } from "anchorscope/core/context.js
 import {
   button,
   copyButton,
-  filePicker,
+  fileInput,
   hint,
   problem,
   stateMessage,
@@ -276,7 +276,7 @@ export async function importFile(file, where = "if its own") {
 
 /** The buttons that export and import all that is saved. */
 function transfer() {
-  const picker = filePicker(".json", (file) => toastFailure(importFile(file)));
+  const picker = fileInput();
   const saved = { href: source.address("saved.json"), download: `${dataset.name}-saved.json` };
   const load = canWrite && button("Import…", () => picker.click());
   return h(
