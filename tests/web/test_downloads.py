@@ -9,6 +9,7 @@ from anchorscope.web import staleness
 from anchorscope.web.application import create_app
 from anchorscope.web.catalogue import Catalogue
 from tests.mirror import hosting
+from tests.samples import CocoFolder
 
 FIRST = "/first/cifar10/cifar-10-binary.tar.gz"
 
@@ -99,10 +100,13 @@ def test_a_download_never_takes_the_name_of_another_dataset(host, coco):
     assert formats == ["coco", "mnist"]
 
 
-def test_a_download_that_was_served_by_name_is_remembered_too(host, coco):
+def test_a_download_on_one_server_is_closed_to_the_readers_of_another(host, coco):
     get_dataset("mnist")
     team(open_dataset("mnist"))
-    assert team(coco.open())[1].get("d/mnist").status_code == 200
+    writer, _ = team(CocoFolder(coco.root.with_name("other")).open())
+    assert writer.post("api/downloads/mnist/open").status_code == 200
+    _, reader = team(coco.open())
+    assert [reader.get(f"{at}/mnist").status_code for at in ("d", "api/datasets")] == [404, 404]
 
 
 @pytest.mark.parametrize(("cost", "fewest", "most"), [(0.002, 1200, 1200), (1.5, 40, 49)])
