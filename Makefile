@@ -50,7 +50,7 @@ format: .venv/dev-installed node_modules/installed
 
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
-	assignment audit slider audit_growth compiling fit predictions batches
+	assignment audit slider audit_growth compiling fit predictions many_categories batches
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train
 DATA_filters := .bench/train

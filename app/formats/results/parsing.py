@@ -24,7 +24,7 @@ _LINE = '"class x y width height score" in fractions of the image, or a polygon 
 _JSON_LINES = re.compile(rb'(\xef\xbb\xbf)?\s*\{[^\n]*"score"[^\n]*\}\s*\n\s*\{')
 _NO_BOX = (np.nan,) * 4
 _CHUNK = 8192
-_MOST_FRACTION = 2  # a box may overhang its image, but a larger value is in pixels
+_MOST_FRACTION = 4  # a box may overhang its image, but a larger value is in pixels
 
 
 class ImageKey(NamedTuple):
@@ -229,11 +229,10 @@ class _Tail:
         def mostly(flags: list[bool]) -> bool:
             return sum(flags) > len(flags) / 2
 
-        has_track = mostly([len(own) > 5 and own[-1].is_integer() for own in lines]) and any(
-            len(own) > 5 and own[-1] > _MOST_FRACTION for own in lines
+        # A last value of 1 is a score, unless a box has a score before it.
+        has_track = mostly([len(own) > 5 and own[-1].is_integer() for own in lines]) and (
+            any(own[-1] > 1 for own in lines) or mostly([len(own) == 7 for own in lines])
         )
-        if not has_track:  # then a whole last value is the score 1, unless a score comes before it
-            has_track = mostly([len(own) == 7 and own[-1] in (1, 2) for own in lines])
         lengths = [len(own) - has_track - 5 for own in lines]  # of what follows a box
         poses = (points * each for each in (3, 2) for points in keypoints)
         pose = next((n for n in poses if mostly([own in (n, n + 1) for own in lengths])), 0)
