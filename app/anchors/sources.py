@@ -1,12 +1,19 @@
 """A recipe from whatever a user has: a preset's name, a TOML file, or a framework's config."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import AnchorscopeError, RecipeError
 from ..formats.text import read_text
 from .frameworks import Imported, import_config
+from .frameworks.configs import is_config
 from .recipes import MAX_RECIPE_BYTES, parse_recipe, preset, preset_names
+
+# A line that begins a table or sets a value in TOML. YAML has such lines only in indented text.
+_TOML_LINE = re.compile(
+    r"""^(\[\w|[\w."']+ *=|[ \t]*(\[ *\w+ *\][ \t]*(#|\r?$)|preset *=))""", re.MULTILINE
+)
 
 
 def load_recipe(name_or_path: str | Path) -> Imported:
@@ -28,11 +35,11 @@ def load_recipe(name_or_path: str | Path) -> Imported:
 
 
 def read_recipe(text: str, file_name: str, folder: Path | None = None) -> Imported:
-    """Read a TOML recipe or a framework's config, by the file's suffix. Nothing is executed.
+    """Read a TOML recipe or a framework's config, by its content. Nothing is executed.
 
     A config may refer to other files only if its `folder` is given.
     """
-    if Path(file_name).suffix.lower() in (".yaml", ".yml", ".py"):
+    if is_config(text) or (text.strip() and not _TOML_LINE.search(text)):
         return import_config(text, file_name, folder)
     try:
         return Imported(parse_recipe(text), [])

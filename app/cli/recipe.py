@@ -21,7 +21,8 @@ def chosen_recipe(source: str, changes: list[str] | None) -> Recipe:
 
 def recipe_title(recipe: Recipe) -> str:
     title = recipe.about.title or "Recipe"
-    changes = len(differences(recipe, preset(recipe.preset))) if recipe.preset else 0
+    fields = differences(recipe, preset(recipe.preset)) if recipe.preset else {}
+    changes = sum(not field.startswith("about.") for field in fields)
     return f"{title}, with {counted(changes, 'change')}" if changes else title
 
 

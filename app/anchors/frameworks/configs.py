@@ -1,47 +1,83 @@
 """Which framework a config belongs to, judged by its content."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import RecipeError
-from .documents import parse_python, parse_yaml
+from .bases import Folder, python_with_bases
+from .documents import parse_yaml
 from .read_detectron2 import read_detectron2
 from .read_mmdet import read_mmdet
-from .read_yolov5 import read_yolov5
-from .settings import Imported, Settings
+from .read_yolo import read_yolo
+from .settings import USE_A_PRESET, Imported, Settings
 
-_ASSIGNMENT = re.compile(r"^(model|_base_) *=", re.MULTILINE)
+_PYTHON = re.compile(
+    r"^((model|_base_) *=|\w+ *= *dict\(|(from [\w.]+ )?import [\w(*])", re.MULTILINE
+)
+# What cannot be imported, known by a line that only such files have.
+_OTHERS = {
+    r"(from|import) detectron2\b| *_target_:|model *= *L\(|from \.": (
+        "this is a LazyConfig of detectron2, which is not imported. "
+        "Start from the preset detectron2-faster-rcnn or detectron2-retinanet"
+    ),
+    r"architecture:|_BASE_: *\[|TrainReader:": (
+        f"this is a config of PaddleDetection, which is not imported. {USE_A_PRESET}"
+    ),
+    r"\[net\]": f"this is a config of Darknet, which is not imported. {USE_A_PRESET}",
+    r"model *\{": (
+        "this is a config of TensorFlow's Object Detection API, which is not imported. "
+        f"{USE_A_PRESET}"
+    ),
+    r"overlap_mask:": (
+        "these are Ultralytics' training arguments, which are not imported. Give the model YAML "
+        "or the preset ultralytics-yolo11, and set resize.short and resize.long to imgsz"
+    ),
+}
+
+
+def is_config(text: str) -> bool:
+    """Whether the text has a line that marks it as a config, though it may look like TOML."""
+    return bool(_PYTHON.search(text) or _refusal(text))
+
+
+def _refusal(text: str) -> str:
+    found = (line for line in _OTHERS if re.search(f"^({line})", text, re.MULTILINE))
+    return _OTHERS.get(next(found, ""), "")
 
 
 def import_config(text: str, file_name: str, folder: Path | None = None) -> Imported:
-    """Read a detectron2 YAML, a dumped MMDetection config or a YOLOv5 model YAML.
+    """Read a config of detectron2, MMDetection, YOLOv5 or Ultralytics.
 
     Args:
         file_name: Only for messages.
-        folder: Where detectron2's `_BASE_` is looked for. Without it, no file is opened.
+        folder: Where the files that it refers to are looked for. Without it, none is opened.
     """
+    around = Folder(folder)
     try:
-        return _read(text, folder)
+        return replace(_read(text, around), files=around.opened)
     except RecipeError as error:
         raise RecipeError(f"{file_name}: {error}") from error
 
 
-def _read(text: str, folder: Path | None) -> Imported:
-    if _ASSIGNMENT.search(text):
-        return read_mmdet(*parse_python(text))
+def _read(text: str, folder: Folder) -> Imported:
+    if refusal := _refusal(text):
+        raise RecipeError(f"{refusal}.")
+    if _PYTHON.search(text):
+        return read_mmdet(Settings(python_with_bases(text, folder)))
     document = parse_yaml(text)
     if isinstance(document, dict):
         if document.keys() & {"MODEL", "INPUT", "_BASE_"}:
             return read_detectron2(document, folder)
-        if document.keys() & {"anchors", "anchor_t", "hyp"}:
-            return read_yolov5(Settings(document), text)
-        if document.keys() >= {"backbone", "head"}:
-            raise RecipeError(
-                "this YOLO model has no anchors. For YOLOv8 and YOLO11, "
-                "use the preset ultralytics-yolo11."
-            )
+        if document.keys() & {"anchors", "anchor_t", "hyp"} or {"backbone", "head"} <= {*document}:
+            return read_yolo(Settings(document), text, folder)
+        model = document.get("model")
+        if isinstance(model, dict) and "type" in model:  # MMEngine dumps YAML and JSON too
+            return read_mmdet(Settings(document))
+        if document.keys() & {"names", "annotations"}:
+            raise RecipeError("this describes a dataset, not a model. Open it as a dataset.")
     raise RecipeError(
-        "this is no config that can be imported. Give a detectron2 YAML (with MODEL), an "
-        "MMDetection config from its work folder (with model = ...), or a YOLOv5 model YAML "
-        "(with anchors)."
+        "this is no recipe, and no config that can be imported. Give a recipe's TOML, a "
+        "detectron2 YAML (with MODEL), an MMDetection config (with model = ...), or the model "
+        "YAML of YOLOv5 or Ultralytics (with backbone and head)."
     )

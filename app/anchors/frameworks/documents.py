@@ -1,6 +1,7 @@
 """YAML and Python source as plain data. Nothing in either is ever run."""
 
 import ast
+import operator
 import re
 import warnings
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from ...errors import RecipeError
 MAX_VALUES = 30_000  # a full dumped config has about 1,000
 MAX_DEPTH = 40
 MAX_DIGITS = 40
+MAX_UNPACKED = 100  # keys that ** may copy, or a short text could take quadratic time
 
 _TOO_MANY = (
     f"it holds more than {MAX_VALUES:,} values, counting each reference in full. "
@@ -26,6 +28,16 @@ _TOO_DEEP = (
     f"its values are nested more than {MAX_DEPTH} deep, or contain themselves. Flatten them."
 )
 _TOO_LONG = f"line {{}}: a number has more than {MAX_DIGITS} digits. Shorten it."
+DUMPED_PYTHON = "Give the config that training dumped in its work folder"
+_CODE = f"line {{}} may change the settings, and code is never run. {DUMPED_PYTHON}."
+_EDITS = {"append", "clear", "extend", "insert", "merge", "pop", "remove", "setdefault", "update"}
+_ARITHMETIC: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+}
 # The one expression in detectron2's stock files, without its spaces: three sizes an octave.
 _OCTAVES = re.compile(
     r"\[\[(\w),\1\*2\*\*\(1(?:\.0)?/3\),\1\*2\*\*\(2(?:\.0)?/3\)\]for\1in"
@@ -130,26 +142,33 @@ def parse_literal(text: str) -> object:
     """The number or list that a short text spells in Python; else the text itself."""
     if len(text) <= 2000 and re.match(r"[-\d(\[]", text):
         with suppress(RecipeError):
-            value = parse_python(f"value = {text}")[0].get("value")
+            value = parse_python(f"value = {text}").get("value")
             return text if isinstance(value, Code) else value
     return text
 
 
-def parse_python(text: str) -> tuple[dict[str, object], list[int]]:
-    """Return the top-level names with their values, and the lines of all other statements."""
+def parse_python(
+    text: str, read_bases: Callable[[object], dict[str, object]] = lambda paths: {}
+) -> dict[str, object]:
+    """Return the top-level names with their values. Only assignments are followed.
+
+    Args:
+        read_bases: Gives the settings for which `_base_` stands, from the paths assigned to it.
+    """
     names: dict[str, object] = {}
-    skipped = []
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(text).body
         for statement in statements:
             match statement:
-                case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                    names[name] = _literal(value, names)
+                case ast.Assign(targets=[ast.Name(id="_base_")], value=value):
+                    names["_base_"] = read_bases(_literal(value, names))
+                case ast.Assign(targets=[target], value=value) if not _edits(value):
+                    _assign(target, _literal(value, names), names)
                 case ast.Import() | ast.ImportFrom() | ast.Expr(value=ast.Constant()):
                     pass
                 case _:
-                    skipped.append(statement.lineno)
+                    raise RecipeError(_CODE.format(statement.lineno))
     except SyntaxError as error:
         raise RecipeError(
             f"line {error.lineno or 1}: this is not valid Python ({error.msg[:200]}). Correct it."
@@ -159,7 +178,33 @@ def parse_python(text: str) -> tuple[dict[str, object], list[int]]:
     except (RecursionError, MemoryError) as error:  # the parser's own stack ends in MemoryError
         raise RecipeError(_TOO_DEEP) from error
     _check_extent(names, _python_children)
-    return names, skipped
+    return names
+
+
+def _edits(value: ast.expr) -> bool:
+    """Whether working out the value may change a list or a table."""
+    return any(isinstance(node, ast.Attribute) and node.attr in _EDITS for node in ast.walk(value))
+
+
+def _assign(target: ast.expr, value: object, names: dict[str, object]) -> None:
+    if isinstance(target, ast.Name):
+        names[target.id] = value
+    elif place := _place(target, names):
+        place[0][place[1]] = value
+    else:
+        raise RecipeError(_CODE.format(target.lineno))
+
+
+def _place(node: ast.expr, names: dict[str, object]) -> tuple[Any, Any] | None:
+    """The table and key, or the list and index, that `a.b` or `a[b]` names."""
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        owner = _literal(node.value, names)
+        key = node.attr if isinstance(node, ast.Attribute) else _literal(node.slice, names)
+        if isinstance(owner, dict) and isinstance(key, str):
+            return owner, key
+        if isinstance(owner, list) and isinstance(key, int) and -len(owner) <= key < len(owner):
+            return owner, key
+    return None
 
 
 def _python_children(value: object) -> Iterable[object]:
@@ -168,8 +213,22 @@ def _python_children(value: object) -> Iterable[object]:
     return value if isinstance(value, list) else ()
 
 
+def _table(call: ast.Call, names: dict[str, object]) -> object:
+    """Evaluate `dict(key=value, **other)`."""
+    table = {}
+    for keyword in call.keywords:
+        value = _literal(keyword.value, names)
+        if keyword.arg:
+            table[keyword.arg] = value
+        elif isinstance(value, dict) and len(value) <= MAX_UNPACKED:
+            table |= value
+        else:
+            return Code(call.lineno)
+    return table
+
+
 def _literal(node: ast.expr, names: dict[str, object]) -> object:
-    """Evaluate constants, lists, tables and earlier names. Anything else gives `Code`."""
+    """Evaluate constants, arithmetic, lists, tables and names. Anything else gives `Code`."""
     match node:
         case ast.Constant(value=int(value)) if abs(value) >= 10**MAX_DIGITS:
             raise RecipeError(_TOO_LONG.format(node.lineno))
@@ -182,8 +241,19 @@ def _literal(node: ast.expr, names: dict[str, object]) -> object:
             return [_literal(item, names) for item in items]
         case ast.Name(id=name) if name in names:
             return names[name]
-        case ast.Call(func=ast.Name(id="dict"), args=[]) if all(k.arg for k in node.keywords):
-            return {keyword.arg: _literal(keyword.value, names) for keyword in node.keywords}
+        case ast.Attribute() | ast.Subscript() if place := _place(node, names):
+            with suppress(KeyError):
+                return place[0][place[1]]
+        case ast.Set(elts=[ast.Set(elts=[inner])]):  # MMEngine's {{_base_.name}}
+            return _literal(inner, names)
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+            a, b = _literal(left, names), _literal(right, names)
+            if isinstance(a, int | float) and isinstance(b, int | float):
+                with suppress(ArithmeticError):
+                    if abs(result := _ARITHMETIC[type(op)](a, b)) < 10**MAX_DIGITS:
+                        return result
+        case ast.Call(func=ast.Name(id="dict"), args=[]):
+            return _table(node, names)
         case ast.Dict(keys=keys) if all(isinstance(key, ast.Constant) for key in keys):
             return {
                 _literal(key, names): _literal(value, names)

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from ...errors import RecipeError
 from ..recipe import InsideBox, Recipe
-from ..recipes import KIND_FIELDS, as_tables, preset, with_integers
+from ..recipes import KIND_FIELDS, as_tables, parse_changes, preset, with_integers
 from ..shapes import for_level, shape_counts
+from .settings import RECORDED
 
 TAGS = {table: f"{table}.{field}" for table, field in KIND_FIELDS.items()}
 # A field that has no effect while another has one of these values.
@@ -50,19 +53,37 @@ def fields_of(recipe: Recipe) -> dict[str, Any]:
     return fields
 
 
+def _imported(model: str, values: Sequence[str]) -> Recipe:
+    """The preset with the values that an import recorded. They may have been edited since."""
+    tables = as_tables(preset(model))
+    for field, value in parse_changes(values).items():
+        if field.startswith(RECORDED):
+            table, _, key = field.partition(".")
+            tables[table][key] = value
+    try:
+        return msgspec.convert(tables, Recipe)
+    except msgspec.ValidationError as error:
+        raise RecipeError(f"about.config_values: {error}. Import the config again.") from error
+
+
 class Draft:
     """A snippet in the making, for the framework's model that the preset `model` reproduces.
 
-    `wanted` holds the recipe's fields, and `stock` the preset's. `given` is what the framework will
-    do: it starts as `stock`, and a writer updates it with each setting that it writes. In the end,
-    whatever differs between `wanted` and `given` is reported as not honoured.
+    `wanted` holds the recipe's fields, and `stock` those of the config that the snippet is for: the
+    preset's, or an imported one's. `given` is what the framework will do: it starts as `stock`, and
+    a writer updates it with each setting that it writes. In the end, whatever differs between
+    `wanted` and `given` is reported as not honoured.
     """
 
     def __init__(self, recipe: Recipe, model: str) -> None:
         self.recipe, self.model = recipe, model
         self.wanted = fields_of(recipe)
-        self.stock = fields_of(preset(model))
+        is_own = recipe.about.framework == preset(model).about.framework
+        self.origin = recipe.about if is_own else preset(model).about
+        self.stock = fields_of(_imported(model, self.origin.config_values))
+        # The preset's shapes, which serve until others are taken, go with its own levels.
         self.given = dict(self.stock)
+        self.given["levels.strides"] = list(preset(model).levels.strides)
         self.notes: list[str] = []
 
     def take(self, field: str, among: Sequence[object] | None = None) -> Any:
@@ -84,7 +105,7 @@ class Draft:
         return value
 
     def changed(self, field: str) -> bool:
-        """Whether the framework will do other than its stock model does."""
+        """Whether the framework will do other than it does without the snippet."""
         return bool(self.given[field] != self.stock[field])
 
     def per_level(self, field: str) -> list[Any]:

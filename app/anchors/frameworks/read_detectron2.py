@@ -1,16 +1,17 @@
 """A recipe from a detectron2 YAML: a dumped config.yaml, or a short one with `_BASE_`."""
 
 import re
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
-from ...errors import AnchorscopeError, RecipeError
-from ...formats.text import read_text
+from ...errors import RecipeError
 from ..recipe import Pixels, Share, Shift
-from ..recipes import MAX_RECIPE_BYTES, Changes, as_tables, preset
-from .documents import parse_literal, parse_yaml
+from ..recipes import Changes, as_tables, preset
+from .bases import Folder, Table, merge, yaml_table
+from .documents import parse_literal
 from .settings import (
     NON_EMPTY,
+    USE_A_PRESET,
     Imported,
     Lengths,
     Ratios,
@@ -20,15 +21,24 @@ from .settings import (
     size_changes,
 )
 
-MAX_BASES = 10
 RPN, RETINANET = "detectron2-faster-rcnn", "detectron2-retinanet"
+RESNET = "build_resnet_backbone"
+FPN_TO_P6, FPN_TO_P7 = "build_resnet_fpn_backbone", "build_retinanet_resnet_fpn_backbone"
 
 _ARCHITECTURES = ("GeneralizedRCNN", "ProposalNetwork", "PanopticFPN", "RetinaNet")
-_BACKBONES = (
-    "build_resnet_backbone",
-    "build_resnet_fpn_backbone",
-    "build_retinanet_resnet_fpn_backbone",
-)
+_MODEL_KEYS = """
+    META_ARCHITECTURE ANCHOR_GENERATOR PROPOSAL_GENERATOR RPN RETINANET BACKBONE RESNETS FPN
+    ROI_HEADS ROI_BOX_HEAD ROI_BOX_CASCADE_HEAD ROI_MASK_HEAD ROI_KEYPOINT_HEAD SEM_SEG_HEAD
+    PANOPTIC_FPN LOAD_PROPOSALS MASK_ON KEYPOINT_ON DEVICE WEIGHTS PIXEL_MEAN PIXEL_STD
+"""
+# Keys of MODEL by which a refusal can name another framework.
+_OTHER_FRAMEWORKS = {
+    "CONV_BODY": "Detectron",
+    "WEIGHT": "maskrcnn-benchmark",
+    "FBNET": "maskrcnn-benchmark",
+    "SWIN": "Swin Transformer",
+    "SWINV2": "Swin Transformer",
+}
 _HARMLESS_HEAD = """
     HEAD_NAME CONV_DIMS NUM_CLASSES NUM_CONVS NORM PRIOR_PROB LOSS_WEIGHT BBOX_REG_LOSS_TYPE
     BBOX_REG_LOSS_WEIGHT SMOOTH_L1_BETA SMOOTH_L1_LOSS_BETA FOCAL_LOSS_ALPHA FOCAL_LOSS_GAMMA
@@ -37,14 +47,17 @@ _HARMLESS_HEAD = """
 """
 
 
-def read_detectron2(document: dict[Any, Any], folder: Path | None) -> Imported:
-    """Read a parsed YAML. Its `_BASE_` is looked for in `folder`, if there is one."""
+def read_detectron2(document: Table, folder: Folder) -> Imported:
+    """Read a parsed YAML over its `_BASE_`."""
     notes: list[str] = []
     config = Settings(_with_bases(document, folder, notes), notes=notes)
-    config.expect("VERSION", [2], "the keys are read as those of version 2")
     model = config.table("MODEL")
-    model.expect("META_ARCHITECTURE", _ARCHITECTURES, "it is read as GeneralizedRCNN")
-    model.table("BACKBONE").expect("NAME", _BACKBONES, "strides and padding are those of a ResNet")
+    cause = "only detectron2's RPN and RetinaNet are imported"
+    model.require("META_ARCHITECTURE", _ARCHITECTURES, cause)
+    if model.get("META_ARCHITECTURE", str, "") != "RetinaNet":
+        model.table("PROPOSAL_GENERATOR").require("NAME", ["RPN"], cause)
+    _check_framework(config, model)
+    config.require("VERSION", [2], "only version 2 of detectron2's keys is read")
     if model.get("KEYPOINT_ON", bool, False):
         model.note("KEYPOINT_ON", "images without keypoints are not skipped")
 
@@ -53,91 +66,110 @@ def read_detectron2(document: dict[Any, Any], folder: Path | None) -> Imported:
         changes = _levels(model, head, ["p3", "p4", "p5", "p6", "p7"])
     else:
         name, head = RPN, model.table("RPN")
-        changes = _levels(model, head, ["res4"]) | _rpn(model, head)
+        changes = _rpn(head) | _levels(model, head, ["res4"])
     changes |= _matching(head, name) | _anchors(model.table("ANCHOR_GENERATOR"))
     changes |= _input(config.table("INPUT"))
     if not config.table("DATALOADER").get("FILTER_EMPTY_ANNOTATIONS", bool, True):
         changes["loader.skip"] = []
-    head.note_the_rest(_HARMLESS_HEAD)
-    return config.finish(name, changes)
+    head.refuse_the_rest(_HARMLESS_HEAD)
+    return config.finish_config(name, changes)
 
 
-def _with_bases(
-    document: dict[Any, Any], folder: Path | None, notes: list[str], depth: int = 0
-) -> dict[Any, Any]:
+def _check_framework(config: Settings, model: Settings) -> None:
+    """Many projects' YAML has a MODEL table. Those built on detectron2 add keys to its own."""
+    if "ANCHOR_GENERATOR" in model or (
+        "META_ARCHITECTURE" in model and config.values.get("VERSION") == 2
+    ):
+        return
+    own = _MODEL_KEYS.split()
+    for key in [key for key in model.values if key not in own]:
+        names = [name for mark, name in _OTHER_FRAMEWORKS.items() if mark in model.values]
+        whose = names[0] if names else "another framework or project"
+        cause = f"detectron2 has no such key, so this config is for {whose}, and is not imported"
+        raise model.refusal(key, cause, USE_A_PRESET)
+    if not model.values.keys() & {"META_ARCHITECTURE", "RPN", "ROI_HEADS"}:
+        raise RecipeError(
+            "nothing in MODEL shows that this is a detector of detectron2. "
+            "If it is, give the config.yaml that training dumped."
+        )
+
+
+def _with_bases(document: Table, folder: Folder, notes: list[str]) -> Table:
     """Merge a document over its chain of `_BASE_` files."""
     own = Settings(document, notes=notes)
+    parent: Table | None
     if (base := own.get("_BASE_", str, None)) is None:
-        return _merge({}, document)
-    if folder is None or "://" in base:
-        hint = own.table("MODEL").get("META_ARCHITECTURE", str, base)
-        name = RETINANET if "retinanet" in hint.lower() else RPN
-        own.note("_BASE_", f"that file is not read, and the preset {name} stands in for it")
-        return _merge(_stand_in(name), document)
-    if depth == MAX_BASES:
-        raise own.refusal(
-            "_BASE_", f"the bases form a cycle, or a chain of over {MAX_BASES}", "Shorten it"
-        )
-    try:
-        path = folder / Path(base).expanduser()
-        if not path.is_file():
-            raise RecipeError("there is no such file. Correct it, or give the dumped config.yaml.")
-        parent = parse_yaml(read_text(path, MAX_RECIPE_BYTES))
-    except AnchorscopeError as error:
-        raise RecipeError(f"_BASE_ = {brief(base)}: {error}") from error
-    except (OSError, ValueError, RuntimeError) as error:
-        raise own.refusal("_BASE_", "it cannot be read", "Check the path") from error
-    if not isinstance(parent, dict):
-        raise own.refusal("_BASE_", "it holds no table of settings", "Check the path")
-    return _merge(_with_bases(parent, path.parent, notes, depth + 1), document)
+        parent = {}
+    elif path := folder.find(base):
+        parent = folder.read(path, lambda text, at: _with_bases(yaml_table(text), at, notes))
+    elif parent := _stock_base(PurePosixPath(base).name):
+        own.note("_BASE_", "that file is not read, and detectron2's own of that name stands in")
+    else:
+        fault = "there is no such file" if folder.path else "that file does not come with this one"
+        raise own.refusal("_BASE_", fault, "Give the config.yaml that training dumped")
+    # detectron2 reads text such as "(640, 672)" or "1e-1" as a Python literal.
+    merged: Table = merge(parent, document, lambda v: parse_literal(v) if isinstance(v, str) else v)
+    return merged
 
 
-def _stand_in(name: str) -> dict[str, object]:
-    """Where a stock base file departs from detectron2's defaults."""
-    return {
-        "MODEL": {
-            "META_ARCHITECTURE": "RetinaNet" if name == RETINANET else "GeneralizedRCNN",
-            "ANCHOR_GENERATOR": {"SIZES": as_tables(preset(name))["shapes"]["sizes"]},
+def _stock_base(name: str) -> Table | None:
+    """Where one of detectron2's base files, or a model's file on it, departs from the defaults."""
+    stock = re.fullmatch(
+        r"(?:Base-RCNN-|(?:faster|mask)_rcnn_[RX]_\d+_(?:32x8d_)?)(FPN|C4|DilatedC5|DC5)"
+        r"(?:_\dx)?\.yaml|(?:Base-RetinaNet|retinanet_R_\d+_FPN_\dx)\.yaml",
+        name,
+    )
+    if not stock:
+        return None
+    model: Table = {"META_ARCHITECTURE": "GeneralizedRCNN"}
+    if stock[1] in ("DilatedC5", "DC5"):
+        model |= {"RPN": {"IN_FEATURES": ["res5"]}, "RESNETS": {"RES5_DILATION": 2}}
+    elif stock[1] != "C4":
+        sizes = as_tables(preset(RPN if stock[1] else RETINANET))["shapes"]["sizes"]
+        model = {
+            "META_ARCHITECTURE": "GeneralizedRCNN" if stock[1] else "RetinaNet",
+            "ANCHOR_GENERATOR": {"SIZES": sizes},
             "RPN": {"IN_FEATURES": ["p2", "p3", "p4", "p5", "p6"]},
         }
-    }
-
-
-def _merge(base: object, own: dict[Any, Any]) -> dict[Any, Any]:
-    merged = dict(base) if isinstance(base, dict) else {}
-    for key, value in own.items():
-        if isinstance(value, dict):
-            merged[key] = _merge(merged.get(key), value)
-        else:  # detectron2 reads text such as "(640, 672)" or "1e-1" as a Python literal
-            merged[key] = parse_literal(value) if isinstance(value, str) else value
-    return merged
+    return {"MODEL": model, "VERSION": 2}
 
 
 def _levels(model: Settings, head: Settings, default: list[str]) -> Changes:
     features = head.get("IN_FEATURES", Annotated[list[str], NON_EMPTY], default)
-    strides = _strides(model, head, features)
+    backbone = model.table("BACKBONE")
+    name = backbone.get("NAME", str, FPN_TO_P6 if features[0].startswith("p") else RESNET)
     # An FPN pads to the coarsest stage that feeds it; a bare ResNet does not pad.
-    padding = 1
-    if features[0].startswith("p"):
+    if name == RESNET:
+        padding = 1
+    elif name in (FPN_TO_P6, FPN_TO_P7):
         fpn = model.table("FPN")
-        padding = _strides(model, fpn, fpn.get("IN_FEATURES", list[str], []) or ["res5"])[-1]
-    return {"levels.strides": strides, "resize.pad_multiple": padding}
+        stages = fpn.get("IN_FEATURES", list[str], []) or ["res5"]
+        padding = _strides(model, fpn, stages, "res")[-1]
+    elif name.endswith("_fpn_backbone"):  # detectron2's FPN names its levels by their strides
+        backbone.note("NAME", "it is taken for detectron2's FPN, which pads to a multiple of 32")
+        padding = 32
+    else:
+        raise backbone.refusal("NAME", "the strides of this backbone are unknown", USE_A_PRESET)
+    return {
+        "levels.strides": _strides(model, head, features, "res" if name == RESNET else "p"),
+        "resize.pad_multiple": padding,
+        "about.stock_network": name in (FPN_TO_P6, FPN_TO_P7) and padding == 32,
+    }
 
 
-def _strides(model: Settings, table: Settings, features: list[str]) -> list[int]:
+def _strides(model: Settings, table: Settings, features: list[str], prefix: str) -> list[int]:
     dilated = model.table("RESNETS").get("RES5_DILATION", int, 1) == 2
     strides = []
     for name in features:
-        if not (found := re.search(r"\D(\d)$", name)):
+        if not re.fullmatch(rf"{prefix}[0-9]", name):
             raise table.refusal(
-                "IN_FEATURES", f"the stride of {brief(name)} is unknown", "Name it like p3 or res4"
+                "IN_FEATURES", f"the stride of {brief(name)} is unknown", f"Name it like {prefix}4"
             )
-        strides.append(16 if dilated and name == "res5" else 2 ** int(found[1]))
+        strides.append(16 if dilated and name == "res5" else 2 ** int(name[-1]))
     return strides
 
 
-def _rpn(model: Settings, rpn: Settings) -> Changes:
-    model.table("PROPOSAL_GENERATOR").expect("NAME", ["RPN"], "the standard RPN is used")
+def _rpn(rpn: Settings) -> Changes:
     margin = rpn.get("BOUNDARY_THRESH", Shift, -1)
     changes: Changes = {
         "sampler.size": rpn.get("BATCH_SIZE_PER_IMAGE", int, 256),
@@ -159,20 +191,18 @@ def _matching(head: Settings, name: str) -> Changes:
             f"IOU_LABELS has {len(labels)} values",
             "Give one label more than there are thresholds",
         )
-    if labels not in ([0, -1, 1], [0, 1]):
-        head.note("IOU_LABELS", f"the thresholds are {stock['low']} and {stock['high']}")
-        return changes
+    head.require("IOU_LABELS", ([0, -1, 1], [0, 1]), "a recipe has only [0, -1, 1] and [0, 1]")
     return changes | {"matching.low": thresholds[0], "matching.high": thresholds[-1]}
 
 
 def _anchors(generator: Settings) -> Changes:
-    generator.expect("NAME", ["DefaultAnchorGenerator"], "DefaultAnchorGenerator is used")
+    generator.require("NAME", ["DefaultAnchorGenerator"], "only DefaultAnchorGenerator is imported")
     changes = {
         "shapes.sizes": _per_level(generator, "SIZES", Lengths, [32, 64, 128, 256, 512]),
         "shapes.ratios": _per_level(generator, "ASPECT_RATIOS", Ratios, [0.5, 1, 2]),
         "levels.offset": generator.get("OFFSET", Share, 0),
     }
-    generator.note_the_rest("ANGLES")
+    generator.refuse_the_rest("ANGLES")
     return changes
 
 
@@ -186,10 +216,8 @@ def _per_level(generator: Settings, key: str, kind: Any, default: list[float]) -
 
 def _input(table: Settings) -> Changes:
     if table.get("MIN_SIZE_TRAIN", Any, None) in (0, [0]):
-        table.note("MIN_SIZE_TRAIN", "images are resized to a short side of 800")
-        shorts = [800]
-    else:
-        shorts = table.listed("MIN_SIZE_TRAIN", Pixels, 800)
+        raise table.refusal("MIN_SIZE_TRAIN", "a recipe always resizes", "Give your images' size")
+    shorts = table.listed("MIN_SIZE_TRAIN", Pixels, 800)
     if len(set(shorts)) > 1:
         table.note("MIN_SIZE_TRAIN", f"training draws a size at random, and {max(shorts)} is used")
     table.table("CROP").expect("ENABLED", [False], "images are not cropped")

@@ -6,71 +6,107 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ...errors import RecipeError
-from ..recipe import Share, Shift, Weight
-from ..recipes import Changes
-from .read_mmdet_data import read_data, read_pairs, type_of
+from ..recipe import Pixels, Share, Shift, Weight
+from ..recipes import Changes, preset
+from .documents import DUMPED_PYTHON
+from .read_mmdet_data import is_legacy, read_data, read_pairs, require_type, type_of
 from .settings import (
     NON_EMPTY,
+    USE_A_PRESET,
     Imported,
     Lengths,
     Ratios,
     Settings,
     Shifts,
     Weights,
+    stretch_changes,
     tidy,
 )
 
 Count = Annotated[int, Meta(ge=0, le=32)]
 
-# The heads that take the assigner's result as it is.
-_HEADS = ("RPNHead", "AnchorHead", "RetinaHead", "RetinaSepBNHead", "ATSSHead", "GFLHead")
+# The heads that take their assigner's result as it is, with that assigner.
+_SSD_HEADS = ("SSDHead", "PISASSDHead")
+_GFL_HEADS = ("GFLHead", "LDHead")
+_HEADS = dict.fromkeys(
+    ("RPNHead", "AnchorHead", "RetinaHead", "RetinaSepBNHead", "PISARetinaHead", *_SSD_HEADS),
+    "MaxIoUAssigner",
+) | dict.fromkeys(("ATSSHead", *_GFL_HEADS), "ATSSAssigner")
+# The necks whose every level has the input's size over its stride, rounded up.
+_NECKS = "FPN PAFPN FPN_DropBlock FPN_CARAFE RFP NASFCOS_FPN BFP DyHead ChannelMapper SSDNeck"
+_UNSAMPLED_LOSSES = ("FocalLoss", "GHMC", "QualityFocalLoss")  # 2.x ignores the sampler for these
+_RESNETS = ("", "ResNet", "ResNetV1d", "ResNeXt", "Res2Net", "ResNeSt")
+# SSDAnchorGenerator's first size in percent, by its input size and basesize_ratio_range[0].
+_SSD_FIRST = {(300, 15): 7, (300, 20): 10, (512, 10): 4, (512, 15): 7}
 
 
-def read_mmdet(names: dict[str, object], skipped_lines: list[int]) -> Imported:
-    """Read what `parse_python` has made of a config."""
-    config = Settings(names)
-    config.expect("_base_", [], "bases are not read, so give the config from the work folder")
-    if skipped_lines:
-        lines = ", ".join(map(str, skipped_lines[:10]))
-        config.notes.append(f"The code on line {lines} is not run: only plain assignments count.")
-
+def read_mmdet(config: Settings) -> Imported:
+    """Read a config that is already merged over its bases."""
     model = config.table("model")
     two_stage = "rpn_head" in model
-    head = model.table("rpn_head" if two_stage else "bbox_head")
-    if "anchor_generator" not in head:
-        raise RecipeError(
-            f"{head.place('anchor_generator')} is missing. Give the whole config, as dumped in "
-            "the work folder, of a model that has anchors."
-        )
-    if type_of(head) not in ("", *_HEADS):
-        head.note("type", "anchors are assigned as in a plain anchor head")
+    head = _head(config, model, "rpn_head" if two_stage else "bbox_head")
+    kind = type_of(head)
     # Early 2.x configs keep these settings beside the model.
-    training = (model if "train_cfg" in model else config).table("train_cfg")
+    beside = "train_cfg" not in model and "train_dataloader" not in config
+    training = (config if beside else model).table("train_cfg")
     if two_stage:
         training = training.table("rpn")
+    assigner, generator = training.table("assigner"), head.table("anchor_generator")
+    assigners = [_HEADS[kind]] if kind else sorted(set(_HEADS.values()))
+    require_type(assigner, assigners, "assigner")
+    is_ssd = kind in _SSD_HEADS or (not kind and type_of(generator) == "SSDAnchorGenerator")
+    require_type(
+        generator, ["", "SSDAnchorGenerator" if is_ssd else "AnchorGenerator"], "generator"
+    )
 
     name = "mmdet-faster-rcnn" if two_stage else "mmdet-retinanet"
-    if type_of(training.table("assigner")) == "ATSSAssigner":
+    if type_of(assigner) == "ATSSAssigner":
         name = "mmdet-atss"
-    changes = _anchors(head.table("anchor_generator"), model.table("neck"), name)
-    changes |= _matching(training.table("assigner"), name) | _sampler(training.table("sampler"))
-    changes |= _coder(head.table("bbox_coder")) | read_data(config, model)
+    changes = read_data(config, model, ["train_cfg"] if beside else []) | _matching(assigner)
+    if is_ssd:
+        changes |= _ssd(generator, training, changes)
+    else:
+        changes |= _anchors(generator) | _sampler(training.table("sampler"))
+    if is_legacy(config) and type_of(head.table("loss_cls")) in _UNSAMPLED_LOSSES:
+        changes["sampler.kind"] = "none"
+    changes |= _coder(head)
     if (margin := training.get("allowed_border", Shift, -1)) >= 0:
         changes |= {"border.mode": "before", "border.margin": margin}
-    training.note_the_rest("pos_weight debug")
-    return config.finish(name, changes)
+    training.note_the_rest("pos_weight debug smoothl1_beta isr carl")
+    padding = changes.get("resize.pad_multiple", preset(name).resize.pad_multiple)
+    has_fpn = _check_network(model, changes["levels.strides"], padding)
+    changes["about.stock_network"] = has_fpn and kind != "RetinaSepBNHead"
+    return config.finish_config(name, changes)
 
 
-def _anchors(generator: Settings, neck: Settings, name: str) -> Changes:
-    if type_of(generator) not in ("", "AnchorGenerator"):
-        generator.note("type", f"the levels and anchors of {name} are used")
-        return {}
+def _head(config: Settings, model: Settings, key: str) -> Settings:
+    """Return the head that assigns anchors, if it is one whose way of doing so is known."""
+    if not isinstance(model.values.get(key), dict):
+        if "type" in model:
+            cause = "this model has no single head with anchors"
+            raise model.refusal("type", cause, USE_A_PRESET)
+        raise RecipeError(
+            f"there is no model with a head, as an MMDetection config has. {DUMPED_PYTHON}."
+        )
+    head = model.table(key)
+    if type_of(head) not in ("", *_HEADS):
+        scope = config.values.get("default_scope")
+        whose = "MMYOLO" if scope == "mmyolo" else "MMDetection"
+        raise head.refusal("type", f"this head of an {whose} config is not imported", USE_A_PRESET)
+    if "anchor_generator" not in head:
+        raise RecipeError(f"{head.place('anchor_generator')} is missing. {DUMPED_PYTHON}.")
+    return head
+
+
+def _strides(generator: Settings) -> list[int]:
     pairs = read_pairs(generator, "strides")
-    strides = [min(pair) for pair in pairs]
     if any(across != down for across, down in pairs):
-        generator.note("strides", f"both axes have the strides {strides}")
-    _check_neck(neck, generator, strides)
+        raise generator.refusal("strides", "a recipe has one stride for both axes", USE_A_PRESET)
+    return [across for across, _ in pairs]
 
+
+def _anchors(generator: Settings) -> Changes:
+    strides = _strides(generator)
     bases = generator.get("base_sizes", Lengths, strides)
     scales = generator.get("scales", Annotated[list[Weight], NON_EMPTY], None)
     if scales is None:
@@ -89,7 +125,7 @@ def _anchors(generator: Settings, neck: Settings, name: str) -> Changes:
         "shapes.order": "ratio" if generator.get("scale_major", bool, True) else "size",
         "shapes.bases": [] if exact or bases == strides else bases,
     }
-    generator.note_the_rest("use_box_type _delete_ _scope_")
+    generator.refuse_the_rest("use_box_type _scope_")
     return changes
 
 
@@ -97,21 +133,78 @@ def _powers_of_two(numbers: list[Any]) -> bool:
     return all(math.frexp(number)[0] == 0.5 for number in numbers)
 
 
-def _check_neck(neck: Settings, generator: Settings, strides: list[int]) -> None:
-    """Note a neck that disagrees with the strides: the real grids come from the neck.
+def _ssd(generator: Settings, training: Settings, data: Changes) -> Changes:
+    """SSD's last level is one cell, so its stride is the input's side."""
+    strides = _strides(generator)
+    side = strides[-1]
+    size = stretch_changes(side, side)
+    if "resize.long" in data and any(data.get(field) != size[field] for field in size):
+        cause = f"SSD's grids are known only for an input that is stretched to {side} by {side}"
+        raise generator.refusal("strides", cause, USE_A_PRESET)
+    if generator.get("scale_major", bool, True):
+        raise generator.refusal("scale_major", "SSD's shapes need it to be False", "Set it so")
+    sizes = _ssd_sizes(generator, len(strides))
+    ratios = generator.get("ratios", Annotated[list[list[Weight]], NON_EMPTY])
+    generator.refuse_the_rest("basesize_ratio_range input_size use_box_type _scope_")
+    _sampler(training.table("sampler"))
+    return size | {
+        "resize.pad_multiple": 1,
+        "levels.strides": strides,
+        "levels.grids_hw": [[math.ceil(side / stride)] * 2 for stride in strides],
+        "levels.offset": 0.5,
+        "shapes.kind": "default-boxes",
+        "shapes.scales": [each / side for each in sizes],
+        "shapes.ratios": ratios,
+        "shapes.clip": False,
+        "sampler.kind": "hardest",
+        "sampler.positive_fraction": tidy(1 / (1 + training.get("neg_pos_ratio", Weight, 3))),
+    }
 
-    An FPN with four inputs is taken to sit on a ResNet, whose stages have the strides 4 to 32.
-    """
-    if type_of(neck) == "FPN" and len(neck.get("in_channels", list, [])) == 4:
-        first = neck.get("start_level", Count, 0)
-        count = neck.get("num_outs", Count, len(strides))
-        provided = [4 << level for level in range(first, first + count)]
-        if provided != strides:
-            neck.note(
-                "start_level" if provided[:1] != strides[:1] else "num_outs",
-                f"on a ResNet it gives the strides {provided}, but the grids follow "
-                f"{generator.place('strides')}, {strides}",
+
+def _ssd_sizes(generator: Settings, levels: int) -> list[float]:
+    """Return each level's smaller size in pixels, and then the last level's larger one."""
+    if "min_sizes" in generator:
+        smaller, larger = generator.get("min_sizes", Lengths), generator.get("max_sizes", Lengths)
+        if smaller[1:] != larger[:-1]:
+            cause = "in a recipe, each of these is the next level's min_sizes"
+            raise generator.refusal("max_sizes", cause, USE_A_PRESET)
+        return [smaller[0], *larger]
+    side = generator.get("input_size", Pixels, 300)
+    shares = generator.get("basesize_ratio_range", tuple[Share, Share], (0.15, 0.9))
+    low, high = (int(share * 100) for share in shares)
+    step = (high - low) // max(1, levels - 2)
+    if (side, low) not in _SSD_FIRST or step < 1:
+        cause = f"MMDetection makes no sizes from it at the input_size {side}"
+        raise generator.refusal("basesize_ratio_range", cause, "Give min_sizes and max_sizes")
+    percents = [_SSD_FIRST[side, low], *range(low, high + step + 1, step)]
+    return [side * percent // 100 for percent in percents]
+
+
+def _check_network(model: Settings, strides: list[int], padding: int) -> bool:
+    """Refuse a network whose grids may not follow the strides. Say if it is one FPN on a ResNet."""
+    several = isinstance(model.values.get("neck"), list)
+    necks = model.tables("neck") if several else [model.table("neck")]
+    for neck in necks:
+        if neck.values and type_of(neck) not in ("", *_NECKS.split()) and padding % strides[-1]:
+            raise neck.refusal(
+                "type",
+                f"this neck's grids are known only on an input padded to {strides[-1]}",
+                f"Pad to a multiple of {strides[-1]}, or start from a preset",
             )
+    if not necks or type_of(necks[0]) not in ("FPN", "PAFPN"):
+        return "type" not in model and not any(neck.values for neck in necks)  # as in a snippet
+    neck, backbone = necks[0], model.table("backbone")
+    if neck.get("num_outs", Count, len(strides)) != len(strides):
+        raise neck.refusal("num_outs", f"the anchors have {len(strides)} levels", "Make them agree")
+    # A ResNet's four stages have the strides 4 to 32.
+    first = neck.get("start_level", Count, 0)
+    provided = [4 << level for level in range(first, first + len(strides))]
+    if len(neck.get("in_channels", list, [])) != 4:
+        return False
+    if provided != strides and type_of(backbone) in _RESNETS and "strides" not in backbone:
+        cause = f"on a ResNet it gives the strides {provided}, but the anchors have {strides}"
+        raise neck.refusal("start_level", cause, "Make them agree")
+    return provided == strides and not several and neck.get("end_level", int, -1) == -1
 
 
 def _offset(generator: Settings, strides: list[int], bases: list[float]) -> float:
@@ -126,8 +219,7 @@ def _offset(generator: Settings, strides: list[int], bases: list[float]) -> floa
     }
     offset = offsets.pop()
     if offsets or not 0 <= offset <= 1:
-        generator.note(key, "it is no one fraction of the stride, so anchors sit on cell corners")
-        return 0
+        raise generator.refusal(key, "it is no one fraction of every stride", USE_A_PRESET)
     if offset:
         generator.note(
             key, f"the offset is {offset:g} strides, but rounding may break ties otherwise"
@@ -135,34 +227,29 @@ def _offset(generator: Settings, strides: list[int], bases: list[float]) -> floa
     return offset
 
 
-def _matching(assigner: Settings, name: str) -> Changes:
-    kind = type_of(assigner)
+def _matching(assigner: Settings) -> Changes:
     changes: Changes
-    if kind == "ATSSAssigner":
+    if type_of(assigner) == "ATSSAssigner":
         changes = {"matching.topk": assigner.get("topk", int)}
-        assigner.expect("alpha", [], "candidates are ranked by IoU, without predictions")
+        assigner.require("alpha", [], "with it, the assignment depends on the model's predictions")
         if assigner.get("ignore_iof_thr", Shift, -1) > 0:
-            assigner.note("ignore_iof_thr", "crowds have no effect")
-    elif kind == "MaxIoUAssigner":
-        changes = _max_iou(assigner)
+            assigner.require("ignore_iof_thr", [], "a recipe's ATSS ignores no anchor in a crowd")
     else:
-        assigner.note("type", f"the assigner of {name} is used")
-        return {}
+        changes = _max_iou(assigner)
     calculator = assigner.table("iou_calculator")
-    if type_of(calculator) not in ("", "BboxOverlaps2D"):
-        calculator.note("type", "plain IoU is used")
+    require_type(calculator, ["", "BboxOverlaps2D"], "IoU")
     calculator.note_the_rest("_scope_")
-    assigner.note_the_rest("gpu_assign_thr ignore_wrt_candidates _delete_ _scope_")
+    assigner.refuse_the_rest("gpu_assign_thr ignore_wrt_candidates _scope_")
     return changes
 
 
 def _max_iou(assigner: Settings) -> Changes:
     *start, low = assigner.listed("neg_iou_thr", Share)
     if any(start):
-        assigner.note("neg_iou_thr", f"every IoU under {low} is negative")
+        raise assigner.refusal("neg_iou_thr", "a recipe's negatives begin at 0", USE_A_PRESET)
     crowd_overlap = max(0, assigner.get("ignore_iof_thr", Shift, -1))
     if crowd_overlap:
-        assigner.expect("ignore_wrt_candidates", [True], "the share is of the anchor's area")
+        assigner.require("ignore_wrt_candidates", [True], "a recipe's share is of the anchor")
     has_fallback = assigner.get("match_low_quality", bool, True)
     return {
         "matching.low": low,
@@ -175,10 +262,7 @@ def _max_iou(assigner: Settings) -> Changes:
 
 
 def _sampler(sampler: Settings) -> Changes:
-    kind = type_of(sampler)
-    if kind != "RandomSampler":
-        if kind not in ("", "PseudoSampler"):
-            sampler.note("type", "no anchors are sampled out")
+    if require_type(sampler, ["", "PseudoSampler", "RandomSampler"], "sampler") != "RandomSampler":
         return {"sampler.kind": "none"}
     sampler.expect("neg_pos_ub", [-1], "negatives fill the rest of the sample")
     sampler.expect("add_gt_as_proposals", [False], "only anchors are sampled")
@@ -187,17 +271,22 @@ def _sampler(sampler: Settings) -> Changes:
         "sampler.size": sampler.get("num", int),
         "sampler.positive_fraction": sampler.get("pos_fraction", Share),
     }
-    sampler.note_the_rest("_delete_ _scope_")
+    sampler.note_the_rest("_scope_")
     return changes
 
 
-def _coder(coder: Settings) -> Changes:
-    if type_of(coder) not in ("", "DeltaXYWHBBoxCoder"):
-        coder.note("type", "the regression targets are deltas")
+def _coder(head: Settings) -> Changes:
+    coder = head.table("bbox_coder")
+    if type_of(head) in _GFL_HEADS:  # they learn a distribution for each edge
+        return {"coder.kind": "none"}
+    if "type" not in head and not coder.values:  # a snippet leaves the stock coder alone
         return {}
+    if type_of(coder) not in ("", "DeltaXYWHBBoxCoder"):
+        coder.note("type", "no regression targets are shown")
+        return {"coder.kind": "none"}
     changes = {
         "coder.means": coder.get("target_means", Shifts, (0, 0, 0, 0)),
         "coder.weights": [tidy(1 / std) for std in coder.get("target_stds", Weights, (1,) * 4)],
     }
-    coder.note_the_rest("clip_border add_ctr_clamp ctr_clamp use_box_type _delete_ _scope_")
+    coder.note_the_rest("clip_border add_ctr_clamp ctr_clamp use_box_type _scope_")
     return changes

@@ -1,25 +1,48 @@
 """The input size, padding and image filter of an MMDetection config."""
 
+import math
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..recipe import Pixels
-from ..recipes import Changes
-from .settings import Settings, size_changes, stretch_changes
+from ...errors import RecipeError
+from ..recipe import Margin, Pixels
+from ..recipes import Changes, preset
+from .settings import USE_A_PRESET, Settings, size_changes, stretch_changes
 
 Pair = tuple[Pixels, Pixels]
 
+# Where the presets' own configs keep what a snippet may have to change.
+STOCK_KEYS = ["train_dataloader.dataset.pipeline.2.scale", "train_dataloader.dataset.filter_cfg"]
+
 _RESIZES = ("Resize", "RandomResize", "RandomChoiceResize")
+_BRANCHES = {"RandomChoice": "transforms", "AutoAugment": "policies"}
 # These leave the boxes alone, but for the flip, which every preset's conditions leave out.
 _HARMLESS_STEPS = """
     LoadImageFromFile LoadAnnotations LoadPanopticAnnotations LoadProposals RandomFlip Normalize
     PhotoMetricDistortion YOLOXHSVRandomAug SegRescale PackDetInputs DefaultFormatBundle Collect
 """
+_DATASETS = """
+    CocoDataset CocoPanopticDataset LVISDataset LVISV05Dataset LVISV1Dataset CityscapesDataset
+    DeepFashionDataset Objects365V1Dataset Objects365V2Dataset V3DetDataset iSAIDDataset
+    VOCDataset XMLDataset WIDERFaceDataset
+"""
 
 
 def type_of(table: Settings) -> str:
-    """The class that a table names, without its scope or module; "" if it names none."""
+    """The class that a table names, without MMDetection's scope or module; "" if it names none."""
     name: str = table.get("type", str, "")
-    return name.rpartition(".")[2]
+    return name.rpartition(".")[2] if name.startswith(("mmdet.", "mmcv.", "mmengine.")) else name
+
+
+def require_type(table: Settings, known: Sequence[str], what: str) -> str:
+    """Return the class that a table names, and refuse any but the known ones."""
+    if (kind := type_of(table)) in known:
+        return kind
+    if not kind:
+        raise RecipeError(f"{table.place('type')} is missing. Give the config used in training.")
+    names = " or ".join(filter(None, known))
+    raise table.refusal("type", f"the {what} must be {names} to be imported", USE_A_PRESET)
 
 
 def read_pairs(table: Settings, key: str) -> list[Pair]:
@@ -29,64 +52,104 @@ def read_pairs(table: Settings, key: str) -> list[Pair]:
     return [(side, side) for side in table.listed(key, Pixels)]
 
 
-def read_data(config: Settings, model: Settings) -> Changes:
-    """Read the training dataset's pipeline and filter. Version 2 keeps them under `data`."""
-    legacy = "data" in config
-    if legacy:
-        dataset = _first(config.table("data"), "train")
-    else:
-        dataset = _first(config.table("train_dataloader"), "dataset")
-    steps = dataset.tables("pipeline")
-    # A wrapper, such as RepeatDataset, runs its own steps after those of the dataset inside it.
-    while key := next((key for key in ("dataset", "datasets") if key in dataset), None):
-        dataset = _first(dataset, key)
-        steps = dataset.tables("pipeline") + steps
+def is_legacy(config: Settings) -> bool:
+    """Whether the config is for MMDetection 2.x."""
+    return "data" in config and "train_dataloader" not in config
 
+
+def read_data(config: Settings, model: Settings, other_keys: list[str]) -> Changes:
+    """Read the training datasets' pipeline and filter. Version 2 keeps them under `data`.
+
+    Args:
+        other_keys: More for `about.config_keys`, which tells a snippet where these settings are.
+    """
+    legacy = is_legacy(config)
+    owner, key = ("data", "train") if legacy else ("train_dataloader", "dataset")
     preprocessor = model.table("data_preprocessor")
     preprocessor.expect("batch_augments", [[]], "images keep their size")
     padding = preprocessor.get("pad_size_divisor", Pixels, 1)
+
+    datasets = list(_datasets(config.table(owner), key, []))
+    if not datasets:
+        changes = {"resize.pad_multiple": padding} if padding > 1 else {}
+        if steps := config.tables("train_pipeline"):
+            return _pipeline(steps, padding, legacy)[0]
+        if "type" in model:
+            config.notes.append("The config has no training data: the stock input size is used.")
+        return changes
+
+    keys: list[str] = []
+    read = []
+    for dataset, steps in datasets:
+        changes, places = _pipeline(steps, padding, legacy, dataset.place("pipeline"))
+        read.append(changes | _filter(dataset, legacy))
+        keys += [*places, dataset.place("filter_empty_gt" if legacy else "filter_cfg")]
+        if read[-1] != read[0]:
+            config.notes.append(f"{dataset.path} is loaded otherwise: the first dataset is used.")
+    config.notes[:] = dict.fromkeys(config.notes)  # a wrapper's steps are read for each dataset
+    keys = [re.sub(r"\[(\d+)\]", r".\1", key) for key in dict.fromkeys(keys + other_keys)]
+    return read[0] | {"about.config_keys": [] if keys == STOCK_KEYS else keys}
+
+
+def _datasets(
+    owner: Settings, key: str, later: list[Settings]
+) -> Iterator[tuple[Settings, list[Settings]]]:
+    """Yield each dataset with all its steps. A wrapper runs its own after those inside it."""
+    several = isinstance(owner.values.get(key), list)
+    for dataset in owner.tables(key) if several else [owner.table(key)]:
+        steps = dataset.tables("pipeline") + later
+        if inner := next((key for key in ("dataset", "datasets") if key in dataset), None):
+            yield from _datasets(dataset, inner, steps)
+        elif dataset.values:
+            yield dataset, steps
+
+
+def _pipeline(
+    steps: list[Settings], padding: int, legacy: bool, path: str = "train_pipeline"
+) -> tuple[Changes, list[str]]:
+    """Return the size and the padding, and the places of the settings that give them."""
     size: Changes = {}
+    sized_at, padded_at = [], []
     for step in steps:
         kind = type_of(step)
-        if kind in _RESIZES and not size:
-            size = _resize(step, legacy)
+        if resized := _size(step, legacy):
+            size = resized
+            # Version 2 can change a step's settings, but cannot put another step in its place.
+            sized_at = [step.place("scale")] if kind == "Resize" or not legacy else []
         elif kind == "Pad":
-            padding = max(padding, step.get("size_divisor", Pixels, 1))
-            step.expect("size", [], "images are padded only to a multiple")
-            step.expect("pad_to_square", [False], "images are padded only to a multiple")
-            step.note_the_rest("pad_val padding_mode _scope_")
+            padding = _pad(step, size, padding)
+            padded_at.append(step.place("size_divisor"))
+        elif re.search("Resize|ShortestSize", kind):
+            raise step.refusal("type", "the size that this step gives is unknown", USE_A_PRESET)
         elif kind not in _HARMLESS_STEPS.split():
             step.note("type", "this step is left out")
     if not size:
-        config.notes.append(
-            f"{dataset.place('pipeline')} gives no size to resize to: 800 by at most 1333 is used."
+        raise RecipeError(
+            f"{path} gives no size to resize to, and a recipe always resizes. "
+            "Add a Resize step with your images' size."
         )
-    # What a config inherits from its bases is taken to be the preset's.
-    whole = "_base_" not in config
-    if whole or padding > 1:
-        size["resize.pad_multiple"] = padding
-    if "type" in dataset or "filter_cfg" in dataset:
-        return size | _filter(dataset, legacy)
-    return size
+    return size | {"resize.pad_multiple": padding}, sized_at + padded_at
 
 
-def _first(table: Settings, key: str) -> Settings:
-    """A dataset, or the first of several."""
-    if not isinstance(table.get(key, Any, None), list):
-        return table.table(key)
-    datasets = table.tables(key) or [Settings({}, table.place(key), table.notes)]
-    pipelines = [dataset.values.get("pipeline") for dataset in datasets]
-    for dataset, pipeline in zip(datasets, pipelines, strict=True):
-        if pipeline != pipelines[0]:
-            dataset.note("pipeline", "the first dataset's pipeline is used")
-    return datasets[0]
+def _size(step: Settings, legacy: bool) -> Changes:
+    """The size that a step resizes to. Of a choice of steps, the first branch that resizes."""
+    kind = type_of(step)
+    if kind in _RESIZES:
+        return _resize(step, legacy)
+    key = _BRANCHES.get(kind, "")
+    for number, branch in enumerate(step.get(key, list, [])):
+        branches = Settings({f"{key}[{number}]": branch}, step.path, step.notes)
+        inner = branches.tables(f"{key}[{number}]") if isinstance(branch, list) else []
+        if resizes := [each for each in inner if type_of(each) in _RESIZES]:
+            step.note("type", f"the size is that of {resizes[-1].path}, and the rest is left out")
+            return _resize(resizes[-1], legacy)
+    return {}
 
 
 def _resize(step: Settings, legacy: bool) -> Changes:
     key = next((key for key in ("scale", "scales", "img_scale") if key in step), None)
     if key is None:
-        step.note("type", "it has no scale, and is left out")
-        return {}
+        raise step.refusal("type", "it has no scale, and a recipe needs one", "Give it one")
     given = step.listed(key, Any)
     is_pair = len(given) > 1 and not isinstance(given[0], list)
     scales = [step.get(key, Pair)] if is_pair else read_pairs(step, key)
@@ -94,7 +157,7 @@ def _resize(step: Settings, legacy: bool) -> Changes:
     if len(set(scales)) > 1:
         step.note(key, f"training draws a size at random, and ({width}, {height}) is used")
     step.expect("ratio_range", [[1, 1]], f"the scale is always ({width}, {height})")
-    step.expect("resize_type", ["Resize"], "the plain Resize is used")
+    step.require("resize_type", ["Resize"], "the size that it gives is unknown")
     for clip in ("clip_object_border", "bbox_clip_border"):
         step.expect(clip, [True], "boxes are clipped to the image")
     keep_ratio = step.get("keep_ratio", bool, legacy)
@@ -104,14 +167,42 @@ def _resize(step: Settings, legacy: bool) -> Changes:
     return stretch_changes(width, height)
 
 
+def _pad(step: Settings, size: Changes, padding: int) -> int:
+    """Return the multiple to pad to. For a square that holds every image, that is its side."""
+    short, long = size.get("resize.short", math.inf), size.get("resize.long", math.inf)
+    square = step.get("size", Pair, None)
+    if step.get("pad_to_square", bool, False) and size and short == long:
+        square = long, long
+    else:
+        step.expect("pad_to_square", [False], "images are padded only to a multiple")
+    padding = math.lcm(padding, step.get("size_divisor", Pixels, 1))
+    step.note_the_rest("pad_val padding_mode _scope_")
+    if square and square[0] == square[1] >= max(short, long):
+        return int(math.ceil(square[0] / padding) * padding)
+    step.expect("size", [], "images are padded only to a multiple")
+    return padding
+
+
 def _filter(dataset: Settings, legacy: bool) -> Changes:
+    if type_of(dataset) not in ("", *_DATASETS.split()):
+        dataset.note("type", "boxes are loaded as by CocoDataset")
     if legacy:
         empty, side = dataset.get("filter_empty_gt", bool, True), 32
+        box_side = dataset.get("min_size", Margin, 0)
     else:
         table = dataset.table("filter_cfg")
         empty, side = table.get("filter_empty_gt", bool, False), table.get("min_size", int, 0)
+        box_side = table.get("bbox_min_size", Margin, 0)
         table.note_the_rest()
     skip = ["no-annotations"] if empty else []
     if side > 0:
         skip.append("small-image")
-    return {"loader.skip": skip, "loader.min_side": max(side, 1)}
+    changes = {
+        "loader.skip": skip,
+        "loader.min_side": max(side, 1),
+        "loader.min_box_side": box_side,
+    }
+    if type_of(dataset) == "WIDERFaceDataset" and not legacy:  # its coordinates start at 0
+        steps = preset("mmdet-faster-rcnn").loader.voc_steps
+        changes["loader.voc_steps"] = [step for step in steps if step != "minus-one"]
+    return changes

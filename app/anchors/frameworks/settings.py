@@ -10,7 +10,7 @@ import msgspec
 
 from ...errors import RecipeError
 from ..recipe import Length, Pixels, Ratio, Recipe, Shift, Weight
-from ..recipes import Changes, edit, preset
+from ..recipes import Changes, differences, edit, format_changes, preset
 from .documents import Code
 
 NON_EMPTY = msgspec.Meta(min_length=1, max_length=64)
@@ -19,6 +19,9 @@ Ratios = Annotated[list[Ratio], NON_EMPTY]
 Sides = Annotated[list[Pixels], NON_EMPTY]
 Weights = tuple[Weight, Weight, Weight, Weight]
 Shifts = tuple[Shift, Shift, Shift, Shift]
+
+USE_A_PRESET = "Start from the nearest preset, and edit its fields"
+RECORDED = ("loader.", "resize.", "levels.strides", "levels.grids_hw", "coder.")
 
 _REQUIRED = object()
 _brief = reprlib.Repr()
@@ -98,10 +101,20 @@ class Settings:
         if key in self and self.values[key] not in list(honoured):
             self.note(key, instead)
 
+    def require(self, key: str, known: Collection[object], cause: str) -> None:
+        """Refuse the setting unless it is missing or has one of the known values."""
+        self.read.add(key)
+        if key in self and self.values[key] not in list(known):
+            raise self.refusal(key, cause, USE_A_PRESET)
+
+    def refuse_the_rest(self, harmless: str = "") -> None:
+        """Refuse any key that was not read, but for the space-separated `harmless` ones."""
+        for key in self._unread(harmless):
+            self.require(key, [], "what this setting does is unknown")
+
     def note_the_rest(self, harmless: str = "") -> None:
         """Note each key that was not read, but for the space-separated `harmless` ones."""
-        known = self.read | set(harmless.split())
-        for key in [key for key in self.values if key not in known]:
+        for key in self._unread(harmless):
             self.note(key, "it is unknown, and the recipe is made without it")
 
     def finish(self, name: str, changes: Changes) -> Imported:
@@ -110,6 +123,19 @@ class Settings:
             return Imported(edit(preset(name), changes), self.notes)
         except RecipeError as error:
             raise RecipeError(f"its settings make no valid recipe: {error}") from error
+
+    def finish_config(self, name: str, changes: Changes) -> Imported:
+        """As `finish`. The recipe also records how the loader and network are unlike the preset's.
+
+        A snippet can then leave alone whatever the config has already.
+        """
+        own = differences(self.finish(name, changes).recipe, preset(name))
+        values = format_changes({k: v for k, v in own.items() if k.startswith(RECORDED)})
+        return self.finish(name, changes | {"about.config_values": values})
+
+    def _unread(self, harmless: str) -> list[Any]:
+        known = self.read | set(harmless.split())
+        return [key for key in self.values if key not in known]
 
     def _quote(self, key: str) -> str:
         return f"{self.place(key)} = {brief(self.values.get(key))}"

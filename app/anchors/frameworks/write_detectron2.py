@@ -1,7 +1,8 @@
 """A recipe as keys to merge into a detectron2 YAML."""
 
+from ..recipes import preset
 from .draft import Draft, Snippet, show, show_float, show_tuple
-from .read_detectron2 import RETINANET
+from .read_detectron2 import FPN_TO_P6, FPN_TO_P7, RETINANET
 
 
 def write_detectron2(draft: Draft) -> Snippet:
@@ -12,7 +13,11 @@ def write_detectron2(draft: Draft) -> Snippet:
     # Only a bare ResNet, whose stages are res2 to res5, leaves its input unpadded.
     bare = set(stages) <= {2, 3, 4, 5} and draft.take("resize.pad_multiple", [1]) == 1
     features = [f"{'res' if bare else 'p'}{stage}" for stage in stages]
-    draft.note_levels("set MODEL.BACKBONE, MODEL.RESNETS.OUT_FEATURES and MODEL.FPN.IN_FEATURES")
+    network = [] if bare else _pyramid(draft, stages)
+    if not network:
+        draft.note_levels(
+            "set MODEL.BACKBONE, MODEL.RESNETS.OUT_FEATURES and MODEL.FPN.IN_FEATURES"
+        )
 
     sizes, ratios = draft.take("shapes.sizes"), draft.take("shapes.ratios")
     draft.note_shape_counts(draft.ratio_counts())
@@ -24,8 +29,10 @@ def write_detectron2(draft: Draft) -> Snippet:
     short, long = draft.sides()
 
     lines = [
+        "# Put this in a new YAML whose _BASE_ is your config, or give it to merge_from_file.",
         "MODEL:",
         *(['  META_ARCHITECTURE: "RetinaNet"'] if retinanet else []),
+        *network,
         "  ANCHOR_GENERATOR:",
         f"    SIZES: {show(sizes)}",
         f"    ASPECT_RATIOS: {show(ratios)}",
@@ -39,13 +46,33 @@ def write_detectron2(draft: Draft) -> Snippet:
         "INPUT:",
         "  # For multi-scale training, list your smaller sizes too.",
         f"  MIN_SIZE_TRAIN: {show_tuple([short])}",
+        '  MIN_SIZE_TRAIN_SAMPLING: "choice"',
         f"  MAX_SIZE_TRAIN: {long}",
         f"  MIN_SIZE_TEST: {short}",
         f"  MAX_SIZE_TEST: {long}",
     ]
-    if not draft.take("loader.skip", [[]]):
-        lines += ["DATALOADER:", "  FILTER_EMPTY_ANNOTATIONS: False"]
+    skip = draft.take("loader.skip", [[], list(preset(draft.model).loader.skip)])
+    if not skip or draft.changed("loader.skip"):
+        lines += ["DATALOADER:", f"  FILTER_EMPTY_ANNOTATIONS: {bool(skip)}"]
     return draft.snippet("yaml", lines)
+
+
+def _pyramid(draft: Draft, stages: list[int]) -> list[str]:
+    """Return the keys that make a ResNet's FPN give other levels, if it can give them."""
+    possible = draft.origin.stock_network and stages[0] >= 2 and stages[-1] <= 7
+    if not (possible and draft.changed("levels.strides")):
+        return []
+    retinanet = draft.model == RETINANET
+    # The RoI heads pool from p2 upwards, whichever levels the RPN takes.
+    inputs = show([f"res{stage}" for stage in range(min(stages[0], 5) if retinanet else 2, 6)])
+    return [
+        "  BACKBONE:",
+        f"    NAME: {show(FPN_TO_P7 if retinanet or stages[-1] == 7 else FPN_TO_P6)}",
+        "  RESNETS:",
+        f"    OUT_FEATURES: {inputs}",
+        "  FPN:",
+        f"    IN_FEATURES: {inputs}",
+    ]
 
 
 def _rpn(draft: Draft) -> list[str]:

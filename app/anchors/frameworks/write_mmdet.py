@@ -1,48 +1,168 @@
-"""A recipe as overrides for an MMDetection 3.x config that inherits from a base."""
+"""A recipe as overrides for an MMDetection config that inherits from a base."""
 
 import math
+import re
+import shlex
 from typing import Any
 
+from ..recipe import DefaultBoxes
 from ..recipes import with_integers
 from .draft import Draft, Snippet
+from .read_mmdet_data import STOCK_KEYS
 from .settings import tidy
 
 Table = dict[str, Any]
 
+_SIZE_FIELDS = ("resize.fit", "resize.short", "resize.long")
+_FILTER_FIELDS = ("loader.skip", "loader.min_side", "loader.min_box_side")
+
 
 def write_mmdet(draft: Draft) -> Snippet:
-    head = {"anchor_generator": _anchor_generator(draft), "bbox_coder": _coder(draft)}
+    keys = list(draft.origin.config_keys) or STOCK_KEYS
+    legacy = keys[0].startswith("data.")
+    # Only an import makes an SSD, and its grids were recorded then.
+    is_ssd = bool(draft.stock["levels.grids_hw"]) and isinstance(draft.recipe.shapes, DefaultBoxes)
+    head = {"anchor_generator": _ssd_generator(draft) if is_ssd else _anchor_generator(draft)}
+    if coder := _coder(draft):
+        head["bbox_coder"] = coder
     border = draft.take("border.mode", ["before"]) == "before"
     training = {
         "assigner": _assigner(draft),
-        "sampler": _sampler(draft),
+        **(_hard_negatives(draft) if is_ssd else {"sampler": _sampler(draft)}),
         "allowed_border": with_integers(draft.take("border.margin")) if border else -1,
     }
-    model: Table = {"data_preprocessor": {"pad_size_divisor": draft.take("resize.pad_multiple")}}
+    model = _neck(draft)
     if draft.model == "mmdet-faster-rcnn":
         model |= {"rpn_head": head, "train_cfg": {"rpn": training}}
     else:
         model |= {"bbox_head": head, "train_cfg": training}
+    tables = {"model": model}
+    if "train_cfg" in keys:  # as in early 2.x configs
+        tables["train_cfg"] = model.pop("train_cfg")
 
-    keep_ratio = draft.take("resize.fit", ["stretch"]) != "stretch"
-    short, long = (
-        draft.sides() if keep_ratio else (draft.take("resize.short"), draft.take("resize.long"))
-    )
+    data = {} if is_ssd else _size(draft, keys, legacy)
+    data |= _legacy_filter(draft, keys) if legacy else _filter(draft, keys)
+    if not legacy and draft.changed("resize.pad_multiple"):
+        model["data_preprocessor"] = {"pad_size_divisor": draft.given["resize.pad_multiple"]}
     return draft.snippet(
         "python",
         [
-            f"model = {_source(model)}",
-            "# This replaces the whole pipeline: keep your own other steps, such as with_mask.",
-            "train_pipeline = [",
-            "    dict(type='LoadImageFromFile'),",
-            "    dict(type='LoadAnnotations', with_bbox=True),",
-            f"    dict(type='Resize', scale=({long}, {short}), keep_ratio={keep_ratio}),",
-            "    dict(type='RandomFlip', prob=0.5),",
-            "    dict(type='PackDetInputs'),",
-            "]",
-            f"train_dataloader = dict(dataset=dict(pipeline=train_pipeline{_filter(draft)}))",
+            "# Put this in a new config, below the line _base_ = 'your_config.py'.",
+            *(f"{name} = {_source(table)}" for name, table in tables.items()),
+            *(_options(draft, data) if legacy else _assignments(draft, data)),
         ],
     )
+
+
+def _assignments(draft: Draft, data: Table) -> list[str]:
+    """A list is not merged with its base's, so its items are changed in the base itself."""
+    lines = []
+    if data and not draft.origin.config_keys:
+        lines.append("# For another layout of datasets and steps, import your config first.")
+    for key, value in data.items():
+        place = re.sub(r"\.0*(\d+)", r"[\1]", key)
+        lines.append(f"_base_.{place} = {_source(value)}")
+    return lines
+
+
+def _options(draft: Draft, data: Table) -> list[str]:
+    """Version 2 can change an item of a list only from the command line."""
+    if not data:
+        return []
+    options = shlex.join(f"{key}={value}".replace(" ", "") for key, value in data.items())
+    draft.notes.append("MMDetection 2.x takes the data settings from the --cfg-options at the end.")
+    return [f"# Train with: --cfg-options {options}"]
+
+
+def _under(keys: list[str], name: str) -> list[str]:
+    """The places of the tables that hold the named setting."""
+    return [key.removesuffix(f".{name}") for key in keys if key.endswith(f".{name}")]
+
+
+def _size(draft: Draft, keys: list[str], legacy: bool) -> Table:
+    """Return the changes to the steps that resize and pad. The other steps are left alone."""
+    resizes, pads = _under(keys, "scale"), _under(keys, "size_divisor")
+    data: Table = {}
+    if resizes:
+        keep_ratio = draft.take("resize.fit", ["within", "stretch"]) != "stretch"
+        short, long = (
+            draft.sides() if keep_ratio else (draft.take("resize.short"), draft.take("resize.long"))
+        )
+        for step in resizes if any(map(draft.changed, _SIZE_FIELDS)) else []:
+            if legacy:
+                data[f"{step}.img_scale"] = (long, short)
+                data |= {f"{step}.keep_ratio": keep_ratio, f"{step}.ratio_range": None}
+            else:
+                data[step] = {"type": "Resize", "scale": (long, short), "keep_ratio": keep_ratio}
+    if pads or not legacy:
+        multiple = draft.take("resize.pad_multiple")
+        for step in pads if data or draft.changed("resize.pad_multiple") else []:
+            data |= {f"{step}.size": None, f"{step}.pad_to_square": False}
+            data[f"{step}.size_divisor"] = multiple
+    return data
+
+
+def _filter(draft: Draft, keys: list[str]) -> Table:
+    choices = [[], ["no-annotations"], ["small-image"], ["no-annotations", "small-image"]]
+    skip, side = draft.take("loader.skip", choices), draft.take("loader.min_side")
+    table = {
+        "filter_empty_gt": "no-annotations" in skip,
+        "min_size": side if "small-image" in skip else 0,
+    }
+    if box_side := draft.take("loader.min_box_side"):
+        table["bbox_min_size"] = with_integers(box_side)
+    datasets = _under(keys, "filter_cfg") if any(map(draft.changed, _FILTER_FIELDS)) else []
+    return {f"{dataset}.filter_cfg": table for dataset in datasets}
+
+
+def _legacy_filter(draft: Draft, keys: list[str]) -> Table:
+    skip = draft.take("loader.skip", [["small-image"], ["no-annotations", "small-image"]])
+    datasets = _under(keys, "filter_empty_gt") if draft.changed("loader.skip") else []
+    return {f"{dataset}.filter_empty_gt": "no-annotations" in skip for dataset in datasets}
+
+
+def _neck(draft: Draft) -> Table:
+    """Return the settings that make an FPN on a ResNet give other levels, if it can give them."""
+    strides = draft.given["levels.strides"]
+    first = strides[0].bit_length() - 3
+    possible = (
+        draft.origin.stock_network
+        and 0 <= first <= 3 < first + len(strides)
+        and strides == [4 << level for level in range(first, first + len(strides))]
+        # The RoI head pools from the neck's first levels, at strides of its own.
+        and (draft.model != "mmdet-faster-rcnn" or strides[0] == draft.stock["levels.strides"][0])
+    )
+    if possible and draft.changed("levels.strides"):
+        return {"neck": {"start_level": first, "num_outs": len(strides)}}
+    draft.note_levels("change the neck, and the strides of any RoI extractor")
+    return {}
+
+
+def _ssd_generator(draft: Draft) -> Table:
+    """The backbone and the neck fix the levels and the input's size."""
+    draft.given = {k: v for k, v in draft.given.items() if not k.startswith("shapes.")}
+    draft.given |= {k: v for k, v in draft.wanted.items() if k.startswith("shapes.")}
+    draft.settle("shapes.clip", False)
+    draft.settle("levels.offset", 0.5)
+    strides = draft.take("levels.strides")
+    sizes = [_shortest(scale * draft.given["resize.long"]) for scale in draft.take("shapes.scales")]
+    return {
+        "_delete_": True,
+        "type": "SSDAnchorGenerator",
+        "scale_major": False,
+        "strides": strides,
+        "ratios": with_integers(draft.per_level("shapes.ratios")),
+        "min_sizes": with_integers(sizes[:-1]),
+        "max_sizes": with_integers(sizes[1:]),
+    }
+
+
+def _hard_negatives(draft: Draft) -> Table:
+    """SSD takes a whole number of negatives for each positive."""
+    draft.settle("sampler.kind", "hardest")
+    ratio = max(1, round(1 / draft.wanted["sampler.positive_fraction"] - 1))
+    draft.settle("sampler.positive_fraction", tidy(1 / (1 + ratio)))
+    return {"neg_pos_ratio": ratio}
 
 
 def _source(value: object, indent: str = "") -> str:
@@ -57,7 +177,6 @@ def _source(value: object, indent: str = "") -> str:
 def _anchor_generator(draft: Draft) -> Table:
     """Every level has the same ratios, and the same scales times a base size of its own."""
     strides = draft.take("levels.strides")
-    draft.note_levels("set the neck's start_level and num_outs")
     ratios = draft.take("shapes.ratios")
     if ratios.count(ratios[0]) != len(ratios):
         draft.settle("shapes.ratios", ratios[:1])
@@ -135,20 +254,13 @@ def _sampler(draft: Draft) -> Table:
 
 
 def _coder(draft: Draft) -> Table:
+    """Return no settings where the stock ones serve: other coders, such as GFL's, take none."""
+    if draft.given["coder.kind"] != "deltas":
+        return {}
+    means, weights = draft.take("coder.means"), draft.take("coder.weights")
+    if not (draft.changed("coder.means") or draft.changed("coder.weights")):
+        return {}
     return {
-        "target_means": [float(mean) for mean in draft.take("coder.means")],
-        "target_stds": [1 / weight for weight in draft.take("coder.weights")],
+        "target_means": [float(mean) for mean in means],
+        "target_stds": [1 / weight for weight in weights],
     }
-
-
-def _filter(draft: Draft) -> str:
-    """Return the dataset's `filter_cfg` as a further argument, or "" if the stock one serves."""
-    skip = draft.take(
-        "loader.skip", [[], ["no-annotations"], ["small-image"], draft.stock["loader.skip"]]
-    )
-    side = draft.take("loader.min_side")
-    if not (draft.changed("loader.skip") or draft.changed("loader.min_side")):
-        return ""
-    empty = "no-annotations" in skip
-    min_size = side if "small-image" in skip else 0
-    return f", filter_cfg=dict(filter_empty_gt={empty}, min_size={min_size})"

@@ -5,7 +5,11 @@ import math
 from ..recipe import ListedShapes
 from ..shapes import base_anchors
 from .draft import Draft, Snippet, show, show_float
-from .read_yolov5 import is_reversed, training_side
+from .read_yolo import STOCK_KEYS, is_reversed, training_side
+from .yolo_layers import head_layers
+
+# The last layer of YOLO11's backbone at each of the strides 2 to 32.
+_YOLO11_BACKBONE = (0, 2, 4, 6, 10)
 
 
 def write_yolov5(draft: Draft) -> Snippet:
@@ -19,7 +23,7 @@ def write_yolov5(draft: Draft) -> Snippet:
     strides = draft.take("levels.strides")
     draft.take("shapes.sizes_wh")
     shapes = draft.per_level("shapes.sizes_wh")
-    draft.note_levels("give Detect an input for each, as the P2 and P6 models in models/hub do")
+    head = _yolov5_head(draft)
     draft.note_shape_counts([len(own) for own in shapes])
     if is_reversed(shapes, strides):
         draft.notes.append(
@@ -35,6 +39,7 @@ def write_yolov5(draft: Draft) -> Snippet:
                 f"  # P{math.log2(stride):.3g}/{stride}"
                 for own, stride in zip(shapes, strides, strict=True)
             ),
+            *head,
             "# In the hyperparameter YAML.",
             f"anchor_t: {show_float(draft.take('matching.limit'))}",
             "# On the command line, as --imgsz.",
@@ -43,9 +48,21 @@ def write_yolov5(draft: Draft) -> Snippet:
     )
 
 
+def _yolov5_head(draft: Draft) -> list[str]:
+    """Return a head for the recipe's levels, if the model has others."""
+    layers = []
+    if draft.origin.stock_network and draft.changed("levels.strides"):
+        numbers = [key.rpartition(".")[2] for key in draft.origin.config_keys or STOCK_KEYS]
+        backbone = [int(number) for number in numbers if number.isdigit()]
+        layers = head_layers(draft.given["levels.strides"], backbone, "C3", ["nc", "anchors"])
+    if not layers:
+        draft.note_levels("give Detect an input for each, as the P2 and P6 models in models/hub do")
+        return []
+    return ["# This replaces the model's head.", "head:", *(f"  - {show(each)}" for each in layers)]
+
+
 def write_ultralytics(draft: Draft) -> Snippet:
     strides = draft.settle("levels.strides", draft.wanted["levels.strides"])
-    draft.note_levels("choose a model YAML whose Detect has an input for each")
     # There is one point a cell, and the shape around it is only drawn.
     for field in ("shapes.sizes", "shapes.ratios"):
         if all(len(own) == 1 for own in draft.wanted.get(field, [])):
@@ -61,15 +78,34 @@ def write_ultralytics(draft: Draft) -> Snippet:
     if under != second:
         releases = "8.4.0 to 8.4.127" if under else "8.3.253 or earlier"
         draft.notes.append(f"matching.enlarge_under = {show(under)} needs ultralytics {releases}.")
-    return draft.snippet(
-        "python",
-        [
-            "from ultralytics import YOLO",
-            "",
-            'model = YOLO("yolo11n.yaml")',
-            f'model.train(data="coco.yaml", imgsz={_side(draft)})',
-        ],
-    )
+    lines = [*_yolo11_model(draft), f'model.train(data="coco.yaml", imgsz={_side(draft)})']
+    return draft.snippet("python", lines)
+
+
+def _yolo11_model(draft: Draft) -> list[str]:
+    """Return the lines that build the model. No stock YOLO11 has other levels than P3 to P5."""
+    strides, imports = draft.given["levels.strides"], "from ultralytics import YOLO"
+    if not draft.changed("levels.strides"):
+        return [imports, "", 'model = YOLO("yolo11n.yaml")']
+    if not (layers := head_layers(strides, _YOLO11_BACKBONE, "C3k2", ["nc"])):
+        draft.note_levels("write a model YAML whose Detect has an input for each")
+        return [imports, "", f"model = YOLO(...)  # yours, with the strides {show(strides)}"]
+    name = f"yolo11n-strides-{'-'.join(map(str, strides))}.yaml"
+    return [
+        "import yaml",
+        imports,
+        "from ultralytics.nn.tasks import yaml_model_load",
+        "",
+        f"# YOLO11's backbone, with a head for the strides {show(strides)}.",
+        'config = yaml_model_load("yolo11n.yaml")',
+        'config["head"] = [',
+        *(f"    {layer!r},".replace("'", '"') for layer in layers),
+        "]",
+        f'with open("{name}", "w") as file:',
+        "    yaml.safe_dump(config, file)",
+        "",
+        f'model = YOLO("{name}")',
+    ]
 
 
 def _side(draft: Draft) -> int:

@@ -9,9 +9,14 @@ from anchorscope.anchors.frameworks import export_snippet, import_config
 from anchorscope.anchors.frameworks.documents import parse_yaml
 from anchorscope.anchors.recipes import as_tables, edit, preset, preset_names
 from anchorscope.errors import RecipeError
+from tests.anchors.frameworks.configs import changes_of
 
 IMPORTED = [name for name in preset_names() if name.startswith(("detectron2", "mmdet", "yolov5"))]
 INPUT = {"resize.short": 480, "resize.long": 700}
+# Each Conv halves the size, at the same layers as in YOLOv5.
+BACKBONE = "backbone: " + str(
+    [[-1, 1, "Conv", [8, 3, 2 if n in (0, 1, 3, 5, 7) else 1]] for n in range(10)]
+)
 
 
 def snippet_of(name, changes):
@@ -35,9 +40,8 @@ def test_a_preset_needs_no_notes(name):
             {"levels.strides": [16], "shapes.sizes": [[32, 64]], "resize.pad_multiple": 1},
         ),
         ("detectron2-retinanet", {"matching.low": 1e-5, "coder.weights": [10, 10, 5, 5]}),
-        ("mmdet-faster-rcnn", INPUT | {"shapes.sizes": [[12], [64], [100], [256], [512]]}),
+        ("mmdet-faster-rcnn", {"shapes.sizes": [[12], [64], [100], [256], [512]]}),
         ("mmdet-faster-rcnn", {"matching.ties": "first", "matching.crowd_overlap": 0.5}),
-        ("mmdet-faster-rcnn", {"resize.fit": "stretch", "loader.skip": ["small-image"]}),
         ("mmdet-retinanet", {"sampler.kind": "random", "border.mode": "before"}),
         ("mmdet-retinanet", {"levels.offset": 0.5, "coder.weights": [49, 3, 7, 0.3]}),
         ("mmdet-atss", {"matching.topk": 4, "shapes.ratios": [[0.5, 2]], "shapes.order": "size"}),
@@ -49,7 +53,9 @@ def test_export_then_import_gives_the_recipe_back(name, changes):
     recipe = edit(preset(name), changes)
     snippet = export_snippet(recipe)
     assert not [note for note in snippet.unhonoured if "cannot be set" in note]
-    assert import_config(snippet.text, "snippet").recipe == recipe
+    # A snippet for other levels has a head, which needs its backbone.
+    text = snippet.text + (BACKBONE if name == "yolov5" else "")
+    assert changes_of(import_config(text, "snippet").recipe, recipe) == {}
 
 
 @pytest.mark.parametrize(
@@ -83,7 +89,7 @@ def test_a_field_that_cannot_be_set_gets_a_sentence():
     ("name", "changes", "said"),
     [
         ("detectron2-retinanet", {"matching.rule": "adaptive"}, 'rule = "adaptive" cannot be set'),
-        ("detectron2-retinanet", {"levels.strides": [4, 8, 16, 32, 64]}, "MODEL.FPN.IN_FEATURES"),
+        ("detectron2-retinanet", {"levels.strides": [2, 4, 8, 16, 32]}, "MODEL.FPN.IN_FEATURES"),
         ("detectron2-retinanet", {"shapes.sizes": [[8, 9]] + [[32]] * 4}, "the same number"),
         ("mmdet-retinanet", {"matching.rule": "adaptive"}, "for MMDetection ATSS, not"),
         ("mmdet-atss", {"shapes.ratios": [[1]] * 4 + [[2]]}, "which will use [[1]]"),
@@ -101,6 +107,8 @@ def test_a_field_that_cannot_be_set_gets_a_sentence():
             "resize.long = 650 cannot be set in YOLOv5, which will use 672",
         ),
         ("ultralytics-yolo11", {"matching.enlarge_under": 8}, "8.4.0 to 8.4.127"),
+        ("ultralytics-yolo11", {"levels.strides": [6, 12, 24]}, "write a model YAML"),
+        ("mmdet-faster-rcnn", {"levels.strides": [8, 16, 32, 64, 128]}, "RoI extractor"),
         ("ultralytics-yolo11", {"matching.enlarge_to": 20}, "enlarge_to = 20 cannot be set"),
         ("mmdet-atss", {"about.framework": "mine"}, "so this is for MMDetection ATSS"),
     ],
@@ -128,5 +136,7 @@ def test_any_mixture_of_presets_is_written_as_valid_text(seed, framework):
 
     {"python": ast.parse, "yaml": parse_yaml, "haskell": str}[snippet.language](snippet.text)
     if snippet.framework in ("detectron2", "mmdet", "yolov5"):
-        back = import_config(snippet.text, "snippet").recipe
+        text = snippet.text.partition("\n_base_.")[0]  # those lines need a base
+        text += BACKBONE if snippet.framework == "yolov5" else ""
+        back = import_config(text, "snippet").recipe
         assert snippet.unhonoured or back.matching == recipe.matching

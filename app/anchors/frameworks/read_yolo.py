@@ -1,0 +1,194 @@
+"""A recipe from a model YAML of YOLOv5 or Ultralytics, or from a YOLOv5 run's options."""
+
+import math
+import re
+from pathlib import PureWindowsPath
+from statistics import fmean
+from typing import Annotated
+
+from ...errors import RecipeError
+from ..recipe import Pixels
+from ..recipes import Changes
+from .bases import Folder, yaml_table
+from .settings import NON_EMPTY, USE_A_PRESET, Imported, Lengths, Settings
+from .yolo_layers import Layer, trace_strides
+
+ShapesWh = list[list[list[float]]]
+
+# The last layer of YOLOv5's backbone at each of the strides 2 to 32.
+STOCK_KEYS = [f"backbone.{number}" for number in (0, 2, 4, 6, 9)]
+
+_LEVEL_COMMENT = re.compile(r"^ *- *\[[^\]\n]*\] *# *P[\d.]+/([1-9]\d{0,4})\b", re.MULTILINE)
+_AUGMENTATIONS = "mosaic mixup copy_paste scale degrees translate shear perspective multi_scale"
+# Options that only the trainers derived from YOLOv5 have. They choose positives by predictions.
+_OTHER_TRAINERS = {
+    "v5_metric": "YOLOv7",
+    "loss_ota": "YOLOv7",
+    "min_items": "YOLOv9",
+    "dfl": "YOLOv9",
+}
+_STOCK_MODEL = re.compile(r"yolov5[nsmlx](6)?(-seg)?\.(pt|yaml)")
+_P6_SHAPES = [
+    [[19, 27], [44, 40], [38, 94]],
+    [[96, 68], [86, 152], [180, 137]],
+    [[140, 301], [303, 264], [238, 542]],
+    [[436, 615], [739, 380], [925, 792]],
+]
+_COPY_ANCHORS = "Give a model YAML that lists the anchors from the training log"
+
+
+def read_yolo(config: Settings, text: str, folder: Folder) -> Imported:
+    """Read a parsed YAML. `text` is its source, whose comments may give the strides."""
+    if "head" in config and "anchors" not in config:
+        return _ultralytics(config)
+    hyper = _hyperparameters(config, folder)
+    for table in (config, hyper):
+        for key in [key for key in _OTHER_TRAINERS if key in table.values]:
+            cause = f"this is an option of {_OTHER_TRAINERS[key]}, which is not imported"
+            raise table.refusal(key, cause, USE_A_PRESET)
+    if hyper is not config and hyper.values.get("anchors"):
+        raise hyper.refusal("anchors", "training fits that many to the dataset", _COPY_ANCHORS)
+
+    changes = _model(config, text) if "anchors" in config else _model_of_run(config, folder)
+    # Releases up to 5.0 have a size for training and one for testing.
+    size_key = "img_size" if "img_size" in config else "imgsz"
+    coarsest = changes.get("levels.strides", [32])[-1]
+    side = training_side(config.listed(size_key, Pixels, 640)[0], coarsest)
+    changes |= {"resize.short": side, "resize.long": side}
+    changes["matching.limit"] = hyper.get("anchor_t", float, 4)
+
+    for table, key, used in ((hyper, "anchor_t", 4), (config, size_key, side)):
+        if key not in table:
+            config.notes.append(f"{key} is set outside this file: the default, {used}, is used.")
+    for key in _AUGMENTATIONS.split():
+        (hyper if key in hyper else config).expect(key, [0], "images are not augmented")
+    config.expect("rect", [False], "the canvas is square")
+    config.expect("noautoanchor", [True], "the anchors are not refitted to the dataset")
+    return config.finish_config("yolov5", changes)
+
+
+def _ultralytics(config: Settings) -> Imported:
+    """Ultralytics' models have points in place of anchors, whatever their version."""
+    config.require("end2end", [False], "YOLO26's one-to-one head is not imported")
+    layers = _layers(config)
+    strides = trace_strides(layers)[1]
+    if "anchors" in layers[-1][3]:
+        raise RecipeError("anchors is missing, though the head needs it. Add it.")
+    side = training_side(config.get("imgsz", Pixels, 640), max(strides))
+    if "imgsz" not in config:
+        config.notes.append(f"imgsz is set outside this file: the default, {side}, is used.")
+    changes = {
+        "levels.strides": strides,
+        "shapes.sizes": [[stride] for stride in strides],
+        "resize.short": side,
+        "resize.long": side,
+    }
+    return config.finish("ultralytics-yolo11", changes)
+
+
+def _layers(config: Settings) -> list[Layer]:
+    layers: list[Layer] = config.get("backbone", list[Layer]) + config.get("head", list[Layer])
+    if not layers:
+        raise config.refusal("head", "the model has no layers", "Add them")
+    return layers
+
+
+def _hyperparameters(config: Settings, folder: Folder) -> Settings:
+    """A run's opt.yaml holds them as a table. Early releases have only a file beside it."""
+    if isinstance(config.values.get("hyp"), dict):
+        return config.table("hyp")
+    if "hyp" in config and (path := folder.find("hyp.yaml")):
+        return Settings(folder.read(path, yaml_table), "hyp", config.notes)
+    return config
+
+
+def _model_of_run(config: Settings, folder: Folder) -> Changes:
+    """A run takes its model from the YAML `cfg`, or else from the checkpoint `weights`."""
+    key = "cfg" if config.get("cfg", str, "") else "weights"
+    name = config.get(key, str, "")
+    # The path starts where training did, which is usually three folders above the run's own.
+    places = [name, f"../../../{name}"] if key == "cfg" else []
+    if path := next(filter(None, map(folder.find, places)), None):
+        return folder.read(
+            path, lambda text, _: _model(Settings(yaml_table(text), "", config.notes), text)
+        )
+    stock = _STOCK_MODEL.fullmatch(PureWindowsPath(name).name)
+    if name and not stock:
+        remedy = "Give the model YAML, and set resize.short and resize.long to the run's size"
+        raise config.refusal(key, "the anchors of this model are not in this file", remedy)
+    if not name or key == "cfg":
+        config.notes.append("The anchors are set outside this file: the stock ones are used.")
+    if stock and stock[1]:
+        return {
+            "levels.strides": [8, 16, 32, 64],
+            "shapes.sizes_wh": _P6_SHAPES,
+            "about.config_keys": [f"backbone.{number}" for number in (0, 2, 4, 6, 8, 11)],
+            "about.stock_network": not stock[2],
+        }
+    return {"about.stock_network": not (stock and stock[2])}
+
+
+def _model(config: Settings, text: str) -> Changes:
+    """Read a YOLOv5 model's levels and anchors."""
+    changes: Changes = {}
+    if "head" in config:
+        layers = _layers(config)
+        outputs, strides = trace_strides(layers)
+        if len(layers[-1][3]) < 2 or layers[-1][3][1] != "anchors":
+            cause = "the head does not take them, as in YOLOv9, which is not imported"
+            raise config.refusal("anchors", cause, USE_A_PRESET)
+        changes = _backbone(outputs[: len(config.get("backbone", list))], layers[-1][2])
+    if isinstance(config.values.get("anchors"), int | float):
+        raise config.refusal("anchors", "training fits that many to the dataset", _COPY_ANCHORS)
+    anchors = config.get("anchors", Annotated[list[Lengths], NON_EMPTY])
+    if "head" not in config:
+        strides = _commented_strides(config, text, len(anchors))
+    shapes = _listed_shapes(config, anchors, strides)
+    levels = sorted(zip(strides, shapes, strict=True), key=lambda level: level[0])
+    return changes | {
+        "levels.strides": [stride for stride, _ in levels],
+        "shapes.sizes_wh": [own for _, own in levels],
+    }
+
+
+def _backbone(strides: list[float], head: str) -> Changes:
+    """Record the backbone's last layer at each stride, from which a snippet can build a head."""
+    lasts = {stride: number for number, stride in enumerate(strides) if stride > 1}
+    doubling = list(lasts) == [2 << level for level in range(len(lasts))]
+    if not (lasts and doubling and strides[-1] == max(lasts) and head == "Detect"):
+        return {"about.stock_network": False}
+    keys = [f"backbone.{number}" for number in lasts.values()]
+    return {"about.config_keys": [] if keys == STOCK_KEYS else keys}
+
+
+def training_side(imgsz: int, coarsest: int) -> int:
+    """Training rounds `imgsz` up to whole cells of the coarsest level, and at least two."""
+    cell = max(coarsest, 32)
+    return max(math.ceil(imgsz / cell), 2) * cell
+
+
+def is_reversed(shapes: ShapesWh, strides: list[int]) -> bool:
+    """YOLOv5 reverses the levels' anchors if their areas run against the strides."""
+    first, last = (fmean(w * h for w, h in shapes[end]) for end in (0, -1))
+    return (last - first) * (strides[-1] - strides[0]) < 0
+
+
+def _listed_shapes(config: Settings, anchors: list[list[float]], strides: list[int]) -> ShapesWh:
+    if len(anchors) != len(strides):
+        raise config.refusal("anchors", f"the model has {len(strides)} levels", "Give a list each")
+    if any(len(flat) % 2 for flat in anchors):
+        raise config.refusal("anchors", "a list has an odd length", "Give width, height pairs")
+    shapes = [[flat[at : at + 2] for at in range(0, len(flat), 2)] for flat in anchors]
+    return shapes[::-1] if is_reversed(shapes, strides) else shapes
+
+
+def _commented_strides(config: Settings, text: str, count: int) -> list[int]:
+    """Without the layers, go by the customary "# P3/8" after each level's anchors."""
+    strides = [int(stride) for stride in _LEVEL_COMMENT.findall(text)]
+    if len(strides) == count:
+        return strides
+    if count != 3:
+        remedy = 'Give the whole model YAML, or end each line with a comment such as "# P3/8"'
+        raise config.refusal("anchors", "the strides of these levels are unknown", remedy)
+    config.notes.append("The file has no layers: the strides are taken as [8, 16, 32].")
+    return [8, 16, 32]
