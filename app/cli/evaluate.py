@@ -7,6 +7,7 @@ import typer
 
 from ..analysis.predictions.recall import Recall, SizeRecall
 from ..anchors.meanings import VERDICT_MEANINGS
+from ..formats.naming import NO_SPLIT
 from ..views.evaluation import (
     CategoryResult,
     Evaluation,
@@ -74,7 +75,8 @@ def evaluate(
 
 
 def _say_evaluation(result: Evaluation, compared: str) -> None:
-    images = f"{counted(result.items, 'image')} of {', '.join(result.splits)}"
+    splits = "" if result.splits == [NO_SPLIT] else f" of {', '.join(result.splits)}"
+    images = counted(result.items, "image") + splits
     if result.map is None:
         say(f"There is no mAP for these {images}.")
     else:

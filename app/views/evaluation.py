@@ -11,6 +11,7 @@ from ..analysis.predictions.protocols import Protocol, protocol_of
 from ..analysis.predictions.recall import SizeRecall, recall_by_anchors
 from ..anchors.audit.analysis import AnchorAnalysis
 from ..dataset.filters import USUAL_IOU
+from ..dataset.index import Index
 from ..dataset.names import chosen_categories
 from ..dataset.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Judged
 from ..dataset.query import OBJECT_KEYS, Query
@@ -188,7 +189,7 @@ def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
         score=query.score,
         best_score=best_score(judge(overlaps, iou), chosen, scope.objects),
         items=int(images.sum()),
-        splits=[index.split_names[k] for k in np.unique(index.item_splits[images]).tolist()],
+        splits=_splits(index, images),
         categories=[
             CategoryResult(
                 name,
@@ -206,6 +207,14 @@ def evaluation(scope: EvaluationScope, progress: Progress) -> Evaluation:
     )
 
 
+def _splits(index: Index, images: Flags) -> list[str]:
+    """Name the smallest split that has all the images, or else the split of each."""
+    members = index.split_members
+    if whole := [name for name in reversed(members) if members[name][images].all()]:
+        return [min(whole, key=lambda name: members[name].sum())]
+    return [index.split_names[k] for k in np.unique(index.item_splits[images]).tolist()]
+
+
 def _beside(protocol: Protocol, own: Precision, official: Precision, chosen: Flags) -> str | None:
     """Say what COCO's or LVIS's own program gives, and why, where that is another mAP."""
     theirs = official.figures["AP"]
@@ -217,7 +226,7 @@ def _beside(protocol: Protocol, own: Precision, official: Precision, chosen: Fla
     if cut := int(np.count_nonzero(chosen & ~protocol.official.counted)):
         cap = "300 of an image" if protocol.name == "LVIS" else "100 of a category in an image"
         return (
-            f"This counts every prediction. {program} gives {figure_text(theirs)}, since it keeps "
+            f"Every prediction is counted. {program} gives {figure_text(theirs)}, since it keeps "
             f"only the best {cap}, and so leaves out {cut:,}."
         )
     if theirs == own.figures["AP"]:

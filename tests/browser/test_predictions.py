@@ -20,6 +20,9 @@ def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
         page.evaluate(_DROP, write_results(tmp_path / "r.json", GUESSES).read_text())
     lead = page.locator(".predictions .headline")
     expect(lead).to_contain_text("2 true positives, 4 false positives and 3 objects missed")
+    expect(page.locator(".method")).to_contain_text("COCO protocol")
+    expect(page.locator(".predictions .verdict")).to_have_count(0)
+    page.get_by_label("The model’s recipe").first.select_option("torchvision-faster-rcnn")
     expect(page.locator(".recall")).to_contain_text("Small · 50.0% of 2 found")
     page.locator(".predictions").get_by_role("slider", name="Least score").fill("0.5")
     expect(lead).to_contain_text("1 true positive, 3 false positives and 4 objects missed")
@@ -47,3 +50,29 @@ def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
     tab.press("T")
     expect(page.locator(".toast")).to_contain_text("the filter by outcome is set aside")
     expect(page.locator(".stats .headline")).to_contain_text("6 objects")
+
+
+def test_each_ar_opens_its_own_misses_and_no_verdict_shows_unasked(show, coco, tmp_path):
+    """Dog 21 is found by the second of its image's dogs, so AR at 1 misses it."""
+    guesses = [*GUESSES, (2, 7, [10, 10, 120, 100], 0.55)]
+    tab = show(coco.open(predictions=write_results(tmp_path / "r.json", guesses)))
+    page = tab.page
+    for name, missed in (("AR, top 1:", 3), ("AR, top 10:", 2)):
+        tab.press("P")
+        page.get_by_role("link", name=name).click()
+        expect(page.locator(".browse .summary")).to_contain_text(f"{missed} objects")
+    tab.settle().press("ArrowRight", "Enter")
+    expect(page.locator(".objects .pill")).to_have_text("missed")
+    tab.settle()
+    expect(page.locator(".viewer .verdict")).to_have_count(0)
+    page.locator(".viewer").get_by_label("The model’s recipe").select_option(index=1)
+    expect(page.locator(".objects .verdict")).to_have_count(2)
+
+
+def test_a_category_shows_what_it_is_taken_for(show, coco, tmp_path):
+    tab = show(coco.open(predictions=write_results(tmp_path / "r.json", GUESSES)))
+    tab.press("P")
+    tab.page.get_by_role("link", name="cat: AP").first.click()
+    expect(tab.page.get_by_role("link", name="dog: AP")).to_have_count(0)
+    tab.page.get_by_role("link", name="cat, predicted as dog: 1").click()
+    expect(tab.page.locator(".browse .summary")).to_contain_text("1 false positive")

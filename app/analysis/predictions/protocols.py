@@ -49,7 +49,7 @@ def _protocol(predictions: Predictions, _: Progress) -> Protocol:
     every = np.ones(len(predictions), np.bool_)
     coco = Protocol(
         "COCO",
-        "AP is averaged over categories and over IoUs from 0.5 to 0.95.",
+        "mAP is averaged over categories and over IoUs from 0.5 to 0.95.",
         ignored_objects=index.crowd | index.ignore,
         counted=every,
         excused=~every,
@@ -80,7 +80,7 @@ def _voc(coco: Protocol, first_record: bytes) -> Protocol:
         coco,
         name="Pascal VOC 2007" if is_2007 else "Pascal VOC",
         summary=(
-            f"AP is taken at an IoU of 0.5 and at {points}. "
+            f"mAP is taken at an IoU of 0.5, over {points}. "
             "A difficult object is neither found nor missed."
         ),
         metric="AP50",

@@ -78,8 +78,8 @@ def read_results(
 
 
 def _name_of(path: Path) -> str:
-    """Every run of Ultralytics has the same files, so those are named with their folder."""
-    is_generic = path.name in ("predictions.json", "labels")
+    """Runs have names such as `val` and `predictions.json`, so those go with their folder's."""
+    is_generic = path.name == "predictions.json" or path.is_dir()
     return f"{path.parent.name}/{path.name}" if is_generic else path.name
 
 

@@ -5,7 +5,7 @@ import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark, showTips } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
-import { hint, problem, stateMessage } from "anchorscope/core/controls.js";
+import { problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
@@ -13,7 +13,7 @@ import { confusionChart } from "anchorscope/predictions/confusion.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
-import { figureTiles, lead, outcomeChart } from "anchorscope/predictions/summary.js";
+import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions/summary.js";
 
 /** An evaluation is of whole images and categories. */
 const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));
@@ -65,7 +65,7 @@ function evaluationReport() {
     wanted: () => state.pick(ASKED_KEYS),
     draw: (evaluation, redraw) => [
       lead(evaluation),
-      hint(evaluation.reading),
+      method(evaluation),
       ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
       figureTiles(evaluation),
       recall,

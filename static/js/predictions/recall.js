@@ -12,18 +12,34 @@ import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */
 
+const KEY =
+  "Each bar has the objects found in blue, and those missed in grey. Its whisker is a 95% interval.";
+
 /**
  * For each size, how many objects were found, by their verdict and their best anchor IoU.
  * @param {Record<string, SizeRecall>} sizes
  */
 export function recallChart(sizes) {
+  const menu = [h("span", { class: "hint" }, "The model’s recipe"), modelRecipeMenu()];
+  if (awaitsRecipe()) {
+    const rows = Object.entries(sizes).map(([size, own]) =>
+      row(size, "size", size, size, own.overall),
+    );
+    return chart(
+      "Recall by size",
+      h("span", { class: "row" }, menu),
+      barTable(["recall", "of"], rows),
+      hint(
+        `${KEY} If the model has anchors, choose its recipe to see whether the misses follow them.`,
+      ),
+    );
+  }
   const changes = state.all("set").length;
   const edit = viewLink(
     { page: "anchors" },
     { class: "action" },
     changes ? `with ${counted(changes, "change")}` : "Edit",
   );
-  const isKnown = !awaitsRecipe();
   const all = Object.values(sizes);
   /** @type {(table: "by_verdict" | "by_best_iou") => string[]} */
   const used = (table) =>
@@ -46,32 +62,18 @@ export function recallChart(sizes) {
         h("b", {}, capitalised(size)),
         objects > 0 && ` · ${percent(found, objects)} of ${count(objects)} found`,
       ),
-      !objects && h("p", { class: "answer" }, "There is no such object."),
-      objects > 0 && isKnown && h("p", { class: "answer" }, own.answer),
-      objects > 0 &&
-        (isKnown
-          ? h("div", {}, hint("By verdict"), barTable(["recall", "of"], verdicts))
-          : barTable(["recall", "of"], [row(size, "size", size, "All", own.overall)])),
+      h("p", { class: "answer" }, objects ? own.answer : "There is no such object."),
+      objects > 0 && h("div", {}, hint("By verdict"), barTable(["recall", "of"], verdicts)),
       objects > 0 &&
         bands.length > 0 &&
         h("div", {}, hint("By best anchor IoU"), barTable(["recall", "of"], bands)),
     );
   });
   return chart(
-    isKnown ? "Are the misses the anchors’ fault?" : "Recall by size",
-    h(
-      "span",
-      { class: "row" },
-      h("span", { class: "hint" }, "The model’s recipe"),
-      modelRecipeMenu(),
-      isKnown && edit,
-    ),
-    !isKnown &&
-      hint("If the model has anchors, choose its recipe to see whether the misses follow them."),
+    "Are the misses the anchors’ fault?",
+    h("span", { class: "row" }, menu, edit),
     h("div", { class: "recall" }, columns),
-    hint(
-      "Each bar has the objects found in blue, and those missed in grey. Its whisker is a 95% interval.",
-    ),
+    hint(KEY),
   );
 }
 

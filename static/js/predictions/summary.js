@@ -48,14 +48,14 @@ export function lead({ map, items, splits, score, iou, true_positives: hits, ...
   const kind = state.get("overlap") === "mask" ? "Mask" : "Box";
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
+  const listed = new Intl.ListFormat("en-GB").format(splits);
   const precision = percent(hits, hits + rest.false_positives);
   const answer =
     map === null
       ? `Precision is ${precision} and recall ${percent(hits, hits + rest.missed)}`
-      : `${kind} mAP is ${scoreText(map)} by the ${rest.protocol} protocol`;
+      : `${kind} ${rest.protocol.includes("VOC") ? "mAP50" : "mAP"} is ${scoreText(map)}`;
   return headline(
-    `${answer}, on ${counted(items, "image")} of ${splits.join(" and ")}`,
-    rest.beside && `${rest.beside} `,
+    `${answer}, on ${counted(items, "image")}${String(splits) === "all" ? "" : ` of ${listed}`}`,
     `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}`,
     score === rest.best_score && map !== null ? ", where F1 is highest: " : ": ",
     link("true-positive", hits),
@@ -68,10 +68,23 @@ export function lead({ map, items, splits, score, iou, true_positives: hits, ...
 }
 
 /**
+ * How the predictions were scored, and how their file was read.
+ * @param {Evaluation} evaluation
+ */
+export function method({ protocol, rules, beside, reading }) {
+  return h(
+    "div",
+    { class: "method" },
+    h("p", {}, h("b", {}, `${protocol} protocol. `), beside),
+    hint(`${rules} ${reading}`),
+  );
+}
+
+/**
  * The protocol's figures, each a link to the errors behind it.
  * @param {Evaluation} evaluation
  */
-export function figureTiles({ map, figures, rules }) {
+export function figureTiles({ map, figures }) {
   if (map === null) return null;
   const tiles = Object.entries(FIGURES).map(([key, [about, filter]]) => {
     if (!(key in figures)) return null;
@@ -82,12 +95,7 @@ export function figureTiles({ map, figures, rules }) {
     return gridMark(filter, `${name}: ${value}. See the ${behind}`, {}, content);
   });
   const note = h("span", { class: "hint" }, "Over every score");
-  return chart(
-    "Average precision and recall",
-    note,
-    h("div", { class: "twelve" }, tiles),
-    hint(rules),
-  );
+  return chart("Average precision and recall", note, h("div", { class: "twelve" }, tiles));
 }
 
 /**
