@@ -15,6 +15,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeVar
 
+from .letter_case import folded
+
 if TYPE_CHECKING:
     from .remote.mirror import Mirror
     from .source import Progress
@@ -23,7 +25,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 Namesakes = Callable[[str], Sequence[str]]
-"""The paths of the files that have a base name."""
+"""The paths of the files that have a base name, in any letter case."""
 
 TAIL_BYTES = 66 << 10  # of an image, that may be read to measure it: EXIF takes up to 64 KiB
 _AHEAD = 12
@@ -139,8 +141,8 @@ class Files:
         for parent, subfolders, names in os.walk(folder):
             subfolders[:] = [name for name in subfolders if not is_foreign(name)]
             for name in names:
-                found[name].append(f"{parent}{os.sep}{name}")
-        return lambda name: found.get(name, [])
+                found[folded(name)].append(f"{parent}{os.sep}{name}")
+        return lambda name: found.get(folded(name), [])
 
 
 LOCAL = Files()

@@ -3,9 +3,10 @@
 import os
 import re
 import stat
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from unicodedata import normalize
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from ..errors import DatasetError, DeniedError
 from .files import LOCAL, Files, ImageFile, LocalFile, Namesakes, files_at
+from .letter_case import folded, matches_below
 
 _SAMPLES = 24
 _NOT_PLAIN = re.compile(r"[\\:]|(^|/)\.{0,2}(/|$)")
@@ -64,6 +66,7 @@ class ImageFolder:
 
     folder: Path
     hints: FolderHints
+    has_twin: Callable[[ImageName], bool]  # whether another record's name differs only in case
     nested: bool = False  # the images lie in subfolders that their names do not give
 
     def find(self, name: ImageName) -> tuple[ImageFile, str | None]:
@@ -72,13 +75,24 @@ class ImageFolder:
             return file, None
         if file := self._exact(name):
             return self._inside(file), None
+        if others := self._in_another_case(name):
+            places = [Path(each).relative_to(self.folder).as_posix() for each in others]
+            if len(others) > 1:
+                raise DatasetError(
+                    f"{name.path} is not in the folder {self.folder.name}, and both {places[0]} "
+                    f'and {places[1]} differ from it only in letter case. Correct "file_name".'
+                )
+            if file := self._files.file(others[0]):
+                note = f"{name.path} is spelt {places[0]} on the disk, so Linux would not find it."
+                return self._inside(file), note
         parent = self.folder / name.path.parent
         if self.nested or name.is_stale or not self._is_folder(parent):
-            namesakes = self._namesakes(name.path.name)
+            namesakes = self._by_base_name(name)
             if len(namesakes) == 1 and (file := self._files.file(namesakes[0])):
                 place = Path(namesakes[0]).relative_to(self.folder).as_posix()
                 note = f"{name.path} is not in the image folder; {place} is shown in its place."
-                return self._inside(file), note if len(name.path.parts) > 1 else None
+                is_plain = str(name.path) == Path(place).name
+                return self._inside(file), None if is_plain else note
             if namesakes[1:]:
                 raise DatasetError(
                     f"{name.path} is not in the folder {self.folder.name}, and {len(namesakes)} "
@@ -91,13 +105,12 @@ class ImageFolder:
 
     def holds(self, name: ImageName) -> bool:
         """Return whether the image seems to be here, without checking where links lead."""
-        if self._exact(name):
+        if self._exact(name) or len(self._in_another_case(name)) == 1:
             return True
         if self.nested:
-            return len(self._namesakes(name.path.name)) == 1
-        return len(name.path.parts) > 1 and bool(
-            self._files.file(f"{self.folder / name.path.name}")
-        )
+            return len(self._by_base_name(name)) == 1
+        bare = ImageName(name.path.name, None)
+        return len(name.path.parts) > 1 and bool(self._exact(bare) or self._in_another_case(bare))
 
     def places(self, name: ImageName) -> Iterator[str]:
         """Yield the paths inside the dataset that the name may stand for."""
@@ -123,6 +136,17 @@ class ImageFolder:
 
     def _exact(self, name: ImageName) -> ImageFile | None:
         return first_file(self._files, self.places(name))
+
+    def _in_another_case(self, name: ImageName) -> list[str]:
+        found = (matches_below(self.folder, spelling) for spelling in name.spellings())
+        paths = next(filter(None, found), [])
+        return [] if paths and self.has_twin(name) else paths
+
+    def _by_base_name(self, name: ImageName) -> Sequence[str]:
+        """The files at any depth that have its base name, or else have it in another case."""
+        found = self._namesakes(name.path.name)
+        exact = [path for path in found if Path(path).name == name.path.name]
+        return exact or ([] if found and self.has_twin(name) else found)
 
     def _is_folder(self, path: Path) -> bool:
         """A remote folder that was listed in part is taken to have only the subfolders seen."""
@@ -182,6 +206,11 @@ def first_file(files: Files, paths: Iterable[str]) -> ImageFile | None:
     return None
 
 
+def _spellings_by_folded_name(file_names: pa.Array) -> Counter[str]:
+    names = {normalize("NFC", name) for name in file_names.to_pylist() if name}
+    return Counter(map(folded, names))
+
+
 class _Sample:
     """An even sample of a split's image names, by which candidate folders are tested."""
 
@@ -190,6 +219,8 @@ class _Sample:
         self.names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
         self.denials: list[DeniedError] = []
         self._hints = hints
+        uses = cache(partial(_spellings_by_folded_name, file_names))
+        self._has_twin = lambda name: uses()[folded(name.file_name or "")] > 1
 
     def best(
         self, paths: Sequence[Path], nested: bool = False, ties: bool = False
@@ -201,7 +232,7 @@ class _Sample:
                 distinct.setdefault(path.resolve(), path)
         most, chosen = 0, []
         for path in distinct.values():
-            folder = ImageFolder(path, self._hints, nested)
+            folder = ImageFolder(path, self._hints, self._has_twin, nested)
             if (hits := self._hits_in(folder)) > most:
                 most, chosen = hits, [folder]
             elif hits == most and ties:

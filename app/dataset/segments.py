@@ -15,6 +15,7 @@ from ..geometry.masks import MaskReading, read_mask
 from .decoding import decode_image, image_size
 from .files import ImageFile, LocalFile, files_at, mirror_of
 from .image_files import ImageName, first_file
+from .letter_case import on_disk
 from .splits import Rows
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class SegmentFiles:
             raise DatasetError('Its image\'s annotation names no PNG. Add "file_name".')
         given = ImageName(name, None)
         places = [given.path.name] if given.is_stale else [*given.spellings(), given.path.name]
-        paths = (str(folder / place) for folder in self.folders for place in places)
+        paths = (str(on_disk(folder, place)) for folder in self.folders for place in places)
         if not (file := first_file(files_at(self.folders[0]), paths)):
             raise DatasetError(
                 f"{given.path.name} is not in the folder {self.folders[0].name}, beside the "

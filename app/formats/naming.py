@@ -20,6 +20,11 @@ def split_in(name: str) -> str | None:
     return found[-1].replace("t10k", "test") if found else None
 
 
+def split_named(name: str) -> str | None:
+    """Return the split whose very name this is, in any letter case, or None."""
+    return name.lower() if split_in(name) == name.lower() else None
+
+
 def is_split_folder(folder: Path) -> bool:
     """Return whether the name is a split's and little else, as `val2017` and `train_set` are."""
     if not (split := split_in(folder.name)):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..files import Files, ImageFile, Namesakes, R, T
+from ..letter_case import folded
 from ..source import Progress, no_progress
 from .directory import ALL, Listing, joined
 from .fetching import RemoteFile
@@ -79,13 +80,13 @@ class MirroredFiles(Files):
             for own, listing in zip(level, listings, strict=True):
                 unfinished += [] if listing.is_complete else [own]
                 for name in listing.files if listing.is_complete else ():
-                    found.setdefault(name, []).append(joined(own, name))
+                    found.setdefault(folded(name), []).append(joined(own, name))
                 below += [joined(own, name) for name in listing.folders if not is_foreign(name)]
             level = sorted(below)
 
         def named(name: str) -> list[str]:
             asked = (str(self._mirror.local(joined(own, name))) for own in unfinished)
-            listed = (str(self._mirror.local(path)) for path in found.get(name, []))
+            listed = (str(self._mirror.local(path)) for path in found.get(folded(name), []))
             return [*listed, *filter(self.file, asked)]
 
         return named

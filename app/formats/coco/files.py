@@ -11,13 +11,13 @@ from ...dataset.segments import SegmentFiles
 INSTANCES, PANOPTIC, KEYPOINTS = "instances", "panoptic", "person_keypoints"
 CAPTIONS, IMAGE_INFO = "captions", "image_info"
 KINDS = (INSTANCES, PANOPTIC, KEYPOINTS, "stuff", CAPTIONS, IMAGE_INFO)  # a folder opens its first
-_NAME = re.compile(rf"(?:lvis_v[\d.]+_)?({'|'.join(KINDS)})(?:[_.](.*))?", re.DOTALL)
+_NAME = re.compile(rf"(?:lvis_v[\d.]+_)?({'|'.join(KINDS)})(?:[_.](.*))?", re.DOTALL | re.I | re.A)
 
 
 def kind_of(file: Path) -> str:
     """Return one of `KINDS`, by the name alone. A name that gives none is that of instances."""
     named = _NAME.fullmatch(file.stem)
-    return named[1] if named else INSTANCES
+    return named[1].lower() if named else INSTANCES
 
 
 def subject_of(file: Path) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from ...dataset.index import Index
+from ...dataset.letter_case import on_disk
 from ...dataset.splits import Finding
 from ..naming import dataset_name
 from ..text import read_text
@@ -62,13 +63,15 @@ _BY_SHA256 = {
 def list_beside(folder: Path, variant: str) -> Path | None:
     """Return the file in a folder that names the classes of a variant like `emnist-letters`."""
     own = (f"{variant}-mapping.txt", f"{variant}_{CLASS_MAP}") if variant else ()
-    return next(filter(Path.is_file, (folder / name for name in (*own, CLASS_MAP, *_LISTS))), None)
+    return next(
+        filter(Path.is_file, (on_disk(folder, name) for name in (*own, CLASS_MAP, *_LISTS))), None
+    )
 
 
 def listed_classes(file: Path, batches: Sequence[Batch]) -> Classes:
     """Read a list, table or mapping of class names. A faulty one gives a finding and no names."""
     text = read_text(file, MAX_LIST_BYTES)
-    if file.name in _LISTS:
+    if file.name.lower() in _LISTS:
         return in_order(lines_of(text), file.name, max([9, *used_numbers(batches)]) + 1)
     lines = [(k, line) for k, line in enumerate(text.splitlines(), 1) if line.strip(",; \t")]
     names: dict[int, str] = {}

@@ -9,9 +9,11 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
+from ...dataset.letter_case import on_disk
 from ...errors import DatasetError
 from ..naming import is_shown, is_split_folder, split_in
 from ..text import check_size
+from ..unpacked_exports import FOLDER_MARK, is_export_folder
 
 MAX_FILE_BYTES = 16 << 20
 ANNOTATION_FOLDER = re.compile(
@@ -20,7 +22,7 @@ ANNOTATION_FOLDER = re.compile(
 )
 _IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
 _VOC_ROOT = re.compile(rb"<annotation[\s>]")
-_ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data")
+_ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data", FOLDER_MARK)
 _DEPTH = 3
 _SAMPLES = 32  # of each folder's files
 _MAX_TRIES = 1024  # to find that many which are not empty
@@ -77,7 +79,8 @@ class Tree:
             if is_top or not is_usual(root.name) or (splits and split_of(root.name)):
                 break
             root, splits = root.parent, splits or bool(split_of(root.name))
-        return own if root == folder else cls(root, images)
+        wider = own if root == folder else cls(root, images)
+        return own if wider._is_export_in(root, folder.name) and folder.parent == root else wider
 
     @property
     def tops(self) -> list[Path]:
@@ -93,10 +96,22 @@ class Tree:
                 folder / name
                 for folder in level
                 for name in self._listed(folder)[0]
-                if is_usual(name) and not folder.resolve().is_relative_to((folder / name).resolve())
+                if is_usual(name)
+                and not folder.resolve().is_relative_to((folder / name).resolve())
+                and not self._is_export_in(folder, name)
             ]
             found += level
         return found
+
+    def _is_export_in(self, folder: Path, name: str) -> bool:
+        """Whether a folder that is named as a split is an export.
+
+        Where each split is a whole dataset, one that copies another's images has leaked instead.
+        """
+        is_whole = any(map(ANNOTATION_FOLDER.fullmatch, self._listed(folder)[0]))
+        return bool(split_of(name)) and is_export_folder(
+            folder / name, folder if is_whole else None
+        )
 
     @cached_property
     def links(self) -> list[Path]:
@@ -132,6 +147,11 @@ class Tree:
         text = str(file)
         prefix = next((each for each in self._prefixes if text.startswith(each)), "")
         return text[len(prefix) :].replace(os.sep, "/")
+
+    def on_disk(self, path: str) -> str:
+        """Return a path in the tree as the disk spells it, if only its letter case differs."""
+        top = next((top for top in self.tops if top in Path(path).parents), None)
+        return str(on_disk(top, Path(path).relative_to(top).as_posix())) if top else path
 
     def split_at(self, file: str) -> str | None:
         """Return the split that one of the folders above a file is named after, or None."""

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
-from ..naming import NO_SPLIT, split_in, split_rank
+from ...dataset.letter_case import folded
+from ..naming import NO_SPLIT, split_named, split_rank
 from ..text import decode_text
 from .folders import Tree
 from .listing import UNLISTED, Entry, Listing, readable, stem_of
@@ -32,9 +34,9 @@ def lists_in(tree: Tree, folder: Path) -> dict[str, Path]:
     """Return a folder's text files by stem. At the top, only those named as a split count."""
     files = {readable(stem_of(file)): file for file in tree.files_in(folder, (".txt",))}
     return {
-        name: Path(file)
+        split_named(name) or name: Path(file)
         for name, file in files.items()
-        if (folder != tree.root or split_in(name) == name) and tree.admits(file)
+        if (folder != tree.root or split_named(name)) and tree.admits(file)
     }
 
 
@@ -53,9 +55,14 @@ def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
     named: dict[str, list[Entry]] = defaultdict(list)
     by_folder = [entry.splits for entry in listing.entries]
     for entry in listing.entries:
-        entry.splits, stem = [], stem_of(entry.file)
-        for name in {stem, "/".join([*place_of(listing.tree.relative(entry.file))[1], stem])}:
+        entry.splits, place = [], place_of(listing.tree.relative(entry.file))[1]
+        stems = {stem_of(entry.file), stem_of(entry.image or entry.file)}
+        for name in {*stems, *("/".join([*place, stem]) for stem in stems)}:
             named[name].append(entry)
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in named:
+        spellings[folded(name)].append(name)
+    in_any_case = {key: named[own[0]] for key, own in spellings.items() if len(own) == 1}
     for split in sorted(lists, key=precedence):
         absent, lines = [], listed_lines(listing.tree, lists[split])
         if not lines:
@@ -66,7 +73,8 @@ def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
             first = whole.split()[0]  # some lists have a second column
             nested = "/".join([*place_of(whole)[1][-1:], stem_of(whole)])
             names = (whole, nested, stem_of(whole), first, stem_of(first))
-            found = next(filter(None, map(named.get, names)), [])
+            matches = chain(map(named.get, names), map(in_any_case.get, map(folded, names)))
+            found = next(filter(None, matches), [])
             for entry in found:
                 entry.join(split)
             if not found:

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Split
 from ..loose import hints_at, stamp_of
 from ..naming import dataset_name
+from ..unpacked_exports import is_exported_picture
 from .folders import Tree, is_usual
 from .listing import Listing
-from .pairing import use_images
+from .pairing import report_misnamed, use_images
 from .writing import as_coco_json
 
 _OWN_SUFFIXES = (".txt", ".xml", *IMAGE_SUFFIXES)
@@ -39,6 +41,7 @@ def paired_source(
     def listing() -> Listing:
         found = list_files()
         use_images(found)
+        report_misnamed(found)
         return found
 
     def hints() -> FolderHints:
@@ -49,7 +52,7 @@ def paired_source(
         name=dataset_name(tree.root, split),
         root=tree.root,
         files=files,
-        read=lambda records, progress: read(listing(), records, progress),
+        read=lambda records, progress: read(_without_exports(listing()), records, progress),
         as_folder=as_folder,
         as_json=as_coco_json,
         image_hints=defaultdict(lambda: hints),
@@ -58,6 +61,11 @@ def paired_source(
         alternatives=alternatives,
         is_companion=partial(_is_companion, tree, listing),
     )
+
+
+def _without_exports(listing: Listing) -> Listing:
+    own = [e for e in listing.entries if e.annotations or not is_exported_picture(e.file)]
+    return replace(listing, entries=own)
 
 
 def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:

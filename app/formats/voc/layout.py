@@ -5,7 +5,9 @@ import re
 from functools import partial
 from pathlib import Path
 
+from ...dataset.letter_case import on_disk
 from ...dataset.source import Source
+from ..naming import split_named
 from ..paired.folders import Tree, contents, looks_like_voc
 from ..paired.listing import Listing, readable
 from ..paired.lists import lists_in, split_by_lists
@@ -32,7 +34,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     is_xml = path.is_file() and not sets
     if not (looks_like_voc(tree.head(path)) if is_xml else tree.has_voc(folder)):
         return None
-    split = readable(path.stem) if sets and path.is_file() else None
+    split = readable(split_named(path.stem) or path.stem) if sets and path.is_file() else None
     lists = {split: path} if split else _split_lists(tree)
     return paired_source(
         "voc",
@@ -48,7 +50,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 def _split_lists(tree: Tree) -> dict[str, Path]:
     """The lists of the first folder that has any, without those that mark one class's images."""
     sets = [tree.root / name for name in contents(tree.root)[0] if name.lower() == "imagesets"]
-    inner = [each / name for each in sets for name in ("Main", "main", "", "Segmentation")]
+    inner = [on_disk(each, name) for each in sets for name in ("Main", "", "Segmentation")]
     for folder in (*inner, tree.root):
         files = lists_in(tree, folder)
         lists = {

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import ceil, isnan
 
 from ...dataset.decoding import IMAGE_SUFFIXES
+from ...dataset.letter_case import folded
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import MAX_SIDE, Category, Finding, Split
@@ -38,7 +39,7 @@ class _Reader:
         }
         self._unannotated_by_name: dict[str, list[str]] = {}
         for image in self._unannotated:
-            self._unannotated_by_name.setdefault(base_name(image), []).append(image)
+            self._unannotated_by_name.setdefault(folded(base_name(image)), []).append(image)
 
     def read(self, entry: Entry) -> None:
         name = self._listing.tree.relative(entry.file)
@@ -103,7 +104,8 @@ class _Reader:
 
     def _with_named_image(self, entry: Entry, written: str) -> Entry:
         """`<filename>` decides only where no image has the XML's stem, or several have."""
-        found = self._unannotated_by_name.get(written, [])
+        found = self._unannotated_by_name.get(folded(written), [])
+        found = [image for image in found if base_name(image) == written] or found
         if len(found) != 1 or found[0] not in self._unannotated:
             return entry
         tree, [image] = self._listing.tree, found

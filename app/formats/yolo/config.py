@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ...dataset.letter_case import on_disk
 from ...dataset.splits import Finding
 from ...errors import DatasetError
 from ..naming import split_in
@@ -51,7 +52,7 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
     A broken file raises `DatasetError` if it looks like a dataset's.
     """
     head = tree.head(file, MAX_CONFIG_BYTES)
-    likely = file.stem in ("data", "dataset")
+    likely = file.stem.lower() in ("data", "dataset")
     if not (_CLASSES_KEY.search(head) or (likely and _SPLIT_KEY.search(head))):
         return None
     try:
@@ -141,7 +142,7 @@ def read_darknet(tree: Tree, part: Path) -> Config:
         if re.search(rb"^\s*(train|names)\s*=", tree.head(file), re.M):
             pairs = (line.partition("#")[0].partition("=") for line in _lines(tree, file))
             given = {key.strip(): value.strip() for key, _, value in pairs if value.strip()}
-            named = tree.root / base_name(given.get("names", ""))
+            named = on_disk(tree.root, base_name(given.get("names", "")))
             config = _read_names(tree, [named] if tree.admits(str(named)) else lists)
             places = {
                 usual_split(k): [v] for k, v in given.items() if k in ("train", "valid", "test")

@@ -1,11 +1,14 @@
 """Recognise a YOLO dataset, by its YAML or else by its label files."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ...dataset.source import Source
+from ...dataset.splits import Finding
 from ...errors import DatasetError
+from ...words import some_of
 from ..naming import NO_SPLIT
 from ..paired.folders import Tree, contents
 from ..paired.listing import Listing
@@ -13,8 +16,10 @@ from ..paired.lists import lists_in, split_by_lists
 from ..paired.pairing import pair_by_name
 from ..paired.sources import paired_source
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
+from .nearby import configs_near
 from .places import find_places, is_label, list_places, looks_like_labels, shows_yolo
 from .reader import read_splits
+from .unlisted import add_unlisted
 from .writer import as_folder
 
 LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the images"
@@ -31,26 +36,48 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     if name.endswith(YAML_SUFFIXES):
         if not (configs := list(filter(None, [read_yaml(tree, path)]))):
             return None
-    elif name and not (split or name.endswith((*NAMES_SUFFIXES, ".data"))):
+    elif name and not (split or name.endswith((*NAMES_SUFFIXES, ".data")) or _is_label(tree, path)):
         return None
     else:
         configs, wider = _yaml_configs(tree), Tree.around(folder, images)
         if not configs and wider.root != folder:
             tree, configs = wider, _yaml_configs(wider)
+    rivals: list[Config] = []
+    if not (configs or name.endswith((*NAMES_SUFFIXES, ".data"))) and _has_labels(tree, folder):
+        configs = configs_near(tree)
+        if any(each.names != configs[0].names for each in configs):
+            rivals, configs = configs, []
     if not (config := _choose(tree, configs, folder)):
         return None
+    if rivals:
+        config = replace(config, findings=(*config.findings, _disagreement(tree, rivals)))
     places = [place for own in find_places(tree, config)[0].values() for place in own]
     lists = [*filter(Path.is_file, places), *_split_lists(tree).values()]
+    others = [each for each in configs if each is not config]
     return paired_source(
         "yolo",
         tree,
         split or usual_split(tree.split_at(f"{folder}{os.sep}") or ""),
         list(dict.fromkeys([*config.files, *lists])),
-        partial(_list_files, tree, config, folder, split),
+        partial(_list_files, tree, config, others, folder, split),
         partial(read_splits, config),
         partial(as_folder, config),
-        alternatives=[each.files[0] for each in configs if each is not config],
+        alternatives=[each.files[0] for each in (*others, *rivals)],
     )
+
+
+def _is_label(tree: Tree, file: Path) -> bool:
+    """One label file stands for its folder."""
+    return file.suffix.lower() == ".txt" and shows_yolo(tree, str(file), tree.head(file))
+
+
+def _disagreement(tree: Tree, configs: list[Config]) -> Finding:
+    names = [Path(os.path.relpath(each.files[0], tree.root)).as_posix() for each in configs]
+    message = (
+        f"Several YAML files lead here ({some_of(names)}), but they name the classes differently, "
+        "so none is used. Open the right one, and give this folder with --images."
+    )
+    return Finding("missing-names", "warning", message, file=names[0])
 
 
 def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
@@ -80,10 +107,10 @@ def _has_labels(tree: Tree, folder: Path) -> bool:
     """Label files that are all empty count only in `labels`, where there is `images` too."""
     if any(shows_yolo(tree, *sample) for sample in tree.samples(".txt", folder)):
         return True
-    own = [each for each in tree.folders if "labels" in each.relative_to(tree.root).parts]
+    own = [each for each in tree.folders if "labels" in tree.relative(each).lower().split("/")]
     files = [file for each in own for file in tree.files_in(each, (".txt",))]
-    labels = [file for file in files if not file.endswith(NAMES_SUFFIXES)][:_MAX_FILES]
-    has_images = any(each.name == "images" for each in tree.folders)
+    labels = [file for file in files if not file.lower().endswith(NAMES_SUFFIXES)][:_MAX_FILES]
+    has_images = any(each.name.lower() == "images" for each in tree.folders)
     return has_images and bool(labels) and not any(map(tree.head, labels))
 
 
@@ -95,9 +122,10 @@ def _has_class_folders(places: list[Path], config: Config) -> bool:
 
 def _yaml_configs(tree: Tree) -> list[Config]:
     """The likeliest comes first. A broken file matters only if there is no sound one before it."""
-    usual = ("data", "dataset", tree.root.name)
+    usual = ("data", "dataset", tree.root.name.lower())
     files = sorted(
-        map(Path, tree.files_in(tree.root, YAML_SUFFIXES)), key=lambda f: f.stem not in usual
+        map(Path, tree.files_in(tree.root, YAML_SUFFIXES)),
+        key=lambda f: f.stem.lower() not in usual,
     )
     configs: list[Config] = []
     for file in files[:_MAX_FILES]:
@@ -115,16 +143,20 @@ def _split_lists(tree: Tree) -> dict[str, Path]:
     return {usual_split(name): f for name, f in lists if not looks_like_labels(tree.head(f))}
 
 
-def _list_files(tree: Tree, config: Config, folder: Path, split: str | None) -> Listing:
+def _list_files(
+    tree: Tree, config: Config, others: list[Config], folder: Path, split: str | None
+) -> Listing:
     places, absent = find_places(tree, config)
     listing = list_places(tree, places)
+    if places:
+        add_unlisted(listing, config, places, _split_lists(tree), others)
     listing.keep_folder(folder)
     if folder != tree.root:
         listing.findings.clear()  # they are about the other splits too
     elif places:
         for sentence in absent:
             message = f"{sentence} Add it, or correct the path."
-            listing.report("missing-files", message, config.files[0])
+            listing.report("missing-files", message, config.files[0].name)
     if not listing.entries and not (places and folder == tree.root):
         listing = _list_folders(tree)
         listing.keep_folder(folder)

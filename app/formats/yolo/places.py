@@ -6,15 +6,18 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import chain
 from os.path import exists, isdir, normpath
 from pathlib import Path, PureWindowsPath
 
 from ...dataset.decoding import IMAGE_SUFFIXES
+from ...dataset.letter_case import folded
 from ..loose import files_below
-from ..naming import split_in
+from ..naming import split_in, split_named
 from ..paired.folders import ANNOTATION_FOLDER, Tree
 from ..paired.listing import Entry, Listing, folder_of, stem_of
 from ..paired.lists import listed_lines, precedence, report_absent
+from ..paired.pairing import pair_loosely
 from .config import NAMES_SUFFIXES, Config
 
 _MAX_PARTS = 12  # of a stale path, that may still hold
@@ -47,11 +50,9 @@ def shows_yolo(tree: Tree, file: str, head: bytes) -> bool:
 def is_label(tree: Tree, file: str, has_image: bool) -> bool:
     """Tell a label file from the notes and the lists of names or images that lie among them."""
     if has_image:
-        return stem_of(file) != "classes"
+        return stem_of(file).lower() != "classes"
     head = tree.head(file)
-    unnamed = not (
-        file.lower().endswith(NAMES_SUFFIXES) or split_in(stem_of(file)) == stem_of(file)
-    )
+    unnamed = not (file.lower().endswith(NAMES_SUFFIXES) or split_named(stem_of(file)))
     return looks_like_labels(head) if head else unnamed and "/" in tree.relative(file)
 
 
@@ -62,7 +63,7 @@ def label_folder(tree: Tree, folder: str) -> str:
     """
     inner = tree.relative(f"{folder}{os.sep}")
     mapped = re.sub(r"(?i)^(.*/|)(?:JPEG)?images/", r"\1labels/", inner)
-    return normpath(f"{folder}{os.sep}"[: len(folder) + 1 - len(inner)] + mapped)
+    return tree.on_disk(normpath(f"{folder}{os.sep}"[: len(folder) + 1 - len(inner)] + mapped))
 
 
 def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
@@ -75,11 +76,14 @@ def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
             break  # `valid/images` is not `images`
         last_cut, tail = parts[cut - 1], parts[cut:]
         stale = path.anchor or parts[0] == ".." or last_cut == "data"
-        if last_cut == tree.root.name or (tail and (stale or any(map(split_in, tail)))):
+        if folded(last_cut) == folded(tree.root.name) or (
+            tail and (stale or any(map(split_in, tail)))
+        ):
             tails.append("/".join(tail))
     own = [Path(start.replace("\\", "/"), path.as_posix()).as_posix(), path.as_posix(), *tails]
     found = [normpath(top / each) for each in own for top in tree.tops]
-    return [each for each in dict.fromkeys(found) if any(map(Path(each).is_relative_to, tree.tops))]
+    inside = [each for each in found if any(map(Path(each).is_relative_to, tree.tops))]
+    return list(dict.fromkeys(map(tree.on_disk, inside)))
 
 
 def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list[str]]:
@@ -154,7 +158,7 @@ class _Finder:
             folder, slash, name = line.replace("\\", "/").rpartition("/")
             tried = [f"{each}{os.sep}{name}" for each in folders(folder + slash)]
             tried = tried if name.lower().endswith(IMAGE_SUFFIXES) else []
-            if image := next(filter(exists, tried), None):
+            if image := next(filter(exists, chain(tried, map(tree.on_disk, tried))), None):
                 yield image, self._labels_of(image)
             elif labels := next(filter(None, map(self._labels_of, tried)), None):
                 yield None, labels
@@ -166,10 +170,16 @@ class _Finder:
         return self._labels_for(folder_of(image)).get(stem_of(image))
 
     def _labels_by_stem(self, folder: str) -> dict[str, str]:
-        """Those beside the images, unless `labels` has a namesake."""
-        return {
+        """By their images' stems: those beside the images, unless `labels` has a namesake."""
+        tree = self._tree
+        labels = {
             stem_of(file): file
-            for each in (folder, label_folder(self._tree, folder))
-            for file in self._tree.files_in(Path(each), (".txt",))
-            if is_label(self._tree, file, True)
+            for each in (folder, label_folder(tree, folder))
+            for file in tree.files_in(Path(each), (".txt",))
+            if is_label(tree, file, True)
         }
+        images = {stem_of(file): file for file in tree.files_in(Path(folder), IMAGE_SUFFIXES)}
+        if spare := [file for stem, file in images.items() if stem not in labels]:
+            alone = [f for s, f in labels.items() if s not in images and is_label(tree, f, False)]
+            labels |= {stem_of(image): f for f, image in pair_loosely(tree, alone, spare).items()}
+        return labels

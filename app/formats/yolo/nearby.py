@@ -1,0 +1,89 @@
+"""Find a dataset's YAML where projects keep it: further up, or in a folder of configs."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from ...dataset.files import mirror_of
+from ...dataset.letter_case import folded, on_disk
+from ...errors import DatasetError
+from ..paired.folders import Tree, contents
+from .config import YAML_SUFFIXES, Config, read_yaml
+
+_LEVELS_UP = 4
+_LEVELS_DOWN = 3  # as to ultralytics/cfg/datasets
+_MAX_FILES = 200
+_CONFIG_FOLDER = re.compile(
+    r"(data[-_]?)?(cfgs?|confs?|configs?|ya?mls?)|data(sets?)?|yolo.*|ultralytics", re.I
+)
+
+
+def configs_near(tree: Tree) -> list[Config]:
+    """Return the configs outside a dataset's top folder that lead to it, the nearest first.
+
+    Their paths are rewritten to start from that folder.
+    """
+    if mirror_of(tree.root):
+        return []
+    tops = [tree.root, *tree.root.parents[:_LEVELS_UP]]
+    folders = dict.fromkeys(each for top in tops for each in _config_folders(top, _LEVELS_DOWN))
+    trees = (Tree(folder, None) for folder in folders if folder != tree.root)
+    files = [(own, Path(file)) for own in trees for file in own.files_in(own.root, YAML_SUFFIXES)]
+    found = []
+    for own, file in files[:_MAX_FILES]:
+        with suppress(DatasetError):  # a broken file cannot say which dataset it is of
+            if (config := read_yaml(own, file)) and (moved := _moved_to(tree.root, config)):
+                found.append(moved)
+    return found
+
+
+def _config_folders(top: Path, depth: int) -> Iterator[Path]:
+    yield top
+    for name in filter(_CONFIG_FOLDER.fullmatch, contents(top)[0] if depth else []):
+        yield from _config_folders(top / name, depth - 1)
+
+
+def _moved_to(root: Path, config: Config) -> Config | None:
+    """Return the config with its paths from `root`, or None if it is another dataset's."""
+    real = Path(os.path.realpath(root))
+    for start in _starts(config, root):
+        places = {
+            split: inside
+            for split, own in config.places.items()
+            if (inside := _inside(real, [_joined(start, each) for each in own]))
+        }
+        if any(os.path.lexists(on_disk(real, each)) for own in places.values() for each in own):
+            return replace(config, path="", places=places)
+        if config.path and start == real and not places:
+            return replace(config, path="", places={})
+        written = (each for own in config.places.values() for each in own)
+        if any(os.path.lexists(_joined(start, each)) for each in written):
+            return None
+    return None
+
+
+def _inside(root: Path, paths: list[Path]) -> list[str]:
+    return [each.relative_to(root).as_posix() for each in paths if each.is_relative_to(root)]
+
+
+def _starts(config: Config, root: Path) -> Iterator[Path]:
+    """Yield what `path` may mean, the likeliest first.
+
+    Trainers take it from the working folder, which is the YAML's or one above it, or from
+    `datasets` there. A path of another machine counts if its last two parts are the folder's.
+    """
+    file, written = config.files[0], PureWindowsPath(config.path)
+    bases = [each for folder in file.parents[:_LEVELS_UP] for each in (folder, folder / "datasets")]
+    starts = dict.fromkeys(Path(os.path.realpath(_joined(base, config.path))) for base in bases)
+    yield from starts
+    if written.anchor and [*map(folded, written.parts[-2:])] == [*map(folded, root.parts[-2:])]:
+        yield Path(os.path.realpath(root))
+
+
+def _joined(start: Path, written: str) -> Path:
+    path = start / os.path.expanduser(written.replace("\\", "/").replace("\0", ""))  # noqa: PTH111
+    path = Path(os.path.normpath(path))
+    return on_disk(start, path.relative_to(start).as_posix()) if start in path.parents else path
