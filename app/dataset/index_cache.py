@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..words import readable
 from .cache import cache_folder, cached, cause_of, digest
 from .files import change_stamp
 from .index import Index
@@ -60,6 +61,12 @@ def index_in_memory(source: Source, version: str, progress: Progress = no_progre
 def _read(source: Source, records: RecordWriter, progress: Progress) -> list[Split]:
     splits = source.read(records, lambda step, done: progress(step, _READING * done))
     progress("indexing", _READING)
+    for split in splits:  # a file's name may hold any bytes, and the tables only Unicode
+        split.name, split.file = readable(split.name), readable(split.file)
+        split.findings = [
+            replace(each, message=readable(each.message), file=each.file and readable(each.file))
+            for each in split.findings
+        ]
     return splits
 
 
@@ -71,13 +78,13 @@ def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
 
 
 def _write_index(source: Source, folder: Path, progress: Progress) -> None:
-    with pa.OSFile(str(folder / RECORDS_FILE), "wb") as sink:
+    with pa.OSFile(bytes(folder / RECORDS_FILE), "wb") as sink:
         records = RecordWriter(sink, folder / RECORDS_FILE)
         splits = _read(source, records, progress)
     np.save(folder / _OFFSETS, records.offsets)
     for name, table in vars(assemble(splits)).items():
         with (
-            pa.OSFile(str(folder / f"{name}.arrow"), "wb") as file,
+            pa.OSFile(bytes(folder / f"{name}.arrow"), "wb") as file,
             pa.ipc.new_file(file, table.schema) as writer,
         ):
             # One batch, even when empty, so that each column maps to one array.
@@ -91,12 +98,12 @@ def _write_index(source: Source, folder: Path, progress: Progress) -> None:
 
 def _map_index(folder: Path, version: str, source: Source) -> Index:
     def table(name: str) -> pa.Table:
-        return pa.ipc.open_file(pa.memory_map(str(folder / name))).read_all()
+        return pa.ipc.open_file(pa.memory_map(bytes(folder / name))).read_all()
 
     offsets = np.load(folder / _OFFSETS, mmap_mode="r")
     return Index(
         version=version,
-        records=RecordStore(pa.OSFile(str(folder / RECORDS_FILE)), np.asarray(offsets)),
+        records=RecordStore(pa.OSFile(bytes(folder / RECORDS_FILE)), np.asarray(offsets)),
         pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
         segment_files=source.segment_files,
         format=source.format,

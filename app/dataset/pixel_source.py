@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
@@ -134,6 +134,12 @@ class PixelSource:
         items = self._index.items
         name = ImageName(items["file_name"][item].as_py(), items["url"][item].as_py())
         return self._folder(int(self._index.item_splits[item])).find(name)
+
+    def search_again(self) -> None:
+        """Forget what local folders held, since images may have come or gone."""
+        if not self.is_remote:
+            self._folders = {split: replace(each) for split, each in self._folders.copy().items()}
+            self._failures = {}
 
     def find_all(self, items: Rows, progress: Progress) -> Iterator[tuple[int, Found | str]]:
         """Yield each item with what `find` returns, or with the text of its error.

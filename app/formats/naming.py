@@ -11,6 +11,9 @@ _SPLIT = re.compile(
     r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|e?val(?:idation|id)?"
     r"|test(?:-dev|ing)?|dev|t10k)(?:set|data)?(?![a-z])"
 )
+_TOOL_FOLDER = re.compile(
+    r"runs|wandb|mlruns|lightning_logs|work_dirs|v?env|site-packages|node_modules|__pycache__"
+)
 _RANKED = ("train", "val", "test")
 
 
@@ -53,6 +56,11 @@ def plain_name(name: str) -> str:
 def is_shown(name: str) -> bool:
     """Return False for hidden files, and for what macOS adds to an archive."""
     return not name.startswith(".") and name != "__MACOSX"
+
+
+def is_tool_folder(name: str) -> bool:
+    """Return whether a folder is named as those that trainers and package managers make."""
+    return bool(_TOOL_FOLDER.fullmatch(name))
 
 
 def entries(folder: Path, pattern: str) -> list[Path]:

@@ -18,6 +18,7 @@ from ..errors import DatasetError, RemoteError
 from .broken_files import announce_broken_files
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
+from .other_formats import with_other_formats
 from .recognition import recognise
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def open_recognised(source: Source, progress: Progress = no_progress) -> Dataset
     """Load a source's index. An error names URLs, not the mirrors that stand for them."""
     try:
         index = load_index(source, progress)
-        return Dataset.whole(announce_broken_files(source, index), index)
+        source = with_other_formats(announce_broken_files(source, index), len(index.items))
+        return Dataset.whole(source, index)
     except (DatasetError, RemoteError) as error:
         if not (mirrors := mirrors_of(source.path, source.images)):
             raise

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..dataset.source import Source
 from ..errors import DatasetError
-from .registry import EARLY_FORMATS, recognise_here
+from ..words import readable
+from .registry import EARLY_FORMATS, is_exported, recognise_here
 
 
 def recognise(path: Path, images: Path | None = None) -> Source:
@@ -19,19 +20,23 @@ def recognise(path: Path, images: Path | None = None) -> Source:
             raise DatasetError(f"{path}: this is a pipe or a device. Give a file or a folder.")
         if images and not images.is_dir():
             raise DatasetError(f"{images}: this is not a folder. Give the images' folder.")
-        if not (source := recognise_here(path, images)):
+        source = recognise_here(path, images)
+        if not source or (path.is_dir() and is_exported(source)):
             from .searching import search
 
-            source = search(path, images)
+            source = search(path, images, exported=source)
         for file in source.files:
             file.open("rb").close()
-    return replace(source, path=path, images=images)
+    return replace(source, name=readable(source.name), path=path, images=images)
 
 
 def recognise_early(path: Path, images: Path | None) -> Source | None:
     """Do as `recognise` does, but return None unless the path is one of `EARLY_FORMATS`."""
     with _readable(path):
-        return recognise(path, images) if recognise_here(path, images, EARLY_FORMATS) else None
+        source = recognise_here(path, images, EARLY_FORMATS)
+        if not source or (path.is_dir() and is_exported(source)):
+            return None
+        return recognise(path, images)
 
 
 @contextmanager

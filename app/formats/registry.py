@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..dataset.source import Source
+from .export_marks import is_export
 
 # Modules with LOOKS_FOR and recognise(path, images). The early ones need no image's name.
 EARLY_FORMATS = ("labelled.idx", "labelled.cifar", "coco")
@@ -21,11 +22,24 @@ def readers(formats: Sequence[str] = FORMATS) -> Iterator[ModuleType]:
 def recognise_here(
     path: Path, images: Path | None, formats: Sequence[str] = FORMATS
 ) -> Source | None:
-    """Return the source of the first format that claims this very path, or None."""
-    sources: Iterator[Source | None] = (
-        module.recognise(path, images) for module in readers(formats)
-    )
-    source = next(filter(None, sources), None)
-    if source and source.format == "coco" and (config := path / "data.yaml").is_file():
-        return replace(source, alternatives=[*source.alternatives, config])
-    return source
+    """Return the source of the first format that claims this very path, or None.
+
+    A folder's exports are its dataset only if no format finds another there.
+    """
+    exported = None
+    for source in filter(None, (module.recognise(path, images) for module in readers(formats))):
+        if not (path.is_dir() and is_exported(source)):
+            return beside_exports(source, exported)
+        exported = exported or source
+    return exported
+
+
+def is_exported(source: Source) -> bool:
+    """Return whether a source's files are all exports."""
+    return source.format == "coco" and all(map(is_export, source.files))
+
+
+def beside_exports(source: Source, exported: Source | None) -> Source:
+    """List the files of `exported` among a source's alternatives."""
+    files = [*exported.files, *exported.alternatives] if exported else []
+    return replace(source, alternatives=[*source.alternatives, *files])

@@ -1,21 +1,32 @@
 """A path that is no dataset as it stands: what it wraps, or else why it is refused."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from ..dataset.decoding import IMAGE_SUFFIXES
 from ..dataset.source import Source
 from ..errors import DatasetError
+from .coco.layout import is_named_as_coco
 from .labelled import cifar, folders, npz
-from .labelled.folder_layout import CLASS_LIST, has_images, is_home
-from .naming import dataset_name, entries, subfolders
-from .registry import readers, recognise_here
+from .labelled.folder_layout import (
+    CLASS_LIST,
+    is_data_folder,
+    is_home,
+    is_project_folder,
+    may_be_class,
+)
+from .naming import dataset_name, entries, is_tool_folder, subfolders
+from .registry import beside_exports, is_exported, readers, recognise_here
+from .unpacked_exports import is_export_folder
 from .unrecognised import refusal, refuse_other_formats
 
 _LONE_FILES = "*.[nNtT][pPaAgG]*"  # .npz, .tar, .tar.gz and .tgz, in either case
 _WRAPPER_DEPTH = 3
+_PROJECT_DEPTH = 6  # searched where nothing lies nearer
 _MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
 _MAX_WRAPPED = 12  # a folder of more is searched for no class folders
 
@@ -29,20 +40,44 @@ def _recognise_lone(file: Path, asked: bool) -> Source | None:
     return npz.recognise_keras(file) or cifar.recognise_archive(file, look_inside=asked)
 
 
-def search(path: Path, images: Path | None) -> Source:
-    """Find the one dataset in or below a path that no format claims, or raise `DatasetError`."""
+def search(path: Path, images: Path | None, exported: Source | None = None) -> Source:
+    """Find the one dataset in or below a path that no format claims, or raise `DatasetError`.
+
+    `exported` is what the exports in that folder make, which opens if there is nothing else.
+    """
     if path.is_file():
         lone = _recognise_lone(path, asked=True)
         found = {path: lone} if lone else {}
     else:
         found = _search_below(path, images)
-    if not found:
+    if not (found or exported):
         refuse_other_formats(path)
-    if not found and path.is_dir():
+    own = _without_exports(path, found)
+    if not own and path.is_dir() and not (exported and is_named_as_coco(exported.files[0])):
         # Class folders are the weakest evidence: many other datasets look like them.
-        found = _search_for_classes(path, images, _WRAPPER_DEPTH)
+        found |= _search_for_classes(path, images, _WRAPPER_DEPTH)
+        own = _without_exports(path, found)
+    if exported and not own:
+        return exported
     if not found:
         raise refusal(path, [module.LOOKS_FOR for module in (*readers(), folders)])
+    source = beside_exports(_only_one(path, own or found), exported)
+    exports = [place for place in found if own and place not in own]
+    return replace(source, alternatives=[*source.alternatives, *exports])
+
+
+def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source]:
+    """An export has its dataset's format, unless it is COCO's JSON."""
+    formats = Counter(source.format for source in found.values())
+
+    def is_export(place: Path, source: Source) -> bool:
+        around = path if formats[source.format] > 1 else None
+        return is_exported(source) or (place != path and is_export_folder(place, around))
+
+    return {place: source for place, source in found.items() if not is_export(place, source)}
+
+
+def _only_one(path: Path, found: dict[Path, Source]) -> Source:
     if len(found) > 1:
         names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
         message = f"{path}: it holds several datasets ({names}). Name those to open."
@@ -54,7 +89,8 @@ def search(path: Path, images: Path | None) -> Source:
         return source
     # One stray label file makes a dataset of one class's folder.
     beside = subfolders(place.parent) if source.format in ("yolo", "voc") else []
-    passed_over = [each for each in beside if each != place and has_images(each)]
+    beside += [each for each in subfolders(path) if each not in (*beside, *place.parents)]
+    passed_over = [each for each in beside if each != place and may_be_class(each)]
     return replace(
         source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
     )
@@ -63,11 +99,14 @@ def search(path: Path, images: Path | None) -> Source:
 def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     level, searched = [path], [path]
     found: dict[Path, Source] = {}
-    for _ in range(_WRAPPER_DEPTH):
-        children = [child for folder in level for child in subfolders(folder)][:_MAX_FOLDERS]
-        children = list(filter(_holds_more_than_images, children))
-        found |= {child: source for child in children if (source := recognise_here(child, images))}
-        level = [child for child in children if child not in found]
+    for depth in range(_PROJECT_DEPTH):
+        if depth >= _WRAPPER_DEPTH and (not all(map(is_exported, found.values())) or is_home(path)):
+            break
+        children = (child for folder in level for child in subfolders(folder))
+        wanted = (child for child in children if not is_tool_folder(child.name))
+        level = list(filter(_holds_more_than_images, islice(wanted, _MAX_FOLDERS)))
+        found |= {child: source for child in level if (source := recognise_here(child, images))}
+        level = [child for child in level if child not in found or _may_wrap(found[child])]
         searched += level
     for file in (file for folder in searched for file in entries(folder, _LONE_FILES)):
         # An archive is often left beside what was unpacked from it.
@@ -76,6 +115,10 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
             if not unpacked or source.format == "mnist":
                 found[file] = source
     return found
+
+
+def _may_wrap(source: Source) -> bool:
+    return is_exported(source) and not is_named_as_coco(source.files[0])
 
 
 def _holds_more_than_images(folder: Path) -> bool:
@@ -92,6 +135,11 @@ def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[P
         return {folder: source}
     children = subfolders(folder) if depth else []
     found: dict[Path, Source] = {}
+    children = [
+        child for child in children if is_data_folder(child) or not is_project_folder(child)
+    ]
     for child in children if len(children) <= _MAX_WRAPPED else []:
-        found |= _search_for_classes(child, images, depth - 1)
+        # A link may lead round in a circle.
+        is_free = is_data_folder(child) and not child.is_symlink()
+        found |= _search_for_classes(child, images, depth - (not is_free))
     return found

@@ -1,6 +1,6 @@
 """Know an export among a dataset's own files where it is an unpacked zip, or a picture.
 
-Version 0.1.0 marked neither, so those are known by their looks.
+An unpacked zip has no mark, nor has a contact sheet of version 0.1.0, so these go by their looks.
 """
 
 import os
@@ -12,11 +12,15 @@ from pathlib import Path
 
 from ..dataset.decoding import IMAGE_SUFFIXES
 from .export_marks import is_export
-from .naming import entries, is_shown
+from .naming import is_shown
+from .packed import ORIGINS
 
-FOLDER_MARK = ".anchorscope-export"  # a file at the top of a zip
-_OWN_FILES = (FOLDER_MARK, "original_ids.csv")
-_ZIP_LAYOUTS = (("data.yaml", "labels"), ("Annotations", "JPEGImages"), ("classes.txt",))
+_ZIP_LAYOUTS = (
+    ("annotations",),
+    ("data.yaml", "labels"),
+    ("Annotations", "JPEGImages"),
+    ("classes.txt",),
+)
 _HEAD_BYTES = 4096
 # The first row of a contact sheet, which is of the colour #14161b, under each of PNG's filters.
 _SHEET_ROW = re.compile(rb"[\0\2](\x14\x16\x1b){700}|[\1\4]\x14\x16\x1b\0{2097}")
@@ -41,19 +45,23 @@ def _is_contact_sheet(file: str) -> bool:
 def is_export_folder(folder: Path, around: Path | None = None) -> bool:
     """Return whether a folder is an unpacked zip, or holds nothing but exports.
 
-    An unmarked zip of YOLO, VOC or class folders looks like any such dataset. It counts if its
-    images are copies of some, but not all, of those that lie elsewhere in the folder `around`.
+    A zip of photos unpacks to a folder like any dataset's. It counts if the zip still lies beside
+    it, or if all its images are copies of others in the folder `around`.
     """
-    if any(os.path.lexists(folder / name) for name in _OWN_FILES) or _holds_only_exports(folder):
+    if os.path.lexists(folder / ORIGINS) or _holds_only_exports(folder):
         return True
-    if os.path.isdir(folder / "annotations"):  # noqa: PTH112
-        files = entries(folder / "annotations", "*.json")
-        if files and all(map(is_export, files)):
-            return True
-    has_layout = any(all(os.path.lexists(folder / n) for n in names) for names in _ZIP_LAYOUTS)
-    if not (around and has_layout and (own := set(_images(folder)))):
+    if not (around and any(_has_all(folder, names) for names in _ZIP_LAYOUTS)):
         return False
-    return own < set(_images(around, without=folder))
+    if is_export(folder.with_name(f"{folder.name}.zip")):
+        return True
+    own = {_name_and_size(file) for file in _images(folder)}
+    names = {name for name, _ in own}
+    others = (file for file in _images(around, without=folder) if file.name in names)
+    return bool(own) and own <= set(map(_name_and_size, others))
+
+
+def _has_all(folder: Path, names: tuple[str, ...]) -> bool:
+    return all(os.path.lexists(folder / name) for name in names)
 
 
 def _holds_only_exports(folder: Path) -> bool:
@@ -64,11 +72,13 @@ def _holds_only_exports(folder: Path) -> bool:
     return False
 
 
-def _images(top: Path, without: Path | None = None) -> Iterator[tuple[str, int]]:
-    """Yield each image's name, and its size in bytes."""
+def _images(top: Path, without: Path | None = None) -> Iterator[Path]:
     for parent, folders, names in os.walk(top):
         folders[:] = [name for name in folders if Path(parent, name) != without]
-        for name in names:
-            if name.lower().endswith(IMAGE_SUFFIXES):
-                with suppress(OSError):
-                    yield name, Path(parent, name).stat().st_size
+        yield from (Path(parent, name) for name in names if name.lower().endswith(IMAGE_SUFFIXES))
+
+
+def _name_and_size(file: Path) -> tuple[str, int]:
+    with suppress(OSError):
+        return file.name, file.stat().st_size
+    return file.name, -1

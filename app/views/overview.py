@@ -14,7 +14,7 @@ from ..dataset.source import no_progress
 from ..errors import RemoteError
 from ..formats.opening import mirrors_behind
 from ..render.colours import category_colours
-from ..words import counted
+from ..words import counted, readable
 
 _LARGEST_IN_SHEETS = 128  # pixels a side; larger images are sent as thumbnails
 _ALTERNATIVES_NAMED = 20
@@ -163,4 +163,4 @@ def notices(data: Dataset) -> list[str]:
         said.append(
             f"Other files are not included: {', '.join(names)}. Give one's path to open it."
         )
-    return said
+    return list(map(readable, said))

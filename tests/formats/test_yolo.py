@@ -196,8 +196,10 @@ def test_labels_may_all_be_empty(tmp_path):
 
 def test_a_val_that_is_the_train_is_counted_once(pets, tmp_path):
     data = pets(yaml=YAML.replace("images/val", "images/train"))
-    assert (len(data), len(data.objects), splits(data)) == (2, 2, {"train": 2, "val": 2})
-    assert splits(reopened(data, tmp_path)) == splits(data)
+    assert (len(data), splits(data)) == (3, {"train": 2, "val": 2, "unlisted": 1})
+    data = data.where("split=train")
+    assert (len(data), len(data.objects)) == (2, 2)
+    assert splits(reopened(data, tmp_path)) == {"train": 2, "val": 2}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ MAX_IMAGE_BYTES = 10**9
 HEADER_BYTES = 16 << 10
 _LOCK_COUNT = 251  # URLs share these, so that few fetches wait for an unrelated one
 _LARGEST_KEPT = 1 / 16  # of the cache's limit: a larger image would push out all the others
+_THIS_RUN = secrets.token_hex(8)  # the tag of a file that has none: no later run can trust its copy
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ class RemoteFile(ImageFile):
 
     @property
     def stamp(self) -> str:
-        return ascii((str(self.url), *self.version))
+        return ascii((str(self.url), self.version.size, self.version.tag or _THIS_RUN))
 
     @property
     def size(self) -> int | None:

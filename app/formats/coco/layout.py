@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from ...dataset.image_files import FolderHints
+from ...dataset.letter_case import on_disk
 from ...dataset.segments import SegmentFiles
 from ...dataset.source import Source
+from ..export_marks import is_export
 from ..image_hints import image_hints
 from ..loose import stamp_of
 from ..naming import (
@@ -22,6 +24,7 @@ from ..naming import (
     split_rank,
     subfolders,
 )
+from ..unpacked_exports import is_export_folder
 from .files import (
     CAPTIONS,
     IMAGE_INFO,
@@ -58,7 +61,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         return None
 
     found.sort(key=_preference)
-    chosen = _choose(found, root, images)
+    chosen = _choose(_without_exports(found), root, images)
     read = [file.path for file in chosen]
     others = [file for file in found if file not in read and kind_of(file) != IMAGE_INFO]
     joined = {path for file in (*read, *others) for path in _companions(file).values()}
@@ -79,6 +82,19 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         alternatives=[file for file in others if file not in joined],
         is_companion=partial(_is_companion, chosen),
     )
+
+
+def _without_exports(found: list[Path]) -> list[Path]:
+    """Where there are only exports, the oldest stays, with the other splits that are named like it."""
+    if own := [file for file in found if not is_export(file)]:
+        return own
+
+    def series(file: Path) -> str:
+        stem = subject_of(file).lower()
+        return re.sub(rf"{re.escape(split_in(stem) or '')}\d*", "", stem)
+
+    oldest = series(min(found, key=lambda file: file.stat().st_mtime_ns))
+    return [file for file in found if series(file) == oldest]
 
 
 def _choose(found: list[Path], root: Path, images: Path | None) -> list[AnnotationFile]:
@@ -102,8 +118,10 @@ def _choose(found: list[Path], root: Path, images: Path | None) -> list[Annotati
 
 def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
     names = [*dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])]
-    names.sort(key=lambda name: PANOPTIC not in name)  # train.json's train/ may hold its images
-    folders = [base / name for name in names for base in dict.fromkeys([file.parent, root])]
+    names.sort(
+        key=lambda name: PANOPTIC not in name.lower()
+    )  # train.json's train/ may hold its images
+    folders = [on_disk(base, name) for name in names for base in dict.fromkeys([file.parent, root])]
     # Unpacking COCO's zip into a folder of its own name doubles that name.
     segments = SegmentFiles([*folders, folders[0] / file.stem], [root, file.parent])
     hints = partial(_hints, file, split, root, images, _png_folders(segments))
@@ -112,11 +130,13 @@ def _described(file: Path, split: str, root: Path, images: Path | None) -> Annot
 
 def _png_folders(segments: SegmentFiles) -> list[Path]:
     """Return the folders that can hold nothing but panoptic PNGs."""
-    return [folder for folder in segments.folders if PANOPTIC in folder.name]
+    return [folder for folder in segments.folders if PANOPTIC in folder.name.lower()]
 
 
 def _companions(file: Path) -> dict[str, Path]:
-    return {kind: path for kind, path in companion_files(file) if os.path.isfile(path)}  # noqa: PTH113
+    paths = ((kind, on_disk(file.parent, path.name)) for kind, path in companion_files(file))
+    found = {kind: path for kind, path in paths if os.path.isfile(path)}  # noqa: PTH113
+    return {kind: path for kind, path in found.items() if is_export(file) or not is_export(path)}
 
 
 def companion_files(file: Path) -> list[tuple[str, Path]]:
@@ -163,11 +183,24 @@ def json_files(folder: Path) -> list[Path]:
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
     if not files:  # only then, since a split's folder may hold a million images
-        files = [file for child in filter(is_split_folder, children) for file in json_files(child)]
+        by_split = {child: json_files(child) for child in filter(is_split_folder, children)}
+        by_split[folder] = entries(folder, _JSON)
+        # Where each split has `annotations`, one that copies another's images has leaked instead.
+        is_mixed = any(file.parent == child for child, own in by_split.items() for file in own)
+        files = [
+            file
+            for child, own in by_split.items()
+            if child != folder and not (own and is_mixed and _is_unpacked(child, own))
+            for file in own
+        ]
         # A folder with a namesake of a split's file is a split too, whatever it is called.
         places = {Path(*file.relative_to(folder).parts[1:]) for file in files}
         files = sorted({*files, *(child / place for child in children for place in places)})
     return [file for file in [*files, *entries(folder, _JSON)] if file.is_file()]
+
+
+def _is_unpacked(child: Path, files: list[Path]) -> bool:
+    return files[0].parent != child and is_export_folder(child, around=child.parent)
 
 
 def _is_candidate(file: Path) -> bool:
@@ -177,7 +210,7 @@ def _is_candidate(file: Path) -> bool:
 
 def is_named_as_coco(file: Path) -> bool:
     """Return whether the name alone makes a file COCO's, as `instances_val.json` does."""
-    return file.suffix.lower() == ".json" and file.name.lstrip("_").startswith(_USUAL_NAMES)
+    return file.suffix.lower() == ".json" and file.name.lower().lstrip("_").startswith(_USUAL_NAMES)
 
 
 def _looks_like_coco(file: Path) -> bool:
@@ -212,7 +245,7 @@ def _preference(file: Path) -> tuple[object, ...]:
     year = re.search(r"20\d\d", file.stem)
     return (
         not (split_in(file.stem) or is_split_folder(file.parent)),
-        not file.name.startswith("instances"),
+        not file.name.lower().startswith("instances"),
         len(file.name),
         -int(year[0]) if year else 0,
     )

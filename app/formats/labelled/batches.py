@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...dataset.records import RecordWriter
 from ...dataset.splits import Category, Finding, Rows, Split
 from ...errors import DatasetError
+from ...words import readable
 from ..naming import split_rank
 from ..packed import packed_items
 
@@ -187,4 +188,4 @@ def _unknown_labels(batch: Batch, classes: Classes) -> list[Finding]:
 def _fields(batch: Batch) -> Iterator[dict[str, object]]:
     keys, columns = ("index", *batch.fields), [own.tolist() for own in batch.fields.values()]
     for values in zip(range(len(batch.pixels)), *columns, strict=True):
-        yield {"file": batch.file, **dict(zip(keys, values, strict=True))}
+        yield {"file": readable(batch.file), **dict(zip(keys, values, strict=True))}

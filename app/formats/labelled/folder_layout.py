@@ -10,17 +10,29 @@ from itertools import islice
 from pathlib import Path
 
 from ...dataset.decoding import IMAGE_SUFFIXES
+from ...dataset.letter_case import folded, on_disk
 from ...errors import DatasetError
-from ..naming import NO_SPLIT, is_split_folder, split_in, split_rank, subfolders
+from ..naming import NO_SPLIT, is_split_folder, is_tool_folder, split_in, split_rank, subfolders
 from ..text import read_text
+from ..unpacked_exports import is_export_folder
 from .class_names import MAX_LIST_BYTES, lines_of
 
 CLASS_LIST = "classes.txt"
 _SAMPLED_FOLDERS = 24
 _SAMPLED_ENTRIES = 200  # of each
 _PARTS = re.compile(  # folders that belong to a dataset of another kind
-    r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*", re.I
+    r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*"
+    r"|depths?|thumbnails|\w+_(masks|labels|gt)",
+    re.I,
 )
+_DATA = re.compile(r"data(sets?)?|raw|processed|interim|external|inputs?", re.I)
+_PROJECT = re.compile(  # of a project's code and results
+    r"docs?|src|app|scripts|notebooks|configs?|tests|examples|demos?|assets|static|figures|figs"
+    r"|plots|reports?|screenshots|outputs?|results?|logs|checkpoints|weights|models|experiments"
+    r"|predictions|visuali[sz]ations?|samples|exports?|build|dist|utils",
+    re.I,
+)
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "Makefile")
 _PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
 _CLUTTER = ("thumbs.db", "desktop.ini")
 _ANNOTATIONS = (".xml", ".json", ".txt")
@@ -41,12 +53,49 @@ def is_home(folder: Path) -> bool:
     return personal > 1 or Path.home().is_relative_to(folder)
 
 
+def is_data_folder(folder: Path) -> bool:
+    """Return whether a folder is named as those in which a project keeps its datasets."""
+    return bool(_DATA.fullmatch(folder.name))
+
+
+def is_project_folder(folder: Path) -> bool:
+    """Return whether a folder is named as a part of a project, such as `docs`, `data` or `runs`."""
+    name = folder.name
+    return is_tool_folder(name) or is_data_folder(folder) or bool(_PROJECT.fullmatch(name))
+
+
+def may_be_class(folder: Path) -> bool:
+    """Return whether a folder holds images, and nothing says that it is no class's."""
+    return has_images(folder) and not (is_project_folder(folder) or is_export_folder(folder))
+
+
+def _class_candidates(parent: Path, root: Path, listed: set[str] | None) -> list[Path]:
+    """Return a folder's subfolders, without exports and the parts of a project around them.
+
+    `logs` or `models` may be a class too, if it holds images and few others are named so.
+    """
+    folders = [each for each in subfolders(parent) if not is_export_folder(each, around=root)]
+    doubtful = [f for f in folders if is_project_folder(f) and not _is_listed([f], listed)]
+    if not doubtful:
+        return folders
+    is_project = 2 * len(doubtful) >= len(folders) or _has_code(parent)
+    if parent == root and not is_split_folder(root) and is_project:
+        return [each for each in folders if each not in doubtful]
+    return [each for each in folders if each not in doubtful or has_images(each)]
+
+
+def _has_code(folder: Path) -> bool:
+    files = (entry.name for entry in _first_entries(folder))
+    return any(name in _PROJECT_FILES or name.endswith((".py", ".ipynb")) for name in files)
+
+
 def split_folders(root: Path) -> list[SplitFolder]:
     """Return the splits of a dataset of class folders, or none unless the evidence is good.
 
     A list of the classes in `classes.txt` is always good evidence.
     """
-    children, listed = subfolders(root), _listed(root)
+    listed = _listed(root)
+    children = _class_candidates(root, root, listed)
     named = [c for c in children if split_in(c.name) and not _is_listed_class(c, listed)]
     splits = [_split_folder(child, listed) for child in named]
     splits = [s for s in splits if s.classes or is_split_folder(root / _top(root, s.folder))]
@@ -54,7 +103,9 @@ def split_folders(root: Path) -> list[SplitFolder]:
     if any(split.classes for split in splits):
         classes = [each for split in splits for each in split.classes]
         found = _is_listed(classes, listed) or _are_classes(classes, least=1)
-        return _with_distinct_names(root, splits) if found else []
+        # A project's `test` holds tests, whose folders of sample images are no classes.
+        is_code = _has_code(root) and all(split_rank(split.name) > 1 for split in splits)
+        return _with_distinct_names(root, splits) if found and not is_code else []
 
     # Alone among other folders, `train` is a class of railway trains.
     if len(rest) > 1 and [split.folder.name for split in splits] == ["train"]:
@@ -64,7 +115,7 @@ def split_folders(root: Path) -> list[SplitFolder]:
         found = _is_listed(rest, listed) or (
             _are_classes(rest, least=2)
             and not any(split_rank(split.name) == 0 for split in splits)
-            and (own is not None or not _are_datasets(rest))
+            and (own is not None or not (_are_datasets(rest) or _is_mostly_project(root, rest)))
         )
     else:
         found = listed == set()  # an empty list says that no image has a label
@@ -74,19 +125,24 @@ def split_folders(root: Path) -> list[SplitFolder]:
     return at_the_top + _with_distinct_names(root, splits)
 
 
+def _is_mostly_project(root: Path, classes: list[Path]) -> bool:
+    """Whether a folder has at least as many parts of a project as would-be classes."""
+    return sum(map(is_project_folder, subfolders(root))) >= len(classes)
+
+
 def _top(root: Path, folder: Path) -> str:
     return folder.relative_to(root).parts[0]
 
 
 def _listed(root: Path) -> set[str] | None:
     with suppress(DatasetError, OSError):
-        if (root / CLASS_LIST).is_file():
-            return set(lines_of(read_text(root / CLASS_LIST, MAX_LIST_BYTES)))
+        if (file := on_disk(root, CLASS_LIST)).is_file():
+            return set(map(folded, lines_of(read_text(file, MAX_LIST_BYTES))))
     return None
 
 
 def _is_listed(folders: list[Path], listed: set[str] | None) -> bool:
-    return listed is not None and all(folder.name.strip() in listed for folder in folders)
+    return listed is not None and all(folded(folder.name.strip()) in listed for folder in folders)
 
 
 def _is_listed_class(folder: Path, listed: set[str] | None) -> bool:
@@ -96,11 +152,13 @@ def _is_listed_class(folder: Path, listed: set[str] | None) -> bool:
 
 def _split_folder(folder: Path, listed: set[str] | None) -> SplitFolder:
     """Archives often unpack to `train/train/`, and unlabelled images may be in `test/images/`."""
-    name, inner = split_in(folder.name) or "", subfolders(folder)
+    name, inner = split_in(folder.name) or "", _class_candidates(folder, folder.parent, listed)
     if len(inner) == 1 and not _is_listed(inner, listed):
         only = inner[0].name
         if only == folder.name or split_in(only) == name or only.lower() == "images":
             folder, inner = inner[0], subfolders(inner[0])
+    # Sorting Tiny ImageNet's val into classes leaves its `images` behind, empty.
+    inner = [each for each in inner if each.name.lower() != "images" or _first_entries(each)]
     return SplitFolder(name, folder, inner)
 
 

@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 from ...dataset.dataset import Dataset
 from ...dataset.decoding import IMAGE_SUFFIXES
 from ...dataset.files import ImageFile
+from ...dataset.letter_case import folded
 from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, Source, Subset, part_of
 from ...dataset.splits import Category, Finding, Items, Rows, Split
@@ -20,11 +22,23 @@ from ...errors import DatasetError
 from ...words import counted, some_of
 from ..export_names import zip_names
 from ..loose import files_below, hints_at, measure, stamp_of
-from ..naming import NO_SPLIT, dataset_name
+from ..naming import (
+    NO_SPLIT,
+    dataset_name,
+    is_split_folder,
+    is_tool_folder,
+    portable,
+    split_in,
+    subfolders,
+)
+from ..text import read_text
+from ..unpacked_exports import is_export_folder, is_exported_picture
 from .folder_layout import CLASS_LIST, SplitFolder, split_folders
+from .label_tables import MAX_TABLE_BYTES, labels_in, rows_by_image, tables_of
 
 LOOKS_FOR = "a folder of images for each class: cat/1.jpg, or train/cat/1.jpg"
 _UNREAD_SUFFIXES = (".jxl", ".exr", ".dcm")
+_WORDS = "words.txt"
 _UNKNOWN_WH = (256, 256)
 
 _Listed = list[tuple[str, str | None]]  # each image's path from the root, and its class
@@ -32,40 +46,87 @@ _Listed = list[tuple[str, str | None]]  # each image's path from the root, and i
 
 def recognise(path: Path, images: Path | None) -> Source | None:
     """Return the source for a folder of class folders, or of splits with them; or None."""
-    splits = split_folders(path) if path.is_dir() else []
-    if not any(next(files_below(split.folder), None) for split in splits):
+    root, splits = path, split_folders(path) if path.is_dir() else []
+    wanted = splits
+    if not splits and path.is_dir() and is_split_folder(path):
+        # A table beside its images may name the classes of the other splits' folders.
+        root, splits = path.parent, split_folders(path.parent)
+        wanted = [s for s in splits if s.folder.is_relative_to(path) and not s.classes]
+        wanted = [s for s in wanted if any(split_in(f.stem) for f in _tables(root, [s]))]
+    if not any(next(files_below(split.folder), None) for split in wanted):
         return None
-    own = splits[0].name if splits[0].folder == path else NO_SPLIT
+    own = wanted[0].name if wanted[0].folder == path or root != path else NO_SPLIT
+    files, tables = partial(_files, path, wanted), _tables(root, wanted)
     return Source(
         format="folders",
         name=dataset_name(path) if own == NO_SPLIT else dataset_name(path.parent, own),
-        root=path,
+        root=root,
         files=[],
-        read=partial(_read, path, splits, images),
+        read=partial(_read, root, files, splits, images),
         as_folder=partial(_as_folder, splits),
-        image_hints={split.name: partial(hints_at, path, images) for split in splits},
-        loose_files=lambda: (splits, stamp_of(_files(path, splits))),
+        image_hints={split.name: partial(hints_at, root, images) for split in splits},
+        loose_files=lambda: (splits, stamp_of([*files(), *map(str, tables)])),
+        further_files=lambda: tables,
+        alternatives=[each for each in subfolders(path) if _is_unpacked(each, splits)],
     )
+
+
+def _tables(root: Path, splits: list[SplitFolder]) -> list[Path]:
+    """The tables that may give classes to the splits without class folders, and Tiny ImageNet's."""
+    flat = [split for split in splits if not split.classes]
+    found = [file for split in flat for file in tables_of(root, split.name, split.folder)]
+    return list(dict.fromkeys([*found, *filter(Path.is_file, [root / _WORDS])]))
+
+
+def _is_unpacked(folder: Path, splits: list[SplitFolder]) -> bool:
+    is_read = any(folder in (*s.classes, s.folder, *s.folder.parents) for s in splits)
+    return not is_read and is_export_folder(folder, around=folder.parent)
 
 
 def _files(root: Path, splits: list[SplitFolder]) -> Iterator[str]:
     """Yield all images, even those left out. Only a split's or a class's folder may be a link."""
     folders = [root, *(each for split in splits for each in (split.folder, *split.classes))]
+    classes = set(folders)
+    others = [f for f in subfolders(root) if f not in classes]
+    skipped = tuple(
+        f"{f}{os.sep}" for f in others if is_tool_folder(f.name) or _is_unpacked(f, splits)
+    )
     for folder in (root, *(each for each in dict.fromkeys(folders[1:]) if each.is_symlink())):
-        yield from files_below(folder, IMAGE_SUFFIXES + _UNREAD_SUFFIXES)
+        found = files_below(folder, IMAGE_SUFFIXES + _UNREAD_SUFFIXES)
+        yield from (file for file in found if not file.startswith(skipped))
 
 
-def _sort_out(root: Path, splits: list[SplitFolder]) -> tuple[dict[str, _Listed], list[str]]:
+def _class_names(splits: list[SplitFolder]) -> dict[str, str]:
+    """Map folders' names to classes. `val/Cat` is `train/cat`, unless one split has both."""
+    twice = {
+        key
+        for split in splits
+        for key, uses in Counter(folded(each.name) for each in split.classes).items()
+        if uses > 1
+    }
+    first: dict[str, str] = {}
+    names = [each.name for split in splits for each in split.classes]
+    return {n: n if folded(n) in twice else first.setdefault(folded(n), n) for n in names}
+
+
+def _sort_out(
+    root: Path, files: Iterable[str], splits: list[SplitFolder]
+) -> tuple[dict[str, _Listed], list[str]]:
     """Each split's images, and those that belong to none."""
+    classes = _class_names(splits)
     homes: dict[str, tuple[str, str | None]] = {
-        each.relative_to(root).as_posix(): (split.name, each.name if split.classes else None)
+        each.relative_to(root).as_posix(): (
+            split.name,
+            classes[each.name] if split.classes else None,
+        )
         for split in splits
         for each in split.classes or [split.folder]
     }
     listed: dict[str, _Listed] = {split.name: [] for split in splits}
     strays = []
     start = len(f"{str(root).rstrip(os.sep)}{os.sep}")
-    for file in dict.fromkeys(_files(root, splits)):
+    found = list(dict.fromkeys(files))
+    for file in [each for each in found if not is_exported_picture(each)] or found:
         parts = file[start:].split(os.sep)  # noqa: PTH206
         name = "/".join(parts)
         home = next(filter(None, (homes.get("/".join(parts[:k])) for k in (1, 2, 3))), None)
@@ -79,14 +140,22 @@ def _sort_out(root: Path, splits: list[SplitFolder]) -> tuple[dict[str, _Listed]
 
 def _read(
     root: Path,
+    files: Callable[[], Iterable[str]],
     folders: list[SplitFolder],
     images: Path | None,
     records: RecordWriter,
     progress: Progress,
 ) -> list[Split]:
     progress("listing images", 0)
-    listed, strays = _sort_out(root, folders)
+    listed, strays = _sort_out(root, files(), folders)
+    names = {*_class_names(folders).values()}
+    of_tables = {
+        folder.name: _label_by_table(root, folder, listed[folder.name], names)
+        for folder in folders
+        if not folder.classes
+    }
     classes = sorted({label for own in listed.values() for _, label in own if label})
+    descriptions = _descriptions(root / _WORDS, classes)
     total = sum(map(len, listed.values()))
     done = 0
     splits = []
@@ -95,9 +164,10 @@ def _read(
             part = part_of(progress, "measuring images", done / total, len(own) / total)
             sizes_wh, findings = _sizes(root, [name for name, _ in own], images, part)
             place = folder.folder.relative_to(root).as_posix()
-            items = _items(folder.name, place, own, classes, sizes_wh, records)
+            items = _items(folder.name, place, own, classes, descriptions, sizes_wh, records)
             categories = [Category(str(number), name) for number, name in enumerate(classes)]
-            findings += _renumbered(folder.name, own, classes)
+            findings += _renumbered(folder.name, own, classes) if folder.classes else []
+            findings += [*of_tables.get(folder.name, []), *_unread_boxes(root, folder)]
             splits.append(Split(folder.name, place, categories, items, findings=findings))
             done += len(own)
     if not splits:
@@ -115,22 +185,79 @@ def _read(
     return splits
 
 
+def _label_by_table(
+    root: Path, folder: SplitFolder, own: _Listed, classes: set[str]
+) -> list[Finding]:
+    """Give the images in `own` the classes that a table has for them. Report one that is no use."""
+    images = [name for name, _ in own]
+    labels, unread = {}, []
+    for file in tables_of(root, folder.name, folder.folder) if images else []:
+        heading, rows = rows_by_image(file, images)
+        if (
+            len(heading) > 1
+            and 2 * len(rows) >= len(images)
+            and "submission" not in file.name.lower()
+        ):
+            labels[file] = labels_in(heading, rows, classes)
+    found = [each for each in labels.values() if each]
+    if found and all(each == found[0] for each in found):
+        own[:] = [(name, found[0].get(name)) for name in images]
+        return []
+    for file in labels:
+        name = file.relative_to(root).as_posix()
+        cause = "another table differs" if labels[file] else "no single column names class folders"
+        message = (
+            f"{name} lists the images of {folder.name}, but {cause}, so they are shown without "
+            "labels. Keep one table, with each image's name and its class folder's."
+        )
+        unread.append(Finding("unread-labels", "warning", message, file=name))
+    return unread
+
+
+def _descriptions(file: Path, classes: list[str]) -> dict[str, str]:
+    """What Tiny ImageNet's classes mean: `n01443537`, a tab, and `goldfish`."""
+    with suppress(DatasetError, OSError):
+        if file.is_file():
+            lines = read_text(file, MAX_TABLE_BYTES).splitlines()
+            words = dict(line.split("\t", 1) for line in lines if "\t" in line)
+            return {name: words[name] for name in classes if name in words}
+    return {}
+
+
+def _unread_boxes(root: Path, folder: SplitFolder) -> list[Finding]:
+    files = [each / f"{each.name}_boxes.txt" for each in folder.classes[:1]]
+    names = [file.relative_to(root).as_posix() for file in files if file.is_file()]
+    message = "This is read as one label per image. To see its boxes, convert them to COCO or YOLO."
+    return [Finding("unread-boxes", "info", message, file=name) for name in names]
+
+
 def _items(
-    split: str, place: str, own: _Listed, classes: list[str], sizes_wh: Rows, records: RecordWriter
+    split: str,
+    place: str,
+    own: _Listed,
+    classes: list[str],
+    descriptions: dict[str, str],
+    sizes_wh: Rows,
+    records: RecordWriter,
 ) -> Items:
     """IDs are `train/cat/001`. The ending stays only where it tells two files apart."""
     prefix = "" if split == NO_SPLIT else f"{split}/"
     names = [prefix + name.removeprefix(f"{place}/") for name, _ in own]
     stems = [name.rpartition(".")[0] for name in names]
     uses, numbers = Counter(stems), {name: number for number, name in enumerate(classes)}
-    texts = [msgspec.json.encode({"file": name, "class": label}) for name, label in own]
+    more = {label: {"description": words} for label, words in descriptions.items()}
+    texts = [
+        msgspec.json.encode({"file": name, "class": label} | more.get(label or "", {}))
+        for name, label in own
+    ]
+    labels = np.array([numbers[label] if label else -1 for _, label in own])
     return Items(
         pa.array(
             [s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)], pa.string()
         ),
         sizes_wh,
         records.add(texts)[0],
-        labels=np.array([numbers[label] for _, label in own if label]) if own[0][1] else None,
+        labels=labels if labels.max() >= 0 else None,
         details={"file_name": pa.array([name for name, _ in own], pa.string())},
     )
 
@@ -198,17 +325,23 @@ def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) ->
         f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != NO_SPLIT
     }
     places = {f.name: len(f.folder.relative_to(data.source.root).parts) for f in folders}
+    flat = {folder.name for folder in folders if not folder.classes}
     images: dict[str, ImageFile] = {}
     classes, missing = set(), []
     listed = zip(rows.tolist(), zip_names(items.select([0, 1])), items.to_pylist(), strict=True)
     for done, (row, name, item) in enumerate(listed):
         progress("finding images", done / len(rows))
+        parts = PurePosixPath(name).parts
+        if item["category"] is not None:
+            depth = places[item["split"]]
+            if item["split"] in flat:  # its class is in a table, which the subset does not have
+                depth, parts = 1, (parts[0], portable(item["category"]), *parts[depth:])
+                name = "/".join(parts)
+            classes.add(parts[depth])
         try:
             images[above.get(item["split"], "") + name] = data.pixel_source.file(row)
         except DatasetError:
             missing.append(name)
-        if item["category"] is not None:
-            classes.add(PurePosixPath(name).parts[places[item["split"]]])
     if not images:
         raise DatasetError(f"{data.name}: none of the selected images was found. Put them back.")
     notes = [f"{counted(len(missing), 'image')} could not be found ({some_of(missing)})."]

@@ -23,6 +23,7 @@ from ...dataset.splits import Rows
 from ...errors import DatasetError
 from ..naming import entries, is_split_folder, portable, subfolders
 from ..packed import packed_fields
+from ..unpacked_exports import is_export_folder
 from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 
@@ -46,7 +47,10 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
     found: dict[str, dict[str, Path]] = {}
     splits = filter(is_split_folder, [] if asked else subfolders(folder))
-    places = [folder, *(each for each in splits if not _is_crowded(each))]
+    places = [
+        folder,
+        *(each for each in splits if not (_is_crowded(each) or is_export_folder(each))),
+    ]
     for entry in (entry for place in places for entry in entries(place, "*[iI][dD][xX]*")):
         for file in entries(entry, "*") if entry.is_dir() else [entry]:
             if _NAME.fullmatch(entry.name) and (name := _NAME.fullmatch(file.name)):

@@ -15,6 +15,7 @@ from ...dataset.source import Progress, Source, Subset
 from ...dataset.splits import Split
 from ...errors import DatasetError
 from ..broken_files import BrokenFiles
+from ..export_names import without_paths_in
 from ..naming import NO_SPLIT, portable, subfolders
 from ..packed import ORIGINS, by_file, origins, packed_fields
 from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
@@ -139,5 +140,6 @@ def _table(places: dict[Path, list[int]]) -> Iterator[bytes]:
         with opened(path) as file:
             parts.append(file.read().take(rows))
     sink = pa.BufferOutputStream()
-    parquet.write_table(pa.concat_tables(parts, promote_options="permissive"), sink)
+    table = pa.concat_tables(parts, promote_options="permissive")
+    parquet.write_table(without_paths_in(table), sink)
     yield sink.getvalue().to_pybytes()

@@ -50,9 +50,12 @@ def opened(path: Path) -> Iterator[Any]:
     from pyarrow import parquet
 
     try:
-        with parquet.ParquetFile(
-            path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
-        ) as file:
+        with (
+            pa.OSFile(bytes(path)) as source,  # Arrow takes only UTF-8 as text
+            parquet.ParquetFile(
+                source, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            ) as file,
+        ):
             yield file
     except (pa.ArrowException, OSError, ValueError) as error:
         with path.open("rb") as stream:

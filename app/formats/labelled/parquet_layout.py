@@ -16,6 +16,7 @@ from ..naming import (
     split_rank,
     subfolders,
 )
+from ..unpacked_exports import is_export_folder
 
 _PATTERN = "*.[pP][aA][rR][qQ][uU][eE][tT]"
 _SHARD = re.compile(r"(.*?)[-_]?(\d{4,5})(?:-of-(\d{5})(?:-[0-9a-f]+)?)?")
@@ -45,7 +46,8 @@ def parquet_files(path: Path) -> list[Path]:
     """Return the file itself, or those in the folder and in its splits' folders."""
     if not path.is_dir():
         return [path] if path.match(_PATTERN) else []
-    places = [path, *filter(is_split_folder, subfolders(path))]
+    splits = filter(is_split_folder, subfolders(path))
+    places = [path, *(each for each in splits if not is_export_folder(each))]
     return [file for place in places for file in entries(place, _PATTERN) if not file.is_dir()]
 
 

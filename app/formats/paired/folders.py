@@ -13,7 +13,7 @@ from ...dataset.letter_case import on_disk
 from ...errors import DatasetError
 from ..naming import is_shown, is_split_folder, split_in
 from ..text import check_size
-from ..unpacked_exports import FOLDER_MARK, is_export_folder
+from ..unpacked_exports import is_export_folder
 
 MAX_FILE_BYTES = 16 << 20
 ANNOTATION_FOLDER = re.compile(
@@ -22,7 +22,7 @@ ANNOTATION_FOLDER = re.compile(
 )
 _IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
 _VOC_ROOT = re.compile(rb"<annotation[\s>]")
-_ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data", FOLDER_MARK)
+_ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data")
 _DEPTH = 3
 _SAMPLES = 32  # of each folder's files
 _MAX_TRIES = 1024  # to find that many which are not empty

@@ -6,6 +6,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from ...dataset.splits import Finding
+from ...words import readable
 from .folders import Tree
 
 UNLISTED = "unlisted"  # the split of the images that no list names
@@ -73,11 +74,6 @@ class Listing:
         if split:
             own = (entry for entry in self.entries if split in entry.splits)
             self.entries = [Entry(entry.image, entry.annotations, [split]) for entry in own]
-
-
-def readable(text: str) -> str:
-    """Return a file name as valid Unicode, which the tables need and a name need not be."""
-    return text if text.isascii() else os.fsencode(text).decode(errors="replace")
 
 
 def folder_of(file: str) -> str:
