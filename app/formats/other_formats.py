@@ -34,17 +34,17 @@ def with_other_formats(source: Source, image_count: int) -> Source:
     """
     if not source.path.is_dir() or source.format not in ("coco", "yolo", "voc"):
         return source
+    samples = [each for each in _annotation_files(source.path) if each[0] != source.format]
     found: dict[str, Path] = {}
-    for format, file in _annotation_files(source.path):
-        if format == source.format:
-            continue
+    for format, file in samples:
         found.setdefault(format, file)
-        if file.suffix.lower() in (".txt", ".xml") and _count_like(file) > image_count + 1:
-            logging.getLogger("anchorscope").warning(
-                f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} has "
-                f"{format.upper()} labels for more images. To open those, give {found[format]}."
-            )
-            break
+    # One more file may be the list of classes.
+    larger = (each for each in samples if _count_like(each[1]) > image_count + 1)
+    for format, file in islice(larger, 1):
+        logging.getLogger("anchorscope").warning(
+            f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} has "
+            f"{format.upper()} labels for more images. To open those, give {found[format]}."
+        )
     return replace(source, alternatives=[*dict.fromkeys([*source.alternatives, *found.values()])])
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..dataset.decoding import IMAGE_SUFFIXES
 from ..dataset.source import Source
 from ..errors import DatasetError
-from .coco.layout import is_named_as_coco
+from .coco.layout import lies_as_in_a_zip
 from .labelled import cifar, folders, npz
 from .labelled.folder_layout import (
     CLASS_LIST,
@@ -53,7 +53,7 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
     if not (found or exported):
         refuse_other_formats(path)
     own = _without_exports(path, found)
-    if not own and path.is_dir() and not (exported and is_named_as_coco(exported.files[0])):
+    if not own and path.is_dir() and not (exported and lies_as_in_a_zip(exported.files[0])):
         # Class folders are the weakest evidence: many other datasets look like them.
         found |= _search_for_classes(path, images, _WRAPPER_DEPTH)
         own = _without_exports(path, found)
@@ -118,7 +118,7 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
 
 
 def _may_wrap(source: Source) -> bool:
-    return is_exported(source) and not is_named_as_coco(source.files[0])
+    return is_exported(source) and not lies_as_in_a_zip(source.files[0])
 
 
 def _holds_more_than_images(folder: Path) -> bool:

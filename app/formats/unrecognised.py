@@ -7,7 +7,7 @@ from pathlib import Path
 from ..dataset.decoding import IMAGE_SUFFIXES
 from ..errors import DatasetError
 from ..words import some_of
-from .labelled.folder_layout import has_images, is_home
+from .labelled.folder_layout import CLASS_LIST, has_images, is_home, is_project_folder
 from .naming import entries, is_split_folder, subfolders
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
@@ -96,5 +96,10 @@ def _of_folder(folder: Path, files: list[Path]) -> str:
         return (
             f"no dataset was recognised: it holds {held}{plural} {some_of(archives)}. "
             f"Unpack {them} first."
+        )
+    if parts := [child.name for child in children if is_project_folder(child)]:
+        return (
+            f"no dataset was recognised: with {some_of(parts)}, it looks like a project's folder. "
+            f"If its folders are classes, list them in {CLASS_LIST} there."
         )
     return "no dataset was recognised."

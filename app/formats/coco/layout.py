@@ -85,7 +85,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _without_exports(found: list[Path]) -> list[Path]:
-    """Where there are only exports, the oldest stays, with the other splits that are named like it."""
+    """Where all are exports, the oldest stays, with the other splits that are named like it."""
     if own := [file for file in found if not is_export(file)]:
         return own
 
@@ -182,25 +182,31 @@ def json_files(folder: Path) -> list[Path]:
     children = subfolders(folder)
     apart = [child for child in children if _ANNOTATION_FOLDER.fullmatch(child.name)]
     files = [file for child in apart for file in entries(child, _JSON)]
-    if not files:  # only then, since a split's folder may hold a million images
-        by_split = {child: json_files(child) for child in filter(is_split_folder, children)}
-        by_split[folder] = entries(folder, _JSON)
-        # Where each split has `annotations`, one that copies another's images has leaked instead.
-        is_mixed = any(file.parent == child for child, own in by_split.items() for file in own)
-        files = [
-            file
-            for child, own in by_split.items()
-            if child != folder and not (own and is_mixed and _is_unpacked(child, own))
-            for file in own
-        ]
+    at_the_top = entries(folder, _JSON)
+    if all(map(is_export, files)):  # only then, since a split's folder may hold a million images
+        in_splits = _in_split_folders(folder, children, has_own=bool(at_the_top))
         # A folder with a namesake of a split's file is a split too, whatever it is called.
-        places = {Path(*file.relative_to(folder).parts[1:]) for file in files}
-        files = sorted({*files, *(child / place for child in children for place in places)})
-    return [file for file in [*files, *entries(folder, _JSON)] if file.is_file()]
+        own = [file for file in in_splits if not is_export(file)] or in_splits
+        places = {Path(*file.relative_to(folder).parts[1:]) for file in own}
+        files = sorted(
+            {*files, *in_splits, *(each / place for each in children for place in places)}
+        )
+    return [file for file in [*files, *at_the_top] if file.is_file()]
 
 
-def _is_unpacked(child: Path, files: list[Path]) -> bool:
-    return files[0].parent != child and is_export_folder(child, around=child.parent)
+def _in_split_folders(folder: Path, children: list[Path], has_own: bool) -> list[Path]:
+    """Return the JSON files of the splits' folders, but not of an export that is named as one.
+
+    An export keeps them in `annotations`. Where every split does, one that copies another's images
+    has leaked instead.
+    """
+    by_split = {child: json_files(child) for child in filter(is_split_folder, children)}
+    apart = [child for child, own in by_split.items() if own and own[0].parent != child]
+    if has_own or any(own for child, own in by_split.items() if child not in apart):
+        for child in apart:
+            if is_export_folder(child, around=folder):
+                del by_split[child]
+    return [file for own in by_split.values() for file in own]
 
 
 def _is_candidate(file: Path) -> bool:
@@ -211,6 +217,13 @@ def _is_candidate(file: Path) -> bool:
 def is_named_as_coco(file: Path) -> bool:
     """Return whether the name alone makes a file COCO's, as `instances_val.json` does."""
     return file.suffix.lower() == ".json" and file.name.lower().lstrip("_").startswith(_USUAL_NAMES)
+
+
+def lies_as_in_a_zip(file: Path) -> bool:
+    """Return whether a file is named and placed as an export's zip has it, with its images."""
+    if is_annotation_folder(file.parent.name):
+        return (file.parent.parent / subject_of(file)).is_dir()
+    return file.name == "_annotations.coco.json"
 
 
 def _looks_like_coco(file: Path) -> bool:

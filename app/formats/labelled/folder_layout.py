@@ -72,11 +72,11 @@ def may_be_class(folder: Path) -> bool:
 def _class_candidates(parent: Path, root: Path, listed: set[str] | None) -> list[Path]:
     """Return a folder's subfolders, without exports and the parts of a project around them.
 
-    `logs` or `models` may be a class too, if it holds images and few others are named so.
+    `raw` or `logs` may be a class too, if it holds images and few others are named so.
     """
     folders = [each for each in subfolders(parent) if not is_export_folder(each, around=root)]
     doubtful = [f for f in folders if is_project_folder(f) and not _is_listed([f], listed)]
-    if not doubtful:
+    if not doubtful or (len(doubtful) == 1 and all(map(has_images, folders[:_SAMPLED_FOLDERS]))):
         return folders
     is_project = 2 * len(doubtful) >= len(folders) or _has_code(parent)
     if parent == root and not is_split_folder(root) and is_project:
@@ -127,7 +127,8 @@ def split_folders(root: Path) -> list[SplitFolder]:
 
 def _is_mostly_project(root: Path, classes: list[Path]) -> bool:
     """Whether a folder has at least as many parts of a project as would-be classes."""
-    return sum(map(is_project_folder, subfolders(root))) >= len(classes)
+    others = (each for each in subfolders(root) if each not in classes)
+    return sum(is_project_folder(f) and not is_tool_folder(f.name) for f in others) >= len(classes)
 
 
 def _top(root: Path, folder: Path) -> str:

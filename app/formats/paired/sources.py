@@ -1,7 +1,7 @@
 """The `Source` of a paired dataset. Its many files are listed once, and only when it is opened."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -64,7 +64,14 @@ def paired_source(
 
 
 def _without_exports(listing: Listing) -> Listing:
-    own = [e for e in listing.entries if e.annotations or not is_exported_picture(e.file)]
+    """A picture that has a label file to itself is the dataset's, whoever made it."""
+    uses = Counter(entry.annotations for entry in listing.entries)
+    own = [
+        entry
+        for entry in listing.entries
+        if (entry.annotations and uses[entry.annotations] == 1)
+        or not is_exported_picture(entry.image or "")
+    ]
     return replace(listing, entries=own)
 
 

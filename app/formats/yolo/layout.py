@@ -47,7 +47,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         configs = configs_near(tree)
         if any(each.names != configs[0].names for each in configs):
             rivals, configs = configs, []
-    if not (config := _choose(tree, configs, folder)):
+    if not (config := _choose(tree, configs, folder, is_named=bool(name and not split))):
         return None
     if rivals:
         config = replace(config, findings=(*config.findings, _disagreement(tree, rivals)))
@@ -80,13 +80,16 @@ def _disagreement(tree: Tree, configs: list[Config]) -> Finding:
     return Finding("missing-names", "warning", message, file=names[0])
 
 
-def _choose(tree: Tree, configs: list[Config], folder: Path) -> Config | None:
-    """The config to go by, or None if `folder` is no YOLO dataset, nor a part of one."""
+def _choose(tree: Tree, configs: list[Config], folder: Path, is_named: bool) -> Config | None:
+    """The config to go by, or None if `folder` is no YOLO dataset, nor a part of one.
+
+    `is_named` says that the user gave a file that only YOLO has.
+    """
     labelled = _has_labels(tree, folder)
     if not configs:
         config = read_darknet(tree, folder) if labelled else None
         # Labels that were converted from VOC often lie beside the XML, which has the names.
-        if config and not config.names and tree.has_voc(folder):
+        if config and not (config.names or is_named) and tree.has_voc(folder):
             return None
         return config
     for config in configs:

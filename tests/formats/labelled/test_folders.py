@@ -1,6 +1,7 @@
 """A folder for each class."""
 
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import anchorscope
 from anchorscope import DatasetError
 from anchorscope.sharing.saved.flags import add_flags
 from tests.formats.labelled.containers import labels_of, reopened, write_folders
+from tests.formats.paired import write
 from tests.samples import CocoFolder, codes, ids
 
 LAYOUTS = {
@@ -130,3 +132,61 @@ def test_a_table_names_the_files_and_a_sheet_keeps_photos_large(tmp_path):
     anchorscope.export(data.where("category=dog"), tmp_path / "a.png")
     with Image.open(tmp_path / "a.png") as sheet:
         assert (440 * 220, (0, 255, 0)) in sheet.getcolors(1 << 16)
+
+
+def tiny_imagenet(root):
+    train = [f"train/{name}/images/{name}_0.JPEG" for name in ("n01", "n02")]
+    others = ["val/images/val_0.JPEG", "val/images/val_1.JPEG", "test/images/test_0.JPEG"]
+    texts = {
+        "train/n01/n01_boxes.txt": "n01_0.JPEG\t0\t10\t63\t58\n",
+        "train/n02/n02_boxes.txt": "n02_0.JPEG\t0\t10\t63\t58\n",
+        "val/val_annotations.txt": "val_0.JPEG\tn02\t0\t0\t63\t63\nval_1.JPEG\tn01\t0\t0\t9\t9\n",
+        "wnids.txt": "n02\nn01\n",
+        "words.txt": "n00\tentity\nn01\tgoldfish, Carassius auratus\nn02\ttabby\n",
+    }
+    return write(root, dict.fromkeys([*train, *others]) | texts)
+
+
+def test_tiny_imagenet(tmp_path):
+    root = tiny_imagenet(tmp_path / "tiny-imagenet-200")
+    data = anchorscope.open(root)
+    assert (labels_of(data), codes(data)) == (["n01", "n02", "n02", "n01", None], ["unread-boxes"])
+    assert b'"description":"tabby"' in data.index.record(data.index.items["record"][2].as_py())
+    val = anchorscope.open(root / "val")
+    assert (ids(val.items), labels_of(val)) == (["val/val_0", "val/val_1"], ["n02", "n01"])
+
+    anchorscope.export(data.where("split=val"), tmp_path / "val.zip")
+    shutil.unpack_archive(tmp_path / "val.zip", tmp_path / "val-only")
+    assert ids(anchorscope.open(tmp_path / "val-only").items) == ["val/n01/val_1", "val/n02/val_0"]
+
+    write(root, {"val/val_annotations.txt": "val_0.JPEG\tn01\n"})
+    assert labels_of(anchorscope.open(root))[2:4] == ["n01", None]
+    for name, stem in (("n01", "val_1"), ("n02", "val_0")):
+        (root / "val" / name).mkdir()
+        (root / f"val/images/{stem}.JPEG").rename(root / f"val/{name}/{stem}.JPEG")
+    assert labels_of(anchorscope.open(root))[2:4] == ["n01", "n02"]
+
+
+@pytest.mark.parametrize(
+    ("classes", "table", "text", "wanted"),
+    [
+        (
+            "n1 n2",
+            "LOC_val_solution.csv",
+            "ImageId,PredictionString\na,n2 1 2 3 4\nb,n1 1 2",
+            "n2 n1",
+        ),
+        ("0 1", "Val.csv", "Width,Roi.X1,ClassId,Path\n53,0,1,Val/a.png\n42,1,0,Val/b.png", "1 0"),
+        ("00 01", "val/GT.csv", "\ufeffFilename;Width;Id\r\nA.PNG;53;1\r\nb.png;42;0\r\n", "01 00"),
+        ("cat dog", "val.txt", "val/a.png dog\nval/b.png bird", "dog bird"),
+        ("n1 n2", "val.txt", "a.png 1\nb.png 0", None),
+        ("0 1", "val.csv", "a.png,0,1\nb.png,1,1", None),
+    ],
+)
+def test_a_table_gives_the_classes_of_a_flat_split(tmp_path, classes, table, text, wanted):
+    train = [f"train/{name}/1.png" for name in classes.split()]
+    data = anchorscope.open(
+        write(write_folders(tmp_path, [*train, "val/a.png", "val/b.png"]), {table: text})
+    )
+    assert labels_of(data)[2:] == (wanted.split() if wanted else [None, None])
+    assert ("unread-labels" in codes(data)) == (not wanted)
