@@ -12,6 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import anchorscope
+from anchorscope.sharing.saved.transfer import export_saved
 from anchorscope.web.application import create_app
 from tests.samples import ids
 from tests.sharing.saving import NO_WORK, Page, edit, serve, work_of, write_split
@@ -154,6 +155,7 @@ def test_work_under_a_numbered_name_goes_to_its_dataset_in_either_order(store, t
     _, pages = serve(*trains[::order])
     assert [page.work for page in pages] == [work_of("a"), work_of("b")][::order]
     assert [Page(path).work for path in trains] == [work_of("a"), work_of("b")]
+    assert [view["name"] for view in json.loads(export_saved("train-2"))["views"]] == ["b view"]
 
 
 def test_work_with_no_box_goes_where_the_release_showed_it(store, trains):

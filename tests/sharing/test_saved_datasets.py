@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import anchorscope
+from anchorscope.errors import SavedError
 from anchorscope.formats.arrays import open_arrays
 from anchorscope.sharing.saved.flags import add_flags, flagged
 from anchorscope.sharing.saved.transfer import export_saved
@@ -112,6 +113,24 @@ def test_a_dataset_that_is_labelled_anew_keeps_its_work(first, write):
 
     edit(write(first, 1), shift)
     assert Page(first).work == (["a view"], {("1", None): "a image"}, ["a object"])
+
+
+def test_the_same_images_with_other_boxes_and_categories_are_another_dataset(first):
+    def other_task(document):
+        document["categories"][0]["name"] = "number plate"
+        for entry in document["annotations"]:
+            entry["bbox"] = [60, 60, 3, 3]
+
+    edit(first, other_task)
+    assert Page(first).work == NO_WORK
+
+
+def test_a_moved_dataset_is_read_where_nothing_can_be_written(first, tmp_path, monkeypatch):
+    def refuse():
+        raise SavedError("read-only")
+
+    monkeypatch.setattr("anchorscope.sharing.saved.scope.writing", refuse)
+    assert Page(move(first, tmp_path / "moved")).work == work_of("a")
 
 
 def test_a_dataset_that_changes_bit_by_bit_keeps_its_views(first, tmp_path):

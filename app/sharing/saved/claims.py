@@ -14,7 +14,7 @@ import numpy as np
 
 from .database import as_json, new_id
 from .fingerprints import NOWHERE, locate
-from .identity import Identity, Recognised
+from .identity import Identity
 from .records import Flag, columns
 
 # What another dataset of the name has deleted meanwhile is not deleted for this one.
@@ -23,28 +23,33 @@ _FIRST_DELETION = "(SELECT id FROM deletions WHERE id = deletion AND deletions.d
 
 @dataclass(frozen=True)
 class NamedWork:
-    """All that came with one name, claimed or not."""
+    """What came with one name and a dataset lacks, with the stored splits that have it."""
 
     name: str
+    is_begun: bool  # the dataset has other flags that came with the name
     flags: dict[int, Flag]  # by origin
     flag_owners: dict[int, set[str | None]]
     view_owners: dict[str, set[str | None]]
 
     @classmethod
-    def read(cls, database: sqlite3.Connection, name: str) -> "NamedWork":
-        work = cls(name, {}, {}, {})
+    def read(cls, database: sqlite3.Connection, name: str, splits: list[str]) -> "NamedWork":
+        parameters = {"name": name, "splits": as_json(splits)}
+        named = "dataset = :name AND origin IS NOT NULL"
+        own = "IN (SELECT value FROM json_each(:splits))"
+        held = f"SELECT origin FROM flags WHERE {named} AND +split {own}"
+        work = cls(name, bool(database.execute(held, parameters).fetchone()), {}, {}, {})
         for origin, *fields in database.execute(
-            f"SELECT origin, {columns(Flag)} FROM flags "
-            "WHERE dataset = ? AND origin IS NOT NULL ORDER BY key",
-            [name],
+            f"SELECT origin, {columns(Flag)} FROM flags WHERE {named} AND origin NOT IN ({held})",
+            parameters,
         ):
             flag = Flag(*fields)
             work.flags.setdefault(origin, flag)
             work.flag_owners.setdefault(origin, set()).add(flag.split)
+        views = f"FROM views LEFT JOIN json_each(splits) AS owner WHERE {named}"
         for origin, split in database.execute(
-            "SELECT origin, value FROM views LEFT JOIN json_each(splits) "
-            "WHERE dataset = ? AND origin IS NOT NULL",
-            [name],
+            f"SELECT origin, owner.value {views} "
+            f"AND origin NOT IN (SELECT origin {views} AND owner.value {own})",
+            parameters,
         ):
             work.view_owners.setdefault(origin, set()).add(split)
         return work
@@ -96,9 +101,7 @@ def possible_names(database: sqlite3.Connection, identity: Identity) -> Iterator
             yield name, count
 
 
-def claim_of(
-    identity: Identity, found: Recognised, claimed_at: dict[str, float], work: NamedWork
-) -> Claim | None:
+def claim_of(identity: Identity, claimed_at: dict[str, float], work: NamedWork) -> Claim | None:
     """Return what the dataset is yet to get of a name's work, or None if that is another's.
 
     `claimed_at` has the time at which each stored split was made.
@@ -108,20 +111,22 @@ def claim_of(
     split = names.index(work.name) if work.name in names else None
     flags = list(work.flags.values())
     items, _ = locate(data, flags, split, "" if split is None else index.split_names[split])
-    is_telling = np.array([bool(flag.box) or flag.image.startswith("pixels ") for flag in flags])
+    is_telling = np.array(
+        [bool(flag.box) or flag.image.startswith("pixels ") for flag in flags], np.bool_
+    )
     if is_part := is_of_whole(identity, work.name):
         items = _in_own_split(identity, flags, items)
     is_own_name = work.name == first_name(identity)
-    is_proven = bool(flags) and (items[is_telling] != NOWHERE).any()
-    if not (is_proven or (is_own_name and (identity.given_name or not is_telling.any()))):
+    is_proven = work.is_begun or (items[is_telling] != NOWHERE).any()
+    if not (is_proven or (is_own_name and not is_telling.any())):
         return None
 
     changed_at = identity.changed_at
 
     def is_copied(owners: set[str | None]) -> bool:
-        if None in owners or not owners.isdisjoint(found.splits):
-            return False
-        return changed_at < min(claimed_at[str(owner)] for owner in owners)
+        return None not in owners and changed_at < min(
+            claimed_at.get(str(owner), 0) for owner in owners
+        )
 
     located = {
         origin: int(index.item_splits[item])

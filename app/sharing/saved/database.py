@@ -89,10 +89,9 @@ def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def revision() -> str:
+def revision_in(database: sqlite3.Connection) -> str:
     """Return a text that changes with every write."""
-    with reading() as database:
-        return str(database.execute("SELECT stamp FROM revision").fetchone()[0])
+    return str(database.execute("SELECT stamp FROM revision").fetchone()[0])
 
 
 @contextmanager

@@ -129,7 +129,13 @@ class Likeness:
 
     @property
     def _pixels(self) -> int:
-        """Blank images are alike in any dataset, so a checksum that repeats does not count."""
+        """Count the images that are the same, unless they are labelled for another task.
+
+        Blank images are alike in any dataset, so a checksum that repeats does not count.
+        """
+        boxed = [pair for pair in self.pairs if pair.iou is not None]
+        if boxed and not (self._boxes(_SAME_BOX) or any(pair.has_category for pair in boxed)):
+            return 0
         uses = Counter(image.checksum for image in self.sample)
         return sum(uses[pair.image.checksum] == 1 for pair in self.pairs if pair.has_pixels)
 

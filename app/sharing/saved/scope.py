@@ -11,6 +11,7 @@ import numpy as np
 
 from ...dataset.dataset import Dataset
 from ...dataset.splits import Rows
+from ...errors import SavedError
 from .claims import (
     Claim,
     NamedWork,
@@ -20,7 +21,7 @@ from .claims import (
     possible_names,
     store_claim,
 )
-from .database import as_json, reading, revision, writing
+from .database import as_json, reading, revision_in, writing
 from .fingerprints import NOWHERE, locate
 from .identity import Identity, Recognised, folder_name, store_split, stored_splits
 from .records import Flag
@@ -82,48 +83,55 @@ class _Opening:
 
     def scope(self) -> DatasetScope:
         with self._lock:
-            if self._last and self._last.revision != revision():
-                self._last = None
+            with reading() as database:
+                if self._last and self._last.revision != revision_in(database):
+                    self._last = None
             while self._last is None:
                 self._last = self._read()
             return self._last
 
     def _read(self) -> DatasetScope | None:
-        """Return None if it had to write. Comparing is slow, so no transaction is open for it."""
+        """Return None to be asked again. Comparing is slow, so no transaction is open for it."""
         identity = self._identity
         with reading() as database:
-            [stamp] = database.execute("SELECT stamp FROM revision").fetchone()
+            stamp = revision_in(database)
             all_stored = stored_splits(database)
             possible = list(possible_names(database, identity))
+        found = identity.recognise(all_stored)
+        with reading() as database:
             new = {
-                key: NamedWork.read(database, key[0])
+                key: NamedWork.read(database, key[0], list(found.splits))
                 for key in possible
                 if key not in self._fitting
             }
-        found = identity.recognise(all_stored)
-        claimed_at = {stored.id: stored.created for stored in all_stored}
-        claims = {key: claim_of(identity, found, claimed_at, work) for key, work in new.items()}
-        self._fitting |= {key: claim is not None for key, claim in claims.items() if not claim}
-        if (pending := list(filter(None, claims.values()))) or found.changed:
-            self._write(stamp, found, pending)
-            return None
-
-        # Orphans stay unclaimed, since they may be another dataset's.
-        with reading() as database:
             claimed = database.execute(
                 "SELECT DISTINCT dataset FROM flags WHERE origin IS NOT NULL "
                 "AND split IN (SELECT value FROM json_each(?))",
                 [as_json(list(found.splits))],
-            )
-            fitting = [key[0] for key in possible if self._fitting[key]]
-            view_names = {*fitting, *(name for [name] in claimed)} or {first_name(identity)}
+            ).fetchall()
+            if new and revision_in(database) != stamp:
+                return None
+        claimed_at = {stored.id: stored.created for stored in all_stored}
+        claims = {key: claim_of(identity, claimed_at, work) for key, work in new.items()}
+        self._fitting |= {key: claim is not None for key, claim in claims.items() if not claim}
+        if (pending := list(filter(None, claims.values()))) or found.changed:
+            try:
+                self._write(stamp, found, pending)
+                return None
+            except SavedError:  # in a read-only home, what is known already can still be read
+                if pending:
+                    raise
+
+        # Orphans stay unclaimed, since they may be another dataset's.
+        fitting = [key[0] for key in possible if self._fitting[key]]
+        view_names = {*fitting, *(name for [name] in claimed)} or {first_name(identity)}
         names = [name for name in view_names if not is_of_whole(identity, name)]
         return DatasetScope(identity, found, Scope([*found.splits], names, [*view_names]), stamp)
 
     def _write(self, stamp: str, found: Recognised, claims: list[Claim]) -> None:
         own = self._identity.own_splits(found) if claims else {}
         with writing() as database:
-            if database.execute("SELECT stamp FROM revision").fetchone()[0] != stamp:
+            if revision_in(database) != stamp:
                 return  # another server may have done the same
             for stored in found.changed:
                 store_split(database, stored)

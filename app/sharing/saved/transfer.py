@@ -18,7 +18,7 @@ from .fingerprints import NOWHERE, locate
 from .flags import flagged, flags_in, insert_flags
 from .identity import store_split, stored_splits
 from .records import Flag, SavedView, StoredSplit
-from .scope import Scope, adding_to, scope_of
+from .scope import adding_to, scope_of
 from .views import insert_view, views_in
 
 FORMAT_VERSION = 2  # version 1 has no splits
@@ -51,9 +51,11 @@ def export_saved(of: Dataset | str | None) -> bytes:
     with reading() as database:
         splits = stored_splits(database)
         scope = known.scope if known else None
-        if isinstance(of, str):
-            scope = Scope([split.id for split in splits if of in split.names], [of], [of])
         views, flags = views_in(database, scope), list(flags_in(database, scope).values())
+    if isinstance(of, str):
+        named = {split.id for split in splits if of in split.names}
+        views = [view for view in views if view.dataset == of or named.intersection(view.splits)]
+        flags = [flag for flag in flags if flag.dataset == of or flag.split in named]
     used = {flag.split for flag in flags} | {key for view in views for key in view.splits}
     document = {
         "anchorscope": FORMAT_VERSION,
