@@ -92,7 +92,7 @@ export function deleteSaved(path, params) {
 export async function importSaved(file, where) {
   const here = source.address(
     "saved.json",
-    new URLSearchParams({ only_own: String(where === "if its own") }),
+    new URLSearchParams({ only_own: String(where !== "here") }),
   );
   const result = await upload(where === "as named" ? `${root}/api/saved` : here, file);
   refreshSaved();
