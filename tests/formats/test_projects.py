@@ -186,7 +186,7 @@ def contents(path):
     return data.format, data.items["id"].to_pylist(), data.index.category_names, codes(data)
 
 
-@pytest.mark.filterwarnings("ignore:The subset has no val")
+@pytest.mark.filterwarnings("ignore:The subset has no val", "ignore:A model would be validated")
 @pytest.mark.parametrize("kind", ["coco", "yolo", "voc", "folders"])
 def test_no_export_changes_what_a_folder_opens_as(tmp_path, kind):
     wrapper = tmp_path / "download"

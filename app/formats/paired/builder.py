@@ -14,9 +14,10 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress
 from ...dataset.splits import Category, Finding, Items, Objects, Severity, Split
 from ...errors import DatasetError
+from ...words import readable
 from ..loose import measure
 from ..naming import split_rank
-from .listing import Entry, Listing, readable
+from .listing import Entry, Listing
 
 MAX_VALUE = 1e9  # of any number in an annotation file, so that no area overflows
 STAND_IN_WH = (640, 640)

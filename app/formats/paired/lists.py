@@ -7,10 +7,11 @@ from pathlib import Path
 from unicodedata import normalize
 
 from ...dataset.letter_case import folded
+from ...words import readable
 from ..naming import NO_SPLIT, split_named, split_rank
 from ..text import decode_text
 from .folders import Tree
-from .listing import UNLISTED, Entry, Listing, readable, stem_of
+from .listing import UNLISTED, Entry, Listing, stem_of
 from .pairing import place_of
 
 MAX_LIST_BYTES = 256 << 20

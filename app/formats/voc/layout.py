@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ...dataset.letter_case import on_disk
 from ...dataset.source import Source
+from ...words import readable
 from ..naming import split_named
 from ..paired.folders import Tree, contents, looks_like_voc
-from ..paired.listing import Listing, readable
+from ..paired.listing import Listing
 from ..paired.lists import lists_in, split_by_lists
 from ..paired.pairing import pair_by_name
 from ..paired.sources import paired_source

@@ -10,9 +10,10 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, no_progress, part_of
 from ...dataset.splits import MAX_SIDE, Category, Finding, Split
 from ...errors import DatasetError
+from ...words import readable
 from ..naming import NO_SPLIT
 from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
-from ..paired.listing import UNLISTED, Entry, Listing, base_name, readable, stem_of
+from ..paired.listing import UNLISTED, Entry, Listing, base_name, stem_of
 from .document import Document, XmlError, fields, parse
 from .objects import VocObject, number_in, read_object
 

@@ -9,9 +9,10 @@ from typing import Any
 from ...dataset.letter_case import on_disk
 from ...dataset.splits import Finding
 from ...errors import DatasetError
+from ...words import readable
 from ..naming import split_in
 from ..paired.folders import Tree
-from ..paired.listing import base_name, readable
+from ..paired.listing import base_name
 from ..text import decode_text
 from .plain_yaml import parse_plain
 
