@@ -7,6 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import anchorscope
+from anchorscope.dataset.remote import fetching
+from anchorscope.dataset.remote.stores import Stamp
+from anchorscope.dataset.urls import Url
 from anchorscope.web.tokens import tokens_for
 
 
@@ -29,6 +32,15 @@ def test_an_edit_that_keeps_the_size_is_read(coco, site):
     assert "dog" in anchorscope.open(url).categories["name"].to_pylist()
     coco.file.write_text(coco.file.read_text().replace('"dog"', '"fox"'))
     assert "fox" in anchorscope.open(url).categories["name"].to_pylist()
+
+
+def test_an_image_is_kept_only_while_the_program_runs(coco, site, monkeypatch):
+    image = fetching.RemoteFile(Url.parse(f"{site}/a.jpg"), Stamp(3, ""))
+    (coco.root / "a.jpg").write_bytes(b"old")
+    assert image.open().read() == b"old"
+    (coco.root / "a.jpg").write_bytes(b"new")
+    monkeypatch.setattr(fetching, "_THIS_RUN", "the next")
+    assert image.open().read() == b"new"
 
 
 def test_another_query_is_another_dataset_with_its_own_tokens(coco, site):
