@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 import anchorscope
 from anchorscope.errors import SavedError
 from anchorscope.formats.arrays import open_arrays
+from anchorscope.sharing.saved import identity
 from anchorscope.sharing.saved.flags import add_flags, flagged
 from anchorscope.sharing.saved.transfer import export_saved
 from anchorscope.web.application import create_app
@@ -153,6 +155,28 @@ def test_a_copy_does_not_keep_the_work_of_its_moved_original(first, tmp_path, wa
     assert (Page(copy).work == work_of("b")) == was_opened
     assert Page(moved).work == work_of("a")
     assert Page(copy).work == work_of("b")
+
+
+def test_a_copy_that_reuses_the_inode_of_a_deleted_folder_takes_nothing(
+    first, tmp_path, monkeypatch
+):
+    inode = identity._inode(first / "_annotations.coco.json")
+    moved = move_to_another_disk(first, tmp_path / "moved")
+    assert Page(moved).work == work_of("a")
+    time.sleep(0.02)  # the file system's clock is coarse
+    copy = shutil.copytree(moved, tmp_path / "copy")
+    with monkeypatch.context() as patch:
+        patch.setattr(identity, "_inode", lambda file: inode)
+        assert Page(copy).work == NO_WORK
+    assert Page(moved).work == work_of("a")
+
+
+def test_two_datasets_that_swap_their_paths_keep_their_work(first, tmp_path):
+    Page(second := write_split(tmp_path / "b" / "train", 2)).do_work("b")
+    aside = move(first, tmp_path / "aside")
+    move(second, first)
+    move(aside, second)
+    assert (Page(first).work, Page(second).work) == (work_of("b"), work_of("a"))
 
 
 def test_work_stays_at_its_path_when_the_folder_becomes_the_backup(first, tmp_path):

@@ -71,17 +71,8 @@ def locate(
     has_image = np.array(image_fingerprints(index, items.clip(0)), object) == images
     items[~(has_image & within[items])] = NOWHERE
     if index.pixels is None and (lost := items == NOWHERE).any():
-        names = index.items["file_name"]
         wanted = [names_in_split(data, split or 0, name, folder) for name in images[lost]]
-        rows = np.flatnonzero(within)
-        found = np.full(len(wanted), NOWHERE)
-        for spelling in zip(*wanted, strict=True):
-            places = _by_file_name(names.take(rows), list(spelling))
-            found = np.where(found == NOWHERE, np.append(rows, NOWHERE)[places], found)
-        # An image may go to another split. But where each numbers its own, that is another image.
-        if (found == NOWHERE).any() and pc.count_distinct(names).as_py() == len(names):
-            found = np.where(found == NOWHERE, _by_file_name(names, images[lost].tolist()), found)
-        items[lost] = found
+        items[lost] = _renumbered(index, np.flatnonzero(within), wanted)
 
     objects = np.full(len(flags), NOWHERE)
     places = [place for place, flag in enumerate(flags) if flag.object is not None]
@@ -105,6 +96,20 @@ def _rows(column: pa.ChunkedArray, wanted: Sequence[str | None]) -> Rows:
     rows = np.flatnonzero(pc.is_in(column, values).to_numpy())
     places = pc.index_in(values, column.take(rows).combine_chunks().cast(pa.string()))
     return np.asarray(np.append(rows, NOWHERE)[places.fill_null(-1).to_numpy()])
+
+
+def _renumbered(index: Index, within: Rows, spellings: list[list[str]]) -> Rows:
+    """Find images by their file names, of which each has a few, among some rows first."""
+    names = index.items["file_name"]
+    found = np.full(len(spellings), NOWHERE)
+    for wanted in zip(*spellings, strict=True):
+        places = _by_file_name(names.take(within), list(wanted))
+        found = np.where(found == NOWHERE, np.append(within, NOWHERE)[places], found)
+    # An image may go to another split. But where each numbers its own, that is another image.
+    if (found == NOWHERE).any() and pc.count_distinct(names).as_py() == len(names):
+        anywhere = _by_file_name(names, [own[0] for own in spellings])
+        found = np.where(found == NOWHERE, anywhere, found)
+    return found
 
 
 def _by_file_name(column: pa.ChunkedArray, names: list[str]) -> Rows:

@@ -141,18 +141,20 @@ class Identity:
         for stored in elsewhere:
             place = stored.place
             has_inode = bool(place and place.inode and place.inode in self._inodes)
-            if (number := self.number_of(stored, has_inode)) is None:
+            is_original = place is not None and self._was_taken_from_here(place)
+            if (number := self.number_of(stored, has_inode or is_original)) is None:
                 continue
+            own = self._places[number]
             if place is None:  # it was imported, for a dataset of its name
                 if set(stored.names) & set(self.names):
-                    self._move(found, stored, number, self._places[number])
+                    self._move(found, stored, number, own)
             elif has_inode and not self._files[number].exists():  # moved since it was opened here
                 found.add(stored, number)
-            elif has_inode and (place.is_guess or self._has_left(stored, place)):
-                self._move(found, stored, number, self._places[number])
-            elif number not in known and self._has_left(stored, place):
-                guess = replace(self._places[number], inode=place.inode, is_guess=True)
-                self._move(found, stored, number, guess)
+            elif is_original:
+                self._move(found, stored, number, own)
+            elif (has_inode or number not in known) and self._has_left(stored, place):
+                guess = place.guess if has_inode else (place.inode, time.time())
+                self._move(found, stored, number, replace(own, guess=guess))
             else:
                 is_copy = is_copy or number not in known
         if is_copy:  # so that it is not taken for the original when that is moved
@@ -168,7 +170,7 @@ class Identity:
                 if (
                     found.numbers.get(key) == number
                     and (stored.split, stored.is_named) == (name, bool(self.given_name))
-                    and not (stored.place and stored.place.is_guess)
+                    and not (stored.place and stored.place.guess)
                 ):
                     own[number] = key
             if number not in own:
@@ -225,6 +227,11 @@ class Identity:
             place.file == own.file or place.path == own.path for own in self._places.values()
         )
 
+    def _was_taken_from_here(self, place: Place) -> bool:
+        """Whether a copy was taken for this one. A folder made since may reuse the inode."""
+        inode, guessed_at = place.guess or (None, 0)
+        return inode is not None and inode in self._inodes and self.changed_at < guessed_at
+
     def _has_left(self, stored: StoredSplit, place: Place) -> bool:
         if (key := (stored.id, place.file)) not in self._is_gone:
             self._is_gone[key] = _is_gone(stored, place)
@@ -235,9 +242,7 @@ class Identity:
         number, place = self.number_of(stored, is_likely=True), stored.place
         if number is None or not place or not self._is_at(place) or stored.id in self._refreshed:
             return found.add(stored, number)
-        own = self._places[number]
-        if place.is_guess:
-            own = replace(own, inode=place.inode, is_guess=True)
+        own = replace(self._places[number], guess=place.guess)
         if (own.file, own.inode) == (place.file, place.inode) and not self._is_new(stored, place):
             self._refreshed.add(stored.id)
             return found.add(stored, number)
@@ -256,7 +261,7 @@ class Identity:
             stored.image_count = int(self.image_counts[number])
         found.add(stored, number, is_changed=True)
 
-    def stored(self, splits: Sequence[StoredSplit]) -> None:
+    def note_stored(self, splits: Sequence[StoredSplit]) -> None:
         """Note that these are now in the database as this opening sees them."""
         self._refreshed.update(split.id for split in splits)
 

@@ -55,7 +55,8 @@ class Place(Struct):
     file: str  # the split's own file or folder
     inode: str | None  # of its folder, which a move within a disk keeps and a copy does not
     version: str  # of the index
-    is_guess: bool = False  # it came here by its contents alone, so `inode` is the earlier one
+    # If it came here by its contents alone: the inode that it had before, and the time.
+    guess: tuple[str | None, float] | None = None
 
 
 class StoredSplit(Struct):

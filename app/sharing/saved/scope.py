@@ -137,7 +137,7 @@ class _Opening:
                 store_split(database, stored)
             for claim in claims:
                 store_claim(database, claim, own)
-        self._identity.stored(found.changed)
+        self._identity.note_stored(found.changed)
 
 
 @dataclass(frozen=True)
