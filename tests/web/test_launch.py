@@ -100,7 +100,9 @@ def test_arrays_are_served_and_exported(tmp_path):
         ("bee", 0),
         ("cow", 3),
     ]
-    data = open_arrays(PIXELS, [7, 9, 7, 8], None, None).where("category=7")
+    data = anchorscope.Dataset(**vars(open_arrays(PIXELS, [7, 9, 7, 8], None, None))).where(
+        "category=7"
+    )
     anchorscope.export(data, tmp_path / "part.zip")
     with ZipFile(tmp_path / "part.zip") as archive:
         written = np.load(io.BytesIO(archive.read("arrays.npz")))
