@@ -13,6 +13,7 @@ from ..dataset.files import mirror_of, unmirrored
 from ..dataset.query import KEYS, MATCHING_KEYS, Query
 from ..dataset.source import Source
 from ..views.recipe import recipes_in
+from ..words import readable
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -142,10 +143,10 @@ def _shown(path: Path, source: Source) -> str:
     A command is passed on to others, so it tells nothing of the folders above that one.
     """
     if mirror := mirror_of(path):
-        return unmirrored(str(path), [mirror])
+        return readable(unmirrored(str(path), [mirror]))
     folder = source.path if source.root.is_relative_to(source.path) else source.root
     start = folder if Path.home().is_relative_to(folder) else folder.parent
-    return path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name
+    return readable(path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name)
 
 
 def _commands(words: list[str], python: str) -> Commands:
