@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from ...errors import RecipeError
@@ -12,6 +13,7 @@ from .settings import USE_A_PRESET, Settings, size_changes, stretch_changes
 
 Pair = tuple[Pixels, Pixels]
 
+MAX_DATASETS = 60
 # Where the presets' own configs keep what a snippet may have to change.
 STOCK_KEYS = ["train_dataloader.dataset.pipeline.2.scale", "train_dataloader.dataset.filter_cfg"]
 
@@ -69,7 +71,9 @@ def read_data(config: Settings, model: Settings, other_keys: list[str]) -> Chang
     preprocessor.expect("batch_augments", [[]], "images keep their size")
     padding = preprocessor.get("pad_size_divisor", Pixels, 1)
 
-    datasets = list(_datasets(config.table(owner), key, []))
+    datasets = list(islice(_datasets(config.table(owner), key, []), MAX_DATASETS + 1))
+    if len(datasets) > MAX_DATASETS:
+        raise RecipeError(f"it trains on over {MAX_DATASETS} datasets. Give a copy with fewer.")
     if not datasets:
         changes = {"resize.pad_multiple": padding} if padding > 1 else {}
         if steps := config.tables("train_pipeline"):

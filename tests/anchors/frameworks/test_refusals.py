@@ -27,6 +27,7 @@ CASES = {
     "no-layers": ("backbone: []\nhead: []", "the model has no layers"),
     "arguments": ("task: detect\nimgsz: 640\noverlap_mask: true", "Ultralytics' training"),
     "dataset": ("train: images\nnames: [cat]", "a dataset, not a model"),
+    "many-datasets": (WRAPPED.replace("one, one", "one, " * 61), "over 60 datasets"),
     "darknet": ("[net]\nwidth=416", "Darknet"),
     "tensorflow": ("model {\n  ssd {}\n}", "TensorFlow"),
     "mmyolo": ("default_scope = 'mmyolo'\nmodel = dict(bbox_head=dict(type='A'))", "MMYOLO"),
