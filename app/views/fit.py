@@ -9,7 +9,7 @@ import numpy as np
 
 from ..anchors.audit.figures import Figures
 from ..anchors.fit.fitting import fit_anchors
-from ..anchors.fit.report import CAVEAT, Candidate, Fit, GroupChange
+from ..anchors.fit.report import CAVEAT, Candidate, Fit, GroupChange, Overall
 from ..anchors.frameworks import Snippet
 from ..anchors.recipe import ListedShapes, RatioShapes, Recipe
 from ..anchors.recipes import differences
@@ -41,6 +41,7 @@ class FitView:
     held_out_images: int
     gain: float
     margin: float
+    overall: Overall
     present: CandidateView
     kmeans: CandidateView
     fitted: CandidateView
@@ -74,6 +75,7 @@ def fit_view(fit: Fit) -> FitView:
         held_out_images=len(fit.held_out),
         gain=fit.gain,
         margin=fit.margin,
+        overall=fit.overall,
         present=view(fit.present),
         kmeans=view(fit.kmeans),
         fitted=view(fit.fitted),

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 
 from ...dataset.selection import Selection
 from ...dataset.source import Progress, no_progress, part_of
@@ -14,13 +13,12 @@ from ..audit.analysis import audit_of
 from ..audit.records import DROPPED
 from ..recipe import POINT_RULES, Recipe
 from ..scene import SceneBatch
-from ..shapes import base_anchors, shape_counts
+from ..shapes import shape_counts
 from .further import further_changes
-from .kmeans import cluster_shapes
-from .report import Fit, HeldOut
+from .report import Fit, HeldOut, Overall
 from .search import Effort, Sample, search, with_varied_copies
-from .spaces import Freedom, freedom_of, listed_by_area, with_ratios_by_level
-from .starts import like_the_boxes
+from .spaces import Freedom, freedom_of, with_ratios_by_level
+from .starts import by_kmeans, like_the_boxes
 
 MAX_SHAPES = 32
 MAX_SEED = 2**32 - 1
@@ -66,7 +64,6 @@ def fit_anchors(
     sample = Sample.load(scenes, wanted, recipe)
     fitted = searcher.best_from(sample, starts)
     further_starts, notes = further_changes(fitted)
-    notes += _oversized(fitted)
     if more and shape_counts(fitted) == shape_counts(recipe):
         notes.append(
             f"No more shapes are used: sizes times ratios gave nothing better within {more}."
@@ -77,18 +74,19 @@ def fit_anchors(
     ]
 
     progress("judging on held-out images", 1)
-    counts = shape_counts(fitted)
-    clustered = listed_by_area(cluster_shapes(boxes_wh, sum(counts), rng), counts)
+    clustered = by_kmeans(fitted, boxes_wh, sample.limit, rng)
     held_out = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
     present, before = held_out.judge("Present", recipe)
     best, after = held_out.judge("Fitted", fitted)
     gain, margin = held_out.gain(before, after)
+    audits = (audit_of(index, each, lambda step, _: progress(step, 1)) for each in (recipe, fitted))
     return Fit(
+        overall=Overall.of(*(audit.outcomes.verdicts[selection.object_flags] for audit in audits)),
         seed=seed,
         fitted_images=len(rest),
         held_out=index.items["id"].take(held).to_pylist(),
         present=present,
-        kmeans=held_out.judge("k-means", replace(recipe, shapes=clustered))[0],
+        kmeans=held_out.judge("k-means", clustered)[0],
         fitted=best,
         searched_gain=sample.matched_share(fitted) - sample.matched_share(recipe),
         gain=gain,
@@ -115,20 +113,6 @@ def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
             f"This recipe has {counted(present, 'shape')} a cell, so allow from {present} to "
             f"{max(present, MAX_SHAPES)}, not {max_shapes}."
         )
-
-
-def _oversized(fitted: Recipe) -> list[str]:
-    """Return a note on the shapes with more area than any input, if there are some."""
-    input_wh = fitted.resize.long, fitted.resize.short
-    levels = range(len(fitted.levels.strides))
-    corners = np.vstack([base_anchors(fitted, level, input_wh) for level in levels])
-    areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
-    if not (count := np.count_nonzero(areas > np.prod(input_wh))):
-        return []
-    return [
-        f"Fitted shapes that are larger than the whole input: {count} of {len(areas)}. "
-        "Few objects or none will use those."
-    ]
 
 
 def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
@@ -160,7 +144,8 @@ class _Searcher:
         progress = part_of(self.progress, step.lower(), self.done / self.generations, share)
         self.done += effort.generations
         seed = int(self.rng.integers(1 << 31))
-        return search(sample, start, self.freedom.space(start), effort, seed, progress)
+        space = self.freedom.space(start, sample.limit)
+        return search(sample, start, space, effort, seed, progress)
 
     def best_from(self, sample: Sample, starts: list[Recipe]) -> Recipe:
         """Search broadly from each start; then finely from the best, with ratios by level."""

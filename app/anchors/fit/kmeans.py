@@ -14,6 +14,14 @@ def cluster_shapes(boxes_wh: Floats, count: int, rng: np.random.Generator) -> Fl
     return max(tries, key=lambda own: centred_iou(boxes_wh[:, None], own).max(axis=1).mean())
 
 
+def cluster_values(values: Floats, count: int, rng: np.random.Generator) -> tuple[float, ...]:
+    """Return `count` centres of sizes or of ratios, ascending."""
+    if not count:
+        return ()
+    strips_wh = np.column_stack([values, np.ones(len(values))])  # their IoU is the values' ratio
+    return tuple(sorted(cluster_shapes(strips_wh, count, rng)[:, 0].tolist()))
+
+
 def _first_centres(boxes_wh: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Draw centres as k-means++ does: a box is likelier the farther it is from those so far."""
     centres = []

@@ -1,4 +1,4 @@
-"""What a fit reports. Its figures are from the images that were held out."""
+"""What a fit reports. Its figures, but for `overall`, are from the images that were held out."""
 
 import math
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ import numpy as np
 from ...dataset.index import Index
 from ...dataset.ranges import SIZES, size_classes
 from ...dataset.splits import Flags, Rows
-from ...words import percent
+from ...words import counted, percent
 from ..audit.figures import Figures
-from ..audit.records import MATCHED
+from ..audit.records import MATCHED, OUTBID, UNREACHABLE
 from ..audit.runs import run_audit
 from ..frameworks import Snippet, export_snippet
 from ..recipe import Recipe
@@ -42,6 +42,43 @@ class GroupChange:
     after: int
 
 
+@dataclass(frozen=True)
+class Overall:
+    """What the fit changes for the selected objects of all images, held out or not."""
+
+    gained: int  # matched only after it
+    lost: int
+    anchorless_before: int  # outbid or unreachable
+    anchorless_after: int
+
+    @classmethod
+    def of(cls, before: Rows, after: Rows) -> "Overall":
+        """Compare two audits' verdicts."""
+        was, now = before == MATCHED, after == MATCHED
+        anchorless = (np.isin(verdicts, (OUTBID, UNREACHABLE)) for verdicts in (before, after))
+        return cls(*(int(flags.sum()) for flags in (now & ~was, was & ~now, *anchorless)))
+
+    @property
+    def is_clear_gain(self) -> bool:
+        """Whether it helps, gains at least twice what it loses, and leaves no more anchorless."""
+        given_anchors = self.anchorless_before - self.anchorless_after
+        return (
+            self.gained >= 2 * self.lost and given_anchors >= 0 and self.gained + given_anchors > 0
+        )
+
+    @property
+    def sentence(self) -> str:
+        gained = counted(self.gained, "matched object") if self.gained else "no matched object"
+        lost = f"{self.lost:,}" if self.lost else "none"
+        text = f"Over all images, the fit gains {gained} and loses {lost}"
+        if self.anchorless_before != self.anchorless_after:
+            text += (
+                f", and objects with no anchor go from {self.anchorless_before:,} to "
+                f"{self.anchorless_after:,}"
+            )
+        return f"{text}."
+
+
 @dataclass(frozen=True, repr=False)
 class Fit:
     """The result of fitting anchor shapes to a dataset. `recipe` is the one to use."""
@@ -55,16 +92,21 @@ class Fit:
     searched_gain: float  # as `gain`, but on the images that the search saw
     gain: float  # in the share of matched objects, from `present` to `fitted`
     margin: float  # two standard errors of the gain, with images as the units
+    overall: Overall
     # These three count every object of the held-out images, so that a filter hides no harm.
     others: GroupChange  # that the filter left out
     sizes: list[GroupChange]
     losers: list[GroupChange]  # categories, the worst first
     further: list[Candidate]  # with another input or level, each fitted again
-    notes: list[str]  # on what was not tried, and on shapes that are of no use
+    notes: list[str]  # on what was not tried
 
     @property
     def improved(self) -> bool:
-        """Whether the held-out gain is past its margin, or is positive and clear in the search."""
+        """Whether the gain is clear on the held-out images, or elsewhere and not belied by them."""
+        return self._gains_held_out or (self.gain >= 0 and self.overall.is_clear_gain)
+
+    @property
+    def _gains_held_out(self) -> bool:
         return self.gain > self.margin or (self.gain > 0 and self.searched_gain >= _CLEAR_GAIN)
 
     @property
@@ -82,16 +124,28 @@ class Fit:
         """The result in a few sentences."""
         before, after = (f"{c.figures.share('matched'):.1%}" for c in (self.present, self.fitted))
         change = f"{100 * self.gain:+.1f} ± {100 * self.margin:.1f} points"
+        overall = self.overall
         if not self.improved:
-            return (
-                f"Nothing beats the present anchors. They match {before} of held-out objects, and "
-                f"the best that the search found match {after} ({change})."
+            helps = overall.gained > overall.lost or self.gain > 0
+            helps |= overall.anchorless_after < overall.anchorless_before
+            answer = (
+                f"Nothing {'clearly ' if helps else ''}beats the present anchors. They match "
+                f"{before} of held-out objects, and the best that the search found match {after} "
+                f"({change})."
             )
-        sentences = [
-            f"Fitted anchors match {after} of held-out objects, up from {before} ({change})."
-        ]
-        if self.gain <= self.margin:
-            sentences.append("With so few images, that may be chance.")
+            return f"{answer} {overall.sentence}" if helps else answer
+        if self._gains_held_out:
+            sentences = [
+                f"Fitted anchors match {after} of held-out objects, up from {before} ({change}).",
+                *(["With so few images, that may be chance."] if self.gain <= self.margin else []),
+                overall.sentence,
+            ]
+        else:
+            sentences = [
+                overall.sentence,
+                f"On the held-out images alone, the change is too small to tell from chance: "
+                f"{after} are matched, against {before} ({change}).",
+            ]
         had, has = self.present.figures.mean_positives, self.fitted.figures.mean_positives
         if had and has is not None and has < had * _NOTABLY_FEWER:
             sentences.append(f"Positives per object fall from {had:.1f} to {has:.1f}.")

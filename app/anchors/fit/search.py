@@ -16,7 +16,7 @@ from ..audit.layout import Layout
 from ..frame import FrameBatch
 from ..recipe import Recipe
 from ..scene import SceneBatch
-from .spaces import Space, Vector
+from .spaces import InputLimit, Space, Vector
 
 _POPULATION = 16
 _JITTER = 0.07  # of a copy's sides, in logarithms
@@ -38,6 +38,11 @@ class Sample:
         frames, rows = FrameBatch.distinct(recipe.resize, scenes.sizes_wh)
         chunk = Chunk.load(scenes, frames, rows, recipe)
         return cls(chunk, frames, wanted[chunk.trained])
+
+    @property
+    def limit(self) -> InputLimit:
+        drawn_wh = self.frames.drawn_wh
+        return InputLimit(float(drawn_wh.max()), float(drawn_wh.prod(axis=1).max()))
 
     def boxes_wh(self, recipe: Recipe) -> Floats:
         """Return (N, 2): the wanted objects' sides in input pixels, all above 0."""

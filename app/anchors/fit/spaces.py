@@ -1,13 +1,14 @@
 """The anchor shapes that a framework can express, as vectors of logarithms.
 
-Every vector gives shapes that grow from the finest level to the coarsest, in round numbers, so
-what is scored is what is written down.
+Every vector gives shapes that grow from the finest level to the coarsest, and that are no larger
+than the input. They are in round numbers, so what is scored is what is written down.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from ...geometry.iou import Floats
 from ..frameworks import export_snippet
 from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
-from ..shapes import per_level, shape_counts
+from ..shapes import base_anchors, per_level, shape_counts
 
 Vector = NDArray[np.float64]
 _SIZES = 2, 4096  # the least and the most, in pixels
@@ -33,10 +34,33 @@ class Space:
 
 
 @dataclass(frozen=True)
+class InputLimit:
+    """The longest side and the greatest area of any resized image. No shape may have more."""
+
+    side: float = math.inf
+    area: float = math.inf
+
+    def largest_size(self, recipe: Recipe, shapes: RatioShapes, level: int) -> float:
+        """The largest size that is within the limit at each of a level's ratios."""
+        probe = replace(recipe, shapes=replace(shapes, sizes=((_SIZES[1],),)))
+        corners = base_anchors(probe, level, (1, 1)).astype(np.float64)
+        sides = corners[:, 2:] - corners[:, :2] + 1
+        # 2 px are left for the rounding of the anchors' corners.
+        by_area = (math.sqrt(self.area) - 2) / math.sqrt(sides.prod(axis=1).max())
+        return float(_SIZES[1] * min(1, (self.side - 2) / sides.max(), by_area))
+
+    def shrunk(self, sides_wh: Floats) -> Floats:
+        """Cut (N, 2) whole sides to the limit, and then shrink the shapes with too much area."""
+        sides = np.minimum(sides_wh, self.side)
+        shrinking = np.sqrt(np.minimum(1, self.area / sides.prod(axis=1, keepdims=True)))
+        return np.asarray(np.floor(sides * shrinking).clip(1))
+
+
+@dataclass(frozen=True)
 class Freedom:
     """A way in which a framework lets shapes vary."""
 
-    space: Callable[[Recipe], Space]
+    space: Callable[[Recipe, InputLimit], Space]
     fixed_ratios: bool = False
 
 
@@ -48,7 +72,7 @@ def freedom_of(recipe: Recipe) -> Freedom:
         return Freedom(_default_boxes)
 
     def faults(freedom: Freedom) -> tuple[bool, int]:
-        space = freedom.space(with_ratios_by_level(recipe))
+        space = freedom.space(with_ratios_by_level(recipe), InputLimit())
         varied = space.start + np.random.default_rng(0).normal(0, 0.3, len(space.start))
         candidate = replace(recipe, shapes=space.shapes(varied))
         counts_differ = shape_counts(candidate) != shape_counts(recipe)
@@ -85,15 +109,20 @@ def _logs(*lists: Sequence[Any]) -> Vector:
     return np.log(np.concatenate([np.ravel(own) for own in lists]).astype(np.float64))
 
 
-def _sizes(logs: Vector, unit: int = 1) -> list[float]:
-    return list((np.maximum(np.rint(np.exp(logs).clip(*_SIZES) / unit), 1) * unit).tolist())
+def _sizes(logs: Vector, caps: Sequence[float], unit: int = 1) -> list[float]:
+    """Ascending multiples of `unit`, each at most the cap at its place."""
+    units = np.sort(np.rint(np.exp(logs).clip(*_SIZES) / unit))
+    most = np.minimum.accumulate(np.floor_divide(caps, unit)[::-1])[::-1]
+    return list((np.minimum(units, most).clip(1) * unit).tolist())
 
 
 def _ratios(logs: Vector) -> tuple[float, ...]:
     return tuple(sorted(np.exp(logs).clip(*_RATIOS).round(2).tolist()))
 
 
-def _by_level(recipe: Recipe, whole_strides: bool = False, fixed_ratios: bool = False) -> Space:
+def _by_level(
+    recipe: Recipe, limit: InputLimit, whole_strides: bool = False, fixed_ratios: bool = False
+) -> Space:
     """Each level has its own sizes. Levels that share their ratios go on sharing them."""
     shapes = recipe.shapes
     assert isinstance(shapes, RatioShapes)
@@ -107,13 +136,15 @@ def _by_level(recipe: Recipe, whole_strides: bool = False, fixed_ratios: bool = 
             _ratios(np.array(own))
             for own in split_by_counts(list(vector[count:]), _lengths(ratios))
         )
-        own_sizes = split_by_counts(sorted(_sizes(vector[:count], unit)), _lengths(sizes))
-        return replace(shapes, sizes=own_sizes, ratios=own_ratios or shapes.ratios)
+        varied = replace(shapes, ratios=own_ratios or shapes.ratios)
+        caps = [limit.largest_size(recipe, varied, level) for level in range(len(sizes))]
+        own_sizes = _sizes(vector[:count], np.repeat(caps, _lengths(sizes)).tolist(), unit)
+        return replace(varied, sizes=split_by_counts(own_sizes, _lengths(sizes)))
 
     return Space(_logs(*sizes, *ratios), decode)
 
 
-def _shared_multiples(recipe: Recipe) -> Space:
+def _shared_multiples(recipe: Recipe, limit: InputLimit) -> Space:
     """Each level has a base size; all have the same multiples of it, and the same ratios."""
     shapes = recipe.shapes
     assert isinstance(shapes, RatioShapes)
@@ -122,10 +153,13 @@ def _shared_multiples(recipe: Recipe) -> Space:
 
     def decode(vector: Vector) -> Shapes:
         bases, multiples, ratios = np.split(vector, ends)
-        own = tuple(sorted(_sizes(bases)))
         factors = [1, *sorted(np.exp(np.abs(multiples)).clip(max=8).round(2).tolist())]
+        varied = replace(shapes, ratios=(_ratios(ratios),))
+        own = tuple(
+            _sizes(bases, [limit.largest_size(recipe, varied, 0) / factors[-1]] * len(bases))
+        )
         products = tuple(tuple(round(base * factor, 2) for factor in factors) for base in own)
-        return replace(shapes, sizes=products, ratios=(_ratios(ratios),), bases=own)
+        return replace(varied, sizes=products, bases=own)
 
     multiples = np.sort(sizes[0])[1:] / min(sizes[0])
     return Space(_logs([min(own) for own in sizes], list(multiples), shapes.ratios[0]), decode)
@@ -138,27 +172,33 @@ def listed_by_area(sides_wh: Floats, counts: Sequence[int]) -> ListedShapes:
     return ListedShapes(split_by_counts(list(map(tuple, ordered.tolist())), counts))
 
 
-def _listed(recipe: Recipe) -> Space:
+def _listed(recipe: Recipe, limit: InputLimit) -> Space:
     assert isinstance(recipe.shapes, ListedShapes)
     like = per_level(recipe.shapes.sizes_wh, recipe)
-    return Space(
-        _logs(*like), lambda vector: listed_by_area(np.exp(vector).reshape(-1, 2), _lengths(like))
-    )
+
+    def decode(vector: Vector) -> Shapes:
+        sides_wh = np.rint(np.exp(vector).clip(1, _SIZES[1])).reshape(-1, 2)
+        return listed_by_area(limit.shrunk(sides_wh), _lengths(like))
+
+    return Space(_logs(*like), decode)
 
 
-def _default_boxes(recipe: Recipe) -> Space:
+def _default_boxes(recipe: Recipe, _: InputLimit) -> Space:
+    """These are fractions of the input, so no side may pass 1. `clip` sees to that."""
     shapes = recipe.shapes
     assert isinstance(shapes, DefaultBoxes)
     count = len(shapes.scales)
     ratios = per_level(shapes.ratios, recipe)
 
     def decode(vector: Vector) -> Shapes:
-        scales = tuple(sorted(np.exp(vector[:count]).clip(0.01, 2).round(3).tolist()))
         # Each ratio is used both ways up.
         own = tuple(
             _ratios(np.abs(np.array(r)))
             for r in split_by_counts(list(vector[count:]), _lengths(ratios))
         )
-        return replace(shapes, scales=scales, ratios=own)
+        most = 1 if shapes.clip else math.floor(1000 / math.sqrt(max(chain([1], *own)))) / 1000
+        caps = [most] * (count - 1) + [2 if shapes.clip else 1]
+        scales = np.sort(np.exp(vector[:count])).clip(0.01, caps).round(3)
+        return replace(shapes, scales=tuple(scales.tolist()), ratios=own)
 
     return Space(_logs(shapes.scales, *ratios), decode)

@@ -1,7 +1,8 @@
 """Where searches start. Far from the boxes nothing is matched, and a search has no lead."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,8 +11,8 @@ from msgspec.structs import replace
 from ...geometry.iou import Floats
 from ..recipe import DefaultBoxes, ListedShapes, Recipe, Shapes
 from ..shapes import per_level
-from .kmeans import cluster_shapes
-from .spaces import freedom_of, listed_by_area, split_by_counts
+from .kmeans import cluster_shapes, cluster_values
+from .spaces import InputLimit, freedom_of, listed_by_area, split_by_counts
 
 
 def like_the_boxes(
@@ -21,12 +22,30 @@ def like_the_boxes(
 
     They have as many shapes as now, or else there is one for each way to have up to `most` a cell.
     """
-    return (replace(recipe, shapes=shapes) for shapes in _shapes(recipe, boxes_wh, most, rng))
+    found = _shapes(recipe, boxes_wh, most, rng, _quantiles)
+    return (replace(recipe, shapes=shapes) for shapes in found)
+
+
+def by_kmeans(
+    recipe: Recipe, boxes_wh: Floats, limit: InputLimit, rng: np.random.Generator
+) -> Recipe:
+    """Return the recipe with as many shapes from k-means, in a form that its framework takes.
+
+    Where shapes are sizes times ratios, the two are clustered apart.
+    """
+    [shapes] = _shapes(recipe, boxes_wh, None, rng, partial(cluster_values, rng=rng))
+    space = freedom_of(recipe).space(replace(recipe, shapes=shapes), limit)
+    return replace(recipe, shapes=space.shapes(space.start))
 
 
 def _shapes(
-    recipe: Recipe, boxes_wh: Floats, most: int | None, rng: np.random.Generator
+    recipe: Recipe,
+    boxes_wh: Floats,
+    most: int | None,
+    rng: np.random.Generator,
+    typical: Callable[[Floats, int], tuple[float, ...]],
 ) -> Iterator[Shapes]:
+    """`typical` gives a number of ascending values that stand for many."""
     shapes, levels = recipe.shapes, len(recipe.levels.strides)
     sizes, ratios = np.sqrt(boxes_wh.prod(axis=1)), boxes_wh[:, 1] / boxes_wh[:, 0]
     if isinstance(shapes, ListedShapes):
@@ -35,16 +54,17 @@ def _shapes(
     elif isinstance(shapes, DefaultBoxes):  # two squares, and each ratio both ways up
         counts = [most // 2 - 1 if most else len(own) for own in per_level(shapes.ratios, recipe)]
         side = math.sqrt(recipe.resize.long * recipe.resize.short)
-        either_way = tuple(_quantiles(np.maximum(ratios, 1 / ratios), count) for count in counts)
-        yield replace(shapes, scales=_quantiles(sizes / side, levels + 1), ratios=either_way)
+        either_way = tuple(typical(np.maximum(ratios, 1 / ratios), count) for count in counts)
+        yield replace(shapes, scales=typical(sizes / side, levels + 1), ratios=either_way)
     else:
         fixed = freedom_of(recipe).fixed_ratios
         present = list(map(len, per_level(shapes.sizes, recipe))), list(map(len, shapes.ratios))
         for size_counts, ratio_counts in _products(*present, most, fixed) or [present]:
-            own_ratios = tuple(_quantiles(ratios, count) for count in ratio_counts)
+            by_count = {count: typical(ratios, count) for count in sorted(set(ratio_counts))}
+            own_ratios = tuple(by_count[count] for count in ratio_counts)
             yield replace(
                 shapes,
-                sizes=split_by_counts(_quantiles(sizes, sum(size_counts)), size_counts),
+                sizes=split_by_counts(typical(sizes, sum(size_counts)), size_counts),
                 ratios=shapes.ratios if fixed else own_ratios,
             )
 

@@ -111,8 +111,8 @@ function draw(fit, redraw) {
   };
   const judged = `${counted(fit.held_out_images, "image")} held out, with ${counted(present.objects, "object")}`;
   const notes =
-    `The search saw ${counted(fit.fitted_images, "other image")}. k-means may choose shapes that ` +
-    "the framework cannot express. For a larger input or a finer level, the shapes are fitted again.";
+    `The search saw ${counted(fit.fitted_images, "other image")}. ` +
+    "For a larger input or a finer level, the shapes are fitted again.";
   const [answer, ...more] = fit.conclusion.split(/(?<=\.) /);
   const figures = figureTable([present, fitted, kmeans, ...further].map(column));
   return [

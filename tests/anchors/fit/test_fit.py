@@ -1,15 +1,16 @@
+import dataclasses
+
 import numpy as np
 import pyarrow.compute as pc
 import pytest
 from msgspec.structs import replace
 
 import anchorscope
-from anchorscope.anchors.fit import fitting
 from anchorscope.anchors.fit.further import further_changes
 from anchorscope.anchors.fit.kmeans import cluster_shapes
-from anchorscope.anchors.fit.report import HeldOut
-from anchorscope.anchors.fit.spaces import freedom_of, with_ratios_by_level
-from anchorscope.anchors.fit.starts import like_the_boxes
+from anchorscope.anchors.fit.report import HeldOut, Overall
+from anchorscope.anchors.fit.spaces import InputLimit, freedom_of, with_ratios_by_level
+from anchorscope.anchors.fit.starts import by_kmeans, like_the_boxes
 from anchorscope.anchors.recipes import differences, parse_recipe, to_toml
 from tests.samples import poles, write_boxes
 
@@ -29,6 +30,11 @@ def matched(data, recipe):
 
 def count(data, recipe):
     return len(anchorscope.assign(data, 1, recipe).labels)
+
+
+def anchor_sides(data, recipe):
+    levels = anchorscope.assign(data, 1, recipe).assignment.grid.levels
+    return np.vstack([level.base_wh for level in levels])
 
 
 def test_it_finds_the_poles_and_reports_what_an_audit_of_the_held_out_images_gives(data):
@@ -104,12 +110,69 @@ def test_further_changes_suit_the_framework_or_are_named_as_left_out():
     assert notes == ["A finer level was not tried. This recipe's levels are fixed."]
 
 
-def test_shapes_larger_than_the_input_are_named():
-    # The input has at most 1333 × 800 px, which is 1033².
-    sizes = {"shapes.sizes": [[32], [64], [128], [1000], [1100]]}
-    [note] = fitting._oversized(anchorscope.recipe(changes=sizes))
-    assert "larger than the whole input: 3 of 15." in note
-    assert fitting._oversized(anchorscope.recipe()) == []
+@pytest.mark.parametrize("name", SHAPED)
+def test_no_vector_gives_a_shape_larger_than_the_input(name, data):
+    stock, rng = anchorscope.recipe(name), np.random.default_rng(2)
+    if name == "torchvision-ssd300":  # which otherwise clips its shapes itself
+        stock = anchorscope.recipe(stock, {"shapes.clip": False})
+    side = anchorscope.assign(data, 1, stock).assignment.frame.resized_wh[0]
+    area = side * side if "ssd" in name else side * side / 2
+    space = freedom_of(stock).space(with_ratios_by_level(stock), InputLimit(side, area))
+    for _ in range(6):
+        shapes = space.shapes(space.start + rng.normal(0.5, 1, len(space.start)))
+        sides = anchor_sides(data, replace(stock, shapes=shapes))
+        assert sides.max() <= side
+        assert sides.prod(axis=1).max() <= area
+
+
+def test_no_candidate_has_a_shape_larger_than_the_images(tmp_path):
+    # The stock 1149×575 is the best anchor for these boxes, but the input is 800×800.
+    data = anchorscope.open(write_boxes(tmp_path, [[("wall", [0, 100, 800, 600])]] * 12))
+    fit = anchorscope.fit(data, "mmdet-retinanet")
+    candidates = fit.fitted, fit.kmeans, *fit.further
+    for candidate, side in zip(candidates, (800, 800, 992, 800), strict=True):
+        assert anchor_sides(data, candidate.recipe).max() <= side
+
+
+@pytest.mark.parametrize("name", SHAPED)
+def test_the_framework_can_express_the_shapes_of_kmeans(name):
+    stock, rng = anchorscope.recipe(name), np.random.default_rng(3)
+    boxes_wh = np.exp(rng.uniform(3, 5.5, (99, 2)))
+    clustered = by_kmeans(with_ratios_by_level(stock), boxes_wh, InputLimit(), rng)
+    snippet = anchorscope.snippet(clustered)
+    assert snippet.unhonoured == []
+    assert snippet.text != anchorscope.snippet(stock).text
+
+
+def test_kmeans_clusters_sizes_and_ratios_apart():
+    changes = {"levels.strides": [4, 8], "shapes.sizes": [[32], [64]], "shapes.ratios": [[1, 2]]}
+    boxes_wh = np.array([[10, 40], [40, 10], [50, 200], [200, 50]] * 3, float)
+    recipe, rng = anchorscope.recipe(changes=changes), np.random.default_rng(0)
+    shapes = by_kmeans(recipe, boxes_wh, InputLimit(), rng).shapes
+    assert (shapes.sizes, shapes.ratios) == (((20,), (100,)), ((0.25, 4),))
+
+
+def test_a_few_objects_gained_and_none_lost_is_a_gain(tmp_path):
+    # In the input a wire is 2×64, and no stock shape is within a factor of 4 of that.
+    images = [[("tile", [100, 100, 60, 60]), ("tile", [300, 300, 70, 50])] for _ in range(40)]
+    held_out = anchorscope.fit(
+        anchorscope.open(write_boxes(tmp_path / "a", images)), "yolov5"
+    ).held_out
+    seen = next(number for number in range(40) if str(number + 1) not in held_out)
+    images[seen].append(("wire", [500, 500, 2.5, 80]))
+    fit = anchorscope.fit(anchorscope.open(write_boxes(tmp_path / "b", images)), "yolov5")
+    assert (fit.gain, fit.improved, fit.recipe) == (0, True, fit.fitted.recipe)
+    assert fit.conclusion.startswith(
+        "Over all images, the fit gains 1 matched object and loses none, "
+        "and objects with no anchor go from 1 to 0. On the held-out images alone"
+    )
+
+    mixed = dataclasses.replace(fit, overall=Overall(5, 4, 9, 8))
+    assert mixed.recipe == fit.present.recipe
+    assert mixed.conclusion.startswith("Nothing clearly beats the present anchors.")
+    assert "gains 5 matched objects and loses 4" in mixed.conclusion
+    assert not dataclasses.replace(fit, gain=-0.01).improved
+    assert not dataclasses.replace(fit, overall=Overall(5, 0, 1, 2)).improved
 
 
 def test_more_shapes_only_when_allowed(data):
@@ -121,7 +184,7 @@ def test_more_shapes_only_when_allowed(data):
 @pytest.mark.parametrize("name", SHAPED)
 def test_every_vector_gives_shapes_that_the_framework_can_express(name, data):
     stock, rng = anchorscope.recipe(name), np.random.default_rng(1)
-    space = freedom_of(stock).space(with_ratios_by_level(stock))
+    space = freedom_of(stock).space(with_ratios_by_level(stock), InputLimit())
     for _ in range(10):
         varied = replace(
             stock, shapes=space.shapes(space.start + rng.normal(0, 0.7, len(space.start)))
@@ -131,7 +194,7 @@ def test_every_vector_gives_shapes_that_the_framework_can_express(name, data):
     assert count(data, varied) == count(data, stock)
 
     for start in like_the_boxes(stock, np.exp(rng.uniform(2, 6, (99, 2))), 18, rng):
-        space = freedom_of(stock).space(start)
+        space = freedom_of(stock).space(start, InputLimit())
         more = replace(start, shapes=space.shapes(space.start))
         assert count(data, more) > count(data, stock)
         assert all(
