@@ -22,7 +22,11 @@ CROWD = "it is a crowd"
 _DIFFICULT = "it is marked as difficult"
 _SMALL_BOX = "a side is under {min_box_side:g} px"
 _REPEATED = "it repeats an earlier box of its category"
-_MISREAD = "its line is taken for a polygon, so that training gets a wrong box in its place"
+_LOST_IN_SCAN = {
+    "repeated": _REPEATED,
+    "misread": "its line is taken for a polygon, so that training gets a wrong box in its place",
+    "unfound": "its label file is not named as its image, so the image trains as background",
+}
 _SCANNED = "{rejection}"
 REJECTED = "its image is rejected"
 _NO_BOX = "it has no valid box"
@@ -152,7 +156,7 @@ _DROPS: dict[Step, tuple[Callable[[LoadedBatch], Flags], str]] = {
     ),
 }
 DROP_REASONS = [
-    *(None, _NO_BOX, _TOO_FAR, REJECTED, _MISREAD),
+    *(None, _NO_BOX, _TOO_FAR, REJECTED, *_LOST_IN_SCAN.values()),
     *(reason for _, reason in _DROPS.values()),
 ]
 
@@ -165,7 +169,7 @@ def _scan(trainer: Trainer, batch: LoadedBatch) -> Floats:
         if each.trainer == trainer and each.place is None:
             batch.rejections[image] = each
         elif each.trainer == trainer:
-            reason = _MISREAD if each.kind == "misread" else _REPEATED
+            reason = _LOST_IN_SCAN[each.kind]
             batch.drops[firsts[image] + each.place] = DROP_REASONS.index(reason)
     skipped = np.isin(np.arange(len(firsts)), list(batch.rejections))
     batch.skip(skipped, _SCANNED)

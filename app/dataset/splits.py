@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 Severity = Literal["error", "warning", "info"]
 Trainer = Literal["ultralytics", "ultralytics-pose", "yolov5"]
-# The image is skipped, or stops the training; or one object is removed, or read as another box.
-RejectionKind = Literal["skipped", "fatal", "repeated", "misread"]
+# The image is skipped, or stops the training. Or one object is removed as a repeat, is read as
+# another box, or is in a file that the trainer does not find.
+RejectionKind = Literal["skipped", "fatal", "repeated", "misread", "unfound"]
 Rows = NDArray[np.integer]  # mostly row numbers of a table
 Flags = NDArray[np.bool_]  # one for each row of a table; these are not the flags that users set
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..anchors.audit.figures import Figures, Tally, named, per_image, tallies
-from ..anchors.audit.records import CAUSES, DROPPED, VERDICTS
+from ..anchors.audit.records import CAUSES, DROPPED, MATCHED, VERDICTS
 from ..anchors.audit.runs import Audit
 from ..anchors.recipe import POINT_RULES, InsideBox, Recipe, SideRatio
 from ..dataset.ranges import SIZES, size_classes
@@ -21,6 +21,7 @@ from ..dataset.splits import Flags, Rows
 from ..geometry.iou import Floats
 from ..words import counted
 
+_AUTOANCHOR_RECALL = 0.98
 _IOU_EDGES = [step / 20 for step in range(21)]
 _POSITIVE_EDGES = [0, 1, 2, 3, 5, 9, 17, 33, 65, 129]
 
@@ -102,19 +103,37 @@ def audit_view(selection: Selection, recipe: Recipe, audit: Audit) -> AuditView:
         boxes=_box_sizes(recipe, audit, trained),
         only_points=isinstance(rule, POINT_RULES),
         side_ratio_limit=rule.limit if isinstance(rule, SideRatio) else None,
-        notes=list(_notes(selection, recipe)),
+        notes=list(_notes(selection, recipe, audit)),
     )
 
 
-def _notes(selection: Selection, recipe: Recipe) -> Iterator[str]:
+def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:
     if isinstance(recipe.matching, InsideBox):
         yield "The verdicts are about candidates: the model's predictions make the final choice."
+    if isinstance(recipe.matching, SideRatio):
+        verdicts = audit.outcomes.verdicts
+        trained = verdicts[verdicts != DROPPED]
+        if len(trained) and (trained == MATCHED).mean() <= _AUTOANCHOR_RECALL:
+            yield (
+                f"These anchors match at most {_AUTOANCHOR_RECALL:.0%} of the dataset's objects, "
+                "so YOLOv5 will try to replace them, unless you train with --noautoanchor."
+            )
+    if selection.index.format == "voc" and "voc-corners" in recipe.loader.voc_steps:
+        yield (
+            "The boxes are those that the framework reads from VOC's XML, "
+            "which can differ by 1 px from those shown."
+        )
     about_size = pc.field("code").isin(["missing-size", "corrupt-image"])
     unsized = selection.index.findings.filter(about_size)["item_row"].to_numpy()
     if count := int(selection.item_flags[unsized].sum()):
         yield (
             f"The size of {counted(count, 'image')} is not declared. Where the image was not "
             "found either, its size is a guess, and so are its verdicts. See the findings."
+        )
+    if len(selection.index.findings.filter(pc.field("code") == "label-without-image")):
+        yield (
+            "Some label files have no image. Those images' sizes are a guess, and so are their "
+            "verdicts, unless they are dropped. See the findings."
         )
 
 

@@ -36,7 +36,7 @@ def read_splits(
     entries, tree = listing.entries, listing.tree
     sizes_wh = image_sizes(listing, entries, part_of(progress, "measuring images", 0, 0.5))
     builder = SplitBuilder(listing, records)
-    stems = Counter((entry.splits[0], stem_of(entry.file)) for entry in entries)
+    stems = Counter((entry.splits[0], stem_of(entry.image or entry.file)) for entry in entries)
     with_images = {entry.splits[0] for entry in entries if entry.image}
     told: set[str] = set()
     polygons: list[tuple[str, int, str]] = []  # the first few: each one's file, line and text
@@ -46,7 +46,11 @@ def read_splits(
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
             progress("reading labels", 0.5 + done / len(entries) / 2)
-        split, stem, name = entry.splits[0], stem_of(entry.file), tree.relative(entry.file)
+        split, stem, name = (
+            entry.splits[0],
+            stem_of(entry.image or entry.file),
+            tree.relative(entry.file),
+        )
         if stems[split, stem] > 1:  # as with the frames of several videos
             stem = "/".join([*place_of(name)[1], stem])
         record = {
@@ -88,7 +92,8 @@ def read_splits(
                 (name, line, each.text) for line, each in objects.items() if each.is_polygon
             ]
         has_bom = content.startswith(codecs.BOM_UTF8)
-        labels = LabelFile(text, has_bom, objects, class_count, config.keypoint_shape)
+        is_found = not image or base_name(entry.annotations) == f"{stem_of(image)}.txt"
+        labels = LabelFile(text, has_bom, is_found, objects, class_count, config.keypoint_shape)
         rejections[split] += rejections_of(item, image, size_wh, labels)
 
     categories = list(_categories(config, builder.category_ids))

@@ -41,6 +41,7 @@ class LabelFile:
 
     text: str
     has_bom: bool
+    is_found: bool  # it is named exactly as its image
     objects: Mapping[int, Placed]  # by line
     class_count: int | None
     keypoint_shape: KeypointShape | None
@@ -68,15 +69,21 @@ def rejections_of(
         image: Its file, or None if that is missing. It is empty where no image is at hand.
         size_wh: None if it cannot be read.
     """
-    trainers: list[Trainer] = ["ultralytics", "yolov5"]
+    trainers: list[Trainer] = ["yolov5", "ultralytics"]
     if labels and labels.keypoint_shape:
         trainers.append("ultralytics-pose")
     for trainer in trainers:
         try:
             if image != "":
                 _verify_image(trainer, image, size_wh)
-            if labels:
-                yield from _verify_labels(trainer, labels, item)
+            if labels and not labels.is_found:
+                places = range(len(labels.objects))
+                yield from (Rejection(trainer, "unfound", item, place) for place in places)
+            elif labels:
+                yield from (lost := _verify_labels(trainer, labels, item))
+                # YOLOv5 is the stricter, so a plain file that it takes whole needs no second pass.
+                if not (lost or labels.keypoint_shape) and len(labels.objects) == len(labels.rows):
+                    labels = None
         except _SkippedError as error:
             kind: RejectionKind = "fatal" if error.fatal else "skipped"
             yield Rejection(trainer, kind, item, None, error.reason, error.remedy)
@@ -102,8 +109,8 @@ def _at(line: int, fault: str, remedy: str, fatal: bool = False) -> _SkippedErro
     return _SkippedError(f"line {line} of its label file {fault}", remedy, fatal)
 
 
-def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> Iterator[Rejection]:
-    """Raise if the image is skipped. Otherwise yield the objects that are lost singly."""
+def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> list[Rejection]:
+    """Raise if the image is skipped. Otherwise return the objects that are lost singly."""
     if trainer == "yolov5" and file.has_bom:
         reason = "its label file begins with a byte order mark"
         raise _SkippedError(reason, "Save it as UTF-8 without one.")
@@ -128,7 +135,7 @@ def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> Iterator[Rej
             fault = f"has the class {row[0]:g}, and the last is {file.class_count - 1}"
             remedy = "Correct the line, or add the class to the names."
             raise _at(line, fault, remedy, fatal=trainer == "yolov5")
-    yield from lost
+    return lost
 
 
 def _rows_for(trainer: Trainer, file: LabelFile) -> dict[int, Sequence[float]]:
