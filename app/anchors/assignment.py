@@ -12,7 +12,7 @@ from .frame import Frame, frame_image
 from .grid import Grid, Indices, Planes, place_anchors
 from .loader import Loaded, load
 from .overlaps import Scorer
-from .recipe import Adaptive, Recipe, Thresholds
+from .recipe import Recipe, Thresholds
 from .rules import Contest, Match, match
 from .scene import Scene
 from .steps import centred_on_canvas
@@ -98,7 +98,7 @@ class Assignment:
         NaN for dropped objects, and under a rule that does not go by IoU.
         """
         best = np.full(len(self.loaded.boxes), np.nan)
-        if isinstance(self.recipe.matching, Thresholds | Adaptive):
+        if self.recipe.uses_iou:
             best[self.kept] = self.contest.overlaps.object_best
         return best
 

@@ -251,6 +251,11 @@ class Recipe(Part, frozen=True):
         return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()
 
     @property
+    def uses_iou(self) -> bool:
+        """Whether the rule goes by IoU, with fixed thresholds or with each object's own."""
+        return isinstance(self.matching, Thresholds | Adaptive)
+
+    @property
     def enlargement(self) -> tuple[float, float]:
         """The rule's `enlarge_under` and `enlarge_to` in pixels; zeros if it has none."""
         rule, strides = self.matching, self.levels.strides

@@ -62,15 +62,21 @@ def _not_matched(tally: Tally) -> int:
 
 
 def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None:
-    rows = [
-        [f"versus: {recipe_title(versus)}", *figure_cells(compared.versus)],
-        [f"recipe: {recipe_title(recipe)}", *figure_cells(compared.recipe)],
-    ]
+    say(f"\nversus: {recipe_title(versus)}\nrecipe: {recipe_title(recipe)}")
+    if not compared.differences:
+        say("The two have the same settings.")
+    else:
+        say("\nWhat differs, from versus to recipe:")
+    for each in compared.differences:
+        say(f"  {each.field}: {each.versus or '–'} → {each.recipe or '–'}")
+    rows = [["versus", *figure_cells(compared.versus)], ["recipe", *figure_cells(compared.recipe)]]
     say_table(["Compared", *FIGURE_TITLES], rows)
     say(
         f"\nThe recipe gains {counted(compared.gained, 'matched object')} and loses "
         f"{compared.lost:,}. To list them, add --where change=gained or change=lost, and --out."
     )
+    if not compared.same_test:
+        say("The two have different tests for matched, so a looser one gains for free.")
 
 
 def say_sweep(swept: SweepView) -> None:

@@ -64,6 +64,7 @@ class AssignmentView:
     frame: Frame
     pixels: PixelRule
     thresholds: tuple[float, ...]
+    uses_iou: bool
     levels: list[LevelView]
     labels: Packed  # int8 for each anchor: 1 positive, 0 negative, -1 ignored
     positives: Positives
@@ -84,6 +85,7 @@ def assignment_view(
         frame=assignment.frame,
         pixels=assignment.recipe.iou.pixels,
         thresholds=assignment.recipe.thresholds,
+        uses_iou=assignment.recipe.uses_iou,
         levels=[_level_view(level, labels) for level in assignment.grid.levels],
         labels=pack(labels, "int8"),
         positives=_positives(assignment),

@@ -8,10 +8,14 @@ from ..anchors.audit.analysis import AnchorAnalysis
 from ..anchors.audit.figures import Figures, Tally, named, tallies, tally
 from ..anchors.audit.records import MATCHED, VERDICTS
 from ..anchors.audit.sweep import at_size
-from ..anchors.recipe import Recipe, Thresholds
+from ..anchors.frameworks.draft import fields_of
+from ..anchors.recipe import InsideBox, Recipe, Thresholds
 from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..dataset.splits import Flags
+
+# In the order in which their differences are listed.
+_TABLES = ("shapes", "levels", "resize", "matching", "border", "iou", "loader", "sampler", "coder")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,15 @@ class Change:
     @classmethod
     def of(cls, before: Flags, now: Flags) -> "Change":
         return cls(int((now & ~before).sum()), int((before & ~now).sum()))
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A field in which two recipes differ, with each one's value as text: empty if it has none."""
+
+    field: str
+    versus: str
+    recipe: str
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,7 @@ class Comparison(Change):
     same_test: bool  # whether `matched` means the same under both
     moves: dict[str, Tally]  # by the verdict under `versus`, and then under the recipe
     categories: dict[str, Change]  # those in which something changes
+    differences: list[Difference]
 
 
 def comparison(selection: Selection, analysis: AnchorAnalysis, progress: Progress) -> Comparison:
@@ -60,12 +74,41 @@ def comparison(selection: Selection, analysis: AnchorAnalysis, progress: Progres
         same_test=_main_test(analysis.recipe) == _main_test(analysis.versus),
         moves=dict(zip(map(str, VERDICTS), moves, strict=True)),
         categories={name: change for name, change in changes if change.gained or change.lost},
+        differences=_differences(
+            analysis.versus or analysis.recipe, analysis.recipe, selection.index.format
+        ),
     )
+
+
+def _differences(versus: Recipe, recipe: Recipe, format: str) -> list[Difference]:
+    """Of the loaders' steps, only those count that a dataset of this format goes through."""
+
+    def fields(each: Recipe) -> dict[str, object]:
+        unused = ("loader.voc_steps", "loader.yolo_steps")
+        own = {key: value for key, value in fields_of(each).items() if key not in unused}
+        return own | {"loader.steps": list(each.loader.steps_for(format))}
+
+    old, new = fields(versus), fields(recipe)
+    differences = []
+    for key in sorted(old | new, key=lambda key: _TABLES.index(key.partition(".")[0])):
+        values = old.get(key, ""), new.get(key, "")
+        if values[0] != values[1]:
+            short, exact = ([_as_text(value, digits) for value in values] for digits in (5, 15))
+            differences.append(Difference(key, *(exact if short[0] == short[1] else short)))
+    return differences
+
+
+def _as_text(value: object, digits: int) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(_as_text(each, digits) for each in value)}]"
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value).lower()
 
 
 def _main_test(recipe: Recipe | None) -> object:
     """Return what decides whether an object is `matched` under a recipe."""
     rule = recipe and recipe.matching
+    if recipe and isinstance(rule, InsideBox):
+        return recipe.enlargement
     return rule.high if isinstance(rule, Thresholds) else rule
 
 

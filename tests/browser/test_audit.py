@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 import anchorscope
 from anchorscope.anchors.audit import analysis
 from anchorscope.anchors.audit.compiling import load_kernel
+from anchorscope.anchors.recipes import DEFAULT_PRESET
 from tests.samples import poles, write_boxes
 
 
@@ -152,7 +153,8 @@ def test_fit_and_use_the_result(show, tmp_path):
     tab.page.locator(".reports").get_by_label("Seed").fill("3")
     tab.click("Fit anchors")
     fit = anchorscope.fit(data, seed=3)
-    expect(headline(tab)).to_have_text(fit.conclusion)
+    answer = fit.conclusion.partition(" Over all images")[0]
+    expect(headline(tab)).to_have_text(answer)
     expect(tab.page.get_by_text("Coverage is not accuracy")).to_be_visible()
     expect(tab.page.locator(".chart pre")).to_have_text(fit.snippet.text)
     tab.page.get_by_role("link", name="Use: Fitted").click()
@@ -160,7 +162,24 @@ def test_fit_and_use_the_result(show, tmp_path):
         re.compile(f": {counted(data, fit.recipe)[0]} gained, none lost")
     )
     tab.page.go_back()
-    expect(headline(tab)).to_have_text(fit.conclusion)
+    expect(headline(tab)).to_have_text(answer)
+    tab.page.get_by_role("link", name="Use: k-means").click()
+    tab.settle().click("Snippet")
+    expect(tab.page.locator("dialog pre")).to_contain_text(
+        f"sizes=(({fit.kmeans.recipe.shapes.sizes[0][0]:g},), "
+    )
+    expect(tab.page.locator("dialog .problem")).to_have_count(0)
+
+
+def test_compare_tells_two_edits_of_one_preset_apart(show, worked):
+    edits = "{0}=matching.high=0.6&{0}=shapes.ratios=[[0.25,1,{1}]]"
+    view = f"{edits.format('set', 4)}&versus={DEFAULT_PRESET}&{edits.format('versus_set', 3)}"
+    page = show(worked, f"page=anchors&report=compare&{view}").settle().page
+    expect(page.locator(".side-by-side thead th")).to_contain_text(["Baseline", "This recipe"])
+    expect(page.locator(".headline:visible")).to_contain_text("That is against the baseline.")
+    expect(page.locator(".differences tbody :is(th, td)")).to_have_text(
+        ["shapes.ratios", "[[0.25, 1, 3]]", "[[0.25, 1, 4]]"]
+    )
 
 
 def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):

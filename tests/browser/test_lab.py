@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import anchorscope
+from tests.samples import write_boxes
 
 ITEM, CARROT, PERSON = "397133", "2188144", "200887"
 
@@ -74,6 +75,26 @@ def test_the_legend_names_only_the_layers_that_are_on(lab, data):
     expect(said).to_contain_text(f"its {own} positives, and the ignored anchors near it.")
     tab.press("p")
     expect(said).to_have_text("For the chosen object: the ignored anchors near it.")
+
+
+def test_the_heatmaps_legend_knows_the_rule_on_an_image_with_no_object(show, tmp_path):
+    data = anchorscope.open(write_boxes(tmp_path, [[], [("tile", [9, 9, 50, 50])]]))
+    tab = show(data, "item=1&layers=heatmap&recipe=mmdet-atss")
+    legend = tab.page.locator(".legend:visible", has_text="IoU")
+    expect(legend).to_contain_text("Best anchor IoU")
+    tab.page.get_by_label("Recipe", exact=True).select_option("torchvision-fcos")
+    expect(legend).to_contain_text("does not use")
+
+
+def test_yolo11s_small_object_rule_follows_a_finer_level(lab):
+    tab = lab("tab=recipe&recipe=ultralytics-yolo11")
+    side = tab.page.get_by_label("Count as, typed")
+    expect(side).to_have_value("16")
+    tab.click("+ Finer level")
+    expect(side).to_have_value("8")
+    expect(tab.page.get_by_label("Release")).to_have_value("second-stride")
+    tab.page.get_by_label("Release").select_option("first-stride")
+    expect(tab.page.get_by_label("Sides under, typed")).to_have_value("4")
 
 
 def test_levels_shapes_and_the_sample(lab, data):

@@ -44,6 +44,23 @@ def test_tables_for_people(audit):
     assert "versus: MMDetection Faster R-CNN" in out
 
 
+def test_a_comparison_lists_what_differs(audit):
+    _, out, _ = audit("--set", "matching.high=0.6", "--versus-set", "matching.high=0.6000001")
+    assert "matching.high: 0.6000001 → 0.6" in lines(out)
+    assert "different tests for matched" in out
+    assert "same settings" in audit("--versus", "torchvision-faster-rcnn")[1]
+    compared = json.loads(audit("--json", "--versus", "mmdet-atss")[1])["comparison"]
+    assert {"field": "matching.topk", "versus": "9", "recipe": ""} in compared["differences"]
+    assert not any("voc_steps" in each["field"] for each in compared["differences"])
+
+
+def test_the_audit_says_when_yolov5_would_replace_its_anchors(run, tmp_path):
+    tile, wire = ("tile", [100, 100, 60, 60]), ("wire", [500, 500, 2.5, 80])
+    for tiles, is_said in ((49, True), (50, False)):
+        folder = write_boxes(tmp_path / str(tiles), [[tile]] * tiles + [[wire]])
+        assert ("--noautoanchor" in run("audit", folder, "--recipe", "yolov5")[1]) == is_said
+
+
 @pytest.mark.parametrize(
     ("words", "status", "said"),
     [

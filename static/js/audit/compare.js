@@ -7,13 +7,14 @@ import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
 import { table } from "anchorscope/charts/table.js";
 import { state } from "anchorscope/core/context.js";
-import { button, select, stateMessage } from "anchorscope/core/controls.js";
+import { button, hint, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 import {
+  baselineTitle,
   currentRecipeTitle,
   PRESETS,
   presetName,
@@ -22,6 +23,7 @@ import {
 } from "anchorscope/recipe/state.js";
 
 /** @import { Change, Comparison } from "anchorscope/audit/types.js" */
+/** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 const EDITED = "edited"; // the menu's value for a recipe that is no plain preset
@@ -47,7 +49,7 @@ export function compareReport() {
     const edited = state.all("versus_set").length > 0;
     menu.options[0].hidden = true;
     menu.options[1].hidden = !edited;
-    menu.options[1].textContent = versusTitle();
+    menu.options[1].textContent = baselineTitle();
     menu.value = edited ? EDITED : (name ?? "");
     swap.disabled = !name;
   });
@@ -104,11 +106,13 @@ function draw(compared, redraw) {
   /** @type {(key: string, title: string) => (verdict: string, text: string) => Node} */
   const linkBy = (key, title) => (verdict, text) =>
     mark({ [key]: verdict }, `${text} ${verdict} under ${title}`, {}, text);
+  /** @type {(role: string, title: string) => Child} */
+  const titled = (role, title) => [role, h("span", { class: "hint" }, title)];
   const before = versusTitle();
   const now = currentRecipeTitle();
   const figures = figureTable([
-    { title: before, figures: versus, link: linkBy("was", before) },
-    { title: now, figures: recipe, link: linkBy("verdict", now) },
+    { title: titled("Baseline", baselineTitle()), figures: versus, link: linkBy("was", before) },
+    { title: titled("This recipe", now), figures: recipe, link: linkBy("verdict", now) },
   ]);
   const net = counted(Math.abs(gained - lost), gained > lost ? "more object" : "fewer object");
   const answer = [
@@ -130,7 +134,21 @@ function draw(compared, redraw) {
       h("div", {}, chart("Side by side", null, figures), movesChart(compared)),
       categoryChanges(compared, redraw),
     ),
+    differencesChart(compared),
   ];
+}
+
+/** @param {Comparison} compared */
+function differencesChart({ differences }) {
+  const rows = differences.map(({ field, versus, recipe }) => [
+    field,
+    versus || "–",
+    recipe || "–",
+  ]);
+  const listed = rows.length
+    ? table(["Baseline", "This recipe"], rows, "differences")
+    : hint("Nothing: the two have the same settings.");
+  return chart("What differs", null, listed);
 }
 
 /** @param {Comparison} compared */

@@ -38,7 +38,8 @@
 /** @typedef {Figures & Details} Audit */
 
 /** @typedef {{gained: number, lost: number}} Change */
-/** @typedef {Change & {recipe: Figures, versus: Figures, same_test: boolean, moves: Breakdown, categories: Record<string, Change>}} Comparison */
+/** @typedef {{field: string, versus: string, recipe: string}} Difference */
+/** @typedef {Change & {recipe: Figures, versus: Figures, same_test: boolean, moves: Breakdown, categories: Record<string, Change>, differences: Difference[]}} Comparison */
 /** @typedef {Change & {size: number, changes: Record<string, unknown>, verdicts: Tally}} SweepRow */
 /** @typedef {{objects: number, varies: number, always_matched: number, sizes: SweepRow[], categories: Record<string, Pair>}} Sweep */
 

@@ -14,7 +14,7 @@ import {
   VERDICT_MEANINGS,
   verdictBadge,
 } from "anchorscope/lab/verdict.js";
-import { chooseRecipe, PRESETS, presetName } from "anchorscope/recipe/state.js";
+import { chooseRecipe, PRESETS, presetName, recipeEdits } from "anchorscope/recipe/state.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** The folded section of the sidebar that filters by verdict, cause and best IoU. */
@@ -54,7 +54,7 @@ export function anchorFacets() {
       lists.verdict.show(counts.verdict);
       lists.cause.show(counts.cause);
       element.classList.remove("uncounted");
-      const changes = state.all("set").length;
+      const changes = recipeEdits().length;
       fill(status, changes > 0 && `With ${counted(changes, "change")}`);
     } catch (error) {
       if (!signal.aborted) fill(status, errorProblem(error));

@@ -20,6 +20,7 @@ export class Anchors {
     this.view = view;
     this.frame = assignment.frame;
     this.thresholds = assignment.thresholds;
+    this.usesIou = assignment.uses_iou;
     this.levels = assignment.levels;
     this.labels = assignment.labels;
     this.positives = assignment.positives;
@@ -34,11 +35,6 @@ export class Anchors {
     const chosen = (/** @type {string} */ key) => (view.has(key) ? Number(view.get(key)) : null);
     /** The level and the shape that the view is limited to, if any. */
     this.scope = { level: chosen("level"), shape: chosen("shape") };
-  }
-
-  /** Whether the recipe's rule looks at IoU at all. */
-  get usesIou() {
-    return this.thresholds.length > 0 || this.objects.some(({ best_iou }) => best_iou !== null);
   }
 
   /** The padded network input, in image pixels. */

@@ -7,6 +7,7 @@ import { counted } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
 import { causeName, verdictBadge } from "anchorscope/lab/verdict.js";
+import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 import { changeRecipe } from "anchorscope/recipe/fields.js";
 
 /** @import { Explanation, Fix } from "anchorscope/core/types.js" */
@@ -25,7 +26,7 @@ export function imageWarnings(viewing) {
   viewing.on(["item", "anchors"], () =>
     fill(
       element,
-      viewing.anchors?.warnings.map((warning) => problem("warning", warning)),
+      !awaitsRecipe() && viewing.anchors?.warnings.map((warning) => problem("warning", warning)),
     ),
   );
   return element;
@@ -45,14 +46,10 @@ export function whyPanel(viewing) {
   viewing.on(["item", "anchors"], () => {
     const { anchors } = viewing;
     const why = anchors?.explanation;
-    if (!anchors || !why) {
+    if (!anchors || !why || (viewing.chosen && awaitsRecipe())) {
       search.cancel();
       searchedFor = "";
-      const invitation = "Choose an object to see why it has its verdict.";
-      return fill(
-        element,
-        anchors?.objects.length ? h("p", { class: "section hint" }, invitation) : null,
-      );
+      return fill(element, anchors?.objects.length ? invitation() : null);
     }
     const cause = why.cause && h("span", { class: "hint" }, causeName(why.cause));
     listPositives(positives, anchors, why);
@@ -84,6 +81,14 @@ export function whyPanel(viewing) {
     );
   });
   return element;
+}
+
+function invitation() {
+  if (!awaitsRecipe()) {
+    return h("p", { class: "section hint" }, "Choose an object to see why it has its verdict.");
+  }
+  const text = "Choose the recipe that the model was trained with, to see each object’s verdict.";
+  return section("Anchors", null, hint(text), modelRecipeMenu());
 }
 
 /** @param {AbortSignal} signal */

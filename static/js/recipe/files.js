@@ -1,17 +1,11 @@
 // Saving a recipe, loading one or a framework's config, and the snippet to paste back.
 
 import { source, state } from "anchorscope/core/context.js";
-import {
-  button,
-  copyButton,
-  errorProblem,
-  filePicker,
-  problem,
-} from "anchorscope/core/controls.js";
+import { button, copyButton, errorProblem, fileInput, problem } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
-import { download, fill, h } from "anchorscope/core/dom.js";
+import { download, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { chooseRecipe, currentRecipeTitle, presetName } from "anchorscope/recipe/state.js";
+import { currentRecipeTitle, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Snippet } from "anchorscope/core/types.js" */
 
@@ -22,24 +16,6 @@ const NOT_THE_FIT =
 
 /** @param {string[]} sentences */
 const warnings = (sentences) => sentences.map((sentence) => problem("warning", sentence));
-
-/**
- * Make a file's recipe the URL's. Returns the text for the status line.
- * @param {File} file
- */
-async function load(file) {
-  try {
-    const { recipe, set, unhonoured } = await source.importRecipe(file);
-    chooseRecipe(recipe, set);
-    if (unhonoured.length) {
-      showDialog(`${file.name} is loaded, except for these settings`, warnings(unhonoured));
-    }
-    return `Loaded ${file.name}.`;
-  } catch (error) {
-    showDialog("The file was not loaded", errorProblem(error));
-    return "";
-  }
-}
 
 /**
  * A snippet with its warnings and buttons to copy and to download it.
@@ -75,15 +51,11 @@ async function showSnippet() {
 
 /** The Load, Save and Snippet buttons. */
 export function recipeFiles() {
-  const status = h("p", { class: "hint", role: "status" });
-  const picker = filePicker(".toml,.yaml,.yml,.py", async (file) => {
-    status.textContent = await load(file);
-  });
+  const picker = fileInput();
   const save = h("a", { class: "button", title: "Save this recipe as TOML" }, "Save");
   state.watch(RECIPE_KEYS, () => {
     save.href = source.recipeUrl(state.pick(RECIPE_KEYS));
     save.download = `${presetName()}.toml`;
-    fill(status);
   });
   const actions = h(
     "div",
@@ -95,7 +67,7 @@ export function recipeFiles() {
     button("Snippet", showSnippet, { title: "Settings to paste into the framework" }),
   );
   return {
-    element: h("div", { class: "section recipe-files" }, actions, status, picker),
+    element: h("div", { class: "section recipe-files" }, actions, picker),
     /** The recipe makes no sense as it stands, so there is nothing to save. */
     refuse: () => save.removeAttribute("href"),
   };

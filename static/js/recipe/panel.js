@@ -7,7 +7,13 @@ import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { recipeEditor } from "anchorscope/recipe/editor.js";
 import { recipeFiles } from "anchorscope/recipe/files.js";
-import { chooseRecipe, PRESETS, presetName, recipeTables } from "anchorscope/recipe/state.js";
+import {
+  chooseRecipe,
+  PRESETS,
+  presetName,
+  recipeEdits,
+  recipeTables,
+} from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -21,12 +27,12 @@ export function recipePanel(...extras) {
   presets.disabled = !hasServer;
   const about = h("p", { class: "section hint" });
   state.watch(RECIPE_KEYS, () => {
-    const changes = state.all("set");
+    const changes = recipeEdits();
     const { upstream, conditions } = recipeTables().about;
     presets.value = presetName();
-    reset.textContent = `Reset ${counted(changes.length, "change")}`;
+    reset.textContent = changes.length ? `Reset ${counted(changes.length, "change")}` : "Reset";
     reset.title = changes.join("\n");
-    reset.hidden = !changes.length || !hasServer;
+    reset.hidden = !state.get("set") || !hasServer;
     about.textContent =
       upstream && `${changes.length ? "Edited from" : "Reproduces"} ${upstream}. ${conditions}`;
   });
@@ -37,7 +43,7 @@ export function recipePanel(...extras) {
   const head = section("Recipe", reset, presets, status, ...extras);
   head.classList.add("recipe-head");
   const files = hasServer ? recipeFiles() : null;
-  const fixed = h("pre", { class: "changes" }, state.all("set").join("\n"));
+  const fixed = h("pre", { class: "changes" }, recipeEdits().join("\n"));
   return {
     head,
     editor: h(

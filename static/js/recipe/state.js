@@ -1,6 +1,6 @@
 // The recipe in the URL: `recipe` names a preset, and each `set` is one `table.field=value`.
 
-import { setup, state } from "anchorscope/core/context.js";
+import { dataset, setup, state } from "anchorscope/core/context.js";
 import { counted } from "anchorscope/core/format.js";
 
 /** @import { Tables } from "anchorscope/core/types.js" */
@@ -110,7 +110,17 @@ export function chooseRecipe(name, set = []) {
  * @param {string[]} set
  */
 export function recipeChanges(name, set) {
-  return { ...UNSCOPED, uses: null, recipe: name === setup.default_preset ? null : name, set };
+  // Beside predictions even the default is named, to show that it was chosen as the model's.
+  const goesUnsaid = name === setup.default_preset && !dataset.predictions;
+  return { ...UNSCOPED, uses: null, recipe: goesUnsaid ? null : name, set };
+}
+
+/**
+ * The changes that bear on the assignment. Those of `about` only say where a recipe came from.
+ * @param {string[]} set
+ */
+export function recipeEdits(set = state.all("set")) {
+  return set.filter((setting) => !setting.startsWith("about."));
 }
 
 /**
@@ -120,9 +130,10 @@ export function recipeChanges(name, set) {
  */
 export function recipeTitle(name, set) {
   const title = Object.hasOwn(setup.presets, name) ? setup.presets[name].about.title : name;
-  if (!set.length) return title;
-  const few = set.join(", ");
-  return `${title} (${few.length <= MOST_TITLE_CHARACTERS ? few : counted(set.length, "change")})`;
+  const edits = recipeEdits(set);
+  if (!edits.length) return title;
+  const few = edits.join(", ");
+  return `${title} (${few.length <= MOST_TITLE_CHARACTERS ? few : counted(edits.length, "change")})`;
 }
 
 /** The title of the URL's recipe. */
@@ -131,6 +142,11 @@ export function currentRecipeTitle() {
 }
 
 /** The title of the recipe to compare with. */
-export function versusTitle() {
+export function baselineTitle() {
   return recipeTitle(state.get("versus") ?? presetName(), state.all("versus_set"));
+}
+
+/** What a sentence calls the recipe to compare with: never the same as the URL's recipe. */
+export function versusTitle() {
+  return baselineTitle() === currentRecipeTitle() ? "the baseline" : baselineTitle();
 }
