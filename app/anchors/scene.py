@@ -30,7 +30,9 @@ class Scene:
     @classmethod
     def of_item(cls, index: Index, item: int) -> "Scene":
         annotations = _annotations(index, index.objects_of(item))
-        return cls(index.size_wh(item), *annotations, index.rejections_by_item.get(item, ()))
+        return cls(
+            index.size_wh(item), **annotations, rejections=index.rejections_by_item.get(item, ())
+        )
 
     def with_box(self, box_xywh: Sequence[float]) -> "Scene":
         """Return the scene with one more ordinary object, last, of a category of its own."""
@@ -68,11 +70,15 @@ class SceneBatch:
         by_item = index.rejections_by_item
         images = enumerate(items.tolist() if by_item else [])
         rejections = [(image, each) for image, item in images for each in by_item.get(item, ())]
-        return cls(index.sizes_wh[items], index.object_counts[items], *annotations, rejections)
+        return cls(
+            index.sizes_wh[items], index.object_counts[items], **annotations, rejections=rejections
+        )
 
     @classmethod
     def of_scene(cls, scene: Scene) -> "SceneBatch":
-        fields = vars(scene) | {"rejections": [(0, each) for each in scene.rejections]}
+        fields: dict[str, Any] = vars(scene) | {
+            "rejections": [(0, each) for each in scene.rejections]
+        }
         return cls(np.array([fields.pop("size_wh")]), np.array([len(scene.areas)]), **fields)
 
     @cached_property
@@ -93,10 +99,16 @@ def require_boxes(index: Index) -> None:
         raise DatasetError("Anchors need objects with boxes, and this dataset has only labels.")
 
 
-def _annotations(index: Index, rows: Rows) -> list[Any]:
-    columns = index.boxes_xywh, index.areas, index.crowd, index.ignore, index.object_categories
-    offsets = _voc_offsets(index, rows) if index.format == "voc" else None
-    return [*(column.take(rows, axis=0) for column in columns), index.format, offsets]
+def _annotations(index: Index, rows: Rows) -> dict[str, Any]:
+    return {
+        "boxes_xywh": index.boxes_xywh.take(rows, axis=0),
+        "areas": index.areas.take(rows),
+        "crowd": index.crowd.take(rows),
+        "ignore": index.ignore.take(rows),
+        "categories": index.object_categories.take(rows),
+        "format": index.format,
+        "voc_offsets": _voc_offsets(index, rows) if index.format == "voc" else None,
+    }
 
 
 def _voc_offsets(index: Index, rows: Rows) -> NDArray[np.float64]:

@@ -180,6 +180,7 @@ def _scan(trainer: Trainer, batch: LoadedBatch) -> Floats:
 def _voc_corners(batch: LoadedBatch) -> Floats:
     """Return xmin, ymin, xmax and ymax as the XML has them."""
     start, sides = batch.boxes[:, :2], batch.boxes[:, 2:]
+    assert batch.scenes.voc_offsets is not None  # only `voc_steps` may hold this step
     # Rounding undoes the sums' own error, for which a whole number could be truncated by 1.
     return np.hstack([start + batch.scenes.voc_offsets, start + sides]).round(9)
 

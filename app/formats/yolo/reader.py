@@ -10,8 +10,9 @@ from ...dataset.records import RecordWriter
 from ...dataset.source import Progress, part_of
 from ...dataset.splits import Category, Finding, Rejection, Split
 from ...errors import DatasetError
+from ...words import readable
 from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
-from ..paired.listing import Listing, base_name, readable, stem_of
+from ..paired.listing import Listing, base_name, stem_of
 from ..paired.pairing import place_of
 from ..text import decode_text
 from .config import Config
