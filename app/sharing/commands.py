@@ -1,5 +1,6 @@
 """A view of the page as a command and as Python. Paths start at the dataset's folder."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -143,14 +144,21 @@ def _shown(path: Path, source: Source) -> str:
     A command is passed on to others, so it tells nothing of the folders above that one.
     """
     if mirror := mirror_of(path):
-        return readable(unmirrored(str(path), [mirror]))
+        return unmirrored(str(path), [mirror])
     folder = source.path if source.root.is_relative_to(source.path) else source.root
     start = folder if Path.home().is_relative_to(folder) else folder.parent
-    return readable(path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name)
+    return path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name
 
 
 def _commands(words: list[str], python: str) -> Commands:
-    return Commands(shlex.join(["anchorscope", *words]), python)
+    return Commands(" ".join(map(_quoted, ["anchorscope", *words])), python)
+
+
+def _quoted(word: str) -> str:
+    """Quote a word for the shell. A path that is not UTF-8 is spelt byte by byte."""
+    if readable(word) == word:
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
 
 
 def _escaped(value: str) -> str:
