@@ -65,16 +65,17 @@ def _run_checked(run: Any, parameters: Sequence[Any], /, **values: Any) -> None:
 
 def _checked(parameter: Any, value: object) -> object:
     """A local path may hold any bytes. All other text must be UTF-8."""
-    if not isinstance(value, str):
+    if not isinstance(value, str | Path):
         return value
-    if _PATH_METAVAR.search(parameter.metavar or "") and "://" not in value:
+    text = str(value)
+    if _PATH_METAVAR.search(parameter.metavar or "") and "://" not in text:
         # As in a shell, ~backup is a plain name if there is no such user. pathlib would raise.
-        is_plain = os.path.expanduser(value).startswith("~")  # noqa: PTH111
-        return str(Path.cwd() / value) if is_plain else value
-    if readable(value) != value:
+        is_plain = os.path.expanduser(text).startswith("~")  # noqa: PTH111
+        return type(value)(Path.cwd() / value) if is_plain else value
+    if readable(text) != text:
         name = parameter.opts[0] if parameter.opts[0].startswith("-") else parameter.metavar
         raise AnchorscopeError(
-            f"{name} {readable(value)}: this is not UTF-8 text. Type it again, or set the terminal "
+            f"{name} {readable(text)}: this is not UTF-8 text. Type it again, or set the terminal "
             "to UTF-8."
         )
     return value
