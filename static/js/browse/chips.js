@@ -11,7 +11,7 @@ import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { convertedRange, counted, countedRange, decimal, range } from "anchorscope/core/format.js";
-import { isTrue } from "anchorscope/core/query.js";
+import { isTrue, readAmong } from "anchorscope/core/query.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
@@ -36,7 +36,7 @@ const WORDS = {
   centre_y: (value) => `centre ${convertedRange(value, asPercent)} down`,
   image_width: (value) => `images ${range(value)} px wide`,
   image_height: (value) => `images ${range(value)} px high`,
-  among: (value) => `among: ${filterInWords(new URLSearchParams(value.replace(/&\w+=\*/g, "")))}`,
+  among: (value) => `among: ${filterInWords(readAmong(value).own)}`,
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
   objects: (value) => countedRange(value, "object"),
   search: (value) => `“${value}”`,

@@ -1,8 +1,10 @@
 // A chart's marks are links to the objects or images that they count.
 
-import { currentPage, state } from "anchorscope/core/context.js";
+import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters.js";
+import { currentPage, setup, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
+import { AMONG_KEYS } from "anchorscope/core/query.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
@@ -20,9 +22,35 @@ let followed = null;
  * @param {Child[]} children
  */
 export function mark(filter, label, attributes, ...children) {
-  const wider = cleared("category" in filter ? ["supercategory", "match"] : []);
   const keyed = { "data-key": JSON.stringify(filter), ...attributes };
-  return gridMark({ mode: "objects", ...wider, ...filter }, label, keyed, ...children);
+  return gridMark(
+    { mode: "objects", ...keepingImages(filter), ...filter },
+    label,
+    keyed,
+    ...children,
+  );
+}
+
+/**
+ * The changes that hold a mark's filter to the images that are selected now. Under `match=all`, a
+ * further condition would have to hold in each category, and a single category would let others in.
+ * @param {Changes} filter
+ * @returns {Changes}
+ */
+function keepingImages(filter) {
+  const categories = CATEGORY_KEYS.flatMap(filterValues).length;
+  const replaces = "category" in filter;
+  const combines = matchOf() === "all" ? categories > 1 : matchOf() === "none" && replaces;
+  const own = AMONG_KEYS.flatMap((key) => filterValues(key).map((value) => [key, value]));
+  const lifted = Object.keys(filter)
+    .filter((key) => setup.object_keys.includes(key) && !AMONG_KEYS.includes(key))
+    .map((key) => `&${key}=*`);
+  const among = [...state.all("among"), ...(combines ? [new URLSearchParams(own)] : [])];
+  return {
+    ...cleared(replaces ? ["supercategory"] : []),
+    ...cleared(replaces || combines ? ["match"] : []),
+    among: among.map((each) => each + lifted.join("")),
+  };
 }
 
 /**

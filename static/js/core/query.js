@@ -3,6 +3,17 @@
 /** @import { Dataset } from "anchorscope/core/types.js" */
 
 const FREE_TEXT_KEYS = ["search", "flag", "among"];
+/** The keys that a value of `among` gives anew. */
+export const AMONG_KEYS = [
+  "category",
+  "supercategory",
+  "match",
+  "split",
+  "size",
+  "aspect",
+  "centre_x",
+  "centre_y",
+];
 
 /**
  * The names of a dataset's splits, categories and supercategories.
@@ -23,6 +34,18 @@ export function splitValues(key, written, names) {
   return written.flatMap((value) =>
     names.has(value) ? value : value.split(",").map((part) => part.trim()),
   );
+}
+
+/**
+ * A value of `among`: its own filter, and the outer keys that it lifts by giving them as `*`.
+ * @param {string} text
+ */
+export function readAmong(text) {
+  const pairs = [...new URLSearchParams(text)];
+  const lifted = pairs.flatMap(([key, value]) =>
+    value === "*" && !AMONG_KEYS.includes(key) ? key : [],
+  );
+  return { own: new URLSearchParams(pairs.filter(([key]) => !lifted.includes(key))), lifted };
 }
 
 /** @param {string} value */

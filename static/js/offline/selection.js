@@ -1,6 +1,6 @@
 // The query, run on the images of an offline page. `app/dataset/selection.py` is its model.
 
-import { isTrue, namesIn, splitValues } from "anchorscope/core/query.js";
+import { AMONG_KEYS, isTrue, namesIn, readAmong, splitValues } from "anchorscope/core/query.js";
 
 /** @import { Dataset } from "anchorscope/core/types.js" */
 /** @import { Contents, Entry, Held } from "anchorscope/offline/types.js" */
@@ -8,16 +8,6 @@ import { isTrue, namesIn, splitValues } from "anchorscope/core/query.js";
 const MEASURED = ["best_iou", "positives", "input_width", "input_height"];
 /** The server reads these filters' values without regard to case, or to what joins their words. */
 const WORD_KEYS = ["verdict", "cause", "match", "size", "aspect"];
-const AMONG_KEYS = [
-  "category",
-  "supercategory",
-  "match",
-  "split",
-  "size",
-  "aspect",
-  "centre_x",
-  "centre_y",
-];
 
 export class Selector {
   #contents;
@@ -104,9 +94,8 @@ export class Selector {
    */
   #imagesAmong(query, other, leftOut) {
     const kept = [...query].filter(([key]) => !["among", ...AMONG_KEYS, ...leftOut].includes(key));
-    return new Set(
-      this.select(new URLSearchParams([...kept, ...new URLSearchParams(other)])).images,
-    );
+    const { own, lifted } = readAmong(other);
+    return new Set(this.select(new URLSearchParams([...kept, ...own]), ...lifted).images);
   }
 
   /**
