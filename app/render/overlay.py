@@ -185,7 +185,8 @@ def _draw_markers(draw: ImageDraw.ImageDraw, box_xyxy: Floats, view: View, colou
         for sign, edge, past in ((-1, 0, -start[axis]), (1, size[axis], end[axis] - size[axis])):
             if past > CONVERTED_EDGE_TOLERANCE * pixel:
                 out = np.eye(2)[axis] * sign * radius
-                tip = centre.clip(2 * radius, size - 2 * radius)
+                margin = np.minimum(4 * radius, size / 2)  # two in a corner stay apart
+                tip = centre.clip(margin, size - margin)
                 tip[axis] = edge
                 points = tip - [out / 3, 2 * out + out[::-1], 2 * out - out[::-1]]
                 draw.polygon(points.ravel().tolist(), colour, "#ffffff")

@@ -103,7 +103,7 @@ def explorer(
     predictions: str | None = None,
 ) -> Response:
     can_write = _role(request) is Role.WRITER
-    if can_write and name in KNOWN and name not in catalogue.names and _is_own_request(request):
+    if can_write and name in KNOWN and not catalogue.answers_to(name) and _is_own_request(request):
         name = catalogue.open_download(KNOWN[name])
     data = catalogue.get(name, version)
     with suppress(NotFoundError):  # the page itself says that those predictions are gone

@@ -105,6 +105,7 @@ def revalidate(data: Dataset) -> None:
     A remote store is left alone, since that would cost requests for all its files.
     """
     if not data.pixel_source.is_remote:
+        data.pixel_source.search_again()
         for depth in DEPTHS[1:]:
             forget(_key(data, depth, "fresh"))
 

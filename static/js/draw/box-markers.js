@@ -55,8 +55,9 @@ export function drawBoxMarkers(ctx, shapes, frame, { layers, line, emphasis }) {
 function arrowheads(box, frame, radius) {
   const [left, top] = [frame.x, frame.y];
   const [right, bottom] = [left + frame.w, top + frame.h];
-  const x = clamp(box.x + box.w / 2, left + 2 * radius, right - 2 * radius);
-  const y = clamp(box.y + box.h / 2, top + 2 * radius, bottom - 2 * radius);
+  const margin = Math.min(4 * radius, frame.w / 2, frame.h / 2); // two in a corner stay apart
+  const x = clamp(box.x + box.w / 2, left + margin, right - margin);
+  const y = clamp(box.y + box.h / 2, top + margin, bottom - margin);
   const sides = [
     { past: left - box.x, tip: [left, y], dx: -radius, dy: 0 },
     { past: box.x + box.w - right, tip: [right, y], dx: radius, dy: 0 },

@@ -82,7 +82,7 @@ addEventListener("drop", async (event) => {
   const type = await typeOf(file).catch(() => /** @type {const} */ ("dataset")); // as for a folder
   const advice = `Open the dataset that ${file.name} is for, and drop it there.`;
   fill(dropped, refusalOf(file, type) ?? advice);
-  document.querySelector("main")?.prepend(dropped);
+  document.querySelector("main h1")?.after(dropped);
   dropped.scrollIntoView({ block: "nearest" });
 });
 

@@ -8,12 +8,15 @@ import { refusalOf, typeOf } from "anchorscope/core/file-types.js";
 import { counted } from "anchorscope/core/format.js";
 import { loadResults } from "anchorscope/predictions/files.js";
 import { recipeChanges } from "anchorscope/recipe/state.js";
-import { importSaved } from "anchorscope/saved/store.js";
+import { importFile } from "anchorscope/saved/page.js";
 import { changesFor } from "anchorscope/shell/pages.js";
 
 const INVITATION = hasObjects
   ? "Drop a model’s results, a recipe, a config, or saved views and flags"
   : "Drop a file of saved views and flags";
+
+/** @type {HTMLDialogElement | undefined} */
+let failure;
 
 /** @param {{name: string}} file */
 const isText = ({ name }) => /\.txt$/i.test(name);
@@ -36,14 +39,20 @@ export function listenForFiles() {
     event.preventDefault();
     const { files, items } = event.dataTransfer;
     const folder = [...items].map((item) => item.webkitGetAsEntry()).find((e) => e?.isDirectory);
-    (folder ? openFolder(folder) : openFiles([...files])).catch(refuse);
+    showFailure(folder ? openFolder(folder) : openFiles([...files]));
   });
-  onFilesChosen((files) => openFiles(files).catch(refuse));
+  onFilesChosen((files) => showFailure(openFiles(files)));
 }
 
-/** @param {unknown} error */
-function refuse(error) {
-  showDialog("The file was not loaded", errorProblem(error));
+/**
+ * If the attempt fails, say why, in place of the last failure.
+ * @param {Promise<void>} attempt
+ */
+function showFailure(attempt) {
+  failure?.close();
+  attempt.catch((error) => {
+    failure = showDialog("The file was not loaded", errorProblem(error));
+  });
 }
 
 /**
@@ -129,7 +138,7 @@ async function openRecipe(file) {
 
 /** @param {File} file */
 async function openSaved(file) {
-  toast((await importSaved(file)).summary);
+  await importFile(file);
   state.go(changesFor("views"));
 }
 
