@@ -260,3 +260,8 @@ def test_a_folder_that_lost_a_file_is_not_complete_and_is_repaired(host):
     file.write_bytes(right[::-1])
     get_dataset("mnist")
     assert file.read_bytes() == right
+
+    file.write_bytes(b"corrected")
+    get_dataset("mnist")
+    kept = [each.read_bytes() for each in sorted(folder.glob("*.changed*"))]
+    assert (kept, len(anchorscope.open("mnist").findings)) == ([right[::-1], b"corrected"], 0)

@@ -12,6 +12,7 @@ from anchorscope.dataset.remote import mirror
 from anchorscope.formats.remote import mirroring
 from anchorscope.views.overview import notices
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic, beside
+from tests.dataset.test_decoding import chunk, exif_of, png
 from tests.formats.labelled import containers
 from tests.formats.paired import image, write
 from tests.samples import CocoFolder, write_cifar, write_mnist
@@ -178,3 +179,29 @@ def test_any_protocol_of_fsspec(coco, tmp_path, own_home):
     for url in (f"zip://pets::{archive}", coco.root.as_uri()):
         data = anchorscope.open(url)
         assert (data.objects, data.image(1).shape) == (coco.open().objects, (160, 200, 3))
+
+
+def test_a_turned_png_is_measured_by_its_two_ends(bucket):
+    noise = np.random.default_rng(0).integers(0, 65536, (300, 200, 3))
+    turned = png(noise, chunk(b"eXIf", exif_of(6).tobytes().removeprefix(b"Exif\0\0")))
+    for label in ("cat", "dog"):
+        bucket.put(f"pets/{label}/1.png", turned)
+    assert anchorscope.open(f"{bucket.url}/pets").items["width"].to_pylist() == [300, 300]
+    assert sum(r.size for r in bucket.server.requests if r.key.endswith("png")) < len(turned) / 2
+
+
+def test_a_crowded_splits_file_is_found_by_another_splits_name(bucket):
+    document = json.dumps({"images": [{"id": 1, "file_name": "0.jpg", "width": 9, "height": 9}]})
+    for number in range(1001):
+        bucket.put(f"big/train/{number}.jpg", "")
+    for split in ("train", "val"):
+        bucket.put(f"big/{split}/pets_{split}.json", document)
+    assert anchorscope.open(f"{bucket.url}/big").index.split_names == ["train", "val"]
+
+
+def test_an_export_does_not_take_its_datasets_place(bucket, tmp_path):
+    voc(tmp_path)
+    root = tmp_path / "VOC2007"
+    anchorscope.export(anchorscope.open(root).where("id=a"), root / "annotations.json")
+    data = anchorscope.open(bucket.upload(root))
+    assert (data.format, len(data)) == ("voc", 3)

@@ -1,10 +1,13 @@
 """Get a dataset by name: fetch its files, unpack them, and only then call it complete."""
 
+import filecmp
+import logging
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -144,11 +147,22 @@ def _check_room(download: Download) -> None:
 
 
 def _move_in(draft: Path, folder: Path) -> None:
-    """A folder that is being repaired keeps whatever else its user put there."""
+    """A folder that is being repaired keeps whatever its user put there, or changed."""
     if folder.exists():
-        shutil.copytree(draft, folder, copy_function=shutil.move, dirs_exist_ok=True)
+        shutil.copytree(draft, folder, copy_function=_restore, dirs_exist_ok=True)
     else:
         draft.rename(folder)
+
+
+def _restore(official: str, place: str) -> None:
+    """A file that differs may hold corrected labels, so it is kept under another name."""
+    if Path(place).is_file() and not filecmp.cmp(official, place, shallow=False):
+        names = (f"{place}.changed{number if number > 1 else ''}" for number in count(1))
+        kept = Path(place).rename(next(name for name in names if not os.path.lexists(name)))
+        logging.getLogger("anchorscope").warning(
+            f"{place} is the official file again. What it held is kept as {kept.name}."
+        )
+    shutil.move(official, place)
 
 
 def _drop_spent_files(download: Download) -> None:

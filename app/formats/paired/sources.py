@@ -41,7 +41,6 @@ def paired_source(
     def listing() -> Listing:
         found = list_files()
         use_images(found)
-        report_misnamed(found)
         return found
 
     def hints() -> FolderHints:
@@ -52,7 +51,7 @@ def paired_source(
         name=dataset_name(tree.root, split),
         root=tree.root,
         files=files,
-        read=lambda records, progress: read(_without_exports(listing()), records, progress),
+        read=lambda records, progress: read(_for_reading(listing()), records, progress),
         as_folder=as_folder,
         as_json=as_coco_json,
         image_hints=defaultdict(lambda: hints),
@@ -63,8 +62,8 @@ def paired_source(
     )
 
 
-def _without_exports(listing: Listing) -> Listing:
-    """A picture that has a label file to itself is the dataset's, whoever made it."""
+def _for_reading(listing: Listing) -> Listing:
+    """Drop exported pictures, unless one has a label file to itself, and report misnamed labels."""
     uses = Counter(entry.annotations for entry in listing.entries)
     own = [
         entry
@@ -72,7 +71,9 @@ def _without_exports(listing: Listing) -> Listing:
         if (entry.annotations and uses[entry.annotations] == 1)
         or not is_exported_picture(entry.image or "")
     ]
-    return replace(listing, entries=own)
+    listing = replace(listing, entries=own, findings=[*listing.findings])
+    report_misnamed(listing)
+    return listing
 
 
 def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:

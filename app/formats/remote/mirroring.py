@@ -31,7 +31,7 @@ _Attempt = Callable[[Path, bool], T]
 MOST_SEARCHED = 20_000  # names, where a sample shows no dataset
 _KIND = "mirrors"
 _LOOSE = ("yolo", "voc", "folders")
-_LOOSE_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml")
+_LOOSE_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml", ".csv")
 _IDENTIFYING_SUFFIXES = {
     "",
     ".json",

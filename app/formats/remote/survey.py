@@ -19,7 +19,7 @@ _UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
 _SAMPLED_DEPTH = 6
 _SAMPLED_CHILDREN = 12  # of each folder, besides those with usual names
 _SAMPLED_FOLDERS = 150
-_AMONG_IMAGES = ("_annotations.coco.json", "annotations.json")
+_AMONG_IMAGES = ("_annotations.coco.json", "annotations.json", "{}.json", "instances_{}.json")
 
 
 class Survey:
@@ -152,13 +152,20 @@ class Survey:
         RequestPool(self._progress, f"listing {mirror.url}").map(mirror.place_if_there, due)
 
     def _likely_in(self, folder: str) -> set[str]:
-        """The usual names, those that other splits use, and those that were here before."""
+        """The usual names, those like the other splits', and those that were here before."""
         parent = folder.rpartition("/")[0]
-        beside = (own for f, own in self.listings.items() if f.rpartition("/")[0] == parent)
-        names = {name for own in beside for name in own.files if name.lower().endswith(".json")}
+        split = folder.rpartition("/")[2]
+        names = {
+            each
+            for other, own in self.listings.items()
+            if other.rpartition("/")[0] == parent
+            for name in own.files
+            if name.lower().endswith(".json")
+            for each in (name, name.replace(other.rpartition("/")[2] or split, split))
+        }
         before = os.listdir(self.mirror.local(folder))  # noqa: PTH208
         return {
-            *_AMONG_IMAGES,
+            *(name.format(split) for name in _AMONG_IMAGES),
             *sorted(names)[:8],
             *sorted(name for name in before if name.lower().endswith(".json"))[:8],
         }

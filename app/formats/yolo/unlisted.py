@@ -34,16 +34,16 @@ def add_unlisted(
     tree, file = listing.tree, config.files[0].name
     named = {place for own in places.values() for place in own}
     claimed = named.union(*(own for each in others for own in find_places(tree, each)[0].values()))
-    folders = {Path(folder_of(entry.image)) for entry in listing.entries if entry.image}
-    anchors = sorted(filter(Path.is_dir, named)) or sorted(folders)
+    known = {entry.image for entry in listing.entries}
+    folders = sorted(filter(Path.is_dir, named))
+    anchors = folders or sorted(map(Path, set(map(folder_of, filter(None, known)))))
     beside = dict(pair for anchor in anchors for pair in _beside(listing, anchor))
     taken = {_split_word(name) for place, name in beside.items() if place in anchors}
-    known = {entry.image for entry in listing.entries}
     candidates = {path: name for name, path in lists.items() if name not in places} | beside
     for place, name in candidates.items():
         if any(place == each or place in each.parents for each in claimed):
             continue
-        if anchors[0] not in named and place in anchors:
+        if place in anchors:
             continue  # its lists leave some images out, which is reported below
         own = _labelled(listing, name, place, known)
         if not own:
@@ -65,8 +65,8 @@ def add_unlisted(
             f"{split}, with {count}. Add it there if it should be used."
         )
         listing.findings.append(Finding("unlisted-split", "info", message, file=file))
-    if not any(map(Path.is_dir, named)):
-        _report_left_out(listing, file, sorted(folders), known)
+    if not folders:
+        _report_left_out(listing, file, anchors, known)
 
 
 def _split_word(name: str) -> str:
