@@ -1,6 +1,8 @@
 """Decode an image file into the frame that its annotations use."""
 
+import io
 import os
+import re
 import struct
 import warnings
 from collections.abc import Callable, Iterator
@@ -22,6 +24,7 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".bmp", ".gif", ".webp", ".avif"),
     *(".heic", ".heif", ".tif", ".tiff", ".dng", ".ppm", ".pgm", ".pbm", ".pnm", ".pfm"),
 )
+DAMAGE = (OSError, ValueError, SyntaxError, RuntimeError, EOFError, struct.error)  # decoders raise
 _QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -33,7 +36,9 @@ _TO_UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _TO_STORED = _TO_UPRIGHT | {6: _TO_UPRIGHT[8], 8: _TO_UPRIGHT[6]}
-_PNG_DEPTH_AT = 24  # the place of the byte that gives the bits of a sample
+_DEEP_PNG = re.compile(rb".{24}\x10", re.S)
+_DEEP_JPEG2000 = re.compile(rb"ihdr.{10}[\x08-\x25]", re.S)  # the bits of a sample, less one
+_DEEP_PPM = re.compile(rb"P6(?:(?:\s|#[^\n]*+\n)++(\d++)){3}\s")  # the last number is the maximum
 _GREY_OR_RGB = (0, 1, 2)  # of TIFF's photometric interpretations
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
@@ -75,13 +80,13 @@ def _explained(name: str) -> Iterator[None]:
         raise DatasetError(
             f"{name} is past the limit of about 170 megapixels. Cut it into tiles."
         ) from error
-    except (OSError, ValueError, SyntaxError, RuntimeError, EOFError, struct.error) as error:
+    except DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
         raise DatasetError(f"{name} cannot be decoded ({cause}). Replace it.") from error
 
 
 def _read_header(stream: IO[bytes]) -> _Header:
-    start = stream.read(32)
+    start = stream.read(256)
     try:
         image = Image.open(stream, "r", _FORMATS)
     except UnidentifiedImageError:
@@ -98,12 +103,26 @@ def _read_header(stream: IO[bytes]) -> _Header:
         return header
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return _tiff_header(image, stream)
+    decode = _deep_colour_decoder(image, stream, start) or (lambda: image)
     if image.format == "PNG":
-        is_deep = start[_PNG_DEPTH_AT] == 16 and image.mode.startswith("RGB")
-        decode = partial(high_depth.decode_png, stream) if is_deep else lambda: image
         return _Header(image.size, _png_orientation(image, stream), decode)
     jpeg = image if image.format in ("JPEG", "MPO") else None
-    return _Header(image.size, _orientation(image), lambda: image, jpeg)
+    return _Header(image.size, _orientation(image), decode, jpeg)
+
+
+def _deep_colour_decoder(
+    image: Image.Image, stream: IO[bytes], start: bytes
+) -> Callable[[], Image.Image] | None:
+    """Return a decoder if the `start` of the file declares colour of more than 8 bits."""
+    if not image.mode.startswith("RGB"):
+        return None
+    if image.format == "PNG" and _DEEP_PNG.match(start):
+        return partial(high_depth.decode_png, stream)
+    if image.format == "JPEG2000" and _DEEP_JPEG2000.search(start):
+        return partial(high_depth.decode_jpeg2000, stream)
+    if image.format == "PPM" and (header := _DEEP_PPM.match(start)) and int(header[1]) > 255:
+        return partial(high_depth.decode_ppm, stream, header.end(), image.size)
+    return None
 
 
 def _orientation(image: Image.Image) -> int:
@@ -176,6 +195,16 @@ def decode_image(
         if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
             notes.append("The file has transparency. It is dropped here, as loaders drop it.")
         return _as_rgb(image), tuple(notes)
+
+
+def decode_content(content: bytes, check_size: Callable[[Size], None]) -> Image.Image:
+    """Decode an image's bytes, upright, to grey or RGB. `check_size` may first refuse its size."""
+    header = _read_header(io.BytesIO(content))
+    check_size(header.upright_wh)
+    image = _turned(header.decode(), header.orientation, _TO_UPRIGHT)
+    if image.mode in ("L", "RGB"):
+        return image
+    return _as_rgb(image).convert("L" if image.mode.startswith(("1", "LA", "I", "F")) else "RGB")
 
 
 def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:

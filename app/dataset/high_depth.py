@@ -60,6 +60,22 @@ def decode_png(stream: IO[bytes]) -> Image.Image:
     return _from_bands(samples, has_alpha=samples.shape[2] in (2, 4))
 
 
+def decode_jpeg2000(stream: IO[bytes]) -> Image.Image:
+    """Decode a JPEG 2000 file of colour."""
+    import imagecodecs
+
+    stream.seek(0)
+    samples = imagecodecs.jpeg2k_decode(stream.read())
+    return _from_bands(samples, has_alpha=samples.shape[2] == 4)
+
+
+def decode_ppm(stream: IO[bytes], start: int, size_wh: tuple[int, int]) -> Image.Image:
+    """Decode a binary PPM of 16-bit colour, whose samples begin at `start`."""
+    stream.seek(start)
+    samples = np.frombuffer(stream.read(), ">u2", size_wh[0] * size_wh[1] * 3)
+    return to_eight_bits(samples.reshape(size_wh[1], size_wh[0], 3))
+
+
 @contextmanager
 def _first_page(stream: IO[bytes]) -> Iterator[Any]:
     import tifffile

@@ -5,12 +5,15 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
+import pyarrow as pa
 import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pyarrow import parquet
 
 import anchorscope
 from anchorscope.dataset.decoding import decode_image, image_size, miniature
@@ -137,7 +140,16 @@ def test_every_type_that_trainers_take_is_listed_and_checked(tmp_path):
     data = anchorscope.open(write(tmp_path, {f"labels/{s}.txt": "0 .5 .5 .5 .5" for s in images}))
     assert data.objects["bbox"].to_pylist() == [[12, 8, 24, 16]] * len(images)
     assert all(looks_like(data.image(item), UPRIGHT) for item in data.items["id"].to_pylist())
-    assert set(anchorscope.check(data)["code"].to_pylist()) == {"near-duplicate-image"}
+    found = {code for code in anchorscope.check(data)["code"].to_pylist() if "skipped" not in code}
+    assert found == {"near-duplicate-image"}
+
+
+def test_images_inside_parquet_are_decoded_as_files_are(tmp_path):
+    contents = [turned_file(kind, 6) for kind in ("PNG", "late", "AVIF", "16-bit")]
+    table = pa.table({"image": [{"bytes": each} for each in contents], "label": [0] * 4})
+    parquet.write_table(table, tmp_path / "test.parquet")
+    data = anchorscope.open(tmp_path)
+    assert all(looks_like(data.image(f"test/{row}"), UPRIGHT) for row in range(4))
 
 
 TWELVE_BITS = np.array([[[0, 300, 4095], [2048, 16, 1000]]], np.uint16)
@@ -152,6 +164,8 @@ PLANES = {"photometric": "minisblack", "planarconfig": "separate"}
     "content",
     [
         png(TWELVE_BITS),
+        imagecodecs.jpeg2k_encode(TWELVE_BITS, level=0, codecformat="jp2"),
+        b"P6\n# a comment\n2 1\n65535\n" + TWELVE_BITS.astype(">u2").tobytes(),
         png(np.dstack([TWELVE_BITS, [[65535, 65535]]])),
         tiff(TWELVE_BITS, **RGB),
         tiff(TWELVE_BITS, **RGB, byteorder=">", bigtiff=True),

@@ -1,6 +1,5 @@
 """Decode many small images that are held as bytes."""
 
-import io
 import struct
 import zlib
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ...dataset.decoding import DAMAGE, decode_content
 from .batches import check_sides
 
 # The signature, IHDR, and the start of the next chunk.
@@ -58,13 +58,6 @@ def _decode(file: object, content: bytes | None) -> NDArray[np.uint8] | str:
     if not content:
         return "has no image"
     try:
-        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "BMP", "WEBP")) as image:
-            check_sides(file, image.height, image.width)
-            if image.mode.startswith(("I", "F")):
-                return "has an image of more than 8 bits a value"
-            if image.mode not in ("L", "RGB"):
-                grey = image.mode in ("1", "LA")
-                return np.asarray(image.convert("RGBA").convert("L" if grey else "RGB"))
-            return np.asarray(image)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return np.asarray(decode_content(content, lambda wh: check_sides(file, wh[1], wh[0])))
+    except (*DAMAGE, Image.DecompressionBombError):
         return "has an image that cannot be decoded"
