@@ -148,6 +148,8 @@ def _ssd(generator: Settings, training: Settings, data: Changes) -> Changes:
     generator.refuse_the_rest("basesize_ratio_range input_size use_box_type _scope_")
     _sampler(training.table("sampler"))
     return size | {
+        "about.title": "MMDetection SSD",
+        "about.upstream": "mmdet 3.3.0: SSDHead",
         "resize.pad_multiple": 1,
         "levels.strides": strides,
         "levels.grids_hw": [[math.ceil(side / stride)] * 2 for stride in strides],

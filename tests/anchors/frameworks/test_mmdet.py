@@ -190,7 +190,7 @@ def test_what_would_change_the_assignment_is_refused_by_name(old, new, named):
 def test_ssd_has_its_own_anchors():
     recipe = import_config(SSD, "ssd300.py").recipe
     grid = place_anchors(recipe, frame_image(recipe.resize, 640, 480))
-    assert grid.count == 8732
+    assert (recipe.about.title, grid.count) == ("MMDetection SSD", 8732)
     # The sizes of the SSD paper's COCO model; then the wide and the tall shape of the first.
     smallest = [level.base_wh[0, 0] for level in grid.levels]
     np.testing.assert_allclose(smallest, [21, 45, 99, 153, 207, 261], rtol=1e-6)
