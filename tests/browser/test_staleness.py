@@ -65,3 +65,9 @@ def test_marks_of_the_audit_open_what_they_count_under_match(show, worked):
     page.evaluate(_GO, {"category": "rod", "match": "none"})
     page.locator("[data-mark='tile: 2 objects']").first.click()
     expect(summary).to_have_text("2 objects")
+
+    # The small objects have areas of 64 and 30.
+    page.evaluate(_GO, {"page": "anchors", "category": None, "among": None, "size": "50..2000"})
+    page.locator("[data-mark='small: 1 object' i]").first.click()
+    expect(summary).to_have_text("1 object")
+    assert tab.view["size"] == "50..<1024"

@@ -104,6 +104,6 @@ def test_a_path_may_hold_any_bytes(run, tmp_path, monkeypatch, serve):  # noqa: 
         assert out.stat().st_size
 
     client = serve(anchorscope.open(coco.root, predictions=results))
-    routes = ["item?item=4", "findings?depth=images", "predictions"]
+    routes = ["item?item=4", "findings?depth=images", "commands?page=predictions", "predictions"]
     for route in ["http://localhost/", "http://localhost/datasets", "saved.json", *routes]:
         assert client.get(route).status_code == 200, route

@@ -11,6 +11,12 @@ import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 export const CHARTED = ["anchors", "stats", "predictions"];
+/** @type {Record<string, number[]>} COCO's sizes: from one area, and under another. */
+const AREAS = {
+  small: [-Infinity, 32 ** 2],
+  medium: [32 ** 2, 96 ** 2],
+  large: [96 ** 2, Infinity],
+};
 const tip = h("div", { class: "tip", "aria-hidden": true, hidden: true });
 /** @type {{key: string | undefined, before: Changes, changes: Changes} | null} */
 let followed = null;
@@ -24,7 +30,7 @@ let followed = null;
 export function mark(filter, label, attributes, ...children) {
   const keyed = { "data-key": JSON.stringify(filter), ...attributes };
   return gridMark(
-    { mode: "objects", ...keepingImages(filter), ...filter },
+    { mode: "objects", ...keepingImages(filter), ...filter, ...narrowedSize(filter) },
     label,
     keyed,
     ...children,
@@ -51,6 +57,25 @@ function keepingImages(filter) {
     ...cleared(replaces || combines ? ["match"] : []),
     among: among.map((each) => each + lifted.join("")),
   };
+}
+
+/**
+ * The part of a mark's size that the present filter's ranges of area allow.
+ * @param {Changes} filter
+ * @returns {Changes}
+ */
+function narrowedSize({ size }) {
+  const ranges = filterValues("size");
+  if (typeof size !== "string" || !ranges.length || ranges.includes(size)) return {};
+  const [from, under] = AREAS[size];
+  const parts = ranges.flatMap((range) => {
+    const [low, high = low] = range.split("..");
+    const start = Math.max(Number(low || -Infinity), from);
+    const end = Number(high.replace("<", "") || Infinity);
+    if (!(start < under && (high.startsWith("<") ? start < end : start <= end))) return [];
+    return `${start}..${end < under ? high : `<${under}`}`.replace(/<?-?Infinity/g, "");
+  });
+  return { size: parts };
 }
 
 /**

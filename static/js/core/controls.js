@@ -218,21 +218,6 @@ export function onFilesChosen(callback) {
 }
 
 /**
- * A hidden file input, to be put in the page and clicked from a button.
- * @param {string} accept File endings, with commas between.
- * @param {(file: File) => void} chosen
- */
-export function filePicker(accept, chosen) {
-  const input = h("input", { type: "file", accept, hidden: true });
-  input.addEventListener("change", () => {
-    const file = input.files?.[0];
-    input.value = ""; // or choosing the same file again would be no change
-    if (file) chosen(file);
-  });
-  return input;
-}
-
-/**
  * A button that copies text to the clipboard, and says whether that worked.
  * @param {() => string} text
  * @param {string} title
