@@ -54,11 +54,9 @@ def test_backbone_with_one_level():
     assert recipe.levels.strides == (32,)
 
 
-def test_ssdlite_names_its_fractional_step():
-    imported = import_model(stock("ssdlite320_mobilenet_v3_large"))
-    assert imported.recipe.levels.strides == (16, 32, 64, 107, 160, 320)
-    (note,) = imported.unhonoured
-    assert "107 for 106.667" in note
+def test_ssdlite_has_a_step_that_is_no_whole_number():
+    recipe = assert_imports_exactly(stock("ssdlite320_mobilenet_v3_large"))
+    assert recipe.levels.strides == (16, 32, 64, 107, 160, 320)
 
 
 @pytest.mark.parametrize(

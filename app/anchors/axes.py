@@ -20,7 +20,7 @@ class LevelAxis:
     """One level's anchors along x or y, on inputs of N different lengths."""
 
     cells: Counts  # (N,)
-    strides: Counts  # (N,)
+    strides: NDArray[np.int64 | np.float64]  # (N,)
     sides: NDArray[np.float32]  # (shapes, N), as the IoU measures them
     edges: NDArray[np.float32]  # (2, shapes, the cells of each length in turn): near and far
 
@@ -80,6 +80,8 @@ def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts
     scales = lengths.astype(f32)
     if levels.spacing == "derived":
         strides = np.maximum(1, lengths // cells)
+    elif levels.spacing == "even":
+        strides = lengths / cells
     else:
         strides = np.full(len(lengths), levels.strides[level])
     # Both are (2, shapes, N): the edges around a grid point, in pixels and as fractions.
@@ -93,7 +95,7 @@ def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts
 
     firsts = cells.cumsum() - cells
     steps = np.arange(cells.sum()) - firsts.repeat(cells) + levels.offset  # in strides
-    if levels.spacing == "normalised":
+    if levels.spacing in ("normalised", "even"):
         points = steps.astype(f32) / (lengths / strides).astype(f32).repeat(cells)
         edges = (points + fractions.repeat(cells, axis=2)) * scales.repeat(cells)
     else:

@@ -110,7 +110,7 @@ class Levels(Part, frozen=True):
     strides: Annotated[tuple[Pixels, ...], _LEVELS]
     grid: Literal["ceil", "ssd-vgg16"] = "ceil"
     grids_hw: tuple[tuple[Pixels, Pixels], ...] = ()
-    spacing: Literal["stride", "derived", "normalised"] = "stride"
+    spacing: Literal["stride", "derived", "normalised", "even"] = "stride"
     offset: Share = 0
     order: Literal["cell", "shape"] = "cell"
 

@@ -39,7 +39,9 @@ def read_recipe(text: str, file_name: str, folder: Path | None = None) -> Import
 
     A config may refer to other files only if its `folder` is given.
     """
-    if is_config(text) or (text.strip() and not _TOML_LINE.search(text)):
+    if not text.strip():
+        raise RecipeError(f"{file_name}: it is empty. Give a recipe, or a framework's config.")
+    if is_config(text) or not _TOML_LINE.search(text):
         return import_config(text, file_name, folder)
     try:
         return Imported(parse_recipe(text), [])

@@ -78,7 +78,8 @@ def test_a_letterbox_with_one_side_changed_is_refused():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "loader is missing"),
+        (b"", "it is empty"),
+        (b"[resize]", "is missing"),
         (b"[matching\n", "not valid TOML.*line 1"),
         (b'preset = "faster"', "no preset 'faster'"),
         (b"\xff\xfe", "not UTF-8"),

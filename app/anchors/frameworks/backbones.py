@@ -48,8 +48,6 @@ def read_levels(model: Any, resize: Resize, generator: Settings, usual_finest: i
             f"{len(grids[0])}. Give it one entry for each."
         )
 
-    if "scales" in generator and not steps:
-        _check_even_steps(generator, inputs_wh[0], grids[0], strides)
     changes: Changes = {"levels.strides": strides, "levels.grid": "ceil"}
     if _is_vgg(inputs_wh, grids):
         return changes | {"levels.grid": "ssd-vgg16"}
@@ -93,16 +91,3 @@ def _is_vgg(inputs_wh: list[tuple[int, int]], grids: list[GridsHw]) -> bool:
         levels = place_anchors(ssd, frame_image(ssd.resize, width, height)).levels
         return not others and [level.dims[1:] for level in levels] == grids[0]
     return False
-
-
-def _check_even_steps(
-    generator: Settings, input_wh: tuple[int, int], grids: GridsHw, strides: list[int]
-) -> None:
-    """Without `steps`, SSD spreads the cells evenly, which need not be whole pixels apart."""
-    uneven = [
-        f"{stride} for {input_wh[0] / columns:g} by {input_wh[1] / rows:g}"
-        for (rows, columns), stride in zip(grids, strides, strict=True)
-        if (columns * stride, rows * stride) != input_wh
-    ]
-    if uneven:
-        generator.note("steps", f"a stride is a whole number of pixels, {', '.join(uneven)}")

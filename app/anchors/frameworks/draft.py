@@ -138,7 +138,7 @@ class Draft:
                 f"The levels have {show(counts)} anchors a cell, but this model needs the same "
                 "number on each, and will not run until they have."
             )
-        elif differs:
+        elif differs and self.stock["levels.strides"] == list(preset(self.model).levels.strides):
             self.notes.append(
                 "The number of anchors a cell differs from the stock model's, so the head's "
                 "output layers change size and cannot load a stock checkpoint's weights."

@@ -124,7 +124,7 @@ def _shapes(generator: Settings) -> Changes:
             "shapes.scales": generator.get("scales", Ratios)[: len(ratios) + 1],
             "shapes.ratios": ratios,
             "shapes.clip": generator.get("clip", bool),
-            "levels.spacing": "normalised",
+            "levels.spacing": "normalised" if "steps" in generator else "even",
             "levels.offset": 0.5,
         }
     sizes = generator.get("sizes", Annotated[list[Lengths], NON_EMPTY])

@@ -111,7 +111,7 @@ def _ssd(draft: Draft) -> list[str]:
     generator: Arguments = {
         "aspect_ratios": show(ratios),
         "scales": show(draft.take("shapes.scales")),
-        "steps": show(steps),
+        "steps": None if draft.take("levels.spacing", ["even"]) == "even" else show(steps),
         "clip": draft.take("shapes.clip"),
     }
     arguments: Arguments = {

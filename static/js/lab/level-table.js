@@ -21,8 +21,9 @@ export function totals(counts) {
  * A level's stride in words. torchvision derives its own, which can differ from the nominal one.
  * @param {Level} level
  */
-export function strideOf({ stride, stride_xy: [x, y] }) {
-  return x === stride && y === stride ? `stride ${stride}` : `stride ${x === y ? x : `${x}×${y}`}`;
+export function strideOf({ stride_xy: [x, y] }) {
+  const [across, down] = [x, y].map((step) => Number(step.toFixed(1)));
+  return `stride ${across === down ? across : `${across}×${down}`}`;
 }
 
 /**

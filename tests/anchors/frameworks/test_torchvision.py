@@ -5,7 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from anchorscope.anchors.frameworks import import_model
+from anchorscope.anchors.frame import frame_image
+from anchorscope.anchors.frameworks import export_snippet, import_model
+from anchorscope.anchors.grid import place_anchors
 from anchorscope.anchors.recipes import differences, preset
 from anchorscope.errors import RecipeError
 
@@ -123,6 +125,14 @@ def test_fcos():
     assert changes == {"resize.short": 600, "matching.radius": 2}
 
 
+def test_ssd_without_steps_spreads_its_cells_evenly():
+    imported = import_model(ssd(Backbone(10, 40), steps=None))
+    grid = place_anchors(imported.recipe, frame_image(imported.recipe.resize, 100, 100))
+    np.testing.assert_allclose(grid.levels[1].centres[0][0], [100 / 6, 50, 500 / 6], rtol=1e-6)
+    assert imported.unhonoured == []
+    assert "steps=None" in export_snippet(imported.recipe).text
+
+
 def test_ssd_keeps_grids_that_follow_from_no_stride():
     imported = import_model(ssd(Backbone(8, 32, cells=int.__floordiv__), steps=[8, 32]))
     assert imported.recipe.levels.grids_hw == ((12, 12), (3, 3))
@@ -137,7 +147,6 @@ def test_ssd_keeps_grids_that_follow_from_no_stride():
         (faster_rcnn(kind="MyDetector"), "model is of the class MyDetector"),
         (faster_rcnn(backbone=None), "its strides are taken as [4, 8, 16, 32, 64]"),
         (faster_rcnn(backbone=Backbone(4, 8, 16, 32, 64, cells=int.__floordiv__)), "rounded up"),
-        (ssd(Backbone(10, 40), steps=None), "33 for 33.3333 by 33.3333"),
     ],
 )
 def test_what_is_not_honoured_is_named(model, named):
