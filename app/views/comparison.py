@@ -9,7 +9,7 @@ from ..anchors.audit.figures import Figures, Tally, named, tallies, tally
 from ..anchors.audit.records import MATCHED, VERDICTS
 from ..anchors.audit.sweep import at_size
 from ..anchors.frameworks.draft import fields_of
-from ..anchors.recipe import InsideBox, Recipe, Thresholds
+from ..anchors.recipe import Recipe, Thresholds
 from ..dataset.selection import Selection
 from ..dataset.source import Progress
 from ..dataset.splits import Flags
@@ -107,8 +107,6 @@ def _as_text(value: object, digits: int) -> str:
 def _main_test(recipe: Recipe | None) -> object:
     """Return what decides whether an object is `matched` under a recipe."""
     rule = recipe and recipe.matching
-    if recipe and isinstance(rule, InsideBox):
-        return recipe.enlargement
     return rule.high if isinstance(rule, Thresholds) else rule
 
 

@@ -32,7 +32,7 @@ def _problem(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Probl
     misread = (r for r in rejections if r.trainer == "yolov5" and r.kind == "misread")
     if older:
         stops = older.kind == "fatal"
-        sentences.append("YOLOv5 refuses to train at all." if stops else "So does YOLOv5.")
+        sentences.append("YOLOv5 refuses to train at all." if stops else "YOLOv5 skips it too.")
     elif not is_pose and (first := next(misread, None)):
         sentences.append(f"YOLOv5 keeps the image, but {first.reason}.")
     return Problem("skipped-by-ultralytics", "error", " ".join([*sentences, skip.remedy]), item)

@@ -171,7 +171,7 @@ def _verify_row(trainer: Trainer, file: LabelFile, line: int, row: Sequence[floa
         if not row:
             raise _at(line, "holds only spaces", "Remove it.")
         kind = '"kpt_shape" calls for' if is_pose else "a box has"
-        remedy = "Remove the last." if len(row) == length + 1 else "Correct it."
+        remedy = "Remove the last value." if len(row) == length + 1 else "Correct it."
         raise _at(line, f"has {len(row)} values, where {kind} {length}", remedy)
 
     low, high = (0, 1) if trainer == "yolov5" else _WITH_TOLERANCE

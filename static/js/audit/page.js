@@ -15,7 +15,12 @@ import { ARROW_KEYS, shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { recipePanel } from "anchorscope/recipe/panel.js";
-import { currentRecipeTitle, presetName, recipeTables } from "anchorscope/recipe/state.js";
+import {
+  currentRecipeTitle,
+  presetName,
+  recipeEdits,
+  recipeTables,
+} from "anchorscope/recipe/state.js";
 
 /**
  * Build the page in `root` when it is first shown.
@@ -45,7 +50,7 @@ export function mountAnchors(root) {
  * @param {string} name
  */
 function openReport(name) {
-  const versus = name === "compare" && state.all("set").length ? presetName() : null;
+  const versus = name === "compare" && recipeEdits().length ? presetName() : null;
   state.go({ report: name === "audit" ? null : name, versus: state.get("versus") ?? versus });
 }
 
