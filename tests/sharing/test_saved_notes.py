@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import anchorscope
@@ -127,20 +127,23 @@ class Person:
 
 @pytest.fixture
 def two_people(tmp_path, monkeypatch):
-    """Each call gives two servers of one dataset, with nothing saved yet."""
+    """Each call gives two servers of one dataset, with two flags and a view to act on."""
     folder, numbers = write_split(tmp_path / "train", 1, with_images=False), count()
     servers = [anchorscope.open(folder) for _ in range(2)]
 
     def begin():
         monkeypatch.setenv("ANCHORSCOPE_HOME", str(tmp_path / f"home {next(numbers)}"))
         written = set()
-        return [Person(data, written) for data in servers], written
+        people = [Person(data, written) for data in servers]
+        people[0].flag({0, 1}, False, "check", "not a bicycle")
+        people[1].save_view("first")
+        return people, written
 
     return begin
 
 
 STEPS = st.lists(st.tuples(st.integers(0, 1), ACTIONS), min_size=5, max_size=12)
-QUICK = settings(max_examples=15)
+QUICK = settings(max_examples=15, phases=[Phase.generate])  # shrinking would take minutes
 
 
 @QUICK

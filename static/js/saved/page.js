@@ -146,9 +146,9 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
  * @param {number} count
  */
 function claimOffer(count) {
-  const text = `An earlier version saved ${counted(count, "flag")} for images with these file names, under this dataset’s name. The boxes that were flagged with them are not here, so they may belong to another dataset of that name. They are listed as orphans.`;
+  const text = `Version 0.1.0 saved work under this dataset’s name, but none of its flagged boxes is here, so it may be from another dataset. ${counted(count, "orphan")} below can be attached to ${count > 1 ? "images" : "an image"} with the same file name.`;
   const claim = () => toastFailure(changeSaved("POST", "saved/claim"));
-  return group("Are these flags this dataset’s?", action("Attach", "the flags", claim), [], text);
+  return group("Is this work from this dataset?", action("Attach", "the flags", claim), [], text);
 }
 
 /**
@@ -255,8 +255,12 @@ function askWhere(file, other) {
       {},
       `This file was saved for “${other}”, which does not seem to be this dataset. If you add it here, its flags go to the images that have the same file names.`,
     ),
-    button(`Add it to ${dataset.name}`, choose("here"), { class: "button primary" }),
-    button("Keep it for the other dataset", choose("as named")),
+    h(
+      "div",
+      { class: "stack import-choices" },
+      button(`Add it to ${dataset.name}`, choose("here"), { class: "button primary" }),
+      button("Keep it for the other dataset", choose("as named")),
+    ),
   );
   box.classList.add("small");
 }
