@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..errors import DatasetError, DeniedError
 from .files import LOCAL, Files, ImageFile, LocalFile, Namesakes, files_at
-from .letter_case import folded, matches_below
+from .letter_case import folded, matches_below, without_hash
 
 _SAMPLES = 24
 _NOT_PLAIN = re.compile(r"[\\:]|(^|/)\.{0,2}(/|$)")
@@ -66,7 +66,8 @@ class ImageFolder:
 
     folder: Path
     hints: FolderHints
-    has_twin: Callable[[ImageName], bool]  # whether another record's name differs only in case
+    # Whether another record has the same name, as a function such as `folded` gives it.
+    has_twin: Callable[[ImageName, Callable[[str], str]], bool]
     nested: bool = False  # the images lie in subfolders that their names do not give
 
     def find(self, name: ImageName) -> tuple[ImageFile, str | None]:
@@ -75,15 +76,15 @@ class ImageFolder:
             return file, None
         if file := self._exact(name):
             return self._inside(file), None
-        if others := self._in_another_case(name):
+        if others := self._spelt_otherwise(name):
             places = [Path(each).relative_to(self.folder).as_posix() for each in others]
             if len(others) > 1:
                 raise DatasetError(
                     f"{name.path} is not in the folder {self.folder.name}, and both {places[0]} "
-                    f'and {places[1]} differ from it only in letter case. Correct "file_name".'
+                    f'and {places[1]} are spelt like it. Correct "file_name".'
                 )
             if file := self._files.file(others[0]):
-                note = f"{name.path} is spelt {places[0]} on the disk, so Linux would not find it."
+                note = f"{name.path} is spelt {places[0]} on the disk, so a loader may miss it."
                 return self._inside(file), note
         parent = self.folder / name.path.parent
         if self.nested or name.is_stale or not self._is_folder(parent):
@@ -105,12 +106,12 @@ class ImageFolder:
 
     def holds(self, name: ImageName) -> bool:
         """Return whether the image seems to be here, without checking where links lead."""
-        if self._exact(name) or len(self._in_another_case(name)) == 1:
+        if self._exact(name) or len(self._spelt_otherwise(name)) == 1:
             return True
         if self.nested:
             return len(self._by_base_name(name)) == 1
         bare = ImageName(name.path.name, None)
-        return len(name.path.parts) > 1 and bool(self._exact(bare) or self._in_another_case(bare))
+        return len(name.path.parts) > 1 and bool(self._exact(bare) or self._spelt_otherwise(bare))
 
     def places(self, name: ImageName) -> Iterator[str]:
         """Yield the paths inside the dataset that the name may stand for."""
@@ -137,16 +138,21 @@ class ImageFolder:
     def _exact(self, name: ImageName) -> ImageFile | None:
         return first_file(self._files, self.places(name))
 
-    def _in_another_case(self, name: ImageName) -> list[str]:
-        found = (matches_below(self.folder, spelling) for spelling in name.spellings())
-        paths = next(filter(None, found), [])
-        return [] if paths and self.has_twin(name) else paths
+    def _spelt_otherwise(self, name: ImageName) -> list[str]:
+        """The paths that differ from a name in letter case, or that lack its hash."""
+        for key in (folded, _unhashed):
+            found = (matches_below(self.folder, key(spelling)) for spelling in name.spellings())
+            if paths := next(filter(None, found), []):
+                return [] if self.has_twin(name, key) else paths
+        return []
 
     def _by_base_name(self, name: ImageName) -> Sequence[str]:
-        """The files at any depth that have its base name, or else have it in another case."""
-        found = self._namesakes(name.path.name)
-        exact = [path for path in found if Path(path).name == name.path.name]
-        return exact or ([] if found and self.has_twin(name) else found)
+        """The files at any depth that have its base name, or else have it spelt otherwise."""
+        for key in (folded, _unhashed):
+            if found := self._namesakes(key(name.path.name)):
+                exact = [path for path in found if Path(path).name == name.path.name]
+                return exact or ([] if self.has_twin(name, key) else found)
+        return []
 
     def _is_folder(self, path: Path) -> bool:
         """A remote folder that was listed in part is taken to have only the subfolders seen."""
@@ -206,9 +212,15 @@ def first_file(files: Files, paths: Iterable[str]) -> ImageFile | None:
     return None
 
 
-def _spellings_by_folded_name(file_names: pa.Array) -> Counter[str]:
+def _unhashed(name: str) -> str:
+    """Uploads of one name may lie in several of Label Studio's folders, so those do not count."""
+    bare = without_hash(name := name.replace("\\", "/"))
+    return folded(bare.rpartition("/")[2] if bare != name else name)
+
+
+def _count_spellings(file_names: pa.Array, key: Callable[[str], str]) -> Counter[str]:
     names = {normalize("NFC", name) for name in file_names.to_pylist() if name}
-    return Counter(map(folded, names))
+    return Counter(map(key, names))
 
 
 class _Sample:
@@ -219,8 +231,8 @@ class _Sample:
         self.names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
         self.denials: list[DeniedError] = []
         self._hints = hints
-        uses = cache(partial(_spellings_by_folded_name, file_names))
-        self._has_twin = lambda name: uses()[folded(name.file_name or "")] > 1
+        uses = cache(partial(_count_spellings, file_names))
+        self._has_twin = lambda name, key: uses(key)[key(name.file_name or "")] > 1
 
     def best(
         self, paths: Sequence[Path], nested: bool = False, ties: bool = False

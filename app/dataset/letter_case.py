@@ -4,6 +4,7 @@ Windows and macOS open `a.jpg` when the disk says `A.JPG`, so records from there
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,10 +12,19 @@ from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
+_HASH = re.compile(
+    r"(?<![^/])[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24})?(?:-|__)(?=[^/]+$)"
+)
+
 
 def folded(name: str) -> str:
     """Return a text that is the same for names which differ only in case or Unicode form."""
     return name.lower() if name.isascii() else normalize("NFC", normalize("NFD", name).casefold())
+
+
+def without_hash(path: str) -> str:
+    """Return a path without the hex digits that Label Studio puts before a file's name."""
+    return _HASH.sub("", path, count=1)
 
 
 def matches_below(folder: Path | str, relative: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Annotations of another format in a dataset's folder, so that none is passed over in silence."""
+"""Annotations in a dataset's folder that are not read, so that none is passed over in silence."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from ..dataset.source import Source
 from .export_marks import is_export
 from .naming import is_shown, is_tool_folder
+from .paired.folders import is_usual
 
 _DEPTH = 3
 _MAX_FOLDERS = 60
@@ -27,25 +28,42 @@ _SIGNS = {  # by suffix: the format, and how its files begin
 
 
 def with_other_formats(source: Source, image_count: int) -> Source:
-    """List a file of each other format in a dataset's folder among its alternatives.
+    """Add a file of each other format, or other dataset, in a folder to the alternatives.
 
     Where that format has files for more images than were read, this is logged too, for the commands
     that show no notice.
     """
     if not source.path.is_dir() or source.format not in ("coco", "yolo", "voc"):
         return source
-    samples = [each for each in _annotation_files(source.path) if each[0] != source.format]
+    samples = [each for each in _annotation_files(source.path) if _is_unread(source, *each)]
     found: dict[str, Path] = {}
     for format, file in samples:
         found.setdefault(format, file)
     # One more file may be the list of classes.
-    larger = (each for each in samples if _count_like(each[1]) > image_count + 1)
+    larger = (
+        each
+        for each in samples
+        if each[0] != source.format and _count_like(each[1]) > image_count + 1
+    )
     for format, file in islice(larger, 1):
         logging.getLogger("anchorscope").warning(
             f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} has "
             f"{format.upper()} labels for more images. To open those, give {found[format]}."
         )
     return replace(source, alternatives=[*dict.fromkeys([*source.alternatives, *found.values()])])
+
+
+def _is_unread(source: Source, format: str, file: Path) -> bool:
+    """A file of the dataset's own format is unread if it is of another dataset, further down."""
+    if format != source.format:
+        return True
+    known = [*source.files, *source.alternatives]
+    if format == "voc":
+        top = file.relative_to(source.path).parts[0]
+        return source.path == source.root and top != file.name and not is_usual(top)
+    return file.suffix.lower() != ".txt" and not any(
+        each.parent == file.parent or each in file.parents for each in known
+    )
 
 
 def _annotation_files(root: Path) -> Iterator[tuple[str, Path]]:

@@ -26,7 +26,7 @@ from .unrecognised import refusal, refuse_other_formats
 
 _LONE_FILES = "*.[nNtT][pPaAgG]*"  # .npz, .tar, .tar.gz and .tgz, in either case
 _WRAPPER_DEPTH = 3
-_PROJECT_DEPTH = 6  # searched where nothing lies nearer
+_PROJECT_DEPTH = 6  # a dataset this deep opens only if none lies nearer
 _MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
 _MAX_WRAPPED = 12  # a folder of more is searched for no class folders
 
@@ -61,9 +61,11 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
         return exported
     if not found:
         raise refusal(path, [module.LOOKS_FOR for module in (*readers(), folders)])
-    source = beside_exports(_only_one(path, own or found), exported)
-    exports = [place for place in found if own and place not in own]
-    return replace(source, alternatives=[*source.alternatives, *exports])
+    near = {p: s for p, s in own.items() if len(p.relative_to(path).parts) <= _WRAPPER_DEPTH}
+    chosen = near or own or found
+    source = beside_exports(_only_one(path, chosen), exported)
+    others = [place for place in found if place not in chosen]
+    return replace(source, alternatives=[*source.alternatives, *others])
 
 
 def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source]:
@@ -100,7 +102,7 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     level, searched = [path], [path]
     found: dict[Path, Source] = {}
     for depth in range(_PROJECT_DEPTH):
-        if depth >= _WRAPPER_DEPTH and (not all(map(is_exported, found.values())) or is_home(path)):
+        if depth == _WRAPPER_DEPTH and is_home(path):
             break
         children = (child for folder in level for child in subfolders(folder))
         wanted = (child for child in children if not is_tool_folder(child.name))

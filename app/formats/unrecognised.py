@@ -7,7 +7,7 @@ from pathlib import Path
 from ..dataset.decoding import IMAGE_SUFFIXES
 from ..errors import DatasetError
 from ..words import some_of
-from .labelled.folder_layout import CLASS_LIST, has_images, is_home, is_project_folder
+from .labelled.folder_layout import CLASS_LIST, has_images, is_home, is_project, is_project_folder
 from .naming import entries, is_split_folder, subfolders
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
@@ -97,9 +97,9 @@ def _of_folder(folder: Path, files: list[Path]) -> str:
             f"no dataset was recognised: it holds {held}{plural} {some_of(archives)}. "
             f"Unpack {them} first."
         )
-    if parts := [child.name for child in children if is_project_folder(child)]:
+    if children and (any(map(is_project_folder, children)) or is_project(folder, children)):
         return (
-            f"no dataset was recognised: with {some_of(parts)}, it looks like a project's folder. "
+            "no dataset was recognised: it looks like a project's folder. "
             f"If its folders are classes, list them in {CLASS_LIST} there."
         )
     return "no dataset was recognised."

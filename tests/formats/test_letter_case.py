@@ -41,6 +41,7 @@ def labelled(data):
         ("a.jpg", "VAL2017/Images/A.jpg"),
         ("é.jpg", f"images/{DECOMPOSED}.jpg"),
         ("C:\\photos\\A.JPG", "images/a.jpg"),
+        ("images/7/3f2a9c1e-a.jpg", "images/a.jpg"),
         ("a.jpg", "images/day 1/A.jpg"),
     ],
 )
@@ -61,6 +62,12 @@ def test_coco_never_guesses_between_spellings(tmp_path):
     with pytest.raises(anchorscope.DatasetError, match=r"b\.jpg is not in"):
         data.image(1)
     assert [data.pixel_source.file(row).name for row in (2, 3)] == ["B.jpg", "c.jpg"]
+
+
+def test_two_uploads_of_one_name_do_not_share_an_image(tmp_path):
+    names = ["1/3f2a9c1e-a.jpg", "2/77b0d4aa-a.jpg", "b.jpg"]
+    data = anchorscope.open(write(tmp_path, {"x.json": coco(*names), "a.jpg": None, "b.jpg": None}))
+    assert anchorscope.check(data)["code"].to_pylist() == ["missing-image"] * 2
 
 
 def test_coco_joins_a_companion(tmp_path):

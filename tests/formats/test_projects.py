@@ -38,6 +38,7 @@ def yolo(*folders, at=""):
         ("train/images", "valid/images", "val"),
         ("images/train2017", "images/Test2017", "test"),
         ("pets/train", "pets/test", "test"),
+        ("images", "test/images", "test"),
         ("images/train", "images/holdout", "holdout"),
     ],
 )
@@ -79,6 +80,8 @@ def test_what_is_not_added_to_the_yamls_splits(tmp_path):
         ("yolov5/data/pets.yaml", "path: ../datasets/pets\nval: images/val"),
         ("cfg/pets.yaml", "path: {}/datasets/pets\nval: images/val"),
         ("cfg/pets.yaml", "path: /home/ann/datasets/pets\nval: images/val"),
+        ("training/pets.yaml", "path: ../datasets/pets\nval: images/val"),
+        ("datasets/pets.yaml", "path: /content/pets\nval: images/val"),
         ("datasets/pets/config/pets.yaml", "path: ..\nval: images/val"),
     ],
 )
@@ -133,6 +136,8 @@ def test_a_projects_root_opens_its_dataset(tmp_path, files, wanted):
     "files",
     [
         PROJECT,
+        {"pyproject.toml": "", "media/1.jpg": None, "paper/1.jpg": None},
+        {"pets/a.py": "", "media/1.jpg": None, "paper/1.jpg": None},
         dict.fromkeys(["raw/1.jpg", "processed/1.jpg"]),
         dict.fromkeys(["figures/1.jpg", "outputs/1.jpg", "photos/1.jpg"]),
     ],
@@ -255,3 +260,36 @@ def test_a_second_format_is_named_and_opens_by_that_name(tmp_path, caplog):
     assert "Annotations has VOC labels for more images" in caplog.text
     others = [anchorscope.open(file) for file in data.source.alternatives]
     assert [(each.format, len(each.objects)) for each in others] == [("voc", 3), ("yolo", 2)]
+
+
+@pytest.mark.parametrize("kind", ["coco", "yolo", "voc"])
+def test_another_dataset_further_down_is_named(tmp_path, kind):
+    other = {
+        name: each + b"\0" * 9 if name.endswith("jpg") else each
+        for name, each in dataset(kind).items()
+    }
+    write(write(tmp_path / "inside", dataset(kind)) / "more", other)
+    write(write(tmp_path / "beside/near", dataset(kind)).parent / "a/b/c/more", other)
+    for path in tmp_path.glob("*/"):
+        data = anchorscope.open(path)
+        [file] = data.source.alternatives
+        assert (len(data), "more" in file.parts, len(anchorscope.open(file))) == (3, True, 3)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "found"),
+    [
+        ("meta.csv", "image_id,dx\nISIC_1,mel\nISIC_2,nv", ["unread-labels"]),
+        (
+            "metadata.jsonl",
+            '{"file_name": "a/ISIC_1.jpg"}\n{"file_name": "b/ISIC_2.jpg"}',
+            ["unread-labels"],
+        ),
+        ("split/boxes.txt", "a/ISIC_1.jpg\n1 2 3 4\nb/ISIC_2.jpg\n1 2 3 4", ["unread-labels"]),
+        ("labels.csv", "path,label\na/ISIC_1.jpg,a\nb/ISIC_2.jpg,b", []),
+        ("README.txt", "The classes are a and b.", []),
+    ],
+)
+def test_labels_beside_class_folders_are_not_passed_over_in_silence(tmp_path, file, text, found):
+    files = {"a/ISIC_1.jpg": None, "b/ISIC_2.jpg": None, file: text}
+    assert codes(anchorscope.open(write(tmp_path, files))) == found

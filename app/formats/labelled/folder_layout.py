@@ -22,7 +22,7 @@ _SAMPLED_FOLDERS = 24
 _SAMPLED_ENTRIES = 200  # of each
 _PARTS = re.compile(  # folders that belong to a dataset of another kind
     r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*"
-    r"|depths?|thumbnails|\w+_(masks|labels|gt)",
+    r"|rgb|depth|thumbnails",
     re.I,
 )
 _DATA = re.compile(r"data(sets?)?|raw|processed|interim|external|inputs?", re.I)
@@ -32,7 +32,8 @@ _PROJECT = re.compile(  # of a project's code and results
     r"|predictions|visuali[sz]ations?|samples|exports?|build|dist|utils",
     re.I,
 )
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "Makefile")
+_PACKAGE_FILES = ("pyproject.toml", "setup.py", "package.json")
+_LABEL_FOLDER = re.compile(r"gt|labels|annotations?|masks", re.I)
 _PERSONAL = {"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
 _CLUTTER = ("thumbs.db", "desktop.ini")
 _ANNOTATIONS = (".xml", ".json", ".txt")
@@ -78,15 +79,15 @@ def _class_candidates(parent: Path, root: Path, listed: set[str] | None) -> list
     doubtful = [f for f in folders if is_project_folder(f) and not _is_listed([f], listed)]
     if not doubtful or (len(doubtful) == 1 and all(map(has_images, folders[:_SAMPLED_FOLDERS]))):
         return folders
-    is_project = 2 * len(doubtful) >= len(folders) or _has_code(parent)
-    if parent == root and not is_split_folder(root) and is_project:
+    are_parts = 2 * len(doubtful) >= len(folders) or _has_code(parent)
+    if parent == root and not is_split_folder(root) and are_parts:
         return [each for each in folders if each not in doubtful]
     return [each for each in folders if each not in doubtful or has_images(each)]
 
 
 def _has_code(folder: Path) -> bool:
     files = (entry.name for entry in _first_entries(folder))
-    return any(name in _PROJECT_FILES or name.endswith((".py", ".ipynb")) for name in files)
+    return any(name in _PACKAGE_FILES or name.endswith((".py", ".ipynb")) for name in files)
 
 
 def split_folders(root: Path) -> list[SplitFolder]:
@@ -115,7 +116,7 @@ def split_folders(root: Path) -> list[SplitFolder]:
         found = _is_listed(rest, listed) or (
             _are_classes(rest, least=2)
             and not any(split_rank(split.name) == 0 for split in splits)
-            and (own is not None or not (_are_datasets(rest) or _is_mostly_project(root, rest)))
+            and (own is not None or not (_are_datasets(rest) or is_project(root, rest)))
         )
     else:
         found = listed == set()  # an empty list says that no image has a label
@@ -125,8 +126,12 @@ def split_folders(root: Path) -> list[SplitFolder]:
     return at_the_top + _with_distinct_names(root, splits)
 
 
-def _is_mostly_project(root: Path, classes: list[Path]) -> bool:
-    """Whether a folder has at least as many parts of a project as would-be classes."""
+def is_project(root: Path, classes: list[Path]) -> bool:
+    """Whether it is a package, has code among its would-be classes, or as many other parts."""
+    if any((root / name).exists() for name in _PACKAGE_FILES):
+        return True
+    if any(_has_code(each) and not has_images(each) for each in classes[:_SAMPLED_FOLDERS]):
+        return True
     others = (each for each in subfolders(root) if each not in classes)
     return sum(is_project_folder(f) and not is_tool_folder(f.name) for f in others) >= len(classes)
 
@@ -176,6 +181,9 @@ def _with_distinct_names(root: Path, splits: list[SplitFolder]) -> list[SplitFol
 def _are_classes(folders: list[Path], least: int) -> bool:
     """Most of those that hold anything hold images, with no annotations beside them."""
     if any(_PARTS.fullmatch(folder.name) for folder in folders):
+        return False
+    inner = (entry for folder in folders[:_SAMPLED_FOLDERS] for entry in _first_entries(folder))
+    if any(_LABEL_FOLDER.fullmatch(entry.name) for entry in inner):  # as MOT's sequences have
         return False
     samples = [own for folder in folders[:_SAMPLED_FOLDERS] if (own := list(_sample(folder)))]
     count = sum(map(_is_of_images, samples))

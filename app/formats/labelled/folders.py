@@ -33,8 +33,15 @@ from ..naming import (
 )
 from ..text import read_text
 from ..unpacked_exports import is_export_folder, is_exported_picture
-from .folder_layout import CLASS_LIST, SplitFolder, split_folders
-from .label_tables import MAX_TABLE_BYTES, labels_in, rows_by_image, tables_of
+from .folder_layout import CLASS_LIST, SplitFolder, has_images, split_folders
+from .label_tables import (
+    MAX_TABLE_BYTES,
+    files_naming,
+    labels_in,
+    rows_by_image,
+    tables_of,
+    text_files,
+)
 
 LOOKS_FOR = "a folder of images for each class: cat/1.jpg, or train/cat/1.jpg"
 _UNREAD_SUFFIXES = (".jxl", ".exr", ".dcm")
@@ -65,7 +72,10 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         read=partial(_read, root, files, splits, images),
         as_folder=partial(_as_folder, splits),
         image_hints={split.name: partial(hints_at, root, images) for split in splits},
-        loose_files=lambda: (splits, stamp_of([*files(), *map(str, tables)])),
+        loose_files=lambda: (
+            splits,
+            stamp_of([*files(), *map(str, [*tables, *_texts(root, splits)])]),
+        ),
         further_files=lambda: tables,
         alternatives=[each for each in subfolders(path) if _is_unpacked(each, splits)],
     )
@@ -76,6 +86,13 @@ def _tables(root: Path, splits: list[SplitFolder]) -> list[Path]:
     flat = [split for split in splits if not split.classes]
     found = [file for split in flat for file in tables_of(root, split.name, split.folder)]
     return list(dict.fromkeys([*found, *filter(Path.is_file, [root / _WORDS])]))
+
+
+def _texts(root: Path, splits: list[SplitFolder]) -> list[Path]:
+    """The text files beside the class folders, and in the folders there that hold no image."""
+    top = root.parent if root.name.lower() == "images" else root
+    others = [f for f in subfolders(top) if not (has_images(f) or next(files_below(f), None))]
+    return text_files(dict.fromkeys([top, root, *(s.folder for s in splits if s.classes), *others]))
 
 
 def _is_unpacked(folder: Path, splits: list[SplitFolder]) -> bool:
@@ -175,6 +192,7 @@ def _read(
             f"{root}: none of its class folders holds an image that can be read. "
             "Put JPEG or PNG files in them."
         )
+    splits[0].findings += _unread_files(root, folders, listed)
     if strays:
         message = (
             f"{counted(len(strays), 'image')} left out ({some_of(strays)}): in no class's folder "
@@ -212,6 +230,20 @@ def _label_by_table(
         )
         unread.append(Finding("unread-labels", "warning", message, file=name))
     return unread
+
+
+def _unread_files(
+    root: Path, splits: list[SplitFolder], listed: dict[str, _Listed]
+) -> list[Finding]:
+    """Report files that say more of the images, since the folders may then be no classes at all."""
+    labels = dict(each for split in splits if split.classes for each in listed[split.name])
+    files = files_naming(_texts(root, splits), labels)
+    names = [Path(os.path.relpath(file, root)).as_posix() for file in files]
+    message = (
+        "Each image's class is its folder's name. Whatever else {} says of the images is not read. "
+        "If the labels are there, convert them to COCO or YOLO, or sort the images by them."
+    )
+    return [Finding("unread-labels", "warning", message.format(name), file=name) for name in names]
 
 
 def _descriptions(file: Path, classes: list[str]) -> dict[str, str]:

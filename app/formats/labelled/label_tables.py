@@ -1,12 +1,13 @@
-"""The classes of a split whose images lie in one folder, from a table beside them.
+"""Tables beside class folders. One may give the classes of a split whose images lie in one folder.
 
 Tiny ImageNet has `val/val_annotations.txt`, ImageNet `LOC_val_solution.csv`, and GTSRB `Test.csv`.
 """
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ...dataset.letter_case import folded
@@ -18,6 +19,9 @@ from ..text import read_text
 MAX_TABLE_BYTES = 64 << 20
 _TABLE = "*.[tTcC][xXsS][tTvV]"  # .txt, .csv and .tsv
 _MAX_TABLES = 20
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml")
+_HEAD_BYTES = 1 << 16
+_WORD = re.compile(r"[-\w.]+")
 _CLASS_HEADING = re.compile(r"(class|label|category|target)[-_ ]?(id|name)?s?", re.I)
 
 Row = list[str]
@@ -54,6 +58,38 @@ def rows_by_image(file: Path, images: Iterable[str]) -> tuple[Row, dict[str, lis
             for image in named_by(row[column]):
                 found.setdefault(image, []).append([*row[:column], "", *row[column + 1 :]])
     return rows[0] if rows else [], found
+
+
+def text_files(folders: Iterable[Path]) -> list[Path]:
+    """Return the first few files in some folders that may hold labels."""
+    files = (
+        f
+        for folder in folders
+        for f in entries(folder, "*.*")
+        if f.suffix.lower() in _TEXT_SUFFIXES
+    )
+    return list(islice((f for f in files if f.is_file() and not is_export(f)), _MAX_TABLES))
+
+
+def files_naming(files: Sequence[Path], labels: Mapping[str, str | None]) -> Iterator[Path]:
+    """Yield those of the files that name images, but do not give them these classes."""
+    names = {folded(image.rpartition("/")[2]) for image in labels if files}
+    names |= {stem for name in names if not (stem := name.rpartition(".")[0]).isdecimal()}
+    classes = set(filter(None, labels.values()))
+    for file in files:
+        words: set[str] = set()
+        with suppress(OSError), file.open("rb") as stream:
+            words = set(_WORD.findall(folded(stream.read(_HEAD_BYTES).decode(errors="ignore"))))
+        if len(words & names - set(map(folded, classes))) > 1:
+            _, rows = rows_by_image(file, labels)
+            agrees = (
+                _comparable(labels[image] or "")
+                in {_comparable(cell.partition(" ")[0]) for cell in own[0]}
+                or labels[image] in own[0]
+                for image, own in rows.items()
+            )
+            if not (rows and all(agrees)):
+                yield file
 
 
 def _rows(file: Path) -> list[Row]:

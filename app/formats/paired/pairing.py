@@ -9,7 +9,7 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.letter_case import folded
+from ...dataset.letter_case import folded, without_hash
 from ..loose import files_below
 from ..naming import NO_SPLIT, split_rank
 from .folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
@@ -18,8 +18,6 @@ from .listing import Entry, Listing, base_name, folder_of, stem_of
 _MASK_FOLDER = re.compile(r"masks?|segmentation\w*", re.I)
 _MAY_HOLD_IMAGES = re.compile(r"image|img|pic|photo|frame|jpe?g|png", re.I)
 _UNSPLIT = split_rank(None)
-# Label Studio puts eight hex digits, or a whole UUID, before the name of a file.
-_HASH = re.compile(r"^[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24})?(?:-|__)")
 _IMAGE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$")
 
 _Key = Callable[[str], str]
@@ -49,7 +47,7 @@ def _cleaned(stem: str) -> str:
 
 
 def _without_hash(stem: str) -> str:
-    return _cleaned(_HASH.sub("", stem))
+    return _cleaned(without_hash(stem))
 
 
 # How an annotation file's stem and an image's are compared where they differ, the closest first.

@@ -5,16 +5,18 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from ...dataset.files import mirror_of
 from ...dataset.letter_case import folded, on_disk
 from ...errors import DatasetError
 from ..paired.folders import Tree, contents
-from .config import YAML_SUFFIXES, Config, read_yaml
+from .config import MAX_CONFIG_BYTES, YAML_SUFFIXES, Config, read_yaml
 
 _LEVELS_UP = 4
 _LEVELS_DOWN = 3  # as to ultralytics/cfg/datasets
+_MAX_FOLDERS = 40  # of any name, on each of the nearest levels
 _MAX_FILES = 200
 _CONFIG_FOLDER = re.compile(
     r"(data[-_]?)?(cfgs?|confs?|configs?|ya?mls?)|data(sets?)?|yolo.*|ultralytics", re.I
@@ -30,10 +32,11 @@ def configs_near(tree: Tree) -> list[Config]:
         return []
     tops = [tree.root, *tree.root.parents[:_LEVELS_UP]]
     folders = dict.fromkeys(each for top in tops for each in _config_folders(top, _LEVELS_DOWN))
+    folders |= dict.fromkeys(each for top in tops[:3] for each in _small_folders(top))
     trees = (Tree(folder, None) for folder in folders if folder != tree.root)
     files = [(own, Path(file)) for own in trees for file in own.files_in(own.root, YAML_SUFFIXES)]
     found = []
-    for own, file in files[:_MAX_FILES]:
+    for own, file in [each for each in files if _may_lead_to(tree.root, *each)][:_MAX_FILES]:
         with suppress(DatasetError):  # a broken file cannot say which dataset it is of
             if (config := read_yaml(own, file)) and (moved := _moved_to(tree.root, config)):
                 found.append(moved)
@@ -44,6 +47,19 @@ def _config_folders(top: Path, depth: int) -> Iterator[Path]:
     yield top
     for name in filter(_CONFIG_FOLDER.fullmatch, contents(top)[0] if depth else []):
         yield from _config_folders(top / name, depth - 1)
+
+
+def _small_folders(top: Path) -> Iterator[Path]:
+    for name in contents(top)[0][:_MAX_FOLDERS]:
+        with suppress(OSError), os.scandir(top / name) as listing:
+            if not ((top / name).is_symlink() or any(islice(listing, _MAX_FILES, None))):
+                yield top / name
+
+
+def _may_lead_to(root: Path, tree: Tree, file: Path) -> bool:
+    """A YAML outside a folder has to spell its name, and most need then not be parsed."""
+    text = folded(tree.head(file, MAX_CONFIG_BYTES).decode(errors="ignore"))
+    return root in file.parents or any(folded(each.name) in text for each in (root, root.resolve()))
 
 
 def _moved_to(root: Path, config: Config) -> Config | None:
@@ -73,13 +89,15 @@ def _starts(config: Config, root: Path) -> Iterator[Path]:
     """Yield what `path` may mean, the likeliest first.
 
     Trainers take it from the working folder, which is the YAML's or one above it, or from
-    `datasets` there. A path of another machine counts if its last two parts are the folder's.
+    `datasets` there. A path of another machine counts if its last two parts are the folder's,
+    or its last part alone where the YAML lies beside that folder.
     """
     file, written = config.files[0], PureWindowsPath(config.path)
     bases = [each for folder in file.parents[:_LEVELS_UP] for each in (folder, folder / "datasets")]
     starts = dict.fromkeys(Path(os.path.realpath(_joined(base, config.path))) for base in bases)
     yield from starts
-    if written.anchor and [*map(folded, written.parts[-2:])] == [*map(folded, root.parts[-2:])]:
+    last = -1 if file.parent == root.parent else -2
+    if written.anchor and [*map(folded, written.parts[last:])] == [*map(folded, root.parts[last:])]:
         yield Path(os.path.realpath(root))
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...dataset.decoding import IMAGE_SUFFIXES
+from ...dataset.letter_case import on_disk
 from ...dataset.splits import Finding
 from ...words import counted
 from ..naming import split_in
-from ..paired.folders import contents, is_usual
+from ..paired.folders import contents, is_usual, split_of
 from ..paired.listing import UNLISTED, Entry, Listing, folder_of
-from ..unpacked_exports import is_export_folder
 from .config import YAML_SUFFIXES, Config, usual_split
 from .places import find_places, list_places
 
@@ -37,11 +37,17 @@ def add_unlisted(
     known = {entry.image for entry in listing.entries}
     folders = sorted(filter(Path.is_dir, named))
     anchors = folders or sorted(map(Path, set(map(folder_of, filter(None, known)))))
-    beside = dict(pair for anchor in anchors for pair in _beside(listing, anchor))
+    like_them = dict(pair for anchor in anchors for pair in _beside(listing, anchor))
+    usual = {
+        on_disk(f, "images") if f.parent == tree.root else f: f.name
+        for f in tree.folders[1:]
+        if split_of(f.name)
+    }
+    beside = like_them | {place: name for place, name in usual.items() if _is_plain(listing, place)}
     taken = {_split_word(name) for place, name in beside.items() if place in anchors}
     candidates = {path: name for name, path in lists.items() if name not in places} | beside
     for place, name in candidates.items():
-        if any(place == each or place in each.parents for each in claimed):
+        if any(place.is_relative_to(each) or place in each.parents for each in claimed):
             continue
         if place in anchors:
             continue  # its lists leave some images out, which is reported below
@@ -94,8 +100,14 @@ def _beside(listing: Listing, folder: Path) -> Iterator[tuple[Path, str]]:
         if not (split_in(name) or inner or is_usual(parent.name)):
             continue
         place = Path(tree.on_disk(str(own.joinpath(*inner))))
-        if place.is_dir() and not (tree.files_in(own, YAML_SUFFIXES) or is_export_folder(own)):
+        if _is_plain(listing, place):
             yield place, name
+
+
+def _is_plain(listing: Listing, place: Path) -> bool:
+    """Whether a folder of images is there, and belongs to no dataset with a YAML of its own."""
+    own = [each for each in (place, place.parent) if each not in listing.tree.tops]
+    return place.is_dir() and not any(listing.tree.files_in(each, YAML_SUFFIXES) for each in own)
 
 
 def _report_left_out(

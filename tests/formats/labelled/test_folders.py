@@ -94,9 +94,21 @@ def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
         ["train/images/1.png", "train/masks/1.png"],
         ["a/1.png", "a/1.json", "b/1.png", "b/1.json"],
         ["src/a.py", "tests/a.py", "docs/1.png", "icons/1.png"],
+        ["rgb/1.png", "mask/1.png"],
+        ["train/a/img1/1.png", "train/a/gt/gt.txt", "train/b/img1/1.png"],
         ["Documents/1.png", "Pictures/home/1.png", "Pictures/away/1.png"],
     ],
-    ids=["one", "splits", "splits within", "masks", "annotated", "code", "home"],
+    ids=[
+        "one",
+        "splits",
+        "splits within",
+        "masks",
+        "annotated",
+        "code",
+        "pairs",
+        "sequences",
+        "home",
+    ],
 )
 def test_other_folders_of_images_are_no_classes(tmp_path, files):
     with pytest.raises(DatasetError, match="no dataset was recognised"):
