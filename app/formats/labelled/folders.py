@@ -91,7 +91,8 @@ def _tables(root: Path, splits: list[SplitFolder]) -> list[Path]:
 def _texts(root: Path, splits: list[SplitFolder]) -> list[Path]:
     """The text files beside the class folders, and in the folders there that hold no image."""
     top = root.parent if root.name.lower() == "images" else root
-    others = [f for f in subfolders(top) if not (has_images(f) or next(files_below(f), None))]
+    others = [f for f in subfolders(top) if not (is_tool_folder(f.name) or has_images(f))]
+    others = [each for each in others if not next(files_below(each), None)]
     return text_files(dict.fromkeys([top, root, *(s.folder for s in splits if s.classes), *others]))
 
 

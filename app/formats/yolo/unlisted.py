@@ -9,7 +9,7 @@ from ...dataset.letter_case import on_disk
 from ...dataset.splits import Finding
 from ...words import counted
 from ..naming import split_in
-from ..paired.folders import contents, is_usual, split_of
+from ..paired.folders import ANNOTATION_FOLDER, contents, is_usual, split_of
 from ..paired.listing import UNLISTED, Entry, Listing, folder_of
 from .config import YAML_SUFFIXES, Config, usual_split
 from .places import find_places, list_places
@@ -107,6 +107,8 @@ def _beside(listing: Listing, folder: Path) -> Iterator[tuple[Path, str]]:
 def _is_plain(listing: Listing, place: Path) -> bool:
     """Whether a folder of images is there, and belongs to no dataset with a YAML of its own."""
     own = [each for each in (place, place.parent) if each not in listing.tree.tops]
+    if any(ANNOTATION_FOLDER.fullmatch(each.name) for each in own):
+        return False
     return place.is_dir() and not any(listing.tree.files_in(each, YAML_SUFFIXES) for each in own)
 
 
