@@ -42,4 +42,4 @@ def test_a_finding_is_a_filter(run, coco):
     _, out, _ = run("info", coco.root, "--where", "finding=box-differs-from-mask", "--json")
     assert json.loads(out)["categories"] == {"car": 1}
     status, _, err = run("info", coco.root, "--where", "finding=box-differs")
-    assert (status, "Choose from: box-differs-from-mask." in err) == (2, True)
+    assert (status, "Did you mean 'box-differs-from-mask'" in err) == (2, True)
