@@ -72,7 +72,7 @@ bench: .venv-torch/installed $(foreach name,$(ONLY),$(DATA_$(name)))
 bench-%:
 	.venv-torch/bin/python -m benchmarks.$* $(DATA_$*)
 
-exhaustive: .venv/dev-installed
+exhaustive: test-tools
 	$(BIN)/pytest -q -n 2 -m exhaustive
 
 conformance: .venv-torch/installed

@@ -6,7 +6,7 @@ import typer
 
 from ..anchors.recipes import DEFAULT_PRESET
 
-RECIPE_SOURCES = "A preset's name, a TOML recipe, or a detectron2, MMDetection or YOLOv5 config."
+RECIPE_SOURCES = "A preset's name, a TOML recipe, or a config of detectron2, MMDetection or YOLO."
 
 DatasetPath = Annotated[
     str,  # a Path would turn a URL's // into /
