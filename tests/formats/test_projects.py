@@ -99,10 +99,21 @@ def test_yamls_nearby_that_disagree_are_not_chosen_between(tmp_path):
     paths = "path: pets\nval: images/val\n"
     files = {"a.yaml": paths + NAMES, "b.yaml": f"{paths}names: [dog, cat]"}
     data = anchorscope.open(write(tmp_path, yolo("images/val", at="pets/") | files) / "pets")
-    assert (data.objects["category"].to_pylist(), codes(data)) == (["1"], ["missing-names"])
-    assert "../a.yaml, ../b.yaml" in notices(data)[0]
+    assert data.objects["category"].to_pylist() == ["1"]
+    assert data.findings["file"].to_pylist() == ["../a.yaml", "../b.yaml"]
+    assert anchorscope.open(tmp_path / "a.yaml", tmp_path / "pets").objects[
+        "category"
+    ].to_pylist() == ["dog"]
     (tmp_path / "b.yaml").write_text("path: gone\nval: images/val\nnames: [dog, cat]")
     assert anchorscope.open(tmp_path / "pets").objects["category"].to_pylist() == ["dog"]
+
+
+def test_a_broken_yaml_nearby_is_named(tmp_path):
+    files = yolo("images/val", at="pets/") | {"a.yaml": "path: pets\nval: x\nnames:\n\t0: cat"}
+    [finding] = anchorscope.open(write(tmp_path, files) / "pets").findings.to_pylist()
+    assert (finding["code"], finding["file"]) == ("missing-names", "../a.yaml")
+    assert "line 4" in finding["message"]
+    assert str(tmp_path) not in finding["message"]
 
 
 PROJECT = {

@@ -79,10 +79,12 @@ def _class_candidates(parent: Path, root: Path, listed: set[str] | None) -> list
     doubtful = [f for f in folders if is_project_folder(f) and not _is_listed([f], listed)]
     if not doubtful or (len(doubtful) == 1 and all(map(has_images, folders[:_SAMPLED_FOLDERS]))):
         return folders
+    if parent != root or is_split_folder(root):
+        return [each for each in folders if not is_tool_folder(each.name) or has_images(each)]
     are_parts = 2 * len(doubtful) >= len(folders) or _has_code(parent)
-    if parent == root and not is_split_folder(root) and are_parts:
-        return [each for each in folders if each not in doubtful]
-    return [each for each in folders if each not in doubtful or has_images(each)]
+    return [
+        each for each in folders if each not in doubtful or (has_images(each) and not are_parts)
+    ]
 
 
 def _has_code(folder: Path) -> bool:

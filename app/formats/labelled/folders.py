@@ -209,36 +209,45 @@ def _label_by_table(
 ) -> list[Finding]:
     """Give the images in `own` the classes that a table has for them. Report one that is no use."""
     images = [name for name, _ in own]
-    labels, unread = {}, []
+    labels: dict[str, dict[str, str]] = {}
+    findings = []
     for file in tables_of(root, folder.name, folder.folder) if images else []:
-        heading, rows = rows_by_image(file, images)
-        if (
-            len(heading) > 1
-            and 2 * len(rows) >= len(images)
-            and "submission" not in file.name.lower()
-        ):
-            labels[file] = labels_in(heading, rows, classes)
+        name = file.relative_to(root).as_posix()
+        try:
+            heading, rows = rows_by_image(file, images)
+        except (DatasetError, OSError) as error:
+            message = str(error).replace(str(file), name)
+            findings.append(Finding("unread-labels", "warning", message, file=name))
+        else:
+            if len(heading) > 1 and rows:
+                labels[name] = labels_in(heading, rows, classes)
     found = [each for each in labels.values() if each]
     if found and all(each == found[0] for each in found):
         own[:] = [(name, found[0].get(name)) for name in images]
-        return []
-    for file in labels:
-        name = file.relative_to(root).as_posix()
-        cause = "another table differs" if labels[file] else "no single column names class folders"
+        if unknown := sorted({*found[0].values()} - classes):
+            message = (
+                f"The table of {folder.name} has classes that no folder has ({some_of(unknown)}). "
+                "Correct their names, or add their folders."
+            )
+            findings.append(Finding("classes-differ", "warning", message))
+        return findings
+    for name, own_labels in labels.items():
+        cause = "another table differs" if own_labels else "no single column names class folders"
         message = (
             f"{name} lists the images of {folder.name}, but {cause}, so they are shown without "
             "labels. Keep one table, with each image's name and its class folder's."
         )
-        unread.append(Finding("unread-labels", "warning", message, file=name))
-    return unread
+        findings.append(Finding("unread-labels", "warning", message, file=name))
+    return findings
 
 
 def _unread_files(
     root: Path, splits: list[SplitFolder], listed: dict[str, _Listed]
 ) -> list[Finding]:
     """Report files that say more of the images, since the folders may then be no classes at all."""
-    labels = dict(each for split in splits if split.classes for each in listed[split.name])
-    files = files_naming(_texts(root, splits), labels)
+    labels = dict(each for own in listed.values() for each in own)
+    tried = _tables(root, splits)
+    files = files_naming([file for file in _texts(root, splits) if file not in tried], labels)
     names = [Path(os.path.relpath(file, root)).as_posix() for file in files]
     message = (
         "Each image's class is its folder's name. Whatever else {} says of the images is not read. "

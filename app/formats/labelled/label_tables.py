@@ -4,16 +4,18 @@ Tiny ImageNet has `val/val_annotations.txt`, ImageNet `LOC_val_solution.csv`, an
 """
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
+from statistics import mode
 
 from ...dataset.letter_case import folded
 from ...errors import DatasetError
 from ..export_marks import is_export
-from ..naming import entries, split_in
+from ..naming import entries, plain_name, split_in, split_rank
 from ..text import read_text
 
 MAX_TABLE_BYTES = 64 << 20
@@ -22,17 +24,31 @@ _MAX_TABLES = 20
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml")
 _HEAD_BYTES = 1 << 16
 _WORD = re.compile(r"[-\w.]+")
+_LABELS = re.compile(r"label|annot|truth|solution|metadata|\bgt\b", re.I)
+_PREDICTIONS = re.compile(r"pred|result|submi|output|infer", re.I)
 _CLASS_HEADING = re.compile(r"(class|label|category|target)[-_ ]?(id|name)?s?", re.I)
 
 Row = list[str]
 
 
 def tables_of(root: Path, split: str, folder: Path) -> list[Path]:
-    """Return the tables in a split's folders, and those at the top that name no other split."""
+    """Return the tables that are a split's by their place or name, or are named as labels.
+
+    A model's predictions have the same columns, so those are told by their names too.
+    """
     own = dict.fromkeys(each for each in (folder, folder.parent) if each.is_relative_to(root))
-    files = [file for each in {**own, root: None} for file in entries(each, _TABLE)]
-    files = [f for f in files if f.parent != root or split_in(f.stem) in (split, None)]
+    files = [
+        file
+        for each in {**own, root: None}
+        for file in entries(each, _TABLE)
+        if not _PREDICTIONS.search(file.stem) and (each != root or _is_named_for(split, file))
+    ]
     return [file for file in files[:_MAX_TABLES] if file.is_file() and not is_export(file)]
+
+
+def _is_named_for(split: str, file: Path) -> bool:
+    named = split_in(file.stem)
+    return split_rank(named) == split_rank(split) if named else bool(_LABELS.search(file.stem))
 
 
 def rows_by_image(file: Path, images: Iterable[str]) -> tuple[Row, dict[str, list[Row]]]:
@@ -66,7 +82,7 @@ def text_files(folders: Iterable[Path]) -> list[Path]:
         f
         for folder in folders
         for f in entries(folder, "*.*")
-        if f.suffix.lower() in _TEXT_SUFFIXES
+        if f.suffix.lower() in _TEXT_SUFFIXES and not _PREDICTIONS.search(f.stem)
     )
     return list(islice((f for f in files if f.is_file() and not is_export(f)), _MAX_TABLES))
 
@@ -81,24 +97,37 @@ def files_naming(files: Sequence[Path], labels: Mapping[str, str | None]) -> Ite
         with suppress(OSError), file.open("rb") as stream:
             words = set(_WORD.findall(folded(stream.read(_HEAD_BYTES).decode(errors="ignore"))))
         if len(words & names - set(map(folded, classes))) > 1:
-            _, rows = rows_by_image(file, labels)
-            agrees = (
-                _comparable(labels[image] or "")
-                in {_comparable(cell.partition(" ")[0]) for cell in own[0]}
-                or labels[image] in own[0]
-                for image, own in rows.items()
-            )
-            if not (rows and all(agrees)):
-                yield file
+            with suppress(DatasetError, OSError):
+                rows = rows_by_image(file, labels)[1]
+                if rows and all(_has(own[0], labels[image]) for image, own in rows.items()):
+                    continue
+            yield file
+
+
+def _has(row: Row, label: str | None) -> bool:
+    if label is None:
+        return len(row) == 1
+    return _comparable(label) in (_comparable(_without_boxes(cell)) for cell in row)
 
 
 def _rows(file: Path) -> list[Row]:
-    with suppress(DatasetError, OSError, csv.Error):
-        lines = [line for line in read_text(file, MAX_TABLE_BYTES).splitlines() if line.strip()]
-        if lines and (mark := next((each for each in "\t;," if each in lines[-1]), None)):
-            return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=mark)]
-        return [line.split() for line in lines]
-    return []
+    """Return the rows from the first that is as wide as most, which may follow a title."""
+    text = read_text(file, MAX_TABLE_BYTES)
+    lines = [line for line in text[:_HEAD_BYTES].splitlines() if line.strip()]
+    mark = next(
+        (each for each in "\t;," if 2 * sum(each in line for line in lines) > len(lines)), ""
+    )
+    try:
+        cells = (
+            csv.reader(io.StringIO(text, newline=""), delimiter=mark)
+            if mark
+            else map(str.split, text.splitlines())
+        )
+        rows = [list(map(plain_name, row)) for row in cells if row]
+    except csv.Error as error:
+        raise DatasetError(f"{file}: it is no table ({error}). Correct it.") from error
+    width = mode(map(len, rows)) if rows else 0
+    return list(dropwhile(lambda row: len(row) < width, rows))
 
 
 def labels_in(
@@ -111,8 +140,7 @@ def labels_in(
     known = {_comparable(name): name for name in classes}
 
     def class_in(cell: str) -> str | None:
-        """ImageNet's cell goes on with a box."""
-        return known.get(_comparable(cell)) or known.get(_comparable(cell.partition(" ")[0]))
+        return known.get(_comparable(cell)) or known.get(_comparable(_without_boxes(cell)))
 
     columns = {}
     for column in range(len(heading)):
@@ -130,6 +158,11 @@ def labels_in(
         for image, label in columns[chosen[0]].items()
         if label and len({tuple(row[chosen[0] :][:1]) for row in rows[image]}) == 1
     }
+
+
+def _without_boxes(cell: str) -> str:
+    """ImageNet's cell is a class and its box, once for each object."""
+    return re.sub(r"( \d+){4}( .*)?$", "", cell)
 
 
 def _comparable(name: str) -> str:

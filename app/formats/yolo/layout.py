@@ -8,7 +8,6 @@ from pathlib import Path
 from ...dataset.source import Source
 from ...dataset.splits import Finding
 from ...errors import DatasetError
-from ...words import some_of
 from ..naming import NO_SPLIT
 from ..paired.folders import Tree, contents
 from ..paired.listing import Listing
@@ -42,15 +41,13 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         configs, wider = _yaml_configs(tree), Tree.around(folder, images)
         if not configs and wider.root != folder:
             tree, configs = wider, _yaml_configs(wider)
-    rivals: list[Config] = []
+    faults: list[Finding] = []
     if not (configs or name.endswith((*NAMES_SUFFIXES, ".data"))) and _has_labels(tree, folder):
-        configs = configs_near(tree)
-        if any(each.names != configs[0].names for each in configs):
-            rivals, configs = configs, []
+        configs, faults = configs_near(tree)
     if not (config := _choose(tree, configs, folder, is_named=bool(name and not split))):
         return None
-    if rivals:
-        config = replace(config, findings=(*config.findings, _disagreement(tree, rivals)))
+    if faults and not config.names:
+        config = replace(config, findings=(*config.findings, *faults))
     places = [place for own in find_places(tree, config)[0].values() for place in own]
     lists = [*filter(Path.is_file, places), *_split_lists(tree).values()]
     others = [each for each in configs if each is not config]
@@ -62,22 +59,13 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         partial(_list_files, tree, config, others, folder, split),
         partial(read_splits, config),
         partial(as_folder, config),
-        alternatives=[each.files[0] for each in (*others, *rivals)],
+        alternatives=[each.files[0] for each in others],
     )
 
 
 def _is_label(tree: Tree, file: Path) -> bool:
     """One label file stands for its folder."""
     return file.suffix.lower() == ".txt" and shows_yolo(tree, str(file), tree.head(file))
-
-
-def _disagreement(tree: Tree, configs: list[Config]) -> Finding:
-    names = [Path(os.path.relpath(each.files[0], tree.root)).as_posix() for each in configs]
-    message = (
-        f"Several YAML files lead here ({some_of(names)}), but they name the classes differently, "
-        "so none is used. Open the right one, and give this folder with --images."
-    )
-    return Finding("missing-names", "warning", message, file=names[0])
 
 
 def _choose(tree: Tree, configs: list[Config], folder: Path, is_named: bool) -> Config | None:

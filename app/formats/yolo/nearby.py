@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from ...dataset.files import mirror_of
 from ...dataset.letter_case import folded, on_disk
+from ...dataset.splits import Finding
 from ...errors import DatasetError
 from ..paired.folders import Tree, contents
 from .config import MAX_CONFIG_BYTES, YAML_SUFFIXES, Config, read_yaml
@@ -18,29 +19,40 @@ _LEVELS_UP = 4
 _LEVELS_DOWN = 3  # as to ultralytics/cfg/datasets
 _MAX_FOLDERS = 40  # of any name, on each of the nearest levels
 _MAX_FILES = 200
+_DISAGREEMENT = (
+    "Another YAML leads here too, and names the classes differently, so neither is used. "
+    "Open the right one, and give this folder with --images."
+)
 _CONFIG_FOLDER = re.compile(
     r"(data[-_]?)?(cfgs?|confs?|configs?|ya?mls?)|data(sets?)?|yolo.*|ultralytics", re.I
 )
 
 
-def configs_near(tree: Tree) -> list[Config]:
+def configs_near(tree: Tree) -> tuple[list[Config], list[Finding]]:
     """Return the configs outside a dataset's top folder that lead to it, the nearest first.
 
-    Their paths are rewritten to start from that folder.
+    Their paths are rewritten to start from that folder. The findings say why none can be used: they
+    disagree on the names, or a file that may lead there is broken.
     """
     if mirror_of(tree.root):
-        return []
+        return [], []
     tops = [tree.root, *tree.root.parents[:_LEVELS_UP]]
     folders = dict.fromkeys(each for top in tops for each in _config_folders(top, _LEVELS_DOWN))
     folders |= dict.fromkeys(each for top in tops[:3] for each in _small_folders(top))
     trees = (Tree(folder, None) for folder in folders if folder != tree.root)
     files = [(own, Path(file)) for own in trees for file in own.files_in(own.root, YAML_SUFFIXES)]
-    found = []
+    found, faults = [], {}
     for own, file in [each for each in files if _may_lead_to(tree.root, *each)][:_MAX_FILES]:
-        with suppress(DatasetError):  # a broken file cannot say which dataset it is of
+        try:
             if (config := read_yaml(own, file)) and (moved := _moved_to(tree.root, config)):
                 found.append(moved)
-    return found
+        except DatasetError as error:
+            faults[file] = f"It may name the classes, but {str(error).removeprefix(f'{file}: ')}"
+    if found and all(each.names == found[0].names for each in found):
+        return found, []
+    faults |= dict.fromkeys((each.files[0] for each in found), _DISAGREEMENT)
+    names = {file: Path(os.path.relpath(file, tree.root)).as_posix() for file in faults}
+    return [], [Finding("missing-names", "warning", faults[f], file=names[f]) for f in faults]
 
 
 def _config_folders(top: Path, depth: int) -> Iterator[Path]:

@@ -57,8 +57,8 @@ def add_unlisted(
         where, count = tree.relative(place), counted(len(own), "image")
         if (word := _split_word(name)) in taken:
             message = (
-                f"{file} does not name {where}, so it is left out, with {count} and their labels. "
-                "To include them, add it to a split there."
+                f"{file} does not name {where}, which has labels, so it is left out ({count}). "
+                "To include it, add it to a split there."
             )
             listing.report("unlisted-labels", message, file)
             continue

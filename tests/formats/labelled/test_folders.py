@@ -185,12 +185,15 @@ def test_tiny_imagenet(tmp_path):
         (
             "n1 n2",
             "LOC_val_solution.csv",
-            "ImageId,PredictionString\na,n2 1 2 3 4\nb,n1 1 2",
+            "ImageId,PredictionString\na,n2 1 2 3 4\nb,n1 1 2 3 4 n1 5 6 7 8",
             "n2 n1",
         ),
         ("0 1", "Val.csv", "Width,Roi.X1,ClassId,Path\n53,0,1,Val/a.png\n42,1,0,Val/b.png", "1 0"),
         ("00 01", "val/GT.csv", "\ufeffFilename;Width;Id\r\nA.PNG;53;1\r\nb.png;42;0\r\n", "01 00"),
         ("cat dog", "val.txt", "val/a.png dog\nval/b.png bird", "dog bird"),
+        ("cat dog", "labels.csv", "sep=;\nfile;class\na.png;dog\nb.png;cat toy", "dog cat_toy"),
+        ("cat dog", "val.csv", "a.png,dog\nb.png,cat".encode("utf-16"), None),
+        ("cat dog", "data.csv", "a.png,dog\nb.png,cat", None),
         ("n1 n2", "val.txt", "a.png 1\nb.png 0", None),
         ("0 1", "val.csv", "a.png,0,1\nb.png,1,1", None),
     ],
@@ -200,5 +203,14 @@ def test_a_table_gives_the_classes_of_a_flat_split(tmp_path, classes, table, tex
     data = anchorscope.open(
         write(write_folders(tmp_path, [*train, "val/a.png", "val/b.png"]), {table: text})
     )
-    assert labels_of(data)[2:] == (wanted.split() if wanted else [None, None])
+    assert labels_of(data)[2:] == (
+        [each.replace("_", " ") for each in wanted.split()] if wanted else [None, None]
+    )
     assert ("unread-labels" in codes(data)) == (not wanted)
+
+
+@pytest.mark.parametrize("table", ["sample_submission.csv", "test/predictions.csv", "resnet.csv"])
+def test_a_models_answers_are_not_taken_for_labels(tmp_path, table):
+    root = write_folders(tmp_path, ["train/cat/1.png", "train/dog/1.png", "test/a.png"])
+    data = anchorscope.open(write(root, {table: "file,label\na.png,cat"}))
+    assert (labels_of(data), codes(data)) == (["cat", "dog", None], [])
