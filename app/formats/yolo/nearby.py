@@ -37,8 +37,8 @@ def configs_near(tree: Tree) -> tuple[list[Config], list[Finding]]:
     if mirror_of(tree.root):
         return [], []
     tops = [tree.root, *tree.root.parents[:_LEVELS_UP]]
-    folders = dict.fromkeys(each for top in tops for each in _config_folders(top, _LEVELS_DOWN))
-    folders |= dict.fromkeys(each for top in tops[:3] for each in _small_folders(top))
+    usual = dict.fromkeys(each for top in tops for each in _config_folders(top, _LEVELS_DOWN))
+    folders = usual | dict.fromkeys(each for top in tops[:3] for each in _small_folders(top))
     trees = (Tree(folder, None) for folder in folders if folder != tree.root)
     files = [(own, Path(file)) for own in trees for file in own.files_in(own.root, YAML_SUFFIXES)]
     found, faults = [], {}
@@ -47,7 +47,9 @@ def configs_near(tree: Tree) -> tuple[list[Config], list[Finding]]:
             if (config := read_yaml(own, file)) and (moved := _moved_to(tree.root, config)):
                 found.append(moved)
         except DatasetError as error:
-            faults[file] = f"It may name the classes, but {str(error).removeprefix(f'{file}: ')}"
+            if file.parent in usual:
+                cause = str(error).removeprefix(f"{file}: ")
+                faults[file] = f"It may name the classes, but {cause}"
     if found and all(each.names == found[0].names for each in found):
         return found, []
     faults |= dict.fromkeys((each.files[0] for each in found), _DISAGREEMENT)
