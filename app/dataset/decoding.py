@@ -12,7 +12,7 @@ from functools import partial
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..errors import DatasetError
 from . import high_depth
@@ -39,6 +39,7 @@ _TO_STORED = _TO_UPRIGHT | {6: _TO_UPRIGHT[8], 8: _TO_UPRIGHT[6]}
 _DEEP_PNG = re.compile(rb".{24}\x10", re.S)
 _DEEP_JPEG2000 = re.compile(rb"ihdr.{10}[\x08-\x25]", re.S)  # the bits of a sample, less one
 _DEEP_PPM = re.compile(rb"P6(?:(?:\s|#[^\n]*+\n)++(\d++)){3}\s")  # the last number is the maximum
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's
 _GREY_OR_RGB = (0, 1, 2)  # of TIFF's photometric interpretations
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
@@ -90,7 +91,7 @@ def _read_header(stream: IO[bytes]) -> _Header:
     try:
         image = Image.open(stream, "r", _FORMATS)
     except UnidentifiedImageError:
-        if start.startswith(tuple(TiffImagePlugin.PREFIXES)):
+        if start.startswith(_TIFF_STARTS):
             header = _Header(
                 *high_depth.tiff_header(stream), partial(high_depth.decode_tiff, stream)
             )
@@ -101,7 +102,7 @@ def _read_header(stream: IO[bytes]) -> _Header:
         if header.stored_wh[0] * header.stored_wh[1] > 2 * (Image.MAX_IMAGE_PIXELS or np.inf):
             raise Image.DecompressionBombError from None
         return header
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
+    if image.format == "TIFF":
         return _tiff_header(image, stream)
     decode = _deep_colour_decoder(image, stream, start) or (lambda: image)
     if image.format == "PNG":
@@ -143,11 +144,11 @@ def _png_orientation(image: Image.Image, stream: IO[bytes]) -> int:
     return _orientation(image)
 
 
-def _tiff_header(image: TiffImagePlugin.TiffImageFile, stream: IO[bytes]) -> _Header:
+def _tiff_header(image: Image.Image, stream: IO[bytes]) -> _Header:
     """Pillow turns a TIFF upright by itself."""
-    tags, orientation = image.tag_v2, _orientation(image)
+    tags, orientation = image.getexif(), _orientation(image)
     stored_wh = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-    is_deep = max(tags.get(ExifTags.Base.BitsPerSample, (1,))) > 8
+    is_deep = np.max(tags.get(ExifTags.Base.BitsPerSample, 1)) > 8
     # Pillow takes the planes of a grey image with further bands for the first band alone.
     has_bands = tags.get(ExifTags.Base.SamplesPerPixel, 1) >= 3 > len(image.getbands())
     if (is_deep or has_bands) and tags.get(ExifTags.Base.PhotometricInterpretation) in _GREY_OR_RGB:

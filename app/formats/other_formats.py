@@ -12,7 +12,6 @@ from pathlib import Path
 from ..dataset.source import Source
 from .export_marks import is_export
 from .naming import is_shown, is_tool_folder
-from .paired.folders import is_usual
 
 _DEPTH = 3
 _MAX_FOLDERS = 60
@@ -59,6 +58,8 @@ def _is_unread(source: Source, format: str, file: Path) -> bool:
         return True
     known = [*source.files, *source.alternatives]
     if format == "voc":
+        from .paired.folders import is_usual  # which opening COCO need not wait for
+
         top = file.relative_to(source.path).parts[0]
         return source.path == source.root and top != file.name and not is_usual(top)
     return file.suffix.lower() != ".txt" and not any(
