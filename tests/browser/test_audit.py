@@ -182,6 +182,14 @@ def test_compare_tells_two_edits_of_one_preset_apart(show, worked):
     )
 
 
+def test_an_imported_recipe_goes_by_its_own_title(show, worked):
+    view = 'recipe=mmdet-retinanet&set=about.title="My SSD"&set=matching.high=0.6'
+    page = show(worked, f"page=anchors&report=compare&versus=yolov5&{view}").settle().page
+    expect(page.locator(".anchors .recipe-head")).to_contain_text("My SSD: 5 levels")
+    expect(page.locator(".anchors .recipe-head")).to_contain_text("Reset 1 change")
+    expect(page.locator(".side-by-side thead")).to_contain_text("My SSD (matching.high=0.6)")
+
+
 def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
     real_audit, stopped = analysis.run_audit, threading.Event()
 

@@ -27,6 +27,7 @@ import {
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 const EDITED = "edited"; // the menu's value for a recipe that is no plain preset
+const MOST_LEADING = 4; // differences that are listed above the figures; more would push those away
 
 /** The URL's changes that make the present recipe the one to compare with. */
 export function presentAsVersus() {
@@ -120,6 +121,7 @@ function draw(compared, redraw) {
     ...(gained || lost ? [": ", linked("gained", gained), ", ", linked("lost", lost)] : []),
   ];
   const [had, has] = [versus, recipe].map(({ verdicts }) => verdicts.outbid + verdicts.unreachable);
+  const isBrief = compared.differences.length <= MOST_LEADING;
   return [
     headline(
       answer,
@@ -128,13 +130,14 @@ function draw(compared, redraw) {
       !compared.same_test &&
         "The two have different tests for “matched”, so a looser one gains for free.",
     ),
+    isBrief && differencesChart(compared),
     h(
       "div",
       { class: "pair" },
       h("div", {}, chart("Side by side", null, figures), movesChart(compared)),
       categoryChanges(compared, redraw),
     ),
-    differencesChart(compared),
+    !isBrief && differencesChart(compared),
   ];
 }
 

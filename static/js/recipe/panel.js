@@ -13,6 +13,7 @@ import {
   presetName,
   recipeEdits,
   recipeTables,
+  recipeTitle,
 } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
@@ -57,7 +58,9 @@ export function recipePanel(...extras) {
      * @param {string[]} [said] Notes on using it in the framework; the earlier ones if left out.
      */
     show(text, said) {
-      fill(summary, text);
+      // The menu names only the preset, and an imported config may be of another model.
+      const own = recipeTables().about.title;
+      fill(summary, own && own !== recipeTitle(presetName(), []) && `${own}: `, text);
       if (!said) return;
       const title = `${counted(said.length, "note")} on using it in the framework`;
       const listed = said.map((note) => problem("warning", note));

@@ -31,11 +31,12 @@ export function presetName() {
 
 /**
  * The URL's `set`s by `table.field`. A value that is no JSON is text.
+ * @param {string[]} set
  * @returns {Record<string, unknown>}
  */
-function urlChanges() {
+function urlChanges(set = state.all("set")) {
   return Object.fromEntries(
-    state.all("set").map((setting) => {
+    set.map((setting) => {
       const [key, ...rest] = setting.split("=");
       try {
         return [key, JSON.parse(rest.join("="))];
@@ -124,12 +125,13 @@ export function recipeEdits(set = state.all("set")) {
 }
 
 /**
- * A preset's title, with its changes or their number.
+ * A recipe's own title or its preset's, with its changes or their number.
  * @param {string} name
  * @param {string[]} set
  */
 export function recipeTitle(name, set) {
-  const title = Object.hasOwn(setup.presets, name) ? setup.presets[name].about.title : name;
+  const stock = Object.hasOwn(setup.presets, name) ? setup.presets[name].about.title : name;
+  const title = String(urlChanges(set)["about.title"] || stock);
   const edits = recipeEdits(set);
   if (!edits.length) return title;
   const few = edits.join(", ");

@@ -7,7 +7,7 @@ import { hint } from "anchorscope/core/controls.js";
 import { byId, download, h } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
-import { currentRecipeTitle, presetName, recipeTitle } from "anchorscope/recipe/state.js";
+import { currentRecipeTitle, recipeEdits, recipeTables } from "anchorscope/recipe/state.js";
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 const NEEDS_THE_SERVER =
@@ -81,9 +81,9 @@ async function styleText() {
 function conditions() {
   const page = currentPage();
   const filter = page === "findings" ? "" : filterInWords(state.pick(FILTER_KEYS));
-  const changes = state.all("set");
+  const changes = recipeEdits();
   const recipe = changes.length
-    ? `${recipeTitle(presetName(), [])}, with ${changes.join(", ")}`
+    ? `${recipeTables().about.title}, with ${changes.join(", ")}`
     : currentRecipeTitle();
   const usesRecipe = ["anchors", "predictions"].includes(page) || (filter && state.asksAudit);
   return [
