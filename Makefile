@@ -103,7 +103,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv --upgrade-deps .venv-torch > /dev/null
-	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest torch torchvision
+	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest torch torchvision ultralytics
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import logging
 import sys
 from unittest import mock
 
@@ -188,9 +189,10 @@ def test_vocs_matching_and_interpolation(tmp_path, folder, protocol, ap):
 
 @pytest.fixture
 def lvis_api(monkeypatch):
-    """The `lvis` package, without the drawing that needs OpenCV, and with NumPy's old name."""
+    """The `lvis` package, without the drawing that needs OpenCV, and with two old names."""
     monkeypatch.setitem(sys.modules, "lvis.vis", mock.Mock())
     monkeypatch.setattr(np, "float", float, raising=False)
+    monkeypatch.setattr(logging.Logger, "warn", logging.Logger.warning)
     lvis = pytest.importorskip("lvis", reason="`make test` installs the lvis package")
 
     def evaluate(file, results, kind="bbox", max_dets=300):
