@@ -24,12 +24,12 @@ _NAMES = {
     ".api.anchors": "assign audit compare explain fit sweep",
     ".api.checks": "check",
     ".api.predictions": "evaluate outcomes recall",
-    ".views.evaluation": "Evaluation",
+    ".evaluation.report": "Evaluation",
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
     ".api.exports": "export",
     ".api.recipes": "presets recipe save_recipe snippet",
-    ".dataset.query": "Query",
+    ".core.query": "Query",
     ".geometry.arguments": "GeometryError",
     ".loaders.arguments": "LoaderError",
     ".loaders.batches": "Batches",
@@ -73,7 +73,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.recipes import recipe as recipe
     from .api.recipes import save_recipe as save_recipe
     from .api.recipes import snippet as snippet
-    from .dataset.query import Query as Query
+    from .core.query import Query as Query
     from .errors import AnchorscopeError as AnchorscopeError
     from .errors import DatasetError as DatasetError
     from .errors import NotFoundError as NotFoundError
@@ -83,6 +83,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .errors import RemoteError as RemoteError
     from .errors import SavedError as SavedError
     from .errors import UnhonouredWarning as UnhonouredWarning
+    from .evaluation.report import Evaluation as Evaluation
     from .geometry.arguments import GeometryError as GeometryError
     from .loaders.arguments import LoaderError as LoaderError
     from .loaders.batches import Batches as Batches
@@ -92,7 +93,6 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .loaders.records import Records as Records
     from .loaders.samples import Samples as Samples
     from .loaders.scaling import Scaling as Scaling
-    from .views.evaluation import Evaluation as Evaluation
     from .web.launching import Explorer as Explorer
     from .web.launching import launch as launch
 else:

@@ -8,13 +8,14 @@ Nothing is kept between runs. The two sides take turns.
 
 import sys
 import time
+from dataclasses import replace
 from statistics import mean, median
 
 import anchorscope
 from anchorscope.anchors.audit.compiling import load_kernel
-from anchorscope.anchors.audit.runs import run_audit
-from anchorscope.anchors.audit.table import audit_table
-from anchorscope.dataset.cores import CORES
+from anchorscope.core.selection import select
+from anchorscope.storage.cores import CORES
+from anchorscope.storage.memory import MemoryCache
 
 from .peer import Torchvision
 
@@ -31,8 +32,9 @@ def main(path: str) -> bool:
     for turn in range(ROUNDS):
         theirs += peer.on_one_thread(turn, ROUNDS)
         for name, seconds in runs.items():
+            fresh = anchorscope.Dataset(select(replace(data.workspace, cache=MemoryCache())))
             start = time.perf_counter()
-            audit_table(data.selection, run_audit(data.index, anchorscope.recipe(name)))
+            anchorscope.audit(fresh, name)
             seconds.append(time.perf_counter() - start)
 
     ours = {name: median(seconds) for name, seconds in runs.items()}

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, contextmanager
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from anchorscope.dataset.dataset import Dataset
+from anchorscope import Dataset
 from anchorscope.web.application import create_app
 from anchorscope.web.server import serving_in_background
+from anchorscope.workspace import Workspace
 
 from .provision import find_browser
 
@@ -22,7 +23,7 @@ SETTLED = """async () => {
 
 
 def serving(
-    datasets: Iterable[Dataset], public_url: str | None = None
+    datasets: Iterable[Dataset | Workspace], public_url: str | None = None
 ) -> AbstractContextManager[str]:
     """Serve from a thread, on a free port; yield the URL. With `public_url`, a token is needed."""
     return serving_in_background(create_app(datasets, public_url=public_url), 0)

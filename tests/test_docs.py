@@ -15,8 +15,8 @@ import anchorscope
 from anchorscope.anchors import recipe as parts
 from anchorscope.anchors.why.proposals import Kind
 from anchorscope.cli import COMMANDS, main
-from anchorscope.dataset.filters import SORTS
-from anchorscope.dataset.query import KEYS
+from anchorscope.core.fields import field_names
+from anchorscope.core.query import query_keys
 from anchorscope.formats import registry
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
@@ -74,7 +74,9 @@ def test_routes(coco):
 
 def test_url_keys():
     read = found_in(r'state\.(?:get|all|number)\("(\w+)"', "static/js/**/*.js")
-    assert missing("browsing.md", {*KEYS, *SORTS, *read}) == []
+    assert (
+        missing("browsing.md", {*query_keys(), *field_names(lambda each: each.sorts), *read}) == []
+    )
 
 
 def test_finding_codes():

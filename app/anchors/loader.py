@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.splits import Flags
+from ..core.splits import RowMask
 from ..geometry.iou import Floats
 from .frame import Frame, FrameBatch
 from .recipe import Loader
@@ -25,7 +25,7 @@ class Loaded:
     reasons: NDArray[np.object_]  # why each object was dropped, or None
     skipped: str | None  # why training would pass over the whole image
     fatal: bool  # for that reason, training would not even start
-    ignore_regions: Flags  # crowds and the like, which can make anchors ignored
+    ignore_regions: RowMask  # crowds and the like, which can make anchors ignored
 
     @property
     def skip_sentence(self) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..dataset.index import Index
-from ..dataset.splits import Rows
+from ..core.index import Index
+from ..core.splits import Rows
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats, box_iou
 from ..geometry.masks import mask_iou

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.index import Index
+from ..core.index import Index
 from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
 from .assignment import IGNORED, Assignment, Verdict, assign_scene
@@ -50,6 +50,11 @@ class AssignmentResult:
     assignment: Assignment
     object_ids: list[str]  # all of the image's objects, in file order
     names: list[str]  # as sentences name them
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate, for the cache: a few arrays with an entry for each anchor or object."""
+        return len(self.assignment.outside) * (64 + len(self.names))
 
     def __repr__(self) -> str:
         ignored, negative, positive = np.bincount(self.labels - IGNORED, minlength=3).tolist()

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.index import Index
-from ..dataset.splits import Flags, Rejection, Rows
+from ..core.index import Index
+from ..core.splits import Rejection, RowMask, Rows
 from ..errors import DatasetError
 
 
@@ -20,8 +20,8 @@ class Scene:
     size_wh: tuple[int, int]
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
-    crowd: Flags
-    ignore: Flags
+    crowd: RowMask
+    ignore: RowMask
     categories: NDArray[np.integer]
     format: str = ""  # of the source
     voc_offsets: NDArray[np.float64] | None = None  # (N, 2): from x and y to <xmin> and <ymin>
@@ -57,8 +57,8 @@ class SceneBatch:
     counts: Rows  # of objects, for each image
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
-    crowd: Flags
-    ignore: Flags
+    crowd: RowMask
+    ignore: RowMask
     categories: NDArray[np.integer]
     format: str = ""
     voc_offsets: NDArray[np.float64] | None = None
@@ -86,7 +86,7 @@ class SceneBatch:
         """The image of each object."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
-    def images_with(self, objects: Flags) -> Flags:
+    def images_with(self, objects: RowMask) -> RowMask:
         """Flag the images that hold one of the flagged objects."""
         flags = np.zeros(len(self.counts), np.bool_)
         flags[self.object_images[objects]] = True

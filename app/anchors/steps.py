@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.splits import Flags, Rejection, Trainer
+from ..core.splits import Rejection, RowMask, Trainer
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats
 from .frame import FrameBatch
@@ -52,11 +52,11 @@ class LoadedBatch:
         self.rejections: dict[int, Rejection] = {}  # by image, where a scan skips it
 
     @property
-    def kept(self) -> Flags:
+    def kept(self) -> RowMask:
         return np.asarray(self.drops == 0)
 
     @property
-    def ignore_regions(self) -> Flags:
+    def ignore_regions(self) -> RowMask:
         """The dropped objects on which `matching.crowd_overlap` ignores anchors."""
         reasons = CROWD, _DIFFICULT, _SMALL_BOX
         return np.isin(self.drops, [DROP_REASONS.index(reason) for reason in reasons])
@@ -66,11 +66,11 @@ class LoadedBatch:
         """cx, cy, w, h as fractions of the input. A step may set them, rounded its own way."""
         return centred_on_canvas(self.boxes, self.for_corners(self.frames.padded_wh))
 
-    def drop(self, objects: Flags, reason: str) -> None:
+    def drop(self, objects: RowMask, reason: str) -> None:
         """Drop the flagged objects. One that is dropped already keeps its first reason."""
         self.drops[objects & self.kept] = DROP_REASONS.index(reason)
 
-    def skip(self, images: Flags, reason: str) -> None:
+    def skip(self, images: RowMask, reason: str) -> None:
         """Skip the flagged images. One that is skipped already keeps its first reason."""
         self.skips[images & (self.skips == 0)] = SKIP_REASONS.index(reason)
 
@@ -104,7 +104,7 @@ def centred_on_canvas(boxes_xyxy: Floats, canvas_whwh: Floats) -> Floats:
         return np.hstack([(start + end) / 2, end - start]) / canvas_whwh
 
 
-def _any_in_row(flags: Flags) -> Flags:
+def _any_in_row(flags: RowMask) -> RowMask:
     """Return `flags.any(axis=1)`, which numpy computes slowly when the rows are short."""
     return np.asarray(reduce(np.logical_or, flags.T))
 
@@ -113,13 +113,13 @@ def _sides(batch: LoadedBatch) -> Floats:
     return batch.boxes[:, 2:] - batch.boxes[:, :2]
 
 
-def _outside(batch: LoadedBatch) -> Flags:
+def _outside(batch: LoadedBatch) -> RowMask:
     start, sides = batch.source[:, :2], batch.source[:, 2:]
     size_wh = batch.frames.image_wh[batch.scenes.object_images]
     return _any_in_row(np.minimum(start + sides, size_wh) - np.maximum(start, 0) <= 0)
 
 
-def _repeats(batch: LoadedBatch) -> Flags:
+def _repeats(batch: LoadedBatch) -> RowMask:
     """Flag the kept boxes that equal an earlier one of their image and category."""
     scenes, kept = batch.scenes, np.flatnonzero(batch.kept)
     # Comparing whole rows is slow, so it is left to the few that agree in a cheap hash.
@@ -133,7 +133,7 @@ def _repeats(batch: LoadedBatch) -> Flags:
     return repeats
 
 
-_DROPS: dict[Step, tuple[Callable[[LoadedBatch], Flags], str]] = {
+_DROPS: dict[Step, tuple[Callable[[LoadedBatch], RowMask], str]] = {
     "drop-crowds": (lambda b: b.scenes.crowd, CROWD),
     "drop-ignored": (lambda b: b.scenes.ignore, 'its record says "ignore"'),
     "drop-zero-area": (lambda b: ~(b.scenes.areas > 0), 'its record\'s "area" is not above 0'),
@@ -218,7 +218,7 @@ def six_digits(values: Floats) -> Floats:
     return rounded
 
 
-def _too_small(batch: LoadedBatch) -> Flags:
+def _too_small(batch: LoadedBatch) -> RowMask:
     return _any_in_row(batch.frames.image_wh < batch.loader.min_side)
 
 
@@ -271,7 +271,7 @@ _CHANGES: dict[Step, Callable[[LoadedBatch], Any]] = {
     "corners-on-canvas": lambda b: _around_centres(b.boxes * b.for_corners(b.frames.padded_wh)),
 }
 
-_SKIPS: dict[Skip, tuple[Callable[[LoadedBatch], Flags], str]] = {
+_SKIPS: dict[Skip, tuple[Callable[[LoadedBatch], RowMask], str]] = {
     "no-annotations": (lambda b: b.scenes.counts == 0, "it has no annotations"),
     "only-slivers": (
         lambda b: ~b.scenes.images_with(~_any_in_row(b.source[:, 2:] <= 1)),

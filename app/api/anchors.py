@@ -4,13 +4,12 @@ import operator
 
 import pyarrow as pa
 
+from ..anchors.audit.comparison import Comparison, SweepView, comparison, sweep_view
 from ..anchors.audit.table import audit_table
 from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import Fit
 from ..anchors.result import AssignmentResult, Explanation, assign_item
-from ..dataset.source import no_progress
-from ..views.comparison import Comparison, SweepView, comparison, sweep_view
-from .datasets import Dataset, Sizes, analysis_of
+from .datasets import Dataset, Sizes, recipe_of, under
 
 
 def assign(data: Dataset, item_id: str | int, recipe: object = None) -> AssignmentResult:
@@ -26,7 +25,7 @@ def assign(data: Dataset, item_id: str | int, recipe: object = None) -> Assignme
     Returns:
         Every anchor's box and label before sampling, and the (anchor, object) pairs.
     """
-    return assign_item(data.index, data.index.item_row(item_id), analysis_of(data, recipe).recipe)
+    return assign_item(data.index, data.index.item_row(item_id), recipe_of(data, recipe))
 
 
 def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Explanation:
@@ -41,7 +40,7 @@ def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Expla
         The verdict and its cause, in fields and as `text`. Each of its `fixes` was tried.
     """
     item = int(data.index.object_items[data.index.object_row(object_id)])
-    return assign_item(data.index, item, analysis_of(data, recipe).recipe).explain(object_id)
+    return assign_item(data.index, item, recipe_of(data, recipe)).explain(object_id)
 
 
 def audit(data: Dataset, recipe: object = None) -> pa.Table:
@@ -58,7 +57,7 @@ def audit(data: Dataset, recipe: object = None) -> pa.Table:
         which counts its anchors. `cause` is null for a matched object. `best_iou` is null for a
         dropped one, and under a rule that does not go by IoU.
     """
-    return audit_table(data.selection, analysis_of(data, recipe).audit())
+    return audit_table(under(data, recipe))
 
 
 def compare(data: Dataset, recipe: object, versus: object) -> Comparison:
@@ -72,7 +71,7 @@ def compare(data: Dataset, recipe: object, versus: object) -> Comparison:
         `gained`, the objects that only `recipe` matches; `lost`, those that only `versus` does;
         the figures of both; the `moves` between verdicts; and the changes in `categories`.
     """
-    return comparison(data.selection, analysis_of(data, recipe, versus), no_progress)
+    return comparison(under(data, recipe, versus))
 
 
 def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
@@ -87,7 +86,7 @@ def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
         The verdicts at each of `sizes`; `varies`, the objects whose verdict depends on the size;
         and `always_matched`.
     """
-    return sweep_view(data.selection, analysis_of(data, recipe, sweep=sizes), no_progress)
+    return sweep_view(under(data, recipe, sweep=sizes))
 
 
 def fit(
@@ -105,4 +104,4 @@ def fit(
         A report. Its `recipe` is the fitted one if that is better, and otherwise the given one.
     """
     most = None if max_shapes is None else operator.index(max_shapes)
-    return fit_anchors(data.selection, analysis_of(data, recipe).recipe, operator.index(seed), most)
+    return fit_anchors(data.selection, recipe_of(data, recipe), operator.index(seed), most)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from ..analysis.checks.report import look_again, report_on
+from ..checks.report import look_again, report_on
 from .datasets import Dataset
 
 
@@ -27,7 +27,7 @@ def check(
         A row for each finding, errors first: `code`, `severity`, `item`, `object`, `message`,
         `file` and `line`; and for one about a pair, `other_item` and `other_object`.
     """
-    data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
-    look_again(data)
-    table = report_on(data, "annotations" if annotations_only else "images").table
+    workspace = replace(data.workspace, scheduler=scheduler, leaves_thumbnails=thumbnails)
+    look_again(workspace)
+    table = report_on(workspace, "annotations" if annotations_only else "images").table
     return table.select([name for name in table.column_names if not name.endswith("_row")])

@@ -2,23 +2,28 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.sweep import parse_sizes
-from ..anchors.recipes import DEFAULT_PRESET, edit
-from ..dataset import dataset
-from ..dataset.kept_objects import objects_to_keep
-from ..dataset.query import Query
-from ..errors import QueryError
+from ..anchors.recipe import Recipe
+from ..anchors.recipes import edit
+from ..core.index import Index
+from ..core.kept_objects import objects_to_keep
+from ..core.predictions import Predictions
+from ..core.query import Query
+from ..core.selection import Selection, select
+from ..core.source import Source
+from ..errors import DatasetError
+from ..evaluation.results import with_results
+from ..evaluation.results.store import with_listed
 from ..formats.opening import open_dataset
-from ..formats.results import with_results
-from ..formats.results.store import with_listed
 from ..loaders.arguments import LoaderError, pair, whole
 from ..loaders.batches import Batches
 from ..loaders.collation import Detection
@@ -26,24 +31,78 @@ from ..loaders.detection import DetectionSamples, FeatureShape
 from ..loaders.records import Records
 from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling
-from .joining import joined
+from ..workspace import Workspace
+from . import pickling
 from .naming import check_name, renamed
-from .pickling import Reference
 from .recipes import PathLike, as_recipe
+
+pickling.register()
 
 Sizes = str | int | Iterable[int]
 Sample = tuple[NDArray[Any], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dataset(dataset.Dataset):
+class Dataset:
     """An opened dataset, or the part of one that `where` selected.
 
     It can be indexed and pickled, so a PyTorch `DataLoader` takes it as it is. See `samples`.
     """
 
-    filters: tuple[Query, ...] = ()  # as each `where` was given them
-    has_recipe: bool = False  # whether a `where` was given one
+    selection: Selection
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.selection.workspace
+
+    @property
+    def index(self) -> Index:
+        return self.selection.index
+
+    @property
+    def source(self) -> Source:
+        return self.workspace.source
+
+    @property
+    def predictions(self) -> Predictions | None:
+        return self.workspace.predictions
+
+    @property
+    def name(self) -> str:
+        """The dataset's name in links."""
+        return self.workspace.name
+
+    @property
+    def format(self) -> str:
+        """The source's format, such as `coco`, `yolo` or `cifar10`."""
+        return self.workspace.format
+
+    @property
+    def items(self) -> pa.Table:
+        """One row per selected image."""
+        return self.selection.item_table
+
+    @property
+    def objects(self) -> pa.Table:
+        """One row per object; after `where`, only those that match."""
+        return self.selection.object_table
+
+    @property
+    def categories(self) -> pa.Table:
+        """One row per category of the whole dataset."""
+        return self.index.categories
+
+    @property
+    def findings(self) -> pa.Table:
+        """The problems met in reading the whole dataset, errors first."""
+        return self.index.findings
+
+    def __len__(self) -> int:
+        return len(self.selection.items)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self):,} images, {len(self.selection.objects):,} objects"
+        return f"<Dataset {self.name!r}: {self.format}, {counts}>"
 
     def where(
         self,
@@ -62,25 +121,61 @@ class Dataset(dataset.Dataset):
             versus: The other recipe, for `was` and `change`.
             sweep: The input's short sides, for `varies`.
 
-        `recipe`, `versus` and `sweep` stay as an earlier `where` had them, unless they are given.
-        So do the query's `score`, `iou` and `overlap`.
+        Several calls select what one query with all their conditions would. `recipe`, `versus` and
+        `sweep` stay as an earlier call had them, unless they are given.
         """
         query = Query.parse(query) if isinstance(query, str) else query
-        earlier = self.selection.query
-        query = query.matching_as(earlier)
-        if any(each.outcomes for each in self.filters) and query.matching != earlier.matching:
-            raise QueryError(
-                "score, iou and overlap decide the outcomes. Give them before outcome, or with it."
-            )
-        analysis = analysis_of(self, recipe, versus, sweep)
-        narrowed = super().where(analysis.joined_to(joined(query, self)))
-        has_recipe = self.has_recipe or recipe is not None
-        return replace(narrowed, filters=(*self.filters, query.plain), has_recipe=has_recipe)
+        earlier = self.selection
+        workspace = under(self, recipe, versus, sweep).workspace
+        before, within = earlier.query, earlier.within
+        if before.needs_recipe and Recipes.of(workspace) != Recipes.of(earlier.workspace):
+            # The earlier conditions about anchors were meant for the earlier recipes.
+            before, within = before.without_fields(lambda own: own.needs_recipe), earlier
+        return replace(self, selection=select(workspace, before & query, within=within))
+
+    def image(self, item_id: str | int) -> NDArray[np.uint8]:
+        """Return an image's pixels: (H, W, 3) RGB, or (H, W) for MNIST."""
+        return np.array(self.workspace.pixel_source.load(self.index.item_row(item_id)).image)
+
+    def mask(self, object_id: str | int) -> NDArray[np.bool_]:
+        """Return an object's mask, (H, W), as pycocotools decodes it; empty if it has only a box.
+
+        Raises:
+            DatasetError: The object has a mask, but no part of it is valid.
+        """
+        row = self.index.object_row(object_id)
+        reading = self.index.read_mask(row)
+        if reading.mask:
+            return reading.mask.decode()
+        if reading.problems:
+            raise self._unreadable(object_id, reading.problems)
+        width, height = self.index.size_wh(int(self.index.object_items[row]))
+        return np.zeros((height, width), np.bool_)
+
+    def keypoints(self, object_id: str | int) -> NDArray[np.float64]:
+        """Return (K, 3): x, y and visibility for each point that the object's category names.
+
+        Visibility is 0 for unlabelled, 1 for hidden and 2 for visible. An object without
+        keypoints has only unlabelled ones.
+
+        Raises:
+            DatasetError: The object has keypoints, but they are not valid.
+        """
+        row = self.index.object_row(object_id)
+        reading = self.index.read_keypoints(row)
+        if reading.points is not None:
+            return reading.points
+        if reading.problems:
+            raise self._unreadable(object_id, reading.problems)
+        return np.zeros((len(self.index.keypoint_names[self.index.object_categories[row]]), 3))
+
+    def _unreadable(self, object_id: str | int, problems: tuple[str, ...]) -> DatasetError:
+        return DatasetError(f"{self.name}: object {object_id}: {' '.join(problems)}")
 
     @cached_property
     def records(self) -> Records:
         """COCO's own records, and look-ups by category and image."""
-        return Records(self, self.filters)
+        return Records(self.selection)
 
     def samples(
         self,
@@ -108,13 +203,12 @@ class Dataset(dataset.Dataset):
         """
         size_hw = None if resize is None else pair(resize, "resize")
         return ImageSamples(
-            data=self,
+            selection=self.selection,
             scaling=as_scaling(scale),
             channels=channels,
             resize_hw=size_hw,
             pad=pad,
             keep=objects_to_keep(all_objects, only_matching),
-            filters=self.filters,
         )
 
     def batches(
@@ -185,14 +279,13 @@ class Dataset(dataset.Dataset):
             f"resize.{name}": whole(side, name) for name, side in sides.items() if side is not None
         }
         samples = DetectionSamples(
-            data=self,
+            selection=self.selection,
             scaling=as_scaling(scale),
             recipe=edit(as_recipe(recipe), changes),
             seed=seed,
             feature_shape=feature_shape,
             keep_empty=keep_empty,
             keep=objects_to_keep(all_objects, only_matching),
-            filters=self.filters,
         )
         return Batches(samples, size, shuffle, seed, draw, limit, endless)
 
@@ -210,32 +303,29 @@ class Dataset(dataset.Dataset):
         return iter(self._samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (Reference.to(self), self.filters, self.has_recipe)
+        return Dataset, (self.selection,)  # without what is cached
 
 
-def _unpickled(reference: Reference, filters: tuple[Query, ...], has_recipe: bool) -> Dataset:
-    return replace(_public(reference.follow()), filters=filters, has_recipe=has_recipe)
-
-
-def _public(opened: dataset.Dataset) -> Dataset:
-    return Dataset(*(getattr(opened, field.name) for field in fields(opened)))
-
-
-def analysis_of(
-    data: dataset.Dataset, recipe: object, versus: object = None, sweep: Sizes | None = None
-) -> AnchorAnalysis:
-    """Return the analysis that `where` last had, or the default one, with what is given changed."""
-    earlier = data.selection.query.analysis
-    if not isinstance(earlier, AnchorAnalysis):
-        earlier = AnchorAnalysis(data.index, as_recipe(DEFAULT_PRESET))
+def under(
+    data: Dataset, recipe: object, versus: object = None, sweep: Sizes | None = None
+) -> Selection:
+    """Return the dataset's rows under the recipes that `where` last had, or those given here."""
+    if recipe is None and versus is None and sweep is None:
+        return data.selection
+    earlier = Recipes.of(data.workspace)
     if isinstance(sweep, Iterable) and not isinstance(sweep, str):
         sweep = ",".join(map(str, sweep))
-    return AnchorAnalysis(
-        data.index,
+    recipes = Recipes(
         earlier.recipe if recipe is None else as_recipe(recipe),
         earlier.versus if versus is None else as_recipe(versus),
         earlier.sizes if sweep is None else parse_sizes(str(sweep)),
     )
+    return data.selection.attach(recipes)
+
+
+def recipe_of(data: Dataset, recipe: object) -> Recipe:
+    """Return the given recipe, or else the one that `where` had, or else the default preset."""
+    return Recipes.of(under(data, recipe).workspace).recipe
 
 
 def open(
@@ -273,4 +363,4 @@ def open(
     for finding in opened.predictions.findings if opened.predictions else ():
         if finding.severity == "error":  # otherwise a low score would be blamed on the model
             warnings.warn(finding.message, stacklevel=2)
-    return _public(opened)
+    return Dataset(select(opened))

@@ -4,10 +4,9 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from ..dataset.source import Progress
 from ..formats.downloads.getting import get_dataset
+from ..progress import Progress, progress_log
 from .datasets import Dataset, open
-from .progress import progress_log
 
 
 def get(name: str, mirrors: str | Sequence[str] = (), progress: Progress | None = None) -> Dataset:

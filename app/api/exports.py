@@ -6,13 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..anchors.sources import load_recipe
-from ..dataset.kept_objects import objects_to_keep
-from ..dataset.source import no_progress
-from ..render.overlay import parse_layers
-from ..sharing.exports import export_to
-from ..sharing.inputs import Inputs
-from ..sharing.options import Options, parse_mode
-from .datasets import Dataset, analysis_of
+from ..exports.exports import export_to
+from ..exports.inputs import Inputs
+from ..exports.options import Options
+from ..progress import no_progress
+from .datasets import Dataset, under
 from .recipes import PathLike
 
 
@@ -56,22 +54,20 @@ def export(
     Warns:
         UserWarning: For whatever is left out or changed.
     """
-    if layers is not None and not isinstance(layers, str):
-        layers = ",".join(layers)
-    options = Options(
-        analysis_of(data, recipe),
+    options = Options.read(
         audited=recipe is not None,
-        mode=parse_mode(mode),
-        layers=None if layers is None else parse_layers(layers),
+        all_objects=all_objects,
+        only_matching=only_matching,
+        mode=mode,
+        layers=layers,
+        limit=None if limit is None else operator.index(limit),
         item_id=None if item_id is None else str(item_id),
         object_id=None if object_id is None else str(object_id),
         scale=scale,
-        limit=None if limit is None else operator.index(limit),
-        keep=objects_to_keep(all_objects, only_matching),
-        filters=data.filters,
     )
-    inputs = Inputs(data, load_recipe(recipe).files if isinstance(recipe, str | Path) else ())
-    written, notes = export_to(data, Path(path).expanduser(), options, inputs, no_progress)
+    files = load_recipe(recipe).files if isinstance(recipe, str | Path) else ()
+    inputs, target = Inputs(data.workspace, files), Path(path).expanduser()
+    written, notes = export_to(under(data, recipe), target, options, inputs, no_progress)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return written

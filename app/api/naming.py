@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
+from ..workspace import Workspace
 
 
 def check_name(name: str | None) -> None:
@@ -14,5 +14,5 @@ def check_name(name: str | None) -> None:
         )
 
 
-def renamed(data: Dataset, name: str | None) -> Dataset:
-    return data if name is None else replace(data, name=name, given_name=name)
+def renamed(workspace: Workspace, name: str | None) -> Workspace:
+    return workspace if name is None else replace(workspace, name=name, given_name=name)

@@ -1,91 +1,100 @@
-"""A dataset as another process needs it: where it lies, and which of its rows are selected.
+"""A selection as another process needs it: where its dataset lies, and which rows it has.
 
-The filters are not run again there, since an audit takes time and flags may have changed.
-Predictions stay behind, since a worker that reads images has no use for them.
+The query is not run again there, since an audit takes time and flags may have changed.
 """
 
+import copyreg
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from ..anchors.audit.analysis import AnchorAnalysis
-from ..anchors.recipe import Recipe
-from ..dataset.dataset import Dataset
-from ..dataset.files import mirrors_of, unmirrored
-from ..dataset.query import Query
-from ..dataset.selection import Selection
-from ..dataset.splits import Flags, Rows
+from ..core.fields import Context
+from ..core.predictions import Predictions
+from ..core.query import Query
+from ..core.selection import Selection
+from ..core.splits import RowMask, Rows
 from ..errors import DatasetError
 from ..formats.opening import open_recognised
 from ..formats.recognition import recognise
+from ..storage.files import mirrors_of, unmirrored
+from ..workspace import Workspace
 
-if TYPE_CHECKING:
-    from ..dataset.remote.mirror import Mirror
+_CARRIED = ("name", "given_name", "numbered_name", "attachments")
 
 
 @dataclass(frozen=True)
-class Reference:
+class _Reference:
+    """A workspace without its index, which the other process maps from the cache."""
+
     path: Path
     images: Path | None
-    mirrors: "list[Mirror]"  # unpickling them says which URLs those two stand for
-    name: str
-    given_name: str | None
+    mirrors: list[Any]  # unpickling them says which URLs those two stand for
     version: str
-    item_flags: bytes
-    object_flags: bytes
-    sort: Query
-    order: Rows | None  # of the items, where it would take an analysis to find
-    recipes: tuple[Recipe, Recipe | None, tuple[int, ...]] | None
+    carried: dict[str, Any]
+    predictions: dict[str, Any] | None
 
-    @classmethod
-    def to(cls, data: Dataset) -> "Reference":
-        selection = data.selection
-        sort = Query(sort=selection.query.sort, seed=selection.query.seed)
-        recipes = None
-        if isinstance(analysis := selection.query.analysis, AnchorAnalysis):
-            recipes = (analysis.recipe, analysis.versus, analysis.sizes)
-        return cls(
-            data.source.path,
-            data.source.images,
-            mirrors_of(data.source.path, data.source.images),
-            data.name,
-            data.given_name,
-            data.index.version,
-            _packed(selection.item_flags),
-            _packed(selection.object_flags),
-            sort,
-            selection.items.astype(np.int32) if sort.needs_analysis else None,
-            recipes,
+
+def _reduce_workspace(workspace: Workspace) -> tuple[Any, ...]:
+    source, own = workspace.source, workspace.predictions
+    names = [field.name for field in fields(Predictions) if field.name != "index"]
+    reference = _Reference(
+        source.path,
+        source.images,
+        mirrors_of(source.path, source.images),
+        workspace.index.version,
+        {name: getattr(workspace, name) for name in _CARRIED},
+        {name: getattr(own, name) for name in names} if own else None,
+    )
+    return _workspace, (reference,)
+
+
+def _workspace(reference: _Reference) -> Workspace:
+    workspace = open_recognised(recognise(reference.path, reference.images))
+    if workspace.index.version != reference.version:
+        raise DatasetError(
+            f"{unmirrored(str(reference.path), reference.mirrors)}: the files have changed since "
+            "this dataset was opened, so another process cannot see the same one. Open it again."
         )
-
-    def follow(self) -> Dataset:
-        """Open the dataset again from its cached index, with the same rows selected."""
-        data = open_recognised(recognise(self.path, self.images))
-        index = data.index
-        if index.version != self.version:
-            raise DatasetError(
-                f"{unmirrored(str(self.path), self.mirrors)}: the files have changed since this "
-                "dataset was opened, so another process cannot see the same one. Open it again."
-            )
-        analysis = AnchorAnalysis(index, *self.recipes) if self.recipes else None
-        selection = Selection(
-            index,
-            replace(self.sort, analysis=analysis),
-            _unpacked(self.item_flags, len(index.items)),
-            _unpacked(self.object_flags, len(index.objects)),
-        )
-        if self.order is not None:
-            vars(selection)["items"] = self.order  # where the cached property would put it
-        return replace(data, name=self.name, given_name=self.given_name, selection=selection)
+    own = Predictions(workspace.index, **reference.predictions) if reference.predictions else None
+    return replace(workspace, predictions=own, **reference.carried)
 
 
-def _packed(flags: Flags) -> bytes:
-    return zlib.compress(np.packbits(flags).tobytes())
+def _reduce_selection(own: Selection) -> tuple[Any, ...]:
+    order = own.items.astype(np.int32) if own.query["sort"] and own.query.needs_recipe else None
+    masks = _packed(own.item_mask), _packed(own.object_mask)
+    return _selection, (own.workspace, own.context.workspace, own.query, own.within, masks, order)
 
 
-def _unpacked(packed: bytes, count: int) -> Flags:
+def _selection(
+    workspace: Workspace,
+    selected_in: Workspace,
+    query: Query,
+    within: Selection | None,
+    masks: tuple[bytes, bytes],
+    order: Rows | None,
+) -> Selection:
+    items = _unpacked(masks[0], len(workspace.index.items))
+    objects = _unpacked(masks[1], len(workspace.index.objects))
+    context = Context(selected_in, query.settings)
+    selection = Selection(workspace, query, items, objects, context, within)
+    if order is not None:
+        vars(selection)["items"] = order  # where the cached property would put it
+    return selection
+
+
+def _packed(mask: RowMask) -> bytes:
+    return zlib.compress(np.packbits(mask).tobytes())
+
+
+def _unpacked(packed: bytes, count: int) -> RowMask:
     bits = np.frombuffer(zlib.decompress(packed), np.uint8)
     return np.unpackbits(bits, count=count).astype(np.bool_)
+
+
+def register() -> None:
+    """Make workspaces and selections picklable, and with them datasets, samples and batches."""
+    copyreg.pickle(Workspace, _reduce_workspace)
+    copyreg.pickle(Selection, _reduce_selection)

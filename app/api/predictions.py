@@ -3,16 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from ..analysis.predictions.recall import SizeRecall
-from ..dataset.predictions import OUTCOMES, UNDER_SCORE
-from ..dataset.query import Query
-from ..dataset.source import no_progress
-from ..views import evaluation as views
-from .datasets import Dataset, analysis_of
-from .joining import joined
+from ..core.predictions import OUTCOMES, UNDER_SCORE
+from ..core.query import Query
+from ..errors import QueryError
+from ..evaluation import report
+from ..evaluation.recall import SizeRecall
+from .datasets import Dataset, under
 
 
-def evaluate(data: Dataset, *, masks: bool = False) -> views.Evaluation:
+def evaluate(data: Dataset, *, masks: bool = False) -> report.Evaluation:
     """Score a model's predictions by the dataset's protocol, on the selected images and categories.
 
     Args:
@@ -26,7 +25,7 @@ def evaluate(data: Dataset, *, masks: bool = False) -> views.Evaluation:
     Raises:
         QueryError: There are no predictions, or the filter selects single objects, as `size` does.
     """
-    return views.evaluation(_scope(data, masks), no_progress)
+    return report.evaluation(data.workspace, _query(data, masks))
 
 
 def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:
@@ -42,15 +41,13 @@ def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict
         For each size of object: the recall `overall`, `by_verdict` and `by_best_iou`, and the
         `answer` in a sentence.
     """
-    analysis = analysis_of(data, recipe) if recipe is not None or data.has_recipe else None
-    return views.recall(_scope(data, masks), analysis, no_progress)
+    return report.recall(under(data, recipe).workspace, _query(data, masks))
 
 
-def _scope(data: Dataset, masks: bool) -> views.EvaluationScope:
-    settings = Query(overlap="mask" if masks else None).matching_as(data.selection.query)
-    return views.EvaluationScope.of(
-        joined(settings, data), [joined(each, data) for each in data.filters]
-    )
+def _query(data: Dataset, masks: bool) -> Query:
+    if data.selection.within:
+        raise QueryError("An evaluation is of whole images and categories, not of verdicts.")
+    return data.selection.query.replace({"overlap": ["mask"]} if masks else {})
 
 
 def outcomes(data: Dataset) -> pa.Table:
@@ -61,12 +58,12 @@ def outcomes(data: Dataset) -> pa.Table:
         `bbox`, as x, y, w, h in image pixels; `score`; `outcome`; and the `object_id` and `iou` of
         the object that the outcome is about, which are null where there is none.
     """
-    selection = data.selection if data.selection.query.judged else data.where("").selection
-    judged = selection.query.require_judged()
+    selection = data.selection
+    matches = selection.matches
     index = data.index
-    rows = np.flatnonzero((judged.outcomes != UNDER_SCORE) & selection.prediction_flags)
-    predictions = judged.predictions
-    partners = judged.partners[rows]
+    rows = np.flatnonzero((matches.outcomes != UNDER_SCORE) & selection.prediction_mask)
+    predictions = matches.predictions
+    matched_objects = matches.matched_objects[rows]
     return pa.table(
         {
             "id": pa.array(predictions.numbers[rows]).cast(pa.string()),
@@ -74,8 +71,10 @@ def outcomes(data: Dataset) -> pa.Table:
             "category": index.categories["name"].take(predictions.categories[rows]),
             "bbox": pa.FixedSizeListArray.from_arrays(predictions.boxes_xywh[rows].ravel(), 4),
             "score": predictions.scores[rows],
-            "outcome": pa.array(OUTCOMES).take(judged.outcomes[rows]),
-            "object_id": index.objects["id"].take(pa.array(partners, mask=partners < 0)),
-            "iou": pa.array(judged.ious[rows], mask=partners < 0),
+            "outcome": pa.array(OUTCOMES).take(matches.outcomes[rows]),
+            "object_id": index.objects["id"].take(
+                pa.array(matched_objects, mask=matched_objects < 0)
+            ),
+            "iou": pa.array(matches.ious[rows], mask=matched_objects < 0),
         }
     )

@@ -18,9 +18,9 @@ from ..anchors.recipes import (
 )
 from ..anchors.sources import load_recipe
 from ..errors import AnchorscopeError, OutputError, UnhonouredWarning
+from ..exports.files import write_text
+from ..exports.inputs import Inputs
 from ..formats.text import read_text
-from ..sharing.files import write_text
-from ..sharing.inputs import Inputs
 
 PathLike = str | os.PathLike[str]
 

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from ..anchors.audit.analysis import Recipes
+from ..anchors.audit.comparison import comparison, sweep_view
 from ..anchors.audit.gate import parse_gates
+from ..anchors.audit.report import audit_view
 from ..anchors.audit.table import detailed_table
-from ..sharing.tables import check_table_target, write_table
-from ..views.audit import audit_view
-from ..views.comparison import comparison, sweep_view
+from ..exports.tables import check_table_target, write_table
 from . import audit_report
 from .inputs import inputs_of
 from .opening import DatasetOptions, with_dataset_options
@@ -39,24 +40,25 @@ def audit(
 ) -> None:
     """Give every object its verdict under a recipe, and count them."""
     gates = parse_gates(max_unreachable, min_matched)
-    data, analysis = dataset.open()
+    selection = dataset.open()
+    workspace, recipes = selection.workspace, Recipes.of(selection.workspace)
     if out:
-        out, inputs = out.expanduser(), inputs_of(dataset, data)
+        out, inputs = out.expanduser(), inputs_of(dataset, workspace)
         check_table_target(out, inputs)
     with progress_bar() as progress:
-        view = audit_view(data.selection, analysis.recipe, analysis.audit(progress))
-        compared = comparison(data.selection, analysis, progress) if analysis.versus else None
-        swept = sweep_view(data.selection, analysis, progress) if analysis.sizes else None
+        view = audit_view(selection, progress)
+        compared = comparison(selection, progress) if recipes.versus else None
+        swept = sweep_view(selection, progress) if recipes.sizes else None
     results = [gate.check(view) for gate in gates]
     if out:
-        write_table(detailed_table(data.selection, analysis), out, inputs)
+        write_table(detailed_table(selection), out, inputs)
 
     if as_json:
         say_json({**vars(view), "comparison": compared, "sweep": swept, "gates": results})
     else:
-        audit_report.say_audit(data.name, analysis.recipe, view)
-        if compared and analysis.versus:
-            audit_report.say_comparison(analysis.recipe, analysis.versus, compared)
+        audit_report.say_audit(workspace.name, recipes.recipe, view)
+        if compared and recipes.versus:
+            audit_report.say_comparison(recipes.recipe, recipes.versus, compared)
         if swept:
             audit_report.say_sweep(swept)
     for result in results:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..dataset.cache import cache_folder
-from ..dataset.cache_space import REBUILT, SERVED, cache_limit, entries_in, remove
+from ..storage.cache import cache_folder
+from ..storage.cache_space import REBUILT, SERVED, cache_limit, entries_in, remove
 from ..words import amount
 from .options import AsJson
 from .terminal import say, say_json, say_table

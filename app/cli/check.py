@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..analysis.checks.report import Report, report_on
-from ..views.findings import FindingView, finding_views, kinds_in
+from ..checks.report import Report, report_on
+from ..checks.view import FindingView, finding_views, kinds_in
 from ..words import counted
 from .options import AsJson, DatasetPath, Images, Scheduler
 from .terminal import open_with_progress, progress_bar, say, say_json

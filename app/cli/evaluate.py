@@ -5,17 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ..analysis.predictions.recall import Recall, SizeRecall
 from ..anchors.meanings import VERDICT_MEANINGS
-from ..formats.naming import NO_SPLIT
-from ..views.evaluation import (
+from ..evaluation.recall import Recall, SizeRecall
+from ..evaluation.report import (
     CategoryResult,
     Evaluation,
-    EvaluationScope,
     evaluation,
     figure_text,
     recall,
 )
+from ..formats.naming import NO_SPLIT
 from ..words import counted, percent
 from .opening import DatasetOptions
 from .options import (
@@ -58,18 +57,16 @@ def evaluate(
     dataset = DatasetOptions(
         path, images, name, predictions, where, recipe, changes, classes=classes
     )
-    _, query, analysis = dataset.open_whole()
+    workspace, query = dataset.open_whole()
     with progress_bar() as progress:
-        scope = EvaluationScope.of(query)
-        result = evaluation(scope, progress)
-        sizes = recall(scope, analysis if dataset.asks_for_audit else None, progress)
-    file_name = query.require_judged().predictions.name
+        result, sizes = evaluation(workspace, query, progress), recall(workspace, query, progress)
+    file_name = workspace.predictions and workspace.predictions.name
     for finding in result.findings:
         say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
     if as_json:
         say_json(asdict(result) | {"recall": sizes})
     else:
-        _say_evaluation(result, "Mask" if query.overlap == "mask" else "Box")
+        _say_evaluation(result, "Mask" if "mask" in query["overlap"] else "Box")
         _say_recall(sizes)
         _say_categories(result)
 

@@ -9,10 +9,11 @@ from typing import Annotated, NamedTuple
 import typer
 
 from ..anchors.assignment import Verdict
+from ..anchors.audit.analysis import Recipes
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
-from ..dataset.dataset import Dataset
+from ..core.selection import Selection
 from ..errors import AnchorscopeError
 from .opening import DatasetOptions, with_dataset_options
 from .options import AsJson
@@ -51,13 +52,13 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Say why objects get their anchors, or none. By default: the first that are not matched."""
-    data, analysis = dataset.open()
-    recipe = analysis.recipe
+    selection = dataset.open()
+    recipe = Recipes.of(selection.workspace).recipe
     if object_id is None and item_id is None and trial is None:
-        unmatched = _unmatched(data, recipe, with_dropped=bool(dataset.where))
-        subjects = list(islice(unmatched, min(limit, len(data.index.objects))))
+        unmatched = _unmatched(selection, recipe, with_dropped=bool(dataset.where))
+        subjects = list(islice(unmatched, min(limit, len(selection.index.objects))))
     else:
-        subjects = _named(data, recipe, item_id, object_id, trial)
+        subjects = _named(selection, recipe, item_id, object_id, trial)
 
     if as_json:
         listed = [
@@ -85,20 +86,24 @@ def explain(
             say("  None of the changes that were tried makes it matched.")
 
 
-def _unmatched(data: Dataset, recipe: Recipe, with_dropped: bool) -> Iterator[_Subject]:
-    index = data.index
+def _unmatched(selection: Selection, recipe: Recipe, with_dropped: bool) -> Iterator[_Subject]:
+    index = selection.index
     passed_over = (Verdict.MATCHED,) if with_dropped else _NEEDS_NO_FIX
-    for item in data.selection.items.tolist():
+    for item in selection.items.tolist():
         result = assign_item(index, item, recipe)
-        for number, selected in enumerate(data.selection.object_flags[index.objects_of(item)]):
+        for number, selected in enumerate(selection.object_mask[index.objects_of(item)]):
             if selected and result.assignment.verdict(number) not in passed_over:
                 yield _Subject(index.item_id(item), result, number)
 
 
 def _named(
-    data: Dataset, recipe: Recipe, item_id: str | None, object_id: str | None, trial: str | None
+    selection: Selection,
+    recipe: Recipe,
+    item_id: str | None,
+    object_id: str | None,
+    trial: str | None,
 ) -> list[_Subject]:
-    index = data.index
+    index = selection.index
     item = None if item_id is None else index.item_row(item_id)
     row = None if object_id is None else index.object_row(object_id, item)
     if row is not None:
@@ -107,7 +112,7 @@ def _named(
         raise AnchorscopeError("--trial needs an image to lie on. Give one with --item.")
     result = assign_item(index, item, recipe, parse_box(trial) if trial else None)
     rows = index.objects_of(item)
-    chosen = data.selection.object_flags[rows] if row is None else rows == row
+    chosen = selection.object_mask[rows] if row is None else rows == row
     numbers = [len(rows)] if trial and row is None else chosen.nonzero()[0].tolist()
     return [_Subject(index.item_id(item), result, number) for number in numbers]
 

@@ -2,14 +2,12 @@
 
 from pathlib import Path
 from typing import Annotated, get_args
-from urllib.parse import unquote_plus
 
 import typer
 
-from ..dataset.kept_objects import objects_to_keep
-from ..render.overlay import Layer, parse_layers
-from ..sharing.exports import KINDS, export_to, kind_of
-from ..sharing.options import Options, parse_mode
+from ..exports.exports import KINDS, export_to, kind_of
+from ..exports.options import Options
+from ..render.overlay import Layer
 from .inputs import inputs_of
 from .opening import DatasetOptions, with_dataset_options
 from .terminal import progress_bar, say
@@ -57,26 +55,22 @@ def export(
     """
     # The options are read before the dataset, so that a mistake in one is reported at once.
     kind_of(out)
-    keep = objects_to_keep(all_objects, only_matching)
-    chosen_mode = parse_mode(mode)
-    chosen_layers = None if layers is None else parse_layers(layers)
-    data, analysis = dataset.open()
-    options = Options(
-        analysis,
+    options = Options.read(
         audited=dataset.asks_for_audit,
-        filter_text=unquote_plus(dataset.where),
-        mode=chosen_mode,
-        layers=chosen_layers,
+        all_objects=all_objects,
+        only_matching=only_matching,
+        mode=mode,
+        layers=layers,
+        limit=limit,
         item_id=item_id,
         object_id=object_id,
         scale=scale,
-        limit=limit,
-        keep=keep,
         report_size=_say_size,
     )
-    inputs = inputs_of(dataset, data)
+    selection = dataset.open()
+    inputs = inputs_of(dataset, selection.workspace)
     with progress_bar() as progress:
-        written, notes = export_to(data, out.expanduser(), options, inputs, progress)
+        written, notes = export_to(selection, out.expanduser(), options, inputs, progress)
     for note in notes:
         say(f"note: {note}", err=True)
     for file in written:

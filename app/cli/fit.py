@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from ..anchors.audit.analysis import Recipes
 from ..anchors.fit.fitting import MAX_SEED, fit_anchors
 from ..anchors.fit.report import GroupChange
+from ..anchors.fit.view import CandidateView, FitView, fit_view
 from ..anchors.recipes import to_toml
 from ..errors import OutputError
-from ..sharing.files import check_target, write_text
-from ..views.fit import CandidateView, FitView, fit_view
+from ..exports.files import check_target, write_text
 from ..words import counted, percent
 from .audit_report import FIGURE_TITLES, figure_cells
 from .inputs import inputs_of
@@ -52,19 +53,20 @@ def fit(
             f"{out}: a recipe is written as .toml. Give such a name; "
             "`anchorscope recipe FILE.toml --snippet` then prints the framework's own settings."
         )
-    data, analysis = dataset.open()
+    selection = dataset.open()
+    workspace, recipes = selection.workspace, Recipes.of(selection.workspace)
     if out:
-        out, inputs = out.expanduser(), inputs_of(dataset, data)
+        out, inputs = out.expanduser(), inputs_of(dataset, workspace)
         check_target(out, inputs)
     with progress_bar() as progress:
-        result = fit_anchors(data.selection, analysis.recipe, seed, max_shapes, progress)
+        result = fit_anchors(selection, recipes.recipe, seed, max_shapes, progress)
     if out:
         write_text(to_toml(result.recipe), out, inputs)
 
     if as_json:
         say_json({**vars(fit_view(result)), "recipe": to_toml(result.recipe)})
     else:
-        say(f"{data.name}: {recipe_title(analysis.recipe)}, seed {seed}")
+        say(f"{workspace.name}: {recipe_title(recipes.recipe)}, seed {seed}")
         _say_fit(fit_view(result))
     if out:
         say(f"\nWrote the {'fitted' if result.improved else 'present'} recipe to {out}.", err=True)

@@ -6,7 +6,7 @@ import typer
 
 from ..formats.downloads.getting import get_dataset
 from ..formats.downloads.known import KNOWN, named
-from ..views.home import download_view
+from ..web.home import download_view
 from .options import AsJson
 from .terminal import logged_progress, say, say_json, say_table
 

@@ -1,7 +1,7 @@
 """`anchorscope info`."""
 
-from ..views.findings import finding_views
-from ..views.overview import notices, summarise
+from ..browse.overview import notices, summarise
+from ..checks.view import finding_views
 from ..words import counted
 from .check import place_of
 from .opening import DatasetOptions, with_dataset_options
@@ -17,16 +17,17 @@ def info(
     as_json: AsJson = False,
 ) -> None:
     """Count a dataset's images, objects, splits and categories."""
-    data, _ = dataset.open()
-    summary = summarise(data)
-    for notice in notices(data):
+    selection = dataset.open()
+    workspace = selection.workspace
+    summary = summarise(selection)
+    for notice in notices(workspace):
         say(f"note: {notice}", err=True)
     if as_json:
         say_json(summary)
         return
 
-    objects = f", {counted(summary.objects, 'object')}" if data.index.has_objects else ""
-    say(f"{data.name} ({summary.format}): {counted(summary.items, 'image')}{objects}")
+    objects = f", {counted(summary.objects, 'object')}" if workspace.index.has_objects else ""
+    say(f"{workspace.name} ({summary.format}): {counted(summary.items, 'image')}{objects}")
     by_count = dict(sorted(summary.categories.items(), key=lambda entry: -entry[1]))
     for title, counts in (("Splits", summary.splits), ("Categories", by_count)):
         if counts:
@@ -34,9 +35,9 @@ def info(
             width = max(map(len, counts))
             for name, count in counts.items():
                 say(f"  {name:<{width}} {count:>10,}")
-    if total := len(data.findings):
+    if total := len(workspace.index.findings):
         more = f" (the first {_FINDINGS_SHOWN} of {total:,})" if total > _FINDINGS_SHOWN else ""
         say(f"\nFindings{more}")
-        for finding in finding_views(data.findings.slice(0, _FINDINGS_SHOWN)):
+        for finding in finding_views(workspace.index.findings.slice(0, _FINDINGS_SHOWN)):
             say(f"  {finding.severity}: {place_of(finding)}: {finding.message}")
         say("  These were met in reading. For masks and images too, run anchorscope check.")

@@ -6,14 +6,14 @@ from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate
 
-from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET
-from ..api.joining import joined
 from ..api.naming import check_name, renamed
-from ..dataset.dataset import Dataset
-from ..dataset.query import Query
-from ..formats.results import with_results
+from ..core.query import Query
+from ..core.selection import Selection, select
+from ..evaluation.results import with_results
+from ..workspace import Workspace
 from . import options
 from .recipe import chosen_recipe
 from .terminal import open_with_progress, progress_bar, say
@@ -38,8 +38,8 @@ class DatasetOptions:
         """Whether any option about anchors was given."""
         return any([self.recipe, self.changes, self.versus, self.versus_changes, self.sweep])
 
-    def open_whole(self) -> tuple[Dataset, Query, AnchorAnalysis]:
-        """Return the whole dataset, the query that `--where` gives, and the recipes' analysis.
+    def open_whole(self) -> tuple[Workspace, Query]:
+        """Return the dataset with its predictions and recipes, and the query of `--where`.
 
         The options are read before the dataset, so that a mistake in one is reported at once.
         """
@@ -52,22 +52,23 @@ class DatasetOptions:
             versus = chosen_recipe(self.versus or source, self.versus_changes)
         sizes = () if self.sweep is None else parse_sizes(self.sweep)
 
-        data = renamed(open_with_progress(self.path, self.images), self.name)
+        workspace = renamed(open_with_progress(self.path, self.images), self.name)
         with progress_bar() as progress:
-            data = with_results(data, self.predictions, progress, self.classes)
-            query = joined(query, data, progress)
-        return data, query, AnchorAnalysis(data.index, recipe, versus, sizes)
+            workspace = with_results(workspace, self.predictions, progress, self.classes)
+        if self.asks_for_audit:
+            workspace = workspace.attach(Recipes(recipe, versus, sizes))
+        return workspace, query
 
-    def open(self) -> tuple[Dataset, AnchorAnalysis]:
-        """Return the part of the dataset that `--where` selects, and the recipes' analysis."""
-        data, query, analysis = self.open_whole()
+    def open(self) -> Selection:
+        """Return the part of the dataset that `--where` selects."""
+        workspace, query = self.open_whole()
         with progress_bar() as progress:
-            data = data.where(analysis.joined_to(query, progress))
-        if predictions := data.predictions:
+            selection = select(workspace, query, progress)
+        if predictions := workspace.predictions:
             say(f"{predictions.name}: {predictions.reading}", err=True)
             for finding in predictions.findings:
                 say(f"{finding.severity}: {predictions.name}: {finding.message}", err=True)
-        return data, analysis
+        return selection
 
 
 def with_dataset_options(

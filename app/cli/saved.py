@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from ..api.naming import check_name, renamed
-from ..dataset.dataset import Dataset
 from ..errors import AnchorscopeError
 from ..formats.text import read_text
-from ..sharing.saved.transfer import MAX_BYTES, export_saved, import_into, import_saved
+from ..saved.transfer import MAX_BYTES, export_saved, import_into, import_saved
+from ..workspace import Workspace
 from . import options
 from .terminal import open_with_progress, say
 
@@ -44,7 +44,7 @@ def saved(
     """Print saved views and flags as JSON, or add those of such a file."""
     check_name(given_name)
 
-    def opened(path: str) -> Dataset:
+    def opened(path: str) -> Workspace:
         return renamed(open_with_progress(path, None), given_name)
 
     if source is None:

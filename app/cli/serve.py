@@ -17,13 +17,13 @@ import typer
 
 from ..anchors.audit.compiling import compiling_in_background
 from ..api.naming import check_name, renamed
-from ..dataset.dataset import Dataset
+from ..browse.overview import notices
 from ..errors import AnchorscopeError, DatasetError
+from ..evaluation.results import with_results
 from ..formats.opening import open_demo
-from ..formats.results import with_results
-from ..views.overview import notices
 from ..web.proxy import PublicUrl
 from ..words import counted
+from ..workspace import Workspace
 from .options import Classes, Images, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
@@ -113,7 +113,7 @@ def serve(
         app.state.share_origin = shared.rstrip("/")
 
     def announce() -> None:
-        if any(data.index.has_objects for data in datasets):
+        if any(workspace.index.has_objects for workspace in datasets):
             background.enter_context(compiling_in_background())
         if public:
             say(f"Listening on {url_of(listener)}", err=True)
@@ -146,7 +146,7 @@ def _others_can_read_output() -> bool:
     return False
 
 
-def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Dataset]:
+def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Workspace]:
     if names and len(names) != len(paths):
         raise AnchorscopeError(f"Give --name once for each path: {len(paths)}, not {len(names)}.")
     for name in names:
@@ -157,38 +157,44 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Da
         with progress_bar() as progress:
             datasets = open_demo(progress)
     if names:
-        datasets = [renamed(data, name) for data, name in zip(datasets, names, strict=True)]
+        datasets = [
+            renamed(workspace, name) for workspace, name in zip(datasets, names, strict=True)
+        ]
 
-    for data in datasets:
-        counts = {"image": len(data), "object": len(data.objects), "finding": len(data.findings)}
+    for workspace in datasets:
+        counts = {
+            "image": len(workspace.index.items),
+            "object": len(workspace.index.objects),
+            "finding": len(workspace.index.findings),
+        }
         told = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-        kind = f"synthetic {data.format}" if data.synthetic else data.format
-        say(f"{data.name} ({kind}): {told}", err=True)
-        for notice in notices(data):
+        kind = f"synthetic {workspace.format}" if workspace.synthetic else workspace.format
+        say(f"{workspace.name} ({kind}): {told}", err=True)
+        for notice in notices(workspace):
             say(f"  note: {notice}", err=True)
     return datasets
 
 
-def _with_scheduler(datasets: list[Dataset], scheduler: str) -> list[Dataset]:
+def _with_scheduler(datasets: list[Workspace], scheduler: str) -> list[Workspace]:
     """Connect once now, so that a wrong address is reported here and not in the browser."""
-    from ..analysis.checks.scan import workers_for
+    from ..checks.scan import workers_for
 
     with progress_bar() as progress, workers_for(scheduler, progress):
-        return [replace(data, scheduler=scheduler) for data in datasets]
+        return [replace(workspace, scheduler=scheduler) for workspace in datasets]
 
 
-def _with_predictions(datasets: list[Dataset], file: str, classes: str | None) -> list[Dataset]:
+def _with_predictions(datasets: list[Workspace], file: str, classes: str | None) -> list[Workspace]:
     """Give the predictions to each dataset that they fit. It is an error if they fit none."""
     opened, refusals = [], []
-    for data in datasets:
+    for workspace in datasets:
         try:
             with progress_bar() as progress:
-                opened.append(with_results(data, file, progress, classes))
+                opened.append(with_results(workspace, file, progress, classes))
         except DatasetError as error:
-            opened.append(data)
+            opened.append(workspace)
             refusals.append(error)
         if own := opened[-1].predictions:
-            say(f"{data.name}: {counted(len(own), 'prediction')} from {own.name}", err=True)
+            say(f"{workspace.name}: {counted(len(own), 'prediction')} from {own.name}", err=True)
             say(f"  {own.reading}", err=True)
             for finding in own.findings:
                 say(f"  {finding.severity}: {finding.message}", err=True)

@@ -12,10 +12,9 @@ from typing import Any
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from ..api.progress import progress_log
-from ..dataset.dataset import Dataset
-from ..dataset.source import Progress, no_progress
 from ..formats.opening import open_dataset
+from ..progress import Progress, no_progress, progress_log
+from ..workspace import Workspace
 
 _WIDEST_NAME = 60
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -90,6 +89,6 @@ def logged_progress() -> Iterator[Progress]:
         yield bar if sys.stderr.isatty() else progress_log(partial(say, err=True))
 
 
-def open_with_progress(path: str, images: str | None) -> Dataset:
+def open_with_progress(path: str, images: str | None) -> Workspace:
     with progress_bar() as progress:
         return open_dataset(path, images, progress)

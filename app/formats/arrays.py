@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dataset.cache import digest
-from ..dataset.dataset import Dataset
-from ..dataset.index_cache import index_in_memory
-from ..dataset.records import RecordWriter
-from ..dataset.source import Progress, Source, Subset
-from ..dataset.splits import Category, Rows, Split
+from ..core.index_cache import index_in_memory
+from ..core.records import RecordWriter
+from ..core.selection import Selection
+from ..core.source import Source, Subset
+from ..core.splits import Category, Rows, Split
 from ..errors import DatasetError
+from ..progress import Progress
+from ..storage.cache import digest
+from ..workspace import Workspace
 from .naming import NO_SPLIT
 from .packed import ORIGINS, origins, packed_items
 
@@ -25,7 +27,7 @@ _SHAPES = "Give (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 or 3 channels."
 
 def open_arrays(
     images: object, labels: object, classes: Sequence[str] | None, channels: str | None
-) -> Dataset:
+) -> Workspace:
     """Make a dataset of a copy of the arrays.
 
     It is named after its contents, so that saved views and flags stay with them.
@@ -44,7 +46,7 @@ def open_arrays(
         return [Split(NO_SPLIT, "arrays", categories, items, pixels=pixels)]
 
     source = Source("arrays", f"arrays-{version[:6]}", Path(), [], read, _as_folder)
-    return Dataset.whole(source, index_in_memory(source, version))
+    return Workspace.of(source, index_in_memory(source, version))
 
 
 def _as_array(values: object, what: str) -> NDArray[Any]:
@@ -137,8 +139,8 @@ def _read_labels(
     return numbers, [Category(str(k), name) for k, name in enumerate(listed.astype(str).tolist())]
 
 
-def _as_folder(data: Dataset, progress: Progress) -> Subset:
-    index, rows = data.index, data.selection.items
+def _as_folder(selection: Selection, progress: Progress) -> Subset:
+    index, rows = selection.index, selection.items
     assert index.pixels is not None
     arrays: dict[str, Any] = {"images": index.pixels[rows]}
     if len(index.categories):

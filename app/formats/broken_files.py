@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from ..dataset.index import Index
-from ..dataset.source import Source
-from ..dataset.splits import Finding
+from ..core.index import Index
+from ..core.source import Source
+from ..core.splits import Finding
 from ..errors import DatasetError
 
 _CODE = "unreadable-file"

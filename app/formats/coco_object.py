@@ -6,9 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ..dataset.cache import cache_folder, cached
-from ..dataset.dataset import Dataset
 from ..errors import DatasetError
+from ..storage.cache import cache_folder, cached
+from ..workspace import Workspace
 from .opening import open_dataset
 from .text import json_of
 
@@ -20,7 +20,7 @@ def is_coco_object(value: object) -> bool:
     return hasattr(value, "imgs") and isinstance(getattr(value, "dataset", None), dict)
 
 
-def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Dataset:
+def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Workspace:
     """Open a `COCO` object's present contents, under a name made from their hash."""
     if not coco.dataset.get("images"):
         raise DatasetError('The COCO object lists no image. Fill in its dataset["images"].')

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..dataset.image_files import ImageName
+from ..storage.image_files import ImageName
 from .naming import UniqueNames, portable
 
 _MOST_PARTS = 8  # of a shortened name

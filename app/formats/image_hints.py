@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..dataset.image_files import FolderHints
-from ..dataset.letter_case import on_disk
+from ..storage.image_files import FolderHints
+from ..storage.letter_case import on_disk
 from .naming import split_in, split_rank, subfolders
 
 _IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")

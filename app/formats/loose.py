@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.decoding import IMAGE_SUFFIXES, image_size
-from ..dataset.files import change_stamp, files_at, mirror_of
-from ..dataset.image_files import FolderHints
-from ..dataset.source import Progress, part_of
-from ..dataset.splits import Rows
+from ..core.splits import Rows
 from ..errors import DatasetError
+from ..progress import Progress, part_of
+from ..storage.decoding import IMAGE_SUFFIXES, image_size
+from ..storage.files import change_stamp, files_at, mirror_of
+from ..storage.image_files import FolderHints
 from .naming import is_shown
 
 MAX_DEPTH = 16  # levels of folders

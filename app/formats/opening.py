@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from ..dataset.cache import cache_folder, cached
-from ..dataset.dataset import Dataset
-from ..dataset.files import mirror_of, mirrors_of, unmirrored
-from ..dataset.index_cache import index_version, load_index
-from ..dataset.source import Progress, Source, no_progress
-from ..dataset.urls import Location, Url, as_url
+from ..core.index_cache import index_version, load_index
+from ..core.source import Source
 from ..errors import DatasetError, RemoteError
+from ..progress import Progress, no_progress
+from ..storage.cache import cache_folder, cached
+from ..storage.files import mirror_of, mirrors_of, unmirrored
+from ..storage.urls import Location, Url, as_url
+from ..workspace import Workspace
 from .broken_files import announce_broken_files
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
@@ -22,12 +23,12 @@ from .other_formats import with_other_formats
 from .recognition import recognise
 
 if TYPE_CHECKING:
-    from ..dataset.remote.mirror import Mirror
+    from ..storage.remote.mirror import Mirror
 
 
 def open_dataset(
     path: Location, images: Location | None = None, progress: Progress = no_progress
-) -> Dataset:
+) -> Workspace:
     """Open a path, a URL or a download's name. `images` may be a path or a URL too.
 
     A path in a mirror stands for its URL, which is looked at again.
@@ -41,12 +42,12 @@ def open_dataset(
     return open_recognised(recognise_remote(place, folder, progress), progress)
 
 
-def open_recognised(source: Source, progress: Progress = no_progress) -> Dataset:
+def open_recognised(source: Source, progress: Progress = no_progress) -> Workspace:
     """Load a source's index. An error names URLs, not the mirrors that stand for them."""
     try:
         index = load_index(source, progress)
         source = with_other_formats(announce_broken_files(source, index), len(index.items))
-        return Dataset.whole(source, index)
+        return Workspace.of(source, index)
     except (DatasetError, RemoteError) as error:
         if not (mirrors := mirrors_of(source.path, source.images)):
             raise
@@ -64,7 +65,7 @@ def remote_or(location: Location, local: Callable[[str], Path]) -> Path | Url:
     return as_url(location) or local(os.fspath(location))
 
 
-def open_demo(progress: Progress = no_progress) -> list[Dataset]:
+def open_demo(progress: Progress = no_progress) -> list[Workspace]:
     """Draw the demo's files once, into the cache, and open them like any others."""
     from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
 
@@ -75,24 +76,27 @@ def open_demo(progress: Progress = no_progress) -> list[Dataset]:
     ]
 
 
-def is_stale(data: Dataset) -> bool:
+def is_stale(workspace: Workspace) -> bool:
     """Whether the dataset's files have changed, come or gone since it was opened."""
-    if data.format == "arrays":  # held in memory
+    if workspace.format == "arrays":  # held in memory
         return False
     try:
-        if any(mirror.has_changed() for mirror in mirrors_behind(data)):
+        if any(mirror.has_changed() for mirror in mirrors_behind(workspace)):
             return True
-        if data.predictions and data.predictions.has_changed:
+        if workspace.predictions and workspace.predictions.has_changed:
             return True
-        return index_version(recognise(data.source.path, data.source.images)) != data.index.version
+        return (
+            index_version(recognise(workspace.source.path, workspace.source.images))
+            != workspace.index.version
+        )
     except (DatasetError, OSError):
         return True
 
 
-def mirrors_behind(data: Dataset) -> "list[Mirror]":
+def mirrors_behind(workspace: Workspace) -> "list[Mirror]":
     """Return a mirror for each URL that the dataset, its images or its results came from."""
-    results = data.predictions.path if data.predictions else None
-    return mirrors_of(data.source.path, data.source.images, results)
+    results = workspace.predictions.path if workspace.predictions else None
+    return mirrors_of(workspace.source.path, workspace.source.images, results)
 
 
 def _locate(path: str | os.PathLike[str]) -> Path:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ..dataset.source import Source
+from ..core.source import Source
 from .export_marks import is_export
 from .naming import is_shown, is_tool_folder
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..dataset.index import Index
-from ..dataset.records import RecordWriter
-from ..dataset.splits import Items, Rows
+from ..core.index import Index
+from ..core.records import RecordWriter
+from ..core.splits import Items, Rows
 
 ORIGINS = "original_ids.csv"
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..dataset.source import Source
+from ..core.source import Source
 from ..errors import DatasetError
 from ..words import readable
 from .registry import EARLY_FORMATS, is_exported, recognise_here

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from ..dataset.source import Source
+from ..core.source import Source
 from .export_marks import is_export
 
 # Modules with LOOKS_FOR and recognise(path, images). The early ones need no image's name.

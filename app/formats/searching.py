@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ..dataset.decoding import IMAGE_SUFFIXES
-from ..dataset.source import Source
+from ..core.source import Source
 from ..errors import DatasetError
+from ..storage.decoding import IMAGE_SUFFIXES
 from .coco.layout import lies_as_in_a_zip
 from .labelled import cifar, folders, npz
 from .labelled.folder_layout import (

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..dataset.decoding import IMAGE_SUFFIXES
+from ..storage.decoding import IMAGE_SUFFIXES
 from .export_marks import is_export
 from .naming import is_shown
 from .packed import ORIGINS

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..dataset.decoding import IMAGE_SUFFIXES
 from ..errors import DatasetError
+from ..storage.decoding import IMAGE_SUFFIXES
 from ..words import some_of
 from .labelled.folder_layout import CLASS_LIST, has_images, is_home, is_project, is_project_folder
 from .naming import entries, is_split_folder, subfolders

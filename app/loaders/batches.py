@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..dataset.splits import Rows
+from ..core.splits import Rows
 from .arguments import LoaderError, whole
 from .samples import Samples
 
@@ -50,7 +50,7 @@ class Batches(Generic[B]):
 
     def __repr__(self) -> str:
         place = f"epoch {self.epoch:,}, position {self.position:,} of {self.count:,}"
-        return f"<Batches of {self.size:,} from {self.samples.data.name!r}: {place}>"
+        return f"<Batches of {self.size:,} from {self.samples.selection.workspace.name!r}: {place}>"
 
     def __iter__(self) -> Iterator[B]:
         first = self.epoch

@@ -15,7 +15,7 @@ from ..anchors.recipes import edit
 from ..anchors.scene import Scene, SceneBatch, require_boxes
 from ..anchors.steps import run_steps
 from ..anchors.targets import regression_targets, sample_labels
-from ..dataset.splits import Rows
+from ..core.splits import Rows
 from ..errors import RecipeError
 from .arguments import pair
 from .collation import Detection
@@ -39,7 +39,7 @@ class DetectionSamples(Samples[Detection]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_boxes(self.data.index)
+        require_boxes(self.selection.index)
         recipe, resize = self.recipe, self.recipe.resize
         plain = resize.fit != "stretch" and resize.letterbox == "none" and resize.pad_multiple == 1
         if len(recipe.levels.strides) > 1 or recipe.coder.kind != "deltas" or not plain:
@@ -52,7 +52,7 @@ class DetectionSamples(Samples[Detection]):
     @cached_property
     def rows(self) -> Rows:
         """The item at each place, without the images that the recipe's loader skips."""
-        index, items = self.data.index, self.data.selection.items
+        index, items = self.selection.index, self.selection.items
         if self.keep_empty or not len(items):
             return items
         scenes = self._narrowed(SceneBatch.of_items(index, items), index.objects_of_all(items))
@@ -61,7 +61,7 @@ class DetectionSamples(Samples[Detection]):
         return np.asarray(items[loaded.skips == 0])
 
     def sample(self, item: int, epoch: int) -> Detection:
-        index = self.data.index
+        index = self.selection.index
         scene = self._narrowed(Scene.of_item(index, item), index.objects_of(item))
         assignment = assign_scene(scene, self._recipe_for(scene))
         frame = assignment.frame

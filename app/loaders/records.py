@@ -1,7 +1,6 @@
 """A COCO dataset's records, with every field that the source wrote."""
 
 import json
-from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any
@@ -9,12 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..dataset.dataset import Dataset
-from ..dataset.index import column
-from ..dataset.kept_objects import Keep, keeping, objects_to_keep
-from ..dataset.query import Query
-from ..dataset.selection import Selection
-from ..dataset.splits import Rows
+from ..core.index import column
+from ..core.kept_objects import Keep, keeping, objects_to_keep
+from ..core.selection import Selection
+from ..core.splits import Rows
 from ..errors import DatasetError, NotFoundError, suggest
 from ..formats.coco.header import Header, joined_fields, read_header
 from ..formats.text import unquote_non_finite
@@ -30,13 +27,14 @@ class Records:
     number.
     """
 
-    def __init__(self, data: Dataset, filters: Sequence[Query] = ()) -> None:
-        if data.format != "coco":
+    def __init__(self, selection: Selection) -> None:
+        workspace = selection.workspace
+        if workspace.format != "coco":
             raise DatasetError(
-                f"{data.name} is not in COCO's format, so it has no COCO records. "
+                f"{workspace.name} is not in COCO's format, so it has no COCO records. "
                 "Use its tables: items, objects and categories."
             )
-        self._data, self._index, self._filters = data, data.index, filters
+        self._selection, self._index = selection, selection.index
         self._selections: dict[Keep, Selection] = {}
 
     @property
@@ -71,7 +69,7 @@ class Records:
 
     def images(self, category: str | int | None = None) -> list[Record]:
         """All images, or those with an annotation of the category."""
-        items = self._data.selection.items
+        items = self._selection.items
         if category is not None:
             items = items[
                 np.isin(
@@ -101,13 +99,13 @@ class Records:
 
     def _objects(self, category: str | int | None, image: str | int | None, keep: Keep) -> Rows:
         if keep not in self._selections:
-            self._selections[keep] = keeping(self._data.selection, keep, self._filters)
+            self._selections[keep] = keeping(self._selection, keep)
         selection = self._selections[keep]
         if image is None:
             rows = selection.objects
         else:
             rows = self._index.objects_of(self._index.item_row(image))
-            rows = rows[selection.object_flags[rows]]
+            rows = rows[selection.object_mask[rows]]
         if category is not None:
             rows = rows[self._index.object_categories[rows] == self._category_row(category)]
         return rows
@@ -132,7 +130,10 @@ class Records:
 
     @cached_property
     def _headers(self) -> list[Header]:
-        return [read_header(file, self._data) for file in self._data.source.files]
+        return [
+            read_header(file, self._selection.workspace)
+            for file in self._selection.workspace.source.files
+        ]
 
     @cached_property
     def _fields(self) -> Record:

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from ..dataset.dataset import Dataset
-from ..dataset.kept_objects import Keep, keeping
-from ..dataset.query import Query
-from ..dataset.splits import Flags, Rows
+from ..core.kept_objects import Keep, keeping
+from ..core.selection import Selection
+from ..core.splits import RowMask, Rows
 from ..geometry.boxes import to_corners
 from ..geometry.masks import MAX_PIXELS
 from ..words import pixel_size
@@ -33,28 +32,27 @@ class Samples(ABC, Generic[T]):
     Every array that is handed out is a fresh copy.
     """
 
-    data: Dataset
+    selection: Selection
     scaling: Scaling | None
     channels: Channels = None  # None is first for colour, and no such axis for grey
     pad: bool = True  # whether the samples of a `DataLoader`'s batch are padded to one size
     keep: Keep = "categories"
-    filters: Sequence[Query] = ()  # that `data` was narrowed by
     epoch: int = 0  # it seeds whatever a sample draws at random
 
     def __post_init__(self) -> None:
         if self.channels not in ("first", "last", None):
             raise LoaderError(f'channels={self.channels!r} is neither "first" nor "last".')
-        pixels = self.data.index.pixels
+        pixels = self.selection.index.pixels
         if self.scaling and self.scaling.needs_colour and pixels is not None and pixels.ndim == 3:
             raise LoaderError(
-                f"The images of {self.data.name} are grey, and this scale is for three channels. "
-                'Give "unit", "centred" or a Scaling of one mean and deviation.'
+                f"The images of {self.selection.workspace.name} are grey, and this scale is for "
+                'three channels. Give "unit", "centred" or a Scaling of one mean and deviation.'
             )
 
     @property
     def rows(self) -> Rows:
         """The item at each place."""
-        return self.data.selection.items
+        return self.selection.items
 
     @abstractmethod
     def sample(self, item: int, epoch: int) -> T:
@@ -68,7 +66,7 @@ class Samples(ABC, Generic[T]):
         return len(self.rows)
 
     def __repr__(self) -> str:
-        return f"<Samples of {self.data.name!r}: {len(self):,} images>"
+        return f"<Samples of {self.selection.workspace.name!r}: {len(self):,} images>"
 
     def __getitem__(self, place: SupportsIndex) -> T:
         return self.sample(self._item(place), self.epoch)
@@ -100,9 +98,9 @@ class Samples(ABC, Generic[T]):
         return int(self.rows[number])
 
     @cached_property
-    def _kept(self) -> Flags:
+    def _kept(self) -> RowMask:
         """For each object, whether it is in its image's sample."""
-        return keeping(self.data.selection, self.keep, self.filters).object_flags
+        return keeping(self.selection, self.keep).object_mask
 
     @property
     def _channel_axis(self) -> int:
@@ -111,11 +109,11 @@ class Samples(ABC, Generic[T]):
     def _image(self, item: int, size_wh: tuple[int, int]) -> NDArray[Any]:
         if size_wh[0] * size_wh[1] > MAX_PIXELS:
             raise LoaderError(
-                f"Image {self.data.index.item_id(item)} would be {pixel_size(*size_wh)}, past "
+                f"Image {self.selection.index.item_id(item)} would be {pixel_size(*size_wh)}, past "
                 f"the limit of {MAX_PIXELS:,} pixels. "
                 "Correct its record, or ask for a smaller size."
             )
-        image = self.data.pixel_source.load(item).image
+        image = self.selection.workspace.pixel_source.load(item).image
         pixels = np.array(image.resize(size_wh, Image.Resampling.BILINEAR))
         return np.asarray(self._as_input(pixels[None])[0])
 
@@ -144,12 +142,12 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
 
         A label is the source's own number, or the category's place where the source has no numbers.
         """
-        ids = self.data.categories["id"].to_pylist()
+        ids = self.selection.index.categories["id"].to_pylist()
         numbered = all(each.removeprefix("-").isdecimal() for each in ids)
         return np.array([*(map(int, ids) if numbered else range(len(ids))), -1], np.int64)
 
     def sample(self, item: int, epoch: int) -> tuple[NDArray[Any], int | Target]:
-        index = self.data.index
+        index = self.selection.index
         height, width = self.resize_hw or index.size_wh(item)[::-1]
         image = self._image(item, (width, height))
         if index.has_objects:
@@ -157,7 +155,7 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
         return image, int(self._class_numbers[index.item_categories[item]])
 
     def batch(self, items: Rows, epochs: Rows) -> Any:
-        index = self.data.index
+        index = self.selection.index
         if not self._is_packed:
             return super().batch(items, epochs)
         images = self._as_input(np.asarray(index.pixels)[items])
@@ -173,10 +171,10 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
     @property
     def _is_packed(self) -> bool:
         """Whether a whole batch can be cut from the index at once."""
-        return self.data.index.pixels is not None and not self.resize_hw
+        return self.selection.index.pixels is not None and not self.resize_hw
 
     def _target(self, item: int, height: int, width: int) -> Target:
-        index = self.data.index
+        index = self.selection.index
         rows = index.objects_of(item)
         boxed = np.isfinite(index.boxes_xywh[rows]).all(axis=1)
         rows = rows[self._kept[rows] & boxed]

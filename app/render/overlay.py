@@ -11,13 +11,13 @@ from ..anchors.assignment import IGNORED, Assignment
 from ..anchors.heatmap import Heatmap, Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
 from ..anchors.result import assign_item
-from ..dataset.box_checks import CONVERTED_EDGE_TOLERANCE
-from ..dataset.dataset import Dataset
-from ..dataset.index import Index
-from ..dataset.thumbnails import View, scaled_size
+from ..core.box_checks import CONVERTED_EDGE_TOLERANCE
+from ..core.index import Index
 from ..errors import DatasetError, QueryError, suggest
 from ..geometry.iou import Floats
 from ..geometry.masks import Mask
+from ..storage.thumbnails import View, scaled_size
+from ..workspace import Workspace
 from . import colours
 from .labels import draw_labels
 from .poses import draw_pose
@@ -56,13 +56,15 @@ def parse_layers(text: str) -> tuple[Layer, ...]:
     return tuple(names)
 
 
-def render_item(data: Dataset, item: int, recipe: Recipe, options: RenderOptions) -> Image.Image:
+def render_item(
+    workspace: Workspace, item: int, recipe: Recipe, options: RenderOptions
+) -> Image.Image:
     """Draw a whole image with its overlays, and with a legend if it has a heatmap."""
-    size_wh = data.index.size_wh(item)
+    size_wh = workspace.index.size_wh(item)
     scale = min(options.scale, MAX_SIDE / max(size_wh))
-    view = View(whole_window(data.index, item), scaled_size(size_wh, scale))
-    canvas = background(data, item, view) or missing_image(view)
-    canvas = with_overlays(canvas, data.index, item, view, recipe, options)
+    view = View(whole_window(workspace.index, item), scaled_size(size_wh, scale))
+    canvas = background(workspace, item, view) or missing_image(view)
+    canvas = with_overlays(canvas, workspace.index, item, view, recipe, options)
     return with_legend(canvas, recipe.thresholds) if "heatmap" in options.layers else canvas
 
 
@@ -114,17 +116,17 @@ def with_overlays(
     return canvas
 
 
-def background(data: Dataset, item: int, view: View) -> Image.Image | None:
+def background(workspace: Workspace, item: int, view: View) -> Image.Image | None:
     """Return the part of an image that `view` shows, or None if it is missing or damaged."""
     scale = view.size_wh[0] / view.window[2]
     try:
-        image = data.pixel_source.load(item, min(1, 2 * scale)).image.convert("RGB")
+        image = workspace.pixel_source.load(item, min(1, 2 * scale)).image.convert("RGB")
     except DatasetError:
         return None
     # Enlarged by a fraction, square pixels would come out in uneven sizes.
     blocky = scale >= 3 or float(scale).is_integer()
     resampling = Image.Resampling.NEAREST if blocky else Image.Resampling.LANCZOS
-    return view.cut(image, data.index.size_wh(item), resampling)
+    return view.cut(image, workspace.index.size_wh(item), resampling)
 
 
 def missing_image(view: View) -> Image.Image:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from ..dataset.dataset import Dataset
-from ..dataset.decoding import decode_image
-from ..dataset.files import ImageFile
-from ..dataset.index import Index
-from ..dataset.thumbnails import (
+from ..core.index import Index
+from ..errors import DatasetError, DeniedError, RemoteError
+from ..storage.decoding import decode_image
+from ..storage.files import ImageFile
+from ..storage.thumbnails import (
     Encoded,
     Window,
     encode,
@@ -23,7 +23,7 @@ from ..dataset.thumbnails import (
     shrink,
     thumbnail_key,
 )
-from ..errors import DatasetError, DeniedError, RemoteError
+from ..workspace import Workspace
 
 SHEET_COLUMNS = 32
 MAX_SIDE = 8192  # of anything that is sent or drawn
@@ -61,15 +61,15 @@ def window_around(index: Index, item: int, box_xywh: NDArray[np.float64]) -> Win
 class SourceImage:
     """An item's image. Its file is looked for once, for both its stamp and its pixels."""
 
-    def __init__(self, data: Dataset, item: int) -> None:
-        self._data = data
+    def __init__(self, workspace: Workspace, item: int) -> None:
+        self._data = workspace
         self._item = item
         self._file: ImageFile | None = None
-        if data.index.pixels is None:
+        if workspace.index.pixels is None:
             with suppress(DatasetError):
-                self._file = data.pixel_source.file(item)
-        self.size_wh = data.index.size_wh(item)
-        self.stamp = data.pixel_source.stamp_of(item, self._file)
+                self._file = workspace.pixel_source.file(item)
+        self.size_wh = workspace.index.size_wh(item)
+        self.stamp = workspace.pixel_source.stamp_of(item, self._file)
 
     def decode(self, scale: float = 1) -> Image.Image | None:
         """Return its pixels, at that scale or finer, or None if it is missing or damaged."""
@@ -106,13 +106,13 @@ class SourceImage:
         return encode(image, _LARGE_QUALITY if is_large else None)
 
 
-def grid_thumbnail(data: Dataset, item: int, window: Window, size: int) -> Encoded:
+def grid_thumbnail(workspace: Workspace, item: int, window: Window, size: int) -> Encoded:
     """Return a thumbnail, or a placeholder if a remote store fails, so that the others still show.
 
     That placeholder is only for a reply that no browser keeps.
     """
     try:
-        return SourceImage(data, item).thumbnail(window, size)
+        return SourceImage(workspace, item).thumbnail(window, size)
     except RemoteError as error:
         words = "access denied" if isinstance(error, DeniedError) else "cannot be reached"
         return _encoded_placeholder(window, size, words)

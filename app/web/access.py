@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..dataset.cache import digest
+from ..storage.cache import digest
 from .guard import SAFE_METHODS
 from .pages import refusal
 from .peers import Peer

@@ -1,6 +1,5 @@
 """The parameters of routes about one image's anchors."""
 
-from functools import lru_cache
 from typing import Annotated
 
 from fastapi import Depends
@@ -8,7 +7,7 @@ from fastapi import Query as Parameter
 
 from ..anchors.heatmap import Scope
 from ..anchors.result import AssignmentResult, assign_item, parse_box
-from .parameters import Data, EditedRecipe, Subject
+from .parameters import EditedRecipe, OpenWorkspace, Subject
 
 
 def _trial(
@@ -20,21 +19,22 @@ def _trial(
 Trial = Annotated[tuple[float, ...] | None, Depends(_trial)]
 
 
-def _chosen(data: Data, subject: Subject, trial: Trial) -> int | None:
+def _chosen(workspace: OpenWorkspace, subject: Subject, trial: Trial) -> int | None:
     """The chosen object's place in the assignment, or else the trial box's, which is last."""
     if trial and subject.number is None:
-        return int(data.index.object_counts[subject.item])
+        return int(workspace.index.object_counts[subject.item])
     return subject.number
 
 
 Chosen = Annotated[int | None, Depends(_chosen)]
 
-# Choosing an object, a level or a heatmap asks about the same assignment again.
-_assign = lru_cache(maxsize=4)(assign_item)
 
-
-def _assigned(data: Data, subject: Subject, recipe: EditedRecipe, trial: Trial) -> AssignmentResult:
-    return _assign(data.index, subject.item, recipe, trial)
+def _assigned(
+    workspace: OpenWorkspace, subject: Subject, recipe: EditedRecipe, trial: Trial
+) -> AssignmentResult:
+    """Choosing an object, a level or a heatmap asks about the same assignment again."""
+    key = "assignment", subject.item, recipe, trial
+    return workspace.cache.get(key, lambda _: assign_item(workspace.index, *key[1:]))
 
 
 Assigned = Annotated[AssignmentResult, Depends(_assigned)]

@@ -1,15 +1,16 @@
 """The FastAPI application."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
-from ..dataset.dataset import Dataset
+from ..browse.page import STATIC
 from ..errors import AnchorscopeError, NotFoundError, RemoteError
-from ..views.assets import STATIC
+from ..workspace import Workspace
 from . import assets, pages
 from .access import Access, Tickets
 from .catalogue import Catalogue
@@ -19,20 +20,25 @@ from .proxy import AtPublicUrl, PublicUrl
 from .routers import Routers
 from .tokens import Tokens, new_token, tokens_for
 
+if TYPE_CHECKING:
+    from ..api.datasets import Dataset
+
 
 def create_app(
-    datasets: Iterable[Dataset], host: str = "127.0.0.1", public_url: str | None = None
+    datasets: Iterable["Workspace | Dataset"],
+    host: str = "127.0.0.1",
+    public_url: str | None = None,
 ) -> FastAPI:
     """Return the explorer for some datasets.
 
     The user who runs it needs no token, unless `host`, the address that will be listened on, is not
     loopback, or there is a `public_url`.
     """
-    datasets = list(datasets)
+    workspaces = [each if isinstance(each, Workspace) else each.workspace for each in datasets]
     public = None if public_url is None else PublicUrl.parse(public_url)
     is_private = not public and is_loopback(host)
     try:
-        tokens = tokens_for(datasets)
+        tokens = tokens_for(workspaces)
     except AnchorscopeError:
         if not is_private:
             raise
@@ -41,7 +47,7 @@ def create_app(
     app = FastAPI(
         title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
     )
-    app.state.catalogue = Catalogue(datasets)
+    app.state.catalogue = Catalogue(workspaces)
     app.state.downloads = Downloads()
     app.state.share_origin = None  # what others call this server, where that is not its own name
     app.state.write_token = tokens.write

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from fastapi import APIRouter, Response
 
-from ..views.assets import STATIC, assets_version, module_texts, styles
+from ..browse.page import STATIC, assets_version, module_texts, styles
 
 router = APIRouter(include_in_schema=False)
 

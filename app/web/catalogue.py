@@ -8,14 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from ..dataset.cache import data_folder, digest
-from ..dataset.dataset import Dataset
 from ..errors import DatasetError, NotFoundError, suggest
+from ..evaluation.results import with_results
+from ..evaluation.results.store import with_dropped
 from ..formats.downloads.known import KNOWN, Download
 from ..formats.downloads.store import folder_of, is_downloaded
 from ..formats.opening import is_stale, open_dataset
-from ..formats.results import with_results
-from ..formats.results.store import with_dropped
+from ..storage.cache import data_folder, digest
+from ..workspace import Workspace
 from .link_names import aliases, numbered, with_link_names
 from .staleness import Staleness
 from .tokens import locations_of
@@ -31,15 +31,15 @@ class Catalogue:
     anyone follows a link to it.
     """
 
-    def __init__(self, datasets: Iterable[Dataset]) -> None:
-        self._versions: dict[str, list[Dataset]] = {}
+    def __init__(self, datasets: Iterable[Workspace]) -> None:
+        self._versions: dict[str, list[Workspace]] = {}
         self._reloading = threading.Lock()
         self._adding = threading.RLock()
         self._staleness = Staleness()
         datasets = list(datasets)
         self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
         self._aliases = aliases(named := with_link_names(datasets))
-        self._versions |= {data.name: [data] for data in named}
+        self._versions |= {workspace.name: [workspace] for workspace in named}
 
     @property
     def names(self) -> list[str]:
@@ -49,13 +49,13 @@ class Catalogue:
         """Whether an open dataset has this name, or has had it in links."""
         return name in self._versions or name in self._aliases
 
-    def starting_with(self, names: Sequence[str]) -> Iterator[Dataset]:
+    def starting_with(self, names: Sequence[str]) -> Iterator[Workspace]:
         """Yield the datasets with these names, which may open a download, and then the others."""
         for name in dict.fromkeys([*names, *self.names]):
             if name in self._versions or name in _remembered(self._opened_file):
                 yield self.get(name)
 
-    def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Dataset:
+    def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Workspace:
         """Return that version if it is still open, and otherwise the latest.
 
         `dropped` is the key of a results file, which takes the place of the dataset's own.
@@ -64,14 +64,16 @@ class Catalogue:
         if name not in self._versions:
             self._reopen(name)
         versions = self._versions[name]
-        data = next((data for data in versions if data.version == version), versions[-1])
-        return with_dropped(data, dropped) if dropped else data
+        workspace = next(
+            (workspace for workspace in versions if workspace.version == version), versions[-1]
+        )
+        return with_dropped(workspace, dropped) if dropped else workspace
 
     def has_changed(self, name: str) -> bool:
         """Whether the latest version's files have changed. If checking is slow, it may be late."""
         return self._staleness.of(self.get(name))
 
-    def reload(self, name: str) -> Dataset:
+    def reload(self, name: str) -> Workspace:
         with self._reloading:
             old = self.get(name)
             if is_stale(old):
@@ -111,9 +113,9 @@ class Catalogue:
                 f"{download.title} cannot be opened. Open it on the Datasets page to see why."
             ) from error
 
-    def _add(self, data: Dataset, wanted: str) -> str:
+    def _add(self, workspace: Workspace, wanted: str) -> str:
         name = numbered(wanted, {*self._versions, *self._aliases})
-        self._versions[name] = [replace(data, name=name)]
+        self._versions[name] = [replace(workspace, name=name)]
         return name
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ..errors import AnchorscopeError
 from ..formats.downloads.getting import get_dataset
 from ..formats.downloads.known import Download
-from ..views.home import DownloadView, download_view
+from .home import DownloadView, download_view
 from .work import AbandonedError
 
 _UNFORESEEN = "The download failed. The server’s terminal says why."

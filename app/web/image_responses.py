@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from fastapi import Request, Response
 
-from ..dataset.thumbnails import Encoded
+from ..storage.thumbnails import Encoded
 
 
 def image_response(image: Encoded) -> Response:

@@ -18,15 +18,13 @@ from ..api.datasets import Dataset
 from ..api.links import view_of
 from ..api.naming import check_name, renamed
 from ..api.recipes import PathLike
-from ..dataset import dataset
-from ..dataset.query import Query
-from ..dataset.selection import select
 from ..errors import AnchorscopeError, DatasetError
 from ..formats.arrays import open_arrays
 from ..formats.coco_object import is_coco_object, open_coco_object
 from ..formats.opening import open_dataset
 from ..loaders.arguments import whole
 from ..loaders.samples import Channels
+from ..workspace import Workspace
 
 
 class Explorer:
@@ -113,12 +111,12 @@ def launch(
         raise AnchorscopeError(f"port is {port!r}. Give a whole number from 0 to 65535.")
     check_name(name)
     opened = _opened(data, labels, classes, images, channels)
-    served = replace(renamed(opened, name), selection=select(opened.index, Query()))
-    pairs, exact = view_of(opened, served) if isinstance(opened, Dataset) else ([], True)
+    served = replace(renamed(opened, name), attachments=())
+    pairs, exact = view_of(data.selection) if isinstance(data, Dataset) else ([], True)
     if not exact:
         message = (
             "No link can select just what `where` did here, so the explorer's filter differs. "
-            "Give all the conditions in one call, with no long list of IDs."
+            "Use one recipe, and no long list of IDs."
         )
         warnings.warn(message, stacklevel=2)
 
@@ -137,15 +135,15 @@ def _opened(
     classes: Sequence[str] | None,
     images: PathLike | None,
     channels: Channels,
-) -> dataset.Dataset:
+) -> Workspace:
     def refuse(kind: str, **arguments: object) -> None:
         if unused := [key for key, value in arguments.items() if value is not None]:
             raise DatasetError(f"{unused[0]} does not go with {kind}. Leave it out.")
 
     for_arrays = {"labels": labels, "classes": classes, "channels": channels}
-    if isinstance(data, dataset.Dataset):
+    if isinstance(data, Dataset):
         refuse("a dataset that is open", images=images, **for_arrays)
-        return data
+        return data.workspace
     if isinstance(data, str | os.PathLike):
         refuse("a path", **for_arrays)
         return open_dataset(data, images)

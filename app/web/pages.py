@@ -10,17 +10,16 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
-from ..analysis.checks.report import checked_so_far, revalidate
-from ..dataset.dataset import Dataset
-from ..dataset.query import Query
+from ..browse.counts import selection_view
+from ..browse.page import assets_version, explorer_context, first_requests, logo_url, page_setup
+from ..checks.report import checked_so_far, revalidate
+from ..core.selection import select
 from ..errors import NotFoundError
 from ..formats.downloads.known import KNOWN
-from ..views.assets import assets_version, logo_url
-from ..views.counts import selection_view
-from ..views.home import card
-from ..views.setup import explorer_context, first_requests, page_setup
 from ..words import readable
+from ..workspace import Workspace
 from .assets import script
+from .home import card
 from .parameters import OpenDatasets
 from .tokens import Role
 
@@ -46,13 +45,13 @@ def page(request: Request, template: str, context: dict[str, Any], status: int =
     return _templates.TemplateResponse(request, template, context, status, headers)
 
 
-def prepare(data: Dataset) -> None:
+def prepare(workspace: Workspace) -> None:
     """Do what the first visit to a dataset would otherwise wait for."""
     for template in ("base.html", "explorer.html"):
         _templates.get_template(template)
     page_setup()
     script(assets_version())
-    selection_view(data.index, Query())
+    selection_view(select(workspace))
 
 
 def refusal(request: Request, message: str, status: int, for_programs: str = "") -> Response:
@@ -105,15 +104,15 @@ def explorer(
     can_write = _role(request) is Role.WRITER
     if can_write and name in KNOWN and not catalogue.answers_to(name) and _is_own_request(request):
         name = catalogue.open_download(KNOWN[name])
-    data = catalogue.get(name, version)
+    workspace = catalogue.get(name, version)
     with suppress(NotFoundError):  # the page itself says that those predictions are gone
-        data = catalogue.get(name, version, predictions)
+        workspace = catalogue.get(name, version, predictions)
     access = {"can_write": can_write, "share_token": request.app.state.share_token}
     if origin := request.app.state.share_origin:
         access["share_origin"] = origin
-    revalidate(data)
-    checked = vars(checked_so_far(data))
-    context = explorer_context(data, root=_root(request), access=access, checked=checked)
+    revalidate(workspace)
+    checked = vars(checked_so_far(workspace))
+    context = explorer_context(workspace, root=_root(request), access=access, checked=checked)
     if not request.url.query:
-        context["first_requests"] = first_requests(data)
+        context["first_requests"] = first_requests(workspace)
     return page(request, "explorer.html", context)

@@ -3,6 +3,7 @@
 Those that take no time are `async`, which spares each request a turn on another thread.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -11,14 +12,16 @@ from fastapi import Depends, Request
 from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
 
-from ..anchors.audit.analysis import AnchorAnalysis
+from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.sweep import parse_sizes
+from ..anchors.links import ANALYSIS_KEYS, read_recipe_keys, read_versus_keys
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET
-from ..api.joining import joined
-from ..dataset.dataset import Dataset
-from ..dataset.query import KEYS, Query
-from ..views.recipe import read_recipe_keys, read_versus_keys
+from ..core.fields import Context
+from ..core.query import Query, query_keys
+from ..core.selection import Selection, matches_in, select
+from ..progress import Progress
+from ..workspace import Workspace
 from .catalogue import Catalogue
 from .work import run_long
 
@@ -30,7 +33,7 @@ TAKES_QUERY: dict[str, Any] = {
             "schema": {"type": "string"},
             "description": "A filter or sort of the query, as in the explorer's own URL.",
         }
-        for key in KEYS
+        for key in query_keys()
     ]
 }
 """`openapi_extra` for the routes that take a query."""
@@ -51,13 +54,13 @@ async def _dataset(
     predictions: Annotated[
         str | None, Parameter(description="The key of an uploaded results file.")
     ] = None,
-) -> Dataset:
+) -> Workspace:
     if name in catalogue.names and not predictions:
         return catalogue.get(name, version)
     return await run_in_threadpool(catalogue.get, name, version, predictions)
 
 
-Data = Annotated[Dataset, Depends(_dataset)]
+OpenWorkspace = Annotated[Workspace, Depends(_dataset)]
 
 
 _CHANGES: dict[str, Any] = {
@@ -76,45 +79,46 @@ async def _recipe(
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]
 
 
-async def _analysis(
-    data: Data,
+async def _under_recipes(
+    request: Request,
+    workspace: OpenWorkspace,
     recipe: EditedRecipe,
     versus: Annotated[str | None, Parameter(description="A preset to compare with.")] = None,
     versus_set: Annotated[list[str] | None, Parameter(**_CHANGES)] = None,
     sweep: Annotated[str | None, Parameter(description="Short sides: 640..800.")] = None,
-) -> AnchorAnalysis:
+) -> Workspace:
+    if request.query_params.keys().isdisjoint(ANALYSIS_KEYS):
+        return workspace
     other = read_versus_keys(recipe, versus, versus_set or [])
-    return AnchorAnalysis(data.index, recipe, other, parse_sizes(sweep) if sweep else ())
+    return workspace.attach(Recipes(recipe, other, parse_sizes(sweep) if sweep else ()))
 
 
-Analysis = Annotated[AnchorAnalysis, Depends(_analysis)]
+WorkspaceWithRecipes = Annotated[Workspace, Depends(_under_recipes)]
+"""The workspace, with any recipes that the URL names."""
 
 
 async def _parsed_query(request: Request) -> Query:
-    return Query.from_pairs(pair for pair in request.query_params.multi_items() if pair[0] in KEYS)
+    return Query.in_url(request.query_params.multi_items())
 
 
 ParsedQuery = Annotated[Query, Depends(_parsed_query)]
 
 
-async def _query_without_audit(request: Request, data: Data, query: ParsedQuery) -> Query:
-    if not (query.flag or query.finding or data.predictions):
-        return query
-    return await run_long(request, partial(joined, query, data))
+async def _selected(
+    request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery
+) -> Callable[[], Selection]:
+    def slow_part(progress: Progress) -> None:
+        if workspace.predictions:
+            matches_in(Context(workspace, query.settings, progress))
+        select(workspace, query, progress)
+
+    if workspace.predictions or any(each.is_slow for each in query.fields):
+        await run_long(request, slow_part)
+    return partial(select, workspace, query)
 
 
-QueryWithoutAudit = Annotated[Query, Depends(_query_without_audit)]
-"""Joined to flags, findings and predictions. The route joins the audit, to show its progress."""
-
-
-async def _joined_query(request: Request, query: QueryWithoutAudit, analysis: Analysis) -> Query:
-    if not query.needs_analysis:
-        return query
-    return await run_long(request, partial(analysis.joined_to, query))
-
-
-JoinedQuery = Annotated[Query, Depends(_joined_query)]
-"""Ready to select with: whatever its filters ask about has been worked out."""
+Selected = Annotated[Callable[[], Selection], Depends(_selected)]
+"""Call it in the route's own thread for the URL's selection. Any slow part is cached by then."""
 
 
 @dataclass(frozen=True)
@@ -128,16 +132,16 @@ class _Subject:
 
 
 def _subject(
-    data: Data, item: str, object: str | None = None, prediction: int | None = None
+    workspace: OpenWorkspace, item: str, object: str | None = None, prediction: int | None = None
 ) -> _Subject:
-    row = data.index.item_row(item)
+    row = workspace.index.item_row(item)
     prediction_row = None
-    if data.predictions and prediction is not None:
-        prediction_row = data.predictions.row(prediction, row)
+    if workspace.predictions and prediction is not None:
+        prediction_row = workspace.predictions.row(prediction, row)
     if object is None:
         return _Subject(row, None, None, prediction_row)
-    object_row = data.index.object_row(object, row)
-    number = object_row - int(data.index.first_objects[row])
+    object_row = workspace.index.object_row(object, row)
+    number = object_row - int(workspace.index.first_objects[row])
     return _Subject(row, object_row, number, prediction_row)
 
 

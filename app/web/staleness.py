@@ -4,8 +4,8 @@ import threading
 from dataclasses import dataclass, field
 from time import monotonic
 
-from ..dataset.dataset import Dataset
 from ..formats.opening import is_stale, mirrors_behind
+from ..workspace import Workspace
 
 _TIME_SHARE = 0.02  # of the server's time that checks may take, for all datasets together
 _GRACE_SECONDS = 10.0  # a check may come this early, so that a quick one is always made afresh
@@ -41,28 +41,28 @@ class Staleness:
     def __init__(self) -> None:
         self._states: dict[str, _State] = {}
 
-    def of(self, data: Dataset) -> bool:
+    def of(self, workspace: Workspace) -> bool:
         """Whether its files have changed. The last answer stands until the next check is done."""
-        state = self._states.setdefault(data.name, _State())
-        requests = _remote_requests(data)
-        allowed = not requests or state.take_remote_turn(data.version, requests)
+        state = self._states.setdefault(workspace.name, _State())
+        requests = _remote_requests(workspace)
+        allowed = not requests or state.take_remote_turn(workspace.version, requests)
         if allowed and state.checking.acquire(blocking=False):
             try:
-                self._check_if_due(data, state)
+                self._check_if_due(workspace, state)
             finally:
                 state.checking.release()
-        return state.stale_version == data.version
+        return state.stale_version == workspace.version
 
-    def _check_if_due(self, data: Dataset, state: _State) -> None:
+    def _check_if_due(self, workspace: Workspace, state: _State) -> None:
         start = monotonic()
         if start < state.next_check - _GRACE_SECONDS:
             return
-        state.stale_version = data.version if is_stale(data) else None
+        state.stale_version = workspace.version if is_stale(workspace) else None
         wait = (monotonic() - start) * len(self._states) / _TIME_SHARE
         state.next_check = max(state.next_check, start) + wait
 
 
-def _remote_requests(data: Dataset) -> int:
+def _remote_requests(workspace: Workspace) -> int:
     """The requests that one check sends to remote stores."""
-    watches = [mirror.coverage.watch for mirror in mirrors_behind(data)]
+    watches = [mirror.coverage.watch for mirror in mirrors_behind(workspace)]
     return sum(watch.requests for watch in watches if watch)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..dataset.cache import data_folder
-from ..dataset.dataset import Dataset
-from ..dataset.files import mirrors_of
 from ..errors import AnchorscopeError
+from ..storage.cache import data_folder
+from ..storage.files import mirrors_of
+from ..workspace import Workspace
 
 _KEY_BYTES = 32
 
@@ -52,13 +52,13 @@ class Tokens:
         return Role.WRITER if writes else Role.STRANGER
 
 
-def locations_of(datasets: Iterable[Dataset]) -> list[tuple[str, ...]]:
+def locations_of(datasets: Iterable[Workspace]) -> list[tuple[str, ...]]:
     """Return what tells one server's datasets from another's. Names and order play no part."""
 
-    def location(data: Dataset) -> tuple[str, ...]:
-        if data.format == "arrays":  # held in memory
-            return (data.index.version,)
-        paths = data.source.path, data.source.images
+    def location(workspace: Workspace) -> tuple[str, ...]:
+        if workspace.format == "arrays":  # held in memory
+            return (workspace.index.version,)
+        paths = workspace.source.path, workspace.source.images
         # A mirror's path leaves out the URL's login and query, which may choose the dataset.
         queries = [mirror.url.login + mirror.url.end for mirror in mirrors_of(*paths)]
         return (*(os.path.realpath(path) for path in paths if path), *queries)
@@ -66,7 +66,7 @@ def locations_of(datasets: Iterable[Dataset]) -> list[tuple[str, ...]]:
     return sorted(set(map(location, datasets)))
 
 
-def tokens_for(datasets: Iterable[Dataset]) -> Tokens:
+def tokens_for(datasets: Iterable[Workspace]) -> Tokens:
     """Return this user's tokens for just these datasets. They are the same after a restart."""
     key, locations = load_key(), locations_of(datasets)
     return Tokens(signature(key, "write", locations), signature(key, "read", locations))

@@ -10,11 +10,11 @@ import msgspec
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from ..dataset.cores import CORES
-from ..dataset.dataset import Dataset
-from ..dataset.source import Progress
 from ..errors import AnchorscopeError
+from ..progress import Progress
+from ..storage.cores import CORES
 from ..words import readable
+from ..workspace import Workspace
 
 T = TypeVar("T")
 Work = Callable[[Progress], T]
@@ -98,10 +98,12 @@ async def run_long(request: Request, work: Work[T]) -> T:
         job.abandon()
 
 
-async def run_short(request: Request, data: Dataset, works: Iterable[Callable[[], T]]) -> list[T]:
+async def run_short(
+    request: Request, workspace: Workspace, works: Iterable[Callable[[], T]]
+) -> list[T]:
     """Run pieces of short work on the shared threads, and return their results in order."""
     loop = asyncio.get_running_loop()
-    threads = _remote_threads if data.pixel_source.is_remote else _short_threads
+    threads = _remote_threads if workspace.pixel_source.is_remote else _short_threads
     pieces = [loop.run_in_executor(threads, work) for work in works]
 
     async def results() -> list[T]:  # a `gather` that is cancelled and never awaited is logged
@@ -114,9 +116,11 @@ async def run_short(request: Request, data: Dataset, works: Iterable[Callable[[]
             piece.cancel()
 
 
-async def short_response(request: Request, data: Dataset, work: Callable[[], object]) -> Response:
+async def short_response(
+    request: Request, workspace: Workspace, work: Callable[[], object]
+) -> Response:
     """Run short work, and send the response that it returns, or else its result as JSON."""
-    [result] = await run_short(request, data, [work])
+    [result] = await run_short(request, workspace, [work])
     return result if isinstance(result, Response) else _json(result)
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from pycocotools import mask as coco_mask
 
+from anchorscope.anchors import heatmap_view as heatmaps
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
-from anchorscope.views import heatmaps
 from tests.anchors.scenes import assign, scenes
 from tests.samples import rectangle
 

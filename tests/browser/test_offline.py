@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 import anchorscope
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
-from anchorscope.sharing.offline.page import offline_size
-from anchorscope.sharing.saved.flags import add_flags
+from anchorscope.exports.offline.page import offline_size
+from anchorscope.saved.flags import add_flags
 from tests.browser.test_sharing import MARKUP
 from tests.samples import write_mnist
 
@@ -40,7 +40,7 @@ def test_100_photos_fit_in_10_mb_as_was_said_with_credits_and_no_path(photos):
     data, file = photos
     assert len(data) == 100
     assert file.stat().st_size < 10e6
-    assert offline_size(data, anchorscope.recipe(RECIPE)) == pytest.approx(
+    assert offline_size(data.where("", RECIPE).selection) == pytest.approx(
         file.stat().st_size, rel=0.15
     )
     assert data.items["licence"][0].as_py() in contents(file)
@@ -163,14 +163,14 @@ def test_digits_keep_their_exact_pixels(tmp_path, offline):
 def test_notes_are_in_the_file_only_if_its_filter_is_by_flag(coco, tmp_path, offline):
     data = coco.open()
     for label in ("to send", "private"):
-        add_flags(data, np.array([0]), False, label, f"a note {label}")
+        add_flags(data.workspace, np.array([0]), False, label, f"a note {label}")
     assert "a note" not in contents(anchorscope.export(data, tmp_path / "all.html")[0])
     [file] = anchorscope.export(data.where("flag=to send"), tmp_path / "some.html", item_id=1)
     expect(offline(file).page.locator(".flag p")).to_have_text("a note to send")
 
 
 def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):
-    monkeypatch.setattr("anchorscope.sharing.offline.page.MAX_PHOTOS", 3)
+    monkeypatch.setattr("anchorscope.exports.offline.page.MAX_PHOTOS", 3)
     with pytest.raises(anchorscope.AnchorscopeError, match="selects 4 images"):
         anchorscope.export(coco.open(), tmp_path / "all.html")
     assert not (tmp_path / "all.html").exists()

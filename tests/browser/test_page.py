@@ -97,7 +97,7 @@ def test_the_viewer_recovers_when_the_server_returns(show, coco):
 def test_the_first_screen_asks_for_nothing_twice_and_for_its_thumbnails_together(
     coco, serve, visit
 ):
-    url, asked = serve(replace(coco.open(), name="pet's (2)")), []
+    url, asked = serve(replace(coco.open().workspace, name="pet's (2)")), []
     tab = visit("about:blank")
     tab.page.on("request", lambda request: asked.append(request.url.rpartition("/")[2]))
     tab.go(url)

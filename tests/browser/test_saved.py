@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import anchorscope
-from tests.sharing.saving import Page, write_split
+from tests.saved.saving import Page, write_split
 
 pytestmark = pytest.mark.usefixtures("own_home")
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from anchorscope.sharing.offline import page
+from anchorscope.exports.offline import page
 
 
 def test_the_path_goes_to_stdout(run, coco, tmp_path):

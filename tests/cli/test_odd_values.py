@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import anchorscope
-from anchorscope.dataset.query import KEYS
+from anchorscope.core.query import query_keys
 from tests.odd_values import KNOWN_ODD, odd_values, spellings
 from tests.released.surface import command_group
 from tests.samples import GUESSES, CocoFolder, write_results
@@ -74,7 +74,7 @@ def test_the_likeliest_faults_in_every_option(attempt, value):
 
 
 def test_odd_values_of_every_key_of_the_query(attempt):
-    for key in KEYS:
+    for key in query_keys():
         for value in KNOWN_ODD[::3]:
             attempt("info", "--where", f"{key}={value}")
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.sharing.saving import Page, work_of, write_split
+from tests.saved.saving import Page, work_of, write_split
 
 pytestmark = pytest.mark.usefixtures("own_home")
 

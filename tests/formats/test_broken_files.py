@@ -7,7 +7,7 @@ import pytest
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.views.overview import notices
+from anchorscope.browse.overview import notices
 from tests.formats.labelled.containers import images, write_parquet
 from tests.formats.paired import reopened
 from tests.samples import CocoFolder, ids, write_cifar, write_mnist
@@ -54,7 +54,7 @@ def test_the_other_splits_open(tmp_path, caplog, write):
         assert ids(data.items) == kept
         assert (finding["code"], finding["file"]) == ("unreadable-file", name)
         assert caplog.messages == [finding["message"]]
-        assert f"not included: {name}." in notices(data)[0]
+        assert f"not included: {name}." in notices(data.workspace)[0]
     assert str(tmp_path) not in json.dumps(finding)
     assert len(reopened(data, tmp_path)) == len(kept)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.views.records import record_fields
+from anchorscope.browse.item import record_fields
 from tests.samples import codes, ids, rectangle
 
 CLEAN_IDS = ["11", "12", "21", "22", "23", "31"]

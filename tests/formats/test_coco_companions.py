@@ -7,7 +7,7 @@ import pytest
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.views.overview import describe, notices
+from anchorscope.browse.overview import describe, notices
 from tests.coco_samples import CAPTIONS, DOG, POINTS, add_captions, add_keypoints, poses
 from tests.samples import codes, ids
 
@@ -32,12 +32,12 @@ def joined(coco, keypoints):
 
 
 def test_companions_join_and_are_never_summed(coco):
-    before = describe(coco.open())
+    before = describe(coco.open().workspace)
     assert (before.has_keypoints, before.has_captions) == (False, False)
     add_keypoints(coco), add_captions(coco)
     data = anchorscope.open(coco.root)  # the instances are unchanged, so the cache must notice
 
-    view = describe(data)
+    view = describe(data.workspace)
     assert (view.items, view.objects, view.notices, codes(data)) == (4, 6, [], [])
     assert view.has_keypoints
     assert view.has_captions
@@ -56,7 +56,11 @@ def test_without_instances_the_keypoints_and_then_the_captions_are_the_dataset(c
     file, _ = add_keypoints(coco), add_captions(coco)
     coco.file.unlink()
     data = anchorscope.open(coco.root)
-    assert (ids(data.objects), flat(data, 21), notices(data)) == (["11", "21"], POINTS[21], [])
+    assert (ids(data.objects), flat(data, 21), notices(data.workspace)) == (
+        ["11", "21"],
+        POINTS[21],
+        [],
+    )
     assert data.index.has_captions
     file.unlink()
     data = anchorscope.open(coco.root)
@@ -188,4 +192,4 @@ def test_companions_of_an_absent_split_are_named(coco):
     add_captions(coco).rename(coco.file.with_name("captions_train2017.json"))
     data = coco.open()
     assert (len(data), data.index.has_captions) == (4, False)
-    assert "captions_train2017.json" in notices(data)[0]
+    assert "captions_train2017.json" in notices(data.workspace)[0]

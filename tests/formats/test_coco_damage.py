@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.views.item import item_view
-from anchorscope.views.overview import describe
+from anchorscope.browse.item import item_view
+from anchorscope.browse.overview import describe
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic
 
 TOKEN = re.compile(rb'"[^"]*"|[-\d.]+')
@@ -62,9 +62,9 @@ def test_damage_ends_in_a_dataset_or_a_refusal(coco, tmp_path, victim, examples)
         except DatasetError:
             assert victim in ("instances", "panoptic")
             return
-        describe(data)
+        describe(data.workspace)
         assert len(anchorscope.check(data)) >= len(data.findings)
-        views = [item_view(data, data.selection, item) for item in range(len(data))]
+        views = [item_view(data.workspace, data.selection, item) for item in range(len(data))]
         assert sum(len(view.shapes) for view in views) == len(data.objects)
         if victim in ("keypoints", "captions"):
             assert len(data.objects) == 6

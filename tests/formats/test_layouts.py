@@ -8,8 +8,8 @@ from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.dataset import pixel_source
-from anchorscope.views.overview import notices
+from anchorscope.browse.overview import notices
+from anchorscope.core import pixel_source
 from tests.samples import codes
 
 GREYS = (10, 200)
@@ -44,7 +44,7 @@ def greys(data):
 def test_each_split_gets_its_own_images(tmp_path, files, folders):
     write(tmp_path, files, folders)
     data = anchorscope.open(tmp_path)
-    assert (greys(data), notices(data)) == (GREYS, [])
+    assert (greys(data), notices(data.workspace)) == (GREYS, [])
 
 
 def test_a_folder_named_like_the_file_is_preferred(tmp_path):
@@ -72,7 +72,7 @@ def test_links_out_of_the_dataset_are_followed_only_when_allowed(tmp_path):
     store.mkdir()
     (root / "images/1.png").symlink_to((root / "images/1.png").rename(store / "9f2c"))
 
-    assert f"give --images {store}" in notices(anchorscope.open(root))[0]
+    assert f"give --images {store}" in notices(anchorscope.open(root).workspace)[0]
     assert greys(anchorscope.open(root, images=store)) == (10,)
 
 
@@ -80,9 +80,9 @@ def test_images_may_arrive_after_opening(tmp_path, monkeypatch):
     monkeypatch.setattr(pixel_source, "_SEARCH_AGAIN_SECONDS", 0)
     write(tmp_path / "set", ["annotations.json"], ["../later"])
     data = anchorscope.open(tmp_path / "set")
-    assert "--images" in notices(data)[0]
+    assert "--images" in notices(data.workspace)[0]
     (tmp_path / "later").rename(tmp_path / "set/images")
-    assert (greys(data), notices(data)) == ((10,), [])
+    assert (greys(data), notices(data.workspace)) == ((10,), [])
 
 
 def test_a_metrics_file_named_as_a_split_is_passed_over(tmp_path):
@@ -109,14 +109,14 @@ def test_lvis_v1_finds_its_images_in_both_of_cocos_folders(tmp_path):
         (tmp_path / f"annotations/lvis_v1_{name}.json").write_text(json.dumps({"images": own}))
     data = anchorscope.open(tmp_path)
     assert data.items["split"].to_pylist() == ["train", "val", "val"]
-    assert (greys(data), notices(data), codes(data)) == ((10, 10, 200), [], [])
+    assert (greys(data), notices(data.workspace), codes(data)) == ((10, 10, 200), [], [])
 
 
 def test_the_test_split_comes_with_its_images_and_blocks_nothing(coco):
     info = {"images": [{"id": 9, "file_name": "a.png", "width": 4, "height": 4}]}
     for name in ("test2017", "test-dev2017", "unlabeled2017"):
         coco.file.with_name(f"image_info_{name}.json").write_text(json.dumps(info))
-    assert (coco.open().index.split_names, notices(coco.open())) == (["val"], [])
+    assert (coco.open().index.split_names, notices(coco.open().workspace)) == (["val"], [])
 
     (coco.root / "test2017").mkdir()
     Image.new("L", (4, 4), 7).save(coco.root / "test2017/a.png")

@@ -61,7 +61,7 @@ def test_coco_never_guesses_between_spellings(tmp_path):
         data.image(0)
     with pytest.raises(anchorscope.DatasetError, match=r"b\.jpg is not in"):
         data.image(1)
-    assert [data.pixel_source.file(row).name for row in (2, 3)] == ["B.jpg", "c.jpg"]
+    assert [data.workspace.pixel_source.file(row).name for row in (2, 3)] == ["B.jpg", "c.jpg"]
 
 
 def test_two_uploads_of_one_name_do_not_share_an_image(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import anchorscope
-from anchorscope.views.overview import notices
+from anchorscope.browse.overview import notices
 from tests.samples import codes, write_mnist
 
 
@@ -88,9 +88,12 @@ def test_arrays_that_are_not_read_are_named(tmp_path):
 
 def test_what_is_passed_over_is_named(tmp_path, coco):
     stray = {"cat/a.png": None, "cat/a.txt": "0 .5 .5 .2 .2", "dog/b.png": None}
-    assert "not included: ../dog." in notices(anchorscope.open(write(tmp_path / "one", stray)))[0]
+    assert (
+        "not included: ../dog."
+        in notices(anchorscope.open(write(tmp_path / "one", stray)).workspace)[0]
+    )
     write(coco.root, {"data.yaml": "names: [cat]"})
-    assert "not included: data.yaml." in notices(coco.open())[0]
+    assert "not included: data.yaml." in notices(coco.open().workspace)[0]
 
 
 def test_yolo_boxes_that_lost_their_line_breaks(tmp_path):

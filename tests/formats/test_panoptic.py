@@ -4,8 +4,8 @@ from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError, OutputError
-from anchorscope.dataset import segments
-from anchorscope.views.overview import notices
+from anchorscope.browse.overview import notices
+from anchorscope.core import segments
 from tests.coco_samples import SKY, add_panoptic, segment_map
 from tests.samples import codes, ids
 
@@ -30,15 +30,15 @@ def test_each_png_is_decoded_once_and_only_when_used(coco, monkeypatch):
 def test_beside_instances_it_is_an_alternative(coco):
     file = add_panoptic(coco)
     assert len(coco.open().objects) == 6
-    assert "annotations/panoptic_val2017.json" in notices(coco.open())[0]
+    assert "annotations/panoptic_val2017.json" in notices(coco.open().workspace)[0]
     coco.file.unlink()
     file.with_suffix("").rename(coco.root / file.stem)  # where Detectron2 keeps them
     data = anchorscope.open(coco.root)
-    assert (data.mask(SKY).sum(), notices(data)) == (3500, [])
+    assert (data.mask(SKY).sum(), notices(data.workspace)) == (3500, [])
     with pytest.raises(OutputError, match="dataset's own files"):
         anchorscope.export(data, coco.root / file.stem / "a.png", item_id=1)
     coco.images.rename(coco.root.with_name("elsewhere"))
-    assert "Placeholders" in notices(anchorscope.open(coco.root))[0]  # and not the PNGs
+    assert "Placeholders" in notices(anchorscope.open(coco.root).workspace)[0]  # and not the PNGs
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.views.overview import notices
+from anchorscope.browse.overview import notices
 from tests.formats.paired import image, splits, write
 from tests.samples import codes, write_mnist
 
@@ -65,7 +65,7 @@ def test_what_is_not_added_to_the_yamls_splits(tmp_path):
     data = anchorscope.open(write(tmp_path, files))
     assert (splits(data), codes(data)) == ({"train": 1}, ["unlisted-labels"])
     assert "images/train_aug" in data.findings["message"][0].as_py()
-    assert "b.yaml" in notices(data)[0]
+    assert "b.yaml" in notices(data.workspace)[0]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_yaml_nearby_that_leads_here(tmp_path, file, paths):
     for part in ("", "images/val"):
         data = anchorscope.open(write(tmp_path, files) / "datasets/pets" / part)
         assert (data.objects["category"].to_pylist(), codes(data)) == (["dog"], [])
-        assert (splits(data), notices(data)) == ({"val": 1}, [])
+        assert (splits(data), notices(data.workspace)) == ({"val": 1}, [])
 
 
 def test_yamls_nearby_that_disagree_are_not_chosen_between(tmp_path):
@@ -232,7 +232,7 @@ def test_no_export_changes_what_a_folder_opens_as(tmp_path, kind):
         if place.suffix in (".json", ".zip"):
             named = place.with_suffix("") if place.suffix == ".zip" else place
             assert len(anchorscope.open(named)) == 1, place
-    assert "val.json" in notices(anchorscope.open(root))[0]
+    assert "val.json" in notices(anchorscope.open(root).workspace)[0]
 
 
 def test_an_unpacked_export_of_packed_images_is_no_split(tmp_path):
@@ -254,14 +254,14 @@ def test_a_folder_of_exports_keeps_its_first(tmp_path):
     os.utime(folder / "all_train.json", (1, 1))
     opened = anchorscope.open(folder)
     assert splits(opened) == {"train": 3, "val": 1}
-    assert "a_test.json" in notices(opened)[-1]
+    assert "a_test.json" in notices(opened.workspace)[-1]
 
 
 def test_a_second_format_is_named_and_opens_by_that_name(tmp_path, caplog):
     small = json.dumps({"images": [{"id": 1, "file_name": "a.jpg", "width": 200, "height": 100}]})
     labels = {f"JPEGImages/{stem}.txt": LINE for stem in "ab"}
     data = anchorscope.open(write(tmp_path, dataset("voc") | labels | {"few.json": small}))
-    assert (len(data), notices(data)) == (
+    assert (len(data), notices(data.workspace)) == (
         1,
         [
             "Other files are not included: Annotations/a.xml, JPEGImages/a.txt. "

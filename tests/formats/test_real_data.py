@@ -9,7 +9,7 @@ import pytest
 from pycocotools.coco import COCO
 
 import anchorscope
-from anchorscope.views.overview import summarise
+from anchorscope.browse.overview import summarise
 from tests.samples import codes, ids
 
 COCO_FILES = [
@@ -43,7 +43,7 @@ def test_coco_counts_and_mask_areas(shared, expected, file):
 
     assert (len(data), len(data.objects)) == (wanted["images"], wanted["objects"])
     assert len(data.categories) == wanted["categories"]
-    assert summarise(data).categories == wanted["per_category"]
+    assert summarise(data.selection).categories == wanted["per_category"]
     assert len(data.where("crowd=true").objects) == wanted["crowd"]
     assert len(data.where("objects=0")) == wanted["images_without_objects"]
     sizes = {size: len(data.where(f"size={size}").objects) for size in wanted["by_area"]}
@@ -65,12 +65,12 @@ def test_a_coco_folder_opens_with_its_images_and_no_error(shared, expected, fold
     files = [file for file in COCO_FILES if file.startswith(folder) and "keypoints" not in file]
 
     assert len(data) == sum(expected[file]["images"] for file in files)
-    assert summarise(data).categories == sum(
+    assert summarise(data.selection).categories == sum(
         (Counter(each["per_category"]) for each in wanted), Counter()
     )
     assert "error" not in data.findings["severity"].to_pylist()
     if "image_dir" in wanted[0]:
-        assert all(data.pixel_source.file(item).name for item in range(len(data)))
+        assert all(data.workspace.pixel_source.file(item).name for item in range(len(data)))
 
 
 @pytest.mark.parametrize("split", ["train", "val"])
@@ -112,7 +112,7 @@ def test_panoptic_masks_are_those_that_panopticapi_converted(shared, expected):
     )
     assert sum(mask.area for mask in masks) == wanted["mask_pixels"]
     assert len(data.where("crowd=true").objects) == wanted["crowd"]
-    assert (summarise(data).categories, codes(data)) == (wanted["per_category"], [])
+    assert (summarise(data.selection).categories, codes(data)) == (wanted["per_category"], [])
 
 
 def test_every_mask_and_box_is_pycocotools_own_in_its_order(shared):
@@ -147,7 +147,7 @@ def test_packed_counts_and_pixels(shared, expected, file):
     assert hashlib.sha256(first.tobytes()).hexdigest() == wanted["first_item_sha256"]
     assert data.index.pixels.sum() == wanted["pixel_sum"]
     assert data.index.item_categories[:10].tolist() == wanted["first_10_labels"]
-    assert summarise(data).categories == wanted["per_category"]
+    assert summarise(data.selection).categories == wanted["per_category"]
 
 
 def test_cifar100_groups_its_classes_by_coarse_label(shared, expected):
@@ -170,4 +170,4 @@ def test_cifar100_groups_its_classes_by_coarse_label(shared, expected):
     ],
 )
 def test_a_folder_opens_with_all_its_splits(shared, folder, splits):
-    assert summarise(anchorscope.open(shared / folder)).splits == splits
+    assert summarise(anchorscope.open(shared / folder).selection).splits == splits

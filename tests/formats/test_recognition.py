@@ -4,8 +4,9 @@ import pytest
 
 import anchorscope
 from anchorscope import DatasetError
+from anchorscope.browse.overview import notices
+from anchorscope.core.selection import select
 from anchorscope.formats.opening import open_demo
-from anchorscope.views.overview import notices
 from tests.samples import CocoFolder, codes, write_mnist
 
 
@@ -20,7 +21,7 @@ def test_alternative_files_are_offered_and_never_summed(coco, other):
     shutil.copy(coco.file, coco.file.with_name(other))
     data = anchorscope.open(coco.root)
     assert len(data) == 4
-    assert f"annotations/{other}" in notices(data)[0]
+    assert f"annotations/{other}" in notices(data.workspace)[0]
 
 
 def test_other_json_in_the_folder_is_passed_over(coco):
@@ -28,7 +29,7 @@ def test_other_json_in_the_folder_is_passed_over(coco):
     coco.file.with_name("results_val.json").write_text("[]")
     coco.file.with_name("captions_val2017.json").write_text('{"images": [{"width": 1}]}')
     data = anchorscope.open(coco.root)
-    assert (data.source.files, notices(data)) == ([coco.file], [])
+    assert (data.source.files, notices(data.workspace)) == ([coco.file], [])
 
 
 def test_a_folder_of_several_datasets_lists_them(tmp_path):
@@ -77,8 +78,8 @@ def test_pixels_in_a_csv_are_refused_with_the_download_to_use(tmp_path, start):
 
 @pytest.mark.exhaustive
 def test_the_demo_goes_through_the_real_readers():
-    datasets = open_demo()
-    assert [(data.format, data.synthetic, codes(data)) for data in datasets] == [
+    datasets = [anchorscope.Dataset(select(workspace)) for workspace in open_demo()]
+    assert [(data.format, data.workspace.synthetic, codes(data)) for data in datasets] == [
         ("coco", True, []),
         ("cifar10", True, []),
         ("mnist", True, []),

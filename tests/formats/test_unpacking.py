@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchorscope.dataset.source import no_progress
 from anchorscope.errors import DatasetError
 from anchorscope.formats.downloads import unpacking
 from anchorscope.formats.downloads.known import File
+from anchorscope.progress import no_progress
 
 KINDS = {
     "file": (tarfile.REGTYPE, stat.S_IFREG),

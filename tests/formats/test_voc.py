@@ -119,7 +119,9 @@ def test_the_file_name_serves_where_no_image_has_the_stem(tmp_path):
 
 @pytest.mark.parametrize(("size", "noted"), [((100, 200), False), ((200, 100), True)])
 def test_a_rotated_image_is_shown_in_its_declared_frame(pets, size, noted):
-    shown = pets(xml(size=size), {"JPEGImages/a.jpg": image(orientation=6)}).pixel_source.load(0)
+    shown = pets(
+        xml(size=size), {"JPEGImages/a.jpg": image(orientation=6)}
+    ).workspace.pixel_source.load(0)
     assert (shown.image.size, "EXIF" in str(shown.notes)) == (size, noted)
 
 

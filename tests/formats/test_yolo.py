@@ -314,9 +314,9 @@ def test_nothing_outside_the_folder_is_read(pets, tmp_path):
 
 def test_a_changed_label_is_noticed(pets):
     data = pets()
-    assert not is_stale(data)
+    assert not is_stale(data.workspace)
     write(data.source.root, {"labels/train/b.txt": BOX})
-    assert is_stale(data)
+    assert is_stale(data.workspace)
 
 
 @pytest.mark.filterwarnings("ignore:This file holds the splits")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import anchorscope
-from anchorscope.sharing.saved.flags import add_flags
+from anchorscope.saved.flags import add_flags
 from tests.samples import ids, write_mnist
 
 
@@ -91,11 +91,11 @@ def test_a_pickle_is_small_and_keeps_the_order(tmp_path):
 
 @pytest.mark.usefixtures("own_home")
 def test_a_pickle_keeps_what_flags_and_anchors_selected(worked):
-    add_flags(worked, np.array([0, 1, 3]), False, "odd", "")
+    add_flags(worked.workspace, np.array([0, 1, 3]), False, "odd", "")
     data = worked.where("flag=odd").where(
         "verdict=rescued&sort=-best_iou", "torchvision-faster-rcnn"
     )
-    add_flags(worked, np.array([4]), False, "odd", "")
+    add_flags(worked.workspace, np.array([4]), False, "odd", "")
     copy = pickle.loads(pickle.dumps(data))
     assert (ids(copy.items), ids(copy.objects)) == (["2", "4", "1"], ["4", "5", "3"])
     assert ids(copy.where("cause=too-small").objects) == ["3"]

@@ -7,8 +7,8 @@ import typer
 
 import anchorscope
 from anchorscope.cli import COMMANDS, command
-from anchorscope.dataset.filters import SORTS
-from anchorscope.dataset.query import KEYS
+from anchorscope.core.fields import field_names
+from anchorscope.core.query import query_keys
 from anchorscope.web.application import create_app
 
 
@@ -65,8 +65,8 @@ def routes():
     for path, methods in sorted(create_app([]).openapi()["paths"].items()):
         for method, route in methods.items():
             names = {p["name"] for p in route.get("parameters", []) if p["in"] == "query"}
-            if names >= set(KEYS):
-                names = names - set(KEYS) | {"QUERY"}
+            if names >= set(query_keys()):
+                names = names - set(query_keys()) | {"QUERY"}
             yield f"{method.upper()} {path}", sorted(names)
 
 
@@ -76,8 +76,8 @@ def surface():
             *python_names(),
             *commands(),
             *routes(),
-            ("QUERY", sorted(KEYS)),
-            ("sorts", sorted(SORTS)),
+            ("QUERY", sorted(query_keys())),
+            ("sorts", sorted(field_names(lambda each: each.sorts))),
             ("presets", sorted(anchorscope.presets())),
             ("verdicts", list(anchorscope.Verdict)),
             ("causes", list(anchorscope.Cause)),

@@ -12,10 +12,10 @@ import pytest
 from fastapi.testclient import TestClient
 
 import anchorscope
-from anchorscope.sharing.saved.transfer import export_saved
+from anchorscope.saved.transfer import export_saved
 from anchorscope.web.application import create_app
 from tests.samples import ids
-from tests.sharing.saving import NO_WORK, Page, edit, serve, work_of, write_split
+from tests.saved.saving import NO_WORK, Page, edit, serve, work_of, write_split
 
 FIRST = Path(__file__).with_name("0.1.0")
 

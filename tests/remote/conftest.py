@@ -1,6 +1,6 @@
 import pytest
 
-from anchorscope.dataset.remote import stores
+from anchorscope.storage.remote import stores
 from tests.cli.conftest import run as run
 from tests.remote.bucket import Server
 from tests.web.conftest import serve as serve

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from anchorscope.dataset.files import LocalFile
+from anchorscope.storage.files import LocalFile
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import pytest
 from PIL import ImageOps
 
 import anchorscope
-from anchorscope.analysis.checks import cluster, fingerprints, scan
-from anchorscope.dataset.files import LocalFile
-from anchorscope.dataset.source import no_progress
-from tests.analysis.checks.test_images import scene, write_splits
+from anchorscope.checks import cluster, fingerprints, scan
+from anchorscope.progress import no_progress
+from anchorscope.storage.files import LocalFile
+from tests.checks.test_images import scene, write_splits
 from tests.remote.odd_files import Deadly, OnlyHere
 
 
@@ -73,7 +73,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
         with monkeypatch.context() as patch:
             patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
             patch.setattr(scan, "_files", files)
-            return scan.scan_images(replace(pets, scheduler=scheduler), progress)
+            return scan.scan_images(replace(pets.workspace, scheduler=scheduler), progress)
 
     def assert_as_expected(seen):
         np.testing.assert_array_equal(seen.fingerprints, expected.fingerprints)
@@ -112,7 +112,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
         with subtests.test("stopping"), monkeypatch.context() as patch:
             patch.setattr(scan, "_CHUNK_FILES", 1)
             patch.setenv("ANCHORSCOPE_HOME", str(next(homes)))
-            data = replace(anchorscope.open(url), scheduler=address)
+            data = replace(anchorscope.open(url).workspace, scheduler=address)
             bucket.forget()
             with pytest.raises(InterruptedError):
                 scan.scan_images(data, stop_when_looking)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import anchorscope
-from anchorscope.dataset.remote import mirror
+from anchorscope.browse.overview import notices
 from anchorscope.formats.remote import mirroring
-from anchorscope.views.overview import notices
+from anchorscope.storage.remote import mirror
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic, beside
-from tests.dataset.test_decoding import chunk, exif_of, png
+from tests.core.test_decoding import chunk, exif_of, png
 from tests.formats.labelled import containers
 from tests.formats.paired import image, write
 from tests.samples import CocoFolder, write_cifar, write_mnist
@@ -92,7 +92,7 @@ def everything(data, zip_file):
     with zipfile.ZipFile(anchorscope.export(data, zip_file)[0]) as archive:
         exported = {name: archive.read(name) for name in archive.namelist() if "npz" not in name}
     return (
-        (data.name, data.format, notices(data)),
+        (data.name, data.format, notices(data.workspace)),
         [table.to_pylist() for table in tables],
         [(each.mask and each.mask.rle, each.problems) for each in masks],
         data.image(data.items["id"][0].as_py()).tolist(),
@@ -147,7 +147,7 @@ def test_a_crowded_folder_is_listed_only_by_a_check(bucket):
     images = [{"id": n, "file_name": n, "width": 200, "height": 100} for n in names[-30:]]
     bucket.put("big/train/_annotations.coco.json", json.dumps({"images": images}))
     data = anchorscope.open(f"{bucket.url}/big")
-    assert (len(data), notices(data)) == (30, [])
+    assert (len(data), notices(data.workspace)) == (30, [])
     assert (bucket.asked("LIST"), bucket.asked("GET PART", "jpg")) == (["big/", "big/train/"], [])
 
     bucket.forget()

@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.sharing.saving import NO_WORK, Page, work_of, write_split
+from tests.saved.saving import NO_WORK, Page, work_of, write_split
 
 
 def test_work_stays_with_its_url_and_fetches_no_image(bucket, tmp_path, own_home):

@@ -12,14 +12,14 @@ import pytest
 from PIL import Image
 
 import anchorscope
-from anchorscope.analysis.checks.report import look_again
-from anchorscope.dataset import files
-from anchorscope.dataset.remote import directory, stores
-from anchorscope.dataset.thumbnails import kept_thumbnail, thumbnail_key
-from anchorscope.dataset.urls import Url
+from anchorscope.browse.overview import notices
+from anchorscope.checks.report import look_again
 from anchorscope.formats.opening import is_stale
 from anchorscope.render.thumbnails import SourceImage
-from anchorscope.views.overview import notices
+from anchorscope.storage import files
+from anchorscope.storage.remote import directory, stores
+from anchorscope.storage.thumbnails import kept_thumbnail, thumbnail_key
+from anchorscope.storage.urls import Url
 from anchorscope.web import staleness
 from tests.formats.paired import image
 from tests.samples import GREY, codes
@@ -63,9 +63,11 @@ def test_a_check_leaves_thumbnails(bucket, coco, serve, monkeypatch, limit, fetc
 def test_a_local_check_leaves_thumbnails_if_asked(coco, run, own_home):
     anchorscope.check(data := coco.open())
     assert not (own_home / "cache" / "thumbnails").exists()
-    look_again(data)
+    look_again(data.workspace)
     run("check", coco.root, "--thumbnails")
-    assert kept_thumbnail(thumbnail_key(SourceImage(data, 0).stamp, (0, 0, 200, 160), 288))
+    assert kept_thumbnail(
+        thumbnail_key(SourceImage(data.workspace, 0).stamp, (0, 0, 200, 160), 288)
+    )
 
 
 def test_changes_are_noticed_and_polling_is_cheap(bucket, url, coco, serve, monkeypatch):
@@ -91,9 +93,9 @@ def test_a_removed_label_file_leaves_the_mirror(bucket):
         bucket.put(f"set/images/{name}.jpg", image())
         bucket.put(f"set/labels/{name}.txt", "0 0.5 0.5 0.2 0.4")
     data = anchorscope.open(f"{bucket.url}/set")
-    assert (len(data.objects), is_stale(data)) == (2, False)
+    assert (len(data.objects), is_stale(data.workspace)) == (2, False)
     bucket.delete("set/labels/b.txt")
-    assert is_stale(data)
+    assert is_stale(data.workspace)
     assert len(anchorscope.open(f"{bucket.url}/set").objects) == 1
 
 
@@ -156,8 +158,10 @@ def test_the_cache_serves_while_the_bucket_is_away(bucket, url, run):
 
     bucket.fail(503)
     data = anchorscope.open(url)
-    assert notices(data) == [f"{url} could not be reached, so it is shown as the cache has it."]
-    assert (tuple(data.image(1)[0, 0]), is_stale(data)) == (GREY, False)
+    assert notices(data.workspace) == [
+        f"{url} could not be reached, so it is shown as the cache has it."
+    ]
+    assert (tuple(data.image(1)[0, 0]), is_stale(data.workspace)) == (GREY, False)
     with pytest.raises(anchorscope.RemoteError):
         data.image(2)
     bucket.fail(403)
@@ -194,9 +198,9 @@ def test_predictions_from_a_url(bucket, url, coco, run):
     words = "--predictions", f"{bucket.url}/runs/found.json", "--where", "outcome=true-positive"
     assert json.loads(run("info", url, *words, "--json")[1])["objects"] == 2
     data = anchorscope.open(coco.root, predictions=f"{bucket.url}/runs/found.json")
-    assert not is_stale(data)
+    assert not is_stale(data.workspace)
     bucket.put("runs/found.json", "{")
-    assert is_stale(data)
+    assert is_stale(data.workspace)
     said = run("info", url, "--predictions", f"{bucket.url}/runs/found.json")[2]
     assert said.startswith(f"error: {bucket.url}/runs/found.json: ")
 
@@ -223,7 +227,7 @@ def test_no_key_writes_outside_the_mirror(bucket, url, own_home):
     bucket.put("pets/annotations", "a file with a folder's name")
     data = anchorscope.open(url)
     assert (codes(data), list(own_home.parent.rglob("*out.json"))) == ([], [])
-    assert notices(data) == [f"Left out of {url}: 4 names that no file can have."]
+    assert notices(data.workspace) == [f"Left out of {url}: 4 names that no file can have."]
 
 
 def test_secrets_stay_in_the_url(bucket, url, run, serve, own_home, tmp_path):
@@ -231,7 +235,7 @@ def test_secrets_stay_in_the_url(bucket, url, run, serve, own_home, tmp_path):
         return f"{bucket.web.replace('//', '//me:hunter2@')}/{key}?sig=hunter2"
 
     data = anchorscope.open(signed(JSON), images=signed("pets/val2017"))
-    said = [serve(data).get("").text, repr(data.pixel_source.file(0))]
+    said = [serve(data).get("").text, repr(data.workspace.pixel_source.file(0))]
     said += [run("info", signed("no.json"))[2], run("info", "s3://key:hun/ter2hunter2@b/x")[2]]
     bucket.fail(500)
     said += [serve(data).get("image?item=2").text, run("info", signed("other.json"))[2]]
@@ -281,6 +285,6 @@ def test_a_local_dataset_needs_neither_extra(coco):
     code = (
         "import sys; sys.modules.update(fsspec=None, distributed=None); import anchorscope;"
         "anchorscope.check(anchorscope.open(sys.argv[1]));"
-        "assert 'anchorscope.dataset.remote' not in sys.modules"
+        "assert 'anchorscope.storage.remote' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, coco.root], check=True)

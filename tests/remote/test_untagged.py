@@ -7,9 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import anchorscope
-from anchorscope.dataset.remote import fetching
-from anchorscope.dataset.remote.stores import Stamp
-from anchorscope.dataset.urls import Url
+from anchorscope.storage.remote import fetching
+from anchorscope.storage.remote.stores import Stamp
+from anchorscope.storage.urls import Url
 from anchorscope.web.tokens import tokens_for
 
 

@@ -10,7 +10,9 @@ from tests.samples import GREY
 
 
 def drawn(data, layers):
-    return np.array(render_item(data, 1, anchorscope.recipe("yolov5"), RenderOptions(layers)))
+    return np.array(
+        render_item(data.workspace, 1, anchorscope.recipe("yolov5"), RenderOptions(layers))
+    )
 
 
 def test_a_hidden_point_is_a_ring_on_a_dashed_line_and_an_unlabelled_one_is_absent(coco):

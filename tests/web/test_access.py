@@ -269,7 +269,7 @@ def test_a_token_opens_only_a_server_of_the_same_datasets(tmp_path):
     first, second = (CocoFolder(tmp_path / parent / "pets") for parent in "ab")
     link = tmp_path / "current"
     link.symlink_to(first.root)
-    a, b, linked = first.open(), second.open(), anchorscope.open(link)
+    a, b, linked = (own.workspace for own in (first.open(), second.open(), anchorscope.open(link)))
     assert tokens_for([linked]) == tokens_for([replace(a, name="other")]) == tokens_for([a])
     assert tokens_for([a, b]) == tokens_for([b, a])
 

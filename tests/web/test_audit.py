@@ -25,7 +25,7 @@ def test_every_figure_is_the_count_that_its_filter_selects(serve, shared, recipe
     val = data.where("split=val", recipe)
 
     def count(query):
-        return int(val.where(query).selection.object_flags.sum())
+        return int(val.where(query).selection.object_mask.sum())
 
     breakdowns = {"cause": "cause_verdicts", "category": "categories", "size": "sizes"}
     marks = [

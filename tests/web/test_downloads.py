@@ -120,7 +120,7 @@ def test_checking_for_changes_takes_a_fiftieth_of_the_time(coco, monkeypatch, co
 
     monkeypatch.setattr(staleness, "monotonic", lambda: clock[0])
     monkeypatch.setattr(staleness, "is_stale", is_stale)
-    catalogue, answers = Catalogue([coco.open()]), []
+    catalogue, answers = Catalogue([coco.open().workspace]), []
     for second in range(0, 3600, 3):
         clock[0] = second
         answers.append(catalogue.has_changed("pets"))

@@ -65,7 +65,9 @@ def test_a_table_has_the_audit_when_anchors_are_asked_about(serve, worked, query
 
 def test_any_name_makes_a_safe_header(coco):
     name = '.犬"; x=\\\r\nSet-Cookie: a'
-    client = TestClient(create_app([replace(coco.open(), name=name)]), base_url="http://localhost")
+    client = TestClient(
+        create_app([replace(coco.open().workspace, name=name)]), base_url="http://localhost"
+    )
     response = client.get(f"/api/datasets/{quote(name)}/export/csv")
     assert response.headers["content-disposition"] == (
         'attachment; filename="_-x-Set-Cookie-a.csv"; '

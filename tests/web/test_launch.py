@@ -16,6 +16,7 @@ from pycocotools.coco import COCO
 
 import anchorscope
 from anchorscope.api.links import view_of
+from anchorscope.core.selection import select
 from anchorscope.formats.arrays import open_arrays
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), np.uint8)
@@ -55,28 +56,28 @@ def test_it_serves_from_a_running_loop_again_and_again_and_stops(coco, tmp_path)
         (["objects=2..&sort=-area", "aspect=..1"], "aspect=..1&objects=2..&sort=-area"),
         (["without=dog", "without=cat"], "without=dog&without=cat"),
         (["among=category%3Ddog", "category=cat"], "category=cat&among=category=dog"),
-        (["objects=..2", "objects=1.."], "objects=1..&id=1,3"),
+        (["objects=..2", "objects=1.."], "objects=..2&and=objects=1.."),
     ],
 )
 def test_filters_become_one_query(coco, filters, query):
-    whole = data = coco.open()
+    data = coco.open()
     for each in filters:
         data = data.where(each)
-    pairs, exact = view_of(data, whole)
+    pairs, exact = view_of(data.selection)
     assert ("&".join(map("=".join, pairs)), exact) == (query, True)
 
 
 def test_a_recipe_goes_with_its_filter_and_an_impossible_one_warns(coco):
     data = coco.open()
     recipe = anchorscope.recipe("fei-cocoapi", {"matching.high": 0.6})
-    pairs, _ = view_of(data.where("verdict=matched", recipe), data)
+    pairs, _ = view_of(data.where("verdict=matched", recipe).selection)
     assert pairs == [
         ("verdict", "matched"),
         ("recipe", "fei-cocoapi"),
         ("set", "matching.high=0.6"),
     ]
     with pytest.warns(UserWarning, match="filter differs"):
-        anchorscope.launch(data.where("category=dog").where("category=cat"), port=0).stop()
+        anchorscope.launch(data.where(f"id={'1,' * 5000}2"), port=0).stop()
 
 
 def test_a_coco_object_is_shown_as_it_is_now(coco):
@@ -100,7 +101,7 @@ def test_arrays_are_served_and_exported(tmp_path):
         ("bee", 0),
         ("cow", 3),
     ]
-    data = anchorscope.Dataset(**vars(open_arrays(PIXELS, [7, 9, 7, 8], None, None))).where(
+    data = anchorscope.Dataset(select(open_arrays(PIXELS, [7, 9, 7, 8], None, None))).where(
         "category=7"
     )
     anchorscope.export(data, tmp_path / "part.zip")
@@ -122,7 +123,8 @@ def test_arrays_are_served_and_exported(tmp_path):
     ],
 )
 def test_arrays_of_each_layout(images, channels, expected):
-    data = open_arrays(images, np.array([["b"], ["a"], ["b"], ["c"]]), None, channels)
+    labels = np.array([["b"], ["a"], ["b"], ["c"]])
+    data = anchorscope.Dataset(select(open_arrays(images, labels, None, channels)))
     assert np.array_equal([data.image(f"all/{k}") for k in range(4)], expected)
     assert data.items["category"].to_pylist() == ["b", "a", "b", "c"]
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anchorscope.dataset.query import KEYS
+from anchorscope.core.query import query_keys
 from anchorscope.web.application import create_app
 from tests.odd_values import DIGITS, odd_values, spellings
 from tests.samples import GUESSES, write_results
@@ -18,7 +18,17 @@ ROUTES = {
     if not path.startswith("/api/downloads/")  # these would reach for the network
 }
 # These take the page's whole URL, and declare only a part of it.
-URL_KEYS = {*KEYS, "recipe", "set", "versus", "versus_set", "sweep", "item", "fit", "max_shapes"}
+URL_KEYS = {
+    *query_keys(),
+    "recipe",
+    "set",
+    "versus",
+    "versus_set",
+    "sweep",
+    "item",
+    "fit",
+    "max_shapes",
+}
 COMMANDS = "GET /api/datasets/{name}/commands"
 ROUTES[COMMANDS] |= URL_KEYS
 ROUTES["GET /d/{name}"] = {"name", "version", "predictions", "token"}
@@ -73,5 +83,5 @@ def test_a_number_too_long_to_convert_in_every_parameter(ask):
     for route, name in PARAMETERS:
         if route == COMMANDS:
             ask(route, page="anchors", report="fit", **{name: DIGITS})
-        elif name not in KEYS or route.endswith("/tiles"):
+        elif name not in query_keys() or route.endswith("/tiles"):
             ask(route, **{name: DIGITS})

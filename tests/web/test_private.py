@@ -10,7 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import anchorscope
-from anchorscope.dataset.cache import temporary_folder
+from anchorscope.storage.cache import temporary_folder
 from anchorscope.web import access, server
 from anchorscope.web.application import create_app
 from anchorscope.web.server import serving_in_background

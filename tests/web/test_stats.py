@@ -16,10 +16,10 @@ from pycocotools.coco import COCO
 
 import anchorscope
 from anchorscope import Query
-from anchorscope.analysis.stats import pixels, together
-from anchorscope.dataset.selection import select
-from anchorscope.sharing.saved.flags import add_flags
-from anchorscope.views.stats import stats_view
+from anchorscope.core.selection import select
+from anchorscope.saved.flags import add_flags
+from anchorscope.stats import pixels, together
+from anchorscope.stats.view import stats_view
 from tests.samples import write_boxes
 
 ODD_BOXES = [
@@ -59,7 +59,6 @@ def counts(entries, key):
 def follow_every_mark(data, query):
     """Each must list as many as it counts, and no image from outside the selection."""
     inside = data.where(query).selection
-    context = {"analysis": inside.query.analysis, "flagged": inside.query.flagged}
     distinct = {json.dumps(mark): mark for mark in marks(stats(data, query))}.values()
     followed = [mark for mark in distinct if mark["filter"] is not None]
     assert len(followed) > 3
@@ -67,10 +66,10 @@ def follow_every_mark(data, query):
     for mark in followed:
         changed = (parse_qs(query) | mark["filter"]).items()
         wanted = Query.from_pairs((key, value) for key, values in changed for value in values)
-        found = select(data.index, Query(**vars(wanted) | context))
-        listed = found.object_flags if mark["mode"] == "objects" else found.item_flags
+        found = select(inside.workspace, wanted)
+        listed = found.object_mask if mark["mode"] == "objects" else found.item_mask
         assert listed.sum() == mark["count"], mark
-        assert not (found.item_flags & ~inside.item_flags).any(), mark
+        assert not (found.item_mask & ~inside.item_mask).any(), mark
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_every_mark_leads_to_what_it_counts(mini, query):
 
 @pytest.mark.usefixtures("own_home")
 def test_the_route_takes_filters_about_flags_and_anchors(worked, serve):
-    add_flags(worked, np.array([0, 2, 3]), False, "check", "")
+    add_flags(worked.workspace, np.array([0, 2, 3]), False, "check", "")
     client = serve(worked)
     rescued = client.get("stats?verdict=rescued&flag=check").json()
     assert counts(rescued["balance"]["categories"], "objects") == {"dot": 1, "rod": 1}

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 import anchorscope
-from anchorscope.dataset import pixel_source
-from anchorscope.dataset.cores import CORES
+from anchorscope.core import pixel_source
 from anchorscope.render import thumbnails
+from anchorscope.storage.cores import CORES
 from anchorscope.web import work
 from scripts.driving import serving
 from tests.samples import write_mnist

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.splits import Flags, Rows
+from ...core.splits import RowMask, Rows
 from ...geometry.iou import side
 from ..frame import FrameBatch
 from ..recipe import Recipe, Thresholds
@@ -40,7 +40,7 @@ class Chunk:
         return cls(run_steps(scenes, frames.take(frame_rows), recipe.loader), frame_rows)
 
     @cached_property
-    def trained(self) -> Flags:
+    def trained(self) -> RowMask:
         """The objects that are not dropped."""
         return np.asarray(
             self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.object_images]
@@ -54,7 +54,7 @@ class Chunk:
             objects[name] = values[self.trained]
         return objects
 
-    def _images(self, layout: Layout, crowds: Flags) -> Records:
+    def _images(self, layout: Layout, crowds: RowMask) -> Records:
         scenes, frames = self.batch.scenes, self.batch.frames
         images = np.zeros(len(scenes.counts), IMAGE)
         images["across"], images["down"] = layout.rows_xy[self.frame_rows].T
@@ -87,7 +87,7 @@ class Chunk:
         )
         return objects, uses
 
-    def matched(self, recipe: Recipe, layout: Layout) -> Flags:
+    def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
         """Flag the `trained` objects that are `matched`, several times as fast as `audit`."""
         return np.asarray(self._run(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
 

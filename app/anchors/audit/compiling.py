@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dataset.cache import cache_folder, digest
-from ...dataset.source import Progress, no_progress
+from ...progress import Progress, no_progress
+from ...storage.cache import cache_folder, digest
 from .records import AXIS, CLAIM, IMAGE, KERNEL_VERSION, OBJECT, PLANE, SETTINGS
 
 Kernel = Callable[..., None]

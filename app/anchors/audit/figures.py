@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.splits import Flags, Rows
+from ...core.splits import RowMask, Rows
 from .records import DROPPED, VERDICTS
 from .runs import Audit
 
@@ -45,7 +45,7 @@ class Figures:
     pixels_per_image: int
 
     @classmethod
-    def of(cls, audit: Audit, objects: Flags, images: Flags) -> "Figures":
+    def of(cls, audit: Audit, objects: RowMask, images: RowMask) -> "Figures":
         outcomes = audit.outcomes
         trained = objects & (outcomes.verdicts != DROPPED)
 
@@ -67,7 +67,7 @@ class Figures:
         return self.verdicts[verdict] / max(1, self.objects)
 
 
-def per_image(audit: Audit, images: Flags, by_frame: Rows) -> Any:
+def per_image(audit: Audit, images: RowMask, by_frame: Rows) -> Any:
     """The mean over the flagged images of something that is known for each frame."""
     counts = np.bincount(audit.frame_rows[images], minlength=len(by_frame))
     return counts @ by_frame / max(1, counts.sum())

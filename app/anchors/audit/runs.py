@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.cores import all_cores
-from ...dataset.index import Index
-from ...dataset.source import Progress, no_progress
-from ...dataset.splits import Rows
+from ...core.index import Index
+from ...core.splits import Rows
+from ...progress import Progress, no_progress
+from ...storage.cores import all_cores
 from ..frame import FrameBatch
 from ..recipe import Adaptive, Recipe
 from ..scene import SceneBatch, require_boxes

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.index import Index
-from ...dataset.source import Progress, part_of
-from ...dataset.splits import Flags
+from ...core.index import Index
+from ...core.splits import RowMask
 from ...errors import QueryError, RecipeError
+from ...progress import Progress, part_of
 from ..recipe import Recipe
 from ..recipes import Changes, edit
 from ..variants import resized_input
@@ -63,7 +63,7 @@ class Sweep:
         return self.verdicts.nbytes
 
     @property
-    def varies(self) -> Flags:
+    def varies(self) -> RowMask:
         return np.asarray(self.verdicts.min(axis=0) != self.verdicts.max(axis=0))
 
 

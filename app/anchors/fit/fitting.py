@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...dataset.selection import Selection
-from ...dataset.source import Progress, no_progress, part_of
-from ...dataset.splits import Rows
+from ...core.selection import Selection
+from ...core.splits import Rows
 from ...errors import DatasetError, QueryError, RecipeError
+from ...progress import Progress, no_progress, part_of
 from ...words import counted
-from ..audit.analysis import audit_of
+from ..audit.analysis import audit_under
 from ..audit.records import DROPPED
 from ..recipe import POINT_RULES, Recipe
 from ..scene import SceneBatch
@@ -51,7 +51,7 @@ def fit_anchors(
     held = np.sort(held)
     rest = rest[: 1 + np.searchsorted(index.object_counts[rest].cumsum(), _SEARCHED)]
 
-    wanted = selection.object_flags[index.objects_of_all(rest)]
+    wanted = selection.object_mask[index.objects_of_all(rest)]
     boxes_wh = Sample.load(SceneBatch.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
     more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
     starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
@@ -75,13 +75,16 @@ def fit_anchors(
 
     progress("judging on held-out images", 1)
     clustered = by_kmeans(fitted, boxes_wh, sample.limit, rng)
-    held_out = HeldOut(index, held, selection.object_flags[index.objects_of_all(held)])
+    held_out = HeldOut(index, held, selection.object_mask[index.objects_of_all(held)])
     present, before = held_out.judge("Present", recipe)
     best, after = held_out.judge("Fitted", fitted)
     gain, margin = held_out.gain(before, after)
-    audits = (audit_of(index, each, lambda step, _: progress(step, 1)) for each in (recipe, fitted))
+    audits = (
+        audit_under(selection.workspace, each, lambda step, _: progress(step, 1))
+        for each in (recipe, fitted)
+    )
     return Fit(
-        overall=Overall.of(*(audit.outcomes.verdicts[selection.object_flags] for audit in audits)),
+        overall=Overall.of(*(audit.outcomes.verdicts[selection.object_mask] for audit in audits)),
         seed=seed,
         fitted_images=len(rest),
         held_out=index.items["id"].take(held).to_pylist(),
@@ -118,9 +121,9 @@ def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
 def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> Rows:
     """Return the images with a selected object that is not dropped."""
     index = selection.index
-    audit = audit_of(index, recipe, lambda step, _: progress(step, 0))
+    audit = audit_under(selection.workspace, recipe, lambda step, _: progress(step, 0))
     trained = audit.outcomes.verdicts != DROPPED
-    images = np.unique(index.object_items[selection.object_flags & trained])
+    images = np.unique(index.object_items[selection.object_mask & trained])
     if len(images) < FEWEST_IMAGES:
         raise DatasetError(
             f"A fit needs at least {FEWEST_IMAGES} images with objects that training keeps, "

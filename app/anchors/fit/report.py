@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...dataset.index import Index
-from ...dataset.ranges import SIZES, size_classes
-from ...dataset.splits import Flags, Rows
+from ...core.index import Index
+from ...core.ranges import SIZES, size_classes
+from ...core.splits import RowMask, Rows
 from ...words import counted, percent
 from ..audit.figures import Figures
 from ..audit.records import MATCHED, OUTBID, UNREACHABLE
@@ -164,15 +164,15 @@ class HeldOut:
 
     index: Index
     items: Rows
-    wanted: Flags  # among those images' objects
+    wanted: RowMask  # among those images' objects
 
-    def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, Flags]:
+    def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, RowMask]:
         """Audit a recipe. Also return flags of the objects that it matches, wanted or not."""
         audit = run_audit(self.index, recipe, self.items)
         figures = Figures.of(audit, self.wanted, np.ones(len(self.items), np.bool_))
         return Candidate(title, recipe, figures), audit.outcomes.verdicts == MATCHED
 
-    def gain(self, before: Flags, after: Flags) -> tuple[float, float]:
+    def gain(self, before: RowMask, after: RowMask) -> tuple[float, float]:
         """The change in the matched share, and two of its standard errors."""
         count = len(self.items)
         images = np.repeat(np.arange(count), self.index.object_counts[self.items])
@@ -182,21 +182,21 @@ class HeldOut:
         spread = ((gains - gain * objects) ** 2).sum() * count / (count - 1)
         return gain, float(2 * math.sqrt(spread) / objects.sum())
 
-    def others(self, before: Flags, after: Flags) -> GroupChange:
+    def others(self, before: RowMask, after: RowMask) -> GroupChange:
         return self._changes(["others"], np.where(self.wanted, -1, 0), before, after)[0]
 
-    def by_size(self, before: Flags, after: Flags) -> list[GroupChange]:
+    def by_size(self, before: RowMask, after: RowMask) -> list[GroupChange]:
         groups = size_classes(self.index.areas[self.index.objects_of_all(self.items)])
         return [each for each in self._changes(list(SIZES), groups, before, after) if each.objects]
 
-    def losers(self, before: Flags, after: Flags) -> list[GroupChange]:
+    def losers(self, before: RowMask, after: RowMask) -> list[GroupChange]:
         groups = self.index.object_categories[self.index.objects_of_all(self.items)]
         changes = self._changes(self.index.category_names, groups, before, after)
         losers = [each for each in changes if each.after < each.before]
         return sorted(losers, key=lambda each: (each.after - each.before, each.objects))
 
     def _changes(
-        self, names: list[str], groups: Rows, before: Flags, after: Flags
+        self, names: list[str], groups: Rows, before: RowMask, after: RowMask
     ) -> list[GroupChange]:
         """Count by group. `groups` gives each object's place in `names`, or -1."""
         counts = (

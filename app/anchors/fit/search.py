@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from ...dataset.cores import all_cores
-from ...dataset.index import Index
-from ...dataset.source import Progress
-from ...dataset.splits import Flags, Rows
+from ...core.index import Index
+from ...core.splits import RowMask, Rows
 from ...errors import RecipeError
 from ...geometry.iou import Floats, side
+from ...progress import Progress
+from ...storage.cores import all_cores
 from ..audit.chunks import Chunk
 from ..audit.layout import Layout
 from ..frame import FrameBatch
@@ -31,10 +31,10 @@ class Sample:
 
     chunk: Chunk
     frames: FrameBatch
-    wanted: Flags  # among the objects that are not dropped
+    wanted: RowMask  # among the objects that are not dropped
 
     @classmethod
-    def load(cls, scenes: SceneBatch, wanted: Flags, recipe: Recipe) -> "Sample":
+    def load(cls, scenes: SceneBatch, wanted: RowMask, recipe: Recipe) -> "Sample":
         frames, rows = FrameBatch.distinct(recipe.resize, scenes.sizes_wh)
         chunk = Chunk.load(scenes, frames, rows, recipe)
         return cls(chunk, frames, wanted[chunk.trained])

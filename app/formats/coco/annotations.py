@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...dataset.splits import MAX_SIDE, Category, Finding, Objects, Rows
+from ...core.splits import MAX_SIDE, Category, Finding, Objects, Rows
 from ...geometry.masks import read_mask, segmentation_area
 from .fields import Annotation, Chunk, Ids, as_array, gather_ids
 from .images import Images

@@ -4,8 +4,8 @@ from collections import Counter
 
 import msgspec
 
-from ...dataset.records import RecordWriter
-from ...dataset.splits import Category, Finding
+from ...core.records import RecordWriter
+from ...core.splits import Category, Finding
 from ..naming import plain_name
 from .fields import CategoryRecord, Ids, decode_chunks
 

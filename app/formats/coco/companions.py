@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...dataset.ids import repeated
-from ...dataset.records import RecordWriter, keypoints_of
-from ...dataset.splits import Finding, Rows, Split
+from ...core.ids import repeated
+from ...core.records import RecordWriter, keypoints_of
+from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError
 from ..text import read_json
 from .annotations import Annotations, find_items

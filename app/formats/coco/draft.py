@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...dataset.dataset import Dataset
-from ...dataset.index import Index, column
-from ...dataset.source import Progress
-from ...dataset.splits import Rows
+from ...core.index import Index, column
+from ...core.selection import Selection
+from ...core.splits import Rows
+from ...progress import Progress
 from ...words import counted
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
 from .header import Header, read_header
@@ -34,7 +34,7 @@ class Part:
 class Draft:
     """A subset under way, with the fields in which it departs from the source."""
 
-    data: Dataset
+    selection: Selection
     progress: Progress
     changes: _Changes = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -46,7 +46,10 @@ class Draft:
 
     def record(self, number: int, **members: object) -> bytes:
         """Return a record's text, with its changes and any further members."""
-        record, changes = self.data.index.record(number), self.changes.get(number, {}) | members
+        record, changes = (
+            self.selection.index.record(number),
+            self.changes.get(number, {}) | members,
+        )
         if not changes:
             return record
         return msgspec.json.encode(
@@ -55,18 +58,18 @@ class Draft:
 
 
 def selected_parts(
-    files: Sequence[AnnotationFile], data: Dataset, progress: Progress
+    files: Sequence[AnnotationFile], selection: Selection, progress: Progress
 ) -> list[Part]:
     """Return a part for each split of which an image is selected."""
-    index, items = data.index, data.selection.items
-    objects = np.flatnonzero(data.selection.object_flags)
+    index, items = selection.index, selection.items
+    objects = np.flatnonzero(selection.object_mask)
     objects = objects[np.argsort(column(index.objects, "record")[objects])]  # as in the source
     object_splits = index.item_splits[index.object_items[objects]]
     parts = []
     for split, file in enumerate(files):
         if len(own := items[index.item_splits[items] == split]):
             progress(f"reading {file.path.name}", 0)
-            header, kind = read_header(file.path, data), _kind(index, split, file)
+            header, kind = read_header(file.path, selection.workspace), _kind(index, split, file)
             parts.append(Part(file, header, kind, own, objects[object_splits == split]))
     return parts
 
@@ -79,10 +82,10 @@ def _kind(index: Index, split: int, file: AnnotationFile) -> str:
     return CAPTIONS if captioned and not column(items, "object_count").any() else INSTANCES
 
 
-def new_draft(data: Dataset, progress: Progress) -> Draft:
+def new_draft(selection: Selection, progress: Progress) -> Draft:
     """Start a draft, with the fields filled in without which pycocotools loads nothing."""
-    index, selection, draft = data.index, data.selection, Draft(data, progress)
-    objects = np.flatnonzero(selection.object_flags)
+    index, draft = selection.index, Draft(selection, progress)
+    objects = np.flatnonzero(selection.object_mask)
     for table, rows, noun in (
         (index.items, selection.items, "image"),
         (index.objects, objects, "annotation"),
@@ -106,7 +109,7 @@ def _unused_ids(table: pa.Table, skipped: int, count: int) -> range:
 
 def _renumber_repeats(draft: Draft, objects: Rows) -> None:
     """pycocotools keeps only the last annotation that has an ID, so each repeat gets a new one."""
-    index = draft.data.index
+    index = draft.selection.index
     faults = index.findings.filter(pc.field("code") == "repeated-object-id")["object"]
     if not len(faults):
         return
@@ -128,7 +131,7 @@ def _renumber_repeats(draft: Draft, objects: Rows) -> None:
 
 def rename(draft: Draft, rows: Rows, names: pa.Array) -> None:
     """Give these items new file names, and note how many differ from the source's."""
-    items = draft.data.index.items
+    items = draft.selection.index.items
     same = pc.equal(items["file_name"].take(rows).fill_null(""), names.fill_null(""))
     if len(places := np.flatnonzero(~np.asarray(same))):
         draft.change(items, rows[places], "file_name", names.take(places).to_pylist())

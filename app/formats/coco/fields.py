@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...dataset.records import RecordWriter, decode_any
-from ...dataset.splits import MAX_SIDE, Finding, Rows
+from ...core.records import RecordWriter, decode_any
+from ...core.splits import MAX_SIDE, Finding, Rows
 
 CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
 Id = int | str | None

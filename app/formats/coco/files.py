@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...dataset.image_files import FolderHints
-from ...dataset.segments import SegmentFiles
+from ...core.segments import SegmentFiles
+from ...storage.image_files import FolderHints
 
 INSTANCES, PANOPTIC, KEYPOINTS = "instances", "panoptic", "person_keypoints"
 CAPTIONS, IMAGE_INFO = "captions", "image_info"

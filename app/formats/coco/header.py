@@ -12,10 +12,10 @@ from typing import Any
 
 import msgspec
 
-from ...dataset.cache import cache_folder, cached, digest
-from ...dataset.dataset import Dataset
-from ...dataset.index_cache import index_version
+from ...core.index_cache import index_version
 from ...errors import DatasetError
+from ...storage.cache import cache_folder, cached, digest
+from ...workspace import Workspace
 from ..text import read_json, unquote_non_finite, without_bom
 
 _BULK = ("images", "annotations", "companions")
@@ -31,20 +31,20 @@ class Header:
     bare_non_finite: bool = False  # the file has a NaN or Infinity, which the index holds in quotes
 
 
-def read_header(file: Path, data: Dataset) -> Header:
+def read_header(file: Path, workspace: Workspace) -> Header:
     """Return a file's header from the cache, first scanning the file if need be."""
 
     def build(folder: Path) -> None:
-        there = all(path.is_file() for path in data.source.files)
-        if not there or index_version(data.source) != data.index.version:
+        there = all(path.is_file() for path in workspace.source.files)
+        if not there or index_version(workspace.source) != workspace.index.version:
             raise DatasetError(
                 f"{file.name}: the dataset's files have changed since it was opened. Open it again."
             )
         (folder / _FILE).write_text(json.dumps(vars(_scan(file))))
 
     return cached(
-        cache_folder() / "headers" / digest(file, data.source.path, data.source.images),
-        data.index.version,
+        cache_folder() / "headers" / digest(file, workspace.source.path, workspace.source.images),
+        workspace.index.version,
         build,
         lambda ready: Header(**json.loads((ready / _FILE).read_text())),
     )

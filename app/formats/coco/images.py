@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...dataset.decoding import image_size
-from ...dataset.files import LOCAL, files_at
-from ...dataset.ids import repeated
-from ...dataset.image_files import ImageFolder, ImageName
-from ...dataset.splits import Finding, Items
+from ...core.ids import repeated
+from ...core.splits import Finding, Items
 from ...errors import DatasetError
+from ...storage.decoding import image_size
+from ...storage.files import LOCAL, files_at
+from ...storage.image_files import ImageFolder, ImageName
 from .fields import Chunk, Ids, Image
 
 _STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"

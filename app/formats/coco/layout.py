@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...dataset.image_files import FolderHints
-from ...dataset.letter_case import on_disk
-from ...dataset.segments import SegmentFiles
-from ...dataset.source import Source
+from ...core.segments import SegmentFiles
+from ...core.source import Source
+from ...storage.image_files import FolderHints
+from ...storage.letter_case import on_disk
 from ..export_marks import is_export
 from ..image_hints import image_hints
 from ..loose import stamp_of

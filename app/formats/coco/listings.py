@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 import pyarrow.compute as pc
 
-from ...dataset.index import Index, column
-from ...dataset.splits import Rows
+from ...core.index import Index, column
+from ...core.splits import Rows
 from .draft import Draft, Part
 from .files import CAPTIONS, INSTANCES, KEYPOINTS, PANOPTIC
 
@@ -25,7 +25,7 @@ class Listing:
 
 def images(draft: Draft, part: Part) -> Listing:
     """List the selected images' records."""
-    records = column(draft.data.index.items, "record")[part.items]
+    records = column(draft.selection.index.items, "record")[part.items]
     return Listing(records, draft.record, part.header.bare_non_finite)
 
 
@@ -34,7 +34,7 @@ def annotations(draft: Draft, part: Part, kind: str, with_masks: bool = False) -
 
     `with_masks` puts each panoptic segment's mask into its record, for an export without PNGs.
     """
-    index, bare = draft.data.index, part.header.bare_non_finite
+    index, bare = draft.selection.index, part.header.bare_non_finite
     if kind == INSTANCES:
         return Listing(column(index.objects, "record")[part.objects], draft.record, bare)
     if kind == PANOPTIC:
@@ -53,7 +53,7 @@ def companions(draft: Draft, part: Part) -> list[str]:
 
 
 def _panoptic(draft: Draft, part: Part, with_masks: bool) -> Listing:
-    index, selected = draft.data.index, draft.data.selection.object_flags
+    index, selected = draft.selection.index, draft.selection.object_mask
     records, numbers = index.items["segments_record"], column(index.objects, "record")
 
     def segment(row: int) -> msgspec.Raw:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...dataset.ids import repeated
-from ...dataset.records import RecordWriter
-from ...dataset.splits import Finding, Objects, Rows
+from ...core.ids import repeated
+from ...core.records import RecordWriter
+from ...core.splits import Finding, Objects, Rows
 from .annotations import find_items
 from .fields import Chunk, Ids, Panoptic, decode_chunks
 from .images import Images

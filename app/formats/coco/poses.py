@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dataset.splits import Finding, Rows, Split
+from ...core.splits import Finding, Rows, Split
 from ...geometry.keypoints import VISIBILITIES, read_keypoints
 
 _DOUBTFUL = -1

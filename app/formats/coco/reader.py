@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ...dataset.image_files import choose_folder
-from ...dataset.records import RecordWriter, keypoints_of, segmentation_of
-from ...dataset.source import Progress, part_of
-from ...dataset.splits import Finding, Items, Split
+from ...core.records import RecordWriter, keypoints_of, segmentation_of
+from ...core.splits import Finding, Items, Split
 from ...errors import DatasetError
+from ...progress import Progress, part_of
+from ...storage.image_files import choose_folder
 from ..broken_files import BrokenFiles
 from ..text import read_json
 from .annotations import complete_geometry, join_objects

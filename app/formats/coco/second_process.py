@@ -18,9 +18,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ...dataset.cores import CORES
-from ...dataset.records import RecordWriter
-from ...dataset.splits import Finding, Rows
+from ...core.records import RecordWriter
+from ...core.splits import Finding, Rows
+from ...storage.cores import CORES
 from .annotations import Annotations, columns_of
 from .fields import CHUNK, Annotation, Chunk, decode_chunk, decode_chunks
 

@@ -8,13 +8,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...dataset.dataset import Dataset
-from ...dataset.files import ImageFile
-from ...dataset.ids import repeated
-from ...dataset.index import column
-from ...dataset.source import Progress, Subset
+from ...core.ids import repeated
+from ...core.index import column
+from ...core.selection import Selection
+from ...core.source import Subset
 from ...errors import DatasetError
+from ...progress import Progress
+from ...storage.files import ImageFile
 from ...words import counted, some_of
+from ...workspace import Workspace
 from ..export_names import (
     may_hold_paths,
     shared_file_note,
@@ -42,16 +44,16 @@ _CHUNK = 1024
 _PATHS_CUT = 'Local paths in fields such as "path" were cut to their last part.'
 
 
-def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
+def as_json(files: Sequence[AnnotationFile], selection: Selection, progress: Progress) -> Subset:
     """Write a selection as one JSON file, or as one for each split where their IDs clash."""
-    parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
-    rows = data.selection.items
-    rename(draft, rows, without_local_paths(data.index.items["file_name"]).take(rows))
-    if not _clash(data, parts):
+    parts, draft = selected_parts(files, selection, progress), new_draft(selection, progress)
+    rows = selection.items
+    rename(draft, rows, without_local_paths(selection.index.items["file_name"]).take(rows))
+    if not _clash(selection.workspace, parts):
         if len(parts) > 1:
             for part in parts:
                 draft.change(
-                    data.index.items, part.items, "split", [part.file.split] * len(part.items)
+                    selection.index.items, part.items, "split", [part.file.split] * len(part.items)
                 )
             draft.notes.append(shared_file_note([part.file.split for part in parts]))
         return Subset({"": _document(draft, parts, alone=True)}, draft.notes)
@@ -62,9 +64,9 @@ def as_json(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) 
     return Subset(documents, draft.notes)
 
 
-def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress) -> Subset:
+def as_folder(files: Sequence[AnnotationFile], selection: Selection, progress: Progress) -> Subset:
     """Write a selection in COCO's own layout, with its images, companions and panoptic PNGs."""
-    parts, draft = selected_parts(files, data, progress), new_draft(data, progress)
+    parts, draft = selected_parts(files, selection, progress), new_draft(selection, progress)
     # In annotations/, only a usual name tells one split's file from an alternative to another's.
     usual = len(parts) == 1 or all(split_in(part.file.split) for part in parts)
     documents: dict[str, Iterable[bytes]] = {}
@@ -73,12 +75,12 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
     missing: list[str] = []
     for part in parts:
         folder = _folder_name(part.file)
-        names = zip_names(data.index.items.select(["file_name", "url"]).take(part.items))
+        names = zip_names(selection.index.items.select(["file_name", "url"]).take(part.items))
         rename(draft, part.items, pa.array(names, pa.string()))
         for done, (row, name) in enumerate(zip(part.items.tolist(), names, strict=True)):
             progress("finding images", done / len(names))
             try:
-                images[f"{folder}/{name}"] = data.pixel_source.file(row)
+                images[f"{folder}/{name}"] = selection.workspace.pixel_source.file(row)
             except DatasetError:
                 missing.append(name)
         start, end = ("annotations/", f"_{folder}") if usual else (f"{folder}/", "")
@@ -90,16 +92,15 @@ def as_folder(files: Sequence[AnnotationFile], data: Dataset, progress: Progress
             pngs |= {f"{place}/{name}": path for name, path in _pngs(draft, part, missing).items()}
     if not images:
         raise DatasetError(
-            f"{data.name}: none of the selected images was found. Give their folder with "
-            "--images, or export the annotations alone as .json."
+            f"{selection.workspace.name}: none of the selected images was found. Give their "
+            "folder with --images, or export the annotations alone as .json."
         )
     if missing:
         draft.notes.append(
             f"{counted(len(missing), 'image')} could not be found ({some_of(missing)}). "
             "The annotations are kept."
         )
-    selection = data.selection
-    if pngs and selection.object_flags.sum() < data.index.object_counts[selection.items].sum():
+    if pngs and selection.object_mask.sum() < selection.index.object_counts[selection.items].sum():
         draft.notes.append("The PNGs are copied whole, with the segments that are not selected.")
     return Subset({**documents, **images, **pngs}, draft.notes)
 
@@ -120,7 +121,9 @@ def _kind_in_name(part: Part, parts: Sequence[Part]) -> str:
 
 def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, ImageFile]:
     """A part's panoptic PNGs, by the names that its annotations are given."""
-    items = draft.data.index.items.take(part.items).filter(pc.field("segments_file").is_valid())
+    items = draft.selection.index.items.take(part.items).filter(
+        pc.field("segments_file").is_valid()
+    )
     given = items["segments_file"].to_pylist()
     names = zip_names(pa.table({"file_name": given, "url": [None] * len(given)}))
     found = {}
@@ -134,26 +137,28 @@ def _pngs(draft: Draft, part: Part, missing: list[str]) -> dict[str, ImageFile]:
     return found
 
 
-def _clash(data: Dataset, parts: Sequence[Part]) -> bool:
+def _clash(workspace: Workspace, parts: Sequence[Part]) -> bool:
     if len(parts) == 1:
         return False
     if len({part.kind for part in parts if not part.file.optional}) > 1:
         return True
     for table, rows in (
-        (data.index.items, [part.items for part in parts]),
-        (data.index.objects, [part.objects for part in parts if part.kind != PANOPTIC]),
+        (workspace.index.items, [part.items for part in parts]),
+        (workspace.index.objects, [part.objects for part in parts if part.kind != PANOPTIC]),
     ):
         ids = [pc.unique(table["source_id"].take(own)) for own in rows]
         if ids and repeated(pa.concat_arrays(ids)).any():
             return True
     return headers_clash([part.header for part in parts]) or any(
-        _has_other_split(data, part) for part in parts
+        _has_other_split(workspace, part) for part in parts
     )
 
 
-def _has_other_split(data: Dataset, part: Part) -> bool:
+def _has_other_split(workspace: Workspace, part: Part) -> bool:
     """Whether an image has a `split` of its own, which a shared file would replace."""
-    records = map(data.index.record, column(data.index.items, "record")[part.items].tolist())
+    records = map(
+        workspace.index.record, column(workspace.index.items, "record")[part.items].tolist()
+    )
     own = part.file.split
     return any(b'"split"' in text and json.loads(text).get("split", own) != own for text in records)
 
@@ -195,7 +200,7 @@ def _fields_for(draft: Draft, fields: Mapping[str, Any], kind: str) -> Mapping[s
         return {key: value for key, value in fields.items() if key != "categories"}
     return {
         **fields,
-        "categories": listings.posed_categories(draft.data.index, fields["categories"]),
+        "categories": listings.posed_categories(draft.selection.index, fields["categories"]),
     }
 
 

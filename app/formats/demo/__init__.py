@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...dataset.source import Progress, no_progress
+from ...progress import Progress, no_progress
 from .coco import write_scenes
 from .colour import write_colour
 from .digits import write_digits

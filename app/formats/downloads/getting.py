@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...dataset.source import Progress, no_progress
 from ...errors import DatasetError
+from ...progress import Progress, no_progress
 from ...words import amount
 from . import store
 from .known import KNOWN, Download, File, named

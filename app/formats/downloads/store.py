@@ -9,7 +9,7 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
-from ...dataset.cache import cache_folder
+from ...storage.cache import cache_folder
 from .known import KNOWN, Download, File
 
 _QUICK_CHECK_FILES = 32  # COCO's photos are too many to look at for every page

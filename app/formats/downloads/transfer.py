@@ -8,8 +8,8 @@ from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from urllib.error import HTTPError, URLError
 
-from ...dataset.source import Progress
 from ...errors import DatasetError
+from ...progress import Progress
 from ...words import amount
 from .known import File
 from .store import size_of, unfinished

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from ...dataset.source import Progress
 from ...errors import DatasetError
+from ...progress import Progress
 from ...words import amount
 from ..loose import MAX_DEPTH
 from ..naming import portable

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.records import RecordWriter
-from ...dataset.splits import Category, Finding, Rows, Split
+from ...core.records import RecordWriter
+from ...core.splits import Category, Finding, Rows, Split
 from ...errors import DatasetError
 from ...words import readable
 from ..naming import split_rank

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dataset.dataset import Dataset
-from ...dataset.index import Index
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, Source, Subset
-from ...dataset.splits import Finding, Rows, Split
+from ...core.index import Index
+from ...core.records import RecordWriter
+from ...core.selection import Selection
+from ...core.source import Source, Subset
+from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError, OutputError
+from ...progress import Progress
 from ..broken_files import BrokenFiles
 from ..naming import dataset_name, entries
 from ..packed import ORIGINS, by_file, origins, packed_fields
@@ -147,11 +148,11 @@ def _classes(
     )
 
 
-def _as_folder(kind: Kind, contents: _Contents, data: Dataset, progress: Progress) -> Subset:
+def _as_folder(kind: Kind, contents: _Contents, selection: Selection, progress: Progress) -> Subset:
     """Write the binary version. Each image stays in the batch that it came from."""
-    index = data.index
+    index = selection.index
     batches = {
-        _usual_name(kind, home): rows for home, rows in by_file(index, data.selection.items).items()
+        _usual_name(kind, home): rows for home, rows in by_file(index, selection.items).items()
     }
     lists = {
         label.list_name: [f"{name}\n".encode() for name in names]

@@ -11,8 +11,8 @@ from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from ...dataset.source import Progress, no_progress
 from ...errors import DatasetError
+from ...progress import Progress, no_progress
 from .batches import DOWNLOAD_AGAIN
 from .cifar_files import KINDS, Kind
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.splits import Rows
+from ...core.splits import Rows
 from ...errors import DatasetError
 from ..naming import NO_SPLIT, split_in
 from ..text import decode_text

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from ...dataset.index import Index
-from ...dataset.letter_case import on_disk
-from ...dataset.splits import Finding
+from ...core.index import Index
+from ...core.splits import Finding
+from ...storage.letter_case import on_disk
 from ..naming import dataset_name
 from ..text import read_text
 from .batches import Batch, Classes, used_numbers

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.letter_case import folded, on_disk
 from ...errors import DatasetError
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.letter_case import folded, on_disk
 from ..naming import NO_SPLIT, is_split_folder, is_tool_folder, split_in, split_rank, subfolders
 from ..text import read_text
 from ..unpacked_exports import is_export_folder

@@ -11,14 +11,15 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ...dataset.dataset import Dataset
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.files import ImageFile
-from ...dataset.letter_case import folded
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, Source, Subset, part_of
-from ...dataset.splits import Category, Finding, Items, Rows, Split
+from ...core.records import RecordWriter
+from ...core.selection import Selection
+from ...core.source import Source, Subset
+from ...core.splits import Category, Finding, Items, Rows, Split
 from ...errors import DatasetError
+from ...progress import Progress, part_of
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.files import ImageFile
+from ...storage.letter_case import folded
 from ...words import counted, some_of
 from ..export_names import zip_names
 from ..loose import files_below, hints_at, measure, stamp_of
@@ -358,15 +359,19 @@ def _renumbered(split: str, own: _Listed, classes: list[str]) -> list[Finding]:
     return [Finding("classes-differ", "warning", message)]
 
 
-def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) -> Subset:
+def _as_folder(folders: list[SplitFolder], selection: Selection, progress: Progress) -> Subset:
     """The list of classes lets a subset be recognised, even one of a single class."""
-    index, rows = data.index, data.selection.items
+    index, rows = selection.index, selection.items
     items = index.items.select(["file_name", "url", "split", "category"]).take(rows)
     # A split that was opened by its own folder gets that folder back.
     above = {
-        f.name: f"{f.name}/" for f in folders if f.folder == data.source.root and f.name != NO_SPLIT
+        f.name: f"{f.name}/"
+        for f in folders
+        if f.folder == selection.workspace.source.root and f.name != NO_SPLIT
     }
-    places = {f.name: len(f.folder.relative_to(data.source.root).parts) for f in folders}
+    places = {
+        f.name: len(f.folder.relative_to(selection.workspace.source.root).parts) for f in folders
+    }
     flat = {folder.name for folder in folders if not folder.classes}
     images: dict[str, ImageFile] = {}
     classes, missing = set(), []
@@ -381,11 +386,13 @@ def _as_folder(folders: list[SplitFolder], data: Dataset, progress: Progress) ->
                 name = "/".join(parts)
             classes.add(parts[depth])
         try:
-            images[above.get(item["split"], "") + name] = data.pixel_source.file(row)
+            images[above.get(item["split"], "") + name] = selection.workspace.pixel_source.file(row)
         except DatasetError:
             missing.append(name)
     if not images:
-        raise DatasetError(f"{data.name}: none of the selected images was found. Put them back.")
+        raise DatasetError(
+            f"{selection.workspace.name}: none of the selected images was found. Put them back."
+        )
     notes = [f"{counted(len(missing), 'image')} could not be found ({some_of(missing)})."]
     class_list = [f"{name}\n".encode() for name in sorted(classes)]
     return Subset({**images, CLASS_LIST: class_list}, notes if missing else [])

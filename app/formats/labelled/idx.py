@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset.dataset import Dataset
-from ...dataset.source import Source
-from ...dataset.splits import Rows
+from ...core.source import Source
+from ...core.splits import Rows
 from ...errors import DatasetError
+from ...workspace import Workspace
 from ..naming import entries, is_split_folder, portable, subfolders
 from ..packed import packed_fields
 from ..unpacked_exports import is_export_folder
@@ -116,28 +116,28 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
             element = np.dtype(_ELEMENTS[magic[2]])
             size = math.prod(shape) * element.itemsize
             check_packed_size(path, size, shape[0])
-            data = stream.read(size + 1)
+            content = stream.read(size + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, struct.error) as error:
         raise DatasetError(
             f"{path}: the file is cut off or damaged ({error}). {DOWNLOAD_AGAIN}"
         ) from error
-    if len(data) != size:
-        held = "more" if len(data) > size else f"only {len(data):,}"
+    if len(content) != size:
+        held = "more" if len(content) > size else f"only {len(content):,}"
         raise DatasetError(
             f"{path}: its header promises {shape[0]:,} {what} in {size:,} bytes, "
             f"but it holds {held}. {DOWNLOAD_AGAIN}"
         )
     if not size:
         raise DatasetError(f"{path}: it holds no {what}. {DOWNLOAD_AGAIN}")
-    return np.frombuffer(data, element).reshape(shape)
+    return np.frombuffer(content, element).reshape(shape)
 
 
-def _write_pair(pair: Pair, data: Dataset, rows: Rows) -> Files:
-    assert data.index.pixels is not None
+def _write_pair(pair: Pair, workspace: Workspace, rows: Rows) -> Files:
+    assert workspace.index.pixels is not None
     prefix = portable(pair.prefix or f"{pair.split}-")
-    files: Files = {f"{prefix}images-idx3-ubyte": _idx(_turned(pair, data.index.pixels), rows)}
+    files: Files = {f"{prefix}images-idx3-ubyte": _idx(_turned(pair, workspace.index.pixels), rows)}
     if pair.labels:
-        labels = np.array([fields["label"] for fields in packed_fields(data.index, rows)])
+        labels = np.array([fields["label"] for fields in packed_fields(workspace.index, rows)])
         small = labels.ndim == 1 and (labels == labels.astype(np.uint8)).all()
         ending, element = ("ubyte", ">u1") if small else ("int", ">i4")
         name = f"{prefix}labels-idx{labels.ndim}-{ending}"

@@ -12,8 +12,8 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from statistics import mode
 
-from ...dataset.letter_case import folded
 from ...errors import DatasetError
+from ...storage.letter_case import folded
 from ..export_marks import is_export
 from ..naming import entries, plain_name, split_in, split_rank
 from ..text import read_text

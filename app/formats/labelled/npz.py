@@ -18,11 +18,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from ...dataset.dataset import Dataset
-from ...dataset.source import Source
-from ...dataset.splits import Finding, Rows
+from ...core.source import Source
+from ...core.splits import Finding, Rows
 from ...errors import DatasetError
 from ...words import counted, some_of
+from ...workspace import Workspace
 from ..naming import entries, portable, split_in, split_rank
 from ..packed import packed_fields
 from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
@@ -152,12 +152,12 @@ def _read_keras(pair: Pair) -> Batch:
     return _read_pair(pair, f"x_{pair.split}", f"y_{pair.split}")
 
 
-def _write_pair(pair: Pair, data: Dataset, rows: Rows) -> Files:
-    assert data.index.pixels is not None
+def _write_pair(pair: Pair, workspace: Workspace, rows: Rows) -> Files:
+    assert workspace.index.pixels is not None
     prefix = portable(pair.prefix or f"{pair.split}-")
-    files: Files = {f"{prefix}imgs.npz": _npz(data.index.pixels, rows)}
+    files: Files = {f"{prefix}imgs.npz": _npz(workspace.index.pixels, rows)}
     if pair.labels:
-        labels = np.array([fields["label"] for fields in packed_fields(data.index, rows)])
+        labels = np.array([fields["label"] for fields in packed_fields(workspace.index, rows)])
         files[f"{prefix}labels.npz"] = _npz(labels, np.arange(len(rows)))
     return files
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...dataset.dataset import Dataset
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, Source, Subset
-from ...dataset.splits import Finding, Rows, Split
+from ...core.records import RecordWriter
+from ...core.selection import Selection
+from ...core.source import Source, Subset
+from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError
+from ...progress import Progress
+from ...workspace import Workspace
 from ..broken_files import BrokenFiles
 from ..naming import NO_SPLIT, dataset_name, split_in, split_rank
 from ..packed import ORIGINS, origins
@@ -43,7 +45,7 @@ class Pair:
 
 Files = dict[str, Iterable[bytes]]
 Reader = Callable[[Pair], Batch]
-Writer = Callable[[Pair, Dataset, Rows], Files]
+Writer = Callable[[Pair, Workspace, Rows], Files]
 """The files that hold some images of a pair. That of the images comes first."""
 
 
@@ -142,14 +144,16 @@ def _read(
     return splits
 
 
-def _as_folder(pairs: list[Pair], write: Writer, data: Dataset, progress: Progress) -> Subset:
-    index, selected = data.index, data.selection.items
+def _as_folder(
+    pairs: list[Pair], write: Writer, selection: Selection, progress: Progress
+) -> Subset:
+    index, selected = selection.index, selection.items
     files: Files = {}
     homes: dict[str, Rows] = {}
     for pair in pairs:
         members = index.split_members.get(pair.split)  # a broken pair has no split
         if members is not None and len(rows := selected[members[selected]]):
-            own = write(pair, data, rows)
+            own = write(pair, selection.workspace, rows)
             files |= own
             homes[next(iter(own))] = rows
     return Subset({**files, **class_map(index), ORIGINS: origins(index, homes)})

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ...dataset.dataset import Dataset
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, Source, Subset
-from ...dataset.splits import Split
+from ...core.records import RecordWriter
+from ...core.selection import Selection
+from ...core.source import Source, Subset
+from ...core.splits import Split
 from ...errors import DatasetError
+from ...progress import Progress
 from ..broken_files import BrokenFiles
 from ..export_names import without_paths_in
 from ..naming import NO_SPLIT, portable, subfolders
@@ -115,9 +116,9 @@ def _read(
     return packed_splits(folder, batches, classes, records)
 
 
-def _as_folder(folder: Path, data: Dataset, progress: Progress) -> Subset:
+def _as_folder(folder: Path, selection: Selection, progress: Progress) -> Subset:
     """A file for each split, with the source's own rows and metadata."""
-    index, selected = data.index, np.sort(data.selection.items)
+    index, selected = selection.index, np.sort(selection.items)
     files, homes = {}, {}
     for split, members in index.split_members.items():
         if len(rows := selected[members[selected]]):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...dataset.splits import Finding
+from ...core.splits import Finding
 from ...errors import DatasetError
 from .batches import DOWNLOAD_AGAIN, NO_LABEL, Batch, check_packed_size, class_numbers
 from .small_images import decode_all

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...dataset.splits import Finding
+from ...core.splits import Finding
 from ...words import some_of
 from ..naming import (
     NO_SPLIT,

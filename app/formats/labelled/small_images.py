@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...dataset.decoding import DAMAGE, decode_content
+from ...storage.decoding import DAMAGE, decode_content
 from .batches import check_sides
 
 # The signature, IHDR, and the start of the next chunk.

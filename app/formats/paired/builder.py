@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress
-from ...dataset.splits import Category, Finding, Items, Objects, Severity, Split
+from ...core.records import RecordWriter
+from ...core.splits import Category, Finding, Items, Objects, Severity, Split
 from ...errors import DatasetError
+from ...progress import Progress
 from ...words import readable
 from ..loose import measure
 from ..naming import split_rank

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from ...dataset.letter_case import on_disk
 from ...errors import DatasetError
+from ...storage.letter_case import on_disk
 from ..naming import is_shown, is_split_folder, split_in
 from ..text import check_size
 from ..unpacked_exports import is_export_folder

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from ...dataset.splits import Finding
+from ...core.splits import Finding
 from ...words import readable
 from .folders import Tree
 

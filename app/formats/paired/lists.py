@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
-from ...dataset.letter_case import folded
+from ...storage.letter_case import folded
 from ...words import readable
 from ..naming import NO_SPLIT, split_named, split_rank
 from ..text import decode_text

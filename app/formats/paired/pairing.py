@@ -8,8 +8,8 @@ from functools import lru_cache
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.letter_case import folded, without_hash
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.letter_case import folded, without_hash
 from ..loose import files_below
 from ..naming import NO_SPLIT, split_rank
 from .folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of

@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from ...dataset.dataset import Dataset
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.image_files import FolderHints
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, Source, Subset
-from ...dataset.splits import Split
+from ...core.records import RecordWriter
+from ...core.source import Source, Subset
+from ...core.splits import Split
+from ...progress import Progress
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.image_files import FolderHints
+from ...workspace import Workspace
 from ..loose import hints_at, stamp_of
 from ..naming import dataset_name
 from ..unpacked_exports import is_exported_picture
@@ -32,7 +33,7 @@ def paired_source(
     files: Sequence[Path],
     list_files: Callable[[], Listing],
     read: Callable[[Listing, RecordWriter, Progress], list[Split]],
-    as_folder: Callable[[Dataset, Progress], Subset],
+    as_folder: Callable[[Workspace, Progress], Subset],
     alternatives: Sequence[Path] = (),
 ) -> Source:
     """Make the source for a YOLO or VOC dataset. `split` is set if only one was asked for."""

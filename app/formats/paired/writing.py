@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 import pyarrow.compute as pc
 
-from ...dataset.dataset import Dataset
-from ...dataset.files import ImageFile
-from ...dataset.index import Index
-from ...dataset.source import Progress, Subset
-from ...dataset.splits import Rows
+from ...core.index import Index
+from ...core.selection import Selection
+from ...core.source import Subset
+from ...core.splits import Rows
 from ...errors import DatasetError
+from ...progress import Progress
+from ...storage.files import ImageFile
 from ...words import counted
 from ..export_names import shared_file_note
 from ..naming import UniqueNames, portable
@@ -36,13 +37,13 @@ class SelectedImage:
 
 
 def selected_images(
-    data: Dataset, progress: Progress, one_folder: bool
+    selection: Selection, progress: Progress, one_folder: bool
 ) -> tuple[list[SelectedImage], list[str]]:
     """Return the selected images, and notes on those that are missing or renamed.
 
     Their stems are unique within each split or, with `one_folder`, among all.
     """
-    index, rows = data.index, np.sort(data.selection.items)
+    index, rows = selection.index, np.sort(selection.items)
     items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
     unique = UniqueNames()
     chosen, renamed = [], 0
@@ -53,10 +54,10 @@ def selected_images(
         renamed += stem != name.stem
         image = None
         with suppress(DatasetError):
-            image = data.pixel_source.file(row)
+            image = selection.workspace.pixel_source.file(row)
         objects = index.objects_of(row)
         splits = [item["split"], *item["also_in"]]
-        own = objects[data.selection.object_flags[objects]]
+        own = objects[selection.object_mask[objects]]
         chosen.append(
             SelectedImage(row, splits, stem, name.suffix, image, item["annotation_file"], own)
         )
@@ -82,20 +83,22 @@ def items_with(index: Index, code: str) -> set[int]:
     return set(index.findings.filter(pc.field("code") == code)["item_row"].to_pylist())
 
 
-def with_readable_labels(data: Dataset) -> tuple[Dataset, list[str]]:
+def with_readable_labels(selection: Selection) -> tuple[Selection, list[str]]:
     """Leave out the images whose annotation file is unreadable. They would pass for background."""
-    selection = data.selection
-    broken = list(items_with(data.index, "unreadable-file").intersection(selection.items.tolist()))
+    broken = list(
+        items_with(selection.index, "unreadable-file").intersection(selection.items.tolist())
+    )
     if not broken:
-        return data, []
-    if len(broken) == len(data):
+        return selection, []
+    if len(broken) == len(selection.items):
         raise DatasetError(
-            f"{data.name}: no selected image has labels that can be read. See anchorscope check."
+            f"{selection.workspace.name}: no selected image has labels that can be read. "
+            "See anchorscope check."
         )
-    flags = selection.item_flags.copy()
+    flags = selection.item_mask.copy()
     flags[broken] = False
     note = f"Left out, since their labels cannot be read: {counted(len(broken), 'image')}."
-    return replace(data, selection=replace(selection, item_flags=flags)), [note]
+    return replace(selection, item_mask=flags), [note]
 
 
 def object_record(index: Index, row: int) -> dict[str, Any]:
@@ -103,33 +106,33 @@ def object_record(index: Index, row: int) -> dict[str, Any]:
     return msgspec.json.decode(index.record(index.objects["record"][row].as_py()), type=dict)
 
 
-def as_coco_json(data: Dataset, progress: Progress) -> Subset:
+def as_coco_json(selection: Selection, progress: Progress) -> Subset:
     """Write a selection as COCO's JSON.
 
     COCO's IDs are numbers, so they are places in the whole dataset. Ours go in `source_id`.
     """
-    data, notes = with_readable_labels(data)
-    if bad := items_with(data.index, "bad-line").intersection(data.selection.items.tolist()):
+    selection, notes = with_readable_labels(selection)
+    if bad := items_with(selection.index, "bad-line").intersection(selection.items.tolist()):
         notes.append(
             f"Label lines that cannot be read are left out of {counted(len(bad), 'image')}."
         )
-    objects = np.flatnonzero(data.selection.object_flags)
-    usable = np.isfinite(data.index.boxes_xywh[objects]).all(axis=1)
+    objects = np.flatnonzero(selection.object_mask)
+    usable = np.isfinite(selection.index.boxes_xywh[objects]).all(axis=1)
     if unusable := int((~usable).sum()):
         notes.append(f"Left out for want of a box: {counted(unusable, 'object')}.")
-    splits = np.unique(data.index.item_splits[data.selection.items]).tolist()
+    splits = np.unique(selection.index.item_splits[selection.items]).tolist()
     if len(splits) > 1:
-        notes.append(shared_file_note([data.index.split_names[split] for split in splits]))
-    return Subset({"": _document(data, objects[usable], progress)}, notes)
+        notes.append(shared_file_note([selection.index.split_names[split] for split in splits]))
+    return Subset({"": _document(selection, objects[usable], progress)}, notes)
 
 
-def _document(data: Dataset, objects: Rows, progress: Progress) -> Iterator[bytes]:
-    index = data.index
-    categories = _categories(index, numbered=data.format == "yolo")
+def _document(selection: Selection, objects: Rows, progress: Progress) -> Iterator[bytes]:
+    index = selection.index
+    categories = _categories(index, numbered=selection.workspace.format == "yolo")
     yield b'{"info": {}, "licenses": []'
     for key, records in (
         ("categories", categories),
-        ("images", _images(index, data.selection.items)),
+        ("images", _images(index, selection.items)),
         ("annotations", _annotations(index, objects, [c["id"] for c in categories], progress)),
     ):
         yield f',\n"{key}": ['.encode()

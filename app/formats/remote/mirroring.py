@@ -8,15 +8,16 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from ...dataset.cache import cache_folder, digest, temporary_folder, unusable_folder
-from ...dataset.cache_space import LOCK, trim
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.files import mount, unmirrored
-from ...dataset.remote.mirror import Held, Mirror
-from ...dataset.remote.watch import Watch
-from ...dataset.source import Progress, Source
-from ...dataset.urls import Url
+from ...core.source import Source
 from ...errors import DatasetError, DeniedError, RemoteError
+from ...progress import Progress
+from ...storage.cache import cache_folder, digest, temporary_folder, unusable_folder
+from ...storage.cache_space import LOCK, trim
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.files import mount, unmirrored
+from ...storage.remote.mirror import Held, Mirror
+from ...storage.remote.watch import Watch
+from ...storage.urls import Url
 from ..coco.layout import is_named_as_coco, json_files, may_be_coco
 from ..naming import split_in
 from ..recognition import recognise, recognise_early

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ...dataset.remote.directory import ALL, Listing, joined
-from ...dataset.remote.mirror import Mirror
-from ...dataset.remote.request_pool import RequestPool
-from ...dataset.remote.stores import PAGE
-from ...dataset.source import Progress
 from ...errors import DatasetError, DeniedError
+from ...progress import Progress
+from ...storage.remote.directory import ALL, Listing, joined
+from ...storage.remote.mirror import Mirror
+from ...storage.remote.request_pool import RequestPool
+from ...storage.remote.stores import PAGE
 from ..coco.layout import companion_files, is_annotation_folder
 from ..loose import MAX_DEPTH
 from ..naming import is_shown

@@ -5,8 +5,8 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ...dataset.letter_case import on_disk
-from ...dataset.source import Source
+from ...core.source import Source
+from ...storage.letter_case import on_disk
 from ...words import readable
 from ..naming import split_named
 from ..paired.folders import Tree, contents, looks_like_voc

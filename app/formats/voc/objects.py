@@ -7,8 +7,8 @@ from math import isnan, nan
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ...dataset.records import decode_any
-from ...dataset.splits import Severity
+from ...core.records import decode_any
+from ...core.splits import Severity
 from ..naming import plain_name
 from ..paired.builder import MAX_VALUE, polygon_area
 from .document import fields

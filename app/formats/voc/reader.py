@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from math import ceil, isnan
 
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.letter_case import folded
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, no_progress, part_of
-from ...dataset.splits import MAX_SIDE, Category, Finding, Split
+from ...core.records import RecordWriter
+from ...core.splits import MAX_SIDE, Category, Finding, Split
 from ...errors import DatasetError
+from ...progress import Progress, no_progress, part_of
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.letter_case import folded
 from ...words import readable
 from ..naming import NO_SPLIT
 from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes

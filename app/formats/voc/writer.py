@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import tostring
 
-from ...dataset.dataset import Dataset
-from ...dataset.files import ImageFile
-from ...dataset.source import Progress, Subset
+from ...core.selection import Selection
+from ...core.source import Subset
 from ...errors import DatasetError
+from ...progress import Progress
+from ...storage.files import ImageFile
 from ...words import counted
+from ...workspace import Workspace
 from ..export_names import without_paths
 from ..naming import NO_SPLIT, portable
 from ..paired.folders import Tree
@@ -17,10 +19,10 @@ from .document import parse
 from .objects import read_object
 
 
-def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
+def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
     """Write a selection as `Annotations`, `JPEGImages` and `ImageSets/Main`."""
-    chosen, notes = selected_images(data, progress, one_folder=True)
-    broken = items_with(data.index, "unreadable-file")
+    chosen, notes = selected_images(selection, progress, one_folder=True)
+    broken = items_with(selection.index, "unreadable-file")
     files: dict[str, ImageFile | Iterable[bytes]] = {
         f"ImageSets/Main/{portable(split)}.txt": [f"{each.stem}\n".encode() for each in own]
         for split, own in members(chosen).items()
@@ -28,7 +30,7 @@ def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
     }
     for each in chosen:
         if each.annotation_file and each.row not in broken:
-            files[f"Annotations/{each.stem}.xml"] = _xml(tree, data, each)
+            files[f"Annotations/{each.stem}.xml"] = _xml(tree, selection.workspace, each)
         if each.image:
             files[f"JPEGImages/{each.stem}{each.suffix}"] = each.image
     if unread := sum(each.row in broken for each in chosen):
@@ -36,8 +38,8 @@ def as_folder(tree: Tree, data: Dataset, progress: Progress) -> Subset:
     return Subset(files, notes)
 
 
-def _xml(tree: Tree, data: Dataset, chosen: SelectedImage) -> Iterator[bytes]:
-    name, index = str(chosen.annotation_file), data.index
+def _xml(tree: Tree, workspace: Workspace, chosen: SelectedImage) -> Iterator[bytes]:
+    name, index = str(chosen.annotation_file), workspace.index
     document = parse(tree.read(tree.root / name), name)
     rows = index.objects_of(chosen.row).tolist()
     if [read_object(e).record for e in document.objects] != [object_record(index, r) for r in rows]:

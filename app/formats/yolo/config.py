@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...dataset.letter_case import on_disk
-from ...dataset.splits import Finding
+from ...core.splits import Finding
 from ...errors import DatasetError
+from ...storage.letter_case import on_disk
 from ...words import readable
 from ..naming import split_in
 from ..paired.folders import Tree

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...dataset.source import Source
-from ...dataset.splits import Finding
+from ...core.source import Source
+from ...core.splits import Finding
 from ...errors import DatasetError
 from ..naming import NO_SPLIT
 from ..paired.folders import Tree, contents

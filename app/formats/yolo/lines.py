@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...dataset.splits import Severity
+from ...core.splits import Severity
 from ..paired.builder import MAX_VALUE, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction

@@ -8,10 +8,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from ...dataset.files import mirror_of
-from ...dataset.letter_case import folded, on_disk
-from ...dataset.splits import Finding
+from ...core.splits import Finding
 from ...errors import DatasetError
+from ...storage.files import mirror_of
+from ...storage.letter_case import folded, on_disk
 from ..paired.folders import Tree, contents
 from .config import MAX_CONFIG_BYTES, YAML_SUFFIXES, Config, read_yaml
 

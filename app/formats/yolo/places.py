@@ -10,8 +10,8 @@ from itertools import chain
 from os.path import exists, isdir, normpath
 from pathlib import Path, PureWindowsPath
 
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.letter_case import folded
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.letter_case import folded
 from ..loose import files_below
 from ..naming import split_in, split_named
 from ..paired.folders import ANNOTATION_FOLDER, Tree

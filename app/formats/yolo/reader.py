@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...dataset.records import RecordWriter
-from ...dataset.source import Progress, part_of
-from ...dataset.splits import Category, Finding, Rejection, Split
+from ...core.records import RecordWriter
+from ...core.splits import Category, Finding, Rejection, Split
 from ...errors import DatasetError
+from ...progress import Progress, part_of
 from ...words import readable
 from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
 from ..paired.listing import Listing, base_name, stem_of

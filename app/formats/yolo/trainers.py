@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ...dataset.splits import Rejection, RejectionKind, Trainer
+from ...core.splits import Rejection, RejectionKind, Trainer
 from .lines import KeypointShape
 
 _MIN_SIDE = 10  # pixels

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ...dataset.decoding import IMAGE_SUFFIXES
-from ...dataset.letter_case import on_disk
-from ...dataset.splits import Finding
+from ...core.splits import Finding
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.letter_case import on_disk
 from ...words import counted
 from ..naming import split_in
 from ..paired.folders import ANNOTATION_FOLDER, contents, is_usual, split_of

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from ...dataset.dataset import Dataset
-from ...dataset.files import ImageFile
-from ...dataset.index import Index
-from ...dataset.source import Progress, Subset
-from ...dataset.splits import Rows
+from ...core.index import Index
+from ...core.selection import Selection
+from ...core.source import Subset
+from ...core.splits import Rows
+from ...progress import Progress
+from ...storage.files import ImageFile
+from ...workspace import Workspace
 from ..naming import NO_SPLIT
 from ..paired.folders import Tree
 from ..paired.listing import UNLISTED
@@ -28,15 +30,15 @@ from .config import MAX_CLASSES, Config
 _REQUIRED = ("train", "val")
 
 
-def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
+def as_folder(config: Config, selection: Selection, progress: Progress) -> Subset:
     """Write a selection as `images`, `labels` and `data.yaml`."""
-    data, left_out = with_readable_labels(data)
-    chosen, notes = selected_images(data, progress, one_folder=False)
+    selection, left_out = with_readable_labels(selection)
+    chosen, notes = selected_images(selection, progress, one_folder=False)
     splits = members(chosen)
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
     flat = NO_SPLIT in splits or UNLISTED in splits
     if flat and len(splits) > 1:
-        chosen, notes = selected_images(data, progress, one_folder=True)
+        chosen, notes = selected_images(selection, progress, one_folder=True)
         splits = members(chosen)
 
     def place(each: SelectedImage) -> str:
@@ -54,16 +56,16 @@ def as_folder(config: Config, data: Dataset, progress: Progress) -> Subset:
     advice = _advice(places, stand_ins)
     # Our reader passes over these keys, and so finds the splits that the source had.
     for_trainer = places | stand_ins if flat else stand_ins
-    settings = places | stand_ins | _classes(config, data.index)
+    settings = places | stand_ins | _classes(config, selection.index)
     settings |= {"stand_ins": for_trainer} if for_trainer else {}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     files["data.yaml"] = [f"# {line}\n".encode() for line in advice] + [text.encode()]
-    with_bad_lines = items_with(data.index, "bad-line")
+    with_bad_lines = items_with(selection.index, "bad-line")
     for each in chosen:
         files[f"labels/{place(each)}.txt"] = (
-            _with_bad_lines(data, each)
+            _with_bad_lines(selection.workspace, each)
             if each.row in with_bad_lines
-            else _lines(data.index, each.objects)
+            else _lines(selection.index, each.objects)
         )
         if each.image:
             files[f"images/{place(each)}{each.suffix}"] = each.image
@@ -109,12 +111,14 @@ def _classes(config: Config, index: Index) -> dict[str, object]:
     return {key: value for key, value in settings.items() if value}
 
 
-def _with_bad_lines(data: Dataset, image: SelectedImage) -> Iterator[bytes]:
+def _with_bad_lines(workspace: Workspace, image: SelectedImage) -> Iterator[bytes]:
     """Keep the lines that are no object too. Each may be a label, which a typing mistake hides."""
-    tree, name = Tree(data.source.root, data.source.images), str(image.annotation_file)
+    tree, name = Tree(workspace.source.root, workspace.source.images), str(image.annotation_file)
     file = next(filter(Path.exists, (top / name for top in tree.tops)), tree.root / name)
-    others = set(_lines(data.index, np.setdiff1d(data.index.objects_of(image.row), image.objects)))
-    others -= set(_lines(data.index, image.objects))
+    others = set(
+        _lines(workspace.index, np.setdiff1d(workspace.index.objects_of(image.row), image.objects))
+    )
+    others -= set(_lines(workspace.index, image.objects))
     for line in decode_text(tree.read(file), name).splitlines():
         if line.strip() and (written := f"{line.strip()}\n".encode()) not in others:
             yield written

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from fastapi import Query as Parameter
 
+from ...anchors import heatmap_view as heatmaps
+from ...anchors.image_view import AssignmentView, assignment_view
 from ...anchors.result import Explanation
 from ...errors import QueryError
-from ...views import heatmaps
-from ...views.anchors import AssignmentView, assignment_view
 from ..anchor_parameters import AnchorScope, Assigned, Chosen
-from ..parameters import Data, Subject
+from ..parameters import OpenWorkspace, Subject
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["anchors"])
 
@@ -48,7 +48,7 @@ def get_shapes(result: Assigned, chosen: Chosen) -> heatmaps.ShapeMatrix:
 
 @router.get("/heatmaps/overlaps")
 def get_overlaps(
-    data: Data, subject: Subject, by: Literal["box", "mask"] = "box"
+    workspace: OpenWorkspace, subject: Subject, by: Literal["box", "mask"] = "box"
 ) -> heatmaps.OverlapMatrix:
     """The IoUs of the image's objects with each other, by box or by mask."""
-    return heatmaps.overlap_matrix(data.index, subject.item, subject.number, by == "mask")
+    return heatmaps.overlap_matrix(workspace.index, subject.item, subject.number, by == "mask")

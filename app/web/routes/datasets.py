@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter
 
-from ...views.overview import DatasetView, describe
-from ..parameters import Data, OpenDatasets
+from ...browse.overview import DatasetView, describe
+from ..parameters import OpenDatasets, OpenWorkspace
 
 router = APIRouter(prefix="/api/datasets", tags=["data"])
 
@@ -22,9 +22,9 @@ def list_datasets(catalogue: OpenDatasets) -> list[str]:
 
 
 @router.get("/{name}")
-def get_dataset(data: Data) -> DatasetView:
+def get_dataset(workspace: OpenWorkspace) -> DatasetView:
     """A dataset's counts, splits and categories."""
-    return describe(data)
+    return describe(workspace)
 
 
 @router.get("/{name}/status")

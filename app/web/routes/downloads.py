@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 
 from ...formats.downloads.known import KNOWN, Download, named
-from ...views.home import DownloadView
+from ..home import DownloadView
 from ..parameters import OpenDatasets
 from ..tokens import Role
 

@@ -10,16 +10,16 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 
-from ...dataset.kept_objects import Keep, keeping, objects_to_keep
-from ...dataset.query import KEYS, MATCHING_KEYS, Mode
-from ...dataset.source import Progress
-from ...render.overlay import Layer, parse_layers
-from ...sharing.attachments import Attachment, attachment
-from ...sharing.exports import KINDS
-from ...sharing.offline.page import offline_size
-from ...sharing.options import Options
-from ...views.recipe import ANALYSIS_KEYS
-from ..parameters import TAKES_QUERY, Analysis, Data, JoinedQuery
+from ...anchors.links import ANALYSIS_KEYS
+from ...core.kept_objects import Keep, keeping
+from ...core.query import Mode
+from ...exports.attachments import Attachment, attachment
+from ...exports.exports import KINDS
+from ...exports.offline.page import offline_size
+from ...exports.options import Options
+from ...progress import Progress
+from ...render.overlay import Layer
+from ..parameters import TAKES_QUERY, Selected
 from ..work import run_long
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["exports"])
@@ -30,9 +30,7 @@ _BLOCK = 1 << 20
 @router.get("/export/{kind}", openapi_extra=TAKES_QUERY, response_class=Response)
 async def get_export(
     request: Request,
-    data: Data,
-    query: JoinedQuery,
-    analysis: Analysis,
+    selected: Selected,
     kind: Annotated[str, Path(description=", ".join(KINDS))],
     mode: Mode | None = None,
     layers: Annotated[str | None, Parameter(description=", ".join(get_args(Layer)))] = None,
@@ -41,22 +39,21 @@ async def get_export(
     only_matching: bool = False,
 ) -> Response:
     """The selection as a file. JSON that needs a file for each split comes as a zip."""
-    given = request.query_params
-    told = [key for key in KEYS if query.outcomes or key not in MATCHING_KEYS]
-    options = Options(
-        analysis,
-        audited=any(key in given for key in ANALYSIS_KEYS),
-        filter_text="&".join(f"{key}={value}" for key, value in given.multi_items() if key in told),
+    takes = KINDS[kind].takes if kind in KINDS else ()
+    options = Options.read(
+        audited=not request.query_params.keys().isdisjoint(ANALYSIS_KEYS),
         view=request.url.query,
-        mode=mode,
-        # An HTML file has all of the viewer's layers, and takes them with its view.
-        layers=None if layers is None or kind == "html" else parse_layers(layers),
+        # These two are also keys of the page's URL, which is sent whole. An HTML file has all of
+        # the viewer's layers, and takes them with its view.
+        mode=mode if "mode" in takes else None,
+        layers=layers if kind == "png" else None,
         limit=limit,
-        keep=objects_to_keep(all_objects, only_matching),
+        all_objects=all_objects,
+        only_matching=only_matching,
     )
 
     def work(progress: Progress) -> Attachment:
-        return attachment(data.where(query), kind, options, progress)
+        return attachment(selected(), kind, options, progress)
 
     made = await run_long(request, work)
     headers = {"Content-Disposition": _disposition(made.name), "Content-Length": str(made.size)}
@@ -64,20 +61,16 @@ async def get_export(
 
 
 @router.get("/export/html/size", openapi_extra=TAKES_QUERY)
-async def get_html_size(
-    request: Request, data: Data, query: JoinedQuery, analysis: Analysis
-) -> int:
+async def get_html_size(request: Request, selected: Selected) -> int:
     """The bytes that the HTML file would take, estimated."""
-    return await run_long(
-        request, lambda progress: offline_size(data.where(query), analysis.recipe, progress)
-    )
+    return await run_long(request, lambda progress: offline_size(selected(), progress))
 
 
 @router.get("/export/subset/objects", openapi_extra=TAKES_QUERY)
-def get_subset_objects(data: Data, query: JoinedQuery) -> dict[Keep, int]:
+def get_subset_objects(selected: Selected) -> dict[Keep, int]:
     """The objects in a subset: by default, with `all_objects`, and with `only_matching`."""
-    selection = data.where(query).selection
-    return {keep: int(keeping(selection, keep).object_flags.sum()) for keep in get_args(Keep)}
+    selection = selected()
+    return {keep: int(keeping(selection, keep).object_mask.sum()) for keep in get_args(Keep)}
 
 
 def _disposition(name: str) -> str:

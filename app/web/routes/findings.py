@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
-from ...analysis.checks.report import Depth, look_again, report_on, revalidate
-from ...dataset.source import Progress
-from ...sharing.saved.flags import flagged_if_readable
-from ...views.findings import FindingsView, FindingView, finding_views, findings_view
-from ..parameters import Count, Data, Start
+from ...checks.report import Depth, look_again, report_on, revalidate
+from ...checks.view import FindingsView, FindingView, finding_views, findings_view
+from ...progress import Progress
+from ...saved.flags import flagged_if_readable
+from ..parameters import Count, OpenWorkspace, Start
 from ..work import long_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["findings"])
@@ -17,14 +17,18 @@ router = APIRouter(prefix="/api/datasets/{name}", tags=["findings"])
 
 @router.get("/findings", response_model=list[FindingView])
 async def list_findings(
-    request: Request, data: Data, depth: Depth = "reading", start: Start = 0, count: Count = 200
+    request: Request,
+    workspace: OpenWorkspace,
+    depth: Depth = "reading",
+    start: Start = 0,
+    count: Count = 200,
 ) -> Response:
     """A run of the findings to the given `depth`, errors first."""
 
     def work(progress: Progress) -> list[FindingView]:
         if not start:  # the later runs go on with the same list
-            revalidate(data)
-        table = report_on(data, depth, progress).table
+            revalidate(workspace)
+        table = report_on(workspace, depth, progress).table
         return finding_views(table.slice(min(start, len(table)), count))
 
     return await long_response(request, work)
@@ -33,7 +37,7 @@ async def list_findings(
 @router.get("/findings/kinds", response_model=FindingsView)
 async def get_kinds(
     request: Request,
-    data: Data,
+    workspace: OpenWorkspace,
     depth: Depth = "reading",
     kind: Annotated[str | None, Parameter(description="The code whose findings to list.")] = None,
     start: Start = 0,
@@ -44,8 +48,8 @@ async def get_kinds(
 
     def work(progress: Progress) -> FindingsView:
         if again:
-            look_again(data)
-        report = report_on(data, depth, progress)
-        return findings_view(data, report, flagged_if_readable(data), kind, start, count)
+            look_again(workspace)
+        report = report_on(workspace, depth, progress)
+        return findings_view(workspace, report, flagged_if_readable(workspace), kind, start, count)
 
     return await long_response(request, work)

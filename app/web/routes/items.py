@@ -6,19 +6,24 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
 
-from ...dataset.query import Mode
-from ...dataset.thumbnails import encode, thumbnail_key
+from ...browse.item import ItemView, RecordField, item_view, record_fields
+from ...browse.tile_ids import TileId, windows_of
+from ...browse.tiles import Place, place
+from ...core.query import Mode
 from ...errors import NotFoundError
 from ...render.overlay import MAX_SCALE, Layer, RenderOptions, parse_layers, render_item
 from ...render.thumbnails import SourceImage
-from ...views import browse
-from ...views.item import ItemView, item_view
-from ...views.records import RecordField, record_fields
-from ...views.selections import selected
-from ...views.tile_ids import TileId, windows_of
+from ...storage.thumbnails import encode, thumbnail_key
 from ..anchor_parameters import AnchorScope, Chosen, Trial
 from ..image_responses import image_response, image_response_if_changed
-from ..parameters import TAKES_QUERY, Data, EditedRecipe, JoinedQuery, Side, Subject
+from ..parameters import (
+    TAKES_QUERY,
+    EditedRecipe,
+    OpenWorkspace,
+    Selected,
+    Side,
+    Subject,
+)
 from ..work import short_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["images"])
@@ -27,52 +32,50 @@ _DEFAULT_LAYERS = ",".join(RenderOptions.layers)
 
 
 @router.get("/place", openapi_extra=TAKES_QUERY)
-def get_place(
-    data: Data, query: JoinedQuery, subject: Subject, mode: Mode = "images"
-) -> browse.Place:
+def get_place(selected: Selected, subject: Subject, mode: Mode = "images") -> Place:
     """Where an image or object stands in the query's order, and its neighbours there."""
-    return browse.place(data.index, query, mode, subject.item, subject.object, subject.prediction)
+    return place(selected(), mode, subject.item, subject.object, subject.prediction)
 
 
 @router.get("/item", openapi_extra=TAKES_QUERY)
-def get_item(data: Data, query: JoinedQuery, subject: Subject) -> ItemView:
+def get_item(workspace: OpenWorkspace, selected: Selected, subject: Subject) -> ItemView:
     """An image's details, objects, findings and predictions."""
-    return item_view(data, selected(data.index, query), subject.item)
+    return item_view(workspace, selected(), subject.item)
 
 
 @router.get("/records/{number}")
-def get_record(data: Data, number: int) -> list[RecordField]:
+def get_record(workspace: OpenWorkspace, number: int) -> list[RecordField]:
     """The fields of a record, as the source wrote them."""
-    if not 0 <= number < len(data.index.records):
+    if not 0 <= number < len(workspace.index.records):
         raise NotFoundError(f"There is no record {number}.")
-    return record_fields(data.index, number)
+    return record_fields(workspace.index, number)
 
 
 @router.get("/image", response_class=Response)
-async def get_image(request: Request, data: Data, subject: Subject) -> Response:
+async def get_image(request: Request, workspace: OpenWorkspace, subject: Subject) -> Response:
     """The whole image, encoded anew, or a placeholder if it cannot be read."""
 
     def work() -> Response:
-        image = SourceImage(data, subject.item)
+        image = SourceImage(workspace, subject.item)
         return image_response_if_changed(request, image.stamp, image.full)
 
-    return await short_response(request, data, work)
+    return await short_response(request, workspace, work)
 
 
 @router.get("/thumbnail", response_class=Response)
 def get_thumbnail(
-    request: Request, data: Data, tile: Annotated[TileId, Depends()], size: Side = 256
+    request: Request, workspace: OpenWorkspace, tile: Annotated[TileId, Depends()], size: Side = 256
 ) -> Response:
     """The whole image, or the crop of one of its objects or predictions."""
-    [(item, window)] = windows_of(data, [tile])
-    image = SourceImage(data, item)
+    [(item, window)] = windows_of(workspace, [tile])
+    image = SourceImage(workspace, item)
     key = thumbnail_key(image.stamp, window, size)
     return image_response_if_changed(request, key, partial(image.thumbnail, window, size))
 
 
 @router.get("/render.png", response_class=Response)
 def get_render(
-    data: Data,
+    workspace: OpenWorkspace,
     subject: Subject,
     recipe: EditedRecipe,
     scope: AnchorScope,
@@ -86,4 +89,4 @@ def get_render(
 ) -> Response:
     """The image with its overlays. `object` limits anchors and heatmap to one object."""
     options = RenderOptions(parse_layers(layers), opacity, scale, chosen, scope, trial)
-    return image_response(encode(render_item(data, subject.item, recipe, options)))
+    return image_response(encode(render_item(workspace, subject.item, recipe, options)))

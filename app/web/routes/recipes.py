@@ -4,10 +4,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...anchors.frameworks import Snippet, export_snippet
+from ...anchors.links import RecipeLink, recipe_link
 from ...anchors.recipes import MAX_RECIPE_BYTES, to_toml
 from ...anchors.sources import read_recipe
 from ...formats.text import decode_text
-from ...views.recipe import RecipeLink, recipe_link
 from ..bodies import read_body
 from ..parameters import EditedRecipe
 

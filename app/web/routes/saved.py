@@ -10,20 +10,26 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
-from ...dataset.query import Mode
-from ...dataset.source import no_progress
+from ...browse.tiles import crops_objects
+from ...core.query import Mode
+from ...exports.attachments import attachment
+from ...exports.commands import Commands, commands_for
+from ...exports.options import Options
 from ...formats.text import decode_text
-from ...sharing.attachments import attachment
-from ...sharing.commands import Commands, commands_for
-from ...sharing.options import Options
-from ...sharing.saved import deletions, flags, transfer, views
-from ...sharing.saved.fingerprints import NOWHERE
-from ...sharing.saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
-from ...sharing.saved.records import Address, Name, Note
-from ...views.browse import crops_objects
-from ...views.selections import selected
+from ...progress import no_progress
+from ...saved import deletions, flags, transfer, views
+from ...saved.fingerprints import NOWHERE
+from ...saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
+from ...saved.records import Address, Name, Note
 from ..bodies import body_schema, json_body, read_body
-from ..parameters import TAKES_QUERY, Analysis, Data, JoinedQuery, OpenDatasets, Subject
+from ..parameters import (
+    TAKES_QUERY,
+    OpenDatasets,
+    OpenWorkspace,
+    Selected,
+    Subject,
+    WorkspaceWithRecipes,
+)
 
 router = APIRouter(tags=["saved"])
 _DATASET = "/api/datasets/{name}"
@@ -56,85 +62,88 @@ _Key = Parameter(ge=0, lt=1 << 63)
 @router.get("/v/{view_id}", response_class=RedirectResponse)
 def open_short_link(catalogue: OpenDatasets, view_id: str) -> str:
     """Redirect to a saved view."""
-    data, saved = views.find_view(view_id, catalogue.starting_with(views.saved_under(view_id)))
-    return f"../d/{quote(data.name, safe='')}?{views.address_of(saved, data)}&saved={saved.id}"
+    workspace, saved = views.find_view(view_id, catalogue.starting_with(views.saved_under(view_id)))
+    view = views.address_of(saved, workspace)
+    return f"../d/{quote(workspace.name, safe='')}?{view}&saved={saved.id}"
 
 
 @router.get(f"{_DATASET}/commands")
-def get_commands(request: Request, data: Data) -> Commands:
+def get_commands(request: Request, workspace: OpenWorkspace) -> Commands:
     """The command and the Python that match a view. It takes all of the URL's keys."""
-    return commands_for(data, request.query_params.multi_items())
+    return commands_for(workspace, request.query_params.multi_items())
 
 
 @router.get(f"{_DATASET}/saved")
-def get_saved(data: Data) -> Listing:
+def get_saved(workspace: OpenWorkspace) -> Listing:
     """The dataset's saved views, flag labels, orphaned flags and deletions."""
-    return listing(data)
+    return listing(workspace)
 
 
 @router.post(f"{_DATASET}/views", openapi_extra=body_schema(NewView))
-def save_view(data: Data, new: Annotated[NewView, json_body(NewView)]) -> ViewEntry:
+def save_view(workspace: OpenWorkspace, new: Annotated[NewView, json_body(NewView)]) -> ViewEntry:
     """Save the query of a page's URL under a name."""
-    return ViewEntry.of(views.save_view(data, new.name, new.note, new.view))
+    return ViewEntry.of(views.save_view(workspace, new.name, new.note, new.view))
 
 
 @router.patch(f"{_DATASET}/views/{{view_id}}", openapi_extra=body_schema(ViewChange))
 def change_view(
-    data: Data, view_id: str, change: Annotated[ViewChange, json_body(ViewChange)]
+    workspace: OpenWorkspace, view_id: str, change: Annotated[ViewChange, json_body(ViewChange)]
 ) -> ViewEntry:
     """Change a saved view's name or note."""
-    changed = views.change_view(data, view_id, change.name, change.note, change.seen_note)
+    changed = views.change_view(workspace, view_id, change.name, change.note, change.seen_note)
     return ViewEntry.of(changed)
 
 
 @router.delete(f"{_DATASET}/views/{{view_id}}")
-def delete_view(data: Data, view_id: str) -> deletions.Deletion:
+def delete_view(workspace: OpenWorkspace, view_id: str) -> deletions.Deletion:
     """Delete a saved view. The deletion can be undone."""
-    return views.delete_view(data, view_id)
+    return views.delete_view(workspace, view_id)
 
 
 @router.get(f"{_DATASET}/flags")
-def get_flags(data: Data, subject: Subject) -> list[FlagEntry]:
+def get_flags(workspace: OpenWorkspace, subject: Subject) -> list[FlagEntry]:
     """The flags of an image and of its objects."""
-    return flags_of_item(data, subject.item)
+    return flags_of_item(workspace, subject.item)
 
 
 @router.post(f"{_DATASET}/flags", openapi_extra=body_schema(NewFlag))
 def add_flag(
-    data: Data, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]
+    workspace: OpenWorkspace, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]
 ) -> flags.Added:
     """Flag the image, or its `object`."""
     on_object = subject.object is not None
     rows = np.array([subject.object if on_object else subject.item])
-    return flags.add_flags(data, rows, on_object, new.label, new.note)
+    return flags.add_flags(workspace, rows, on_object, new.label, new.note)
 
 
 @router.patch(f"{_DATASET}/flags", openapi_extra=body_schema(NoteChange))
 def change_note(
-    data: Data, key: Annotated[int, _Key], change: Annotated[NoteChange, json_body(NoteChange)]
+    workspace: OpenWorkspace,
+    key: Annotated[int, _Key],
+    change: Annotated[NoteChange, json_body(NoteChange)],
 ) -> deletions.Deletion | None:
     """Edit a flag's note, by the note's `key`. Undoing the deletion brings the earlier one back."""
-    return flags.change_note(data, key, change.note)
+    return flags.change_note(workspace, key, change.note)
 
 
 @router.get(f"{_DATASET}/flags.csv", response_class=Response)
-def get_flag_table(data: Data, analysis: Analysis, label: str, mode: Mode = "images") -> Response:
+def get_flag_table(workspace: WorkspaceWithRecipes, label: str, mode: Mode = "images") -> Response:
     """A row for each image, or each object, on which a label itself is set."""
-    flagged = flags.only_flagged(data, label, mode == "objects")
-    with attachment(flagged, "csv", Options(analysis, mode=mode), no_progress).file as file:
+    flagged = flags.only_flagged(workspace, label, mode == "objects")
+    with attachment(flagged, "csv", Options(mode=mode), no_progress).file as file:
         return Response(file.read(), media_type="text/csv")
 
 
 @router.delete(f"{_DATASET}/flags")
 def remove_flags(
-    data: Data,
+    workspace: OpenWorkspace,
     key: Annotated[int | None, _Key] = None,
     last: Annotated[int | None, Parameter(description="With `key`, a run of keys.")] = None,
     label: str | None = None,
     which: Literal["attached", "orphans"] = "attached",
 ) -> deletions.Deletion:
     """One flag by its `key`; or all that have a `label`; or all orphans."""
-    found = flags.flagged(data)
+    found = flags.flagged(workspace)
     orphans = found.items == NOWHERE
     if key is not None and last is None:
         chosen = found.shown_with(key)
@@ -149,54 +158,54 @@ def remove_flags(
 
 @router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(NewFlag) | TAKES_QUERY)
 def flag_selection(
-    data: Data,
-    query: JoinedQuery,
+    workspace: OpenWorkspace,
+    selected: Selected,
     new: Annotated[NewFlag, json_body(NewFlag)],
     mode: Mode = "images",
 ) -> flags.Added:
     """Flag every image, or every object, that the query selects."""
-    selection = selected(data.index, query)
-    on_objects = crops_objects(query, mode)
-    rows = np.flatnonzero(selection.object_flags if on_objects else selection.item_flags)
-    return flags.add_flags(data, rows, on_objects, new.label, new.note)
+    selection = selected()
+    on_objects = crops_objects(selected().query, mode)
+    rows = np.flatnonzero(selection.object_mask if on_objects else selection.item_mask)
+    return flags.add_flags(workspace, rows, on_objects, new.label, new.note)
 
 
 @router.delete(f"{_DATASET}/flags/selection", openapi_extra=TAKES_QUERY)
 def unflag_selection(
-    data: Data, query: JoinedQuery, label: str, mode: Mode = "images"
+    workspace: OpenWorkspace, selected: Selected, label: str, mode: Mode = "images"
 ) -> deletions.Deletion:
     """Remove a label from every image, or every object, that the query selects."""
-    found = flags.flagged(data)
-    within = found.within(selected(data.index, query), crops_objects(query, mode))
+    found = flags.flagged(workspace)
+    within = found.within(selected(), crops_objects(selected().query, mode))
     chosen = found.having([label]) & within
     return flags.remove_flags(found, chosen, label)
 
 
 @router.post(f"{_DATASET}/deletions/{{deletion}}/undo")
-def undo_deletion(data: Data, deletion: str) -> None:
+def undo_deletion(workspace: OpenWorkspace, deletion: str) -> None:
     """Restore what a deletion hid."""
-    deletions.undo(data, deletion)
+    deletions.undo(workspace, deletion)
 
 
 @router.get(f"{_DATASET}/saved.json", response_class=Response)
-def export_saved(data: Data) -> Response:
+def export_saved(workspace: OpenWorkspace) -> Response:
     """The dataset's views and flags, as a file to import elsewhere."""
-    return Response(transfer.export_saved(data), media_type="application/json")
+    return Response(transfer.export_saved(workspace), media_type="application/json")
 
 
 @router.post(f"{_DATASET}/saved.json")
 async def import_into_dataset(
-    request: Request, data: Data, file_name: str = "The file", only_own: bool = False
+    request: Request, workspace: OpenWorkspace, file_name: str = "The file", only_own: bool = False
 ) -> transfer.ImportResult:
     """Add an exported file's views and flags to this dataset; with `only_own`, only if they fit."""
     text = decode_text(await read_body(request, transfer.MAX_BYTES, file_name), file_name)
-    return await run_in_threadpool(transfer.import_into, data, text, file_name, only_own)
+    return await run_in_threadpool(transfer.import_into, workspace, text, file_name, only_own)
 
 
 @router.post(f"{_DATASET}/saved/claim")
-def claim_saved(data: Data) -> None:
+def claim_saved(workspace: OpenWorkspace) -> None:
     """Attach the flags that have only this dataset's name, and no box to show that they fit."""
-    flags.claim_all(data)
+    flags.claim_all(workspace)
 
 
 @router.post("/api/saved")

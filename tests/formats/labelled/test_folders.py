@@ -9,7 +9,7 @@ from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.sharing.saved.flags import add_flags
+from anchorscope.saved.flags import add_flags
 from tests.formats.labelled.containers import labels_of, reopened, write_folders
 from tests.formats.paired import write
 from tests.samples import CocoFolder, codes, ids
@@ -80,7 +80,7 @@ def test_a_moved_image_is_seen_at_the_next_opening(tmp_path):
 @pytest.mark.usefixtures("own_home")
 def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
     root = write_folders(tmp_path / "pets", ["cat/1.png", "dog/1.png"])
-    add_flags(anchorscope.open(root), np.array([1]), False, "blurred", "")
+    add_flags(anchorscope.open(root).workspace, np.array([1]), False, "blurred", "")
     write_folders(root, ["cat/0.png"])
     assert ids(anchorscope.open(root).where("flag=blurred").items) == ["dog/1"]
 

@@ -10,7 +10,7 @@ import pytest
 
 import anchorscope
 from anchorscope import DatasetError
-from anchorscope.views.overview import notices
+from anchorscope.browse.overview import notices
 from tests.formats.labelled.containers import images, labels_of, pixels_of, reopened
 from tests.samples import codes, ids, idx_bytes, write_mnist
 
@@ -58,7 +58,9 @@ def test_emnist_variants_are_offered_and_never_summed(tmp_path):
     (source / "emnist-letters-test-labels-idx1-ubyte").write_bytes(idx_bytes(labels + 1))
     data = anchorscope.open(source)
     assert ids(data.items) == [f"test/{k}" for k in range(6)]
-    assert "emnist-byclass-train-images-idx3-ubyte, emnist-letters-test-" in notices(data)[0]
+    assert (
+        "emnist-byclass-train-images-idx3-ubyte, emnist-letters-test-" in notices(data.workspace)[0]
+    )
 
     file = source / "emnist-letters-test-images-idx3-ubyte"
     assert labels_of(anchorscope.open(file)) == ["A", "B", "C"]

@@ -1,0 +1,217 @@
+"""The audit of a selection: what the Anchors page shows, and what `audit --json` prints.
+
+The keys of each breakdown are values of the filter that lists its objects.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ...core.ranges import SIZES, size_classes
+from ...core.selection import Selection
+from ...core.splits import RowMask, Rows
+from ...geometry.iou import Floats
+from ...progress import Progress, no_progress
+from ...words import counted
+from ..recipe import POINT_RULES, InsideBox, Recipe, SideRatio
+from .analysis import Recipes, audit_of
+from .figures import Figures, Tally, named, per_image, tallies
+from .records import CAUSES, DROPPED, MATCHED, VERDICTS
+from .runs import Audit
+
+_AUTOANCHOR_RECALL = 0.98
+_IOU_EDGES = [step / 20 for step in range(21)]
+_POSITIVE_EDGES = [0, 1, 2, 3, 5, 9, 17, 33, 65, 129]
+
+
+@dataclass(frozen=True)
+class ShapeUse:
+    size_wh: list[float]
+    objects: int  # that have a positive of this shape
+    positives: int
+
+
+@dataclass(frozen=True)
+class LevelUse:
+    stride: int
+    anchors_per_image: int
+    objects: int
+    positives: int
+    shapes: list[ShapeUse]
+
+
+@dataclass(frozen=True)
+class BoxCell:
+    column: int
+    row: int
+    verdicts: Tally
+
+
+@dataclass(frozen=True)
+class BoxSizes:
+    """The boxes by their width and height in input pixels, in steps of half a doubling."""
+
+    edges: list[float]
+    ranges: list[str]  # between each two edges; the first and the last are open
+    cells: list[BoxCell]
+
+
+@dataclass(frozen=True)
+class AuditView(Figures):
+    items: int
+    causes: dict[str, int]  # the commonest first
+    cause_verdicts: dict[str, Tally]
+    categories: dict[str, Tally]
+    sizes: dict[str, Tally]
+    thresholds: list[float]
+    best_iou: dict[str, Tally]  # empty under a rule that does not go by IoU
+    positives: dict[str, Tally]  # this and what follows leave dropped objects out
+    levels: list[LevelUse]
+    boxes: BoxSizes
+    only_points: bool  # the rule does not look at an anchor's shape
+    side_ratio_limit: float | None
+    notes: list[str]  # on how far the figures hold
+
+
+def audit_view(selection: Selection, progress: Progress = no_progress) -> AuditView:
+    recipe, audit = Recipes.of(selection.workspace).recipe, audit_of(selection.workspace, progress)
+    index = selection.index
+    outcomes = audit.outcomes
+    rule = recipe.matching
+    wanted = selection.object_mask
+    trained = wanted & (outcomes.verdicts != DROPPED)
+    verdicts, trained_verdicts = outcomes.verdicts[wanted], outcomes.verdicts[trained]
+
+    by_cause = _present(CAUSES, tallies(verdicts, outcomes.causes[wanted], len(CAUSES)))
+    by_cause = dict(sorted(by_cause.items(), key=lambda entry: -sum(entry[1].values())))
+    names = index.category_names
+    sizes = size_classes(index.areas[wanted])
+    figures = Figures.of(audit, wanted, selection.item_mask)
+    ious = _by_iou(trained_verdicts, outcomes.best_ious[trained])
+    return AuditView(
+        **vars(figures),
+        items=int(selection.item_mask.sum()),
+        causes={cause: sum(tally.values()) for cause, tally in by_cause.items()},
+        cause_verdicts=by_cause,
+        categories=_present(names, tallies(verdicts, index.object_categories[wanted], len(names))),
+        sizes=_by_name(list(SIZES), tallies(verdicts, sizes, len(SIZES))),
+        thresholds=list(recipe.thresholds),
+        best_iou={} if figures.mean_best_iou is None else ious,
+        positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
+        levels=_level_uses(selection, recipe, audit),
+        boxes=_box_sizes(recipe, audit, trained),
+        only_points=isinstance(rule, POINT_RULES),
+        side_ratio_limit=rule.limit if isinstance(rule, SideRatio) else None,
+        notes=list(_notes(selection, recipe, audit)),
+    )
+
+
+def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:
+    if isinstance(recipe.matching, InsideBox):
+        yield "The verdicts are about candidates: the model's predictions make the final choice."
+    if isinstance(recipe.matching, SideRatio):
+        verdicts = audit.outcomes.verdicts
+        trained = verdicts[verdicts != DROPPED]
+        if len(trained) and (trained == MATCHED).mean() <= _AUTOANCHOR_RECALL:
+            yield (
+                f"These anchors match at most {_AUTOANCHOR_RECALL:.0%} of the dataset's objects, "
+                "so YOLOv5 will try to replace them, unless you train with --noautoanchor."
+            )
+    if selection.index.format == "voc" and "voc-corners" in recipe.loader.voc_steps:
+        yield (
+            "The boxes are those that the framework reads from VOC's XML, "
+            "which can differ by 1 px from those shown."
+        )
+    about_size = pc.field("code").isin(["missing-size", "corrupt-image"])
+    unsized = selection.index.findings.filter(about_size)["item_row"].to_numpy()
+    if count := int(selection.item_mask[unsized].sum()):
+        yield (
+            f"The size of {counted(count, 'image')} is not declared. Where the image was not "
+            "found either, its size is a guess, and so are its verdicts. See the findings."
+        )
+    if len(selection.index.findings.filter(pc.field("code") == "label-without-image")):
+        yield (
+            "Some label files have no image. Those images' sizes are a guess, and so are their "
+            "verdicts, unless they are dropped. See the findings."
+        )
+
+
+def _by_name(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
+    """Give each row of (names, verdicts) counts its name."""
+    return dict(zip(map(str, names), map(named, counts), strict=True))
+
+
+def _present(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
+    """As `_by_name`, without the names that have no object."""
+    return {name: tally for name, tally in _by_name(names, counts).items() if any(tally.values())}
+
+
+def _ranges(edges: Sequence[float]) -> list[str]:
+    """Spell the range between each two edges as a filter does. The last is open above."""
+    return [f"{low:g}..<{high:g}" for low, high in pairwise(edges[:-1])] + [f"{edges[-2]:g}.."]
+
+
+def _bins(values: Rows | Floats, inner_edges: Sequence[float]) -> Rows:
+    """The number of edges that each value has reached. Few comparisons beat a binary search."""
+    bins = np.zeros(len(values), np.int8)
+    for edge in inner_edges:
+        bins += values >= np.float64(edge)
+    return bins
+
+
+def _by_iou(verdicts: Rows, ious: Floats) -> dict[str, Tally]:
+    ranges = _ranges(_IOU_EDGES)
+    return _by_name(ranges, tallies(verdicts, _bins(ious, _IOU_EDGES[1:-1]), len(ranges)))
+
+
+def _by_positives(verdicts: Rows, positives: Rows) -> dict[str, Tally]:
+    ranges = [f"{a}" if b == a + 1 else f"{a}..{b - 1}" for a, b in pairwise(_POSITIVE_EDGES)]
+    ranges.append(f"{_POSITIVE_EDGES[-1]}..")
+    return _by_name(ranges, tallies(verdicts, _bins(positives, _POSITIVE_EDGES[1:]), len(ranges)))
+
+
+def _level_uses(selection: Selection, recipe: Recipe, audit: Audit) -> list[LevelUse]:
+    outcomes, levels = audit.outcomes, audit.plane_levels
+    entries = np.repeat(selection.object_mask, outcomes.use_counts)
+    planes = outcomes.use_planes[entries]
+    objects = np.bincount(planes, minlength=len(levels)).tolist()
+    positives = np.bincount(planes, outcomes.use_positives[entries], len(levels)).astype(np.int64)
+    shapes = list(map(ShapeUse, audit.planes_wh.round(2).tolist(), objects, positives.tolist()))
+
+    # An object's entries are in the order of the planes, so each of its levels starts once.
+    used_levels = levels[planes]
+    counts = outcomes.use_counts[selection.object_mask]
+    starts = np.diff(used_levels, prepend=-1) != 0
+    starts[(counts.cumsum() - counts)[counts > 0]] = True
+    served = np.bincount(used_levels[starts], minlength=levels[-1] + 1)
+    anchors = per_image(audit, selection.item_mask, audit.level_anchors)
+    return [
+        LevelUse(
+            stride=stride,
+            anchors_per_image=round(anchors[level]),
+            objects=int(served[level]),
+            positives=int(positives[levels == level].sum()),
+            shapes=[shapes[plane] for plane in np.flatnonzero(levels == level)],
+        )
+        for level, stride in enumerate(recipe.levels.strides)
+    ]
+
+
+def _box_sizes(recipe: Recipe, audit: Audit, trained: RowMask) -> BoxSizes:
+    largest = max(64, recipe.resize.long, recipe.resize.short, 1.2 * audit.planes_wh.max())
+    edges = [round(2 ** (step / 2), 1) for step in range(2, 1 + math.ceil(2 * math.log2(largest)))]
+    edges = [round(edge) if edge > 10 else edge for edge in edges]
+    ranges = [f"..<{edges[1]:g}", *_ranges(edges[1:])]
+    outcomes = audit.outcomes
+    columns, rows = (_bins(s[trained], edges[1:-1]) for s in (outcomes.widths, outcomes.heights))
+    places = columns.astype(np.int16) * len(ranges) + rows
+    counts = tallies(outcomes.verdicts[trained], places, len(ranges) ** 2)
+    counts = counts.reshape(len(ranges), len(ranges), len(VERDICTS))
+    cells = [
+        BoxCell(x, y, named(counts[x, y])) for x, y in np.argwhere(counts.any(axis=2)).tolist()
+    ]
+    return BoxSizes(edges, ranges, cells)

@@ -1,0 +1,114 @@
+"""A fit's report, with each recipe as a link."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...core.selection import Selection
+from ...progress import Progress
+from ...words import pixel_size
+from ..audit.analysis import Recipes
+from ..audit.figures import Figures
+from ..frameworks import Snippet
+from ..links import RecipeLink, recipe_link
+from ..recipe import ListedShapes, RatioShapes, Recipe
+from ..recipes import differences
+from ..shapes import for_level
+from .fitting import fit_anchors
+from .report import CAVEAT, Candidate, Fit, GroupChange, Overall
+
+
+@dataclass(frozen=True)
+class CandidateView(Figures):
+    title: str
+    changes: dict[str, object]  # from the present recipe
+    link: RecipeLink
+    shapes: list[tuple[int, str]]  # each level's stride, and its shapes in words
+
+
+@dataclass(frozen=True)
+class FitView:
+    improved: bool
+    clear: bool  # the gain is more than its margin
+    conclusion: str
+    notes: list[str]
+    caveat: str
+    seed: int
+    fitted_images: int
+    held_out_images: int
+    gain: float
+    margin: float
+    overall: Overall
+    present: CandidateView
+    kmeans: CandidateView
+    fitted: CandidateView
+    further: list[CandidateView]
+    sizes: list[GroupChange]
+    losers: list[GroupChange]
+    snippet: Snippet
+
+
+def cached_fit(selection: Selection, seed: int, max_shapes: int | None, progress: Progress) -> Fit:
+    """Fit once, so that a reload or a colleague's click on a link costs no second search."""
+    recipe = Recipes.of(selection.workspace).recipe
+    objects = hashlib.sha256(np.packbits(selection.object_mask).tobytes()).digest()
+    key = "fit", objects, recipe, seed, max_shapes
+    return selection.workspace.cache.get(
+        key, partial(fit_anchors, selection, recipe, seed, max_shapes), progress
+    )
+
+
+def fit_view(fit: Fit) -> FitView:
+    def view(candidate: Candidate) -> CandidateView:
+        return _candidate_view(candidate, fit.present.recipe)
+
+    return FitView(
+        improved=fit.improved,
+        clear=fit.gain > fit.margin,
+        notes=fit.notes,
+        conclusion=fit.conclusion,
+        caveat=CAVEAT,
+        seed=fit.seed,
+        fitted_images=fit.fitted_images,
+        held_out_images=len(fit.held_out),
+        gain=fit.gain,
+        margin=fit.margin,
+        overall=fit.overall,
+        present=view(fit.present),
+        kmeans=view(fit.kmeans),
+        fitted=view(fit.fitted),
+        further=list(map(view, fit.further)),
+        sizes=fit.sizes,
+        losers=fit.losers,
+        snippet=fit.snippet,
+    )
+
+
+def _candidate_view(candidate: Candidate, present: Recipe) -> CandidateView:
+    return CandidateView(
+        **vars(candidate.figures),
+        title=candidate.title,
+        changes=differences(candidate.recipe, present),
+        shapes=_shapes_in_words(candidate.recipe),
+        link=recipe_link(candidate.recipe),
+    )
+
+
+def _shapes_in_words(recipe: Recipe) -> list[tuple[int, str]]:
+    shapes = recipe.shapes
+
+    def listed(numbers: Sequence[float]) -> str:
+        return ", ".join(f"{number:.4g}" for number in numbers)
+
+    def words(level: int) -> str:
+        if isinstance(shapes, ListedShapes):
+            return ", ".join(pixel_size(*each) for each in for_level(shapes.sizes_wh, level))
+        ratios = f"ratios {listed(for_level(shapes.ratios, level)) or 1}"
+        if isinstance(shapes, RatioShapes):
+            return f"{listed(for_level(shapes.sizes, level))} px · {ratios}"
+        return f"scale {shapes.scales[level]:g} · {ratios}"
+
+    return [(stride, words(level)) for level, stride in enumerate(recipe.levels.strides)]

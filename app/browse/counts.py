@@ -1,0 +1,107 @@
+"""The Browse screen's live counts."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.fields import field_names, field_of
+from ..core.index import Index
+from ..core.packing import Packed, pack
+from ..core.query import CATEGORY_KEYS
+from ..core.selection import Selection, select
+from ..core.splits import RowMask, Rows
+from ..evaluation.fields import OUTCOME_FILTERS
+from ..evaluation.view import outcome_counts
+from ..progress import Progress, no_progress
+
+ASPECT_STEPS = 32  # for each doubling, in `SelectionView.aspects`
+
+
+@dataclass(frozen=True)
+class SelectionView:
+    """Each filter's counts leave that filter out, so they say what choosing a value would give."""
+
+    items: int
+    objects: int
+    false_positives: int  # that the filter asks for
+    categories: list[int]
+    counts: dict[str, dict[str, int]]  # by filter, then by value
+    aspects: Packed  # int8 for each image in order: ASPECT_STEPS × log2(width / height)
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.items + 8 * len(self.categories)
+
+
+def selection_view(selection: Selection) -> SelectionView:
+    return selection.workspace.cache.get(("counts", selection.serial), partial(_view, selection))
+
+
+def _view(selection: Selection, _: Progress) -> SelectionView:
+    workspace, index, query = selection.workspace, selection.index, selection.query
+    counts = {"split": _without(selection, "split").split_counts()}
+    if index.has_objects:
+        quick = field_names(lambda each: bool(each.facet) and not each.is_slow)
+        counts |= {name: facet_counts(selection, name) for name in quick}
+    if workspace.predictions:
+        every = query.without("sort", "seed").replace({"outcome": OUTCOME_FILTERS})
+        counts["outcome"] = outcome_counts(select(workspace, every))
+
+    categories = _without(selection, *CATEGORY_KEYS)
+    objects, false = _listed(categories)
+    if query.match == "all" and index.has_objects:  # a further category can only narrow
+        objects = objects & np.repeat(selection.item_mask, index.object_counts)
+    by_category = np.array(replace(categories, object_mask=objects).category_counts(), np.int64)
+    if len(false):
+        np.add.at(by_category, categories.matches.predictions.categories[false], 1)
+
+    steps = workspace.cache.get("aspect steps", lambda _: _aspect_steps(index))
+    return SelectionView(
+        items=len(selection.items),
+        objects=int(np.count_nonzero(selection.object_mask)),
+        false_positives=len(_listed(selection)[1]),
+        categories=by_category.tolist(),
+        counts=counts,
+        aspects=pack(steps.take(selection.items), "int8"),
+    )
+
+
+def facet_counts(
+    selection: Selection, name: str, progress: Progress = no_progress
+) -> dict[str, int]:
+    """Count the objects and false positives that choosing each of a field's values would give."""
+    wider = _without(selection, name)
+    context = replace(wider.context, progress=progress)
+    field = field_of(context, name)
+    objects, false = _listed(wider)
+
+    def count(text: str) -> int:
+        values = field.parse([text])
+        total = np.count_nonzero(objects & field.test(context, values))
+        if len(false):
+            total += np.count_nonzero(field.test_predictions(context, values, wider.matches)[false])
+        return int(total)
+
+    return {text: count(text) for text in field.facet}
+
+
+def _without(selection: Selection, *keys: str) -> Selection:
+    if not any(selection.query[key] for key in keys):
+        return selection
+    return select(selection.workspace, selection.query.without(*keys, "sort", "seed"))
+
+
+def _listed(selection: Selection) -> tuple[RowMask, Rows]:
+    """Return what the filter lists: a mask of the objects, and the rows of false positives."""
+    query, objects = selection.query, selection.object_mask
+    return (
+        np.zeros_like(objects) if query.only_false_positives else objects,
+        selection.false_positives if query.has_false_positives else np.empty(0, np.int64),
+    )
+
+
+def _aspect_steps(index: Index) -> NDArray[np.int8]:
+    widths, heights = index.sizes_wh.T
+    return np.asarray(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), np.int8)

@@ -1,0 +1,165 @@
+"""A dataset as a whole: what `info` prints, and what every page starts from."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..checks.report import count_by_severity
+from ..core.selection import Selection, select
+from ..errors import RemoteError
+from ..evaluation.matching import best_score, matches_at
+from ..formats.opening import mirrors_behind
+from ..render.colours import category_colours
+from ..words import counted, readable
+from ..workspace import Workspace
+
+_LARGEST_IN_SHEETS = 128  # pixels a side; larger images are sent as thumbnails
+_ALTERNATIVES_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    format: str
+    items: int
+    objects: int
+    splits: dict[str, int]
+    categories: dict[str, int]  # objects, or items where there are none; unused ones are left out
+    findings: dict[str, int]  # by severity, in the whole dataset
+
+
+def summarise(selection: Selection) -> Summary:
+    index = selection.index
+
+    def used(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
+        return {name: count for name, count in counts if count}
+
+    return Summary(
+        format=selection.workspace.format,
+        items=int(selection.item_mask.sum()),
+        objects=int(selection.object_mask.sum()),
+        splits=used(selection.split_counts().items()),
+        categories=used(zip(index.category_names, selection.category_counts(), strict=True)),
+        findings=count_by_severity(index.findings),
+    )
+
+
+@dataclass(frozen=True)
+class CategoryView:
+    name: str
+    supercategory: str
+    colour: str
+    count: int
+    keypoints: list[str]
+    skeleton: list[list[int]]  # pairs of places in `keypoints`, from 0
+
+
+@dataclass(frozen=True)
+class PredictionsView:
+    name: str
+    key: str
+    count: int
+    has_masks: bool
+    only_masks: bool
+    is_dropped: bool
+    best_score: float  # by box, at an IoU of 0.5
+    split: str | None  # that they are for, where the dataset has others
+
+
+def _predictions_view(workspace: Workspace) -> PredictionsView:
+    matches = matches_at(workspace)
+    predictions = matches.predictions
+    covered = predictions.covered
+    members = predictions.index.split_members
+    splits = [name for name, flags in members.items() if (flags == covered).all()]
+    return PredictionsView(
+        name=predictions.name,
+        key=predictions.key,
+        count=len(predictions),
+        has_masks=predictions.has_masks,
+        only_masks=predictions.only_masks,
+        is_dropped=predictions.is_dropped,
+        best_score=best_score(matches),
+        split=splits[0] if splits and not covered.all() else None,
+    )
+
+
+@dataclass(frozen=True)
+class DatasetView:
+    name: str
+    format: str
+    version: str
+    synthetic: bool
+    items: int
+    objects: int
+    has_objects: bool  # or else one label per image
+    has_captions: bool
+    has_keypoints: bool
+    packed_shape: list[int] | None  # height, width and perhaps 3, for CIFAR and MNIST
+    splits: list[str]
+    categories: list[CategoryView]
+    findings: dict[str, int]
+    predictions: PredictionsView | None
+    notices: list[str]
+
+
+def describe(workspace: Workspace) -> DatasetView:
+    index = workspace.index
+    shape = None if index.pixels is None else list(index.pixels.shape[1:])
+    columns = (
+        index.category_names,
+        index.categories["supercategory"].to_pylist(),
+        category_colours(len(index.categories)),
+        select(workspace).category_counts(),
+        index.keypoint_names,
+        index.skeletons,
+    )
+    return DatasetView(
+        name=workspace.name,
+        format=workspace.format,
+        version=workspace.version,
+        synthetic=workspace.synthetic,
+        items=len(index.items),
+        objects=len(index.objects),
+        has_objects=index.has_objects,
+        has_captions=index.has_captions,
+        has_keypoints=index.has_keypoints,
+        packed_shape=shape if shape and max(shape) <= _LARGEST_IN_SHEETS else None,
+        splits=list(index.split_members),
+        categories=list(map(CategoryView, *columns)),
+        findings=count_by_severity(index.findings),
+        predictions=_predictions_view(workspace) if workspace.predictions else None,
+        notices=notices(workspace),
+    )
+
+
+def _remote_notices(workspace: Workspace) -> list[str]:
+    said = []
+    for mirror in mirrors_behind(workspace):
+        if mirror.is_offline:
+            said.append(f"{mirror.url} could not be reached, so it is shown as the cache has it.")
+        if odd := sum(listing.odd for listing in list(mirror.directory.listings.values())):
+            said.append(f"Left out of {mirror.url}: {counted(odd, 'name')} that no file can have.")
+    return said
+
+
+def notices(workspace: Workspace) -> list[str]:
+    """What a user should know about how the dataset was opened."""
+    said = _remote_notices(workspace)
+    try:
+        for split, problem in workspace.pixel_source.problems.items():
+            where = f" for {split}" if len(workspace.index.split_names) > 1 else ""
+            said.append(f"Placeholders are shown{where}. {problem}")
+    except RemoteError as error:
+        said.append(f"The images cannot be shown for now. {error}")
+    if workspace.index.uncached:
+        said.append(
+            f"The cache cannot be written ({workspace.index.uncached}), so the next opening will "
+            "be no quicker. Make room there, or set ANCHORSCOPE_HOME to another folder."
+        )
+    if others := workspace.source.alternatives[:_ALTERNATIVES_NAMED]:
+        names = [Path(os.path.relpath(path, workspace.source.root)).as_posix() for path in others]
+        said.append(
+            f"Other files are not included: {', '.join(names)}. Give one's path to open it."
+        )
+    return list(map(readable, said))

@@ -1,0 +1,130 @@
+"""The constants that the front end shares with the server, so that each is written once."""
+
+import base64
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import quote
+
+import msgspec
+
+from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
+from ..anchors.recipe import POINT_RULES, Rule
+from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
+from ..core.fields import field_names
+from ..core.query import query_keys
+from ..evaluation.report import per_object_keys
+from ..formats.loose import files_below, stamp_of
+from ..render import colours
+from ..render.thumbnails import SHEET_COLUMNS
+from ..workspace import Workspace
+from .counts import ASPECT_STEPS
+from .overview import describe
+
+TILE_BATCH = 16  # photos, in one request of the grid
+_UNQUOTED = "!*'()"  # as by JavaScript's encodeURIComponent
+
+
+@dataclass(frozen=True)
+class Setup:
+    query_keys: list[str]
+    object_keys: list[str]  # the query keys that an evaluation cannot take
+    audit_keys: list[str]  # the query keys that need a recipe
+    audit_sorts: list[str]
+    verdict_meanings: dict[str, str]
+    cause_meanings: dict[str, str]
+    aspect_steps: int
+    sheet_columns: int
+    tile_batch: int
+    anchor_colours: dict[str, str]
+    outcome_colours: dict[str, str]
+    max_outlines: dict[str, int]
+    heat_stops: tuple[str, ...]
+    heat_opacity: float
+    default_preset: str
+    presets: dict[str, dict[str, Any]]  # each as its TOML tables
+    point_rules: list[str]  # under which there are no shapes to fit
+    rules: list[dict[str, Any]]  # the `matching` table that each rule starts with
+
+
+@cache
+def page_setup() -> Setup:
+    return Setup(
+        query_keys=query_keys(),
+        object_keys=per_object_keys(),
+        audit_keys=field_names(lambda each: each.needs_recipe),
+        audit_sorts=field_names(lambda each: each.needs_recipe and each.sorts),
+        verdict_meanings=VERDICT_MEANINGS,
+        cause_meanings=CAUSE_MEANINGS,
+        aspect_steps=ASPECT_STEPS,
+        sheet_columns=SHEET_COLUMNS,
+        tile_batch=TILE_BATCH,
+        anchor_colours=colours.ANCHORS,
+        outcome_colours=colours.OUTCOMES,
+        max_outlines=colours.MAX_OUTLINES,
+        heat_stops=colours.HEAT_STOPS,
+        heat_opacity=colours.HEAT_OPACITY,
+        default_preset=DEFAULT_PRESET,
+        presets={name: as_tables(preset(name)) for name in preset_names()},
+        point_rules=[msgspec.to_builtins(rule())["rule"] for rule in POINT_RULES],
+        rules=[msgspec.to_builtins(rule()) for rule in get_args(Rule)],
+    )
+
+
+def first_requests(workspace: Workspace) -> list[str]:
+    """Return the URLs that the unfiltered grid of photos asks for first, below the server's root.
+
+    The page preloads them, so they are answered while the browser reads the modules. That helps
+    only if they are spelt exactly as `core/source.js` spells them.
+    """
+    if (
+        workspace.predictions or workspace.index.pixels is not None
+    ):  # these grids start with other requests
+        return []
+    api = f"api/datasets/{quote(workspace.name, safe=_UNQUOTED)}"
+    version = f"version={workspace.version}"
+    batches = [f"mode=images&start={start}&count={TILE_BATCH}" for start in (0, TILE_BATCH)]
+    return [f"{api}/selection?{version}", *(f"{api}/tiles?{each}&{version}" for each in batches)]
+
+
+def explorer_context(workspace: Workspace, **more: object) -> dict[str, Any]:
+    """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
+    page = msgspec.to_builtins({"dataset": describe(workspace), "setup": page_setup()}) | more
+    return {"dataset": page["dataset"], "page": page}
+
+
+STATIC = Path(str(files("anchorscope.static")))
+_SHEETS = (  # a later one overrides an earlier one
+    *("tokens", "base", "controls", "layout", "shell", "sidebar", "charts", "heatmaps"),
+    *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
+    *("sharing", "saved", "home"),
+)
+
+
+def module_texts() -> dict[str, str]:
+    """The explorer's modules by their import-map names."""
+    paths = {path.relative_to(STATIC / "js").as_posix(): path for path in STATIC.glob("js/**/*.js")}
+    return {
+        f"anchorscope/{name}": path.read_text("utf-8")
+        for name, path in sorted(paths.items())
+        if not name.startswith("home/")
+    }
+
+
+def styles() -> str:
+    return "\n".join((STATIC / "css" / f"{name}.css").read_text("utf-8") for name in _SHEETS)
+
+
+def logo_url() -> str:
+    return data_url((STATIC / "logo.svg").read_bytes(), "image/svg+xml")
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def assets_version() -> str:
+    """It changes when one of the files does."""
+    return stamp_of(files_below(STATIC, (".js", ".css")))[:16]

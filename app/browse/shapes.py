@@ -1,0 +1,47 @@
+"""An object as the grid and the viewer draw it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.packing import finite
+from ..core.selection import Selection
+from ..geometry.masks import Mask
+
+
+@dataclass(frozen=True)
+class Shape:
+    id: str
+    category: int
+    box: list[float] | None  # x, y, w, h in image pixels
+    area: float | None
+    crowd: bool
+    matches: bool  # whether it passes the filter
+    mask: Mask | None
+    mask_problems: tuple[str, ...]
+    record: int
+    keypoints: list[list[float]] | None  # x, y and visibility of each; None if none is labelled
+    keypoint_problems: tuple[str, ...]
+    pose_record: int | None  # where another file holds the keypoints
+
+
+def shape_of(selection: Selection, row: int) -> Shape:
+    index = selection.index
+    box = index.boxes_xywh[row]
+    reading = index.read_mask(row)
+    pose = index.read_keypoints(row)
+    points = pose.points
+    return Shape(
+        id=index.object_id(row),
+        category=int(index.object_categories[row]),
+        box=None if np.isnan(box).any() else box.tolist(),
+        area=finite(index.areas[row]),
+        crowd=bool(index.crowd[row]),
+        matches=bool(selection.object_mask[row]),
+        mask=reading.mask,
+        mask_problems=reading.problems,
+        record=index.objects["record"][row].as_py(),
+        keypoints=points.tolist() if points is not None and (points[:, 2] > 0).any() else None,
+        keypoint_problems=pose.problems,
+        pose_record=index.objects["pose_record"][row].as_py(),
+    )

@@ -1,0 +1,172 @@
+"""The tiles of the grid, and each one's place in the filter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
+from ..anchors.audit.records import CAUSES, VERDICTS
+from ..core.query import Mode, Query
+from ..core.selection import Selection
+from ..core.splits import Rows
+from ..evaluation.view import Predicted, predicted, prediction_view
+from ..render.thumbnails import crop_window, whole_window, window_around
+from ..saved.flags import ANY_FLAG, flagged_if_readable
+from ..storage.thumbnails import Window
+from ..words import score
+from .shapes import Shape, shape_of
+from .tile_ids import TileId
+
+
+@dataclass(frozen=True)
+class Tile:
+    item: str
+    object: str | None  # in the Objects mode
+    title: str
+    category: int | None  # of the image's label, or of the cropped object
+    window: Window
+    shapes: list[Shape]
+    predicted: Predicted | None = None
+    prediction: str | None = None  # in place of `object`
+    flagged: bool = False
+
+
+def tiles(selection: Selection, mode: Mode, start: int, count: int) -> list[Tile]:
+    """Return a run of the grid's tiles. An image counts as flagged if one of its objects is."""
+    index, query = selection.index, selection.query
+    rows = _order(selection, mode)[start : start + count]
+    if _crops_predictions(query, mode):
+        return [_prediction_tile(selection, row) for row in rows.tolist()]
+    items, objects = flagged_if_readable(selection.workspace).rows([ANY_FLAG])
+    if mode == "objects":
+        tile_of, flagged_rows = _object_tile, objects
+    else:
+        tile_of, flagged_rows = _image_tile, np.append(items, index.object_items[objects])
+    return [
+        replace(tile_of(selection, row), flagged=flagged)
+        for row, flagged in zip(rows.tolist(), np.isin(rows, flagged_rows).tolist(), strict=True)
+    ]
+
+
+def _image_tile(selection: Selection, row: int) -> Tile:
+    index = selection.index
+    label = int(index.item_categories[row])
+    return Tile(
+        item=index.item_id(row),
+        object=None,
+        title=index.items["file_name"][row].as_py() or index.item_id(row),
+        category=None if label < 0 else label,
+        window=whole_window(index, row),
+        shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
+        predicted=predicted(selection, row),
+    )
+
+
+def _object_tile(selection: Selection, row: int) -> Tile:
+    index = selection.index
+    item = int(index.object_items[row])
+    shape = shape_of(selection, row)
+    size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
+    return Tile(
+        item=index.item_id(item),
+        object=shape.id,
+        title=" · ".join([size, *_audit_remarks(selection, row)]),
+        category=shape.category,
+        window=crop_window(index, row),
+        shapes=[shape],
+        predicted=predicted(selection, item, partner=row),
+    )
+
+
+def _prediction_tile(selection: Selection, row: int) -> Tile:
+    index = selection.index
+    matches = selection.matches
+    item = int(matches.predictions.items[row])
+    partner = int(matches.matched_objects[row])
+    prediction = prediction_view(selection, row)
+    title = f"{prediction.score:.2f} · {prediction.outcome.replace('-', ' ')}"
+    if partner >= 0:
+        title += f" · on a {index.category_names[index.object_categories[partner]]}"
+    return Tile(
+        item=index.item_id(item),
+        object=None,
+        title=title,
+        category=prediction.category,
+        window=window_around(index, item, matches.predictions.boxes_xywh[row]),
+        shapes=[shape_of(selection, partner)] if partner >= 0 else [],
+        predicted=Predicted([prediction], missed=[], under_score=0, left_out=0),
+        prediction=prediction.id,
+    )
+
+
+def _audit_remarks(selection: Selection, row: int) -> Iterator[str]:
+    """Yield what the filter's audit says of an object, for the title of its tile."""
+    workspace, query = selection.workspace, selection.query
+    if not query.needs_recipe:
+        return
+    recipes = Recipes.of(workspace)
+    outcomes = audit_of(workspace).outcomes
+    yield VERDICTS[outcomes.verdicts[row]]
+    if (cause := outcomes.causes[row]) >= 0:
+        yield CAUSES[cause].replace("-", " ")
+    if not np.isnan(best_iou := outcomes.best_ious[row]):
+        yield f"IoU {score(best_iou, recipes.recipe.thresholds)}"
+    if query.values_of("was") or query.values_of("change"):
+        yield f"was {VERDICTS[versus_audit_of(workspace).outcomes.verdicts[row]]}"
+    if "true" in query.values_of("varies"):
+        verdicts = sweep_of(workspace).verdicts[:, row]
+        turns = np.flatnonzero(np.diff(verdicts, prepend=-1))
+        yield ", ".join(f"{VERDICTS[verdicts[turn]]} from {recipes.sizes[turn]}" for turn in turns)
+
+
+def crops_objects(query: Query, mode: Mode) -> bool:
+    return mode == "objects" and not query.only_false_positives
+
+
+def _crops_predictions(query: Query, mode: Mode) -> bool:
+    return mode == "objects" and query.only_false_positives
+
+
+def _order(selection: Selection, mode: Mode) -> Rows:
+    if _crops_predictions(selection.query, mode):
+        return selection.false_positives
+    return selection.objects if mode == "objects" else selection.items
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an image or an object stands in the filter. If it is outside, `next` is the first."""
+
+    position: int | None
+    total: int
+    previous: TileId | None
+    next: TileId | None
+
+
+def place(
+    selection: Selection, mode: Mode, item: int, object: int | None, prediction: int | None
+) -> Place:
+    index, query, order = selection.index, selection.query, _order(selection, mode)
+    predictions = selection.matches.predictions if _crops_predictions(query, mode) else None
+    owners = predictions.items if predictions else index.object_items
+    chosen = prediction if predictions else object
+    found = np.flatnonzero(order == (chosen if mode == "objects" else item))
+    if not len(found) and mode == "objects":  # its image's first matching object stands in
+        found = np.flatnonzero(owners[order] == item)
+
+    def tile_at(at: int) -> TileId | None:
+        if not 0 <= at < len(order):
+            return None
+        row = int(order[at])
+        if mode == "images":
+            return TileId(index.item_id(row), None)
+        if predictions:
+            partner = prediction_view(selection, row).partner
+            return TileId(index.item_id(int(owners[row])), partner, str(predictions.numbers[row]))
+        return TileId(index.item_id(int(owners[row])), index.object_id(row))
+
+    if not len(found):
+        return Place(None, len(order), None, tile_at(0))
+    here = int(found[0])
+    return Place(here, len(order), tile_at(here - 1), tile_at(here + 1))

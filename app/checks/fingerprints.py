@@ -1,0 +1,81 @@
+"""An image's fingerprint: a hash and a miniature, which are all that the checks need of it.
+
+Fingerprints are kept in the cache, so that a later scan decodes only the files that have changed.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..storage.cache import cache_folder, digest
+from ..storage.cache_space import trim
+from ..workspace import Workspace
+
+# Raise it when a fingerprint changes, or anything else that passes to or from a cluster's worker.
+VERSION = 6
+SIDE = 32  # of the grey miniature, in pixels
+_CHROMA_SIDE = 8
+
+FINGERPRINT = np.dtype(
+    [
+        ("stamp", np.uint64),  # a hash of the file's path, size and time of change
+        ("content", np.uint64),  # a hash of the file, or of packed pixels; 0 if it was not read
+        ("stored_wh", np.int32, 2),
+        ("upright_wh", np.int32, 2),  # after the turn that its EXIF asks for
+        ("grey", np.uint8, (SIDE, SIDE)),
+        ("chroma", np.uint8, (_CHROMA_SIDE, _CHROMA_SIDE, 2)),
+    ]
+)
+Fingerprints = NDArray[np.void]
+
+
+def hash64(content: bytes) -> int:
+    """Return a 64-bit hash that is never 0."""
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()) or 1
+
+
+def fingerprint_of(
+    content: bytes, image: Image.Image, stored_wh: tuple[int, int], upright_wh: tuple[int, int]
+) -> tuple[object, ...]:
+    """Return a FINGERPRINT's fields, with a stamp of 0. `content` tells exact copies apart."""
+    small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR).convert("YCbCr")
+    grey = np.asarray(small)[..., 0]
+    chroma = np.asarray(small.reduce(SIDE // _CHROMA_SIDE))[..., 1:]
+    return 0, hash64(content), stored_wh, upright_wh, grey, chroma
+
+
+def recall_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
+    """Fill in each fingerprint whose stamp the cache knows."""
+    file = _cache_file(workspace)
+    with suppress(OSError, ValueError, EOFError):
+        kept = np.load(file, mmap_mode="r")
+        if kept.dtype == FINGERPRINT and len(kept):
+            stamps = np.array(kept["stamp"])
+            order = np.argsort(stamps)
+            rows = order[np.searchsorted(stamps, fingerprints["stamp"], sorter=order) % len(kept)]
+            for row in np.flatnonzero(stamps[rows] == fingerprints["stamp"]).tolist():
+                fingerprints[row] = kept[rows[row]]
+            file.touch()
+
+
+def keep_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
+    """Write them to the cache. Where that fails, the next scan only takes longer."""
+    file = _cache_file(workspace)
+    draft = file.with_suffix(f".{os.getpid()}-{id(fingerprints)}.npy")
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            np.save(draft, fingerprints)
+            draft.replace(file)
+            trim(cache_folder(), newest=file)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _cache_file(workspace: Workspace) -> Path:
+    return cache_folder() / "prints" / f"{digest(VERSION, workspace.source.path)}.npy"

@@ -1,0 +1,87 @@
+"""Image files that are missing, corrupt, or not as their records say."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ..core.index import Index
+from ..progress import Progress
+from ..storage.decoding import size_note
+from ..workspace import Workspace
+from .duplicate_images import check_duplicate_images
+from .problems import Problem
+from .scan import Scan
+
+FILE_FAULTS = (
+    "missing-image",
+    "corrupt-image",
+    "wrong-size",
+    "rotated-image",
+    "misplaced-image",
+    "images-not-found",
+)
+_MET_IN_READING = ("corrupt-image", "label-without-image", "linked-images")
+
+
+def check_images(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[Problem]:
+    """Report faulty files and duplicates. It takes out of `scan` what reading has reported."""
+    index = workspace.index
+    yield from _check_folders(workspace)
+
+    # A reader that needs every image has reported those that it could not have.
+    known = (
+        index.findings.filter(pc.field("code").isin(_MET_IN_READING))["item_row"]
+        .drop_null()
+        .to_pylist()
+    )
+    scan.fingerprints["content"][known] = 0
+    for row in known:
+        scan.missing.pop(row, None)
+        scan.corrupt.pop(row, None)
+    for row, why in sorted(scan.missing.items()):
+        yield Problem("missing-image", "error", why, row)
+    for row, why in sorted(scan.corrupt.items()):
+        file = index.items["file_name"][row].as_py()
+        yield Problem("corrupt-image", "error", why, row, file=file)
+
+    yield from _check_places(index, scan)
+    yield from _check_sizes(index, scan)
+    yield from check_duplicate_images(index, scan.fingerprints, progress)
+
+
+def _check_folders(workspace: Workspace) -> Iterator[Problem]:
+    """Report the splits that have no folder of images, unless reading has said why already."""
+    index = workspace.index
+    if pc.index(index.findings["code"], "linked-images").as_py() >= 0:
+        return
+    for split, why in workspace.pixel_source.problems.items():
+        images = "The images" if split == "all" else f"The images of {split}"
+        file = index.split_files[index.split_names.index(split)]
+        yield Problem("images-not-found", "warning", f"{images} are not checked. {why}", file=file)
+
+
+def _check_sizes(index: Index, scan: Scan) -> Iterator[Problem]:
+    stored, upright = scan.fingerprints["stored_wh"], scan.fingerprints["upright_wh"]
+    differs = (scan.fingerprints["content"] != 0) & (upright != index.sizes_wh).any(axis=1)
+    for row in np.flatnonzero(differs).tolist():
+        message = size_note(index.size_wh(row), tuple(stored[row]), tuple(upright[row]))
+        if index.size_wh(row) == tuple(stored[row]):
+            yield Problem("rotated-image", "warning", message, row)
+        else:
+            yield Problem(
+                "wrong-size", "error", f"{message} Its other findings may follow from this.", row
+            )
+
+
+def _check_places(index: Index, scan: Scan) -> Iterator[Problem]:
+    """Report misplaced files: only once if all are, as a loader then needs only another root."""
+    stale = set(index.findings.filter(pc.field("code") == "stale-path")["item_row"].to_pylist())
+    rows = [row for row in scan.misplaced if row not in stale]
+    remedy = 'Correct "file_name", or put the image there.'
+    if len(rows) == len(index.items) > 1:
+        message = f"No image is where its name says. For one, {scan.misplaced[rows[0]]} {remedy}"
+        yield Problem("misplaced-image", "info", message, rows[0])
+    else:
+        for row in rows:
+            yield Problem("misplaced-image", "warning", f"{scan.misplaced[row]} {remedy}", row)

@@ -1,0 +1,128 @@
+"""Masks that are invalid or empty, and boxes that disagree with their masks."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.index import Index
+from ..core.splits import Rows
+from ..geometry.boxes import to_corners
+from ..geometry.masks import MAX_COORDINATE, MAX_OUTLINE, MAX_PARTS, MAX_PIXELS
+from ..progress import Progress
+from .problems import Problem
+
+# An edge disagrees when it is off by more than both. Rasterising alone trims a polygon's spikes.
+GAP_PIXELS, GAP_SHARE = 3, 0.1
+MASK_FAULTS = ("invalid-mask", "faulty-mask")
+_CHUNK = 4096
+_SURE_WIDTH = 1  # a polygon whose area is this many times its outline must cover some pixel
+
+
+class _Polygons(msgspec.Struct, gc=False):
+    segmentation: list[list[float]]
+
+
+_polygons = msgspec.json.Decoder(_Polygons)
+
+
+def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
+    """Report faulty masks. Most are plain polygons that fill their boxes, and are only measured."""
+    for start in range(0, len(objects), _CHUNK):
+        progress("checking masks", start / len(objects))
+        rows = objects[start : start + _CHUNK]
+        extents, solid = _measure_polygons(index, rows)
+        fits = _agree(index, rows, extents)
+        for place in np.flatnonzero(~(fits & solid)).tolist():
+            yield from _check_closely(index, int(rows[place]), bool(fits[place]))
+
+
+def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Problem]:
+    """Rasterise one mask. `polygons_fit` says that its vertices already agree with its box."""
+    reading = index.read_mask(row)
+    if reading.problems:
+        said = " ".join(reading.problems)
+        if reading.mask:
+            yield Problem("faulty-mask", "warning", f"{said} Correct the mask.", object=row)
+        else:
+            yield Problem("invalid-mask", "error", f"{said} Correct or remove it.", object=row)
+    elif reading.mask and not reading.mask.area:
+        message = "The mask covers no pixel of the image. Draw it again, or remove the object."
+        yield Problem("empty-mask", "warning", message, object=row)
+    elif reading.mask and not polygons_fit:
+        box = reading.mask.box_xywh
+        if not _agree(index, np.array([row]), _corners(box[None]))[0]:
+            given, found = (", ".join(f"{v:g}" for v in b) for b in (index.boxes_xywh[row], box))
+            remedy = "Correct either."
+            if np.allclose(index.boxes_xywh[row], _corners(box[None]), atol=GAP_PIXELS):
+                remedy = "It seems to be x1, y1, x2, y2; write it as x, y, width, height."
+            message = f"The box is [{given}], but its mask spans [{found}]. {remedy}"
+            yield Problem("box-differs-from-mask", "warning", message, object=row)
+
+
+def _corners(boxes_xywh: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(over="ignore"):
+        return to_corners(boxes_xywh)
+
+
+def _agree(index: Index, rows: Rows, extents_xyxy: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Flag the boxes that agree with their masks' extents, within the image.
+
+    A box that is itself faulty has a finding of its own, and passes.
+    """
+    limits = np.tile(index.sizes_wh[index.object_items[rows]], 2)
+    boxes, extents = _corners(index.boxes_xywh[rows]).clip(0, limits), extents_xyxy.clip(0, limits)
+    sides = np.maximum(boxes[:, 2:] - boxes[:, :2], extents[:, 2:] - extents[:, :2])
+    near = abs(boxes - extents) <= np.tile(np.maximum(GAP_SHARE * sides, GAP_PIXELS), 2)
+    return np.asarray(near.all(axis=1) | ~(index.boxes_xywh[rows, 2:] > 0).all(axis=1))
+
+
+def _plain_parts(record: bytes) -> list[list[float]]:
+    """Return a record's polygons, or none unless all of them are well formed."""
+    try:
+        parts = _polygons.decode(record).segmentation
+    except msgspec.DecodeError:
+        return []
+    plain = len(parts) <= MAX_PARTS and all(len(p) >= 6 and not len(p) % 2 for p in parts)
+    return parts if plain else []
+
+
+def _measure_polygons(index: Index, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The extent of each object's vertices, and whether its mask is surely valid and not empty.
+
+    The extent is NaN where the mask is anything but a list of whole polygons.
+    """
+    extents = np.full((len(rows), 4), np.nan)
+    solid = np.zeros(len(rows), np.bool_)
+    numbers = index.objects["record"].take(rows).to_pylist()
+    shapes = [_plain_parts(index.record(number)) for number in numbers]
+    if not (parts := list(chain.from_iterable(shapes))):
+        return extents, solid
+    counts = np.fromiter(map(len, shapes), np.int64)
+    lengths = np.fromiter(map(len, parts), np.int64) // 2
+    points = np.fromiter(chain.from_iterable(parts), np.float64).reshape(-1, 2)
+    points = points.clip(-2 * MAX_COORDINATE, 2 * MAX_COORDINATE)
+    part_starts = np.cumsum(lengths) - lengths
+    plain = counts > 0
+    first_parts = (np.cumsum(counts) - counts)[plain]
+    starts = part_starts[first_parts]
+    lows, highs = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
+    extents[plain] = np.hstack([lows, highs])
+
+    # The shoelace formula, for all parts at once. `after` is each vertex's next in its own part.
+    after = np.roll(points, -1, axis=0)
+    after[part_starts + lengths - 1] = points[part_starts]
+    crossed = points[:, 0] * after[:, 1] - points[:, 1] * after[:, 0]
+    areas = np.add.reduceat(abs(np.add.reduceat(crossed, part_starts)) / 2, first_parts)
+    outlines = np.add.reduceat(abs(after - points).sum(axis=1), starts)
+    sizes_wh = index.sizes_wh[index.object_items[rows[plain]]].astype(np.int64)
+    inside = (lows >= -1) & (highs <= np.minimum(sizes_wh + 1, MAX_COORDINATE))
+    solid[plain] = (
+        inside.all(axis=1)
+        & (areas > _SURE_WIDTH * outlines)
+        & (outlines <= MAX_OUTLINE)
+        & (sizes_wh.prod(axis=1) <= MAX_PIXELS)
+    )
+    return extents, solid

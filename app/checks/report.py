@@ -1,0 +1,199 @@
+"""All of a dataset's findings, to a chosen depth. Each depth includes those before it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.index import Index
+from ..core.splits import Rows
+from ..core.tables import SEVERITIES
+from ..formats.loose import stamp_of
+from ..progress import Progress, no_progress, part_of
+from ..storage.cache import digest
+from ..workspace import Workspace
+from .duplicate_images import about_earlier_image
+from .duplicate_objects import about_earlier_objects, check_duplicate_objects
+from .images import check_images
+from .listings import check_categories, check_split_lists
+from .masks import MASK_FAULTS, check_masks
+from .problems import Problem, met_in_reading, table_of
+from .scan import files_stamp, scan_images
+from .trainers import check_trainers
+
+Depth = Literal["reading", "annotations", "images"]
+DEPTHS: tuple[Depth, ...] = get_args(Depth)
+COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A dataset's findings, as a table of `problems.SCHEMA`."""
+
+    depth: Depth
+    table: pa.Table  # by severity, then by kind
+    files_stamp: str = ""  # of the files that this depth reads beyond the index
+    serial: object = field(default_factory=object)  # tells it from a later report
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.table.nbytes)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The number of findings of each severity."""
+        return count_by_severity(self.table)
+
+    def of_kinds(self, kinds: Sequence[str]) -> pa.Table:
+        """Return the findings of the given kinds. A kind is a code or a severity."""
+        return self.table.filter(pc.field("code").isin(kinds) | pc.field("severity").isin(kinds))
+
+    def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
+        """The items, and the objects, that a finding of one of the kinds is about."""
+        table = self.of_kinds(labels)
+        items = table["item_row"].filter(table["object_row"].is_null())
+        objects = pa.chunked_array(
+            table["object_row"].chunks + table["other_object_row"].chunks, pa.int32()
+        )
+        return items.drop_null().to_numpy(), objects.drop_null().to_numpy()
+
+
+@dataclass(frozen=True)
+class Checked:
+    """How deep a dataset has been checked, and the counts that were last found at that depth."""
+
+    depth: Depth
+    counts: dict[str, int]
+
+
+_deepest: dict[Path, Checked] = {}  # by the dataset's path, so that it outlives an edit
+
+
+def checked_so_far(workspace: Workspace) -> Checked:
+    """Return what this process last found, at once. The files may have changed since."""
+    known = _deepest.get(workspace.source.path)
+    return known or Checked("reading", count_by_severity(workspace.index.findings))
+
+
+def count_by_severity(findings: pa.Table) -> dict[str, int]:
+    return {
+        name: int(pc.sum(pc.equal(findings["severity"], name)).as_py() or 0) for name in SEVERITIES
+    }
+
+
+def report_on(workspace: Workspace, depth: Depth, progress: Progress = no_progress) -> Report:
+    """Return the findings to a depth, from memory if they were worked out lately."""
+    for each in DEPTHS[1 : DEPTHS.index(depth) + 1]:
+        workspace.cache.get(
+            _key(each, "fresh"), partial(_forget_if_stale, workspace, each), progress
+        )
+    report = workspace.cache.get(_key(depth), partial(_report, workspace, depth), progress)
+    if DEPTHS.index(depth) >= max(1, DEPTHS.index(checked_so_far(workspace).depth)):
+        _deepest[workspace.source.path] = Checked(depth, report.counts)
+    return report
+
+
+def revalidate(workspace: Workspace) -> None:
+    """Make the next report first look for changes in the image files. This itself takes no time.
+
+    A remote store is left alone, since that would cost requests for all its files.
+    """
+    if not workspace.pixel_source.is_remote:
+        workspace.pixel_source.search_again()
+        for depth in DEPTHS[1:]:
+            workspace.cache.discard(_key(depth, "fresh"))
+
+
+def look_again(workspace: Workspace) -> None:
+    """Forget the findings about images, which may change while the annotations stay the same."""
+    workspace.cache.discard(_key("images"))
+    revalidate(workspace)
+
+
+def _key(depth: Depth, *more: str) -> tuple[str, ...]:
+    return "findings", depth, *more
+
+
+def _forget_if_stale(workspace: Workspace, depth: Depth, progress: Progress) -> bool:
+    """Forget the reports from this depth on, if the files that it read have changed."""
+    known = workspace.cache.peek(_key(depth))
+    if not isinstance(known, Report) or workspace.pixel_source.is_remote:
+        return False
+    stamp = files_stamp(workspace, progress) if depth == "images" else _pngs_stamp(workspace.index)
+    if stamp == known.files_stamp:
+        return False
+    for each in DEPTHS[DEPTHS.index(depth) :]:
+        workspace.cache.discard(_key(each))
+    return True
+
+
+def _pngs_stamp(index: Index) -> str:
+    """Return a text that changes with a panoptic dataset's PNGs."""
+    folders = [folder for split in index.segment_files.values() for folder in split.folders]
+    return digest(stamp_of([str(file) for folder in folders for file in folder.glob("*.png")]))
+
+
+def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
+    if depth == "reading":
+        table, stamp = met_in_reading(workspace.index), ""
+    else:
+        earlier = report_on(workspace, DEPTHS[DEPTHS.index(depth) - 1], progress).table
+        if depth == "images":
+            scan = scan_images(workspace, progress)
+            stamp, problems = scan.files_stamp, check_images(workspace, scan, progress)
+        else:
+            stamp, problems = _pngs_stamp(workspace.index), _check_annotations(workspace, progress)
+        table = pa.concat_tables([earlier, table_of(workspace.index, problems)])
+    ranks = pc.index_in(table["severity"], pa.array(SEVERITIES))
+    keys = pa.table({"rank": ranks, "code": table["code"]})
+    order = pc.sort_indices(keys, [("rank", "ascending"), ("code", "ascending")])
+    return Report(depth, table.take(order), stamp)
+
+
+def _check_annotations(workspace: Workspace, progress: Progress) -> Iterator[Problem]:
+    yield from check_categories(workspace.index)
+    yield from check_split_lists(workspace.index)
+    yield from check_trainers(workspace.index)
+    _fetch_pngs(workspace.index, part_of(progress, "fetching masks", 0, 1))
+    yield from _check_objects(workspace.index, np.arange(len(workspace.index.objects)), progress)
+
+
+def _fetch_pngs(index: Index, progress: Progress) -> None:
+    """Fetch a remote panoptic dataset's PNGs together, before they are read one by one."""
+    named = index.items.select(["split", "segments_file"]).drop_null()
+    for split in named["split"].unique().to_pylist():
+        names = named.filter(pc.field("split") == split)["segments_file"].to_pylist()
+        index.segment_files[split].fetch(names, progress)
+
+
+def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
+    yield from check_masks(index, objects, progress)
+    yield from check_duplicate_objects(index, objects)
+
+
+def findings_of_item(workspace: Workspace, item: int) -> pa.Table:
+    """Return one image's findings at once. Its duplicates count only if they are known by now.
+
+    Each of a pair has the finding. Faults of its masks and its file are left out, since reading
+    those tells of them.
+    """
+    index = workspace.index
+    own = pc.field("item_row") == item
+    problems = list(_check_objects(index, index.objects_of(item), no_progress))
+    tables = [
+        report_on(workspace, "reading").table.filter(own),
+        table_of(index, [*problems, *about_earlier_objects(index, problems)]),
+        table_of(index, check_trainers(index, item)),
+    ]
+    known = workspace.cache.peek(_key("images")) or workspace.cache.peek(_key("annotations"))
+    if isinstance(known, Report):
+        is_copy = pc.field("code").isin(COPIES)
+        later = known.table.filter(is_copy & (pc.field("other_item_row") == item))
+        tables.append(known.table.filter(is_copy & own))
+        tables.append(table_of(index, about_earlier_image(index, item, later)))
+    return pa.concat_tables(tables).filter(~pc.field("code").isin(MASK_FAULTS))

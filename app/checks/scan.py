@@ -1,0 +1,192 @@
+"""The scan: every image is read once, on threads or on a cluster, and leaves its fingerprint."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from ..errors import DatasetError, RemoteError
+from ..progress import Progress
+from ..storage.cache import digest
+from ..storage.decoding import miniature
+from ..storage.files import ImageFile, read_ahead
+from ..storage.thumbnails import Encoded
+from ..workspace import Workspace
+from .cluster import cluster_at
+from .fingerprints import (
+    FINGERPRINT,
+    SIDE,
+    Fingerprints,
+    fingerprint_of,
+    hash64,
+    keep_fingerprints,
+    recall_fingerprints,
+)
+from .thumbnails import WantedThumbnails, thumbnails_of
+from .workers import Threads, Workers
+
+_CHUNK_FILES = 64
+_STEP = "looking at images"
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What was found of all the images. Each dictionary holds messages, by the item's row."""
+
+    fingerprints: Fingerprints  # one for each item
+    missing: dict[int, str]  # splits with no image folder at all are left out
+    corrupt: dict[int, str]
+    misplaced: dict[int, str]  # found only by their base names
+
+    @classmethod
+    def empty(cls, workspace: Workspace) -> "Scan":
+        return cls(np.zeros(len(workspace.index.items), FINGERPRINT), {}, {}, {})
+
+    @property
+    def files_stamp(self) -> str:
+        """A text that changes when an image file does, or when one comes or goes."""
+        return digest(hash64(self.fingerprints["stamp"].tobytes()), self.missing, self.misplaced)
+
+
+@dataclass(frozen=True)
+class FileTask:
+    """One file for a worker to read."""
+
+    file: ImageFile
+    size_wh: tuple[int, int]  # as its record has it
+    sizes: tuple[int, ...]  # of the thumbnails to make
+
+
+@dataclass(frozen=True)
+class ChunkScan:
+    """What a worker found of one chunk of files, by place in the chunk."""
+
+    fingerprints: Fingerprints
+    faults: dict[int, str] = field(default_factory=dict)  # why a file has no fingerprint
+    unseen: dict[int, str] = field(default_factory=dict)  # unreadable there, or of another size
+    thumbnails: dict[int, dict[int, Encoded]] = field(default_factory=dict)  # and then by size
+
+
+def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
+    """Use this machine's threads, or a cluster. One that cannot scan raises `RemoteError`."""
+    if not scheduler:
+        return nullcontext(Threads())
+    return cluster_at(scheduler, f"{__package__}.fingerprints:VERSION", progress)
+
+
+def scan_images(workspace: Workspace, progress: Progress) -> Scan:
+    """Scan all images. If `progress` raises, what is done is kept for the next scan."""
+    scan = Scan.empty(workspace)
+    with workers_for(workspace.scheduler, progress) as workers:
+        if workspace.index.pixels is None:
+            _scan_all_files(workspace, scan, workers, progress)
+            return scan
+    for row, pixels in enumerate(workspace.index.pixels):
+        if not row % _CHUNK_FILES:
+            progress(_STEP, row / len(scan.fingerprints))
+        image = Image.fromarray(pixels)
+        scan.fingerprints[row] = fingerprint_of(pixels.tobytes(), image, image.size, image.size)
+    return scan
+
+
+def files_stamp(workspace: Workspace, progress: Progress) -> str:
+    """Return the `files_stamp` that a scan would have now, without opening any file."""
+    scan = Scan.empty(workspace)
+    if workspace.index.pixels is None:
+        deque(_files(workspace, scan, progress), maxlen=0)
+    return scan.files_stamp
+
+
+def _scan_all_files(workspace: Workspace, scan: Scan, workers: Workers, progress: Progress) -> None:
+    files = dict(_files(workspace, scan, progress))
+    fingerprints = scan.fingerprints
+    recall_fingerprints(workspace, fingerprints)
+    wanted = WantedThumbnails(workspace, files, progress)
+    rows = [row for row in files if not fingerprints["content"][row] or wanted.sizes(row)]
+    chunks = [rows[start : start + _CHUNK_FILES] for start in range(0, len(rows), _CHUNK_FILES)]
+
+    def task(row: int) -> FileTask:
+        return FileTask(files[row], workspace.index.size_wh(row), wanted.sizes(row))
+
+    left = len(rows)
+    try:
+        with closing(workers.map(scan_files, chunks, task)) as results:
+            for chunk, found in results:
+                if found:
+                    if found.unseen and workspace.scheduler:
+                        found = _confirmed(found, list(map(task, chunk)), workspace.scheduler)
+                    found.fingerprints["stamp"] = fingerprints["stamp"][chunk]
+                    fingerprints[chunk] = found.fingerprints
+                    scan.corrupt.update({chunk[place]: why for place, why in found.faults.items()})
+                    wanted.keep({chunk[place]: own for place, own in found.thumbnails.items()})
+                elif chunk:
+                    scan.corrupt[chunk[0]] = (
+                        f"{files[chunk[0]].name} ended every worker that tried to decode it. "
+                        "Replace it, or give them more memory."
+                    )
+                left -= len(chunk)
+                progress(_STEP, 1 - left / len(files))
+    finally:
+        if fingerprints["content"][rows].any():
+            keep_fingerprints(workspace, fingerprints)
+
+
+def scan_files(tasks: Sequence[FileTask]) -> ChunkScan:
+    """Read one chunk of files. This is the work of one thread, here or on a cluster."""
+    found = ChunkScan(np.zeros(len(tasks), FINGERPRINT))
+    with closing(read_ahead([task.file for task in tasks])) as fetches:
+        for place, (task, fetch) in enumerate(zip(tasks, fetches, strict=True)):
+            try:
+                file = fetch()
+                with file.open() as stream:
+                    content = hashlib.file_digest(stream, "sha1").digest()  # type: ignore[call-overload]
+                    if file.size not in (None, stream.seek(0, os.SEEK_END)):
+                        found.unseen[place] = "it has another size there"
+            except (DatasetError, OSError) as error:
+                if cause := getattr(error, "strerror", None):
+                    found.unseen[place] = cause
+                    found.faults[place] = f"{task.file.name} cannot be read ({cause}). Replace it."
+                else:
+                    found.unseen[place] = found.faults[place] = str(error)
+                continue
+            try:
+                found.fingerprints[place] = fingerprint_of(content, *miniature(file, SIDE))
+                if task.sizes:
+                    found.thumbnails[place] = thumbnails_of(file, task.size_wh, task.sizes)
+            except DatasetError as error:
+                found.faults[place] = str(error)
+    return found
+
+
+def _confirmed(found: ChunkScan, tasks: Sequence[FileTask], scheduler: str) -> ChunkScan:
+    """What a worker could not read is the dataset's fault only if this machine cannot either."""
+    here = scan_files(tasks)
+    if seen_only_here := found.unseen.keys() - here.unseen.keys():
+        place = min(seen_only_here)
+        raise RemoteError(
+            f"{scheduler}: a worker cannot see {tasks[place].file} as this machine does "
+            f"({found.unseen[place].rstrip('.')}). Give every worker the same paths and "
+            "credentials, or leave out --scheduler."
+        )
+    return here
+
+
+def _files(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[tuple[int, ImageFile]]:
+    """Yield each item's file. Stamps, and what is missing or misplaced, go into the scan."""
+    index, lacking = workspace.index, workspace.pixel_source.problems
+    stamps = scan.fingerprints["stamp"]
+    sought = np.array([name not in lacking for name in index.split_names])[index.item_splits]
+    for row, found in workspace.pixel_source.find_all(np.flatnonzero(sought), progress):
+        if isinstance(found, str):
+            scan.missing[row] = found
+            continue
+        file, note = found
+        stamps[row] = hash64(file.stamp.encode())
+        if note:
+            scan.misplaced[row] = note
+        yield row, file

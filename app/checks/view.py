@@ -1,0 +1,138 @@
+"""The Findings page, and what `check` prints."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pyarrow as pa
+
+from ..browse.shapes import Shape, shape_of
+from ..browse.tiles import Tile
+from ..core.selection import Selection, select
+from ..render.thumbnails import crop_window, whole_window
+from ..saved.flags import ANY_FLAG, Flagged
+from ..storage.thumbnails import Window
+from ..workspace import Workspace
+from .report import Report
+
+_EXAMPLES = 3  # of each kind
+
+
+@dataclass(frozen=True)
+class FindingView:
+    code: str
+    severity: str
+    item: str | None
+    object: str | None
+    message: str
+    file: str
+    line: int | None
+    record: int | None  # its number, for the route that returns a record
+    other_item: str | None = None  # what this one repeats
+    other_object: str | None = None
+
+
+def finding_views(findings: pa.Table) -> list[FindingView]:
+    names = [field.name for field in fields(FindingView) if field.name in findings.column_names]
+    return [FindingView(**row) for row in findings.select(names).to_pylist()]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A finding with its image, or with both where it is about a pair."""
+
+    finding: FindingView
+    tiles: list[Tile]
+
+
+@dataclass(frozen=True)
+class Kind:
+    code: str
+    severity: str
+    count: int
+    images: int  # that these findings are about
+    on_objects: bool
+    exhibits: list[Exhibit]
+
+
+@dataclass(frozen=True)
+class FindingsView:
+    depth: str
+    counts: dict[str, int]  # by severity
+    kinds: list[Kind]
+
+
+def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
+    """Each code and severity with its findings, errors first."""
+    groups = report.table.group_by(["code", "severity"], use_threads=False).aggregate(
+        [([], "count_all")]
+    )
+    codes, severities, counts = groups.to_pydict().values()
+    starts = np.cumsum([0, *counts])
+    return list(zip(codes, severities, map(report.table.slice, starts, counts), strict=True))
+
+
+def findings_view(
+    workspace: Workspace, report: Report, flags: Flagged, chosen: str | None, start: int, count: int
+) -> FindingsView:
+    """A few examples of each kind, or else a run of the chosen kind's findings."""
+    kinds = []
+    for code, severity, table in kinds_in(report):
+        if code == chosen:
+            shown = table.slice(min(start, len(table)), count)
+        else:
+            shown = table.slice(0, 0 if chosen else _EXAMPLES)
+        kinds.append(
+            Kind(
+                code,
+                severity,
+                count=len(table),
+                images=len(table["item_row"].drop_null().unique()),
+                on_objects=table["object_row"].null_count == 0,
+                exhibits=_exhibits(select(workspace), shown, flags),
+            )
+        )
+    return FindingsView(report.depth, report.counts, kinds)
+
+
+def _exhibits(selection: Selection, table: pa.Table, flags: Flagged) -> list[Exhibit]:
+    flagged_items, flagged_objects = flags.rows([ANY_FLAG])
+
+    def tile(item: int, row: int | None) -> Tile:
+        flagged = item in flagged_items if row is None else row in flagged_objects
+        return replace(_tile(selection, item, row), flagged=flagged)
+
+    exhibits = []
+    for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
+        subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
+        tiles = [tile(*subject) for subject in subjects if subject[0] is not None]
+        if len(tiles) == 2 and finding.object is None:  # a pair of images is about pixels alone
+            tiles = [replace(tile, shapes=[]) for tile in tiles]
+        exhibits.append(Exhibit(finding, tiles))
+    return exhibits
+
+
+def _tile(selection: Selection, item: int, row: int | None) -> Tile:
+    index = selection.index
+    item_id = index.item_id(item)
+    rows = index.objects_of(item).tolist() if row is None else [row]
+    shapes = [shape_of(selection, each) for each in rows]
+    if row is None:
+        label = int(index.item_categories[item])
+        split = index.split_names[index.item_splits[item]]
+        title = item_id if item_id.startswith(f"{split}/") else f"{split} · {item_id}"
+        return Tile(
+            item_id, None, title, None if label < 0 else label, whole_window(index, item), shapes
+        )
+    [shape] = shapes
+    window = crop_window(index, row)
+    if not _shows_mask(window, shape):
+        return Tile(item_id, None, shape.id, shape.category, whole_window(index, item), shapes)
+    return Tile(item_id, shape.id, shape.id, shape.category, window, shapes)
+
+
+def _shows_mask(window: Window, shape: Shape) -> bool:
+    """Whether a window holds all of an object's mask, which may lie away from its box."""
+    if not shape.mask or not shape.mask.area:
+        return True
+    x, y, w, h = shape.mask.box_xywh - [*window[:2], 0, 0]
+    return bool(min(x, y) >= 0 and x + w <= window[2] and y + h <= window[3])

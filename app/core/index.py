@@ -1,0 +1,263 @@
+"""A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..errors import NotFoundError
+from ..geometry.keypoints import KeypointReading, read_keypoints
+from ..geometry.masks import MaskReading, read_mask
+from .records import RecordStore, keypoints_of, segmentation_of
+from .segments import SegmentFiles
+from .splits import Rejection, Rows
+
+
+def column(table: pa.Table, name: str) -> NDArray[Any]:
+    """Return a column as numpy, without a copy where Arrow allows.
+
+    A dictionary column gives its indices, with -1 for null.
+    """
+    values = _whole(table, name)
+    if pa.types.is_dictionary(values.type):
+        values = values.indices.fill_null(-1)
+    return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def measure_boxes(
+    key: str,
+    boxes_xywh: NDArray[np.float64],
+    areas: NDArray[np.float64],
+    sizes_wh: Rows,
+    items: Rows,
+) -> NDArray[np.float64]:
+    """Return for each box the value that the filter `key` tests.
+
+    `size` is the area, `aspect` is height over width, and `centre_x` and `centre_y` are fractions
+    of the image. `items` gives each box's row in `sizes_wh`.
+    """
+    axis = int(key == "centre_y")
+    with np.errstate(all="ignore"):
+        if key.startswith("centre"):
+            centres = boxes_xywh[:, axis] + boxes_xywh[:, axis + 2] / 2
+            return np.asarray(centres / sizes_wh[items, axis])
+        return areas if key == "size" else boxes_xywh[:, 3] / boxes_xywh[:, 2]
+
+
+def _whole(table: pa.Table, name: str) -> pa.Array:
+    chunks = table[name]
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """A dataset's tables. Rows address everything; `item_row` and `object_row` translate IDs."""
+
+    version: str  # changes when the source does
+    items: pa.Table
+    objects: pa.Table
+    categories: pa.Table
+    findings: pa.Table
+    rejections: pa.Table
+    records: RecordStore
+    pixels: NDArray[np.uint8] | None
+    format: str = ""  # the source's, since a framework has a loader for each
+    segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
+    uncached: str | None = None  # why the cache could not be written
+
+    @cached_property
+    def has_objects(self) -> bool:
+        """False for datasets with one label per image: CIFAR, MNIST, or a folder for each class."""
+        return self.pixels is None and self.items["category"].null_count == len(self.items)
+
+    @cached_property
+    def has_captions(self) -> bool:
+        return len(_whole(self.items, "captions").values) > 0
+
+    @cached_property
+    def has_keypoints(self) -> bool:
+        return any(self.keypoint_names)
+
+    @cached_property
+    def keypoint_names(self) -> list[list[str]]:
+        """For each category, the names of its keypoints."""
+        return list(self.categories["keypoints"].to_pylist())
+
+    @cached_property
+    def skeletons(self) -> list[list[list[int]]]:
+        """For each category, pairs of places in its keypoints, from 0."""
+        return list(self.categories["skeleton"].to_pylist())
+
+    @cached_property
+    def split_names(self) -> list[str]:
+        """The splits, in the order in which `item_splits` numbers them."""
+        return list(_whole(self.items, "split").dictionary.to_pylist())
+
+    @cached_property
+    def split_files(self) -> list[str]:
+        """The file of each of `split_names`, as findings name it."""
+        return list(json.loads(self.items.schema.metadata[b"split_files"]))
+
+    @cached_property
+    def split_members(self) -> dict[str, NDArray[np.bool_]]:
+        """Each split's items. Splits may overlap, as VOC's `trainval` does with two others."""
+        members = {name: self.item_splits == k for k, name in enumerate(self.split_names)}
+        also_in = _whole(self.items, "also_in")
+        names, rows = also_in.flatten(), also_in.value_parent_indices()
+        for name in pc.unique(names).to_pylist():
+            flags = members.setdefault(name, np.zeros(len(self.items), np.bool_))
+            flags[rows.filter(pc.equal(names, name))] = True
+        return members
+
+    @cached_property
+    def category_names(self) -> list[str]:
+        return list(self.categories["name"].to_pylist())
+
+    @cached_property
+    def item_splits(self) -> Rows:
+        """For each item, the place of its own split in `split_names`."""
+        return column(self.items, "split")
+
+    @cached_property
+    def item_categories(self) -> Rows:
+        """For each item, the row of its label's category, or -1."""
+        return column(self.items, "category")
+
+    @cached_property
+    def sizes_wh(self) -> Rows:
+        """(items, 2): width and height in pixels."""
+        return np.stack([column(self.items, "width"), column(self.items, "height")], axis=1)
+
+    @cached_property
+    def object_counts(self) -> Rows:
+        return column(self.items, "object_count")
+
+    @cached_property
+    def first_objects(self) -> Rows:
+        """For each item, the row at which its objects start."""
+        return column(self.items, "first_object")
+
+    @cached_property
+    def object_items(self) -> Rows:
+        """For each object, the row of its item."""
+        return column(self.objects, "item_row")
+
+    @cached_property
+    def object_categories(self) -> Rows:
+        return column(self.objects, "category")
+
+    @cached_property
+    def boxes_xywh(self) -> NDArray[np.float64]:
+        """(objects, 4) in image pixels; NaN where the source has no usable box."""
+        return np.asarray(_whole(self.objects, "bbox").values.to_numpy()).reshape(-1, 4)
+
+    @cached_property
+    def areas(self) -> NDArray[np.float64]:
+        return column(self.objects, "area")
+
+    def measured(self, key: str) -> NDArray[np.float64]:
+        """Return for each object the value of a field about boxes; see `measure_boxes`."""
+        return self._aspects if key == "aspect" else self._measure(key)
+
+    @cached_property
+    def _aspects(self) -> NDArray[np.float64]:
+        return self._measure("aspect")
+
+    def _measure(self, key: str) -> NDArray[np.float64]:
+        return measure_boxes(key, self.boxes_xywh, self.areas, self.sizes_wh, self.object_items)
+
+    @cached_property
+    def crowd(self) -> NDArray[np.bool_]:
+        return column(self.objects, "crowd")
+
+    @cached_property
+    def ignore(self) -> NDArray[np.bool_]:
+        return column(self.objects, "ignore")
+
+    @cached_property
+    def rejections_by_item(self) -> dict[int, list[Rejection]]:
+        """What trainers leave out, for each item that has any such thing."""
+        by_item: dict[int, list[Rejection]] = {}
+        for each in map(Rejection, *self.rejections.to_pydict().values()):
+            by_item.setdefault(each.item, []).append(each)
+        return by_item
+
+    def objects_of(self, item: int) -> Rows:
+        """Return the rows of one item's objects."""
+        first = int(self.first_objects[item])
+        return np.arange(first, first + int(self.object_counts[item]))
+
+    def objects_of_all(self, items: Rows) -> Rows:
+        """Return the rows of the objects of each item in turn."""
+        counts = self.object_counts[items]
+        shifts = self.first_objects[items] - (np.cumsum(counts) - counts)
+        return np.asarray(np.repeat(shifts, counts) + np.arange(counts.sum()))
+
+    def size_wh(self, item: int) -> tuple[int, int]:
+        width, height = self.sizes_wh[item].tolist()
+        return width, height
+
+    def item_id(self, row: int) -> str:
+        return str(self.items["id"][row].as_py())
+
+    def object_id(self, row: int) -> str:
+        return str(self.objects["id"][row].as_py())
+
+    def item_row(self, item_id: str | int) -> int:
+        """Return the row of the image with this ID, or raise `NotFoundError`."""
+        return _find(self.items, str(item_id), "image")
+
+    def item_rows(self, item_ids: Sequence[str]) -> list[int]:
+        """Do as `item_row` does for many IDs, in one pass over the table."""
+        ids = _whole(self.items, "id")
+        rows = pc.indices_nonzero(pc.is_in(ids, pa.array(item_ids, ids.type)))
+        found = dict(zip(ids.take(rows).to_pylist(), rows.to_pylist(), strict=True))
+        return [found[each] if each in found else self.item_row(each) for each in item_ids]
+
+    def object_row(self, object_id: str | int, item: int | None = None) -> int:
+        """Look an object up in the whole dataset, or among the objects of one item."""
+        if item is None:
+            return _find(self.objects, str(object_id), "object")
+        first = int(self.first_objects[item])
+        own = self.objects.slice(first, self.object_counts[item])
+        return first + _find(own, str(object_id), f"object of image {self.item_id(item)}")
+
+    def record(self, number: int) -> bytes:
+        """Return the JSON text of a record, by the number in a table's `record` column."""
+        return self.records[number]
+
+    def read_mask(self, row: int) -> MaskReading:
+        """Read an object's mask from its record, or else from its image's panoptic PNG."""
+        item = int(self.object_items[row])
+        width, height = self.size_wh(item)
+        segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))
+        if segmentation or not self.items["segments_record"][item].is_valid:
+            return read_mask(segmentation, height, width)
+        files = self.segment_files[self.split_names[self.item_splits[item]]]
+        name, segment = self.items["segments_file"][item], self.objects["source_id"][row]
+        return files.read_mask(name.as_py(), segment.as_py(), self.sizes_wh[item])
+
+    def read_keypoints(self, row: int) -> KeypointReading:
+        """Read an object's keypoints from the record joined onto it, or else from its own."""
+        if not (names := self.keypoint_names[self.object_categories[row]]):
+            return KeypointReading()
+        joined = self.objects["pose_record"][row]
+        number = (joined if joined.is_valid else self.objects["record"][row]).as_py()
+        return read_keypoints(keypoints_of(self.record(number)), len(names))
+
+
+def _find(table: pa.Table, wanted: str, kind: str) -> int:
+    row: int = pc.index(table["id"], wanted).as_py()
+    if row >= 0:
+        return row
+    qualified = table["id"].filter(pc.equal(table["source_id"], wanted))[:5].to_pylist()
+    if qualified:
+        raise NotFoundError(f"The ID {wanted} is not unique. Say {' or '.join(qualified)}.")
+    example = f" IDs here look like {table['id'][0].as_py()!r}." if len(table) else ""
+    raise NotFoundError(f"No {kind} has the ID {wanted!r}.{example}")

@@ -1,0 +1,147 @@
+"""A model's predictions on a dataset, and what became of each."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import NotFoundError
+from ..geometry.masks import MaskReading, read_mask
+from ..storage.cache import digest
+from ..storage.files import change_stamp
+from .index import Index, measure_boxes
+from .records import decode_any
+from .splits import Finding, Rows
+
+FALSE_POSITIVES = ("wrong-class", "poor-fit", "duplicate", "background")
+OUTCOMES = ("true-positive", *FALSE_POSITIVES, "ignored")
+TRUE_POSITIVE, WRONG_CLASS, POOR_FIT, DUPLICATE, BACKGROUND, IGNORED = range(len(OUTCOMES))
+UNDER_SCORE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One row per prediction: by item, then by falling score, then in the file's order."""
+
+    index: Index
+    path: Path  # the file or folder that was given
+    sources: Sequence[Path]  # the files that were read, and their folders
+    name: str
+    version: str
+    key: str  # a hash of the files' content and of `classes`, by which links name them
+    classes: str | None  # the convention of the class numbers, if the user gave it
+    reading: str  # a line that says how images and categories were told
+    has_scores: bool  # if not, every score is 1
+    covered: NDArray[np.bool_]  # the items of the splits that the file is about
+    numbers: Rows  # places in the file, from 0, which serve as IDs
+    items: Rows
+    categories: Rows
+    scores: NDArray[np.float64]
+    boxes_xywh: NDArray[np.float64]
+    areas: NDArray[np.float64]
+    segmentations: Mapping[int, msgspec.Raw]  # by number, for those that have one
+    findings: Sequence[Finding]
+    is_dropped: bool = False  # the file was dropped on the page, so it is a copy that never changes
+
+    @property
+    def nbytes(self) -> int:
+        return 64 * len(self) + sum(map(len, self.segmentations.values()))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __bool__(self) -> bool:
+        """An empty results file is still one."""
+        return True
+
+    @property
+    def has_masks(self) -> bool:
+        return bool(self.segmentations)
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the files are no longer as they were read. Raises `OSError` if one is gone."""
+        if self.is_dropped:
+            return False
+        return results_version(self.index, self.sources, self.classes) != self.version
+
+    @cached_property
+    def ranks(self) -> Rows:
+        """For each prediction, its place by falling score among those of its image and category."""
+        groups = self.items.astype(np.int64) * len(self.index.categories) + self.categories
+        order = np.argsort(groups, kind="stable")
+        groups = groups[order]
+        ranks = np.empty(len(order), np.int32)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(groups, groups)
+        return ranks
+
+    @cached_property
+    def only_masks(self) -> bool:
+        """Whether the file gives masks without boxes, so that the boxes come from the masks."""
+        return self.has_masks and bool(
+            (self.areas != abs(self.boxes_xywh[:, 2:].prod(axis=1))).any()
+        )
+
+    def of_item(self, item: int) -> Rows:
+        """Return the rows of one item's predictions."""
+        return np.arange(*self.items.searchsorted(np.array([item, item + 1], self.items.dtype)))
+
+    def row(self, number: int, item: int) -> int:
+        """Return the row of an item's prediction, by its number in the file."""
+        rows = self.of_item(item)
+        matching = rows[self.numbers[rows] == number]
+        if not len(matching):
+            raise NotFoundError(f"Image {self.index.item_id(item)} has no prediction {number}.")
+        return int(matching[0])
+
+    def measured(self, key: str) -> NDArray[np.float64]:
+        """Return for each prediction the value of a field about boxes; see `measure_boxes`."""
+        return measure_boxes(key, self.boxes_xywh, self.areas, self.index.sizes_wh, self.items)
+
+    def read_mask(self, row: int) -> MaskReading:
+        size_wh = self.index.size_wh(int(self.items[row]))
+        return read_segmentation(self.segmentations.get(int(self.numbers[row])), size_wh)
+
+
+def results_version(index: Index, sources: Sequence[Path], classes: str | None) -> str:
+    """Return a text that changes when the dataset or one of the results' files does."""
+    return digest(index.version, classes, *((path, change_stamp(path.stat())) for path in sources))
+
+
+def read_segmentation(raw: msgspec.Raw | None, size_wh: tuple[int, int]) -> MaskReading:
+    """Read a prediction's `segmentation`, if it has one."""
+    return read_mask(decode_any(raw) if raw else None, size_wh[1], size_wh[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Predictions matched to objects at one IoU. Those under the chosen score do not count."""
+
+    predictions: Predictions
+    outcomes: Rows  # places in OUTCOMES, or UNDER_SCORE
+    matched_objects: Rows  # the object that each outcome is about, or -1
+    ious: NDArray[np.float64]  # with that object
+    found: NDArray[np.bool_]  # for each object
+    missed: NDArray[np.bool_]  # an ignored object is neither, nor is one outside `covered`
+
+    @property
+    def nbytes(self) -> int:
+        return 14 * len(self.outcomes) + 2 * len(self.found)
+
+    @cached_property
+    def false(self) -> NDArray[np.bool_]:
+        """For each prediction, whether it is a false positive of any kind."""
+        return np.asarray((self.outcomes > TRUE_POSITIVE) & (self.outcomes < IGNORED))
+
+    def objects_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
+        """Flag the objects that are `true-positive` or `missed`, where `outcomes` has that word."""
+        return self.found & ("true-positive" in outcomes) | self.missed & ("missed" in outcomes)
+
+    def predictions_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
+        """Flag the predictions that have one of the outcomes."""
+        wanted = np.array([*(name in outcomes for name in OUTCOMES), False])
+        return wanted[self.outcomes]  # UNDER_SCORE is -1, and so takes the last

@@ -1,0 +1,91 @@
+"""The ranges in a query: how they are written, and what they test."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import QueryError
+from .splits import RowMask, Rows
+
+
+@dataclass(frozen=True)
+class Range:
+    """From `low` to `high`, both included."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def just_under(limit: float) -> float:
+    """Return the largest float below a limit, to end a range that excludes the limit."""
+    return math.nextafter(limit, -math.inf)
+
+
+SIZES = {  # by `area`, with COCO's limits
+    "small": Range(high=just_under(32**2)),
+    "medium": Range(32**2, just_under(96**2)),
+    "large": Range(low=96**2),
+}
+ASPECTS = {  # height over width, as for anchors
+    "very-wide": Range(high=just_under(1 / 3)),
+    "wide": Range(1 / 3, just_under(2 / 3)),
+    "square": Range(2 / 3, 3 / 2),
+    "tall": Range(math.nextafter(3 / 2, 2), 3),
+    "very-tall": Range(low=math.nextafter(3, 4)),
+}
+
+
+def parse_range(key: str, text: str, names: Mapping[str, Range] | None = None) -> Range:
+    """Read one of the named ranges, a number, or a range such as `2..5`, `10..` or `..<3`."""
+    names = names or {}
+    if text.lower() in names:
+        return names[text.lower()]
+    low, dots, high = text.partition("..")
+    if not dots:
+        high = low
+    with suppress(ValueError):
+        top = just_under(float(high[1:])) if high.startswith("<") else float(high or "inf")
+        span = Range(float(low or "-inf"), top)
+        if (low or high) and span.low <= span.high:
+            return span
+    choices = ", ".join([*names, "a number"])
+    raise QueryError(
+        f"{key}={text} is not understood. Give {choices}, or a range such as 2..5, 10.. or ..<3."
+    )
+
+
+def range_text(span: Range, names: Mapping[str, Range] | None = None) -> str:
+    """Return the shortest text that `parse_range` reads as exactly this range."""
+    for name, named in (names or {}).items():
+        if span == named:
+            return name
+    low, high = _number_text(span.low), _number_text(span.high)
+    if low == high:
+        return low
+    if high == "inf":
+        return f"{low}.."
+    excluding = f"<{_number_text(math.nextafter(span.high, math.inf))}"
+    return f"{'' if low == '-inf' else low}..{min(high, excluding, key=len)}"
+
+
+def _number_text(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")  # the sum makes a float, and 0.0 of -0.0
+
+
+def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> RowMask:
+    """Flag the values that lie in any of the ranges."""
+    flags = np.zeros(len(values), np.bool_)
+    for span in set(ranges):
+        # As Python floats, the ends would be rounded to the values' own precision.
+        flags |= (values >= np.float64(span.low)) & (values <= np.float64(span.high))
+    return flags
+
+
+def size_classes(areas: NDArray[np.float64]) -> Rows:
+    """Return each area's place in `SIZES`, or -1 for NaN."""
+    return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)

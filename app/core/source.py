@@ -1,0 +1,51 @@
+"""A recognised dataset on disk, not yet read."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..progress import Progress
+from ..storage.files import ImageFile
+from ..storage.image_files import FolderHints
+from .records import RecordWriter
+from .segments import SegmentFiles
+from .splits import Split
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A selection in its source's format, not yet written.
+
+    Each file is one to copy, a table, or bytes that are made as they are asked for.
+    """
+
+    files: Mapping[str, ImageFile | pa.Table | Iterable[bytes]]
+    notes: Sequence[str] = ()  # what is not as the source has it; they name no local path
+
+
+Writer = Callable[[Any, Progress], Subset]
+"""Takes a `Selection`, which cannot be named here, since it holds a source."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recognised dataset: its files, and its format's functions to read and export it."""
+
+    format: str
+    name: str
+    root: Path  # the dataset's own folder
+    files: Sequence[Path]  # that `read` cannot do without
+    read: Callable[[RecordWriter, Progress], list[Split]]
+    as_folder: Writer  # with its images, by relative path
+    as_json: Writer | None = None  # by split, or one named ""
+    image_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
+    segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
+    loose_files: Callable[[], object] = tuple  # changes when one of a file-per-image format's does
+    further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, images aside
+    alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
+    is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
+    path: Path = Path()  # what the user gave, or its place in a mirror
+    images: Path | None = None  # the folder that the user gave with --images

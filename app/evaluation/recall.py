@@ -1,0 +1,114 @@
+"""Are the misses the anchors' fault? Recall by verdict and by best IoU, within each size."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..anchors.audit.records import DROPPED, MATCHED, VERDICTS
+from ..anchors.audit.runs import Audit
+from ..core.predictions import Matches
+from ..core.ranges import SIZES, in_ranges, parse_range
+from ..core.splits import RowMask
+from ..words import counted, percent
+
+IOU_BANDS = ("..<0.3", "0.3..<0.4", "0.4..<0.5", "0.5..<0.6", "0.6..<0.7", "0.7..")
+_NO_RECIPE = "Give the recipe that the model was trained with, to see recall by verdict."
+_Z = 1.96  # standard errors, for an interval of 95%
+
+
+@dataclass(frozen=True)
+class Recall:
+    """How many of a group's objects the model finds."""
+
+    objects: int
+    found: int
+    low: float  # the ends of Wilson's 95% interval
+    high: float
+
+    @classmethod
+    def of(cls, found: int, total: int) -> "Recall":
+        if not total:
+            return cls(0, 0, 0, 1)
+        centre = (found + _Z**2 / 2) / (total + _Z**2)
+        reach = _Z * math.sqrt(found * (total - found) / total + _Z**2 / 4) / (total + _Z**2)
+        return cls(total, found, max(centre - reach, 0), min(centre + reach, 1))
+
+    @property
+    def share(self) -> float:
+        return self.found / self.objects
+
+
+@dataclass(frozen=True)
+class SizeRecall:
+    """The recall within one of COCO's sizes. `answer` says whether the anchors explain it."""
+
+    overall: Recall
+    by_verdict: dict[str, Recall]  # empty until the model's recipe is known
+    by_best_iou: dict[str, Recall]  # by range; empty too under a rule that has no IoU
+    answer: str
+
+
+def recall_by_anchors(
+    matches: Matches, audit: Audit | None, chosen: RowMask
+) -> dict[str, SizeRecall]:
+    """Return the recall of the chosen objects, for each of COCO's sizes.
+
+    `audit` is under the model's own recipe, or None if that is not known. Sizes
+    are kept apart, since small objects have both the worst anchors and the most misses.
+    """
+    areas, counted_objects = (
+        matches.predictions.index.areas,
+        chosen & (matches.found | matches.missed),
+    )
+    sizes = {size: counted_objects & in_ranges(areas, [span]) for size, span in SIZES.items()}
+
+    def among(objects: RowMask) -> Recall:
+        return Recall.of(
+            int(np.count_nonzero(objects & matches.found)), int(np.count_nonzero(objects))
+        )
+
+    if audit is None:
+        return {size: SizeRecall(among(own), {}, {}, _NO_RECIPE) for size, own in sizes.items()}
+    verdicts, best_ious = audit.outcomes.verdicts, audit.outcomes.best_ious
+    bands = {
+        band: in_ranges(best_ious, [parse_range("best_iou", band)])
+        for band in (() if np.isnan(best_ious).all() else IOU_BANDS)
+    }
+    unmatched = (verdicts != MATCHED) & (verdicts != DROPPED)
+    return {
+        size: SizeRecall(
+            among(own),
+            {str(name): among(own & (verdicts == place)) for place, name in enumerate(VERDICTS)},
+            {band: among(own & flags) for band, flags in bands.items()},
+            _answer(among(own & (verdicts == MATCHED)), among(own & unmatched)),
+        )
+        for size, own in sizes.items()
+    }
+
+
+def _answer(matched: Recall, unmatched: Recall) -> str:
+    if not unmatched.objects:
+        if not matched.objects:
+            return "None."
+        return "All are matched under this recipe, so its verdicts say nothing about the misses."
+    if not matched.objects:
+        return "None is matched, so there is nothing to compare with. Try anchors that suit them."
+    both = (
+        f"The model finds {percent(matched.found, matched.objects)} of the matched objects, and "
+        f"{percent(unmatched.found, unmatched.objects)} of the others."
+    )
+    # Newcombe's interval for the difference of two shares.
+    gap = matched.share - unmatched.share
+    if gap > math.hypot(matched.share - matched.low, unmatched.high - unmatched.share):
+        misses = matched.objects + unmatched.objects - matched.found - unmatched.found
+        return (
+            f"{both} Poor anchors may explain up to about {round(gap * unmatched.objects):,} of "
+            f"{misses:,} misses, but even a model without anchors can show such a gap."
+        )
+    if gap <= 0:
+        return f"{both} The misses do not follow the anchors."
+    return (
+        f"{both} With {counted(min(matched.objects, unmatched.objects), 'object')} on one side, "
+        "that may be chance."
+    )

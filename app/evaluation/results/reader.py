@@ -1,0 +1,208 @@
+"""Read results against their dataset. What does not fit is counted in a finding."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.box_checks import suspected_convention
+from ...core.index import Index
+from ...core.predictions import Predictions, read_segmentation, results_version
+from ...core.splits import Finding, Rows
+from ...errors import DatasetError
+from ...formats.opening import remote_or
+from ...progress import Progress, no_progress
+from ...storage.files import mirrors_of, unmirrored
+from ...storage.urls import Location, Url
+from ...words import counted
+from ...workspace import Workspace
+from .classes import check_convention, join_classes
+from .files import find_results
+from .images import join_images
+from .parsing import Results, parse_json, parse_texts
+
+_FARTHEST = 1e9
+_COCO_KEYPOINTS = 17
+
+
+def with_results(
+    workspace: Workspace,
+    location: Location | None,
+    progress: Progress = no_progress,
+    classes: str | None = None,
+) -> Workspace:
+    """Return the dataset with the predictions in a file, in a folder or at a URL, if given."""
+    if location is None:
+        return workspace
+    path = remote_or(location, lambda text: Path(text).expanduser().absolute())
+    if isinstance(path, Url):
+        from ...formats.remote.mirroring import mirrored_file
+
+        path = mirrored_file(path, progress)
+    try:
+        return replace(
+            workspace, predictions=read_results(path, workspace.index, progress, classes=classes)
+        )
+    except DatasetError as error:
+        error.args = (unmirrored(str(error), mirrors_of(path)),)
+        raise
+
+
+def read_results(
+    path: Path,
+    index: Index,
+    progress: Progress = no_progress,
+    name: str | None = None,
+    classes: str | None = None,
+) -> Predictions:
+    """Read results, and join them to the index's images and categories.
+
+    Args:
+        name: What messages call the file, where its path would mean nothing to the user.
+        classes: One of `classes.CONVENTIONS`. By default the evidence decides.
+
+    Raises:
+        DatasetError: The path holds no results, or none of them fits the dataset.
+    """
+    check_convention(classes)
+    try:
+        return _read(path, name or _name_of(path), index, classes, progress)
+    except DatasetError as error:
+        error.args = (f"{name or path}: {str(error).removeprefix(f'{path}: ')}",)
+        raise
+    except OSError as error:
+        cause = f"it cannot be read ({error.strerror or error}). Check it and its permissions."
+        raise DatasetError(f"{name or path}: {cause}") from error
+
+
+def _name_of(path: Path) -> str:
+    """Runs have names such as `val` and `predictions.json`, so those go with their folder's."""
+    is_generic = path.name == "predictions.json" or path.is_dir()
+    return f"{path.parent.name}/{path.name}" if is_generic else path.name
+
+
+def _read(
+    path: Path, name: str, index: Index, classes: str | None, progress: Progress
+) -> Predictions:
+    if not index.has_objects:
+        raise DatasetError("results are boxes or masks, but this dataset has one label per image.")
+    progress(f"reading {name}", 0)
+    with find_results(path) as found:
+        version, key = results_version(index, found.sources, classes), found.checksum()
+        try:
+            if found.json:
+                results = parse_json(found.json, progress)
+            else:
+                poses = {len(own) for own in index.keypoint_names if own} or {_COCO_KEYPOINTS}
+                results = parse_texts(found.texts, poses, progress)
+        except DatasetError as error:
+            raise DatasetError(str(error).removeprefix(f"{found.json}: ")) from error
+    if classes:
+        key = hashlib.sha256(f"{key} {classes}".encode()).hexdigest()
+
+    images = join_images(index, results, path.name)
+    items = images.items[results.images]
+    areas = _measure(index, results, items, progress)
+    reading = join_classes(index, results, images, classes)
+    rows = _usable(results, items, reading.categories[results.classes])
+    in_split = f", in {images.split}" if images.split else ""
+    read = Predictions(
+        index=index,
+        path=path,
+        sources=found.sources,
+        name=name,
+        version=version,
+        key=key[:12],
+        classes=classes,
+        reading=f"Images are joined by {images.by}{in_split}. Classes are read as {reading}.",
+        has_scores=results.has_scores,
+        covered=images.covered,
+        numbers=results.numbers[rows],
+        items=items[rows],
+        categories=reading.categories[results.classes[rows]],
+        scores=results.scores[rows],
+        boxes_xywh=results.boxes_xywh[rows],
+        areas=areas[rows],
+        segmentations=results.segmentations,
+        findings=results.findings,
+    )
+    return replace(read, findings=[*results.findings, *_doubts(read)])
+
+
+def _measure(
+    index: Index, results: Results, items: Rows, progress: Progress
+) -> NDArray[np.float64]:
+    """Complete the results' boxes and masks in pixels, and return their areas.
+
+    As in COCOeval, an area is the box's if a box is given, and otherwise the mask's.
+    """
+    boxes = results.boxes_xywh
+    if results.in_fractions:
+        results.in_fractions = False
+        boxes *= np.tile(index.sizes_wh[items], 2)
+        while results.polygons:
+            number, points = results.polygons.popitem()
+            size_wh = index.sizes_wh[items[np.searchsorted(results.numbers, np.int32(number))]]
+            polygon = (points * size_wh).round(2).ravel().tolist()
+            results.segmentations[number] = msgspec.Raw(msgspec.json.encode([polygon]))
+    with np.errstate(all="ignore"):
+        areas = abs(boxes[:, 2] * boxes[:, 3])
+    boxless = np.flatnonzero((items >= 0) & np.isnan(boxes).all(axis=1))
+    for done, (row, number) in enumerate(
+        zip(boxless, results.numbers[boxless].tolist(), strict=True)
+    ):
+        if not done % 1024:
+            progress("measuring the predictions' masks", done / len(boxless))
+        raw = results.segmentations.get(number)
+        if mask := read_segmentation(raw, index.size_wh(items[row])).mask:
+            boxes[row], areas[row] = mask.box_xywh, mask.area
+    return areas
+
+
+def _usable(results: Results, items: Rows, categories: Rows) -> Rows:
+    """Return the rows that can be used: by image, then by falling score, then in file order."""
+    sound = np.isfinite(results.scores)
+    for side in results.boxes_xywh.T:
+        sound &= abs(side) < _FARTHEST
+    if len(broken := results.numbers[~sound & (items >= 0)]):
+        message = (
+            f"{counted(len(broken), 'prediction')} left out, for a score that is no finite number, "
+            f"or neither a box of four numbers nor a valid mask. The first is number {broken[0]}, "
+            "counting from 0. Correct or remove them."
+        )
+        results.findings.append(Finding("invalid-prediction", "error", message))
+    rows = np.flatnonzero(sound & (items >= 0) & (categories >= 0))
+    if results.total and not len(rows):
+        causes = " ".join(finding.message for finding in results.findings)
+        raise DatasetError(f"no prediction can be used. {causes}")
+    return rows[np.lexsort((-results.scores[rows], items[rows]))]
+
+
+def _doubts(read: Predictions) -> Iterator[Finding]:
+    covered, with_some = int(read.covered.sum()), np.count_nonzero(np.bincount(read.items))
+    if not len(read):
+        message = "The file holds no prediction, so every object is missed."
+        yield Finding("no-predictions", "warning", message)
+    elif with_some < covered / 2:
+        message = (
+            f"Only {with_some:,} of {counted(covered, 'image')} have a prediction. The others' "
+            "objects count as missed, as in COCOeval. If the model saw only some, filter to those."
+        )
+        yield Finding("few-images-predicted", "warning", message)
+    if not read.has_scores:
+        message = "The lines have no scores, so there is no mAP. Save them with save_conf=True."
+        yield Finding("no-scores", "warning", message)
+    if len(read) and not 0 <= read.scores.min() <= read.scores.max() <= 1:
+        message = (
+            f"The scores run from {read.scores.min():g} to {read.scores.max():g}, but the sliders "
+            "from 0 to 1. AP is not affected; scale the scores to use the sliders."
+        )
+        yield Finding("scores-out-of-range", "warning", message)
+    some = slice(None, None, len(read) // 100_000 + 1)
+    sizes_wh = read.index.sizes_wh[read.items[some]]
+    if suspicion := suspected_convention(read.boxes_xywh[some], sizes_wh):
+        yield suspicion

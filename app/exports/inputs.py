@@ -1,0 +1,178 @@
+"""What a command reads, and the dataset around that. No output may replace any of it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.predictions import Predictions
+from ..core.source import Source
+from ..errors import DatasetError
+from ..formats.export_marks import is_export
+from ..formats.naming import split_in, subfolders
+from ..formats.paired.folders import is_usual
+from ..formats.recognition import recognise
+from ..storage.decoding import IMAGE_SUFFIXES, image_size
+from ..storage.files import LocalFile
+from ..workspace import Workspace
+
+_OWN = "this is one of the dataset's own files. Give another name."
+_AROUND = (
+    "this may be one of the dataset's own files: it lies in the dataset's folder, and is no "
+    "earlier export. Give another name, or delete it first."
+)
+_PREDICTIONS = "the predictions are read from here. Give another name."
+_RECIPE = "the recipe is read from this file. Give another name."
+_AMONG_IMAGES = "in this folder it would become one of the dataset's images. Give another folder."
+_LINK_DEPTH = 3  # as in images/train/a.jpg
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A dataset with its predictions, and the files that recipes were read from.
+
+    Files are compared by their identity on the disk, so links and capitals change nothing.
+    """
+
+    workspace: Workspace | None = None
+    recipe_files: Sequence[Path] = ()
+
+    def harm_from(self, path: Path) -> str | None:
+        """Return why a file may not be written at this path, or None if it may."""
+        if _is_among(path, self.recipe_files):
+            return _RECIPE
+        if self.workspace is None:
+            return None
+        if self.workspace.predictions and _is_of_predictions(path, self.workspace.predictions):
+            return _PREDICTIONS
+        if self.workspace.format == "arrays":  # held in memory
+            return None
+        if path.exists() and (harm := _harm_of_replacing(path, self.workspace)):
+            return harm
+        return _AMONG_IMAGES if _would_be_an_image(path, self.workspace) else None
+
+
+def _is_of_predictions(path: Path, predictions: Predictions) -> bool:
+    given = predictions.path
+    if _is_among(path, [given, *predictions.sources]):
+        return True
+    if not given.is_dir():
+        return False
+    if not path.exists() or is_export(path):  # in a run's folder, JSON would be read as its results
+        return path.suffix.lower() == ".json" and _lies_in(path, given)
+    return _lies_in(path, given) or _is_linked_from(path, given)
+
+
+def _harm_of_replacing(path: Path, workspace: Workspace) -> str | None:
+    source, real = workspace.source, path.resolve()
+    further = (Path(file) for file in source.further_files() if str(file).endswith(real.suffix))
+    if _is_among(path, [*source.files, *further]) or workspace.pixel_source.includes(path):
+        return _OWN
+    if is_export(real):
+        return _OWN if _is_another_split(path, source) else None
+    if source.is_companion(path) or _is_among(path, source.alternatives):
+        return _OWN
+    around = _holds_data(real) and _is_in_dataset(path, source)
+    return _AROUND if around else None
+
+
+def _is_in_dataset(path: Path, source: Source) -> bool:
+    """Whether it lies in a folder of the whole dataset, of which one split may have been opened."""
+    given = [source.root, source.images, source.path if source.path.is_dir() else None]
+    starts = {each for folder in filter(None, given) for each in (folder, folder.resolve())}
+    tops = set(map(_top, starts))
+    # A split's folder may have any name, but its annotations are named as the others' are.
+    for file in (each for each in source.files[:1] if each.is_relative_to(source.root)):
+        name = file.relative_to(source.root)
+        tops |= {each for each in subfolders(source.root.parent) if os.path.lexists(each / name)}
+    return any(_lies_in(path, top) or _is_linked_from(path, top) for top in tops)
+
+
+def _top(folder: Path) -> Path:
+    while is_usual(folder.name) or folder.name in ("ImageSets", "Main"):
+        folder = folder.parent
+    splits = [each for each in subfolders(folder.parent) if split_in(each.name)]
+    return folder.parent if folder in splits and len(splits) > 1 else folder
+
+
+def _is_another_split(path: Path, source: Source) -> bool:
+    """A dataset may consist of exports, as `dogs_train.json` and `dogs_val.json` do."""
+    if not any(map(is_export, source.files)):
+        return False
+    with suppress(DatasetError):
+        files = recognise(source.root, source.images).files
+        return set(source.files) <= set(files) and _is_among(path, files)
+    return False
+
+
+def _holds_data(file: Path) -> bool:
+    """No dataset has recipes or pages, so those may be kept in its folder and be replaced."""
+    suffix = file.suffix.lower()
+    if suffix == ".png":
+        with suppress(DatasetError):
+            return bool(image_size(LocalFile.of(str(file), file.stat())))
+        return False
+    with file.open("rb") as stream:
+        start = stream.read(4096)
+    if suffix == ".json":
+        return b"{" in start or b"[" in start
+    return bool(start) and suffix not in (".toml", ".html")
+
+
+def _would_be_an_image(path: Path, workspace: Workspace) -> bool:
+    """YOLO, VOC and class folders take every image in their folders, and so do their trainers."""
+    if path.suffix.lower() != ".png" or workspace.format not in ("yolo", "voc", "folders"):
+        return False
+    source, folder = workspace.source, path.parent.resolve()
+    if workspace.format == "folders" and _lies_in(folder, source.root):
+        return True
+    with os.scandir(folder) as entries:
+        images = (Path(each) for each in entries if each.name.lower().endswith(IMAGE_SUFFIXES))
+        if all(map(is_export, images)):
+            return False
+    # A project's own folder of plots may lie beside `images`.
+    own = _is_among(folder, filter(None, [source.root, source.images]))
+    named = any(is_usual(each.name) for each in (folder, folder.parent, path.absolute().parent))
+    return own or (named and _is_in_dataset(path, source))
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return path.exists() and any(_same(path, other) for other in others)
+
+
+def _same(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return one.samefile(other)
+    return False
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    """Whether a path is below a folder, either as it is written or once links are followed."""
+    written = Path(os.path.abspath(path))  # noqa: PTH100
+    return any(_same(each, folder) for each in {*written.parents, *path.resolve().parents})
+
+
+def _is_linked_from(path: Path, folder: Path) -> bool:
+    """Whether a symbolic or a hard link in a folder leads to a path, or to a folder above it."""
+    real = path.resolve()
+    ends = {_identity(each) for each in (real, *real.parents) if each.exists()}
+    inodes = {inode for _, inode in ends}
+    for entry in _entries(str(folder), _LINK_DEPTH):
+        with suppress(OSError):
+            if (entry.is_symlink() or entry.inode() in inodes) and _identity(entry) in ends:
+                return True
+    return False
+
+
+def _identity(path: Path | os.DirEntry[str]) -> tuple[int, int]:
+    status = os.stat(path)  # noqa: PTH116
+    return status.st_dev, status.st_ino
+
+
+def _entries(folder: str, depth: int) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield entry
+            if depth > 1 and not entry.name.startswith(".") and entry.is_dir():
+                yield from _entries(entry.path, depth - 1)

@@ -1,0 +1,139 @@
+"""The data in an offline page: the server's own answers, for `static/js/offline` to give again."""
+
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
+
+from PIL import Image
+
+from ...anchors.audit.analysis import audit_of
+from ...anchors.audit.records import CAUSES, VERDICTS
+from ...anchors.audit.runs import Audit
+from ...anchors.heatmap import Scope
+from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
+from ...anchors.recipe import Recipe
+from ...anchors.result import Explanation, assign_item
+from ...browse.item import ItemView, annotations_view
+from ...browse.page import data_url
+from ...core.packing import Packed, finite, pack
+from ...core.selection import Selection
+from ...errors import DatasetError
+from ...render.thumbnails import crop_window
+from ...saved.flags import ANY_FLAG
+from ...saved.listing import FlagEntry, flags_of_item
+from ...storage.thumbnails import Window, encode, scaled_size
+from ...workspace import Workspace
+
+PHOTO_SIDE = 800  # at most
+PHOTO_BYTES = 60_000  # at most, unless the lowest quality takes more
+EXACT_SIDE = 96  # of a labelled image that is kept as it is; `viewer/pixels.js` has it too
+_QUALITIES = 85, 75, 65, 55, 45
+_MISSING = "This image was not found when the file was made."
+
+
+@dataclass(frozen=True)
+class ObjectFacts:
+    """What the filters ask of an object, and where its crop is."""
+
+    window: Window
+    verdict: str
+    cause: str | None
+    best_iou: float | None
+    positives: int
+    input_width: float | None
+    input_height: float | None
+    uses: list[str]
+
+
+@dataclass(frozen=True)
+class Lab:
+    assignment: AssignmentView  # with no heatmap: the page works each one out
+    taking_part: Packed | None  # uint8 for each anchor, if some score 0
+    explanations: list[Explanation]
+
+
+@dataclass(frozen=True)
+class Held:
+    """All that the page holds of one image."""
+
+    item: ItemView
+    image: str | None  # as a data: URL
+    objects: list[ObjectFacts]
+    lab: Lab | None
+    flags: list[FlagEntry]  # only if the filter is by flag: notes may not be for other eyes
+
+
+def hold(selection: Selection, item: int, recipe: Recipe) -> Held:
+    """Gather what the page holds of an image: not its folder or findings, which can name paths."""
+    index = selection.index
+    image = _image_url(selection.workspace, item)
+    view = annotations_view(selection, item)
+    if image is None:
+        view = replace(view, image_problems=[_MISSING])
+    flags = _filtered_flags(selection, item)
+    if not index.has_objects:  # a class's folder is no local path, so the file's name stays whole
+        return Held(view, image, [], None, flags)
+    if view.file_name:  # a Windows path splits at both kinds of slash
+        view = replace(view, file_name=PureWindowsPath(view.file_name).name)
+    audit = audit_of(selection.workspace)
+    facts = [_facts(selection.workspace, audit, row) for row in index.objects_of(item).tolist()]
+    return Held(view, image, facts, _lab(selection.workspace, item, recipe), flags)
+
+
+def _filtered_flags(selection: Selection, item: int) -> list[FlagEntry]:
+    labels = selection.query.values_of("flag")
+    if not labels:
+        return []
+    return [
+        each
+        for each in flags_of_item(selection.workspace, item)
+        if ANY_FLAG in labels or each.label in labels
+    ]
+
+
+def _image_url(workspace: Workspace, item: int) -> str | None:
+    """Images as small as CIFAR's keep their exact pixels. Photos are compressed."""
+    size_wh = workspace.index.size_wh(item)
+    scale = min(1, PHOTO_SIDE / max(size_wh))
+    try:
+        image = workspace.pixel_source.load(item, scale).image
+    except DatasetError:
+        return None
+    if workspace.index.has_objects or (
+        workspace.index.pixels is None and max(size_wh) > EXACT_SIDE
+    ):
+        image = image.resize(scaled_size(size_wh, scale), Image.Resampling.LANCZOS)
+        for quality in _QUALITIES:
+            if len((encoded := encode(image, quality)).content) <= PHOTO_BYTES:
+                break
+    else:
+        encoded = encode(image)
+    return data_url(encoded.content, encoded.media_type)
+
+
+def _lab(workspace: Workspace, item: int, recipe: Recipe) -> Lab:
+    result = assign_item(workspace.index, item, recipe)
+    view = assignment_view(result, None, Scope(), None)
+    planes = result.assignment.contest.scorer.taking_part
+    return Lab(
+        replace(view, heatmap=HeatmapView(0, 0, [], pack([], "uint16"))),
+        pack(result.assignment.grid.flatten(planes), "uint8") if planes else None,
+        [result.explain_number(number, fixes=False) for number in range(len(result.object_ids))],
+    )
+
+
+def _facts(workspace: Workspace, audit: Audit, row: int) -> ObjectFacts:
+    outcomes = audit.outcomes
+    end = outcomes.use_ends[row]
+    cause = outcomes.causes[row]
+    planes = outcomes.use_planes[end - outcomes.use_counts[row] : end]
+    levels, shapes = audit.plane_levels[planes], audit.plane_shapes[planes]
+    return ObjectFacts(
+        window=crop_window(workspace.index, row),
+        verdict=VERDICTS[outcomes.verdicts[row]],
+        cause=None if cause < 0 else CAUSES[cause],
+        best_iou=finite(outcomes.best_ious[row]),
+        positives=int(outcomes.positives[row]),
+        input_width=finite(outcomes.widths[row]),
+        input_height=finite(outcomes.heights[row]),
+        uses=[f"{level}:{shape}" for level, shape in zip(levels, shapes, strict=True)],
+    )

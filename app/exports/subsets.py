@@ -1,0 +1,97 @@
+"""A selection in its dataset's own format: annotations alone, or zipped with the images."""
+
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+import pyarrow as pa
+
+from ..core.selection import Selection
+from ..errors import DatasetError, OutputError
+from ..formats.export_marks import MARK
+from ..progress import Progress
+from ..storage.files import ImageFile, LocalFile, read_ahead
+from .files import Writer
+from .options import Export, Options
+from .tables import write_csv
+
+NOTES = "NOTES.txt"
+# A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
+_READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
+
+
+def json_export(selection: Selection, options: Options, progress: Progress) -> Export:
+    if selection.workspace.source.as_json is None:
+        raise OutputError(
+            f"{selection.workspace.name} has one label per image, which COCO's JSON cannot hold. "
+            "Export it as .zip for its own format, or as .csv."
+        )
+    subset = selection.workspace.source.as_json(selection, progress)
+    return Export(
+        {name: partial(_write, each) for name, each in subset.files.items()}, subset.notes
+    )
+
+
+def zip_export(selection: Selection, options: Options, progress: Progress) -> Export:
+    if (
+        selection.workspace.pixel_source.is_remote
+    ):  # so that the writer need not ask the server about each
+        list(selection.workspace.pixel_source.find_all(selection.items, progress))
+    subset = selection.workspace.source.as_folder(selection, progress)
+    members: dict[str, ImageFile | Writer] = {
+        name: content if isinstance(content, ImageFile) else partial(_write, content)
+        for name, content in subset.files.items()
+    }
+    return Export({"": partial(write_zip, members, subset.notes, progress)}, subset.notes)
+
+
+def write_zip(
+    members: Mapping[str, ImageFile | Writer],
+    notes: Sequence[str],
+    progress: Progress,
+    file: IO[bytes],
+) -> None:
+    """Zip the members, and then the notes, to which writing them may add."""
+    images = [each for each in members.values() if isinstance(each, ImageFile)]
+    with (
+        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+        closing(read_ahead(images)) as coming,
+    ):
+        for done, (name, content) in enumerate(members.items()):
+            progress("zipping", done / len(members))
+            content = next(coming)() if isinstance(content, ImageFile) else content
+            if isinstance(content, LocalFile):
+                _check_readable(Path(content.path))
+                archive.write(content.path, name, ZIP_STORED)  # images are compressed already
+                continue
+            if isinstance(content, ImageFile):
+                archive.writestr(name, content.open().read(), ZIP_STORED)
+            else:
+                with archive.open(name, "w", force_zip64=True) as member:
+                    content(member)
+            archive.getinfo(name).external_attr = _READABLE_BY_ALL
+        if notes:  # whoever is sent the file should know too
+            archive.writestr(NOTES, "".join(f"{note}\n" for note in notes))
+            archive.getinfo(NOTES).external_attr = _READABLE_BY_ALL
+        archive.comment = MARK.encode()
+
+
+def _check_readable(path: Path) -> None:
+    """Name an unreadable image now, or its error would be taken for one in writing the zip."""
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise DatasetError(
+            f"{path.name} cannot be read ({error.strerror}). Check the file and its permissions."
+        ) from error
+
+
+def _write(content: pa.Table | Iterable[bytes], file: IO[bytes]) -> None:
+    if isinstance(content, pa.Table):
+        write_csv(content, file)
+    else:
+        file.writelines(content)

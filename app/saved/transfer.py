@@ -1,0 +1,248 @@
+"""Saved views and flags to and from JSON."""
+
+import time
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from ..anchors.recipes import parse_recipe
+from ..errors import RecipeError, SavedError
+from ..words import counted
+from ..workspace import Workspace
+from .claims import first_name
+from .database import reading, writing
+from .fingerprints import NOWHERE, locate
+from .flags import flagged, flags_in, insert_flags
+from .identity import store_split, stored_splits
+from .records import Flag, SavedView, StoredSplit
+from .scope import adding_to, scope_of
+from .views import insert_view, views_in
+
+FORMAT_VERSION = 2  # version 1 has no splits
+MAX_BYTES = 256 << 20
+
+T = TypeVar("T", SavedView, Flag, StoredSplit)
+
+
+class _File(msgspec.Struct):
+    anchorscope: int
+    dataset: str | None = None  # its name, if the file is the export of one dataset
+    views: list[msgspec.Raw] = []
+    flags: list[msgspec.Raw] = []
+    splits: list[msgspec.Raw] = []
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    views: int  # that were not here already
+    flags: int
+    problems: list[str]
+    summary: str
+    # The dataset of a file that was not imported, since it does not seem to be the open one.
+    other_dataset: str | None = None
+
+
+def export_saved(of: Workspace | str | None) -> bytes:
+    """Return as JSON the views and flags of a dataset, of all that have had a name, or of all."""
+    known = scope_of(of) if isinstance(of, Workspace) else None
+    with reading() as database:
+        splits = stored_splits(database)
+        scope = known.scope if known else None
+        views, flags = views_in(database, scope), list(flags_in(database, scope).values())
+    if isinstance(of, str):
+        named = {split.id for split in splits if of in split.names}
+        views = [view for view in views if view.dataset == of or named.intersection(view.splits)]
+        flags = [flag for flag in flags if flag.dataset == of or flag.split in named]
+    used = {flag.split for flag in flags} | {key for view in views for key in view.splits}
+    document = {
+        "anchorscope": FORMAT_VERSION,
+        "dataset": known and known.identity.name,
+        "views": views,
+        "flags": flags,
+        "splits": [replace(split, place=None, created=0) for split in splits if split.id in used],
+    }
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+
+
+@dataclass
+class _Contents:
+    dataset: str | None = None
+    views: list[SavedView] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    splits: dict[str, StoredSplit] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({view.dataset for view in self.views} | {each.dataset for each in self.flags})
+
+    def result(self, views: int, flags: int, names: list[str]) -> ImportResult:
+        summary = f"Added {counted(views, 'view')} and {counted(flags, 'flag')}"
+        summary += f", for {', '.join(names)}." if names else "."
+        return ImportResult(views, flags, self.problems, summary)
+
+
+def import_saved(text: str, file_name: str) -> ImportResult:
+    """Add each record for the dataset that it names, which gets it when it is next opened.
+
+    Nothing that is here is changed, so a second import does nothing.
+    """
+    given = _parse(text, file_name)
+    with writing() as database:
+        stored = {split.id for split in stored_splits(database)}
+        for key in given.splits.keys() - stored:
+            store_split(database, replace(given.splits[key], place=None, created=time.time()))
+
+        # A record with a name alone may have been claimed since an earlier import of it.
+        def view_keys(view: SavedView) -> list[Hashable]:
+            return [(_content(view), owner) for owner in (*view.splits, view.id, view.dataset)]
+
+        seen = {key for view in views_in(database, None) for key in view_keys(view)}
+        views = []
+        for view in given.views:
+            if seen.isdisjoint(own := view_keys(view)[: -1 if view.splits else None]):
+                views.append(view)
+                seen.update(own)
+        present = flags_in(database, None).values()
+        seen = {astuple(each) for flag in present for each in (flag, replace(flag, split=None))}
+        flags = _unseen(((astuple(flag), flag) for flag in given.flags), seen)
+        for view in reversed(views):
+            insert_view(database, view)
+        insert_flags(database, flags)
+    return given.result(len(views), _count(flags), given.names)
+
+
+def import_into(
+    workspace: Workspace, text: str, file_name: str, only_own: bool = False
+) -> ImportResult:
+    """Add a file's records to an open dataset, under whatever name they were saved.
+
+    From a file of several datasets, only this one's are taken. With `only_own`, the file of one
+    other dataset is not imported either.
+    """
+    given = _parse(text, file_name)
+    known, found = scope_of(workspace), flagged(workspace)
+    identity = known.identity
+    is_one = bool(given.dataset) or (len(given.names) == 1 and not _repeats_a_split(given))
+    numbers = {
+        key: known.found.numbers.get(key, identity.number_of(split, is_likely=False))
+        for key, split in given.splits.items()
+    }
+    if not is_one and not known.found.splits.keys().isdisjoint(numbers):  # the rest are copies'
+        numbers = {key: known.found.numbers.get(key) for key in numbers}
+    names = {*identity.names, first_name(identity)}
+
+    def is_own(name: str, splits: Iterable[str | None]) -> bool:
+        own = [numbers[key] is not None for key in splits if key]
+        return any(own) if own else name in names
+
+    views = [view for view in given.views if is_own(view.dataset, view.splits)]
+    flags = [flag for flag in given.flags if is_own(flag.dataset, [flag.split])]
+    if is_one and not (views or flags):
+        if only_own and given.names:
+            return ImportResult(0, 0, given.problems, "Nothing was added.", given.names[0])
+        views, flags = given.views, given.flags
+        numbers = {key: _same_split(workspace, split) for key, split in given.splits.items()}
+    elif is_one:  # its splits that are not open here must not land on these images
+        views = given.views
+        flags = [flag for flag in given.flags if not flag.split or numbers[flag.split] is not None]
+    if left := len(given.views) + _count(given.flags) - len(views) - _count(flags):
+        given.problems.append(
+            f"{file_name}: {counted(left, 'record')} of another dataset or split "
+            f"{'is' if left == 1 else 'are'} left out. Open that one, and import the file there."
+        )
+
+    def flag_key(flag: Flag, item: int, row: int) -> Hashable:
+        place = (flag.image, flag.item, flag.object, flag.box) if item == NOWHERE else (item, row)
+        return place, flag.label, flag.note
+
+    seen = set(map(flag_key, found.flags, found.items.tolist(), found.objects.tolist()))
+    placed = []
+    for key in dict.fromkeys(flag.split for flag in flags):
+        own = [flag for flag in flags if flag.split == key]
+        number, folder = (numbers[key], given.splits[key].split) if key else (None, "")
+        items, objects = locate(workspace, own, number, folder)
+        for flag, item, row in zip(own, items.tolist(), objects.tolist(), strict=True):
+            split = number if item == NOWHERE else int(workspace.index.item_splits[item])
+            placed.append((flag_key(flag, item, row), (flag, split)))
+    new_flags = _unseen(placed, seen)
+    with adding_to(workspace) as (database, splits):
+        present = set(map(_content, views_in(database, known.scope)))
+        views = _unseen(((_content(view), view) for view in views), present)
+        for view in reversed(views):
+            insert_view(
+                database, replace(view, dataset=workspace.name, splits=list(splits.values()))
+            )
+        flags = [
+            replace(flag, dataset=workspace.name, split=splits[min(splits) if own is None else own])
+            for flag, own in new_flags
+        ]
+        insert_flags(database, flags)
+    return given.result(len(views), _count(flags), [workspace.name])
+
+
+def _repeats_a_split(given: _Contents) -> bool:
+    """Whether it may hold two datasets of one name."""
+    return len({split.split for split in given.splits.values()}) < len(given.splits)
+
+
+def _same_split(workspace: Workspace, stored: StoredSplit) -> int | None:
+    names = workspace.index.split_names
+    return names.index(stored.split) if stored.split in names else None
+
+
+R = TypeVar("R")
+
+
+def _unseen(records: Iterable[tuple[Hashable, R]], seen: set[Hashable]) -> list[R]:
+    return list({key: record for key, record in records if key not in seen}.values())
+
+
+def _count(flags: list[Flag]) -> int:
+    """Count flags as they are shown, each with all its notes."""
+    return len({(flag.split, flag.item, flag.object, flag.label) for flag in flags})
+
+
+def _content(view: SavedView) -> Hashable:
+    """Return what a view shows and says. Its ID may have changed in an earlier import."""
+    return view.name, view.note, view.view, view.recipe, view.versus, view.created
+
+
+def _parse(text: str, file_name: str) -> _Contents:
+    try:
+        document = msgspec.json.decode(text, type=_File)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SavedError(
+            f"{file_name}: this is not a file of saved views and flags ({error}). "
+            "Give one that Anchorscope exported."
+        ) from error
+    if document.anchorscope > FORMAT_VERSION:
+        raise SavedError(f"{file_name}: a later Anchorscope wrote this file. Upgrade to read it.")
+    given = _Contents(document.dataset)
+    given.views = _read(document.views, SavedView, f"{file_name}: views", given.problems)
+    given.flags = _read(document.flags, Flag, f"{file_name}: flags", given.problems)
+    for split in _read(document.splits, StoredSplit, f"{file_name}: splits", given.problems):
+        given.splits[split.id] = replace(split, place=None)
+    # A record whose split is missing still has its dataset's name.
+    for view in given.views:
+        view.splits = [key for key in view.splits if key in given.splits]
+    for flag in given.flags:
+        flag.split = flag.split if flag.split in given.splits else None
+    return given
+
+
+def _read(raws: list[msgspec.Raw], kind: type[T], place: str, problems: list[str]) -> list[T]:
+    records = []
+    for number, raw in enumerate(raws):
+        try:
+            record = msgspec.json.decode(raw, type=kind)
+            if isinstance(record, SavedView):
+                for recipe in filter(None, (record.recipe, record.versus)):
+                    parse_recipe(recipe)
+            records.append(record)
+        except (msgspec.DecodeError, RecipeError) as error:
+            problems.append(f"{place}[{number}] is left out: {str(error).rstrip('.')}.")
+    return records

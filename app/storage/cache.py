@@ -1,0 +1,165 @@
+"""Where the cache is, and how a folder in it is built once and then reused.
+
+A folder in the cache is complete or absent: it is built under another name, behind a lock that
+the system releases if its holder dies, and then renamed. It is disposable, so anything
+unexpected in it means a rebuild.
+"""
+
+import atexit
+import hashlib
+import os
+import shutil
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeVar
+
+import msgspec
+import platformdirs
+from filelock import FileLock
+
+from ..core.records import RECORDS_FILE
+from ..errors import DatasetError
+from .cache_space import LOCK, cache_limit, trim
+
+_MANIFEST = "manifest.json"
+_BLOCK_BYTES = 4 << 20
+_SUMMED_RECORD_BYTES = 16 << 20
+
+T = TypeVar("T")
+
+
+def cache_folder() -> Path:
+    """Return the folder for all that can be rebuilt or downloaded again."""
+    return _private(_home("cache") or platformdirs.user_cache_path("anchorscope"))
+
+
+def data_folder() -> Path:
+    """Return the folder for what cannot be rebuilt: saved views, flags and tokens."""
+    return _private(_home("data") or platformdirs.user_data_path("anchorscope"))
+
+
+def _home(name: str) -> Path | None:
+    home = os.environ.get("ANCHORSCOPE_HOME")
+    return Path(home).expanduser() / name if home else None
+
+
+def _private(folder: Path) -> Path:
+    """Make the folder, or close an existing one, so that no other user can reach anything in it."""
+    with suppress(OSError):  # whatever then uses the folder reports it, or does without
+        if not folder.is_dir():
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        if (mode := folder.stat().st_mode) & 0o077:
+            folder.chmod(mode & 0o7700)
+    return folder
+
+
+def digest(*parts: object) -> str:
+    """Return a short hash of the parts' `repr`, to serve as a key or a folder's name."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def cached(
+    folder: Path,
+    version: str,
+    build: Callable[[Path], object],
+    load: Callable[[Path], T],
+    otherwise: Callable[[OSError], T] | None = None,
+) -> T:
+    """Load `folder/version`, first building it if it is absent or damaged.
+
+    Other versions in `folder` are removed; a process that has one mapped keeps its view. Where the
+    cache cannot be written, `otherwise` is asked, or else a temporary folder is used.
+    """
+    ready = folder / version
+    cache_limit()  # a misspelt limit is refused before the long build, not after it
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / LOCK):
+            if not _is_intact(ready):
+                _build(ready, build)
+                trim(cache_folder(), newest=folder)
+            os.utime(folder)
+            return load(ready)
+    except OSError as error:
+        failure = error
+    try:
+        if _is_intact(ready):
+            return load(ready)
+        if otherwise:
+            return otherwise(failure)
+        spare = temporary_folder()
+        build(spare)
+        return load(spare)
+    except OSError as error:
+        raise unusable_folder(folder, error) from error
+
+
+def temporary_folder() -> Path:
+    """Make a folder that stands in for a cache that cannot be written, until this process ends."""
+    folder = Path(mkdtemp(prefix="anchorscope-"))
+    atexit.register(_remove_own, folder, os.getpid())
+    return folder
+
+
+def _remove_own(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked process inherits the handler, and may end first
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def unusable_folder(folder: Path, error: OSError) -> DatasetError:
+    """Make the error for when neither the cache nor a temporary folder can be used."""
+    return DatasetError(
+        f"{error.filename or folder}: it cannot be used ({cause_of(error)}). "
+        "Check its permissions, make room there, or set ANCHORSCOPE_HOME to another folder."
+    )
+
+
+def cause_of(error: OSError) -> str:
+    """Return the system's own words for an error, which Arrow wraps in a long text."""
+    return os.strerror(error.errno) if error.errno else str(error)
+
+
+def _build(ready: Path, build: Callable[[Path], object]) -> None:
+    for stale in ready.parent.glob("*/"):
+        shutil.rmtree(stale, ignore_errors=True)
+    draft = ready.with_name(f"draft-{os.getpid()}")
+    draft.mkdir()
+    try:
+        build(draft)
+        (draft / _MANIFEST).write_bytes(_manifest(draft))
+        draft.rename(ready)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return (folder / _MANIFEST).read_bytes() == _manifest(folder)
+    except OSError:
+        return False
+
+
+def _manifest(folder: Path) -> bytes:
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != _MANIFEST)
+    return msgspec.json.encode(
+        {path.relative_to(folder).as_posix(): _fingerprint(path) for path in files}
+    )
+
+
+def _fingerprint(path: Path) -> tuple[int, int, int]:
+    """Return a file's size, time of change and checksum.
+
+    The records are most of the index and are read a few at a time, so only their end is summed:
+    reading them all would cost more than the rest of opening.
+    """
+    stat, checksum = path.stat(), 0
+    block = memoryview(bytearray(min(stat.st_size, _BLOCK_BYTES)))
+    with path.open("rb") as file:
+        if path.name == RECORDS_FILE:
+            file.seek(max(0, stat.st_size - _SUMMED_RECORD_BYTES))
+        while length := file.readinto(block):
+            checksum = zlib.crc32(block[:length], checksum)
+    return stat.st_size, stat.st_mtime_ns, checksum

@@ -1,0 +1,82 @@
+"""Recent results in memory, so that the many requests of one screen share one computation."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from ..progress import Progress, no_progress
+
+T = TypeVar("T")
+
+BUDGET_BYTES = 512 << 20  # an audit takes 30 to 50 bytes an object
+_LEAST_BYTES = 256 << 10  # that any result counts for, since only arrays know their size
+_FEWEST_RESULTS = 8  # are kept whatever their size: a screen may need two audits and a sweep
+
+
+@dataclass
+class _Entry:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    state: tuple[str, float] = ("waiting", 0)
+    result: Any = None
+    size: int = 0
+
+
+class MemoryCache:
+    """Keeps the most recently used results within a budget. A result's `nbytes` is its size."""
+
+    def __init__(self, budget_bytes: int = BUDGET_BYTES) -> None:
+        self._room = budget_bytes
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(
+        self, key: Hashable, compute: Callable[[Progress], T], progress: Progress = no_progress
+    ) -> T:
+        """Return the result for a key. If another thread is computing it, follow its progress.
+
+        If that thread gives up, the next one that waits starts again.
+        """
+        with self._lock:
+            entry = self._entries.setdefault(key, _Entry())
+            self._entries.move_to_end(key)
+        while not entry.lock.acquire(timeout=0.1):
+            progress(*entry.state)
+
+        def report(step: str, done: float) -> None:
+            entry.state = step, done
+            progress(step, done)
+
+        try:
+            if entry.result is None:
+                entry.result = compute(report)
+            return cast(T, entry.result)
+        finally:
+            entry.lock.release()
+            self._count(key, entry)
+
+    def peek(self, key: Hashable) -> object:
+        """Return the result for a key if it is ready, and otherwise None."""
+        with self._lock:
+            return self._entries[key].result if key in self._entries else None
+
+    def discard(self, key: Hashable) -> None:
+        """Drop a result. Work that is under way goes on."""
+        with self._lock:
+            if key in self._entries and self._entries[key].result is not None:
+                self._room += self._entries.pop(key).size
+
+    def _count(self, key: Hashable, entry: _Entry) -> None:
+        """Take an entry's size from the budget, and drop the oldest results until all fit."""
+        size = max(getattr(entry.result, "nbytes", 0), _LEAST_BYTES)
+        with self._lock:
+            if self._entries.get(key) is entry:
+                self._room -= size - entry.size
+                entry.size = size
+                self._entries.move_to_end(key)
+            if self._room >= 0:
+                return
+            for old in list(self._entries)[:-_FEWEST_RESULTS]:
+                if self._room < 0 and not self._entries[old].lock.locked():
+                    self._room += self._entries.pop(old).size

@@ -1,0 +1,47 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from anchorscope.progress import no_progress
+from anchorscope.storage.memory import MemoryCache
+
+
+class GaveUpError(Exception):
+    pass
+
+
+@pytest.mark.parametrize(("first_gives_up", "wanted"), [(False, "first"), (True, "second")])
+def test_a_second_caller_follows_the_first_and_takes_over_if_it_gives_up(first_gives_up, wanted):
+    key, started, followed = object(), threading.Event(), threading.Event()
+    seen, cache = [], MemoryCache()
+
+    def first(progress):
+        progress("counting", 0.5)
+        started.set()
+        assert followed.wait(30)
+        if first_gives_up:
+            raise GaveUpError
+        return "first"
+
+    def follow(*state):
+        seen.append(state)
+        followed.set()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(cache.get, key, first, no_progress)
+        assert started.wait(30)
+        assert cache.get(key, lambda _: "second", follow) == wanted
+    assert seen[0] == ("counting", 0.5)
+
+
+def test_the_least_recently_used_results_give_way():
+    """The budget holds ten. Result 0 is used again, so 1 and 2 make room for 10 and 11."""
+    cache = MemoryCache(10 << 30)
+    for key in [*range(10), 0, 10, 11]:
+        cache.get(key, lambda _: SimpleNamespace(nbytes=1 << 30))
+    assert [key for key in range(12) if cache.peek(key) is None] == [1, 2]
+    cache.discard(0)
+    cache.get(12, lambda _: SimpleNamespace(nbytes=1 << 30))
+    assert [key for key in range(13) if cache.peek(key) is None] == [0, 1, 2]
