@@ -13,7 +13,7 @@ from filelock import FileLock
 import anchorscope
 from anchorscope.browse.overview import notices
 from anchorscope.cli import main
-from tests.core.test_cache import was_parsed
+from tests.storage.test_cache import was_parsed
 from tests.samples import write_mnist
 
 pytestmark = pytest.mark.usefixtures("own_home")
