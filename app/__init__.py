@@ -22,8 +22,7 @@ _NAMES = {
     ".anchors.why.causes": "Cause",
     ".anchors.why.fixes": "Fix",
     ".api.anchors": "assign audit compare explain fit sweep",
-    ".api.checks": "check",
-    ".api.predictions": "evaluate outcomes recall",
+    ".api.reports": "check evaluate outcomes recall",
     ".evaluation.report": "Evaluation",
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
@@ -34,7 +33,7 @@ _NAMES = {
     ".loaders.arguments": "LoaderError",
     ".loaders.batches": "Batches",
     ".loaders.collation": "Detection Target collate",
-    ".loaders.records": "Records",
+    ".loaders.coco_records": "Records",
     ".loaders.samples": "Samples",
     ".loaders.scaling": "Scaling",
     ".web.launching": "Explorer launch",
@@ -61,18 +60,18 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.anchors import explain as explain
     from .api.anchors import fit as fit
     from .api.anchors import sweep as sweep
-    from .api.checks import check as check
     from .api.datasets import Dataset as Dataset
     from .api.datasets import open as open
     from .api.downloads import get as get
     from .api.exports import export as export
-    from .api.predictions import evaluate as evaluate
-    from .api.predictions import outcomes as outcomes
-    from .api.predictions import recall as recall
     from .api.recipes import presets as presets
     from .api.recipes import recipe as recipe
     from .api.recipes import save_recipe as save_recipe
     from .api.recipes import snippet as snippet
+    from .api.reports import check as check
+    from .api.reports import evaluate as evaluate
+    from .api.reports import outcomes as outcomes
+    from .api.reports import recall as recall
     from .core.query import Query as Query
     from .errors import AnchorscopeError as AnchorscopeError
     from .errors import DatasetError as DatasetError
@@ -87,10 +86,10 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .geometry.arguments import GeometryError as GeometryError
     from .loaders.arguments import LoaderError as LoaderError
     from .loaders.batches import Batches as Batches
+    from .loaders.coco_records import Records as Records
     from .loaders.collation import Detection as Detection
     from .loaders.collation import Target as Target
     from .loaders.collation import collate as collate
-    from .loaders.records import Records as Records
     from .loaders.samples import Samples as Samples
     from .loaders.scaling import Scaling as Scaling
     from .web.launching import Explorer as Explorer

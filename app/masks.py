@@ -13,9 +13,8 @@ from pycocotools import mask as coco_mask
 
 from .geometry import arguments
 from .geometry.arguments import GeometryError
-from .geometry.boxes import to_polygon
+from .geometry.boxes import Places, suppress, to_polygon
 from .geometry.masks import Mask, coco_iou
-from .geometry.nms import Places, suppress
 
 __all__ = [
     "Rle",

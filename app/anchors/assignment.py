@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.iou import Floats, overlap
-from .frame import Frame, frame_image
+from .assigners import AssignerInput, Match, match
 from .grid import Grid, Indices, Planes, place_anchors
+from .ground_truth import GroundTruth
+from .input_transform import InputTransform, frame_image
 from .loader import Loaded, load
 from .overlaps import Scorer
-from .recipe import Recipe, Thresholds
-from .rules import Contest, Match, match
-from .scene import Scene
+from .recipe import MaxIouAssigner, Recipe
 from .steps import centred_on_canvas
 
 POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
@@ -40,12 +40,12 @@ class Assignment:
 
     recipe: Recipe
     loaded: Loaded
-    contest: Contest
-    without_crowds: Contest  # the same, with no anchor barred for lying on a crowd
+    contest: AssignerInput
+    without_crowds: AssignerInput  # the same, with no anchor barred for lying on a crowd
     outside: NDArray[np.bool_]  # the anchors that fail the border test
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> InputTransform:
         return self.loaded.frame
 
     @property
@@ -70,7 +70,7 @@ class Assignment:
             alone = replace(alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, canvas))
         return self._settle(alone)
 
-    def _settle(self, contest: Contest) -> Match:
+    def _settle(self, contest: AssignerInput) -> Match:
         barred = self.outside if self.recipe.border.mode == "after" else False
         return match(self.recipe, contest).without(contest.excluded | barred)
 
@@ -132,7 +132,7 @@ class Assignment:
         return Verdict.OUTBID if len(self.match_alone(number).anchors) else Verdict.UNREACHABLE
 
 
-def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
+def assign_scene(scene: GroundTruth, recipe: Recipe) -> Assignment:
     """Set up the assignment. The matching itself runs when a result is first asked for."""
     frame = frame_image(recipe.resize, *scene.size_wh)
     grid = place_anchors(recipe, frame)
@@ -142,14 +142,14 @@ def assign_scene(scene: Scene, recipe: Recipe) -> Assignment:
     no_anchor = np.zeros(grid.count, np.bool_)
     inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
     outside = ~grid.flatten(inside) if inside else no_anchor
-    without_crowds = Contest(
+    without_crowds = AssignerInput(
         scorer=Scorer(grid, recipe.iou, taking_part=None if mode == "after" else inside),
         boxes_xyxy=loaded.boxes[loaded.kept],
         centred=loaded.centred[loaded.kept],
         excluded=outside if mode == "before" else no_anchor,
     )
     contest, rule = without_crowds, recipe.matching
-    if len(loaded.kept) and isinstance(rule, Thresholds) and rule.crowd_overlap:
+    if len(loaded.kept) and isinstance(rule, MaxIouAssigner) and rule.crowd_overlap:
         crowds = loaded.boxes[loaded.ignore_regions]
         contest = contest.limited_to(_clear_of_crowds(grid, crowds, rule.crowd_overlap))
     return Assignment(recipe, loaded, contest, without_crowds, outside)

@@ -7,10 +7,10 @@ import numpy as np
 from ..core.packing import Packed, finite, pack
 from ..geometry.iou import PixelRule, box_iou
 from .assignment import Assignment, Verdict
-from .frame import Frame
 from .frameworks import export_snippet
 from .grid import Level
 from .heatmap import Heatmap, Scope, best_planes, heatmap
+from .input_transform import InputTransform
 from .result import AssignmentResult, Explanation
 from .targets import TARGET_NAMES, regression_targets, sample_labels
 
@@ -61,7 +61,7 @@ class HeatmapView:
 
 @dataclass(frozen=True)
 class AssignmentView:
-    frame: Frame
+    frame: InputTransform
     pixels: PixelRule
     thresholds: tuple[float, ...]
     uses_iou: bool

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ..core.splits import RowMask
 from ..geometry.iou import Floats
-from .frame import Frame, FrameBatch
+from .ground_truth import GroundTruth, GroundTruthBatch
+from .input_transform import FrameBatch, InputTransform
 from .recipe import Loader
-from .scene import Scene, SceneBatch
 from .steps import DROP_REASONS, SKIP_REASONS, run_steps
 
 
@@ -18,8 +18,8 @@ from .steps import DROP_REASONS, SKIP_REASONS, run_steps
 class Loaded:
     """One image after the loader. Each array has a row for every object, dropped or not."""
 
-    scene: Scene
-    frame: Frame
+    scene: GroundTruth
+    frame: InputTransform
     boxes: Floats  # (N, 4) xyxy in input pixels
     centred: Floats  # the same as cx, cy, w, h, in fractions of the input
     reasons: NDArray[np.object_]  # why each object was dropped, or None
@@ -38,9 +38,9 @@ class Loaded:
         return np.flatnonzero(~self.reasons.astype(np.bool_))
 
 
-def load(scene: Scene, frame: Frame, loader: Loader) -> Loaded:
+def load(scene: GroundTruth, frame: InputTransform, loader: Loader) -> Loaded:
     """Run the loader's steps on one image, and put their reasons into words."""
-    batch = run_steps(SceneBatch.of_scene(scene), FrameBatch.of([frame]), loader)
+    batch = run_steps(GroundTruthBatch.of_scene(scene), FrameBatch.of([frame]), loader)
     rejection = batch.rejections.get(0)
     if skipped := SKIP_REASONS[batch.skips[0]]:
         box = ", ".join(f"{value:g}" for value in scene.boxes_xywh[batch.stray][:1].ravel())

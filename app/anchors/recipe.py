@@ -156,7 +156,7 @@ class Border(Part, frozen=True):
     margin: Margin = 0
 
 
-class Thresholds(Part, frozen=True, tag_field="rule", tag="thresholds"):
+class MaxIouAssigner(Part, frozen=True, tag_field="rule", tag="thresholds"):
     """Faster R-CNN's rule: negative under the IoU `low`, and positive from `high`."""
 
     low: Share = 0.3
@@ -168,25 +168,25 @@ class Thresholds(Part, frozen=True, tag_field="rule", tag="thresholds"):
     crowd_overlap: Share = 0
 
 
-class Adaptive(Part, frozen=True, tag_field="rule", tag="adaptive"):
+class AtssAssigner(Part, frozen=True, tag_field="rule", tag="adaptive"):
     """ATSS's rule: the `topk` nearest anchors of each level set an object's threshold."""
 
     topk: Annotated[int, Meta(ge=1, le=1000)] = 9
 
 
-class CentreSampling(Part, frozen=True, tag_field="rule", tag="centre-sampling"):
+class FcosAssigner(Part, frozen=True, tag_field="rule", tag="centre-sampling"):
     """FCOS's rule: the points within `radius` anchor sizes of an object's centre."""
 
     radius: Annotated[float, Meta(gt=0, le=1000)] = 1.5
 
 
-class SideRatio(Part, frozen=True, tag_field="rule", tag="side-ratio"):
+class Yolov5Assigner(Part, frozen=True, tag_field="rule", tag="side-ratio"):
     """YOLOv5's rule: the shapes whose sides differ from an object's by a factor under `limit`."""
 
     limit: Annotated[float, Meta(gt=1, le=1000)] = 4
 
 
-class InsideBox(Part, frozen=True, tag_field="rule", tag="inside-box"):
+class TaskAlignedAssigner(Part, frozen=True, tag_field="rule", tag="inside-box"):
     """YOLO11's candidates: the points inside a box, whose short sides are first enlarged."""
 
     enlarge_under: Margin | Stride = "second-stride"
@@ -225,8 +225,11 @@ class About(Part, frozen=True):
 
 
 Shapes = RatioShapes | ListedShapes | DefaultBoxes
-Rule = Thresholds | Adaptive | CentreSampling | SideRatio | InsideBox
-POINT_RULES = CentreSampling, InsideBox  # these look at an anchor's centre, not at its shape
+Rule = MaxIouAssigner | AtssAssigner | FcosAssigner | Yolov5Assigner | TaskAlignedAssigner
+POINT_RULES = (
+    FcosAssigner,
+    TaskAlignedAssigner,
+)  # these look at an anchor's centre, not at its shape
 
 
 class Recipe(Part, frozen=True):
@@ -248,18 +251,18 @@ class Recipe(Part, frozen=True):
     def thresholds(self) -> tuple[float, ...]:
         """The rule's fixed IoU thresholds, ascending; none if it has none."""
         rule = self.matching
-        return tuple(sorted({rule.low, rule.high})) if isinstance(rule, Thresholds) else ()
+        return tuple(sorted({rule.low, rule.high})) if isinstance(rule, MaxIouAssigner) else ()
 
     @property
     def uses_iou(self) -> bool:
         """Whether the rule goes by IoU, with fixed thresholds or with each object's own."""
-        return isinstance(self.matching, Thresholds | Adaptive)
+        return isinstance(self.matching, MaxIouAssigner | AtssAssigner)
 
     @property
     def enlargement(self) -> tuple[float, float]:
         """The rule's `enlarge_under` and `enlarge_to` in pixels; zeros if it has none."""
         rule, strides = self.matching, self.levels.strides
-        if not isinstance(rule, InsideBox):
+        if not isinstance(rule, TaskAlignedAssigner):
             return 0, 0
         named = {"first-stride": strides[0], "second-stride": strides[:2][-1]}
         under, to = (

@@ -11,8 +11,8 @@ from ..core.index import Index
 from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
 from .assignment import IGNORED, Assignment, Verdict, assign_scene
+from .ground_truth import GroundTruth, require_boxes
 from .recipe import Recipe
-from .scene import Scene, require_boxes
 from .targets import regression_targets, sample_labels
 from .why.causes import Cause, best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
@@ -145,7 +145,7 @@ def assign_item(
     A trial box, in the image's pixels, competes as one more object, whose ID is `TRIAL`.
     """
     require_boxes(index)
-    scene = Scene.of_item(index, item)
+    scene = GroundTruth.of_item(index, item)
     ids = index.objects["id"].take(index.objects_of(item)).to_pylist()
     names = [f"{index.category_names[c]} {i}" for c, i in zip(scene.categories, ids, strict=True)]
     if trial_xywh is not None:

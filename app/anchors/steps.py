@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from ..core.splits import Rejection, RowMask, Trainer
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats
-from .frame import FrameBatch
+from .ground_truth import GroundTruthBatch
+from .input_transform import FrameBatch
 from .recipe import Loader, Skip, Step
-from .scene import SceneBatch
 
 CROWD = "it is a crowd"
 _DIFFICULT = "it is marked as difficult"
@@ -42,7 +42,7 @@ class LoadedBatch:
     After the last step, `boxes` is (N, 4) xyxy in input pixels.
     """
 
-    def __init__(self, scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> None:
+    def __init__(self, scenes: GroundTruthBatch, frames: FrameBatch, loader: Loader) -> None:
         self.scenes, self.frames, self.loader = scenes, frames, loader
         self.source: Floats = np.asfortranarray(scenes.boxes_xywh)  # steps work on whole columns
         self.boxes = self.source
@@ -80,7 +80,7 @@ class LoadedBatch:
         return np.repeat(columns, self.scenes.counts, axis=1).T
 
 
-def run_steps(scenes: SceneBatch, frames: FrameBatch, loader: Loader) -> LoadedBatch:
+def run_steps(scenes: GroundTruthBatch, frames: FrameBatch, loader: Loader) -> LoadedBatch:
     """Run a loader on some images. `frames` has a row for each image."""
     batch = LoadedBatch(scenes, frames, loader)
     batch.drop(_any_in_row(np.isnan(batch.boxes)), _NO_BOX)

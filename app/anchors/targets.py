@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.iou import Floats, side
+from .assigners.side_ratio import in_cells
 from .assignment import IGNORED, NEGATIVE, POSITIVE, Assignment
 from .recipe import Recipe
-from .rules.side_ratio import in_cells
 
 TARGET_NAMES = {
     "deltas": ("dx", "dy", "dw", "dh"),

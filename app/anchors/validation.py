@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sized
 
 from ..errors import RecipeError
-from .frame import frame_image
 from .grid import place_anchors
-from .recipe import DefaultBoxes, ListedShapes, Recipe, Steps, Thresholds
+from .input_transform import frame_image
+from .recipe import DefaultBoxes, ListedShapes, MaxIouAssigner, Recipe, Steps
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
 _PLACING_STEPS = (
@@ -87,7 +87,7 @@ def _faults(recipe: Recipe) -> Iterator[str]:
                 "Give one for each level, or one for all."
             )
 
-    if isinstance(rule, Thresholds) and rule.low > rule.high:
+    if isinstance(rule, MaxIouAssigner) and rule.low > rule.high:
         yield f"matching.low ({rule.low}) is above matching.high ({rule.high}). Lower it."
     enlarge_under, enlarge_to = recipe.enlargement
     if enlarge_to < enlarge_under:

@@ -5,7 +5,7 @@ import operator
 import pyarrow as pa
 
 from ..anchors.audit.comparison import Comparison, SweepView, comparison, sweep_view
-from ..anchors.audit.table import audit_table
+from ..anchors.audit.report import audit_table
 from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import Fit
 from ..anchors.result import AssignmentResult, Explanation, assign_item

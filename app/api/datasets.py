@@ -26,9 +26,9 @@ from ..evaluation.results.store import with_listed
 from ..formats.opening import open_dataset
 from ..loaders.arguments import LoaderError, pair, whole
 from ..loaders.batches import Batches
+from ..loaders.coco_records import Records
 from ..loaders.collation import Detection
 from ..loaders.detection import DetectionSamples, FeatureShape
-from ..loaders.records import Records
 from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling
 from ..workspace import Workspace

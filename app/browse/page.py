@@ -16,7 +16,7 @@ from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..core.fields import field_names
 from ..core.query import query_keys
 from ..evaluation.report import per_object_keys
-from ..formats.loose import files_below, stamp_of
+from ..formats.image_files import files_below, stamp_of
 from ..render import colours
 from ..render.thumbnails import SHEET_COLUMNS
 from ..workspace import Workspace

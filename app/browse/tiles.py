@@ -1,22 +1,63 @@
 """The tiles of the grid, and each one's place in the filter."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
-from ..anchors.audit.records import CAUSES, VERDICTS
+from ..anchors.audit.structs import CAUSES, VERDICTS
 from ..core.query import Mode, Query
 from ..core.selection import Selection
 from ..core.splits import Rows
+from ..errors import QueryError
 from ..evaluation.view import Predicted, predicted, prediction_view
 from ..render.thumbnails import crop_window, whole_window, window_around
 from ..saved.flags import ANY_FLAG, flagged_if_readable
 from ..storage.thumbnails import Window
 from ..words import score
+from ..workspace import Workspace
 from .shapes import Shape, shape_of
-from .tile_ids import TileId
+
+MAX_TILES = 64
+
+
+@dataclass(frozen=True)
+class TileId:
+    item: str
+    object: str | None = None
+    prediction: str | None = None
+
+
+_decoder = msgspec.json.Decoder(Annotated[list[TileId], msgspec.Meta(max_length=MAX_TILES)])
+
+
+def parse_tile_ids(text: str) -> list[TileId]:
+    try:
+        return list(_decoder.decode(text))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise QueryError(
+            f'tiles is not understood: {error}. Give up to {MAX_TILES}, as [{{"item": "ID"}}].'
+        ) from error
+
+
+def windows_of(workspace: Workspace, tiles: Sequence[TileId]) -> list[tuple[int, Window]]:
+    """Return each tile's item row, and the part of that image which it shows."""
+    items = workspace.index.item_rows([tile.item for tile in tiles])
+    return [(item, _window(workspace, item, tile)) for item, tile in zip(items, tiles, strict=True)]
+
+
+def _window(workspace: Workspace, item: int, tile: TileId) -> Window:
+    if workspace.predictions and tile.prediction is not None:
+        number = int(tile.prediction) if re.fullmatch(r"\d{1,18}", tile.prediction) else -1
+        box = workspace.predictions.boxes_xywh[workspace.predictions.row(number, item)]
+        return window_around(workspace.index, item, box)
+    if tile.object is None:
+        return whole_window(workspace.index, item)
+    return crop_window(workspace.index, workspace.index.object_row(tile.object, item))
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,17 @@ import pyarrow.compute as pc
 from ..core.index import Index
 from ..core.splits import Rows
 from ..core.tables import SEVERITIES
-from ..formats.loose import stamp_of
+from ..formats.image_files import stamp_of
 from ..progress import Progress, no_progress, part_of
 from ..storage.cache import digest
 from ..workspace import Workspace
 from .duplicate_images import about_earlier_image
 from .duplicate_objects import about_earlier_objects, check_duplicate_objects
 from .images import check_images
-from .listings import check_categories, check_split_lists
+from .listings import check_categories, check_split_lists, check_trainers
 from .masks import MASK_FAULTS, check_masks
 from .problems import Problem, met_in_reading, table_of
 from .scan import files_stamp, scan_images
-from .trainers import check_trainers
 
 Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)

@@ -9,7 +9,7 @@ from ..browse.shapes import Shape, shape_of
 from ..browse.tiles import Tile
 from ..core.selection import Selection, select
 from ..render.thumbnails import crop_window, whole_window
-from ..saved.flags import ANY_FLAG, Flagged
+from ..saved.flags import ANY_FLAG, StoredFlags
 from ..storage.thumbnails import Window
 from ..workspace import Workspace
 from .report import Report
@@ -72,7 +72,12 @@ def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
 
 
 def findings_view(
-    workspace: Workspace, report: Report, flags: Flagged, chosen: str | None, start: int, count: int
+    workspace: Workspace,
+    report: Report,
+    flags: StoredFlags,
+    chosen: str | None,
+    start: int,
+    count: int,
 ) -> FindingsView:
     """A few examples of each kind, or else a run of the chosen kind's findings."""
     kinds = []
@@ -94,7 +99,7 @@ def findings_view(
     return FindingsView(report.depth, report.counts, kinds)
 
 
-def _exhibits(selection: Selection, table: pa.Table, flags: Flagged) -> list[Exhibit]:
+def _exhibits(selection: Selection, table: pa.Table, flags: StoredFlags) -> list[Exhibit]:
     flagged_items, flagged_objects = flags.rows([ANY_FLAG])
 
     def tile(item: int, row: int | None) -> Tile:

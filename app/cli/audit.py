@@ -7,13 +7,10 @@ import typer
 
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.comparison import comparison, sweep_view
-from ..anchors.audit.gate import parse_gates
-from ..anchors.audit.report import audit_view
-from ..anchors.audit.table import detailed_table
-from ..exports.tables import check_table_target, write_table
+from ..anchors.audit.report import audit_view, detailed_table, parse_gates
+from ..exports.subsets import check_table_target, write_table
 from . import audit_report
-from .inputs import inputs_of
-from .opening import DatasetOptions, with_dataset_options
+from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .options import AsJson
 from .terminal import progress_bar, say, say_json
 

@@ -8,8 +8,7 @@ import typer
 from ..exports.exports import KINDS, export_to, kind_of
 from ..exports.options import Options
 from ..render.overlay import Layer
-from .inputs import inputs_of
-from .opening import DatasetOptions, with_dataset_options
+from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .terminal import progress_bar, say
 
 _OUT = f"The file to write. Its ending chooses the kind: {', '.join(f'.{kind}' for kind in KINDS)}."

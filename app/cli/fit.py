@@ -14,8 +14,7 @@ from ..errors import OutputError
 from ..exports.files import check_target, write_text
 from ..words import counted, percent
 from .audit_report import FIGURE_TITLES, figure_cells
-from .inputs import inputs_of
-from .opening import DatasetOptions, with_dataset_options
+from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .options import AsJson
 from .recipe import recipe_title
 from .terminal import progress_bar, say, say_json, say_table

@@ -9,10 +9,12 @@ from typing import Any, Concatenate
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET
+from ..anchors.sources import load_recipe
 from ..api.naming import check_name, renamed
 from ..core.query import Query
 from ..core.selection import Selection, select
 from ..evaluation.results import with_results
+from ..exports.inputs import Inputs
 from ..workspace import Workspace
 from . import options
 from .recipe import chosen_recipe
@@ -89,3 +91,8 @@ def with_dataset_options(
     parameters = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in (*shared.values(), *own)]
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return run
+
+
+def inputs_of(dataset: DatasetOptions, workspace: Workspace) -> Inputs:
+    sources = filter(None, (dataset.recipe, dataset.versus))
+    return Inputs(workspace, [file for source in sources for file in load_recipe(source).files])

@@ -8,8 +8,8 @@ import numpy as np
 from ..core.predictions import FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Matches
 from ..core.selection import Selection
 from ..core.splits import Rows
+from ..geometry.boxes import suppressors
 from ..geometry.masks import Mask
-from ..geometry.nms import suppressors
 from .matching import overlaps_of
 
 MOST_SHOWN = 300  # of one image, the highest scores first; or two for each object, if that is more

@@ -1,14 +1,18 @@
 """Every kind of export, by its file's ending."""
 
 import os
+import re
+import tempfile
 from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from ..core.kept_objects import keeping
 from ..core.selection import Selection
-from ..errors import OutputError, suggest
+from ..errors import NotFoundError, OutputError, suggest
 from ..formats.export_marks import is_export
 from ..progress import Progress
 from .files import check_target, write_files
@@ -17,8 +21,43 @@ from .offline.page import html_export
 from .options import Export, Options
 from .rows import table_export
 from .sheets import png_export
-from .subsets import json_export, zip_export
-from .tables import write_csv, write_parquet
+from .subsets import json_export, write_csv, write_parquet, write_zip, zip_export
+
+_LONGEST_NAME = 60
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    media_type: str
+    file: IO[bytes]  # open at its start; closing it deletes it
+    size: int
+
+
+def attachment(selection: Selection, kind: str, options: Options, progress: Progress) -> Attachment:
+    if kind not in KINDS:
+        raise NotFoundError(f"{kind!r} is no kind of export. {suggest(kind, list(KINDS))}")
+    check_options(KINDS[kind], options)
+    stem = re.sub(r"[^\w-]+", "-", selection.workspace.name)[:_LONGEST_NAME].strip("-") or "dataset"
+    writers = prepare(selection, KINDS[kind], options, progress).writers
+    if not (write := writers.get("")):
+        members = {f"{stem}_{split}.{kind}": each for split, each in writers.items()}
+        write = partial(write_zip, members, (), progress)
+        kind = "zip"
+    try:
+        with ExitStack() as unless_done:
+            file = unless_done.enter_context(tempfile.TemporaryFile())
+            write(file)
+            size = file.tell()
+            file.seek(0)
+            unless_done.pop_all()
+    except OSError as error:
+        raise OutputError(
+            f"The server cannot hold the export ({error.strerror}). "
+            "Narrow the filter, or use anchorscope export."
+        ) from error
+    return Attachment(f"{stem}.{kind}", KINDS[kind].media_type, file, size)
+
 
 _CHOICES = ("mode", "layers", "item_id", "object_id", "scale", "limit")
 

@@ -11,8 +11,8 @@ from ..core.source import Source
 from ..errors import DatasetError
 from ..formats.export_marks import is_export
 from ..formats.naming import split_in, subfolders
-from ..formats.paired.folders import is_usual
 from ..formats.recognition import recognise
+from ..formats.sidecar_labels.folders import is_usual
 from ..storage.decoding import IMAGE_SUFFIXES, image_size
 from ..storage.files import LocalFile
 from ..workspace import Workspace

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
-from ..anchors.audit.records import VERDICTS
-from ..anchors.audit.table import detailed_table
+from ..anchors.audit.report import detailed_table
+from ..anchors.audit.structs import VERDICTS
 from ..core.index import Index
 from ..core.predictions import OUTCOMES
 from ..core.ranges import SIZES, size_classes
@@ -22,7 +22,7 @@ from ..geometry.iou import Floats
 from ..progress import Progress
 from ..saved.fingerprints import NOWHERE
 from ..saved.flags import flagged_if_readable
-from ..saved.records import Flag
+from ..saved.schema import Flag
 from .options import Export, Options
 
 _Columns = dict[str, object]

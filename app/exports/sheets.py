@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from ..anchors.audit.analysis import Recipes, audit_of
-from ..anchors.audit.records import VERDICTS
 from ..anchors.audit.runs import Audit
+from ..anchors.audit.structs import VERDICTS
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, preset
 from ..core.index import Index

@@ -58,7 +58,7 @@ def _is_unread(source: Source, format: str, file: Path) -> bool:
         return True
     known = [*source.files, *source.alternatives]
     if format == "voc":
-        from .paired.folders import is_usual  # which opening COCO need not wait for
+        from .sidecar_labels.folders import is_usual
 
         top = file.relative_to(source.path).parts[0]
         return source.path == source.root and top != file.name and not is_usual(top)

@@ -10,8 +10,8 @@ from ..core.source import Source
 from .export_marks import is_export
 
 # Modules with LOOKS_FOR and recognise(path, images). The early ones need no image's name.
-EARLY_FORMATS = ("labelled.idx", "labelled.cifar", "coco")
-FORMATS = (*EARLY_FORMATS, "yolo", "voc", "labelled.npz", "labelled.parquet")
+EARLY_FORMATS = ("classification.idx", "classification.cifar", "coco")
+FORMATS = (*EARLY_FORMATS, "yolo", "voc", "classification.npz", "classification.parquet")
 
 
 def readers(formats: Sequence[str] = FORMATS) -> Iterator[ModuleType]:

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..storage.decoding import IMAGE_SUFFIXES
+from .classification.pixel_arrays import ORIGINS
 from .export_marks import is_export
 from .naming import is_shown
-from .packed import ORIGINS
 
 _ZIP_LAYOUTS = (
     ("annotations",),

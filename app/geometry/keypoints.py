@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .numbers import flat_numbers
+from .masks import flat_numbers
 
 UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
 VISIBILITIES = frozenset((UNLABELLED, HIDDEN, VISIBLE))

@@ -13,7 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
-from .numbers import flat_numbers
+
+def flat_numbers(value: object) -> NDArray[np.float64] | None:
+    """Return the value as an (N,) array, or None unless it is a flat list of finite numbers."""
+    try:
+        numbers = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else None
+
 
 MAX_PIXELS = 170_000_000
 MAX_COORDINATE = 100_000

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..anchors.assignment import Assignment, assign_scene
-from ..anchors.frame import FrameBatch, frame_image
+from ..anchors.ground_truth import GroundTruth, GroundTruthBatch, require_boxes
+from ..anchors.input_transform import FrameBatch, frame_image
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
-from ..anchors.scene import Scene, SceneBatch, require_boxes
 from ..anchors.steps import run_steps
 from ..anchors.targets import regression_targets, sample_labels
 from ..core.splits import Rows
@@ -22,7 +22,7 @@ from .collation import Detection
 from .samples import Samples
 
 FeatureShape = tuple[int, int] | Callable[[int, int], tuple[int, int]]
-S = TypeVar("S", Scene, SceneBatch)
+S = TypeVar("S", GroundTruth, GroundTruthBatch)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -55,14 +55,16 @@ class DetectionSamples(Samples[Detection]):
         index, items = self.selection.index, self.selection.items
         if self.keep_empty or not len(items):
             return items
-        scenes = self._narrowed(SceneBatch.of_items(index, items), index.objects_of_all(items))
+        scenes = self._narrowed(
+            GroundTruthBatch.of_items(index, items), index.objects_of_all(items)
+        )
         frames, places = FrameBatch.distinct(self.recipe.resize, scenes.sizes_wh)
         loaded = run_steps(scenes, frames.take(places), self.recipe.loader)
         return np.asarray(items[loaded.skips == 0])
 
     def sample(self, item: int, epoch: int) -> Detection:
         index = self.selection.index
-        scene = self._narrowed(Scene.of_item(index, item), index.objects_of(item))
+        scene = self._narrowed(GroundTruth.of_item(index, item), index.objects_of(item))
         assignment = assign_scene(scene, self._recipe_for(scene))
         frame = assignment.frame
         classes = scene.categories[assignment.kept] + 1
@@ -87,7 +89,7 @@ class DetectionSamples(Samples[Detection]):
         wanted = self._kept[objects]
         return replace(whole, boxes_xywh=np.where(wanted[:, None], whole.boxes_xywh, np.nan))
 
-    def _recipe_for(self, scene: Scene) -> Recipe:
+    def _recipe_for(self, scene: GroundTruth) -> Recipe:
         if (shape := self.feature_shape) is None:
             return self.recipe
         if callable(shape):

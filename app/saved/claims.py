@@ -15,7 +15,7 @@ import numpy as np
 from .database import as_json, new_id
 from .fingerprints import NOWHERE, locate
 from .identity import Identity
-from .records import Flag, columns
+from .schema import Flag, columns
 
 # What another dataset of the name has deleted meanwhile is not deleted for this one.
 _FIRST_DELETION = "(SELECT id FROM deletions WHERE id = deletion AND deletions.dataset != '')"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..core.index import Index
 from ..core.splits import Rows
 from ..workspace import Workspace
-from .records import Flag
+from .schema import Flag
 
 NOWHERE = -1
 

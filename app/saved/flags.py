@@ -18,7 +18,7 @@ from ..workspace import Workspace
 from .database import as_json, now, reading, writing
 from .deletions import Deletion, record_deletion
 from .fingerprints import NOWHERE, box_fingerprints, image_fingerprints, locate, twin_counts
-from .records import Flag, columns, placeholders
+from .schema import Flag, columns, placeholders
 from .scope import OWN_FLAG, OWN_VIEW, DatasetScope, Scope, adding_to, scope_of
 
 ANY_FLAG = "*"
@@ -34,7 +34,7 @@ class Added:
 
 
 @dataclass(frozen=True, eq=False)
-class Flagged:
+class StoredFlags:
     """A dataset's flags, and where each lies in one version of its index."""
 
     index: Index
@@ -87,26 +87,26 @@ class Flagged:
         return np.asarray(np.append(selection.object_mask, False)[self.objects])
 
 
-def flagged(workspace: Workspace) -> Flagged:
+def flagged(workspace: Workspace) -> StoredFlags:
     known = scope_of(workspace)
     return workspace.cache.get(("flags", known), lambda _: _flagged(known))
 
 
-def flagged_if_readable(workspace: Workspace) -> Flagged:
+def flagged_if_readable(workspace: Workspace) -> StoredFlags:
     """Return no flags if they cannot be read. The Views page and the viewer say what is wrong."""
     try:
         return flagged(workspace)
     except SavedError:
         nothing = np.empty(0, np.int64)
-        return Flagged(workspace.index, nothing, [], nothing, nothing)
+        return StoredFlags(workspace.index, nothing, [], nothing, nothing)
 
 
-def _flagged(known: DatasetScope) -> Flagged:
+def _flagged(known: DatasetScope) -> StoredFlags:
     with reading() as database:
         found = flags_in(database, known.scope)
     flags = list(found.values())
     keys = np.array(list(found), np.int64)
-    return Flagged(known.identity.workspace.index, keys, flags, *known.locate(flags))
+    return StoredFlags(known.identity.workspace.index, keys, flags, *known.locate(flags))
 
 
 def only_flagged(workspace: Workspace, label: str, on_objects: bool) -> Selection:
@@ -173,7 +173,7 @@ def insert_flags(database: sqlite3.Connection, flags: Sequence[Flag]) -> Added:
     return Added(len(flags), last + 1, last + len(flags))
 
 
-def remove_flags(found: Flagged, chosen: RowMask, label: str | None) -> Deletion:
+def remove_flags(found: StoredFlags, chosen: RowMask, label: str | None) -> Deletion:
     """Hide the chosen records. Any that others have added since they were read stay."""
     what = counted(len(np.unique(found.groups[chosen])), "flag") + (f" “{label}”" if label else "")
     with writing() as database:

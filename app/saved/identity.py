@@ -28,8 +28,8 @@ from ..formats.recognition import recognise
 from ..storage.files import mirrors_of, unmirrored
 from ..workspace import Workspace
 from .database import as_json, new_id
-from .records import Place, StoredSplit, columns, placeholders
 from .samples import Likeness, likeness, sample_of
+from .schema import Place, StoredSplit, columns, placeholders
 
 _MOST_GROWTH = 3  # of a split that is known by its contents alone; a subset is another dataset
 

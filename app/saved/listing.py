@@ -10,8 +10,8 @@ from ..workspace import Workspace
 from .database import reading
 from .deletions import Deletion, deletions_in
 from .fingerprints import NOWHERE
-from .flags import Flagged, claimable, flagged
-from .records import SavedView
+from .flags import StoredFlags, claimable, flagged
+from .schema import SavedView
 from .scope import scope_of
 from .views import views_in
 
@@ -95,7 +95,7 @@ def flags_of_item(workspace: Workspace, item: int) -> list[FlagEntry]:
     return _entries(found, found.items == item)
 
 
-def _entries(found: Flagged, chosen: RowMask) -> list[FlagEntry]:
+def _entries(found: StoredFlags, chosen: RowMask) -> list[FlagEntry]:
     keys: defaultdict[int, dict[str, int]] = defaultdict(dict)  # of each flag's notes, by text
     for place in np.flatnonzero(chosen).tolist():
         own = keys[int(found.groups[place])]
@@ -106,7 +106,7 @@ def _entries(found: Flagged, chosen: RowMask) -> list[FlagEntry]:
     ]
 
 
-def _entry(found: Flagged, place: int, notes: list[NoteEntry]) -> FlagEntry:
+def _entry(found: StoredFlags, place: int, notes: list[NoteEntry]) -> FlagEntry:
     flag, item, row = found.flags[place], int(found.items[place]), int(found.objects[place])
     return FlagEntry(
         key=int(found.keys[place]),

@@ -14,7 +14,7 @@ from ..errors import DatasetError
 from ..geometry.iou import box_iou
 from ..workspace import Workspace
 from .fingerprints import image_fingerprints, names_in_split
-from .records import SampledImage
+from .schema import SampledImage
 
 _IMAGES = 32
 _BOXES = 3  # of each image

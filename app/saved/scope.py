@@ -23,7 +23,7 @@ from .claims import (
 from .database import as_json, reading, revision_in, writing
 from .fingerprints import NOWHERE, locate
 from .identity import Identity, Recognised, folder_name, store_split, stored_splits
-from .records import Flag
+from .schema import Flag
 
 # Conditions in SQL, which take a scope's `parameters`.
 OWN_FLAG = """(flags.split IN (SELECT value FROM json_each(:splits))

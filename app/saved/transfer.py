@@ -17,7 +17,7 @@ from .database import reading, writing
 from .fingerprints import NOWHERE, locate
 from .flags import flagged, flags_in, insert_flags
 from .identity import store_split, stored_splits
-from .records import Flag, SavedView, StoredSplit
+from .schema import Flag, SavedView, StoredSplit
 from .scope import adding_to, scope_of
 from .views import insert_view, views_in
 

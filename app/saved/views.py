@@ -14,7 +14,7 @@ from ..errors import NotFoundError
 from ..workspace import Workspace
 from .database import as_json, new_id, now, reading, writing
 from .deletions import Deletion, record_deletion, replace_view_note
-from .records import SavedView, columns, placeholders
+from .schema import SavedView, columns, placeholders
 from .scope import OWN_VIEW, Scope, adding_to, scope_of
 
 _NOT_KEPT = (*RECIPE_KEYS, "token", "version", "saved")

@@ -14,8 +14,8 @@ from ..workspace import Workspace
 from . import assets, pages
 from .access import Access, Tickets
 from .catalogue import Catalogue
-from .downloading import Downloads
 from .guard import Guard, is_loopback
+from .home import Downloads
 from .proxy import AtPublicUrl, PublicUrl
 from .routers import Routers
 from .tokens import Tokens, new_token, tokens_for

@@ -1,10 +1,13 @@
 """The datasets that a server has open. It holds nothing about any one browser."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path, PurePath
+from time import monotonic
 
 import msgspec
 
@@ -13,12 +16,132 @@ from ..evaluation.results import with_results
 from ..evaluation.results.store import with_dropped
 from ..formats.downloads.known import KNOWN, Download
 from ..formats.downloads.store import folder_of, is_downloaded
-from ..formats.opening import is_stale, open_dataset
+from ..formats.naming import portable
+from ..formats.opening import is_stale, mirrors_behind, open_dataset
 from ..storage.cache import data_folder, digest
 from ..workspace import Workspace
-from .link_names import aliases, numbered, with_link_names
-from .staleness import Staleness
 from .tokens import locations_of
+
+
+def numbered(name: str, taken: Container[str]) -> str:
+    """Return the first of `name`, `name-2`, `name-3` and so on that is free."""
+    names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+    return next(each for each in names if each not in taken)
+
+
+def with_link_names(datasets: Sequence[Workspace]) -> list[Workspace]:
+    """Tell datasets of one name apart by their paths: `a/train` is `a-train` beside `b/train`."""
+    uses = Counter(workspace.name for workspace in datasets)
+    given = Counter(workspace.given_name for workspace in datasets)
+    named: dict[str, Workspace] = {}
+    by_order: set[str] = set()
+    for workspace in datasets:
+        by_order.add(numbered_name := numbered(workspace.name, by_order))
+        name = workspace.name
+        if uses[name] > 1 and not (workspace.given_name and given[name] == 1):
+            name = _distinct(workspace, [other for other in datasets if other.name == name], uses)
+            workspace = replace(workspace, given_name=None, numbered_name=numbered_name)
+        name = numbered(name, named.keys() | (uses.keys() - {workspace.name}))
+        named[name] = replace(workspace, name=name)
+    return list(named.values())
+
+
+def aliases(datasets: Sequence[Workspace]) -> dict[str, str]:
+    """Return each dataset's name by the other names that links may have for it.
+
+    Those are the ones that it has beside other datasets, and `train` and `train-2` by order.
+    """
+    pairs = [
+        (alias, workspace.name) for workspace in datasets for alias in set(_qualified(workspace))
+    ]
+    uses = Counter(alias for alias, _ in pairs)
+    found = {alias: name for alias, name in pairs if uses[alias] == 1}
+    found |= {
+        workspace.numbered_name: workspace.name for workspace in datasets if workspace.numbered_name
+    }
+    own = {workspace.name for workspace in datasets}
+    return {alias: name for alias, name in found.items() if alias not in own}
+
+
+def _distinct(workspace: Workspace, rivals: Sequence[Workspace], taken: Container[str]) -> str:
+    """Name it by the last part of its path in which all the rivals differ, or else by a hash."""
+    choices = {tuple(_qualified(rival)) for rival in rivals}
+    if len(choices) == 1:  # one path was given twice, so either number will do
+        return workspace.name
+    for place, names in enumerate(zip(*(each[:-1] for each in choices), strict=False)):
+        if len({name for name in names if name not in taken}) == len(choices):
+            return _qualified(workspace)[place]
+    return _qualified(workspace)[-1]
+
+
+def _qualified(workspace: Workspace) -> list[str]:
+    """Return its name with each part of its path, the last part first, and then with a hash."""
+    [location] = locations_of([workspace])
+    name = workspace.given_name or workspace.source.name
+    parts = reversed(PurePath(location[0]).parts[1:])
+    return [*(f"{portable(part)}-{name}" for part in parts), f"{name}-{digest(location)[:6]}"]
+
+
+_TIME_SHARE = 0.02  # of the server's time that checks may take, for all datasets together
+_GRACE_SECONDS = 10.0  # a check may come this early, so that a quick one is always made afresh
+# Requests to a remote store may cost money, so checks of one are this far apart,
+_REMOTE_SECONDS = 20.0
+_SECONDS_PER_REQUEST = 2.0  # and this much further for each request that a check takes
+
+
+@dataclass
+class _State:
+    """What is known of one dataset. Times are `monotonic`."""
+
+    stale_version: str | None = None  # the version that the last check found stale
+    next_check: float = float("-inf")
+    remote_version: str | None = None
+    remote_checked: float = 0  # when the remote store was last asked about that version
+    checking: threading.Lock = field(default_factory=threading.Lock)
+
+    def take_remote_turn(self, version: str, requests: int) -> bool:
+        """Whether a remote store may be asked now. If so, the wait for the next turn starts."""
+        if self.remote_version != version:  # it has only just been read
+            self.remote_version = version
+            self.remote_checked = monotonic()
+        if monotonic() - self.remote_checked < _REMOTE_SECONDS + requests * _SECONDS_PER_REQUEST:
+            return False
+        self.remote_checked = monotonic()
+        return True
+
+
+class Staleness:
+    """Spaces out the checks: each open page asks every few seconds, about up to 200,000 files."""
+
+    def __init__(self) -> None:
+        self._states: dict[str, _State] = {}
+
+    def of(self, workspace: Workspace) -> bool:
+        """Whether its files have changed. The last answer stands until the next check is done."""
+        state = self._states.setdefault(workspace.name, _State())
+        requests = _remote_requests(workspace)
+        allowed = not requests or state.take_remote_turn(workspace.version, requests)
+        if allowed and state.checking.acquire(blocking=False):
+            try:
+                self._check_if_due(workspace, state)
+            finally:
+                state.checking.release()
+        return state.stale_version == workspace.version
+
+    def _check_if_due(self, workspace: Workspace, state: _State) -> None:
+        start = monotonic()
+        if start < state.next_check - _GRACE_SECONDS:
+            return
+        state.stale_version = workspace.version if is_stale(workspace) else None
+        wait = (monotonic() - start) * len(self._states) / _TIME_SHARE
+        state.next_check = max(state.next_check, start) + wait
+
+
+def _remote_requests(workspace: Workspace) -> int:
+    """The requests that one check sends to remote stores."""
+    watches = [mirror.coverage.watch for mirror in mirrors_behind(workspace)]
+    return sum(watch.requests for watch in watches if watch)
+
 
 _VERSIONS_KEPT = 8
 _KEPT_ON_RELOAD = ("name", "given_name", "numbered_name", "synthetic", "scheduler")

@@ -19,8 +19,7 @@ from ..api.links import view_of
 from ..api.naming import check_name, renamed
 from ..api.recipes import PathLike
 from ..errors import AnchorscopeError, DatasetError
-from ..formats.arrays import open_arrays
-from ..formats.coco_object import is_coco_object, open_coco_object
+from ..formats.in_memory import is_coco_object, open_arrays, open_coco_object
 from ..formats.opening import open_dataset
 from ..loaders.arguments import whole
 from ..loaders.samples import Channels

@@ -14,9 +14,11 @@ from fastapi.concurrency import run_in_threadpool
 
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.sweep import parse_sizes
+from ..anchors.heatmap import Scope
 from ..anchors.links import ANALYSIS_KEYS, read_recipe_keys, read_versus_keys
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET
+from ..anchors.result import AssignmentResult, assign_item, parse_box
 from ..core.fields import Context
 from ..core.query import Query, query_keys
 from ..core.selection import Selection, matches_in, select
@@ -151,3 +153,43 @@ Subject = Annotated[_Subject, Depends(_subject)]
 Start = Annotated[int, Parameter(ge=0)]
 Count = Annotated[int, Parameter(ge=1, le=1024)]
 Side = Annotated[int, Parameter(ge=16, le=2048, description="Pixels along the longer side.")]
+
+
+def _trial(
+    trial: Annotated[str | None, Parameter(description="x,y,w,h of one more box.")] = None,
+) -> tuple[float, ...] | None:
+    return parse_box(trial) if trial else None
+
+
+Trial = Annotated[tuple[float, ...] | None, Depends(_trial)]
+
+
+def _chosen(workspace: OpenWorkspace, subject: Subject, trial: Trial) -> int | None:
+    """The chosen object's place in the assignment, or else the trial box's, which is last."""
+    if trial and subject.number is None:
+        return int(workspace.index.object_counts[subject.item])
+    return subject.number
+
+
+Chosen = Annotated[int | None, Depends(_chosen)]
+
+
+def _assigned(
+    workspace: OpenWorkspace, subject: Subject, recipe: EditedRecipe, trial: Trial
+) -> AssignmentResult:
+    """Choosing an object, a level or a heatmap asks about the same assignment again."""
+    key = "assignment", subject.item, recipe, trial
+    return workspace.cache.get(key, lambda _: assign_item(workspace.index, *key[1:]))
+
+
+Assigned = Annotated[AssignmentResult, Depends(_assigned)]
+
+
+def _scope(
+    level: Annotated[int | None, Parameter(ge=0)] = None,
+    shape: Annotated[int | None, Parameter(ge=0)] = None,
+) -> Scope:
+    return Scope(level, shape)
+
+
+AnchorScope = Annotated[Scope, Depends(_scope)]

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.anchors.assignment import assign_scene
+from anchorscope.anchors.ground_truth import GroundTruth
 from anchorscope.anchors.result import AssignmentResult
-from anchorscope.anchors.scene import Scene
 
 
 def scene_of(size_wh, boxes_xywh):
     """An image whose objects are of one category, and neither crowds nor ignored."""
     boxes = np.array(boxes_xywh, np.float64).reshape(-1, 4)
     unflagged, categories = np.zeros(len(boxes), np.bool_), np.zeros(len(boxes), int)
-    return Scene(size_wh, boxes, boxes[:, 2] * boxes[:, 3], unflagged, unflagged, categories)
+    return GroundTruth(size_wh, boxes, boxes[:, 2] * boxes[:, 3], unflagged, unflagged, categories)
 
 
 def assign(preset, *boxes, size=(800, 800), crowds=(), changes=None):

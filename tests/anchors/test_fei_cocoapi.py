@@ -11,7 +11,7 @@ import pytest
 
 import anchorscope
 from anchorscope.anchors.assignment import assign_scene
-from anchorscope.anchors.scene import Scene
+from anchorscope.anchors.ground_truth import GroundTruth
 from anchorscope.anchors.targets import regression_targets, sample_labels
 from tests.anchors.scenes import scene_of
 
@@ -72,7 +72,7 @@ def test_boxes_are_inclusive_slide_inside_and_then_scale():
 
 def test_crowds_stay():
     scene = scene_of((800, 600), [[264, 104, 128, 128]])
-    scene = Scene(**vars(scene) | {"crowd": np.array([True])})
+    scene = GroundTruth(**vars(scene) | {"crowd": np.array([True])})
     assert assign_scene(scene, RECIPE).verdict(0) == "matched"
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from anchorscope.anchors.assigners import adaptive
 from anchorscope.anchors.assignment import assign_scene
 from anchorscope.anchors.recipes import edit, preset, preset_names
-from anchorscope.anchors.rules import adaptive
 from anchorscope.anchors.targets import regression_targets
 from tests.anchors.scenes import scene_of
 

@@ -5,9 +5,9 @@ import pytest
 
 import anchorscope
 from anchorscope.anchors.audit.runs import run_audit
+from anchorscope.anchors.ground_truth import GroundTruth
 from anchorscope.anchors.recipes import differences, parse_recipe, to_toml
 from anchorscope.anchors.result import assign_item
-from anchorscope.anchors.scene import Scene
 from tests.anchors.audit.reference import audited_rows, dense_rows
 from tests.formats.paired import image, write
 
@@ -204,7 +204,7 @@ def test_the_audit_equals_the_assignment_on_awkward_voc_boxes(tmp_path, name):
     boxes = [(0, 0, 1, 1), (9, 9, 9, 9), (50, 9, 40, 60), (90, 90, 20, 20), (150, 50, 260, 130)]
     index = voc(tmp_path, *boxes, (20, 20, 90, 80), (10, 10, 70, 70, True)).index
     recipe = anchorscope.recipe(name, {"resize.short": 320, "resize.long": 320})
-    expected = dense_rows(Scene.of_item(index, 0), recipe)
+    expected = dense_rows(GroundTruth.of_item(index, 0), recipe)
     assert audited_rows(run_audit(index, recipe).outcomes) == expected
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
-from tests.formats.labelled.containers import images, write_folders
+from tests.formats.classification.containers import images, write_folders
 
 
 def test_grid_viewer_and_the_offline_file(tmp_path, show):

@@ -8,7 +8,7 @@ import pytest
 import anchorscope
 from anchorscope import DatasetError
 from anchorscope.browse.overview import notices
-from tests.formats.labelled.containers import images, write_parquet
+from tests.formats.classification.containers import images, write_parquet
 from tests.formats.paired import reopened
 from tests.samples import CocoFolder, ids, write_cifar, write_mnist
 

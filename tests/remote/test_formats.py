@@ -12,10 +12,10 @@ from anchorscope.browse.overview import notices
 from anchorscope.formats.remote import mirroring
 from anchorscope.storage.remote import mirror
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic, beside
-from tests.core.test_decoding import chunk, exif_of, png
-from tests.formats.labelled import containers
+from tests.formats.classification import containers
 from tests.formats.paired import image, write
 from tests.samples import CocoFolder, write_cifar, write_mnist
+from tests.storage.test_decoding import chunk, exif_of, png
 
 BOX = "0 0.5 0.5 0.2 0.4\n"
 XML = (

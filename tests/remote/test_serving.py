@@ -20,7 +20,7 @@ from anchorscope.storage import files
 from anchorscope.storage.remote import directory, stores
 from anchorscope.storage.thumbnails import kept_thumbnail, thumbnail_key
 from anchorscope.storage.urls import Url
-from anchorscope.web import staleness
+from anchorscope.web import catalogue as staleness
 from tests.formats.paired import image
 from tests.samples import GREY, codes
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import anchorscope
 from anchorscope.errors import SavedError
-from anchorscope.formats.arrays import open_arrays
+from anchorscope.formats.in_memory import open_arrays
 from anchorscope.saved import identity
 from anchorscope.saved.flags import add_flags, flagged
 from anchorscope.saved.transfer import export_saved

@@ -13,8 +13,8 @@ from filelock import FileLock
 import anchorscope
 from anchorscope.browse.overview import notices
 from anchorscope.cli import main
-from tests.storage.test_cache import was_parsed
 from tests.samples import write_mnist
+from tests.storage.test_cache import was_parsed
 
 pytestmark = pytest.mark.usefixtures("own_home")
 

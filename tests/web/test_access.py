@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 
 import anchorscope
 from anchorscope.errors import AnchorscopeError
-from anchorscope.formats.arrays import open_arrays
+from anchorscope.formats.in_memory import open_arrays
 from anchorscope.web.application import create_app
 from anchorscope.web.proxy import OWN_FOLDERS, PublicUrl
 from anchorscope.web.tokens import load_key, tokens_for

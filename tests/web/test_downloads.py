@@ -5,7 +5,7 @@ from fastapi.testclient import TestClient
 
 from anchorscope.formats.downloads.getting import get_dataset
 from anchorscope.formats.opening import open_dataset
-from anchorscope.web import staleness
+from anchorscope.web import catalogue as staleness
 from anchorscope.web.application import create_app
 from anchorscope.web.catalogue import Catalogue
 from tests.mirror import hosting

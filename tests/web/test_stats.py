@@ -18,7 +18,8 @@ import anchorscope
 from anchorscope import Query
 from anchorscope.core.selection import select
 from anchorscope.saved.flags import add_flags
-from anchorscope.stats import pixels, together
+from anchorscope.stats import categories as together
+from anchorscope.stats import view as pixels
 from anchorscope.stats.view import stats_view
 from tests.samples import write_boxes
 

@@ -1,6 +1,7 @@
 """A chunk of the images, from the loader through the kernel."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,15 +11,51 @@ from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
 from ...geometry.iou import side
-from ..frame import FrameBatch
-from ..recipe import Recipe, Thresholds
-from ..scene import SceneBatch
+from ..ground_truth import GroundTruthBatch
+from ..input_transform import FrameBatch
+from ..recipe import MaxIouAssigner, Recipe
 from ..steps import DROP_REASONS, LoadedBatch, run_steps
 from ..why.causes import cause_of_dropping
 from .compiling import load_kernel
 from .layout import Layout, kernel_settings
-from .outcomes import Outcomes
-from .records import CAUSES, CLAIM, DROPPED, IMAGE, MATCHED, OBJECT, Records
+from .structs import CAUSES, CLAIM, DROPPED, IMAGE, MATCHED, OBJECT, Records
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """A value for each object. Dropped objects have no best IoU, size or positives."""
+
+    verdicts: NDArray[np.int8]  # places in VERDICTS
+    causes: NDArray[np.int8]  # places in CAUSES, or NO_CAUSE
+    best_ious: NDArray[np.float64]  # NaN under a rule that does not go by IoU
+    positives: NDArray[np.int32]  # distinct anchors
+    widths: NDArray[np.float32]  # in input pixels, as the IoU measures them
+    heights: NDArray[np.float32]
+    # An object's positives by plane: one shape of one level. Each object has `use_counts` entries.
+    use_counts: NDArray[np.int16]
+    use_planes: NDArray[np.int16]
+    use_positives: NDArray[np.int32]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    @property
+    def nbytes(self) -> int:
+        # The list is a copy, since another thread may cache a property meanwhile.
+        return sum(column.nbytes for column in list(vars(self).values()))
+
+    @cached_property
+    def use_ends(self) -> NDArray[np.int64]:
+        return np.cumsum(self.use_counts, dtype=np.int64)
+
+    def on_planes(self, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Flag the objects that have a positive on one of the flagged planes."""
+        so_far = np.concatenate([[0], np.cumsum(wanted[self.use_planes])])
+        ends = self.use_ends
+        return np.asarray(so_far[ends] > so_far[ends - self.use_counts])
+
 
 _DROP_CAUSES = np.array([CAUSES.index(cause_of_dropping(each)) for each in DROP_REASONS], np.int8)
 _BOX_FIELDS = "x1", "y1", "x2", "y2", "cx", "cy", "w", "h"
@@ -34,7 +71,7 @@ class Chunk:
 
     @classmethod
     def load(
-        cls, scenes: SceneBatch, frames: FrameBatch, frame_rows: Rows, recipe: Recipe
+        cls, scenes: GroundTruthBatch, frames: FrameBatch, frame_rows: Rows, recipe: Recipe
     ) -> "Chunk":
         """Run the loader. `frame_rows` gives each image's row in `frames`, and in a `Layout`."""
         return cls(run_steps(scenes, frames.take(frame_rows), recipe.loader), frame_rows)
@@ -71,7 +108,7 @@ class Chunk:
     ) -> tuple[Records, NDArray[np.int32]]:
         rule, boxes = recipe.matching, self.batch.boxes
         crowds = self.batch.ignore_regions
-        crowds &= isinstance(rule, Thresholds) and rule.crowd_overlap > 0
+        crowds &= isinstance(rule, MaxIouAssigner) and rule.crowd_overlap > 0
         # It is copied as bytes, since numpy copies records field by field, which is slower.
         objects = self._objects.view(np.uint8).copy().view(OBJECT)
         uses = np.zeros((len(objects), len(layout.planes)), np.int32)

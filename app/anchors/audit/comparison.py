@@ -8,10 +8,10 @@ from ...core.selection import Selection
 from ...core.splits import RowMask
 from ...progress import Progress, no_progress
 from ..frameworks.draft import fields_of
-from ..recipe import Recipe, Thresholds
+from ..recipe import MaxIouAssigner, Recipe
 from .analysis import Recipes, audit_of, sweep_of, versus_audit_of
 from .figures import Figures, Tally, named, tallies, tally
-from .records import MATCHED, VERDICTS
+from .structs import MATCHED, VERDICTS
 from .sweep import at_size
 
 # In the order in which their differences are listed.
@@ -108,7 +108,7 @@ def _as_text(value: object, digits: int) -> str:
 def _main_test(recipe: Recipe | None) -> object:
     """Return what decides whether an object is `matched` under a recipe."""
     rule = recipe and recipe.matching
-    return rule.high if isinstance(rule, Thresholds) else rule
+    return rule.high if isinstance(rule, MaxIouAssigner) else rule
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...progress import Progress, no_progress
 from ...storage.cache import cache_folder, digest
-from .records import AXIS, CLAIM, IMAGE, KERNEL_VERSION, OBJECT, PLANE, SETTINGS
+from .structs import AXIS, CLAIM, IMAGE, KERNEL_VERSION, OBJECT, PLANE, SETTINGS
 
 Kernel = Callable[..., None]
 

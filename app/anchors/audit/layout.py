@@ -7,11 +7,11 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from ..axes import LevelAxis, check_anchor_count, place_along
-from ..recipe import Adaptive, Recipe, Thresholds
-from ..rules.adaptive import INSIDE_BY
-from ..rules.points import REACH, STRICTLY_INSIDE_BY
-from .records import AXIS, BORDERS, FALLBACKS, PLANE, RULES, SETTINGS, Records
+from ..assigners.adaptive import INSIDE_BY
+from ..assigners.points import REACH, STRICTLY_INSIDE_BY
+from ..grid import LevelAxis, check_anchor_count, place_along
+from ..recipe import AtssAssigner, MaxIouAssigner, Recipe
+from .structs import AXIS, BORDERS, FALLBACKS, PLANE, RULES, SETTINGS, Records
 
 # As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
 _SLACK = 2.0**-19
@@ -79,7 +79,7 @@ def kernel_settings(recipe: Recipe, float64_boxes: bool, only_matched: bool) -> 
     """Return one SETTINGS record. The fields of other rules than the recipe's stay 0."""
     rule, pixels = recipe.matching, recipe.iou.pixels
     values: dict[str, Any] = asdict(rule)
-    if isinstance(rule, Thresholds):
+    if isinstance(rule, MaxIouAssigner):
         rounded = np.dtype(recipe.iou.precision).type
         values |= {name: rounded(values[name]) for name in ("low", "high", "min_iou")}
         values |= {"fallback": FALLBACKS.index(rule.fallback)}
@@ -96,7 +96,7 @@ def kernel_settings(recipe: Recipe, float64_boxes: bool, only_matched: bool) -> 
         "add_to_overlaps": pixels == "inclusive",
         "add_to_sides": pixels != "continuous",
         "enlarges": bool(values["enlarge_under"]),
-        "inside_by": INSIDE_BY if isinstance(rule, Adaptive) else STRICTLY_INSIDE_BY,
+        "inside_by": INSIDE_BY if isinstance(rule, AtssAssigner) else STRICTLY_INSIDE_BY,
         "reach_low": REACH[0],
         "reach_high": REACH[1],
     }

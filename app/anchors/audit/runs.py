@@ -9,13 +9,12 @@ from ...core.index import Index
 from ...core.splits import Rows
 from ...progress import Progress, no_progress
 from ...storage.cores import all_cores
-from ..frame import FrameBatch
-from ..recipe import Adaptive, Recipe
-from ..scene import SceneBatch, require_boxes
-from .chunks import Chunk
+from ..ground_truth import GroundTruthBatch, require_boxes
+from ..input_transform import FrameBatch
+from ..recipe import AtssAssigner, Recipe
+from .chunks import Chunk, Outcomes
 from .compiling import load_kernel
 from .layout import Layout
-from .outcomes import Outcomes
 
 _CHUNK_OBJECTS = 4096  # objects at a time: few enough to stay in the processor's cache
 _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can stop promptly
@@ -55,10 +54,12 @@ def run_audit(
     layout = Layout.of(recipe, frames.padded_wh)
 
     def audit(part: slice) -> Outcomes:
-        chunk = Chunk.load(SceneBatch.of_items(index, items[part]), frames, rows[part], recipe)
+        chunk = Chunk.load(
+            GroundTruthBatch.of_items(index, items[part]), frames, rows[part], recipe
+        )
         return chunk.audit(recipe, layout)
 
-    nearest = recipe.matching.topk if isinstance(recipe.matching, Adaptive) else 0
+    nearest = recipe.matching.topk if isinstance(recipe.matching, AtssAssigner) else 0
     effort = len(layout.planes) + nearest * len(recipe.levels.strides)
     chunks = _chunks(index.object_counts[items], min(_CHUNK_OBJECTS, _MOST_EFFORT // effort))
     parts: list[Outcomes] = []

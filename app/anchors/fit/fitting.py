@@ -1,6 +1,7 @@
 """A fit from start to end: hold images out, search on the rest, and judge on those held out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,59 @@ from ...errors import DatasetError, QueryError, RecipeError
 from ...progress import Progress, no_progress, part_of
 from ...words import counted
 from ..audit.analysis import audit_under
-from ..audit.records import DROPPED
-from ..recipe import POINT_RULES, Recipe
-from ..scene import SceneBatch
+from ..audit.structs import DROPPED
+from ..ground_truth import GroundTruthBatch
+from ..recipe import POINT_RULES, DefaultBoxes, Recipe
+from ..recipes import Changes, edit
 from ..shapes import shape_counts
-from .further import further_changes
+from ..variants import can_add_level, finer_level, resized_input, sizes_by_level, sizes_field
 from .report import Fit, HeldOut, Overall
 from .search import Effort, Sample, search, with_varied_copies
 from .spaces import Freedom, freedom_of, with_ratios_by_level
 from .starts import by_kmeans, like_the_boxes
+
+_LARGER = 1.25
+_INPUT_MULTIPLE = 32  # pixels
+
+
+def further_changes(recipe: Recipe) -> tuple[list[tuple[str, Recipe]], list[str]]:
+    """Return each change's title and a recipe to fit again from; and why any is left out."""
+    starts, notes = [], []
+    for name, propose in (("A larger input", _larger_input), ("A finer level", _half_the_stride)):
+        try:
+            title, changes = propose(recipe)
+            starts.append((title, edit(recipe, changes)))
+        except RecipeError as error:
+            first_sentence = str(error).partition(". ")[0].rstrip(".")
+            notes.append(f"{name} was not tried. {first_sentence}.")
+    return starts, notes
+
+
+def _times(sizes: Any, factor: float) -> Any:
+    return (np.array(sizes) * factor).tolist()
+
+
+def _larger_input(recipe: Recipe) -> tuple[str, Changes]:
+    present = recipe.resize.short
+    rounded = _INPUT_MULTIPLE * round(present * _LARGER / _INPUT_MULTIPLE)
+    short = max(rounded, present + _INPUT_MULTIPLE)
+    changes = resized_input(recipe, short)
+    if not isinstance(recipe.shapes, DefaultBoxes):  # those grow with the input
+        field = sizes_field(recipe)
+        sizes = getattr(recipe.shapes, field)
+        changes[f"shapes.{field}"] = [_times(own, short / present) for own in sizes]
+    return f"Input of {short} px", changes
+
+
+def _half_the_stride(recipe: Recipe) -> tuple[str, Changes]:
+    if not can_add_level(recipe):
+        raise RecipeError("This recipe's levels are fixed.")
+    stride = recipe.levels.strides[0] // 2
+    if len(recipe.levels.strides) == 1:  # such a network has no pyramid to add to
+        return f"Stride {stride}", {"levels.strides": [stride]}
+    sizes = _times(sizes_by_level(recipe)[0], 0.5)
+    return f"Adding stride {stride}", finer_level(recipe, stride, sizes)
+
 
 MAX_SHAPES = 32
 MAX_SEED = 2**32 - 1
@@ -52,7 +97,7 @@ def fit_anchors(
     rest = rest[: 1 + np.searchsorted(index.object_counts[rest].cumsum(), _SEARCHED)]
 
     wanted = selection.object_mask[index.objects_of_all(rest)]
-    boxes_wh = Sample.load(SceneBatch.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
+    boxes_wh = Sample.load(GroundTruthBatch.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
     more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
     starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
     copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))

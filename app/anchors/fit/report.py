@@ -10,8 +10,8 @@ from ...core.ranges import SIZES, size_classes
 from ...core.splits import RowMask, Rows
 from ...words import counted, percent
 from ..audit.figures import Figures
-from ..audit.records import MATCHED, OUTBID, UNREACHABLE
 from ..audit.runs import run_audit
+from ..audit.structs import MATCHED, OUTBID, UNREACHABLE
 from ..frameworks import Snippet, export_snippet
 from ..recipe import Recipe
 

@@ -13,9 +13,9 @@ from ...progress import Progress
 from ...storage.cores import all_cores
 from ..audit.chunks import Chunk
 from ..audit.layout import Layout
-from ..frame import FrameBatch
+from ..ground_truth import GroundTruthBatch
+from ..input_transform import FrameBatch
 from ..recipe import Recipe
-from ..scene import SceneBatch
 from .spaces import InputLimit, Space, Vector
 
 _POPULATION = 16
@@ -34,7 +34,7 @@ class Sample:
     wanted: RowMask  # among the objects that are not dropped
 
     @classmethod
-    def load(cls, scenes: SceneBatch, wanted: RowMask, recipe: Recipe) -> "Sample":
+    def load(cls, scenes: GroundTruthBatch, wanted: RowMask, recipe: Recipe) -> "Sample":
         frames, rows = FrameBatch.distinct(recipe.resize, scenes.sizes_wh)
         chunk = Chunk.load(scenes, frames, rows, recipe)
         return cls(chunk, frames, wanted[chunk.trained])
@@ -63,12 +63,12 @@ class Sample:
 
 def with_varied_copies(
     index: Index, items: Rows, copies: int, rng: np.random.Generator
-) -> SceneBatch:
+) -> GroundTruthBatch:
     """The images, and then copies that are mirrored at random and have slightly resized boxes.
 
     On a few thousand boxes alone, a search learns where they happen to fall on the grid.
     """
-    scenes = SceneBatch.of_items(index, np.tile(items, 1 + copies))
+    scenes = GroundTruthBatch.of_items(index, np.tile(items, 1 + copies))
     originals = len(scenes.areas) // (1 + copies)
     boxes, size_wh = (
         scenes.boxes_xywh[originals:],

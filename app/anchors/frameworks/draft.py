@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ...errors import RecipeError
-from ..recipe import InsideBox, Recipe
+from ..recipe import Recipe, TaskAlignedAssigner
 from ..recipes import KIND_FIELDS, as_tables, parse_changes, preset, with_integers
 from ..shapes import for_level, shape_counts
 from .settings import RECORDED
@@ -48,7 +48,7 @@ def fields_of(recipe: Recipe) -> dict[str, Any]:
         if table not in ("about", "preset")
         for field, value in values.items()
     }
-    if isinstance(recipe.matching, InsideBox):
+    if isinstance(recipe.matching, TaskAlignedAssigner):
         fields["matching.enlarge_under"], fields["matching.enlarge_to"] = recipe.enlargement
     return fields
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import RecipeError
 from ...words import counted, score
 from ..assignment import Assignment, Verdict, assign_scene
-from ..recipe import Thresholds
+from ..recipe import MaxIouAssigner
 from ..recipes import Changes, edit
 from .proposals import Kind, Proposal, Proposer
 
@@ -68,7 +68,7 @@ def _promising(
 
 def _passes_alone(assignment: Assignment, number: int) -> bool:
     rule = assignment.recipe.matching
-    if isinstance(rule, Thresholds):
+    if isinstance(rule, MaxIouAssigner):
         windows = assignment.contest.scorer.windows(assignment.loaded.boxes[number])
         return any(window.iou.max() >= rule.high for window in windows)
     return assignment.match_alone(number).passes_main_test

@@ -10,7 +10,14 @@ import numpy as np
 
 from ...words import pixel_size
 from ..assignment import Assignment
-from ..recipe import POINT_RULES, DefaultBoxes, InsideBox, ListedShapes, SideRatio, Thresholds
+from ..recipe import (
+    POINT_RULES,
+    DefaultBoxes,
+    ListedShapes,
+    MaxIouAssigner,
+    TaskAlignedAssigner,
+    Yolov5Assigner,
+)
 from ..recipes import Changes, as_tables
 from ..variants import can_add_level, finer_level, resized_input, sizes_by_level
 from .causes import ShapeFit
@@ -42,7 +49,7 @@ class Proposer:
         rule = self._recipe.matching
         self._only_points = isinstance(rule, POINT_RULES)
         # No anchor whose area differs from the box's by more than this factor can pass.
-        self._slack = 1 / rule.high if isinstance(rule, Thresholds) else 4
+        self._slack = 1 / rule.high if isinstance(rule, MaxIouAssigner) else 4
 
     def by_kind(self) -> dict[Kind, Iterator[Proposal]]:
         """Every series but `combined`. Each works out its proposals only as they are taken."""
@@ -206,20 +213,20 @@ class Proposer:
     def rules(self) -> Iterator[Proposal]:
         """Loosen the rule a little. That changes the verdict, though not how well anchors fit."""
         rule, assignment = self._recipe.matching, self._assignment
-        if isinstance(rule, Thresholds):
+        if isinstance(rule, MaxIouAssigner):
             if rule.crowd_overlap:
                 yield Proposal("Stop ignoring anchors on crowds", {"matching.crowd_overlap": 0})
             high = math.floor(100 * assignment.best_ious[self._number]) / 100
             if max(rule.low, rule.high - _MOST_LOWERING) <= high < rule.high:
                 title = f"Lower the positive threshold from {rule.high:g} to {high:g}"
                 yield Proposal(title, {"matching.high": high})
-        elif isinstance(rule, SideRatio) and assignment.match.scores is not None:
+        elif isinstance(rule, Yolov5Assigner) and assignment.match.scores is not None:
             factor = assignment.match.scores[assignment.place_among_kept(self._number)]
             if factor < 2 * rule.limit:
                 limit = math.floor(10 * factor + 1) / 10
                 title = f"Raise the side ratio limit from {rule.limit:g} to {limit:g}"
                 yield Proposal(title, {"matching.limit": limit})
-        elif isinstance(rule, InsideBox):
+        elif isinstance(rule, TaskAlignedAssigner):
             side = self._strides[:2][-1]
             changes = dict.fromkeys(
                 ("matching.enlarge_under", "matching.enlarge_to"), "second-stride"

@@ -7,9 +7,16 @@ import numpy as np
 
 from ...geometry.iou import box_iou
 from ...words import counted, pixel_size, score
+from ..assigners import adaptive, points, side_ratio
 from ..assignment import Assignment, Verdict
-from ..recipe import Adaptive, CentreSampling, InsideBox, RatioShapes, SideRatio, Thresholds
-from ..rules import adaptive, points, side_ratio
+from ..recipe import (
+    AtssAssigner,
+    FcosAssigner,
+    MaxIouAssigner,
+    RatioShapes,
+    TaskAlignedAssigner,
+    Yolov5Assigner,
+)
 from .causes import Cause, Diagnosis, ShapeFit, best_anchor
 
 
@@ -40,15 +47,15 @@ def describe(
 def _test(assignment: Assignment, number: int, verdict: Verdict) -> str:
     """Say how the object fares in the rule's own test."""
     match rule := assignment.recipe.matching:
-        case Thresholds():
+        case MaxIouAssigner():
             return _threshold_test(assignment, number, rule, verdict)
-        case Adaptive():
+        case AtssAssigner():
             return _adaptive_test(assignment, number, rule)
-        case CentreSampling():
+        case FcosAssigner():
             return _centre_test(assignment, number, rule)
-        case SideRatio():
+        case Yolov5Assigner():
             return _side_ratio_test(assignment, number, rule)
-        case InsideBox():
+        case TaskAlignedAssigner():
             return _inside_box_test(assignment, number)
         case _:
             assert_never(rule)
@@ -58,7 +65,7 @@ def _owned(assignment: Assignment, number: int, noun: str) -> str:
     return counted(int(assignment.positive_counts[number]), noun)
 
 
-def _adaptive_test(assignment: Assignment, number: int, rule: Adaptive) -> str:
+def _adaptive_test(assignment: Assignment, number: int, rule: AtssAssigner) -> str:
     found = adaptive.candidates(rule, assignment.contest, assignment.loaded.boxes[number])
     if not np.isfinite(found.threshold):
         return "It has fewer than two candidate anchors, too few to set a threshold."
@@ -70,7 +77,7 @@ def _adaptive_test(assignment: Assignment, number: int, rule: Adaptive) -> str:
     )
 
 
-def _centre_test(assignment: Assignment, number: int, rule: CentreSampling) -> str:
+def _centre_test(assignment: Assignment, number: int, rule: FcosAssigner) -> str:
     eligible = len(assignment.match_alone(number).anchors)
     return (
         f"A point must lie inside the box, within {rule.radius:g} anchor sizes of its "
@@ -79,7 +86,7 @@ def _centre_test(assignment: Assignment, number: int, rule: CentreSampling) -> s
     )
 
 
-def _side_ratio_test(assignment: Assignment, number: int, rule: SideRatio) -> str:
+def _side_ratio_test(assignment: Assignment, number: int, rule: Yolov5Assigner) -> str:
     centred = assignment.loaded.centred[[number]]
     factor, stride, shape = min(
         (float(ratio), level.stride, tuple(level.base_wh[place]))
@@ -103,7 +110,9 @@ def _inside_box_test(assignment: Assignment, number: int) -> str:
     return f"It has {_owned(assignment, number, 'candidate')}: the grid points inside {where}."
 
 
-def _threshold_test(assignment: Assignment, number: int, rule: Thresholds, verdict: Verdict) -> str:
+def _threshold_test(
+    assignment: Assignment, number: int, rule: MaxIouAssigner, verdict: Verdict
+) -> str:
     anchor, best = best_anchor(assignment, number), float(assignment.best_ious[number])
     owned = _owned(assignment, number, "positive anchor")
     if anchor is None:
@@ -148,7 +157,7 @@ def _rivalry(
     first = "first" if rival < number else "later"
     if np.array_equal(boxes[rival], boxes[number]):
         reason = f"has the very same box and comes {first} in the file"
-    elif isinstance(rule, CentreSampling):
+    elif isinstance(rule, FcosAssigner):
         both = boxes[[number, rival]]
         ours, theirs = (both[:, 2:] - both[:, :2]).prod(axis=1).tolist()
         reason = "is smaller" if theirs < ours else "is as small, once rounded, and comes first"
@@ -183,7 +192,7 @@ def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]
         return ["It falls between grid points: centred on one, it would be matched."]
 
     rule = assignment.recipe.matching
-    enough = rule.high if isinstance(rule, Thresholds) else 0
+    enough = rule.high if isinstance(rule, MaxIouAssigner) else 0
     size, ratio = _size_fault(fit), _ratio_fault(assignment, fit)
     if cause is Cause.ASPECT_RATIO:
         main, other, other_fit = ratio, size, fit.by_size

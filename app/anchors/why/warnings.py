@@ -7,7 +7,7 @@ import numpy as np
 from ...geometry.iou import box_iou
 from ...words import counted, score
 from ..assignment import NEGATIVE, Assignment
-from ..recipe import InsideBox, Thresholds
+from ..recipe import MaxIouAssigner, TaskAlignedAssigner
 from ..steps import CROWD
 
 _MANY_TIES = 32  # a quarter of an RPN's positives for a whole image
@@ -23,7 +23,7 @@ def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
         warnings.append(loaded.skip_sentence)
     if assignment.outside.all():
         warnings.append("Every anchor crosses the image's border, so none takes part.")
-    elif isinstance(rule, Thresholds) and rule.fallback != "none" and not rule.min_iou:
+    elif isinstance(rule, MaxIouAssigner) and rule.fallback != "none" and not rule.min_iou:
         untouched = [names[number] for number in np.flatnonzero(assignment.best_ious == 0).tolist()]
         if untouched and positives and not (rule.negatives_win and rule.ties == "all"):
             effect = f"every anchor ties as its best, and {positives:,} turn positive"
@@ -40,7 +40,7 @@ def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
             f"The sampler keeps {quota} of the {positives:,} positives, so an object with few "
             "may get none in a step."
         )
-    if isinstance(rule, InsideBox):
+    if isinstance(rule, TaskAlignedAssigner):
         warnings.append(
             "Verdicts here are about candidates only. The network's predictions choose up to ten "
             "of each object's, and can still leave it with none."

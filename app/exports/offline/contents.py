@@ -6,8 +6,8 @@ from pathlib import PureWindowsPath
 from PIL import Image
 
 from ...anchors.audit.analysis import audit_of
-from ...anchors.audit.records import CAUSES, VERDICTS
 from ...anchors.audit.runs import Audit
+from ...anchors.audit.structs import CAUSES, VERDICTS
 from ...anchors.heatmap import Scope
 from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
 from ...anchors.recipe import Recipe

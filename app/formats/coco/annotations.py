@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ...core.splits import MAX_SIDE, Category, Finding, Objects, Rows
 from ...geometry.masks import read_mask, segmentation_area
-from .fields import Annotation, Chunk, Ids, as_array, gather_ids
 from .images import Images
 from .poses import point_count
+from .structs import Annotation, Chunk, Ids, as_array, gather_ids
 
 _NO_BOX = (-np.inf,) * 4  # unlike NaN, no program writes this by accident
 

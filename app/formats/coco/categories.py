@@ -7,7 +7,7 @@ import msgspec
 from ...core.records import RecordWriter
 from ...core.splits import Category, Finding
 from ..naming import plain_name
-from .fields import CategoryRecord, Ids, decode_chunks
+from .structs import CategoryRecord, Ids, decode_chunks
 
 _FREQUENCIES = {"r": "rare", "c": "common", "f": "frequent"}  # of LVIS
 

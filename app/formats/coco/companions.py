@@ -17,10 +17,10 @@ from ...errors import DatasetError
 from ..text import read_json
 from .annotations import Annotations, find_items
 from .categories import read_categories
-from .fields import Annotation, Caption, Chunk, Id, Ids, decode_chunks
 from .files import CAPTIONS, KEYPOINTS, AnnotationFile
 from .images import Images
 from .poses import check_poses
+from .structs import Annotation, Caption, Chunk, Id, Ids, decode_chunks
 
 _BOX_TOLERANCE = 1  # pixels; tools round one box differently for each file
 

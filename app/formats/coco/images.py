@@ -16,7 +16,7 @@ from ...errors import DatasetError
 from ...storage.decoding import image_size
 from ...storage.files import LOCAL, files_at
 from ...storage.image_files import ImageFolder, ImageName
-from .fields import Chunk, Ids, Image
+from .structs import Chunk, Ids, Image
 
 _STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"
 

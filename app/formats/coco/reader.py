@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -10,23 +10,87 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ...core.ids import repeated
 from ...core.records import RecordWriter, keypoints_of, segmentation_of
-from ...core.splits import Finding, Items, Split
+from ...core.splits import Finding, Items, Objects, Rows, Split
 from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...storage.image_files import choose_folder
 from ..broken_files import BrokenFiles
 from ..text import read_json
-from .annotations import complete_geometry, join_objects
+from .annotations import complete_geometry, find_items, join_objects
 from .categories import read_categories
 from .companions import Companion, JoinTarget, join_captions, join_companions, left_out
-from .fields import Document, Ids, Image, decode_chunks
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
-from .images import read_images
-from .panoptic import list_segments, segment_ids
+from .images import Images, read_images
 from .poses import check_poses
 from .second_process import Process, read_annotations, second_process
+from .structs import Chunk, Document, Ids, Image, Panoptic, decode_chunks
+
+
+class _Segmented(msgspec.Struct, gc=False):
+    segments_info: list[msgspec.Raw]
+
+
+_segmented = msgspec.json.Decoder(_Segmented)
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The segments of all images, not yet decoded, each with the row of its image."""
+
+    raws: list[msgspec.Raw]
+    items: Rows  # for each
+
+
+def list_segments(
+    raws: Sequence[msgspec.Raw], images: Images, records: RecordWriter, findings: list[Finding]
+) -> Segments:
+    """Return every image's segments, and note its PNG among the items' details."""
+    first = records.next_number
+    listed = Chunk.join(decode_chunks(raws, Panoptic, "annotations", records, findings))
+    image_ids = Ids.of(listed.values("image_id"))
+    items = find_items(image_ids, images, findings)
+    owned = np.full(len(images.ids.text), -1)  # each image's row in `listed`
+    counts = np.zeros(len(items), np.int32)
+    segments: list[msgspec.Raw] = []
+
+    def leave_out(row: int, code: str, fault: str, remedy: str) -> None:
+        message = f"The annotation of image {image_ids.shown(row)} is left out: {fault}. {remedy}"
+        findings.append(Finding(code, "error", message, record=listed.records[row]))
+
+    for row, item in enumerate(items.tolist()):
+        if item < 0:
+            remedy = 'Correct that image or "image_id".'
+            leave_out(row, "unknown-image", 'no single entry of "images" has that ID', remedy)
+        elif owned[item] >= 0:
+            remedy = "Give each image one, with all its segments."
+            leave_out(row, "repeated-segments", "the image has one already", remedy)
+        else:
+            try:
+                own = _segmented.decode(raws[listed.records[row] - first]).segments_info
+            except msgspec.DecodeError:
+                leave_out(row, "bad-record", 'it has no list "segments_info"', "Add that.")
+            else:
+                owned[item], counts[row] = row, len(own)
+                segments += own
+
+    rows = pa.array(owned, mask=owned < 0)
+    images.items.details |= {
+        "segments_file": pa.array(listed.values("file_name"), pa.string()).take(rows),
+        "segments_record": pa.array(listed.records, pa.int32()).take(rows),
+    }
+    return Segments(segments, np.repeat(items, counts))
+
+
+def segment_ids(objects: Objects, images: Images) -> pa.Array:
+    """Return the segments' IDs. One that several images use gets its image's too: `139/5`."""
+    ids = objects.source_ids
+    qualified = pc.binary_join_element_wise(images.ids.text.take(objects.items), ids, "/")
+    return pc.if_else(repeated(ids), qualified, ids)
+
 
 _EXPECTED = (
     'COCO instances are a JSON object with the lists "images", "annotations" and "categories"'

@@ -22,7 +22,7 @@ from ...core.records import RecordWriter
 from ...core.splits import Finding, Rows
 from ...storage.cores import CORES
 from .annotations import Annotations, columns_of
-from .fields import CHUNK, Annotation, Chunk, decode_chunk, decode_chunks
+from .structs import CHUNK, Annotation, Chunk, decode_chunk, decode_chunks
 
 LEAST_BYTES = 100 << 20  # a smaller file is read before the process would have started
 _SHARE = 0.6  # of the annotations go to the second process, since this one also stores them all

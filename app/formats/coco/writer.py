@@ -2,16 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.ids import repeated
-from ...core.index import column
+from ...core.index import Index, column
 from ...core.selection import Selection
 from ...core.source import Subset
+from ...core.splits import Rows
 from ...errors import DatasetError
 from ...progress import Progress
 from ...storage.files import ImageFile
@@ -26,19 +30,89 @@ from ..export_names import (
 )
 from ..naming import portable, split_in
 from ..text import unquote_non_finite
-from . import listings
 from .draft import Draft, Part, new_draft, rename, selected_parts
 from .files import (
     CAPTIONS,
     IMAGE_INFO,
     INSTANCES,
+    KEYPOINTS,
     PANOPTIC,
     AnnotationFile,
     kind_of,
     subject_of,
 )
 from .header import headers_clash, joined_fields
-from .listings import Listing
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One split's share of a JSON list, whose records are made one at a time."""
+
+    keys: Rows
+    text: Callable[[int], bytes]  # of the record for a key
+    bare_non_finite: bool  # see `Header`
+
+
+def images(draft: Draft, part: Part) -> Listing:
+    """List the selected images' records."""
+    records = column(draft.selection.index.items, "record")[part.items]
+    return Listing(records, draft.record, part.header.bare_non_finite)
+
+
+def annotations(draft: Draft, part: Part, kind: str, with_masks: bool = False) -> Listing:
+    """List the selected annotations of one kind.
+
+    `with_masks` puts each panoptic segment's mask into its record, for an export without PNGs.
+    """
+    index, bare = draft.selection.index, part.header.bare_non_finite
+    if kind == INSTANCES:
+        return Listing(column(index.objects, "record")[part.objects], draft.record, bare)
+    if kind == PANOPTIC:
+        return _panoptic(draft, part, with_masks)
+    if kind == KEYPOINTS:
+        records = index.objects["pose_record"].take(part.objects).drop_null()
+    else:
+        records = pc.list_flatten(index.items["caption_records"].take(part.items))
+    return Listing(np.sort(records.to_numpy()), draft.record, kind == KEYPOINTS)
+
+
+def companions(draft: Draft, part: Part) -> list[str]:
+    """Return the kinds that were joined onto the part, and of which something is selected."""
+    kinds = (kind for kind in (KEYPOINTS, CAPTIONS) if kind != part.kind)
+    return [kind for kind in kinds if len(annotations(draft, part, kind).keys)]
+
+
+def _panoptic(draft: Draft, part: Part, with_masks: bool) -> Listing:
+    index, selected = draft.selection.index, draft.selection.object_mask
+    records, numbers = index.items["segments_record"], column(index.objects, "record")
+
+    def segment(row: int) -> msgspec.Raw:
+        mask = index.read_mask(row).mask if with_masks else None
+        more = {"segmentation": mask.rle} if mask else {}
+        return msgspec.Raw(draft.record(int(numbers[row]), **more))
+
+    def text(item: int) -> bytes:
+        segments = [segment(row) for row in index.objects_of(item).tolist() if selected[row]]
+        return draft.record(records[item].as_py(), segments_info=segments)
+
+    annotated = part.items[records.take(part.items).is_valid().to_numpy()]
+    return Listing(annotated, text, part.header.bare_non_finite)
+
+
+def posed_categories(index: Index, listed: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return those of the listed categories that have keypoints, with names and skeletons."""
+    posed = [row for row in index.categories.to_pylist() if row["keypoints"]]
+    by_name, by_id = ({row[key]: row for row in posed} for key in ("source_name", "id"))
+    rows = [
+        by_name.get(str(entry["name"])) if entry.get("name") else by_id.get(str(entry["id"]))
+        for entry in listed
+    ]
+    return [
+        entry | {"keypoints": row["keypoints"], "skeleton": np.add(row["skeleton"], 1).tolist()}
+        for entry, row in zip(listed, rows, strict=True)
+        if row
+    ]
+
 
 _CHUNK = 1024
 _PATHS_CUT = 'Local paths in fields such as "path" were cut to their last part.'
@@ -86,7 +160,7 @@ def as_folder(files: Sequence[AnnotationFile], selection: Selection, progress: P
         start, end = ("annotations/", f"_{folder}") if usual else (f"{folder}/", "")
         place = f"{start}{_kind_in_name(part, parts) if usual else '_annotations.coco'}{end}"
         documents[f"{place}.json"] = _document(draft, [part], alone=False)
-        for kind in listings.companions(draft, part):
+        for kind in companions(draft, part):
             documents[f"{start}{kind}{end}.json"] = _companion(draft, part, kind)
         if part.kind == PANOPTIC:
             pngs |= {f"{place}/{name}": path for name, path in _pngs(draft, part, missing).items()}
@@ -168,19 +242,15 @@ def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[byte
     fields = joined_fields({part.file.split: part.header for part in parts})
     only_captions = all(part.kind == CAPTIONS for part in parts)
     yield _opening(draft, _fields_for(draft, fields, CAPTIONS) if only_captions else fields)
-    yield from _list(draft, "images", [listings.images(draft, part) for part in parts])
+    yield from _list(draft, "images", [images(draft, part) for part in parts])
     yield b",\n"
-    yield from _list(
-        draft, "annotations", [listings.annotations(draft, p, p.kind, alone) for p in parts]
-    )
-    kinds = sorted({kind for part in parts if alone for kind in listings.companions(draft, part)})
+    yield from _list(draft, "annotations", [annotations(draft, p, p.kind, alone) for p in parts])
+    kinds = sorted({kind for part in parts if alone for kind in companions(draft, part)})
     for number, kind in enumerate(kinds):
         yield b",\n" if number else b',\n"companions": {'
         own = _fields_for(draft, {"categories": fields["categories"]}, kind)
         yield f'"{kind}": '.encode() + _opening(draft, own)
-        yield from _list(
-            draft, "annotations", [listings.annotations(draft, p, kind) for p in parts]
-        )
+        yield from _list(draft, "annotations", [annotations(draft, p, kind) for p in parts])
         yield b"}"
     # `is_export` knows the first two endings. A zip's files make a dataset in their own right.
     yield b"}}\n" if kinds else b"}\n" if alone else b"\n}\n"
@@ -188,9 +258,9 @@ def _document(draft: Draft, parts: Sequence[Part], alone: bool) -> Iterator[byte
 
 def _companion(draft: Draft, part: Part, kind: str) -> Iterator[bytes]:
     yield _opening(draft, _fields_for(draft, part.header.fields, kind))
-    yield from _list(draft, "images", [listings.images(draft, part)])
+    yield from _list(draft, "images", [images(draft, part)])
     yield b",\n"
-    yield from _list(draft, "annotations", [listings.annotations(draft, part, kind)])
+    yield from _list(draft, "annotations", [annotations(draft, part, kind)])
     yield b"\n}\n"
 
 
@@ -200,7 +270,7 @@ def _fields_for(draft: Draft, fields: Mapping[str, Any], kind: str) -> Mapping[s
         return {key: value for key, value in fields.items() if key != "categories"}
     return {
         **fields,
-        "categories": listings.posed_categories(draft.selection.index, fields["categories"]),
+        "categories": posed_categories(draft.selection.index, fields["categories"]),
     }
 
 

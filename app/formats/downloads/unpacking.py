@@ -16,7 +16,7 @@ from typing import IO
 from ...errors import DatasetError
 from ...progress import Progress
 from ...words import amount
-from ..loose import MAX_DEPTH
+from ..image_files import MAX_DEPTH
 from ..naming import portable
 from .known import File
 

@@ -11,9 +11,9 @@ from ...storage.remote.mirror import Mirror
 from ...storage.remote.request_pool import RequestPool
 from ...storage.remote.stores import PAGE
 from ..coco.layout import companion_files, is_annotation_folder
-from ..loose import MAX_DEPTH
+from ..image_files import MAX_DEPTH
 from ..naming import is_shown
-from ..paired.folders import is_usual
+from ..sidecar_labels.folders import is_usual
 
 _UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
 _SAMPLED_DEPTH = 6

@@ -9,11 +9,11 @@ from ...core.source import Source
 from ...storage.letter_case import on_disk
 from ...words import readable
 from ..naming import split_named
-from ..paired.folders import Tree, contents, looks_like_voc
-from ..paired.listing import Listing
-from ..paired.lists import lists_in, split_by_lists
-from ..paired.pairing import pair_by_name
-from ..paired.sources import paired_source
+from ..sidecar_labels.folders import Tree, contents, looks_like_voc
+from ..sidecar_labels.listing import Listing
+from ..sidecar_labels.lists import lists_in, split_by_lists
+from ..sidecar_labels.pairing import pair_by_name
+from ..sidecar_labels.sources import paired_source
 from .reader import read_splits
 from .writer import as_folder
 

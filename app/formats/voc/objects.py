@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from ...core.records import decode_any
 from ...core.splits import Severity
 from ..naming import plain_name
-from ..paired.builder import MAX_VALUE, polygon_area
+from ..sidecar_labels.builder import MAX_VALUE, polygon_area
 from .document import fields
 
 UNNAMED = "unknown category"

@@ -12,8 +12,8 @@ from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded
 from ...words import readable
 from ..naming import NO_SPLIT
-from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
-from ..paired.listing import UNLISTED, Entry, Listing, base_name, stem_of
+from ..sidecar_labels.builder import STAND_IN_WH, SplitBuilder, image_sizes
+from ..sidecar_labels.listing import UNLISTED, Entry, Listing, base_name, stem_of
 from .document import Document, XmlError, fields, parse
 from .objects import VocObject, number_in, read_object
 

@@ -12,9 +12,15 @@ from ...words import counted
 from ...workspace import Workspace
 from ..export_names import without_paths
 from ..naming import NO_SPLIT, portable
-from ..paired.folders import Tree
-from ..paired.listing import UNLISTED
-from ..paired.writing import SelectedImage, items_with, members, object_record, selected_images
+from ..sidecar_labels.folders import Tree
+from ..sidecar_labels.listing import UNLISTED
+from ..sidecar_labels.writing import (
+    SelectedImage,
+    items_with,
+    members,
+    object_record,
+    selected_images,
+)
 from .document import parse
 from .objects import read_object
 

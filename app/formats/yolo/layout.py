@@ -9,11 +9,11 @@ from ...core.source import Source
 from ...core.splits import Finding
 from ...errors import DatasetError
 from ..naming import NO_SPLIT
-from ..paired.folders import Tree, contents
-from ..paired.listing import Listing
-from ..paired.lists import lists_in, split_by_lists
-from ..paired.pairing import pair_by_name
-from ..paired.sources import paired_source
+from ..sidecar_labels.folders import Tree, contents
+from ..sidecar_labels.listing import Listing
+from ..sidecar_labels.lists import lists_in, split_by_lists
+from ..sidecar_labels.pairing import pair_by_name
+from ..sidecar_labels.sources import paired_source
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
 from .nearby import configs_near
 from .places import find_places, is_label, list_places, looks_like_labels, shows_yolo

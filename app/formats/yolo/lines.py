@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...core.splits import Severity
-from ..paired.builder import MAX_VALUE, polygon_area
+from ..sidecar_labels.builder import MAX_VALUE, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
 _POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside its box

@@ -12,7 +12,7 @@ from ...core.splits import Finding
 from ...errors import DatasetError
 from ...storage.files import mirror_of
 from ...storage.letter_case import folded, on_disk
-from ..paired.folders import Tree, contents
+from ..sidecar_labels.folders import Tree, contents
 from .config import MAX_CONFIG_BYTES, YAML_SUFFIXES, Config, read_yaml
 
 _LEVELS_UP = 4

@@ -12,12 +12,12 @@ from pathlib import Path, PureWindowsPath
 
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded
-from ..loose import files_below
+from ..image_files import files_below
 from ..naming import split_in, split_named
-from ..paired.folders import ANNOTATION_FOLDER, Tree
-from ..paired.listing import Entry, Listing, folder_of, stem_of
-from ..paired.lists import listed_lines, precedence, report_absent
-from ..paired.pairing import pair_loosely
+from ..sidecar_labels.folders import ANNOTATION_FOLDER, Tree
+from ..sidecar_labels.listing import Entry, Listing, folder_of, stem_of
+from ..sidecar_labels.lists import listed_lines, precedence, report_absent
+from ..sidecar_labels.pairing import pair_loosely
 from .config import NAMES_SUFFIXES, Config
 
 _MAX_PARTS = 12  # of a stale path, that may still hold

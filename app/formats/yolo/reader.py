@@ -11,9 +11,9 @@ from ...core.splits import Category, Finding, Rejection, Split
 from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...words import readable
-from ..paired.builder import STAND_IN_WH, SplitBuilder, image_sizes
-from ..paired.listing import Listing, base_name, stem_of
-from ..paired.pairing import place_of
+from ..sidecar_labels.builder import STAND_IN_WH, SplitBuilder, image_sizes
+from ..sidecar_labels.listing import Listing, base_name, stem_of
+from ..sidecar_labels.pairing import place_of
 from ..text import decode_text
 from .config import Config
 from .lines import BadLineError, read_line, suspected_keypoint_shape

@@ -9,8 +9,8 @@ from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import on_disk
 from ...words import counted
 from ..naming import split_in
-from ..paired.folders import ANNOTATION_FOLDER, contents, is_usual, split_of
-from ..paired.listing import UNLISTED, Entry, Listing, folder_of
+from ..sidecar_labels.folders import ANNOTATION_FOLDER, contents, is_usual, split_of
+from ..sidecar_labels.listing import UNLISTED, Entry, Listing, folder_of
 from .config import YAML_SUFFIXES, Config, usual_split
 from .places import find_places, list_places
 

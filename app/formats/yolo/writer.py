@@ -14,9 +14,9 @@ from ...progress import Progress
 from ...storage.files import ImageFile
 from ...workspace import Workspace
 from ..naming import NO_SPLIT
-from ..paired.folders import Tree
-from ..paired.listing import UNLISTED
-from ..paired.writing import (
+from ..sidecar_labels.folders import Tree
+from ..sidecar_labels.listing import UNLISTED
+from ..sidecar_labels.writing import (
     SelectedImage,
     items_with,
     members,

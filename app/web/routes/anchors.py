@@ -9,8 +9,7 @@ from ...anchors import heatmap_view as heatmaps
 from ...anchors.image_view import AssignmentView, assignment_view
 from ...anchors.result import Explanation
 from ...errors import QueryError
-from ..anchor_parameters import AnchorScope, Assigned, Chosen
-from ..parameters import OpenWorkspace, Subject
+from ..parameters import AnchorScope, Assigned, Chosen, OpenWorkspace, Subject
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["anchors"])
 

@@ -13,8 +13,7 @@ from fastapi.responses import StreamingResponse
 from ...anchors.links import ANALYSIS_KEYS
 from ...core.kept_objects import Keep, keeping
 from ...core.query import Mode
-from ...exports.attachments import Attachment, attachment
-from ...exports.exports import KINDS
+from ...exports.exports import KINDS, Attachment, attachment
 from ...exports.offline.page import offline_size
 from ...exports.options import Options
 from ...progress import Progress

@@ -7,8 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
 from ...browse.counts import SelectionView, selection_view
-from ...browse.tile_ids import parse_tile_ids, windows_of
-from ...browse.tiles import Tile, tiles
+from ...browse.tiles import Tile, parse_tile_ids, tiles, windows_of
 from ...core.query import Mode
 from ...errors import NotFoundError
 from ...render import thumbnails

@@ -7,22 +7,23 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
 
 from ...browse.item import ItemView, RecordField, item_view, record_fields
-from ...browse.tile_ids import TileId, windows_of
-from ...browse.tiles import Place, place
+from ...browse.tiles import Place, TileId, place, windows_of
 from ...core.query import Mode
 from ...errors import NotFoundError
 from ...render.overlay import MAX_SCALE, Layer, RenderOptions, parse_layers, render_item
 from ...render.thumbnails import SourceImage
 from ...storage.thumbnails import encode, thumbnail_key
-from ..anchor_parameters import AnchorScope, Chosen, Trial
 from ..image_responses import image_response, image_response_if_changed
 from ..parameters import (
     TAKES_QUERY,
+    AnchorScope,
+    Chosen,
     EditedRecipe,
     OpenWorkspace,
     Selected,
     Side,
     Subject,
+    Trial,
 )
 from ..work import short_response
 

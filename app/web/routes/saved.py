@@ -12,15 +12,15 @@ from msgspec import Struct
 
 from ...browse.tiles import crops_objects
 from ...core.query import Mode
-from ...exports.attachments import attachment
 from ...exports.commands import Commands, commands_for
+from ...exports.exports import attachment
 from ...exports.options import Options
 from ...formats.text import decode_text
 from ...progress import no_progress
 from ...saved import deletions, flags, transfer, views
 from ...saved.fingerprints import NOWHERE
 from ...saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
-from ...saved.records import Address, Name, Note
+from ...saved.schema import Address, Name, Note
 from ..bodies import body_schema, json_body, read_body
 from ..parameters import (
     TAKES_QUERY,

@@ -5,7 +5,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 import anchorscope
-from anchorscope.anchors.scene import Scene
+from anchorscope.anchors.ground_truth import GroundTruth
 
 pick = st.sampled_from
 
@@ -108,4 +108,6 @@ def awkward_scene(rng):
     odd = rng.random(count) < 0.03
     boxes[odd] *= rng.choice([np.nan, -1, 1e4, 1e12], (odd.sum(), 1))
     crowd, ignore = rng.random(count) < 0.12, rng.random(count) < 0.02
-    return Scene(size, boxes, boxes[:, 2] * boxes[:, 3], crowd, ignore, rng.integers(2, size=count))
+    return GroundTruth(
+        size, boxes, boxes[:, 2] * boxes[:, 3], crowd, ignore, rng.integers(2, size=count)
+    )

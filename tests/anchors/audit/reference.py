@@ -3,7 +3,7 @@
 import numpy as np
 
 from anchorscope.anchors.assignment import Verdict, assign_scene
-from anchorscope.anchors.audit.records import CAUSES, VERDICTS
+from anchorscope.anchors.audit.structs import CAUSES, VERDICTS
 from anchorscope.anchors.why.causes import diagnose
 
 

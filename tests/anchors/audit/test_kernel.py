@@ -9,8 +9,8 @@ import anchorscope
 from anchorscope.anchors.audit.chunks import Chunk
 from anchorscope.anchors.audit.layout import Layout
 from anchorscope.anchors.audit.runs import run_audit
-from anchorscope.anchors.frame import FrameBatch
-from anchorscope.anchors.scene import Scene, SceneBatch
+from anchorscope.anchors.ground_truth import GroundTruth, GroundTruthBatch
+from anchorscope.anchors.input_transform import FrameBatch
 from anchorscope.anchors.steps import six_digits
 from tests.anchors.audit.cases import RULES, awkward_scene, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
@@ -19,7 +19,7 @@ from tests.anchors.scenes import scene_of
 
 def check(scenes, recipe):
     fields = "boxes_xywh", "areas", "crowd", "ignore", "categories"
-    together = SceneBatch(
+    together = GroundTruthBatch(
         np.array([scene.size_wh for scene in scenes]),
         np.array([len(scene.areas) for scene in scenes]),
         *(np.concatenate([getattr(scene, field) for scene in scenes]) for field in fields),
@@ -69,7 +69,7 @@ def test_real_boxes(shared, name, every):
     rows = audited_rows(run_audit(index, recipe).outcomes)
     for item in range(anchorscope.presets().index(name) % every, len(index.items), every):
         own = [rows[row] for row in index.objects_of(item)]
-        assert own == dense_rows(Scene.of_item(index, item), recipe), index.item_id(item)
+        assert own == dense_rows(GroundTruth.of_item(index, item), recipe), index.item_id(item)
 
 
 @given(st.lists(st.floats() | st.integers(0, 128_000).map(lambda n: n * 0.005 / 640)))

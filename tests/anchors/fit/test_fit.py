@@ -6,11 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 import anchorscope
-from anchorscope.anchors.fit.further import further_changes
-from anchorscope.anchors.fit.kmeans import cluster_shapes
+from anchorscope.anchors.fit.fitting import further_changes
 from anchorscope.anchors.fit.report import HeldOut, Overall
 from anchorscope.anchors.fit.spaces import InputLimit, freedom_of, with_ratios_by_level
-from anchorscope.anchors.fit.starts import by_kmeans, like_the_boxes
+from anchorscope.anchors.fit.starts import by_kmeans, cluster_shapes, like_the_boxes
 from anchorscope.anchors.recipes import differences, parse_recipe, to_toml
 from tests.samples import poles, write_boxes
 

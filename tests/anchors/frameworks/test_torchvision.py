@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from anchorscope.anchors.frame import frame_image
 from anchorscope.anchors.frameworks import export_snippet, import_model
 from anchorscope.anchors.grid import place_anchors
+from anchorscope.anchors.input_transform import frame_image
 from anchorscope.anchors.recipes import differences, preset
 from anchorscope.errors import RecipeError
 

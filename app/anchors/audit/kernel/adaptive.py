@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..records import Box, Records, Workspace
+from ..structs import Box, Records, Workspace
 from .basics import (
     anchor_at,
     cells_centred,

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from ..records import Box, Record, Workspace
+from ..structs import Box, Record, Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 f32: Any = np.float32

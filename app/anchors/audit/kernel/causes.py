@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...why.causes import Cause
-from ..records import CAUSES, OFF, OUTBID, Box, Record, Workspace
+from ..structs import CAUSES, OFF, OUTBID, Box, Record, Workspace
 from .basics import centre_at, compiled, corners, f32, i64, nearest_cell, rounded, rounded_box
 from .contest import centred_of, passes_alone
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..records import (
+from ..structs import (
     ADAPTIVE,
     AFTER,
     BEFORE,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..records import MATCHED, NO_CAUSE, OFF, OUTBID, Record, Records, Workspace
+from ..structs import MATCHED, NO_CAUSE, OFF, OUTBID, Record, Records, Workspace
 from .basics import cells_starting, compiled, compiled_entry, edges_at, f32
 from .causes import cause_of
 from .contest import has_anchor_alone, hold_contest

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..records import Box, Record, Workspace
+from ..structs import Box, Record, Workspace
 from .basics import cells_centred, centre_at, clamped, compiled, f32, is_inside, place_claim
 
 

@@ -6,7 +6,7 @@ small rectangle of cells for each of the rest. Only those are scored, exactly.
 
 import numpy as np
 
-from ..records import Box, Record, Workspace
+from ..structs import Box, Record, Workspace
 from .basics import (
     anchor_at,
     cells_starting,

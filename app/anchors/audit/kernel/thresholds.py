@@ -1,6 +1,6 @@
 """The twin of `rules/thresholds.py`."""
 
-from ..records import (
+from ..structs import (
     AFTER,
     BEFORE,
     NO_FALLBACK,

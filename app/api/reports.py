@@ -1,0 +1,108 @@
+"""What is wrong with a dataset, and how a model's predictions do on it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ..checks.report import look_again, report_on
+from ..core.predictions import OUTCOMES, UNDER_SCORE
+from ..core.query import Query
+from ..errors import QueryError
+from ..evaluation import report
+from ..evaluation.recall import SizeRecall
+from .datasets import Dataset, under
+
+
+def check(
+    data: Dataset,
+    *,
+    annotations_only: bool = False,
+    scheduler: str | None = None,
+    thumbnails: bool | None = None,
+) -> pa.Table:
+    """Look for what is wrong with the whole dataset, whatever filter narrowed `data`.
+
+    Args:
+        annotations_only: Do not check the image files.
+        scheduler: The address of a Dask scheduler, whose workers then check the images.
+        thumbnails: Cache the grid's thumbnails while the images are read. By default that is done
+            only with a scheduler or remote images.
+
+    Returns:
+        A row for each finding, errors first: `code`, `severity`, `item`, `object`, `message`,
+        `file` and `line`; and for one about a pair, `other_item` and `other_object`.
+    """
+    workspace = replace(data.workspace, scheduler=scheduler, leaves_thumbnails=thumbnails)
+    look_again(workspace)
+    table = report_on(workspace, "annotations" if annotations_only else "images").table
+    return table.select([name for name in table.column_names if not name.endswith("_row")])
+
+
+def evaluate(data: Dataset, *, masks: bool = False) -> report.Evaluation:
+    """Score a model's predictions by the dataset's protocol, on the selected images and categories.
+
+    Args:
+        data: A dataset opened with `predictions`. The `score` and `iou` that `where` was given
+            decide the counts of true and false positives.
+        masks: Compare masks, not boxes.
+
+    Returns:
+        The `map`, COCOeval's twelve `stats`, the count of each outcome, and each category's AP.
+
+    Raises:
+        QueryError: There are no predictions, or the filter selects single objects, as `size` does.
+    """
+    return report.evaluation(data.workspace, _query(data, masks))
+
+
+def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:
+    """Say whether the objects that a model misses are those that its anchors serve badly.
+
+    Args:
+        data: A dataset opened with `predictions`, as for `evaluate`.
+        recipe: The model's own, as anything that `anchorscope.recipe` takes. By default it is the
+            one that `where` was given. With neither, there is only the recall `overall`.
+        masks: Compare masks, not boxes.
+
+    Returns:
+        For each size of object: the recall `overall`, `by_verdict` and `by_best_iou`, and the
+        `answer` in a sentence.
+    """
+    return report.recall(under(data, recipe).workspace, _query(data, masks))
+
+
+def _query(data: Dataset, masks: bool) -> Query:
+    if data.selection.within:
+        raise QueryError("An evaluation is of whole images and categories, not of verdicts.")
+    return data.selection.query.replace({"overlap": ["mask"]} if masks else {})
+
+
+def outcomes(data: Dataset) -> pa.Table:
+    """List what became of each selected prediction, at the `score` and `iou` given to `where`.
+
+    Returns:
+        A row for each: `id`, which is its place in the results from 0; `item_id`; `category`;
+        `bbox`, as x, y, w, h in image pixels; `score`; `outcome`; and the `object_id` and `iou` of
+        the object that the outcome is about, which are null where there is none.
+    """
+    selection = data.selection
+    matches = selection.matches
+    index = data.index
+    rows = np.flatnonzero((matches.outcomes != UNDER_SCORE) & selection.prediction_mask)
+    predictions = matches.predictions
+    matched_objects = matches.matched_objects[rows]
+    return pa.table(
+        {
+            "id": pa.array(predictions.numbers[rows]).cast(pa.string()),
+            "item_id": index.items["id"].take(predictions.items[rows]),
+            "category": index.categories["name"].take(predictions.categories[rows]),
+            "bbox": pa.FixedSizeListArray.from_arrays(predictions.boxes_xywh[rows].ravel(), 4),
+            "score": predictions.scores[rows],
+            "outcome": pa.array(OUTCOMES).take(matches.outcomes[rows]),
+            "object_id": index.objects["id"].take(
+                pa.array(matched_objects, mask=matched_objects < 0)
+            ),
+            "iou": pa.array(matches.ious[rows], mask=matched_objects < 0),
+        }
+    )

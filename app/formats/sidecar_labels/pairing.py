@@ -1,0 +1,210 @@
+"""Pair annotation files with images by their names, where nothing says which goes with which."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.letter_case import folded, without_hash
+from ..image_files import files_below
+from ..naming import NO_SPLIT, split_rank
+from .folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
+from .listing import Entry, Listing, base_name, folder_of, stem_of
+
+_MASK_FOLDER = re.compile(r"masks?|segmentation\w*", re.I)
+_MAY_HOLD_IMAGES = re.compile(r"image|img|pic|photo|frame|jpe?g|png", re.I)
+_UNSPLIT = split_rank(None)
+_IMAGE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$")
+
+_Key = Callable[[str], str]
+
+
+def place_of(name: str) -> tuple[int, tuple[str, ...]]:
+    """Return the rank of a file's split, and the folders above it that have no usual name."""
+    return _place(name.rpartition("/")[0])
+
+
+@lru_cache(maxsize=1024)
+def _place(folder: str) -> tuple[int, tuple[str, ...]]:
+    parts = normalize("NFC", folder).split("/")
+    split = next(filter(None, map(split_of, parts)), None)
+    return split_rank(split), tuple(part for part in parts if part and not is_usual(part))
+
+
+def _may_be_mask(name: str) -> bool:
+    folders = name.split("/")[:-1]
+    return any(ANNOTATION_FOLDER.fullmatch(f) or _MASK_FOLDER.fullmatch(f) for f in folders)
+
+
+def _cleaned(stem: str) -> str:
+    """Return a stem as a web tool stores it: with no folder or ending, and no odd characters."""
+    name = re.split(r"[/\\]", folded(unquote(stem)))[-1]
+    return re.sub(r"[^-\w.]", "", _IMAGE_SUFFIX.sub("", name).replace(" ", "_")) or stem
+
+
+def _without_hash(stem: str) -> str:
+    return _cleaned(without_hash(stem))
+
+
+# How an annotation file's stem and an image's are compared where they differ, the closest first.
+# Only one side loses its hash, since 20240101-a and 20240102-a are different photos.
+_COMPARISONS = (
+    (folded, folded),
+    (_cleaned, _cleaned),
+    (_without_hash, _cleaned),
+    (_cleaned, _without_hash),
+)
+
+
+def pair_loosely(tree: Tree, files: Sequence[str], images: Sequence[str]) -> dict[str, str]:
+    """Pair annotation files that have no image of their stem with images that have no such file.
+
+    Return the image of each file for which that is unambiguous, in both directions.
+    """
+    paired: dict[str, str] = {}
+    for file_key, image_key in _COMPARISONS if files else ():
+        namesakes = _Namesakes(tree, images, image_key, folded)
+        found = {file: namesakes.all(tree.relative(file), file_key) for file in files}
+        claims = Counter(image for own in found.values() for image in own)
+        for file, own in found.items():
+            if len(set(map(stem_of, own))) == 1 and claims[own[0]] == 1:
+                paired[file] = namesakes.nearest(own, file)
+        files = [file for file, own in found.items() if not own]
+        images = [image for image in images if image not in claims]
+    return paired
+
+
+class _Namesakes:
+    """The images below a tree's root, by stem and place. The keys say what counts of those."""
+
+    def __init__(
+        self, tree: Tree, images: Iterable[str], stem_key: _Key = str, folder_key: _Key = str
+    ) -> None:
+        self._tree, self._folder_key = tree, folder_key
+        self._found: dict[object, list[str]] = defaultdict(list)
+        for image in images:
+            stem = stem_key(stem_of(image))
+            rank, parts = place_of(folder_key(tree.relative(image)))
+            for key in ((stem, rank, parts), (stem, rank), stem):
+                self._found[key].append(image)
+
+    def find(self, file: str, name: str) -> str | None:
+        """Return the image for an annotation file. `name` is its path in its own tree."""
+        found = self.all(name)
+        return self.nearest(found, file) if found else None
+
+    def all(self, name: str, stem_key: _Key = str) -> list[str]:
+        """Splits and subfolders reuse names, so one never stands in for another."""
+        stem, (rank, parts) = stem_key(stem_of(name)), place_of(self._folder_key(name))
+        for key in ((stem, rank, parts), (stem, _UNSPLIT, parts), (stem, rank, ())):
+            if found := self._found.get(key):
+                return found
+        if parts:
+            return []
+        # A file in no subfolder may go with an image in any, if only one has its stem.
+        for wider in [stem] if rank == _UNSPLIT else [(stem, rank), (stem, _UNSPLIT)]:
+            if len(found := self._found.get(wider, [])) == 1:
+                return found
+        return []
+
+    def nearest(self, images: list[str], file: str) -> str:
+        def distance(image: str) -> tuple[bool, bool]:
+            return _may_be_mask(self._tree.relative(image)), folder_of(image) != folder_of(file)
+
+        return min(images, key=distance) if len(images) > 1 else images[0]
+
+
+def pair_by_name(
+    tree: Tree, suffix: str, is_annotation: Callable[[str, bool], bool] = lambda *_: True
+) -> Listing:
+    """Pair the files in the usual folders. `is_annotation` is told if a file has an image."""
+    annotations, images = _files(tree, suffix)
+    namesakes, listing = _Namesakes(tree, images), Listing(tree, [])
+    paired: dict[str, str] = {}
+    exact = {file: namesakes.find(file, tree.relative(file)) for file in annotations}
+    exact = {file: image for file, image in exact.items() if is_annotation(file, bool(image))}
+    for file, image in _completed(tree, exact, images).items():
+        if image and paired.setdefault(image, file) != file:
+            message = (
+                f"{tree.relative(paired[image])} annotates the same image, so this file is "
+                "left out. Keep one of the two."
+            )
+            listing.report("repeated-annotation-file", message, file)
+        else:
+            listing.entries.append(Entry(image, file, []))
+    listing.entries += [Entry(each, None, []) for each in _unannotated(tree, images, paired)]
+    for entry in listing.entries:
+        entry.splits = [tree.split_at(entry.file) or tree.split_at(entry.image or "") or NO_SPLIT]
+    listing.entries.sort(
+        key=lambda entry: (place_of(tree.relative(entry.file)), stem_of(entry.file))
+    )
+    return listing
+
+
+def _completed(
+    tree: Tree, exact: dict[str, str | None], images: Sequence[str]
+) -> dict[str, str | None]:
+    """Give the annotation files that have no image one of a like name."""
+    taken = set(exact.values())
+    spare = [each for each in images if each not in taken and not _may_be_mask(tree.relative(each))]
+    return exact | pair_loosely(tree, [file for file in exact if not exact[file]], spare)
+
+
+def _files(tree: Tree, suffix: str) -> tuple[list[str], list[str]]:
+    suffixes = (suffix, *IMAGE_SUFFIXES)
+    files = tree.files_in(tree.root, suffixes)
+    for top in tree.folders[1:]:
+        if top.parent == tree.root or top in tree.links:
+            files += files_below(top, suffixes)
+    images = [file for file in files if not file.lower().endswith(suffix)]
+    if not images:
+        others = filter(_MAY_HOLD_IMAGES.search, contents(tree.root)[0])
+        images = [file for name in others for file in files_below(tree.root / name)]
+    return [file for file in files if file.lower().endswith(suffix)], images
+
+
+def _unannotated(tree: Tree, images: list[str], paired: dict[str, str]) -> Iterator[str]:
+    """A folder with no annotated image may hold masks, copies, or a README's images."""
+    folders = set(map(folder_of, paired))
+    unsplit = {stem_of(file) for file in paired.values() if not tree.split_at(file)}
+    for image in (each for each in images if each not in paired):
+        name = tree.relative(image)
+        is_other = "/" not in name or _may_be_mask(name) or stem_of(name) in unsplit
+        if folder_of(image) in folders or not is_other:
+            yield image
+
+
+def use_images(listing: Listing) -> None:
+    """Take the images from --images, unless that only admits the links among the dataset's."""
+    tree, entries = listing.tree, listing.entries
+    if not tree.images:
+        return
+    images = list(files_below(tree.images))
+    namesakes = _Namesakes(Tree(tree.images, None), images)
+    exact = {e.file: namesakes.find(e.file, tree.relative(e.file)) for e in entries}
+    by_file = _completed(tree, exact, images)
+    prefix = f"{tree.images}{os.sep}"
+    found = [e.image if (e.image or "").startswith(prefix) else by_file[e.file] for e in entries]
+    own = sum(tree.admits(entry.image) for entry in entries if entry.image)
+    if sum(map(bool, found)) >= max(own, 1):
+        listing.elsewhere, taken = tree.images, set()
+        for entry, image in zip(entries, found, strict=True):
+            entry.image = None if image in taken else image
+            taken.add(image)
+        listing.entries = [entry for entry in entries if entry.file]
+
+
+def report_misnamed(listing: Listing) -> None:
+    """Add one warning for all the annotation files that were paired loosely."""
+    pairs = [(e.annotations, e.image) for e in listing.entries if e.annotations and e.image]
+    if odd := [(file, image) for file, image in pairs if stem_of(file) != stem_of(image)]:
+        file, image = odd[0]
+        message = (
+            f"{base_name(file)} is read as the labels of {base_name(image)}, but a trainer looks "
+            f"only for the image's own name (files like this: {len(odd):,}). Rename them."
+        )
+        listing.report("misnamed-labels", message, file)
