@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
@@ -25,6 +26,16 @@ from .tokens import Role
 
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
 _NOTEBOOKS = "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*"
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """What the visitor may do, and what a link that they share must carry."""
+
+    can_write: bool
+    share_token: str | None
+    share_origin: str | None
+
 
 router = APIRouter(include_in_schema=False)
 
@@ -107,9 +118,8 @@ def explorer(
     workspace = catalogue.get(name, version)
     with suppress(NotFoundError):  # the page itself says that those predictions are gone
         workspace = catalogue.get(name, version, predictions)
-    access = {"can_write": can_write, "share_token": request.app.state.share_token}
-    if origin := request.app.state.share_origin:
-        access["share_origin"] = origin
+    state = request.app.state
+    access = vars(Permissions(can_write, state.share_token, state.share_origin))
     revalidate(workspace)
     checked = vars(checked_so_far(workspace))
     context = explorer_context(workspace, root=_root(request), access=access, checked=checked)

@@ -22,7 +22,7 @@ import {
   versusTitle,
 } from "anchorscope/recipe/state.js";
 
-/** @import { Change, Comparison } from "anchorscope/audit/types.js" */
+/** @import { Change, Comparison } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 

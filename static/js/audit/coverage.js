@@ -9,9 +9,9 @@ import { clamp, largest } from "anchorscope/core/numbers.js";
 import { asPixel, heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 
-/** @import { Audit } from "anchorscope/audit/types.js" */
+/** @import { AuditView } from "anchorscope/api.js" */
+/** @import { Pair } from "anchorscope/draw/rect.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
-/** @import { Pair } from "anchorscope/core/types.js" */
 
 const SIDE = 360; // of the heatmap, in its own pixels
 const MOST_SHAPES = 160; // more would hide the boxes, and take long to draw
@@ -22,7 +22,7 @@ let drawn = null;
 
 /**
  * The boxes by width and height, over a heatmap of how well the anchors suit each size.
- * @param {Audit} audit
+ * @param {AuditView} audit
  */
 export function coverageChart({
   levels,
@@ -86,7 +86,7 @@ export function coverageChart({
 
 /**
  * A dot for each cell that has boxes. Its area is their number.
- * @param {Audit["boxes"]} boxes
+ * @param {AuditView["boxes"]} boxes
  */
 function dots({ ranges, cells }) {
   const most = largest(

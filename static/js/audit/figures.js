@@ -5,7 +5,7 @@ import { h } from "anchorscope/core/dom.js";
 import { count, percent } from "anchorscope/core/format.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 
-/** @import { Figures } from "anchorscope/audit/types.js" */
+/** @import { Figures } from "anchorscope/api.js" */
 /** @import { Child, Leaf } from "anchorscope/core/dom.js" */
 
 /**

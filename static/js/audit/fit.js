@@ -15,7 +15,7 @@ import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { snippetParts } from "anchorscope/recipe/files.js";
 import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 
-/** @import { Candidate, Fit, GroupChange } from "anchorscope/audit/types.js" */
+/** @import { CandidateView, FitView, GroupChange } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 export const FIT_KEYS = ["fit", "max_shapes"];
@@ -86,19 +86,19 @@ function invitation() {
 
 /**
  * The URL's changes that adopt a candidate, with the present recipe to compare it with.
- * @param {Candidate} candidate
+ * @param {CandidateView} candidate
  */
 function adopting({ link }) {
   return { ...presentAsVersus(), ...recipeChanges(link.recipe, link.set), fit: null };
 }
 
 /**
- * @param {Fit} fit
+ * @param {FitView} fit
  * @param {() => void} redraw
  */
 function draw(fit, redraw) {
   const { improved, present, kmeans, fitted, further } = fit;
-  /** @param {Candidate} candidate */
+  /** @param {CandidateView} candidate */
   const column = (candidate) => {
     const best = candidate === fitted && fit.clear;
     const look = { class: best ? "button small primary" : "button small" };
@@ -135,7 +135,7 @@ function draw(fit, redraw) {
 }
 
 /**
- * @param {Fit} fit
+ * @param {FitView} fit
  * @param {() => void} redraw
  */
 function whoLoses({ fitted, sizes, losers }, redraw) {
@@ -167,7 +167,7 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
   ];
 }
 
-/** @param {Fit} fit */
+/** @param {FitView} fit */
 function shapesChart({ present, fitted }) {
   const inLines = (/** @type {string} */ shapes) => shapes.replace(" · ", "\n");
   const rows = fitted.shapes.map(([stride, shapes], level) => [
@@ -178,7 +178,7 @@ function shapesChart({ present, fitted }) {
   return chart("Fitted shapes", null, table(["present", "fitted"], rows, "fitted-shapes"));
 }
 
-/** @param {Fit} fit */
+/** @param {FitView} fit */
 function snippetChart({ fitted: { link }, snippet }) {
   const recipe = new URLSearchParams([
     ["recipe", link.recipe],

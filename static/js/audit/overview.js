@@ -31,7 +31,8 @@ import {
 } from "anchorscope/core/format.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
 
-/** @import { Audit, Breakdown, Tally } from "anchorscope/audit/types.js" */
+/** @import { AuditView } from "anchorscope/api.js" */
+/** @import { Breakdown, Tally } from "anchorscope/charts/bars.js" */
 /** @import { Group } from "anchorscope/charts/bars.js" */
 
 const glossary = h("details", { class: "glossary" }); // it stays open while the figures change
@@ -66,7 +67,7 @@ function groups(key, breakdown, nameOf = (value) => value) {
 
 /**
  * The report's headline and charts.
- * @param {Audit} audit
+ * @param {AuditView} audit
  * @param {() => void} redraw
  */
 export function drawAudit(audit, redraw) {
@@ -83,7 +84,7 @@ export function drawAudit(audit, redraw) {
   ];
 }
 
-/** @param {Audit} audit */
+/** @param {AuditView} audit */
 function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
   /** @param {(tally: Tally) => number} countOf */
   const mainCause = (countOf) => {
@@ -112,7 +113,7 @@ function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
   ];
 }
 
-/** @param {Audit} audit */
+/** @param {AuditView} audit */
 function verdictChart({ objects, verdicts }) {
   const rows = VERDICTS.map((verdict) => {
     const content = [
@@ -131,7 +132,7 @@ function verdictChart({ objects, verdicts }) {
   return chart("Verdicts", null, whole, h("div", {}, rows));
 }
 
-/** @param {Audit} audit */
+/** @param {AuditView} audit */
 function causeChart({ objects, cause_verdicts: causes }) {
   const listed = groups("cause", causes, causeName);
   if (!listed.length) return chart("Causes", null, hint("All are matched."));
@@ -155,7 +156,7 @@ function causeChart({ objects, cause_verdicts: causes }) {
 }
 
 /**
- * @param {Audit} audit
+ * @param {AuditView} audit
  * @param {() => void} redraw
  */
 function categoryChart({ categories }, redraw) {
@@ -170,13 +171,13 @@ function categoryChart({ categories }, redraw) {
   );
 }
 
-/** @param {Audit} audit */
+/** @param {AuditView} audit */
 function sizeChart({ sizes }) {
   const note = h("span", { class: "hint" }, "COCO’s limits: areas of 32² and 96² px");
   return chart("By size", note, verdictBars(groups("size", sizes)));
 }
 
-/** @param {Audit} audit */
+/** @param {AuditView} audit */
 function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean }) {
   if (mean === null) return null;
   const names = thresholds.length > 1 ? ["negative <", "positive ≥"] : ["positive ≥"];
@@ -192,7 +193,7 @@ function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean }) {
   );
 }
 
-/** @param {Audit} audit */
+/** @param {AuditView} audit */
 function positivesChart({ positives, mean_positives: mean }) {
   const values = Object.keys(positives);
   return chart(

@@ -11,7 +11,7 @@ import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { editedRecipe, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
-/** @import { Sweep } from "anchorscope/audit/types.js" */
+/** @import { SweepView } from "anchorscope/api.js" */
 
 const STEP = 32;
 
@@ -57,7 +57,7 @@ export function sweepReport() {
 }
 
 /**
- * @param {Sweep} sweep
+ * @param {SweepView} sweep
  * @param {() => void} redraw
  */
 function draw(sweep, redraw) {
@@ -84,7 +84,7 @@ function draw(sweep, redraw) {
   ];
 }
 
-/** @param {Sweep} sweep */
+/** @param {SweepView} sweep */
 function sizeChart({ objects, sizes }) {
   const table = barTable(
     ["matched", "lost", "gained"],
@@ -106,7 +106,7 @@ function sizeChart({ objects, sizes }) {
 }
 
 /**
- * @param {Sweep} sweep
+ * @param {SweepView} sweep
  * @param {() => void} redraw
  */
 function categoryChart({ categories }, redraw) {

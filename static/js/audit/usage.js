@@ -6,12 +6,13 @@ import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent, size } from "anchorscope/core/format.js";
 import { largest, sum } from "anchorscope/core/numbers.js";
 
-/** @import { Audit, Use } from "anchorscope/audit/types.js" */
+/** @import { AuditView } from "anchorscope/api.js" */
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
+/** @typedef {{objects: number, positives: number}} Use */
 
 /**
  * Each level's and each shape's share of the positives.
- * @param {Audit} audit
+ * @param {AuditView} audit
  */
 export function usageChart({ levels, anchors_per_image: anchors }) {
   const shapes = levels.flatMap((level) => level.shapes);

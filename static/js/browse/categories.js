@@ -9,7 +9,8 @@ import { arrowsWithin, shortcut } from "anchorscope/core/keys.js";
 import { largest, sum } from "anchorscope/core/numbers.js";
 import { toggled } from "anchorscope/core/state.js";
 
-/** @import { Category, Selection } from "anchorscope/core/types.js" */
+/** @import { CategoryView } from "anchorscope/api.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
 
 /** @type {[string, string, string][]} */
 const MATCHES = [
@@ -103,7 +104,7 @@ export function categoryList() {
 
 /**
  * A category's two buttons, which choose it and exclude it. Each undoes the other.
- * @param {Category} category
+ * @param {CategoryView} category
  * @param {number} number
  */
 function categoryRow(category, number) {

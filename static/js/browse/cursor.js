@@ -8,7 +8,7 @@ import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 
 /** @import { Grid } from "anchorscope/browse/grid.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
-/** @import { Tile } from "anchorscope/core/types.js" */
+/** @import { Tile } from "anchorscope/api.js" */
 
 const CAPTION_HEIGHT = 36; // CSS pixels that the caption needs under its tile
 

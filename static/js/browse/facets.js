@@ -8,7 +8,7 @@ import { compact } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
-/** @import { Selection } from "anchorscope/core/types.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
 /** @typedef {[value: string, label: Child, tooltip?: string]} Choice */
 
 const TYPING_PAUSE_MS = 250;

@@ -5,7 +5,7 @@ import { namesIn, splitValues } from "anchorscope/core/query.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
 import { familyOf } from "anchorscope/predictions/outcomes.js";
 
-/** @import { Selection } from "anchorscope/core/types.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
 
 const names = namesIn(dataset);
 

@@ -10,7 +10,8 @@ import { h } from "anchorscope/core/dom.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 
-/** @import { Rect, Selection } from "anchorscope/core/types.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
 
 // Browsers cap an element's height. A longer grid is mapped onto this many device pixels.
 const MAX_HEIGHT = 16_000_000;

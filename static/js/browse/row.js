@@ -5,7 +5,7 @@ import { context2d, h } from "anchorscope/core/dom.js";
 
 /** @import { Cell } from "anchorscope/browse/layout.js" */
 /** @import { Pixels } from "anchorscope/browse/tile-store.js" */
-/** @import { Tile } from "anchorscope/core/types.js" */
+/** @import { Tile } from "anchorscope/api.js" */
 
 export class Row {
   #size;

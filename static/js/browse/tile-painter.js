@@ -10,7 +10,8 @@ import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/dra
 import { drawPredicted } from "anchorscope/predictions/draw.js";
 
 /** @import { Pixels } from "anchorscope/browse/tile-store.js" */
-/** @import { Rect, Tile } from "anchorscope/core/types.js" */
+/** @import { Tile } from "anchorscope/api.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 
 export const WAITING = "rgb(128 132 142 / 0.13)";

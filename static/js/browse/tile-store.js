@@ -3,7 +3,8 @@
 import { Loader } from "anchorscope/browse/loader.js";
 import { dataset, setup, source } from "anchorscope/core/context.js";
 
-/** @import { Rect, Tile } from "anchorscope/core/types.js" */
+/** @import { Tile } from "anchorscope/api.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
 /** @typedef {{tiles: Tile[], sheet: ImageBitmap | null}} Batch */
 /** @typedef {{bitmap: ImageBitmap, from: Rect}} Pixels */
 

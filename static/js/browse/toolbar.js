@@ -11,7 +11,7 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 import { flagAllButton } from "anchorscope/saved/flags.js";
 
-/** @import { Selection } from "anchorscope/core/types.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
 
 const FILE_ORDER = "File order";
 /** @type {[string, string][]} */

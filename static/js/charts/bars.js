@@ -8,10 +8,11 @@ import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 
-/** @import { Tally } from "anchorscope/audit/types.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
+/** @typedef {Record<string, number>} Tally Objects by verdict. */
+/** @typedef {Record<string, Tally>} Breakdown By the value of a filter. */
 /** @typedef {{name: string, filter: Changes, tally: Tally}} Group */
 
 const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));

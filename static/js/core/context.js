@@ -3,13 +3,11 @@
 import { HttpSource } from "anchorscope/core/source.js";
 import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 
-/** @import { Access, Dataset, Setup } from "anchorscope/core/types.js" */
+/** @import { Checked, DatasetView, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
+/** @import { Offline } from "anchorscope/offline/source.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
-/** @import { Checked } from "anchorscope/findings/types.js" */
-/** @import { Loaded } from "anchorscope/predictions/types.js" */
-/** @import { Offline } from "anchorscope/offline/types.js" */
 
-/** @type {{root: string, dataset: Dataset, setup: Setup, access: Access, checked?: Checked, offline?: Offline}} */
+/** @type {{root: string, dataset: DatasetView, setup: Setup, access: Permissions, checked?: Checked, offline?: Offline}} */
 const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
 export const { root, dataset, setup, access, checked } = page;
@@ -41,7 +39,7 @@ function defaultLayers() {
 /**
  * The settings for predictions where the link has none. The score is that of the best F1, since low
  * scores are mostly noise, and the split is the one that they were made for.
- * @param {Loaded} predictions
+ * @param {PredictionsView} predictions
  * @returns {Changes}
  */
 function predictionDefaults({ key, best_score: best, split, only_masks: onlyMasks }) {

@@ -1,6 +1,10 @@
 // Decoding the images and the packed arrays that come from the server or an exported file.
 
-/** @import { Assignment, Heatmap } from "anchorscope/core/types.js" */
+/** @import * as Api from "anchorscope/api.js" */
+/** @typedef {Omit<Api.SelectionView, "aspects"> & {aspects: Int8Array}} Selection */
+/** @typedef {Omit<Api.HeatmapView, "values"> & {values: Uint16Array}} Heatmap */
+/** @typedef {Omit<Api.Facet, "heatmap"> & {heatmap: Heatmap}} Facet */
+/** @typedef {Awaited<ReturnType<typeof unpackAssignment>>} Assignment */
 
 /** The value in a heatmap that stands for an IoU of 1. */
 export const FULL_SCALE = 10_000;
@@ -26,17 +30,14 @@ export function unpack(packed) {
 }
 
 /**
- * @param {Omit<Heatmap, "values"> & {values: string}} heatmap
+ * @param {Api.HeatmapView} heatmap
  * @returns {Promise<Heatmap>}
  */
 export async function unpackHeatmap(heatmap) {
   return { ...heatmap, values: new Uint16Array(await unpack(heatmap.values)) };
 }
 
-/**
- * @param {any} result An assignment whose arrays are still packed.
- * @returns {Promise<Assignment>}
- */
+/** @param {Api.AssignmentView} result */
 export async function unpackAssignment(result) {
   const { positives } = result;
   return {

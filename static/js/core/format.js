@@ -69,13 +69,10 @@ export function convertedRange(text, write) {
 
 /**
  * A size such as 32×45. A side of about a pixel keeps one decimal.
- * @param {number} width
- * @param {number} height
+ * @param {number[]} sides The width and the height.
  */
-export function size(width, height) {
-  return [width, height]
-    .map((side) => Number(side.toFixed(Math.abs(side) < 1.5 ? 1 : 0)))
-    .join("×");
+export function size(...sides) {
+  return sides.map((side) => Number(side.toFixed(Math.abs(side) < 1.5 ? 1 : 0))).join("×");
 }
 
 /**

@@ -1,6 +1,6 @@
 // Reading a query's values as `app/dataset/query.py` does.
 
-/** @import { Dataset } from "anchorscope/core/types.js" */
+/** @import { DatasetView } from "anchorscope/api.js" */
 
 const FREE_TEXT_KEYS = ["search", "flag", "among"];
 /** The keys that a value of `among` gives anew. */
@@ -17,7 +17,7 @@ export const AMONG_KEYS = [
 
 /**
  * The names of a dataset's splits, categories and supercategories.
- * @param {Dataset} dataset
+ * @param {DatasetView} dataset
  */
 export function namesIn({ splits, categories }) {
   return new Set([...splits, ...categories.flatMap((each) => [each.name, each.supercategory])]);

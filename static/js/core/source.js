@@ -4,24 +4,22 @@ import { bitmapOf, unpack, unpackAssignment, unpackHeatmap } from "anchorscope/c
 import { linesOf, request, upload } from "anchorscope/core/http.js";
 import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
 
-/** @import * as T from "anchorscope/core/types.js" */
-/** @import * as A from "anchorscope/audit/types.js" */
-/** @import { Findings } from "anchorscope/findings/types.js" */
-/** @import { Evaluation, SizeRecall } from "anchorscope/predictions/types.js" */
-/** @import { Stats } from "anchorscope/stats/types.js" */
+/** @import * as Api from "anchorscope/api.js" */
+/** @import { Breakdown } from "anchorscope/charts/bars.js" */
+/** @import { Assignment, Facet, Selection } from "anchorscope/core/decode.js" */
 
 /**
  * The result of each route that does long work.
  * @typedef {{
- *   audit: A.Audit,
- *   "audit/counts": A.Breakdown,
- *   "audit/comparison": A.Comparison,
- *   "audit/sweep": A.Sweep,
- *   fit: A.Fit,
- *   stats: Stats,
- *   "findings/kinds": Findings,
- *   predictions: Evaluation,
- *   "predictions/recall": Record<string, SizeRecall>,
+ *   audit: Api.AuditView,
+ *   "audit/counts": Breakdown,
+ *   "audit/comparison": Api.Comparison,
+ *   "audit/sweep": Api.SweepView,
+ *   fit: Api.FitView,
+ *   stats: Api.StatsView,
+ *   "findings/kinds": Api.FindingsView,
+ *   predictions: Api.Evaluation,
+ *   "predictions/recall": Record<string, Api.SizeRecall>,
  * }} Results
  */
 /** @typedef {Record<string, string | number | null>} Options Null values are left out. */
@@ -38,7 +36,7 @@ export class HttpSource {
 
   /**
    * @param {string} root
-   * @param {T.Dataset} dataset
+   * @param {Api.DatasetView} dataset
    */
   constructor(root, dataset) {
     this.#api = `${root}/api`;
@@ -51,7 +49,7 @@ export class HttpSource {
    * How much a query selects: in all, for each filter's values, and each image's aspect.
    * @param {URLSearchParams} query
    * @param {AbortSignal} [signal]
-   * @returns {Promise<T.Selection>}
+   * @returns {Promise<Selection>}
    */
   async selection(query, signal) {
     const view = await this.#json(this.#url("selection", {}, query), signal);
@@ -63,7 +61,7 @@ export class HttpSource {
    * @param {URLSearchParams} query
    * @param {{mode: string, start: number, count: number}} range
    * @param {AbortSignal} [signal]
-   * @returns {Promise<T.Tile[]>}
+   * @returns {Promise<Api.Tile[]>}
    */
   tiles(query, range, signal) {
     return this.#json(this.#url("tiles", range, query), signal);
@@ -80,7 +78,7 @@ export class HttpSource {
   }
 
   /**
-   * @param {T.TileId} tile
+   * @param {Api.TileId} tile
    * @param {number} size Pixels along the longer side, at most.
    * @param {AbortSignal} [signal]
    */
@@ -103,7 +101,7 @@ export class HttpSource {
    * @param {string} item
    * @param {URLSearchParams} query
    * @param {AbortSignal} [signal]
-   * @returns {Promise<T.Item>}
+   * @returns {Promise<Api.ItemView>}
    */
   item(item, query, signal) {
     return this.#json(this.#url("item", { item }, query), signal);
@@ -111,10 +109,10 @@ export class HttpSource {
 
   /**
    * Where an image or object lies in the grid's order, with its neighbours.
-   * @param {T.TileId & {mode: string}} tile
+   * @param {{item: string, object: string | null, prediction?: string | null, mode: string}} tile
    * @param {URLSearchParams} query
    * @param {AbortSignal} [signal]
-   * @returns {Promise<T.Place>}
+   * @returns {Promise<Api.Place>}
    */
   place(tile, query, signal) {
     return this.#json(this.#url("place", tile, query), signal);
@@ -123,7 +121,7 @@ export class HttpSource {
   /**
    * A record as its file has it.
    * @param {number} number
-   * @returns {Promise<T.RecordField[]>}
+   * @returns {Promise<Api.RecordField[]>}
    */
   record(number) {
     return this.#json(this.#url(`records/${number}`));
@@ -132,7 +130,7 @@ export class HttpSource {
   /**
    * @param {URLSearchParams} view The image, recipe, chosen object and scope.
    * @param {AbortSignal} [signal]
-   * @returns {Promise<T.Assignment>}
+   * @returns {Promise<Assignment>}
    */
   async assignment(view, signal) {
     return unpackAssignment(await this.#json(this.#url("assignment", {}, view), signal));
@@ -142,7 +140,7 @@ export class HttpSource {
    * The chosen object's explanation, with the fixes that `assignment` leaves out as slow.
    * @param {URLSearchParams} view
    * @param {AbortSignal} [signal]
-   * @returns {Promise<T.Explanation>}
+   * @returns {Promise<Api.Explanation>}
    */
   explanation(view, signal) {
     return this.#json(this.#url("explanation", {}, view), signal);
@@ -151,7 +149,7 @@ export class HttpSource {
   /**
    * A heatmap for each level, or for each shape of the chosen level.
    * @param {URLSearchParams} view
-   * @returns {Promise<T.Facet[]>}
+   * @returns {Promise<Facet[]>}
    */
   async levels(view) {
     const facets = await this.#json(this.#url("heatmaps/levels", {}, view));
@@ -162,7 +160,7 @@ export class HttpSource {
   /**
    * Each object's best IoU with each anchor shape.
    * @param {URLSearchParams} view
-   * @returns {Promise<T.ShapeMatrix>}
+   * @returns {Promise<Api.ShapeMatrix>}
    */
   shapeMatrix(view) {
     return this.#json(this.#url("heatmaps/shapes", {}, view));
@@ -170,8 +168,8 @@ export class HttpSource {
 
   /**
    * The IoUs of an image's objects with each other, by box or by mask.
-   * @param {T.TileId & {by: string}} options
-   * @returns {Promise<T.OverlapMatrix>}
+   * @param {{item: string, object: string | null, by: string}} options
+   * @returns {Promise<Api.OverlapMatrix>}
    */
   overlaps(options) {
     return this.#json(this.#url("heatmaps/overlaps", options));
@@ -205,7 +203,7 @@ export class HttpSource {
   /**
    * A recipe as its framework's own settings.
    * @param {URLSearchParams} recipe
-   * @returns {Promise<T.Snippet>}
+   * @returns {Promise<Api.Snippet>}
    */
   snippet(recipe) {
     return this.#json(`${this.#api}/recipe/snippet?${recipe}`);
@@ -213,7 +211,7 @@ export class HttpSource {
 
   /**
    * @param {File} file
-   * @returns {Promise<T.RecipeLink>}
+   * @returns {Promise<Api.RecipeLink>}
    */
   importRecipe(file) {
     return upload(`${this.#api}/recipe/import`, file);

@@ -2,7 +2,7 @@
 
 import { clamp } from "anchorscope/core/numbers.js";
 
-/** @import { Setup } from "anchorscope/core/types.js" */
+/** @import { Setup } from "anchorscope/api.js" */
 /** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a key. */
 
 /** The keys that hold the recipe, and those that hold the one to compare it with. */

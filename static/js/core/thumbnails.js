@@ -1,6 +1,6 @@
 // Thumbnails that are asked for together share a request, which costs more than they do.
 
-/** @import { TileId } from "anchorscope/core/types.js" */
+/** @import { TileId } from "anchorscope/api.js" */
 /** @typedef {{tile: TileId, size: number, signal?: AbortSignal, settle: (file: Promise<Blob>) => void}} Pending */
 
 const MOST_TILES = 16;

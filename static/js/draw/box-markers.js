@@ -6,7 +6,8 @@ import { EDGE_TOLERANCE, FAR, uprightRect } from "anchorscope/draw/rect.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
 import { strokeWith } from "anchorscope/draw/stroke.js";
 
-/** @import { Rect, Shape } from "anchorscope/core/types.js" */
+/** @import { Shape } from "anchorscope/api.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 
 const RADIUS = 6; // of a marker, in line widths

@@ -6,7 +6,8 @@ import { DARK } from "anchorscope/draw/colour.js";
 import { FAR } from "anchorscope/draw/rect.js";
 import { strokeWith } from "anchorscope/draw/stroke.js";
 
-/** @import { Keypoint, Shape } from "anchorscope/core/types.js" */
+/** @import { Shape } from "anchorscope/api.js" */
+/** @typedef {NonNullable<Shape["keypoints"]>[number]} Keypoint x, y and visibility. */
 
 const LIGHT = "#fff";
 const FULL_SIZE_FROM = 90; // line widths of an object's longer side

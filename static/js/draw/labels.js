@@ -5,7 +5,8 @@ import { DARK } from "anchorscope/draw/colour.js";
 import { intersects } from "anchorscope/draw/rect.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
 
-/** @import { Point, Rect, Shape } from "anchorscope/core/types.js" */
+/** @import { Shape } from "anchorscope/api.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @typedef {{text: string, colour: string, quiet?: boolean}} Tag A quiet one shows only if forced. */
 
 // Lengths are in CSS pixels.

@@ -1,6 +1,6 @@
 // COCO's compressed RLE as a path along pixel edges, which is exact at every zoom.
 
-/** @import { Mask } from "anchorscope/core/types.js" */
+/** @import { Mask } from "anchorscope/api.js" */
 
 /** @type {WeakMap<Mask, {edges: number[], paths: Map<number, Path2D>}>} */
 const decoded = new WeakMap();

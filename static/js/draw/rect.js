@@ -1,6 +1,9 @@
 // Rectangles, in any one coordinate space.
 
-/** @import { Quad, Rect } from "anchorscope/core/types.js" */
+/** @typedef {number[]} Pair Two numbers, such as a width and a height. */
+/** @typedef {number[]} Quad A box, as four numbers. */
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{x: number, y: number, w: number, h: number}} Rect */
 
 /** Coordinates are limited to this, since a canvas draws far larger ones slowly or not at all. */
 export const FAR = 1e6;

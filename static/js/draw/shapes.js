@@ -6,7 +6,8 @@ import { drawPose } from "anchorscope/draw/keypoints.js";
 import { maskContains, maskPath } from "anchorscope/draw/mask.js";
 import { FAR } from "anchorscope/draw/rect.js";
 
-/** @import { Point, Shape } from "anchorscope/core/types.js" */
+/** @import { Shape } from "anchorscope/api.js" */
+/** @import { Point } from "anchorscope/draw/rect.js" */
 
 /** @typedef {"faint" | "normal" | "strong"} Weight */
 

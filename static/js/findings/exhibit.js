@@ -13,8 +13,7 @@ import { rawRecord } from "anchorscope/viewer/record.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
-/** @import { Tile } from "anchorscope/core/types.js" */
-/** @import { Exhibit } from "anchorscope/findings/types.js" */
+/** @import { Exhibit, Tile } from "anchorscope/api.js" */
 
 const SIDE = 156; // CSS pixels
 const LAYERS = new Set(["masks", "boxes", "labels"]);

@@ -7,7 +7,7 @@ import { count, counted } from "anchorscope/core/format.js";
 import { exhibitRow, findingFilter } from "anchorscope/findings/exhibit.js";
 import { kindTitle, NOUNS } from "anchorscope/findings/names.js";
 
-/** @import { Kind } from "anchorscope/findings/types.js" */
+/** @import { Kind } from "anchorscope/api.js" */
 
 export const PAGE_SIZE = 24;
 

@@ -14,7 +14,7 @@ import { kindName, NOUNS } from "anchorscope/findings/names.js";
 import { DEPTHS } from "anchorscope/findings/tally.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
-/** @import { Findings } from "anchorscope/findings/types.js" */
+/** @import { FindingsView } from "anchorscope/api.js" */
 
 const list = new Intl.ListFormat("en-GB");
 
@@ -31,7 +31,7 @@ export function mountFindings(root) {
     { class: "reports", tabindex: -1 },
     h("div", { class: "figures" }, head, body),
   );
-  /** @type {{view: string, findings: Findings} | null} */
+  /** @type {{view: string, findings: FindingsView} | null} */
   let shown = null;
 
   const draw = oneAtATime(async () => {
@@ -91,7 +91,7 @@ export function mountFindings(root) {
   return { focus };
 }
 
-/** @param {Findings} findings */
+/** @param {FindingsView} findings */
 function drawKinds({ depth, kinds }) {
   const chosen = state.get("kind");
   const soFar = depth === DEPTHS.at(-1) ? "" : " so far";
@@ -104,7 +104,7 @@ function drawKinds({ depth, kinds }) {
 }
 
 /**
- * @param {Findings} findings
+ * @param {FindingsView} findings
  * @param {Checking} checking
  * @param {HTMLElement} progress
  */

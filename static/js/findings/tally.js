@@ -4,7 +4,7 @@ import { checked, source } from "anchorscope/core/context.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
 
-/** @import { Checked } from "anchorscope/findings/types.js" */
+/** @import { Checked, FindingsView } from "anchorscope/api.js" */
 
 /** How far the checks can go. Each depth includes those before it. */
 export const DEPTHS = ["reading", "annotations", "images"];
@@ -13,7 +13,7 @@ let shownDepth = 0;
 
 /**
  * Show the count of the gravest severity, unless deeper checks have given theirs.
- * @param {Checked} result
+ * @param {Checked | FindingsView} result
  */
 export function showTally({ depth, counts }) {
   if (DEPTHS.indexOf(depth) < shownDepth) return;

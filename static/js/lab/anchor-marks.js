@@ -7,7 +7,7 @@ import { rgbOf } from "anchorscope/draw/colour.js";
 import { asPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 import { LABELS } from "anchorscope/lab/anchors.js";
 
-/** @import { Rect } from "anchorscope/core/types.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @typedef {keyof typeof LABELS} Kind */
 /** @typedef {{solid: Rect[], dashed: Rect[], dots: HTMLCanvasElement | null}} Marks */

@@ -8,7 +8,7 @@ import { cornersOf } from "anchorscope/draw/rect.js";
 import { strokeWith } from "anchorscope/draw/stroke.js";
 import { gridPoints, marksOf } from "anchorscope/lab/anchor-marks.js";
 
-/** @import { Rect } from "anchorscope/core/types.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */

@@ -2,7 +2,10 @@
 
 import { clamp, largest } from "anchorscope/core/numbers.js";
 
-/** @import { Assignment, Level, Point, Quad, Rect, Scope } from "anchorscope/core/types.js" */
+/** @import { LevelView } from "anchorscope/api.js" */
+/** @import { Assignment } from "anchorscope/core/decode.js" */
+/** @import { Point, Quad, Rect } from "anchorscope/draw/rect.js" */
+/** @typedef {{level: number | null, shape: number | null}} Scope */
 /** @typedef {{level: number, shape: number, row: number, column: number}} Location */
 
 export const LABELS = { positive: 1, ignored: -1, negative: 0 };
@@ -121,7 +124,7 @@ export class Anchors {
    */
   under({ x, y }, object, scope = this.scope) {
     const { scale_xy: scale, pad_xy: pad } = this.frame;
-    /** @type {(level: Level, axis: number, value: number, cells: number) => number} */
+    /** @type {(level: LevelView, axis: number, value: number, cells: number) => number} */
     const nearest = ({ origin_xy, stride_xy }, axis, value, cells) => {
       const input = value * scale[axis] + pad[axis] - this.sideExtra / 2;
       return clamp(Math.round((input - origin_xy[axis]) / stride_xy[axis]), 0, cells - 1);

@@ -7,7 +7,8 @@ import { decimal, iou } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
 import { heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 
-/** @import { Heatmap, Point, Rect } from "anchorscope/core/types.js" */
+/** @import { Heatmap } from "anchorscope/core/decode.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 // As shares of the scale's length: the room that an end's label needs, and a threshold's.

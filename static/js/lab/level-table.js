@@ -6,7 +6,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { compact, size } from "anchorscope/core/format.js";
 import { sum } from "anchorscope/core/numbers.js";
 
-/** @import { Level } from "anchorscope/core/types.js" */
+/** @import { LevelView } from "anchorscope/api.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**
@@ -19,7 +19,7 @@ export function totals(counts) {
 
 /**
  * A level's stride in words. torchvision derives its own, which can differ from the nominal one.
- * @param {Level} level
+ * @param {LevelView} level
  */
 export function strideOf({ stride_xy: [x, y] }) {
   const [across, down] = [x, y].map((step) => Number(step.toFixed(1)));

@@ -9,10 +9,12 @@ import { strideOf } from "anchorscope/lab/level-table.js";
 import { matrixTable } from "anchorscope/lab/matrix.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Facet, Item, Point } from "anchorscope/core/types.js" */
+/** @import { ItemView } from "anchorscope/api.js" */
+/** @import { Facet } from "anchorscope/core/decode.js" */
+/** @import { Point } from "anchorscope/draw/rect.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
-/** @typedef {{viewing: Viewing, item: Item, anchors: Anchors, describe: (text: string) => void}} Scene */
+/** @typedef {{viewing: Viewing, item: ItemView, anchors: Anchors, describe: (text: string) => void}} Scene */
 /** @typedef {(scene: Scene) => Promise<() => Child>} Pane */
 
 const FACET_SIDE = 420; // of a small heatmap's canvas

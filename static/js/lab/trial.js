@@ -7,7 +7,7 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { cornersOf } from "anchorscope/draw/rect.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 
-/** @import { Point, Rect } from "anchorscope/core/types.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Drag } from "anchorscope/viewer/gestures.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */

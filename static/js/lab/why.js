@@ -10,7 +10,7 @@ import { causeName, verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 import { changeRecipe } from "anchorscope/recipe/fields.js";
 
-/** @import { Explanation, Fix } from "anchorscope/core/types.js" */
+/** @import { Explanation, Fix } from "anchorscope/api.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 

@@ -4,7 +4,9 @@
 import { FULL_SCALE } from "anchorscope/core/decode.js";
 import { clamp } from "anchorscope/core/numbers.js";
 
-/** @import { Heatmap, Level, Scope } from "anchorscope/core/types.js" */
+/** @import { LevelView } from "anchorscope/api.js" */
+/** @import { Heatmap } from "anchorscope/core/decode.js" */
+/** @import { Scope } from "anchorscope/lab/anchors.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 
 /**
@@ -45,8 +47,8 @@ export function heatmapOf(anchors, takingPart, object, scope) {
 
 /**
  * For each cell of the finest level along an axis, the nearest of another level.
- * @param {Level} finest
- * @param {Level} level
+ * @param {LevelView} finest
+ * @param {LevelView} level
  * @param {number} axis
  */
 function nearestCells(finest, level, axis) {

@@ -2,10 +2,11 @@
 
 import { AMONG_KEYS, isTrue, namesIn, readAmong, splitValues } from "anchorscope/core/query.js";
 
-/** @import { Dataset } from "anchorscope/core/types.js" */
-/** @import { Contents, Entry, Held } from "anchorscope/offline/types.js" */
+/** @import { DatasetView, Held, ObjectFacts, Shape } from "anchorscope/api.js" */
+/** @import { Contents } from "anchorscope/offline/source.js" */
+/** @typedef {{held: Held, shape: Shape, facts: ObjectFacts}} Entry One object. */
 
-const MEASURED = ["best_iou", "positives", "input_width", "input_height"];
+const MEASURED = /** @type {const} */ (["best_iou", "positives", "input_width", "input_height"]);
 /** The server reads these filters' values without regard to case, or to what joins their words. */
 const WORD_KEYS = ["verdict", "cause", "match", "size", "aspect"];
 
@@ -18,7 +19,7 @@ export class Selector {
 
   /**
    * @param {Contents} contents
-   * @param {Dataset} dataset
+   * @param {DatasetView} dataset
    */
   constructor(contents, dataset) {
     this.#contents = contents;

@@ -8,8 +8,19 @@ import { Anchors } from "anchorscope/lab/anchors.js";
 import { heatmapOf } from "anchorscope/offline/heatmap.js";
 import { Selector } from "anchorscope/offline/selection.js";
 
-/** @import * as T from "anchorscope/core/types.js" */
-/** @import { Contents, Offline, Held } from "anchorscope/offline/types.js" */
+/** @import * as Api from "anchorscope/api.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
+/** @import { Scope } from "anchorscope/lab/anchors.js" */
+/** @typedef {{view: string, recipe: string, contents: string, images: (string | null)[]}} Offline */
+
+/**
+ * @typedef {object} Contents
+ * @property {Api.Held[]} held In the order of the export.
+ * @property {string[]} object_order The objects that passed its filter.
+ * @property {Api.AuditView} audit
+ * @property {Api.Snippet} snippet
+ * @property {Record<string, Record<string, {low: number | null, high: number | null}>>} ranges The named ones, by filter.
+ */
 
 const MOST_ASPECT_STEPS = 64; // either side of a square, as on the server
 const MISSING_GREY = [128, 132, 142, 48]; // for an image that the export could not read
@@ -23,13 +34,13 @@ export class OfflineSource extends HttpSource {
   #dataset;
   #setup;
   #selector;
-  /** @type {Map<string, {held: Held, image: string | null}>} */
+  /** @type {Map<string, {held: Api.Held, image: string | null}>} */
   #byId;
 
   /**
    * @param {Offline} offline
-   * @param {T.Dataset} dataset
-   * @param {T.Setup} setup
+   * @param {Api.DatasetView} dataset
+   * @param {Api.Setup} setup
    */
   static async open(offline, dataset, setup) {
     const contents = JSON.parse(new TextDecoder().decode(await unpack(offline.contents)));
@@ -39,8 +50,8 @@ export class OfflineSource extends HttpSource {
   /**
    * @param {Contents} contents
    * @param {Offline["images"]} images
-   * @param {T.Dataset} dataset
-   * @param {T.Setup} setup
+   * @param {Api.DatasetView} dataset
+   * @param {Api.Setup} setup
    */
   constructor(contents, images, dataset, setup) {
     super("", dataset);
@@ -62,7 +73,7 @@ export class OfflineSource extends HttpSource {
       .select(query, "split")
       .images.flatMap(({ item }) => [item.split, ...item.also_in]);
     const inSplits = Map.groupBy(listings, (name) => name);
-    /** @type {T.Selection["counts"]} */
+    /** @type {Selection["counts"]} */
     const counts = {
       split: Object.fromEntries(splits.map((name) => [name, inSplits.get(name)?.length ?? 0])),
       crowd: selector.counts(query, "crowd", ["false", "true"]),
@@ -80,7 +91,7 @@ export class OfflineSource extends HttpSource {
           .map(({ shape }) => shape.category)
       : wider.images.map(({ item }) => item.category);
     const inCategories = Map.groupBy(listed, (category) => category);
-    /** @param {Held} held */
+    /** @param {Api.Held} held */
     const steps = ({ item }) => {
       const exact = this.#setup.aspect_steps * Math.log2(item.width / item.height);
       return clamp(Math.round(exact), -MOST_ASPECT_STEPS, MOST_ASPECT_STEPS);
@@ -88,6 +99,7 @@ export class OfflineSource extends HttpSource {
     return {
       items: images.length,
       objects: objects.length,
+      false_positives: 0,
       categories: categories.map((_, number) => inCategories.get(number)?.length ?? 0),
       counts,
       aspects: Int8Array.from(images, steps),
@@ -97,8 +109,10 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["tiles"]} */
   async tiles(query, { mode, start, count }) {
     const { images, objects } = this.#selector.select(query);
+    const plain = { predicted: null, prediction: null, flagged: false };
     if (mode === "objects") {
       return objects.slice(start, start + count).map(({ held, shape, facts }) => ({
+        ...plain,
         item: held.item.id,
         object: shape.id,
         title: `${shape.box ? `${size(shape.box[2], shape.box[3])} px` : "no box"} · ${facts.verdict}`,
@@ -109,6 +123,7 @@ export class OfflineSource extends HttpSource {
     }
     const matching = new Set(objects.map(({ shape }) => shape));
     return images.slice(start, start + count).map(({ item }) => ({
+      ...plain,
       item: item.id,
       object: null,
       title: item.file_name ?? item.id,
@@ -179,11 +194,15 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["place"]} */
   async place({ item, object, mode }, query) {
     const { images, objects } = this.#selector.select(query);
-    /** @type {T.TileId[]} */
+    /** @type {Api.TileId[]} */
     const tiles =
       mode === "objects"
-        ? objects.map(({ held, shape }) => ({ item: held.item.id, object: shape.id }))
-        : images.map((held) => ({ item: held.item.id, object: null }));
+        ? objects.map(({ held, shape }) => ({
+            item: held.item.id,
+            object: shape.id,
+            prediction: null,
+          }))
+        : images.map((held) => ({ item: held.item.id, object: null, prediction: null }));
     const exact = tiles.findIndex((tile) => tile.item === item && tile.object === object);
     const here = exact < 0 ? tiles.findIndex((tile) => tile.item === item) : exact;
     return {
@@ -256,7 +275,7 @@ export class OfflineSource extends HttpSource {
     if (!anchors.levels[anchors.scope.level ?? 0]) throw new Error("The recipe has no such level.");
     const takingPart = lab.taking_part ? new Uint8Array(await unpack(lab.taking_part)) : null;
     const chosen = item.shapes.findIndex(({ id }) => id === view.get("object"));
-    const heatmap = (/** @type {T.Scope} */ scope) =>
+    const heatmap = (/** @type {Scope} */ scope) =>
       heatmapOf(anchors, takingPart, chosen < 0 ? null : chosen, scope);
     return { assignment, anchors, heatmap, explanation: lab.explanations[chosen] ?? null };
   }

@@ -13,7 +13,7 @@ import { sum } from "anchorscope/core/numbers.js";
 import { outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
-/** @import { CategoryResult, Evaluation } from "anchorscope/predictions/types.js" */
+/** @import { CategoryResult, Evaluation } from "anchorscope/api.js" */
 
 const MOST_CURVES = 80;
 const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));

@@ -11,7 +11,7 @@ import { largest, sum } from "anchorscope/core/numbers.js";
 import { FALSE_KINDS } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
-/** @import { Evaluation } from "anchorscope/predictions/types.js" */
+/** @import { Evaluation } from "anchorscope/api.js" */
 
 const MOST_CATEGORIES = 100;
 const OTHER_KINDS = Object.keys(FALSE_KINDS).filter((kind) => kind !== "wrong-class");

@@ -12,10 +12,10 @@ import {
   predictionName,
 } from "anchorscope/predictions/outcomes.js";
 
-/** @import { Shape } from "anchorscope/core/types.js" */
+/** @import { Predicted, Prediction, PredictionOverlaps, Shape } from "anchorscope/api.js" */
 /** @import { Tag } from "anchorscope/draw/labels.js" */
 /** @import { Weight } from "anchorscope/draw/shapes.js" */
-/** @import { Predicted, Prediction, Suppressed } from "anchorscope/predictions/types.js" */
+/** @typedef {PredictionOverlaps["suppressed"]} Suppressed */
 
 /**
  * @typedef {object} Style

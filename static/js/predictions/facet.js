@@ -11,7 +11,7 @@ import {
 } from "anchorscope/predictions/outcomes.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 
-/** @import { Selection } from "anchorscope/core/types.js" */
+/** @import { Selection } from "anchorscope/core/decode.js" */
 
 /** The sliders and the list of outcomes. `show` gives it a selection's counts. */
 export function outcomeFacet() {

@@ -3,7 +3,7 @@
 import { dataset, setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 
-/** @import { Prediction } from "anchorscope/predictions/types.js" */
+/** @import { Prediction } from "anchorscope/api.js" */
 
 /**
  * The kinds of false positive, with what each means.

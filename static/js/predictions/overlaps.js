@@ -9,11 +9,11 @@ import { outcomeKey, predictionName } from "anchorscope/predictions/outcomes.js"
 import { matchIou } from "anchorscope/predictions/sliders.js";
 
 /** @import { Pane } from "anchorscope/lab/panes.js" */
-/** @import { Overlaps } from "anchorscope/predictions/types.js" */
+/** @import { PredictionOverlaps } from "anchorscope/api.js" */
 
 /**
  * The IoUs of the image's predictions with its objects, and what NMS would remove.
- * @returns {Promise<Overlaps>}
+ * @returns {Promise<PredictionOverlaps>}
  */
 export function loadOverlaps() {
   const view = state.pick(["item", "score", "iou", "overlap", "max_dets", "nms", "nms_across"]);

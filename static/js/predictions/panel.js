@@ -14,7 +14,7 @@ import {
 import { matchIou, nmsIsOn, thresholds, urlSlider } from "anchorscope/predictions/sliders.js";
 import { layerToggle } from "anchorscope/viewer/layers.js";
 
-/** @import { Prediction } from "anchorscope/predictions/types.js" */
+/** @import { Prediction } from "anchorscope/api.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**

@@ -10,7 +10,7 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Recall, SizeRecall } from "anchorscope/predictions/types.js" */
+/** @import { Recall, SizeRecall } from "anchorscope/api.js" */
 
 const KEY =
   "Each bar has the objects found in blue, and those missed in grey. Its whisker is a 95% interval.";

@@ -11,7 +11,7 @@ import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.j
 import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
-/** @import { Evaluation } from "anchorscope/predictions/types.js" */
+/** @import { Evaluation } from "anchorscope/api.js" */
 
 const ERRORS = { outcome: ["false-positive", "missed"], mode: null };
 /** @type {Record<string, string>} Where a protocol ignores a prediction. */

@@ -8,7 +8,7 @@ import { choiceField, fieldOf, noteField, numberField } from "anchorscope/recipe
 import { shapeFields } from "anchorscope/recipe/shapes.js";
 import { presetName, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
-/** @import { Tables } from "anchorscope/core/types.js" */
+/** @import { Tables } from "anchorscope/recipe/state.js" */
 /** @import { Field } from "anchorscope/recipe/fields.js" */
 
 const IOU = { min: 0.05, max: 0.95, step: 0.01 };

@@ -6,7 +6,7 @@ import { h } from "anchorscope/core/dom.js";
 import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Tables } from "anchorscope/core/types.js" */
+/** @import { Tables } from "anchorscope/recipe/state.js" */
 /** @typedef {Record<string, unknown>} Changes New values, by `table.field`. */
 /** @typedef {{element: HTMLElement, show: (tables: Tables) => void}} Field */
 /** @typedef {{min: number, max: number, step: number, least?: number}} Range `least` is the lowest that may be typed. */

@@ -7,7 +7,7 @@ import { download, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { currentRecipeTitle, presetName } from "anchorscope/recipe/state.js";
 
-/** @import { Snippet } from "anchorscope/core/types.js" */
+/** @import { Snippet } from "anchorscope/api.js" */
 
 /** @type {Record<string, string>} By a snippet's language. */
 const ENDINGS = { yaml: "yaml", python: "py", haskell: "hs" };

@@ -13,7 +13,7 @@ import {
 } from "anchorscope/recipe/fields.js";
 import { recipeTables } from "anchorscope/recipe/state.js";
 
-/** @import { Tables } from "anchorscope/core/types.js" */
+/** @import { Tables } from "anchorscope/recipe/state.js" */
 /** @import { Changes, Field } from "anchorscope/recipe/fields.js" */
 
 /** @type {Record<string, {field: string, title: string}>} What holds a level's sizes, by kind. */

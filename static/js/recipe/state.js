@@ -1,9 +1,8 @@
 // The recipe in the URL: `recipe` names a preset, and each `set` is one `table.field=value`.
 
+/** @typedef {Record<string, Record<string, any>>} Tables A recipe, by TOML table and field. */
 import { dataset, setup, state } from "anchorscope/core/context.js";
 import { counted } from "anchorscope/core/format.js";
-
-/** @import { Tables } from "anchorscope/core/types.js" */
 
 /** These name a level, a shape or an anchor, and mean nothing under another recipe. */
 const UNSCOPED = { level: null, shape: null, anchor: null };

@@ -14,7 +14,7 @@ import { bar, figure, isFiltered, link, mainMark } from "anchorscope/stats/links
 import { categoryCount, times } from "anchorscope/stats/words.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Balance, Counted } from "anchorscope/stats/types.js" */
+/** @import { Balance, Counted } from "anchorscope/api.js" */
 
 const FEWEST_IN_TAIL = 15; // fewer are all in the table
 const DENSE_FROM = 101; // columns

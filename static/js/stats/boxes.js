@@ -18,7 +18,7 @@ import { heatGrid } from "anchorscope/stats/heat-grid.js";
 import { bar, isFiltered, link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
-/** @import { Boxes, Histogram } from "anchorscope/stats/types.js" */
+/** @import { Boxes, Histogram } from "anchorscope/api.js" */
 
 const SIZE_LIMITS = [32, 96]; // COCO's, as square roots of areas
 const ASPECT_TICKS = {

@@ -12,7 +12,7 @@ import { heatCell } from "anchorscope/stats/heat-grid.js";
 import { bar, figure, link } from "anchorscope/stats/links.js";
 import { categoryCount, times } from "anchorscope/stats/words.js";
 
-/** @import { Together } from "anchorscope/stats/types.js" */
+/** @import { Together } from "anchorscope/api.js" */
 
 /**
  * For the commonest categories, the share of each one's images that have each other one.

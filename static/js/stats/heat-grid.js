@@ -9,7 +9,7 @@ import { link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Mark } from "anchorscope/stats/types.js" */
+/** @import { Mark } from "anchorscope/api.js" */
 
 /**
  * A coloured link, or an empty cell for a count of none.

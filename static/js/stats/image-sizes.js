@@ -8,11 +8,11 @@ import { heatGrid } from "anchorscope/stats/heat-grid.js";
 import { bar, figure, link } from "anchorscope/stats/links.js";
 
 /** @import { Tick } from "anchorscope/charts/columns.js" */
-/** @import { Grid, Stats } from "anchorscope/stats/types.js" */
+/** @import { Grid, StatsView } from "anchorscope/api.js" */
 
 /**
  * The commonest sizes, under a heatmap of all of them if they are many.
- * @param {Stats} stats
+ * @param {StatsView} stats
  */
 export function imageSizeChart({ images: all, image_sizes: sizes }) {
   const { distinct, commonest, spread } = sizes;

@@ -7,7 +7,7 @@ import { h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
-/** @import { Counted, Mark } from "anchorscope/stats/types.js" */
+/** @import { Counted, Mark } from "anchorscope/api.js" */
 
 export function isFiltered() {
   return state.pick(FILTER_KEYS).size > 0;

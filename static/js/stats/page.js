@@ -18,7 +18,7 @@ import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
 import { splitChart } from "anchorscope/stats/splits.js";
 import { lead } from "anchorscope/stats/summary.js";
 
-/** @import { Boxes, Stats } from "anchorscope/stats/types.js" */
+/** @import { Boxes, StatsView } from "anchorscope/api.js" */
 
 const ASKED_KEYS = [...FILTER_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 
@@ -43,7 +43,7 @@ export function mountStats(root) {
 }
 
 /**
- * @param {Stats} stats
+ * @param {StatsView} stats
  * @param {() => void} redraw
  */
 function draw(stats, redraw) {
@@ -66,7 +66,7 @@ function draw(stats, redraw) {
 
 /**
  * @param {Boxes} boxes
- * @param {Stats} stats
+ * @param {StatsView} stats
  */
 function boxRows(boxes, stats) {
   const counts = countChart(boxes);

@@ -12,7 +12,7 @@ import { count } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { inWords, isFiltered, link } from "anchorscope/stats/links.js";
 
-/** @import { Pixels, Stats } from "anchorscope/stats/types.js" */
+/** @import { Pixels, StatsView } from "anchorscope/api.js" */
 
 const TRAINING = "train";
 const SCALES = [
@@ -44,7 +44,7 @@ export function meanChart({ classes }, redraw) {
 /**
  * Each channel's mean and standard deviation, as a table and as code to paste.
  * @param {Pixels} pixels
- * @param {Stats} stats
+ * @param {StatsView} stats
  */
 export function channelChart({ channels: { means, deviations } }, stats) {
   const scaled = SCALES.map(({ title, divisor, digits }) => {
@@ -81,7 +81,7 @@ export function channelChart({ channels: { means, deviations } }, stats) {
 
 /**
  * Says which images the figures are of, and offers the training split.
- * @param {Stats} stats
+ * @param {StatsView} stats
  */
 function scopeNote({ images, splits }) {
   const isTraining = String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;

@@ -12,7 +12,7 @@ import { largest } from "anchorscope/core/numbers.js";
 import { countTable } from "anchorscope/stats/balance.js";
 import { link } from "anchorscope/stats/links.js";
 
-/** @import { Splits } from "anchorscope/stats/types.js" */
+/** @import { Splits } from "anchorscope/api.js" */
 
 /**
  * The splits' sizes, and each category's share of each.

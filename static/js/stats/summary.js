@@ -6,14 +6,14 @@ import { percent, size } from "anchorscope/core/format.js";
 import { inWords, isFiltered, link, mainMark } from "anchorscope/stats/links.js";
 import { categoryCount, times } from "anchorscope/stats/words.js";
 
-/** @import { Balance, Mark, Splits, Stats } from "anchorscope/stats/types.js" */
+/** @import { Balance, Mark, Splits, StatsView } from "anchorscope/api.js" */
 
 /** @type {(mark: Mark, name: string, text?: string) => HTMLElement} */
 const inlineLink = (mark, name, text = inWords(mark)) => link(mark, name, {}, text);
 
 /**
  * The page's headline, and a sentence for each thing that stands out.
- * @param {Stats} stats
+ * @param {StatsView} stats
  */
 export function lead({ images, objects, balance, splits, boxes, image_sizes: sizes }) {
   const whole = isFiltered() ? "Selected" : "All";

@@ -11,7 +11,7 @@ import { isGrey } from "anchorscope/viewer/pixels.js";
 import { LEAVING_VIEWER, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Leaf } from "anchorscope/core/dom.js" */
-/** @import { Place } from "anchorscope/core/types.js" */
+/** @import { Place } from "anchorscope/api.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 

@@ -4,7 +4,7 @@ import { state } from "anchorscope/core/context.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { union } from "anchorscope/draw/rect.js";
 
-/** @import { Point, Rect } from "anchorscope/core/types.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 
 export const CAMERA_KEYS = ["zoom", "x", "y"];
 const MIN_ZOOM = 0.0005;

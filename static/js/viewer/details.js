@@ -11,7 +11,7 @@ import { rawRecord } from "anchorscope/viewer/record.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Shape } from "anchorscope/core/types.js" */
+/** @import { Shape } from "anchorscope/api.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 

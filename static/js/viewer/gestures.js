@@ -1,6 +1,6 @@
 // Mouse, pen and touch on the stage, as hovers, clicks, drags and zooms.
 
-/** @import { Point } from "anchorscope/core/types.js" */
+/** @import { Point } from "anchorscope/draw/rect.js" */
 
 /**
  * All points are in the element's CSS pixels.

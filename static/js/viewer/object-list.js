@@ -9,7 +9,7 @@ import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
-/** @import { Item, Shape } from "anchorscope/core/types.js" */
+/** @import { ItemView, Shape } from "anchorscope/api.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
@@ -107,7 +107,7 @@ export function objectList(viewing, stage) {
 
 /**
  * An object's findings, and those problems of its mask and keypoints that are not among them.
- * @param {Item} item
+ * @param {ItemView} item
  * @param {Shape} shape
  * @returns {{severity: string, message: string, other_object?: string | null}[]}
  */

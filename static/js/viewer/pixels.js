@@ -4,7 +4,7 @@ import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.
 import { context2d, h } from "anchorscope/core/dom.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 
-/** @import { Point } from "anchorscope/core/types.js" */
+/** @import { Point } from "anchorscope/draw/rect.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 
 export const CHANNELS = ["red", "green", "blue"];

@@ -13,9 +13,8 @@ import { drawTrial } from "anchorscope/lab/trial.js";
 import { drawPredicted, drawSuppressions, outcomeTag } from "anchorscope/predictions/draw.js";
 import { chosenChannel } from "anchorscope/viewer/pixels.js";
 
-/** @import { Shape } from "anchorscope/core/types.js" */
+/** @import { Predicted, Prediction, Shape } from "anchorscope/api.js" */
 /** @import { Weight } from "anchorscope/draw/shapes.js" */
-/** @import { Predicted, Prediction } from "anchorscope/predictions/types.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Pixels } from "anchorscope/viewer/pixels.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */

@@ -12,8 +12,8 @@ import { Pixels } from "anchorscope/viewer/pixels.js";
 import { paintStage } from "anchorscope/viewer/stage-painter.js";
 import { FITTED } from "anchorscope/viewer/url-keys.js";
 
-/** @import { Item, Point, Rect, Shape } from "anchorscope/core/types.js" */
-/** @import { Prediction } from "anchorscope/predictions/types.js" */
+/** @import { ItemView, Prediction, Shape } from "anchorscope/api.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const PICK_SLACK = 3; // CSS pixels
@@ -21,7 +21,7 @@ const TOO_SMALL_TO_SEE = 32; // CSS pixels, along an object's longer side
 
 const subjectInUrl = () => String(state.pick(["item", "object"]));
 
-/** @param {Item} item */
+/** @param {ItemView} item */
 function boxesOutside({ shapes, width, height }) {
   return shapes
     .flatMap(({ box }) => (box?.every((value) => Math.abs(value) < FAR) ? uprightRect(box) : []))

@@ -10,8 +10,9 @@ import { trialBox } from "anchorscope/lab/trial.js";
 import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
 import { nmsIsOn } from "anchorscope/predictions/sliders.js";
 
-/** @import { Item, Place, Point, Shape } from "anchorscope/core/types.js" */
-/** @import { Prediction, Suppressed } from "anchorscope/predictions/types.js" */
+/** @import { ItemView, Place, Prediction, Shape } from "anchorscope/api.js" */
+/** @import { Point } from "anchorscope/draw/rect.js" */
+/** @import { Suppressed } from "anchorscope/predictions/draw.js" */
 /** @typedef {"item" | "suppressed" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
 
 const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
@@ -34,7 +35,7 @@ async function itemOf(id, signal) {
 
 /** The viewer's model. Its parts read these fields, and hear of their changes through `on`. */
 export class Viewing {
-  /** @type {Item | null} */
+  /** @type {ItemView | null} */
   item = null;
   /** @type {ImageBitmap | null} */
   image = null;
@@ -211,7 +212,7 @@ export class Viewing {
   }
 
   /**
-   * @param {Item | null} item
+   * @param {ItemView | null} item
    * @param {ImageBitmap | null} image
    * @param {Error | null} error
    * @param {Error | null} filterError
