@@ -8,7 +8,7 @@ import pickle
 import shutil
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import anchorscope
@@ -127,6 +127,7 @@ def test_each_convention_on_any_category_ids(tmp_path_factory, category_ids, ord
         "listed": [first + k for k in range(3)],
         "sorted": [first + sorted(category_ids).index(own) for own in category_ids],
     }[order]
+    assume(order == "ids" or set(numbers) != set(category_ids))  # or else they are IDs too
     root = coco(tmp_path_factory.mktemp("set"), category_ids)
     assert counts(root, listed(image, numbered(*numbers))) == PERFECT
 
@@ -160,6 +161,35 @@ def test_a_tie_is_refused_and_can_be_settled(tmp_path, scene):
     assert set(anchorscope.outcomes(data)["category"].to_pylist()) == {"cat"}
     with pytest.raises(anchorscope.DatasetError, match=r"classes=one is not understood.*from-1"):
         counts(root, results, classes="one")
+
+
+MOSTLY_DOGS = [(0, int(k > 0), [k * 20, 10, 15, 15]) for k in range(9)]
+
+
+@pytest.mark.parametrize(("dataset", "image"), [(coco, by_id), (yolo, ultralytics())])
+def test_a_model_that_always_says_cat_does_not_mean_the_commonest_class(tmp_path, dataset, image):
+    results = listed(image, numbered(1, 1), MOSTLY_DOGS)
+    assert counts(dataset(tmp_path, scene=MOSTLY_DOGS), results) == (1, 8, 8)
+
+
+def test_a_model_that_swaps_two_classes_gains_nothing_from_an_unused_first_one(tmp_path):
+    """Counted from 1, its numbers would be right for the dogs."""
+    results = listed(by_id, numbered(None, 2, 1), SCENE[1:])
+    assert counts(coco(tmp_path, (0, 1, 2), scene=SCENE[1:]), results) == (0, 3, 3)
+
+
+def test_valid_ids_are_never_reordered_unasked(tmp_path):
+    with pytest.raises(anchorscope.DatasetError, match=r"--classes ids .* --classes from-1"):
+        counts(coco(tmp_path, (2, 1, 3)), listed(by_id, numbered(1, 2, 3)))
+
+
+def test_indices_in_a_coco_file_whose_first_class_is_never_predicted(tmp_path):
+    assert counts(coco(tmp_path), listed(by_id, numbered(0, 1, 2), SCENE[1:])) == (3, 0, 1)
+
+
+def test_names_that_are_only_numbers_are_read_as_numbers(tmp_path):
+    results = listed(by_stem, lambda kind: {"category_id": kind, "category_name": str(kind)})
+    assert counts(yolo(tmp_path, names=["1", "2", "3"]), results) == PERFECT
 
 
 def test_without_evidence_a_coco_file_has_the_datasets_ids(tmp_path):

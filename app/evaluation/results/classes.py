@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ...core.index import Index
-from ...core.splits import Finding, Rows
+from ...core.splits import Finding, RowMask, Rows
 from ...errors import DatasetError, suggest
 from ...formats.naming import plain_name
 from ...words import counted, some_of
@@ -34,6 +34,7 @@ CONVENTIONS = {
 _COCO_IDS = [k for k in range(1, 91) if k not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _STRAY_SHARE = 0.01  # of the predictions may be left out by a convention that still fits
 _FITTING_IOU = 0.5
+_CONVINCING = 0.75  # the accuracy that it takes to go against what the numbers say
 
 
 class ClassTieError(DatasetError):
@@ -78,7 +79,7 @@ def join_classes(
         results.classes[images.items[results.images] >= 0], None, len(results.class_keys)
     )
     readings = _readings(index, results, counts)
-    chosen = readings[convention] if convention else _by_name(readings["names"], readings["ids"])
+    chosen = readings[convention] if convention else _by_name(results, readings)
     if (not chosen or chosen.convention != "names") and _ids_clash(index):
         raise DatasetError(
             "the dataset's splits give one category ID to different names, so its categories are "
@@ -169,9 +170,12 @@ def _numberings(index: Index) -> dict[str, list[int | str | None]]:
     }
 
 
-def _by_name(names: ClassReading, ids: ClassReading) -> ClassReading | None:
+def _by_name(results: Results, readings: Mapping[str, ClassReading]) -> ClassReading | None:
     """Names decide, if the dataset has any of them. IDs that agree with those may know more."""
-    if not (known := names.categories >= 0).any():
+    names, ids = readings["names"], readings["ids"]
+    # Without a mapping, SAHI gives each class its number as its name.
+    are_numbers = all(str(key.name or key.id).isdecimal() for key in results.class_keys)
+    if not (known := names.categories >= 0).any() or (are_numbers and names.left_out):
         return None
     agree = (ids.categories[known] == names.categories[known]).all()
     return ids if agree and names.left_out and not ids.left_out else names
@@ -197,23 +201,37 @@ def _possible(index: Index, results: Results, images: ImageReading) -> tuple[lis
 
 
 class _Votes:
-    """The true categories of the objects that results lie on, as votes for the readings."""
+    """The ground truth that results lie on, as votes for the readings of their classes."""
 
     def __init__(self, index: Index, results: Results, images: ImageReading) -> None:
         fits = find_fits(index, results, images.items, _FITTING_IOU)
         self._keys = results.classes[fits.results]
         self._truth = index.object_categories[fits.objects]
+        # Each true class has the same weight in all. Otherwise a model that always gives one
+        # number would seem to mean the commonest class.
+        self._weights = 1 / np.bincount(self._truth)[self._truth]
 
-    def share(self, own: ClassReading) -> float:
-        """The share of the objects whose category the reading gives."""
-        return np.count_nonzero(own.categories[self._keys] == self._truth) / max(len(self._keys), 1)
+    def _agreeing(self, own: ClassReading) -> RowMask:
+        return np.asarray(own.categories[self._keys] == self._truth)
+
+    def count(self, own: ClassReading) -> int:
+        """The objects whose category the reading gives."""
+        return int(self._agreeing(own).sum())
+
+    def accuracy(self, own: ClassReading) -> float:
+        """The mean over the true classes of the share that the reading gives."""
+        return float(np.average(self._agreeing(own), None, self._weights)) if len(self._keys) else 0
+
+    def differ(self, own: ClassReading, rival: ClassReading) -> bool:
+        """Whether the two are right about different objects."""
+        return bool((self._agreeing(own) != self._agreeing(rival)).any())
 
     def beats(self, own: ClassReading, rival: ClassReading) -> bool:
         """Whether it is clearly right more often, where the two differ."""
-        ours, theirs = own.categories[self._keys], rival.categories[self._keys]
-        differ = ours != theirs
-        votes, against = (int((differ & (each == self._truth)).sum()) for each in (ours, theirs))
-        return is_decisive(votes, against, int(differ.sum()))
+        differ = own.categories[self._keys] != rival.categories[self._keys]
+        ours, theirs = (differ & self._agreeing(each) for each in (own, rival))
+        in_every_class = self._weights[ours].sum() >= 2 * self._weights[theirs].sum()
+        return in_every_class and is_decisive(int(ours.sum()), int(theirs.sum()), int(differ.sum()))
 
 
 def _by_number(
@@ -226,7 +244,6 @@ def _by_number(
     """Take the convention under which the numbers exist. Among several, the boxes decide."""
     conventions, first_is_usual = _possible(index, results, images)
     first = readings[conventions[0]]
-    usual = first if first_is_usual else None
     different: dict[bytes, ClassReading] = {}
     for own in map(readings.__getitem__, conventions):
         different.setdefault(own.categories.tobytes(), own)
@@ -235,24 +252,45 @@ def _by_number(
         return possible[0] if possible else first
 
     votes = _Votes(index, results, images)
-    fitting = [
-        own
-        for own in possible
-        if own.left_out <= _STRAY_SHARE * total or (own is usual and votes.share(own) >= 0.9)
-    ]
+    fitting = [own for own in possible if own.left_out <= _STRAY_SHARE * total]
+    if first_is_usual and first not in fitting and votes.accuracy(first) >= _CONVINCING:
+        return next((own for own in fitting if votes.beats(own, first)), first)
     # A model with more classes than the dataset fits no convention, and so needs more evidence.
-    standing = fitting or [own for own in possible if own is first or votes.share(own) > 0.5]
+    standing = fitting or [own for own in possible if own is first or votes.accuracy(own) > 0.5]
+    if first_is_usual and first in fitting:
+        rivals = [own for own in fitting if own is not first]
+        if all(first.left_out <= own.left_out for own in rivals):
+            standing = _against_usual(first, rivals, votes)
+            if len(standing) > 1:
+                raise _tie(index, results, standing)
     standing = [own for own in standing if not any(votes.beats(r, own) for r in standing)]
     if fitting and standing:
         fewest = min(own.left_out for own in standing)
         standing = [own for own in standing if own.left_out == fewest]
     if len(standing) == 1:
         return standing[0]
-    if usual in standing:
-        rivals = max(votes.share(own) for own in standing if own is not first)
-        if not rivals or votes.share(first) > rivals:
-            return first
+    if first_is_usual and first in standing and not any(map(votes.count, standing)):
+        return first
     raise _tie(index, results, standing or possible)
+
+
+def _against_usual(
+    usual: ClassReading, rivals: list[ClassReading], votes: _Votes
+) -> list[ClassReading]:
+    """Return what stands where the numbers fit the convention that the kind of file implies.
+
+    A bad model gains from a wrong reading by chance, so another must be right nearly everywhere.
+    """
+    convincing = [
+        own for own in rivals if votes.beats(own, usual) and votes.accuracy(own) >= _CONVINCING
+    ]
+    if not convincing:
+        as_good = (own for own in rivals if 0 < votes.count(own) == votes.count(usual))
+        return [usual, *(own for own in as_good if votes.differ(own, usual))]
+    best = max(convincing, key=votes.accuracy)
+    # Valid IDs that are right in another order may as well be a model that swaps its classes.
+    only_reorders = usual.convention == "ids" and set(best.categories) == set(usual.categories)
+    return [usual, best] if only_reorders else [best]
 
 
 def _tie(index: Index, results: Results, standing: list[ClassReading]) -> ClassTieError:
