@@ -1,1 +1,1 @@
-"""The public Python face. `docs/python.md` is its manual."""
+"""The public Python functions. `docs/python.md` is their manual."""

@@ -1,1 +1,1 @@
-"""A dataset as Arrow tables: building, caching, querying, and finding its images."""
+"""A dataset as Arrow tables, and the fields, queries and selections over them."""

@@ -37,7 +37,7 @@ class Predictions:
     reading: str  # a line that says how images and categories were told
     has_scores: bool  # if not, every score is 1
     covered: NDArray[np.bool_]  # the items of the splits that the file is about
-    numbers: Rows  # places in the file, from 0, which serve as IDs
+    numbers: Rows  # positions in the file, from 0, which serve as IDs
     items: Rows
     categories: Rows
     scores: NDArray[np.float64]
@@ -71,7 +71,7 @@ class Predictions:
 
     @cached_property
     def ranks(self) -> Rows:
-        """For each prediction, its place by falling score among those of its image and category."""
+        """For each prediction, its rank by falling score among those of its image and category."""
         groups = self.items.astype(np.int64) * len(self.index.categories) + self.categories
         order = np.argsort(groups, kind="stable")
         groups = groups[order]
@@ -122,7 +122,7 @@ class Matches:
     """Predictions matched to objects at one IoU. Those under the chosen score do not count."""
 
     predictions: Predictions
-    outcomes: Rows  # places in OUTCOMES, or UNDER_SCORE
+    outcomes: Rows  # indices into OUTCOMES, or UNDER_SCORE
     matched_objects: Rows  # the object that each outcome is about, or -1
     ious: NDArray[np.float64]  # with that object
     found: NDArray[np.bool_]  # for each object
@@ -138,10 +138,10 @@ class Matches:
         return np.asarray((self.outcomes > TRUE_POSITIVE) & (self.outcomes < IGNORED))
 
     def objects_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
-        """Flag the objects that are `true-positive` or `missed`, where `outcomes` has that word."""
+        """Return the objects that are `true-positive` or `missed`, as `outcomes` asks."""
         return self.found & ("true-positive" in outcomes) | self.missed & ("missed" in outcomes)
 
     def predictions_that_are(self, outcomes: Collection[str]) -> NDArray[np.bool_]:
-        """Flag the predictions that have one of the outcomes."""
+        """Return the predictions that have one of the outcomes."""
         wanted = np.array([*(name in outcomes for name in OUTCOMES), False])
         return wanted[self.outcomes]  # UNDER_SCORE is -1, and so takes the last

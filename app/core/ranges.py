@@ -78,14 +78,14 @@ def _number_text(number: float) -> str:
 
 
 def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> RowMask:
-    """Flag the values that lie in any of the ranges."""
-    flags = np.zeros(len(values), np.bool_)
+    """Return a mask of the values that lie in any of the ranges."""
+    mask = np.zeros(len(values), np.bool_)
     for span in set(ranges):
         # As Python floats, the ends would be rounded to the values' own precision.
-        flags |= (values >= np.float64(span.low)) & (values <= np.float64(span.high))
-    return flags
+        mask |= (values >= np.float64(span.low)) & (values <= np.float64(span.high))
+    return mask
 
 
 def size_classes(areas: NDArray[np.float64]) -> Rows:
-    """Return each area's place in `SIZES`, or -1 for NaN."""
+    """Return each area's index in `SIZES`, or -1 for NaN."""
     return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)

@@ -1,1 +1,1 @@
-"""A model's predictions beside the truth."""
+"""A model's predictions against the ground truth: reading them, matching them, and mAP."""

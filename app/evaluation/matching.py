@@ -51,7 +51,7 @@ class Shapes:
         index = self.predictions.index
         return _rles(self.masks[1], rows) if self.masks else index.boxes_xywh[rows]
 
-    def against_truth(self, rows: Rows, objects: Rows) -> NDArray[np.float64]:
+    def against_ground_truth(self, rows: Rows, objects: Rows) -> NDArray[np.float64]:
         """Return (predictions, objects) IoUs. With a crowd, it is the prediction's share in it."""
         crowd = self.predictions.index.crowd[objects]
         return coco_iou(self.of_predictions(rows), self.of_objects(objects), crowd)
@@ -75,13 +75,13 @@ def read_shapes(predictions: Predictions, by_mask: bool, progress: Progress) -> 
     if len(predictions) and not predictions.has_masks:
         raise QueryError(f"{predictions.name} holds no masks. Compare by box instead.")
     objects = np.flatnonzero(taking_part)
-    truth = dict(_masks(objects, index.read_mask, "the dataset's", progress))
-    if not truth:
+    ground_truth = dict(_masks(objects, index.read_mask, "the dataset's", progress))
+    if not ground_truth:
         raise QueryError("The dataset's objects have no masks. Compare by box instead.")
     rows = np.arange(len(predictions))
     own = dict(_masks(rows, partial(_mask_or_box, predictions), "the model's", progress))
 
-    lacking = {"object": len(objects) - len(truth), "prediction": len(rows) - len(own)}
+    lacking = {"object": len(objects) - len(ground_truth), "prediction": len(rows) - len(own)}
     findings = tuple(
         Finding(
             "masks-lacking",
@@ -94,7 +94,7 @@ def read_shapes(predictions: Predictions, by_mask: bool, progress: Progress) -> 
     # For mask AP, a prediction's size is its mask's area, as in detectron2 and MMDetection.
     areas = predictions.areas.copy()
     areas[list(own)] = [mask.area for mask in own.values()]
-    return Shapes(replace(predictions, areas=areas), taking_part, (own, truth), findings)
+    return Shapes(replace(predictions, areas=areas), taking_part, (own, ground_truth), findings)
 
 
 def _masks(
@@ -167,7 +167,7 @@ def _overlaps(predictions: Predictions, by_mask: bool, progress: Progress) -> Ov
         own = predictions.of_item(item).astype(np.int32)
         objects = shapes.objects_of(item).astype(np.int32)
         for rows in np.array_split(own, len(own) * len(objects) // _AT_ONCE + 1):
-            table = shapes.against_truth(rows, objects)
+            table = shapes.against_ground_truth(rows, objects)
             down, across = np.nonzero(table >= LEAST_IOU)
             ious = table[down, across]
             order = np.lexsort((-across, -ious, down))  # of equals, COCOeval takes the last
@@ -210,11 +210,11 @@ def _choose(overlaps: Overlaps, pairs: Rows, shared: RowMask) -> Rows:
     chosen: list[int] = []
     taken: set[int] = set()
     satisfied = -1
-    for place, (prediction, target, is_shared) in enumerate(zip(*columns, strict=True)):
+    for position, (prediction, target, is_shared) in enumerate(zip(*columns, strict=True)):
         if prediction != satisfied and (is_shared or target not in taken):
             satisfied = prediction
             taken.add(target)
-            chosen.append(place)
+            chosen.append(position)
     return pairs[chosen]
 
 
@@ -294,7 +294,7 @@ def best_score(
 ) -> float:
     """Return the least score that gives the highest F1, in 100 steps.
 
-    `matches` counts every score. F1 is that of the `chosen` predictions and the flagged `objects`.
+    `matches` counts every score. F1 is that of the `chosen` predictions and `objects`.
     """
     true = matches.outcomes == codes.TRUE_POSITIVE
     scores = matches.predictions.scores

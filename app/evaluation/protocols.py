@@ -126,5 +126,5 @@ def _lvis(coco: Protocol, predictions: Predictions) -> Protocol:
     counts = np.bincount(predictions.items, minlength=len(index.items))
     if counts.max() <= _LVIS_MAX_DETS:
         return lvis
-    places = np.arange(len(predictions)) - np.repeat(counts.cumsum() - counts, counts)
-    return replace(lvis, official=replace(lvis, counted=places < _LVIS_MAX_DETS))
+    ranks = np.arange(len(predictions)) - np.repeat(counts.cumsum() - counts, counts)
+    return replace(lvis, official=replace(lvis, counted=ranks < _LVIS_MAX_DETS))

@@ -79,8 +79,11 @@ def recall_by_anchors(
     return {
         size: SizeRecall(
             among(own),
-            {str(name): among(own & (verdicts == place)) for place, name in enumerate(VERDICTS)},
-            {band: among(own & flags) for band, flags in bands.items()},
+            {
+                str(name): among(own & (verdicts == position))
+                for position, name in enumerate(VERDICTS)
+            },
+            {band: among(own & mask) for band, mask in bands.items()},
             _answer(among(own & (verdicts == MATCHED)), among(own & unmatched)),
         )
         for size, own in sizes.items()

@@ -126,15 +126,15 @@ def prediction_overlaps(
         among[predictions.categories[rows, None] != predictions.categories[rows]] = 0
     removers = suppressors(np.arange(len(rows)), lambda best, others: among[best, others], nms)
     objects = shapes.objects_of(item)
-    ious = shapes.against_truth(rows, objects)
+    ious = shapes.against_ground_truth(rows, objects)
     columns = np.sort(np.argsort(-ious.max(axis=0, initial=0), kind="stable")[:MOST_SHOWN])
     return PredictionOverlaps(
         ids,
         [predictions.index.object_id(row) for row in objects[columns].tolist()],
         ious[:, columns].round(6).tolist(),
         {
-            ids[place]: Suppression(ids[by], float(among[place, by]))
-            for place, by in enumerate(removers.tolist())
+            ids[position]: Suppression(ids[by], float(among[position, by]))
+            for position, by in enumerate(removers.tolist())
             if by >= 0
         },
     )

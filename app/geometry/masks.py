@@ -102,13 +102,13 @@ def coco_iou(
 ) -> NDArray[np.float64]:
     """Return pycocotools' (N, M) IoUs of two lists of valid RLEs, or two arrays of xywh boxes.
 
-    Where `crowd` flags a column, the denominator is the row's own area.
+    For a column that is a `crowd`, the denominator is the row's own area.
     """
     if not (len(rows) and len(columns)):
         return np.zeros((len(rows), len(columns)))
-    flags: Any = np.zeros(len(columns), np.uint8) if crowd is None else crowd.astype(np.uint8)
+    is_crowd: Any = np.zeros(len(columns), np.uint8) if crowd is None else crowd.astype(np.uint8)
     # pycocotools gives NaN for boxes whose areas round to 0, and -1 for masks of different sizes.
-    return np.asarray(np.fmax(coco_mask.iou(rows, columns, flags), 0))
+    return np.asarray(np.fmax(coco_mask.iou(rows, columns, is_crowd), 0))
 
 
 def mask_iou(masks: Sequence[Mask | None]) -> NDArray[np.float64]:

@@ -49,8 +49,10 @@ class Batches(Generic[B]):
         return (self.count + self.size - 1) // self.size
 
     def __repr__(self) -> str:
-        place = f"epoch {self.epoch:,}, position {self.position:,} of {self.count:,}"
-        return f"<Batches of {self.size:,} from {self.samples.selection.workspace.name!r}: {place}>"
+        position = f"epoch {self.epoch:,}, position {self.position:,} of {self.count:,}"
+        return (
+            f"<Batches of {self.size:,} from {self.samples.selection.workspace.name!r}: {position}>"
+        )
 
     def __iter__(self) -> Iterator[B]:
         first = self.epoch
@@ -62,14 +64,14 @@ class Batches(Generic[B]):
             raise LoaderError("There is no image to make a batch of. Widen the filter or limit.")
         start = whole(self.epoch, "epoch", 0) * count + whole(self.position, "position", 0)
         size = self.size if self.endless else min(self.size, count - start % count)
-        epochs, places = np.divmod(np.arange(start, start + size), count)
+        epochs, positions = np.divmod(np.arange(start, start + size), count)
         if self.shuffle or self.draw:
             for epoch in range(epochs[0], epochs[-1] + 1):
                 own = epochs == epoch
-                places[own] = _order(count, self.seed, epoch, self.draw)[places[own]]
+                positions[own] = _order(count, self.seed, epoch, self.draw)[positions[own]]
         # The position moves first, so that a caller can go on past a batch with a damaged image.
         self.epoch, self.position = divmod(start + size, count)
-        return cast(B, self.samples.batch(self.samples.rows[places], epochs))
+        return cast(B, self.samples.batch(self.samples.rows[positions], epochs))
 
     def rewind(self) -> None:
         """Go back to the start of this epoch, which comes again in the same order."""
@@ -86,6 +88,6 @@ class Batches(Generic[B]):
 
 @lru_cache(maxsize=8)
 def _order(count: int, seed: int, epoch: int, draw: bool) -> Rows:
-    """Return the places of one epoch's images, in the order in which they come."""
+    """Return the positions of one epoch's images, in the order in which they come."""
     generator = np.random.default_rng([seed, epoch])
     return generator.integers(count, size=count) if draw else generator.permutation(count)

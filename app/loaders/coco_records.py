@@ -57,11 +57,11 @@ class Records:
         row = self._category_row(name)
         [known] = self._index.categories.slice(row, 1).to_pylist()
         listed = (each for header in self._headers for each in header.fields["categories"])
-        namesakes = [each for each in listed if str(each["id"]) == known["id"]]
-        if not namesakes:
+        same_id = [each for each in listed if str(each["id"]) == known["id"]]
+        if not same_id:
             raise NotFoundError(f'Annotations use the ID {known["id"]}, but "categories" lacks it.')
-        same = [each for each in namesakes if str(each.get("name")) == known["source_name"]]
-        return dict(deepcopy((same or namesakes)[0]))
+        same = [each for each in same_id if str(each.get("name")) == known["source_name"]]
+        return dict(deepcopy((same or same_id)[0]))
 
     def image(self, item_id: str | int) -> Record:
         """One image's record, whatever the filter."""
@@ -137,4 +137,6 @@ class Records:
 
     @cached_property
     def _fields(self) -> Record:
-        return joined_fields({str(place): header for place, header in enumerate(self._headers)})
+        return joined_fields(
+            {str(position): header for position, header in enumerate(self._headers)}
+        )

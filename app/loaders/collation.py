@@ -18,7 +18,7 @@ class Target(TypedDict):
     id: str
     size: NDArray[np.int64]  # the image's height and width, before any padding
     boxes: NDArray[np.float32]  # (N, 4) xyxy
-    labels: NDArray[np.int64]  # places in the category list, from 1
+    labels: NDArray[np.int64]  # class indices, from 1
     crowd: NDArray[np.int64]
 
 
@@ -27,7 +27,7 @@ class Detection(NamedTuple):
 
     image: NDArray[Any]  # (3, height, width)
     info: NDArray[np.float32]  # height, width and scale, before any padding
-    boxes: NDArray[np.float32]  # (N, 5): xyxy, and the place in the category list, from 1
+    boxes: NDArray[np.float32]  # (N, 5): xyxy, and the class index, from 1
     labels: NDArray[np.float32]  # (A·H·W,), by shape, row, column
     targets: NDArray[np.float32]  # (4A, H, W), with channel 4·shape + coordinate
     weights: NDArray[np.float32]  # (4A, H, W)

@@ -51,15 +51,15 @@ class DetectionSamples(Samples[Detection]):
 
     @cached_property
     def rows(self) -> Rows:
-        """The item at each place, without the images that the recipe's loader skips."""
+        """The item at each position, without the images that the recipe's loader skips."""
         index, items = self.selection.index, self.selection.items
         if self.keep_empty or not len(items):
             return items
         scenes = self._narrowed(
             GroundTruthBatch.of_items(index, items), index.objects_of_all(items)
         )
-        frames, places = FrameBatch.distinct(self.recipe.resize, scenes.sizes_wh)
-        loaded = run_steps(scenes, frames.take(places), self.recipe.loader)
+        frames, positions = FrameBatch.distinct(self.recipe.resize, scenes.sizes_wh)
+        loaded = run_steps(scenes, frames.take(positions), self.recipe.loader)
         return np.asarray(items[loaded.skips == 0])
 
     def sample(self, item: int, epoch: int) -> Detection:

@@ -1,4 +1,4 @@
-"""A dataset's images by place, as a PyTorch `DataLoader` and `Batches` ask for them."""
+"""A dataset's images by position, as a PyTorch `DataLoader` and `Batches` ask for them."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Samples(ABC, Generic[T]):
-    """A dataset's samples by place, for a PyTorch `DataLoader` or any other training loop.
+    """A dataset's samples by position, for a PyTorch `DataLoader` or any other training loop.
 
     Every array that is handed out is a fresh copy.
     """
@@ -51,7 +51,7 @@ class Samples(ABC, Generic[T]):
 
     @property
     def rows(self) -> Rows:
-        """The item at each place."""
+        """The item at each position."""
         return self.selection.items
 
     @abstractmethod
@@ -68,16 +68,16 @@ class Samples(ABC, Generic[T]):
     def __repr__(self) -> str:
         return f"<Samples of {self.selection.workspace.name!r}: {len(self):,} images>"
 
-    def __getitem__(self, place: SupportsIndex) -> T:
-        return self.sample(self._item(place), self.epoch)
+    def __getitem__(self, position: SupportsIndex) -> T:
+        return self.sample(self._item(position), self.epoch)
 
-    def __getitems__(self, places: Sequence[SupportsIndex]) -> list[T]:
+    def __getitems__(self, positions: Sequence[SupportsIndex]) -> list[T]:
         """A `DataLoader` asks here for a whole batch, so its default collation can stack them."""
-        samples = [self[place] for place in places]
+        samples = [self[position] for position in positions]
         return padded(samples) if self.pad and samples else samples
 
     def __iter__(self) -> Iterator[T]:
-        return (self[place] for place in range(len(self)))
+        return (self[position] for position in range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the cached properties out of a pickle."""
@@ -87,14 +87,14 @@ class Samples(ABC, Generic[T]):
         """Undo the scaling of an image or a batch. The axes stay as they are."""
         return (self.scaling or Scaling()).invert(images, self._channel_axis)
 
-    def _item(self, place: SupportsIndex) -> int:
-        if not hasattr(place, "__index__"):
+    def _item(self, position: SupportsIndex) -> int:
+        if not hasattr(position, "__index__"):
             raise TypeError(
-                f"{place!r} is no place. Give a whole number; use `where` for a part of the "
+                f"{position!r} is not an index. Give a whole number; use `where` for a part of the "
                 "dataset, and `image` for an image by its ID."
             )
-        if not -len(self) <= (number := operator.index(place)) < len(self):
-            raise IndexError(f"There is no place {number:,} among {len(self):,} images.")
+        if not -len(self) <= (number := operator.index(position)) < len(self):
+            raise IndexError(f"There is no index {number:,} among {len(self):,} images.")
         return int(self.rows[number])
 
     @cached_property
@@ -140,7 +140,7 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
     def _class_numbers(self) -> NDArray[np.int64]:
         """Each category's label, and last -1, for an image that has none.
 
-        A label is the source's own number, or the category's place where the source has no numbers.
+        A label is the source's own number, or the class index where the source has no numbers.
         """
         ids = self.selection.index.categories["id"].to_pylist()
         numbered = all(each.removeprefix("-").isdecimal() for each in ids)
@@ -156,20 +156,20 @@ class ImageSamples(Samples[tuple[NDArray[Any], Any]]):
 
     def batch(self, items: Rows, epochs: Rows) -> Any:
         index = self.selection.index
-        if not self._is_packed:
+        if not self._is_one_array:
             return super().batch(items, epochs)
         images = self._as_input(np.asarray(index.pixels)[items])
         return images, self._class_numbers[index.item_categories[items]]
 
-    def __getitems__(self, places: Sequence[SupportsIndex]) -> list[tuple[NDArray[Any], Any]]:
-        if not self._is_packed:
-            return super().__getitems__(places)
-        items = np.array([self._item(place) for place in places], np.intp)
+    def __getitems__(self, positions: Sequence[SupportsIndex]) -> list[tuple[NDArray[Any], Any]]:
+        if not self._is_one_array:
+            return super().__getitems__(positions)
+        items = np.array([self._item(position) for position in positions], np.intp)
         images, labels = self.batch(items, np.full(len(items), self.epoch))
         return list(zip(images, labels.tolist(), strict=True))
 
     @property
-    def _is_packed(self) -> bool:
+    def _is_one_array(self) -> bool:
         """Whether a whole batch can be cut from the index at once."""
         return self.selection.index.pixels is not None and not self.resize_hw
 

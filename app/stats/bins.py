@@ -42,13 +42,13 @@ class Axis:
     def texts(self) -> list[str]:
         return [_field(self.key).text(span) for span in self.ranges]
 
-    def places(self, values: NDArray[Any]) -> Rows:
+    def bins(self, values: NDArray[Any]) -> Rows:
         """Return each value's range, or -1. A few comparisons are faster than a binary search."""
-        places = np.full(len(values), -1, np.int8)
+        bins = np.full(len(values), -1, np.int8)
         for span in self.ranges:
-            places += values >= np.float64(span.low)
-        places[values > np.float64(self.ranges[-1].high)] = -1
-        return places
+            bins += values >= np.float64(span.low)
+        bins[values > np.float64(self.ranges[-1].high)] = -1
+        return bins
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,9 @@ def _field(key: str) -> NumberField:
 
 def histogram(selection: Selection, marker: Marker, axis: Axis) -> Histogram:
     values = selected_values(selection, axis.key)
-    places = axis.places(values)
-    left_out, *counts = np.bincount(places + 1, minlength=len(axis.ranges) + 1).tolist()
-    finite = values[(places >= 0) & np.isfinite(values)]
+    bins = axis.bins(values)
+    left_out, *counts = np.bincount(bins + 1, minlength=len(axis.ranges) + 1).tolist()
+    finite = values[(bins >= 0) & np.isfinite(values)]
     return Histogram(
         ranges=axis.texts,
         bins=[
@@ -110,11 +110,11 @@ def histogram(selection: Selection, marker: Marker, axis: Axis) -> Histogram:
 
 
 def grid(selection: Selection, marker: Marker, across: Axis, down: Axis) -> Grid:
-    columns, rows = (axis.places(selected_values(selection, axis.key)) for axis in (across, down))
+    columns, rows = (axis.bins(selected_values(selection, axis.key)) for axis in (across, down))
     inside = (columns >= 0) & (rows >= 0)
     width, height = len(across.ranges), len(down.ranges)
-    places = rows[inside].astype(np.intp) * width + columns[inside]
-    counts = np.bincount(places, minlength=width * height).reshape(height, width).tolist()
+    bins = rows[inside].astype(np.intp) * width + columns[inside]
+    counts = np.bincount(bins, minlength=width * height).reshape(height, width).tolist()
     cells = [
         [
             marker.mark(number, across.mode, ranges={across.key: column, down.key: row})
@@ -122,4 +122,4 @@ def grid(selection: Selection, marker: Marker, across: Axis, down: Axis) -> Grid
         ]
         for row, own in zip(down.ranges, counts, strict=True)
     ]
-    return Grid(across.texts, down.texts, cells, len(inside) - len(places))
+    return Grid(across.texts, down.texts, cells, len(inside) - len(bins))

@@ -133,7 +133,7 @@ class Splits:
 
 
 def categories_by_item(index: Index, objects: RowMask) -> tuple[Rows, Rows]:
-    """Each distinct (item, category) among the flagged objects, sorted, as two columns."""
+    """Each distinct (item, category) among the masked objects, sorted, as two columns."""
     # Both go into one integer, since numpy finds distinct rows far more slowly.
     keys = index.object_items[objects].astype(np.int64) << 32 | index.object_categories[objects]
     keys.sort()

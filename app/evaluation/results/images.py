@@ -82,18 +82,18 @@ def _in_splits(index: Index, by: str, candidates: list[list[int]]) -> Iterator[I
     """Yield the one reading, or one for each split where the same names occur in several."""
     members = index.split_members
 
-    def within(flags: RowMask) -> Rows:
-        inside = ([row for row in rows if flags[row]] for rows in candidates)
+    def within(mask: RowMask) -> Rows:
+        inside = ([row for row in rows if mask[row]] for rows in candidates)
         return np.array([rows[0] if len(rows) == 1 else -1 for rows in inside], np.int32)
 
     if any(len(rows) > 1 for rows in candidates) and len(members) > 1:
-        for name, flags in sorted(members.items(), key=lambda split: split[1].sum()):
-            yield ImageReading(by, within(flags), flags, name)
+        for name, mask in sorted(members.items(), key=lambda split: split[1].sum()):
+            yield ImageReading(by, within(mask), mask, name)
     every = np.ones(len(index.items), np.bool_)
     items = within(every)
     if not len(found := items[items >= 0]):
         yield ImageReading(by, items, every)
-    elif whole := [flags for flags in reversed(members.values()) if flags[found].all()]:
+    elif whole := [mask for mask in reversed(members.values()) if mask[found].all()]:
         yield ImageReading(by, items, min(whole, key=np.sum))
     else:
         yield ImageReading(by, items, np.isin(index.item_splits, index.item_splits[found]))

@@ -226,8 +226,8 @@ class _Tail:
         sampled = chain.from_iterable(map(_lines, list(texts.values())[:: len(texts) // 200 + 1]))
         lines = [values for _, values in sampled if len(values) >= 5]
 
-        def mostly(flags: list[bool]) -> bool:
-            return sum(flags) > len(flags) / 2
+        def mostly(answers: list[bool]) -> bool:
+            return sum(answers) > len(answers) / 2
 
         # A last value of 1 is a score, unless a box has a score before it.
         has_track = mostly([len(own) > 5 and own[-1].is_integer() for own in lines]) and (
