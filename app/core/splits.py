@@ -26,7 +26,10 @@ class Category:
     name: str
     supercategory: str = ""
     keypoints: tuple[str, ...] = ()  # their names
-    skeleton: tuple[tuple[int, int], ...] = ()  # pairs of places in `keypoints`, from 0
+    skeleton: tuple[tuple[int, int], ...] = ()  # pairs of indices of `keypoints`
+    class_index: int | None = (
+        None  # from 0, in a list of classes that is kept apart from the labels
+    )
 
     def posed_as(self, other: "Category") -> "Category":
         """Return this category with another's keypoints and skeleton."""

@@ -45,6 +45,7 @@ def merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
             "supercategory": pa.array([category.supercategory for category in merged], pa.string()),
             "keypoints": pa.array([c.keypoints for c in merged], pa.list_(pa.string())),
             "skeleton": pa.array([c.skeleton for c in merged], pa.list_(pa.list_(pa.int32()))),
+            "class_index": pa.array([c.class_index for c in merged], pa.int32()),
         }
     )
     return table, split_rows

@@ -83,7 +83,8 @@ def test_yolo_folders_and_lists(tmp_path, listed):
     files |= {"Train.txt": "./images/Train/A.JPG"}
     files |= {"Data.yaml": f"train: {listed}\nnames: [cat]"} if listed else {"Classes.txt": "cat"}
     data = anchorscope.open(write(tmp_path, files))
-    assert (labelled(data), splits(data), codes(data)) == (["IMAGES/train/a.jpg"], {"train": 1}, [])
+    assert (labelled(data), splits(data)) == (["IMAGES/train/a.jpg"], {"train": 1})
+    assert codes(data) == ["misnamed-labels"]
     assert data.objects["category"].to_pylist() == ["cat"]
 
 

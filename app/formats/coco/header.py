@@ -18,7 +18,7 @@ from ...storage.cache import cache_folder, cached, digest
 from ...workspace import Workspace
 from ..text import read_json, unquote_non_finite, without_bom
 
-_BULK = ("images", "annotations", "companions")
+_BULK = ("images", "annotations", "companions", "anchorscope")
 _LISTS = ("categories", "licenses")  # whose entries the records point to by ID
 _FILE = "header.json"
 

@@ -1,7 +1,7 @@
 """Which images a dataset has, each with its annotation file and its splits."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -22,6 +22,7 @@ class Entry:
     image: str | None
     annotations: str | None
     splits: list[str]  # its own comes first
+    trainer_image: str | None = None  # the path by which a trainer knows the image, if not `image`
 
     @property
     def file(self) -> str:
@@ -73,7 +74,7 @@ class Listing:
         """Keep only the entries of one split, if one is given."""
         if split:
             own = (entry for entry in self.entries if split in entry.splits)
-            self.entries = [Entry(entry.image, entry.annotations, [split]) for entry in own]
+            self.entries = [replace(entry, splits=[split]) for entry in own]
 
 
 def folder_of(file: str) -> str:

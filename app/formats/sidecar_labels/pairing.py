@@ -13,7 +13,7 @@ from ...storage.letter_case import folded, without_hash
 from ..image_files import files_below
 from ..naming import NO_SPLIT, split_rank
 from .folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
-from .listing import Entry, Listing, base_name, folder_of, stem_of
+from .listing import Entry, Listing, folder_of, stem_of
 
 _MASK_FOLDER = re.compile(r"masks?|segmentation\w*", re.I)
 _MAY_HOLD_IMAGES = re.compile(r"image|img|pic|photo|frame|jpe?g|png", re.I)
@@ -193,18 +193,7 @@ def use_images(listing: Listing) -> None:
     if sum(map(bool, found)) >= max(own, 1):
         listing.elsewhere, taken = tree.images, set()
         for entry, image in zip(entries, found, strict=True):
+            entry.trainer_image = entry.trainer_image or entry.image
             entry.image = None if image in taken else image
             taken.add(image)
         listing.entries = [entry for entry in entries if entry.file]
-
-
-def report_misnamed(listing: Listing) -> None:
-    """Add one warning for all the annotation files that were paired loosely."""
-    pairs = [(e.annotations, e.image) for e in listing.entries if e.annotations and e.image]
-    if odd := [(file, image) for file, image in pairs if stem_of(file) != stem_of(image)]:
-        file, image = odd[0]
-        message = (
-            f"{base_name(file)} is read as the labels of {base_name(image)}, but a trainer looks "
-            f"only for the image's own name (files like this: {len(odd):,}). Rename them."
-        )
-        listing.report("misnamed-labels", message, file)

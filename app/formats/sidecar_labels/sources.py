@@ -20,7 +20,7 @@ from ..naming import dataset_name
 from ..unpacked_exports import is_exported_picture
 from .folders import Tree, is_usual
 from .listing import Listing
-from .pairing import report_misnamed, use_images
+from .pairing import use_images
 from .writing import as_coco_json
 
 _OWN_SUFFIXES = (".txt", ".xml", *IMAGE_SUFFIXES)
@@ -64,7 +64,7 @@ def paired_source(
 
 
 def _for_reading(listing: Listing) -> Listing:
-    """Drop exported pictures, unless one has a label file to itself, and report misnamed labels."""
+    """Drop exported pictures, unless one has a label file to itself."""
     uses = Counter(entry.annotations for entry in listing.entries)
     own = [
         entry
@@ -72,9 +72,7 @@ def _for_reading(listing: Listing) -> Listing:
         if (entry.annotations and uses[entry.annotations] == 1)
         or not is_exported_picture(entry.image or "")
     ]
-    listing = replace(listing, entries=own, findings=[*listing.findings])
-    report_misnamed(listing)
-    return listing
+    return replace(listing, entries=own)
 
 
 def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:

@@ -14,6 +14,7 @@ from ..sidecar_labels.listing import Listing
 from ..sidecar_labels.lists import lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
 from ..sidecar_labels.sources import paired_source
+from .class_lists import class_list_files
 from .reader import read_splits
 from .writer import as_folder
 
@@ -41,7 +42,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         "voc",
         tree,
         split or tree.split_at(f"{folder}{os.sep}"),
-        list(lists.values()),
+        [*lists.values(), *class_list_files(tree)],
         partial(_list_files, tree, lists, folder, split),
         read_splits,
         partial(as_folder, tree),

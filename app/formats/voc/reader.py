@@ -14,6 +14,7 @@ from ...words import readable
 from ..naming import NO_SPLIT
 from ..sidecar_labels.builder import STAND_IN_WH, SplitBuilder, image_sizes
 from ..sidecar_labels.listing import UNLISTED, Entry, Listing, base_name, stem_of
+from .class_lists import class_indices
 from .document import Document, XmlError, fields, parse
 from .objects import VocObject, number_in, read_object
 
@@ -27,8 +28,24 @@ def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> 
             progress("reading XML", 0.9 * done / len(annotated))
         reader.read(entry)
     reader.add_the_rest(part_of(progress, "measuring images", 0.9, 0.1))
-    categories = [Category(name, name) for name in sorted(reader.builder.category_ids)]
-    return reader.builder.splits(categories, reader.findings)
+    names = sorted(reader.builder.category_ids)
+    indices, findings = class_indices(listing.tree, names)
+    categories = [Category(name, name, class_index=indices.get(name)) for name in names]
+    return reader.builder.splits(categories, [*reader.findings, *findings, *_misnamed(listing)])
+
+
+def _misnamed(listing: Listing) -> list[Finding]:
+    """Return one warning for all the XML files that do not have their image's name."""
+    pairs = [(e.annotations, e.image) for e in listing.entries if e.annotations and e.image]
+    odd = [(file, image) for file, image in pairs if base_name(file) != f"{stem_of(image)}.xml"]
+    if not odd:
+        return []
+    file, image = odd[0]
+    message = (
+        f"{base_name(file)} is read as the labels of {base_name(image)}, but a trainer looks "
+        f"only for {stem_of(image)}.xml (files like this: {len(odd):,}). Rename them."
+    )
+    return [Finding("misnamed-labels", "warning", message, file=listing.tree.relative(file))]
 
 
 class _Reader:

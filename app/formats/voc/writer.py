@@ -1,6 +1,7 @@
 """A selection in VOC's own layout. Each XML file is the source's, less the other objects."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from xml.etree.ElementTree import tostring
 
 from ...core.selection import Selection
@@ -21,6 +22,7 @@ from ..sidecar_labels.writing import (
     object_record,
     selected_images,
 )
+from .class_lists import class_list_files
 from .document import parse
 from .objects import read_object
 
@@ -34,6 +36,9 @@ def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
         for split, own in members(chosen).items()
         if split not in (NO_SPLIT, UNLISTED)
     }
+    for file in class_list_files(tree):  # predictions for the subset are numbered by the same list
+        with suppress(DatasetError):
+            files.setdefault(portable(file.name), [tree.read(file)])
     for each in chosen:
         if each.annotation_file and each.row not in broken:
             files[f"Annotations/{each.stem}.xml"] = _xml(tree, selection.workspace, each)

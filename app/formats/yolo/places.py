@@ -114,39 +114,50 @@ def list_places(tree: Tree, places: Mapping[str, list[Path]]) -> Listing:
     for split, own in places.items():
         for place in dict.fromkeys(own):
             found = list(finder.listed(place, listing) if place.is_file() else finder.below(place))
-            for image, labels in found:
-                entry = entries.setdefault(image or labels or "", Entry(image, labels, []))
-                entry.join(split)
+            for entry in found:
+                entries.setdefault(entry.image or entry.file, entry).join(split)
             expected = label_folder(tree, str(place))
             if not found:
                 message = f'"{split}" has no images here. Add them, or correct the path.'
                 listing.report("empty-split", message, place)
-            elif split != "test" and not (exists(expected) or any(own for _, own in found)):
+            elif split != "test" and not (exists(expected) or any(e.annotations for e in found)):
                 message = f"There is no {tree.relative(expected)}, so no object is read. Add it."
                 listing.report("missing-labels", message, place)
     listing.entries = list(entries.values())
     return listing
 
 
+def _as_listed(tree: Tree, image: str, line: str) -> str:
+    """Return an image's path in the letter case in which a list's line spells it."""
+    inner = tree.relative(image)
+    parts, written = inner.split("/"), line.replace("\\", "/").split("/")
+    for k in range(1, min(len(parts), len(written)) + 1):
+        if folded(parts[-k]) != folded(written[-k]):
+            break
+        parts[-k] = written[-k]
+    return image[: -len(inner)] + os.sep.join(parts)  # noqa: PTH118
+
+
 class _Finder:
-    """Yields images with their label files; either may be None."""
+    """Finds the images in a folder or a list, each with its label file."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._labels_for = cache(self._labels_by_stem)
 
-    def below(self, folder: Path) -> Iterator[tuple[str | None, str | None]]:
+    def below(self, folder: Path) -> Iterator[Entry]:
         tree, used = self._tree, set()
         tops = [folder, *(link for link in tree.links if folder in link.parents)]
+        real = os.path.realpath(folder)  # trainers resolve the paths in a YAML, but not in a list
         for image in (image for top in tops for image in files_below(top)):
             labels = self._labels_of(image)
             used.add(labels)
-            yield image, labels
+            yield Entry(image, labels, [], real + image.removeprefix(str(folder)))
         for file in files_below(Path(label_folder(tree, str(folder))), (".txt",)):
             if file not in used and is_label(tree, file, False):
-                yield None, file
+                yield Entry(None, file, [])
 
-    def listed(self, file: Path, listing: Listing) -> Iterator[tuple[str | None, str | None]]:
+    def listed(self, file: Path, listing: Listing) -> Iterator[Entry]:
         tree, absent = self._tree, []
 
         @cache
@@ -159,9 +170,9 @@ class _Finder:
             tried = [f"{each}{os.sep}{name}" for each in folders(folder + slash)]
             tried = tried if name.lower().endswith(IMAGE_SUFFIXES) else []
             if image := next(filter(exists, chain(tried, map(tree.on_disk, tried))), None):
-                yield image, self._labels_of(image)
+                yield Entry(image, self._labels_of(image), [], _as_listed(tree, image, line))
             elif labels := next(filter(None, map(self._labels_of, tried)), None):
-                yield None, labels
+                yield Entry(None, labels, [])
             else:
                 absent.append((number, line))
         report_absent(listing, file, absent)

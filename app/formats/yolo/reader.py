@@ -1,10 +1,12 @@
 """Read YOLO's label files into splits."""
 
 import codecs
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ...core.records import RecordWriter
 from ...core.splits import Category, Finding, Rejection, Split
@@ -12,12 +14,13 @@ from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...words import readable
 from ..sidecar_labels.builder import STAND_IN_WH, SplitBuilder, image_sizes
-from ..sidecar_labels.listing import Listing, base_name, stem_of
+from ..sidecar_labels.folders import Tree
+from ..sidecar_labels.listing import Entry, Listing, base_name, folder_of, stem_of
 from ..sidecar_labels.pairing import place_of
 from ..text import decode_text
 from .config import Config
 from .lines import BadLineError, read_line, suspected_keypoint_shape
-from .trainers import LabelFile, Placed, rejections_of, unreadable_labels
+from .trainers import LabelFile, Placed, missed_label_path, rejections_of, unreadable_labels
 
 MAX_BAD_LINES = 100  # that one file reports singly
 _SAMPLED_POLYGONS = 200  # that are tested for being poses
@@ -44,6 +47,7 @@ def read_splits(
     class_count = max(config.names) + 1 if config.names else None
     item_counts: Counter[str] = Counter()  # so far, by split
     rejections: dict[str, list[Rejection]] = defaultdict(list)
+    missed: dict[tuple[str, str], list[tuple[Entry, str]]] = defaultdict(list)  # by folders
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
             progress("reading labels", 0.5 + done / len(entries) / 2)
@@ -62,9 +66,9 @@ def read_splits(
         builder.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
         item = item_counts[split]
         item_counts[split] += 1
-        image = entry.image if split in with_images else ""
+        with_image = entry if split in with_images else None
         if not entry.annotations:
-            rejections[split] += rejections_of(item, image, size_wh, None)
+            rejections[split] += rejections_of(item, with_image, size_wh, None)
             continue
         if not entry.image and split not in told:
             message = (
@@ -93,14 +97,29 @@ def read_splits(
                 (name, line, each.text) for line, each in objects.items() if each.is_polygon
             ]
         has_bom = content.startswith(codecs.BOM_UTF8)
-        is_found = not image or base_name(entry.annotations) == f"{stem_of(image)}.txt"
-        labels = LabelFile(text, has_bom, is_found, objects, class_count, config.keypoint_shape)
-        rejections[split] += rejections_of(item, image, size_wh, labels)
+        if (path := missed_label_path(entry)) and objects:
+            missed[folder_of(entry.file), folder_of(path)].append((entry, path))
+        labels = LabelFile(text, has_bom, not path, objects, class_count, config.keypoint_shape)
+        rejections[split] += rejections_of(item, with_image, size_wh, labels)
 
     categories = list(_categories(config, builder.category_ids))
     findings = [*config.findings, *_namesakes(config), *_undeclared_poses(polygons)]
+    findings += (_missed_labels(tree, *own[0], len(own)) for own in missed.values())
     splits = builder.splits(categories, findings)
     return [replace(each, rejections=rejections[each.name]) for each in splits]
+
+
+def _missed_labels(tree: Tree, entry: Entry, path: str, count: int) -> Finding:
+    name = tree.relative(entry.file)
+    wanted = Path(os.path.relpath(path, tree.root)).as_posix()
+    if Path(path).is_relative_to(real := tree.root.resolve()):
+        wanted = Path(path).relative_to(real).as_posix()
+    message = (
+        f"Ultralytics and YOLOv5 look for the labels of {base_name(entry.image or '')} only in "
+        f"{wanted}, so they train the image as background (files like this in the folder: "
+        f"{count:,}). Move or rename the label files."
+    )
+    return Finding("misnamed-labels", "warning", message, file=name)
 
 
 def _image_name(label_name: str) -> str:

@@ -4,6 +4,7 @@ Both pass over the whole image for one bad line. This follows ultralytics 8.4.19
 5081342, which read every value as float32.
 """
 
+import os
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...core.splits import Rejection, RejectionKind, Trainer
+from ...storage.letter_case import folded
+from ..sidecar_labels.listing import Entry
 from .lines import KeypointShape
 
 _MIN_SIDE = 10  # pixels
@@ -41,7 +44,7 @@ class LabelFile:
 
     text: str
     has_bom: bool
-    is_found: bool  # it is named exactly as its image
+    is_found: bool  # by the trainers
     objects: Mapping[int, Placed]  # by line
     class_count: int | None
     keypoint_shape: KeypointShape | None
@@ -60,13 +63,34 @@ class LabelFile:
         return rows
 
 
+def missed_label_path(entry: Entry) -> str | None:
+    """Return where the trainers look for an image's labels, if its label file is somewhere else.
+
+    They replace the last `images` of the whole path with `labels`, and the suffix with `.txt`.
+    """
+    if not (entry.image and entry.annotations):
+        return None
+    image = entry.image if _is_misspelt(entry) else entry.trainer_image or entry.image
+    parts = image.rpartition(".")[0].rsplit(f"{os.sep}images{os.sep}", 1)
+    path = f"{os.sep}labels{os.sep}".join(parts) + ".txt"
+    if path == entry.annotations or os.path.realpath(path) == os.path.realpath(entry.annotations):
+        return None
+    return path
+
+
+def _is_misspelt(entry: Entry) -> bool:
+    """Return whether a list names the image in a way that only Windows and macOS accept."""
+    image, listed = entry.image or "", entry.trainer_image or ""
+    return listed != image and folded(listed) == folded(image)
+
+
 def rejections_of(
-    item: int, image: str | None, size_wh: Sequence[int] | None, labels: LabelFile | None
+    item: int, entry: Entry | None, size_wh: Sequence[int] | None, labels: LabelFile | None
 ) -> Iterator[Rejection]:
     """Yield all that the trainers leave out of one image.
 
     Args:
-        image: Its file, or None if that is missing. It is empty where no image is at hand.
+        entry: None if the whole split has no images, so that only its labels are judged.
         size_wh: None if it cannot be read.
     """
     trainers: list[Trainer] = ["yolov5", "ultralytics"]
@@ -74,8 +98,8 @@ def rejections_of(
         trainers.append("ultralytics-pose")
     for trainer in trainers:
         try:
-            if image != "":
-                _verify_image(trainer, image, size_wh)
+            if entry:
+                _verify_image(trainer, entry, size_wh)
             if labels and not labels.is_found:
                 places = range(len(labels.objects))
                 yield from (Rejection(trainer, "unfound", item, place) for place in places)
@@ -95,9 +119,13 @@ def unreadable_labels(item: int) -> list[Rejection]:
     return [Rejection(each, "skipped", item, None, reason) for each in ("ultralytics", "yolov5")]
 
 
-def _verify_image(trainer: Trainer, image: str | None, size_wh: Sequence[int] | None) -> None:
+def _verify_image(trainer: Trainer, entry: Entry, size_wh: Sequence[int] | None) -> None:
+    image = entry.image
     if image is None or size_wh is None:  # these have findings of their own, with the remedy
         raise _SkippedError(f"its image file {'cannot be read' if image else 'is missing'}")
+    if _is_misspelt(entry):
+        reason = "its split's list spells its path in another letter case or Unicode form"
+        raise _SkippedError(reason, "Correct the list.")
     suffix = image[image.rfind(".") :].lower()
     if suffix not in _SUFFIXES and suffix not in _FURTHER_SUFFIXES[trainer.removesuffix("-pose")]:
         raise _SkippedError(f"{suffix} files are not read", "Convert it to JPEG or PNG.")

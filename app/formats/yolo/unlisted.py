@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.splits import Finding
@@ -65,7 +66,7 @@ def add_unlisted(
         split = word if word not in places else UNLISTED
         taken.add(word)
         known.update(entry.image for entry in own)
-        listing.entries += [Entry(entry.image, entry.annotations, [split]) for entry in own]
+        listing.entries += [replace(entry, splits=[split]) for entry in own]
         message = (
             f"{file} does not name {where}, so no trainer reads it. It is shown as the split "
             f"{split}, with {count}. Add it there if it should be used."

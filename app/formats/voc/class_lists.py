@@ -1,0 +1,129 @@
+"""The order in which a model numbers a VOC dataset's classes, which the XML gives only by name."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ...core.splits import Finding
+from ...errors import DatasetError
+from ...storage.letter_case import folded, on_disk
+from ..naming import plain_name
+from ..sidecar_labels.folders import Tree
+from ..text import decode_text
+
+_PASCAL = (
+    *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow"),
+    *("diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa"),
+    *("train", "tvmonitor"),
+)
+_MAX_BYTES = 4 << 20
+_MAX_NAME = 200
+_SUFFIXES = (".txt", ".json", ".names", ".labels", ".pbtxt")
+_NAME = re.compile(
+    r"(^|[-_.])(class(es)?|labels?|names|categories)[-_]?(names?|list|map)?\.\w+$"
+    r"|\.(names|labels|pbtxt)$",
+    re.I,
+)
+_BACKGROUND = re.compile(r"_*(background|bg|ignore)_*|\?\?\?", re.I)
+# Lines such as `1: cat` and `cat,1`.
+_NUMBERED = (
+    re.compile(r"(?P<number>\d{1,9})[\s:,;]+(?P<name>.+)"),
+    re.compile(r"(?P<name>.+?)[\s:,;]+(?P<number>\d{1,9})"),
+)
+_PBTXT_ITEM = re.compile(r"\bitem[\s:]*\{")
+_CVAT_COLOUR = re.compile(r":(\d+,\d+,\d+)?:[^:]*:[^:]*$")  # of `cat:128,0,0::`
+
+
+def pascal_indices(names: Sequence[str]) -> list[int] | None:
+    """Return each name's index among Pascal VOC's 20 classes, or None unless all are among them."""
+    keys = list(map(_key, names))
+    return [_PASCAL.index(key) for key in keys] if set(keys) <= set(_PASCAL) else None
+
+
+def class_list_files(tree: Tree) -> list[Path]:
+    """Return the files that are named as lists of classes, such as `labelmap.txt`."""
+    folders = [*tree.folders, *(on_disk(tree.root, f"ImageSets/{name}") for name in ("", "Main"))]
+    files = (file for folder in folders for file in tree.files_in(folder, _SUFFIXES))
+    named = (file for file in files if _NAME.search(file.rpartition(os.sep)[2]))
+    return [Path(file) for file in named if tree.admits(file) and os.access(file, os.R_OK)]
+
+
+def class_indices(tree: Tree, names: Sequence[str]) -> tuple[dict[str, int], list[Finding]]:
+    """Return the class index of each name that the dataset's own list has.
+
+    The list that has the most names is used. If several such lists disagree, none is used, and
+    the findings name them.
+    """
+    found = {file: _indices(_read(tree, file, names), names) for file in class_list_files(tree)}
+    most = max(map(len, found.values()), default=0)
+    best = {file: indices for file, indices in found.items() if len(indices) == most}
+    first = next(iter(best.values()), {})
+    if all(indices == first for indices in best.values()):
+        return first, []
+    message = (
+        "Another list has these classes in a different order, so neither is used for the class "
+        "indices of predictions. Keep the list that the model was trained with."
+    )
+    return {}, [
+        Finding("category-ids-differ", "warning", message, file=tree.relative(f)) for f in best
+    ]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_]", "", folded(plain_name(name)))
+
+
+def _indices(listed: list[tuple[int, str]], names: Sequence[str]) -> dict[str, int]:
+    """Count from 0 at the first real class, whether or not a background comes before it."""
+    start = 1  # TensorFlow keeps 0 for the background, and does not list it
+    while listed and _BACKGROUND.fullmatch(listed[0][1]) and listed[0][1] not in names:
+        start, listed = listed[0][0] + 1, listed[1:]
+    first = min(listed[0][0], start) if listed else 0
+    numbers = {name: number - first for number, name in reversed(listed)}
+    numbers = {_key(name): number for name, number in numbers.items()} | numbers
+    found = {name: numbers.get(name, numbers.get(_key(name))) for name in names}
+    return {name: number for name, number in found.items() if number is not None}
+
+
+def _read(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]:
+    """Return a file's numbers and names in order, or nothing if it is no list of classes."""
+    with suppress(DatasetError, msgspec.DecodeError, RecursionError):
+        text = decode_text(tree.read(file, _MAX_BYTES), file)
+        if file.suffix.lower() == ".json":
+            return sorted(_json_entries(text))
+        if _PBTXT_ITEM.search(text):
+            return sorted(_pbtxt_entries(text))
+        lines = [line.strip()[:_MAX_NAME] for line in text.splitlines()]
+        lines = [_CVAT_COLOUR.sub("", line) for line in lines if line and not line.startswith("#")]
+        # `type 1` is a name, and not a name with its number, if an object has it.
+        for pattern in _NUMBERED if set(map(_key, names)).isdisjoint(map(_key, lines)) else ():
+            if len(found := list(filter(None, map(pattern.fullmatch, lines)))) == len(lines):
+                return sorted((int(each["number"]), each["name"]) for each in found)
+        return list(enumerate(lines))
+    return []
+
+
+def _json_entries(text: str) -> list[tuple[int, str]]:
+    """Read `["cat"]`, `{"cat": 1}` or `{"1": "cat"}`."""
+    for shape in (list[str], dict[int, str]):
+        with suppress(msgspec.ValidationError):
+            listed = msgspec.json.decode(text, type=shape)
+            return list(listed.items() if isinstance(listed, dict) else enumerate(listed))
+    return [
+        (number, name) for name, number in msgspec.json.decode(text, type=dict[str, int]).items()
+    ]
+
+
+def _pbtxt_entries(text: str) -> list[tuple[int, str]]:
+    """Read TensorFlow's `item { id: 1 name: "cat" }`, whose name may be its `display_name`."""
+    items = _PBTXT_ITEM.split(re.sub(r"(?m)^[ \t]*#.*", "", text))
+    return [
+        (int(number[1]), name)
+        for item in items
+        if (number := re.search(r"\bid\s*:\s*(\d{1,9})", item))
+        for _, name in re.findall(r"""name\s*:\s*(["'])(.*?)\1""", item)
+    ]
