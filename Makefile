@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SYNTH ?= ../shared/tools/synth_coco.py
-BOXES ?= ../shared/data/coco-boxes
+# The fit benchmark takes real COCO boxes if they lie beside the clone, and generated ones if not.
+BOXES ?= $(or $(wildcard ../shared/data/coco-boxes),.bench/boxes)
 
 # Packages are installed uncompiled, so without bytecode each process of a test compiles its imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -30,7 +30,8 @@ oldest: node_modules/installed
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra remote --extra cluster \
 		--output-file .venv-oldest/bounds.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv-oldest --requirements .venv-oldest/bounds.txt \
-		--editable '.[test]' httpx
+		--editable '.[test]' grimp httpx
+	$(BIN)/uv pip install --quiet --python .venv-oldest --no-deps lvis
 	.venv-oldest/bin/python scripts/provision.py browser
 	.venv-oldest/bin/pytest -q -n 2 --dist worksteal -W ignore::DeprecationWarning
 
@@ -73,7 +74,7 @@ bench-%:
 	.venv-torch/bin/python -m benchmarks.$* $(DATA_$*)
 
 exhaustive: test-tools
-	$(BIN)/pytest -q -n 2 -m exhaustive
+	$(BIN)/pytest -q -n 2 --dist worksteal -m exhaustive
 
 conformance: .venv-torch/installed
 	.venv-torch/bin/pytest -q conformance
@@ -84,7 +85,7 @@ screenshots: .venv/dev-installed
 
 .bench/%: | .venv/installed
 	rm -rf $@.partial
-	$(BIN)/python $(SYNTH) $@.partial $*
+	$(BIN)/python -m benchmarks.synth_coco $@.partial $*
 	mv $@.partial $@
 
 # The pip that comes with Python 3.11 takes half as long again to install the rest.

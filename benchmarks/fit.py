@@ -12,12 +12,16 @@ import numpy as np
 
 import anchorscope
 
+from .synth_coco import INFO
+
 PRESETS = ("torchvision-faster-rcnn", "torchvision-retinanet")
 SEEDS = range(5)
 
 
 def main(path: str) -> bool:
     data, leads = anchorscope.open(path), True
+    if data.records.info == INFO:
+        print("These boxes are generated, so the shares are not those of COCO in the manual.")
     for name in PRESETS:
         print(f"{name}\n  seed  stock  k-means  fitted")
         shares = []
