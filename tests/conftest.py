@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 import anchorscope
 from anchorscope.anchors.fit import fitting
 from anchorscope.anchors.fit.search import Effort
+from anchorscope.formats.demo import write_demo
 from tests.samples import WORKED, CocoFolder, write_boxes
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -20,16 +21,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Each case of a browser test costs a page load, so `make test` takes only the first."""
-    seen = set()
-    for item in items:
-        if "visit" in item.fixturenames and item.function in seen:
-            item.add_marker(pytest.mark.exhaustive)
-        seen.add(item.function)
 
 
 def new_home(tmp_path_factory):
@@ -52,9 +43,29 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder that holds demo-scenes (COCO), demo-colour (CIFAR-10) and demo-digits (MNIST)."""
+    write_demo(folder := tmp_path_factory.mktemp("demo"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(demo):
+    """60 images with 716 objects: 48 images in train and 12 in val."""
+    return anchorscope.open(demo / "demo-scenes")
+
+
+@pytest.fixture(scope="session")
+def scenes_json(demo):
+    """The annotation file of the scenes' training split."""
+    return demo / "demo-scenes" / "annotations" / "instances_train.json"
+
+
+@pytest.fixture(scope="session")
 def shared():
+    """Only for a test about a particular public file. Any other uses `demo` or its own input."""
     if not SHARED.is_dir():
-        pytest.skip("the real datasets are not in ../shared/data beside this clone")
+        pytest.skip("the public datasets are not in ../shared/data beside this clone")
     return SHARED
 
 

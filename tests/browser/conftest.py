@@ -47,7 +47,7 @@ def show(serve, visit):
 
 
 @pytest.fixture(scope="package")
-def real(shared):
-    names = ("coco-mini", "cifar10", "mnist", "exports/lvis")
-    with serving([anchorscope.open(shared / name) for name in names]) as url:
+def demo_url(demo):
+    """The address of a server of the demo, up to a dataset's name."""
+    with serving([anchorscope.open(folder) for folder in demo.iterdir()]) as url:
         yield f"{url}d/"

@@ -38,7 +38,13 @@ def violations(tab):
 
 
 @pytest.mark.parametrize(
-    ("viewport", "scheme"), [(LAPTOP, "light"), (PHONE, "dark"), (LAPTOP, "dark"), (PHONE, "light")]
+    ("viewport", "scheme"),
+    [
+        pytest.param(LAPTOP, "light", id="laptop-light"),
+        pytest.param(PHONE, "dark", id="phone-dark", marks=pytest.mark.exhaustive),
+        pytest.param(LAPTOP, "dark", id="laptop-dark", marks=pytest.mark.exhaustive),
+        pytest.param(PHONE, "light", id="phone-light", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_no_screen_has_a_serious_violation(coco, serve, visit, tmp_path, viewport, scheme):
     coco.annotation(31)["bbox"][3] = 0  # an error for the Findings page

@@ -64,8 +64,8 @@ def test_the_heatmap_has_its_value_under_the_pointer(lab):
     assert float(value.text_content()) < 0.05
 
 
-def test_the_recipe_changes_the_assignment_on_real_data(visit, real):
-    tab = visit(f"{real}coco-mini?item=397133&layers=positive,ignored,heatmap")
+def test_the_recipe_changes_the_assignment(visit, demo_url):
+    tab = visit(f"{demo_url}demo-scenes?item=2&layers=positive,ignored,heatmap")
     expect(tab.page.locator(".panel.left")).to_contain_text("1199×800")
     before = tab.pixels(".stage")
     tab.page.get_by_label("Recipe", exact=True).select_option("fei-cocoapi")

@@ -20,8 +20,8 @@ def compiled():
 
 
 @pytest.fixture
-def anchors(visit, real):
-    return lambda view="", **options: visit(f"{real}coco-mini?page=anchors&{view}", **options)
+def anchors(visit, demo_url):
+    return lambda view="", **options: visit(f"{demo_url}demo-scenes?page=anchors&{view}", **options)
 
 
 def shown(tab):
@@ -48,9 +48,9 @@ def follow(tab, mark):
     tab.settle()
 
 
-def test_the_figures_follow_the_filter_the_preset_and_a_slider(visit, real, shared):
-    data = anchorscope.open(shared / "coco-mini").where("category=person")
-    tab = visit(f"{real}coco-mini?category=person&verdict=outbid")
+def test_the_figures_follow_the_filter_the_preset_and_a_slider(visit, demo_url, scenes):
+    data = scenes.where("category=person")
+    tab = visit(f"{demo_url}demo-scenes?category=person&verdict=rescued")
     tab.page.get_by_role("link", name="Anchors", exact=True).click()
     assert shown(tab) == counted(data, "torchvision-faster-rcnn")
 

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from pycocotools.coco import COCO
 
 import anchorscope
-from tests.samples import GREY, write_mnist
+from tests.samples import GREY, write_boxes, write_mnist
 
 
 def summary(tab):
@@ -23,26 +24,30 @@ def hovered_item(tab, x=20, y=20):
 
 
 @pytest.mark.exhaustive
-def test_filtering_real_coco_by_clicks(visit, real, expected):
-    counts = expected["coco-mini/annotations/instances_val2017.json"]
-    tab = visit(f"{real}coco-mini")
-    summary(tab).to_have_text("100 images · 852 objects")
+def test_filtering_by_clicks(visit, demo_url, scenes_json):
+    train = COCO(scenes_json)
+    people = train.loadAnns(train.getAnnIds(catIds=[1]))
+    small = [each for each in train.anns.values() if each["area"] < 32**2]
+    small_people = sum(each in small for each in people)
+    with_people = len(train.getImgIds(catIds=[1]))
+    tab = visit(f"{demo_url}demo-scenes")
+    summary(tab).to_have_text("60 images · 716 objects")
 
-    tab.click("val 50")
-    expect(category(tab, "person").locator(".tally")).to_have_text("127")
-    expect(tab.button(f"small {counts['by_area']['small']}")).to_be_visible()
+    tab.click("train 48")
+    expect(category(tab, "person").locator(".tally")).to_have_text(str(len(people)))
+    expect(tab.button(f"small {len(small)}")).to_be_visible()
     category(tab, "person").click()
-    summary(tab).to_have_text("23 of 100 images · 127 objects")
-    tab.click("small 76")
-    summary(tab).to_contain_text("76 objects")
-    assert tab.view == {"split": "val", "category": "person", "size": "small"}
+    summary(tab).to_have_text(f"{with_people} of 60 images · {len(people)} objects")
+    tab.click(f"small {small_people}")
+    summary(tab).to_contain_text(f"{small_people} objects")
+    assert tab.view == {"split": "train", "category": "person", "size": "small"}
 
     tab.page.go_back()
-    summary(tab).to_have_text("23 of 100 images · 127 objects")
+    summary(tab).to_have_text(f"{with_people} of 60 images · {len(people)} objects")
     tab.click("None")
-    summary(tab).to_contain_text("27 of 100 images")
+    summary(tab).to_contain_text(f"{48 - with_people} of 60 images")
     tab.click("Clear")
-    summary(tab).to_have_text("100 images · 852 objects")
+    summary(tab).to_have_text("60 images · 716 objects")
 
 
 def test_every_filter_has_a_control(show, coco):
@@ -120,8 +125,11 @@ def test_objects_mode_shows_crops_and_opens_on_the_object(show, coco):
 
 
 @pytest.mark.exhaustive
-def test_lvis_categories_are_searched(visit, real):
-    tab = visit(f"{real}lvis")
+def test_as_many_categories_as_lvis_has_are_searched(show, tmp_path):
+    names = [*(f"kind_{k}" for k in range(1229)), *["street_sign"] * 10]
+    tab = show(
+        anchorscope.open(write_boxes(tmp_path, [[(name, [9, 9, 50, 50])] for name in names]))
+    )
     expect(tab.page.locator(".category")).to_have_count(1230)
     tab.page.get_by_label("Find a category").fill("street sign")
     expect(tab.page.locator(".category:visible")).to_have_count(1)
@@ -129,23 +137,25 @@ def test_lvis_categories_are_searched(visit, real):
     summary(tab).to_contain_text("10 objects")
 
 
-@pytest.mark.parametrize(("name", "side", "density"), [("cifar10", 32, 1), ("mnist", 28, 2)])
-def test_the_wall_shows_exact_pixels(visit, real, shared, name, side, density):
-    data = anchorscope.open(shared / name)
-    tab = visit(real + name, device_scale_factor=density)
+@pytest.mark.parametrize(
+    ("name", "side", "density"), [("demo-colour", 32, 1), ("demo-digits", 28, 2)]
+)
+def test_the_wall_shows_exact_pixels(visit, demo_url, demo, name, side, density):
+    data = anchorscope.open(demo / name)
+    tab = visit(demo_url + name, device_scale_factor=density)
     drawn = tab.row()[:, (side + 1) * density :][:, : side * density]
     wanted = data.image(data.items["id"][1].as_py()).reshape(side, side, -1)
     assert (drawn == wanted.repeat(density, 0).repeat(density, 1)).all()
 
 
 @pytest.mark.exhaustive
-def test_thousands_fit_a_screen_in_a_few_requests(visit, real):
-    tab = visit(f"{real}mnist")
+def test_thousands_fit_a_screen_in_a_few_requests(visit, demo_url):
+    tab = visit(f"{demo_url}demo-digits")
     tab.page.get_by_label("Tile size").fill("0")
     tab.settle()
     grid = tab.page.locator(".grid").bounding_box()
     last = hovered_item(tab, grid["width"] - 50, grid["height"] - 10)
-    assert int(last.removeprefix("test/")) > 3000
+    assert int(last.removeprefix("train/")) > 3000
     requests = tab.page.evaluate("performance.getEntriesByType('resource').map(each => each.name)")
     assert sum("/sheet" in each for each in requests) < 20
 

@@ -1,25 +1,52 @@
-"""The anchor lab on a real photo. Python's answers, which other tests check, are the reference."""
+"""The anchor lab on one image. Python's answers, which other tests check, are the reference."""
 
 import re
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
-from tests.samples import write_boxes
+from scripts.driving import serving
+from tests.samples import GREY, CocoFolder, rectangle, write_boxes
 
-ITEM, CARROT, PERSON = "397133", "2188144", "200887"
+ITEM, PERSON, CARROT, BOWL, TABLE = "1", "1", "2", "4", "5"
 
 
 @pytest.fixture(scope="module")
-def data(shared):
-    return anchorscope.open(shared / "coco-mini")
+def data(tmp_path_factory):
+    """A kitchen of 640×427 px, which the default recipe resizes to 1199×800."""
+    coco = CocoFolder(tmp_path_factory.mktemp("lab") / "kitchen")
+    Image.new("RGB", (640, 427), GREY).save(coco.images / "a.png")
+    objects = [
+        ("person", 390, 160, 104, 210),  # near the anchor of 182×362 px
+        ("carrot", 100, 300, 7, 5),  # outbid: each of its anchors overlaps the cup more
+        ("cup", 92, 290, 24, 24),
+        ("bowl", 160, 340, 60, 40),  # on the table, with a mask IoU of 2,400 / 48,000
+        ("table", 20, 260, 300, 160),
+        *(("spoon", 520 + 20 * k, 200 + 30 * k, 4, 4) for k in range(5)),  # many tied anchors
+    ]
+    names = list(dict.fromkeys(name for name, *_ in objects))
+    coco.document = {
+        "images": [{"id": 1, "file_name": "a.png", "width": 640, "height": 427}],
+        "annotations": [
+            rectangle(k, 1, names.index(name), *box) for k, (name, *box) in enumerate(objects, 1)
+        ],
+        "categories": [{"id": k, "name": name} for k, name in enumerate(names)],
+    }
+    return coco.open()
+
+
+@pytest.fixture(scope="module")
+def url(data):
+    with serving([data]) as address:
+        yield f"{address}d/kitchen?item={ITEM}"
 
 
 @pytest.fixture
-def lab(visit, real):
-    return lambda view="": visit(f"{real}coco-mini?item={ITEM}&{view}")
+def lab(url, visit):
+    return lambda view="": visit(f"{url}&{view}")
 
 
 def verdicts(tab):
@@ -153,13 +180,10 @@ def test_a_cell_of_each_heatmap_selects_what_it_stands_for(lab, data):
 
     tab.click("Objects × objects")
     tab.click("Mask")
-    a, b = data.mask(713388), data.mask(119568)
-    cell = tab.page.get_by_role("button", name="bowl 713388 and dining table 119568")
-    expect(cell).to_have_accessible_name(
-        re.compile(f"mask IoU {(a & b).sum() / (a | b).sum():.2f}$")
-    )
+    cell = tab.page.get_by_role("button", name=f"bowl {BOWL} and table {TABLE}")
+    expect(cell).to_have_accessible_name(re.compile("mask IoU 0.05$"))
     cell.click()
-    assert (tab.view["object"], tab.view["other"]) == ("713388", "119568")
+    assert (tab.view["object"], tab.view["other"]) == (BOWL, TABLE)
 
 
 @pytest.mark.exhaustive

@@ -20,10 +20,9 @@ RECIPE = "py-faster-rcnn"  # whose border rule leaves some anchors out of the he
 
 
 @pytest.fixture(scope="module")
-def photos(shared, tmp_path_factory):
-    data = anchorscope.open(shared / "coco-mini")
-    [file] = anchorscope.export(data, tmp_path_factory.mktemp("offline") / "all.html", RECIPE)
-    return data, file
+def photos(scenes, tmp_path_factory):
+    [file] = anchorscope.export(scenes, tmp_path_factory.mktemp("offline") / "all.html", RECIPE)
+    return scenes, file
 
 
 @pytest.fixture
@@ -36,10 +35,8 @@ def contents(file):
     return zlib.decompress(base64.b64decode(page["offline"]["contents"])).decode()
 
 
-def test_100_photos_fit_in_10_mb_as_was_said_with_credits_and_no_path(photos):
+def test_the_file_is_as_large_as_was_said_with_credits_and_no_path(photos):
     data, file = photos
-    assert len(data) == 100
-    assert file.stat().st_size < 10e6
     assert offline_size(data.where("", RECIPE).selection) == pytest.approx(
         file.stat().st_size, rel=0.15
     )
@@ -47,19 +44,28 @@ def test_100_photos_fit_in_10_mb_as_was_said_with_credits_and_no_path(photos):
     assert str(data.source.root.parent) not in file.read_text() + contents(file)
 
 
+@pytest.mark.exhaustive
+def test_100_real_coco_photos_fit_in_10_mb_as_was_said(shared, tmp_path):
+    data = anchorscope.open(shared / "coco-mini").where("", RECIPE)
+    [file] = anchorscope.export(data, tmp_path / "all.html")
+    assert len(data) == 100
+    assert file.stat().st_size < 10e6
+    assert offline_size(data.selection) == pytest.approx(file.stat().st_size, rel=0.15)
+
+
 def test_filters_count_as_the_server_does(photos, offline):
     data, file = photos
     tab = offline(file)
     assert tab.row().std() > 20
-    tab.page.locator(".category .choose", has_text="bottle").click()
+    tab.page.locator(".category .choose", has_text="bicycle").click()
     queries = [
-        "category=bottle",
-        "category=person,cup&match=all&size=small,medium",
-        "supercategory=food&without=person&aspect=wide&split=val",
+        "category=bicycle",
+        "category=person,car&match=all&size=small,medium",
+        "supercategory=animal&without=person&aspect=wide&split=train",
         "category=person&match=none&objects=3..",
         "verdict=rescued&cause=too-small&best_iou=0.1..<0.3&uses=0:3&crowd=false",
-        "search=0397&input_width=..<90&positives=1..",
-        "category=person, cup&match=All&size=Small, medium&cause=too_small",
+        "search=0001&input_width=..<90&positives=1..",
+        "category=person, car&match=All&size=Small, medium&cause=too_small",
     ]
     for query in queries:
         if query != queries[0]:
@@ -70,19 +76,19 @@ def test_filters_count_as_the_server_does(photos, offline):
         wanted = data.where(query, RECIPE)
         assert len(wanted.objects)
         expect(tab.page.locator(".summary")).to_have_text(
-            re.compile(f"^{len(wanted)} of 100 images · {len(wanted.objects)} object")
+            re.compile(f"^{len(wanted)} of 60 images · {len(wanted.objects)} object")
         )
 
 
-def test_the_heatmap_and_the_explanation_are_the_servers(photos, offline, real, visit):
+def test_the_heatmap_and_the_explanation_are_the_servers(photos, offline, demo_url, visit):
     read = """async (view) => {
       const { source } = await import("anchorscope/core/context.js");
       const { heatmap, explanation, labels } = await source.assignment(new URLSearchParams(view));
       return [heatmap.values.join(" "), heatmap.extent_xyxy, explanation?.text, labels.join("")];
     }"""
-    opening = f"item=397133&recipe={RECIPE}&layers=masks,boxes,positive,heatmap&pane=levels"
-    tabs = offline(photos[1], opening), visit(f"{real}coco-mini?page=views")
-    for view in ("", "&object=200887", "&object=200887&level=0&shape=4"):
+    opening = f"item=1&recipe={RECIPE}&layers=masks,boxes,positive,heatmap&pane=levels"
+    tabs = offline(photos[1], opening), visit(f"{demo_url}demo-scenes?page=views")
+    for view in ("", "&object=1", "&object=1&level=0&shape=4"):
         ours, theirs = (tab.page.evaluate(read, opening + view) for tab in tabs)
         heat, wanted = (np.array(each[0].split(), int) for each in (ours, theirs))
         assert wanted.max() > 3000

@@ -13,8 +13,8 @@ from tests.released.surface import released
 
 
 @pytest.mark.exhaustive
-def test_a_link_holds_the_view_and_two_browsers_do_not_meet(visit, real):
-    first = visit(f"{real}coco-mini?category=person&sort=random&seed=4")
+def test_a_link_holds_the_view_and_two_browsers_do_not_meet(visit, demo_url):
+    first = visit(f"{demo_url}demo-scenes?category=person&sort=random&seed=4")
     first.press("ArrowRight", "Enter", "ArrowDown", "h", "p", "z")
     second = visit(first.url)
     before = first.pixels(".stage")

@@ -63,16 +63,16 @@ def test_figures_to_normalise_by(tmp_path, show):
 
 
 @pytest.mark.exhaustive
-def test_an_offline_page_filters_by_place_and_size_as_the_server_does(shared, tmp_path, visit):
-    data = anchorscope.open(shared / "coco-mini").where("split=val")
-    [file] = anchorscope.export(data, tmp_path / "val.html")
+def test_an_offline_page_filters_by_place_and_size_as_the_server_does(scenes, tmp_path, visit):
+    data = scenes.where("split=train")
+    [file] = anchorscope.export(data, tmp_path / "train.html")
     for query in (
         "centre_x=0.25..<0.5&centre_y=0.5..&image_width=640&image_height=..<480",
         "category=person&size=small&crowd=false&among=category=person,car%26match=all",
     ):
         tab, wanted = visit(f"{file.as_uri()}?{query}", offline=True), data.where(query)
-        assert 0 < len(wanted) < 50
+        assert 0 < len(wanted) < 48
         expect(tab.page.locator(".summary")).to_have_text(
-            re.compile(f"^{len(wanted)} of 50 images · {len(wanted.objects)} object")
+            re.compile(f"^{len(wanted)} of 48 images · {len(wanted.objects)} object")
         )
         expect(tab.page.get_by_role("link", name="Stats")).to_have_count(0)

@@ -29,19 +29,21 @@ def test_any_mask_is_drawn_pixel_for_pixel(show, coco):
 
 
 @pytest.mark.parametrize("crowd", [0, 1])
-def test_real_masks_are_pycocotools_own(visit, real, shared, crowd):
-    reference = COCO(str(shared / "coco-mini/annotations/instances_val2017.json"))
-    people = reference.loadAnns(reference.getAnnIds(catIds=[1], iscrowd=crowd))
-    annotation = next(each for each in people if each["area"] > 5000)
-    same = reference.loadAnns(reference.getAnnIds([annotation["image_id"]], [1]))
-    wanted = np.any([reference.annToMask(each) for each in same], axis=0)
-    others = [e for e in reference.imgToAnns[annotation["image_id"]] if e["category_id"] != 1]
-    clear = ~np.any([reference.annToMask(each) for each in others] or [wanted & False], axis=0)
+def test_masks_are_pycocotools_own(visit, demo_url, scenes_json, crowd):
+    reference = COCO(scenes_json)
+    of_kind = reference.loadAnns(reference.getAnnIds(iscrowd=crowd))
+    annotation = max(of_kind, key=lambda each: each["area"])
+    category = reference.cats[annotation["category_id"]]
+    beside = reference.imgToAnns[annotation["image_id"]]
+    masks = np.array([reference.annToMask(each) for each in beside])
+    same = np.array([each["category_id"] == category["id"] for each in beside])
+    wanted, clear = masks[same].any(axis=0), ~masks[~same].any(axis=0)
+    assert (reference.annToMask(annotation) & clear).sum() > 500
 
     height, width = wanted.shape
     view = f"item={annotation['image_id']}&layers=masks&opacity=1&zoom=4"
-    tab = visit(f"{real}coco-mini?{view}", viewport={"width": 3300, "height": 2800})
-    drawn = (tab.image(width, height, 4)[2::4, 2::4] == tab.colour("person")).all(axis=2)
+    tab = visit(f"{demo_url}demo-scenes?{view}", viewport={"width": 3300, "height": 2800})
+    drawn = (tab.image(width, height, 4)[2::4, 2::4] == tab.colour(category["name"])).all(axis=2)
     assert np.array_equal(drawn & clear, wanted & clear)
 
 
@@ -78,15 +80,15 @@ def test_the_list_and_the_image_are_linked_both_ways(show, coco):
     assert dog_has_a_white_edge()
 
 
-def test_raw_records_and_licence(visit, real, shared):
-    document = json.loads((shared / "coco-mini/annotations/instances_val2017.json").read_text())
+def test_raw_records_and_licence(visit, demo_url, scenes_json):
+    document = json.loads(scenes_json.read_text())
     image = document["images"][0]
     licence = next(each for each in document["licenses"] if each["id"] == image["license"])
     annotation = next(each for each in document["annotations"] if each["image_id"] == image["id"])
-    tab = visit(f"{real}coco-mini?item={image['id']}&object={annotation['id']}")
+    tab = visit(f"{demo_url}demo-scenes?item={image['id']}&object={annotation['id']}")
 
     expect(tab.page.get_by_role("link", name=licence["name"])).to_have_attribute(
-        "href", licence["url"].replace("\\", "")
+        "href", licence["url"]
     )
     for title, record in (("Raw annotation", annotation), ("Raw record", image)):
         tab.page.get_by_text(title).click()
@@ -125,9 +127,9 @@ def test_next_and_previous_stay_in_the_filter(show, coco):
     expect(tab.page.get_by_role("heading", name="c.png")).to_be_visible()
 
 
-def test_cifar_values_and_channels(visit, real, shared):
-    wanted = anchorscope.open(shared / "cifar10").image("test/3")
-    tab = visit(f"{real}cifar10?item=test/3&zoom=10&x=16&y=16")
+def test_cifar_values_and_channels(visit, demo_url, demo):
+    wanted = anchorscope.open(demo / "demo-colour").image("test/3")
+    tab = visit(f"{demo_url}demo-colour?item=test/3&zoom=10&x=16&y=16")
     assert np.array_equal(tab.image(32, 32, 10)[5::10, 5::10], wanted)
     tab.point(7.5, 20.5)
     expect(tab.page.locator(".readout")).to_have_text(
@@ -137,11 +139,12 @@ def test_cifar_values_and_channels(visit, real, shared):
     assert (tab.image(32, 32, 10)[5::10, 5::10] == wanted[:, :, 1:2]).all()
 
 
-def test_mnist_values(visit, real, shared):
-    wanted = anchorscope.open(shared / "mnist").image("test/0")
-    tab = visit(f"{real}mnist?item=test/0&zoom=10&x=14&y=14")
-    tab.point(9.5, 8.5)
-    expect(tab.page.locator(".readout")).to_have_text(f"x 9 y 8 value {wanted[8, 9]}")
+def test_mnist_values(visit, demo_url, demo):
+    wanted = anchorscope.open(demo / "demo-digits").image("test/0")
+    tab = visit(f"{demo_url}demo-digits?item=test/0&zoom=10&x=14&y=14")
+    y, x = np.argwhere(wanted > 100)[0]
+    tab.point(x + 0.5, y + 0.5)
+    expect(tab.page.locator(".readout")).to_have_text(f"x {x} y {y} value {wanted[y, x]}")
 
 
 def test_a_missing_image_keeps_its_annotations(show, coco):

@@ -113,7 +113,7 @@ def test_packed_copies_tell_of_their_labels(tmp_path):
     assert "Their labels differ: 1 and 2." in other[3]
 
 
-def test_near_copies_are_found_among_thousands(shared, tmp_path):
+def test_near_copies_of_cifar_photos_are_found(shared, tmp_path):
     """Each of 300 CIFAR images comes again, compressed as a JPEG."""
     pixels = np.array(anchorscope.open(shared / "cifar10").index.pixels)
     copies = []

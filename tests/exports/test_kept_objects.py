@@ -90,12 +90,10 @@ def test_a_yolo_subset_keeps_the_large_dog(tmp_path):
     assert objects(again) == objects(data)[:2]
 
 
-def test_real_small_people_come_with_the_other_people(shared, tmp_path):
-    file = shared / "coco-mini/annotations/instances_val2017.json"
-    anchorscope.export(
-        anchorscope.open(file).where("category=person&size=small"), tmp_path / "a.json"
-    )
-    source = COCO(file)
+def test_small_people_come_with_the_other_people(scenes_json, tmp_path):
+    data = anchorscope.open(scenes_json).where("category=person&size=small")
+    anchorscope.export(data, tmp_path / "a.json")
+    source = COCO(scenes_json)
     small = source.loadAnns(source.getAnnIds(catIds=[1], areaRng=[0, 32**2]))
     images = list({each["image_id"] for each in small})
     assert set(COCO(tmp_path / "a.json").anns) == set(source.getAnnIds(images, catIds=[1]))

@@ -282,10 +282,9 @@ def test_qmnist_keeps_every_label_column(tmp_path, out):
     assert (folder / "t10k-labels-idx2-int").read_bytes() == table
 
 
-def test_real_coco_agrees_with_pycocotools_own_filter(shared, out):
-    file = shared / "coco-mini/annotations/instances_val2017.json"
-    anchorscope.export(anchorscope.open(file).where("category=person"), out / "a.json")
-    source, loaded = COCO(file), COCO(out / "a.json")
+def test_a_subset_agrees_with_pycocotools_own_filter(scenes_json, out):
+    anchorscope.export(anchorscope.open(scenes_json).where("category=person"), out / "a.json")
+    source, loaded = COCO(scenes_json), COCO(out / "a.json")
     assert loaded.dataset["annotations"] == source.loadAnns(source.getAnnIds(catIds=[1]))
     assert loaded.imgs == {key: source.imgs[key] for key in source.getImgIds(catIds=[1])}
 

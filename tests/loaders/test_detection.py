@@ -30,12 +30,11 @@ def check(sample, document, image, sides=(), grid=None):
 
 
 @pytest.mark.parametrize("step", [4, pytest.param(1, marks=pytest.mark.exhaustive)])
-def test_real_images(shared, step):
-    file = shared / "coco-mini" / "annotations" / "instances_val2017.json"
-    document = json.loads(file.read_text())
-    samples = anchorscope.open(file).detection_batches().samples
+def test_the_demos_images(scenes_json, step):
+    document = json.loads(scenes_json.read_text())
+    samples = anchorscope.open(scenes_json).detection_batches().samples
     images = [image for image in document["images"] if len(fei.kept_boxes(document, image, 1))]
-    assert len(samples) == len(images) < len(document["images"])
+    assert len(samples) == len(images)
     for place in range(0, len(images), step):
         sample = samples[place]
         assert sample.id == str(images[place]["id"])

@@ -8,21 +8,20 @@ import anchorscope
 from tests.samples import write_mnist
 
 
-def test_real_records_and_look_ups_equal_pycocotools(shared):
-    file = shared / "coco-mini" / "annotations" / "instances_val2017.json"
-    records, coco = anchorscope.open(file).records, COCO(file)
+def test_records_and_look_ups_equal_pycocotools(scenes_json):
+    records, coco = anchorscope.open(scenes_json).records, COCO(scenes_json)
     assert records.info == coco.dataset["info"]
     assert records.licences == coco.dataset["licenses"]
     assert records.categories == coco.dataset["categories"]
     assert records.images() == coco.dataset["images"]
-    assert [records.category("chair")] == [records.category(62)] == coco.loadCats(62)
+    assert [records.category("tree")] == [records.category(12)] == coco.loadCats(12)
 
     def by_id(found):
         return {record["id"]: record for record in found}
 
     assert by_id(records.annotations()) == coco.anns
-    assert by_id(records.images("chair")).keys() == set(coco.getImgIds(catIds=62))
-    assert by_id(records.annotations("chair")).keys() == set(coco.getAnnIds(catIds=62))
+    assert by_id(records.images("tree")).keys() == set(coco.getImgIds(catIds=12))
+    assert by_id(records.annotations("tree")).keys() == set(coco.getAnnIds(catIds=12))
     for image in coco.imgs:
         assert records.image(image) == coco.imgs[image]
         assert records.annotations(image=image) == coco.imgToAnns[image]

@@ -19,13 +19,12 @@ from scripts.driving import serving
         pytest.param("yolov5", marks=pytest.mark.exhaustive),
     ],
 )
-def test_every_figure_is_the_count_that_its_filter_selects(serve, shared, recipe):
-    data = anchorscope.open(shared / "coco-mini")
-    view = serve(data).get("audit", params={"recipe": recipe, "split": "val"}).json()
-    val = data.where("split=val", recipe)
+def test_every_figure_is_the_count_that_its_filter_selects(serve, scenes, recipe):
+    view = serve(scenes).get("audit", params={"recipe": recipe, "split": "train"}).json()
+    train = scenes.where("split=train", recipe)
 
     def count(query):
-        return int(val.where(query).selection.object_mask.sum())
+        return int(train.where(query).selection.object_mask.sum())
 
     breakdowns = {"cause": "cause_verdicts", "category": "categories", "size": "sizes"}
     marks = [
@@ -47,7 +46,7 @@ def test_every_figure_is_the_count_that_its_filter_selects(serve, shared, recipe
         assert count(f"uses={number}") == level["objects"]
         for place, shape in enumerate(level["shapes"]):
             assert count(f"uses={number}:{place}") == shape["objects"]
-    positives = anchorscope.audit(val)["positives"].to_pylist()
+    positives = anchorscope.audit(train)["positives"].to_pylist()
     assert sum(level["positives"] for level in view["levels"]) == sum(positives)
 
 

@@ -36,9 +36,8 @@ ODD_BOXES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def mini(shared):
-    return anchorscope.open(shared / "coco-mini")
+def per_category(coco):
+    return Counter(coco.cats[each["category_id"]]["name"] for each in coco.anns.values())
 
 
 def stats(data, query=""):
@@ -79,16 +78,16 @@ def follow_every_mark(data, query):
         "",
         "size=100..3000,large&aspect=0.5..<1.3&centre_x=0.12..0.77&centre_y=0.33..&objects=2..11"
         "&image_width=430..&image_height=..481",
-        "category=person,bottle&match=all&size=medium,small",
-        "supercategory=kitchen&category=person&match=all",
-        "supercategory=vehicle&category=person&match=none&without=cat",
-        "category=dog,cat,bus&split=val&crowd=false",
+        "category=person,car&match=all&size=medium,small",
+        "supercategory=structure&category=person&match=all",
+        "supercategory=structure&category=person&match=none&without=bus",
+        "category=kite,sheep,bus&split=val&crowd=false",
         "supercategory=animal&without=person",
-        "category=cup,bowl&match=all&among=category=oven,sink%26size=large",
+        "category=car,person&match=all&among=category=bus,house%26size=large",
     ],
 )
-def test_every_mark_leads_to_what_it_counts(mini, query):
-    follow_every_mark(mini, query)
+def test_every_mark_leads_to_what_it_counts(scenes, query):
+    follow_every_mark(scenes, query)
 
 
 @pytest.mark.usefixtures("own_home")
@@ -105,9 +104,11 @@ def test_the_route_takes_filters_about_flags_and_anchors(worked, serve):
     assert "centre_x=left is not understood" in refused.json()["detail"]
 
 
-@pytest.mark.parametrize("query", ["", "category=cat,ship&split=test", "category=cat&match=none"])
-def test_marks_of_labelled_images(shared, query):
-    data = anchorscope.open(shared / "cifar10")
+@pytest.mark.parametrize(
+    "query", ["", "category=bird,sailboat&split=test", "category=bird&match=none"]
+)
+def test_marks_of_labelled_images(demo, query):
+    data = anchorscope.open(demo / "demo-colour")
     follow_every_mark(data, query)
 
 
@@ -132,20 +133,22 @@ def test_marks_of_vocs_splits(shared, query):
     follow_every_mark(data, query)
 
 
-def test_objects_agree_with_pycocotools(shared, expected, mini):
-    file = "coco-mini/annotations/instances_val2017.json"
-    coco, got = COCO(shared / file), stats(mini, "split=val")
+def test_objects_agree_with_pycocotools(scenes, scenes_json):
+    coco, got = COCO(scenes_json), stats(scenes, "split=train")
     objects, images = list(coco.anns.values()), list(coco.imgs.values())
     holding = {c["name"]: set(coco.catToImgs[c["id"]]) for c in coco.cats.values()}
 
     balance = got["balance"]
-    assert counts(balance["categories"], "objects") == expected[file]["per_category"]
+    assert counts(balance["categories"], "objects") == per_category(coco)
     assert counts(balance["categories"], "images") == {k: len(v) for k, v in holding.items() if v}
     assert balance["unused"] == [name for name, own in holding.items() if not own]
-    assert (balance["categories"][0]["name"], balance["ratio"]) == ("person", 127)
+    (first, most), *_, (_, fewest) = per_category(coco).most_common()
+    assert balance["categories"][0]["name"] == first
+    assert balance["ratio"] == pytest.approx(most / fewest)
 
     boxes = got["boxes"]
-    assert {k: m["count"] for k, m in boxes["size_classes"].items()} == expected[file]["by_area"]
+    by_area, _ = np.histogram([each["area"] for each in objects], [0, 32**2, 96**2, math.inf])
+    assert [boxes["size_classes"][k]["count"] for k in ("small", "medium", "large")] == [*by_area]
     for name, values in {
         "per_image": [len(coco.imgToAnns[image["id"]]) for image in images],
         "areas": [each["area"] for each in objects],
@@ -168,7 +171,7 @@ def test_objects_agree_with_pycocotools(shared, expected, mini):
     ]
     assert got["image_sizes"]["distinct"] == len(sizes)
     assert listed == sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))[:6]
-    assert sum(mark["count"] for mark in marks(got["image_sizes"]["spread"])) == 50
+    assert got["image_sizes"]["spread"] is None  # the list holds every size
 
     names, pairs = got["together"]["names"], got["together"]["pairs"]
     matrix = [[mark["count"] for mark in row] for row in got["together"]["matrix"]]
@@ -176,23 +179,37 @@ def test_objects_agree_with_pycocotools(shared, expected, mini):
     both = sorted((len(a & b) for a, b in combinations(holding.values(), 2)), reverse=True)
     assert [pair["images"]["count"] for pair in pairs] == both[:50]
     a, b = (holding[name] for name in pairs[0]["names"])
-    assert pairs[0]["lift"] == pytest.approx(len(a & b) * 50 / (len(a) * len(b)))
+    assert pairs[0]["lift"] == pytest.approx(len(a & b) * 48 / (len(a) * len(b)))
 
 
-def test_absent_categories_and_then_the_largest_gaps_come_first(expected, mini):
-    train, val = (
-        Counter(expected[f"coco-mini/annotations/instances_{name}2017.json"]["per_category"])
-        for name in ("train", "val")
-    )
+def test_many_image_sizes_are_spread_over_a_grid(coco):
+    sizes = [(100 + 70 * k, 900 - 50 * k) for k in (0, 1, 2, 3, 4, 5, 6, 7, 7, 7, 2)]
+    coco.document["images"] = [
+        {"id": k, "file_name": f"{k}.png", "width": width, "height": height}
+        for k, (width, height) in enumerate(sizes, 1)
+    ]
+    got = stats(data := coco.open())["image_sizes"]
+    listed = [(each["width"], each["images"]["count"]) for each in got["commonest"]]
+    assert listed == [(590, 3), (240, 2), (100, 1), (170, 1), (310, 1), (380, 1)]
+    assert (got["distinct"], sum(mark["count"] for mark in marks(got["spread"]))) == (8, 11)
+    follow_every_mark(data, "")
+
+
+def test_absent_categories_and_then_the_largest_gaps_come_first(tmp_path):
+    train = Counter(cat=6, dog=3, cow=1, hen=2)
+    val = Counter(cat=1, dog=4, sheep=2, hen=1)
+    for split, own in {"train": train, "val": val}.items():
+        write_boxes(tmp_path / split, [[(name, [9, 9, 50, 50])] for name in own.elements()])
+    data = anchorscope.open(tmp_path)
     gaps = {k: abs(train[k] / train.total() - val[k] / val.total()) for k in train | val}
-    rows = stats(mini)["splits"]["categories"]
+    rows = stats(data)["splits"]["categories"]
     assert {row["name"]: [m["count"] for m in row["counts"]] for row in rows} == {
         name: [train[name], val[name]] for name in gaps
     }
     assert {row["name"]: row["gap"] for row in rows} == pytest.approx(gaps)
     order = [(row["name"] in train & val, -gaps[row["name"]]) for row in rows]
     assert order == sorted(order)
-    sheep = stats(mini, "category=sheep")["splits"]["counts"]
+    sheep = stats(data, "category=sheep")["splits"]["counts"]
     assert counts(sheep, "objects") == {"train": 0, "val": val["sheep"]}
 
 
@@ -217,39 +234,30 @@ def test_odd_boxes_are_counted_apart(tmp_path):
         follow_every_mark(data, query)
 
 
-def test_nothing_to_count(tmp_path, shared, coco):
+def test_nothing_to_count(tmp_path, demo, coco):
     bare = stats(anchorscope.open(write_boxes(tmp_path / "bare", [[], []])))
     assert bare["balance"] == {"categories": [], "unused": ["thing"], "ratio": None}
     assert bare["boxes"]["per_image"]["bins"][0]["count"] == 2
     assert bare["boxes"]["areas"]["median"] is None
-    for data in (coco.open(), anchorscope.open(shared / "cifar10")):
+    for data in (coco.open(), anchorscope.open(demo / "demo-colour")):
         empty = stats(data, "search=nowhere")
         assert {mark["count"] for mark in marks(empty)} == {0}
         assert empty["pixels"] is None
 
 
-@pytest.mark.parametrize(
-    ("file", "query"),
-    [
-        ("cifar10/cifar-10-batches-bin/data_batch_1.bin", "split=train"),
-        ("mnist/t10k-images-idx3-ubyte.gz", ""),
-    ],
-)
-def test_pixels_agree_with_numpy(shared, expected, monkeypatch, file, query):
+@pytest.mark.parametrize(("name", "query"), [("demo-colour", "split=train"), ("demo-digits", "")])
+def test_pixels_agree_with_numpy(demo, monkeypatch, name, query):
     monkeypatch.setattr(pixels, "_CHUNK_BYTES", 100_000)
-    data = anchorscope.open(shared / file.partition("/")[0])
+    data = anchorscope.open(demo / name)
     got, rows = stats(data, query), data.where(query).selection.items
     values, labels = data.index.pixels[rows], np.array(data.items["category"].to_pylist())[rows]
     by_channel = values.reshape(-1, 3 if values.ndim == 4 else 1)
 
     channels, classes = got["pixels"]["channels"], got["pixels"]["classes"]
-    assert sum(channels["means"]) * len(by_channel) == pytest.approx(
-        expected[file]["pixel_sum"], abs=1e-3
-    )
     np.testing.assert_allclose(channels["means"], by_channel.mean(axis=0), rtol=1e-12)
     np.testing.assert_allclose(channels["deviations"], by_channel.std(axis=0), rtol=1e-9)
-    assert counts(classes, "images") == expected[file]["per_category"]
-    assert counts(got["balance"]["categories"], "images") == expected[file]["per_category"]
+    assert counts(classes, "images") == Counter(labels)
+    assert counts(got["balance"]["categories"], "images") == Counter(labels)
     for each in classes:
         mean = Image.open(io.BytesIO(base64.b64decode(each["png"])))
         np.testing.assert_array_equal(mean, values[labels == each["name"]].mean(axis=0).round())

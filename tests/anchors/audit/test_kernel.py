@@ -61,13 +61,22 @@ def test_a_crowded_image(name):
     check([scene_of((160, 160), boxes)], recipe)
 
 
-@pytest.mark.parametrize("every", [56, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("name", anchorscope.presets())
-def test_real_boxes(shared, name, every):
-    """Short of all images, each preset takes other ones."""
-    index, recipe = anchorscope.open(shared / "coco-boxes").index, anchorscope.recipe(name)
+def test_the_demo(scenes, name):
+    """Each preset takes other images."""
+    check_images(scenes.index, name, slice(anchorscope.presets().index(name), None, 14))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", anchorscope.presets())
+def test_real_coco_boxes(shared, name):
+    check_images(anchorscope.open(shared / "coco-boxes").index, name, slice(None))
+
+
+def check_images(index, name, part):
+    recipe = anchorscope.recipe(name)
     rows = audited_rows(run_audit(index, recipe).outcomes)
-    for item in range(anchorscope.presets().index(name) % every, len(index.items), every):
+    for item in range(len(index.items))[part]:
         own = [rows[row] for row in index.objects_of(item)]
         assert own == dense_rows(GroundTruth.of_item(index, item), recipe), index.item_id(item)
 

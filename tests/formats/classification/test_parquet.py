@@ -58,10 +58,10 @@ def test_cifar100_has_its_coarse_labels_as_groups(tmp_path):
     assert (data.format, ids(data.where("supercategory=born").items)) == ("cifar100", ["test/0"])
 
 
-def test_real_images_keep_every_value(shared, tmp_path):
+def test_drawn_images_keep_every_value(demo, tmp_path):
     """Noise leaves most of PNG's filters unused."""
-    for name in ("mnist", "cifar10"):
-        pixels = anchorscope.open(shared / name).index.pixels[:300]
+    for name in ("demo-digits", "demo-colour"):
+        pixels = anchorscope.open(demo / name).index.pixels[:300]
         write_parquet(tmp_path / name / TEST, pixels, label=[0] * 300)
         assert np.array_equal(anchorscope.open(tmp_path / name).index.pixels, pixels)
 
