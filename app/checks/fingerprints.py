@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..storage.cache import cache_folder, digest
-from ..storage.cache_space import trim
+from ..storage.cache import cache_folder, digest, trim
 from ..workspace import Workspace
 
 # Raise it when a fingerprint changes, or anything else that passes to or from a cluster's worker.

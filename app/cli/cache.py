@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..storage.cache import cache_folder
-from ..storage.cache_space import REBUILT, SERVED, cache_limit, entries_in, remove
+from ..storage.cache import REBUILT, SERVED, cache_folder, cache_limit, entries_in, remove
 from ..words import amount
 from .options import AsJson
 from .terminal import say, say_json, say_table

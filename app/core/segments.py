@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from os.path import realpath
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import DatasetError
 from ..geometry.masks import MaskReading, read_mask
+from ..progress import Progress
 from ..storage.decoding import decode_image, image_size
 from ..storage.files import ImageFile, LocalFile, files_at, mirror_of
 from ..storage.image_files import ImageName, first_file
 from ..storage.letter_case import on_disk
+from ..storage.memory import per_process_cache
 from .splits import Rows
 
-if TYPE_CHECKING:
-    from ..progress import Progress
+_decoded = per_process_cache(64 << 20, min_results=1)
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,11 @@ class SegmentFiles:
             )
         return LocalFile(target, file.changes)
 
-    def fetch(self, names: Sequence[str], progress: "Progress") -> None:
+    def fetch(self, names: Sequence[str], progress: Progress) -> None:
         """Bring remote PNGs into the cache many at a time, before they are read one by one."""
 
         def fetch_one(name: str) -> None:
-            with suppress(DatasetError):  # reading it will tell
+            with suppress(DatasetError):  # `read_mask` reports it
                 self.find(name).fetched()
 
         if mirror := mirror_of(self.folders[0]):
@@ -68,7 +67,7 @@ class SegmentFiles:
         width, height = size_wh.tolist()
         try:
             file = self.find(name)
-            runs = _runs_in(file, (width, height))
+            runs = _decoded().get((file, width, height), lambda _: _runs_in(file, (width, height)))
         except DatasetError as error:
             runs = str(error)
         if isinstance(runs, str):
@@ -87,15 +86,18 @@ class _Runs:
     ids: Rows
     edges: Rows  # (N, 2): where each starts and stops
 
+    @property
+    def nbytes(self) -> int:
+        return self.ids.nbytes + self.edges.nbytes
+
     def edges_of(self, segment: str) -> Rows:
         number = int(segment) if segment.isdecimal() and len(segment) <= 8 else -1  # 24 bits
         first, last = np.searchsorted(self.ids, np.array([number, number + 1], np.int32))
         return self.edges[first:last].ravel()
 
 
-@lru_cache(maxsize=16)
 def _runs_in(file: ImageFile, size_wh: tuple[int, int]) -> _Runs | str:
-    """Decode a PNG once for all its segments. A fault is returned, so that it is kept too."""
+    """Decode a PNG once for all its segments. An error is returned, so that it is cached too."""
     try:
         file = file.fetched()
         if (actual_wh := image_size(file)) != size_wh:

@@ -1,1 +1,1 @@
-"""What is worked out about a dataset, apart from its anchors."""
+"""The caches, and finding and decoding files, on disk or at a URL."""

@@ -1,4 +1,4 @@
-"""Keep many small files in one SQLite file, since a million are slow to count or clear."""
+"""Thumbnails, remote images and other values that are too many for a file each, in diskcache."""
 
 import os
 import sqlite3
@@ -8,93 +8,107 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from .cache import cache_folder
-from .cache_space import cache_limit, trim
+from .cache import cache_folder, cache_limit, trim
 
 _SHARE = 1 / 4  # of the cache's limit, for each store
-_SLACK = 1 / 64  # of the limit, written between two looks at the whole cache
-_SETUP = """
-    PRAGMA synchronous = OFF;
-    PRAGMA journal_mode = MEMORY;
-    CREATE TABLE IF NOT EXISTS blobs (key TEXT UNIQUE, checksum INTEGER, content BLOB);
-"""
-_USED_BYTES = """SELECT (page_count - freelist_count) * page_size
-    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
-_DROP_OLDEST = """DELETE FROM blobs WHERE rowid IN
-    (SELECT rowid FROM blobs ORDER BY rowid LIMIT 8)"""
+_TRIM_EVERY = 1 / 64  # of the limit, written between two trims of the whole cache
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Blobs:
-    """A store of bytes by key, in which the oldest give way to new ones.
+    """Bytes by key. The oldest are evicted first, and a store that fails acts as an empty one."""
 
-    A store that cannot be used acts as an empty one. It has no journal on disk, so each blob has a
-    checksum and a damaged file is started afresh.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._lock = threading.Lock()  # SQLite's own locks would make threads sleep and retry
+        self._cache: Any = None
         self._written = 0
 
     def get(self, key: str) -> bytes | None:
         """Return the bytes stored under a key, or None if they are absent or damaged."""
         with self._ignoring_failure():
-            asked = "SELECT checksum, content FROM blobs WHERE key = ?"
-            for checksum, content in self._database().execute(asked, [key]).fetchall():
-                if isinstance(content, bytes) and zlib.crc32(content) == checksum:
-                    return content
+            stored = self._opened().get(key)
+            if isinstance(stored, bytes) and _checksum(content := stored[4:]) == stored[:4]:
+                return content
         return None
 
     def put(self, blobs: Mapping[str, bytes]) -> None:
-        """Store bytes by key, and drop the oldest until the store is within its share."""
+        """Store bytes by key, and evict the oldest until the store is within its share."""
         limit = cache_limit()
-        rows = [(key, zlib.crc32(content), content) for key, content in blobs.items()]
         with self._ignoring_failure():
-            with self._database() as database:
-                database.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?)", rows)
-                while database.execute(_USED_BYTES).fetchone()[0] > _SHARE * limit:
-                    if not database.execute(_DROP_OLDEST).rowcount:
-                        break
+            with (store := self._opened()).transact():
+                for key, content in blobs.items():
+                    store.set(key, _checksum(content) + content)
+            store.size_limit = _SHARE * limit
+            store.cull()  # after the commit, since the file shrinks only then
             self._written += sum(map(len, blobs.values()))
-            if self._written > _SLACK * limit:
+            if self._written > _TRIM_EVERY * limit:
                 self._written = 0
-                trim(cache_folder(), newest=self._path)
+                trim(cache_folder(), newest=self._file)
 
-    def _database(self) -> sqlite3.Connection:
-        if self._connection and not self._path.exists():  # it was cleared
-            self._close()
-        if self._connection is None:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self._path, timeout=0.2, check_same_thread=False)
-            self._connection.executescript(_SETUP)
-        return self._connection
-
-    def _close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
+    def _opened(self) -> Any:
+        if self._cache is None or not self._file.exists():  # the user may have cleared the cache
+            self._cache = _open(self._file.parent)
+        return self._cache
 
     @contextmanager
     def _ignoring_failure(self) -> Iterator[None]:
+        import diskcache
+
         with self._lock:
             try:
                 yield
-            except (sqlite3.Error, OSError) as error:
-                self._close()
+            except (sqlite3.Error, OSError, diskcache.Timeout) as error:
+                if self._cache is not None:
+                    self._cache.close()  # this ends any transaction that is left open
                 if getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
                     with suppress(OSError):
-                        self._path.unlink()
+                        self._file.unlink()
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
+
+
+def _open(folder: Path) -> Any:
+    """diskcache is imported only now, to keep start-up quick."""
+    import diskcache
+
+    class RawBytes(diskcache.Disk):  # type: ignore[misc]
+        def fetch(self, mode: int, filename: object, value: object, read: bool) -> object:
+            return value  # never unpickled, whatever the database says
+
+    class Cache(diskcache.Cache):  # type: ignore[misc]
+        def _sql_retry(self, *statement: object) -> Any:
+            """diskcache saves its settings when it opens, which a read-only disk does not allow."""
+            try:
+                return super()._sql_retry(*statement)
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                    raise
+
+    return Cache(
+        folder,
+        timeout=0.2,
+        disk=RawBytes,
+        disk_min_file_size=2**62,  # a million separate files would be slow to count or clear
+        cull_limit=0,  # `put` evicts once for all its values
+        # The default, WAL, does not work on a network file system. Checksums catch any damage.
+        sqlite_journal_mode="memory",
+        sqlite_synchronous=0,
+        sqlite_mmap_size=0,
+        sqlite_cache_size=128,  # pages, for each thread
+    )
 
 
 def blobs(kind: str) -> Blobs:
-    """Return this process's store for one of the kinds in `cache_space.REBUILT`."""
-    return _store(cache_folder() / kind / "blobs.sqlite", os.getpid())
+    """Return this process's store for one of the kinds in `cache.REBUILT`."""
+    return _store(cache_folder() / kind / "cache.db", os.getpid())
 
 
 @cache
-def _store(path: Path, process: int) -> Blobs:
-    """A connection must not be carried into a forked process."""
-    return Blobs(path)
+def _store(file: Path, process: int) -> Blobs:
+    """A forked process must not inherit a lock that is held."""
+    return Blobs(file)

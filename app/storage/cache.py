@@ -1,4 +1,4 @@
-"""Where the cache is, and how a folder in it is built once and then reused.
+"""The cache on disk: where it is, how its folders are built, and how it stays within its limit.
 
 A folder in the cache is complete or absent: it is built under another name, behind a lock that
 the system releases if its holder dies, and then renamed. It is disposable, so anything
@@ -8,10 +8,12 @@ unexpected in it means a rebuild.
 import atexit
 import hashlib
 import os
+import re
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TypeVar
@@ -21,9 +23,25 @@ import platformdirs
 from filelock import FileLock
 
 from ..core.records import RECORDS_FILE
-from ..errors import DatasetError
-from .cache_space import LOCK, cache_limit, trim
+from ..errors import AnchorscopeError, DatasetError
 
+LOCK = "lock"
+DEFAULT_LIMIT = "20GB"  # an index of ten times COCO train has 6 GB
+REBUILT = {  # the folders whose content is built again when it is needed, with their titles
+    "index": "Indexes",
+    "headers": "Headers for COCO exports",
+    "prints": "Miniatures for check",
+    "thumbnails": "Thumbnails",
+    "fetched": "Remote images",
+    "stamps": "Remote images' sizes",
+}
+SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them
+    "demo": "The demo",
+    "given": "Launched COCO objects",
+    "results": "Dropped results files",
+    "mirrors": "Remote annotations",  # these are also evicted when newer ones need the room
+}
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _MANIFEST = "manifest.json"
 _BLOCK_BYTES = 4 << 20
 _SUMMED_RECORD_BYTES = 16 << 20
@@ -47,7 +65,7 @@ def _home(name: str) -> Path | None:
 
 
 def _private(folder: Path) -> Path:
-    """Make the folder, or close an existing one, so that no other user can reach anything in it."""
+    """Make the folder if it is absent, and set its mode so that no other user can enter it."""
     with suppress(OSError):  # whatever then uses the folder reports it, or does without
         if not folder.is_dir():
             folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -90,9 +108,8 @@ def cached(
             return load(ready)
         if otherwise:
             return otherwise(failure)
-        spare = temporary_folder()
-        build(spare)
-        return load(spare)
+        build(temporary := temporary_folder())
+        return load(temporary)
     except OSError as error:
         raise unusable_folder(folder, error) from error
 
@@ -152,8 +169,8 @@ def _manifest(folder: Path) -> bytes:
 def _fingerprint(path: Path) -> tuple[int, int, int]:
     """Return a file's size, time of change and checksum.
 
-    The records are most of the index and are read a few at a time, so only their end is summed:
-    reading them all would cost more than the rest of opening.
+    The records are most of the index and are read a few at a time, so the checksum covers only
+    their end. Reading them all would take longer than the rest of opening.
     """
     stat, checksum = path.stat(), 0
     block = memoryview(bytearray(min(stat.st_size, _BLOCK_BYTES)))
@@ -163,3 +180,58 @@ def _fingerprint(path: Path) -> tuple[int, int, int]:
         while length := file.readinto(block):
             checksum = zlib.crc32(block[:length], checksum)
     return stat.st_size, stat.st_mtime_ns, checksum
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file or folder of the cache that is removed as a whole."""
+
+    path: Path
+    bytes: int
+    used: float  # the time of its last use, in seconds since the epoch
+
+
+def cache_limit() -> int:
+    """Return the cache's limit in bytes, from `ANCHORSCOPE_CACHE_LIMIT` or the default."""
+    text = os.environ.get("ANCHORSCOPE_CACHE_LIMIT") or DEFAULT_LIMIT
+    if not (found := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)b?", text.strip().lower())):
+        raise AnchorscopeError(f"ANCHORSCOPE_CACHE_LIMIT is {text!r}. Give a size, such as 5GB.")
+    return int(float(found[1]) * _UNITS[found[2]])
+
+
+def entries_in(folder: Path) -> Iterator[Entry]:
+    """Measure each entry in the folder of one kind, such as `index`."""
+    for path in folder.glob("*"):
+        with suppress(OSError):  # another process may be removing it
+            files = (
+                [each for each in path.rglob("*") if each.is_file()] if path.is_dir() else [path]
+            )
+            yield Entry(path, sum(file.stat().st_size for file in files), path.stat().st_mtime)
+
+
+def remove(entries: Iterable[Entry]) -> int:
+    """Remove entries, and return the bytes freed.
+
+    An entry that is being built stays, and an index that is mapped stays readable.
+    """
+    freed = 0
+    for entry in entries:
+        with suppress(OSError):  # filelock's Timeout, for a lock that is held, is one too
+            if entry.path.is_dir() and not entry.path.is_symlink():
+                # The lock's file stays, or two processes could each hold one of that name.
+                with FileLock(entry.path / LOCK, blocking=False):
+                    for folder in entry.path.glob("*/"):
+                        shutil.rmtree(folder)
+            else:
+                entry.path.unlink()
+            freed += entry.bytes
+    return freed
+
+
+def trim(cache: Path, newest: Path, kinds: Iterable[str] = REBUILT) -> None:
+    """Evict the least recently used entries, except `newest`, until the rest fit the limit."""
+    entries = [entry for kind in kinds for entry in entries_in(cache / kind)]
+    excess = sum(entry.bytes for entry in entries) - cache_limit()
+    for entry in sorted(entries, key=lambda entry: entry.used):
+        if excess > 0 and entry.path != newest:
+            excess -= remove([entry])

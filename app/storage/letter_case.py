@@ -1,17 +1,19 @@
-"""Find files by names that were written where letter case, or the form of accents, does not count.
+"""Find files whose names differ from their records' only in letter case or Unicode form.
 
-Windows and macOS open `a.jpg` when the disk says `A.JPG`, so records from there often differ so.
+Windows and macOS open `a.jpg` when the disk says `A.JPG`, so such records are common.
 """
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
+from .memory import per_process_cache
+
+# One look-up needs the listing of each folder on its path, or every look-up would list them again.
+_listings = per_process_cache(128 << 20, min_results=4)
+_BYTES_PER_NAME = 220  # for two strings, a list and a place in a dictionary
 _HASH = re.compile(
     r"(?<![^/])[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24})?(?:-|__)(?=[^/]+$)"
 )
@@ -43,17 +45,19 @@ def on_disk(folder: Path, relative: str) -> Path:
     return Path(found[0]) if len(found) == 1 else path
 
 
+class _Listing(dict[str, list[str]]):
+    """The names in one folder, by their `folded` form."""
+
+    def __init__(self, folder: str) -> None:
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+        for name in names:
+            self.setdefault(folded(name), []).append(name)
+        self.nbytes = _BYTES_PER_NAME * len(names) + 2 * sum(map(len, names))
+
+
 def _names_like(folder: str, name: str) -> list[str]:
     with suppress(OSError, ValueError):
         status = os.stat(folder)  # noqa: PTH116
-        return _listing(folder, (status.st_ctime_ns, status.st_size)).get(folded(name), [])
+        key = folder, status.st_ctime_ns, status.st_size  # so a changed folder is listed again
+        return _listings().get(key, lambda _: _Listing(folder)).get(folded(name), [])
     return []
-
-
-@lru_cache(maxsize=32)
-def _listing(folder: str, stamp: object) -> Mapping[str, list[str]]:
-    """`stamp` changes with the folder, so that it is then listed again."""
-    names = defaultdict(list)
-    for name in sorted(os.listdir(folder)):  # noqa: PTH208
-        names[folded(name)].append(name)
-    return names

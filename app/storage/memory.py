@@ -1,9 +1,11 @@
 """Recent results in memory, so that the many requests of one screen share one computation."""
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from ..progress import Progress, no_progress
@@ -11,8 +13,8 @@ from ..progress import Progress, no_progress
 T = TypeVar("T")
 
 BUDGET_BYTES = 512 << 20  # an audit takes 30 to 50 bytes an object
-_LEAST_BYTES = 256 << 10  # that any result counts for, since only arrays know their size
-_FEWEST_RESULTS = 8  # are kept whatever their size: a screen may need two audits and a sweep
+_MIN_BYTES = 256 << 10  # every result counts as at least this, since not all know their size
+_MIN_RESULTS = 8  # one screen may need two audits and a sweep
 
 
 @dataclass
@@ -26,7 +28,9 @@ class _Entry:
 class MemoryCache:
     """Keeps the most recently used results within a budget. A result's `nbytes` is its size."""
 
-    def __init__(self, budget_bytes: int = BUDGET_BYTES) -> None:
+    def __init__(self, budget_bytes: int = BUDGET_BYTES, min_results: int = _MIN_RESULTS) -> None:
+        """The latest `min_results` results are kept even if they exceed the budget."""
+        self._min_results = min_results
         self._room = budget_bytes
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = threading.Lock()
@@ -69,7 +73,7 @@ class MemoryCache:
 
     def _count(self, key: Hashable, entry: _Entry) -> None:
         """Take an entry's size from the budget, and drop the oldest results until all fit."""
-        size = max(getattr(entry.result, "nbytes", 0), _LEAST_BYTES)
+        size = max(getattr(entry.result, "nbytes", 0), _MIN_BYTES)
         with self._lock:
             if self._entries.get(key) is entry:
                 self._room -= size - entry.size
@@ -77,6 +81,12 @@ class MemoryCache:
                 self._entries.move_to_end(key)
             if self._room >= 0:
                 return
-            for old in list(self._entries)[:-_FEWEST_RESULTS]:
+            for old in list(self._entries)[: -self._min_results]:
                 if self._room < 0 and not self._entries[old].lock.locked():
                     self._room += self._entries.pop(old).size
+
+
+def per_process_cache(budget_bytes: int, min_results: int) -> Callable[[], MemoryCache]:
+    """Return the getter of a module's cache. A forked process gets its own, with no lock held."""
+    of_process = cache(lambda process: MemoryCache(budget_bytes, min_results))
+    return lambda: of_process(os.getpid())

@@ -9,8 +9,7 @@ from PIL import Image
 
 from ..geometry.iou import Floats
 from .blobs import blobs
-from .cache import digest
-from .cache_space import cache_limit
+from .cache import cache_limit, digest
 
 _VERSION = 2  # raise it when thumbnails come to look different
 _KIND = "thumbnails"

@@ -1,13 +1,17 @@
+import os
+import pickle
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from anchorscope.storage.blobs import blobs
+from anchorscope.storage.blobs import Blobs, blobs
 
 
 @pytest.fixture
 def file(own_home):
-    return own_home / "cache" / "thumbnails" / "blobs.sqlite"
+    return own_home / "cache" / "thumbnails" / "cache.db"
 
 
 def test_the_oldest_give_way_within_a_quarter_of_the_limit(file, monkeypatch):
@@ -45,3 +49,42 @@ def test_a_store_that_cannot_be_written_is_empty(file):
     file.parent.write_text("no folder")
     blobs("thumbnails").put({"a": b"1"})
     assert blobs("thumbnails").get("a") is None
+
+
+def test_a_read_only_store_is_still_read(file, monkeypatch):
+    blobs("thumbnails").put({"a": b"1"})
+    connect = sqlite3.connect  # permissions would not stop a test that runs as root
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda path, **more: connect(f"file:{path}?mode=ro", uri=True, **more)
+    )
+    store = Blobs(file)
+    store.put({"b": b"2"})
+    assert (store.get("a"), store.get("b")) == (b"1", None)
+
+
+def test_a_full_disk_costs_only_the_new_values(file, monkeypatch):
+    blobs("thumbnails").put({"a": b"1"})
+    connect = sqlite3.connect
+
+    def without_room(*arguments, **more):
+        connection = connect(*arguments, **more)
+        connection.execute("PRAGMA max_page_count = 1")  # which means its present size
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", without_room)
+    store = Blobs(file)
+    store.put({"b": bytes(100_000)})
+    assert (store.get("a"), store.get("b")) == (b"1", None)
+
+
+def test_nothing_is_unpickled(file, monkeypatch):
+    blobs("thumbnails").put({"a": b"1"})
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE Cache SET mode = 4, value = ?", [pickle.dumps(1)])  # MODE_PICKLE
+    monkeypatch.setattr(pickle, "load", lambda _: pytest.fail("a value was unpickled"))
+    assert blobs("thumbnails").get("a") is None
+
+
+def test_large_values_make_no_files_of_their_own(file):
+    blobs("thumbnails").put({"a": (content := os.urandom(1_000_000))})
+    assert (blobs("thumbnails").get("a"), list(file.parent.iterdir())) == (content, [file])

@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -5,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from anchorscope.progress import no_progress
-from anchorscope.storage.memory import MemoryCache
+from anchorscope.storage import letter_case
+from anchorscope.storage.memory import MemoryCache, per_process_cache
 
 
 class GaveUpError(Exception):
@@ -45,3 +47,17 @@ def test_the_least_recently_used_results_give_way():
     cache.discard(0)
     cache.get(12, lambda _: SimpleNamespace(nbytes=1 << 30))
     assert [key for key in range(13) if cache.peek(key) is None] == [0, 1, 2]
+
+
+def test_listings_of_folders_stay_within_their_budget(tmp_path, monkeypatch):
+    """Each listing has over 500 kB, so two fit."""
+    monkeypatch.setattr(letter_case, "_listings", per_process_cache(1_200_000, min_results=1))
+    listed = []
+    names = [f"IMG_{number:016}.JPG" for number in range(2000)]
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder[-1]) or names)
+    for folder in "abc":
+        (tmp_path / folder).mkdir()
+    for folder in "abacab":
+        found = letter_case.matches_below(tmp_path / folder, names[7].lower())
+        assert found == [str(tmp_path / folder / names[7])]
+    assert "".join(listed) == "abcb"

@@ -11,8 +11,7 @@ from filelock import FileLock
 from ...core.source import Source
 from ...errors import DatasetError, DeniedError, RemoteError
 from ...progress import Progress
-from ...storage.cache import cache_folder, digest, temporary_folder, unusable_folder
-from ...storage.cache_space import LOCK, trim
+from ...storage.cache import LOCK, cache_folder, digest, temporary_folder, trim, unusable_folder
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.files import mount, unmirrored
 from ...storage.remote.mirror import Held, Mirror

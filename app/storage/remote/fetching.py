@@ -14,7 +14,7 @@ import msgspec
 from ...errors import DatasetError
 from ...words import amount
 from ..blobs import blobs
-from ..cache_space import cache_limit
+from ..cache import cache_limit
 from ..files import TAIL_BYTES, ImageFile
 from ..urls import Url
 from .stores import Stamp, store_of

@@ -21,7 +21,7 @@ import msgspec
 from ...errors import DatasetError, DeniedError, RemoteError
 from ...progress import Progress
 from ...words import amount
-from ..cache_space import cache_limit
+from ..cache import cache_limit
 from ..files import mirror_of, mount
 from ..urls import Url, is_plain
 from .directory import Directory, joined
