@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from ..browse.page import STATIC
@@ -17,7 +16,7 @@ from .catalogue import Catalogue
 from .guard import Guard, is_loopback
 from .home import Downloads
 from .proxy import AtPublicUrl, PublicUrl
-from .routers import Routers
+from .routers import Application
 from .tokens import Tokens, new_token, tokens_for
 
 if TYPE_CHECKING:
@@ -43,10 +42,7 @@ def create_app(
         if not is_private:
             raise
         tokens = Tokens(new_token(), new_token())  # no shared link has to outlast this server
-    # FastAPI's own documentation pages load scripts from a CDN, so only the schema is served.
-    app = FastAPI(
-        title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
-    )
+    app = Application()
     app.state.catalogue = Catalogue(workspaces)
     app.state.downloads = Downloads()
     app.state.share_origin = None  # what others call this server, where that is not its own name
@@ -62,11 +58,8 @@ def create_app(
         app.add_middleware(AtPublicUrl, url=public)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
-    # This only tells OpenAPI of the token. `Access` checks it.
-    described = [Depends(HTTPBearer(auto_error=False))]
     app.include_router(assets.router)
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.state.routers = Routers(app, described)
 
     @app.get("/healthz")
     async def get_health() -> dict[str, str]:

@@ -1,11 +1,12 @@
-"""The routers. Defining them takes longer than opening a dataset, so most wait until needed."""
+"""The list of routers. Importing all of them takes half a second, so each waits until needed."""
 
-from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from fastapi import FastAPI, params
-from starlette.types import Receive, Scope, Send
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+from starlette.routing import Match
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 _FIRST = ("pages", "routes.grid")
 _LATER = (  # in the order in which a user is likely to need them
@@ -22,39 +23,43 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.downloads",
 )
 
+# This only tells OpenAPI about the token. `Access` checks it.
+_TOKEN = Depends(HTTPBearer(auto_error=False))
 
-class Routers:
-    """A request that fits no route brings in the next router, and is tried again.
+
+class Application(FastAPI):
+    """An application that includes further routers when a request matches none of its routes.
 
     So all methods of one path must be in the same router.
     """
 
-    def __init__(self, app: FastAPI, dependencies: Sequence[params.Depends]) -> None:
-        self._app = app
-        self._dependencies = dependencies
+    def __init__(self) -> None:
+        # FastAPI's own documentation pages load scripts from a CDN, so only the schema is served.
+        super().__init__(
+            title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
+        )
         self._waiting = [*_FIRST, *_LATER]
-        self._not_found = app.router.default
-        self._describe = app.openapi
-        app.router.default = self._try_next
-        app.openapi = self._describe_all  # type: ignore[method-assign]
         for _ in _FIRST:
             self._include_next()
+        self.add_middleware(self._including_routers)
 
-    def include_all(self) -> None:
+    def openapi(self) -> dict[str, Any]:
         while self._waiting:
             self._include_next()
+        return super().openapi()
+
+    def _including_routers(self, app: ASGIApp) -> ASGIApp:
+        async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+            while self._waiting and scope["type"] == "http" and not self._has_route(scope):
+                self._include_next()
+            await app(scope, receive, send)
+
+        return middleware
+
+    def _has_route(self, scope: Scope) -> bool:
+        return any(route.matches(dict(scope))[0] is not Match.NONE for route in self.routes)
 
     def _include_next(self) -> None:
         module = import_module(f".{self._waiting[0]}", __package__)
-        self._app.include_router(module.router, dependencies=self._dependencies)
+        self.include_router(module.router, dependencies=[_TOKEN])
         del self._waiting[0]
-
-    async def _try_next(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self._waiting:
-            return await self._not_found(scope, receive, send)
-        self._include_next()
-        return await self._app.router.app(scope, receive, send)
-
-    def _describe_all(self) -> dict[str, Any]:
-        self.include_all()
-        return self._describe()

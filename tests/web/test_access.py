@@ -71,7 +71,7 @@ def bearer(token):
 
 def routes(app):
     """Every method and address of the application, those that OpenAPI omits included."""
-    app.state.routers.include_all()
+    app.openapi()  # includes every router
     flattened = getattr(routing, "iter_route_contexts", iter)  # an older FastAPI keeps them flat
     return sorted(
         (method, re.sub(r"\{.*?\}", "1", route.path.replace("{name}", "pets"))[1:])
