@@ -12,6 +12,7 @@ import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 import {
   baselineTitle,
@@ -165,7 +166,7 @@ function movesChart({ moves }) {
       return objects ? mark({ was, verdict }, label, look, compact(objects)) : "·";
     }),
   ]);
-  return chart("From one verdict to another", null, table(VERDICTS, rows));
+  return chart(["Changes of ", term("verdict")], null, table(VERDICTS, rows));
 }
 
 /**

@@ -3,6 +3,7 @@
 import { table } from "anchorscope/charts/table.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, percent } from "anchorscope/core/format.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Figures } from "anchorscope/api.js" */
@@ -33,7 +34,7 @@ export function figureTable(columns) {
   /** @type {(value: Leaf, change: string) => Child} */
   const cell = (value, change) => [value, h("span", { class: "change" }, change)];
   const verdicts = VERDICTS.map((verdict) => [
-    [h("span", { class: `key fill ${verdict}` }), verdict],
+    [h("span", { class: `key fill ${verdict}` }), term(verdict)],
     ...columns.map(({ figures: { verdicts, objects }, link }) => {
       // The difference of the shares as they are shown.
       const [now, first] = [verdicts, base.verdicts].map((own) =>

@@ -6,7 +6,7 @@ import { drawAudit } from "anchorscope/audit/overview.js";
 import { CHOOSING_KEYS, currentReport, REPORTS, report } from "anchorscope/audit/report.js";
 import { sweepReport } from "anchorscope/audit/sweep.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
-import { followedMark, showTips } from "anchorscope/charts/marks.js";
+import { followedMark } from "anchorscope/charts/marks.js";
 import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, segmented } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -64,7 +64,6 @@ function build(root, reports) {
     (part) => h("div", {}, part),
   );
   fill(reports, parts);
-  showTips(reports);
   const tabs = segmented("Report", REPORTS, openReport);
   state.watch(["report"], () => {
     tabs.press(currentReport());

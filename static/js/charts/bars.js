@@ -6,6 +6,7 @@ import { dataset } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
@@ -44,7 +45,7 @@ export function stack({ name, filter, tally }, length = 1) {
 
 export function verdictKey() {
   const keys = VERDICTS.map((verdict) =>
-    h("span", {}, h("span", { class: `key fill ${verdict}` }), verdict),
+    h("span", {}, h("span", { class: `key fill ${verdict}` }), term(verdict)),
   );
   return h("p", { class: "fill-key hint" }, keys);
 }

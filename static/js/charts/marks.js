@@ -3,7 +3,7 @@
 import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters.js";
 import { currentPage, setup, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
-import { fill, h } from "anchorscope/core/dom.js";
+import { h } from "anchorscope/core/dom.js";
 import { AMONG_KEYS } from "anchorscope/core/query.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 
@@ -17,7 +17,6 @@ const AREAS = {
   medium: [32 ** 2, 96 ** 2],
   large: [96 ** 2, Infinity],
 };
-const tip = h("div", { class: "tip", "aria-hidden": true, hidden: true });
 /** @type {{key: string | undefined, before: Changes, changes: Changes} | null} */
 let followed = null;
 
@@ -135,13 +134,19 @@ export function markUndone() {
 
 /**
  * A titled chart. It is one stop for the Tab key, and the arrows move between its marks.
- * @param {string} title
+ * @param {Child} title
  * @param {Child} aside
  * @param {Child[]} children
  */
 export function chart(title, aside, ...children) {
-  const heading = h("div", { class: "heading" }, h("h2", {}, title), aside);
-  const element = h("section", { class: "chart", "aria-label": title }, heading, ...children);
+  const name = h("h2", {}, title);
+  const heading = h("div", { class: "heading" }, name, aside);
+  const element = h(
+    "section",
+    { class: "chart", "aria-label": name.textContent },
+    heading,
+    ...children,
+  );
   const marks = [...element.querySelectorAll("a")].filter((link) => "mark" in link.dataset);
   for (const each of marks.slice(1)) each.tabIndex = -1;
   element.addEventListener("keydown", (event) => {
@@ -176,28 +181,10 @@ function nearest(from, marks, down) {
   return placed.filter(({ gap }) => gap > -2).sort((a, b) => a.distance - b.distance)[0]?.each;
 }
 
-/** @param {HTMLElement} root Its marks show their labels under the pointer and the focus. */
-export function showTips(root) {
-  /** @param {Event} event */
-  const follow = ({ target }) => {
-    const at = target instanceof Element && target.closest("[data-mark]");
-    tip.hidden = !at;
-    if (!at) return;
-    fill(tip, at.getAttribute("data-mark"));
-    const { left, width, top } = at.getBoundingClientRect();
-    const x = Math.min(left + width / 2 - tip.offsetWidth / 2, innerWidth - tip.offsetWidth - 8);
-    tip.style.translate = `${Math.max(8, x)}px ${top - tip.offsetHeight - 6}px`;
-  };
-  const hide = () => {
-    tip.hidden = true;
-  };
-  for (const type of ["pointerover", "focusin"]) root.addEventListener(type, follow);
-  for (const type of ["pointerleave", "focusout", "wheel"]) {
-    root.addEventListener(type, hide, { passive: true });
-  }
-  state.watch(["page"], () => {
-    hide();
-    if (followed && CHARTED.includes(currentPage())) followed.before = {};
-  });
-  document.body.append(tip);
-}
+// Back on a page of charts, there is nothing left to take back.
+state.watch(["page"], () => {
+  if (followed && CHARTED.includes(currentPage())) followed.before = {};
+});
+
+/** @param {HTMLElement} _root */
+export function showTips(_root) {}

@@ -140,7 +140,7 @@ export function swatch(colour) {
 
 /**
  * A titled part of a side panel.
- * @param {string} title
+ * @param {Child} title
  * @param {Child} aside Shown beside the title.
  * @param {Child[]} children
  */

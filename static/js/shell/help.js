@@ -1,10 +1,11 @@
-// The list of keys.
+// The help dialog: keyboard shortcuts and the glossary.
 
-import { iconButton } from "anchorscope/core/controls.js";
+import { facts, iconButton } from "anchorscope/core/controls.js";
 import { dialog } from "anchorscope/core/dialogs.js";
 import { h } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
 import { shortcut, shortcuts } from "anchorscope/core/keys.js";
+import { GLOSSARY } from "anchorscope/core/tooltips.js";
 
 /** @type {Record<string, string>} */
 const KEY_LABELS = {
@@ -16,24 +17,31 @@ const KEY_LABELS = {
   "-": "−",
 };
 
-/** The masthead's button that lists every registered shortcut. */
+/** The masthead's button that opens the help. */
 export function helpButton() {
   /** @type {HTMLDialogElement | undefined} */
   let help;
   const open = () => {
     const screens = [...Map.groupBy(shortcuts, (each) => each.screen)];
+    const terms = Object.entries(GLOSSARY).map(([name, text]) => [capitalised(name), `${text}.`]);
     help ??= dialog(
-      "Keys",
+      "Help",
       h(
         "div",
         { class: "keys" },
         screens.map(([screen, own]) => keyList(screen, own)),
       ),
+      h(
+        "section",
+        { class: "glossary", tabindex: 0, "aria-label": "Glossary" },
+        h("h3", {}, "Glossary"),
+        facts(Object.fromEntries(terms)),
+      ),
     );
     help.showModal();
   };
-  shortcut("Everywhere", ["?"], "List the keys", open);
-  return iconButton("help", "Keys (?)", open);
+  shortcut("Everywhere", ["?"], "Show this help", open);
+  return iconButton("help", "Shortcuts and glossary (?)", open);
 }
 
 /**

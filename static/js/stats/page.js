@@ -2,7 +2,7 @@
 
 import { clearFilters, FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
-import { followedMark, showTips } from "anchorscope/charts/marks.js";
+import { followedMark } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
@@ -35,7 +35,6 @@ export function mountStats(root) {
       state.pick(state.asksAudit ? ASKED_KEYS : [...FILTER_KEYS, ...MATCHING_KEYS]);
     const keys = [...ASKED_KEYS, "balance"];
     fill(reports, loadedReport({ kind: "stats", keys, isShown, wanted, draw }));
-    showTips(reports);
     fill(root, h("div", { class: "toolbar" }, filterBar(FILTER_KEYS)), reports);
   });
   shortcut("Stats", ARROW_KEYS, "Move in a chart");
