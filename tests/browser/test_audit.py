@@ -122,8 +122,10 @@ def test_filters_and_sorts_in_browse(show, worked):
 
 def test_compare_and_sweep(show, worked):
     tab = show(worked, "page=anchors&set=resize.short=512")
-    tab.click("Compare")
-    expect(headline(tab)).to_have_text("This recipe matches as many objects: 1 gained, 1 lost")
+    tab.click("Compare recipes")
+    expect(headline(tab)).to_have_text(
+        "As many objects are matched with this recipe: 1 gained, 1 lost"
+    )
     headline(tab).get_by_text("1 gained").click()
     tab.settle().press("ArrowRight")
     expect(tab.page.locator(".caption")).to_contain_text("wall")
@@ -131,8 +133,8 @@ def test_compare_and_sweep(show, worked):
     tab.settle().click("Swap")
     assert (tab.view["versus_set"], "set" in tab.view) == ("resize.short=512", False)
 
-    tab.go(f"{tab.url}&sweep=512,800").click("Sweep")
-    expect(headline(tab)).to_have_text("The verdict changes with the size for 2 objects")
+    tab.go(f"{tab.url}&sweep=512,800").click("Input sizes")
+    expect(headline(tab)).to_have_text("The verdict changes with the input size for 2 objects")
     for name in ("2 objects", "−1, 512 px: 1 object lost", "512 px: 3 objects rescued (42.9%)"):
         follow(tab, tab.page.get_by_role("link", name=name, exact=True))
 
@@ -151,7 +153,7 @@ def test_fit_and_use_the_result(show, tmp_path):
     data = anchorscope.open(write_boxes(tmp_path / "poles", poles()))
     tab = show(data, "page=anchors&report=fit")
     tab.page.locator(".reports").get_by_label("Seed").fill("3")
-    tab.click("Fit anchors")
+    tab.click("Start the search")
     fit = anchorscope.fit(data, seed=3)
     answer = fit.conclusion.partition(" Over all images")[0]
     expect(headline(tab)).to_have_text(answer)
@@ -176,7 +178,7 @@ def test_compare_tells_two_edits_of_one_preset_apart(show, worked):
     view = f"{edits.format('set', 4)}&versus={DEFAULT_PRESET}&{edits.format('versus_set', 3)}"
     page = show(worked, f"page=anchors&report=compare&{view}").settle().page
     expect(page.locator(".side-by-side thead th")).to_contain_text(["Baseline", "This recipe"])
-    expect(page.locator(".headline:visible")).to_contain_text("That is against the baseline.")
+    expect(page.locator(".headline:visible")).to_contain_text("That is compared with the baseline.")
     expect(page.locator(".differences tbody :is(th, td)")).to_have_text(
         ["shapes.ratios", "[[0.25, 1, 3]]", "[[0.25, 1, 4]]"]
     )
@@ -207,7 +209,7 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
     presets = tab.page.locator(".anchors select[aria-label=Recipe]")
     presets.select_option("torchvision-retinanet")
     expect(tab.page.get_by_role("progressbar")).to_have_attribute("value", "0.25")
-    tab.button("Fit").click()
+    tab.button("Fit anchors").click()
     tab.page.wait_for_timeout(600)
     assert not stopped.is_set()  # a look elsewhere ends nothing
     tab.button("Audit").click()

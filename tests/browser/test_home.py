@@ -27,7 +27,7 @@ def test_a_dataset_is_got_and_opened_by_keyboard_in_a_narrow_window(visit, coco,
         tab.button("Cancel CIFAR-10").press("Enter")
         expect(row).to_contain_text("to go")
         host.closing.set()
-        for action in ("Get the rest", "Try again", "Open"):
+        for action in ("Resume", "Try again", "Open"):
             expect(tab.button(f"{action} CIFAR-10")).to_be_focused()
             if action == "Try again":
                 expect(row.get_by_role("alert")).to_contain_text("it answers 503")

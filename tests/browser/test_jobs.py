@@ -74,7 +74,7 @@ def test_fit_anchors_take_the_config_and_send_the_report(show, visit, tmp_path):
     tab.press("A", "e")
     tab.page.keyboard.type("detectron2 F")
     tab.press("Escape", "4")
-    tab_to(tab, "Fit anchors", 3)
+    tab_to(tab, "Start the search", 3)
     tab.press("Enter")
     answer = tab.page.locator(".headline:visible h1").text_content()
     assert answer.startswith("Fitted anchors match")

@@ -77,7 +77,7 @@ def test_the_demo_is_marked_as_synthetic(visit):
 
 def test_a_misspelt_key_is_pointed_out(show, coco):
     expect(show(coco.open(), "categroy=dog&zoom=2&sort=name").page.locator(".banner")).to_have_text(
-        ["“categroy” in this link means nothing here, and is ignored."]
+        ["“categroy” in this link is not a known parameter, and is ignored."]
     )
 
 

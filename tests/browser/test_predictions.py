@@ -48,7 +48,7 @@ def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
     tab.press("Escape")
     tab.click("poor fit", exact=False)
     tab.press("T")
-    expect(page.locator(".toast")).to_contain_text("the filter by outcome is set aside")
+    expect(page.locator(".toast")).to_contain_text("the filter by outcome was removed")
     expect(page.locator(".stats .headline")).to_contain_text("6 objects")
 
 

@@ -28,7 +28,7 @@ def test_marks_lead_to_the_grid_and_back(coco, show):
     tab.page.go_back()
     expect(small).to_be_focused()
 
-    chart(tab, "Where objects lie").get_by_role("link").first.focus()
+    chart(tab, "Box centres").get_by_role("link").first.focus()
     tab.press("ArrowRight")
     expect(tab.page.locator(".tip")).to_have_text("35–40% across, 35–40% down: 1 object")
     tab.press("Enter")
@@ -48,7 +48,7 @@ def test_figures_to_normalise_by(tmp_path, show):
     write_mnist(tmp_path / "digits")
     permissions = ["clipboard-read", "clipboard-write"]
     tab = show(anchorscope.open(tmp_path / "digits"), "page=stats", permissions=permissions)
-    channels = chart(tab, "Channel means and deviations")
+    channels = chart(tab, "Channel mean and standard deviation")
     expect(channels).to_contain_text("15 images: 9 in train, 6 in test")
     channels.get_by_role("link", name="Use the training split").click()
     expect(channels).to_contain_text("the training split’s 9 images")

@@ -1,4 +1,4 @@
-// The Compare report: two recipes side by side, and the objects gained and lost.
+// The report that compares two recipes: their results side by side, and the objects gained and lost.
 
 import { figureTable } from "anchorscope/audit/figures.js";
 import { report } from "anchorscope/audit/report.js";
@@ -30,7 +30,7 @@ import {
 const EDITED = "edited"; // the menu's value for a recipe that is no plain preset
 const MOST_LEADING = 4; // differences that are listed above the figures; more would push those away
 
-/** The URL's changes that make the present recipe the one to compare with. */
+/** The URL's changes that make the current recipe the one to compare with. */
 export function presentAsVersus() {
   return { versus: presetName(), versus_set: state.all("set") };
 }
@@ -56,13 +56,13 @@ export function compareReport() {
     swap.disabled = !name;
   });
   const keep = button("Pin as baseline", () => state.go(presentAsVersus()), {
-    title: "Compare further edits with the recipe as it is now",
+    title: "Compare your next edits with the recipe as it is now",
   });
   const instead = () =>
     !state.get("versus") &&
     stateMessage(
       "Choose a recipe to compare with",
-      "Take a preset, or pin the present recipe and then edit it, to see what each change gains and loses.",
+      "This compares the anchor assignment of two recipes, and needs no trained model. Choose a preset, or pin the current recipe as the baseline and then edit it.",
     );
   return [
     h(
@@ -118,7 +118,10 @@ function draw(compared, redraw) {
   ]);
   const net = counted(Math.abs(gained - lost), gained > lost ? "more object" : "fewer object");
   const answer = [
-    `This recipe matches ${gained === lost ? "as many objects" : net}`,
+    gained === lost ? "As many objects" : net,
+    Math.abs(gained - lost) === 1 ? " is " : " are ",
+    term("matched"),
+    " with this recipe",
     ...(gained || lost ? [": ", linked("gained", gained), ", ", linked("lost", lost)] : []),
   ];
   const [had, has] = [versus, recipe].map(({ verdicts }) => verdicts.outbid + verdicts.unreachable);
@@ -126,10 +129,11 @@ function draw(compared, redraw) {
   return [
     headline(
       answer,
-      `That is against ${before}. `,
-      had !== has && `Objects with no anchor go from ${count(had)} to ${count(has)}. `,
+      `That is compared with ${before}. A gained object is matched only with this recipe, and a lost one only with the baseline. `,
+      had !== has &&
+        `The number of objects with no positive anchor goes from ${count(had)} to ${count(has)}. `,
       !compared.same_test &&
-        "The two have different tests for “matched”, so a looser one gains for free.",
+        "The two assigners use different criteria. A looser one matches more objects, which need not raise mAP.",
     ),
     isBrief && differencesChart(compared),
     h(
@@ -151,8 +155,8 @@ function differencesChart({ differences }) {
   ]);
   const listed = rows.length
     ? table(["Baseline", "This recipe"], rows, "differences")
-    : hint("Nothing: the two have the same settings.");
-  return chart("What differs", null, listed);
+    : hint("The two recipes have the same settings.");
+  return chart("Settings that differ", null, listed);
 }
 
 /** @param {Comparison} compared */

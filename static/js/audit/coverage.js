@@ -6,6 +6,7 @@ import { chart, mark } from "anchorscope/charts/marks.js";
 import { h } from "anchorscope/core/dom.js";
 import { counted, decimal, percent, range, size } from "anchorscope/core/format.js";
 import { clamp, largest } from "anchorscope/core/numbers.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { asPixel, heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 
@@ -61,27 +62,35 @@ export function coverageChart({
   const layers = [shapes.length > 0 && drawn.canvas, dots(boxes), crosses, axes];
   const plot = h("div", { class: "coverage", "--cells": boxes.ranges.length }, ...layers);
 
-  const score = limit ? "1 over the best shape’s side ratio" : "IoU with the best shape, centred";
+  const score = limit
+    ? "Side ratio to the best anchor, smaller over larger"
+    : "IoU with the best anchor at the same centre";
   const legend = h(
     "div",
     { class: "coverage-key hint" },
-    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0 }), "matched boxes"),
+    h(
+      "span",
+      {},
+      h("span", { class: "dot", "--all": 1, "--missed": 0 }),
+      term("matched", "matched objects"),
+    ),
     h(
       "span",
       {},
       h("span", { class: "dot", "--all": 1, "--missed": 1 }),
-      "not matched; more boxes make a larger dot",
+      "not matched (a larger dot is more objects)",
     ),
     shapes.length > 0 && [
       h("span", {}, h("span", { class: "anchor-shape" }), "anchor"),
       shapes.some((shape) => !shape.positives) &&
-        h("span", {}, h("span", { class: "anchor-shape idle" }), "idle"),
-      marked.length > 0 && h("span", {}, `outlined: ${decimal(marked[marked.length - 1])} or more`),
+        h("span", {}, h("span", { class: "anchor-shape idle" }), "unused anchor"),
+      marked.length > 0 &&
+        h("span", {}, `inside the white line: ${decimal(marked[marked.length - 1])} or more`),
       h("span", { class: "legend" }, h("span", {}, score), heatScale(marked)),
     ],
   );
-  const note = h("span", { class: "hint" }, "Width across and height up, in input pixels");
-  return chart(shapes.length ? "What the anchors cover" : "Box sizes", note, plot, legend);
+  const note = h("span", { class: "hint" }, "Width (x) and height (y), in input pixels");
+  return chart(shapes.length ? "Anchor coverage" : "Box sizes", note, plot, legend);
 }
 
 /**

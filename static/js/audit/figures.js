@@ -1,4 +1,4 @@
-// Several recipes' figures, side by side.
+// Several recipes' results, side by side.
 
 import { table } from "anchorscope/charts/table.js";
 import { h } from "anchorscope/core/dom.js";

@@ -1,4 +1,4 @@
-// The Fit report: proposed anchors, judged on images that the search did not see.
+// The Fit report: proposed anchors, validated on images that the search did not see.
 
 import { presentAsVersus } from "anchorscope/audit/compare.js";
 import { figureTable } from "anchorscope/audit/figures.js";
@@ -19,17 +19,17 @@ import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 export const FIT_KEYS = ["fit", "max_shapes"];
-const USE_MEANS =
-  "Make this the recipe, and compare it with the present one on all images. " +
-  "The search saw most of those, so it will look better there.";
+const USE_TOOLTIP =
+  "Switch to these anchors, and compare them with the current ones on all images. " +
+  "They were fitted on most of those images, so they will look better there.";
 
 /**
  * The form that starts a fit, above the report. The URL's `fit` is the seed, and asks for the work.
  */
 export function fitReport() {
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, required: true });
-  const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "as now" });
-  const begin = h("button", { class: "button primary" }, "Fit anchors");
+  const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "same" });
+  const begin = h("button", { class: "button primary" }, "Start the search");
   const end = () => {
     state.go({ fit: null });
     begin.focus();
@@ -38,7 +38,7 @@ export function fitReport() {
   const form = h(
     "form",
     { class: "row settings" },
-    h("label", { class: "row" }, "Most shapes at a grid point", shapes),
+    h("label", { class: "row" }, "Max. anchors per grid point", shapes),
     h("label", { class: "row" }, "Seed", seed),
     begin,
     stop,
@@ -70,22 +70,22 @@ export function fitReport() {
 
 function nothingToFit() {
   return stateMessage(
-    "There are no shapes to fit",
-    "This rule looks only at grid points. What it can gain comes from the input size and the levels.",
-    viewLink({ report: "sweep", fit: null }, { class: "button" }, "Sweep the input size"),
+    "This recipe is anchor-free",
+    "Its assigner uses grid points, so there are no anchor boxes to fit. Try another input size, or other levels.",
+    viewLink({ report: "sweep", fit: null }, { class: "button" }, "Compare input sizes"),
   );
 }
 
 function invitation() {
   return stateMessage(
     "Fit anchors to this dataset",
-    "The search tries sizes and ratios that the framework can express, under its real assignment. " +
-      "Thresholds, input size and levels stay. A quarter of the images is held out to judge it.",
+    "The search tries anchor sizes and aspect ratios that the framework supports, and scores them with its assigner. " +
+      "Thresholds, input size and levels do not change. A quarter of the images is held out for validation.",
   );
 }
 
 /**
- * The URL's changes that adopt a candidate, with the present recipe to compare it with.
+ * The URL's changes that adopt a candidate, with the current recipe to compare it with.
  * @param {CandidateView} candidate
  */
 function adopting({ link }) {
@@ -104,15 +104,15 @@ function draw(fit, redraw) {
     const look = { class: best ? "button small primary" : "button small" };
     const use = viewLink(
       { ...adopting(candidate), report: "compare" },
-      { ...look, "aria-label": `Use: ${candidate.title}`, title: USE_MEANS },
+      { ...look, "aria-label": `Use: ${candidate.title}`, title: USE_TOOLTIP },
       "Use",
     );
     return { title: candidate.title, figures: candidate, action: candidate !== present && use };
   };
   const judged = `${counted(fit.held_out_images, "image")} held out, with ${counted(present.objects, "object")}`;
   const notes =
-    `The search saw ${counted(fit.fitted_images, "other image")}. ` +
-    "For a larger input or a finer level, the shapes are fitted again.";
+    `The anchors were fitted on ${counted(fit.fitted_images, "other image")}. ` +
+    "For a larger input or a finer level, they are fitted again.";
   const [answer, ...more] = fit.conclusion.split(/(?<=\.) /);
   const figures = figureTable([present, fitted, kmeans, ...further].map(column));
   return [
@@ -128,7 +128,7 @@ function draw(fit, redraw) {
       h(
         "div",
         { class: "pair" },
-        h("div", {}, shapesChart(fit), whoLoses(fit, redraw)),
+        h("div", {}, shapesChart(fit), changesByGroup(fit, redraw)),
         h("div", {}, snippetChart(fit)),
       ),
   ];
@@ -138,22 +138,22 @@ function draw(fit, redraw) {
  * @param {FitView} fit
  * @param {() => void} redraw
  */
-function whoLoses({ fitted, sizes, losers }, redraw) {
+function changesByGroup({ fitted, sizes, losers }, redraw) {
   /** @type {(key: string, groups: GroupChange[], labelOf: (name: string) => Child) => HTMLElement} */
   const changes = (key, groups, labelOf) => {
     const rows = groups.map(({ name, objects, before, after }) => {
       const lost = { ...cleared(CHOOSING_KEYS), ...adopting(fitted), [key]: name, change: "lost" };
-      const label = `${name}: the objects that the fitted anchors lose, in all images`;
+      const label = `${name}: the objects in all images that are matched only before the fit`;
       const title = h("span", { class: "label" }, labelOf(name));
       const shares = [before, after].map((matched) => percent(matched, objects));
       return [
         title,
         count(objects),
         ...shares,
-        mark(lost, label, { class: "action" }, "lost in all images"),
+        mark(lost, label, { class: "action" }, "show lost objects"),
       ];
     });
-    return table(["held out", "matched before", "after", ""], rows);
+    return table(["held-out objects", "matched before", "after", ""], rows);
   };
   const [shown, more] = abridged("losers", losers, redraw, 8);
   const losing = losers.length ? changes("category", shown, categoryLabel) : hint("None.");
@@ -163,7 +163,7 @@ function whoLoses({ fitted, sizes, losers }, redraw) {
       null,
       changes("size", sizes, (name) => name),
     ),
-    chart("Categories that lose", null, losing, more),
+    chart("Categories that get worse", null, losing, more),
   ];
 }
 
@@ -175,7 +175,7 @@ function shapesChart({ present, fitted }) {
     inLines(present.shapes[level][1]),
     h("b", {}, inLines(shapes)),
   ]);
-  return chart("Fitted shapes", null, table(["present", "fitted"], rows, "fitted-shapes"));
+  return chart("Fitted anchors", null, table(["current", "fitted"], rows, "fitted-shapes"));
 }
 
 /** @param {FitView} fit */
@@ -186,5 +186,5 @@ function snippetChart({ fitted: { link }, snippet }) {
   ]);
   const saved = { href: source.recipeUrl(recipe), download: `${link.recipe}-fitted.toml` };
   const save = h("a", { class: "button small", ...saved }, "Save as a recipe");
-  return chart("Snippet of the fitted anchors", save, snippetParts(snippet));
+  return chart("Config for the fitted anchors", save, snippetParts(snippet));
 }

@@ -32,7 +32,7 @@ export function mountAnchors(root) {
     if (currentPage() === "anchors" && !root.hasChildNodes()) build(root, reports);
   });
   if (hasServer) {
-    shortcut("Anchors", ["1", "2", "3", "4"], "Audit, Compare, Sweep or Fit", (key) => {
+    shortcut("Anchors", ["1", "2", "3", "4"], "Go to a report", (key) => {
       const [name] = REPORTS[Number(key) - 1];
       openReport(name);
     });
@@ -88,7 +88,7 @@ function build(root, reports) {
   });
 
   const { head, editor } = recipeSide();
-  const whole = h("p", { class: "summary" }, "The audit of all the objects in this file");
+  const whole = h("p", { class: "summary" }, "Anchor assignment for all objects in this file");
   fill(
     root,
     h("aside", { class: "sidebar", "aria-label": "Recipe and its settings" }, head, editor),
@@ -111,7 +111,7 @@ function recipeSide() {
       .then(
         ({ unhonoured }) =>
           panel.show(
-            `${counted(levels.strides.length, "level")} on an input of up to ${size(resize.long, resize.short)}`,
+            `${counted(levels.strides.length, "level")} with an input size of up to ${size(resize.long, resize.short)}`,
             unhonoured,
           ),
         panel.refuse,

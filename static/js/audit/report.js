@@ -11,11 +11,11 @@ import { RECIPE_KEYS } from "anchorscope/core/state.js";
 /** @type {[string, string][]} */
 export const REPORTS = [
   ["audit", "Audit"],
-  ["compare", "Compare"],
-  ["sweep", "Sweep"],
-  ["fit", "Fit"],
+  ["compare", "Compare recipes"],
+  ["sweep", "Input sizes"],
+  ["fit", "Fit anchors"],
 ];
-/** The filters that choose objects. Those about anchors would only echo themselves here. */
+/** The filters that choose objects. Filters by verdict and the like are left out, as these are the reports' results. */
 export const CHOOSING_KEYS = FILTER_KEYS.filter((key) => !state.auditKeys.includes(key));
 
 export function currentReport() {

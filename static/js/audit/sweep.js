@@ -1,4 +1,4 @@
-// The Sweep report: the recipe at a range of input sizes, and the objects whose verdict changes.
+// The report on a range of input sizes: the verdicts at each, and the objects whose verdict changes.
 
 import { changeMark, presentAsVersus } from "anchorscope/audit/compare.js";
 import { report } from "anchorscope/audit/report.js";
@@ -9,6 +9,7 @@ import { state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { editedRecipe, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
 /** @import { SweepView } from "anchorscope/api.js" */
@@ -49,7 +50,7 @@ export function sweepReport() {
     h(
       "div",
       { class: "row settings" },
-      h("span", { class: "row" }, "Input size from", from, "to", to, "px"),
+      h("span", { class: "row" }, "Input size (imgsz) from", from, "to", to, "px"),
       h("span", { class: "row" }, "in steps of", step),
     ),
     report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, draw }),
@@ -65,18 +66,20 @@ function draw(sweep, redraw) {
   const changing = counted(varies, "object");
   const answer = varies
     ? [
-        "The verdict changes with the size for ",
+        "The ",
+        term("verdict"),
+        " changes with the input size for ",
         mark({ varies: "true", sweep: sweptSizes() }, changing, {}, changing),
       ]
-    : "No object’s verdict changes with the size";
+    : ["No object’s ", term("verdict"), " changes with the input size"];
   const [best] = sweep.sizes.toSorted((a, b) => b.verdicts.matched - a.verdicts.matched);
   const { short, long, fit } = recipeTables().resize;
   const shares = [
-    `That is ${percent(varies, objects)}, and ${percent(always, objects)} are matched at every size. `,
+    `That is ${percent(varies, objects)} of the objects, and ${percent(always, objects)} are matched at every size. `,
     `The most are matched at ${best.size} px: ${percent(best.verdicts.matched, objects)}. `,
     short !== long &&
       fit !== "stretch" &&
-      `Sizes are short sides; the long side stays capped at ${long} px.`,
+      `The input size is the image’s short side. The long side is at most ${long} px.`,
   ];
   return [
     headline(answer, shares),
@@ -101,7 +104,7 @@ function sizeChart({ objects, sizes }) {
       ];
     }),
   );
-  const own = `Lost and gained are against the recipe’s ${recipeTables().resize.short} px`;
+  const own = `Lost and gained: compared with ${recipeTables().resize.short} px`;
   return chart("By input size", h("span", { class: "hint" }, own), table, verdictKey());
 }
 

@@ -5,6 +5,7 @@ import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent, size } from "anchorscope/core/format.js";
 import { largest, sum } from "anchorscope/core/numbers.js";
+import { term } from "anchorscope/core/tooltips.js";
 
 /** @import { AuditView } from "anchorscope/api.js" */
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
@@ -25,13 +26,13 @@ export function usageChart({ levels, anchors_per_image: anchors }) {
     const stride = `stride ${level.stride}`;
     const cells = level.shapes.map((shape, place) => {
       const name = size(...shape.size_wh);
-      const share = shape.positives ? percent(shape.positives, positives) : "idle";
+      const share = shape.positives ? percent(shape.positives, positives) : "unused";
       const look = { class: "shape-use", "--part": shape.positives / most };
       const content = [h("span", {}, name), h("b", {}, share)];
       return useMark(`${number}:${place}`, `${name} at ${stride}`, shape, look, content);
     });
     const figures = [
-      h("b", {}, level.positives ? percent(level.positives, positives) : "idle"),
+      h("b", {}, level.positives ? percent(level.positives, positives) : "unused"),
       h("span", { class: "hint" }, `has ${percent(level.anchors_per_image, anchors)} of anchors`),
     ];
     return h(
@@ -41,13 +42,18 @@ export function usageChart({ levels, anchors_per_image: anchors }) {
       h("div", {}, cells),
     );
   });
-  const idle = shapes.filter((shape) => !shape.positives).length;
-  const summary = `Shares of ${compact(positives)} positives · ${idle ? counted(idle, "idle shape") : "no idle shape"}`;
+  const unused = shapes.filter((shape) => !shape.positives).length;
+  const summary = `Shares of ${compact(positives)} positive anchors`;
   return chart(
-    "Levels and shapes",
+    ["Positives by level and anchor ", term("shape")],
     h("span", { class: "hint" }, summary),
     rows,
-    hint(`${count(anchors)} anchors per image, on average.`),
+    hint(
+      `An image has ${count(anchors)} anchors on average. `,
+      unused
+        ? `${counted(unused, "shape")} ${unused > 1 ? "are" : "is"} unused: never a positive for any object.`
+        : "Every shape is a positive for some object.",
+    ),
   );
 }
 

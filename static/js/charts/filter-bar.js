@@ -36,7 +36,7 @@ function settingsNote(keys) {
     const iou = `${state.get("overlap") === "mask" ? "mask " : ""}IoU ${matchIou().toFixed(2)}`;
     const parts = [
       uses("outcome") && `at score ${score} and ${iou}`,
-      state.auditKeys.some(uses) && `under ${currentRecipeTitle()}`,
+      state.auditKeys.some(uses) && `with the recipe ${currentRecipeTitle()}`,
     ];
     element.textContent = parts.filter(Boolean).join(", ");
     element.hidden = !element.textContent;

@@ -60,7 +60,7 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
         button("Try again", update),
         filtered && button("Clear filters", clearFilters),
       ];
-      fill(body, stateMessage("This cannot be worked out", error.message, actions));
+      fill(body, stateMessage("This report cannot be computed", error.message, actions));
     } finally {
       loading = null;
     }

@@ -1,4 +1,4 @@
-// What a file is, told by its content. The server's readers then say whether it is sound.
+// What a file is, by its content. The server's readers then check that it is valid.
 
 /** @typedef {"results" | "labels" | "recipe" | "saved"} Usable `labels` are one image's results. */
 /** @typedef {Usable | keyof typeof UNUSABLE} FileType */
@@ -7,13 +7,13 @@ const HEAD_BYTES = 1 << 18;
 const CHUNK_BYTES = 1 << 23;
 const OPENS = "To open a dataset, run: anchorscope PATH";
 const TAKES =
-  "This page takes a model’s results, a recipe, a framework’s config, or saved views and flags.";
+  "This page takes a model’s predictions, a recipe, a framework’s config, or saved views and flags.";
 
 /** What each other type of file is, and what to do instead. */
 const UNUSABLE = {
   empty: "is empty. Export or download it again.",
   image: `is an image. Images are shown as part of their dataset. ${OPENS}`,
-  annotations: `holds a dataset’s annotations, with no scores, so it is not a model’s results. ${OPENS}`,
+  annotations: `holds a dataset’s annotations, with no scores, so it is ground truth and not predictions. ${OPENS}`,
   dataset: `is a dataset, or a part of one. ${OPENS}`,
   weights:
     "holds a model’s weights or other Python objects, and Anchorscope runs no model. Run the model on this dataset, and drop the predictions that it saves. With Ultralytics: yolo val save_json=True",

@@ -12,7 +12,8 @@ export async function request(url, options) {
   });
   if (response.ok) return response;
   const reply = await response.json().catch(() => ({}));
-  const message = reply.detail ?? `The server failed (${response.status}). Its terminal says why.`;
+  const message =
+    reply.detail ?? `The server failed (${response.status}). See its terminal for the cause.`;
   throw new Error(message, { cause: reply });
 }
 

@@ -192,7 +192,7 @@ export class HttpSource {
       if (detail) throw new Error(detail);
       progress(step, done);
     }
-    throw new Error("The server stopped before it was done. Its terminal may say why.");
+    throw new Error("The server stopped before it was done. See its terminal for the cause.");
   }
 
   /** @param {URLSearchParams} recipe */

@@ -24,13 +24,17 @@ export function kindLinks(kinds) {
   /** @type {(kind: string | null, ...content: (Node | string)[]) => HTMLElement} */
   const link = (kind, ...content) => {
     const current = kind === state.get("kind") ? "true" : null;
-    const attributes = { "aria-current": current, "data-key": `kind ${kind}` };
+    const attributes = {
+      "aria-current": current,
+      "data-term": kind ? null : "finding",
+      "data-key": `kind ${kind}`,
+    };
     return viewLink({ kind, from: null }, attributes, ...content);
   };
   return h(
     "nav",
     { class: "kinds", "aria-label": "Kinds of finding" },
-    link(null, "All kinds"),
+    link(null, "All findings"),
     kinds.map(({ code, severity, count: all }) =>
       link(code, kindTitle(code), h("span", { class: `pill ${severity}` }, count(all))),
     ),

@@ -133,7 +133,7 @@ function checkStatus(checking, progress, checked) {
   const starter = (text) => button(text, () => checking.start(), control);
   if (checking.isRunning) return [progress, button("Stop", () => checking.stop(), control)];
   if (checking.failure) return [problem("error", checking.failure), starter("Try again")];
-  if (!checking.isDone) return [h("span", {}, "The checks are not finished."), starter("Go on")];
+  if (!checking.isDone) return [h("span", {}, "The checks are not finished."), starter("Continue")];
   return [
     h("span", {}, `Checked ${checked}.`),
     !dataset.packed_shape && starter("Check images again"),

@@ -32,7 +32,7 @@ import { messageOf } from "anchorscope/core/http.js";
 /** @type {Record<Download["state"], {verb: string, method: string, ending: string}>} */
 const ACTIONS = {
   absent: { verb: "Get", method: "POST", ending: "" },
-  partial: { verb: "Get the rest", method: "POST", ending: "" },
+  partial: { verb: "Resume", method: "POST", ending: "" },
   running: { verb: "Cancel", method: "DELETE", ending: "" },
   failed: { verb: "Try again", method: "POST", ending: "" },
   ready: { verb: "Open", method: "POST", ending: "/open" },

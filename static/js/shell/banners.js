@@ -27,14 +27,16 @@ export function mountBanners(root) {
   if (saved) state.adjust({ saved: null });
   for (const notice of dataset.notices) show(root, notice);
   if (predictionsAreLost) {
-    const instead = dataset.predictions ? ` These are ${dataset.predictions.name}’s.` : "";
+    const instead = dataset.predictions
+      ? ` The page shows those of ${dataset.predictions.name} instead.`
+      : "";
     show(
       root,
-      `This link was made with predictions that the server does not have.${instead} Drop that results file on the page to see them.`,
+      `This link was made with predictions that the server does not have.${instead} To see the link’s own, drop their file on the page.`,
     );
   }
   if (state.get("page") === "anchors" && !hasObjects) {
-    show(root, "This dataset has labels and no boxes, so it has no Anchors page.");
+    show(root, "This dataset has class labels but no boxes, so it has no Anchors page.");
   }
   if (saved) {
     const introduce = (/** @type {Listing} */ { views }) => {
@@ -81,7 +83,7 @@ function watchFiles(root) {
  */
 export function reportUnknownKeys(root) {
   for (const key of state.unread().slice(0, 3)) {
-    show(root, `“${key}” in this link means nothing here, and is ignored.`);
+    show(root, `“${key}” in this link is not a known parameter, and is ignored.`);
   }
 }
 
@@ -99,7 +101,7 @@ function reloadOffer() {
   const text = h(
     "span",
     {},
-    "This dataset’s files have changed. You are seeing them as they were.",
+    "This dataset’s files have changed. The page still shows the earlier version.",
   );
   const reload = button("Reload", async () => {
     reload.disabled = true;

@@ -12,7 +12,7 @@ import { importFile } from "anchorscope/saved/page.js";
 import { changesFor } from "anchorscope/shell/pages.js";
 
 const INVITATION = hasObjects
-  ? "Drop a model’s results, a recipe, a config, or saved views and flags"
+  ? "Drop a model’s predictions, a recipe, a config, or saved views and flags"
   : "Drop a file of saved views and flags";
 
 /** @type {HTMLDialogElement | undefined} */
@@ -60,7 +60,7 @@ function showFailure(attempt) {
  * @param {File[]} files
  */
 async function openFiles(files) {
-  // The file of an image with no prediction is empty, so one that has lines speaks for all.
+  // The file of an image with no prediction is empty, so the type is read from one that has lines.
   const sample = files.length > 1 && files.every(isText) && files.find(({ size }) => size > 1);
   if (sample && (await typeOf(sample)) === "labels") return openResults(files, "labels");
   /** @type {Map<string, File>} */
@@ -71,7 +71,8 @@ async function openFiles(files) {
     if (refusal) throw new Error(refusal);
     const use = type === "labels" ? "results" : type;
     const earlier = byType.get(use);
-    if (earlier) throw new Error(`${earlier.name} and ${file.name} are of one kind. Choose one.`);
+    if (earlier)
+      throw new Error(`${earlier.name} and ${file.name} are the same kind of file. Choose one.`);
     byType.set(use, file);
   }
   const [saved, recipe, results] = ["saved", "recipe", "results"].map((use) => byType.get(use));
@@ -120,7 +121,7 @@ async function entriesIn(folder) {
  * @param {string} name
  */
 async function openResults(files, name) {
-  requireObjects(`${name} holds a detector’s results`);
+  requireObjects(`${name} holds a detector’s predictions`);
   await loadResults(files, name);
 }
 
@@ -144,5 +145,5 @@ async function openSaved(file) {
 
 /** @param {string} what */
 function requireObjects(what) {
-  if (!hasObjects) throw new Error(`${what}, but this dataset has labels and no boxes.`);
+  if (!hasObjects) throw new Error(`${what}, but this dataset has class labels but no boxes.`);
 }

@@ -1,4 +1,4 @@
-// A page's marks must lead to what they count, so a filter that it cannot apply is set aside.
+// A page's marks must lead to what they count, so a filter that it cannot apply is removed.
 
 import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters.js";
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
@@ -10,7 +10,7 @@ import { familyOf } from "anchorscope/predictions/outcomes.js";
 
 let hadCategories = true; // a link's `match` alone is left over, too
 
-function setAsideInapplicableFilters() {
+function removeInapplicableFilters() {
   const page = currentPage();
   const objects = filterValues("outcome").filter((each) => familyOf(each) !== "false-positive");
   /** @type {Changes} */
@@ -26,9 +26,9 @@ function setAsideInapplicableFilters() {
   state.adjust(changes);
   const why =
     page === "predictions"
-      ? "AP is of whole images and categories"
-      : "A false positive is no object";
-  toast(`${why}, so the filter by ${inapplicable.join(" and ")} is set aside.`);
+      ? "mAP is computed over whole images and categories"
+      : "This page counts ground truth, not predictions";
+  toast(`${why}, so the filter by ${inapplicable.join(" and ")} was removed.`);
 }
 
 /**
@@ -45,5 +45,5 @@ function dropUnusedMatch() {
 /** Start watching. Call it before any page listens, so that none asks with such a filter. */
 export function watchInapplicableFilters() {
   state.watch(["page", "match", ...CATEGORY_KEYS], dropUnusedMatch);
-  state.watchQuery(["page"], setAsideInapplicableFilters);
+  state.watchQuery(["page"], removeInapplicableFilters);
 }

@@ -23,7 +23,7 @@ const unusedList = h("details", { class: "unused" }); // it stays open while the
 
 /** @type {Record<string, [title: string, (a: Counted, b: Counted) => number]>} */
 const ORDERS = {
-  commonest: ["Commonest first", (a, b) => mainMark(b).count - mainMark(a).count],
+  commonest: ["Most frequent first", (a, b) => mainMark(b).count - mainMark(a).count],
   rarest: ["Rarest first", (a, b) => mainMark(a).count - mainMark(b).count],
   name: ["By name", (a, b) => a.name.localeCompare(b.name, "en", { numeric: true })],
 };
@@ -69,7 +69,7 @@ export function balanceChart({ categories: used, unused, ratio }, redraw) {
   const spread =
     ratio && ratio > 1 ? `The largest is ${times(ratio)} the smallest.` : "All are equal.";
   return chart(
-    "Category balance",
+    "Class balance",
     used.length > 1 && menu,
     used.length > 0 && countTable(shown, used, categoryLabel, true),
     used.length > 1 && h("div", { class: "heading" }, hint(spread), more),
@@ -95,7 +95,7 @@ export function tailChart({ categories: used, ratio }) {
   return chart(
     "The long tail",
     hint(
-      `${hasObjects ? "Objects" : "Images"} by category’s rank, on a logarithmic scale`,
+      `${hasObjects ? "Objects" : "Images"} per category, most frequent first, on a log scale`,
       rare > 0 && ` · ${categoryCount(rare)} with ${RARE_IMAGES} images or fewer`,
     ),
     plot,

@@ -108,7 +108,9 @@ export function sizeChart({ areas, size_classes: classes }) {
     "Box size",
     median !== null && median >= 0 && hint(`median ${compact(Math.round(Math.sqrt(median)))} px`),
     drawn,
-    hint("Objects by the square root of their area, in pixels, with COCO’s limits at 32 and 96."),
+    hint(
+      "Objects by the square root of their area, in pixels, with COCO’s limits for small and large at 32 and 96.",
+    ),
     leftOut(areas.left_out, "without an area"),
   );
 }
@@ -126,11 +128,11 @@ export function aspectChart({ aspects }) {
   ]);
   const ratio = median && (median < 1 ? `${decimal(1 / median)}:1` : `1:${decimal(median)}`);
   return chart(
-    "Box aspect",
+    "Box aspect ratio",
     ratio ? hint(`median ${ratio}`) : null,
     plot(aspects, (text) => `Height ${range(text)} × width`, ticks),
-    hint("Objects by width to height: wide at the left, and tall at the right."),
-    leftOut(aspects.left_out, "without a usable box"),
+    hint("Objects by width:height. Wide boxes are on the left, and tall ones on the right."),
+    leftOut(aspects.left_out, "without a valid box"),
   );
 }
 
@@ -143,8 +145,8 @@ export function centreChart({ centres: { columns: across, rows, cells, left_out:
   const inPercent = (/** @type {string} */ text) =>
     `${convertedRange(text, (end) => decimal(100 * end))}%`;
   return chart(
-    "Where objects lie",
-    hint("Centres of boxes, across and down the image"),
+    "Box centres",
+    hint("Position in the image, from its top left corner"),
     heatGrid(
       cells,
       (row, column) => `${inPercent(across[column])} across, ${inPercent(rows[row])} down`,

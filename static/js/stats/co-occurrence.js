@@ -20,23 +20,23 @@ import { categoryCount, times } from "anchorscope/stats/words.js";
  */
 export function matrixChart({ names, matrix, pairs }) {
   if (names.length < 2) return null;
-  if (!pairs.length) return chart("Categories together", null, hint("No two share an image."));
+  if (!pairs.length) return chart("Co-occurrence", null, hint("No image has two categories."));
   const rows = names.flatMap((name, row) => {
     const own = matrix[row][row];
     const cells = matrix[row].map((mark, column) => {
       if (column === row) return h("span", { class: "diagonal" });
       const share = mark.count / own.count;
-      const said = `${percent(mark.count, own.count)} of those with ${name} have ${names[column]}`;
+      const said = `${percent(mark.count, own.count)} of the images with ${name} have ${names[column]}`;
       return heatCell(mark, said, share, Math.round(100 * share) || "<1");
     });
     return [link(own, `With ${name}`, { class: "label" }, categoryLabel(name)), ...cells];
   });
   const head = names.map((name) => h("span", { class: "name upright", title: name }, name));
   return chart(
-    "Categories together",
-    hint("Those in the most images"),
+    "Co-occurrence",
+    hint("The categories that are in the most images"),
     h("div", { class: "together sparse", "--columns": names.length }, h("span"), head, rows),
-    heatKey("Of a row’s images, those with the column too", ["0%", "100%"]),
+    heatKey("Share of the row’s images that also have the column’s category", ["0%", "100%"]),
     state.pick(["category", "supercategory"]).size > 0 &&
       hint("Every category in the selected images counts here, not only the filter’s."),
   );
@@ -64,9 +64,9 @@ export function pairChart({ pairs, left_out: leftOut }, redraw) {
   );
   return chart(
     "Top pairs",
-    hint("Lift is how much more often than by chance"),
+    hint("Lift: how many times more often than by chance"),
     bars,
     more,
-    leftOut > 0 && hint(`Not paired: the rarest ${categoryCount(leftOut)}.`),
+    leftOut > 0 && hint(`Not shown: the rarest ${categoryCount(leftOut)}.`),
   );
 }

@@ -30,7 +30,7 @@ export function imageSizeChart({ images: all, image_sizes: sizes }) {
   );
   return chart(
     "Image sizes",
-    hint(counted(distinct, "size"), spread && " · width across and height up, in pixels"),
+    hint(counted(distinct, "size"), spread && " · width (x) and height (y), in pixels"),
     spread && spreadGrid(spread),
     bars,
   );

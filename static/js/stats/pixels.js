@@ -56,7 +56,7 @@ export function channelChart({ channels: { means, deviations } }, stats) {
   });
   const rows = scaled.flatMap(({ title, mean, std }) => [
     [`Mean, ${title}`, ...mean],
-    [`Deviation, ${title}`, ...std],
+    [`Std, ${title}`, ...std],
   ]);
   const snippets = scaled.map(({ title, code }) =>
     h(
@@ -71,7 +71,7 @@ export function channelChart({ channels: { means, deviations } }, stats) {
     ),
   );
   return chart(
-    "Channel means and deviations",
+    "Channel mean and standard deviation",
     null,
     scopeNote(stats),
     table(means.length === 1 ? ["grey"] : ["red", "green", "blue"], rows),
@@ -100,7 +100,7 @@ function scopeNote({ images, splits }) {
   return h(
     "p",
     {},
-    `Over every pixel of ${which}`,
+    `Computed over every pixel of ${which}`,
     offer,
     offer && ", as is usual for normalising.",
   );

@@ -24,7 +24,7 @@ export function splitChart(splits, redraw) {
   if (counts.length < 2) return null;
   return chart(
     "Splits",
-    overlap && hint("Some images are in more than one"),
+    overlap && hint("Some images are in more than one split"),
     countTable(counts, counts, (name) => h("span", { class: "name" }, name), !overlap),
     categories.length > 1 && shares(splits, redraw),
   );
@@ -50,7 +50,7 @@ function shares({ compared, categories }, redraw) {
     }),
     (100 * gap).toFixed(1),
   ]);
-  const note = `Shares of each split’s ${hasObjects ? "objects" : "images"}: absent ones first, then by the gap in points.`;
+  const note = `Each category’s share of a split’s ${hasObjects ? "objects" : "images"}. The gap is the largest difference, in percentage points.`;
   const shared = table([...compared.map(({ name }) => name), "gap"], rows, "shares");
   shared.style.setProperty("--splits", `${compared.length}`);
   return [shared, h("div", { class: "heading" }, hint(note), more)];

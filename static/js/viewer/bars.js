@@ -124,7 +124,7 @@ export function statusBar(viewing, stage) {
   shortcut("Viewer", ["0"], "Fit the image", fit);
   shortcut("Viewer", ["1"], "Actual size", () => stage.camera.zoomBy(1 / stage.camera.zoom));
   if (hasObjects) {
-    shortcut("Viewer", ["z"], "Zoom to the chosen object", () => stage.zoomTo(viewing.chosen));
+    shortcut("Viewer", ["z"], "Zoom to the selected object", () => stage.zoomTo(viewing.chosen));
   }
   const panKeys = ARROW_KEYS.map((arrow) => `Shift+${arrow}`);
   shortcut("Viewer", panKeys, "Pan", (key) => {

@@ -94,7 +94,8 @@ export function objectProblems(viewing) {
           severity,
           message,
           " ",
-          other && viewLink({ object: other, other: null, anchor: null }, {}, "Choose the other"),
+          other &&
+            viewLink({ object: other, other: null, anchor: null }, {}, "Select the other object"),
         ),
       ),
     );
@@ -116,9 +117,9 @@ export function objectDetails(viewing, stage) {
       element,
       section(
         "Object",
-        button("Zoom to it", () => stage.zoomTo(chosen), {
+        button("Zoom to object", () => stage.zoomTo(chosen), {
           class: "button small",
-          title: "Z",
+          title: "Key: z",
         }),
         facts({
           Category: categoryFact(chosen.category),
@@ -162,7 +163,8 @@ export function imageDetails(viewing) {
             severity,
             message,
             " ",
-            other !== null && viewLink({ ...LEAVING_VIEWER, item: other }, {}, "Open the other"),
+            other !== null &&
+              viewLink({ ...LEAVING_VIEWER, item: other }, {}, "Open the other image"),
           ),
         ),
         facts({

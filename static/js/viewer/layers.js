@@ -39,7 +39,7 @@ export function layerPanel() {
     opacity.valueAsNumber = state.opacity;
   });
   return section(
-    "Annotations",
+    "Ground truth",
     null,
     h(
       "div",

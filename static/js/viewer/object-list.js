@@ -33,7 +33,11 @@ export function objectList(viewing, stage) {
       h("span", { class: "name" }, name, shape.crowd && h("i", {}, " crowd")),
       viewing.item && problemsOf(viewing.item, shape).length > 0 && icon("warning"),
       viewing.item?.predicted?.missed.includes(shape.id) &&
-        h("span", { class: "pill warning", title: "The model did not find it" }, "missed"),
+        h(
+          "span",
+          { class: "pill warning", title: "False negative: no prediction found it" },
+          "missed",
+        ),
       h("span", { class: "tally" }, shape.box ? size(shape.box[2], shape.box[3]) : "no box"),
       verdict,
     ];
@@ -85,10 +89,10 @@ export function objectList(viewing, stage) {
   );
   const showVerdicts = () => {
     const known = awaitsRecipe() ? [] : viewing.anchors?.objects;
-    const outcomes = new Map(known?.map((outcome) => [outcome.id, outcome]));
+    const assigned = new Map(known?.map((each) => [each.id, each]));
     for (const { shape, verdict } of rows) {
-      const outcome = outcomes.get(shape.id);
-      fill(verdict, outcome && verdictBadge(outcome.verdict));
+      const result = assigned.get(shape.id);
+      fill(verdict, result && verdictBadge(result.verdict));
     }
   };
   viewing.on(["anchors"], showVerdicts);
@@ -100,7 +104,7 @@ export function objectList(viewing, stage) {
     const place = key === "ArrowDown" ? (now + 1) % rows.length : Math.max(now, 0) - 1;
     viewing.choose(rows.at(place)?.shape ?? null);
   });
-  const element = section("Objects", tally, list);
+  const element = section("Ground-truth objects", tally, list);
   element.classList.add("objects");
   return element;
 }
