@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..core.index import Index
-from ..core.splits import Rows
+from ..core.splits import Finding, Rows
 from ..progress import Progress
 from .fingerprints import SIDE, Fingerprints
 from .listings import are_apart
-from .problems import Problem
 
 # These three are in standard deviations of a miniature's own grey values.
 MOST_DIFFERENCE = 0.2  # root mean square
@@ -134,7 +133,7 @@ _OF_THE_EARLIER = {
 
 def check_duplicate_images(
     index: Index, fingerprints: Fingerprints, progress: Progress
-) -> Iterator[Problem]:
+) -> Iterator[Finding]:
     """Report each copy once, against the closest earlier image: one in another split, if any."""
     rows = np.flatnonzero(fingerprints["content"])
     _, groups = np.unique(fingerprints["content"][rows], return_inverse=True)
@@ -159,10 +158,10 @@ def check_duplicate_images(
             kind = _EXACT_COPY
         else:
             kind = "a mirrored copy" if mirrored[best] else "a near copy"
-        yield _problem(index, item, other, kind, bool(leaks[best]))
+        yield _finding(index, item, other, kind, bool(leaks[best]))
 
 
-def about_earlier_image(index: Index, item: int, findings: pa.Table) -> Iterator[Problem]:
+def about_earlier_image(index: Index, item: int, findings: pa.Table) -> Iterator[Finding]:
     """Sum up, for each kind, the findings that report other images as copies of this one."""
     for code in findings["code"].unique().to_pylist():
         copies = findings.filter(pc.field("code") == code)
@@ -174,7 +173,7 @@ def about_earlier_image(index: Index, item: int, findings: pa.Table) -> Iterator
         if len(copies) > 1:
             name += f", and {len(copies) - 1:,} more"
         message = _OF_THE_EARLIER[code].format(name)
-        yield Problem(code, first["severity"], message, item, other=row)
+        yield Finding(code, first["severity"], message, item, other=row)
 
 
 def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
@@ -191,7 +190,7 @@ def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
     return Pairs(earlier, later, np.zeros(len(later), bool), np.full(len(later), _EXACT, "f4"))
 
 
-def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Problem:
+def _finding(index: Index, item: int, other: int, kind: str, leaks: bool) -> Finding:
     own_split, other_split = (index.split_names[index.item_splits[row]] for row in (item, other))
     file, other_file = (index.items["file_name"][row].as_py() for row in (item, other))
     if kind == _SAME_FILE:
@@ -208,9 +207,9 @@ def _problem(index: Index, item: int, other: int, kind: str, leaks: bool) -> Pro
         said += f" Their labels differ: {own_label} and {other_label}."
     if leaks:
         message = f"{said} Scores on {own_split} will be too good; keep it in one split."
-        return Problem("leaked-image", "warning", message, item, other=other, file=file)
+        return Finding("leaked-image", "warning", message, item, other=other, file=file)
     if kind in (_SAME_FILE, _EXACT_COPY):
         message = f"{said} Keep one of {'their records' if kind == _SAME_FILE else 'them'}."
-        return Problem("duplicate-image", "warning", message, item, other=other, file=file)
+        return Finding("duplicate-image", "warning", message, item, other=other, file=file)
     message = f"{said} Unless that is meant, keep one of them."
-    return Problem("near-duplicate-image", "info", message, item, other=other, file=file)
+    return Finding("near-duplicate-image", "info", message, item, other=other, file=file)

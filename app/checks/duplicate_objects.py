@@ -5,19 +5,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..core.index import Index
-from ..core.splits import Rows
+from ..core.splits import Finding, Rows
 from ..geometry.boxes import MAX_BOX_VALUE
 from ..geometry.iou import box_iou
 from ..geometry.masks import mask_iou
 from ..words import score
-from .problems import Problem
 
 BOX_IOU, MASK_IOU = 0.9, 0.8
 BOX_IOU_ALONE = 0.95  # for two categories and no masks: a person may well fill a chair's box
 _SLANT = 1.618  # boxes are ordered along x + 1.618 y, so that no row or column of them ties
 
 
-def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Problem]:
+def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Finding]:
     """Report the objects whose box, and mask if both have one, lies on an earlier object's."""
     for first, second, iou in sorted(_overlapping(index, objects), key=lambda pair: pair[1]):
         names = [index.category_names[row] for row in index.object_categories[[first, second]]]
@@ -27,19 +26,19 @@ def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Problem]:
                 continue
         elif names[0] != names[1] and iou < BOX_IOU_ALONE:
             continue
-        yield _problem(index, second, first, iou)
+        yield _finding(index, second, first, iou)
 
 
-def about_earlier_objects(index: Index, problems: Iterable[Problem]) -> Iterator[Problem]:
-    """Turn each problem of a pair around, so that it is about the earlier object."""
-    for problem in problems:
-        if problem.object is not None and problem.other is not None:
-            start, sides = np.hsplit(index.boxes_xywh[[problem.object, problem.other]], 2)
+def about_earlier_objects(index: Index, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Turn each finding of a pair around, so that it is about the earlier object."""
+    for finding in findings:
+        if finding.object is not None and finding.other is not None:
+            start, sides = np.hsplit(index.boxes_xywh[[finding.object, finding.other]], 2)
             iou = float(box_iou(*np.hstack([start, start + sides])))
-            yield _problem(index, problem.other, problem.object, iou)
+            yield _finding(index, finding.other, finding.object, iou)
 
 
-def _problem(index: Index, row: int, other: int, iou: float) -> Problem:
+def _finding(index: Index, row: int, other: int, iou: float) -> Finding:
     name, other_name = (index.category_names[k] for k in index.object_categories[[row, other]])
     said = (
         f"This {name} lies on object {index.object_id(other)} ({other_name}), at an IoU of "
@@ -47,9 +46,9 @@ def _problem(index: Index, row: int, other: int, iou: float) -> Problem:
     )
     if name == other_name:
         message = f"{said} If they are one object, remove one of them."
-        return Problem("duplicate-object", "warning", message, object=row, other=other)
+        return Finding("duplicate-object", "warning", message, object=row, other=other)
     message = f"{said} If they are one object, keep the label that is right."
-    return Problem("object-with-two-labels", "info", message, object=row, other=other)
+    return Finding("object-with-two-labels", "info", message, object=row, other=other)
 
 
 def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]]:

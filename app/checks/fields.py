@@ -7,31 +7,30 @@ from ..core.fields import Context, TagField, Values, as_word, split_commas
 from ..core.splits import Rows
 from ..core.tables import SEVERITIES
 from ..errors import QueryError, suggest
+from ..formats.registry import finding_codes
 from .images import FILE_FAULTS
 from .report import COPIES, Report, report_on
 
+# Those of the checks, and those that several formats report. A format lists its own in `CODES`.
 _CODES = """
-    bad-class-names bad-companion bad-file-name bad-line bad-record box-differs-from-mask
-    box-outside-image boxes-look-like-corners boxes-look-normalised category-ids-differ
-    class-count-differs classes-differ corrupt-image doubtful-score duplicate-image
-    duplicate-object empty-box empty-mask empty-split extra-class-names faulty-mask
-    images-not-found invalid-box invalid-keypoints invalid-mask invalid-skeleton joined-lines
-    keypoint-names-differ keypoints-disagree label-without-image leaked-image leaked-split
-    linked-images misnamed-annotations misnamed-labels misplaced-image missing-caption
-    missing-file-name missing-files missing-image missing-image-id missing-labels missing-names
-    missing-size mixed-id-types near-duplicate-image negative-box object-with-two-labels
-    out-of-range pixel-values repeated-annotation-file repeated-category-id
-    repeated-category-name repeated-image-id repeated-object-id repeated-segments rotated-image
-    skipped-by-ultralytics skipped-by-yolov5 stale-path stray-images undeclared-keypoints
-    unjoined-captions unjoined-keypoints unknown-category unknown-image unknown-label
-    unlisted-labels unlisted-split unread-arrays unread-boxes unread-labels unreadable-file
-    unused-category wrong-file-name wrong-keypoint-count wrong-size zero-area
+    bad-file-name bad-record box-differs-from-mask box-outside-image boxes-look-like-corners
+    boxes-look-normalised category-ids-differ corrupt-image duplicate-image duplicate-object
+    empty-box empty-mask empty-split faulty-mask images-not-found invalid-box invalid-mask
+    keypoint-names-differ leaked-image leaked-split misnamed-labels misplaced-image missing-files
+    missing-image missing-labels missing-size near-duplicate-image negative-box
+    object-with-two-labels repeated-annotation-file repeated-category-name repeated-object-id
+    rotated-image skipped-by-ultralytics skipped-by-yolov5 unknown-category unreadable-file
+    unused-category wrong-size zero-area
 """
-CODES = frozenset(_CODES.split())
+
+
+def known_codes() -> set[str]:
+    """Return the codes of all findings. One that a dataset does not have selects nothing."""
+    return finding_codes().union(_CODES.split())
 
 
 @dataclass(frozen=True)
-class _Finding(TagField):
+class _FindingField(TagField):
     """Its values are codes or severities."""
 
     def parse(self, texts: Sequence[str]) -> Values:
@@ -48,11 +47,12 @@ def _report(context: Context, kinds: Values) -> Report:
     about_pixels = {*FILE_FAULTS, *COPIES, *SEVERITIES}.intersection(kinds)
     depth = "images" if about_pixels else "annotations"
     report = report_on(context.workspace, depth, context.progress)  # type: ignore[arg-type]
-    known = sorted(CODES.union(SEVERITIES, report.table["code"].unique().to_pylist()))
-    if unknown := set(kinds).difference(known):
-        kind = min(unknown)
-        raise QueryError(f"finding={kind} is no kind of finding. {suggest(kind, known)}")
+    found = report.table["code"].unique().to_pylist()
+    unknown = set(kinds).difference(SEVERITIES, found, _CODES.split())
+    if unknown and (unknown := unknown - known_codes()):
+        hint = suggest(min(unknown), sorted(known_codes().union(SEVERITIES, found)))
+        raise QueryError(f"finding={min(unknown)} is no kind of finding. {hint}")
     return report
 
 
-FIELDS = (_Finding("finding", "object", is_slow=True),)
+FIELDS = (_FindingField("finding", "object", is_slow=True),)

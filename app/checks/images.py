@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..core.index import Index
+from ..core.splits import Finding
 from ..progress import Progress
 from ..storage.decoding import size_note
 from ..workspace import Workspace
 from .duplicate_images import check_duplicate_images
-from .problems import Problem
 from .scan import Scan
 
 FILE_FAULTS = (
@@ -24,7 +24,7 @@ FILE_FAULTS = (
 _MET_IN_READING = ("corrupt-image", "label-without-image", "linked-images")
 
 
-def check_images(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[Problem]:
+def check_images(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[Finding]:
     """Report faulty files and duplicates. It takes out of `scan` what reading has reported."""
     index = workspace.index
     yield from _check_folders(workspace)
@@ -40,17 +40,17 @@ def check_images(workspace: Workspace, scan: Scan, progress: Progress) -> Iterat
         scan.missing.pop(row, None)
         scan.corrupt.pop(row, None)
     for row, why in sorted(scan.missing.items()):
-        yield Problem("missing-image", "error", why, row)
+        yield Finding("missing-image", "error", why, row)
     for row, why in sorted(scan.corrupt.items()):
         file = index.items["file_name"][row].as_py()
-        yield Problem("corrupt-image", "error", why, row, file=file)
+        yield Finding("corrupt-image", "error", why, row, file=file)
 
     yield from _check_places(index, scan)
     yield from _check_sizes(index, scan)
     yield from check_duplicate_images(index, scan.fingerprints, progress)
 
 
-def _check_folders(workspace: Workspace) -> Iterator[Problem]:
+def _check_folders(workspace: Workspace) -> Iterator[Finding]:
     """Report the splits that have no folder of images, unless reading has said why already."""
     index = workspace.index
     if pc.index(index.findings["code"], "linked-images").as_py() >= 0:
@@ -58,30 +58,30 @@ def _check_folders(workspace: Workspace) -> Iterator[Problem]:
     for split, why in workspace.pixel_source.problems.items():
         images = "The images" if split == "all" else f"The images of {split}"
         file = index.split_files[index.split_names.index(split)]
-        yield Problem("images-not-found", "warning", f"{images} are not checked. {why}", file=file)
+        yield Finding("images-not-found", "warning", f"{images} are not checked. {why}", file=file)
 
 
-def _check_sizes(index: Index, scan: Scan) -> Iterator[Problem]:
+def _check_sizes(index: Index, scan: Scan) -> Iterator[Finding]:
     stored, upright = scan.fingerprints["stored_wh"], scan.fingerprints["upright_wh"]
     differs = (scan.fingerprints["content"] != 0) & (upright != index.sizes_wh).any(axis=1)
     for row in np.flatnonzero(differs).tolist():
         message = size_note(index.size_wh(row), tuple(stored[row]), tuple(upright[row]))
         if index.size_wh(row) == tuple(stored[row]):
-            yield Problem("rotated-image", "warning", message, row)
+            yield Finding("rotated-image", "warning", message, row)
         else:
-            yield Problem(
+            yield Finding(
                 "wrong-size", "error", f"{message} Its other findings may follow from this.", row
             )
 
 
-def _check_places(index: Index, scan: Scan) -> Iterator[Problem]:
+def _check_places(index: Index, scan: Scan) -> Iterator[Finding]:
     """Report misplaced files: only once if all are, as a loader then needs only another root."""
     stale = set(index.findings.filter(pc.field("code") == "stale-path")["item_row"].to_pylist())
     rows = [row for row in scan.misplaced if row not in stale]
     remedy = 'Correct "file_name", or put the image there.'
     if len(rows) == len(index.items) > 1:
         message = f"No image is where its name says. For one, {scan.misplaced[rows[0]]} {remedy}"
-        yield Problem("misplaced-image", "info", message, rows[0])
+        yield Finding("misplaced-image", "info", message, rows[0])
     else:
         for row in rows:
-            yield Problem("misplaced-image", "warning", f"{scan.misplaced[row]} {remedy}", row)
+            yield Finding("misplaced-image", "warning", f"{scan.misplaced[row]} {remedy}", row)

@@ -6,20 +6,19 @@ from itertools import combinations
 import numpy as np
 
 from ..core.index import Index
-from ..core.splits import Rejection
+from ..core.splits import Finding, Rejection
 from ..words import some_of
-from .problems import Problem
 
 
-def check_trainers(index: Index, item: int | None = None) -> Iterator[Problem]:
+def check_trainers(index: Index, item: int | None = None) -> Iterator[Finding]:
     """Report each skipped image once, of all the dataset's or of the one given."""
     by_item = index.rejections_by_item
     for row in by_item if item is None else [item]:
-        if problem := _problem(row, by_item.get(row, ()), index.has_keypoints):
-            yield problem
+        if finding := _finding(row, by_item.get(row, ()), index.has_keypoints):
+            yield finding
 
 
-def _problem(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Problem | None:
+def _finding(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Finding | None:
     # A rejection with no remedy is about a file that another finding reports.
     skips = {each.trainer: each for each in rejections if each.remedy}
     skip, older = skips.get("ultralytics-pose") or skips.get("ultralytics"), skips.get("yolov5")
@@ -27,7 +26,7 @@ def _problem(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Probl
         older = None
     if not skip:
         message = older and f"YOLOv5 skips this image, because {older.reason}. {older.remedy}"
-        return Problem("skipped-by-yolov5", "info", message, item) if message else None
+        return Finding("skipped-by-yolov5", "info", message, item) if message else None
 
     task = ""
     if is_pose and not ("ultralytics" in skips and "ultralytics-pose" in skips):
@@ -39,7 +38,7 @@ def _problem(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Probl
         sentences.append("YOLOv5 refuses to train at all." if stops else "YOLOv5 skips it too.")
     elif not is_pose and (first := next(misread, None)):
         sentences.append(f"YOLOv5 keeps the image, but {first.reason}.")
-    return Problem("skipped-by-ultralytics", "error", " ".join([*sentences, skip.remedy]), item)
+    return Finding("skipped-by-ultralytics", "error", " ".join([*sentences, skip.remedy]), item)
 
 
 _NAMES_SHOWN = 20
@@ -57,7 +56,7 @@ def _roles(split: str) -> set[str]:
     return {role for role in _ROLES.values() if role in split} or {split}
 
 
-def check_split_lists(index: Index) -> Iterator[Problem]:
+def check_split_lists(index: Index) -> Iterator[Finding]:
     """Report the images that are listed in two splits which should share none."""
     reported = np.zeros(len(index.items), np.bool_)
     for (one, its), (other, others) in combinations(index.split_members.items(), 2):
@@ -72,13 +71,13 @@ def check_split_lists(index: Index) -> Iterator[Problem]:
                 f"Every image of {other} is also in {one}, so scores on {other} will be too "
                 "good. Give each split images of its own."
             )
-            yield Problem("leaked-split", "warning", message)
+            yield Finding("leaked-split", "warning", message)
         else:
             message = f"Both {one} and {other} list this image. Remove it from one of them."
-            yield from (Problem("leaked-image", "warning", message, r) for r in shared.tolist())
+            yield from (Finding("leaked-image", "warning", message, r) for r in shared.tolist())
 
 
-def check_categories(index: Index) -> Iterator[Problem]:
+def check_categories(index: Index) -> Iterator[Finding]:
     """Report the categories that nothing is labelled with.
 
     Exporters list a background class, and Roboflow a parent of the others: neither counts.
@@ -101,4 +100,4 @@ def check_categories(index: Index) -> Iterator[Problem]:
             f"{some_of(unused, _NAMES_SHOWN)}. A model cannot learn these; "
             "add examples, or remove them."
         )
-        yield Problem("unused-category", "info", message)
+        yield Finding("unused-category", "info", message)

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.index import Index
-from ..core.splits import Rows
+from ..core.splits import Finding, Rows
 from ..geometry.boxes import to_corners
 from ..geometry.masks import MAX_COORDINATE, MAX_OUTLINE, MAX_PARTS, MAX_PIXELS
 from ..progress import Progress
-from .problems import Problem
 
 # An edge disagrees when it is off by more than both. Rasterising alone trims a polygon's spikes.
 GAP_PIXELS, GAP_SHARE = 3, 0.1
@@ -28,7 +27,7 @@ class _Polygons(msgspec.Struct, gc=False):
 _polygons = msgspec.json.Decoder(_Polygons)
 
 
-def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
+def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Finding]:
     """Report faulty masks. Most are plain polygons that fill their boxes, and are only measured."""
     for start in range(0, len(objects), _CHUNK):
         progress("checking masks", start / len(objects))
@@ -39,18 +38,18 @@ def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Pro
             yield from _check_closely(index, int(rows[place]), bool(fits[place]))
 
 
-def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Problem]:
+def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Finding]:
     """Rasterise one mask. `polygons_fit` says that its vertices already agree with its box."""
     reading = index.read_mask(row)
     if reading.problems:
         said = " ".join(reading.problems)
         if reading.mask:
-            yield Problem("faulty-mask", "warning", f"{said} Correct the mask.", object=row)
+            yield Finding("faulty-mask", "warning", f"{said} Correct the mask.", object=row)
         else:
-            yield Problem("invalid-mask", "error", f"{said} Correct or remove it.", object=row)
+            yield Finding("invalid-mask", "error", f"{said} Correct or remove it.", object=row)
     elif reading.mask and not reading.mask.area:
         message = "The mask covers no pixel of the image. Draw it again, or remove the object."
-        yield Problem("empty-mask", "warning", message, object=row)
+        yield Finding("empty-mask", "warning", message, object=row)
     elif reading.mask and not polygons_fit:
         box = reading.mask.box_xywh
         if not _agree(index, np.array([row]), _corners(box[None]))[0]:
@@ -59,7 +58,7 @@ def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Probl
             if np.allclose(index.boxes_xywh[row], _corners(box[None]), atol=GAP_PIXELS):
                 remedy = "It seems to be x1, y1, x2, y2; write it as x, y, width, height."
             message = f"The box is [{given}], but its mask spans [{found}]. {remedy}"
-            yield Problem("box-differs-from-mask", "warning", message, object=row)
+            yield Finding("box-differs-from-mask", "warning", message, object=row)
 
 
 def _corners(boxes_xywh: NDArray[np.float64]) -> NDArray[np.float64]:

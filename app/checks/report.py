@@ -1,6 +1,6 @@
 """All of a dataset's findings, to a chosen depth. Each depth includes those before it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,20 +11,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.index import Index
-from ..core.splits import Rows
-from ..core.tables import SEVERITIES
+from ..core.splits import Finding, Rows
+from ..core.tables import FINDINGS_SCHEMA, SEVERITIES
 from ..formats.image_files import stamp_of
 from ..progress import Progress, no_progress, part_of
 from ..storage.cache import digest
+from ..words import readable
 from ..workspace import Workspace
 from .duplicate_images import about_earlier_image
 from .duplicate_objects import about_earlier_objects, check_duplicate_objects
 from .images import check_images
 from .listings import check_categories, check_split_lists, check_trainers
 from .masks import MASK_FAULTS, check_masks
-from .problems import Problem, met_in_reading, table_of
 from .scan import files_stamp, scan_images
 
+SCHEMA = pa.schema(
+    [
+        *FINDINGS_SCHEMA,
+        *((name, pa.string()) for name in ("other_item", "other_object")),
+        *((name, pa.int32()) for name in ("object_row", "other_item_row", "other_object_row")),
+    ]
+)
 Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
 COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
@@ -32,7 +39,7 @@ COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A dataset's findings, as a table of `problems.SCHEMA`."""
+    """A dataset's findings, as a table of `findings.SCHEMA`."""
 
     depth: Depth
     table: pa.Table  # by severity, then by kind
@@ -86,7 +93,7 @@ def count_by_severity(findings: pa.Table) -> dict[str, int]:
 
 
 def report_on(workspace: Workspace, depth: Depth, progress: Progress = no_progress) -> Report:
-    """Return the findings to a depth, from memory if they were worked out lately."""
+    """Return the findings to a depth, from memory if they are cached."""
     for each in DEPTHS[1 : DEPTHS.index(depth) + 1]:
         workspace.cache.get(
             _key(each, "fresh"), partial(_forget_if_stale, workspace, each), progress
@@ -139,22 +146,22 @@ def _pngs_stamp(index: Index) -> str:
 
 def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
     if depth == "reading":
-        table, stamp = met_in_reading(workspace.index), ""
+        table, stamp = _met_in_reading(workspace.index), ""
     else:
         earlier = report_on(workspace, DEPTHS[DEPTHS.index(depth) - 1], progress).table
         if depth == "images":
             scan = scan_images(workspace, progress)
-            stamp, problems = scan.files_stamp, check_images(workspace, scan, progress)
+            stamp, findings = scan.files_stamp, check_images(workspace, scan, progress)
         else:
-            stamp, problems = _pngs_stamp(workspace.index), _check_annotations(workspace, progress)
-        table = pa.concat_tables([earlier, table_of(workspace.index, problems)])
+            stamp, findings = _pngs_stamp(workspace.index), _check_annotations(workspace, progress)
+        table = pa.concat_tables([earlier, _table_of(workspace.index, findings)])
     ranks = pc.index_in(table["severity"], pa.array(SEVERITIES))
     keys = pa.table({"rank": ranks, "code": table["code"]})
     order = pc.sort_indices(keys, [("rank", "ascending"), ("code", "ascending")])
     return Report(depth, table.take(order), stamp)
 
 
-def _check_annotations(workspace: Workspace, progress: Progress) -> Iterator[Problem]:
+def _check_annotations(workspace: Workspace, progress: Progress) -> Iterator[Finding]:
     yield from check_categories(workspace.index)
     yield from check_split_lists(workspace.index)
     yield from check_trainers(workspace.index)
@@ -170,7 +177,7 @@ def _fetch_pngs(index: Index, progress: Progress) -> None:
         index.segment_files[split].fetch(names, progress)
 
 
-def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Problem]:
+def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Finding]:
     yield from check_masks(index, objects, progress)
     yield from check_duplicate_objects(index, objects)
 
@@ -178,21 +185,69 @@ def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[
 def findings_of_item(workspace: Workspace, item: int) -> pa.Table:
     """Return one image's findings at once. Its duplicates count only if they are known by now.
 
-    Each of a pair has the finding. Faults of its masks and its file are left out, since reading
-    those tells of them.
+    Each of a pair has the finding. Faults of its masks and its file are left out, because the
+    viewer reports those as it reads them.
     """
     index = workspace.index
     own = pc.field("item_row") == item
-    problems = list(_check_objects(index, index.objects_of(item), no_progress))
+    findings = list(_check_objects(index, index.objects_of(item), no_progress))
     tables = [
         report_on(workspace, "reading").table.filter(own),
-        table_of(index, [*problems, *about_earlier_objects(index, problems)]),
-        table_of(index, check_trainers(index, item)),
+        _table_of(index, [*findings, *about_earlier_objects(index, findings)]),
+        _table_of(index, check_trainers(index, item)),
     ]
     known = workspace.cache.peek(_key("images")) or workspace.cache.peek(_key("annotations"))
     if isinstance(known, Report):
         is_copy = pc.field("code").isin(COPIES)
         later = known.table.filter(is_copy & (pc.field("other_item_row") == item))
         tables.append(known.table.filter(is_copy & own))
-        tables.append(table_of(index, about_earlier_image(index, item, later)))
+        tables.append(_table_of(index, about_earlier_image(index, item, later)))
     return pa.concat_tables(tables).filter(~pc.field("code").isin(MASK_FAULTS))
+
+
+def _table_of(index: Index, findings: Iterable[Finding]) -> pa.Table:
+    """Return findings as a table of `SCHEMA`, with the IDs, file and line of each."""
+    listed = list(findings)
+
+    def column(name: str, kind: pa.DataType) -> pa.Array:
+        return pa.array([getattr(finding, name) for finding in listed], kind)
+
+    objects, others = column("object", pa.int32()), column("other", pa.int32())
+    own = index.objects.select(["id", "item_row", "record", "line"]).take(objects)
+    items = pc.coalesce(column("item", pa.int32()), own["item_row"])
+    other_objects = pc.if_else(objects.is_valid(), others, None)
+    other_items = pc.if_else(objects.is_valid(), pc.if_else(others.is_valid(), items, None), others)
+    splits = pa.array(index.item_splits).take(items).fill_null(0)
+    columns = {
+        **{name: column(name, pa.string()) for name in ("code", "severity")},
+        "message": pa.array([readable(each.message) for each in listed], pa.string()),
+        "item": index.items["id"].take(items),
+        "object": own["id"],
+        "file": pc.coalesce(
+            column("file", pa.string()),
+            index.items["annotation_file"].take(items),
+            pa.array(map(readable, index.split_files)).take(splits),
+        ),
+        "line": own["line"].cast(pa.int32()),
+        "record": pc.coalesce(own["record"], index.items["record"].take(items)),
+        "other_item": index.items["id"].take(other_items),
+        "other_object": index.objects["id"].take(other_objects),
+        "item_row": items,
+        "object_row": objects,
+        "other_item_row": other_items,
+        "other_object_row": other_objects,
+    }
+    return pa.table(columns, SCHEMA)
+
+
+def _met_in_reading(index: Index) -> pa.Table:
+    """Return the findings that the dataset's reader made, as a table of `SCHEMA`."""
+    table, ids = index.findings, index.objects["id"]
+    # Only the IDs of the findings are hashed, not all the objects'.
+    named = pc.is_in(ids, table["object"].drop_null())
+    # pyarrow 18 to 21 crash in `indices_nonzero` on a column without chunks.
+    rows = pc.indices_nonzero(named.combine_chunks()).cast(pa.int32())
+    objects = rows.take(pc.index_in(table["object"], ids.take(rows)))
+    absent = {field.name: pa.nulls(len(table), field.type) for field in SCHEMA}
+    own = dict(zip(table.column_names, table.columns, strict=True))
+    return pa.table(absent | own | {"object_row": objects}, SCHEMA)

@@ -47,5 +47,6 @@ class Source:
     further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, images aside
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
+    file_per_image: bool = False  # every image in its folders is its own, so all must be listed
     path: Path = Path()  # what the user gave, or its place in a mirror
     images: Path | None = None  # the folder that the user gave with --images

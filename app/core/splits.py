@@ -38,7 +38,11 @@ class Category:
 
 @dataclass(frozen=True)
 class Finding:
-    """A problem in the source. `item` and `object` are rows of its split, `record` of the store."""
+    """Something that is wrong with a dataset, or worth a note.
+
+    `item`, `object` and `other` are rows: of its split while the source is read, and of the index
+    after that. `record` is a number in the record store.
+    """
 
     code: str
     severity: Severity
@@ -48,6 +52,7 @@ class Finding:
     record: int | None = None
     file: str | None = None  # where that is not its item's `annotation_file`, or its split's file
     line: int | None = None  # from 1, where that is not its object's
+    other: int | None = None  # the earlier object that this one repeats, or else the earlier item
 
 
 class Rejection(NamedTuple):

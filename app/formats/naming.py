@@ -1,7 +1,10 @@
 """What file and folder names say about splits and datasets."""
 
+import os
 import re
 from collections import Counter
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
@@ -71,6 +74,13 @@ def entries(folder: Path, pattern: str) -> list[Path]:
 def subfolders(folder: Path) -> list[Path]:
     """Return the folders directly in a folder, as `entries` does."""
     return entries(folder, "*/")
+
+
+def first_entries(folder: Path, count: int = 200) -> list[os.DirEntry[str]]:
+    """Return a folder's first entries without the hidden ones, since it may hold a million."""
+    with suppress(OSError), os.scandir(folder) as listing:
+        return [entry for entry in islice(listing, count) if is_shown(entry.name)]
+    return []
 
 
 def portable(name: str) -> str:

@@ -1,5 +1,7 @@
 """Annotations in a dataset's folder that are not read, so that none is passed over in silence."""
 
+# ruff: noqa: PTH112, PTH113, PTH208 (pathlib would be slower, and these raise no errors)
+
 import logging
 import os
 import re
@@ -7,23 +9,47 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
+import msgspec
+
 from ..core.source import Source
+from ..errors import DatasetError
 from .export_marks import is_export
-from .naming import is_shown, is_tool_folder
+from .naming import first_entries, is_tool_folder
+from .registry import FORMATS, beside_exports, readers
+from .text import head_of, read_json
 
 _DEPTH = 3
 _MAX_FOLDERS = 60
-_MAX_ENTRIES = 200  # of each folder, since one may hold a million images
 _MAX_OPENED = 3  # files of each suffix in a folder
-_NUMBER = rb"[ \t]+[01]?\.?\d+(?:[eE]-\d+)?"
-_SIGNS = {  # by suffix: the format, and how its files begin
-    ".yaml": ("yolo", re.compile(rb"^names *:", re.M)),
-    ".txt": ("yolo", re.compile(rb"\A(?:\xef\xbb\xbf)?\d+(?=[ \t]+0?\.)(?:%s){4}" % _NUMBER)),
-    ".xml": ("voc", re.compile(rb"<annotation[\s>]")),
-    ".json": ("coco", re.compile(rb'"(?:images|annotations|licenses)"\s*:\s*\[')),
-}
+_SIGNATURES = [(each.name, *signature) for each in FORMATS for signature in each.signatures.items()]
+
+
+def with_most_images(source: Source, images: Path | None) -> Source:
+    """Return a folder's source, or another format's there if a single JSON file has only a part.
+
+    Scripts often leave a subset as COCO's JSON at the top of a YOLO or VOC dataset.
+    """
+    if source.format != "coco" or [file.parent for file in source.files] != [source.root]:
+        return source
+    present = {format for format, _ in _annotation_files(source.root)} - {source.format}
+    others = []
+    for module in readers([each for each in FORMATS if each.name in present]):
+        with suppress(DatasetError):
+            if other := module.recognise(source.root, images):
+                others.append((len(other.further_files()), other))
+    if others:
+        count, other = max(others, key=itemgetter(0))
+        with suppress(DatasetError, msgspec.ValidationError):
+            if len(read_json(source.files[0], _Images).images) < count:
+                return beside_exports(other, source)
+    return source
+
+
+class _Images(msgspec.Struct):
+    images: list[msgspec.Raw]
 
 
 def with_other_formats(source: Source, image_count: int) -> Source:
@@ -32,7 +58,7 @@ def with_other_formats(source: Source, image_count: int) -> Source:
     Where that format has files for more images than were read, this is logged too, for the commands
     that show no notice.
     """
-    if not source.path.is_dir() or source.format not in ("coco", "yolo", "voc"):
+    if not source.path.is_dir() or all(source.format != each[0] for each in _SIGNATURES):
         return source
     samples = [each for each in _annotation_files(source.path) if _is_unread(source, *each)]
     found: dict[str, Path] = {}
@@ -57,7 +83,7 @@ def _is_unread(source: Source, format: str, file: Path) -> bool:
     if format != source.format:
         return True
     known = [*source.files, *source.alternatives]
-    if format == "voc":
+    if source.file_per_image and file.suffix.lower() == ".xml":
         from .sidecar_labels.folders import is_usual
 
         top = file.relative_to(source.path).parts[0]
@@ -73,29 +99,17 @@ def _annotation_files(root: Path) -> Iterator[tuple[str, Path]]:
     for _ in range(_DEPTH):
         below: list[Path] = []
         for folder in level:
-            folders, files = _first_entries(folder)
-            below += [each for each in folders if not is_tool_folder(each.name)]
-            for suffix, (format, start) in _SIGNS.items():
-                own = [file for file in files if file.lower().endswith(suffix)][:_MAX_OPENED]
-                matching = (file for file in map(Path, own) if start.search(_head(file)))
+            listed = sorted(first_entries(folder), key=attrgetter("name"))
+            below += [Path(e) for e in listed if os.path.isdir(e) and not is_tool_folder(e.name)]
+            for format, suffix, pattern in _SIGNATURES:
+                own = (
+                    Path(e) for e in listed if e.name.lower().endswith(suffix) and os.path.isfile(e)
+                )
+                matching = (f for f in islice(own, _MAX_OPENED) if re.search(pattern, head_of(f)))
                 yield from ((format, file) for file in islice(matching, 1) if not is_export(file))
         level = below[:left]
         left -= len(level)
 
 
-def _first_entries(folder: Path) -> tuple[list[Path], list[str]]:
-    with suppress(OSError), os.scandir(folder) as listing:
-        first = [entry for entry in islice(listing, _MAX_ENTRIES) if is_shown(entry.name)]
-        folders = sorted(Path(entry) for entry in first if entry.is_dir())
-        return folders, sorted(entry.path for entry in first if entry.is_file())
-    return [], []
-
-
-def _head(file: Path) -> bytes:
-    with suppress(OSError), file.open("rb") as stream:
-        return stream.read(4096)
-    return b""
-
-
 def _count_like(file: Path) -> int:
-    return sum(name.endswith(file.suffix) for name in os.listdir(file.parent))  # noqa: PTH208
+    return sum(name.endswith(file.suffix) for name in os.listdir(file.parent))

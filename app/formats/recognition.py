@@ -8,6 +8,7 @@ from pathlib import Path
 from ..core.source import Source
 from ..errors import DatasetError
 from ..words import readable
+from .other_formats import with_most_images
 from .registry import EARLY_FORMATS, is_exported, recognise_here
 
 
@@ -25,6 +26,8 @@ def recognise(path: Path, images: Path | None = None) -> Source:
             from .searching import search
 
             source = search(path, images, exported=source)
+        if path.is_dir():
+            source = with_most_images(source, images)
         for file in source.files:
             file.open("rb").close()
     return replace(source, name=readable(source.name), path=path, images=images)

@@ -1,26 +1,78 @@
-"""The formats, in the order in which they are tried. Each is imported when its turn comes."""
+"""The list of formats. A format's module is imported only when its turn comes.
 
-from collections.abc import Iterator, Sequence
+Each module has `LOOKS_FOR`, a phrase for the message that lists the formats, and
+`recognise(path, images)`, which returns a `Source` or None. It may have `CODES`, the codes of the
+findings that only it reports.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from ..core.source import Source
 from .export_marks import is_export
 
-# Modules with LOOKS_FOR and recognise(path, images). The early ones need no image's name.
-EARLY_FORMATS = ("classification.idx", "classification.cifar", "coco")
-FORMATS = (*EARLY_FORMATS, "yolo", "voc", "classification.npz", "classification.parquet")
+
+class Format(NamedTuple):
+    """A format's module, and what must be known of the format without importing that."""
+
+    module: str
+    # How the names of its annotation files end. At a URL, such files are fetched to recognise it.
+    suffixes: tuple[str, ...] = ()
+    # By suffix, a pattern for the start of its files. Those beside another format's get a notice.
+    signatures: Mapping[str, bytes] = {}
+    # The suffixes of a file that is a whole dataset. The module has `recognise_file(file, asked)`.
+    whole_files: tuple[str, ...] = ()
+    early: bool = False  # it is recognised without the names of the images
+
+    @property
+    def name(self) -> str:
+        return self.module.partition(".")[0]
 
 
-def readers(formats: Sequence[str] = FORMATS) -> Iterator[ModuleType]:
+FORMATS = (  # in the order in which they are tried
+    Format("classification.idx", early=True),
+    Format("classification.cifar", whole_files=(".tar", ".tgz", ".gz"), early=True),
+    Format(
+        "coco.layout",
+        (".json",),
+        {".json": rb'"(?:images|annotations|licenses)"\s*:\s*\['},
+        early=True,
+    ),
+    Format(
+        "yolo.layout",
+        (".txt", ".yaml", ".yml", ".data", ".names", ".labels"),
+        {
+            ".yaml": rb"(?m)^names *:",
+            ".txt": rb"\A(\xef\xbb\xbf)?\d+(?=[ \t]+0?\.)([ \t]+[01]?\.?\d+([eE]-\d+)?){4}",
+        },
+    ),
+    Format("voc.layout", (".xml", ".txt", ".pbtxt"), {".xml": rb"<annotation[\s>]"}),
+    Format("classification.npz", (".npz",), whole_files=(".npz",)),
+    Format("classification.parquet", (".parquet",)),
+)
+# Many datasets look like class folders, so those are tried only after a search for all the others.
+CLASS_FOLDERS = Format("classification.folders", (".txt", ".csv", ".tsv"))
+EARLY_FORMATS = tuple(each for each in FORMATS if each.early)
+SUFFIXES = tuple({suffix: 0 for each in (*FORMATS, CLASS_FOLDERS) for suffix in each.suffixes})
+
+
+def readers(formats: Sequence[Format]) -> Iterator[ModuleType]:
     """Import and yield each format's module in turn."""
-    return (import_module(f".{name}", __package__) for name in formats)
+    return (import_module(f".{each.module}", __package__) for each in formats)
+
+
+def finding_codes() -> set[str]:
+    """Return the codes of findings that belong to single formats. This imports them all."""
+    modules = readers([*FORMATS, CLASS_FOLDERS])
+    return {code for module in modules for code in getattr(module, "CODES", "").split()}
 
 
 def recognise_here(
-    path: Path, images: Path | None, formats: Sequence[str] = FORMATS
+    path: Path, images: Path | None, formats: Sequence[Format] = FORMATS
 ) -> Source | None:
     """Return the source of the first format that claims this very path, or None.
 

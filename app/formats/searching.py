@@ -3,7 +3,6 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -13,7 +12,7 @@ from ..core.source import Source
 from ..errors import DatasetError
 from ..storage.decoding import IMAGE_SUFFIXES
 from ..words import some_of
-from .classification import cifar, folders, npz
+from .classification import folders
 from .classification.folder_layout import (
     CLASS_LIST,
     has_images,
@@ -25,7 +24,9 @@ from .classification.folder_layout import (
 )
 from .coco.layout import lies_as_in_a_zip
 from .naming import dataset_name, entries, is_split_folder, is_tool_folder, subfolders
-from .registry import beside_exports, is_exported, readers, recognise_here
+from .registry import CLASS_FOLDERS, FORMATS, beside_exports, is_exported, readers, recognise_here
+from .sidecar_labels.folders import Tree
+from .text import head_of
 from .unpacked_exports import is_export_folder
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
@@ -40,9 +41,134 @@ _OTHER_TOOLS = {  # by the suffix of its files: how they begin, and what to say
     ".json": (rb'"shapes"\s*:\s*\[', "labelme's own JSON. Convert it with labelme2coco"),
     ".xml": (rb"<annotations>\s*<version>", "CVAT's own XML. Export it as COCO or Pascal VOC"),
 }
+_WRAPPER_DEPTH = 3
+_PROJECT_DEPTH = 6  # a dataset this deep opens only if none lies nearer
+_MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
+_MAX_WRAPPED = 12  # a folder of more is searched for no class folders
 
 
-def refuse_other_formats(path: Path) -> None:
+class SeveralDatasetsError(DatasetError):
+    """A folder wraps more than one."""
+
+
+def search(path: Path, images: Path | None, exported: Source | None = None) -> Source:
+    """Find the one dataset in or below a path that no format claims, or raise `DatasetError`.
+
+    `exported` is what the exports in that folder make, which opens if there is nothing else.
+    """
+    if path.is_file():
+        whole = _recognise_file(path, asked=True)
+        found = {path: whole} if whole else {}
+    else:
+        found = _search_below(path, images)
+    if not (found or exported):
+        _refuse_other_formats(path)
+    own = _without_exports(path, found)
+    if not own and path.is_dir() and not (exported and lies_as_in_a_zip(exported.files[0])):
+        # Class folders are the weakest evidence: many other datasets look like them.
+        found |= _search_for_classes(path, images, _WRAPPER_DEPTH)
+        own = _without_exports(path, found)
+    if exported and not own:
+        return exported
+    if not found:
+        raise _refusal(path)
+    near = {p: s for p, s in own.items() if len(p.relative_to(path).parts) <= _WRAPPER_DEPTH}
+    chosen = near or own or found
+    source = beside_exports(_only_one(path, chosen), exported)
+    others = [place for place in found if place not in chosen]
+    return replace(source, alternatives=[*source.alternatives, *others])
+
+
+def _recognise_file(file: Path, asked: bool) -> Source | None:
+    """Recognise a file that is a whole dataset. It makes no claim to the folder that it is in."""
+    formats = [each for each in FORMATS if file.name.lower().endswith(each.whole_files)]
+    return next(filter(None, (each.recognise_file(file, asked) for each in readers(formats))), None)
+
+
+def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source]:
+    """An export has its dataset's format, unless it is COCO's JSON."""
+    formats = Counter(source.format for source in found.values())
+
+    def is_export(place: Path, source: Source) -> bool:
+        around = path if formats[source.format] > 1 else None
+        return is_exported(source) or (place != path and is_export_folder(place, around))
+
+    return {place: source for place, source in found.items() if not is_export(place, source)}
+
+
+def _only_one(path: Path, found: dict[Path, Source]) -> Source:
+    if len(found) > 1:
+        names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
+        message = f"{path}: it holds several datasets ({names}). Name those to open."
+        if all(child.parent == path and s.format == "folders" for child, s in found.items()):
+            message += f" If they are the classes of one, list them in {CLASS_LIST} there."
+        raise SeveralDatasetsError(message)
+    [(place, source)] = found.items()
+    if place == path or place.is_file():
+        return source
+    # One stray label file makes a dataset of one class's folder.
+    has_sidecars = source.file_per_image and source.format != "folders"
+    beside = subfolders(place.parent) if has_sidecars else []
+    beside += [each for each in subfolders(path) if each not in (*beside, *place.parents)]
+    passed_over = [each for each in beside if each != place and may_be_class(each)]
+    return replace(
+        source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
+    )
+
+
+def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
+    level, searched = [path], [path]
+    found: dict[Path, Source] = {}
+    for depth in range(_PROJECT_DEPTH):
+        if depth == _WRAPPER_DEPTH and is_home(path):
+            break
+        children = (child for folder in level for child in subfolders(folder))
+        wanted = (child for child in children if not is_tool_folder(child.name))
+        level = list(filter(_holds_more_than_images, islice(wanted, _MAX_FOLDERS)))
+        found |= {child: source for child in level if (source := recognise_here(child, images))}
+        level = [child for child in level if child not in found or _may_wrap(found[child])]
+        searched += level
+    suffixes = tuple(suffix for each in FORMATS for suffix in each.whole_files)
+    for file in (
+        Path(f) for folder in searched for f in Tree(folder, None).files_in(folder, suffixes)
+    ):
+        # An archive is often left beside what was unpacked from it.
+        if file.is_file() and (source := _recognise_file(file, asked=False)):
+            unpacked = source.format in (other.format for other in found.values())
+            if not unpacked or source.format == "mnist":
+                found[file] = source
+    return found
+
+
+def _may_wrap(source: Source) -> bool:
+    return is_exported(source) and not lies_as_in_a_zip(source.files[0])
+
+
+def _holds_more_than_images(folder: Path) -> bool:
+    """It spares each format a look through every class's folder."""
+    with suppress(OSError), os.scandir(folder) as listing:
+        return not all(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in listing)
+    return False
+
+
+def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[Path, Source]:
+    if is_home(folder):
+        return {}
+    if source := folders.recognise(folder, images):
+        return {folder: source}
+    children = subfolders(folder) if depth else []
+    found: dict[Path, Source] = {}
+    children = [
+        child for child in children if is_data_folder(child) or not is_project_folder(child)
+    ]
+    for child in children if len(children) <= _MAX_WRAPPED else []:
+        # A link may lead round in a circle.
+        is_free = is_data_folder(child) and not child.is_symlink()
+        found |= _search_for_classes(child, images, depth - (not is_free))
+    return found
+
+
+def _refuse_other_formats(path: Path) -> None:
     """Raise `DatasetError` for a known format that is not read.
 
     This comes before the search for class folders, which would pass over its labels.
@@ -56,13 +182,12 @@ def refuse_other_formats(path: Path) -> None:
         )
     for suffix, (start, what) in _OTHER_TOOLS.items():
         own = [path] if path.is_file() else entries(path, f"*{suffix}")[:_SAMPLES]
-        for file in (each for each in own if each.suffix == suffix and each.is_file()):
-            with file.open("rb") as stream:
-                if re.search(start, stream.read(4096)):
-                    raise DatasetError(f"{file}: this is {what}, and open that.")
+        for file in own:
+            if file.suffix == suffix and file.is_file() and re.search(start, head_of(file)):
+                raise DatasetError(f"{file}: this is {what}, and open that.")
 
 
-def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
+def _refusal(path: Path) -> DatasetError:
     """Make the error that says what a path holds, and which formats were looked for."""
     files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
     if table := next(filter(_is_pixel_table, files), None):
@@ -76,15 +201,12 @@ def refusal(path: Path, looked_for: Iterable[str]) -> DatasetError:
             "CIFAR, COCO, YOLO or VOC dataset, or one with a folder for each class."
         )
     cause = _of_folder(path, files) if path.is_dir() else _of_file(path)
-    formats = "".join(f"\n  - {each}" for each in looked_for)
+    formats = "".join(f"\n  - {each.LOOKS_FOR}" for each in readers([*FORMATS, CLASS_FOLDERS]))
     return DatasetError(f"{path}: {cause} Give one of these, or its folder:{formats}")
 
 
 def _is_pixel_table(file: Path) -> bool:
-    if file.suffix.lower() not in (".csv", ".tsv"):
-        return False
-    with file.open("rb") as stream:
-        return bool(_PIXEL_TABLE.search(stream.read(4096)))
+    return file.suffix.lower() in (".csv", ".tsv") and bool(_PIXEL_TABLE.search(head_of(file)))
 
 
 def _of_file(file: Path) -> str:
@@ -121,126 +243,3 @@ def _of_folder(folder: Path, files: list[Path]) -> str:
             f"If its folders are classes, list them in {CLASS_LIST} there."
         )
     return "no dataset was recognised."
-
-
-_LONE_FILES = "*.[nNtT][pPaAgG]*"  # .npz, .tar, .tar.gz and .tgz, in either case
-_WRAPPER_DEPTH = 3
-_PROJECT_DEPTH = 6  # a dataset this deep opens only if none lies nearer
-_MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
-_MAX_WRAPPED = 12  # a folder of more is searched for no class folders
-
-
-class SeveralDatasetsError(DatasetError):
-    """A folder wraps more than one."""
-
-
-def _recognise_lone(file: Path, asked: bool) -> Source | None:
-    """A file that is a whole dataset. It makes no claim to the folder that it is in."""
-    return npz.recognise_keras(file) or cifar.recognise_archive(file, look_inside=asked)
-
-
-def search(path: Path, images: Path | None, exported: Source | None = None) -> Source:
-    """Find the one dataset in or below a path that no format claims, or raise `DatasetError`.
-
-    `exported` is what the exports in that folder make, which opens if there is nothing else.
-    """
-    if path.is_file():
-        lone = _recognise_lone(path, asked=True)
-        found = {path: lone} if lone else {}
-    else:
-        found = _search_below(path, images)
-    if not (found or exported):
-        refuse_other_formats(path)
-    own = _without_exports(path, found)
-    if not own and path.is_dir() and not (exported and lies_as_in_a_zip(exported.files[0])):
-        # Class folders are the weakest evidence: many other datasets look like them.
-        found |= _search_for_classes(path, images, _WRAPPER_DEPTH)
-        own = _without_exports(path, found)
-    if exported and not own:
-        return exported
-    if not found:
-        raise refusal(path, [module.LOOKS_FOR for module in (*readers(), folders)])
-    near = {p: s for p, s in own.items() if len(p.relative_to(path).parts) <= _WRAPPER_DEPTH}
-    chosen = near or own or found
-    source = beside_exports(_only_one(path, chosen), exported)
-    others = [place for place in found if place not in chosen]
-    return replace(source, alternatives=[*source.alternatives, *others])
-
-
-def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source]:
-    """An export has its dataset's format, unless it is COCO's JSON."""
-    formats = Counter(source.format for source in found.values())
-
-    def is_export(place: Path, source: Source) -> bool:
-        around = path if formats[source.format] > 1 else None
-        return is_exported(source) or (place != path and is_export_folder(place, around))
-
-    return {place: source for place, source in found.items() if not is_export(place, source)}
-
-
-def _only_one(path: Path, found: dict[Path, Source]) -> Source:
-    if len(found) > 1:
-        names = ", ".join(child.relative_to(path).as_posix() for child in list(found)[:12])
-        message = f"{path}: it holds several datasets ({names}). Name those to open."
-        if all(child.parent == path and s.format == "folders" for child, s in found.items()):
-            message += f" If they are the classes of one, list them in {CLASS_LIST} there."
-        raise SeveralDatasetsError(message)
-    [(place, source)] = found.items()
-    if place == path or place.is_file():
-        return source
-    # One stray label file makes a dataset of one class's folder.
-    beside = subfolders(place.parent) if source.format in ("yolo", "voc") else []
-    beside += [each for each in subfolders(path) if each not in (*beside, *place.parents)]
-    passed_over = [each for each in beside if each != place and may_be_class(each)]
-    return replace(
-        source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
-    )
-
-
-def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
-    level, searched = [path], [path]
-    found: dict[Path, Source] = {}
-    for depth in range(_PROJECT_DEPTH):
-        if depth == _WRAPPER_DEPTH and is_home(path):
-            break
-        children = (child for folder in level for child in subfolders(folder))
-        wanted = (child for child in children if not is_tool_folder(child.name))
-        level = list(filter(_holds_more_than_images, islice(wanted, _MAX_FOLDERS)))
-        found |= {child: source for child in level if (source := recognise_here(child, images))}
-        level = [child for child in level if child not in found or _may_wrap(found[child])]
-        searched += level
-    for file in (file for folder in searched for file in entries(folder, _LONE_FILES)):
-        # An archive is often left beside what was unpacked from it.
-        if file.is_file() and (source := _recognise_lone(file, asked=False)):
-            unpacked = source.format in (other.format for other in found.values())
-            if not unpacked or source.format == "mnist":
-                found[file] = source
-    return found
-
-
-def _may_wrap(source: Source) -> bool:
-    return is_exported(source) and not lies_as_in_a_zip(source.files[0])
-
-
-def _holds_more_than_images(folder: Path) -> bool:
-    """It spares each format a look through every class's folder."""
-    with suppress(OSError), os.scandir(folder) as listing:
-        return not all(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in listing)
-    return False
-
-
-def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[Path, Source]:
-    if is_home(folder):
-        return {}
-    if source := folders.recognise(folder, images):
-        return {folder: source}
-    children = subfolders(folder) if depth else []
-    found: dict[Path, Source] = {}
-    children = [
-        child for child in children if is_data_folder(child) or not is_project_folder(child)
-    ]
-    for child in children if len(children) <= _MAX_WRAPPED else []:
-        # A link may lead round in a circle.
-        is_free = is_data_folder(child) and not child.is_symlink()
-        found |= _search_for_classes(child, images, depth - (not is_free))
-    return found

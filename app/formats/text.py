@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +39,13 @@ def decode_text(content: bytes, file: Path | str) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise _not_text(file, len(content), error) from error
+
+
+def head_of(file: Path | str, size: int = 4096) -> bytes:
+    """Return the first bytes of a file, or none if it cannot be read."""
+    with suppress(OSError), open(file, "rb") as stream:  # noqa: PTH123
+        return stream.read(size)
+    return b""
 
 
 def check_size(file: Path | str, size: int, limit: int) -> None:

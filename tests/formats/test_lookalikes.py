@@ -65,7 +65,7 @@ def test_tables_of_numbers_are_not_yolo_labels(tmp_path):
     [
         ("images/a.png", "labels/a.txt", "0 50 25 20 10", ["pixel-values"]),
         ("a.png", "a.txt", "0 50 25 20 10", ["pixel-values"]),
-        ("images/a.png", "a.txt", "12 5.0e-01 0.5 2e-1 .25", []),
+        ("images/a.png", "a.txt", "12 5.0e-01 0.5 2e-1 .25", ["misnamed-labels"]),
     ],
 )
 def test_labels_are_known_by_their_place_or_their_fractions(tmp_path, image, labels, line, found):

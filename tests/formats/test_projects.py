@@ -260,7 +260,7 @@ def test_a_folder_of_exports_keeps_its_first(tmp_path):
 def test_a_second_format_is_named_and_opens_by_that_name(tmp_path, caplog):
     small = json.dumps({"images": [{"id": 1, "file_name": "a.jpg", "width": 200, "height": 100}]})
     labels = {f"JPEGImages/{stem}.txt": LINE for stem in "ab"}
-    data = anchorscope.open(write(tmp_path, dataset("voc") | labels | {"few.json": small}))
+    data = anchorscope.open(write(tmp_path, dataset("voc") | labels | {"json/few.json": small}))
     assert (len(data), notices(data.workspace)) == (
         1,
         [
@@ -271,6 +271,16 @@ def test_a_second_format_is_named_and_opens_by_that_name(tmp_path, caplog):
     assert "Annotations has VOC labels for more images" in caplog.text
     others = [anchorscope.open(file) for file in data.source.alternatives]
     assert [(each.format, len(each.objects)) for each in others] == [("voc", 3), ("yolo", 2)]
+
+
+@pytest.mark.parametrize("kind", ["yolo", "voc"])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_single_json_file_opens_only_if_it_has_all_the_images(tmp_path, kind, count):
+    images = [{"id": k, "file_name": f"{k}.jpg", "width": 9, "height": 9} for k in range(count)]
+    files = dataset(kind) | {"mine.json": json.dumps({"images": images})}
+    data = anchorscope.open(write(tmp_path, files))
+    assert (len(data), data.format) == (3, "coco" if count == 3 else kind)
+    assert (tmp_path / "mine.json" in data.source.alternatives) == (count == 1)
 
 
 @pytest.mark.parametrize("kind", ["coco", "yolo", "voc"])

@@ -25,7 +25,7 @@ from ...errors import DatasetError, OutputError
 from ...progress import Progress, no_progress
 from ..broken_files import BrokenFiles
 from ..naming import NO_SPLIT, dataset_name, entries, split_in
-from ..text import decode_text
+from ..text import decode_text, head_of
 from .batches import (
     DOWNLOAD_AGAIN,
     Batch,
@@ -275,9 +275,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     return _source(kind, name, folder, files, partial(_contents, kind, files), whole)
 
 
-def recognise_archive(file: Path, look_inside: bool) -> Source | None:
+def recognise_file(file: Path, asked: bool) -> Source | None:
     """Return the source for CIFAR's archive, known by its name or, if asked, its members."""
-    kind = kind_by_content(file) if look_inside else None
+    kind = kind_by_content(file) if asked else None
     if not (kind := kind or kind_by_name(file)):
         return None
     contents = partial(_archive_contents, kind, file)
@@ -301,10 +301,8 @@ def _source(
 def _is_batch(kind: Kind, binary: bool, file: Path) -> bool:
     if not (kind.has_batch(file.name) and (file.suffix == ".bin") == binary and file.is_file()):
         return False
-    if binary or "batch" in file.name or file.with_name(kind.meta).is_file():
-        return True
-    with file.open("rb") as stream:  # any file may be called `train` or `test`
-        return stream.read(1) == b"\x80"
+    is_certain = binary or "batch" in file.name or file.with_name(kind.meta).is_file()
+    return is_certain or head_of(file, 1) == b"\x80"  # any file may be called `train` or `test`
 
 
 def _kind_by_size(file: Path) -> Kind:

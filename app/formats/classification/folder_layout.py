@@ -6,20 +6,27 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from ...errors import DatasetError
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded, on_disk
-from ..naming import NO_SPLIT, is_split_folder, is_tool_folder, split_in, split_rank, subfolders
+from ..naming import (
+    NO_SPLIT,
+    first_entries,
+    is_split_folder,
+    is_tool_folder,
+    split_in,
+    split_rank,
+    subfolders,
+)
 from ..text import read_text
 from ..unpacked_exports import is_export_folder
 from .class_names import MAX_LIST_BYTES, lines_of
 
 CLASS_LIST = "classes.txt"
 _SAMPLED_FOLDERS = 24
-_SAMPLED_ENTRIES = 200  # of each
+_SAMPLED_ENTRIES = 200  # in and below each
 _PARTS = re.compile(  # folders that belong to a dataset of another kind
     r"(jpeg)?images?|imgs?|labels?|annotations?|masks|gt|ground[-_]?truth|segmentation\w*"
     r"|rgb|depth|thumbnails",
@@ -88,7 +95,7 @@ def _class_candidates(parent: Path, root: Path, listed: set[str] | None) -> list
 
 
 def _has_code(folder: Path) -> bool:
-    files = (entry.name for entry in _first_entries(folder))
+    files = (entry.name for entry in first_entries(folder))
     return any(name in _PACKAGE_FILES or name.endswith((".py", ".ipynb")) for name in files)
 
 
@@ -166,7 +173,7 @@ def _split_folder(folder: Path, listed: set[str] | None) -> SplitFolder:
         if only == folder.name or split_in(only) == name or only.lower() == "images":
             folder, inner = inner[0], subfolders(inner[0])
     # Sorting Tiny ImageNet's val into classes leaves its `images` behind, empty.
-    inner = [each for each in inner if each.name.lower() != "images" or _first_entries(each)]
+    inner = [each for each in inner if each.name.lower() != "images" or first_entries(each)]
     return SplitFolder(name, folder, inner)
 
 
@@ -184,7 +191,7 @@ def _are_classes(folders: list[Path], least: int) -> bool:
     """Most of those that hold anything hold images, with no annotations beside them."""
     if any(_PARTS.fullmatch(folder.name) for folder in folders):
         return False
-    inner = (entry for folder in folders[:_SAMPLED_FOLDERS] for entry in _first_entries(folder))
+    inner = (entry for folder in folders[:_SAMPLED_FOLDERS] for entry in first_entries(folder))
     if any(_LABEL_FOLDER.fullmatch(entry.name) for entry in inner):  # as MOT's sequences have
         return False
     samples = [own for folder in folders[:_SAMPLED_FOLDERS] if (own := list(_sample(folder)))]
@@ -209,24 +216,16 @@ def _is_of_images(names: list[str]) -> bool:
 
 def has_images(folder: Path) -> bool:
     """Return whether an image lies directly in a folder, among its first entries."""
-    return any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in _first_entries(folder))
+    return any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in first_entries(folder))
 
 
 def _sample(folder: Path) -> Iterator[str]:
     """The names of some files in and below it, the nearest first, in small letters."""
     waiting, seen = deque([folder]), 0
     while waiting and seen < _SAMPLED_ENTRIES:
-        for entry in _first_entries(waiting.popleft()):
+        for entry in first_entries(waiting.popleft()):
             seen += 1
             if entry.is_dir(follow_symlinks=False):
                 waiting.append(Path(entry))
             elif entry.name.lower() not in _CLUTTER:
                 yield entry.name.lower()
-
-
-def _first_entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as listing:
-            return [e for e in islice(listing, _SAMPLED_ENTRIES) if not e.name.startswith(".")]
-    except OSError:
-        return []

@@ -45,6 +45,7 @@ from .label_tables import (
 )
 
 LOOKS_FOR = "a folder of images for each class: cat/1.jpg, or train/cat/1.jpg"
+CODES = "classes-differ linked-images stray-images unread-boxes unread-labels"
 _UNREAD_SUFFIXES = (".jxl", ".exr", ".dcm")
 _WORDS = "words.txt"
 _UNKNOWN_WH = (256, 256)
@@ -78,6 +79,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
             stamp_of([*files(), *map(str, [*tables, *_texts(root, splits)])]),
         ),
         further_files=lambda: tables,
+        file_per_image=True,
         alternatives=[each for each in subfolders(path) if _is_unpacked(each, splits)],
     )
 

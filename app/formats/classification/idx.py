@@ -3,14 +3,12 @@
 import gzip
 import lzma
 import math
-import os
 import re
 import struct
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from io import BufferedIOBase
-from itertools import islice
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +19,15 @@ from ...core.source import Source
 from ...core.splits import Rows
 from ...errors import DatasetError
 from ...workspace import Workspace
-from ..naming import entries, is_split_folder, portable, subfolders
+from ..naming import entries, first_entries, is_split_folder, portable, subfolders
+from ..text import head_of
 from ..unpacked_exports import is_export_folder
 from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 from .pixel_arrays import packed_fields
 
 LOOKS_FOR = "MNIST's *-images-idx3-ubyte and *-labels-idx1-ubyte, plain, .gz or .xz"
+CODES = "bad-class-names extra-class-names unknown-label"
 _NAME = re.compile(
     r"(.*?)(images|labels)[-._]idx\d[-._](?:ubyte|int)(?: ?\(\d+\))?(?:\.[gx]z)?", re.I
 )
@@ -47,10 +47,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
     found: dict[str, dict[str, Path]] = {}
     splits = filter(is_split_folder, [] if asked else subfolders(folder))
-    places = [
-        folder,
-        *(each for each in splits if not (_is_crowded(each) or is_export_folder(each))),
-    ]
+    # A crowded split holds images, and listing a million of them would delay every opening.
+    small = (each for each in splits if len(first_entries(each, 2 * _MOST_BESIDE)) <= _MOST_BESIDE)
+    places = [folder, *filterfalse(is_export_folder, small)]
     for entry in (entry for place in places for entry in entries(place, "*[iI][dD][xX]*")):
         for file in entries(entry, "*") if entry.is_dir() else [entry]:
             if _NAME.fullmatch(entry.name) and (name := _NAME.fullmatch(file.name)):
@@ -62,13 +61,6 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         return None
     pairs, others, findings = pair_up(found)
     return source_of(folder, pairs, _read_pair, _write_pair, others, findings, whole=not asked)
-
-
-def _is_crowded(folder: Path) -> bool:
-    """Such a split holds images, and listing a million of them would delay every opening."""
-    with suppress(OSError), os.scandir(folder) as listing:
-        return any(islice(listing, _MOST_BESIDE, None))
-    return False
 
 
 def _turned(pair: Pair, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -95,9 +87,7 @@ def _read_pair(pair: Pair) -> Batch:
 
 def _opened(path: Path) -> BufferedIOBase:
     """Decompress by content, not by name: browsers unpack some downloads but keep the .gz."""
-    with path.open("rb") as file:
-        start = file.read(2)
-    if start == b"\x1f\x8b":
+    if (start := head_of(path, 2)) == b"\x1f\x8b":
         return gzip.open(path)
     return lzma.open(path) if start == b"\xfd7" else path.open("rb")
 

@@ -16,7 +16,7 @@ from ...errors import DatasetError
 from ...storage.letter_case import folded
 from ..export_marks import is_export
 from ..naming import entries, plain_name, split_in, split_rank
-from ..text import read_text
+from ..text import head_of, read_text
 
 MAX_TABLE_BYTES = 64 << 20
 _TABLE = "*.[tTcC][xXsS][tTvV]"  # .txt, .csv and .tsv
@@ -93,9 +93,7 @@ def files_naming(files: Sequence[Path], labels: Mapping[str, str | None]) -> Ite
     names |= {stem for name in names if not (stem := name.rpartition(".")[0]).isdecimal()}
     classes = set(filter(None, labels.values()))
     for file in files:
-        words: set[str] = set()
-        with suppress(OSError), file.open("rb") as stream:
-            words = set(_WORD.findall(folded(stream.read(_HEAD_BYTES).decode(errors="ignore"))))
+        words = set(_WORD.findall(folded(head_of(file, _HEAD_BYTES).decode(errors="ignore"))))
         if len(words & names - set(map(folded, classes))) > 1:
             with suppress(DatasetError, OSError):
                 rows = rows_by_image(file, labels)[1]

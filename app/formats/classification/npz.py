@@ -29,6 +29,7 @@ from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
 from .pixel_arrays import packed_fields
 
 LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"
+CODES = "unread-arrays"
 _HALF = re.compile(r"(.*[-._]|)(imgs|images|labels)(?: ?\(\d+\))?\.npz", re.I)
 # All that zipfile and NumPy's parser of headers raise at damage.
 _DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError)
@@ -52,7 +53,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     return source_of(folder, pairs, _read_pair, _write_pair, others, findings, whole)
 
 
-def recognise_keras(file: Path) -> Source | None:
+def recognise_file(file: Path, asked: bool) -> Source | None:
     """Return the source for one archive with `x_train`, `y_train` and so on, or None."""
     if file.suffix.lower() != ".npz":
         return None

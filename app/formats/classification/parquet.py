@@ -30,6 +30,7 @@ from ..naming import (
     split_rank,
     subfolders,
 )
+from ..text import head_of
 from ..unpacked_exports import is_export_folder
 from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
 from .parquet_columns import Columns, columns_of, images_in, in_colour, opened, read_shard
@@ -72,8 +73,7 @@ def current_snapshot(folder: Path) -> Path | None:
     """Return the latest revision's folder in the hub's cache, or None for any other folder."""
     if not (_CACHED.fullmatch(folder.name) and (note := folder / "refs" / "main").is_file()):
         return None
-    with note.open("rb") as file:
-        wanted = os.fsdecode(file.read(100).strip())
+    wanted = os.fsdecode(head_of(note, 100).strip())
     snapshots = subfolders(folder / "snapshots")
     return next((each for each in snapshots if each.name == wanted), None)
 

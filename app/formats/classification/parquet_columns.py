@@ -18,6 +18,7 @@ from PIL import Image
 from ...core.splits import Finding
 from ...errors import DatasetError
 from ...storage.decoding import DAMAGE, decode_content
+from ..text import head_of
 from .batches import DOWNLOAD_AGAIN, NO_LABEL, Batch, check_packed_size, check_sides, class_numbers
 
 # The signature, IHDR, and the start of the next chunk.
@@ -112,9 +113,7 @@ def opened(path: Path) -> Iterator[Any]:
         ):
             yield file
     except (pa.ArrowException, OSError, ValueError) as error:
-        with path.open("rb") as stream:
-            pointer = stream.read(24) == b"version https://git-lfs."
-        if pointer:
+        if head_of(path).startswith(b"version https://git-lfs."):
             problem = "this is Git LFS's pointer to the file. Run git lfs pull."
         else:
             cause = str(error).strip()[:200]

@@ -4,7 +4,6 @@ import mmap
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from ..naming import (
     split_rank,
     subfolders,
 )
+from ..text import head_of
 from ..unpacked_exports import is_export_folder
 from .files import (
     CAPTIONS,
@@ -85,6 +85,12 @@ def _has_links(folder: Path) -> bool:
 
 
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
+CODES = """
+    bad-companion invalid-keypoints invalid-skeleton keypoints-disagree misnamed-annotations
+    missing-caption missing-file-name missing-image-id mixed-id-types repeated-category-id
+    repeated-image-id repeated-segments stale-path unjoined-captions unjoined-keypoints
+    unknown-image
+"""
 _JSON = "*.[jJ][sS][oO][nN]"
 _ANNOTATION_FOLDER = re.compile(r"(coco[-_]?)?(annotations?|annos?|anns|labels|json)", re.I)
 _USUAL_NAMES = ("instances", "annotations")
@@ -292,10 +298,7 @@ def _looks_like_coco(file: Path) -> bool:
 
 def may_be_coco(ends: Path) -> bool:
     """Return whether a copy with only a file's two ends is too little to tell if it is COCO."""
-    with suppress(OSError), ends.open("rb") as stream:
-        is_object = stream.read(_END_BYTES).lstrip(_BEFORE_JSON).startswith(b"{")
-        return is_object and not _looks_like_coco(ends)
-    return False
+    return head_of(ends).lstrip(_BEFORE_JSON).startswith(b"{") and not _looks_like_coco(ends)
 
 
 def _preference(file: Path) -> tuple[object, ...]:

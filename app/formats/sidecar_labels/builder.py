@@ -4,7 +4,7 @@ import os
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
@@ -94,10 +94,10 @@ class SplitBuilder:
         item = len(self._draft.ids) - 1
         self._draft.findings.append(Finding(code, severity, readable(message), item, line=line))
 
-    def report_object(self, code: str, severity: Severity, message: str) -> None:
-        """Add a finding about the last object."""
-        row = len(self._draft.shapes) // 5 - 1
-        self._draft.findings.append(Finding(code, severity, message, object=row))
+    def report_object(self, *findings: Finding) -> None:
+        """Add findings about the last object."""
+        for finding in findings:
+            self._draft.findings.append(replace(finding, object=len(self._draft.shapes) // 5 - 1))
 
     def splits(self, categories: list[Category], findings: Sequence[Finding]) -> list[Split]:
         """Finish, and return the splits. `findings` are about whole files."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from ...errors import DatasetError
 from ...storage.letter_case import on_disk
 from ..naming import is_shown, is_split_folder, split_in
-from ..text import check_size
+from ..text import check_size, head_of
 from ..unpacked_exports import is_export_folder
 
 MAX_FILE_BYTES = 16 << 20
@@ -195,10 +195,8 @@ class Tree:
         Byte order marks and NULs are dropped, so that a UTF-16 file is recognised, and then refused
         by name.
         """
-        if self.admits(str(file)):
-            with suppress(OSError), Path(file).open("rb") as stream:
-                return stream.read(size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()
-        return b""
+        head = head_of(file, size) if self.admits(str(file)) else b""
+        return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()
 
     @cached_property
     def _real_roots(self) -> Sequence[Path]:

@@ -1,4 +1,4 @@
-"""The `Source` of a paired dataset. Its many files are listed once, and only when it is opened."""
+"""The `Source` of a dataset with sidecar labels. Its files are listed once, when it is opened."""
 
 import os
 from collections import Counter, defaultdict
@@ -9,12 +9,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from ...core.records import RecordWriter
-from ...core.source import Source, Subset
+from ...core.source import Source, Writer
 from ...core.splits import Split
 from ...progress import Progress
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.image_files import FolderHints
-from ...workspace import Workspace
 from ..image_files import hints_at, stamp_of
 from ..naming import dataset_name
 from ..unpacked_exports import is_exported_picture
@@ -22,8 +21,6 @@ from .folders import Tree, is_usual
 from .listing import Listing
 from .pairing import use_images
 from .writing import as_coco_json
-
-_OWN_SUFFIXES = (".txt", ".xml", *IMAGE_SUFFIXES)
 
 
 def paired_source(
@@ -33,10 +30,17 @@ def paired_source(
     files: Sequence[Path],
     list_files: Callable[[], Listing],
     read: Callable[[Listing, RecordWriter, Progress], list[Split]],
-    as_folder: Callable[[Workspace, Progress], Subset],
+    as_folder: Writer,
     alternatives: Sequence[Path] = (),
+    numbered_classes: bool = False,
 ) -> Source:
-    """Make the source for a YOLO or VOC dataset. `split` is set if only one was asked for."""
+    """Make the source of a dataset that has a label file for each image.
+
+    Args:
+        split: The one that was asked for, or None for all.
+        files: Its configs and lists.
+        numbered_classes: The categories' IDs are numbers, which an export as COCO keeps.
+    """
 
     @cache
     def listing() -> Listing:
@@ -54,11 +58,12 @@ def paired_source(
         files=files,
         read=lambda records, progress: read(_for_reading(listing()), records, progress),
         as_folder=as_folder,
-        as_json=as_coco_json,
+        as_json=partial(as_coco_json, numbered_classes),
         image_hints=defaultdict(lambda: hints),
         loose_files=lambda: (stamp_of(listing().files), listing().findings),
         further_files=lambda: [e.annotations for e in listing().entries if e.annotations],
         alternatives=alternatives,
+        file_per_image=True,
         is_companion=partial(_is_companion, tree, listing),
     )
 
@@ -78,10 +83,12 @@ def _for_reading(listing: Listing) -> Listing:
 def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:
     """Count also the files of splits that are not open, VOC's masks and Label Studio's notes."""
     real = Path(os.path.realpath(file))
+    own = {entry.file[entry.file.rfind(".") :].lower() for entry in listing().entries}
+    suffixes = (*own, ".txt", ".xml", *IMAGE_SUFFIXES)
     with suppress(ValueError):
         top = real.relative_to(tree.root.resolve()).parts[0]
         own_folder = is_usual(top) or top.startswith(("Segmentation", "ImageSets"))
-        if top == "notes.json" or (own_folder and real.name.lower().endswith(_OWN_SUFFIXES)):
+        if top == "notes.json" or (own_folder and real.name.lower().endswith(suffixes)):
             return True
     names = (f"{os.sep}{file.name}", f"{os.sep}{real.name}")
-    return any(os.path.realpath(own) == str(real) for own in listing().files if own.endswith(names))
+    return any(os.path.realpath(f) == str(real) for f in listing().files if f.endswith(names))

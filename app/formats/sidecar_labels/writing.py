@@ -106,10 +106,11 @@ def object_record(index: Index, row: int) -> dict[str, Any]:
     return msgspec.json.decode(index.record(index.objects["record"][row].as_py()), type=dict)
 
 
-def as_coco_json(selection: Selection, progress: Progress) -> Subset:
+def as_coco_json(numbered_classes: bool, selection: Selection, progress: Progress) -> Subset:
     """Write a selection as COCO's JSON.
 
-    COCO's IDs are numbers, so they are places in the whole dataset. Ours go in `source_id`.
+    COCO's IDs are numbers, so they are row numbers of the whole dataset, from 1. Ours go
+    in `source_id`.
     """
     selection, notes = with_readable_labels(selection)
     if bad := items_with(selection.index, "bad-line").intersection(selection.items.tolist()):
@@ -123,12 +124,14 @@ def as_coco_json(selection: Selection, progress: Progress) -> Subset:
     splits = np.unique(selection.index.item_splits[selection.items]).tolist()
     if len(splits) > 1:
         notes.append(shared_file_note([selection.index.split_names[split] for split in splits]))
-    return Subset({"": _document(selection, objects[usable], progress)}, notes)
+    categories = _categories(selection.index, numbered_classes)
+    return Subset({"": _document(selection, categories, objects[usable], progress)}, notes)
 
 
-def _document(selection: Selection, objects: Rows, progress: Progress) -> Iterator[bytes]:
+def _document(
+    selection: Selection, categories: list[dict[str, Any]], objects: Rows, progress: Progress
+) -> Iterator[bytes]:
     index = selection.index
-    categories = _categories(index, numbered=selection.workspace.format == "yolo")
     yield b'{"info": {}, "licenses": []'
     for key, records in (
         ("categories", categories),

@@ -86,12 +86,12 @@ def _indices(listed: list[tuple[int, str]], names: Sequence[str]) -> dict[str, i
     numbers = {name: number - first for number, name in reversed(listed)}
     numbers = {_key(name): number for name, number in numbers.items()} | numbers
     found = {name: numbers.get(name, numbers.get(_key(name))) for name in names}
-    return {name: number for name, number in found.items() if number is not None}
+    return {name: k for name, k in found.items() if k is not None and k < 1 << 31}
 
 
 def _read(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]:
     """Return a file's numbers and names in order, or nothing if it is no list of classes."""
-    with suppress(DatasetError, msgspec.DecodeError, RecursionError):
+    with suppress(DatasetError, msgspec.DecodeError, ValueError, RecursionError):
         text = decode_text(tree.read(file, _MAX_BYTES), file)
         if file.suffix.lower() == ".json":
             return sorted(_json_entries(text))
@@ -109,13 +109,10 @@ def _read(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]
 
 def _json_entries(text: str) -> list[tuple[int, str]]:
     """Read `["cat"]`, `{"cat": 1}` or `{"1": "cat"}`."""
-    for shape in (list[str], dict[int, str]):
-        with suppress(msgspec.ValidationError):
-            listed = msgspec.json.decode(text, type=shape)
-            return list(listed.items() if isinstance(listed, dict) else enumerate(listed))
-    return [
-        (number, name) for name, number in msgspec.json.decode(text, type=dict[str, int]).items()
-    ]
+    listed = msgspec.json.decode(text, type=list[str] | dict[str, int | str])
+    if isinstance(listed, list):
+        return list(enumerate(listed))
+    return [(v, key) if isinstance(v, int) else (int(key), v) for key, v in listed.items()]
 
 
 def _pbtxt_entries(text: str) -> list[tuple[int, str]]:

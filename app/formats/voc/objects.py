@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from ...core.records import decode_any
-from ...core.splits import Severity
+from ...core.splits import Finding
 from ..naming import plain_name
 from ..sidecar_labels.builder import MAX_VALUE, polygon_area
 from .document import fields
@@ -30,7 +30,7 @@ class VocObject:
     box_xywh: tuple[float, ...] = (nan,) * 4
     area: float = nan
     difficult: bool = False
-    faults: list[tuple[str, Severity, str]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
 
 def number_in(parent: object, tag: str) -> float:
@@ -44,17 +44,17 @@ def number_in(parent: object, tag: str) -> float:
 
 
 def read_object(element: Element) -> VocObject:
-    """Read an `<object>`. What cannot be read goes into its `faults`, and raises nothing."""
+    """Read an `<object>`. What cannot be read goes into its `findings`, and raises nothing."""
     record = {f"<{tag}>" if tag in _RESERVED else tag: v for tag, v in fields(element).items()}
     found = VocObject(record)
     if isinstance(name := record.get("name"), str) and name:
         found.name = plain_name(" ".join(name.split()))  # each file spells it anew
     else:
         message = "The object has no <name>, or several. Give it one."
-        found.faults.append(("unknown-category", "error", message))
+        found.findings.append(Finding("unknown-category", "error", message))
     if (difficult := _FLAGS.get(str(record.get("difficult", "")).lower())) is None:
         message = "<difficult> is neither 0 nor 1, and is read as 0. Correct it."
-        found.faults.append(("bad-record", "error", message))
+        found.findings.append(Finding("bad-record", "error", message))
     found.difficult = bool(difficult)
     _read_box(found)
     _read_polygon(found)
@@ -68,7 +68,7 @@ def _read_box(found: VocObject) -> None:
             f"The object needs one <bndbox> with a number in <{bad[0]}>. "
             "No box is shown; correct it."
         )
-        found.faults.append(("invalid-box", "error", message))
+        found.findings.append(Finding("invalid-box", "error", message))
         return
     xmin, ymin, xmax, ymax = corners
     # Tools that count from 0 write 0 for the first pixel.
@@ -76,13 +76,13 @@ def _read_box(found: VocObject) -> None:
     found.box_xywh, found.area = (x, y, xmax - x, ymax - y), abs((xmax - x) * (ymax - y))
     if xmax < xmin or ymax < ymin:
         message = "The box ends before it begins: <xmax> or <ymax> is the smaller. Swap the two."
-        found.faults.append(("negative-box", "error", message))
+        found.findings.append(Finding("negative-box", "error", message))
     elif max(corners) <= 1 and any(value % 1 for value in corners):
         message = (
             "No corner is above 1, as if in fractions. The box is read as written; "
             "convert it to pixels."
         )
-        found.faults.append(("boxes-look-normalised", "warning", message))
+        found.findings.append(Finding("boxes-look-normalised", "warning", message))
 
 
 def written_start(record: bytes) -> list[float]:
@@ -104,4 +104,4 @@ def _read_polygon(found: VocObject) -> None:
                 "<polygon> is not three or more points, as <x1>, <y1> and so on. "
                 "It is not drawn; correct it."
             )
-            found.faults.append(("bad-record", "warning", message))
+            found.findings.append(Finding("bad-record", "warning", message))

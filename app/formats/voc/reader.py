@@ -117,8 +117,7 @@ class _Reader:
             builder.add_object(
                 each.name, each.box_xywh, each.area, line, each.record, each.difficult
             )
-            for fault in each.faults:
-                builder.report_object(*fault)
+            builder.report_object(*each.findings)
 
     def _with_named_image(self, entry: Entry, written: str) -> Entry:
         """`<filename>` decides only where no image has the XML's stem, or several have."""

@@ -22,6 +22,11 @@ from .unlisted import add_unlisted
 from .writer import as_folder
 
 LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the images"
+CODES = """
+    bad-line class-count-differs doubtful-score joined-lines label-without-image missing-names
+    out-of-range pixel-values undeclared-keypoints unlisted-labels unlisted-split
+    wrong-keypoint-count
+"""
 _MAX_FILES = 50  # of one kind, that are looked into
 
 
@@ -60,6 +65,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         partial(read_splits, config),
         partial(as_folder, config),
         alternatives=[each.files[0] for each in others],
+        numbered_classes=True,
     )
 
 

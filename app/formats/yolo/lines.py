@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...core.splits import Severity
+from ...core.splits import Finding
 from ..sidecar_labels.builder import MAX_VALUE, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
@@ -11,7 +11,6 @@ _POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside 
 _REACH = 0.6  # of a box's side, from its centre, within which a keypoint counts as inside
 
 KeypointShape = tuple[int, int]  # points, and values for each
-Fault = tuple[str, Severity, str]
 
 
 class BadLineError(ValueError):
@@ -25,7 +24,7 @@ class Label(NamedTuple):
     box_xywh: tuple[float, float, float, float]
     area: float
     record: dict[str, object]
-    faults: list[Fault]
+    findings: list[Finding]
 
 
 def read_line(text: str, width: int, height: int, pose: KeypointShape | None) -> Label:
@@ -39,9 +38,9 @@ def read_line(text: str, width: int, height: int, pose: KeypointShape | None) ->
     """
     number, *values = _numbers(text)
     record: dict[str, object] = {"text": text}
-    faults: list[Fault] = []
-    if (pose or len(values) > 5) and (fault := _only_box_is_read(number, values, pose)):
-        faults.append(fault)
+    findings: list[Finding] = []
+    if (pose or len(values) > 5) and (finding := _only_box_is_read(number, values, pose)):
+        findings.append(finding)
         values, pose = values[:4], None
 
     is_polygon = not pose and len(values) > 5
@@ -52,7 +51,7 @@ def read_line(text: str, width: int, height: int, pose: KeypointShape | None) ->
             message = (
                 f"The last value, {score:g}, is read as a score. If it is none, correct the line."
             )
-            faults.append(("doubtful-score", "warning", message))
+            findings.append(Finding("doubtful-score", "warning", message))
 
     if is_polygon:
         xs, ys = [x * width for x in values[::2]], [y * height for y in values[1::2]]
@@ -72,13 +71,13 @@ def read_line(text: str, width: int, height: int, pose: KeypointShape | None) ->
         values = [*values[:4], *(value for point in points for value in point[:2])]
 
     if min(values) < -_SLACK or max(values) > 1 + _SLACK or box[2] < 0 or box[3] < 0:
-        faults.append(_out_of_range(values, min(box[2:]) < 0))
-    return Label(int(number), box, area, record, faults)
+        findings.append(_out_of_range(values, min(box[2:]) < 0))
+    return Label(int(number), box, area, record, findings)
 
 
 def _only_box_is_read(
     number: float, values: list[float], pose: KeypointShape | None
-) -> Fault | None:
+) -> Finding | None:
     """Say why the values after the box cannot be used, if they cannot."""
     if pose:
         length = 4 + pose[0] * pose[1]
@@ -87,13 +86,13 @@ def _only_box_is_read(
         message = (
             'The line seems to hold keypoints; only its box is read. Add "kpt_shape" to the YAML.'
         )
-        return "undeclared-keypoints", "warning", message
+        return Finding("undeclared-keypoints", "warning", message)
     if _looks_like_boxes([number, *values]):
         message = (
             f"The line seems to be {len(values) // 5 + 1} boxes that have lost their line breaks; "
             "only the first is read. Give each a line of its own."
         )
-        return "joined-lines", "warning", message
+        return Finding("joined-lines", "warning", message)
     return None
 
 
@@ -192,29 +191,26 @@ def _points(values: list[float], each: int) -> list[tuple[float, float, int]]:
     return points
 
 
-def _wrong_pose(count: int, length: int) -> Fault:
+def _wrong_pose(count: int, length: int) -> Finding:
     message = (
         f'The line has {count + 1} values, but "kpt_shape" calls for {length + 1}. Only the first '
         'five are read, as a box. Correct the line or "kpt_shape".'
     )
-    return "wrong-keypoint-count", "error", message
+    return Finding("wrong-keypoint-count", "error", message)
 
 
-def _out_of_range(values: list[float], negative: bool) -> Fault:
+def _out_of_range(values: list[float], negative: bool) -> Finding:
     if negative:
-        return (
-            "negative-box",
-            "error",
-            "The box has a negative side. Write its centre, and then its width and height.",
-        )
+        message = "The box has a negative side. Write its centre, and then its width and height."
+        return Finding("negative-box", "error", message)
     worst = max(values, key=lambda value: abs(value - 0.5))
     if worst > 2:
         message = (
             f"The value {worst:g} seems to be in pixels, and is read as written. "
             "Divide the line's values by the image's width and height."
         )
-        return "pixel-values", "error", message
+        return Finding("pixel-values", "error", message)
     message = (
         f"The value {worst:g} is not from 0 to 1, and is read as written. Clip it to the image."
     )
-    return "out-of-range", "warning", message
+    return Finding("out-of-range", "warning", message)

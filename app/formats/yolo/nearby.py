@@ -3,15 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from ...core.splits import Finding
 from ...errors import DatasetError
 from ...storage.files import mirror_of
 from ...storage.letter_case import folded, on_disk
+from ..naming import first_entries
 from ..sidecar_labels.folders import Tree, contents
 from .config import MAX_CONFIG_BYTES, YAML_SUFFIXES, Config, read_yaml
 
@@ -65,9 +64,9 @@ def _config_folders(top: Path, depth: int) -> Iterator[Path]:
 
 def _small_folders(top: Path) -> Iterator[Path]:
     for name in contents(top)[0][:_MAX_FOLDERS]:
-        with suppress(OSError), os.scandir(top / name) as listing:
-            if not ((top / name).is_symlink() or any(islice(listing, _MAX_FILES, None))):
-                yield top / name
+        folder = top / name
+        if not folder.is_symlink() and len(first_entries(folder, 2 * _MAX_FILES)) <= _MAX_FILES:
+            yield folder
 
 
 def _may_lead_to(root: Path, tree: Tree, file: Path) -> bool:

@@ -139,7 +139,7 @@ def _read_labels(
         if not (written := written.strip()):
             continue
         try:
-            number, box, area, record, faults = read_line(written, width, height, pose)
+            number, box, area, record, findings = read_line(written, width, height, pose)
         except BadLineError as error:
             bad_lines += 1
             if bad_lines <= MAX_BAD_LINES:
@@ -147,13 +147,12 @@ def _read_labels(
             continue
         builder.add_object(str(number), box, area, line, record)
         objects[line] = Placed(len(objects), "segmentation" in record, written)
-        for fault in faults:
-            builder.report_object(*fault)
+        builder.report_object(*findings)
         if number < 0 or (names and number not in names):
             message = (
                 f"Class {number} has no name. Correct the line, or add the class to the names."
             )
-            builder.report_object("unknown-category", "error", message)
+            builder.report_object(Finding("unknown-category", "error", message))
     if bad_lines > MAX_BAD_LINES:
         message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
         builder.report_item("bad-line", "error", message)
