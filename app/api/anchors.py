@@ -43,7 +43,7 @@ def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Expla
     return assign_item(data.index, item, recipe_of(data, recipe)).explain(object_id)
 
 
-def audit(data: Dataset, recipe: object = None) -> pa.Table:
+def audit(data: Dataset, recipe: object = None, *, by: str | None = None) -> pa.Table:
     """Give every object its verdict under a recipe.
 
     Objects that a filter left out still compete for anchors in their images.
@@ -51,13 +51,14 @@ def audit(data: Dataset, recipe: object = None) -> pa.Table:
     Args:
         recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
             given, or else the default preset.
+        by: A field, such as "attr.weather". It becomes a further column, to group the rows by.
 
     Returns:
         A row for each of `data.objects`: `id`, `verdict`, `cause`, `best_iou` and `positives`,
         which counts its anchors. `cause` is null for a matched object. `best_iou` is null for a
         dropped one, and under a rule that does not go by IoU.
     """
-    return audit_table(under(data, recipe))
+    return audit_table(under(data, recipe), [by] if by else [])
 
 
 def compare(data: Dataset, recipe: object, versus: object) -> Comparison:

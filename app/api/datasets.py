@@ -14,6 +14,9 @@ from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
+from ..attributes.columns import Joined
+from ..attributes.joining import tables_in, with_attributes
+from ..core.fields import field_of
 from ..core.index import Index
 from ..core.kept_objects import objects_to_keep
 from ..core.predictions import Predictions
@@ -132,6 +135,14 @@ class Dataset:
             # The earlier conditions about anchors were meant for the earlier recipes.
             before, within = before.without_fields(lambda own: own.needs_recipe), earlier
         return replace(self, selection=select(workspace, before & query, within=within))
+
+    def column(self, name: str) -> pa.Array:
+        """Return the values of a field, such as `attr.weather`.
+
+        There is one for each of `items`, or for each of `objects` if the field describes objects.
+        """
+        of_objects = field_of(self.selection.context, name).level != "image"
+        return self.selection.columns([name], of_objects)[name]
 
     def image(self, item_id: str | int) -> NDArray[np.uint8]:
         """Return an image's pixels: (H, W, 3) RGB, or (H, W) for MNIST."""
@@ -335,6 +346,7 @@ def open(
     name: str | None = None,
     predictions: PathLike | list[dict[str, Any]] | None = None,
     classes: str | None = None,
+    attributes: object = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
@@ -350,6 +362,10 @@ def open(
             or COCO's list in memory. There is a warning if any are left out.
         classes: How the results number their classes, such as "ids", "from-0" or "from-1". By
             default the evidence decides.
+        attributes: Your own fields, which become `attr.NAME`: the path of a CSV, Parquet or .npy
+            file, an Arrow or pandas table, a dict of columns, or a list of these. A column named
+            `file_name`, `image_id` or `object_id` says what each row is about. Without one, give
+            a value for each of `items` or of `objects`; a bare array becomes `attr.value`.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
@@ -363,4 +379,13 @@ def open(
     for finding in opened.predictions.findings if opened.predictions else ():
         if finding.severity == "error":  # otherwise a low score would be blamed on the model
             warnings.warn(finding.message, stacklevel=2)
+    if attributes is not None:
+        opened = _with_attributes(opened, attributes)
     return Dataset(select(opened))
+
+
+def _with_attributes(workspace: Workspace, given: object) -> Workspace:
+    workspace = with_attributes(workspace, tables_in(given))
+    for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
+        warnings.warn(notice, stacklevel=3)
+    return workspace

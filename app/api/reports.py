@@ -39,21 +39,23 @@ def check(
     return table.select([name for name in table.column_names if not name.endswith("_row")])
 
 
-def evaluate(data: Dataset, *, masks: bool = False) -> report.Evaluation:
+def evaluate(data: Dataset, *, masks: bool = False, by: str | None = None) -> report.Evaluation:
     """Score a model's predictions by the dataset's protocol, on the selected images and categories.
 
     Args:
         data: A dataset opened with `predictions`. The `score` and `iou` that `where` was given
             decide the counts of true and false positives.
         masks: Compare masks, not boxes.
+        by: A field, such as "attr.weather" or "aspect", to score each of its values too.
 
     Returns:
-        The `map`, COCOeval's twelve `stats`, the count of each outcome, and each category's AP.
+        The `map`, COCO's mAP and AR as `stats`, the count of each outcome, and each category's AP.
+        With `by`, `by.groups` has the mAP and the counts for each value.
 
     Raises:
         QueryError: There are no predictions, or the filter selects single objects, as `size` does.
     """
-    return report.evaluation(data.workspace, _query(data, masks))
+    return report.evaluation(data.workspace, _query(data, masks), by=by)
 
 
 def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:

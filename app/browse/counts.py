@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..core.fields import field_names, field_of
 from ..core.index import Index
 from ..core.packing import Packed, pack
-from ..core.query import CATEGORY_KEYS
+from ..core.query import CATEGORY_KEYS, NOT
 from ..core.selection import Selection, select
 from ..core.splits import RowMask, Rows
 from ..evaluation.fields import OUTCOME_FILTERS
@@ -46,7 +46,7 @@ def _view(selection: Selection, _: Progress) -> SelectionView:
         quick = field_names(lambda each: bool(each.facet) and not each.is_slow)
         counts |= {name: facet_counts(selection, name) for name in quick}
     if workspace.predictions:
-        every = query.without("sort", "seed").replace({"outcome": OUTCOME_FILTERS})
+        every = query.without("sort", "seed", "outcome!").replace({"outcome": OUTCOME_FILTERS})
         counts["outcome"] = outcome_counts(select(workspace, every))
 
     categories = _without(selection, *CATEGORY_KEYS)
@@ -88,6 +88,7 @@ def facet_counts(
 
 
 def _without(selection: Selection, *keys: str) -> Selection:
+    keys += tuple(key + NOT for key in keys)
     if not any(selection.query[key] for key in keys):
         return selection
     return select(selection.workspace, selection.query.without(*keys, "sort", "seed"))

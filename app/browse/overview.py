@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..attributes.columns import Joined
+from ..attributes.records import sample_has_attributes
 from ..checks.report import count_by_severity
 from ..core.selection import Selection, select
 from ..errors import RemoteError
@@ -71,7 +73,7 @@ def _predictions_view(workspace: Workspace) -> PredictionsView:
     predictions = matches.predictions
     covered = predictions.covered
     members = predictions.index.split_members
-    splits = [name for name, flags in members.items() if (flags == covered).all()]
+    splits = [name for name, mask in members.items() if (mask == covered).all()]
     return PredictionsView(
         name=predictions.name,
         key=predictions.key,
@@ -95,6 +97,7 @@ class DatasetView:
     has_objects: bool  # or else one label per image
     has_captions: bool
     has_keypoints: bool
+    has_attributes: bool | None  # None if only reading all the records can tell
     packed_shape: list[int] | None  # height, width and perhaps 3, for CIFAR and MNIST
     splits: list[str]
     categories: list[CategoryView]
@@ -124,6 +127,7 @@ def describe(workspace: Workspace) -> DatasetView:
         has_objects=index.has_objects,
         has_captions=index.has_captions,
         has_keypoints=index.has_keypoints,
+        has_attributes=bool(workspace.attached(Joined)) or sample_has_attributes(index),
         packed_shape=shape if shape and max(shape) <= _LARGEST_IN_SHEETS else None,
         splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),
@@ -152,6 +156,8 @@ def notices(workspace: Workspace) -> list[str]:
             said.append(f"Placeholders are shown{where}. {problem}")
     except RemoteError as error:
         said.append(f"The images cannot be shown for now. {error}")
+    if joined := workspace.attached(Joined):
+        said += joined.notices
     if workspace.index.uncached:
         said.append(
             f"The cache cannot be written ({workspace.index.uncached}), so the next opening will "

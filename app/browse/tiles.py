@@ -10,6 +10,7 @@ import numpy as np
 
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
 from ..anchors.audit.structs import CAUSES, VERDICTS
+from ..core.fields import field_of
 from ..core.query import Mode, Query
 from ..core.selection import Selection
 from ..core.splits import Rows
@@ -23,6 +24,7 @@ from ..workspace import Workspace
 from .shapes import Shape, shape_of
 
 MAX_TILES = 64
+_MAX_CAPTION = 120  # characters
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,50 @@ class Tile:
     predicted: Predicted | None = None
     prediction: str | None = None  # in place of `object`
     flagged: bool = False
+    caption: str | None = None  # the value of the field that was asked for
 
 
-def tiles(selection: Selection, mode: Mode, start: int, count: int) -> list[Tile]:
-    """Return a run of the grid's tiles. An image counts as flagged if one of its objects is."""
-    index, query = selection.index, selection.query
+def tiles(
+    selection: Selection, mode: Mode, start: int, count: int, caption: str | None = None
+) -> list[Tile]:
+    """Return a run of the grid's tiles. `caption` names a field, whose value each tile then has."""
     rows = _order(selection, mode)[start : start + count]
-    if _crops_predictions(query, mode):
+    plain = _tiles(selection, mode, rows)
+    if not caption:
+        return plain
+    texts = _captions(selection, mode, rows, caption)
+    return [replace(tile, caption=text) for tile, text in zip(plain, texts, strict=True)]
+
+
+def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterator[str | None]:
+    """For a field of objects, an image has the different values of its selected objects."""
+    index, workspace, context = selection.index, selection.workspace, selection.context
+    field = field_of(context, name)
+    column = workspace.cache.get(("column", workspace.key, name), lambda _: field.column(context))
+    for row in rows.tolist():
+        if mode == "images":
+            item, objects = row, index.objects_of(row)
+            objects = objects[selection.object_mask[objects]]
+        elif _crops_predictions(selection.query, mode):
+            matches = selection.matches
+            item, objects = matches.predictions.items[row], matches.matched_objects[row : row + 1]
+        else:
+            item, objects = index.object_items[row], np.array([row])
+        values = column.take([item] if field.level == "image" else objects[objects >= 0])
+        texts = map(_caption_text, values.drop_null().unique().sort()[:_MAX_CAPTION].to_pylist())
+        yield ", ".join(texts)[:_MAX_CAPTION] or None
+
+
+def _caption_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
+    """An image counts as flagged if one of its objects is."""
+    index = selection.index
+    if _crops_predictions(selection.query, mode):
         return [_prediction_tile(selection, row) for row in rows.tolist()]
     items, objects = flagged_if_readable(selection.workspace).rows([ANY_FLAG])
     if mode == "objects":

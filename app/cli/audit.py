@@ -8,10 +8,11 @@ import typer
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.comparison import comparison, sweep_view
 from ..anchors.audit.report import audit_view, detailed_table, parse_gates
+from ..attributes.fields import attributes_of
 from ..exports.subsets import check_table_target, write_table
 from . import audit_report
 from .opening import DatasetOptions, inputs_of, with_dataset_options
-from .options import AsJson
+from .options import AsJson, By
 from .terminal import progress_bar, say, say_json
 
 
@@ -33,6 +34,7 @@ def audit(
         str | None,
         typer.Option(metavar="SHARE", help="Exit with 1 if fewer objects than this are matched."),
     ] = None,
+    by: By = None,
     as_json: AsJson = False,
 ) -> None:
     """Give every object its verdict under a recipe, and count them."""
@@ -43,12 +45,12 @@ def audit(
         out, inputs = out.expanduser(), inputs_of(dataset, workspace)
         check_table_target(out, inputs)
     with progress_bar() as progress:
-        view = audit_view(selection, progress)
+        view = audit_view(selection, progress, by)
         compared = comparison(selection, progress) if recipes.versus else None
         swept = sweep_view(selection, progress) if recipes.sizes else None
     results = [gate.check(view) for gate in gates]
     if out:
-        write_table(detailed_table(selection), out, inputs)
+        write_table(detailed_table(selection, list(attributes_of(workspace))), out, inputs)
 
     if as_json:
         say_json({**vars(view), "comparison": compared, "sweep": swept, "gates": results})

@@ -39,6 +39,10 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
     if not view.objects:
         return
 
+    if view.by:
+        _say_breakdown(view.by.field, view.by.groups)
+        if view.by.unlisted:
+            say(f"This leaves out {counted(view.by.unlisted, 'smaller group')}.")
     _say_breakdown("Size", view.sizes)
     worst = sorted(view.categories.items(), key=lambda entry: -_not_matched(entry[1]))
     title = "Category (most not matched)" if len(worst) > _CATEGORIES_SHOWN else "Category"

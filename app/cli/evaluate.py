@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from ..anchors.meanings import VERDICT_MEANINGS
+from ..core.groups import Breakdown
 from ..evaluation.recall import Recall, SizeRecall
 from ..evaluation.report import (
     CategoryResult,
     Evaluation,
+    GroupResult,
     evaluation,
     figure_text,
     recall,
@@ -20,6 +22,8 @@ from .opening import DatasetOptions
 from .options import (
     PREDICTIONS,
     AsJson,
+    Attributes,
+    By,
     Changes,
     Classes,
     DatasetPath,
@@ -31,6 +35,7 @@ from .options import (
 from .terminal import progress_bar, say, say_json, say_table
 
 _CONFUSIONS_SHOWN = 10
+_COUNT_TITLES = ("true", "false", "missed")
 
 
 def evaluate(
@@ -43,7 +48,9 @@ def evaluate(
     score: Annotated[
         str | None, typer.Option(metavar="N", help="The least score that counts. Default: any.")
     ] = None,
+    by: By = None,
     classes: Classes = None,
+    attributes: Attributes = None,
     images: Images = None,
     name: Name = None,
     where: Where = "",
@@ -51,15 +58,24 @@ def evaluate(
     changes: Changes = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score predictions by the dataset's protocol, and hold the misses against the anchors."""
+    """Compute a model's mAP, and its recall by object size and by anchor verdict."""
     matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
     dataset = DatasetOptions(
-        path, images, name, predictions, where, recipe, changes, classes=classes
+        path,
+        images,
+        name,
+        predictions,
+        where,
+        recipe,
+        changes,
+        classes=classes,
+        attributes=attributes,
     )
     workspace, query = dataset.open_whole()
     with progress_bar() as progress:
-        result, sizes = evaluation(workspace, query, progress), recall(workspace, query, progress)
+        result = evaluation(workspace, query, progress, by)
+        sizes = recall(workspace, query, progress)
     file_name = workspace.predictions and workspace.predictions.name
     for finding in result.findings:
         say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
@@ -67,6 +83,8 @@ def evaluate(
         say_json(asdict(result) | {"recall": sizes})
     else:
         _say_evaluation(result, "Mask" if "mask" in query["overlap"] else "Box")
+        if result.by:
+            _say_groups(result.by)
         _say_recall(sizes)
         _say_categories(result)
 
@@ -97,10 +115,23 @@ def _say_evaluation(result: Evaluation, compared: str) -> None:
         say(f"F1 is highest with --score {result.best_score:g}.")
 
 
+def _say_groups(by: Breakdown[GroupResult]) -> None:
+    rows = [
+        [label, f"{own.items:,}", figure_text(own.map), *_counts(own)]
+        for label, own in by.groups.items()
+    ]
+    say_table([by.field, "images", "mAP", *_COUNT_TITLES], rows)
+    if by.level == "object":
+        say("Each group's mAP ignores the objects of the other groups, as COCO's AP by size does.")
+    if by.unlisted:
+        say(f"This leaves out {counted(by.unlisted, 'smaller group')}.")
+
+
 def _say_categories(result: Evaluation) -> None:
     scored = [each for each in result.categories if each.true_positives + each.missed]
     scored.sort(key=lambda each: -(each.ap or 0))
-    say_table(["Category", "AP", "true", "false", "missed"], list(map(_category_row, scored)))
+    rows = [[each.name, figure_text(each.ap), *_counts(each)] for each in scored]
+    say_table(["Category", "AP", *_COUNT_TITLES], rows)
     confusions = [
         [f"{each.truth} as {each.predicted}", f"{each.count:,}"]
         for each in result.confusions[:_CONFUSIONS_SHOWN]
@@ -108,9 +139,8 @@ def _say_categories(result: Evaluation) -> None:
     say_table(["Commonest wrong classes", ""], confusions)
 
 
-def _category_row(category: CategoryResult) -> list[str]:
-    counts = (category.true_positives, category.false_positives, category.missed)
-    return [category.name, figure_text(category.ap), *(f"{count:,}" for count in counts)]
+def _counts(own: CategoryResult | GroupResult) -> list[str]:
+    return [f"{count:,}" for count in (own.true_positives, own.false_positives, own.missed)]
 
 
 def _say_recall(sizes: dict[str, SizeRecall]) -> None:

@@ -11,6 +11,8 @@ from ..anchors.audit.sweep import parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET
 from ..anchors.sources import load_recipe
 from ..api.naming import check_name, renamed
+from ..attributes.columns import Joined
+from ..attributes.joining import with_attributes
 from ..core.query import Query
 from ..core.selection import Selection, select
 from ..evaluation.results import with_results
@@ -34,6 +36,7 @@ class DatasetOptions:
     versus_changes: options.VersusChanges = None
     sweep: options.Sweep = None
     classes: options.Classes = None
+    attributes: options.Attributes = None
 
     @property
     def asks_for_audit(self) -> bool:
@@ -57,6 +60,9 @@ class DatasetOptions:
         workspace = renamed(open_with_progress(self.path, self.images), self.name)
         with progress_bar() as progress:
             workspace = with_results(workspace, self.predictions, progress, self.classes)
+        workspace = with_attributes(workspace, self.attributes or [])
+        for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
+            say(f"note: {notice}", err=True)
         if self.asks_for_audit:
             workspace = workspace.attach(Recipes(recipe, versus, sizes))
         return workspace, query

@@ -38,6 +38,18 @@ Classes = Annotated[
         "Default: as the evidence shows.",
     ),
 ]
+Attributes = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FILE",
+        help="A CSV, Parquet or .npy file of your own fields, which become attr.NAME. "
+        "Repeat it for more files.",
+    ),
+]
+By = Annotated[
+    str | None,
+    typer.Option(metavar="FIELD", help="Report on each value of a field, such as attr.weather."),
+]
 Where = Annotated[
     str,
     typer.Option(

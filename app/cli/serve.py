@@ -17,6 +17,7 @@ import typer
 
 from ..anchors.audit.compiling import compiling_in_background
 from ..api.naming import check_name, renamed
+from ..attributes.columns import Joined
 from ..browse.overview import notices
 from ..errors import AnchorscopeError, DatasetError
 from ..evaluation.results import with_results
@@ -24,7 +25,7 @@ from ..formats.opening import open_demo
 from ..web.proxy import PublicUrl
 from ..words import counted
 from ..workspace import Workspace
-from .options import Classes, Images, Predictions, Scheduler
+from .options import Attributes, Classes, Images, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
 
@@ -39,6 +40,7 @@ def serve(
     images: Images = None,
     predictions: Predictions = None,
     classes: Classes = None,
+    attributes: Attributes = None,
     names: Annotated[
         list[str] | None,
         typer.Option(
@@ -90,6 +92,8 @@ def serve(
         datasets = _open_all(paths or [], images, names or [])
     if predictions:
         datasets = _with_predictions(datasets, predictions, classes)
+    if attributes:
+        datasets = _with_attributes(datasets, attributes)
     if scheduler:
         datasets = _with_scheduler(datasets, scheduler)
 
@@ -181,6 +185,30 @@ def _with_scheduler(datasets: list[Workspace], scheduler: str) -> list[Workspace
 
     with progress_bar() as progress, workers_for(scheduler, progress):
         return [replace(workspace, scheduler=scheduler) for workspace in datasets]
+
+
+def _with_attributes(datasets: list[Workspace], files: list[str]) -> list[Workspace]:
+    """Join each table to the datasets that it fits. It is an error if it fits none."""
+    from ..attributes.joining import with_attributes
+
+    opened = list(datasets)
+    fitting: list[list[str]] = [[] for _ in datasets]
+    for file in files:
+        refusals = []
+        for place, workspace in enumerate(datasets):
+            try:
+                opened[place] = with_attributes(workspace, [*fitting[place], file])
+                fitting[place].append(file)
+            except DatasetError as error:
+                refusals.append(error)
+        if len(refusals) == len(datasets):
+            raise refusals[0]
+    for workspace in opened:
+        if joined := workspace.attached(Joined):
+            say(f"{workspace.name}: joined {counted(len(joined.columns), 'attribute')}", err=True)
+            for notice in joined.notices:
+                say(f"  note: {notice}", err=True)
+    return opened
 
 
 def _with_predictions(datasets: list[Workspace], file: str, classes: str | None) -> list[Workspace]:

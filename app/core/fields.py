@@ -19,7 +19,7 @@ from ..progress import Progress, no_progress
 from ..workspace import Workspace
 from .index import Index
 from .predictions import Matches, Predictions
-from .ranges import Range, in_ranges, parse_range, range_text
+from .ranges import Range, bins_of, in_ranges, parse_range, range_text
 from .splits import RowMask, Rows
 
 FEATURES = (
@@ -28,12 +28,13 @@ FEATURES = (
     "checks.fields",
     "evaluation.fields",
     "anchors.fields",
+    "attributes.fields",
 )
 
 Level = Literal["image", "object", "prediction"]
 Values = tuple[Any, ...]  # of one key in a query, as its `parse` gives them
 
-_BOOLEANS = {"yes": "true", "1": "true", "no": "false", "0": "false"}
+BOOLEANS = {"yes": "true", "1": "true", "no": "false", "0": "false"}
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Groups(NamedTuple):
 
     codes: Rows  # for each row, a place in `labels`, or -1
     labels: Sequence[str]
+    rows: Rows | None = None  # the row of each code, where a row can be in several groups
 
 
 @dataclass(frozen=True)
@@ -158,8 +160,10 @@ class NumberField(Field):
         return pa.array(self.compute(context), from_pandas=True)
 
     def groups(self, context: Context) -> Groups:
-        if not self.named_ranges:
+        if not self.filters:
             return super().groups(context)
+        if not self.named_ranges:
+            return Groups(*bins_of(self.compute(context)))
         masks = [self.test(context, (span,)) for span in self.named_ranges.values()]
         return Groups(np.select(masks, range(len(masks)), -1), list(self.named_ranges))
 
@@ -184,8 +188,8 @@ class ChoiceField(Field):
         return np.where(codes < 0, np.nan, codes)
 
     def column(self, context: Context) -> pa.Array:
-        codes, labels = self.groups(context)
-        return pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))
+        codes = self.compute(context)
+        return pa.array(self.choices, pa.string()).take(pa.array(codes, mask=codes < 0))
 
     def groups(self, context: Context) -> Groups:
         return Groups(self.compute(context), self.choices)
@@ -198,7 +202,7 @@ class BooleanField(ChoiceField):
     choices: Sequence[str] = ("false", "true")
 
     def parse(self, texts: Sequence[str]) -> Values:
-        return super().parse([_BOOLEANS.get(part.lower(), part) for part in split_commas(texts)])
+        return super().parse([BOOLEANS.get(part.lower(), part) for part in split_commas(texts)])
 
     def column(self, context: Context) -> pa.Array:
         return pa.array(self.compute(context))
@@ -275,8 +279,15 @@ def field_names(test: Callable[[Field], bool]) -> list[str]:
 def field_of(context: Context, name: str) -> Field:
     """Return a field as the dataset has it, or raise `QueryError`."""
     if not isinstance(found := find_key(name), Field):
-        raise QueryError(f"{name!r} is not a field. {suggest(name, field_names(bool))}")
+        raise QueryError(f"{name!r} is not a field. {suggest_field(name, field_names(bool))}")
     return found.bind(context)
+
+
+def suggest_field(name: str, known: Sequence[str]) -> str:
+    """Offer the known names, and the prefix that a dataset's own fields need."""
+    prefixes = [key.name for key in all_keys().values() if isinstance(key, FieldFamily)]
+    spellings = " or ".join(prefix + name for prefix in prefixes)
+    return f"{suggest(name, known)} For a field of your own, write {spellings}."
 
 
 def split_commas(texts: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, urlencode
 
 from ..errors import QueryError, suggest
-from .fields import Field, Key, Setting, Values, all_keys, field_names, find_key
+from .fields import Field, Key, Setting, Values, all_keys, field_names, find_key, suggest_field
 from .predictions import FALSE_POSITIVES
 
 Mode = Literal["images", "objects"]  # which of the two a selection lists
@@ -55,7 +55,9 @@ class Query:
             name = key.strip().removesuffix(NOT).strip()
             if not is_query_key(key := name + NOT * key.strip().endswith(NOT)):
                 form = "" if value else "; write key=value"
-                raise QueryError(f"{key!r} is not a filter{form}. {suggest(key, query_keys())}")
+                raise QueryError(
+                    f"{key!r} is not a filter{form}. {suggest_field(key, query_keys())}"
+                )
             if not value.strip():
                 raise QueryError(f"The filter {key!r} has no value. Write {key}=VALUE.")
             texts.setdefault(key, []).append(value)

@@ -89,3 +89,35 @@ def in_ranges(values: NDArray[Any], ranges: Sequence[Range]) -> RowMask:
 def size_classes(areas: NDArray[np.float64]) -> Rows:
     """Return each area's index in `SIZES`, or -1 for NaN."""
     return np.select([in_ranges(areas, [span]) for span in SIZES.values()], range(len(SIZES)), -1)
+
+
+FEW_VALUES = 12
+
+
+def bins_of(values: NDArray[Any]) -> tuple[Rows, list[str]]:
+    """Put numbers in bins: one for each value if they are few, and otherwise in even ranges.
+
+    Returns:
+        Each number's bin, or -1 for NaN; and each bin as `parse_range` reads it.
+    """
+    values = values.astype(np.float64)
+    edges = np.unique(values[np.isfinite(values)])
+    if len(edges) <= FEW_VALUES:
+        labels = list(map(_number_text, edges.tolist()))
+        return np.where(np.isfinite(values), np.searchsorted(edges, values), -1), labels
+    inner = _round_edges(edges)
+    lows, highs = [-math.inf, *inner], [*map(just_under, inner), math.inf]
+    labels = [range_text(Range(*ends)) for ends in zip(lows, highs, strict=True)]
+    return np.where(np.isnan(values), -1, np.searchsorted(inner, values, "right")), labels
+
+
+def _round_edges(distinct: NDArray[np.float64]) -> list[float]:
+    """Divide sorted numbers at round ones. The outer bins are open, and take any outliers."""
+    outliers = len(distinct) // 100 + 1
+    low, high = distinct[[outliers, -1 - outliers]].tolist()
+    least = max(high / FEW_VALUES - low / FEW_VALUES, 1e-300)
+    power = math.floor(math.log10(least))
+    step = next(own for own in (1, 2, 5, 10) if own * 10.0**power >= least)
+    first, last = (math.floor(end / (step * 10.0**power)) for end in (low, high))
+    edges = {float(f"{k * step}e{power}") for k in range(first, last + 1)}
+    return sorted(edge for edge in edges if edge > distinct[0]) or [high]

@@ -59,6 +59,12 @@ class RecordStore:
         start, end = self.offsets[number : number + 2].tolist()
         return bytes(self.text.read_at(end - start - 1, start))
 
+    def lines(self, numbers: Rows) -> bytes:
+        """Return some records with a newline after each. Neighbours are read together."""
+        runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
+        spans = (self.offsets[[run[0], run[-1] + 1]].tolist() for run in runs)
+        return b"".join(self.text.read_at(end - start, start) for start, end in spans)
+
 
 class RecordWriter:
     """Streams records to a file, so that they are never all held twice in memory."""

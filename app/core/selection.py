@@ -77,7 +77,7 @@ class Selection:
 
     @cached_property
     def objects(self) -> Rows:
-        """The rows of the selected objects: by their own own, or else in their images' order."""
+        """The rows of the selected objects: by their own value, or else in their images' order."""
         rows = np.flatnonzero(self.object_mask)
         if not self.query["sort"]:
             return rows
@@ -141,6 +141,10 @@ class Selection:
             for each in fields
         }
 
+    def mask_of(self, own: Field) -> RowMask:
+        """Return the selected images or the selected objects, whichever a field describes."""
+        return self.item_mask if own.level == "image" else self.object_mask
+
     def split_counts(self) -> dict[str, int]:
         """Count the selected images in each split."""
         splits = self.index.split_members.items()
@@ -162,9 +166,7 @@ class Selection:
     def _sort_values(self) -> tuple[Field, NDArray[Any]]:
         own = field_of(self.context, self.query.sort.removeprefix("-"))
         if own.level == "object" and not self.index.has_objects and not own.needs_recipe:
-            own = field_of(
-                self.context, "order"
-            )  # such a sort leaves images with labels as they are
+            own = field_of(self.context, "order")  # there are no objects to sort by
         return own, self._sign * own.sort_values(self.context)
 
     def _in_order_of_items(self, rows: Rows, owners: Rows) -> Rows:

@@ -62,7 +62,7 @@ class _Hits:
         return np.bincount(self.categories, highest, len(self.totals)) / self.totals
 
     def recall(self, counted: RowMask | None = None) -> Floats:
-        """Return each category's recall, by all hits or by the flagged ones."""
+        """Return each category's recall, by all hits or by those in `counted`."""
         return np.bincount(self.categories, counted, len(self.totals)) / self.totals
 
 
@@ -82,16 +82,23 @@ class _Ranking:
         self._places = np.empty(len(own), np.int32)
         self._places[self._rows] = np.arange(len(rows))
         self._categories = own.categories[self._rows]
-        self._areas, self._excused = own.areas[self._rows], protocol.excused[self._rows]
 
-    def hits(self, iou: float, wanted: RowMask, areas: tuple[float, float], totals: Rows) -> _Hits:
-        """Match the `wanted` objects, of which `totals` has the number for every category."""
+    def hits(self, wanted: RowMask, may_be_false: RowMask | bool) -> list[_Hits]:
+        """Match the `wanted` objects at each of COCO's IoUs, and ignore the other objects.
+
+        A prediction that matches nothing is ignored too, unless it is in `may_be_false`.
+        """
+        index = self._overlaps.shapes.predictions.index
+        totals = np.bincount(index.object_categories[wanted], minlength=len(index.categories))
+        counts = (may_be_false & ~self._protocol.excused)[self._rows]
+        return [self._hits_at(iou, wanted, counts.copy(), totals) for iou in COCO_IOUS.tolist()]
+
+    def _hits_at(self, iou: float, wanted: RowMask, counts: RowMask, totals: Rows) -> _Hits:
         overlaps = self._overlaps
         true, ignored = (
             self._places[overlaps.predictions[pairs]]
             for pairs in match(overlaps, self._protocol, self._pairs, iou, wanted)
         )
-        counts = _within(self._areas, areas) & ~self._excused
         counts[true], counts[ignored] = True, False
         before = np.append(0, counts.cumsum())
         true.sort()
@@ -111,18 +118,13 @@ def precision_of(
     """Evaluate some images and categories."""
     predictions = overlaps.shapes.predictions
     index = predictions.index
-    chosen = images[predictions.items] & categories[predictions.categories]
-    ranking = _Ranking(overlaps, protocol, chosen)
-    objects = overlaps.shapes.taking_part & ~protocol.ignored_objects
-    objects &= images[index.object_items] & categories[index.object_categories]
+    ranking, objects = _ranked(overlaps, protocol, images, categories)
     areas = np.nan_to_num(index.areas).clip(0)
 
     hits: dict[str, list[_Hits]] = {}
     for done, (size, span) in enumerate(_AREAS.items()):
         progress("evaluating", done / len(_AREAS))
-        wanted = objects & _within(areas, span)
-        totals = np.bincount(index.object_categories[wanted], minlength=len(index.categories))
-        hits[size] = [ranking.hits(iou, wanted, span, totals) for iou in COCO_IOUS.tolist()]
+        hits[size] = ranking.hits(objects & _within(areas, span), _within(predictions.areas, span))
 
     present = np.unique(index.object_categories[objects])
     tables = _tables(hits, protocol, predictions.ranks)
@@ -132,6 +134,35 @@ def precision_of(
     figures = {name: float(own.mean()) if len(own) else -1.0 for name, own in tables.items()}
     curves = np.array([each.curves(COCO_RECALLS).astype(np.float32) for each in hits[""]])
     return Precision(figures, present, tables[protocol.metric], curves)
+
+
+def group_figures(
+    overlaps: Overlaps,
+    images: RowMask,
+    categories: RowMask,
+    objects: RowMask | bool,
+    may_be_false: RowMask | bool,
+) -> dict[str, float]:
+    """Return AP, AP50, AP75 and AR for some objects. The others are ignored, as for COCO's APs."""
+    protocol = overlaps.protocol
+    ranking, counted = _ranked(overlaps, protocol, images, categories)
+    if not (wanted := counted & objects).any():
+        return {}
+    hits = {"": ranking.hits(wanted, may_be_false)}
+    tables = _tables(hits, protocol, overlaps.shapes.predictions.ranks)
+    return {name: float(tables[name].mean()) for name in ("AP", "AP50", "AP75", "AR")}
+
+
+def _ranked(
+    overlaps: Overlaps, protocol: Protocol, images: RowMask, categories: RowMask
+) -> tuple[_Ranking, RowMask]:
+    """Return the predictions, and the objects, that count in some images and categories."""
+    predictions = overlaps.shapes.predictions
+    index = predictions.index
+    chosen = images[predictions.items] & categories[predictions.categories]
+    objects = overlaps.shapes.taking_part & ~protocol.ignored_objects
+    objects &= images[index.object_items] & categories[index.object_categories]
+    return _Ranking(overlaps, protocol, chosen), objects
 
 
 def _tables(hits: dict[str, list[_Hits]], protocol: Protocol, ranks: Rows) -> dict[str, Floats]:

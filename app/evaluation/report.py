@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from ..anchors.audit.analysis import Recipes, audit_of
-from ..core.fields import Context, Field, TagField, field_names, field_of
+from ..core.fields import Context, Field, NumberField, TagField, field_names, field_of
+from ..core.groups import Breakdown, groups_by
 from ..core.index import Index
-from ..core.index_fields import CategoryField
+from ..core.index_fields import CategoryField, images_with
 from ..core.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Matches
 from ..core.query import CATEGORY_KEYS, Query
 from ..core.selection import chosen_categories, matches_in, select
@@ -21,7 +22,7 @@ from ..words import counted
 from ..workspace import Workspace
 from .fields import MATCHING_KEYS
 from .matching import COCO_IOUS, USUAL_IOU, Overlaps, best_score, matches_at, overlaps_of
-from .precision import Precision, precision_of
+from .precision import Precision, group_figures, precision_of
 from .protocols import Protocol
 from .recall import SizeRecall, recall_by_anchors
 
@@ -52,10 +53,15 @@ class Confusion:
 
 
 @dataclass(frozen=True)
-class Remark:
-    code: str
-    severity: str
-    message: str
+class GroupResult:
+    """The images or the objects that have one value of a field."""
+
+    map: float | None  # None if the group has no object, or the predictions have no scores
+    figures: dict[str, float]  # AP, AP50, AP75 and AR
+    items: int
+    true_positives: int
+    false_positives: int  # for a field of objects, those that the same filter lists
+    missed: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +69,7 @@ class Evaluation:
     """A model's predictions, scored against a dataset.
 
     `map`, `figures` and each category's AP follow the dataset's `protocol`, and take every
-    prediction. `stats` has COCOeval's twelve figures in its order: AP, AP50, AP75, AP for small,
+    prediction. `stats` has COCO's mAP and AR in COCOeval's order: AP, AP50, AP75, AP for small,
     medium and large objects, AR at 1, 10 and 100 predictions, and AR for the three sizes. A figure
     is -1 where there is no object for it. The counts take the predictions from `score` up, and
     match them at `iou`.
@@ -89,7 +95,8 @@ class Evaluation:
     splits: list[str]
     categories: list[CategoryResult]
     confusions: list[Confusion]  # the wrong classes, commonest first
-    findings: list[Remark]
+    findings: list[Finding]
+    by: Breakdown[GroupResult] | None
 
     def __repr__(self) -> str:
         figures = f"{self.protocol} mAP {figure_text(self.map)}"
@@ -128,7 +135,7 @@ class EvaluationScope:
         if unfit := unfit or ["max_dets"] * len(query["max_dets"]):
             raise QueryError(
                 f"An evaluation is of whole images and categories, so it cannot take {unfit[0]}. "
-                "AP and recall are given by size already."
+                "To compare groups of objects, give a field to --by, or choose it under By."
             )
 
         def of_images(clause: Query) -> Query:
@@ -153,18 +160,28 @@ class EvaluationScope:
         )
 
     def precision(self, overlaps: Overlaps, protocol: Protocol) -> Precision:
-        rows = [
-            hashlib.sha256(np.packbits(own).tobytes()).digest()
-            for own in (self.images, self.categories)
-        ]
-        rules = overlaps.shapes.masks is not None, protocol is overlaps.protocol
-        key = "precision", self.matches.predictions.version, *rules, *rows
+        key = (
+            "precision",
+            protocol is overlaps.protocol,
+            _key(overlaps, self.images, self.categories),
+        )
         compute = partial(precision_of, overlaps, protocol, self.images, self.categories)
         return self.context.workspace.cache.get(key, compute, self.context.progress)
 
 
-def evaluation(workspace: Workspace, query: Query, progress: Progress = no_progress) -> Evaluation:
-    """Score the workspace's predictions on the images and categories that a query chooses."""
+def _key(overlaps: Overlaps, *masks: RowMask | bool) -> tuple[object, ...]:
+    """Return a key for the cache that does not hold the masks themselves."""
+    hashes = (hashlib.sha256(np.packbits(own).tobytes()).digest() for own in masks)
+    return overlaps.shapes.predictions.version, overlaps.shapes.masks is not None, *hashes
+
+
+def evaluation(
+    workspace: Workspace, query: Query, progress: Progress = no_progress, by: str | None = None
+) -> Evaluation:
+    """Score the workspace's predictions on the images and categories that a query chooses.
+
+    `by` names a field, to score each of its values too.
+    """
     scope = EvaluationScope.of(workspace, query, progress)
     index, images, matches = workspace.index, scope.images, scope.matches
     predictions = matches.predictions
@@ -227,8 +244,49 @@ def evaluation(workspace: Workspace, query: Query, progress: Progress = no_progr
             if row in curves or false[row]
         ],
         confusions=_confusions(matches, scope),
-        findings=[Remark(each.code, each.severity, each.message) for each in findings],
+        findings=findings,
+        by=_by_field(scope, overlaps, by) if by else None,
     )
+
+
+def _by_field(scope: EvaluationScope, overlaps: Overlaps, name: str) -> Breakdown[GroupResult]:
+    context, matches = scope.context, scope.matches
+    index, predictions = context.index, matches.predictions
+    field, labels, unlisted = groups_by(context, name, scope.images, scope.objects)
+    chosen = scope.images[predictions.items] & scope.categories[predictions.categories]
+
+    def result(done: int, label: str) -> GroupResult:
+        context.progress(f"evaluating by {name}", done / len(labels))
+        values = field.parse([label])
+        mask = field.test(context, values)
+        may_be_false: RowMask | bool = True
+        if field.level == "image":
+            images = shown = scope.images & mask
+            objects, listed = scope.objects & mask[index.object_items], mask[predictions.items]
+        else:
+            images, objects = scope.images, scope.objects & mask
+            shown, listed = (
+                images_with(index, objects),
+                field.test_predictions(context, values, matches),
+            )
+            if isinstance(field, NumberField) and field.of_predictions:  # as it has its own size
+                may_be_false = listed
+        masks = images, scope.categories, objects, may_be_false
+        figures = context.workspace.cache.get(
+            ("group", _key(overlaps, *masks)),
+            lambda _: group_figures(overlaps, *masks) if predictions.has_scores else {},
+        )
+        return GroupResult(
+            map=figures.get(overlaps.protocol.metric),
+            figures=figures,
+            items=int(shown.sum()),
+            true_positives=int((objects & matches.found).sum()),
+            false_positives=int((chosen & listed & matches.false).sum()),
+            missed=int((objects & matches.missed).sum()),
+        )
+
+    groups = {label: result(done, label) for done, label in enumerate(labels)}
+    return Breakdown(name, field.level, groups, unlisted)
 
 
 def _splits(index: Index, images: RowMask) -> list[str]:

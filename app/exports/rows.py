@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
 from ..anchors.audit.report import detailed_table
 from ..anchors.audit.structs import VERDICTS
+from ..attributes.fields import attributes_of
 from ..core.index import Index
 from ..core.predictions import OUTCOMES
 from ..core.ranges import SIZES, size_classes
@@ -41,17 +42,20 @@ def table_export(
             versus_audit_of(workspace, progress)
         if recipes.sizes:
             sweep_of(workspace, progress)
+    attributes_of(workspace, progress)
     progress("writing the table", 0)
     by_object = selection.index.has_objects and options.mode != "images"
     with_false = selection.query.has_false_positives
     if not selection.index.has_objects:
-        table = pa.table(_labelled_images(selection) | _flags(selection, by_object))
+        table = pa.table(_labelled_images(selection) | _own_columns(selection, by_object))
     elif not by_object:
-        table = pa.table(_images(selection, audited, with_false) | _flags(selection, by_object))
+        table = pa.table(
+            _images(selection, audited, with_false) | _own_columns(selection, by_object)
+        )
     elif with_false and options.keep != "all":
         table = pa.table(_predictions(selection, selection.query.outcomes or ()))
     else:
-        table = pa.table(_objects(selection, audited) | _flags(selection, by_object))
+        table = pa.table(_objects(selection, audited) | _own_columns(selection, by_object))
     notes = [] if len(table) else ["The table has no rows: the filter selects nothing to list."]
     return Export({"": partial(write, table)}, notes)
 
@@ -88,6 +92,7 @@ def _predictions(selection: Selection, outcomes: Collection[str]) -> _Columns:
     objects = index.objects.select(["id", "category"]).take(
         pa.array(matched_objects, mask=matched_objects < 0)
     )
+    items = np.concatenate([own.items[rows], index.object_items[missed]])
     ious = pa.array(matches.ious, mask=matches.matched_objects < 0)
     return {
         "id": pa.array(own.numbers).take(places).cast(pa.string()),
@@ -97,13 +102,14 @@ def _predictions(selection: Selection, outcomes: Collection[str]) -> _Columns:
         "score": pa.array(own.scores, mask=np.full(len(own), not own.has_scores)).take(places),
         **_boxes(
             index,
-            np.concatenate([own.items[rows], index.object_items[missed]]),
+            items,
             np.concatenate([own.categories[rows], index.object_categories[missed]]),
             np.concatenate([own.boxes_xywh[rows], index.boxes_xywh[missed]]),
         ),
         "object_id": objects["id"],
         "object_category": objects["category"],
         "iou": ious.take(places),
+        **_attributes(selection, items, pa.array(matched_objects, mask=matched_objects < 0)),
     }
 
 
@@ -161,6 +167,22 @@ def _labelled_images(selection: Selection) -> _Columns:
         "label": numbers.cast(pa.int64()),
         **_categories(index, labels),
         **{name: index.items[name].take(rows) for name in ("width", "height")},
+    }
+
+
+def _own_columns(selection: Selection, by_object: bool) -> _Columns:
+    """What the user has added: attributes, and flags."""
+    objects = selection.objects if by_object else None
+    items = selection.items if objects is None else selection.index.object_items[objects]
+    return _attributes(selection, items, objects) | _flags(selection, by_object)
+
+
+def _attributes(selection: Selection, items: Rows, objects: Rows | pa.Array | None) -> _Columns:
+    """The attributes of each row's image, and those of its object if the rows have objects."""
+    return {
+        name: field.column(selection.context).take(rows)
+        for name, field in attributes_of(selection.workspace).items()
+        if (rows := items if field.level == "image" else objects) is not None
     }
 
 

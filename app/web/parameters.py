@@ -150,6 +150,7 @@ def _subject(
 Subject = Annotated[_Subject, Depends(_subject)]
 
 
+By = Annotated[str | None, Parameter(description="A field to group by, such as attr.weather.")]
 Start = Annotated[int, Parameter(ge=0)]
 Count = Annotated[int, Parameter(ge=1, le=1024)]
 Side = Annotated[int, Parameter(ge=16, le=2048, description="Pixels along the longer side.")]

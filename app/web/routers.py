@@ -12,6 +12,7 @@ _FIRST = ("pages", "routes.grid")
 _LATER = (  # in the order in which a user is likely to need them
     "routes.saved",
     "routes.datasets",
+    "routes.attributes",
     "routes.items",
     "routes.anchors",
     "routes.audit",

@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...core.fields import Context
+from ...core.groups import Breakdown, groups_by
 from ...core.ranges import SIZES, size_classes
 from ...core.selection import Selection
 from ...core.splits import RowMask, Rows
@@ -23,7 +25,7 @@ from ...words import counted, score
 from ..assignment import Verdict
 from ..recipe import POINT_RULES, Recipe, TaskAlignedAssigner, Yolov5Assigner
 from .analysis import Recipes, audit_of, sweep_of
-from .figures import Figures, Tally, named, per_image, tallies
+from .figures import Figures, Tally, named, per_image, tallies, tally
 from .runs import Audit
 from .structs import CAUSES, DROPPED, MATCHED, VERDICTS
 
@@ -86,13 +88,14 @@ def _share(text: str) -> Fraction:
 _COLUMNS = ("verdict", "cause", "best_iou", "positives")
 
 
-def audit_table(selection: Selection) -> pa.Table:
-    """Return id, verdict, cause, best_iou and positives for each selected object."""
-    table = pa.table({"id": selection.object_table["id"], **selection.columns(_COLUMNS)})
+def audit_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table:
+    """Return id, verdict, cause, best_iou, positives and any other fields of each object."""
+    columns = selection.columns([*_COLUMNS, *fields])
+    table = pa.table({"id": selection.object_table["id"], **columns})
     return table.set_column(4, "positives", table["positives"].cast(pa.int64()))
 
 
-def detailed_table(selection: Selection) -> pa.Table:
+def detailed_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table:
     """Add to `audit_table` what it takes to find each object, and any other verdicts of it."""
     index, rows, recipes = selection.index, selection.objects, Recipes.of(selection.workspace)
     items = index.items.select(["id", "file_name"]).take(index.object_items[rows])
@@ -103,6 +106,7 @@ def detailed_table(selection: Selection) -> pa.Table:
     for place, size in enumerate(recipes.sizes):
         verdicts = sweep_of(selection.workspace).verdicts[place, rows]
         more[f"verdict_at_{size}"] = pa.array(map(str, VERDICTS)).take(verdicts)
+    more |= selection.columns(fields)
     table = audit_table(selection)
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | more)
 
@@ -159,9 +163,13 @@ class AuditView(Figures):
     only_points: bool  # the rule does not look at an anchor's shape
     side_ratio_limit: float | None
     notes: list[str]  # on how far the figures hold
+    by: Breakdown[Tally] | None
 
 
-def audit_view(selection: Selection, progress: Progress = no_progress) -> AuditView:
+def audit_view(
+    selection: Selection, progress: Progress = no_progress, by: str | None = None
+) -> AuditView:
+    """Count the selected objects' verdicts. `by` names a field, to count them for each value."""
     recipe, audit = Recipes.of(selection.workspace).recipe, audit_of(selection.workspace, progress)
     index = selection.index
     outcomes = audit.outcomes
@@ -179,7 +187,7 @@ def audit_view(selection: Selection, progress: Progress = no_progress) -> AuditV
     return AuditView(
         **vars(figures),
         items=int(selection.item_mask.sum()),
-        causes={cause: sum(tally.values()) for cause, tally in by_cause.items()},
+        causes={cause: sum(own.values()) for cause, own in by_cause.items()},
         cause_verdicts=by_cause,
         categories=_present(names, tallies(verdicts, index.object_categories[wanted], len(names))),
         sizes=_by_name(list(SIZES), tallies(verdicts, sizes, len(SIZES))),
@@ -191,7 +199,21 @@ def audit_view(selection: Selection, progress: Progress = no_progress) -> AuditV
         only_points=isinstance(rule, POINT_RULES),
         side_ratio_limit=rule.limit if isinstance(rule, Yolov5Assigner) else None,
         notes=list(_notes(selection, recipe, audit)),
+        by=_by_field(selection, audit, by, progress) if by else None,
     )
+
+
+def _by_field(
+    selection: Selection, audit: Audit, name: str, progress: Progress
+) -> Breakdown[Tally]:
+    context = Context(selection.workspace, selection.query.settings, progress)
+    field, labels, unlisted = groups_by(context, name, selection.item_mask, selection.object_mask)
+    groups = {}
+    for label in labels:
+        mask = field.test(context, field.parse([label]))
+        objects = mask[selection.index.object_items] if field.level == "image" else mask
+        groups[label] = tally(audit.outcomes.verdicts[objects & selection.object_mask])
+    return Breakdown(name, field.level, groups, unlisted)
 
 
 def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:
@@ -231,7 +253,7 @@ def _by_name(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
 
 def _present(names: Sequence[str], counts: Rows) -> dict[str, Tally]:
     """As `_by_name`, without the names that have no object."""
-    return {name: tally for name, tally in _by_name(names, counts).items() if any(tally.values())}
+    return {name: own for name, own in _by_name(names, counts).items() if any(own.values())}
 
 
 def _ranges(edges: Sequence[float]) -> list[str]:

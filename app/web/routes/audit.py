@@ -13,7 +13,7 @@ from ...anchors.fit.view import FitView, cached_fit, fit_view
 from ...browse.counts import facet_counts
 from ...core.selection import select
 from ...progress import Progress
-from ..parameters import TAKES_QUERY, ParsedQuery, WorkspaceWithRecipes
+from ..parameters import TAKES_QUERY, By, ParsedQuery, WorkspaceWithRecipes
 from ..work import long_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["audit"])
@@ -21,12 +21,12 @@ router = APIRouter(prefix="/api/datasets/{name}", tags=["audit"])
 
 @router.get("/audit", response_model=AuditView, openapi_extra=TAKES_QUERY)
 async def get_audit(
-    request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery
+    request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery, by: By = None
 ) -> Response:
     """The verdicts of the selected objects, in all and in each breakdown."""
 
     def work(progress: Progress) -> AuditView:
-        return audit_view(select(workspace, query, progress), progress)
+        return audit_view(select(workspace, query, progress), progress, by)
 
     return await long_response(request, work)
 

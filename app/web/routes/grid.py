@@ -39,9 +39,12 @@ async def get_tiles(
     mode: Mode = "images",
     start: Start = 0,
     count: Count = 32,
+    caption: Annotated[str | None, Parameter(description="A field to show on each tile.")] = None,
 ) -> Response:
     """A run of the grid's tiles, with the shapes to draw on them."""
-    return await short_response(request, workspace, lambda: tiles(selected(), mode, start, count))
+    return await short_response(
+        request, workspace, lambda: tiles(selected(), mode, start, count, caption)
+    )
 
 
 @router.get("/thumbnails", response_class=Response)

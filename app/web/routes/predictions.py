@@ -17,6 +17,7 @@ from ...evaluation.view import PredictionOverlaps, prediction_overlaps
 from ..bodies import body_chunks
 from ..parameters import (
     TAKES_QUERY,
+    By,
     OpenWorkspace,
     ParsedQuery,
     Selected,
@@ -30,10 +31,10 @@ router = APIRouter(prefix="/api/datasets/{name}/predictions", tags=["predictions
 
 @router.get("", response_model=Evaluation, openapi_extra=TAKES_QUERY)
 async def get_evaluation(
-    request: Request, workspace: OpenWorkspace, query: ParsedQuery
+    request: Request, workspace: OpenWorkspace, query: ParsedQuery, by: By = None
 ) -> Response:
     """The mAP, COCOeval's figures and the outcomes, on the selected images and categories."""
-    return await long_response(request, partial(evaluation, workspace, query))
+    return await long_response(request, partial(evaluation, workspace, query, by=by))
 
 
 @router.get("/recall", response_model=dict[str, SizeRecall], openapi_extra=TAKES_QUERY)

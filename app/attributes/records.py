@@ -1,0 +1,164 @@
+"""The attributes in a dataset's own records: each key that its format does not define.
+
+Reading all the records takes seconds in a large dataset. So it is done only when an attribute is
+asked for, and the columns are then kept on disk.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ..core.index import Index, column
+from ..core.records import decode_any
+from ..core.splits import Rows
+from ..progress import Progress
+from ..storage.cache import cache_folder, cached, digest
+from ..workspace import Workspace
+from .columns import (
+    MAX_ATTRIBUTES,
+    Column,
+    Owner,
+    clean_name,
+    from_values,
+    is_short_list,
+    spread,
+    typed,
+)
+
+_VERSION = 1  # raise it when the same records would give other columns
+_CHUNK = 2048
+_SAMPLED = 128  # records of images, and as many of objects
+_MAX_DEPTH = 4
+
+# The formats whose records can hold keys of the user's own, with the keys that are not such.
+_STANDARD_KEYS = {
+    ("coco", "image"): "id file_name width height license coco_url flickr_url url path "
+    "date_captured neg_category_ids not_exhaustive_category_ids",
+    ("coco", "object"): "id image_id category_id bbox bbox_mode area iscrowd ignore segmentation "
+    "keypoints num_keypoints",
+    ("voc", "image"): "folder filename path source owner size segmented",
+    ("voc", "object"): "name bndbox polygon segmentation part point",
+}
+# CVAT and others put the user's keys into one of these, which is then no part of the name.
+_CONTAINERS = ("attributes", "metadata", "extra")
+
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def sample_has_attributes(index: Index) -> bool | None:
+    """Look at a few records from all through the dataset, which takes no time.
+
+    Returns:
+        None if they have no attribute, but there are other records that may have one.
+    """
+    is_whole = True
+    for owner in _owners(index):
+        numbers = _record_numbers(index, owner)
+        is_whole &= len(numbers) < _SAMPLED
+        for number in numbers[:: len(numbers) // _SAMPLED + 1].tolist():
+            if any(_attributes_in(index.record(number), _standard_keys(index.format, owner))):
+                return True
+    return False if is_whole else None
+
+
+def record_columns(workspace: Workspace, progress: Progress) -> list[Column]:
+    """Return the attributes of the objects' records, and then those of the images' records."""
+    index, source = workspace.index, workspace.source
+    if not _owners(index):
+        return []
+    return cached(
+        cache_folder() / "attributes" / digest(source.path, source.images),
+        digest(_VERSION, index.version),
+        partial(_write, index, progress),
+        lambda folder: [own for owner in _owners(index) for own in _load(folder, owner)],
+    )
+
+
+def _owners(index: Index) -> list[Owner]:
+    return [own for own in reversed(get_args(Owner)) if (index.format, own) in _STANDARD_KEYS]
+
+
+@cache
+def _standard_keys(format: str, owner: Owner) -> frozenset[str]:
+    return frozenset(_STANDARD_KEYS[format, owner].split())
+
+
+def _record_numbers(index: Index, owner: Owner) -> Rows:
+    return column(index.items if owner == "image" else index.objects, "record")
+
+
+def _write(index: Index, progress: Progress, folder: Path) -> None:
+    for owner in _owners(index):
+        table = pa.table(_read(index, owner, progress))
+        with (
+            pa.OSFile(bytes(folder / f"{owner}.arrow"), "wb") as file,
+            pa.ipc.new_file(file, table.schema) as writer,
+        ):
+            writer.write_table(table)
+
+
+def _load(folder: Path, owner: Owner) -> Iterator[Column]:
+    table = pa.ipc.open_file(pa.memory_map(bytes(folder / f"{owner}.arrow"))).read_all()
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        yield Column(name, owner, values.chunk(0))
+
+
+def _read(index: Index, owner: Owner, progress: Progress) -> dict[str, pa.Array]:
+    standard, numbers = _standard_keys(index.format, owner), _record_numbers(index, owner)
+    # This decoder refuses any other key, so it passes over plain records without building them.
+    keys = [(key, msgspec.Raw, msgspec.Raw()) for key in standard]
+    plain = msgspec.json.Decoder(
+        msgspec.defstruct("Plain", keys, forbid_unknown_fields=True, gc=False)
+    )
+    found: dict[str, dict[int, object]] = {}
+    order = np.argsort(numbers, kind="stable")
+    for start in range(0, len(order), _CHUNK):
+        progress(f"reading the {owner}s' attributes", start / len(order))
+        rows = order[start : start + _CHUNK]
+        with suppress(msgspec.DecodeError, RecursionError):
+            plain.decode_lines(index.records.lines(numbers[rows]))
+            continue
+        for row, number in zip(rows.tolist(), numbers[rows].tolist(), strict=True):
+            for name, value in _attributes_in(index.record(number), standard):
+                if name in found or len(found) < MAX_ATTRIBUTES:
+                    found.setdefault(name, {})[row] = value
+    return {
+        name: spread(values, np.fromiter(own, np.int64, len(own)), len(numbers))
+        for name, own in found.items()
+        if (values := typed(from_values(list(own.values())))) is not None
+    }
+
+
+def _attributes_in(record: bytes, standard: frozenset[str]) -> Iterator[tuple[str, object]]:
+    with suppress(msgspec.DecodeError, RecursionError):  # the reader has reported a bad record
+        keys = _decode_keys(record)
+        for key, raw in keys.items():
+            if key in _CONTAINERS and isinstance(inner := _named(decode_any(raw)), dict):
+                for name, value in inner.items():
+                    is_taken = name in keys and name not in standard
+                    yield from _flattened(f"{key}.{name}" if is_taken else name, value)
+            elif key not in standard:
+                yield from _flattened(key, decode_any(raw))
+
+
+def _named(value: Any) -> Any:
+    """In VOC's XML, CVAT writes each attribute as an `<attribute>` with `<name>` and `<value>`."""
+    listed = value.get("attribute", value) if isinstance(value, dict) else value
+    entries = listed if isinstance(listed, list) else [listed]
+    if all(isinstance(each, dict) and each.keys() == {"name", "value"} for each in entries):
+        return {str(each["name"]): each["value"] for each in entries}
+    return value
+
+
+def _flattened(name: str, value: object, depth: int = 1) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict):
+        for key, inner in value.items() if depth < _MAX_DEPTH else ():
+            yield from _flattened(f"{name}.{key}", inner, depth + 1)
+    elif value not in (None, "", []) and (not isinstance(value, list) or is_short_list(value)):
+        yield clean_name(name) or "unnamed", value
