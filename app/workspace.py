@@ -46,9 +46,11 @@ class Workspace:
 
     @property
     def version(self) -> str:
-        """A text that changes with the dataset's files, and with its results file."""
+        """A text that changes with the dataset's files, its results and its joined tables."""
         results = self.predictions
-        return results.version if results and not results.is_dropped else self.index.version
+        own = results.version if results and not results.is_dropped else self.index.version
+        attached = (getattr(each, "version", "") for each in self.attachments)
+        return "-".join([own, *filter(None, attached)])
 
     @property
     def key(self) -> Hashable:

@@ -207,6 +207,26 @@ def test_cocos_ids_against_its_yolo_copy_and_its_indices_against_a_subset(tmp_pa
     assert counts(coco(tmp_path / "subset", (13, 17, 90)), run) == PERFECT
 
 
+@pytest.mark.parametrize(
+    ("more", "numbers"), [({"classes.txt": "cat\ndog\nbird"}, (0, 1, 2)), ({}, (7, 11, 2))]
+)
+def test_vocs_classes_in_the_order_of_its_list_or_of_pascals(tmp_path, more, numbers):
+    def xml(image):
+        objects = "".join(
+            f"<object><name>{NAMES[kind]}</name><bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
+            f"<xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>"
+            for at, kind, (x, y, w, h) in SCENE
+            if at == image
+        )
+        return f"<annotation>{objects}</annotation>"
+
+    for image, stem in enumerate("ab"):
+        write(tmp_path, {f"JPEGImages/{stem}.jpg": None, f"Annotations/{stem}.xml": xml(image)})
+    for first in (0, 1):
+        results = listed(by_stem, numbered(*(first + own for own in numbers)))
+        assert counts(write(tmp_path, more), results) == PERFECT
+
+
 def test_names_win_over_numbers(tmp_path):
     def sahi(names):
         return lambda kind: {"category_id": 2 - kind, "category_name": names[kind]}

@@ -15,6 +15,7 @@ from ...core.index import Index
 from ...core.splits import Finding, RowMask, Rows
 from ...errors import DatasetError, suggest
 from ...formats.naming import plain_name
+from ...formats.voc.class_lists import pascal_indices
 from ...words import counted, some_of
 from .evidence import find_fits, is_decisive
 from .images import BY_STEM, ImageReading
@@ -28,6 +29,8 @@ CONVENTIONS = {
     "sorted-from-0": "indices from 0, in the order of the category IDs",
     "sorted-from-1": "indices from 1, in the order of the category IDs",
     "ids-minus-1": "the category IDs minus 1",
+    "voc-from-0": "indices of Pascal VOC's 20 classes, from 0",
+    "voc-from-1": "indices of Pascal VOC's 20 classes, from 1",
     "coco-ids": "COCO's category IDs, from 1 to 90",
     "coco-indices": "indices of COCO's 80 classes",
 }
@@ -152,6 +155,9 @@ def _numberings(index: Index) -> dict[str, list[int | str | None]]:
     by_id = listed
     if index.format != "yolo" and None not in numbers:
         by_id = np.argsort(np.argsort(np.array(numbers), kind="stable")).tolist()
+    if index.categories["class_index"].null_count < len(ids):  # VOC's own list; IDs are names
+        listed = index.categories["class_index"].to_pylist()
+    pascal = _pascal(index) or [None] * len(ids)
     coco_ids: dict[int | None, int] = dict(enumerate(_COCO_IDS))
     coco_indices: dict[int | None, int] = dict(zip(_COCO_IDS, count()))
 
@@ -165,9 +171,15 @@ def _numberings(index: Index) -> dict[str, list[int | str | None]]:
         "sorted-from-0": shifted(by_id, 0),
         "sorted-from-1": shifted(by_id, 1),
         "ids-minus-1": shifted(numbers, -1),
+        "voc-from-0": shifted(pascal, 0),
+        "voc-from-1": shifted(pascal, 1),
         "coco-ids": [coco_ids.get(number) for number in listed],
         "coco-indices": [coco_indices.get(number) for number in numbers],
     }
+
+
+def _pascal(index: Index) -> Sequence[int | None] | None:
+    return pascal_indices(index.category_names) if index.format == "voc" else None
 
 
 def _by_name(results: Results, readings: Mapping[str, ClassReading]) -> ClassReading | None:
@@ -187,16 +199,21 @@ def _possible(index: Index, results: Results, images: ImageReading) -> tuple[lis
     from_0 = ["from-0"]
     if index.format != "yolo":
         from_0 += ["sorted-from-0", "ids-minus-1", "coco-indices"]
+    is_pascal = _pascal(index) is not None
+    from_0 += ["voc-from-0"] * is_pascal
+    # Without a list of its own, a VOC dataset's order of classes is only a guess.
+    is_ordered = index.format != "voc" or not index.categories["class_index"].null_count
     if results.is_text:
-        return from_0, True
-    every = ["ids", *from_0, "from-1", "sorted-from-1", *["coco-ids"] * has_80]
+        return from_0, is_ordered
+    every = ["ids", *from_0, "from-1", "sorted-from-1"]
+    every += ["voc-from-1"] * is_pascal + ["coco-ids"] * has_80
     # Every release of Ultralytics that writes the file's name counts a custom dataset from 1.
     is_ultralytics = all(
         key.file_name and key.file_name.rpartition(".")[0].lstrip("0") == str(key.id).lstrip("0")
         for key in results.image_keys
     )
     if is_ultralytics and index.format != "coco":
-        return ["from-1", *every], True
+        return ["from-1", *every], is_ordered
     return every, index.format == "coco" and images.by != BY_STEM and not is_ultralytics
 
 
