@@ -1,6 +1,6 @@
 """An image's fingerprint: a hash and a miniature, which are all that the checks need of it.
 
-Fingerprints are kept in the cache, so that a later scan decodes only the files that have changed.
+Fingerprints are cached, so that a later scan decodes only the files that have changed.
 """
 
 import hashlib
@@ -48,21 +48,21 @@ def fingerprint_of(
     return 0, hash64(content), stored_wh, upright_wh, grey, chroma
 
 
-def recall_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
+def load_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
     """Fill in each fingerprint whose stamp the cache knows."""
     file = _cache_file(workspace)
     with suppress(OSError, ValueError, EOFError):
-        kept = np.load(file, mmap_mode="r")
-        if kept.dtype == FINGERPRINT and len(kept):
-            stamps = np.array(kept["stamp"])
+        cached = np.load(file, mmap_mode="r")
+        if cached.dtype == FINGERPRINT and len(cached):
+            stamps = np.array(cached["stamp"])
             order = np.argsort(stamps)
-            rows = order[np.searchsorted(stamps, fingerprints["stamp"], sorter=order) % len(kept)]
+            rows = order[np.searchsorted(stamps, fingerprints["stamp"], sorter=order) % len(cached)]
             for row in np.flatnonzero(stamps[rows] == fingerprints["stamp"]).tolist():
-                fingerprints[row] = kept[rows[row]]
+                fingerprints[row] = cached[rows[row]]
             file.touch()
 
 
-def keep_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
+def save_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
     """Write them to the cache. Where that fails, the next scan only takes longer."""
     file = _cache_file(workspace)
     draft = file.with_suffix(f".{os.getpid()}-{id(fingerprints)}.npy")

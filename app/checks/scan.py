@@ -1,4 +1,4 @@
-"""The scan: every image is read once, on threads or on a cluster, and leaves its fingerprint."""
+"""Read every image once, on threads or on a cluster, to make its fingerprint and thumbnails."""
 
 import hashlib
 import os
@@ -26,59 +26,16 @@ from ..storage.thumbnails import (
     worth_preparing,
 )
 from ..workspace import Workspace
-from .cluster import cluster_at
 from .fingerprints import (
     FINGERPRINT,
     SIDE,
     Fingerprints,
     fingerprint_of,
     hash64,
-    keep_fingerprints,
-    recall_fingerprints,
+    load_fingerprints,
+    save_fingerprints,
 )
-from .workers import Threads, Workers
-
-
-def thumbnails_of(file: ImageFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
-    """Make a thumbnail of each size, the very same that the server would make."""
-    whole = (0, 0, *size_wh)
-    decoded = {size: decode_image(file, size_wh, scale_for(whole, size))[0] for size in sizes}
-    return {size: shrink(image, size_wh, whole, size) for size, image in decoded.items()}
-
-
-class WantedThumbnails:
-    """The thumbnails that the cache lacks and has room for. Images are given by their rows."""
-
-    def __init__(
-        self, workspace: Workspace, files: Mapping[int, ImageFile], progress: Progress
-    ) -> None:
-        self._data, self._files = workspace, files
-        wanted = workspace.leaves_thumbnails
-        if wanted is None:
-            wanted = bool(workspace.scheduler) or workspace.pixel_source.is_remote
-        self._sizes, count = worth_preparing(len(files) if wanted else 0)
-        self._lacking = set()
-        for done, row in enumerate(islice(files, count)):
-            if not done % 256:
-                progress("finding thumbnails", done / count)
-            if not kept_thumbnail(self._key(row, self._sizes[0])):
-                self._lacking.add(row)
-
-    def sizes(self, row: int) -> tuple[int, ...]:
-        """The sizes to make of one image, if any."""
-        return self._sizes if row in self._lacking else ()
-
-    def keep(self, made: Mapping[int, Mapping[int, Encoded]]) -> None:
-        """Put thumbnails, given by row and then by size, into the cache."""
-        if made:
-            keep_thumbnails(
-                {self._key(row, size): own[size] for row, own in made.items() for size in own}
-            )
-
-    def _key(self, row: int, size: int) -> str:
-        stamp = self._data.pixel_source.stamp_of(row, self._files[row])
-        return thumbnail_key(stamp, (0, 0, *self._data.index.size_wh(row)), size)
-
+from .workers import Threads, Workers, cluster_at
 
 _CHUNK_FILES = 64
 _STEP = "looking at images"
@@ -114,11 +71,11 @@ class FileTask:
 
 @dataclass(frozen=True)
 class ChunkScan:
-    """What a worker found of one chunk of files, by place in the chunk."""
+    """What a worker found of one chunk of files, by position in the chunk."""
 
     fingerprints: Fingerprints
-    faults: dict[int, str] = field(default_factory=dict)  # why a file has no fingerprint
-    unseen: dict[int, str] = field(default_factory=dict)  # unreadable there, or of another size
+    errors: dict[int, str] = field(default_factory=dict)  # why a file has no fingerprint
+    unreadable: dict[int, str] = field(default_factory=dict)  # also if its size differs there
     thumbnails: dict[int, dict[int, Encoded]] = field(default_factory=dict)  # and then by size
 
 
@@ -130,7 +87,7 @@ def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextMan
 
 
 def scan_images(workspace: Workspace, progress: Progress) -> Scan:
-    """Scan all images. If `progress` raises, what is done is kept for the next scan."""
+    """Scan all images. If `progress` raises, what is done is cached for the next scan."""
     scan = Scan.empty(workspace)
     with workers_for(workspace.scheduler, progress) as workers:
         if workspace.index.pixels is None:
@@ -155,8 +112,8 @@ def files_stamp(workspace: Workspace, progress: Progress) -> str:
 def _scan_all_files(workspace: Workspace, scan: Scan, workers: Workers, progress: Progress) -> None:
     files = dict(_files(workspace, scan, progress))
     fingerprints = scan.fingerprints
-    recall_fingerprints(workspace, fingerprints)
-    wanted = WantedThumbnails(workspace, files, progress)
+    load_fingerprints(workspace, fingerprints)
+    wanted = _WantedThumbnails(workspace, files, progress)
     rows = [row for row in files if not fingerprints["content"][row] or wanted.sizes(row)]
     chunks = [rows[start : start + _CHUNK_FILES] for start in range(0, len(rows), _CHUNK_FILES)]
 
@@ -168,11 +125,11 @@ def _scan_all_files(workspace: Workspace, scan: Scan, workers: Workers, progress
         with closing(workers.map(scan_files, chunks, task)) as results:
             for chunk, found in results:
                 if found:
-                    if found.unseen and workspace.scheduler:
+                    if found.unreadable and workspace.scheduler:
                         found = _confirmed(found, list(map(task, chunk)), workspace.scheduler)
                     found.fingerprints["stamp"] = fingerprints["stamp"][chunk]
                     fingerprints[chunk] = found.fingerprints
-                    scan.corrupt.update({chunk[place]: why for place, why in found.faults.items()})
+                    scan.corrupt.update({chunk[place]: why for place, why in found.errors.items()})
                     wanted.keep({chunk[place]: own for place, own in found.thumbnails.items()})
                 elif chunk:
                     scan.corrupt[chunk[0]] = (
@@ -183,7 +140,7 @@ def _scan_all_files(workspace: Workspace, scan: Scan, workers: Workers, progress
                 progress(_STEP, 1 - left / len(files))
     finally:
         if fingerprints["content"][rows].any():
-            keep_fingerprints(workspace, fingerprints)
+            save_fingerprints(workspace, fingerprints)
 
 
 def scan_files(tasks: Sequence[FileTask]) -> ChunkScan:
@@ -196,31 +153,31 @@ def scan_files(tasks: Sequence[FileTask]) -> ChunkScan:
                 with file.open() as stream:
                     content = hashlib.file_digest(stream, "sha1").digest()  # type: ignore[call-overload]
                     if file.size not in (None, stream.seek(0, os.SEEK_END)):
-                        found.unseen[place] = "it has another size there"
+                        found.unreadable[place] = "it has another size there"
             except (DatasetError, OSError) as error:
                 if cause := getattr(error, "strerror", None):
-                    found.unseen[place] = cause
-                    found.faults[place] = f"{task.file.name} cannot be read ({cause}). Replace it."
+                    found.unreadable[place] = cause
+                    found.errors[place] = f"{task.file.name} cannot be read ({cause}). Replace it."
                 else:
-                    found.unseen[place] = found.faults[place] = str(error)
+                    found.unreadable[place] = found.errors[place] = str(error)
                 continue
             try:
                 found.fingerprints[place] = fingerprint_of(content, *miniature(file, SIDE))
                 if task.sizes:
-                    found.thumbnails[place] = thumbnails_of(file, task.size_wh, task.sizes)
+                    found.thumbnails[place] = _thumbnails_of(file, task.size_wh, task.sizes)
             except DatasetError as error:
-                found.faults[place] = str(error)
+                found.errors[place] = str(error)
     return found
 
 
 def _confirmed(found: ChunkScan, tasks: Sequence[FileTask], scheduler: str) -> ChunkScan:
-    """What a worker could not read is the dataset's fault only if this machine cannot either."""
+    """Read again what a worker could not. A file is corrupt only if it fails here too."""
     here = scan_files(tasks)
-    if seen_only_here := found.unseen.keys() - here.unseen.keys():
+    if seen_only_here := found.unreadable.keys() - here.unreadable.keys():
         place = min(seen_only_here)
         raise RemoteError(
             f"{scheduler}: a worker cannot see {tasks[place].file} as this machine does "
-            f"({found.unseen[place].rstrip('.')}). Give every worker the same paths and "
+            f"({found.unreadable[place].rstrip('.')}). Give every worker the same paths and "
             "credentials, or leave out --scheduler."
         )
     return here
@@ -228,10 +185,10 @@ def _confirmed(found: ChunkScan, tasks: Sequence[FileTask], scheduler: str) -> C
 
 def _files(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[tuple[int, ImageFile]]:
     """Yield each item's file. Stamps, and what is missing or misplaced, go into the scan."""
-    index, lacking = workspace.index, workspace.pixel_source.problems
+    index, problems = workspace.index, workspace.pixel_source.problems
     stamps = scan.fingerprints["stamp"]
-    sought = np.array([name not in lacking for name in index.split_names])[index.item_splits]
-    for row, found in workspace.pixel_source.find_all(np.flatnonzero(sought), progress):
+    search_mask = np.array([name not in problems for name in index.split_names])[index.item_splits]
+    for row, found in workspace.pixel_source.find_all(np.flatnonzero(search_mask), progress):
         if isinstance(found, str):
             scan.missing[row] = found
             continue
@@ -240,3 +197,44 @@ def _files(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[tup
         if note:
             scan.misplaced[row] = note
         yield row, file
+
+
+def _thumbnails_of(file: ImageFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
+    """Make a thumbnail of each size, the very same that the server would make."""
+    whole = (0, 0, *size_wh)
+    decoded = {size: decode_image(file, size_wh, scale_for(whole, size))[0] for size in sizes}
+    return {size: shrink(image, size_wh, whole, size) for size, image in decoded.items()}
+
+
+class _WantedThumbnails:
+    """The thumbnails that the cache lacks and has room for. Images are given by their rows."""
+
+    def __init__(
+        self, workspace: Workspace, files: Mapping[int, ImageFile], progress: Progress
+    ) -> None:
+        self._workspace, self._files = workspace, files
+        wanted = workspace.leaves_thumbnails
+        if wanted is None:
+            wanted = bool(workspace.scheduler) or workspace.pixel_source.is_remote
+        self._sizes, count = worth_preparing(len(files) if wanted else 0)
+        self._lacking = set()
+        for done, row in enumerate(islice(files, count)):
+            if not done % 256:
+                progress("finding thumbnails", done / count)
+            if not kept_thumbnail(self._key(row, self._sizes[0])):
+                self._lacking.add(row)
+
+    def sizes(self, row: int) -> tuple[int, ...]:
+        """The sizes to make of one image, if any."""
+        return self._sizes if row in self._lacking else ()
+
+    def keep(self, made: Mapping[int, Mapping[int, Encoded]]) -> None:
+        """Put thumbnails, given by row and then by size, into the cache."""
+        if made:
+            keep_thumbnails(
+                {self._key(row, size): own[size] for row, own in made.items() for size in own}
+            )
+
+    def _key(self, row: int, size: int) -> str:
+        stamp = self._workspace.pixel_source.stamp_of(row, self._files[row])
+        return thumbnail_key(stamp, (0, 0, *self._workspace.index.size_wh(row)), size)

@@ -1,9 +1,26 @@
-"""The workers that scan the images: this machine's threads, or those of a `cluster`."""
+"""The workers that scan the images: this machine's threads, or a Dask cluster."""
 
-from collections.abc import Callable, Generator, Sequence
-from typing import Protocol, TypeVar
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from time import monotonic, sleep
+from typing import Any, Protocol, TypeVar
 
+from ..errors import AnchorscopeError, RemoteError
+from ..progress import Progress
 from ..storage.cores import all_cores
+
+CONNECT_SECONDS = 5.0
+FIRST_WORKER_SECONDS = 5.0
+NEXT_WORKER_SECONDS = 60.0  # once all have gone, since they may be starting again
+_REPLY_SECONDS = 60
+_REPORT_SECONDS = 0.2
+_RECOUNT_SECONDS = 1.0  # between counts of the workers' threads
+_TASKS_PER_THREAD = 2  # in flight, so that no thread waits and the scheduler holds no long queue
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -33,3 +50,145 @@ class Threads:
         with all_cores() as pool:
             results = pool.map(lambda chunk: work(list(map(item, chunk))), chunks)
             yield from zip(chunks, results, strict=True)
+
+
+@contextmanager
+def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Cluster"]:
+    """Connect to a scheduler, and wait for a worker. Leaving the block cancels every task.
+
+    Args:
+        version: As `module:NAME`, a constant that all machines must have, and agree on.
+    """
+    try:
+        import distributed
+    except ImportError:
+        raise RemoteError(
+            f"{address}: a scheduler needs the cluster extra. In Anchorscope's folder, run: "
+            'pip install ".[cluster]"'
+        ) from None
+    progress("reaching the cluster", 0)
+    try:
+        # A client that fails on the address's form would spoil the exit with a traceback.
+        distributed.comm.get_address_host(address)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise RemoteError(
+            f"{address}: no Dask scheduler answers there ({error}). Give its address, such as "
+            "tcp://10.0.0.5:8786, or start one with: dask scheduler"
+        ) from None
+    try:
+        cluster = Cluster(address, client)
+        while not cluster.threads(FIRST_WORKER_SECONDS):
+            progress("waiting for workers", 0)
+            sleep(_REPORT_SECONDS)
+        cluster.require(version)
+        yield cluster
+    finally:
+        # Closing a client that has lost its scheduler logs a traceback.
+        log = logging.getLogger("distributed.client")
+        silence = logging.Filter("no such logger")  # it passes only that logger's records
+        log.addFilter(silence)
+        client.close()
+        log.removeFilter(silence)
+
+
+class Cluster:
+    """`Workers` on a Dask cluster. Whatever fails there is raised as a `RemoteError`."""
+
+    def __init__(self, address: str, client: Any) -> None:
+        self._address, self._client = address, client
+        self._last_had_workers = monotonic()
+
+    def threads(self, timeout: float) -> int:
+        """Count the workers' threads. To have none is an error once `timeout` seconds are up."""
+        with self._explained():
+            count = sum(self._client.nthreads(callback_timeout=_REPLY_SECONDS).values())
+        if count:
+            self._last_had_workers = monotonic()
+        elif monotonic() - self._last_had_workers >= timeout:
+            raise RemoteError(
+                f"{self._address}: the scheduler has no workers. Start some with: "
+                f"dask worker {self._address}"
+            )
+        return int(count)
+
+    def require(self, version: str) -> None:
+        """Check the version on every worker, and on the scheduler, which unpickles each task."""
+        with self._explained():
+            asked = {"on_error": "return", "callback_timeout": _REPLY_SECONDS}
+            answers = self._client.run(resolve_name, version, **asked)
+            answers = {f"the worker {worker}": answer for worker, answer in answers.items()}
+            try:
+                answers["the scheduler"] = self._client.run_on_scheduler(resolve_name, version)
+            except (ImportError, AttributeError) as error:
+                answers["the scheduler"] = error
+        for who, answer in answers.items():
+            # An OSError means only that the worker has left.
+            if answer != resolve_name(version) and not isinstance(answer, OSError):
+                raise self._version_error(who, answer)
+
+    def map(
+        self, work: Callable[[list[T]], R], chunks: Sequence[Chunk], item: Callable[[int], T]
+    ) -> Results[R]:
+        """As `Workers.map`, and find out which row kills a worker.
+
+        Dask retries the tasks of a worker that dies, and in the end fails all of them, including
+        the harmless ones. Their rows are then tried one by one. A row that fails again gets a last
+        try with nothing else running.
+        """
+        from distributed import KilledWorker
+
+        executor = self._client.get_executor(pure=False)
+        waiting, suspects = deque(chunks), deque[Chunk]()
+        running: dict[Future[R], Chunk] = {}
+        threads = 0
+        counted_at = -math.inf
+        on_last_try = False
+        while waiting or suspects or running:
+            if monotonic() - counted_at > _RECOUNT_SECONDS:
+                threads = self.threads(NEXT_WORKER_SECONDS)
+                counted_at = monotonic()
+            if not running:
+                on_last_try = not waiting
+            source = suspects if on_last_try else waiting
+            max_running = 1 if on_last_try else max(1, _TASKS_PER_THREAD * threads)
+            with self._explained():
+                while source and len(running) < max_running:
+                    chunk = source.popleft()
+                    running[executor.submit(work, list(map(item, chunk)))] = chunk
+            ended, _ = wait(running, _REPORT_SECONDS, FIRST_COMPLETED)
+            yield [], None
+            for future in ended:
+                chunk = running.pop(future)
+                result = None
+                with self._explained():
+                    if not isinstance(future.exception(), KilledWorker):
+                        result = future.result()
+                if result is not None or on_last_try:
+                    yield chunk, result
+                elif len(chunk) > 1:
+                    waiting.extend([row] for row in chunk)
+                else:
+                    suspects.append(chunk)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except ImportError as error:
+            raise self._version_error("a worker", error) from None
+        except AnchorscopeError as error:
+            raise RemoteError(f"{self._address}: on a worker, {error}") from None
+        except Exception as error:  # whatever Dask, or the machine of a worker, may raise
+            is_lost = isinstance(error, CancelledError) or self._client.status != "running"
+            what = "the scheduler has gone" if is_lost else f"the cluster failed ({error!r})"
+            raise RemoteError(
+                f"{self._address}: {what}. See its log, and run this again: what is done is kept."
+            ) from None
+
+    def _version_error(self, who: str, answer: object) -> RemoteError:
+        cause = f" ({answer})" if isinstance(answer, Exception) else ""
+        return RemoteError(
+            f"{self._address}: {who} lacks this version of Anchorscope{cause}. Install the same "
+            'one there, with: pip install ".[cluster,remote]"'
+        )

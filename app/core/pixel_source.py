@@ -161,8 +161,8 @@ class PixelSource:
             return [str(error)] * len(rows)
         columns = (self._index.items[key].take(rows).to_pylist() for key in ("file_name", "url"))
         names = list(map(ImageName, *columns))
-        if mirror := mirror_of(folder.folder):
-            mirror.files.relist((p for name in names for p in folder.places(name)), progress)
+        files = files_at(folder.folder)
+        files.relist((path for name in names for path in folder.places(name)), progress)
 
         def find(name: ImageName) -> Found | str:
             try:
@@ -170,7 +170,7 @@ class PixelSource:
             except DatasetError as error:
                 return str(error)
 
-        return files_at(folder.folder).map(find, names, progress)
+        return files.map(find, names, progress)
 
     def _folder(self, split: int) -> ImageFolder:
         if split in self._folders:

@@ -59,8 +59,8 @@ class SegmentFiles:
 
         if mirror := mirror_of(self.folders[0]):
             paths = (str(folder / name) for folder in self.folders for name in names)
-            mirror.files.relist(paths, progress)
-            mirror.files.map(fetch_one, names, progress)
+            mirror.relist(paths, progress)
+            mirror.map(fetch_one, names, progress)
 
     def read_mask(self, name: str | None, segment: str | None, size_wh: Rows) -> MaskReading:
         """Read one segment's mask from a PNG, which must be of its image's size."""

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from ..core.index_cache import index_version, load_index
@@ -13,7 +12,7 @@ from ..core.source import Source
 from ..errors import DatasetError, RemoteError
 from ..progress import Progress, no_progress
 from ..storage.cache import cache_folder, cached
-from ..storage.files import mirror_of, mirrors_of, unmirrored
+from ..storage.files import Mount, mirror_of, mirrors_of, unmirrored
 from ..storage.urls import Location, Url, as_url
 from ..workspace import Workspace
 from .broken_files import announce_broken_files
@@ -22,16 +21,13 @@ from .downloads.store import folder_of, is_downloaded
 from .other_formats import with_other_formats
 from .recognition import recognise
 
-if TYPE_CHECKING:
-    from ..storage.remote.mirror import Mirror
-
 
 def open_dataset(
     path: Location, images: Location | None = None, progress: Progress = no_progress
 ) -> Workspace:
     """Open a path, a URL or a download's name. `images` may be a path or a URL too.
 
-    A path in a mirror stands for its URL, which is looked at again.
+    A path in a mirror stands for its URL, which is then opened again.
     """
     place = remote_or(path, _locate)
     folder = None if images is None else remote_or(images, _absolute)
@@ -93,14 +89,14 @@ def is_stale(workspace: Workspace) -> bool:
         return True
 
 
-def mirrors_behind(workspace: Workspace) -> "list[Mirror]":
+def mirrors_behind(workspace: Workspace) -> list[Mount]:
     """Return a mirror for each URL that the dataset, its images or its results came from."""
     results = workspace.predictions.path if workspace.predictions else None
     return mirrors_of(workspace.source.path, workspace.source.images, results)
 
 
 def _locate(path: str | os.PathLike[str]) -> Path:
-    """A path that exists wins over a download of that name. Nothing is fetched unasked."""
+    """A path that exists wins over a download of that name. This never starts a download."""
     name, absolute = os.fspath(path), _absolute(path)
     if os.path.lexists(absolute) or name != absolute.name:
         return absolute
@@ -109,9 +105,11 @@ def _locate(path: str | os.PathLike[str]) -> Path:
             raise DatasetError(f"{absolute}: there is no such file or folder. {guess}")
         return absolute
     if not is_downloaded(download):
-        begun = folder_of(download).exists()
+        exists = folder_of(download).exists()
         state = (
-            "some files of its download are missing or changed" if begun else "it is not downloaded"
+            "some files of its download are missing or changed"
+            if exists
+            else "it is not downloaded"
         )
         raise DatasetError(
             f"{name}: there is no such file or folder, and {state}. "

@@ -42,7 +42,8 @@ class Blobs:
                 for key, content in blobs.items():
                     store.set(key, _checksum(content) + content)
             store.size_limit = _SHARE * limit
-            store.cull()  # after the commit, since the file shrinks only then
+            if store.volume() > store.size_limit:  # the file shrinks only at a commit
+                store.cull()
             self._written += sum(map(len, blobs.values()))
             if self._written > _TRIM_EVERY * limit:
                 self._written = 0

@@ -1,35 +1,33 @@
 """An image's file, on this machine or at a URL.
 
-Readers know only paths. A URL is given a folder in the cache, its mirror, and a path in there
-stands for the remote file: `files_at` says whom to ask about a path.
+Readers know only paths. So a URL gets a folder in the cache, its mirror, where each path stands
+for a remote file. `files_at` tells whether the disk or a server answers for a path.
 """
 
 import os
 import stat
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, TypeVar
 
+from ..progress import Progress
 from .letter_case import folded
-
-if TYPE_CHECKING:
-    from ..progress import Progress
-    from .remote.mirror import Mirror
+from .urls import Url
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-Namesakes = Callable[[str], Sequence[str]]
-"""The paths of the files that have a base name, in any letter case."""
+BaseNameIndex = Callable[[str], Sequence[str]]
+"""Gives the paths of the files that have a base name, in any letter case."""
 
-TAIL_BYTES = 66 << 10  # of an image, that may be read to measure it: EXIF takes up to 64 KiB
-_AHEAD = 12
-_mirrors: dict[str, "Mirror"] = {}  # by folder, with its closing separator
+TAIL_BYTES = 66 << 10  # the end of an image, which may hold up to 64 KiB of EXIF
+_READ_AHEAD = 12  # files
+_mirrors: dict[str, "Mount"] = {}  # by folder, with a separator at the end
 
 
 def change_stamp(status: os.stat_result) -> tuple[int, int, int]:
@@ -49,7 +47,7 @@ class ImageFile(ABC):
     @property
     @abstractmethod
     def stamp(self) -> str:
-        """A text that tells it from other files, and changes when it does."""
+        """A text that identifies the file, and changes when the file does."""
 
     @property
     @abstractmethod
@@ -103,7 +101,7 @@ class LocalFile(ImageFile):
 
 
 class Files:
-    """Access to the files on this machine; `MirroredFiles` answers the same for a server.
+    """Access to the files on this machine; a `Mount` gives the same for a server.
 
     Paths are text, since pathlib would take longer than the disk.
     """
@@ -121,7 +119,7 @@ class Files:
         return self.file(path)
 
     def map(
-        self, work: Callable[[T], R], items: Sequence[T], progress: "Progress | None" = None
+        self, work: Callable[[T], R], items: Sequence[T], progress: Progress | None = None
     ) -> list[R]:
         """Apply `work`, which mostly waits for a file, to each item. The caller names the step."""
         results = []
@@ -131,12 +129,15 @@ class Files:
             results.append(work(item))
         return results
 
+    def relist(self, paths: Iterable[str], progress: Progress) -> None:
+        """Prepare for calls of `file` with many paths. The disk needs no preparation."""
+
     def may_be_folder(self, path: Path) -> bool:
         """Return False only if there is surely no such folder."""
         return os.path.isdir(path)  # noqa: PTH112 (pathlib's raises for a name that is too long)
 
-    def namesakes(self, folder: Path, is_foreign: Callable[[str], bool]) -> Namesakes:
-        """Return a look-up by base name of the files at any depth, outside foreign folders."""
+    def index_base_names(self, folder: Path, is_foreign: Callable[[str], bool]) -> BaseNameIndex:
+        """Index the files at any depth by base name, except in other splits' folders."""
         found = defaultdict(list)
         for parent, subfolders, names in os.walk(folder):
             subfolders[:] = [name for name in subfolders if not is_foreign(name)]
@@ -148,6 +149,33 @@ class Files:
 LOCAL = Files()
 
 
+class Mount(Files, ABC):
+    """What the rest of the program needs of a mirror. `remote.mirror.Mirror` implements it."""
+
+    url: Url
+    root: Path  # the mirror's folder
+    files: "Mount"
+    given: Path  # the local path that stands for `url`
+
+    @property
+    @abstractmethod
+    def notices(self) -> list[str]:
+        """What the user should know about how the URL was opened."""
+
+    @property
+    @abstractmethod
+    def poll_requests(self) -> int:
+        """The number of requests that `has_changed` makes."""
+
+    @abstractmethod
+    def has_changed(self) -> bool:
+        """Return whether a remote file that was read has changed; False if the server is down."""
+
+    @abstractmethod
+    def with_urls(self, message: str) -> str:
+        """Return the message with URLs in place of this mirror's paths."""
+
+
 def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile], None, None]:
     """Yield for each file a call that returns it fetched, or raises its error.
 
@@ -157,10 +185,10 @@ def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile],
     if all(isinstance(file, LocalFile) for file in files):
         yield from (file.fetched for file in files)
         return
-    pool = ThreadPoolExecutor(_AHEAD, "remote")
+    pool = ThreadPoolExecutor(_READ_AHEAD, "remote")
     coming = (pool.submit(file.fetched, keep=False) for file in files)
     try:
-        waiting = deque(islice(coming, _AHEAD))
+        waiting = deque(islice(coming, _READ_AHEAD))
         while waiting:
             yield waiting.popleft().result
             waiting.extend(islice(coming, 1))
@@ -168,12 +196,12 @@ def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile],
         pool.shutdown(cancel_futures=True)
 
 
-def mount(mirror: "Mirror") -> None:
+def mount(mirror: Mount) -> None:
     """Let a mirror answer for the paths in its folder, in place of any earlier one."""
     _mirrors[f"{mirror.root}{os.sep}"] = mirror
 
 
-def mirror_of(path: str | Path | None) -> "Mirror | None":
+def mirror_of(path: str | Path | None) -> Mount | None:
     """Return the mounted mirror that a path lies in, or None for an ordinary path."""
     if _mirrors and path:
         text = f"{path}{os.sep}"
@@ -183,19 +211,18 @@ def mirror_of(path: str | Path | None) -> "Mirror | None":
     return None
 
 
-def mirrors_of(*paths: Path | None) -> list["Mirror"]:
+def mirrors_of(*paths: Path | None) -> list[Mount]:
     """Return the mirrors that these paths lie in."""
     return list(filter(None, map(mirror_of, paths)))
 
 
-def unmirrored(message: str, mirrors: Sequence["Mirror"]) -> str:
+def unmirrored(message: str, mirrors: Sequence[Mount]) -> str:
     """Return the message with URLs in place of the paths that stand for them."""
     for mirror in mirrors:
-        message = message.replace(str(mirror.local("")), mirror.host_shown)
+        message = mirror.with_urls(message)
     return message
 
 
 def files_at(path: str | Path) -> Files:
     """Return what answers for a path: the disk, or the server behind its mirror."""
-    mirror = mirror_of(path)
-    return mirror.files if mirror else LOCAL
+    return mirror_of(path) or LOCAL

@@ -13,7 +13,7 @@ from unicodedata import normalize
 import pyarrow as pa
 
 from ..errors import DatasetError, DeniedError
-from .files import LOCAL, Files, ImageFile, LocalFile, Namesakes, files_at
+from .files import LOCAL, BaseNameIndex, Files, ImageFile, LocalFile, files_at
 from .letter_case import folded, matches_below, without_hash
 
 _SAMPLES = 24
@@ -67,16 +67,16 @@ class ImageFolder:
     folder: Path
     hints: FolderHints
     # Whether another record has the same name, as a function such as `folded` gives it.
-    has_twin: Callable[[ImageName, Callable[[str], str]], bool]
+    is_name_shared: Callable[[ImageName, Callable[[str], str]], bool]
     nested: bool = False  # the images lie in subfolders that their names do not give
 
     def find(self, name: ImageName) -> tuple[ImageFile, str | None]:
         """Return the file, with a note if it is not where its name says."""
-        if file := self._plainly_at(name.file_name):
+        if file := self._find_plain(name.file_name):
             return file, None
         if file := self._exact(name):
             return self._inside(file), None
-        if others := self._spelt_otherwise(name):
+        if others := self._other_spellings(name):
             places = [Path(each).relative_to(self.folder).as_posix() for each in others]
             if len(others) > 1:
                 raise DatasetError(
@@ -88,15 +88,15 @@ class ImageFolder:
                 return self._inside(file), note
         parent = self.folder / name.path.parent
         if self.nested or name.is_stale or not self._is_folder(parent):
-            namesakes = self._by_base_name(name)
-            if len(namesakes) == 1 and (file := self._files.file(namesakes[0])):
-                place = Path(namesakes[0]).relative_to(self.folder).as_posix()
+            candidates = self._by_base_name(name)
+            if len(candidates) == 1 and (file := self._files.file(candidates[0])):
+                place = Path(candidates[0]).relative_to(self.folder).as_posix()
                 note = f"{name.path} is not in the image folder; {place} is shown in its place."
                 is_plain = str(name.path) == Path(place).name
                 return self._inside(file), None if is_plain else note
-            if namesakes[1:]:
+            if candidates[1:]:
                 raise DatasetError(
-                    f"{name.path} is not in the folder {self.folder.name}, and {len(namesakes)} "
+                    f"{name.path} is not in the folder {self.folder.name}, and {len(candidates)} "
                     f'files below it are named {name.path.name}. Correct "file_name".'
                 )
         raise DatasetError(
@@ -106,12 +106,12 @@ class ImageFolder:
 
     def holds(self, name: ImageName) -> bool:
         """Return whether the image seems to be here, without checking where links lead."""
-        if self._exact(name) or len(self._spelt_otherwise(name)) == 1:
+        if self._exact(name) or len(self._other_spellings(name)) == 1:
             return True
         if self.nested:
             return len(self._by_base_name(name)) == 1
         bare = ImageName(name.path.name, None)
-        return len(name.path.parts) > 1 and bool(self._exact(bare) or self._spelt_otherwise(bare))
+        return len(name.path.parts) > 1 and bool(self._exact(bare) or self._other_spellings(bare))
 
     def places(self, name: ImageName) -> Iterator[str]:
         """Yield the paths inside the dataset that the name may stand for."""
@@ -120,7 +120,7 @@ class ImageFolder:
             if path.startswith(self._roots):
                 yield path
 
-    def _plainly_at(self, file_name: str | None) -> ImageFile | None:
+    def _find_plain(self, file_name: str | None) -> ImageFile | None:
         """Find a plain name with no link on its way, in one system call for each part."""
         if not file_name or self._files is not LOCAL or _NOT_PLAIN.search(file_name):
             return None
@@ -138,20 +138,20 @@ class ImageFolder:
     def _exact(self, name: ImageName) -> ImageFile | None:
         return first_file(self._files, self.places(name))
 
-    def _spelt_otherwise(self, name: ImageName) -> list[str]:
+    def _other_spellings(self, name: ImageName) -> list[str]:
         """The paths that differ from a name in letter case, or that lack its hash."""
         for key in (folded, _unhashed):
             found = (matches_below(self.folder, key(spelling)) for spelling in name.spellings())
             if paths := next(filter(None, found), []):
-                return [] if self.has_twin(name, key) else paths
+                return [] if self.is_name_shared(name, key) else paths
         return []
 
     def _by_base_name(self, name: ImageName) -> Sequence[str]:
         """The files at any depth that have its base name, or else have it spelt otherwise."""
         for key in (folded, _unhashed):
-            if found := self._namesakes(key(name.path.name)):
+            if found := self._base_names(key(name.path.name)):
                 exact = [path for path in found if Path(path).name == name.path.name]
-                return exact or ([] if self.has_twin(name, key) else found)
+                return exact or ([] if self.is_name_shared(name, key) else found)
         return []
 
     def _is_folder(self, path: Path) -> bool:
@@ -186,8 +186,8 @@ class ImageFolder:
         return _prefixes([root.resolve() for root in (self.folder, *self.hints.roots)])
 
     @cached_property
-    def _namesakes(self) -> Namesakes:
-        return self._files.namesakes(self.folder, self.hints.is_foreign)
+    def _base_names(self) -> BaseNameIndex:
+        return self._files.index_base_names(self.folder, self.hints.is_foreign)
 
 
 def _prefixes(folders: Sequence[Path]) -> tuple[str, ...]:
@@ -232,7 +232,7 @@ class _Sample:
         self.denials: list[DeniedError] = []
         self._hints = hints
         uses = cache(partial(_count_spellings, file_names))
-        self._has_twin = lambda name, key: uses(key)[key(name.file_name or "")] > 1
+        self._is_name_shared = lambda name, key: uses(key)[key(name.file_name or "")] > 1
 
     def best(
         self, paths: Sequence[Path], nested: bool = False, ties: bool = False
@@ -244,7 +244,7 @@ class _Sample:
                 distinct.setdefault(path.resolve(), path)
         most, chosen = 0, []
         for path in distinct.values():
-            folder = ImageFolder(path, self._hints, self._has_twin, nested)
+            folder = ImageFolder(path, self._hints, self._is_name_shared, nested)
             if (hits := self._hits_in(folder)) > most:
                 most, chosen = hits, [folder]
             elif hits == most and ties:
@@ -299,12 +299,12 @@ def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> I
             "names. Open this split's file, and give its folder with --images."
         )
     # A folder is of no use if every image in it is a link that may not be followed.
-    refusals = []
+    errors = []
     for name in filter(partial(sample.is_in, chosen[0]), sample.names):
         try:
             chosen[0].find(name)
         except DatasetError as error:
-            refusals.append(error)
+            errors.append(error)
         else:
             return chosen[0]
-    raise refusals[0]
+    raise errors[0]

@@ -139,8 +139,7 @@ class Staleness:
 
 def _remote_requests(workspace: Workspace) -> int:
     """The requests that one check sends to remote stores."""
-    watches = [mirror.coverage.watch for mirror in mirrors_behind(workspace)]
-    return sum(watch.requests for watch in watches if watch)
+    return sum(mirror.poll_requests for mirror in mirrors_behind(workspace))
 
 
 _VERSIONS_KEPT = 8

@@ -12,7 +12,7 @@ import pytest
 from PIL import ImageOps
 
 import anchorscope
-from anchorscope.checks import cluster, fingerprints, scan
+from anchorscope.checks import fingerprints, scan, workers
 from anchorscope.progress import no_progress
 from anchorscope.storage.files import LocalFile
 from tests.checks.test_images import scene, write_splits
@@ -20,7 +20,7 @@ from tests.remote.odd_files import Deadly, OnlyHere
 
 
 @contextmanager
-def local_cluster(workers):
+def local_cluster(count):
     """A dead worker's tasks fail at once, so that few need to die."""
     import dask
     from distributed import LocalCluster
@@ -29,7 +29,7 @@ def local_cluster(workers):
     with (
         dask.config.set({f"distributed.{name}": value for name, value in settings.items()}),
         LocalCluster(
-            n_workers=workers,
+            n_workers=count,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
@@ -44,7 +44,7 @@ def local_cluster(workers):
 @pytest.fixture
 def pets(tmp_path, monkeypatch):
     monkeypatch.setattr(scan, "_CHUNK_FILES", 3)
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 60)
     train = {f"{k}.jpg": scene(k) for k in range(10)}
     val = {"leak.jpg": scene(1), "mirrored.jpg": ImageOps.mirror(scene(2)), "cut.jpg": scene(20)}
     data = write_splits(tmp_path / "pets", train=train, val=val | {"gone.jpg": scene(21)})
@@ -105,7 +105,7 @@ def test_workers_see_what_threads_see(bucket, pets, tmp_path, monkeypatch, run, 
             patch.setitem(sys.modules, "only_here", fingerprints)
             with (
                 pytest.raises(anchorscope.RemoteError, match=r"worker tcp.* lacks.*pip install"),
-                cluster.cluster_at(address, "only_here:VERSION", no_progress),
+                workers.cluster_at(address, "only_here:VERSION", no_progress),
             ):
                 pass
 
@@ -133,13 +133,13 @@ def stop_when_looking(step, done):
 
 
 def test_a_cluster_that_cannot_work_is_refused(coco, run, monkeypatch):
-    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0)
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
+    monkeypatch.setattr(workers, "FIRST_WORKER_SECONDS", 0)
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 60)
     with local_cluster(0) as running:
         status, _, said = run("check", coco.root, "--scheduler", running.scheduler_address)
     assert (status, "has no workers" in said) == (2, True)
 
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

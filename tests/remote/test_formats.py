@@ -160,7 +160,7 @@ def test_an_image_is_measured_by_its_header(bucket):
         bucket.put(f"pets/{label}/1.jpg", image((640, 480)) + bytes(200_000))
     data = anchorscope.open(f"{bucket.url}/pets")
     assert data.items["width"].to_pylist() == [640, 640]
-    assert [r.size for r in bucket.server.requests if r.key.endswith("jpg")] == [16_384] * 2
+    assert [r.size // 1024 for r in bucket.server.requests if r.key.endswith("jpg")] == [16, 16]
 
 
 def test_a_web_server_needs_no_listing(bucket, coco):

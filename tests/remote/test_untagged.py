@@ -39,7 +39,7 @@ def test_an_image_is_kept_only_while_the_program_runs(coco, site, monkeypatch):
     (coco.root / "a.jpg").write_bytes(b"old")
     assert image.open().read() == b"old"
     (coco.root / "a.jpg").write_bytes(b"new")
-    monkeypatch.setattr(fetching, "_THIS_RUN", "the next")
+    monkeypatch.setattr(fetching, "_THIS_PROCESS", "the next")
     assert image.open().read() == b"new"
 
 

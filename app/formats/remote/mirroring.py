@@ -14,37 +14,27 @@ from ...progress import Progress
 from ...storage.cache import LOCK, cache_folder, digest, temporary_folder, trim, unusable_folder
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.files import mount, unmirrored
-from ...storage.remote.mirror import Held, Mirror
-from ...storage.remote.watch import Watch
+from ...storage.remote.directory import Watch
+from ...storage.remote.mirror import Extent, Mirror
 from ...storage.urls import Url
 from ..coco.layout import is_named_as_coco, json_files, may_be_coco
 from ..naming import split_in
 from ..recognition import recognise, recognise_early
 from ..searching import SeveralDatasetsError
 from ..yolo.config import NAMES_SUFFIXES, YAML_SUFFIXES
-from .survey import Survey
+from .listing import Lister
 
 T = TypeVar("T")
 _Attempt = Callable[[Path, bool], T]
-"""Opens a mirror below a cache folder; the flag says whether to ask the server for changes."""
+"""Opens a mirror in a cache folder. The second argument says whether to update it first."""
 
-MOST_SEARCHED = 20_000  # names, where a sample shows no dataset
+_MAX_SEARCHED = 20_000  # names to list if no dataset is recognised in a sample
 _KIND = "mirrors"
-_LOOSE = ("yolo", "voc", "folders")
-_LOOSE_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml", ".csv")
-_IDENTIFYING_SUFFIXES = {
-    "",
-    ".json",
-    ".txt",
-    ".xml",
-    ".data",
-    ".npz",
-    ".parquet",
-    ".csv",
-    *YAML_SUFFIXES,
-}
-_SAMPLES = 100  # of each suffix in a folder, which recognition may look into
-_MOST_SAMPLES = 2000
+_FILE_PER_IMAGE = ("yolo", "voc", "folders")
+_WATCHED_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml", ".csv")
+_IDENTIFYING_SUFFIXES = {"", ".json", ".txt", ".xml", ".data", ".npz", ".parquet", ".csv"}
+_SAMPLES = 100  # files of each suffix in a folder, which recognition may read
+_MAX_SAMPLES = 2000
 _NEVER_READ = (*IMAGE_SUFFIXES, ".zip", ".7z", ".rar")
 
 
@@ -52,17 +42,17 @@ def recognise_remote(path: Path | Url, images: Path | Url | None, progress: Prog
     """Recognise a dataset whose path, images or both are at a URL, and mount their mirrors."""
 
     def recognise_in(cache: Path, updating: bool) -> Source:
-        surveys, local = [], []
+        listers, local = [], []
         for place, key in ((path, (str(path),)), (images, (str(path), str(images)))):
             if isinstance(place, Url):
                 mirror = Mirror(place, cache / _KIND / digest(*key))
-                surveys.append(Survey(mirror, progress, is_images=len(key) > 1))
+                listers.append(Lister(mirror, progress, is_images=len(key) > 1))
                 place = mirror.given
             local.append(place)
         assert local[0]
-        filling = _Filling(surveys, local[0], local[1], progress)
-        with _brought_up_to_date([survey.mirror for survey in surveys], filling.fill, updating):
-            return filling.source or recognise(local[0], local[1])
+        filler = _MirrorFiller(listers, local[0], local[1], progress)
+        with _updated([lister.mirror for lister in listers], filler.fill, updating):
+            return filler.source or recognise(local[0], local[1])
 
     return _online_or_cached(recognise_in)
 
@@ -74,11 +64,11 @@ def mirrored_file(url: Url, progress: Progress) -> Path:
         mirror = Mirror(url, cache / _KIND / digest("file", str(url)))
 
         def fill() -> None:
-            Survey(mirror, progress).locate(alone=True)
-            mirror.fetch([mirror.given], Held.WHOLE, progress)
+            Lister(mirror, progress).locate(alone=True)
+            mirror.fetch([mirror.given], Extent.WHOLE, progress)
             mirror.coverage.watch = Watch.over(mirror.directory, [], mirror.stamps, ())
 
-        with _brought_up_to_date([mirror], fill, updating):
+        with _updated([mirror], fill, updating):
             return mirror.given
 
     return _online_or_cached(fetch_to)
@@ -109,9 +99,7 @@ class _NotCachedError(Exception):
 
 
 @contextmanager
-def _brought_up_to_date(
-    mirrors: Sequence[Mirror], fill: Callable[[], None], updating: bool
-) -> Iterator[None]:
+def _updated(mirrors: Sequence[Mirror], fill: Callable[[], None], updating: bool) -> Iterator[None]:
     with ExitStack() as locks:
         try:
             if updating:
@@ -136,106 +124,108 @@ def _brought_up_to_date(
             trim(cache_folder(), mirrors[0].home, kinds=[_KIND])
 
 
-class _Filling:
+class _MirrorFiller:
     """Lists and fetches more and more of a URL, until its mirror is recognised and complete."""
 
     def __init__(
-        self, surveys: list[Survey], path: Path, images: Path | None, progress: Progress
+        self, listers: list[Lister], path: Path, images: Path | None, progress: Progress
     ) -> None:
-        self._surveys = surveys
+        self._listers = listers
         self._path = path
         self._images = images
         self._progress = progress
         self.source: Source | None = None
 
     def fill(self) -> None:
-        for survey in self._surveys:
-            survey.locate()
-            survey.glance()
+        for lister in self._listers:
+            lister.locate()
+            lister.list_annotations()
         if not self._path.name.lower().endswith(_NEVER_READ):
-            self._fetch([self._path], Held.WHOLE)
+            self._fetch([self._path], Extent.WHOLE)
         if self._path.is_dir():
             pickles = [file for name in ("train", "test") if (file := self._path / name).is_file()]
-            self._look_into([*json_files(self._path), *pickles])
-        source = self._settled(recognise_early) if self._path.exists() else None
+            self._fetch_ends([*json_files(self._path), *pickles])
+        source = self._recognise_fully(recognise_early) if self._path.exists() else None
         self.source = source or self._search()
-        for survey in self._surveys:
-            survey.mirror.coverage.watch = _watch_over(survey.mirror, self.source)
+        for lister in self._listers:
+            lister.mirror.coverage.watch = _watch_over(lister.mirror, self.source)
 
     def _search(self) -> Source:
-        for survey in self._surveys:
-            survey.sample()
-        self._look_into_samples()
+        for lister in self._listers:
+            lister.list_sample()
+        self._fetch_samples()
         try:
-            source = self._settled(recognise)
+            source = self._recognise_fully(recognise)
         except SeveralDatasetsError:
             raise
         except DatasetError:
-            tops = [(each, each.mirror.local(each.mirror.coverage.top)) for each in self._surveys]
-            if not sum(survey.list_below(top, MOST_SEARCHED) for survey, top in tops):
+            tops = [(each, each.mirror.local(each.mirror.coverage.top)) for each in self._listers]
+            if not sum(lister.list_below(top, _MAX_SEARCHED) for lister, top in tops):
                 raise
-            self._look_into_samples()
-            source = self._settled(recognise)
+            self._fetch_samples()
+            source = self._recognise_fully(recognise)
         assert source
         return source
 
-    def _settled(self, recogniser: Callable[[Path, Path | None], Source | None]) -> Source | None:
-        """What is recognised once all that it reads is there. Each fetch may change the answer."""
+    def _recognise_fully(
+        self, recogniser: Callable[[Path, Path | None], Source | None]
+    ) -> Source | None:
+        """Recognise and fetch in turn until nothing is missing. A fetch may change the format."""
         while source := recogniser(self._path, self._images):
-            if source.format in _LOOSE and self._list_all(source.root):
-                self._look_into_samples()
+            if source.format in _FILE_PER_IMAGE and self._list_all(source.root):
+                self._fetch_samples()
             elif not (
-                self._fetch(source.files, Held.WHOLE)
-                or self._fetch(source.further_files(), Held.WHOLE)
+                self._fetch(source.files, Extent.WHOLE)
+                or self._fetch(source.further_files(), Extent.WHOLE)
             ):
                 break
         return source
 
     def _list_all(self, root: Path) -> bool:
         folders = [root, *filter(None, [self._images])]
-        news = [each.list_below(folder) for each in self._surveys for folder in folders]
-        return any(news)
+        changes = [each.list_below(folder) for each in self._listers for folder in folders]
+        return any(changes)
 
-    def _look_into_samples(self) -> None:
-        folders = [files for survey in self._surveys for files in survey.files(_may_identify)]
+    def _fetch_samples(self) -> None:
+        folders = [files for lister in self._listers for files in lister.files(_may_identify)]
         named = [file for files in folders for file in files if _is_named(file)]
         samples: list[Path] = []
         for files in folders:
             for suffix in sorted({file.suffix for file in files}):
                 samples += [file for file in files if file.suffix == suffix][:_SAMPLES]
-        self._look_into([*named, *samples][:_MOST_SAMPLES])
+        self._fetch_ends([*named, *samples][:_MAX_SAMPLES])
 
-    def _look_into(self, files: Sequence[Path]) -> None:
+    def _fetch_ends(self, files: Sequence[Path]) -> None:
         files = [file for file in files if not is_named_as_coco(file)]
-        self._fetch(files, Held.ENDS)
+        self._fetch(files, Extent.ENDS)
         unclear = [file for file in files if file.suffix.lower() == ".json" and may_be_coco(file)]
-        self._fetch(unclear, Held.WHOLE)
+        self._fetch(unclear, Extent.WHOLE)
 
-    def _fetch(self, files: Sequence[str | Path], held: Held) -> bool:
-        news = [each.mirror.fetch(files, held, self._progress) for each in self._surveys]
-        return any(news)
+    def _fetch(self, files: Sequence[str | Path], extent: Extent) -> bool:
+        changes = [each.mirror.fetch(files, extent, self._progress) for each in self._listers]
+        return any(changes)
 
 
 def _may_identify(name: str) -> bool:
     suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
     return not name.startswith(".") and (
-        suffix in _IDENTIFYING_SUFFIXES or name.endswith(NAMES_SUFFIXES)
+        suffix in _IDENTIFYING_SUFFIXES or suffix in YAML_SUFFIXES or name.endswith(NAMES_SUFFIXES)
     )
 
 
 def _is_named(file: Path) -> bool:
-    """A list of classes or of a split's images, which may come after any number of labels."""
+    """Whether a file lists the classes or a split's images. Any number of labels may precede it."""
     return file.name.endswith((*NAMES_SUFFIXES, *YAML_SUFFIXES)) or split_in(file.stem) == file.stem
 
 
 def _watch_over(mirror: Mirror, source: Source) -> Watch:
     """A format with a file for each image is watched whole, and any other where its files are."""
-    directory, is_loose = mirror.directory, source.format in _LOOSE
-    paths = map(mirror.remote, [*source.files, *([] if is_loose else source.further_files())])
+    directory, per_image = mirror.directory, source.format in _FILE_PER_IMAGE
+    paths = map(mirror.remote, [*source.files, *([] if per_image else source.further_files())])
     read = {path: mirror.stamps[path] for path in paths if path and path in mirror.stamps}
-    if is_loose:
+    if per_image:
         tops = [source.root, *filter(None, [source.images])]
         folders = [f for f in directory.listings if any(map(mirror.local(f).is_relative_to, tops))]
-        return Watch.over(directory, folders, read, _LOOSE_SUFFIXES, is_tree=True)
+        return Watch.over(directory, folders, read, _WATCHED_SUFFIXES, is_tree=True)
     suffixes = tuple({Path(path).suffix.lower() or Path(path).name.lower() for path in read})
     return Watch.over(directory, {path.rpartition("/")[0] for path in read}, read, suffixes)

@@ -1,1 +1,1 @@
-"""Files at a URL. Only `stores` knows fsspec, and nothing here is imported for a local path."""
+"""Files at a URL, read through fsspec. Nothing here is imported for a local path."""

@@ -1,45 +1,48 @@
 """A URL's folder in the cache: the files that a reader needs, and an empty one for each other.
 
-A file there is complete or absent. Its time of change is made from its remote stamp and from how
-much of it is held, so one rename changes both the file and what is known about it.
+A file there is never half written. Its modification time encodes its remote stamp and how much of
+it was fetched, so one rename changes both the file and what is known about it.
+
+fsspec's own caches cannot do this job; docs/architecture.md gives the measurements.
 """
 
 import os
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 
 from ...errors import DatasetError, DeniedError, RemoteError
-from ...progress import Progress
-from ...words import amount
+from ...progress import Progress, no_progress
+from ...words import amount, counted
 from ..cache import cache_limit
-from ..files import mirror_of, mount
+from ..files import BaseNameIndex, ImageFile, Mount, R, T, mirror_of, mount
+from ..letter_case import folded
 from ..urls import Url, is_plain
-from .directory import Directory, joined
-from .mirrored_files import MirroredFiles
-from .request_pool import RequestPool
-from .stores import Stamp
-from .watch import Watch
+from .directory import ALL, Directory, Listing, Watch, joined
+from .fetching import RemoteFile
+from .stores import PAGE, RequestPool, Stamp
 
 PART_BYTES = 16 << 20  # of a large file, for each request
 END_BYTES = 64 << 10
-_NOTE = ".complete.json"
+_COVERAGE_FILE = ".complete.json"
 _EARLIEST = 315_705_600  # FAT has no time before 1980, and only even seconds
+_MAX_UNLISTED = 4  # large folders that are asked for each name. If there are more, all are listed
+_NAMES_PER_FILE = 200  # listing this many names costs about as much as asking for one file
 
 
-class Held(IntEnum):
-    """How much of a remote file its copy in the mirror holds."""
+class Extent(IntEnum):
+    """How much of a remote file is in the mirror."""
 
-    NAME = 0
+    NAME = 0  # an empty file
     ENDS = 1  # its first and last bytes, which are enough to tell its kind
     WHOLE = 2
 
@@ -53,7 +56,7 @@ class Coverage:
     watch: Watch | None = None
 
 
-class Mirror:
+class Mirror(Mount):
     """The local folder that stands for one URL. Remote paths are relative to the host."""
 
     def __init__(self, url: Url, home: Path) -> None:
@@ -65,26 +68,23 @@ class Mirror:
         self.stamps: dict[str, Stamp] = {}  # of the files that were placed here in this opening
         self.is_offline = False  # it is as an earlier opening left it
         self.has_grown = False
-        self._has_note = True  # until this opening has removed it
+        self._may_look_complete = True  # until this opening removes the coverage file
         self._fetched: dict[str, int] = {}  # the size of each whole file that is used
         name = url.host.partition(":")[0]
         self._host = str(self.root / (name if is_plain(name) else "files"))
+        self.given = self.local(url.path)
 
-    @cached_property
-    def files(self) -> MirroredFiles:
-        return MirroredFiles(self)
+        self.files = self
 
-    @property
-    def given(self) -> Path:
-        """The local path that stands for the URL itself."""
-        return self.local(self.url.path)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _resumed, (self.url, self.home)
 
     def local(self, path: str) -> Path:
         """Return the local path that stands for a remote one."""
         return Path(self._host, path)
 
     def remote(self, local: str | Path) -> str | None:
-        """Return the remote path for a local one; None if it is odd or outside the dataset."""
+        """Return the remote path for a local one; None if it is invalid or outside the dataset."""
         text, top = f"{local}{os.sep}", self.coverage.top
         if not text.startswith(f"{self._host}{os.sep}"):
             return None
@@ -92,31 +92,25 @@ class Mirror:
         inside = not top or path == top or path.startswith(f"{top}/")
         return path if inside and (not path or is_plain(path)) else None
 
+    def with_urls(self, message: str) -> str:
+        return message.replace(self._host, str(replace(self.url, path="", end="")))
+
     @property
-    def host_shown(self) -> str:
-        return str(replace(self.url, path="", end=""))
+    def notices(self) -> list[str]:
+        notices = []
+        if self.is_offline:
+            notices.append(f"{self.url} could not be reached, so it is shown as the cache has it.")
+        if skipped := sum(each.odd for each in list(self.directory.listings.values())):
+            notices.append(
+                f"Left out of {self.url}: {counted(skipped, 'name')} that no file can have."
+            )
+        return notices
 
-    def resume(self) -> bool:
-        """Take over what an earlier opening left, and return whether that is complete."""
-        try:
-            self.coverage = msgspec.json.decode((self.root / _NOTE).read_bytes(), type=Coverage)
-        except (OSError, msgspec.DecodeError):
-            return False
-        return self.given.exists()
-
-    def begin(self) -> None:
-        """Start an update. The caller must hold the mirror's lock."""
-        os.utime(self.home)  # what was used longest ago gives way first
-        for draft in self.root.glob(".draft-*"):  # of a process that was killed
-            draft.unlink()
-
-    def finish(self) -> None:
-        """Mark the mirror as complete, so that a later opening can `resume` it."""
-        with self._drafted(self.root / _NOTE) as file:
-            file.write(msgspec.json.encode(self.coverage))
+    @property
+    def poll_requests(self) -> int:
+        return self.coverage.watch.requests if self.coverage.watch else 0
 
     def has_changed(self) -> bool:
-        """Return whether a remote file that was read has changed; False if the server is down."""
         try:
             changed = bool(self.coverage.watch and self.coverage.watch.has_changed(self.url))
         except RemoteError:
@@ -124,8 +118,100 @@ class Mirror:
         self.is_offline = False
         return changed
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _resumed, (self.url, self.home)
+    # Finding files. The server answers, since the local copies may be empty.
+
+    def file(self, path: str) -> ImageFile | None:
+        remote = self.remote(path)
+        if not remote or not self._may_be_folder(remote.rpartition("/")[0]):
+            return None
+        stamp = self.directory.stamp(remote)
+        return stamp and RemoteFile(self.url.at(remote), stamp)
+
+    def listed(self, path: str) -> ImageFile | None:
+        """Trust the folder's listing, however old it is by now."""
+        if (remote := self.remote(path)) and (stamp := self.directory.listed(remote)):
+            return RemoteFile(self.url.at(remote), stamp)
+        return self.file(path)
+
+    def map(
+        self, work: Callable[[T], R], items: Sequence[T], progress: Progress | None = None
+    ) -> list[R]:
+        return RequestPool(progress or no_progress).map(work, items)
+
+    def may_be_folder(self, path: Path) -> bool:
+        remote = self.remote(path)
+        return remote is not None and self._may_be_folder(remote)
+
+    def _may_be_folder(self, folder: str) -> bool:
+        """Return True unless a folder above it was listed whole, and lacks that name."""
+        while folder not in self.coverage.listed and len(folder) > len(self.coverage.top):
+            parent = folder.rpartition("/")[0]
+            if parent in self.coverage.listed:
+                return folder in self.directory.listings or super().may_be_folder(
+                    self.local(folder)
+                )
+            folder = parent
+        return True
+
+    def relist(self, paths: Iterable[str], progress: Progress) -> None:
+        """Get the current stamps of many files, a page of them with each request."""
+        wanted = Counter(p.rpartition("/")[0] for p in map(self.remote, paths) if p)
+        limits = {folder: count * _NAMES_PER_FILE for folder, count in wanted.items()}
+        self.directory.list({f: n for f, n in limits.items() if self._may_be_folder(f)}, progress)
+
+    def index_base_names(self, folder: Path, is_foreign: Callable[[str], bool]) -> BaseNameIndex:
+        """Ask a few large folders for each name rather than list them: they may hold millions."""
+        top = self.remote(folder)
+        found: dict[str, list[str]] = {}
+        unfinished: list[str] = []
+        level = [] if top is None else [top]
+        while level:
+            listings = self._listings(level, PAGE)
+            if len(unfinished) + sum(not each.is_complete for each in listings) > _MAX_UNLISTED:
+                listings = self._listings(level, ALL)
+            below = []
+            for own, listing in zip(level, listings, strict=True):
+                unfinished += [] if listing.is_complete else [own]
+                for name in listing.files if listing.is_complete else ():
+                    found.setdefault(folded(name), []).append(joined(own, name))
+                below += [joined(own, name) for name in listing.folders if not is_foreign(name)]
+            level = sorted(below)
+
+        def named(name: str) -> list[str]:
+            asked = (str(self.local(joined(own, name))) for own in unfinished)
+            listed = (str(self.local(path)) for path in found.get(folded(name), []))
+            return [*listed, *filter(self.file, asked)]
+
+        return named
+
+    def _listings(self, folders: list[str], limit: float) -> list[Listing]:
+        known = self.directory.listings
+        due = (f for f in folders if f not in known or (limit == ALL and not known[f].is_complete))
+        self.directory.list(dict.fromkeys(due, limit))
+        return [known[folder] for folder in folders]
+
+    # Filling the folder.
+
+    def resume(self) -> bool:
+        """Take over what an earlier opening left, and return whether that is complete."""
+        try:
+            self.coverage = msgspec.json.decode(
+                (self.root / _COVERAGE_FILE).read_bytes(), type=Coverage
+            )
+        except (OSError, msgspec.DecodeError):
+            return False
+        return self.given.exists()
+
+    def begin(self) -> None:
+        """Start an update. The caller must hold the mirror's lock."""
+        os.utime(self.home)  # the least recently used mirror is evicted first
+        for draft in self.root.glob(".draft-*"):  # of a process that was killed
+            draft.unlink()
+
+    def finish(self) -> None:
+        """Mark the mirror as complete, so that a later opening can `resume` it."""
+        with self._drafted(self.root / _COVERAGE_FILE) as file:
+            file.write(msgspec.json.encode(self.coverage))
 
     def place_folder(self, folder: str) -> None:
         """Make a folder's local names agree with its last listing."""
@@ -150,11 +236,11 @@ class Mirror:
         """Put an empty file in place of a remote one, unless a current copy is there."""
         is_untagged = not stamp.tag and path not in self.stamps  # so it may have changed
         self.stamps[path] = stamp
-        if is_untagged or self._held(path) is None:
+        if is_untagged or self._extent(path) is None:
             self.remove(path)
             local = f"{self._host}{os.sep}{path}"
             os.close(os.open(local, os.O_CREAT, 0o666))
-            os.utime(local, (_time(stamp, Held.NAME),) * 2)
+            os.utime(local, (_time(stamp, Extent.NAME),) * 2)
 
     def place_if_there(self, path: str) -> None:
         """Ask the server about a file that no listing has named, and place or remove it."""
@@ -168,19 +254,19 @@ class Mirror:
 
     def remove(self, path: str) -> None:
         """Remove a local copy. The mirror then counts as incomplete until `finish`."""
-        if self._has_note:
-            (self.root / _NOTE).unlink(missing_ok=True)
-            self._has_note = False
+        if self._may_look_complete:
+            (self.root / _COVERAGE_FILE).unlink(missing_ok=True)
+            self._may_look_complete = False
         if (local := self.local(path)).is_dir():
             shutil.rmtree(local)
         else:
             with suppress(FileNotFoundError, NotADirectoryError):
                 local.unlink()
 
-    def fetch(self, files: Iterable[str | Path], held: Held, progress: Progress) -> bool:
-        """Fetch as much as `held` says of the files that lie in this mirror.
+    def fetch(self, files: Iterable[str | Path], extent: Extent, progress: Progress) -> bool:
+        """Fetch that extent of each of the files that lies in this mirror.
 
-        Returns whether any had to be asked for.
+        Returns whether any request was needed.
         """
         paths = [path for path in dict.fromkeys(map(self.remote, files)) if path]
         unlisted = [
@@ -188,16 +274,16 @@ class Mirror:
         ]
         RequestPool().map(self.place_if_there, unlisted)  # an earlier opening left them
         sizes = {path: self.stamps[path].size or 0 for path in paths if path in self.stamps}
-        if held == Held.WHOLE:
+        if extent == Extent.WHOLE:
             self._fetched |= sizes
             self._check_room(sum(self._fetched.values()))
-        due = [path for path in sizes if (self._held(path) or 0) < held]
+        due = [path for path in sizes if (self._extent(path) or 0) < extent]
         if due:
             self.has_grown = True
             what = due[0].rpartition("/")[2] if len(due) == 1 else f"{len(due):,} files"
-            total = sum(sizes[path] for path in due) if held == Held.WHOLE else 0
+            total = sum(sizes[path] for path in due) if extent == Extent.WHOLE else 0
             requests = RequestPool(progress, f"fetching {what}", total)
-            requests.map(lambda path: self._fetch(path, held, requests), due)
+            requests.map(lambda path: self._fetch(path, extent, requests), due)
         return bool(due or unlisted)
 
     def _check_room(self, size: int) -> None:
@@ -207,15 +293,15 @@ class Mirror:
                 f"{amount(cache_limit())}. Raise ANCHORSCOPE_CACHE_LIMIT, or open one split."
             )
 
-    def _fetch(self, path: str, held: Held, requests: RequestPool) -> None:
+    def _fetch(self, path: str, extent: Extent, requests: RequestPool) -> None:
         stamp = self.stamps[path]
         if (stamp.size or 0) <= 4 * END_BYTES:
-            held = Held.WHOLE
+            extent = Extent.WHOLE
         try:
-            with self._drafted(self.local(path), _time(stamp, held)) as file:
-                for part in self._parts(path, stamp.size, held):
+            with self._drafted(self.local(path), _time(stamp, extent)) as file:
+                for part in self._parts(path, stamp.size, extent):
                     requests.advance(file.write(part))
-                changed = held == Held.WHOLE and (
+                changed = extent == Extent.WHOLE and (
                     stamp.size not in (None, file.tell())
                     or (file.tell() > PART_BYTES and self.directory.ask(path) != stamp)
                 )
@@ -226,27 +312,29 @@ class Mirror:
                 f"{self.url.at(path)}: it changed while it was being fetched. Try again."
             ) from None
 
-    def _parts(self, path: str, size: int | None, held: Held) -> Iterator[bytes]:
+    def _parts(self, path: str, size: int | None, extent: Extent) -> Iterator[bytes]:
         read = self.directory.store.read
-        if size is None or (held == Held.WHOLE and size <= PART_BYTES):
+        if size is None or (extent == Extent.WHOLE and size <= PART_BYTES):
             yield read(path) if size != 0 else b""
             return
-        step = PART_BYTES if held == Held.WHOLE else END_BYTES
-        for start in range(0, size, step) if held == Held.WHOLE else (0, size - step):
+        step = PART_BYTES if extent == Extent.WHOLE else END_BYTES
+        for start in range(0, size, step) if extent == Extent.WHOLE else (0, size - step):
             part = read(path, start, min(start + step, size))
             yield part
             if len(part) == size:  # a web server may send the whole file for a part
                 return
 
-    def _held(self, path: str) -> Held | None:
+    def _extent(self, path: str) -> Extent | None:
         """Return None if the local file is not a copy of the present remote one."""
         stamp = self.stamps[path]
         try:
             status = os.stat(f"{self._host}{os.sep}{path}")  # noqa: PTH116
         except OSError:
             return None
-        held = next((each for each in Held if status.st_mtime == _time(stamp, each)), None)
-        return None if held == Held.WHOLE and stamp.size not in (None, status.st_size) else held
+        extent = next((each for each in Extent if status.st_mtime == _time(stamp, each)), None)
+        return (
+            None if extent == Extent.WHOLE and stamp.size not in (None, status.st_size) else extent
+        )
 
     @contextmanager
     def _drafted(self, target: Path, time: int | None = None) -> Iterator[IO[bytes]]:
@@ -260,12 +348,12 @@ class Mirror:
             draft.unlink(missing_ok=True)
 
 
-def _time(stamp: Stamp, held: Held) -> int:
-    return _EARLIEST + 2 * ((zlib.crc32(f"{stamp.size} {stamp.tag}".encode()) >> 3) + held)
+def _time(stamp: Stamp, extent: Extent) -> int:
+    return _EARLIEST + 2 * ((zlib.crc32(f"{stamp.size} {stamp.tag}".encode()) >> 3) + extent)
 
 
-def _resumed(url: Url, home: Path) -> Mirror:
-    """Another process goes by the same folder, and lists nothing."""
+def _resumed(url: Url, home: Path) -> Mount:
+    """Unpickle a mirror. It uses the folder as it is, and lists nothing."""
     if mounted := mirror_of(home / "files"):
         return mounted
     mirror = Mirror(url, home)

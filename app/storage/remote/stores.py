@@ -1,9 +1,10 @@
-"""The three requests that are made of a server: a file's stamp, its bytes, and a folder's names."""
+"""Requests to a server, for a file's stamp, its bytes or a folder's listing, and many at once."""
 
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,15 +12,19 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ...errors import DatasetError, DeniedError, RemoteError
+from ...progress import Progress, no_progress
 from ..urls import Url
 
 T = TypeVar("T")
+R = TypeVar("R")
 
-PAGE = 1000  # names
-PAUSES = (0.2, 0.8)  # seconds before each further try
+PAGE = 1000  # names in one page of a listing
+PAUSES = (0.2, 0.8)  # seconds before each retry
 CONNECT_SECONDS, SILENCE_SECONDS = 5, 15
-_REQUEST_SECONDS = 120  # where a protocol has no known setting for those two
-CONNECTIONS = 32
+_REQUEST_SECONDS = 120  # for the protocols that have no setting for those two
+_CONNECTIONS = 32
+_THREADS = 16
+_REPORT_SECONDS = 0.1
 _INSTALL = 'pip install ".[remote]"'
 # What the protocols call a checksum, or else a time of change.
 _TAGS = ("ETag", "etag", "md5Hash", "Content-MD5", "Digest", "blob_id", "sha", "CRC", "mtime")
@@ -49,7 +54,7 @@ class Store:
     """
 
     can_list = True
-    has_pages = False  # or else even a look into a folder lists all of it
+    has_pages = False  # without pages, a folder can only be listed whole
 
     def __init__(self, host: Url) -> None:
         self._host = host
@@ -76,24 +81,24 @@ class Store:
         )
 
     def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """`given` is the user's own configuration, which goes first."""
+        """Return the options for fsspec. `given` is the user's configuration, which wins."""
         return {"use_listings_cache": False}
 
     def stamp(self, path: str) -> Stamp:
         """Ask for a file's size and tag."""
-        info = self._ask(path, partial(self._call, "info", path))
+        info = self._retry(path, partial(self._call, "info", path))
         if info["type"] == "directory":
             raise FileNotFoundError
         return _stamp_in(info)
 
     def read(self, path: str, start: int | None = None, end: int | None = None) -> bytes:
         """Return a file's bytes from `start` to `end`. A web server may send all of them."""
-        return bytes(self._ask(path, partial(self._call, "cat_file", path, start=start, end=end)))
+        return bytes(self._retry(path, partial(self._call, "cat_file", path, start=start, end=end)))
 
     def pages(self, folder: str) -> Iterator[Page]:
         """List a folder, making each request only when its page is wanted."""
         page = Page({}, [], is_last=True)
-        for info in self._ask(folder, partial(self._call, "ls", folder, detail=True)):
+        for info in self._retry(folder, partial(self._call, "ls", folder, detail=True)):
             if (path := info["name"].strip("/")) != self._address(folder).strip("/"):
                 if info["type"] == "directory":
                     page.folders.append(path.rpartition("/")[2])
@@ -112,7 +117,7 @@ class Store:
         with self._lock:
             return getattr(self._fs, method)(self._address(path), **arguments)
 
-    def _ask(self, path: str, request: Callable[[], T]) -> T:
+    def _retry(self, path: str, request: Callable[[], T]) -> T:
         pauses = iter(PAUSES)
         while True:
             try:
@@ -158,13 +163,13 @@ class S3Store(Store):
                 "configuration, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             )
         super().__init__(host)
-        self._fs.retries = 1  # `_ask` repeats, and three layers that did would take minutes
+        self._fs.retries = 1  # retries in all three layers would take minutes
 
     def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         config = {
             "connect_timeout": CONNECT_SECONDS,
             "read_timeout": SILENCE_SECONDS,
-            "max_pool_connections": CONNECTIONS,
+            "max_pool_connections": _CONNECTIONS,
             "retries": {"total_max_attempts": 1},
         }
         # With more concurrency, s3fs asks for a file's size before it reads it.
@@ -195,7 +200,7 @@ class S3Store(Store):
 
     def _s3(self, path: str, method: str, **asked: object) -> Any:
         fs = self._fs
-        return self._ask(path, partial(fs.call_s3, method, Bucket=self._host.host, **asked))
+        return self._retry(path, partial(fs.call_s3, method, Bucket=self._host.host, **asked))
 
     def _remedy(self) -> str:
         return "Check AWS's credentials or, for a public bucket, set FSSPEC_S3='{\"anon\": true}'."
@@ -216,7 +221,7 @@ class WebStore(Store):
     def stamp(self, path: str) -> Stamp:
         from fsspec.asyn import sync
 
-        info = self._ask(path, partial(sync, self._fs.loop, self._head, path))
+        info = self._retry(path, partial(sync, self._fs.loop, self._head, path))
         if info.get("mimetype") == "text/html":  # a folder's index, or a page that says "not found"
             raise FileNotFoundError
         return _stamp_in(info)
@@ -232,8 +237,8 @@ class WebStore(Store):
             reply = await session.get(address, **asked)
         async with reply:
             reply.raise_for_status()
-            is_packed = reply.headers.get("Content-Encoding", "identity") != "identity"
-            size = None if is_packed else reply.content_length
+            is_compressed = reply.headers.get("Content-Encoding", "identity") != "identity"
+            size = None if is_compressed else reply.content_length
             tags = {key: reply.headers.get(key) for key in (*_TAGS, *_TIMES)}
             return tags | {"size": size, "mimetype": reply.content_type}
 
@@ -276,3 +281,48 @@ def _missing_package(url: Url, error: ImportError) -> str:
     if package in ("fsspec", "s3fs", "aiohttp", "requests", "aiobotocore"):
         return f"{url}: URLs need the remote extra. In Anchorscope's folder, run: {_INSTALL}"
     return f"{url}: {url.protocol}:// needs a further package. Run: pip install {package}"
+
+
+class RequestPool:
+    """Threads for many requests. A failure, or a `progress` that raises, stops the rest."""
+
+    def __init__(self, progress: Progress = no_progress, step: str = "", total: int = 0) -> None:
+        """With a `total`, progress is what `advance` is told; otherwise it counts items."""
+        self._progress, self._step, self._total = progress, step, total
+        self._advanced = 0
+        self._stopped = False
+        self._lock = threading.Lock()
+
+    def advance(self, amount: int = 0) -> None:
+        """Add to the progress, or raise if the pool has stopped. Call it between requests."""
+        if self._stopped:
+            raise CancelledError
+        with self._lock:
+            self._advanced += amount
+
+    def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Apply `work` to many items at once, and return the results in order."""
+        results: dict[int, R] = {}
+        waiting = iter(range(len(items)))
+
+        def work_through() -> None:
+            while not self._stopped:
+                with self._lock:
+                    position = next(waiting, None)
+                if position is None:
+                    return
+                results[position] = work(items[position])
+
+        with ThreadPoolExecutor(_THREADS, "remote") as pool:
+            try:
+                busy = {pool.submit(work_through) for _ in range(min(_THREADS, len(items)))}
+                while busy:
+                    done = self._advanced if self._total else len(results)
+                    self._progress(self._step, min(1, done / (self._total or len(items))))
+                    ended, busy = wait(busy, _REPORT_SECONDS, FIRST_EXCEPTION)
+                    for each in ended:
+                        each.result()
+            except BaseException:
+                self._stopped = True
+                raise
+        return [results[position] for position in range(len(items))]

@@ -1,4 +1,4 @@
-"""List as little of a URL as will do: a glance for COCO, a sample for any format, or all of it."""
+"""List no more of a URL than is needed: its annotation folders, then a sample, then all of it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,21 +8,20 @@ from ...errors import DatasetError, DeniedError
 from ...progress import Progress
 from ...storage.remote.directory import ALL, Listing, joined
 from ...storage.remote.mirror import Mirror
-from ...storage.remote.request_pool import RequestPool
-from ...storage.remote.stores import PAGE
+from ...storage.remote.stores import PAGE, RequestPool
 from ..coco.layout import companion_files, is_annotation_folder
 from ..image_files import MAX_DEPTH
 from ..naming import is_shown
 from ..sidecar_labels.folders import is_usual
 
-_UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
+_MAX_LEVELS_UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
 _SAMPLED_DEPTH = 6
 _SAMPLED_CHILDREN = 12  # of each folder, besides those with usual names
 _SAMPLED_FOLDERS = 150
 _AMONG_IMAGES = ("_annotations.coco.json", "annotations.json", "{}.json", "instances_{}.json")
 
 
-class Survey:
+class Lister:
     """Lists the folders of one URL into its mirror."""
 
     def __init__(self, mirror: Mirror, progress: Progress, is_images: bool = False) -> None:
@@ -40,7 +39,7 @@ class Survey:
         stamp = denial = None
         try:
             stamp = None if self._is_images else directory.ask(url.path)
-        except DeniedError as error:  # so is a folder's name, where only what is in it may be read
+        except DeniedError as error:  # a server may deny a folder's name, yet allow its files
             denial = error
         if stamp and stamp.size == 0 and not alone and "." not in url.path.rpartition("/")[2]:
             stamp = None  # some tools mark a folder with an empty file of its name
@@ -54,11 +53,11 @@ class Survey:
         elif self._is_images and not directory.store.has_pages:
             mirror.make_folder(url.path)
         else:
-            self._look_into_given()
+            self._list_given()
         if not (alone or self._is_images):
             mirror.coverage.top = _top_of(self._folder)
 
-    def _look_into_given(self) -> None:
+    def _list_given(self) -> None:
         url, directory = self.mirror.url, self.mirror.directory
         directory.list({url.path: PAGE}, self._progress)
         own = self.listings[url.path]
@@ -68,7 +67,7 @@ class Survey:
             raise DatasetError(f"{url}: there is no such file or folder. Check the URL.")
         self.mirror.place_folder(url.path)
 
-    def glance(self) -> None:
+    def list_annotations(self) -> None:
         """List the dataset's folder, and those in which COCO, IDX and CIFAR may keep files."""
         has_pages = self.mirror.directory.store.has_pages
         if self._is_images and not has_pages:
@@ -81,7 +80,7 @@ class Survey:
 
         self._explore(wanted, depth=3)
 
-    def sample(self) -> None:
+    def list_sample(self) -> None:
         """List the first page of a few folders at each depth, which is enough for any format."""
         self._explore(lambda names, _: _sample_of(names, _SAMPLED_CHILDREN), _SAMPLED_DEPTH)
 
@@ -100,18 +99,18 @@ class Survey:
             self._list(level, PAGE)
         self._ask_for_annotations()
 
-    def list_below(self, local: Path, most: float = ALL) -> bool:
-        """List a folder at every depth, up to that many names. Return whether that was news."""
-        top, news = self.mirror.remote(local), False
+    def list_below(self, local: Path, limit: float = ALL) -> bool:
+        """List a folder at every depth, up to `limit` names. Return whether that took requests."""
+        top, is_new = self.mirror.remote(local), False
         level = [] if top is None else [top]
         for _ in range(MAX_DEPTH + 1):
-            level = level if most == ALL else level[:_SAMPLED_FOLDERS]
-            if not level or most <= 0:
+            level = level if limit == ALL else level[:_SAMPLED_FOLDERS]
+            if not level or limit <= 0:
                 break
-            news |= self._list(level, max(PAGE, most / len(level)))
-            most -= sum(len(self.listings[folder].files) + 1 for folder in level)
+            is_new |= self._list(level, max(PAGE, limit / len(level)))
+            limit -= sum(len(self.listings[folder].files) + 1 for folder in level)
             level = [joined(folder, name) for folder in level for name in self._children(folder)]
-        return news
+        return is_new
 
     def files(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Path]]:
         """Yield the wanted files of each listed folder, in order of name."""
@@ -122,12 +121,12 @@ class Survey:
     def _children(self, folder: str) -> list[str]:
         return sorted(filter(is_shown, self.listings[folder].folders))
 
-    def _list(self, folders: list[str], most: float) -> bool:
+    def _list(self, folders: list[str], limit: float) -> bool:
         def is_due(own: Listing | None) -> bool:
-            return not own or not (own.is_complete or own.is_unlistable or most <= PAGE)
+            return not own or not (own.is_complete or own.is_unlistable or limit <= PAGE)
 
         due = [folder for folder in folders if is_due(self.listings.get(folder))]
-        self.mirror.directory.list(dict.fromkeys(due, most), self._progress)
+        self.mirror.directory.list(dict.fromkeys(due, limit), self._progress)
         for done, folder in enumerate(due):
             self._progress(f"listing {self.mirror.url}", done / len(due))
             self.mirror.place_folder(folder)
@@ -146,13 +145,13 @@ class Survey:
             elif folder == mirror.coverage.top:
                 mirror.make_folder(joined(folder, "images"))  # so that images are sought there
         if self._folder in partial and self._folder != mirror.url.path:
-            paths |= {joined(self._folder, name) for name in _beside(mirror.given)}
+            paths |= {joined(self._folder, name) for name in _companions(mirror.given)}
         due = sorted(path for path in paths - self._asked if path not in mirror.stamps)
         self._asked.update(due)
         RequestPool(self._progress, f"listing {mirror.url}").map(mirror.place_if_there, due)
 
     def _likely_in(self, folder: str) -> set[str]:
-        """The usual names, those like the other splits', and those that were here before."""
+        """Guess JSON names: the usual ones, those like other splits', and those found before."""
         parent = folder.rpartition("/")[0]
         split = folder.rpartition("/")[2]
         names = {
@@ -182,7 +181,7 @@ def _is_part(name: str) -> bool:
 
 def _top_of(folder: str) -> str:
     """As on disk, `annotations` or `labels/val` opens with the images that lie around it."""
-    for _ in range(_UP):
+    for _ in range(_MAX_LEVELS_UP):
         parent, _, name = folder.rpartition("/")
         in_sets = parent.rpartition("/")[2].lower() == "imagesets"
         if not (name and name.lower() != "data" and (_is_part(name) or in_sets)):
@@ -191,8 +190,8 @@ def _top_of(folder: str) -> str:
     return folder
 
 
-def _beside(file: Path) -> set[str]:
-    """What may go with a file: COCO's keypoints and captions, or the labels of IDX or npz."""
+def _companions(file: Path) -> set[str]:
+    """Name what may go with a file: COCO's keypoints and captions, or the labels of IDX or npz."""
     if file.suffix.lower() == ".json":
         return {path.name for _, path in companion_files(file)}
     labels = file.name.replace("images", "labels").replace("imgs", "labels")
