@@ -226,7 +226,7 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
         ("report=compare", "Choose a recipe to compare with"),
         ("report=sweep&sweep=9..1", "is not understood"),
         ("report=fit&fit=0", "at least 8 images"),
-        ("recipe=torchvision-fcos&report=fit", "no shapes to fit"),
+        ("recipe=torchvision-fcos&report=fit", "no anchor boxes to fit"),
         ("recipe=ultralytics-yolo11", "about candidates"),
     ],
 )
