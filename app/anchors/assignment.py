@@ -1,33 +1,24 @@
 """One image's assignment: every anchor's label, before sampling."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.iou import Floats, overlap
-from .assigners import AssignerInput, Match, match
-from .grid import Grid, Indices, Planes, place_anchors
+from .assigners.base import AssignerInput, Match, ObjectMatch
+from .audit.structs import Verdict as Verdict
+from .generator import place_anchors
+from .grid import Grid, Indices, Planes
 from .ground_truth import GroundTruth
 from .input_transform import InputTransform, frame_image
 from .loader import Loaded, load
 from .overlaps import Scorer
-from .recipe import MaxIouAssigner, Recipe
+from .recipe import Recipe
 from .steps import centred_on_canvas
 
 POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
-
-
-class Verdict(StrEnum):
-    """How an object fares under a recipe, from best to worst."""
-
-    MATCHED = "matched"  # it owns an anchor by the rule's main test
-    RESCUED = "rescued"  # it owns anchors only through the best-anchor fallback
-    OUTBID = "outbid"  # it owns none, but would if it were alone in the image
-    UNREACHABLE = "unreachable"  # it owns none, even alone
-    DROPPED = "dropped"  # the framework's loader discards it
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +33,11 @@ class Assignment:
     loaded: Loaded
     contest: AssignerInput
     without_crowds: AssignerInput  # the same, with no anchor barred for lying on a crowd
-    outside: NDArray[np.bool_]  # the anchors that fail the border test
+
+    @property
+    def outside(self) -> NDArray[np.bool_]:
+        """A mask of the anchors that fail the border test."""
+        return self.contest.outside
 
     @property
     def frame(self) -> InputTransform:
@@ -59,7 +54,7 @@ class Assignment:
 
     @cached_property
     def match(self) -> Match:
-        return self._settle(self.contest)
+        return self.recipe.matching.match(self.contest)
 
     def match_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> Match:
         """Match a kept object as the only one in the image, after moving it by input pixels."""
@@ -68,11 +63,11 @@ class Assignment:
             boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
             canvas = np.array(self.frame.padded_wh * 2, boxes.dtype)
             alone = replace(alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, canvas))
-        return self._settle(alone)
+        return self.recipe.matching.match(alone)
 
-    def _settle(self, contest: AssignerInput) -> Match:
-        barred = self.outside if self.recipe.border.mode == "after" else False
-        return match(self.recipe, contest).without(contest.excluded | barred)
+    def match_of(self, number: int) -> ObjectMatch:
+        """Return a kept object's part of `match`."""
+        return ObjectMatch(self.contest, self.match, self.place_among_kept(number))
 
     def place_among_kept(self, number: int) -> int:
         """Convert a kept object's number to its place in `contest` and `match`."""
@@ -98,7 +93,7 @@ class Assignment:
         NaN for dropped objects, and under a rule that does not go by IoU.
         """
         best = np.full(len(self.loaded.boxes), np.nan)
-        if self.recipe.uses_iou:
+        if self.recipe.matching.uses_iou:
             best[self.kept] = self.contest.overlaps.object_best
         return best
 
@@ -143,16 +138,20 @@ def assign_scene(scene: GroundTruth, recipe: Recipe) -> Assignment:
     inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
     outside = ~grid.flatten(inside) if inside else no_anchor
     without_crowds = AssignerInput(
-        scorer=Scorer(grid, recipe.iou, taking_part=None if mode == "after" else inside),
+        scorer=Scorer(
+            grid, recipe.iou.pixels, recipe.iou.precision, None if mode == "after" else inside
+        ),
         boxes_xyxy=loaded.boxes[loaded.kept],
         centred=loaded.centred[loaded.kept],
         excluded=outside if mode == "before" else no_anchor,
+        outside=outside,
+        ignores_outside=mode == "after",
     )
-    contest, rule = without_crowds, recipe.matching
-    if len(loaded.kept) and isinstance(rule, MaxIouAssigner) and rule.crowd_overlap:
+    contest, crowd_limit = without_crowds, recipe.matching.crowd_limit
+    if len(loaded.kept) and crowd_limit:
         crowds = loaded.boxes[loaded.ignore_regions]
-        contest = contest.limited_to(_clear_of_crowds(grid, crowds, rule.crowd_overlap))
-    return Assignment(recipe, loaded, contest, without_crowds, outside)
+        contest = contest.limited_to(_clear_of_crowds(grid, crowds, crowd_limit))
+    return Assignment(recipe, loaded, contest, without_crowds)
 
 
 def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Planes:

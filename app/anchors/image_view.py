@@ -85,7 +85,7 @@ def assignment_view(
         frame=assignment.frame,
         pixels=assignment.recipe.iou.pixels,
         thresholds=assignment.recipe.thresholds,
-        uses_iou=assignment.recipe.uses_iou,
+        uses_iou=assignment.recipe.matching.uses_iou,
         levels=[_level_view(level, labels) for level in assignment.grid.levels],
         labels=pack(labels, "int8"),
         positives=_positives(assignment),

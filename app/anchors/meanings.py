@@ -1,14 +1,13 @@
 """What each verdict and cause means, in the same words on the page and in the terminal."""
 
-from .assignment import Verdict
-from .why.causes import Cause
+from .audit.structs import Cause, Verdict
 
 VERDICT_MEANINGS: dict[str, str] = {
-    Verdict.MATCHED: "Owns at least one anchor by the rule’s main test",
-    Verdict.RESCUED: "Owns anchors only through the best-anchor fallback",
-    Verdict.OUTBID: "Owns no anchor, but would if it were alone",
-    Verdict.UNREACHABLE: "Owns no anchor, even alone",
-    Verdict.DROPPED: "The framework’s loader discards it",
+    Verdict.MATCHED: "In training, at least one anchor passes the assigner’s test and learns it",
+    Verdict.RESCUED: "No anchor passes the test, so it trains only on its best, low-quality match",
+    Verdict.OUTBID: "It gets no anchor, because other objects take those that it would have",
+    Verdict.UNREACHABLE: "It gets no anchor, even if it is alone in the image",
+    Verdict.DROPPED: "The framework’s data loader removes it before training",
 }
 CAUSE_MEANINGS: dict[str, str] = {
     Cause.TOO_SMALL: "Smaller than every anchor",

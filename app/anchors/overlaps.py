@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry.iou import Floats, iou_of_areas, overlap, side
+from ..geometry.iou import Floats, PixelRule, iou_of_areas, overlap, side
 from .grid import Grid, Indices, Planes
-from .recipe import Iou
 
 
 @dataclass(frozen=True)
@@ -32,18 +31,21 @@ class Scorer:
     """Computes boxes' IoUs with a grid's anchors, under a recipe's pixel rule and precision."""
 
     grid: Grid
-    settings: Iou
+    pixels: PixelRule
+    precision: str
     taking_part: Planes | None = None  # the other anchors score 0
 
     @cached_property
     def _edges(self) -> list[tuple[Floats, Floats]]:
-        precision = self.settings.precision
-        return [(lv.xs.astype(precision), lv.ys.astype(precision)) for lv in self.grid.levels]
+        return [
+            (level.xs.astype(self.precision), level.ys.astype(self.precision))
+            for level in self.grid.levels
+        ]
 
     def windows(self, box_xyxy: Floats) -> Iterator[Window]:
         """Yield a window for each level on which the box, in input pixels, touches an anchor."""
-        pixels = self.settings.pixels
-        x1, y1, x2, y2 = box_xyxy.astype(self.settings.precision)
+        pixels = self.pixels
+        x1, y1, x2, y2 = box_xyxy.astype(self.precision)
         area = side(x1, x2, pixels) * side(y1, y2, pixels)
         for level, (xs, ys) in enumerate(self._edges):
             shared_x = overlap(x1, x2, xs[0], xs[1], pixels)
@@ -60,7 +62,7 @@ class Scorer:
             yield window
 
     def anchors(self, window: Window, where: NDArray[np.bool_]) -> Indices:
-        """The indices of a window's flagged anchors."""
+        """Return the indices of the window's anchors that are in a mask."""
         shape, row, column = np.nonzero(where)
         level = self.grid.levels[window.level]
         return np.asarray(
@@ -87,8 +89,8 @@ class Overlaps:
 def find_overlaps(scorer: Scorer, boxes_xyxy: Floats) -> Overlaps:
     """Score (N, 4) boxes against all anchors, and keep the best in both directions."""
     grid = scorer.grid
-    best, owners = grid.planes(0, scorer.settings.precision), grid.planes(0, np.int32)
-    object_best = np.zeros(len(boxes_xyxy), scorer.settings.precision)
+    best, owners = grid.planes(0, scorer.precision), grid.planes(0, np.int32)
+    object_best = np.zeros(len(boxes_xyxy), scorer.precision)
     best_anchors = []
     for number, box in enumerate(boxes_xyxy):
         peaks = [(window, window.iou.max()) for window in scorer.windows(box)]

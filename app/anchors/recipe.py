@@ -9,17 +9,18 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ..geometry.iou import PixelRule
+from .assigners import ASSIGNERS, AnyAssigner
+from .assigners.base import Margin, Share
+from .assigners.task_aligned import TaskAlignedAssigner as TaskAlignedAssigner
+from .assigners.yolov5 import Yolov5Assigner as Yolov5Assigner
 
 Pixels = Annotated[int, Meta(ge=1, le=16_384)]
 Length = Annotated[float, Meta(ge=0.5, le=65_536)]
-Margin = Annotated[float, Meta(ge=0, le=65_536)]
 Ratio = Annotated[float, Meta(ge=0.01, le=100)]
-Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(gt=0, le=1e6)]
 Shift = Annotated[float, Meta(ge=-1e6, le=1e6)]
 ConfigKey = Annotated[str, Meta(pattern=r"^[a-z_]+(\.([a-z_]+|[0-9]{1,3}))*\Z", max_length=200)]
 Precision = Literal["float32", "float64"]
-Stride = Literal["first-stride", "second-stride"]  # of the levels, finest first
 
 _LEVELS = Meta(min_length=1, max_length=12)
 _SHAPES = Meta(min_length=1, max_length=32)
@@ -156,43 +157,6 @@ class Border(Part, frozen=True):
     margin: Margin = 0
 
 
-class MaxIouAssigner(Part, frozen=True, tag_field="rule", tag="thresholds"):
-    """Faster R-CNN's rule: negative under the IoU `low`, and positive from `high`."""
-
-    low: Share = 0.3
-    high: Annotated[float, Meta(ge=0.001, le=1)] = 0.7
-    fallback: Literal["promote", "reassign", "none"] = "promote"
-    ties: Literal["all", "first"] = "all"
-    min_iou: Share = 0
-    negatives_win: bool = False
-    crowd_overlap: Share = 0
-
-
-class AtssAssigner(Part, frozen=True, tag_field="rule", tag="adaptive"):
-    """ATSS's rule: the `topk` nearest anchors of each level set an object's threshold."""
-
-    topk: Annotated[int, Meta(ge=1, le=1000)] = 9
-
-
-class FcosAssigner(Part, frozen=True, tag_field="rule", tag="centre-sampling"):
-    """FCOS's rule: the points within `radius` anchor sizes of an object's centre."""
-
-    radius: Annotated[float, Meta(gt=0, le=1000)] = 1.5
-
-
-class Yolov5Assigner(Part, frozen=True, tag_field="rule", tag="side-ratio"):
-    """YOLOv5's rule: the shapes whose sides differ from an object's by a factor under `limit`."""
-
-    limit: Annotated[float, Meta(gt=1, le=1000)] = 4
-
-
-class TaskAlignedAssigner(Part, frozen=True, tag_field="rule", tag="inside-box"):
-    """YOLO11's candidates: the points inside a box, whose short sides are first enlarged."""
-
-    enlarge_under: Margin | Stride = "second-stride"
-    enlarge_to: Margin | Stride = "second-stride"
-
-
 class Sampler(Part, frozen=True):
     """How many of the labelled anchors the loss is given."""
 
@@ -225,11 +189,8 @@ class About(Part, frozen=True):
 
 
 Shapes = RatioShapes | ListedShapes | DefaultBoxes
-Rule = MaxIouAssigner | AtssAssigner | FcosAssigner | Yolov5Assigner | TaskAlignedAssigner
-POINT_RULES = (
-    FcosAssigner,
-    TaskAlignedAssigner,
-)  # these look at an anchor's centre, not at its shape
+Rule = AnyAssigner
+POINT_RULES = tuple(each for each in ASSIGNERS if not each.uses_shapes)
 
 
 class Recipe(Part, frozen=True):
@@ -239,7 +200,7 @@ class Recipe(Part, frozen=True):
     resize: Resize
     levels: Levels
     shapes: Shapes
-    matching: Rule
+    matching: AnyAssigner
     iou: Iou = Iou()
     border: Border = Border()
     sampler: Sampler = Sampler()
@@ -249,24 +210,5 @@ class Recipe(Part, frozen=True):
 
     @property
     def thresholds(self) -> tuple[float, ...]:
-        """The rule's fixed IoU thresholds, ascending; none if it has none."""
-        rule = self.matching
-        return tuple(sorted({rule.low, rule.high})) if isinstance(rule, MaxIouAssigner) else ()
-
-    @property
-    def uses_iou(self) -> bool:
-        """Whether the rule goes by IoU, with fixed thresholds or with each object's own."""
-        return isinstance(self.matching, MaxIouAssigner | AtssAssigner)
-
-    @property
-    def enlargement(self) -> tuple[float, float]:
-        """The rule's `enlarge_under` and `enlarge_to` in pixels; zeros if it has none."""
-        rule, strides = self.matching, self.levels.strides
-        if not isinstance(rule, TaskAlignedAssigner):
-            return 0, 0
-        named = {"first-stride": strides[0], "second-stride": strides[:2][-1]}
-        under, to = (
-            named[side] if isinstance(side, str) else side
-            for side in (rule.enlarge_under, rule.enlarge_to)
-        )
-        return under, to
+        """The assigner's fixed IoU thresholds, ascending."""
+        return self.matching.thresholds

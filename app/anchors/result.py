@@ -16,8 +16,7 @@ from .recipe import Recipe
 from .targets import regression_targets, sample_labels
 from .why.causes import Cause, best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
-from .why.sentences import describe
-from .why.warnings import image_warnings, object_warnings
+from .why.sentences import describe, image_warnings, object_warnings
 
 TRIAL = "trial box"
 _MAX_TRIAL_VALUE = 1e6  # pixels

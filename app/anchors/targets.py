@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.iou import Floats, side
-from .assigners.side_ratio import in_cells
 from .assignment import IGNORED, NEGATIVE, POSITIVE, Assignment
 from .recipe import Recipe
 
@@ -64,7 +63,7 @@ def _within_cells(assignment: Assignment) -> Floats:
     targets = np.empty((len(levels), 4))
     for number, level in enumerate(assignment.grid.levels):
         own = levels == number
-        targets[own] = in_cells(level, assignment.contest.centred[match.objects[own]])
+        targets[own] = level.in_cells(assignment.contest.centred[match.objects[own]])
     targets[:, :2] -= np.stack([columns, rows], axis=1)
     return targets
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sized
 
 from ..errors import RecipeError
-from .grid import place_anchors
+from .generator import place_anchors
 from .input_transform import frame_image
-from .recipe import DefaultBoxes, ListedShapes, MaxIouAssigner, Recipe, Steps
+from .recipe import DefaultBoxes, ListedShapes, Recipe, Steps
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
 _PLACING_STEPS = (
@@ -46,7 +46,7 @@ def _step_faults(field: str, steps: Steps, letterboxed: bool) -> Iterator[str]:
 
 
 def _faults(recipe: Recipe) -> Iterator[str]:
-    resize, levels, shapes, rule = recipe.resize, recipe.levels, recipe.shapes, recipe.matching
+    resize, levels, shapes = recipe.resize, recipe.levels, recipe.shapes
     count = len(levels.strides)
 
     if resize.short > resize.long and resize.fit != "stretch":
@@ -87,10 +87,4 @@ def _faults(recipe: Recipe) -> Iterator[str]:
                 "Give one for each level, or one for all."
             )
 
-    if isinstance(rule, MaxIouAssigner) and rule.low > rule.high:
-        yield f"matching.low ({rule.low}) is above matching.high ({rule.high}). Lower it."
-    enlarge_under, enlarge_to = recipe.enlargement
-    if enlarge_to < enlarge_under:
-        yield (
-            "matching.enlarge_to is below matching.enlarge_under, and would shrink boxes. Raise it."
-        )
+    yield from recipe.matching.faults(levels.strides)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..errors import RecipeError
+from .generator import per_level
 from .recipe import DefaultBoxes, ListedShapes, Recipe
 from .recipes import Changes, as_tables
-from .shapes import per_level
 
 
 def resized_input(recipe: Recipe, short: int, long: int | None = None) -> Changes:

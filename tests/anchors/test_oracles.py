@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from anchorscope.anchors.assigners import adaptive
+from anchorscope.anchors.assigners import atss
 from anchorscope.anchors.assignment import assign_scene
 from anchorscope.anchors.recipes import edit, preset, preset_names
 from anchorscope.anchors.targets import regression_targets
@@ -33,7 +33,7 @@ def scene_in(case):
 
 def take_upstreams_tied_candidates(monkeypatch, result, ties):
     """Where the ninth and tenth nearest tie, swap in upstream's pick, if it is just as near."""
-    ours = adaptive.nearest_anchors
+    ours = atss.nearest_anchors
 
     def patched(contest, centre, count):
         anchors = ours(contest, centre, count)
@@ -50,7 +50,7 @@ def take_upstreams_tied_candidates(monkeypatch, result, ties):
                 anchors[own] = tie["candidates"]
         return anchors
 
-    monkeypatch.setattr(adaptive, "nearest_anchors", patched)
+    monkeypatch.setattr(atss, "nearest_anchors", patched)
 
 
 def test_every_preset_but_the_hand_worked_one_has_an_oracle():

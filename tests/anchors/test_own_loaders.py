@@ -226,7 +226,7 @@ def test_a_recipe_saved_with_fewer_fields_gains_its_presets_loaders():
     later = ("voc_steps", "yolo_steps", "min_box_side", "config_", "stock_network")
     lines = [line for line in to_toml(stock).splitlines() if not line.startswith(later)]
     saved = parse_recipe("\n".join(lines).replace('"second-stride"', "16"))
-    assert (saved.loader, saved.enlargement) == (stock.loader, (16, 16))
+    assert (saved.loader, saved.matching.enlarge_under) == (stock.loader, 16)
 
 
 @pytest.mark.parametrize(

@@ -1,36 +1,33 @@
-"""Matching rules. A new rule is a struct in `recipe.py`, a function here, and a case in `match`."""
+"""The assigners. Each is one module with a subclass of `Assigner`, and is listed here."""
 
-from typing import assert_never
+from dataclasses import dataclass
+from typing import Any, get_args
 
-from ..recipe import (
-    AtssAssigner,
-    FcosAssigner,
-    MaxIouAssigner,
-    Recipe,
-    TaskAlignedAssigner,
-    Yolov5Assigner,
-)
-from .adaptive import match_adaptively
-from .contest import AssignerInput, Match
-from .points import match_by_centre, match_inside_box
-from .side_ratio import match_by_side_ratio
-from .thresholds import match_by_thresholds
+import msgspec
 
-__all__ = ["AssignerInput", "Match", "match"]
+from .atss import AtssAssigner
+from .base import Assigner, Menu, Slider
+from .fcos import FcosAssigner
+from .max_iou import MaxIouAssigner
+from .task_aligned import TaskAlignedAssigner
+from .yolov5 import Yolov5Assigner
+
+AnyAssigner = MaxIouAssigner | AtssAssigner | FcosAssigner | Yolov5Assigner | TaskAlignedAssigner
+ASSIGNERS: tuple[type[Assigner], ...] = get_args(AnyAssigner)
 
 
-def match(recipe: Recipe, contest: AssignerInput) -> Match:
-    """Run a recipe's rule on a contest."""
-    match rule := recipe.matching:
-        case MaxIouAssigner():
-            return match_by_thresholds(rule, contest)
-        case AtssAssigner():
-            return match_adaptively(rule, contest)
-        case FcosAssigner():
-            return match_by_centre(rule, contest)
-        case Yolov5Assigner():
-            return match_by_side_ratio(rule, contest)
-        case TaskAlignedAssigner():
-            return match_inside_box(recipe.enlargement, contest)
-        case _:
-            assert_never(rule)
+@dataclass(frozen=True)
+class AssignerView:
+    """An assigner as the recipe editor draws it."""
+
+    title: str
+    defaults: dict[str, Any]  # its `[matching]` table, with its name as `rule`
+    controls: list[Slider | Menu]
+    uses_shapes: bool
+
+
+def assigner_views() -> list[AssignerView]:
+    return [
+        AssignerView(each.title, msgspec.to_builtins(each()), list(each.controls), each.uses_shapes)
+        for each in ASSIGNERS
+    ]

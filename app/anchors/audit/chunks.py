@@ -13,12 +13,13 @@ from ...core.splits import RowMask, Rows
 from ...geometry.iou import side
 from ..ground_truth import GroundTruthBatch
 from ..input_transform import FrameBatch
-from ..recipe import MaxIouAssigner, Recipe
+from ..kernel.structs import CLAIM, IMAGE, OBJECT, Records
+from ..recipe import Recipe
 from ..steps import DROP_REASONS, LoadedBatch, run_steps
 from ..why.causes import cause_of_dropping
-from .compiling import load_kernel
-from .layout import Layout, kernel_settings
-from .structs import CAUSES, CLAIM, DROPPED, IMAGE, MATCHED, OBJECT, Records
+from .compiling import kernel_settings, load_kernel
+from .layout import Layout
+from .structs import CAUSES, DROPPED, MATCHED
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +107,8 @@ class Chunk:
     def _run(
         self, recipe: Recipe, layout: Layout, only_matched: bool
     ) -> tuple[Records, NDArray[np.int32]]:
-        rule, boxes = recipe.matching, self.batch.boxes
-        crowds = self.batch.ignore_regions
-        crowds &= isinstance(rule, MaxIouAssigner) and rule.crowd_overlap > 0
+        boxes = self.batch.boxes
+        crowds = self.batch.ignore_regions & (recipe.matching.crowd_limit > 0)
         # It is copied as bytes, since numpy copies records field by field, which is slower.
         objects = self._objects.view(np.uint8).copy().view(OBJECT)
         uses = np.zeros((len(objects), len(layout.planes)), np.int32)

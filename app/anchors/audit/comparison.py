@@ -8,7 +8,7 @@ from ...core.selection import Selection
 from ...core.splits import RowMask
 from ...progress import Progress, no_progress
 from ..frameworks.draft import fields_of
-from ..recipe import MaxIouAssigner, Recipe
+from ..recipe import Recipe
 from .analysis import Recipes, audit_of, sweep_of, versus_audit_of
 from .figures import Figures, Tally, named, tallies, tally
 from .structs import MATCHED, VERDICTS
@@ -107,8 +107,7 @@ def _as_text(value: object, digits: int) -> str:
 
 def _main_test(recipe: Recipe | None) -> object:
     """Return what decides whether an object is `matched` under a recipe."""
-    rule = recipe and recipe.matching
-    return rule.high if isinstance(rule, MaxIouAssigner) else rule
+    return recipe and (recipe.thresholds[-1:] or recipe.matching)
 
 
 @dataclass(frozen=True)

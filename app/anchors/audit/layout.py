@@ -1,17 +1,13 @@
-"""A recipe's anchors and rule, laid out for the kernel."""
+"""A recipe's anchors, laid out for the kernel."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from ..assigners.adaptive import INSIDE_BY
-from ..assigners.points import REACH, STRICTLY_INSIDE_BY
-from ..grid import LevelAxis, check_anchor_count, place_along
-from ..recipe import AtssAssigner, MaxIouAssigner, Recipe
-from .structs import AXIS, BORDERS, FALLBACKS, PLANE, RULES, SETTINGS, Records
+from ..generator import LevelAxis, check_anchor_count, place_along
+from ..kernel.structs import AXIS, PLANE, Records
+from ..recipe import Recipe
 
 # As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
 _SLACK = 2.0**-19
@@ -73,34 +69,3 @@ def _planes(shape_counts: list[int]) -> Records:
     planes["shape"] = np.concatenate([np.arange(count) for count in shape_counts])
     planes["shapes"] = np.repeat(shape_counts, shape_counts)
     return planes
-
-
-def kernel_settings(recipe: Recipe, float64_boxes: bool, only_matched: bool) -> Records:
-    """Return one SETTINGS record. The fields of other rules than the recipe's stay 0."""
-    rule, pixels = recipe.matching, recipe.iou.pixels
-    values: dict[str, Any] = asdict(rule)
-    if isinstance(rule, MaxIouAssigner):
-        rounded = np.dtype(recipe.iou.precision).type
-        values |= {name: rounded(values[name]) for name in ("low", "high", "min_iou")}
-        values |= {"fallback": FALLBACKS.index(rule.fallback)}
-        values |= {"first_tie": values.pop("ties") == "first"}
-    values["enlarge_under"], values["enlarge_to"] = recipe.enlargement
-    values |= {
-        "rule": RULES.index(type(rule)),
-        "border": BORDERS.index(recipe.border.mode),
-        "margin": recipe.border.margin,
-        "shape_major": recipe.levels.order == "shape",
-        "float64_iou": recipe.iou.precision == "float64",
-        "float64_boxes": float64_boxes,
-        "only_matched": only_matched,
-        "add_to_overlaps": pixels == "inclusive",
-        "add_to_sides": pixels != "continuous",
-        "enlarges": bool(values["enlarge_under"]),
-        "inside_by": INSIDE_BY if isinstance(rule, AtssAssigner) else STRICTLY_INSIDE_BY,
-        "reach_low": REACH[0],
-        "reach_high": REACH[1],
-    }
-    settings = np.zeros(1, SETTINGS)
-    for name, value in values.items():
-        settings[name] = value
-    return settings

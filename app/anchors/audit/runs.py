@@ -11,7 +11,7 @@ from ...progress import Progress, no_progress
 from ...storage.cores import all_cores
 from ..ground_truth import GroundTruthBatch, require_boxes
 from ..input_transform import FrameBatch
-from ..recipe import AtssAssigner, Recipe
+from ..recipe import Recipe
 from .chunks import Chunk, Outcomes
 from .compiling import load_kernel
 from .layout import Layout
@@ -59,8 +59,7 @@ def run_audit(
         )
         return chunk.audit(recipe, layout)
 
-    nearest = recipe.matching.topk if isinstance(recipe.matching, AtssAssigner) else 0
-    effort = len(layout.planes) + nearest * len(recipe.levels.strides)
+    effort = len(layout.planes) + recipe.matching.candidates_per_level * len(recipe.levels.strides)
     chunks = _chunks(index.object_counts[items], min(_CHUNK_OBJECTS, _MOST_EFFORT // effort))
     parts: list[Outcomes] = []
     with all_cores() as pool:

@@ -1,160 +1,34 @@
-"""The records that Python and the compiled kernel share. Nothing here needs the compiler."""
+"""The verdicts and their causes."""
 
-import hashlib
-from importlib.resources import files
-from typing import Any, NamedTuple
+from enum import StrEnum
 
-import numpy as np
-from numpy.typing import NDArray
 
-from ..assignment import Verdict
-from ..recipe import AtssAssigner, FcosAssigner, MaxIouAssigner, TaskAlignedAssigner, Yolov5Assigner
-from ..why.causes import Cause
+class Verdict(StrEnum):
+    """What the assigner gives a ground-truth object in training, from best to worst."""
 
-Record = Any  # one element of a structured array, whose fields the kernel reads as attributes
-Records = NDArray[Any]
-Box = tuple[float, float, float, float]
+    MATCHED = "matched"
+    RESCUED = "rescued"
+    OUTBID = "outbid"
+    UNREACHABLE = "unreachable"
+    DROPPED = "dropped"
 
-# The kernel knows each verdict, cause, rule, border mode and fallback by its place in these lists.
+
+class Cause(StrEnum):
+    """Why an object is not `matched`. The last three are the causes of `dropped`."""
+
+    TOO_SMALL = "too-small"
+    TOO_LARGE = "too-large"
+    BETWEEN_SIZES = "between-sizes"
+    ASPECT_RATIO = "aspect-ratio"
+    BETWEEN_GRID_POINTS = "between-grid-points"
+    IMAGE_BORDER = "image-border"
+    RIVAL = "rival"
+    CROWD = "crowd"
+    DISCARDED_BOX = "discarded-box"
+    SKIPPED_IMAGE = "skipped-image"
+
+
+# The audit holds each verdict and cause as its index in these lists.
 VERDICTS, CAUSES = list(Verdict), list(Cause)
-MATCHED, RESCUED, OUTBID, UNREACHABLE, DROPPED = range(len(VERDICTS))  # from best to worst
+MATCHED, RESCUED, OUTBID, UNREACHABLE, DROPPED = range(len(VERDICTS))
 NO_CAUSE = -1
-RULES = MaxIouAssigner, AtssAssigner, FcosAssigner, Yolov5Assigner, TaskAlignedAssigner
-THRESHOLDS, ADAPTIVE, CENTRE_SAMPLING, SIDE_RATIO, INSIDE_BOX = range(len(RULES))
-BORDERS = ("off", "before", "after", "zero-iou")
-OFF, BEFORE, AFTER, ZERO_IOU = range(len(BORDERS))
-FALLBACKS = ("none", "promote", "reassign")
-NO_FALLBACK, PROMOTE, REASSIGN = range(len(FALLBACKS))
-
-
-def _struct(**fields: str) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
-
-
-def _digest_of_sources() -> str:
-    """Hash all that goes into the compiled kernel, so that any change compiles it again."""
-    folder = files(__package__)
-    sources = [*(folder / "kernel").iterdir(), folder / "structs.py"]
-    texts = sorted(source.read_bytes() for source in sources if source.name.endswith(".py"))
-    return hashlib.sha256(repr([texts, VERDICTS, CAUSES, RULES]).encode()).hexdigest()[:16]
-
-
-KERNEL_VERSION = _digest_of_sources()
-
-SETTINGS = _struct(
-    rule="i1",
-    border="i1",
-    shape_major="?",  # as `Level.shape_major`
-    float64_iou="?",  # each of these two is otherwise float32
-    float64_boxes="?",
-    only_matched="?",  # only `matched` is asked for, so causes and most fallbacks are skipped
-    margin="f8",
-    add_to_overlaps="f4",  # 1 where pixels are counted inclusively
-    add_to_sides="f4",
-    # The fields of the rules, each rounded as the rule's own comparisons round it.
-    low="f8",
-    high="f8",
-    min_iou="f8",
-    fallback="i1",
-    first_tie="?",
-    negatives_win="?",
-    crowd_overlap="f4",
-    topk="i4",
-    radius="f4",
-    limit="f4",
-    enlarges="?",
-    enlarge_under="f4",
-    enlarge_to="f4",
-    inside_by="f4",
-    reach_low="f4",
-    reach_high="f4",
-    # numba's cache notices a change only to the entry's own file, or to its arguments' types.
-    **{f"version_{KERNEL_VERSION}": "?"},
-)
-"""The recipe's matching rule, border test and IoU."""
-
-AXIS = _struct(
-    near="i8",  # where its cells' near edges start in `edges`
-    far="i8",
-    cells="i8",
-    origin="f8",  # the first cell's near edge
-    stride="f8",
-    per_stride="f8",  # 1 / stride
-    length="f8",  # from the near edge to the far one
-    side="f8",  # the same, as the IoU measures it
-    slack="f8",  # rounding moves no edge or length by more than this
-)
-"""The anchors of one shape of one level, along x or y. Lengths are in input pixels."""
-
-PLANE = _struct(
-    level="i4",
-    shape="i4",
-    shapes="i4",  # of its level
-    first="i4",  # the index of its first anchor
-    row_step="i4",
-    column_step="i4",
-    left="i4",  # the columns and rows that pass the border test, with exclusive ends
-    right="i4",
-    top="i4",
-    bottom="i4",
-)
-"""One shape of one level, on the present image."""
-
-CLAIM = _struct(
-    score="f8",  # the IoU, or whatever else the rule ranks by
-    x1="f4",
-    y1="f4",
-    x2="f4",
-    y2="f4",
-    anchor="i4",
-    plane="i4",
-    owner="i4",  # the first object with the highest score
-    taker="i4",  # the last object whose fallback claimed it, or -1
-    inside="?",  # whether it passes the border test
-)
-"""An anchor that an object wants."""
-
-IMAGE = _struct(
-    across="i4",  # rows in `Layout.axes`
-    down="i4",
-    resized_w="f8",
-    resized_h="f8",
-    padded_w="f8",
-    padded_h="f8",
-    start="i8",  # its range of the OBJECT records
-    end="i8",
-    crowd_start="i8",
-    crowd_end="i8",
-)
-"""One image: its sizes, and where its anchors, objects and crowds are."""
-
-OBJECT = _struct(
-    x1="f8",
-    y1="f8",
-    x2="f8",
-    y2="f8",
-    cx="f4",  # the same box in fractions of the input
-    cy="f4",
-    w="f4",
-    h="f4",
-    best="f8",  # its highest IoU
-    positives="i4",
-    claims_end="i4",  # where the entries that it added to `Workspace.table` end
-    verdict="i1",
-    cause="i1",
-)
-"""A kept object: its box going in, and its outcome coming out."""
-
-
-class Workspace(NamedTuple):
-    """All that the kernel works with on one image. It allocates nothing itself."""
-
-    settings: Record
-    edges: NDArray[np.float32]
-    xs: Records  # an AXIS for each plane
-    ys: Records
-    planes: Records
-    crowds: NDArray[np.float32]  # (C, 4)
-    found: Records  # one object's CLAIMs
-    table: Records  # all objects' CLAIMs, one for each anchor
-    slots: NDArray[np.int32]  # where each anchor may be in `table`

@@ -12,10 +12,10 @@ from ...progress import Progress, no_progress, part_of
 from ...words import counted
 from ..audit.analysis import audit_under
 from ..audit.structs import DROPPED
+from ..generator import shape_counts
 from ..ground_truth import GroundTruthBatch
-from ..recipe import POINT_RULES, DefaultBoxes, Recipe
+from ..recipe import DefaultBoxes, Recipe
 from ..recipes import Changes, edit
-from ..shapes import shape_counts
 from ..variants import can_add_level, finer_level, resized_input, sizes_by_level, sizes_field
 from .report import Fit, HeldOut, Overall
 from .search import Effort, Sample, search, with_varied_copies
@@ -150,9 +150,9 @@ def fit_anchors(
 def _check(recipe: Recipe, seed: int, max_shapes: int | None) -> None:
     if not 0 <= seed <= MAX_SEED:
         raise QueryError(f"The seed is {seed}. Give a whole number from 0 to {MAX_SEED:,}.")
-    if isinstance(recipe.matching, POINT_RULES):
+    if not recipe.matching.uses_shapes:
         raise RecipeError(
-            "This rule looks only at grid points, so there are no anchor shapes to fit. "
+            "This assigner looks only at grid points, so there are no anchor shapes to fit. "
             "Sweep the input size instead, or choose a recipe with anchors."
         )
     present = max(shape_counts(recipe))

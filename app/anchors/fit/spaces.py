@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from ...geometry.iou import Floats
 from ..frameworks import export_snippet
+from ..generator import base_anchors, per_level, shape_counts
 from ..recipe import DefaultBoxes, ListedShapes, RatioShapes, Recipe, Shapes
-from ..shapes import base_anchors, per_level, shape_counts
 
 Vector = NDArray[np.float64]
 _SIZES = 2, 4096  # the least and the most, in pixels

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...geometry.iou import Floats, centred_iou
+from ..generator import per_level
 from ..recipe import DefaultBoxes, ListedShapes, Recipe, Shapes
-from ..shapes import per_level
 from .spaces import InputLimit, freedom_of, listed_by_area, split_by_counts
 
 _STARTS = 5

@@ -13,10 +13,10 @@ from ...words import pixel_size
 from ..audit.analysis import Recipes
 from ..audit.figures import Figures
 from ..frameworks import Snippet
+from ..generator import for_level
 from ..links import RecipeLink, recipe_link
 from ..recipe import ListedShapes, RatioShapes, Recipe
 from ..recipes import differences
-from ..shapes import for_level
 from .fitting import fit_anchors
 from .report import CAVEAT, Candidate, Fit, GroupChange, Overall
 

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from ...errors import RecipeError
-from ..recipe import Recipe, TaskAlignedAssigner
+from ..generator import for_level, shape_counts
+from ..recipe import Recipe
 from ..recipes import KIND_FIELDS, as_tables, parse_changes, preset, with_integers
-from ..shapes import for_level, shape_counts
 from .settings import RECORDED
 
 TAGS = {table: f"{table}.{field}" for table, field in KIND_FIELDS.items()}
@@ -42,15 +42,14 @@ class Snippet:
 
 def fields_of(recipe: Recipe) -> dict[str, Any]:
     """The fields that decide assignment, as `table.field`."""
-    fields = {
+    tables = as_tables(recipe)
+    tables["matching"] |= recipe.matching.settings(recipe.levels.strides)
+    return {
         f"{table}.{field}": value
-        for table, values in as_tables(recipe).items()
+        for table, values in tables.items()
         if table not in ("about", "preset")
         for field, value in values.items()
     }
-    if isinstance(recipe.matching, TaskAlignedAssigner):
-        fields["matching.enlarge_under"], fields["matching.enlarge_to"] = recipe.enlargement
-    return fields
 
 
 def _imported(model: str, values: Sequence[str]) -> Recipe:

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from ...errors import RecipeError
-from ..recipe import Pixels, Share, Shift
+from ..assigners.base import Share
+from ..recipe import Pixels, Shift
 from ..recipes import Changes, as_tables, preset
 from .bases import Folder, Table, merge, yaml_table
 from .documents import parse_literal

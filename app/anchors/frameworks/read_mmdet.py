@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ...errors import RecipeError
-from ..recipe import Pixels, Share, Shift, Weight
+from ..assigners.base import Share
+from ..recipe import Pixels, Shift, Weight
 from ..recipes import Changes, preset
 from .documents import DUMPED_PYTHON
 from .read_mmdet_data import is_legacy, read_data, read_pairs, require_type, type_of

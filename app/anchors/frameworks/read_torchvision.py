@@ -11,11 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...errors import RecipeError
-from ..grid import place_anchors
+from ..assigners.base import Share
+from ..generator import base_anchors, default_box_fractions, place_anchors
 from ..input_transform import frame_image
-from ..recipe import DefaultBoxes, Pixels, Recipe, Resize, Share
+from ..recipe import DefaultBoxes, Pixels, Recipe, Resize
 from ..recipes import Changes, edit, preset
-from ..shapes import base_anchors, default_box_fractions
 from .settings import (
     NON_EMPTY,
     Imported,

@@ -2,8 +2,8 @@
 
 import math
 
+from ..generator import base_anchors
 from ..recipe import ListedShapes
-from ..shapes import base_anchors
 from .draft import Draft, Snippet, show, show_float
 from .read_yolo import STOCK_KEYS, is_reversed, training_side
 from .yolo_layers import head_layers

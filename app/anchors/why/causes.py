@@ -5,33 +5,19 @@ none of these makes the object `matched`, its size or its shape is at fault, whi
 """
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 from msgspec.structs import replace
 
 from ...geometry.iou import Floats, box_iou, side
-from ..assignment import Assignment, Verdict, assign_scene
+from ..assignment import Assignment, assign_scene
+from ..audit.structs import Cause as Cause
+from ..audit.structs import Verdict
 from ..grid import Indices
 from ..recipe import Border
 from ..steps import CROWD, REJECTED
 
 _MOST_COMPARED = 100  # anchors, in looking for a rival: an object may tie with thousands
-
-
-class Cause(StrEnum):
-    """Why an object is not `matched`. The last three are the causes of `dropped`."""
-
-    TOO_SMALL = "too-small"
-    TOO_LARGE = "too-large"
-    BETWEEN_SIZES = "between-sizes"
-    ASPECT_RATIO = "aspect-ratio"
-    BETWEEN_GRID_POINTS = "between-grid-points"
-    IMAGE_BORDER = "image-border"
-    RIVAL = "rival"
-    CROWD = "crowd"
-    DISCARDED_BOX = "discarded-box"
-    SKIPPED_IMAGE = "skipped-image"
 
 
 @dataclass(frozen=True)

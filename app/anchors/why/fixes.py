@@ -8,10 +8,10 @@ import numpy as np
 
 from ...errors import RecipeError
 from ...words import counted, score
+from ..assigners.base import Proposal
 from ..assignment import Assignment, Verdict, assign_scene
-from ..recipe import MaxIouAssigner
 from ..recipes import Changes, edit
-from .proposals import Kind, Proposal, Proposer
+from .proposals import Kind, Proposer
 
 # Limits for each kind of change. Most proposals fail a quick test of the object alone; those that
 # pass it cost an assignment of the whole image.
@@ -62,16 +62,10 @@ def _promising(
             again = assign_scene(assignment.loaded.scene, edit(assignment.recipe, proposal.changes))
         except RecipeError:  # past a limit
             continue
-        if number in again.kept and _passes_alone(again, number):
-            yield proposal, again
-
-
-def _passes_alone(assignment: Assignment, number: int) -> bool:
-    rule = assignment.recipe.matching
-    if isinstance(rule, MaxIouAssigner):
-        windows = assignment.contest.scorer.windows(assignment.loaded.boxes[number])
-        return any(window.iou.max() >= rule.high for window in windows)
-    return assignment.match_alone(number).passes_main_test
+        if number in again.kept:
+            alone = again.contest.alone(again.place_among_kept(number))
+            if again.recipe.matching.may_match(alone):
+                yield proposal, again
 
 
 def _effect(before: Assignment, after: Assignment, number: int) -> str:

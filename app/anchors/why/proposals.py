@@ -2,23 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 
 from ...words import pixel_size
+from ..assigners.base import Proposal
 from ..assignment import Assignment
-from ..recipe import (
-    POINT_RULES,
-    DefaultBoxes,
-    ListedShapes,
-    MaxIouAssigner,
-    TaskAlignedAssigner,
-    Yolov5Assigner,
-)
-from ..recipes import Changes, as_tables
+from ..recipe import DefaultBoxes, ListedShapes
+from ..recipes import as_tables
 from ..variants import can_add_level, finer_level, resized_input, sizes_by_level
 from .causes import ShapeFit
 
@@ -28,13 +21,6 @@ _STEP = 1.04  # between the sizes, ratios and inputs that are tried
 _MOST_STEPS = 40  # each way
 _INPUT_MULTIPLE = 32  # pixels
 _MARGINS = (8, 16, 32, 64, 128, 256, 512, 1024)  # pixels
-_MOST_LOWERING = 0.1  # of the positive threshold
-
-
-@dataclass(frozen=True)
-class Proposal:
-    title: str
-    changes: Changes
 
 
 class Proposer:
@@ -46,10 +32,10 @@ class Proposer:
         self._fit = ShapeFit.of(assignment, number)
         self._strides = list(self._recipe.levels.strides)
         self._shapes = as_tables(self._recipe)["shapes"]
-        rule = self._recipe.matching
-        self._only_points = isinstance(rule, POINT_RULES)
+        thresholds = self._recipe.thresholds
+        self._only_points = not self._recipe.matching.uses_shapes
         # No anchor whose area differs from the box's by more than this factor can pass.
-        self._slack = 1 / rule.high if isinstance(rule, MaxIouAssigner) else 4
+        self._slack = 1 / thresholds[-1] if thresholds else 4
 
     def by_kind(self) -> dict[Kind, Iterator[Proposal]]:
         """Every series but `combined`. Each works out its proposals only as they are taken."""
@@ -211,27 +197,8 @@ class Proposer:
                 )
 
     def rules(self) -> Iterator[Proposal]:
-        """Loosen the rule a little. That changes the verdict, though not how well anchors fit."""
-        rule, assignment = self._recipe.matching, self._assignment
-        if isinstance(rule, MaxIouAssigner):
-            if rule.crowd_overlap:
-                yield Proposal("Stop ignoring anchors on crowds", {"matching.crowd_overlap": 0})
-            high = math.floor(100 * assignment.best_ious[self._number]) / 100
-            if max(rule.low, rule.high - _MOST_LOWERING) <= high < rule.high:
-                title = f"Lower the positive threshold from {rule.high:g} to {high:g}"
-                yield Proposal(title, {"matching.high": high})
-        elif isinstance(rule, Yolov5Assigner) and assignment.match.scores is not None:
-            factor = assignment.match.scores[assignment.place_among_kept(self._number)]
-            if factor < 2 * rule.limit:
-                limit = math.floor(10 * factor + 1) / 10
-                title = f"Raise the side ratio limit from {rule.limit:g} to {limit:g}"
-                yield Proposal(title, {"matching.limit": limit})
-        elif isinstance(rule, TaskAlignedAssigner):
-            side = self._strides[:2][-1]
-            changes = dict.fromkeys(
-                ("matching.enlarge_under", "matching.enlarge_to"), "second-stride"
-            )
-            yield Proposal(f"Count sides under {side} px as {side} px", changes)
+        """Loosen the assigner a little. That changes the verdict, but not how well anchors fit."""
+        yield from self._recipe.matching.proposals(self._assignment.match_of(self._number))
 
 
 def _around(middle: float, spread: float) -> list[float]:

@@ -1,23 +1,18 @@
-"""An object's verdict and cause in plain words, with the numbers."""
+"""An object's verdict and cause in plain words, and warnings of what few would expect."""
 
 from collections.abc import Sequence
-from typing import assert_never
 
 import numpy as np
 
 from ...geometry.iou import box_iou
-from ...words import counted, pixel_size, score
-from ..assigners import adaptive, points, side_ratio
-from ..assignment import Assignment, Verdict
-from ..recipe import (
-    AtssAssigner,
-    FcosAssigner,
-    MaxIouAssigner,
-    RatioShapes,
-    TaskAlignedAssigner,
-    Yolov5Assigner,
-)
-from .causes import Cause, Diagnosis, ShapeFit, best_anchor
+from ...words import pixel_size, score
+from ..assignment import NEGATIVE, Assignment
+from ..audit.structs import Cause, Verdict
+from ..recipe import RatioShapes
+from ..steps import CROWD
+from .causes import Diagnosis, ShapeFit
+
+_NEAR_THRESHOLD = 0.1  # in IoU
 
 
 def describe(
@@ -36,7 +31,8 @@ def describe(
     sentences = [f"{pixel_size(*fit.box_wh)} px after resizing {scale}."]
     # Where the rival is a crowd, the best anchors are barred, and the rest would mislead.
     if diagnosis.rival is None or not loaded.reasons[diagnosis.rival]:
-        sentences.append(_test(assignment, number, diagnosis.verdict))
+        own = assignment.match_of(number)
+        sentences.append(assignment.recipe.matching.describe(own, diagnosis.verdict))
     if diagnosis.cause is Cause.RIVAL:
         sentences.append(_rivalry(assignment, number, diagnosis, names))
     if cause := diagnosis.alone or diagnosis.cause:
@@ -44,108 +40,10 @@ def describe(
     return " ".join(sentences)
 
 
-def _test(assignment: Assignment, number: int, verdict: Verdict) -> str:
-    """Say how the object fares in the rule's own test."""
-    match rule := assignment.recipe.matching:
-        case MaxIouAssigner():
-            return _threshold_test(assignment, number, rule, verdict)
-        case AtssAssigner():
-            return _adaptive_test(assignment, number, rule)
-        case FcosAssigner():
-            return _centre_test(assignment, number, rule)
-        case Yolov5Assigner():
-            return _side_ratio_test(assignment, number, rule)
-        case TaskAlignedAssigner():
-            return _inside_box_test(assignment, number)
-        case _:
-            assert_never(rule)
-
-
-def _owned(assignment: Assignment, number: int, noun: str) -> str:
-    return counted(int(assignment.positive_counts[number]), noun)
-
-
-def _adaptive_test(assignment: Assignment, number: int, rule: AtssAssigner) -> str:
-    found = adaptive.candidates(rule, assignment.contest, assignment.loaded.boxes[number])
-    if not np.isfinite(found.threshold):
-        return "It has fewer than two candidate anchors, too few to set a threshold."
-    over = int((found.ious >= found.threshold).sum())
-    return (
-        f"Its {len(found.anchors)} nearest anchors set its own threshold at IoU "
-        f"{score(found.threshold)}. That is reached by {over}, and {found.passed.sum()} of "
-        f"those are centred inside the box. It owns {_owned(assignment, number, 'anchor')}."
-    )
-
-
-def _centre_test(assignment: Assignment, number: int, rule: FcosAssigner) -> str:
-    eligible = len(assignment.match_alone(number).anchors)
-    return (
-        f"A point must lie inside the box, within {rule.radius:g} anchor sizes of its "
-        f"centre, and on the level that suits its reach: {eligible or 'none'} "
-        f"{'do' if eligible > 1 else 'does'}. It owns {_owned(assignment, number, 'point')}."
-    )
-
-
-def _side_ratio_test(assignment: Assignment, number: int, rule: Yolov5Assigner) -> str:
-    centred = assignment.loaded.centred[[number]]
-    factor, stride, shape = min(
-        (float(ratio), level.stride, tuple(level.base_wh[place]))
-        for level in assignment.grid.levels
-        for place, ratio in enumerate(side_ratio.side_ratios(level, centred)[0])
-    )
-    return (
-        f"Its nearest shape (stride {stride}, {pixel_size(*shape)}) differs by a factor of "
-        f"{score(factor, [rule.limit])} in one side, "
-        f"{'under' if factor < rule.limit else 'not under'} the limit of {rule.limit:g}, "
-        f"so it has {_owned(assignment, number, 'positive')}."
-    )
-
-
-def _inside_box_test(assignment: Assignment, number: int) -> str:
-    box, enlargement = assignment.loaded.boxes[number], assignment.recipe.enlargement
-    where = "its box"
-    if (box[2:] - box[:2] < enlargement[0]).any():
-        [tested] = points.enlarged(enlargement, box[None])
-        where += f", enlarged to {pixel_size(*tested[2:] - tested[:2])}"
-    return f"It has {_owned(assignment, number, 'candidate')}: the grid points inside {where}."
-
-
-def _threshold_test(
-    assignment: Assignment, number: int, rule: MaxIouAssigner, verdict: Verdict
-) -> str:
-    anchor, best = best_anchor(assignment, number), float(assignment.best_ious[number])
-    owned = _owned(assignment, number, "positive anchor")
-    if anchor is None:
-        crossing = ": all those near it cross the border" if assignment.outside.any() else ""
-        return f"It overlaps no anchor that takes part{crossing}. It has {owned}."
-    [level], [shape], _, _ = assignment.grid.locate(np.array([anchor]))
-    own = assignment.grid.levels[level]
-    reaches = (
-        f"Its best anchor (stride {own.stride}, {pixel_size(*own.base_wh[shape])}) reaches IoU "
-        f"{score(best, [rule.low, rule.high, rule.min_iou])}"
-    )
-    if verdict is Verdict.MATCHED:
-        return f"{reaches}, where {score(rule.high)} is enough. It has {owned}."
-    if best >= rule.high:
-        return f"{reaches}, which would be enough."
-    short = f"{reaches}, short of {score(rule.high)}"
-    if verdict is Verdict.RESCUED:
-        return f"{short}, so it trains only through the fallback, with {owned}."
-    if verdict is Verdict.OUTBID:
-        return f"{short}, so it depends on the fallback."
-    if rule.fallback == "none":
-        return f"{short}, and there is no fallback."
-    if best < rule.min_iou:
-        return f"{short}, and even of the {score(rule.min_iou)} that the fallback asks for."
-    if rule.negatives_win and best < rule.low:
-        return f"{short}. Under {score(rule.low)}, even the fallback's anchor is made negative."
-    return f"{short}, and the border test then ignores the fallback's anchor."
-
-
 def _rivalry(
     assignment: Assignment, number: int, diagnosis: Diagnosis, names: Sequence[str]
 ) -> str:
-    rival, rule = diagnosis.rival, assignment.recipe.matching
+    rival, assigner = diagnosis.rival, assignment.recipe.matching
     if rival is None:
         return "Other objects take the anchors that it would have alone."
     name, boxes = names[rival], assignment.loaded.boxes
@@ -157,10 +55,8 @@ def _rivalry(
     first = "first" if rival < number else "later"
     if np.array_equal(boxes[rival], boxes[number]):
         reason = f"has the very same box and comes {first} in the file"
-    elif isinstance(rule, FcosAssigner):
-        both = boxes[[number, rival]]
-        ours, theirs = (both[:, 2:] - both[:, :2]).prod(axis=1).tolist()
-        reason = "is smaller" if theirs < ours else "is as small, once rounded, and comes first"
+    elif own_reason := assigner.why_rival_wins(boxes[number], boxes[rival]):
+        reason = own_reason
     else:
         wanted = assignment.match_alone(number).anchors
         held = wanted[np.isin(wanted, assignment.match.anchors[assignment.owners == rival])]
@@ -191,8 +87,7 @@ def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]
     if cause is Cause.BETWEEN_GRID_POINTS:
         return ["It falls between grid points: centred on one, it would be matched."]
 
-    rule = assignment.recipe.matching
-    enough = rule.high if isinstance(rule, MaxIouAssigner) else 0
+    enough = max(assignment.recipe.thresholds, default=0)
     size, ratio = _size_fault(fit), _ratio_fault(assignment, fit)
     if cause is Cause.ASPECT_RATIO:
         main, other, other_fit = ratio, size, fit.by_size
@@ -228,3 +123,59 @@ def _ratio_fault(assignment: Assignment, fit: ShapeFit) -> str:
         f"too {'tall' if fit.ratio > nearest else 'wide'} for the nearest anchor ratio: its "
         f"height over width is {fit.ratio:.3g}, against {nearest:.3g}"
     )
+
+
+def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
+    """Warn of what the framework does to the whole image. `names` has one for each object."""
+    recipe, loaded = assignment.recipe, assignment.loaded
+    positives = len(np.unique(assignment.match.anchors))
+    warnings = []
+    if loaded.skipped:
+        warnings.append(loaded.skip_sentence)
+    if assignment.outside.all():
+        warnings.append("Every anchor crosses the image's border, so none takes part.")
+    kept_names = [names[number] for number in assignment.kept]
+    warnings += recipe.matching.image_warnings(assignment.contest, assignment.match, kept_names)
+    quota = int(recipe.sampler.size * recipe.sampler.positive_fraction)
+    if recipe.sampler.kind == "random" and positives > 2 * quota:
+        warnings.append(
+            f"The sampler keeps {quota} of the {positives:,} positives, so an object with few "
+            "may get none in a step."
+        )
+    return warnings
+
+
+def object_warnings(assignment: Assignment, number: int) -> list[str]:
+    """Warn of what the framework does to one object."""
+    recipe, loaded = assignment.recipe, assignment.loaded
+    box = loaded.boxes[number]
+    warnings = []
+    if loaded.reasons[number]:
+        if loaded.reasons[number] == CROWD and (negatives := _negatives_on(assignment, number)):
+            warnings.append(
+                f"Anchors centred on this crowd are trained as background: {negatives:,} of them."
+            )
+        return warnings
+
+    if loaded.scene.crowd[number]:
+        warnings.append("This loader keeps crowds, so the whole region counts as one object.")
+    best = float(assignment.best_ious[number])
+    high = max(assignment.recipe.thresholds, default=0)
+    if recipe.iou.pixels == "inclusive-areas":
+        identical = float(box_iou(box[None], box, recipe.iou.pixels)[0])
+        if identical < high or best > high - _NEAR_THRESHOLD:
+            warnings.append(
+                "This IoU adds 1 px to each side in the areas but not in the overlap, so even an "
+                f"anchor identical to this box would score {score(identical, [1, high])}."
+            )
+    return [*warnings, *recipe.matching.object_warnings(assignment.match_of(number))]
+
+
+def _negatives_on(assignment: Assignment, number: int) -> int:
+    """Count the negative anchors whose centres lie inside an object's box."""
+    x1, y1, x2, y2 = assignment.loaded.boxes[number]
+    inside = [
+        ((ys > y1) & (ys < y2))[:, :, None] & ((xs > x1) & (xs < x2))[:, None, :]
+        for xs, ys in (level.centres for level in assignment.grid.levels)
+    ]
+    return int((assignment.grid.flatten(inside) & (assignment.labels == NEGATIVE)).sum())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from anchorscope.anchors.frameworks import export_snippet, import_model
-from anchorscope.anchors.grid import place_anchors
+from anchorscope.anchors.generator import place_anchors
 from anchorscope.anchors.input_transform import frame_image
 from anchorscope.anchors.recipes import differences, preset
 from anchorscope.errors import RecipeError

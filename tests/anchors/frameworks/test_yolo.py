@@ -125,7 +125,8 @@ def ultralytics(head, **keys):
 def test_ultralytics_models_have_points_on_their_own_levels():
     assert ultralytics([[[4, 6, 10], 1, "Segment", ["nc", 32]]]) == preset("ultralytics-yolo11")
     finer = ultralytics([[[2, 4, 6, 10], 1, "Detect", ["nc"]]])
-    assert (finer.levels.strides, finer.enlargement) == ((4, 8, 16, 32), (8, 8))
+    assert finer.levels.strides == (4, 8, 16, 32)
+    assert finer.matching.settings(finer.levels.strides) == {"enlarge_under": 8, "enlarge_to": 8}
     with pytest.raises(RecipeError, match="YOLO26"):
         ultralytics([[[4, 6, 10], 1, "Detect", ["nc"]]], end2end=True)
 

@@ -6,7 +6,6 @@ small rectangle of cells for each of the rest. Only those are scored, exactly.
 
 import numpy as np
 
-from ..structs import Box, Record, Workspace
 from .basics import (
     anchor_at,
     cells_starting,
@@ -18,18 +17,19 @@ from .basics import (
     rounded_box,
     score_of,
 )
+from .structs import Box, Record, Work
 
 _WIDEN = 1 - 1e-4  # lowers the needed area by far more than rounding can add to an IoU
 
 
 @compiled
-def lies_on_crowd(work: Workspace, crowds: int, anchor: Box) -> bool:
+def lies_on_crowd(work: Work, crowds: int, anchor: Box) -> bool:
     left, top, right, bottom = anchor
     for number in range(crowds):
         across = min(work.crowds[number, 2], right) - max(work.crowds[number, 0], left)
         down = min(work.crowds[number, 3], bottom) - max(work.crowds[number, 1], top)
         shared = max(across, f32(0)) * max(down, f32(0))
-        if shared / ((right - left) * (bottom - top)) > work.settings.crowd_overlap:
+        if shared / ((right - left) * (bottom - top)) > work.settings.crowd_limit:
             return True
     return False
 
@@ -40,7 +40,7 @@ def _most_shared(axis: Record, length: float, add: float) -> float:
 
 
 @compiled
-def likely_best(work: Workspace, box: Box, bordered: bool, crowds: int) -> float:
+def likely_best(work: Work, box: Box, bordered: bool, crowds: int) -> float:
     """Return a lower bound of the best IoU: that of the best-fitting shape's nearest anchor.
 
     That anchor is left first in `found`, unless the border test rules it out.
@@ -69,7 +69,7 @@ def likely_best(work: Workspace, box: Box, bordered: bool, crowds: int) -> float
 
 @compiled
 def gather_overlapping(
-    work: Workspace, box: Box, bordered: bool, crowds: int, floor: float, enough: float
+    work: Work, box: Box, bordered: bool, crowds: int, floor: float, enough: float
 ) -> tuple[int, float]:
     """Fill `found` with overlapping anchors. Return their number, and the best IoU among them.
 

@@ -1,35 +1,30 @@
-"""Arithmetic on single anchors, and on the cells that are worth a look."""
+"""Arithmetic on single anchors, and the table in which objects compete for them."""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 
-from ..structs import Box, Record, Workspace
+from ..audit.structs import MATCHED, RESCUED
+from .structs import Box, BoxForms, Record, Records, Work
 
 F = TypeVar("F", bound=Callable[..., Any])
 f32: Any = np.float32
 i64: Any = np.int64  # a bare 0 has a type of its own, for which numba would compile callees again
 
 
-def _compiled_with(**options: Any) -> Callable[[F], F]:
-    # `_nrt=False` stops numba from counting references to every array in the workspace on every
-    # call, which would make the kernel up to twice as slow. No public option does that. It is safe
-    # because the kernel allocates nothing; a numba without the option would refuse to compile.
-    jit: Any = numba.njit
-    return cast(Callable[[F], F], jit(error_model="numpy", _nrt=False, **options))
+@dataclass(frozen=True)
+class Compiled:
+    """A function of the kernel. `audit/kernel.py` gives it to numba when the kernel calls it."""
+
+    function: Callable[..., Any]
 
 
 def compiled(function: F) -> F:
-    """Compile a function that only the kernel calls. Without wrappers, that takes less time."""
-    return _compiled_with(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
-
-
-def compiled_entry(function: F) -> F:
-    """Compile the function that Python calls. It is cached on disk, and releases the GIL."""
-    return _compiled_with(cache=True, nogil=True)(function)
+    """Mark a function that only the kernel calls. This does not import numba."""
+    return cast(F, Compiled(function))
 
 
 @compiled
@@ -62,6 +57,11 @@ def _to_float64(box: Box) -> Box:
 @compiled
 def corners(record: Record) -> Box:
     return record.x1, record.y1, record.x2, record.y2
+
+
+@compiled
+def forms_of(own: Record) -> BoxForms:
+    return corners(own), (own.cx, own.cy, own.w, own.h)
 
 
 @compiled
@@ -107,7 +107,7 @@ def clamped(position: float, last: int) -> int:
 
 @compiled
 def cells_starting(axis: Record, low: float, high: float) -> tuple[int, int]:
-    """A range that holds every cell whose near edge is from `low` to `high`."""
+    """Return a range that holds every cell whose near edge is from `low` to `high`."""
     first = (low - axis.slack - axis.origin) * axis.per_stride
     last = (high + axis.slack - axis.origin) * axis.per_stride
     return clamped(np.ceil(first), axis.cells), clamped(last + 1, axis.cells)
@@ -115,7 +115,7 @@ def cells_starting(axis: Record, low: float, high: float) -> tuple[int, int]:
 
 @compiled
 def cells_centred(axis: Record, low: float, high: float) -> tuple[int, int]:
-    """A range that holds every cell whose centre is from `low` to `high`."""
+    """Return a range that holds every cell whose centre is from `low` to `high`."""
     spare = axis.slack + 1e-6 * (math.fabs(low) + math.fabs(high))
     return cells_starting(axis, low - axis.length / 2 - spare, high - axis.length / 2 + spare)
 
@@ -166,7 +166,7 @@ def challenge(entry: Record, number: int, score: float) -> None:
 
 
 @compiled
-def enter_claim(work: Workspace, size: int, claim: Record, number: int) -> int:
+def enter_claim(work: Work, size: int, claim: Record, number: int) -> int:
     """Enter an object's claim in the table, which has `size` entries, and return its slot.
 
     A slot of `size` is a new entry. `slots` is never cleared: a stale slot is known by pointing
@@ -180,3 +180,11 @@ def enter_claim(work: Workspace, size: int, claim: Record, number: int) -> int:
     work.table[size] = claim
     work.table[size].owner, work.table[size].taker = number, -1
     return size
+
+
+@compiled
+def award(objects: Records, uses: Any, number: int, plane: int, count: int, main: bool) -> None:
+    """Give an object positives on a plane. They come from the fallback unless `main`."""
+    uses[number, plane] += count
+    objects[number].positives += count
+    objects[number].verdict = min(objects[number].verdict, MATCHED if main else RESCUED)
