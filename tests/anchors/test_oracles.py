@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from anchorscope.anchors.assigners import atss
+from anchorscope.anchors.assigners import atss, yolov5
 from anchorscope.anchors.assignment import assign_scene
 from anchorscope.anchors.recipes import edit, preset, preset_names
 from anchorscope.anchors.targets import regression_targets
@@ -86,7 +86,8 @@ def test_preset_equals_its_oracle(name, number, monkeypatch):
     else:
         assert result.best_ious[result.kept].tolist() == expected["best_iou"]
     if "best_ratio" in expected:
-        assert result.match.scores.tolist() == expected["best_ratio"]
+        ratios = [yolov5.nearest_shape(result.match_of(number))[0] for number in result.kept]
+        assert ratios == expected["best_ratio"]
 
     pairs = np.stack([result.match.anchors, result.owners], axis=1).tolist()
     assert pairs == expected["positives"]

@@ -23,11 +23,10 @@ class AssignerView:
     title: str
     defaults: dict[str, Any]  # its `[matching]` table, with its name as `rule`
     controls: list[Slider | Menu]
-    uses_shapes: bool
 
 
 def assigner_views() -> list[AssignerView]:
     return [
-        AssignerView(each.title, msgspec.to_builtins(each()), list(each.controls), each.uses_shapes)
+        AssignerView(each.title, msgspec.to_builtins(each()), list(each.controls))
         for each in ASSIGNERS
     ]

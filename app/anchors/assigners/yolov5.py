@@ -51,7 +51,7 @@ class Yolov5Assigner(Assigner, frozen=True, tag="side-ratio"):
         return self.limit
 
     def describe(self, own: ObjectMatch, verdict: Verdict) -> str:
-        factor, stride, shape = _nearest_shape(own)
+        factor, stride, shape = nearest_shape(own)
         return (
             f"Its nearest shape (stride {stride}, {pixel_size(*shape)}) differs by a factor of "
             f"{score(factor, [self.limit])} in one side, "
@@ -74,7 +74,7 @@ class Yolov5Assigner(Assigner, frozen=True, tag="side-ratio"):
             )
 
     def proposals(self, own: ObjectMatch) -> Iterator[Proposal]:
-        if (factor := _nearest_shape(own)[0]) < 2 * self.limit:
+        if (factor := nearest_shape(own)[0]) < 2 * self.limit:
             limit = math.floor(10 * np.float32(factor) + 1) / 10
             title = f"Raise the side ratio limit from {self.limit:g} to {limit:g}"
             yield Proposal(title, {"matching.limit": limit})
@@ -84,7 +84,7 @@ class Yolov5Assigner(Assigner, frozen=True, tag="side-ratio"):
         return Kernel({"limit": "f4"}, count=_count)
 
 
-def _nearest_shape(own: ObjectMatch) -> tuple[float, int, tuple[float, ...]]:
+def nearest_shape(own: ObjectMatch) -> tuple[float, int, tuple[float, ...]]:
     """Return the side ratio, the stride and the size of the shape that suits an object best."""
     return min(
         (float(ratio), level.stride, tuple(level.base_wh[shape]))
