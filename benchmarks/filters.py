@@ -90,6 +90,8 @@ def _passing(coco: COCO, own: Filter) -> list[Annotation]:
     images = set(coco.getImgIds()) if own.without or own.objects else set()
     images -= set(coco.getImgIds(catIds=[own.without]) if own.without else ())
     images = {each for each in images if len(coco.imgToAnns[each]) >= own.objects}
+    if (own.without or own.objects) and not images:
+        return []  # pycocotools would read an empty list as all images
     found = coco.loadAnns(coco.getAnnIds(list(images), list(own.category), areas, own.crowd))
     return [each for each in found if _aspect(each) == own.aspect] if own.aspect else list(found)
 

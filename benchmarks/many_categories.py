@@ -78,5 +78,9 @@ def _holds(shape: Shape) -> bool:
     return at_most(what, mebibytes * 2**20 / 1e6, shape.most_megabytes)
 
 
+def main() -> bool:
+    return all(list(map(_holds, SHAPES)))
+
+
 if __name__ == "__main__":
-    sys.exit(not all(list(map(_holds, SHAPES))))
+    sys.exit(not main())
