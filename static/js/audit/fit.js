@@ -1,7 +1,6 @@
 // The Fit report: proposed anchors, validated on images that the search did not see.
 
-import { presentAsVersus } from "anchorscope/audit/compare.js";
-import { figureTable } from "anchorscope/audit/figures.js";
+import { figureTable, presentAsVersus } from "anchorscope/audit/compare.js";
 import { CHOOSING_KEYS, report } from "anchorscope/audit/report.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";

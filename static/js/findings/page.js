@@ -7,11 +7,15 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
-import { Checking } from "anchorscope/findings/checking.js";
-import { restoreFilter } from "anchorscope/findings/exhibit.js";
-import { firstListed, kindLinks, kindSection, PAGE_SIZE } from "anchorscope/findings/kinds.js";
+import { Checking, DEPTHS } from "anchorscope/findings/checking.js";
+import {
+  firstListed,
+  kindLinks,
+  kindSection,
+  PAGE_SIZE,
+  restoreFilter,
+} from "anchorscope/findings/kinds.js";
 import { kindName, NOUNS } from "anchorscope/findings/names.js";
-import { DEPTHS } from "anchorscope/findings/tally.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { FindingsView } from "anchorscope/api.js" */

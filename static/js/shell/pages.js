@@ -7,7 +7,7 @@ import { fill } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cleared } from "anchorscope/core/state.js";
-import { tally } from "anchorscope/findings/tally.js";
+import { tally } from "anchorscope/findings/checking.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */

@@ -3,8 +3,8 @@
 import { mountAnchors } from "anchorscope/audit/page.js";
 import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { byId, fill } from "anchorscope/core/dom.js";
+import { recheck } from "anchorscope/findings/checking.js";
 import { mountFindings } from "anchorscope/findings/page.js";
-import { recheck } from "anchorscope/findings/tally.js";
 import { mountPredictions } from "anchorscope/predictions/page.js";
 import { mountViews } from "anchorscope/saved/page.js";
 import { shareButton } from "anchorscope/share/menu.js";

@@ -1,24 +1,41 @@
-// The Stats page: the filter, above charts of what it selects.
+// The Stats page: the filter, a summary of what it selects, and the charts.
 
 import { clearFilters, FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark } from "anchorscope/charts/marks.js";
+import { headline } from "anchorscope/charts/parts.js";
 import { loadedReport } from "anchorscope/charts/report.js";
-import { currentPage, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
+import { percent, size } from "anchorscope/core/format.js";
 import { ARROW_KEYS, shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
-import { balanceChart, tailChart } from "anchorscope/stats/balance.js";
-import { aspectChart, centreChart, countChart, sizeChart } from "anchorscope/stats/boxes.js";
-import { matrixChart, pairChart } from "anchorscope/stats/co-occurrence.js";
-import { imageSizeChart } from "anchorscope/stats/image-sizes.js";
-import { isFiltered } from "anchorscope/stats/links.js";
+import {
+  balanceChart,
+  matrixChart,
+  pairChart,
+  splitChart,
+  tailChart,
+} from "anchorscope/stats/categories.js";
+import {
+  categoryCount,
+  inWords,
+  isFiltered,
+  link,
+  mainMark,
+  times,
+} from "anchorscope/stats/marks.js";
 import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
-import { splitChart } from "anchorscope/stats/splits.js";
-import { lead } from "anchorscope/stats/summary.js";
+import {
+  aspectChart,
+  centreChart,
+  countChart,
+  imageSizeChart,
+  sizeChart,
+} from "anchorscope/stats/sizes.js";
 
-/** @import { Boxes, StatsView } from "anchorscope/api.js" */
+/** @import { Balance, Boxes, Mark, Splits, StatsView } from "anchorscope/api.js" */
 
 const ASKED_KEYS = [...FILTER_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 
@@ -85,4 +102,65 @@ function boxRows(boxes, stats) {
 function row(...charts) {
   const shown = charts.filter(Boolean);
   return shown.length > 0 && h("div", { class: "abreast", "--charts": shown.length }, shown);
+}
+
+/** @type {(mark: Mark, name: string, text?: string) => HTMLElement} */
+const inlineLink = (mark, name, text = inWords(mark)) => link(mark, name, {}, text);
+
+/**
+ * The page's headline, and a sentence for each thing that stands out.
+ * @param {StatsView} stats
+ */
+function lead({ images, objects, balance, splits, boxes, image_sizes: sizes }) {
+  const whole = isFiltered() ? "Selected" : "All";
+  const [{ width, height }] = sizes.commonest;
+  const empty = boxes?.per_image.bins[0];
+  const small = boxes?.size_classes.small;
+  const sentences = [
+    isFiltered() && [`The filter selects ${percent(images.count, dataset.items)} of the images.`],
+    balanceSentence(balance),
+    absenceSentence(splits),
+    objects?.count &&
+      small?.count && [
+        inlineLink(small, "Small", percent(small.count, objects.count)),
+        " of objects are small.",
+      ],
+    empty?.count && [
+      inlineLink(empty, "No objects"),
+      ` ${empty.count > 1 ? "have" : "has"} no objects.`,
+    ],
+    sizes.distinct === 1 && [`Every image is ${size(width, height)}.`],
+  ];
+  const used = categoryCount(balance.categories.length);
+  return headline(
+    objects
+      ? [
+          inlineLink(objects, whole),
+          objects.count > 0 && ` of ${used}`,
+          " in ",
+          inlineLink(images, whole),
+        ]
+      : [inlineLink(images, whole), ` in ${used}`],
+    ...sentences.map((words) => (words ? [...words, " "] : null)),
+  );
+}
+
+/** @param {Balance} balance */
+function balanceSentence({ categories: used, ratio }) {
+  if (used.length < 2 || ratio === null) return null;
+  const largest = used[0];
+  const smallest = used[used.length - 1];
+  if (ratio === 1) return [`Each category has ${inWords(mainMark(largest))}.`];
+  const [first, last] = [largest, smallest].map((each) =>
+    inlineLink(mainMark(each), each.name, each.name),
+  );
+  return ["The largest category, ", first, `, is ${times(ratio)} the smallest, `, last, "."];
+}
+
+/** @param {Splits} splits */
+function absenceSentence({ categories: compared }) {
+  const absent = compared.filter(({ counts }) => counts.some((mark) => !mark.count)).length;
+  return (
+    absent > 0 && [`${categoryCount(absent)} ${absent > 1 ? "are" : "is"} absent from a split.`]
+  );
 }

@@ -10,7 +10,7 @@ import { copyButton, hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
-import { inWords, isFiltered, link } from "anchorscope/stats/links.js";
+import { inWords, isFiltered, link } from "anchorscope/stats/marks.js";
 
 /** @import { Pixels, StatsView } from "anchorscope/api.js" */
 

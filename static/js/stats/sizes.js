@@ -1,5 +1,6 @@
-// How many objects images have, their sizes and shapes, and where they lie.
+// The charts of objects per image, of box sizes and positions, and of image sizes.
 
+import { barTable } from "anchorscope/charts/bars.js";
 import { columns } from "anchorscope/charts/columns.js";
 import { chart } from "anchorscope/charts/marks.js";
 import { hint } from "anchorscope/core/controls.js";
@@ -12,13 +13,13 @@ import {
   decimal,
   percent,
   range,
+  size,
 } from "anchorscope/core/format.js";
 import { sum } from "anchorscope/core/numbers.js";
-import { heatGrid } from "anchorscope/stats/heat-grid.js";
-import { bar, isFiltered, link } from "anchorscope/stats/links.js";
+import { bar, figure, heatGrid, isFiltered, link } from "anchorscope/stats/marks.js";
 
+/** @import { Boxes, Grid, Histogram, StatsView } from "anchorscope/api.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
-/** @import { Boxes, Histogram } from "anchorscope/api.js" */
 
 const SIZE_LIMITS = [32, 96]; // COCO's, as square roots of areas
 const ASPECT_TICKS = {
@@ -155,5 +156,46 @@ export function centreChart({ centres: { columns: across, rows, cells, left_out:
       false,
     ),
     leftOut(outside, "with no centre inside the image"),
+  );
+}
+
+/**
+ * The commonest sizes, under a heatmap of all of them if they are many.
+ * @param {StatsView} stats
+ */
+export function imageSizeChart({ images: all, image_sizes: sizes }) {
+  const { distinct, commonest, spread } = sizes;
+  const bars = barTable(
+    ["share", "images"],
+    commonest.map(({ width, height, images }) => {
+      const name = size(width, height);
+      return [
+        link(images, name, { class: "label" }, name),
+        bar(images, name, images.count / commonest[0].images.count),
+        percent(images.count, all.count),
+        figure(images, name),
+      ];
+    }),
+  );
+  return chart(
+    "Image sizes",
+    hint(counted(distinct, "size"), spread && " · width (x) and height (y), in pixels"),
+    spread && spreadGrid(spread),
+    bars,
+  );
+}
+
+/** @param {Grid} grid */
+function spreadGrid({ columns, rows, cells }) {
+  /** @type {(ranges: string[]) => Tick[]} */
+  const ticks = (ranges) =>
+    ranges.flatMap((text, k) => (k % 2 ? [] : [[k / ranges.length, text.split("..")[0]]]));
+  const downwards = rows.toReversed();
+  return heatGrid(
+    cells.toReversed(),
+    (row, column) => `${range(columns[column])} wide, ${range(downwards[row])} high`,
+    ticks(columns),
+    ticks(rows),
+    true,
   );
 }
