@@ -26,8 +26,15 @@ _NEIGHBOURS = 4  # that each image is compared with in a round
 _BITS = 24  # random projections in a round
 _COARSE = 8  # the side of the miniatures that are sorted
 _CHUNK = 8192
-
 Floats = NDArray[np.float32]
+_SAME_FILE = "the very same file"
+_EXACT_COPY = "an exact copy"
+_EXACT = -1.0  # as a difference, less than any other
+_OF_THE_EARLIER = {
+    "duplicate-image": "This image is repeated as {}. Keep one of them.",
+    "near-duplicate-image": "This image is nearly the same as {}. Unless that is meant, keep one.",
+    "leaked-image": "This image is also in another split, as {}. Keep it in one split.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,97 +45,6 @@ class Pairs:
     later: Rows
     mirrored: NDArray[np.bool_]
     differences: Floats
-
-
-def near_pairs(fingerprints: Fingerprints, rows: Rows, progress: Progress) -> Pairs:
-    """Find near copies among the rows. In a large group, each is paired with only some others."""
-    rows = rows[
-        np.concatenate([_has_contrast(fingerprints["grey"][part]) for part in _parts(rows)])
-    ]
-    coarse = np.concatenate([_coarse(fingerprints["grey"][part]) for part in _parts(rows)])
-    # The second half of the vectors are the mirror images of the first.
-    vectors = np.concatenate([coarse, coarse[:, :, ::-1]]).reshape(-1, _COARSE**2)
-    candidates = _neighbours(vectors, progress)
-    count = max(1, len(rows))
-    mirrored = np.not_equal(*(candidates >= count))
-    first, second = candidates % count
-    # Each pair becomes one integer, so that its repeats are quick to remove.
-    keys = np.unique((np.minimum(first, second) * count + np.maximum(first, second)) * 2 + mirrored)
-    earlier, later = (rows[places] for places in np.divmod(keys // 2, count))
-    mirrored = keys % 2 == 1
-
-    differences = np.empty(len(keys), np.float32)
-    for start in range(0, len(keys), _CHUNK):
-        progress("comparing images", 0.5 + start / len(keys) / 2)
-        part = slice(start, start + _CHUNK)
-        differences[part] = _difference(
-            fingerprints[earlier[part]], fingerprints[later[part]], mirrored[part]
-        )
-    near = (differences <= MOST_DIFFERENCE) & (earlier != later)
-    return Pairs(earlier[near], later[near], mirrored[near], differences[near])
-
-
-def _parts(rows: Rows) -> list[Rows]:
-    return np.array_split(rows, len(rows) // _CHUNK + 1)
-
-
-def _has_contrast(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return np.asarray(grey.std(axis=(1, 2), dtype=np.float32) >= _LEAST_CONTRAST)
-
-
-def _standardised(values: Floats) -> Floats:
-    centred = values - values.mean(axis=(1, 2), keepdims=True)
-    return np.asarray(centred / (centred.std(axis=(1, 2), keepdims=True) + 1e-6))
-
-
-def _coarse(grey: NDArray[np.uint8]) -> Floats:
-    blocks = grey.reshape(-1, _COARSE, SIDE // _COARSE, _COARSE, SIDE // _COARSE)
-    return _standardised(blocks.sum(axis=(2, 4), dtype=np.float32))
-
-
-def _neighbours(vectors: Floats, progress: Progress) -> Rows:
-    """(2, N) pairs of rows that are close, some of them more than once."""
-    random = np.random.default_rng(0)
-    found = [np.empty((2, 0), np.int64)]
-    # Planes through the mean split the images most evenly. The mean of a few may lie among copies.
-    centre = vectors.mean(axis=0) if len(vectors) > 1000 else np.zeros(_COARSE**2, np.float32)
-    least = _COARSE**2 * (1 - MOST_DIFFERENCE**2 / 2)  # the dot product at that difference
-    for done in range(_ROUNDS):
-        progress("comparing images", done / _ROUNDS / 2)
-        planes = random.standard_normal((_COARSE**2, _BITS), np.float32)
-        signs = np.packbits(vectors @ planes > centre @ planes, axis=1)
-        order = np.lexsort(signs.T)
-        ordered = vectors[order]
-        for step in range(1, _NEIGHBOURS + 1):
-            close = np.flatnonzero(np.einsum("ij,ij->i", ordered[:-step], ordered[step:]) >= least)
-            found.append(np.stack([order[close], order[close + step]]))
-    return np.concatenate(found, axis=1)
-
-
-def _difference(one: Fingerprints, other: Fingerprints, mirrored: NDArray[np.bool_]) -> Floats:
-    """Infinite where the images differ at one place, or in colour. A grey copy still counts."""
-    for name in ("grey", "chroma"):
-        other[name][mirrored] = other[name][mirrored, :, ::-1]
-    gaps = abs(np.subtract(*(_standardised(p["grey"].astype(np.float32)) for p in (one, other))))
-    is_glyph = np.maximum(one["stored_wh"], other["stored_wh"]).max(axis=1) < SIDE
-    alike = gaps.max(axis=(1, 2)) <= np.where(is_glyph, _MOST_IN_A_GLYPH, MOST_AT_ONE_PLACE)
-    alike &= ~(is_glyph & mirrored)
-    tint, other_tint = (each["chroma"].astype(np.int16) - 128 for each in (one, other))
-    strength, other_strength, gap = (
-        abs(values).max(axis=(1, 2, 3)) for values in (tint, other_tint, tint - other_tint)
-    )
-    alike &= (gap <= _MOST_CHROMA) | (np.minimum(strength, other_strength) <= _GREY_CHROMA)
-    return np.asarray(np.where(alike, np.sqrt((gaps**2).mean(axis=(1, 2))), np.inf), np.float32)
-
-
-_SAME_FILE = "the very same file"
-_EXACT_COPY = "an exact copy"
-_EXACT = -1.0  # as a difference, less than any other
-_OF_THE_EARLIER = {
-    "duplicate-image": "This image is repeated as {}. Keep one of them.",
-    "near-duplicate-image": "This image is nearly the same as {}. Unless that is meant, keep one.",
-    "leaked-image": "This image is also in another split, as {}. Keep it in one split.",
-}
 
 
 def check_duplicate_images(
@@ -213,3 +129,84 @@ def _finding(index: Index, item: int, other: int, kind: str, leaks: bool) -> Fin
         return Finding("duplicate-image", "warning", message, item, other=other, file=file)
     message = f"{said} Unless that is meant, keep one of them."
     return Finding("near-duplicate-image", "info", message, item, other=other, file=file)
+
+
+def near_pairs(fingerprints: Fingerprints, rows: Rows, progress: Progress) -> Pairs:
+    """Find near copies among the rows. In a large group, each is paired with only some others."""
+    rows = rows[
+        np.concatenate([_has_contrast(fingerprints["grey"][part]) for part in _parts(rows)])
+    ]
+    coarse = np.concatenate([_coarse(fingerprints["grey"][part]) for part in _parts(rows)])
+    # The second half of the vectors are the mirror images of the first.
+    vectors = np.concatenate([coarse, coarse[:, :, ::-1]]).reshape(-1, _COARSE**2)
+    candidates = _neighbours(vectors, progress)
+    count = max(1, len(rows))
+    mirrored = np.not_equal(*(candidates >= count))
+    first, second = candidates % count
+    # Each pair becomes one integer, so that its repeats are quick to remove.
+    keys = np.unique((np.minimum(first, second) * count + np.maximum(first, second)) * 2 + mirrored)
+    earlier, later = (rows[indices] for indices in np.divmod(keys // 2, count))
+    mirrored = keys % 2 == 1
+
+    differences = np.empty(len(keys), np.float32)
+    for start in range(0, len(keys), _CHUNK):
+        progress("comparing images", 0.5 + start / len(keys) / 2)
+        part = slice(start, start + _CHUNK)
+        differences[part] = _difference(
+            fingerprints[earlier[part]], fingerprints[later[part]], mirrored[part]
+        )
+    near = (differences <= MOST_DIFFERENCE) & (earlier != later)
+    return Pairs(earlier[near], later[near], mirrored[near], differences[near])
+
+
+def _parts(rows: Rows) -> list[Rows]:
+    return np.array_split(rows, len(rows) // _CHUNK + 1)
+
+
+def _has_contrast(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return np.asarray(grey.std(axis=(1, 2), dtype=np.float32) >= _LEAST_CONTRAST)
+
+
+def _standardised(values: Floats) -> Floats:
+    centred = values - values.mean(axis=(1, 2), keepdims=True)
+    return np.asarray(centred / (centred.std(axis=(1, 2), keepdims=True) + 1e-6))
+
+
+def _coarse(grey: NDArray[np.uint8]) -> Floats:
+    blocks = grey.reshape(-1, _COARSE, SIDE // _COARSE, _COARSE, SIDE // _COARSE)
+    return _standardised(blocks.sum(axis=(2, 4), dtype=np.float32))
+
+
+def _neighbours(vectors: Floats, progress: Progress) -> Rows:
+    """(2, N) pairs of rows that are close, some of them more than once."""
+    random = np.random.default_rng(0)
+    found = [np.empty((2, 0), np.int64)]
+    # Planes through the mean split the images most evenly. The mean of a few may lie among copies.
+    centre = vectors.mean(axis=0) if len(vectors) > 1000 else np.zeros(_COARSE**2, np.float32)
+    least = _COARSE**2 * (1 - MOST_DIFFERENCE**2 / 2)  # the dot product at that difference
+    for done in range(_ROUNDS):
+        progress("comparing images", done / _ROUNDS / 2)
+        planes = random.standard_normal((_COARSE**2, _BITS), np.float32)
+        signs = np.packbits(vectors @ planes > centre @ planes, axis=1)
+        order = np.lexsort(signs.T)
+        ordered = vectors[order]
+        for step in range(1, _NEIGHBOURS + 1):
+            close = np.flatnonzero(np.einsum("ij,ij->i", ordered[:-step], ordered[step:]) >= least)
+            found.append(np.stack([order[close], order[close + step]]))
+    return np.concatenate(found, axis=1)
+
+
+def _difference(one: Fingerprints, other: Fingerprints, mirrored: NDArray[np.bool_]) -> Floats:
+    """Infinite where the images differ at one place, or in colour. A grey copy still counts."""
+    for name in ("grey", "chroma"):
+        other[name][mirrored] = other[name][mirrored, :, ::-1]
+    gaps = abs(np.subtract(*(_standardised(p["grey"].astype(np.float32)) for p in (one, other))))
+    is_glyph = np.maximum(one["stored_wh"], other["stored_wh"]).max(axis=1) < SIDE
+    alike = gaps.max(axis=(1, 2)) <= np.where(is_glyph, _MOST_IN_A_GLYPH, MOST_AT_ONE_PLACE)
+    alike &= ~(is_glyph & mirrored)
+    tint, other_tint = (each["chroma"].astype(np.int16) - 128 for each in (one, other))
+    strength, other_strength, gap = (
+        abs(values).max(axis=(1, 2, 3)) for values in (tint, other_tint, tint - other_tint)
+    )
+    alike &= (gap <= _MOST_CHROMA) | (np.minimum(strength, other_strength) <= _GREY_CHROMA)
+    return np.asarray(np.where(alike, np.sqrt((gaps**2).mean(axis=(1, 2))), np.inf), np.float32)

@@ -55,7 +55,7 @@ def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]
     """Yield (earlier row, later row, IoU) for boxes of one image at `BOX_IOU` or more.
 
     Boxes are sorted along a line. Each looks ahead, a step in each round, until it meets one or has
-    passed the farthest place at which it could.
+    passed the farthest position at which it could.
     """
     boxes = index.boxes_xywh[objects]
     usable = (boxes[:, 2:] > 0).all(axis=1) & (abs(boxes) < MAX_BOX_VALUE).all(axis=1)
@@ -65,7 +65,7 @@ def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]
     rows, x, y, w, h = (values[order] for values in (rows, x, y, w, h))
     items = index.object_items[rows]
     corners = np.stack([x, y, x + w, y + h], axis=1)
-    places = x + _SLANT * y
+    positions = x + _SLANT * y
     reach = (1 / BOX_IOU - 1) * (w + _SLANT * h)
 
     looking = np.arange(len(rows))
@@ -75,7 +75,7 @@ def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]
         looking = looking[looking + step < len(rows)]
         ahead = looking + step
         near = (items[ahead] == items[looking]) & (
-            places[ahead] - places[looking] <= reach[looking]
+            positions[ahead] - positions[looking] <= reach[looking]
         )
         looking, ahead = looking[near], ahead[near]
         ious = box_iou(corners[looking], corners[ahead])

@@ -1,4 +1,4 @@
-"""What a dataset lists: categories that nothing uses, and images that two splits share."""
+"""Images that trainers skip, images that two splits list, and categories that nothing uses."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -8,6 +8,9 @@ import numpy as np
 from ..core.index import Index
 from ..core.splits import Finding, Rejection
 from ..words import some_of
+
+_NAMES_SHOWN = 20
+_ROLES = {"train": "train", "val": "val", "dev": "val", "test": "test", "test-dev": "test"}
 
 
 def check_trainers(index: Index, item: int | None = None) -> Iterator[Finding]:
@@ -39,10 +42,6 @@ def _finding(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Findi
     elif not is_pose and (first := next(misread, None)):
         sentences.append(f"YOLOv5 keeps the image, but {first.reason}.")
     return Finding("skipped-by-ultralytics", "error", " ".join([*sentences, skip.remedy]), item)
-
-
-_NAMES_SHOWN = 20
-_ROLES = {"train": "train", "val": "val", "dev": "val", "test": "test", "test-dev": "test"}
 
 
 def are_apart(one: str, other: str) -> bool:

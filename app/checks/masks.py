@@ -34,8 +34,8 @@ def check_masks(index: Index, objects: Rows, progress: Progress) -> Iterator[Fin
         rows = objects[start : start + _CHUNK]
         extents, solid = _measure_polygons(index, rows)
         fits = _agree(index, rows, extents)
-        for place in np.flatnonzero(~(fits & solid)).tolist():
-            yield from _check_closely(index, int(rows[place]), bool(fits[place]))
+        for k in np.flatnonzero(~(fits & solid)).tolist():
+            yield from _check_closely(index, int(rows[k]), bool(fits[k]))
 
 
 def _check_closely(index: Index, row: int, polygons_fit: bool) -> Iterator[Finding]:
@@ -67,7 +67,7 @@ def _corners(boxes_xywh: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _agree(index: Index, rows: Rows, extents_xyxy: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Flag the boxes that agree with their masks' extents, within the image.
+    """Return a mask of the boxes that agree with their masks' extents, within the image.
 
     A box that is itself faulty has a finding of its own, and passes.
     """

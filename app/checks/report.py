@@ -141,7 +141,7 @@ def _forget_if_stale(workspace: Workspace, depth: Depth, progress: Progress) -> 
 def _pngs_stamp(index: Index) -> str:
     """Return a text that changes with a panoptic dataset's PNGs."""
     folders = [folder for split in index.segment_files.values() for folder in split.folders]
-    return digest(stamp_of([str(file) for folder in folders for file in folder.glob("*.png")]))
+    return digest(stamp_of(file for folder in folders for file in folder.glob("*.png")))
 
 
 def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:

@@ -62,7 +62,7 @@ class FindingsView:
 
 
 def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
-    """Each code and severity with its findings, errors first."""
+    """Return each code and severity with its findings, errors first."""
     groups = report.table.group_by(["code", "severity"], use_threads=False).aggregate(
         [([], "count_all")]
     )
@@ -79,7 +79,7 @@ def findings_view(
     start: int,
     count: int,
 ) -> FindingsView:
-    """A few examples of each kind, or else a run of the chosen kind's findings."""
+    """Return a few examples of each kind, or else one page of the chosen kind's findings."""
     kinds = []
     for code, severity, table in kinds_in(report):
         if code == chosen:

@@ -43,8 +43,9 @@ class Source:
     as_json: Writer | None = None  # by split, or one named ""
     image_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
-    loose_files: Callable[[], object] = tuple  # changes when one of a file-per-image format's does
-    further_files: Callable[[], Sequence[str | Path]] = tuple  # that it reads, images aside
+    # Its value changes when a file that is read, but is not in `files`, comes, goes or changes.
+    loose_files: Callable[[], object] = tuple
+    further_files: Callable[[], Sequence[str | Path]] = tuple  # also read, apart from images
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read
     file_per_image: bool = False  # every image in its folders is its own, so all must be listed

@@ -13,7 +13,7 @@ Trainer = Literal["ultralytics", "ultralytics-pose", "yolov5"]
 # another box, or is in a file that the trainer does not find.
 RejectionKind = Literal["skipped", "fatal", "repeated", "misread", "unfound"]
 Rows = NDArray[np.integer]  # mostly row numbers of a table
-RowMask = NDArray[np.bool_]  # one for each row of a table; these are not the flags that users set
+RowMask = NDArray[np.bool_]  # a value for each row of a table
 
 MAX_SIDE = 1_000_000  # pixels, of an image as its record declares it
 
@@ -61,7 +61,7 @@ class Rejection(NamedTuple):
     trainer: Trainer
     kind: RejectionKind
     item: int  # a row of its split, or of the index
-    place: int | None  # of the object among its image's
+    place: int | None  # the index of the object among those of its image
     reason: str = ""  # a clause, to follow "because"
     remedy: str = ""  # a sentence
 
@@ -96,9 +96,9 @@ class Objects:
 
     @classmethod
     def none(cls) -> "Objects":
-        rows, flags = np.empty(0, np.int32), np.empty(0, np.bool_)
+        rows, mask = np.empty(0, np.int32), np.empty(0, np.bool_)
         ids = pa.array([], pa.string())
-        return cls(ids, rows, rows, np.empty((0, 4)), np.empty(0), flags, flags, rows)
+        return cls(ids, rows, rows, np.empty((0, 4)), np.empty(0), mask, mask, rows)
 
 
 @dataclass
@@ -111,5 +111,7 @@ class Split:
     items: Items
     objects: Objects = field(default_factory=Objects.none)
     findings: list[Finding] = field(default_factory=list)
-    pixels: NDArray[np.uint8] | None = None  # (N, H, W) or (N, H, W, 3), for formats that pack them
+    pixels: NDArray[np.uint8] | None = (
+        None  # (N, H, W) or (N, H, W, 3), where the images are arrays
+    )
     rejections: list[Rejection] = field(default_factory=list)

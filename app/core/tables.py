@@ -13,75 +13,6 @@ from .box_checks import check_boxes
 from .ids import unique_ids
 from .splits import Category, Finding, Rejection, Rows, Severity, Split
 
-
-def merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
-    """Match categories across splits by name, and keep namesakes within a split apart.
-
-    Returns the table, and for each split the table's row for each of its own categories.
-    """
-    rows: dict[tuple[str, int], int] = {}
-    merged: list[Category] = []
-    split_rows: list[Rows] = []
-    for split in splits:
-        uses: Counter[str] = Counter()
-        own = []
-        for category in split.categories:
-            uses[category.name] += 1
-            own.append(rows.setdefault((category.name, uses[category.name]), len(rows)))
-            if own[-1] == len(merged):
-                merged.append(category)
-            elif category.keypoints and not merged[own[-1]].keypoints:
-                merged[own[-1]] = merged[own[-1]].posed_as(category)
-        split_rows.append(np.array(own, np.int32))
-
-    namesakes = Counter(category.name for category in merged)
-    names = [c.name if namesakes[c.name] == 1 else f"{c.name} (id {c.source_id})" for c in merged]
-    unique, _ = unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
-    table = pa.table(
-        {
-            "id": pa.array([category.source_id for category in merged], pa.string()),
-            "name": unique,
-            "source_name": pa.array([category.name for category in merged], pa.string()),
-            "supercategory": pa.array([category.supercategory for category in merged], pa.string()),
-            "keypoints": pa.array([c.keypoints for c in merged], pa.list_(pa.string())),
-            "skeleton": pa.array([c.skeleton for c in merged], pa.list_(pa.list_(pa.int32()))),
-            "class_index": pa.array([c.class_index for c in merged], pa.int32()),
-        }
-    )
-    return table, split_rows
-
-
-def clashing_category_ids(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
-    """Yield each split's number with its first ID that an earlier split uses otherwise."""
-    named: dict[str, tuple[str, str]] = {}
-    for k, split in enumerate(splits):
-        for category in split.categories:
-            name, where = named.get(category.source_id, (category.name, ""))
-            if name != category.name:
-                message = (
-                    f"Category ID {category.source_id} is {category.name} here, but {name} in "
-                    f"{where}. They are joined by name here; give both files the same IDs."
-                )
-                yield k, Finding("category-ids-differ", "warning", message)
-                break
-        named = {c.source_id: (c.name, split.file) for c in split.categories} | named
-
-
-def clashing_keypoints(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
-    """Yield a split's number with each category whose points an earlier split names otherwise."""
-    named: dict[str, tuple[tuple[str, ...], str]] = {}
-    for k, split in enumerate(splits):
-        posed = {c.name: (c.keypoints, split.file) for c in split.categories if c.keypoints}
-        for name in posed:
-            if name in named and named[name][0] != posed[name][0]:
-                message = (
-                    f"Category {name} has other keypoints here than in {named[name][1]}, whose "
-                    "names and skeleton are shown. Give both files the same list."
-                )
-                yield k, Finding("keypoint-names-differ", "warning", message)
-        named = posed | named
-
-
 ITEM_DETAILS = {
     "file_name": pa.string(),
     "url": pa.string(),
@@ -118,7 +49,7 @@ class Tables:
 def assemble(splits: Sequence[Split]) -> Tables:
     """Join the splits: make IDs unique, sort objects by item, and add the findings about both."""
     rows = _Rows(splits)
-    categories, category_rows = merge_categories(splits)
+    categories, category_rows = _merge_categories(splits)
     category_names = categories["name"].combine_chunks()
     items = _items_table(splits, rows, category_names, category_rows)
     objects, repeats = _objects_table(
@@ -126,13 +57,13 @@ def assemble(splits: Sequence[Split]) -> Tables:
     )
 
     found = [[*split.findings, *check_boxes(split)] for split in splits]
-    for k, finding in (*clashing_category_ids(splits), *clashing_keypoints(splits)):
+    for k, finding in (*_clashing_category_ids(splits), *_clashing_keypoints(splits)):
         found[k].append(finding)
     for row in repeats:
-        k, place = rows.item_splits[rows.owners[row]], rows.places[row]
+        k, at = rows.item_splits[rows.owners[row]], rows.sorted_rows[row]
         message = (
-            f"Annotation ID {objects['source_id'][place]} is used more than once, and pycocotools "
-            f"keeps only the last. This one is shown as {objects['id'][place]}; give it an ID of "
+            f"Annotation ID {objects['source_id'][at]} is used more than once, and pycocotools "
+            f"keeps only the last. This one is shown as {objects['id'][at]}; give it an ID of "
             "its own."
         )
         found[k].append(
@@ -153,8 +84,8 @@ class _Rows:
         self.item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), item_counts)
         self.owners = _join(s.objects.items + self.first_items[k] for k, s in enumerate(splits))
         self.order = _order_by(self.owners)  # the object for each row of the table
-        self.places = np.empty_like(self.order)  # the table's row for each object
-        self.places[self.order] = np.arange(len(self.order))
+        self.sorted_rows = np.empty_like(self.order)  # the table's row for each object
+        self.sorted_rows[self.order] = np.arange(len(self.order))
         self.object_counts = np.bincount(self.owners, minlength=len(self.item_splits))
         self.offsets = np.cumsum(self.object_counts) - self.object_counts  # for each item
 
@@ -199,7 +130,7 @@ def _objects_table(
     owners, order = rows.owners, rows.order
 
     def invent_id(row: int) -> str:
-        return f"{item_ids[owners[row]]}/{rows.places[row] - rows.offsets[owners[row]]}"
+        return f"{item_ids[owners[row]]}/{rows.sorted_rows[row] - rows.offsets[owners[row]]}"
 
     def in_order(field: str) -> np.ndarray:
         return np.concatenate([getattr(s.objects, field) for s in splits]).take(order, axis=0)
@@ -250,9 +181,9 @@ def _findings_table(
             if finding.object is not None:
                 row = finding.object + rows.first_objects[k]
                 item = rows.owners[row]
-                columns["object"] = object_ids[rows.places[row]].as_py()
+                columns["object"] = object_ids[rows.sorted_rows[row]].as_py()
                 columns["record"] = split.objects.records[finding.object]
-                columns["line"] = finding.line or lines[rows.places[row]].as_py()
+                columns["line"] = finding.line or lines[rows.sorted_rows[row]].as_py()
             elif finding.item is not None:
                 item = finding.item + rows.first_items[k]
                 columns["record"] = split.items.records[finding.item]
@@ -326,7 +257,75 @@ def _also_in(split: Split) -> pa.Array:
     """For each item, the names of the other splits that list it."""
     others = split.items.also_in
     listed = np.zeros((len(split.items.source_ids), len(others)), np.bool_)
-    for place, rows in enumerate(others.values()):
-        listed[rows, place] = True
+    for column, rows in enumerate(others.values()):
+        listed[rows, column] = True
     names = pa.array(others, pa.string()).take(np.nonzero(listed)[1])
     return pa.ListArray.from_arrays(np.append(0, listed.sum(axis=1).cumsum()), names)
+
+
+def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
+    """Match categories across splits by name, and keep apart those of one split that share a name.
+
+    Returns the table, and for each split the table's row for each of its own categories.
+    """
+    rows: dict[tuple[str, int], int] = {}
+    merged: list[Category] = []
+    split_rows: list[Rows] = []
+    for split in splits:
+        uses: Counter[str] = Counter()
+        own = []
+        for category in split.categories:
+            uses[category.name] += 1
+            own.append(rows.setdefault((category.name, uses[category.name]), len(rows)))
+            if own[-1] == len(merged):
+                merged.append(category)
+            elif category.keypoints and not merged[own[-1]].keypoints:
+                merged[own[-1]] = merged[own[-1]].posed_as(category)
+        split_rows.append(np.array(own, np.int32))
+
+    name_uses = Counter(category.name for category in merged)
+    names = [c.name if name_uses[c.name] == 1 else f"{c.name} (id {c.source_id})" for c in merged]
+    unique, _ = unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
+    table = pa.table(
+        {
+            "id": pa.array([category.source_id for category in merged], pa.string()),
+            "name": unique,
+            "source_name": pa.array([category.name for category in merged], pa.string()),
+            "supercategory": pa.array([category.supercategory for category in merged], pa.string()),
+            "keypoints": pa.array([c.keypoints for c in merged], pa.list_(pa.string())),
+            "skeleton": pa.array([c.skeleton for c in merged], pa.list_(pa.list_(pa.int32()))),
+            "class_index": pa.array([c.class_index for c in merged], pa.int32()),
+        }
+    )
+    return table, split_rows
+
+
+def _clashing_category_ids(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
+    """Yield each split's number with its first ID that an earlier split uses otherwise."""
+    named: dict[str, tuple[str, str]] = {}
+    for k, split in enumerate(splits):
+        for category in split.categories:
+            name, where = named.get(category.source_id, (category.name, ""))
+            if name != category.name:
+                message = (
+                    f"Category ID {category.source_id} is {category.name} here, but {name} in "
+                    f"{where}. They are joined by name here; give both files the same IDs."
+                )
+                yield k, Finding("category-ids-differ", "warning", message)
+                break
+        named = {c.source_id: (c.name, split.file) for c in split.categories} | named
+
+
+def _clashing_keypoints(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]]:
+    """Yield a split's number with each category whose points an earlier split names otherwise."""
+    named: dict[str, tuple[tuple[str, ...], str]] = {}
+    for k, split in enumerate(splits):
+        posed = {c.name: (c.keypoints, split.file) for c in split.categories if c.keypoints}
+        for name in posed:
+            if name in named and named[name][0] != posed[name][0]:
+                message = (
+                    f"Category {name} has other keypoints here than in {named[name][1]}, whose "
+                    "names and skeleton are shown. Give both files the same list."
+                )
+                yield k, Finding("keypoint-names-differ", "warning", message)
+        named = posed | named

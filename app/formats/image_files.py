@@ -1,4 +1,4 @@
-"""What the formats that keep a file for each image share: YOLO, VOC and a folder per class."""
+"""List and measure image files, and find them again for an export."""
 
 import hashlib
 import os
@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.selection import Selection
 from ..core.splits import Rows
 from ..errors import DatasetError
 from ..progress import Progress, part_of
 from ..storage.decoding import IMAGE_SUFFIXES, image_size
-from ..storage.files import change_stamp, files_at, mirror_of
+from ..storage.files import ImageFile, change_stamp, files_at, mirror_of
 from ..storage.image_files import FolderHints
 from .naming import is_shown
 
@@ -31,12 +32,12 @@ def files_below(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Ite
                 yield f"{parent}{os.sep}{name}"
 
 
-def stamp_of(files: Iterable[str]) -> str:
+def stamp_of(files: Iterable[str | Path]) -> str:
     """Return a text that changes when one of the files comes, goes or changes."""
     total = hashlib.sha256()
     for file in files:
         with suppress(OSError):
-            total.update(repr((file, change_stamp(os.stat(file)))).encode())  # noqa: PTH116
+            total.update(repr((str(file), change_stamp(os.stat(file)))).encode())  # noqa: PTH116
     return total.hexdigest()
 
 
@@ -62,6 +63,16 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
         for start, _ in zip(starts, threads.map(measure_share, starts), strict=True):
             progress("", start / len(files))
     return sizes_wh
+
+
+def files_of(selection: Selection, rows: Rows, progress: Progress) -> list[ImageFile | None]:
+    """Return the file of each image, or None where it is not found."""
+    files: list[ImageFile | None] = [None] * len(rows)
+    for done, row in enumerate(rows.tolist()):
+        progress("finding images", done / len(rows))
+        with suppress(DatasetError):
+            files[done] = selection.workspace.pixel_source.file(row)
+    return files
 
 
 def hints_at(folder: Path, *roots: Path | None) -> FolderHints:

@@ -21,13 +21,14 @@ from ..errors import DatasetError
 from ..progress import Progress
 from ..storage.cache import cache_folder, cached, digest
 from ..workspace import Workspace
-from .classification.pixel_arrays import ORIGINS, origins, packed_items
+from .classification.pixel_arrays import ORIGINS, array_items, origins
 from .naming import NO_SPLIT
 from .opening import open_dataset
 from .text import json_of
 
 _CHUNK = 1024  # images converted at a time, so that floats are never copied whole
 _SHAPES = "Give (N, H, W), (N, H, W, C) or (N, C, H, W), with 1 or 3 channels."
+_FILE = "instances.json"
 
 
 def open_arrays(
@@ -44,9 +45,9 @@ def open_arrays(
     )
 
     def read(records: RecordWriter, progress: Progress) -> list[Split]:
-        places = range(len(pixels))
-        items = packed_items(
-            NO_SPLIT, places, pixels, rows, [{"index": k} for k in places], records
+        indices = range(len(pixels))
+        items = array_items(
+            NO_SPLIT, indices, pixels, rows, [{"index": k} for k in indices], records
         )
         return [Split(NO_SPLIT, "arrays", categories, items, pixels=pixels)]
 
@@ -109,7 +110,7 @@ def _as_uint8(images: NDArray[Any]) -> NDArray[np.uint8]:
 def _read_labels(
     labels: object, classes: Sequence[str] | None, count: int
 ) -> tuple[Rows | None, list[Category]]:
-    """Return each image's place among the categories, and the categories."""
+    """Return each image's index among the categories, and the categories."""
     if labels is None:
         if classes is not None:
             raise DatasetError("There are class names but no labels. Give a label for each image.")
@@ -155,9 +156,6 @@ def _as_folder(selection: Selection, progress: Progress) -> Subset:
     np.savez(archive, **arrays)
     name = "arrays.npz"
     return Subset({name: [archive.getvalue()], ORIGINS: origins(index, {name: rows})})
-
-
-_FILE = "instances.json"
 
 
 def is_coco_object(value: object) -> bool:

@@ -1,7 +1,5 @@
-"""Work out what a path is."""
+"""Find the format of the dataset at a path."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +8,12 @@ from ..errors import DatasetError
 from ..words import readable
 from .other_formats import with_most_images
 from .registry import EARLY_FORMATS, is_exported, recognise_here
+from .text import explaining_os_errors
 
 
 def recognise(path: Path, images: Path | None = None) -> Source:
     """Recognise a file, a dataset's folder, or a folder that wraps exactly one dataset."""
-    with _readable(path):
+    with explaining_os_errors(path):
         if not path.exists():
             raise DatasetError(f"{path}: there is no such file or folder. Check the path.")
         if not (path.is_dir() or path.is_file()):
@@ -35,19 +34,8 @@ def recognise(path: Path, images: Path | None = None) -> Source:
 
 def recognise_early(path: Path, images: Path | None) -> Source | None:
     """Do as `recognise` does, but return None unless the path is one of `EARLY_FORMATS`."""
-    with _readable(path):
+    with explaining_os_errors(path):
         source = recognise_here(path, images, EARLY_FORMATS)
         if not source or (path.is_dir() and is_exported(source)):
             return None
         return recognise(path, images)
-
-
-@contextmanager
-def _readable(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DatasetError(
-            f"{error.filename or path}: it cannot be read ({error.strerror}). "
-            "Check the path and its permissions."
-        ) from error

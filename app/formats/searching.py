@@ -1,4 +1,4 @@
-"""A path that is no dataset as it stands: what it wraps, or else why it is refused."""
+"""Search below a path that no format claims for one dataset, or explain why there is none."""
 
 import os
 import re
@@ -48,7 +48,7 @@ _MAX_WRAPPED = 12  # a folder of more is searched for no class folders
 
 
 class SeveralDatasetsError(DatasetError):
-    """A folder wraps more than one."""
+    """A folder holds more than one dataset."""
 
 
 def search(path: Path, images: Path | None, exported: Source | None = None) -> Source:
@@ -75,7 +75,7 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
     near = {p: s for p, s in own.items() if len(p.relative_to(path).parts) <= _WRAPPER_DEPTH}
     chosen = near or own or found
     source = beside_exports(_only_one(path, chosen), exported)
-    others = [place for place in found if place not in chosen]
+    others = [location for location in found if location not in chosen]
     return replace(source, alternatives=[*source.alternatives, *others])
 
 
@@ -89,11 +89,13 @@ def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source
     """An export has its dataset's format, unless it is COCO's JSON."""
     formats = Counter(source.format for source in found.values())
 
-    def is_export(place: Path, source: Source) -> bool:
+    def is_export(location: Path, source: Source) -> bool:
         around = path if formats[source.format] > 1 else None
-        return is_exported(source) or (place != path and is_export_folder(place, around))
+        return is_exported(source) or (location != path and is_export_folder(location, around))
 
-    return {place: source for place, source in found.items() if not is_export(place, source)}
+    return {
+        location: source for location, source in found.items() if not is_export(location, source)
+    }
 
 
 def _only_one(path: Path, found: dict[Path, Source]) -> Source:
@@ -103,14 +105,14 @@ def _only_one(path: Path, found: dict[Path, Source]) -> Source:
         if all(child.parent == path and s.format == "folders" for child, s in found.items()):
             message += f" If they are the classes of one, list them in {CLASS_LIST} there."
         raise SeveralDatasetsError(message)
-    [(place, source)] = found.items()
-    if place == path or place.is_file():
+    [(location, source)] = found.items()
+    if location == path or location.is_file():
         return source
     # One stray label file makes a dataset of one class's folder.
     has_sidecars = source.file_per_image and source.format != "folders"
-    beside = subfolders(place.parent) if has_sidecars else []
-    beside += [each for each in subfolders(path) if each not in (*beside, *place.parents)]
-    passed_over = [each for each in beside if each != place and may_be_class(each)]
+    beside = subfolders(location.parent) if has_sidecars else []
+    beside += [each for each in subfolders(path) if each not in (*beside, *location.parents)]
+    passed_over = [each for each in beside if each != location and may_be_class(each)]
     return replace(
         source, name=dataset_name(path), alternatives=[*source.alternatives, *passed_over]
     )
@@ -145,7 +147,7 @@ def _may_wrap(source: Source) -> bool:
 
 
 def _holds_more_than_images(folder: Path) -> bool:
-    """It spares each format a look through every class's folder."""
+    """This test spares each format a look through every class's folder."""
     with suppress(OSError), os.scandir(folder) as listing:
         return not all(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in listing)
     return False
@@ -192,7 +194,7 @@ def _refusal(path: Path) -> DatasetError:
     files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
     if table := next(filter(_is_pixel_table, files), None):
         return DatasetError(
-            f"{table}: this is MNIST or one of its kin as CSV (label,pixel0,…), which is not read. "
+            f"{table}: this is a dataset like MNIST as CSV (label,pixel0,…), which is not read. "
             "Download the original with `anchorscope get mnist`, or fashion-mnist or kmnist."
         )
     if path.is_file() and path.name.lower().endswith(IMAGE_SUFFIXES):

@@ -4,7 +4,8 @@ import codecs
 import json
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,6 +47,18 @@ def head_of(file: Path | str, size: int = 4096) -> bytes:
     with suppress(OSError), open(file, "rb") as stream:  # noqa: PTH123
         return stream.read(size)
     return b""
+
+
+@contextmanager
+def explaining_os_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to read a path, or a file below it, into a `DatasetError`."""
+    try:
+        yield
+    except OSError as error:
+        raise DatasetError(
+            f"{error.filename or path}: it cannot be read ({error.strerror}). "
+            "Check the path and its permissions."
+        ) from error
 
 
 def check_size(file: Path | str, size: int, limit: int) -> None:

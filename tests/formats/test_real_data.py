@@ -28,7 +28,7 @@ COCO_FILES = [
     "exports/lvis/lvis_v0.5_val.json",
     "exports/coco-panoptic/panoptic_coco_detection_format.json",
 ]
-PACKED_FILES = [
+ARRAY_FILES = [
     "mnist/t10k-images-idx3-ubyte.gz",
     "cifar10/cifar-10-batches-bin/data_batch_1.bin",
     "cifar10/cifar-10-batches-bin/test_batch.bin",
@@ -137,7 +137,7 @@ def test_areas_left_out_come_back_as_coco_recorded_them(shared, tmp_path):
     assert objects["area"].to_pylist() == pytest.approx([areas[each] for each in ids(objects)])
 
 
-@pytest.mark.parametrize("file", PACKED_FILES)
+@pytest.mark.parametrize("file", ARRAY_FILES)
 def test_packed_counts_and_pixels(shared, expected, file):
     data, wanted = anchorscope.open(shared / file), expected[file]
     first = data.image(ids(data.items)[0])
@@ -154,7 +154,7 @@ def test_cifar100_groups_its_classes_by_coarse_label(shared, expected):
     data = anchorscope.open(shared / "cifar100")
     coarse = (shared / "cifar100/cifar-100-binary/coarse_label_names.txt").read_text().split()
     groups = data.categories["supercategory"].take(data.index.item_categories[:10]).to_pylist()
-    assert groups == [coarse[k] for k in expected[PACKED_FILES[3]]["first_10_coarse_labels"]]
+    assert groups == [coarse[k] for k in expected[ARRAY_FILES[3]]["first_10_coarse_labels"]]
 
 
 @pytest.mark.parametrize(

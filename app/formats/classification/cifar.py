@@ -1,4 +1,4 @@
-"""The files of CIFAR-10 and CIFAR-100, in the binary version and the Python one."""
+"""CIFAR-10 and CIFAR-100: the binary version, the Python version, and their archives."""
 
 import gzip
 import re
@@ -26,22 +26,33 @@ from ...progress import Progress, no_progress
 from ..broken_files import BrokenFiles
 from ..naming import NO_SPLIT, dataset_name, entries, split_in
 from ..text import decode_text, head_of
-from .batches import (
-    DOWNLOAD_AGAIN,
-    Batch,
-    Classes,
-    check_packed_size,
-    class_numbers,
-    groups_of,
-    packed_splits,
-)
 from .class_names import in_order, lines_of
 from .pickles import Pickled
-from .pixel_arrays import ORIGINS, by_file, origins, packed_fields
+from .pixel_arrays import (
+    DOWNLOAD_AGAIN,
+    ORIGINS,
+    Batch,
+    Classes,
+    by_file,
+    check_array_size,
+    class_numbers,
+    groups_of,
+    item_records,
+    origins,
+    splits_of_batches,
+)
 
+LOOKS_FOR = "CIFAR's data_batch_N and test_batch, or train and test: .bin, pickled, or its .tar.gz"
 BATCH_RECORDS = 10_000
 _PIXEL_BYTES = 3 * 32 * 32
 _NUMBERED = re.compile(r"data_batch_(\d{1,4})(?:\.bin)?")
+MAX_UNPACKED_BYTES = 1 << 30  # the official ones have 0.2 GiB
+MAX_MEMBERS = 200  # the official ones have under 10
+_MAX_HEADER_BYTES = 1 << 15  # tarfile reads a header whole, whatever length it claims
+_NAME = re.compile(r"(?:cifar[-_]?(100|10)(?!\d))?.*\.(?:tar|tgz|tar(?: ?\(\d+\))?\.gz)", re.I)
+_DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error, ValueError, IndexError, RecursionError)
+_Contents = Callable[[bool, Progress], Iterator[tuple[Path, bytes]]]
+"""Gives each list of names and, if asked, each batch, with its bytes."""
 
 
 @dataclass(frozen=True)
@@ -100,12 +111,131 @@ KINDS = (
 )
 
 
+def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a CIFAR batch or a folder of them, or None."""
+    whole = path.is_dir()
+    folder, files = (path, entries(path, "[dt]*")) if whole else (path.parent, [path])
+    for binary, kind in product((True, False), KINDS):
+        if batches := [file for file in files if _is_batch(kind, binary, file)]:
+            break
+    else:
+        if whole or path.suffix != ".bin":
+            return None
+        kind, binary, batches = _kind_by_size(path), True, [path]
+    files = [*batches, *filter(Path.is_file, (folder / name for name in kind.lists(binary)))]
+    name = dataset_name(folder, None if whole else split_of(path.name))
+    return _source(kind, name, folder, files, partial(_contents, kind, files), whole)
+
+
+def recognise_file(file: Path, asked: bool) -> Source | None:
+    """Return the source for CIFAR's archive, known by its name or, if asked, its members."""
+    kind = _kind_by_content(file) if asked else None
+    if not (kind := kind or _kind_by_name(file)):
+        return None
+    contents = partial(_archive_contents, kind, file)
+    name = re.sub(r"\.t(ar|gz).*", "", file.name, flags=re.I)
+    return _source(kind, name, file.parent, [file], contents, whole=True)
+
+
+def _source(
+    kind: Kind, name: str, folder: Path, files: list[Path], contents: _Contents, whole: bool
+) -> Source:
+    return Source(
+        format=kind.format,
+        name=name,
+        root=folder,
+        files=files,
+        read=partial(_read, kind, files[0], contents, whole),
+        as_folder=partial(_as_folder, kind, contents),
+    )
+
+
+def _is_batch(kind: Kind, binary: bool, file: Path) -> bool:
+    if not (kind.has_batch(file.name) and (file.suffix == ".bin") == binary and file.is_file()):
+        return False
+    is_certain = binary or "batch" in file.name or file.with_name(kind.meta).is_file()
+    return is_certain or head_of(file, 1) == b"\x80"  # any file may be called `train` or `test`
+
+
+def _kind_by_size(file: Path) -> Kind:
+    size = file.stat().st_size
+    for kind in KINDS:
+        if size % kind.record_bytes == 0:
+            return kind
+    raise DatasetError(
+        f"{file}: its {size:,} bytes are no multiple of a CIFAR-10 record (3,073 bytes) or a "
+        "CIFAR-100 record (3,074). If it is CIFAR, download it again."
+    )
+
+
+def _contents(
+    kind: Kind, files: list[Path], batches: bool, progress: Progress
+) -> Iterator[tuple[Path, bytes]]:
+    for done, file in enumerate(files):
+        if batches or kind.has_list(file.name):
+            progress(f"reading {file.name}", done / len(files))
+            check_array_size(file, file.stat().st_size)
+            yield file, file.read_bytes()
+
+
+def _read(
+    kind: Kind,
+    first: Path,
+    contents: _Contents,
+    whole: bool,
+    records: RecordWriter,
+    progress: Progress,
+) -> list[Split]:
+    batches: list[Batch] = []
+    lists: dict[Label, list[str]] = {}
+    present, broken = [], BrokenFiles(first.parent)
+    for file, content in contents(True, progress):
+        present.append(file.name)
+        if kind.has_list(file.name):
+            lists |= _read_names(kind, file, content)
+        else:
+            in_archive = file.parent == first  # which is one file, and is refused as one
+            with broken.skipping(None if in_archive else file):
+                batches.append(_read_batch(kind, file, content))
+    broken.refuse_unless(bool(batches))
+    if not batches:
+        raise DatasetError(f"{first}: it holds none of {kind.title}'s batches. {DOWNLOAD_AGAIN}")
+    batches.sort(key=lambda batch: (len(batch.file), batch.file))
+
+    binary = batches[0].file.endswith(".bin")
+    splits = splits_of_batches(
+        first.parent, batches, _classes(kind, binary, lists, batches), records
+    )
+    splits[0].findings += broken.findings
+    suffix = ".bin" if binary else ""
+    usual = [name + suffix for name in kind.batches if whole] + kind.lists(binary)
+    if absent := [name for name in usual if name not in present]:
+        message = f"{kind.title} also has {', '.join(absent)}. Put them with the rest to use them."
+        splits[0].findings.append(Finding("missing-files", "warning", message))
+    return splits
+
+
+def _classes(
+    kind: Kind, binary: bool, lists: dict[Label, list[str]], batches: list[Batch]
+) -> Classes:
+    def named(label: Label) -> Classes:
+        expected = max(label.count, *(int(b.fields[label.key].max()) + 1 for b in batches))
+        return in_order(lists.get(label, []), label.list_name if binary else kind.meta, expected)
+
+    levels = list(map(named, kind.labels))
+    return Classes(
+        levels[-1].names or {number: str(number) for number in range(kind.labels[-1].count)},
+        groups_of(batches, levels[0].names),
+        [finding for level in levels for finding in level.findings],
+    )
+
+
 def split_of(name: str) -> str:
     """Return the split of a batch, by the name of its file."""
     return "train" if _NUMBERED.fullmatch(name) else split_in(Path(name).stem) or NO_SPLIT
 
 
-def read_batch(kind: Kind, file: Path, content: bytes) -> Batch:
+def _read_batch(kind: Kind, file: Path, content: bytes) -> Batch:
     """Decode one batch, which is binary if its name ends in `.bin` and otherwise pickled."""
     if not content:
         raise DatasetError(f"{file}: the file is empty. {DOWNLOAD_AGAIN}")
@@ -145,20 +275,13 @@ def _pickled(
     }
 
 
-def read_names(kind: Kind, file: Path, content: bytes) -> dict[Label, list[str]]:
+def _read_names(kind: Kind, file: Path, content: bytes) -> dict[Label, list[str]]:
     """Return the class names that a file gives, for each level of labels that it covers."""
     if file.name == kind.meta:
         pickled = Pickled(content, file)
         return {label: pickled.names(f"{label.key}_names", most=256) for label in kind.labels}
     [label] = (label for label in kind.labels if label.list_name == file.name)
     return {label: lines_of(decode_text(content, file))}
-
-
-MAX_UNPACKED_BYTES = 1 << 30  # the official ones have 0.2 GiB
-MAX_MEMBERS = 200  # the official ones have under 10
-_MAX_HEADER_BYTES = 1 << 15  # tarfile reads a header whole, whatever length it claims
-_NAME = re.compile(r"(?:cifar[-_]?(100|10)(?!\d))?.*\.(?:tar|tgz|tar(?: ?\(\d+\))?\.gz)", re.I)
-_DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error, ValueError, IndexError, RecursionError)
 
 
 class _Metered:
@@ -174,13 +297,13 @@ class _Metered:
         return self._stream.read(size)
 
 
-def kind_by_name(file: Path) -> Kind | None:
+def _kind_by_name(file: Path) -> Kind | None:
     """Return the dataset that a name like `cifar-10-python.tar.gz` stands for, or None."""
     named = _NAME.fullmatch(file.name)
     return next((kind for kind in KINDS if named and kind.format == f"cifar{named[1]}"), None)
 
 
-def kind_by_content(file: Path) -> Kind | None:
+def _kind_by_content(file: Path) -> Kind | None:
     """Tell a renamed archive by its members. Those after the first large one are not seen."""
     if not _NAME.fullmatch(file.name):
         return None
@@ -253,129 +376,6 @@ def _explained(archive: Path) -> Iterator[None]:
         ) from error
 
 
-LOOKS_FOR = "CIFAR's data_batch_N and test_batch, or train and test: .bin, pickled, or its .tar.gz"
-
-_Contents = Callable[[bool, Progress], Iterator[tuple[Path, bytes]]]
-"""Gives each list of names and, if asked, each batch, with its bytes."""
-
-
-def recognise(path: Path, images: Path | None) -> Source | None:
-    """Return the source for a CIFAR batch or a folder of them, or None."""
-    whole = path.is_dir()
-    folder, files = (path, entries(path, "[dt]*")) if whole else (path.parent, [path])
-    for binary, kind in product((True, False), KINDS):
-        if batches := [file for file in files if _is_batch(kind, binary, file)]:
-            break
-    else:
-        if whole or path.suffix != ".bin":
-            return None
-        kind, binary, batches = _kind_by_size(path), True, [path]
-    files = [*batches, *filter(Path.is_file, (folder / name for name in kind.lists(binary)))]
-    name = dataset_name(folder, None if whole else split_of(path.name))
-    return _source(kind, name, folder, files, partial(_contents, kind, files), whole)
-
-
-def recognise_file(file: Path, asked: bool) -> Source | None:
-    """Return the source for CIFAR's archive, known by its name or, if asked, its members."""
-    kind = kind_by_content(file) if asked else None
-    if not (kind := kind or kind_by_name(file)):
-        return None
-    contents = partial(_archive_contents, kind, file)
-    name = re.sub(r"\.t(ar|gz).*", "", file.name, flags=re.I)
-    return _source(kind, name, file.parent, [file], contents, whole=True)
-
-
-def _source(
-    kind: Kind, name: str, folder: Path, files: list[Path], contents: _Contents, whole: bool
-) -> Source:
-    return Source(
-        format=kind.format,
-        name=name,
-        root=folder,
-        files=files,
-        read=partial(_read, kind, files[0], contents, whole),
-        as_folder=partial(_as_folder, kind, contents),
-    )
-
-
-def _is_batch(kind: Kind, binary: bool, file: Path) -> bool:
-    if not (kind.has_batch(file.name) and (file.suffix == ".bin") == binary and file.is_file()):
-        return False
-    is_certain = binary or "batch" in file.name or file.with_name(kind.meta).is_file()
-    return is_certain or head_of(file, 1) == b"\x80"  # any file may be called `train` or `test`
-
-
-def _kind_by_size(file: Path) -> Kind:
-    size = file.stat().st_size
-    for kind in KINDS:
-        if size % kind.record_bytes == 0:
-            return kind
-    raise DatasetError(
-        f"{file}: its {size:,} bytes are no multiple of a CIFAR-10 record (3,073 bytes) or a "
-        "CIFAR-100 record (3,074). If it is CIFAR, download it again."
-    )
-
-
-def _contents(
-    kind: Kind, files: list[Path], batches: bool, progress: Progress
-) -> Iterator[tuple[Path, bytes]]:
-    for done, file in enumerate(files):
-        if batches or kind.has_list(file.name):
-            progress(f"reading {file.name}", done / len(files))
-            check_packed_size(file, file.stat().st_size)
-            yield file, file.read_bytes()
-
-
-def _read(
-    kind: Kind,
-    first: Path,
-    contents: _Contents,
-    whole: bool,
-    records: RecordWriter,
-    progress: Progress,
-) -> list[Split]:
-    batches: list[Batch] = []
-    lists: dict[Label, list[str]] = {}
-    present, broken = [], BrokenFiles(first.parent)
-    for file, content in contents(True, progress):
-        present.append(file.name)
-        if kind.has_list(file.name):
-            lists |= read_names(kind, file, content)
-        else:
-            in_archive = file.parent == first  # which is one file, and is refused as one
-            with broken.skipping(None if in_archive else file):
-                batches.append(read_batch(kind, file, content))
-    broken.refuse_unless(bool(batches))
-    if not batches:
-        raise DatasetError(f"{first}: it holds none of {kind.title}'s batches. {DOWNLOAD_AGAIN}")
-    batches.sort(key=lambda batch: (len(batch.file), batch.file))
-
-    binary = batches[0].file.endswith(".bin")
-    splits = packed_splits(first.parent, batches, _classes(kind, binary, lists, batches), records)
-    splits[0].findings += broken.findings
-    suffix = ".bin" if binary else ""
-    usual = [name + suffix for name in kind.batches if whole] + kind.lists(binary)
-    if absent := [name for name in usual if name not in present]:
-        message = f"{kind.title} also has {', '.join(absent)}. Put them with the rest to use them."
-        splits[0].findings.append(Finding("missing-files", "warning", message))
-    return splits
-
-
-def _classes(
-    kind: Kind, binary: bool, lists: dict[Label, list[str]], batches: list[Batch]
-) -> Classes:
-    def named(label: Label) -> Classes:
-        expected = max(label.count, *(int(b.fields[label.key].max()) + 1 for b in batches))
-        return in_order(lists.get(label, []), label.list_name if binary else kind.meta, expected)
-
-    levels = list(map(named, kind.labels))
-    return Classes(
-        levels[-1].names or {number: str(number) for number in range(kind.labels[-1].count)},
-        groups_of(batches, levels[0].names),
-        [finding for level in levels for finding in level.findings],
-    )
-
-
 def _as_folder(kind: Kind, contents: _Contents, selection: Selection, progress: Progress) -> Subset:
     """Write the binary version. Each image stays in the batch that it came from."""
     index = selection.index
@@ -385,7 +385,7 @@ def _as_folder(kind: Kind, contents: _Contents, selection: Selection, progress: 
     lists = {
         label.list_name: [f"{name}\n".encode() for name in names]
         for file, content in contents(False, progress)
-        for label, names in read_names(kind, file, content).items()
+        for label, names in _read_names(kind, file, content).items()
     }
     files = {name: _batch(kind, index, rows) for name, rows in batches.items()}
     return Subset({**files, **lists, ORIGINS: origins(index, batches)})
@@ -399,7 +399,7 @@ def _usual_name(kind: Kind, name: str) -> str:
 
 
 def _batch(kind: Kind, index: Index, rows: Rows) -> Iterator[bytes]:
-    labels = np.array([[own[k.key] for k in kind.labels] for own in packed_fields(index, rows)])
+    labels = np.array([[own[k.key] for k in kind.labels] for own in item_records(index, rows)])
     if len(wrong := rows[(labels != labels.astype(np.uint8)).any(axis=1)]):
         raise OutputError(
             f"{index.item_id(wrong[0])} has a label outside 0 to 255, which CIFAR's binary version "

@@ -13,7 +13,7 @@ from ...core.splits import Finding
 from ...storage.letter_case import on_disk
 from ..naming import dataset_name
 from ..text import read_text
-from .batches import Batch, Classes, used_numbers
+from .pixel_arrays import Batch, Classes, used_numbers
 
 CLASS_MAP = "classmap.csv"
 MAX_LIST_BYTES = 1 << 20
@@ -21,19 +21,8 @@ _LISTS = ("classes.txt", "class_names.txt", "labels.txt")
 _Entry = Callable[[str], tuple[int, str]]
 
 _DIGITS = dict(enumerate(digits))
-_CLOTHES = (
-    "T-shirt/top",
-    "Trouser",
-    "Pullover",
-    "Dress",
-    "Coat",
-    "Sandal",
-    "Shirt",
-    "Sneaker",
-    "Bag",
-    "Ankle boot",
-)
-_FASHION = dict(enumerate(_CLOTHES))
+_CLOTHES = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot"
+_FASHION = dict(enumerate(_CLOTHES.split(",")))
 _KANA = dict(enumerate(["o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"]))
 _MERGED = dict(enumerate(digits + ascii_uppercase + "abdefghnqrt"))
 

@@ -22,7 +22,7 @@ from ...storage.files import ImageFile
 from ...storage.letter_case import folded
 from ...words import counted, some_of
 from ..export_names import zip_names
-from ..image_files import files_below, hints_at, measure, stamp_of
+from ..image_files import files_below, files_of, hints_at, measure, stamp_of
 from ..naming import (
     NO_SPLIT,
     dataset_name,
@@ -74,10 +74,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         read=partial(_read, root, files, splits, images),
         as_folder=partial(_as_folder, splits),
         image_hints={split.name: partial(hints_at, root, images) for split in splits},
-        loose_files=lambda: (
-            splits,
-            stamp_of([*files(), *map(str, [*tables, *_texts(root, splits)])]),
-        ),
+        loose_files=lambda: (splits, stamp_of([*files(), *tables, *_texts(root, splits)])),
         further_files=lambda: tables,
         file_per_image=True,
         alternatives=[each for each in subfolders(path) if _is_unpacked(each, splits)],
@@ -135,13 +132,10 @@ def _sort_out(
 ) -> tuple[dict[str, _Listed], list[str]]:
     """Each split's images, and those that belong to none."""
     classes = _class_names(splits)
-    homes: dict[str, tuple[str, str | None]] = {
-        each.relative_to(root).as_posix(): (
-            split.name,
-            classes[each.name] if split.classes else None,
-        )
-        for split in splits
-        for each in split.classes or [split.folder]
+    homes = {  # the split and the class of each folder
+        each.relative_to(root).as_posix(): (s.name, classes[each.name] if s.classes else None)
+        for s in splits
+        for each in s.classes or [s.folder]
     }
     listed: dict[str, _Listed] = {split.name: [] for split in splits}
     strays = []
@@ -184,12 +178,12 @@ def _read(
         if own := listed[folder.name]:
             part = part_of(progress, "measuring images", done / total, len(own) / total)
             sizes_wh, findings = _sizes(root, [name for name, _ in own], images, part)
-            place = folder.folder.relative_to(root).as_posix()
-            items = _items(folder.name, place, own, classes, descriptions, sizes_wh, records)
+            folder_name = folder.folder.relative_to(root).as_posix()
+            items = _items(folder.name, folder_name, own, classes, descriptions, sizes_wh, records)
             categories = [Category(str(number), name) for number, name in enumerate(classes)]
             findings += _renumbered(folder.name, own, classes) if folder.classes else []
             findings += [*of_tables.get(folder.name, []), *_unread_boxes(root, folder)]
-            splits.append(Split(folder.name, place, categories, items, findings=findings))
+            splits.append(Split(folder.name, folder_name, categories, items, findings=findings))
             done += len(own)
     if not splits:
         raise DatasetError(
@@ -278,7 +272,7 @@ def _unread_boxes(root: Path, folder: SplitFolder) -> list[Finding]:
 
 def _items(
     split: str,
-    place: str,
+    folder_name: str,
     own: _Listed,
     classes: list[str],
     descriptions: dict[str, str],
@@ -287,7 +281,7 @@ def _items(
 ) -> Items:
     """IDs are `train/cat/001`. The ending stays only where it tells two files apart."""
     prefix = "" if split == NO_SPLIT else f"{split}/"
-    names = [prefix + name.removeprefix(f"{place}/") for name, _ in own]
+    names = [prefix + name.removeprefix(f"{folder_name}/") for name, _ in own]
     stems = [name.rpartition(".")[0] for name in names]
     uses, numbers = Counter(stems), {name: number for number, name in enumerate(classes)}
     more = {label: {"description": words} for label, words in descriptions.items()}
@@ -297,9 +291,7 @@ def _items(
     ]
     labels = np.array([numbers[label] if label else -1 for _, label in own])
     return Items(
-        pa.array(
-            [s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)], pa.string()
-        ),
+        pa.array([s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)]),
         sizes_wh,
         records.add(texts)[0],
         labels=labels if labels.max() >= 0 else None,
@@ -329,14 +321,9 @@ def _sizes(
 
     known = sizes_wh.all(axis=1)
     sizes_wh[~known] = np.median(sizes_wh[known], axis=0) if known.any() else _UNKNOWN_WH
+    message = "A loader would stop at {}, which cannot be read. Replace or remove it."
     findings = [
-        Finding(
-            "corrupt-image",
-            "error",
-            f"A loader would stop at {names[row]}, which cannot be read. Replace or remove it.",
-            item=row,
-            file=names[row],
-        )
+        Finding("corrupt-image", "error", message.format(names[row]), row, file=names[row])
         for row in np.flatnonzero(~known & ~outside).tolist()
     ]
     if linked := np.flatnonzero(outside).tolist():
@@ -363,37 +350,30 @@ def _renumbered(split: str, own: _Listed, classes: list[str]) -> list[Finding]:
 
 def _as_folder(folders: list[SplitFolder], selection: Selection, progress: Progress) -> Subset:
     """The list of classes lets a subset be recognised, even one of a single class."""
-    index, rows = selection.index, selection.items
-    items = index.items.select(["file_name", "url", "split", "category"]).take(rows)
+    workspace, rows, root = selection.workspace, selection.items, selection.workspace.source.root
+    items = workspace.index.items.select(["file_name", "url", "split", "category"]).take(rows)
     # A split that was opened by its own folder gets that folder back.
-    above = {
-        f.name: f"{f.name}/"
-        for f in folders
-        if f.folder == selection.workspace.source.root and f.name != NO_SPLIT
-    }
-    places = {
-        f.name: len(f.folder.relative_to(selection.workspace.source.root).parts) for f in folders
-    }
+    above = {f.name: f"{f.name}/" for f in folders if f.folder == root and f.name != NO_SPLIT}
+    depths = {f.name: len(f.folder.relative_to(root).parts) for f in folders}
     flat = {folder.name for folder in folders if not folder.classes}
     images: dict[str, ImageFile] = {}
     classes, missing = set(), []
-    listed = zip(rows.tolist(), zip_names(items.select([0, 1])), items.to_pylist(), strict=True)
-    for done, (row, name, item) in enumerate(listed):
-        progress("finding images", done / len(rows))
+    names, files = zip_names(items.select([0, 1])), files_of(selection, rows, progress)
+    for name, file, item in zip(names, files, items.to_pylist(), strict=True):
         parts = PurePosixPath(name).parts
         if item["category"] is not None:
-            depth = places[item["split"]]
+            depth = depths[item["split"]]
             if item["split"] in flat:  # its class is in a table, which the subset does not have
                 depth, parts = 1, (parts[0], portable(item["category"]), *parts[depth:])
                 name = "/".join(parts)
             classes.add(parts[depth])
-        try:
-            images[above.get(item["split"], "") + name] = selection.workspace.pixel_source.file(row)
-        except DatasetError:
+        if file:
+            images[above.get(item["split"], "") + name] = file
+        else:
             missing.append(name)
     if not images:
         raise DatasetError(
-            f"{selection.workspace.name}: none of the selected images was found. Put them back."
+            f"{workspace.name}: none of the selected images was found. Put them back."
         )
     notes = [f"{counted(len(missing), 'image')} could not be found ({some_of(missing)})."]
     class_list = [f"{name}\n".encode() for name in sorted(classes)]

@@ -1,4 +1,4 @@
-"""The IDX files of MNIST and its kin, plain or compressed."""
+"""The IDX files of MNIST and the datasets like it, plain or compressed."""
 
 import gzip
 import lzma
@@ -18,13 +18,11 @@ from numpy.typing import NDArray
 from ...core.source import Source
 from ...core.splits import Rows
 from ...errors import DatasetError
-from ...workspace import Workspace
-from ..naming import entries, first_entries, is_split_folder, portable, subfolders
+from ..naming import entries, first_entries, is_split_folder, subfolders
 from ..text import head_of
 from ..unpacked_exports import is_export_folder
-from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
-from .pixel_arrays import packed_fields
+from .pixel_arrays import DOWNLOAD_AGAIN, Batch, check_array_size, check_sides, class_numbers
 
 LOOKS_FOR = "MNIST's *-images-idx3-ubyte and *-labels-idx1-ubyte, plain, .gz or .xz"
 CODES = "bad-class-names extra-class-names unknown-label"
@@ -49,8 +47,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     splits = filter(is_split_folder, [] if asked else subfolders(folder))
     # A crowded split holds images, and listing a million of them would delay every opening.
     small = (each for each in splits if len(first_entries(each, 2 * _MOST_BESIDE)) <= _MOST_BESIDE)
-    places = [folder, *filterfalse(is_export_folder, small)]
-    for entry in (entry for place in places for entry in entries(place, "*[iI][dD][xX]*")):
+    folders = [folder, *filterfalse(is_export_folder, small)]
+    for entry in (entry for each in folders for entry in entries(each, "*[iI][dD][xX]*")):
         for file in entries(entry, "*") if entry.is_dir() else [entry]:
             if _NAME.fullmatch(entry.name) and (name := _NAME.fullmatch(file.name)):
                 prefix = name[1] or ("" if entry.parent == folder else f"{entry.parent.name}-")
@@ -63,14 +61,14 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     return source_of(folder, pairs, _read_pair, _write_pair, others, findings, whole=not asked)
 
 
-def _turned(pair: Pair, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _turned(prefix: str, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """EMNIST stores its images column by column."""
-    return pixels.transpose(0, 2, 1) if pair.prefix.lower().startswith("emnist") else pixels
+    return pixels.transpose(0, 2, 1) if prefix.lower().startswith("emnist") else pixels
 
 
 def _read_pair(pair: Pair) -> Batch:
     # A magic number's last two bytes are the type of the elements and the number of axes.
-    pixels = _turned(pair, _read_array(pair.images, "images", magics=[0x803]))
+    pixels = _turned(pair.prefix, _read_array(pair.images, "images", magics=[0x803]))
     check_sides(pair.images, *pixels.shape[1:])
     if pair.labels is None:
         return Batch(pair.split, pair.images.name, pixels, None, {}, findings=[NO_LABELS])
@@ -105,7 +103,7 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
             shape = struct.unpack(f">{magic[3]}I", stream.read(4 * magic[3]))
             element = np.dtype(_ELEMENTS[magic[2]])
             size = math.prod(shape) * element.itemsize
-            check_packed_size(path, size, shape[0])
+            check_array_size(path, size, shape[0])
             content = stream.read(size + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, struct.error) as error:
         raise DatasetError(
@@ -122,12 +120,9 @@ def _read_array(path: Path, what: str, magics: list[int]) -> NDArray[Any]:
     return np.frombuffer(content, element).reshape(shape)
 
 
-def _write_pair(pair: Pair, workspace: Workspace, rows: Rows) -> Files:
-    assert workspace.index.pixels is not None
-    prefix = portable(pair.prefix or f"{pair.split}-")
-    files: Files = {f"{prefix}images-idx3-ubyte": _idx(_turned(pair, workspace.index.pixels), rows)}
-    if pair.labels:
-        labels = np.array([fields["label"] for fields in packed_fields(workspace.index, rows)])
+def _write_pair(prefix: str, pixels: NDArray[np.uint8], rows: Rows, labels: Rows | None) -> Files:
+    files: Files = {f"{prefix}images-idx3-ubyte": _idx(_turned(prefix, pixels), rows)}
+    if labels is not None:
         small = labels.ndim == 1 and (labels == labels.astype(np.uint8)).all()
         ending, element = ("ubyte", ">u1") if small else ("int", ">i4")
         name = f"{prefix}labels-idx{labels.ndim}-{ending}"

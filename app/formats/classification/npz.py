@@ -22,11 +22,9 @@ from ...core.source import Source
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError
 from ...words import counted, some_of
-from ...workspace import Workspace
-from ..naming import entries, portable, split_in, split_rank
-from .batches import DOWNLOAD_AGAIN, Batch, check_packed_size, check_sides, class_numbers
+from ..naming import entries, split_in, split_rank
 from .pairs import NO_LABELS, Files, Pair, pair_up, source_of
-from .pixel_arrays import packed_fields
+from .pixel_arrays import DOWNLOAD_AGAIN, Batch, check_array_size, check_sides, class_numbers
 
 LOOKS_FOR = "Keras's mnist.npz, or KMNIST's *-imgs.npz and *-labels.npz"
 CODES = "unread-arrays"
@@ -120,7 +118,7 @@ def _read_array(file: Path, key: str | None = None) -> NDArray[Any]:
                     f"{file}: {key} is pickled, and loading that could run code. "
                     "Save it as an array of numbers."
                 )
-            check_packed_size(file, math.prod(shape) * element.itemsize, max(shape[:1], default=0))
+            check_array_size(file, math.prod(shape) * element.itemsize, max(shape[:1], default=0))
             stream.seek(0)
             array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
             if stream.read(1):  # which also has zipfile test the checksum
@@ -153,12 +151,9 @@ def _read_keras(pair: Pair) -> Batch:
     return _read_pair(pair, f"x_{pair.split}", f"y_{pair.split}")
 
 
-def _write_pair(pair: Pair, workspace: Workspace, rows: Rows) -> Files:
-    assert workspace.index.pixels is not None
-    prefix = portable(pair.prefix or f"{pair.split}-")
-    files: Files = {f"{prefix}imgs.npz": _npz(workspace.index.pixels, rows)}
-    if pair.labels:
-        labels = np.array([fields["label"] for fields in packed_fields(workspace.index, rows)])
+def _write_pair(prefix: str, pixels: NDArray[np.uint8], rows: Rows, labels: Rows | None) -> Files:
+    files: Files = {f"{prefix}imgs.npz": _npz(pixels, rows)}
+    if labels is not None:
         files[f"{prefix}labels.npz"] = _npz(labels, np.arange(len(rows)))
     return files
 

@@ -1,9 +1,12 @@
-"""MNIST's kin keep each split as a file of images and a file of labels."""
+"""Datasets like MNIST keep each split as a file of images and a file of labels."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...core.records import RecordWriter
 from ...core.selection import Selection
@@ -11,12 +14,10 @@ from ...core.source import Source, Subset
 from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError
 from ...progress import Progress
-from ...workspace import Workspace
 from ..broken_files import BrokenFiles
-from ..naming import NO_SPLIT, dataset_name, split_in, split_rank
-from .batches import Batch, packed_splits
+from ..naming import NO_SPLIT, dataset_name, portable, split_in, split_rank
 from .class_names import class_map, known_classes, list_beside, listed_classes
-from .pixel_arrays import ORIGINS, origins
+from .pixel_arrays import ORIGINS, Batch, item_records, origins, splits_of_batches
 
 NO_LABELS = Finding(
     "missing-labels", "warning", "The images have no labels. Add their labels' file or array."
@@ -45,8 +46,8 @@ class Pair:
 
 Files = dict[str, Iterable[bytes]]
 Reader = Callable[[Pair], Batch]
-Writer = Callable[[Pair, Workspace, Rows], Files]
-"""The files that hold some images of a pair. That of the images comes first."""
+Writer = Callable[[str, NDArray[np.uint8], Rows, Rows | None], Files]
+"""Takes a prefix, all pixels, the rows to write, and their labels. The images' file comes first."""
 
 
 def pair_up(
@@ -60,10 +61,10 @@ def pair_up(
     pairs = [
         Pair(k, own["images"], own.get("labels")) for k, own in found.items() if "images" in own
     ]
-    lone = [own["labels"] for own in found.values() if "images" not in own]
+    orphans = [own["labels"] for own in found.values() if "images" not in own]
     if not pairs:
         raise DatasetError(
-            f"{lone[0]}: these labels have no images. Put their images' file beside them."
+            f"{orphans[0]}: these labels have no images. Put their images' file beside them."
         )
     best = min(pairs, key=_preference)
     chosen = {best.split: best}
@@ -73,7 +74,7 @@ def pair_up(
             chosen.setdefault(pair.split, pair)
     others = [pair.images for pair in pairs if pair not in chosen.values()]
     message = "These labels have no images, and are left out. Put their images' file beside them."
-    findings = [Finding("missing-files", "warning", message, file=file.name) for file in lone]
+    findings = [Finding("missing-files", "warning", message, file=file.name) for file in orphans]
     return sorted(chosen.values(), key=lambda pair: split_rank(pair.split)), others, findings
 
 
@@ -139,7 +140,7 @@ def _read(
     else:
         label_files = [pair.labels for pair in pairs if pair.labels]
         classes = known_classes(folder, pairs[0].variant, label_files, batches)
-    splits = packed_splits(folder, batches, classes, records)
+    splits = splits_of_batches(folder, batches, classes, records)
     splits[0].findings += [*broken.findings, *findings]
     return splits
 
@@ -148,12 +149,15 @@ def _as_folder(
     pairs: list[Pair], write: Writer, selection: Selection, progress: Progress
 ) -> Subset:
     index, selected = selection.index, selection.items
+    assert index.pixels is not None
     files: Files = {}
     homes: dict[str, Rows] = {}
     for pair in pairs:
         members = index.split_members.get(pair.split)  # a broken pair has no split
         if members is not None and len(rows := selected[members[selected]]):
-            own = write(pair, selection.workspace, rows)
+            labels = [own["label"] for own in item_records(index, rows)] if pair.labels else []
+            prefix = portable(pair.prefix or f"{pair.split}-")
+            own = write(prefix, index.pixels, rows, np.array(labels) if labels else None)
             files |= own
             homes[next(iter(own))] = rows
     return Subset({**files, **class_map(index), ORIGINS: origins(index, homes)})

@@ -1,4 +1,4 @@
-"""Which Parquet files make a dataset, as Hugging Face serves and caches them."""
+"""Parquet datasets of images with labels, as Hugging Face serves and caches them."""
 
 import os
 import re
@@ -32,10 +32,20 @@ from ..naming import (
 )
 from ..text import head_of
 from ..unpacked_exports import is_export_folder
-from .batches import Batch, Classes, check_packed_size, groups_of, packed_splits
 from .parquet_columns import Columns, columns_of, images_in, in_colour, opened, read_shard
-from .pixel_arrays import ORIGINS, by_file, origins, packed_fields
+from .pixel_arrays import (
+    ORIGINS,
+    Batch,
+    Classes,
+    by_file,
+    check_array_size,
+    groups_of,
+    item_records,
+    origins,
+    splits_of_batches,
+)
 
+LOOKS_FOR = "Hugging Face's *.parquet, with the columns image or img, and label"
 _PATTERN = "*.[pP][aA][rR][qQ][uU][eE][tT]"
 _SHARD = re.compile(r"(.*?)[-_]?(\d{4,5})(?:-of-(\d{5})(?:-[0-9a-f]+)?)?")
 _CACHED = re.compile(r"datasets--(?:.+--)?(.+)")
@@ -60,16 +70,38 @@ class Shard:
         return cls(path, split, f"{path.parent.name}/{stem}", int(number), int(total))
 
 
-def parquet_files(path: Path) -> list[Path]:
+def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a Parquet file of images or a folder of them, or None."""
+    if snapshot := _current_snapshot(path):
+        inside = [each for each in (snapshot, *subfolders(snapshot)) if _parquet_files(each)]
+        return recognise(inside[0], images) if len(inside) == 1 else None
+    whole = path.is_dir()
+    files = [file for file in _parquet_files(path) if _has_images(file, named=not whole)]
+    if not files:
+        return None
+    folder = path if whole else path.parent
+    shards, others = _choose_shards(files)
+    return Source(
+        format=_format(shards[0].path),
+        name=_repository_name(folder, None if whole else shards[0].split),
+        root=folder,
+        files=[shard.path for shard in shards],
+        read=partial(_read, folder, shards, whole),
+        as_folder=partial(_as_folder, folder),
+        alternatives=others,
+    )
+
+
+def _parquet_files(path: Path) -> list[Path]:
     """Return the file itself, or those in the folder and in its splits' folders."""
     if not path.is_dir():
         return [path] if path.match(_PATTERN) else []
     splits = filter(is_split_folder, subfolders(path))
-    places = [path, *(each for each in splits if not is_export_folder(each))]
-    return [file for place in places for file in entries(place, _PATTERN) if not file.is_dir()]
+    folders = [path, *(each for each in splits if not is_export_folder(each))]
+    return [file for each in folders for file in entries(each, _PATTERN) if not file.is_dir()]
 
 
-def current_snapshot(folder: Path) -> Path | None:
+def _current_snapshot(folder: Path) -> Path | None:
     """Return the latest revision's folder in the hub's cache, or None for any other folder."""
     if not (_CACHED.fullmatch(folder.name) and (note := folder / "refs" / "main").is_file()):
         return None
@@ -78,19 +110,12 @@ def current_snapshot(folder: Path) -> Path | None:
     return next((each for each in snapshots if each.name == wanted), None)
 
 
-def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
+def _choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
     """Return one series of shards for each split, in order, and the files that are left out."""
     shards = sorted(
-        map(Shard.of, files),
-        key=lambda s: (
-            s.split == NO_SPLIT,
-            split_rank(s.split),
-            s.split,
-            len(s.series),
-            s.series,
-            s.number,
-        ),
+        map(Shard.of, files), key=lambda s: (s.split, len(s.series), s.series, s.number)
     )
+    shards.sort(key=lambda shard: (shard.split == NO_SPLIT, split_rank(shard.split)))
     leads: dict[str, Shard] = {}
     chosen: dict[tuple[str, int], Shard] = {}
     for shard in shards:
@@ -102,7 +127,7 @@ def choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
     return list(chosen.values()), [file for file in files if file not in read]
 
 
-def missing_shards(shards: list[Shard]) -> list[Finding]:
+def _missing_shards(shards: list[Shard]) -> list[Finding]:
     """Report each split that has fewer files than their names promise."""
     findings = []
     for split, total in {shard.split: shard.total for shard in shards}.items():
@@ -117,37 +142,12 @@ def missing_shards(shards: list[Shard]) -> list[Finding]:
     return findings
 
 
-def repository_name(folder: Path, split: str | None) -> str:
+def _repository_name(folder: Path, split: str | None) -> str:
     """Name a dataset after its repository, not after `plain_text` or a snapshot's hash."""
     for each in (folder, *folder.parents[:4]):
         if cached := _CACHED.fullmatch(each.name):
             return dataset_name(Path(cached[1]), split)
     return dataset_name(folder.parent if folder.name == "plain_text" else folder, split)
-
-
-LOOKS_FOR = "Hugging Face's *.parquet, with the columns image or img, and label"
-
-
-def recognise(path: Path, images: Path | None) -> Source | None:
-    """Return the source for a Parquet file of images or a folder of them, or None."""
-    if snapshot := current_snapshot(path):
-        inside = [each for each in (snapshot, *subfolders(snapshot)) if parquet_files(each)]
-        return recognise(inside[0], images) if len(inside) == 1 else None
-    whole = path.is_dir()
-    files = [file for file in parquet_files(path) if _has_images(file, named=not whole)]
-    if not files:
-        return None
-    folder = path if whole else path.parent
-    shards, others = choose_shards(files)
-    return Source(
-        format=_format(shards[0].path),
-        name=repository_name(folder, None if whole else shards[0].split),
-        root=folder,
-        files=[shard.path for shard in shards],
-        read=partial(_read, folder, shards, whole),
-        as_folder=partial(_as_folder, folder),
-        alternatives=others,
-    )
 
 
 def _has_images(file: Path, named: bool) -> bool:
@@ -199,16 +199,16 @@ def _read(
                     f"{shard.path}: it names its classes otherwise than {batches[-2].file}. "
                     "Open each file by itself."
                 )
-        check_packed_size(folder, sum(batch.pixels.size for batch in batches))
+        check_array_size(folder, sum(batch.pixels.size for batch in batches))
     broken.refuse_unless(bool(batches))
     if any(batch.pixels.ndim == 4 for batch in batches):
         batches = [replace(b, pixels=in_colour(folder / b.file, b.pixels)) for b in batches]
     classes = Classes(
         dict(enumerate(names.get("class", []))),
         groups_of(batches, dict(enumerate(names.get("group", [])))),
-        [*broken.findings, *(missing_shards(shards) if whole else [])],
+        [*broken.findings, *(_missing_shards(shards) if whole else [])],
     )
-    return packed_splits(folder, batches, classes, records)
+    return splits_of_batches(folder, batches, classes, records)
 
 
 def _as_folder(folder: Path, selection: Selection, progress: Progress) -> Subset:
@@ -220,19 +220,19 @@ def _as_folder(folder: Path, selection: Selection, progress: Progress) -> Subset
             name = portable(f"{split}-00000-of-00001.parquet")
             shards = by_file(index, rows)
             homes[name] = np.concatenate(list(shards.values()))
-            places = {
-                folder / shard: [fields["index"] for fields in packed_fields(index, own)]
+            rows_by_file = {
+                folder / shard: [fields["index"] for fields in item_records(index, own)]
                 for shard, own in shards.items()
             }
-            files[name] = _table(places)
+            files[name] = _table(rows_by_file)
     return Subset({**files, ORIGINS: origins(index, homes)})
 
 
-def _table(places: dict[Path, list[int]]) -> Iterator[bytes]:
+def _table(rows_by_file: dict[Path, list[int]]) -> Iterator[bytes]:
     from pyarrow import parquet
 
     parts = []
-    for path, rows in places.items():
+    for path, rows in rows_by_file.items():
         with opened(path) as file:
             parts.append(file.read().take(rows))
     sink = pa.BufferOutputStream()

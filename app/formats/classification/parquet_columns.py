@@ -1,4 +1,4 @@
-"""Decode many small images that are held as bytes."""
+"""Read the images and labels of one Parquet file."""
 
 import struct
 import zlib
@@ -19,59 +19,20 @@ from ...core.splits import Finding
 from ...errors import DatasetError
 from ...storage.decoding import DAMAGE, decode_content
 from ..text import head_of
-from .batches import DOWNLOAD_AGAIN, NO_LABEL, Batch, check_packed_size, check_sides, class_numbers
+from .pixel_arrays import (
+    DOWNLOAD_AGAIN,
+    NO_LABEL,
+    Batch,
+    check_array_size,
+    check_sides,
+    class_numbers,
+)
 
 # The signature, IHDR, and the start of the next chunk.
 _PNG_START = struct.Struct(">16xII5s4xI4s")
 _MODES = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB"}  # of 8 bits, and not interlaced
 _HEADER_BYTES, _END_BYTES = 33, 16
 _STACKED_SIDE = 64
-
-
-def decode_all(file: object, contents: Sequence[bytes | None]) -> Sequence[NDArray[np.uint8] | str]:
-    """Return each image's pixels, (H, W) or (H, W, 3), or a phrase on why it has none."""
-    with suppress(ValueError, zlib.error, struct.error):
-        return list(_decode_stacked([content or b"" for content in contents]))
-    return [_decode(file, content) for content in contents]
-
-
-def _decode_stacked(contents: Sequence[bytes]) -> NDArray[np.uint8]:
-    """Decode plain PNGs of one size as one tall image, or raise an error.
-
-    Opening a tiny PNG takes Pillow several times as long as decoding it. A PNG's first row is
-    filtered against zeros, so a row of zeros goes above each.
-    """
-    header = contents[0][:_HEADER_BYTES] if contents else b""
-    width, height, form, _, _ = _PNG_START.unpack_from(header + bytes(8))
-    if not (
-        header.startswith(b"\x89PNG") and form in _MODES and max(width, height) <= _STACKED_SIDE
-    ):
-        raise ValueError("no small, plain PNG")
-    mode, rows = _MODES[form], []
-    stride = 1 + width * len(mode)
-    for content in contents:
-        *_, length, chunk = _PNG_START.unpack_from(content)
-        stream = zlib.decompressobj()
-        own = stream.decompress(content[_PNG_START.size : -_END_BYTES], height * stride + 1)
-        whole = stream.eof and len(own) == height * stride
-        alone = chunk == b"IDAT" and len(content) == _PNG_START.size + length + _END_BYTES
-        if not (whole and alone and content.startswith(header)):
-            raise ValueError("not like the first")
-        rows += [bytes(stride), own]
-    size_wh = width, len(contents) * (height + 1)
-    tall = np.asarray(Image.frombytes(mode, size_wh, zlib.compress(b"".join(rows), 0), "zip", mode))
-    return tall.reshape(len(contents), height + 1, *tall.shape[1:])[:, 1:]
-
-
-def _decode(file: object, content: bytes | None) -> NDArray[np.uint8] | str:
-    if not content:
-        return "has no image"
-    try:
-        return np.asarray(decode_content(content, lambda wh: check_sides(file, wh[1], wh[0])))
-    except (*DAMAGE, Image.DecompressionBombError):
-        return "has an image that cannot be decoded"
-
-
 _IMAGES = ("image", "img")
 _LABELS = ("fine_label", "label", "labels")
 _ROWS = 256  # read at a time, at most
@@ -151,13 +112,13 @@ def images_in(path: Path, columns: Columns) -> Iterator[NDArray[np.uint8] | str]
     with opened(path) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         sizes = [group.total_byte_size for group in groups]
-        check_packed_size(path, sum(sizes), file.metadata.num_rows)
+        check_array_size(path, sum(sizes), file.metadata.num_rows)
         # A repeated value is stored once, so each row may be as large as its whole group.
         step = min(_ROWS, _BYTES // max([1, *sizes]) + 1)
         for rows in file.iter_batches(step, columns=[columns.image], use_threads=False):
             cells = rows.column(0)
             cells = pc.struct_field(cells, "bytes") if pa.types.is_struct(cells.type) else cells
-            yield from decode_all(path, cells.to_pylist())
+            yield from _decode_all(path, cells.to_pylist())
 
 
 def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:
@@ -165,7 +126,7 @@ def read_shard(path: Path, name: str, split: str, columns: Columns) -> Batch:
     with opened(path) as file:
         keys = [key for key in file.schema_arrow.names if key in (columns.label, "coarse_label")]
         count = file.metadata.num_rows
-        check_packed_size(path, 0, count)
+        check_array_size(path, 0, count)
         table = file.read(keys, use_threads=False)
         fields = {key: _labels(path, table[key], count, key) for key in keys}
     pixels, findings = _pixels(path, columns, count)
@@ -196,7 +157,7 @@ def _pixels(path: Path, columns: Columns, count: int) -> tuple[NDArray[np.uint8]
             findings.append(Finding("corrupt-image", "error", message, item=row))
             continue
         if pixels is None:
-            check_packed_size(path, count * image.size)
+            check_array_size(path, count * image.size)
             pixels, first = np.zeros((count, *image.shape), np.uint8), row
         if image.shape[:2] != pixels.shape[1:3]:
             raise DatasetError(
@@ -223,5 +184,51 @@ def in_colour(path: Path, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Return (N, H, W, 3), repeating the values of grey images."""
     if pixels.ndim == 4:
         return pixels
-    check_packed_size(path, 3 * pixels.size)
+    check_array_size(path, 3 * pixels.size)
     return np.repeat(pixels[..., None], 3, axis=3)
+
+
+def _decode_all(
+    file: object, contents: Sequence[bytes | None]
+) -> Sequence[NDArray[np.uint8] | str]:
+    """Return each image's pixels, (H, W) or (H, W, 3), or a phrase on why it has none."""
+    with suppress(ValueError, zlib.error, struct.error):
+        return list(_decode_stacked([content or b"" for content in contents]))
+    return [_decode(file, content) for content in contents]
+
+
+def _decode_stacked(contents: Sequence[bytes]) -> NDArray[np.uint8]:
+    """Decode plain PNGs of one size as one tall image, or raise an error.
+
+    Opening a tiny PNG takes Pillow several times as long as decoding it. A PNG's first row is
+    filtered against zeros, so a row of zeros goes above each.
+    """
+    header = contents[0][:_HEADER_BYTES] if contents else b""
+    width, height, form, _, _ = _PNG_START.unpack_from(header + bytes(8))
+    if not (
+        header.startswith(b"\x89PNG") and form in _MODES and max(width, height) <= _STACKED_SIDE
+    ):
+        raise ValueError("no small, plain PNG")
+    mode, rows = _MODES[form], []
+    stride = 1 + width * len(mode)
+    for content in contents:
+        *_, length, chunk = _PNG_START.unpack_from(content)
+        stream = zlib.decompressobj()
+        own = stream.decompress(content[_PNG_START.size : -_END_BYTES], height * stride + 1)
+        whole = stream.eof and len(own) == height * stride
+        alone = chunk == b"IDAT" and len(content) == _PNG_START.size + length + _END_BYTES
+        if not (whole and alone and content.startswith(header)):
+            raise ValueError("not like the first")
+        rows += [bytes(stride), own]
+    size_wh = width, len(contents) * (height + 1)
+    tall = np.asarray(Image.frombytes(mode, size_wh, zlib.compress(b"".join(rows), 0), "zip", mode))
+    return tall.reshape(len(contents), height + 1, *tall.shape[1:])[:, 1:]
+
+
+def _decode(file: object, content: bytes | None) -> NDArray[np.uint8] | str:
+    if not content:
+        return "has no image"
+    try:
+        return np.asarray(decode_content(content, lambda wh: check_sides(file, wh[1], wh[0])))
+    except (*DAMAGE, Image.DecompressionBombError):
+        return "has an image that cannot be decoded"

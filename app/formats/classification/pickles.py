@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DatasetError
-from .batches import DOWNLOAD_AGAIN
+from .pixel_arrays import DOWNLOAD_AGAIN
 
 MAX_STEPS = 2_000_000  # CIFAR-100's train has 200,000
 _MAX_KEY = 64

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ...core.splits import MAX_SIDE, Category, Finding, Objects, Rows
 from ...geometry.masks import read_mask, segmentation_area
+from .categories import point_count
 from .images import Images
-from .poses import point_count
 from .structs import Annotation, Chunk, Ids, as_array, gather_ids
 
 _NO_BOX = (-np.inf,) * 4  # unlike NaN, no program writes this by accident
@@ -85,14 +85,14 @@ def join_objects(
 
     rows = _resolve(listed.category_ids, category_ids, "category_id", findings)[kept]
     invented: dict[str, int] = {}
-    for place in np.flatnonzero(rows < 0).tolist():
-        unknown = listed.category_ids.text[kept[place]].as_py() or "null"
+    for row in np.flatnonzero(rows < 0).tolist():
+        unknown = listed.category_ids.text[kept[row]].as_py() or "null"
         if unknown not in invented:
             invented[unknown] = len(categories)
             categories.append(Category(unknown, f"unknown category {unknown}"))
-        rows[place] = invented[unknown]
+        rows[row] = invented[unknown]
         message = f'"category_id" {unknown} names no single entry of "categories". Correct either.'
-        findings.append(Finding("unknown-category", "error", message, object=place))
+        findings.append(Finding("unknown-category", "error", message, object=row))
 
     keep: Any = kept if len(kept) < len(items) else slice(None)
     return Objects(
@@ -140,7 +140,7 @@ def complete_geometry(
     segmentation: Callable[[int], object],
     findings: list[Finding],
 ) -> None:
-    """Fill in, in place, the image sizes, boxes and areas that the source left out.
+    """Fill in the image sizes, boxes and areas that the source left out.
 
     `segmentation` gives an object's mask by its row; a complete file never calls for one.
     """

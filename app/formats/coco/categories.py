@@ -1,14 +1,21 @@
-"""The `categories` list of a COCO file, with their keypoints and skeletons."""
+"""The `categories` list of a COCO file, and the check of objects' keypoints against it."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from ...core.records import RecordWriter
-from ...core.splits import Category, Finding
+from ...core.splits import Category, Finding, Rows, Split
+from ...geometry.keypoints import VISIBILITIES, read_keypoints
 from ..naming import plain_name
 from .structs import CategoryRecord, Ids, decode_chunks
 
+_DOUBTFUL = -1
 _FREQUENCIES = {"r": "rare", "c": "common", "f": "frequent"}  # of LVIS
 
 
@@ -19,9 +26,8 @@ def read_categories(
     listed: dict[tuple[str, str], tuple[CategoryRecord, int]] = {}
     for chunk in decode_chunks(raws, CategoryRecord, "categories", records, findings):
         for entry, record in zip(chunk.structs, chunk.records.tolist(), strict=True):
-            name = (
-                plain_name("" if entry.name is None else str(entry.name)) or f"category {entry.id}"
-            )
+            name = "" if entry.name is None else plain_name(str(entry.name))
+            name = name or f"category {entry.id}"
             listed.setdefault((str(entry.id), name), (entry, record))
 
     id_uses = Counter(source_id for source_id, _ in listed)
@@ -62,14 +68,56 @@ def _read_skeleton(given: object, count: int) -> tuple[tuple[tuple[int, int], ..
     if low == 0 and high < count:
         return tuple(pairs), f"counts from 0, and is drawn so, but COCO's count from 1. {remedy}"
     if low == 0:
-        return (
-            (),
-            f"holds both 0 and {high}, so how it counts is unknown. It is not drawn. {remedy}",
-        )
-    sound = tuple((a - 1, b - 1) for a, b in pairs if min(a, b) >= 1 and max(a, b) <= count)
-    if len(sound) < len(pairs):
-        return (
-            sound,
-            f"has lines to keypoint {low if low < 1 else high}, which are not drawn. {remedy}",
-        )
-    return sound, None
+        fault = f"holds both 0 and {high}, so it may count from 0 or 1. It is not drawn. {remedy}"
+        return (), fault
+    valid = tuple((a - 1, b - 1) for a, b in pairs if min(a, b) >= 1 and max(a, b) <= count)
+    if len(valid) < len(pairs):
+        point = low if low < 1 else high
+        return valid, f"has lines to keypoint {point}, which are not drawn. {remedy}"
+    return valid, None
+
+
+def point_count(keypoints: Any) -> int:
+    """Count the points in a `keypoints` member, or return -1 if it needs a closer look."""
+    try:
+        whole = len(keypoints) % 3 == 0 and math.isfinite(sum(keypoints))
+        valid = whole and VISIBILITIES.issuperset(keypoints[2::3])
+        return len(keypoints) // 3 if valid else _DOUBTFUL
+    except (TypeError, OverflowError, KeyError):
+        return _DOUBTFUL
+
+
+def check_poses(
+    split: Split, objects: Rows, counts: Rows, keypoints: Callable[[int], object]
+) -> list[Finding]:
+    """Report invalid keypoints. A category that names no points gets numbers for them, in place.
+
+    Args:
+        objects: The rows of those that have keypoints.
+        counts: For each of them, from `point_count`.
+        keypoints: Gives the member by its index in `objects`; a valid one is never asked for.
+    """
+    categories, category_rows = split.categories, split.objects.categories[objects]
+    counts = counts.copy()
+    doubtful = np.flatnonzero(counts == _DOUBTFUL)
+    for k in doubtful.tolist():
+        given = keypoints(k)
+        counts[k] = len(given) // 3 if isinstance(given, list) else 0
+
+    named = np.array([len(category.keypoints) for category in categories], np.int32)
+    unnamed = np.flatnonzero((counts > 0) & (named[category_rows] == 0))
+    pairs = np.stack([category_rows[unnamed], counts[unnamed]], axis=1)
+    kinds, uses = np.unique(pairs, axis=0, return_counts=True)
+    for row, count in kinds[np.argsort(-uses, kind="stable")].tolist():
+        if not named[row]:
+            named[row] = count
+            numbers = tuple(map(str, range(1, count + 1)))
+            categories[row] = replace(categories[row], keypoints=numbers)
+
+    expected, findings = named[category_rows], []
+    for k in np.union1d(doubtful, np.flatnonzero((counts > 0) & (counts != expected))).tolist():
+        reading = read_keypoints(keypoints(k), int(expected[k]))
+        for problem in reading.problems:
+            found = Finding("invalid-keypoints", "error", problem, object=objects[k])
+            findings.append(found if reading.points is None else replace(found, severity="warning"))
+    return findings

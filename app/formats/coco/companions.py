@@ -14,12 +14,11 @@ from ...core.ids import repeated
 from ...core.records import RecordWriter, keypoints_of
 from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError
-from ..text import read_json
+from ..text import explaining_os_errors, read_json
 from .annotations import Annotations, find_items
-from .categories import read_categories
+from .categories import check_poses, read_categories
 from .files import CAPTIONS, KEYPOINTS, AnnotationFile
 from .images import Images
-from .poses import check_poses
 from .structs import Annotation, Caption, Chunk, Id, Ids, decode_chunks
 
 _BOX_TOLERANCE = 1  # pixels; tools round one box differently for each file
@@ -59,7 +58,7 @@ def join_companions(file: AnnotationFile, embedded: msgspec.Raw, target: JoinTar
                 findings = join(companion, target)
         except DatasetError as error:
             findings = [left_out(error, path or file.path)]
-        target.split.findings += [replace(each, file=file.place(path)) for each in findings]
+        target.split.findings += [replace(each, file=file.relative(path)) for each in findings]
 
 
 def left_out(error: DatasetError, path: Path) -> Finding:
@@ -70,13 +69,10 @@ def left_out(error: DatasetError, path: Path) -> Finding:
 
 def _read(path: Path) -> Companion:
     try:
-        return read_json(path, Companion)
+        with explaining_os_errors(path):
+            return read_json(path, Companion)
     except msgspec.ValidationError as error:
         raise DatasetError(f"it is not a COCO file ({error}). Export it again.") from error
-    except OSError as error:
-        raise DatasetError(
-            f"it cannot be read ({error.strerror}). Check its permissions."
-        ) from error
 
 
 def join_captions(companion: Companion, target: JoinTarget) -> list[Finding]:

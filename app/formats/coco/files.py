@@ -40,6 +40,6 @@ class AnnotationFile:
     companions: Mapping[str, Path]  # the keypoints and captions that join onto it, by kind
     optional: bool = False  # the dataset opens even if this file does not
 
-    def place(self, path: Path | None = None) -> str:
+    def relative(self, path: Path | None = None) -> str:
         """Return the path of this file or a companion from the dataset's folder."""
         return (path or self.path).relative_to(self.root).as_posix()

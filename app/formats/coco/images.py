@@ -47,14 +47,9 @@ def read_images(
         images, ambiguous = _settle_repeats(images, np.flatnonzero(repeats).tolist(), findings)
         ids = Ids.of(images.values("id"))
 
-    details = {
-        name: pa.array(images.values(field), pa.string())
-        for name, field in (
-            ("file_name", "file_name"),
-            ("url", "coco_url"),
-            ("credit_url", "flickr_url"),
-        )
-    } | _licence_columns(images, licences)
+    fields = {"file_name": "file_name", "url": "coco_url", "credit_url": "flickr_url"}
+    details = {name: pa.array(images.values(field), pa.string()) for name, field in fields.items()}
+    details |= _licence_columns(images, licences)
     file_names, urls = details["file_name"], details["url"]
 
     def report(where: pa.Array, code: str, message: str) -> None:

@@ -39,51 +39,6 @@ from .files import (
 from .reader import read_splits
 from .writer import as_folder, as_json
 
-_IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
-_INNER = ("", "images", "Images")  # of a split's folder, which is too large to list
-
-
-def image_hints(
-    near: Sequence[Path], own_names: Sequence[str], split: str, images: Path | None
-) -> FolderHints:
-    """List the folders that may hold one split's images.
-
-    Args:
-        near: The dataset's folders around the annotation file, nearest first.
-        own_names: What a folder of this split alone may be called.
-        images: The user's own choice. The usual places then serve only for links that lead there.
-    """
-
-    def is_foreign(name: str) -> bool:
-        """Splits often reuse file names, so another split's folder must never stand in."""
-        stages = {split_rank(split_in(name)), split_rank(split)}
-        return len(stages) == 2 and split_rank(None) not in stages
-
-    usual = [on_disk(folder, name) for folder in near for name in _IMAGE_FOLDERS]
-    usual = list(filter(Path.is_dir, [*usual, *(each / "images" for each in usual)]))
-
-    def under(bases: Sequence[Path]) -> list[Path]:
-        own = [
-            on_disk(base, name) / inner for base in bases for name in own_names for inner in _INNER
-        ]
-        return [*own, *bases]
-
-    bases = [images, on_disk(images, "images")] if images else [*near, *usual]
-    linked = list(filter(_has_links, under([*near, *usual]))) if images else []
-    children = [c for base in bases for c in subfolders(base) if not is_foreign(c.name)]
-    return FolderHints(
-        roots=[*near, *usual, *([images] if images else [])],
-        likely=list(dict.fromkeys([*under(bases), *linked])),
-        possible=list(dict.fromkeys(c / inner for c in children for inner in _INNER)),
-        trees=[images] if images else [folder for folder in usual if folder.name != "data"],
-        is_foreign=is_foreign,
-    )
-
-
-def _has_links(folder: Path) -> bool:
-    return any(entry.is_symlink() for entry in folder.glob("*"))
-
-
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
 CODES = """
     bad-companion invalid-keypoints invalid-skeleton keypoints-disagree misnamed-annotations
@@ -91,6 +46,8 @@ CODES = """
     repeated-image-id repeated-segments stale-path unjoined-captions unjoined-keypoints
     unknown-image
 """
+_IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
+_INNER = ("", "images", "Images")  # of a split's folder, which is too large to list
 _JSON = "*.[jJ][sS][oO][nN]"
 _ANNOTATION_FOLDER = re.compile(r"(coco[-_]?)?(annotations?|annos?|anns|labels|json)", re.I)
 _USUAL_NAMES = ("instances", "annotations")
@@ -128,7 +85,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         as_json=partial(as_json, chosen),
         image_hints={file.split: file.image_hints for file in chosen},
         segment_files={file.split: file.segment_files for file in chosen},
-        loose_files=partial(stamp_of, list(map(str, spare))),
+        loose_files=partial(stamp_of, spare),
         further_files=lambda: spare,
         alternatives=[file for file in others if file not in joined],
         is_companion=partial(_is_companion, chosen),
@@ -169,9 +126,8 @@ def _choose(found: list[Path], root: Path, images: Path | None) -> list[Annotati
 
 def _described(file: Path, split: str, root: Path, images: Path | None) -> AnnotationFile:
     names = [*dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{split}"])]
-    names.sort(
-        key=lambda name: PANOPTIC not in name.lower()
-    )  # train.json's train/ may hold its images
+    # Names without the word come last, since train.json's train/ may hold its images.
+    names.sort(key=lambda name: PANOPTIC not in name.lower())
     folders = [on_disk(base, name) for name in names for base in dict.fromkeys([file.parent, root])]
     # Unpacking COCO's zip into a folder of its own name doubles that name.
     segments = SegmentFiles([*folders, folders[0] / file.stem], [root, file.parent])
@@ -236,11 +192,11 @@ def json_files(folder: Path) -> list[Path]:
     at_the_top = entries(folder, _JSON)
     if all(map(is_export, files)):  # only then, since a split's folder may hold a million images
         in_splits = _in_split_folders(folder, children, has_own=bool(at_the_top))
-        # A folder with a namesake of a split's file is a split too, whatever it is called.
+        # A folder with a file of the same name as a split's is a split too, whatever it is called.
         own = [file for file in in_splits if not is_export(file)] or in_splits
-        places = {Path(*file.relative_to(folder).parts[1:]) for file in own}
+        inner_paths = {Path(*file.relative_to(folder).parts[1:]) for file in own}
         files = sorted(
-            {*files, *in_splits, *(each / place for each in children for place in places)}
+            {*files, *in_splits, *(each / inner for each in children for inner in inner_paths)}
         )
     return [file for file in [*files, *at_the_top] if file.is_file()]
 
@@ -329,6 +285,47 @@ def _hints(
     """Say where the images may be. The folders `pngs` are left out, since masks share names."""
     near = list(dict.fromkeys([_out_of_annotations(file.parent), root]))
     stem = subject_of(file) or file.stem
-    hints = image_hints(near, [stem, stem.rpartition("_")[2], split], split, images)
+    hints = _image_hints(near, [stem, stem.rpartition("_")[2], split], split, images)
     likely, possible = ([f for f in own if f not in pngs] for own in (hints.likely, hints.possible))
     return replace(hints, likely=likely, possible=possible)
+
+
+def _image_hints(
+    near: Sequence[Path], own_names: Sequence[str], split: str, images: Path | None
+) -> FolderHints:
+    """List the folders that may hold one split's images.
+
+    Args:
+        near: The dataset's folders around the annotation file, nearest first.
+        own_names: What a folder of this split alone may be called.
+        images: The user's own choice. The usual folders then serve only for links that lead there.
+    """
+
+    def is_foreign(name: str) -> bool:
+        """Splits often reuse file names, so another split's folder must never be used."""
+        stages = {split_rank(split_in(name)), split_rank(split)}
+        return len(stages) == 2 and split_rank(None) not in stages
+
+    usual = [on_disk(folder, name) for folder in near for name in _IMAGE_FOLDERS]
+    usual = list(filter(Path.is_dir, [*usual, *(each / "images" for each in usual)]))
+
+    def under(bases: Sequence[Path]) -> list[Path]:
+        own = [
+            on_disk(base, name) / inner for base in bases for name in own_names for inner in _INNER
+        ]
+        return [*own, *bases]
+
+    bases = [images, on_disk(images, "images")] if images else [*near, *usual]
+    linked = list(filter(_has_links, under([*near, *usual]))) if images else []
+    children = [c for base in bases for c in subfolders(base) if not is_foreign(c.name)]
+    return FolderHints(
+        roots=[*near, *usual, *([images] if images else [])],
+        likely=list(dict.fromkeys([*under(bases), *linked])),
+        possible=list(dict.fromkeys(c / inner for c in children for inner in _INNER)),
+        trees=[images] if images else [folder for folder in usual if folder.name != "data"],
+        is_foreign=is_foreign,
+    )
+
+
+def _has_links(folder: Path) -> bool:
+    return any(entry.is_symlink() for entry in folder.glob("*"))

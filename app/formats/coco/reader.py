@@ -21,76 +21,12 @@ from ...storage.image_files import choose_folder
 from ..broken_files import BrokenFiles
 from ..text import read_json
 from .annotations import complete_geometry, find_items, join_objects
-from .categories import read_categories
+from .categories import check_poses, read_categories
 from .companions import Companion, JoinTarget, join_captions, join_companions, left_out
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
 from .images import Images, read_images
-from .poses import check_poses
 from .second_process import Process, read_annotations, second_process
 from .structs import Chunk, Document, Ids, Image, Panoptic, decode_chunks
-
-
-class _Segmented(msgspec.Struct, gc=False):
-    segments_info: list[msgspec.Raw]
-
-
-_segmented = msgspec.json.Decoder(_Segmented)
-
-
-@dataclass(frozen=True)
-class Segments:
-    """The segments of all images, not yet decoded, each with the row of its image."""
-
-    raws: list[msgspec.Raw]
-    items: Rows  # for each
-
-
-def list_segments(
-    raws: Sequence[msgspec.Raw], images: Images, records: RecordWriter, findings: list[Finding]
-) -> Segments:
-    """Return every image's segments, and note its PNG among the items' details."""
-    first = records.next_number
-    listed = Chunk.join(decode_chunks(raws, Panoptic, "annotations", records, findings))
-    image_ids = Ids.of(listed.values("image_id"))
-    items = find_items(image_ids, images, findings)
-    owned = np.full(len(images.ids.text), -1)  # each image's row in `listed`
-    counts = np.zeros(len(items), np.int32)
-    segments: list[msgspec.Raw] = []
-
-    def leave_out(row: int, code: str, fault: str, remedy: str) -> None:
-        message = f"The annotation of image {image_ids.shown(row)} is left out: {fault}. {remedy}"
-        findings.append(Finding(code, "error", message, record=listed.records[row]))
-
-    for row, item in enumerate(items.tolist()):
-        if item < 0:
-            remedy = 'Correct that image or "image_id".'
-            leave_out(row, "unknown-image", 'no single entry of "images" has that ID', remedy)
-        elif owned[item] >= 0:
-            remedy = "Give each image one, with all its segments."
-            leave_out(row, "repeated-segments", "the image has one already", remedy)
-        else:
-            try:
-                own = _segmented.decode(raws[listed.records[row] - first]).segments_info
-            except msgspec.DecodeError:
-                leave_out(row, "bad-record", 'it has no list "segments_info"', "Add that.")
-            else:
-                owned[item], counts[row] = row, len(own)
-                segments += own
-
-    rows = pa.array(owned, mask=owned < 0)
-    images.items.details |= {
-        "segments_file": pa.array(listed.values("file_name"), pa.string()).take(rows),
-        "segments_record": pa.array(listed.records, pa.int32()).take(rows),
-    }
-    return Segments(segments, np.repeat(items, counts))
-
-
-def segment_ids(objects: Objects, images: Images) -> pa.Array:
-    """Return the segments' IDs. One that several images use gets its image's too: `139/5`."""
-    ids = objects.source_ids
-    qualified = pc.binary_join_element_wise(images.ids.text.take(objects.items), ids, "/")
-    return pc.if_else(repeated(ids), qualified, ids)
-
 
 _EXPECTED = (
     'COCO instances are a JSON object with the lists "images", "annotations" and "categories"'
@@ -108,7 +44,7 @@ def read_splits(
         progress(step, (sum(sizes[:number]) + done * sizes[number]) / sum(sizes))
 
     broken = BrokenFiles(files[0].root)
-    splits = list(map(_empty_split, files))  # each file keeps its place, which exports go by
+    splits = list(map(_empty_split, files))  # exports need a split for each file
     for number, file in enumerate(files):
         with broken.skipping(file.path):
             splits[number] = _read(file, records, partial(report, number))
@@ -122,7 +58,7 @@ def read_splits(
 
 def _empty_split(file: AnnotationFile) -> Split:
     nothing = Items(pa.array([], pa.string()), np.empty((0, 2), int), np.empty(0, int))
-    return Split(file.split, file.place(), [], nothing)
+    return Split(file.split, file.relative(), [], nothing)
 
 
 def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Split:
@@ -165,7 +101,7 @@ def _read_own(
     if document.annotations is None:
         findings += _misnamed(file.path)
 
-    split = Split(file.split, file.place(), categories, images.items, findings=findings)
+    split = Split(file.split, file.relative(), categories, images.items, findings=findings)
     target, raws = JoinTarget(split, images, records), document.annotations or []
     if (kind := _kind_of(raws)) == CAPTIONS:
         findings += join_captions(Companion(raws), target)
@@ -185,7 +121,7 @@ def _read_objects(
 ) -> None:
     split, images, records = target.split, target.images, target.records
     findings, sizes_wh = split.findings, split.items.sizes_wh
-    segments = list_segments(raws, images, records, findings) if panoptic else None
+    segments = _list_segments(raws, images, records, findings) if panoptic else None
     raws, key = (segments.raws, "all segments_info") if segments else (raws, "annotations")
     first = records.next_number
     listed = read_annotations(
@@ -194,7 +130,7 @@ def _read_objects(
     if segments:
         listed = replace(listed, image_ids=images.ids.take(segments.items[listed.records - first]))
     objects = split.objects = join_objects(listed, images, split.categories, category_ids, findings)
-    objects.ids = segment_ids(objects, images) if segments else None
+    objects.ids = _segment_ids(objects, images) if segments else None
 
     def raw(row: int) -> msgspec.Raw:
         return raws[int(objects.records[row]) - first]
@@ -252,3 +188,65 @@ def _kind_of(annotations: Sequence[msgspec.Raw]) -> str:
     if any(entry.segments_info for entry in sample):
         return PANOPTIC
     return CAPTIONS if any(entry.caption for entry in sample) else INSTANCES
+
+
+class _Segmented(msgspec.Struct, gc=False):
+    segments_info: list[msgspec.Raw]
+
+
+_segmented = msgspec.json.Decoder(_Segmented)
+
+
+@dataclass(frozen=True)
+class _Segments:
+    """The segments of all images, not yet decoded, each with the row of its image."""
+
+    raws: list[msgspec.Raw]
+    items: Rows  # for each
+
+
+def _list_segments(
+    raws: Sequence[msgspec.Raw], images: Images, records: RecordWriter, findings: list[Finding]
+) -> _Segments:
+    """Return every image's segments, and note its PNG among the items' details."""
+    first = records.next_number
+    listed = Chunk.join(decode_chunks(raws, Panoptic, "annotations", records, findings))
+    image_ids = Ids.of(listed.values("image_id"))
+    items = find_items(image_ids, images, findings)
+    owned = np.full(len(images.ids.text), -1)  # each image's row in `listed`
+    counts = np.zeros(len(items), np.int32)
+    segments: list[msgspec.Raw] = []
+
+    def leave_out(row: int, code: str, fault: str, remedy: str) -> None:
+        message = f"The annotation of image {image_ids.shown(row)} is left out: {fault}. {remedy}"
+        findings.append(Finding(code, "error", message, record=listed.records[row]))
+
+    for row, item in enumerate(items.tolist()):
+        if item < 0:
+            remedy = 'Correct that image or "image_id".'
+            leave_out(row, "unknown-image", 'no single entry of "images" has that ID', remedy)
+        elif owned[item] >= 0:
+            remedy = "Give each image one, with all its segments."
+            leave_out(row, "repeated-segments", "the image has one already", remedy)
+        else:
+            try:
+                own = _segmented.decode(raws[listed.records[row] - first]).segments_info
+            except msgspec.DecodeError:
+                leave_out(row, "bad-record", 'it has no list "segments_info"', "Add that.")
+            else:
+                owned[item], counts[row] = row, len(own)
+                segments += own
+
+    rows = pa.array(owned, mask=owned < 0)
+    images.items.details |= {
+        "segments_file": pa.array(listed.values("file_name"), pa.string()).take(rows),
+        "segments_record": pa.array(listed.records, pa.int32()).take(rows),
+    }
+    return _Segments(segments, np.repeat(items, counts))
+
+
+def _segment_ids(objects: Objects, images: Images) -> pa.Array:
+    """Return the segments' IDs. One that several images use gets its image's too: `139/5`."""
+    ids = objects.source_ids
+    qualified = pc.binary_join_element_wise(images.ids.text.take(objects.items), ids, "/")
+    return pc.if_else(repeated(ids), qualified, ids)

@@ -121,7 +121,7 @@ def decode_chunks(
     progress: Callable[[float], None] = lambda done: None,
     first: int = 0,
 ) -> Iterator[Chunk[R]]:
-    """Store and decode the list named `key` from place `first` on, in one chunk at least."""
+    """Store and decode the list named `key` from index `first` on, in one chunk at least."""
     for start in range(first, len(raws) or 1, CHUNK):
         progress((start - first) / (len(raws) - first or 1))
         part = raws[start : start + CHUNK]
@@ -142,7 +142,7 @@ def decode_chunk(
 
     Args:
         text: The records, with a newline between.
-        start: The first one's place in the list named `key`.
+        start: The first one's index in the list named `key`.
     """
     decoder = msgspec.json.Decoder(kind, strict=False)
     with suppress(msgspec.DecodeError):

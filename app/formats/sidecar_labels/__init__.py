@@ -1,1 +1,1 @@
-"""What YOLO and VOC share: each image is paired with an annotation file of its own."""
+"""What the formats with a label file for each image share, such as YOLO and VOC."""

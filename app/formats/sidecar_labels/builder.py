@@ -20,7 +20,7 @@ from ..naming import split_rank
 from .listing import Entry, Listing
 
 MAX_VALUE = 1e9  # of any number in an annotation file, so that no area overflows
-STAND_IN_WH = (640, 640)
+PLACEHOLDER_WH = (640, 640)
 _CHUNK = 4096
 _encode = msgspec.json.Encoder().encode
 
@@ -106,8 +106,8 @@ class SplitBuilder:
             cause = findings[0].message if findings else "Check that this is the right folder."
             raise DatasetError(f"{self._listing.tree.root}: no image could be listed. {cause}")
         self._records.add(self._pending)
-        places = {category.source_id: row for row, category in enumerate(categories)}
-        rows = np.array([places[each] for each in self._categories], np.int32)
+        row_of = {category.source_id: row for row, category in enumerate(categories)}
+        rows = np.array([row_of[each] for each in self._categories], np.int32)
         splits = []
         for name in sorted(self._drafts, key=lambda name: (split_rank(name), name)):
             draft = self._drafts[name]

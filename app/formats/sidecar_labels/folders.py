@@ -8,10 +8,11 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from ...errors import DatasetError
 from ...storage.letter_case import on_disk
-from ..naming import is_shown, is_split_folder, split_in
+from ..naming import is_shown, is_split_folder, split_in, split_rank
 from ..text import check_size, head_of
 from ..unpacked_exports import is_export_folder
 
@@ -40,6 +41,18 @@ def is_usual(name: str) -> bool:
     return bool(
         ANNOTATION_FOLDER.fullmatch(name) or _IMAGE_FOLDER.fullmatch(name) or split_of(name)
     )
+
+
+def split_and_subfolders(name: str) -> tuple[int, tuple[str, ...]]:
+    """Return the rank of a file's split, and the folders above it that have no usual name."""
+    return _split_and_subfolders(name.rpartition("/")[0])
+
+
+@lru_cache(maxsize=1024)
+def _split_and_subfolders(folder: str) -> tuple[int, tuple[str, ...]]:
+    parts = normalize("NFC", folder).split("/")
+    split = next(filter(None, map(split_of, parts)), None)
+    return split_rank(split), tuple(part for part in parts if part and not is_usual(part))
 
 
 def looks_like_voc(head: bytes) -> bool:

@@ -4,15 +4,13 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from unicodedata import normalize
 from urllib.parse import unquote
 
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded, without_hash
 from ..image_files import files_below
 from ..naming import NO_SPLIT, split_rank
-from .folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
+from .folders import ANNOTATION_FOLDER, Tree, contents, split_and_subfolders
 from .listing import Entry, Listing, folder_of, stem_of
 
 _MASK_FOLDER = re.compile(r"masks?|segmentation\w*", re.I)
@@ -21,18 +19,6 @@ _UNSPLIT = split_rank(None)
 _IMAGE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$")
 
 _Key = Callable[[str], str]
-
-
-def place_of(name: str) -> tuple[int, tuple[str, ...]]:
-    """Return the rank of a file's split, and the folders above it that have no usual name."""
-    return _place(name.rpartition("/")[0])
-
-
-@lru_cache(maxsize=1024)
-def _place(folder: str) -> tuple[int, tuple[str, ...]]:
-    parts = normalize("NFC", folder).split("/")
-    split = next(filter(None, map(split_of, parts)), None)
-    return split_rank(split), tuple(part for part in parts if part and not is_usual(part))
 
 
 def _may_be_mask(name: str) -> bool:
@@ -60,26 +46,26 @@ _COMPARISONS = (
 )
 
 
-def pair_loosely(tree: Tree, files: Sequence[str], images: Sequence[str]) -> dict[str, str]:
+def pair_similar_names(tree: Tree, files: Sequence[str], images: Sequence[str]) -> dict[str, str]:
     """Pair annotation files that have no image of their stem with images that have no such file.
 
     Return the image of each file for which that is unambiguous, in both directions.
     """
-    paired: dict[str, str] = {}
+    pairs: dict[str, str] = {}
     for file_key, image_key in _COMPARISONS if files else ():
-        namesakes = _Namesakes(tree, images, image_key, folded)
-        found = {file: namesakes.all(tree.relative(file), file_key) for file in files}
+        by_name = _ImagesByName(tree, images, image_key, folded)
+        found = {file: by_name.all(tree.relative(file), file_key) for file in files}
         claims = Counter(image for own in found.values() for image in own)
         for file, own in found.items():
             if len(set(map(stem_of, own))) == 1 and claims[own[0]] == 1:
-                paired[file] = namesakes.nearest(own, file)
+                pairs[file] = by_name.nearest(own, file)
         files = [file for file, own in found.items() if not own]
         images = [image for image in images if image not in claims]
-    return paired
+    return pairs
 
 
-class _Namesakes:
-    """The images below a tree's root, by stem and place. The keys say what counts of those."""
+class _ImagesByName:
+    """A tree's images by stem, split and subfolder. The keys normalise those names."""
 
     def __init__(
         self, tree: Tree, images: Iterable[str], stem_key: _Key = str, folder_key: _Key = str
@@ -88,7 +74,7 @@ class _Namesakes:
         self._found: dict[object, list[str]] = defaultdict(list)
         for image in images:
             stem = stem_key(stem_of(image))
-            rank, parts = place_of(folder_key(tree.relative(image)))
+            rank, parts = split_and_subfolders(folder_key(tree.relative(image)))
             for key in ((stem, rank, parts), (stem, rank), stem):
                 self._found[key].append(image)
 
@@ -98,8 +84,8 @@ class _Namesakes:
         return self.nearest(found, file) if found else None
 
     def all(self, name: str, stem_key: _Key = str) -> list[str]:
-        """Splits and subfolders reuse names, so one never stands in for another."""
-        stem, (rank, parts) = stem_key(stem_of(name)), place_of(self._folder_key(name))
+        """Splits and subfolders reuse names, so a file never takes another one's image."""
+        stem, (rank, parts) = stem_key(stem_of(name)), split_and_subfolders(self._folder_key(name))
         for key in ((stem, rank, parts), (stem, _UNSPLIT, parts), (stem, rank, ())):
             if found := self._found.get(key):
                 return found
@@ -123,24 +109,24 @@ def pair_by_name(
 ) -> Listing:
     """Pair the files in the usual folders. `is_annotation` is told if a file has an image."""
     annotations, images = _files(tree, suffix)
-    namesakes, listing = _Namesakes(tree, images), Listing(tree, [])
-    paired: dict[str, str] = {}
-    exact = {file: namesakes.find(file, tree.relative(file)) for file in annotations}
+    by_name, listing = _ImagesByName(tree, images), Listing(tree, [])
+    pairs: dict[str, str] = {}
+    exact = {file: by_name.find(file, tree.relative(file)) for file in annotations}
     exact = {file: image for file, image in exact.items() if is_annotation(file, bool(image))}
     for file, image in _completed(tree, exact, images).items():
-        if image and paired.setdefault(image, file) != file:
+        if image and pairs.setdefault(image, file) != file:
             message = (
-                f"{tree.relative(paired[image])} annotates the same image, so this file is "
+                f"{tree.relative(pairs[image])} annotates the same image, so this file is "
                 "left out. Keep one of the two."
             )
             listing.report("repeated-annotation-file", message, file)
         else:
             listing.entries.append(Entry(image, file, []))
-    listing.entries += [Entry(each, None, []) for each in _unannotated(tree, images, paired)]
+    listing.entries += [Entry(each, None, []) for each in _unannotated(tree, images, pairs)]
     for entry in listing.entries:
         entry.splits = [tree.split_at(entry.file) or tree.split_at(entry.image or "") or NO_SPLIT]
     listing.entries.sort(
-        key=lambda entry: (place_of(tree.relative(entry.file)), stem_of(entry.file))
+        key=lambda entry: (split_and_subfolders(tree.relative(entry.file)), stem_of(entry.file))
     )
     return listing
 
@@ -148,10 +134,10 @@ def pair_by_name(
 def _completed(
     tree: Tree, exact: dict[str, str | None], images: Sequence[str]
 ) -> dict[str, str | None]:
-    """Give the annotation files that have no image one of a like name."""
+    """Give the annotation files that have no image one of a similar name."""
     taken = set(exact.values())
     spare = [each for each in images if each not in taken and not _may_be_mask(tree.relative(each))]
-    return exact | pair_loosely(tree, [file for file in exact if not exact[file]], spare)
+    return exact | pair_similar_names(tree, [file for file in exact if not exact[file]], spare)
 
 
 def _files(tree: Tree, suffix: str) -> tuple[list[str], list[str]]:
@@ -167,11 +153,11 @@ def _files(tree: Tree, suffix: str) -> tuple[list[str], list[str]]:
     return [file for file in files if file.lower().endswith(suffix)], images
 
 
-def _unannotated(tree: Tree, images: list[str], paired: dict[str, str]) -> Iterator[str]:
+def _unannotated(tree: Tree, images: list[str], pairs: dict[str, str]) -> Iterator[str]:
     """A folder with no annotated image may hold masks, copies, or a README's images."""
-    folders = set(map(folder_of, paired))
-    unsplit = {stem_of(file) for file in paired.values() if not tree.split_at(file)}
-    for image in (each for each in images if each not in paired):
+    folders = set(map(folder_of, pairs))
+    unsplit = {stem_of(file) for file in pairs.values() if not tree.split_at(file)}
+    for image in (each for each in images if each not in pairs):
         name = tree.relative(image)
         is_other = "/" not in name or _may_be_mask(name) or stem_of(name) in unsplit
         if folder_of(image) in folders or not is_other:
@@ -184,8 +170,8 @@ def use_images(listing: Listing) -> None:
     if not tree.images:
         return
     images = list(files_below(tree.images))
-    namesakes = _Namesakes(Tree(tree.images, None), images)
-    exact = {e.file: namesakes.find(e.file, tree.relative(e.file)) for e in entries}
+    by_name = _ImagesByName(Tree(tree.images, None), images)
+    exact = {e.file: by_name.find(e.file, tree.relative(e.file)) for e in entries}
     by_file = _completed(tree, exact, images)
     prefix = f"{tree.images}{os.sep}"
     found = [e.image if (e.image or "").startswith(prefix) else by_file[e.file] for e in entries]

@@ -23,7 +23,7 @@ from .pairing import use_images
 from .writing import as_coco_json
 
 
-def paired_source(
+def sidecar_source(
     format: str,
     tree: Tree,
     split: str | None,

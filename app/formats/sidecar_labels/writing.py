@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -20,6 +19,7 @@ from ...progress import Progress
 from ...storage.files import ImageFile
 from ...words import counted
 from ..export_names import shared_file_note
+from ..image_files import files_of
 from ..naming import UniqueNames, portable
 
 
@@ -47,14 +47,11 @@ def selected_images(
     items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
     unique = UniqueNames()
     chosen, renamed = [], 0
-    for done, (row, item) in enumerate(zip(rows.tolist(), items.to_pylist(), strict=True)):
-        progress("finding images", done / len(rows))
+    images = files_of(selection, rows, progress)
+    for row, item, image in zip(rows.tolist(), items.to_pylist(), images, strict=True):
         name, folder = PurePosixPath(item["file_name"]), "" if one_folder else item["split"]
         stem = unique.stem(folder, portable(name.stem).strip().lstrip(".") or "_")
         renamed += stem != name.stem
-        image = None
-        with suppress(DatasetError):
-            image = selection.workspace.pixel_source.file(row)
         objects = index.objects_of(row)
         splits = [item["split"], *item["also_in"]]
         own = objects[selection.object_mask[objects]]
@@ -65,7 +62,7 @@ def selected_images(
     if missing := sum(not each.image for each in chosen):
         notes.append(f"{counted(missing, 'image')} could not be found. The annotations are kept.")
     if renamed:
-        notes.append(f"{counted(renamed, 'image')} got a new name, which holds on any machine.")
+        notes.append(f"{counted(renamed, 'image')} got a new name, which is valid on any machine.")
     return chosen, notes
 
 
@@ -95,10 +92,10 @@ def with_readable_labels(selection: Selection) -> tuple[Selection, list[str]]:
             f"{selection.workspace.name}: no selected image has labels that can be read. "
             "See anchorscope check."
         )
-    flags = selection.item_mask.copy()
-    flags[broken] = False
+    mask = selection.item_mask.copy()
+    mask[broken] = False
     note = f"Left out, since their labels cannot be read: {counted(len(broken), 'image')}."
-    return replace(selection, item_mask=flags), [note]
+    return replace(selection, item_mask=mask), [note]
 
 
 def object_record(index: Index, row: int) -> dict[str, Any]:
@@ -120,7 +117,7 @@ def as_coco_json(numbered_classes: bool, selection: Selection, progress: Progres
     objects = np.flatnonzero(selection.object_mask)
     usable = np.isfinite(selection.index.boxes_xywh[objects]).all(axis=1)
     if unusable := int((~usable).sum()):
-        notes.append(f"Left out for want of a box: {counted(unusable, 'object')}.")
+        notes.append(f"Left out because they have no box: {counted(unusable, 'object')}.")
     splits = np.unique(selection.index.item_splits[selection.items]).tolist()
     if len(splits) > 1:
         notes.append(shared_file_note([selection.index.split_names[split] for split in splits]))
@@ -139,17 +136,17 @@ def _document(
         ("annotations", _annotations(index, objects, [c["id"] for c in categories], progress)),
     ):
         yield f',\n"{key}": ['.encode()
-        for place, record in enumerate(records):
+        for number, record in enumerate(records):
             # json writes ASCII, which pycocotools reads whatever the system's encoding.
-            yield f"{',' if place else ''}\n{json.dumps(record)}".encode()
+            yield f"{',' if number else ''}\n{json.dumps(record)}".encode()
         yield b"\n]"
     yield b"}\n"
 
 
 def _categories(index: Index, numbered: bool) -> list[dict[str, Any]]:
     found = []
-    for place, row in enumerate(index.categories.to_pylist(), 1):
-        found.append({"id": int(row["id"]) if numbered else place, "name": row["source_name"]})
+    for number, row in enumerate(index.categories.to_pylist(), 1):
+        found.append({"id": int(row["id"]) if numbered else number, "name": row["source_name"]})
         if row["keypoints"]:
             skeleton = [[start + 1, end + 1] for start, end in row["skeleton"]]
             found[-1] |= {"keypoints": row["keypoints"], "skeleton": skeleton}

@@ -10,10 +10,9 @@ from ...storage.letter_case import on_disk
 from ...words import readable
 from ..naming import split_named
 from ..sidecar_labels.folders import Tree, contents, looks_like_voc
-from ..sidecar_labels.listing import Listing
-from ..sidecar_labels.lists import lists_in, split_by_lists
+from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
-from ..sidecar_labels.sources import paired_source
+from ..sidecar_labels.sources import sidecar_source
 from .class_lists import class_list_files
 from .reader import read_splits
 from .writer import as_folder
@@ -39,7 +38,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         return None
     split = readable(split_named(path.stem) or path.stem) if sets and path.is_file() else None
     lists = {split: path} if split else _split_lists(tree)
-    return paired_source(
+    return sidecar_source(
         "voc",
         tree,
         split or tree.split_at(f"{folder}{os.sep}"),

@@ -12,11 +12,10 @@ from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded
 from ...words import readable
 from ..naming import NO_SPLIT
-from ..sidecar_labels.builder import STAND_IN_WH, SplitBuilder, image_sizes
+from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder, image_sizes
 from ..sidecar_labels.listing import UNLISTED, Entry, Listing, base_name, stem_of
 from .class_lists import class_indices
-from .document import Document, XmlError, fields, parse
-from .objects import VocObject, number_in, read_object
+from .objects import Document, VocObject, XmlError, fields, number_in, parse, read_object
 
 
 def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> list[Split]:
@@ -68,7 +67,7 @@ class _Reader:
         except DatasetError as error:
             line = error.line if isinstance(error, XmlError) else None
             if entry.image:
-                self._add(entry, self._measure(entry) or STAND_IN_WH, {})
+                self._add(entry, self._measure(entry) or PLACEHOLDER_WH, {})
                 self.builder.report_item("unreadable-file", "error", str(error), line)
             else:
                 message, file = readable(str(error)), readable(name)
@@ -82,7 +81,7 @@ class _Reader:
         """The images that have no XML."""
         entries, tree = list(self._unannotated.values()), self._listing.tree
         for entry, size in zip(entries, image_sizes(self._listing, entries, progress), strict=True):
-            self._add(entry, size or STAND_IN_WH, {})
+            self._add(entry, size or PLACEHOLDER_WH, {})
             if entry.splits[0] not in ("test", UNLISTED, NO_SPLIT, tree.split_at(entry.file)):
                 message = f"{entry.splits[0]} lists this image, but it has no XML file. Add one."
                 self.builder.report_item("missing-labels", "warning", message)

@@ -10,15 +10,20 @@ from ...core.splits import Finding
 from ...errors import DatasetError
 from ..naming import NO_SPLIT
 from ..sidecar_labels.folders import Tree, contents
-from ..sidecar_labels.listing import Listing
-from ..sidecar_labels.lists import lists_in, split_by_lists
+from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
-from ..sidecar_labels.sources import paired_source
+from ..sidecar_labels.sources import sidecar_source
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
+from .listing import (
+    add_unlisted,
+    find_split_paths,
+    is_label,
+    list_split_paths,
+    looks_like_labels,
+    shows_yolo,
+)
 from .nearby import configs_near
-from .places import find_places, is_label, list_places, looks_like_labels, shows_yolo
 from .reader import read_splits
-from .unlisted import add_unlisted
 from .writer import as_folder
 
 LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the images"
@@ -53,10 +58,10 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         return None
     if faults and not config.names:
         config = replace(config, findings=(*config.findings, *faults))
-    places = [place for own in find_places(tree, config)[0].values() for place in own]
-    lists = [*filter(Path.is_file, places), *_split_lists(tree).values()]
+    split_paths = [path for own in find_split_paths(tree, config)[0].values() for path in own]
+    lists = [*filter(Path.is_file, split_paths), *_split_lists(tree).values()]
     others = [each for each in configs if each is not config]
-    return paired_source(
+    return sidecar_source(
         "yolo",
         tree,
         split or usual_split(tree.split_at(f"{folder}{os.sep}") or ""),
@@ -70,34 +75,36 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _is_label(tree: Tree, file: Path) -> bool:
-    """One label file stands for its folder."""
+    """Return whether it is a label file, which opens its whole folder."""
     return file.suffix.lower() == ".txt" and shows_yolo(tree, str(file), tree.head(file))
 
 
 def _choose(tree: Tree, configs: list[Config], folder: Path, is_named: bool) -> Config | None:
-    """The config to go by, or None if `folder` is no YOLO dataset, nor a part of one.
+    """Return the config to use, or None if `folder` is no YOLO dataset, nor a part of one.
 
     `is_named` says that the user gave a file that only YOLO has.
     """
-    labelled = _has_labels(tree, folder)
+    has_labels = _has_labels(tree, folder)
     if not configs:
-        config = read_darknet(tree, folder) if labelled else None
+        config = read_darknet(tree, folder) if has_labels else None
         # Labels that were converted from VOC often lie beside the XML, which has the names.
         if config and not (config.names or is_named) and tree.has_voc(folder):
             return None
         return config
     for config in configs:
-        if places := find_places(tree, config)[0]:
-            own = [place for each in places.values() for place in each]
-            inside = tree.root == folder or any(place.is_relative_to(folder) for place in own)
-            return config if labelled or (inside and not _has_class_folders(own, config)) else None
+        if split_paths := find_split_paths(tree, config)[0]:
+            own = [path for each in split_paths.values() for path in each]
+            inside = tree.root == folder or any(path.is_relative_to(folder) for path in own)
+            fits = has_labels or (inside and not _has_class_folders(own, config))
+            return config if fits else None
     # Several that lead nowhere are a framework's collection.
-    if configs[0].places and tree.root == folder and (labelled or len(configs) == 1):
+    if configs[0].split_paths and tree.root == folder and (has_labels or len(configs) == 1):
+        absent = " ".join(find_split_paths(tree, configs[0])[1][:6])
         raise DatasetError(
-            f"{configs[0].files[0]}: {' '.join(find_places(tree, configs[0])[1][:6])} Correct the "
-            "paths, or give the folder that holds the images and labels with --images."
+            f"{configs[0].files[0]}: {absent} Correct the paths, or give the folder that holds "
+            "the images and labels with --images."
         )
-    return configs[0] if labelled else None
+    return configs[0] if has_labels else None
 
 
 def _has_labels(tree: Tree, folder: Path) -> bool:
@@ -111,14 +118,14 @@ def _has_labels(tree: Tree, folder: Path) -> bool:
     return has_images and bool(labels) and not any(map(tree.head, labels))
 
 
-def _has_class_folders(places: list[Path], config: Config) -> bool:
+def _has_class_folders(paths: list[Path], config: Config) -> bool:
     """Classification sets come with such a YAML too."""
     names = set((config.names or {}).values())
-    return any(names & set(contents(place)[0]) for place in places if place.parent.name != "images")
+    return any(names & set(contents(path)[0]) for path in paths if path.parent.name != "images")
 
 
 def _yaml_configs(tree: Tree) -> list[Config]:
-    """The likeliest comes first. A broken file matters only if there is no sound one before it."""
+    """The likeliest comes first. A broken file matters only if there is no valid one before it."""
     usual = ("data", "dataset", tree.root.name.lower())
     files = sorted(
         map(Path, tree.files_in(tree.root, YAML_SUFFIXES)),
@@ -135,7 +142,7 @@ def _yaml_configs(tree: Tree) -> list[Config]:
 
 
 def _split_lists(tree: Tree) -> dict[str, Path]:
-    """`train.txt` and its like, at the top."""
+    """Return the lists of images in the top folder, such as `train.txt`, by split."""
     lists = lists_in(tree, tree.root).items()
     return {usual_split(name): f for name, f in lists if not looks_like_labels(tree.head(f))}
 
@@ -143,18 +150,18 @@ def _split_lists(tree: Tree) -> dict[str, Path]:
 def _list_files(
     tree: Tree, config: Config, others: list[Config], folder: Path, split: str | None
 ) -> Listing:
-    places, absent = find_places(tree, config)
-    listing = list_places(tree, places)
-    if places:
-        add_unlisted(listing, config, places, _split_lists(tree), others)
+    split_paths, absent = find_split_paths(tree, config)
+    listing = list_split_paths(tree, split_paths)
+    if split_paths:
+        add_unlisted(listing, config, split_paths, _split_lists(tree), others)
     listing.keep_folder(folder)
     if folder != tree.root:
         listing.findings.clear()  # they are about the other splits too
-    elif places:
+    elif split_paths:
         for sentence in absent:
             message = f"{sentence} Add it, or correct the path."
             listing.report("missing-files", message, config.files[0].name)
-    if not listing.entries and not (places and folder == tree.root):
+    if not listing.entries and not (split_paths and folder == tree.root):
         listing = _list_folders(tree)
         listing.keep_folder(folder)
     listing.keep_split(split)

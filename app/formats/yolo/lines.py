@@ -167,8 +167,8 @@ def _looks_like_boxes(numbers: list[float]) -> bool:
 
 def _looks_like_pose(values: list[float]) -> bool:
     """Whether every third value after the box is a visibility, in a way that no polygon's is."""
-    flags = values[6::3]
-    return len(values) % 3 == 1 and set(flags) <= {0, 1, 2} and (2 in flags or len(values) % 2 == 1)
+    thirds = set(values[6::3])
+    return len(values) % 3 == 1 and thirds <= {0, 1, 2} and (2 in thirds or len(values) % 2 == 1)
 
 
 def _points(values: list[float], each: int) -> list[tuple[float, float, int]]:
@@ -181,13 +181,13 @@ def _points(values: list[float], each: int) -> list[tuple[float, float, int]]:
     for start in range(0, len(values), each):
         x, y = values[start : start + 2]
         if each == 3:
-            flag = values[start + 2]
+            value = values[start + 2]
         elif min(x, y) >= 0 and max(x, y) > 0:
-            flag = 2
+            value = 2
         else:
-            flag = 0
-        visibility = 1 if flag == 1 or flag < 0.5 else 2
-        points.append((x, y, visibility) if flag > 0 else (0, 0, 0))
+            value = 0
+        visibility = 1 if value == 1 or value < 0.5 else 2
+        points.append((x, y, visibility) if value > 0 else (0, 0, 0))
     return points
 
 

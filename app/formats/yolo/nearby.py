@@ -79,16 +79,16 @@ def _moved_to(root: Path, config: Config) -> Config | None:
     """Return the config with its paths from `root`, or None if it is another dataset's."""
     real = Path(os.path.realpath(root))
     for start in _starts(config, root):
-        places = {
+        split_paths = {
             split: inside
-            for split, own in config.places.items()
+            for split, own in config.split_paths.items()
             if (inside := _inside(real, [_joined(start, each) for each in own]))
         }
-        if any(os.path.lexists(on_disk(real, each)) for own in places.values() for each in own):
-            return replace(config, path="", places=places)
-        if config.path and start == real and not places:
-            return replace(config, path="", places={})
-        written = (each for own in config.places.values() for each in own)
+        if any(os.path.lexists(on_disk(real, p)) for own in split_paths.values() for p in own):
+            return replace(config, path="", split_paths=split_paths)
+        if config.path and start == real and not split_paths:
+            return replace(config, path="", split_paths={})
+        written = (each for own in config.split_paths.values() for each in own)
         if any(os.path.lexists(_joined(start, each)) for each in written):
             return None
     return None

@@ -13,14 +13,13 @@ from ...core.splits import Category, Finding, Rejection, Split
 from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...words import readable
-from ..sidecar_labels.builder import STAND_IN_WH, SplitBuilder, image_sizes
-from ..sidecar_labels.folders import Tree
+from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder, image_sizes
+from ..sidecar_labels.folders import Tree, split_and_subfolders
 from ..sidecar_labels.listing import Entry, Listing, base_name, folder_of, stem_of
-from ..sidecar_labels.pairing import place_of
 from ..text import decode_text
 from .config import Config
 from .lines import BadLineError, read_line, suspected_keypoint_shape
-from .trainers import LabelFile, Placed, missed_label_path, rejections_of, unreadable_labels
+from .trainers import LabelFile, ObjectLine, missed_label_path, rejections_of, unreadable_labels
 
 MAX_BAD_LINES = 100  # that one file reports singly
 _SAMPLED_POLYGONS = 200  # that are tested for being poses
@@ -30,7 +29,7 @@ _COCO_SKELETON = (
     *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7), (6, 8)),
     *((7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
 )
-_STAND_IN = "its objects are shown on {}×{} pixels".format(*STAND_IN_WH)
+_PLACEHOLDER = "its objects are shown on {}×{} pixels".format(*PLACEHOLDER_WH)
 
 
 def read_splits(
@@ -51,19 +50,16 @@ def read_splits(
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
             progress("reading labels", 0.5 + done / len(entries) / 2)
-        split, stem, name = (
-            entry.splits[0],
-            stem_of(entry.image or entry.file),
-            tree.relative(entry.file),
-        )
+        split, stem = entry.splits[0], stem_of(entry.image or entry.file)
+        name = tree.relative(entry.file)
         if stems[split, stem] > 1:  # as with the frames of several videos
-            stem = "/".join([*place_of(name)[1], stem])
+            stem = "/".join([*split_and_subfolders(name)[1], stem])
         record = {
             "image": entry.image and readable(base_name(entry.image)),
             "labels": entry.annotations and readable(name),
         }
         absent_name = "" if entry.image else _image_name(name)
-        builder.add_item(entry, f"{split}/{stem}", size_wh or STAND_IN_WH, record, absent_name)
+        builder.add_item(entry, f"{split}/{stem}", size_wh or PLACEHOLDER_WH, record, absent_name)
         item = item_counts[split]
         item_counts[split] += 1
         with_image = entry if split in with_images else None
@@ -72,17 +68,18 @@ def read_splits(
             continue
         if not entry.image and split not in told:
             message = (
-                f"This label file has no image, so {_STAND_IN}. Add the image, or remove the file."
+                f"This label file has no image, so {_PLACEHOLDER}. "
+                "Add the image, or remove the file."
             )
             if split not in with_images:
                 told.add(split)
                 message = (
-                    f"No label file of {split} has an image, so {_STAND_IN}. "
+                    f"No label file of {split} has an image, so {_PLACEHOLDER}. "
                     "Give the images' folder with --images."
                 )
             builder.report_item("label-without-image", "warning", message)
         elif entry.image and not size_wh:
-            message = f"The image's size cannot be read, so {_STAND_IN}. Replace the image."
+            message = f"The image's size cannot be read, so {_PLACEHOLDER}. Replace the image."
             builder.report_item("corrupt-image", "error", message)
         try:
             content = tree.read(entry.annotations)
@@ -91,7 +88,7 @@ def read_splits(
             builder.report_item("unreadable-file", "error", str(error))
             rejections[split] += unreadable_labels(item)
             continue
-        objects = _read_labels(text, size_wh or STAND_IN_WH, config, builder)
+        objects = _read_labels(text, size_wh or PLACEHOLDER_WH, config, builder)
         if len(polygons) < _SAMPLED_POLYGONS:
             polygons += [
                 (name, line, each.text) for line, each in objects.items() if each.is_polygon
@@ -103,7 +100,7 @@ def read_splits(
         rejections[split] += rejections_of(item, with_image, size_wh, labels)
 
     categories = list(_categories(config, builder.category_ids))
-    findings = [*config.findings, *_namesakes(config), *_undeclared_poses(polygons)]
+    findings = [*config.findings, *_repeated_names(config), *_undeclared_poses(polygons)]
     findings += (_missed_labels(tree, *own[0], len(own)) for own in missed.values())
     splits = builder.splits(categories, findings)
     return [replace(each, rejections=rejections[each.name]) for each in splits]
@@ -129,11 +126,11 @@ def _image_name(label_name: str) -> str:
 
 def _read_labels(
     text: str, size_wh: Sequence[int], config: Config, builder: SplitBuilder
-) -> dict[int, Placed]:
+) -> dict[int, ObjectLine]:
     """Add a file's objects to the last image, and return them by line."""
     names, pose = config.names, config.keypoint_shape
     width, height = size_wh
-    objects: dict[int, Placed] = {}
+    objects: dict[int, ObjectLine] = {}
     bad_lines = 0
     for line, written in enumerate(text.splitlines(), 1):
         if not (written := written.strip()):
@@ -146,7 +143,7 @@ def _read_labels(
                 builder.report_item("bad-line", "error", str(error), line)
             continue
         builder.add_object(str(number), box, area, line, record)
-        objects[line] = Placed(len(objects), "segmentation" in record, written)
+        objects[line] = ObjectLine(len(objects), "segmentation" in record, written)
         builder.report_object(*findings)
         if number < 0 or (names and number not in names):
             message = (
@@ -185,7 +182,7 @@ def _categories(config: Config, used: list[str]) -> Iterator[Category]:
         )
 
 
-def _namesakes(config: Config) -> Iterator[Finding]:
+def _repeated_names(config: Config) -> Iterator[Finding]:
     for name, uses in Counter((config.names or {}).values()).items():
         if uses > 1:
             message = f"{uses} classes are named {name}; they are kept apart. Rename or merge them."

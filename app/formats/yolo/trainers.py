@@ -30,10 +30,10 @@ class _SkippedError(Exception):
         self.reason, self.remedy, self.fatal = reason, remedy, fatal
 
 
-class Placed(NamedTuple):
+class ObjectLine(NamedTuple):
     """The object that we read from a line."""
 
-    place: int  # among the objects of its image
+    position: int  # among the objects of its image
     is_polygon: bool
     text: str
 
@@ -45,7 +45,7 @@ class LabelFile:
     text: str
     has_bom: bool
     is_found: bool  # by the trainers
-    objects: Mapping[int, Placed]  # by line
+    objects: Mapping[int, ObjectLine]  # by line
     class_count: int | None
     keypoint_shape: KeypointShape | None
 
@@ -101,8 +101,9 @@ def rejections_of(
             if entry:
                 _verify_image(trainer, entry, size_wh)
             if labels and not labels.is_found:
-                places = range(len(labels.objects))
-                yield from (Rejection(trainer, "unfound", item, place) for place in places)
+                yield from (
+                    Rejection(trainer, "unfound", item, k) for k in range(len(labels.objects))
+                )
             elif labels:
                 yield from (lost := _verify_labels(trainer, labels, item))
                 # YOLOv5 is the stricter, so a plain file that it takes whole needs no second pass.
@@ -153,9 +154,9 @@ def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> list[Rejecti
         key = tuple(label if trainer == "yolov5" else row)
         if (ours := file.objects.get(line)) and are_polygons and not ours.is_polygon:
             reason = f"it takes line {line} for a polygon, and trains on a wrong box"
-            lost.append(Rejection(trainer, "misread", item, ours.place, reason))
+            lost.append(Rejection(trainer, "misread", item, ours.position, reason))
         elif ours and key in seen:
-            lost.append(Rejection(trainer, "repeated", item, ours.place))
+            lost.append(Rejection(trainer, "repeated", item, ours.position))
         seen.add(key)
     # YOLOv5 looks at the classes only later, in the images that it has kept, and then stops.
     for line, row in rows.items():

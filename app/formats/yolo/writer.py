@@ -41,51 +41,51 @@ def as_folder(config: Config, selection: Selection, progress: Progress) -> Subse
         chosen, notes = selected_images(selection, progress, one_folder=True)
         splits = members(chosen)
 
-    def place(each: SelectedImage) -> str:
+    def name_of(each: SelectedImage) -> str:
         return each.stem if flat else f"{each.splits[0]}/{each.stem}"
 
     files: dict[str, ImageFile | Iterable[bytes]] = {}
-    places: dict[str, str] = {}
+    split_paths: dict[str, str] = {}
     for split, own in splits.items():
         if not flat and all(each.splits[0] == split for each in own):
-            places[split] = f"images/{split}"
+            split_paths[split] = f"images/{split}"
         elif split not in (NO_SPLIT, UNLISTED):
-            files[f"{split}.txt"] = [f"./images/{place(e)}{e.suffix}\n".encode() for e in own]
-            places[split] = f"{split}.txt"
-    stand_ins = _stand_ins(places)
-    advice = _advice(places, stand_ins)
+            files[f"{split}.txt"] = [f"./images/{name_of(e)}{e.suffix}\n".encode() for e in own]
+            split_paths[split] = f"{split}.txt"
+    stand_ins = _stand_ins(split_paths)
+    advice = _advice(split_paths, stand_ins)
     # Our reader passes over these keys, and so finds the splits that the source had.
-    for_trainer = places | stand_ins if flat else stand_ins
-    settings = places | stand_ins | _classes(config, selection.index)
+    for_trainer = split_paths | stand_ins if flat else stand_ins
+    settings = split_paths | stand_ins | _classes(config, selection.index)
     settings |= {"stand_ins": for_trainer} if for_trainer else {}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     files["data.yaml"] = [f"# {line}\n".encode() for line in advice] + [text.encode()]
     with_bad_lines = items_with(selection.index, "bad-line")
     for each in chosen:
-        files[f"labels/{place(each)}.txt"] = (
+        files[f"labels/{name_of(each)}.txt"] = (
             _with_bad_lines(selection.workspace, each)
             if each.row in with_bad_lines
             else _lines(selection.index, each.objects)
         )
         if each.image:
-            files[f"images/{place(each)}{each.suffix}"] = each.image
+            files[f"images/{name_of(each)}{each.suffix}"] = each.image
     return Subset(files, [*left_out, *notes, *advice])
 
 
-def _stand_ins(places: dict[str, str]) -> dict[str, str]:
+def _stand_ins(split_paths: dict[str, str]) -> dict[str, str]:
     """Give `train` and `val`, without which Ultralytics refuses a dataset, the subset's images."""
-    others = [place for split, place in places.items() if split != "test"]
-    train = places.get("train") or [*others, places.get("test", "images")][0]
-    wanted = {"train": train, "val": places.get("test", train)}
-    return {split: place for split, place in wanted.items() if split not in places}
+    others = [path for split, path in split_paths.items() if split != "test"]
+    train = split_paths.get("train") or [*others, split_paths.get("test", "images")][0]
+    wanted = {"train": train, "val": split_paths.get("test", train)}
+    return {split: path for split, path in wanted.items() if split not in split_paths}
 
 
-def _advice(places: dict[str, str], stand_ins: dict[str, str]) -> list[str]:
+def _advice(split_paths: dict[str, str], stand_ins: dict[str, str]) -> list[str]:
     lines = [
-        f'The subset has no {split} split, which Ultralytics needs, so "{split}" is {place}.'
-        for split, place in stand_ins.items()
+        f'The subset has no {split} split, which Ultralytics needs, so "{split}" is {path}.'
+        for split, path in stand_ins.items()
     ]
-    given = places | stand_ins
+    given = split_paths | stand_ins
     if lines and given["train"] == given["val"]:
         lines.append(
             "A model would be validated on its training images. Before you train, "

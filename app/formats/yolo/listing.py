@@ -1,24 +1,39 @@
-"""Find what a config's paths mean. They are often stale, so only the dataset's folder is tried."""
+"""List the images and label files of a YOLO dataset's splits.
+
+A config's paths are often another machine's, so they are tried only in the dataset's folder.
+Splits with labels that the config leaves out, as it often does `test`, are listed too.
+"""
 
 # ruff: noqa: PTH110, PTH112 (unlike pathlib's, these tests take names that no file can have)
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from os.path import exists, isdir, normpath
 from pathlib import Path, PureWindowsPath
 
+from ...core.splits import Finding
 from ...storage.decoding import IMAGE_SUFFIXES
-from ...storage.letter_case import folded
+from ...storage.letter_case import folded, on_disk
+from ...words import counted
 from ..image_files import files_below
 from ..naming import split_in, split_named
-from ..sidecar_labels.folders import ANNOTATION_FOLDER, Tree
-from ..sidecar_labels.listing import Entry, Listing, folder_of, stem_of
-from ..sidecar_labels.lists import listed_lines, precedence, report_absent
-from ..sidecar_labels.pairing import pair_loosely
-from .config import NAMES_SUFFIXES, Config
+from ..sidecar_labels.folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
+from ..sidecar_labels.listing import (
+    UNLISTED,
+    Entry,
+    Listing,
+    folder_of,
+    listed_lines,
+    precedence,
+    report_absent,
+    stem_of,
+)
+from ..sidecar_labels.pairing import pair_similar_names
+from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, usual_split
 
 _MAX_PARTS = 12  # of a stale path, that may still hold
 _LABEL_LINE = re.compile(rb"^[ \t]*[-+.\deE]+(?:[ \t,;]+[-+.\deE]+){4}", re.M)
@@ -56,7 +71,7 @@ def is_label(tree: Tree, file: str, has_image: bool) -> bool:
     return looks_like_labels(head) if head else unnamed and "/" in tree.relative(file)
 
 
-def label_folder(tree: Tree, folder: str) -> str:
+def _label_folder(tree: Tree, folder: str) -> str:
     """Return the folder of labels for a folder of images.
 
     As in Ultralytics, the last `images` becomes `labels`; darknet does the same to `JPEGImages`.
@@ -86,43 +101,43 @@ def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
     return list(dict.fromkeys(map(tree.on_disk, inside)))
 
 
-def find_places(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list[str]]:
+def find_split_paths(tree: Tree, config: Config) -> tuple[dict[str, list[Path]], list[str]]:
     """Return each split's folders and lists of images, and a sentence for each not found."""
-    places: dict[str, list[Path]] = {}
+    split_paths: dict[str, list[Path]] = {}
     absent = []
     # A stale `path` may end in the name of a folder beside the YAML.
     starts = [config.path, *(each for each in candidates(tree, config.path)[:8] if isdir(each))]
-    for split in sorted(config.places, key=precedence):
-        for written in config.places[split]:
+    for split in sorted(config.split_paths, key=precedence):
+        for written in config.split_paths[split]:
             tried = [each for start in starts for each in candidates(tree, written, start)]
             found = [p for p in tried if exists(p)] or [
-                p for p in tried if isdir(label_folder(tree, p))
+                p for p in tried if isdir(_label_folder(tree, p))
             ]
             if found:
-                places.setdefault(split, []).append(Path(found[0]))
+                split_paths.setdefault(split, []).append(Path(found[0]))
             else:
                 shown = ", ".join(tree.relative(each)[:200] for each in dict.fromkeys(tried))
                 note = f" (tried {shown})" if shown else ""
                 absent.append(f'"{split}: {written[:200]}" is not in the dataset\'s folder{note}.')
-    return places, absent
+    return split_paths, absent
 
 
-def list_places(tree: Tree, places: Mapping[str, list[Path]]) -> Listing:
-    """List the images and labels in each split's places. One that several name is listed once."""
+def list_split_paths(tree: Tree, split_paths: Mapping[str, list[Path]]) -> Listing:
+    """List the images and labels in each split's paths. One that several name is listed once."""
     listing, finder = Listing(tree, []), _Finder(tree)
     entries: dict[str, Entry] = {}
-    for split, own in places.items():
-        for place in dict.fromkeys(own):
-            found = list(finder.listed(place, listing) if place.is_file() else finder.below(place))
+    for split, own in split_paths.items():
+        for path in dict.fromkeys(own):
+            found = list(finder.listed(path, listing) if path.is_file() else finder.below(path))
             for entry in found:
                 entries.setdefault(entry.image or entry.file, entry).join(split)
-            expected = label_folder(tree, str(place))
+            expected = _label_folder(tree, str(path))
             if not found:
                 message = f'"{split}" has no images here. Add them, or correct the path.'
-                listing.report("empty-split", message, place)
+                listing.report("empty-split", message, path)
             elif split != "test" and not (exists(expected) or any(e.annotations for e in found)):
                 message = f"There is no {tree.relative(expected)}, so no object is read. Add it."
-                listing.report("missing-labels", message, place)
+                listing.report("missing-labels", message, path)
     listing.entries = list(entries.values())
     return listing
 
@@ -153,7 +168,7 @@ class _Finder:
             labels = self._labels_of(image)
             used.add(labels)
             yield Entry(image, labels, [], real + image.removeprefix(str(folder)))
-        for file in files_below(Path(label_folder(tree, str(folder))), (".txt",)):
+        for file in files_below(Path(_label_folder(tree, str(folder))), (".txt",)):
             if file not in used and is_label(tree, file, False):
                 yield Entry(None, file, [])
 
@@ -181,16 +196,132 @@ class _Finder:
         return self._labels_for(folder_of(image)).get(stem_of(image))
 
     def _labels_by_stem(self, folder: str) -> dict[str, str]:
-        """By their images' stems: those beside the images, unless `labels` has a namesake."""
+        """By their images' stems: those beside the images, unless `labels` has one of that name."""
         tree = self._tree
         labels = {
             stem_of(file): file
-            for each in (folder, label_folder(tree, folder))
+            for each in (folder, _label_folder(tree, folder))
             for file in tree.files_in(Path(each), (".txt",))
             if is_label(tree, file, True)
         }
         images = {stem_of(file): file for file in tree.files_in(Path(folder), IMAGE_SUFFIXES)}
         if spare := [file for stem, file in images.items() if stem not in labels]:
             alone = [f for s, f in labels.items() if s not in images and is_label(tree, f, False)]
-            labels |= {stem_of(image): f for f, image in pair_loosely(tree, alone, spare).items()}
+            labels |= {
+                stem_of(image): f for f, image in pair_similar_names(tree, alone, spare).items()
+            }
         return labels
+
+
+def add_unlisted(
+    listing: Listing,
+    config: Config,
+    split_paths: Mapping[str, list[Path]],
+    lists: Mapping[str, Path],
+    others: Sequence[Config],
+) -> None:
+    """Add the splits with labels that lie beside the YAML's own, and report what stays left out.
+
+    A second folder for one split, such as `train_small` beside `train`, is never added to it.
+
+    Args:
+        split_paths: The YAML's folders and lists, by split.
+        lists: The lists of images at the top of the dataset, by split.
+        others: The dataset's other YAML files, which keep their own splits.
+    """
+    tree, file = listing.tree, config.files[0].name
+    named = {path for own in split_paths.values() for path in own}
+    claimed = named.union(
+        *(own for each in others for own in find_split_paths(tree, each)[0].values())
+    )
+    known = {entry.image for entry in listing.entries}
+    folders = sorted(filter(Path.is_dir, named))
+    image_folders = folders or sorted(map(Path, set(map(folder_of, filter(None, known)))))
+    like_them = dict(pair for anchor in image_folders for pair in _beside(listing, anchor))
+    usual = {
+        on_disk(f, "images") if f.parent == tree.root else f: f.name
+        for f in tree.folders[1:]
+        if split_of(f.name)
+    }
+    beside = like_them | {path: name for path, name in usual.items() if _is_plain(listing, path)}
+    taken = {_split_word(name) for path, name in beside.items() if path in image_folders}
+    candidates = {path: name for name, path in lists.items() if name not in split_paths} | beside
+    for path, name in candidates.items():
+        if any(path.is_relative_to(each) or path in each.parents for each in claimed):
+            continue
+        if path in image_folders:
+            continue  # its lists leave some images out, which is reported below
+        own = _new_entries(listing, name, path, known)
+        if not own:
+            continue
+        where, count = tree.relative(path), counted(len(own), "image")
+        if (word := _split_word(name)) in taken:
+            message = (
+                f"{file} does not name {where}, which has labels, so it is left out ({count}). "
+                "To include it, add it to a split there."
+            )
+            listing.report("unlisted-labels", message, file)
+            continue
+        split = word if word not in split_paths else UNLISTED
+        taken.add(word)
+        known.update(entry.image for entry in own)
+        listing.entries += [replace(entry, splits=[split]) for entry in own]
+        message = (
+            f"{file} does not name {where}, so no trainer reads it. It is shown as the split "
+            f"{split}, with {count}. Add it there if it should be used."
+        )
+        listing.findings.append(Finding("unlisted-split", "info", message, file=file))
+    if not folders:
+        _report_left_out(listing, file, image_folders, known)
+
+
+def _split_word(name: str) -> str:
+    return usual_split(split_in(name) or name)
+
+
+def _new_entries(listing: Listing, name: str, path: Path, known: set[str | None]) -> list[Entry]:
+    """Return the images in a folder or list that are not listed yet, if any of them has labels."""
+    found = list_split_paths(listing.tree, {name: [path]}).entries
+    own = [entry for entry in found if entry.image and entry.image not in known]
+    return own if any(entry.annotations for entry in own) else []
+
+
+def _beside(listing: Listing, folder: Path) -> Iterator[tuple[Path, str]]:
+    """Yield the folders like `images/train` or `train/images`, each with its own name."""
+    tree = listing.tree
+    parts = Path(tree.relative(f"{folder}{os.sep}")).parts
+    at = max((k for k, part in enumerate(parts) if split_in(part)), default=None)
+    if at is None:
+        return
+    parent = folder.parents[len(parts) - at - 1]
+    inner = [part for part in parts[at + 1 :] if is_usual(part)]
+    for name in contents(parent)[0]:
+        own = parent / name
+        if not (split_in(name) or inner or is_usual(parent.name)):
+            continue
+        path = Path(tree.on_disk(str(own.joinpath(*inner))))
+        if _is_plain(listing, path):
+            yield path, name
+
+
+def _is_plain(listing: Listing, path: Path) -> bool:
+    """Whether a folder of images is there, and belongs to no dataset with a YAML of its own."""
+    own = [each for each in (path, path.parent) if each not in listing.tree.tops]
+    if any(ANNOTATION_FOLDER.fullmatch(each.name) for each in own):
+        return False
+    return path.is_dir() and not any(listing.tree.files_in(each, YAML_SUFFIXES) for each in own)
+
+
+def _report_left_out(
+    listing: Listing, file: str, folders: list[Path], known: set[str | None]
+) -> None:
+    """Count the images with labels that lie among the listed ones, but are in no list."""
+    tree = listing.tree
+    folders = [f for f in folders if not known.issuperset(tree.files_in(f, IMAGE_SUFFIXES))]
+    entries = list_split_paths(tree, {UNLISTED: folders}).entries
+    if left := [e.image for e in entries if e.image and e.annotations and e.image not in known]:
+        message = (
+            f"{tree.relative(left[0])} has labels, but is in none of the lists of {file}, "
+            f"so it is left out (images like this: {len(left):,}). Add them to a list."
+        )
+        listing.report("unlisted-labels", message, file)
