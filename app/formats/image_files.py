@@ -56,7 +56,7 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
 
     progress = part_of(progress, "measuring images", 0, 1)
     if mirror := mirror_of(next(filter(None, files), None)):
-        mirror.files.map(measure_one, range(len(files)), progress)
+        mirror.map(measure_one, range(len(files)), progress)
         return sizes_wh
     starts = range(0, len(files), _SHARE)
     with ThreadPoolExecutor(4) as threads:  # these wait for the disk more than they compute

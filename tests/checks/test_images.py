@@ -103,7 +103,7 @@ def test_copies_and_leaks(tmp_path):
     assert "This val image is a mirrored copy of 4.png in train." in found(data, "message")[2][2]
 
 
-def test_packed_copies_tell_of_their_labels(tmp_path):
+def test_array_copies_tell_of_their_labels(tmp_path):
     pixels, _ = write_mnist(tmp_path, "train-")  # labelled 0, 1, 2, 0, 1, 2
     write_mnist(tmp_path, count=2)
     (tmp_path / "t10k-images-idx3-ubyte").write_bytes(idx_bytes(pixels[[3, 5]]))

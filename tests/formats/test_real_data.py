@@ -138,7 +138,7 @@ def test_areas_left_out_come_back_as_coco_recorded_them(shared, tmp_path):
 
 
 @pytest.mark.parametrize("file", ARRAY_FILES)
-def test_packed_counts_and_pixels(shared, expected, file):
+def test_array_counts_and_pixels(shared, expected, file):
     data, wanted = anchorscope.open(shared / file), expected[file]
     first = data.image(ids(data.items)[0])
 
