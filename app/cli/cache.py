@@ -36,4 +36,4 @@ def cache(
     say(f"{folder}: {amount(sum(sizes.values()))}")
     say_table(["Holds", "Size"], [[titles[kind], amount(n)] for kind, n in sizes.items() if n])
     rebuildable = amount(sum(sizes[kind] for kind in REBUILT))
-    say(f"\nWhat can be made again takes {rebuildable} of its limit of {amount(limit)}.")
+    say(f"\nFiles that can be rebuilt take {rebuildable} of their limit of {amount(limit)}.")

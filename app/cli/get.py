@@ -38,7 +38,7 @@ def get(
         with logged_progress() as progress:
             folder = get_dataset(download.name, mirrors or (), progress)
     except KeyboardInterrupt:
-        say("Stopped. The same command goes on from here.", err=True)
+        say("Stopped. The same command resumes the download.", err=True)
         raise
     say(f"It is downloaded. Open it with: anchorscope {download.name}", err=True)
     if as_json:

@@ -81,6 +81,8 @@ def is_stale(workspace: Workspace) -> bool:
             return True
         if workspace.predictions and workspace.predictions.has_changed:
             return True
+        if any(getattr(each, "has_changed", False) for each in workspace.attachments):
+            return True  # a joined table of attributes
         return (
             index_version(recognise(workspace.source.path, workspace.source.images))
             != workspace.index.version

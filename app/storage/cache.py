@@ -30,6 +30,7 @@ DEFAULT_LIMIT = "20GB"  # an index of ten times COCO train has 6 GB
 REBUILT = {  # the folders whose content is built again when it is needed, with their titles
     "index": "Indexes",
     "headers": "Headers for COCO exports",
+    "attributes": "Attributes of records",
     "prints": "Miniatures for check",
     "thumbnails": "Thumbnails",
     "fetched": "Remote images",

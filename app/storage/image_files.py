@@ -223,7 +223,7 @@ def _count_spellings(file_names: pa.Array, key: Callable[[str], str]) -> Counter
     return Counter(map(key, names))
 
 
-class _Sample:
+class _NameSample:
     """An even sample of a split's image names, by which candidate folders are tested."""
 
     def __init__(self, hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> None:
@@ -245,7 +245,7 @@ class _Sample:
         most, chosen = 0, []
         for path in distinct.values():
             folder = ImageFolder(path, self._hints, self._is_name_shared, nested)
-            if (hits := self._hits_in(folder)) > most:
+            if (hits := self._count_found(folder)) > most:
                 most, chosen = hits, [folder]
             elif hits == most and ties:
                 chosen.append(folder)
@@ -261,7 +261,7 @@ class _Sample:
             self.denials.append(error)
             return False
 
-    def _hits_in(self, folder: ImageFolder) -> int:
+    def _count_found(self, folder: ImageFolder) -> int:
         ask = partial(files_at(folder.folder).map, partial(self.is_in, folder))
         is_guess = not LOCAL.may_be_folder(folder.folder)  # on a server that lists nothing
         if is_guess and not any(ask(self.names[:: _SAMPLES // 3])):
@@ -275,7 +275,7 @@ def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> I
     Raises:
         DatasetError: None holds any, or there is no telling which of several is meant.
     """
-    sample = _Sample(hints, file_names, urls)
+    sample = _NameSample(hints, file_names, urls)
     count = len(sample.names)
     most, chosen = sample.best(hints.likely)
     if most < count:

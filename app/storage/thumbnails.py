@@ -1,4 +1,4 @@
-"""Making a thumbnail of a decoded image, and keeping it in the cache."""
+"""Make a thumbnail of a decoded image, and cache it."""
 
 import io
 from collections.abc import Mapping
@@ -106,8 +106,8 @@ def prepared_image(stamp: str, image_wh: tuple[int, int], scale: float) -> Image
     """Return a cached thumbnail of the whole image that has at least that scale, or None."""
     whole = (0, 0, *image_wh)
     for size in (size for size in GRID_SIZES if scale_for(whole, size) >= scale):
-        if kept := kept_thumbnail(thumbnail_key(stamp, whole, size)):
-            return Image.open(io.BytesIO(kept.content), formats=("JPEG", "PNG"))
+        if cached := kept_thumbnail(thumbnail_key(stamp, whole, size)):
+            return Image.open(io.BytesIO(cached.content), formats=("JPEG", "PNG"))
     return None
 
 

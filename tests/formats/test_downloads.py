@@ -145,7 +145,7 @@ def test_a_failure_names_each_address_and_where_to_put_the_file(host):
 def test_a_broken_download_goes_on_where_it_was_even_through_a_redirect(host):
     host.scripts[FIRST] = [cut_at(50), cut_at(120), lambda h: h.send_error(503)]
     host.scripts[SECOND] = [lambda h: h.answer(200, {"Content-Type": "text/html"}, b"Sign in")]
-    assert "goes on from the 120 bytes" in refusal()
+    assert "resumes after the 120 bytes" in refusal()
     host.scripts[FIRST] = [lambda h: h.answer(302, {"Location": SECOND})]
     get_dataset("cifar10")
     assert [wanted for _, wanted in host.asked] == [None, "bytes=50-", *["bytes=120-"] * 4]

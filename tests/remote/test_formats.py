@@ -205,3 +205,15 @@ def test_an_export_does_not_take_its_datasets_place(bucket, tmp_path):
     anchorscope.export(anchorscope.open(root).where("id=a"), root / "annotations.json")
     data = anchorscope.open(bucket.upload(root))
     assert (data.format, len(data)) == ("voc", 3)
+
+
+def test_a_crowded_split_is_not_lost_when_its_file_has_an_unusual_name(bucket):
+    document = json.dumps({"images": [{"id": 1, "file_name": "0.jpg", "width": 9, "height": 9}]})
+    for key in ("val/0.jpg", *(f"train/{number}.jpg" for number in range(1001))):
+        bucket.put(f"big/{key}", "")
+    for key in ("train/final.json", "val/reviewed.json"):
+        bucket.put(f"big/{key}", document)
+    for pages in (3, 1):  # the second opening asks for the file by its name
+        bucket.forget()
+        assert anchorscope.open(f"{bucket.url}/big").index.split_names == ["train", "val"]
+        assert len(bucket.asked("LIST", "train")) == pages

@@ -35,7 +35,7 @@ def get_dataset(
         NotFoundError: No dataset has that name.
         DatasetError: No address gave the official files, or they cannot be written.
     """
-    download, bases = named(name), _bases(mirrors)
+    download, bases = named(name), _base_urls(mirrors)
     inbox = store.inbox_of(download)
     try:
         if not store.is_downloaded(download, thorough=True):
@@ -48,11 +48,11 @@ def get_dataset(
             f"{error.filename or inbox}: it cannot be written ({error.strerror or error}). "
             "Make room there, or set ANCHORSCOPE_HOME to a folder that you can write to."
         ) from error
-    _drop_spent_files(download)
+    _remove_used_files(download)
     return store.folder_of(download)
 
 
-def _bases(mirrors: str | Sequence[str]) -> list[str]:
+def _base_urls(mirrors: str | Sequence[str]) -> list[str]:
     given = mirrors or os.environ.get("ANCHORSCOPE_MIRROR", "")
     bases = given.split() if isinstance(given, str) else given
     for base in bases:
@@ -95,7 +95,7 @@ def _get(download: Download, mirrors: list[str], progress: Progress) -> None:
     draft = store.folder_of(download).with_name(f".{download.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)  # of a process that was killed
     _check_room(download)
-    for file, own in _shares(download, progress, 0, _FETCHING):
+    for file, own in _with_progress(download, progress, 0, _FETCHING):
         try:
             with _exclusive(inbox / file.name, own):
                 fetch(file, _urls(download, file, mirrors), inbox / file.name, own)
@@ -107,7 +107,7 @@ def _get(download: Download, mirrors: list[str], progress: Progress) -> None:
     sizes: dict[str, int] = {}
     draft.mkdir(parents=True)
     try:
-        for file, own in _shares(download, progress, _FETCHING, 1 - _FETCHING):
+        for file, own in _with_progress(download, progress, _FETCHING, 1 - _FETCHING):
             if file.unpacked:
                 sizes |= unpack(file, inbox / file.name, draft, own)
             else:
@@ -119,10 +119,10 @@ def _get(download: Download, mirrors: list[str], progress: Progress) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _shares(
+def _with_progress(
     download: Download, progress: Progress, start: float, share: float
 ) -> Iterator[tuple[File, Progress]]:
-    """Each file with the progress of its part of a stage."""
+    """Yield each file with the progress for its part of a stage."""
 
     def part(before: int, size: int) -> Progress:
         return lambda step, done: progress(
@@ -165,7 +165,7 @@ def _restore(official: str, place: str) -> None:
     shutil.move(official, place)
 
 
-def _drop_spent_files(download: Download) -> None:
+def _remove_used_files(download: Download) -> None:
     """COCO's annotations stay until both of its splits have been taken from them."""
     waiting = [each for each in KNOWN.values() if not store.is_downloaded(each)]
     wanted = {store.inbox_of(each) / file.name for each in waiting for file in each.files}

@@ -1,4 +1,4 @@
-"""The datasets that can be got by name, and their official files."""
+"""The datasets that can be downloaded by name, and their official files."""
 
 import re
 from dataclasses import dataclass

@@ -47,7 +47,7 @@ def fetch(file: File, urls: Sequence[str], target: Path, progress: Progress) -> 
             part.replace(target)
             return
     held = size_of(part)
-    resumes = f", which goes on from the {amount(held)} so far" if held else ""
+    resumes = f", which resumes after the {amount(held)} so far" if held else ""
     raise DatasetError(
         f"{file.name} could not be downloaded.\n{''.join(failures)}"
         f"Try again{resumes}; or name another host with ANCHORSCOPE_MIRROR or get’s --mirror; "
@@ -84,7 +84,7 @@ def _fetch_rest(file: File, url: str, part: Path, progress: Progress) -> None:
     held = size_of(part)
     report()
     with _request(url, held) as response:
-        held = _start_of(response, file, held)
+        held = _body_start(response, file, held)
         with part.open("ab" if held else "wb") as output:
             while block := _read(response, min(_BLOCK, file.size - held + 1)):
                 held += len(block)
@@ -126,8 +126,8 @@ def _request(url: str, start: int) -> HTTPResponse:
     return response
 
 
-def _start_of(response: HTTPResponse, file: File, asked: int) -> int:
-    """Where in the file the body starts. What is plainly another file never touches our part."""
+def _body_start(response: HTTPResponse, file: File, asked: int) -> int:
+    """Return the body's offset in the file. A reply that is clearly another file is refused."""
     if response.status == 206:
         sent = response.headers.get("Content-Range", "")
         if not (sent.startswith(f"bytes {asked}-") and sent.endswith((f"/{file.size}", "/*"))):

@@ -1,11 +1,12 @@
 """List no more of a URL than is needed: its annotation folders, then a sample, then all of it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...errors import DatasetError, DeniedError
 from ...progress import Progress
+from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.remote.directory import ALL, Listing, joined
 from ...storage.remote.mirror import Mirror
 from ...storage.remote.stores import PAGE, RequestPool
@@ -14,7 +15,7 @@ from ..image_files import MAX_DEPTH
 from ..naming import is_shown
 from ..sidecar_labels.folders import is_usual
 
-_MAX_LEVELS_UP = 3  # levels from a part of a dataset, such as labels/val, to its folder
+_MAX_LEVELS_UP = 3  # from a part of a dataset, such as labels/val, to its folder
 _SAMPLED_DEPTH = 6
 _SAMPLED_CHILDREN = 12  # of each folder, besides those with usual names
 _SAMPLED_FOLDERS = 150
@@ -111,6 +112,22 @@ class Lister:
             limit -= sum(len(self.listings[folder].files) + 1 for folder in level)
             level = [joined(folder, name) for folder in level for name in self._children(folder)]
         return is_new
+
+    def list_unannotated(self, files: Iterable[Path]) -> bool:
+        """Where annotation files lie among the images, list the splits with none to their end.
+
+        Their files may come after the first page. Returns whether that took requests.
+        """
+        folders = {self.mirror.local(folder): folder for folder in self.listings}
+        annotated = {file.parent for file in files} & folders.keys()
+        parents = {
+            local.parent
+            for local in annotated
+            if local.parent.is_relative_to(self.mirror.given)
+            and any(n.lower().endswith(IMAGE_SUFFIXES) for n in self.listings[folders[local]].files)
+        }
+        others = sorted(folders.keys() - annotated)
+        return self._list([folders[local] for local in others if local.parent in parents], ALL)
 
     def files(self, is_wanted: Callable[[str], bool]) -> Iterator[list[Path]]:
         """Yield the wanted files of each listed folder, in order of name."""

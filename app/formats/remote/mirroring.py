@@ -20,6 +20,7 @@ from ...storage.urls import Url
 from ..coco.layout import is_named_as_coco, json_files, may_be_coco
 from ..naming import split_in
 from ..recognition import recognise, recognise_early
+from ..registry import SUFFIXES
 from ..searching import SeveralDatasetsError
 from ..yolo.config import NAMES_SUFFIXES, YAML_SUFFIXES
 from .listing import Lister
@@ -30,9 +31,6 @@ _Attempt = Callable[[Path, bool], T]
 
 _MAX_SEARCHED = 20_000  # names to list if no dataset is recognised in a sample
 _KIND = "mirrors"
-_FILE_PER_IMAGE = ("yolo", "voc", "folders")
-_WATCHED_SUFFIXES = (*IMAGE_SUFFIXES, *YAML_SUFFIXES, *NAMES_SUFFIXES, ".txt", ".xml", ".csv")
-_IDENTIFYING_SUFFIXES = {"", ".json", ".txt", ".xml", ".data", ".npz", ".parquet", ".csv"}
 _SAMPLES = 100  # files of each suffix in a folder, which recognition may read
 _MAX_SAMPLES = 2000
 _NEVER_READ = (*IMAGE_SUFFIXES, ".zip", ".7z", ".rar")
@@ -172,7 +170,7 @@ class _MirrorFiller:
     ) -> Source | None:
         """Recognise and fetch in turn until nothing is missing. A fetch may change the format."""
         while source := recogniser(self._path, self._images):
-            if source.format in _FILE_PER_IMAGE and self._list_all(source.root):
+            if self._list_more(source):
                 self._fetch_samples()
             elif not (
                 self._fetch(source.files, Extent.WHOLE)
@@ -181,8 +179,11 @@ class _MirrorFiller:
                 break
         return source
 
-    def _list_all(self, root: Path) -> bool:
-        folders = [root, *filter(None, [self._images])]
+    def _list_more(self, source: Source) -> bool:
+        """List the folders that may hold more of the dataset. Return whether that took requests."""
+        if not source.file_per_image:
+            return self._listers[0].list_unannotated(source.files)
+        folders = [source.root, *filter(None, [self._images])]
         changes = [each.list_below(folder) for each in self._listers for folder in folders]
         return any(changes)
 
@@ -208,9 +209,7 @@ class _MirrorFiller:
 
 def _may_identify(name: str) -> bool:
     suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
-    return not name.startswith(".") and (
-        suffix in _IDENTIFYING_SUFFIXES or suffix in YAML_SUFFIXES or name.endswith(NAMES_SUFFIXES)
-    )
+    return not name.startswith(".") and suffix in ("", *SUFFIXES)
 
 
 def _is_named(file: Path) -> bool:
@@ -220,12 +219,12 @@ def _is_named(file: Path) -> bool:
 
 def _watch_over(mirror: Mirror, source: Source) -> Watch:
     """A format with a file for each image is watched whole, and any other where its files are."""
-    directory, per_image = mirror.directory, source.format in _FILE_PER_IMAGE
+    directory, per_image = mirror.directory, source.file_per_image
     paths = map(mirror.remote, [*source.files, *([] if per_image else source.further_files())])
     read = {path: mirror.stamps[path] for path in paths if path and path in mirror.stamps}
     if per_image:
         tops = [source.root, *filter(None, [source.images])]
         folders = [f for f in directory.listings if any(map(mirror.local(f).is_relative_to, tops))]
-        return Watch.over(directory, folders, read, _WATCHED_SUFFIXES, is_tree=True)
+        return Watch.over(directory, folders, read, (*IMAGE_SUFFIXES, *SUFFIXES), is_tree=True)
     suffixes = tuple({Path(path).suffix.lower() or Path(path).name.lower() for path in read})
     return Watch.over(directory, {path.rpartition("/")[0] for path in read}, read, suffixes)
