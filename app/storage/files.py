@@ -154,7 +154,6 @@ class Mount(Files, ABC):
 
     url: Url
     root: Path  # the mirror's folder
-    files: "Mount"
     given: Path  # the local path that stands for `url`
 
     @property
