@@ -13,10 +13,9 @@ from typing import IO
 from ..core.kept_objects import keeping
 from ..core.selection import Selection
 from ..errors import NotFoundError, OutputError, suggest
-from ..formats.export_marks import is_export
 from ..progress import Progress
 from .files import check_target, write_files
-from .inputs import Inputs
+from .inputs import Inputs, is_untouched_export
 from .offline.page import html_export
 from .options import Export, Options
 from .rows import table_export
@@ -136,10 +135,11 @@ def export_to(
     }
     for unnamed in writers.keys() - {path}:
         check_target(unnamed, inputs)
-        if os.path.lexists(unnamed) and not is_export(unnamed):
+        if os.path.lexists(unnamed) and not is_untouched_export(unnamed):
             raise OutputError(
                 f"{unnamed}: one split's annotations would replace this file, which is no earlier "
-                f"export. Give another name than {path.name}, or delete it first."
+                f"export or has been edited. Give another name than {path.name}, "
+                "or delete it first."
             )
     write_files(writers, inputs)
     notes = list(export.notes)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import OutputError
-from .inputs import Inputs
+from .inputs import Inputs, remember_export
 
 Writer = Callable[[IO[bytes]], object]
 
@@ -49,6 +49,8 @@ def write_files(writers: Mapping[Path, Writer], inputs: Inputs) -> None:
             file = written.enter_context(_replacing(path))
             write(file)
             file.flush()
+    for path in writers:
+        remember_export(path)
 
 
 def write_text(text: str, path: Path, inputs: Inputs) -> None:

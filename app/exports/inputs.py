@@ -9,10 +9,11 @@ from pathlib import Path
 from ..core.predictions import Predictions
 from ..core.source import Source
 from ..errors import DatasetError
-from ..formats.export_marks import is_export
+from ..formats.export_marks import is_export, is_untouched_json
 from ..formats.naming import split_in, subfolders
 from ..formats.recognition import recognise
 from ..formats.sidecar_labels.folders import is_usual
+from ..storage.cache import cache_folder, digest
 from ..storage.decoding import IMAGE_SUFFIXES, image_size
 from ..storage.files import LocalFile
 from ..workspace import Workspace
@@ -20,7 +21,7 @@ from ..workspace import Workspace
 _OWN = "this is one of the dataset's own files. Give another name."
 _AROUND = (
     "this may be one of the dataset's own files: it lies in the dataset's folder, and is no "
-    "earlier export. Give another name, or delete it first."
+    "earlier export or has been edited. Give another name, or delete it first."
 )
 _PREDICTIONS = "the predictions are read from here. Give another name."
 _RECIPE = "the recipe is read from this file. Give another name."
@@ -53,13 +54,42 @@ class Inputs:
         return _AMONG_IMAGES if _would_be_an_image(path, self.workspace) else None
 
 
+def is_untouched_export(file: Path) -> bool:
+    """Return whether a file is an export that nobody has changed, so that it holds nobody's work.
+
+    JSON has its own checksum. A table has no place for one, so the cache notes the other kinds.
+    """
+    with suppress(OSError):
+        if file.suffix.lower() == ".json":
+            return is_export(file) and is_untouched_json(file)
+        return _note_of(file).read_text() == _stamp(file) and is_export(file)
+    return False
+
+
+def remember_export(file: Path) -> None:
+    """Note a file that was just written. Without the note, it is only better protected."""
+    with suppress(OSError):
+        _note_of(file).parent.mkdir(parents=True, exist_ok=True)
+        _note_of(file).write_text(_stamp(file))
+
+
+def _note_of(file: Path) -> Path:
+    return cache_folder() / "exports" / digest(file.resolve())
+
+
+def _stamp(file: Path) -> str:
+    status = file.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def _is_of_predictions(path: Path, predictions: Predictions) -> bool:
     given = predictions.path
     if _is_among(path, [given, *predictions.sources]):
         return True
     if not given.is_dir():
         return False
-    if not path.exists() or is_export(path):  # in a run's folder, JSON would be read as its results
+    if not path.exists() or is_untouched_export(path):
+        # In a run's folder, JSON would be read as its results.
         return path.suffix.lower() == ".json" and _lies_in(path, given)
     return _lies_in(path, given) or _is_linked_from(path, given)
 
@@ -69,7 +99,7 @@ def _harm_of_replacing(path: Path, workspace: Workspace) -> str | None:
     further = (Path(file) for file in source.further_files() if str(file).endswith(real.suffix))
     if _is_among(path, [*source.files, *further]) or workspace.pixel_source.includes(path):
         return _OWN
-    if is_export(real):
+    if is_untouched_export(real):
         return _OWN if _is_another_split(path, source) else None
     if source.is_companion(path) or _is_among(path, source.alternatives):
         return _OWN

@@ -62,20 +62,20 @@ def png_export(selection: Selection, options: Options, progress: Progress) -> Ex
     return Export({"": save}, notes)
 
 
-def _false_positives(selection: Selection, options: Options) -> Rows:
-    """The rows of those that the filter asks for."""
+def _false_positives(selection: Selection) -> Rows:
+    """Return the rows of the false positives that the filter asks for."""
     asked = selection.query.has_false_positives
     return selection.false_positives if asked else np.empty(0, np.int64)
 
 
-def _tagged(workspace: Workspace, false: Rows, item: int) -> _Tagged:
-    """The box of each of these false positives that is in an image, with its category and score."""
+def _tagged(workspace: Workspace, false_positives: Rows, item: int) -> _Tagged:
+    """Return the boxes of an image's false positives, each with its category and score."""
     if not (own := workspace.predictions):
         return []
     names, tag = workspace.index.category_names, "{} {:.2f}" if own.has_scores else "{}"
     return [
         (own.boxes_xywh[row], tag.format(names[own.categories[row]], own.scores[row]))
-        for row in false[own.items[false] == item].tolist()
+        for row in false_positives[own.items[false_positives] == item].tolist()
     ]
 
 
@@ -104,7 +104,7 @@ def _one_image(selection: Selection, options: Options) -> tuple[Image.Image, lis
         whole_window(index, item), scaled_size(size_wh, min(scale, MAX_SIDE / max(size_wh)))
     )
     _draw_false_positives(
-        image, view, _tagged(selection.workspace, _false_positives(selection, options), item)
+        image, view, _tagged(selection.workspace, _false_positives(selection), item)
     )
     return image, [] if found else [_missing(1)]
 
@@ -120,9 +120,9 @@ def _sheet(
         raise OutputError("A scale is for one image. Name that too, or leave the scale out.")
     crops = options.mode == "objects" and index.has_objects
     every = selection.objects if crops else selection.items
-    false = _false_positives(selection, options)
-    noun = ("crop" if len(false) else "object") if crops else "image"
-    total = len(every) + (len(false) if crops else 0)
+    false_positives = _false_positives(selection)
+    noun = ("crop" if len(false_positives) else "object") if crops else "image"
+    total = len(every) + (len(false_positives) if crops else 0)
     if not total:
         raise OutputError(f"The filter selects no {noun}, so there is nothing to draw. Widen it.")
     count = min(total, options.limit or most)
@@ -140,13 +140,19 @@ def _sheet(
     )
     render = RenderOptions(layers, opacity=_MASK_OPACITY)
     painter = _Painter(
-        selection, Recipes.of(selection.workspace).recipe, render, audit, false, progress, count
+        selection,
+        Recipes.of(selection.workspace).recipe,
+        render,
+        audit,
+        false_positives,
+        progress,
+        count,
     )
     cells = [painter.crop(row) if crops else painter.image(row) for row in rows.tolist()]
-    cells += map(painter.false_positive, false[: count - len(rows)].tolist())
+    cells += map(painter.false_positive, false_positives[: count - len(rows)].tolist())
     names_recipe = bool(audit or overlay.ANCHOR_LAYERS.intersection(layers))
     summary = _summary(selection, options, names_recipe)
-    key = [("false positive", OUTCOMES["false-positive"])] if len(false) else []
+    key = [("false positive", OUTCOMES["false-positive"])] if len(false_positives) else []
     heading = Heading(
         selection.workspace.name, summary, left_out, key + _key(selection, rows, crops, layers)
     )
@@ -192,7 +198,7 @@ class _Painter:
     recipe: Recipe
     render: RenderOptions
     audit: Audit | None
-    false: Rows  # the false positives to draw
+    false_positives: Rows  # those to draw
     progress: Progress
     total: int
     done: int = 0
@@ -203,8 +209,8 @@ class _Painter:
         rows = _selected(self.selection, item)
         window = whole_window(index, item)
         aspect = window[2] / window[3]
-        false = _tagged(self.selection.workspace, self.false, item)
-        draw = partial(self._draw, item, window, replace(self.render, only=rows), false)
+        false_positives = _tagged(self.selection.workspace, self.false_positives, item)
+        draw = partial(self._draw, item, window, replace(self.render, only=rows), false_positives)
         if not index.has_objects:
             label = index.item_categories[item]
             name = index.category_names[label] if label >= 0 else "no label"
@@ -216,8 +222,8 @@ class _Painter:
             detail = ", ".join(f"{n:,} {VERDICTS[verdict]}" for verdict, n in verdicts.items())
         elif len(rows) < count:
             detail = f"{len(rows):,} of {detail}"
-        if false:
-            detail = f"{detail}, " * bool(rows) + counted(len(false), "false positive")
+        if false_positives:
+            detail = f"{detail}, " * bool(rows) + counted(len(false_positives), "false positive")
         name = ImageName(index.items["file_name"][item].as_py(), None).path.name
         return Cell(aspect, draw, name or index.item_id(item), detail)
 
@@ -250,7 +256,7 @@ class _Painter:
         item: int,
         window: Window,
         render: RenderOptions,
-        false: _Tagged,
+        false_positives: _Tagged,
         size_wh: tuple[int, int],
     ) -> Image.Image:
         self.progress("drawing", self.done / self.total)
@@ -262,14 +268,14 @@ class _Painter:
         canvas = overlay.with_overlays(
             canvas, self.selection.index, item, view, self.recipe, render
         )
-        _draw_false_positives(canvas, view, false)
+        _draw_false_positives(canvas, view, false_positives)
         return canvas
 
 
-def _draw_false_positives(canvas: Image.Image, view: View, false: _Tagged) -> None:
-    if not false:
+def _draw_false_positives(canvas: Image.Image, view: View, false_positives: _Tagged) -> None:
+    if not false_positives:
         return
-    boxes_xywh, tags = zip(*false, strict=True)
+    boxes_xywh, tags = zip(*false_positives, strict=True)
     boxes = view.place(to_corners(np.array(boxes_xywh))).clip(-MAX_SIDE, 2 * MAX_SIDE)
     boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)  # a side may be negative
     colour, draw = OUTCOMES["false-positive"], ImageDraw.Draw(canvas)
@@ -299,4 +305,4 @@ def _key(
 
 
 def _missing(count: int) -> str:
-    return f"{counted(count, 'image')} could not be read. Hatching stands in."
+    return f"{counted(count, 'image')} could not be read. A hatched area is drawn instead."

@@ -1,11 +1,11 @@
-"""A selection in its dataset's own format: annotations alone, or zipped with the images."""
+"""Writing a selection's data: as a table, as COCO's JSON, or zipped with its images."""
 
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ..core.selection import Selection
 from ..errors import DatasetError, OutputError
-from ..formats.export_marks import MARK
+from ..formats.export_marks import MARK, with_json_mark
 from ..formats.export_names import without_local_paths
 from ..progress import Progress
 from ..storage.files import ImageFile, LocalFile, read_ahead
@@ -22,6 +22,9 @@ from .inputs import Inputs
 from .options import Export, Options
 
 _FORMULA = r"^(\s*[=+@\-]|[\t\r])"
+NOTES = "NOTES.txt"
+# A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
+_READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
 
 
 def check_table_target(path: Path, inputs: Inputs) -> None:
@@ -59,11 +62,6 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
 
 
-NOTES = "NOTES.txt"
-# A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
-_READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
-
-
 def json_export(selection: Selection, options: Options, progress: Progress) -> Export:
     if selection.workspace.source.as_json is None:
         raise OutputError(
@@ -71,16 +69,15 @@ def json_export(selection: Selection, options: Options, progress: Progress) -> E
             "Export it as .zip for its own format, or as .csv."
         )
     subset = selection.workspace.source.as_json(selection, progress)
-    return Export(
-        {name: partial(_write, each) for name, each in subset.files.items()}, subset.notes
-    )
+    documents = cast(Mapping[str, Iterable[bytes]], subset.files)
+    writers = {name: partial(_write, with_json_mark(each)) for name, each in documents.items()}
+    return Export(writers, subset.notes)
 
 
 def zip_export(selection: Selection, options: Options, progress: Progress) -> Export:
-    if (
-        selection.workspace.pixel_source.is_remote
-    ):  # so that the writer need not ask the server about each
-        list(selection.workspace.pixel_source.find_all(selection.items, progress))
+    pixel_source = selection.workspace.pixel_source
+    if pixel_source.is_remote:  # so that the writer need not ask the server about each image
+        list(pixel_source.find_all(selection.items, progress))
     subset = selection.workspace.source.as_folder(selection, progress)
     members: dict[str, ImageFile | Writer] = {
         name: content if isinstance(content, ImageFile) else partial(_write, content)

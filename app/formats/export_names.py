@@ -1,9 +1,9 @@
-"""The names that images go by in an export. None tells where a file lies on this machine."""
+"""The file names and texts of an export. None tells where a file lies on this machine."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
@@ -16,17 +16,31 @@ _MOST_PARTS = 8  # of a shortened name
 _ANCHOR = r"[A-Za-z]:[/\\]|\\\\[\w.$-]+\\|~[/\\]|file:/"
 _HOME = r"(?:home|Users)[/\\]+[^/\\]+"
 _LOCAL_NAME = rf"^([A-Za-z]:|[/\\]|~[/\\]|file:|(\.\.[/\\])+{_HOME})"
-_TOPS = "home|Users|root|mnt|media|Volumes|data|tmp|var|srv|opt|scratch|content|kaggle|workspace"
-# A slash also begins Freebase's IDs, ROS's topics and a JPEG in base64, so it is not enough.
-_LOCAL = re.compile(rf"{_ANCHOR}|(?:\.\.[/\\])+{_HOME}|/(?:{_TOPS})/|/[^/\s].*\.[A-Za-z]\w{{1,6}}$")
-_PLACE_KEY = re.compile(r"path|file|dir|folder|root", re.I)
-_WORD = r"""[^\s"',;)\]]"""
-_HOME_IN_TEXT = re.compile(
-    r"""(?<![^\s"'=(\[,])(?:file://)?(?:/?[A-Za-z]:)?[/\\]{1,2}"""
-    rf"(?:(?:home|Users)[/\\]+(?:[^/\\\n]{{1,32}}[/\\])?|root/){_WORD}*"
-)
 _ENDS_AT_HOME = re.compile(rf"{_HOME}[/\\]*$")
-_MAY_HOLD_PATH = re.compile(rb'"(?:\\?/|\\\\|~|[A-Za-z]:[/\\]|file:)|/(?:home|Users|root)|\\Users')
+_FILE_ENDING = r"\.[A-Za-z]\w{1,6}"
+_WORD = r"""[^\s/\\"'`,;:<>|()\[\]{}]+"""
+# A folder's name may have spaces, if more of the path follows or if its words have capitals.
+_FOLDER = (
+    rf"{_WORD}(?: {_WORD}){{0,3}}\\+|{_WORD}(?: (?:(?=[A-Z]){_WORD}|\(\d+\))){{0,3}}/+"
+    rf"|{_WORD} {_WORD}/(?={_WORD}(?:/|{_FILE_ENDING}))"
+)
+# A slash also begins Freebase's IDs, Reddit's names, ROS's topics and a JPEG in base64.
+_ROOT = rf"/(?![mgru]/|camera\w*/|9j/)(?=[^\W\d]|\d\w*[^\W\d])(?:{_FOLDER})"
+_PATH_START = (
+    rf"(?:file:/*)?(?:/?[A-Za-z]:[/\\]+|\\\\[\w.$-]+\\|~(?:[a-z]\w*)?/|~\\|{_ROOT})"
+    rf"|(?:\.\.[/\\])+(?={_HOME})"
+)
+_URL_OR_PATH = re.compile(
+    rf"""(?P<url>\b(?!file:)[A-Za-z][\w+.-]{{1,30}}://[^\s"']*)"""
+    rf"""|(?<![^\s"'`=(\[{{,;:>\u201c\u2018])(?:{_PATH_START})(?:{_FOLDER}){{0,64}}(?:{_WORD})?"""
+)
+_PATH_KEY = re.compile(r"path|file|dir|folder|root", re.I)
+# Class names and topics may be written like paths, as /animal/dog is.
+_LABEL_KEY = re.compile(r"name|label|categor|class|topic|frame_id|sensor|channel|synset", re.I)
+_SURELY_A_PATH = re.compile(rf"{_ANCHOR}|{_HOME}|^/(?:root|mnt|data|tmp)/|{_FILE_ENDING}$")
+_MAY_HOLD_PATH = re.compile(
+    rb'/(?<![\w/]/)[^/\s"]|\\[nrt]\\?/|~\w*[/\\]|[A-Za-z]:(?:\\\\|/[^/])|[" ]\\\\\\\\|file:|\\Users'
+)
 _AS_WRITTEN = ("counts", "id", "image_id", "category_id", "file_name")  # RLE can look like a path
 
 
@@ -50,22 +64,35 @@ def without_paths(value: Any, key: str = "") -> Any:
         key: The field that holds the value. IDs and `file_name` are left to their writers.
     """
     if isinstance(value, dict):
-        return {name: without_paths(each, name) for name, each in value.items()}
+        names = [without_paths(name) for name in value]
+        if len(set(names)) < len(names):  # paths as keys must stay apart
+            names = without_local_paths(pa.chunked_array([list(value)])).to_pylist()
+        kept = names if len(set(names)) == len(value) else value
+        return dict(zip(kept, map(without_paths, value.values(), value), strict=True))
     if isinstance(value, list):
         return [without_paths(each, key) for each in value]
     if not isinstance(value, str) or key in _AS_WRITTEN:
         return value
-    if _LOCAL.match(text := value.strip()) or (text.startswith("/") and _PLACE_KEY.search(key)):
-        return _last_part(text)
-    return _HOME_IN_TEXT.sub(lambda path: _last_part(path[0]), value)
+    if "/" not in value and "\\" not in value:
+        return value
+    if _PATH_KEY.search(key) and re.match(rf"/(?!/)|{_ANCHOR}", value.strip()):
+        return _last_part(value.strip())
+
+    def cut(found: re.Match[str]) -> str:
+        path = found[0].rstrip(".!?")  # which end the sentence
+        if found["url"] or (_LABEL_KEY.search(key) and not _SURELY_A_PATH.search(path)):
+            return found[0]
+        return _last_part(path) + found[0][len(path) :]
+
+    return _URL_OR_PATH.sub(cut, value)
 
 
 def _last_part(path: str) -> str:
-    return "" if _ENDS_AT_HOME.search(path) else PureWindowsPath(path).name
+    return "" if _ENDS_AT_HOME.search(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 def may_hold_paths(json_text: bytes) -> bool:
-    """A quick test that spares most records `without_paths`."""
+    """Test quickly whether a record needs `without_paths`."""
     return (b"/" in json_text or b"\\" in json_text) and bool(_MAY_HOLD_PATH.search(json_text))
 
 

@@ -39,6 +39,21 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
         ("source", "/home/kim/", ""),
         ("description", "Made from /home/kim/raw by a script", "Made from raw by a script"),
         ("description", "From C:\\Users\\Kim Lee\\raw", "From raw"),
+        ("source", "/gpfs/alice/secret", "secret"),
+        ("description", "converted from /mnt/nas/alice/a.json.", "converted from a.json."),
+        ("note", "from D:\\Clients\\alice\\a", "from a"),
+        ("note", "from D:\\My clients\\alice\\a and more", "from a and more"),
+        ("note", "see \\\\nas\\alice\\a, then stop", "see a, then stop"),
+        ("note", "Source:\n/content/drive/My Drive/alice/a", "Source:\na"),
+        ("note", "gpu1:/nfs/alice smith/raw/a (D:/alice/b)", "gpu1:a (b)"),
+        (
+            "note",
+            "/data/alice/a to train/val, see https://x.org/a/b",
+            "a to train/val, see https://x.org/a/b",
+        ),
+        ("command", "run --src=/lustre/alice/a --out '~/alice/b'", "run --src=a --out 'b'"),
+        ("note", "/数据/alice/a", "a"),
+        ("name", "/gpfs/alice/a.jpg", "a.jpg"),
     ],
 )
 def test_a_path_is_cut_to_its_last_part(key, given, kept):
@@ -55,8 +70,16 @@ def test_what_only_looks_like_a_path_is_kept():
         "url": "https://example.org/home/kim/a.jpg",
         "path": "images/home/a.jpg",
         "caption": "A home/office desk and/or a table",
+        "name": "/animal/dog",
+        "note": "On 1/2/2020 at ~30/s, 50 km/h, cat / dog, <b>w/o</b> a: /2/3 s3://bucket/a/b",
+        "link": "See http://x.org/get?file=/a/b/c and //cdn.x.org/a/b.js",
     }
     assert without_paths(record) == record
+
+
+def test_paths_as_keys_are_cut_and_stay_apart():
+    assert without_paths({"/gpfs/kim/a.jpg": 1}) == {"a.jpg": 1}
+    assert without_paths({"/nfs/a/1.jpg": 1, "/nfs/b/1.jpg": 2}) == {"a/1.jpg": 1, "b/1.jpg": 2}
 
 
 def test_shortened_names_stay_apart():

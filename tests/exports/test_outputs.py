@@ -160,10 +160,42 @@ def test_a_file_that_was_not_named_is_replaced_only_if_it_is_an_export(coco, tmp
     data, mine = coco.open(), tmp_path / "name_train.json"
     for _ in range(2):
         assert anchorscope.export(data, tmp_path / "name.json")[0] == mine
-    mine.write_text(edited := json.dumps(json.loads(mine.read_text()) | {"checked": True}))
+    mine.write_text(edited := mine.read_text().replace("dog", "fox"))
     refused(data, tmp_path / "name.json", "no earlier export")
     assert mine.read_text() == edited
     assert anchorscope.export(data.where("split=val"), mine) == [mine]
+
+
+@pytest.mark.parametrize("name", ["review.csv", "review.json", "review.zip"])
+def test_an_edited_export_in_the_datasets_folder_is_kept(tmp_path, name):
+    data = anchorscope.open(root := dataset("voc", tmp_path / "voc"))
+    [file] = anchorscope.export(data, root / name)
+    file.write_bytes(file.read_bytes().replace(b"cat", b"checked cat"))
+    refused(data, file, "has been edited")
+
+
+@pytest.mark.parametrize("kind", ["coco", "voc", "yolo"])
+def test_a_reformatted_export_does_not_take_its_datasets_place(tmp_path, kind):
+    data = anchorscope.open(root := dataset(kind, tmp_path / "set"))
+    [file] = anchorscope.export(data.where("category=dog"), root / "dogs.json")
+    document = json.loads(file.read_text())
+    for style in ({"indent": 4}, {"sort_keys": True, "separators": (",", ":")}):
+        for encoding in ("utf-8", "utf-16"):
+            file.write_text(json.dumps(document, **style), encoding)
+            assert is_export(file)
+            assert anchorscope.open(root).objects == data.objects
+
+
+def test_json_of_the_first_release_is_known_without_a_mark(tmp_path):
+    (file := tmp_path / "old.json").write_text(
+        '{"categories": [],\n"images": [\n{"id": 1}\n],\n"annotations": [\n]}\n'
+    )
+    assert is_export(file)
+
+
+def test_the_mark_does_not_pass_into_an_export_of_an_export(coco, tmp_path):
+    data = anchorscope.open(anchorscope.export(coco.open(), tmp_path / "a.json")[0])
+    assert anchorscope.export(data, tmp_path / "b.json")[0].read_text().count('"anchorscope"') == 1
 
 
 @pytest.mark.parametrize("kind", ["coco", "voc", "yolo", "folders", "mnist", "parquet"])

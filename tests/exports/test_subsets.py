@@ -28,6 +28,12 @@ def unpacked(data, out):
     return out / "unpacked"
 
 
+def without_mark(file):
+    document = COCO(file).dataset
+    assert document.pop("anchorscope").startswith("export ")
+    return document
+
+
 def add_train(coco, shift):
     document = copy.deepcopy(coco.document)
     for entry in document["images"] + document["annotations"]:
@@ -48,7 +54,7 @@ def test_json_keeps_ids_and_unknown_fields_at_every_level(coco, out, start):
 
     assert anchorscope.export(data, out / "dogs.json") == [out / "dogs.json"]
     assert (out / "dogs.json").read_bytes().isascii()
-    assert COCO(out / "dogs.json").dataset == coco.document | {
+    assert without_mark(out / "dogs.json") == coco.document | {
         "images": coco.document["images"][:2],
         "annotations": [coco.annotation(21), coco.annotation(11)],
     }
@@ -119,7 +125,7 @@ def test_splits_whose_ids_clash_get_a_file_each(coco, out, clash):
     with pytest.warns(UserWarning, match="its own file"):
         written = anchorscope.export(coco.open(), out / "a.json")
     assert written == [out / "a_train.json", out / "a_val.json"]
-    assert [COCO(each).dataset for each in written] == [document, coco.document]
+    assert list(map(without_mark, written)) == [document, coco.document]
 
 
 def test_a_zip_has_cocos_layout_and_the_images_own_bytes(coco, out):

@@ -46,7 +46,7 @@ def test_json_for_each_split_comes_as_a_zip(serve, coco):
     assert 'filename="pets.zip"' in response.headers["content-disposition"]
     with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
         assert archive.namelist() == ["pets_train.json", "pets_val.json"]
-        assert json.loads(archive.read("pets_val.json")) == coco.document
+        assert json.loads(archive.read("pets_val.json")).items() > coco.document.items()
 
 
 def test_a_sheet_takes_the_mode_and_layers(serve, coco):

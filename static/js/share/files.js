@@ -72,12 +72,12 @@ export function fileList(address, snapshot, signal) {
     ({ items, objects, false_positives: falsePositives }) =>
       fill(
         extent,
-        `Of the filter’s ${counted(items, "image")}`,
+        `The files hold the filter’s ${counted(items, "image")}`,
         hasObjects && !asksOnlyFalsePositives() && ` and ${counted(objects, "object")}`,
         falsePositives
           ? `, with ${counted(falsePositives, "false positive")}`
           : dataset.predictions && ", without predictions",
-        ":",
+        ".",
       ),
     (error) => fill(extent, error.message),
   );
@@ -151,7 +151,7 @@ function objectChoice(params, signal) {
       fill(
         outcome,
         lost > 0 &&
-          `This leaves ${counted(lost, "object")} unlabelled, to be learnt as background.`,
+          `This leaves ${counted(lost, "object")} unlabelled, and a model will learn them as background.`,
       );
     };
     const choices = KEPT_OBJECTS.map(([keep, parameter, title]) => {
