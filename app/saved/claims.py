@@ -7,7 +7,7 @@ already there when another claimed the work gets a copy of its own.
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,30 +26,31 @@ class NamedWork:
     """What came with one name and a dataset lacks, with the stored splits that have it."""
 
     name: str
-    is_begun: bool  # the dataset has other flags that came with the name
+    is_begun: bool  # the dataset has other work that came with the name
     flags: dict[int, Flag]  # by origin
     flag_owners: dict[int, set[str | None]]
     view_owners: dict[str, set[str | None]]
 
     @classmethod
-    def read(cls, database: sqlite3.Connection, name: str, splits: list[str]) -> "NamedWork":
-        parameters = {"name": name, "splits": as_json(splits)}
+    def read(cls, database: sqlite3.Connection, name: str, splits: Collection[str]) -> "NamedWork":
+        parameters = {"name": name, "splits": as_json(list(splits))}
         named = "dataset = :name AND origin IS NOT NULL"
         own = "IN (SELECT value FROM json_each(:splits))"
-        held = f"SELECT origin FROM flags WHERE {named} AND +split {own}"
-        work = cls(name, bool(database.execute(held, parameters).fetchone()), {}, {}, {})
+        views = f"FROM views LEFT JOIN json_each(splits) AS owner WHERE {named}"
+        own_flags = f"SELECT origin FROM flags WHERE {named} AND +split {own}"
+        own_views = f"SELECT origin {views} AND owner.value {own}"
+        is_begun = database.execute(f"{own_flags} UNION ALL {own_views}", parameters).fetchone()
+        work = cls(name, bool(is_begun), {}, {}, {})
         for origin, *fields in database.execute(
-            f"SELECT origin, {columns(Flag)} FROM flags WHERE {named} AND origin NOT IN ({held})",
+            f"SELECT origin, {columns(Flag)} FROM flags "
+            f"WHERE {named} AND origin NOT IN ({own_flags})",
             parameters,
         ):
             flag = Flag(*fields)
             work.flags.setdefault(origin, flag)
             work.flag_owners.setdefault(origin, set()).add(flag.split)
-        views = f"FROM views LEFT JOIN json_each(splits) AS owner WHERE {named}"
         for origin, split in database.execute(
-            f"SELECT origin, owner.value {views} "
-            f"AND origin NOT IN (SELECT origin {views} AND owner.value {own})",
-            parameters,
+            f"SELECT origin, owner.value {views} AND origin NOT IN ({own_views})", parameters
         ):
             work.view_owners.setdefault(origin, set()).add(split)
         return work
@@ -64,98 +65,73 @@ class Claim:
     copied_flags: dict[int, int]
     copied_views: list[str]
     split: int | None  # the open split that the views are of, unless they are of all
+    fits: bool | None  # whether any flagged box is in the dataset; None if no box was flagged
 
     def __bool__(self) -> bool:
         return any([self.flags, self.views, self.copied_flags, self.copied_views])
 
 
-def first_name(identity: Identity) -> str:
+def released_name(identity: Identity) -> str:
     """Return the name under which version 1 would look for this dataset's work."""
     return identity.given_name or identity.workspace.numbered_name or identity.workspace.name
 
 
-def is_of_whole(identity: Identity, name: str) -> bool:
-    """Whether the name is that of the dataset of which one split is open."""
-    splits = identity.workspace.index.split_names
-    return not identity.given_name and identity.name == f"{name}-{splits[0]}" and len(splits) == 1
+def names_with_work(database: sqlite3.Connection) -> dict[str, int]:
+    """Count the records that came with each name."""
+    rows = database.execute(
+        """SELECT dataset, count(*) FROM (
+            SELECT dataset, origin FROM flags WHERE origin IS NOT NULL
+            UNION SELECT dataset, origin FROM views WHERE origin IS NOT NULL) GROUP BY dataset"""
+    )
+    return dict(map(tuple, rows))
 
 
-def possible_names(database: sqlite3.Connection, identity: Identity) -> Iterator[tuple[str, int]]:
-    """Yield each name whose work may be this dataset's, and how many records came with it."""
-    workspace = identity.workspace
-    splits = "|".join(map(re.escape, workspace.index.split_names))
-    pattern = re.compile(rf"{re.escape(identity.name)}(-\d+|-(?:{splits}))?")
-    for name, count in database.execute(
-        """SELECT dataset, sum(count) FROM (
-            SELECT dataset, count(DISTINCT origin) AS count FROM flags
-                WHERE origin IS NOT NULL GROUP BY dataset
-            UNION ALL SELECT dataset, count(DISTINCT origin) FROM views
-                WHERE origin IS NOT NULL GROUP BY dataset) GROUP BY dataset"""
-    ).fetchall():
-        is_related = not identity.given_name and (
-            name == identity.name
-            or is_of_whole(identity, name)
-            or (pattern.fullmatch(name) and not (workspace.source.root.parent / name).exists())
-        )
-        if name == first_name(identity) or is_related:
-            yield name, count
+def may_have_had(identity: Identity, name: str) -> bool:
+    """Whether version 1 may have given this name to the dataset, or to one of its splits."""
+    if name == released_name(identity) or identity.given_name:
+        return name == released_name(identity)
+    workspace, own = identity.workspace, re.escape(identity.name)
+    folders = [file.partition("/")[0] for file in workspace.index.split_files]
+    splits = "|".join(map(re.escape, [*workspace.index.split_names, *folders]))
+    is_another_folder = (workspace.source.root.parent / name).exists() and name != identity.name
+    return bool(re.fullmatch(rf"{own}(-\d+)?|({own}-)?({splits})", name)) and not is_another_folder
 
 
-def claim_of(identity: Identity, claimed_at: dict[str, float], work: NamedWork) -> Claim | None:
-    """Return what the dataset is yet to get of a name's work, or None if that is another's.
+def claim_of(identity: Identity, work: NamedWork, claimed_at: dict[str, float]) -> Claim:
+    """Return what the dataset is yet to get of a name's work, if that is its own.
 
-    `claimed_at` has the time at which each stored split was made.
+    Args:
+        claimed_at: The time at which each stored split was made.
     """
-    workspace, index = identity.workspace, identity.workspace.index
+    index = identity.workspace.index
     names = [f"{identity.name}-{split}" for split in index.split_names]
     split = names.index(work.name) if work.name in names else None
     flags = list(work.flags.values())
-    items, _ = locate(workspace, flags, split, "" if split is None else index.split_names[split])
-    is_telling = np.array(
-        [bool(flag.box) or flag.image.startswith("pixels ") for flag in flags], np.bool_
-    )
-    if is_part := is_of_whole(identity, work.name):
-        items = _in_own_split(identity, flags, items)
-    is_own_name = work.name == first_name(identity)
-    is_proven = work.is_begun or (items[is_telling] != NOWHERE).any()
-    if not (is_proven or (is_own_name and not is_telling.any())):
-        return None
-
-    changed_at = identity.changed_at
+    items, _ = locate(identity.workspace, flags, split)
+    proof_mask = np.array([bool(f.box) or f.image.startswith("pixels ") for f in flags], np.bool_)
+    fits = bool((items[proof_mask] != NOWHERE).any()) if proof_mask.any() else None
 
     def is_copied(owners: set[str | None]) -> bool:
-        return None not in owners and changed_at < min(
-            claimed_at.get(str(owner), 0) for owner in owners
-        )
+        times = (claimed_at.get(str(owner), 0) for owner in owners)
+        return None not in owners and identity.changed_at < min(times)
 
     located = {
         origin: int(index.item_splits[item])
         for origin, item in zip(work.flags, items.tolist(), strict=True)
         if item != NOWHERE
     }
-    views = {} if is_part else work.view_owners
     return Claim(
         flags={key: own for key, own in located.items() if None in work.flag_owners[key]},
-        views=[key for key, owners in views.items() if None in owners],
+        views=[key for key, owners in work.view_owners.items() if None in owners],
         copied_flags={key: own for key, own in located.items() if is_copied(work.flag_owners[key])},
-        copied_views=[key for key, owners in views.items() if is_copied(owners)],
+        copied_views=[key for key, owners in work.view_owners.items() if is_copied(owners)],
         split=split,
+        fits=work.is_begun or fits,
     )
 
 
-def _in_own_split(identity: Identity, flags: list[Flag], items: np.ndarray) -> np.ndarray:
-    """Another split may have an image of the same file name, so the ID must agree too."""
-    index = identity.workspace.index
-    ids = index.items["id"].take(items.clip(0)).to_pylist()
-    own = [
-        flag.item in (item, f"{index.split_names[0]}/{item}")
-        for flag, item in zip(flags, ids, strict=True)
-    ]
-    return np.where(own, items, NOWHERE)
-
-
 def store_claim(database: sqlite3.Connection, claim: Claim, own: dict[int, str]) -> None:
-    """`own` has the ID of each open split."""
+    """Give the claimed work to the stored splits. `own` has the ID of each open split."""
     splits = as_json(list(own.values()) if claim.split is None else [own[claim.split]])
     database.executemany(
         f"UPDATE flags SET split = ?, deletion = {_FIRST_DELETION} WHERE key = ?",

@@ -32,11 +32,8 @@ MIGRATIONS = [
         "INSERT INTO revision VALUES ('')",
     ],
     [
-        # Work belongs to a split (see `records.StoredSplit`), and to a name until one claims it.
-        """CREATE TABLE splits (
-            id TEXT PRIMARY KEY, names TEXT NOT NULL, is_named INTEGER NOT NULL,
-            split TEXT NOT NULL, image_count INTEGER NOT NULL, sample TEXT NOT NULL,
-            place TEXT, created REAL NOT NULL)""",
+        # Work belongs to a `StoredSplit`, and to a name until a split claims it.
+        "CREATE TABLE splits (id TEXT PRIMARY KEY, json TEXT NOT NULL)",
         # A row is one act of flagging. An object's rows with one label are shown as one flag, so
         # no note is ever written over. `origin` is the first key of a row that came with a name
         # only, and `replaces` the deletion that holds the note of which this one is an edit.
@@ -45,11 +42,12 @@ MIGRATIONS = [
             key INTEGER PRIMARY KEY, dataset TEXT NOT NULL, item TEXT NOT NULL, object TEXT,
             label TEXT NOT NULL, note TEXT NOT NULL, image TEXT NOT NULL, box TEXT,
             twins INTEGER NOT NULL, created TEXT NOT NULL, deletion TEXT REFERENCES deletions,
-            split TEXT REFERENCES splits, origin INTEGER, replaces TEXT REFERENCES deletions)""",
+            split TEXT REFERENCES splits, origin INTEGER, replaces TEXT REFERENCES deletions,
+            checksum TEXT NOT NULL)""",
         # Version 1 left a flag hidden for good if it had been set again before it was restored.
         """UPDATE old_flags SET deletion = 'restored ' || dataset
             WHERE deletion NOT IN (SELECT id FROM deletions) AND deletion IS NOT NULL""",
-        "INSERT INTO flags SELECT rowid, *, NULL, rowid, NULL FROM old_flags",
+        "INSERT INTO flags SELECT rowid, *, NULL, rowid, NULL, '' FROM old_flags",
         "DROP TABLE old_flags",
         """INSERT INTO deletions
             SELECT lower(hex(randomblob(8))), dataset, 'the earlier notes of flags set again',

@@ -50,7 +50,7 @@ def deletions_in(database: sqlite3.Connection, scope: Scope) -> list[Deletion]:
 
 def undo(workspace: Workspace, deletion_id: str) -> None:
     """Restore what a deletion hid. A note that had taken its place is then deleted in turn."""
-    scope = scope_of(workspace).scope
+    scope = scope_of(workspace)
     parameters = scope.parameters | {"id": deletion_id}
     with writing() as database:
         listed = {deletion.id: deletion for deletion in deletions_in(database, scope)}

@@ -15,11 +15,11 @@ from ..core.splits import RowMask, Rows
 from ..errors import NotFoundError, SavedError
 from ..words import counted
 from ..workspace import Workspace
-from .database import as_json, now, reading, writing
+from .database import now, reading, writing
 from .deletions import Deletion, record_deletion
-from .fingerprints import NOWHERE, box_fingerprints, image_fingerprints, locate, twin_counts
+from .fingerprints import NOWHERE, box_fingerprints, flag_checksums, image_fingerprints, twin_counts
 from .schema import Flag, columns, placeholders
-from .scope import OWN_FLAG, OWN_VIEW, DatasetScope, Scope, adding_to, scope_of
+from .scope import OWN_FLAG, Scope, adding_to, scope_of
 
 ANY_FLAG = "*"
 MAX_AT_ONCE = 200_000
@@ -101,9 +101,9 @@ def flagged_if_readable(workspace: Workspace) -> StoredFlags:
         return StoredFlags(workspace.index, nothing, [], nothing, nothing)
 
 
-def _flagged(known: DatasetScope) -> StoredFlags:
+def _flagged(known: Scope) -> StoredFlags:
     with reading() as database:
-        found = flags_in(database, known.scope)
+        found = flags_in(database, known)
     flags = list(found.values())
     keys = np.array(list(found), np.int64)
     return StoredFlags(known.identity.workspace.index, keys, flags, *known.locate(flags))
@@ -123,7 +123,7 @@ def only_flagged(workspace: Workspace, label: str, on_objects: bool) -> Selectio
 
 
 def flags_in(database: sqlite3.Connection, scope: Scope | None) -> dict[int, Flag]:
-    """A scope's flags, or all, by their keys; the oldest first."""
+    """Return a scope's flags, or all, by their keys. The oldest comes first."""
     rows = database.execute(
         f"SELECT key, {columns(Flag)} FROM flags "
         f"WHERE +deletion IS NULL AND {OWN_FLAG if scope else 1} ORDER BY created, key",
@@ -144,16 +144,16 @@ def add_flags(workspace: Workspace, rows: Rows, on_objects: bool, label: str, no
     index = workspace.index
     time = now()
     items = index.object_items[rows] if on_objects else rows
-    images = zip(
-        index.items["id"].take(items).to_pylist(), image_fingerprints(index, items), strict=True
-    )
+    ids = index.items["id"].take(items).to_pylist()
+    checksums = flag_checksums(workspace, items)
+    images = zip(ids, image_fingerprints(index, items), checksums, strict=True)
     objects: Iterable[tuple[str | None, str | None, int]] = [(None, None, 0)] * len(rows)
     if on_objects:
-        ids = index.objects["id"].take(rows).to_pylist()
-        objects = zip(ids, box_fingerprints(index, rows), twin_counts(index, rows), strict=True)
+        own_ids = index.objects["id"].take(rows).to_pylist()
+        objects = zip(own_ids, box_fingerprints(index, rows), twin_counts(index, rows), strict=True)
     flags = [
-        Flag(workspace.name, item, own, label, note, image, box, twins, time)
-        for (item, image), (own, box, twins) in zip(images, objects, strict=True)
+        Flag(workspace.name, item, own, label, note, image, box, twins, time, checksum)
+        for (item, image, checksum), (own, box, twins) in zip(images, objects, strict=True)
     ]
     with adding_to(workspace) as (database, splits):
         for flag, number in zip(flags, index.item_splits[items].tolist(), strict=True):
@@ -208,29 +208,3 @@ def change_note(workspace: Workspace, key: int, note: str) -> Deletion | None:
         deletion = record_deletion(database, f"the earlier note of a flag “{old.label}”", old.note)
         database.execute("UPDATE flags SET replaces = ? WHERE key = ?", (deletion.id, added.first))
         return deletion if _hide(database, same, deletion) else None
-
-
-def claimable(workspace: Workspace) -> dict[int, int]:
-    """Return the open split of each unclaimed flag whose image is here, by the flag's key."""
-    found = flagged(workspace)
-    places = [place for place, flag in enumerate(found.flags) if flag.split is None]
-    items, _ = locate(workspace, [found.flags[place] for place in places], None)
-    keys, splits = (
-        found.keys[places][items != NOWHERE],
-        workspace.index.item_splits[items[items >= 0]],
-    )
-    return dict(zip(keys.tolist(), splits.tolist(), strict=True))
-
-
-def claim_all(workspace: Workspace) -> None:
-    """Take the user's word that the unclaimed work under the dataset's name is its own."""
-    flags, parameters = claimable(workspace), scope_of(workspace).parameters
-    with adding_to(workspace) as (database, splits):
-        database.executemany(
-            "UPDATE flags SET split = ? WHERE key = ? AND split IS NULL",
-            ((splits[number], key) for key, number in flags.items()),
-        )
-        database.execute(
-            f"UPDATE views SET splits = :own WHERE splits = '[]' AND {OWN_VIEW}",
-            parameters | {"own": as_json(list(splits.values()))},
-        )

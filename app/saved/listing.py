@@ -10,7 +10,7 @@ from ..workspace import Workspace
 from .database import reading
 from .deletions import Deletion, deletions_in
 from .fingerprints import NOWHERE
-from .flags import StoredFlags, claimable, flagged
+from .flags import StoredFlags, flagged
 from .schema import SavedView
 from .scope import scope_of
 from .views import views_in
@@ -62,12 +62,10 @@ class Listing:
     orphans: list[FlagEntry]  # the first of them
     orphan_count: int
     deletions: list[Deletion]
-    # Orphans that have only the dataset's name, and that would be attached if it claimed them.
-    unclaimed: int
 
 
 def listing(workspace: Workspace) -> Listing:
-    scope = scope_of(workspace).scope
+    scope = scope_of(workspace)
     with reading() as database:
         views = views_in(database, scope)
         deletions = deletions_in(database, scope)
@@ -85,12 +83,11 @@ def listing(workspace: Workspace) -> Listing:
         orphans=_entries(found, np.isin(found.groups, orphans[:_ORPHANS_LISTED])),
         orphan_count=len(orphans),
         deletions=deletions,
-        unclaimed=len(claimable(workspace)),
     )
 
 
 def flags_of_item(workspace: Workspace, item: int) -> list[FlagEntry]:
-    """The image's flags and its objects', with the IDs that they have now."""
+    """Return the image's flags and its objects', with the IDs that they have now."""
     found = flagged(workspace)
     return _entries(found, found.items == item)
 

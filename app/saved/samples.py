@@ -1,7 +1,6 @@
 """A few of a split's images, by which it is known again after a move or an edit."""
 
-import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
@@ -9,18 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.splits import Rows
-from ..errors import DatasetError
+from ..core.index import Index
 from ..geometry.iou import box_iou
 from ..workspace import Workspace
-from .fingerprints import image_fingerprints, names_in_split
+from .fingerprints import ImagesByName, checksum, image_fingerprints
 from .schema import SampledImage
 
 _IMAGES = 32
 _BOXES = 3  # of each image
-_SUMMED_BYTES = 4096
-_SAME_BOX, _EDITED_BOX = 0.9, 0.5  # IoU
-_FEW = 3  # fewer images than this may agree by chance, or all have been edited
+_SAME_BOX, _EDITED_BOX = 0.98, 0.5  # IoU
 
 
 def sample_of(workspace: Workspace, split: int) -> list[SampledImage]:
@@ -29,45 +25,30 @@ def sample_of(workspace: Workspace, split: int) -> list[SampledImage]:
     rows = np.flatnonzero(index.item_splits == split)
     sample = []
     for row in rows[:: len(rows) // _IMAGES + 1].tolist():
-        name = index.items["file_name"][row].as_py() or ""
-        objects, boxes = _boxes(workspace, row)
-        categories = index.object_categories[objects[:_BOXES]].tolist()
+        name = PureWindowsPath(text := index.items["file_name"][row].as_py() or "")
+        boxes, categories = _ground_truth(index, row)
         sample.append(
             SampledImage(
                 id=index.items["source_id"][row].as_py() or "",
-                name="" if PureWindowsPath(name).anchor else name,  # a sample is exported
+                name=name.name if name.anchor else text,  # a sample is exported
                 size_wh=index.size_wh(row),
-                checksum=_checksum(workspace, row),
+                checksum=checksum(workspace, row),
                 boxes_xyxy=list(map(tuple, boxes[:_BOXES].round(5).tolist())),
-                categories=[index.category_names[category] for category in categories],
+                categories=categories[:_BOXES],
             )
         )
     return sample
 
 
-def _boxes(workspace: Workspace, item: int) -> tuple[Rows, np.ndarray]:
-    """An image's objects that have an area, and their corners as fractions of its sides."""
-    objects = workspace.index.objects_of(item)
+def _ground_truth(index: Index, item: int) -> tuple[np.ndarray, list[str]]:
+    """Return an image's boxes that have an area, as fractions of its sides, and their classes."""
+    objects = index.objects_of(item)
     with np.errstate(all="ignore"):
-        boxes = workspace.index.boxes_xywh[objects] / np.tile(workspace.index.sizes_wh[item], 2)
-        usable = (np.abs(boxes) < 1e6).all(axis=1) & (boxes[:, 2:] > 0).all(axis=1)
-    boxes = boxes[usable]
+        boxes = index.boxes_xywh[objects] / np.tile(index.sizes_wh[item], 2)
+        mask = (np.abs(boxes) < 1e6).all(axis=1) & (boxes[:, 2:] > 0).all(axis=1)
+    boxes = boxes[mask]
     boxes[:, 2:] += boxes[:, :2]
-    return objects[usable], boxes
-
-
-def _checksum(workspace: Workspace, item: int) -> str:
-    if workspace.index.pixels is not None:
-        return image_fingerprints(workspace.index, np.array([item]))[0]
-    if workspace.pixel_source.is_remote:
-        return ""
-    try:
-        file = workspace.pixel_source.file(item)
-        with file.open() as stream:
-            stream.seek(max(0, (file.size or 0) - _SUMMED_BYTES) // 2)
-            return f"{file.size} {zlib.crc32(stream.read(_SUMMED_BYTES)):08x}"
-    except (DatasetError, OSError):
-        return ""
+    return boxes, [index.category_names[k] for k in index.object_categories[objects[mask]].tolist()]
 
 
 @dataclass(frozen=True)
@@ -76,127 +57,90 @@ class _Pair:
 
     image: SampledImage
     split: int
-    has_name: bool
-    has_size: bool
-    has_category: bool
-    has_pixels: bool | None  # None where either has no checksum
+    same_size: bool
+    same_category: bool
+    same_pixels: bool | None  # None where either has no checksum
     iou: float | None  # of the closest boxes; None where either has none
 
 
-@dataclass(frozen=True)
-class Likeness:
-    """How much of a sample a dataset holds."""
+class Comparison:
+    """A stored sample, and those of its images that an open dataset has by name."""
 
-    sample: list[SampledImage]
-    pairs: list[_Pair]
+    def __init__(self, workspace: Workspace, sample: list[SampledImage]) -> None:
+        self.sample = sample
+        self._pairs: list[_Pair] = []
+        for image, rows in zip(sample, _candidates(workspace, sample), strict=True):
+            if pairs := [_pair(workspace, image, row) for row in rows]:
+                self._pairs.append(max(pairs, key=lambda p: (bool(p.same_pixels), p.iou or 0)))
+        self.splits = Counter(pair.split for pair in self._pairs)
+        # Blank images and usual sizes are alike in any dataset, so a repeated value is no proof.
+        self._uses = Counter(value for each in sample for value in (each.checksum, each.size_wh))
 
-    @property
-    def splits(self) -> Counter[int]:
-        """The splits in which the images were found."""
-        return Counter(pair.split for pair in self.pairs)
+    def is_same_dataset(self, in_place: bool) -> bool:
+        """Whether a third of the images agree.
 
-    @property
-    def has_annotations(self) -> bool:
-        """Whether a third of the sample has its boxes, or its pixels if it has no boxes."""
-        if boxed := sum(bool(image.boxes_xyxy) for image in self.sample):
-            return 3 * self._boxes(_SAME_BOX) >= boxed
-        same = max(sum(bool(pair.has_pixels) for pair in self.pairs), self._sizes)
-        return 3 * same >= len(self.sample) > 0
-
-    @property
-    def has_images(self) -> bool:
-        """Whether most of the sample has its pixels."""
-        return 2 * self._pixels > len(self.sample)
-
-    @property
-    def may_be_edit(self) -> bool:
-        """Whether the images that are left speak for an edit, rather than for another dataset."""
-        if self.has_annotations or 3 * self._pixels >= len(self.pairs) > 0:
-            return True
-        ious = [pair.iou for pair in self.pairs if pair.iou is not None]
-        pixels = [pair.has_pixels for pair in self.pairs if pair.has_pixels is not None]
-        if 2 * sum(pixels) < len(pixels):
-            return 3 * self._boxes(_SAME_BOX) >= len(ious) > 0
-        named = [pair for pair in self.pairs if pair.has_name and pair.has_size]
-        if not ious:
-            return bool(named)
-        if len(ious) < _FEW and any(pair.has_category for pair in named):
-            return True
-        return 2 * self._boxes(_EDITED_BOX) >= len(ious)
-
-    def _boxes(self, least_iou: float) -> int:
-        return sum((pair.iou or 0) >= least_iou for pair in self.pairs)
-
-    @property
-    def _pixels(self) -> int:
-        """Count the images that are the same, unless they are labelled for another task.
-
-        Blank images are alike in any dataset, so a checksum that repeats does not count.
+        Args:
+            in_place: The dataset lies where the sample was taken. Images that were removed are
+                then not counted, and weaker signs will do.
         """
-        boxed = [pair for pair in self.pairs if pair.iou is not None]
-        if boxed and not (self._boxes(_SAME_BOX) or any(pair.has_category for pair in boxed)):
-            return 0
-        uses = Counter(image.checksum for image in self.sample)
-        return sum(uses[pair.image.checksum] == 1 for pair in self.pairs if pair.has_pixels)
+        boxed = [pair for pair in self._pairs if pair.iou is not None]
+        if boxed and not any(pair.same_category or (pair.iou or 0) >= _SAME_BOX for pair in boxed):
+            return False  # the same images, labelled for another task
+        verdicts = [self._agrees(pair, in_place) for pair in self._pairs]
+        total = (len(verdicts) if in_place else len(self.sample)) - verdicts.count(None)
+        if not total and verdicts:
+            return in_place or len(self._pairs) == len(self.sample)
+        return 3 * verdicts.count(True) >= total > 0
 
-    @property
-    def _sizes(self) -> int:
-        """Images that were compressed again keep their sizes, which count if they vary."""
-        sizes = {pair.image.size_wh for pair in self.pairs if pair.has_name and pair.has_size}
-        return len(sizes) if len(sizes) >= _FEW else 0
+    def _agrees(self, pair: _Pair, in_place: bool) -> bool | None:
+        """Compare pixels, or else boxes, or else sizes. Return None if they show nothing."""
+        if pair.same_pixels and self._uses[pair.image.checksum] == 1:
+            return True
+        if pair.same_pixels is False and not in_place:
+            return False
+        # In place, files that differ may only have been compressed again.
+        is_exact = pair.same_pixels is False or not in_place
+        if pair.iou is not None:
+            return (
+                pair.iou >= _SAME_BOX and pair.same_category
+                if is_exact
+                else (pair.iou >= _EDITED_BOX or bool(pair.same_pixels))
+            )
+        if pair.same_size and self._uses[pair.image.size_wh] == 1 and len(self.sample) > 2:
+            return True
+        return None if pair.same_size and pair.same_pixels is not False else False
 
 
-def likeness(
-    workspace: Workspace, sample: list[SampledImage], folder: str, thorough: bool
-) -> Likeness:
-    """Look for each sampled image by its file name, and if `thorough`, by whatever else it has.
-
-    `folder` is the name of the folder of the sample's split.
-    """
+def _candidates(workspace: Workspace, sample: list[SampledImage]) -> list[list[int]]:
+    """Look for each image by its file name. One that has none, or a new one, is found by its ID."""
     index = workspace.index
-    splits = range(len(index.split_names))
-    names = [
-        {name for split in splits for name in names_in_split(workspace, split, image.name, folder)}
+    if index.pixels is not None:  # an ID is a position, which the removal of an image shifts
+        column = workspace.cache.get(
+            ("checksums",),
+            lambda _: pa.array(image_fingerprints(index, np.arange(len(index.items)))),
+        )
+        return [_rows_with(column, image.checksum) for image in sample]
+    by_name = ImagesByName(workspace, (image.name for image in sample))
+    most = 2 * len(index.split_names)
+    return [
+        (by_name.candidates(image.name) or _rows_with(index.items["source_id"], image.id))[:most]
         for image in sample
     ]
-    by_name = _rows_by_value(index.items["file_name"], set().union(*names) - {""})
-    by_id = _rows_by_value(index.items["source_id"], {image.id for image in sample})
-    by_pixels: dict[str, list[int]] = {}
-    if thorough and index.pixels is not None:  # IDs are positions, which a removal shifts
-        checksums = pa.array(image_fingerprints(index, np.arange(len(index.items))))
-        by_pixels = _rows_by_value(checksums, {image.checksum for image in sample})
-    pairs = []
-    for image, own in zip(sample, names, strict=True):
-        named = [row for name in own for row in by_name.get(name, [])]
-        rows = [*named, *by_pixels.get(image.checksum, [])]
-        if not rows and (thorough or not image.name):
-            rows = by_id.get(image.id, [])
-        found = [_pair(workspace, image, row, row in named) for row in rows[: 2 * len(splits)]]
-        if found:
-            pairs.append(max(found, key=lambda pair: (bool(pair.has_pixels), pair.iou or 0)))
-    return Likeness(sample, pairs)
 
 
-def _rows_by_value(column: pa.Array | pa.ChunkedArray, wanted: set[str]) -> dict[str, list[int]]:
-    rows = pc.indices_nonzero(pc.is_in(column, pa.array(wanted, column.type)))
-    found = defaultdict(list)
-    for value, row in zip(column.take(rows).to_pylist(), rows.to_pylist(), strict=True):
-        found[value].append(row)
-    return found
+def _rows_with(column: pa.Array | pa.ChunkedArray, value: str) -> list[int]:
+    return list(pc.indices_nonzero(pc.equal(column, value))[:8].to_pylist())
 
 
-def _pair(workspace: Workspace, image: SampledImage, item: int, has_name: bool) -> _Pair:
-    index = workspace.index
-    objects, boxes = _boxes(workspace, item)
-    categories = {index.category_names[each] for each in index.object_categories[objects].tolist()}
-    checksum = image.checksum and _checksum(workspace, item)
+def _pair(workspace: Workspace, image: SampledImage, item: int) -> _Pair:
+    boxes, categories = _ground_truth(workspace.index, item)
+    own_checksum = image.checksum and checksum(workspace, item)
     ious = box_iou(np.array(image.boxes_xyxy).reshape(-1, 1, 4), boxes)
     return _Pair(
         image,
-        split=int(index.item_splits[item]),
-        has_name=has_name,
-        has_size=index.size_wh(item) == image.size_wh,
-        has_category=not categories.isdisjoint(image.categories),
-        has_pixels=checksum == image.checksum if checksum else None,
+        split=int(workspace.index.item_splits[item]),
+        same_size=workspace.index.size_wh(item) == image.size_wh,
+        same_category=not set(categories).isdisjoint(image.categories),
+        same_pixels=own_checksum == image.checksum if own_checksum else None,
         iou=float(ious.max()) if ious.size else None,
     )

@@ -34,6 +34,7 @@ class Flag(Struct):
     box: str | None  # x,y,w,h
     twins: int  # other objects of the image that had the same box
     created: str
+    checksum: str = ""  # of the image's file, if it was read
     split: str | None = None  # a `StoredSplit`'s ID; None while it has only a name
 
 
@@ -47,23 +48,28 @@ class SampledImage(Struct, array_like=True):
     categories: list[str]
 
 
+class Folder(Struct):
+    """A split's folder as a move within a disk keeps it, and as a copy does not."""
+
+    inode: str | None
+    ctime: float  # the latest of a few of its files
+
+
 class Place(Struct):
     """Where a split was last seen. Paths are percent-encoded, since they need not be text."""
 
     path: str  # that was opened, or its URL
     images: str | None
     file: str  # the split's own file or folder
-    inode: str | None  # of its folder, which a move within a disk keeps and a copy does not
     version: str  # of the index
-    # If it came here by its contents alone: the inode that it had before, and the time.
-    guess: tuple[str | None, float] | None = None
+    folders: list[Folder]  # the one in which the work was saved, and each copy that got it since
 
 
 class StoredSplit(Struct):
     """What work belongs to. A dataset has the work of each split that it is known to hold."""
 
     id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
-    names: list[str]  # that its dataset has had
+    names: Annotated[list[str], Meta(min_length=1)]  # that its dataset has had
     is_named: bool  # with `--name`, which is then the first of them
     split: str
     image_count: int

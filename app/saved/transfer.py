@@ -1,22 +1,35 @@
-"""Saved views and flags to and from JSON."""
+"""Copying views and flags: to and from JSON, and from a stored dataset into the open one."""
 
+import dataclasses
 import time
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
 from typing import TypeVar
 
 import msgspec
+import numpy as np
 from msgspec.structs import astuple, replace
 
 from ..anchors.recipes import parse_recipe
-from ..errors import RecipeError, SavedError
-from ..words import counted
+from ..errors import NotFoundError, RecipeError, SavedError
+from ..words import counted, readable
 from ..workspace import Workspace
-from .claims import first_name
+from .claims import (
+    Claim,
+    NamedWork,
+    claim_of,
+    may_have_had,
+    names_with_work,
+    released_name,
+    store_claim,
+)
 from .database import reading, writing
 from .fingerprints import NOWHERE, locate
 from .flags import flagged, flags_in, insert_flags
-from .identity import store_split, stored_splits
+from .identity import decoded, store_split, stored_splits
 from .schema import Flag, SavedView, StoredSplit
 from .scope import adding_to, scope_of
 from .views import insert_view, views_in
@@ -50,8 +63,7 @@ def export_saved(of: Workspace | str | None) -> bytes:
     known = scope_of(of) if isinstance(of, Workspace) else None
     with reading() as database:
         splits = stored_splits(database)
-        scope = known.scope if known else None
-        views, flags = views_in(database, scope), list(flags_in(database, scope).values())
+        views, flags = views_in(database, known), list(flags_in(database, known).values())
     if isinstance(of, str):
         named = {split.id for split in splits if of in split.names}
         views = [view for view in views if view.dataset == of or named.intersection(view.splits)]
@@ -124,16 +136,16 @@ def import_into(
     other dataset is not imported either.
     """
     given = _parse(text, file_name)
-    known, found = scope_of(workspace), flagged(workspace)
+    known = scope_of(workspace)
     identity = known.identity
     is_one = bool(given.dataset) or (len(given.names) == 1 and not _repeats_a_split(given))
     numbers = {
-        key: known.found.numbers.get(key, identity.number_of(split, is_likely=False))
+        key: known.found.numbers.get(key, identity.number_of(split, in_place=False))
         for key, split in given.splits.items()
     }
     if not is_one and not known.found.splits.keys().isdisjoint(numbers):  # the rest are copies'
         numbers = {key: known.found.numbers.get(key) for key in numbers}
-    names = {*identity.names, first_name(identity)}
+    names = {*identity.names, released_name(identity)}
 
     def is_own(name: str, splits: Iterable[str | None]) -> bool:
         own = [numbers[key] is not None for key in splits if key]
@@ -154,34 +166,121 @@ def import_into(
             f"{file_name}: {counted(left, 'record')} of another dataset or split "
             f"{'is' if left == 1 else 'are'} left out. Open that one, and import the file there."
         )
+    views, placed = _missing(workspace, views, flags, numbers)
+    flags = _add(workspace, views, placed)
+    return given.result(len(views), _count(flags), [workspace.name])
+
+
+_Placed = tuple[Flag, int | None]  # with the open split that it goes to, if that is known
+
+
+def _missing(
+    workspace: Workspace,
+    views: list[SavedView],
+    flags: list[Flag],
+    numbers: Mapping[str, int | None],
+) -> tuple[list[SavedView], list[_Placed]]:
+    """Return the records that a dataset lacks. `numbers` has the open split of each stored one."""
 
     def flag_key(flag: Flag, item: int, row: int) -> Hashable:
         place = (flag.image, flag.item, flag.object, flag.box) if item == NOWHERE else (item, row)
         return place, flag.label, flag.note
 
+    found, scope = flagged(workspace), scope_of(workspace)
     seen = set(map(flag_key, found.flags, found.items.tolist(), found.objects.tolist()))
     placed = []
     for key in dict.fromkeys(flag.split for flag in flags):
-        own = [flag for flag in flags if flag.split == key]
-        number, folder = (numbers[key], given.splits[key].split) if key else (None, "")
-        items, objects = locate(workspace, own, number, folder)
+        own, number = [flag for flag in flags if flag.split == key], numbers[key] if key else None
+        items, objects = locate(workspace, own, number)
         for flag, item, row in zip(own, items.tolist(), objects.tolist(), strict=True):
             split = number if item == NOWHERE else int(workspace.index.item_splits[item])
             placed.append((flag_key(flag, item, row), (flag, split)))
-    new_flags = _unseen(placed, seen)
+    with reading() as database:
+        present = set(map(_content, views_in(database, scope)))
+    return _unseen(((_content(view), view) for view in views), present), _unseen(placed, seen)
+
+
+def _add(workspace: Workspace, views: list[SavedView], placed: list[_Placed]) -> list[Flag]:
     with adding_to(workspace) as (database, splits):
-        present = set(map(_content, views_in(database, known.scope)))
-        views = _unseen(((_content(view), view) for view in views), present)
         for view in reversed(views):
-            insert_view(
-                database, replace(view, dataset=workspace.name, splits=list(splits.values()))
-            )
+            insert_view(database, replace(view, dataset=workspace.name, splits=[*splits.values()]))
         flags = [
-            replace(flag, dataset=workspace.name, split=splits[min(splits) if own is None else own])
-            for flag, own in new_flags
+            replace(flag, dataset=workspace.name, split=splits[own or 0]) for flag, own in placed
         ]
         insert_flags(database, flags)
-    return given.result(len(views), _count(flags), [workspace.name])
+    return flags
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Stored work that may be the open dataset's, but is not shown in it."""
+
+    id: str
+    dataset: str  # its path, or its name if no path is known
+    has_only_name: bool  # it is from version 1, and no dataset has claimed it
+    views: int
+    flags: int
+
+
+def offers(workspace: Workspace) -> list[Offer]:
+    return [offer for offer, _ in _offers(workspace)]
+
+
+def accept(workspace: Workspace, offer_id: str) -> None:
+    for offer, add in _offers(workspace):
+        if offer.id == offer_id:
+            add()
+            return
+    raise NotFoundError("That work is no longer offered. It may have been added already.")
+
+
+def _offers(workspace: Workspace) -> Iterator[tuple[Offer, Callable[[], object]]]:
+    scope = scope_of(workspace)
+    with reading() as database:
+        by_place = defaultdict(list)
+        for stored in stored_splits(database):
+            if stored.id not in scope.found.splits:
+                place = None if stored.is_named else stored.place
+                by_place[decoded(place.path) if place else stored.names[0]].append(stored)
+        all_views, all_flags = views_in(database, None), flags_in(database, None)
+        names = names_with_work(database).keys() - scope.names
+        named = [NamedWork.read(database, name, scope.found.splits) for name in sorted(names)]
+
+    for where, splits in by_place.items():
+        numbers = {stored.id: scope.identity.number_of(stored, in_place=True) for stored in splits}
+        keys = {key for key, number in numbers.items() if number is not None}
+        views = [view for view in all_views if keys.intersection(view.splits)]
+        flags = [flag for flag in all_flags.values() if flag.split in keys]
+        views, placed = _missing(workspace, views, _on_images_here(workspace, flags), numbers)
+        if views or placed:
+            counts = len(views), _count([flag for flag, _ in placed])
+            offer = Offer(splits[0].id, readable(str(where)), False, *counts)
+            yield offer, partial(_add, workspace, views, placed)
+
+    for work in named:
+        claim = claim_of(scope.identity, work, {})
+        views = [view for view in all_views if view.id in claim.views]
+        flags = [flag for key, flag in all_flags.items() if key in work.flags and not flag.split]
+        is_likely = claim.fits or (claim.fits is None and bool(claim.flags or not flags))
+        if (views or flags) and (is_likely or may_have_had(scope.identity, work.name)):
+            offer = Offer(f"name {work.name}", work.name, True, len(views), _count(flags))
+            yield offer, partial(_claim, workspace, work, claim)
+
+
+def _on_images_here(workspace: Workspace, flags: list[Flag]) -> list[Flag]:
+    """Leave out the flags of images that a subset lacks, which would only be orphans in it."""
+    images = [replace(flag, object=None) for flag in flags]
+    found = np.zeros(len(flags), np.bool_)
+    for split in range(len(workspace.index.split_names)):
+        found |= locate(workspace, images, split)[0] != NOWHERE
+    return list(compress(flags, found))
+
+
+def _claim(workspace: Workspace, work: NamedWork, claim: Claim) -> None:
+    """Take the user's word that a name's work is this dataset's, even if all are orphans."""
+    orphans = {key: 0 for key, owners in work.flag_owners.items() if None in owners}
+    with adding_to(workspace) as (database, splits):
+        store_claim(database, dataclasses.replace(claim, flags=claim.flags or orphans), splits)
 
 
 def _repeats_a_split(given: _Contents) -> bool:

@@ -21,7 +21,7 @@ _NOT_KEPT = (*RECIPE_KEYS, "token", "version", "saved")
 
 
 def save_view(workspace: Workspace, name: str, note: str, view: str) -> SavedView:
-    """`view` is the query of the page's URL."""
+    """Save `view`, which is the query of a page's URL."""
     pairs = parse_qsl(view.removeprefix("?"))
     recipe, versus = recipes_in(pairs)
     rest = urlencode([pair for pair in pairs if pair[0] not in _NOT_KEPT])
@@ -42,7 +42,7 @@ def save_view(workspace: Workspace, name: str, note: str, view: str) -> SavedVie
 
 
 def insert_view(database: sqlite3.Connection, saved: SavedView) -> None:
-    """It gets a new ID if it has none, or if its own is taken."""
+    """Store a view. It gets a new ID if it has none, or if its own is taken."""
     while (
         not saved.id or database.execute("SELECT 1 FROM views WHERE id = ?", [saved.id]).fetchone()
     ):
@@ -56,7 +56,7 @@ def insert_view(database: sqlite3.Connection, saved: SavedView) -> None:
 def views_in(
     database: sqlite3.Connection, scope: Scope | None, view_id: str | None = None
 ) -> list[SavedView]:
-    """A scope's views, or all; the newest first. With an ID, only that view and its copies."""
+    """Return a scope's views, or all, the newest first. An ID selects one view and its copies."""
     rows = database.execute(
         f"SELECT {columns(SavedView)} FROM views WHERE deletion IS NULL "
         f"AND {OWN_VIEW if scope else 1} AND (:id IS NULL OR :id IN (id, origin)) "
@@ -78,7 +78,7 @@ def saved_under(view_id: str) -> list[str]:
 def find_view(view_id: str, datasets: Iterable[Workspace]) -> tuple[Workspace, SavedView]:
     """Return the first of the datasets that has the view, with the view."""
     for workspace in datasets:
-        scope = scope_of(workspace).scope
+        scope = scope_of(workspace)
         with reading() as database:
             for view in views_in(database, scope, view_id):
                 return workspace, view
@@ -101,11 +101,11 @@ def _not_found(view_id: str) -> NotFoundError:
 def change_view(
     workspace: Workspace, view_id: str, name: str | None, note: str | None, seen_note: str | None
 ) -> SavedView:
-    """What is None stays, so that two people who change different things keep both.
+    """Change what is not None, so that two people who change different things keep both.
 
     If the note is no longer `seen_note`, someone else has changed it, and the new one is added.
     """
-    scope = scope_of(workspace).scope
+    scope = scope_of(workspace)
     with writing() as database:
         view = _find(database, scope, view_id)
         if name is not None:
@@ -118,7 +118,7 @@ def change_view(
 
 
 def delete_view(workspace: Workspace, view_id: str) -> Deletion:
-    scope = scope_of(workspace).scope
+    scope = scope_of(workspace)
     with writing() as database:
         view = _find(database, scope, view_id)
         deletion = record_deletion(database, f"the view “{view.name}”")
@@ -127,7 +127,7 @@ def delete_view(workspace: Workspace, view_id: str) -> Deletion:
 
 
 def address_of(saved: SavedView, workspace: Workspace) -> str:
-    """The query of the URL that shows it, with each recipe as a preset and its differences."""
+    """Return the query of a view's URL, with each recipe as a preset and its differences."""
     versus = parse_recipe(saved.versus) if saved.versus else None
     pairs = _as_opened(saved, workspace) + recipe_pairs(parse_recipe(saved.recipe), versus)
     return urlencode(pairs, safe=",/=[]")

@@ -103,6 +103,7 @@ class Access:
         is_owner = self._is_private and is_direct and peer.is_owner
         given = [*linked, *_bearer_tokens(request)]
         role = request.state.role = Role.WRITER if is_owner else self._role(request, given)
+        request.state.is_owner = is_direct and peer.is_owner and role is Role.WRITER
 
         # The static files are the package's own, and the refusal page needs them.
         if safe and (path == "/healthz" or path.startswith("/static/")):

@@ -45,3 +45,14 @@ def test_another_datasets_file_is_imported_only_on_request(tmp_path, show):
     assert Page(tmp_path / "cats").saved["views"] == []
     tab.click("Add it to cats")
     expect(tab.page.get_by_role("link", name="a view")).to_be_visible()
+
+
+@pytest.mark.exhaustive
+def test_a_copy_gets_its_originals_work_in_one_click(tmp_path, show):
+    Page(original := write_split(tmp_path / "original", 1)).do_work("a")
+    tab = show(anchorscope.open(write_split(tmp_path / "copy", 1)), "page=views")
+    offers = tab.page.get_by_role("region", name="Saved work that may belong here")
+    expect(offers).to_contain_text("1 view and 2 flags")
+    tab.click(f"Add the work of {original}")
+    expect(tab.page.get_by_role("link", name="a view")).to_be_visible()
+    expect(offers).to_have_count(0)

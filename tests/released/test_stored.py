@@ -14,6 +14,7 @@ from fastapi.testclient import TestClient
 import anchorscope
 from anchorscope.saved.transfer import export_saved
 from anchorscope.web.application import create_app
+from tests.formats.paired import write
 from tests.samples import ids
 from tests.saved.saving import NO_WORK, Page, edit, serve, work_of, write_split
 
@@ -141,11 +142,9 @@ def trains(tmp_path):
 def test_work_under_a_shared_name_goes_to_the_dataset_that_has_its_boxes(store, trains):
     a, b = trains
     store("train", a, "a")
-    assert Page(b).work == (["a view"], {}, ["a image", "a object"])
-    Page(b).call("DELETE", "flags", which="orphans")
-    Page(b).call("DELETE", "views/aaaaaaaa")
+    assert (Page(b).work, Page(b).offers) == (NO_WORK, [(1, 2)])
     assert (Page(a).work, Page(b).work) == (work_of("a"), NO_WORK)
-    assert Page(a).saved["deletions"] == Page(b).saved["deletions"] == []
+    assert Page(b).offers == []
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -194,10 +193,36 @@ def test_flags_whose_boxes_were_all_corrected_are_attached_on_request(store, tra
     store("train", a := trains[0], "a")
     edit(a, lambda document: document["annotations"].pop(1))
     page = Page(a)
-    assert page.saved["unclaimed"] == 1
-    page.call("POST", "saved/claim")
+    page.accept_offer()
     assert page.work == (["a view"], {("1", None): "a image"}, ["a object"])
-    assert page.saved["unclaimed"] == 0
+
+
+@pytest.mark.parametrize("with_box", [True, False])
+def test_work_under_a_folders_earlier_name_is_offered(store, trains, with_box):
+    store("earlier", trains[0], "a", with_box)
+    page = Page(trains[0])
+    assert page.work == NO_WORK
+    page.accept_offer()
+    assert page.work[0] == ["a view"]
+    assert (len(page.notes), Page(trains[1]).offers) == (1 + with_box, [])
+
+
+def test_the_work_of_a_whole_shows_in_a_split_that_is_opened_first(store, tmp_path):
+    train, valid = (write_split(tmp_path / "cats" / s, k) for k, s in enumerate(("train", "valid")))
+    store("cats", valid, "a", split="valid/")
+    assert (Page(train).work, Page(valid).work) == ((["a view"], {}, []), work_of("a"))
+
+
+def test_a_flag_on_a_yolo_label_of_another_spelling_finds_its_image(own_home, tmp_path):
+    """The release took the label file for a missing image of 640 by 640 pixels."""
+    copy_database(own_home)
+    root = write(tmp_path / "p", {"images/IMG_1.jpg": None, "labels/img_1.txt": "0 .5 .5 .25 .25"})
+    with closing(sqlite3.connect(own_home / "data" / "saved.sqlite")) as database, database:
+        database.execute(
+            "INSERT INTO flags VALUES ('p', 'all/img_1', 'all/img_1/0', 'check', 'note', "
+            "'images/img_1.jpg', '240.0,240.0,160.0,160.0', 0, '2026', NULL)"
+        )
+    assert Page(root).work == ([], {("all/IMG_1", "all/IMG_1/0"): "note"}, [])
 
 
 def test_the_work_of_a_whole_and_of_its_splits_meet(store, tmp_path):

@@ -72,6 +72,16 @@ class Page:
         return self.call("GET", "saved")
 
     @property
+    def offers(self):
+        """The counts of views and flags in each offer."""
+        return [(offer["views"], offer["flags"]) for offer in self.call("GET", "saved/offers")]
+
+    def accept_offer(self):
+        [offer] = self.call("GET", "saved/offers")
+        self.call("POST", "saved/offers", id=offer["id"])
+        assert self.offers == []
+
+    @property
     def notes(self):
         """The notes of the attached flags, by image and object."""
         return {

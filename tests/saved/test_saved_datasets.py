@@ -16,6 +16,7 @@ from anchorscope.saved import identity
 from anchorscope.saved.flags import add_flags, flagged
 from anchorscope.saved.transfer import export_saved
 from anchorscope.web.application import create_app
+from anchorscope.web.tokens import tokens_for
 from tests.saved.saving import NO_WORK, Page, edit, serve, work_of, write_split
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -145,16 +146,62 @@ def test_a_dataset_that_changes_bit_by_bit_keeps_its_views(first, tmp_path):
         assert Page(first).work[0] == ["a view"]
 
 
-@pytest.mark.parametrize("was_opened", [True, False])
-def test_a_copy_does_not_keep_the_work_of_its_moved_original(first, tmp_path, was_opened):
+def test_a_copy_does_not_keep_the_work_of_its_moved_original(first, tmp_path):
     copy = shutil.copytree(first, tmp_path / "b" / "train")
-    if was_opened:
-        assert Page(copy).work == NO_WORK
     moved = move(first, tmp_path / "moved")
     Page(copy).do_work("b")
-    assert (Page(copy).work == work_of("b")) == was_opened
     assert Page(moved).work == work_of("a")
     assert Page(copy).work == work_of("b")
+
+
+def test_a_copy_is_offered_the_work_and_gets_it_when_the_original_is_deleted(first, tmp_path):
+    copy = shutil.copytree(first, tmp_path / "ssd" / "train")
+    assert (Page(copy).work, Page(copy).offers) == (NO_WORK, [(1, 2)])
+    shutil.rmtree(first)
+    assert (Page(copy).work, Page(copy).offers) == (work_of("a"), [])
+
+
+def test_a_copy_with_work_of_its_own_is_only_offered_the_originals(first, tmp_path):
+    Page(copy := shutil.copytree(first, tmp_path / "b" / "train")).do_work("b")
+    shutil.rmtree(first)
+    page = Page(copy)
+    assert page.work == work_of("b")
+    page.accept_offer()
+    assert (page.work[0], page.notes["2", "2"].count("object")) == (["a view", "b view"], 2)
+
+
+def test_an_accepted_offer_takes_nothing_from_the_original(first, tmp_path):
+    (page := Page(shutil.copytree(first, tmp_path / "copy"))).accept_offer()
+    assert page.work == work_of("a")
+    page.call("DELETE", "flags", label="check")
+    assert Page(first).work == work_of("a")
+    assert page.client.post("saved/offers?id=none").status_code == 404
+
+
+def test_someone_with_a_token_is_offered_nothing_of_another_dataset(first, tmp_path):
+    page = Page(shutil.copytree(first, tmp_path / "copy"))
+    [offer] = page.call("GET", "saved/offers")
+    token = tokens_for([anchorscope.open(tmp_path / "copy").workspace]).write
+    page.client.headers.update({"X-Forwarded-For": "192.0.2.1", "Authorization": f"Bearer {token}"})
+    assert (page.offers, page.saved["views"]) == ([], [])
+    assert page.client.post("saved/offers", params={"id": offer["id"]}).status_code == 404
+
+
+def test_other_pixels_are_another_dataset_even_with_the_same_annotations(first, tmp_path):
+    other = write_split(tmp_path / "trucks", 2)
+    shutil.copy(first / "_annotations.coco.json", other)
+    archive = shutil.make_archive(tmp_path / "archive", "tar", first)
+    shutil.rmtree(first)
+    assert Page(other).work == NO_WORK
+    shutil.unpack_archive(archive, first, filter="data")
+    assert Page(first).work == work_of("a")
+
+
+def test_images_that_are_compressed_again_in_place_keep_their_work(first):
+    for file in first.glob("*.png"):
+        Image.open(file).convert("L").save(file)
+    edit(first, lambda document: None)
+    assert Page(first).work == work_of("a")
 
 
 def test_a_copy_that_reuses_the_inode_of_a_deleted_folder_takes_nothing(
@@ -179,9 +226,17 @@ def test_two_datasets_that_swap_their_paths_keep_their_work(first, tmp_path):
     assert (Page(first).work, Page(second).work) == (work_of("b"), work_of("a"))
 
 
-def test_work_stays_at_its_path_when_the_folder_becomes_the_backup(first, tmp_path):
-    shutil.copytree(backup := move(first, tmp_path / "backup"), first)
-    assert (Page(backup).work, Page(first).work) == (NO_WORK, work_of("a"))
+@pytest.mark.parametrize("new_is_opened_first", [True, False])
+def test_a_moved_dataset_keeps_its_work_when_a_new_version_takes_its_path(
+    first, tmp_path, new_is_opened_first
+):
+    shutil.copytree(moved := move(first, tmp_path / "v1"), first)
+    edit(first, relabel)
+    if new_is_opened_first:
+        Page(first).save_view("new")
+    assert Page(moved).work == work_of("a")
+    assert Page(first).work == (["new"] * new_is_opened_first, {}, [])
+    assert Page(first).offers == [(1, 2)]
 
 
 def test_a_link_to_the_folder_is_the_same_dataset(first, tmp_path):
@@ -234,9 +289,9 @@ def test_the_flag_of_a_removed_image_does_not_go_to_another_splits(tmp_path):
     assert Page(tmp_path).work == ([], {}, ["gone"])
 
 
-@pytest.mark.parametrize("layout", ["yolo", "classes"])
-def test_a_split_of_other_formats_has_its_work(tmp_path, layout):
-    root, random = tmp_path / "pets", np.random.default_rng(0)
+def write_pets(root, layout):
+    """Both splits have 0.png, a cat, and 1.png, a dog."""
+    random = np.random.default_rng(0)
     for split in ("train", "val"):
         for k, kind in enumerate(("cat", "dog")):
             image = root / split / ("images" if layout == "yolo" else kind) / f"{k}.png"
@@ -245,6 +300,42 @@ def test_a_split_of_other_formats_has_its_work(tmp_path, layout):
             if layout == "yolo":
                 (root / split / "labels").mkdir(exist_ok=True)
                 (root / split / "labels" / f"{k}.txt").write_text("0 .5 .5 .2 .2")
+    return root
+
+
+def flagged_files(root):
+    return anchorscope.open(root).where("flag=*").items["file_name"].to_pylist()
+
+
+def test_a_flag_follows_its_object_to_another_split(tmp_path):
+    root = write_pets(tmp_path / "pets", "yolo")
+    add_flags(anchorscope.open(root).workspace, np.array([0]), True, "check", "")
+    for name in ("images/0.png", "labels/0.txt"):
+        (root / "val" / name).unlink()
+        (root / "train" / name).rename(root / "val" / name)
+    assert flagged_files(root) == ["val/images/0.png"]
+
+
+def test_a_flag_follows_its_image_to_another_class_and_not_to_one_of_its_name(tmp_path):
+    root = write_pets(tmp_path / "pets", "classes")
+    add_flags(anchorscope.open(root).workspace, np.array([0]), False, "check", "")
+    (root / "train/cat/0.png").rename(moved := root / "train/dog/0.png")
+    assert flagged_files(root) == ["train/dog/0.png"]
+    moved.unlink()
+    assert flagged_files(root) == []
+
+
+def test_the_flag_of_a_deleted_duplicate_does_not_pass_to_the_other_image(tmp_path):
+    root = write_pets(tmp_path / "pets", "classes")
+    shutil.copy(root / "val/cat/0.png", root / "train/cat/0.png")
+    add_flags(anchorscope.open(root).workspace, np.array([0]), False, "duplicate", "")
+    (root / "train/cat/0.png").unlink()
+    assert flagged_files(root) == []
+
+
+@pytest.mark.parametrize("layout", ["yolo", "classes"])
+def test_a_split_of_other_formats_has_its_work(tmp_path, layout):
+    root = write_pets(tmp_path / "pets", layout)
     add_flags(anchorscope.open(root).workspace, np.array([3]), False, "whole", "")
     add_flags(anchorscope.open(root / "val").workspace, np.array([0]), False, "alone", "")
     for path, rows in ((root, [3, 2]), (root / "val", [1, 0]), (root / "train", [])):

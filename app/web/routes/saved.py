@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ...browse.tiles import crops_objects
 from ...core.query import Mode
+from ...errors import NotFoundError
 from ...exports.commands import Commands, commands_for
 from ...exports.exports import attachment
 from ...exports.options import Options
@@ -202,10 +203,20 @@ async def import_into_dataset(
     return await run_in_threadpool(transfer.import_into, workspace, text, file_name, only_own)
 
 
-@router.post(f"{_DATASET}/saved/claim")
-def claim_saved(workspace: OpenWorkspace) -> None:
-    """Attach the flags that have only this dataset's name, and no box to show that they fit."""
-    flags.claim_all(workspace)
+@router.get(f"{_DATASET}/saved/offers")
+def get_offers(request: Request, workspace: OpenWorkspace) -> list[transfer.Offer]:
+    """Stored work that may be this dataset's. Only the user who started the server is told."""
+    return transfer.offers(workspace) if request.state.is_owner else []
+
+
+@router.post(f"{_DATASET}/saved/offers")
+def accept_offer(
+    request: Request, workspace: OpenWorkspace, offer: Annotated[str, Parameter(alias="id")]
+) -> None:
+    """Add the work of an offer to this dataset."""
+    if not request.state.is_owner:
+        raise NotFoundError("Work is offered only to the user who started the server.")
+    transfer.accept(workspace, offer)
 
 
 @router.post("/api/saved")

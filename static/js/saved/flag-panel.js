@@ -8,7 +8,7 @@ import { Latest } from "anchorscope/core/timing.js";
 import { askAndFlag, noteLines } from "anchorscope/saved/flags.js";
 import { canWrite, deleteSaved, onSavedChange } from "anchorscope/saved/store.js";
 
-/** @import { Flag } from "anchorscope/saved/store.js" */
+/** @import { FlagEntry } from "anchorscope/api.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**
@@ -30,7 +30,7 @@ export function flagPanel(viewing) {
     });
   if (canWrite) shortcut("Viewer", ["F"], "Flag the object or the image", ask);
 
-  /** @param {Flag} flag */
+  /** @param {FlagEntry} flag */
   const row = (flag) => {
     const { key, object, label } = flag;
     const number = viewing.item?.shapes.findIndex(({ id }) => id === object) ?? -1;

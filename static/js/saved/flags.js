@@ -16,7 +16,7 @@ import {
   undoDeletion,
 } from "anchorscope/saved/store.js";
 
-/** @import { Flag, Note } from "anchorscope/saved/store.js" */
+/** @import { FlagEntry, NoteEntry } from "anchorscope/api.js" */
 
 const USUAL_LABELS = ["wrong label", "poor box", "missing object", "duplicate", "check"];
 let lastLabel = USUAL_LABELS[0];
@@ -79,12 +79,12 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
 
 /**
  * A flag's notes, each with a button that edits it. With none, the button adds one.
- * @param {Flag} flag
+ * @param {FlagEntry} flag
  */
 export function noteLines({ key, label, notes }) {
   /**
    * @param {string} action
-   * @param {Note} note
+   * @param {NoteEntry} note
    * @param {string} title
    */
   const link = (action, note, title) =>
@@ -106,7 +106,7 @@ export function noteLines({ key, label, notes }) {
 
 /**
  * @param {string} title
- * @param {Note} note
+ * @param {NoteEntry} note
  */
 function editNote(title, { key, text }) {
   const note = noteInput(text);

@@ -34,10 +34,10 @@ import {
 import { editView } from "anchorscope/saved/views.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { Listing, SavedView } from "anchorscope/saved/store.js" */
+/** @import { Listing, Offer, ViewEntry } from "anchorscope/api.js" */
 
-const MOST_PROBLEMS = 50;
-const MOST_TERMS = 6; // of a view's query, in its summary
+const MAX_PROBLEMS = 50;
+const MAX_TERMS = 6; // of a view's query, in its summary
 /** The words for the other filters name the recipes of the view that is open. */
 const SUMMARY_KEYS = FILTER_KEYS.filter(
   (key) => !["was", "change", "varies", "uses"].includes(key),
@@ -58,7 +58,8 @@ export function mountViews(root) {
         error.message,
         button("Try again", refreshSaved),
       );
-    fill(root, await savedListing().then(drawListing, failed));
+    const answers = Promise.all([savedListing(), source.call("GET", "saved/offers")]);
+    fill(root, await answers.then(([saved, offers]) => drawListing(saved, offers), failed));
     root.ariaBusy = "false";
     if (document.activeElement === document.body) root.focus({ preventScroll: true });
   });
@@ -67,8 +68,11 @@ export function mountViews(root) {
   state.watch(["page"], () => currentPage() === "views" && refreshSaved());
 }
 
-/** @param {Listing} saved */
-function drawListing({ views, labels, orphans, orphan_count: orphanCount, deletions, unclaimed }) {
+/**
+ * @param {Listing} saved
+ * @param {Offer[]} offers
+ */
+function drawListing({ views, labels, orphans, orphan_count: orphanCount, deletions }, offers) {
   const flagRows = labels.map(({ label, items, objects }) => {
     const filter = {
       ...cleared([...FILTER_KEYS, "page", "at"]),
@@ -111,12 +115,15 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
     h("h1", {}, `Saved for ${dataset.name}`),
     transfer(),
   );
+  const offered =
+    offers.length > 0 && group("Saved work that may belong here", null, offers.map(offerRow), "");
+  const isEmpty = !views.length && !labels.length;
   return h(
     "div",
     { class: "listing" },
     heading,
     !canWrite && hint("Your link lets you read these, but not change them."),
-    unclaimed > 0 && claimOffer(unclaimed),
+    isEmpty && offered,
     group(
       "Views",
       null,
@@ -134,21 +141,27 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
         `${counted(orphanCount, "orphaned flag")}${orphanCount > orphans.length ? `: the first ${orphans.length}` : ""}`,
         action("Delete all", "orphans", () => deleteSaved("flags", { which: "orphans" })),
         orphanRows,
-        "The image or the box that each of these was on has changed or gone. They return if it does.",
+        "The image or the box of each of these flags was changed or removed. If it comes back, so does the flag.",
         true,
       ),
+    !isEmpty && offered,
     deletions.length > 0 && group("Deleted", null, deletedRows, ""),
   );
 }
 
-/**
- * Ask about flags that were saved under this name alone, and may be another dataset's.
- * @param {number} count
- */
-function claimOffer(count) {
-  const text = `Version 0.1.0 saved work under this dataset’s name, but none of its flagged boxes is here, so it may be from another dataset. ${counted(count, "orphan")} below can be attached to ${count > 1 ? "images" : "an image"} with the same file name.`;
-  const claim = () => toastFailure(changeSaved("POST", "saved/claim"));
-  return group("Is this work from this dataset?", action("Attach", "the flags", claim), [], text);
+/** @param {Offer} offer */
+function offerRow({ id, dataset: from, has_only_name: hasOnlyName, views, flags }) {
+  const counts = [views && counted(views, "view"), flags && counted(flags, "flag")];
+  const reason = hasOnlyName
+    ? `Version 0.1.0 saved this for a dataset named “${from}”. Add it if this is that dataset.`
+    : `Saved for ${from}, which has the same images. Adding makes a copy.`;
+  const accept = () => toastFailure(changeSaved("POST", "saved/offers", { id }));
+  return entry(
+    counts.filter(Boolean).join(" and "),
+    reason,
+    "",
+    action("Add", `the work of ${from}`, accept),
+  );
 }
 
 /**
@@ -168,16 +181,16 @@ function date(time) {
   return Number.isNaN(Date.parse(time)) ? time : dateFormat.format(new Date(time));
 }
 
-/** @param {SavedView} saved */
+/** @param {ViewEntry} saved */
 function summary({ view }) {
   const params = new URLSearchParams(view);
-  const filter = [...params].filter(([key]) => SUMMARY_KEYS.includes(key)).slice(0, MOST_TERMS);
+  const filter = [...params].filter(([key]) => SUMMARY_KEYS.includes(key)).slice(0, MAX_TERMS);
   const place = ["page", "report"].map((key) => capitalised(params.get(key) ?? ""));
   const image = params.has("item") && `image ${params.get("item")}`;
   return [...place, filterInWords(new URLSearchParams(filter)), image].filter(Boolean).join(", ");
 }
 
-/** @param {SavedView} view */
+/** @param {ViewEntry} view */
 function viewRow(view) {
   return entry(
     h("a", { href: shortAddress(view) }, view.name),
@@ -274,7 +287,7 @@ export async function importFile(file, where = "if its own") {
   const { summary, problems, other_dataset: other } = await importSaved(file, where);
   if (other !== null) return askWhere(file, other);
   if (!problems.length) return toast(summary);
-  const warnings = problems.slice(0, MOST_PROBLEMS).map((each) => problem("warning", each));
+  const warnings = problems.slice(0, MAX_PROBLEMS).map((each) => problem("warning", each));
   showDialog(summary, warnings);
 }
 

@@ -1,16 +1,10 @@
-// Saved views and flags on the server. `app/sharing/saved/listing.py` defines the JSON.
+// Saved views and flags on the server.
 
 import { access, hasServer, root, source } from "anchorscope/core/context.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { upload } from "anchorscope/core/http.js";
 
-/** @typedef {{id: string, name: string, note: string, view: string, created: string}} SavedView */
-/** @typedef {{key: number, text: string}} Note */
-/** @typedef {{key: number, item: string, object: string | null, label: string, note: string, image: string, notes: Note[]}} Flag */
-/** @typedef {{id: string, what: string, time: string, note: string}} Deletion */
-/** @typedef {{label: string, items: number, objects: number}} LabelCount */
-/** @typedef {{views: SavedView[], labels: LabelCount[], orphans: Flag[], orphan_count: number, deletions: Deletion[], unclaimed: number}} Listing */
-/** @typedef {{summary: string, problems: string[], other_dataset: string | null}} Imported */
+/** @import { Deletion, ImportResult, Listing, ViewEntry } from "anchorscope/api.js" */
 
 export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
 /** Whether this page may save anything. */
@@ -87,7 +81,7 @@ export function deleteSaved(path, params) {
  * Add the views and flags of an exported JSON file.
  * @param {File} file
  * @param {"if its own" | "here" | "as named"} where To this dataset, or to those that it names.
- * @returns {Promise<Imported>}
+ * @returns {Promise<ImportResult>}
  */
 export async function importSaved(file, where) {
   const here = source.address(
@@ -109,5 +103,5 @@ export function sharedLink(address) {
   return ((isLoopback && access.share_origin) || location.origin) + address + (token ?? "");
 }
 
-/** @param {SavedView} view */
+/** @param {ViewEntry} view */
 export const shortAddress = ({ id }) => `${root}/v/${id}`;

@@ -6,7 +6,7 @@ import { h } from "anchorscope/core/dom.js";
 import { nameInput, noteInput } from "anchorscope/saved/inputs.js";
 import { changeSaved } from "anchorscope/saved/store.js";
 
-/** @import { SavedView } from "anchorscope/saved/store.js" */
+/** @import { ViewEntry } from "anchorscope/api.js" */
 
 /**
  * A form for a view's name and note.
@@ -23,7 +23,7 @@ export function viewForm(action, submit, present = { name: "", note: "" }) {
 
 /**
  * Open the dialog that changes a saved view's name and note.
- * @param {SavedView} view
+ * @param {ViewEntry} view
  */
 export function editView(view) {
   /** @param {{name: string, note: string}} fields Only what is changed is sent. */

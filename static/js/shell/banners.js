@@ -14,7 +14,7 @@ import { h } from "anchorscope/core/dom.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { savedListing, toastFailure } from "anchorscope/saved/store.js";
 
-/** @import { Listing } from "anchorscope/saved/store.js" */
+/** @import { Listing } from "anchorscope/api.js" */
 
 const CHECK_EVERY_MS = 3000;
 
