@@ -35,7 +35,7 @@ _READ_ONLY = (
 
 
 class Tickets:
-    """Stand-ins for the write token that work once, and only for a short time.
+    """Single-use tokens that are exchanged for the write token, and expire soon.
 
     A browser is started with its URL on the command line, which other users can read.
     """
@@ -58,7 +58,7 @@ class Tickets:
 class Access:
     """Sets `request.state.role`. If the server `is_private`, its owner needs no token.
 
-    It stands before the router, so a new route is protected without asking to be.
+    It runs before the router, so every new route is protected.
     """
 
     def __init__(
@@ -124,7 +124,7 @@ class Access:
         return None
 
     def _role(self, request: Request, given: list[str]) -> Role:
-        """The best counts, so that a read-only link takes nothing from a writer."""
+        """Return the highest role, so that a read-only link takes no rights from a writer."""
         roles = list(map(self._tokens.role_of, given))
         if cookie := request.cookies.get(_cookie_name(request)):
             roles.append(self._cookies_for(request).role_of(cookie))
@@ -161,7 +161,7 @@ class Access:
 
 
 def _peer(request: Request) -> Peer:
-    """Return who `Server` found at the other end. Under another server, that is a stranger."""
+    """Return the client that `Server` identified. Under another server, it is a stranger."""
     if peer := getattr(request.state, "peer", None):
         return cast(Peer, peer)
     host = request.client.host if request.client else "::"
@@ -172,7 +172,7 @@ def _peer(request: Request) -> Peer:
 
 
 def _take_tokens(query: bytes) -> tuple[bytes, list[str]]:
-    """Return the query without its tokens, otherwise spelt as it was, and the tokens."""
+    """Return the query without its tokens, otherwise unchanged, and the tokens."""
     kept, tokens = [], []
     for pair in query.split(b"&"):
         key, _, value = map(unquote_plus, pair.decode("latin-1").partition("="))

@@ -1,26 +1,87 @@
-"""The FastAPI application."""
+"""The FastAPI application, and the list of its routers."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from starlette.routing import Match
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..browse.page import STATIC
 from ..errors import AnchorscopeError, NotFoundError, RemoteError
 from ..workspace import Workspace
-from . import assets, pages
+from . import pages
 from .access import Access, Tickets
 from .catalogue import Catalogue
 from .guard import Guard, is_loopback
 from .home import Downloads
 from .proxy import AtPublicUrl, PublicUrl
-from .routers import Application
 from .tokens import Tokens, new_token, tokens_for
 
 if TYPE_CHECKING:
     from ..api.datasets import Dataset
+
+# Importing all routers takes half a second, so only those of the first screen are included at once.
+_FIRST = ("pages", "routes.grid")
+_LATER = (  # in the order in which a user is likely to need them
+    "routes.saved",
+    "routes.datasets",
+    "routes.attributes",
+    "routes.items",
+    "routes.anchors",
+    "routes.audit",
+    "routes.stats",
+    "routes.findings",
+    "routes.predictions",
+    "routes.recipes",
+    "routes.exports",
+    "routes.downloads",
+)
+
+# This only tells OpenAPI about the token. `Access` checks it.
+_TOKEN = Depends(HTTPBearer(auto_error=False))
+
+
+class _Application(FastAPI):
+    """An application that includes further routers when a request matches none of its routes.
+
+    So all methods of one path must be in the same router.
+    """
+
+    def __init__(self) -> None:
+        # FastAPI's own documentation pages load scripts from a CDN, so only the schema is served.
+        super().__init__(
+            title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
+        )
+        self._waiting = [*_FIRST, *_LATER]
+        for _ in _FIRST:
+            self._include_next()
+        self.add_middleware(self._including_routers)
+
+    def openapi(self) -> dict[str, Any]:
+        while self._waiting:
+            self._include_next()
+        return super().openapi()
+
+    def _including_routers(self, app: ASGIApp) -> ASGIApp:
+        async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+            while self._waiting and scope["type"] == "http" and not self._has_route(scope):
+                self._include_next()
+            await app(scope, receive, send)
+
+        return middleware
+
+    def _has_route(self, scope: Scope) -> bool:
+        return any(route.matches(dict(scope))[0] is not Match.NONE for route in self.routes)
+
+    def _include_next(self) -> None:
+        module = import_module(f".{self._waiting[0]}", __package__)
+        self.include_router(module.router, dependencies=[_TOKEN])
+        del self._waiting[0]
 
 
 def create_app(
@@ -30,8 +91,8 @@ def create_app(
 ) -> FastAPI:
     """Return the explorer for some datasets.
 
-    The user who runs it needs no token, unless `host`, the address that will be listened on, is not
-    loopback, or there is a `public_url`.
+    `host` is the address that the server will listen on. If that is loopback and there is no
+    `public_url`, the user who runs it needs no token.
     """
     workspaces = [each if isinstance(each, Workspace) else each.workspace for each in datasets]
     public = None if public_url is None else PublicUrl.parse(public_url)
@@ -41,15 +102,15 @@ def create_app(
     except AnchorscopeError:
         if not is_private:
             raise
-        tokens = Tokens(new_token(), new_token())  # no shared link has to outlast this server
-    app = Application()
+        tokens = Tokens(new_token(), new_token())  # a private server shares no lasting link
+    app = _Application()
     app.state.catalogue = Catalogue(workspaces)
     app.state.downloads = Downloads()
-    app.state.share_origin = None  # what others call this server, where that is not its own name
+    app.state.share_origin = None  # its address for others, if that differs from the local one
     app.state.write_token = tokens.write
     app.state.share_token = None if is_private else tokens.read
     app.state.tickets = Tickets()
-    # A request meets these from last to first.
+    # The middleware that is added last sees a request first.
     app.add_middleware(
         Access, tokens=tokens, tickets=app.state.tickets, is_private=is_private, public=public
     )
@@ -58,7 +119,6 @@ def create_app(
         app.add_middleware(AtPublicUrl, url=public)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
-    app.include_router(assets.router)
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/healthz")
@@ -72,7 +132,7 @@ def create_app(
 def _refuse(request: Request, error: Exception) -> Response:
     message = str(error)
     if isinstance(error, RequestValidationError):
-        message = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+        message = " ".join(f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors())
     return pages.refusal(request, message, _status_of(error))
 
 

@@ -1,4 +1,4 @@
-"""The datasets that a server has open. It holds nothing about any one browser."""
+"""The datasets that a server has open: their names in links, their versions, and reloading."""
 
 import threading
 from collections import Counter
@@ -23,30 +23,30 @@ from ..workspace import Workspace
 from .tokens import locations_of
 
 
-def numbered(name: str, taken: Container[str]) -> str:
+def _numbered(name: str, taken: Container[str]) -> str:
     """Return the first of `name`, `name-2`, `name-3` and so on that is free."""
     names = (f"{name}-{number}" if number > 1 else name for number in count(1))
     return next(each for each in names if each not in taken)
 
 
-def with_link_names(datasets: Sequence[Workspace]) -> list[Workspace]:
+def _with_link_names(datasets: Sequence[Workspace]) -> list[Workspace]:
     """Tell datasets of one name apart by their paths: `a/train` is `a-train` beside `b/train`."""
     uses = Counter(workspace.name for workspace in datasets)
     given = Counter(workspace.given_name for workspace in datasets)
     named: dict[str, Workspace] = {}
     by_order: set[str] = set()
     for workspace in datasets:
-        by_order.add(numbered_name := numbered(workspace.name, by_order))
+        by_order.add(numbered_name := _numbered(workspace.name, by_order))
         name = workspace.name
         if uses[name] > 1 and not (workspace.given_name and given[name] == 1):
             name = _distinct(workspace, [other for other in datasets if other.name == name], uses)
             workspace = replace(workspace, given_name=None, numbered_name=numbered_name)
-        name = numbered(name, named.keys() | (uses.keys() - {workspace.name}))
+        name = _numbered(name, named.keys() | (uses.keys() - {workspace.name}))
         named[name] = replace(workspace, name=name)
     return list(named.values())
 
 
-def aliases(datasets: Sequence[Workspace]) -> dict[str, str]:
+def _aliases(datasets: Sequence[Workspace]) -> dict[str, str]:
     """Return each dataset's name by the other names that links may have for it.
 
     Those are the ones that it has beside other datasets, and `train` and `train-2` by order.
@@ -63,9 +63,9 @@ def aliases(datasets: Sequence[Workspace]) -> dict[str, str]:
     return {alias: name for alias, name in found.items() if alias not in own}
 
 
-def _distinct(workspace: Workspace, rivals: Sequence[Workspace], taken: Container[str]) -> str:
-    """Name it by the last part of its path in which all the rivals differ, or else by a hash."""
-    choices = {tuple(_qualified(rival)) for rival in rivals}
+def _distinct(workspace: Workspace, same_name: Sequence[Workspace], taken: Container[str]) -> str:
+    """Name it by the last part of its path that differs among `same_name`, or else by a hash."""
+    choices = {tuple(_qualified(other)) for other in same_name}
     if len(choices) == 1:  # one path was given twice, so either number will do
         return workspace.name
     for place, names in enumerate(zip(*(each[:-1] for each in choices), strict=False)):
@@ -110,8 +110,8 @@ class _State:
         return True
 
 
-class Staleness:
-    """Spaces out the checks: each open page asks every few seconds, about up to 200,000 files."""
+class _Staleness:
+    """Limits how often files are checked. Each page asks every few seconds, for up to 200,000."""
 
     def __init__(self) -> None:
         self._states: dict[str, _State] = {}
@@ -157,10 +157,10 @@ class Catalogue:
         self._versions: dict[str, list[Workspace]] = {}
         self._reloading = threading.Lock()
         self._adding = threading.RLock()
-        self._staleness = Staleness()
+        self._staleness = _Staleness()
         datasets = list(datasets)
         self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
-        self._aliases = aliases(named := with_link_names(datasets))
+        self._aliases = _aliases(named := _with_link_names(datasets))
         self._versions |= {workspace.name: [workspace] for workspace in named}
 
     @property
@@ -174,7 +174,7 @@ class Catalogue:
     def starting_with(self, names: Sequence[str]) -> Iterator[Workspace]:
         """Yield the datasets with these names, which may open a download, and then the others."""
         for name in dict.fromkeys([*names, *self.names]):
-            if name in self._versions or name in _remembered(self._opened_file):
+            if name in self._versions or name in _opened_downloads(self._opened_file):
                 yield self.get(name)
 
     def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Workspace:
@@ -219,11 +219,11 @@ class Catalogue:
         with self._adding:
             if not (name := self.name_of(download)):
                 name = self._add(open_dataset(folder_of(download)), download.name)
-                _remember(self._opened_file, name, download)
+                _record_opened(self._opened_file, name, download)
             return name
 
     def _reopen(self, name: str) -> None:
-        download = _remembered(self._opened_file).get(name)
+        download = _opened_downloads(self._opened_file).get(name)
         if download is None:
             raise NotFoundError(f"No dataset named {name!r} is open. {suggest(name, self.names)}")
         try:
@@ -236,12 +236,12 @@ class Catalogue:
             ) from error
 
     def _add(self, workspace: Workspace, wanted: str) -> str:
-        name = numbered(wanted, {*self._versions, *self._aliases})
+        name = _numbered(wanted, {*self._versions, *self._aliases})
         self._versions[name] = [replace(workspace, name=name)]
         return name
 
 
-def _remembered(file: Path) -> dict[str, Download]:
+def _opened_downloads(file: Path) -> dict[str, Download]:
     """The downloads that were opened and are still there, by their names in links."""
     try:
         names = msgspec.json.decode(file.read_bytes(), type=dict[str, str])
@@ -251,8 +251,8 @@ def _remembered(file: Path) -> dict[str, Download]:
     return {name: download for name, download in known.items() if is_downloaded(download)}
 
 
-def _remember(file: Path, name: str, download: Download) -> None:
-    names = {link: each.name for link, each in (_remembered(file) | {name: download}).items()}
+def _record_opened(file: Path, name: str, download: Download) -> None:
+    names = {link: each.name for link, each in (_opened_downloads(file) | {name: download}).items()}
     with suppress(OSError):  # the dataset is open all the same
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(msgspec.json.encode(names))

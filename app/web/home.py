@@ -1,4 +1,4 @@
-"""The home page: the datasets that are open, and those that can be got."""
+"""The home page: the datasets that are open, and those that can be downloaded."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -14,17 +14,7 @@ from ..words import amount, counted
 from ..workspace import Workspace
 from .work import AbandonedError
 
-_UNFORESEEN = "The download failed. The server’s terminal says why."
-
-
-@dataclass
-class _Job:
-    step: str = "starting"
-    done: float = 0
-    running: bool = True
-    failure: str = ""
-
-
+_UNEXPECTED = "The download failed. See the server’s terminal for the cause."
 # A card has one row of photos, or two rows of images as small as CIFAR's.
 _PHOTOS = 3
 _PACKED = 12
@@ -39,7 +29,7 @@ class Card:
     synthetic: bool
     counts: list[str]
     packed: bool
-    items: list[str]  # IDs, from all through the dataset
+    items: list[str]  # IDs, spread evenly over the dataset
 
 
 def card(workspace: Workspace) -> Card:
@@ -47,14 +37,14 @@ def card(workspace: Workspace) -> Card:
     total = len(index.items)
     packed = index.pixels is not None
     counts = {"image": total, "object": len(index.objects), "split": len(index.split_members)}
-    told = [counted(count, noun) for noun, count in counts.items() if count]
+    phrases = [counted(count, noun) for noun, count in counts.items() if count]
     if categories := len(index.categories):
-        told.insert(-1, f"{categories:,} categor{'y' if categories == 1 else 'ies'}")
+        phrases.insert(-1, f"{categories:,} categor{'y' if categories == 1 else 'ies'}")
     rows = np.linspace(
         0, total, min(total, _PACKED if packed else _PHOTOS), endpoint=False, dtype=int
     )
     items = [index.item_id(row) for row in rows.tolist()]
-    return Card(workspace.name, workspace.format, workspace.synthetic, told, packed, items)
+    return Card(workspace.name, workspace.format, workspace.synthetic, phrases, packed, items)
 
 
 @dataclass(frozen=True)
@@ -80,7 +70,7 @@ def download_view(download: Download) -> DownloadView:
     """Describe a download as the disk has it. A server adds whether it is running or has failed."""
     ready = is_downloaded(download)
     left = 0 if ready else bytes_to_fetch(download)
-    unready: _State = "partial" if is_begun(download) else "absent"
+    missing: _State = "partial" if is_begun(download) else "absent"
     return DownloadView(
         name=download.name,
         title=download.title,
@@ -91,9 +81,17 @@ def download_view(download: Download) -> DownloadView:
         bytes=download.size,
         size=amount(download.size),
         to_fetch=amount(left),
-        state="ready" if ready else unready,
+        state="ready" if ready else missing,
         folder=str(folder_of(download)) if ready else None,
     )
+
+
+@dataclass
+class _Job:
+    step: str = "starting"
+    done: float = 0
+    running: bool = True
+    failure: str = ""
 
 
 class Downloads:
@@ -136,7 +134,7 @@ class Downloads:
         except AnchorscopeError as error:
             job.failure = str(error)
         except Exception:
-            job.failure = _UNFORESEEN
+            job.failure = _UNEXPECTED
             raise
         finally:
             job.running = False

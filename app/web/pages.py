@@ -1,8 +1,10 @@
-"""The HTML pages."""
+"""The HTML pages, with their scripts and styles."""
 
+import json
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
@@ -12,19 +14,29 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
 from ..browse.counts import selection_view
-from ..browse.page import assets_version, explorer_context, first_requests, logo_url, page_setup
+from ..browse.page import (
+    STATIC,
+    assets_version,
+    explorer_context,
+    first_requests,
+    logo_url,
+    module_texts,
+    page_setup,
+    styles,
+)
 from ..checks.report import checked_so_far, revalidate
 from ..core.selection import select
 from ..errors import NotFoundError
 from ..formats.downloads.known import KNOWN
 from ..words import readable
 from ..workspace import Workspace
-from .assets import script
 from .home import card
 from .parameters import OpenDatasets
 from .tokens import Role
 
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
+# A page names the version of its assets in their URLs, so a browser can keep them.
+_IMMUTABLE = {"Cache-Control": "max-age=31536000, immutable"}
 _NOTEBOOKS = "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*"
 
 
@@ -40,7 +52,7 @@ class Permissions:
 router = APIRouter(include_in_schema=False)
 
 
-def page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
+def _page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
     nonce = secrets.token_urlsafe(16)
     root = _root(request)
     framers = "'self'" if request.app.state.share_token else f"'self' {_NOTEBOOKS}"
@@ -61,21 +73,21 @@ def prepare(workspace: Workspace) -> None:
     for template in ("base.html", "explorer.html"):
         _templates.get_template(template)
     page_setup()
-    script(assets_version())
+    _script(assets_version())
     selection_view(select(workspace))
 
 
 def refusal(request: Request, message: str, status: int, for_programs: str = "") -> Response:
-    """A page for a browser, and JSON for anything else."""
+    """Return an error as a page for a browser, and as JSON for any other client."""
     message = readable(message)
     if "text/html" in request.headers.get("accept", ""):
         context = {"message": message, "asks_for_token": status == 401}
-        return page(request, "refusal.html", context, status)
+        return _page(request, "refusal.html", context, status)
     return JSONResponse({"detail": f"{message} {for_programs}".rstrip()}, status)
 
 
 def _root(request: Request) -> str:
-    """The path prefix of the public URL, or an empty text."""
+    """The path prefix of the public URL, or an empty string."""
     return str(request.scope.get("root_path", ""))
 
 
@@ -85,9 +97,9 @@ def _role(request: Request) -> Role:
 
 
 def _is_own_request(request: Request) -> bool:
-    """Whether no other site led here. Over plain HTTP, a browser with a cookie does not say."""
-    unsaid = "cross-site" if request.cookies else "none"
-    return request.headers.get("sec-fetch-site", unsaid) in ("none", "same-origin")
+    """Whether no other site led here. Over plain HTTP, browsers leave out the header."""
+    default = "cross-site" if request.cookies else "none"
+    return request.headers.get("sec-fetch-site", default) in ("none", "same-origin")
 
 
 @router.get("/")
@@ -101,7 +113,7 @@ def first_dataset(request: Request, catalogue: OpenDatasets) -> Response:
 def home(request: Request, catalogue: OpenDatasets) -> Response:
     cards = [card(catalogue.get(name)) for name in catalogue.names]
     setup = {"root": _root(request), "can_write": _role(request) is Role.WRITER}
-    return page(request, "home.html", {"cards": cards, "page": setup})
+    return _page(request, "home.html", {"cards": cards, "page": setup})
 
 
 @router.get("/d/{name}")
@@ -125,4 +137,23 @@ def explorer(
     context = explorer_context(workspace, root=_root(request), access=access, checked=checked)
     if not request.url.query:
         context["first_requests"] = first_requests(workspace)
-    return page(request, "explorer.html", context)
+    return _page(request, "explorer.html", context)
+
+
+# These two are `async` so that they do not wait behind the grid's first requests.
+@router.get("/static/modules.js")
+async def get_modules(v: str = "") -> Response:
+    version = assets_version()
+    return Response(_script(version), 200, _IMMUTABLE if v == version else {}, "text/javascript")
+
+
+@router.get("/static/styles.css")
+async def get_styles(v: str = "") -> Response:
+    return Response(styles(), 200, _IMMUTABLE if v == assets_version() else {}, "text/css")
+
+
+@lru_cache(maxsize=1)
+def _script(version: str) -> bytes:
+    """Return the loader with the text of all modules. `version` is only the cache's key."""
+    loader = (STATIC / "loader.js").read_text("utf-8")
+    return f"{loader}loadModules({json.dumps(module_texts())});\n".encode()

@@ -129,7 +129,7 @@ class _Subject:
 
     item: int
     object: int | None
-    number: int | None  # the object's place among the image's
+    number: int | None  # the object's index within the image
     prediction: int | None
 
 
@@ -166,7 +166,7 @@ Trial = Annotated[tuple[float, ...] | None, Depends(_trial)]
 
 
 def _chosen(workspace: OpenWorkspace, subject: Subject, trial: Trial) -> int | None:
-    """The chosen object's place in the assignment, or else the trial box's, which is last."""
+    """The chosen object's index in the assignment, or else the trial box's, which is last."""
     if trial and subject.number is None:
         return int(workspace.index.object_counts[subject.item])
     return subject.number

@@ -29,7 +29,7 @@ def is_forwarded(request: Request) -> bool:
 @dataclass(frozen=True)
 class PublicUrl:
     scheme: str
-    host: str  # as a browser spells it: lower case, and with a port unless that is the default
+    host: str  # as a browser sends it: lower case, and with a port unless that is the default
     prefix: str  # "" or "/a/b"
 
     @classmethod
@@ -67,7 +67,7 @@ class AtPublicUrl:
     """Make each request look as the browser sent it, whatever a proxy did to host and path.
 
     After this, `root_path` is the prefix and `request.url` is public. No forwarding header is
-    believed, since any client can send one.
+    trusted, since any client can send one.
     """
 
     def __init__(self, app: ASGIApp, url: PublicUrl) -> None:

@@ -1,4 +1,4 @@
-"""A server's two tokens: what each allows, and how they follow from its datasets."""
+"""A server's two tokens: what each allows, and how they are derived from its datasets."""
 
 import hmac
 import os
@@ -36,7 +36,7 @@ def is_same(given: str, secret: str) -> bool:
 
 
 def signature(key: bytes, *parts: object) -> str:
-    """Return an HMAC of the parts' `repr`, spelt like a token."""
+    """Return an HMAC of the parts' `repr`, in the form of a token."""
     return hmac.digest(key, repr(parts).encode(), "sha256")[:24].hex()
 
 

@@ -21,26 +21,26 @@ Work = Callable[[Progress], T]
 
 NDJSON = "application/x-ndjson"
 _SECONDS_BETWEEN_LINES = 0.1  # of progress
-_MOST_JOBS = 256
+_MAX_JOBS = 256
 # A thread for every long job: most only wait for another, and none may queue behind those.
-_long_threads = ThreadPoolExecutor(_MOST_JOBS, "work")
+_long_threads = ThreadPoolExecutor(_MAX_JOBS, "work")
 _jobs: set[object] = set()
-# Short jobs queue, so that those which are abandoned meanwhile are never begun.
+# Short jobs queue, so that those which are abandoned while they wait never start.
 _short_threads = ThreadPoolExecutor(CORES + 1, "short work")
 _remote_threads = ThreadPoolExecutor(32, "remote work")  # these mostly wait for a bucket
 
 
 class AbandonedError(AnchorscopeError):
-    """Nobody waits for the answer any more."""
+    """The client no longer waits for the answer."""
 
 
 class _Job(Generic[T]):
     """Long work on its own thread. Once it is abandoned, its next report of progress raises."""
 
     def __init__(self, work: Work[T]) -> None:
-        if len(_jobs) >= _MOST_JOBS:
+        if len(_jobs) >= _MAX_JOBS:
             raise AnchorscopeError(
-                f"The server has {_MOST_JOBS} long requests under way. Try again soon."
+                f"The server has {_MAX_JOBS} long requests in progress. Try again soon."
             )
         self._state = {"step": "waiting", "done": 0.0}
         self._abandoned = False
@@ -69,31 +69,31 @@ class _Job(Generic[T]):
             self.abandon()
 
 
-async def _unless_abandoned(request: Request, result: Awaitable[T]) -> T:
+async def _until_disconnect(request: Request, result: Awaitable[T]) -> T:
     if request.method != "GET":  # listening for a disconnect would consume the request's body
         return await result
 
-    async def gone() -> None:
+    async def disconnected() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    wanted = asyncio.ensure_future(result)
-    leaving = asyncio.ensure_future(gone())
+    answer = asyncio.ensure_future(result)
+    disconnect = asyncio.ensure_future(disconnected())
     try:
-        await asyncio.wait([wanted, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if not wanted.done():
+        await asyncio.wait([answer, disconnect], return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
             raise AbandonedError
-        return wanted.result()
+        return answer.result()
     finally:
-        wanted.cancel()
-        leaving.cancel()
+        answer.cancel()
+        disconnect.cancel()
 
 
 async def run_long(request: Request, work: Work[T]) -> T:
     """Run work on a thread of its own. It must report progress often, so that it can be stopped."""
     job = _Job(work)
     try:
-        return await _unless_abandoned(request, job.future)
+        return await _until_disconnect(request, job.future)
     finally:
         job.abandon()
 
@@ -110,7 +110,7 @@ async def run_short(
         return await asyncio.gather(*pieces)
 
     try:
-        return await _unless_abandoned(request, results())
+        return await _until_disconnect(request, results())
     finally:
         for piece in pieces:
             piece.cancel()

@@ -1,1 +1,1 @@
-"""The routes under `/api`, a module for each subject. `web/routers.py` lists them."""
+"""The routes under `/api`, a module for each subject. `web/application.py` lists them."""

@@ -1,4 +1,4 @@
-"""JSON about datasets as wholes."""
+"""The open datasets: their descriptions, and reloading them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Getting well-known datasets. A request gives only a name from the list: never a URL or a path."""
+"""Downloading well-known datasets. A request gives only a name, never a URL or a path."""
 
 from dataclasses import replace
 from typing import Annotated

@@ -23,10 +23,10 @@ async def list_findings(
     start: Start = 0,
     count: Count = 200,
 ) -> Response:
-    """A run of the findings to the given `depth`, errors first."""
+    """A slice of the findings to the given `depth`, errors first."""
 
     def work(progress: Progress) -> list[FindingView]:
-        if not start:  # the later runs go on with the same list
+        if not start:  # later slices continue the same list
             revalidate(workspace)
         table = report_on(workspace, depth, progress).table
         return finding_views(table.slice(min(start, len(table)), count))
@@ -42,9 +42,9 @@ async def get_kinds(
     kind: Annotated[str | None, Parameter(description="The code whose findings to list.")] = None,
     start: Start = 0,
     count: Annotated[int, Parameter(ge=1, le=100)] = 24,
-    again: Annotated[bool, Parameter(description="Look at the image files again.")] = False,
+    again: Annotated[bool, Parameter(description="Check the image files again.")] = False,
 ) -> Response:
-    """Each kind of finding with a few examples, or with a run of them for the given `kind`."""
+    """Each kind of finding with a few examples, or with a slice of them for the given `kind`."""
 
     def work(progress: Progress) -> FindingsView:
         if again:

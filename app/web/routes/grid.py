@@ -1,4 +1,4 @@
-"""What the grid is drawn from. Images are asked for by ID, so no request can name a file."""
+"""The grid's data. Images are requested by ID, so no request can name a file."""
 
 from functools import partial
 from typing import Annotated
@@ -11,15 +11,8 @@ from ...browse.tiles import Tile, parse_tile_ids, tiles, windows_of
 from ...core.query import Mode
 from ...errors import NotFoundError
 from ...render import thumbnails
-from ..image_responses import image_response, multipart_response
-from ..parameters import (
-    TAKES_QUERY,
-    Count,
-    OpenWorkspace,
-    Selected,
-    Side,
-    Start,
-)
+from ..bodies import image_response, multipart_response
+from ..parameters import TAKES_QUERY, Count, OpenWorkspace, Selected, Side, Start
 from ..work import run_short, short_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["grid"])
@@ -27,7 +20,7 @@ router = APIRouter(prefix="/api/datasets/{name}", tags=["grid"])
 
 @router.get("/selection", response_model=SelectionView, openapi_extra=TAKES_QUERY)
 async def get_selection(request: Request, workspace: OpenWorkspace, selected: Selected) -> Response:
-    """What the query selects, and what each value of each filter would."""
+    """The counts of the selection, and of each value of each filter."""
     return await short_response(request, workspace, lambda: selection_view(selected()))
 
 
@@ -41,7 +34,7 @@ async def get_tiles(
     count: Count = 32,
     caption: Annotated[str | None, Parameter(description="A field to show on each tile.")] = None,
 ) -> Response:
-    """A run of the grid's tiles, with the shapes to draw on them."""
+    """A slice of the grid's tiles, with the shapes to draw on them."""
     return await short_response(
         request, workspace, lambda: tiles(selected(), mode, start, count, caption)
     )
@@ -73,7 +66,7 @@ async def get_sheet(
     start: Start = 0,
     count: Count = 512,
 ) -> Response:
-    """A run of CIFAR or MNIST images in one PNG, 32 to a row."""
+    """A slice of the CIFAR or MNIST images in one PNG, 32 to a row."""
     if (pixels := workspace.index.pixels) is None:
         raise NotFoundError("Only CIFAR and MNIST have sheets. Ask for thumbnails instead.")
 

@@ -13,7 +13,7 @@ from ...errors import NotFoundError
 from ...render.overlay import MAX_SCALE, Layer, RenderOptions, parse_layers, render_item
 from ...render.thumbnails import SourceImage
 from ...storage.thumbnails import encode, thumbnail_key
-from ..image_responses import image_response, image_response_if_changed
+from ..bodies import image_response, image_response_if_changed
 from ..parameters import (
     TAKES_QUERY,
     AnchorScope,

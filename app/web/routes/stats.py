@@ -18,7 +18,7 @@ async def get_stats(
 ) -> Response:
     """The statistics of a selection. Each count comes with the filter that lists it."""
     if query.has_false_positives:
-        raise QueryError("Stats count objects, and a false positive is none. Remove that filter.")
+        raise QueryError("Stats count ground truth, not false positives. Remove that filter.")
 
     def work(progress: Progress) -> StatsView:
         return stats_view(select(workspace, query, progress), progress)

@@ -57,7 +57,7 @@ export class HttpSource {
   }
 
   /**
-   * A stretch of the grid's tiles.
+   * A slice of the grid's tiles.
    * @param {URLSearchParams} query
    * @param {{mode: string, start: number, count: number}} range
    * @param {AbortSignal} [signal]
@@ -68,7 +68,7 @@ export class HttpSource {
   }
 
   /**
-   * A stretch of CIFAR's or MNIST's images, side by side in one bitmap.
+   * A slice of CIFAR's or MNIST's images, side by side in one bitmap.
    * @param {URLSearchParams} query
    * @param {{start: number, count: number}} range
    * @param {AbortSignal} [signal]

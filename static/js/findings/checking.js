@@ -13,7 +13,7 @@ export const tally = h("span", { hidden: true });
 let shownDepth = 0;
 
 /**
- * Show the count of the gravest severity, unless deeper checks have given theirs.
+ * Show the count of the highest severity, unless deeper checks have given theirs.
  * @param {Checked | FindingsView} result
  */
 function showTally({ depth, counts }) {

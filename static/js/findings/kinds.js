@@ -19,7 +19,7 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 export const PAGE_SIZE = 24;
 
-/** The place of the first finding on this page of a kind. */
+/** The index of the first finding on this page of a kind. */
 export function firstListed() {
   return Math.floor(state.number("from", 0, 1e9) ?? 0);
 }

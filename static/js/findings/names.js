@@ -3,7 +3,7 @@
 import { capitalised } from "anchorscope/core/format.js";
 
 /**
- * What a finding of each severity is called, gravest first.
+ * What a finding of each severity is called, most severe first.
  * @type {Record<string, string>}
  */
 export const NOUNS = { error: "error", warning: "warning", info: "note" };

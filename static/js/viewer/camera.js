@@ -126,7 +126,7 @@ export class Camera {
   }
 
   /**
-   * Write a view to the URL. Its centre stays near the image, which so cannot be lost off screen.
+   * Write a view to the URL. Its centre stays near the image, so the image cannot leave the screen.
    * @param {number} zoom
    * @param {number} x
    * @param {number} y

@@ -12,11 +12,11 @@ export const ALL_CHANNELS = -1;
 export const isGrey = dataset.packed_shape?.length === 2;
 const NUMBERS_FROM_ZOOM = 22;
 // Past these, a photo comes as a JPEG, whose values are not the file's. They repeat
-// `app/render/thumbnails.py` and `app/sharing/offline/contents.py`.
+// `app/render/thumbnails.py` and `app/exports/offline/contents.py`.
 const SERVED_EXACT_PIXELS = 4_000_000;
 const OFFLINE_EXACT_SIDE = 96;
 
-/** The place in `CHANNELS` of the one that the URL asks for, or `ALL_CHANNELS`. */
+/** The index in `CHANNELS` of the one that the URL asks for, or `ALL_CHANNELS`. */
 export function chosenChannel() {
   return isGrey || hasObjects ? ALL_CHANNELS : CHANNELS.indexOf(state.get("channel") ?? "");
 }

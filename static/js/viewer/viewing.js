@@ -58,7 +58,7 @@ export class Viewing {
   /** @type {Point | null} Image pixels. */
   pointer = null;
 
-  /** How many loads are under way. */
+  /** How many loads are in progress. */
   busy = 0;
 
   #events = new EventTarget();
@@ -107,7 +107,7 @@ export class Viewing {
     return this.item?.shapes.find((shape) => shape.id === state.get("other")) ?? null;
   }
 
-  /** The place in the assignment of the chosen object, or else of the trial box, which is last. */
+  /** The index in the assignment of the chosen object, or else of the trial box, which is last. */
   get chosenNumber() {
     const { item, chosen } = this;
     if (item && chosen) return item.shapes.indexOf(chosen);
@@ -176,7 +176,7 @@ export class Viewing {
   }
 
   /**
-   * Count a load as under way until it settles.
+   * Count a load as in progress until it settles.
    * @template T
    * @param {Promise<T>} load
    */
