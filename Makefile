@@ -30,7 +30,7 @@ oldest: node_modules/installed
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra remote --extra cluster \
 		--output-file .venv-oldest/bounds.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv-oldest --requirements .venv-oldest/bounds.txt \
-		--editable '.[test]' grimp httpx
+		--editable '.[test]' httpx
 	$(BIN)/uv pip install --quiet --python .venv-oldest --no-deps lvis
 	.venv-oldest/bin/python scripts/provision.py browser
 	.venv-oldest/bin/pytest -q -n 2 --dist worksteal -W ignore::DeprecationWarning
