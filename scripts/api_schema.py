@@ -5,12 +5,12 @@ from typing import Any
 
 from anchorscope.browse.page import Setup
 from anchorscope.checks.report import Checked
-from anchorscope.exports.offline.contents import Held
+from anchorscope.exports.offline.page import Contents, Offline
 from anchorscope.web.application import create_app
 from anchorscope.web.pages import Permissions
 
 # These are embedded in a page, so no route returns them.
-Embedded = Setup | Permissions | Checked | Held
+Embedded = Setup | Permissions | Checked | Contents | Offline
 
 
 def tighten(node: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The sidebar's counts for each attribute."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,6 +32,11 @@ def attribute_facets(
     selection: Selection, progress: Progress = no_progress
 ) -> list[AttributeFacet]:
     """Count the values of each attribute."""
+    compute = partial(_facets, selection)
+    return selection.workspace.cache.get(("facets", selection.serial), compute, progress)
+
+
+def _facets(selection: Selection, progress: Progress) -> list[AttributeFacet]:
     fields = attributes_of(selection.workspace, progress).values()
     facets: list[AttributeFacet] = []
     for field in fields:

@@ -1,4 +1,4 @@
-"""The constants that the front end shares with the server, so that each is written once."""
+"""What the explorer's page is made of: the constants that it shares, its modules and its styles."""
 
 import base64
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ import msgspec
 from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
+from ..attributes.columns import PREFIX
 from ..core.fields import field_names
-from ..core.query import query_keys
+from ..core.query import NOT, is_query_key, query_keys
 from ..evaluation.report import per_object_keys
 from ..formats.image_files import files_below, stamp_of
 from ..render import colours
@@ -29,7 +30,7 @@ _UNQUOTED = "!*'()"  # as by JavaScript's encodeURIComponent
 
 @dataclass(frozen=True)
 class Setup:
-    query_keys: list[str]
+    query_keys: list[str]  # the prefix `attr.` stands for all the attributes
     object_keys: list[str]  # the query keys that an evaluation cannot take
     audit_keys: list[str]  # the query keys that need a recipe
     audit_sorts: list[str]
@@ -52,9 +53,9 @@ class Setup:
 @cache
 def page_setup() -> Setup:
     return Setup(
-        query_keys=query_keys(),
-        object_keys=per_object_keys(),
-        audit_keys=field_names(lambda each: each.needs_recipe),
+        query_keys=[*_with_negations(query_keys()), PREFIX],
+        object_keys=_with_negations(per_object_keys()),
+        audit_keys=_with_negations(field_names(lambda each: each.needs_recipe)),
         audit_sorts=field_names(lambda each: each.needs_recipe and each.sorts),
         verdict_meanings=VERDICT_MEANINGS,
         cause_meanings=CAUSE_MEANINGS,
@@ -73,16 +74,18 @@ def page_setup() -> Setup:
     )
 
 
+def _with_negations(keys: list[str]) -> list[str]:
+    return [own for key in keys for own in (key, key + NOT) if is_query_key(own)]
+
+
 def first_requests(workspace: Workspace) -> list[str]:
     """Return the URLs that the unfiltered grid of photos asks for first, below the server's root.
 
     The page preloads them, so they are answered while the browser reads the modules. That helps
     only if they are spelt exactly as `core/source.js` spells them.
     """
-    if (
-        workspace.predictions or workspace.index.pixels is not None
-    ):  # these grids start with other requests
-        return []
+    if workspace.predictions or workspace.index.pixels is not None:
+        return []  # these grids start with other requests
     api = f"api/datasets/{quote(workspace.name, safe=_UNQUOTED)}"
     version = f"version={workspace.version}"
     batches = [f"mode=images&start={start}&count={TILE_BATCH}" for start in (0, TILE_BATCH)]
@@ -97,7 +100,17 @@ def explorer_context(workspace: Workspace, **more: object) -> dict[str, Any]:
 
 STATIC = Path(str(files("anchorscope.static")))
 _SHEETS = (  # a later one overrides an earlier one
-    *("tokens", "base", "controls", "layout", "shell", "sidebar", "charts", "heatmaps"),
+    *(
+        "tokens",
+        "base",
+        "controls",
+        "layout",
+        "shell",
+        "sidebar",
+        "attributes",
+        "charts",
+        "heatmaps",
+    ),
     *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
     *("sharing", "saved", "home"),
 )

@@ -21,6 +21,7 @@ class Breakdown(Generic[T]):
     field: str
     level: str  # "image" or "object": what the field describes
     groups: dict[str, T]
+    labels: list[str]  # the keys in their order, which JavaScript loses where they are numbers
     unlisted: int  # the smallest groups, where there are more than `MAX_GROUPS`
 
 

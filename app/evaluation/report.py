@@ -286,7 +286,7 @@ def _by_field(scope: EvaluationScope, overlaps: Overlaps, name: str) -> Breakdow
         )
 
     groups = {label: result(done, label) for done, label in enumerate(labels)}
-    return Breakdown(name, field.level, groups, unlisted)
+    return Breakdown(name, field.level, groups, labels, unlisted)
 
 
 def _splits(index: Index, images: RowMask) -> list[str]:

@@ -213,7 +213,7 @@ def _by_field(
         mask = field.test(context, field.parse([label]))
         objects = mask[selection.index.object_items] if field.level == "image" else mask
         groups[label] = tally(audit.outcomes.verdicts[objects & selection.object_mask])
-    return Breakdown(name, field.level, groups, unlisted)
+    return Breakdown(name, field.level, groups, labels, unlisted)
 
 
 def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The explorer's own template, styles and modules, put into one file with the data."""
 
 import secrets
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from urllib.parse import parse_qsl, urlencode
 
@@ -10,15 +10,15 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from ...anchors.audit.analysis import Recipes, audit_of
-from ...anchors.audit.report import audit_view
-from ...anchors.frameworks import export_snippet
+from ...anchors.audit.report import AuditView, audit_view
+from ...anchors.frameworks import Snippet, export_snippet
 from ...anchors.links import ANALYSIS_KEYS, recipe_link
 from ...anchors.recipe import Recipe
 from ...browse.overview import describe
 from ...browse.page import data_url, explorer_context, logo_url, module_texts, styles
 from ...core.packing import deflated
 from ...core.query import is_query_key
-from ...core.ranges import ASPECTS, SIZES
+from ...core.ranges import ASPECTS, SIZES, Range
 from ...core.selection import Selection
 from ...core.splits import Rows
 from ...errors import OutputError
@@ -40,6 +40,8 @@ _NEEDS_A_SERVER = (
     "trial",
     "sample",
     "by",
+    "group",
+    "caption",
     "tab",
     "predictions",
     "prediction",
@@ -54,6 +56,25 @@ _NEEDS_A_SERVER = (
 )
 
 _templates = Environment(loader=PackageLoader("anchorscope.templates", "."), autoescape=True)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The data from which the page answers in place of a server."""
+
+    held: list[Held]  # in the order of the export
+    object_order: list[str]  # the IDs of the objects that passed its filter
+    audit: AuditView | None
+    snippet: Snippet
+    ranges: dict[str, dict[str, Range]]  # the named ones, by filter
+
+
+@dataclass(frozen=True)
+class Offline:
+    view: str  # the query that the page opens with
+    recipe: str
+    contents: str  # `Contents`, deflated
+    images: list[str | None]
 
 
 def html_export(selection: Selection, options: Options, progress: Progress) -> Export:
@@ -165,26 +186,31 @@ def _page(selection: Selection, recipe: Recipe, view: dict[str, str], held: list
         version="",
         items=len(selection.items),
         objects=len(selection.objects),
+        has_attributes=False,
         findings={},
         predictions=None,
         notices=[_origin(selection), *_missing(held)],
     )
-    contents = {
-        "held": [replace(each, image=None) for each in held],
-        "object_order": index.objects["id"].take(selection.objects).to_pylist(),
-        "audit": index.has_objects and audit_view(selection),
-        "snippet": export_snippet(recipe),
-        "ranges": {"size": SIZES, "aspect": ASPECTS},
-    }
-    offline = {
-        "view": urlencode(view),
-        "recipe": urlencode([("recipe", link.recipe), *(("set", each) for each in changes)]),
-        "contents": deflated(msgspec.json.encode(contents), level=9),
-        "images": [each.image for each in held],
-    }
+    contents = Contents(
+        held=[replace(each, image=None) for each in held],
+        object_order=index.objects["id"].take(selection.objects).to_pylist(),
+        audit=audit_view(selection) if index.has_objects else None,
+        snippet=export_snippet(recipe),
+        ranges={"size": SIZES, "aspect": ASPECTS},
+    )
+    offline = Offline(
+        view=urlencode(view),
+        recipe=urlencode([("recipe", link.recipe), *(("set", each) for each in changes)]),
+        contents=deflated(msgspec.json.encode(contents), level=9),
+        images=[each.image for each in held],
+    )
     access = {"can_write": False, "share_token": None}
     context = explorer_context(
-        selection.workspace, dataset=asdict(dataset), root="", access=access, offline=offline
+        selection.workspace,
+        dataset=asdict(dataset),
+        root="",
+        access=access,
+        offline=asdict(offline),
     )
     imports = {
         name: data_url(text.encode(), "text/javascript") for name, text in module_texts().items()

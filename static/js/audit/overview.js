@@ -3,6 +3,7 @@
 import { coverageChart } from "anchorscope/audit/coverage.js";
 import { CHOOSING_KEYS } from "anchorscope/audit/report.js";
 import { usageChart } from "anchorscope/audit/usage.js";
+import { groupMenu } from "anchorscope/browse/field-menu.js";
 import { clearFilters } from "anchorscope/browse/filters.js";
 import {
   barTable,
@@ -14,10 +15,11 @@ import {
   verdictColumns,
   verdictKey,
 } from "anchorscope/charts/bars.js";
+import { groupChart } from "anchorscope/charts/groups.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { inChosenOrder } from "anchorscope/charts/order.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
-import { state } from "anchorscope/core/context.js";
+import { hasServer, state } from "anchorscope/core/context.js";
 import { button, hint, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import {
@@ -36,6 +38,8 @@ import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorsco
 /** @import { Group } from "anchorscope/charts/bars.js" */
 
 const glossary = h("details", { class: "glossary" }); // it stays open while the figures change
+/** @type {HTMLElement | undefined} The menu of fields, which is made once. */
+let fields;
 
 /** @type {(tally: Tally) => number} */
 const unmatched = ({ rescued, outbid, unreachable }) => rescued + outbid + unreachable;
@@ -75,7 +79,8 @@ export function drawAudit(audit, redraw) {
     const clear = state.query.size > 0 && button("Clear filters", clearFilters);
     return stateMessage("Nothing to audit", "There is no object in this selection.", clear);
   }
-  const left = [categoryChart(audit, redraw), sizeChart(audit), usageChart(audit)];
+  const own = hasServer && fieldChart(audit, redraw);
+  const left = [own, categoryChart(audit, redraw), sizeChart(audit), usageChart(audit)];
   const right = [iouChart(audit), positivesChart(audit), coverageChart(audit)];
   return [
     ...lead(audit),
@@ -168,6 +173,20 @@ function categoryChart({ categories }, redraw) {
     ranked.length > 1 && menu,
     bars,
     h("div", { class: "heading" }, verdictKey(), more),
+  );
+}
+
+/**
+ * @param {AuditView} audit
+ * @param {() => void} redraw
+ */
+function fieldChart({ by }, redraw) {
+  fields ??= groupMenu();
+  return groupChart(
+    by,
+    fields,
+    (rows) => verdictBars(rows.map(({ result, ...row }) => ({ ...row, tally: result }))),
+    redraw,
   );
 }
 

@@ -6,6 +6,7 @@ import { drawAudit } from "anchorscope/audit/overview.js";
 import { CHOOSING_KEYS, currentReport, REPORTS, report } from "anchorscope/audit/report.js";
 import { sweepReport } from "anchorscope/audit/sweep.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
+import { withGrouping } from "anchorscope/charts/groups.js";
 import { followedMark } from "anchorscope/charts/marks.js";
 import { currentPage, hasServer, source, state } from "anchorscope/core/context.js";
 import { button, segmented } from "anchorscope/core/controls.js";
@@ -28,7 +29,7 @@ import {
  */
 export function mountAnchors(root) {
   const reports = h("div", { class: "reports", tabindex: -1 });
-  state.watch(["page", "report", "rank", ...FIT_KEYS], () => {
+  state.watch(["page", "report", "rank", "group", ...FIT_KEYS], () => {
     if (currentPage() === "anchors" && !root.hasChildNodes()) build(root, reports);
   });
   if (hasServer) {
@@ -59,7 +60,14 @@ function openReport(name) {
  * @param {HTMLElement} reports
  */
 function build(root, reports) {
-  const audit = report({ name: "audit", kind: "audit", drawnWith: ["rank"], draw: drawAudit });
+  const audit = report({
+    name: "audit",
+    kind: "audit",
+    keys: ["group"],
+    complete: withGrouping,
+    drawnWith: ["rank"],
+    draw: drawAudit,
+  });
   const parts = [audit, ...(hasServer ? [compareReport(), sweepReport(), fitReport()] : [])].map(
     (part) => h("div", {}, part),
   );

@@ -1,6 +1,7 @@
 // The Browse screen: a sidebar of filters beside the grid.
 
 import { anchorFacets } from "anchorscope/browse/anchor-facets.js";
+import { attributeFacets } from "anchorscope/browse/attributes.js";
 import { categoryList } from "anchorscope/browse/categories.js";
 import { Cursor } from "anchorscope/browse/cursor.js";
 import { facets, searchBox } from "anchorscope/browse/facets.js";
@@ -44,6 +45,7 @@ export function mountBrowse(root) {
       outcomes?.element,
       categories.element,
       otherFacets.element,
+      hasServer && dataset.has_attributes !== false && attributeFacets(grid.drawn),
       hasServer && flagFacet(grid.drawn),
       hasObjects && anchorFacets(),
     ),
@@ -62,7 +64,7 @@ export function mountBrowse(root) {
   );
 
   const latest = new Latest();
-  state.watchQuery(["mode", "page"], load);
+  state.watchQuery(["mode", "page", "caption"], load);
   onSavedChange(() => {
     grid.store.forgetTiles();
     load();
@@ -109,11 +111,11 @@ export function mountBrowse(root) {
   function fail(error) {
     const reset = () => {
       clearFilters();
-      state.adjust({ sort: null, seed: null }); // the sort may be what was refused
+      state.adjust({ sort: null, seed: null, caption: null }); // these may be what was refused
     };
     const actions = [
       button("Try again", load),
-      state.query.size > 0 && button("Clear filters", reset),
+      (state.query.size > 0 || state.get("caption") !== null) && button("Clear filters", reset),
     ];
     fill(message, stateMessage("This view cannot be shown", error.message, actions));
     root.ariaBusy = "false";

@@ -1,6 +1,6 @@
 // The sidebar's list of categories, grouped by supercategory, with live counts.
 
-import { filterValues, matchOf, toggleFilter } from "anchorscope/browse/filters.js";
+import { filterValues, matchOf, toggleFilter, withoutValue } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
@@ -113,7 +113,8 @@ function categoryRow(category, number) {
   const toggle = (key, other) => () =>
     state.filter({
       [key]: toggled(filterValues(key), name),
-      [other]: filterValues(other).filter((value) => value !== name),
+      ...withoutValue(other, name),
+      ...withoutValue("category!", name),
     });
   const tally = h("span", { class: "tally" });
   const content = [swatch(colour), h("span", { class: "name" }, name), tally];

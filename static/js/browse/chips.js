@@ -1,17 +1,26 @@
-// The filters in force, each in words and with a way to remove it.
+// The filters in force, each in words and with a way to negate it or to remove it.
 
 import {
   CATEGORY_KEYS,
   clearFilters,
   filterValues,
   matchOf,
+  negateFilter,
   toggleFilter,
 } from "anchorscope/browse/filters.js";
 import { dataset, state } from "anchorscope/core/context.js";
-import { button, icon, swatch } from "anchorscope/core/controls.js";
+import { button, icon, iconButton, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { convertedRange, counted, countedRange, decimal, range } from "anchorscope/core/format.js";
-import { isTrue, readAmong } from "anchorscope/core/query.js";
+import {
+  ATTRIBUTES,
+  fieldOf,
+  fieldTitle,
+  isTrue,
+  NOT,
+  readAmong,
+  valueTitle,
+} from "anchorscope/core/query.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
@@ -37,6 +46,8 @@ const WORDS = {
   image_width: (value) => `images ${range(value)} px wide`,
   image_height: (value) => `images ${range(value)} px high`,
   among: (value) => `among: ${filterInWords(readAmong(value).own)}`,
+  and: (value) => `and ${filterInWords(new URLSearchParams(value))}`,
+  object_id: (value) => `object ${value}`,
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
   objects: (value) => countedRange(value, "object"),
   search: (value) => `“${value}”`,
@@ -85,10 +96,25 @@ function termsOf(keys, valuesOf, match) {
     .flatMap((key) =>
       valuesOf(key).map((value) => {
         const joiner = CATEGORY_KEYS.includes(key) ? joinerOf(categories++, match) : "";
-        const words = WORDS[key]?.(value, joiner);
-        return { key, value, text: words ?? (/\d/.test(value) ? `${key} ${value}` : value) };
+        return { key, value, text: inWords(key, value, joiner) };
       }),
     );
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ * @param {string} joiner
+ */
+function inWords(key, value, joiner) {
+  const field = fieldOf(key);
+  const not = key === field ? "" : "not ";
+  if (field.startsWith(ATTRIBUTES)) {
+    const words = not + valueTitle(value);
+    return `${fieldTitle(field)}: ${words === "not no value" ? "any value" : words}`;
+  }
+  if (not && field === "crowd") return WORDS.crowd(String(!isTrue(value)), "");
+  return not + (WORDS[field]?.(value, joiner) ?? (/\d/.test(value) ? `${field} ${value}` : value));
 }
 
 /**
@@ -98,7 +124,10 @@ function termsOf(keys, valuesOf, match) {
 export function chips(keys) {
   const element = h("div", { class: "chips" });
   state.watch([...keys, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"], () => {
-    const all = termsOf(keys, filterValues, matchOf()).map(chip);
+    // A chip stays in its place when it is negated.
+    const own = [...new Set(state.pick([ATTRIBUTES]).keys())].sort();
+    const present = keys.flatMap((key) => (key === ATTRIBUTES ? own : key));
+    const all = termsOf(present, filterValues, matchOf()).map(chip);
     const clear = { class: "button quiet", "data-key": "chip" };
     fill(element, all, all.length > 1 && button("Clear", clearFilters, clear));
   });
@@ -119,16 +148,32 @@ function joinerOf(place, match) {
 /** @param {{key: string, value: string, text: string}} term */
 function chip({ key, value, text }) {
   const category =
-    ["category", "without"].includes(key) && dataset.categories.find((c) => c.name === value);
+    ["category", "without"].includes(fieldOf(key)) &&
+    dataset.categories.find((c) => c.name === value);
   const content = [
     category && swatch(category.colour),
     h("span", { class: "name" }, text),
     icon("close"),
   ];
-  return button(content, () => toggleFilter(key, value), {
+  const remove = button(content, () => toggleFilter(key, value), {
     class: "chip",
     "data-key": "chip",
     title: text,
     "aria-label": `Remove ${text}`,
   });
+  const field = fieldOf(key);
+  const isNegative = field === "without" || (CATEGORY_KEYS.includes(key) && matchOf() === "none");
+  const canNegate = field.startsWith(ATTRIBUTES) || state.queryKeys.includes(field + NOT);
+  if (isNegative || !canNegate) return remove;
+  const negate = iconButton(
+    "exclude",
+    `Negate ${inWords(field, value, "")}`,
+    () => negateFilter(key, value),
+    {
+      class: "negate",
+      "data-key": `negate ${field}=${value}`,
+      "aria-pressed": key !== field,
+    },
+  );
+  return h("span", { class: "negatable" }, negate, remove);
 }

@@ -116,7 +116,7 @@ export function rangeFacet(key, title, labels, limits = {}, unit = "") {
   /** @type {(label: string, placeholder: unknown) => HTMLInputElement} */
   const end = (label, placeholder) =>
     h("input", { type: "number", min: 0, placeholder, "aria-label": label, ...limits });
-  const low = end(labels[0], "0");
+  const low = end(labels[0], limits.min === null ? "any" : "0");
   const high = end(labels[1], limits.max ?? "any");
   for (const input of [low, high]) {
     whenTyped(input, () => {

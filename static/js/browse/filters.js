@@ -1,9 +1,9 @@
 // Reading and changing the filter in the URL.
 
 import { dataset, gridMode, state } from "anchorscope/core/context.js";
-import { namesIn, splitValues } from "anchorscope/core/query.js";
+import { namesIn, opposite, splitValues } from "anchorscope/core/query.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
-import { familyOf } from "anchorscope/predictions/outcomes.js";
+import { FALSE_KINDS, familyOf } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Selection } from "anchorscope/core/decode.js" */
 
@@ -40,7 +40,28 @@ export function matchOf(filter = state) {
  * @param {string} value
  */
 export function toggleFilter(key, value) {
-  state.filter({ [key]: toggled(filterValues(key), value) });
+  state.filter({ [key]: toggled(filterValues(key), value), ...withoutValue(opposite(key), value) });
+}
+
+/**
+ * Ask for the opposite of one value of a filter.
+ * @param {string} key
+ * @param {string} value
+ */
+export function negateFilter(key, value) {
+  const other = opposite(key);
+  const values = other.startsWith("search") ? [] : filterValues(other); // it takes only one
+  state.filter({ ...withoutValue(key, value), [other]: [...new Set([...values, value])] });
+}
+
+/**
+ * The change that removes one value from a filter, if it is there.
+ * @param {string} key
+ * @param {string} value
+ */
+export function withoutValue(key, value) {
+  const values = filterValues(key);
+  return values.includes(value) ? { [key]: toggled(values, value) } : {};
 }
 
 /**
@@ -49,14 +70,15 @@ export function toggleFilter(key, value) {
  * @param {string} value
  */
 export function toggleSingleFilter(key, value) {
-  state.filter({ [key]: state.get(key) === value ? null : value });
+  state.filter({ [key]: state.get(key) === value ? null : value, [opposite(key)]: null });
 }
 
 export function asksOnlyFalsePositives() {
-  const outcomes = filterValues("outcome").map(familyOf);
-  return outcomes.length
-    ? outcomes.every((each) => each === "false-positive")
-    : state.get("truth") !== null;
+  const [asked, excluded] = [filterValues("outcome"), filterValues("outcome!")];
+  if (!asked.length && !excluded.length) return state.pick(["truth", "truth!"]).size > 0;
+  const all = ["true-positive", "missed", ...Object.keys(FALSE_KINDS)];
+  const left = (asked.length ? asked : all).filter((each) => !excluded.includes(each));
+  return left.every((each) => familyOf(each) === "false-positive");
 }
 
 /** Whether the grid's tiles are objects: not images, nor false positives. */

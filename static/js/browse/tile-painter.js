@@ -66,6 +66,7 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     const score = tile.prediction ? tile.predicted?.predictions[0].score : undefined;
     paintLabel(ctx, cell, tile.category, score === undefined ? "" : ` ${score.toFixed(2)}`);
   }
+  if (tile.caption) paintCaption(ctx, cell, tile.caption);
   if (tile.flagged) paintFlag(ctx, cell);
 }
 
@@ -98,6 +99,23 @@ function paintOverlays(ctx, tile, layers, scale) {
   }
   drawBoxMarkers(ctx, shapes, rectOf(tile.window), style);
   drawPoses(ctx, shapes, style);
+}
+
+/**
+ * A field's value, in the top left corner.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell
+ * @param {string} caption
+ */
+function paintCaption(ctx, { x, y, w }, caption) {
+  const unit = devicePixelRatio;
+  ctx.font = canvasFont(10 * unit);
+  const text = shortened(ctx, caption, w - 8 * unit);
+  const width = Math.min(ctx.measureText(text).width + 8 * unit, w);
+  ctx.fillStyle = DARK;
+  ctx.fillRect(x, y, width, 14 * unit);
+  ctx.fillStyle = "white";
+  ctx.fillText(text, x + 4 * unit, y + 10.5 * unit, width - 8 * unit);
 }
 
 /**

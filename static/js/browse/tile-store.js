@@ -1,7 +1,7 @@
 // The tiles near the viewport and their pixels. What scrolls away is abandoned, then forgotten.
 
 import { Loader } from "anchorscope/browse/loader.js";
-import { dataset, setup, source } from "anchorscope/core/context.js";
+import { dataset, setup, source, state } from "anchorscope/core/context.js";
 
 /** @import { Tile } from "anchorscope/api.js" */
 /** @import { Rect } from "anchorscope/draw/rect.js" */
@@ -9,7 +9,7 @@ import { dataset, setup, source } from "anchorscope/core/context.js";
 /** @typedef {{bitmap: ImageBitmap, from: Rect}} Pixels */
 
 const SHEET_BATCH = 512; // images of CIFAR or MNIST in one request
-// `check` prepares two of these sizes: GRID_SIZES in `app/dataset/thumbnails.py`.
+// `check` prepares two of these sizes: GRID_SIZES in `app/render/thumbnails.py`.
 const THUMBNAIL_SIZES = [96, 192, 288, 448, 704];
 const LARGEST_THUMBNAIL = 1024;
 const USUAL_ASPECT = 1.5; // of a photo, whose longer side a thumbnail's size limits
@@ -60,7 +60,7 @@ export class TileStore {
   list(query, mode) {
     this.#query = query;
     this.#mode = mode;
-    this.#listing = `${this.#revision} ${mode}?${query}`;
+    this.#listing = `${this.#revision} ${state.get("caption")} ${mode}?${query}`;
     this.#batches.retry();
     this.#thumbnails.retry();
   }
@@ -89,13 +89,14 @@ export class TileStore {
     const query = this.#query;
     const mode = this.#mode;
     const count = this.#batchSize;
+    const caption = state.get("caption");
     const size = this.#thumbnailSize;
     /** @type {Map<string, (signal: AbortSignal) => Promise<Batch>>} */
     const batches = new Map();
     for (const start of new Set(indices.map((index) => index - (index % count)))) {
       batches.set(this.#batchKey(start), async (signal) => {
         const [tiles, sheet] = await Promise.all([
-          source.tiles(query, { mode, start, count }, signal),
+          source.tiles(query, { mode, start, count, caption }, signal),
           dataset.packed_shape && source.sheet(query, { start, count }, signal),
         ]);
         return { tiles, sheet };

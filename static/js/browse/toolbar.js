@@ -1,10 +1,11 @@
 // The bar above the grid: what is selected, and how it is shown.
 
 import { chips } from "anchorscope/browse/chips.js";
+import { fieldMenu } from "anchorscope/browse/field-menu.js";
 import { asksOnlyFalsePositives, cropsObjects, FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
 import { dataset, gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
-import { button, icon, iconButton, segmented, select, slider } from "anchorscope/core/controls.js";
+import { button, icon, iconButton, segmented, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
@@ -51,6 +52,7 @@ export function toolbar(toggleSidebar) {
       "div",
       { class: "row tools" },
       hasObjects && [modeControl(), layerControl()],
+      hasServer && captionControl(),
       sizeControl(),
       hasServer && sortControl(),
       flagAllButton(() => tiles),
@@ -118,6 +120,15 @@ function layerControl() {
   return control.element;
 }
 
+/** The style sheet hides it until there is an attribute to offer, or the URL names a field. */
+function captionControl() {
+  const menu = fieldMenu("Caption", "caption", [["", "No caption"]], (field) =>
+    state.go({ caption: field || null }),
+  );
+  menu.classList.add("caption-menu");
+  return menu;
+}
+
 function sizeControl() {
   const input = slider("Tile size", { min: 0, max: 1, step: 1 }, setTileStep);
   state.watch(["tile", "mode"], () => {
@@ -150,7 +161,9 @@ function sortControl() {
     ...(hasObjects ? OBJECT_SORTS : []),
     ...OTHER_SORTS,
   ];
-  const menu = select("Sort by", sorts, (key) => sortBy(key, ["objects", "verdict"].includes(key)));
+  const menu = fieldMenu("Sort by", "sort", sorts, (key) =>
+    sortBy(key, ["objects", "verdict"].includes(key)),
+  );
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
   const seed = h("input", {
     type: "number",
@@ -163,13 +176,12 @@ function sortControl() {
     if (seed.validity.valid) state.filter({ seed: seed.value || null });
   });
   state.watch(["sort", "seed"], () => {
-    menu.value = (state.get("sort") ?? "order").replace(/^-/, "");
     seed.value = state.get("seed") ?? "0";
     seed.hidden = menu.value !== "random";
     reverse.hidden = !seed.hidden;
     fill(reverse, icon(descending() ? "down" : "up"));
   });
-  state.watch(["mode", "outcome", "truth"], () => {
+  state.watch(["mode", "outcome", "outcome!", "truth", "truth!"], () => {
     menu.options[0].text =
       gridMode() === "objects" && !cropsObjects() ? "Highest score" : FILE_ORDER;
   });

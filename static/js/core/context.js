@@ -3,8 +3,7 @@
 import { HttpSource } from "anchorscope/core/source.js";
 import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 
-/** @import { Checked, DatasetView, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
-/** @import { Offline } from "anchorscope/offline/source.js" */
+/** @import { Checked, DatasetView, Offline, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 /** @type {{root: string, dataset: DatasetView, setup: Setup, access: Permissions, checked?: Checked, offline?: Offline}} */

@@ -1,8 +1,16 @@
-// Reading a query's values as `app/dataset/query.py` does.
+// Reading a query's values as `app/core/query.py` does.
+
+import { range } from "anchorscope/core/format.js";
 
 /** @import { DatasetView } from "anchorscope/api.js" */
 
-const FREE_TEXT_KEYS = ["search", "flag", "among"];
+/** After a key, this negates it: `size!=small`. */
+export const NOT = "!";
+/** The prefix of a dataset's own fields. In a list of keys, it stands for all of them. */
+export const ATTRIBUTES = "attr.";
+/** The value of an attribute that finds the rows without one. */
+export const NO_VALUE = "(none)";
+const FREE_TEXT_KEYS = ["search", "flag", "among", "and"];
 /** The keys that a value of `among` gives anew. */
 export const AMONG_KEYS = [
   "category",
@@ -14,6 +22,46 @@ export const AMONG_KEYS = [
   "centre_x",
   "centre_y",
 ];
+
+/**
+ * Whether a key of the URL is one of some keys.
+ * @param {string} key
+ * @param {string[]} keys
+ */
+export function isAmong(key, keys) {
+  return keys.includes(key) || (key.startsWith(ATTRIBUTES) && keys.includes(ATTRIBUTES));
+}
+
+/**
+ * A key without its negation.
+ * @param {string} key
+ */
+export function fieldOf(key) {
+  return key.endsWith(NOT) ? key.slice(0, -1) : key;
+}
+
+/**
+ * The key that asks for the opposite.
+ * @param {string} key
+ */
+export function opposite(key) {
+  return key.endsWith(NOT) ? fieldOf(key) : key + NOT;
+}
+
+/** @param {string} field */
+export function fieldTitle(field) {
+  if (field.startsWith(ATTRIBUTES)) return field.slice(ATTRIBUTES.length);
+  return field === "objects" ? "objects per image" : field.replaceAll("_", " ");
+}
+
+/**
+ * A value of an attribute or a group, in words.
+ * @param {string} value
+ */
+export function valueTitle(value) {
+  if (value === NO_VALUE) return "no value";
+  return /^[-+\de.]*\.\.<?[-+\de.]*$/.test(value) && /\d/.test(value) ? range(value) : value;
+}
 
 /**
  * The names of a dataset's splits, categories and supercategories.
@@ -30,7 +78,7 @@ export function namesIn({ splits, categories }) {
  * @param {Set<string>} names These stay whole even if they hold a comma.
  */
 export function splitValues(key, written, names) {
-  if (FREE_TEXT_KEYS.includes(key)) return written;
+  if (FREE_TEXT_KEYS.includes(fieldOf(key)) || key.startsWith(ATTRIBUTES)) return written;
   return written.flatMap((value) =>
     names.has(value) ? value : value.split(",").map((part) => part.trim()),
   );

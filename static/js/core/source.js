@@ -11,6 +11,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
 /**
  * The result of each route that does long work.
  * @typedef {{
+ *   attributes: Api.AttributeFacet[],
  *   audit: Api.AuditView,
  *   "audit/counts": Breakdown,
  *   "audit/comparison": Api.Comparison,
@@ -59,7 +60,7 @@ export class HttpSource {
   /**
    * A slice of the grid's tiles.
    * @param {URLSearchParams} query
-   * @param {{mode: string, start: number, count: number}} range
+   * @param {{mode: string, start: number, count: number, caption: string | null}} range
    * @param {AbortSignal} [signal]
    * @returns {Promise<Api.Tile[]>}
    */

@@ -1,6 +1,7 @@
 // The whole view lives in the URL. Controls write to it, and everything redraws from it.
 
 import { clamp } from "anchorscope/core/numbers.js";
+import { ATTRIBUTES, isAmong } from "anchorscope/core/query.js";
 
 /** @import { Setup } from "anchorscope/api.js" */
 /** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a key. */
@@ -27,6 +28,8 @@ export class ViewState {
   constructor(setup, opening, defaultLayers) {
     this.defaultLayers = defaultLayers;
     this.#params = new URLSearchParams(opening);
+    /** The query of the first view, before any default was added. */
+    this.opening = new URLSearchParams(opening);
     /** The keys that make the filter and the sort. */
     this.queryKeys = setup.query_keys;
     this.auditKeys = setup.audit_keys;
@@ -62,16 +65,18 @@ export class ViewState {
    * @param {string[]} keys
    */
   pick(keys) {
-    return new URLSearchParams([...this.#params].filter(([key]) => keys.includes(key)));
+    return new URLSearchParams([...this.#params].filter(([key]) => isAmong(key, keys)));
   }
 
   get sortsByAudit() {
     return this.auditSorts.includes((this.get("sort") ?? "").replace(/^-/, ""));
   }
 
-  /** Whether the filter or the sort needs an audit. */
+  /** Whether the filter, the sort or the caption needs an audit. */
   get asksAudit() {
-    return this.sortsByAudit || this.auditKeys.some((key) => this.#params.has(key));
+    const nested = this.all("and").flatMap((clause) => [...new URLSearchParams(clause).keys()]);
+    const fields = [...this.#params.keys(), ...nested, this.get("caption") ?? ""];
+    return this.sortsByAudit || fields.some((key) => this.auditKeys.includes(key));
   }
 
   /** The filter and the sort, with the recipes if they depend on them. */
@@ -99,8 +104,11 @@ export class ViewState {
    * @param {Changes} changes
    */
   link(changes = {}) {
-    // These characters are safe in a query, and a link reads better with them: , / = [ ]
-    const text = String(this.#changed(changes)).replace(/%(2C|2F|3D|5B|5D)/g, decodeURIComponent);
+    // These characters are safe in a query, and a link reads better with them: ! , / = [ ]
+    const text = String(this.#changed(changes)).replace(
+      /%(21|2C|2F|3D|5B|5D)/g,
+      decodeURIComponent,
+    );
     return location.pathname + (text && `?${text}`);
   }
 
@@ -179,13 +187,15 @@ export class ViewState {
 
   /** Those of some keys, by default the URL's, that nothing on the page listens to. */
   unread(keys = [...new Set(this.#params.keys())]) {
-    const known = new Set(this.#watchers.flatMap((watcher) => watcher.keys));
-    return keys.filter((key) => !known.has(key));
+    const known = this.#watchers.flatMap((watcher) => watcher.keys);
+    return keys.filter((key) => !isAmong(key, known));
   }
 
   /** @param {string[]} keys */
   #snapshot(keys) {
-    return JSON.stringify(keys.map((key) => this.all(key)));
+    const own = this.pick(keys);
+    own.sort();
+    return String(own);
   }
 
   #notify() {
@@ -202,7 +212,8 @@ export class ViewState {
     const params = new URLSearchParams(this.#params);
     for (const [key, value] of Object.entries(changes)) {
       const [first, ...rest] = [value ?? []].flat().map(String);
-      if (first === undefined) params.delete(key);
+      if (key === ATTRIBUTES) for (const own of this.pick([key]).keys()) params.delete(own);
+      else if (first === undefined) params.delete(key);
       else params.set(key, first);
       for (const each of rest) params.append(key, each);
     }

@@ -1,9 +1,18 @@
-// The query, run on the images of an offline page. `app/dataset/selection.py` is its model.
+// The query, run on the images of an offline page. `app/core/selection.py` is its model.
 
-import { AMONG_KEYS, isTrue, namesIn, readAmong, splitValues } from "anchorscope/core/query.js";
+import {
+  AMONG_KEYS,
+  ATTRIBUTES,
+  fieldOf,
+  isAmong,
+  isTrue,
+  NOT,
+  namesIn,
+  readAmong,
+  splitValues,
+} from "anchorscope/core/query.js";
 
-/** @import { DatasetView, Held, ObjectFacts, Shape } from "anchorscope/api.js" */
-/** @import { Contents } from "anchorscope/offline/source.js" */
+/** @import { Contents, DatasetView, Held, ObjectFacts, Shape } from "anchorscope/api.js" */
 /** @typedef {{held: Held, shape: Shape, facts: ObjectFacts}} Entry One object. */
 
 const MEASURED = /** @type {const} */ (["best_iou", "positives", "input_width", "input_height"]);
@@ -40,8 +49,15 @@ export class Selector {
    */
   select(query, ...leftOut) {
     const { categories, has_objects: hasObjects } = this.#dataset;
+    const needsServer = [...query.keys()].find((key) => isAmong(key, ["and", ATTRIBUTES]));
+    if (needsServer) {
+      throw new Error(
+        `This file cannot filter by ${needsServer}. Open the dataset in Anchorscope.`,
+      );
+    }
+    const asked = new Map([...query.keys()].map((key) => [key, this.#valuesOf(query, key)]));
     /** @param {string} key */
-    const values = (key) => (leftOut.includes(key) ? [] : this.#valuesOf(query, key));
+    const values = (key) => (!leftOut.includes(fieldOf(key)) && asked.get(key)) || [];
     /** @type {(key: string, field: "name" | "supercategory") => ((category: number | null) => boolean)[]} */
     const termsOf = (key, field) =>
       values(key).map(
@@ -54,10 +70,17 @@ export class Selector {
     const excluded = [...termsOf("without", "name"), ...(match === "none" ? named : [])];
     const tests = this.#objectTests(values);
     if (terms.length) tests.push(({ shape }) => terms.some((term) => term(shape.category)));
+    const negated = [
+      ...termsOf("category!", "name"),
+      ...termsOf("supercategory!", "supercategory"),
+    ];
+    if (!hasObjects) excluded.push(...negated);
+    else if (negated.length)
+      tests.push(({ shape }) => !negated.some((term) => term(shape.category)));
+    const wanted = termsOf("without!", "name");
     const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
     const passingIn = Map.groupBy(passing, (entry) => entry.held);
     const among = query.getAll("among").map((other) => this.#imagesAmong(query, other, leftOut));
-    const search = query.get("search")?.trim();
 
     const images = this.#contents.held.filter((held) => {
       const { category, shapes } = held.item;
@@ -65,7 +88,8 @@ export class Selector {
       const own = hasObjects ? (passingIn.get(held) ?? []).map(({ shape }) => shape.category) : all;
       const found = terms.filter((term) => own.some(term)).length;
       return (
-        passesAsImage(held, values, search) &&
+        passesAsImage(held, values) &&
+        (!wanted.length || wanted.some((term) => all.some(term))) &&
         among.every((allowed) => allowed.has(held)) &&
         !excluded.some((term) => all.some(term)) &&
         (own.length > 0 || !tests.length) &&
@@ -82,7 +106,7 @@ export class Selector {
    */
   #valuesOf(query, key) {
     const values = splitValues(key, query.getAll(key), this.#names);
-    if (!WORD_KEYS.includes(key)) return values;
+    if (!WORD_KEYS.includes(fieldOf(key))) return values;
     return values.map((value) => value.toLowerCase().replace(/[ _]/g, "-"));
   }
 
@@ -114,16 +138,20 @@ export class Selector {
       centre_y: ({ shape: { box }, held }, value) =>
         inRange(box && (box[1] + box[3] / 2) / held.item.height, value),
       crowd: ({ shape }, value) => shape.crowd === isTrue(value),
+      object_id: ({ shape }, value) => isId(shape.id, value),
       verdict: ({ facts }, value) => facts.verdict === value,
       cause: ({ facts }, value) => facts.cause === value,
       uses: ({ facts }, value) =>
         facts.uses.some((use) => [use, use.split(":")[0]].includes(value)),
     };
     for (const key of MEASURED) tests[key] = ({ facts }, value) => inRange(facts[key], value);
-    return Object.entries(tests).flatMap(([key, test]) => {
-      const wanted = values(key);
-      return wanted.length ? [(entry) => wanted.some((value) => test(entry, value))] : [];
-    });
+    return Object.entries(tests)
+      .filter(([key]) => values(key).length || values(key + NOT).length)
+      .map(
+        ([key, test]) =>
+          (entry) =>
+            holds(values, key, (value) => test(entry, value)),
+      );
   }
 
   /**
@@ -156,13 +184,10 @@ export class Selector {
  * Whether an image passes the filters that are about images themselves.
  * @param {Held} held
  * @param {(key: string) => string[]} values
- * @param {string} [search]
  */
-function passesAsImage({ item }, values, search) {
+function passesAsImage({ item }, values) {
   /** @type {(key: string, test: (value: string) => boolean) => boolean} */
-  const passes = (key, test) => !values(key).length || values(key).some(test);
-  /** @type {(id: string, text: string) => boolean} */
-  const isId = (id, text) => id === text || id.endsWith(`/${text}`);
+  const passes = (key, test) => holds(values, key, test);
   const found = (/** @type {string} */ text) =>
     [item.file_name, ...item.captions].some((own) =>
       own?.toLowerCase().includes(text.toLowerCase()),
@@ -173,8 +198,27 @@ function passesAsImage({ item }, values, search) {
     passes("image_width", (range) => inRange(item.width, range)) &&
     passes("image_height", (range) => inRange(item.height, range)) &&
     passes("id", (id) => isId(item.id, id)) &&
-    (!search || found(search))
+    passes("search", (text) => found(text.trim()))
   );
+}
+
+/**
+ * Whether one of a filter's values passes a test, and none of its negated values does.
+ * @param {(key: string) => string[]} values
+ * @param {string} key
+ * @param {(value: string) => boolean} test
+ */
+function holds(values, key, test) {
+  const wanted = values(key);
+  return (!wanted.length || wanted.some(test)) && !values(key + NOT).some(test);
+}
+
+/**
+ * @param {string} id
+ * @param {string} text The ID, with or without its split.
+ */
+function isId(id, text) {
+  return id === text || id.endsWith(`/${text}`);
 }
 
 /**

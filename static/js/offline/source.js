@@ -11,16 +11,6 @@ import { Selector } from "anchorscope/offline/selection.js";
 /** @import * as Api from "anchorscope/api.js" */
 /** @import { Selection } from "anchorscope/core/decode.js" */
 /** @import { Scope } from "anchorscope/lab/anchors.js" */
-/** @typedef {{view: string, recipe: string, contents: string, images: (string | null)[]}} Offline */
-
-/**
- * @typedef {object} Contents
- * @property {Api.Held[]} held In the order of the export.
- * @property {string[]} object_order The objects that passed its filter.
- * @property {Api.AuditView} audit
- * @property {Api.Snippet} snippet
- * @property {Record<string, Record<string, {low: number | null, high: number | null}>>} ranges The named ones, by filter.
- */
 
 const MOST_ASPECT_STEPS = 64; // either side of a square, as on the server
 const MISSING_GREY = [128, 132, 142, 48]; // for an image that the export could not read
@@ -38,7 +28,7 @@ export class OfflineSource extends HttpSource {
   #byId;
 
   /**
-   * @param {Offline} offline
+   * @param {Api.Offline} offline
    * @param {Api.DatasetView} dataset
    * @param {Api.Setup} setup
    */
@@ -48,8 +38,8 @@ export class OfflineSource extends HttpSource {
   }
 
   /**
-   * @param {Contents} contents
-   * @param {Offline["images"]} images
+   * @param {Api.Contents} contents
+   * @param {Api.Offline["images"]} images
    * @param {Api.DatasetView} dataset
    * @param {Api.Setup} setup
    */
@@ -109,7 +99,7 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["tiles"]} */
   async tiles(query, { mode, start, count }) {
     const { images, objects } = this.#selector.select(query);
-    const plain = { predicted: null, prediction: null, flagged: false };
+    const plain = { predicted: null, prediction: null, flagged: false, caption: null };
     if (mode === "objects") {
       return objects.slice(start, start + count).map(({ held, shape, facts }) => ({
         ...plain,
@@ -233,7 +223,7 @@ export class OfflineSource extends HttpSource {
   /** @override @type {(kind: string, view: URLSearchParams) => Promise<any>} */
   async work(kind, view) {
     const { audit } = this.#contents;
-    if (kind === "audit") return audit;
+    if (kind === "audit" || !audit) return audit;
     const [verdicts, causes] = [audit.verdicts, audit.cause_verdicts].map(Object.keys);
     return {
       verdict: this.#selector.counts(view, "verdict", verdicts),

@@ -93,7 +93,7 @@ export function fileMenu() {
     (/** @type {{key: string, name: string}[]} */ files) => {
       if (!files.length) return;
       const own = dataset.predictions;
-      const first = own?.is_dropped ? "As the server started" : (own?.name ?? "An earlier file…");
+      const first = own?.is_dropped ? "Close this file" : (own?.name ?? "An earlier file…");
       /** @type {[string, string][]} */
       const options = files.map((file) => [file.key, file.name]);
       const menu = select("Results file", [["", first], ...options], (value) =>

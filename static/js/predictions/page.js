@@ -1,19 +1,26 @@
 // The Predictions page: a model's scores, its errors, and whether they follow the anchors.
 
+import { groupMenu, objectAttributes } from "anchorscope/browse/field-menu.js";
 import { FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
+import { withGrouping } from "anchorscope/charts/groups.js";
 import { followedMark, showTips } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
 import { problem, stateMessage } from "anchorscope/core/controls.js";
+import { toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { fieldOf, fieldTitle, NOT } from "anchorscope/core/query.js";
+import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
 import { confusionChart } from "anchorscope/predictions/confusion.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
+import { byFieldChart } from "anchorscope/predictions/groups.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions/summary.js";
+
+/** @import { Evaluation } from "anchorscope/api.js" */
 
 /** An evaluation is of whole images and categories. */
 const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));
@@ -27,7 +34,8 @@ const isShown = () => currentPage() === "predictions";
 export function mountPredictions(root) {
   const reports = h("div", { class: "reports", tabindex: -1 });
   listenForResults();
-  state.watch(["page", "ranking"], () => {
+  state.watchQuery(["page"], setAsideObjectAttributes);
+  state.watch(["page", "ranking", "group"], () => {
     if (!isShown() || root.hasChildNodes()) return;
     fill(reports, dataset.predictions ? evaluationReport() : h("div", {}, invitation()));
     if (!dataset.predictions) return fill(root, reports);
@@ -36,6 +44,15 @@ export function mountPredictions(root) {
     showTips(reports);
   });
   return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
+}
+
+/** `shell/inapplicable-filters.js` does this for the filters that every dataset has. */
+function setAsideObjectAttributes() {
+  const keys = [...state.pick(objectAttributes().flatMap((name) => [name, name + NOT])).keys()];
+  if (!isShown() || !dataset.predictions || !keys.length) return;
+  const field = fieldOf(keys[0]);
+  state.adjust({ ...cleared(keys), group: field });
+  toast(`AP is of whole images and categories, so ${fieldTitle(field)} is now a grouping.`);
 }
 
 function invitation() {
@@ -58,24 +75,38 @@ function evaluationReport() {
     wanted: () => state.pick([...ASKED_KEYS, ...RECIPE_KEYS]),
     draw: recallChart,
   });
+  const fields = groupMenu();
+  // A link without a score starts where F1 is highest under its own filter.
+  const { opening } = state;
+  let needsScore = opening.get("page") === "predictions" && !opening.has("score");
+  const firstScore = state.get("score");
+  /** @param {Evaluation} evaluation */
+  const movesScore = ({ best_score: best, score }) => {
+    const moves = needsScore && best !== score && state.get("score") === firstScore;
+    needsScore = false;
+    if (moves) state.adjust({ score: best });
+    return moves;
+  };
   return loadedReport({
     kind: "predictions",
-    keys: [...ASKED_KEYS, "ranking"],
+    keys: [...ASKED_KEYS, "ranking", "group"],
     isShown,
-    wanted: () => state.pick(ASKED_KEYS),
-    draw: (evaluation, redraw) => [
-      lead(evaluation),
-      method(evaluation),
-      ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
-      figureTiles(evaluation),
-      recall,
-      h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
-      h(
-        "div",
-        { class: "pair by-category" },
-        categoryChart(evaluation, redraw),
-        confusionChart(evaluation, redraw),
-      ),
-    ],
+    wanted: () => withGrouping(state.pick(ASKED_KEYS)),
+    draw: (evaluation, redraw) =>
+      !movesScore(evaluation) && [
+        lead(evaluation),
+        method(evaluation),
+        ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
+        figureTiles(evaluation),
+        byFieldChart(evaluation, fields, redraw),
+        recall,
+        h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
+        h(
+          "div",
+          { class: "pair by-category" },
+          categoryChart(evaluation, redraw),
+          confusionChart(evaluation, redraw),
+        ),
+      ],
   });
 }

@@ -39,7 +39,7 @@ export function urlSlider(key, title, label, range, unset, text = (value) => val
 /** The controls that decide the predictions' outcomes. */
 export function thresholds() {
   const overlap = segmented(
-    "Compare",
+    "Match by",
     [
       ["box", "Boxes"],
       ["mask", "Masks"],

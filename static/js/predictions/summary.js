@@ -49,10 +49,9 @@ export function lead({ map, items, splits, score, iou, true_positives: hits, ...
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
   const listed = new Intl.ListFormat("en-GB").format(splits);
-  const precision = percent(hits, hits + rest.false_positives);
   const answer =
     map === null
-      ? `Precision is ${precision} and recall ${percent(hits, hits + rest.missed)}`
+      ? withoutMap(hits, rest.false_positives, rest.missed)
       : `${kind} ${rest.protocol.includes("VOC") ? "mAP50" : "mAP"} is ${scoreText(map)}`;
   return headline(
     `${answer}, on ${counted(items, "image")}${String(splits) === "all" ? "" : ` of ${listed}`}`,
@@ -65,6 +64,18 @@ export function lead({ map, items, splits, score, iou, true_positives: hits, ...
     link("missed", rest.missed),
     ".",
   );
+}
+
+/**
+ * The headline where there is no ground truth, or the predictions have no scores.
+ * @param {number} hits
+ * @param {number} wrong
+ * @param {number} missed
+ */
+function withoutMap(hits, wrong, missed) {
+  if (!hits && !missed) return `There is no ground truth${wrong ? "" : " and no prediction"}`;
+  if (!hits && !wrong) return "There is no prediction";
+  return `Precision is ${percent(hits, hits + wrong)} and recall ${percent(hits, hits + missed)}`;
 }
 
 /**
@@ -131,14 +142,11 @@ export function outcomeChart(evaluation) {
       ];
     }),
   );
+  const share = (/** @type {number} */ rest) => (hits + rest ? percent(hits, hits + rest) : "–");
   const choose = () => state.adjust({ score: best });
   return chart(
     "Outcomes",
-    h(
-      "span",
-      { class: "hint" },
-      `Precision ${percent(hits, hits + wrong)} · recall ${percent(hits, hits + missed)}`,
-    ),
+    h("span", { class: "hint" }, `Precision ${share(wrong)} · recall ${share(missed)}`),
     bars,
     hint(
       "The last four are the kinds of false positive. ",

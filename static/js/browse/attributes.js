@@ -1,0 +1,199 @@
+// The sidebar's filters for the dataset's own attributes: counts of values, or a histogram.
+
+import { rangeFacet } from "anchorscope/browse/facets.js";
+import { offerAttributes } from "anchorscope/browse/field-menu.js";
+import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
+import { button, errorProblem } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { compact, count, counted, range } from "anchorscope/core/format.js";
+import { largest } from "anchorscope/core/numbers.js";
+import { ATTRIBUTES, fieldTitle, NO_VALUE, NOT, valueTitle } from "anchorscope/core/query.js";
+import { superseding } from "anchorscope/core/timing.js";
+import { onSavedChange } from "anchorscope/saved/store.js";
+
+/** @import { AttributeFacet } from "anchorscope/api.js" */
+
+const UNFOLDED = 3; // with more attributes than these, each starts folded
+const LISTED = 8; // the others are found by name
+
+/**
+ * The section. In a large dataset, it reads all the records when it is first opened.
+ * @param {Promise<unknown>} drawn It waits for the grid, with which it would compete.
+ */
+export function attributeFacets(drawn) {
+  const status = h("div", { class: "hint" });
+  const list = h("div", {});
+  const element = h(
+    "details",
+    { class: "anchor-facets attributes", open: dataset.has_attributes === true },
+    h("summary", {}, "Attributes"),
+    h("div", { class: "section" }, status, list),
+  );
+  /** @type {ReturnType<typeof attribute>[] | undefined} */
+  let parts;
+
+  const load = superseding(async (signal) => {
+    if (!element.open || currentPage() !== "browse" || state.get("item") !== null) return;
+    element.ariaBusy = "true";
+    /** @type {(step: string, done: number) => void} */
+    const progress = (step, done) => {
+      if (!parts) fill(status, `${step}… `, done > 0 && `${Math.round(100 * done)}%`);
+    };
+    try {
+      if (!state.query.size) await drawn;
+      const facets = await source.work("attributes", state.query, { signal, progress });
+      if (!parts) {
+        offerAttributes(facets);
+        parts = facets.map((facet) => attribute(facet, facets.length <= UNFOLDED));
+        fill(list, findable(parts));
+      }
+      for (const [k, part] of parts.entries()) part.show(facets[k]);
+      element.classList.remove("uncounted");
+      fill(status, !parts.length && "There are none. To join a table, use --attributes FILE.");
+    } catch (error) {
+      if (!signal.aborted) fill(status, !parts && errorProblem(error));
+      element.classList.add("uncounted");
+    }
+    element.ariaBusy = "false";
+  });
+  element.addEventListener("toggle", load);
+  onSavedChange(() => state.get("flag") !== null && load());
+  state.watchQuery(["page", "item"], () => {
+    element.open ||= state.pick([ATTRIBUTES]).size > 0;
+    load();
+  });
+  return element;
+}
+
+/**
+ * The first few attributes, those that are in use, and a box that finds the others.
+ * @param {ReturnType<typeof attribute>[]} parts
+ */
+function findable(parts) {
+  const elements = parts.map(({ element }) => element);
+  if (parts.length <= LISTED + 2) return elements;
+  const search = h("input", {
+    type: "search",
+    placeholder: `Find among ${count(parts.length)}…`,
+    "aria-label": "Find an attribute",
+  });
+  let showsAll = false;
+  const more = button("", () => update(!showsAll), { class: "button quiet small link" });
+  const update = (all = showsAll) => {
+    const text = search.value.trim().toLowerCase();
+    showsAll = all;
+    for (const [k, { element, title }] of parts.entries()) {
+      const isListed = all || k < LISTED || element.open;
+      element.hidden = text ? !title.toLowerCase().includes(text) : !isListed;
+    }
+    more.hidden = Boolean(text);
+    more.textContent = all ? "Show fewer" : `Show all ${count(parts.length)}`;
+  };
+  search.addEventListener("input", () => update());
+  state.watch([ATTRIBUTES], () => update());
+  return [search, ...elements, more];
+}
+
+/**
+ * One attribute, which folds. `show` gives it new counts.
+ * @param {AttributeFacet} first
+ * @param {boolean} open
+ */
+function attribute({ name, level, is_histogram: isHistogram }, open) {
+  const title = fieldTitle(name);
+  const group = { role: "group", "aria-label": `By ${title}` };
+  const bars = h("div", { class: "histogram", ...group });
+  const values = h("div", { class: "choices", ...(isHistogram ? {} : group) });
+  const typed = isHistogram ? numberRange(name) : valueInput(name);
+  const element = h(
+    "details",
+    { class: "attribute", open },
+    h(
+      "summary",
+      { title: `${name}, counted in ${level}s` },
+      h("span", { class: "name" }, title),
+      h("span", { class: "hint" }, `${level}s`),
+    ),
+    isHistogram ? [bars, typed, values] : [values, typed],
+  );
+  state.watch([name, name + NOT], () => {
+    element.open ||= state.pick([name, name + NOT]).size > 0;
+  });
+
+  /** @type {(value: string, tooltip: string) => Record<string, string | boolean>} */
+  const chooser = (value, tooltip) => ({
+    title: tooltip,
+    "data-key": value,
+    "aria-pressed": filterValues(name).includes(value),
+  });
+  /** @type {(value: string, number: number) => HTMLElement} */
+  const row = (value, number) =>
+    button(
+      [
+        h("span", { class: "name" }, valueTitle(value)),
+        h("span", { class: "tally" }, compact(number)),
+      ],
+      () => toggleFilter(name, value),
+      {
+        ...chooser(value, valueTitle(value)),
+        class: `choose ${value === NO_VALUE ? "none" : ""} ${filterValues(name + NOT).includes(value) ? "excluded" : ""}`,
+      },
+    );
+  /** @type {(value: string, number: number, most: number) => HTMLElement} */
+  const bar = (value, number, most) => {
+    const label = `${range(value)}: ${counted(number, level)}`;
+    const shape = {
+      class: null,
+      "aria-label": label,
+      "--share": number && Math.max(number / most, 0.04),
+    };
+    return button(null, () => toggleFilter(name, value), { ...chooser(value, label), ...shape });
+  };
+
+  /** @param {AttributeFacet} facet */
+  function show({ values: texts, counts, missing, unlisted }) {
+    const none = missing > 0 && row(NO_VALUE, missing);
+    if (isHistogram) {
+      const most = largest(counts, 1);
+      fill(
+        bars,
+        texts.map((value, k) => bar(value, counts[k], most)),
+      );
+      bars.dataset.low = range(texts[0]);
+      bars.dataset.high = range(texts.at(-1) ?? "");
+      return fill(values, none);
+    }
+    fill(
+      values,
+      texts.map((value, k) => row(value, counts[k])),
+      none,
+    );
+    typed.hidden = !unlisted && document.activeElement !== typed;
+    typed.setAttribute("placeholder", `Type one of ${count(unlisted)} more…`);
+  }
+  return { element, title, show };
+}
+
+/** @param {string} name */
+function numberRange(name) {
+  const title = fieldTitle(name);
+  return rangeFacet(name, "Range", [`Lowest ${title}`, `Highest ${title}`], {
+    min: null,
+    step: "any",
+  });
+}
+
+/**
+ * The box for a value that is too rare to be listed.
+ * @param {string} name
+ */
+function valueInput(name) {
+  const input = h("input", { type: "text", "aria-label": `Another value of ${fieldTitle(name)}` });
+  input.addEventListener("change", () => {
+    const value = input.value.trim();
+    input.value = "";
+    if (value && !filterValues(name).includes(value)) toggleFilter(name, value);
+  });
+  return input;
+}
