@@ -1,6 +1,7 @@
 """Attributes and negation in the sidebar, the chips, the reports and the exported page."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 import anchorscope
@@ -59,8 +60,9 @@ def test_a_row_of_a_report_opens_what_it_counts(show, tmp_path):
 
 
 def test_an_exported_page_negates_and_says_what_it_cannot_do(visit, tmp_path):
-    [file] = anchorscope.export(streets(tmp_path), tmp_path / "page.html")
+    with pytest.warns(UserWarning, match="4 images could not be included"):
+        [file] = anchorscope.export(streets(tmp_path), tmp_path / "page.html")
     tab = visit(f"{file.as_uri()}?category!=bus&object_id!=101&id!=2")
     expect(tab.page.locator(".toolbar .summary").first).to_have_text("1 of 4 images · 1 object")
     tab.go(f"{file.as_uri()}?attr.weather=rain")
-    expect(tab.page.locator(".cover")).to_contain_text("This file cannot filter by attr.weather")
+    expect(tab.page.locator(".cover").first).to_contain_text("This file cannot filter by attr.weather")

@@ -31,7 +31,7 @@ router = APIRouter(prefix="/api/datasets/{name}/predictions", tags=["predictions
 
 @router.get("", response_model=Evaluation, openapi_extra=TAKES_QUERY)
 async def get_evaluation(
-    request: Request, workspace: OpenWorkspace, query: ParsedQuery, by: By = None
+    request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery, by: By = None
 ) -> Response:
     """The mAP, COCOeval's figures and the outcomes, on the selected images and categories."""
     return await long_response(request, partial(evaluation, workspace, query, by=by))

@@ -31,6 +31,7 @@ import {
   percent,
   range,
 } from "anchorscope/core/format.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { AuditView } from "anchorscope/api.js" */
@@ -104,7 +105,10 @@ function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
   const selected = state.pick(CHOOSING_KEYS).size ? "selected object" : "object";
   return [
     headline(
-      `${percent(verdicts.matched, objects)} of ${counted(objects, selected)} ${objects > 1 ? "are" : "is"} matched`,
+      [
+        `${percent(verdicts.matched, objects)} of ${counted(objects, selected)} ${objects > 1 ? "are" : "is"} `,
+        term("matched"),
+      ],
       verdicts.rescued > 0 &&
         `${percent(verdicts.rescued, objects)} get only the fallback’s anchors ${mainCause((tally) => tally.rescued)}`,
       none > 0 &&
@@ -134,7 +138,7 @@ function verdictChart({ objects, verdicts }) {
       : h("div", { class: "verdict-row none" }, content);
   });
   const whole = h("div", { class: "whole" }, stack({ name: "", filter: {}, tally: verdicts }));
-  return chart("Verdicts", null, whole, h("div", {}, rows));
+  return chart(term("verdict", "Verdicts"), null, whole, h("div", {}, rows));
 }
 
 /** @param {AuditView} audit */
@@ -157,7 +161,7 @@ function causeChart({ objects, cause_verdicts: causes }) {
   ]);
   const summary = h("summary", { "data-key": "meanings" }, "What these mean");
   fill(glossary, summary, h("dl", {}, ...meanings));
-  return chart("Causes", null, table, glossary);
+  return chart(term("cause", "Causes"), null, table, glossary);
 }
 
 /**

@@ -8,6 +8,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { superseding } from "anchorscope/core/timing.js";
+import { term } from "anchorscope/core/tooltips.js";
 import {
   CAUSE_MEANINGS,
   causeName,
@@ -29,6 +30,7 @@ export function anchorFacets() {
   const body = [
     presets,
     status,
+    h("h2", {}, term("verdict", "Verdict"), " and ", term("cause")),
     lists.verdict.element,
     lists.cause.element,
     rangeFacet("best_iou", "Best IoU", ["Lowest best IoU", "Highest best IoU"], {

@@ -113,7 +113,7 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
       "summary",
       { title: `${name}, counted in ${level}s` },
       h("span", { class: "name" }, title),
-      h("span", { class: "hint" }, `${level}s`),
+      h("span", { class: "level" }, `${level}s`),
     ),
     isHistogram ? [bars, typed, values] : [values, typed],
   );
@@ -144,7 +144,7 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
   const bar = (value, number, most) => {
     const label = `${range(value)}: ${counted(number, level)}`;
     const shape = {
-      class: null,
+      class: liesInFilter(name, value) ? "inside" : null,
       "aria-label": label,
       "--share": number && Math.max(number / most, 0.04),
     };
@@ -173,6 +173,22 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
     typed.setAttribute("placeholder", `Type one of ${count(unlisted)} more…`);
   }
   return { element, title, show };
+}
+
+/**
+ * Whether a bar's whole range lies in one of the filter's.
+ * @param {string} name
+ * @param {string} bar
+ */
+function liesInFilter(name, bar) {
+  const ends = (/** @type {string} */ text) => {
+    const [low, high = low] = text.split(/\.\.<?/);
+    return [Number(low || -Infinity), Number(high || Infinity)];
+  };
+  const [low, high] = ends(bar);
+  return filterValues(name)
+    .map(ends)
+    .some(([from, to]) => from <= low && high <= to);
 }
 
 /** @param {string} name */

@@ -166,7 +166,7 @@ function chip({ key, value, text }) {
   const canNegate = field.startsWith(ATTRIBUTES) || state.queryKeys.includes(field + NOT);
   if (isNegative || !canNegate) return remove;
   const negate = iconButton(
-    "exclude",
+    "swap",
     `Negate ${inWords(field, value, "")}`,
     () => negateFilter(key, value),
     {

@@ -33,8 +33,9 @@ export function objectAttributes() {
  * @param {string} key
  * @param {[string, string][]} options Value and text. The first holds while the URL has none.
  * @param {(field: string) => void} choose
+ * @param {string} prefix Goes before each attribute's name.
  */
-export function fieldMenu(label, key, options, choose) {
+export function fieldMenu(label, key, options, choose, prefix = "") {
   const menu = select(label, options, choose);
   const own = menu.appendChild(h("optgroup", { label: "Attributes" }));
   const update = () => {
@@ -46,7 +47,7 @@ export function fieldMenu(label, key, options, choose) {
     ]);
     fill(
       own,
-      [...names].map((value) => h("option", { value }, fieldTitle(value))),
+      [...names].map((value) => h("option", { value }, prefix + fieldTitle(value))),
     );
     own.hidden = !names.size;
     menu.value = chosen;
@@ -75,5 +76,6 @@ export function groupMenu() {
   ];
   const menu = fieldMenu("By", "group", options, (field) => state.go({ group: field || null }));
   menu.dataset.key = "group";
+  menu.classList.add("group-menu");
   return menu;
 }

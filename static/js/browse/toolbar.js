@@ -122,9 +122,8 @@ function layerControl() {
 
 /** The style sheet hides it until there is an attribute to offer, or the URL names a field. */
 function captionControl() {
-  const menu = fieldMenu("Caption", "caption", [["", "No caption"]], (field) =>
-    state.go({ caption: field || null }),
-  );
+  const choose = (/** @type {string} */ field) => state.go({ caption: field || null });
+  const menu = fieldMenu("Caption", "caption", [["", "No caption"]], choose, "Caption: ");
   menu.classList.add("caption-menu");
   return menu;
 }

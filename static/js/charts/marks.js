@@ -185,6 +185,3 @@ function nearest(from, marks, down) {
 state.watch(["page"], () => {
   if (followed && CHARTED.includes(currentPage())) followed.before = {};
 });
-
-/** @param {HTMLElement} _root */
-export function showTips(_root) {}

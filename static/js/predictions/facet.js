@@ -3,6 +3,7 @@
 import { choices } from "anchorscope/browse/choices.js";
 import { section } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
+import { term } from "anchorscope/core/tooltips.js";
 import {
   FALSE_KINDS,
   MEANINGS,
@@ -22,7 +23,7 @@ export function outcomeFacet() {
   );
   list.element.classList.add("outcomes");
   return {
-    element: section("Predictions", null, thresholds(), list.element),
+    element: section(term("outcome", "Prediction outcomes"), null, thresholds(), list.element),
     /** @param {Selection} selection */
     show: (selection) => list.show(selection.counts.outcome),
   };

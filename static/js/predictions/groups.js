@@ -19,12 +19,18 @@ import { outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 export function byFieldChart({ by }, menu, redraw) {
   const note =
     by?.level === "object" &&
-    hint("Each group’s mAP ignores the objects of the other groups, as COCO’s AP by size does.");
-  const titles = ["mAP", "images", "true", "false", "missed"];
+    " A group’s mAP ignores the other groups’ objects, as COCO’s AP by size does.";
+  const titles = ["mAP", "images", "TP", "FP", "FN"];
   return groupChart(
     by,
     menu,
-    (rows) => [h("div", { class: "wide" }, barTable(titles, rows.map(row))), note],
+    (rows) => [
+      h("div", { class: "wide" }, barTable(titles, rows.map(row))),
+      hint(
+        "TP, FP and FN count true positives, false positives and false negatives (missed objects).",
+        note,
+      ),
+    ],
     redraw,
   );
 }

@@ -4,7 +4,7 @@ import { groupMenu, objectAttributes } from "anchorscope/browse/field-menu.js";
 import { FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { withGrouping } from "anchorscope/charts/groups.js";
-import { followedMark, showTips } from "anchorscope/charts/marks.js";
+import { followedMark } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
 import { problem, stateMessage } from "anchorscope/core/controls.js";
@@ -41,7 +41,6 @@ export function mountPredictions(root) {
     if (!dataset.predictions) return fill(root, reports);
     const tools = h("div", { class: "row results-file" }, fileMenu(), chooseButton());
     fill(root, h("div", { class: "toolbar" }, tools, thresholds(), filterBar(SCOPE_KEYS)), reports);
-    showTips(reports);
   });
   return { focus: () => (followedMark(reports) ?? reports).focus({ preventScroll: true }) };
 }
@@ -89,9 +88,12 @@ function evaluationReport() {
   };
   return loadedReport({
     kind: "predictions",
-    keys: [...ASKED_KEYS, "ranking", "group"],
+    keys: [...ASKED_KEYS, ...RECIPE_KEYS, "ranking", "group"],
     isShown,
-    wanted: () => withGrouping(state.pick(ASKED_KEYS)),
+    wanted() {
+      const byAudit = state.auditKeys.includes(state.get("group") ?? "");
+      return withGrouping(state.pick([...ASKED_KEYS, ...(byAudit ? RECIPE_KEYS : [])]));
+    },
     draw: (evaluation, redraw) =>
       !movesScore(evaluation) && [
         lead(evaluation),

@@ -7,6 +7,7 @@ import { state } from "anchorscope/core/context.js";
 import { button, hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcomes.js";
 
@@ -145,7 +146,7 @@ export function outcomeChart(evaluation) {
   const share = (/** @type {number} */ rest) => (hits + rest ? percent(hits, hits + rest) : "–");
   const choose = () => state.adjust({ score: best });
   return chart(
-    "Outcomes",
+    term("outcome", "Outcomes"),
     h("span", { class: "hint" }, `Precision ${share(wrong)} · recall ${share(missed)}`),
     bars,
     hint(
