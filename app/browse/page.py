@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
+from ..anchors.assigners import ASSIGNERS, AssignerView, assigner_views
 from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
-from ..anchors.recipe import POINT_RULES, Rule
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
 from ..attributes.columns import PREFIX
 from ..core.fields import field_names
@@ -47,7 +47,7 @@ class Setup:
     default_preset: str
     presets: dict[str, dict[str, Any]]  # each as its TOML tables
     point_rules: list[str]  # under which there are no shapes to fit
-    rules: list[dict[str, Any]]  # the `matching` table that each rule starts with
+    assigners: list[AssignerView]
 
 
 @cache
@@ -69,8 +69,8 @@ def page_setup() -> Setup:
         heat_opacity=colours.HEAT_OPACITY,
         default_preset=DEFAULT_PRESET,
         presets={name: as_tables(preset(name)) for name in preset_names()},
-        point_rules=[msgspec.to_builtins(rule())["rule"] for rule in POINT_RULES],
-        rules=[msgspec.to_builtins(rule()) for rule in get_args(Rule)],
+        point_rules=[str(each.__struct_config__.tag) for each in ASSIGNERS if not each.uses_shapes],
+        assigners=assigner_views(),
     )
 
 

@@ -115,13 +115,13 @@ def test_the_heatmaps_legend_knows_the_rule_on_an_image_with_no_object(show, tmp
 
 def test_yolo11s_small_object_rule_follows_a_finer_level(lab):
     tab = lab("tab=recipe&recipe=ultralytics-yolo11")
-    side = tab.page.get_by_label("Count as, typed")
+    side = tab.page.get_by_label("Enlarge to, typed")
     expect(side).to_have_value("16")
     tab.click("+ Finer level")
     expect(side).to_have_value("8")
-    expect(tab.page.get_by_label("Release")).to_have_value("second-stride")
-    tab.page.get_by_label("Release").select_option("first-stride")
-    expect(tab.page.get_by_label("Sides under, typed")).to_have_value("4")
+    expect(tab.page.get_by_label("Ultralytics")).to_have_value("8.4.128 and later")
+    tab.page.get_by_label("Ultralytics").select_option("8.4.0 to 8.4.127")
+    expect(tab.page.get_by_label("Enlarge under, typed")).to_have_value("4")
 
 
 def test_levels_shapes_and_the_sample(lab, data):
@@ -259,7 +259,7 @@ def test_each_control_edits_the_recipe_in_the_url(lab, visit, data):
         "Ratio is height over width: 0.25 at size 16 is about 32×8 px"
     )
 
-    page.get_by_label("Rule").select_option("adaptive")
+    page.get_by_label("Assigner").select_option("adaptive")
     del changes["matching.high"]
     assert verdicts(visit(tab.url)) == python_verdicts(
         data, changes=changes | {"matching.rule": "adaptive"}

@@ -23,7 +23,7 @@ from ...geometry.iou import Floats
 from ...progress import Progress, no_progress
 from ...words import counted, score
 from ..assignment import Verdict
-from ..recipe import POINT_RULES, Recipe, TaskAlignedAssigner, Yolov5Assigner
+from ..recipe import Recipe
 from .analysis import Recipes, audit_of, sweep_of
 from .figures import Figures, Tally, named, per_image, tallies, tally
 from .runs import Audit
@@ -111,7 +111,6 @@ def detailed_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | more)
 
 
-_AUTOANCHOR_RECALL = 0.98
 _IOU_EDGES = [step / 20 for step in range(21)]
 _POSITIVE_EDGES = [0, 1, 2, 3, 5, 9, 17, 33, 65, 129]
 
@@ -173,7 +172,6 @@ def audit_view(
     recipe, audit = Recipes.of(selection.workspace).recipe, audit_of(selection.workspace, progress)
     index = selection.index
     outcomes = audit.outcomes
-    rule = recipe.matching
     wanted = selection.object_mask
     trained = wanted & (outcomes.verdicts != DROPPED)
     verdicts, trained_verdicts = outcomes.verdicts[wanted], outcomes.verdicts[trained]
@@ -196,8 +194,8 @@ def audit_view(
         positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
         levels=_level_uses(selection, recipe, audit),
         boxes=_box_sizes(recipe, audit, trained),
-        only_points=isinstance(rule, POINT_RULES),
-        side_ratio_limit=rule.limit if isinstance(rule, Yolov5Assigner) else None,
+        only_points=not recipe.matching.uses_shapes,
+        side_ratio_limit=recipe.matching.side_ratio_limit,
         notes=list(_notes(selection, recipe, audit)),
         by=_by_field(selection, audit, by, progress) if by else None,
     )
@@ -217,16 +215,9 @@ def _by_field(
 
 
 def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:
-    if isinstance(recipe.matching, TaskAlignedAssigner):
-        yield "The verdicts are about candidates: the model's predictions make the final choice."
-    if isinstance(recipe.matching, Yolov5Assigner):
-        verdicts = audit.outcomes.verdicts
-        trained = verdicts[verdicts != DROPPED]
-        if len(trained) and (trained == MATCHED).mean() <= _AUTOANCHOR_RECALL:
-            yield (
-                f"These anchors match at most {_AUTOANCHOR_RECALL:.0%} of the dataset's objects, "
-                "so YOLOv5 will try to replace them, unless you train with --noautoanchor."
-            )
+    verdicts = audit.outcomes.verdicts
+    trained = verdicts[verdicts != DROPPED]
+    yield from recipe.matching.audit_notes((trained == MATCHED).mean() if len(trained) else 1)
     if selection.index.format == "voc" and "voc-corners" in recipe.loader.voc_steps:
         yield (
             "The boxes are those that the framework reads from VOC's XML, "

@@ -1,4 +1,4 @@
-// The Recipe tab: input size, anchors, rule and border.
+// The Recipe tab: input size, anchors, assigner and border.
 
 import { setup, state } from "anchorscope/core/context.js";
 import { hint, section } from "anchorscope/core/controls.js";
@@ -9,133 +9,82 @@ import { shapeFields } from "anchorscope/recipe/shapes.js";
 import { presetName, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
 /** @import { Tables } from "anchorscope/recipe/state.js" */
+/** @import { Menu, Slider } from "anchorscope/api.js" */
 /** @import { Field } from "anchorscope/recipe/fields.js" */
 
-const IOU = { min: 0.05, max: 0.95, step: 0.01 };
-
-/** @type {[string, string][]} */
-const RULES = [
-  ["thresholds", "IoU thresholds"],
-  ["adaptive", "Adaptive (ATSS)"],
-  ["centre-sampling", "Centre sampling (FCOS)"],
-  ["side-ratio", "Side ratio (YOLOv5)"],
-  ["inside-box", "Inside the box (YOLO11)"],
-];
-
 /**
- * The strides that YOLO11's small-object rule can go by, under their names in a recipe.
+ * A value of the assigner's settings. The name of a level's stride gives that stride.
  * @param {Tables} tables
- * @returns {Record<string, number>}
+ * @param {any} value
  */
-function namedStrides({ levels: { strides } }) {
-  return { "first-stride": strides[0], "second-stride": strides[1] ?? strides[0] };
+function resolved({ levels: { strides } }, value) {
+  if (value === "first-stride") return strides[0];
+  return value === "second-stride" ? (strides[1] ?? strides[0]) : value;
+}
+
+/** @param {Record<string, unknown>} settings */
+function matchingChanges(settings) {
+  return Object.fromEntries(
+    Object.entries(settings).map(([name, value]) => [`matching.${name}`, value]),
+  );
+}
+
+/** @param {Slider} slider */
+function sliderField({ label, setting, min, max, step, at_least: lower, at_most: upper }) {
+  /** @type {(tables: Tables, name: string) => number} */
+  const numberOf = (tables, name) => resolved(tables, tables.matching[name]);
+  return numberField(
+    label,
+    { min, max, step },
+    {
+      read: (tables) => numberOf(tables, setting),
+      write: (value, start) =>
+        matchingChanges({
+          [setting]: value,
+          ...(lower && { [lower]: Math.min(numberOf(start, lower), value) }),
+          ...(upper && { [upper]: Math.max(numberOf(start, upper), value) }),
+        }),
+    },
+  );
+}
+
+/** @param {Menu} menu */
+function menuField({ label, choices }) {
+  const labels = Object.keys(choices);
+  return choiceField(
+    label,
+    labels.map((each) => [each, each]),
+    {
+      read: (tables) =>
+        labels.find((each) =>
+          Object.entries(choices[each]).every(
+            ([name, value]) => resolved(tables, tables.matching[name]) === resolved(tables, value),
+          ),
+        ),
+      write: (chosen) => matchingChanges(choices[chosen]),
+    },
+  );
 }
 
 /**
- * A field of that rule, in pixels.
+ * The menu of assigners, and the controls that the chosen one describes.
  * @param {Tables} tables
- * @param {"enlarge_under" | "enlarge_to"} field
- * @returns {number}
+ * @returns {Field[]}
  */
-function pixels(tables, field) {
-  return namedStrides(tables)[tables.matching[field]] ?? tables.matching[field];
+function assignerFields({ matching }) {
+  const chosen = setup.assigners.find(({ defaults }) => defaults.rule === matching.rule);
+  return [
+    choiceField(
+      "Assigner",
+      setup.assigners.map(({ defaults, title }) => [String(defaults.rule), title]),
+      fieldOf("matching.rule"),
+    ),
+    ...(chosen?.controls ?? []).flatMap((control) => [
+      "choices" in control ? menuField(control) : sliderField(control),
+      ...(control.hint ? [noteField(control.hint)] : []),
+    ]),
+  ];
 }
-
-/**
- * The controls of each matching rule.
- * @type {Record<string, () => Field[]>}
- */
-const RULE_FIELDS = {
-  thresholds: () => [
-    numberField("Positive ≥", IOU, {
-      ...fieldOf("matching.high"),
-      write: (high, start) => ({
-        "matching.high": high,
-        "matching.low": Math.min(start.matching.low, high),
-      }),
-    }),
-    numberField("Negative <", IOU, {
-      ...fieldOf("matching.low"),
-      write: (low, start) => ({
-        "matching.low": low,
-        "matching.high": Math.max(start.matching.high, low),
-      }),
-    }),
-    choiceField(
-      "Fallback",
-      [
-        ["promote", "Anchor’s best object"],
-        ["reassign", "Last object to claim it"],
-        ["none", "None"],
-      ],
-      fieldOf("matching.fallback"),
-    ),
-    numberField("Fallback ≥", { ...IOU, min: 0 }, fieldOf("matching.min_iou")),
-    noteField("By the fallback, each object also claims its best anchor."),
-    numberField("In a crowd >", { ...IOU, min: 0 }, fieldOf("matching.crowd_overlap")),
-    noteField("An anchor with more than this share inside a crowd is ignored. 0 is off."),
-  ],
-  adaptive: () => [
-    numberField("Nearest", { min: 1, max: 30, step: 1 }, fieldOf("matching.topk")),
-    noteField("So many anchors of each level set an object’s own threshold."),
-  ],
-  "centre-sampling": () => [
-    numberField("Radius", { min: 0.5, max: 5, step: 0.1 }, fieldOf("matching.radius")),
-    noteField("How far from an object’s centre a point may be, in anchor sizes."),
-  ],
-  "side-ratio": () => [
-    numberField("Limit", { min: 1.5, max: 10, step: 0.1 }, fieldOf("matching.limit")),
-    noteField("The factor by which a shape’s sides may differ from the object’s."),
-  ],
-  "inside-box": () => [
-    choiceField(
-      "Release",
-      [
-        ["second-stride", "8.4.128 and later"],
-        ["first-stride", "8.4.0 to 8.4.127"],
-        ["0", "Up to 8.3.253"],
-        ["", "None of these"],
-      ],
-      {
-        read(tables) {
-          const [under, to] = [pixels(tables, "enlarge_under"), pixels(tables, "enlarge_to")];
-          const strides = namedStrides(tables);
-          if (!under) return 0;
-          if (to !== strides["second-stride"]) return "";
-          return Object.keys(strides).findLast((name) => strides[name] === under) ?? "";
-        },
-        write(value) {
-          const under = value === "0" ? 0 : value;
-          return value
-            ? { "matching.enlarge_under": under, "matching.enlarge_to": "second-stride" }
-            : {};
-        },
-      },
-    ),
-    numberField(
-      "Sides under",
-      { min: 0, max: 64, step: 1 },
-      {
-        read: (tables) => pixels(tables, "enlarge_under"),
-        write: (under, start) => ({
-          "matching.enlarge_under": under,
-          "matching.enlarge_to": Math.max(pixels(start, "enlarge_to"), under),
-        }),
-      },
-    ),
-    numberField(
-      "Count as",
-      { min: 0, max: 64, step: 1 },
-      {
-        read: (tables) => pixels(tables, "enlarge_to"),
-        write: (to, start) => ({
-          "matching.enlarge_under": Math.min(pixels(start, "enlarge_under"), to),
-          "matching.enlarge_to": to,
-        }),
-      },
-    ),
-  ],
-};
 
 /**
  * @param {Tables} tables
@@ -211,14 +160,7 @@ const SECTIONS = [
     ],
     shapeFields,
   ],
-  [
-    "Matching",
-    ({ matching }) => matching.rule,
-    ({ matching }) => [
-      choiceField("Rule", RULES, fieldOf("matching.rule")),
-      ...RULE_FIELDS[matching.rule](),
-    ],
-  ],
+  ["Matching", ({ matching }) => matching.rule, assignerFields],
   ["Image border", ({ border }) => border.mode === "off", borderFields],
 ];
 

@@ -90,7 +90,7 @@ export function noteField(text) {
 }
 
 /**
- * A labelled menu.
+ * A labelled menu. It shows “Other” while the recipe has none of its values.
  * @param {string} label
  * @param {[string, string][]} options
  * @param {{read: (tables: Tables) => unknown, write: (value: string) => Changes}} binding
@@ -98,10 +98,12 @@ export function noteField(text) {
  */
 export function choiceField(label, options, { read, write }) {
   const menu = select(label, options, (value) => changeRecipe(write(value)));
+  menu.append(h("option", { value: "", hidden: true, disabled: true }, "Other"));
   return {
     element: labelled(label, menu),
     show(tables) {
       menu.value = String(read(tables));
+      if (menu.selectedIndex < 0) menu.value = "";
     },
   };
 }

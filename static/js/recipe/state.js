@@ -47,7 +47,7 @@ function urlChanges(set = state.all("set")) {
 }
 
 /**
- * The preset's tables, with the defaults of another rule where the changes choose one.
+ * The preset's tables, with the defaults of another assigner where the changes choose one.
  * @param {Record<string, unknown>} changes
  * @returns {Tables}
  */
@@ -56,7 +56,8 @@ function baseTables(changes) {
   for (const [table, tag] of Object.entries(TAGS)) {
     const kind = changes[`${table}.${tag}`] ?? tables[table][tag];
     if (kind === tables[table][tag]) continue;
-    tables[table] = { ...setup.rules.find((rule) => rule[tag] === kind), [tag]: null };
+    const assigner = setup.assigners.find(({ defaults }) => defaults[tag] === kind);
+    tables[table] = { ...assigner?.defaults, [tag]: null };
   }
   return tables;
 }
@@ -77,7 +78,7 @@ export function recipeTables() {
  * @param {Record<string, unknown>} added
  */
 export function editedRecipe(added) {
-  // The settings of one rule mean nothing under another.
+  // The settings of one assigner mean nothing under another.
   const earlier = Object.entries(urlChanges()).filter(
     ([key]) => !("matching.rule" in added && key.startsWith("matching.")),
   );
