@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import anchorscope
+from anchorscope.anchors.audit.compiling import load_kernel
 from scripts.driving import chromium, serving
 from tests.browser.tab import Tab
 
@@ -12,6 +13,7 @@ expect.set_options(timeout=15_000)
 
 @pytest.fixture(scope="package")
 def browser():
+    load_kernel()  # on a slow machine, compiling it takes longer than a page may stay busy
     with chromium() as launched:
         yield launched
 

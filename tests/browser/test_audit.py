@@ -9,14 +9,8 @@ from playwright.sync_api import expect
 
 import anchorscope
 from anchorscope.anchors.audit import analysis
-from anchorscope.anchors.audit.compiling import load_kernel
 from anchorscope.anchors.recipes import DEFAULT_PRESET
 from tests.samples import poles, write_boxes
-
-
-@pytest.fixture(scope="module", autouse=True)
-def compiled():
-    load_kernel()
 
 
 @pytest.fixture
