@@ -1,4 +1,4 @@
-"""Seeded edits of the torchvision presets, the same models built directly, and scenes."""
+"""Seeded edits of the torchvision presets, the same models built directly, and images."""
 
 from functools import cache
 
@@ -117,7 +117,7 @@ def build_model(recipe):
     return model.eval()
 
 
-def scenes(seed):
+def images(seed):
     """Yield (size_wh, boxes_xywh), with every box inside its image."""
     rng = np.random.default_rng(seed)
     for kind in ("empty", "scattered", "tiny", "lattice", "repeated"):

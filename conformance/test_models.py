@@ -8,7 +8,7 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator, DefaultBo
 
 from anchorscope.anchors.frameworks import export_snippet, import_model
 from anchorscope.anchors.recipes import differences, edit, preset
-from conformance.cases import PRESETS, edited_recipe, scenes
+from conformance.cases import PRESETS, edited_recipe, images
 from conformance.comparison import assert_same_assignment
 
 
@@ -19,8 +19,8 @@ def stock(builder, **options):
 def assert_imports_exactly(model):
     imported = import_model(model)
     assert imported.unhonoured == []
-    for scene in scenes(0):
-        assert_same_assignment(imported.recipe, model.eval(), *scene)
+    for gt in images(0):
+        assert_same_assignment(imported.recipe, model.eval(), *gt)
     return imported.recipe
 
 

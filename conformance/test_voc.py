@@ -29,4 +29,4 @@ def test_the_same_boxes_in_the_input(tmp_path):
     _, target = wrap_dataset_for_transforms_v2(VOCDetection(tmp_path))[0]
     inputs = reference.prepare(build_model(recipe), (200, 100), target["boxes"].float().numpy())
     ours = anchorscope.assign(data, "a", recipe).assignment
-    np.testing.assert_array_equal(ours.contest.boxes_xyxy, inputs.boxes_xyxy)
+    np.testing.assert_array_equal(ours.inputs.boxes_xyxy, inputs.boxes_xyxy)

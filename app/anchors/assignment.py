@@ -10,13 +10,11 @@ from ..geometry.iou import Floats, overlap
 from .assigners.base import AssignerInput, Match, ObjectMatch
 from .audit.structs import Verdict as Verdict
 from .generator import place_anchors
-from .grid import Grid, Indices, Planes
+from .grid import Grid, Indices, Planes, Scorer
 from .ground_truth import GroundTruth
-from .input_transform import InputTransform, frame_image
-from .loader import Loaded, load
-from .overlaps import Scorer
+from .input_transform import InputTransform, transform_for
 from .recipe import Recipe
-from .steps import centred_on_canvas
+from .steps import Loaded, centred_on_canvas, load
 
 POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
 
@@ -25,27 +23,29 @@ POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
 class Assignment:
     """One image's anchors, matched to its objects. Each result is computed when it is first used.
 
-    An object's `number` is its place in the scene. `contest` and `match` know only the objects that
-    the loader keeps, and count those: see `place_among_kept`.
+    An object's `number` is its index among the image's objects. `inputs` and `match` know only
+    those that the loader keeps, and count those: see `place_among_kept`.
     """
 
     recipe: Recipe
     loaded: Loaded
-    contest: AssignerInput
-    without_crowds: AssignerInput  # the same, with no anchor barred for lying on a crowd
+    inputs: AssignerInput
+    without_crowds: AssignerInput  # the same, with no anchor ignored for lying on a crowd
 
     @property
     def outside(self) -> NDArray[np.bool_]:
         """A mask of the anchors that fail the border test."""
-        return self.contest.outside
+        return self.inputs.outside
 
     @property
-    def frame(self) -> InputTransform:
-        return self.loaded.frame
+    def transform(self) -> InputTransform:
+        return self.loaded.transform
+
+    frame, contest = transform, property(lambda self: self.inputs)
 
     @property
     def grid(self) -> Grid:
-        return self.contest.grid
+        return self.inputs.grid
 
     @property
     def kept(self) -> Indices:
@@ -54,23 +54,23 @@ class Assignment:
 
     @cached_property
     def match(self) -> Match:
-        return self.recipe.matching.match(self.contest)
+        return self.recipe.matching.match(self.inputs)
 
     def match_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> Match:
         """Match a kept object as the only one in the image, after moving it by input pixels."""
         alone = self.without_crowds.alone(self.place_among_kept(number))
         if any(shift_xy):
             boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
-            canvas = np.array(self.frame.padded_wh * 2, boxes.dtype)
+            canvas = np.array(self.transform.padded_wh * 2, boxes.dtype)
             alone = replace(alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, canvas))
         return self.recipe.matching.match(alone)
 
     def match_of(self, number: int) -> ObjectMatch:
         """Return a kept object's part of `match`."""
-        return ObjectMatch(self.contest, self.match, self.place_among_kept(number))
+        return ObjectMatch(self.inputs, self.match, self.place_among_kept(number))
 
     def place_among_kept(self, number: int) -> int:
-        """Convert a kept object's number to its place in `contest` and `match`."""
+        """Convert a kept object's number to its index in `inputs` and `match`."""
         return int(np.searchsorted(self.kept, number))
 
     @cached_property
@@ -81,7 +81,7 @@ class Assignment:
     @cached_property
     def labels(self) -> NDArray[np.int8]:
         """(A,): `POSITIVE`, `NEGATIVE` or `IGNORED`, in the framework's anchor order."""
-        labels = np.where(self.outside | self.contest.excluded, IGNORED, NEGATIVE).astype(np.int8)
+        labels = np.where(self.outside | self.inputs.excluded, IGNORED, NEGATIVE).astype(np.int8)
         labels[self.match.ignored] = IGNORED
         labels[self.match.anchors] = POSITIVE
         return labels
@@ -90,11 +90,11 @@ class Assignment:
     def best_ious(self) -> Floats:
         """Each object's highest IoU with an anchor that takes part.
 
-        NaN for dropped objects, and under a rule that does not go by IoU.
+        NaN for dropped objects, and if the assigner does not use IoU.
         """
         best = np.full(len(self.loaded.boxes), np.nan)
         if self.recipe.matching.uses_iou:
-            best[self.kept] = self.contest.overlaps.object_best
+            best[self.kept] = self.inputs.overlaps.object_best
         return best
 
     @cached_property
@@ -107,12 +107,14 @@ class Assignment:
         """Convert boxes from input pixels to the image's own, with the far edges exclusive."""
         last_pixel = 0 if self.recipe.iou.pixels == "continuous" else 1
         edges = (
-            boxes_xyxy + np.array([0, 0, last_pixel, last_pixel]) - np.tile(self.frame.pad_xy, 2)
+            boxes_xyxy
+            + np.array([0, 0, last_pixel, last_pixel])
+            - np.tile(self.transform.pad_xy, 2)
         )
-        return np.asarray(edges / np.tile(self.frame.scale_xy, 2))
+        return np.asarray(edges / np.tile(self.transform.scale_xy, 2))
 
     def is_matched(self, number: int) -> bool:
-        """Whether the verdict is `matched`, without the cost of telling the others apart."""
+        """Return whether the verdict is `matched`, without the cost of telling the others apart."""
         return not (self.loaded.skipped or self.match.by_fallback[self.owners == number].all())
 
     @cached_property
@@ -127,15 +129,15 @@ class Assignment:
         return Verdict.OUTBID if len(self.match_alone(number).anchors) else Verdict.UNREACHABLE
 
 
-def assign_scene(scene: GroundTruth, recipe: Recipe) -> Assignment:
+def assign_image(gt: GroundTruth, recipe: Recipe) -> Assignment:
     """Set up the assignment. The matching itself runs when a result is first asked for."""
-    frame = frame_image(recipe.resize, *scene.size_wh)
-    grid = place_anchors(recipe, frame)
-    loaded = load(scene, frame, recipe.loader)
+    transform = transform_for(recipe.resize, *gt.size_wh)
+    grid = place_anchors(recipe, transform)
+    loaded = load(gt, transform, recipe.loader)
 
     mode = recipe.border.mode
     no_anchor = np.zeros(grid.count, np.bool_)
-    inside = None if mode == "off" else grid.inside(frame.resized_wh, recipe.border.margin)
+    inside = None if mode == "off" else grid.inside(transform.resized_wh, recipe.border.margin)
     outside = ~grid.flatten(inside) if inside else no_anchor
     without_crowds = AssignerInput(
         scorer=Scorer(
@@ -147,15 +149,15 @@ def assign_scene(scene: GroundTruth, recipe: Recipe) -> Assignment:
         outside=outside,
         ignores_outside=mode == "after",
     )
-    contest, crowd_limit = without_crowds, recipe.matching.crowd_limit
+    inputs, crowd_limit = without_crowds, recipe.matching.crowd_limit
     if len(loaded.kept) and crowd_limit:
         crowds = loaded.boxes[loaded.ignore_regions]
-        contest = contest.limited_to(_clear_of_crowds(grid, crowds, crowd_limit))
-    return Assignment(recipe, loaded, contest, without_crowds)
+        inputs = inputs.limited_to(_clear_of_crowds(grid, crowds, crowd_limit))
+    return Assignment(recipe, loaded, inputs, without_crowds)
 
 
 def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Planes:
-    """Flag the anchors that have no more than `most_overlap` of their area in any one crowd."""
+    """Return masks of the anchors with at most `most_overlap` of their area in any one crowd."""
     clear = grid.planes(True, np.bool_)
     for x1, y1, x2, y2 in crowds_xyxy.astype(np.float32):
         for level, plane in zip(grid.levels, clear, strict=True):
@@ -165,3 +167,6 @@ def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Pl
             down = overlap(y1, y2, top, bottom, "continuous")
             plane &= ~(across * down / ((right - left) * (bottom - top)) > most_overlap)
     return clear
+
+
+assign_scene = assign_image

@@ -49,7 +49,7 @@ def shape_counts(recipe: Recipe) -> list[int]:
 
 
 def default_box_fractions(shapes: DefaultBoxes, level: int) -> NDArray[np.float32]:
-    """(K, 2) widths and heights, as fractions of the input."""
+    """Return (K, 2) widths and heights, as fractions of the input."""
     scale = shapes.scales[level]
     between = math.sqrt(scale * shapes.scales[level + 1])
     sides = [(scale, scale), (between, between)]
@@ -177,10 +177,12 @@ def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts
     return LevelAxis(cells, strides, side(base[0], base[1], recipe.iou.pixels), edges)
 
 
-def place_anchors(recipe: Recipe, frame: InputTransform) -> Grid:
+def place_anchors(recipe: Recipe, transform: InputTransform) -> Grid:
     """Place a recipe's anchors over one image's padded input."""
-    check_anchor_count(recipe, np.array([frame.padded_wh]))
-    across, down = (place_along(recipe, axis, np.array([frame.padded_wh[axis]])) for axis in (0, 1))
+    check_anchor_count(recipe, np.array([transform.padded_wh]))
+    across, down = (
+        place_along(recipe, axis, np.array([transform.padded_wh[axis]])) for axis in (0, 1)
+    )
     levels = []
     first = 0
     for stride, x, y in zip(recipe.levels.strides, across, down, strict=True):

@@ -35,7 +35,7 @@ class GroundTruth:
         )
 
     def with_box(self, box_xywh: Sequence[float]) -> "GroundTruth":
-        """Return the scene with one more ordinary object, last, of a category of its own."""
+        """Return a copy with one more ordinary object, last, of a category of its own."""
         return GroundTruth(
             self.size_wh,
             np.vstack([self.boxes_xywh, box_xywh]),
@@ -62,7 +62,7 @@ class GroundTruthBatch:
     categories: NDArray[np.integer]
     format: str = ""
     voc_offsets: NDArray[np.float64] | None = None
-    rejections: Sequence[tuple[int, Rejection]] = ()  # each with its image's place in the batch
+    rejections: Sequence[tuple[int, Rejection]] = ()  # each with its image's index in the batch
 
     @classmethod
     def of_items(cls, index: Index, items: Rows) -> "GroundTruthBatch":
@@ -75,11 +75,9 @@ class GroundTruthBatch:
         )
 
     @classmethod
-    def of_scene(cls, scene: GroundTruth) -> "GroundTruthBatch":
-        fields: dict[str, Any] = vars(scene) | {
-            "rejections": [(0, each) for each in scene.rejections]
-        }
-        return cls(np.array([fields.pop("size_wh")]), np.array([len(scene.areas)]), **fields)
+    def of_image(cls, gt: GroundTruth) -> "GroundTruthBatch":
+        fields: dict[str, Any] = vars(gt) | {"rejections": [(0, each) for each in gt.rejections]}
+        return cls(np.array([fields.pop("size_wh")]), np.array([len(gt.areas)]), **fields)
 
     @cached_property
     def object_images(self) -> Rows:
@@ -87,10 +85,10 @@ class GroundTruthBatch:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def images_with(self, objects: RowMask) -> RowMask:
-        """Flag the images that hold one of the flagged objects."""
-        flags = np.zeros(len(self.counts), np.bool_)
-        flags[self.object_images[objects]] = True
-        return flags
+        """Return a mask of the images that hold one of the objects in a mask."""
+        mask = np.zeros(len(self.counts), np.bool_)
+        mask[self.object_images[objects]] = True
+        return mask
 
 
 def require_boxes(index: Index) -> None:

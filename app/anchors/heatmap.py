@@ -44,13 +44,13 @@ class Heatmap:
 
 
 def best_planes(assignment: Assignment, number: int | None = None) -> Planes:
-    """Each anchor's IoU with one object, or with its best of all. A dropped object scores 0."""
-    contest = assignment.contest
+    """Return each anchor's IoU with one object, or its best IoU. Dropped objects score 0."""
+    inputs = assignment.inputs
     if number is None:
-        return contest.overlaps.best
+        return inputs.overlaps.best
     if number not in assignment.kept:
         return assignment.grid.planes(0, np.float32)
-    return contest.alone(assignment.place_among_kept(number)).overlaps.best
+    return inputs.alone(assignment.place_among_kept(number)).overlaps.best
 
 
 def heatmap(assignment: Assignment, planes: Planes, scope: Scope) -> Heatmap:
@@ -73,7 +73,7 @@ def heatmap(assignment: Assignment, planes: Planes, scope: Scope) -> Heatmap:
 
     corners = assignment.to_image(np.array([[xs[0], ys[0]] * 2, [xs[-1], ys[-1]] * 2]))
     first, last = (corners[:, :2] + corners[:, 2:]) / 2
-    half_cell = np.divide(finest.stride_xy, assignment.frame.scale_xy) / 2
+    half_cell = np.divide(finest.stride_xy, assignment.transform.scale_xy) / 2
     return Heatmap(values, np.concatenate([first - half_cell, last + half_cell]))
 
 

@@ -1,4 +1,4 @@
-"""How an image is resized and padded into the network's input."""
+"""From an image's own pixels to those of the network's input."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ _ROUNDING: dict[str, Callable[[float], int]] = {
 
 @dataclass(frozen=True)
 class InputTransform:
-    """One image's place in the network's input.
+    """How one image is resized and padded into the network's input.
 
     Input pixels are image pixels times `scale_xy`, plus `pad_xy`.
     """
@@ -35,7 +35,7 @@ class InputTransform:
 
 
 @dataclass(frozen=True)
-class FrameBatch:
+class TransformBatch:
     """The `InputTransform`s of several images, as columns. Each field is (images, 2)."""
 
     image_wh: NDArray[np.int64]
@@ -46,25 +46,27 @@ class FrameBatch:
     pad_xy: NDArray[np.float64]
 
     @classmethod
-    def of(cls, frames: Sequence[InputTransform]) -> "FrameBatch":
-        columns = zip(*(vars(frame).values() for frame in frames), strict=True)
+    def of(cls, transforms: Sequence[InputTransform]) -> "TransformBatch":
+        columns = zip(*(vars(transform).values() for transform in transforms), strict=True)
         return cls(*map(np.array, columns))
 
     @classmethod
     def distinct(
         cls, resize: Resize, sizes_wh: NDArray[Any]
-    ) -> tuple["FrameBatch", NDArray[np.intp]]:
-        """Return a frame for each distinct size of image, and each image's row among them."""
+    ) -> tuple["TransformBatch", NDArray[np.intp]]:
+        """Return a transform for each distinct image size, and each image's row among them."""
         # Both sides go into one integer, since numpy finds distinct rows far more slowly.
         keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
         sizes, rows = np.unique(keys, return_inverse=True)
-        return cls.of([frame_image(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]), rows
+        return cls.of(
+            [transform_for(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]
+        ), rows
 
-    def take(self, rows: NDArray[Any]) -> "FrameBatch":
-        return FrameBatch(*(values.take(rows, axis=0) for values in vars(self).values()))
+    def take(self, rows: NDArray[Any]) -> "TransformBatch":
+        return TransformBatch(*(values.take(rows, axis=0) for values in vars(self).values()))
 
 
-def frame_image(resize: Resize, width: int, height: int) -> InputTransform:
+def transform_for(resize: Resize, width: int, height: int) -> InputTransform:
     """Resize and pad an image of the given size, with the recipe's own rounding."""
     scale, exact_wh = _fit(resize, width, height)
     w, h = (max(1, _ROUNDING[resize.rounding](side)) for side in exact_wh)
@@ -106,3 +108,7 @@ def _fit(resize: Resize, width: int, height: int) -> tuple[float, tuple[float, f
     else:
         scale = min(by_short, by_long)
     return float(scale), (float(w * scale), float(h * scale))
+
+
+FrameBatch = TransformBatch
+frame_image = transform_for

@@ -3,11 +3,11 @@
 from .audit.structs import Cause, Verdict
 
 VERDICT_MEANINGS: dict[str, str] = {
-    Verdict.MATCHED: "In training, at least one anchor passes the assigner’s test and learns it",
-    Verdict.RESCUED: "No anchor passes the test, so it trains only on its best, low-quality match",
-    Verdict.OUTBID: "It gets no anchor, because other objects take those that it would have",
-    Verdict.UNREACHABLE: "It gets no anchor, even if it is alone in the image",
-    Verdict.DROPPED: "The framework’s data loader removes it before training",
+    Verdict.MATCHED: "The assigner gives it a positive anchor in training. This is not a true positive",
+    Verdict.RESCUED: "No anchor passes the threshold, so it gets only its best, low-quality matches",
+    Verdict.OUTBID: "It has no positive anchor, because other objects take those that it would get",
+    Verdict.UNREACHABLE: "It has no positive anchor, even if it is alone in the image",
+    Verdict.DROPPED: "The framework’s data loader removes it before assignment",
 }
 CAUSE_MEANINGS: dict[str, str] = {
     Cause.TOO_SMALL: "Smaller than every anchor",

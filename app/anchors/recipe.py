@@ -88,7 +88,7 @@ class Loader(Part, frozen=True):
     yolo_steps: Steps = ()
 
     def steps_for(self, format: str) -> Steps:
-        """The framework's own loader for a dataset's format, if it has one, or else `steps`."""
+        """Return the framework's own steps for a dataset's format, or else `steps`."""
         return {"voc": self.voc_steps, "yolo": self.yolo_steps}.get(format) or self.steps
 
 

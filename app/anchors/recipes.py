@@ -1,4 +1,4 @@
-"""Recipes from presets, TOML files and edits; and back again."""
+"""Recipes from presets and TOML, edits to them, and recipes as text again."""
 
 import re
 import tomllib
@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from ..errors import RecipeError, suggest
-from .recipe import Recipe
+from .generator import per_level
+from .recipe import DefaultBoxes, ListedShapes, Recipe
 from .validation import validate
 
 DEFAULT_PRESET = "torchvision-faster-rcnn"
@@ -19,6 +20,7 @@ MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 KIND_FIELDS = {"shapes": "kind", "matching": "rule"}
 _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")  # text that needs no quotes
 _TYPE_NAMES = {"float": "a number", "int": "a whole number", "array": "a list", "str": "text"}
+INPUT_MULTIPLE = 32  # pixels: the step between the input sizes that are proposed
 
 Changes = dict[str, Any]
 """New values for a recipe's fields, by `table.field`."""
@@ -105,7 +107,7 @@ def with_integers(value: Any) -> Any:
 
 
 def differences(recipe: Recipe, base: Recipe) -> Changes:
-    """The changes for which `edit(base, changes)` gives the recipe."""
+    """Return the changes for which `edit(base, changes)` gives the recipe."""
     old = as_tables(base)
     changes: Changes = {}
     for table, values in as_tables(recipe).items():
@@ -129,7 +131,7 @@ def _parse_toml(text: str) -> dict[str, Any]:
 
 
 def _inherited(table: str, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """The fields that a table keeps unless `new` gives them.
+    """Return the fields that a table keeps unless `new` gives them.
 
     A table of another kind keeps none. Loader steps of one's own hold for every format.
     """
@@ -175,3 +177,42 @@ def _describe(message: str) -> str:
     for term, word in _TYPE_NAMES.items():
         fault = re.sub(rf"\b{term}\b", word, fault)
     return f"{place}: {fault[0].lower()}{fault[1:]}. Correct that field."
+
+
+def resized_input(recipe: Recipe, short: int, long: int | None = None) -> Changes:
+    """Change the short side. The long side follows in proportion, unless it is given."""
+    resize = recipe.resize
+    if recipe.levels.grids_hw and short != resize.short:
+        raise RecipeError(
+            "The recipe's grids were measured at its present size. "
+            "Remove levels.grids_hw to try another."
+        )
+    if long is None:
+        long = round(resize.long * short / resize.short)
+    return {"resize.short": short, "resize.long": long}
+
+
+def can_add_level(recipe: Recipe) -> bool:
+    """SSD's levels and measured grids come from one backbone, so they are fixed."""
+    fixed = isinstance(recipe.shapes, DefaultBoxes) or recipe.levels.grids_hw
+    return not fixed and recipe.levels.strides[0] > 1
+
+
+def sizes_field(recipe: Recipe) -> str:
+    """Return the field of `[shapes]` that holds sizes in pixels. SSD's shapes have none."""
+    return "sizes_wh" if isinstance(recipe.shapes, ListedShapes) else "sizes"
+
+
+def sizes_by_level(recipe: Recipe) -> list[Any]:
+    """Return the values of `sizes_field`, as a plain list for each level."""
+    return per_level(as_tables(recipe)["shapes"][sizes_field(recipe)], recipe)
+
+
+def finer_level(recipe: Recipe, stride: int, sizes: list[Any]) -> Changes:
+    """Put a level before the finest. It has the given sizes, and the finest's ratios and base."""
+    changes: Changes = {"levels.strides": [stride, *recipe.levels.strides]}
+    shapes = as_tables(recipe)["shapes"]
+    for field in ("ratios", "bases"):
+        if len(shapes.get(field, ())) > 1:  # a lone entry serves the new level too
+            changes[f"shapes.{field}"] = [shapes[field][0], *shapes[field]]
+    return changes | {f"shapes.{sizes_field(recipe)}": [sizes, *sizes_by_level(recipe)]}

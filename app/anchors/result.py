@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.index import Index
 from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
-from .assignment import IGNORED, Assignment, Verdict, assign_scene
+from .assignment import IGNORED, Assignment, Verdict, assign_image
 from .ground_truth import GroundTruth, require_boxes
 from .recipe import Recipe
 from .targets import regression_targets, sample_labels
@@ -30,7 +30,7 @@ class Explanation:
     verdict: Verdict
     cause: Cause | None  # None if it is matched
     rival: str | None  # the ID of the object that takes its anchors
-    best_iou: float | None  # None if it is dropped, or under a rule that does not go by IoU
+    best_iou: float | None  # None if it is dropped, or if the assigner does not use IoU
     best_anchor: int | None  # the index of the first anchor that reaches `best_iou`
     positives: int  # the distinct anchors that it owns
     text: str
@@ -98,7 +98,7 @@ class AssignmentResult:
         return self.explain_number(self.object_ids.index(str(object_id)), fixes)
 
     def explain_number(self, number: int, fixes: bool) -> Explanation:
-        """As `explain`, for the object at a place in `object_ids`."""
+        """As `explain`, for the object at an index in `object_ids`."""
         assignment = self.assignment
         diagnosis = diagnose(assignment, number)
         dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped image is still assigned
@@ -144,11 +144,11 @@ def assign_item(
     A trial box, in the image's pixels, competes as one more object, whose ID is `TRIAL`.
     """
     require_boxes(index)
-    scene = GroundTruth.of_item(index, item)
+    gt = GroundTruth.of_item(index, item)
     ids = index.objects["id"].take(index.objects_of(item)).to_pylist()
-    names = [f"{index.category_names[c]} {i}" for c, i in zip(scene.categories, ids, strict=True)]
+    names = [f"{index.category_names[c]} {i}" for c, i in zip(gt.categories, ids, strict=True)]
     if trial_xywh is not None:
-        scene = scene.with_box(trial_xywh)
+        gt = gt.with_box(trial_xywh)
         ids.append(TRIAL)
         names.append("the trial box")
-    return AssignmentResult(assign_scene(scene, recipe), ids, names)
+    return AssignmentResult(assign_image(gt, recipe), ids, names)

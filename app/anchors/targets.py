@@ -30,7 +30,7 @@ def _matched_pairs(assignment: Assignment) -> tuple[Floats, Floats]:
     """Return each positive's anchor and its object's box, both (positives, 4) xyxy."""
     match = assignment.match
     anchors = assignment.grid.boxes(match.anchors).astype(assignment.recipe.iou.precision)
-    return anchors, assignment.contest.boxes_xyxy[match.objects].astype(np.float32)
+    return anchors, assignment.inputs.boxes_xyxy[match.objects].astype(np.float32)
 
 
 def _centres_and_sides(boxes_xyxy: Floats, recipe: Recipe) -> tuple[Floats, Floats]:
@@ -63,7 +63,7 @@ def _within_cells(assignment: Assignment) -> Floats:
     targets = np.empty((len(levels), 4))
     for number, level in enumerate(assignment.grid.levels):
         own = levels == number
-        targets[own] = level.in_cells(assignment.contest.centred[match.objects[own]])
+        targets[own] = level.in_cells(assignment.inputs.centred[match.objects[own]])
     targets[:, :2] -= np.stack([columns, rows], axis=1)
     return targets
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sized
 
 from ..errors import RecipeError
 from .generator import place_anchors
-from .input_transform import frame_image
+from .input_transform import transform_for
 from .recipe import DefaultBoxes, ListedShapes, Recipe, Steps
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
@@ -26,7 +26,7 @@ def validate(recipe: Recipe) -> None:
     """Raise `RecipeError`, naming the field, unless the recipe makes sense and is within limits."""
     if fault := next(_faults(recipe), None):
         raise RecipeError(fault)
-    largest = frame_image(recipe.resize, recipe.resize.long, recipe.resize.short)
+    largest = transform_for(recipe.resize, recipe.resize.long, recipe.resize.short)
     for level in place_anchors(recipe, largest).levels:
         if (level.base_wh <= 0).any():
             raise RecipeError(

@@ -10,6 +10,7 @@ import typer
 
 from ..anchors.assignment import Verdict
 from ..anchors.audit.analysis import Recipes
+from ..anchors.meanings import VERDICT_MEANINGS
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
@@ -26,7 +27,7 @@ _NEEDS_NO_FIX = (Verdict.MATCHED, Verdict.DROPPED)
 class _Subject(NamedTuple):
     item_id: str
     result: AssignmentResult
-    number: int  # the object's place among its image's
+    number: int  # the object's index among its image's
 
 
 @with_dataset_options
@@ -51,7 +52,7 @@ def explain(
     ] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Say why objects get their anchors, or none. By default: the first that are not matched."""
+    """Say why objects get positive anchors, or none. By default: the first few not matched."""
     selection = dataset.open()
     recipe = Recipes.of(selection.workspace).recipe
     if object_id is None and item_id is None and trial is None:
@@ -75,15 +76,19 @@ def explain(
     if not subjects:
         say("\nThere is no object to explain: none is selected, or all are matched.")
     previous_item = None
+    verdicts = set()
     for item, result, number in subjects:
         if item != previous_item:
             previous_item = item
             for warning in result.warnings:
                 say(f"\nWarning, image {item}: {warning}")
         explanation = result.explain_number(number, fixes)
+        verdicts.add(explanation.verdict)
         _say_explanation(f"{result.names[number]} in image {item}", explanation)
         if fixes and not explanation.fixes and explanation.verdict not in _NEEDS_NO_FIX:
             say("  None of the changes that were tried makes it matched.")
+    if meanings := [f"{each}: {VERDICT_MEANINGS[each]}." for each in Verdict if each in verdicts]:
+        say("\nWhat the verdicts mean:\n  " + "\n  ".join(meanings))
 
 
 def _unmatched(selection: Selection, recipe: Recipe, with_dropped: bool) -> Iterator[_Subject]:

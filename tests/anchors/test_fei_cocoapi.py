@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 
 import anchorscope
-from anchorscope.anchors.assignment import assign_scene
+from anchorscope.anchors.assignment import assign_image
 from anchorscope.anchors.ground_truth import GroundTruth
 from anchorscope.anchors.targets import regression_targets, sample_labels
-from tests.anchors.scenes import scene_of
+from tests.anchors.images import image_with
 
 RECIPE = anchorscope.recipe("fei-cocoapi")
 
 
 def assign(*boxes, size=(800, 600)):
-    return assign_scene(scene_of(size, boxes), RECIPE)
+    return assign_image(image_with(size, boxes), RECIPE)
 
 
 def anchor(row, column, shape):
@@ -57,13 +57,13 @@ def test_the_nine_shapes_and_their_order():
     ],
 )
 def test_resizing(size, resized):
-    frame = assign(size=size).frame
-    assert frame.resized_wh == frame.padded_wh == resized
+    transform = assign(size=size).transform
+    assert transform.resized_wh == transform.padded_wh == resized
 
 
 def test_boxes_are_inclusive_slide_inside_and_then_scale():
     result = assign([10, 20, 30, 40], [-5, 470, 30, 40], [5, 5, 1, 9], size=(640, 480))
-    assert result.contest.boxes_xyxy.tolist() == [
+    assert result.inputs.boxes_xyxy.tolist() == [
         [12.5, 25, 48.75, 73.75],
         [0, 587.5, 36.25, 598.75],
     ]
@@ -71,9 +71,9 @@ def test_boxes_are_inclusive_slide_inside_and_then_scale():
 
 
 def test_crowds_stay():
-    scene = scene_of((800, 600), [[264, 104, 128, 128]])
-    scene = GroundTruth(**vars(scene) | {"crowd": np.array([True])})
-    assert assign_scene(scene, RECIPE).verdict(0) == "matched"
+    gt = image_with((800, 600), [[264, 104, 128, 128]])
+    gt = GroundTruth(**vars(gt) | {"crowd": np.array([True])})
+    assert assign_image(gt, RECIPE).verdict(0) == "matched"
 
 
 def test_a_box_identical_to_an_anchor_scores_under_one():

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from pycocotools import mask as coco_mask
 
-from anchorscope.anchors import heatmap_view as heatmaps
+from anchorscope.anchors import image_view as heatmaps
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
-from tests.anchors.scenes import assign, scenes
+from tests.anchors.images import assign, images
 from tests.samples import rectangle
 
 SMALL = {"resize.short": 160, "resize.long": 320}
@@ -17,14 +17,14 @@ def dense_ious(result):
     def xywh(boxes):
         return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).astype(float)
 
-    boxes = result.assignment.contest.boxes_xyxy
+    boxes = result.assignment.inputs.boxes_xyxy
     return coco_mask.iou(xywh(boxes), xywh(result.anchors), [0] * len(result.anchors))
 
 
 @settings(max_examples=15)
-@given(scenes())
-def test_maps_and_the_shape_table_equal_the_dense_ious(scene):
-    size, boxes = scene
+@given(images())
+def test_maps_and_the_shape_table_equal_the_dense_ious(gt):
+    size, boxes = gt
     result = assign("detectron2-faster-rcnn", *boxes, size=size, changes=SMALL)
     assignment, dense = result.assignment, dense_ious(result)
     table = heatmaps.shape_matrix(assignment, None)

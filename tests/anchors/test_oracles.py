@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from anchorscope.anchors.assigners import atss, yolov5
-from anchorscope.anchors.assignment import assign_scene
+from anchorscope.anchors.assignment import assign_image
 from anchorscope.anchors.recipes import edit, preset, preset_names
 from anchorscope.anchors.targets import regression_targets
-from tests.anchors.scenes import scene_of
+from tests.anchors.images import image_with
 
 ORACLES = Path(__file__).parent / "oracles"
 CASES = json.loads((ORACLES / "cases.json").read_text())["cases"]
@@ -27,25 +27,25 @@ def oracle(name):
 
 
 def scene_in(case):
-    scene = scene_of((case["width"], case["height"]), [o["bbox"] for o in case["objects"]])
-    return replace(scene, crowd=np.array([o["iscrowd"] for o in case["objects"]], bool))
+    gt = image_with((case["width"], case["height"]), [o["bbox"] for o in case["objects"]])
+    return replace(gt, crowd=np.array([o["iscrowd"] for o in case["objects"]], bool))
 
 
 def take_upstreams_tied_candidates(monkeypatch, result, ties):
     """Where the ninth and tenth nearest tie, swap in upstream's pick, if it is just as near."""
     ours = atss.nearest_anchors
 
-    def patched(contest, centre, count):
-        anchors = ours(contest, centre, count)
+    def patched(inputs, centre, count):
+        anchors = ours(inputs, centre, count)
 
         def distances(chosen):
-            boxes = contest.grid.boxes(np.array(chosen))
+            boxes = inputs.grid.boxes(np.array(chosen))
             return np.sort(np.sqrt((((boxes[:, :2] + boxes[:, 2:]) / 2 - centre) ** 2).sum(1)))
 
         for tie in ties:
             box = result.loaded.boxes[tie["object"]]
             if np.array_equal((box[:2] + box[2:]) / 2, centre):
-                own = contest.grid.locate(anchors)[0] == tie["level"]
+                own = inputs.grid.locate(anchors)[0] == tie["level"]
                 assert distances(anchors[own]).tolist() == distances(tie["candidates"]).tolist()
                 anchors[own] = tie["candidates"]
         return anchors
@@ -61,14 +61,14 @@ def test_every_preset_but_the_hand_worked_one_has_an_oracle():
 @pytest.mark.parametrize("name", PRESETS)
 def test_preset_equals_its_oracle(name, number, monkeypatch):
     expected = oracle(name)[number]
-    result = assign_scene(scene_in(CASES[number]), preset(name))
+    result = assign_image(scene_in(CASES[number]), preset(name))
     if expected.get("distance_ties"):
         take_upstreams_tied_candidates(monkeypatch, result, expected["distance_ties"])
 
     assert (result.loaded.skipped is None) == expected["used_in_training"]
-    assert list(result.frame.resized_wh) == expected["resized_wh"]
-    assert list(result.frame.padded_wh) == expected["padded_wh"]
-    assert list(result.frame.pad_xy) == expected.get("pad_xy", [0, 0])
+    assert list(result.transform.resized_wh) == expected["resized_wh"]
+    assert list(result.transform.padded_wh) == expected["padded_wh"]
+    assert list(result.transform.pad_xy) == expected.get("pad_xy", [0, 0])
     assert [
         (list(level.dims[1:]), list(level.stride_xy), level.dims[0], level.first)
         for level in result.grid.levels
@@ -80,7 +80,7 @@ def test_preset_equals_its_oracle(name, number, monkeypatch):
     assert hashlib.sha256(anchors.tobytes()).hexdigest() == expected["anchors_sha256"]
 
     assert result.kept.tolist() == expected["kept"]
-    assert result.contest.boxes_xyxy.tolist() == expected["boxes_xyxy"]
+    assert result.inputs.boxes_xyxy.tolist() == expected["boxes_xyxy"]
     if expected["best_iou"] is None:
         assert np.isnan(result.best_ious).all()
     else:
@@ -106,7 +106,7 @@ def test_preset_equals_its_oracle(name, number, monkeypatch):
 @pytest.mark.parametrize(("under", "differing", "without"), [(0, 16, 7), (8, 11, 0), (16, 0, 0)])
 def test_older_small_object_rules_of_yolo11(under, differing, without):
     recipe = edit(preset("ultralytics-yolo11"), {"matching.enlarge_under": under})
-    results = [assign_scene(scene_in(case), recipe) for case in CASES]
+    results = [assign_image(scene_in(case), recipe) for case in CASES]
 
     pairs = [np.stack([r.match.anchors, r.owners], axis=1).tolist() for r in results]
     stock = [case["positives"] for case in oracle("ultralytics-yolo11")]

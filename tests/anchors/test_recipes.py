@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import anchorscope
 from anchorscope import RecipeError
 from anchorscope.anchors.recipes import as_tables, differences, edit, format_changes, parse_changes
-from tests.anchors.scenes import assign
+from tests.anchors.images import assign
 
 FASTER = "torchvision-faster-rcnn"
 PRESETS = anchorscope.presets()

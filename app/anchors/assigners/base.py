@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from ...geometry.iou import Floats
 from ..audit.structs import Verdict
-from ..grid import Grid, Indices, Planes
+from ..grid import Grid, Indices, Overlaps, Planes, Scorer, find_overlaps
 from ..kernel import Kernel
-from ..overlaps import Overlaps, Scorer, find_overlaps
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Margin = Annotated[float, Meta(ge=0, le=65_536)]

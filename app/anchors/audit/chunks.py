@@ -1,4 +1,4 @@
-"""A chunk of the images, from the loader through the kernel."""
+"""A chunk of the images, from the loader through the kernel, and the anchors laid out for it."""
 
 import threading
 from collections.abc import Sequence
@@ -11,24 +11,85 @@ from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
 from ...geometry.iou import side
+from ..generator import LevelAxis, check_anchor_count, place_along
 from ..ground_truth import GroundTruthBatch
-from ..input_transform import FrameBatch
-from ..kernel.structs import CLAIM, IMAGE, OBJECT, Records
+from ..input_transform import TransformBatch
+from ..kernel.structs import AXIS, CLAIM, IMAGE, OBJECT, PLANE, Records
 from ..recipe import Recipe
 from ..steps import DROP_REASONS, LoadedBatch, run_steps
 from ..why.causes import cause_of_dropping
 from .compiling import kernel_settings, load_kernel
-from .layout import Layout
 from .structs import CAUSES, DROPPED, MATCHED
+
+# As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
+_SLACK = 2.0**-19
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A recipe's anchors on inputs of several sizes."""
+
+    edges: NDArray[np.float32]  # every `LevelAxis.edges`, end to end
+    axes: Records  # (the distinct widths and then the distinct heights, planes) of AXIS
+    planes: Records  # a PLANE for each shape of each level
+    rows_xy: NDArray[np.intp]  # for each input, its two rows of `axes`
+    most_anchors: int  # on one input
+
+    @classmethod
+    def of(cls, recipe: Recipe, inputs_wh: NDArray[np.int64]) -> "Layout":
+        most_anchors = check_anchor_count(recipe, inputs_wh)
+        widths, width_rows = np.unique(inputs_wh[:, 0], return_inverse=True)
+        heights, height_rows = np.unique(inputs_wh[:, 1], return_inverse=True)
+        across, down = place_along(recipe, 0, widths), place_along(recipe, 1, heights)
+        planes = _planes([len(level.sides) for level in across])
+
+        axes = np.zeros((len(widths) + len(heights), len(planes)), AXIS)
+        first_edge = 0
+        for levels, rows in ((across, axes[: len(widths)]), (down, axes[len(widths) :])):
+            first_plane = 0
+            for level in levels:
+                shapes = len(level.sides)
+                _fill_axes(rows[:, first_plane : first_plane + shapes].T, level, first_edge)
+                first_plane += shapes
+                first_edge += level.edges.size
+
+        edges = np.concatenate([level.edges.ravel() for level in (*across, *down)])
+        rows_xy = np.stack([width_rows, len(widths) + height_rows], axis=1)
+        return cls(edges, axes, planes, rows_xy, most_anchors)
+
+
+def _fill_axes(axes: Records, level: LevelAxis, start: int) -> None:
+    """Fill in (shapes, lengths) records for a level whose edges lie at `start` in `edges`."""
+    _, shapes, total = level.edges.shape
+    firsts = level.cells.cumsum() - level.cells
+    near, far = level.edges[:, :, firsts]
+    last = level.edges[1][:, firsts + level.cells - 1]
+    axes["near"] = start + total * np.arange(shapes)[:, None] + firsts
+    axes["far"] = axes["near"] + shapes * total
+    axes["cells"] = level.cells
+    axes["side"] = level.sides
+    axes["stride"] = level.strides
+    axes["per_stride"] = 1 / level.strides
+    axes["origin"] = near
+    axes["length"] = far - axes["origin"]
+    axes["slack"] = _SLACK * (1 + np.maximum(-near, last))
+
+
+def _planes(shape_counts: list[int]) -> Records:
+    planes = np.zeros(sum(shape_counts), PLANE)
+    planes["level"] = np.repeat(np.arange(len(shape_counts)), shape_counts)
+    planes["shape"] = np.concatenate([np.arange(count) for count in shape_counts])
+    planes["shapes"] = np.repeat(shape_counts, shape_counts)
+    return planes
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     """A value for each object. Dropped objects have no best IoU, size or positives."""
 
-    verdicts: NDArray[np.int8]  # places in VERDICTS
-    causes: NDArray[np.int8]  # places in CAUSES, or NO_CAUSE
-    best_ious: NDArray[np.float64]  # NaN under a rule that does not go by IoU
+    verdicts: NDArray[np.int8]  # indices in VERDICTS
+    causes: NDArray[np.int8]  # indices in CAUSES, or NO_CAUSE
+    best_ious: NDArray[np.float64]  # NaN if the assigner does not use IoU
     positives: NDArray[np.int32]  # distinct anchors
     widths: NDArray[np.float32]  # in input pixels, as the IoU measures them
     heights: NDArray[np.float32]
@@ -52,7 +113,7 @@ class Outcomes:
         return np.cumsum(self.use_counts, dtype=np.int64)
 
     def on_planes(self, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Flag the objects that have a positive on one of the flagged planes."""
+        """Return a mask of the objects that have a positive on one of the wanted planes."""
         so_far = np.concatenate([[0], np.cumsum(wanted[self.use_planes])])
         ends = self.use_ends
         return np.asarray(so_far[ends] > so_far[ends - self.use_counts])
@@ -65,24 +126,22 @@ _scratch = threading.local()
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some images after the loader. They can be audited under any anchors and rule."""
+    """Some images after the loader. They can be audited under any anchors and assigner."""
 
     batch: LoadedBatch
-    frame_rows: Rows
+    transform_rows: Rows
 
     @classmethod
     def load(
-        cls, scenes: GroundTruthBatch, frames: FrameBatch, frame_rows: Rows, recipe: Recipe
+        cls, gt: GroundTruthBatch, transforms: TransformBatch, rows: Rows, recipe: Recipe
     ) -> "Chunk":
-        """Run the loader. `frame_rows` gives each image's row in `frames`, and in a `Layout`."""
-        return cls(run_steps(scenes, frames.take(frame_rows), recipe.loader), frame_rows)
+        """Run the loader. `rows` gives each image's row in `transforms`, and in a `Layout`."""
+        return cls(run_steps(gt, transforms.take(rows), recipe.loader), rows)
 
     @cached_property
     def trained(self) -> RowMask:
         """The objects that are not dropped."""
-        return np.asarray(
-            self.batch.kept & (self.batch.skips == 0)[self.batch.scenes.object_images]
-        )
+        return np.asarray(self.batch.kept & (self.batch.skips == 0)[self.batch.gt.object_images])
 
     @cached_property
     def _objects(self) -> Records:
@@ -93,13 +152,13 @@ class Chunk:
         return objects
 
     def _images(self, layout: Layout, crowds: RowMask) -> Records:
-        scenes, frames = self.batch.scenes, self.batch.frames
-        images = np.zeros(len(scenes.counts), IMAGE)
-        images["across"], images["down"] = layout.rows_xy[self.frame_rows].T
-        images["resized_w"], images["resized_h"] = frames.resized_wh.T
-        images["padded_w"], images["padded_h"] = frames.padded_wh.T
+        gt, transforms = self.batch.gt, self.batch.transforms
+        images = np.zeros(len(gt.counts), IMAGE)
+        images["across"], images["down"] = layout.rows_xy[self.transform_rows].T
+        images["resized_w"], images["resized_h"] = transforms.resized_wh.T
+        images["padded_w"], images["padded_h"] = transforms.padded_wh.T
         for prefix, members in (("", self.trained), ("crowd_", crowds)):
-            counts = np.bincount(scenes.object_images[members], minlength=len(images))
+            counts = np.bincount(gt.object_images[members], minlength=len(images))
             images[f"{prefix}end"] = ends = counts.cumsum()
             images[f"{prefix}start"] = ends - counts
         return images
@@ -125,7 +184,7 @@ class Chunk:
         return objects, uses
 
     def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
-        """Flag the `trained` objects that are `matched`, several times as fast as `audit`."""
+        """Return which `trained` objects are `matched`, several times as fast as `audit`."""
         return np.asarray(self._run(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
 
     def audit(self, recipe: Recipe, layout: Layout) -> Outcomes:

@@ -63,8 +63,8 @@ def comparison(selection: Selection, progress: Progress = no_progress) -> Compar
     is_matched = now == MATCHED
     categories = selection.index.object_categories[wanted]
     gained, lost = (
-        np.bincount(categories[flags], minlength=len(names)).tolist()
-        for flags in (is_matched & ~was_matched, was_matched & ~is_matched)
+        np.bincount(categories[mask], minlength=len(names)).tolist()
+        for mask in (is_matched & ~was_matched, was_matched & ~is_matched)
     )
     changes = zip(names, map(Change, gained, lost), strict=True)
     moves = map(named, tallies(now, before, len(VERDICTS)))

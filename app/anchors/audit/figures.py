@@ -20,7 +20,7 @@ def named(counts: Rows) -> Tally:
 
 
 def tally(verdicts: Rows) -> Tally:
-    """Count verdicts, given as places in `VERDICTS`."""
+    """Count verdicts, given as indices in `VERDICTS`."""
     return named(np.bincount(verdicts, minlength=len(VERDICTS)))
 
 
@@ -63,11 +63,11 @@ class Figures:
         )
 
     def share(self, verdict: str) -> float:
-        """The fraction of all the objects, dropped ones too, that have the verdict."""
+        """Return the fraction of all the objects, dropped ones too, that have the verdict."""
         return self.verdicts[verdict] / max(1, self.objects)
 
 
-def per_image(audit: Audit, images: RowMask, by_frame: Rows) -> Any:
-    """The mean over the flagged images of something that is known for each frame."""
-    counts = np.bincount(audit.frame_rows[images], minlength=len(by_frame))
-    return counts @ by_frame / max(1, counts.sum())
+def per_image(audit: Audit, images: RowMask, values: Rows) -> Any:
+    """Average, over the images in a mask, a value that is known for each input transform."""
+    counts = np.bincount(audit.transform_rows[images], minlength=len(values))
+    return counts @ values / max(1, counts.sum())

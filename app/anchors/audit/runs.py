@@ -10,11 +10,10 @@ from ...core.splits import Rows
 from ...progress import Progress, no_progress
 from ...storage.cores import all_cores
 from ..ground_truth import GroundTruthBatch, require_boxes
-from ..input_transform import FrameBatch
+from ..input_transform import TransformBatch
 from ..recipe import Recipe
-from .chunks import Chunk, Outcomes
+from .chunks import Chunk, Layout, Outcomes
 from .compiling import load_kernel
-from .layout import Layout
 
 _CHUNK_OBJECTS = 4096  # objects at a time: few enough to stay in the processor's cache
 _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can stop promptly
@@ -31,13 +30,13 @@ class Audit:
     plane_levels: Rows
     plane_shapes: Rows  # counted within the level
     planes_wh: NDArray[np.float64]  # on the commonest input, as the IoU measures them
-    frame_rows: Rows  # for each image, its row in the next two
+    transform_rows: Rows  # for each image, its row in the next two
     input_pixels: Rows
-    level_anchors: Rows  # (frames, levels)
+    level_anchors: Rows  # (transforms, levels)
 
     @property
     def nbytes(self) -> int:
-        return self.outcomes.nbytes + self.frame_rows.nbytes
+        return self.outcomes.nbytes + self.transform_rows.nbytes
 
 
 def run_audit(
@@ -50,12 +49,12 @@ def run_audit(
     require_boxes(index)
     load_kernel(progress)
     items = np.arange(len(index.items)) if items is None else items
-    frames, rows = FrameBatch.distinct(recipe.resize, index.sizes_wh[items])
-    layout = Layout.of(recipe, frames.padded_wh)
+    transforms, rows = TransformBatch.distinct(recipe.resize, index.sizes_wh[items])
+    layout = Layout.of(recipe, transforms.padded_wh)
 
     def audit(part: slice) -> Outcomes:
         chunk = Chunk.load(
-            GroundTruthBatch.of_items(index, items[part]), frames, rows[part], recipe
+            GroundTruthBatch.of_items(index, items[part]), transforms, rows[part], recipe
         )
         return chunk.audit(recipe, layout)
 
@@ -74,8 +73,8 @@ def run_audit(
         plane_levels=layout.planes["level"],
         plane_shapes=layout.planes["shape"],
         planes_wh=layout.axes["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,
-        frame_rows=rows,
-        input_pixels=frames.padded_wh.prod(axis=1),
+        transform_rows=rows,
+        input_pixels=transforms.padded_wh.prod(axis=1),
         level_anchors=cells * layout.planes["shapes"][firsts],
     )
 

@@ -11,8 +11,7 @@ from ...core.splits import RowMask
 from ...errors import QueryError, RecipeError
 from ...progress import Progress, part_of
 from ..recipe import Recipe
-from ..recipes import Changes, edit
-from ..variants import resized_input
+from ..recipes import Changes, edit, resized_input
 from .runs import run_audit
 
 MAX_SIZES = 64
@@ -38,7 +37,7 @@ def parse_sizes(text: str) -> tuple[int, ...]:
 
 
 def at_size(recipe: Recipe, short: int) -> Changes:
-    """The changes for another short side. The long side's cap stays, unless the input is fixed."""
+    """Change the short side. The long side's cap stays, unless the input is fixed."""
     resize = recipe.resize
     if resize.short == resize.long or resize.fit == "stretch":
         return resized_input(recipe, short)
@@ -54,7 +53,7 @@ def _recipe_at(recipe: Recipe, short: int) -> Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """Every object's verdict at each size, as places in `VERDICTS`."""
+    """Every object's verdict at each size, as indices in `VERDICTS`."""
 
     verdicts: NDArray[np.int8]  # (sizes, objects)
 

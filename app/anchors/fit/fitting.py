@@ -15,15 +15,22 @@ from ..audit.structs import DROPPED
 from ..generator import shape_counts
 from ..ground_truth import GroundTruthBatch
 from ..recipe import DefaultBoxes, Recipe
-from ..recipes import Changes, edit
-from ..variants import can_add_level, finer_level, resized_input, sizes_by_level, sizes_field
+from ..recipes import (
+    INPUT_MULTIPLE,
+    Changes,
+    can_add_level,
+    edit,
+    finer_level,
+    resized_input,
+    sizes_by_level,
+    sizes_field,
+)
 from .report import Fit, HeldOut, Overall
 from .search import Effort, Sample, search, with_varied_copies
 from .spaces import Freedom, freedom_of, with_ratios_by_level
 from .starts import by_kmeans, like_the_boxes
 
 _LARGER = 1.25
-_INPUT_MULTIPLE = 32  # pixels
 
 
 def further_changes(recipe: Recipe) -> tuple[list[tuple[str, Recipe]], list[str]]:
@@ -45,8 +52,8 @@ def _times(sizes: Any, factor: float) -> Any:
 
 def _larger_input(recipe: Recipe) -> tuple[str, Changes]:
     present = recipe.resize.short
-    rounded = _INPUT_MULTIPLE * round(present * _LARGER / _INPUT_MULTIPLE)
-    short = max(rounded, present + _INPUT_MULTIPLE)
+    rounded = INPUT_MULTIPLE * round(present * _LARGER / INPUT_MULTIPLE)
+    short = max(rounded, present + INPUT_MULTIPLE)
     changes = resized_input(recipe, short)
     if not isinstance(recipe.shapes, DefaultBoxes):  # those grow with the input
         field = sizes_field(recipe)
@@ -101,12 +108,12 @@ def fit_anchors(
     more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
     starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
     copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))
-    scenes = with_varied_copies(index, rest, copies, rng)
+    gt = with_varied_copies(index, rest, copies, rng)
     wanted = np.tile(wanted, 1 + copies)
     steps = len(starts) * _BROAD.generations + _FINE.generations + 2 * _AGAIN.generations
     searcher = _Searcher(freedom_of(recipe), rng, progress, steps)
 
-    sample = Sample.load(scenes, wanted, recipe)
+    sample = Sample.load(gt, wanted, recipe)
     fitted = searcher.best_from(sample, starts)
     further_starts, notes = further_changes(fitted)
     if more and shape_counts(fitted) == shape_counts(recipe):
@@ -114,7 +121,7 @@ def fit_anchors(
             f"No more shapes are used: sizes times ratios gave nothing better within {more}."
         )
     further = [
-        (title, searcher.run(Sample.load(scenes, wanted, start), start, _AGAIN, f"trying: {title}"))
+        (title, searcher.run(Sample.load(gt, wanted, start), start, _AGAIN, f"trying: {title}"))
         for title, start in further_starts
     ]
 

@@ -56,7 +56,7 @@ class Overall:
         """Compare two audits' verdicts."""
         was, now = before == MATCHED, after == MATCHED
         anchorless = (np.isin(verdicts, (OUTBID, UNREACHABLE)) for verdicts in (before, after))
-        return cls(*(int(flags.sum()) for flags in (now & ~was, was & ~now, *anchorless)))
+        return cls(*(int(mask.sum()) for mask in (now & ~was, was & ~now, *anchorless)))
 
     @property
     def is_clear_gain(self) -> bool:
@@ -160,20 +160,20 @@ class Fit:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The images that no search saw. `before` and `after` flag their matched objects."""
+    """The images that no search saw. `before` and `after` are masks of their matched objects."""
 
     index: Index
     items: Rows
     wanted: RowMask  # among those images' objects
 
     def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, RowMask]:
-        """Audit a recipe. Also return flags of the objects that it matches, wanted or not."""
+        """Audit a recipe. Also return a mask of the objects that it matches, wanted or not."""
         audit = run_audit(self.index, recipe, self.items)
         figures = Figures.of(audit, self.wanted, np.ones(len(self.items), np.bool_))
         return Candidate(title, recipe, figures), audit.outcomes.verdicts == MATCHED
 
     def gain(self, before: RowMask, after: RowMask) -> tuple[float, float]:
-        """The change in the matched share, and two of its standard errors."""
+        """Return the change in the matched share, and two of its standard errors."""
         count = len(self.items)
         images = np.repeat(np.arange(count), self.index.object_counts[self.items])
         gains = np.bincount(images, (after.astype(np.int8) - before) * self.wanted, count)
@@ -198,9 +198,9 @@ class HeldOut:
     def _changes(
         self, names: list[str], groups: Rows, before: RowMask, after: RowMask
     ) -> list[GroupChange]:
-        """Count by group. `groups` gives each object's place in `names`, or -1."""
+        """Count by group. `groups` gives each object's index in `names`, or -1."""
         counts = (
-            np.bincount(groups[flags & (groups >= 0)], minlength=len(names)).tolist()
-            for flags in (True, before, after)
+            np.bincount(groups[mask & (groups >= 0)], minlength=len(names)).tolist()
+            for mask in (True, before, after)
         )
         return list(map(GroupChange, names, *counts))

@@ -11,10 +11,9 @@ from ...errors import RecipeError
 from ...geometry.iou import Floats, side
 from ...progress import Progress
 from ...storage.cores import all_cores
-from ..audit.chunks import Chunk
-from ..audit.layout import Layout
+from ..audit.chunks import Chunk, Layout
 from ..ground_truth import GroundTruthBatch
-from ..input_transform import FrameBatch
+from ..input_transform import TransformBatch
 from ..recipe import Recipe
 from .spaces import InputLimit, Space, Vector
 
@@ -30,18 +29,18 @@ class Sample:
     """The images that a search sees, after one recipe's loader and resize."""
 
     chunk: Chunk
-    frames: FrameBatch
+    transforms: TransformBatch
     wanted: RowMask  # among the objects that are not dropped
 
     @classmethod
-    def load(cls, scenes: GroundTruthBatch, wanted: RowMask, recipe: Recipe) -> "Sample":
-        frames, rows = FrameBatch.distinct(recipe.resize, scenes.sizes_wh)
-        chunk = Chunk.load(scenes, frames, rows, recipe)
-        return cls(chunk, frames, wanted[chunk.trained])
+    def load(cls, gt: GroundTruthBatch, wanted: RowMask, recipe: Recipe) -> "Sample":
+        transforms, rows = TransformBatch.distinct(recipe.resize, gt.sizes_wh)
+        chunk = Chunk.load(gt, transforms, rows, recipe)
+        return cls(chunk, transforms, wanted[chunk.trained])
 
     @property
     def limit(self) -> InputLimit:
-        drawn_wh = self.frames.drawn_wh
+        drawn_wh = self.transforms.drawn_wh
         return InputLimit(float(drawn_wh.max()), float(drawn_wh.prod(axis=1).max()))
 
     def boxes_wh(self, recipe: Recipe) -> Floats:
@@ -52,7 +51,7 @@ class Sample:
     def matched_share(self, recipe: Recipe) -> float:
         """Return the wanted objects' matched share, or −1 for a recipe that would be refused."""
         try:
-            layout = Layout.of(recipe, self.frames.padded_wh)
+            layout = Layout.of(recipe, self.transforms.padded_wh)
         except RecipeError:
             return -1
         if (layout.axes["side"] <= 0).any():
@@ -64,24 +63,24 @@ class Sample:
 def with_varied_copies(
     index: Index, items: Rows, copies: int, rng: np.random.Generator
 ) -> GroundTruthBatch:
-    """The images, and then copies that are mirrored at random and have slightly resized boxes.
+    """Return the images, and then copies that are mirrored at random, with jittered boxes.
 
     On a few thousand boxes alone, a search learns where they happen to fall on the grid.
     """
-    scenes = GroundTruthBatch.of_items(index, np.tile(items, 1 + copies))
-    originals = len(scenes.areas) // (1 + copies)
+    gt = GroundTruthBatch.of_items(index, np.tile(items, 1 + copies))
+    originals = len(gt.areas) // (1 + copies)
     boxes, size_wh = (
-        scenes.boxes_xywh[originals:],
-        scenes.sizes_wh[scenes.object_images[originals:]],
+        gt.boxes_xywh[originals:],
+        gt.sizes_wh[gt.object_images[originals:]],
     )
-    mirrored = (rng.random((len(scenes.counts), 2)) < 0.5)[scenes.object_images[originals:]]
+    mirrored = (rng.random((len(gt.counts), 2)) < 0.5)[gt.object_images[originals:]]
     with np.errstate(all="ignore"):  # broken boxes hold anything
         centres = boxes[:, :2] + boxes[:, 2:] / 2
         centres = np.where(mirrored, size_wh - centres, centres)
         halves = boxes[:, 2:] / 2 * np.exp(rng.normal(0, _JITTER, centres.shape))
         start, end = (centres - halves).clip(0, size_wh), (centres + halves).clip(0, size_wh)
     boxes[:] = np.hstack([start, end - start])
-    return scenes
+    return gt
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class InputLimit:
     area: float = math.inf
 
     def largest_size(self, recipe: Recipe, shapes: RatioShapes, level: int) -> float:
-        """The largest size that is within the limit at each of a level's ratios."""
+        """Return the largest size that is within the limit at each of a level's ratios."""
         probe = replace(recipe, shapes=replace(shapes, sizes=((_SIZES[1],),)))
         corners = base_anchors(probe, level, (1, 1)).astype(np.float64)
         sides = corners[:, 2:] - corners[:, :2] + 1
@@ -65,7 +65,7 @@ class Freedom:
 
 
 def freedom_of(recipe: Recipe) -> Freedom:
-    """The freest way to vary the shapes for which the framework's snippet loses nothing more."""
+    """Choose the freest way to vary the shapes that the framework's snippet can express."""
     if isinstance(recipe.shapes, ListedShapes):
         return Freedom(_listed)
     if isinstance(recipe.shapes, DefaultBoxes):
@@ -88,7 +88,7 @@ def freedom_of(recipe: Recipe) -> Freedom:
 
 
 def with_ratios_by_level(recipe: Recipe) -> Recipe:
-    """The same anchors, written so that each level's ratios can vary."""
+    """Return the same anchors, written so that each level's ratios can vary."""
     if not isinstance(recipe.shapes, RatioShapes):
         return recipe
     ratios = tuple(per_level(recipe.shapes.ratios, recipe))

@@ -111,7 +111,7 @@ def _shapes(
 def _products(
     sizes: list[int], ratios: list[int], most: int | None, fixed_ratios: bool
 ) -> list[tuple[list[int], list[int]]]:
-    """The counts of sizes and of ratios, no fewer than now, that leave no room for one more."""
+    """List the counts of sizes and ratios, no fewer than now, that leave no room for more."""
     if most is None:
         return []
     size_counts = range(max(sizes), most + 1)
@@ -122,5 +122,5 @@ def _products(
 
 
 def _quantiles(values: Floats, count: int) -> tuple[float, ...]:
-    """The middles of `count` equal shares of the values."""
+    """Return the middles of `count` equal shares of the values."""
     return tuple(np.quantile(values, (np.arange(count) + 0.5) / max(1, count)).tolist())

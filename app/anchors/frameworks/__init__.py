@@ -2,8 +2,8 @@
 
 from .configs import import_config
 from .draft import Snippet
-from .read_torchvision import import_model
 from .settings import Imported
 from .snippets import export_snippet
+from .torchvision import import_model
 
 __all__ = ["Imported", "Snippet", "export_snippet", "import_config", "import_model"]

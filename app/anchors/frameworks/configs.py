@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ...errors import RecipeError
 from .bases import Folder, python_with_bases
+from .detectron2 import read_detectron2
 from .documents import parse_yaml
-from .read_detectron2 import read_detectron2
 from .read_mmdet import read_mmdet
-from .read_yolo import read_yolo
 from .settings import USE_A_PRESET, Imported, Settings
+from .yolo import read_yolo
 
 _PYTHON = re.compile(
     r"^((model|_base_) *=|\w+ *= *dict\(|(from [\w.]+ )?import [\w(*])", re.MULTILINE
@@ -37,7 +37,7 @@ _OTHERS = {
 
 
 def is_config(text: str) -> bool:
-    """Whether the text has a line that marks it as a config, though it may look like TOML."""
+    """Return whether a line marks the text as a config, though it may look like TOML."""
     return bool(_PYTHON.search(text) or _refusal(text))
 
 

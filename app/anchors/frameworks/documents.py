@@ -18,7 +18,7 @@ from ...errors import RecipeError
 MAX_VALUES = 30_000  # a full dumped config has about 1,000
 MAX_DEPTH = 40
 MAX_DIGITS = 40
-MAX_UNPACKED = 100  # keys that ** may copy, or a short text could take quadratic time
+MAX_COPIED = 100  # values that ** or a list's + and * may copy, or a short text could take long
 
 _TOO_MANY = (
     f"it holds more than {MAX_VALUES:,} values, counting each reference in full. "
@@ -139,7 +139,7 @@ def parse_yaml(text: str) -> object:
 
 @lru_cache(maxsize=256)
 def parse_literal(text: str) -> object:
-    """The number or list that a short text spells in Python; else the text itself."""
+    """Return the number or list that a short text spells in Python; else the text itself."""
     if len(text) <= 2000 and re.match(r"[-\d(\[]", text):
         with suppress(RecipeError):
             value = parse_python(f"value = {text}").get("value")
@@ -182,7 +182,7 @@ def parse_python(
 
 
 def _edits(value: ast.expr) -> bool:
-    """Whether working out the value may change a list or a table."""
+    """Return whether working out the value may change a list or a table."""
     return any(isinstance(node, ast.Attribute) and node.attr in _EDITS for node in ast.walk(value))
 
 
@@ -196,7 +196,7 @@ def _assign(target: ast.expr, value: object, names: dict[str, object]) -> None:
 
 
 def _place(node: ast.expr, names: dict[str, object]) -> tuple[Any, Any] | None:
-    """The table and key, or the list and index, that `a.b` or `a[b]` names."""
+    """Return the table and key, or the list and index, that `a.b` or `a[b]` names."""
     if isinstance(node, ast.Attribute | ast.Subscript):
         owner = _literal(node.value, names)
         key = node.attr if isinstance(node, ast.Attribute) else _literal(node.slice, names)
@@ -220,11 +220,25 @@ def _table(call: ast.Call, names: dict[str, object]) -> object:
         value = _literal(keyword.value, names)
         if keyword.arg:
             table[keyword.arg] = value
-        elif isinstance(value, dict) and len(value) <= MAX_UNPACKED:
+        elif isinstance(value, dict) and len(value) <= MAX_COPIED:
             table |= value
         else:
             return Code(call.lineno)
     return table
+
+
+def _arithmetic(op: ast.operator, a: Any, b: Any) -> object:
+    """Compute with numbers, or join or repeat lists. Raise `ArithmeticError` for anything else."""
+    match a, op, b:
+        case int() | float(), _, int() | float():
+            if abs(result := _ARITHMETIC[type(op)](a, b)) < 10**MAX_DIGITS:
+                return result
+        case list(), ast.Add(), list() if len(a) + len(b) <= MAX_COPIED:
+            return a + b
+        case (list(items), ast.Mult(), int(times)) | (int(times), ast.Mult(), list(items)):
+            if len(items) * times <= MAX_COPIED:
+                return items * times
+    raise ArithmeticError
 
 
 def _literal(node: ast.expr, names: dict[str, object]) -> object:
@@ -247,11 +261,8 @@ def _literal(node: ast.expr, names: dict[str, object]) -> object:
         case ast.Set(elts=[ast.Set(elts=[inner])]):  # MMEngine's {{_base_.name}}
             return _literal(inner, names)
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-            a, b = _literal(left, names), _literal(right, names)
-            if isinstance(a, int | float) and isinstance(b, int | float):
-                with suppress(ArithmeticError):
-                    if abs(result := _ARITHMETIC[type(op)](a, b)) < 10**MAX_DIGITS:
-                        return result
+            with suppress(ArithmeticError):
+                return _arithmetic(op, _literal(left, names), _literal(right, names))
         case ast.Call(func=ast.Name(id="dict"), args=[]):
             return _table(node, names)
         case ast.Dict(keys=keys) if all(isinstance(key, ast.Constant) for key in keys):

@@ -16,7 +16,7 @@ from .settings import RECORDED
 
 TAGS = {table: f"{table}.{field}" for table, field in KIND_FIELDS.items()}
 # A field that has no effect while another has one of these values.
-_IDLE = {
+_NO_EFFECT = {
     "border.margin": ("border.mode", ["off"]),
     "sampler.size": ("sampler.kind", ["none", "hardest"]),
     "sampler.positive_fraction": ("sampler.kind", ["none"]),
@@ -41,7 +41,7 @@ class Snippet:
 
 
 def fields_of(recipe: Recipe) -> dict[str, Any]:
-    """The fields that decide assignment, as `table.field`."""
+    """Return the fields that decide assignment, as `table.field`."""
     tables = as_tables(recipe)
     tables["matching"] |= recipe.matching.settings(recipe.levels.strides)
     return {
@@ -53,7 +53,7 @@ def fields_of(recipe: Recipe) -> dict[str, Any]:
 
 
 def _imported(model: str, values: Sequence[str]) -> Recipe:
-    """The preset with the values that an import recorded. They may have been edited since."""
+    """Return the preset with the values that an import recorded, which users can edit."""
     tables = as_tables(preset(model))
     for field, value in parse_changes(values).items():
         if field.startswith(RECORDED):
@@ -104,21 +104,21 @@ class Draft:
         return value
 
     def changed(self, field: str) -> bool:
-        """Whether the framework will do other than it does without the snippet."""
+        """Return whether the framework will do other than it does without the snippet."""
         return bool(self.given[field] != self.stock[field])
 
     def per_level(self, field: str) -> list[Any]:
-        """The lists as they will be written, one for each level."""
+        """Return the lists as they will be written, one for each level."""
         levels = range(len(self.given["levels.strides"]))
         return [for_level(self.given[field], level) for level in levels]
 
     def ratio_counts(self) -> list[int]:
-        """The anchors in a cell, by level, for shapes that are sizes times ratios."""
+        """Return the anchors in a cell, by level, for shapes that are sizes times ratios."""
         pairs = zip(self.per_level("shapes.sizes"), self.per_level("shapes.ratios"), strict=True)
         return [len(sizes) * len(ratios) for sizes, ratios in pairs]
 
     def sides(self) -> tuple[int, int]:
-        """The short and the long side, for a framework that keeps the image's proportions."""
+        """Take the short and the long side, for a framework that keeps the aspect ratio."""
         short, long = sorted((self.take("resize.short"), self.take("resize.long")))
         return self.settle("resize.short", short), self.settle("resize.long", long)
 
@@ -158,8 +158,8 @@ class Draft:
         tag = TAGS.get(field.partition(".")[0], field)
         if tag != field and self.wanted[tag] != self.given[tag]:
             return False  # the sentence on the kind covers its fields
-        switch, idle = _IDLE.get(field, (field, []))
-        return self.wanted[switch] not in idle
+        switch, values = _NO_EFFECT.get(field, (field, []))
+        return self.wanted[switch] not in values
 
 
 def show(value: object) -> str:

@@ -33,7 +33,7 @@ _DATASETS = """
 
 
 def type_of(table: Settings) -> str:
-    """The class that a table names, without MMDetection's scope or module; "" if it names none."""
+    """Return the class that a table names, if any, without MMDetection's scope or module."""
     name: str = table.get("type", str, "")
     return name.rpartition(".")[2] if name.startswith(("mmdet.", "mmcv.", "mmengine.")) else name
 
@@ -56,7 +56,7 @@ def read_pairs(table: Settings, key: str) -> list[Pair]:
 
 
 def is_legacy(config: Settings) -> bool:
-    """Whether the config is for MMDetection 2.x."""
+    """Return whether the config is for MMDetection 2.x."""
     return "data" in config and "train_dataloader" not in config
 
 
@@ -137,7 +137,7 @@ def _pipeline(
 
 
 def _size(step: Settings, legacy: bool) -> Changes:
-    """The size that a step resizes to. Of a choice of steps, the first branch that resizes."""
+    """Return the size that a step resizes to. In a choice, the first such branch counts."""
     kind = type_of(step)
     if kind in _RESIZES:
         return _resize(step, legacy)

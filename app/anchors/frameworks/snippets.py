@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from ..recipe import Recipe
 from ..recipes import preset, preset_names
+from .detectron2 import write_detectron2
 from .draft import TAGS, Draft, Snippet, fields_of
-from .write_detectron2 import write_detectron2
+from .single_level import write_fei_cocoapi, write_py_faster_rcnn
+from .torchvision import write_torchvision
 from .write_mmdet import write_mmdet
-from .write_single_level import write_fei_cocoapi, write_py_faster_rcnn
-from .write_torchvision import write_torchvision
-from .write_yolo import write_ultralytics, write_yolov5
+from .yolo import write_ultralytics, write_yolov5
 
 _WRITERS: dict[str, Callable[[Draft], Snippet]] = {
     "torchvision": write_torchvision,

@@ -75,7 +75,7 @@ def _options(draft: Draft, data: Table) -> list[str]:
 
 
 def _under(keys: list[str], name: str) -> list[str]:
-    """The places of the tables that hold the named setting."""
+    """Return the places of the tables that hold the named setting."""
     return [key.removesuffix(f".{name}") for key in keys if key.endswith(f".{name}")]
 
 

@@ -80,7 +80,7 @@ def _check_modules(layers: list[Layer]) -> None:
 
 
 def _factor(number: int, module: str, arguments: list[Any]) -> float:
-    """By how much a layer multiplies the stride."""
+    """Return by how much a layer multiplies the stride."""
     fixed = 2.0 if module in _HALVING else 1.0
     if module not in _RESIZING:
         return fixed

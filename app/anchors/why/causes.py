@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...geometry.iou import Floats, box_iou, side
-from ..assignment import Assignment, assign_scene
+from ..assignment import Assignment, assign_image
 from ..audit.structs import Cause as Cause
 from ..audit.structs import Verdict
 from ..grid import Indices
@@ -80,7 +80,7 @@ class ShapeFit:
 
 
 def _nearness(values: Floats, wanted: float) -> float:
-    """The lesser over the greater, for the value that is nearest to the wanted one."""
+    """Return the lesser over the greater, for the value that is nearest to the wanted one."""
     return float((np.minimum(values, wanted) / np.maximum(values, wanted)).max())
 
 
@@ -113,15 +113,15 @@ def cause_of_dropping(reason: str | None) -> Cause:
 
 
 def best_anchor(assignment: Assignment, number: int) -> int | None:
-    """The first anchor of highest IoU, under a rule that goes by IoU."""
+    """Return the first anchor of highest IoU, if the assigner uses IoU."""
     if np.isnan(assignment.best_ious[number]):
         return None
-    best = assignment.contest.overlaps.best_anchors[assignment.place_among_kept(number)]
+    best = assignment.inputs.overlaps.best_anchors[assignment.place_among_kept(number)]
     return int(best[0]) if len(best) else None
 
 
 def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
-    """The object that holds most of the anchors which this one would have alone."""
+    """Return the object that holds most of the anchors which this one would have alone."""
     holders = assignment.owners[np.isin(assignment.match.anchors, wanted)]
     holders = holders[holders != number]
     if len(holders):
@@ -130,7 +130,7 @@ def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
     # No other holds them. Either they lie on a crowd, or another object overlaps them better and
     # the fallback has given them back.
     loaded = assignment.loaded
-    on_crowd = assignment.contest.excluded[wanted].any()
+    on_crowd = assignment.inputs.excluded[wanted].any()
     others = np.flatnonzero(loaded.ignore_regions) if on_crowd else assignment.kept
     others = others[others != number]
     if not len(others):
@@ -142,9 +142,7 @@ def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
 def _cause_when_alone(assignment: Assignment, number: int) -> Cause:
     unbordered = assignment
     if assignment.recipe.border.mode != "off":
-        unbordered = assign_scene(
-            assignment.loaded.scene, replace(assignment.recipe, border=Border())
-        )
+        unbordered = assign_image(assignment.loaded.gt, replace(assignment.recipe, border=Border()))
         if unbordered.match_alone(number).passes_main_test:
             return Cause.IMAGE_BORDER
 

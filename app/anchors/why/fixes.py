@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import RecipeError
 from ...words import counted, score
 from ..assigners.base import Proposal
-from ..assignment import Assignment, Verdict, assign_scene
+from ..assignment import Assignment, Verdict, assign_image
 from ..recipes import Changes, edit
 from .proposals import Kind, Proposer
 
@@ -59,11 +59,11 @@ def _promising(
 ) -> Iterator[tuple[Proposal, Assignment]]:
     for proposal in proposals:
         try:
-            again = assign_scene(assignment.loaded.scene, edit(assignment.recipe, proposal.changes))
+            again = assign_image(assignment.loaded.gt, edit(assignment.recipe, proposal.changes))
         except RecipeError:  # past a limit
             continue
         if number in again.kept:
-            alone = again.contest.alone(again.place_among_kept(number))
+            alone = again.inputs.alone(again.place_among_kept(number))
             if again.recipe.matching.may_match(alone):
                 yield proposal, again
 

@@ -11,15 +11,20 @@ from ...words import pixel_size
 from ..assigners.base import Proposal
 from ..assignment import Assignment
 from ..recipe import DefaultBoxes, ListedShapes
-from ..recipes import as_tables
-from ..variants import can_add_level, finer_level, resized_input, sizes_by_level
+from ..recipes import (
+    INPUT_MULTIPLE,
+    as_tables,
+    can_add_level,
+    finer_level,
+    resized_input,
+    sizes_by_level,
+)
 from .causes import ShapeFit
 
 Kind = Literal["size", "ratio", "input", "level", "border", "rule", "combined"]
 _DISTINCT = 0.08  # a ratio nearer than this to a present one, in logarithms, is the same
 _STEP = 1.04  # between the sizes, ratios and inputs that are tried
 _MOST_STEPS = 40  # each way
-_INPUT_MULTIPLE = 32  # pixels
 _MARGINS = (8, 16, 32, 64, 128, 256, 512, 1024)  # pixels
 
 
@@ -58,7 +63,7 @@ class Proposer:
         if isinstance(shapes, ListedShapes):
             yield from self._listed_shapes()
             return
-        side = math.sqrt(math.prod(self._assignment.frame.padded_wh))
+        side = math.sqrt(math.prod(self._assignment.transform.padded_wh))
         if isinstance(shapes, DefaultBoxes):
             present = [[scale * side] for scale in shapes.scales[:-1]]
         else:
@@ -151,7 +156,7 @@ class Proposer:
             return
         present = self._recipe.resize.short
         sides = {
-            _INPUT_MULTIPLE * max(1, round(side / _INPUT_MULTIPLE)) for side in _around(present, 4)
+            INPUT_MULTIPLE * max(1, round(side / INPUT_MULTIPLE)) for side in _around(present, 4)
         }
         for short in sorted(sides - {present}, key=lambda side: abs(math.log(side / present))):
             changes = resized_input(self._recipe, short)

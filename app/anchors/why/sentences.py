@@ -26,7 +26,7 @@ def describe(
         return f"The loader discards this object, because {loaded.reasons[number]}."
 
     fit = ShapeFit.of(assignment, number)
-    x, y = assignment.frame.scale_xy
+    x, y = assignment.transform.scale_xy
     scale = f"×{x:.2f}" if np.isclose(x, y, rtol=0.01) else f"×{x:.2f} across and ×{y:.2f} down"
     sentences = [f"{pixel_size(*fit.box_wh)} px after resizing {scale}."]
     # Where the rival is a crowd, the best anchors are barred, and the rest would mislead.
@@ -48,7 +48,7 @@ def _rivalry(
         return "Other objects take the anchors that it would have alone."
     name, boxes = names[rival], assignment.loaded.boxes
     if assignment.loaded.reasons[rival]:
-        region = "crowd" if assignment.loaded.scene.crowd[rival] else "ignored object"
+        region = "crowd" if assignment.loaded.gt.crowd[rival] else "ignored object"
         return (
             f"The anchors that it would have alone are ignored, as they lie on the {region} {name}."
         )
@@ -135,7 +135,7 @@ def image_warnings(assignment: Assignment, names: Sequence[str]) -> list[str]:
     if assignment.outside.all():
         warnings.append("Every anchor crosses the image's border, so none takes part.")
     kept_names = [names[number] for number in assignment.kept]
-    warnings += recipe.matching.image_warnings(assignment.contest, assignment.match, kept_names)
+    warnings += recipe.matching.image_warnings(assignment.inputs, assignment.match, kept_names)
     quota = int(recipe.sampler.size * recipe.sampler.positive_fraction)
     if recipe.sampler.kind == "random" and positives > 2 * quota:
         warnings.append(
@@ -157,7 +157,7 @@ def object_warnings(assignment: Assignment, number: int) -> list[str]:
             )
         return warnings
 
-    if loaded.scene.crowd[number]:
+    if loaded.gt.crowd[number]:
         warnings.append("This loader keeps crowds, so the whole region counts as one object.")
     best = float(assignment.best_ious[number])
     high = max(assignment.recipe.thresholds, default=0)

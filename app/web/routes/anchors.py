@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from fastapi import Query as Parameter
 
-from ...anchors import heatmap_view as heatmaps
-from ...anchors.image_view import AssignmentView, assignment_view
+from ...anchors import image_view
 from ...anchors.result import Explanation
 from ...errors import QueryError
 from ..parameters import AnchorScope, Assigned, Chosen, OpenWorkspace, Subject
@@ -20,9 +19,9 @@ def get_assignment(
     chosen: Chosen,
     scope: AnchorScope,
     sample: Annotated[int | None, Parameter(ge=0, description="The seed of a sample.")] = None,
-) -> AssignmentView:
+) -> image_view.AssignmentView:
     """Every anchor's label. `object`, `level` and `shape` limit the heatmap."""
-    return assignment_view(result, chosen, scope, sample)
+    return image_view.assignment_view(result, chosen, scope, sample)
 
 
 @router.get("/explanation")
@@ -34,20 +33,20 @@ def get_explanation(result: Assigned, chosen: Chosen) -> Explanation:
 
 
 @router.get("/heatmaps/levels")
-def get_levels(result: Assigned, chosen: Chosen, scope: AnchorScope) -> list[heatmaps.Facet]:
+def get_levels(result: Assigned, chosen: Chosen, scope: AnchorScope) -> list[image_view.Facet]:
     """A heatmap for each level, or for each shape of the given `level`."""
-    return heatmaps.side_by_side(result.assignment, chosen, scope)
+    return image_view.side_by_side(result.assignment, chosen, scope)
 
 
 @router.get("/heatmaps/shapes")
-def get_shapes(result: Assigned, chosen: Chosen) -> heatmaps.ShapeMatrix:
+def get_shapes(result: Assigned, chosen: Chosen) -> image_view.ShapeMatrix:
     """Each object's best IoU with each anchor shape."""
-    return heatmaps.shape_matrix(result.assignment, chosen)
+    return image_view.shape_matrix(result.assignment, chosen)
 
 
 @router.get("/heatmaps/overlaps")
 def get_overlaps(
     workspace: OpenWorkspace, subject: Subject, by: Literal["box", "mask"] = "box"
-) -> heatmaps.OverlapMatrix:
+) -> image_view.OverlapMatrix:
     """The IoUs of the image's objects with each other, by box or by mask."""
-    return heatmaps.overlap_matrix(workspace.index, subject.item, subject.number, by == "mask")
+    return image_view.overlap_matrix(workspace.index, subject.item, subject.number, by == "mask")

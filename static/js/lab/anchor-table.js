@@ -88,7 +88,7 @@ export function anchorDetails(viewing) {
       element,
       section(
         `Anchor ${count(index)}`,
-        iconButton("close", "Let go of the anchor", () => state.adjust({ anchor: null }), {
+        iconButton("close", "Deselect the anchor", () => state.adjust({ anchor: null }), {
           class: "button quiet small",
         }),
         facts({
@@ -100,7 +100,7 @@ export function anchorDetails(viewing) {
               ? "0"
               : `${iou(best.iou, anchors.thresholds)} with ${viewing.nameOf(best.object)}`,
           Label: anchors.kindOf(index),
-          Owner:
+          "Assigned to":
             pairs.length > 0 &&
             pairs.map((pair) =>
               h("div", {}, viewing.nameOf(pair.object), pair.byFallback && ", by the fallback"),

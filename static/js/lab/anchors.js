@@ -11,7 +11,7 @@ import { clamp, largest } from "anchorscope/core/numbers.js";
 export const LABELS = { positive: 1, ignored: -1, negative: 0 };
 
 /**
- * An anchor is known by its index in the framework's order, and an object by its place in the
+ * An anchor is known by its index in the framework's order, and an object by its index in the
  * image.
  */
 export class Anchors {

@@ -44,7 +44,7 @@ if (hasServer) {
 if (dataset.predictions) {
   PANES.push({
     name: "predictions",
-    title: "Predictions × truth",
+    title: "Predictions × ground truth",
     about: "Each prediction’s IoU with each object. A corner marks a match.",
     load: predictionsPane,
   });
@@ -101,7 +101,7 @@ export function drawer(viewing) {
       const marked = pane.name === "predictions" ? [matchIou()] : [];
       fill(
         legend,
-        h("span", {}, anchors.usesIou || !aboutAnchors ? "IoU" : "IoU, unused by this rule"),
+        h("span", {}, anchors.usesIou || !aboutAnchors ? "IoU" : "IoU, not used by this assigner"),
         heatScale(aboutAnchors ? anchors.thresholds : marked),
       );
     }

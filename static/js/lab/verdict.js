@@ -14,5 +14,5 @@ export function causeName(cause) {
 
 /** @param {string} verdict */
 export function verdictBadge(verdict) {
-  return h("span", { class: `verdict ${verdict}`, title: VERDICT_MEANINGS[verdict] }, verdict);
+  return h("span", { class: `verdict ${verdict}`, "data-term": verdict }, verdict);
 }

@@ -5,8 +5,14 @@ import { button, errorProblem, hint, problem, section } from "anchorscope/core/c
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
-import { causeName, verdictBadge } from "anchorscope/lab/verdict.js";
+import {
+  CAUSE_MEANINGS,
+  causeName,
+  VERDICT_MEANINGS,
+  verdictBadge,
+} from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 import { changeRecipe } from "anchorscope/recipe/fields.js";
 
@@ -51,13 +57,16 @@ export function whyPanel(viewing) {
       searchedFor = "";
       return fill(element, anchors?.objects.length ? invitation() : null);
     }
-    const cause = why.cause && h("span", { class: "hint" }, causeName(why.cause));
+    const cause =
+      why.cause &&
+      h("span", { class: "hint", title: CAUSE_MEANINGS[why.cause] }, causeName(why.cause));
     listPositives(positives, anchors, why);
     fill(
       element,
       section(
         viewing.chosen ? "Why" : "Why, for the trial box",
         h("span", { class: "row" }, verdictBadge(why.verdict), cause),
+        hint(`${VERDICT_MEANINGS[why.verdict]}.`),
         h("p", { class: "explanation", tabindex: -1, "data-key": "why" }, why.text),
         links(viewing, why),
         why.warnings.map((warning) => problem("warning", warning)),
@@ -85,7 +94,8 @@ export function whyPanel(viewing) {
 
 function invitation() {
   if (!awaitsRecipe()) {
-    return h("p", { class: "section hint" }, "Choose an object to see why it has its verdict.");
+    const words = ["Choose an object to see why it has its ", term("verdict"), "."];
+    return h("p", { class: "section hint" }, words);
   }
   const text = "Choose the recipe that the model was trained with, to see each object’s verdict.";
   return section("Anchors", null, hint(text), modelRecipeMenu());
@@ -114,7 +124,11 @@ function links(viewing, { best_anchor: anchor, rival }) {
     anchor !== null &&
       button("Show its best anchor", () => state.adjust({ anchor }), small("anchor")),
     shape &&
-      button("Go to its rival", () => viewing.choose(shape), { ...small("why"), ...hovering }),
+      button("Go to its rival", () => viewing.choose(shape), {
+        ...small("why"),
+        ...hovering,
+        "data-term": "rival",
+      }),
   );
 }
 

@@ -5,6 +5,7 @@ import { button, errorProblem, problem, section, select } from "anchorscope/core
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { recipeEditor } from "anchorscope/recipe/editor.js";
 import { recipeFiles } from "anchorscope/recipe/files.js";
 import {
@@ -41,7 +42,7 @@ export function recipePanel(...extras) {
   const summary = h("div", { class: "hint", role: "status" }, "…");
   const notes = h("details", { hidden: true });
   const status = h("div", { class: "status" }, summary, notes);
-  const head = section("Recipe", reset, presets, status, ...extras);
+  const head = section(term("recipe", "Recipe"), reset, presets, status, ...extras);
   head.classList.add("recipe-head");
   const files = hasServer ? recipeFiles() : null;
   const fixed = h("pre", { class: "changes" }, recipeEdits().join("\n"));
@@ -54,18 +55,18 @@ export function recipePanel(...extras) {
       about,
     ),
     /**
-     * @param {string} text What the recipe comes to.
-     * @param {string[]} [said] Notes on using it in the framework; the earlier ones if left out.
+     * @param {string} text A summary of the recipe’s result.
+     * @param {string[]} [sentences] Notes on using it in the framework; the earlier ones if left out.
      */
-    show(text, said) {
+    show(text, sentences) {
       // The menu names only the preset, and an imported config may be of another model.
       const own = recipeTables().about.title;
       fill(summary, own && own !== recipeTitle(presetName(), []) && `${own}: `, text);
-      if (!said) return;
-      const title = `${counted(said.length, "note")} on using it in the framework`;
-      const listed = said.map((note) => problem("warning", note));
+      if (!sentences) return;
+      const title = `${counted(sentences.length, "note")} on using it in the framework`;
+      const listed = sentences.map((note) => problem("warning", note));
       fill(notes, h("summary", { "data-key": "notes" }, title), listed);
-      notes.hidden = !said.length;
+      notes.hidden = !sentences.length;
     },
     /** @param {Error} error Why the recipe makes no sense. */
     refuse(error) {

@@ -190,7 +190,7 @@ function ratioFields({ shapes, levels }) {
   const extreme = (now) =>
     Math.max(...now.shapes.ratios.flat().map((/** @type {number} */ r) => Math.max(r, 1 / r)));
   const spread = numberField(
-    "Most oblong",
+    "Max ratio",
     { min: 1.1, max: 6, step: 0.1, least: 1.05 },
     {
       read: (now) => Number(extreme(now).toFixed(2)),
@@ -208,7 +208,7 @@ function ratioFields({ shapes, levels }) {
     const side = now.shapes.sizes[0][0];
     const ratio = now.shapes.ratios[0][0];
     const example = size(side / Math.sqrt(ratio), side * Math.sqrt(ratio));
-    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px. “Most oblong” stretches all ratios together.`;
+    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px. “Max ratio” stretches all ratios together.`;
     spread.element.hidden = !(extreme(now) > 1);
   };
   return [...inputs, spread, { element: note, show }];

@@ -88,7 +88,7 @@ def recipes(draw, rule):
         assume(False)
 
 
-def awkward_scene(rng):
+def awkward_image(rng):
     """Boxes on a lattice, so that they tie; repeated, nested, degenerate and over the border."""
     size = [(128, 128), (96, 64), (64, 150), (200, 33), (333, 250), (20, 9)][rng.integers(6)]
     count = rng.choice([0, 1, 2, 3, 5, 12], p=[0.05, 0.2, 0.25, 0.25, 0.2, 0.05])

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from anchorscope.anchors.assignment import Verdict, assign_scene
+from anchorscope.anchors.assignment import Verdict, assign_image
 from anchorscope.anchors.audit.structs import CAUSES, VERDICTS
 from anchorscope.anchors.why.causes import diagnose
 
 
-def dense_rows(scene, recipe):
+def dense_rows(gt, recipe):
     """For each object: verdict, cause, best IoU, positives, and positives by plane."""
-    assignment = assign_scene(scene, recipe)
+    assignment = assign_image(gt, recipe)
     firsts = np.cumsum([0, *(level.dims[0] for level in assignment.grid.levels)])
     rows = []
-    for number in range(len(scene.areas)):
+    for number in range(len(gt.areas)):
         found = diagnose(assignment, number)
         if found.verdict is Verdict.DROPPED:
             rows.append((found.verdict, found.cause, None, 0, {}))

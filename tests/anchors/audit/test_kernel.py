@@ -6,28 +6,27 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import anchorscope
-from anchorscope.anchors.audit.chunks import Chunk
-from anchorscope.anchors.audit.layout import Layout
+from anchorscope.anchors.audit.chunks import Chunk, Layout
 from anchorscope.anchors.audit.runs import run_audit
 from anchorscope.anchors.ground_truth import GroundTruth, GroundTruthBatch
-from anchorscope.anchors.input_transform import FrameBatch
+from anchorscope.anchors.input_transform import TransformBatch
 from anchorscope.anchors.steps import six_digits
-from tests.anchors.audit.cases import RULES, awkward_scene, recipes
+from tests.anchors.audit.cases import RULES, awkward_image, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
-from tests.anchors.scenes import scene_of
+from tests.anchors.images import image_with
 
 
-def check(scenes, recipe):
+def check(images, recipe):
     fields = "boxes_xywh", "areas", "crowd", "ignore", "categories"
     together = GroundTruthBatch(
-        np.array([scene.size_wh for scene in scenes]),
-        np.array([len(scene.areas) for scene in scenes]),
-        *(np.concatenate([getattr(scene, field) for scene in scenes]) for field in fields),
+        np.array([gt.size_wh for gt in images]),
+        np.array([len(gt.areas) for gt in images]),
+        *(np.concatenate([getattr(gt, field) for gt in images]) for field in fields),
     )
-    frames, rows = FrameBatch.distinct(recipe.resize, together.sizes_wh)
-    chunk = Chunk.load(together, frames, rows, recipe)
-    layout = Layout.of(recipe, frames.padded_wh)
-    expected = [row for scene in scenes for row in dense_rows(scene, recipe)]
+    transforms, rows = TransformBatch.distinct(recipe.resize, together.sizes_wh)
+    chunk = Chunk.load(together, transforms, rows, recipe)
+    layout = Layout.of(recipe, transforms.padded_wh)
+    expected = [row for gt in images for row in dense_rows(gt, recipe)]
     assert audited_rows(chunk.audit(recipe, layout)) == expected
     matched = [row[0] == "matched" for row in expected if row[0] != "dropped"]
     assert chunk.matched(recipe, layout).tolist() == matched
@@ -40,7 +39,7 @@ def test_any_recipe_on_awkward_images(rule, examples):
     @given(recipes(rule), st.integers(0, 2**32))
     def holds(recipe, seed):
         rng = np.random.default_rng(seed)
-        check([awkward_scene(rng) for _ in range(3)], recipe)
+        check([awkward_image(rng) for _ in range(3)], recipe)
 
     holds()
 
@@ -48,7 +47,7 @@ def test_any_recipe_on_awkward_images(rule, examples):
 @pytest.mark.parametrize("name", anchorscope.presets())
 def test_each_preset_on_awkward_images(name):
     rng = np.random.default_rng(4)
-    check([awkward_scene(rng) for _ in range(12)], anchorscope.recipe(name))
+    check([awkward_image(rng) for _ in range(12)], anchorscope.recipe(name))
 
 
 @pytest.mark.parametrize(
@@ -58,13 +57,13 @@ def test_a_crowded_image(name):
     rng = np.random.default_rng(5)
     boxes = np.hstack([4 * rng.integers(0, 30, (80, 2)), 8 * rng.integers(1, 8, (80, 2))])
     recipe = anchorscope.recipe(name, {"resize.short": 320, "resize.long": 320})
-    check([scene_of((160, 160), boxes)], recipe)
+    check([image_with((160, 160), boxes)], recipe)
 
 
 @pytest.mark.parametrize("name", anchorscope.presets())
-def test_the_demo(scenes, name):
+def test_the_demo(images, name):
     """Each preset takes other images."""
-    check_images(scenes.index, name, slice(anchorscope.presets().index(name), None, 14))
+    check_images(images.index, name, slice(anchorscope.presets().index(name), None, 14))
 
 
 @pytest.mark.exhaustive

@@ -114,7 +114,7 @@ def test_no_vector_gives_a_shape_larger_than_the_input(name, data):
     stock, rng = anchorscope.recipe(name), np.random.default_rng(2)
     if name == "torchvision-ssd300":  # which otherwise clips its shapes itself
         stock = anchorscope.recipe(stock, {"shapes.clip": False})
-    side = anchorscope.assign(data, 1, stock).assignment.frame.resized_wh[0]
+    side = anchorscope.assign(data, 1, stock).assignment.transform.resized_wh[0]
     area = side * side if "ssd" in name else side * side / 2
     space = freedom_of(stock).space(with_ratios_by_level(stock), InputLimit(side, area))
     for _ in range(6):

@@ -5,7 +5,7 @@ import pytest
 
 from anchorscope.anchors.frameworks import export_snippet, import_config
 from anchorscope.anchors.generator import place_anchors
-from anchorscope.anchors.input_transform import frame_image
+from anchorscope.anchors.input_transform import transform_for
 from anchorscope.anchors.recipes import edit, preset
 from anchorscope.errors import RecipeError
 from tests.anchors.frameworks.configs import changes_of
@@ -189,7 +189,7 @@ def test_what_would_change_the_assignment_is_refused_by_name(old, new, named):
 
 def test_ssd_has_its_own_anchors():
     recipe = import_config(SSD, "ssd300.py").recipe
-    grid = place_anchors(recipe, frame_image(recipe.resize, 640, 480))
+    grid = place_anchors(recipe, transform_for(recipe.resize, 640, 480))
     assert (recipe.about.title, grid.count) == ("MMDetection SSD", 8732)
     # The sizes of the SSD paper's COCO model; then the wide and the tall shape of the first.
     smallest = [level.base_wh[0, 0] for level in grid.levels]

@@ -100,3 +100,14 @@ def test_a_file_is_told_by_its_content(name):
         assert read_recipe(text, name).recipe.preset == expected
     with pytest.raises(RecipeError, match=f"^{name}: This is not valid TOML"):
         read_recipe("[matching]\nhigh = 0,6", name)
+
+
+def test_lists_are_joined_and_repeated_as_python_does_within_a_limit():
+    values = parse_python(
+        "a = [0.] * 4\nb = 2 * [1, 2] + a[0] * 1\nc = (1,) * 2 + (3,)\nd = a * -1"
+    )
+    assert (values["a"], values["c"], values["d"]) == ([0, 0, 0, 0], [1, 1, 3], [])
+    assert repr(values["b"]) == "<code on line 2>"
+    assert parse_python("a = 2 * [1, 2] + [3]")["a"] == [1, 2, 1, 2, 3]
+    for source in ("[0] * 101", "[0] * 60 + [0] * 60", f"[] * {10**30}", "[0] * 2.0", "[0] - [0]"):
+        assert repr(parse_python(f"a = {source}")["a"]) == "<code on line 1>"

@@ -7,7 +7,7 @@ import pytest
 
 from anchorscope.anchors.frameworks import export_snippet, import_model
 from anchorscope.anchors.generator import place_anchors
-from anchorscope.anchors.input_transform import frame_image
+from anchorscope.anchors.input_transform import transform_for
 from anchorscope.anchors.recipes import differences, preset
 from anchorscope.errors import RecipeError
 
@@ -127,7 +127,7 @@ def test_fcos():
 
 def test_ssd_without_steps_spreads_its_cells_evenly():
     imported = import_model(ssd(Backbone(10, 40), steps=None))
-    grid = place_anchors(imported.recipe, frame_image(imported.recipe.resize, 100, 100))
+    grid = place_anchors(imported.recipe, transform_for(imported.recipe.resize, 100, 100))
     np.testing.assert_allclose(grid.levels[1].centres[0][0], [100 / 6, 50, 500 / 6], rtol=1e-6)
     assert imported.unhonoured == []
     assert "steps=None" in export_snippet(imported.recipe).text

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 import anchorscope
 from anchorscope.anchors.recipes import format_changes, parse_changes
-from tests.anchors.scenes import assign, scenes
+from tests.anchors.images import assign, images
 
 FASTER = "torchvision-faster-rcnn"
 
@@ -22,11 +22,11 @@ def plain_iou(a, b, extra):
 @pytest.mark.parametrize("examples", [3, pytest.param(20, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("preset", anchorscope.presets())
 def test_each_fix_makes_its_object_matched(preset, examples):
-    settings(max_examples=examples)(given(scenes())(lambda scene: check_fixes(preset, scene)))()
+    settings(max_examples=examples)(given(images())(lambda gt: check_fixes(preset, gt)))()
 
 
-def check_fixes(preset, scene):
-    size, boxes = scene
+def check_fixes(preset, gt):
+    size, boxes = gt
     before = assign(preset, *boxes, size=size)
     for name, verdict in before.verdicts.items():
         found = before.explain(name)
@@ -105,8 +105,8 @@ def test_nothing_is_offered_that_cannot_work():
     "preset", [FASTER, "py-faster-rcnn", "torchvision-ssd300", "mmdet-retinanet"]
 )
 @pytest.mark.exhaustive
-def test_nearly_every_object_that_is_not_matched_gets_a_fix(scenes, preset):
-    data = scenes.where("crowd=false&sort=random")
+def test_nearly_every_object_that_is_not_matched_gets_a_fix(images, preset):
+    data = images.where("crowd=false&sort=random")
     objects = data.objects["id"].to_pylist()[:40]
     found = [anchorscope.explain(data, each, preset) for each in objects]
     short = [each for each in found if each.verdict != "matched"]

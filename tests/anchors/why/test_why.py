@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.anchors.scenes import assign
+from tests.anchors.images import assign
 
 FASTER = "torchvision-faster-rcnn"
 SQUARE = [272, 272, 256, 256]

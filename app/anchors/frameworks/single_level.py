@@ -1,4 +1,7 @@
-"""A recipe for the frameworks with one level: py-faster-rcnn and fei-cocoapi."""
+"""A recipe for the frameworks with one level: py-faster-rcnn and fei-cocoapi.
+
+fei-cocoapi is a Haskell library that loads COCO, with RPN targets, for training on MXNet.
+"""
 
 from .draft import Draft, Snippet, show, show_float
 
@@ -69,7 +72,7 @@ def write_fei_cocoapi(draft: Draft) -> Snippet:
 
 
 def _level(draft: Draft) -> tuple[int, list[float], list[float]]:
-    """The stride, sizes and ratios of the one level: of several, the nearest to stride 16."""
+    """Return the stride, sizes and ratios of the level that is nearest to stride 16."""
     strides = draft.take("levels.strides")
     level = min(range(len(strides)), key=lambda number: abs(strides[number] - 16))
     draft.take("shapes.sizes")

@@ -1,4 +1,4 @@
-"""A recipe from a model YAML of YOLOv5 or Ultralytics, or from a YOLOv5 run's options."""
+"""A recipe from the model YAML of YOLOv5 or Ultralytics, or a YOLOv5 run's options; and back."""
 
 import math
 import re
@@ -7,16 +7,18 @@ from statistics import fmean
 from typing import Annotated
 
 from ...errors import RecipeError
-from ..recipe import Pixels
+from ..generator import base_anchors
+from ..recipe import ListedShapes, Pixels
 from ..recipes import Changes
 from .bases import Folder, yaml_table
+from .draft import Draft, Snippet, show, show_float
 from .settings import NON_EMPTY, USE_A_PRESET, Imported, Lengths, Settings
-from .yolo_layers import Layer, trace_strides
+from .yolo_layers import Layer, head_layers, trace_strides
 
 ShapesWh = list[list[list[float]]]
 
 # The last layer of YOLOv5's backbone at each of the strides 2 to 32.
-STOCK_KEYS = [f"backbone.{number}" for number in (0, 2, 4, 6, 9)]
+_STOCK_KEYS = [f"backbone.{number}" for number in (0, 2, 4, 6, 9)]
 
 _LEVEL_COMMENT = re.compile(r"^ *- *\[[^\]\n]*\] *# *P[\d.]+/([1-9]\d{0,4})\b", re.MULTILINE)
 _AUGMENTATIONS = "mosaic mixup copy_paste scale degrees translate shear perspective multi_scale"
@@ -35,6 +37,8 @@ _P6_SHAPES = [
     [[436, 615], [739, 380], [925, 792]],
 ]
 _COPY_ANCHORS = "Give a model YAML that lists the anchors from the training log"
+# The last layer of YOLO11's backbone at each of the strides 2 to 32.
+_YOLO11_BACKBONE = (0, 2, 4, 6, 10)
 
 
 def read_yolo(config: Settings, text: str, folder: Folder) -> Imported:
@@ -53,7 +57,7 @@ def read_yolo(config: Settings, text: str, folder: Folder) -> Imported:
     # Releases up to 5.0 have a size for training and one for testing.
     size_key = "img_size" if "img_size" in config else "imgsz"
     coarsest = changes.get("levels.strides", [32])[-1]
-    side = training_side(config.listed(size_key, Pixels, 640)[0], coarsest)
+    side = _training_side(config.listed(size_key, Pixels, 640)[0], coarsest)
     changes |= {"resize.short": side, "resize.long": side}
     changes["matching.limit"] = hyper.get("anchor_t", float, 4)
 
@@ -74,7 +78,7 @@ def _ultralytics(config: Settings) -> Imported:
     strides = trace_strides(layers)[1]
     if "anchors" in layers[-1][3]:
         raise RecipeError("anchors is missing, though the head needs it. Add it.")
-    side = training_side(config.get("imgsz", Pixels, 640), max(strides))
+    side = _training_side(config.get("imgsz", Pixels, 640), max(strides))
     if "imgsz" not in config:
         config.notes.append(f"imgsz is set outside this file: the default, {side}, is used.")
     changes = {
@@ -158,16 +162,16 @@ def _backbone(strides: list[float], head: str) -> Changes:
     if not (lasts and doubling and strides[-1] == max(lasts) and head == "Detect"):
         return {"about.stock_network": False}
     keys = [f"backbone.{number}" for number in lasts.values()]
-    return {"about.config_keys": [] if keys == STOCK_KEYS else keys}
+    return {"about.config_keys": [] if keys == _STOCK_KEYS else keys}
 
 
-def training_side(imgsz: int, coarsest: int) -> int:
+def _training_side(imgsz: int, coarsest: int) -> int:
     """Training rounds `imgsz` up to whole cells of the coarsest level, and at least two."""
     cell = max(coarsest, 32)
     return max(math.ceil(imgsz / cell), 2) * cell
 
 
-def is_reversed(shapes: ShapesWh, strides: list[int]) -> bool:
+def _is_reversed(shapes: ShapesWh, strides: list[int]) -> bool:
     """YOLOv5 reverses the levels' anchors if their areas run against the strides."""
     first, last = (fmean(w * h for w, h in shapes[end]) for end in (0, -1))
     return (last - first) * (strides[-1] - strides[0]) < 0
@@ -179,7 +183,7 @@ def _listed_shapes(config: Settings, anchors: list[list[float]], strides: list[i
     if any(len(flat) % 2 for flat in anchors):
         raise config.refusal("anchors", "a list has an odd length", "Give width, height pairs")
     shapes = [[flat[at : at + 2] for at in range(0, len(flat), 2)] for flat in anchors]
-    return shapes[::-1] if is_reversed(shapes, strides) else shapes
+    return shapes[::-1] if _is_reversed(shapes, strides) else shapes
 
 
 def _commented_strides(config: Settings, text: str, count: int) -> list[int]:
@@ -192,3 +196,106 @@ def _commented_strides(config: Settings, text: str, count: int) -> list[int]:
         raise config.refusal("anchors", "the strides of these levels are unknown", remedy)
     config.notes.append("The file has no layers: the strides are taken as [8, 16, 32].")
     return [8, 16, 32]
+
+
+def write_yolov5(draft: Draft) -> Snippet:
+    recipe = draft.recipe
+    if not isinstance(recipe.shapes, ListedShapes):  # any shapes can be listed
+        input_wh = (recipe.resize.long, recipe.resize.long)
+        boxes = [base_anchors(recipe, n, input_wh) for n in range(len(recipe.levels.strides))]
+        sizes_wh = [(own[:, 2:] - own[:, :2]).astype(float).round(4).tolist() for own in boxes]
+        draft.wanted = {k: v for k, v in draft.wanted.items() if not k.startswith("shapes.")}
+        draft.wanted |= {"shapes.kind": "listed", "shapes.sizes_wh": sizes_wh}
+    strides = draft.take("levels.strides")
+    draft.take("shapes.sizes_wh")
+    shapes = draft.per_level("shapes.sizes_wh")
+    head = _yolov5_head(draft)
+    draft.note_shape_counts([len(own) for own in shapes])
+    if _is_reversed(shapes, strides):
+        draft.notes.append(
+            "YOLOv5 will reverse the levels' anchors, as the finest level's are the larger."
+        )
+    return draft.snippet(
+        "yaml",
+        [
+            "# In the model YAML. Train with --noautoanchor, or these may be replaced.",
+            "anchors:",
+            *(
+                f"  - {show([side for shape in own for side in shape])}"
+                f"  # P{math.log2(stride):.3g}/{stride}"
+                for own, stride in zip(shapes, strides, strict=True)
+            ),
+            *head,
+            "# In the hyperparameter YAML.",
+            f"anchor_t: {show_float(draft.take('matching.limit'))}",
+            "# On the command line, as --imgsz.",
+            f"imgsz: {_side(draft)}",
+        ],
+    )
+
+
+def _yolov5_head(draft: Draft) -> list[str]:
+    """Return a head for the recipe's levels, if the model has others."""
+    layers = []
+    if draft.origin.stock_network and draft.changed("levels.strides"):
+        numbers = [key.rpartition(".")[2] for key in draft.origin.config_keys or _STOCK_KEYS]
+        backbone = [int(number) for number in numbers if number.isdigit()]
+        layers = head_layers(draft.given["levels.strides"], backbone, "C3", ["nc", "anchors"])
+    if not layers:
+        draft.note_levels("give Detect an input for each, as the P2 and P6 models in models/hub do")
+        return []
+    return ["# This replaces the model's head.", "head:", *(f"  - {show(each)}" for each in layers)]
+
+
+def write_ultralytics(draft: Draft) -> Snippet:
+    strides = draft.settle("levels.strides", draft.wanted["levels.strides"])
+    # There is one point a cell, and the shape around it is only drawn.
+    for field in ("shapes.sizes", "shapes.ratios"):
+        if all(len(own) == 1 for own in draft.wanted.get(field, [])):
+            draft.take(field)
+
+    finest = strides[0]
+    second = strides[1] if len(strides) > 1 else finest
+    draft.settle("matching.enlarge_under", second)
+    draft.settle("matching.enlarge_to", second)
+    under = draft.take("matching.enlarge_under", [0, finest])
+    if under == 0:
+        draft.take("matching.enlarge_to")
+    if under != second:
+        releases = "8.4.0 to 8.4.127" if under else "8.3.253 or earlier"
+        draft.notes.append(f"matching.enlarge_under = {show(under)} needs ultralytics {releases}.")
+    lines = [*_yolo11_model(draft), f'model.train(data="coco.yaml", imgsz={_side(draft)})']
+    return draft.snippet("python", lines)
+
+
+def _yolo11_model(draft: Draft) -> list[str]:
+    """Return the lines that build the model. No stock YOLO11 has other levels than P3 to P5."""
+    strides, imports = draft.given["levels.strides"], "from ultralytics import YOLO"
+    if not draft.changed("levels.strides"):
+        return [imports, "", 'model = YOLO("yolo11n.yaml")']
+    if not (layers := head_layers(strides, _YOLO11_BACKBONE, "C3k2", ["nc"])):
+        draft.note_levels("write a model YAML whose Detect has an input for each")
+        return [imports, "", f"model = YOLO(...)  # yours, with the strides {show(strides)}"]
+    name = f"yolo11n-strides-{'-'.join(map(str, strides))}.yaml"
+    return [
+        "import yaml",
+        imports,
+        "from ultralytics.nn.tasks import yaml_model_load",
+        "",
+        f"# YOLO11's backbone, with a head for the strides {show(strides)}.",
+        'config = yaml_model_load("yolo11n.yaml")',
+        'config["head"] = [',
+        *(f"    {layer!r},".replace("'", '"') for layer in layers),
+        "]",
+        f'with open("{name}", "w") as file:',
+        "    yaml.safe_dump(config, file)",
+        "",
+        f'model = YOLO("{name}")',
+    ]
+
+
+def _side(draft: Draft) -> int:
+    side = _training_side(draft.take("resize.long"), draft.given["levels.strides"][-1])
+    draft.settle("resize.short", side)
+    draft.settle("resize.long", side)
+    return side
