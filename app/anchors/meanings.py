@@ -3,8 +3,8 @@
 from .audit.structs import Cause, Verdict
 
 VERDICT_MEANINGS: dict[str, str] = {
-    Verdict.MATCHED: "The assigner gives it a positive anchor in training. This is not a true positive",
-    Verdict.RESCUED: "No anchor passes the threshold, so it gets only its best, low-quality matches",
+    Verdict.MATCHED: "In training, it gets a positive anchor. This is not a true positive",
+    Verdict.RESCUED: "No anchor passes the threshold, so it gets only low-quality matches",
     Verdict.OUTBID: "It has no positive anchor, because other objects take those that it would get",
     Verdict.UNREACHABLE: "It has no positive anchor, even if it is alone in the image",
     Verdict.DROPPED: "The framework’s data loader removes it before assignment",

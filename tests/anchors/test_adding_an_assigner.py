@@ -1,4 +1,4 @@
-"""A new assigner takes one module and one entry in a list. This adds one to a copy of the package."""
+"""A new assigner takes one module and one entry in a list. This adds one to a copy."""
 
 import json
 import os
@@ -56,7 +56,7 @@ def _count(work, box, plane, bordered):
 START = """
 import json, sys
 import anchorscope, msgspec
-from anchorscope.browse.page import page_setup
+from anchorscope.anchors.assigners import assigner_views
 
 data = anchorscope.open(sys.argv[1])
 recipe = anchorscope.recipe("ultralytics-yolo11", {"matching.rule": "own-cell"})
@@ -68,7 +68,6 @@ def run_with_toy(tmp_path):
     """Print an expression as JSON, on a 640 px image with a 40 px box and a 10 px box."""
     package = tmp_path / "anchorscope"
     shutil.copytree(Path(anchorscope.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
-    (package / "static").symlink_to(Path(__file__).parents[2] / "static")
     folder = package / "anchors" / "assigners"
     (folder / "toy.py").write_text(TOY)
     listed = "from .toy import ToyAssigner\nAnyAssigner = ToyAssigner | "
@@ -99,7 +98,7 @@ def test_it_assigns_explains_and_is_described_without_numba(run_with_toy):
     positives, explanation, editor, toml, has_numba = run_with_toy("""[
         anchorscope.assign(data, 1, recipe).positives,
         str(anchorscope.assign(data, 1, recipe).explain(2)),
-        msgspec.to_builtins(page_setup().assigners[0]),
+        msgspec.to_builtins(assigner_views()[0]),
         anchorscope.anchors.recipes.to_toml(recipe),
         "numba" in sys.modules,
     ]""")
