@@ -9,10 +9,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ..geometry.iou import PixelRule
-from .assigners import ASSIGNERS, AnyAssigner
+from .assigners import AnyAssigner
 from .assigners.base import Margin, Share
-from .assigners.task_aligned import TaskAlignedAssigner as TaskAlignedAssigner
-from .assigners.yolov5 import Yolov5Assigner as Yolov5Assigner
 
 Pixels = Annotated[int, Meta(ge=1, le=16_384)]
 Length = Annotated[float, Meta(ge=0.5, le=65_536)]
@@ -189,8 +187,6 @@ class About(Part, frozen=True):
 
 
 Shapes = RatioShapes | ListedShapes | DefaultBoxes
-Rule = AnyAssigner
-POINT_RULES = tuple(each for each in ASSIGNERS if not each.uses_shapes)
 
 
 class Recipe(Part, frozen=True):

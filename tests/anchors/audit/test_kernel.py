@@ -61,9 +61,9 @@ def test_a_crowded_image(name):
 
 
 @pytest.mark.parametrize("name", anchorscope.presets())
-def test_the_demo(images, name):
-    """Each preset takes other images."""
-    check_images(images.index, name, slice(anchorscope.presets().index(name), None, 14))
+def test_the_demo(scenes, name):
+    """Each preset takes other scenes."""
+    check_images(scenes.index, name, slice(anchorscope.presets().index(name), None, 14))
 
 
 @pytest.mark.exhaustive
