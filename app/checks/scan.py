@@ -35,7 +35,7 @@ from .fingerprints import (
     load_fingerprints,
     save_fingerprints,
 )
-from .workers import Threads, Workers, cluster_at
+from .workers import Workers, cluster_at
 
 _CHUNK_FILES = 64
 _STEP = "looking at images"
@@ -82,7 +82,7 @@ class ChunkScan:
 def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
     """Use this machine's threads, or a cluster. One that cannot scan raises `RemoteError`."""
     if not scheduler:
-        return nullcontext(Threads())
+        return nullcontext(Workers())
     return cluster_at(scheduler, f"{__package__}.fingerprints:VERSION", progress)
 
 

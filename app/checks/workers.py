@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from pkgutil import resolve_name
 from time import monotonic, sleep
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from ..errors import AnchorscopeError, RemoteError
 from ..progress import Progress
@@ -30,7 +30,9 @@ Results = Generator[tuple[Chunk, R | None], None, None]
 """Chunks of rows, each with its result. Closing it drops the work that is left."""
 
 
-class Workers(Protocol):
+class Workers:
+    """A thread for each of this machine's cores. `Cluster` does the same work elsewhere."""
+
     def map(
         self, work: Callable[[list[T]], R], chunks: Sequence[Chunk], item: Callable[[int], T]
     ) -> Results[R]:
@@ -39,14 +41,6 @@ class Workers(Protocol):
         Chunks may come back in any order, or in parts. A row whose work kills the worker comes
         alone, with no result. An empty chunk says only that the work goes on.
         """
-
-
-class Threads:
-    """`Workers` on all of this machine's cores."""
-
-    def map(
-        self, work: Callable[[list[T]], R], chunks: Sequence[Chunk], item: Callable[[int], T]
-    ) -> Results[R]:
         with all_cores() as pool:
             results = pool.map(lambda chunk: work(list(map(item, chunk))), chunks)
             yield from zip(chunks, results, strict=True)
@@ -92,8 +86,8 @@ def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Clus
         log.removeFilter(silence)
 
 
-class Cluster:
-    """`Workers` on a Dask cluster. Whatever fails there is raised as a `RemoteError`."""
+class Cluster(Workers):
+    """The workers of a Dask cluster. Whatever fails there is raised as a `RemoteError`."""
 
     def __init__(self, address: str, client: Any) -> None:
         self._address, self._client = address, client

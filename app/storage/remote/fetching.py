@@ -64,7 +64,7 @@ class RemoteFile(ImageFile):
         key = f"upright size of {self.stamp}"
         if cached := blobs("stamps").get(key):
             return msgspec.json.decode(cached, type=tuple[int, int])
-        if (self.size or 0) <= _HEADER_BYTES or self._cached():
+        if (self.size or 0) <= _HEADER_BYTES:
             size_wh = measure(self.open())
         else:
             options = {"block_size": _HEADER_BYTES, "cache_options": {"trim": False}}

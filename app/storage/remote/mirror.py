@@ -74,7 +74,6 @@ class Mirror(Mount):
         self._host = str(self.root / (name if is_plain(name) else "files"))
         self.given = self.local(url.path)
 
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _resumed, (self.url, self.home)
 
