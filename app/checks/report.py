@@ -12,26 +12,17 @@ import pyarrow.compute as pc
 
 from ..core.index import Index
 from ..core.splits import Finding, Rows
-from ..core.tables import FINDINGS_SCHEMA, SEVERITIES
+from ..core.tables import SEVERITIES, findings_table
 from ..formats.image_files import stamp_of
 from ..progress import Progress, no_progress, part_of
 from ..storage.cache import digest
-from ..words import readable
 from ..workspace import Workspace
 from .duplicate_images import about_earlier_image
-from .duplicate_objects import about_earlier_objects, check_duplicate_objects
 from .images import check_images
 from .listings import check_categories, check_split_lists, check_trainers
-from .masks import MASK_FAULTS, check_masks
+from .objects import MASK_FAULTS, about_earlier_objects, check_duplicate_objects, check_masks
 from .scan import files_stamp, scan_images
 
-SCHEMA = pa.schema(
-    [
-        *FINDINGS_SCHEMA,
-        *((name, pa.string()) for name in ("other_item", "other_object")),
-        *((name, pa.int32()) for name in ("object_row", "other_item_row", "other_object_row")),
-    ]
-)
 Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
 COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
@@ -39,7 +30,7 @@ COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A dataset's findings, as a table of `findings.SCHEMA`."""
+    """A dataset's findings, as a table of `FINDINGS_SCHEMA`."""
 
     depth: Depth
     table: pa.Table  # by severity, then by kind
@@ -146,7 +137,7 @@ def _pngs_stamp(index: Index) -> str:
 
 def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
     if depth == "reading":
-        table, stamp = _met_in_reading(workspace.index), ""
+        table, stamp = workspace.index.findings, ""
     else:
         earlier = report_on(workspace, DEPTHS[DEPTHS.index(depth) - 1], progress).table
         if depth == "images":
@@ -206,48 +197,4 @@ def findings_of_item(workspace: Workspace, item: int) -> pa.Table:
 
 
 def _table_of(index: Index, findings: Iterable[Finding]) -> pa.Table:
-    """Return findings as a table of `SCHEMA`, with the IDs, file and line of each."""
-    listed = list(findings)
-
-    def column(name: str, kind: pa.DataType) -> pa.Array:
-        return pa.array([getattr(finding, name) for finding in listed], kind)
-
-    objects, others = column("object", pa.int32()), column("other", pa.int32())
-    own = index.objects.select(["id", "item_row", "record", "line"]).take(objects)
-    items = pc.coalesce(column("item", pa.int32()), own["item_row"])
-    other_objects = pc.if_else(objects.is_valid(), others, None)
-    other_items = pc.if_else(objects.is_valid(), pc.if_else(others.is_valid(), items, None), others)
-    splits = pa.array(index.item_splits).take(items).fill_null(0)
-    columns = {
-        **{name: column(name, pa.string()) for name in ("code", "severity")},
-        "message": pa.array([readable(each.message) for each in listed], pa.string()),
-        "item": index.items["id"].take(items),
-        "object": own["id"],
-        "file": pc.coalesce(
-            column("file", pa.string()),
-            index.items["annotation_file"].take(items),
-            pa.array(map(readable, index.split_files)).take(splits),
-        ),
-        "line": own["line"].cast(pa.int32()),
-        "record": pc.coalesce(own["record"], index.items["record"].take(items)),
-        "other_item": index.items["id"].take(other_items),
-        "other_object": index.objects["id"].take(other_objects),
-        "item_row": items,
-        "object_row": objects,
-        "other_item_row": other_items,
-        "other_object_row": other_objects,
-    }
-    return pa.table(columns, SCHEMA)
-
-
-def _met_in_reading(index: Index) -> pa.Table:
-    """Return the findings that the dataset's reader made, as a table of `SCHEMA`."""
-    table, ids = index.findings, index.objects["id"]
-    # Only the IDs of the findings are hashed, not all the objects'.
-    named = pc.is_in(ids, table["object"].drop_null())
-    # pyarrow 18 to 21 crash in `indices_nonzero` on a column without chunks.
-    rows = pc.indices_nonzero(named.combine_chunks()).cast(pa.int32())
-    objects = rows.take(pc.index_in(table["object"], ids.take(rows)))
-    absent = {field.name: pa.nulls(len(table), field.type) for field in SCHEMA}
-    own = dict(zip(table.column_names, table.columns, strict=True))
-    return pa.table(absent | own | {"object_row": objects}, SCHEMA)
+    return findings_table(index.items, index.objects, findings)

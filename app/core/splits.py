@@ -27,9 +27,7 @@ class Category:
     supercategory: str = ""
     keypoints: tuple[str, ...] = ()  # their names
     skeleton: tuple[tuple[int, int], ...] = ()  # pairs of indices of `keypoints`
-    class_index: int | None = (
-        None  # from 0, in a list of classes that is kept apart from the labels
-    )
+    class_index: int | None = None  # from 0, in a list of classes apart from the labels
 
     def posed_as(self, other: "Category") -> "Category":
         """Return this category with another's keypoints and skeleton."""

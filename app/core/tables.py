@@ -2,15 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from ..words import readable
 from .box_checks import check_boxes
-from .ids import unique_ids
 from .splits import Category, Finding, Rejection, Rows, Severity, Split
 
 ITEM_DETAILS = {
@@ -29,6 +32,8 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 FINDINGS_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("code", "severity", "item", "object", "message", "file")]
     + [(name, pa.int32()) for name in ("line", "item_row", "record")]
+    + [(name, pa.string()) for name in ("other_item", "other_object")]
+    + [(name, pa.int32()) for name in ("object_row", "other_item_row", "other_object_row")]
 )
 _REJECTIONS_SCHEMA = pa.schema(
     (name, pa.int32() if name in ("item", "place") else pa.string()) for name in Rejection._fields
@@ -69,8 +74,10 @@ def assemble(splits: Sequence[Split]) -> Tables:
         found[k].append(
             Finding("repeated-object-id", "error", message, object=row - rows.first_objects[k])
         )
-    findings = _findings_table(splits, rows, found, items, objects)
-    return Tables(items, objects, categories, findings, _rejections_table(splits, rows))
+    findings = [rows.moved(each, k, splits[k]) for k, own in enumerate(found) for each in own]
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    table = findings_table(items, objects, findings)
+    return Tables(items, objects, categories, table, _rejections_table(splits, rows))
 
 
 class _Rows:
@@ -89,6 +96,15 @@ class _Rows:
         self.object_counts = np.bincount(self.owners, minlength=len(self.item_splits))
         self.offsets = np.cumsum(self.object_counts) - self.object_counts  # for each item
 
+    def moved(self, finding: Finding, number: int, split: Split) -> Finding:
+        """Return a split's finding with the rows of the joined tables."""
+        if finding.object is not None:
+            row = self.sorted_rows[finding.object + self.first_objects[number]]
+            return replace(finding, item=None, object=row)
+        if finding.item is not None:
+            return replace(finding, item=finding.item + self.first_items[number])
+        return replace(finding, file=finding.file or split.file)
+
 
 def _items_table(
     splits: Sequence[Split], rows: _Rows, category_names: pa.Array, category_rows: list[Rows]
@@ -98,7 +114,7 @@ def _items_table(
         return f"{rows.split_names[split]}/{row - rows.first_items[split]}"
 
     source_ids = pa.concat_arrays([split.items.source_ids for split in splits])
-    ids, _ = unique_ids(source_ids, rows.item_splits, rows.split_names, invent_id)
+    ids, _ = _unique_ids(source_ids, rows.item_splits, rows.split_names, invent_id)
     sizes_wh = _join(split.items.sizes_wh for split in splits)
     labels = _join(map(_labels, splits, category_rows))
     return pa.table(
@@ -136,7 +152,7 @@ def _objects_table(
         return np.concatenate([getattr(s.objects, field) for s in splits]).take(order, axis=0)
 
     source_ids = pa.concat_arrays([split.objects.source_ids for split in splits])
-    ids, repeats = unique_ids(
+    ids, repeats = _unique_ids(
         _wanted_ids(splits, source_ids), rows.item_splits[owners], rows.split_names, invent_id
     )
     categories = _join(
@@ -163,37 +179,39 @@ def _objects_table(
     return table, repeats
 
 
-def _findings_table(
-    splits: Sequence[Split],
-    rows: _Rows,
-    found: list[list[Finding]],
-    items: pa.Table,
-    objects: pa.Table,
-) -> pa.Table:
-    """Give each split's findings the IDs, file and line of what they are about; errors first."""
-    item_ids, annotation_files = items["id"], items["annotation_file"]
-    object_ids, lines = objects["id"], objects["line"]
-    findings = []
-    for k, split in enumerate(splits):
-        for finding in found[k]:
-            columns = vars(finding) | {"file": finding.file or split.file}
-            item = None
-            if finding.object is not None:
-                row = finding.object + rows.first_objects[k]
-                item = rows.owners[row]
-                columns["object"] = object_ids[rows.sorted_rows[row]].as_py()
-                columns["record"] = split.objects.records[finding.object]
-                columns["line"] = finding.line or lines[rows.sorted_rows[row]].as_py()
-            elif finding.item is not None:
-                item = finding.item + rows.first_items[k]
-                columns["record"] = split.items.records[finding.item]
-            if item is not None:
-                columns["item"] = item_ids[item].as_py()
-                columns["item_row"] = item
-                columns["file"] = finding.file or annotation_files[item].as_py() or split.file
-            findings.append(columns)
-    findings.sort(key=lambda finding: SEVERITIES.index(finding["severity"]))
-    return pa.Table.from_pylist(findings, FINDINGS_SCHEMA)
+def findings_table(items: pa.Table, objects: pa.Table, findings: Iterable[Finding]) -> pa.Table:
+    """Return findings as a table, with the IDs, file, line and record of what each is about."""
+    listed = list(findings)
+
+    def column(name: str, kind: pa.DataType) -> pa.Array:
+        return pa.array([getattr(finding, name) for finding in listed], kind)
+
+    rows, others = column("object", pa.int32()), column("other", pa.int32())
+    own = objects.select(["id", "item_row", "record", "line"]).take(rows)
+    item_rows = pc.coalesce(column("item", pa.int32()), own["item_row"])
+    item = items.select(["id", "split", "annotation_file", "record"]).take(item_rows)
+    other_objects = pc.if_else(rows.is_valid(), others, None)
+    other_items = pc.if_else(
+        rows.is_valid(), pc.if_else(others.is_valid(), item_rows, None), others
+    )
+    splits = item["split"].combine_chunks().indices.fill_null(0)
+    split_files = pa.array(json.loads(items.schema.metadata[b"split_files"])).take(splits)
+    columns = {
+        **{name: column(name, pa.string()) for name in ("code", "severity")},
+        "message": pa.array([readable(each.message) for each in listed], pa.string()),
+        "item": item["id"],
+        "object": own["id"],
+        "file": pc.coalesce(column("file", pa.string()), item["annotation_file"], split_files),
+        "line": pc.coalesce(column("line", pa.int32()), own["line"].cast(pa.int32())),
+        "record": pc.coalesce(own["record"], item["record"], column("record", pa.int32())),
+        "other_item": items["id"].take(other_items),
+        "other_object": objects["id"].take(other_objects),
+        "item_row": item_rows,
+        "object_row": rows,
+        "other_item_row": other_items,
+        "other_object_row": other_objects,
+    }
+    return pa.table(columns, FINDINGS_SCHEMA)
 
 
 def _rejections_table(splits: Sequence[Split], rows: _Rows) -> pa.Table:
@@ -285,7 +303,7 @@ def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
 
     name_uses = Counter(category.name for category in merged)
     names = [c.name if name_uses[c.name] == 1 else f"{c.name} (id {c.source_id})" for c in merged]
-    unique, _ = unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
+    unique, _ = _unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
     table = pa.table(
         {
             "id": pa.array([category.source_id for category in merged], pa.string()),
@@ -329,3 +347,50 @@ def _clashing_keypoints(splits: Sequence[Split]) -> Iterator[tuple[int, Finding]
                 )
                 yield k, Finding("keypoint-names-differ", "warning", message)
         named = posed | named
+
+
+def repeated(ids: pa.Array) -> NDArray[np.bool_]:
+    """Mark every ID that occurs more than once. Missing IDs are not marked."""
+    with suppress(pa.ArrowInvalid):  # numbers sort several times as fast as text is hashed
+        numbers = np.sort(ids.drop_null().cast(pa.int64()).to_numpy())
+        if not (numbers[1:] == numbers[:-1]).any():
+            return np.zeros(len(ids), np.bool_)
+    encoded = ids.dictionary_encode()
+    if len(encoded.dictionary) == len(ids) - ids.null_count:
+        return np.zeros(len(ids), np.bool_)
+    codes = encoded.indices.fill_null(len(encoded.dictionary)).to_numpy()
+    return np.asarray((np.bincount(codes)[codes] > 1) & (codes < len(encoded.dictionary)))
+
+
+def _unique_ids(
+    source_ids: pa.Array, splits: Rows, split_names: Sequence[str], invent: Callable[[int], str]
+) -> tuple[pa.Array, list[int]]:
+    """Return unique IDs, and the rows that repeat an earlier ID of their own split.
+
+    An ID that several splits use becomes `split/ID`; its repeats within a split become `ID~2`,
+    `ID~3` and so on; a row without one gets `invent(row)`.
+    """
+    unusable = repeated(source_ids) | source_ids.is_null().to_numpy(zero_copy_only=False)
+    if not unusable.any():
+        return source_ids, []
+    rows: list[int] = np.flatnonzero(unusable).tolist()
+    uses = list(zip(source_ids.take(rows).to_pylist(), splits[rows].tolist(), strict=True))
+    split_count = Counter(source_id for source_id, _ in set(uses))
+    taken = set(source_ids.filter(~unusable).to_pylist())
+    seen: Counter[str] = Counter()
+    qualified, repeats = [], []
+    for row, (source_id, split) in zip(rows, uses, strict=True):
+        if source_id is None:
+            stem = invent(row)
+        else:
+            stem = f"{split_names[split]}/{source_id}" if split_count[source_id] > 1 else source_id
+            if seen[stem]:
+                repeats.append(row)
+        seen[stem] += 1
+        new_id = stem if seen[stem] == 1 else f"{stem}~{seen[stem]}"
+        while new_id in taken:
+            seen[stem] += 1
+            new_id = f"{stem}~{seen[stem]}"
+        taken.add(new_id)
+        qualified.append(new_id)
+    return pc.replace_with_mask(source_ids, unusable, pa.array(qualified, pa.string())), repeats

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
 import anchorscope
-from anchorscope.checks import masks
-from anchorscope.checks.duplicate_objects import BOX_IOU, _overlapping
+from anchorscope.checks import objects as masks
 from anchorscope.checks.listings import are_apart
+from anchorscope.checks.objects import BOX_IOU, _overlapping
 from anchorscope.checks.report import report_on
 from anchorscope.progress import no_progress
 from tests.samples import rectangle, write_boxes

@@ -14,9 +14,8 @@ from pycocotools.coco import COCO
 
 from anchorscope.formats.demo import write_demo
 from anchorscope.formats.demo.coco import segment
+from anchorscope.formats.demo.drawing import DAY, box, ring
 from anchorscope.formats.demo.figures import CATEGORIES
-from anchorscope.formats.demo.palette import DAY
-from anchorscope.formats.demo.shapes import box, ring
 from anchorscope.formats.demo.stage import Stage
 
 # pycocotools' decoder predates NumPy 2's `copy` keyword.

@@ -66,7 +66,7 @@ def test_the_fullest_list_is_used_unless_two_disagree(tmp_path):
     assert indices(opened(tmp_path, {"coco.names": "dog\ncat"})) == [1, None]
     assert indices(opened(tmp_path, {"classes.txt": "cat\ntraffic light"})) == [0, 1]
     data = opened(tmp_path, {"labels.txt": "traffic light\ncat"})
-    assert (indices(data), codes(data)) == ([None, None], ["category-ids-differ"] * 2)
+    assert (indices(data), codes(data)) == ([None, None], ["class-lists-differ"] * 2)
 
 
 def test_a_subset_keeps_the_list(tmp_path):

@@ -131,11 +131,11 @@ class Pickled:
 
     def __init__(self, content: bytes, file: object) -> None:
         self._file = file
-        machine, place = _Machine(file), 0
+        machine, offset = _Machine(file), 0
         try:
             with warnings.catch_warnings(action="ignore"):  # of bad escapes in protocol 0
                 for steps, (opcode, argument, start) in enumerate(pickletools.genops(content)):
-                    place = start or 0
+                    offset = start or 0
                     if steps > MAX_STEPS:
                         raise ValueError(f"it is past the limit of {MAX_STEPS:,} instructions")
                     machine.step(opcode.name, argument)
@@ -144,7 +144,7 @@ class Pickled:
         except _MALFORMED as error:
             cause = str(error)[:100] if isinstance(error, ValueError) else "it has another form"
             raise DatasetError(
-                f"{file}: from byte {place:,}, this is no whole pickle of a dictionary ({cause}). "
+                f"{file}: from byte {offset:,}, this is no whole pickle of a dictionary ({cause}). "
                 f"{DOWNLOAD_AGAIN}"
             ) from error
 

@@ -33,11 +33,6 @@ class Annotations:
     records: Rows
 
     @classmethod
-    def gather(cls, chunks: Iterable[Chunk[Annotation]]) -> "Annotations":
-        """Collect the columns of decoded chunks."""
-        return cls.join(map(columns_of, chunks))
-
-    @classmethod
     def join(cls, parts: Iterable[tuple[Any, ...]]) -> "Annotations":
         """Concatenate what `columns_of` returned for each chunk."""
         columns = list(zip(*parts, strict=True))

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...core.ids import repeated
 from ...core.records import RecordWriter, keypoints_of
 from ...core.splits import Finding, Rows, Split
+from ...core.tables import repeated
 from ...errors import DatasetError
 from ..text import explaining_os_errors, read_json
-from .annotations import Annotations, find_items
+from .annotations import Annotations, columns_of, find_items
 from .categories import check_poses, read_categories
 from .files import CAPTIONS, KEYPOINTS, AnnotationFile
 from .images import Images
@@ -113,9 +113,8 @@ def join_keypoints(companion: Companion, target: JoinTarget) -> list[Finding]:
     findings: list[Finding] = []
     categories, _ = read_categories(companion.categories or [], target.records, findings)
     first = target.records.next_number
-    poses = Annotations.gather(
-        decode_chunks(raws, Annotation, "annotations", target.records, findings)
-    )
+    chunks = decode_chunks(raws, Annotation, "annotations", target.records, findings)
+    poses = Annotations.join(map(columns_of, chunks))
 
     ids = split.objects.source_ids
     certain = pc.if_else(repeated(ids), None, ids)

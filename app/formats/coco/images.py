@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.ids import repeated
 from ...core.splits import Finding, Items
+from ...core.tables import repeated
 from ...errors import DatasetError
 from ...storage.decoding import image_size
 from ...storage.files import LOCAL, files_at

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.ids import repeated
 from ...core.records import RecordWriter, keypoints_of, segmentation_of
 from ...core.splits import Finding, Items, Objects, Rows, Split
+from ...core.tables import repeated
 from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...storage.image_files import choose_folder
@@ -121,22 +121,23 @@ def _read_objects(
 ) -> None:
     split, images, records = target.split, target.images, target.records
     findings, sizes_wh = split.findings, split.items.sizes_wh
-    segments = _list_segments(raws, images, records, findings) if panoptic else None
-    raws, key = (segments.raws, "all segments_info") if segments else (raws, "annotations")
+    if panoptic:
+        raws, owners = _list_segments(raws, images, records, findings)
+    key = "all segments_info" if panoptic else "annotations"
     first = records.next_number
     listed = read_annotations(
         raws, key, records, findings, lambda done: progress("", 0.4 + 0.6 * done), process
     )
-    if segments:
-        listed = replace(listed, image_ids=images.ids.take(segments.items[listed.records - first]))
+    if panoptic:
+        listed = replace(listed, image_ids=images.ids.take(owners[listed.records - first]))
     objects = split.objects = join_objects(listed, images, split.categories, category_ids, findings)
-    objects.ids = _segment_ids(objects, images) if segments else None
+    objects.ids = _segment_ids(objects, images) if panoptic else None
 
     def raw(row: int) -> msgspec.Raw:
         return raws[int(objects.records[row]) - first]
 
     def segmentation(row: int) -> object:
-        if (own := segmentation_of(raw(row))) or not segments:
+        if (own := segmentation_of(raw(row))) or not panoptic:
             return own
         item, segment = objects.items[row], objects.source_ids[row].as_py()
         name = split.items.details["segments_file"][item].as_py()
@@ -161,11 +162,9 @@ def _read_document(path: Path) -> Document:
 
 def _misnamed(path: Path) -> list[Finding]:
     keys = [key for key in read_json(path, dict[str, msgspec.Raw]) if key != "annotations"]
+    close = get_close_matches("annotations", keys, 1)
     message = 'There is no "annotations", so no object is read. Rename "{}" if it is that list.'
-    return [
-        Finding("misnamed-annotations", "warning", message.format(key))
-        for key in get_close_matches("annotations", keys, 1)
-    ]
+    return [Finding("misnamed-annotations", "warning", message.format(key)) for key in close]
 
 
 class _KindFields(msgspec.Struct):
@@ -197,18 +196,10 @@ class _Segmented(msgspec.Struct, gc=False):
 _segmented = msgspec.json.Decoder(_Segmented)
 
 
-@dataclass(frozen=True)
-class _Segments:
-    """The segments of all images, not yet decoded, each with the row of its image."""
-
-    raws: list[msgspec.Raw]
-    items: Rows  # for each
-
-
 def _list_segments(
     raws: Sequence[msgspec.Raw], images: Images, records: RecordWriter, findings: list[Finding]
-) -> _Segments:
-    """Return every image's segments, and note its PNG among the items' details."""
+) -> tuple[list[msgspec.Raw], Rows]:
+    """Return all segments, and the row of each one's image. The images' details get their PNGs."""
     first = records.next_number
     listed = Chunk.join(decode_chunks(raws, Panoptic, "annotations", records, findings))
     image_ids = Ids.of(listed.values("image_id"))
@@ -242,7 +233,7 @@ def _list_segments(
         "segments_file": pa.array(listed.values("file_name"), pa.string()).take(rows),
         "segments_record": pa.array(listed.records, pa.int32()).take(rows),
     }
-    return _Segments(segments, np.repeat(items, counts))
+    return segments, np.repeat(items, counts)
 
 
 def _segment_ids(objects: Objects, images: Images) -> pa.Array:

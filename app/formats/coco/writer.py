@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.ids import repeated
 from ...core.index import Index, column
 from ...core.selection import Selection
 from ...core.source import Subset
 from ...core.splits import Rows
+from ...core.tables import repeated
 from ...errors import DatasetError
 from ...progress import Progress
 from ...storage.files import ImageFile

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from ...progress import Progress, no_progress
 from .coco import write_scenes
-from .colour import write_colour
-from .digits import write_digits
+from .small_images import write_colour, write_digits
 
 __all__ = ["DEMO_NAMES", "DEMO_VERSION", "write_demo"]
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
 
+from .drawing import Points, flat
 from .figures import CATEGORIES
 from .scenes import compose
-from .shapes import Points, flat
 from .stage import OVERSAMPLE, Stage, Thing
 
 _HALF = 127.5

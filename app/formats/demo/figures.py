@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .shapes import Points, box, oval, path, ribbon, ring, rod, rods
+from .drawing import Points, box, oval, path, ribbon, ring, rod, rods
 
 # Polygons from back to front, each with its palette role.
 Figure: TypeAlias = list[tuple[str, Points]]

@@ -5,8 +5,7 @@ from random import Random
 
 import numpy as np
 
-from .palette import GOLDEN, LIGHTS, SHADOW, WHITE, Colour, mix, rgb
-from .shapes import box, oval, path, rod
+from .drawing import GOLDEN, LIGHTS, SHADOW, WHITE, Colour, box, mix, oval, path, rgb, rod
 from .stage import Stage
 
 _SIZES_WH = ((640, 480), (640, 427), (480, 640), (640, 360), (640, 427), (640, 480), (500, 375))

@@ -11,9 +11,8 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image, ImageDraw
 
+from .drawing import SHADOW, Colour, Light, Points, flat, gradient, oval, rgb, rod
 from .figures import CATEGORIES, Figure, distant_bird
-from .palette import SHADOW, Colour, Light, gradient, rgb
-from .shapes import Points, flat, oval, rod
 
 # Pillow does not antialias polygons, so they are drawn this many times too large.
 OVERSAMPLE = 3

@@ -3,7 +3,7 @@
 import os
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.records import RecordWriter
-from ...core.splits import Category, Finding, Items, Objects, Severity, Split
+from ...core.splits import Category, Finding, Items, Objects, Rejection, Severity, Split
 from ...errors import DatasetError
 from ...progress import Progress
 from ...words import readable
@@ -37,6 +37,7 @@ class _Draft:
     objects: "array[int]" = field(default_factory=lambda: array("i"))
     shapes: "array[float]" = field(default_factory=lambda: array("d"))
     findings: list[Finding] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
 
 
 class SplitBuilder:
@@ -54,6 +55,11 @@ class SplitBuilder:
     def category_ids(self) -> list[str]:
         """The IDs of the categories that the objects use."""
         return list(self._categories)
+
+    @property
+    def item(self) -> int:
+        """The row of the last image in its split."""
+        return len(self._draft.ids) - 1
 
     def add_item(
         self, entry: Entry, item_id: str, size_wh: Sequence[int], record: object, absent_name: str
@@ -91,17 +97,20 @@ class SplitBuilder:
         self, code: str, severity: Severity, message: str, line: int | None = None
     ) -> None:
         """Add a finding about the last image."""
-        item = len(self._draft.ids) - 1
-        self._draft.findings.append(Finding(code, severity, readable(message), item, line=line))
+        self._draft.findings.append(Finding(code, severity, message, self.item, line=line))
 
     def report_object(self, *findings: Finding) -> None:
         """Add findings about the last object."""
         for finding in findings:
             self._draft.findings.append(replace(finding, object=len(self._draft.shapes) // 5 - 1))
 
-    def splits(self, categories: list[Category], findings: Sequence[Finding]) -> list[Split]:
-        """Finish, and return the splits. `findings` are about whole files."""
-        findings = [*self._listing.findings, *findings]
+    def reject(self, rejections: Iterable[Rejection]) -> None:
+        """Record what trainers leave out of the last image."""
+        self._draft.rejections += rejections
+
+    def splits(self, categories: list[Category]) -> list[Split]:
+        """Finish, and return the splits. The first also has the listing's findings."""
+        findings = self._listing.findings
         if not self._drafts:
             cause = findings[0].message if findings else "Check that this is the right folder."
             raise DatasetError(f"{self._listing.tree.root}: no image could be listed. {cause}")
@@ -127,6 +136,7 @@ class SplitBuilder:
             )
             folder = draft.file_names[0].rpartition("/")[0] or "."
             splits.append(Split(name, folder, categories, _items(draft), objects, draft.findings))
+            splits[-1].rejections = draft.rejections
         splits[0].findings += findings
         return splits
 

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
-from ...core.splits import Finding
+from ...core.splits import Finding, Severity
 from ...storage.letter_case import folded
 from ...words import readable
 from ..naming import NO_SPLIT, split_named, split_rank
@@ -58,10 +58,17 @@ class Listing:
     def files(self) -> list[str]:
         return [file for e in self.entries for file in (e.image, e.annotations) if file]
 
-    def report(self, code: str, message: str, file: Path | str, line: int | None = None) -> None:
-        """Add a warning about a file."""
-        name = readable(self.tree.relative(file))
-        self.findings.append(Finding(code, "warning", readable(message), file=name, line=line))
+    def report(
+        self,
+        code: str,
+        message: str,
+        file: Path | str,
+        line: int | None = None,
+        severity: Severity = "warning",
+    ) -> None:
+        """Add a finding about a whole file."""
+        name = self.tree.relative(file)
+        self.findings.append(Finding(code, severity, message, file=name, line=line))
 
     def keep_folder(self, part: Path) -> None:
         """Keep what lies in one of the dataset's folders, with the images that go with it."""

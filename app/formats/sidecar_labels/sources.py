@@ -77,7 +77,7 @@ def _for_reading(listing: Listing) -> Listing:
         if (entry.annotations and uses[entry.annotations] == 1)
         or not is_exported_picture(entry.image or "")
     ]
-    return replace(listing, entries=own)
+    return replace(listing, entries=own, findings=[*listing.findings])  # which the reader adds to
 
 
 def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from ...core.splits import Finding
 from ...errors import DatasetError
 from ...storage.letter_case import folded, on_disk
 from ..naming import plain_name
 from ..sidecar_labels.folders import Tree
+from ..sidecar_labels.listing import Listing
 from ..text import decode_text
 
 _PASCAL = (
@@ -52,25 +52,26 @@ def class_list_files(tree: Tree) -> list[Path]:
     return [Path(file) for file in named if tree.admits(file) and os.access(file, os.R_OK)]
 
 
-def class_indices(tree: Tree, names: Sequence[str]) -> tuple[dict[str, int], list[Finding]]:
+def class_indices(listing: Listing, names: Sequence[str]) -> dict[str, int]:
     """Return the class index of each name that the dataset's own list has.
 
     The list that has the most names is used. If several such lists disagree, none is used, and
-    the findings name them.
+    each gets a finding.
     """
+    tree = listing.tree
     found = {file: _indices(_read(tree, file, names), names) for file in class_list_files(tree)}
     most = max(map(len, found.values()), default=0)
     best = {file: indices for file, indices in found.items() if len(indices) == most}
     first = next(iter(best.values()), {})
     if all(indices == first for indices in best.values()):
-        return first, []
+        return first
     message = (
         "Another list has these classes in a different order, so neither is used for the class "
         "indices of predictions. Keep the list that the model was trained with."
     )
-    return {}, [
-        Finding("category-ids-differ", "warning", message, file=tree.relative(f)) for f in best
-    ]
+    for file in best:
+        listing.report("class-lists-differ", message, file)
+    return {}
 
 
 def _key(name: str) -> str:

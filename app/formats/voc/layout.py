@@ -18,7 +18,7 @@ from .reader import read_splits
 from .writer import as_folder
 
 LOOKS_FOR = "Pascal VOC's XML, in Annotations/ or beside the images"
-CODES = "wrong-file-name"
+CODES = "class-lists-differ wrong-file-name"
 _CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from math import ceil, isnan
 
 from ...core.records import RecordWriter
-from ...core.splits import MAX_SIDE, Category, Finding, Split
+from ...core.splits import MAX_SIDE, Category, Split
 from ...errors import DatasetError
 from ...progress import Progress, no_progress, part_of
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded
-from ...words import readable
 from ..naming import NO_SPLIT
 from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder, image_sizes
 from ..sidecar_labels.listing import UNLISTED, Entry, Listing, base_name, stem_of
@@ -28,29 +27,28 @@ def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> 
         reader.read(entry)
     reader.add_the_rest(part_of(progress, "measuring images", 0.9, 0.1))
     names = sorted(reader.builder.category_ids)
-    indices, findings = class_indices(listing.tree, names)
-    categories = [Category(name, name, class_index=indices.get(name)) for name in names]
-    return reader.builder.splits(categories, [*reader.findings, *findings, *_misnamed(listing)])
+    indices = class_indices(listing, names)
+    _report_misnamed(listing)
+    return reader.builder.splits([Category(n, n, class_index=indices.get(n)) for n in names])
 
 
-def _misnamed(listing: Listing) -> list[Finding]:
-    """Return one warning for all the XML files that do not have their image's name."""
+def _report_misnamed(listing: Listing) -> None:
+    """Add one warning for all the XML files that do not have their image's name."""
     pairs = [(e.annotations, e.image) for e in listing.entries if e.annotations and e.image]
-    odd = [(file, image) for file, image in pairs if base_name(file) != f"{stem_of(image)}.xml"]
-    if not odd:
-        return []
-    file, image = odd[0]
-    message = (
-        f"{base_name(file)} is read as the labels of {base_name(image)}, but a trainer looks "
-        f"only for {stem_of(image)}.xml (files like this: {len(odd):,}). Rename them."
-    )
-    return [Finding("misnamed-labels", "warning", message, file=listing.tree.relative(file))]
+    if odd := [
+        (file, image) for file, image in pairs if base_name(file) != f"{stem_of(image)}.xml"
+    ]:
+        file, image = odd[0]
+        message = (
+            f"{base_name(file)} is read as the labels of {base_name(image)}, but a trainer looks "
+            f"only for {stem_of(image)}.xml (files like this: {len(odd):,}). Rename them."
+        )
+        listing.report("misnamed-labels", message, file)
 
 
 class _Reader:
     def __init__(self, listing: Listing, builder: SplitBuilder) -> None:
         self._listing, self.builder = listing, builder
-        self.findings: list[Finding] = []
         self._unannotated = {
             entry.file: entry for entry in listing.entries if not entry.annotations
         }
@@ -70,10 +68,7 @@ class _Reader:
                 self._add(entry, self._measure(entry) or PLACEHOLDER_WH, {})
                 self.builder.report_item("unreadable-file", "error", str(error), line)
             else:
-                message, file = readable(str(error)), readable(name)
-                self.findings.append(
-                    Finding("unreadable-file", "error", message, file=file, line=line)
-                )
+                self._listing.report("unreadable-file", str(error), entry.file, line, "error")
         else:
             self._add_document(entry, document)
 

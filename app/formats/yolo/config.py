@@ -11,7 +11,6 @@ import yaml
 from ...core.splits import Finding
 from ...errors import DatasetError
 from ...storage.letter_case import on_disk
-from ...words import readable
 from ..naming import split_in
 from ..sidecar_labels.folders import Tree
 from ..sidecar_labels.listing import base_name
@@ -183,10 +182,7 @@ def _read_names(tree: Tree, files: list[Path]) -> Config:
 def _warnings(
     tree: Tree, code: str, message: str, files: Iterable[Path | str]
 ) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(code, "warning", readable(message), file=readable(tree.relative(file)))
-        for file in files
-    )
+    return tuple(Finding(code, "warning", message, file=tree.relative(file)) for file in files)
 
 
 def _parse_plain(text: str, file: Path) -> Any:

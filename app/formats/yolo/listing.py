@@ -15,7 +15,6 @@ from itertools import chain
 from os.path import exists, isdir, normpath
 from pathlib import Path, PureWindowsPath
 
-from ...core.splits import Finding
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded, on_disk
 from ...words import counted
@@ -270,7 +269,7 @@ def add_unlisted(
             f"{file} does not name {where}, so no trainer reads it. It is shown as the split "
             f"{split}, with {count}. Add it there if it should be used."
         )
-        listing.findings.append(Finding("unlisted-split", "info", message, file=file))
+        listing.report("unlisted-split", message, file, severity="info")
     if not folders:
         _report_left_out(listing, file, image_folders, known)
 

@@ -5,16 +5,15 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ...core.records import RecordWriter
-from ...core.splits import Category, Finding, Rejection, Split
+from ...core.splits import Category, Finding, Split
 from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...words import readable
 from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder, image_sizes
-from ..sidecar_labels.folders import Tree, split_and_subfolders
+from ..sidecar_labels.folders import split_and_subfolders
 from ..sidecar_labels.listing import Entry, Listing, base_name, folder_of, stem_of
 from ..text import decode_text
 from .config import Config
@@ -29,30 +28,39 @@ _COCO_SKELETON = (
     *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7), (6, 8)),
     *((7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
 )
-_PLACEHOLDER = "its objects are shown on {}×{} pixels".format(*PLACEHOLDER_WH)
 
 
 def read_splits(
     config: Config, listing: Listing, records: RecordWriter, progress: Progress
 ) -> list[Split]:
     """Measure every image of a listing, and read its labels into pixels."""
-    entries, tree = listing.entries, listing.tree
+    entries = listing.entries
     sizes_wh = image_sizes(listing, entries, part_of(progress, "measuring images", 0, 0.5))
-    builder = SplitBuilder(listing, records)
-    stems = Counter((entry.splits[0], stem_of(entry.image or entry.file)) for entry in entries)
-    with_images = {entry.splits[0] for entry in entries if entry.image}
-    told: set[str] = set()
-    polygons: list[tuple[str, int, str]] = []  # the first few: each one's file, line and text
-    class_count = max(config.names) + 1 if config.names else None
-    item_counts: Counter[str] = Counter()  # so far, by split
-    rejections: dict[str, list[Rejection]] = defaultdict(list)
-    missed: dict[tuple[str, str], list[tuple[Entry, str]]] = defaultdict(list)  # by folders
+    reader = _Reader(config, listing, SplitBuilder(listing, records))
     for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
         if not done % 256:
             progress("reading labels", 0.5 + done / len(entries) / 2)
+        reader.read(entry, size_wh)
+    listing.findings += config.findings
+    reader.report_files()
+    return reader.builder.splits(list(_categories(config, reader.builder.category_ids)))
+
+
+class _Reader:
+    def __init__(self, config: Config, listing: Listing, builder: SplitBuilder) -> None:
+        self._config, self._listing, self.builder = config, listing, builder
+        self._stems = Counter((e.splits[0], stem_of(e.image or e.file)) for e in listing.entries)
+        self._splits_with_images = {entry.splits[0] for entry in listing.entries if entry.image}
+        self._class_count = max(config.names) + 1 if config.names else None
+        self._polygons: list[tuple[str, int, str]] = []  # the first few: file, line and text
+        # By the folders in which labels are, and in which trainers look for them.
+        self._missed: dict[tuple[str, str], list[tuple[Entry, str]]] = defaultdict(list)
+
+    def read(self, entry: Entry, size_wh: Sequence[int] | None) -> None:
+        """Add an image, its objects, and what trainers make of them."""
+        builder, name = self.builder, self._listing.tree.relative(entry.file)
         split, stem = entry.splits[0], stem_of(entry.image or entry.file)
-        name = tree.relative(entry.file)
-        if stems[split, stem] > 1:  # as with the frames of several videos
+        if self._stems[split, stem] > 1:  # as with the frames of several videos
             stem = "/".join([*split_and_subfolders(name)[1], stem])
         record = {
             "image": entry.image and readable(base_name(entry.image)),
@@ -60,63 +68,64 @@ def read_splits(
         }
         absent_name = "" if entry.image else _image_name(name)
         builder.add_item(entry, f"{split}/{stem}", size_wh or PLACEHOLDER_WH, record, absent_name)
-        item = item_counts[split]
-        item_counts[split] += 1
-        with_image = entry if split in with_images else None
-        if not entry.annotations:
-            rejections[split] += rejections_of(item, with_image, size_wh, None)
-            continue
-        if not entry.image and split not in told:
-            message = (
-                f"This label file has no image, so {_PLACEHOLDER}. "
-                "Add the image, or remove the file."
-            )
-            if split not in with_images:
-                told.add(split)
-                message = (
-                    f"No label file of {split} has an image, so {_PLACEHOLDER}. "
-                    "Give the images' folder with --images."
-                )
-            builder.report_item("label-without-image", "warning", message)
-        elif entry.image and not size_wh:
-            message = f"The image's size cannot be read, so {_PLACEHOLDER}. Replace the image."
-            builder.report_item("corrupt-image", "error", message)
-        try:
-            content = tree.read(entry.annotations)
-            text = decode_text(content, name)
-        except DatasetError as error:
-            builder.report_item("unreadable-file", "error", str(error))
-            rejections[split] += unreadable_labels(item)
-            continue
-        objects = _read_labels(text, size_wh or PLACEHOLDER_WH, config, builder)
-        if len(polygons) < _SAMPLED_POLYGONS:
-            polygons += [
-                (name, line, each.text) for line, each in objects.items() if each.is_polygon
-            ]
-        has_bom = content.startswith(codecs.BOM_UTF8)
+        has_images, labels = split in self._splits_with_images, None
+        if entry.annotations:
+            if not size_wh:
+                self._report_placeholder(entry, has_images)
+            try:
+                labels = self._read_file(entry, name, size_wh or PLACEHOLDER_WH)
+            except DatasetError as error:
+                builder.report_item("unreadable-file", "error", str(error))
+                builder.reject(unreadable_labels(builder.item))
+                return
+        builder.reject(rejections_of(builder.item, entry if has_images else None, size_wh, labels))
+
+    def _report_placeholder(self, entry: Entry, has_images: bool) -> None:
+        shown = "so its objects are shown on {}×{} pixels".format(*PLACEHOLDER_WH)
+        if entry.image:
+            message = f"The image's size cannot be read, {shown}. Replace the image."
+            self.builder.report_item("corrupt-image", "error", message)
+        elif has_images:
+            message = f"This label file has no image, {shown}. Add the image, or remove the file."
+            self.builder.report_item("label-without-image", "warning", message)
+        elif not self.builder.item:  # once for the whole split
+            remedy = "Give the images' folder with --images."
+            message = f"No label file of {entry.splits[0]} has an image, {shown}. {remedy}"
+            self.builder.report_item("label-without-image", "warning", message)
+
+    def _read_file(self, entry: Entry, name: str, size_wh: Sequence[int]) -> LabelFile:
+        content, config = self._listing.tree.read(entry.file), self._config
+        text, has_bom = decode_text(content, name), content.startswith(codecs.BOM_UTF8)
+        objects = _read_labels(text, size_wh, config, self.builder)
+        if len(self._polygons) < _SAMPLED_POLYGONS:
+            self._polygons += [(name, k, own.text) for k, own in objects.items() if own.is_polygon]
         if (path := missed_label_path(entry)) and objects:
-            missed[folder_of(entry.file), folder_of(path)].append((entry, path))
-        labels = LabelFile(text, has_bom, not path, objects, class_count, config.keypoint_shape)
-        rejections[split] += rejections_of(item, with_image, size_wh, labels)
+            self._missed[folder_of(entry.file), folder_of(path)].append((entry, path))
+        return LabelFile(text, has_bom, not path, objects, self._class_count, config.keypoint_shape)
 
-    categories = list(_categories(config, builder.category_ids))
-    findings = [*config.findings, *_repeated_names(config), *_undeclared_poses(polygons)]
-    findings += (_missed_labels(tree, *own[0], len(own)) for own in missed.values())
-    splits = builder.splits(categories, findings)
-    return [replace(each, rejections=rejections[each.name]) for each in splits]
-
-
-def _missed_labels(tree: Tree, entry: Entry, path: str, count: int) -> Finding:
-    name = tree.relative(entry.file)
-    wanted = Path(os.path.relpath(path, tree.root)).as_posix()
-    if Path(path).is_relative_to(real := tree.root.resolve()):
-        wanted = Path(path).relative_to(real).as_posix()
-    message = (
-        f"Ultralytics and YOLOv5 look for the labels of {base_name(entry.image or '')} only in "
-        f"{wanted}, so they train the image as background (files like this in the folder: "
-        f"{count:,}). Move or rename the label files."
-    )
-    return Finding("misnamed-labels", "warning", message, file=name)
+    def report_files(self) -> None:
+        """Add the findings that sum up many files."""
+        report, root = self._listing.report, self._listing.tree.root
+        for name, uses in Counter((self._config.names or {}).values()).items():
+            if uses > 1:
+                fault = f"{uses} classes are named {name}; they are kept apart."
+                file = self._config.files[-1].name
+                report("repeated-category-name", f"{fault} Rename or merge them.", file)
+        if shape := suspected_keypoint_shape([text for _, _, text in self._polygons]):
+            message = (
+                f"The lines are read as polygons, but each seems to be a box and {shape[0]} "
+                f'keypoints. If so, the boxes shown are wrong: add "kpt_shape: {list(shape)}" '
+                "to the YAML."
+            )
+            report("undeclared-keypoints", message, *self._polygons[0][:2])
+        for (entry, path), *others in self._missed.values():
+            start = root.resolve() if Path(path).is_relative_to(root.resolve()) else root
+            message = (
+                f"Ultralytics and YOLOv5 look for the labels of {base_name(entry.image or '')} "
+                f"only in {os.path.relpath(path, start)}, so they train the image as background "
+                f"(files like this in the folder: {len(others) + 1:,}). Move or rename the labels."
+            )
+            report("misnamed-labels", message, entry.file)
 
 
 def _image_name(label_name: str) -> str:
@@ -156,16 +165,6 @@ def _read_labels(
     return objects
 
 
-def _undeclared_poses(polygons: Sequence[tuple[str, int, str]]) -> Iterator[Finding]:
-    if shape := suspected_keypoint_shape([text for _, _, text in polygons]):
-        file, line, _ = polygons[0]
-        message = (
-            f"The lines are read as polygons, but each seems to be a box and {shape[0]} keypoints. "
-            f'If so, the boxes shown are wrong: add "kpt_shape: {list(shape)}" to the YAML.'
-        )
-        yield Finding("undeclared-keypoints", "warning", message, file=readable(file), line=line)
-
-
 def _categories(config: Config, used: list[str]) -> Iterator[Category]:
     names = config.names or {}
     count, values = config.keypoint_shape or (0, 0)
@@ -180,11 +179,3 @@ def _categories(config: Config, used: list[str]) -> Iterator[Category]:
             keypoints=tuple(points) if len(points) == count else usual,
             skeleton=_COCO_SKELETON if is_coco else (),
         )
-
-
-def _repeated_names(config: Config) -> Iterator[Finding]:
-    for name, uses in Counter((config.names or {}).values()).items():
-        if uses > 1:
-            message = f"{uses} classes are named {name}; they are kept apart. Rename or merge them."
-            file = readable(config.files[-1].name)
-            yield Finding("repeated-category-name", "warning", message, file=file)

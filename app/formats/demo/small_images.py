@@ -1,18 +1,38 @@
-"""Write handwriting-like digits in the MNIST IDX layout."""
+"""Write small figures in CIFAR-10's binary layout, and handwriting-like digits in MNIST's."""
 
 import gzip
 import struct
+from cmath import rect
+from itertools import accumulate, pairwise
 from pathlib import Path
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
-from .shapes import Points, path
+from .drawing import LIGHTS, SHADOW, Light, Points, flat, gradient, mix, path, rgb
+from .figures import CATEGORIES
 
+# Each class, with the ground it appears on.
+_CLASSES = {
+    "balloon": "sky",
+    "bicycle": "stone",
+    "bird": "sky",
+    "bus": "stone",
+    "car": "stone",
+    "house": "grass",
+    "person": "stone",
+    "sailboat": "water",
+    "sheep": "grass",
+    "tree": "grass",
+}
+_BATCHES = [*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"]
+_BATCH_SIZE = 500
+_CANVAS = 96  # Reduced to 32, for antialiasing.
 _SPLITS = {"train": 5000, "t10k": 1000}
 _SAMPLES = 64  # Pen positions along a digit: under a pixel apart.
 _PEN_REACH = np.arange(-2, 3)
-
 # Ways to write each digit on a grid 10 high, y pointing down. "|" lifts the pen, and a
 # repeated point is a sharp turn.
 _HANDS = (
@@ -27,6 +47,65 @@ _HANDS = (
     ("7.5,1.5 5,-.7 1,1.5 4,4.7 9,7.5 5,11 .5,8.5 4.5,5 8,1",),
     ("7.5,1 4,-.7 .5,3 4,6 7.7,3 7.7,.8 7.7,.8 7,5 6,10", "8,2 5,-1 0,2 4,6 8,2 8,2 8,10 2,10"),
 )
+
+
+class _Sprite:
+    """A figure centred on the origin, its longer side 1, with y pointing down."""
+
+    def __init__(self, name: str, rng: Random) -> None:
+        figure = CATEGORIES[name].draw(rng)
+        points = np.concatenate([shape for _, shape in figure]).conj()
+        low = complex(points.real.min(), points.imag.min())
+        size = complex(points.real.max(), points.imag.max()) - low
+        self.points = (points - low - size / 2) / max(size.real, size.imag)
+        self.foot: float = self.points.imag.max()
+        spans = pairwise(accumulate((2 * len(shape) for _, shape in figure), initial=0))
+        self.parts = [(role, slice(*span)) for (role, _), span in zip(figure, spans, strict=True)]
+
+
+def write_colour(folder: Path) -> None:
+    """Write six batches and the list of class names into an empty folder."""
+    rng = Random(10)
+    sprites = [[_Sprite(name, rng) for _ in range(16)] for name in _CLASSES]
+    grounds = list(_CLASSES.values())
+    skies = {light: gradient([rgb(c) for c in light.sky], (_CANVAS, _CANVAS)) for light in LIGHTS}
+    for batch in _BATCHES:
+        labels = [index % len(_CLASSES) for index in range(_BATCH_SIZE)]
+        rng.shuffle(labels)
+        records = bytearray()
+        for label in labels:
+            light = rng.choice(LIGHTS)
+            canvas = skies[light].copy()
+            _draw(canvas, rng.choice(sprites[label]), grounds[label], light, rng)
+            records.append(label)
+            records += np.asarray(canvas.reduce(_CANVAS // 32)).transpose(2, 0, 1).tobytes()
+        (folder / batch).write_bytes(records)
+    (folder / "batches.meta.txt").write_bytes("\n".join([*_CLASSES, "", ""]).encode())
+
+
+def _draw(canvas: Image.Image, sprite: _Sprite, ground: str, light: Light, rng: Random) -> None:
+    pen = ImageDraw.Draw(canvas)
+    size = rng.uniform(66, 88)
+    slack = (_CANVAS - size) / 2 - 2
+    centre = complex(48 + rng.uniform(-slack, slack), 49 + rng.uniform(-slack, slack))
+    foot = centre.imag + sprite.foot * size
+    horizon = rng.uniform(84, 120) if ground == "sky" else foot - rng.uniform(10, 26)
+
+    for haze in (0.65, 0.35):
+        x, rise = rng.uniform(-10, 106), rng.uniform(8, 18) + haze * 12
+        colour = mix(rgb(light.distance), rgb(light.sky[2]), haze)
+        pen.ellipse((x - 70, horizon - rise, x + 70, horizon + rise * 3), colour)
+    floor = rgb({"water": light.water, "stone": light.stone}.get(ground, light.grass))
+    pen.rectangle((0, horizon, _CANVAS, horizon + _CANVAS), floor)
+    if ground != "sky":
+        shadow = (centre.real - size / 3, foot - 3, centre.real + size / 3, foot + 3)
+        pen.ellipse(shadow, mix(floor, SHADOW, 0.18))
+
+    points = sprite.points if rng.random() < 0.5 else -sprite.points.conj()
+    tilt = rng.uniform(-1, 1) * {"sky": 0.3, "water": 0.14}.get(ground, 0.05)
+    corners, paint = flat(points * rect(size, tilt) + centre), light.paint(rng)
+    for role, span in sprite.parts:
+        pen.polygon(corners[span], paint[role])
 
 
 def write_digits(folder: Path) -> None:
