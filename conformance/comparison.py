@@ -1,4 +1,4 @@
-"""One recipe against one torchvision model, on one gt."""
+"""One recipe against one torchvision model, on one image."""
 
 import numpy as np
 

@@ -62,7 +62,7 @@ def test_a_crowded_image(name):
 
 @pytest.mark.parametrize("name", anchorscope.presets())
 def test_the_demo(scenes, name):
-    """Each preset takes other scenes."""
+    """Each preset takes other images."""
     check_images(scenes.index, name, slice(anchorscope.presets().index(name), None, 14))
 
 

@@ -105,8 +105,8 @@ def test_nothing_is_offered_that_cannot_work():
     "preset", [FASTER, "py-faster-rcnn", "torchvision-ssd300", "mmdet-retinanet"]
 )
 @pytest.mark.exhaustive
-def test_nearly_every_object_that_is_not_matched_gets_a_fix(images, preset):
-    data = images.where("crowd=false&sort=random")
+def test_nearly_every_object_that_is_not_matched_gets_a_fix(scenes, preset):
+    data = scenes.where("crowd=false&sort=random")
     objects = data.objects["id"].to_pylist()[:40]
     found = [anchorscope.explain(data, each, preset) for each in objects]
     short = [each for each in found if each.verdict != "matched"]
