@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -55,6 +56,7 @@ class Joined:
         return False
 
 
+@lru_cache(1024)  # each record repeats the same few
 def clean_name(name: str) -> str:
     """Return a name that can be a key of a query, where a last `!` would negate it."""
     return " ".join(readable(name).split()).rstrip("! ")

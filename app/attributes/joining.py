@@ -18,7 +18,7 @@ from ..storage.files import change_stamp
 from ..storage.letter_case import folded
 from ..words import counted, some_of
 from ..workspace import Workspace
-from .columns import Column, Joined, Owner, from_values, spread, typed
+from .columns import PREFIX, Column, Joined, Owner, from_values, spread, typed
 from .tables import (
     FILE_HEADINGS,
     IMAGE_HEADINGS,
@@ -86,7 +86,7 @@ def with_attributes(workspace: Workspace, sources: Sequence[object]) -> Workspac
         for heading, values in table.items():
             if heading != key.heading and plain_heading(heading) not in KEY_HEADINGS:
                 part = key.rows[is_joined], values.filter(is_joined)
-                parts.setdefault((heading, key.owner), []).append(part)
+                parts.setdefault((heading.removeprefix(PREFIX), key.owner), []).append(part)
     columns = [own for place in parts for own in _column(index, *place, parts[place], notices)]
     version = secrets.token_hex(8) if is_in_memory else digest(stamps)
     return workspace.attach(Joined(columns, notices, stamps, version))
@@ -245,7 +245,8 @@ def _column(
     if len({own.type for own in arrays}) > 1:
         arrays = [from_values([value for own in arrays for value in own.to_pylist()])]
     if (values := typed(pa.concat_arrays(arrays))) is None:
-        notices.append(f"The column {name} is left out, since it has no numbers or texts.")
+        if arrays[0].type != pa.string():  # an empty column needs no notice
+            notices.append(f"The column {name} is left out, since it has no numbers or texts.")
         return
     has_value = np.asarray(values.is_valid())
     rows, values = np.concatenate([own for own, _ in parts])[has_value], values.filter(has_value)

@@ -4,6 +4,7 @@ Reading all the records takes seconds in a large dataset. So it is done only whe
 asked for, and the columns are then kept on disk.
 """
 
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -62,7 +63,7 @@ def sample_has_attributes(index: Index) -> bool | None:
         numbers = _record_numbers(index, owner)
         is_whole &= len(numbers) < _SAMPLED
         for number in numbers[:: len(numbers) // _SAMPLED + 1].tolist():
-            if any(_attributes_in(index.record(number), _standard_keys(index.format, owner))):
+            if _attributes_in(index.record(number), _standard_keys(index.format, owner)):
                 return True
     return False if is_whole else None
 
@@ -116,49 +117,62 @@ def _read(index: Index, owner: Owner, progress: Progress) -> dict[str, pa.Array]
     plain = msgspec.json.Decoder(
         msgspec.defstruct("Plain", keys, forbid_unknown_fields=True, gc=False)
     )
-    found: dict[str, dict[int, object]] = {}
+    found: dict[str, tuple[array[int], list[object]]] = {}  # the rows, and their values
     order = np.argsort(numbers, kind="stable")
     for start in range(0, len(order), _CHUNK):
         progress(f"reading the {owner}s' attributes", start / len(order))
         rows = order[start : start + _CHUNK]
+        records = index.records.many(numbers[rows])
         with suppress(msgspec.DecodeError, RecursionError):
-            plain.decode_lines(index.records.lines(numbers[rows]))
+            plain.decode_lines(b"".join(records))
             continue
-        for row, number in zip(rows.tolist(), numbers[rows].tolist(), strict=True):
-            for name, value in _attributes_in(index.record(number), standard):
-                if name in found or len(found) < MAX_ATTRIBUTES:
-                    found.setdefault(name, {})[row] = value
+        for row, record in zip(rows.tolist(), records, strict=True):
+            for name, value in _attributes_in(record, standard).items():
+                if name not in found:
+                    if len(found) == MAX_ATTRIBUTES:
+                        continue
+                    found[name] = array("q"), []
+                own_rows, values = found[name]
+                own_rows.append(row)
+                values.append(value)
     return {
-        name: spread(values, np.fromiter(own, np.int64, len(own)), len(numbers))
-        for name, own in found.items()
-        if (values := typed(from_values(list(own.values())))) is not None
+        name: spread(own, np.asarray(own_rows), len(numbers))
+        for name, (own_rows, values) in found.items()
+        if (own := typed(from_values(values))) is not None
     }
 
 
-def _attributes_in(record: bytes, standard: frozenset[str]) -> Iterator[tuple[str, object]]:
-    with suppress(msgspec.DecodeError, RecursionError):  # the reader has reported a bad record
+def _attributes_in(record: bytes, standard: frozenset[str]) -> dict[str, object]:
+    try:
         keys = _decode_keys(record)
-        for key, raw in keys.items():
-            if key in _CONTAINERS and isinstance(inner := _named(decode_any(raw)), dict):
-                for name, value in inner.items():
-                    is_taken = name in keys and name not in standard
-                    yield from _flattened(f"{key}.{name}" if is_taken else name, value)
-            elif key not in standard:
-                yield from _flattened(key, decode_any(raw))
+        extra = {key: decode_any(raw) for key, raw in keys.items() if key not in standard}
+    except (msgspec.DecodeError, RecursionError):  # the reader has reported a bad record
+        return {}
+    found: dict[str, object] = {}
+    for key, value in extra.items():
+        if key in _CONTAINERS and isinstance(inner := _named(value), dict):
+            for name, own in inner.items():
+                _add(found, f"{key}.{name}" if name in extra else name, own)
+        else:
+            _add(found, key, value)
+    return found
 
 
 def _named(value: Any) -> Any:
     """In VOC's XML, CVAT writes each attribute as an `<attribute>` with `<name>` and `<value>`."""
-    listed = value.get("attribute", value) if isinstance(value, dict) else value
+    if isinstance(value, dict) and "attribute" not in value:
+        return value
+    listed = value["attribute"] if isinstance(value, dict) else value
     entries = listed if isinstance(listed, list) else [listed]
     if all(isinstance(each, dict) and each.keys() == {"name", "value"} for each in entries):
         return {str(each["name"]): each["value"] for each in entries}
     return value
 
 
-def _flattened(name: str, value: object, depth: int = 1) -> Iterator[tuple[str, object]]:
+def _add(found: dict[str, object], name: str, value: object, depth: int = 1) -> None:
+    """Add a value, or else the values that are nested in it."""
     if isinstance(value, dict):
         for key, inner in value.items() if depth < _MAX_DEPTH else ():
-            yield from _flattened(f"{name}.{key}", inner, depth + 1)
+            _add(found, f"{name}.{key}", inner, depth + 1)
     elif value not in (None, "", []) and (not isinstance(value, list) or is_short_list(value)):
-        yield clean_name(name) or "unnamed", value
+        found[clean_name(name) or "unnamed"] = value

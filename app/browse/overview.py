@@ -13,7 +13,7 @@ from ..errors import RemoteError
 from ..evaluation.matching import best_score, matches_at
 from ..formats.opening import mirrors_behind
 from ..render.colours import category_colours
-from ..words import counted, readable
+from ..words import readable
 from ..workspace import Workspace
 
 _LARGEST_IN_SHEETS = 128  # pixels a side; larger images are sent as thumbnails
@@ -137,19 +137,9 @@ def describe(workspace: Workspace) -> DatasetView:
     )
 
 
-def _remote_notices(workspace: Workspace) -> list[str]:
-    said = []
-    for mirror in mirrors_behind(workspace):
-        if mirror.is_offline:
-            said.append(f"{mirror.url} could not be reached, so it is shown as the cache has it.")
-        if odd := sum(listing.odd for listing in list(mirror.directory.listings.values())):
-            said.append(f"Left out of {mirror.url}: {counted(odd, 'name')} that no file can have.")
-    return said
-
-
 def notices(workspace: Workspace) -> list[str]:
     """What a user should know about how the dataset was opened."""
-    said = _remote_notices(workspace)
+    said = [notice for mirror in mirrors_behind(workspace) for notice in mirror.notices]
     try:
         for split, problem in workspace.pixel_source.problems.items():
             where = f" for {split}" if len(workspace.index.split_names) > 1 else ""

@@ -16,6 +16,7 @@ import pyarrow as pa
 from .splits import Rows
 
 RECORDS_FILE = "records.txt"
+_MAX_READ = 4 << 20  # bytes
 
 
 class _Segmented(msgspec.Struct):
@@ -59,11 +60,15 @@ class RecordStore:
         start, end = self.offsets[number : number + 2].tolist()
         return bytes(self.text.read_at(end - start - 1, start))
 
-    def lines(self, numbers: Rows) -> bytes:
-        """Return some records with a newline after each. Neighbours are read together."""
-        runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
-        spans = (self.offsets[[run[0], run[-1] + 1]].tolist() for run in runs)
-        return b"".join(self.text.read_at(end - start, start) for start, end in spans)
+    def many(self, numbers: Rows) -> list[bytes]:
+        """Return records by their rising numbers, in few reads. Each ends with a newline."""
+        starts, ends = self.offsets[numbers], self.offsets[numbers + 1]
+        first = int(starts[0])
+        if len(numbers) > 1 and ends[-1] - first > _MAX_READ:  # others may lie between them
+            return [own for half in np.array_split(numbers, 2) for own in self.many(half)]
+        text = self.text.read_at(int(ends[-1]) - first, first)
+        spans = zip((starts - first).tolist(), (ends - first).tolist(), strict=True)
+        return [text[start:end] for start, end in spans]
 
 
 class RecordWriter:

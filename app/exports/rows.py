@@ -18,7 +18,7 @@ from ..core.predictions import OUTCOMES
 from ..core.ranges import SIZES, size_classes
 from ..core.selection import Selection
 from ..core.splits import Rows
-from ..formats.export_names import without_local_paths
+from ..formats.export_names import without_local_paths, without_paths
 from ..geometry.iou import Floats
 from ..progress import Progress
 from ..saved.fingerprints import NOWHERE
@@ -170,6 +170,13 @@ def _labelled_images(selection: Selection) -> _Columns:
     }
 
 
+def audit_rows(selection: Selection) -> pa.Table:
+    """Return what `audit --out` writes: each object's verdict, and its attributes."""
+    table, objects = detailed_table(selection), selection.objects
+    attributes = _attributes(selection, selection.index.object_items[objects], objects)
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | attributes)
+
+
 def _own_columns(selection: Selection, by_object: bool) -> _Columns:
     """What the user has added: attributes, and flags."""
     objects = selection.objects if by_object else None
@@ -180,10 +187,20 @@ def _own_columns(selection: Selection, by_object: bool) -> _Columns:
 def _attributes(selection: Selection, items: Rows, objects: Rows | pa.Array | None) -> _Columns:
     """The attributes of each row's image, and those of its object if the rows have objects."""
     return {
-        name: field.column(selection.context).take(rows)
+        name: _without_paths(field.column(selection.context).take(rows), name)
         for name, field in attributes_of(selection.workspace).items()
         if (rows := items if field.level == "image" else objects) is not None
     }
+
+
+def _without_paths(values: pa.Array, name: str) -> pa.Array:
+    """A table is passed on to others, so it tells nothing of this machine's folders."""
+    if values.type != pa.string():
+        return values
+    doubtful = pc.match_substring_regex(values, r"[/\\]").fill_null(False)
+    texts = values.filter(doubtful).dictionary_encode()
+    cut = without_paths(texts.dictionary.to_pylist(), name.rpartition(".")[2])
+    return pc.replace_with_mask(values, doubtful, pa.array(cut, pa.string()).take(texts.indices))
 
 
 def _flags(selection: Selection, by_object: bool) -> _Columns:

@@ -11,6 +11,8 @@ from time import monotonic
 
 import msgspec
 
+from ..attributes.columns import Joined
+from ..attributes.joining import with_attributes
 from ..errors import DatasetError, NotFoundError, suggest
 from ..evaluation.results import with_results
 from ..evaluation.results.store import with_dropped
@@ -202,6 +204,8 @@ class Catalogue:
                 new = open_dataset(old.source.path, old.source.images)
                 if results := old.predictions:
                     new = with_results(new, results.path, classes=results.classes)
+                if joined := old.attached(Joined):
+                    new = with_attributes(new, joined.paths)
                 new = replace(new, **{key: getattr(old, key) for key in _KEPT_ON_RELOAD})
                 versions = [*self._versions[old.name], new]
                 self._versions[old.name] = versions[-_VERSIONS_KEPT:]

@@ -8,7 +8,9 @@ import pytest
 from pyarrow import parquet
 
 import anchorscope
-from anchorscope.errors import DatasetError
+from anchorscope.core.selection import select
+from anchorscope.errors import DatasetError, OutputError
+from anchorscope.web.catalogue import Catalogue
 from tests.attributes.weather import write_coco
 from tests.samples import ids
 
@@ -127,3 +129,26 @@ def test_a_table_takes_the_plain_name_and_survives_pickling(file):
     assert ids(data.items) == ["1", "2", "3", "4"]
     assert ids(data.where("attr.weather=snow").items) == ["2"]
     assert ids(data.where("attr.image.weather=rain").items) == ["1", "3"]
+
+
+def test_a_changed_table_is_read_again_on_a_reload(file):
+    catalogue = Catalogue([joined(file, "id,x\n1,a\n").workspace])
+    [name] = catalogue.names
+    old = catalogue.get(name)
+    assert not catalogue.has_changed(name)
+    joined(file, "id,x\n1,new\n")
+    assert catalogue.has_changed(name)
+    new = catalogue.get(name, catalogue.reload(name).version)
+    assert [select(own).columns(["attr.x"], False)["attr.x"][0].as_py() for own in (old, new)] == [
+        "a",
+        "new",
+    ]
+
+
+def test_an_export_is_safe_to_pass_on_and_can_be_joined_again(file, tmp_path):
+    data = joined(file, "id,x\n1,=1+1\n2,/home/me/masks/2.png\n3,a/b\n")
+    [out] = anchorscope.export(data, tmp_path / "out.csv", mode="images")
+    again = anchorscope.open(file, attributes=out)
+    assert again.column("attr.x").to_pylist() == ["'=1+1", "2.png", "a/b", None]
+    with pytest.raises(OutputError):
+        anchorscope.export(data, tmp_path / "extra.csv")

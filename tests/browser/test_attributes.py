@@ -65,4 +65,6 @@ def test_an_exported_page_negates_and_says_what_it_cannot_do(visit, tmp_path):
     tab = visit(f"{file.as_uri()}?category!=bus&object_id!=101&id!=2")
     expect(tab.page.locator(".toolbar .summary").first).to_have_text("1 of 4 images · 1 object")
     tab.go(f"{file.as_uri()}?attr.weather=rain")
-    expect(tab.page.locator(".cover").first).to_contain_text("This file cannot filter by attr.weather")
+    expect(tab.page.locator(".cover").first).to_contain_text(
+        "This file cannot filter by attr.weather"
+    )

@@ -95,7 +95,7 @@ def audit_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table:
     return table.set_column(4, "positives", table["positives"].cast(pa.int64()))
 
 
-def detailed_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table:
+def detailed_table(selection: Selection) -> pa.Table:
     """Add to `audit_table` what it takes to find each object, and any other verdicts of it."""
     index, rows, recipes = selection.index, selection.objects, Recipes.of(selection.workspace)
     items = index.items.select(["id", "file_name"]).take(index.object_items[rows])
@@ -106,7 +106,6 @@ def detailed_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table
     for place, size in enumerate(recipes.sizes):
         verdicts = sweep_of(selection.workspace).verdicts[place, rows]
         more[f"verdict_at_{size}"] = pa.array(map(str, VERDICTS)).take(verdicts)
-    more |= selection.columns(fields)
     table = audit_table(selection)
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | more)
 
