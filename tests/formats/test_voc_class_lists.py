@@ -40,7 +40,7 @@ def indices(data):
             "item {\n id: 3\n name: 'cat'\n}\n"
             'item { name: "/m/015qff", id: 1, display_name: "traffic light" }',
         ),
-        ("pascal_voc_classes.json", '{"cat": 3, "dog": 2, "traffic light": 1}'),
+        ("pascal_voc_classes.json", '{"cat": "3", "dog": 2.0, "traffic light": 1}'),
         ("classes.json", '["traffic light", "dog", "cat"]'),
         ("label_map.json", '{"0": "background", "1": "traffic light", "3": "cat"}'),
     ],
@@ -51,10 +51,18 @@ def test_lists(tmp_path, name, text):
     assert (data.format, indices(data)) == ("voc", [2, 0])
 
 
-@pytest.mark.parametrize("text", ["", "a.xml\nb.xml", b"\xff\xfe\x00", "item { id: 1 }"])
+@pytest.mark.parametrize("text", ["", '["a.xml"]', '{"a.xml": [1]}'])
 def test_a_file_that_names_no_class_is_ignored(tmp_path, text):
     data = opened(tmp_path, {"labels.txt": text, "labels.json": text})
     assert (indices(data), codes(data)) == ([None, None], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("classes.txt", "cat".encode("utf-16")), ("classes.json", '{"cat": 1,}')]
+)
+def test_a_list_that_cannot_be_read_is_reported(tmp_path, name, text):
+    data = opened(tmp_path, {name: text})
+    assert (indices(data), codes(data)) == ([None, None], ["missing-names"])
 
 
 def test_names_that_end_in_numbers(tmp_path):

@@ -58,8 +58,13 @@ def class_indices(listing: Listing, names: Sequence[str]) -> dict[str, int]:
     The list that has the most names is used. If several such lists disagree, none is used, and
     each gets a finding.
     """
-    tree = listing.tree
-    found = {file: _indices(_read(tree, file, names), names) for file in class_list_files(tree)}
+    found = {}
+    for file in class_list_files(listing.tree):
+        try:
+            found[file] = _indices(_read(listing.tree, file, names), names)
+        except DatasetError as error:
+            message = f"{error} Until then, its order of classes is not used."
+            listing.report("missing-names", message, file)
     most = max(map(len, found.values()), default=0)
     best = {file: indices for file, indices in found.items() if len(indices) == most}
     first = next(iter(best.values()), {})
@@ -92,28 +97,34 @@ def _indices(listed: list[tuple[int, str]], names: Sequence[str]) -> dict[str, i
 
 def _read(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]:
     """Return a file's numbers and names in order, or nothing if it is no list of classes."""
-    with suppress(DatasetError, msgspec.DecodeError, ValueError, RecursionError):
-        text = decode_text(tree.read(file, _MAX_BYTES), file)
-        if file.suffix.lower() == ".json":
-            return sorted(_json_entries(text))
-        if _PBTXT_ITEM.search(text):
-            return sorted(_pbtxt_entries(text))
-        lines = [line.strip()[:_MAX_NAME] for line in text.splitlines()]
-        lines = [_CVAT_COLOUR.sub("", line) for line in lines if line and not line.startswith("#")]
-        # `type 1` is a name, and not a name with its number, if an object has it.
-        for pattern in _NUMBERED if set(map(_key, names)).isdisjoint(map(_key, lines)) else ():
-            if len(found := list(filter(None, map(pattern.fullmatch, lines)))) == len(lines):
-                return sorted((int(each["number"]), each["name"]) for each in found)
-        return list(enumerate(lines))
+    name = tree.relative(file)
+    text = decode_text(tree.read(file, _MAX_BYTES), name)
+    if file.suffix.lower() == ".json" and text.strip():
+        return sorted(_json_entries(text, name))
+    if _PBTXT_ITEM.search(text):
+        return sorted(_pbtxt_entries(text))
+    lines = [line.strip()[:_MAX_NAME] for line in text.splitlines()]
+    lines = [_CVAT_COLOUR.sub("", line) for line in lines if line and not line.startswith("#")]
+    # `type 1` is a name, and not a name with its number, if an object has it.
+    for pattern in _NUMBERED if set(map(_key, names)).isdisjoint(map(_key, lines)) else ():
+        if len(found := list(filter(None, map(pattern.fullmatch, lines)))) == len(lines):
+            return sorted((int(each["number"]), each["name"]) for each in found)
+    return list(enumerate(lines))
+
+
+def _json_entries(text: str, file: str) -> list[tuple[int, str]]:
+    """Read `["cat"]`, `{"1": "cat"}` or `{"cat": 1}`."""
+    try:
+        listed = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise DatasetError(f"{file}: this is not valid JSON ({error}). Correct it.") from error
+    listed = dict(enumerate(listed)) if isinstance(listed, list) else listed
+    with suppress(msgspec.ValidationError):
+        return list(msgspec.convert(listed, dict[int, str], strict=False).items())
+    with suppress(msgspec.ValidationError):
+        numbers = msgspec.convert(listed, dict[str, int], strict=False)
+        return [(number, name) for name, number in numbers.items()]
     return []
-
-
-def _json_entries(text: str) -> list[tuple[int, str]]:
-    """Read `["cat"]`, `{"cat": 1}` or `{"1": "cat"}`."""
-    listed = msgspec.json.decode(text, type=list[str] | dict[str, int | str])
-    if isinstance(listed, list):
-        return list(enumerate(listed))
-    return [(v, key) if isinstance(v, int) else (int(key), v) for key, v in listed.items()]
 
 
 def _pbtxt_entries(text: str) -> list[tuple[int, str]]:
