@@ -17,7 +17,7 @@ from .source import Source
 from .splits import Split
 from .tables import Tables, assemble
 
-INDEX_VERSION = 9  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 10  # raise it when the tables, or what a reader puts in them, change
 
 _OFFSETS = "offsets.npy"
 _PIXELS = "pixels.npy"
