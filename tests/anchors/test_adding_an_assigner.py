@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import anchorscope
+from anchorscope.anchors.assigners import ASSIGNERS
+from anchorscope.anchors.assigners.base import Slider
 
 TOY = '''
 from ..kernel import Kernel
@@ -119,3 +121,20 @@ def test_it_is_audited(run_with_toy):
     table = run_with_toy("anchorscope.audit(data, recipe).to_pydict()")
     assert table["verdict"] == ["matched", "unreachable"]
     assert table["positives"] == [3, 0]
+
+
+@pytest.mark.parametrize("assigner", ASSIGNERS)
+def test_each_is_in_the_manual_and_its_controls_give_valid_recipes(assigner):
+    rule = assigner.__struct_config__.tag
+    manual = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
+    assert [name for name in (rule, *assigner.__struct_fields__) if f"`{name}`" not in manual] == []
+    for control in assigner.controls:
+        if isinstance(control, Slider):
+            names = list(filter(None, [control.setting, control.at_least, control.at_most]))
+            choices = [dict.fromkeys(names, end) for end in (control.min, control.max)]
+        else:
+            choices = control.choices.values()
+        for settings in choices:
+            changes = {f"matching.{name}": value for name, value in settings.items()}
+            recipe = anchorscope.recipe("yolov5", {"matching.rule": rule} | changes)
+            assert recipe.matching == assigner(**settings)

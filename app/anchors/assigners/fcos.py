@@ -25,7 +25,7 @@ class FcosAssigner(Assigner, frozen=True, tag="centre-sampling"):
 
     radius: Annotated[float, Meta(gt=0, le=1000)] = 1.5
 
-    title = "Centre sampling (FCOS)"
+    title = "FCOS"
     uses_shapes = False
     controls = (Slider("Radius", "radius", 0.5, 5, 0.1, _HINT),)
 

@@ -42,7 +42,7 @@ class MaxIouAssigner(Assigner, frozen=True, tag="thresholds"):
     negatives_win: bool = False
     crowd_overlap: Share = 0
 
-    title = "Max IoU (Faster R-CNN)"
+    title = "Max IoU"
     uses_iou = True
     controls = (
         Slider("Positive ≥", "high", 0.05, 0.95, 0.01, at_least="low"),

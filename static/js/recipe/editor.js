@@ -97,7 +97,7 @@ function inputFields({ resize, levels }) {
       : { min: 128, max: 2048, step: 32, least: 1 };
   if (resize.fit === "stretch" || resize.letterbox !== "none") {
     const write = (/** @type {number} */ side) => ({ "resize.short": side, "resize.long": side });
-    return [numberField("Side", range, { ...fieldOf("resize.long"), write })];
+    return [numberField("Side (imgsz)", range, { ...fieldOf("resize.long"), write })];
   }
   return [
     numberField("Short side", range, {

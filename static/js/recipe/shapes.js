@@ -208,8 +208,9 @@ function ratioFields({ shapes, levels }) {
     const side = now.shapes.sizes[0][0];
     const ratio = now.shapes.ratios[0][0];
     const example = size(side / Math.sqrt(ratio), side * Math.sqrt(ratio));
-    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px. “Max ratio” stretches all ratios together.`;
+    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px.`;
     spread.element.hidden = !(extreme(now) > 1);
+    if (!spread.element.hidden) note.append(" “Max ratio” stretches all ratios together.");
   };
   return [...inputs, spread, { element: note, show }];
 }
