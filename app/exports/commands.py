@@ -9,6 +9,7 @@ from pathlib import Path
 from ..anchors.links import recipes_in
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, preset
+from ..attributes.columns import Joined
 from ..core.query import Query, escaped
 from ..core.source import Source
 from ..evaluation.fields import MATCHING_KEYS
@@ -36,9 +37,8 @@ def commands_for(workspace: Workspace, pairs: Pairs) -> Commands:
     if page == "anchors":
         return view.for_report(view.keys.get("report", "audit"))
     if page == "predictions" and workspace.predictions:
-        return _commands(
-            ["evaluate", *view.words("recall")], f"anchorscope.evaluate({view.selected()})"
-        )
+        words = ["evaluate", *view.words("recall"), *view.by_words]
+        return _commands(words, f"anchorscope.evaluate({view.selected()}{view.by_argument})")
     return _commands(["info", *view.words()], view.selected())
 
 
@@ -46,12 +46,14 @@ class _View:
     """A page's URL, and its parts as words of a command and as Python expressions."""
 
     def __init__(self, workspace: Workspace, pairs: Pairs) -> None:
-        self._data = workspace
+        self._workspace = workspace
         self._pairs = pairs
         self.keys = dict(pairs)
         self._query = Query.in_url(pairs)
         self._recipe, self._versus = recipes_in(pairs)
         self._sweep = self.keys.get("sweep")
+        by = self.keys.get("group", "")
+        self.by_words, self.by_argument = (["--by", by], f", by={by!r}") if by else ([], "")
 
         path = _shown(workspace.source.path, workspace.source)
         self.place = [f"./{path}" if path.startswith("-") else path]
@@ -70,6 +72,11 @@ class _View:
             if workspace.predictions.classes:
                 self._open_options["classes"] = workspace.predictions.classes
         arguments += "".join(f", {key}={value!r}" for key, value in self._open_options.items())
+        self._attribute_files = []
+        uses_attributes = any(name.startswith("attr.") for name in (by, *self._query.field_names))
+        if uses_attributes and (joined := workspace.attached(Joined)):
+            self._attribute_files = [_shown(file, workspace.source) for file in joined.paths]
+            arguments += f", attributes={self._attribute_files!r}"
         self.opened = f"anchorscope.open({arguments})"
 
         unused = () if "predictions" in self._open_options else MATCHING_KEYS
@@ -84,6 +91,8 @@ class _View:
             words += ["--where", self._where]
         for key, value in self._open_options.items():
             words += [f"--{key}", value]
+        for file in self._attribute_files:
+            words += ["--attributes", file]
         if report or self._query.needs_recipe:
             words += _options("recipe", "set", self._recipe, self._pairs)
         if self._versus and (report == "compare" or self._filters_by_versus):
@@ -106,7 +115,7 @@ class _View:
         return f"{self.opened}.where({', '.join(arguments)})"
 
     def for_image(self, item: str) -> Commands:
-        if not self._data.index.has_objects:
+        if not self._workspace.index.has_objects:
             words = ["info", *self.place, "--where", f"id={escaped(item)}"]
             return _commands(words, f"{self.opened}.image({item!r})")
         recipe_words = _options("recipe", "set", self._recipe, self._pairs)
@@ -134,7 +143,8 @@ class _View:
         elif report == "sweep" and self._sweep:
             python = f"anchorscope.sweep({arguments}, {self._sweep!r})"
         else:
-            python = f"anchorscope.audit({arguments})"
+            words += self.by_words
+            python = f"anchorscope.audit({arguments}{self.by_argument})"
         return _commands(["audit", *words], python)
 
 

@@ -65,7 +65,7 @@ _CHOICES = ("mode", "layers", "item_id", "object_id", "scale", "limit")
 class Kind:
     prepare: Callable[[Selection, Options, Progress], Export]
     media_type: str
-    takes: Collection[str] = ()  # the options that it heeds, of `_CHOICES`
+    takes: Collection[str] = ()  # the options that it uses, of `_CHOICES`
     may_be_empty: bool = False  # the export itself deals with a filter that selects no image
     is_subset: bool = False  # it may be trained on
     shows_predictions: bool = False
@@ -101,7 +101,7 @@ def kind_of(path: Path) -> Kind:
 
 
 def check_options(kind: Kind, options: Options, place: str = "") -> None:
-    """Refuse an option that this kind of export would not heed."""
+    """Refuse an option that this kind of export would not use."""
     for name in _CHOICES:
         if getattr(options, name) != getattr(Options, name) and name not in kind.takes:
             others = " or ".join(f".{key}" for key, other in KINDS.items() if name in other.takes)

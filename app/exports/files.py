@@ -17,7 +17,7 @@ _TEMPORARY = ".anchorscope-"
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _with_clear_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -29,7 +29,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 def check_target(path: Path, inputs: Inputs) -> None:
     """Refuse a path that cannot be written, or where a file would harm one of the inputs."""
-    with _explained(path):
+    with _with_clear_errors(path):
         if path.is_dir():
             raise OutputError(f"{path}: this is a folder. Give a file's name.")
         if not path.parent.is_dir():
@@ -65,7 +65,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     nothing. Elsewhere the next write in that folder removes what was left.
     """
     temporary = path.with_name(f"{_TEMPORARY}{secrets.token_hex(8)}")
-    with _explained(path):
+    with _with_clear_errors(path):
         _remove_abandoned(path.parent)
         try:
             with _unnamed(path.parent) or temporary.open("xb") as file:

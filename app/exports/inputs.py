@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..attributes.columns import Joined
 from ..core.predictions import Predictions
 from ..core.source import Source
 from ..errors import DatasetError
@@ -24,6 +25,7 @@ _AROUND = (
     "earlier export or has been edited. Give another name, or delete it first."
 )
 _PREDICTIONS = "the predictions are read from here. Give another name."
+_ATTRIBUTES = "attributes are read from this file. Give another name."
 _RECIPE = "the recipe is read from this file. Give another name."
 _AMONG_IMAGES = "in this folder it would become one of the dataset's images. Give another folder."
 _LINK_DEPTH = 3  # as in images/train/a.jpg
@@ -47,6 +49,8 @@ class Inputs:
             return None
         if self.workspace.predictions and _is_of_predictions(path, self.workspace.predictions):
             return _PREDICTIONS
+        if (joined := self.workspace.attached(Joined)) and _is_among(path, joined.paths):
+            return _ATTRIBUTES
         if self.workspace.format == "arrays":  # held in memory
             return None
         if path.exists() and (harm := _harm_of_replacing(path, self.workspace)):
@@ -152,7 +156,7 @@ def _holds_data(file: Path) -> bool:
 
 def _would_be_an_image(path: Path, workspace: Workspace) -> bool:
     """YOLO, VOC and class folders take every image in their folders, and so do their trainers."""
-    if path.suffix.lower() != ".png" or workspace.format not in ("yolo", "voc", "folders"):
+    if path.suffix.lower() != ".png" or not workspace.source.file_per_image:
         return False
     source, folder = workspace.source, path.parent.resolve()
     if workspace.format == "folders" and _lies_in(folder, source.root):

@@ -30,9 +30,11 @@ _PATH_START = (
     rf"(?:file:/*)?(?:/?[A-Za-z]:[/\\]+|\\\\[\w.$-]+\\|~(?:[a-z]\w*)?/|~\\|{_ROOT})"
     rf"|(?:\.\.[/\\])+(?={_HOME})"
 )
+_BASE64 = r"base64,\S*|^[A-Za-z\d+/]+={1,2}$|^[A-Za-z\d+/]{256,}$"
 _URL_OR_PATH = re.compile(
-    rf"""(?P<url>\b(?!file:)[A-Za-z][\w+.-]{{1,30}}://[^\s"']*)"""
-    rf"""|(?<![^\s"'`=(\[{{,;:>\u201c\u2018])(?:{_PATH_START})(?:{_FOLDER}){{0,64}}(?:{_WORD})?"""
+    rf"""(?P<kept>\b(?!file:)[A-Za-z][\w+.-]{{1,30}}://[^\s"']*|{_BASE64})"""
+    rf"""|(?<![^\s"'`=(\[{{,;:>\u201c\u2018])(?:{_PATH_START})(?:{_FOLDER}){{0,64}}"""
+    rf"(?:(?<=Users[/\\]){_WORD}(?: [A-Z]{_WORD})*|{_WORD})?"
 )
 _PATH_KEY = re.compile(r"path|file|dir|folder|root", re.I)
 # Class names and topics may be written like paths, as /animal/dog is.
@@ -80,7 +82,7 @@ def without_paths(value: Any, key: str = "") -> Any:
 
     def cut(found: re.Match[str]) -> str:
         path = found[0].rstrip(".!?")  # which end the sentence
-        if found["url"] or (_LABEL_KEY.search(key) and not _SURELY_A_PATH.search(path)):
+        if found["kept"] or (_LABEL_KEY.search(key) and not _SURELY_A_PATH.search(path)):
             return found[0]
         return _last_part(path) + found[0][len(path) :]
 

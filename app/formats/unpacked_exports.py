@@ -1,6 +1,6 @@
-"""Know an export among a dataset's own files where it is an unpacked zip, or a picture.
+"""Recognise unpacked zips and exported images among a dataset's own files.
 
-An unpacked zip has no mark, nor has a contact sheet of version 0.1.0, so these go by their looks.
+An unpacked zip has no mark, nor has a contact sheet of version 0.1.0, so their layout is used.
 """
 
 import os
@@ -67,8 +67,8 @@ def _has_all(folder: Path, names: tuple[str, ...]) -> bool:
 def _holds_only_exports(folder: Path) -> bool:
     with suppress(OSError), os.scandir(folder) as listing:
         files = (entry.path for entry in listing if is_shown(entry.name))
-        verdicts = (is_exported_picture(file) or is_export(Path(file)) for file in files)
-        return next(verdicts, False) and all(verdicts)
+        are_exports = (is_exported_picture(file) or is_export(Path(file)) for file in files)
+        return next(are_exports, False) and all(are_exports)
     return False
 
 

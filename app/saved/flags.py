@@ -52,13 +52,13 @@ class StoredFlags:
         return np.array([flag.label for flag in self.flags], object)
 
     def having(self, labels: Sequence[str]) -> RowMask:
-        """Say for each flag, orphans too, whether it has one of the labels."""
+        """Return for each flag, orphans too, whether it has one of the labels."""
         found = [self._labels == label for label in set(labels)]
         return np.asarray(np.logical_or.reduce(found) | (ANY_FLAG in labels))
 
     @cached_property
     def groups(self) -> Rows:
-        """For each record, the first with its label and its object. These are shown as one flag."""
+        """For each record, the first one with its label and object. They are shown as one flag."""
         first: dict[tuple[object, ...], int] = {}
         located = zip(self.flags, self.items.tolist(), self.objects.tolist(), strict=True)
         keys = (
@@ -70,7 +70,7 @@ class StoredFlags:
         return np.array([first.setdefault(key, k) for k, key in enumerate(keys)], np.int64)
 
     def shown_with(self, key: int) -> RowMask:
-        """Say for each record whether it is part of the same flag as the one with this key."""
+        """Return for each record whether it is part of the same flag as the one with this key."""
         return np.isin(self.groups, self.groups[self.keys == key])
 
     def rows(self, labels: Sequence[str]) -> tuple[Rows, Rows]:
@@ -80,7 +80,7 @@ class StoredFlags:
         return self.items[wanted & whole], self.objects[wanted & ~whole]
 
     def within(self, selection: Selection, on_objects: bool) -> RowMask:
-        """Say for each flag whether it is on a selected object, or on a selected image itself."""
+        """Return a mask of the flags on selected objects, or on selected images themselves."""
         if not on_objects:
             chosen = np.append(selection.item_mask, False)[self.items]  # the last is NOWHERE
             return np.asarray(chosen & (self.objects == NOWHERE))
@@ -88,8 +88,8 @@ class StoredFlags:
 
 
 def flagged(workspace: Workspace) -> StoredFlags:
-    known = scope_of(workspace)
-    return workspace.cache.get(("flags", known), lambda _: _flagged(known))
+    scope = scope_of(workspace)
+    return workspace.cache.get(("flags", scope), lambda _: _flagged(scope))
 
 
 def flagged_if_readable(workspace: Workspace) -> StoredFlags:
@@ -101,12 +101,12 @@ def flagged_if_readable(workspace: Workspace) -> StoredFlags:
         return StoredFlags(workspace.index, nothing, [], nothing, nothing)
 
 
-def _flagged(known: Scope) -> StoredFlags:
+def _flagged(scope: Scope) -> StoredFlags:
     with reading() as database:
-        found = flags_in(database, known)
+        found = flags_in(database, scope)
     flags = list(found.values())
     keys = np.array(list(found), np.int64)
-    return StoredFlags(known.identity.workspace.index, keys, flags, *known.locate(flags))
+    return StoredFlags(scope.identity.workspace.index, keys, flags, *scope.locate(flags))
 
 
 def only_flagged(workspace: Workspace, label: str, on_objects: bool) -> Selection:

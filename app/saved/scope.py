@@ -169,9 +169,9 @@ def scope_of(workspace: Workspace) -> Scope:
 @contextmanager
 def adding_to(workspace: Workspace) -> Iterator[tuple[sqlite3.Connection, dict[int, str]]]:
     """Begin to write, with the ID under which each split's new work goes."""
-    known = scope_of(workspace)
-    found = OwnSplits(dict(known.found.splits), dict(known.found.numbers))
-    own = known.identity.ids_for_new_work(found)
+    scope = scope_of(workspace)
+    found = OwnSplits(dict(scope.found.splits), dict(scope.found.numbers))
+    own = scope.identity.ids_for_new_work(found)
     with writing() as database:
         # Two first writers may each store a split. Both are then the dataset's.
         for stored in found.changed:

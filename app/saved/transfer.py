@@ -60,10 +60,10 @@ class ImportResult:
 
 def export_saved(of: Workspace | str | None) -> bytes:
     """Return as JSON the views and flags of a dataset, of all that have had a name, or of all."""
-    known = scope_of(of) if isinstance(of, Workspace) else None
+    scope = scope_of(of) if isinstance(of, Workspace) else None
     with reading() as database:
         splits = stored_splits(database)
-        views, flags = views_in(database, known), list(flags_in(database, known).values())
+        views, flags = views_in(database, scope), list(flags_in(database, scope).values())
     if isinstance(of, str):
         named = {split.id for split in splits if of in split.names}
         views = [view for view in views if view.dataset == of or named.intersection(view.splits)]
@@ -71,7 +71,7 @@ def export_saved(of: Workspace | str | None) -> bytes:
     used = {flag.split for flag in flags} | {key for view in views for key in view.splits}
     document = {
         "anchorscope": FORMAT_VERSION,
-        "dataset": known and known.identity.name,
+        "dataset": scope and scope.identity.name,
         "views": views,
         "flags": flags,
         "splits": [replace(split, place=None, created=0) for split in splits if split.id in used],
@@ -80,7 +80,7 @@ def export_saved(of: Workspace | str | None) -> bytes:
 
 
 @dataclass
-class _Contents:
+class _ImportedFile:
     dataset: str | None = None
     views: list[SavedView] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
@@ -136,15 +136,16 @@ def import_into(
     other dataset is not imported either.
     """
     given = _parse(text, file_name)
-    known = scope_of(workspace)
-    identity = known.identity
-    is_one = bool(given.dataset) or (len(given.names) == 1 and not _repeats_a_split(given))
+    scope = scope_of(workspace)
+    identity = scope.identity
+    is_one_dataset = bool(given.dataset) or (len(given.names) == 1 and not _repeats_a_split(given))
     numbers = {
-        key: known.found.numbers.get(key, identity.number_of(split, in_place=False))
+        key: scope.found.numbers.get(key, identity.number_of(split, in_place=False))
         for key, split in given.splits.items()
     }
-    if not is_one and not known.found.splits.keys().isdisjoint(numbers):  # the rest are copies'
-        numbers = {key: known.found.numbers.get(key) for key in numbers}
+    # Where the file has this very dataset, other splits with its images are those of copies.
+    if not is_one_dataset and not scope.found.splits.keys().isdisjoint(numbers):
+        numbers = {key: scope.found.numbers.get(key) for key in numbers}
     names = {*identity.names, released_name(identity)}
 
     def is_own(name: str, splits: Iterable[str | None]) -> bool:
@@ -153,12 +154,12 @@ def import_into(
 
     views = [view for view in given.views if is_own(view.dataset, view.splits)]
     flags = [flag for flag in given.flags if is_own(flag.dataset, [flag.split])]
-    if is_one and not (views or flags):
+    if is_one_dataset and not (views or flags):
         if only_own and given.names:
             return ImportResult(0, 0, given.problems, "Nothing was added.", given.names[0])
         views, flags = given.views, given.flags
         numbers = {key: _same_split(workspace, split) for key, split in given.splits.items()}
-    elif is_one:  # its splits that are not open here must not land on these images
+    elif is_one_dataset:  # its splits that are not open here must not land on these images
         views = given.views
         flags = [flag for flag in given.flags if not flag.split or numbers[flag.split] is not None]
     if left := len(given.views) + _count(given.flags) - len(views) - _count(flags):
@@ -223,10 +224,12 @@ class Offer:
 
 
 def offers(workspace: Workspace) -> list[Offer]:
+    """List the work that was saved on the same images, or by version 1 under another name."""
     return [offer for offer, _ in _offers(workspace)]
 
 
 def accept(workspace: Workspace, offer_id: str) -> None:
+    """Add the work of an offer to the dataset."""
     for offer, add in _offers(workspace):
         if offer.id == offer_id:
             add()
@@ -283,7 +286,7 @@ def _claim(workspace: Workspace, work: NamedWork, claim: Claim) -> None:
         store_claim(database, dataclasses.replace(claim, flags=claim.flags or orphans), splits)
 
 
-def _repeats_a_split(given: _Contents) -> bool:
+def _repeats_a_split(given: _ImportedFile) -> bool:
     """Whether it may hold two datasets of one name."""
     return len({split.split for split in given.splits.values()}) < len(given.splits)
 
@@ -310,7 +313,7 @@ def _content(view: SavedView) -> Hashable:
     return view.name, view.note, view.view, view.recipe, view.versus, view.created
 
 
-def _parse(text: str, file_name: str) -> _Contents:
+def _parse(text: str, file_name: str) -> _ImportedFile:
     try:
         document = msgspec.json.decode(text, type=_File)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -320,7 +323,7 @@ def _parse(text: str, file_name: str) -> _Contents:
         ) from error
     if document.anchorscope > FORMAT_VERSION:
         raise SavedError(f"{file_name}: a later Anchorscope wrote this file. Upgrade to read it.")
-    given = _Contents(document.dataset)
+    given = _ImportedFile(document.dataset)
     given.views = _read(document.views, SavedView, f"{file_name}: views", given.problems)
     given.flags = _read(document.flags, Flag, f"{file_name}: flags", given.problems)
     for split in _read(document.splits, StoredSplit, f"{file_name}: splits", given.problems):

@@ -88,3 +88,17 @@ def test_a_dataset_opened_by_one_file_is_named_by_that_file(coco, tmp_path, monk
     with pytest.raises(SystemExit, match="0"):
         main(words)
     assert eval(commands.python) is not None
+
+
+def test_a_joined_table_is_in_the_command_and_is_never_replaced(coco, monkeypatch, capsys):
+    (table := coco.root.parent / "weather.csv").write_text("file_name,sky\na.png,rain\nb.png,sun\n")
+    data = coco.open(attributes=[table])
+    view = parse_qsl("page=anchors&attr.sky=rain&group=attr.sky")
+    commands = commands_for(data.workspace, view)
+    monkeypatch.chdir(table.parent)
+    with pytest.raises(SystemExit, match="0"):
+        main(shlex.split(commands.shell)[1:])
+    assert "rain" in capsys.readouterr().out
+    assert eval(commands.python)["attr.sky"].to_pylist() == ["rain", "rain"]
+    with pytest.raises(anchorscope.OutputError, match="attributes are read"):
+        anchorscope.export(data, table)

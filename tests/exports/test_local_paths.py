@@ -53,6 +53,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
         ),
         ("command", "run --src=/lustre/alice/a --out '~/alice/b'", "run --src=a --out 'b'"),
         ("note", "/数据/alice/a", "a"),
+        ("note", "C:\\Users\\Kim Lee", ""),
         ("name", "/gpfs/alice/a.jpg", "a.jpg"),
     ],
 )
@@ -70,6 +71,8 @@ def test_what_only_looks_like_a_path_is_kept():
         "url": "https://example.org/home/kim/a.jpg",
         "path": "images/home/a.jpg",
         "caption": "A home/office desk and/or a table",
+        "mask": "/AbC+/x9/QQ==",
+        "thumbnail": "data:image/png;base64,/abc/def/ghi=",
         "name": "/animal/dog",
         "note": "On 1/2/2020 at ~30/s, 50 km/h, cat / dog, <b>w/o</b> a: /2/3 s3://bucket/a/b",
         "link": "See http://x.org/get?file=/a/b/c and //cdn.x.org/a/b.js",

@@ -5,6 +5,7 @@ import { state } from "anchorscope/core/context.js";
 import { button, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
+import { term } from "anchorscope/core/tooltips.js";
 import { onSavedChange, savedListing } from "anchorscope/saved/store.js";
 
 /**
@@ -13,7 +14,7 @@ import { onSavedChange, savedListing } from "anchorscope/saved/store.js";
  */
 export function flagFacet(gridDrawn) {
   const list = h("div", { class: "choices" });
-  const element = section("Flags", null, list);
+  const element = section(term("flag", "Flags"), null, list);
   element.hidden = true;
   element.classList.add("flag-facet");
   const show = async () => {

@@ -7,7 +7,7 @@ import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
-import { nameInput, noteInput } from "anchorscope/saved/inputs.js";
+import { nameInput, noteInput } from "anchorscope/saved/forms.js";
 import {
   canWrite,
   changeSaved,

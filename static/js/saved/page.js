@@ -15,9 +15,11 @@ import {
 import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { capitalised, counted } from "anchorscope/core/format.js";
+import { isAmong } from "anchorscope/core/query.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { noteLines } from "anchorscope/saved/flags.js";
+import { editView } from "anchorscope/saved/forms.js";
 import {
   canWrite,
   changeSaved,
@@ -31,7 +33,6 @@ import {
   toastFailure,
   undoDeletion,
 } from "anchorscope/saved/store.js";
-import { editView } from "anchorscope/saved/views.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Listing, Offer, ViewEntry } from "anchorscope/api.js" */
@@ -184,7 +185,7 @@ function date(time) {
 /** @param {ViewEntry} saved */
 function summary({ view }) {
   const params = new URLSearchParams(view);
-  const filter = [...params].filter(([key]) => SUMMARY_KEYS.includes(key)).slice(0, MAX_TERMS);
+  const filter = [...params].filter(([key]) => isAmong(key, SUMMARY_KEYS)).slice(0, MAX_TERMS);
   const place = ["page", "report"].map((key) => capitalised(params.get(key) ?? ""));
   const image = params.has("item") && `image ${params.get("item")}`;
   return [...place, filterInWords(new URLSearchParams(filter)), image].filter(Boolean).join(", ");

@@ -209,7 +209,8 @@ async function downloadExport(kind, params, signal) {
 /** The dataset's name with the filter's first few values, so that files can be told apart. */
 function fileStem() {
   const words =
-    FILTER_KEYS.flatMap(filterValues)
+    FILTER_KEYS.filter((key) => !key.endsWith("!")) // "dog" would be wrong for category!=dog
+      .flatMap(filterValues)
       .join(" ")
       .match(/\p{L}+/gu) ?? [];
   return [dataset.name, ...words.slice(0, NAMED_VALUES)].join("-");

@@ -6,6 +6,7 @@ import { button, copyButton, errorProblem, hint, icon } from "anchorscope/core/c
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { viewForm } from "anchorscope/saved/forms.js";
 import {
   canWrite,
   changeSaved,
@@ -13,7 +14,6 @@ import {
   sharedLink,
   shortAddress,
 } from "anchorscope/saved/store.js";
-import { viewForm } from "anchorscope/saved/views.js";
 import { fileList } from "anchorscope/share/files.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */

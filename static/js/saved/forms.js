@@ -1,12 +1,25 @@
-// Naming a view, and renaming it.
+// The forms of saved views and flags. Their fields have the server's limits on lengths.
 
 import { form } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { h } from "anchorscope/core/dom.js";
-import { nameInput, noteInput } from "anchorscope/saved/inputs.js";
 import { changeSaved } from "anchorscope/saved/store.js";
 
 /** @import { ViewEntry } from "anchorscope/api.js" */
+
+const NOT_BLANK = ".*\\S.*";
+
+/**
+ * A field for a view's name or a flag's label.
+ * @param {string} value
+ */
+export function nameInput(value) {
+  return h("input", { type: "text", required: true, maxlength: 200, pattern: NOT_BLANK, value });
+}
+
+export function noteInput(value = "") {
+  return h("textarea", { rows: 2, maxlength: 10_000 }, value);
+}
 
 /**
  * A form for a view's name and note.
