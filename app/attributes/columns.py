@@ -23,7 +23,7 @@ Owner = Literal["image", "object"]
 _MAX_LIST = 64  # a longer list is data, such as an embedding
 # A zero in front, or more digits than a float holds, marks an ID.
 _NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
-_NO_NUMBER = r"(?i)^(nan?|#?n/a|null|none|-|[-+]?inf(inity)?)$"
+NO_NUMBER = r"(?i)^(nan?|#?n/a|#[\w/]+[!?]|null|none|-|[-+]?inf(inity)?)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +117,22 @@ def typed(values: pa.Array) -> pa.Array | None:
 def _from_texts(texts: pa.Array) -> pa.Array:
     encoded = pc.utf8_trim_whitespace(texts).dictionary_encode()
     distinct = _null_where(pc.equal(encoded.dictionary, ""), encoded.dictionary)
-    numbers = _null_where(pc.match_substring_regex(distinct, _NO_NUMBER), distinct)
+    numbers = _null_where(pc.match_substring_regex(distinct, NO_NUMBER), distinct)
     if _all_match(numbers, "(?i)^(true|false)$"):
         distinct = pc.equal(pc.utf8_lower(numbers), "true")
     elif _all_match(numbers, _NUMBER):
-        distinct = numbers.cast(pa.float64())
+        distinct = numbers_in(numbers)
         distinct = _null_where(pc.invert(pc.is_finite(distinct)), distinct)
         if _all_match(numbers, r"^[-+]?\d+$"):
             distinct = distinct.cast(pa.int64())
     return distinct.take(encoded.indices)
+
+
+def numbers_in(texts: pa.Array) -> pa.Array:
+    """Return the number that each text is, or null."""
+    return _null_where(pc.invert(pc.match_substring_regex(texts, _NUMBER)), texts).cast(
+        pa.float64()
+    )
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:

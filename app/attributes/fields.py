@@ -16,7 +16,7 @@ from ..core.splits import RowMask, Rows
 from ..errors import QueryError, suggest
 from ..progress import Progress, no_progress
 from ..workspace import Workspace
-from .columns import PREFIX, Column, Joined
+from .columns import PREFIX, Column, Joined, numbers_in
 
 NONE = "(none)"  # in a query, for the rows that have no value
 _SUGGESTED_FROM = 5_000  # values; comparing a mistake with a million would take minutes
@@ -98,14 +98,15 @@ class TextAttribute(Attribute):
         wanted = np.zeros(len(labels), np.bool_)
         for text in values:
             parts = [text.strip()] if text.strip() in self._places else split_commas([text])
-            wanted[list(map(self._place, parts))] = True
+            for part in parts:
+                wanted[self._named_by(part)] = True
         if rows is None:
             return wanted.take(codes)
         return np.bincount(rows[wanted.take(codes)], minlength=len(self.values)) > 0
 
     def sort_values(self, context: Context) -> NDArray[Any]:
         codes, _, rows = self._groups
-        if rows is not None:  # a list goes by the first of its texts in the alphabet
+        if rows is not None:  # a list goes by whichever of its texts comes first
             firsts = np.full(len(self.values), np.inf)
             np.minimum.at(firsts, rows, codes)
             return np.where(self._missing, np.nan, firsts)
@@ -122,7 +123,8 @@ class TextAttribute(Attribute):
     def _places(self) -> dict[str, int]:
         return {label: place for place, label in enumerate(self._groups.labels)}
 
-    def _place(self, text: str) -> int:
+    def _named_by(self, text: str) -> int | RowMask:
+        """Return a value's place among the labels. Among mixed values, a range finds numbers."""
         spellings = [text, text.replace(" ", "+")]  # a plus sign in a URL arrives as a space
         if self.values.type == pa.bool_():
             word = BOOLEANS.get(text.lower(), text.lower())
@@ -130,6 +132,8 @@ class TextAttribute(Attribute):
         for spelling in spellings:
             if spelling in self._places:
                 return self._places[spelling]
+        if ".." in text and (numbers := numbers_in(pa.array(self._groups.labels))).drop_null():
+            return in_ranges(numbers.to_numpy(False), [parse_range(self.name, text)])
         known = self._groups.labels[:_SUGGESTED_FROM]
         raise QueryError(f"{self.name}={text} is not in this dataset. {suggest(text, known)}")
 
@@ -139,9 +143,15 @@ class TextAttribute(Attribute):
         if self._has_lists:
             rows, texts = texts.value_parent_indices().to_numpy(), texts.flatten()
         is_boolean = texts.type == pa.bool_()
-        labels = pa.array([False, True]) if is_boolean else texts.unique().drop_null().sort()
+        labels = pa.array([False, True]) if is_boolean else _in_order(texts.unique().drop_null())
         codes = pc.index_in(texts, labels).fill_null(-1).to_numpy()
         return Groups(codes, labels.cast(pa.string()).to_pylist(), rows)
+
+
+def _in_order(texts: pa.Array) -> pa.Array:
+    """Sort any numbers by their size, and the other texts after them."""
+    table = pa.table({"number": numbers_in(texts), "text": texts})
+    return texts.take(pc.sort_indices(table, [("number", "ascending"), ("text", "ascending")]))
 
 
 class _Attributes(dict[str, Attribute]):

@@ -18,7 +18,7 @@ from ..storage.files import change_stamp
 from ..storage.letter_case import folded
 from ..words import counted, some_of
 from ..workspace import Workspace
-from .columns import PREFIX, Column, Joined, Owner, from_values, spread, typed
+from .columns import PREFIX, Column, Joined, Owner, from_values, numbers_in, spread, typed
 from .tables import (
     FILE_HEADINGS,
     IMAGE_HEADINGS,
@@ -248,6 +248,7 @@ def _column(
         if arrays[0].type != pa.string():  # an empty column needs no notice
             notices.append(f"The column {name} is left out, since it has no numbers or texts.")
         return
+    notices += _stray_text(name, values)
     has_value = np.asarray(values.is_valid())
     rows, values = np.concatenate([own for own, _ in parts])[has_value], values.filter(has_value)
     count = len(index.items if owner == "image" else index.objects)
@@ -261,3 +262,18 @@ def _column(
         )
     is_clear = ~np.isin(rows, unclear)
     yield Column(name, owner, spread(values.filter(is_clear), rows[is_clear], count))
+
+
+def _stray_text(name: str, values: pa.Array) -> Iterator[str]:
+    """Name a value that makes texts of what are mostly numbers. An ID such as 007 is no mistake."""
+    if values.type == pa.string():
+        texts = values.drop_null()
+        is_number = numbers_in(pc.replace_substring(texts, ",", ".")).is_valid()
+        strays = texts.filter(
+            pc.and_(numbers_in(texts).is_null(), pc.invert(pc.utf8_is_digit(texts)))
+        )
+        if len(strays) and 2 * pc.sum(is_number).as_py() > len(texts):
+            yield (
+                f"{name} is read as text, because it has {strays[0].as_py()[:80]!r} among its "
+                "numbers. For numbers, write each one as 1234.5, or leave the cell empty."
+            )

@@ -16,7 +16,7 @@ from ..errors import DatasetError
 from ..formats.text import read_text
 from ..storage.cache import cause_of
 from ..words import counted
-from .columns import MAX_ATTRIBUTES, as_text, clean_name, from_values
+from .columns import MAX_ATTRIBUTES, NO_NUMBER, as_text, clean_name, from_values
 
 # The headings that can say what a row is about, without their capitals, spaces and underscores.
 OBJECT_HEADINGS = ("objectid", "annotationid", "annid")
@@ -141,10 +141,9 @@ def _read_csv(path: Path, notices: list[str]) -> Table:
     columns = [pc.utf8_trim_whitespace(own) for own in cells.columns]
     is_filled = np.any([pc.not_equal(own, "").to_numpy() for own in columns], axis=0)
     table = as_table(pa.table(columns, names=header).filter(is_filled), str(path))
-    return {
-        name: _with_decimal_points(values, f"{path.name}: {name}", delimiter, notices)
-        for name, values in table.items()
-    }
+    if delimiter == ",":
+        return table
+    return {name: _with_decimal_points(values) for name, values in table.items()}
 
 
 def _header(head: str, path: Path) -> tuple[str, list[str], int]:
@@ -169,21 +168,13 @@ def _header(head: str, path: Path) -> tuple[str, list[str], int]:
     return min(found, key=lambda each: (each[2], -len(each[1])))
 
 
-def _with_decimal_points(
-    texts: pa.Array, name: str, delimiter: str, notices: list[str]
-) -> pa.Array:
-    """Read 0,5 as a number. A column of only such numbers as 1,234 has two meanings."""
+def _with_decimal_points(texts: pa.Array) -> pa.Array:
+    """Read 0,5 as a number. If all commas are as in 1,234, they have two meanings, and stay."""
 
     def count(pattern: str) -> int:
         return int(pc.sum(pc.match_substring_regex(texts, pattern)).as_py() or 0)
 
-    with_comma = count(",")
-    if not with_comma or count(r"^(-?\d+(,\d+)?([eE][-+]?\d+)?)?$") < len(texts):
+    has_other_texts = count(rf"^(-?\d+(,\d+)?([eE][-+]?\d+)?)?$|(?:{NO_NUMBER})") < len(texts)
+    if has_other_texts or count(r"^-?[1-9]\d{0,2},\d{3}$") == count(","):
         return texts
-    if delimiter != "," and count(r"^-?[1-9]\d{0,2},\d{3}$") < with_comma:
-        return pc.replace_substring(texts, ",", ".")
-    notices.append(
-        f"{name} is read as text, because its commas may mark decimals or thousands. "
-        "For numbers, write 1234.5."
-    )
-    return texts
+    return pc.replace_substring(texts, ",", ".")

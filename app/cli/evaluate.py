@@ -35,7 +35,7 @@ from .options import (
 from .terminal import progress_bar, say, say_json, say_table
 
 _CONFUSIONS_SHOWN = 10
-_COUNT_TITLES = ("true", "false", "missed")
+_COUNT_TITLES = ("TP", "FP", "FN")
 
 
 def evaluate(
@@ -136,7 +136,7 @@ def _say_categories(result: Evaluation) -> None:
         [f"{each.truth} as {each.predicted}", f"{each.count:,}"]
         for each in result.confusions[:_CONFUSIONS_SHOWN]
     ]
-    say_table(["Commonest wrong classes", ""], confusions)
+    say_table(["Most common wrong classes", ""], confusions)
 
 
 def _counts(own: CategoryResult | GroupResult) -> list[str]:

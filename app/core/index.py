@@ -111,8 +111,8 @@ class Index:
         also_in = _whole(self.items, "also_in")
         names, rows = also_in.flatten(), also_in.value_parent_indices()
         for name in pc.unique(names).to_pylist():
-            flags = members.setdefault(name, np.zeros(len(self.items), np.bool_))
-            flags[rows.filter(pc.equal(names, name))] = True
+            mask = members.setdefault(name, np.zeros(len(self.items), np.bool_))
+            mask[rows.filter(pc.equal(names, name))] = True
         return members
 
     @cached_property

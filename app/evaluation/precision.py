@@ -57,7 +57,7 @@ class _Hits:
         """Return each category's AP: the mean at some recalls, or else the area under the curve."""
         if recalls is not None:
             return np.asarray(self.curves(recalls).mean(axis=1))
-        steps = 2.0 * self.categories  # so that no category's maximum runs on into the next
+        steps = 2.0 * self.categories  # so that one category's maximum does not reach the next
         highest = np.maximum.accumulate((self.precisions - steps)[::-1])[::-1] + steps
         return np.bincount(self.categories, highest, len(self.totals)) / self.totals
 

@@ -26,7 +26,7 @@ from .precision import Precision, group_figures, precision_of
 from .protocols import Protocol
 from .recall import SizeRecall, recall_by_anchors
 
-# The figures that `stats` has. AR is COCOeval's AR100.
+# COCO's mAP and AR, as `stats` has them. AR is COCOeval's AR100.
 _STATS = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR", "ARs", "ARm", "ARl")
 
 
@@ -81,7 +81,7 @@ class Evaluation:
     figures: dict[str, float]  # by name, such as AP50
     stats: list[float]
     beside: str | None  # the mAP of `stats` in a sentence, where that is another than `map`
-    reading: str = field(compare=False)  # how the results' images and classes were told
+    reading: str = field(compare=False)  # how the results' images and classes were identified
     true_positives: int
     false_positives: int
     missed: int

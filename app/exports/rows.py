@@ -81,7 +81,7 @@ def _objects(selection: Selection, audited: bool) -> _Columns:
 
 
 def _predictions(selection: Selection, outcomes: Collection[str]) -> _Columns:
-    """False positives, then any true positives, then any missed objects, which have no `id`."""
+    """False positives, then any true positives, then any false negatives, which have no `id`."""
     index, matches = selection.index, selection.matches
     own = matches.predictions
     true = matches.predictions_that_are({"true-positive"}) & selection.prediction_mask

@@ -28,7 +28,7 @@ def joined(file, text, name="extra.csv"):
         "\ufeffImage ID;blur;rig\r\n3;0,5;007\r\n;;\r\n\r\n1;2;12",
         "Exported, with care\n\nfile_name\tblur\trig\n003.jpg\t0.5\t007\n001.JPG\t2\t12\n",
         'sep=,\npath, blur, rig\n"C:\\shots\\003.jpg", 0.5, 007\n/data/001.jpg, 2, 12\n',
-        ",id,blur,rig\n0,3.0,0.5,007\n1,1.0,2,12\n2,2.0,NA,\n",
+        ",id,blur,rig\n0,3.0,0.5,007\n1,1.0,2,12\n2,2.0,#DIV/0!,\n",
         "id,blur,rig\n003,0.5,007\n001,2,12\n001,2,\n",
     ],
 )
@@ -51,7 +51,8 @@ def test_a_table_of_objects(file, text):
         ("id,x\n1,a\n9,b\n8,c\n", "left out 2 of 3 rows, such as '9', '8'", ["a", None]),
         ("id,x\n1,a\n1,b\n2,c\n", "left empty for 1 image, such as 1", [None, "c"]),
         ("id,x\n1,a,b\n2,c\n", "left out 1 row without the header's 2 cells", [None, "c"]),
-        ("id;x\n1;1,234\n2;5\n", "commas may mark decimals or thousands", ["1,234", "5"]),
+        ("id;x\n1;1,234\n2;5\n", "has '1,234' among its numbers", ["1,234", "5"]),
+        ("id,x\n1,(3)\n2,5\n3,6\n", r"has '\(3\)' among its numbers", ["(3)", "5"]),
     ],
 )
 def test_what_is_left_out_is_counted(file, text, notice, values):

@@ -76,6 +76,13 @@ def test_a_mistake_is_named(data, query, message):
         data.where(query)
 
 
+def test_numbers_among_texts_keep_their_order_and_ranges(tmp_path):
+    images = [{"grade": own} for own in ("high", 10, 2.5, None, "9")]
+    data = anchorscope.open(write_coco(tmp_path / "mixed.json", images, []))
+    assert ids(data.where("sort=attr.grade").items) == ["3", "5", "2", "1", "4"]
+    assert ids(data.where("attr.grade=5..,high").items) == ["1", "2", "5"]
+
+
 def test_a_facet_leaves_its_own_filter_out(data):
     found = facets(data.where("attr.weather!=rain"))
     weather, occluded = found["attr.weather"], found["attr.occluded"]

@@ -56,7 +56,7 @@ function setAsideObjectAttributes() {
 
 function invitation() {
   const text =
-    "Drop its results on this page: a COCO results file, Ultralytics’ predictions.json, or its text files. You will see what your model finds and misses, and whether its misses are the anchors’ fault.\nOr start anchorscope with --predictions PATH.";
+    "Drop its results on this page: a COCO results file, Ultralytics’ predictions.json, or its text files. You will see what your model finds and misses, and whether the anchors explain its false negatives.\nOr start anchorscope with --predictions PATH.";
   return stateMessage(
     "See a model’s predictions",
     text,
