@@ -37,6 +37,6 @@ def test_a_dataset_is_got_and_opened_by_keyboard_in_a_narrow_window(visit, coco,
         for link in page.locator(".masthead :is(a, button):visible").all():
             expect(link).to_be_in_viewport(ratio=0.99)
         page.get_by_title("Choose another dataset").click()
-        page.get_by_role("link", name="All datasets, and more").click()
+        page.get_by_role("link", name="All datasets and downloads").click()
         expect(page.locator(".shelf a")).to_have_count(2)
         page.goto("about:blank")

@@ -78,7 +78,7 @@ export function coverageChart({
       "span",
       {},
       h("span", { class: "dot", "--all": 1, "--missed": 1 }),
-      "not matched (a larger dot is more objects)",
+      "not matched (larger: more objects)",
     ),
     shapes.length > 0 && [
       h("span", {}, h("span", { class: "anchor-shape" }), "anchor"),

@@ -50,7 +50,7 @@ export function sweepReport() {
     h(
       "div",
       { class: "row settings" },
-      h("span", { class: "row" }, "Input size (imgsz) from", from, "to", to, "px"),
+      h("span", { class: "row" }, "Input size from", from, "to", to, "px"),
       h("span", { class: "row" }, "in steps of", step),
     ),
     report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, draw }),

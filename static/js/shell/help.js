@@ -6,6 +6,7 @@ import { h } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
 import { shortcut, shortcuts } from "anchorscope/core/keys.js";
 import { GLOSSARY } from "anchorscope/core/tooltips.js";
+import { VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @type {Record<string, string>} */
 const KEY_LABELS = {
@@ -23,7 +24,9 @@ export function helpButton() {
   let help;
   const open = () => {
     const screens = [...Map.groupBy(shortcuts, (each) => each.screen)];
-    const terms = Object.entries(GLOSSARY).map(([name, text]) => [capitalised(name), `${text}.`]);
+    // The server sends the verdicts in alphabetical order.
+    const names = new Set(["recipe", "verdict", ...VERDICTS, ...Object.keys(GLOSSARY)]);
+    const terms = [...names].map((name) => [capitalised(name), `${GLOSSARY[name]}.`]);
     help ??= dialog(
       "Help",
       h(
@@ -33,7 +36,7 @@ export function helpButton() {
       ),
       h(
         "section",
-        { class: "glossary", tabindex: 0, "aria-label": "Glossary" },
+        { class: "terms", tabindex: 0, "aria-label": "Glossary" },
         h("h3", {}, "Glossary"),
         facts(Object.fromEntries(terms)),
       ),

@@ -148,7 +148,7 @@ function shares({ compared, categories }, redraw) {
     }),
     (100 * gap).toFixed(1),
   ]);
-  const note = `Each category’s share of a split’s ${hasObjects ? "objects" : "images"}. The gap is the largest difference, in percentage points.`;
+  const note = `Shares of each split’s ${hasObjects ? "objects" : "images"}. The gap is in percentage points.`;
   const shared = table([...compared.map(({ name }) => name), "gap"], rows, "shares");
   shared.style.setProperty("--splits", `${compared.length}`);
   return [shared, h("div", { class: "heading" }, hint(note), more)];
