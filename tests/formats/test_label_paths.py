@@ -82,3 +82,8 @@ def test_a_list_that_spells_the_image_differently(tmp_path, line):
     files = {"images/val/a.jpg": None, "labels/val/a.txt": LINE, "val.txt": line}
     [finding], dropped = outcome(dataset(tmp_path, "val.txt", files))
     assert (finding["code"], dropped) == ("skipped-by-ultralytics", True)
+
+
+def test_images_that_are_given_apart_say_nothing_of_the_trainers_layout(tmp_path):
+    root = dataset(tmp_path / "set", "images/val", {"labels/val/a.txt": LINE})
+    assert outcome(root, write(tmp_path / "photos", {"val/a.jpg": None})) == ([], False)

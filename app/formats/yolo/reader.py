@@ -99,7 +99,9 @@ class _Reader:
         objects = _read_labels(text, size_wh, config, self.builder)
         if len(self._polygons) < _SAMPLED_POLYGONS:
             self._polygons += [(name, k, own.text) for k, own in objects.items() if own.is_polygon]
-        if (path := missed_label_path(entry)) and objects:
+        # With --images, the folders are not laid out as they will be for training.
+        path = None if self._listing.elsewhere else missed_label_path(entry)
+        if path and objects:
             self._missed[folder_of(entry.file), folder_of(path)].append((entry, path))
         return LabelFile(text, has_bom, not path, objects, self._class_count, config.keypoint_shape)
 
