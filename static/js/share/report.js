@@ -7,6 +7,7 @@ import { hint } from "anchorscope/core/controls.js";
 import { byId, download, h } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
+import { GLOSSARY } from "anchorscope/core/tooltips.js";
 import { currentRecipeTitle, recipeEdits, recipeTables } from "anchorscope/recipe/state.js";
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
@@ -118,5 +119,8 @@ function stillCopy(reports) {
     link.title = link.dataset.mark ?? link.title;
     for (const name of ["href", "tabindex", "aria-label"]) link.removeAttribute(name);
   }
+  // A saved report has no script to show tooltips.
+  for (const word of copy.querySelectorAll("[data-term]"))
+    word.setAttribute("title", GLOSSARY[word.getAttribute("data-term") ?? ""]);
   return copy;
 }
