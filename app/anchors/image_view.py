@@ -6,9 +6,8 @@ import numpy as np
 
 from ..core.index import Index
 from ..core.packing import Packed, finite, pack
-from ..core.splits import Rows
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
-from ..geometry.iou import Floats, PixelRule, box_iou
+from ..geometry.iou import PixelRule, box_iou
 from ..geometry.masks import mask_iou
 from .assignment import Assignment, Verdict
 from .frameworks import export_snippet
@@ -158,52 +157,6 @@ def _outcome(assignment: Assignment, number: int, object_id: str) -> Outcome:
 
 
 @dataclass(frozen=True)
-class ShapeTable:
-    """How each object fares with each anchor shape.
-
-    Each array is (objects, shapes), with the shapes of all levels in order.
-    """
-
-    best_ious: Floats
-    best_anchors: Indices  # the first that reaches it, or -1
-    positives: Indices
-
-
-def objects_by_shapes(assignment: Assignment, numbers: Indices) -> ShapeTable:
-    """Make the table for the kept objects with the given numbers."""
-    grid = assignment.grid
-    firsts = np.cumsum([0, *(level.dims[0] for level in grid.levels)])
-    size = (len(numbers), firsts[-1])
-    table = ShapeTable(np.zeros(size), np.full(size, -1), np.zeros(size, np.intp))
-    for row, number in enumerate(numbers):
-        for window in assignment.inputs.scorer.windows(assignment.loaded.boxes[number]):
-            shapes, _, width = window.iou.shape
-            flat = window.iou.reshape(shapes, -1)
-            own = slice(firsts[window.level], firsts[window.level + 1])
-            rows, columns = np.divmod(flat.argmax(axis=1), width)
-            table.best_ious[row, own] = flat.max(axis=1)
-            table.best_anchors[row, own] = grid.levels[window.level].index(
-                np.arange(shapes), rows + window.rows.start, columns + window.columns.start
-            )
-        anchors = np.unique(assignment.match.anchors[assignment.owners == number])
-        levels, shape, _, _ = grid.locate(anchors)
-        table.positives[row] = np.bincount(firsts[levels] + shape, minlength=size[1])
-    table.best_anchors[table.best_ious == 0] = -1
-    return table
-
-
-def objects_by_objects(index: Index, rows: Rows, by_mask: bool) -> Floats:
-    """Return (N, N) IoUs in the image's own pixels, NaN for an object without its box or mask."""
-    if by_mask:
-        return mask_iou([index.read_mask(row).mask for row in rows.tolist()])
-    boxes = to_corners(index.boxes_xywh[rows].clip(-MAX_BOX_VALUE, MAX_BOX_VALUE))
-    ious = box_iou(boxes[:, None], boxes)
-    absent = np.isnan(boxes[:, 0])
-    ious[absent], ious[:, absent] = np.nan, np.nan
-    return ious
-
-
-@dataclass(frozen=True)
 class Facet:
     level: int
     shape: int | None
@@ -235,15 +188,29 @@ class ShapeMatrix:
 
 
 def shape_matrix(assignment: Assignment, chosen: int | None) -> ShapeMatrix:
-    kept = assignment.kept
+    """Return how each kept object does with each anchor shape."""
+    grid, kept = assignment.grid, assignment.kept
     numbers = _most_important(kept, kept == chosen, MAX_SHAPE_ROWS)
-    table = objects_by_shapes(assignment, numbers)
+    firsts = np.cumsum([0, *(level.dims[0] for level in grid.levels)])
+    size = (len(numbers), firsts[-1])
+    ious, anchors, positives = np.zeros(size), np.full(size, -1), np.zeros(size, np.intp)
+    for row, number in enumerate(numbers):
+        for window in assignment.inputs.scorer.windows(assignment.loaded.boxes[number]):
+            shapes, _, width = window.iou.shape
+            flat = window.iou.reshape(shapes, -1)
+            own = slice(firsts[window.level], firsts[window.level + 1])
+            rows, columns = np.divmod(flat.argmax(axis=1), width)
+            ious[row, own] = flat.max(axis=1)
+            anchors[row, own] = grid.levels[window.level].index(
+                np.arange(shapes), rows + window.rows.start, columns + window.columns.start
+            )
+        owned = np.unique(assignment.match.anchors[assignment.owners == number])
+        levels, shape, _, _ = grid.locate(owned)
+        positives[row] = np.bincount(firsts[levels] + shape, minlength=size[1])
+    anchors[ious == 0] = -1
+    left_out = len(kept) - len(numbers)
     return ShapeMatrix(
-        objects=numbers.tolist(),
-        left_out=len(kept) - len(numbers),
-        ious=table.best_ious.round(6).tolist(),
-        anchors=table.best_anchors.tolist(),
-        positives=table.positives.tolist(),
+        numbers.tolist(), left_out, ious.round(6).tolist(), anchors.tolist(), positives.tolist()
     )
 
 
@@ -264,10 +231,15 @@ def overlap_matrix(index: Index, item: int, chosen: int | None, by_mask: bool) -
         distances = np.hypot(*(centres - centres[chosen or 0]).T)
         distances[chosen or 0] = -1
         numbers = _most_important(numbers, -distances, MAX_OVERLAP_ROWS)
-    ious = objects_by_objects(index, rows[numbers], by_mask).round(6).tolist()
-    return OverlapMatrix(
-        numbers.tolist(), len(rows) - len(numbers), [list(map(finite, row)) for row in ious]
-    )
+    if by_mask:
+        ious = mask_iou([index.read_mask(row).mask for row in rows[numbers].tolist()])
+    else:
+        boxes = to_corners(index.boxes_xywh[rows[numbers]].clip(-MAX_BOX_VALUE, MAX_BOX_VALUE))
+        ious = box_iou(boxes[:, None], boxes)
+        absent = np.isnan(boxes[:, 0])
+        ious[absent], ious[:, absent] = np.nan, np.nan
+    cells = [list(map(finite, row)) for row in ious.round(6).tolist()]
+    return OverlapMatrix(numbers.tolist(), len(rows) - len(numbers), cells)
 
 
 def _most_important(numbers: Indices, priority: np.ndarray, count: int) -> Indices:

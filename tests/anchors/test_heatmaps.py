@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from pycocotools import mask as coco_mask
 
-from anchorscope.anchors import image_view as heatmaps
+from anchorscope.anchors import image_view
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
 from tests.anchors.images import assign, images
 from tests.samples import rectangle
@@ -27,7 +27,7 @@ def test_maps_and_the_shape_table_equal_the_dense_ious(gt):
     size, boxes = gt
     result = assign("detectron2-faster-rcnn", *boxes, size=size, changes=SMALL)
     assignment, dense = result.assignment, dense_ious(result)
-    table = heatmaps.shape_matrix(assignment, None)
+    table = image_view.shape_matrix(assignment, None)
     everything = heatmap(assignment, best_planes(assignment), Scope()).values
 
     for number, level in enumerate(assignment.grid.levels):
@@ -57,7 +57,7 @@ def test_a_map_lies_on_the_images_own_pixels():
 def test_levels_or_one_levels_shapes_stand_side_by_side():
     assignment = assign("yolov5", [0, 0, 9, 9]).assignment
     by_level, by_shape = (
-        heatmaps.side_by_side(assignment, 0, scope) for scope in (Scope(), Scope(1))
+        image_view.side_by_side(assignment, 0, scope) for scope in (Scope(), Scope(1))
     )
     assert [(f.level, f.shape, f.heatmap.rows) for f in by_level] == [
         (0, None, 80),
@@ -74,15 +74,15 @@ def test_objects_overlap_by_box_and_by_mask(coco):
         rectangle(3, 1, 7, 90, 90, 5, 5, segmentation=[]),
     ]
     index = coco.open().index
-    assert heatmaps.overlap_matrix(index, 0, None, False).ious[0] == pytest.approx(
+    assert image_view.overlap_matrix(index, 0, None, False).ious[0] == pytest.approx(
         [1, 1 / 3, 0], abs=1e-6
     )
-    assert heatmaps.overlap_matrix(index, 0, None, True).ious[0] == [1, 0.5, None]
+    assert image_view.overlap_matrix(index, 0, None, True).ious[0] == [1, 0.5, None]
 
 
 def test_a_long_table_keeps_the_chosen_object(coco):
     coco.document["annotations"] = [rectangle(k, 1, 7, k / 2, 5, 9, 9) for k in range(300)]
-    table = heatmaps.overlap_matrix(coco.open().index, 0, 299, False)
+    table = image_view.overlap_matrix(coco.open().index, 0, 299, False)
     assert (table.objects, table.left_out) == (list(range(220, 300)), 220)
     boxes = [[k, 5, 9, 9] for k in range(300)]
-    assert heatmaps.shape_matrix(assign("yolov5", *boxes).assignment, 299).objects[-1] == 299
+    assert image_view.shape_matrix(assign("yolov5", *boxes).assignment, 299).objects[-1] == 299

@@ -30,48 +30,7 @@ from .search import Effort, Sample, search, with_varied_copies
 from .spaces import Freedom, freedom_of, with_ratios_by_level
 from .starts import by_kmeans, like_the_boxes
 
-_LARGER = 1.25
-
-
-def further_changes(recipe: Recipe) -> tuple[list[tuple[str, Recipe]], list[str]]:
-    """Return each change's title and a recipe to fit again from; and why any is left out."""
-    starts, notes = [], []
-    for name, propose in (("A larger input", _larger_input), ("A finer level", _half_the_stride)):
-        try:
-            title, changes = propose(recipe)
-            starts.append((title, edit(recipe, changes)))
-        except RecipeError as error:
-            first_sentence = str(error).partition(". ")[0].rstrip(".")
-            notes.append(f"{name} was not tried. {first_sentence}.")
-    return starts, notes
-
-
-def _times(sizes: Any, factor: float) -> Any:
-    return (np.array(sizes) * factor).tolist()
-
-
-def _larger_input(recipe: Recipe) -> tuple[str, Changes]:
-    present = recipe.resize.short
-    rounded = INPUT_MULTIPLE * round(present * _LARGER / INPUT_MULTIPLE)
-    short = max(rounded, present + INPUT_MULTIPLE)
-    changes = resized_input(recipe, short)
-    if not isinstance(recipe.shapes, DefaultBoxes):  # those grow with the input
-        field = sizes_field(recipe)
-        sizes = getattr(recipe.shapes, field)
-        changes[f"shapes.{field}"] = [_times(own, short / present) for own in sizes]
-    return f"Input of {short} px", changes
-
-
-def _half_the_stride(recipe: Recipe) -> tuple[str, Changes]:
-    if not can_add_level(recipe):
-        raise RecipeError("This recipe's levels are fixed.")
-    stride = recipe.levels.strides[0] // 2
-    if len(recipe.levels.strides) == 1:  # such a network has no pyramid to add to
-        return f"Stride {stride}", {"levels.strides": [stride]}
-    sizes = _times(sizes_by_level(recipe)[0], 0.5)
-    return f"Adding stride {stride}", finer_level(recipe, stride, sizes)
-
-
+_LARGER = 1.25  # the input, in one of the two further changes
 MAX_SHAPES = 32
 MAX_SEED = 2**32 - 1
 FEWEST_IMAGES = 8
@@ -208,3 +167,42 @@ class _Searcher:
         best = max(found, key=sample.matched_share)
         refined = self.run(sample, with_ratios_by_level(best), _FINE, "refining")
         return max([best, refined], key=sample.matched_share)
+
+
+def further_changes(recipe: Recipe) -> tuple[list[tuple[str, Recipe]], list[str]]:
+    """Return each change's title and a recipe to fit again from; and why any is left out."""
+    starts, notes = [], []
+    for name, propose in (("A larger input", _larger_input), ("A finer level", _half_the_stride)):
+        try:
+            title, changes = propose(recipe)
+            starts.append((title, edit(recipe, changes)))
+        except RecipeError as error:
+            first_sentence = str(error).partition(". ")[0].rstrip(".")
+            notes.append(f"{name} was not tried. {first_sentence}.")
+    return starts, notes
+
+
+def _times(sizes: Any, factor: float) -> Any:
+    return (np.array(sizes) * factor).tolist()
+
+
+def _larger_input(recipe: Recipe) -> tuple[str, Changes]:
+    present = recipe.resize.short
+    rounded = INPUT_MULTIPLE * round(present * _LARGER / INPUT_MULTIPLE)
+    short = max(rounded, present + INPUT_MULTIPLE)
+    changes = resized_input(recipe, short)
+    if not isinstance(recipe.shapes, DefaultBoxes):  # those grow with the input
+        field = sizes_field(recipe)
+        sizes = getattr(recipe.shapes, field)
+        changes[f"shapes.{field}"] = [_times(own, short / present) for own in sizes]
+    return f"Input of {short} px", changes
+
+
+def _half_the_stride(recipe: Recipe) -> tuple[str, Changes]:
+    if not can_add_level(recipe):
+        raise RecipeError("This recipe's levels are fixed.")
+    stride = recipe.levels.strides[0] // 2
+    if len(recipe.levels.strides) == 1:  # such a network has no pyramid to add to
+        return f"Stride {stride}", {"levels.strides": [stride]}
+    sizes = _times(sizes_by_level(recipe)[0], 0.5)
+    return f"Adding stride {stride}", finer_level(recipe, stride, sizes)

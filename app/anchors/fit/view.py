@@ -63,7 +63,13 @@ def cached_fit(selection: Selection, seed: int, max_shapes: int | None, progress
 
 def fit_view(fit: Fit) -> FitView:
     def view(candidate: Candidate) -> CandidateView:
-        return _candidate_view(candidate, fit.present.recipe)
+        return CandidateView(
+            **vars(candidate.figures),
+            title=candidate.title,
+            changes=differences(candidate.recipe, fit.present.recipe),
+            shapes=_shapes_in_words(candidate.recipe),
+            link=recipe_link(candidate.recipe),
+        )
 
     return FitView(
         improved=fit.improved,
@@ -84,16 +90,6 @@ def fit_view(fit: Fit) -> FitView:
         sizes=fit.sizes,
         losers=fit.losers,
         snippet=fit.snippet,
-    )
-
-
-def _candidate_view(candidate: Candidate, present: Recipe) -> CandidateView:
-    return CandidateView(
-        **vars(candidate.figures),
-        title=candidate.title,
-        changes=differences(candidate.recipe, present),
-        shapes=_shapes_in_words(candidate.recipe),
-        link=recipe_link(candidate.recipe),
     )
 
 
