@@ -34,7 +34,7 @@ def test_tables_for_people(audit):
     _, out, _ = audit("--versus", "mmdet-faster-rcnn", "--sweep", "512,800")
     for line in (
         "worked: 7 objects in 5 images",
-        "rescued 3 42.9% Owns anchors only through the best-anchor fallback",
+        "rescued 3 42.9% No anchor passes the threshold, so it gets only low-quality matches",
         "too-large 1 14.3% Larger than every anchor",
         "tile 3 33.3% 0% 33.3% 0% 33.3%",
         "stride 16 7,500 0 0 182×90, 128×128, 90×182",

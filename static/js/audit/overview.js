@@ -110,7 +110,7 @@ function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
         term("matched"),
       ],
       verdicts.rescued > 0 &&
-        `${percent(verdicts.rescued, objects)} get only the fallback’s anchors ${mainCause((tally) => tally.rescued)}`,
+        `${percent(verdicts.rescued, objects)} get only low-quality matches ${mainCause((tally) => tally.rescued)}`,
       none > 0 &&
         `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause(anchorless)}`,
       none > 1 &&

@@ -113,7 +113,7 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
       "summary",
       { title: `${name}, counted in ${level}s` },
       h("span", { class: "name" }, title),
-      h("span", { class: "level" }, `${level}s`),
+      h("span", { class: "counted-in" }, `${level}s`),
     ),
     isHistogram ? [bars, typed, values] : [values, typed],
   );
