@@ -7,7 +7,7 @@ import numpy as np
 from ..core.index import Index
 from ..core.packing import Packed, finite, pack
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
-from ..geometry.iou import PixelRule, box_iou
+from ..geometry.iou import Floats, PixelRule, box_iou
 from ..geometry.masks import mask_iou
 from .assignment import Assignment, Verdict
 from .frameworks import export_snippet
@@ -231,6 +231,7 @@ def overlap_matrix(index: Index, item: int, chosen: int | None, by_mask: bool) -
         distances = np.hypot(*(centres - centres[chosen or 0]).T)
         distances[chosen or 0] = -1
         numbers = _most_important(numbers, -distances, MAX_OVERLAP_ROWS)
+    ious: Floats
     if by_mask:
         ious = mask_iou([index.read_mask(row).mask for row in rows[numbers].tolist()])
     else:

@@ -3,7 +3,9 @@
 from .audit.structs import Cause, Verdict
 
 VERDICT_MEANINGS: dict[str, str] = {
-    Verdict.MATCHED: "In training, it gets a positive anchor. This is not a true positive",
+    Verdict.MATCHED: (
+        "In training, an anchor passes the assigner’s test. This is not a true positive"
+    ),
     Verdict.RESCUED: "No anchor passes the threshold, so it gets only low-quality matches",
     Verdict.OUTBID: "It has no positive anchor, because other objects take those that it would get",
     Verdict.UNREACHABLE: "It has no positive anchor, even if it is alone in the image",
