@@ -85,5 +85,5 @@ def test_a_list_that_spells_the_image_differently(tmp_path, line):
 
 
 def test_images_that_are_given_apart_say_nothing_of_the_trainers_layout(tmp_path):
-    root = dataset(tmp_path / "set", "images/val", {"labels/val/a.txt": LINE})
+    root = write(tmp_path / "set", {"classes.txt": "cat", "labels/val/a.txt": LINE})
     assert outcome(root, write(tmp_path / "photos", {"val/a.jpg": None})) == ([], False)
