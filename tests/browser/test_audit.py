@@ -63,7 +63,7 @@ def test_the_figures_follow_the_filter_the_preset_and_a_slider(visit, demo_url, 
 @pytest.mark.exhaustive
 def test_a_mark_of_each_chart_opens_its_crops_and_a_crop_opens_the_lab(show, worked):
     tab = show(worked, "page=anchors&recipe=mmdet-faster-rcnn")
-    charts = tab.page.locator(".chart")
+    charts = tab.page.locator(".chart:has([data-mark])")
     assert charts.count() == 8
     for place in range(8):
         marks = charts.nth(place).locator("[data-mark]")
