@@ -46,13 +46,13 @@ _HOMES = {name: module for module, names in _NAMES.items() for name in names.spl
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from . import masks as masks
-    from .anchors.assignment import Verdict as Verdict
     from .anchors.fit.report import Fit as Fit
     from .anchors.frameworks import Snippet as Snippet
     from .anchors.recipe import Recipe as Recipe
     from .anchors.result import AssignmentResult as AssignmentResult
     from .anchors.result import Explanation as Explanation
-    from .anchors.why.causes import Cause as Cause
+    from .anchors.verdicts import Cause as Cause
+    from .anchors.verdicts import Verdict as Verdict
     from .anchors.why.fixes import Fix as Fix
     from .api.anchors import assign as assign
     from .api.anchors import audit as audit

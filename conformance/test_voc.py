@@ -6,7 +6,7 @@ from torchvision.datasets import VOCDetection, wrap_dataset_for_transforms_v2
 import anchorscope
 from conformance import reference
 from conformance.cases import build_model
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 
 
 def test_the_same_boxes_in_the_input(tmp_path):

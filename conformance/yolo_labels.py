@@ -1,6 +1,6 @@
 """Label files that are drawn at random, with the faults that trainers treat in different ways."""
 
-from tests.formats.paired import image, write
+from tests.formats.sidecar_samples import image, write
 
 _ODD_VALUES = ["0", "1", "1.000001", "1.005", "1.01", "1.0101", "-0.005", "-0.02", "40", "nan"]
 _ODD_CLASSES = ["2", "1.0", "0.5", "-1", "cat"]

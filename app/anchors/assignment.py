@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from ..geometry.iou import Floats, overlap
 from .assigners.base import AssignerInput, Match, ObjectMatch
-from .audit.structs import Verdict as Verdict
 from .generator import place_anchors
 from .grid import Grid, Indices, Planes, Scorer
 from .ground_truth import GroundTruth
 from .input_transform import InputTransform, transform_for
+from .loader import Loaded, centred_on_canvas, load
 from .recipe import Recipe
-from .steps import Loaded, centred_on_canvas, load
+from .verdicts import Verdict
 
 POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
 
@@ -40,8 +40,6 @@ class Assignment:
     @property
     def transform(self) -> InputTransform:
         return self.loaded.transform
-
-    frame, contest = transform, property(lambda self: self.inputs)
 
     @property
     def grid(self) -> Grid:
@@ -167,6 +165,3 @@ def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Pl
             down = overlap(y1, y2, top, bottom, "continuous")
             plane &= ~(across * down / ((right - left) * (bottom - top)) > most_overlap)
     return clear
-
-
-assign_scene = assign_image

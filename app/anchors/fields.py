@@ -19,7 +19,7 @@ from ..core.fields import (
 from ..core.splits import RowMask
 from ..errors import QueryError
 from .audit.analysis import audit_of, sweep_of, versus_audit_of
-from .audit.structs import CAUSES, MATCHED, VERDICTS
+from .verdicts import CAUSES, MATCHED, VERDICTS
 
 _VERDICTS, _CAUSES = list(map(str, VERDICTS)), list(map(str, CAUSES))
 

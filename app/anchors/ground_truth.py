@@ -111,7 +111,7 @@ def _annotations(index: Index, rows: Rows) -> dict[str, Any]:
 
 def _voc_offsets(index: Index, rows: Rows) -> NDArray[np.float64]:
     """VOC counts from 1. But a box at 0 may be written with 0, which only its record tells."""
-    from ..formats.voc.objects import written_start
+    from ..formats.voc.document import written_start
 
     starts = index.boxes_xywh[rows, :2]
     offsets = np.ones_like(starts)

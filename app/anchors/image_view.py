@@ -9,13 +9,14 @@ from ..core.packing import Packed, finite, pack
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats, PixelRule, box_iou
 from ..geometry.masks import mask_iou
-from .assignment import Assignment, Verdict
+from .assignment import Assignment
 from .frameworks import export_snippet
 from .grid import Indices, Level
 from .heatmap import Heatmap, Scope, best_planes, heatmap
 from .input_transform import InputTransform
 from .result import AssignmentResult, Explanation
 from .targets import TARGET_NAMES, regression_targets, sample_labels
+from .verdicts import Verdict
 
 # A table of more objects than these cannot be read; the chosen object is always among them.
 MAX_SHAPE_ROWS = 200

@@ -108,7 +108,3 @@ def _fit(resize: Resize, width: int, height: int) -> tuple[float, tuple[float, f
     else:
         scale = min(by_short, by_long)
     return float(scale), (float(w * scale), float(h * scale))
-
-
-FrameBatch = TransformBatch
-frame_image = transform_for

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from ..core.index import Index
 from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
-from .assignment import IGNORED, Assignment, Verdict, assign_image
+from .assignment import IGNORED, Assignment, assign_image
 from .ground_truth import GroundTruth, require_boxes
 from .recipe import Recipe
 from .targets import regression_targets, sample_labels
-from .why.causes import Cause, best_anchor, diagnose
+from .verdicts import Cause, Verdict
+from .why.causes import best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
 from .why.sentences import describe, image_warnings, object_warnings
 

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..anchors.audit.analysis import Recipes
-from ..anchors.audit.sweep import parse_sizes
+from ..anchors.audit.analysis import Recipes, parse_sizes
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
 from ..attributes.columns import Joined

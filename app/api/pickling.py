@@ -19,7 +19,7 @@ from ..core.splits import RowMask, Rows
 from ..errors import DatasetError
 from ..formats.opening import open_recognised
 from ..formats.recognition import recognise
-from ..storage.files import mirrors_of, unmirrored
+from ..storage.files import mirrors_of, restore_urls
 from ..workspace import Workspace
 
 _CARRIED = ("name", "given_name", "numbered_name", "attachments")
@@ -55,7 +55,7 @@ def _workspace(reference: _Reference) -> Workspace:
     workspace = open_recognised(recognise(reference.path, reference.images))
     if workspace.index.version != reference.version:
         raise DatasetError(
-            f"{unmirrored(str(reference.path), reference.mirrors)}: the files have changed since "
+            f"{restore_urls(str(reference.path), reference.mirrors)}: the files have changed since "
             "this dataset was opened, so another process cannot see the same one. Open it again."
         )
     own = Predictions(workspace.index, **reference.predictions) if reference.predictions else None

@@ -1,1 +1,4 @@
-"""What each screen shows, as typed data. IDs are text, since JavaScript rounds large numbers."""
+"""What the grid and the viewer show, as typed data.
+
+IDs are text, since JavaScript rounds large numbers.
+"""

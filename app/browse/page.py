@@ -11,8 +11,8 @@ from urllib.parse import quote
 import msgspec
 
 from ..anchors.assigners import ASSIGNERS, AssignerView, assigner_views
-from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
+from ..anchors.verdicts import CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..attributes.columns import PREFIX
 from ..core.fields import field_names
 from ..core.query import NOT, is_query_key, query_keys

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
-from ..anchors.audit.structs import CAUSES, VERDICTS
+from ..anchors.verdicts import CAUSES, VERDICTS
 from ..core.fields import field_of
 from ..core.query import Mode, Query
 from ..core.selection import Selection

@@ -18,12 +18,12 @@ from ..storage.decoding import Size, decode_image, miniature
 from ..storage.files import ImageFile, read_ahead
 from ..storage.thumbnails import (
     Encoded,
-    keep_thumbnails,
-    kept_thumbnail,
+    cache_thumbnails,
+    cached_thumbnail,
     scale_for,
     shrink,
+    sizes_to_prepare,
     thumbnail_key,
-    worth_preparing,
 )
 from ..workspace import Workspace
 from .fingerprints import (
@@ -216,12 +216,12 @@ class _WantedThumbnails:
         wanted = workspace.leaves_thumbnails
         if wanted is None:
             wanted = bool(workspace.scheduler) or workspace.pixel_source.is_remote
-        self._sizes, count = worth_preparing(len(files) if wanted else 0)
+        self._sizes, count = sizes_to_prepare(len(files) if wanted else 0)
         self._lacking = set()
         for done, row in enumerate(islice(files, count)):
             if not done % 256:
                 progress("finding thumbnails", done / count)
-            if not kept_thumbnail(self._key(row, self._sizes[0])):
+            if not cached_thumbnail(self._key(row, self._sizes[0])):
                 self._lacking.add(row)
 
     def sizes(self, row: int) -> tuple[int, ...]:
@@ -231,7 +231,7 @@ class _WantedThumbnails:
     def keep(self, made: Mapping[int, Mapping[int, Encoded]]) -> None:
         """Put thumbnails, given by row and then by size, into the cache."""
         if made:
-            keep_thumbnails(
+            cache_thumbnails(
                 {self._key(row, size): own[size] for row, own in made.items() for size in own}
             )
 

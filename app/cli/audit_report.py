@@ -1,11 +1,10 @@
 """An audit, a comparison and a sweep as tables in the terminal."""
 
-from ..anchors.assignment import Verdict
 from ..anchors.audit.comparison import Comparison, SweepView
 from ..anchors.audit.figures import Figures, Tally
 from ..anchors.audit.report import AuditView
-from ..anchors.meanings import CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..anchors.recipe import Recipe
+from ..anchors.verdicts import CAUSE_MEANINGS, VERDICT_MEANINGS, Verdict
 from ..words import counted, percent, pixel_size
 from .recipe import introduce, recipe_title
 from .terminal import say, say_table

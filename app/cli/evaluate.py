@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..anchors.meanings import VERDICT_MEANINGS
+from ..anchors.verdicts import VERDICT_MEANINGS
 from ..core.groups import Breakdown
 from ..evaluation.recall import Recall, SizeRecall
 from ..evaluation.report import (

@@ -8,12 +8,11 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from ..anchors.assignment import Verdict
 from ..anchors.audit.analysis import Recipes
-from ..anchors.meanings import VERDICT_MEANINGS
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
+from ..anchors.verdicts import VERDICT_MEANINGS, Verdict
 from ..core.selection import Selection
 from ..errors import AnchorscopeError
 from .opening import DatasetOptions, with_dataset_options

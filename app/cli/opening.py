@@ -6,8 +6,7 @@ from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate
 
-from ..anchors.audit.analysis import Recipes
-from ..anchors.audit.sweep import parse_sizes
+from ..anchors.audit.analysis import Recipes, parse_sizes
 from ..anchors.recipes import DEFAULT_PRESET
 from ..anchors.sources import load_recipe
 from ..api.naming import check_name, renamed

@@ -27,7 +27,7 @@ _READING = 0.9  # of the progress; the rest is building the tables
 def index_version(source: Source) -> str:
     """Return a text that changes whenever one of the source's files does."""
     changes = [change_stamp(file.stat()) for file in source.files]
-    return digest(INDEX_VERSION, source.files, source.images, changes, source.loose_files())
+    return digest(INDEX_VERSION, source.files, source.images, changes, source.change_key())
 
 
 def load_index(source: Source, progress: Progress) -> Index:

@@ -44,7 +44,7 @@ class Source:
     image_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     # Its value changes when a file that is read, but is not in `files`, comes, goes or changes.
-    loose_files: Callable[[], object] = tuple
+    change_key: Callable[[], object] = tuple
     further_files: Callable[[], Sequence[str | Path]] = tuple  # also read, apart from images
     alternatives: Sequence[Path] = ()  # annotation files that could be opened instead
     is_companion: Callable[[Path], bool] = lambda file: False  # the dataset's, though not read

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..anchors.audit.runs import Audit
-from ..anchors.audit.structs import DROPPED, MATCHED, VERDICTS
+from ..anchors.verdicts import DROPPED, MATCHED, VERDICTS
 from ..core.predictions import Matches
 from ..core.ranges import SIZES, in_ranges, parse_range
 from ..core.splits import RowMask

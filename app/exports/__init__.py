@@ -1,1 +1,1 @@
-"""What a user keeps or passes on: exports, saved views and flags, and a view's commands."""
+"""What a user passes on: subsets, tables, pictures, the offline page, and a view's commands."""

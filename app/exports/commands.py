@@ -13,7 +13,7 @@ from ..attributes.columns import Joined
 from ..core.query import Query, escaped
 from ..core.source import Source
 from ..evaluation.fields import MATCHING_KEYS
-from ..storage.files import mirror_of, unmirrored
+from ..storage.files import mirror_of, restore_urls
 from ..words import readable
 from ..workspace import Workspace
 
@@ -154,7 +154,7 @@ def _shown(path: Path, source: Source) -> str:
     A command is passed on to others, so it tells nothing of the folders above that one.
     """
     if mirror := mirror_of(path):
-        return unmirrored(str(path), [mirror])
+        return restore_urls(str(path), [mirror])
     folder = source.path if source.root.is_relative_to(source.path) else source.root
     start = folder if Path.home().is_relative_to(folder) else folder.parent
     return path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name

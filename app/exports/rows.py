@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
 from ..anchors.audit.report import detailed_table
-from ..anchors.audit.structs import VERDICTS
+from ..anchors.verdicts import VERDICTS
 from ..attributes.fields import attributes_of
 from ..core.index import Index
 from ..core.predictions import OUTCOMES

@@ -12,9 +12,9 @@ from PIL.PngImagePlugin import PngInfo
 
 from ..anchors.audit.analysis import Recipes, audit_of
 from ..anchors.audit.runs import Audit
-from ..anchors.audit.structs import VERDICTS
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, preset
+from ..anchors.verdicts import VERDICTS
 from ..core.index import Index
 from ..core.predictions import OUTCOMES as OUTCOME_NAMES
 from ..core.selection import Selection

@@ -12,14 +12,13 @@ from ..core.source import Source
 from ..errors import DatasetError, RemoteError
 from ..progress import Progress, no_progress
 from ..storage.cache import cache_folder, cached
-from ..storage.files import Mount, mirror_of, mirrors_of, unmirrored
+from ..storage.files import Mount, mirror_of, mirrors_of, restore_urls
 from ..storage.urls import Location, Url, as_url
 from ..workspace import Workspace
-from .broken_files import announce_broken_files
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
-from .other_formats import with_other_formats
 from .recognition import recognise
+from .unread_files import announce_broken_files, with_other_formats
 
 
 def open_dataset(
@@ -29,8 +28,8 @@ def open_dataset(
 
     A path in a mirror stands for its URL, which is then opened again.
     """
-    place = remote_or(path, _locate)
-    folder = None if images is None else remote_or(images, _absolute)
+    place = url_or_path(path, _locate)
+    folder = None if images is None else url_or_path(images, _absolute)
     if isinstance(place, Path) and not isinstance(folder, Url):
         return open_recognised(recognise(place, folder), progress)
     from .remote.mirroring import recognise_remote
@@ -47,10 +46,10 @@ def open_recognised(source: Source, progress: Progress = no_progress) -> Workspa
     except (DatasetError, RemoteError) as error:
         if not (mirrors := mirrors_of(source.path, source.images)):
             raise
-        raise DatasetError(unmirrored(str(error), mirrors)) from None
+        raise DatasetError(restore_urls(str(error), mirrors)) from None
 
 
-def remote_or(location: Location, local: Callable[[str], Path]) -> Path | Url:
+def url_or_path(location: Location, local: Callable[[str], Path]) -> Path | Url:
     """Return a location as a URL if it is remote, and otherwise what `local` makes of it."""
     if isinstance(location, Url):
         return location

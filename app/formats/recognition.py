@@ -6,9 +6,9 @@ from pathlib import Path
 from ..core.source import Source
 from ..errors import DatasetError
 from ..words import readable
-from .other_formats import with_most_images
 from .registry import EARLY_FORMATS, is_exported, recognise_here
 from .text import explaining_os_errors
+from .unread_files import with_most_images
 
 
 def recognise(path: Path, images: Path | None = None) -> Source:

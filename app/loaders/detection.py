@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..anchors.assignment import Assignment, assign_scene
+from ..anchors.assignment import Assignment, assign_image
 from ..anchors.ground_truth import GroundTruth, GroundTruthBatch, require_boxes
-from ..anchors.input_transform import FrameBatch, frame_image
+from ..anchors.input_transform import TransformBatch, transform_for
+from ..anchors.loader import run_steps
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
-from ..anchors.steps import run_steps
 from ..anchors.targets import regression_targets, sample_labels
 from ..core.splits import Rows
 from ..errors import RecipeError
@@ -55,19 +55,17 @@ class DetectionSamples(Samples[Detection]):
         index, items = self.selection.index, self.selection.items
         if self.keep_empty or not len(items):
             return items
-        scenes = self._narrowed(
-            GroundTruthBatch.of_items(index, items), index.objects_of_all(items)
-        )
-        frames, positions = FrameBatch.distinct(self.recipe.resize, scenes.sizes_wh)
-        loaded = run_steps(scenes, frames.take(positions), self.recipe.loader)
+        gt = self._narrowed(GroundTruthBatch.of_items(index, items), index.objects_of_all(items))
+        transforms, positions = TransformBatch.distinct(self.recipe.resize, gt.sizes_wh)
+        loaded = run_steps(gt, transforms.take(positions), self.recipe.loader)
         return np.asarray(items[loaded.skips == 0])
 
     def sample(self, item: int, epoch: int) -> Detection:
         index = self.selection.index
-        scene = self._narrowed(GroundTruth.of_item(index, item), index.objects_of(item))
-        assignment = assign_scene(scene, self._recipe_for(scene))
-        frame = assignment.frame
-        classes = scene.categories[assignment.kept] + 1
+        gt = self._narrowed(GroundTruth.of_item(index, item), index.objects_of(item))
+        assignment = assign_image(gt, self._recipe_for(gt))
+        transform = assignment.transform
+        classes = gt.categories[assignment.kept] + 1
 
         targets = np.zeros((assignment.grid.count, 4), np.float32)
         weights = np.zeros_like(targets)
@@ -75,9 +73,9 @@ class DetectionSamples(Samples[Detection]):
         weights[assignment.match.anchors] = 1
         labels = sample_labels(assignment, [self.seed, epoch, item]).astype(np.float32)
         return Detection(
-            image=self._image(item, frame.resized_wh),
-            info=np.array([*frame.resized_wh[::-1], frame.scale_xy[0]], np.float32),
-            boxes=np.column_stack([assignment.contest.boxes_xyxy, classes]).astype(np.float32),
+            image=self._image(item, transform.resized_wh),
+            info=np.array([*transform.resized_wh[::-1], transform.scale_xy[0]], np.float32),
+            boxes=np.column_stack([assignment.inputs.boxes_xyxy, classes]).astype(np.float32),
             labels=_as_channels(labels[:, None], assignment).ravel(),
             targets=_as_channels(targets, assignment),
             weights=_as_channels(weights, assignment),
@@ -89,11 +87,11 @@ class DetectionSamples(Samples[Detection]):
         wanted = self._kept[objects]
         return replace(whole, boxes_xywh=np.where(wanted[:, None], whole.boxes_xywh, np.nan))
 
-    def _recipe_for(self, scene: GroundTruth) -> Recipe:
+    def _recipe_for(self, gt: GroundTruth) -> Recipe:
         if (shape := self.feature_shape) is None:
             return self.recipe
         if callable(shape):
-            shape = shape(*frame_image(self.recipe.resize, *scene.size_wh).resized_wh[::-1])
+            shape = shape(*transform_for(self.recipe.resize, *gt.size_wh).resized_wh[::-1])
         return edit(self.recipe, {"levels.grids_hw": [pair(shape, "feature_shape")]})
 
 

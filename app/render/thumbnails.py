@@ -14,9 +14,9 @@ from ..storage.files import ImageFile
 from ..storage.thumbnails import (
     Encoded,
     Window,
+    cache_thumbnails,
+    cached_thumbnail,
     encode,
-    keep_thumbnails,
-    kept_thumbnail,
     prepared_image,
     scale_for,
     scaled_size,
@@ -84,7 +84,7 @@ class SourceImage:
     def thumbnail(self, window: Window, size: int) -> Encoded:
         """Return the window at no more than `size` pixels along its longer side."""
         key = thumbnail_key(self.stamp, window, size)
-        if kept := kept_thumbnail(key):
+        if kept := cached_thumbnail(key):
             return kept
         scale = scale_for(window, size)
         is_remote = self._data.pixel_source.is_remote
@@ -93,7 +93,7 @@ class SourceImage:
         if image is None:
             return _encoded_placeholder(window, size)
         made = shrink(image, self.size_wh, window, size)
-        keep_thumbnails({key: made})
+        cache_thumbnails({key: made})
         return made
 
     def full(self) -> Encoded:

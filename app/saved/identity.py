@@ -26,7 +26,7 @@ from ..core.index_cache import index_version
 from ..errors import DatasetError
 from ..formats.opening import open_recognised
 from ..formats.recognition import recognise
-from ..storage.files import mirrors_of, unmirrored
+from ..storage.files import mirrors_of, restore_urls
 from ..workspace import Workspace
 from .database import as_json, new_id
 from .samples import Comparison, sample_of
@@ -93,7 +93,7 @@ class Identity:
         real = Path(os.path.realpath(source.root), self.workspace.index.split_files[number])
 
         def text(path: Path) -> str:
-            shown = unmirrored(str(path), mirrors) if mirrors else str(path)
+            shown = restore_urls(str(path), mirrors) if mirrors else str(path)
             return quote(shown, safe="/:", errors="surrogateescape")
 
         return Place(

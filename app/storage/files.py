@@ -136,11 +136,13 @@ class Files:
         """Return False only if there is surely no such folder."""
         return os.path.isdir(path)  # noqa: PTH112 (pathlib's raises for a name that is too long)
 
-    def index_base_names(self, folder: Path, is_foreign: Callable[[str], bool]) -> BaseNameIndex:
+    def index_base_names(
+        self, folder: Path, is_other_split: Callable[[str], bool]
+    ) -> BaseNameIndex:
         """Index the files at any depth by base name, except in other splits' folders."""
         found = defaultdict(list)
         for parent, subfolders, names in os.walk(folder):
-            subfolders[:] = [name for name in subfolders if not is_foreign(name)]
+            subfolders[:] = [name for name in subfolders if not is_other_split(name)]
             for name in names:
                 found[folded(name)].append(f"{parent}{os.sep}{name}")
         return lambda name: found.get(folded(name), [])
@@ -215,7 +217,7 @@ def mirrors_of(*paths: Path | None) -> list[Mount]:
     return list(filter(None, map(mirror_of, paths)))
 
 
-def unmirrored(message: str, mirrors: Sequence[Mount]) -> str:
+def restore_urls(message: str, mirrors: Sequence[Mount]) -> str:
     """Return the message with URLs in place of the paths that stand for them."""
     for mirror in mirrors:
         message = mirror.with_urls(message)

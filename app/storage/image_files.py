@@ -57,7 +57,7 @@ class FolderHints:
     likely: Sequence[Path]  # of several that hold the images, the first is right
     possible: Sequence[Path]  # of several that hold them, none is known to be right
     trees: Sequence[Path]  # searched at any depth
-    is_foreign: Callable[[str], bool]  # whether a folder's name is that of another split
+    is_other_split: Callable[[str], bool]  # whether a folder's name is that of another split
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ class ImageFolder:
 
     @cached_property
     def _base_names(self) -> BaseNameIndex:
-        return self._files.index_base_names(self.folder, self.hints.is_foreign)
+        return self._files.index_base_names(self.folder, self.hints.is_other_split)
 
 
 def _prefixes(folders: Sequence[Path]) -> tuple[str, ...]:

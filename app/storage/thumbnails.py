@@ -88,13 +88,13 @@ def thumbnail_key(stamp: str, window: Window, size: int) -> str:
     return digest(_VERSION, stamp, *map(float, window), size)
 
 
-def kept_thumbnail(key: str) -> Encoded | None:
+def cached_thumbnail(key: str) -> Encoded | None:
     """Return a thumbnail from the cache, or None."""
     content = blobs(_KIND).get(key)
     return None if content is None else Encoded(content)
 
 
-def worth_preparing(count: int) -> tuple[tuple[int, ...], int]:
+def sizes_to_prepare(count: int) -> tuple[tuple[int, ...], int]:
     """Return the sizes to make ahead, and for how many images, so that all fit the cache."""
     room, smallest = _PREPARED_SHARE * cache_limit(), min(GRID_SIZES)
     if count * sum(GRID_SIZES.values()) <= room:
@@ -106,11 +106,11 @@ def prepared_image(stamp: str, image_wh: tuple[int, int], scale: float) -> Image
     """Return a cached thumbnail of the whole image that has at least that scale, or None."""
     whole = (0, 0, *image_wh)
     for size in (size for size in GRID_SIZES if scale_for(whole, size) >= scale):
-        if cached := kept_thumbnail(thumbnail_key(stamp, whole, size)):
+        if cached := cached_thumbnail(thumbnail_key(stamp, whole, size)):
             return Image.open(io.BytesIO(cached.content), formats=("JPEG", "PNG"))
     return None
 
 
-def keep_thumbnails(by_key: Mapping[str, Encoded]) -> None:
+def cache_thumbnails(by_key: Mapping[str, Encoded]) -> None:
     """Put thumbnails into the cache, by their `thumbnail_key`."""
     blobs(_KIND).put({key: encoded.content for key, encoded in by_key.items()})

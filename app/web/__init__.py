@@ -1,1 +1,1 @@
-"""The HTTP server: thin routes over `views` and `render`."""
+"""The HTTP server: thin routes over the features' typed results."""

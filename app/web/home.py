@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import AnchorscopeError
 from ..formats.downloads.getting import get_dataset
 from ..formats.downloads.known import Download
-from ..formats.downloads.store import bytes_to_fetch, folder_of, is_begun, is_downloaded
+from ..formats.downloads.store import bytes_to_fetch, folder_of, is_downloaded, is_partly_downloaded
 from ..words import amount, counted
 from ..workspace import Workspace
 from .work import AbandonedError
@@ -70,7 +70,7 @@ def download_view(download: Download) -> DownloadView:
     """Describe a download as the disk has it. A server adds whether it is running or has failed."""
     ready = is_downloaded(download)
     left = 0 if ready else bytes_to_fetch(download)
-    missing: _State = "partial" if is_begun(download) else "absent"
+    missing: _State = "partial" if is_partly_downloaded(download) else "absent"
     return DownloadView(
         name=download.name,
         title=download.title,

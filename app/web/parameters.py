@@ -12,8 +12,7 @@ from fastapi import Depends, Request
 from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
 
-from ..anchors.audit.analysis import Recipes
-from ..anchors.audit.sweep import parse_sizes
+from ..anchors.audit.analysis import Recipes, parse_sizes
 from ..anchors.heatmap import Scope
 from ..anchors.links import ANALYSIS_KEYS, read_recipe_keys, read_versus_keys
 from ..anchors.recipe import Recipe

@@ -9,7 +9,7 @@ from anchorscope.anchors.ground_truth import GroundTruth
 from anchorscope.anchors.recipes import differences, parse_recipe, to_toml
 from anchorscope.anchors.result import assign_item
 from tests.anchors.audit.reference import audited_rows, dense_rows
-from tests.formats.paired import image, write
+from tests.formats.sidecar_samples import image, write
 
 YOLO11, YOLOV5 = "ultralytics-yolo11", "yolov5"
 BOX, POLYGON = "0 0.5 0.5 0.2 0.2", "1 0.1 0.1 0.4 0.1 0.4 0.6"

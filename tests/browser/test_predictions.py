@@ -39,7 +39,7 @@ def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
 
     page.get_by_role("slider", name="NMS threshold").fill("0.5")
     expect(page.locator(".prediction-details .suppressed")).to_have_text("dog 0.80lost to dog 0.90")
-    tab.click("Predictions × truth")
+    tab.click("Predictions × ground truth")
     tab.click("dog 0.80 and dog 11: IoU 0.80")
     expect(said).to_contain_text(
         "a higher score found that first. NMS would suppress it by dog 0.90"

@@ -15,7 +15,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import anchorscope
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 from tests.samples import ids, rectangle, write_boxes, write_results
 
 SIDE = 400

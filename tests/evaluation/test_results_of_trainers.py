@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import anchorscope
 from anchorscope.evaluation.results import files
 from anchorscope.formats.opening import is_stale
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 
 import anchorscope
 from anchorscope.web.application import create_app
-from tests.formats.paired import objects, reopened, write
+from tests.formats.sidecar_samples import objects, reopened, write
 from tests.samples import rectangle
 
 CHOICES = {

@@ -19,7 +19,7 @@ from anchorscope.formats.export_names import (
     without_paths_in,
 )
 from tests.exports.test_outputs import LAYOUTS, XML
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 from tests.samples import GUESSES, write_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

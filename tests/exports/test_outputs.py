@@ -17,7 +17,7 @@ from anchorscope.exports import files
 from anchorscope.exports.inputs import Inputs
 from anchorscope.formats.export_marks import is_export
 from tests.formats.classification.containers import images, write_parquet
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 from tests.samples import GUESSES, CocoFolder, write_mnist, write_results
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

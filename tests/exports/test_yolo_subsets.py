@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import anchorscope
-from tests.formats.paired import splits, write
+from tests.formats.sidecar_samples import splits, write
 
 BOX = "3 .5 .5 .2 .2"
 NAMES = "names: {1: cat, 3: dog}\n"

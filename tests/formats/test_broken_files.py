@@ -9,7 +9,7 @@ import anchorscope
 from anchorscope import DatasetError
 from anchorscope.browse.overview import notices
 from tests.formats.classification.containers import images, write_parquet
-from tests.formats.paired import reopened
+from tests.formats.sidecar_samples import reopened
 from tests.samples import CocoFolder, ids, write_cifar, write_mnist
 
 

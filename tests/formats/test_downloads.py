@@ -12,7 +12,7 @@ from anchorscope.errors import DatasetError
 from anchorscope.formats.downloads import transfer
 from anchorscope.formats.downloads.getting import get_dataset
 from anchorscope.formats.downloads.known import KNOWN, find
-from anchorscope.formats.downloads.store import folder_of, inbox_of, is_downloaded
+from anchorscope.formats.downloads.store import download_folder_of, folder_of, is_downloaded
 from tests.mirror import hosting
 from tests.samples import write_mnist
 
@@ -78,7 +78,7 @@ def test_a_download_has_the_official_files_opens_by_name_and_is_fetched_once(hos
     data = anchorscope.open("mnist")
     assert (data.name, len(data)) == ("mnist", 15)
     assert (get_dataset("mnist"), len(host.asked)) == (folder, 4)
-    assert listing(inbox_of(KNOWN["mnist"])) == []
+    assert listing(download_folder_of(KNOWN["mnist"])) == []
 
 
 def test_a_path_wins_over_a_name_and_nothing_is_fetched_unasked(host, tmp_path, monkeypatch):
@@ -102,7 +102,7 @@ def test_cocos_splits_take_their_own_annotations_from_one_archive(host):
             f"annotations/instances_{split}2017.json",
             *(f"{split}2017/{name}.png" for name in "abcd"),
         ]
-        assert listing(inbox_of(KNOWN["coco-val"])) == kept
+        assert listing(download_folder_of(KNOWN["coco-val"])) == kept
         assert anchorscope.open(f"coco_{split}").image(1).shape == (160, 200, 3)
     assert sum("annotations" in path for path, _ in host.asked) == 1
 
@@ -128,7 +128,7 @@ def test_the_next_host_is_tried_after_a_fault(host, fault):
 def test_a_failure_names_each_address_and_where_to_put_the_file(host):
     right = host.files.pop(FIRST)
     host.files[SECOND] = right[::-1]
-    message, inbox = refusal(), inbox_of(KNOWN["cifar10"])
+    message, inbox = refusal(), download_folder_of(KNOWN["cifar10"])
     assert f"{host.url}{FIRST}: it answers 404" in message
     assert f"{host.url}{SECOND}: its checksum" in message
     assert f"put it in {inbox} " in message
@@ -172,7 +172,7 @@ def test_an_endless_body_is_cut_off(host):
 
     host.scripts = {FIRST: [endless], SECOND: [endless]}
     assert refusal().count("sends more than the official") == 2
-    assert listing(inbox_of(KNOWN["cifar10"])) == []
+    assert listing(download_folder_of(KNOWN["cifar10"])) == []
 
 
 def test_silence_and_endless_redirects_are_given_up(host, monkeypatch):

@@ -8,7 +8,7 @@ from unicodedata import normalize
 import pytest
 
 import anchorscope
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 
 LINE = "0 .5 .5 .2 .2"
 # The YAML's `val`, the image, its label file, and where the trainers look if that is elsewhere.

@@ -6,7 +6,7 @@ from unicodedata import normalize
 import pytest
 
 import anchorscope
-from tests.formats.paired import image, splits, write
+from tests.formats.sidecar_samples import image, splits, write
 from tests.samples import codes
 
 LINE = "0 .5 .5 .2 .2"

@@ -10,7 +10,7 @@ from PIL import Image
 import anchorscope
 from anchorscope import DatasetError
 from anchorscope.browse.overview import notices
-from tests.formats.paired import image, splits, write
+from tests.formats.sidecar_samples import image, splits, write
 from tests.samples import codes, write_mnist
 
 LINE = "1 .5 .5 .2 .2"

@@ -6,7 +6,7 @@ from pycocotools.coco import COCO
 
 import anchorscope
 from anchorscope import DatasetError
-from tests.formats.paired import (
+from tests.formats.sidecar_samples import (
     damages,
     image,
     objects,

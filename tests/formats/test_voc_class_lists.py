@@ -4,7 +4,7 @@ import pytest
 
 import anchorscope
 from anchorscope.formats.voc.class_lists import pascal_indices
-from tests.formats.paired import reopened, write
+from tests.formats.sidecar_samples import reopened, write
 from tests.samples import codes
 
 BOX = "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>50</xmax><ymax>50</ymax></bndbox>"

@@ -11,7 +11,7 @@ import anchorscope
 from anchorscope import DatasetError
 from anchorscope.errors import OutputError
 from anchorscope.formats.opening import is_stale
-from tests.formats.paired import (
+from tests.formats.sidecar_samples import (
     damages,
     image,
     objects,

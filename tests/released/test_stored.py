@@ -14,7 +14,7 @@ from fastapi.testclient import TestClient
 import anchorscope
 from anchorscope.saved.transfer import export_saved
 from anchorscope.web.application import create_app
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 from tests.samples import ids
 from tests.saved.saving import NO_WORK, Page, edit, serve, work_of, write_split
 

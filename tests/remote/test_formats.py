@@ -13,7 +13,7 @@ from anchorscope.formats.remote import mirroring
 from anchorscope.storage.remote import mirror
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic, beside
 from tests.formats.classification import containers
-from tests.formats.paired import image, write
+from tests.formats.sidecar_samples import image, write
 from tests.samples import CocoFolder, write_cifar, write_mnist
 from tests.storage.test_decoding import chunk, exif_of, png
 

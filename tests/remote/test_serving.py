@@ -18,10 +18,10 @@ from anchorscope.formats.opening import is_stale
 from anchorscope.render.thumbnails import SourceImage
 from anchorscope.storage import files
 from anchorscope.storage.remote import directory, stores
-from anchorscope.storage.thumbnails import kept_thumbnail, thumbnail_key
+from anchorscope.storage.thumbnails import cached_thumbnail, thumbnail_key
 from anchorscope.storage.urls import Url
 from anchorscope.web import catalogue as staleness
-from tests.formats.paired import image
+from tests.formats.sidecar_samples import image
 from tests.samples import GREY, codes
 
 JSON = "pets/annotations/instances_val2017.json"
@@ -65,7 +65,7 @@ def test_a_local_check_leaves_thumbnails_if_asked(coco, run, own_home):
     assert not (own_home / "cache" / "thumbnails").exists()
     look_again(data.workspace)
     run("check", coco.root, "--thumbnails")
-    assert kept_thumbnail(
+    assert cached_thumbnail(
         thumbnail_key(SourceImage(data.workspace, 0).stamp, (0, 0, 200, 160), 288)
     )
 

@@ -18,7 +18,7 @@ from pyarrow import parquet
 import anchorscope
 from anchorscope.storage.decoding import decode_image, image_size, miniature
 from anchorscope.storage.files import LOCAL
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ...geometry.iou import Floats, box_iou
 from ...words import counted, score
-from ..audit.structs import Verdict
 from ..grid import Indices
 from ..kernel import Kernel
 from ..kernel.basics import (
@@ -26,6 +25,7 @@ from ..kernel.basics import (
     to_float32,
 )
 from ..kernel.structs import BoxForms, Records, Work
+from ..verdicts import Verdict
 from .base import Assigner, AssignerInput, Match, ObjectMatch, Slider
 
 _INSIDE_BY = 0.01  # pixels by which an anchor's centre must lie inside the box

@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from ...geometry.iou import Floats
-from ..audit.structs import Verdict
 from ..grid import Grid, Indices, Overlaps, Planes, Scorer, find_overlaps
 from ..kernel import Kernel
+from ..verdicts import Verdict
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Margin = Annotated[float, Meta(ge=0, le=65_536)]

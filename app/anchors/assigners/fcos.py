@@ -8,11 +8,11 @@ from msgspec import Meta
 
 from ...geometry.iou import Floats
 from ...words import counted
-from ..audit.structs import Verdict
 from ..grid import Grid, Indices
 from ..kernel import Kernel
 from ..kernel.basics import cells_centred, centre_at, compiled, f32, place_claim, to_float32
 from ..kernel.structs import BoxForms, Work
+from ..verdicts import Verdict
 from .base import Assigner, AssignerInput, Match, ObjectMatch, Slider
 
 # A level takes the objects whose farthest edge is between these many anchor sizes from the point.

@@ -8,7 +8,6 @@ import numpy as np
 from msgspec import Meta
 
 from ...words import counted, pixel_size, score
-from ..audit.structs import MATCHED, Verdict
 from ..kernel import Kernel
 from ..kernel.basics import (
     anchor_at,
@@ -23,6 +22,7 @@ from ..kernel.basics import (
 )
 from ..kernel.search import gather_overlapping, lies_on_crowd, likely_best
 from ..kernel.structs import AFTER, BEFORE, OFF, ZERO_IOU, BoxForms, Record, Records, Work
+from ..verdicts import MATCHED, Verdict
 from .base import Assigner, AssignerInput, Match, Menu, ObjectMatch, Proposal, Share, Slider
 
 _MANY_TIES = 32  # a quarter of an RPN's positives for a whole image

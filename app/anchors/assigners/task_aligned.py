@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 
 from ...geometry.iou import Floats
 from ...words import counted, pixel_size
-from ..audit.structs import Verdict
 from ..kernel import Kernel
 from ..kernel.basics import cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
+from ..verdicts import Verdict
 from .base import Assigner, AssignerInput, Margin, Match, Menu, ObjectMatch, Proposal, Slider
 
 Stride = Literal["first-stride", "second-stride"]  # of the levels, finest first

@@ -9,11 +9,11 @@ from msgspec import Meta
 
 from ...geometry.iou import Floats
 from ...words import counted, pixel_size, score
-from ..audit.structs import Verdict
 from ..grid import Level
 from ..kernel import Kernel
 from ..kernel.basics import clamped, compiled, f32, is_inside
 from ..kernel.structs import BoxForms, Record, Work
+from ..verdicts import Verdict
 from .base import Assigner, AssignerInput, Match, ObjectMatch, Proposal, Slider
 
 _AUTOANCHOR_RECALL = 0.98

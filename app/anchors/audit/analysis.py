@@ -1,17 +1,82 @@
 """The recipes that are attached to a workspace, and their audits, which run when first needed."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
-from ...errors import QueryError
-from ...progress import Progress, no_progress
+from ...core.index import Index
+from ...core.splits import RowMask
+from ...errors import QueryError, RecipeError
+from ...progress import Progress, no_progress, part_of
 from ...workspace import Workspace
 from ..recipe import About, Coder, Recipe, Sampler
-from ..recipes import DEFAULT_PRESET, preset
+from ..recipes import DEFAULT_PRESET, Changes, edit, preset, resized_input
 from .runs import Audit, run_audit
-from .sweep import Sweep, run_sweep
+
+MAX_SIZES = 64
+_STEP = 32
+
+
+def parse_sizes(text: str) -> tuple[int, ...]:
+    """Read `640..800`, which goes in steps of 32, or `640..800:16`, or `640,704,800`."""
+    sizes: set[int] = set()
+    for part in text.split(","):
+        found = re.fullmatch(r"([0-9]{1,5})(?:\.\.([0-9]{1,5})(?::([0-9]{1,5}))?)?", part.strip())
+        if found:
+            first, last, step = int(found[1]), int(found[2] or found[1]), int(found[3] or _STEP)
+        if not found or first > last or not (first and step):
+            raise QueryError(
+                f"The sweep {text!r} is not understood. Give short sides in pixels, such as "
+                f"640..800 (in steps of {_STEP}), 640..800:16 or 640,704,800."
+            )
+        sizes |= {*range(first, last, step), last}
+        if len(sizes) > MAX_SIZES:
+            raise QueryError(f"A sweep takes at most {MAX_SIZES} sizes. Give a larger step.")
+    return tuple(sorted(sizes))
+
+
+def at_size(recipe: Recipe, short: int) -> Changes:
+    """Change the short side. The long side's cap stays, unless the input is fixed."""
+    resize = recipe.resize
+    if resize.short == resize.long or resize.fit == "stretch":
+        return resized_input(recipe, short)
+    return resized_input(recipe, min(short, resize.long), resize.long)
+
+
+def _recipe_at(recipe: Recipe, short: int) -> Recipe:
+    try:
+        return edit(recipe, at_size(recipe, short))
+    except RecipeError as error:
+        raise RecipeError(f"The sweep cannot include {short} px. {error}") from error
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Every object's verdict at each size, as indices in `VERDICTS`."""
+
+    verdicts: NDArray[np.int8]  # (sizes, objects)
+
+    @property
+    def nbytes(self) -> int:
+        return self.verdicts.nbytes
+
+    @property
+    def varies(self) -> RowMask:
+        return np.asarray(self.verdicts.min(axis=0) != self.verdicts.max(axis=0))
+
+
+def run_sweep(index: Index, recipe: Recipe, sizes: tuple[int, ...], progress: Progress) -> Sweep:
+    """Audit at each short side. A size that the recipe cannot take is refused before any work."""
+    recipes = [_recipe_at(recipe, size) for size in sizes]
+    verdicts = np.empty((len(sizes), len(index.objects)), np.int8)
+    for row, size in enumerate(sizes):
+        report = part_of(progress, f"auditing at {size} px", row / len(sizes), 1 / len(sizes))
+        verdicts[row] = run_audit(index, recipes[row], progress=report).outcomes.verdicts
+    return Sweep(verdicts)
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from ..generator import LevelAxis, check_anchor_count, place_along
 from ..ground_truth import GroundTruthBatch
 from ..input_transform import TransformBatch
 from ..kernel.structs import AXIS, CLAIM, IMAGE, OBJECT, PLANE, Records
+from ..loader import DROP_REASONS, LoadedBatch, run_steps
 from ..recipe import Recipe
-from ..steps import DROP_REASONS, LoadedBatch, run_steps
+from ..verdicts import CAUSES, DROPPED, MATCHED
 from ..why.causes import cause_of_dropping
 from .compiling import kernel_settings, load_kernel
-from .structs import CAUSES, DROPPED, MATCHED
 
 # As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
 _SLACK = 2.0**-19

@@ -9,10 +9,9 @@ from ...core.splits import RowMask
 from ...progress import Progress, no_progress
 from ..frameworks.draft import fields_of
 from ..recipe import Recipe
-from .analysis import Recipes, audit_of, sweep_of, versus_audit_of
+from ..verdicts import MATCHED, VERDICTS
+from .analysis import Recipes, at_size, audit_of, sweep_of, versus_audit_of
 from .figures import Figures, Tally, named, tallies, tally
-from .structs import MATCHED, VERDICTS
-from .sweep import at_size
 
 # In the order in which their differences are listed.
 _TABLES = ("shapes", "levels", "resize", "matching", "border", "iou", "loader", "sampler", "coder")

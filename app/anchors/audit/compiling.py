@@ -20,7 +20,7 @@ from ...storage.cache import cache_folder, digest
 from ..assigners import ASSIGNERS
 from ..kernel.structs import AXIS, BORDERS, CLAIM, IMAGE, OBJECT, PLANE, SHARED_SETTINGS, Records
 from ..recipe import Recipe
-from .structs import CAUSES, VERDICTS
+from ..verdicts import CAUSES, VERDICTS
 
 Entry = Callable[..., None]
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
+from ..verdicts import DROPPED, VERDICTS
 from .runs import Audit
-from .structs import DROPPED, VERDICTS
 
 Tally = dict[str, int]
 """Objects by verdict. Every verdict is there."""

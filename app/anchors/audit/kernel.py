@@ -31,7 +31,7 @@ from ..kernel.basics import (
 )
 from ..kernel.search import gather_overlapping, likely_best
 from ..kernel.structs import AFTER, BEFORE, OFF, ZERO_IOU, Box, BoxForms, Record, Records, Work
-from .structs import CAUSES, MATCHED, NO_CAUSE, OUTBID, UNREACHABLE, Cause
+from ..verdicts import CAUSES, MATCHED, NO_CAUSE, OUTBID, UNREACHABLE, Cause
 
 _RIVAL = CAUSES.index(Cause.RIVAL)
 _IMAGE_BORDER = CAUSES.index(Cause.IMAGE_BORDER)

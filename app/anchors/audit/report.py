@@ -22,12 +22,11 @@ from ...errors import QueryError
 from ...geometry.iou import Floats
 from ...progress import Progress, no_progress
 from ...words import counted, score
-from ..assignment import Verdict
 from ..recipe import Recipe
+from ..verdicts import CAUSES, DROPPED, MATCHED, VERDICTS, Verdict
 from .analysis import Recipes, audit_of, sweep_of
 from .figures import Figures, Tally, named, per_image, tallies, tally
 from .runs import Audit
-from .structs import CAUSES, DROPPED, MATCHED, VERDICTS
 
 
 @dataclass(frozen=True)

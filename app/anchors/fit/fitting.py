@@ -11,7 +11,6 @@ from ...errors import DatasetError, QueryError, RecipeError
 from ...progress import Progress, no_progress, part_of
 from ...words import counted
 from ..audit.analysis import audit_under
-from ..audit.structs import DROPPED
 from ..generator import shape_counts
 from ..ground_truth import GroundTruthBatch
 from ..recipe import DefaultBoxes, Recipe
@@ -25,6 +24,7 @@ from ..recipes import (
     sizes_by_level,
     sizes_field,
 )
+from ..verdicts import DROPPED
 from .report import Fit, HeldOut, Overall
 from .search import Effort, Sample, search, with_varied_copies
 from .spaces import Freedom, freedom_of, with_ratios_by_level

@@ -11,9 +11,9 @@ from ...core.splits import RowMask, Rows
 from ...words import counted, percent
 from ..audit.figures import Figures
 from ..audit.runs import run_audit
-from ..audit.structs import MATCHED, OUTBID, UNREACHABLE
 from ..frameworks import Snippet, export_snippet
 from ..recipe import Recipe
+from ..verdicts import MATCHED, OUTBID, UNREACHABLE
 
 _CLEAR_GAIN = 0.01  # in the share of matched objects
 _NOTABLY_FEWER = 0.9  # of the positives per object

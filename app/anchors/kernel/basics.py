@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..audit.structs import MATCHED, RESCUED
+from ..verdicts import MATCHED, RESCUED
 from .structs import Box, BoxForms, Record, Records, Work
 
 F = TypeVar("F", bound=Callable[..., Any])

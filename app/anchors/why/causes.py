@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from ...geometry.iou import Floats, box_iou, side
 from ..assignment import Assignment, assign_image
-from ..audit.structs import Cause as Cause
-from ..audit.structs import Verdict
 from ..grid import Indices
+from ..loader import CROWD, REJECTED
 from ..recipe import Border
-from ..steps import CROWD, REJECTED
+from ..verdicts import Cause, Verdict
 
 _MOST_COMPARED = 100  # anchors, in looking for a rival: an object may tie with thousands
 

@@ -9,8 +9,9 @@ import numpy as np
 from ...errors import RecipeError
 from ...words import counted, score
 from ..assigners.base import Proposal
-from ..assignment import Assignment, Verdict, assign_image
+from ..assignment import Assignment, assign_image
 from ..recipes import Changes, edit
+from ..verdicts import Verdict
 from .proposals import Kind, Proposer
 
 # Limits for each kind of change. Most proposals fail a quick test of the object alone; those that

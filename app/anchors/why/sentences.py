@@ -7,9 +7,9 @@ import numpy as np
 from ...geometry.iou import box_iou
 from ...words import pixel_size, score
 from ..assignment import NEGATIVE, Assignment
-from ..audit.structs import Cause, Verdict
+from ..loader import CROWD
 from ..recipe import RatioShapes
-from ..steps import CROWD
+from ..verdicts import Cause, Verdict
 from .causes import Diagnosis, ShapeFit
 
 _NEAR_THRESHOLD = 0.1  # in IoU

@@ -14,9 +14,9 @@ from ...core.index import Index
 from ...core.predictions import Predictions, read_segmentation, results_version
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError
-from ...formats.opening import remote_or
+from ...formats.opening import url_or_path
 from ...progress import Progress, no_progress
-from ...storage.files import mirrors_of, unmirrored
+from ...storage.files import mirrors_of, restore_urls
 from ...storage.urls import Location, Url
 from ...words import counted
 from ...workspace import Workspace
@@ -38,7 +38,7 @@ def with_results(
     """Return the dataset with the predictions in a file, in a folder or at a URL, if given."""
     if location is None:
         return workspace
-    path = remote_or(location, lambda text: Path(text).expanduser().absolute())
+    path = url_or_path(location, lambda text: Path(text).expanduser().absolute())
     if isinstance(path, Url):
         from ...formats.remote.mirroring import mirrored_file
 
@@ -48,7 +48,7 @@ def with_results(
             workspace, predictions=read_results(path, workspace.index, progress, classes=classes)
         )
     except DatasetError as error:
-        error.args = (unmirrored(str(error), mirrors_of(path)),)
+        error.args = (restore_urls(str(error), mirrors_of(path)),)
         raise
 
 

@@ -7,11 +7,11 @@ from PIL import Image
 
 from ...anchors.audit.analysis import audit_of
 from ...anchors.audit.runs import Audit
-from ...anchors.audit.structs import CAUSES, VERDICTS
 from ...anchors.heatmap import Scope
 from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
 from ...anchors.recipe import Recipe
 from ...anchors.result import Explanation, assign_item
+from ...anchors.verdicts import CAUSES, VERDICTS
 from ...browse.item import ItemView, annotations_view
 from ...browse.page import data_url
 from ...core.packing import Packed, finite, pack
@@ -113,7 +113,7 @@ def _image_url(workspace: Workspace, item: int) -> str | None:
 def _lab(workspace: Workspace, item: int, recipe: Recipe) -> Lab:
     result = assign_item(workspace.index, item, recipe)
     view = assignment_view(result, None, Scope(), None)
-    planes = result.assignment.contest.scorer.taking_part
+    planes = result.assignment.inputs.scorer.taking_part
     return Lab(
         replace(view, heatmap=HeatmapView(0, 0, [], pack([], "uint16"))),
         pack(result.assignment.grid.flatten(planes), "uint8") if planes else None,

@@ -23,9 +23,9 @@ from ...core.source import Source, Subset
 from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError, OutputError
 from ...progress import Progress, no_progress
-from ..broken_files import BrokenFiles
 from ..naming import NO_SPLIT, dataset_name, entries, split_in
 from ..text import decode_text, head_of
+from ..unread_files import BrokenFiles
 from .class_names import in_order, lines_of
 from .pickles import Pickled
 from .pixel_arrays import (

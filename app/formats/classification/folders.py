@@ -74,7 +74,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         read=partial(_read, root, files, splits, images),
         as_folder=partial(_as_folder, splits),
         image_hints={split.name: partial(hints_at, root, images) for split in splits},
-        loose_files=lambda: (splits, stamp_of([*files(), *tables, *_texts(root, splits)])),
+        change_key=lambda: (splits, stamp_of([*files(), *tables, *_texts(root, splits)])),
         further_files=lambda: tables,
         file_per_image=True,
         alternatives=[each for each in subfolders(path) if _is_unpacked(each, splits)],

@@ -14,8 +14,8 @@ from ...core.source import Source, Subset
 from ...core.splits import Finding, Rows, Split
 from ...errors import DatasetError
 from ...progress import Progress
-from ..broken_files import BrokenFiles
 from ..naming import NO_SPLIT, dataset_name, portable, split_in, split_rank
+from ..unread_files import BrokenFiles
 from .class_names import class_map, known_classes, list_beside, listed_classes
 from .pixel_arrays import ORIGINS, Batch, item_records, origins, splits_of_batches
 
@@ -106,7 +106,7 @@ def source_of(
         files=list(dict.fromkeys(filter(None, files))),
         read=partial(_read, folder, pairs, names, findings, read),
         as_folder=partial(_as_folder, pairs, write),
-        loose_files=lambda: findings,  # which may be about files that are not read
+        change_key=lambda: findings,  # which may be about files that are not read
         alternatives=others,
     )
 

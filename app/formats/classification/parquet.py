@@ -18,7 +18,6 @@ from ...core.splits import Finding, Split
 from ...errors import DatasetError
 from ...progress import Progress
 from ...words import some_of
-from ..broken_files import BrokenFiles
 from ..export_names import without_paths_in
 from ..naming import (
     NO_SPLIT,
@@ -32,6 +31,7 @@ from ..naming import (
 )
 from ..text import head_of
 from ..unpacked_exports import is_export_folder
+from ..unread_files import BrokenFiles
 from .parquet_columns import Columns, columns_of, images_in, in_colour, opened, read_shard
 from .pixel_arrays import (
     ORIGINS,

@@ -85,7 +85,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         as_json=partial(as_json, chosen),
         image_hints={file.split: file.image_hints for file in chosen},
         segment_files={file.split: file.segment_files for file in chosen},
-        loose_files=partial(stamp_of, spare),
+        change_key=partial(stamp_of, spare),
         further_files=lambda: spare,
         alternatives=[file for file in others if file not in joined],
         is_companion=partial(_is_companion, chosen),
@@ -301,7 +301,7 @@ def _image_hints(
         images: The user's own choice. The usual folders then serve only for links that lead there.
     """
 
-    def is_foreign(name: str) -> bool:
+    def is_other_split(name: str) -> bool:
         """Splits often reuse file names, so another split's folder must never be used."""
         stages = {split_rank(split_in(name)), split_rank(split)}
         return len(stages) == 2 and split_rank(None) not in stages
@@ -317,13 +317,13 @@ def _image_hints(
 
     bases = [images, on_disk(images, "images")] if images else [*near, *usual]
     linked = list(filter(_has_links, under([*near, *usual]))) if images else []
-    children = [c for base in bases for c in subfolders(base) if not is_foreign(c.name)]
+    children = [c for base in bases for c in subfolders(base) if not is_other_split(c.name)]
     return FolderHints(
         roots=[*near, *usual, *([images] if images else [])],
         likely=list(dict.fromkeys([*under(bases), *linked])),
         possible=list(dict.fromkeys(c / inner for c in children for inner in _INNER)),
         trees=[images] if images else [folder for folder in usual if folder.name != "data"],
-        is_foreign=is_foreign,
+        is_other_split=is_other_split,
     )
 
 

@@ -18,8 +18,8 @@ from ...core.tables import repeated
 from ...errors import DatasetError
 from ...progress import Progress, part_of
 from ...storage.image_files import choose_folder
-from ..broken_files import BrokenFiles
 from ..text import read_json
+from ..unread_files import BrokenFiles
 from .annotations import complete_geometry, find_items, join_objects
 from .categories import check_poses, read_categories
 from .companions import Companion, JoinTarget, join_captions, join_companions, left_out

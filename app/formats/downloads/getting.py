@@ -36,7 +36,7 @@ def get_dataset(
         DatasetError: No address gave the official files, or they cannot be written.
     """
     download, bases = named(name), _base_urls(mirrors)
-    inbox = store.inbox_of(download)
+    inbox = store.download_folder_of(download)
     try:
         if not store.is_downloaded(download, thorough=True):
             inbox.mkdir(parents=True, exist_ok=True)
@@ -91,7 +91,7 @@ def _get(download: Download, mirrors: list[str], progress: Progress) -> None:
     from .transfer import fetch
     from .unpacking import unpack
 
-    inbox = store.inbox_of(download)
+    inbox = store.download_folder_of(download)
     draft = store.folder_of(download).with_name(f".{download.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)  # of a process that was killed
     _check_room(download)
@@ -136,7 +136,7 @@ def _with_progress(
 
 
 def _check_room(download: Download) -> None:
-    inbox = store.inbox_of(download)
+    inbox = store.download_folder_of(download)
     needed = store.bytes_to_fetch(download) + sum(f.unpacked or f.size for f in download.files)
     if needed > (free := shutil.disk_usage(inbox).free):
         raise DatasetError(
@@ -168,8 +168,10 @@ def _restore(official: str, place: str) -> None:
 def _remove_used_files(download: Download) -> None:
     """COCO's annotations stay until both of its splits have been taken from them."""
     waiting = [each for each in KNOWN.values() if not store.is_downloaded(each)]
-    wanted = {store.inbox_of(each) / file.name for each in waiting for file in each.files}
-    for path in {store.inbox_of(download) / file.name for file in download.files} - wanted:
+    wanted = {store.download_folder_of(each) / file.name for each in waiting for file in each.files}
+    for path in {
+        store.download_folder_of(download) / file.name for file in download.files
+    } - wanted:
         with suppress(OSError):
             path.unlink(missing_ok=True)
             store.unfinished(path).unlink(missing_ok=True)

@@ -20,7 +20,7 @@ def folder_of(download: Download) -> Path:
     return cache_folder().absolute() / "datasets" / download.name
 
 
-def inbox_of(download: Download) -> Path:
+def download_folder_of(download: Download) -> Path:
     """Return the folder into which the dataset's files are fetched."""
     return cache_folder().absolute() / "downloads" / download.family
 
@@ -61,7 +61,7 @@ def is_downloaded(download: Download, thorough: bool = False) -> bool:
         return False
 
 
-def is_begun(download: Download) -> bool:
+def is_partly_downloaded(download: Download) -> bool:
     """Return whether some bytes are fetched, not counting a file kept from a sibling dataset."""
     family = [each for each in KNOWN.values() if each.family == download.family]
     kept = {file.name for each in family if is_downloaded(each) for file in each.files}
@@ -74,7 +74,7 @@ def bytes_to_fetch(download: Download) -> int:
 
 
 def _bytes_held(download: Download, file: File) -> int:
-    whole = inbox_of(download) / file.name
+    whole = download_folder_of(download) / file.name
     return min(size_of(whole) or size_of(unfinished(whole)), file.size)
 
 

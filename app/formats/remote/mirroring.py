@@ -13,7 +13,7 @@ from ...errors import DatasetError, DeniedError, RemoteError
 from ...progress import Progress
 from ...storage.cache import LOCK, cache_folder, digest, temporary_folder, trim, unusable_folder
 from ...storage.decoding import IMAGE_SUFFIXES
-from ...storage.files import mount, unmirrored
+from ...storage.files import mount, restore_urls
 from ...storage.remote.directory import Watch
 from ...storage.remote.mirror import Extent, Mirror
 from ...storage.urls import Url
@@ -117,7 +117,7 @@ def _updated(mirrors: Sequence[Mirror], fill: Callable[[], None], updating: bool
                 mount(mirror)
             yield
         except DatasetError as error:
-            raise DatasetError(unmirrored(str(error), mirrors)) from None
+            raise DatasetError(restore_urls(str(error), mirrors)) from None
         if any(mirror.has_grown for mirror in mirrors):  # a mirror that is locked stays
             trim(cache_folder(), mirrors[0].home, kinds=[_KIND])
 

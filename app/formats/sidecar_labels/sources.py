@@ -60,7 +60,7 @@ def sidecar_source(
         as_folder=as_folder,
         as_json=partial(as_coco_json, numbered_classes),
         image_hints=defaultdict(lambda: hints),
-        loose_files=lambda: (stamp_of(listing().files), listing().findings),
+        change_key=lambda: (stamp_of(listing().files), listing().findings),
         further_files=lambda: [e.annotations for e in listing().entries if e.annotations],
         alternatives=alternatives,
         file_per_image=True,

@@ -14,7 +14,7 @@ from ..naming import NO_SPLIT
 from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder, image_sizes
 from ..sidecar_labels.listing import UNLISTED, Entry, Listing, base_name, stem_of
 from .class_lists import class_indices
-from .objects import Document, VocObject, XmlError, fields, number_in, parse, read_object
+from .document import Document, VocObject, XmlError, fields, number_in, parse, read_object
 
 
 def read_splits(listing: Listing, records: RecordWriter, progress: Progress) -> list[Split]:

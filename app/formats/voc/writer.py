@@ -23,7 +23,7 @@ from ..sidecar_labels.writing import (
     selected_images,
 )
 from .class_lists import class_list_files
-from .objects import parse, read_object
+from .document import parse, read_object
 
 
 def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:

@@ -157,7 +157,9 @@ class Mirror(Mount):
         limits = {folder: count * _NAMES_PER_FILE for folder, count in wanted.items()}
         self.directory.list({f: n for f, n in limits.items() if self._may_be_folder(f)}, progress)
 
-    def index_base_names(self, folder: Path, is_foreign: Callable[[str], bool]) -> BaseNameIndex:
+    def index_base_names(
+        self, folder: Path, is_other_split: Callable[[str], bool]
+    ) -> BaseNameIndex:
         """Ask a few large folders for each name rather than list them: they may hold millions."""
         top = self.remote(folder)
         found: dict[str, list[str]] = {}
@@ -172,7 +174,7 @@ class Mirror(Mount):
                 unfinished += [] if listing.is_complete else [own]
                 for name in listing.files if listing.is_complete else ():
                     found.setdefault(folded(name), []).append(joined(own, name))
-                below += [joined(own, name) for name in listing.folders if not is_foreign(name)]
+                below += [joined(own, name) for name in listing.folders if not is_other_split(name)]
             level = sorted(below)
 
         def named(name: str) -> list[str]:

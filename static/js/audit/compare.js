@@ -3,8 +3,7 @@
 import { report } from "anchorscope/audit/report.js";
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { abridged, headline } from "anchorscope/charts/parts.js";
-import { table } from "anchorscope/charts/table.js";
+import { abridged, headline, table } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
 import { button, hint, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";

@@ -7,12 +7,12 @@ import { h } from "anchorscope/core/dom.js";
 import { counted, decimal, percent, range, size } from "anchorscope/core/format.js";
 import { clamp, largest } from "anchorscope/core/numbers.js";
 import { term } from "anchorscope/core/tooltips.js";
-import { asPixel, heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
+import { asPixel, heatPixel, rasterCanvas } from "anchorscope/draw/canvas.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
 
 /** @import { AuditView } from "anchorscope/api.js" */
-/** @import { Pair } from "anchorscope/draw/rect.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
+/** @import { Pair } from "anchorscope/draw/rect.js" */
 
 const SIDE = 360; // of the heatmap, in its own pixels
 const MOST_SHAPES = 160; // more would hide the boxes, and take long to draw

@@ -17,8 +17,7 @@ import {
 } from "anchorscope/charts/bars.js";
 import { groupChart } from "anchorscope/charts/groups.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { inChosenOrder } from "anchorscope/charts/order.js";
-import { abridged, headline } from "anchorscope/charts/parts.js";
+import { abridged, headline, inChosenOrder } from "anchorscope/charts/parts.js";
 import { hasServer, state } from "anchorscope/core/context.js";
 import { button, hint, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -35,8 +34,7 @@ import { term } from "anchorscope/core/tooltips.js";
 import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
 
 /** @import { AuditView } from "anchorscope/api.js" */
-/** @import { Breakdown, Tally } from "anchorscope/charts/bars.js" */
-/** @import { Group } from "anchorscope/charts/bars.js" */
+/** @import { Breakdown, Group, Tally } from "anchorscope/charts/bars.js" */
 
 const glossary = h("details", { class: "glossary" }); // it stays open while the figures change
 /** @type {HTMLElement | undefined} The menu of fields, which is made once. */

@@ -2,15 +2,14 @@
 
 import { dataset, state } from "anchorscope/core/context.js";
 import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
-import { DARK } from "anchorscope/draw/colour.js";
+import { DARK, smoothsAt } from "anchorscope/draw/canvas.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
-import { smoothsAt } from "anchorscope/draw/raster.js";
 import { rectOf } from "anchorscope/draw/rect.js";
 import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { drawPredicted } from "anchorscope/predictions/draw.js";
 
-/** @import { Pixels } from "anchorscope/browse/tile-store.js" */
 /** @import { Tile } from "anchorscope/api.js" */
+/** @import { Pixels } from "anchorscope/browse/tile-store.js" */
 /** @import { Rect } from "anchorscope/draw/rect.js" */
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 

@@ -2,7 +2,7 @@
 
 import { setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
-import { HEAT } from "anchorscope/draw/colour.js";
+import { HEAT } from "anchorscope/draw/canvas.js";
 
 /** From this step of the scale up, black text has more contrast than white. Either has 4.5 to 1. */
 const FIRST_BRIGHT_STEP = 142;

@@ -1,6 +1,7 @@
 // The parts of a page that reports on a whole selection.
 
-import { button } from "anchorscope/core/controls.js";
+import { state } from "anchorscope/core/context.js";
+import { button, select } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 
@@ -56,4 +57,52 @@ export function abridged(name, rows, redraw, few = 12) {
     "data-instead": opened.has(name) ? null : `And ${count(rows.length - few)} more`,
   });
   return [opened.has(name) ? rows : rows.slice(0, few), h("p", {}, more)];
+}
+
+/**
+ * @template T
+ * @param {string} key Of the URL.
+ * @param {Record<string, [title: string, (a: T, b: T) => number]>} orders The first is the default.
+ * @param {T[]} rows
+ * @returns {[T[], HTMLElement]} The rows, and the menu that chooses their order.
+ */
+export function inChosenOrder(key, orders, rows) {
+  const names = Object.keys(orders);
+  const chosen = names.find((name) => name === state.get(key)) ?? names[0];
+  const menu = select(
+    "Order of the categories",
+    names.map((name) => [name, orders[name][0]]),
+    (name) => state.adjust({ [key]: name === names[0] ? null : name }),
+  );
+  Object.assign(menu, { value: chosen, className: "small" }).dataset.key = key;
+  return [rows.toSorted(orders[chosen][1]), menu];
+}
+
+/**
+ * @param {Child[]} titles Of all columns but the first.
+ * @param {Child[][]} rows Each starts with its title.
+ * @param {string} kind A class.
+ */
+export function table(titles, rows, kind = "") {
+  const head = h(
+    "tr",
+    {},
+    h("td"),
+    titles.map((title) => h("th", {}, title)),
+  );
+  const lines = rows.map(([title, ...cells]) =>
+    h(
+      "tr",
+      {},
+      h(title ? "th" : "td", { scope: title ? "row" : null }, title),
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
+  const element = h(
+    "table",
+    { class: `ruled ${kind}` },
+    h("thead", {}, head),
+    h("tbody", {}, lines),
+  );
+  return h("div", { class: "wide" }, element);
 }

@@ -1,10 +1,9 @@
 // Markers for the boxes that a line alone would hardly show. `app/render/overlay.py` draws the same.
 
 import { clamp } from "anchorscope/core/numbers.js";
-import { DARK } from "anchorscope/draw/colour.js";
+import { DARK, strokeWith } from "anchorscope/draw/canvas.js";
 import { EDGE_TOLERANCE, FAR, uprightRect } from "anchorscope/draw/rect.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
-import { strokeWith } from "anchorscope/draw/stroke.js";
 
 /** @import { Shape } from "anchorscope/api.js" */
 /** @import { Rect } from "anchorscope/draw/rect.js" */

@@ -2,9 +2,8 @@
 
 import { dataset } from "anchorscope/core/context.js";
 import { clamp } from "anchorscope/core/numbers.js";
-import { DARK } from "anchorscope/draw/colour.js";
+import { DARK, strokeWith } from "anchorscope/draw/canvas.js";
 import { FAR } from "anchorscope/draw/rect.js";
-import { strokeWith } from "anchorscope/draw/stroke.js";
 
 /** @import { Shape } from "anchorscope/api.js" */
 /** @typedef {NonNullable<Shape["keypoints"]>[number]} Keypoint x, y and visibility. */

@@ -1,7 +1,7 @@
 // Name tags, placed where they hide neither a small object nor each other.
 
 import { dataset } from "anchorscope/core/context.js";
-import { DARK } from "anchorscope/draw/colour.js";
+import { DARK } from "anchorscope/draw/canvas.js";
 import { intersects } from "anchorscope/draw/rect.js";
 import { colourOf } from "anchorscope/draw/shapes.js";
 

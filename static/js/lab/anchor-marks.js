@@ -3,8 +3,7 @@
 
 import { setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
-import { rgbOf } from "anchorscope/draw/colour.js";
-import { asPixel, rasterCanvas } from "anchorscope/draw/raster.js";
+import { asPixel, rasterCanvas, rgbOf } from "anchorscope/draw/canvas.js";
 import { LABELS } from "anchorscope/lab/anchors.js";
 
 /** @import { Rect } from "anchorscope/draw/rect.js" */
@@ -46,7 +45,7 @@ export function gridPoints(anchors) {
     origin_xy,
     stride_xy,
   ]);
-  const key = JSON.stringify([grids, anchors.frame.padded_wh, anchors.scope.level]);
+  const key = JSON.stringify([grids, anchors.transform.padded_wh, anchors.scope.level]);
   if (key !== lastGrid.key) {
     lastGrid = { key, dots: dotsOf(anchors, survey(anchors, () => true, 0).cells, "#ffffff") };
   }
@@ -127,8 +126,8 @@ function survey(anchors, wanted, most) {
  * @param {string} colour As #rrggbb.
  */
 function dotsOf(anchors, cells, colour) {
-  const scale = Math.min(2, DOTS_SIDE / Math.max(...anchors.frame.padded_wh));
-  const [width, height] = anchors.frame.padded_wh.map((side) => Math.ceil(side * scale));
+  const scale = Math.min(2, DOTS_SIDE / Math.max(...anchors.transform.padded_wh));
+  const [width, height] = anchors.transform.padded_wh.map((side) => Math.ceil(side * scale));
   const pixel = asPixel(rgbOf(colour));
   return rasterCanvas(width, height, (pixels) => {
     for (const [level, { origin_xy, stride_xy, stride, columns }] of anchors.levels.entries()) {

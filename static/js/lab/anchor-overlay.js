@@ -3,9 +3,9 @@
 import { setup, state } from "anchorscope/core/context.js";
 import { size } from "anchorscope/core/format.js";
 import { clamp } from "anchorscope/core/numbers.js";
+import { strokeWith } from "anchorscope/draw/canvas.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { cornersOf } from "anchorscope/draw/rect.js";
-import { strokeWith } from "anchorscope/draw/stroke.js";
 import { gridPoints, marksOf } from "anchorscope/lab/anchor-marks.js";
 
 /** @import { Rect } from "anchorscope/draw/rect.js" */
@@ -133,5 +133,5 @@ export function drawInput(ctx, camera, anchors) {
   ctx.fillRect(x, y, w, h);
   ctx.font = canvasFont(11);
   ctx.fillStyle = getComputedStyle(ctx.canvas).color;
-  ctx.fillText(`network input ${size(...anchors.frame.padded_wh)}`, x, y - 6);
+  ctx.fillText(`network input ${size(...anchors.transform.padded_wh)}`, x, y - 6);
 }

@@ -50,7 +50,7 @@ export function anchorPanel(viewing) {
     const { anchors, anchorsError } = viewing;
     if (anchorsError) return refuse(anchorsError);
     if (!anchors) return show("…");
-    const resized = size(...anchors.frame.resized_wh);
+    const resized = size(...anchors.transform.resized_wh);
     const all = counted(anchors.labels.length, "anchor");
     show(`Resized to ${resized} · ${all}`, anchors.recipeNotes);
   });

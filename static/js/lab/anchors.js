@@ -21,7 +21,7 @@ export class Anchors {
    */
   constructor(assignment, view) {
     this.view = view;
-    this.frame = assignment.frame;
+    this.transform = assignment.frame;
     this.thresholds = assignment.thresholds;
     this.usesIou = assignment.uses_iou;
     this.levels = assignment.levels;
@@ -42,7 +42,7 @@ export class Anchors {
 
   /** The padded network input, in image pixels. */
   get inputRect() {
-    const [width, height] = this.frame.padded_wh;
+    const [width, height] = this.transform.padded_wh;
     return this.toImage([0, 0, width - this.sideExtra, height - this.sideExtra]);
   }
 
@@ -52,7 +52,7 @@ export class Anchors {
    * @returns {Rect}
    */
   toImage([x1, y1, x2, y2]) {
-    const { scale_xy: scale, pad_xy: pad } = this.frame;
+    const { scale_xy: scale, pad_xy: pad } = this.transform;
     return {
       x: (x1 - pad[0]) / scale[0],
       y: (y1 - pad[1]) / scale[1],
@@ -123,7 +123,7 @@ export class Anchors {
    * @param {Scope} scope
    */
   under({ x, y }, object, scope = this.scope) {
-    const { scale_xy: scale, pad_xy: pad } = this.frame;
+    const { scale_xy: scale, pad_xy: pad } = this.transform;
     /** @type {(level: LevelView, axis: number, value: number, cells: number) => number} */
     const nearest = ({ origin_xy, stride_xy }, axis, value, cells) => {
       const input = value * scale[axis] + pad[axis] - this.sideExtra / 2;

@@ -44,7 +44,7 @@ if (hasServer) {
 if (dataset.predictions) {
   PANES.push({
     name: "predictions",
-    title: "Predictions × truth",
+    title: "Predictions × ground truth",
     about: "Each prediction’s IoU with each object. A corner marks a match.",
     load: predictionsPane,
   });

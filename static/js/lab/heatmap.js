@@ -5,7 +5,7 @@ import { FULL_SCALE } from "anchorscope/core/decode.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { decimal, iou } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
-import { heatPixel, rasterCanvas } from "anchorscope/draw/raster.js";
+import { heatPixel, rasterCanvas } from "anchorscope/draw/canvas.js";
 
 /** @import { Heatmap } from "anchorscope/core/decode.js" */
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */

@@ -34,7 +34,7 @@ export function heatmapOf(anchors, takingPart, object, scope) {
     }
   }
   const { x, y, w, h } = anchors.toImage([...origin, ...origin]);
-  const [cellW, cellH] = [0, 1].map((axis) => stride[axis] / anchors.frame.scale_xy[axis]);
+  const [cellW, cellH] = [0, 1].map((axis) => stride[axis] / anchors.transform.scale_xy[axis]);
   const left = x + (w - cellW) / 2;
   const top = y + (h - cellH) / 2;
   return {

@@ -3,8 +3,7 @@
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { placed } from "anchorscope/charts/columns.js";
 import { chart, gridMark } from "anchorscope/charts/marks.js";
-import { inChosenOrder } from "anchorscope/charts/order.js";
-import { abridged } from "anchorscope/charts/parts.js";
+import { abridged, inChosenOrder } from "anchorscope/charts/parts.js";
 import { dataset } from "anchorscope/core/context.js";
 import { hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
@@ -12,8 +11,8 @@ import { percent } from "anchorscope/core/format.js";
 import { sum } from "anchorscope/core/numbers.js";
 import { outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 
-/** @import { Tick } from "anchorscope/charts/columns.js" */
 /** @import { CategoryResult, Evaluation } from "anchorscope/api.js" */
+/** @import { Tick } from "anchorscope/charts/columns.js" */
 
 const MOST_CURVES = 80;
 const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));

@@ -1,10 +1,10 @@
 // Predictions beside the truth. Colour and line both say what became of each.
 
 import { state } from "anchorscope/core/context.js";
+import { strokeWith } from "anchorscope/draw/canvas.js";
 import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
 import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
-import { strokeWith } from "anchorscope/draw/stroke.js";
 import {
   familyOf,
   outcomeColour,

@@ -3,8 +3,7 @@
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
 import { chart } from "anchorscope/charts/marks.js";
-import { abridged } from "anchorscope/charts/parts.js";
-import { table } from "anchorscope/charts/table.js";
+import { abridged, table } from "anchorscope/charts/parts.js";
 import { dataset, state } from "anchorscope/core/context.js";
 import { copyButton, hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";

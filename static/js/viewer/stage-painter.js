@@ -2,9 +2,9 @@
 
 import { hasObjects, state } from "anchorscope/core/context.js";
 import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
+import { smoothsAt } from "anchorscope/draw/canvas.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
 import { drawLabels, drawPointNames, tagOf } from "anchorscope/draw/labels.js";
-import { smoothsAt } from "anchorscope/draw/raster.js";
 import { rectOf } from "anchorscope/draw/rect.js";
 import { drawBoxes, drawMasks, drawPoses } from "anchorscope/draw/shapes.js";
 import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from anchorscope.anchors.assignment import Verdict, assign_image
-from anchorscope.anchors.audit.structs import CAUSES, VERDICTS
+from anchorscope.anchors.assignment import assign_image
+from anchorscope.anchors.verdicts import CAUSES, VERDICTS, Verdict
 from anchorscope.anchors.why.causes import diagnose
 
 

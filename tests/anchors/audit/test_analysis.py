@@ -3,7 +3,7 @@
 import pytest
 
 import anchorscope
-from anchorscope.anchors.audit.sweep import parse_sizes
+from anchorscope.anchors.audit.analysis import parse_sizes
 from tests.samples import ids, write_boxes, write_mnist
 
 MMDET = "mmdet-faster-rcnn"

@@ -10,7 +10,7 @@ from anchorscope.anchors.audit.chunks import Chunk, Layout
 from anchorscope.anchors.audit.runs import run_audit
 from anchorscope.anchors.ground_truth import GroundTruth, GroundTruthBatch
 from anchorscope.anchors.input_transform import TransformBatch
-from anchorscope.anchors.steps import six_digits
+from anchorscope.anchors.loader import six_digits
 from tests.anchors.audit.cases import RULES, awkward_image, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
 from tests.anchors.images import image_with

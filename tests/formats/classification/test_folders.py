@@ -11,7 +11,7 @@ import anchorscope
 from anchorscope import DatasetError
 from anchorscope.saved.flags import add_flags
 from tests.formats.classification.containers import labels_of, reopened, write_folders
-from tests.formats.paired import write
+from tests.formats.sidecar_samples import write
 from tests.samples import CocoFolder, codes, ids
 
 LAYOUTS = {

@@ -1,8 +1,25 @@
-// Bitmaps: making them pixel by pixel, and drawing them.
+// Painting on canvases: colours, bitmaps and outlines.
 
-import { dataset } from "anchorscope/core/context.js";
+import { dataset, setup } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
-import { HEAT } from "anchorscope/draw/colour.js";
+
+/** For text on a category's colour, and for the outlines that set light marks off. */
+export const DARK = "#0c0e12";
+
+/** @param {string} colour As #rrggbb. */
+export function rgbOf(colour) {
+  return [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
+}
+
+const STOPS = setup.heat_stops.map(rgbOf);
+
+/** The heat scale from 0 to 1 in 256 steps, each as red, green and blue. */
+export const HEAT = Array.from({ length: 256 }, (_, step) => {
+  const place = (step / 255) * (STOPS.length - 1);
+  const low = STOPS[Math.floor(place)];
+  const high = STOPS[Math.ceil(place)];
+  return low.map((value, k) => Math.round(value + (high[k] - value) * (place % 1)));
+});
 
 /**
  * A colour as one opaque pixel for `rasterCanvas`.
@@ -42,4 +59,17 @@ export function rasterCanvas(width, height, paint) {
  */
 export function smoothsAt(magnification) {
   return magnification < (dataset.packed_shape ? 1 : 3);
+}
+
+/**
+ * Stroke a path. The colour and the width stay set on the context.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Path2D} path
+ * @param {string} colour
+ * @param {number} width
+ */
+export function strokeWith(ctx, path, colour, width) {
+  ctx.strokeStyle = colour;
+  ctx.lineWidth = width;
+  ctx.stroke(path);
 }
