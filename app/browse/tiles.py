@@ -155,7 +155,7 @@ def _object_tile(selection: Selection, row: int) -> Tile:
         category=shape.category,
         window=crop_window(index, row),
         shapes=[shape],
-        predicted=predicted(selection, item, partner=row),
+        predicted=predicted(selection, item, object_row=row),
     )
 
 
@@ -163,18 +163,18 @@ def _prediction_tile(selection: Selection, row: int) -> Tile:
     index = selection.index
     matches = selection.matches
     item = int(matches.predictions.items[row])
-    partner = int(matches.matched_objects[row])
+    object_row = int(matches.matched_objects[row])
     prediction = prediction_view(selection, row)
     title = f"{prediction.score:.2f} · {prediction.outcome.replace('-', ' ')}"
-    if partner >= 0:
-        title += f" · on a {index.category_names[index.object_categories[partner]]}"
+    if object_row >= 0:
+        title += f" · on a {index.category_names[index.object_categories[object_row]]}"
     return Tile(
         item=index.item_id(item),
         object=None,
         title=title,
         category=prediction.category,
         window=window_around(index, item, matches.predictions.boxes_xywh[row]),
-        shapes=[shape_of(selection, partner)] if partner >= 0 else [],
+        shapes=[shape_of(selection, object_row)] if object_row >= 0 else [],
         predicted=Predicted([prediction], missed=[], under_score=0, left_out=0),
         prediction=prediction.id,
     )
@@ -242,8 +242,8 @@ def place(
         if mode == "images":
             return TileId(index.item_id(row), None)
         if predictions:
-            partner = prediction_view(selection, row).partner
-            return TileId(index.item_id(int(owners[row])), partner, str(predictions.numbers[row]))
+            object_id = prediction_view(selection, row).object_id
+            return TileId(index.item_id(int(owners[row])), object_id, str(predictions.numbers[row]))
         return TileId(index.item_id(int(owners[row])), index.object_id(row))
 
     if not len(found):

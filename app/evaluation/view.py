@@ -22,7 +22,7 @@ class Prediction:
     box: list[float]
     score: float
     outcome: str
-    partner: str | None  # the object that the outcome is about
+    object_id: str | None  # the object that the outcome is about
     iou: float | None
     matches: bool  # whether it passes the filter
     mask: Mask | None  # only where masks are compared
@@ -47,17 +47,17 @@ def _above_score(matches: Matches, item: int) -> Rows:
     return np.asarray(rows[matches.outcomes[rows] != UNDER_SCORE])
 
 
-def predicted(selection: Selection, item: int, partner: int | None = None) -> Predicted | None:
+def predicted(selection: Selection, item: int, object_row: int | None = None) -> Predicted | None:
     """Return an image's predictions, or None if there are none for its split.
 
-    With a `partner`, only those whose outcomes are about that object are listed.
+    With an `object_row`, only those whose outcomes are about that object are listed.
     """
     if not (own := selection.workspace.predictions) or not own.covered[item]:
         return None
     index, matches = selection.index, selection.matches
     rows = _above_score(matches, item)
     objects = index.objects_of(item)
-    shown = rows if partner is None else rows[matches.matched_objects[rows] == partner]
+    shown = rows if object_row is None else rows[matches.matched_objects[rows] == object_row]
     most = max(MOST_SHOWN, 2 * len(objects))
     return Predicted(
         [prediction_view(selection, row) for row in shown[:most].tolist()],
@@ -84,15 +84,15 @@ def outcome_counts(selection: Selection) -> dict[str, int]:
 def prediction_view(selection: Selection, row: int) -> Prediction:
     matches = selection.matches
     predictions = matches.predictions
-    partner = int(matches.matched_objects[row])
+    object_row = int(matches.matched_objects[row])
     return Prediction(
         id=str(predictions.numbers[row]),
         category=int(predictions.categories[row]),
         box=predictions.boxes_xywh[row].tolist(),
         score=float(predictions.scores[row]),
         outcome=OUTCOMES[matches.outcomes[row]],
-        partner=None if partner < 0 else selection.index.object_id(partner),
-        iou=None if partner < 0 else float(matches.ious[row]),
+        object_id=None if object_row < 0 else selection.index.object_id(object_row),
+        iou=None if object_row < 0 else float(matches.ious[row]),
         matches=bool(selection.prediction_mask[row]),
         mask=predictions.read_mask(row).mask if _by_mask(selection) else None,
     )

@@ -61,7 +61,7 @@ export async function predictionsPane({ viewing, item, describe }) {
         return {
           value,
           title: `${predictionName(prediction)} and ${names[column]}: ${measure} ${iou(value, limits)}`,
-          marked: prediction.outcome === "true-positive" && prediction.partner === object,
+          marked: prediction.outcome === "true-positive" && prediction.object_id === object,
           chosen: prediction === viewing.prediction && object === viewing.chosen?.id,
           choose: () => state.adjust({ prediction: prediction.id, object, anchor: null }),
         };

@@ -132,7 +132,7 @@ function row(viewing, prediction) {
  */
 function aboutPrediction(viewing, prediction) {
   const least = matchIou();
-  const shape = viewing.item?.shapes.find(({ id }) => id === prediction.partner);
+  const shape = viewing.item?.shapes.find(({ id }) => id === prediction.object_id);
   const object = shape && `${dataset.categories[shape.category].name} ${shape.id}`;
   const at = `an IoU of ${iou(prediction.iou ?? 0, [least])}`;
   const why = {
@@ -164,10 +164,10 @@ function aboutObject({ chosen, item, predictions }) {
   if (item?.predicted?.ignored.includes(chosen.id)) {
     return "It is marked as difficult or ignored, so it is neither found nor missed.";
   }
-  const near = predictions.find(({ partner }) => partner === chosen.id);
+  const near = predictions.find(({ object_id }) => object_id === chosen.id);
   if (!item?.predicted?.missed.includes(chosen.id)) {
     const finder = predictions.find(
-      ({ partner, outcome }) => partner === chosen.id && outcome === "true-positive",
+      ({ object_id, outcome }) => object_id === chosen.id && outcome === "true-positive",
     );
     return (
       finder && [

@@ -124,7 +124,7 @@ export class Stage {
     const shown = state.layers.has("predictions") ? predictions : [];
     // An object that was found is picked through the prediction that found it.
     const found = new Set(
-      shown.filter(({ outcome }) => outcome === "true-positive").map(({ partner }) => partner),
+      shown.filter(({ outcome }) => outcome === "true-positive").map(({ object_id }) => object_id),
     );
     return pickShape(
       [...shown, ...shapes.filter(({ id }) => !found.has(id))],

@@ -144,8 +144,8 @@ export class Viewing {
 
   /** @param {Prediction | null} prediction The object that it is about is chosen with it. */
   choosePrediction(prediction) {
-    const { id = null, partner = null } = prediction ?? {};
-    state.adjust({ prediction: id, object: partner, other: null, anchor: null });
+    const { id = null, object_id = null } = prediction ?? {};
+    state.adjust({ prediction: id, object: object_id, other: null, anchor: null });
   }
 
   /** @param {number} anchor If no object is chosen, the anchor's best is chosen with it. */
