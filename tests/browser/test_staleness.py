@@ -34,7 +34,7 @@ def test_counts_follow_the_recipe_and_the_flags(show, worked, own_home):
     page.evaluate(_FLAG, {"item": "1", "object": "3"})
     expect(page.locator(".stats .headline")).to_contain_text("2 objects")
     page.evaluate(_GO, {"verdict": "outbid"})
-    expect(page.locator(".stats .settings-note")).to_contain_text("under torchvision")
+    expect(page.locator(".stats .settings-note")).to_contain_text("with the recipe torchvision")
 
 
 def test_match_is_shown_for_as_long_as_it_acts(show, coco):

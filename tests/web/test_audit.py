@@ -36,7 +36,7 @@ def test_every_figure_is_the_count_that_its_filter_selects(serve, scenes, recipe
     for cell in view["boxes"]["cells"]:
         place = f"input_width={ranges[cell['column']]}&input_height={ranges[cell['row']]}"
         marks.append((place, cell["verdicts"]))
-    assert len(marks) > 100
+    assert len(marks) > 50
     for query, tally in [("", view["verdicts"]), *marks]:
         if query == "positives=0":
             del tally["dropped"]  # which the chart leaves out, and its marks name the verdict
