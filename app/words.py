@@ -56,3 +56,12 @@ def amount(size: int) -> str:
             decimals = 1 if size < 100 * scale else 0
             return f"{size / scale:.{decimals}f} {unit}"
     return f"{size} bytes"
+
+
+def value_text(value: object) -> str:
+    """Return a field's value in short, for the screen."""
+    if isinstance(value, list):
+        return "; ".join(map(value_text, value))
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -27,7 +27,7 @@ class _Named(Field):
     """An attribute of which only the name is known, since a query is read without a dataset."""
 
     def bind(self, context: Context) -> Field:
-        joined = _joined_fields(context.workspace)
+        joined = joined_fields(context.workspace)
         if self.name in joined:  # so the records need not be read
             return joined[self.name]
         known = attributes_of(context.workspace, context.progress)
@@ -169,7 +169,8 @@ class _Attributes(dict[str, Attribute]):
         self.nbytes = sum(own.values.nbytes + 16 * len(own.values) for own in columns)
 
 
-def _joined_fields(workspace: Workspace) -> dict[str, Attribute]:
+def joined_fields(workspace: Workspace) -> dict[str, Attribute]:
+    """Return the attributes of the joined tables, for which no record has to be read."""
     if not (joined := workspace.attached(Joined)):
         return {}
     return workspace.cache.get(("joined", joined), lambda _: _Attributes(joined.columns, {}))
@@ -181,7 +182,7 @@ def attributes_of(workspace: Workspace, progress: Progress = no_progress) -> dic
     def read(report: Progress) -> _Attributes:
         from .records import record_columns  # every query imports this module
 
-        return _Attributes(record_columns(workspace, report), _joined_fields(workspace))
+        return _Attributes(record_columns(workspace, report), joined_fields(workspace))
 
     return workspace.cache.get(("attributes", workspace.attached(Joined)), read, progress)
 

@@ -1,17 +1,18 @@
 """One image, as the viewer shows it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from ..attributes.fields import joined_fields
 from ..checks.report import findings_of_item
 from ..checks.view import FindingView, finding_views
 from ..core.index import Index
 from ..core.selection import Selection
 from ..errors import DatasetError, RemoteError
 from ..evaluation.view import Predicted, predicted
-from ..words import readable
+from ..words import readable, value_text
 from ..workspace import Workspace
 from .shapes import Shape, shape_of
 
@@ -34,6 +35,9 @@ class ItemView:
     image_problems: Sequence[str] = ()
     findings: Sequence[FindingView] = ()
     predicted: Predicted | None = None
+    # The values in joined tables, by attribute. Those of the records are in the raw record.
+    attributes: dict[str, str] = field(default_factory=dict)
+    object_attributes: dict[str, dict[str, str]] = field(default_factory=dict)  # by object ID
 
 
 def item_view(workspace: Workspace, selection: Selection, item: int) -> ItemView:
@@ -47,7 +51,21 @@ def item_view(workspace: Workspace, selection: Selection, item: int) -> ItemView
         image_problems=list(map(readable, problems)),
         findings=finding_views(findings_of_item(workspace, item)),
         predicted=predicted(selection, item),
+        attributes=_joined_values(workspace, "image", item),
+        object_attributes={
+            workspace.index.object_id(row): values
+            for row in workspace.index.objects_of(item).tolist()
+            if (values := _joined_values(workspace, "object", row))
+        },
     )
+
+
+def _joined_values(workspace: Workspace, level: str, row: int) -> dict[str, str]:
+    return {
+        name: value_text(value)
+        for name, attribute in joined_fields(workspace).items()
+        if attribute.level == level and (value := attribute.values[row].as_py()) is not None
+    }
 
 
 def annotations_view(selection: Selection, item: int) -> ItemView:

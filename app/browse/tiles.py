@@ -19,7 +19,7 @@ from ..evaluation.view import Predicted, predicted, prediction_view
 from ..render.thumbnails import crop_window, whole_window, window_around
 from ..saved.flags import ANY_FLAG, flagged_if_readable
 from ..storage.thumbnails import Window
-from ..words import score
+from ..words import score, value_text
 from ..workspace import Workspace
 from .shapes import Shape, shape_of
 
@@ -88,7 +88,7 @@ def tiles(
     return [replace(tile, caption=text) for tile, text in zip(plain, texts, strict=True)]
 
 
-def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterator[str | None]:
+def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterator[str]:
     """For a field of objects, an image has the different values of its selected objects."""
     index, workspace, context = selection.index, selection.workspace, selection.context
     field = field_of(context, name)
@@ -103,14 +103,8 @@ def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterat
         else:
             item, objects = index.object_items[row], np.array([row])
         values = column.take([item] if field.level == "image" else objects[objects >= 0])
-        texts = map(_caption_text, values.drop_null().unique().sort()[:_MAX_CAPTION].to_pylist())
-        yield ", ".join(texts)[:_MAX_CAPTION] or None
-
-
-def _caption_text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+        texts = map(value_text, values.drop_null().unique().sort()[:_MAX_CAPTION].to_pylist())
+        yield ", ".join(texts)[:_MAX_CAPTION] or "no value"
 
 
 def _tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:

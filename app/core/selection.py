@@ -228,26 +228,26 @@ def _select(context: Context, query: Query, within: Selection | None) -> Selecti
     workspace, index = context.workspace, context.index
     items = within.item_mask.copy() if within else np.ones(len(index.items), np.bool_)
     tagged = within.object_mask if within else np.ones(len(index.objects), np.bool_)
-    tests: list[RowMask] = []  # of objects
+    object_masks: list[RowMask] = []  # one object has to pass them all
     for among in query["among"]:
         items &= select(workspace, among.within(query), context.progress, within).item_mask
 
-    for own, values, negated in _conditions(context, query):
-        if isinstance(own, TagField):
-            images, objects = _tagged(context, own, values, negated)
+    for asked, values, negated in _conditions(context, query):
+        if isinstance(asked, TagField):
+            images, objects = _tagged(context, asked, values, negated)
             tagged = tagged & objects
             images[index.object_items[tagged]] = True
             items &= images
-        elif own.level == "image":
-            items &= own.test(context, values) ^ negated
-        elif own.level == "object":
-            if not (index.has_objects or own.needs_recipe):
+        elif asked.level == "image":
+            items &= asked.test(context, values) ^ negated
+        elif asked.level == "object":
+            if not (index.has_objects or asked.needs_recipe):
                 raise QueryError(
-                    f"{own.name} filters objects, and this dataset has one label per image. "
+                    f"{asked.name} filters objects, and this dataset has one label per image. "
                     "Filter by category or split."
                 )
-            passing = own.test(context, values)
-            tests.append(~passing if negated else passing)
+            passing = asked.test(context, values)
+            object_masks.append(~passing if negated else passing)
 
     required: list[list[int]] = []  # an image needs a matching object for each of these
     of_categories: list[RowMask] = []
@@ -264,26 +264,26 @@ def _select(context: Context, query: Query, within: Selection | None) -> Selecti
                     items &= in_categories(index, each)
 
     if query.outcomes is not None:
-        tests.append(matches_in(context).objects_that_are(query.outcomes))
+        object_masks.append(matches_in(context).objects_that_are(query.outcomes))
     objects = tagged.copy()
-    for passing in tests:
+    for passing in object_masks:
         objects &= passing
     if required and not query.only_false_positives:
         _require_every_term(index, required, objects, items)
     for passing in of_categories:
         objects &= passing
     # Unless images have conditions of their own, each object that passes has an image that does.
-    images_decide = not items.all() or query.only_false_positives
+    has_image_filter = not items.all() or query.only_false_positives
     if query.has_false_positives:
         matches = matches_in(context)
         false = matches.false & _passing_predictions(context, query, within)
         has_false = np.bincount(matches.predictions.items[false], minlength=len(items)) > 0
         items &= images_with(index, objects) | has_false
-    elif tests or of_categories:
+    elif object_masks or of_categories:
         items &= images_with(index, objects)
     if query.only_false_positives:  # their images' ground truth is shown with them
         objects = tagged.copy()
-    if images_decide:
+    if has_image_filter:
         objects &= items.take(index.object_items)
 
     selection = Selection(

@@ -118,7 +118,7 @@ async def _selected(
     return partial(select, workspace, query)
 
 
-Selected = Annotated[Callable[[], Selection], Depends(_selected)]
+LazySelection = Annotated[Callable[[], Selection], Depends(_selected)]
 """Call it in the route's own thread for the URL's selection. Any slow part is cached by then."""
 
 

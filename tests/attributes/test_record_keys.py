@@ -119,10 +119,10 @@ def test_captions(data):
     def captions(mode, name, query="sort=order"):
         return [tile.caption for tile in tiles(data.where(query).selection, mode, 0, 9, name)]
 
-    assert captions("images", "attr.weather") == ["rain", "sun, low", "rain", None]
-    assert captions("images", "attr.occluded") == ["false, true", "false", "true", None]
+    assert captions("images", "attr.weather") == ["rain", "sun, low", "rain", "no value"]
+    assert captions("images", "attr.occluded") == ["false, true", "false", "true", "no value"]
     assert captions("images", "attr.occluded", "category=bus") == ["false", "true"]
-    assert captions("objects", "attr.camera.iso") == ["100", "100", "800", None, None]
+    assert captions("objects", "attr.camera.iso") == ["100", "100", "800", "no value", "no value"]
     assert captions("images", "objects") == ["2", "1", "2", "0"]
 
 

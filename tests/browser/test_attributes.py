@@ -39,6 +39,28 @@ def test_filtering_negating_sorting_and_captions(show, tmp_path):
     assert tab.view == {"caption": "attr.weather", "sort": "attr.camera.iso"}
 
 
+def test_commas_ranges_and_the_viewer(show, tmp_path):
+    table = {"sky": ["a", "b", "a, b", None], "loss": [0.25, 1.0, 2.0, 3.0]}
+    tab = show(streets(tmp_path, attributes=table), "attr.sky=a,b")
+    page = tab.page
+    expect(page.locator(".chip")).to_have_text(["sky: a", "sky: b"])
+    tab.click("a, b 1")
+    expect(page.locator(".toolbar .summary").first).to_contain_text("3 of 4 images")
+    expect(page.locator(".chip")).to_have_text(["sky: a", "sky: b", "sky: a, b"])
+
+    base = tab.url.partition("?")[0]
+    ends = page.locator(".facet", has_text="per image").locator("input")
+    for ranges, low, high in [("3..5,1..<3", "1", "5"), ("1,3..5", "", "")]:
+        tab.go(f"{base}?objects={ranges}")
+        expect(ends.first).to_have_value(low)
+        expect(ends.last).to_have_value(high)
+
+    tab.go(f"{base}?item=1")
+    expect(page.locator(".image-details .facts").last.locator("> *")).to_have_text(
+        ["sky", "a", "loss", "0.25"]
+    )
+
+
 def test_a_row_of_a_report_opens_what_it_counts(show, tmp_path):
     def guess(image, category, x, score):
         return {"image_id": image, "category_id": category, "bbox": [x, 10, 90, 90], "score": score}

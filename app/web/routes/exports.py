@@ -18,7 +18,7 @@ from ...exports.offline.page import offline_size
 from ...exports.options import Options
 from ...progress import Progress
 from ...render.overlay import Layer
-from ..parameters import TAKES_QUERY, Selected
+from ..parameters import TAKES_QUERY, LazySelection
 from ..work import run_long
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["exports"])
@@ -29,7 +29,7 @@ _BLOCK = 1 << 20
 @router.get("/export/{kind}", openapi_extra=TAKES_QUERY, response_class=Response)
 async def get_export(
     request: Request,
-    selected: Selected,
+    selected: LazySelection,
     kind: Annotated[str, Path(description=", ".join(KINDS))],
     mode: Mode | None = None,
     layers: Annotated[str | None, Parameter(description=", ".join(get_args(Layer)))] = None,
@@ -60,13 +60,13 @@ async def get_export(
 
 
 @router.get("/export/html/size", openapi_extra=TAKES_QUERY)
-async def get_html_size(request: Request, selected: Selected) -> int:
+async def get_html_size(request: Request, selected: LazySelection) -> int:
     """The bytes that the HTML file would take, estimated."""
     return await run_long(request, lambda progress: offline_size(selected(), progress))
 
 
 @router.get("/export/subset/objects", openapi_extra=TAKES_QUERY)
-def get_subset_objects(selected: Selected) -> dict[Keep, int]:
+def get_subset_objects(selected: LazySelection) -> dict[Keep, int]:
     """The objects in a subset: by default, with `all_objects`, and with `only_matching`."""
     selection = selected()
     return {keep: int(keeping(selection, keep).object_mask.sum()) for keep in get_args(Keep)}

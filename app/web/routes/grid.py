@@ -12,14 +12,16 @@ from ...core.query import Mode
 from ...errors import NotFoundError
 from ...render import thumbnails
 from ..bodies import image_response, multipart_response
-from ..parameters import TAKES_QUERY, Count, OpenWorkspace, Selected, Side, Start
+from ..parameters import TAKES_QUERY, Count, LazySelection, OpenWorkspace, Side, Start
 from ..work import run_short, short_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["grid"])
 
 
 @router.get("/selection", response_model=SelectionView, openapi_extra=TAKES_QUERY)
-async def get_selection(request: Request, workspace: OpenWorkspace, selected: Selected) -> Response:
+async def get_selection(
+    request: Request, workspace: OpenWorkspace, selected: LazySelection
+) -> Response:
     """The counts of the selection, and of each value of each filter."""
     return await short_response(request, workspace, lambda: selection_view(selected()))
 
@@ -28,7 +30,7 @@ async def get_selection(request: Request, workspace: OpenWorkspace, selected: Se
 async def get_tiles(
     request: Request,
     workspace: OpenWorkspace,
-    selected: Selected,
+    selected: LazySelection,
     mode: Mode = "images",
     start: Start = 0,
     count: Count = 32,
@@ -62,7 +64,7 @@ async def get_thumbnails(
 async def get_sheet(
     request: Request,
     workspace: OpenWorkspace,
-    selected: Selected,
+    selected: LazySelection,
     start: Start = 0,
     count: Count = 512,
 ) -> Response:

@@ -19,8 +19,8 @@ from ..parameters import (
     AnchorScope,
     Chosen,
     EditedRecipe,
+    LazySelection,
     OpenWorkspace,
-    Selected,
     Side,
     Subject,
     Trial,
@@ -33,13 +33,13 @@ _DEFAULT_LAYERS = ",".join(RenderOptions.layers)
 
 
 @router.get("/place", openapi_extra=TAKES_QUERY)
-def get_place(selected: Selected, subject: Subject, mode: Mode = "images") -> Place:
+def get_place(selected: LazySelection, subject: Subject, mode: Mode = "images") -> Place:
     """Where an image or object stands in the query's order, and its neighbours there."""
     return place(selected(), mode, subject.item, subject.object, subject.prediction)
 
 
 @router.get("/item", openapi_extra=TAKES_QUERY)
-def get_item(workspace: OpenWorkspace, selected: Selected, subject: Subject) -> ItemView:
+def get_item(workspace: OpenWorkspace, selected: LazySelection, subject: Subject) -> ItemView:
     """An image's details, objects, findings and predictions."""
     return item_view(workspace, selected(), subject.item)
 

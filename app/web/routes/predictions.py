@@ -18,9 +18,9 @@ from ..bodies import body_chunks
 from ..parameters import (
     TAKES_QUERY,
     By,
+    LazySelection,
     OpenWorkspace,
     ParsedQuery,
-    Selected,
     Subject,
     WorkspaceWithRecipes,
 )
@@ -47,7 +47,7 @@ async def get_recall(
 
 @router.get("/overlaps", openapi_extra=TAKES_QUERY)
 def get_overlaps(
-    selected: Selected,
+    selected: LazySelection,
     subject: Subject,
     nms: Annotated[float, Parameter(ge=0, le=1, description="Suppress above this IoU.")] = 1,
     nms_across: Annotated[bool, Parameter(description="Whatever the categories.")] = False,

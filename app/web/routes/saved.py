@@ -25,9 +25,9 @@ from ...saved.schema import Address, Name, Note
 from ..bodies import body_schema, json_body, read_body
 from ..parameters import (
     TAKES_QUERY,
+    LazySelection,
     OpenDatasets,
     OpenWorkspace,
-    Selected,
     Subject,
     WorkspaceWithRecipes,
 )
@@ -160,7 +160,7 @@ def remove_flags(
 @router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(NewFlag) | TAKES_QUERY)
 def flag_selection(
     workspace: OpenWorkspace,
-    selected: Selected,
+    selected: LazySelection,
     new: Annotated[NewFlag, json_body(NewFlag)],
     mode: Mode = "images",
 ) -> flags.Added:
@@ -173,7 +173,7 @@ def flag_selection(
 
 @router.delete(f"{_DATASET}/flags/selection", openapi_extra=TAKES_QUERY)
 def unflag_selection(
-    workspace: OpenWorkspace, selected: Selected, label: str, mode: Mode = "images"
+    workspace: OpenWorkspace, selected: LazySelection, label: str, mode: Mode = "images"
 ) -> deletions.Deletion:
     """Remove a label from every image, or every object, that the query selects."""
     found = flags.flagged(workspace)

@@ -49,6 +49,7 @@ export function attributeFacets(drawn) {
         fill(list, findable(parts));
       }
       for (const [k, part] of parts.entries()) part.show(facets[k]);
+      facets.forEach(splitCommas);
       element.classList.remove("uncounted");
       fill(status, !parts.length && "There are none. To join a table, use --attributes FILE.");
     } catch (error) {
@@ -64,6 +65,21 @@ export function attributeFacets(drawn) {
     load();
   });
   return element;
+}
+
+/**
+ * Rewrite `attr.NAME=a,b` as two values, once it is known that `a,b` is not one value.
+ * @param {AttributeFacet} facet
+ */
+function splitCommas({ name, values, unlisted }) {
+  if (unlisted) return;
+  for (const key of [name, name + NOT]) {
+    const written = filterValues(key);
+    const parts = written.flatMap((text) =>
+      values.includes(text.trim()) ? text : text.split(",").map((part) => part.trim()),
+    );
+    if (parts.length > written.length) state.adjust({ [key]: [...new Set(parts)] });
+  }
 }
 
 /**
@@ -144,7 +160,7 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
   const bar = (value, number, most) => {
     const label = `${range(value)}: ${counted(number, level)}`;
     const shape = {
-      class: liesInFilter(name, value) ? "inside" : null,
+      class: liesInFilter(name, value) ? "inside" : liesInFilter(name + NOT, value) && "excluded",
       "aria-label": label,
       "--share": number && Math.max(number / most, 0.04),
     };

@@ -124,7 +124,7 @@ function inWords(key, value, joiner) {
 export function chips(keys) {
   const element = h("div", { class: "chips" });
   state.watch([...keys, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"], () => {
-    // A chip stays in its place when it is negated.
+    // Sorted, so that an attribute's chips stay together when one is negated.
     const own = [...new Set(state.pick([ATTRIBUTES]).keys())].sort();
     const present = keys.flatMap((key) => (key === ATTRIBUTES ? own : key));
     const all = termsOf(present, filterValues, matchOf()).map(chip);

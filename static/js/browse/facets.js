@@ -127,13 +127,26 @@ export function rangeFacet(key, title, labels, limits = {}, unit = "") {
     });
   }
   state.watch([key], () => {
-    const [from, to = from] = (filterValues(key)[0] ?? "").split(/\.\.<?/);
+    const [from, to] = endsOf(filterValues(key));
     // Setting a value that is the same would undo a "0." that is being typed.
     if (low.value !== from) low.value = from;
     if (high.value !== to) high.value = to;
   });
   const range = h("div", { class: "row range" }, low, "to", high, unit);
   return h("div", { class: "facet" }, h("h2", {}, title), range);
+}
+
+/**
+ * The two ends of ranges that follow each other. With a gap between them, both are blank.
+ * @param {string[]} ranges
+ */
+function endsOf(ranges) {
+  const spans = ranges
+    .map((text) => text.split(/\.\.<?/))
+    .map(([low, high = low]) => [low, high])
+    .sort(([a], [b]) => Number(a || -Infinity) - Number(b || -Infinity));
+  const isOneSpan = spans.every(([low], k) => k === 0 || low === spans[k - 1][1]);
+  return spans.length && isOneSpan ? [spans[0][0], spans[spans.length - 1][1]] : ["", ""];
 }
 
 /**

@@ -80,7 +80,7 @@ export class Grid {
    */
   show(selection, query, mode) {
     this.#listed = { selection, mode };
-    this.store.list(query, mode);
+    this.store.setQuery(query, mode);
     this.#arrange();
   }
 
@@ -92,7 +92,7 @@ export class Grid {
   prepare(query, mode) {
     if (this.#listed) return;
     const first = Math.floor(state.number("at", 0, 2 ** 31) ?? 0);
-    this.store.list(query, mode);
+    this.store.setQuery(query, mode);
     this.store.setSize(mode, tileSize().size * devicePixelRatio);
     this.store.want(Array.from({ length: LIKELY_TILES }, (_, k) => first + k));
   }

@@ -57,7 +57,7 @@ export class TileStore {
    * @param {URLSearchParams} query
    * @param {string} mode
    */
-  list(query, mode) {
+  setQuery(query, mode) {
     this.#query = query;
     this.#mode = mode;
     this.#listing = `${this.#revision} ${state.get("caption")} ${mode}?${query}`;

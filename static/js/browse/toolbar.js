@@ -123,7 +123,7 @@ function layerControl() {
 /** The style sheet hides it until there is an attribute to offer, or the URL names a field. */
 function captionControl() {
   const choose = (/** @type {string} */ field) => state.go({ caption: field || null });
-  const menu = fieldMenu("Caption", "caption", [["", "No caption"]], choose, "Caption: ");
+  const menu = fieldMenu("Caption", "caption", [["", "No tile caption"]], choose, "Caption: ");
   menu.classList.add("caption-menu");
   return menu;
 }

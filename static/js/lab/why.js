@@ -95,7 +95,7 @@ export function whyPanel(viewing) {
 function invitation() {
   if (!awaitsRecipe()) {
     const words = ["Choose an object to see why it has its ", term("verdict"), "."];
-    return h("p", { class: "section hint" }, words);
+    return h("div", { class: "section hint" }, h("p", {}, words));
   }
   const text = "Choose the recipe that the model was trained with, to see each object’s verdict.";
   return section("Anchors", null, hint(text), modelRecipeMenu());

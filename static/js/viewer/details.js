@@ -5,6 +5,7 @@ import { dataset, state } from "anchorscope/core/context.js";
 import { button, facts, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, decimal, size } from "anchorscope/core/format.js";
+import { fieldTitle } from "anchorscope/core/query.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
 import { problemsOf } from "anchorscope/viewer/object-list.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
@@ -26,6 +27,12 @@ function categoryFact(number) {
 /** @type {(text: string, href: string | null) => Child} */
 const outsideLink = (text, href) =>
   href ? h("a", { href, target: "_blank", rel: "noreferrer" }, text) : text;
+
+/** @param {Record<string, string | undefined>} values Of joined tables, by attribute. */
+function attributeFacts(values = {}) {
+  const titled = Object.entries(values).map(([name, value]) => [fieldTitle(name), value]);
+  return titled.length > 0 && facts(Object.fromEntries(titled));
+}
 
 /** @param {Shape} shape */
 function keypointTally(shape) {
@@ -129,6 +136,7 @@ export function objectDetails(viewing, stage) {
           Mask: !chosen.mask && "none",
           Keypoints: keypointTally(chosen),
         }),
+        attributeFacts(item.object_attributes[chosen.id]),
         keypointList(chosen),
         rawRecord("Raw annotation", chosen.record, { remember: true }),
         chosen.pose_record !== null &&
@@ -175,6 +183,7 @@ export function imageDetails(viewing) {
           Licence: licence && outsideLink(licence, item.licence_url),
           Source: item.credit_url && outsideLink("Original photo", item.credit_url),
         }),
+        attributeFacts(item.attributes),
         rawRecord("Raw record", item.record, { remember: true }),
       ),
     );
