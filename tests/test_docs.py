@@ -166,7 +166,8 @@ def test_the_walk_through_has_the_demos_figures():
     verdicts, causes, total = Counter(audit["verdict"]), Counter(audit["cause"]), len(audit["id"])
     assert f"{verdicts['matched'] / total:.1%} of the {total} small" in text
     assert f"{verdicts['rescued'] / total:.1%} are `rescued`" in text
-    assert f"{causes['aspect-ratio']} objects have the wrong" in text
+    assert f"Of the rescued objects, {causes['aspect-ratio']} have the wrong" in text
+    assert verdicts["rescued"] == causes["aspect-ratio"] + causes["too-small"]
     assert f"{causes['too-small']} are too small" in text
     for cause, category in (("too-small", "bird"), ("aspect-ratio", "lamp post")):
         assert set(small.where(f"cause={cause}").objects["category"].to_pylist()) == {category}
