@@ -24,10 +24,9 @@ _DATASET = {
 def build(scratch: Path) -> Path:
     """From a copy, since setuptools would pack whatever an earlier build left in the checkout."""
     source = scratch / "source"
+    generated = shutil.ignore_patterns("__pycache__", "*.d.ts")
     for folder in _FOLDERS:
-        shutil.copytree(
-            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
+        shutil.copytree(ROOT / folder, source / folder, ignore=generated)
     for file in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / file, source)
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", str(scratch)]
