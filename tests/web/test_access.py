@@ -72,6 +72,7 @@ def bearer(token):
 def routes(app):
     """Every method and address of the application, those that OpenAPI omits included."""
     app.openapi()  # includes every router
+    app.openapi_schema = None  # older FastAPI would serve this copy, which lacks the prefix
     flattened = getattr(routing, "iter_route_contexts", iter)  # an older FastAPI keeps them flat
     return sorted(
         (method, re.sub(r"\{.*?\}", "1", route.path.replace("{name}", "pets"))[1:])
