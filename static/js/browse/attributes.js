@@ -8,7 +8,15 @@ import { button, errorProblem } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, count, counted, range } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
-import { ATTRIBUTES, fieldTitle, NO_VALUE, NOT, valueTitle } from "anchorscope/core/query.js";
+import {
+  ATTRIBUTES,
+  fieldTitle,
+  NO_VALUE,
+  NOT,
+  rangeEnds,
+  splitCommas,
+  valueTitle,
+} from "anchorscope/core/query.js";
 import { superseding } from "anchorscope/core/timing.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
@@ -49,7 +57,7 @@ export function attributeFacets(drawn) {
         fill(list, findable(parts));
       }
       for (const [k, part] of parts.entries()) part.show(facets[k]);
-      facets.forEach(splitCommas);
+      facets.forEach(separateValues);
       element.classList.remove("uncounted");
       fill(status, !parts.length && "There are none. To join a table, use --attributes FILE.");
     } catch (error) {
@@ -71,13 +79,11 @@ export function attributeFacets(drawn) {
  * Rewrite `attr.NAME=a,b` as two values, once it is known that `a,b` is not one value.
  * @param {AttributeFacet} facet
  */
-function splitCommas({ name, values, unlisted }) {
+function separateValues({ name, values, unlisted }) {
   if (unlisted) return;
   for (const key of [name, name + NOT]) {
     const written = filterValues(key);
-    const parts = written.flatMap((text) =>
-      values.includes(text.trim()) ? text : text.split(",").map((part) => part.trim()),
-    );
+    const parts = splitCommas(written, (text) => values.includes(text.trim()));
     if (parts.length > written.length) state.adjust({ [key]: [...new Set(parts)] });
   }
 }
@@ -198,7 +204,7 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
  */
 function liesInFilter(name, bar) {
   const ends = (/** @type {string} */ text) => {
-    const [low, high = low] = text.split(/\.\.<?/);
+    const [low, high] = rangeEnds(text);
     return [Number(low || -Infinity), Number(high || Infinity)];
   };
   const [low, high] = ends(bar);

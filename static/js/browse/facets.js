@@ -6,6 +6,7 @@ import { segmented } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { rangeEnds } from "anchorscope/core/query.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Selection } from "anchorscope/core/decode.js" */
@@ -142,8 +143,7 @@ export function rangeFacet(key, title, labels, limits = {}, unit = "") {
  */
 function endsOf(ranges) {
   const spans = ranges
-    .map((text) => text.split(/\.\.<?/))
-    .map(([low, high = low]) => [low, high])
+    .map(rangeEnds)
     .sort(([a], [b]) => Number(a || -Infinity) - Number(b || -Infinity));
   const isOneSpan = spans.every(([low], k) => k === 0 || low === spans[k - 1][1]);
   return spans.length && isOneSpan ? [spans[0][0], spans[spans.length - 1][1]] : ["", ""];

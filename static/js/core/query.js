@@ -79,9 +79,26 @@ export function namesIn({ splits, categories }) {
  */
 export function splitValues(key, written, names) {
   if (FREE_TEXT_KEYS.includes(fieldOf(key)) || key.startsWith(ATTRIBUTES)) return written;
+  return splitCommas(written, (value) => names.has(value));
+}
+
+/**
+ * @param {string[]} written
+ * @param {(value: string) => boolean} staysWhole
+ */
+export function splitCommas(written, staysWhole) {
   return written.flatMap((value) =>
-    names.has(value) ? value : value.split(",").map((part) => part.trim()),
+    staysWhole(value) ? value : value.split(",").map((part) => part.trim()),
   );
+}
+
+/**
+ * The two ends of a range, as they are written. An open end is blank.
+ * @param {string} text
+ */
+export function rangeEnds(text) {
+  const [low, high = low] = text.split(/\.\.<?/);
+  return [low, high];
 }
 
 /**
