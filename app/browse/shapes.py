@@ -16,7 +16,7 @@ class Shape:
     box: list[float] | None  # x, y, w, h in image pixels
     area: float | None
     crowd: bool
-    matches: bool  # whether it passes the filter
+    passes_filter: bool
     mask: Mask | None
     mask_problems: tuple[str, ...]
     record: int
@@ -37,7 +37,7 @@ def shape_of(selection: Selection, row: int) -> Shape:
         box=None if np.isnan(box).any() else box.tolist(),
         area=finite(index.areas[row]),
         crowd=bool(index.crowd[row]),
-        matches=bool(selection.object_mask[row]),
+        passes_filter=bool(selection.object_mask[row]),
         mask=reading.mask,
         mask_problems=reading.problems,
         record=index.objects["record"][row].as_py(),

@@ -24,7 +24,7 @@ class Prediction:
     outcome: str
     object_id: str | None  # the object that the outcome is about
     iou: float | None
-    matches: bool  # whether it passes the filter
+    passes_filter: bool
     mask: Mask | None  # only where masks are compared
 
 
@@ -93,7 +93,7 @@ def prediction_view(selection: Selection, row: int) -> Prediction:
         outcome=OUTCOMES[matches.outcomes[row]],
         object_id=None if object_row < 0 else selection.index.object_id(object_row),
         iou=None if object_row < 0 else float(matches.ious[row]),
-        matches=bool(selection.prediction_mask[row]),
+        passes_filter=bool(selection.prediction_mask[row]),
         mask=predictions.read_mask(row).mask if _by_mask(selection) else None,
     )
 

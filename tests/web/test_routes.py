@@ -9,7 +9,7 @@ def test_tiles_follow_the_query_and_mark_what_matches(serve, coco):
     client = serve(coco.open())
     tiles = client.get("tiles?category=car&sort=-name").json()
     assert [tile["item"] for tile in tiles] == ["3", "2"]
-    assert [(s["id"], s["matches"]) for s in tiles[1]["shapes"]] == [
+    assert [(s["id"], s["passes_filter"]) for s in tiles[1]["shapes"]] == [
         ("21", False),
         ("22", True),
         ("23", False),

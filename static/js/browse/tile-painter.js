@@ -78,7 +78,7 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
  */
 function paintOverlays(ctx, tile, layers, scale) {
   const shapes = inDrawingOrder(tile.shapes);
-  const filtered = shapes.some((shape) => !shape.matches);
+  const filtered = shapes.some((shape) => !shape.passes_filter);
   const prominent = filtered && tile.object === null && layers.has("boxes") ? "strong" : "normal";
   /** @type {ShapeStyle} */
   const style = {
@@ -86,12 +86,12 @@ function paintOverlays(ctx, tile, layers, scale) {
     opacity: state.opacity,
     line: (1.1 * devicePixelRatio) / scale,
     step: Math.max(1, Math.floor(1 / scale)),
-    emphasis: (shape) => (shape.matches ? prominent : "faint"),
+    emphasis: (shape) => (shape.passes_filter ? prominent : "faint"),
   };
   drawMasks(ctx, shapes, style);
   if (tile.predicted && layers.has("predictions")) {
-    /** @param {{matches: boolean}} thing */
-    const emphasis = ({ matches }) => (matches ? "normal" : "faint");
+    /** @param {{passes_filter: boolean}} thing */
+    const emphasis = (thing) => (thing.passes_filter ? "normal" : "faint");
     drawPredicted(ctx, shapes, tile.predicted, { ...style, emphasis });
   } else {
     drawBoxes(ctx, shapes, style);

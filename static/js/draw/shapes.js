@@ -38,7 +38,7 @@ function boxArea({ box }) {
  */
 export function inDrawingOrder(shapes) {
   return shapes.toSorted(
-    (a, b) => Number(a.matches) - Number(b.matches) || boxArea(b) - boxArea(a),
+    (a, b) => Number(a.passes_filter) - Number(b.passes_filter) || boxArea(b) - boxArea(a),
   );
 }
 

@@ -119,7 +119,7 @@ export class OfflineSource extends HttpSource {
       title: item.file_name ?? item.id,
       category: item.category,
       window: [0, 0, item.width, item.height],
-      shapes: item.shapes.map((shape) => ({ ...shape, matches: matching.has(shape) })),
+      shapes: item.shapes.map((shape) => ({ ...shape, passes_filter: matching.has(shape) })),
     }));
   }
 
@@ -177,7 +177,7 @@ export class OfflineSource extends HttpSource {
     const matching = new Set(this.#selector.select(query).objects.map(({ shape }) => shape));
     return {
       ...item,
-      shapes: item.shapes.map((shape) => ({ ...shape, matches: matching.has(shape) })),
+      shapes: item.shapes.map((shape) => ({ ...shape, passes_filter: matching.has(shape) })),
     };
   }
 

@@ -101,7 +101,7 @@ export function predictionList(viewing) {
  * @param {Prediction} prediction
  */
 function row(viewing, prediction) {
-  const { id, outcome, matches } = prediction;
+  const { id, outcome, passes_filter: passesFilter } = prediction;
   const chosen = prediction === viewing.prediction;
   const suppressor = viewing.suppressorOf(prediction);
   const content = [
@@ -114,7 +114,7 @@ function row(viewing, prediction) {
     ),
   ];
   const element = button(content, () => viewing.choosePrediction(chosen ? null : prediction), {
-    class: ["object", !matches && "unmatched", suppressor && "suppressed"]
+    class: ["object", !passesFilter && "filtered-out", suppressor && "suppressed"]
       .filter(Boolean)
       .join(" "),
     "aria-pressed": chosen,

@@ -42,7 +42,7 @@ export function objectList(viewing, stage) {
       verdict,
     ];
     const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {
-      class: shape.matches ? "object" : "object unmatched",
+      class: shape.passes_filter ? "object" : "object filtered-out",
       "data-object": shape.id,
       title: `${name} ${shape.id}`,
       tabindex: -1, // the arrow keys choose objects from anywhere
@@ -58,8 +58,10 @@ export function objectList(viewing, stage) {
 
   viewing.on(["item"], () => {
     const shapes = viewing.item?.shapes ?? [];
-    const matching = shapes.filter((shape) => shape.matches).length;
-    rows = shapes.toSorted((a, b) => Number(b.matches) - Number(a.matches)).map(objectRow);
+    const matching = shapes.filter((shape) => shape.passes_filter).length;
+    rows = shapes
+      .toSorted((a, b) => Number(b.passes_filter) - Number(a.passes_filter))
+      .map(objectRow);
     const none =
       viewing.item && !rows.length && h("li", { class: "hint" }, "This image has no objects.");
     fill(

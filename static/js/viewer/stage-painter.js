@@ -86,7 +86,7 @@ function emphasisOf(viewing, showsAnchors) {
   return (thing) => {
     if (strong.includes(thing)) return "strong";
     const isSuppressed = "score" in thing && thing.id in suppressed;
-    return thing.matches && !othersFade && !isSuppressed ? "normal" : "faint";
+    return thing.passes_filter && !othersFade && !isSuppressed ? "normal" : "faint";
   };
 }
 
