@@ -1,6 +1,9 @@
 """How long work tells how far it has come."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Progress = Callable[[str, float], None]
 """Told what is being done, and how far along it is, from 0 to 1."""
@@ -8,6 +11,14 @@ Progress = Callable[[str, float], None]
 
 def no_progress(step: str, done: float) -> None:
     """Ignore progress, for callers that show none."""
+
+
+def tracked(items: Collection[T], progress: Progress, step: str, every: int = 1) -> Iterator[T]:
+    """Yield the items, and report progress before the first and then after `every` so many."""
+    for done, item in enumerate(items):
+        if not done % every:
+            progress(step, done / len(items))
+        yield item
 
 
 def part_of(progress: Progress, step: str, start: float, share: float) -> Progress:
