@@ -168,15 +168,21 @@ class NumberField(Field):
         return Groups(np.select(masks, range(len(masks)), -1), list(self.named_ranges))
 
 
-@dataclass(frozen=True)
-class ChoiceField(Field):
-    """One of a few words. `compute` gives each row's place in `choices`, or -1 for none."""
+class _WordField(Field):
+    """A field whose filter takes some of a few words."""
 
-    compute: Callable[[Context], NDArray[Any]]
     choices: Sequence[str]
 
     def parse(self, texts: Sequence[str]) -> Values:
         return tuple(read_choice(self.name, part, self.choices) for part in split_commas(texts))
+
+
+@dataclass(frozen=True)
+class ChoiceField(_WordField):
+    """One of a few words. `compute` gives each row's index in `choices`, or -1 for none."""
+
+    compute: Callable[[Context], NDArray[Any]]
+    choices: Sequence[str]
 
     def test(self, context: Context, values: Values) -> RowMask:
         codes = self.compute(context)
@@ -238,14 +244,11 @@ class TagField(Field):
 
 
 @dataclass(frozen=True)
-class OutcomeField(Field):
+class OutcomeField(_WordField):
     """`outcome`, which also decides whether a selection lists objects or false positives."""
 
     matches: Callable[[Context], Matches]
     choices: Sequence[str]
-
-    def parse(self, texts: Sequence[str]) -> Values:
-        return tuple(read_choice(self.name, part, self.choices) for part in split_commas(texts))
 
 
 @dataclass(frozen=True)
