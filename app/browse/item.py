@@ -46,26 +46,24 @@ def item_view(workspace: Workspace, selection: Selection, item: int) -> ItemView
         problems = list(workspace.pixel_source.load(item, scale=1 / 8).notes)
     except (DatasetError, RemoteError) as error:
         problems = [str(error)]
+    joined = joined_fields(workspace).values()
+
+    def values_of(level: str, row: int) -> dict[str, str]:
+        values = ((own.name, own.values[row].as_py()) for own in joined if own.level == level)
+        return {name: value_text(value) for name, value in values if value is not None}
+
     return replace(
         annotations_view(selection, item),
         image_problems=list(map(readable, problems)),
         findings=finding_views(findings_of_item(workspace, item)),
         predicted=predicted(selection, item),
-        attributes=_joined_values(workspace, "image", item),
+        attributes=values_of("image", item),
         object_attributes={
             workspace.index.object_id(row): values
             for row in workspace.index.objects_of(item).tolist()
-            if (values := _joined_values(workspace, "object", row))
+            if (values := values_of("object", row))
         },
     )
-
-
-def _joined_values(workspace: Workspace, level: str, row: int) -> dict[str, str]:
-    return {
-        name: value_text(value)
-        for name, attribute in joined_fields(workspace).items()
-        if attribute.level == level and (value := attribute.values[row].as_py()) is not None
-    }
 
 
 def annotations_view(selection: Selection, item: int) -> ItemView:
