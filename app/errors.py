@@ -46,11 +46,14 @@ class UnhonouredWarning(UserWarning):
     """A framework's setting affects assignment, and the recipe does not reproduce it."""
 
 
-def suggest(given: str, known: Sequence[str]) -> str:
-    """Return a sentence that offers the known names, or the nearest where there are many."""
+def suggest(given: str, known: Sequence[str], likely: Sequence[str] = ()) -> str:
+    """Return a sentence that offers the known names, or the nearest where there are many.
+
+    The nearest are sought among `likely`, where the known ones are too many to compare.
+    """
     if len(known) <= _MOST_LISTED:
         return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
-    nearest = difflib.get_close_matches(given[:100], known, n=3, cutoff=0.5)
+    nearest = difflib.get_close_matches(given[:100], likely or known, n=3, cutoff=0.5)
     if nearest:
         return f"Did you mean {' or '.join(map(repr, nearest))}?"
     return f"There are {len(known):,}, such as {', '.join(known[:5])}."

@@ -1,5 +1,6 @@
 """The sidebar's counts for each attribute."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +11,7 @@ from ..core.query import NOT
 from ..core.ranges import FEW_VALUES
 from ..core.selection import Selection, select
 from ..progress import Progress, no_progress
-from .fields import NONE, Attribute, NumberAttribute, attributes_of
+from .fields import Attribute, NumberAttribute, TextAttribute, attributes_of
 
 _MAX_LABEL = 200  # characters; a longer text is no value to choose from a list
 
@@ -46,23 +47,24 @@ def _facets(selection: Selection, progress: Progress) -> list[AttributeFacet]:
 
 
 def _facet(selection: Selection, field: Attribute) -> AttributeFacet:
-    if (query := selection.query.without(field.name, field.name + NOT)) != selection.query:
-        selection = select(selection.workspace, query.without("sort", "seed"))
+    asked = selection.query[field.name] + selection.query[field.name + NOT]
+    if asked:
+        query = selection.query.without(field.name, field.name + NOT, "sort", "seed")
+        selection = select(selection.workspace, query)
     groups = field.groups(selection.context)
     labels = groups.labels
     counts = group_counts(groups, selection.mask_of(field))
-    none = len(labels) - 1 if labels[-1] == NONE else labels.index(NONE)
-    missing, counts[none] = int(counts[none]), 0
-    is_number = isinstance(field, NumberAttribute)
-    if is_number or len(labels) <= FEW_VALUES + 1:  # these keep their places as the filter changes
-        places = [place for place in range(len(labels)) if place != none]
-    else:
-        places = sorted(largest(counts, FEW_VALUES), key=lambda place: -counts[place])
+    missing, counts = int(counts[-1]), counts[:-1]
+    places: Sequence[int] = range(len(counts))  # bins and a few texts keep their order
+    if isinstance(field, TextAttribute) and len(counts) > FEW_VALUES:
+        # A rare value that the filter names is listed too, so that it can be seen and turned off.
+        chosen = np.flatnonzero(field.labels_named(asked)[:-1])[:FEW_VALUES].tolist()
+        places = sorted({*largest(counts, FEW_VALUES), *chosen}, key=lambda k: (-counts[k], k))
     places = [place for place in places if len(labels[place]) <= _MAX_LABEL]
     return AttributeFacet(
         name=field.name,
         level=field.level,
-        is_histogram=is_number and ".." in labels[0],
+        is_histogram=isinstance(field, NumberAttribute) and ".." in labels[0],
         values=[labels[place] for place in places],
         counts=counts[places].tolist(),
         missing=missing,

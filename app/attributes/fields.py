@@ -1,8 +1,10 @@
 """Attributes as fields of the query."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,14 @@ from numpy.typing import NDArray
 
 from ..core.fields import BOOLEANS, Context, Field, FieldFamily, Groups, Values, split_commas
 from ..core.ranges import bins_of, in_ranges, parse_range
-from ..core.splits import RowMask, Rows
+from ..core.splits import RowMask
 from ..errors import QueryError, suggest
 from ..progress import Progress, no_progress
 from ..workspace import Workspace
 from .columns import PREFIX, Column, Joined, numbers_in
 
 NONE = "(none)"  # in a query, for the rows that have no value
-_SUGGESTED_FROM = 5_000  # values; comparing a mistake with a million would take minutes
+_SUGGESTED_FROM = 5_000  # neighbouring values; comparing a typo with a million would take minutes
 
 
 @dataclass(frozen=True)
@@ -40,118 +42,121 @@ class _Named(Field):
 
 @dataclass(frozen=True, eq=False)
 class Attribute(Field):
-    """An attribute with its values."""
+    """An attribute with its values. Its last group is `NONE`."""
 
     values: pa.Array
 
     def column(self, context: Context) -> pa.Array:
         return self.values
 
-    def groups(self, context: Context) -> Groups:
-        return self._groups
-
-    @cached_property
-    def _groups(self) -> Groups:
-        """The last group has the rows without a value."""
-        codes, labels, rows = self._groups_of_values()
-        if rows is not None:
-            missing = np.flatnonzero(self._missing)
-            codes, rows = np.append(codes, np.full(len(missing), -1)), np.append(rows, missing)
-        if NONE in labels:  # as a value of the user's own
-            return Groups(np.where(codes < 0, labels.index(NONE), codes), labels, rows)
-        return Groups(np.where(codes < 0, len(labels), codes), [*labels, NONE], rows)
-
-    def _groups_of_values(self) -> Groups:
-        raise NotImplementedError
-
-    @property
-    def _missing(self) -> RowMask:
-        return np.asarray(self.values.is_null())
-
 
 class NumberAttribute(Attribute):
     """Numbers, which are filtered by ranges."""
-
-    @cached_property
-    def _numbers(self) -> NDArray[np.float64]:
-        return np.asarray(self.values.to_numpy(zero_copy_only=False), np.float64)
 
     def test(self, context: Context, values: Values) -> RowMask:
         texts = split_commas(values)
         # VOC writes yes and no as 1 and 0.
         numbers = ({"true": "1", "false": "0"}.get(own.lower(), own) for own in texts)
         spans = [parse_range(self.name, own) for own in numbers if own != NONE]
-        return in_ranges(self._numbers, spans) | (self._missing & (NONE in texts))
+        return in_ranges(self._numbers, spans) | (np.isnan(self._numbers) & (NONE in texts))
 
     def sort_values(self, context: Context) -> NDArray[Any]:
         return self._numbers
 
-    def _groups_of_values(self) -> Groups:
-        return Groups(*bins_of(self._numbers))
+    def groups(self, context: Context) -> Groups:
+        return self._groups
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64]:
+        return np.asarray(self.values.to_numpy(zero_copy_only=False), np.float64)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        codes, labels = bins_of(self._numbers)
+        return Groups(np.where(codes < 0, len(labels), codes), [*labels, NONE])
+
+
+@dataclass(frozen=True)
+class _Labels(Sequence[str]):
+    """Texts that stay in Arrow. A million of them would take 70 MB as a list."""
+
+    texts: pa.Array
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.texts[at].to_pylist() if isinstance(at, slice) else self.texts[at].as_py()
 
 
 class TextAttribute(Attribute):
     """Texts or booleans, or a list of texts in each row. A list passes if one of its texts does."""
 
     def test(self, context: Context, values: Values) -> RowMask:
-        codes, labels, rows = self._groups
-        wanted = np.zeros(len(labels), np.bool_)
-        for text in values:
-            parts = [text.strip()] if text.strip() in self._places else split_commas([text])
-            for part in parts:
-                wanted[self._named_by(part)] = True
+        codes, _, rows = self._groups
+        passing = self.labels_named(values).take(codes)
         if rows is None:
-            return wanted.take(codes)
-        return np.bincount(rows[wanted.take(codes)], minlength=len(self.values)) > 0
+            return passing
+        return np.bincount(rows[passing], minlength=len(self.values)) > 0
 
     def sort_values(self, context: Context) -> NDArray[Any]:
-        codes, _, rows = self._groups
+        codes, labels, rows = self._groups
         if rows is not None:  # a list goes by whichever of its texts comes first
-            firsts = np.full(len(self.values), np.inf)
+            firsts = np.full(len(self.values), len(labels) - 1, codes.dtype)
             np.minimum.at(firsts, rows, codes)
-            return np.where(self._missing, np.nan, firsts)
-        return np.where(self._missing, np.nan, codes)
+            codes = firsts
+        return np.where(codes == len(labels) - 1, np.nan, codes)
 
     def column(self, context: Context) -> pa.Array:
-        return pc.binary_join(self.values, "; ") if self._has_lists else self.values
+        has_lists = pa.types.is_list(self.values.type)
+        return pc.binary_join(self.values, "; ") if has_lists else self.values
 
-    @property
-    def _has_lists(self) -> bool:
-        return bool(pa.types.is_list(self.values.type))
+    def groups(self, context: Context) -> Groups:
+        return self._groups
+
+    def labels_named(self, values: Values) -> RowMask:
+        """Return the labels that a filter's values name. A range finds the numbers among them."""
+        labels, texts = self._groups.labels, [text.strip() for text in values]
+        spellings = {text: self._spellings(text) for text in (*texts, *split_commas(texts))}
+        candidates = pa.array(chain(*spellings.values()), pa.string())
+        found = pc.indices_nonzero(pc.is_in(self._texts, candidates)).to_pylist()
+        known = {labels[code]: code for code in found}
+        named = np.zeros(len(labels), np.bool_)
+        for part in chain(*([text] if text in known else split_commas([text]) for text in texts)):
+            if codes := [known[own] for own in spellings[part] if own in known]:
+                named[codes[0]] = True
+            elif ".." in part and (numbers := numbers_in(self._texts)).drop_null():
+                named |= in_ranges(numbers.to_numpy(False), [parse_range(self.name, part)])
+            else:
+                first = max(0, bisect(labels, part) - _SUGGESTED_FROM // 2)
+                remedy = suggest(part, labels, labels[first : first + _SUGGESTED_FROM])
+                raise QueryError(f"{self.name}={part} is not in this dataset. {remedy}")
+        return named
+
+    def _spellings(self, text: str) -> list[str]:
+        if self.values.type == pa.bool_():
+            return [BOOLEANS.get(text.lower(), text.lower())]
+        return [text, text.replace(" ", "+")]  # a plus sign in a URL arrives as a space
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {label: place for place, label in enumerate(self._groups.labels)}
-
-    def _named_by(self, text: str) -> int | RowMask:
-        """Return a value's place among the labels. Among mixed values, a range finds numbers."""
-        spellings = [text, text.replace(" ", "+")]  # a plus sign in a URL arrives as a space
+    def _texts(self) -> pa.Array:
+        """The different values: any numbers by their size, the other texts, and then `NONE`."""
         if self.values.type == pa.bool_():
-            word = BOOLEANS.get(text.lower(), text.lower())
-            spellings.append(word)
-        for spelling in spellings:
-            if spelling in self._places:
-                return self._places[spelling]
-        if ".." in text and (numbers := numbers_in(pa.array(self._groups.labels))).drop_null():
-            return in_ranges(numbers.to_numpy(False), [parse_range(self.name, text)])
-        known = self._groups.labels[:_SUGGESTED_FROM]
-        raise QueryError(f"{self.name}={text} is not in this dataset. {suggest(text, known)}")
+            return pa.array(["false", "true", NONE])
+        texts = self.values.flatten() if pa.types.is_list(self.values.type) else self.values
+        texts = texts.filter(pc.not_equal(texts, NONE)).unique()
+        table = pa.table({"number": numbers_in(texts), "text": texts})
+        order = pc.sort_indices(table, [("number", "ascending"), ("text", "ascending")])
+        return pa.concat_arrays([texts.take(order), pa.array([NONE])])
 
-    def _groups_of_values(self) -> Groups:
-        rows: Rows | None = None
-        texts = self.values
-        if self._has_lists:
-            rows, texts = texts.value_parent_indices().to_numpy(), texts.flatten()
-        is_boolean = texts.type == pa.bool_()
-        labels = pa.array([False, True]) if is_boolean else _in_order(texts.unique().drop_null())
-        codes = pc.index_in(texts, labels).fill_null(-1).to_numpy()
-        return Groups(codes, labels.cast(pa.string()).to_pylist(), rows)
-
-
-def _in_order(texts: pa.Array) -> pa.Array:
-    """Sort any numbers by their size, and the other texts after them."""
-    table = pa.table({"number": numbers_in(texts), "text": texts})
-    return texts.take(pc.sort_indices(table, [("number", "ascending"), ("text", "ascending")]))
+    @cached_property
+    def _groups(self) -> Groups:
+        texts, rows = self.values, None
+        if pa.types.is_list(texts.type):
+            lists = texts.fill_null([NONE])
+            texts, rows = lists.flatten(), lists.value_parent_indices().to_numpy()
+        codes = pc.index_in(texts.cast(pa.string()).fill_null(NONE), self._texts).to_numpy()
+        return Groups(codes, _Labels(self._texts), rows)
 
 
 class _Attributes(dict[str, Attribute]):

@@ -169,3 +169,17 @@ def test_voc_tags(tmp_path):
         "attr.colour": [None, "red"],
     }
     assert len(data.where("attr.truncated=true").objects) == 1
+
+
+def test_an_attribute_with_another_value_in_every_record(tmp_path):
+    images = [{"frame": f"clip-{k:05}"} for k in range(12_000)]
+    data = anchorscope.open(write_coco(tmp_path / "frames.json", images, []))
+    chosen = data.where("attr.frame=clip-11000")
+    assert ids(chosen.items) == ["11001"]
+    facet = facets(chosen)["attr.frame"]
+    assert facet.values == [*(f"clip-{k:05}" for k in range(12)), "clip-11000"]
+    assert facet.unlisted == 12_000 - 13
+    with pytest.raises(QueryError, match="Did you mean 'clip-11999'"):
+        data.where("attr.frame=clip-11999x")
+    with pytest.raises(QueryError, match="There are 12,001, such as clip-00000"):  # with (none)
+        data.where("attr.frame=zebra")
