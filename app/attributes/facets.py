@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -29,21 +28,24 @@ class AttributeFacet:
     unlisted: int  # further values, which are rarer
 
 
-def attribute_facets(
-    selection: Selection, progress: Progress = no_progress
-) -> list[AttributeFacet]:
+@dataclass(frozen=True)
+class AttributesView:
+    facets: list[AttributeFacet]
+    notices: list[str]  # about keys that are left out
+
+
+def attributes_view(selection: Selection, progress: Progress = no_progress) -> AttributesView:
     """Count the values of each attribute."""
-    compute = partial(_facets, selection)
-    return selection.workspace.cache.get(("facets", selection.serial), compute, progress)
 
+    def count(report: Progress) -> AttributesView:
+        fields = attributes_of(selection.workspace, report)
+        facets: list[AttributeFacet] = []
+        for field in fields.values():
+            report("counting attributes", len(facets) / len(fields))
+            facets.append(_facet(selection, field))
+        return AttributesView(facets, fields.notices)
 
-def _facets(selection: Selection, progress: Progress) -> list[AttributeFacet]:
-    fields = attributes_of(selection.workspace, progress).values()
-    facets: list[AttributeFacet] = []
-    for field in fields:
-        progress("counting attributes", len(facets) / len(fields))
-        facets.append(_facet(selection, field))
-    return facets
+    return selection.workspace.cache.get(("facets", selection.serial), count, progress)
 
 
 def _facet(selection: Selection, field: Attribute) -> AttributeFacet:

@@ -36,7 +36,9 @@ class _Named(Field):
         if self.name not in known:
             remedy = "It has no attributes. Join a table of them, as --attributes or attributes=."
             remedy = suggest(self.name, list(known)) if known else remedy
-            raise QueryError(f"{self.name} is not in this dataset. {remedy}")
+            raise QueryError(
+                " ".join([f"{self.name} is not in this dataset.", remedy, *known.notices])
+            )
         return known[self.name]
 
 
@@ -159,11 +161,14 @@ class TextAttribute(Attribute):
         return Groups(codes, _Labels(self._texts), rows)
 
 
-class _Attributes(dict[str, Attribute]):
+class Attributes(dict[str, Attribute]):
     """Fields by name. One whose name is taken is `attr.image.NAME` or `attr.object.NAME`."""
 
-    def __init__(self, columns: Sequence[Column], earlier: dict[str, Attribute]) -> None:
+    def __init__(
+        self, earlier: dict[str, Attribute], columns: Sequence[Column], notices: Sequence[str] = ()
+    ) -> None:
         super().__init__(earlier)
+        self.notices = list(notices)  # about keys of the records that are left out
         for own in columns:
             name = PREFIX + own.name
             while name in self:
@@ -178,16 +183,16 @@ def joined_fields(workspace: Workspace) -> dict[str, Attribute]:
     """Return the attributes of the joined tables, for which no record has to be read."""
     if not (joined := workspace.attached(Joined)):
         return {}
-    return workspace.cache.get(("joined", joined), lambda _: _Attributes(joined.columns, {}))
+    return workspace.cache.get(("joined", joined), lambda _: Attributes({}, joined.columns))
 
 
-def attributes_of(workspace: Workspace, progress: Progress = no_progress) -> dict[str, Attribute]:
+def attributes_of(workspace: Workspace, progress: Progress = no_progress) -> Attributes:
     """Return all of a dataset's attributes: the joined tables', and then the records'."""
 
-    def read(report: Progress) -> _Attributes:
+    def read(report: Progress) -> Attributes:
         from .records import record_columns  # every query imports this module
 
-        return _Attributes(record_columns(workspace, report), joined_fields(workspace))
+        return Attributes(joined_fields(workspace), *record_columns(workspace, report))
 
     return workspace.cache.get(("attributes", workspace.attached(Joined)), read, progress)
 

@@ -5,9 +5,8 @@ asked for, and the columns are then kept on disk.
 """
 
 from array import array
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.index import Index, column
+from ..core.index_cache import map_table, write_table
 from ..core.records import decode_any
 from ..core.splits import Rows
 from ..progress import Progress
@@ -32,7 +32,7 @@ from .columns import (
     typed,
 )
 
-_VERSION = 1  # raise it when the same records would give other columns
+_VERSION = 2  # raise it when the same records would give other columns
 _CHUNK = 2048
 _SAMPLED = 128  # records of images, and as many of objects
 _MAX_DEPTH = 4
@@ -68,17 +68,34 @@ def sample_has_attributes(index: Index) -> bool | None:
     return False if is_whole else None
 
 
-def record_columns(workspace: Workspace, progress: Progress) -> list[Column]:
-    """Return the attributes of the objects' records, and then those of the images' records."""
+def record_columns(workspace: Workspace, progress: Progress) -> tuple[list[Column], list[str]]:
+    """Return the attributes of the objects and then of the images, with notices of any left out."""
     index, source = workspace.index, workspace.source
-    if not _owners(index):
-        return []
-    return cached(
+    if not (owners := _owners(index)):
+        return [], []
+
+    def build(folder: Path) -> None:
+        for owner in owners:
+            write_table(_read(index, owner, progress), folder / f"{owner}.arrow")
+
+    tables = cached(
         cache_folder() / "attributes" / digest(source.path, source.images),
         digest(_VERSION, index.version),
-        partial(_write, index, progress),
-        lambda folder: [own for owner in _owners(index) for own in _load(folder, owner)],
+        build,
+        lambda folder: {owner: map_table(folder / f"{owner}.arrow") for owner in owners},
     )
+    columns = [
+        Column(name, owner, table[name].chunk(0))
+        for owner, table in tables.items()
+        for name in table.column_names
+    ]
+    notices = [
+        f"The {owner}s' records have more than {MAX_ATTRIBUTES} keys of their own. The later ones, "
+        f"such as {key.decode()[:80]!r}, are not attributes. To use one, join it as a table."
+        for owner, table in tables.items()
+        if (key := table.schema.metadata[b"left_out"])
+    ]
+    return columns, notices
 
 
 def _owners(index: Index) -> list[Owner]:
@@ -94,23 +111,8 @@ def _record_numbers(index: Index, owner: Owner) -> Rows:
     return column(index.items if owner == "image" else index.objects, "record")
 
 
-def _write(index: Index, progress: Progress, folder: Path) -> None:
-    for owner in _owners(index):
-        table = pa.table(_read(index, owner, progress))
-        with (
-            pa.OSFile(bytes(folder / f"{owner}.arrow"), "wb") as file,
-            pa.ipc.new_file(file, table.schema) as writer,
-        ):
-            writer.write_table(table)
-
-
-def _load(folder: Path, owner: Owner) -> Iterator[Column]:
-    table = pa.ipc.open_file(pa.memory_map(bytes(folder / f"{owner}.arrow"))).read_all()
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        yield Column(name, owner, values.chunk(0))
-
-
-def _read(index: Index, owner: Owner, progress: Progress) -> dict[str, pa.Array]:
+def _read(index: Index, owner: Owner, progress: Progress) -> pa.Table:
+    """Read all records. The table's metadata names the first key that is past the limit."""
     standard, numbers = _standard_keys(index.format, owner), _record_numbers(index, owner)
     # This decoder refuses any other key, so it passes over plain records without building them.
     keys = [(key, msgspec.Raw, msgspec.Raw()) for key in standard]
@@ -118,6 +120,7 @@ def _read(index: Index, owner: Owner, progress: Progress) -> dict[str, pa.Array]
         msgspec.defstruct("Plain", keys, forbid_unknown_fields=True, gc=False)
     )
     found: dict[str, tuple[array[int], list[object]]] = {}  # the rows, and their values
+    left_out = ""
     order = np.argsort(numbers, kind="stable")
     for start in range(0, len(order), _CHUNK):
         progress(f"reading the {owner}s' attributes", start / len(order))
@@ -130,16 +133,18 @@ def _read(index: Index, owner: Owner, progress: Progress) -> dict[str, pa.Array]
             for name, value in _attributes_in(record, standard).items():
                 if name not in found:
                     if len(found) == MAX_ATTRIBUTES:
+                        left_out = left_out or name
                         continue
                     found[name] = array("q"), []
                 own_rows, values = found[name]
                 own_rows.append(row)
                 values.append(value)
-    return {
+    columns = {
         name: spread(own, np.asarray(own_rows), len(numbers))
         for name, (own_rows, values) in found.items()
         if (own := typed(from_values(values))) is not None
     }
+    return pa.table(columns, metadata={"left_out": left_out})
 
 
 def _attributes_in(record: bytes, standard: frozenset[str]) -> dict[str, object]:

@@ -84,23 +84,12 @@ def _write_index(source: Source, folder: Path, progress: Progress) -> None:
         splits = _read(source, records, progress)
     np.save(folder / _OFFSETS, records.offsets)
     for name, table in vars(assemble(splits)).items():
-        with (
-            pa.OSFile(bytes(folder / f"{name}.arrow"), "wb") as file,
-            pa.ipc.new_file(file, table.schema) as writer,
-        ):
-            # One batch, even when empty, so that each column maps to one array.
-            columns = [
-                chunks.chunk(0) if len(chunks) else chunks.combine_chunks() for chunks in table
-            ]
-            writer.write_batch(pa.record_batch(columns, schema=table.schema))
+        write_table(table, folder / f"{name}.arrow")
     if (pixels := _pixels(splits)) is not None:
         np.save(folder / _PIXELS, pixels)
 
 
 def _map_index(folder: Path, version: str, source: Source) -> Index:
-    def table(name: str) -> pa.Table:
-        return pa.ipc.open_file(pa.memory_map(bytes(folder / name))).read_all()
-
     offsets = np.load(folder / _OFFSETS, mmap_mode="r")
     return Index(
         version=version,
@@ -108,5 +97,16 @@ def _map_index(folder: Path, version: str, source: Source) -> Index:
         pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
         segment_files=source.segment_files,
         format=source.format,
-        **{field.name: table(f"{field.name}.arrow") for field in fields(Tables)},
+        **{field.name: map_table(folder / f"{field.name}.arrow") for field in fields(Tables)},
     )
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """Write one batch, even of no rows, so that each column maps to one array."""
+    columns = [chunks.chunk(0) if len(chunks) else chunks.combine_chunks() for chunks in table]
+    with pa.OSFile(bytes(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_batch(pa.record_batch(columns, schema=table.schema))
+
+
+def map_table(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(bytes(path))).read_all()

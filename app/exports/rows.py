@@ -42,7 +42,7 @@ def table_export(
             versus_audit_of(workspace, progress)
         if recipes.sizes:
             sweep_of(workspace, progress)
-    attributes_of(workspace, progress)
+    left_out = attributes_of(workspace, progress).notices
     progress("writing the table", 0)
     by_object = selection.index.has_objects and options.mode != "images"
     with_false = selection.query.has_false_positives
@@ -57,7 +57,7 @@ def table_export(
     else:
         table = pa.table(_objects(selection, audited) | _own_columns(selection, by_object))
     notes = [] if len(table) else ["The table has no rows: the filter selects nothing to list."]
-    return Export({"": partial(write, table)}, notes)
+    return Export({"": partial(write, table)}, [*notes, *left_out])
 
 
 def _objects(selection: Selection, audited: bool) -> _Columns:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.attributes import records
-from anchorscope.attributes.facets import attribute_facets
+from anchorscope.attributes.facets import attributes_view
 from anchorscope.attributes.fields import attributes_of
 from anchorscope.browse.counts import selection_view
 from anchorscope.browse.overview import describe
@@ -21,7 +21,7 @@ from tests.samples import ids
 
 
 def facets(data):
-    return {each.name: each for each in attribute_facets(data.selection)}
+    return {each.name: each for each in attributes_view(data.selection).facets}
 
 
 def test_names_and_types(data):
@@ -183,3 +183,19 @@ def test_an_attribute_with_another_value_in_every_record(tmp_path):
         data.where("attr.frame=clip-11999x")
     with pytest.raises(QueryError, match="There are 12,001, such as clip-00000"):  # with (none)
         data.where("attr.frame=zebra")
+
+
+@pytest.mark.parametrize("opening", ["first", "from the cache"])
+def test_keys_past_the_limit_are_named(tmp_path, opening):
+    file = write_coco(tmp_path / "wide.json", [{f"k{k}": k for k in range(202)}], [])
+    if opening == "from the cache":
+        anchorscope.open(file).where("attr.k0=0")
+    data = anchorscope.open(file)
+    notice = (
+        "The images' records have more than 200 keys of their own. The later ones, such as 'k200'"
+    )
+    assert len(data.where("attr.k199=199")) == 1
+    with pytest.raises(QueryError, match=notice):
+        data.where("attr.k201=201")
+    with pytest.warns(UserWarning, match=notice):
+        anchorscope.export(data, tmp_path / "table.csv", mode="images")

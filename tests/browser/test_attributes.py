@@ -90,3 +90,9 @@ def test_an_exported_page_negates_and_says_what_it_cannot_do(visit, tmp_path):
     expect(tab.page.locator(".cover").first).to_contain_text(
         "This file cannot filter by attr.weather"
     )
+
+
+def test_the_sidebar_says_that_keys_are_left_out(show, tmp_path):
+    file = write_coco(tmp_path / "wide" / "wide.json", [{f"k{k}": k for k in range(201)}], [])
+    notice = show(anchorscope.open(file)).page.locator(".attributes .problem")
+    expect(notice).to_contain_text("The later ones, such as 'k200', are not attributes.")

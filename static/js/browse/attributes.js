@@ -4,7 +4,7 @@ import { rangeFacet } from "anchorscope/browse/facets.js";
 import { offerAttributes } from "anchorscope/browse/field-menu.js";
 import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
 import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
-import { button, errorProblem } from "anchorscope/core/controls.js";
+import { button, errorProblem, problem } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, count, counted, range } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
@@ -50,11 +50,15 @@ export function attributeFacets(drawn) {
     };
     try {
       if (!state.query.size) await drawn;
-      const facets = await source.work("attributes", state.query, { signal, progress });
+      const { facets, notices } = await source.work("attributes", state.query, {
+        signal,
+        progress,
+      });
       if (!parts) {
-        offerAttributes(facets);
+        offerAttributes({ facets });
+        const warnings = notices.map((notice) => problem("warning", notice));
         parts = facets.map((facet) => attribute(facet, facets.length <= UNFOLDED));
-        fill(list, findable(parts));
+        fill(list, findable(parts), warnings);
       }
       for (const [k, part] of parts.entries()) part.show(facets[k]);
       facets.forEach(separateValues);

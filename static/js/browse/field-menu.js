@@ -14,9 +14,9 @@ const updates = [];
 
 /**
  * Put the attributes into every menu.
- * @param {AttributeFacet[]} facets
+ * @param {{facets: AttributeFacet[]}} view
  */
-export function offerAttributes(facets) {
+export function offerAttributes({ facets }) {
   if (attributes) return;
   attributes = facets;
   for (const update of updates) update();

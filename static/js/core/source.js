@@ -11,7 +11,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
 /**
  * The result of each route that does long work.
  * @typedef {{
- *   attributes: Api.AttributeFacet[],
+ *   attributes: Api.AttributesView,
  *   audit: Api.AuditView,
  *   "audit/counts": Breakdown,
  *   "audit/comparison": Api.Comparison,
