@@ -96,3 +96,15 @@ def test_the_sidebar_says_that_keys_are_left_out(show, tmp_path):
     file = write_coco(tmp_path / "wide" / "wide.json", [{f"k{k}": k for k in range(201)}], [])
     notice = show(anchorscope.open(file)).page.locator(".attributes .problem")
     expect(notice).to_contain_text("The later ones, such as 'k200', are not attributes.")
+
+
+@pytest.mark.parametrize("width", [1200, 1400, 1700])
+def test_a_further_chip_moves_no_control(show, tmp_path, width):
+    tab = show(streets(tmp_path), viewport={"width": width, "height": 900})
+    tools = tab.page.locator(".browse .tools")
+    before = tools.bounding_box()
+    for choice in ("medium", "single", "car"):
+        tab.page.locator(".sidebar").first.get_by_role("button", name=choice).first.click()
+        tab.settle()
+        assert tools.bounding_box() == before
+    expect(tab.page.locator(".browse .chip")).to_have_count(3)
