@@ -24,7 +24,7 @@ def column(table: pa.Table, name: str) -> NDArray[Any]:
 
     A dictionary column gives its indices, with -1 for null.
     """
-    values = _whole(table, name)
+    values = whole(table, name)
     if pa.types.is_dictionary(values.type):
         values = values.indices.fill_null(-1)
     return np.asarray(values.to_numpy(zero_copy_only=False))
@@ -50,9 +50,19 @@ def measure_boxes(
         return areas if key == "size" else boxes_xywh[:, 3] / boxes_xywh[:, 2]
 
 
-def _whole(table: pa.Table, name: str) -> pa.Array:
+def whole(table: pa.Table, name: str) -> pa.Array:
+    """Return a column as one array, without a copy if it is one already."""
     chunks = table[name]
     return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+def _array(table: str, name: str) -> cached_property[NDArray[Any]]:
+    """Declare a column of one of the index's tables, which is read when it is first used."""
+    return cached_property(lambda index: column(getattr(index, table), name))
+
+
+def _of_categories(name: str) -> cached_property[list[Any]]:
+    return cached_property(lambda index: index.categories[name].to_pylist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +71,28 @@ class Index:
 
     version: str  # changes when the source does
     items: pa.Table
-    objects: pa.Table
+    objects: pa.Table  # sorted by item, and in file order within an item
     categories: pa.Table
     findings: pa.Table
-    rejections: pa.Table
+    rejections: pa.Table  # a `Rejection` in each row
     records: RecordStore
-    pixels: NDArray[np.uint8] | None
+    pixels: NDArray[np.uint8] | None = None
     format: str = ""  # the source's, since a framework has a loader for each
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     uncached: str | None = None  # why the cache could not be written
+
+    item_splits = _array("items", "split")  # each item's own, as an index of `split_names`
+    item_categories = _array("items", "category")  # the row of each item's label, or -1
+    object_counts = _array("items", "object_count")
+    first_objects = _array("items", "first_object")  # the row at which each item's objects start
+    object_items = _array("objects", "item_row")
+    object_categories = _array("objects", "category")
+    areas = _array("objects", "area")
+    crowd = _array("objects", "crowd")
+    ignore = _array("objects", "ignore")
+    category_names = _of_categories("name")
+    keypoint_names = _of_categories("keypoints")
+    skeletons = _of_categories("skeleton")  # pairs of indices of a category's keypoints
 
     @cached_property
     def has_objects(self) -> bool:
@@ -78,26 +101,15 @@ class Index:
 
     @cached_property
     def has_captions(self) -> bool:
-        return len(_whole(self.items, "captions").values) > 0
+        return len(whole(self.items, "captions").values) > 0
 
     @cached_property
     def has_keypoints(self) -> bool:
         return any(self.keypoint_names)
 
     @cached_property
-    def keypoint_names(self) -> list[list[str]]:
-        """For each category, the names of its keypoints."""
-        return list(self.categories["keypoints"].to_pylist())
-
-    @cached_property
-    def skeletons(self) -> list[list[list[int]]]:
-        """For each category, pairs of places in its keypoints, from 0."""
-        return list(self.categories["skeleton"].to_pylist())
-
-    @cached_property
     def split_names(self) -> list[str]:
-        """The splits, in the order in which `item_splits` numbers them."""
-        return list(_whole(self.items, "split").dictionary.to_pylist())
+        return list(whole(self.items, "split").dictionary.to_pylist())
 
     @cached_property
     def split_files(self) -> list[str]:
@@ -108,7 +120,7 @@ class Index:
     def split_members(self) -> dict[str, NDArray[np.bool_]]:
         """Each split's items. Splits may overlap, as VOC's `trainval` does with two others."""
         members = {name: self.item_splits == k for k, name in enumerate(self.split_names)}
-        also_in = _whole(self.items, "also_in")
+        also_in = whole(self.items, "also_in")
         names, rows = also_in.flatten(), also_in.value_parent_indices()
         for name in pc.unique(names).to_pylist():
             mask = members.setdefault(name, np.zeros(len(self.items), np.bool_))
@@ -116,50 +128,14 @@ class Index:
         return members
 
     @cached_property
-    def category_names(self) -> list[str]:
-        return list(self.categories["name"].to_pylist())
-
-    @cached_property
-    def item_splits(self) -> Rows:
-        """For each item, the place of its own split in `split_names`."""
-        return column(self.items, "split")
-
-    @cached_property
-    def item_categories(self) -> Rows:
-        """For each item, the row of its label's category, or -1."""
-        return column(self.items, "category")
-
-    @cached_property
     def sizes_wh(self) -> Rows:
         """(items, 2): width and height in pixels."""
         return np.stack([column(self.items, "width"), column(self.items, "height")], axis=1)
 
     @cached_property
-    def object_counts(self) -> Rows:
-        return column(self.items, "object_count")
-
-    @cached_property
-    def first_objects(self) -> Rows:
-        """For each item, the row at which its objects start."""
-        return column(self.items, "first_object")
-
-    @cached_property
-    def object_items(self) -> Rows:
-        """For each object, the row of its item."""
-        return column(self.objects, "item_row")
-
-    @cached_property
-    def object_categories(self) -> Rows:
-        return column(self.objects, "category")
-
-    @cached_property
     def boxes_xywh(self) -> NDArray[np.float64]:
         """(objects, 4) in image pixels; NaN where the source has no usable box."""
-        return np.asarray(_whole(self.objects, "bbox").values.to_numpy()).reshape(-1, 4)
-
-    @cached_property
-    def areas(self) -> NDArray[np.float64]:
-        return column(self.objects, "area")
+        return np.asarray(whole(self.objects, "bbox").values.to_numpy()).reshape(-1, 4)
 
     def measured(self, key: str) -> NDArray[np.float64]:
         """Return for each object the value of a field about boxes; see `measure_boxes`."""
@@ -171,14 +147,6 @@ class Index:
 
     def _measure(self, key: str) -> NDArray[np.float64]:
         return measure_boxes(key, self.boxes_xywh, self.areas, self.sizes_wh, self.object_items)
-
-    @cached_property
-    def crowd(self) -> NDArray[np.bool_]:
-        return column(self.objects, "crowd")
-
-    @cached_property
-    def ignore(self) -> NDArray[np.bool_]:
-        return column(self.objects, "ignore")
 
     @cached_property
     def rejections_by_item(self) -> dict[int, list[Rejection]]:
@@ -215,7 +183,7 @@ class Index:
 
     def item_rows(self, item_ids: Sequence[str]) -> list[int]:
         """Do as `item_row` does for many IDs, in one pass over the table."""
-        ids = _whole(self.items, "id")
+        ids = whole(self.items, "id")
         rows = pc.indices_nonzero(pc.is_in(ids, pa.array(item_ids, ids.type)))
         found = dict(zip(ids.take(rows).to_pylist(), rows.to_pylist(), strict=True))
         return [found[each] if each in found else self.item_row(each) for each in item_ids]

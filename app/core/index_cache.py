@@ -1,26 +1,22 @@
 """Parse a source once into an index in the cache, and memory-map that from then on."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ..progress import Progress, no_progress
 from ..storage.cache import cache_folder, cached, cause_of, digest
 from ..storage.files import change_stamp
-from ..words import readable
-from .index import Index
+from .index import Index, whole
 from .records import RECORDS_FILE, RecordStore, RecordWriter
 from .source import Source
-from .splits import Split
-from .tables import Tables, assemble
+from .tables import assemble
 
 INDEX_VERSION = 10  # raise it when the tables, or what a reader puts in them, change
 
-_OFFSETS = "offsets.npy"
-_PIXELS = "pixels.npy"
 _READING = 0.9  # of the progress; the rest is building the tables
 
 
@@ -33,77 +29,55 @@ def index_version(source: Source) -> str:
 def load_index(source: Source, progress: Progress) -> Index:
     """Map the source's index from the cache, first building it if it is absent or stale."""
     version = index_version(source)
-    return cached(
-        cache_folder() / "index" / digest(source.path, source.images),
-        version,
-        lambda draft: _write_index(source, draft, progress),
-        lambda ready: _map_index(ready, version, source),
-        lambda error: replace(index_in_memory(source, version, progress), uncached=cause_of(error)),
-    )
+
+    def write(folder: Path) -> None:
+        with pa.OSFile(bytes(folder / RECORDS_FILE), "wb") as sink:
+            parts = _read(source, RecordWriter(sink, folder / RECORDS_FILE), progress)
+        for name, part in parts.items():
+            if isinstance(part, pa.Table):
+                write_table(part, folder / f"{name}.arrow")
+            else:
+                np.save(folder / f"{name}.npy", part)
+
+    def load(folder: Path) -> Index:
+        parts = {file.stem: map_table(file) for file in folder.glob("*.arrow")}
+        parts |= {file.stem: np.load(file, mmap_mode="r") for file in folder.glob("*.npy")}
+        return _index(source, version, pa.OSFile(bytes(folder / RECORDS_FILE)), parts)
+
+    def do_without(error: OSError) -> Index:
+        return replace(index_in_memory(source, version, progress), uncached=cause_of(error))
+
+    folder = cache_folder() / "index" / digest(source.path, source.images)
+    return cached(folder, version, write, load, do_without)
 
 
 def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
     """Read the source into an index that is not written to disk."""
     sink = pa.BufferOutputStream()
-    writer = RecordWriter(sink)
-    splits = _read(source, writer, progress)
-    records = RecordStore(pa.BufferReader(sink.getvalue()), writer.offsets)
-    tables = vars(assemble(splits))
-    return Index(
-        version,
-        records=records,
-        pixels=_pixels(splits),
-        segment_files=source.segment_files,
-        format=source.format,
-        **tables,
-    )
+    parts = _read(source, RecordWriter(sink), progress)
+    return _index(source, version, pa.BufferReader(sink.getvalue()), parts)
 
 
-def _read(source: Source, records: RecordWriter, progress: Progress) -> list[Split]:
+def _read(source: Source, records: RecordWriter, progress: Progress) -> dict[str, Any]:
+    """Return the index's tables, the records' `offsets` and any `pixels`, by name."""
     splits = source.read(records, lambda step, done: progress(step, _READING * done))
     progress("indexing", _READING)
-    for split in splits:  # a file's name may hold any bytes, and the tables only Unicode
-        split.name, split.file = readable(split.name), readable(split.file)
-        split.findings = [
-            replace(each, message=readable(each.message), file=each.file and readable(each.file))
-            for each in split.findings
-        ]
-    return splits
+    parts = assemble(splits) | {"offsets": records.offsets}
+    if pixels := [split.pixels for split in splits if split.pixels is not None]:
+        parts["pixels"] = np.concatenate(pixels) if len(pixels) > 1 else pixels[0]  # spare a copy
+    return parts
 
 
-def _pixels(splits: list[Split]) -> NDArray[np.uint8] | None:
-    packed = [split.pixels for split in splits if split.pixels is not None]
-    if not packed:
-        return None
-    return packed[0] if len(packed) == 1 else np.concatenate(packed)  # which would copy even one
-
-
-def _write_index(source: Source, folder: Path, progress: Progress) -> None:
-    with pa.OSFile(bytes(folder / RECORDS_FILE), "wb") as sink:
-        records = RecordWriter(sink, folder / RECORDS_FILE)
-        splits = _read(source, records, progress)
-    np.save(folder / _OFFSETS, records.offsets)
-    for name, table in vars(assemble(splits)).items():
-        write_table(table, folder / f"{name}.arrow")
-    if (pixels := _pixels(splits)) is not None:
-        np.save(folder / _PIXELS, pixels)
-
-
-def _map_index(folder: Path, version: str, source: Source) -> Index:
-    offsets = np.load(folder / _OFFSETS, mmap_mode="r")
+def _index(source: Source, version: str, text: pa.NativeFile, parts: dict[str, Any]) -> Index:
+    records = RecordStore(text, np.asarray(parts.pop("offsets")))
     return Index(
-        version=version,
-        records=RecordStore(pa.OSFile(bytes(folder / RECORDS_FILE)), np.asarray(offsets)),
-        pixels=np.load(folder / _PIXELS, mmap_mode="r") if (folder / _PIXELS).exists() else None,
-        segment_files=source.segment_files,
-        format=source.format,
-        **{field.name: map_table(folder / f"{field.name}.arrow") for field in fields(Tables)},
+        version, records=records, format=source.format, segment_files=source.segment_files, **parts
     )
 
 
 def write_table(table: pa.Table, path: Path) -> None:
     """Write one batch, even of no rows, so that each column maps to one array."""
-    columns = [chunks.chunk(0) if len(chunks) else chunks.combine_chunks() for chunks in table]
+    columns = [whole(table, name) for name in table.column_names]
     with pa.OSFile(bytes(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
         writer.write_batch(pa.record_batch(columns, schema=table.schema))
 

@@ -4,8 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import get_args
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..words import readable
 from .box_checks import check_boxes
+from .index import whole
 from .splits import Category, Finding, Rejection, Rows, Severity, Split
 
 ITEM_DETAILS = {
@@ -40,155 +42,154 @@ _REJECTIONS_SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True)
-class Tables:
-    """A dataset's tables, each of which is a file of the index."""
+def assemble(splits: Sequence[Split]) -> dict[str, pa.Table]:
+    """Join the splits: make IDs unique, sort objects by item, and add the findings about both.
 
-    items: pa.Table
-    objects: pa.Table  # sorted by item, and in file order within an item
-    categories: pa.Table
-    findings: pa.Table
-    rejections: pa.Table  # a `Rejection` in each row
-
-
-def assemble(splits: Sequence[Split]) -> Tables:
-    """Join the splits: make IDs unique, sort objects by item, and add the findings about both."""
-    rows = _Rows(splits)
+    Returns:
+        The tables of an `Index`, by name.
+    """
     categories, category_rows = _merge_categories(splits)
-    category_names = categories["name"].combine_chunks()
-    items = _items_table(splits, rows, category_names, category_rows)
-    objects, repeats = _objects_table(
-        splits, rows, items["id"].chunk(0), category_names, category_rows
-    )
+    first_items = np.cumsum([0, *(len(split.items.source_ids) for split in splits)]).tolist()
+    first_objects = np.cumsum([0, *(len(split.objects.source_ids) for split in splits)]).tolist()
+    # A file's name may hold any bytes, and the tables only Unicode.
+    names = [readable(split.name) for split in splits]
+    files = json.dumps([readable(split.file) for split in splits])
+
+    items = _joined(map(_item_columns, splits, category_rows))
+    listed = _joined(map(_object_columns, splits, category_rows, first_items))  # in file order
+    item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), np.diff(first_items))
+    owners = listed["item_row"].to_numpy()
+    order = _order_by(owners)
+    sorted_rows = np.empty_like(order)  # the table's row for each listed object
+    sorted_rows[order] = np.arange(len(order))
+    counts = np.bincount(owners, minlength=len(item_splits))
+    offsets = np.cumsum(counts) - counts
+
+    def invent_item_id(row: int) -> str:
+        return f"{names[item_splits[row]]}/{row - first_items[item_splits[row]]}"
+
+    def invent_object_id(row: int) -> str:
+        return f"{item_ids[owners[row]]}/{sorted_rows[row] - offsets[owners[row]]}"
+
+    def named(category_rows: pa.Array) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(category_rows, categories["name"].combine_chunks())
+
+    item_ids, _ = _unique_ids(items["id"], item_splits, names, invent_item_id)
+    items |= {
+        "id": item_ids,
+        "split": pa.DictionaryArray.from_arrays(item_splits, pa.array(names)),
+        "category": named(items["category"]),
+        "first_object": offsets,
+        "object_count": counts.astype(np.int32),
+    }
+    listed["id"], repeats = _unique_ids(listed["id"], item_splits[owners], names, invent_object_id)
+    objects = {name: values.take(order) for name, values in listed.items()}
+    objects |= {"item_id": item_ids.take(owners[order]), "category": named(objects["category"])}
 
     found = [[*split.findings, *check_boxes(split)] for split in splits]
     for k, finding in (*_clashing_category_ids(splits), *_clashing_keypoints(splits)):
         found[k].append(finding)
     for row in repeats:
-        k, at = rows.item_splits[rows.owners[row]], rows.sorted_rows[row]
+        k = item_splits[owners[row]]
         message = (
-            f"Annotation ID {objects['source_id'][at]} is used more than once, and pycocotools "
-            f"keeps only the last. This one is shown as {objects['id'][at]}; give it an ID of "
+            f"Annotation ID {listed['source_id'][row]} is used more than once, and pycocotools "
+            f"keeps only the last. This one is shown as {listed['id'][row]}; give it an ID of "
             "its own."
         )
         found[k].append(
-            Finding("repeated-object-id", "error", message, object=row - rows.first_objects[k])
+            Finding("repeated-object-id", "error", message, object=row - first_objects[k])
         )
-    findings = [rows.moved(each, k, splits[k]) for k, own in enumerate(found) for each in own]
+    findings = [
+        _moved(each, splits[k].file, first_items[k], sorted_rows[first_objects[k] :])
+        for k, own in enumerate(found)
+        for each in own
+    ]
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    table = findings_table(items, objects, findings)
-    return Tables(items, objects, categories, table, _rejections_table(splits, rows))
+    rejections = [
+        each._asdict() | {"item": each.item + first_items[k]}
+        for k, split in enumerate(splits)
+        for each in split.rejections
+    ]
+    tables = pa.table(items, metadata={"split_files": files}), pa.table(objects)
+    return {
+        "items": tables[0],
+        "objects": tables[1],
+        "categories": categories,
+        "findings": findings_table(*tables, findings),
+        "rejections": pa.Table.from_pylist(rejections, _REJECTIONS_SCHEMA),
+    }
 
 
-class _Rows:
-    """Where each split's rows go. Objects are numbered as the splits list them."""
-
-    def __init__(self, splits: Sequence[Split]) -> None:
-        item_counts = [len(split.items.source_ids) for split in splits]
-        self.split_names = [split.name for split in splits]
-        self.first_items = np.cumsum([0, *item_counts])  # for each split
-        self.first_objects = np.cumsum([0, *(len(split.objects.source_ids) for split in splits)])
-        self.item_splits = np.repeat(np.arange(len(splits), dtype=np.int32), item_counts)
-        self.owners = _join(s.objects.items + self.first_items[k] for k, s in enumerate(splits))
-        self.order = _order_by(self.owners)  # the object for each row of the table
-        self.sorted_rows = np.empty_like(self.order)  # the table's row for each object
-        self.sorted_rows[self.order] = np.arange(len(self.order))
-        self.object_counts = np.bincount(self.owners, minlength=len(self.item_splits))
-        self.offsets = np.cumsum(self.object_counts) - self.object_counts  # for each item
-
-    def moved(self, finding: Finding, number: int, split: Split) -> Finding:
-        """Return a split's finding with the rows of the joined tables."""
-        if finding.object is not None:
-            row = self.sorted_rows[finding.object + self.first_objects[number]]
-            return replace(finding, item=None, object=row)
-        if finding.item is not None:
-            return replace(finding, item=finding.item + self.first_items[number])
-        return replace(finding, file=finding.file or split.file)
+def _moved(finding: Finding, file: str, first_item: int, object_rows: Rows) -> Finding:
+    """Return a split's finding with the rows of the joined tables."""
+    if finding.object is not None:
+        return replace(finding, item=None, object=object_rows[finding.object])
+    if finding.item is not None:
+        return replace(finding, item=finding.item + first_item)
+    return replace(finding, file=finding.file or file)
 
 
-def _items_table(
-    splits: Sequence[Split], rows: _Rows, category_names: pa.Array, category_rows: list[Rows]
-) -> pa.Table:
-    def invent_id(row: int) -> str:
-        split = rows.item_splits[row]
-        return f"{rows.split_names[split]}/{row - rows.first_items[split]}"
-
-    source_ids = pa.concat_arrays([split.items.source_ids for split in splits])
-    ids, _ = _unique_ids(source_ids, rows.item_splits, rows.split_names, invent_id)
-    sizes_wh = _join(split.items.sizes_wh for split in splits)
-    labels = _join(map(_labels, splits, category_rows))
-    return pa.table(
-        {
-            "id": ids,
-            "source_id": source_ids,
-            "split": pa.DictionaryArray.from_arrays(rows.item_splits, pa.array(rows.split_names)),
-            "also_in": pa.concat_arrays([_also_in(split) for split in splits]),
-            "width": sizes_wh[:, 0],
-            "height": sizes_wh[:, 1],
-            "category": _category_column(labels, category_names),
-            **{name: _detail(splits, name) for name in ITEM_DETAILS},
-            "first_object": rows.offsets,
-            "object_count": rows.object_counts.astype(np.int32),
-            "record": _join(split.items.records for split in splits),
-        },
-        metadata={"split_files": json.dumps([split.file for split in splits])},
-    )
+def _item_columns(split: Split, category_rows: Rows) -> dict[str, Any]:
+    items, count = split.items, len(split.items.source_ids)
+    absent = {name: pa.nulls(count, kind) for name, kind in ITEM_DETAILS.items()}
+    labels = np.full(count, -1) if items.labels is None else items.labels
+    return {
+        "id": items.source_ids,
+        "source_id": items.source_ids,
+        "split": pa.nulls(count),  # `assemble` fills it, as it does `item_id`
+        "also_in": _also_in(split),
+        "width": items.sizes_wh[:, 0].astype(np.int32),
+        "height": items.sizes_wh[:, 1].astype(np.int32),
+        "category": pa.array(category_rows).take(_rows_or_null(labels)),
+        **(absent | items.details),
+        "record": items.records.astype(np.int32),
+    }
 
 
-def _objects_table(
-    splits: Sequence[Split],
-    rows: _Rows,
-    item_ids: pa.Array,
-    category_names: pa.Array,
-    category_rows: list[Rows],
-) -> tuple[pa.Table, list[int]]:
-    """Return the table, and the objects that repeat an earlier ID of their split."""
-    owners, order = rows.owners, rows.order
+def _object_columns(split: Split, category_rows: Rows, first_item: int) -> dict[str, Any]:
+    objects, absent = split.objects, pa.nulls(len(split.objects.source_ids))
+    poses = objects.pose_records
+    return {
+        "id": objects.ids or objects.source_ids,
+        "source_id": objects.source_ids,
+        "item_id": absent,
+        "category": category_rows[objects.categories],
+        "bbox": pa.FixedSizeListArray.from_arrays(objects.boxes_xywh.ravel(), 4),
+        "area": objects.areas,
+        "crowd": objects.crowd,
+        "ignore": objects.ignore,
+        "item_row": (objects.items + first_item).astype(np.int32, copy=False),
+        "record": objects.records,
+        "line": absent if objects.lines is None else objects.lines,
+        "pose_record": absent if poses is None else _rows_or_null(poses),
+    }
 
-    def invent_id(row: int) -> str:
-        return f"{item_ids[owners[row]]}/{rows.sorted_rows[row] - rows.offsets[owners[row]]}"
 
-    def in_order(field: str) -> np.ndarray:
-        return np.concatenate([getattr(s.objects, field) for s in splits]).take(order, axis=0)
+def _joined(parts: Iterable[dict[str, Any]]) -> dict[str, pa.Array]:
+    """Put the splits' columns end to end. One that is null in a split takes the others' type."""
+    table = pa.concat_tables(map(pa.table, parts), promote_options="permissive")
+    return {name: whole(table, name) for name in table.column_names}
 
-    source_ids = pa.concat_arrays([split.objects.source_ids for split in splits])
-    ids, repeats = _unique_ids(
-        _wanted_ids(splits, source_ids), rows.item_splits[owners], rows.split_names, invent_id
-    )
-    categories = _join(
-        own[split.objects.categories] for split, own in zip(splits, category_rows, strict=True)
-    )
-    sorted_ids, sorted_owners = ids.take(order), owners[order]
-    have_lines = all(split.objects.lines is not None for split in splits)
-    table = pa.table(
-        {
-            "id": sorted_ids,
-            "source_id": sorted_ids if ids is source_ids else source_ids.take(order),
-            "item_id": item_ids.take(sorted_owners),
-            "category": _category_column(categories[order], category_names),
-            "bbox": pa.FixedSizeListArray.from_arrays(in_order("boxes_xywh").ravel(), 4),
-            "area": in_order("areas"),
-            "crowd": in_order("crowd"),
-            "ignore": in_order("ignore"),
-            "item_row": sorted_owners,
-            "record": in_order("records"),
-            "line": in_order("lines") if have_lines else pa.nulls(len(order)),
-            "pose_record": _pose_records(splits, order),
-        }
-    )
-    return table, repeats
+
+def _rows_or_null(rows: Rows) -> pa.Array:
+    return pa.array(rows, pa.int32(), mask=rows < 0)
 
 
 def findings_table(items: pa.Table, objects: pa.Table, findings: Iterable[Finding]) -> pa.Table:
     """Return findings as a table, with the IDs, file, line and record of what each is about."""
     listed = list(findings)
 
-    def column(name: str, kind: pa.DataType) -> pa.Array:
-        return pa.array([getattr(finding, name) for finding in listed], kind)
+    def numbers(name: str) -> pa.Array:
+        return pa.array(map(attrgetter(name), listed), pa.int32())
 
-    rows, others = column("object", pa.int32()), column("other", pa.int32())
+    def texts(name: str) -> pa.Array:
+        return pa.array(
+            [own and readable(own) for own in map(attrgetter(name), listed)], pa.string()
+        )
+
+    rows, others = numbers("object"), numbers("other")
     own = objects.select(["id", "item_row", "record", "line"]).take(rows)
-    item_rows = pc.coalesce(column("item", pa.int32()), own["item_row"])
+    item_rows = pc.coalesce(numbers("item"), own["item_row"])
     item = items.select(["id", "split", "annotation_file", "record"]).take(item_rows)
     other_objects = pc.if_else(rows.is_valid(), others, None)
     other_items = pc.if_else(
@@ -197,13 +198,12 @@ def findings_table(items: pa.Table, objects: pa.Table, findings: Iterable[Findin
     splits = item["split"].combine_chunks().indices.fill_null(0)
     split_files = pa.array(json.loads(items.schema.metadata[b"split_files"])).take(splits)
     columns = {
-        **{name: column(name, pa.string()) for name in ("code", "severity")},
-        "message": pa.array([readable(each.message) for each in listed], pa.string()),
+        **{name: texts(name) for name in ("code", "severity", "message")},
         "item": item["id"],
         "object": own["id"],
-        "file": pc.coalesce(column("file", pa.string()), item["annotation_file"], split_files),
-        "line": pc.coalesce(column("line", pa.int32()), own["line"].cast(pa.int32())),
-        "record": pc.coalesce(own["record"], item["record"], column("record", pa.int32())),
+        "file": pc.coalesce(texts("file"), item["annotation_file"], split_files),
+        "line": pc.coalesce(numbers("line"), own["line"].cast(pa.int32())),
+        "record": pc.coalesce(own["record"], item["record"], numbers("record")),
         "other_item": items["id"].take(other_items),
         "other_object": objects["id"].take(other_objects),
         "item_row": item_rows,
@@ -214,61 +214,11 @@ def findings_table(items: pa.Table, objects: pa.Table, findings: Iterable[Findin
     return pa.table(columns, FINDINGS_SCHEMA)
 
 
-def _rejections_table(splits: Sequence[Split], rows: _Rows) -> pa.Table:
-    rejections = [
-        each._asdict() | {"item": each.item + first}
-        for split, first in zip(splits, rows.first_items.tolist(), strict=False)
-        for each in split.rejections
-    ]
-    return pa.Table.from_pylist(rejections, _REJECTIONS_SCHEMA)
-
-
-def _labels(split: Split, category_rows: Rows) -> Rows:
-    """Return each item's row among the merged categories, or -1."""
-    if split.items.labels is None:
-        return np.full(len(split.items.source_ids), -1)
-    return np.append(category_rows, -1)[split.items.labels]  # so that the label -1 stays -1
-
-
-def _category_column(rows: Rows, names: pa.Array) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(pa.array(rows, mask=rows < 0), names)
-
-
-def _wanted_ids(splits: Sequence[Split], source_ids: pa.Array) -> pa.Array:
-    if all(split.objects.ids is None for split in splits):
-        return source_ids
-    return pa.concat_arrays([split.objects.ids or split.objects.source_ids for split in splits])
-
-
-def _pose_records(splits: Sequence[Split], order: Rows) -> pa.Array:
-    parts = [split.objects for split in splits]
-    if all(part.pose_records is None for part in parts):
-        return pa.nulls(len(order))
-    records = _join(
-        np.full(len(part.records), -1) if part.pose_records is None else part.pose_records
-        for part in parts
-    )[order]
-    return pa.array(records, mask=records < 0)
-
-
-def _join(parts: Iterable[Rows]) -> Rows:
-    return np.concatenate(list(parts)).astype(np.int32, copy=False)
-
-
 def _order_by(owners: Rows) -> Rows:
     """A stable argsort. Sorting (owner, row) keys is several times faster than numpy's own."""
     keys = (owners.astype(np.int64) << 32) | np.arange(len(owners))
     keys.sort()
     return keys & 0xFFFFFFFF
-
-
-def _detail(splits: Sequence[Split], name: str) -> pa.Array:
-    return pa.concat_arrays(
-        [
-            split.items.details.get(name, pa.nulls(len(split.items.source_ids), ITEM_DETAILS[name]))
-            for split in splits
-        ]
-    )
 
 
 def _also_in(split: Split) -> pa.Array:
