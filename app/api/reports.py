@@ -9,8 +9,8 @@ from ..checks.report import look_again, report_on
 from ..core.predictions import OUTCOMES, UNDER_SCORE
 from ..core.query import Query
 from ..errors import QueryError
-from ..evaluation import report
-from ..evaluation.recall import SizeRecall
+from ..evaluation.recall import SizeRecall, recall_by_size
+from ..evaluation.report import Evaluation, evaluation
 from .datasets import Dataset, under
 
 
@@ -39,7 +39,7 @@ def check(
     return table.select([name for name in table.column_names if not name.endswith("_row")])
 
 
-def evaluate(data: Dataset, *, masks: bool = False, by: str | None = None) -> report.Evaluation:
+def evaluate(data: Dataset, *, masks: bool = False, by: str | None = None) -> Evaluation:
     """Score a model's predictions by the dataset's protocol, on the selected images and categories.
 
     Args:
@@ -55,7 +55,7 @@ def evaluate(data: Dataset, *, masks: bool = False, by: str | None = None) -> re
     Raises:
         QueryError: There are no predictions, or the filter selects single objects, as `size` does.
     """
-    return report.evaluation(data.workspace, _query(data, masks), by=by)
+    return evaluation(data.workspace, _query(data, masks), by=by)
 
 
 def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:
@@ -71,7 +71,7 @@ def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict
         For each size of object: the recall `overall`, `by_verdict` and `by_best_iou`, and the
         `answer` in a sentence.
     """
-    return report.recall(under(data, recipe).workspace, _query(data, masks))
+    return recall_by_size(under(data, recipe).workspace, _query(data, masks))
 
 
 def _query(data: Dataset, masks: bool) -> Query:

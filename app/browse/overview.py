@@ -8,6 +8,7 @@ from pathlib import Path
 from ..attributes.columns import Joined
 from ..attributes.records import sample_has_attributes
 from ..checks.report import count_by_severity
+from ..core.fields import Context
 from ..core.selection import Selection, select
 from ..errors import RemoteError
 from ..evaluation.matching import best_score, matches_at
@@ -69,7 +70,7 @@ class PredictionsView:
 
 
 def _predictions_view(workspace: Workspace) -> PredictionsView:
-    matches = matches_at(workspace)
+    matches = matches_at(Context(workspace))
     predictions = matches.predictions
     covered = predictions.covered
     members = predictions.index.split_members

@@ -1,37 +1,18 @@
 """`anchorscope evaluate`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
 
 from ..anchors.verdicts import VERDICT_MEANINGS
 from ..core.groups import Breakdown
-from ..evaluation.recall import Recall, SizeRecall
-from ..evaluation.report import (
-    CategoryResult,
-    Evaluation,
-    GroupResult,
-    evaluation,
-    figure_text,
-    recall,
-)
+from ..evaluation.recall import Recall, SizeRecall, recall_by_size
+from ..evaluation.report import CategoryResult, Evaluation, GroupResult, evaluation, figure_text
 from ..formats.naming import NO_SPLIT
 from ..words import counted, percent
+from . import options
 from .opening import DatasetOptions
-from .options import (
-    PREDICTIONS,
-    AsJson,
-    Attributes,
-    By,
-    Changes,
-    Classes,
-    DatasetPath,
-    Images,
-    Name,
-    RecipeSource,
-    Where,
-)
 from .terminal import progress_bar, say, say_json, say_table
 
 _CONFUSIONS_SHOWN = 10
@@ -39,8 +20,8 @@ _COUNT_TITLES = ("TP", "FP", "FN")
 
 
 def evaluate(
-    path: DatasetPath,
-    predictions: Annotated[str, PREDICTIONS],
+    path: options.DatasetPath,
+    predictions: Annotated[str, options.PREDICTIONS],
     masks: Annotated[bool, typer.Option("--masks", help="Compare masks, not boxes.")] = False,
     iou: Annotated[
         str | None, typer.Option(metavar="N", help="The least IoU of a match. Default: 0.5.")
@@ -48,34 +29,24 @@ def evaluate(
     score: Annotated[
         str | None, typer.Option(metavar="N", help="The least score that counts. Default: any.")
     ] = None,
-    by: By = None,
-    classes: Classes = None,
-    attributes: Attributes = None,
-    images: Images = None,
-    name: Name = None,
-    where: Where = "",
-    recipe: RecipeSource = None,
-    changes: Changes = None,
-    as_json: AsJson = False,
+    by: options.By = None,
+    classes: options.Classes = None,
+    attributes: options.Attributes = None,
+    images: options.Images = None,
+    name: options.Name = None,
+    where: options.Where = "",
+    recipe: options.RecipeSource = None,
+    changes: options.Changes = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Compute a model's mAP, and its recall by object size and by anchor verdict."""
     matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
-    dataset = DatasetOptions(
-        path,
-        images,
-        name,
-        predictions,
-        where,
-        recipe,
-        changes,
-        classes=classes,
-        attributes=attributes,
-    )
-    workspace, query = dataset.open_whole()
+    dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
+    workspace, query = replace(dataset, classes=classes, attributes=attributes).open_whole()
     with progress_bar() as progress:
         result = evaluation(workspace, query, progress, by)
-        sizes = recall(workspace, query, progress)
+        sizes = recall_by_size(workspace, query, progress)
     file_name = workspace.predictions and workspace.predictions.name
     for finding in result.findings:
         say(f"{finding.severity}: {file_name}: {finding.message}", err=True)

@@ -4,14 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from ..core.fields import Context, Field, OutcomeField, Setting, Values, read_choice, read_whole
 from ..core.index_fields import category_terms, in_categories
-from ..core.predictions import FALSE_POSITIVES, Matches
+from ..core.predictions import FALSE_POSITIVES
 from ..core.splits import RowMask
 from ..errors import QueryError
-from .matching import LEAST_IOU, USUAL_IOU, matches_at
+from .matching import MIN_IOU, matches_of
 
 OUTCOME_FILTERS = ("true-positive", "missed", "false-positive", *FALSE_POSITIVES)
 MATCHING_KEYS = ("score", "iou", "overlap", "max_dets")
@@ -22,21 +20,7 @@ class _Truth(Field):
     """The category of the object that a false positive lies on."""
 
     def test(self, context: Context, values: Values) -> RowMask:
-        return np.asarray(
-            in_categories(context.index, category_terms(context.index, "truth", values))
-        )
-
-
-def _matches(context: Context) -> Matches:
-    given = context.settings
-    return matches_at(
-        context.workspace,
-        given.get("overlap") == "mask",
-        given.get("iou", USUAL_IOU),
-        given.get("score"),
-        given.get("max_dets"),
-        context.progress,
-    )
+        return in_categories(context.index, category_terms(context.index, "truth", values))
 
 
 def _read_number(name: str, text: str, low: float, high: float) -> float:
@@ -47,10 +31,10 @@ def _read_number(name: str, text: str, low: float, high: float) -> float:
 
 
 FIELDS = (
-    OutcomeField("outcome", "prediction", _matches, OUTCOME_FILTERS, is_slow=True),
+    OutcomeField("outcome", "prediction", matches_of, OUTCOME_FILTERS, is_slow=True),
     _Truth("truth", "prediction", is_slow=True),
     Setting("score", partial(_read_number, low=-1e9, high=1e9)),
-    Setting("iou", partial(_read_number, low=LEAST_IOU, high=1)),
+    Setting("iou", partial(_read_number, low=MIN_IOU, high=1)),
     Setting("overlap", partial(read_choice, choices=("box", "mask"))),
     Setting("max_dets", partial(read_whole, least=1)),  # of one category in one image
 )

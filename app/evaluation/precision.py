@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from ..core.index import Index
 from ..core.splits import RowMask, Rows
-from ..progress import Progress
-from .matching import COCO_IOUS, Overlaps, candidates, match
+from ..progress import Progress, tracked
+from .matching import COCO_IOUS, Overlaps
 from .protocols import COCO_RECALLS, Protocol
 
 Floats = NDArray[np.float64]
 
+# In the order of COCOeval's `stats`. AR is its AR100.
+COCO_FIGURES = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR", "ARs", "ARm", "ARl")
 # By the suffix of a figure's name. As in COCOeval, each range holds both its ends.
-_AREAS = {"": (0, np.inf), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, np.inf)}
+_AREAS = {"s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, np.inf)}
 _LVIS_FREQUENCIES = ("rare", "common", "frequent")  # which the reader makes supercategories
 
 
@@ -37,11 +39,11 @@ class Precision:
 
 
 @dataclass(frozen=True)
-class _Hits:
+class _TruePositives:
     """The true positives at one IoU, by category and then by falling score."""
 
-    rows: Rows  # of the predictions
-    categories: Rows  # places in `totals`
+    ranks: Rows  # among the predictions of their image and category
+    categories: Rows  # indices into `totals`
     precisions: Floats  # of the category's predictions up to this one
     recalls: Floats
     totals: Rows  # the objects of each category that has some
@@ -61,133 +63,86 @@ class _Hits:
         highest = np.maximum.accumulate((self.precisions - steps)[::-1])[::-1] + steps
         return np.bincount(self.categories, highest, len(self.totals)) / self.totals
 
-    def recall(self, counted: RowMask | None = None) -> Floats:
-        """Return each category's recall, by all hits or by those in `counted`."""
-        return np.bincount(self.categories, counted, len(self.totals)) / self.totals
+    def recall(self, max_dets: float) -> Floats:
+        return np.bincount(self.categories, self.ranks < max_dets, len(self.totals)) / self.totals
 
 
-class _Ranking:
-    """The predictions that are evaluated, by category and then by falling score."""
+class Ranking:
+    """Some predictions, by category and then by falling score, as a protocol scores them."""
 
     def __init__(self, overlaps: Overlaps, protocol: Protocol, chosen: RowMask) -> None:
         self._overlaps, self._protocol = overlaps, protocol
-        own = overlaps.shapes.predictions
-        pairs = candidates(overlaps, protocol)
-        self._pairs = pairs[chosen[overlaps.predictions[pairs]]]
-        may_count = chosen & protocol.counted & ~protocol.excused
-        may_count[overlaps.predictions[self._pairs]] = True
+        own = overlaps.predictions
+        pairs = overlaps.candidates(protocol)
+        self._pairs = pairs[chosen[overlaps.prediction_rows[pairs]]]
+        may_count = chosen & protocol.counted & ~protocol.never_false
+        may_count[overlaps.prediction_rows[self._pairs]] = True
         rows = np.flatnonzero(may_count)
         images = _image_order(own.index)[own.items[rows]]
         self._rows = rows[np.lexsort((images, -own.scores[rows], own.categories[rows]))]
-        self._places = np.empty(len(own), np.int32)
-        self._places[self._rows] = np.arange(len(rows))
+        self._positions = np.empty(len(own), np.int32)
+        self._positions[self._rows] = np.arange(len(rows))
         self._categories = own.categories[self._rows]
 
-    def hits(self, wanted: RowMask, may_be_false: RowMask | bool) -> list[_Hits]:
-        """Match the `wanted` objects at each of COCO's IoUs, and ignore the other objects.
+    def precision(self, objects: RowMask, progress: Progress) -> Precision:
+        """Return all of the protocol's figures for some objects."""
+        index, areas = self._overlaps.index, self._overlaps.predictions.areas
+        by_iou = self._match(objects, True)
+        tables = self._by_category(by_iou)
+        object_areas = np.nan_to_num(index.areas).clip(0)
+        for size, (low, high) in tracked(_AREAS.items(), progress, "evaluating"):
+            of_size = objects & (low <= object_areas) & (object_areas <= high)
+            own = self._by_category(self._match(of_size, (low <= areas) & (areas <= high)))
+            tables |= {f"AP{size}": own["AP"], f"AR{size}": own["AR"]}
+        tables = {name: tables[name] for name in COCO_FIGURES}
+        present = np.unique(index.object_categories[self._counted(objects)])
+        if self._protocol.name == "LVIS":
+            groups = np.array(index.categories["supercategory"].take(present).to_pylist(), str)
+            tables |= {f"AP{name[0]}": tables["AP"][groups == name] for name in _LVIS_FREQUENCIES}
+        figures = {name: float(own.mean()) if len(own) else -1.0 for name, own in tables.items()}
+        curves = np.array([each.curves(COCO_RECALLS).astype(np.float32) for each in by_iou])
+        return Precision(figures, present, tables[self._protocol.metric], curves)
+
+    def group_figures(self, objects: RowMask, may_be_false: RowMask | bool) -> dict[str, float]:
+        """Return AP, AP50, AP75 and AR for some objects, or nothing if none of them counts."""
+        if not self._counted(objects).any():
+            return {}
+        tables = self._by_category(self._match(objects, may_be_false))
+        return {name: float(tables[name].mean()) for name in ("AP", "AP50", "AP75", "AR")}
+
+    def _counted(self, objects: RowMask) -> RowMask:
+        return objects & self._overlaps.evaluated_objects & ~self._protocol.ignored_objects
+
+    def _match(self, objects: RowMask, may_be_false: RowMask | bool) -> list[_TruePositives]:
+        """Match some objects at each of COCO's IoUs. The others are ignored, as for COCO's APs.
 
         A prediction that matches nothing is ignored too, unless it is in `may_be_false`.
         """
-        index = self._overlaps.shapes.predictions.index
-        totals = np.bincount(index.object_categories[wanted], minlength=len(index.categories))
-        counts = (may_be_false & ~self._protocol.excused)[self._rows]
-        return [self._hits_at(iou, wanted, counts.copy(), totals) for iou in COCO_IOUS.tolist()]
+        overlaps, wanted = self._overlaps, self._counted(objects)
+        present, totals = np.unique(overlaps.index.object_categories[wanted], return_counts=True)
+        is_false = (may_be_false & ~self._protocol.never_false)[self._rows]
 
-    def _hits_at(self, iou: float, wanted: RowMask, counts: RowMask, totals: Rows) -> _Hits:
-        overlaps = self._overlaps
-        true, ignored = (
-            self._places[overlaps.predictions[pairs]]
-            for pairs in match(overlaps, self._protocol, self._pairs, iou, wanted)
-        )
-        counts[true], counts[ignored] = True, False
-        before = np.append(0, counts.cumsum())
-        true.sort()
-        own = self._categories[true]
-        found = np.arange(1, len(true) + 1) - np.searchsorted(own, own)
-        predicted = before[true + 1] - before[np.searchsorted(self._categories, own)]
-        present = np.flatnonzero(totals)
-        places = np.searchsorted(present, own)
-        return _Hits(
-            self._rows[true], places, found / predicted, found / totals[own], totals[present]
-        )
+        def at(iou: float) -> _TruePositives:
+            true, ignored = (
+                np.sort(self._positions[overlaps.prediction_rows[pairs]])
+                for pairs in overlaps.match(self._protocol, self._pairs, iou, wanted)
+            )
+            counts = is_false.copy()
+            counts[true], counts[ignored] = True, False
+            before, own = np.append(0, counts.cumsum()), self._categories[true]
+            found = np.arange(1, len(true) + 1) - np.searchsorted(own, own)
+            predicted = before[true + 1] - before[np.searchsorted(self._categories, own)]
+            ranks, own = overlaps.predictions.ranks[self._rows[true]], np.searchsorted(present, own)
+            return _TruePositives(ranks, own, found / predicted, found / totals[own], totals)
 
+        return list(map(at, COCO_IOUS.tolist()))
 
-def precision_of(
-    overlaps: Overlaps, protocol: Protocol, images: RowMask, categories: RowMask, progress: Progress
-) -> Precision:
-    """Evaluate some images and categories."""
-    predictions = overlaps.shapes.predictions
-    index = predictions.index
-    ranking, objects = _ranked(overlaps, protocol, images, categories)
-    areas = np.nan_to_num(index.areas).clip(0)
-
-    hits: dict[str, list[_Hits]] = {}
-    for done, (size, span) in enumerate(_AREAS.items()):
-        progress("evaluating", done / len(_AREAS))
-        hits[size] = ranking.hits(objects & _within(areas, span), _within(predictions.areas, span))
-
-    present = np.unique(index.object_categories[objects])
-    tables = _tables(hits, protocol, predictions.ranks)
-    if protocol.name == "LVIS":
-        groups = np.array(index.categories["supercategory"].take(present).to_pylist(), str)
-        tables |= {f"AP{name[0]}": tables["AP"][groups == name] for name in _LVIS_FREQUENCIES}
-    figures = {name: float(own.mean()) if len(own) else -1.0 for name, own in tables.items()}
-    curves = np.array([each.curves(COCO_RECALLS).astype(np.float32) for each in hits[""]])
-    return Precision(figures, present, tables[protocol.metric], curves)
-
-
-def group_figures(
-    overlaps: Overlaps,
-    images: RowMask,
-    categories: RowMask,
-    objects: RowMask | bool,
-    may_be_false: RowMask | bool,
-) -> dict[str, float]:
-    """Return AP, AP50, AP75 and AR for some objects. The others are ignored, as for COCO's APs."""
-    protocol = overlaps.protocol
-    ranking, counted = _ranked(overlaps, protocol, images, categories)
-    if not (wanted := counted & objects).any():
-        return {}
-    hits = {"": ranking.hits(wanted, may_be_false)}
-    tables = _tables(hits, protocol, overlaps.shapes.predictions.ranks)
-    return {name: float(tables[name].mean()) for name in ("AP", "AP50", "AP75", "AR")}
-
-
-def _ranked(
-    overlaps: Overlaps, protocol: Protocol, images: RowMask, categories: RowMask
-) -> tuple[_Ranking, RowMask]:
-    """Return the predictions, and the objects, that count in some images and categories."""
-    predictions = overlaps.shapes.predictions
-    index = predictions.index
-    chosen = images[predictions.items] & categories[predictions.categories]
-    objects = overlaps.shapes.taking_part & ~protocol.ignored_objects
-    objects &= images[index.object_items] & categories[index.object_categories]
-    return _Ranking(overlaps, protocol, chosen), objects
-
-
-def _tables(hits: dict[str, list[_Hits]], protocol: Protocol, ranks: Rows) -> dict[str, Floats]:
-    """Return each figure for each category, in the order of COCOeval's `stats`."""
-    aps = {
-        size: np.array([each.average_precision(protocol.recalls) for each in own])
-        for size, own in hits.items()
-    }
-
-    def top(most: int) -> Floats:
-        return np.asarray(np.mean([own.recall(ranks[own.rows] < most) for own in hits[""]], axis=0))
-
-    return {
-        "AP": aps[""].mean(axis=0),
-        "AP50": aps[""][0],
-        "AP75": aps[""][5],
-        **{f"AP{size}": own.mean(axis=0) for size, own in aps.items()},
-        "AR1": top(1),
-        "AR10": top(10),
-        **{f"AR{size}": np.mean([e.recall() for e in own], axis=0) for size, own in hits.items()},
-    }
-
-
-def _within(areas: Floats, span: tuple[float, float]) -> RowMask:
-    return (span[0] <= areas) & (areas <= span[1])
+    def _by_category(self, by_iou: list[_TruePositives]) -> dict[str, Floats]:
+        aps = np.array([each.average_precision(self._protocol.recalls) for each in by_iou])
+        return {"AP": aps.mean(axis=0), "AP50": aps[0], "AP75": aps[5]} | {
+            name: np.mean([each.recall(max_dets) for each in by_iou], axis=0)
+            for name, max_dets in (("AR1", 1), ("AR10", 10), ("AR", np.inf))
+        }
 
 
 def _image_order(index: Index) -> Rows:

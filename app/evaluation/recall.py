@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anchors.audit.runs import Audit
+from ..anchors.audit.analysis import Recipes, audit_of
 from ..anchors.verdicts import DROPPED, MATCHED, VERDICTS
-from ..core.predictions import Matches
+from ..core.query import Query
 from ..core.ranges import SIZES, in_ranges, parse_range
 from ..core.splits import RowMask
+from ..progress import Progress, no_progress
 from ..words import counted, percent
+from ..workspace import Workspace
+from .report import EvaluationScope
 
 IOU_BANDS = ("..<0.3", "0.3..<0.4", "0.4..<0.5", "0.5..<0.6", "0.6..<0.7", "0.7..")
 _NO_RECIPE = "Give the recipe that the model was trained with, to see recall by verdict."
@@ -49,28 +52,25 @@ class SizeRecall:
     answer: str
 
 
-def recall_by_anchors(
-    matches: Matches, audit: Audit | None, chosen: RowMask
+def recall_by_size(
+    workspace: Workspace, query: Query, progress: Progress = no_progress
 ) -> dict[str, SizeRecall]:
-    """Return the recall of the chosen objects, for each of COCO's sizes.
+    """Return the recall for each of COCO's sizes, and by verdict if the model's recipe is attached.
 
-    `audit` is under the model's own recipe, or None if that is not known. Sizes
-    are kept apart, since small objects have both the worst anchors and the most misses.
+    Sizes are kept apart, since small objects have both the worst anchors and the most misses.
     """
-    areas, counted_objects = (
-        matches.predictions.index.areas,
-        chosen & (matches.found | matches.missed),
-    )
+    scope = EvaluationScope(workspace, query, progress)
+    matches, areas = scope.matches, workspace.index.areas
+    counted_objects = scope.objects & (matches.found | matches.missed)
     sizes = {size: counted_objects & in_ranges(areas, [span]) for size, span in SIZES.items()}
 
     def among(objects: RowMask) -> Recall:
-        return Recall.of(
-            int(np.count_nonzero(objects & matches.found)), int(np.count_nonzero(objects))
-        )
+        return Recall.of(int((objects & matches.found).sum()), int(objects.sum()))
 
-    if audit is None:
+    if not workspace.attached(Recipes):
         return {size: SizeRecall(among(own), {}, {}, _NO_RECIPE) for size, own in sizes.items()}
-    verdicts, best_ious = audit.outcomes.verdicts, audit.outcomes.best_ious
+    outcomes = audit_of(workspace, progress).outcomes
+    verdicts, best_ious = outcomes.verdicts, outcomes.best_ious
     bands = {
         band: in_ranges(best_ious, [parse_range("best_iou", band)])
         for band in (() if np.isnan(best_ious).all() else IOU_BANDS)
@@ -79,10 +79,7 @@ def recall_by_anchors(
     return {
         size: SizeRecall(
             among(own),
-            {
-                str(name): among(own & (verdicts == position))
-                for position, name in enumerate(VERDICTS)
-            },
+            {str(name): among(own & (verdicts == code)) for code, name in enumerate(VERDICTS)},
             {band: among(own & mask) for band, mask in bands.items()},
             _answer(among(own & (verdicts == MATCHED)), among(own & unmatched)),
         )

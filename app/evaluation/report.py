@@ -3,31 +3,25 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from ..anchors.audit.analysis import Recipes, audit_of
 from ..core.fields import Context, Field, NumberField, TagField, field_names, field_of
 from ..core.groups import Breakdown, groups_by
 from ..core.index import Index
 from ..core.index_fields import CategoryField, images_with
-from ..core.predictions import FALSE_POSITIVES, OUTCOMES, TRUE_POSITIVE, WRONG_CLASS, Matches
+from ..core.predictions import FALSE_POSITIVES, OUTCOMES, WRONG_CLASS, Matches
 from ..core.query import CATEGORY_KEYS, Query
-from ..core.selection import chosen_categories, matches_in, select
+from ..core.selection import chosen_categories, select
 from ..core.splits import Finding, RowMask
 from ..errors import QueryError
-from ..progress import Progress, no_progress
+from ..progress import Progress, no_progress, tracked
 from ..words import counted
 from ..workspace import Workspace
 from .fields import MATCHING_KEYS
-from .matching import COCO_IOUS, USUAL_IOU, Overlaps, best_score, matches_at, overlaps_of
-from .precision import Precision, group_figures, precision_of
+from .matching import COCO_IOUS, DEFAULT_IOU, best_score, matches_at, matches_of, overlaps_of
+from .precision import COCO_FIGURES, Precision, Ranking
 from .protocols import Protocol
-from .recall import SizeRecall, recall_by_anchors
-
-# COCO's mAP and AR, as `stats` has them. AR is COCOeval's AR100.
-_STATS = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR", "ARs", "ARm", "ARl")
 
 
 def figure_text(value: float | None) -> str:
@@ -115,26 +109,22 @@ def _is_per_object(own: Field) -> bool:
     return own.filters and own.level != "image" and not isinstance(own, CategoryField | TagField)
 
 
-@dataclass(frozen=True)
 class EvaluationScope:
-    """What is evaluated: whole images, and categories."""
+    """What a query asks to evaluate: whole images, and categories.
 
-    context: Context  # its settings say how predictions are matched
-    matches: Matches
-    images: RowMask
-    categories: RowMask
+    `images`, `categories`, `objects` and `predictions` are masks. Categories do not narrow the
+    images, or the false positives in the other images would be lost.
+    """
 
-    @classmethod
-    def of(cls, workspace: Workspace, query: Query, progress: Progress) -> "EvaluationScope":
-        """Categories do not narrow the images, or false positives in the others would be lost."""
-        context = Context(workspace, query.settings, progress)
-        matches = matches_in(context)
-        unfit = [
-            own.name for own in query.conditions() if _is_per_object(field_of(context, own.name))
-        ]
-        if unfit := unfit or ["max_dets"] * len(query["max_dets"]):
+    def __init__(self, workspace: Workspace, query: Query, progress: Progress) -> None:
+        self.context = context = Context(workspace, query.settings, progress)
+        self.overlaps, self.matches = overlaps_of(context), matches_of(context)
+        index, predictions = workspace.index, self.matches.predictions
+        names = (condition.name for condition in query.conditions())
+        refused = [name for name in names if _is_per_object(field_of(context, name))]
+        if refused := refused or ["max_dets"] * len(query["max_dets"]):
             raise QueryError(
-                f"An evaluation is of whole images and categories, so it cannot take {unfit[0]}. "
+                f"An evaluation is of whole images and categories, so it cannot take {refused[0]}. "
                 "To compare groups of objects, give a field to --by, or choose it under By."
             )
 
@@ -145,34 +135,50 @@ class EvaluationScope:
         first, *others = map(of_images, query.clauses)
         # No score or IoU changes which images these are, so sliders find them cached.
         wide = first.without(*MATCHING_KEYS, "sort", "seed").replace({"and": others})
-        images = matches.predictions.covered & select(workspace, wide, progress).item_mask
-        if not images.any():
+        self.images = predictions.covered & select(workspace, wide, progress).item_mask
+        if not self.images.any():
             raise QueryError(
-                f"The filter leaves none of the images that {matches.predictions.name} is for."
+                f"The filter leaves none of the images that {predictions.name} is for."
             )
-        return cls(context, matches, images, chosen_categories(workspace.index, query))
+        self.categories = chosen_categories(index, query)
+        self.objects = self.images[index.object_items] & self.categories[index.object_categories]
+        self.predictions = self.images[predictions.items] & self.categories[predictions.categories]
 
-    @property
-    def objects(self) -> RowMask:
-        index = self.context.index
-        return np.asarray(
-            self.images[index.object_items] & self.categories[index.object_categories]
-        )
+    def precision(self, protocol: Protocol) -> Precision:
+        def compute(progress: Progress) -> Precision:
+            ranking = Ranking(self.overlaps, protocol, self.predictions)
+            return ranking.precision(self.objects, progress)
 
-    def precision(self, overlaps: Overlaps, protocol: Protocol) -> Precision:
-        key = (
-            "precision",
-            protocol is overlaps.protocol,
-            _key(overlaps, self.images, self.categories),
-        )
-        compute = partial(precision_of, overlaps, protocol, self.images, self.categories)
+        key = "precision", protocol is self.overlaps.protocol, self._key()
         return self.context.workspace.cache.get(key, compute, self.context.progress)
 
+    def group(self, field: Field, label: str) -> GroupResult:
+        """Score the images, or the objects, that have one value of a field."""
+        context, matches, protocol = self.context, self.matches, self.overlaps.protocol
+        values, chosen = field.parse([label]), self.predictions
+        mask = field.test(context, values)
+        may_be_false: RowMask | bool = True
+        if field.level == "image":
+            images, objects = self.images & mask, self.objects & mask[context.index.object_items]
+            chosen = listed = chosen & mask[matches.predictions.items]
+        else:
+            images, objects = images_with(context.index, self.objects & mask), self.objects & mask
+            listed = chosen & field.test_predictions(context, values, matches)
+            if isinstance(field, NumberField) and field.of_predictions:  # as it has its own size
+                may_be_false = listed
 
-def _key(overlaps: Overlaps, *masks: RowMask | bool) -> tuple[object, ...]:
-    """Return a key for the cache that does not hold the masks themselves."""
-    hashes = (hashlib.sha256(np.packbits(own).tobytes()).digest() for own in masks)
-    return overlaps.shapes.predictions.version, overlaps.shapes.masks is not None, *hashes
+        def score(_: Progress) -> dict[str, float]:
+            return Ranking(self.overlaps, protocol, chosen).group_figures(objects, may_be_false)
+
+        key = "group", field.level, self._key(mask, may_be_false)
+        figures = context.workspace.cache.get(key, score) if matches.predictions.has_scores else {}
+        counted = images, objects & matches.found, listed & matches.false, objects & matches.missed
+        return GroupResult(figures.get(protocol.metric), figures, *(int(m.sum()) for m in counted))
+
+    def _key(self, *others: RowMask | bool) -> tuple[object, ...]:
+        """Return a key for the cache that does not hold the masks themselves."""
+        masks = self.images, self.categories, *others
+        return self.overlaps.key, *(hashlib.sha256(np.packbits(m).data).digest() for m in masks)
 
 
 def evaluation(
@@ -182,43 +188,33 @@ def evaluation(
 
     `by` names a field, to score each of its values too.
     """
-    scope = EvaluationScope.of(workspace, query, progress)
-    index, images, matches = workspace.index, scope.images, scope.matches
-    predictions = matches.predictions
-    by_mask, iou = "mask" in query["overlap"], query.settings.get("iou", USUAL_IOU)
-    overlaps = overlaps_of(workspace, by_mask)
-    protocol = overlaps.protocol
-    precision = scope.precision(overlaps, protocol)
-    official = scope.precision(overlaps, protocol.official) if protocol.official else precision
+    scope, index = EvaluationScope(workspace, query, progress), workspace.index
+    matches, predictions, chosen = scope.matches, scope.matches.predictions, scope.predictions
+    protocol, iou = scope.overlaps.protocol, query.settings.get("iou", DEFAULT_IOU)
+    precision, official = scope.precision(protocol), scope.precision(protocol.official or protocol)
     level = int(abs(COCO_IOUS - iou).argmin())
-    rows = precision.categories.tolist()
-    aps = dict(zip(rows, precision.aps.tolist(), strict=True))
-    curves = dict(zip(rows, precision.curves[level].astype(float).round(3).tolist(), strict=True))
-
-    chosen = images[predictions.items] & scope.categories[predictions.categories]
+    present = precision.categories.tolist()
+    has_map = predictions.has_scores and bool(present)
+    aps = dict(zip(present, precision.aps.tolist(), strict=True)) if has_map else {}
+    curves = dict(zip(aps, precision.curves[level].astype(float).round(3).tolist(), strict=False))
     true, false, missed = (
         np.bincount(rows, minlength=len(index.categories)).tolist()
         for rows in (
-            predictions.categories[chosen & (matches.outcomes == TRUE_POSITIVE)],
+            index.object_categories[scope.objects & matches.found],
             predictions.categories[chosen & matches.false],
             index.object_categories[scope.objects & matches.missed],
         )
     )
     counts = np.bincount(matches.outcomes[chosen] + 1, minlength=len(OUTCOMES) + 1)[1:]
     by_outcome = dict(zip(OUTCOMES, counts.tolist(), strict=True))
-    findings = [
-        *predictions.findings,
-        *overlaps.shapes.findings,
-        *_suspected_mistakes(matches_at(workspace, by_mask)),
-    ]
-    has_map = predictions.has_scores and bool(rows)
+    mistakes = _suspected_mistakes(matches_at(scope.context))
     return Evaluation(
         map=precision.figures[protocol.metric] if has_map else None,
         protocol=protocol.name,
         rules=protocol.summary,
         figures=precision.figures if predictions.has_scores else {},
-        stats=[official.figures[name] for name in _STATS],
-        beside=_beside(protocol, precision, official, chosen) if has_map else None,
+        stats=[official.figures[name] for name in COCO_FIGURES],
+        beside=_official_map(protocol, precision, official, chosen) if has_map else None,
         reading=predictions.reading,
         true_positives=sum(true),
         false_positives=sum(false),
@@ -228,64 +224,26 @@ def evaluation(
         iou=iou,
         curve_iou=round(float(COCO_IOUS[level]), 2),
         score=query.settings.get("score"),
-        best_score=best_score(matches_at(workspace, by_mask, iou), chosen, scope.objects),
-        items=int(images.sum()),
-        splits=_splits(index, images),
+        best_score=best_score(matches_at(scope.context, iou), chosen, scope.objects),
+        items=int(scope.images.sum()),
+        splits=_splits(index, scope.images),
         categories=[
             CategoryResult(
-                name,
-                aps.get(row) if has_map else None,
-                curves.get(row, []) if has_map else [],
-                true[row],
-                false[row],
-                missed[row],
+                name, aps.get(row), curves.get(row, []), true[row], false[row], missed[row]
             )
             for row, name in enumerate(index.category_names)
-            if row in curves or false[row]
+            if true[row] or false[row] or missed[row]
         ],
-        confusions=_confusions(matches, scope),
-        findings=findings,
-        by=_by_field(scope, overlaps, by) if by else None,
+        confusions=_confusions(scope),
+        findings=[*predictions.findings, *scope.overlaps.findings, *mistakes],
+        by=_by_field(scope, by) if by else None,
     )
 
 
-def _by_field(scope: EvaluationScope, overlaps: Overlaps, name: str) -> Breakdown[GroupResult]:
-    context, matches = scope.context, scope.matches
-    index, predictions = context.index, matches.predictions
-    field, labels, unlisted = groups_by(context, name, scope.images, scope.objects)
-    chosen = scope.images[predictions.items] & scope.categories[predictions.categories]
-
-    def result(done: int, label: str) -> GroupResult:
-        context.progress(f"evaluating by {name}", done / len(labels))
-        values = field.parse([label])
-        mask = field.test(context, values)
-        may_be_false: RowMask | bool = True
-        if field.level == "image":
-            images = shown = scope.images & mask
-            objects, listed = scope.objects & mask[index.object_items], mask[predictions.items]
-        else:
-            images, objects = scope.images, scope.objects & mask
-            shown, listed = (
-                images_with(index, objects),
-                field.test_predictions(context, values, matches),
-            )
-            if isinstance(field, NumberField) and field.of_predictions:  # as it has its own size
-                may_be_false = listed
-        masks = images, scope.categories, objects, may_be_false
-        figures = context.workspace.cache.get(
-            ("group", _key(overlaps, *masks)),
-            lambda _: group_figures(overlaps, *masks) if predictions.has_scores else {},
-        )
-        return GroupResult(
-            map=figures.get(overlaps.protocol.metric),
-            figures=figures,
-            items=int(shown.sum()),
-            true_positives=int((objects & matches.found).sum()),
-            false_positives=int((chosen & listed & matches.false).sum()),
-            missed=int((objects & matches.missed).sum()),
-        )
-
-    groups = {label: result(done, label) for done, label in enumerate(labels)}
+def _by_field(scope: EvaluationScope, name: str) -> Breakdown[GroupResult]:
+    field, labels, unlisted = groups_by(scope.context, name, scope.images, scope.objects)
+    each = tracked(labels, scope.context.progress, f"evaluating by {name}")
+    groups = {label: scope.group(field, label) for label in each}
     return Breakdown(name, field.level, groups, labels, unlisted)
 
 
@@ -297,9 +255,11 @@ def _splits(index: Index, images: RowMask) -> list[str]:
     return [index.split_names[k] for k in np.unique(index.item_splits[images]).tolist()]
 
 
-def _beside(protocol: Protocol, own: Precision, official: Precision, chosen: RowMask) -> str | None:
+def _official_map(
+    protocol: Protocol, own: Precision, api: Precision, chosen: RowMask
+) -> str | None:
     """Say what COCO's or LVIS's own program gives, and why, where that is another mAP."""
-    theirs = official.figures["AP"]
+    theirs = api.figures["AP"]
     if protocol.metric != "AP":
         return f"COCO's mAP, over IoUs from 0.5 to 0.95, is {figure_text(theirs)}."
     if not protocol.official:
@@ -316,22 +276,17 @@ def _beside(protocol: Protocol, own: Precision, official: Precision, chosen: Row
     return f'{program} gives {figure_text(theirs)}, since it counts objects marked "ignore" too.'
 
 
-def _confusions(matches: Matches, scope: EvaluationScope) -> list[Confusion]:
+def _confusions(scope: EvaluationScope) -> list[Confusion]:
     """Count the wrong classes that have a chosen category on either side."""
-    predictions, index = matches.predictions, matches.predictions.index
-    names = index.category_names
+    matches, predictions, index = scope.matches, scope.matches.predictions, scope.context.index
     rows = np.flatnonzero((matches.outcomes == WRONG_CLASS) & scope.images[predictions.items])
-    truth, predicted = (
-        index.object_categories[matches.matched_objects[rows]],
-        predictions.categories[rows],
-    )
-    cells = truth.astype(np.int64) * len(names) + predicted
+    truth = index.object_categories[matches.matched_objects[rows]].astype(np.int64)
+    predicted, names = predictions.categories[rows], index.category_names
     chosen = scope.categories[truth] | scope.categories[predicted]
-    cells, counts = np.unique(cells[chosen], return_counts=True)
-    order = np.argsort(-counts, kind="stable")
+    cells, counts = np.unique((truth * len(names) + predicted)[chosen], return_counts=True)
     return [
-        Confusion(names[cell // len(names)], names[cell % len(names)], count)
-        for cell, count in zip(cells[order].tolist(), counts[order].tolist(), strict=True)
+        Confusion(names[cells[k] // len(names)], names[cells[k] % len(names)], int(counts[k]))
+        for k in np.argsort(-counts, kind="stable")
     ]
 
 
@@ -353,12 +308,3 @@ def _suspected_mistakes(matches: Matches) -> Iterator[Finding]:
             "boxes are x, y, width, height in the pixels of the original images."
         )
         yield Finding("nothing-matches", "warning", message)
-
-
-def recall(
-    workspace: Workspace, query: Query, progress: Progress = no_progress
-) -> dict[str, SizeRecall]:
-    """Return the recall by size, and by verdict if the model's recipe is attached."""
-    scope = EvaluationScope.of(workspace, query, progress)
-    audit = audit_of(workspace, progress) if workspace.attached(Recipes) else None
-    return recall_by_anchors(scope.matches, audit, scope.objects)

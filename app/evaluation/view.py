@@ -12,11 +12,13 @@ from ..geometry.boxes import suppressors
 from ..geometry.masks import Mask
 from .matching import overlaps_of
 
-MOST_SHOWN = 300  # of one image, the highest scores first; or two for each object, if that is more
+_MAX_SHOWN = 300  # of one image, the highest scores first; or two for each object, if that is more
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """One prediction, with its outcome under the query."""
+
     id: str
     category: int
     box: list[float]
@@ -30,15 +32,13 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Predicted:
+    """An image's predictions, with the counts of those that are not listed."""
+
     predictions: list[Prediction]
     missed: list[str]  # the IDs of the objects that no prediction finds
     under_score: int
     left_out: int
     ignored: Sequence[str] = ()  # the IDs of the objects that are marked difficult or `ignore`
-
-
-def _by_mask(selection: Selection) -> bool:
-    return "mask" in selection.query["overlap"]
 
 
 def _above_score(matches: Matches, item: int) -> Rows:
@@ -58,7 +58,7 @@ def predicted(selection: Selection, item: int, object_row: int | None = None) ->
     rows = _above_score(matches, item)
     objects = index.objects_of(item)
     shown = rows if object_row is None else rows[matches.matched_objects[rows] == object_row]
-    most = max(MOST_SHOWN, 2 * len(objects))
+    most = max(_MAX_SHOWN, 2 * len(objects))
     return Predicted(
         [prediction_view(selection, row) for row in shown[:most].tolist()],
         [index.object_id(row) for row in objects[matches.missed[objects]].tolist()],
@@ -94,7 +94,7 @@ def prediction_view(selection: Selection, row: int) -> Prediction:
         object_id=None if object_row < 0 else selection.index.object_id(object_row),
         iou=None if object_row < 0 else float(matches.ious[row]),
         passes_filter=bool(selection.prediction_mask[row]),
-        mask=predictions.read_mask(row).mask if _by_mask(selection) else None,
+        mask=predictions.read_mask(row).mask if "mask" in selection.query["overlap"] else None,
     )
 
 
@@ -106,6 +106,8 @@ class Suppression:
 
 @dataclass(frozen=True)
 class PredictionOverlaps:
+    """An image's IoU table, and what NMS would suppress. All are named by their IDs."""
+
     predictions: list[str]
     objects: list[str]
     ious: list[list[float]]  # a row for each prediction
@@ -118,16 +120,16 @@ def prediction_overlaps(
     """NMS is tried on the predictions as they are. It changes no outcome."""
     matches = selection.matches
     predictions = matches.predictions
-    rows = _above_score(matches, item)[:MOST_SHOWN]
-    shapes = overlaps_of(selection.workspace, _by_mask(selection)).shapes
+    rows = _above_score(matches, item)[:_MAX_SHOWN]
+    overlaps = overlaps_of(selection.context)
     ids = list(map(str, predictions.numbers[rows]))
-    among = shapes.among(rows)
+    among = overlaps.ious_among(rows)
     if not across_categories:
         among[predictions.categories[rows, None] != predictions.categories[rows]] = 0
     removers = suppressors(np.arange(len(rows)), lambda best, others: among[best, others], nms)
-    objects = shapes.objects_of(item)
-    ious = shapes.against_ground_truth(rows, objects)
-    columns = np.sort(np.argsort(-ious.max(axis=0, initial=0), kind="stable")[:MOST_SHOWN])
+    objects = overlaps.objects_of(item)
+    ious = overlaps.ious_with_objects(rows, objects)
+    columns = np.sort(np.argsort(-ious.max(axis=0, initial=0), kind="stable")[:_MAX_SHOWN])
     return PredictionOverlaps(
         ids,
         [predictions.index.object_id(row) for row in objects[columns].tolist()],

@@ -31,7 +31,7 @@ def test_a_dropped_file_has_a_key_that_outlives_the_server(serve, coco, results)
 def test_sliders_do_not_evaluate_again(serve, coco, results, monkeypatch):
     client = serve(coco.open(predictions=results))
     first = client.get("predictions").json()
-    monkeypatch.delattr("anchorscope.evaluation.precision._Ranking")
+    monkeypatch.delattr("anchorscope.evaluation.report.Ranking")
     monkeypatch.delattr("anchorscope.evaluation.matching.coco_iou")
     moved = client.get("predictions?iou=0.2&score=0.5").json()
     assert (moved["stats"], moved["true_positives"], moved["missed"]) == (first["stats"], 2, 3)

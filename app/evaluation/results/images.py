@@ -1,29 +1,33 @@
-"""Which image each result means: by file name where there is one, and otherwise by ID or stem."""
+"""Which image each result means: by file name where there is one, and otherwise by ID or stem.
 
+Where several readings are possible, the evidence is the objects that the results' boxes lie on.
+"""
+
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import takewhile
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 
 from ...core.index import Index
-from ...core.splits import Finding, RowMask, Rows
+from ...core.splits import RowMask, Rows
 from ...errors import DatasetError
 from ...formats.naming import split_in, split_rank
-from ...words import counted, some_of
-from .evidence import find_fits, is_decisive
-from .parsing import ImageKey, Results
+from ...geometry.masks import coco_iou
+from ...words import some_of
+from .parsing import Key, Results
 
 BY_STEM = "file stem"
 _CLOSE_IOU = 0.75  # which a box seldom reaches on an object of another image
 _NEARLY_ALL = 0.9  # of the images that the best reading finds
+_SAMPLED_IMAGES = 2000
+_SAMPLED_OBJECTS = 300  # of one image
 
 
-@dataclass(frozen=True, eq=False)
-class ImageReading:
+class ImageReading(NamedTuple):
     """One way to join the results to the dataset's images."""
 
     by: str  # ID, file name or file stem
@@ -35,41 +39,85 @@ class ImageReading:
     def found(self) -> int:
         return int(np.count_nonzero(self.items >= 0))
 
+    def hits(self, index: Index, results: Results, iou: float) -> tuple[list[int], list[int], int]:
+        """Pair objects with results by their boxes alone, on a sample of the images.
+
+        Returns:
+            The objects that a result lies on, the most confident such result for each, and how
+            many pairs there could have been.
+        """
+        keys = np.flatnonzero(self.items >= 0)[:: self.found // _SAMPLED_IMAGES + 1]
+        rows = np.flatnonzero(np.isin(results.images, keys))
+        rows = rows[np.lexsort((-results.scores[rows], results.images[rows]))]
+        ends = np.searchsorted(results.images[rows], keys, "right")
+        hit, hitting, possible = [], [], 0
+        for item, own in zip(self.items[keys].tolist(), np.split(rows, ends), strict=False):
+            objects = index.objects_of(item)[:_SAMPLED_OBJECTS]
+            own = own[: 2 * len(objects) + 5]  # lower scores are mostly noise
+            if len(own) and len(objects):
+                scale = np.tile(index.sizes_wh[item], 2) if results.in_fractions else 1
+                boxes = np.nan_to_num(results.boxes_xywh[own] * scale)
+                close = coco_iou(boxes, np.nan_to_num(index.boxes_xywh[objects])) >= iou
+                hit += objects[close.any(axis=0)].tolist()
+                hitting += own[close.argmax(axis=0)[close.any(axis=0)]].tolist()
+                possible += min(len(own), len(objects))
+        return hit, hitting, possible
+
+
+def is_decisive(votes: int, rival: int, voters: int) -> bool:
+    """Whether one reading's votes beat another's by more than chance would give.
+
+    It needs three times as many, and either most of the voters or three standard errors.
+    """
+    is_significant = votes - rival >= 3 * math.sqrt(votes + rival)
+    return votes > 0 and votes >= 3 * rival and (is_significant or votes > voters / 2)
+
 
 def join_images(index: Index, results: Results, given: str) -> ImageReading:
     """Return the reading that the evidence supports, and report the results that it leaves out.
 
     `given` is the name of the results' file or folder, which may name their split.
     """
-    readings = _readings(index, list(results.image_keys))
+    readings = _readings(index, results.image_keys)
     if len(readings) > 1:
-        readings = _supported(index, results, readings, split_in(given))
-    if len(splits := [each.split for each in readings if each.by == readings[0].by]) > 1:
+        hits = [each.hits(index, results, _CLOSE_IOU) for each in readings]
+        best, _, voters = max(hits, key=lambda own: len(own[0]))
+        is_beaten = [is_decisive(len(best), len(own[0]), voters) for own in hits]
+        readings = [each for each, beaten in zip(readings, is_beaten, strict=True) if not beaten]
+    if named := split_in(given):
+        rank = split_rank(named)
+        readings = [r for r in readings if r.split and split_rank(r.split) == rank] or readings
+    chosen = max(readings, key=lambda each: each.found)
+    splits = [str(r.split) for r in readings if (r.by, r.found) == (chosen.by, chosen.found)]
+    if len(splits) > 1:
         raise DatasetError(
-            f"its images are named alike in several splits ({', '.join(map(str, splits))}), and "
-            "its boxes do not tell which is meant. Open only the split that it is for, or put that "
-            "split in its name, as in results_val.json."
+            f"its images are named alike in several splits ({', '.join(splits)}), and its boxes "
+            "do not tell which is meant. Open only the split that it is for, or put that split in "
+            "its name, as in results_val.json."
         )
-    _report_unknown(index, results, readings[0])
-    return readings[0]
+    if count := int(np.count_nonzero(chosen.items[results.images] < 0)):
+        unknown = (results.image_keys[k] for k in np.flatnonzero(chosen.items < 0))
+        names = some_of([str(key.name or key.id)[:60] for key in unknown])
+        reason = (
+            f"no single image has that ID or file name ({names}). Check that these results are for "
+            f"this dataset, whose first image is {index.items['file_name'][0]}, with the ID "
+            f"{index.items['source_id'][0]}."
+        )
+        results.report_left_out("prediction-on-unknown-image", count, reason)
+    return chosen
 
 
-def _readings(index: Index, keys: list[ImageKey]) -> list[ImageReading]:
+def _readings(index: Index, keys: list[Key]) -> list[ImageReading]:
     """List the different readings that find nearly as many images as any, the likeliest first."""
-    names = _Names(index)
-
-    def read(by: str, rows_of: Callable[[ImageKey], list[int]]) -> list[ImageReading]:
-        return list(_in_splits(index, by, list(map(rows_of, keys))))
-
-    def by_id(key: ImageKey) -> list[int]:
-        return names.ids.get(str(key.id), [])
-
-    readings = []
-    if any(key.file_name for key in keys):
-        readings = read("file name", lambda k: names.find(k.file_name) if k.file_name else by_id(k))
+    names = _ImageNames(index)
+    readings: list[ImageReading] = []
+    if any(key.name for key in keys):
+        rows = [names.find(key.name) if key.name else names.with_id(key.id) for key in keys]
+        readings += _in_splits(index, "file name", rows)
     if not any(each.found for each in readings):
-        stems = read(BY_STEM, lambda key: [] if key.id is None else names.find(key.id))
-        readings += [*read("ID", by_id), *stems]
+        readings += _in_splits(index, "ID", [names.with_id(key.id) for key in keys])
+        rows = [[] if key.id is None else names.find(key.id) for key in keys]
+        readings += _in_splits(index, BY_STEM, rows)
     most = max(each.found for each in readings)
     different: dict[bytes, ImageReading] = {}
     for each in readings:
@@ -89,33 +137,11 @@ def _in_splits(index: Index, by: str, candidates: list[list[int]]) -> Iterator[I
     if any(len(rows) > 1 for rows in candidates) and len(members) > 1:
         for name, mask in sorted(members.items(), key=lambda split: split[1].sum()):
             yield ImageReading(by, within(mask), mask, name)
-    every = np.ones(len(index.items), np.bool_)
-    items = within(every)
-    if not len(found := items[items >= 0]):
-        yield ImageReading(by, items, every)
-    elif whole := [mask for mask in reversed(members.values()) if mask[found].all()]:
-        yield ImageReading(by, items, min(whole, key=np.sum))
-    else:
-        yield ImageReading(by, items, np.isin(index.item_splits, index.item_splits[found]))
-
-
-def _supported(
-    index: Index, results: Results, readings: list[ImageReading], named: str | None
-) -> list[ImageReading]:
-    """Narrow the readings by where the boxes lie, by the split that is named, and by number."""
-    fits = [find_fits(index, results, each.items, _CLOSE_IOU) for each in readings]
-    votes = [len(own.objects) for own in fits]
-    voters = fits[int(np.argmax(votes))].possible
-    readings = [
-        each
-        for each, own in zip(readings, votes, strict=True)
-        if not is_decisive(max(votes), own, voters)
-    ]
-    if named:
-        rank = split_rank(named)
-        readings = [r for r in readings if r.split and split_rank(r.split) == rank] or readings
-    most = max(each.found for each in readings)
-    return [each for each in readings if each.found == most]
+    items = within(covered := np.ones(len(index.items), np.bool_))
+    if len(found := items[items >= 0]):
+        whole = [mask for mask in reversed(members.values()) if mask[found].all()]
+        covered = min(whole or [np.isin(index.item_splits, index.item_splits[found])], key=np.sum)
+    yield ImageReading(by, items, covered)
 
 
 def _parts(path: str) -> list[str]:
@@ -126,90 +152,43 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def _rows_by(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
-    rows: dict[str, list[int]] = defaultdict(list)
-    for key, row in dict.fromkeys(pairs):
-        rows[key].append(row)
-    return dict(rows)
-
-
-class _Names:
+class _ImageNames:
     """A dataset's images by each name that a tool may call them."""
 
     def __init__(self, index: Index) -> None:
-        self._index = index
-        ids = index.items["source_id"].to_pylist()
-        self.ids = _rows_by((own, row) for row, own in enumerate(ids) if own is not None)
-        self._paths = [_parts(name or "") for name in index.items["file_name"].to_pylist()]
+        columns = (index.items[name].to_pylist() for name in ("source_id", "file_name", "url"))
+        ids, names, urls = columns
+        self._paths = [_parts(name or "") for name in names]
+        self._rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for row, (own_id, path, url) in enumerate(zip(ids, self._paths, urls, strict=True)):
+            spellings = {("ID", own_id)}
+            for name in (path[-1], *([url.rpartition("/")[2]] if url else [])):  # LVIS has URLs
+                stem = _stem(name := name.casefold())
+                spellings |= {("name", name), ("stem", stem)}
+                if stem.isdecimal():  # YOLO writes it as a number, without its zeros
+                    spellings.add(("number", stem.lstrip("0") or "0"))
+            for start in range(len(path) - 1):  # for a/1.jpg beside b/1.jpg, it writes a_1.txt
+                spellings.add(("path", _stem("_".join(path[start:])).casefold()))
+            for spelling in spellings:
+                self._rows[spelling].append(row)
+
+    def with_id(self, given: object) -> list[int]:
+        return self._rows.get(("ID", str(given)), [])
 
     def find(self, given: int | str) -> list[int]:
         """Return the images that a path, a file name or a stem may mean."""
         *folders, name = _parts(str(given))
         folded = name.casefold()
-        rows = (
-            (self._by_number.get(folded) if isinstance(given, int) else None)
-            or self._by_name.get(folded)
-            or self._by_stem.get(folded)
-            or self._by_stem.get(_stem(folded))  # the images were converted for training
-            or self._by_number.get(folded)
-            or self._by_flat_path.get(folded, [])
-        )
-        if len(rows) < 2:
-            return rows
+        # The ending may differ, if the images were converted for training.
+        spellings = [("name", folded), ("stem", folded), ("stem", _stem(folded))]
+        spellings.insert(0 if isinstance(given, int) else 3, ("number", folded))
+        spellings.append(("path", folded))
+        rows = next(filter(None, map(self._rows.get, spellings)), [])
 
         def likeness(row: int) -> tuple[int, bool]:
             *own_folders, own = self._paths[row]
-            pairs = zip(reversed(folders), reversed(own_folders), strict=False)
-            shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-            return shared, name in (own, _stem(own))
+            are_same = map(str.__eq__, reversed(folders), reversed(own_folders))
+            return sum(takewhile(bool, are_same)), name in (own, _stem(own))
 
-        best = max(map(likeness, rows))
-        return [row for row in rows if likeness(row) == best]
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        """LVIS names its images by URL."""
-        urls = enumerate(self._index.items["url"].to_pylist())
-        names = [(path[-1], row) for row, path in enumerate(self._paths)]
-        names += [(url.rpartition("/")[2], row) for row, url in urls if url]
-        return _rows_by((name.casefold(), row) for name, row in names)
-
-    @cached_property
-    def _by_stem(self) -> dict[str, list[int]]:
-        return _rows_by((_stem(name), row) for name, rows in self._by_name.items() for row in rows)
-
-    @cached_property
-    def _by_number(self) -> dict[str, list[int]]:
-        """YOLO writes a stem of digits as a number, without its zeros."""
-        return _rows_by(
-            (stem.lstrip("0") or "0", row)
-            for stem, rows in self._by_stem.items()
-            if stem.isdecimal()
-            for row in rows
-        )
-
-    @cached_property
-    def _by_flat_path(self) -> dict[str, list[int]]:
-        """For a/1.jpg beside b/1.jpg, Ultralytics writes a_1.txt and b_1.txt."""
-        return _rows_by(
-            (_stem("_".join(path[start:])).casefold(), row)
-            for row, path in enumerate(self._paths)
-            for start in range(len(path) - 1)
-        )
-
-
-def _report_unknown(index: Index, results: Results, reading: ImageReading) -> None:
-    if not (count := np.count_nonzero(reading.items[results.images] < 0)):
-        return
-    unknown = [
-        str(key.file_name or key.id)[:60]
-        for key, item in zip(results.image_keys, reading.items.tolist(), strict=True)
-        if item < 0
-    ]
-    own_id, own_name = (index.items[name][0].as_py() for name in ("source_id", "file_name"))
-    message = (
-        f"{counted(int(count), 'prediction')} of {len(results):,} left out: no single image has "
-        f"that ID or file name ({some_of(unknown)}). Check that these results are for this "
-        f"dataset, whose first image is {own_name}, with the ID {own_id}."
-    )
-    results.findings.append(Finding("prediction-on-unknown-image", "error", message))
+        best = max(map(likeness, rows)) if len(rows) > 1 else None
+        return [row for row in rows if not best or likeness(row) == best]

@@ -1,21 +1,18 @@
 """Results as their files give them, before they are joined to a dataset's images and categories."""
 
 import re
-from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, count
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError
 from ...formats.text import decode_text, read_json
-from ...progress import Progress
+from ...progress import Progress, tracked
 from ...words import counted
 
 Id = int | str
@@ -23,78 +20,68 @@ _EXPECTED = 'a JSON list of objects with "image_id", "category_id", "score", and
 _LINE = '"class x y width height score" in fractions of the image, or a polygon in place of the box'
 _JSON_LINES = re.compile(rb'(\xef\xbb\xbf)?\s*\{[^\n]*"score"[^\n]*\}\s*\n\s*\{')
 _NO_BOX = (np.nan,) * 4
-_CHUNK = 8192
-_MOST_FRACTION = 4  # a box may overhang its image, but a larger value is in pixels
+_MAX_FRACTION = 4  # a box may overhang its image, but a larger value is in pixels
 
 
-class ImageKey(NamedTuple):
-    """How a result names its image."""
-
-    id: Id | None
-    file_name: str | None
-
-
-class ClassKey(NamedTuple):
-    """How a result names its class."""
+class Key(NamedTuple):
+    """How a result names its image or its class. An image's `name` is its file's."""
 
     id: Id | None
     name: str | None
 
 
-@dataclass
+# A result's image and class, as the fields of a `Key`, and its score, box and any segmentation.
+_Record = tuple[Any, Any, float, Sequence[float], Any]
+
+
 class Results:
     """Columns with a row for each result that could be read."""
 
-    is_text: bool = False  # from YOLO's text files
-    in_fractions: bool = False  # of the image, as their boxes and polygons are until it is known
-    has_scores: bool = True
-    total: int = 0  # with those that could not be read
-    image_keys: dict[ImageKey, int] = field(default_factory=dict)  # each with its number
-    class_keys: dict[ClassKey, int] = field(default_factory=dict)
-    segmentations: dict[int, msgspec.Raw] = field(default_factory=dict)  # by `numbers`
-    polygons: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # (N, 2), from text
-    findings: list[Finding] = field(default_factory=list)
-    _keys: "array[int]" = field(default_factory=lambda: array("i"))
-    _values: "array[float]" = field(default_factory=lambda: array("d"))
+    is_text = False  # from YOLO's text files
+    in_fractions = False  # of the image, as their boxes and polygons are until it is known
+    has_scores = True
 
-    def add(
-        self, number: int, image: Any, kind: Any, score: float, box_xywh: Sequence[float]
+    def __init__(
+        self, records: Iterable[_Record | str], noun: str, remedy: str, images: Iterable[Key] = ()
     ) -> None:
-        """Add a result. `image` and `kind` are an `ImageKey` and a `ClassKey`, or equal tuples."""
-        images, classes = self.image_keys, self.class_keys
-        if (image_number := images.get(image)) is None:
-            image_number = images[ImageKey(*image)] = len(images)
-        if (class_number := classes.get(kind)) is None:
-            class_number = classes[ClassKey(*kind)] = len(classes)
-        self._keys.extend((number, image_number, class_number))
-        self._values.extend((score, *box_xywh))
+        """A record that cannot be read is a text that says why. `images` may have no record."""
+        image_keys: dict[Any, int] = {key: k for k, key in enumerate(dict.fromkeys(images))}
+        class_keys: dict[Any, int] = {}
+        self.total, first_fault = 0, ""
+        # By `numbers`: JSON, or else the (N, 2) points of a polygon in fractions.
+        self.segmentations: dict[int, Any] = {}
 
-    def __len__(self) -> int:
-        return len(self._keys) // 3
+        def rows() -> Iterator[tuple[object, ...]]:
+            nonlocal first_fault
+            for number, record in enumerate(records):
+                self.total += 1
+                if isinstance(record, str):
+                    first_fault = first_fault or record
+                    continue
+                image, label, score, box, segmentation = record
+                if segmentation is not None:
+                    self.segmentations[number] = segmentation
+                image = image_keys.setdefault(image, len(image_keys))
+                yield number, image, class_keys.setdefault(label, len(class_keys)), score, box
 
-    @property
-    def numbers(self) -> Rows:
-        """Each result's place in the files, from 0."""
-        return np.frombuffer(self._keys, np.int32)[0::3]
+        table = np.fromiter(rows(), np.dtype("i4, i4, i4, f8, (4,)f8", align=True))
+        self.numbers: Rows = table["f0"]  # positions in the files, from 0
+        self.images: Rows = table["f1"]  # indices into `image_keys`
+        self.classes: Rows = table["f2"]  # indices into `class_keys`
+        self.scores, self.boxes_xywh = table["f3"], table["f4"]  # a box that is absent is NaN
+        self.image_keys = list(map(Key._make, image_keys))
+        self.class_keys = list(map(Key._make, class_keys))
+        self.findings: list[Finding] = []
+        if first_fault:
+            faults = f"{counted(self.total - len(table), noun)} of {self.total:,} cannot be read."
+            self.report("bad-prediction", f"{faults} The first is {first_fault}. {remedy}")
 
-    @property
-    def images(self) -> Rows:
-        """Each result's place in `image_keys`."""
-        return np.frombuffer(self._keys, np.int32)[1::3]
+    def report(self, code: str, message: str) -> None:
+        self.findings.append(Finding(code, "error", message))
 
-    @property
-    def classes(self) -> Rows:
-        """Each result's place in `class_keys`."""
-        return np.frombuffer(self._keys, np.int32)[2::3]
-
-    @property
-    def scores(self) -> NDArray[np.float64]:
-        return np.frombuffer(self._values)[0::5]
-
-    @property
-    def boxes_xywh(self) -> NDArray[np.float64]:
-        """(N, 4), with NaN where a result has no box."""
-        return np.frombuffer(self._values).reshape(-1, 5)[:, 1:]
+    def report_left_out(self, code: str, count: int, reason: str) -> None:
+        left_out = f"{counted(count, 'prediction')} of {len(self.numbers):,} left out"
+        self.report(code, f"{left_out}: {reason}")
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -123,48 +110,36 @@ class _Document(msgspec.Struct):
 
 def parse_json(file: Path, progress: Progress) -> Results:
     """Read COCO's list of results, the same as JSON Lines, or a COCO dataset with scores."""
-    raws, file_names, names = _records(file)
-    results = Results(total=len(raws))
-    decode = msgspec.json.Decoder(_Result, strict=False).decode
-    first_fault = ""
+    document = _read_document(file)
+    file_names, names = _by_id(document.images, "file_name"), _by_id(document.categories, "name")
+    decode, raws = msgspec.json.Decoder(_Result, strict=False).decode, document.annotations
     raws.reverse()  # so that each is let go of once it is read
-    for number in range(len(raws)):
-        if not number % _CHUNK:
-            progress("reading predictions", number / results.total)
+
+    def record(number: int) -> _Record | str:
         try:
             own = decode(raws.pop())
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            first_fault = first_fault or f"number {number}, counting from 0 ({error})"
-            continue
+            return f"number {number}, counting from 0 ({error})"
         name = names.get(own.category_id) if own.category_name is None else str(own.category_name)
-        results.add(
-            number,
-            (own.image_id, own.file_name or file_names.get(own.image_id)),
-            (own.category_id, name),
-            own.score,
-            own.bbox if own.bbox and len(own.bbox) == 4 else _NO_BOX,
-        )
-        if len(own.segmentation) > len("null"):
-            results.segmentations[number] = own.segmentation
-    if first_fault:
-        _report_faults(results, "record", first_fault, f"A results file is {_EXPECTED}.")
-    return results
+        image = own.image_id, own.file_name or file_names.get(own.image_id)
+        box = own.bbox if own.bbox and len(own.bbox) == 4 else _NO_BOX
+        mask = own.segmentation if len(own.segmentation) > len("null") else None
+        return image, (own.category_id, name), own.score, box, mask
+
+    numbers = tracked(range(len(raws)), progress, "reading predictions", 8192)
+    return Results(map(record, numbers), "record", f"A results file is {_EXPECTED}.")
 
 
-def _records(file: Path) -> tuple[list[Any], dict[object, str], dict[object, str]]:
-    """Return each result's JSON, and any file names and category names that the file has, by ID."""
+def _read_document(file: Path) -> _Document:
     with file.open("rb") as stream:
         if _JSON_LINES.match(stream.read(1 << 20)):
-            lines = decode_text(file.read_bytes(), file).split("\n")
-            return [line for line in lines if line.strip()], {}, {}
+            lines: list[Any] = decode_text(file.read_bytes(), file).split("\n")
+            return _Document([line for line in lines if line.strip()])
     try:
-        document: list[msgspec.Raw] | _Document = read_json(file, list[msgspec.Raw] | _Document)  # type: ignore[arg-type]
+        document: Any = read_json(file, list[msgspec.Raw] | _Document)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:
         raise DatasetError(f"this is not a COCO results file, which is {_EXPECTED}.") from error
-    if isinstance(document, list):
-        return document, {}, {}
-    file_names, names = _by_id(document.images, "file_name"), _by_id(document.categories, "name")
-    return document.annotations, file_names, names
+    return document if isinstance(document, _Document) else _Document(document)
 
 
 def _by_id(records: object, key: str) -> dict[object, str]:
@@ -177,29 +152,38 @@ def _by_id(records: object, key: str) -> dict[object, str]:
     }
 
 
-def parse_texts(
-    texts: Mapping[str, bytes], keypoints: Collection[int], progress: Progress
-) -> Results:
-    """Read YOLO's `save_txt` files. `keypoints` has the numbers of points that a pose may have.
+def parse_texts(texts: Mapping[str, bytes], poses: Collection[int], progress: Progress) -> Results:
+    """Read YOLO's `save_txt` files. `poses` has the numbers of keypoints that a pose may have."""
+    sample = chain.from_iterable(map(_lines, list(texts.values())[:: len(texts) // 200 + 1]))
+    pose_values, has_score, has_track = _layout([own for _, own in sample if len(own) >= 5], poses)
+    images = {name: Key(None, PurePosixPath(name).stem) for name in texts}
 
-    After the class and the shape, `save_conf` adds the score, and tracking adds the track's ID.
-    """
-    results = Results(is_text=True, in_fractions=True)
-    tail = _Tail.of(texts, keypoints)
-    results.has_scores = tail.has_score
-    first_fault = ""
-    numbers = count()
-    for done, (name, content) in enumerate(texts.items()):
-        if not done % 256:
-            progress("reading predictions", done / len(texts))
-        image = ImageKey(None, PurePosixPath(name).stem)
-        results.image_keys.setdefault(image, len(results.image_keys))
-        for (line, values), number in zip(_lines(content), numbers, strict=False):
-            results.total += 1
-            if fault := _add_line(results, number, image, values, tail):
-                first_fault = first_fault or f"line {line} of {name}, which {fault}"
-    if first_fault:
-        _report_faults(results, "line", first_fault, f"A line is {_LINE}.")
+    def record(name: str, place: str, values: list[float]) -> _Record | str:
+        end = len(values) - has_track - has_score
+        shape = values[1 : end - pose_values]
+        if len(values) < 5 or not values[0].is_integer():
+            return f"{place} is not a class number and four or more other numbers"
+        if len(shape) < 4 or len(shape) % 2 or (pose_values and len(shape) > 4):
+            return f"{place} has not the values that the other lines have"
+        if not max(map(abs, shape)) <= _MAX_FRACTION:
+            return f"{place} is not in fractions of the image"
+        if len(shape) == 4:
+            x, y, width, height = shape
+            points, box = None, [x - width / 2, y - height / 2, width, height]
+        else:
+            points = np.reshape(shape, (-1, 2))
+            box = [*points.min(axis=0), *np.ptp(points, axis=0)]
+        return images[name], (int(values[0]), None), values[end] if has_score else 1, box, points
+
+    names = tracked(texts, progress, "reading predictions", 256)
+    records = (
+        record(name, f"line {line} of {name}, which", values)
+        for name in names
+        for line, values in _lines(texts[name])
+    )
+    results = Results(records, "line", f"A line is {_LINE}.", images.values())
+    results.is_text = results.in_fractions = True
+    results.has_scores = has_score
     return results
 
 
@@ -213,57 +197,20 @@ def _lines(content: bytes) -> Iterator[tuple[int, list[float]]]:
                 yield line, []
 
 
-@dataclass(frozen=True)
-class _Tail:
-    """What follows the shape in a run's lines. One line alone cannot tell, but most agree."""
+def _layout(lines: list[list[float]], poses: Collection[int]) -> tuple[int, bool, bool]:
+    """Return how many values of a pose follow the shape, and whether a score and a track ID do.
 
-    pose_values: int
-    has_score: bool
-    has_track: bool
+    `save_conf` adds the score, and tracking the ID. One line alone cannot tell, but most agree.
+    """
 
-    @classmethod
-    def of(cls, texts: Mapping[str, bytes], keypoints: Collection[int]) -> "_Tail":
-        sampled = chain.from_iterable(map(_lines, list(texts.values())[:: len(texts) // 200 + 1]))
-        lines = [values for _, values in sampled if len(values) >= 5]
+    def mostly(answers: list[bool]) -> bool:
+        return sum(answers) > len(answers) / 2
 
-        def mostly(answers: list[bool]) -> bool:
-            return sum(answers) > len(answers) / 2
-
-        # A last value of 1 is a score, unless a box has a score before it.
-        has_track = mostly([len(own) > 5 and own[-1].is_integer() for own in lines]) and (
-            any(own[-1] > 1 for own in lines) or mostly([len(own) == 7 for own in lines])
-        )
-        lengths = [len(own) - has_track - 5 for own in lines]  # of what follows a box
-        poses = (points * each for each in (3, 2) for points in keypoints)
-        pose = next((n for n in poses if mostly([own in (n, n + 1) for own in lengths])), 0)
-        return cls(pose, not lines or mostly([(own - pose) % 2 == 1 for own in lengths]), has_track)
-
-
-def _add_line(
-    results: Results, number: int, image: ImageKey, values: list[float], tail: _Tail
-) -> str | None:
-    """Add a line's prediction, or say what is wrong with the line."""
-    if len(values) < 5 or not values[0].is_integer():
-        return "is not a class number and four or more other numbers"
-    end = len(values) - tail.has_track - tail.has_score
-    shape = values[1 : end - tail.pose_values]
-    if len(shape) < 4 or len(shape) % 2 or (tail.pose_values and len(shape) > 4):
-        return "has not the values that the other lines have"
-    if not max(map(abs, shape)) <= _MOST_FRACTION:
-        return "is not in fractions of the image"
-    if len(shape) == 4:
-        x, y, width, height = shape
-        box = [x - width / 2, y - height / 2, width, height]
-    else:
-        results.polygons[number] = points = np.reshape(shape, (-1, 2))
-        box = [*points.min(axis=0), *np.ptp(points, axis=0)]
-    results.add(number, image, (int(values[0]), None), values[end] if tail.has_score else 1, box)
-    return None
-
-
-def _report_faults(results: Results, noun: str, first: str, remedy: str) -> None:
-    message = (
-        f"{counted(results.total - len(results), noun)} of {results.total:,} cannot be read. "
-        f"The first is {first}. {remedy}"
+    # A last value of 1 is a score, unless a box has a score before it.
+    has_track = mostly([len(own) > 5 and own[-1].is_integer() for own in lines]) and (
+        any(own[-1] > 1 for own in lines) or mostly([len(own) == 7 for own in lines])
     )
-    results.findings.append(Finding("bad-prediction", "error", message))
+    lengths = [len(own) - has_track - 5 for own in lines]  # of what follows a box
+    choices = (points * each for each in (3, 2) for points in poses)
+    pose = next((n for n in choices if mostly([own in (n, n + 1) for own in lengths])), 0)
+    return pose, not lines or mostly([(own - pose) % 2 == 1 for own in lengths]), has_track

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,19 +14,19 @@ from ...core.box_checks import suspected_convention
 from ...core.index import Index
 from ...core.predictions import Predictions, read_segmentation, results_version
 from ...core.splits import Finding, Rows
-from ...errors import DatasetError
+from ...errors import DatasetError, suggest
 from ...formats.opening import url_or_path
-from ...progress import Progress, no_progress
+from ...geometry.boxes import MAX_BOX_VALUE
+from ...progress import Progress, no_progress, tracked
 from ...storage.files import mirrors_of, restore_urls
 from ...storage.urls import Location, Url
 from ...words import counted
 from ...workspace import Workspace
-from .classes import check_convention, join_classes
+from .classes import CONVENTIONS, join_classes
 from .files import find_results
 from .images import join_images
 from .parsing import Results, parse_json, parse_texts
 
-_FARTHEST = 1e9
 _COCO_KEYPOINTS = 17
 
 
@@ -43,46 +44,37 @@ def with_results(
         from ...formats.remote.mirroring import mirrored_file
 
         path = mirrored_file(path, progress)
-    try:
-        return replace(
-            workspace, predictions=read_results(path, workspace.index, progress, classes=classes)
-        )
-    except DatasetError as error:
-        error.args = (restore_urls(str(error), mirrors_of(path)),)
-        raise
+    return replace(workspace, predictions=read_results(path, workspace.index, classes, progress))
 
 
 def read_results(
-    path: Path,
-    index: Index,
-    progress: Progress = no_progress,
-    name: str | None = None,
-    classes: str | None = None,
+    path: Path, index: Index, classes: str | None, progress: Progress = no_progress, name: str = ""
 ) -> Predictions:
     """Read results, and join them to the index's images and categories.
 
     Args:
+        classes: One of `CONVENTIONS`, or None to let the evidence decide.
         name: What messages call the file, where its path would mean nothing to the user.
-        classes: One of `classes.CONVENTIONS`. By default the evidence decides.
 
     Raises:
         DatasetError: The path holds no results, or none of them fits the dataset.
     """
-    check_convention(classes)
-    try:
-        return _read(path, name or _name_of(path), index, classes, progress)
-    except DatasetError as error:
-        error.args = (f"{name or path}: {str(error).removeprefix(f'{path}: ')}",)
-        raise
-    except OSError as error:
-        cause = f"it cannot be read ({error.strerror or error}). Check it and its permissions."
-        raise DatasetError(f"{name or path}: {cause}") from error
-
-
-def _name_of(path: Path) -> str:
-    """Runs have names such as `val` and `predictions.json`, so those go with their folder's."""
+    if classes not in (None, *CONVENTIONS):
+        choices = suggest(str(classes), list(CONVENTIONS))
+        raise DatasetError(f"classes={classes} is not understood. {choices}")
+    # Runs have names such as `val` and `predictions.json`, so those go with their folder's.
     is_generic = path.name == "predictions.json" or path.is_dir()
-    return f"{path.parent.name}/{path.name}" if is_generic else path.name
+    title = name or (f"{path.parent.name}/{path.name}" if is_generic else path.name)
+    try:
+        try:
+            return _read(path, title, index, classes, progress)
+        except OSError as error:
+            cause = f"it cannot be read ({error.strerror or error}). Check it and its permissions."
+            raise DatasetError(cause) from error
+    except DatasetError as error:
+        message = f"{name or path}: {str(error).removeprefix(f'{path}: ')}"
+        error.args = (restore_urls(message, mirrors_of(path)),)
+        raise
 
 
 def _read(
@@ -91,46 +83,47 @@ def _read(
     if not index.has_objects:
         raise DatasetError("results are boxes or masks, but this dataset has one label per image.")
     progress(f"reading {name}", 0)
-    with find_results(path) as found:
-        version, key = results_version(index, found.sources, classes), found.checksum()
-        try:
-            if found.json:
-                results = parse_json(found.json, progress)
-            else:
-                poses = {len(own) for own in index.keypoint_names if own} or {_COCO_KEYPOINTS}
-                results = parse_texts(found.texts, poses, progress)
-        except DatasetError as error:
-            raise DatasetError(str(error).removeprefix(f"{found.json}: ")) from error
+    with ExitStack() as cleanup:
+        sources, content = found = find_results(path, cleanup)
+        version, key = results_version(index, sources, classes), found.checksum()
+        if isinstance(content, dict):
+            poses = {len(own) for own in index.keypoint_names if own} or {_COCO_KEYPOINTS}
+            results = parse_texts(content, poses, progress)
+        else:
+            try:
+                results = parse_json(content, progress)
+            except DatasetError as error:  # it may name a temporary file
+                raise DatasetError(str(error).removeprefix(f"{content}: ")) from error
     if classes:
         key = hashlib.sha256(f"{key} {classes}".encode()).hexdigest()
 
     images = join_images(index, results, path.name)
     items = images.items[results.images]
     areas = _measure(index, results, items, progress)
-    reading = join_classes(index, results, images, classes)
-    rows = _usable(results, items, reading.categories[results.classes])
+    categories, convention = join_classes(index, results, images, classes)
+    rows = _usable(results, items, categories)
     in_split = f", in {images.split}" if images.split else ""
     read = Predictions(
         index=index,
         path=path,
-        sources=found.sources,
+        sources=sources,
         name=name,
         version=version,
         key=key[:12],
         classes=classes,
-        reading=f"Images are joined by {images.by}{in_split}. Classes are read as {reading}.",
+        reading=f"Images are joined by {images.by}{in_split}. Classes are read as {convention}.",
         has_scores=results.has_scores,
         covered=images.covered,
         numbers=results.numbers[rows],
         items=items[rows],
-        categories=reading.categories[results.classes[rows]],
+        categories=categories[rows],
         scores=results.scores[rows],
         boxes_xywh=results.boxes_xywh[rows],
         areas=areas[rows],
         segmentations=results.segmentations,
         findings=results.findings,
     )
-    return replace(read, findings=[*results.findings, *_doubts(read)])
+    return replace(read, findings=[*results.findings, *_warnings(read)])
 
 
 def _measure(
@@ -144,20 +137,15 @@ def _measure(
     if results.in_fractions:
         results.in_fractions = False
         boxes *= np.tile(index.sizes_wh[items], 2)
-        while results.polygons:
-            number, points = results.polygons.popitem()
+        for number, points in results.segmentations.items():
             size_wh = index.sizes_wh[items[np.searchsorted(results.numbers, np.int32(number))]]
             polygon = (points * size_wh).round(2).ravel().tolist()
             results.segmentations[number] = msgspec.Raw(msgspec.json.encode([polygon]))
     with np.errstate(all="ignore"):
-        areas = abs(boxes[:, 2] * boxes[:, 3])
+        areas: NDArray[np.float64] = abs(boxes[:, 2] * boxes[:, 3])
     boxless = np.flatnonzero((items >= 0) & np.isnan(boxes).all(axis=1))
-    for done, (row, number) in enumerate(
-        zip(boxless, results.numbers[boxless].tolist(), strict=True)
-    ):
-        if not done % 1024:
-            progress("measuring the predictions' masks", done / len(boxless))
-        raw = results.segmentations.get(number)
+    for row in tracked(boxless, progress, "measuring the predictions' masks", 1024):
+        raw = results.segmentations.get(int(results.numbers[row]))
         if mask := read_segmentation(raw, index.size_wh(items[row])).mask:
             boxes[row], areas[row] = mask.box_xywh, mask.area
     return areas
@@ -167,14 +155,14 @@ def _usable(results: Results, items: Rows, categories: Rows) -> Rows:
     """Return the rows that can be used: by image, then by falling score, then in file order."""
     sound = np.isfinite(results.scores)
     for side in results.boxes_xywh.T:
-        sound &= abs(side) < _FARTHEST
+        sound &= abs(side) < MAX_BOX_VALUE
     if len(broken := results.numbers[~sound & (items >= 0)]):
-        message = (
+        results.report(
+            "invalid-prediction",
             f"{counted(len(broken), 'prediction')} left out, for a score that is no finite number, "
             f"or neither a box of four numbers nor a valid mask. The first is number {broken[0]}, "
-            "counting from 0. Correct or remove them."
+            "counting from 0. Correct or remove them.",
         )
-        results.findings.append(Finding("invalid-prediction", "error", message))
     rows = np.flatnonzero(sound & (items >= 0) & (categories >= 0))
     if results.total and not len(rows):
         causes = " ".join(finding.message for finding in results.findings)
@@ -182,7 +170,7 @@ def _usable(results: Results, items: Rows, categories: Rows) -> Rows:
     return rows[np.lexsort((-results.scores[rows], items[rows]))]
 
 
-def _doubts(read: Predictions) -> Iterator[Finding]:
+def _warnings(read: Predictions) -> Iterator[Finding]:
     covered, with_some = int(read.covered.sum()), np.count_nonzero(np.bincount(read.items))
     if not len(read):
         message = "The file holds no prediction, so every object is missed."

@@ -13,11 +13,12 @@ from ...core.predictions import Predictions
 from ...errors import DatasetError, NotFoundError, OutputError
 from ...formats.naming import portable
 from ...formats.text import json_of
+from ...progress import Progress
 from ...storage.cache import cache_folder, digest
 from ...workspace import Workspace
 from .reader import read_results
 
-MOST_KEPT = 16  # for each dataset; the oldest go first
+_MAX_KEPT = 16  # for each dataset; the oldest go first
 _KEY = re.compile(r"[0-9a-f]{12}")
 
 
@@ -60,12 +61,12 @@ def draft_file(workspace: Workspace, name: str) -> Iterator[Path]:
 
 def keep(workspace: Workspace, draft: Path, classes: str | None = None) -> Dropped:
     """Move a draft into the store, or raise `DatasetError` if it does not fit the dataset."""
-    key = read_results(draft, workspace.index, name=draft.name, classes=classes).key
+    key = read_results(draft, workspace.index, classes, name=draft.name).key
     folder = _folder(workspace) / (f"{key}.{classes}" if classes else key)
     shutil.rmtree(folder, ignore_errors=True)  # the same, under another name
     folder.mkdir(exist_ok=True)
     draft.replace(folder / draft.name)
-    for old in _kept_files(workspace)[MOST_KEPT:]:
+    for old in _kept_files(workspace)[_MAX_KEPT:]:
         shutil.rmtree(old.parent, ignore_errors=True)
     return Dropped(key, draft.name)
 
@@ -86,17 +87,16 @@ def with_dropped(workspace: Workspace, key: str) -> Workspace:
     """Return the dataset with the results that have this key, which may be its own."""
     if workspace.predictions and workspace.predictions.key == key:
         return workspace
-    read = workspace.cache.get(("dropped", key), lambda _: _read_dropped(workspace, key))
-    return replace(workspace, predictions=read)
 
+    def read(_: Progress) -> Predictions:
+        for file in _kept_files(workspace):
+            if file.parent.stem == key:
+                classes = file.parent.suffix[1:] or None
+                found = read_results(file, workspace.index, classes, name=file.name)
+                return replace(found, is_dropped=True)
+        raise NotFoundError(
+            "The predictions that this link was made with are not on the server. Drop that file on "
+            "the page to see them."
+        )
 
-def _read_dropped(workspace: Workspace, key: str) -> Predictions:
-    for file in _kept_files(workspace):
-        if file.parent.stem == key:
-            classes = file.parent.suffix[1:] or None
-            read = read_results(file, workspace.index, name=file.name, classes=classes)
-            return replace(read, is_dropped=True)
-    raise NotFoundError(
-        "The predictions that this link was made with are not on the server. Drop that file on the "
-        "page to see them."
-    )
+    return replace(workspace, predictions=workspace.cache.get(("dropped", key), read))

@@ -8,8 +8,8 @@ from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from ...evaluation.recall import SizeRecall
-from ...evaluation.report import Evaluation, evaluation, recall
+from ...evaluation.recall import SizeRecall, recall_by_size
+from ...evaluation.report import Evaluation, evaluation
 from ...evaluation.results.classes import ClassTieError
 from ...evaluation.results.files import MAX_BYTES
 from ...evaluation.results.store import Dropped, draft_file, dropped_files, keep
@@ -42,7 +42,7 @@ async def get_recall(
     request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery
 ) -> Response:
     """The recall for each size of object. Under a `recipe`, by verdict and best anchor IoU too."""
-    return await long_response(request, partial(recall, workspace, query))
+    return await long_response(request, partial(recall_by_size, workspace, query))
 
 
 @router.get("/overlaps", openapi_extra=TAKES_QUERY)
