@@ -8,8 +8,8 @@ import numpy as np
 from ..core.groups import group_counts, largest
 from ..core.query import NOT
 from ..core.ranges import FEW_VALUES
-from ..core.selection import Selection, select
-from ..progress import Progress, no_progress
+from ..core.selection import Selection
+from ..progress import Progress, no_progress, tracked
 from .fields import Attribute, NumberAttribute, TextAttribute, attributes_of
 
 _MAX_LABEL = 200  # characters; a longer text is no value to choose from a list
@@ -39,23 +39,17 @@ def attributes_view(selection: Selection, progress: Progress = no_progress) -> A
 
     def count(report: Progress) -> AttributesView:
         fields = attributes_of(selection.workspace, report)
-        facets: list[AttributeFacet] = []
-        for field in fields.values():
-            report("counting attributes", len(facets) / len(fields))
-            facets.append(_facet(selection, field))
-        return AttributesView(facets, fields.notices)
+        each = tracked(fields.values(), report, "counting attributes")
+        return AttributesView([_facet(selection, field) for field in each], fields.notices)
 
     return selection.workspace.cache.get(("facets", selection.serial), count, progress)
 
 
 def _facet(selection: Selection, field: Attribute) -> AttributeFacet:
     asked = selection.query[field.name] + selection.query[field.name + NOT]
-    if asked:
-        query = selection.query.without(field.name, field.name + NOT, "sort", "seed")
-        selection = select(selection.workspace, query)
     groups = field.groups(selection.context)
     labels = groups.labels
-    counts = group_counts(groups, selection.mask_of(field))
+    counts = group_counts(groups, selection.without(field.name).mask_of(field))
     missing, counts = int(counts[-1]), counts[:-1]
     places: Sequence[int] = range(len(counts))  # bins and a few texts keep their order
     if isinstance(field, TextAttribute) and len(counts) > FEW_VALUES:

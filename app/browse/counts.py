@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.fields import field_names, field_of
-from ..core.index import Index
 from ..core.packing import Packed, pack
-from ..core.query import CATEGORY_KEYS, NOT
+from ..core.query import CATEGORY_KEYS
 from ..core.selection import Selection, select
 from ..core.splits import RowMask, Rows
 from ..evaluation.fields import OUTCOME_FILTERS
@@ -41,7 +39,7 @@ def selection_view(selection: Selection) -> SelectionView:
 
 def _view(selection: Selection, _: Progress) -> SelectionView:
     workspace, index, query = selection.workspace, selection.index, selection.query
-    counts = {"split": _without(selection, "split").split_counts()}
+    counts = {"split": selection.without("split").split_counts()}
     if index.has_objects:
         quick = field_names(lambda each: bool(each.facet) and not each.is_slow)
         counts |= {name: facet_counts(selection, name) for name in quick}
@@ -49,7 +47,7 @@ def _view(selection: Selection, _: Progress) -> SelectionView:
         every = query.without("sort", "seed", "outcome!").replace({"outcome": OUTCOME_FILTERS})
         counts["outcome"] = outcome_counts(select(workspace, every))
 
-    categories = _without(selection, *CATEGORY_KEYS)
+    categories = selection.without(*CATEGORY_KEYS)
     objects, false = _listed(categories)
     if query.match == "all" and index.has_objects:  # a further category can only narrow
         objects = objects & np.repeat(selection.item_mask, index.object_counts)
@@ -57,7 +55,11 @@ def _view(selection: Selection, _: Progress) -> SelectionView:
     if len(false):
         np.add.at(by_category, categories.matches.predictions.categories[false], 1)
 
-    steps = workspace.cache.get("aspect steps", lambda _: _aspect_steps(index))
+    def aspect_steps(_: Progress) -> Rows:
+        steps = ASPECT_STEPS * np.log2(index.sizes_wh[:, 0] / index.sizes_wh[:, 1])
+        return np.asarray(np.rint(steps).clip(-64, 64), np.int8)
+
+    steps = workspace.cache.get("aspect steps", aspect_steps)
     return SelectionView(
         items=len(selection.items),
         objects=int(np.count_nonzero(selection.object_mask)),
@@ -72,7 +74,7 @@ def facet_counts(
     selection: Selection, name: str, progress: Progress = no_progress
 ) -> dict[str, int]:
     """Count the objects and false positives that choosing each of a field's values would give."""
-    wider = _without(selection, name)
+    wider = selection.without(name)
     context = replace(wider.context, progress=progress)
     field = field_of(context, name)
     objects, false = _listed(wider)
@@ -87,13 +89,6 @@ def facet_counts(
     return {text: count(text) for text in field.facet}
 
 
-def _without(selection: Selection, *keys: str) -> Selection:
-    keys += tuple(key + NOT for key in keys)
-    if not any(selection.query[key] for key in keys):
-        return selection
-    return select(selection.workspace, selection.query.without(*keys, "sort", "seed"))
-
-
 def _listed(selection: Selection) -> tuple[RowMask, Rows]:
     """Return what the filter lists: a mask of the objects, and the rows of false positives."""
     query, objects = selection.query, selection.object_mask
@@ -101,8 +96,3 @@ def _listed(selection: Selection) -> tuple[RowMask, Rows]:
         np.zeros_like(objects) if query.only_false_positives else objects,
         selection.false_positives if query.has_false_positives else np.empty(0, np.int64),
     )
-
-
-def _aspect_steps(index: Index) -> NDArray[np.int8]:
-    widths, heights = index.sizes_wh.T
-    return np.asarray(np.rint(ASPECT_STEPS * np.log2(widths / heights)).clip(-64, 64), np.int8)

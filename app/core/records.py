@@ -4,7 +4,7 @@ An object's mask is the `segmentation` member of its record, in COCO's notation,
 its `keypoints`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,28 +19,16 @@ RECORDS_FILE = "records.txt"
 _MAX_READ = 4 << 20  # bytes
 
 
-class _Segmented(msgspec.Struct):
-    segmentation: Any = None
-
-
-class _Posed(msgspec.Struct):
-    keypoints: Any = None
+def _reader_of(key: str) -> Callable[[bytes | msgspec.Raw], object]:
+    """Return a function that gives one member of a record as plain values, or None if absent."""
+    decoder = msgspec.json.Decoder(msgspec.defstruct(key, [(key, Any, None)]), float_hook=float)
+    return lambda record: getattr(decoder.decode(record), key)
 
 
 # Python's `float` reads 1e999 as infinity, where msgspec would reject the record.
 decode_any = msgspec.json.Decoder(float_hook=float).decode
-_segmented = msgspec.json.Decoder(_Segmented, float_hook=float)
-_posed = msgspec.json.Decoder(_Posed, float_hook=float)
-
-
-def segmentation_of(record: bytes | msgspec.Raw) -> object:
-    """Return a record's `segmentation` as plain Python values, or None."""
-    return _segmented.decode(record).segmentation
-
-
-def keypoints_of(record: bytes | msgspec.Raw) -> object:
-    """Return a record's `keypoints` as plain Python values, or None."""
-    return _posed.decode(record).keypoints
+segmentation_of = _reader_of("segmentation")
+keypoints_of = _reader_of("keypoints")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from .fields import Context, Field, OutcomeField, TagField, Values, field_of
 from .index import Index
 from .index_fields import category_terms, images_with, in_categories, shuffled
 from .predictions import TRUE_POSITIVE, Matches
-from .query import CATEGORY_KEYS, Query
+from .query import CATEGORY_KEYS, NOT, Query
 from .splits import RowMask, Rows
 
 
@@ -52,6 +52,13 @@ class Selection:
     def attach(self, attachment: Hashable) -> "Selection":
         """Return the same rows, for a report under another recipe, for example."""
         return replace(self, workspace=self.workspace.attach(attachment))
+
+    def without(self, *keys: str) -> "Selection":
+        """Return what the query selects without some keys and their negations, in no order."""
+        keys += tuple(key + NOT for key in keys)
+        if not any(self.query[key] for key in keys):
+            return self
+        return select(self.workspace, self.query.without(*keys, "sort", "seed"))
 
     def with_objects(self, object_mask: RowMask) -> "Selection":
         """Return the same images in the same order, with other objects."""
