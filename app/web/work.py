@@ -1,10 +1,11 @@
 """Work for a request, off the event loop. It stops when its client goes away."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+import threading
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
-from typing import Generic, TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import msgspec
 from fastapi import Request, Response
@@ -34,68 +35,60 @@ class AbandonedError(AnchorscopeError):
     """The client no longer waits for the answer."""
 
 
-class _Job(Generic[T]):
-    """Long work on its own thread. Once it is abandoned, its next report of progress raises."""
+@contextmanager
+def _long_job(work: Work[T]) -> Iterator[tuple[asyncio.Future[T], dict[str, object]]]:
+    """Start work on a thread of its own; yield its future, and its progress as that goes on.
 
-    def __init__(self, work: Work[T]) -> None:
-        if len(_jobs) >= _MAX_JOBS:
-            raise AnchorscopeError(
-                f"The server has {_MAX_JOBS} long requests in progress. Try again soon."
-            )
-        self._state = {"step": "waiting", "done": 0.0}
-        self._abandoned = False
-        self.future = asyncio.get_running_loop().run_in_executor(_long_threads, work, self._report)
-        _jobs.add(self.future)
-        self.future.add_done_callback(_jobs.discard)
+    Once the block is left, the work's next report of progress raises.
+    """
+    if len(_jobs) >= _MAX_JOBS:
+        raise AnchorscopeError(
+            f"The server has {_MAX_JOBS} long requests in progress. Try again soon."
+        )
+    state, abandoned = {"step": "waiting", "done": 0.0}, threading.Event()
 
-    def _report(self, step: str, done: float) -> None:
-        if self._abandoned:
+    def report(step: str, done: float) -> None:
+        if abandoned.is_set():
             raise AbandonedError
-        self._state = {"step": step, "done": done}
+        state.update(step=step, done=done)
 
-    def abandon(self) -> None:
-        self._abandoned = True
-        self.future.cancel()
-
-    async def states(self) -> AsyncGenerator[object, None]:
-        """Yield the progress until the work ends. Closing this early stops the work."""
-        try:
-            while True:
-                done, _ = await asyncio.wait([self.future], timeout=_SECONDS_BETWEEN_LINES)
-                if done:
-                    return
-                yield self._state
-        finally:
-            self.abandon()
+    _jobs.add(future := asyncio.get_running_loop().run_in_executor(_long_threads, work, report))
+    try:
+        yield future, state
+    finally:
+        abandoned.set()
+        future.cancel()
+        _jobs.remove(future)
 
 
-async def _until_disconnect(request: Request, result: Awaitable[T]) -> T:
-    if request.method != "GET":  # listening for a disconnect would consume the request's body
-        return await result
+async def _results(request: Request, futures: Sequence[asyncio.Future[T]]) -> list[T]:
+    """Wait for each in turn. If one fails, or the client leaves, the others are cancelled."""
 
-    async def disconnected() -> None:
+    async def disconnect() -> None:
+        if request.method != "GET":  # listening would consume the request's body
+            await asyncio.Future()
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    answer = asyncio.ensure_future(result)
-    disconnect = asyncio.ensure_future(disconnected())
+    gone: asyncio.Future[Any] = asyncio.ensure_future(disconnect())
+    results = []
     try:
-        await asyncio.wait([answer, disconnect], return_when=asyncio.FIRST_COMPLETED)
-        if not answer.done():
-            raise AbandonedError
-        return answer.result()
+        for future in futures:
+            if not future.done():
+                await asyncio.wait([future, gone], return_when=asyncio.FIRST_COMPLETED)
+            if not future.done():
+                raise AbandonedError
+            results.append(future.result())
+        return results
     finally:
-        answer.cancel()
-        disconnect.cancel()
+        for each in (gone, *futures):
+            each.cancel()
 
 
 async def run_long(request: Request, work: Work[T]) -> T:
     """Run work on a thread of its own. It must report progress often, so that it can be stopped."""
-    job = _Job(work)
-    try:
-        return await _until_disconnect(request, job.future)
-    finally:
-        job.abandon()
+    with _long_job(work) as (future, _):
+        return (await _results(request, [future]))[0]
 
 
 async def run_short(
@@ -104,16 +97,7 @@ async def run_short(
     """Run pieces of short work on the shared threads, and return their results in order."""
     loop = asyncio.get_running_loop()
     threads = _remote_threads if workspace.pixel_source.is_remote else _short_threads
-    pieces = [loop.run_in_executor(threads, work) for work in works]
-
-    async def results() -> list[T]:  # a `gather` that is cancelled and never awaited is logged
-        return await asyncio.gather(*pieces)
-
-    try:
-        return await _until_disconnect(request, results())
-    finally:
-        for piece in pieces:
-            piece.cancel()
+    return await _results(request, [loop.run_in_executor(threads, work) for work in works])
 
 
 async def short_response(
@@ -140,11 +124,10 @@ def _json(result: object) -> Response:
 
 async def _lines(work: Work[object]) -> AsyncIterator[bytes]:
     try:
-        job = _Job(work)
-        async with aclosing(job.states()) as states:
-            async for state in states:
+        with _long_job(work) as (future, state):
+            while not (await asyncio.wait([future], timeout=_SECONDS_BETWEEN_LINES))[0]:
                 yield msgspec.json.encode(state) + b"\n"
-        last = {"result": job.future.result()}
+            last = {"result": future.result()}
     except AnchorscopeError as error:
         last = {"detail": readable(str(error))}
     yield msgspec.json.encode(last) + b"\n"
