@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
+from math import inf
 from pathlib import Path, PurePath
 from time import monotonic
 
@@ -53,15 +54,10 @@ def _aliases(datasets: Sequence[Workspace]) -> dict[str, str]:
 
     Those are the ones that it has beside other datasets, and `train` and `train-2` by order.
     """
-    pairs = [
-        (alias, workspace.name) for workspace in datasets for alias in set(_qualified(workspace))
-    ]
-    uses = Counter(alias for alias, _ in pairs)
+    pairs = [(alias, each.name) for each in datasets for alias in set(_qualified(each))]
+    uses, own = Counter(alias for alias, _ in pairs), {each.name for each in datasets}
     found = {alias: name for alias, name in pairs if uses[alias] == 1}
-    found |= {
-        workspace.numbered_name: workspace.name for workspace in datasets if workspace.numbered_name
-    }
-    own = {workspace.name for workspace in datasets}
+    found |= {each.numbered_name: each.name for each in datasets if each.numbered_name}
     return {alias: name for alias, name in found.items() if alias not in own}
 
 
@@ -92,56 +88,30 @@ _SECONDS_PER_REQUEST = 2.0  # and this much further for each request that a chec
 
 
 @dataclass
-class _State:
-    """What is known of one dataset. Times are `monotonic`."""
+class _Open:
+    """A dataset's versions, and the checks of the latest one's files. Times are `monotonic`.
 
-    stale_version: str | None = None  # the version that the last check found stale
-    next_check: float = float("-inf")
-    remote_version: str | None = None
-    remote_checked: float = 0  # when the remote store was last asked about that version
+    Checks are rationed, since each page asks every few seconds, about up to 200,000 files.
+    """
+
+    versions: list[Workspace]
+    is_stale: bool = False  # the last answer stands until the next check is done
+    checked: float = field(default_factory=monotonic)  # or else opened
+    next_check: float = -inf
     checking: threading.Lock = field(default_factory=threading.Lock)
 
-    def take_remote_turn(self, version: str, requests: int) -> bool:
-        """Whether a remote store may be asked now. If so, the wait for the next turn starts."""
-        if self.remote_version != version:  # it has only just been read
-            self.remote_version = version
-            self.remote_checked = monotonic()
-        if monotonic() - self.remote_checked < _REMOTE_SECONDS + requests * _SECONDS_PER_REQUEST:
-            return False
-        self.remote_checked = monotonic()
-        return True
-
-
-class _Staleness:
-    """Limits how often files are checked. Each page asks every few seconds, for up to 200,000."""
-
-    def __init__(self) -> None:
-        self._states: dict[str, _State] = {}
-
-    def of(self, workspace: Workspace) -> bool:
-        """Whether its files have changed. The last answer stands until the next check is done."""
-        state = self._states.setdefault(workspace.name, _State())
-        requests = _remote_requests(workspace)
-        allowed = not requests or state.take_remote_turn(workspace.version, requests)
-        if allowed and state.checking.acquire(blocking=False):
-            try:
-                self._check_if_due(workspace, state)
-            finally:
-                state.checking.release()
-        return state.stale_version == workspace.version
-
-    def _check_if_due(self, workspace: Workspace, state: _State) -> None:
-        start = monotonic()
-        if start < state.next_check - _GRACE_SECONDS:
+    def check_if_due(self, time_share: float) -> None:
+        start, latest = monotonic(), self.versions[-1]
+        requests = sum(mirror.poll_requests for mirror in mirrors_behind(latest))
+        if requests and start - self.checked < _REMOTE_SECONDS + requests * _SECONDS_PER_REQUEST:
             return
-        state.stale_version = workspace.version if is_stale(workspace) else None
-        wait = (monotonic() - start) * len(self._states) / _TIME_SHARE
-        state.next_check = max(state.next_check, start) + wait
-
-
-def _remote_requests(workspace: Workspace) -> int:
-    """The requests that one check sends to remote stores."""
-    return sum(mirror.poll_requests for mirror in mirrors_behind(workspace))
+        if start >= self.next_check - _GRACE_SECONDS and self.checking.acquire(blocking=False):
+            self.checked = start
+            try:
+                self.is_stale = is_stale(latest)
+                self.next_check = max(self.next_check, start) + (monotonic() - start) / time_share
+            finally:
+                self.checking.release()
 
 
 _VERSIONS_KEPT = 8
@@ -156,27 +126,26 @@ class Catalogue:
     """
 
     def __init__(self, datasets: Iterable[Workspace]) -> None:
-        self._versions: dict[str, list[Workspace]] = {}
         self._reloading = threading.Lock()
         self._adding = threading.RLock()
-        self._staleness = _Staleness()
+        self._watched: set[str] = set()  # the datasets that share the time for checks
         datasets = list(datasets)
         self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
         self._aliases = _aliases(named := _with_link_names(datasets))
-        self._versions |= {workspace.name: [workspace] for workspace in named}
+        self._open = {workspace.name: _Open([workspace]) for workspace in named}
 
     @property
     def names(self) -> list[str]:
-        return list(self._versions)
+        return list(self._open)
 
     def answers_to(self, name: str) -> bool:
         """Whether an open dataset has this name, or has had it in links."""
-        return name in self._versions or name in self._aliases
+        return name in self._open or name in self._aliases
 
     def starting_with(self, names: Sequence[str]) -> Iterator[Workspace]:
         """Yield the datasets with these names, which may open a download, and then the others."""
         for name in dict.fromkeys([*names, *self.names]):
-            if name in self._versions or name in _opened_downloads(self._opened_file):
+            if name in self._open or name in _opened_downloads(self._opened_file):
                 yield self.get(name)
 
     def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Workspace:
@@ -185,17 +154,17 @@ class Catalogue:
         `dropped` is the key of a results file, which takes the place of the dataset's own.
         """
         name = self._aliases.get(name, name)
-        if name not in self._versions:
+        if name not in self._open:
             self._reopen(name)
-        versions = self._versions[name]
-        workspace = next(
-            (workspace for workspace in versions if workspace.version == version), versions[-1]
-        )
+        versions = self._open[name].versions
+        workspace = next((each for each in versions if each.version == version), versions[-1])
         return with_dropped(workspace, dropped) if dropped else workspace
 
     def has_changed(self, name: str) -> bool:
         """Whether the latest version's files have changed. If checking is slow, it may be late."""
-        return self._staleness.of(self.get(name))
+        self._watched.add(name := self.get(name).name)
+        self._open[name].check_if_due(_TIME_SHARE / len(self._watched))
+        return self._open[name].is_stale
 
     def reload(self, name: str) -> Workspace:
         with self._reloading:
@@ -207,8 +176,8 @@ class Catalogue:
                 if joined := old.attached(Joined):
                     new = with_attributes(new, joined.paths)
                 new = replace(new, **{key: getattr(old, key) for key in _KEPT_ON_RELOAD})
-                versions = [*self._versions[old.name], new]
-                self._versions[old.name] = versions[-_VERSIONS_KEPT:]
+                versions = [*self._open[old.name].versions, new]
+                self._open[old.name] = _Open(versions[-_VERSIONS_KEPT:])
             return self.get(name)
 
     def name_of(self, download: Download) -> str | None:
@@ -232,7 +201,7 @@ class Catalogue:
             raise NotFoundError(f"No dataset named {name!r} is open. {suggest(name, self.names)}")
         try:
             with self._adding:
-                if name not in self._versions:
+                if name not in self._open:
                     self._add(open_dataset(folder_of(download)), name)
         except DatasetError as error:  # it names local paths, and a reader may be asking
             raise DatasetError(
@@ -240,8 +209,8 @@ class Catalogue:
             ) from error
 
     def _add(self, workspace: Workspace, wanted: str) -> str:
-        name = _numbered(wanted, {*self._versions, *self._aliases})
-        self._versions[name] = [replace(workspace, name=name)]
+        name = _numbered(wanted, {*self._open, *self._aliases})
+        self._open[name] = _Open([replace(workspace, name=name)])
         return name
 
 
