@@ -379,12 +379,7 @@ def open(
         if finding.severity == "error":  # otherwise a low score would be blamed on the model
             warnings.warn(finding.message, stacklevel=2)
     if attributes is not None:
-        opened = _with_attributes(opened, attributes)
+        opened = with_attributes(opened, tables_in(attributes))
+    for notice in joined.notices if (joined := opened.attached(Joined)) else ():
+        warnings.warn(notice, stacklevel=2)
     return Dataset(select(opened))
-
-
-def _with_attributes(workspace: Workspace, given: object) -> Workspace:
-    workspace = with_attributes(workspace, tables_in(given))
-    for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
-        warnings.warn(notice, stacklevel=3)
-    return workspace
