@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -52,19 +51,10 @@ def _refuse_misspelt_command(word: str) -> None:
         raise AnchorscopeError(f"{word} is no path or command. Did you mean {meant[0]}?")
 
 
-def _run_checked(run: Any, parameters: Sequence[Any], /, **values: Any) -> None:
-    """Run a command, once each text that it was given has passed `_checked`."""
-    for parameter in parameters:
-        value = values.get(parameter.name)
-        if isinstance(value, tuple | list):
-            values[parameter.name] = [_checked(parameter, each) for each in value]
-        elif value is not None:
-            values[parameter.name] = _checked(parameter, value)
-    run(**values)
-
-
-def _checked(parameter: Any, value: object) -> object:
+def _checked(context: object, parameter: Any, value: object) -> object:
     """A local path may hold any bytes. All other text must be UTF-8."""
+    if isinstance(value, tuple | list):
+        return [_checked(context, parameter, each) for each in value]
     if not isinstance(value, str | Path):
         return value
     text = str(value)
@@ -93,7 +83,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     register = app.command(epilog=None if name else others, context_settings=settings)
     register(command(name or "serve"))
     run = typer.main.get_command(app)
-    run.callback = partial(_run_checked, run.callback, run.params)
+    for parameter in run.params:
+        parameter.callback = _checked
     try:
         if not name and words:
             _refuse_misspelt_command(words[0])

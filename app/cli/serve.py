@@ -4,11 +4,14 @@ import os
 import stat
 import threading
 import webbrowser
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version as installed_version
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -90,12 +93,20 @@ def serve(
     with ThreadPoolExecutor(1) as meanwhile:  # opening leaves the interpreter idle at times
         meanwhile.map(import_module, ["fastapi", "uvicorn", "jinja2"])
         datasets = _open_all(paths or [], images, names or [])
-    if predictions:
-        datasets = _with_predictions(datasets, predictions, classes)
-    if attributes:
-        datasets = _with_attributes(datasets, attributes)
+    with progress_bar() as progress:
+        datasets = _where_it_fits(
+            datasets, lambda own: with_results(own, predictions, progress, classes)
+        )
+    for file in attributes or []:
+        datasets = _where_it_fits(datasets, partial(_with_table, file))
+    for workspace in datasets:
+        _introduce(workspace)
     if scheduler:
-        datasets = _with_scheduler(datasets, scheduler)
+        from ..checks.scan import workers_for
+
+        # Connect once now, so that a wrong address is reported here and not in the browser.
+        with progress_bar() as progress, workers_for(scheduler, progress):
+            datasets = [replace(workspace, scheduler=scheduler) for workspace in datasets]
 
     # These need the web framework, which was being imported while the datasets opened.
     from ..web.application import create_app
@@ -155,77 +166,46 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Wo
         raise AnchorscopeError(f"Give --name once for each path: {len(paths)}, not {len(names)}.")
     for name in names:
         check_name(name)
-    if paths:
-        datasets = [open_with_progress(path, images) for path in paths]
-    else:
+    if not paths:
         with progress_bar() as progress:
-            datasets = open_demo(progress)
-    if names:
-        datasets = [
-            renamed(workspace, name) for workspace, name in zip(datasets, names, strict=True)
-        ]
-
-    for workspace in datasets:
-        counts = {
-            "image": len(workspace.index.items),
-            "object": len(workspace.index.objects),
-            "finding": len(workspace.index.findings),
-        }
-        told = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-        kind = f"synthetic {workspace.format}" if workspace.synthetic else workspace.format
-        say(f"{workspace.name} ({kind}): {told}", err=True)
-        for notice in notices(workspace):
-            say(f"  note: {notice}", err=True)
-    return datasets
+            return open_demo(progress)
+    return [
+        renamed(open_with_progress(path, images), name) for path, name in zip_longest(paths, names)
+    ]
 
 
-def _with_scheduler(datasets: list[Workspace], scheduler: str) -> list[Workspace]:
-    """Connect once now, so that a wrong address is reported here and not in the browser."""
-    from ..checks.scan import workers_for
-
-    with progress_bar() as progress, workers_for(scheduler, progress):
-        return [replace(workspace, scheduler=scheduler) for workspace in datasets]
-
-
-def _with_attributes(datasets: list[Workspace], files: list[str]) -> list[Workspace]:
-    """Join each table to the datasets that it fits. It is an error if it fits none."""
-    from ..attributes.joining import with_attributes
-
-    opened = list(datasets)
-    fitting: list[list[str]] = [[] for _ in datasets]
-    for file in files:
-        refusals = []
-        for place, workspace in enumerate(datasets):
-            try:
-                opened[place] = with_attributes(workspace, [*fitting[place], file])
-                fitting[place].append(file)
-            except DatasetError as error:
-                refusals.append(error)
-        if len(refusals) == len(datasets):
-            raise refusals[0]
-    for workspace in opened:
-        if joined := workspace.attached(Joined):
-            say(f"{workspace.name}: joined {counted(len(joined.columns), 'attribute')}", err=True)
-            for notice in joined.notices:
-                say(f"  note: {notice}", err=True)
-    return opened
-
-
-def _with_predictions(datasets: list[Workspace], file: str, classes: str | None) -> list[Workspace]:
-    """Give the predictions to each dataset that they fit. It is an error if they fit none."""
-    opened, refusals = [], []
-    for workspace in datasets:
+def _where_it_fits(
+    datasets: list[Workspace], attach: Callable[[Workspace], Workspace]
+) -> list[Workspace]:
+    """Attach a file to each dataset that it fits. It is an error if it fits none."""
+    opened, refusals = list(datasets), []
+    for at, workspace in enumerate(datasets):
         try:
-            with progress_bar() as progress:
-                opened.append(with_results(workspace, file, progress, classes))
+            opened[at] = attach(workspace)
         except DatasetError as error:
-            opened.append(workspace)
             refusals.append(error)
-        if own := opened[-1].predictions:
-            say(f"{workspace.name}: {counted(len(own), 'prediction')} from {own.name}", err=True)
-            say(f"  {own.reading}", err=True)
-            for finding in own.findings:
-                say(f"  {finding.severity}: {finding.message}", err=True)
     if len(refusals) == len(datasets):
         raise refusals[0]
     return opened
+
+
+def _with_table(file: str, workspace: Workspace) -> Workspace:
+    from ..attributes.joining import with_attributes
+
+    earlier = workspace.attached(Joined)
+    return with_attributes(workspace, [*(earlier.paths if earlier else []), file])
+
+
+def _introduce(workspace: Workspace) -> None:
+    name, index = workspace.name, workspace.index
+    counts = {"image": index.items, "object": index.objects, "finding": index.findings}
+    told = ", ".join(counted(len(table), noun) for noun, table in counts.items() if len(table))
+    kind = f"synthetic {workspace.format}" if workspace.synthetic else workspace.format
+    lines = [f"{name} ({kind}): {told}"]
+    if joined := workspace.attached(Joined):
+        lines.append(f"{name}: joined {counted(len(joined.columns), 'attribute')}")
+    lines += [f"  note: {notice}" for notice in notices(workspace)]
+    if own := workspace.predictions:
+        lines += [f"{name}: {counted(len(own), 'prediction')} from {own.name}", f"  {own.reading}"]
+        lines += [f"  {finding.severity}: {finding.message}" for finding in own.findings]
+    say("\n".join(lines), err=True)
