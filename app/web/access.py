@@ -1,5 +1,6 @@
 """Let in the user who started the server, and let anyone else do what their token allows."""
 
+from dataclasses import dataclass
 from ipaddress import ip_address
 from time import monotonic
 from typing import cast
@@ -55,25 +56,18 @@ class Tickets:
         return False
 
 
+@dataclass(eq=False, repr=False)
 class Access:
     """Sets `request.state.role`. If the server `is_private`, its owner needs no token.
 
     It runs before the router, so every new route is protected.
     """
 
-    def __init__(
-        self,
-        app: ASGIApp,
-        tokens: Tokens,
-        tickets: Tickets,
-        is_private: bool,
-        public: PublicUrl | None,
-    ) -> None:
-        self._app = app
-        self._tokens = tokens
-        self._tickets = tickets
-        self._is_private = is_private
-        self._public = public
+    app: ASGIApp
+    tokens: Tokens
+    tickets: Tickets
+    is_private: bool
+    public: PublicUrl | None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = None
@@ -81,7 +75,7 @@ class Access:
             # Taken out here, so that no route can copy it into a page, an export or a saved view.
             scope["query_string"], linked = _take_tokens(scope["query_string"])
             answer = self._answer(Request(scope), linked)
-        await (answer or self._app)(scope, receive, send)
+        await (answer or self.app)(scope, receive, send)
 
     def _answer(self, request: Request, linked: list[str]) -> Response | None:
         """Return a refusal or a redirect, or None to let the request through."""
@@ -90,17 +84,14 @@ class Access:
         peer, is_direct = _peer(request), not is_forwarded(request)
         # Another user may read a ticket and be quicker than the browser. Root could read the key
         # as well, and is who relays a browser's connection into WSL.
-        if (
-            is_direct
-            and (peer.is_owner or peer.user == 0)
-            and any(map(self._tickets.redeem, linked))
-        ):
-            if self._public:
-                link = f"{self._public}?token={self._tokens.write}"
+        may_redeem = is_direct and (peer.is_owner or peer.user == 0)
+        if may_redeem and any(map(self.tickets.redeem, linked)):
+            if self.public:
+                link = f"{self.public}?token={self.tokens.write}"
                 return RedirectResponse(link, 303, _NO_STORE)
-            linked = [self._tokens.write]
+            linked = [self.tokens.write]
 
-        is_owner = self._is_private and is_direct and peer.is_owner
+        is_owner = self.is_private and is_direct and peer.is_owner
         given = [*linked, *_bearer_tokens(request)]
         role = request.state.role = Role.WRITER if is_owner else self._role(request, given)
         request.state.is_owner = is_direct and peer.is_owner and role is Role.WRITER
@@ -109,7 +100,7 @@ class Access:
         if safe and (path == "/healthz" or path.startswith("/static/")):
             return None
         if role is Role.STRANGER:
-            advice = _PRIVATE if self._is_private else _SHARED
+            advice = _PRIVATE if self.is_private else _SHARED
             message = f"{_WRONG_TOKEN}\n{advice}" if given else advice
             response = refusal(request, message, 401, for_programs=_FOR_PROGRAMS)
             response.headers["WWW-Authenticate"] = 'Bearer realm="Anchorscope"'
@@ -125,7 +116,7 @@ class Access:
 
     def _role(self, request: Request, given: list[str]) -> Role:
         """Return the highest role, so that a read-only link takes no rights from a writer."""
-        roles = list(map(self._tokens.role_of, given))
+        roles = list(map(self.tokens.role_of, given))
         if cookie := request.cookies.get(_cookie_name(request)):
             roles.append(self._cookies_for(request).role_of(cookie))
         return max(roles, default=Role.STRANGER)
@@ -139,13 +130,13 @@ class Access:
         # A proxy may have several addresses.
         is_proxied = is_forwarded(request) or request.scope["scheme"] == "https"
         client = peer.user, None if is_proxied else peer.address
-        write, read = self._tokens.write.encode(), self._tokens.read.encode()
+        write, read = self.tokens.write.encode(), self.tokens.read.encode()
         return Tokens(signature(write, client), signature(read, client))
 
     def _sign_in(self, request: Request, response: Response, role: Role) -> None:
         cookies = self._cookies_for(request)
         # A notebook at localhost is another site than its frame at 127.0.0.1.
-        is_framed = self._is_private and request.headers.get("sec-fetch-dest") == "iframe"
+        is_framed = self.is_private and request.headers.get("sec-fetch-dest") == "iframe"
         response.set_cookie(
             _cookie_name(request),
             cookies.write if role is Role.WRITER else cookies.read,

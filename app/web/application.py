@@ -133,10 +133,5 @@ def _refuse(request: Request, error: Exception) -> Response:
     message = str(error)
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors())
-    return pages.refusal(request, message, _status_of(error))
-
-
-def _status_of(error: Exception) -> int:
-    if isinstance(error, NotFoundError):
-        return 404
-    return 503 if isinstance(error, RemoteError) else 400
+    status = 404 if isinstance(error, NotFoundError) else 400
+    return pages.refusal(request, message, 503 if isinstance(error, RemoteError) else status)
