@@ -6,9 +6,8 @@ asked for, and the columns are then kept on disk.
 
 from array import array
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -38,13 +37,17 @@ _SAMPLED = 128  # records of images, and as many of objects
 _MAX_DEPTH = 4
 
 # The formats whose records can hold keys of the user's own, with the keys that are not such.
-_STANDARD_KEYS = {
-    ("coco", "image"): "id file_name width height license coco_url flickr_url url path "
-    "date_captured neg_category_ids not_exhaustive_category_ids",
-    ("coco", "object"): "id image_id category_id bbox bbox_mode area iscrowd ignore segmentation "
-    "keypoints num_keypoints",
-    ("voc", "image"): "folder filename path source owner size segmented",
-    ("voc", "object"): "name bndbox polygon segmentation part point",
+_STANDARD_KEYS: dict[str, dict[Owner, str]] = {
+    "coco": {
+        "object": "id image_id category_id bbox bbox_mode area iscrowd ignore segmentation "
+        "keypoints num_keypoints",
+        "image": "id file_name width height license coco_url flickr_url url path date_captured "
+        "neg_category_ids not_exhaustive_category_ids",
+    },
+    "voc": {
+        "object": "name bndbox polygon segmentation part point",
+        "image": "folder filename path source owner size segmented",
+    },
 }
 # CVAT and others put the user's keys into one of these, which is then no part of the name.
 _CONTAINERS = ("attributes", "metadata", "extra")
@@ -59,11 +62,11 @@ def sample_has_attributes(index: Index) -> bool | None:
         None if they have no attribute, but there are other records that may have one.
     """
     is_whole = True
-    for owner in _owners(index):
-        numbers = _record_numbers(index, owner)
+    for owner in _STANDARD_KEYS.get(index.format, ()):
+        numbers, standard = _records_of(index, owner)
         is_whole &= len(numbers) < _SAMPLED
         for number in numbers[:: len(numbers) // _SAMPLED + 1].tolist():
-            if _attributes_in(index.record(number), _standard_keys(index.format, owner)):
+            if _attributes_in(index.record(number), standard):
                 return True
     return False if is_whole else None
 
@@ -71,7 +74,7 @@ def sample_has_attributes(index: Index) -> bool | None:
 def record_columns(workspace: Workspace, progress: Progress) -> tuple[list[Column], list[str]]:
     """Return the attributes of the objects and then of the images, with notices of any left out."""
     index, source = workspace.index, workspace.source
-    if not (owners := _owners(index)):
+    if not (owners := _STANDARD_KEYS.get(index.format)):
         return [], []
 
     def build(folder: Path) -> None:
@@ -98,22 +101,15 @@ def record_columns(workspace: Workspace, progress: Progress) -> tuple[list[Colum
     return columns, notices
 
 
-def _owners(index: Index) -> list[Owner]:
-    return [own for own in reversed(get_args(Owner)) if (index.format, own) in _STANDARD_KEYS]
-
-
-@cache
-def _standard_keys(format: str, owner: Owner) -> frozenset[str]:
-    return frozenset(_STANDARD_KEYS[format, owner].split())
-
-
-def _record_numbers(index: Index, owner: Owner) -> Rows:
-    return column(index.items if owner == "image" else index.objects, "record")
+def _records_of(index: Index, owner: Owner) -> tuple[Rows, frozenset[str]]:
+    """Return the numbers of the images' or the objects' records, and their standard keys."""
+    numbers = column(index.items if owner == "image" else index.objects, "record")
+    return numbers, frozenset(_STANDARD_KEYS[index.format][owner].split())
 
 
 def _read(index: Index, owner: Owner, progress: Progress) -> pa.Table:
     """Read all records. The table's metadata names the first key that is past the limit."""
-    standard, numbers = _standard_keys(index.format, owner), _record_numbers(index, owner)
+    numbers, standard = _records_of(index, owner)
     # This decoder refuses any other key, so it passes over plain records without building them.
     keys = [(key, msgspec.Raw, msgspec.Raw()) for key in standard]
     plain = msgspec.json.Decoder(

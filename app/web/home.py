@@ -4,8 +4,6 @@ import threading
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from ..errors import AnchorscopeError
 from ..formats.downloads.getting import get_dataset
 from ..formats.downloads.known import Download
@@ -22,29 +20,17 @@ _PACKED = 12
 _State = Literal["absent", "partial", "running", "failed", "ready"]
 
 
-@dataclass(frozen=True)
-class Card:
-    name: str
-    format: str
-    synthetic: bool
-    counts: list[str]
-    packed: bool
-    items: list[str]  # IDs, spread evenly over the dataset
-
-
-def card(workspace: Workspace) -> Card:
+def card(workspace: Workspace) -> dict[str, object]:
+    """What `home.html` shows of a dataset. Its `ids` are of images spread evenly over it."""
     index = workspace.index
-    total = len(index.items)
-    packed = index.pixels is not None
+    total, packed = len(index.items), index.pixels is not None
     counts = {"image": total, "object": len(index.objects), "split": len(index.split_members)}
     phrases = [counted(count, noun) for noun, count in counts.items() if count]
     if categories := len(index.categories):
         phrases.insert(-1, f"{categories:,} categor{'y' if categories == 1 else 'ies'}")
-    rows = np.linspace(
-        0, total, min(total, _PACKED if packed else _PHOTOS), endpoint=False, dtype=int
-    )
-    items = [index.item_id(row) for row in rows.tolist()]
-    return Card(workspace.name, workspace.format, workspace.synthetic, phrases, packed, items)
+    shown = min(total, _PACKED if packed else _PHOTOS)
+    ids = [index.item_id(k * total // shown) for k in range(shown)]
+    return {"dataset": workspace, "counts": phrases, "packed": packed, "ids": ids}
 
 
 @dataclass(frozen=True)

@@ -13,17 +13,21 @@ from urllib.parse import quote, urlencode
 
 from numpy.typing import ArrayLike
 
+from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.compiling import compiling_in_background
+from ..anchors.links import recipe_pairs
 from ..api.datasets import Dataset
-from ..api.links import view_of
 from ..api.naming import check_name, renamed
 from ..api.recipes import PathLike
+from ..core.selection import Selection
 from ..errors import AnchorscopeError, DatasetError
 from ..formats.in_memory import is_coco_object, open_arrays, open_coco_object
 from ..formats.opening import open_dataset
 from ..loaders.arguments import whole
 from ..loaders.samples import Channels
 from ..workspace import Workspace
+
+_MOST_ID_CHARACTERS = 8_000  # a longer URL may not be served
 
 
 class Explorer:
@@ -156,3 +160,25 @@ def _opened(
         )
     refuse("an array of images", images=images)
     return open_arrays(data, labels, classes, channels)
+
+
+def view_of(selection: Selection) -> tuple[list[tuple[str, str]], bool]:
+    """Return the URL's pairs for a selection, and whether they select just what it holds.
+
+    A URL has one recipe. What was selected under an earlier one is listed by ID, if that is short.
+    """
+    query, recipes = selection.query, Recipes.of(selection.workspace)
+    exact = True
+    if selection.within:
+        objects = ",".join(selection.object_table["id"].to_pylist())
+        query, exact = query.replace({"object_id": [objects or "-"]}), not query.has_false_positives
+    for key in ("id", "object_id"):
+        if sum(map(len, query[key])) > _MOST_ID_CHARACTERS:
+            query, exact = query.without(key), False
+    pairs = query.pairs()
+    if recipes.sizes:
+        pairs.append(("sweep", ",".join(map(str, recipes.sizes))))
+    pairs += recipe_pairs(recipes.recipe, recipes.versus)
+    if selection.workspace.attached(Recipes) and selection.workspace.predictions:
+        pairs += [] if "recipe" in dict(pairs) else [("recipe", recipes.recipe.preset)]
+    return pairs, exact

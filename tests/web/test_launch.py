@@ -15,9 +15,9 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 import anchorscope
-from anchorscope.api.links import view_of
 from anchorscope.core.selection import select
 from anchorscope.formats.in_memory import open_arrays
+from anchorscope.web.launching import view_of
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), np.uint8)
 
