@@ -21,7 +21,7 @@ from ..errors import DatasetError
 from ..progress import Progress
 from ..storage.cache import cache_folder, cached, digest
 from ..workspace import Workspace
-from .classification.pixel_arrays import ORIGINS, array_items, origins
+from .classification.pixel_arrays import array_items, subset_of
 from .naming import NO_SPLIT
 from .opening import open_dataset
 from .text import json_of
@@ -45,10 +45,8 @@ def open_arrays(
     )
 
     def read(records: RecordWriter, progress: Progress) -> list[Split]:
-        indices = range(len(pixels))
-        items = array_items(
-            NO_SPLIT, indices, pixels, rows, [{"index": k} for k in indices], records
-        )
+        raw = {k: {"index": k} for k in range(len(pixels))}
+        items = array_items(NO_SPLIT, raw, pixels, rows, records)
         return [Split(NO_SPLIT, "arrays", categories, items, pixels=pixels)]
 
     source = Source("arrays", f"arrays-{version[:6]}", Path(), [], read, _as_folder)
@@ -67,25 +65,21 @@ def _channels_last(images: NDArray[Any], channels: str | None, has_labels: bool)
     shape = images.shape
     if channels not in ("first", "last", None):
         raise DatasetError(f'channels={channels!r} is neither "first" nor "last".')
-    if images.ndim not in (3, 4) or not images.size:
-        raise DatasetError(f"The images' shape is {shape}. {_SHAPES}")
-    if images.ndim == 3:
+    if images.ndim == 3 and images.size:
         if shape[2] == 3 or (shape[0] == 3 and not has_labels):
             raise DatasetError(
                 f"The shape {shape} may be one colour image or {shape[0]:,} grey ones. "
                 "Give images[None] for the first, and images[..., None] for the second."
             )
         return images
-    fitting = [side for side, axis in (("first", 1), ("last", 3)) if shape[axis] in (1, 3)]
-    fitting = [side for side in fitting if channels in (side, None)]
+    axes = {"first": 1, "last": 3} if images.ndim == 4 and images.size else {}
+    fitting = [side for side in axes if shape[axes[side]] in (1, 3) and channels in (side, None)]
     if not fitting:
-        where = f", and channels is {channels!r}" if channels else ""
+        where = f", and channels is {channels!r}" if channels and axes else ""
         raise DatasetError(f"The images' shape is {shape}{where}. {_SHAPES}")
     if len(fitting) > 1:
-        raise DatasetError(
-            f"The shape {shape} may have its channels first or last. "
-            'Give channels="first" or "last".'
-        )
+        remedy = 'Give channels="first" or "last".'
+        raise DatasetError(f"The shape {shape} may have its channels first or last. {remedy}")
     images = images.transpose(0, 2, 3, 1) if fitting == ["first"] else images
     return images[..., 0] if images.shape[3] == 1 else images
 
@@ -124,17 +118,17 @@ def _read_labels(
             f"There are {count:,} images, but the labels' shape is {values.shape}. {remedy}"
         )
     values = values.ravel()
-    if classes is None and all(isinstance(value, str) for value in values):
-        names, rows = np.unique(values.astype(str), return_inverse=True)
-        return rows, [Category(str(k), name) for k, name in enumerate(names.tolist())]
-    if values.dtype.kind not in "biuf" or not np.isfinite(values).all() or (values % 1).any():
+    are_names = classes is None and all(isinstance(value, str) for value in values)
+    are_whole = values.dtype.kind in "biuf" and np.isfinite(values).all() and not (values % 1).any()
+    if not (are_names or are_whole):
         raise DatasetError(
             "Labels are whole numbers, or else names with no `classes`. Give either."
         )
-    numbers = values.astype(np.int64)
+    numbers = values.astype(str if are_names else np.int64)
     if classes is None:
         used, rows = np.unique(numbers, return_inverse=True)
-        return rows, [Category(str(number), str(number)) for number in used.tolist()]
+        names = enumerate(used.astype(str).tolist())
+        return rows, [Category(str(k) if are_names else name, name) for k, name in names]
     if (listed := _as_array(classes, "class names")).ndim != 1:
         raise DatasetError("The class names are no list. Give one in the order of the labels.")
     if numbers.min() < 0 or numbers.max() >= len(listed):
@@ -152,10 +146,8 @@ def _as_folder(selection: Selection, progress: Progress) -> Subset:
     if len(index.categories):
         numbers = np.array(index.categories["id"].to_pylist(), np.int64)
         arrays["labels"] = numbers[index.item_categories[rows]]
-    archive = io.BytesIO()
-    np.savez(archive, **arrays)
-    name = "arrays.npz"
-    return Subset({name: [archive.getvalue()], ORIGINS: origins(index, {name: rows})})
+    np.savez(archive := io.BytesIO(), **arrays)
+    return subset_of(index, [("arrays.npz", [archive.getvalue()], rows)])
 
 
 def is_coco_object(value: object) -> bool:
@@ -172,9 +164,6 @@ def open_coco_object(coco: Any, images: str | os.PathLike[str] | None) -> Worksp
     except (TypeError, ValueError) as error:
         raise DatasetError(f"The COCO object holds what JSON cannot: {error}.") from error
     version = sha256(text).hexdigest()[:16]
-
-    def write(draft: Path) -> None:
-        (draft / _FILE).write_bytes(text)
-
-    file = cached(cache_folder() / "given" / version, "coco", write, lambda ready: ready / _FILE)
+    folder = cache_folder() / "given" / version
+    file = cached(folder, "coco", lambda draft: (draft / _FILE).write_bytes(text), Path) / _FILE
     return replace(open_dataset(file, images), name=f"coco-{version[:6]}")

@@ -23,11 +23,11 @@ from .classification.folder_layout import (
     may_be_class,
 )
 from .coco.layout import lies_as_in_a_zip
+from .export_marks import is_export_folder
 from .naming import dataset_name, entries, is_split_folder, is_tool_folder, subfolders
 from .registry import CLASS_FOLDERS, FORMATS, beside_exports, is_exported, readers, recognise_here
 from .sidecar_labels.folders import Tree
 from .text import head_of
-from .unpacked_exports import is_export_folder
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
 # Kaggle's `label,pixel0,…` and `label,1x1,…`, and EMNIST's rows of 785 bytes with no heading.

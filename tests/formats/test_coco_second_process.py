@@ -6,9 +6,10 @@ import pytest
 
 import anchorscope
 from anchorscope.formats.coco import second_process
+from anchorscope.formats.coco.reading import Reading
 
 
-@pytest.mark.parametrize(("program", "left"), [("python", 1), ("false", 3), ("absent", 0)])
+@pytest.mark.parametrize(("program", "left"), [("python", 1), ("false", 3), ("absent", 1)])
 def test_a_second_process_changes_nothing_even_if_it_fails(tmp_path, monkeypatch, program, left):
     """Of six chunks, it is given three. One of those has a bad record, and one an ID in quotes."""
     listed = [
@@ -20,8 +21,8 @@ def test_a_second_process_changes_nothing_even_if_it_fails(tmp_path, monkeypatch
     document = {"images": images, "annotations": listed, "categories": [{"id": 1, "name": "a"}]}
     (file := tmp_path / "instances_val.json").write_text(json.dumps(document))
 
-    redone, decode = [], second_process.decode_chunk
-    monkeypatch.setattr(second_process, "decode_chunk", lambda *a: redone.append(a) or decode(*a))
+    redone, decode = [], Reading.one_by_one
+    monkeypatch.setattr(Reading, "one_by_one", lambda *a: redone.append(a) or decode(*a))
     monkeypatch.setattr(second_process, "LEAST_BYTES", 0)
     monkeypatch.setattr(second_process, "CORES", 2)
     if program != "python":
@@ -29,7 +30,7 @@ def test_a_second_process_changes_nothing_even_if_it_fails(tmp_path, monkeypatch
     data = anchorscope.open(file)
 
     good = sorted((each for each in listed if isinstance(each, dict)), key=lambda e: e["image_id"])
-    assert len(redone) == left
+    assert len(redone) == left + 1  # the other bad record is in a chunk of this process
     assert data.objects.select(["id", "bbox", "area"]).to_pylist() == [
         {"id": str(each["id"]), "bbox": each["bbox"], "area": each["area"]} for each in good
     ]

@@ -4,7 +4,7 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, digits
 
@@ -13,12 +13,11 @@ from ...core.splits import Finding
 from ...storage.letter_case import on_disk
 from ..naming import dataset_name
 from ..text import read_text
-from .pixel_arrays import Batch, Classes, used_numbers
+from .pixel_arrays import Batch, Classes, Written, used_numbers
 
 CLASS_MAP = "classmap.csv"
 MAX_LIST_BYTES = 1 << 20
 _LISTS = ("classes.txt", "class_names.txt", "labels.txt")
-_Entry = Callable[[str], tuple[int, str]]
 
 _DIGITS = dict(enumerate(digits))
 _CLOTHES = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot"
@@ -52,9 +51,8 @@ _BY_SHA256 = {
 def list_beside(folder: Path, variant: str) -> Path | None:
     """Return the file in a folder that names the classes of a variant like `emnist-letters`."""
     own = (f"{variant}-mapping.txt", f"{variant}_{CLASS_MAP}") if variant else ()
-    return next(
-        filter(Path.is_file, (on_disk(folder, name) for name in (*own, CLASS_MAP, *_LISTS))), None
-    )
+    files = (on_disk(folder, name) for name in (*own, CLASS_MAP, *_LISTS))
+    return next(filter(Path.is_file, files), None)
 
 
 def listed_classes(file: Path, batches: Sequence[Batch]) -> Classes:
@@ -64,45 +62,37 @@ def listed_classes(file: Path, batches: Sequence[Batch]) -> Classes:
         return in_order(lines_of(text), file.name, max([9, *used_numbers(batches)]) + 1)
     lines = [(k, line) for k, line in enumerate(text.splitlines(), 1) if line.strip(",; \t")]
     names: dict[int, str] = {}
-    entry: _Entry = _mapping_entry
-    line, is_table = 1, file.suffix == ".csv"
-    try:
-        if is_table and lines:
-            line, heading = lines.pop(0)
-            entry = _table_entries(heading)
-        for line, content in lines:  # noqa: B007
-            number, name = entry(content)
-            if not (0 <= number < 1 << 31 and name and name.isprintable()) or number in names:
+    heading, is_table = "", file.suffix == ".csv"
+    for line, content in lines:
+        try:
+            if is_table and not heading:
+                _table_entry(heading := content.lower(), heading)
+                continue
+            if is_table:
+                key, name = _table_entry(heading, content)
+            else:  # EMNIST's `1 65 97`: the number, and the character codes of its cases
+                key, name = content.split()[0], chr(list(map(int, content.split()))[1])
+            if not (0 <= int(key) < 1 << 31 and name and name.isprintable()) or int(key) in names:
                 raise ValueError
-            names[number] = name
-    except (ValueError, LookupError, OverflowError, csv.Error):
-        form = "name, under the heading index,name" if is_table else "character's code"
-        message = (
-            f"Line {line} of {file.name} is not understood, so labels are shown as numbers. "
-            f"Give each class one line, with its number and its {form}."
-        )
-        return Classes(
-            findings=[Finding("bad-class-names", "error", message, file=file.name, line=line)]
-        )
+            names[int(key)] = name
+        except (ValueError, LookupError, OverflowError, csv.Error):
+            form = "name, under the heading index,name" if is_table else "character's code"
+            message = (
+                f"Line {line} of {file.name} is not understood, so labels are shown as numbers. "
+                f"Give each class one line, with its number and its {form}."
+            )
+            finding = Finding("bad-class-names", "error", message, file=file.name, line=line)
+            return Classes(findings=[finding])
     return Classes(names)
 
 
-def _mapping_entry(line: str) -> tuple[int, str]:
-    """EMNIST's `1 65 97`: the number, and the character codes of its cases."""
-    number, code, *_ = map(int, line.split())
-    return number, chr(code)
-
-
-def _table_entries(heading: str) -> _Entry:
+def _table_entry(heading: str, line: str) -> tuple[str, str]:
     """KMNIST's heading is `index,codepoint,char`, and a subset's `index,name`."""
-
-    def cells(line: str) -> list[str]:
-        row = next(csv.reader([line], delimiter=max(",;\t", key=heading.count)))
-        return [cell.strip() for cell in row]
-
-    titles = cells(heading.lower())
-    number, name = titles.index("index"), titles.index("char" if "char" in titles else "name")
-    return lambda line: (int(cells(line)[number]), cells(line)[name])
+    rows = (
+        next(csv.reader([k], delimiter=max(",;\t", key=heading.count))) for k in (heading, line)
+    )
+    titles, cells = ([cell.strip() for cell in row] for row in rows)
+    return cells[titles.index("index")], cells[titles.index("char" if "char" in titles else "name")]
 
 
 def lines_of(text: str) -> list[str]:
@@ -143,12 +133,9 @@ def known_classes(
     return Classes(names if used_numbers(batches).issubset(names) else {})
 
 
-def class_map(index: Index) -> dict[str, Iterator[bytes]]:
-    """Return the file that keeps a subset's class names, unless they are only numbers."""
-    listed = index.categories.select(["id", "source_name"]).to_pydict().values()
-    rows = list(zip(*listed, strict=True))
-    if all(number == name for number, name in rows):
-        return {}
-    text = io.StringIO()
-    csv.writer(text).writerows([("index", "name"), *rows])
-    return {CLASS_MAP: iter([text.getvalue().encode()])}
+def class_map(index: Index) -> Iterator[Written]:
+    """Yield the file that keeps a subset's class names, unless they are only numbers."""
+    rows = [(each["id"], each["source_name"]) for each in index.categories.to_pylist()]
+    if any(number != name for number, name in rows):
+        csv.writer(text := io.StringIO()).writerows([("index", "name"), *rows])
+        yield CLASS_MAP, [text.getvalue().encode()], []

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...errors import DatasetError
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded, on_disk
+from ..export_marks import is_export_folder
 from ..naming import (
     NO_SPLIT,
     first_entries,
@@ -21,7 +22,6 @@ from ..naming import (
     subfolders,
 )
 from ..text import read_text
-from ..unpacked_exports import is_export_folder
 from .class_names import MAX_LIST_BYTES, lines_of
 
 CLASS_LIST = "classes.txt"

@@ -21,6 +21,7 @@ from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.files import ImageFile
 from ...storage.letter_case import folded
 from ...words import counted, some_of
+from ..export_marks import is_export_folder, is_exported_picture
 from ..export_names import zip_names
 from ..image_files import files_below, files_of, hints_at, measure, stamp_of
 from ..naming import (
@@ -33,7 +34,6 @@ from ..naming import (
     subfolders,
 )
 from ..text import read_text
-from ..unpacked_exports import is_export_folder, is_exported_picture
 from .folder_layout import CLASS_LIST, SplitFolder, has_images, split_folders
 from .label_tables import (
     MAX_TABLE_BYTES,

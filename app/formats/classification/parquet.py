@@ -3,21 +3,22 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...core.records import RecordWriter
-from ...core.selection import Selection
-from ...core.source import Source, Subset
-from ...core.splits import Finding, Split
+from ...core.index import Index
+from ...core.source import Source
+from ...core.splits import Finding, Rows
 from ...errors import DatasetError
 from ...progress import Progress
 from ...words import some_of
+from ..export_marks import is_export_folder
 from ..export_names import without_paths_in
 from ..naming import (
     NO_SPLIT,
@@ -30,19 +31,15 @@ from ..naming import (
     subfolders,
 )
 from ..text import head_of
-from ..unpacked_exports import is_export_folder
-from ..unread_files import BrokenFiles
-from .parquet_columns import Columns, columns_of, images_in, in_colour, opened, read_shard
+from .parquet_columns import ImageTable, in_colour, opened
 from .pixel_arrays import (
-    ORIGINS,
+    ArrayDataset,
     Batch,
     Classes,
+    Written,
     by_file,
     check_array_size,
-    groups_of,
-    item_records,
-    origins,
-    splits_of_batches,
+    raw_values,
 )
 
 LOOKS_FOR = "Hugging Face's *.parquet, with the columns image or img, and label"
@@ -51,15 +48,14 @@ _SHARD = re.compile(r"(.*?)[-_]?(\d{4,5})(?:-of-(\d{5})(?:-[0-9a-f]+)?)?")
 _CACHED = re.compile(r"datasets--(?:.+--)?(.+)")
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(NamedTuple):
     """One file of a split, as a name like `train-00001-of-00004.parquet` describes it."""
 
-    path: Path
     split: str
     series: str  # the name that it shares with the other shards of its split
     number: int
     total: int  # of the series, or 0 if the name does not say
+    path: Path
 
     @classmethod
     def of(cls, path: Path) -> "Shard":
@@ -67,29 +63,26 @@ class Shard:
         stem, number, total = found.groups("0") if found else (path.stem, "0", "0")
         in_folder = split_in(path.parent.name) if is_split_folder(path.parent) else None
         split = split_in(stem) or in_folder or (stem if int(total) else "") or NO_SPLIT
-        return cls(path, split, f"{path.parent.name}/{stem}", int(number), int(total))
+        return cls(split, f"{path.parent.name}/{stem}", int(number), int(total), path)
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
     """Return the source for a Parquet file of images or a folder of them, or None."""
-    if snapshot := _current_snapshot(path):
-        inside = [each for each in (snapshot, *subfolders(snapshot)) if _parquet_files(each)]
-        return recognise(inside[0], images) if len(inside) == 1 else None
+    if _CACHED.fullmatch(path.name) and (latest := path / "refs" / "main").is_file():
+        revision = os.fsdecode(head_of(latest, 100).strip())
+        for snapshot in (each for each in subfolders(path / "snapshots") if each.name == revision):
+            inside = [each for each in (snapshot, *subfolders(snapshot)) if _parquet_files(each)]
+            return recognise(inside[0], images) if len(inside) == 1 else None
     whole = path.is_dir()
-    files = [file for file in _parquet_files(path) if _has_images(file, named=not whole)]
-    if not files:
+    if not (files := [file for file in _parquet_files(path) if _has_images(file, named=not whole)]):
         return None
-    folder = path if whole else path.parent
-    shards, others = _choose_shards(files)
-    return Source(
-        format=_format(shards[0].path),
-        name=_repository_name(folder, None if whole else shards[0].split),
-        root=folder,
-        files=[shard.path for shard in shards],
-        read=partial(_read, folder, shards, whole),
-        as_folder=partial(_as_folder, folder),
-        alternatives=others,
-    )
+    folder, shards = path if whole else path.parent, _choose_shards(files)
+    # A dataset is named after its repository, not after `plain_text` or a snapshot's hash.
+    cached = [Path(m[1]) for f in (folder, *folder.parents[:4]) if (m := _CACHED.fullmatch(f.name))]
+    named = cached[0] if cached else folder.parent if folder.name == "plain_text" else folder
+    name, read = dataset_name(named, None if whole else shards[0].split), [s.path for s in shards]
+    dataset = _Shards(folder, read, [], _missing_shards(shards) if whole else [])
+    return dataset.source(_format(read[0]), name, sorted({*files} - {*read}))
 
 
 def _parquet_files(path: Path) -> list[Path]:
@@ -101,17 +94,16 @@ def _parquet_files(path: Path) -> list[Path]:
     return [file for each in folders for file in entries(each, _PATTERN) if not file.is_dir()]
 
 
-def _current_snapshot(folder: Path) -> Path | None:
-    """Return the latest revision's folder in the hub's cache, or None for any other folder."""
-    if not (_CACHED.fullmatch(folder.name) and (note := folder / "refs" / "main").is_file()):
-        return None
-    wanted = os.fsdecode(head_of(note, 100).strip())
-    snapshots = subfolders(folder / "snapshots")
-    return next((each for each in snapshots if each.name == wanted), None)
+def _has_images(file: Path, named: bool) -> bool:
+    """A broken file counts if it was asked for or is a split's, so that its fault is reported."""
+    try:
+        return bool(ImageTable(file).image)
+    except DatasetError:
+        return named or Shard.of(file).split != NO_SPLIT
 
 
-def _choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
-    """Return one series of shards for each split, in order, and the files that are left out."""
+def _choose_shards(files: list[Path]) -> list[Shard]:
+    """Return one series of shards for each split, in order."""
     shards = sorted(
         map(Shard.of, files), key=lambda s: (s.split, len(s.series), s.series, s.number)
     )
@@ -123,8 +115,7 @@ def _choose_shards(files: list[Path]) -> tuple[list[Shard], list[Path]]:
         lead = shards[0] if shard.split == NO_SPLIT else leads.setdefault(shard.split, shard)
         if (shard.series, shard.total) == (lead.series, lead.total):
             chosen.setdefault((shard.split, shard.number), shard)
-    read = {shard.path for shard in chosen.values()}
-    return list(chosen.values()), [file for file in files if file not in read]
+    return list(chosen.values())
 
 
 def _missing_shards(shards: list[Shard]) -> list[Finding]:
@@ -142,100 +133,58 @@ def _missing_shards(shards: list[Shard]) -> list[Finding]:
     return findings
 
 
-def _repository_name(folder: Path, split: str | None) -> str:
-    """Name a dataset after its repository, not after `plain_text` or a snapshot's hash."""
-    for each in (folder, *folder.parents[:4]):
-        if cached := _CACHED.fullmatch(each.name):
-            return dataset_name(Path(cached[1]), split)
-    return dataset_name(folder.parent if folder.name == "plain_text" else folder, split)
-
-
-def _has_images(file: Path, named: bool) -> bool:
-    """A broken file counts if it was asked for or is a split's, so that its fault is reported."""
-    try:
-        return columns_of(file) is not None
-    except (DatasetError, OSError):
-        return named or Shard.of(file).split != NO_SPLIT
-
-
-def _columns(file: Path) -> Columns:
-    if not (columns := columns_of(file)):
-        raise DatasetError(f"{file}: it has changed while it was read. Open it again.")
-    return columns
-
-
 def _format(file: Path) -> str:
     """Name the format after MNIST or CIFAR only if the images and columns are like theirs."""
-    try:
-        columns = _columns(file)
-        images = islice(images_in(file, columns), 16)
+    with suppress(DatasetError):  # which reading will report
+        images = islice((table := ImageTable(file)).images(), 16)
         shape = next((each.shape for each in images if not isinstance(each, str)), None)
-    except DatasetError:  # which reading will report
-        return "parquet"
-    if shape == (32, 32, 3) and columns.label == "fine_label":
-        return "cifar100"
-    if shape == (32, 32, 3) and columns.image == "img":
-        return "cifar10"
-    return "mnist" if shape == (28, 28) else "parquet"
+        if shape == (32, 32, 3) and (table.label == "fine_label" or table.image == "img"):
+            return "cifar100" if table.label == "fine_label" else "cifar10"
+        if shape == (28, 28):
+            return "mnist"
+    return "parquet"
 
 
-def _read(
-    folder: Path, shards: list[Shard], whole: bool, records: RecordWriter, progress: Progress
-) -> list[Split]:
-    batches: list[Batch] = []
-    names: dict[str, list[str]] = {}
-    broken = BrokenFiles(folder)
-    for done, shard in enumerate(shards):
-        progress(f"reading {shard.path.name}", done / len(shards))
-        named: dict[str, list[str] | None] = {}
-        with broken.skipping(shard.path):
-            columns, name = _columns(shard.path), shard.path.relative_to(folder).as_posix()
-            batches.append(read_shard(shard.path, name, shard.split, columns))
-            named["class"] = columns.names.get(columns.label or "")
-            named["group"] = columns.names.get("coarse_label")
-        for level, own in named.items():
-            if own and names.setdefault(level, own) != own:
-                raise DatasetError(
-                    f"{shard.path}: it names its classes otherwise than {batches[-2].file}. "
-                    "Open each file by itself."
-                )
-        check_array_size(folder, sum(batch.pixels.size for batch in batches))
-    broken.refuse_unless(bool(batches))
-    if any(batch.pixels.ndim == 4 for batch in batches):
-        batches = [replace(b, pixels=in_colour(folder / b.file, b.pixels)) for b in batches]
-    classes = Classes(
-        dict(enumerate(names.get("class", []))),
-        groups_of(batches, dict(enumerate(names.get("group", [])))),
-        [*broken.findings, *(_missing_shards(shards) if whole else [])],
-    )
-    return splits_of_batches(folder, batches, classes, records)
+@dataclass
+class _Shards(ArrayDataset):
+    findings: list[Finding]
 
+    def read(self, file: Path, progress: Progress) -> Iterator[Batch]:
+        yield ImageTable(file).batch(Shard.of(file).split, file.relative_to(self.folder).as_posix())
 
-def _as_folder(folder: Path, selection: Selection, progress: Progress) -> Subset:
-    """A file for each split, with the source's own rows and metadata."""
-    index, selected = selection.index, np.sort(selection.items)
-    files, homes = {}, {}
-    for split, members in index.split_members.items():
-        if len(rows := selected[members[selected]]):
-            name = portable(f"{split}-00000-of-00001.parquet")
-            shards = by_file(index, rows)
-            homes[name] = np.concatenate(list(shards.values()))
-            rows_by_file = {
-                folder / shard: [fields["index"] for fields in item_records(index, own)]
-                for shard, own in shards.items()
-            }
-            files[name] = _table(rows_by_file)
-    return Subset({**files, ORIGINS: origins(index, homes)})
+    def collect(self, batches: Iterator[Batch]) -> tuple[list[Batch], Classes]:
+        read: list[Batch] = []
+        names: list[list[str]] = [[], []]  # of the classes, and of their groups
+        for batch in batches:
+            table = ImageTable(self.folder / batch.file)
+            for level, own in enumerate(map(table.names.get, (table.label, "coarse_label"))):
+                if own and names[level] not in ([], own):
+                    raise DatasetError(
+                        f"{table.path}: it names its classes otherwise than {read[-1].file}. "
+                        "Open each file by itself."
+                    )
+                names[level] = own or names[level]
+            read.append(batch)
+            check_array_size(self.folder, sum(each.pixels.size for each in read))
+        if any(batch.pixels.ndim == 4 for batch in read):
+            read = [replace(b, pixels=in_colour(self.folder / b.file, b.pixels)) for b in read]
+        return read, Classes(dict(enumerate(names[0])), dict(enumerate(names[1])), self.findings)
 
+    def write(self, index: Index, rows: Rows) -> Iterator[Written]:
+        """Write a file for each split, with the source's own rows and metadata."""
+        rows = np.sort(rows)
+        for split, members in index.split_members.items():
+            if shards := by_file(index, rows[members[rows]]):
+                name = portable(f"{split}-00000-of-00001.parquet")
+                yield name, self._table(index, shards), np.concatenate([*shards.values()])
 
-def _table(rows_by_file: dict[Path, list[int]]) -> Iterator[bytes]:
-    from pyarrow import parquet
+    def _table(self, index: Index, shards: dict[str, Rows]) -> Iterator[bytes]:
+        from pyarrow import parquet
 
-    parts = []
-    for path, rows in rows_by_file.items():
-        with opened(path) as file:
-            parts.append(file.read().take(rows))
-    sink = pa.BufferOutputStream()
-    table = pa.concat_tables(parts, promote_options="permissive")
-    parquet.write_table(without_paths_in(table), sink)
-    yield sink.getvalue().to_pybytes()
+        parts = []
+        for name, rows in shards.items():
+            with opened(self.folder / name) as file:
+                parts.append(file.read().take(raw_values(index, rows, "index")))
+        table = without_paths_in(pa.concat_tables(parts, promote_options="permissive"))
+        parquet.write_table(table, sink := pa.BufferOutputStream())
+        yield sink.getvalue().to_pybytes()

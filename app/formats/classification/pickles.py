@@ -8,6 +8,8 @@ down, and an array is made on request, from bytes that the file really holds.
 import pickletools
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DatasetError
-from .pixel_arrays import DOWNLOAD_AGAIN
+from ..archives import damaged
 
 MAX_STEPS = 2_000_000  # CIFAR-100's train has 200,000
 _MAX_KEY = 64
@@ -28,6 +30,7 @@ _VALUE = re.compile(
     r"|BYTEARRAY8"
 )
 _VALUES = {opcode.name for opcode in pickletools.opcodes if _VALUE.fullmatch(opcode.name)}
+_UP_TO_THE_MARK = {"TUPLE", "LIST", "DICT", "APPENDS", "SETITEMS"}
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
@@ -40,48 +43,77 @@ class _Call:
     state: Any = None
 
 
-class _Machine:
-    """Follows a pickle's instructions on plain values. Tuples become lists, and keys text."""
+class Pickled:
+    """The dictionary in a pickle. An entry that is not as asked for raises `DatasetError`."""
 
-    def __init__(self, file: object) -> None:
-        self.file = file
-        self.stack: list[Any] = []
-        self.outer: list[list[Any]] = []  # the stacks that marks have set aside
-        self.memo: dict[int, Any] = {}
+    def __init__(self, content: bytes, file: object) -> None:
+        self._file, offset = file, 0
+        self._stacks: list[list[Any]] = [[]]  # each mark begins another
+        self._memo: dict[int, Any] = {}
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of bad escapes in protocol 0
+                for steps, (opcode, argument, start) in enumerate(pickletools.genops(content)):
+                    offset = start or 0
+                    if steps > MAX_STEPS:
+                        raise ValueError(f"it is past the limit of {MAX_STEPS:,} instructions")
+                    self._follow(opcode.name, argument)
+            self._entries: dict[str, Any] = {**self._stacks[-1].pop()}
+        except _MALFORMED as error:
+            cause = str(error)[:100] if isinstance(error, ValueError) else "it has another form"
+            problem = f"from byte {offset:,}, this is no whole pickle of a dictionary ({cause})"
+            raise damaged(file, problem) from error
 
-    def step(self, name: str, argument: Any) -> None:
-        stack = self.stack
+    def numbers(self, key: str) -> NDArray[Any]:
+        """Return an entry that is an array or a list of numbers, as an array."""
+        with self._expecting(key, "a list or an array of numbers") as value:
+            return np.array(list(map(_number, value))) if isinstance(value, list) else _array(value)
+
+    def names(self, key: str, most: int) -> list[str]:
+        """Return an entry that is a list or an array of up to `most` names."""
+        with self._expecting(key, f"a list of up to {most} short names") as value:
+            listed = value if isinstance(value, list) else _array(value, "SU").ravel()
+            if len(listed) > most:
+                raise ValueError("too many")
+            return list(map(_name, listed))
+
+    @contextmanager
+    def _expecting(self, key: str, wanted: str) -> Iterator[Any]:
+        if key not in self._entries:
+            raise damaged(self._file, f'its "{key}" is missing')
+        try:
+            yield self._entries[key]
+        except _MALFORMED as error:
+            raise damaged(self._file, f'its "{key}" is not {wanted}') from error
+
+    def _follow(self, name: str, argument: Any) -> None:
+        """Follow one instruction on plain values. Tuples become lists, and keys text."""
+        marked = self._stacks.pop() if name in _UP_TO_THE_MARK else []
+        stack, memo = self._stacks[-1], self._memo
         match name:
             case _ if name in _VALUES:
                 stack.append(argument)
             case "PUT" | "BINPUT" | "LONG_BINPUT" | "MEMOIZE":
-                self.memo[len(self.memo) if argument is None else argument] = stack[-1]
+                memo[len(memo) if argument is None else argument] = stack[-1]
             case "GET" | "BINGET" | "LONG_BINGET":
-                stack.append(self.memo[argument])
+                stack.append(memo[argument])
             case "STRING" | "BINSTRING" | "SHORT_BINSTRING":  # Python 2's bytes
                 stack.append(argument.encode("latin-1"))
             case "NEWTRUE" | "NEWFALSE":
                 stack.append(name == "NEWTRUE")
             case "MARK":
-                self.outer.append(stack)
-                self.stack = []
-            case "EMPTY_LIST" | "EMPTY_TUPLE" | "EMPTY_DICT":
-                stack.append({} if name == "EMPTY_DICT" else [])
+                self._stacks.append([])
+            case "EMPTY_LIST" | "EMPTY_TUPLE" | "TUPLE" | "LIST":
+                stack.append(marked)
+            case "EMPTY_DICT" | "DICT":
+                stack.append(_entries(marked))
             case "TUPLE1" | "TUPLE2" | "TUPLE3":
                 stack.append([stack.pop() for _ in range(int(name[-1]))][::-1])
-            case "TUPLE" | "LIST" | "DICT":
-                self.stack = self.outer.pop()
-                self.stack.append(_entries(stack) if name == "DICT" else stack)
-            case "APPEND":
-                stack[-2].append(stack.pop())
-            case "APPENDS":
-                self.stack = self.outer.pop()
-                self.stack[-1].extend(stack)
-            case "SETITEM":
-                stack[-3].update(_entries([stack.pop(-2), stack.pop()]))
-            case "SETITEMS":
-                self.stack = self.outer.pop()
-                self.stack[-1].update(_entries(stack))
+            case "APPEND" | "APPENDS":
+                values = marked if name == "APPENDS" else [stack.pop()]
+                stack[-1].extend(values)
+            case "SETITEM" | "SETITEMS":
+                values = marked if name == "SETITEMS" else [stack.pop(-2), stack.pop()]
+                stack[-1].update(_entries(values))
             case "GLOBAL" | "INST":
                 stack.append(self._named(argument.replace(" ", ".")))
             case "STACK_GLOBAL":
@@ -91,15 +123,13 @@ class _Machine:
             case "BUILD":
                 state = stack.pop()
                 stack[-1].state = state
-            case "PROTO" | "FRAME" | "STOP" | "READONLY_BUFFER":
-                pass
-            case _:
+            case _ if name not in ("PROTO", "FRAME", "STOP", "READONLY_BUFFER"):
                 raise ValueError(f"it has the instruction {name}, which plain data do not need")
 
     def _named(self, name: str) -> _Call:
         if not _ALLOWED.fullmatch(name):
             raise DatasetError(
-                f"{self.file}: the pickle asks for {name[:100]}, and loading that could run code. "
+                f"{self._file}: the pickle asks for {name[:100]}, and loading that could run code. "
                 "Only NumPy's arrays are allowed. Use the official files, or the binary version."
             )
         return _Call(name.rpartition(".")[2])
@@ -124,52 +154,6 @@ def _bytes(value: Any) -> bytes | bytearray:
     if not isinstance(content, str | bytes | bytearray):
         raise TypeError("bytes were expected")
     return content.encode("latin-1") if isinstance(content, str) else content
-
-
-class Pickled:
-    """The dictionary in a pickle. An entry that is not as asked for raises `DatasetError`."""
-
-    def __init__(self, content: bytes, file: object) -> None:
-        self._file = file
-        machine, offset = _Machine(file), 0
-        try:
-            with warnings.catch_warnings(action="ignore"):  # of bad escapes in protocol 0
-                for steps, (opcode, argument, start) in enumerate(pickletools.genops(content)):
-                    offset = start or 0
-                    if steps > MAX_STEPS:
-                        raise ValueError(f"it is past the limit of {MAX_STEPS:,} instructions")
-                    machine.step(opcode.name, argument)
-            self._entries: dict[str, Any] = machine.stack.pop().copy()
-            self.keys = list(self._entries.keys())
-        except _MALFORMED as error:
-            cause = str(error)[:100] if isinstance(error, ValueError) else "it has another form"
-            raise DatasetError(
-                f"{file}: from byte {offset:,}, this is no whole pickle of a dictionary ({cause}). "
-                f"{DOWNLOAD_AGAIN}"
-            ) from error
-
-    def numbers(self, key: str) -> NDArray[Any]:
-        """Return an entry that is an array or a list of numbers, as an array."""
-        try:
-            value = self._entries[key]
-            return np.array(list(map(_number, value))) if isinstance(value, list) else _array(value)
-        except _MALFORMED as error:
-            raise self._refusal(key, "a list or an array of numbers") from error
-
-    def names(self, key: str, most: int) -> list[str]:
-        """Return an entry that is a list or an array of up to `most` names."""
-        try:
-            value = self._entries[key]
-            listed = value if isinstance(value, list) else _array(value, "SU").ravel()
-            if len(listed) > most:
-                raise ValueError("too many")
-            return list(map(_name, listed))
-        except _MALFORMED as error:
-            raise self._refusal(key, f"a list of up to {most} short names") from error
-
-    def _refusal(self, key: str, wanted: str) -> DatasetError:
-        fault = f"is not {wanted}" if key in self.keys else "is missing"
-        return DatasetError(f'{self._file}: its "{key}" {fault}. {DOWNLOAD_AGAIN}')
 
 
 def _name(value: Any) -> str:

@@ -1,6 +1,7 @@
 """What CIFAR, MNIST and Parquet share: many images in one array, each with one label."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,24 @@ from numpy.typing import NDArray
 
 from ...core.index import Index
 from ...core.records import RecordWriter
+from ...core.selection import Selection
+from ...core.source import Source, Subset
 from ...core.splits import Category, Finding, Items, Rows, Split
 from ...errors import DatasetError
+from ...progress import Progress, part_of
 from ...words import readable
+from ..export_marks import ORIGINS
 from ..naming import split_rank
+from ..unread_files import BrokenFiles
 
-DOWNLOAD_AGAIN = "Download it again."
 NO_LABEL = -1
 MAX_ARRAY_BYTES = 2 << 30  # EMNIST's largest file, unpacked, has 0.5 GiB
 MAX_IMAGES = 2_000_000  # EMNIST's largest file has 697,932
 MAX_ARRAY_SIDE = 512  # pixels; the grid receives hundreds of such images as one sheet
-ORIGINS = "original_ids.csv"
+
+Pixels = NDArray[np.uint8]  # (N, H, W) or (N, H, W, 3)
+Written = tuple[str, Iterable[bytes], Sequence[int] | Rows]
+"""A subset's file: its name, its content, and the rows of the images in it."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +39,85 @@ class Batch:
 
     split: str
     file: str
-    pixels: NDArray[np.uint8]  # (N, H, W) or (N, H, W, 3)
+    pixels: Pixels
     labels: Rows | None  # the class numbers
     fields: Mapping[str, Rows]  # the labels as the file has them, for the raw records
     first: int = 0  # its first image's number, where earlier files may be absent
     findings: Sequence[Finding] = ()  # whose items are rows of this batch
 
 
-@dataclass(frozen=True)
+@dataclass
 class Classes:
-    """Names and groups by class number. Without names, any number is a class."""
+    """The names of classes and of CIFAR-100's groups, by number. Without names, any is a class."""
 
     names: Mapping[int, str] = field(default_factory=dict)
     groups: Mapping[int, str] = field(default_factory=dict)
-    findings: Sequence[Finding] = ()
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
+class ArrayDataset(ABC):
+    """A dataset in files of arrays. A subclass says how to read and write one such file."""
+
+    folder: Path
+    image_files: list[Path]
+    other_files: list[Path]  # of labels, and of the names of classes
+
+    @abstractmethod
+    def read(self, file: Path, progress: Progress) -> Iterator[Batch]:
+        """Decode one of `image_files`. It is left out if the error begins with a file's path."""
+
+    @abstractmethod
+    def collect(self, batches: Iterator[Batch]) -> tuple[list[Batch], Classes]:
+        """Take the batches as they are read, and name their classes."""
+
+    @abstractmethod
+    def write(self, index: Index, rows: Rows) -> Iterator[Written]:
+        """Yield the files of a subset."""
+
+    def source(self, format: str, name: str, alternatives: Sequence[Path] = ()) -> Source:
+        files = [*dict.fromkeys([*self.image_files, *self.other_files])]
+        return Source(
+            format, name, self.folder, files, self._splits, self._subset, alternatives=alternatives
+        )
+
+    def _batches(self, broken: BrokenFiles, progress: Progress) -> Iterator[Batch]:
+        share, is_any_read = 1 / len(self.image_files), False
+        for done, file in enumerate(self.image_files):
+            (own := part_of(progress, f"reading {file.name}", done * share, share))("", 0)
+            with broken.skipping(file, *self.other_files):
+                yield from list(self.read(file, own))  # all of a file's batches, or none
+                is_any_read = True
+        broken.refuse_unless(is_any_read)
+
+    def _splits(self, records: RecordWriter, progress: Progress) -> list[Split]:
+        broken = BrokenFiles(self.folder)
+        batches, classes = self.collect(self._batches(broken, progress))
+        first, by_split = batches[0], dict[str, list[Batch]]()
+        for batch in sorted(batches, key=lambda batch: split_rank(batch.split)):
+            by_split.setdefault(batch.split, []).append(batch)
+            if batch.pixels.shape[1:] != first.pixels.shape[1:]:
+                raise DatasetError(
+                    f"{self.folder / batch.file}: its images are {_shape(batch)}, but those of "
+                    f"{first.file} are {_shape(first)}. Open each file by itself."
+                )
+        groups = {
+            fine: classes.groups.get(coarse, str(coarse))
+            for b in batches
+            if b.labels is not None and "coarse_label" in b.fields
+            for fine, coarse in zip(
+                b.labels.tolist(), b.fields["coarse_label"].tolist(), strict=True
+            )
+            if coarse != NO_LABEL
+        }
+        numbers = sorted(used_numbers(batches).union(classes.names))
+        named = [Category(str(k), classes.names.get(k, str(k)), groups.get(k, "")) for k in numbers]
+        splits = [_split(own, named, classes, records) for own in by_split.values()]
+        splits[0].findings += [*classes.findings, *broken.findings]
+        return splits
+
+    def _subset(self, selection: Selection, progress: Progress) -> Subset:
+        return subset_of(selection.index, list(self.write(selection.index, selection.items)))
 
 
 def check_array_size(file: object, size: int, count: int = 0) -> None:
@@ -97,67 +170,34 @@ def used_numbers(batches: Sequence[Batch]) -> set[int]:
     return {number for own in labels for number in np.unique(own).tolist()} - {NO_LABEL}
 
 
-def groups_of(batches: Sequence[Batch], names: Mapping[int, str]) -> dict[int, str]:
-    """Name each of CIFAR-100's fine classes' group, by its images' coarse label."""
-    return {
-        fine: names.get(coarse, str(coarse))
-        for batch in batches
-        if batch.labels is not None and "coarse_label" in batch.fields
-        for fine, coarse in zip(
-            batch.labels.tolist(), batch.fields["coarse_label"].tolist(), strict=True
-        )
-        if coarse != NO_LABEL
-    }
-
-
-def splits_of_batches(
-    folder: Path, batches: Sequence[Batch], classes: Classes, records: RecordWriter
-) -> list[Split]:
-    """Join the batches into splits, whose images are named `split/number`."""
-    first = batches[0]
-    for batch in batches:
-        if batch.pixels.shape[1:] != first.pixels.shape[1:]:
-            raise DatasetError(
-                f"{folder / batch.file}: its images are {_shape(batch)}, but those of "
-                f"{first.file} are {_shape(first)}. Open each file by itself."
-            )
-    by_split: dict[str, list[Batch]] = {}
-    for batch in sorted(batches, key=lambda batch: split_rank(batch.split)):
-        by_split.setdefault(batch.split, []).append(batch)
-    numbers = sorted(used_numbers(batches).union(classes.names))
-    splits = [_split(own, numbers, classes, records) for own in by_split.values()]
-    splits[0].findings += classes.findings
-    return splits
-
-
 def _shape(batch: Batch) -> str:
     _, height, width, *channels = batch.pixels.shape
     return f"{width}×{height}{' in colour' if channels else ''}"
 
 
 def _split(
-    batches: list[Batch], numbers: list[int], classes: Classes, records: RecordWriter
+    batches: list[Batch], categories: list[Category], classes: Classes, records: RecordWriter
 ) -> Split:
-    indices: list[int] = []
+    """Join one split's batches."""
+    numbered: dict[int, dict[str, object]] = {}
     findings: list[Finding] = []
-    name, following = batches[0].split, 0
+    following = 0
     for batch in batches:
         findings += (
-            replace(f, item=None if f.item is None else f.item + len(indices), file=batch.file)
+            replace(f, item=None if f.item is None else f.item + len(numbered), file=batch.file)
             for f in [*batch.findings, *_unknown_labels(batch, classes)]
         )
-        start = max(following, batch.first)
+        start, file = max(following, batch.first), readable(batch.file)
         following = start + len(batch.pixels)
-        indices += range(start, following)
+        columns = {key: own.tolist() for key, own in batch.fields.items()}
+        for k in range(len(batch.pixels)):
+            numbered[start + k] = {"file": file, "index": k} | {c: columns[c][k] for c in columns}
 
     labels = np.concatenate(
         [np.full(len(b.pixels), NO_LABEL) if b.labels is None else b.labels for b in batches]
     )
     unlabelled = labels == NO_LABEL
-    categories = [
-        Category(str(k), classes.names.get(k, str(k)), classes.groups.get(k, "")) for k in numbers
-    ]
-    rows = np.searchsorted(numbers, labels)
+    rows = np.searchsorted([int(category.source_id) for category in categories], labels)
     rows[unlabelled] = NO_LABEL
     if 0 < (count := int(unlabelled.sum())) < len(labels):
         message = (
@@ -168,68 +208,51 @@ def _split(
     # Left to itself, NumPy would keep CIFAR's order of planes, which is very slow to write out.
     pixels = np.empty((len(labels), *batches[0].pixels.shape[1:]), np.uint8)
     np.concatenate([batch.pixels for batch in batches], out=pixels)
-    fields = [own for batch in batches for own in _fields(batch)]
-    items = array_items(name, indices, pixels, None if unlabelled.all() else rows, fields, records)
+    name = batches[0].split
+    items = array_items(name, numbered, pixels, None if unlabelled.all() else rows, records)
     return Split(name, batches[0].file, categories, items, findings=findings, pixels=pixels)
 
 
-def _unknown_labels(batch: Batch, classes: Classes) -> list[Finding]:
-    if batch.labels is None or not classes.names:
-        return []
-    findings = []
-    for row in np.flatnonzero(~np.isin(batch.labels, [*classes.names, NO_LABEL])).tolist():
-        message = (
-            f"Record {row} of {batch.file} has the label {batch.labels[row]}, which is none of "
-            f"the {len(classes.names)} classes. Correct the label or the list of names."
-        )
-        findings.append(Finding("unknown-label", "error", message, row))
-    return findings
-
-
-def _fields(batch: Batch) -> Iterator[dict[str, object]]:
-    keys, columns = ("index", *batch.fields), [own.tolist() for own in batch.fields.values()]
-    for values in zip(range(len(batch.pixels)), *columns, strict=True):
-        yield {"file": readable(batch.file), **dict(zip(keys, values, strict=True))}
+def _unknown_labels(batch: Batch, classes: Classes) -> Iterator[Finding]:
+    if batch.labels is not None and classes.names:
+        for row in np.flatnonzero(~np.isin(batch.labels, [*classes.names, NO_LABEL])).tolist():
+            message = (
+                f"Record {row} of {batch.file} has the label {batch.labels[row]}, which is none of "
+                f"the {len(classes.names)} classes. Correct the label or the list of names."
+            )
+            yield Finding("unknown-label", "error", message, row)
 
 
 def array_items(
     split: str,
-    numbers: Sequence[int],
-    pixels: NDArray[np.uint8],
+    raw: Mapping[int, object],
+    pixels: Pixels,
     labels: Rows | None,
-    fields: Sequence[dict[str, object]],
     records: RecordWriter,
 ) -> Items:
-    """Make items named `split/number`, whose raw records are `fields`."""
-    record_numbers, _ = records.add([msgspec.json.encode(record) for record in fields])
-    return Items(
-        source_ids=pa.array([f"{split}/{number}" for number in numbers], pa.string()),
-        sizes_wh=np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1)),
-        records=record_numbers,
-        labels=labels,
-    )
+    """Make items named `split/number`. `raw` has the raw record for each number."""
+    ids = pa.array([f"{split}/{number}" for number in raw], pa.string())
+    sizes_wh = np.tile([pixels.shape[2], pixels.shape[1]], (len(pixels), 1))
+    numbers, _ = records.add(list(map(msgspec.json.encode, raw.values())))
+    return Items(ids, sizes_wh, numbers, labels)
 
 
-def item_records(index: Index, rows: Rows) -> list[dict[str, Any]]:
-    """Return the `fields` that `array_items` was given for these items."""
+def raw_values(index: Index, rows: Rows, key: str) -> NDArray[Any]:
+    """Return one field of these images' raw records, such as `file`, `index` or `label`."""
     numbers = index.items["record"].take(rows).to_pylist()
-    return [msgspec.json.decode(index.record(number)) for number in numbers]
+    return np.array([msgspec.json.decode(index.record(number))[key] for number in numbers])
 
 
 def by_file(index: Index, rows: Rows) -> dict[str, Rows]:
-    """Group items by the `file` in their fields."""
-    homes = np.array([fields["file"] for fields in item_records(index, rows)])
+    """Group images by the file that they came from."""
+    homes = raw_values(index, rows, "file")
     return {home: rows[homes == home] for home in np.unique(homes).tolist()}
 
 
-def origins(index: Index, files: Mapping[str, Rows]) -> pa.Table:
-    """Tabulate the IDs that a subset's images had. An ID is an index in a file, so it changes."""
-    items = index.items.select(["id", "category"]).take(np.concatenate(list(files.values())))
-    return pa.table(
-        {
-            "file": [name for name, rows in files.items() for _ in rows],
-            "index": np.concatenate([np.arange(len(rows)) for rows in files.values()]),
-            "id": items["id"],
-            "category": items["category"],
-        }
-    )
+def subset_of(index: Index, files: Sequence[Written]) -> Subset:
+    """Add a table of the IDs that the images had. An ID is an index in a file, so it changes."""
+    places = [(name, k, row) for name, _, rows in files for k, row in enumerate(map(int, rows))]
+    names, numbers, rows = map(list, zip(*places, strict=True))
+    items = index.items.select(["id", "category"]).take(rows)
+    origins = pa.table([names, numbers, *items.columns], ["file", "index", "id", "category"])
+    return Subset({**{name: content for name, content, _ in files}, ORIGINS: origins})

@@ -1,25 +1,21 @@
 """Keypoints and captions, joined onto a split that is already read."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ...core.records import RecordWriter, keypoints_of
-from ...core.splits import Finding, Rows, Split
+from ...core.splits import Finding, Rows
 from ...core.tables import repeated
 from ...errors import DatasetError
 from ..text import explaining_os_errors, read_json
-from .annotations import Annotations, columns_of, find_items
-from .categories import check_poses, read_categories
-from .files import CAPTIONS, KEYPOINTS, AnnotationFile
-from .images import Images
-from .structs import Annotation, Caption, Chunk, Id, Ids, decode_chunks
+from .files import CAPTIONS, KEYPOINTS
+from .reading import Reading
+from .structs import Annotation, Annotations, Id, Ids, ImageAnnotation, columns_of
 
 _BOX_TOLERANCE = 1  # pixels; tools round one box differently for each file
 
@@ -37,149 +33,115 @@ class _Named(msgspec.Struct, gc=False):
     file_name: str | None = None
 
 
-@dataclass(frozen=True)
-class JoinTarget:
-    """The split that a companion is joined onto."""
-
-    split: Split
-    images: Images
-    records: RecordWriter
-
-
-def join_companions(file: AnnotationFile, embedded: msgspec.Raw, target: JoinTarget) -> None:
-    """Join the files beside `file`, or else what it holds under "companions"."""
-    within: dict[str, Companion] = {}
+def join_companions(reading: Reading, embedded: msgspec.Raw) -> None:
+    """Join the files beside the split's own, or else what that holds under "companions"."""
+    file, findings, within = reading.file, reading.split.findings, {}
     with suppress(msgspec.DecodeError):  # there is none, or it is another tool's
         within = msgspec.json.decode(embedded, type=dict[str, Companion])
-    for kind, join in ((KEYPOINTS, join_keypoints), (CAPTIONS, join_captions)):
-        path, findings = file.companions.get(kind), []
+    for kind, join in ((KEYPOINTS, _join_keypoints), (CAPTIONS, join_captions)):
+        path, before = file.companions.get(kind, file.path), len(findings)
         try:
-            if companion := _read(path) if path else within.get(kind):
-                findings = join(companion, target)
+            with explaining_os_errors(path):
+                companion = within.get(kind) if path == file.path else read_json(path, Companion)
+        except msgspec.ValidationError as error:
+            findings.append(left_out(f"it is not a COCO file ({error}). Export it again.", path))
         except DatasetError as error:
-            findings = [left_out(error, path or file.path)]
-        target.split.findings += [replace(each, file=file.relative(path)) for each in findings]
+            findings.append(left_out(error, path))
+        else:
+            if companion:
+                join(reading, companion)
+        findings[before:] = [replace(each, file=file.relative(path)) for each in findings[before:]]
+        companion = None  # its text is freed before the next is read
 
 
-def left_out(error: DatasetError, path: Path) -> Finding:
+def left_out(error: DatasetError | str, path: Path) -> Finding:
     """Turn the error of a file that the dataset can do without into a finding."""
     cause = str(error).removeprefix(f"{path}: ")
     return Finding("bad-companion", "error", f"{path.name} is left out: {cause}")
 
 
-def _read(path: Path) -> Companion:
-    try:
-        with explaining_os_errors(path):
-            return read_json(path, Companion)
-    except msgspec.ValidationError as error:
-        raise DatasetError(f"it is not a COCO file ({error}). Export it again.") from error
-
-
-def join_captions(companion: Companion, target: JoinTarget) -> list[Finding]:
+def join_captions(reading: Reading, companion: Companion) -> None:
     """Add each caption to the details of its image, and report those that have none."""
-    findings: list[Finding] = []
-    chunks = decode_chunks(companion.annotations, Caption, "annotations", target.records, findings)
-    listed = Chunk.join(chunks)
+    listed = reading.decode(companion.annotations, ImageAnnotation, "annotations")
     texts = pa.array(listed.values("caption"), pa.string())
-    items = _items(Ids.of(listed.values("image_id")), companion, target, findings)
+    items = _items(reading, companion, Ids.of(listed.values("image_id")))
     written = np.asarray(texts.is_valid())
 
-    faulty = [finding.record for finding in findings if finding.record is not None]
+    faulty = [finding.record for finding in reading.split.findings if finding.record is not None]
     blank = listed.records[~written & ~np.isin(listed.records, faulty)]
-    findings += _one_finding_for_all(
-        blank, "missing-caption", 'The annotation has no "caption"', "Add one."
+    _report_all(reading, blank, "missing-caption", 'The annotation has no "caption"{}. Add one.')
+    message = (
+        "The caption's image is not in this split under that ID and name, so it is left out{}. "
+        'Correct "image_id", or make the files list the same images.'
     )
-    findings += _one_finding_for_all(
-        listed.records[written & (items < 0)],
-        "unjoined-captions",
-        "The caption's image is not in this split under that ID and name, so it is left out",
-        'Correct "image_id", or make the files list the same images.',
-    )
+    _report_all(reading, listed.records[written & (items < 0)], "unjoined-captions", message)
 
     kept = np.flatnonzero(written & (items >= 0))
     kept = kept[np.argsort(items[kept], kind="stable")]
-    counts = np.bincount(items[kept], minlength=len(target.images.ids.text))
-    offsets = np.append(0, counts.cumsum())
-    target.split.items.details |= {
+    offsets = np.append(0, np.bincount(items[kept], minlength=len(reading.image_ids.text)).cumsum())
+    reading.split.items.details |= {
         "captions": pa.ListArray.from_arrays(offsets, texts.take(kept)),
         "caption_records": pa.ListArray.from_arrays(offsets, listed.records[kept]),
     }
-    return findings
 
 
-def join_keypoints(companion: Companion, target: JoinTarget) -> list[Finding]:
+def _join_keypoints(reading: Reading, companion: Companion) -> None:
     """Give each object the keypoints that have its ID, if all else says they are its own."""
-    split, raws = target.split, companion.annotations
-    findings: list[Finding] = []
-    categories, _ = read_categories(companion.categories or [], target.records, findings)
-    first = target.records.next_number
-    chunks = decode_chunks(raws, Annotation, "annotations", target.records, findings)
-    poses = Annotations.join(map(columns_of, chunks))
+    split, objects, raws = reading.split, reading.split.objects, companion.annotations
+    categories, _ = reading.read_categories(companion.categories or [])
+    first = reading.records.next_number
+    poses = Annotations.join(map(columns_of, reading.chunks(raws, Annotation, "annotations")))
 
-    ids = split.objects.source_ids
-    certain = pc.if_else(repeated(ids), None, ids)
+    certain = pc.if_else(repeated(objects.source_ids), None, objects.source_ids)
     owners = np.array(pc.index_in(poses.ids.text, certain, skip_nulls=True).fill_null(-1))
     owners[repeated(poses.ids.text)] = -1
     posed = poses.point_counts != 0
-    findings += _one_finding_for_all(
-        poses.records[posed & (owners < 0)],
-        "unjoined-keypoints",
-        "The annotation's ID does not pair it with one object, so its keypoints are left out",
-        "Give each object the same ID in both files, or open this file by its own path.",
+    message = (
+        "The annotation's ID does not pair it with one object, so its keypoints are left out{}. "
+        "Give each object the same ID in both files, or open this file by its own path."
     )
+    _report_all(reading, poses.records[posed & (owners < 0)], "unjoined-keypoints", message)
 
+    # What a pose leaves out does not count as a difference.
     rows = np.flatnonzero(posed & (owners >= 0))
-    items = _items(poses.image_ids, companion, target, findings)
-    for aspect, differs in _differences(poses, rows, items[rows], split, owners[rows]).items():
+    own, boxes = owners[rows], poses.boxes_xywh[rows]
+    with np.errstate(all="ignore"):
+        apart = np.isfinite(boxes) & (np.abs(boxes - objects.boxes_xywh[own]) > _BOX_TOLERANCE)
+    ids = pa.array([category.source_id for category in split.categories], pa.string())
+    other = pc.not_equal(poses.category_ids.text.take(rows), ids.take(objects.categories[own]))
+    for aspect, differs in (
+        ("image", _items(reading, companion, poses.image_ids)[rows] != objects.items[own]),
+        ("box", apart.any(axis=1)),
+        ("category", np.asarray(other.fill_null(False))),
+    ):
         for row in rows[differs & (owners[rows] >= 0)].tolist():
             message = (
                 f"The keypoints with the ID {poses.ids.shown(row)} have another {aspect} than this "
                 "object, so they are left out. Make the two files agree."
             )
-            findings.append(Finding("keypoints-disagree", "warning", message, object=owners[row]))
+            reading.report("keypoints-disagree", "warning", message, object=owners[row])
             owners[row] = -1
     rows = rows[owners[rows] >= 0]
-    objects, records = owners[rows], poses.records[rows]
+    own, records = owners[rows], poses.records[rows]
 
-    split.objects.pose_records = np.full(len(ids), -1, np.int32)
-    split.objects.pose_records[objects] = records
+    objects.pose_records = np.full(len(certain), -1, np.int32)
+    objects.pose_records[own] = records
     by_id = {category.source_id: category for category in categories if category.keypoints}
-    for row in np.unique(split.objects.categories[objects]).tolist():
+    for row in np.unique(objects.categories[own]).tolist():
         if named := by_id.get(split.categories[row].source_id):
             split.categories[row] = split.categories[row].posed_as(named)
-    return findings + check_poses(
-        split, objects, poses.point_counts[rows], lambda k: keypoints_of(raws[records[k] - first])
-    )
+    reading.check_poses(own, poses.point_counts[rows], [raws[k - first] for k in records.tolist()])
 
 
-def _differences(
-    poses: Annotations, rows: Rows, items: Rows, split: Split, owners: Rows
-) -> dict[str, NDArray[np.bool_]]:
-    """Which poses differ from their owners, in each way. What a pose leaves out does not count."""
-    objects, boxes = split.objects, poses.boxes_xywh[rows]
-    category_ids = pa.array([category.source_id for category in split.categories], pa.string())
-    own_ids = category_ids.take(objects.categories[owners])
-    with np.errstate(all="ignore"):
-        apart = np.isfinite(boxes) & (np.abs(boxes - objects.boxes_xywh[owners]) > _BOX_TOLERANCE)
-    other = pc.not_equal(poses.category_ids.text.take(rows), own_ids).fill_null(False)
-    return {
-        "image": items != objects.items[owners],
-        "box": np.asarray(apart.any(axis=1)),
-        "category": np.asarray(other),
-    }
-
-
-def _items(
-    image_ids: Ids, companion: Companion, target: JoinTarget, findings: list[Finding]
-) -> Rows:
+def _items(reading: Reading, companion: Companion, image_ids: Ids) -> Rows:
     """Return each ID's image, or -1. An ID that the companion gives another file name has none."""
-    items = find_items(image_ids, target.images, findings)
+    items = reading.resolve(image_ids, reading.image_ids, "image_id")
     try:
         listed = msgspec.json.decode(companion.images, type=list[_Named], strict=False)
     except msgspec.DecodeError:
         return items
-    ours = target.images.items.details["file_name"]
-    rows = pc.index_in(target.images.ids.text, Ids.of([image.id for image in listed]).text)
+    ours = reading.split.items.details["file_name"]
+    rows = pc.index_in(reading.image_ids.text, Ids.of([image.id for image in listed]).text)
     theirs = pa.array([image.file_name for image in listed], pa.string()).take(rows)
     unequal = pc.indices_nonzero(pc.not_equal(ours, theirs)).to_pylist()
     others = [row for row in unequal if not _alike(ours[row].as_py(), theirs[row].as_py())]
@@ -192,9 +154,8 @@ def _alike(*names: str) -> bool:
     return short == long or long.endswith((f"_{short}", f"-{short}"))
 
 
-def _one_finding_for_all(records: Rows, code: str, fault: str, remedy: str) -> list[Finding]:
-    """A subset beside the whole of COCO's captions would otherwise have half a million."""
-    if not len(records):
-        return []
-    message = f"{fault} (annotations like this: {len(records):,}). {remedy}"
-    return [Finding(code, "warning", message, record=records[0])]
+def _report_all(reading: Reading, records: Rows, code: str, message: str) -> None:
+    """Add one finding: a subset beside all of COCO's captions would have half a million."""
+    if len(records):
+        count = f" (annotations like this: {len(records):,})"
+        reading.report(code, "warning", message.format(count), record=records[0])

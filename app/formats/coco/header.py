@@ -33,55 +33,37 @@ class Header:
 
 def read_header(file: Path, workspace: Workspace) -> Header:
     """Return a file's header from the cache, first scanning the file if need be."""
+    source, version = workspace.source, workspace.index.version
 
     def build(folder: Path) -> None:
-        there = all(path.is_file() for path in workspace.source.files)
-        if not there or index_version(workspace.source) != workspace.index.version:
-            raise DatasetError(
-                f"{file.name}: the dataset's files have changed since it was opened. Open it again."
-            )
+        if not all(map(Path.is_file, source.files)) or index_version(source) != version:
+            problem = "the dataset's files have changed since it was opened"
+            raise DatasetError(f"{file.name}: {problem}. Open it again.")
         (folder / _FILE).write_text(json.dumps(vars(_scan(file))))
 
-    return cached(
-        cache_folder() / "headers" / digest(file, workspace.source.path, workspace.source.images),
-        workspace.index.version,
-        build,
-        lambda ready: Header(**json.loads((ready / _FILE).read_text())),
-    )
+    folder = cache_folder() / "headers" / digest(file, source.path, source.images)
+    return cached(folder, version, build, lambda at: Header(**json.loads((at / _FILE).read_text())))
 
 
 def _scan(file: Path) -> Header:
     """The file is mapped and its long lists are skipped, so none of them is held in memory."""
-    with (
-        file.open("rb") as stream,
-        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text,
-        without_bom(memoryview(text)) as view,
-    ):
-        try:
-            members = _small(msgspec.json.decode(view, type=dict[str, msgspec.Raw]))
-        except msgspec.DecodeError:
-            members = None
-    bare = members is None
-    if members is None:
-        members = _small(read_json(file, dict[str, msgspec.Raw]))
-    text_again = msgspec.json.encode(members)
-    fields = json.loads(unquote_non_finite(text_again) if bare else text_again)
+    with file.open("rb") as stream:
+        text = without_bom(memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))
+    try:
+        members, bare = msgspec.json.decode(text, type=dict[str, msgspec.Raw]), False
+    except msgspec.DecodeError:
+        members, bare = read_json(file, dict[str, msgspec.Raw]), True
+    small = msgspec.json.encode({key: own for key, own in members.items() if key not in _BULK})
+    fields = json.loads(unquote_non_finite(small) if bare else small)
     # pycocotools fails on a category that is no object or has no "id".
-    listed = [entry for entry in fields.get("categories") or [] if isinstance(entry, dict)]
-    return Header(fields | {"categories": [{"id": None} | entry for entry in listed]}, bare)
-
-
-def _small(members: dict[str, msgspec.Raw]) -> dict[str, msgspec.Raw]:
-    return {key: value.copy() for key, value in members.items() if key not in _BULK}
+    listed = [{"id": None} | entry for entry in _entries(fields, "categories")]
+    return Header(fields | {"categories": listed}, bare)
 
 
 def headers_clash(headers: Sequence[Header]) -> bool:
     """Whether splits give an ID to different categories or licences, or a category several IDs."""
-    for key, same, other in (
-        ("categories", "id", "name"),
-        ("categories", "name", "id"),
-        ("licenses", "id", "name"),
-    ):
+    pairs = (("categories", "id", "name"), ("categories", "name", "id"), ("licenses", "id", "name"))
+    for key, same, other in pairs:
         known: dict[str, set[str]] = {}
         for header in headers:
             own: dict[str, set[str]] = {}

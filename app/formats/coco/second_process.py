@@ -7,27 +7,25 @@ does not deliver, for any reason, is decoded here.
 import gc
 import os
 import pickle
-import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
-from typing import Any
+from subprocess import DEVNULL, PIPE, Popen
 
 import msgspec
 import numpy as np
 
 from ...core.records import RecordWriter
-from ...core.splits import Finding, Rows
+from ...progress import Progress
 from ...storage.cores import CORES
-from .annotations import Annotations, columns_of
-from .structs import CHUNK, Annotation, Chunk, decode_chunk, decode_chunks
+from .reading import Raws, Reading
+from .structs import CHUNK, Annotation, Annotations, Chunk, columns_of
 
 LEAST_BYTES = 100 << 20  # a smaller file is read before the process would have started
 _SHARE = 0.6  # of the annotations go to the second process, since this one also stores them all
 
-Process = subprocess.Popen[bytes]
+Process = Popen[bytes]
 
 
 @contextmanager
@@ -41,46 +39,35 @@ def second_process(file: Path, records: RecordWriter) -> Iterator[Process | None
         if CORES > 1 and records.path and sys.executable and file.stat().st_size >= LEAST_BYTES:
             command = [sys.executable, "-P", "-m", __name__, str(records.path)]
             with suppress(OSError):
-                process = subprocess.Popen(
-                    command, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
-                )
+                process = Popen(command, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
                 running.enter_context(process)
                 running.callback(process.kill)
         yield process
 
 
 def read_annotations(
-    raws: Sequence[msgspec.Raw],
-    key: str,
-    records: RecordWriter,
-    findings: list[Finding],
-    progress: Callable[[float], None],
-    process: Process | None,
+    reading: Reading, raws: Raws, key: str, progress: Progress, process: Process | None
 ) -> Annotations:
     """Store and decode the list named `key`, giving `process` its share if there is one."""
-    given = int(_SHARE * len(raws) / CHUNK) * CHUNK if process else 0
-    starts = range(0, given, CHUNK)
-    numbers: list[Rows] = []
-    for start in starts:
+    given = int(_SHARE * len(raws) / CHUNK) if process else 0  # chunks
+    records, findings, numbers = reading.records, reading.split.findings, []
+    for start in range(0, given * CHUNK, CHUNK):
         offset = records.next_offset
         own, text = records.add(raws[start : start + CHUNK])
         numbers.append(own)
         _send(process, f"{offset} {len(text)} {own[0]}\n")
     _send(process, "\n")
 
-    later: list[Finding] = []
-    rest = list(
-        map(columns_of, decode_chunks(raws, Annotation, key, records, later, progress, given))
-    )
-    columns = []
-    for start, own, delivered in zip(starts, numbers, _delivered(process), strict=False):
-        if delivered:
-            columns.append(delivered)
-        else:
-            part = raws[start : start + CHUNK]
-            chunk = decode_chunk(part, b"\n".join(part), own, Annotation, key, start, findings)
-            columns.append(columns_of(chunk))
-    findings += later
+    before, done = len(findings), {}
+    rest = list(map(columns_of, reading.chunks(raws, Annotation, key, given * CHUNK, progress)))
+    if process and process.stdout:
+        with suppress(EOFError, pickle.UnpicklingError):
+            done = pickle.loads(process.stdout.read())
+    columns = [
+        done.get(own[0]) or columns_of(reading.one_by_one(raws, Annotation, key, k * CHUNK, own))
+        for k, own in enumerate(numbers)
+    ]
+    findings[before:] = sorted(findings[before:], key=lambda finding: finding.record or 0)
     return Annotations.join([*columns, *rest])
 
 
@@ -90,34 +77,16 @@ def _send(process: Process | None, line: str) -> None:
             process.stdin.write(line.encode())
 
 
-def _delivered(process: Process | None) -> Iterator[tuple[Any, ...] | None]:
-    """Yield the columns of each chunk that was sent, or None for one that failed, without end."""
-    if process and process.stdout:
-        with suppress(EOFError, pickle.UnpicklingError):
-            yield from pickle.loads(process.stdout.read())
-    while True:
-        yield None
-
-
-def _decode_on_request(records: Path) -> None:
-    decoder = msgspec.json.Decoder(Annotation, strict=False)
-    chunks: list[object] = []
-    with records.open("rb", buffering=0) as file:
+if __name__ == "__main__":
+    gc.disable()
+    decoder, chunks = msgspec.json.Decoder(Annotation, strict=False), {}
+    with Path(sys.argv[1]).open("rb", buffering=0) as file:
         while request := sys.stdin.readline().split():
             offset, length, first = map(int, request)
             file.seek(offset)
-            try:
-                structs = decoder.decode_lines(file.read(length))
-            except msgspec.DecodeError:
-                chunks.append(None)
-            else:
+            with suppress(msgspec.DecodeError):
                 numbers = np.arange(first, first + CHUNK, dtype=np.int32)
-                chunks.append(columns_of(Chunk(structs, numbers)))
+                chunks[first] = columns_of(Chunk(decoder.decode_lines(file.read(length)), numbers))
     pickle.dump(chunks, sys.stdout.buffer)
     sys.stdout.flush()
     os._exit(0)  # the other side waits for the pipe's end
-
-
-if __name__ == "__main__":
-    gc.disable()
-    _decode_on_request(Path(sys.argv[1]))

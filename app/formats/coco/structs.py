@@ -1,21 +1,24 @@
-"""COCO's records as typed fields, decoded a chunk at a time so that a bad one spoils no other."""
+"""COCO's records as typed fields, and as columns."""
 
+import math
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...core.records import RecordWriter, decode_any
-from ...core.splits import MAX_SIDE, Finding, Rows
+from ...core.records import decode_any
+from ...core.splits import MAX_SIDE, Rows
+from ...geometry.keypoints import VISIBILITIES
 
+NO_BOX = (-np.inf,) * 4  # unlike NaN, no program writes this by accident
+DOUBTFUL = -1  # in place of a number of keypoints
 CHUNK = 1024  # few enough that their text and structs stay in the processor's cache
 Id = int | str | None
 Flag = bool | Annotated[float, msgspec.Meta(ge=0, le=1)] | None
@@ -57,17 +60,11 @@ class Annotation(msgspec.Struct, gc=False):
     keypoints: Any = None
 
 
-class Caption(msgspec.Struct, gc=False):
-    """The fields that are read of an annotation in a captions file."""
+class ImageAnnotation(msgspec.Struct, gc=False):
+    """The fields that are read of a caption, or of a panoptic annotation but for its segments."""
 
     image_id: Id = None
     caption: str | None = None
-
-
-class Panoptic(msgspec.Struct, gc=False):
-    """The fields that are read of an annotation in a panoptic file, apart from its segments."""
-
-    image_id: Id = None
     file_name: str | None = None
 
 
@@ -82,17 +79,10 @@ class CategoryRecord(msgspec.Struct, gc=False):
     frequency: Any = None
 
 
-_EXPECTED = {
-    "bbox": "four numbers",
-    "area": "a number",
-    "caption": "text",
-    "keypoints": "a list of names",
-    "iscrowd": "0 or 1",
-    "ignore": "0 or 1",
-    "width": f"a whole number up to {MAX_SIDE:,}",
-    "height": f"a whole number up to {MAX_SIDE:,}",
-}
-R = TypeVar("R", Image, Annotation, Caption, Panoptic, CategoryRecord)
+_EXPECTED = {"bbox": "four numbers", "area": "a number", "caption": "text"}
+_EXPECTED |= {"keypoints": "a list of names", "iscrowd": "0 or 1", "ignore": "0 or 1"}
+_EXPECTED |= dict.fromkeys(("width", "height"), f"a whole number up to {MAX_SIDE:,}")
+R = TypeVar("R", bound=msgspec.Struct)
 
 
 @dataclass(frozen=True)
@@ -105,67 +95,9 @@ class Chunk(Generic[R]):
     def values(self, field: str) -> list[Any]:
         return list(map(attrgetter(field), self.structs))
 
-    @classmethod
-    def join(cls, chunks: Iterable["Chunk[R]"]) -> "Chunk[R]":
-        read = list(chunks)
-        structs = [entry for chunk in read for entry in chunk.structs]
-        return cls(structs, np.concatenate([chunk.records for chunk in read]))
 
-
-def decode_chunks(
-    raws: Sequence[msgspec.Raw],
-    kind: type[R],
-    key: str,
-    records: RecordWriter,
-    findings: list[Finding],
-    progress: Callable[[float], None] = lambda done: None,
-    first: int = 0,
-) -> Iterator[Chunk[R]]:
-    """Store and decode the list named `key` from index `first` on, in one chunk at least."""
-    for start in range(first, len(raws) or 1, CHUNK):
-        progress((start - first) / (len(raws) - first or 1))
-        part = raws[start : start + CHUNK]
-        numbers, text = records.add(part)
-        yield decode_chunk(part, text, numbers, kind, key, start, findings)
-
-
-def decode_chunk(
-    raws: Sequence[msgspec.Raw],
-    text: bytes,
-    numbers: Rows,
-    kind: type[R],
-    key: str,
-    start: int,
-    findings: list[Finding],
-) -> Chunk[R]:
-    """Decode records. A field of the wrong type, or a record that is no object, is left out.
-
-    Args:
-        text: The records, with a newline between.
-        start: The first one's index in the list named `key`.
-    """
-    decoder = msgspec.json.Decoder(kind, strict=False)
-    with suppress(msgspec.DecodeError):
-        return Chunk(decoder.decode_lines(text), numbers)
-    structs, kept = [], []
-    for offset, raw in enumerate(raws):
-        entry, faults = _salvage(raw, kind, decoder)
-        for fault in faults:
-            message = f"{key}[{start + offset}] {fault}"
-            findings.append(Finding("bad-record", "error", message, record=numbers[offset]))
-        if entry is not None:
-            structs.append(entry)
-            kept.append(offset)
-    return Chunk(structs, numbers[kept])
-
-
-def _salvage(
-    raw: msgspec.Raw, kind: type[R], decoder: msgspec.json.Decoder[R]
-) -> tuple[R | None, list[str]]:
-    try:
-        return decoder.decode(raw), []
-    except msgspec.DecodeError:
-        pass
+def salvage(raw: msgspec.Raw, kind: type[R]) -> tuple[R | None, list[str]]:
+    """Decode a faulty record without its fields of the wrong type, and say what is wrong."""
     try:
         record = decode_any(raw)
     except msgspec.DecodeError as error:
@@ -234,3 +166,52 @@ def as_array(values: list[Any], code: str) -> NDArray[Any]:
     A value of another type raises `struct.error`.
     """
     return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
+
+
+class Annotations(NamedTuple):
+    """A list of annotations as columns, before any ID is resolved."""
+
+    ids: Ids
+    image_ids: Ids
+    category_ids: Ids
+    boxes_xywh: NDArray[np.float64]
+    areas: NDArray[np.float64]
+    crowd: NDArray[np.bool_]
+    ignore: NDArray[np.bool_]
+    point_counts: Rows  # of keypoints, or `DOUBTFUL`
+    records: Rows
+
+    @classmethod
+    def join(cls, parts: Iterable[tuple[Any, ...]]) -> "Annotations":
+        """Concatenate what `columns_of` returned for each chunk."""
+        columns = list(zip(*parts, strict=True))
+        ids, image_ids, category_ids = map(Ids.join, columns[:3])
+        return cls(ids, image_ids, category_ids, *map(np.concatenate, columns[3:]))
+
+
+def columns_of(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
+    """Return a chunk's values for each field of `Annotations`, in a form that pickles quickly."""
+    listed = chunk.structs  # comprehensions read fields several times faster than `values`
+    boxes: list[float] = []
+    for entry in listed:
+        boxes += entry.bbox or NO_BOX
+    return (
+        gather_ids([entry.id for entry in listed]),
+        gather_ids([entry.image_id for entry in listed]),
+        gather_ids([entry.category_id for entry in listed]),
+        as_array(boxes, "d").reshape(-1, 4),
+        as_array([math.nan if entry.area is None else entry.area for entry in listed], "d"),
+        as_array([entry.iscrowd for entry in listed], "?"),
+        as_array([entry.ignore for entry in listed], "?"),
+        as_array([0 if e.keypoints is None else _count_points(e.keypoints) for e in listed], "i"),
+        chunk.records,
+    )
+
+
+def _count_points(keypoints: Any) -> int:
+    try:
+        whole = len(keypoints) % 3 == 0 and math.isfinite(sum(keypoints))
+        valid = whole and VISIBILITIES.issuperset(keypoints[2::3])
+        return len(keypoints) // 3 if valid else DOUBTFUL
+    except (TypeError, OverflowError, KeyError):
+        return DOUBTFUL

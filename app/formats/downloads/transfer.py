@@ -1,12 +1,13 @@
 """Fetch one file from the first address that gives the right bytes."""
 
 import hashlib
-import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
+from typing import Any
 from urllib.error import HTTPError, URLError
+from urllib.request import FTPHandler, Request, build_opener
 
 from ...errors import DatasetError
 from ...progress import Progress
@@ -23,6 +24,11 @@ _FETCHING = 0.95  # of the progress; the rest is the checksum
 
 class _AddressError(Exception):
     """Why one address did not give the file."""
+
+
+class _NoFtp(FTPHandler):
+    def ftp_open(self, req: Request) -> Any:
+        """Open nothing, so that a redirect to FTP is not followed."""
 
 
 def fetch(file: File, urls: Sequence[str], target: Path, progress: Progress) -> None:
@@ -58,41 +64,37 @@ def fetch(file: File, urls: Sequence[str], target: Path, progress: Progress) -> 
 def _fetch_checked(file: File, url: str, part: Path, progress: Progress) -> None:
     # Bytes from an earlier try may be the wrong ones, which is not this address's fault.
     for _ in range(2 if size_of(part) else 1):
-        _fetch_whole(file, url, part, progress)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            if (before := size_of(part)) >= file.size:
+                break
+            try:
+                _fetch_rest(file, url, part, progress)
+            except _AddressError:
+                if size_of(part) <= before or not attempts_left:
+                    raise
         if _is_right(file, part, progress):
             return
         part.unlink()
     raise _AddressError("its checksum is not the official file's, so it was thrown away")
 
 
-def _fetch_whole(file: File, url: str, part: Path, progress: Progress) -> None:
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        if (before := size_of(part)) >= file.size:
-            return
-        try:
-            _fetch_rest(file, url, part, progress)
-        except _AddressError:
-            if size_of(part) <= before or not attempts_left:
-                raise
-
-
 def _fetch_rest(file: File, url: str, part: Path, progress: Progress) -> None:
-    def report() -> None:
+    def report(held: int) -> None:
         step = f"downloading {file.name}: {amount(held)} of {amount(file.size)}"
         progress(step, _FETCHING * held / file.size)
 
-    held = size_of(part)
-    report()
+    report(held := size_of(part))
     with _request(url, held) as response:
         held = _body_start(response, file, held)
         with part.open("ab" if held else "wb") as output:
-            while block := _read(response, min(_BLOCK, file.size - held + 1)):
-                held += len(block)
-                if held > file.size:
+            while True:
+                with _network():
+                    block = response.read1(min(_BLOCK, file.size - held + 1))
+                if not block or (held := held + len(block)) > file.size:
                     break
                 output.write(block)
                 output.flush()
-                report()
+                report(held)
     if held > file.size:
         part.unlink()
         raise _AddressError(f"it sends more than the official file's {file.size:,} bytes")
@@ -103,27 +105,16 @@ def _fetch_rest(file: File, url: str, part: Path, progress: Progress) -> None:
 def _request(url: str, start: int) -> HTTPResponse:
     # Some hosts refuse urllib's own name.
     headers = {"User-Agent": "anchorscope"} | ({"Range": f"bytes={start}-"} if start else {})
-    opener = urllib.request.OpenerDirector()  # the usual one would follow a redirect to FTP
-    for handler in (
-        urllib.request.ProxyHandler,
-        urllib.request.HTTPHandler,
-        urllib.request.HTTPSHandler,
-        urllib.request.HTTPRedirectHandler,
-        urllib.request.HTTPErrorProcessor,
-        urllib.request.HTTPDefaultErrorHandler,
-        urllib.request.UnknownHandler,
-    ):
-        opener.add_handler(handler())
     with _network():
         try:
-            request = urllib.request.Request(url, headers=headers)
-            response: HTTPResponse = opener.open(request, timeout=TIMEOUT)
+            request = Request(url, headers=headers)
+            reply: HTTPResponse = build_opener(_NoFtp).open(request, timeout=TIMEOUT)
         except HTTPError as error:
             if not (start and error.code in _NO_RANGES):
                 raise
             error.close()
             return _request(url, 0)
-    return response
+    return reply
 
 
 def _body_start(response: HTTPResponse, file: File, asked: int) -> int:
@@ -138,11 +129,6 @@ def _body_start(response: HTTPResponse, file: File, asked: int) -> int:
     if response.length not in (None, file.size):
         raise _AddressError(f"it has {response.length:,} bytes, not the official {file.size:,}")
     return 0
-
-
-def _read(response: HTTPResponse, most: int) -> bytes:
-    with _network():
-        return response.read1(most)
 
 
 @contextmanager

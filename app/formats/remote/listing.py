@@ -10,7 +10,7 @@ from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.remote.directory import ALL, Listing, joined
 from ...storage.remote.mirror import Mirror
 from ...storage.remote.stores import PAGE, RequestPool
-from ..coco.layout import companion_files, is_annotation_folder
+from ..coco.files import JSON_FOLDER, companion_names
 from ..image_files import MAX_DEPTH
 from ..naming import is_shown
 from ..sidecar_labels.folders import is_usual
@@ -76,7 +76,7 @@ class Lister:
 
         def wanted(names: list[str], depth: int) -> list[str]:
             if not has_pages:
-                return list(filter(is_annotation_folder, names))
+                return list(filter(JSON_FOLDER.fullmatch, names))
             return _sample_of(names, _SAMPLED_CHILDREN if depth == 0 else 0)
 
         self._explore(wanted, depth=3)
@@ -193,7 +193,9 @@ def _sample_of(names: list[str], others: int) -> list[str]:
 
 
 def _is_part(name: str) -> bool:
-    return is_usual(name) or is_annotation_folder(name) or name.lower() in ("imagesets", "data")
+    return bool(
+        is_usual(name) or JSON_FOLDER.fullmatch(name) or name.lower() in ("imagesets", "data")
+    )
 
 
 def _top_of(folder: str) -> str:
@@ -210,6 +212,6 @@ def _top_of(folder: str) -> str:
 def _companions(file: Path) -> set[str]:
     """Name what may go with a file: COCO's keypoints and captions, or the labels of IDX or npz."""
     if file.suffix.lower() == ".json":
-        return {path.name for _, path in companion_files(file)}
+        return set(companion_names(file))
     labels = file.name.replace("images", "labels").replace("imgs", "labels")
     return {labels.replace("idx3", "idx1")}

@@ -12,9 +12,9 @@ from unicodedata import normalize
 
 from ...errors import DatasetError
 from ...storage.letter_case import on_disk
+from ..export_marks import is_export_folder
 from ..naming import is_shown, is_split_folder, split_in, split_rank
 from ..text import check_size, head_of
-from ..unpacked_exports import is_export_folder
 
 MAX_FILE_BYTES = 16 << 20
 ANNOTATION_FOLDER = re.compile(

@@ -14,9 +14,9 @@ from ...core.splits import Split
 from ...progress import Progress
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.image_files import FolderHints
+from ..export_marks import is_exported_picture
 from ..image_files import hints_at, stamp_of
 from ..naming import dataset_name
-from ..unpacked_exports import is_exported_picture
 from .folders import Tree, is_usual
 from .listing import Listing
 from .pairing import use_images
