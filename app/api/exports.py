@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..anchors.sources import load_recipe
-from ..exports.exports import export_to
+from ..core.kept_objects import objects_to_keep
 from ..exports.inputs import Inputs
+from ..exports.kinds import export_to
 from ..exports.options import Options
 from ..progress import no_progress
+from ..render.overlay import parse_layers
 from .datasets import Dataset, under
 from .recipes import PathLike
 
@@ -54,12 +56,11 @@ def export(
     Warns:
         UserWarning: For whatever is left out or changed.
     """
-    options = Options.read(
+    options = Options(
         audited=recipe is not None,
-        all_objects=all_objects,
-        only_matching=only_matching,
+        keep=objects_to_keep(all_objects, only_matching),
         mode=mode,
-        layers=layers,
+        layers=None if layers is None else parse_layers(layers),
         limit=None if limit is None else operator.index(limit),
         item_id=None if item_id is None else str(item_id),
         object_id=None if object_id is None else str(object_id),

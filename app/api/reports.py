@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..checks.report import look_again, report_on
-from ..core.predictions import OUTCOMES, UNDER_SCORE
+from ..core.predictions import UNDER_SCORE
 from ..core.query import Query
 from ..errors import QueryError
 from ..evaluation.recall import SizeRecall, recall_by_size
 from ..evaluation.report import Evaluation, evaluation
+from ..evaluation.view import outcome_table
 from .datasets import Dataset, under
 
 
@@ -88,23 +89,5 @@ def outcomes(data: Dataset) -> pa.Table:
         `bbox`, as x, y, w, h in image pixels; `score`; `outcome`; and the `object_id` and `iou` of
         the object that the outcome is about, which are null where there is none.
     """
-    selection = data.selection
-    matches = selection.matches
-    index = data.index
-    rows = np.flatnonzero((matches.outcomes != UNDER_SCORE) & selection.prediction_mask)
-    predictions = matches.predictions
-    matched_objects = matches.matched_objects[rows]
-    return pa.table(
-        {
-            "id": pa.array(predictions.numbers[rows]).cast(pa.string()),
-            "item_id": index.items["id"].take(predictions.items[rows]),
-            "category": index.categories["name"].take(predictions.categories[rows]),
-            "bbox": pa.FixedSizeListArray.from_arrays(predictions.boxes_xywh[rows].ravel(), 4),
-            "score": predictions.scores[rows],
-            "outcome": pa.array(OUTCOMES).take(matches.outcomes[rows]),
-            "object_id": index.objects["id"].take(
-                pa.array(matched_objects, mask=matched_objects < 0)
-            ),
-            "iou": pa.array(matches.ious[rows], mask=matched_objects < 0),
-        }
-    )
+    matches, selected = data.selection.matches, data.selection.prediction_mask
+    return outcome_table(matches, np.flatnonzero((matches.outcomes != UNDER_SCORE) & selected))

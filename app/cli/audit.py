@@ -8,8 +8,7 @@ import typer
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.comparison import comparison, sweep_view
 from ..anchors.audit.report import audit_view, parse_gates
-from ..exports.rows import audit_rows
-from ..exports.subsets import check_table_target, write_table
+from ..exports.tables import check_table_target, write_audit_table
 from . import audit_report
 from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .options import AsJson, By
@@ -50,7 +49,7 @@ def audit(
         swept = sweep_view(selection, progress) if recipes.sizes else None
     results = [gate.check(view) for gate in gates]
     if out:
-        write_table(audit_rows(selection), out, inputs)
+        write_audit_table(selection, out, inputs)
 
     if as_json:
         say_json({**vars(view), "comparison": compared, "sweep": swept, "gates": results})

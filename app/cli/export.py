@@ -5,9 +5,10 @@ from typing import Annotated, get_args
 
 import typer
 
-from ..exports.exports import KINDS, export_to, kind_of
+from ..core.kept_objects import objects_to_keep
+from ..exports.kinds import KINDS, export_to, kind_of
 from ..exports.options import Options
-from ..render.overlay import Layer
+from ..render.overlay import Layer, parse_layers
 from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .terminal import progress_bar, say
 
@@ -16,6 +17,10 @@ _MODE = "A row or a cell for each image, or for each object."
 _LAYERS = f"What to draw: none, or any of {', '.join(get_args(Layer))}, joined by commas."
 _ALL = "Keep every object of the selected images. By default a subset keeps the chosen categories'."
 _MATCHING = "Keep only the objects that match. A model then learns the others as background."
+_LIMIT = "The most cells on a contact sheet."
+_ITEM = "Draw this image, not a contact sheet; or open an .html file at it."
+_OBJECT = "Draw this object's image, with its anchors alone."
+_SCALE = "Enlarge or shrink the image of --item or --object."
 
 
 @with_dataset_options
@@ -26,27 +31,10 @@ def export(
     only_matching: Annotated[bool, typer.Option("--only-matching", help=_MATCHING)] = False,
     mode: Annotated[str | None, typer.Option(metavar="images|objects", help=_MODE)] = None,
     layers: Annotated[str | None, typer.Option(metavar="NAMES", help=_LAYERS)] = None,
-    limit: Annotated[
-        int | None, typer.Option(metavar="N", help="The most cells on a contact sheet.")
-    ] = None,
-    item_id: Annotated[
-        str | None,
-        typer.Option(
-            "--item",
-            metavar="ID",
-            help="Draw this image, not a contact sheet; or open an .html file at it.",
-        ),
-    ] = None,
-    object_id: Annotated[
-        str | None,
-        typer.Option(
-            "--object", metavar="ID", help="Draw this object's image, with its anchors alone."
-        ),
-    ] = None,
-    scale: Annotated[
-        float | None,
-        typer.Option(metavar="FACTOR", help="Enlarge or shrink the image of --item or --object."),
-    ] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help=_LIMIT)] = None,
+    item_id: Annotated[str | None, typer.Option("--item", metavar="ID", help=_ITEM)] = None,
+    object_id: Annotated[str | None, typer.Option("--object", metavar="ID", help=_OBJECT)] = None,
+    scale: Annotated[float | None, typer.Option(metavar="FACTOR", help=_SCALE)] = None,
 ) -> None:
     """Write what a filter selects as a page, a subset, a table or an image.
 
@@ -54,17 +42,16 @@ def export(
     """
     # The options are read before the dataset, so that a mistake in one is reported at once.
     kind_of(out)
-    options = Options.read(
+    options = Options(
         audited=dataset.asks_for_audit,
-        all_objects=all_objects,
-        only_matching=only_matching,
+        keep=objects_to_keep(all_objects, only_matching),
         mode=mode,
-        layers=layers,
+        layers=None if layers is None else parse_layers(layers),
         limit=limit,
         item_id=item_id,
         object_id=object_id,
         scale=scale,
-        report_size=_say_size,
+        report_size=lambda size: say(f"The file will take about {size / 1e6:.1f} MB.", err=True),
     )
     selection = dataset.open()
     inputs = inputs_of(dataset, selection.workspace)
@@ -74,7 +61,3 @@ def export(
         say(f"note: {note}", err=True)
     for file in written:
         say(str(file))
-
-
-def _say_size(size: int) -> None:
-    say(f"The file will take about {size / 1e6:.1f} MB.", err=True)

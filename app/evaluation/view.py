@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from ..core.predictions import FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Matches
 from ..core.selection import Selection
@@ -79,6 +80,23 @@ def outcome_counts(selection: Selection) -> dict[str, int]:
         "false-positive": int(false.sum()),
         **{kind: int(false[OUTCOMES.index(kind)]) for kind in FALSE_POSITIVES},
     }
+
+
+def outcome_table(matches: Matches, rows: Rows) -> pa.Table:
+    """Return what became of some predictions, as `anchorscope.outcomes` describes it."""
+    own, index = matches.predictions, matches.predictions.index
+    objects = matches.matched_objects[rows]
+    columns = {
+        "id": pa.array(own.numbers[rows]).cast(pa.string()),
+        "item_id": index.items["id"].take(own.items[rows]),
+        "category": index.categories["name"].take(own.categories[rows]),
+        "bbox": pa.FixedSizeListArray.from_arrays(own.boxes_xywh[rows].ravel(), 4),
+        "score": own.scores[rows],
+        "outcome": pa.array(OUTCOMES).take(matches.outcomes[rows]),
+        "object_id": index.objects["id"].take(pa.array(objects, mask=objects < 0)),
+        "iou": pa.array(matches.ious[rows], mask=objects < 0),
+    }
+    return pa.table(columns)
 
 
 def prediction_view(selection: Selection, row: int) -> Prediction:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..anchors.links import recipes_in
-from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, preset
 from ..attributes.columns import Joined
 from ..core.query import Query, escaped
@@ -19,133 +18,109 @@ from ..workspace import Workspace
 
 Pairs = Sequence[tuple[str, str]]
 
+_OF_OPEN = ("images", "name", "predictions", "classes", "attributes")
+_FIELDS_THAT_NEED = {"versus": {"was", "change"}, "sweep": {"varies"}}
+
 
 @dataclass(frozen=True)
 class Commands:
+    """One view, for a shell and for Python."""
+
     shell: str
     python: str
 
 
 def commands_for(workspace: Workspace, pairs: Pairs) -> Commands:
     """Return what gives the same result as the page whose URL has this query."""
-    view = _View(workspace, pairs)
-    if item := view.keys.get("item"):
-        return view.for_image(item)
-    page = view.keys.get("page")
+    keys, query = dict(pairs), Query.in_url(pairs)
+    given = _Arguments(workspace, query, pairs)
+    page, report = keys.get("page"), keys.get("report")
+    needed = ["recipe"] * query.needs_recipe
+    needed += [name for name, own in _FIELDS_THAT_NEED.items() if own & set(query.field_names)]
+    opened = selected = given.call("anchorscope.open", ["path"], *_OF_OPEN)
+    if "where" in given.python:
+        selected = given.call(f"{opened}.where", ["where"], *needed)
+    given.python |= {"opened": opened, "selected": selected}
+
+    def on_selection(command: str, function: str, positional: list[str], *named: str) -> Commands:
+        options = "where", *_OF_OPEN, "recipe", *needed, *positional, *named
+        python = given.call(f"anchorscope.{function}", ["selected", *positional], *named)
+        return Commands(given.command(command, *options), python)
+
+    if (item := keys.get("item")) and not workspace.index.has_objects:
+        given.add("where", f"id={escaped(item)}")
+        return Commands(given.command("info", "where"), f"{opened}.image({item!r})")
+    if item:
+        function, subject = ("explain", "object") if keys.get("object") else ("assign", "item")
+        python = given.call(f"anchorscope.{function}", ["opened", subject, "recipe"])
+        return Commands(given.command("explain", subject, "recipe"), python)
     if page == "findings":
-        return _commands(["check", *view.place], f"anchorscope.check({view.opened})")
-    if page == "anchors":
-        return view.for_report(view.keys.get("report", "audit"))
+        return Commands(given.command("check"), f"anchorscope.check({opened})")
     if page == "predictions" and workspace.predictions:
-        words = ["evaluate", *view.words("recall"), *view.by_words]
-        return _commands(words, f"anchorscope.evaluate({view.selected()}{view.by_argument})")
-    return _commands(["info", *view.words()], view.selected())
+        return on_selection("evaluate", "evaluate", [], "by")
+    if page != "anchors":
+        return Commands(given.command("info", "where", *_OF_OPEN, *needed), selected)
+    if report == "fit":
+        return on_selection("fit", "fit", ["recipe"], "seed", "max_shapes")
+    other = {"compare": "versus", "sweep": "sweep"}.get(str(report))
+    if report and other in given.python:
+        return on_selection("audit", report, ["recipe", other])
+    return on_selection("audit", "audit", ["recipe"], "by")
 
 
-class _View:
-    """A page's URL, and its parts as words of a command and as Python expressions."""
+class _Arguments:
+    """The arguments that a URL gives, by name: each as a command's words, and as Python."""
 
-    def __init__(self, workspace: Workspace, pairs: Pairs) -> None:
-        self._workspace = workspace
-        self._pairs = pairs
-        self.keys = dict(pairs)
-        self._query = Query.in_url(pairs)
-        self._recipe, self._versus = recipes_in(pairs)
-        self._sweep = self.keys.get("sweep")
-        by = self.keys.get("group", "")
-        self.by_words, self.by_argument = (["--by", by], f", by={by!r}") if by else ([], "")
-
-        path = _shown(workspace.source.path, workspace.source)
-        self.place = [f"./{path}" if path.startswith("-") else path]
-        arguments = repr(path)
-        if workspace.source.images:
-            images = _shown(workspace.source.images, workspace.source)
-            self.place += ["--images", images]
-            arguments += f", images={images!r}"
-        self._open_options = {}
-        if "flag" in self._query.field_names and workspace.given_name:
-            self._open_options["name"] = workspace.given_name
-        if workspace.predictions and (
-            self._query.outcomes is not None or self.keys.get("page") == "predictions"
-        ):
-            self._open_options["predictions"] = _shown(workspace.predictions.path, workspace.source)
-            if workspace.predictions.classes:
-                self._open_options["classes"] = workspace.predictions.classes
-        arguments += "".join(f", {key}={value!r}" for key, value in self._open_options.items())
-        self._attribute_files = []
-        uses_attributes = any(name.startswith("attr.") for name in (by, *self._query.field_names))
-        if uses_attributes and (joined := workspace.attached(Joined)):
-            self._attribute_files = [_shown(file, workspace.source) for file in joined.paths]
-            arguments += f", attributes={self._attribute_files!r}"
-        self.opened = f"anchorscope.open({arguments})"
-
-        unused = () if "predictions" in self._open_options else MATCHING_KEYS
-        self._where = str(self._query.without(*unused))
-        self._filters_by_versus = not {"was", "change"}.isdisjoint(self._query.field_names)
-        self._filters_by_sweep = "varies" in self._query.field_names
-
-    def words(self, report: str | None = None) -> list[str]:
-        """Return the path and the options that the filter needs, and that a report on it does."""
-        words = [*self.place]
-        if self._where:
-            words += ["--where", self._where]
-        for key, value in self._open_options.items():
-            words += [f"--{key}", value]
-        for file in self._attribute_files:
-            words += ["--attributes", file]
-        if report or self._query.needs_recipe:
-            words += _options("recipe", "set", self._recipe, self._pairs)
-        if self._versus and (report == "compare" or self._filters_by_versus):
-            words += _options("versus", "versus_set", self._versus, self._pairs)
-        if self._sweep and (report == "sweep" or self._filters_by_sweep):
-            words += ["--sweep", self._sweep]
-        return words
-
-    def selected(self) -> str:
-        """Return the Python for the filtered dataset."""
-        if not self._where:
-            return self.opened
-        arguments = [repr(self._where)]
-        if self._query.needs_recipe:
-            arguments.append(f"recipe={_python(self._recipe)}")
-        if self._versus and self._filters_by_versus:
-            arguments.append(f"versus={_python(self._versus)}")
-        if self._sweep and self._filters_by_sweep:
-            arguments.append(f"sweep={self._sweep!r}")
-        return f"{self.opened}.where({', '.join(arguments)})"
-
-    def for_image(self, item: str) -> Commands:
-        if not self._workspace.index.has_objects:
-            words = ["info", *self.place, "--where", f"id={escaped(item)}"]
-            return _commands(words, f"{self.opened}.image({item!r})")
-        recipe_words = _options("recipe", "set", self._recipe, self._pairs)
-        if chosen := self.keys.get("object"):
-            python = f"anchorscope.explain({self.opened}, {chosen!r}, {_python(self._recipe)})"
-            return _commands(["explain", *self.place, "--object", chosen, *recipe_words], python)
-        python = f"anchorscope.assign({self.opened}, {item!r}, {_python(self._recipe)})"
-        return _commands(["explain", *self.place, "--item", item, *recipe_words], python)
-
-    def for_report(self, report: str) -> Commands:
-        words = self.words(report)
-        arguments = f"{self.selected()}, {_python(self._recipe)}"
-        if report == "fit":
-            numbers = {
-                "seed": self.keys.get("fit", "0"),
-                "max_shapes": self.keys.get("max_shapes", ""),
-            }
-            for name, number in numbers.items():
-                if number.isascii() and number.isdecimal() and len(number) <= 18:
-                    words += [f"--{name.replace('_', '-')}", number]
-                    arguments += f", {name}={int(number)}"
-            return _commands(["fit", *words], f"anchorscope.fit({arguments})")
-        if report == "compare" and self._versus:
-            python = f"anchorscope.compare({arguments}, {_python(self._versus)})"
-        elif report == "sweep" and self._sweep:
-            python = f"anchorscope.sweep({arguments}, {self._sweep!r})"
+    def __init__(self, workspace: Workspace, query: Query, pairs: Pairs) -> None:
+        keys, source, results = dict(pairs), workspace.source, workspace.predictions
+        path = _shown(source.path, source)
+        self.words = {"path": [f"./{path}" if path.startswith("-") else path]}
+        self.python = {"path": repr(path)}
+        self.add("images", source.images and _shown(source.images, source))
+        self.add("name", workspace.given_name if "flag" in query.field_names else None)
+        if results and (query.outcomes is not None or keys.get("page") == "predictions"):
+            self.add("predictions", _shown(results.path, source))
+            self.add("classes", results.classes)
         else:
-            words += self.by_words
-            python = f"anchorscope.audit({arguments}{self.by_argument})"
-        return _commands(["audit", *words], python)
+            query = query.without(*MATCHING_KEYS)
+        self.add("where", str(query))
+        fields, joined = [keys.get("group", ""), *query.field_names], workspace.attached(Joined)
+        if joined and any(name.startswith("attr.") for name in fields):
+            self.add("attributes", [_shown(file, source) for file in joined.paths])
+        self.add("by", keys.get("group"))
+        for name in ("sweep", "item", "object"):
+            self.add(name, keys.get(name))
+        numbers = {"seed": keys.get("fit", "0"), "max_shapes": keys.get("max_shapes", "")}
+        for name, text in numbers.items():
+            if text.isascii() and text.isdecimal() and len(text) <= 18:
+                self.add(name, int(text))
+        recipe, versus = recipes_in(pairs)
+        for name, set_key, own in ("recipe", "set", recipe), ("versus", "versus_set", versus):
+            if own:
+                self.add(name, own.preset)
+                self.words[name] += _words(set_key, [text for key, text in pairs if key == set_key])
+                if changes := differences(own, preset(own.preset)):
+                    self.python[name] = f"anchorscope.recipe({own.preset!r}, {changes!r})"
+
+    def add(self, name: str, value: object) -> None:
+        if value not in (None, ""):
+            self.words[name] = _words(name, value if isinstance(value, list) else [value])
+            self.python[name] = repr(value)
+
+    def command(self, command: str, *names: str) -> str:
+        """Write a command on the dataset, with those of the options that are given."""
+        options = dict.fromkeys(["path", "images", *names])
+        words = (word for name in options for word in self.words.get(name, ()))
+        return " ".join(["anchorscope", command, *map(_quoted, words)])
+
+    def call(self, function: str, positional: list[str], *named: str) -> str:
+        """Write a call, with those of the named arguments that are given."""
+        keywords = [f"{name}={self.python[name]}" for name in named if name in self.python]
+        return f"{function}({', '.join([self.python[name] for name in positional] + keywords)})"
+
+
+def _words(name: str, values: Sequence[object]) -> list[str]:
+    return [word for value in values for word in (f"--{name.replace('_', '-')}", str(value))]
 
 
 def _shown(path: Path, source: Source) -> str:
@@ -160,23 +135,8 @@ def _shown(path: Path, source: Source) -> str:
     return path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name
 
 
-def _commands(words: list[str], python: str) -> Commands:
-    return Commands(" ".join(map(_quoted, ["anchorscope", *words])), python)
-
-
 def _quoted(word: str) -> str:
     """Quote a word for the shell. A path that is not UTF-8 is spelt byte by byte."""
     if readable(word) == word:
         return shlex.quote(word)
     return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
-
-
-def _options(key: str, changes_key: str, recipe: Recipe, pairs: Pairs) -> list[str]:
-    option = f"--{changes_key.replace('_', '-')}"
-    changes = [word for name, value in pairs if name == changes_key for word in (option, value)]
-    return [f"--{key}", recipe.preset, *changes]
-
-
-def _python(recipe: Recipe) -> str:
-    changes = differences(recipe, preset(recipe.preset))
-    return f"anchorscope.recipe({recipe.preset!r}, {changes!r})" if changes else repr(recipe.preset)

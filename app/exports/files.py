@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import OutputError
+from ..storage.cache import cause_of
 from .inputs import Inputs, remember_export
 
 Writer = Callable[[IO[bytes]], object]
@@ -21,10 +22,8 @@ def _with_clear_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise OutputError(
-            f"{path}: it cannot be written ({reason}). Give another place."
-        ) from error
+        message = f"{path}: it cannot be written ({cause_of(error)}). Give another place."
+        raise OutputError(message) from error
 
 
 def check_target(path: Path, inputs: Inputs) -> None:

@@ -24,9 +24,6 @@ _AROUND = (
     "this may be one of the dataset's own files: it lies in the dataset's folder, and is no "
     "earlier export or has been edited. Give another name, or delete it first."
 )
-_PREDICTIONS = "the predictions are read from here. Give another name."
-_ATTRIBUTES = "attributes are read from this file. Give another name."
-_RECIPE = "the recipe is read from this file. Give another name."
 _AMONG_IMAGES = "in this folder it would become one of the dataset's images. Give another folder."
 _LINK_DEPTH = 3  # as in images/train/a.jpg
 
@@ -44,13 +41,13 @@ class Inputs:
     def harm_from(self, path: Path) -> str | None:
         """Return why a file may not be written at this path, or None if it may."""
         if _is_among(path, self.recipe_files):
-            return _RECIPE
+            return "the recipe is read from this file. Give another name."
         if self.workspace is None:
             return None
         if self.workspace.predictions and _is_of_predictions(path, self.workspace.predictions):
-            return _PREDICTIONS
+            return "the predictions are read from here. Give another name."
         if (joined := self.workspace.attached(Joined)) and _is_among(path, joined.paths):
-            return _ATTRIBUTES
+            return "attributes are read from this file. Give another name."
         if self.workspace.format == "arrays":  # held in memory
             return None
         if path.exists() and (harm := _harm_of_replacing(path, self.workspace)):
@@ -171,37 +168,31 @@ def _would_be_an_image(path: Path, workspace: Workspace) -> bool:
     return own or (named and _is_in_dataset(path, source))
 
 
-def _is_among(path: Path, others: Iterable[Path]) -> bool:
-    return path.exists() and any(_same(path, other) for other in others)
-
-
-def _same(one: Path, other: Path) -> bool:
+def _identity(path: Path) -> tuple[int, int] | None:
+    """Return a file's inode and device, or None if there is no such file."""
     with suppress(OSError):
-        return one.samefile(other)
-    return False
+        return (status := path.stat()).st_ino, status.st_dev
+    return None
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return (own := _identity(path)) is not None and own in map(_identity, others)
 
 
 def _lies_in(path: Path, folder: Path) -> bool:
     """Whether a path is below a folder, either as it is written or once links are followed."""
     written = Path(os.path.abspath(path))  # noqa: PTH100
-    return any(_same(each, folder) for each in {*written.parents, *path.resolve().parents})
+    return _is_among(folder, {*written.parents, *path.resolve().parents})
 
 
 def _is_linked_from(path: Path, folder: Path) -> bool:
     """Whether a symbolic or a hard link in a folder leads to a path, or to a folder above it."""
     real = path.resolve()
-    ends = {_identity(each) for each in (real, *real.parents) if each.exists()}
-    inodes = {inode for _, inode in ends}
-    for entry in _entries(str(folder), _LINK_DEPTH):
-        with suppress(OSError):
-            if (entry.is_symlink() or entry.inode() in inodes) and _identity(entry) in ends:
-                return True
-    return False
-
-
-def _identity(path: Path | os.DirEntry[str]) -> tuple[int, int]:
-    status = os.stat(path)  # noqa: PTH116
-    return status.st_dev, status.st_ino
+    ends = set(filter(None, map(_identity, (real, *real.parents))))
+    inodes = {inode for inode, _ in ends}
+    entries = _entries(str(folder), _LINK_DEPTH)
+    links = (Path(entry) for entry in entries if entry.is_symlink() or entry.inode() in inodes)
+    return any(_identity(link) in ends for link in links)
 
 
 def _entries(folder: str, depth: int) -> Iterator[os.DirEntry[str]]:

@@ -1,25 +1,26 @@
 """What an export is asked for, and what it gives."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast, get_args
+from typing import NamedTuple, cast, get_args
 from urllib.parse import unquote
 
-from ..core.kept_objects import Keep, objects_to_keep
+from ..core.index import Index
+from ..core.kept_objects import Keep
 from ..core.query import Mode, Query
 from ..errors import QueryError, suggest
 from ..evaluation.fields import MATCHING_KEYS
-from ..render.overlay import Layer, parse_layers
+from ..render.overlay import Layer
 from .files import Writer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """What an export is asked for. None leaves a choice to the kind of export."""
 
     audited: bool = False  # tables and captions say what the audit found
     view: str = ""  # the query of the URL at which an HTML file opens
-    mode: Mode | None = None  # a row or a cell for each image, or for each object
+    mode: str | None = None  # a row or a cell for each of the "images", or of the "objects"
     layers: Sequence[Layer] | None = None
     item_id: str | None = None
     object_id: str | None = None
@@ -28,35 +29,25 @@ class Options:
     keep: Keep = "categories"  # a table or an image has those that match, unless this is "all"
     report_size: Callable[[int], object] | None = None  # is told an HTML file's estimated bytes
 
-    @classmethod
-    def read(
-        cls,
-        *,
-        all_objects: bool = False,
-        only_matching: bool = False,
-        mode: str | None = None,
-        layers: str | Iterable[str] | None = None,
-        **others: Any,
-    ) -> "Options":
-        """Read the options as the command, the route and `anchorscope.export` all take them."""
-        if mode not in (None, *get_args(Mode)):
-            raise QueryError(f"{mode!r} is not a mode. {suggest(str(mode), get_args(Mode))}")
-        if layers is not None and not isinstance(layers, str):
-            layers = ",".join(layers)
-        return cls(
-            keep=objects_to_keep(all_objects, only_matching),
-            mode=cast(Mode | None, mode),
-            layers=None if layers is None else parse_layers(layers),
-            **others,
-        )
+    def __post_init__(self) -> None:
+        if self.mode not in (None, *get_args(Mode)):
+            choices = suggest(str(self.mode), get_args(Mode))
+            raise QueryError(f"{self.mode!r} is not a mode. {choices}")
+
+    def subject(self, index: Index) -> tuple[int, int | None]:
+        """Return the rows of the image and of any object that `item_id` or `object_id` names."""
+        item = None if self.item_id is None else index.item_row(self.item_id)
+        if self.object_id is None:
+            return cast(int, item), None
+        row = index.object_row(self.object_id, item)
+        return int(index.object_items[row]), row
 
 
-@dataclass(frozen=True)
-class Export:
+class Export(NamedTuple):
     """An export that is checked and ready to write."""
 
     writers: Mapping[str, Writer]  # one file named "", or a file for each split
-    notes: Sequence[str] = ()  # what is left out or changed
+    notes: Sequence[str]  # what is left out or changed
 
 
 def filter_text(query: Query) -> str:

@@ -1,4 +1,4 @@
-"""Writing a selection's data: as a table, as COCO's JSON, or zipped with its images."""
+"""A selection as a dataset of its own: COCO's JSON, or its own format zipped with its images."""
 
 import stat
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,57 +9,18 @@ from typing import IO, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..core.selection import Selection
 from ..errors import DatasetError, OutputError
 from ..formats.export_marks import MARK, with_json_mark
-from ..formats.export_names import without_local_paths
-from ..progress import Progress
+from ..progress import Progress, tracked
 from ..storage.files import ImageFile, LocalFile, read_ahead
-from .files import Writer, check_target, write_files
-from .inputs import Inputs
+from .files import Writer
 from .options import Export, Options
+from .tables import write_csv
 
-_FORMULA = r"^(\s*[=+@\-]|[\t\r])"
-NOTES = "NOTES.txt"
 # A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
 _READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
-
-
-def check_table_target(path: Path, inputs: Inputs) -> None:
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise OutputError(f"{path}: a table is written as .csv or .parquet. Give such a name.")
-    check_target(path, inputs)
-
-
-def write_table(table: pa.Table, path: Path, inputs: Inputs) -> None:
-    """Write a table that has a `file_name`, by the path's ending."""
-    names = without_local_paths(table["file_name"])
-    table = table.set_column(table.column_names.index("file_name"), "file_name", names)
-    write = write_parquet if path.suffix.lower() == ".parquet" else write_csv
-    write_files({path: partial(write, table)}, inputs)
-
-
-def write_parquet(table: pa.Table, file: IO[bytes]) -> None:
-    from pyarrow import parquet
-
-    parquet.write_table(table, file)
-
-
-def write_csv(table: pa.Table, file: IO[bytes]) -> None:
-    from pyarrow import csv
-
-    csv.write_csv(pa.table(list(map(_as_text, table.columns)), table.column_names), file)
-
-
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        return column
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
 
 
 def json_export(selection: Selection, options: Options, progress: Progress) -> Export:
@@ -98,22 +59,20 @@ def write_zip(
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
         closing(read_ahead(images)) as coming,
     ):
-        for done, (name, content) in enumerate(members.items()):
-            progress("zipping", done / len(members))
+        for name, content in tracked(members.items(), progress, "zipping"):
             content = next(coming)() if isinstance(content, ImageFile) else content
             if isinstance(content, LocalFile):
                 _check_readable(Path(content.path))
                 archive.write(content.path, name, ZIP_STORED)  # images are compressed already
-                continue
-            if isinstance(content, ImageFile):
+            elif isinstance(content, ImageFile):
                 archive.writestr(name, content.open().read(), ZIP_STORED)
             else:
                 with archive.open(name, "w", force_zip64=True) as member:
                     content(member)
-            archive.getinfo(name).external_attr = _READABLE_BY_ALL
         if notes:  # whoever is sent the file should know too
-            archive.writestr(NOTES, "".join(f"{note}\n" for note in notes))
-            archive.getinfo(NOTES).external_attr = _READABLE_BY_ALL
+            archive.writestr("NOTES.txt", "".join(f"{note}\n" for note in notes))
+        for entry in archive.infolist():
+            entry.external_attr = _READABLE_BY_ALL
         archive.comment = MARK.encode()
 
 

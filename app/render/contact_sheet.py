@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageDraw
 
+from ..progress import Progress, tracked
 from .colours import BACKGROUND, TEXT
 from .labels import font_for
 
@@ -40,7 +41,7 @@ class Heading:
 
 
 def contact_sheet(
-    heading: Heading, cells: Sequence[Cell], height: int, uniform: bool
+    heading: Heading, cells: Sequence[Cell], height: int, uniform: bool, progress: Progress
 ) -> Image.Image:
     """Lay the cells out in order.
 
@@ -70,12 +71,10 @@ def contact_sheet(
 
     page = Image.new("RGB", (head.width, top + MARGIN - _GAP), BACKGROUND)
     page.paste(head)
-    draw = ImageDraw.Draw(page)
-    for cell, aspect, (x, y, w, h) in zip(cells, aspects, places, strict=True):
-        size = (
-            max(1, round(w * min(1, cell.aspect / aspect))),
-            max(1, round(h * min(1, aspect / cell.aspect))),
-        )
+    draw, drawn = ImageDraw.Draw(page), tracked(cells, progress, "drawing")
+    for cell, aspect, (x, y, w, h) in zip(drawn, aspects, places, strict=True):
+        across, down = min(1, cell.aspect / aspect), min(1, aspect / cell.aspect)
+        size = max(1, round(w * across)), max(1, round(h * down))
         draw.rectangle((x, y, x + w - 1, y + h - 1), _CELL_BACKGROUND)
         page.paste(cell.draw(size), (x + (w - size[0]) // 2, y + (h - size[1]) // 2))
         _write(draw, (x, y + h + _LINE), cell.caption, 13, TEXT, w)
@@ -130,14 +129,10 @@ def _write(
     draw: ImageDraw.ImageDraw, at: tuple[float, float], text: str, size: int, colour: str, room: int
 ) -> None:
     """One line, from the left end of its baseline."""
-    text = _fitted(text, size, room)
-    fine = Image.new(
-        "L", (_OVERSAMPLING * (math.ceil(_length(text, size)) + 2), _OVERSAMPLING * 2 * size)
-    )
-    rise = round(1.4 * size)
-    ImageDraw.Draw(fine).text(
-        (0, _OVERSAMPLING * rise), text, 255, font_for(text, _OVERSAMPLING * size), anchor="ls"
-    )
+    text, rise = _fitted(text, size, room), round(1.4 * size)
+    width, font = math.ceil(_length(text, size)) + 2, font_for(text, _OVERSAMPLING * size)
+    fine = Image.new("L", (_OVERSAMPLING * width, _OVERSAMPLING * 2 * size))
+    ImageDraw.Draw(fine).text((0, _OVERSAMPLING * rise), text, 255, font, anchor="ls")
     draw.bitmap((round(at[0]), round(at[1]) - rise), fine.reduce(_OVERSAMPLING), colour)
 
 

@@ -1,6 +1,6 @@
 """One image with its masks, boxes, keypoints, anchors and heatmap, drawn on the server."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -8,80 +8,33 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..anchors.assignment import IGNORED, Assignment
-from ..anchors.heatmap import Heatmap, Scope, best_planes, heatmap
+from ..anchors.heatmap import Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
 from ..anchors.result import assign_item
 from ..core.box_checks import CONVERTED_EDGE_TOLERANCE
-from ..core.index import Index
 from ..errors import DatasetError, QueryError, suggest
+from ..geometry.boxes import to_corners
 from ..geometry.iou import Floats
 from ..geometry.keypoints import HIDDEN, UNLABELLED
-from ..geometry.masks import Mask
 from ..storage.thumbnails import View, scaled_size
 from ..workspace import Workspace
 from . import colours
 from .labels import draw_labels
 from .thumbnails import MAX_SIDE, placeholder, whole_window
 
-_LIGHT = "#ffffff"
-_DARK = "#0c0e12"
-_LINE = 1.5  # pixels
-_OVERSAMPLING = 3  # Pillow smooths nothing, so a pose is drawn this much larger and then reduced
-_MAX_FINE_PIXELS = 16_000_000
-_MAX_DASHES = 200
-# A point is circles on top of each other, each with its share of the radius.
-_DOT = ((1, _DARK), (0.8, _LIGHT))
-_RING = (*_DOT, (0.55, _DARK))  # for a hidden point
-
-
-def draw_pose(
-    canvas: Image.Image, points: Floats, skeleton: Sequence[Sequence[int]], colour: str, side: float
-) -> None:
-    """`points` are (K, 3), and `side` is the object's longer side, both in canvas pixels."""
-    labelled = points[:, 2] > UNLABELLED
-    hidden = points[:, 2] == HIDDEN
-    if not labelled.any():
-        return
-    start = np.maximum(points[labelled, :2].min(axis=0) - 8, 0).astype(int)
-    size_wh = np.minimum(points[labelled, :2].max(axis=0) + 8, canvas.size).astype(int) - start
-    if size_wh.min() <= 0:
-        return
-    fine = _OVERSAMPLING if size_wh.prod() * _OVERSAMPLING**2 <= _MAX_FINE_PIXELS else 1
-    layer = Image.new("RGBA", tuple((size_wh * fine).tolist()))
-    draw = ImageDraw.Draw(layer)
-    places = (points[:, :2] - start) * fine
-    unit = fine * np.fmax(np.fmin(side / 90, _LINE), _LINE / 2)
-
-    lines = [
-        line
-        for a, b in skeleton
-        if labelled[a] and labelled[b]
-        for line in _lines(places[a], places[b], 5.5 * unit if hidden[a] or hidden[b] else None)
-    ]
-    for ink, width in ((_DARK, 2.4), (colour, 1.4)):
-        for line in lines:
-            draw.line(line, ink, round(width * unit))
-    for place, ring in zip(places[labelled].tolist(), hidden[labelled], strict=True):
-        for share, ink in _RING if ring else _DOT:
-            draw.circle(place, share * 2.8 * unit, ink)
-    layer = layer.reduce(fine)
-    canvas.paste(layer, tuple(start.tolist()), layer)
-
-
-def _lines(start: Floats, end: Floats, period: float | None) -> list[list[float]]:
-    """One line as x1, y1, x2, y2, or its dashes."""
-    if period is None:
-        return [[*start.tolist(), *end.tolist()]]
-    count = int(np.clip(np.linalg.norm(end - start) / period, 1, _MAX_DASHES))
-    shares = (np.arange(count)[:, None] + (0.225, 0.775)) / count
-    return list((start + shares[..., None] * (end - start)).reshape(count, 4).tolist())
-
-
 Layer = Literal["masks", "boxes", "labels", "keypoints", "positive", "ignored", "heatmap"]
 ANCHOR_LAYERS = frozenset({"positive", "ignored", "heatmap"})  # these need an assignment
 MAX_SCALE = 32
+_LIGHT, _DARK = "#ffffff", "#0c0e12"
 _MARKER_RADIUS = 8  # pixels of the canvas
 _FARTHEST = 1e6  # coordinates are clipped to this, since Pillow draws with C integers
+_BONE_WIDTH = 1.5  # pixels
+_OVERSAMPLING = 3  # Pillow smooths nothing, so a pose is drawn this much larger and then reduced
+_MAX_FINE_PIXELS = 16_000_000
+_MAX_DASHES = 200
+# A keypoint is circles on top of each other, each with its share of the radius.
+_DOT = ((1, _DARK), (0.8, _LIGHT))
+_RING = (*_DOT, (0.55, _DARK))  # for a hidden point
 
 
 @dataclass(frozen=True)
@@ -90,213 +43,228 @@ class RenderOptions:
 
     layers: Collection[Layer] = ("masks", "boxes", "labels", "keypoints")
     opacity: float = 0.4  # of masks
-    scale: float = 1
-    chosen: int | None = (
-        None  # the place in its image of the object that anchors and heatmap are of
-    )
+    scale: float = 1  # of a whole image
+    chosen: int | None = None  # the index in its image of the object whose anchors are drawn
     scope: Scope = field(default_factory=Scope)
     trial_xywh: tuple[float, ...] | None = None
     only: Collection[int] | None = None  # the rows of the objects to draw
     faint_others: bool = True  # outline the other objects' boxes faintly
+    false_positives: Sequence[tuple[Floats, str]] = ()  # boxes as xywh, each with its tag
 
 
-def parse_layers(text: str) -> tuple[Layer, ...]:
-    names: list[Any] = [
-        name for name in map(str.strip, text.split(",")) if name not in ("", "none")
-    ]
+def parse_layers(given: str | Iterable[str]) -> tuple[Layer, ...]:
+    text = given if isinstance(given, str) else ",".join(given)
+    names: list[Any] = [own for own in map(str.strip, text.split(",")) if own not in ("", "none")]
     for name in names:
         if name not in get_args(Layer):
             raise QueryError(f"{name!r} is not a layer. {suggest(name, get_args(Layer))}")
     return tuple(names)
 
 
-def render_item(
-    workspace: Workspace, item: int, recipe: Recipe, options: RenderOptions
-) -> Image.Image:
-    """Draw a whole image with its overlays, and with a legend if it has a heatmap."""
-    size_wh = workspace.index.size_wh(item)
-    scale = min(options.scale, MAX_SIDE / max(size_wh))
-    view = View(whole_window(workspace.index, item), scaled_size(size_wh, scale))
-    canvas = background(workspace, item, view) or missing_image(view)
-    canvas = with_overlays(canvas, workspace.index, item, view, recipe, options)
-    return with_legend(canvas, recipe.thresholds) if "heatmap" in options.layers else canvas
+class Canvas:
+    """An image, or the part of it that a `view` shows, with its overlays drawn in `image`.
+
+    Without a view it is whole, at the options' scale, and has a legend below any heatmap.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        item: int,
+        recipe: Recipe,
+        options: RenderOptions,
+        view: View | None = None,
+    ) -> None:
+        index, size_wh = workspace.index, workspace.index.size_wh(item)
+        scale, is_whole = min(options.scale, MAX_SIDE / max(size_wh)), view is None
+        self._view = view = view or View(whole_window(index, item), scaled_size(size_wh, scale))
+        self._zoom = zoom = view.size_wh[0] / view.window[2]
+        self._index, self._item, self._recipe, self._options = index, item, recipe, options
+        self.is_missing = False  # or damaged. A hatched area then takes its place
+        try:
+            photo = workspace.pixel_source.load(item, min(1, 2 * zoom)).image.convert("RGB")
+            # Enlarged by a fraction, square pixels would come out in uneven sizes.
+            is_blocky = zoom >= 3 or float(zoom).is_integer()
+            resampling = Image.Resampling.NEAREST if is_blocky else Image.Resampling.LANCZOS
+            self.image = view.cut(photo, size_wh, resampling)
+        except DatasetError:
+            ground = Image.new("RGBA", view.size_wh, colours.BACKGROUND)
+            self.image = Image.alpha_composite(ground, placeholder(view.size_wh)).convert("RGB")
+            self.is_missing = True
+        self._pen = ImageDraw.Draw(self.image, "RGBA")
+        self._draw_layers()
+        self._draw_false_positives()
+        if is_whole and "heatmap" in options.layers:
+            self.image = with_legend(self.image, recipe)
+
+    def _draw_layers(self) -> None:
+        index, options, layers = self._index, self._options, self._options.layers
+        rows = index.objects_of(self._item).tolist()
+        palette = colours.category_colours(len(index.categories))
+        colour_of = {row: palette[index.object_categories[row]] for row in rows}
+        by_size = sorted(rows, key=lambda row: -np.nan_to_num(index.areas[row]))
+        shown = [row for row in by_size if options.only is None or row in options.only]
+
+        assignment = None
+        if ANCHOR_LAYERS.intersection(layers):
+            assignment = assign_item(index, self._item, self._recipe, options.trial_xywh).assignment
+            options.scope.check(assignment.grid)
+        if assignment and "heatmap" in layers:
+            self._draw_heatmap(assignment)
+        for row in shown if "masks" in layers else []:
+            # A tint would falsify the heatmap's colours.
+            self._draw_mask(row, colour_of[row], 0 if "heatmap" in layers else options.opacity)
+        if assignment:
+            self._draw_anchors(assignment)
+
+        has_box = {row for row in rows if not np.isnan(index.boxes_xywh[row, 0])}
+        boxed, others = [row for row in shown if row in has_box], sorted(has_box - {*shown})
+        boxes = self._placed(index.boxes_xywh[boxed])
+        if "boxes" in layers and options.faint_others:
+            for row, box in zip(others, self._placed(index.boxes_xywh[others]), strict=True):
+                self._outline(box, f"{colour_of[row]}50", 1)
+        if "boxes" in layers:
+            for row, box in zip(boxed, boxes, strict=True):
+                self._outline(box, colour_of[row], 3 if row - rows[0] == options.chosen else 2)
+                self._draw_markers(box, colour_of[row])
+        for row in shown if "keypoints" in layers else []:
+            self._draw_pose(row, colour_of[row])
+        if options.trial_xywh:
+            self._outline(self._placed(np.array([options.trial_xywh]))[0], _LIGHT, 2)
+        if "labels" in layers:
+            names = [index.category_names[index.object_categories[row]] for row in boxed]
+            draw_labels(self.image, boxes, names, [colour_of[row] for row in boxed])
+
+    def _placed(self, boxes_xywh: Floats) -> Floats:
+        """Return (N, 4) boxes of the image as xyxy on the canvas. A side may be negative."""
+        corners = to_corners(boxes_xywh.clip(-_FARTHEST, _FARTHEST)).reshape(-1, 2, 2)
+        return self._view.place(np.sort(corners, axis=1).reshape(-1, 4))
+
+    def _outline(self, box_xyxy: Floats, colour: str, width: int) -> None:
+        left, top, right, bottom = map(round, box_xyxy.tolist())
+        corners = left, top, max(left, right - 1), max(top, bottom - 1)
+        self._pen.rectangle(corners, None, colour, width)
+
+    def _draw_false_positives(self) -> None:
+        if self._options.false_positives:
+            boxes_xywh, tags = zip(*self._options.false_positives, strict=True)
+            boxes, colour = self._placed(np.array(boxes_xywh)), colours.OUTCOMES["false-positive"]
+            for box in boxes.round().tolist():
+                self._pen.rectangle(box, None, colour, 2)
+            if any(tags):
+                draw_labels(self.image, boxes, tags, [colour] * len(tags))
+
+    def _draw_mask(self, row: int, colour: str, opacity: float) -> None:
+        """Fill an object's mask, or with no opacity, outline it."""
+        if not (mask := self._index.read_mask(row).mask):
+            return
+        whole = Image.fromarray(mask.decode())
+        pixels = np.asarray(self._view.cut(whole, whole.size, Image.Resampling.NEAREST))
+        alpha = pixels * np.uint8(round(255 * opacity))
+        if not opacity:
+            around = np.pad(pixels, 1)
+            inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+            alpha = (pixels & ~inner) * np.uint8(255)
+        self.image.paste(colour, mask=Image.fromarray(alpha))
+
+    def _draw_pose(self, row: int, colour: str) -> None:
+        index, points = self._index, self._index.read_keypoints(row).points
+        if points is None or not (labelled := points[:, 2] > UNLABELLED).any():
+            return
+        hidden, xy = points[:, 2] == HIDDEN, points[:, :2].clip(-_FARTHEST, _FARTHEST)
+        xy = self._view.place(np.tile(xy, 2))[:, :2].clip(-_FARTHEST, _FARTHEST)
+        start = np.maximum(xy[labelled].min(axis=0) - 8, 0).astype(int)
+        size_wh = np.minimum(xy[labelled].max(axis=0) + 8, self.image.size).astype(int) - start
+        if size_wh.min() <= 0:
+            return
+        fine = _OVERSAMPLING if size_wh.prod() * _OVERSAMPLING**2 <= _MAX_FINE_PIXELS else 1
+        layer, xy = Image.new("RGBA", tuple((size_wh * fine).tolist())), (xy - start) * fine
+        side = np.abs(index.boxes_xywh[row, 2:]).clip(0, _FARTHEST).max() * self._zoom
+        unit = fine * np.fmax(np.fmin(side / 90, _BONE_WIDTH), _BONE_WIDTH / 2)
+        lines = [
+            line
+            for a, b in index.skeletons[index.object_categories[row]]
+            if labelled[a] and labelled[b]
+            for line in _dashes(xy[a], xy[b], 5.5 * unit if hidden[a] or hidden[b] else None)
+        ]
+        pen = ImageDraw.Draw(layer)
+        for ink, width in ((_DARK, 2.4), (colour, 1.4)):
+            for line in lines:
+                pen.line(line, ink, round(width * unit))
+        for centre, is_hidden in zip(xy[labelled].tolist(), hidden[labelled], strict=True):
+            for share, ink in _RING if is_hidden else _DOT:
+                pen.circle(centre, share * 2.8 * unit, ink)
+        layer = layer.reduce(fine)
+        self.image.paste(layer, tuple(start.tolist()), layer)
+
+    def _draw_markers(self, box_xyxy: Floats, colour: str) -> None:
+        """Ring a box under a pixel wide or high, and put an arrowhead on each edge it passes."""
+        start, end, size = box_xyxy[:2], box_xyxy[2:], np.array(self.image.size)
+        centre, radius = (start + end) / 2, _MARKER_RADIUS
+        if (end - start).min() < self._zoom and (abs(centre) < _FARTHEST).all():
+            for reach, shade, width in ((radius + 1, colours.BACKGROUND, 4), (radius, colour, 2)):
+                self._pen.circle(centre.tolist(), reach, None, shade, width)
+        for axis in (0, 1):
+            for sign, edge, past in (-1, 0, -start[axis]), (1, size[axis], end[axis] - size[axis]):
+                if past > CONVERTED_EDGE_TOLERANCE * self._zoom:
+                    out = np.eye(2)[axis] * sign * radius
+                    margin = np.minimum(4 * radius, size / 2)  # two in a corner stay apart
+                    tip = centre.clip(margin, size - margin)
+                    tip[axis] = edge
+                    points = tip - [out / 3, 2 * out + out[::-1], 2 * out - out[::-1]]
+                    self._pen.polygon(points.ravel().tolist(), colour, _LIGHT)
+
+    def _draw_anchors(self, assignment: Assignment) -> None:
+        grid, options = assignment.grid, self._options
+        ignored, positives = assignment.labels == IGNORED, assignment.match.anchors
+        if options.chosen is not None:
+            positives = positives[assignment.owners == options.chosen]
+            least_iou = min(assignment.recipe.thresholds, default=1)
+            ignored &= grid.flatten(best_planes(assignment, options.chosen)) >= least_iou
+        for kind, anchors in (("ignored", np.flatnonzero(ignored)), ("positive", positives)):
+            if kind not in options.layers:
+                continue
+            colour, in_scope = colours.ANCHORS[kind], options.scope.narrow(grid, anchors)
+            boxes = self._view.place(assignment.to_image(grid.boxes(in_scope)))
+            if len(boxes) > colours.MAX_OUTLINES[kind]:
+                self._pen.point(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour)
+                continue
+            for box in boxes:
+                self._outline(box, colour if kind == "positive" else f"{colour}60", 1)
+
+    def _draw_heatmap(self, assignment: Assignment) -> None:
+        planes = best_planes(assignment, self._options.chosen)
+        heat = heatmap(assignment, planes, self._options.scope)
+        left, top, right, bottom = self._view.place(np.asarray(heat.extent_xyxy))
+        step_y, step_x = np.divide(heat.values.shape, (bottom - top, right - left))
+        matrix = step_x, 0, -left * step_x, 0, step_y, -top * step_y
+        cells = Image.fromarray(colours.heat_colours(heat.values))
+        cells = cells.transform(self.image.size, Image.Transform.AFFINE, matrix)
+        grey = self.image.convert("L").convert("RGB")
+        self.image.paste(Image.blend(grey, cells, colours.HEAT_OPACITY))
 
 
-def with_overlays(
-    canvas: Image.Image, index: Index, item: int, view: View, recipe: Recipe, options: RenderOptions
-) -> Image.Image:
-    """Draw the layers on a canvas that shows `view`. The canvas itself may be changed."""
-    layers = options.layers
-    rows = index.objects_of(item)
-    palette = colours.category_colours(len(index.categories))
-    by_size = sorted(rows.tolist(), key=lambda row: -np.nan_to_num(index.areas[row]))
-    shown = by_size if options.only is None else [row for row in by_size if row in options.only]
-
-    assignment = None
-    if ANCHOR_LAYERS.intersection(layers):
-        assignment = assign_item(index, item, recipe, options.trial_xywh).assignment
-        options.scope.check(assignment.grid)
-    if assignment and "heatmap" in layers:
-        heat = heatmap(assignment, best_planes(assignment, options.chosen), options.scope)
-        canvas = _with_heatmap(canvas, heat, view)
-
-    colour_of = {row: palette[index.object_categories[row]] for row in by_size}
-    # A tint would falsify the heatmap's colours.
-    opacity = 0 if "heatmap" in layers else options.opacity
-    for row in shown if "masks" in layers else []:
-        if mask := index.read_mask(row).mask:
-            _draw_mask(canvas, mask, view, colour_of[row], opacity)
-
-    draw = ImageDraw.Draw(canvas, "RGBA")
-    if assignment:
-        _draw_anchors(draw, assignment, options, view)
-
-    boxed, boxes = _boxes(index, shown, view)
-    if "boxes" in layers:
-        others = sorted({*by_size} - {*shown}) if options.faint_others else []
-        for row, box in zip(*_boxes(index, others, view), strict=True):
-            _outline(draw, box, f"{colour_of[row]}50", 1)
-        for row, box in zip(boxed, boxes, strict=True):
-            _outline(draw, box, colour_of[row], 3 if row - rows[0] == options.chosen else 2)
-            _draw_markers(draw, box, view, colour_of[row])
-    for row in shown if "keypoints" in layers else []:
-        _draw_keypoints(canvas, index, row, view, colour_of[row])
-    if options.trial_xywh:
-        x, y, w, h = options.trial_xywh
-        _outline(draw, view.place(np.array([x, y, x + w, y + h])), "#ffffff", 2)
-    if "labels" in layers:
-        names = [index.category_names[index.object_categories[row]] for row in boxed]
-        draw_labels(canvas, boxes, names, [colour_of[row] for row in boxed])
-    return canvas
+def _dashes(start: Floats, end: Floats, period: float | None) -> list[list[float]]:
+    """Return the dashes of a line as x1, y1, x2, y2. With no period, it is one whole dash."""
+    if period is None:
+        return [[*start.tolist(), *end.tolist()]]
+    count = int(np.clip(np.linalg.norm(end - start) / period, 1, _MAX_DASHES))
+    shares = (np.arange(count)[:, None] + (0.225, 0.775)) / count
+    return list((start + shares[..., None] * (end - start)).reshape(count, 4).tolist())
 
 
-def background(workspace: Workspace, item: int, view: View) -> Image.Image | None:
-    """Return the part of an image that `view` shows, or None if it is missing or damaged."""
-    scale = view.size_wh[0] / view.window[2]
-    try:
-        image = workspace.pixel_source.load(item, min(1, 2 * scale)).image.convert("RGB")
-    except DatasetError:
-        return None
-    # Enlarged by a fraction, square pixels would come out in uneven sizes.
-    blocky = scale >= 3 or float(scale).is_integer()
-    resampling = Image.Resampling.NEAREST if blocky else Image.Resampling.LANCZOS
-    return view.cut(image, workspace.index.size_wh(item), resampling)
-
-
-def missing_image(view: View) -> Image.Image:
-    ground = Image.new("RGBA", view.size_wh, colours.BACKGROUND)
-    return Image.alpha_composite(ground, placeholder(view.size_wh)).convert("RGB")
-
-
-def _boxes(index: Index, rows: list[int], view: View) -> tuple[list[int], Floats]:
-    """Those of the objects that have a box, and their boxes as xyxy on the canvas."""
-    boxed = [row for row in rows if not np.isnan(index.boxes_xywh[row, 0])]
-    start, sides = np.hsplit(index.boxes_xywh[boxed].clip(-_FARTHEST, _FARTHEST), 2)
-    corners = np.hstack([np.minimum(start, start + sides), np.maximum(start, start + sides)])
-    return boxed, view.place(corners)
-
-
-def _draw_mask(canvas: Image.Image, mask: Mask, view: View, colour: str, opacity: float) -> None:
-    """Fill it, or with no opacity, outline it."""
-    whole = Image.fromarray(mask.decode())
-    pixels = np.asarray(view.cut(whole, whole.size, Image.Resampling.NEAREST))
-    alpha = pixels * np.uint8(round(255 * opacity))
-    if not opacity:
-        around = np.pad(pixels, 1)
-        inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
-        alpha = (pixels & ~inner) * np.uint8(255)
-    canvas.paste(colour, mask=Image.fromarray(alpha))
-
-
-def _draw_keypoints(canvas: Image.Image, index: Index, row: int, view: View, colour: str) -> None:
-    if (points := index.read_keypoints(row).points) is None:
-        return
-    places = view.place(np.tile(points[:, :2].clip(-_FARTHEST, _FARTHEST), 2))[:, :2].clip(
-        -_FARTHEST, _FARTHEST
-    )
-    side = (
-        np.abs(index.boxes_xywh[row, 2:].clip(-_FARTHEST, _FARTHEST)).max()
-        * canvas.width
-        / view.window[2]
-    )
-    skeleton = index.skeletons[index.object_categories[row]]
-    draw_pose(canvas, np.column_stack([places, points[:, 2]]), skeleton, colour, side)
-
-
-def _outline(draw: ImageDraw.ImageDraw, box_xyxy: Floats, colour: str, width: int) -> None:
-    left, top, right, bottom = map(round, box_xyxy.tolist())
-    draw.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), None, colour, width)
-
-
-def _draw_markers(draw: ImageDraw.ImageDraw, box_xyxy: Floats, view: View, colour: str) -> None:
-    """Ring a box under a pixel wide or high, and put an arrowhead on each edge that it passes."""
-    pixel = view.size_wh[0] / view.window[2]  # of the image, on the canvas
-    start, end, size = box_xyxy[:2], box_xyxy[2:], np.array(view.size_wh)
-    centre, radius = (start + end) / 2, _MARKER_RADIUS
-    if (end - start).min() < pixel and (abs(centre) < _FARTHEST).all():
-        for grown, shade, width in ((1, colours.BACKGROUND, 4), (0, colour, 2)):
-            corners = [*(centre - radius - grown), *(centre + radius + grown)]
-            draw.ellipse(corners, None, shade, width)
-    for axis in (0, 1):
-        for sign, edge, past in ((-1, 0, -start[axis]), (1, size[axis], end[axis] - size[axis])):
-            if past > CONVERTED_EDGE_TOLERANCE * pixel:
-                out = np.eye(2)[axis] * sign * radius
-                margin = np.minimum(4 * radius, size / 2)  # two in a corner stay apart
-                tip = centre.clip(margin, size - margin)
-                tip[axis] = edge
-                points = tip - [out / 3, 2 * out + out[::-1], 2 * out - out[::-1]]
-                draw.polygon(points.ravel().tolist(), colour, "#ffffff")
-
-
-def _draw_anchors(
-    draw: ImageDraw.ImageDraw, assignment: Assignment, options: RenderOptions, view: View
-) -> None:
-    grid = assignment.grid
-    ignored = assignment.labels == IGNORED
-    positives = assignment.match.anchors
-    if options.chosen is not None:
-        positives = positives[assignment.owners == options.chosen]
-        least_iou = min(assignment.recipe.thresholds, default=1)
-        ignored &= grid.flatten(best_planes(assignment, options.chosen)) >= least_iou
-    for kind, anchors in (("ignored", np.flatnonzero(ignored)), ("positive", positives)):
-        if kind not in options.layers:
-            continue
-        colour = colours.ANCHORS[kind]
-        boxes = view.place(assignment.to_image(grid.boxes(options.scope.narrow(grid, anchors))))
-        if len(boxes) > colours.MAX_OUTLINES[kind]:
-            draw.point(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour)
-            continue
-        for box in boxes:
-            _outline(draw, box, colour if kind == "positive" else f"{colour}60", 1)
-
-
-def _with_heatmap(canvas: Image.Image, heat: Heatmap, view: View) -> Image.Image:
-    left, top, right, bottom = view.place(np.asarray(heat.extent_xyxy))
-    step_x, step_y = heat.values.shape[1] / (right - left), heat.values.shape[0] / (bottom - top)
-    cells = Image.fromarray(colours.heat_colours(heat.values)).transform(
-        canvas.size, Image.Transform.AFFINE, (step_x, 0, -left * step_x, 0, step_y, -top * step_y)
-    )
-    return Image.blend(canvas.convert("L").convert("RGB"), cells, colours.HEAT_OPACITY)
-
-
-def with_legend(
-    canvas: Image.Image, thresholds: tuple[float, ...], margin: int = 10
-) -> Image.Image:
-    """Return the canvas with the heatmap's colour scale below it, and the thresholds marked."""
-    left = margin + 100  # after the title
-    top = canvas.height + 8
-    width = 200
-    framed = Image.new(
-        "RGB", (max(canvas.width, left + width + 16), top + 22 + margin), colours.BACKGROUND
-    )
-    framed.paste(canvas)
+def with_legend(image: Image.Image, recipe: Recipe, margin: int = 10) -> Image.Image:
+    """Return an image with the heatmap's colour scale below it, and the thresholds marked."""
+    left, top, width = margin + 100, image.height + 8, 200  # of the scale, after the title
+    size_wh = max(image.width, left + width + 16), top + 22 + margin
+    framed = Image.new("RGB", size_wh, colours.BACKGROUND)
+    framed.paste(image)
     scale = colours.heat_colours(np.tile(np.linspace(0, 1, width), (10, 1)))
     framed.paste(Image.fromarray(scale), (left, top))
-    draw = ImageDraw.Draw(framed)
-    font = ImageFont.load_default(12)
-    draw.text((margin, top + 5), "Best anchor IoU", colours.TEXT, font, anchor="lm")
-    for value in (0, *thresholds, 1):
+    pen, font = ImageDraw.Draw(framed), ImageFont.load_default(12)
+    pen.text((margin, top + 5), "Best anchor IoU", colours.TEXT, font, anchor="lm")
+    for value in (0, *recipe.thresholds, 1):
         x = left + value * (width - 1)
-        draw.line((x, top, x, top + 13), colours.TEXT)
-        draw.text((x, top + 15), f"{value:g}", colours.TEXT, font, anchor="mt")
+        pen.line((x, top, x, top + 13), colours.TEXT)
+        pen.text((x, top + 15), f"{value:g}", colours.TEXT, font, anchor="mt")
     return framed

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import anchorscope
 from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
-from anchorscope.exports.offline.page import offline_size
+from anchorscope.exports.offline.page import Embedder
 from anchorscope.saved.flags import add_flags
 from tests.browser.test_sharing import MARKUP
 from tests.samples import write_mnist
@@ -37,7 +37,7 @@ def contents(file):
 
 def test_the_file_is_as_large_as_was_said_with_credits_and_no_path(photos):
     data, file = photos
-    assert offline_size(data.where("", RECIPE).selection) == pytest.approx(
+    assert Embedder(data.where("", RECIPE).selection).estimated_size() == pytest.approx(
         file.stat().st_size, rel=0.15
     )
     assert data.items["licence"][0].as_py() in contents(file)
@@ -50,7 +50,7 @@ def test_100_real_coco_photos_fit_in_10_mb_as_was_said(shared, tmp_path):
     [file] = anchorscope.export(data, tmp_path / "all.html")
     assert len(data) == 100
     assert file.stat().st_size < 10e6
-    assert offline_size(data.selection) == pytest.approx(file.stat().st_size, rel=0.15)
+    assert Embedder(data.selection).estimated_size() == pytest.approx(file.stat().st_size, rel=0.15)
 
 
 def test_filters_count_as_the_server_does(photos, offline):

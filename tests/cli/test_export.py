@@ -69,8 +69,8 @@ def test_refusals_leave_no_file(run, coco, tmp_path, name, words, message):
 def test_a_page_is_announced_with_its_size_and_each_image_is_packed_once(
     run, coco, tmp_path, monkeypatch
 ):
-    packed, hold = [], page.hold
-    monkeypatch.setattr(page, "hold", lambda *given: packed.append(given[1]) or hold(*given))
+    packed, hold = [], page.embed_image
+    monkeypatch.setattr(page, "embed_image", lambda *given: packed.append(given[1]) or hold(*given))
     _, _, err = run("export", coco.root, "--out", tmp_path / "a.html")
     assert err == f"The file will take about {(tmp_path / 'a.html').stat().st_size / 1e6:.1f} MB.\n"
     assert sorted(packed) == [0, 1, 2, 3]

@@ -20,7 +20,7 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(view, images=(*WORKED, [(ODD, [0, 0, 50, 50])])):
         data = anchorscope.open(write_boxes(tmp_path / "my data", images))
-        commands = commands_for(data, parse_qsl(view) if isinstance(view, str) else view)
+        commands = commands_for(data.workspace, parse_qsl(view) if isinstance(view, str) else view)
         with pytest.raises(SystemExit, match="0"):
             main([*shlex.split(commands.shell)[1:], "--json"])
         return json.loads(capsys.readouterr().out), eval(commands.python)
@@ -81,7 +81,7 @@ def test_a_dataset_opened_by_one_file_is_named_by_that_file(coco, tmp_path, monk
     images = coco.images.rename(tmp_path / "photos")
     results = write_results(coco.root / "found.json", GUESSES)
     data = anchorscope.open(coco.file, images, predictions=results)
-    commands = commands_for(data, parse_qsl(view))
+    commands = commands_for(data.workspace, parse_qsl(view))
     words = shlex.split(commands.shell)[1:]
     assert words[1:4] == ["pets/annotations/instances_val2017.json", "--images", "photos"]
     assert str(tmp_path) not in commands.shell + commands.python

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import anchorscope
-from anchorscope.render.overlay import RenderOptions, render_item
+from anchorscope.render.overlay import Canvas, RenderOptions
 from tests.coco_samples import add_keypoints, poses
 from tests.samples import GREY
 
 
 def drawn(data, layers):
     return np.array(
-        render_item(data.workspace, 1, anchorscope.recipe("yolov5"), RenderOptions(layers))
+        Canvas(data.workspace, 1, anchorscope.recipe("yolov5"), RenderOptions(layers)).image
     )
 
 

@@ -159,21 +159,25 @@ class _ImageNames:
         columns = (index.items[name].to_pylist() for name in ("source_id", "file_name", "url"))
         ids, names, urls = columns
         self._paths = [_parts(name or "") for name in names]
-        self._rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+        # By the kind of spelling, and then by the spelling.
+        self._rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+
+        def add(kind: str, spelling: str, row: int) -> None:
+            if row not in (rows := self._rows[kind][spelling])[-1:]:
+                rows.append(row)
+
         for row, (own_id, path, url) in enumerate(zip(ids, self._paths, urls, strict=True)):
-            spellings = {("ID", own_id)}
-            for name in (path[-1], *([url.rpartition("/")[2]] if url else [])):  # LVIS has URLs
-                stem = _stem(name := name.casefold())
-                spellings |= {("name", name), ("stem", stem)}
+            add("ID", own_id, row)
+            for name in {path[-1], url.rpartition("/")[2] if url else path[-1]}:  # LVIS has URLs
+                add("name", name := name.casefold(), row)
+                add("stem", stem := _stem(name), row)
                 if stem.isdecimal():  # YOLO writes it as a number, without its zeros
-                    spellings.add(("number", stem.lstrip("0") or "0"))
+                    add("number", stem.lstrip("0") or "0", row)
             for start in range(len(path) - 1):  # for a/1.jpg beside b/1.jpg, it writes a_1.txt
-                spellings.add(("path", _stem("_".join(path[start:])).casefold()))
-            for spelling in spellings:
-                self._rows[spelling].append(row)
+                add("path", _stem("_".join(path[start:])).casefold(), row)
 
     def with_id(self, given: object) -> list[int]:
-        return self._rows.get(("ID", str(given)), [])
+        return self._rows["ID"].get(str(given), [])
 
     def find(self, given: int | str) -> list[int]:
         """Return the images that a path, a file name or a stem may mean."""
@@ -183,7 +187,7 @@ class _ImageNames:
         spellings = [("name", folded), ("stem", folded), ("stem", _stem(folded))]
         spellings.insert(0 if isinstance(given, int) else 3, ("number", folded))
         spellings.append(("path", folded))
-        rows = next(filter(None, map(self._rows.get, spellings)), [])
+        rows = next(filter(None, (self._rows[kind].get(own) for kind, own in spellings)), [])
 
         def likeness(row: int) -> tuple[int, bool]:
             *own_folders, own = self._paths[row]

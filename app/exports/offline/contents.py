@@ -5,11 +5,10 @@ from pathlib import PureWindowsPath
 
 from PIL import Image
 
-from ...anchors.audit.analysis import audit_of
+from ...anchors.audit.analysis import Recipes, audit_of
 from ...anchors.audit.runs import Audit
 from ...anchors.heatmap import Scope
 from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
-from ...anchors.recipe import Recipe
 from ...anchors.result import Explanation, assign_item
 from ...anchors.verdicts import CAUSES, VERDICTS
 from ...browse.item import ItemView, annotations_view
@@ -46,13 +45,15 @@ class ObjectFacts:
 
 @dataclass(frozen=True)
 class Lab:
+    """An image's assignment, as the viewer asks for it."""
+
     assignment: AssignmentView  # with no heatmap: the page works each one out
     taking_part: Packed | None  # uint8 for each anchor, if some score 0
     explanations: list[Explanation]
 
 
 @dataclass(frozen=True)
-class Held:
+class EmbeddedImage:
     """All that the page holds of one image."""
 
     item: ItemView
@@ -62,32 +63,23 @@ class Held:
     flags: list[FlagEntry]  # only if the filter is by flag: notes may not be for other eyes
 
 
-def hold(selection: Selection, item: int, recipe: Recipe) -> Held:
+def embed_image(selection: Selection, item: int) -> EmbeddedImage:
     """Gather what the page holds of an image: not its folder or findings, which can name paths."""
     index = selection.index
     image = _image_url(selection.workspace, item)
     view = annotations_view(selection, item)
     if image is None:
         view = replace(view, image_problems=[_MISSING])
-    flags = _filtered_flags(selection, item)
+    labels = selection.query.values_of("flag")
+    flags = flags_of_item(selection.workspace, item) if labels else []
+    flags = [flag for flag in flags if ANY_FLAG in labels or flag.label in labels]
     if not index.has_objects:  # a class's folder is no local path, so the file's name stays whole
-        return Held(view, image, [], None, flags)
+        return EmbeddedImage(view, image, [], None, flags)
     if view.file_name:  # a Windows path splits at both kinds of slash
         view = replace(view, file_name=PureWindowsPath(view.file_name).name)
     audit = audit_of(selection.workspace)
     facts = [_facts(selection.workspace, audit, row) for row in index.objects_of(item).tolist()]
-    return Held(view, image, facts, _lab(selection.workspace, item, recipe), flags)
-
-
-def _filtered_flags(selection: Selection, item: int) -> list[FlagEntry]:
-    labels = selection.query.values_of("flag")
-    if not labels:
-        return []
-    return [
-        each
-        for each in flags_of_item(selection.workspace, item)
-        if ANY_FLAG in labels or each.label in labels
-    ]
+    return EmbeddedImage(view, image, facts, _lab(selection.workspace, item), flags)
 
 
 def _image_url(workspace: Workspace, item: int) -> str | None:
@@ -98,20 +90,17 @@ def _image_url(workspace: Workspace, item: int) -> str | None:
         image = workspace.pixel_source.load(item, scale).image
     except DatasetError:
         return None
-    if workspace.index.has_objects or (
-        workspace.index.pixels is None and max(size_wh) > EXACT_SIDE
-    ):
+    is_large = workspace.index.pixels is None and max(size_wh) > EXACT_SIDE
+    if is_photo := workspace.index.has_objects or is_large:
         image = image.resize(scaled_size(size_wh, scale), Image.Resampling.LANCZOS)
-        for quality in _QUALITIES:
-            if len((encoded := encode(image, quality)).content) <= PHOTO_BYTES:
-                break
-    else:
-        encoded = encode(image)
+    for quality in _QUALITIES if is_photo else [None]:
+        if len((encoded := encode(image, quality)).content) <= PHOTO_BYTES:
+            break
     return data_url(encoded.content, encoded.media_type)
 
 
-def _lab(workspace: Workspace, item: int, recipe: Recipe) -> Lab:
-    result = assign_item(workspace.index, item, recipe)
+def _lab(workspace: Workspace, item: int) -> Lab:
+    result = assign_item(workspace.index, item, Recipes.of(workspace).recipe)
     view = assignment_view(result, None, Scope(), None)
     planes = result.assignment.inputs.scorer.taking_part
     return Lab(

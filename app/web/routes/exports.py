@@ -1,5 +1,6 @@
 """A selection as a file to download."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -11,13 +12,12 @@ from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 
 from ...anchors.links import ANALYSIS_KEYS
-from ...core.kept_objects import Keep, keeping
+from ...core.kept_objects import Keep, keeping, objects_to_keep
 from ...core.query import Mode
-from ...exports.exports import KINDS, Attachment, attachment
-from ...exports.offline.page import offline_size
+from ...exports.kinds import KINDS, download
+from ...exports.offline.page import Embedder
 from ...exports.options import Options
-from ...progress import Progress
-from ...render.overlay import Layer
+from ...render.overlay import Layer, parse_layers
 from ..parameters import TAKES_QUERY, LazySelection
 from ..work import run_long
 
@@ -39,30 +39,30 @@ async def get_export(
 ) -> Response:
     """The selection as a file. JSON that needs a file for each split comes as a zip."""
     takes = KINDS[kind].takes if kind in KINDS else ()
-    options = Options.read(
+    options = Options(
         audited=not request.query_params.keys().isdisjoint(ANALYSIS_KEYS),
         view=request.url.query,
         # These two are also keys of the page's URL, which is sent whole. An HTML file has all of
         # the viewer's layers, and takes them with its view.
         mode=mode if "mode" in takes else None,
-        layers=layers if kind == "png" else None,
+        layers=parse_layers(layers) if kind == "png" and layers is not None else None,
         limit=limit,
-        all_objects=all_objects,
-        only_matching=only_matching,
+        keep=objects_to_keep(all_objects, only_matching),
     )
-
-    def work(progress: Progress) -> Attachment:
-        return attachment(selected(), kind, options, progress)
-
-    made = await run_long(request, work)
-    headers = {"Content-Disposition": _disposition(made.name), "Content-Length": str(made.size)}
-    return StreamingResponse(_blocks(made.file), headers=headers, media_type=made.media_type)
+    made = await run_long(request, lambda progress: download(selected(), kind, options, progress))
+    name, media_type, file = made
+    plain = re.sub(r"[^A-Za-z0-9.-]", "_", name)
+    headers = {
+        "Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}",
+        "Content-Length": str(os.fstat(file.fileno()).st_size),
+    }
+    return StreamingResponse(_blocks(file), headers=headers, media_type=media_type)
 
 
 @router.get("/export/html/size", openapi_extra=TAKES_QUERY)
 async def get_html_size(request: Request, selected: LazySelection) -> int:
     """The bytes that the HTML file would take, estimated."""
-    return await run_long(request, lambda progress: offline_size(selected(), progress))
+    return await run_long(request, lambda progress: Embedder(selected(), progress).estimated_size())
 
 
 @router.get("/export/subset/objects", openapi_extra=TAKES_QUERY)
@@ -70,11 +70,6 @@ def get_subset_objects(selected: LazySelection) -> dict[Keep, int]:
     """The objects in a subset: by default, with `all_objects`, and with `only_matching`."""
     selection = selected()
     return {keep: int(keeping(selection, keep).object_mask.sum()) for keep in get_args(Keep)}
-
-
-def _disposition(name: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9.-]", "_", name)
-    return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

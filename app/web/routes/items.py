@@ -10,7 +10,7 @@ from ...browse.item import ItemView, RecordField, item_view, record_fields
 from ...browse.tiles import Place, TileId, place, windows_of
 from ...core.query import Mode
 from ...errors import NotFoundError
-from ...render.overlay import MAX_SCALE, Layer, RenderOptions, parse_layers, render_item
+from ...render.overlay import MAX_SCALE, Canvas, Layer, RenderOptions, parse_layers
 from ...render.thumbnails import SourceImage
 from ...storage.thumbnails import encode, thumbnail_key
 from ..bodies import image_response, image_response_if_changed
@@ -90,4 +90,4 @@ def get_render(
 ) -> Response:
     """The image with its overlays. `object` limits anchors and heatmap to one object."""
     options = RenderOptions(parse_layers(layers), opacity, scale, chosen, scope, trial)
-    return image_response(encode(render_item(workspace, subject.item, recipe, options)))
+    return image_response(encode(Canvas(workspace, subject.item, recipe, options).image))

@@ -14,7 +14,7 @@ from ...browse.tiles import crops_objects
 from ...core.query import Mode
 from ...errors import NotFoundError
 from ...exports.commands import Commands, commands_for
-from ...exports.exports import attachment
+from ...exports.kinds import download
 from ...exports.options import Options
 from ...formats.text import decode_text
 from ...progress import no_progress
@@ -131,8 +131,9 @@ def change_note(
 def get_flag_table(workspace: WorkspaceWithRecipes, label: str, mode: Mode = "images") -> Response:
     """A row for each image, or each object, on which a label itself is set."""
     flagged = flags.only_flagged(workspace, label, mode == "objects")
-    with attachment(flagged, "csv", Options(mode=mode), no_progress).file as file:
-        return Response(file.read(), media_type="text/csv")
+    _, media_type, file = download(flagged, "csv", Options(mode=mode), no_progress)
+    with file:
+        return Response(file.read(), media_type=media_type)
 
 
 @router.delete(f"{_DATASET}/flags")

@@ -12,8 +12,8 @@ import {
   splitValues,
 } from "anchorscope/core/query.js";
 
-/** @import { Contents, DatasetView, Held, ObjectFacts, Shape } from "anchorscope/api.js" */
-/** @typedef {{held: Held, shape: Shape, facts: ObjectFacts}} Entry One object. */
+/** @import { Contents, DatasetView, EmbeddedImage, ObjectFacts, Shape } from "anchorscope/api.js" */
+/** @typedef {{embedded: EmbeddedImage, shape: Shape, facts: ObjectFacts}} Entry One object. */
 
 const MEASURED = /** @type {const} */ (["best_iou", "positives", "input_width", "input_height"]);
 /** The server reads these filters' values without regard to case, or to what joins their words. */
@@ -34,8 +34,8 @@ export class Selector {
     this.#contents = contents;
     this.#dataset = dataset;
     this.#names = namesIn(dataset);
-    const all = contents.held.flatMap((held) =>
-      held.item.shapes.map((shape, k) => ({ held, shape, facts: held.objects[k] })),
+    const all = contents.embedded.flatMap((embedded) =>
+      embedded.item.shapes.map((shape, k) => ({ embedded, shape, facts: embedded.objects[k] })),
     );
     const byId = new Map(all.map((entry) => [entry.shape.id, entry]));
     this.#entries = contents.object_order.flatMap((id) => byId.get(id) ?? []);
@@ -45,7 +45,7 @@ export class Selector {
    * The images and the objects that pass a query, in the export's order.
    * @param {URLSearchParams} query
    * @param {string[]} leftOut Keys to pass over.
-   * @returns {{images: Held[], objects: Entry[]}}
+   * @returns {{images: EmbeddedImage[], objects: Entry[]}}
    */
   select(query, ...leftOut) {
     const { categories, has_objects: hasObjects } = this.#dataset;
@@ -79,25 +79,27 @@ export class Selector {
       tests.push(({ shape }) => !negated.some((term) => term(shape.category)));
     const wanted = termsOf("without!", "name");
     const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
-    const passingIn = Map.groupBy(passing, (entry) => entry.held);
+    const passingIn = Map.groupBy(passing, (entry) => entry.embedded);
     const among = query.getAll("among").map((other) => this.#imagesAmong(query, other, leftOut));
 
-    const images = this.#contents.held.filter((held) => {
-      const { category, shapes } = held.item;
+    const images = this.#contents.embedded.filter((embedded) => {
+      const { category, shapes } = embedded.item;
       const all = hasObjects ? shapes.map((shape) => shape.category) : [category];
-      const own = hasObjects ? (passingIn.get(held) ?? []).map(({ shape }) => shape.category) : all;
+      const own = hasObjects
+        ? (passingIn.get(embedded) ?? []).map(({ shape }) => shape.category)
+        : all;
       const found = terms.filter((term) => own.some(term)).length;
       return (
-        passesAsImage(held, values) &&
+        passesAsImage(embedded, values) &&
         (!wanted.length || wanted.some((term) => all.some(term))) &&
-        among.every((allowed) => allowed.has(held)) &&
+        among.every((allowed) => allowed.has(embedded)) &&
         !excluded.some((term) => all.some(term)) &&
         (own.length > 0 || !tests.length) &&
         found >= (match === "all" ? terms.length : Math.min(terms.length, 1))
       );
     });
     const shown = new Set(images);
-    return { images, objects: passing.filter((entry) => shown.has(entry.held)) };
+    return { images, objects: passing.filter((entry) => shown.has(entry.embedded)) };
   }
 
   /**
@@ -115,7 +117,7 @@ export class Selector {
    * @param {URLSearchParams} query
    * @param {string} other
    * @param {string[]} leftOut
-   * @returns {Set<Held>}
+   * @returns {Set<EmbeddedImage>}
    */
   #imagesAmong(query, other, leftOut) {
     const kept = [...query].filter(([key]) => !["among", ...AMONG_KEYS, ...leftOut].includes(key));
@@ -133,10 +135,10 @@ export class Selector {
     const tests = {
       size: ({ shape }, value) => this.#within("size", shape.area, value),
       aspect: ({ shape: { box } }, value) => this.#within("aspect", box && box[3] / box[2], value),
-      centre_x: ({ shape: { box }, held }, value) =>
-        inRange(box && (box[0] + box[2] / 2) / held.item.width, value),
-      centre_y: ({ shape: { box }, held }, value) =>
-        inRange(box && (box[1] + box[3] / 2) / held.item.height, value),
+      centre_x: ({ shape: { box }, embedded }, value) =>
+        inRange(box && (box[0] + box[2] / 2) / embedded.item.width, value),
+      centre_y: ({ shape: { box }, embedded }, value) =>
+        inRange(box && (box[1] + box[3] / 2) / embedded.item.height, value),
       crowd: ({ shape }, value) => shape.crowd === isTrue(value),
       object_id: ({ shape }, value) => isId(shape.id, value),
       verdict: ({ facts }, value) => facts.verdict === value,
@@ -182,7 +184,7 @@ export class Selector {
 
 /**
  * Whether an image passes the filters that are about images themselves.
- * @param {Held} held
+ * @param {EmbeddedImage} embedded
  * @param {(key: string) => string[]} values
  */
 function passesAsImage({ item }, values) {

@@ -24,7 +24,7 @@ export class OfflineSource extends HttpSource {
   #dataset;
   #setup;
   #selector;
-  /** @type {Map<string, {held: Api.Held, image: string | null}>} */
+  /** @type {Map<string, {embedded: Api.EmbeddedImage, image: string | null}>} */
   #byId;
 
   /**
@@ -50,7 +50,7 @@ export class OfflineSource extends HttpSource {
     this.#setup = setup;
     this.#selector = new Selector(contents, dataset);
     this.#byId = new Map(
-      contents.held.map((held, k) => [held.item.id, { held, image: images[k] }]),
+      contents.embedded.map((embedded, k) => [embedded.item.id, { embedded, image: images[k] }]),
     );
   }
 
@@ -77,11 +77,11 @@ export class OfflineSource extends HttpSource {
     const shown = query.get("match") === "all" ? new Set(images) : null;
     const listed = hasObjects
       ? wider.objects
-          .filter(({ held }) => shown?.has(held) ?? true)
+          .filter(({ embedded }) => shown?.has(embedded) ?? true)
           .map(({ shape }) => shape.category)
       : wider.images.map(({ item }) => item.category);
     const inCategories = Map.groupBy(listed, (category) => category);
-    /** @param {Api.Held} held */
+    /** @param {Api.EmbeddedImage} embedded */
     const steps = ({ item }) => {
       const exact = this.#setup.aspect_steps * Math.log2(item.width / item.height);
       return clamp(Math.round(exact), -MOST_ASPECT_STEPS, MOST_ASPECT_STEPS);
@@ -101,9 +101,9 @@ export class OfflineSource extends HttpSource {
     const { images, objects } = this.#selector.select(query);
     const plain = { predicted: null, prediction: null, flagged: false, caption: null };
     if (mode === "objects") {
-      return objects.slice(start, start + count).map(({ held, shape, facts }) => ({
+      return objects.slice(start, start + count).map(({ embedded, shape, facts }) => ({
         ...plain,
-        item: held.item.id,
+        item: embedded.item.id,
         object: shape.id,
         title: `${shape.box ? `${size(shape.box[2], shape.box[3])} px` : "no box"} · ${facts.verdict}`,
         category: shape.category,
@@ -144,10 +144,10 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["thumbnail"]} */
   async thumbnail({ item, object }, side) {
-    const { held } = this.#find(item);
+    const { embedded } = this.#find(item);
     const whole = await this.image(item);
-    const { width, height, shapes } = held.item;
-    const facts = held.objects[shapes.findIndex(({ id }) => id === object)];
+    const { width, height, shapes } = embedded.item;
+    const facts = embedded.objects[shapes.findIndex(({ id }) => id === object)];
     const [left, top, across, down] = facts?.window ?? [0, 0, width, height];
     // The window is in the pixels of the original, which the export may have made smaller.
     const scaleX = whole.width / width;
@@ -173,7 +173,7 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["item"]} */
   async item(id, query) {
-    const { item } = this.#find(id).held;
+    const { item } = this.#find(id).embedded;
     const matching = new Set(this.#selector.select(query).objects.map(({ shape }) => shape));
     return {
       ...item,
@@ -187,12 +187,12 @@ export class OfflineSource extends HttpSource {
     /** @type {Api.TileId[]} */
     const tiles =
       mode === "objects"
-        ? objects.map(({ held, shape }) => ({
-            item: held.item.id,
+        ? objects.map(({ embedded, shape }) => ({
+            item: embedded.item.id,
             object: shape.id,
             prediction: null,
           }))
-        : images.map((held) => ({ item: held.item.id, object: null, prediction: null }));
+        : images.map((embedded) => ({ item: embedded.item.id, object: null, prediction: null }));
     const exact = tiles.findIndex((tile) => tile.item === item && tile.object === object);
     const here = exact < 0 ? tiles.findIndex((tile) => tile.item === item) : exact;
     return {
@@ -233,7 +233,7 @@ export class OfflineSource extends HttpSource {
 
   /** @override @type {HttpSource["call"]} The viewer's flags are all that it is asked for. */
   async call(_method, _path, parts) {
-    return this.#find(parts?.params?.get("item") ?? "").held.flags;
+    return this.#find(parts?.params?.get("item") ?? "").embedded.flags;
   }
 
   /** @override */
@@ -258,7 +258,7 @@ export class OfflineSource extends HttpSource {
    * @param {URLSearchParams} view
    */
   async #lab(view) {
-    const { item, lab } = this.#find(view.get("item") ?? "").held;
+    const { item, lab } = this.#find(view.get("item") ?? "").embedded;
     if (!lab) throw new Error("This dataset has no objects.");
     const assignment = await unpackAssignment(lab.assignment);
     const anchors = new Anchors(assignment, view);

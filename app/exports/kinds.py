@@ -1,0 +1,128 @@
+"""Every kind of export, by its file's ending, written to a path or made for a download."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from ..core.kept_objects import keeping
+from ..core.selection import Selection
+from ..errors import NotFoundError, OutputError, suggest
+from ..progress import Progress
+from .files import check_target, write_files
+from .inputs import Inputs, is_untouched_export
+from .offline.page import html_export
+from .options import Export, Options
+from .sheets import png_export
+from .subsets import json_export, write_zip, zip_export
+from .tables import table_export, write_csv, write_parquet
+
+_LONGEST_NAME = 60
+_OF_A_PAGE = ("mode", "layers", "item_id", "object_id")
+_OPTIONS = (*_OF_A_PAGE, "scale", "limit")
+
+
+class Kind(NamedTuple):
+    """How one kind of file is exported."""
+
+    prepare: Callable[[Selection, Options, Progress], Export]
+    media_type: str
+    takes: Collection[str] = ()  # the options that it uses, of `_OPTIONS`
+
+
+KINDS = {
+    "json": Kind(json_export, "application/json"),
+    "zip": Kind(zip_export, "application/zip"),
+    "csv": Kind(partial(table_export, write_csv), "text/csv", ["mode"]),
+    "parquet": Kind(
+        partial(table_export, write_parquet), "application/vnd.apache.parquet", ["mode"]
+    ),
+    "png": Kind(png_export, "image/png", _OPTIONS),
+    "html": Kind(html_export, "text/html", _OF_A_PAGE),
+}
+_SUBSETS = ("json", "zip")  # these may be trained on
+_OF_WHOLE_IMAGES = (*_SUBSETS, "html")  # these hold images with their ground truth
+
+
+def kind_of(path: Path) -> str:
+    """Return the key in `KINDS` that a path's ending names."""
+    if (kind := path.suffix.lower().removeprefix(".")) not in KINDS:
+        endings = suggest(path.suffix, [f".{known}" for known in KINDS])
+        raise OutputError(f"{path}: its ending names no kind of export. {endings}")
+    return kind
+
+
+def _prepare(
+    selection: Selection, kind: str, options: Options, progress: Progress, place: str = ""
+) -> Export:
+    for name in _OPTIONS:
+        if getattr(options, name) is not None and name not in KINDS[kind].takes:
+            others = " or ".join(f".{key}" for key, other in KINDS.items() if name in other.takes)
+            option = name.removesuffix("_id")
+            raise OutputError(
+                f"{place}the option {option} is for {others}. Leave it out, or export such a file."
+            )
+    if kind in _OF_WHOLE_IMAGES and not len(selection.items):
+        raise OutputError("The filter selects no image, so there is nothing to export. Widen it.")
+    if kind in _SUBSETS or options.keep == "all":
+        selection = keeping(selection, options.keep)
+    options = replace(options, audited=options.audited or selection.query.needs_recipe)
+    return KINDS[kind].prepare(selection, options, progress)
+
+
+def export_to(
+    selection: Selection, path: Path, options: Options, inputs: Inputs, progress: Progress
+) -> tuple[list[Path], list[str]]:
+    """Return the paths written, and notes on what was left out or changed."""
+    kind = kind_of(path)
+    check_target(path, inputs)
+    export = _prepare(selection, kind, options, progress, f"{path}: ")
+    writers = {
+        path.with_stem(f"{path.stem}_{split}") if split else path: write
+        for split, write in export.writers.items()
+    }
+    for unnamed in writers.keys() - {path}:
+        check_target(unnamed, inputs)
+        if os.path.lexists(unnamed) and not is_untouched_export(unnamed):
+            raise OutputError(
+                f"{unnamed}: one split's annotations would replace this file, which is no earlier "
+                f"export or has been edited. Give another name than {path.name}, "
+                "or delete it first."
+            )
+    write_files(writers, inputs)
+    notes = list(export.notes)
+    if selection.query.has_false_positives and kind in _OF_WHOLE_IMAGES:
+        notes.append(
+            "This has the images of the false positives, with their ground truth. "
+            "For the predictions themselves, export a .csv, .parquet or .png."
+        )
+    return list(writers), notes
+
+
+def download(
+    selection: Selection, kind: str, options: Options, progress: Progress
+) -> tuple[str, str, IO[bytes]]:
+    """Return a download's name and media type, and its content in a file that closing deletes."""
+    if kind not in KINDS:
+        raise NotFoundError(f"{kind!r} is no kind of export. {suggest(kind, list(KINDS))}")
+    stem = re.sub(r"[^\w-]+", "-", selection.workspace.name)[:_LONGEST_NAME].strip("-") or "dataset"
+    writers = _prepare(selection, kind, options, progress).writers
+    if not (write := writers.get("")):
+        members = {f"{stem}_{split}.{kind}": each for split, each in writers.items()}
+        write, kind = partial(write_zip, members, (), progress), "zip"
+    try:
+        with ExitStack() as unless_done:
+            write(file := unless_done.enter_context(tempfile.TemporaryFile()))
+            file.seek(0)
+            unless_done.pop_all()
+    except OSError as error:
+        raise OutputError(
+            f"The server cannot hold the export ({error.strerror}). "
+            "Narrow the filter, or use anchorscope export."
+        ) from error
+    return f"{stem}.{kind}", KINDS[kind].media_type, file
