@@ -21,7 +21,7 @@ _NAMES = {
     ".anchors.result": "AssignmentResult Explanation",
     ".anchors.why.causes": "Cause",
     ".anchors.why.fixes": "Fix",
-    ".api.anchors": "assign audit compare explain fit sweep",
+    ".api.anchors": "assign audit compare explain fit simulate sweep",
     ".api.reports": "check evaluate outcomes recall",
     ".evaluation.report": "Evaluation",
     ".api.datasets": "Dataset open",
@@ -59,6 +59,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.anchors import compare as compare
     from .api.anchors import explain as explain
     from .api.anchors import fit as fit
+    from .api.anchors import simulate as simulate
     from .api.anchors import sweep as sweep
     from .api.datasets import Dataset as Dataset
     from .api.datasets import open as open

@@ -11,7 +11,7 @@ from .assigners.base import AssignerInput, Match, ObjectMatch
 from .generator import place_anchors
 from .grid import Grid, Indices, Planes, Scorer
 from .ground_truth import GroundTruth
-from .input_transform import InputTransform, transform_for
+from .input_transform import InputTransform, TransformBatch
 from .loader import Loaded, centred_on_canvas, load
 from .recipe import Recipe
 from .verdicts import Verdict
@@ -129,10 +129,15 @@ class Assignment:
 
 def assign_image(gt: GroundTruth, recipe: Recipe) -> Assignment:
     """Set up the assignment. The matching itself runs when a result is first asked for."""
-    transform = transform_for(recipe.resize, *gt.size_wh)
-    grid = place_anchors(recipe, transform)
-    loaded = load(gt, transform, recipe.loader)
+    return assign_loaded(
+        load(gt, TransformBatch.of(recipe.resize, [gt.size_wh]), recipe.loader), recipe
+    )
 
+
+def assign_loaded(loaded: Loaded, recipe: Recipe) -> Assignment:
+    """Do as `assign_image` does, for boxes that are already in the network's input."""
+    transform = loaded.transform
+    grid = place_anchors(recipe, transform)
     mode = recipe.border.mode
     no_anchor = np.zeros(grid.count, np.bool_)
     inside = None if mode == "off" else grid.inside(transform.resized_wh, recipe.border.margin)

@@ -99,13 +99,18 @@ class LevelAxis:
     edges: NDArray[np.float32]  # (2, shapes, the cells of each length in turn): near and far
 
 
+def anchor_counts(recipe: Recipe, inputs_wh: Counts) -> Counts:
+    """Return the number of anchors on each of (N, 2) inputs."""
+    across, down = (_cell_counts(recipe, axis, inputs_wh[:, axis]) for axis in (0, 1))
+    return np.asarray(np.array(shape_counts(recipe)) @ np.multiply(across, down))
+
+
 def check_anchor_count(recipe: Recipe, inputs_wh: Counts) -> int:
     """Return the most anchors on any of the (N, 2) inputs, and refuse a number past the limit.
 
     Call it before placing them, which could otherwise take all memory.
     """
-    across, down = (_cell_counts(recipe, axis, inputs_wh[:, axis]) for axis in (0, 1))
-    counts = np.array(shape_counts(recipe)) @ np.multiply(across, down)
+    counts = anchor_counts(recipe, inputs_wh)
     if counts.max() > MAX_ANCHORS:
         width, height = inputs_wh[counts.argmax()]
         raise RecipeError(

@@ -1,22 +1,34 @@
 """From an image's own pixels to those of the network's input."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from .recipe import Resize
+from .tables import Part, Pixels, Precision
 
-_ROUNDING: dict[str, Callable[[float], int]] = {
-    "floor": math.floor,
-    "half-up": lambda size: int(size + 0.5),
-    "half-even": round,
-    "ceil": math.ceil,
-    "ceil-capped": math.ceil,
+_ROUNDING: dict[str, Callable[[Any], Any]] = {
+    "floor": np.floor,
+    "half-up": lambda sides: np.floor(sides + 0.5),
+    "half-even": np.rint,
+    "ceil": np.ceil,
+    "ceil-capped": np.ceil,
 }
+
+
+class Resize(Part, frozen=True):
+    """How an image is scaled and padded into the network's input."""
+
+    short: Pixels
+    long: Pixels
+    fit: Literal["within", "short-then-shrink", "short-unless-long", "stretch"] = "within"
+    rounding: Literal["floor", "half-up", "half-even", "ceil", "ceil-capped"] = "floor"
+    precision: Precision = "float64"
+    box_scale: Literal["per-axis", "uniform"] = "per-axis"
+    pad_multiple: Pixels = 1
+    letterbox: Literal["none", "centred", "whole-pixels"] = "none"
 
 
 @dataclass(frozen=True)
@@ -46,65 +58,89 @@ class TransformBatch:
     pad_xy: NDArray[np.float64]
 
     @classmethod
-    def of(cls, transforms: Sequence[InputTransform]) -> "TransformBatch":
-        columns = zip(*(vars(transform).values() for transform in transforms), strict=True)
-        return cls(*map(np.array, columns))
+    def of(
+        cls,
+        resize: Resize,
+        sizes_wh: ArrayLike,
+        short_long: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> "TransformBatch":
+        """Resize and pad images of the given sizes, with the recipe's own rounding.
+
+        Args:
+            short_long: Each image's own two sizes, in place of the recipe's.
+        """
+        image_wh = np.asarray(sizes_wh, np.int64)
+        short, long = (
+            np.broadcast_to(np.reshape(side, (-1, 1)), (len(image_wh), 1))
+            for side in short_long or (resize.short, resize.long)
+        )
+        scale, exact_wh = _fit(resize, image_wh, short, long)
+        cap = long if resize.rounding == "ceil-capped" else None
+        rounded = _ROUNDING[resize.rounding](exact_wh.astype(np.float64))
+        resized_wh = rounded.clip(1, cap).astype(np.int64)
+
+        if resize.letterbox == "none":
+            padded_wh = rounded_up(resized_wh, resize.pad_multiple)
+            uniform = resize.box_scale == "uniform" and resize.fit != "stretch"
+            scale_xy = scale.repeat(2, 1).astype(np.float64) if uniform else resized_wh / image_wh
+            no_pad = np.zeros(image_wh.shape)
+            return cls(image_wh, resized_wh, padded_wh, resized_wh * 1.0, scale_xy, no_pad)
+
+        # Rounding up can overshoot the canvas by a pixel.
+        drawn_wh = resized_wh * np.minimum(1, long / resized_wh.max(axis=1, keepdims=True))
+        pad_xy = (long - np.rint(drawn_wh)) / 2
+        if resize.letterbox == "whole-pixels":
+            pad_xy //= 1
+        padded_wh = long.repeat(2, 1).astype(np.int64)
+        return cls(image_wh, resized_wh, padded_wh, drawn_wh, drawn_wh / image_wh, pad_xy)
 
     @classmethod
     def distinct(
         cls, resize: Resize, sizes_wh: NDArray[Any]
     ) -> tuple["TransformBatch", NDArray[np.intp]]:
         """Return a transform for each distinct image size, and each image's row among them."""
-        # Both sides go into one integer, since numpy finds distinct rows far more slowly.
-        keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
-        sizes, rows = np.unique(keys, return_inverse=True)
-        return cls.of(
-            [transform_for(resize, *divmod(key, 1 << 32)) for key in sizes.tolist()]
-        ), rows
+        sizes, rows = distinct_sizes(sizes_wh)
+        return cls.of(resize, sizes), rows
 
     def take(self, rows: NDArray[Any]) -> "TransformBatch":
         return TransformBatch(*(values.take(rows, axis=0) for values in vars(self).values()))
 
+    @property
+    def first(self) -> InputTransform:
+        return InputTransform(*(tuple(values[0].tolist()) for values in vars(self).values()))
+
 
 def transform_for(resize: Resize, width: int, height: int) -> InputTransform:
-    """Resize and pad an image of the given size, with the recipe's own rounding."""
-    scale, exact_wh = _fit(resize, width, height)
-    w, h = (max(1, _ROUNDING[resize.rounding](side)) for side in exact_wh)
-    if resize.rounding == "ceil-capped":
-        w, h = min(w, resize.long), min(h, resize.long)
-
-    if resize.letterbox == "none":
-        step = resize.pad_multiple
-        padded_wh = (math.ceil(w / step) * step, math.ceil(h / step) * step)
-        uniform = resize.box_scale == "uniform" and resize.fit != "stretch"
-        scale_xy = (scale, scale) if uniform else (w / width, h / height)
-        return InputTransform((width, height), (w, h), padded_wh, (w, h), scale_xy)
-
-    side = resize.long
-    shrink = min(1, side / max(w, h))  # rounding up can overshoot the canvas by a pixel
-    drawn_w, drawn_h = w * shrink, h * shrink
-    pad_x, pad_y = (side - round(drawn_w)) / 2, (side - round(drawn_h)) / 2
-    if resize.letterbox == "whole-pixels":
-        pad_x, pad_y = pad_x // 1, pad_y // 1
-    scale_xy = (drawn_w / width, drawn_h / height)
-    return InputTransform(
-        (width, height), (w, h), (side, side), (drawn_w, drawn_h), scale_xy, (pad_x, pad_y)
-    )
+    """Resize and pad one image."""
+    return TransformBatch.of(resize, [(width, height)]).first
 
 
-def _fit(resize: Resize, width: int, height: int) -> tuple[float, tuple[float, float]]:
-    """Return the scale, and the resized width and height before rounding."""
+def distinct_sizes(sizes_wh: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Return the distinct rows of (N, 2) sizes, and where each size is among them."""
+    # Both sides go into one integer, since numpy finds distinct rows far more slowly.
+    keys = sizes_wh[:, 0].astype(np.int64) << 32 | sizes_wh[:, 1]
+    sizes, rows = np.unique(keys, return_inverse=True)
+    return np.stack(np.divmod(sizes, 1 << 32), axis=1), rows
+
+
+def rounded_up(sides: NDArray[Any], multiple: int) -> NDArray[np.int64]:
+    """Return the next multiples."""
+    return np.asarray(np.ceil(sides / multiple) * multiple, np.int64)
+
+
+def _fit(resize: Resize, image_wh: Any, short: Any, long: Any) -> tuple[Any, Any]:
+    """Return the (N, 1) scales, and the (N, 2) resized widths and heights before rounding."""
     if resize.fit == "stretch":
-        return resize.long / width, (resize.long, resize.short)
-    number: Any = np.dtype(resize.precision).type
-    w, h = number(width), number(height)
-    by_short, by_long = number(resize.short) / min(w, h), number(resize.long) / max(w, h)
+        return long / image_wh[:, :1], np.hstack([long, short])
+    sides, short, long = (each.astype(resize.precision) for each in (image_wh, short, long))
+    w, h = sides[:, :1], sides[:, 1:]
+    by_short, by_long = short / np.minimum(w, h), long / np.maximum(w, h)
     if resize.fit == "short-then-shrink":
-        sides = (resize.short, by_short * h) if w <= h else (by_short * w, resize.short)
-        shrink = min(1, resize.long / max(sides))
-        return float(by_short * shrink), (float(sides[0] * shrink), float(sides[1] * shrink))
+        sides = np.where(np.hstack([w <= h, w > h]), short, by_short * sides)
+        shrink = np.minimum(1, long / sides.max(axis=1, keepdims=True))
+        return by_short * shrink, sides * shrink
     if resize.fit == "short-unless-long":
-        scale = by_long if np.rint(by_short * max(w, h)) > resize.long else by_short
+        scale = np.where(np.rint(by_short * np.maximum(w, h)) > long, by_long, by_short)
     else:
-        scale = min(by_short, by_long)
-    return float(scale), (float(w * scale), float(h * scale))
+        scale = np.minimum(by_short, by_long)
+    return scale, sides * scale

@@ -317,9 +317,12 @@ class Loaded:
         return np.flatnonzero(~self.reasons.astype(np.bool_))
 
 
-def load(gt: GroundTruth, transform: InputTransform, loader: Loader) -> Loaded:
+def load(gt: GroundTruth, transforms: TransformBatch, loader: Loader) -> Loaded:
     """Run the loader's steps on one image, and put their reasons into words."""
-    batch = run_steps(GroundTruthBatch.of_image(gt), TransformBatch.of([transform]), loader)
+    batch, transform = (
+        run_steps(GroundTruthBatch.of_image(gt), transforms, loader),
+        transforms.first,
+    )
     rejection = batch.rejections.get(0)
     if skipped := SKIP_REASONS[batch.skips[0]]:
         box = ", ".join(f"{value:g}" for value in gt.boxes_xywh[batch.stray][:1].ravel())

@@ -6,19 +6,21 @@ which matters: a small object ties with many anchors, and rounding decides which
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from ..geometry.iou import PixelRule
 from .assigners import AnyAssigner
-from .assigners.base import Margin, Share
+from .augmentation import AnyAugmentation
+from .augmentation.pipeline import Pipeline
+from .input_transform import Resize
+from .tables import Margin, Part, Pixels, Precision, Share
+from .tiling import Tiling
 
-Pixels = Annotated[int, Meta(ge=1, le=16_384)]
 Length = Annotated[float, Meta(ge=0.5, le=65_536)]
 Ratio = Annotated[float, Meta(ge=0.01, le=100)]
 Weight = Annotated[float, Meta(gt=0, le=1e6)]
 Shift = Annotated[float, Meta(ge=-1e6, le=1e6)]
 ConfigKey = Annotated[str, Meta(pattern=r"^[a-z_]+(\.([a-z_]+|[0-9]{1,3}))*\Z", max_length=200)]
-Precision = Literal["float32", "float64"]
 
 _LEVELS = Meta(min_length=1, max_length=12)
 _SHAPES = Meta(min_length=1, max_length=32)
@@ -70,10 +72,6 @@ Skip = Literal[
 ]
 
 
-class Part(Struct, frozen=True, forbid_unknown_fields=True):
-    """A table of a recipe. It is hashable, so that results can be cached by recipe."""
-
-
 class Loader(Part, frozen=True):
     """What the framework's data loader does to boxes, and which images it skips."""
 
@@ -88,19 +86,6 @@ class Loader(Part, frozen=True):
     def steps_for(self, format: str) -> Steps:
         """Return the framework's own steps for a dataset's format, or else `steps`."""
         return {"voc": self.voc_steps, "yolo": self.yolo_steps}.get(format) or self.steps
-
-
-class Resize(Part, frozen=True):
-    """How an image is scaled and padded into the network's input."""
-
-    short: Pixels
-    long: Pixels
-    fit: Literal["within", "short-then-shrink", "short-unless-long", "stretch"] = "within"
-    rounding: Literal["floor", "half-up", "half-even", "ceil", "ceil-capped"] = "floor"
-    precision: Precision = "float64"
-    box_scale: Literal["per-axis", "uniform"] = "per-axis"
-    pad_multiple: Pixels = 1
-    letterbox: Literal["none", "centred", "whole-pixels"] = "none"
 
 
 class Levels(Part, frozen=True):
@@ -201,6 +186,8 @@ class Recipe(Part, frozen=True):
     border: Border = Border()
     sampler: Sampler = Sampler()
     coder: Coder = Coder()
+    augmentation: AnyAugmentation = Pipeline()  # this and the tiles count only in a simulation
+    tiling: Tiling = Tiling()
     about: About = About()
     preset: str = ""  # the preset that this is, or was edited from
 

@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from ..errors import RecipeError, suggest
 from .generator import per_level
@@ -17,7 +18,8 @@ from .validation import validate
 DEFAULT_PRESET = "torchvision-faster-rcnn"
 MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 # These tables come in several kinds, each with its own fields. The named field says which kind.
-KIND_FIELDS = {"shapes": "kind", "matching": "rule"}
+KIND_FIELDS = {"shapes": "kind", "matching": "rule", "augmentation": "kind"}
+SIMULATED_TABLES = ("augmentation", "tiling")  # they have no effect on the plain image
 _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")  # text that needs no quotes
 _TYPE_NAMES = {"float": "a number", "int": "a whole number", "array": "a list", "str": "text"}
 INPUT_MULTIPLE = 32  # pixels: the step between the input sizes that are proposed
@@ -93,10 +95,14 @@ def to_toml(recipe: Recipe) -> str:
 
 
 def _toml_value(value: object, spaced: bool = False) -> str:
-    """Write a value as JSON, which is also TOML once the character DEL is escaped."""
-    compact = msgspec.json.encode(with_integers(value))
-    text = msgspec.json.format(compact, indent=0) if spaced else compact
-    return text.decode().replace("\x7f", "\\u007f")
+    """Write a value as JSON, which is also TOML but for tables and the character DEL."""
+    comma, equals = (", ", " = ") if spaced else (",", "=")
+    if isinstance(value, dict):
+        fields = (f"{key}{equals}{_toml_value(own, spaced)}" for key, own in value.items())
+        return f"{{{comma.join(fields)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{comma.join(_toml_value(each, spaced) for each in value)}]"
+    return msgspec.json.encode(with_integers(value)).decode().replace("\x7f", "\\u007f")
 
 
 def with_integers(value: Any) -> Any:
@@ -216,3 +222,18 @@ def finer_level(recipe: Recipe, stride: int, sizes: list[Any]) -> Changes:
         if len(shapes.get(field, ())) > 1:  # a lone entry serves the new level too
             changes[f"shapes.{field}"] = [shapes[field][0], *shapes[field]]
     return changes | {f"shapes.{sizes_field(recipe)}": [sizes, *sizes_by_level(recipe)]}
+
+
+def scaled_sizes(sizes: Any, factor: float) -> Any:
+    return (np.array(sizes) * factor).tolist()
+
+
+def half_the_stride(recipe: Recipe) -> tuple[str, Changes]:
+    """Propose a finer level, with shapes of half the size. Also return a title for that."""
+    if not can_add_level(recipe):
+        raise RecipeError("This recipe's levels are fixed.")
+    stride = recipe.levels.strides[0] // 2
+    if len(recipe.levels.strides) == 1:  # such a network has no pyramid to add to
+        return f"Stride {stride}", {"levels.strides": [stride]}
+    sizes = scaled_sizes(sizes_by_level(recipe)[0], 0.5)
+    return f"Adding stride {stride}", finer_level(recipe, stride, sizes)

@@ -6,6 +6,7 @@ from ..errors import RecipeError
 from .generator import place_anchors
 from .input_transform import transform_for
 from .recipe import DefaultBoxes, ListedShapes, Recipe, Steps
+from .tiling import MIN_TILE
 
 # The steps that turn x, y, w, h into corners in input pixels, in the orders that make sense.
 _PLACING_STEPS = (
@@ -88,3 +89,6 @@ def _faults(recipe: Recipe) -> Iterator[str]:
             )
 
     yield from recipe.matching.faults(levels.strides)
+    yield from recipe.augmentation.faults()
+    if 0 < recipe.tiling.size < MIN_TILE:
+        yield f"tiling.size is under {MIN_TILE} px. Raise it, or set it to 0 for no tiles."

@@ -1,14 +1,19 @@
 """Anchors for one image, and for a whole dataset."""
 
 import operator
+import warnings
+from dataclasses import replace
 
 import pyarrow as pa
 
+from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.comparison import Comparison, SweepView, comparison, sweep_view
 from ..anchors.audit.report import audit_table
 from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import Fit
 from ..anchors.result import AssignmentResult, Explanation, assign_item
+from ..anchors.simulation.fields import simulation_table
+from ..anchors.simulation.results import Schedule
 from .datasets import Dataset, Sizes, recipe_of, under
 
 
@@ -61,6 +66,34 @@ def audit(data: Dataset, recipe: object = None, *, by: str | None = None) -> pa.
     return audit_table(under(data, recipe), [by] if by else [])
 
 
+def simulate(
+    data: Dataset, recipe: object = None, epochs: int = 10, seed: int = 0, *, by: str | None = None
+) -> pa.Table:
+    """Count how often training sees and matches each object, under augmentation and tiling.
+
+    Training is on the whole dataset, whatever filter narrowed `data`. No pixel is decoded.
+
+    Args:
+        recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
+            given, or else the default preset.
+        epochs: How many epochs to simulate, from the start of the recipe's run.
+        seed: Decides the random draws. It gives the same table on any number of cores.
+        by: A field, such as "attr.weather". It becomes a further column, to group the rows by.
+
+    Returns:
+        A row for each of `data.objects`, with its `id`. `offered` counts the times that its image
+        was put into a training sample, `seen` those that it came out as a target, and `matched`
+        those that it was then matched. `positives` is its mean number of them when seen, or null.
+        The other columns are the fields that say why it was lost.
+    """
+    selection = under(data, recipe)
+    settings = Schedule(operator.index(epochs), operator.index(seed)).settings
+    if names := Recipes.of(selection.workspace).recipe.augmentation.not_modelled:
+        warnings.warn(f"These transforms are not modelled: {', '.join(names)}.", stacklevel=2)
+    selection = replace(selection, query=selection.query.replace(settings))
+    return simulation_table(selection, selection.columns([by] if by else []))
+
+
 def compare(data: Dataset, recipe: object, versus: object) -> Comparison:
     """Audit the dataset under two recipes, and count the objects whose verdicts differ.
 
@@ -91,7 +124,12 @@ def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
 
 
 def fit(
-    data: Dataset, recipe: object = None, *, seed: int = 0, max_shapes: int | None = None
+    data: Dataset,
+    recipe: object = None,
+    *,
+    seed: int = 0,
+    max_shapes: int | None = None,
+    augmented: bool = False,
 ) -> Fit:
     """Fit anchor sizes and ratios to the dataset, and judge them on images held out.
 
@@ -100,9 +138,12 @@ def fit(
             given, or else the default preset.
         seed: Decides which images are held out, and the search.
         max_shapes: Allow up to this many shapes in a cell. By default their number stays.
+        augmented: Fit to training samples, with the recipe's augmentation and tiles.
 
     Returns:
         A report. Its `recipe` is the fitted one if that is better, and otherwise the given one.
     """
     most = None if max_shapes is None else operator.index(max_shapes)
-    return fit_anchors(data.selection, recipe_of(data, recipe), operator.index(seed), most)
+    return fit_anchors(
+        data.selection, recipe_of(data, recipe), operator.index(seed), most, augmented=augmented
+    )

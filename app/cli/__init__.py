@@ -22,6 +22,7 @@ COMMANDS = (
     "info",
     "check",
     "audit",
+    "simulate",
     "explain",
     "fit",
     "evaluate",

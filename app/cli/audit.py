@@ -7,8 +7,9 @@ import typer
 
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.comparison import comparison, sweep_view
-from ..anchors.audit.report import audit_view, parse_gates
-from ..exports.tables import check_table_target, write_audit_table
+from ..anchors.audit.report import audit_view, detailed_table
+from ..anchors.gates import parse_gates
+from ..exports.tables import check_table_target, write_results
 from . import audit_report
 from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .options import AsJson, By
@@ -37,7 +38,7 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Give every object its verdict under a recipe, and count them."""
-    gates = parse_gates(max_unreachable, min_matched)
+    gates = parse_gates({"unreachable": max_unreachable}, {"matched": min_matched})
     selection = dataset.open()
     workspace, recipes = selection.workspace, Recipes.of(selection.workspace)
     if out:
@@ -47,9 +48,9 @@ def audit(
         view = audit_view(selection, progress, by)
         compared = comparison(selection, progress) if recipes.versus else None
         swept = sweep_view(selection, progress) if recipes.sizes else None
-    results = [gate.check(view) for gate in gates]
+    results = [gate.check(view.verdicts) for gate in gates]
     if out:
-        write_audit_table(selection, out, inputs)
+        write_results(selection, detailed_table(selection), out, inputs)
 
     if as_json:
         say_json({**vars(view), "comparison": compared, "sweep": swept, "gates": results})

@@ -44,6 +44,9 @@ def fit(
             help="The most shapes at a grid point. Default: as many as now.",
         ),
     ] = None,
+    augmented: Annotated[
+        bool, typer.Option("--augmented", help="Fit to training samples, not to plain images.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Fit anchor sizes and ratios to a dataset, and judge them on images held out."""
@@ -58,7 +61,7 @@ def fit(
         out, inputs = out.expanduser(), inputs_of(dataset, workspace)
         check_target(out, inputs)
     with progress_bar() as progress:
-        result = fit_anchors(selection, recipes.recipe, seed, max_shapes, progress)
+        result = fit_anchors(selection, recipes.recipe, seed, max_shapes, progress, augmented)
     if out:
         write_text(to_toml(result.recipe), out, inputs)
 

@@ -28,6 +28,7 @@ FEATURES = (
     "checks.fields",
     "evaluation.fields",
     "anchors.fields",
+    "anchors.simulation.fields",
     "attributes.fields",
 )
 

@@ -60,9 +60,9 @@ def check_table_target(path: Path, inputs: Inputs) -> None:
     check_target(path, inputs)
 
 
-def write_audit_table(selection: Selection, path: Path, inputs: Inputs) -> None:
-    """Write what `audit --out` does: each object's verdict, and its attributes."""
-    columns, objects = _columns_of(detailed_table(selection)), selection.objects
+def write_results(selection: Selection, results: pa.Table, path: Path, inputs: Inputs) -> None:
+    """Write a table that has a row for each selected object, with the objects' attributes."""
+    columns, objects = _columns_of(results), selection.objects
     columns["file_name"] = without_local_paths(columns["file_name"])
     columns |= _attributes(selection, selection.index.object_items[objects], objects)
     write = write_parquet if path.suffix.lower() == ".parquet" else write_csv

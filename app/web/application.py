@@ -34,6 +34,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.items",
     "routes.anchors",
     "routes.audit",
+    "routes.simulation",
     "routes.stats",
     "routes.findings",
     "routes.predictions",

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
@@ -14,9 +14,6 @@ from ...geometry.iou import Floats
 from ..grid import Grid, Indices, Overlaps, Planes, Scorer, find_overlaps
 from ..kernel import Kernel
 from ..verdicts import Verdict
-
-Share = Annotated[float, Meta(ge=0, le=1)]
-Margin = Annotated[float, Meta(ge=0, le=65_536)]
 
 
 @dataclass(frozen=True)
@@ -167,6 +164,7 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
     controls: ClassVar[Sequence[Slider | Menu]] = ()
     uses_iou: ClassVar[bool] = False  # if so, each object's best IoU is reported
     uses_shapes: ClassVar[bool] = True  # if not, neither the fixes nor the fit change shapes
+    candidates_only: ClassVar[bool] = False  # the model's outputs choose among its positives
 
     def assign(self, inputs: AssignerInput) -> Match:
         """Choose the positives of one image. This dense form is the reference for `kernel`."""

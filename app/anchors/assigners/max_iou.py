@@ -22,8 +22,9 @@ from ..kernel.basics import (
 )
 from ..kernel.search import gather_overlapping, lies_on_crowd, likely_best
 from ..kernel.structs import AFTER, BEFORE, OFF, ZERO_IOU, BoxForms, Record, Records, Work
+from ..tables import Share
 from ..verdicts import MATCHED, Verdict
-from .base import Assigner, AssignerInput, Match, Menu, ObjectMatch, Proposal, Share, Slider
+from .base import Assigner, AssignerInput, Match, Menu, ObjectMatch, Proposal, Slider
 
 _MANY_TIES = 32  # a quarter of an RPN's positives for a whole image
 _MOST_LOWERING = 0.1  # of the positive threshold, by a fix

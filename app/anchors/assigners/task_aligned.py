@@ -11,8 +11,9 @@ from ...words import counted, pixel_size
 from ..kernel import Kernel
 from ..kernel.basics import cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
+from ..tables import Margin
 from ..verdicts import Verdict
-from .base import Assigner, AssignerInput, Margin, Match, Menu, ObjectMatch, Proposal, Slider
+from .base import Assigner, AssignerInput, Match, Menu, ObjectMatch, Proposal, Slider
 
 Stride = Literal["first-stride", "second-stride"]  # of the levels, finest first
 _INSIDE_BY = 1e-9  # pixels
@@ -31,6 +32,7 @@ class TaskAlignedAssigner(Assigner, frozen=True, tag="inside-box"):
 
     title = "Task-aligned (YOLO11)"
     uses_shapes = False
+    candidates_only = True
     controls = (
         Menu(
             "Ultralytics",

@@ -13,8 +13,10 @@ from ...core.splits import RowMask
 from ...errors import QueryError, RecipeError
 from ...progress import Progress, no_progress, part_of
 from ...workspace import Workspace
+from ..augmentation.pipeline import Pipeline
 from ..recipe import About, Coder, Recipe, Sampler
 from ..recipes import DEFAULT_PRESET, Changes, edit, preset, resized_input
+from ..tiling import Tiling
 from .runs import Audit, run_audit
 
 MAX_SIZES = 64
@@ -92,6 +94,12 @@ class Recipes:
         """Return those that are attached, or else the default preset."""
         return workspace.attached(cls) or cls(preset(DEFAULT_PRESET))
 
+    @property
+    def required_versus(self) -> Recipe:
+        if self.versus is None:
+            raise QueryError("A comparison needs a second recipe. Give one as versus.")
+        return self.versus
+
 
 def audit_of(workspace: Workspace, progress: Progress = no_progress) -> Audit:
     """Return the audit of the whole dataset under its recipe."""
@@ -100,9 +108,7 @@ def audit_of(workspace: Workspace, progress: Progress = no_progress) -> Audit:
 
 def versus_audit_of(workspace: Workspace, progress: Progress = no_progress) -> Audit:
     """Return the audit under the recipe to compare with."""
-    if (versus := Recipes.of(workspace).versus) is None:
-        raise QueryError("A comparison needs a second recipe. Give one as versus.")
-    return audit_under(workspace, versus, progress)
+    return audit_under(workspace, Recipes.of(workspace).required_versus, progress)
 
 
 def sweep_of(workspace: Workspace, progress: Progress = no_progress) -> Sweep:
@@ -122,4 +128,9 @@ def audit_under(workspace: Workspace, recipe: Recipe, progress: Progress) -> Aud
 
 def _cache_key(recipe: Recipe) -> Recipe:
     """Return the recipe without the tables that have no effect on who gets an anchor."""
+    return structs.replace(for_simulation(recipe), augmentation=Pipeline(), tiling=Tiling())
+
+
+def for_simulation(recipe: Recipe) -> Recipe:
+    """Do as `_cache_key` does, but keep the augmentation and the tiles."""
     return structs.replace(recipe, sampler=Sampler(), coder=Coder(), about=About(), preset="")

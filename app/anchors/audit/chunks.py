@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
-from ...geometry.iou import side
+from ...geometry.iou import Floats, side
 from ..generator import LevelAxis, check_anchor_count, place_along
 from ..ground_truth import GroundTruthBatch
 from ..input_transform import TransformBatch
 from ..kernel.structs import AXIS, CLAIM, IMAGE, OBJECT, PLANE, Records
-from ..loader import DROP_REASONS, LoadedBatch, run_steps
+from ..loader import DROP_REASONS, run_steps
 from ..recipe import Recipe
 from ..verdicts import CAUSES, DROPPED, MATCHED
 from ..why.causes import cause_of_dropping
@@ -125,58 +125,46 @@ _scratch = threading.local()
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """Some images after the loader. They can be audited under any anchors and assigner."""
+class Targets:
+    """What an assigner is given for some inputs: their boxes, each input's in turn, and sizes."""
 
-    batch: LoadedBatch
-    transform_rows: Rows
-
-    @classmethod
-    def load(
-        cls, gt: GroundTruthBatch, transforms: TransformBatch, rows: Rows, recipe: Recipe
-    ) -> "Chunk":
-        """Run the loader. `rows` gives each image's row in `transforms`, and in a `Layout`."""
-        return cls(run_steps(gt, transforms.take(rows), recipe.loader), rows)
-
-    @cached_property
-    def trained(self) -> RowMask:
-        """The objects that are not dropped."""
-        return np.asarray(self.batch.kept & (self.batch.skips == 0)[self.batch.gt.object_images])
+    boxes_xyxy: Floats  # (N, 4) in input pixels
+    centred: Floats  # the same as cx, cy, w, h, in fractions of the input
+    counts: Rows  # for each input
+    crowds_xyxy: Floats  # the regions on which anchors may be ignored
+    crowd_counts: Rows
+    resized_wh: Rows  # (inputs, 2) without padding
+    inputs_wh: NDArray[np.int64]  # the padded sizes that a `Layout` is made for
+    input_rows: Rows  # for each input, its row of those
 
     @cached_property
     def _objects(self) -> Records:
-        objects = np.zeros(int(self.trained.sum()), OBJECT)
-        columns = (*self.batch.boxes.T, *self.batch.centred.T)
-        for name, values in zip(_BOX_FIELDS, columns, strict=True):
-            objects[name] = values[self.trained]
+        objects = np.zeros(len(self.boxes_xyxy), OBJECT)
+        for name, values in zip(_BOX_FIELDS, (*self.boxes_xyxy.T, *self.centred.T), strict=True):
+            objects[name] = values
         return objects
 
-    def _images(self, layout: Layout, crowds: RowMask) -> Records:
-        gt, transforms = self.batch.gt, self.batch.transforms
-        images = np.zeros(len(gt.counts), IMAGE)
-        images["across"], images["down"] = layout.rows_xy[self.transform_rows].T
-        images["resized_w"], images["resized_h"] = transforms.resized_wh.T
-        images["padded_w"], images["padded_h"] = transforms.padded_wh.T
-        for prefix, members in (("", self.trained), ("crowd_", crowds)):
-            counts = np.bincount(gt.object_images[members], minlength=len(images))
+    def assign(
+        self, recipe: Recipe, layout: Layout, only_matched: bool = False
+    ) -> tuple[Records, NDArray[np.int32]]:
+        """Run the kernel. Return an OBJECT for each box, and its positives on each plane."""
+        images = np.zeros(len(self.counts), IMAGE)
+        images["across"], images["down"] = layout.rows_xy[self.input_rows].T
+        images["resized_w"], images["resized_h"] = self.resized_wh.T
+        images["padded_w"], images["padded_h"] = self.inputs_wh[self.input_rows].T
+        crowd_counts = self.crowd_counts * (recipe.matching.crowd_limit > 0)
+        for prefix, counts in (("", self.counts), ("crowd_", crowd_counts)):
             images[f"{prefix}end"] = ends = counts.cumsum()
             images[f"{prefix}start"] = ends - counts
-        return images
-
-    def _run(
-        self, recipe: Recipe, layout: Layout, only_matched: bool
-    ) -> tuple[Records, NDArray[np.int32]]:
-        boxes = self.batch.boxes
-        crowds = self.batch.ignore_regions & (recipe.matching.crowd_limit > 0)
         # It is copied as bytes, since numpy copies records field by field, which is slower.
         objects = self._objects.view(np.uint8).copy().view(OBJECT)
         uses = np.zeros((len(objects), len(layout.planes)), np.int32)
         load_kernel()(
-            kernel_settings(recipe, boxes.dtype == np.float64, only_matched),
+            kernel_settings(recipe, self.boxes_xyxy.dtype == np.float64, only_matched),
             layout.edges,
             layout.axes,
-            self._images(layout, crowds),
-            np.ascontiguousarray(boxes[crowds], np.float32),
+            images,
+            np.ascontiguousarray(self.crowds_xyxy, np.float32),
             objects,
             uses,
             (layout.planes.copy(), *_tables(layout.most_anchors)),
@@ -184,12 +172,40 @@ class Chunk:
         return objects, uses
 
     def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
-        """Return which `trained` objects are `matched`, several times as fast as `audit`."""
-        return np.asarray(self._run(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
+        """Return which boxes are `matched`, several times as fast as `assign` does."""
+        return np.asarray(self.assign(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some plain images after the loader. They can be audited under any anchors and assigner."""
+
+    targets: Targets
+    trained: RowMask  # the objects that are not dropped
+    drops: NDArray[np.uint8]  # indices in DROP_REASONS
+
+    @classmethod
+    def load(
+        cls, gt: GroundTruthBatch, transforms: TransformBatch, rows: Rows, recipe: Recipe
+    ) -> "Chunk":
+        """Run the loader. `rows` gives each image's row in `transforms`, and in a `Layout`."""
+        batch = run_steps(gt, transforms.take(rows), recipe.loader)
+        trained, crowds = batch.kept & (batch.skips == 0)[gt.object_images], batch.ignore_regions
+        targets = Targets(
+            batch.boxes.T.compress(trained, axis=1).T,
+            batch.centred.T.compress(trained, axis=1).T,
+            np.bincount(gt.object_images[trained], minlength=len(rows)),
+            batch.boxes[crowds],
+            np.bincount(gt.object_images[crowds], minlength=len(rows)),
+            batch.transforms.resized_wh,
+            transforms.padded_wh,
+            rows,
+        )
+        return cls(targets, trained, batch.drops)
 
     def audit(self, recipe: Recipe, layout: Layout) -> Outcomes:
         """Return the outcomes of all the chunk's objects, dropped ones too."""
-        objects, uses = self._run(recipe, layout, only_matched=False)
+        objects, uses = self.targets.assign(recipe, layout)
         used = np.flatnonzero(uses.ravel() != 0)
         owners, planes = np.divmod(used.astype(np.uint32), uses.shape[1])
 
@@ -201,7 +217,7 @@ class Chunk:
         pixels = recipe.iou.pixels
         return Outcomes(
             verdicts=spread(objects["verdict"], DROPPED, np.int8),
-            causes=spread(objects["cause"], _DROP_CAUSES[self.batch.drops], np.int8),
+            causes=spread(objects["cause"], _DROP_CAUSES[self.drops], np.int8),
             best_ious=spread(objects["best"], np.nan, np.float64),
             positives=spread(objects["positives"], 0, np.int32),
             widths=spread(side(objects["x1"], objects["x2"], pixels), np.nan, np.float32),

@@ -6,7 +6,6 @@ The keys of each breakdown are values of the filter that lists its objects.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -18,71 +17,14 @@ from ...core.groups import Breakdown, groups_by
 from ...core.ranges import SIZES, size_classes
 from ...core.selection import Selection
 from ...core.splits import RowMask, Rows
-from ...errors import QueryError
 from ...geometry.iou import Floats
 from ...progress import Progress, no_progress
-from ...words import counted, score
+from ...words import counted
 from ..recipe import Recipe
-from ..verdicts import CAUSES, DROPPED, MATCHED, VERDICTS, Verdict
+from ..verdicts import CAUSES, DROPPED, MATCHED, VERDICTS
 from .analysis import Recipes, audit_of, sweep_of
 from .figures import Figures, Tally, named, per_image, tallies, tally
 from .runs import Audit
-
-
-@dataclass(frozen=True)
-class GateResult:
-    verdict: str
-    share: float
-    limit: float
-    passed: bool
-    message: str
-
-
-@dataclass(frozen=True)
-class Gate:
-    """A limit on the share of objects with one verdict: at most, or else at least."""
-
-    verdict: Verdict
-    limit: Fraction
-    at_most: bool
-
-    def check(self, figures: Figures) -> GateResult:
-        """With no object to judge, it fails: a filter that selects nothing must not pass a job."""
-        count, limit = figures.verdicts[self.verdict], float(self.limit)
-        if figures.objects == figures.verdicts[Verdict.DROPPED]:
-            message = "Failed: there is no object that training keeps. Check the filter and recipe."
-            return GateResult(self.verdict, 0, limit, False, message)
-        share = Fraction(count, figures.objects)
-        passed = share <= self.limit if self.at_most else share >= self.limit
-        message = (
-            f"{'Passed' if passed else 'Failed'}: {score(100 * float(share), [100 * limit])}% of "
-            f"objects are {self.verdict} ({count:,} of {figures.objects:,}), and the "
-            f"{'most' if self.at_most else 'least'} allowed is {100 * limit:g}%."
-        )
-        return GateResult(self.verdict, float(share), limit, passed, message)
-
-
-def parse_gates(max_unreachable: str | None, min_matched: str | None) -> list[Gate]:
-    """Read the limits that are given, each as a fraction or a percentage."""
-    gates = []
-    if max_unreachable is not None:
-        gates.append(Gate(Verdict.UNREACHABLE, _share(max_unreachable), at_most=True))
-    if min_matched is not None:
-        gates.append(Gate(Verdict.MATCHED, _share(min_matched), at_most=False))
-    return gates
-
-
-def _share(text: str) -> Fraction:
-    """Read a decimal exactly, so that a share which equals its limit passes."""
-    number = text.strip().removesuffix("%")
-    try:
-        share = Fraction(repr(float(number))) / (100 if "%" in text else 1)
-    except ValueError:
-        share = Fraction(-1)
-    if not 0 <= share <= 1:
-        raise QueryError(f"{text!r} is not a share. Give one from 0 to 1, as 0.02, or write 2%.")
-    return share
-
 
 _COLUMNS = ("verdict", "cause", "best_iou", "positives")
 
@@ -94,14 +36,18 @@ def audit_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table:
     return table.set_column(4, "positives", table["positives"].cast(pa.int64()))
 
 
+def whereabouts(selection: Selection) -> dict[str, pa.Array]:
+    """Return the columns that it takes to find each object."""
+    index = selection.index
+    items = index.items.select(["id", "file_name"]).take(index.object_items[selection.objects])
+    return {"item": items["id"], "file_name": items["file_name"]} | selection.columns(["category"])
+
+
 def detailed_table(selection: Selection) -> pa.Table:
     """Add to `audit_table` what it takes to find each object, and any other verdicts of it."""
-    index, rows, recipes = selection.index, selection.objects, Recipes.of(selection.workspace)
-    items = index.items.select(["id", "file_name"]).take(index.object_items[rows])
-    more = {"item": items["id"], "file_name": items["file_name"]}
-    more |= selection.columns(
-        ["category", "input_width", "input_height", *["was"] * bool(recipes.versus)]
-    )
+    rows, recipes = selection.objects, Recipes.of(selection.workspace)
+    more = whereabouts(selection)
+    more |= selection.columns(["input_width", "input_height", *["was"] * bool(recipes.versus)])
     for place, size in enumerate(recipes.sizes):
         verdicts = sweep_of(selection.workspace).verdicts[place, rows]
         more[f"verdict_at_{size}"] = pa.array(map(str, VERDICTS)).take(verdicts)

@@ -12,7 +12,7 @@ from ...storage.cores import all_cores
 from ..ground_truth import GroundTruthBatch, require_boxes
 from ..input_transform import TransformBatch
 from ..recipe import Recipe
-from .chunks import Chunk, Layout, Outcomes
+from .chunks import Chunk, Layout, Outcomes, Targets
 from .compiling import load_kernel
 
 _CHUNK_OBJECTS = 4096  # objects at a time: few enough to stay in the processor's cache
@@ -59,27 +59,37 @@ def run_audit(
         return chunk.audit(recipe, layout)
 
     effort = len(layout.planes) + recipe.matching.candidates_per_level * len(recipe.levels.strides)
-    chunks = _chunks(index.object_counts[items], min(_CHUNK_OBJECTS, _MOST_EFFORT // effort))
+    chunks = chunks_of(index.object_counts[items], min(_CHUNK_OBJECTS, _MOST_EFFORT // effort))
     parts: list[Outcomes] = []
     with all_cores() as pool:
         for part in pool.map(audit, chunks):
             parts.append(part)
             progress("auditing", len(parts) / len(chunks))
+    return _audit_of(Outcomes.joined(parts), layout, transforms.padded_wh, rows)
 
+
+def audit_targets(targets: Targets, recipe: Recipe) -> Audit:
+    """Audit boxes that are already in the network's input, such as those of training samples."""
+    layout, count = Layout.of(recipe, targets.inputs_wh), len(targets.boxes_xyxy)
+    chunk = Chunk(targets, np.ones(count, np.bool_), np.zeros(count, np.uint8))
+    return _audit_of(chunk.audit(recipe, layout), layout, targets.inputs_wh, targets.input_rows)
+
+
+def _audit_of(outcomes: Outcomes, layout: Layout, inputs_wh: Rows, rows: Rows) -> Audit:
     firsts = np.flatnonzero(layout.planes["shape"] == 0)
     cells = layout.axes["cells"][:, firsts][layout.rows_xy].prod(axis=1)
     return Audit(
-        outcomes=Outcomes.joined(parts),
+        outcomes=outcomes,
         plane_levels=layout.planes["level"],
         plane_shapes=layout.planes["shape"],
         planes_wh=layout.axes["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,
         transform_rows=rows,
-        input_pixels=transforms.padded_wh.prod(axis=1),
+        input_pixels=inputs_wh.prod(axis=1),
         level_anchors=cells * layout.planes["shapes"][firsts],
     )
 
 
-def _chunks(counts: Rows, size: int) -> list[slice]:
+def chunks_of(counts: Rows, size: int) -> list[slice]:
     """Cut the images, given by their counts of objects, into runs of about `size` objects."""
     ends = np.cumsum(counts)
     inner_cuts = np.searchsorted(ends, np.arange(size, ends[-1], size)) + 1

@@ -1,7 +1,8 @@
 """A fit from start to end: hold images out, search on the rest, and judge on those held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -12,16 +13,14 @@ from ...progress import Progress, no_progress, part_of
 from ...words import counted
 from ..audit.analysis import audit_under
 from ..generator import shape_counts
-from ..ground_truth import GroundTruthBatch
 from ..recipe import DefaultBoxes, Recipe
 from ..recipes import (
     INPUT_MULTIPLE,
     Changes,
-    can_add_level,
     edit,
-    finer_level,
+    half_the_stride,
     resized_input,
-    sizes_by_level,
+    scaled_sizes,
     sizes_field,
 )
 from ..verdicts import DROPPED
@@ -48,11 +47,13 @@ def fit_anchors(
     seed: int = 0,
     max_shapes: int | None = None,
     progress: Progress = no_progress,
+    augmented: bool = False,
 ) -> Fit:
     """Fit anchor shapes to the selected objects. The others in their images still compete.
 
     Args:
         max_shapes: Allow up to this many shapes a cell. By default the count stays.
+        augmented: Fit to training samples, with the recipe's augmentation and tiles.
     """
     _check(recipe, seed, max_shapes)
     index = selection.index
@@ -62,17 +63,24 @@ def fit_anchors(
     held = np.sort(held)
     rest = rest[: 1 + np.searchsorted(index.object_counts[rest].cumsum(), _SEARCHED)]
 
-    wanted = selection.object_mask[index.objects_of_all(rest)]
-    boxes_wh = Sample.load(GroundTruthBatch.of_items(index, rest), wanted, recipe).boxes_wh(recipe)
+    copies = min(_MOST_COPIES, max(0, _SEARCHED // index.object_counts[rest].sum() - 1))
+    load: Callable[[Recipe], Sample] = partial(
+        Sample.augmented, selection, rest, epochs=1 + copies, seed=seed
+    )
+    boxes_wh = (load(recipe) if augmented else Sample.plain(selection, rest, recipe)).boxes_wh(
+        recipe
+    )
+    if not len(boxes_wh):
+        raise DatasetError("No selected object comes out of the augmentation. Select others.")
     more = None if max_shapes == max(shape_counts(recipe)) else max_shapes
     starts = [recipe, *like_the_boxes(recipe, boxes_wh, more, rng)]
-    copies = min(_MOST_COPIES, max(0, _SEARCHED // len(wanted) - 1))
-    gt = with_varied_copies(index, rest, copies, rng)
-    wanted = np.tile(wanted, 1 + copies)
+    if not augmented:
+        gt = with_varied_copies(index, rest, copies, rng)
+        load = partial(Sample.plain, selection, rest, gt=gt)
     steps = len(starts) * _BROAD.generations + _FINE.generations + 2 * _AGAIN.generations
     searcher = _Searcher(freedom_of(recipe), rng, progress, steps)
 
-    sample = Sample.load(gt, wanted, recipe)
+    sample = load(recipe)
     fitted = searcher.best_from(sample, starts)
     further_starts, notes = further_changes(fitted)
     if more and shape_counts(fitted) == shape_counts(recipe):
@@ -80,22 +88,20 @@ def fit_anchors(
             f"No more shapes are used: sizes times ratios gave nothing better within {more}."
         )
     further = [
-        (title, searcher.run(Sample.load(gt, wanted, start), start, _AGAIN, f"trying: {title}"))
+        (title, searcher.run(load(start), start, _AGAIN, f"trying: {title}"))
         for title, start in further_starts
     ]
 
     progress("judging on held-out images", 1)
     clustered = by_kmeans(fitted, boxes_wh, sample.limit, rng)
-    held_out = HeldOut(index, held, selection.object_mask[index.objects_of_all(held)])
+    held_out = HeldOut.of(selection, held, recipe, seed if augmented else None)
     present, before = held_out.judge("Present", recipe)
     best, after = held_out.judge("Fitted", fitted)
     gain, margin = held_out.gain(before, after)
-    audits = (
-        audit_under(selection.workspace, each, lambda step, _: progress(step, 1))
-        for each in (recipe, fitted)
-    )
+    overall = Overall.simulated if augmented else Overall.audited
     return Fit(
-        overall=Overall.of(*(audit.outcomes.verdicts[selection.object_mask] for audit in audits)),
+        overall=overall(selection, recipe, fitted, lambda step, _: progress(step, 1)),
+        augmented=augmented,
         seed=seed,
         fitted_images=len(rest),
         held_out=index.items["id"].take(held).to_pylist(),
@@ -172,7 +178,7 @@ class _Searcher:
 def further_changes(recipe: Recipe) -> tuple[list[tuple[str, Recipe]], list[str]]:
     """Return each change's title and a recipe to fit again from; and why any is left out."""
     starts, notes = [], []
-    for name, propose in (("A larger input", _larger_input), ("A finer level", _half_the_stride)):
+    for name, propose in (("A larger input", _larger_input), ("A finer level", half_the_stride)):
         try:
             title, changes = propose(recipe)
             starts.append((title, edit(recipe, changes)))
@@ -180,10 +186,6 @@ def further_changes(recipe: Recipe) -> tuple[list[tuple[str, Recipe]], list[str]
             first_sentence = str(error).partition(". ")[0].rstrip(".")
             notes.append(f"{name} was not tried. {first_sentence}.")
     return starts, notes
-
-
-def _times(sizes: Any, factor: float) -> Any:
-    return (np.array(sizes) * factor).tolist()
 
 
 def _larger_input(recipe: Recipe) -> tuple[str, Changes]:
@@ -194,15 +196,5 @@ def _larger_input(recipe: Recipe) -> tuple[str, Changes]:
     if not isinstance(recipe.shapes, DefaultBoxes):  # those grow with the input
         field = sizes_field(recipe)
         sizes = getattr(recipe.shapes, field)
-        changes[f"shapes.{field}"] = [_times(own, short / present) for own in sizes]
+        changes[f"shapes.{field}"] = [scaled_sizes(own, short / present) for own in sizes]
     return f"Input of {short} px", changes
-
-
-def _half_the_stride(recipe: Recipe) -> tuple[str, Changes]:
-    if not can_add_level(recipe):
-        raise RecipeError("This recipe's levels are fixed.")
-    stride = recipe.levels.strides[0] // 2
-    if len(recipe.levels.strides) == 1:  # such a network has no pyramid to add to
-        return f"Stride {stride}", {"levels.strides": [stride]}
-    sizes = _times(sizes_by_level(recipe)[0], 0.5)
-    return f"Adding stride {stride}", finer_level(recipe, stride, sizes)

@@ -1,20 +1,28 @@
 """What a fit reports. Its figures, but for `overall`, are from the images that were held out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ...core.index import Index
 from ...core.ranges import SIZES, size_classes
+from ...core.selection import Selection
 from ...core.splits import RowMask, Rows
+from ...progress import Progress
 from ...words import counted, percent
+from ..audit.analysis import audit_under
 from ..audit.figures import Figures
-from ..audit.runs import run_audit
+from ..audit.runs import audit_targets, run_audit
 from ..frameworks import Snippet, export_snippet
 from ..recipe import Recipe
+from ..simulation.figures import Population
+from ..simulation.results import DEFAULT_EPOCHS
 from ..verdicts import MATCHED, OUTBID, UNREACHABLE
+from .search import Sample
 
+_JUDGED = 200_000  # objects, over as many epochs of the held-out images as that takes
 _CLEAR_GAIN = 0.01  # in the share of matched objects
 _NOTABLY_FEWER = 0.9  # of the positives per object
 CAVEAT = (
@@ -52,11 +60,22 @@ class Overall:
     anchorless_after: int
 
     @classmethod
-    def of(cls, before: Rows, after: Rows) -> "Overall":
-        """Compare two audits' verdicts."""
+    def audited(cls, selection: Selection, old: Recipe, new: Recipe, progress: Progress) -> Self:
+        audits = (audit_under(selection.workspace, each, progress) for each in (old, new))
+        before, after = (audit.outcomes.verdicts[selection.object_mask] for audit in audits)
         was, now = before == MATCHED, after == MATCHED
         anchorless = (np.isin(verdicts, (OUTBID, UNREACHABLE)) for verdicts in (before, after))
         return cls(*(int(mask.sum()) for mask in (now & ~was, was & ~now, *anchorless)))
+
+    @classmethod
+    def simulated(cls, selection: Selection, old: Recipe, new: Recipe, progress: Progress) -> Self:
+        """Here an object is matched if it mostly is, and anchorless if it never has a positive."""
+        before, after = (
+            Population.of(selection, own, None, progress).results for own in (old, new)
+        )
+        change = after.change_from(before)
+        masks = change == 0, change == 1, before.positives == 0, after.positives == 0
+        return cls(*(int(mask.sum()) for mask in masks))
 
     @property
     def is_clear_gain(self) -> bool:
@@ -84,6 +103,7 @@ class Fit:
     """The result of fitting anchor shapes to a dataset. `recipe` is the one to use."""
 
     seed: int
+    augmented: bool  # the held-out figures then count objects each time that they are seen
     fitted_images: int
     held_out: list[str]  # the images' IDs
     present: Candidate
@@ -162,35 +182,58 @@ class Fit:
 class HeldOut:
     """The images that no search saw. `before` and `after` are masks of their matched objects."""
 
-    index: Index
+    selection: Selection
     items: Rows
-    wanted: RowMask  # among those images' objects
+    objects: Rows  # of the index. Under augmentation, an object is here each time that it is seen
+    seed: int | None  # of the augmentation, or None for the plain images
+
+    @classmethod
+    def of(cls, selection: Selection, items: Rows, recipe: Recipe, seed: int | None) -> "HeldOut":
+        plain = cls(selection, items, selection.index.objects_of_all(items), seed)
+        return plain if seed is None else replace(plain, objects=plain._sample(recipe).objects)
+
+    @property
+    def index(self) -> Index:
+        return self.selection.index
+
+    @property
+    def wanted(self) -> RowMask:
+        return np.asarray(self.selection.object_mask[self.objects])
+
+    def _sample(self, recipe: Recipe) -> Sample:
+        epochs = np.clip(_JUDGED // self.index.object_counts[self.items].sum(), 1, DEFAULT_EPOCHS)
+        return Sample.augmented(self.selection, self.items, recipe, int(epochs), self.seed or 0)
 
     def judge(self, title: str, recipe: Recipe) -> tuple[Candidate, RowMask]:
         """Audit a recipe. Also return a mask of the objects that it matches, wanted or not."""
-        audit = run_audit(self.index, recipe, self.items)
-        figures = Figures.of(audit, self.wanted, np.ones(len(self.items), np.bool_))
+        if self.seed is None:
+            audit, wanted = run_audit(self.index, recipe, self.items), self.wanted
+        else:
+            sample = self._sample(recipe)
+            audit, wanted = audit_targets(sample.targets, recipe), sample.wanted
+        figures = Figures.of(audit, wanted, np.ones(len(audit.transform_rows), np.bool_))
         return Candidate(title, recipe, figures), audit.outcomes.verdicts == MATCHED
 
     def gain(self, before: RowMask, after: RowMask) -> tuple[float, float]:
         """Return the change in the matched share, and two of its standard errors."""
         count = len(self.items)
-        images = np.repeat(np.arange(count), self.index.object_counts[self.items])
+        images = np.searchsorted(self.items, self.index.object_items[self.objects])
         gains = np.bincount(images, (after.astype(np.int8) - before) * self.wanted, count)
         objects = np.bincount(images, self.wanted, count)
-        gain = float(gains.sum() / objects.sum())
+        total = max(1, objects.sum())
+        gain = float(gains.sum() / total)
         spread = ((gains - gain * objects) ** 2).sum() * count / (count - 1)
-        return gain, float(2 * math.sqrt(spread) / objects.sum())
+        return gain, float(2 * math.sqrt(spread) / total)
 
     def others(self, before: RowMask, after: RowMask) -> GroupChange:
         return self._changes(["others"], np.where(self.wanted, -1, 0), before, after)[0]
 
     def by_size(self, before: RowMask, after: RowMask) -> list[GroupChange]:
-        groups = size_classes(self.index.areas[self.index.objects_of_all(self.items)])
+        groups = size_classes(self.index.areas[self.objects])
         return [each for each in self._changes(list(SIZES), groups, before, after) if each.objects]
 
     def losers(self, before: RowMask, after: RowMask) -> list[GroupChange]:
-        groups = self.index.object_categories[self.index.objects_of_all(self.items)]
+        groups = self.index.object_categories[self.objects]
         changes = self._changes(self.index.category_names, groups, before, after)
         losers = [each for each in changes if each.after < each.before]
         return sorted(losers, key=lambda each: (each.after - each.before, each.objects))

@@ -1,20 +1,23 @@
 """Search a space of shapes for the most `matched` objects, under the real assignment."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from ...core.index import Index
+from ...core.selection import Selection
 from ...core.splits import RowMask, Rows
 from ...errors import RecipeError
 from ...geometry.iou import Floats, side
 from ...progress import Progress
 from ...storage.cores import all_cores
-from ..audit.chunks import Chunk, Layout
+from ..audit.chunks import Chunk, Layout, Targets
 from ..ground_truth import GroundTruthBatch
 from ..input_transform import TransformBatch
 from ..recipe import Recipe
+from ..simulation.results import Schedule, run_of
 from .spaces import InputLimit, Space, Vector
 
 _POPULATION = 16
@@ -26,37 +29,54 @@ _DRIFT = 1e-4
 
 @dataclass(frozen=True)
 class Sample:
-    """The images that a search sees, after one recipe's loader and resize."""
+    """The inputs that a search sees, after one recipe's loader, resize and any augmentation."""
 
-    chunk: Chunk
-    transforms: TransformBatch
-    wanted: RowMask  # among the objects that are not dropped
+    targets: Targets
+    objects: Rows  # for each of their boxes, its row in the index
+    wanted: RowMask  # among those boxes
+    limit: InputLimit
 
     @classmethod
-    def load(cls, gt: GroundTruthBatch, wanted: RowMask, recipe: Recipe) -> "Sample":
+    def plain(
+        cls, selection: Selection, items: Rows, recipe: Recipe, gt: GroundTruthBatch | None = None
+    ) -> "Sample":
+        """Load some images, or else `gt`, which holds any number of copies of them."""
+        objects = selection.index.objects_of_all(items)
+        gt = gt or GroundTruthBatch.of_items(selection.index, items)
         transforms, rows = TransformBatch.distinct(recipe.resize, gt.sizes_wh)
         chunk = Chunk.load(gt, transforms, rows, recipe)
-        return cls(chunk, transforms, wanted[chunk.trained])
+        objects = np.resize(objects, len(chunk.trained))[chunk.trained]
+        return cls._of(selection, chunk.targets, objects, transforms.drawn_wh)
 
-    @property
-    def limit(self) -> InputLimit:
-        drawn_wh = self.transforms.drawn_wh
-        return InputLimit(float(drawn_wh.max()), float(drawn_wh.prod(axis=1).max()))
+    @classmethod
+    def augmented(
+        cls, selection: Selection, items: Rows, recipe: Recipe, epochs: int, seed: int
+    ) -> "Sample":
+        """Take the training samples of some epochs on some images."""
+        run = run_of(selection.workspace, recipe, Schedule(epochs, seed), items)
+        images = np.concatenate([run.order(epoch) for epoch in range(epochs)])
+        targets, objects = run.batches(0, 0, images).targets()
+        return cls._of(selection, targets, objects, targets.resized_wh)
+
+    @classmethod
+    def _of(cls, selection: Selection, targets: Targets, objects: Rows, sizes_wh: Any) -> "Sample":
+        limit = InputLimit(float(sizes_wh.max()), float(sizes_wh.prod(axis=1).max()))
+        return cls(targets, objects, selection.object_mask[objects], limit)
 
     def boxes_wh(self, recipe: Recipe) -> Floats:
         """Return (N, 2): the wanted objects' sides in input pixels, all above 0."""
-        boxes = self.chunk.batch.boxes[self.chunk.trained][self.wanted].astype(np.float64)
+        boxes = self.targets.boxes_xyxy[self.wanted].astype(np.float64)
         return np.asarray(np.maximum(side(boxes[:, :2], boxes[:, 2:], recipe.iou.pixels), 1e-3))
 
     def matched_share(self, recipe: Recipe) -> float:
         """Return the wanted objects' matched share, or −1 for a recipe that would be refused."""
         try:
-            layout = Layout.of(recipe, self.transforms.padded_wh)
+            layout = Layout.of(recipe, self.targets.inputs_wh)
         except RecipeError:
             return -1
         if (layout.axes["side"] <= 0).any():
             return -1
-        matched = self.chunk.matched(recipe, layout)[self.wanted]
+        matched = self.targets.matched(recipe, layout)[self.wanted]
         return float(matched.sum() / max(1, len(matched)))
 
 

@@ -17,8 +17,11 @@ from ..generator import for_level
 from ..links import RecipeLink, recipe_link
 from ..recipe import ListedShapes, RatioShapes, Recipe
 from ..recipes import differences
+from ..simulation.results import Schedule
 from .fitting import fit_anchors
 from .report import CAVEAT, Candidate, Fit, GroupChange, Overall
+
+_AUGMENTED = "The fit was on training samples, and counts an object each time that it is seen."
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class FitView:
     notes: list[str]
     caveat: str
     seed: int
+    augmented: bool
     fitted_images: int
     held_out_images: int
     gain: float
@@ -51,13 +55,28 @@ class FitView:
     snippet: Snippet
 
 
-def cached_fit(selection: Selection, seed: int, max_shapes: int | None, progress: Progress) -> Fit:
+def cached_fit(
+    selection: Selection,
+    seed: int,
+    max_shapes: int | None,
+    progress: Progress,
+    augmented: bool = False,
+) -> Fit:
     """Fit once, so that a reload or a colleague's click on a link costs no second search."""
     recipe = Recipes.of(selection.workspace).recipe
     objects = hashlib.sha256(np.packbits(selection.object_mask).tobytes()).digest()
-    key = "fit", objects, recipe, seed, max_shapes
+    key = (
+        "fit",
+        objects,
+        recipe,
+        seed,
+        max_shapes,
+        augmented and Schedule.of(selection.query.settings),
+    )
     return selection.workspace.cache.get(
-        key, partial(fit_anchors, selection, recipe, seed, max_shapes), progress
+        key,
+        partial(fit_anchors, selection, recipe, seed, max_shapes, augmented=augmented),
+        progress,
     )
 
 
@@ -76,8 +95,9 @@ def fit_view(fit: Fit) -> FitView:
         clear=fit.gain > fit.margin,
         notes=fit.notes,
         conclusion=fit.conclusion,
-        caveat=CAVEAT,
+        caveat=f"{_AUGMENTED} {CAVEAT}" if fit.augmented else CAVEAT,
         seed=fit.seed,
+        augmented=fit.augmented,
         fitted_images=fit.fitted_images,
         held_out_images=len(fit.held_out),
         gain=fit.gain,

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from ...errors import RecipeError
-from ..assigners.base import Share
-from ..recipe import Pixels, Shift
+from ..recipe import Shift
 from ..recipes import Changes, as_tables, preset
+from ..tables import Pixels, Share
 from .bases import Folder, Table, merge, yaml_table
 from .documents import parse_literal
 from .draft import Draft, Snippet, show, show_float, show_tuple

@@ -11,10 +11,10 @@ import numpy as np
 from ...errors import RecipeError
 from ..generator import for_level, shape_counts
 from ..recipe import Recipe
-from ..recipes import KIND_FIELDS, as_tables, parse_changes, preset, with_integers
+from ..recipes import KIND_FIELDS, SIMULATED_TABLES, as_tables, parse_changes, preset, with_integers
 from .settings import RECORDED
 
-TAGS = {table: f"{table}.{field}" for table, field in KIND_FIELDS.items()}
+TAGS = {table: f"{table}.{KIND_FIELDS[table]}" for table in ("shapes", "matching")}
 # A field that has no effect while another has one of these values.
 _NO_EFFECT = {
     "border.margin": ("border.mode", ["off"]),
@@ -47,7 +47,7 @@ def fields_of(recipe: Recipe) -> dict[str, Any]:
     return {
         f"{table}.{field}": value
         for table, values in tables.items()
-        if table not in ("about", "preset")
+        if table not in ("about", "preset", *SIMULATED_TABLES)
         for field, value in values.items()
     }
 

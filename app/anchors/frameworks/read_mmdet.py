@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ...errors import RecipeError
-from ..assigners.base import Share
-from ..recipe import Pixels, Shift, Weight
+from ..recipe import Shift, Weight
 from ..recipes import Changes, preset
+from ..tables import Pixels, Share
 from .documents import DUMPED_PYTHON
 from .read_mmdet_data import is_legacy, read_data, read_pairs, require_type, type_of
 from .settings import (

@@ -7,9 +7,8 @@ from itertools import islice
 from typing import Any
 
 from ...errors import RecipeError
-from ..assigners.base import Margin
-from ..recipe import Pixels
 from ..recipes import Changes, preset
+from ..tables import Margin, Pixels
 from .settings import USE_A_PRESET, Settings, size_changes, stretch_changes
 
 Pair = tuple[Pixels, Pixels]

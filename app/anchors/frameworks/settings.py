@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import msgspec
 
 from ...errors import RecipeError
-from ..recipe import Length, Pixels, Ratio, Recipe, Shift, Weight
+from ..recipe import Length, Ratio, Recipe, Shift, Weight
 from ..recipes import Changes, differences, edit, format_changes, preset
+from ..tables import Pixels
 from .documents import Code
 
 NON_EMPTY = msgspec.Meta(min_length=1, max_length=64)

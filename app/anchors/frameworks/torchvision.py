@@ -14,11 +14,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...errors import RecipeError
-from ..assigners.base import Share
 from ..generator import base_anchors, default_box_fractions, place_anchors
-from ..input_transform import transform_for
-from ..recipe import DefaultBoxes, Pixels, Recipe, Resize
+from ..input_transform import Resize, transform_for
+from ..recipe import DefaultBoxes, Recipe
 from ..recipes import Changes, edit, preset
+from ..tables import Pixels, Share
 from .draft import Draft, Snippet, show, show_tuple
 from .settings import (
     NON_EMPTY,

@@ -8,8 +8,9 @@ from typing import Annotated
 
 from ...errors import RecipeError
 from ..generator import base_anchors
-from ..recipe import ListedShapes, Pixels
+from ..recipe import ListedShapes
 from ..recipes import Changes
+from ..tables import Pixels
 from .bases import Folder, yaml_table
 from .draft import Draft, Snippet, show, show_float
 from .settings import NON_EMPTY, USE_A_PRESET, Imported, Lengths, Settings

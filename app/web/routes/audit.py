@@ -75,11 +75,12 @@ async def get_fit(
     query: ParsedQuery,
     fit: Annotated[int, Parameter(ge=0, le=MAX_SEED, description="The seed.")] = 0,
     max_shapes: Annotated[int | None, Parameter(description="Shapes a cell.")] = None,
+    augmented: Annotated[bool, Parameter(description="Fit to training samples.")] = False,
 ) -> Response:
     """Anchors fitted to the selected objects, and their figures on images held out."""
 
     def work(progress: Progress) -> FitView:
         selection = select(workspace, query, progress)
-        return fit_view(cached_fit(selection, fit, max_shapes, progress))
+        return fit_view(cached_fit(selection, fit, max_shapes, progress, augmented))
 
     return await long_response(request, work)

@@ -29,7 +29,7 @@ def check(images, recipe):
     expected = [row for gt in images for row in dense_rows(gt, recipe)]
     assert audited_rows(chunk.audit(recipe, layout)) == expected
     matched = [row[0] == "matched" for row in expected if row[0] != "dropped"]
-    assert chunk.matched(recipe, layout).tolist() == matched
+    assert chunk.targets.matched(recipe, layout).tolist() == matched
 
 
 @pytest.mark.parametrize("examples", [30, pytest.param(1500, marks=pytest.mark.exhaustive)])

@@ -225,5 +225,5 @@ def test_kmeans_finds_two_clusters():
 def test_the_margin_is_two_standard_errors_over_images(data):
     # Of four images with three objects, one gains all: the gains are 1, 0, 0, 0, with s = 0.5.
     nothing = np.zeros(12, bool)
-    judge = HeldOut(data.index, np.arange(4), ~nothing)
+    judge = HeldOut(data.selection, np.arange(4), np.arange(12), None)
     assert judge.gain(nothing, np.arange(12) < 3) == pytest.approx((0.25, 2 * 0.5 / 4**0.5))

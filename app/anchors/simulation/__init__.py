@@ -1,0 +1,1 @@
+"""What training makes of each object, under augmentation and tiling, over many epochs."""

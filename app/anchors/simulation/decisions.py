@@ -1,0 +1,153 @@
+"""The decision table: the changes that a practitioner weighs, each simulated like the recipe."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...core.selection import Selection
+from ...errors import DatasetError, RecipeError
+from ...progress import Progress, no_progress, part_of
+from ..audit.analysis import Recipes, for_simulation
+from ..fit.view import cached_fit
+from ..frameworks import Snippet, export_snippet
+from ..links import RecipeLink, recipe_link
+from ..recipe import Recipe
+from ..recipes import (
+    INPUT_MULTIPLE,
+    Changes,
+    differences,
+    edit,
+    half_the_stride,
+    preset,
+    resized_input,
+)
+from ..tiling import MIN_TILE
+from .figures import Costs, GroupFigures, Population, sample_of_images
+from .results import Schedule
+
+SAMPLE_OBJECTS = 25_000  # a dataset of twice as many has its table estimated from a sample
+CAVEAT = (
+    "These figures measure what training is given: how large objects are, and how often they are "
+    "targets with an anchor. They do not predict mAP."
+)
+_LARGER = (1.5, 2)  # inputs, as multiples of the present one
+
+Proposal = Callable[[], tuple[str, Changes]]
+"""Gives an option's title and changes, or raises an error that says why it is none."""
+
+
+@dataclass(frozen=True)
+class Decision(GroupFigures):
+    """One row. `gained` and `lost` count the values of `training_change`, against the first row."""
+
+    title: str
+    changes: dict[str, object]
+    link: RecipeLink
+    snippet: Snippet
+    under_4_px: float  # the share of the objects whose short side in the plain input is that small
+    under_8_px: float
+    tiled: dict[str, int]  # empty without tiles
+    costs: Costs
+    gained: int
+    lost: int
+
+
+@dataclass(frozen=True)
+class DecisionTable:
+    rows: list[Decision]  # the present recipe is first
+    epochs: int
+    estimated_from: int | None  # images, if they are a sample
+    candidates_only: bool
+    can_fit: bool  # whether a row of fitted anchors can be asked for
+    notes: list[str]  # on the rows that are left out
+    caveat: str
+
+
+def decision_table(
+    selection: Selection, progress: Progress = no_progress, fit_seed: int | None = None
+) -> DecisionTable:
+    """Simulate the recipe and each option. With `fit_seed`, fitted anchors are one of them."""
+    own = Recipes.of(selection.workspace)
+    present = own.recipe
+    options, notes = [("Present recipe", present)], []
+    for name, propose in _proposals(selection, present, fit_seed, progress):
+        try:
+            title, changes = propose()
+            options.append((title, edit(present, changes)))
+        except (RecipeError, DatasetError) as error:
+            notes.append(f"{name} is left out. {str(error).partition('. ')[0].rstrip('.')}.")
+    if own.versus:
+        options.append(("The recipe to compare with", own.versus))
+    if present.preset:
+        options.append(("The preset, without your edits", preset(present.preset)))
+    distinct: dict[Recipe, tuple[str, Recipe]] = {}
+    for title, recipe in options:
+        distinct.setdefault(for_simulation(recipe), (title, recipe))
+
+    items = sample_of_images(selection, SAMPLE_OBJECTS)
+    first, rows = Population.of(selection, present, items, progress), []
+    for number, (title, recipe) in enumerate(distinct.values()):
+        step = part_of(progress, f"simulating: {title}", number / len(distinct), 1 / len(distinct))
+        try:
+            rows.append(_row(title, recipe, Population.of(selection, recipe, items, step), first))
+        except RecipeError as error:
+            notes.append(f"{title} is left out. {error}")
+    return DecisionTable(
+        rows=rows,
+        epochs=Schedule.of(selection.query.settings).epochs,
+        estimated_from=None if items is None else len(items),
+        candidates_only=present.matching.candidates_only,
+        can_fit=present.matching.uses_shapes,
+        notes=notes,
+        caveat=CAVEAT,
+    )
+
+
+def _row(title: str, recipe: Recipe, own: Population, first: Population) -> Decision:
+    sides, change = own.results.input_sides, own.results.change_from(first.results)
+    return Decision(
+        **vars(own.overall),
+        title=title,
+        changes=differences(recipe, Recipes.of(own.selection.workspace).recipe),
+        link=recipe_link(recipe),
+        snippet=export_snippet(recipe),
+        under_4_px=int(np.count_nonzero(sides < 4)) / max(1, len(sides)),
+        under_8_px=int(np.count_nonzero(sides < 8)) / max(1, len(sides)),
+        tiled=own.tiled,
+        costs=own.costs,
+        gained=own.count(change == 0),
+        lost=own.count(change == 1),
+    )
+
+
+def _proposals(
+    selection: Selection, recipe: Recipe, fit_seed: int | None, progress: Progress
+) -> Iterator[tuple[str, Proposal]]:
+    for factor in _LARGER:
+        yield f"An input {factor:g} times as large", partial(_larger_input, recipe, factor)
+    yield "A finer level", partial(half_the_stride, recipe)
+    yield "Tiling", partial(_tiles, selection, recipe)
+    for option in recipe.augmentation.options():
+        yield option.title, partial(tuple, option)  # type: ignore[misc]
+    if fit_seed is not None:
+        fit = partial(cached_fit, selection, fit_seed, None, progress, augmented=True)
+        yield "The fit", lambda: ("Fitted anchors", differences(fit().fitted.recipe, recipe))
+
+
+def _larger_input(recipe: Recipe, factor: float) -> tuple[str, Changes]:
+    short = INPUT_MULTIPLE * round(recipe.resize.short * factor / INPUT_MULTIPLE)
+    name = "Short side" if recipe.resize.short != recipe.resize.long else "imgsz"
+    return f"{name} {short}", resized_input(recipe, short)
+
+
+def _tiles(selection: Selection, recipe: Recipe) -> tuple[str, Changes]:
+    """Tiles of the input's size show objects at their own size. Small images are cut in two."""
+    if recipe.tiling.size:
+        return "No tiles", {"tiling.size": 0}
+    sides = selection.index.sizes_wh[selection.item_mask].max(axis=1)
+    usual, size = int(np.median(sides)) if len(sides) else 0, recipe.resize.short
+    if usual < 1.5 * size:
+        size = max(MIN_TILE, INPUT_MULTIPLE * round(0.6 * usual / INPUT_MULTIPLE))
+    return f"Tiles of {size} px", {"tiling.size": size}
