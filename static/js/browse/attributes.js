@@ -1,12 +1,13 @@
 // The sidebar's filters for the dataset's own attributes: counts of values, or a histogram.
 
+import { choice, foldedSection, withCount } from "anchorscope/browse/choices.js";
 import { rangeFacet } from "anchorscope/browse/facets.js";
 import { offerAttributes } from "anchorscope/browse/field-menu.js";
 import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
-import { currentPage, dataset, source, state } from "anchorscope/core/context.js";
-import { button, errorProblem, problem } from "anchorscope/core/controls.js";
+import { dataset, source, state } from "anchorscope/core/context.js";
+import { button, problem } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { compact, count, counted, range } from "anchorscope/core/format.js";
+import { count, counted, range } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
 import {
   ATTRIBUTES,
@@ -17,8 +18,6 @@ import {
   splitCommas,
   valueTitle,
 } from "anchorscope/core/query.js";
-import { superseding } from "anchorscope/core/timing.js";
-import { onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { AttributeFacet } from "anchorscope/api.js" */
 
@@ -32,28 +31,14 @@ const LISTED = 8; // the others are found by name
 export function attributeFacets(drawn) {
   const status = h("div", { class: "hint" });
   const list = h("div", {});
-  const element = h(
-    "details",
-    { class: "anchor-facets attributes", open: dataset.has_attributes === true },
-    h("summary", {}, "Attributes"),
-    h("div", { class: "section" }, status, list),
-  );
   /** @type {ReturnType<typeof attribute>[] | undefined} */
   let parts;
-
-  const load = superseding(async (signal) => {
-    if (!element.open || currentPage() !== "browse" || state.get("item") !== null) return;
-    element.ariaBusy = "true";
-    /** @type {(step: string, done: number) => void} */
-    const progress = (step, done) => {
-      if (!parts) fill(status, `${step}… `, done > 0 && `${Math.round(100 * done)}%`);
-    };
-    try {
+  const element = foldedSection("Attributes", [status, list], {
+    isUsed: () => state.pick([ATTRIBUTES]).size > 0,
+    say: (...words) => parts || fill(status, ...words), // which would move the list
+    async load(watcher) {
       if (!state.query.size) await drawn;
-      const { facets, notices } = await source.work("attributes", state.query, {
-        signal,
-        progress,
-      });
+      const { facets, notices } = await source.work("attributes", state.query, watcher);
       if (!parts) {
         offerAttributes({ facets });
         const warnings = notices.map((notice) => problem("warning", notice));
@@ -62,20 +47,11 @@ export function attributeFacets(drawn) {
       }
       for (const [k, part] of parts.entries()) part.show(facets[k]);
       facets.forEach(separateValues);
-      element.classList.remove("uncounted");
       fill(status, !parts.length && "There are none. To join a table, use --attributes FILE.");
-    } catch (error) {
-      if (!signal.aborted) fill(status, !parts && errorProblem(error));
-      element.classList.add("uncounted");
-    }
-    element.ariaBusy = "false";
+    },
   });
-  element.addEventListener("toggle", load);
-  onSavedChange(() => state.get("flag") !== null && load());
-  state.watchQuery(["page", "item"], () => {
-    element.open ||= state.pick([ATTRIBUTES]).size > 0;
-    load();
-  });
+  element.classList.add("attributes");
+  element.open ||= dataset.has_attributes === true;
   return element;
 }
 
@@ -131,7 +107,8 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
   const group = { role: "group", "aria-label": `By ${title}` };
   const bars = h("div", { class: "histogram", ...group });
   const values = h("div", { class: "choices", ...(isHistogram ? {} : group) });
-  const typed = isHistogram ? numberRange(name) : valueInput(name);
+  const limits = { min: null, step: "any" };
+  const typed = isHistogram ? rangeFacet(name, "Range", title, limits) : valueInput(name);
   const element = h(
     "details",
     { class: "attribute", open },
@@ -147,56 +124,36 @@ function attribute({ name, level, is_histogram: isHistogram }, open) {
     element.open ||= state.pick([name, name + NOT]).size > 0;
   });
 
-  /** @type {(value: string, tooltip: string) => Record<string, string | boolean>} */
-  const chooser = (value, tooltip) => ({
-    title: tooltip,
-    "data-key": value,
-    "aria-pressed": filterValues(name).includes(value),
-  });
   /** @type {(value: string, number: number) => HTMLElement} */
-  const row = (value, number) =>
-    button(
-      [
-        h("span", { class: "name" }, valueTitle(value)),
-        h("span", { class: "tally" }, compact(number)),
-      ],
-      () => toggleFilter(name, value),
-      {
-        ...chooser(value, valueTitle(value)),
-        class: `choose ${value === NO_VALUE ? "none" : ""} ${filterValues(name + NOT).includes(value) ? "excluded" : ""}`,
-      },
-    );
+  const row = (value, number) => {
+    const isExcluded = filterValues(name + NOT).includes(value);
+    const look = `choose ${value === NO_VALUE ? "none" : ""} ${isExcluded ? "excluded" : ""}`;
+    const text = valueTitle(value);
+    return choice(name, value, withCount(text, number), { title: text, class: look });
+  };
   /** @type {(value: string, number: number, most: number) => HTMLElement} */
   const bar = (value, number, most) => {
     const label = `${range(value)}: ${counted(number, level)}`;
-    const shape = {
+    return choice(name, value, null, {
       class: liesInFilter(name, value) ? "inside" : liesInFilter(name + NOT, value) && "excluded",
+      title: label,
       "aria-label": label,
       "--share": number && Math.max(number / most, 0.04),
-    };
-    return button(null, () => toggleFilter(name, value), { ...chooser(value, label), ...shape });
+    });
   };
 
   /** @param {AttributeFacet} facet */
   function show({ values: texts, counts, missing, unlisted }) {
-    const none = missing > 0 && row(NO_VALUE, missing);
+    const most = largest(counts, 1);
+    const buttons = texts.map((value, k) => (isHistogram ? bar : row)(value, counts[k], most));
+    fill(values, !isHistogram && buttons, missing > 0 && row(NO_VALUE, missing));
     if (isHistogram) {
-      const most = largest(counts, 1);
-      fill(
-        bars,
-        texts.map((value, k) => bar(value, counts[k], most)),
-      );
-      bars.dataset.low = range(texts[0]);
-      bars.dataset.high = range(texts.at(-1) ?? "");
-      return fill(values, none);
+      fill(bars, buttons);
+      Object.assign(bars.dataset, { low: range(texts[0]), high: range(texts.at(-1) ?? "") });
+    } else {
+      typed.hidden = !unlisted && document.activeElement !== typed;
+      typed.setAttribute("placeholder", `Type one of ${count(unlisted)} more…`);
     }
-    fill(
-      values,
-      texts.map((value, k) => row(value, counts[k])),
-      none,
-    );
-    typed.hidden = !unlisted && document.activeElement !== typed;
-    typed.setAttribute("placeholder", `Type one of ${count(unlisted)} more…`);
   }
   return { element, title, show };
 }
@@ -215,15 +172,6 @@ function liesInFilter(name, bar) {
   return filterValues(name)
     .map(ends)
     .some(([from, to]) => from <= low && high <= to);
-}
-
-/** @param {string} name */
-function numberRange(name) {
-  const title = fieldTitle(name);
-  return rangeFacet(name, "Range", [`Lowest ${title}`, `Highest ${title}`], {
-    min: null,
-    step: "any",
-  });
 }
 
 /**

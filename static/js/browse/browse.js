@@ -66,7 +66,7 @@ export function mountBrowse(root) {
   const latest = new Latest();
   state.watchQuery(["mode", "page", "caption"], load);
   onSavedChange(() => {
-    grid.store.forgetTiles();
+    grid.store.revision += 1;
     load();
   });
 

@@ -1,6 +1,7 @@
 // The sidebar's list of categories, grouped by supercategory, with live counts.
 
-import { filterValues, matchOf, toggleFilter, withoutValue } from "anchorscope/browse/filters.js";
+import { choice, withCount } from "anchorscope/browse/choices.js";
+import { filterValues, matchOf, withoutValue } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
@@ -116,22 +117,15 @@ function categoryRow(category, number) {
       ...withoutValue(other, name),
       ...withoutValue("category!", name),
     });
-  const tally = h("span", { class: "tally" });
-  const content = [swatch(colour), h("span", { class: "name" }, name), tally];
-  const choose = button(content, toggle("category", "without"), { class: "choose", title: name });
+  const [label, tally] = withCount(name);
+  const look = { class: "choose", title: name };
+  const choose = button([swatch(colour), label, tally], toggle("category", "without"), look);
   const exclude = iconButton("exclude", `Without ${name}`, toggle("without", "category"), {
     class: "exclude",
   });
   const element = h("li", { class: "category", "--colour": colour }, choose, exclude);
-  return {
-    category,
-    number,
-    element,
-    choose,
-    exclude,
-    tally,
-    words: searchable(`${name} ${supercategory}`),
-  };
+  const words = searchable(`${name} ${supercategory}`);
+  return { category, number, element, choose, exclude, tally, words };
 }
 
 /**
@@ -140,12 +134,8 @@ function categoryRow(category, number) {
  * @param {boolean} titled
  */
 function categoryGroup(name, rows, titled) {
-  const tally = h("span", { class: "tally" });
-  const content = [h("span", { class: "name" }, name || "ungrouped"), tally];
-  const choose = button(content, () => toggleFilter("supercategory", name), {
-    class: "group",
-    disabled: !name,
-  });
+  const [label, tally] = withCount(name || "ungrouped");
+  const choose = choice("supercategory", name, [label, tally], { class: "group", disabled: !name });
   const list = h(
     "ul",
     { "--rows": rows.length },

@@ -51,7 +51,7 @@ export class Cursor {
     const { layout, top, height } = this.#grid;
     if (!layout || this.#index === null) return false;
     const row = layout.rowOf(this.#index);
-    return layout.top(row + 1) > top && layout.top(row) < top + height;
+    return layout.tops[row + 1] > top && layout.tops[row] < top + height;
   }
 
   /** @param {number | null} index */
@@ -70,7 +70,7 @@ export class Cursor {
     const index =
       this.#index !== null && this.#inView
         ? layout.neighbour(this.#index, ...ARROW_STEPS[arrow])
-        : layout.first(layout.rowAt(top));
+        : layout.firsts[layout.rowAt(top)];
     element.focus();
     this.#grid.reveal(index);
     this.moveTo(index);

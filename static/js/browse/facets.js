@@ -1,5 +1,6 @@
 // The sidebar's other filters: name or ID, split, size, aspect, crowd and objects per image.
 
+import { withCount } from "anchorscope/browse/choices.js";
 import { filterValues, toggleFilter, toggleSingleFilter } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { segmented } from "anchorscope/core/controls.js";
@@ -13,8 +14,6 @@ import { rangeEnds } from "anchorscope/core/query.js";
 /** @typedef {[value: string, label: Child, tooltip?: string]} Choice */
 
 const TYPING_PAUSE_MS = 250;
-/** @type {[string, string]} */
-const COUNT_LABELS = ["Fewest objects per image", "Most objects per image"];
 
 /** @type {(w: number, height: number) => Child} */
 const outline = (w, height) =>
@@ -57,23 +56,23 @@ export function searchBox() {
 export function facets() {
   /** @type {Choice[]} */
   const splits = dataset.splits.map((name) => [name, name]);
-  const parts = splits.length > 1 ? [facet("split", "Split", splits)] : [];
-  if (hasObjects) {
-    parts.push(
-      facet("size", "Size", SIZES),
-      facet("aspect", "Aspect", ASPECTS),
-      facet("crowd", "Crowd", CROWDS, toggleSingleFilter),
-    );
-  }
+  const parts = [
+    splits.length > 1 && facet("split", "Split", splits),
+    hasObjects && facet("size", "Size", SIZES),
+    hasObjects && facet("aspect", "Aspect", ASPECTS),
+    hasObjects && facet("crowd", "Crowd", CROWDS, toggleSingleFilter),
+  ].flatMap((part) => part || []);
   const element = h(
     "div",
     { class: "section facets", hidden: !parts.length },
     parts.map((part) => part.element),
-    hasObjects && rangeFacet("objects", "Objects", COUNT_LABELS, {}, "per image"),
+    hasObjects && rangeFacet("objects", "Objects", "objects per image", {}, "per image"),
   );
   /** @param {Selection} selection */
-  const show = (selection) => {
-    for (const part of parts) part.show(selection);
+  const show = ({ counts }) => {
+    for (const { key, value, tally } of parts.flatMap((part) => part.rows)) {
+      tally.textContent = compact(counts[key][value]);
+    }
   };
   return { element, show };
 }
@@ -85,40 +84,30 @@ export function facets() {
  * @param {(key: string, value: string) => void} toggle
  */
 function facet(key, title, choices, toggle = toggleFilter) {
-  const tallies = choices.map(() => h("span", { class: "tally" }, "–"));
-  const control = segmented(
-    title,
-    choices.map(([value, label, tooltip], k) => {
-      const spoken = typeof label === "string" ? null : h("span", { class: "unseen" }, value);
-      return [value, [h("span", { class: "name" }, label, spoken), tallies[k]], tooltip];
-    }),
-    (value) => toggle(key, value),
-  );
+  const rows = choices.map(([value, label, tooltip]) => {
+    const spoken = typeof label !== "string" && h("span", { class: "unseen" }, value);
+    const [name, tally] = withCount([label, spoken].flat());
+    return { key, value, tally, option: /** @type {Choice} */ ([value, [name, tally], tooltip]) };
+  });
+  const options = rows.map((row) => row.option);
+  const control = segmented(title, options, (value) => toggle(key, value));
   state.watch([key], () => control.press(...filterValues(key)));
-  return {
-    element: h("div", { class: "facet" }, h("h2", {}, title), control.element),
-    /** @param {Selection} selection */
-    show({ counts }) {
-      for (const [k, [value]] of choices.entries()) {
-        tallies[k].textContent = compact(counts[key][value]);
-      }
-    },
-  };
+  return { element: h("div", { class: "facet" }, h("h2", {}, title), control.element), rows };
 }
 
 /**
  * Two number fields that hold the ends of a filter's range.
  * @param {string} key
  * @param {string} title
- * @param {[string, string]} labels Of the two ends, for screen readers.
+ * @param {string} noun What it limits, for screen readers.
  * @param {Attributes} limits
  */
-export function rangeFacet(key, title, labels, limits = {}, unit = "") {
+export function rangeFacet(key, title, noun, limits = {}, unit = "") {
   /** @type {(label: string, placeholder: unknown) => HTMLInputElement} */
   const end = (label, placeholder) =>
     h("input", { type: "number", min: 0, placeholder, "aria-label": label, ...limits });
-  const low = end(labels[0], limits.min === null ? "any" : "0");
-  const high = end(labels[1], limits.max ?? "any");
+  const low = end(`${unit ? "Fewest" : "Lowest"} ${noun}`, limits.min === null ? "any" : "0");
+  const high = end(`${unit ? "Most" : "Highest"} ${noun}`, limits.max ?? "any");
   for (const input of [low, high]) {
     whenTyped(input, () => {
       const backwards = low.valueAsNumber > high.valueAsNumber;

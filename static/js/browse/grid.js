@@ -38,13 +38,11 @@ export class Grid {
   layout = null;
   /** Called after each frame that the grid draws. */
   ondraw = () => {};
-  #settleDrawn = () => {};
+  /** @type {PromiseWithResolvers<void>} */
+  #drawn = Promise.withResolvers();
   /** Settles when it has first drawn all that it wants to, or has had time enough for that. */
-  drawn = new Promise((settle) => {
-    this.#settleDrawn = () => settle(null);
-    setTimeout(settle, HEAD_START_MS);
-  });
-  /** @type {{selection: Selection, mode: string} | null} */
+  drawn = this.#drawn.promise;
+  /** @type {{selection: Selection, query: URLSearchParams, mode: string} | null} */
   #listed = null;
   /** @type {Map<number, Row>} */
   #rows = new Map();
@@ -59,6 +57,7 @@ export class Grid {
   /** @param {(error: Error) => void} onerror */
   constructor(onerror) {
     this.store = new TileStore((error) => (error ? onerror(error) : this.#redraw()));
+    setTimeout(this.#drawn.resolve, HEAD_START_MS);
     this.element.addEventListener("scroll", () => this.#scrolled());
     new ResizeObserver(() => {
       if (this.#deviceWidth !== this.#width) requestAnimationFrame(() => this.#arrange());
@@ -79,8 +78,7 @@ export class Grid {
    * @param {string} mode
    */
   show(selection, query, mode) {
-    this.#listed = { selection, mode };
-    this.store.setQuery(query, mode);
+    this.#listed = { selection, query, mode };
     this.#arrange();
   }
 
@@ -92,8 +90,7 @@ export class Grid {
   prepare(query, mode) {
     if (this.#listed) return;
     const first = Math.floor(state.number("at", 0, 2 ** 31) ?? 0);
-    this.store.setQuery(query, mode);
-    this.store.setSize(mode, tileSize().size * devicePixelRatio);
+    this.store.list(query, mode);
     this.store.want(Array.from({ length: LIKELY_TILES }, (_, k) => first + k));
   }
 
@@ -141,8 +138,8 @@ export class Grid {
   reveal(index) {
     if (!this.layout || index >= this.layout.count) return;
     const row = this.layout.rowOf(index);
-    const lowest = this.layout.top(row + 1) - this.height + REVEAL_MARGIN * devicePixelRatio;
-    this.#scrollTo(clamp(this.top, lowest, this.layout.top(row)));
+    const lowest = this.layout.tops[row + 1] - this.height + REVEAL_MARGIN * devicePixelRatio;
+    this.#scrollTo(clamp(this.top, lowest, this.layout.tops[row]));
   }
 
   get #deviceWidth() {
@@ -166,16 +163,16 @@ export class Grid {
    */
   #cssTop(row) {
     const shift = this.#compression > 1 ? this.top - this.element.scrollTop * devicePixelRatio : 0;
-    return ((this.layout?.top(row) ?? 0) - shift) / devicePixelRatio;
+    return ((this.layout?.tops[row] ?? 0) - shift) / devicePixelRatio;
   }
 
   /** Lay the rows out afresh, for a new listing, width or tile size. */
   #arrange() {
     this.#width = this.#deviceWidth;
     if (!this.#listed || !this.#width) return;
-    const { selection, mode } = this.#listed;
+    const { selection, query, mode } = this.#listed;
     this.layout = layoutOf(selection, mode, this.#width);
-    this.store.setSize(mode, tileSize().size * devicePixelRatio);
+    this.store.list(query, mode);
     for (const row of this.#rows.values()) row.remove();
     this.#rows.clear();
     this.#margin = 0;
@@ -189,7 +186,7 @@ export class Grid {
   #followUrl() {
     if (!this.layout) return;
     const row = this.layout.rowOf(state.number("at", 0) ?? 0);
-    if (row !== this.layout.rowAt(this.top)) this.#scrollTo(this.layout.top(row));
+    if (row !== this.layout.rowAt(this.top)) this.#scrollTo(this.layout.tops[row]);
     this.#placedAt = this.element.scrollTop;
     this.#lastTop = this.top;
     this.element.ariaBusy = "true";
@@ -199,7 +196,7 @@ export class Grid {
   #scrolled() {
     if (this.layout && this.element.scrollTop !== this.#placedAt) {
       this.#placedAt = Number.NaN;
-      state.adjust({ at: this.layout.first(this.layout.rowAt(this.top)) || null });
+      state.adjust({ at: this.layout.firsts[this.layout.rowAt(this.top)] || null });
     }
     this.#redraw();
   }
@@ -236,7 +233,7 @@ export class Grid {
     if (widens) this.#margin = 0.5;
     if (!finished || widens) this.#redraw();
     this.element.ariaBusy = String(!finished || widens || this.store.busy);
-    if (this.element.ariaBusy === "false") this.#settleDrawn();
+    if (this.element.ariaBusy === "false") this.#drawn.resolve();
     this.ondraw();
   }
 

@@ -7,8 +7,8 @@ import { clamp, sum } from "anchorscope/core/numbers.js";
 /** The rows of the whole grid. A row's cells are worked out when they are asked for. */
 export class Layout {
   /** Each row's first tile and top edge, and one more entry for the end. */
-  #firsts = [0];
-  #tops = [0];
+  firsts = [0];
+  tops = [0];
   #width;
   #aspect;
   #stretch;
@@ -48,35 +48,22 @@ export class Layout {
         const sparse = next === count && filling > Math.max(usual, height);
         rowHeight = sparse ? usual : filling;
       }
-      this.#firsts.push(next);
-      this.#tops.push(this.#tops[this.#tops.length - 1] + rowHeight + gap);
+      this.firsts.push(next);
+      this.tops.push(this.tops[this.tops.length - 1] + rowHeight + gap);
     }
   }
 
   get rows() {
-    return this.#firsts.length - 1;
+    return this.firsts.length - 1;
   }
 
   get totalHeight() {
-    return this.#tops[this.rows];
-  }
-
-  /**
-   * The index of a row's first tile.
-   * @param {number} row Up to `rows`, which gives the count.
-   */
-  first(row) {
-    return this.#firsts[row];
-  }
-
-  /** @param {number} row */
-  top(row) {
-    return this.#tops[row];
+    return this.tops[this.rows];
   }
 
   /** @param {number} row */
   height(row) {
-    return this.#tops[row + 1] - this.#tops[row] - this.gap;
+    return this.tops[row + 1] - this.tops[row] - this.gap;
   }
 
   /**
@@ -84,7 +71,7 @@ export class Layout {
    * @param {number} y
    */
   rowAt(y) {
-    return lastNotAbove(this.#tops, y, this.rows - 1);
+    return lastNotAbove(this.tops, y, this.rows - 1);
   }
 
   /**
@@ -92,7 +79,7 @@ export class Layout {
    * @param {number} index
    */
   rowOf(index) {
-    return lastNotAbove(this.#firsts, index, this.rows - 1);
+    return lastNotAbove(this.firsts, index, this.rows - 1);
   }
 
   /**
@@ -100,8 +87,8 @@ export class Layout {
    * @returns {Cell[]}
    */
   cells(row) {
-    const first = this.first(row);
-    const count = this.first(row + 1) - first;
+    const first = this.firsts[row];
+    const count = this.firsts[row + 1] - first;
     const widths = Array.from(
       { length: count },
       (_, k) => this.#aspect(first + k) * this.height(row),
@@ -131,7 +118,7 @@ export class Layout {
   /** @param {number} index */
   cellOf(index) {
     const row = this.rowOf(index);
-    return this.cells(row)[index - this.first(row)];
+    return this.cells(row)[index - this.firsts[row]];
   }
 
   /**

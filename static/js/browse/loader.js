@@ -33,20 +33,26 @@ export class Loader {
     return this.#loaded.get(key);
   }
 
-  /** @param {Map<string, (signal: AbortSignal) => Promise<T>>} wanted Most urgent first. */
-  want(wanted) {
+  /**
+   * @template S
+   * @param {S[]} subjects Most urgent first.
+   * @param {(subject: S) => string} keyOf
+   * @param {(subject: S, signal: AbortSignal) => Promise<T>} load
+   */
+  want(subjects, keyOf, load) {
+    const wanted = new Map(subjects.map((subject) => [keyOf(subject), subject]));
     for (const [key, controller] of this.#loading) {
       if (wanted.has(key)) continue;
       controller.abort();
       this.#loading.delete(key);
     }
-    for (const [key, load] of wanted) {
+    for (const [key, subject] of wanted) {
       const value = this.#loaded.get(key);
       if (value !== undefined) {
         this.#loaded.delete(key);
         this.#loaded.set(key, value);
       } else if (this.#loading.size < this.#options.parallel) {
-        this.#start(key, load);
+        this.#start(key, (signal) => load(subject, signal));
       }
     }
     for (const [key, value] of this.#loaded) {

@@ -17,6 +17,7 @@ export const WAITING = "rgb(128 132 142 / 0.13)";
 const FLAG_COLOUR = "#ffb224";
 const NAME_FROM = 84; // CSS pixels of a tile's side
 const STRIP_FROM = 48;
+const TAG_HEIGHT = 14;
 const NEARLY_FULL = 0.97;
 
 /**
@@ -65,7 +66,7 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     const score = tile.prediction ? tile.predicted?.predictions[0].score : undefined;
     paintLabel(ctx, cell, tile.category, score === undefined ? "" : ` ${score.toFixed(2)}`);
   }
-  if (tile.caption) paintCaption(ctx, cell, tile.caption);
+  if (tile.caption) paintTag(ctx, cell, tile.caption, DARK);
   if (tile.flagged) paintFlag(ctx, cell);
 }
 
@@ -101,19 +102,20 @@ function paintOverlays(ctx, tile, layers, scale) {
 }
 
 /**
- * A field's value, in the top left corner.
+ * One line of text on a patch of colour, from the left edge of a cell.
  * @param {CanvasRenderingContext2D} ctx
- * @param {Rect} cell
- * @param {string} caption
+ * @param {Rect} cell Its `y` is the patch's top edge.
+ * @param {string} words
+ * @param {string} ground
  */
-function paintCaption(ctx, { x, y, w }, caption) {
+function paintTag(ctx, { x, y, w }, words, ground) {
   const unit = devicePixelRatio;
   ctx.font = canvasFont(10 * unit);
-  const text = shortened(ctx, caption, w - 8 * unit);
+  const text = shortened(ctx, words, w - 8 * unit);
   const width = Math.min(ctx.measureText(text).width + 8 * unit, w);
-  ctx.fillStyle = DARK;
-  ctx.fillRect(x, y, width, 14 * unit);
-  ctx.fillStyle = "white";
+  ctx.fillStyle = ground;
+  ctx.fillRect(x, y, width, TAG_HEIGHT * unit);
+  ctx.fillStyle = ground === DARK ? "white" : DARK;
   ctx.fillText(text, x + 4 * unit, y + 10.5 * unit, width - 8 * unit);
 }
 
@@ -141,19 +143,13 @@ function paintFlag(ctx, { x, y, w }) {
  * @param {string} suffix
  */
 function paintLabel(ctx, { x, y, w, h }, category, suffix) {
-  const { colour } = dataset.categories[category];
-  const name = dataset.categories[category].name + suffix;
+  const { name, colour } = dataset.categories[category];
   const unit = devicePixelRatio;
-  ctx.fillStyle = colour;
   // A photo may be narrow, and yet as tall as its neighbours, which have their names.
   if (Math.max(w, Math.min(h, 2 * w)) >= NAME_FROM * unit) {
-    ctx.font = canvasFont(10 * unit);
-    const text = shortened(ctx, name, w - 8 * unit);
-    const width = Math.min(ctx.measureText(text).width + 8 * unit, w);
-    ctx.fillRect(x, y + h - 14 * unit, width, 14 * unit);
-    ctx.fillStyle = DARK;
-    ctx.fillText(text, x + 4 * unit, y + h - 3.5 * unit, width - 8 * unit);
+    paintTag(ctx, { x, y: y + h - TAG_HEIGHT * unit, w, h }, name + suffix, colour);
   } else if (w >= STRIP_FROM * unit) {
+    ctx.fillStyle = colour;
     ctx.fillRect(x, y + h - 3 * unit, w, 3 * unit);
   }
 }

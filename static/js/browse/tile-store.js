@@ -1,6 +1,7 @@
 // The tiles near the viewport and their pixels. What scrolls away is abandoned, then forgotten.
 
 import { Loader } from "anchorscope/browse/loader.js";
+import { tileSize } from "anchorscope/browse/tile-size.js";
 import { dataset, setup, source, state } from "anchorscope/core/context.js";
 
 /** @import { Tile } from "anchorscope/api.js" */
@@ -17,10 +18,10 @@ const USUAL_ASPECT = 1.5; // of a photo, whose longer side a thumbnail's size li
 /** Tiles by their index in the listing. They come in batches, and then their thumbnails do. */
 export class TileStore {
   #batchSize = dataset.packed_shape ? SHEET_BATCH : setup.tile_batch;
-  #query = new URLSearchParams();
-  #mode = "images";
-  #listing = "";
-  #revision = 0;
+  /** @type {{query: URLSearchParams, mode: string, caption: string | null, key: string}} */
+  #listed = { query: new URLSearchParams(), mode: "images", caption: null, key: "" };
+  /** Raise it to have the next `list` ask for the tiles again, as when their flags have changed. */
+  revision = 0;
   #thumbnailSize = 256;
   /** @type {number[]} */
   #wanted = [];
@@ -53,31 +54,18 @@ export class TileStore {
   }
 
   /**
-   * Change the listing, and try again whatever has failed.
+   * Change the listing, take the smallest thumbnails that suit its tiles, and try again whatever
+   * has failed.
    * @param {URLSearchParams} query
    * @param {string} mode
    */
-  setQuery(query, mode) {
-    this.#query = query;
-    this.#mode = mode;
-    this.#listing = `${this.#revision} ${state.get("caption")} ${mode}?${query}`;
+  list(query, mode) {
+    const caption = state.get("caption");
+    this.#listed = { query, mode, caption, key: `${this.revision} ${caption} ${mode}?${query}` };
+    const side = tileSize().size * devicePixelRatio * (mode === "objects" ? 1 : USUAL_ASPECT);
+    this.#thumbnailSize = THUMBNAIL_SIZES.find((size) => size >= side) ?? LARGEST_THUMBNAIL;
     this.#batches.retry();
     this.#thumbnails.retry();
-  }
-
-  /** Make the next `list` ask for the tiles again, as it must when their flags have changed. */
-  forgetTiles() {
-    this.#revision += 1;
-  }
-
-  /**
-   * Choose the smallest thumbnails that suit tiles of a height.
-   * @param {string} mode
-   * @param {number} height A tile's, in device pixels.
-   */
-  setSize(mode, height) {
-    const side = mode === "objects" ? height : height * USUAL_ASPECT;
-    this.#thumbnailSize = THUMBNAIL_SIZES.find((size) => size >= side) ?? LARGEST_THUMBNAIL;
   }
 
   /**
@@ -86,33 +74,21 @@ export class TileStore {
    */
   want(indices) {
     this.#wanted = indices;
-    const query = this.#query;
-    const mode = this.#mode;
-    const count = this.#batchSize;
-    const caption = state.get("caption");
-    const size = this.#thumbnailSize;
-    /** @type {Map<string, (signal: AbortSignal) => Promise<Batch>>} */
-    const batches = new Map();
-    for (const start of new Set(indices.map((index) => index - (index % count)))) {
-      batches.set(this.#batchKey(start), async (signal) => {
-        const [tiles, sheet] = await Promise.all([
-          source.tiles(query, { mode, start, count, caption }, signal),
-          dataset.packed_shape && source.sheet(query, { start, count }, signal),
-        ]);
-        return { tiles, sheet };
-      });
-    }
-    this.#batches.want(batches);
+    const { query, mode, caption } = this.#listed;
+    const [count, size] = [this.#batchSize, this.#thumbnailSize];
+    const starts = [...new Set(indices.map((index) => index - (index % count)))];
+    this.#batches.want(starts, this.#batchKey, async (start, signal) => {
+      const [tiles, sheet] = await Promise.all([
+        source.tiles(query, { mode, start, count, caption }, signal),
+        dataset.packed_shape && source.sheet(query, { start, count }, signal),
+      ]);
+      return { tiles, sheet };
+    });
     if (dataset.packed_shape) return;
-
-    /** @type {Map<string, (signal: AbortSignal) => Promise<ImageBitmap>>} */
-    const thumbnails = new Map();
-    for (const tile of indices.map((index) => this.tile(index))) {
-      if (tile) {
-        thumbnails.set(this.#thumbnailKey(tile), (signal) => source.thumbnail(tile, size, signal));
-      }
-    }
-    this.#thumbnails.want(thumbnails);
+    const tiles = indices.flatMap((index) => this.tile(index) ?? []);
+    this.#thumbnails.want(tiles, this.#thumbnailKey, (tile, signal) =>
+      source.thumbnail(tile, size, signal),
+    );
   }
 
   /**
@@ -144,12 +120,9 @@ export class TileStore {
   }
 
   /** @param {number} index */
-  #batchKey(index) {
-    return `${Math.floor(index / this.#batchSize)} ${this.#listing}`;
-  }
+  #batchKey = (index) => `${Math.floor(index / this.#batchSize)} ${this.#listed.key}`;
 
   /** @param {Tile} tile */
-  #thumbnailKey({ item, object, prediction }) {
-    return JSON.stringify([item, object, prediction, this.#thumbnailSize]);
-  }
+  #thumbnailKey = ({ item, object, prediction }) =>
+    JSON.stringify([item, object, prediction, this.#thumbnailSize]);
 }

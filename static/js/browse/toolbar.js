@@ -15,26 +15,22 @@ import { flagAllButton } from "anchorscope/saved/flags.js";
 /** @import { Selection } from "anchorscope/core/decode.js" */
 
 const FILE_ORDER = "File order";
-/** @type {[string, string][]} */
-const OTHER_SORTS = [
-  ["category", "Category"],
-  ["random", "Shuffled"],
-];
-/** @type {[string, string][]} */
-const FILE_SORTS = [
-  ["name", "File name"],
-  ["pixels", "Image size"],
-];
-/** @type {[string, string][]} */
-const OBJECT_SORTS = [
-  ["objects", "Object count"],
-  ["area", "Object area"],
-  ["aspect", "Object aspect"],
-  ["verdict", "Verdict"],
-  ["cause", "Cause"],
-  ["best_iou", "Best IoU"],
-  ["positives", "Positives"],
-];
+const SORTS = {
+  order: FILE_ORDER,
+  ...(!dataset.packed_shape && { name: "File name", pixels: "Image size" }),
+  ...(hasObjects && { objects: "Object count", area: "Object area", aspect: "Object aspect" }),
+  ...(hasObjects && { verdict: "Verdict", cause: "Cause" }),
+  ...(hasObjects && { best_iou: "Best IoU", positives: "Positives" }),
+  category: "Category",
+  random: "Shuffled",
+};
+const MODES = { images: "Images", objects: "Objects" };
+const LAYERS = {
+  masks: "Masks",
+  boxes: "Boxes",
+  ...(dataset.has_keypoints && { keypoints: "Keypoints" }),
+  ...(dataset.predictions && { predictions: "Predictions" }),
+};
 
 /**
  * The bar. `show` gives it the selection, or null if that could not be loaded.
@@ -91,14 +87,7 @@ function modeControl() {
   const choose = (mode) => {
     if (mode !== gridMode()) state.filter({ mode: mode === "objects" ? mode : null, tile: null });
   };
-  const control = segmented(
-    "Show",
-    [
-      ["images", "Images"],
-      ["objects", "Objects"],
-    ],
-    choose,
-  );
+  const control = segmented("Show", Object.entries(MODES), choose);
   state.watch(["mode"], () => control.press(gridMode()));
   shortcut("Browse", ["o"], "Images or objects", () =>
     choose(gridMode() === "images" ? "objects" : "images"),
@@ -107,14 +96,9 @@ function modeControl() {
 }
 
 function layerControl() {
-  /** @type {[string, string][]} */
-  const layers = [
-    ["masks", "Masks"],
-    ["boxes", "Boxes"],
-  ];
-  if (dataset.has_keypoints) layers.push(["keypoints", "Keypoints"]);
-  if (dataset.predictions) layers.push(["predictions", "Predictions"]);
-  const control = segmented("Overlays", layers, (layer) => state.toggleLayer(layer));
+  const control = segmented("Overlays", Object.entries(LAYERS), (layer) =>
+    state.toggleLayer(layer),
+  );
   state.watch(["layers"], () => control.press(...state.layers));
   control.element.classList.add("overlays");
   return control.element;
@@ -153,14 +137,7 @@ function sortControl() {
     });
   };
   const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
-  /** @type {[string, string][]} */
-  const sorts = [
-    ["order", FILE_ORDER],
-    ...(dataset.packed_shape ? [] : FILE_SORTS),
-    ...(hasObjects ? OBJECT_SORTS : []),
-    ...OTHER_SORTS,
-  ];
-  const menu = fieldMenu("Sort by", "sort", sorts, (key) =>
+  const menu = fieldMenu("Sort by", "sort", Object.entries(SORTS), (key) =>
     sortBy(key, ["objects", "verdict"].includes(key)),
   );
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));

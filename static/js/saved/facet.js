@@ -1,10 +1,9 @@
 // The sidebar's filter by flag. It is there once something is flagged.
 
-import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
+import { choice, withCount } from "anchorscope/browse/choices.js";
 import { state } from "anchorscope/core/context.js";
-import { button, section } from "anchorscope/core/controls.js";
+import { section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { compact } from "anchorscope/core/format.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { onSavedChange, savedListing } from "anchorscope/saved/store.js";
 
@@ -20,23 +19,10 @@ export function flagFacet(gridDrawn) {
   const show = async () => {
     await gridDrawn;
     // The Views page says why, if flags cannot be read.
-    const labels = await savedListing().then(
-      (saved) => saved.labels,
-      () => [],
+    const { labels } = await savedListing().catch(() => ({ labels: [] }));
+    const rows = labels.map(({ label, items, objects }) =>
+      choice("flag", label, withCount(label, items + objects), { title: label }),
     );
-    const rows = labels.map(({ label, items, objects }) => {
-      const content = [
-        h("span", { class: "name" }, label),
-        h("span", { class: "tally" }, compact(items + objects)),
-      ];
-      const look = {
-        class: "choose",
-        title: label,
-        "data-key": label,
-        "aria-pressed": filterValues("flag").includes(label),
-      };
-      return button(content, () => toggleFilter("flag", label), look);
-    });
     fill(list, rows);
     element.hidden = !rows.length;
   };
