@@ -51,7 +51,7 @@ format: .venv/dev-installed node_modules/installed
 
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
-	assignment audit slider audit_growth compiling fit predictions many_categories batches
+	assignment audit simulation slider audit_growth compiling fit predictions many_categories batches
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train
 DATA_filters := .bench/train
@@ -60,6 +60,7 @@ DATA_growth := .bench/train .bench/train10
 DATA_crowd := .bench/train
 DATA_assignment := .bench/val
 DATA_audit := .bench/train
+DATA_simulation := .bench/train
 DATA_slider := .bench/val
 DATA_audit_growth := .bench/train .bench/train10
 DATA_compiling := .bench/val

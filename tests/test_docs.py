@@ -87,7 +87,10 @@ def test_finding_codes():
 
 
 def test_recipe_fields_and_presets():
-    structs = [each for each in parts.Part.__subclasses__() if each is not parts.Recipe]
+    def below(kind):
+        return [each for own in kind.__subclasses__() for each in (own, *below(own))]
+
+    structs = [each for each in below(parts.Part) if each is not parts.Recipe]
     fields = [field for struct in structs for field in struct.__struct_fields__]
     words = [*fields, *get_args(parts.Step), *get_args(parts.Skip), *anchorscope.presets()]
     assert missing("recipes.md", words) == []

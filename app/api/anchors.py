@@ -2,7 +2,6 @@
 
 import operator
 import warnings
-from dataclasses import replace
 
 import pyarrow as pa
 
@@ -90,7 +89,7 @@ def simulate(
     settings = Schedule(operator.index(epochs), operator.index(seed)).settings
     if names := Recipes.of(selection.workspace).recipe.augmentation.not_modelled:
         warnings.warn(f"These transforms are not modelled: {', '.join(names)}.", stacklevel=2)
-    selection = replace(selection, query=selection.query.replace(settings))
+    selection = selection.with_settings(settings)
     return simulation_table(selection, selection.columns([by] if by else []))
 
 

@@ -1,6 +1,6 @@
 """Run a query on a workspace."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -52,6 +52,11 @@ class Selection:
     def attach(self, attachment: Hashable) -> "Selection":
         """Return the same rows, for a report under another recipe, for example."""
         return replace(self, workspace=self.workspace.attach(attachment))
+
+    def with_settings(self, settings: Mapping[str, list[Any]]) -> "Selection":
+        """Return the same rows, for columns that depend on a setting, such as `epochs`."""
+        query = self.query.replace(settings)
+        return replace(self, query=query, context=replace(self.context, settings=query.settings))
 
     def without(self, *keys: str) -> "Selection":
         """Return what the query selects without some keys and their negations, in no order."""
