@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import AnchorscopeError, RecipeError
 from ..formats.text import read_text
+from ..storage.files import local_path
 from .frameworks import Imported, import_config
 from .frameworks.configs import is_config
 from .recipes import MAX_RECIPE_BYTES, parse_recipe, preset, preset_names
@@ -18,7 +19,7 @@ _TOML_LINE = re.compile(
 
 def load_recipe(name_or_path: str | Path) -> Imported:
     """Load a preset or a file. A preset's name wins over a file of the same name."""
-    path = Path(name_or_path).expanduser()
+    path = local_path(name_or_path, RecipeError)
     try:
         is_path = path.suffix or len(path.parts) > 1 or path.is_file()
         if name_or_path in preset_names() or not is_path:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from ..anchors.sources import load_recipe
 from ..core.kept_objects import objects_to_keep
+from ..errors import OutputError
 from ..exports.inputs import Inputs
 from ..exports.kinds import export_to
 from ..exports.options import Options
 from ..progress import no_progress
 from ..render.overlay import parse_layers
+from ..storage.files import local_path
 from .datasets import Dataset, under
 from .recipes import PathLike
 
@@ -67,7 +69,7 @@ def export(
         scale=scale,
     )
     files = load_recipe(recipe).files if isinstance(recipe, str | Path) else ()
-    inputs, target = Inputs(data.workspace, files), Path(path).expanduser()
+    inputs, target = Inputs(data.workspace, files), local_path(path, OutputError)
     written, notes = export_to(under(data, recipe), target, options, inputs, no_progress)
     for note in notes:
         warnings.warn(note, stacklevel=2)

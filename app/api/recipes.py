@@ -21,6 +21,7 @@ from ..errors import AnchorscopeError, OutputError, UnhonouredWarning
 from ..exports.files import write_text
 from ..exports.inputs import Inputs
 from ..formats.text import read_text
+from ..storage.files import local_path
 
 PathLike = str | os.PathLike[str]
 
@@ -57,7 +58,7 @@ def save_recipe(recipe: object, path: PathLike) -> None:
     Raises:
         OutputError: The file cannot be written, or holds something else, such as a config.
     """
-    text, target = to_toml(as_recipe(recipe)), Path(path).expanduser()
+    text, target = to_toml(as_recipe(recipe)), local_path(path, OutputError)
     if os.path.isfile(target) and target.resolve().suffix.lower() != ".toml":  # noqa: PTH113
         try:
             if earlier := read_text(target, MAX_RECIPE_BYTES):

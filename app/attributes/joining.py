@@ -14,7 +14,7 @@ from ..core.index import Index
 from ..core.splits import Rows
 from ..errors import DatasetError
 from ..storage.cache import digest
-from ..storage.files import change_stamp
+from ..storage.files import change_stamp, local_path
 from ..storage.letter_case import folded
 from ..words import counted, some_of
 from ..workspace import Workspace
@@ -76,7 +76,7 @@ def with_attributes(workspace: Workspace, sources: Sequence[object]) -> Workspac
     is_in_memory = False
     for source in sources:
         if isinstance(source, str | os.PathLike):
-            path = Path(source).expanduser().absolute()
+            path = local_path(source).absolute()
             name, table = path.name, read_file(path, notices)
             stamps[path] = change_stamp(path.stat())
         else:

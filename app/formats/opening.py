@@ -12,7 +12,7 @@ from ..core.source import Source
 from ..errors import DatasetError, RemoteError
 from ..progress import Progress, no_progress
 from ..storage.cache import cache_folder, cached
-from ..storage.files import Mount, mirror_of, mirrors_of, restore_urls
+from ..storage.files import Mount, local_path, mirror_of, mirrors_of, restore_urls
 from ..storage.urls import Location, Url, as_url
 from ..workspace import Workspace
 from .downloads.known import find, meant
@@ -121,4 +121,4 @@ def _locate(path: str | os.PathLike[str]) -> Path:
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
     """Links are kept: a linked annotation file belongs with the images beside the link."""
-    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+    return Path(os.path.abspath(local_path(path)))  # noqa: PTH100

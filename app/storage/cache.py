@@ -62,7 +62,7 @@ def data_folder() -> Path:
 
 def _home(name: str) -> Path | None:
     home = os.environ.get("ANCHORSCOPE_HOME")
-    return Path(home).expanduser() / name if home else None
+    return Path(os.path.expanduser(home), name) if home else None  # noqa: PTH111
 
 
 def _private(folder: Path) -> Path:

@@ -15,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
 
+from ..errors import AnchorscopeError, DatasetError
 from ..progress import Progress
 from .letter_case import folded
 from .urls import Url
@@ -227,3 +228,10 @@ def restore_urls(message: str, mirrors: Sequence[Mount]) -> str:
 def files_at(path: str | Path) -> Files:
     """Return what answers for a path: the disk, or the server behind its mirror."""
     return mirror_of(path) or LOCAL
+
+
+def local_path(given: str | os.PathLike[str], error: type[AnchorscopeError] = DatasetError) -> Path:
+    """Read a path that a user gave. As in a shell, ~backup is a plain name if no user has it."""
+    if "\0" in (text := os.fspath(given)):
+        raise error(f"{text!r}: a path cannot hold a null character. Remove it.")
+    return Path(os.path.expanduser(text))  # noqa: PTH111

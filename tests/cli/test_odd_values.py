@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.core.query import query_keys
+from anchorscope.errors import AnchorscopeError
 from tests.odd_values import KNOWN_ODD, odd_values, spellings
 from tests.released.surface import command_group
 from tests.samples import GUESSES, CocoFolder, write_results
@@ -66,11 +67,29 @@ def test_any_value_of_any_option(attempt, parameter, value):
         attempt(command, option, text)
 
 
-@pytest.mark.parametrize("value", [BYTE, "~nobody-here", str(2**63)])
+@pytest.mark.parametrize(
+    "value", [BYTE, "~nobody-here", str(2**63), pytest.param("9" * 300, id="long")]
+)
 def test_the_likeliest_faults_in_every_option(attempt, value):
     for command, option in PARAMETERS:
         if command != "fit" or option in ("--out", "--seed", "--max-shapes"):
             attempt(command, option, f"{value}.csv" if option == "--out" else value)
+
+
+@pytest.mark.parametrize("name", ["9" * 300, "~nobody-here/x", "a\0b"], ids=["long", "~", "null"])
+def test_an_odd_path_is_refused_by_every_python_call(coco, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    data = anchorscope.open(coco.root)
+    for call in (
+        lambda: anchorscope.open(name),
+        lambda: anchorscope.open(coco.root, predictions=f"{name}.json"),
+        lambda: anchorscope.open(coco.root, attributes=f"{name}.csv"),
+        lambda: anchorscope.recipe(f"{name}.toml"),
+        lambda: anchorscope.save_recipe("yolov5", f"{name}.toml"),
+        lambda: anchorscope.export(data, f"{name}.csv"),
+    ):
+        with pytest.raises(AnchorscopeError):
+            call()
 
 
 def test_odd_values_of_every_key_of_the_query(attempt):

@@ -1,6 +1,7 @@
 """Read results against their dataset. What does not fit is counted in a finding."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +19,7 @@ from ...errors import DatasetError, suggest
 from ...formats.opening import url_or_path
 from ...geometry.boxes import MAX_BOX_VALUE
 from ...progress import Progress, no_progress, tracked
-from ...storage.files import mirrors_of, restore_urls
+from ...storage.files import local_path, mirrors_of, restore_urls
 from ...storage.urls import Location, Url
 from ...words import counted
 from ...workspace import Workspace
@@ -39,7 +40,7 @@ def with_results(
     """Return the dataset with the predictions in a file, in a folder or at a URL, if given."""
     if location is None:
         return workspace
-    path = url_or_path(location, lambda text: Path(text).expanduser().absolute())
+    path = url_or_path(location, lambda text: local_path(text).absolute())
     if isinstance(path, Url):
         from ...formats.remote.mirroring import mirrored_file
 
@@ -63,7 +64,7 @@ def read_results(
         choices = suggest(str(classes), list(CONVENTIONS))
         raise DatasetError(f"classes={classes} is not understood. {choices}")
     # Runs have names such as `val` and `predictions.json`, so those go with their folder's.
-    is_generic = path.name == "predictions.json" or path.is_dir()
+    is_generic = path.name == "predictions.json" or os.path.isdir(path)  # noqa: PTH112
     title = name or (f"{path.parent.name}/{path.name}" if is_generic else path.name)
     try:
         try:
