@@ -1,10 +1,12 @@
 """Collect images and objects one at a time, and hand them over as splits."""
 
 import os
+from abc import ABC, abstractmethod
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +15,7 @@ import pyarrow as pa
 from ...core.records import RecordWriter
 from ...core.splits import Category, Finding, Items, Objects, Rejection, Severity, Split
 from ...errors import DatasetError
-from ...progress import Progress
+from ...progress import Progress, no_progress
 from ...words import readable
 from ..image_files import measure
 from ..naming import split_rank
@@ -23,120 +25,123 @@ MAX_VALUE = 1e9  # of any number in an annotation file, so that no area overflow
 PLACEHOLDER_WH = (640, 640)
 _CHUNK = 4096
 _encode = msgspec.json.Encoder().encode
+Size = Sequence[int]  # width and height
 
 
-@dataclass
-class _Draft:
-    """One split's columns. Numbers lie row after row, as `add_item` and `add_object` put them."""
+@dataclass(slots=True)
+class Label:
+    """An object as a label file gives it, in continuous pixels from 0."""
 
-    ids: list[str] = field(default_factory=list)
-    file_names: list[str] = field(default_factory=list)
-    annotation_files: list[str | None] = field(default_factory=list)
-    also_in: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    items: "array[int]" = field(default_factory=lambda: array("i"))
-    objects: "array[int]" = field(default_factory=lambda: array("i"))
-    shapes: "array[float]" = field(default_factory=lambda: array("d"))
+    category: str  # its ID
+    record: dict[str, Any]  # with any mask and keypoints in COCO's notation
+    box_xywh: tuple[float, ...] = (np.nan,) * 4
+    area: float = np.nan
+    ignore: bool = False
     findings: list[Finding] = field(default_factory=list)
-    rejections: list[Rejection] = field(default_factory=list)
+
+    def report(self, code: str, severity: Severity, message: str) -> None:
+        self.findings.append(Finding(code, severity, message))
 
 
-class SplitBuilder:
-    """Collects a dataset row by row. Objects and findings belong to the image added last."""
+class _Draft:
+    """One split's rows, as `add_item` and `add_object` put them. Numbers lie row after row."""
+
+    def __init__(self) -> None:
+        self.names: list[tuple[str, str, str | None]] = []  # ID, image and annotation file
+        self.also_in: dict[str, list[int]] = defaultdict(list)
+        self.items, self.objects, self.shapes = array("i"), array("i"), array("d")
+        self.findings: list[Finding] = []
+        self.rejections: list[Rejection] = []
+
+    def split(self, name: str, categories: list[Category], category_rows: list[int]) -> Split:
+        ids, images, labels = (pa.array(own, pa.string()) for own in zip(*self.names, strict=True))
+        items = np.array(self.items).reshape(-1, 3)
+        owners, used, lines, records, ignore = np.array(self.objects).reshape(-1, 5).T
+        shapes = np.array(self.shapes).reshape(-1, 5)
+        objects = Objects(
+            source_ids=pa.nulls(len(owners), pa.string()),
+            items=owners,
+            categories=np.array(category_rows, np.int32)[used],
+            boxes_xywh=shapes[:, :4],
+            areas=shapes[:, 4],
+            crowd=np.zeros(len(owners), np.bool_),
+            ignore=ignore.astype(np.bool_),
+            records=records,
+            lines=lines,
+        )
+        details = {"file_name": images, "annotation_file": labels}
+        also_in = {split: np.array(rows) for split, rows in self.also_in.items()}
+        own = Items(ids, items[:, :2], items[:, 2], details=details, also_in=also_in)
+        folder = self.names[0][1].rpartition("/")[0] or "."
+        return Split(name, folder, categories, own, objects, self.findings, None, self.rejections)
+
+
+class SplitBuilder(ABC):
+    """Reads a listing row by row. Objects and findings belong to the image that was added last."""
 
     def __init__(self, listing: Listing, records: RecordWriter) -> None:
-        self._listing, self._records = listing, records
-        self._pending: list[bytes] = []
+        self.listing, self.tree, self._records = listing, listing.tree, records
+        self.used_categories: dict[str, int] = {}  # the IDs that the objects have, numbered
+        self.draft = _Draft()  # of the last image's split
         self._drafts: dict[str, _Draft] = defaultdict(_Draft)
-        self._draft = _Draft()
-        self._categories: dict[str, int] = {}
+        self._pending: list[bytes] = []
         self._prefix = f"{listing.image_folder}{os.sep}"
 
-    @property
-    def category_ids(self) -> list[str]:
-        """The IDs of the categories that the objects use."""
-        return list(self._categories)
+    @abstractmethod
+    def read(self, progress: Progress) -> Iterator[Category]:
+        """Add every image with its objects, and then yield the categories."""
 
     @property
     def item(self) -> int:
         """The row of the last image in its split."""
-        return len(self._draft.ids) - 1
+        return len(self.draft.names) - 1
+
+    def sizes(
+        self, entries: Sequence[Entry], progress: Progress = no_progress
+    ) -> list[Size | None]:
+        """Return each image's upright width and height, or None where they cannot be read."""
+        files = [e.image if e.image and self.tree.admits(e.image) else "" for e in entries]
+        return [size if size[0] else None for size in measure(files, progress).tolist()]
 
     def add_item(
-        self, entry: Entry, item_id: str, size_wh: Sequence[int], record: object, absent_name: str
+        self, entry: Entry, item_id: str, size_wh: Size | None, record: object, absent_name: str
     ) -> None:
         """Add an image. `absent_name` serves as its file name if the entry has no image."""
-        draft = self._draft = self._drafts[entry.splits[0]]
+        draft = self.draft = self._drafts[entry.splits[0]]
         for other in entry.splits[1:]:
-            draft.also_in[other].append(len(draft.ids))
+            draft.also_in[other].append(len(draft.names))
         name = entry.image.removeprefix(self._prefix) if entry.image else absent_name
-        own_file = entry.annotations and readable(self._listing.tree.relative(entry.annotations))
-        draft.ids.append(readable(item_id))
-        draft.file_names.append(readable(name).replace(os.sep, "/"))
-        draft.annotation_files.append(own_file)
-        draft.items.extend((*size_wh, self._store(record)))
+        own_file = entry.annotations and readable(self.tree.relative(entry.annotations))
+        draft.names.append((readable(item_id), readable(name).replace(os.sep, "/"), own_file))
+        draft.items.extend((*(size_wh or PLACEHOLDER_WH), self._store(record)))
         if readable(name) != name:
             message = "The image's file name is not UTF-8, so it cannot be shown. Rename it."
-            self.report_item("bad-file-name", "warning", message)
+            self.report("bad-file-name", "warning", message)
 
-    def add_object(
-        self,
-        category_id: str,
-        box_xywh: Sequence[float],
-        area: float,
-        line: int,
-        record: object,
-        ignore: bool = False,
-    ) -> None:
-        """Add an object, with its box in pixels and its line in the annotation file."""
-        draft = self._draft
-        category = self._categories.setdefault(category_id, len(self._categories))
-        draft.objects.extend((len(draft.ids) - 1, category, line, self._store(record), ignore))
-        draft.shapes.extend((*box_xywh, area))
+    def add_object(self, label: Label, line: int) -> None:
+        """Add an object, with its findings and its line in the annotation file."""
+        draft, used = self.draft, self.used_categories
+        for finding in label.findings:
+            draft.findings.append(replace(finding, object=len(draft.shapes) // 5))
+        category, record = used.setdefault(label.category, len(used)), self._store(label.record)
+        draft.objects.extend((len(draft.names) - 1, category, line, record, label.ignore))
+        draft.shapes.extend((*label.box_xywh, label.area))
 
-    def report_item(
-        self, code: str, severity: Severity, message: str, line: int | None = None
-    ) -> None:
+    def report(self, code: str, severity: Severity, message: str, line: int | None = None) -> None:
         """Add a finding about the last image."""
-        self._draft.findings.append(Finding(code, severity, message, self.item, line=line))
+        self.draft.findings.append(Finding(code, severity, message, self.item, line=line))
 
-    def report_object(self, *findings: Finding) -> None:
-        """Add findings about the last object."""
-        for finding in findings:
-            self._draft.findings.append(replace(finding, object=len(self._draft.shapes) // 5 - 1))
-
-    def reject(self, rejections: Iterable[Rejection]) -> None:
-        """Record what trainers leave out of the last image."""
-        self._draft.rejections += rejections
-
-    def splits(self, categories: list[Category]) -> list[Split]:
-        """Finish, and return the splits. The first also has the listing's findings."""
-        findings = self._listing.findings
+    def splits(self, progress: Progress) -> list[Split]:
+        """Read all, and return the splits. The first also has the listing's findings."""
+        categories, findings = list(self.read(progress)), self.listing.findings
         if not self._drafts:
             cause = findings[0].message if findings else "Check that this is the right folder."
-            raise DatasetError(f"{self._listing.tree.root}: no image could be listed. {cause}")
+            raise DatasetError(f"{self.tree.root}: no image could be listed. {cause}")
         self._records.add(self._pending)
         row_of = {category.source_id: row for row, category in enumerate(categories)}
-        rows = np.array([row_of[each] for each in self._categories], np.int32)
-        splits = []
-        for name in sorted(self._drafts, key=lambda name: (split_rank(name), name)):
-            draft = self._drafts[name]
-            numbers = np.array(draft.objects, np.int32).reshape(-1, 5)
-            owners, used, lines, records, ignore = numbers.T
-            shapes = np.array(draft.shapes).reshape(-1, 5)
-            objects = Objects(
-                source_ids=pa.nulls(len(owners), pa.string()),
-                items=owners,
-                categories=rows[used],
-                boxes_xywh=shapes[:, :4],
-                areas=shapes[:, 4],
-                crowd=np.zeros(len(owners), np.bool_),
-                ignore=ignore.astype(np.bool_),
-                records=records,
-                lines=lines,
-            )
-            folder = draft.file_names[0].rpartition("/")[0] or "."
-            splits.append(Split(name, folder, categories, _items(draft), objects, draft.findings))
-            splits[-1].rejections = draft.rejections
+        rows = [row_of[each] for each in self.used_categories]
+        names = sorted(self._drafts, key=lambda name: (split_rank(name), name))
+        splits = [self._drafts[name].split(name, categories, rows) for name in names]
         splits[0].findings += findings
         return splits
 
@@ -146,28 +151,6 @@ class SplitBuilder:
             self._pending = []
         self._pending.append(_encode(record))
         return self._records.next_number + len(self._pending) - 1
-
-
-def _items(draft: _Draft) -> Items:
-    numbers = np.array(draft.items, np.int32).reshape(-1, 3)
-    return Items(
-        source_ids=pa.array(draft.ids, pa.string()),
-        sizes_wh=numbers[:, :2],
-        records=numbers[:, 2],
-        details={
-            "file_name": pa.array(draft.file_names, pa.string()),
-            "annotation_file": pa.array(draft.annotation_files, pa.string()),
-        },
-        also_in={name: np.array(rows) for name, rows in draft.also_in.items()},
-    )
-
-
-def image_sizes(
-    listing: Listing, entries: Sequence[Entry], progress: Progress
-) -> list[list[int] | None]:
-    """Return each image's upright width and height, or None where they cannot be read."""
-    files = [e.image if e.image and listing.tree.admits(e.image) else "" for e in entries]
-    return [size if size[0] else None for size in measure(files, progress).tolist()]
 
 
 def polygon_area(xs: Sequence[float], ys: Sequence[float]) -> float:

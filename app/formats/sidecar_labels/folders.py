@@ -3,9 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -22,7 +22,7 @@ ANNOTATION_FOLDER = re.compile(
     re.I,
 )
 _IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
-_VOC_ROOT = re.compile(rb"<annotation[\s>]")
+VOC_ROOT = re.compile(rb"<annotation[\s>]")
 _ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data")
 _DEPTH = 3
 _SAMPLES = 32  # of each folder's files
@@ -55,11 +55,6 @@ def _split_and_subfolders(folder: str) -> tuple[int, tuple[str, ...]]:
     return split_rank(split), tuple(part for part in parts if part and not is_usual(part))
 
 
-def looks_like_voc(head: bytes) -> bool:
-    """Return whether the start of a file has VOC's root element."""
-    return bool(_VOC_ROOT.search(head))
-
-
 def contents(folder: Path | str) -> tuple[list[str], list[str]]:
     """Return the names of a folder's subfolders, and of its files; none if it cannot be read."""
     folders: list[str] = []
@@ -76,7 +71,8 @@ class Tree:
 
     def __init__(self, root: Path, images: Path | None) -> None:
         self.root, self.images = root, images
-        self._contents: dict[Path, tuple[list[str], list[str]]] = {}
+        self.tops = [root, *filter(None, [images])]
+        self._listed = cache(contents)
         self._admitted: dict[str, bool] = {}  # by folder
         self._prefixes = [f"{top}{os.sep}".replace(os.sep * 2, os.sep) for top in self.tops]
 
@@ -94,11 +90,6 @@ class Tree:
             root, splits = root.parent, splits or bool(split_of(root.name))
         wider = own if root == folder else cls(root, images)
         return own if wider._is_export_in(root, folder.name) and folder.parent == root else wider
-
-    @property
-    def tops(self) -> list[Path]:
-        """The root, and the folder of --images if there is one."""
-        return [self.root, *filter(None, [self.images])]
 
     @cached_property
     def folders(self) -> list[Path]:
@@ -121,10 +112,8 @@ class Tree:
 
         Where each split is a whole dataset, one that copies another's images has leaked instead.
         """
-        is_whole = any(map(ANNOTATION_FOLDER.fullmatch, self._listed(folder)[0]))
-        return bool(split_of(name)) and is_export_folder(
-            folder / name, folder if is_whole else None
-        )
+        around = folder if any(map(ANNOTATION_FOLDER.fullmatch, self._listed(folder)[0])) else None
+        return bool(split_of(name)) and is_export_folder(folder / name, around)
 
     @cached_property
     def links(self) -> list[Path]:
@@ -153,7 +142,7 @@ class Tree:
 
     def has_voc(self, part: Path) -> bool:
         """Return whether any of the `samples` of XML is a VOC annotation."""
-        return any(looks_like_voc(head) for _, head in self.samples(".xml", part))
+        return any(VOC_ROOT.search(head) for _, head in self.samples(".xml", part))
 
     def relative(self, file: Path | str) -> str:
         """Return a file's path from the root, or else from `images`, with forward slashes."""
@@ -212,10 +201,5 @@ class Tree:
         return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()
 
     @cached_property
-    def _real_roots(self) -> Sequence[Path]:
+    def _real_roots(self) -> list[Path]:
         return [folder.resolve() for folder in (*self.tops, *self.links)]
-
-    def _listed(self, folder: Path) -> tuple[list[str], list[str]]:
-        if folder not in self._contents:
-            self._contents[folder] = contents(folder)
-        return self._contents[folder]

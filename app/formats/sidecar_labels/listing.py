@@ -1,11 +1,12 @@
 """Which images a dataset has, each with its label file, and the lists that give their splits."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 from ...core.splits import Finding, Severity
@@ -59,36 +60,35 @@ class Listing:
         return [file for e in self.entries for file in (e.image, e.annotations) if file]
 
     def report(
-        self,
-        code: str,
-        message: str,
-        file: Path | str,
-        line: int | None = None,
-        severity: Severity = "warning",
+        self, code: str, message: str, file: Path | str, severity: Severity = "warning", **at: Any
     ) -> None:
-        """Add a finding about a whole file."""
-        name = self.tree.relative(file)
-        self.findings.append(Finding(code, severity, message, file=name, line=line))
+        """Add a finding about a whole file, or `at` a line of it."""
+        self.findings.append(Finding(code, severity, message, file=self.tree.relative(file), **at))
 
-    def keep_folder(self, part: Path) -> None:
-        """Keep what lies in one of the dataset's folders, with the images that go with it."""
-        if part == self.tree.root:
-            return
-        prefix = f"{part}{os.sep}"
-        own = {folder_of(e.image) for e in self.entries if e.image and e.file.startswith(prefix)}
-        self.entries = [
-            entry
-            for entry in self.entries
-            if entry.file.startswith(prefix)
-            or (entry.image or "").startswith(prefix)
-            or (not entry.annotations and folder_of(entry.file) in own)
-        ]
+    def report_absent(self, file: Path, lines: list[tuple[int, str]]) -> None:
+        """Add one warning for all the numbered lines of a list that name no file."""
+        if lines:
+            message = (
+                f'"{lines[0][1][:200]}" is listed, but has neither an image nor annotations '
+                f"(lines like this: {len(lines):,}). Add the files, or correct the list."
+            )
+            self.report("missing-files", message, file, line=lines[0][0])
 
-    def keep_split(self, split: str | None) -> None:
-        """Keep only the entries of one split, if one is given."""
+    def keep(self, part: Path, split: str | None = None) -> "Listing":
+        """Keep what lies in one of the dataset's folders, with its images, and in `split`."""
+        if part != self.tree.root:
+            top = f"{part}{os.sep}"
+            own = {folder_of(e.image) for e in self.entries if e.image and e.file.startswith(top)}
+            self.entries = [
+                entry
+                for entry in self.entries
+                if entry.file.startswith(top)
+                or (entry.image or "").startswith(top)
+                or (not entry.annotations and folder_of(entry.file) in own)
+            ]
         if split:
-            own = (entry for entry in self.entries if split in entry.splits)
-            self.entries = [replace(entry, splits=[split]) for entry in own]
+            self.entries = [replace(e, splits=[split]) for e in self.entries if split in e.splits]
+        return self
 
 
 def folder_of(file: str) -> str:
@@ -107,10 +107,7 @@ def stem_of(file: str) -> str:
 
 
 def precedence(split: str) -> tuple[bool, int, str]:
-    """Return a sort key for splits.
-
-    An image's own is the first to list it: `val`, not `trainval`.
-    """
+    """Return a sort key. An image's own split is the first to list it: `val`, not `trainval`."""
     return split not in ("train", "val", "test"), split_rank(split), split
 
 
@@ -130,18 +127,10 @@ def lists_in(tree: Tree, folder: Path) -> dict[str, Path]:
     }
 
 
-def report_absent(listing: Listing, file: Path, lines: list[tuple[int, str]]) -> None:
-    """Add one warning for all the numbered lines of a list that name no file."""
-    if lines:
-        message = (
-            f'"{lines[0][1][:200]}" is listed, but has neither an image nor annotations '
-            f"(lines like this: {len(lines):,}). Add the files, or correct the list."
-        )
-        listing.report("missing-files", message, file, lines[0][0])
-
-
-def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
+def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> Listing:
     """Set each entry's splits from the lists, in which a line is a stem, a name or a path."""
+    if not lists:
+        return listing
     named: dict[str, list[Entry]] = defaultdict(list)
     by_folder = [entry.splits for entry in listing.entries]
     for entry in listing.entries:
@@ -149,10 +138,8 @@ def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
         stems = {stem_of(entry.file), stem_of(entry.image or entry.file)}
         for name in {*stems, *("/".join([*subfolders, stem]) for stem in stems)}:
             named[name].append(entry)
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for name in named:
-        spellings[folded(name)].append(name)
-    in_any_case = {key: named[own[0]] for key, own in spellings.items() if len(own) == 1}
+    uses = Counter(map(folded, named))
+    in_any_case = {folded(name): own for name, own in named.items() if uses[folded(name)] == 1}
     for split in sorted(lists, key=precedence):
         absent, lines = [], listed_lines(listing.tree, lists[split])
         if not lines:
@@ -169,6 +156,7 @@ def split_by_lists(listing: Listing, lists: Mapping[str, Path]) -> None:
                 entry.join(split)
             if not found:
                 absent.append((number, line))
-        report_absent(listing, lists[split], absent)
+        listing.report_absent(lists[split], absent)
     for entry, splits in zip(listing.entries, by_folder, strict=True):
         entry.splits = entry.splits or ([UNLISTED] if splits == [NO_SPLIT] else splits)
+    return listing

@@ -19,6 +19,7 @@ _UNSPLIT = split_rank(None)
 _IMAGE_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$")
 
 _Key = Callable[[str], str]
+_Test = Callable[[str, bool], bool]  # if a file is an annotation, given if it has an image
 
 
 def _may_be_mask(name: str) -> bool:
@@ -32,18 +33,13 @@ def _cleaned(stem: str) -> str:
     return re.sub(r"[^-\w.]", "", _IMAGE_SUFFIX.sub("", name).replace(" ", "_")) or stem
 
 
-def _without_hash(stem: str) -> str:
+def _unhashed(stem: str) -> str:
     return _cleaned(without_hash(stem))
 
 
 # How an annotation file's stem and an image's are compared where they differ, the closest first.
 # Only one side loses its hash, since 20240101-a and 20240102-a are different photos.
-_COMPARISONS = (
-    (folded, folded),
-    (_cleaned, _cleaned),
-    (_without_hash, _cleaned),
-    (_cleaned, _without_hash),
-)
+_KEYS = ((folded, folded), (_cleaned, _cleaned), (_unhashed, _cleaned), (_cleaned, _unhashed))
 
 
 def pair_similar_names(tree: Tree, files: Sequence[str], images: Sequence[str]) -> dict[str, str]:
@@ -52,7 +48,7 @@ def pair_similar_names(tree: Tree, files: Sequence[str], images: Sequence[str]) 
     Return the image of each file for which that is unambiguous, in both directions.
     """
     pairs: dict[str, str] = {}
-    for file_key, image_key in _COMPARISONS if files else ():
+    for file_key, image_key in _KEYS if files else ():
         by_name = _ImagesByName(tree, images, image_key, folded)
         found = {file: by_name.all(tree.relative(file), file_key) for file in files}
         claims = Counter(image for own in found.values() for image in own)
@@ -78,11 +74,6 @@ class _ImagesByName:
             for key in ((stem, rank, parts), (stem, rank), stem):
                 self._found[key].append(image)
 
-    def find(self, file: str, name: str) -> str | None:
-        """Return the image for an annotation file. `name` is its path in its own tree."""
-        found = self.all(name)
-        return self.nearest(found, file) if found else None
-
     def all(self, name: str, stem_key: _Key = str) -> list[str]:
         """Splits and subfolders reuse names, so a file never takes another one's image."""
         stem, (rank, parts) = stem_key(stem_of(name)), split_and_subfolders(self._folder_key(name))
@@ -104,21 +95,34 @@ class _ImagesByName:
         return min(images, key=distance) if len(images) > 1 else images[0]
 
 
-def pair_by_name(
-    tree: Tree, suffix: str, is_annotation: Callable[[str, bool], bool] = lambda *_: True
-) -> Listing:
-    """Pair the files in the usual folders. `is_annotation` is told if a file has an image."""
-    annotations, images = _files(tree, suffix)
-    by_name, listing = _ImagesByName(tree, images), Listing(tree, [])
-    pairs: dict[str, str] = {}
-    exact = {file: by_name.find(file, tree.relative(file)) for file in annotations}
-    exact = {file: image for file, image in exact.items() if is_annotation(file, bool(image))}
-    for file, image in _completed(tree, exact, images).items():
+def _pair(
+    tree: Tree, files: Iterable[str], top: Tree, images: list[str], wanted: _Test
+) -> dict[str, str | None]:
+    """Give each wanted file the image of its stem in the tree `top`, or else of a similar one."""
+    by_name = _ImagesByName(top, images)
+    found = ((file, by_name.all(tree.relative(file))) for file in files)
+    exact = {
+        f: by_name.nearest(own, f) if own else None for f, own in found if wanted(f, bool(own))
+    }
+    taken = set(exact.values())
+    spare = [each for each in images if each not in taken and not _may_be_mask(tree.relative(each))]
+    return exact | pair_similar_names(tree, [file for file in exact if not exact[file]], spare)
+
+
+def pair_by_name(tree: Tree, suffix: str, is_annotation: _Test = lambda *_: True) -> Listing:
+    """Pair the files in the usual folders that end in `suffix` with the images there."""
+    files = tree.files_in(tree.root, suffixes := (suffix, *IMAGE_SUFFIXES))
+    for top in (top for top in tree.folders[1:] if top.parent == tree.root or top in tree.links):
+        files += files_below(top, suffixes)
+    annotations = [file for file in files if file.lower().endswith(suffix)]
+    if not (images := [file for file in files if not file.lower().endswith(suffix)]):
+        others = filter(_MAY_HOLD_IMAGES.search, contents(tree.root)[0])
+        images = [file for name in others for file in files_below(tree.root / name)]
+    listing, pairs = Listing(tree, []), dict[str, str]()
+    for file, image in _pair(tree, annotations, tree, images, is_annotation).items():
         if image and pairs.setdefault(image, file) != file:
-            message = (
-                f"{tree.relative(pairs[image])} annotates the same image, so this file is "
-                "left out. Keep one of the two."
-            )
+            fault = f"{tree.relative(pairs[image])} annotates the same image"
+            message = f"{fault}, so this file is left out. Keep one of the two."
             listing.report("repeated-annotation-file", message, file)
         else:
             listing.entries.append(Entry(image, file, []))
@@ -126,31 +130,9 @@ def pair_by_name(
     for entry in listing.entries:
         entry.splits = [tree.split_at(entry.file) or tree.split_at(entry.image or "") or NO_SPLIT]
     listing.entries.sort(
-        key=lambda entry: (split_and_subfolders(tree.relative(entry.file)), stem_of(entry.file))
+        key=lambda e: (split_and_subfolders(tree.relative(e.file)), stem_of(e.file))
     )
     return listing
-
-
-def _completed(
-    tree: Tree, exact: dict[str, str | None], images: Sequence[str]
-) -> dict[str, str | None]:
-    """Give the annotation files that have no image one of a similar name."""
-    taken = set(exact.values())
-    spare = [each for each in images if each not in taken and not _may_be_mask(tree.relative(each))]
-    return exact | pair_similar_names(tree, [file for file in exact if not exact[file]], spare)
-
-
-def _files(tree: Tree, suffix: str) -> tuple[list[str], list[str]]:
-    suffixes = (suffix, *IMAGE_SUFFIXES)
-    files = tree.files_in(tree.root, suffixes)
-    for top in tree.folders[1:]:
-        if top.parent == tree.root or top in tree.links:
-            files += files_below(top, suffixes)
-    images = [file for file in files if not file.lower().endswith(suffix)]
-    if not images:
-        others = filter(_MAY_HOLD_IMAGES.search, contents(tree.root)[0])
-        images = [file for name in others for file in files_below(tree.root / name)]
-    return [file for file in files if file.lower().endswith(suffix)], images
 
 
 def _unannotated(tree: Tree, images: list[str], pairs: dict[str, str]) -> Iterator[str]:
@@ -169,10 +151,8 @@ def use_images(listing: Listing) -> None:
     tree, entries = listing.tree, listing.entries
     if not tree.images:
         return
-    images = list(files_below(tree.images))
-    by_name = _ImagesByName(Tree(tree.images, None), images)
-    exact = {e.file: by_name.find(e.file, tree.relative(e.file)) for e in entries}
-    by_file = _completed(tree, exact, images)
+    images, top = list(files_below(tree.images)), Tree(tree.images, None)
+    by_file = _pair(tree, (entry.file for entry in entries), top, images, lambda *_: True)
     prefix = f"{tree.images}{os.sep}"
     found = [e.image if (e.image or "").startswith(prefix) else by_file[e.file] for e in entries]
     own = sum(tree.admits(entry.image) for entry in entries if entry.image)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from ...core.records import RecordWriter
@@ -17,6 +17,7 @@ from ...storage.image_files import FolderHints
 from ..export_marks import is_exported_picture
 from ..image_files import hints_at, stamp_of
 from ..naming import dataset_name
+from .builder import SplitBuilder
 from .folders import Tree, is_usual
 from .listing import Listing
 from .pairing import use_images
@@ -29,24 +30,39 @@ def sidecar_source(
     split: str | None,
     files: Sequence[Path],
     list_files: Callable[[], Listing],
-    read: Callable[[Listing, RecordWriter, Progress], list[Split]],
+    builder: Callable[[Listing, RecordWriter], SplitBuilder],
     as_folder: Writer,
-    alternatives: Sequence[Path] = (),
-    numbered_classes: bool = False,
 ) -> Source:
-    """Make the source of a dataset that has a label file for each image.
-
-    Args:
-        split: The one that was asked for, or None for all.
-        files: Its configs and lists.
-        numbered_classes: The categories' IDs are numbers, which an export as COCO keeps.
-    """
+    """Make the source. `files` are its configs and lists, and `split` goes into its name."""
 
     @cache
     def listing() -> Listing:
-        found = list_files()
-        use_images(found)
+        use_images(found := list_files())
         return found
+
+    def read(records: RecordWriter, progress: Progress) -> list[Split]:
+        # An exported picture is dropped, unless it has a label file to itself.
+        uses = Counter(entry.annotations for entry in listing().entries if entry.annotations)
+        own = [
+            entry
+            for entry in listing().entries
+            if uses[entry.annotations or ""] == 1 or not is_exported_picture(entry.image or "")
+        ]
+        copy = replace(listing(), entries=own, findings=[*listing().findings])
+        return builder(copy, records).splits(progress)
+
+    def is_companion(file: Path) -> bool:
+        """Count also the files of other splits, VOC's masks and Label Studio's notes."""
+        real = Path(os.path.realpath(file))
+        own = {entry.file[entry.file.rfind(".") :].lower() for entry in listing().entries}
+        suffixes = (*own, ".txt", ".xml", *IMAGE_SUFFIXES)
+        with suppress(ValueError):
+            top = real.relative_to(tree.root.resolve()).parts[0]
+            own_folder = is_usual(top) or top.startswith(("Segmentation", "ImageSets"))
+            if top == "notes.json" or (own_folder and real.name.lower().endswith(suffixes)):
+                return True
+        names = (f"{os.sep}{file.name}", f"{os.sep}{real.name}")
+        return any(os.path.realpath(f) == str(real) for f in listing().files if f.endswith(names))
 
     def hints() -> FolderHints:
         return hints_at(listing().image_folder, *tree.tops, *tree.links)
@@ -56,39 +72,12 @@ def sidecar_source(
         name=dataset_name(tree.root, split),
         root=tree.root,
         files=files,
-        read=lambda records, progress: read(_for_reading(listing()), records, progress),
+        read=read,
         as_folder=as_folder,
-        as_json=partial(as_coco_json, numbered_classes),
+        as_json=as_coco_json,
         image_hints=defaultdict(lambda: hints),
         change_key=lambda: (stamp_of(listing().files), listing().findings),
         further_files=lambda: [e.annotations for e in listing().entries if e.annotations],
-        alternatives=alternatives,
         file_per_image=True,
-        is_companion=partial(_is_companion, tree, listing),
+        is_companion=is_companion,
     )
-
-
-def _for_reading(listing: Listing) -> Listing:
-    """Drop exported pictures, unless one has a label file to itself."""
-    uses = Counter(entry.annotations for entry in listing.entries)
-    own = [
-        entry
-        for entry in listing.entries
-        if (entry.annotations and uses[entry.annotations] == 1)
-        or not is_exported_picture(entry.image or "")
-    ]
-    return replace(listing, entries=own, findings=[*listing.findings])  # which the reader adds to
-
-
-def _is_companion(tree: Tree, listing: Callable[[], Listing], file: Path) -> bool:
-    """Count also the files of splits that are not open, VOC's masks and Label Studio's notes."""
-    real = Path(os.path.realpath(file))
-    own = {entry.file[entry.file.rfind(".") :].lower() for entry in listing().entries}
-    suffixes = (*own, ".txt", ".xml", *IMAGE_SUFFIXES)
-    with suppress(ValueError):
-        top = real.relative_to(tree.root.resolve()).parts[0]
-        own_folder = is_usual(top) or top.startswith(("Segmentation", "ImageSets"))
-        if top == "notes.json" or (own_folder and real.name.lower().endswith(suffixes)):
-            return True
-    names = (f"{os.sep}{file.name}", f"{os.sep}{real.name}")
-    return any(os.path.realpath(f) == str(real) for f in listing().files if f.endswith(names))

@@ -2,20 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow.compute as pc
 
-from ...core.index import Index
 from ...core.selection import Selection
 from ...core.source import Subset
 from ...core.splits import Rows
 from ...errors import DatasetError
-from ...progress import Progress
+from ...progress import Progress, tracked
 from ...storage.files import ImageFile
 from ...words import counted
 from ..export_names import shared_file_note
@@ -23,12 +22,11 @@ from ..image_files import files_of
 from ..naming import UniqueNames, portable
 
 
-@dataclass(frozen=True)
-class SelectedImage:
+class SelectedImage(NamedTuple):
     """An image of a subset, with the name that it gets there and its selected objects."""
 
     row: int
-    splits: list[str]  # its own comes first
+    split: str  # its own
     stem: str  # no other in its folder has it, on any system
     suffix: str
     image: ImageFile | None
@@ -36,105 +34,99 @@ class SelectedImage:
     objects: Rows
 
 
-def selected_images(
-    selection: Selection, progress: Progress, one_folder: bool
-) -> tuple[list[SelectedImage], list[str]]:
-    """Return the selected images, and notes on those that are missing or renamed.
-
-    Their stems are unique within each split or, with `one_folder`, among all.
-    """
-    index, rows = selection.index, np.sort(selection.items)
-    items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
-    unique = UniqueNames()
-    chosen, renamed = [], 0
-    images = files_of(selection, rows, progress)
-    for row, item, image in zip(rows.tolist(), items.to_pylist(), images, strict=True):
-        name, folder = PurePosixPath(item["file_name"]), "" if one_folder else item["split"]
-        stem = unique.stem(folder, portable(name.stem).strip().lstrip(".") or "_")
-        renamed += stem != name.stem
-        objects = index.objects_of(row)
-        splits = [item["split"], *item["also_in"]]
-        own = objects[selection.object_mask[objects]]
-        chosen.append(
-            SelectedImage(row, splits, stem, name.suffix, image, item["annotation_file"], own)
-        )
-    notes = []
-    if missing := sum(not each.image for each in chosen):
-        notes.append(f"{counted(missing, 'image')} could not be found. The annotations are kept.")
-    if renamed:
-        notes.append(f"{counted(renamed, 'image')} got a new name, which is valid on any machine.")
-    return chosen, notes
+Images = list[SelectedImage]
 
 
-def members(chosen: Iterable[SelectedImage]) -> dict[str, list[SelectedImage]]:
-    """Group images by split. One that several splits list is under each."""
-    found: dict[str, list[SelectedImage]] = {}
-    for each in chosen:
-        for split in each.splits:
-            found.setdefault(split, []).append(each)
-    return found
+class SubsetWriter:
+    """A selection on its way into files, with the notes on what is not as the source has it."""
+
+    def __init__(self, selection: Selection, progress: Progress) -> None:
+        self.selection, self.index, self.progress = selection, selection.index, progress
+        self.files: dict[str, ImageFile | Iterable[bytes]] = {}
+        self.notes: list[str] = []
+
+    def note(self, count: int, noun: str, sentence: str) -> None:
+        """Add a sentence, with the counted noun in place of `{}`, unless there are none."""
+        self.notes += [sentence.format(counted(count, noun))] if count else []
+
+    def having(self, code: str) -> set[int]:
+        """Return the rows of the selected images that have a finding of this kind."""
+        rows = self.index.findings.filter(pc.field("code") == code)["item_row"].drop_null()
+        return {row for row in rows.to_pylist() if self.selection.item_mask[row]}
+
+    def drop_unreadable(self) -> None:
+        """Leave out the images whose labels cannot be read. They would pass for background."""
+        if not (broken := [*self.having("unreadable-file")]):
+            return
+        if len(broken) == len(self.selection.items):
+            problem = "no selected image has labels that can be read. See anchorscope check."
+            raise DatasetError(f"{self.selection.workspace.name}: {problem}")
+        mask = self.selection.item_mask.copy()
+        mask[broken] = False
+        self.selection = replace(self.selection, item_mask=mask)
+        self.note(len(broken), "image", "Left out, since their labels cannot be read: {}.")
+
+    def images(self, one_folder: bool) -> tuple[Images, dict[str, Images]]:
+        """Return the selected images, and those that each split lists.
+
+        Their stems are unique within each split or, with `one_folder`, among all.
+        """
+        index, rows = self.index, np.sort(self.selection.items)
+        items = index.items.select(["split", "also_in", "file_name", "annotation_file"]).take(rows)
+        unique, chosen, renamed = UniqueNames(), [], 0
+        members: dict[str, Images] = {}
+        files = files_of(self.selection, rows, self.progress)
+        for row, item, file in zip(rows.tolist(), items.to_pylist(), files, strict=True):
+            name, folder = PurePosixPath(item["file_name"]), "" if one_folder else item["split"]
+            stem = unique.stem(folder, portable(name.stem).strip().lstrip(".") or "_")
+            renamed += stem != name.stem
+            objects, labels = index.objects_of(row), item["annotation_file"]
+            own = objects[self.selection.object_mask[objects]]
+            chosen.append(SelectedImage(row, item["split"], stem, name.suffix, file, labels, own))
+            for split in (item["split"], *item["also_in"]):
+                members.setdefault(split, []).append(chosen[-1])
+        self.note(files.count(None), "image", "{} could not be found. The annotations are kept.")
+        self.note(renamed, "image", "{} got a new name, which is valid on any machine.")
+        return chosen, members
+
+    def records(self, objects: Rows) -> Iterator[dict[str, Any]]:
+        """Yield the record of each object, decoded."""
+        numbers = self.index.objects["record"].take(objects).to_numpy()
+        return (msgspec.json.decode(self.index.record(number)) for number in numbers)
 
 
-def items_with(index: Index, code: str) -> set[int]:
-    """Return the rows of the images that have a finding of this kind."""
-    return set(index.findings.filter(pc.field("code") == code)["item_row"].to_pylist())
-
-
-def with_readable_labels(selection: Selection) -> tuple[Selection, list[str]]:
-    """Leave out the images whose annotation file is unreadable. They would pass for background."""
-    broken = list(
-        items_with(selection.index, "unreadable-file").intersection(selection.items.tolist())
-    )
-    if not broken:
-        return selection, []
-    if len(broken) == len(selection.items):
-        raise DatasetError(
-            f"{selection.workspace.name}: no selected image has labels that can be read. "
-            "See anchorscope check."
-        )
-    mask = selection.item_mask.copy()
-    mask[broken] = False
-    note = f"Left out, since their labels cannot be read: {counted(len(broken), 'image')}."
-    return replace(selection, item_mask=mask), [note]
-
-
-def object_record(index: Index, row: int) -> dict[str, Any]:
-    """Return an object's record, decoded."""
-    return msgspec.json.decode(index.record(index.objects["record"][row].as_py()), type=dict)
-
-
-def as_coco_json(numbered_classes: bool, selection: Selection, progress: Progress) -> Subset:
+def as_coco_json(selection: Selection, progress: Progress, numbered: bool = False) -> Subset:
     """Write a selection as COCO's JSON.
 
     COCO's IDs are numbers, so they are row numbers of the whole dataset, from 1. Ours go
-    in `source_id`.
+    in `source_id`. Categories that are `numbered` keep their IDs.
     """
-    selection, notes = with_readable_labels(selection)
-    if bad := items_with(selection.index, "bad-line").intersection(selection.items.tolist()):
-        notes.append(
-            f"Label lines that cannot be read are left out of {counted(len(bad), 'image')}."
-        )
-    objects = np.flatnonzero(selection.object_mask)
-    usable = np.isfinite(selection.index.boxes_xywh[objects]).all(axis=1)
-    if unusable := int((~usable).sum()):
-        notes.append(f"Left out because they have no box: {counted(unusable, 'object')}.")
-    splits = np.unique(selection.index.item_splits[selection.items]).tolist()
-    if len(splits) > 1:
-        notes.append(shared_file_note([selection.index.split_names[split] for split in splits]))
-    categories = _categories(selection.index, numbered_classes)
-    return Subset({"": _document(selection, categories, objects[usable], progress)}, notes)
+    writer = SubsetWriter(selection, progress)
+    writer.drop_unreadable()
+    index, rows = selection.index, writer.selection.items
+    bad = len(writer.having("bad-line"))
+    writer.note(bad, "image", "Label lines that cannot be read are left out of {}.")
+    objects = np.flatnonzero(writer.selection.object_mask)
+    usable = np.isfinite(index.boxes_xywh[objects]).all(axis=1)
+    writer.note(int((~usable).sum()), "object", "Left out because they have no box: {}.")
+    if len(splits := np.unique(index.item_splits[rows]).tolist()) > 1:
+        writer.notes.append(shared_file_note([index.split_names[split] for split in splits]))
+    categories = []
+    for number, row in enumerate(index.categories.to_pylist(), 1):
+        own = {"id": int(row["id"]) if numbered else number, "name": row["source_name"]}
+        pose = {"keypoints": row["keypoints"], "skeleton": np.add(row["skeleton"], 1).tolist()}
+        categories.append(own | pose if row["keypoints"] else own)
+    items = index.items.select(["id", "file_name", "width", "height", "split"]).take(rows)
+    listed = zip(rows.tolist(), items.to_pylist(), strict=True)
+    images = (item | {"id": row + 1, "source_id": item["id"]} for row, item in listed)
+    annotations = _annotations(writer, objects[usable], [each["id"] for each in categories])
+    document = _document(categories=categories, images=images, annotations=annotations)
+    return Subset({"": document}, writer.notes)
 
 
-def _document(
-    selection: Selection, categories: list[dict[str, Any]], objects: Rows, progress: Progress
-) -> Iterator[bytes]:
-    index = selection.index
+def _document(**lists: Iterable[object]) -> Iterator[bytes]:
     yield b'{"info": {}, "licenses": []'
-    for key, records in (
-        ("categories", categories),
-        ("images", _images(index, selection.items)),
-        ("annotations", _annotations(index, objects, [c["id"] for c in categories], progress)),
-    ):
+    for key, records in lists.items():
         yield f',\n"{key}": ['.encode()
         for number, record in enumerate(records):
             # json writes ASCII, which pycocotools reads whatever the system's encoding.
@@ -143,29 +135,10 @@ def _document(
     yield b"}\n"
 
 
-def _categories(index: Index, numbered: bool) -> list[dict[str, Any]]:
-    found = []
-    for number, row in enumerate(index.categories.to_pylist(), 1):
-        found.append({"id": int(row["id"]) if numbered else number, "name": row["source_name"]})
-        if row["keypoints"]:
-            skeleton = [[start + 1, end + 1] for start, end in row["skeleton"]]
-            found[-1] |= {"keypoints": row["keypoints"], "skeleton": skeleton}
-    return found
-
-
-def _images(index: Index, rows: Rows) -> Iterator[dict[str, Any]]:
-    items = index.items.select(["id", "file_name", "width", "height", "split"]).take(rows)
-    for row, item in zip(rows.tolist(), items.to_pylist(), strict=True):
-        yield item | {"id": row + 1, "source_id": item["id"]}
-
-
-def _annotations(
-    index: Index, rows: Rows, category_ids: list[int], progress: Progress
-) -> Iterator[dict[str, Any]]:
-    for done, row in enumerate(rows.tolist()):
-        if not done % 1024:
-            progress("writing annotations", done / len(rows))
-        record = object_record(index, row)
+def _annotations(writer: SubsetWriter, rows: Rows, category_ids: list[int]) -> Iterator[object]:
+    index = writer.index
+    listed = tracked(rows.tolist(), writer.progress, "writing annotations", every=1024)
+    for row, record in zip(listed, writer.records(rows), strict=True):
         annotation = {
             "id": row + 1,
             "source_id": index.object_id(row),

@@ -102,7 +102,13 @@ def _read(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]
     if file.suffix.lower() == ".json" and text.strip():
         return sorted(_json_entries(text, name))
     if _PBTXT_ITEM.search(text):
-        return sorted(_pbtxt_entries(text))
+        # TensorFlow's `item { id: 1 name: "cat" }`, whose name may be its `display_name`.
+        return sorted(
+            (int(number[1]), own)
+            for item in _PBTXT_ITEM.split(re.sub(r"(?m)^[ \t]*#.*", "", text))
+            if (number := re.search(r"\bid\s*:\s*(\d{1,9})", item))
+            for _, own in re.findall(r"""name\s*:\s*(["'])(.*?)\1""", item)
+        )
     lines = [line.strip()[:_MAX_NAME] for line in text.splitlines()]
     lines = [_CVAT_COLOUR.sub("", line) for line in lines if line and not line.startswith("#")]
     # `type 1` is a name, and not a name with its number, if an object has it.
@@ -125,14 +131,3 @@ def _json_entries(text: str, file: str) -> list[tuple[int, str]]:
         numbers = msgspec.convert(listed, dict[str, int], strict=False)
         return [(number, name) for name, number in numbers.items()]
     return []
-
-
-def _pbtxt_entries(text: str) -> list[tuple[int, str]]:
-    """Read TensorFlow's `item { id: 1 name: "cat" }`, whose name may be its `display_name`."""
-    items = _PBTXT_ITEM.split(re.sub(r"(?m)^[ \t]*#.*", "", text))
-    return [
-        (int(number[1]), name)
-        for item in items
-        if (number := re.search(r"\bid\s*:\s*(\d{1,9})", item))
-        for _, name in re.findall(r"""name\s*:\s*(["'])(.*?)\1""", item)
-    ]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import count, takewhile
 from math import isnan, nan
 from typing import Any, NoReturn
@@ -10,19 +9,15 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from ...core.records import decode_any
-from ...core.splits import Finding
 from ...errors import DatasetError
 from ..naming import plain_name
-from ..sidecar_labels.builder import MAX_VALUE, polygon_area
+from ..sidecar_labels.builder import MAX_VALUE, Label, polygon_area
 
 MAX_DEPTH = 32
 MAX_ELEMENTS = 500_000  # about 40,000 objects
 _DECLARED = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]{1,40})["']""")
 UNNAMED = "unknown category"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_FLAGS = {"1": True, "true": True, "yes": True, "1.0": True} | dict.fromkeys(
-    ("0", "false", "no", "0.0", "", "unspecified"), False
-)
 _RESERVED = ("segmentation", "keypoints", "score")  # records hold these in COCO's notation
 
 
@@ -35,16 +30,8 @@ class XmlError(DatasetError):
         self.line = line
 
 
-@dataclass(frozen=True)
-class Document:
-    """A parsed XML file."""
-
-    root: Element
-    objects: dict[Element, int]  # in file order, each with its line
-
-
-def parse(content: bytes, name: str) -> Document:
-    """Parse XML within the limits, or raise `XmlError`. `name` is what an error calls the file."""
+def parse(content: bytes, name: str) -> tuple[Element, dict[Element, int]]:
+    """Return the root and each object's line, or raise `XmlError` about the file `name`."""
     parser, builder = expat.ParserCreate(), TreeBuilder()
     objects: dict[Element, int] = {}
     depth = count = 0
@@ -56,10 +43,8 @@ def parse(content: bytes, name: str) -> Document:
         nonlocal depth, count
         depth, count = depth + 1, count + 1
         if depth > MAX_DEPTH or count > MAX_ELEMENTS:
-            refuse(
-                f"the XML is past the limits of {MAX_DEPTH} levels and {MAX_ELEMENTS:,} elements. "
-                "Is it the right file?"
-            )
+            limits = f"{MAX_DEPTH} levels and {MAX_ELEMENTS:,} elements"
+            refuse(f"the XML is past the limits of {limits}. Is it the right file?")
         element = builder.start(tag, attributes)
         if tag == "object":
             objects[element] = parser.CurrentLineNumber
@@ -82,15 +67,13 @@ def parse(content: bytes, name: str) -> Document:
         declared = _DECLARED.match(content)
         parser.Parse(content.decode(declared[1].decode()) if declared else content, True)
     except expat.ExpatError as error:
-        problem = (
-            f"this is not valid XML ({expat.ErrorString(error.code)}). Correct that place, and "
-            "save the file as UTF-8."
-        )
-        raise XmlError(name, problem, error.lineno) from error
+        problem = f"this is not valid XML ({expat.ErrorString(error.code)})"
+        remedy = "Correct that place, and save the file as UTF-8."
+        raise XmlError(name, f"{problem}. {remedy}", error.lineno) from error
     except (LookupError, ValueError) as error:
         problem = f"it is not in the encoding that it declares ({error}). Save it as UTF-8."
         raise XmlError(name, problem, None) from error
-    return Document(builder.close(), objects)
+    return builder.close(), objects
 
 
 def fields(element: Element) -> dict[str, Any]:
@@ -103,18 +86,6 @@ def fields(element: Element) -> dict[str, Any]:
     return {tag: values[0] if len(values) == 1 else values for tag, values in found.items()}
 
 
-@dataclass
-class VocObject:
-    """An object with its box in continuous pixels from 0, and what is wrong with it."""
-
-    record: dict[str, Any]
-    name: str = UNNAMED
-    box_xywh: tuple[float, ...] = (nan,) * 4
-    area: float = nan
-    difficult: bool = False
-    findings: list[Finding] = field(default_factory=list)
-
-
 def number_in(parent: object, tag: str) -> float:
     """Return the number in a tag, or NaN unless the tag occurs once and holds one."""
     text = parent.get(tag) if isinstance(parent, Mapping) else None
@@ -125,65 +96,52 @@ def number_in(parent: object, tag: str) -> float:
     return number if abs(number) < MAX_VALUE else nan
 
 
-def read_object(element: Element) -> VocObject:
+def read_object(element: Element) -> Label:
     """Read an `<object>`. What cannot be read goes into its `findings`, and raises nothing."""
     record = {f"<{tag}>" if tag in _RESERVED else tag: v for tag, v in fields(element).items()}
-    found = VocObject(record)
+    label = Label(UNNAMED, record)
     if isinstance(name := record.get("name"), str) and name:
-        found.name = plain_name(" ".join(name.split()))  # each file spells it anew
+        label.category = plain_name(" ".join(name.split()))  # each file spells it anew
     else:
         message = "The object has no <name>, or several. Give it one."
-        found.findings.append(Finding("unknown-category", "error", message))
-    if (difficult := _FLAGS.get(str(record.get("difficult", "")).lower())) is None:
+        label.report("unknown-category", "error", message)
+    difficult = str(record.get("difficult", "")).lower()
+    label.ignore = difficult in ("1", "true", "yes", "1.0")
+    if not (label.ignore or difficult in ("0", "false", "no", "0.0", "", "unspecified")):
         message = "<difficult> is neither 0 nor 1, and is read as 0. Correct it."
-        found.findings.append(Finding("bad-record", "error", message))
-    found.difficult = bool(difficult)
-    _read_box(found)
-    _read_polygon(found)
-    return found
+        label.report("bad-record", "error", message)
+    _read_box(label)
+    if polygon := record.get("polygon"):  # Roboflow's has <x1>, <y1>, <x2> and so on
+        every = ((number_in(polygon, f"x{k}"), number_in(polygon, f"y{k}")) for k in count(1))
+        points = list(takewhile(lambda point: not isnan(sum(point)), every))
+        if len(points) >= 3 and 2 * len(points) == len(polygon):
+            record["segmentation"] = [[value for point in points for value in point]]
+            label.area = polygon_area(*zip(*points, strict=True))
+        else:
+            fault = "<polygon> is not three or more points, as <x1>, <y1> and so on."
+            label.report("bad-record", "warning", f"{fault} It is not drawn; correct it.")
+    return label
 
 
-def _read_box(found: VocObject) -> None:
-    corners = [number_in(found.record.get("bndbox"), tag) for tag in _CORNERS]
+def _read_box(label: Label) -> None:
+    corners = [number_in(label.record.get("bndbox"), tag) for tag in _CORNERS]
     if bad := [tag for tag, value in zip(_CORNERS, corners, strict=True) if isnan(value)]:
-        message = (
-            f"The object needs one <bndbox> with a number in <{bad[0]}>. "
-            "No box is shown; correct it."
-        )
-        found.findings.append(Finding("invalid-box", "error", message))
+        fault = f"The object needs one <bndbox> with a number in <{bad[0]}>."
+        label.report("invalid-box", "error", f"{fault} No box is shown; correct it.")
         return
     xmin, ymin, xmax, ymax = corners
     # Tools that count from 0 write 0 for the first pixel.
     x, y = (0 if 0 <= start < 1 else start - 1 for start in (xmin, ymin))
-    found.box_xywh, found.area = (x, y, xmax - x, ymax - y), abs((xmax - x) * (ymax - y))
+    label.box_xywh, label.area = (x, y, xmax - x, ymax - y), abs((xmax - x) * (ymax - y))
     if xmax < xmin or ymax < ymin:
         message = "The box ends before it begins: <xmax> or <ymax> is the smaller. Swap the two."
-        found.findings.append(Finding("negative-box", "error", message))
+        label.report("negative-box", "error", message)
     elif max(corners) <= 1 and any(value % 1 for value in corners):
-        message = (
-            "No corner is above 1, as if in fractions. The box is read as written; "
-            "convert it to pixels."
-        )
-        found.findings.append(Finding("boxes-look-normalised", "warning", message))
+        fault = "No corner is above 1, as if in fractions. The box is read as written"
+        label.report("boxes-look-normalised", "warning", f"{fault}; convert it to pixels.")
 
 
 def written_start(record: bytes) -> list[float]:
     """Return `<xmin>` and `<ymin>` as an object's record has them."""
     box = decode_any(record).get("bndbox")
     return [number_in(box, tag) for tag in _CORNERS[:2]]
-
-
-def _read_polygon(found: VocObject) -> None:
-    """Roboflow adds `<polygon>`, with `<x1>`, `<y1>`, `<x2>` and so on."""
-    if polygon := found.record.get("polygon"):
-        every = ((number_in(polygon, f"x{k}"), number_in(polygon, f"y{k}")) for k in count(1))
-        points = list(takewhile(lambda point: not isnan(sum(point)), every))
-        if len(points) >= 3 and 2 * len(points) == len(polygon):
-            found.record["segmentation"] = [[value for point in points for value in point]]
-            found.area = polygon_area(*zip(*points, strict=True))
-        else:
-            message = (
-                "<polygon> is not three or more points, as <x1>, <y1> and so on. "
-                "It is not drawn; correct it."
-            )
-            found.findings.append(Finding("bad-record", "warning", message))

@@ -9,12 +9,12 @@ from ...core.source import Source
 from ...storage.letter_case import on_disk
 from ...words import readable
 from ..naming import split_named
-from ..sidecar_labels.folders import Tree, contents, looks_like_voc
+from ..sidecar_labels.folders import VOC_ROOT, Tree, contents
 from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
 from ..sidecar_labels.sources import sidecar_source
 from .class_lists import class_list_files
-from .reader import read_splits
+from .reader import VocReader
 from .writer import as_folder
 
 LOOKS_FOR = "Pascal VOC's XML, in Annotations/ or beside the images"
@@ -23,10 +23,7 @@ _CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
-    """Return the source for a VOC folder, or None.
-
-    One XML file stands for its folder, and one list for its split.
-    """
+    """Return the source for a VOC folder. One XML file opens its folder, and a list its split."""
     folder = path if path.is_dir() else path.parent
     sets = next((f for f in (folder, folder.parent) if f.name.lower() == "imagesets"), None)
     if path != folder and path.suffix.lower() != (".txt" if sets else ".xml"):
@@ -34,19 +31,17 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     folder = sets.parent if sets else folder
     tree = Tree.around(folder, images)
     is_xml = path.is_file() and not sets
-    if not (looks_like_voc(tree.head(path)) if is_xml else tree.has_voc(folder)):
+    if not (VOC_ROOT.search(tree.head(path)) if is_xml else tree.has_voc(folder)):
         return None
     split = readable(split_named(path.stem) or path.stem) if sets and path.is_file() else None
     lists = {split: path} if split else _split_lists(tree)
-    return sidecar_source(
-        "voc",
-        tree,
-        split or tree.split_at(f"{folder}{os.sep}"),
-        [*lists.values(), *class_list_files(tree)],
-        partial(_list_files, tree, lists, folder, split),
-        read_splits,
-        partial(as_folder, tree),
-    )
+
+    def list_files() -> Listing:
+        return split_by_lists(pair_by_name(tree, ".xml"), lists).keep(folder, split)
+
+    named = split or tree.split_at(f"{folder}{os.sep}")
+    files, write = [*lists.values(), *class_list_files(tree)], partial(as_folder, tree)
+    return sidecar_source("voc", tree, named, files, list_files, VocReader, write)
 
 
 def _split_lists(tree: Tree) -> dict[str, Path]:
@@ -55,12 +50,8 @@ def _split_lists(tree: Tree) -> dict[str, Path]:
     inner = [on_disk(each, name) for each in sets for name in ("Main", "", "Segmentation")]
     for folder in (*inner, tree.root):
         files = lists_in(tree, folder)
-        lists = {
-            name: file
-            for name, file in files.items()
-            if not _is_of_one_class(name, tree.head(file), files)
-        }
-        if lists:
+        flags = {name for name in files if _is_of_one_class(name, tree.head(files[name]), files)}
+        if lists := {name: file for name, file in files.items() if name not in flags}:
             return lists
     return {}
 
@@ -69,12 +60,3 @@ def _is_of_one_class(name: str, head: bytes, others: dict[str, Path]) -> bool:
     """`cat_train.txt` lists all of train, each with 1 or -1."""
     category, _, split = name.rpartition("_")
     return bool(category) and (split in others or not head or bool(_CLASS_FLAG.match(head + b"\n")))
-
-
-def _list_files(tree: Tree, lists: dict[str, Path], folder: Path, split: str | None) -> Listing:
-    listing = pair_by_name(tree, ".xml")
-    if lists:
-        split_by_lists(listing, lists)
-    listing.keep_folder(folder)
-    listing.keep_split(split)
-    return listing

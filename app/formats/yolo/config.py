@@ -1,10 +1,11 @@
 """Read a YOLO dataset's config: a YAML file, darknet's `.data`, or a list of class names."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 
@@ -42,7 +43,7 @@ class Config:
     keypoint_shape: tuple[int, int] | None = None  # points, and values for each
     keypoint_names: Mapping[str, list[str]] = field(default_factory=dict)  # by class or its name
     flip_idx: tuple[int, ...] = ()
-    findings: tuple[Finding, ...] = ()
+    findings: Sequence[Finding] = ()
 
 
 def usual_split(name: str) -> str:
@@ -81,9 +82,7 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
         raise DatasetError(f'{file}: "{odd[0]}" is not a path or a list of paths. Correct it.')
     names = _names(given, file)
     miscounted = [file] if "nc" in given and _whole(given["nc"]) != len(names) else []
-    message = (
-        f'"nc" is not {len(names)}, the number of names, which Ultralytics refuses. Correct it.'
-    )
+    message = f'"nc" is not {len(names)}, the number of names, which Ultralytics refuses.'
     point_names = given["kpt_names"] if isinstance(given.get("kpt_names"), dict) else {}
     return Config(
         files=(file,),
@@ -93,7 +92,7 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
         keypoint_shape=_keypoint_shape(given.get("kpt_shape"), file),
         keypoint_names={key: _texts(value) for key, value in point_names.items()},
         flip_idx=tuple(map(_whole, _texts(given.get("flip_idx")))),
-        findings=_warnings(tree, "class-count-differs", message, miscounted),
+        findings=_warnings(tree, "class-count-differs", f"{message} Correct it.", miscounted),
     )
 
 
@@ -103,9 +102,7 @@ def _texts(value: object) -> list[str]:
 
 def _whole(value: object) -> int:
     """-1 for anything but a whole number."""
-    found = (
-        re.fullmatch(r"\+?([0-9]{1,9})(\.0*)?", value.strip()) if isinstance(value, str) else None
-    )
+    found = isinstance(value, str) and re.fullmatch(r"\+?([0-9]{1,9})(\.0*)?", value.strip())
     return int(found[1]) if found else -1
 
 
@@ -148,9 +145,8 @@ def read_darknet(tree: Tree, part: Path) -> Config:
             given = {key.strip(): value.strip() for key, _, value in pairs if value.strip()}
             named = on_disk(tree.root, base_name(given.get("names", "")))
             config = _read_names(tree, [named] if tree.admits(str(named)) else lists)
-            split_paths = {
-                usual_split(k): [v] for k, v in given.items() if k in ("train", "valid", "test")
-            }
+            keys = [key for key in given if key in ("train", "valid", "test")]
+            split_paths = {usual_split(key): [given[key]] for key in keys}
             return replace(config, files=(file, *config.files), split_paths=split_paths)
     return _read_names(tree, lists)
 
@@ -179,80 +175,61 @@ def _read_names(tree: Tree, files: list[Path]) -> Config:
     return Config(tuple(files), names, findings=findings)
 
 
-def _warnings(
-    tree: Tree, code: str, message: str, files: Iterable[Path | str]
-) -> tuple[Finding, ...]:
-    return tuple(Finding(code, "warning", message, file=tree.relative(file)) for file in files)
+def _warnings(tree: Tree, code: str, message: str, files: Iterable[Path | str]) -> list[Finding]:
+    return [Finding(code, "warning", message, file=tree.relative(file)) for file in files]
 
 
 def _parse_plain(text: str, file: Path) -> Any:
-    """Parse one YAML document within the limits, or raise `DatasetError`."""
-    try:
-        events = yaml.parse(text, _LOADER)
-        builder = _Builder(events, file)
-        documents = [builder.value(e, 0) for e in events if isinstance(e, yaml.NodeEvent)]
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = str(getattr(error, "problem", error)).partition("\n")[0][:200]
+    """Parse one YAML document from the parser's events, and stop as soon as a limit is passed."""
+    events = yaml.parse(text, _LOADER)
+    anchors: dict[str, tuple[Any, int]] = {}  # each with its number of values
+    count = 0
+
+    def refuse(mark: Any, problem: str) -> NoReturn:
         where = f"line {mark.line + 1}: " if mark else ""
-        raise DatasetError(
-            f"{file}: {where}this is not valid YAML ({problem}). Correct it."
-        ) from error
-    documents = list(filter(None, documents))
-    if len(documents) > 1:
-        raise DatasetError(f"{file}: it holds several YAML documents. Keep the dataset's alone.")
-    return documents[0] if documents else None
+        raise DatasetError(f"{file}: {where}{problem}.")
 
+    def members() -> Iterator[Any]:
+        return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), events)
 
-class _Builder:
-    """Works from the parser's events, so that it stops as soon as a limit is passed."""
-
-    def __init__(self, events: Iterator[Any], file: Path) -> None:
-        self._events, self._file = events, file
-        self._anchors: dict[str, tuple[Any, int]] = {}  # each with its number of values
-        self._count = 0
-
-    def value(self, event: Any, depth: int) -> Any:
-        before = self._count
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._fault(event, "this alias has no finished anchor before it. Correct it")
-            value, size = self._anchors[event.anchor]
-            self._add(size, event)
-            return value
-        self._add(1, event)
+    def value_of(event: Any, depth: int) -> Any:
+        nonlocal count
+        before, mark, is_alias = count, event.start_mark, isinstance(event, yaml.AliasEvent)
+        if is_alias and event.anchor not in anchors:
+            refuse(mark, "this alias has no finished anchor before it. Correct it")
+        if (count := count + (anchors[event.anchor][1] if is_alias else 1)) > MAX_VALUES:
+            problem = f"there are over {MAX_VALUES:,} values, counting each alias in full"
+            refuse(mark, f"{problem}. Keep only the dataset's settings")
+        if is_alias:
+            return anchors[event.anchor][0]
         if depth > MAX_DEPTH:
-            raise self._fault(event, f"values are nested over {MAX_DEPTH} deep. Flatten them")
-        if isinstance(event, yaml.ScalarEvent):
-            value = event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(each, depth + 1) for each in self._members()]
+            refuse(mark, f"values are nested over {MAX_DEPTH} deep. Flatten them")
+        if isinstance(event, yaml.SequenceStartEvent):
+            value: Any = [value_of(each, depth + 1) for each in members()]
         else:
-            value = self._map(depth + 1)
+            value = event.value if isinstance(event, yaml.ScalarEvent) else map_at(depth + 1)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._count - before
+            anchors[event.anchor] = value, count - before
         return value
 
-    def _map(self, depth: int) -> dict[str, Any]:
+    def map_at(depth: int) -> dict[str, Any]:
         found: dict[str, Any] = {}
-        for event in self._members():
-            key, value = self.value(event, depth), self.value(next(self._events), depth)
+        for event in members():
+            key, value = value_of(event, depth), value_of(next(events), depth)
             if not isinstance(key, str):
-                raise self._fault(event, "a list or a map is used as a key. Correct it")
+                refuse(event.start_mark, "a list or a map is used as a key. Correct it")
             if found.setdefault(key, value) != value:
-                raise self._fault(event, f'"{key[:40]}" is given twice. Keep one')
+                refuse(event.start_mark, f'"{key[:40]}" is given twice. Keep one')
         merged = found.pop("<<", None)
         return merged | found if isinstance(merged, dict) else found
 
-    def _members(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _add(self, size: int, event: Any) -> None:
-        self._count += size
-        if self._count > MAX_VALUES:
-            problem = f"there are over {MAX_VALUES:,} values, counting each alias in full"
-            raise self._fault(event, f"{problem}. Keep only the dataset's settings")
-
-    def _fault(self, event: Any, problem: str) -> DatasetError:
-        return DatasetError(f"{self._file}: line {event.start_mark.line + 1}: {problem}.")
+    try:
+        documents = [value_of(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
+    except yaml.YAMLError as error:
+        cause = str(getattr(error, "problem", error)).partition("\n")[0][:200]
+        refuse(
+            getattr(error, "problem_mark", None), f"this is not valid YAML ({cause}). Correct it"
+        )
+    if len(documents := list(filter(None, documents))) > 1:
+        refuse(None, "it holds several YAML documents. Keep the dataset's alone")
+    return documents[0] if documents else None

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from ...core.source import Source
@@ -13,6 +14,7 @@ from ..sidecar_labels.folders import Tree, contents
 from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
 from ..sidecar_labels.sources import sidecar_source
+from ..sidecar_labels.writing import as_coco_json
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
 from .listing import (
     add_unlisted,
@@ -23,7 +25,7 @@ from .listing import (
     shows_yolo,
 )
 from .nearby import configs_near
-from .reader import read_splits
+from .reader import YoloReader
 from .writer import as_folder
 
 LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the images"
@@ -32,6 +34,7 @@ CODES = """
     out-of-range pixel-values undeclared-keypoints unlisted-labels unlisted-split
     wrong-keypoint-count
 """
+_DARKNET_SUFFIXES = (*NAMES_SUFFIXES, ".data")
 _MAX_FILES = 50  # of one kind, that are looked into
 
 
@@ -45,33 +48,51 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     if name.endswith(YAML_SUFFIXES):
         if not (configs := list(filter(None, [read_yaml(tree, path)]))):
             return None
-    elif name and not (split or name.endswith((*NAMES_SUFFIXES, ".data")) or _is_label(tree, path)):
+    elif name and not (split or name.endswith(_DARKNET_SUFFIXES) or _is_label(tree, path)):
         return None
     else:
         configs, wider = _yaml_configs(tree), Tree.around(folder, images)
         if not configs and wider.root != folder:
             tree, configs = wider, _yaml_configs(wider)
     faults: list[Finding] = []
-    if not (configs or name.endswith((*NAMES_SUFFIXES, ".data"))) and _has_labels(tree, folder):
+    has_labels = _has_labels(tree, folder)
+    if has_labels and not (configs or name.endswith(_DARKNET_SUFFIXES)):
         configs, faults = configs_near(tree)
-    if not (config := _choose(tree, configs, folder, is_named=bool(name and not split))):
+    if configs:
+        config = _choose(tree, configs, folder, has_labels)
+    else:
+        config = read_darknet(tree, folder) if has_labels else None
+        # Labels that were converted from VOC often lie beside the XML, which has the names.
+        if config and not (config.names or (name and not split)) and tree.has_voc(folder):
+            return None
+    if not config:
         return None
     if faults and not config.names:
         config = replace(config, findings=(*config.findings, *faults))
-    split_paths = [path for own in find_split_paths(tree, config)[0].values() for path in own]
-    lists = [*filter(Path.is_file, split_paths), *_split_lists(tree).values()]
+    split_paths, absent = find_split_paths(tree, config)
+    lists = _split_lists(tree)
     others = [each for each in configs if each is not config]
-    return sidecar_source(
-        "yolo",
-        tree,
-        split or usual_split(tree.split_at(f"{folder}{os.sep}") or ""),
-        list(dict.fromkeys([*config.files, *lists])),
-        partial(_list_files, tree, config, others, folder, split),
-        partial(read_splits, config),
-        partial(as_folder, config),
-        alternatives=[each.files[0] for each in others],
-        numbered_classes=True,
-    )
+
+    def list_files() -> Listing:
+        listing = list_split_paths(tree, split_paths)
+        if split_paths:
+            add_unlisted(listing, config, split_paths, lists, others)
+            for sentence in absent:
+                message = f"{sentence} Add it, or correct the path."
+                listing.report("missing-files", message, config.files[0].name)
+        if folder != tree.root:
+            listing.findings.clear()  # they are about the other splits too
+        if not listing.keep(folder).entries and not (split_paths and folder == tree.root):
+            listing = _list_folders(tree, lists).keep(folder)
+        return listing.keep(tree.root, split)
+
+    named = split or usual_split(tree.split_at(f"{folder}{os.sep}") or "")
+    listed = filter(Path.is_file, chain(*split_paths.values()))
+    files = [*dict.fromkeys([*config.files, *listed, *lists.values()])]
+    reader, writer = partial(YoloReader, config), partial(as_folder, config)
+    source = sidecar_source("yolo", tree, named, files, list_files, reader, writer)
+    unused = [each.files[0] for each in others]
+    return replace(source, as_json=partial(as_coco_json, numbered=True), alternatives=unused)
 
 
 def _is_label(tree: Tree, file: Path) -> bool:
@@ -79,21 +100,11 @@ def _is_label(tree: Tree, file: Path) -> bool:
     return file.suffix.lower() == ".txt" and shows_yolo(tree, str(file), tree.head(file))
 
 
-def _choose(tree: Tree, configs: list[Config], folder: Path, is_named: bool) -> Config | None:
-    """Return the config to use, or None if `folder` is no YOLO dataset, nor a part of one.
-
-    `is_named` says that the user gave a file that only YOLO has.
-    """
-    has_labels = _has_labels(tree, folder)
-    if not configs:
-        config = read_darknet(tree, folder) if has_labels else None
-        # Labels that were converted from VOC often lie beside the XML, which has the names.
-        if config and not (config.names or is_named) and tree.has_voc(folder):
-            return None
-        return config
+def _choose(tree: Tree, configs: list[Config], folder: Path, has_labels: bool) -> Config | None:
+    """Return the YAML to use, or None if `folder` is no YOLO dataset, nor a part of one."""
     for config in configs:
         if split_paths := find_split_paths(tree, config)[0]:
-            own = [path for each in split_paths.values() for path in each]
+            own = list(chain(*split_paths.values()))
             inside = tree.root == folder or any(path.is_relative_to(folder) for path in own)
             fits = has_labels or (inside and not _has_class_folders(own, config))
             return config if fits else None
@@ -127,10 +138,8 @@ def _has_class_folders(paths: list[Path], config: Config) -> bool:
 def _yaml_configs(tree: Tree) -> list[Config]:
     """The likeliest comes first. A broken file matters only if there is no valid one before it."""
     usual = ("data", "dataset", tree.root.name.lower())
-    files = sorted(
-        map(Path, tree.files_in(tree.root, YAML_SUFFIXES)),
-        key=lambda f: f.stem.lower() not in usual,
-    )
+    files = list(map(Path, tree.files_in(tree.root, YAML_SUFFIXES)))
+    files.sort(key=lambda file: file.stem.lower() not in usual)
     configs: list[Config] = []
     for file in files[:_MAX_FILES]:
         try:
@@ -147,31 +156,9 @@ def _split_lists(tree: Tree) -> dict[str, Path]:
     return {usual_split(name): f for name, f in lists if not looks_like_labels(tree.head(f))}
 
 
-def _list_files(
-    tree: Tree, config: Config, others: list[Config], folder: Path, split: str | None
-) -> Listing:
-    split_paths, absent = find_split_paths(tree, config)
-    listing = list_split_paths(tree, split_paths)
-    if split_paths:
-        add_unlisted(listing, config, split_paths, _split_lists(tree), others)
-    listing.keep_folder(folder)
-    if folder != tree.root:
-        listing.findings.clear()  # they are about the other splits too
-    elif split_paths:
-        for sentence in absent:
-            message = f"{sentence} Add it, or correct the path."
-            listing.report("missing-files", message, config.files[0].name)
-    if not listing.entries and not (split_paths and folder == tree.root):
-        listing = _list_folders(tree)
-        listing.keep_folder(folder)
-    listing.keep_split(split)
-    return listing
-
-
-def _list_folders(tree: Tree) -> Listing:
+def _list_folders(tree: Tree, lists: dict[str, Path]) -> Listing:
     listing = pair_by_name(tree, ".txt", partial(is_label, tree))
     for entry in listing.entries:
         entry.splits = [usual_split(entry.splits[0])]
-    if all(e.splits == [NO_SPLIT] for e in listing.entries) and (lists := _split_lists(tree)):
-        split_by_lists(listing, lists)
-    return listing
+    is_split = any(entry.splits != [NO_SPLIT] for entry in listing.entries)
+    return listing if is_split else split_by_lists(listing, lists)

@@ -1,10 +1,8 @@
 """One label line: a class, then a box, a polygon or a pose, in fractions of the image."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from ...core.splits import Finding
-from ..sidecar_labels.builder import MAX_VALUE, polygon_area
+from ..sidecar_labels.builder import MAX_VALUE, Label, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
 _POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside its box
@@ -17,83 +15,82 @@ class BadLineError(ValueError):
     """The line gives no object. The message says why, and ends with the remedy."""
 
 
-class Label(NamedTuple):
-    """One line's object, in pixels, with its raw record and what is doubtful about it."""
-
-    class_number: int
-    box_xywh: tuple[float, float, float, float]
-    area: float
-    record: dict[str, object]
-    findings: list[Finding]
-
-
 def read_line(text: str, width: int, height: int, pose: KeypointShape | None) -> Label:
-    """Read a line for an image of that size. The box, polygon and keypoints come back in pixels.
+    """Read a line into the pixels of an image of that size, or raise `BadLineError`.
 
-    Args:
-        pose: The dataset's `kpt_shape`, if it declares one.
-
-    Raises:
-        BadLineError: The line gives no object.
+    `pose` is the dataset's `kpt_shape`, if it declares one.
     """
     number, *values = _numbers(text)
-    record: dict[str, object] = {"text": text}
-    findings: list[Finding] = []
-    if (pose or len(values) > 5) and (finding := _only_box_is_read(number, values, pose)):
-        findings.append(finding)
+    label = Label(str(int(number)), {"text": text})
+    if (pose or len(values) > 5) and not _check_length(label, number, values, pose):
         values, pose = values[:4], None
-
     is_polygon = not pose and len(values) > 5
     has_score = len(values) > 4 + pose[0] * pose[1] if pose else len(values) % 2 == 1
     if has_score:
-        record["score"] = score = values.pop()
+        label.record["score"] = score = values.pop()
         if is_polygon or not 0 <= score <= 1:
-            message = (
-                f"The last value, {score:g}, is read as a score. If it is none, correct the line."
-            )
-            findings.append(Finding("doubtful-score", "warning", message))
-
+            fault = f"The last value, {score:g}, is read as a score."
+            label.report("doubtful-score", "warning", f"{fault} If it is none, correct the line.")
     if is_polygon:
         xs, ys = [x * width for x in values[::2]], [y * height for y in values[1::2]]
         left, top = min(xs), min(ys)
         box = (left, top, max(xs) - left, max(ys) - top)
         area = polygon_area(xs, ys)
-        record["segmentation"] = [[round(v, 4) for pair in zip(xs, ys, strict=True) for v in pair]]
+        label.record["segmentation"] = [
+            [round(v, 4) for pair in zip(xs, ys, strict=True) for v in pair]
+        ]
     else:
         x, y, w, h = values[:4]
         box = ((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
         area = abs(box[2] * box[3])
     if pose:
         points = _points(values[4:], pose[1])
-        record["keypoints"] = [
+        label.record["keypoints"] = [
             value for x, y, v in points for value in (round(x * width, 4), round(y * height, 4), v)
         ]
         values = [*values[:4], *(value for point in points for value in point[:2])]
 
     if min(values) < -_SLACK or max(values) > 1 + _SLACK or box[2] < 0 or box[3] < 0:
-        findings.append(_out_of_range(values, min(box[2:]) < 0))
-    return Label(int(number), box, area, record, findings)
+        _report_range(label, values, negative=min(box[2:]) < 0)
+    label.box_xywh, label.area = box, area
+    return label
 
 
-def _only_box_is_read(
-    number: float, values: list[float], pose: KeypointShape | None
-) -> Finding | None:
-    """Say why the values after the box cannot be used, if they cannot."""
+def _check_length(
+    label: Label, first: float, values: list[float], pose: KeypointShape | None
+) -> bool:
+    """Return whether the values after the box can be used, and report why if they cannot."""
     if pose:
-        length = 4 + pose[0] * pose[1]
-        return None if len(values) in (length, length + 1) else _wrong_pose(len(values), length)
-    if _looks_like_pose(values):
-        message = (
-            'The line seems to hold keypoints; only its box is read. Add "kpt_shape" to the YAML.'
-        )
-        return Finding("undeclared-keypoints", "warning", message)
-    if _looks_like_boxes([number, *values]):
+        if len(values) - (length := 4 + pose[0] * pose[1]) not in (0, 1):
+            message = (
+                f'The line has {len(values) + 1} values, but "kpt_shape" calls for {length + 1}. '
+                'Only the first five are read, as a box. Correct the line or "kpt_shape".'
+            )
+            label.report("wrong-keypoint-count", "error", message)
+    elif _looks_like_pose(values):
+        fault = "The line seems to hold keypoints; only its box is read."
+        label.report("undeclared-keypoints", "warning", f'{fault} Add "kpt_shape" to the YAML.')
+    elif _looks_like_boxes([first, *values]):
         message = (
             f"The line seems to be {len(values) // 5 + 1} boxes that have lost their line breaks; "
             "only the first is read. Give each a line of its own."
         )
-        return Finding("joined-lines", "warning", message)
-    return None
+        label.report("joined-lines", "warning", message)
+    return not label.findings
+
+
+def _report_range(label: Label, values: list[float], negative: bool) -> None:
+    worst = max(values, key=lambda value: abs(value - 0.5))
+    if negative:
+        message = "The box has a negative side. Write its centre, and then its width and height."
+        label.report("negative-box", "error", message)
+    elif worst > 2:
+        fault = f"The value {worst:g} seems to be in pixels, and is read as written."
+        remedy = "Divide the line's values by the image's width and height."
+        label.report("pixel-values", "error", f"{fault} {remedy}")
+    else:
+        fault = f"The value {worst:g} is not from 0 to 1, and is read as written."
+        label.report("out-of-range", "warning", f"{fault} Clip it to the image.")
 
 
 def suspected_keypoint_shape(polygon_lines: Sequence[str]) -> KeypointShape | None:
@@ -180,37 +177,8 @@ def _points(values: list[float], each: int) -> list[tuple[float, float, int]]:
     points = []
     for start in range(0, len(values), each):
         x, y = values[start : start + 2]
-        if each == 3:
-            value = values[start + 2]
-        elif min(x, y) >= 0 and max(x, y) > 0:
-            value = 2
-        else:
-            value = 0
+        is_placed = min(x, y) >= 0 and max(x, y) > 0
+        value = values[start + 2] if each == 3 else 2 if is_placed else 0
         visibility = 1 if value == 1 or value < 0.5 else 2
         points.append((x, y, visibility) if value > 0 else (0, 0, 0))
     return points
-
-
-def _wrong_pose(count: int, length: int) -> Finding:
-    message = (
-        f'The line has {count + 1} values, but "kpt_shape" calls for {length + 1}. Only the first '
-        'five are read, as a box. Correct the line or "kpt_shape".'
-    )
-    return Finding("wrong-keypoint-count", "error", message)
-
-
-def _out_of_range(values: list[float], negative: bool) -> Finding:
-    if negative:
-        message = "The box has a negative side. Write its centre, and then its width and height."
-        return Finding("negative-box", "error", message)
-    worst = max(values, key=lambda value: abs(value - 0.5))
-    if worst > 2:
-        message = (
-            f"The value {worst:g} seems to be in pixels, and is read as written. "
-            "Divide the line's values by the image's width and height."
-        )
-        return Finding("pixel-values", "error", message)
-    message = (
-        f"The value {worst:g} is not from 0 to 1, and is read as written. Clip it to the image."
-    )
-    return Finding("out-of-range", "warning", message)

@@ -28,7 +28,6 @@ from ..sidecar_labels.listing import (
     folder_of,
     listed_lines,
     precedence,
-    report_absent,
     stem_of,
 )
 from ..sidecar_labels.pairing import pair_similar_names
@@ -89,10 +88,9 @@ def candidates(tree: Tree, written: str, start: str = "") -> list[str]:
         if cut >= len(parts) - 1 and split_in(parts[cut - 1]):
             break  # `valid/images` is not `images`
         last_cut, tail = parts[cut - 1], parts[cut:]
-        stale = path.anchor or parts[0] == ".." or last_cut == "data"
-        if folded(last_cut) == folded(tree.root.name) or (
-            tail and (stale or any(map(split_in, tail)))
-        ):
+        is_stale = path.anchor or parts[0] == ".." or last_cut == "data"
+        may_hold = tail and (is_stale or any(map(split_in, tail)))
+        if may_hold or folded(last_cut) == folded(tree.root.name):
             tails.append("/".join(tail))
     own = [Path(start.replace("\\", "/"), path.as_posix()).as_posix(), path.as_posix(), *tails]
     found = [normpath(top / each) for each in own for top in tree.tops]
@@ -109,11 +107,9 @@ def find_split_paths(tree: Tree, config: Config) -> tuple[dict[str, list[Path]],
     for split in sorted(config.split_paths, key=precedence):
         for written in config.split_paths[split]:
             tried = [each for start in starts for each in candidates(tree, written, start)]
-            found = [p for p in tried if exists(p)] or [
-                p for p in tried if isdir(_label_folder(tree, p))
-            ]
-            if found:
-                split_paths.setdefault(split, []).append(Path(found[0]))
+            labelled = (each for each in tried if isdir(_label_folder(tree, each)))
+            if found := next(chain(filter(exists, tried), labelled), None):
+                split_paths.setdefault(split, []).append(Path(found))
             else:
                 shown = ", ".join(tree.relative(each)[:200] for each in dict.fromkeys(tried))
                 note = f" (tried {shown})" if shown else ""
@@ -189,7 +185,7 @@ class _Finder:
                 yield Entry(None, labels, [])
             else:
                 absent.append((number, line))
-        report_absent(listing, file, absent)
+        listing.report_absent(file, absent)
 
     def _labels_of(self, image: str) -> str | None:
         return self._labels_for(folder_of(image)).get(stem_of(image))
@@ -206,9 +202,7 @@ class _Finder:
         images = {stem_of(file): file for file in tree.files_in(Path(folder), IMAGE_SUFFIXES)}
         if spare := [file for stem, file in images.items() if stem not in labels]:
             alone = [f for s, f in labels.items() if s not in images and is_label(tree, f, False)]
-            labels |= {
-                stem_of(image): f for f, image in pair_similar_names(tree, alone, spare).items()
-            }
+            labels |= {stem_of(to): f for f, to in pair_similar_names(tree, alone, spare).items()}
         return labels
 
 
@@ -229,20 +223,18 @@ def add_unlisted(
         others: The dataset's other YAML files, which keep their own splits.
     """
     tree, file = listing.tree, config.files[0].name
-    named = {path for own in split_paths.values() for path in own}
-    claimed = named.union(
-        *(own for each in others for own in find_split_paths(tree, each)[0].values())
-    )
+    named = set(chain(*split_paths.values()))
+    claimed = named.union(*chain(*(find_split_paths(tree, each)[0].values() for each in others)))
     known = {entry.image for entry in listing.entries}
     folders = sorted(filter(Path.is_dir, named))
     image_folders = folders or sorted(map(Path, set(map(folder_of, filter(None, known)))))
-    like_them = dict(pair for anchor in image_folders for pair in _beside(listing, anchor))
+    like_them = dict(pair for anchor in image_folders for pair in _beside(tree, anchor))
     usual = {
         on_disk(f, "images") if f.parent == tree.root else f: f.name
         for f in tree.folders[1:]
         if split_of(f.name)
     }
-    beside = like_them | {path: name for path, name in usual.items() if _is_plain(listing, path)}
+    beside = like_them | {path: name for path, name in usual.items() if _is_plain(tree, path)}
     taken = {_split_word(name) for path, name in beside.items() if path in image_folders}
     candidates = {path: name for name, path in lists.items() if name not in split_paths} | beside
     for path, name in candidates.items():
@@ -250,8 +242,9 @@ def add_unlisted(
             continue
         if path in image_folders:
             continue  # its lists leave some images out, which is reported below
-        own = _new_entries(listing, name, path, known)
-        if not own:
+        found = list_split_paths(tree, {name: [path]}).entries
+        own = [entry for entry in found if entry.image and entry.image not in known]
+        if not any(entry.annotations for entry in own):
             continue
         where, count = tree.relative(path), counted(len(own), "image")
         if (word := _split_word(name)) in taken:
@@ -269,25 +262,17 @@ def add_unlisted(
             f"{file} does not name {where}, so no trainer reads it. It is shown as the split "
             f"{split}, with {count}. Add it there if it should be used."
         )
-        listing.report("unlisted-split", message, file, severity="info")
+        listing.report("unlisted-split", message, file, "info")
     if not folders:
-        _report_left_out(listing, file, image_folders, known)
+        _report_left_out(listing, file, image_folders)
 
 
 def _split_word(name: str) -> str:
     return usual_split(split_in(name) or name)
 
 
-def _new_entries(listing: Listing, name: str, path: Path, known: set[str | None]) -> list[Entry]:
-    """Return the images in a folder or list that are not listed yet, if any of them has labels."""
-    found = list_split_paths(listing.tree, {name: [path]}).entries
-    own = [entry for entry in found if entry.image and entry.image not in known]
-    return own if any(entry.annotations for entry in own) else []
-
-
-def _beside(listing: Listing, folder: Path) -> Iterator[tuple[Path, str]]:
+def _beside(tree: Tree, folder: Path) -> Iterator[tuple[Path, str]]:
     """Yield the folders like `images/train` or `train/images`, each with its own name."""
-    tree = listing.tree
     parts = Path(tree.relative(f"{folder}{os.sep}")).parts
     at = max((k for k, part in enumerate(parts) if split_in(part)), default=None)
     if at is None:
@@ -295,27 +280,23 @@ def _beside(listing: Listing, folder: Path) -> Iterator[tuple[Path, str]]:
     parent = folder.parents[len(parts) - at - 1]
     inner = [part for part in parts[at + 1 :] if is_usual(part)]
     for name in contents(parent)[0]:
-        own = parent / name
-        if not (split_in(name) or inner or is_usual(parent.name)):
-            continue
-        path = Path(tree.on_disk(str(own.joinpath(*inner))))
-        if _is_plain(listing, path):
-            yield path, name
+        if split_in(name) or inner or is_usual(parent.name):
+            path = Path(tree.on_disk(str(parent.joinpath(name, *inner))))
+            if _is_plain(tree, path):
+                yield path, name
 
 
-def _is_plain(listing: Listing, path: Path) -> bool:
+def _is_plain(tree: Tree, path: Path) -> bool:
     """Whether a folder of images is there, and belongs to no dataset with a YAML of its own."""
-    own = [each for each in (path, path.parent) if each not in listing.tree.tops]
+    own = [each for each in (path, path.parent) if each not in tree.tops]
     if any(ANNOTATION_FOLDER.fullmatch(each.name) for each in own):
         return False
-    return path.is_dir() and not any(listing.tree.files_in(each, YAML_SUFFIXES) for each in own)
+    return path.is_dir() and not any(tree.files_in(each, YAML_SUFFIXES) for each in own)
 
 
-def _report_left_out(
-    listing: Listing, file: str, folders: list[Path], known: set[str | None]
-) -> None:
+def _report_left_out(listing: Listing, file: str, folders: list[Path]) -> None:
     """Count the images with labels that lie among the listed ones, but are in no list."""
-    tree = listing.tree
+    tree, known = listing.tree, {entry.image for entry in listing.entries}
     folders = [f for f in folders if not known.issuperset(tree.files_in(f, IMAGE_SUFFIXES))]
     entries = list_split_paths(tree, {UNLISTED: folders}).entries
     if left := [e.image for e in entries if e.image and e.annotations and e.image not in known]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 
 from ...core.splits import Finding
@@ -79,23 +80,17 @@ def _moved_to(root: Path, config: Config) -> Config | None:
     """Return the config with its paths from `root`, or None if it is another dataset's."""
     real = Path(os.path.realpath(root))
     for start in _starts(config, root):
-        split_paths = {
-            split: inside
-            for split, own in config.split_paths.items()
-            if (inside := _inside(real, [_joined(start, each) for each in own]))
-        }
-        if any(os.path.lexists(on_disk(real, p)) for own in split_paths.values() for p in own):
+        split_paths: dict[str, list[str]] = {}
+        paths = [(s, _joined(start, each)) for s, own in config.split_paths.items() for each in own]
+        for split, path in paths:
+            if path.is_relative_to(real):
+                split_paths.setdefault(split, []).append(path.relative_to(real).as_posix())
+        is_root = config.path and start == real and not split_paths
+        if is_root or any(os.path.lexists(on_disk(real, p)) for p in chain(*split_paths.values())):
             return replace(config, path="", split_paths=split_paths)
-        if config.path and start == real and not split_paths:
-            return replace(config, path="", split_paths={})
-        written = (each for own in config.split_paths.values() for each in own)
-        if any(os.path.lexists(_joined(start, each)) for each in written):
+        if any(os.path.lexists(path) for _, path in paths):
             return None
     return None
-
-
-def _inside(root: Path, paths: list[Path]) -> list[str]:
-    return [each.relative_to(root).as_posix() for each in paths if each.is_relative_to(root)]
 
 
 def _starts(config: Config, root: Path) -> Iterator[Path]:

@@ -4,21 +4,21 @@ import codecs
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...core.records import RecordWriter
-from ...core.splits import Category, Finding, Split
+from ...core.splits import Category
 from ...errors import DatasetError
-from ...progress import Progress, part_of
+from ...progress import Progress, part_of, tracked
 from ...words import readable
-from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder, image_sizes
+from ..sidecar_labels.builder import PLACEHOLDER_WH, Size, SplitBuilder
 from ..sidecar_labels.folders import split_and_subfolders
 from ..sidecar_labels.listing import Entry, Listing, base_name, folder_of, stem_of
 from ..text import decode_text
 from .config import Config
 from .lines import BadLineError, read_line, suspected_keypoint_shape
-from .trainers import LabelFile, ObjectLine, missed_label_path, rejections_of, unreadable_labels
+from .trainers import LabelFile, ObjectLines, missed_label_path, rejections_of, unreadable_labels
 
 MAX_BAD_LINES = 100  # that one file reports singly
 _SAMPLED_POLYGONS = 200  # that are tested for being poses
@@ -30,35 +30,32 @@ _COCO_SKELETON = (
 )
 
 
-def read_splits(
-    config: Config, listing: Listing, records: RecordWriter, progress: Progress
-) -> list[Split]:
-    """Measure every image of a listing, and read its labels into pixels."""
-    entries = listing.entries
-    sizes_wh = image_sizes(listing, entries, part_of(progress, "measuring images", 0, 0.5))
-    reader = _Reader(config, listing, SplitBuilder(listing, records))
-    for done, (entry, size_wh) in enumerate(zip(entries, sizes_wh, strict=True)):
-        if not done % 256:
-            progress("reading labels", 0.5 + done / len(entries) / 2)
-        reader.read(entry, size_wh)
-    listing.findings += config.findings
-    reader.report_files()
-    return reader.builder.splits(list(_categories(config, reader.builder.category_ids)))
+class YoloReader(SplitBuilder):
+    """Measures every image, reads its labels into pixels, and notes what trainers make of them."""
 
-
-class _Reader:
-    def __init__(self, config: Config, listing: Listing, builder: SplitBuilder) -> None:
-        self._config, self._listing, self.builder = config, listing, builder
+    def __init__(self, config: Config, listing: Listing, records: RecordWriter) -> None:
+        super().__init__(listing, records)
+        self._config, self._named = config, set(map(str, config.names or ()))
+        self._class_count = max(config.names) + 1 if config.names else None
         self._stems = Counter((e.splits[0], stem_of(e.image or e.file)) for e in listing.entries)
         self._splits_with_images = {entry.splits[0] for entry in listing.entries if entry.image}
-        self._class_count = max(config.names) + 1 if config.names else None
         self._polygons: list[tuple[str, int, str]] = []  # the first few: file, line and text
         # By the folders in which labels are, and in which trainers look for them.
         self._missed: dict[tuple[str, str], list[tuple[Entry, str]]] = defaultdict(list)
 
-    def read(self, entry: Entry, size_wh: Sequence[int] | None) -> None:
-        """Add an image, its objects, and what trainers make of them."""
-        builder, name = self.builder, self._listing.tree.relative(entry.file)
+    def read(self, progress: Progress) -> Iterator[Category]:
+        sizes_wh = self.sizes(self.listing.entries, part_of(progress, "measuring images", 0, 0.5))
+        entries = tracked(
+            self.listing.entries, part_of(progress, "reading labels", 0.5, 0.5), "", 256
+        )
+        for entry, size_wh in zip(entries, sizes_wh, strict=True):
+            self._add(entry, size_wh)
+        self.listing.findings += self._config.findings
+        self._report_files()
+        return _categories(self._config, self.used_categories)
+
+    def _add(self, entry: Entry, size_wh: Size | None) -> None:
+        name = self.tree.relative(entry.file)
         split, stem = entry.splits[0], stem_of(entry.image or entry.file)
         if self._stems[split, stem] > 1:  # as with the frames of several videos
             stem = "/".join([*split_and_subfolders(name)[1], stem])
@@ -66,8 +63,8 @@ class _Reader:
             "image": entry.image and readable(base_name(entry.image)),
             "labels": entry.annotations and readable(name),
         }
-        absent_name = "" if entry.image else _image_name(name)
-        builder.add_item(entry, f"{split}/{stem}", size_wh or PLACEHOLDER_WH, record, absent_name)
+        absent = "" if entry.image else re.sub(r"^(.*/|)labels/", r"\1images/", name)
+        self.add_item(entry, f"{split}/{stem}", size_wh, record, f"{absent.rpartition('.')[0]}.jpg")
         has_images, labels = split in self._splits_with_images, None
         if entry.annotations:
             if not size_wh:
@@ -75,39 +72,63 @@ class _Reader:
             try:
                 labels = self._read_file(entry, name, size_wh or PLACEHOLDER_WH)
             except DatasetError as error:
-                builder.report_item("unreadable-file", "error", str(error))
-                builder.reject(unreadable_labels(builder.item))
+                self.report("unreadable-file", "error", str(error))
+                self.draft.rejections += unreadable_labels(self.item)
                 return
-        builder.reject(rejections_of(builder.item, entry if has_images else None, size_wh, labels))
+        judged = entry if has_images else None
+        self.draft.rejections += rejections_of(self.item, judged, size_wh, labels)
 
     def _report_placeholder(self, entry: Entry, has_images: bool) -> None:
         shown = "so its objects are shown on {}×{} pixels".format(*PLACEHOLDER_WH)
         if entry.image:
             message = f"The image's size cannot be read, {shown}. Replace the image."
-            self.builder.report_item("corrupt-image", "error", message)
+            self.report("corrupt-image", "error", message)
         elif has_images:
             message = f"This label file has no image, {shown}. Add the image, or remove the file."
-            self.builder.report_item("label-without-image", "warning", message)
-        elif not self.builder.item:  # once for the whole split
+            self.report("label-without-image", "warning", message)
+        elif not self.item:  # once for the whole split
             remedy = "Give the images' folder with --images."
             message = f"No label file of {entry.splits[0]} has an image, {shown}. {remedy}"
-            self.builder.report_item("label-without-image", "warning", message)
+            self.report("label-without-image", "warning", message)
 
-    def _read_file(self, entry: Entry, name: str, size_wh: Sequence[int]) -> LabelFile:
-        content, config = self._listing.tree.read(entry.file), self._config
+    def _read_file(self, entry: Entry, name: str, size_wh: Size) -> LabelFile:
+        content, pose = self.tree.read(entry.file), self._config.keypoint_shape
         text, has_bom = decode_text(content, name), content.startswith(codecs.BOM_UTF8)
-        objects = _read_labels(text, size_wh, config, self.builder)
-        if len(self._polygons) < _SAMPLED_POLYGONS:
-            self._polygons += [(name, k, own.text) for k, own in objects.items() if own.is_polygon]
+        objects = self._read_lines(text, name, *size_wh)
         # With --images, the folders are not laid out as they will be for training.
-        path = None if self._listing.elsewhere else missed_label_path(entry)
+        path = None if self.listing.elsewhere else missed_label_path(entry)
         if path and objects:
             self._missed[folder_of(entry.file), folder_of(path)].append((entry, path))
-        return LabelFile(text, has_bom, not path, objects, self._class_count, config.keypoint_shape)
+        return LabelFile(text, has_bom, not path, objects, self._class_count, pose)
 
-    def report_files(self) -> None:
+    def _read_lines(self, text: str, name: str, width: int, height: int) -> ObjectLines:
+        objects: ObjectLines = {}
+        bad_lines, is_sampled = 0, len(self._polygons) < _SAMPLED_POLYGONS
+        for line, written in enumerate(text.splitlines(), 1):
+            if not (written := written.strip()):
+                continue
+            try:
+                label = read_line(written, width, height, self._config.keypoint_shape)
+            except BadLineError as error:
+                if (bad_lines := bad_lines + 1) <= MAX_BAD_LINES:
+                    self.report("bad-line", "error", str(error), line)
+                continue
+            if label.category not in self._named and (self._named or int(label.category) < 0):
+                remedy = "Correct the line, or add the class to the names."
+                message = f"Class {label.category} has no name. {remedy}"
+                label.report("unknown-category", "error", message)
+            self.add_object(label, line)
+            objects[line] = len(objects), "segmentation" in label.record
+            if is_sampled and "segmentation" in label.record:
+                self._polygons.append((name, line, written))
+        if bad_lines > MAX_BAD_LINES:
+            message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
+            self.report("bad-line", "error", message)
+        return objects
+
+    def _report_files(self) -> None:
         """Add the findings that sum up many files."""
-        report, root = self._listing.report, self._listing.tree.root
+        report, root = self.listing.report, self.tree.root
         for name, uses in Counter((self._config.names or {}).values()).items():
             if uses > 1:
                 fault = f"{uses} classes are named {name}; they are kept apart."
@@ -119,7 +140,7 @@ class _Reader:
                 f'keypoints. If so, the boxes shown are wrong: add "kpt_shape: {list(shape)}" '
                 "to the YAML."
             )
-            report("undeclared-keypoints", message, *self._polygons[0][:2])
+            report("undeclared-keypoints", message, self._polygons[0][0], line=self._polygons[0][1])
         for (entry, path), *others in self._missed.values():
             start = root.resolve() if Path(path).is_relative_to(root.resolve()) else root
             message = (
@@ -130,44 +151,7 @@ class _Reader:
             report("misnamed-labels", message, entry.file)
 
 
-def _image_name(label_name: str) -> str:
-    """Where a label file's image would be."""
-    return re.sub(r"^(.*/|)labels/", r"\1images/", label_name).rpartition(".")[0] + ".jpg"
-
-
-def _read_labels(
-    text: str, size_wh: Sequence[int], config: Config, builder: SplitBuilder
-) -> dict[int, ObjectLine]:
-    """Add a file's objects to the last image, and return them by line."""
-    names, pose = config.names, config.keypoint_shape
-    width, height = size_wh
-    objects: dict[int, ObjectLine] = {}
-    bad_lines = 0
-    for line, written in enumerate(text.splitlines(), 1):
-        if not (written := written.strip()):
-            continue
-        try:
-            number, box, area, record, findings = read_line(written, width, height, pose)
-        except BadLineError as error:
-            bad_lines += 1
-            if bad_lines <= MAX_BAD_LINES:
-                builder.report_item("bad-line", "error", str(error), line)
-            continue
-        builder.add_object(str(number), box, area, line, record)
-        objects[line] = ObjectLine(len(objects), "segmentation" in record, written)
-        builder.report_object(*findings)
-        if number < 0 or (names and number not in names):
-            message = (
-                f"Class {number} has no name. Correct the line, or add the class to the names."
-            )
-            builder.report_object(Finding("unknown-category", "error", message))
-    if bad_lines > MAX_BAD_LINES:
-        message = f"In all, {bad_lines:,} lines are left out. Check that this is a label file."
-        builder.report_item("bad-line", "error", message)
-    return objects
-
-
-def _categories(config: Config, used: list[str]) -> Iterator[Category]:
+def _categories(config: Config, used: Iterable[str]) -> Iterator[Category]:
     names = config.names or {}
     count, values = config.keypoint_shape or (0, 0)
     is_coco = (count, values) == (len(_COCO_POINTS), 3)
@@ -175,9 +159,5 @@ def _categories(config: Config, used: list[str]) -> Iterator[Category]:
     for number in sorted({*names, *map(int, used)}):
         name = names.get(number, f"unknown category {number}" if names else str(number))
         points = config.keypoint_names.get(str(number)) or config.keypoint_names.get(name, [])
-        yield Category(
-            str(number),
-            name,
-            keypoints=tuple(points) if len(points) == count else usual,
-            skeleton=_COCO_SKELETON if is_coco else (),
-        )
+        points = points if len(points) == count else list(usual)
+        yield Category(str(number), name, "", tuple(points), _COCO_SKELETON if is_coco else ())

@@ -6,10 +6,10 @@ Both pass over the whole image for one bad line. This follows ultralytics 8.4.19
 
 import os
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from math import prod
 
 from ...core.splits import Rejection, RejectionKind, Trainer
 from ...storage.letter_case import folded
@@ -22,20 +22,15 @@ _FURTHER_SUFFIXES = {"yolov5": {".pfm"}, "ultralytics": {".avif", ".heic", ".hei
 _WITH_TOLERANCE = tuple(array("f", [-0.01, 1.01]))
 _BOX = 5  # values, with the class
 
+# By line, each object that we read: its index in its image, and whether it is a polygon.
+ObjectLines = dict[int, tuple[int, bool]]
+
 
 class _SkippedError(Exception):
     """The trainer will not use the image."""
 
     def __init__(self, reason: str, remedy: str = "", fatal: bool = False) -> None:
         self.reason, self.remedy, self.fatal = reason, remedy, fatal
-
-
-class ObjectLine(NamedTuple):
-    """The object that we read from a line."""
-
-    position: int  # among the objects of its image
-    is_polygon: bool
-    text: str
 
 
 @dataclass
@@ -45,9 +40,13 @@ class LabelFile:
     text: str
     has_bom: bool
     is_found: bool  # by the trainers
-    objects: Mapping[int, ObjectLine]  # by line
+    objects: ObjectLines
     class_count: int | None
     keypoint_shape: KeypointShape | None
+
+    @property
+    def pose_length(self) -> int:
+        return _BOX + prod(self.keypoint_shape or [0])
 
     @cached_property
     def rows(self) -> dict[int, Sequence[float]]:
@@ -101,9 +100,8 @@ def rejections_of(
             if entry:
                 _verify_image(trainer, entry, size_wh)
             if labels and not labels.is_found:
-                yield from (
-                    Rejection(trainer, "unfound", item, k) for k in range(len(labels.objects))
-                )
+                places = range(len(labels.objects))
+                yield from (Rejection(trainer, "unfound", item, k) for k in places)
             elif labels:
                 yield from (lost := _verify_labels(trainer, labels, item))
                 # YOLOv5 is the stricter, so a plain file that it takes whole needs no second pass.
@@ -143,7 +141,10 @@ def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> list[Rejecti
     if trainer == "yolov5" and file.has_bom:
         reason = "its label file begins with a byte order mark"
         raise _SkippedError(reason, "Save it as UTF-8 without one.")
-    rows = _rows_for(trainer, file)
+    rows = file.rows
+    if trainer != "yolov5":  # Ultralytics skips lines of spaces, and keypoints for a detector
+        cut = file.pose_length if trainer == "ultralytics" else None
+        rows = {line: row[:_BOX] if len(row) == cut else row for line, row in rows.items() if row}
     are_polygons = trainer != "ultralytics-pose" and any(len(row) > 6 for row in rows.values())
     seen: set[tuple[float, ...]] = set()
     lost = []
@@ -152,11 +153,12 @@ def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> list[Rejecti
         _verify_row(trainer, file, line, label)
         # Ultralytics keeps different polygons that share a box.
         key = tuple(label if trainer == "yolov5" else row)
-        if (ours := file.objects.get(line)) and are_polygons and not ours.is_polygon:
+        place, is_polygon = file.objects.get(line, (None, False))
+        if place is not None and are_polygons and not is_polygon:
             reason = f"it takes line {line} for a polygon, and trains on a wrong box"
-            lost.append(Rejection(trainer, "misread", item, ours.position, reason))
-        elif ours and key in seen:
-            lost.append(Rejection(trainer, "repeated", item, ours.position))
+            lost.append(Rejection(trainer, "misread", item, place, reason))
+        elif place is not None and key in seen:
+            lost.append(Rejection(trainer, "repeated", item, place))
         seen.add(key)
     # YOLOv5 looks at the classes only later, in the images that it has kept, and then stops.
     for line, row in rows.items():
@@ -165,19 +167,6 @@ def _verify_labels(trainer: Trainer, file: LabelFile, item: int) -> list[Rejecti
             remedy = "Correct the line, or add the class to the names."
             raise _at(line, fault, remedy, fatal=trainer == "yolov5")
     return lost
-
-
-def _rows_for(trainer: Trainer, file: LabelFile) -> dict[int, Sequence[float]]:
-    """Ultralytics passes over lines of spaces, and cuts keypoints off to train a detector."""
-    if trainer == "yolov5":
-        return file.rows
-    cut = _pose_length(file) if trainer == "ultralytics" else None
-    return {line: row[:_BOX] if len(row) == cut else row for line, row in file.rows.items() if row}
-
-
-def _pose_length(file: LabelFile) -> int:
-    points, each = file.keypoint_shape or (0, 0)
-    return _BOX + points * each
 
 
 def _boxed(trainer: Trainer, line: int, row: Sequence[float]) -> Sequence[float]:
@@ -196,7 +185,7 @@ def _boxed(trainer: Trainer, line: int, row: Sequence[float]) -> Sequence[float]
 
 def _verify_row(trainer: Trainer, file: LabelFile, line: int, row: Sequence[float]) -> None:
     is_pose = trainer == "ultralytics-pose"
-    if len(row) != (length := _pose_length(file) if is_pose else _BOX):
+    if len(row) != (length := file.pose_length if is_pose else _BOX):
         if not row:
             raise _at(line, "holds only spaces", "Remove it.")
         kind = '"kpt_shape" calls for' if is_pose else "a box has"

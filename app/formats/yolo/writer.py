@@ -1,9 +1,8 @@
 """A selection as a YOLO folder, with each line as the source wrote it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import yaml
 
 from ...core.index import Index
@@ -11,43 +10,30 @@ from ...core.selection import Selection
 from ...core.source import Subset
 from ...core.splits import Rows
 from ...progress import Progress
-from ...storage.files import ImageFile
-from ...workspace import Workspace
 from ..naming import NO_SPLIT
 from ..sidecar_labels.folders import Tree
 from ..sidecar_labels.listing import UNLISTED
-from ..sidecar_labels.writing import (
-    SelectedImage,
-    items_with,
-    members,
-    object_record,
-    selected_images,
-    with_readable_labels,
-)
+from ..sidecar_labels.writing import SelectedImage, SubsetWriter
 from ..text import decode_text
 from .config import MAX_CLASSES, Config
-
-_REQUIRED = ("train", "val")
 
 
 def as_folder(config: Config, selection: Selection, progress: Progress) -> Subset:
     """Write a selection as `images`, `labels` and `data.yaml`."""
-    selection, left_out = with_readable_labels(selection)
-    chosen, notes = selected_images(selection, progress, one_folder=False)
-    splits = members(chosen)
+    writer = SubsetWriter(selection, progress)
+    writer.drop_unreadable()
+    index, files = writer.index, writer.files
+    used = [name for name, own in index.split_members.items() if own[writer.selection.items].any()]
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
-    flat = NO_SPLIT in splits or UNLISTED in splits
-    if flat and len(splits) > 1:
-        chosen, notes = selected_images(selection, progress, one_folder=True)
-        splits = members(chosen)
+    flat = NO_SPLIT in used or UNLISTED in used
+    chosen, members = writer.images(one_folder=flat)
 
     def name_of(each: SelectedImage) -> str:
-        return each.stem if flat else f"{each.splits[0]}/{each.stem}"
+        return each.stem if flat else f"{each.split}/{each.stem}"
 
-    files: dict[str, ImageFile | Iterable[bytes]] = {}
     split_paths: dict[str, str] = {}
-    for split, own in splits.items():
-        if not flat and all(each.splits[0] == split for each in own):
+    for split, own in members.items():
+        if not flat and all(each.split == split for each in own):
             split_paths[split] = f"images/{split}"
         elif split not in (NO_SPLIT, UNLISTED):
             files[f"{split}.txt"] = [f"./images/{name_of(e)}{e.suffix}\n".encode() for e in own]
@@ -56,20 +42,19 @@ def as_folder(config: Config, selection: Selection, progress: Progress) -> Subse
     advice = _advice(split_paths, stand_ins)
     # Our reader passes over these keys, and so finds the splits that the source had.
     for_trainer = split_paths | stand_ins if flat else stand_ins
-    settings = split_paths | stand_ins | _classes(config, selection.index)
+    settings = split_paths | stand_ins | _classes(config, index)
     settings |= {"stand_ins": for_trainer} if for_trainer else {}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     files["data.yaml"] = [f"# {line}\n".encode() for line in advice] + [text.encode()]
-    with_bad_lines = items_with(selection.index, "bad-line")
+    faulty = writer.having("bad-line")
     for each in chosen:
-        files[f"labels/{name_of(each)}.txt"] = (
-            _with_bad_lines(selection.workspace, each)
-            if each.row in with_bad_lines
-            else _lines(selection.index, each.objects)
+        lines = (
+            _with_bad_lines(writer, each) if each.row in faulty else _lines(writer, each.objects)
         )
+        files[f"labels/{name_of(each)}.txt"] = lines
         if each.image:
             files[f"images/{name_of(each)}{each.suffix}"] = each.image
-    return Subset(files, [*left_out, *notes, *advice])
+    return Subset(files, [*writer.notes, *advice])
 
 
 def _stand_ins(split_paths: dict[str, str]) -> dict[str, str]:
@@ -111,19 +96,18 @@ def _classes(config: Config, index: Index) -> dict[str, object]:
     return {key: value for key, value in settings.items() if value}
 
 
-def _with_bad_lines(workspace: Workspace, image: SelectedImage) -> Iterator[bytes]:
+def _with_bad_lines(writer: SubsetWriter, image: SelectedImage) -> Iterator[bytes]:
     """Keep the lines that are no object too. Each may be a label, which a typing mistake hides."""
-    tree, name = Tree(workspace.source.root, workspace.source.images), str(image.annotation_file)
+    source, name = writer.selection.workspace.source, str(image.annotation_file)
+    tree = Tree(source.root, source.images)
     file = next(filter(Path.exists, (top / name for top in tree.tops)), tree.root / name)
-    others = set(
-        _lines(workspace.index, np.setdiff1d(workspace.index.objects_of(image.row), image.objects))
-    )
-    others -= set(_lines(workspace.index, image.objects))
+    every, wanted = writer.index.objects_of(image.row), image.objects
+    others = set(_lines(writer, every)) - set(_lines(writer, wanted))
     for line in decode_text(tree.read(file), name).splitlines():
         if line.strip() and (written := f"{line.strip()}\n".encode()) not in others:
             yield written
 
 
-def _lines(index: Index, objects: Rows) -> Iterator[bytes]:
-    for row in objects.tolist():
-        yield f"{object_record(index, row)['text']}\n".encode()
+def _lines(writer: SubsetWriter, objects: Rows) -> Iterator[bytes]:
+    for record in writer.records(objects):
+        yield f"{record['text']}\n".encode()
