@@ -19,7 +19,6 @@ DEFAULT_PRESET = "torchvision-faster-rcnn"
 MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 # These tables come in several kinds, each with its own fields. The named field says which kind.
 KIND_FIELDS = {"shapes": "kind", "matching": "rule", "augmentation": "kind"}
-SIMULATED_TABLES = ("augmentation", "tiling")  # they have no effect on the plain image
 _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")  # text that needs no quotes
 _TYPE_NAMES = {"float": "a number", "int": "a whole number", "array": "a list", "str": "text"}
 INPUT_MULTIPLE = 32  # pixels: the step between the input sizes that are proposed

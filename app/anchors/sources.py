@@ -11,6 +11,8 @@ from .frameworks import Imported, import_config
 from .frameworks.configs import is_config
 from .recipes import MAX_RECIPE_BYTES, parse_recipe, preset, preset_names
 
+# Where Ultralytics, YOLOv5, detectron2 and MMDetection keep a run's settings.
+_RUN_FILES = ("args.yaml", "opt.yaml", "config.yaml", "vis_data/config.py", "*.py")
 # A line that begins a table or sets a value in TOML. YAML has such lines only in indented text.
 _TOML_LINE = re.compile(
     r"""^(\[\w|[\w."']+ *=|[ \t]*(\[ *\w+ *\][ \t]*(#|\r?$)|preset *=))""", re.MULTILINE
@@ -18,12 +20,13 @@ _TOML_LINE = re.compile(
 
 
 def load_recipe(name_or_path: str | Path) -> Imported:
-    """Load a preset or a file. A preset's name wins over a file of the same name."""
+    """Load a preset, a file or a run's folder. A preset's name wins over a file of that name."""
     path = local_path(name_or_path, RecipeError)
     try:
-        is_path = path.suffix or len(path.parts) > 1 or path.is_file()
+        is_path = path.suffix or len(path.parts) > 1 or path.exists()
         if name_or_path in preset_names() or not is_path:
             return Imported(preset(str(name_or_path)), [])
+        path = _config_of_run(path) if path.is_dir() else path
         text = read_text(path, MAX_RECIPE_BYTES)
     except OSError as error:
         raise RecipeError(
@@ -33,6 +36,15 @@ def load_recipe(name_or_path: str | Path) -> Imported:
         raise RecipeError(str(error)) from error
     imported = read_recipe(text, str(path), path.parent)
     return replace(imported, files=[path, *imported.files])
+
+
+def _config_of_run(folder: Path) -> Path:
+    for pattern in _RUN_FILES:
+        if len(found := sorted(folder.glob(pattern))) == 1:
+            return found[0]
+    runs = sorted(path.parent for name in _RUN_FILES[:2] for path in folder.glob(f"*/{name}"))
+    remedy = f"Give one run's folder, such as {runs[-1]}" if runs else "Give the config file itself"
+    raise RecipeError(f"{folder}: this folder has no {', '.join(_RUN_FILES[:3])}. {remedy}.")
 
 
 def read_recipe(text: str, file_name: str, folder: Path | None = None) -> Imported:

@@ -9,12 +9,13 @@ import numpy as np
 from msgspec import Meta
 
 from ...core.splits import Rows
-from ..input_transform import rounded_up
+from ..input_transform import Resize, rounded_up
 from ..tables import Pixels, PixelsOrZero
 from .base import Augmentation, Draws, Option, largest_in_batch, range_faults, resize_batches
 from .samples import Samples, Values
 from .transforms import (
     Context,
+    Flip,
     MixUp,
     Mosaic,
     RandomAffine,
@@ -77,9 +78,28 @@ class Pipeline(Augmentation, frozen=True, tag="pipeline"):
     batch_padding: Literal["anchors", "no-anchors"] = "anchors"
     batch_resize: Annotated[tuple[Pixels, ...], Meta(max_length=2)] = ()  # a range of long sides
 
-    def magnification(self, short: int) -> float:
-        """Return the factor for sizes in pixels, under a recipe with this `resize.short`."""
+    def magnification(self, short: int, so_far: Sequence[Transform] = ()) -> float:
+        """Return the factor for sizes in pixels, under a recipe with this `resize.short`.
+
+        Args:
+            so_far: The transforms up to the one that is meant. A crop of an image that is not yet
+                resized keeps its size.
+        """
+        if so_far and all(isinstance(each, RandomCrop | Flip) for each in so_far):
+            return 1
         return short / self.for_short if self.for_short else 1
+
+    def spelled_out(self, resize: Resize) -> list[dict[str, Any]]:
+        """Return the transforms as tables with every field, and with sizes for this input size."""
+        transforms: Sequence[Transform] = self.transforms
+        if not any(isinstance(each, RandomResize) for each in _flat(transforms)):
+            moving = [k + 1 for k, each in enumerate(transforms) if not isinstance(each, Flip)]
+            at = max(moving, default=0)
+            transforms = (*transforms[:at], RandomResize(), *transforms[at:])
+        return [
+            _spelled_out(each, resize, self.magnification(resize.short, transforms[: number + 1]))
+            for number, each in enumerate(transforms)
+        ]
 
     def samples(self, draws: Draws, closed: bool) -> Samples:
         transforms: Sequence[Transform] = self.closing_transforms if closed else self.transforms
@@ -94,9 +114,10 @@ class Pipeline(Augmentation, frozen=True, tag="pipeline"):
         return samples
 
     def _through(self, transforms: Sequence[Transform], draws: Draws, images: Rows) -> Samples:
-        samples, magnification = draws.load(images), self.magnification(draws.resize.short)
+        samples = draws.load(images)
         for number, transform in enumerate(transforms if len(images) else ()):
             so_far = partial(self._through, transforms[:number], draws)
+            magnification = self.magnification(draws.resize.short, transforms[: number + 1])
             transform.apply(samples, Context(draws, magnification, so_far))
         return samples
 
@@ -106,7 +127,8 @@ class Pipeline(Augmentation, frozen=True, tag="pipeline"):
         places = np.where(is_wide, np.cumsum(is_wide), np.cumsum(~is_wide)) - 1
         batches = 2 * (places // self.batch) + is_wide
         if self.batch_resize and count:
-            samples.sizes_wh = largest_in_batch(samples.sizes_wh, batches)
+            samples.sizes_wh = largest_in_batch(rounded_up(samples.sizes_wh, multiple), batches)
+            multiple = max(32, draws.stride)
             factor = self.magnification(draws.resize.short)
             least, most = (round(self.batch_resize[end] * factor) for end in (0, -1))
             resize_batches(samples, draws, batches, (least, most), multiple)
@@ -145,6 +167,23 @@ def _flat(transforms: Sequence[Transform]) -> Iterator[Transform]:
         yield each
         for option in each.options if isinstance(each, Choice) else ():
             yield from option
+
+
+def _spelled_out(transform: Transform, resize: Resize, magnification: float) -> dict[str, Any]:
+    table: dict[str, Any] = {"type": transform.__struct_config__.tag}
+    for field, value in msgspec.structs.asdict(transform).items():
+        table[field] = list(value) if isinstance(value, tuple) else value
+    if not table.get("mode", "").startswith("relative"):
+        for field in {"short", "long", "size", "border"} & table.keys():
+            table[field] = [round(side * magnification) for side in table[field]]
+    if isinstance(transform, RandomResize):
+        table |= {"short": table["short"] or [resize.short], "long": table["long"] or [resize.long]}
+        table["keep_ratio"] &= resize.fit != "stretch"
+    if isinstance(transform, Choice):
+        table["options"] = [
+            [_spelled_out(each, resize, magnification) for each in own] for own in transform.options
+        ]
+    return table
 
 
 def _faults(transforms: Sequence[Transform], place: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import fields, force_setattr, replace
 from numpy.typing import ArrayLike
 
 from ...core.splits import RowMask, Rows
@@ -52,6 +52,12 @@ class Transform(Part, frozen=True, tag_field="type", omit_defaults=True):
     """One step of a pipeline."""
 
     ranges: ClassVar[tuple[str, ...]] = ()  # its fields that give a least and a most
+
+    def __post_init__(self) -> None:
+        # `omit_defaults` goes by identity, and equal transforms must be written alike.
+        for field in fields(self):
+            if getattr(self, field.name) == field.default:
+                force_setattr(self, field.name, field.default)
 
     def apply(self, samples: Samples, context: Context) -> None:
         raise NotImplementedError

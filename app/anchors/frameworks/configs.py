@@ -10,7 +10,8 @@ from .detectron2 import read_detectron2
 from .documents import parse_yaml
 from .read_mmdet import read_mmdet
 from .settings import USE_A_PRESET, Imported, Settings
-from .yolo import read_yolo
+from .ultralytics import is_arguments, read_ultralytics
+from .yolov5 import read_yolov5
 
 _PYTHON = re.compile(
     r"^((model|_base_) *=|\w+ *= *dict\(|(from [\w.]+ )?import [\w(*])", re.MULTILINE
@@ -28,10 +29,6 @@ _OTHERS = {
     r"model *\{": (
         "this is a config of TensorFlow's Object Detection API, which is not imported. "
         f"{USE_A_PRESET}"
-    ),
-    r"overlap_mask:": (
-        "these are Ultralytics' training arguments, which are not imported. Give the model YAML "
-        "or the preset ultralytics-yolo11, and set resize.short and resize.long to imgsz"
     ),
 }
 
@@ -69,8 +66,10 @@ def _read(text: str, folder: Folder) -> Imported:
     if isinstance(document, dict):
         if document.keys() & {"MODEL", "INPUT", "_BASE_"}:
             return read_detectron2(document, folder)
-        if document.keys() & {"anchors", "anchor_t", "hyp"} or {"backbone", "head"} <= {*document}:
-            return read_yolo(Settings(document), text, folder)
+        if document.keys() & {"anchors", "anchor_t", "hyp"}:
+            return read_yolov5(Settings(document), text, folder)
+        if {"backbone", "head"} <= document.keys() or is_arguments(document):
+            return read_ultralytics(Settings(document), folder)
         model = document.get("model")
         if isinstance(model, dict) and "type" in model:  # MMEngine dumps YAML and JSON too
             return read_mmdet(Settings(document))
@@ -78,6 +77,6 @@ def _read(text: str, folder: Folder) -> Imported:
             raise RecipeError("this describes a dataset, not a model. Open it as a dataset.")
     raise RecipeError(
         "this is no recipe, and no config that can be imported. Give a recipe's TOML, a "
-        "detectron2 YAML (with MODEL), an MMDetection config (with model = ...), or the model "
-        "YAML of YOLOv5 or Ultralytics (with backbone and head)."
+        "detectron2 YAML (with MODEL), an MMDetection config (with model = ...), or a run's "
+        "folder, args.yaml, opt.yaml or model YAML from Ultralytics or YOLOv5."
     )

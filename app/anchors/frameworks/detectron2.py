@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from ...errors import RecipeError
 from ..recipe import Shift
@@ -20,6 +20,7 @@ from .settings import (
     Settings,
     Weights,
     brief,
+    multi_scale,
     size_changes,
 )
 
@@ -70,8 +71,11 @@ def read_detectron2(document: Table, folder: Folder) -> Imported:
         name, head = RPN, model.table("RPN")
         changes = _rpn(head) | _levels(model, head, ["res4"])
     changes |= _matching(head, name) | _anchors(model.table("ANCHOR_GENERATOR"))
-    changes |= _input(config.table("INPUT"))
-    if not config.table("DATALOADER").get("FILTER_EMPTY_ANNOTATIONS", bool, True):
+    changes |= _input(config.table("INPUT"), model.get("MASK_ON", bool, False))
+    loader = config.table("DATALOADER")
+    changes["augmentation.group_by_orientation"] = loader.get("ASPECT_RATIO_GROUPING", bool, True)
+    loader.expect("SAMPLER_TRAIN", ["TrainingSampler"], "every image is drawn equally often")
+    if not loader.get("FILTER_EMPTY_ANNOTATIONS", bool, True):
         changes["loader.skip"] = []
     head.refuse_the_rest(_HARMLESS_HEAD)
     return config.finish_config(name, changes)
@@ -133,7 +137,7 @@ def _stock_base(name: str) -> Table | None:
             "ANCHOR_GENERATOR": {"SIZES": sizes},
             "RPN": {"IN_FEATURES": ["p2", "p3", "p4", "p5", "p6"]},
         }
-    return {"MODEL": model, "VERSION": 2}
+    return {"MODEL": model, "INPUT": {"MIN_SIZE_TRAIN": [*range(640, 801, 32)]}, "VERSION": 2}
 
 
 def _levels(model: Settings, head: Settings, default: list[str]) -> Changes:
@@ -216,18 +220,53 @@ def _per_level(generator: Settings, key: str, kind: Any, default: list[float]) -
     return [generator.get(key, kind, default)]
 
 
-def _input(table: Settings) -> Changes:
+def _input(table: Settings, masks: bool) -> Changes:
     if table.get("MIN_SIZE_TRAIN", Any, None) in (0, [0]):
         raise table.refusal("MIN_SIZE_TRAIN", "a recipe always resizes", "Give your images' size")
     shorts = table.listed("MIN_SIZE_TRAIN", Pixels, 800)
-    if len(set(shorts)) > 1:
-        table.note("MIN_SIZE_TRAIN", f"training draws a size at random, and {max(shorts)} is used")
-    table.table("CROP").expect("ENABLED", [False], "images are not cropped")
+    sampling = table.get("MIN_SIZE_TRAIN_SAMPLING", Literal["choice", "range"], "choice")
+    transforms = multi_scale(shorts, sampling)
+    if (crop := table.table("CROP")).get("ENABLED", bool, False):
+        mode = crop.get("TYPE", str, "relative_range").replace("_", "-")
+        size = crop.get("SIZE", tuple[float, float], (0.9, 0.9))
+        size_wh = size if mode == "absolute-range" else size[::-1]
+        transforms.insert(0, {"type": "crop", "size": size_wh, "mode": mode, "polygons": masks})
+    if (flip := table.get("RANDOM_FLIP", str, "horizontal")) != "none":
+        transforms.append({"type": "flip", "direction": flip})
     long = table.get("MAX_SIZE_TRAIN", Pixels, 1333)
-    table.note_the_rest(
-        "MIN_SIZE_TEST MAX_SIZE_TEST MIN_SIZE_TRAIN_SAMPLING RANDOM_FLIP FORMAT MASK_FORMAT"
-    )
-    return size_changes(max(shorts), long)
+    table.note_the_rest("MIN_SIZE_TEST MAX_SIZE_TEST FORMAT MASK_FORMAT")
+    changes = size_changes(max(shorts), long) | {"augmentation.transforms": transforms}
+    return changes | {"augmentation.for_short": changes["resize.short"]}
+
+
+def _input_lines(draft: Draft, short: int) -> list[str]:
+    """Write the augmentation, which can be a crop, a resize and a flip, in that order."""
+    wanted, stock = draft.transforms()
+    by_type = {each["type"]: each for each in wanted}
+    crop, resize, flip = (by_type.get(kind, {}) for kind in ("crop", "resize", "flip"))
+    order = [each["type"] for each in wanted if each is not flip]
+    if (
+        order not in (["resize"], ["crop", "resize"])
+        or (resize["jitter"], len(resize["long"]), flip.get("p", 0.5)) != ([1, 1], 1, 0.5)
+        or crop.get("one_offset")
+    ):
+        return [f"  MIN_SIZE_TRAIN: {show_tuple([short])}", '  MIN_SIZE_TRAIN_SAMPLING: "choice"']
+    draft.take("augmentation.transforms")
+    shorts = resize["short"] if len(resize["short"]) > 1 else [short]
+    if resize["sampling"] == "range":
+        shorts = [min(shorts), max(shorts)]
+    lines = [
+        f"  MIN_SIZE_TRAIN: {show_tuple(shorts)}",
+        f"  MIN_SIZE_TRAIN_SAMPLING: {show(resize['sampling'])}",
+    ]
+    if flip not in stock:
+        lines.append(f"  RANDOM_FLIP: {show(flip.get('direction', 'none'))}")
+    if crop or any(each["type"] == "crop" for each in stock):
+        lines += ["  CROP:", f"    ENABLED: {bool(crop)}"]
+    if crop:
+        size = crop["size"] if crop["mode"] == "absolute-range" else crop["size"][::-1]
+        lines += [f"    TYPE: {show(crop['mode'].replace('-', '_'))}", f"    SIZE: {show(size)}"]
+    return lines
 
 
 def write_detectron2(draft: Draft) -> Snippet:
@@ -269,9 +308,7 @@ def write_detectron2(draft: Draft) -> Snippet:
         f"    BBOX_REG_WEIGHTS: [{', '.join(map(show_float, draft.take('coder.weights')))}]",
         *([] if retinanet else _rpn_lines(draft)),
         "INPUT:",
-        "  # For multi-scale training, list your smaller sizes too.",
-        f"  MIN_SIZE_TRAIN: {show_tuple([short])}",
-        '  MIN_SIZE_TRAIN_SAMPLING: "choice"',
+        *_input_lines(draft, short),
         f"  MAX_SIZE_TRAIN: {long}",
         f"  MIN_SIZE_TEST: {short}",
         f"  MAX_SIZE_TEST: {long}",

@@ -9,12 +9,15 @@ import msgspec
 import numpy as np
 
 from ...errors import RecipeError
+from ..augmentation.pipeline import Pipeline
 from ..generator import for_level, shape_counts
 from ..recipe import Recipe
-from ..recipes import KIND_FIELDS, SIMULATED_TABLES, as_tables, parse_changes, preset, with_integers
+from ..recipes import KIND_FIELDS, as_tables, parse_changes, preset, with_integers
 from .settings import RECORDED
 
-TAGS = {table: f"{table}.{KIND_FIELDS[table]}" for table in ("shapes", "matching")}
+TAGS = {table: f"{table}.{KIND_FIELDS[table]}" for table in KIND_FIELDS}
+# These describe a run or an import. A snippet that leaves them out is still complete.
+_OPTIONAL = ("batch", "epochs", "not_modelled", "for_short", "group_by_orientation")
 # A field that has no effect while another has one of these values.
 _NO_EFFECT = {
     "border.margin": ("border.mode", ["off"]),
@@ -41,13 +44,13 @@ class Snippet:
 
 
 def fields_of(recipe: Recipe) -> dict[str, Any]:
-    """Return the fields that decide assignment, as `table.field`."""
+    """Return the fields that decide assignment and augmentation, as `table.field`."""
     tables = as_tables(recipe)
     tables["matching"] |= recipe.matching.settings(recipe.levels.strides)
     return {
         f"{table}.{field}": value
         for table, values in tables.items()
-        if table not in ("about", "preset", *SIMULATED_TABLES)
+        if table not in ("about", "preset", "tiling")
         for field, value in values.items()
     }
 
@@ -79,7 +82,8 @@ class Draft:
         self.wanted = fields_of(recipe)
         is_own = recipe.about.framework == preset(model).about.framework
         self.origin = recipe.about if is_own else preset(model).about
-        self.stock = fields_of(_imported(model, self.origin.config_values))
+        self.imported = _imported(model, self.origin.config_values)
+        self.stock = fields_of(self.imported)
         # The preset's shapes, which serve until others are taken, go with its own levels.
         self.given = dict(self.stock)
         self.given["levels.strides"] = list(preset(model).levels.strides)
@@ -117,6 +121,14 @@ class Draft:
         pairs = zip(self.per_level("shapes.sizes"), self.per_level("shapes.ratios"), strict=True)
         return [len(sizes) * len(ratios) for sizes, ratios in pairs]
 
+    def transforms(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        """Return the recipe's transforms and the config's, spelled out at their input sizes."""
+        own = self.recipe.augmentation
+        stock = self.imported.augmentation
+        assert isinstance(stock, Pipeline)
+        wanted = own if isinstance(own, Pipeline) and own != Pipeline() else stock
+        return wanted.spelled_out(self.recipe.resize), stock.spelled_out(self.imported.resize)
+
     def sides(self) -> tuple[int, int]:
         """Take the short and the long side, for a framework that keeps the aspect ratio."""
         short, long = sorted((self.take("resize.short"), self.take("resize.long")))
@@ -152,10 +164,17 @@ class Draft:
             for field, value in self.wanted.items()
             if self._matters(field) and value != self.given[field]
         ]
+        if size := self.recipe.tiling.size:
+            lost.append(
+                f"Trainers do not cut tiles: export the tiles of {size} px, and train on them."
+            )
         return Snippet(about.framework, language, "\n".join(lines) + "\n", lost + self.notes)
 
     def _matters(self, field: str) -> bool:
-        tag = TAGS.get(field.partition(".")[0], field)
+        table, _, key = field.partition(".")
+        if table == "augmentation" and (key in _OPTIONAL or self.recipe.augmentation == Pipeline()):
+            return False
+        tag = TAGS.get(table, field)
         if tag != field and self.wanted[tag] != self.given[tag]:
             return False  # the sentence on the kind covers its fields
         switch, values = _NO_EFFECT.get(field, (field, []))

@@ -10,7 +10,8 @@ from ..recipe import Shift, Weight
 from ..recipes import Changes, preset
 from ..tables import Pixels, Share
 from .documents import DUMPED_PYTHON
-from .read_mmdet_data import is_legacy, read_data, read_pairs, require_type, type_of
+from .mmdet_pipeline import read_pairs, type_of
+from .read_mmdet_data import is_legacy, read_data, require_type
 from .settings import (
     NON_EMPTY,
     USE_A_PRESET,

@@ -1,4 +1,4 @@
-"""The input size, padding and image filter of an MMDetection config."""
+"""The input size, augmentation and image filter of an MMDetection config."""
 
 import math
 import re
@@ -9,32 +9,20 @@ from typing import Any
 from ...errors import RecipeError
 from ..recipes import Changes, preset
 from ..tables import Margin, Pixels
+from .bases import Table
+from .mmdet_pipeline import RESIZES, Pair, branches_of, read_scales, read_transforms, type_of
 from .settings import USE_A_PRESET, Settings, size_changes, stretch_changes
-
-Pair = tuple[Pixels, Pixels]
 
 MAX_DATASETS = 60
 # Where the presets' own configs keep what a snippet may have to change.
 STOCK_KEYS = ["train_dataloader.dataset.pipeline.2.scale", "train_dataloader.dataset.filter_cfg"]
 
-_RESIZES = ("Resize", "RandomResize", "RandomChoiceResize")
-_BRANCHES = {"RandomChoice": "transforms", "AutoAugment": "policies"}
-# These leave the boxes alone, but for the flip, which every preset's conditions leave out.
-_HARMLESS_STEPS = """
-    LoadImageFromFile LoadAnnotations LoadPanopticAnnotations LoadProposals RandomFlip Normalize
-    PhotoMetricDistortion YOLOXHSVRandomAug SegRescale PackDetInputs DefaultFormatBundle Collect
-"""
+_SWITCHED_OFF = ["Mosaic", "RandomAffine", "MixUp"]  # by YOLOX, for its last epochs
 _DATASETS = """
     CocoDataset CocoPanopticDataset LVISDataset LVISV05Dataset LVISV1Dataset CityscapesDataset
     DeepFashionDataset Objects365V1Dataset Objects365V2Dataset V3DetDataset iSAIDDataset
     VOCDataset XMLDataset WIDERFaceDataset
 """
-
-
-def type_of(table: Settings) -> str:
-    """Return the class that a table names, if any, without MMDetection's scope or module."""
-    name: str = table.get("type", str, "")
-    return name.rpartition(".")[2] if name.startswith(("mmdet.", "mmcv.", "mmengine.")) else name
 
 
 def require_type(table: Settings, known: Sequence[str], what: str) -> str:
@@ -45,13 +33,6 @@ def require_type(table: Settings, known: Sequence[str], what: str) -> str:
         raise RecipeError(f"{table.place('type')} is missing. Give the config used in training.")
     names = " or ".join(filter(None, known))
     raise table.refusal("type", f"the {what} must be {names} to be imported", USE_A_PRESET)
-
-
-def read_pairs(table: Settings, key: str) -> list[Pair]:
-    """Widths and heights, where a lone number stands for both."""
-    if isinstance(table.listed(key, Any)[0], list):
-        return table.listed(key, Pair)
-    return [(side, side) for side in table.listed(key, Pixels)]
 
 
 def is_legacy(config: Settings) -> bool:
@@ -68,7 +49,6 @@ def read_data(config: Settings, model: Settings, other_keys: list[str]) -> Chang
     legacy = is_legacy(config)
     owner, key = ("data", "train") if legacy else ("train_dataloader", "dataset")
     preprocessor = model.table("data_preprocessor")
-    preprocessor.expect("batch_augments", [[]], "images keep their size")
     padding = preprocessor.get("pad_size_divisor", Pixels, 1)
 
     datasets = list(islice(_datasets(config.table(owner), key, []), MAX_DATASETS + 1))
@@ -77,7 +57,7 @@ def read_data(config: Settings, model: Settings, other_keys: list[str]) -> Chang
     if not datasets:
         changes = {"resize.pad_multiple": padding} if padding > 1 else {}
         if steps := config.tables("train_pipeline"):
-            return _pipeline(steps, padding, legacy)[0]
+            return _pipeline(config, steps, padding)[0]
         if "type" in model:
             config.notes.append("The config has no training data: the stock input size is used.")
         return changes
@@ -85,7 +65,7 @@ def read_data(config: Settings, model: Settings, other_keys: list[str]) -> Chang
     keys: list[str] = []
     read = []
     for dataset, steps in datasets:
-        changes, places = _pipeline(steps, padding, legacy, dataset.place("pipeline"))
+        changes, places = _pipeline(config, steps, padding, dataset.place("pipeline"))
         read.append(changes | _filter(dataset, legacy))
         keys += [*places, dataset.place("filter_empty_gt" if legacy else "filter_cfg")]
         if read[-1] != read[0]:
@@ -109,9 +89,10 @@ def _datasets(
 
 
 def _pipeline(
-    steps: list[Settings], padding: int, legacy: bool, path: str = "train_pipeline"
+    config: Settings, steps: list[Settings], padding: int, path: str = "train_pipeline"
 ) -> tuple[Changes, list[str]]:
-    """Return the size and the padding, and the places of the settings that give them."""
+    """Return the changes, and the places of the settings that give the size and the padding."""
+    legacy = is_legacy(config)
     size: Changes = {}
     sized_at, padded_at = [], []
     for step in steps:
@@ -125,50 +106,93 @@ def _pipeline(
             padded_at.append(step.place("size_divisor"))
         elif re.search("Resize|ShortestSize", kind):
             raise step.refusal("type", "the size that this step gives is unknown", USE_A_PRESET)
-        elif kind not in _HARMLESS_STEPS.split():
-            step.note("type", "this step is left out")
     if not size:
         raise RecipeError(
             f"{path} gives no size to resize to, and a recipe always resizes. "
             "Add a Resize step with your images' size."
         )
-    return size | {"resize.pad_multiple": padding}, sized_at + padded_at
+    changes = size | {"resize.pad_multiple": padding} | _schedule(config, steps, size, legacy)
+    return changes, sized_at + padded_at
 
 
 def _size(step: Settings, legacy: bool) -> Changes:
-    """Return the size that a step resizes to. In a choice, the first such branch counts."""
-    kind = type_of(step)
-    if kind in _RESIZES:
-        return _resize(step, legacy)
-    key = _BRANCHES.get(kind, "")
-    for number, branch in enumerate(step.get(key, list, [])):
-        branches = Settings({f"{key}[{number}]": branch}, step.path, step.notes)
-        inner = branches.tables(f"{key}[{number}]") if isinstance(branch, list) else []
-        if resizes := [each for each in inner if type_of(each) in _RESIZES]:
-            step.note("type", f"the size is that of {resizes[-1].path}, and the rest is left out")
-            return _resize(resizes[-1], legacy)
-    return {}
-
-
-def _resize(step: Settings, legacy: bool) -> Changes:
-    key = next((key for key in ("scale", "scales", "img_scale") if key in step), None)
-    if key is None:
-        raise step.refusal("type", "it has no scale, and a recipe needs one", "Give it one")
-    given = step.listed(key, Any)
-    is_pair = len(given) > 1 and not isinstance(given[0], list)
-    scales = [step.get(key, Pair)] if is_pair else read_pairs(step, key)
-    width, height = max(scales, key=lambda scale: scale[0] * scale[1])
-    if len(set(scales)) > 1:
-        step.note(key, f"training draws a size at random, and ({width}, {height}) is used")
-    step.expect("ratio_range", [[1, 1]], f"the scale is always ({width}, {height})")
+    """Return the plain image's size: a step's largest. In a choice, the first branch with one."""
+    if type_of(step) not in RESIZES:
+        resizes = ([s for s in own if type_of(s) in RESIZES] for own in branches_of(step))
+        return next((_size(own[-1], legacy) for own in resizes if own), {})
+    width, height = max(read_scales(step), key=lambda scale: scale[0] * scale[1])
     step.require("resize_type", ["Resize"], "the size that it gives is unknown")
     for clip in ("clip_object_border", "bbox_clip_border"):
         step.expect(clip, [True], "boxes are clipped to the image")
     keep_ratio = step.get("keep_ratio", bool, legacy)
-    step.note_the_rest("backend interpolation multiscale_mode override _scope_")
+    step.note_the_rest("backend interpolation multiscale_mode override ratio_range _scope_")
     if keep_ratio:
         return size_changes(min(width, height), max(width, height))
     return stretch_changes(width, height)
+
+
+def _transforms(steps: list[Settings], size: Changes, legacy: bool, left_out: list[str]) -> Any:
+    """Return the transforms, without a last resize that is the recipe's own."""
+    transforms = list(read_transforms(steps, legacy, left_out))
+    for each in transforms:  # sides that are left out follow the recipe's
+        for side in ("short", "long"):
+            if each.get(side) == (size[f"resize.{side}"],):
+                del each[side]
+    moving = [each for each in transforms if each["type"] != "flip"]
+    if moving and _is_own_padding(moving[-1], size):
+        transforms.remove(moving.pop())
+    plain = {"type": "resize", "keep_ratio": "resize.fit" not in size}
+    if moving[-1:] == [plain] and not any(map(_resizes, moving[:-1])):
+        transforms.remove(plain)
+    return transforms
+
+
+def _is_own_padding(transform: Table, size: Changes) -> bool:
+    """Return whether a transform pads to a square that `resize.pad_multiple` gives already."""
+    short, long = size["resize.short"], size["resize.long"]
+    width, height = transform.get("size", (long, short))
+    return bool(transform["type"] == "pad" and width == height >= max(short, long))
+
+
+def _resizes(transform: Table) -> bool:
+    options = transform.get("options", [])
+    return transform["type"] == "resize" or any(_resizes(each) for own in options for each in own)
+
+
+def _schedule(config: Settings, steps: list[Settings], size: Changes, legacy: bool) -> Changes:
+    """Read the augmentation, with the batches and the hooks that change it for the last epochs."""
+    left_out: list[str] = []
+    values = {"transforms": _transforms(steps, size, legacy, left_out)}
+    if any(each["type"] not in ("flip", "zoom-out", "iou-crop") for each in values["transforms"]):
+        values["for_short"] = size["resize.short"]
+    loader = config.table("data" if legacy else "train_dataloader")
+    if batch := loader.get("samples_per_gpu" if legacy else "batch_size", Pixels, 0):
+        values["batch"] = batch
+        grouped = type_of(loader.table("batch_sampler")) == "AspectRatioBatchSampler"
+        values["group_by_orientation"] = legacy or grouped
+    if epochs := config.table("runner" if legacy else "train_cfg").get("max_epochs", Pixels, 0):
+        values["epochs"] = epochs
+    for hook in config.tables("custom_hooks"):
+        if type_of(hook) == "PipelineSwitchHook":
+            count = max(epochs - hook.get("switch_epoch", int), 0)
+            closing = hook.tables("switch_pipeline")
+        elif type_of(hook) == "YOLOXModeSwitchHook":
+            count = hook.get("num_last_epochs", int, 15)
+            off = hook.get("skip_type_keys", list[str], _SWITCHED_OFF)
+            closing = [step for step in steps if type_of(step) not in off]
+        else:
+            continue
+        values["close_mosaic"] = count
+        values["closing_transforms"] = _transforms(closing, size, legacy, left_out)
+    for step in config.table("model").table("data_preprocessor").tables("batch_augments"):
+        if type_of(step) == "BatchSyncRandomResize":
+            values["batch_resize"] = step.get("random_size_range", Pair)
+            values["for_short"] = size["resize.short"]
+        else:
+            left_out.append(type_of(step)[:100])
+            step.note("type", "this step is not modelled")
+    values["not_modelled"] = list(dict.fromkeys(left_out))[:40]
+    return {f"augmentation.{key}": value for key, value in values.items()}
 
 
 def _pad(step: Settings, size: Changes, padding: int) -> int:
@@ -177,13 +201,10 @@ def _pad(step: Settings, size: Changes, padding: int) -> int:
     square = step.get("size", Pair, None)
     if step.get("pad_to_square", bool, False) and size and short == long:
         square = long, long
-    else:
-        step.expect("pad_to_square", [False], "images are padded only to a multiple")
     padding = math.lcm(padding, step.get("size_divisor", Pixels, 1))
     step.note_the_rest("pad_val padding_mode _scope_")
     if square and square[0] == square[1] >= max(short, long):
         return int(math.ceil(square[0] / padding) * padding)
-    step.expect("size", [], "images are padded only to a multiple")
     return padding
 
 

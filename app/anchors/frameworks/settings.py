@@ -22,7 +22,7 @@ Weights = tuple[Weight, Weight, Weight, Weight]
 Shifts = tuple[Shift, Shift, Shift, Shift]
 
 USE_A_PRESET = "Start from the nearest preset, and edit its fields"
-RECORDED = ("loader.", "resize.", "levels.strides", "levels.grids_hw", "coder.")
+RECORDED = ("loader.", "resize.", "levels.strides", "levels.grids_hw", "coder.", "augmentation.")
 
 _REQUIRED = object()
 _brief = reprlib.Repr()
@@ -160,3 +160,9 @@ def size_changes(short: int, long: int) -> Changes:
 def stretch_changes(width: int, height: int) -> Changes:
     """Resize every image to one width and height."""
     return {"resize.fit": "stretch", "resize.short": height, "resize.long": width}
+
+
+def multi_scale(shorts: Sequence[int], sampling: str = "choice") -> list[dict[str, Any]]:
+    """Return the transform that draws the short side, or none if there is only one."""
+    drawn = {"type": "resize", "short": list(shorts), "sampling": sampling}
+    return [drawn] if len(set(shorts)) > 1 else []

@@ -8,8 +8,9 @@ from .detectron2 import write_detectron2
 from .draft import TAGS, Draft, Snippet, fields_of
 from .single_level import write_fei_cocoapi, write_py_faster_rcnn
 from .torchvision import write_torchvision
+from .ultralytics import write_ultralytics
 from .write_mmdet import write_mmdet
-from .yolo import write_ultralytics, write_yolov5
+from .yolov5 import write_yolov5
 
 _WRITERS: dict[str, Callable[[Draft], Snippet]] = {
     "torchvision": write_torchvision,
@@ -47,7 +48,7 @@ def _nearest_model(recipe: Recipe) -> str:
         return (
             framework not in _WRITERS,
             framework != recipe.about.framework,
-            *(stock[tag] != wanted[tag] for tag in TAGS.values()),
+            *(stock[TAGS[table]] != wanted[TAGS[table]] for table in ("shapes", "matching")),
             name != recipe.preset,
             sum(stock.get(field) != value for field, value in wanted.items()),
         )

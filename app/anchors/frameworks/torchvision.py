@@ -11,7 +11,6 @@ from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from ...errors import RecipeError
 from ..generator import base_anchors, default_box_fractions, place_anchors
@@ -28,6 +27,7 @@ from .settings import (
     Settings,
     Sides,
     Weights,
+    multi_scale,
     size_changes,
     stretch_changes,
     tidy,
@@ -157,7 +157,8 @@ def _read(model: Any) -> Imported:
         name, changes = "torchvision-retinanet", _thresholds(owner)
 
     sizing = _transform(_part(root, "transform"))
-    resize = replace(preset(name).resize, **{k.partition(".")[2]: v for k, v in sizing.items()})
+    sizes = {key.partition(".")[2]: own for key, own in sizing.items() if key.startswith("resize")}
+    resize = replace(preset(name).resize, **sizes)
     changes |= sizing | _shapes(generator)
     changes |= _levels(model, resize, generator, preset(name).levels.strides[0])
     imported = root.finish(name, changes)
@@ -203,8 +204,9 @@ def _transform(transform: Settings) -> Changes:
     if "fixed_size" in transform:
         return changes | stretch_changes(*transform.get("fixed_size", tuple[Pixels, Pixels]))
     shorts = transform.listed("min_size", Pixels)
-    if len(set(shorts)) > 1:
-        transform.note("min_size", f"training draws a size at random, and {shorts[-1]} is used")
+    if drawn := multi_scale(shorts):
+        changes["augmentation.transforms"] = [*drawn, {"type": "flip"}]
+        changes["augmentation.for_short"] = shorts[-1]
     return changes | size_changes(shorts[-1], transform.get("max_size", Pixels))
 
 
@@ -252,7 +254,50 @@ def _check_built_shapes(generator: Settings, recipe: Recipe) -> None:
 
 def write_torchvision(draft: Draft) -> Snippet:
     lines = _ssd(draft) if draft.model == "torchvision-ssd300" else _pyramid_model(draft)
-    return draft.snippet("python", lines)
+    return draft.snippet("python", lines + _transforms(draft))
+
+
+def _transforms(draft: Draft) -> list[str]:
+    """Write the dataset's transforms, if they are changed. The model does the resizing itself."""
+    wanted, stock = (
+        [each for each in own if each["type"] != "resize"] for own in draft.transforms()
+    )
+    calls = [_call_of(each) for each in wanted]
+    if not all(calls) or _short_sides(draft) is None:
+        return []
+    draft.take("augmentation.transforms")
+    if wanted == stock:
+        return []
+    listed = (f"    v2.{call}," for call in [*calls, "SanitizeBoundingBoxes()"])
+    return [
+        "",
+        "from torchvision.transforms import v2",
+        "",
+        "transforms = v2.Compose([",
+        *listed,
+        "])",
+    ]
+
+
+def _call_of(transform: dict[str, Any]) -> str:
+    match transform:
+        case {"type": "flip", "direction": direction, "p": p}:
+            return f"Random{direction.title()}Flip(p={p})"
+        case {"type": "zoom-out", "sides": sides, "p": p}:
+            return f"RandomZoomOut(side_range={show_tuple(sides)}, p={p})"
+        case {"type": "iou-crop", "boxes": "any", "sides": sides, "aspects": aspects}:
+            numbers = [*sides, *aspects, transform["min_ious"], transform["trials"]]
+            return f"RandomIoUCrop({', '.join(map(show, numbers))})"
+    return ""
+
+
+def _short_sides(draft: Draft) -> list[int] | None:
+    """Return the sides that the model is to draw from, or None if it cannot resize as wanted."""
+    *before, last = (each for each in draft.transforms()[0] if each["type"] != "flip")
+    if last["type"] != "resize" or any(each["type"] == "resize" for each in before):
+        return None
+    is_plain = (last["jitter"], last["sampling"], len(last["long"])) == ([1, 1], "choice", 1)
+    return last["short"] if is_plain else None
 
 
 def _call(target: str, name: str, arguments: Arguments) -> list[str]:
@@ -337,6 +382,8 @@ def _transform_arguments(draft: Draft) -> Arguments:
         arguments = {"fixed_size": (draft.take("resize.long"), draft.take("resize.short"))}
     else:
         arguments = dict(zip(("min_size", "max_size"), draft.sides(), strict=True))
+        if len(shorts := _short_sides(draft) or []) > 1:
+            arguments["min_size"] = tuple(shorts)
     if (multiple := draft.take("resize.pad_multiple")) != 32:
         arguments["size_divisible"] = multiple
     return arguments

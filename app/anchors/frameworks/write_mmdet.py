@@ -8,6 +8,7 @@ from typing import Any
 from ..recipe import DefaultBoxes
 from ..recipes import with_integers
 from .draft import Draft, Snippet
+from .mmdet_pipeline import write_steps
 from .read_mmdet_data import STOCK_KEYS
 from .settings import tidy
 
@@ -41,6 +42,8 @@ def write_mmdet(draft: Draft) -> Snippet:
         tables["train_cfg"] = model.pop("train_cfg")
 
     data = {} if is_ssd else _size(draft, keys, legacy)
+    if not legacy:
+        data = _pipeline(draft, keys, data)
     data |= _legacy_filter(draft, keys) if legacy else _filter(draft, keys)
     if not legacy and draft.changed("resize.pad_multiple"):
         model["data_preprocessor"] = {"pad_size_divisor": draft.given["resize.pad_multiple"]}
@@ -99,6 +102,33 @@ def _size(draft: Draft, keys: list[str], legacy: bool) -> Table:
         for step in pads if data or draft.changed("resize.pad_multiple") else []:
             data |= {f"{step}.size": None, f"{step}.pad_to_square": False}
             data[f"{step}.size_divisor"] = multiple
+    return data
+
+
+def _pipeline(draft: Draft, keys: list[str], resized: Table) -> Table:
+    """Write the augmentation. Where only the step that resizes differs, the others are kept."""
+    wanted, stock = map(write_steps, draft.transforms())
+    places = _under(keys, "scale")
+    if wanted is None or not places:
+        return resized
+    draft.take("augmentation.transforms")
+    if wanted == stock:
+        return {key: value for key, value in resized.items() if key not in places}
+    resizes = [k for k, step in enumerate(wanted) if "Resize" in step["type"]]
+    if len(resizes) == 1 and stock and len(stock) == len(wanted):
+        at = resizes[0]
+        if "Resize" in stock[at]["type"] and [*stock[:at], wanted[at], *stock[at + 1 :]] == wanted:
+            return resized | dict.fromkeys(places, wanted[at])
+    draft.notes.append(
+        "This replaces the whole pipeline. Add back its colour transforms, and with_mask if needed."
+    )
+    loading = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations", "with_bbox": True}]
+    data: Table = {}
+    for place in places:
+        dataset = place.rpartition(".pipeline.")[0]
+        # A wrapper has no filter, and the dataset inside it does the loading.
+        first = loading if f"{dataset}.filter_cfg" in keys else []
+        data[f"{dataset}.pipeline"] = [*first, *wanted, {"type": "PackDetInputs"}]
     return data
 
 
@@ -167,9 +197,12 @@ def _hard_negatives(draft: Draft) -> Table:
 
 def _source(value: object, indent: str = "") -> str:
     """Write nested tables in MMDetection's own style, as calls of `dict`."""
+    inner = indent + "    "
+    if isinstance(value, list) and "{" in repr(value):
+        items = "".join(f"{inner}{_source(each, inner)},\n" for each in value)
+        return f"[\n{items}{indent}]"
     if not isinstance(value, dict):
         return repr(value)
-    inner = indent + "    "
     items = "".join(f"{inner}{key}={_source(each, inner)},\n" for key, each in value.items())
     return f"dict(\n{items}{indent})"
 

@@ -1,10 +1,11 @@
 """The layers of a YOLO model YAML: the strides that they give, and a head for given strides."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from ...errors import RecipeError
-from .settings import USE_A_PRESET, brief
+from .settings import USE_A_PRESET, Settings, brief
 
 Layer = tuple[int | list[int], float, str, list[Any]]  # from, repeats, module, args
 
@@ -33,6 +34,19 @@ _MODELS = {
     "YOLOv10": "v10Detect",
     "RT-DETR": "RTDETRDecoder",
 }
+
+
+def read_layers(config: Settings) -> list[Layer]:
+    layers: list[Layer] = config.get("backbone", list[Layer]) + config.get("head", list[Layer])
+    if not layers:
+        raise config.refusal("head", "the model has no layers", "Add them")
+    return layers
+
+
+def training_side(imgsz: int, coarsest: int) -> int:
+    """Training rounds `imgsz` up to whole cells of the coarsest level, and at least two."""
+    cell = max(coarsest, 32)
+    return max(math.ceil(imgsz / cell), 2) * cell
 
 
 def trace_strides(layers: list[Layer]) -> tuple[list[float], list[int]]:

@@ -17,6 +17,10 @@ INPUT:
   MIN_SIZE_TEST: 800
   MIN_SIZE_TRAIN: !!python/tuple
   - 640
+  - 672
+  - 704
+  - 736
+  - 768
   - 800
   MIN_SIZE_TRAIN_SAMPLING: choice
   RANDOM_FLIP: horizontal
@@ -43,6 +47,7 @@ MODEL:
 VERSION: 2
 """
 RETINANET = """
+INPUT: {{MIN_SIZE_TRAIN: "(640, 672, 704, 736, 768, 800)"}}
 MODEL:
   META_ARCHITECTURE: RetinaNet
   ANCHOR_GENERATOR:
@@ -57,13 +62,9 @@ def read(**tables):
     return changes_of(imported.recipe), imported.unhonoured[1:]
 
 
-def test_dumped_stock_config_is_the_preset_with_a_note_on_its_sizes():
+def test_dumped_stock_config_is_the_preset():
     imported = import_config(DUMPED, "config.yaml")
-    assert imported.recipe == preset("detectron2-faster-rcnn")
-    assert imported.unhonoured == [
-        "INPUT.MIN_SIZE_TRAIN = [640, 800] is not honoured: "
-        "training draws a size at random, and 800 is used."
-    ]
+    assert (imported.recipe, imported.unhonoured) == (preset("detectron2-faster-rcnn"), [])
 
 
 def test_stock_eval_expression_is_recognised():
@@ -129,7 +130,7 @@ def nested(place, value):
 @pytest.mark.parametrize(
     ("place", "value"),
     [
-        ("INPUT.CROP.ENABLED", True),
+        ("DATALOADER.SAMPLER_TRAIN", "RepeatFactorTrainingSampler"),
         ("INPUT.MOSAIC", True),
         ("MODEL.BACKBONE.NAME", "build_vovnet_fpn_backbone"),
     ],
@@ -223,13 +224,6 @@ def test_bad_bases_are_refused(tmp_path, base, cause):
     (tmp_path / "list.yaml").write_text("[1]")
     with pytest.raises(RecipeError, match=f"^my.yaml: .*{cause}"):
         import_config(f"_BASE_: {base}", "my.yaml", tmp_path)
-
-
-def test_a_snippet_turns_range_sampling_off_with_its_one_size():
-    """detectron2 asserts that a range has two sizes."""
-    recipe = import_config(DUMPED.replace("choice", "range"), "config.yaml").recipe
-    sizes = yaml.safe_load(export_snippet(recipe).text)["INPUT"]
-    assert (sizes["MIN_SIZE_TRAIN"], sizes["MIN_SIZE_TRAIN_SAMPLING"]) == ("(800,)", "choice")
 
 
 def test_a_snippet_turns_the_filter_back_on():

@@ -62,6 +62,7 @@ ATSS = DATA + ONE_STAGE.format(
 VERSION_2 = FASTER_RCNN.replace(DATA, "").replace("pad_size_divisor=32, ", "") + (
     """
 steps = [dict(type='Resize', img_scale=(1333, 800)), dict(type='Pad', size_divisor=32)]
+steps = steps + [dict(type='RandomFlip', flip_ratio=0.5)]
 data = dict(train=dict(type='RepeatDataset', dataset=dict(type='CocoDataset', pipeline=steps)))
 """
 )
@@ -144,10 +145,6 @@ def test_edits_are_honoured(old, new, changes):
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("'RandomFlip'", "'Mosaic'", "pipeline[3].type = 'Mosaic'"),
-        ("(1333, 800)", "[(1333, 640), (1333, 800)]", "scale = [[1333, 640], [1333, 800]]"),
-        ("keep_ratio=True", "keep_ratio=True, ratio_range=(0.1, 2)", "ratio_range = [0.1, 2]"),
-        (RESIZE, f"dict(type='RandomChoice', transforms=[[{RESIZE}], []])", "transforms[0][0]"),
         ("neg_pos_ub=-1", "neg_pos_ub=3", "sampler.neg_pos_ub = 3"),
         ("debug=False", "alpha=2", "model.train_cfg.rpn.alpha = 2"),
         ("'CocoDataset'", "'MyDataset'", "type = 'MyDataset'"),

@@ -25,7 +25,7 @@ CASES = {
     "empty": ("", "no config that can be imported"),
     "prose": ("hello", "no config that can be imported"),
     "no-layers": ("backbone: []\nhead: []", "the model has no layers"),
-    "arguments": ("task: detect\nimgsz: 640\noverlap_mask: true", "Ultralytics' training"),
+    "arguments": ("task: classify\nimgsz: 640\noverlap_mask: true", "task = 'classify'"),
     "dataset": ("train: images\nnames: [cat]", "a dataset, not a model"),
     "many-datasets": (WRAPPED.replace("one, one", "one, " * 61), "over 60 datasets"),
     "darknet": ("[net]\nwidth=416", "Darknet"),

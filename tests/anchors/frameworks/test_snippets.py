@@ -1,15 +1,17 @@
 import ast
+import shlex
 
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from anchorscope.anchors.augmentation.pipeline import Pipeline
 from anchorscope.anchors.frameworks import export_snippet, import_config
 from anchorscope.anchors.frameworks.documents import parse_yaml
+from anchorscope.anchors.frameworks.draft import fields_of
 from anchorscope.anchors.recipes import as_tables, edit, preset, preset_names
 from anchorscope.errors import RecipeError
-from tests.anchors.frameworks.configs import changes_of
 
 IMPORTED = [name for name in preset_names() if name.startswith(("detectron2", "mmdet", "yolov5"))]
 INPUT = {"resize.short": 480, "resize.long": 700}
@@ -17,6 +19,12 @@ INPUT = {"resize.short": 480, "resize.long": 700}
 BACKBONE = "backbone: " + str(
     [[-1, 1, "Conv", [8, 3, 2 if n in (0, 1, 3, 5, 7) else 1]] for n in range(10)]
 )
+
+
+def spelled(recipe):
+    """The fields in which two recipes may differ, and yet augment alike."""
+    keys = ("augmentation.transforms", "augmentation.for_short")
+    return {key: value for key, value in fields_of(recipe).items() if key in keys}
 
 
 def snippet_of(name, changes):
@@ -55,7 +63,11 @@ def test_export_then_import_gives_the_recipe_back(name, changes):
     assert not [note for note in snippet.unhonoured if "cannot be set" in note]
     # A snippet for other levels has a head, which needs its backbone.
     text = snippet.text + (BACKBONE if name == "yolov5" else "")
-    assert changes_of(import_config(text, "snippet").recipe, recipe) == {}
+    imported = import_config(text, "snippet").recipe
+    assert fields_of(imported) == fields_of(recipe) | spelled(imported)
+    if isinstance(recipe.augmentation, Pipeline):
+        ours, theirs = (own.augmentation.spelled_out(own.resize) for own in (imported, recipe))
+        assert ours == theirs
 
 
 @pytest.mark.parametrize(
@@ -134,7 +146,8 @@ def test_any_mixture_of_presets_is_written_as_valid_text(seed, framework):
 
     snippet = export_snippet(recipe)
 
-    {"python": ast.parse, "yaml": parse_yaml, "haskell": str}[snippet.language](snippet.text)
+    parsers = {"python": ast.parse, "yaml": parse_yaml, "haskell": str, "sh": shlex.split}
+    parsers[snippet.language](snippet.text)
     if snippet.framework in ("detectron2", "mmdet", "yolov5"):
         text = snippet.text.partition("\n_base_.")[0]  # those lines need a base
         text += BACKBONE if snippet.framework == "yolov5" else ""

@@ -8,7 +8,7 @@ import pytest
 from anchorscope.anchors.frameworks import export_snippet, import_model
 from anchorscope.anchors.generator import place_anchors
 from anchorscope.anchors.input_transform import transform_for
-from anchorscope.anchors.recipes import differences, preset
+from anchorscope.anchors.recipes import differences, edit, preset
 from anchorscope.errors import RecipeError
 
 
@@ -142,7 +142,6 @@ def test_ssd_keeps_grids_that_follow_from_no_stride():
 @pytest.mark.parametrize(
     ("model", "named"),
     [
-        (faster_rcnn(transform=transform(min_size=(640, 800))), "min_size = (640, 800)"),
         (faster_rcnn(transform=transform(_skip_resize=True)), "_skip_resize = True"),
         (faster_rcnn(kind="MyDetector"), "model is of the class MyDetector"),
         (faster_rcnn(backbone=None), "its strides are taken as [4, 8, 16, 32, 64]"),
@@ -152,6 +151,16 @@ def test_ssd_keeps_grids_that_follow_from_no_stride():
 def test_what_is_not_honoured_is_named(model, named):
     (note,) = import_model(model).unhonoured
     assert named in note
+
+
+def test_several_sizes_are_multi_scale_training_and_are_written_back():
+    imported = import_model(faster_rcnn(transform=transform(min_size=(640, 800))))
+    assert (imported.recipe.augmentation.transforms[0].short, imported.unhonoured) == (
+        (640, 800),
+        [],
+    )
+    larger = edit(imported.recipe, {"resize.short": 1000})
+    assert "min_size=(800, 1000)," in export_snippet(larger).text
 
 
 def test_sizes_set_after_construction_are_named():

@@ -47,14 +47,11 @@ def test_the_smallest_anchors_go_to_the_finest_level(sources, anchors):
     assert changes_of(read(sources, anchors=anchors).recipe) == {}
 
 
-def test_a_runs_options_name_their_augmentation():
+def test_a_runs_options_hold_its_hyperparameters():
     text = "hyp: {anchor_t: 3.0, mosaic: 1.0, mixup: 0.0}\nimgsz: 320\nrect: true"
     imported = import_config(text, "opt.yaml")
     assert (imported.recipe.matching.limit, imported.recipe.resize.long) == (3, 320)
-    assert [note.partition(" is not")[0] for note in imported.unhonoured[1:]] == [
-        "hyp.mosaic = 1.0",
-        "rect = True",
-    ]
+    assert (imported.recipe.augmentation.rect, imported.unhonoured[1:]) == (True, [])
 
 
 @pytest.mark.parametrize(
@@ -135,9 +132,12 @@ def test_ultralytics_models_have_points_on_their_own_levels():
 def test_yolo11s_snippet_builds_a_head_for_the_levels(strides):
     changes = {"levels.strides": strides, "shapes.sizes": [[stride] for stride in strides]}
     snippet = export_snippet(edit(preset("ultralytics-yolo11"), changes))
-    values = [line.value for line in ast.parse(snippet.text).body if isinstance(line, ast.Assign)]
+    script, _, command = snippet.text.partition("<<'END'\n")[2].partition("END\n")
+    values = [line.value for line in ast.parse(script).body if isinstance(line, ast.Assign)]
     assert list(ultralytics(ast.literal_eval(values[1])).levels.strides) == strides
-    assert ast.literal_eval(values[2].args[0]) != "yolo11n.yaml"
+    name = f"yolo11n-strides-{'-'.join(map(str, strides))}.yaml"
+    assert f'open("{name}"' in script
+    assert command.startswith(f"yolo train model={name} pretrained=yolo11n.pt ")
     assert snippet.unhonoured == []
 
 

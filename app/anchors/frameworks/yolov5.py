@@ -1,20 +1,23 @@
-"""A recipe from the model YAML of YOLOv5 or Ultralytics, or a YOLOv5 run's options; and back."""
+"""A recipe from YOLOv5's model YAML, its hyperparameters or a run's options; and back."""
 
 import math
 import re
-from pathlib import PureWindowsPath
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
 from statistics import fmean
 from typing import Annotated
 
-from ...errors import RecipeError
+import msgspec
+
+from ..augmentation.yolo import Factor, UltralyticsAugmentation
 from ..generator import base_anchors
 from ..recipe import ListedShapes
 from ..recipes import Changes
-from ..tables import Pixels
+from ..tables import Pixels, Share
 from .bases import Folder, yaml_table
 from .draft import Draft, Snippet, show, show_float
 from .settings import NON_EMPTY, USE_A_PRESET, Imported, Lengths, Settings
-from .yolo_layers import Layer, head_layers, trace_strides
+from .yolo_layers import head_layers, read_layers, trace_strides, training_side
 
 ShapesWh = list[list[list[float]]]
 
@@ -22,7 +25,12 @@ ShapesWh = list[list[list[float]]]
 _STOCK_KEYS = [f"backbone.{number}" for number in (0, 2, 4, 6, 9)]
 
 _LEVEL_COMMENT = re.compile(r"^ *- *\[[^\]\n]*\] *# *P[\d.]+/([1-9]\d{0,4})\b", re.MULTILINE)
-_AUGMENTATIONS = "mosaic mixup copy_paste scale degrees translate shear perspective multi_scale"
+# The hyperparameters that move boxes, and that Ultralytics has too.
+SHARED_FIELDS = (
+    *("mosaic", "mixup", "copy_paste", "degrees", "translate", "scale", "shear", "perspective"),
+    *("fliplr", "flipud"),
+)
+_LIMITS = {field.name: field.type for field in msgspec.structs.fields(UltralyticsAugmentation)}
 # Options that only the trainers derived from YOLOv5 have. They choose positives by predictions.
 _OTHER_TRAINERS = {
     "v5_metric": "YOLOv7",
@@ -38,14 +46,10 @@ _P6_SHAPES = [
     [[436, 615], [739, 380], [925, 792]],
 ]
 _COPY_ANCHORS = "Give a model YAML that lists the anchors from the training log"
-# The last layer of YOLO11's backbone at each of the strides 2 to 32.
-_YOLO11_BACKBONE = (0, 2, 4, 6, 10)
 
 
-def read_yolo(config: Settings, text: str, folder: Folder) -> Imported:
+def read_yolov5(config: Settings, text: str, folder: Folder) -> Imported:
     """Read a parsed YAML. `text` is its source, whose comments may give the strides."""
-    if "head" in config and "anchors" not in config:
-        return _ultralytics(config)
     hyper = _hyperparameters(config, folder)
     for table in (config, hyper):
         for key in [key for key in _OTHER_TRAINERS if key in table.values]:
@@ -58,44 +62,46 @@ def read_yolo(config: Settings, text: str, folder: Folder) -> Imported:
     # Releases up to 5.0 have a size for training and one for testing.
     size_key = "img_size" if "img_size" in config else "imgsz"
     coarsest = changes.get("levels.strides", [32])[-1]
-    side = _training_side(config.listed(size_key, Pixels, 640)[0], coarsest)
+    side = training_side(config.listed(size_key, Pixels, 640)[0], coarsest)
     changes |= {"resize.short": side, "resize.long": side}
     changes["matching.limit"] = hyper.get("anchor_t", float, 4)
 
     for table, key, used in ((hyper, "anchor_t", 4), (config, size_key, side)):
         if key not in table:
             config.notes.append(f"{key} is set outside this file: the default, {used}, is used.")
-    for key in _AUGMENTATIONS.split():
-        (hyper if key in hyper else config).expect(key, [0], "images are not augmented")
-    config.expect("rect", [False], "the canvas is square")
+    changes |= read_augmentation(hyper, config, SHARED_FIELDS, "batch_size")
+    config.expect("quad", [False], "samples are not joined in fours")
+    config.expect("image_weights", [False], "every image is drawn equally often")
     config.expect("noautoanchor", [True], "the anchors are not refitted to the dataset")
     return config.finish_config("yolov5", changes)
 
 
-def _ultralytics(config: Settings) -> Imported:
-    """Ultralytics' models have points in place of anchors, whatever their version."""
-    config.require("end2end", [False], "YOLO26's one-to-one head is not imported")
-    layers = _layers(config)
-    strides = trace_strides(layers)[1]
-    if "anchors" in layers[-1][3]:
-        raise RecipeError("anchors is missing, though the head needs it. Add it.")
-    side = _training_side(config.get("imgsz", Pixels, 640), max(strides))
-    if "imgsz" not in config:
-        config.notes.append(f"imgsz is set outside this file: the default, {side}, is used.")
-    changes = {
-        "levels.strides": strides,
-        "shapes.sizes": [[stride] for stride in strides],
-        "resize.short": side,
-        "resize.long": side,
+def read_augmentation(
+    hyper: Settings, options: Settings, fields: Sequence[str], batch_key: str
+) -> Changes:
+    """Read the given hyperparameters, and the options of the run that shape its batches."""
+    values = {
+        key: hyper.get(key, _LIMITS[key]) for key in fields if key in hyper and key != "scale"
     }
-    return config.finish("ultralytics-yolo11", changes)
+    if "scale" in hyper:
+        scale = hyper.listed("scale", Factor if isinstance(hyper.values["scale"], list) else Share)
+        values["scale"] = scale if len(scale) > 1 else scale[0]
+    values |= {key: options.get(key, _LIMITS[key]) for key in ("rect", "epochs") if key in options}
+    multi_scale = options.get("multi_scale", bool | Share, False)
+    values["multi_scale"] = 0.5 if multi_scale is True else float(multi_scale)
+    if options.get(batch_key, float, 1) < 1:  # the trainer chooses it for the GPU
+        if values["multi_scale"] or values.get("rect"):
+            options.note(batch_key, "a batch is taken to have 16 images")
+    elif batch_key in options:
+        values["batch"] = int(options.get(batch_key, float))
+    return {f"augmentation.{key}": value for key, value in values.items()}
 
 
-def _layers(config: Settings) -> list[Layer]:
-    layers: list[Layer] = config.get("backbone", list[Layer]) + config.get("head", list[Layer])
-    if not layers:
-        raise config.refusal("head", "the model has no layers", "Add them")
-    return layers
+def model_file(folder: Folder, *names: str) -> Path | None:
+    """Find a run's model YAML. Its path starts where training did, usually three folders up."""
+    places = [f"{start}{name}" for name in names for start in ("", "../../../", "../../")]
+    beside = [PureWindowsPath(name).name for name in names]
+    return next(filter(None, map(folder.find, places + beside)), None)
 
 
 def _hyperparameters(config: Settings, folder: Folder) -> Settings:
@@ -111,9 +117,7 @@ def _model_of_run(config: Settings, folder: Folder) -> Changes:
     """A run takes its model from the YAML `cfg`, or else from the checkpoint `weights`."""
     key = "cfg" if config.get("cfg", str, "") else "weights"
     name = config.get(key, str, "")
-    # The path starts where training did, which is usually three folders above the run's own.
-    places = [name, f"../../../{name}"] if key == "cfg" else []
-    if path := next(filter(None, map(folder.find, places)), None):
+    if key == "cfg" and (path := model_file(folder, name)):
         return folder.read(
             path, lambda text, _: _model(Settings(yaml_table(text), "", config.notes), text)
         )
@@ -137,7 +141,7 @@ def _model(config: Settings, text: str) -> Changes:
     """Read a YOLOv5 model's levels and anchors."""
     changes: Changes = {}
     if "head" in config:
-        layers = _layers(config)
+        layers = read_layers(config)
         outputs, strides = trace_strides(layers)
         if len(layers[-1][3]) < 2 or layers[-1][3][1] != "anchors":
             cause = "the head does not take them, as in YOLOv9, which is not imported"
@@ -164,12 +168,6 @@ def _backbone(strides: list[float], head: str) -> Changes:
         return {"about.stock_network": False}
     keys = [f"backbone.{number}" for number in lasts.values()]
     return {"about.config_keys": [] if keys == _STOCK_KEYS else keys}
-
-
-def _training_side(imgsz: int, coarsest: int) -> int:
-    """Training rounds `imgsz` up to whole cells of the coarsest level, and at least two."""
-    cell = max(coarsest, 32)
-    return max(math.ceil(imgsz / cell), 2) * cell
 
 
 def _is_reversed(shapes: ShapesWh, strides: list[int]) -> bool:
@@ -216,6 +214,7 @@ def write_yolov5(draft: Draft) -> Snippet:
         draft.notes.append(
             "YOLOv5 will reverse the levels' anchors, as the finest level's are the larger."
         )
+    hyper, options = _augmentation(draft)
     return draft.snippet(
         "yaml",
         [
@@ -229,10 +228,26 @@ def write_yolov5(draft: Draft) -> Snippet:
             *head,
             "# In the hyperparameter YAML.",
             f"anchor_t: {show_float(draft.take('matching.limit'))}",
-            "# On the command line, as --imgsz.",
-            f"imgsz: {_side(draft)}",
+            *(f"{key}: {show_float(value)}" for key, value in hyper.items()),
+            "# On the command line, as --imgsz and so on.",
+            f"imgsz: {written_side(draft)}",
+            *(f"{key}: {show(value)}" for key, value in options.items()),
         ],
     )
+
+
+def _augmentation(draft: Draft) -> tuple[Changes, Changes]:
+    """Return the hyperparameters and the options that differ from the config's."""
+
+    def changed(fields: Sequence[str], among: Sequence[object] | None = None) -> Changes:
+        taken = {key: draft.take(f"augmentation.{key}", among) for key in fields}
+        return {key: own for key, own in taken.items() if draft.changed(f"augmentation.{key}")}
+
+    has_range = isinstance(draft.wanted.get("augmentation.scale"), list)
+    hyper = changed([key for key in SHARED_FIELDS if key != "scale" or not has_range])
+    options = changed(["rect", "epochs", "batch"])
+    options |= {key: bool(value) for key, value in changed(["multi_scale"], [0, 0.5]).items()}
+    return hyper, {key.replace("batch", "batch_size"): value for key, value in options.items()}
 
 
 def _yolov5_head(draft: Draft) -> list[str]:
@@ -248,55 +263,9 @@ def _yolov5_head(draft: Draft) -> list[str]:
     return ["# This replaces the model's head.", "head:", *(f"  - {show(each)}" for each in layers)]
 
 
-def write_ultralytics(draft: Draft) -> Snippet:
-    strides = draft.settle("levels.strides", draft.wanted["levels.strides"])
-    # There is one point a cell, and the shape around it is only drawn.
-    for field in ("shapes.sizes", "shapes.ratios"):
-        if all(len(own) == 1 for own in draft.wanted.get(field, [])):
-            draft.take(field)
-
-    finest = strides[0]
-    second = strides[1] if len(strides) > 1 else finest
-    draft.settle("matching.enlarge_under", second)
-    draft.settle("matching.enlarge_to", second)
-    under = draft.take("matching.enlarge_under", [0, finest])
-    if under == 0:
-        draft.take("matching.enlarge_to")
-    if under != second:
-        releases = "8.4.0 to 8.4.127" if under else "8.3.253 or earlier"
-        draft.notes.append(f"matching.enlarge_under = {show(under)} needs ultralytics {releases}.")
-    lines = [*_yolo11_model(draft), f'model.train(data="coco.yaml", imgsz={_side(draft)})']
-    return draft.snippet("python", lines)
-
-
-def _yolo11_model(draft: Draft) -> list[str]:
-    """Return the lines that build the model. No stock YOLO11 has other levels than P3 to P5."""
-    strides, imports = draft.given["levels.strides"], "from ultralytics import YOLO"
-    if not draft.changed("levels.strides"):
-        return [imports, "", 'model = YOLO("yolo11n.yaml")']
-    if not (layers := head_layers(strides, _YOLO11_BACKBONE, "C3k2", ["nc"])):
-        draft.note_levels("write a model YAML whose Detect has an input for each")
-        return [imports, "", f"model = YOLO(...)  # yours, with the strides {show(strides)}"]
-    name = f"yolo11n-strides-{'-'.join(map(str, strides))}.yaml"
-    return [
-        "import yaml",
-        imports,
-        "from ultralytics.nn.tasks import yaml_model_load",
-        "",
-        f"# YOLO11's backbone, with a head for the strides {show(strides)}.",
-        'config = yaml_model_load("yolo11n.yaml")',
-        'config["head"] = [',
-        *(f"    {layer!r},".replace("'", '"') for layer in layers),
-        "]",
-        f'with open("{name}", "w") as file:',
-        "    yaml.safe_dump(config, file)",
-        "",
-        f'model = YOLO("{name}")',
-    ]
-
-
-def _side(draft: Draft) -> int:
-    side = _training_side(draft.take("resize.long"), draft.given["levels.strides"][-1])
+def written_side(draft: Draft) -> int:
+    """Take the recipe's size as an imgsz."""
+    side = training_side(draft.take("resize.long"), draft.given["levels.strides"][-1])
     draft.settle("resize.short", side)
     draft.settle("resize.long", side)
     return side
