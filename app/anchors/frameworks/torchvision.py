@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...errors import RecipeError
 from ..generator import base_anchors, default_box_fractions, place_anchors

@@ -73,7 +73,7 @@ def test_stock_eval_expression_is_recognised():
 
 
 def test_other_code_is_refused_and_not_run(tmp_path):
-    with pytest.raises(RecipeError, match="SIZES = <code on line 5>: code is never run"):
+    with pytest.raises(RecipeError, match="SIZES = <code on line 6>: code is never run"):
         import_config(RETINANET.format(f"open('{tmp_path}/ran', 'w')"), "my.yaml")
     assert not list(tmp_path.iterdir())
 
