@@ -17,8 +17,8 @@ PRESETS = anchorscope.presets()
 def test_a_preset_states_its_upstream_and_conditions(name):
     about = anchorscope.recipe(name).about
     assert any(character.isdigit() for character in about.upstream)
-    assert "plain image" in about.conditions
-    assert "alone in its batch" in about.conditions
+    assert "No augmentation" in about.conditions
+    assert "one image a batch" in about.conditions
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -103,6 +103,8 @@ def test_edits_are_honoured():
             "border.mode": "after",
             "border.margin": 2,
             "sampler.positive_fraction": 0.25,
+            "augmentation.transforms": [{"type": "flip"}],
+            "augmentation.for_short": 512,
         },
         [],
     )
