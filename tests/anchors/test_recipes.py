@@ -96,11 +96,11 @@ def test_a_bad_file_is_named(tmp_path, content, message):
 
 def test_what_a_config_could_not_carry_over_is_a_warning(tmp_path):
     (tmp_path / "config.yaml").write_text(
-        "MODEL:\n  META_ARCHITECTURE: GeneralizedRCNN\nINPUT:\n  MIN_SIZE_TRAIN: (640, 800)\n"
+        "MODEL:\n  META_ARCHITECTURE: GeneralizedRCNN\nINPUT:\n  MOSAIC: true\n"
     )
     with pytest.warns(anchorscope.UnhonouredWarning) as caught:
         anchorscope.recipe(tmp_path / "config.yaml")
-    assert any("MIN_SIZE_TRAIN" in str(each.message) for each in caught)
+    assert any("MOSAIC" in str(each.message) for each in caught)
 
 
 PARTS = ["resize", "levels", "shapes", "matching", "iou", "border", "sampler", "coder"]
