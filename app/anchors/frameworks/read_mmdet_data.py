@@ -188,7 +188,7 @@ def _schedule(config: Settings, steps: list[Settings], size: Changes, legacy: bo
         if type_of(step) == "BatchSyncRandomResize":
             values["batch_resize"] = step.get("random_size_range", Pair)
             values["for_short"] = size["resize.short"]
-        else:
+        elif type_of(step) != "BatchFixedSizePad":  # no anchor on that padding is valid
             left_out.append(type_of(step)[:100])
             step.note("type", "this step is not modelled")
     values["not_modelled"] = list(dict.fromkeys(left_out))[:40]
