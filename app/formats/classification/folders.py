@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -50,7 +50,7 @@ _UNREAD_SUFFIXES = (".jxl", ".exr", ".dcm")
 _WORDS = "words.txt"
 _UNKNOWN_WH = (256, 256)
 
-_Listed = list[tuple[str, str | None]]  # each image's path from the root, and its class
+_Labels = dict[str, str | None]  # each image's class, by its path from the root
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
@@ -129,7 +129,7 @@ def _class_names(splits: list[SplitFolder]) -> dict[str, str]:
 
 def _sort_out(
     root: Path, files: Iterable[str], splits: list[SplitFolder]
-) -> tuple[dict[str, _Listed], list[str]]:
+) -> tuple[dict[str, _Labels], list[str]]:
     """Each split's images, and those that belong to none."""
     classes = _class_names(splits)
     homes = {  # the split and the class of each folder
@@ -137,7 +137,7 @@ def _sort_out(
         for s in splits
         for each in s.classes or [s.folder]
     }
-    listed: dict[str, _Listed] = {split.name: [] for split in splits}
+    listed: dict[str, _Labels] = {split.name: {} for split in splits}
     strays = []
     start = len(f"{str(root).rstrip(os.sep)}{os.sep}")
     found = list(dict.fromkeys(files))
@@ -147,7 +147,7 @@ def _sort_out(
         home = next(filter(None, (homes.get("/".join(parts[:k])) for k in (1, 2, 3))), None)
         text = name.encode(errors="replace").decode()
         if home and name == text and not name.lower().endswith(_UNREAD_SUFFIXES):
-            listed[home[0]].append((name, home[1]))
+            listed[home[0]][name] = home[1]
         else:
             strays.append(text)
     return listed, strays
@@ -169,28 +169,34 @@ def _read(
         for folder in folders
         if not folder.classes
     }
-    classes = sorted({label for own in listed.values() for _, label in own if label})
-    descriptions = _descriptions(root / _WORDS, classes)
-    total = sum(map(len, listed.values()))
-    done = 0
-    splits = []
-    for folder in folders:
-        if own := listed[folder.name]:
-            part = part_of(progress, "measuring images", done / total, len(own) / total)
-            sizes_wh, findings = _sizes(root, [name for name, _ in own], images, part)
-            folder_name = folder.folder.relative_to(root).as_posix()
-            items = _items(folder.name, folder_name, own, classes, descriptions, sizes_wh, records)
-            categories = [Category(str(number), name) for number, name in enumerate(classes)]
-            findings += _renumbered(folder.name, own, classes) if folder.classes else []
-            findings += [*of_tables.get(folder.name, []), *_unread_boxes(root, folder)]
-            splits.append(Split(folder.name, folder_name, categories, items, findings=findings))
-            done += len(own)
-    if not splits:
+    labels = {image: label for own in listed.values() for image, label in own.items()}
+    if not (total := len(labels)):
         raise DatasetError(
             f"{root}: none of its class folders holds an image that can be read. "
             "Put JPEG or PNG files in them."
         )
-    splits[0].findings += _unread_files(root, folders, listed)
+    classes = sorted(set(filter(None, labels.values())))
+    numbers = {name: number for number, name in enumerate(classes)}
+    descriptions, splits, done = _descriptions(root / _WORDS, numbers), [], 0
+    for folder in (each for each in folders if listed[each.name]):
+        own, place = listed[folder.name], folder.folder.relative_to(root).as_posix()
+        part = part_of(progress, "measuring images", done / total, len(own) / total)
+        sizes_wh, findings = _sizes(root, list(own), images, part)
+        findings += _renumbered(folder.name, own, classes) if folder.classes else []
+        findings += [*of_tables.get(folder.name, []), *_unread_boxes(root, folder)]
+        raw = ({"file": k, "class": c} | descriptions.get(c or "", {}) for k, c in own.items())
+        rows = np.array([numbers[label] if label else -1 for label in own.values()])
+        items = Items(
+            _ids(folder.name, place, own),
+            sizes_wh,
+            records.add(list(map(msgspec.json.encode, raw)))[0],
+            labels=rows if rows.max() >= 0 else None,
+            details={"file_name": pa.array(list(own), pa.string())},
+        )
+        categories = [Category(str(number), name) for name, number in numbers.items()]
+        splits.append(Split(folder.name, place, categories, items, findings=findings))
+        done += len(own)
+    splits[0].findings += _unread_files(root, folders, labels)
     if strays:
         message = (
             f"{counted(len(strays), 'image')} left out ({some_of(strays)}): in no class's folder "
@@ -202,16 +208,15 @@ def _read(
 
 
 def _label_by_table(
-    root: Path, folder: SplitFolder, own: _Listed, classes: set[str]
+    root: Path, folder: SplitFolder, own: _Labels, classes: set[str]
 ) -> list[Finding]:
     """Give the images in `own` the classes that a table has for them. Report one that is no use."""
-    images = [name for name, _ in own]
     labels: dict[str, dict[str, str]] = {}
     findings = []
-    for file in tables_of(root, folder.name, folder.folder) if images else []:
+    for file in tables_of(root, folder.name, folder.folder) if own else []:
         name = file.relative_to(root).as_posix()
         try:
-            heading, rows = rows_by_image(file, images)
+            heading, rows = rows_by_image(file, own)
         except (DatasetError, OSError) as error:
             message = str(error).replace(str(file), name)
             findings.append(Finding("unread-labels", "warning", message, file=name))
@@ -220,7 +225,7 @@ def _label_by_table(
                 labels[name] = labels_in(heading, rows, classes)
     found = [each for each in labels.values() if each]
     if found and all(each == found[0] for each in found):
-        own[:] = [(name, found[0].get(name)) for name in images]
+        own.update(found[0])
         if unknown := sorted({*found[0].values()} - classes):
             message = (
                 f"The table of {folder.name} has classes that no folder has ({some_of(unknown)}). "
@@ -238,11 +243,8 @@ def _label_by_table(
     return findings
 
 
-def _unread_files(
-    root: Path, splits: list[SplitFolder], listed: dict[str, _Listed]
-) -> list[Finding]:
+def _unread_files(root: Path, splits: list[SplitFolder], labels: _Labels) -> list[Finding]:
     """Report files that say more of the images, since the folders may then be no classes at all."""
-    labels = dict(each for own in listed.values() for each in own)
     tried = _tables(root, splits)
     files = files_naming([file for file in _texts(root, splits) if file not in tried], labels)
     names = [Path(os.path.relpath(file, root)).as_posix() for file in files]
@@ -253,13 +255,13 @@ def _unread_files(
     return [Finding("unread-labels", "warning", message.format(name), file=name) for name in names]
 
 
-def _descriptions(file: Path, classes: list[str]) -> dict[str, str]:
+def _descriptions(file: Path, classes: Container[str]) -> dict[str, dict[str, str]]:
     """What Tiny ImageNet's classes mean: `n01443537`, a tab, and `goldfish`."""
     with suppress(DatasetError, OSError):
         if file.is_file():
             lines = read_text(file, MAX_TABLE_BYTES).splitlines()
-            words = dict(line.split("\t", 1) for line in lines if "\t" in line)
-            return {name: words[name] for name in classes if name in words}
+            pairs = (line.split("\t", 1) for line in lines if "\t" in line)
+            return {name: {"description": words} for name, words in pairs if name in classes}
     return {}
 
 
@@ -270,33 +272,13 @@ def _unread_boxes(root: Path, folder: SplitFolder) -> list[Finding]:
     return [Finding("unread-boxes", "info", message, file=name) for name in names]
 
 
-def _items(
-    split: str,
-    folder_name: str,
-    own: _Listed,
-    classes: list[str],
-    descriptions: dict[str, str],
-    sizes_wh: Rows,
-    records: RecordWriter,
-) -> Items:
+def _ids(split: str, folder: str, files: Iterable[str]) -> pa.Array:
     """IDs are `train/cat/001`. The ending stays only where it tells two files apart."""
     prefix = "" if split == NO_SPLIT else f"{split}/"
-    names = [prefix + name.removeprefix(f"{folder_name}/") for name, _ in own]
+    names = [prefix + name.removeprefix(f"{folder}/") for name in files]
     stems = [name.rpartition(".")[0] for name in names]
-    uses, numbers = Counter(stems), {name: number for number, name in enumerate(classes)}
-    more = {label: {"description": words} for label, words in descriptions.items()}
-    texts = [
-        msgspec.json.encode({"file": name, "class": label} | more.get(label or "", {}))
-        for name, label in own
-    ]
-    labels = np.array([numbers[label] if label else -1 for _, label in own])
-    return Items(
-        pa.array([s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)]),
-        sizes_wh,
-        records.add(texts)[0],
-        labels=labels if labels.max() >= 0 else None,
-        details={"file_name": pa.array([name for name, _ in own], pa.string())},
-    )
+    uses = Counter(stems)
+    return pa.array([s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)])
 
 
 def _sizes(
@@ -337,8 +319,8 @@ def _sizes(
     return sizes_wh, findings
 
 
-def _renumbered(split: str, own: _Listed, classes: list[str]) -> list[Finding]:
-    present = sorted({label for _, label in own if label})
+def _renumbered(split: str, own: _Labels, classes: list[str]) -> list[Finding]:
+    present = sorted(set(filter(None, own.values())))
     if present == classes[: len(present)]:
         return []
     message = (

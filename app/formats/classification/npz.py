@@ -56,26 +56,22 @@ def recognise_file(file: Path, asked: bool) -> Source | None:
         return None
     splits = {name[2:] for name in names if name == f"x_{split_in(name[2:])}"}
     pairs = [
-        Pair(f"{file.stem}-{split}-", file, file if f"y_{split}" in names else None)
-        for split in sorted(splits, key=lambda split: (split_rank(split), split))
+        Pair(f"{file.stem}-{k}-", file, file if f"y_{k}" in names else None, (f"x_{k}", f"y_{k}"))
+        for k in sorted(splits, key=lambda split: (split_rank(split), split))
     ]
-    read, findings = {f"{half}_{pair.split}" for pair in pairs for half in "xy"}, []
+    read, findings = {key for pair in pairs for key in pair.keys}, []
     if unread := [name for name in names if name not in read]:
         message = (
             f"{counted(len(unread), 'array')} left out ({some_of(unread)}). Only x_ and y_ with a "
             "split's name are read, as in x_train and y_train; rename any that holds a split."
         )
         findings.append(Finding("unread-arrays", "warning", message, file=file.name))
-    return _KerasFile.of(file.parent, file.stem, pairs, findings) if pairs else None
+    return _NpzFiles.of(file.parent, file.stem, pairs, findings) if pairs else None
 
 
 class _NpzFiles(PairedFiles):
-    def key(self, half: str, pair: Pair) -> str | None:
-        """Return the name of the array `x` or `y`, or None for a file's only array."""
-        return None
-
     def read_images(self, pair: Pair) -> Pixels:
-        pixels = _read_array(pair.images, key := self.key("x", pair))
+        pixels = _read_array(pair.images, key := pair.keys[0])
         pixels = pixels[..., 0] if pixels.shape[3:] == (1,) else pixels
         if pixels.dtype != np.uint8 or pixels.ndim < 3 or pixels.shape[3:] not in ((), (3,)):
             raise DatasetError(
@@ -88,8 +84,8 @@ class _NpzFiles(PairedFiles):
         return pixels
 
     def read_labels(self, pair: Pair, file: Path, count: int) -> tuple[Rows, Rows]:
-        values = _read_array(file, self.key("y", pair))
-        labels = class_numbers(values, count, file, self.key("x", pair) or pair.images.name)
+        values = _read_array(file, pair.keys[1])
+        labels = class_numbers(values, count, file, pair.keys[0] or pair.images.name)
         return labels, labels
 
     def write_images(self, prefix: str, pixels: Pixels, rows: Rows) -> Written:
@@ -97,11 +93,6 @@ class _NpzFiles(PairedFiles):
 
     def write_labels(self, prefix: str, labels: Rows) -> Written:
         return f"{prefix}labels.npz", _npz(labels, np.arange(len(labels))), []
-
-
-class _KerasFile(_NpzFiles):
-    def key(self, half: str, pair: Pair) -> str:
-        return f"{half}_{pair.split}"
 
 
 def _members(archive: ZipFile) -> dict[str, str]:

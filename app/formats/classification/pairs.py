@@ -24,6 +24,7 @@ class Pair(NamedTuple):
     prefix: str  # of the files' names, such as `emnist-letters-train-`
     images: Path
     labels: Path | None
+    keys: tuple[str | None, ...] = None, None  # the two arrays' names, in a file of several
 
     @property
     def split(self) -> str:
@@ -98,7 +99,7 @@ class PairedFiles(ArrayDataset):
     def read(self, file: Path, progress: Progress) -> Iterator[Batch]:
         for pair in (pair for pair in self.pairs if pair.images == file):
             pixels = self.read_images(pair)
-            check_sides(file, *pixels.shape[1:3])
+            check_sides(file, (pixels.shape[2], pixels.shape[1]))
             if pair.labels:
                 labels, written = self.read_labels(pair, pair.labels, len(pixels))
                 yield Batch(pair.split, file.name, pixels, labels, {"label": written})

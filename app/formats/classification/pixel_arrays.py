@@ -18,7 +18,7 @@ from ...core.source import Source, Subset
 from ...core.splits import Category, Finding, Items, Rows, Split
 from ...errors import DatasetError
 from ...progress import Progress, part_of
-from ...words import readable
+from ...words import pixel_size, readable
 from ..export_marks import ORIGINS
 from ..naming import split_rank
 from ..unread_files import BrokenFiles
@@ -130,12 +130,12 @@ def check_array_size(file: object, size: int, count: int = 0) -> None:
             )
 
 
-def check_sides(file: object, height: int, width: int) -> None:
+def check_sides(file: object, size_wh: tuple[int, int]) -> None:
     """Refuse images that are too large to be held in the index."""
-    if max(height, width) > MAX_ARRAY_SIDE:
+    if max(size_wh) > MAX_ARRAY_SIDE:
         raise DatasetError(
-            f"{file}: its images are {width}×{height}, past the limit of {MAX_ARRAY_SIDE} px "
-            "a side for images in one file. Save them as files, in a folder for each class."
+            f"{file}: its images are {pixel_size(*size_wh)}, past the limit of {MAX_ARRAY_SIDE} "
+            "px a side for images in one file. Save them as files, in a folder for each class."
         )
 
 
