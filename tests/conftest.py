@@ -44,7 +44,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """The folder that holds demo-scenes (COCO), demo-colour (CIFAR-10) and demo-digits (MNIST)."""
+    """Holds demo-scenes (COCO), demo-colour (CIFAR-10), demo-digits (MNIST), demo-drone (YOLO)."""
     write_demo(folder := tmp_path_factory.mktemp("demo"))
     return folder
 

@@ -8,11 +8,12 @@ from random import Random
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 from anchorscope.formats.demo import write_demo
+from anchorscope.formats.demo.aerial import Town
 from anchorscope.formats.demo.coco import segment
 from anchorscope.formats.demo.drawing import DAY, box, ring
 from anchorscope.formats.demo.figures import CATEGORIES
@@ -54,10 +55,12 @@ def nearest_neighbour_accuracy(train, train_labels, test, test_labels):
 
 
 @pytest.mark.exhaustive
-def test_a_second_run_writes_the_same_three_datasets(demo, tmp_path):
+def test_a_second_run_writes_the_same_datasets(demo, tmp_path):
     written = write_demo(tmp_path)
 
-    assert written == [tmp_path / f"demo-{name}" for name in ("scenes", "colour", "digits")]
+    assert written == [
+        tmp_path / f"demo-{name}" for name in ("scenes", "colour", "digits", "drone")
+    ]
     assert contents(tmp_path) == contents(demo)
 
 
@@ -201,3 +204,33 @@ def test_digits_are_white_on_black_and_match_their_labels(demo):
         arrays += [images, labels]
 
     assert nearest_neighbour_accuracy(*arrays) > 0.9
+
+
+def test_the_drone_labels_have_visdrones_mix_of_sizes(demo):
+    sides = []
+    for path in (demo / "demo-drone" / "images").glob("*/*.jpg"):
+        with Image.open(path) as image:
+            width, height = image.size
+        rows = np.loadtxt(demo / "demo-drone" / "labels" / path.parent.name / f"{path.stem}.txt")
+        assert (np.abs(rows[:, 1:3] - 0.5) + rows[:, 3:] / 2 < 0.50001).all()
+        sides += list(np.minimum(rows[:, 3], rows[:, 4] * height / width) * 640)
+    counts, _ = np.histogram(sides, [0, 2, 4, 8, 16, 32, 640])
+    # The short sides at 640 px of 3,326 boxes of VisDrone.
+    visdrone = np.array([142, 643, 927, 954, 487, 173])
+    np.testing.assert_allclose(counts / len(sides), visdrone / 3326, atol=0.05)
+
+
+def test_drone_boxes_are_tight_around_what_is_drawn():
+    town = Town((960, 540), 60, Random(3))
+    objects, checked = town._objects, set()
+    town._scenery, town._shade = [], 1e-9  # Nothing hides an object, and it casts no shadow.
+    for thing in objects:
+        box = town._bounds(thing[1])
+        if box and min(box) > 0 and box[2] < 960 and box[3] < 540:
+            town._canvas.paste("magenta", (0, 0, *town._canvas.size))
+            town._objects = [thing]
+            picture, [(name, box)] = town.render()
+            drawn = ImageChops.difference(picture, Image.new("RGB", picture.size, "magenta"))
+            np.testing.assert_allclose(drawn.getbbox(), box, atol=1.5)
+            checked.add(name)
+    assert checked >= {"person", "car", "van"}

@@ -83,5 +83,6 @@ def test_the_demo_goes_through_the_real_readers():
         ("coco", True, []),
         ("cifar10", True, []),
         ("mnist", True, []),
+        ("yolo", True, []),
     ]
     assert datasets[0].image(1).shape == (480, 640, 3)

@@ -1,22 +1,28 @@
-"""Synthetic datasets in the COCO, CIFAR-10 and MNIST layouts, drawn from fixed seeds."""
+"""Synthetic datasets in the COCO, CIFAR-10, MNIST and YOLO layouts, drawn from fixed seeds."""
 
 from pathlib import Path
 
 from ...progress import Progress, no_progress
 from .coco import write_scenes
+from .drone import write_drone
 from .small_images import write_colour, write_digits
 
 __all__ = ["DEMO_NAMES", "DEMO_VERSION", "write_demo"]
 
 # Raise this whenever the drawings change, so that cached copies are replaced.
-DEMO_VERSION: int = 1
+DEMO_VERSION: int = 3
 
-_WRITERS = {"demo-scenes": write_scenes, "demo-colour": write_colour, "demo-digits": write_digits}
+_WRITERS = {
+    "demo-scenes": write_scenes,
+    "demo-colour": write_colour,
+    "demo-digits": write_digits,
+    "demo-drone": write_drone,
+}
 DEMO_NAMES = tuple(_WRITERS)
 
 
 def write_demo(folder: Path, progress: Progress = no_progress) -> list[Path]:
-    """Write the three datasets into an existing empty folder and return their folders."""
+    """Write the datasets into an existing empty folder and return their folders."""
     for done, (name, write) in enumerate(_WRITERS.items()):
         progress(f"drawing {name}", done / len(_WRITERS))
         (folder / name).mkdir()
