@@ -14,7 +14,8 @@ def readable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, as in `1 image` or `1,200 images`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    plural = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import RecipeError
 from ..geometry.iou import Floats, overlap
 from .assigners.base import AssignerInput, Match, ObjectMatch
 from .generator import place_anchors
@@ -13,6 +14,7 @@ from .grid import Grid, Indices, Planes, Scorer
 from .ground_truth import GroundTruth
 from .input_transform import InputTransform, TransformBatch
 from .loader import Loaded, centred_on_canvas, load
+from .outputs import ModelOutputs
 from .recipe import Recipe
 from .verdicts import Verdict
 
@@ -49,6 +51,11 @@ class Assignment:
     def kept(self) -> Indices:
         """The numbers of the objects that the loader keeps, ascending."""
         return self.loaded.kept
+
+    @cached_property
+    def without_outputs(self) -> "Assignment":
+        """The same, with the candidates in place of the positives that a model's outputs choose."""
+        return self if self.inputs.outputs is None else assign_loaded(self.loaded, self.recipe)
 
     @cached_property
     def match(self) -> Match:
@@ -101,6 +108,15 @@ class Assignment:
         pairs = np.unique(self.owners * self.grid.count + self.match.anchors)
         return np.bincount(pairs // self.grid.count, minlength=len(self.loaded.boxes))
 
+    @cached_property
+    def target_scores(self) -> Floats:
+        """Each object's highest target score. NaN for dropped objects, and without outputs."""
+        best = np.full(len(self.loaded.boxes), np.nan)
+        if self.match.target_scores is not None:
+            best[self.kept] = 0
+            np.maximum.at(best, self.owners, self.match.target_scores)
+        return best
+
     def to_image(self, boxes_xyxy: Floats) -> Floats:
         """Convert boxes from input pixels to the image's own, with the far edges exclusive."""
         last_pixel = 0 if self.recipe.iou.pixels == "continuous" else 1
@@ -127,17 +143,22 @@ class Assignment:
         return Verdict.OUTBID if len(self.match_alone(number).anchors) else Verdict.UNREACHABLE
 
 
-def assign_image(gt: GroundTruth, recipe: Recipe) -> Assignment:
+def assign_image(
+    gt: GroundTruth, recipe: Recipe, outputs: ModelOutputs | None = None
+) -> Assignment:
     """Set up the assignment. The matching itself runs when a result is first asked for."""
     return assign_loaded(
-        load(gt, TransformBatch.of(recipe.resize, [gt.size_wh]), recipe.loader), recipe
+        load(gt, TransformBatch.of(recipe.resize, [gt.size_wh]), recipe.loader), recipe, outputs
     )
 
 
-def assign_loaded(loaded: Loaded, recipe: Recipe) -> Assignment:
+def assign_loaded(
+    loaded: Loaded, recipe: Recipe, outputs: ModelOutputs | None = None
+) -> Assignment:
     """Do as `assign_image` does, for boxes that are already in the network's input."""
     transform = loaded.transform
-    grid = place_anchors(recipe, transform)
+    grid = _grid(recipe, transform, outputs)
+    boxes, categories = loaded.boxes[loaded.kept], loaded.gt.categories[loaded.kept]
     mode = recipe.border.mode
     no_anchor = np.zeros(grid.count, np.bool_)
     inside = None if mode == "off" else grid.inside(transform.resized_wh, recipe.border.margin)
@@ -146,17 +167,40 @@ def assign_loaded(loaded: Loaded, recipe: Recipe) -> Assignment:
         scorer=Scorer(
             grid, recipe.iou.pixels, recipe.iou.precision, None if mode == "after" else inside
         ),
-        boxes_xyxy=loaded.boxes[loaded.kept],
+        boxes_xyxy=boxes,
         centred=loaded.centred[loaded.kept],
         excluded=outside if mode == "before" else no_anchor,
         outside=outside,
         ignores_outside=mode == "after",
+        size_wh=transform.resized_wh,
+        outputs=outputs,
+        classes=outputs.classes_of(categories, boxes) if outputs else None,
     )
     inputs, crowd_limit = without_crowds, recipe.matching.crowd_limit
     if len(loaded.kept) and crowd_limit:
         crowds = loaded.boxes[loaded.ignore_regions]
         inputs = inputs.limited_to(_clear_of_crowds(grid, crowds, crowd_limit))
     return Assignment(recipe, loaded, inputs, without_crowds)
+
+
+def _grid(recipe: Recipe, transform: InputTransform, outputs: ModelOutputs | None) -> Grid:
+    """Return the anchors or the queries, and check that there is an output for each."""
+    if outputs and not recipe.matching.candidates_only:
+        raise RecipeError(
+            f"The assigner {recipe.matching.title} does not use a model's outputs. Leave them out, "
+            "or take a recipe such as ultralytics-yolo11, yolox or detr."
+        )
+    if queries := recipe.matching.query_count:
+        whole = np.tile(np.array([0, 0, *transform.resized_wh], np.float32), (queries, 1))
+        return Grid.of_queries(outputs.boxes_xyxy if outputs else whole, recipe.levels.strides[0])
+    grid = place_anchors(recipe, transform)
+    if outputs and len(outputs.scores) != grid.count:
+        raise RecipeError(
+            f"The model has {len(outputs.scores):,} outputs, but the recipe has {grid.count:,} "
+            "anchor points on this {}×{} input. ".format(*transform.padded_wh)
+            + "Set resize.short, resize.long and levels.strides to the model's."
+        )
+    return grid
 
 
 def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Planes:

@@ -117,6 +117,22 @@ class Grid:
     def all_boxes(self) -> NDArray[np.float32]:
         return self.boxes(np.arange(self.count))
 
+    @cached_property
+    def points(self) -> NDArray[np.float32]:
+        """(2, A): the x and the y of each anchor's centre."""
+        planes = [
+            np.broadcast_arrays(xs[:, None, :], ys[:, :, None])
+            for xs, ys in (level.centres for level in self.levels)
+        ]
+        return np.stack([self.flatten([own[axis] for own in planes]) for axis in (0, 1)])
+
+    @classmethod
+    def of_queries(cls, boxes_xyxy: NDArray[np.float32], stride: int) -> "Grid":
+        """Make a grid of one cell, whose shapes are the boxes that the queries predict."""
+        corners = boxes_xyxy.T[:, :, None]
+        sides = np.maximum(boxes_xyxy[:, 2:] - boxes_xyxy[:, :2], np.float32(1e-6))
+        return cls([Level(stride, (stride, stride), corners[0::2], corners[1::2], sides, 0, False)])
+
     def inside(self, size_wh: tuple[int, int], margin: float) -> Planes:
         """Return masks of the anchors that cross no edge of the image by more than the margin."""
 

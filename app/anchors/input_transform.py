@@ -23,12 +23,14 @@ class Resize(Part, frozen=True):
 
     short: Pixels
     long: Pixels
-    fit: Literal["within", "short-then-shrink", "short-unless-long", "stretch"] = "within"
+    fit: Literal["within", "short-then-shrink", "short-unless-long", "short-rounded", "stretch"] = (
+        "within"
+    )
     rounding: Literal["floor", "half-up", "half-even", "ceil", "ceil-capped"] = "floor"
     precision: Precision = "float64"
     box_scale: Literal["per-axis", "uniform"] = "per-axis"
     pad_multiple: Pixels = 1
-    letterbox: Literal["none", "centred", "whole-pixels"] = "none"
+    letterbox: Literal["none", "centred", "whole-pixels", "top-left"] = "none"
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,9 @@ class TransformBatch:
         rounded = _ROUNDING[resize.rounding](exact_wh.astype(np.float64))
         resized_wh = rounded.clip(1, cap).astype(np.int64)
 
-        if resize.letterbox == "none":
-            padded_wh = rounded_up(resized_wh, resize.pad_multiple)
+        if resize.letterbox in ("none", "top-left"):
+            canvas_wh = resized_wh if resize.letterbox == "none" else np.maximum(resized_wh, long)
+            padded_wh = rounded_up(canvas_wh, resize.pad_multiple)
             uniform = resize.box_scale == "uniform" and resize.fit != "stretch"
             scale_xy = scale.repeat(2, 1).astype(np.float64) if uniform else resized_wh / image_wh
             no_pad = np.zeros(image_wh.shape)
@@ -139,6 +142,12 @@ def _fit(resize: Resize, image_wh: Any, short: Any, long: Any) -> tuple[Any, Any
         sides = np.where(np.hstack([w <= h, w > h]), short, by_short * sides)
         shrink = np.minimum(1, long / sides.max(axis=1, keepdims=True))
         return by_short * shrink, sides * shrink
+    if resize.fit == "short-rounded":
+        least, most = np.minimum(w, h), np.maximum(w, h)
+        exact = np.where(most / least * short > long, long * least / most, short)
+        # An image whose short side is right already is left as it is.
+        other = np.where(np.rint(exact) == least, most, exact * most / least)
+        return exact / least, np.where(np.hstack([w < h, w >= h]), np.rint(exact), other)
     if resize.fit == "short-unless-long":
         scale = np.where(np.rint(by_short * np.maximum(w, h)) > long, by_long, by_short)
     else:

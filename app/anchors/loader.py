@@ -135,6 +135,14 @@ def _repeats(batch: LoadedBatch) -> RowMask:
     return repeats
 
 
+def _surplus(batch: LoadedBatch) -> RowMask:
+    """Return a mask of the boxes that come after their image's first `max_objects` kept ones."""
+    before = np.concatenate([[0], np.cumsum(batch.kept)])
+    firsts = batch.gt.counts.cumsum() - batch.gt.counts
+    places = before[:-1] - before[firsts][batch.gt.object_images]
+    return np.asarray(places >= (batch.loader.max_objects or np.inf))
+
+
 _DROPS: dict[Step, tuple[Callable[[LoadedBatch], RowMask], str]] = {
     "drop-crowds": (lambda b: b.gt.crowd, CROWD),
     "drop-ignored": (lambda b: b.gt.ignore, 'its record says "ignore"'),
@@ -151,6 +159,11 @@ _DROPS: dict[Step, tuple[Callable[[LoadedBatch], RowMask], str]] = {
         lambda b: _any_in_row(_sides(b) < (b.loader.min_box_side or -np.inf)),
         _SMALL_BOX,
     ),
+    "drop-pixel-wide": (
+        lambda b: _any_in_row(_sides(b) <= 1),
+        "a side is 1 px or less, once resized",
+    ),
+    "drop-surplus": (_surplus, "the loader takes only an image's first {max_objects} objects"),
     "drop-negative": (
         lambda b: _any_in_row(b.boxes < 0),
         "a corner is under 1, and wraps around to about 65,535 when 1 is subtracted. That can "
@@ -193,6 +206,13 @@ def _inclusive_corners(batch: LoadedBatch) -> Floats:
     end = start + np.maximum(batch.boxes[:, 2:] - 1, 0)
     last = batch.for_corners(batch.transforms.image_wh)[:, :2] - 1
     return np.hstack([start, np.minimum(end, last)])
+
+
+def _sliding_corners(batch: LoadedBatch) -> Floats:
+    """Convert to corners. A box that starts outside the image slides in, uncut."""
+    start = np.maximum(batch.boxes[:, :2], 0)
+    end = start + np.maximum(batch.boxes[:, 2:], 0)
+    return np.hstack([start, np.minimum(end, batch.for_corners(batch.transforms.image_wh)[:, :2])])
 
 
 def _normalise(batch: LoadedBatch) -> Floats:
@@ -257,6 +277,7 @@ _CHANGES: dict[Step, Callable[[LoadedBatch], Any]] = {
     "truncate": lambda b: np.trunc(b.boxes),
     "corners": lambda b: to_corners(b.boxes),
     "inclusive-corners": _inclusive_corners,
+    "sliding-corners": _sliding_corners,
     "voc-corners": _voc_corners,
     "minus-one": lambda b: b.boxes - 1,
     "sides": lambda b: np.hstack([b.boxes[:, :2], _sides(b)]),
@@ -329,7 +350,8 @@ def load(gt: GroundTruth, transforms: TransformBatch, loader: Loader) -> Loaded:
         skipped = skipped.format(
             min_side=loader.min_side, box=box, rejection=rejection and rejection.reason
         )
-    worded = [each and each.format(min_box_side=loader.min_box_side) for each in DROP_REASONS]
+    limits = {"min_box_side": loader.min_box_side, "max_objects": loader.max_objects}
+    worded = [each and each.format_map(limits) for each in DROP_REASONS]
     reasons = np.array(worded, np.object_)[batch.drops]
     fatal = rejection is not None and rejection.kind == "fatal"
     return Loaded(

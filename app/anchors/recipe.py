@@ -40,6 +40,8 @@ Step = Literal[
     "drop-difficult",
     "drop-small",
     "drop-negative",
+    "drop-pixel-wide",
+    "drop-surplus",
     "scan-as-ultralytics",
     "scan-as-yolov5",
     "float32",
@@ -48,6 +50,7 @@ Step = Literal[
     "truncate",
     "corners",
     "inclusive-corners",
+    "sliding-corners",
     "voc-corners",
     "minus-one",
     "sides",
@@ -80,6 +83,7 @@ class Loader(Part, frozen=True):
     min_side: Pixels = 1
     tolerance: Share = 0
     min_box_side: Margin = 0
+    max_objects: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # for "drop-surplus"; 0 is no limit
     voc_steps: Steps = ()
     yolo_steps: Steps = ()
 

@@ -12,11 +12,13 @@ from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
 from .assignment import IGNORED, Assignment, assign_image
 from .ground_truth import GroundTruth, require_boxes
+from .outputs import ModelOutputs
 from .recipe import Recipe
 from .targets import regression_targets, sample_labels
 from .verdicts import Cause, Verdict
 from .why.causes import best_anchor, diagnose
 from .why.fixes import Fix, find_fixes
+from .why.ranking import Ranking, ranking_of
 from .why.sentences import describe, image_warnings, object_warnings
 
 TRIAL = "trial box"
@@ -37,6 +39,9 @@ class Explanation:
     text: str
     warnings: list[str]
     fixes: list[Fix]
+    # Only with a model's outputs:
+    target_score: float | None = None  # the highest of its positives'
+    ranking: Ranking | None = None
 
     def __str__(self) -> str:
         warnings = [f"Warning: {warning}" for warning in self.warnings]
@@ -79,8 +84,13 @@ class AssignmentResult:
 
     @property
     def targets(self) -> Floats | None:
-        """(P, 4) regression targets, a row for each of `positives`; None for YOLO11."""
+        """(P, 4) regression targets, a row for each of `positives`; None where outputs choose."""
         return regression_targets(self.assignment)
+
+    @property
+    def target_scores(self) -> Floats | None:
+        """(P,) the score that each of `positives` is taught; None without a model's outputs."""
+        return self.assignment.match.target_scores
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -104,6 +114,7 @@ class AssignmentResult:
         diagnosis = diagnose(assignment, number)
         dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped image is still assigned
         best_iou = np.nan if dropped else float(assignment.best_ious[number])
+        target = float(assignment.target_scores[number])
         return Explanation(
             object=self.object_ids[number],
             verdict=diagnosis.verdict,
@@ -115,6 +126,8 @@ class AssignmentResult:
             text=describe(assignment, number, diagnosis, self.names),
             warnings=object_warnings(assignment, number),
             fixes=find_fixes(assignment, number) if fixes else [],
+            target_score=None if np.isnan(target) else target,
+            ranking=ranking_of(assignment, number, self.object_ids),
         )
 
     def sample(self, seed: int = 0) -> NDArray[np.int8]:
@@ -138,7 +151,11 @@ def parse_box(text: str) -> tuple[float, ...]:
 
 
 def assign_item(
-    index: Index, item: int, recipe: Recipe, trial_xywh: Sequence[float] | None = None
+    index: Index,
+    item: int,
+    recipe: Recipe,
+    trial_xywh: Sequence[float] | None = None,
+    outputs: ModelOutputs | None = None,
 ) -> AssignmentResult:
     """Assign anchors to the objects of one image, given by its row.
 
@@ -152,4 +169,4 @@ def assign_item(
         gt = gt.with_box(trial_xywh)
         ids.append(TRIAL)
         names.append("the trial box")
-    return AssignmentResult(assign_image(gt, recipe), ids, names)
+    return AssignmentResult(assign_image(gt, recipe, outputs), ids, names)

@@ -12,6 +12,7 @@ from .tiling import MIN_TILE
 _PLACING_STEPS = (
     ["corners", "scale"],
     ["inclusive-corners", "scale"],
+    ["sliding-corners", "scale"],
     ["normalise", "letterbox"],
     ["normalise", "letterbox", "normalise-to-canvas", "corners-on-canvas"],
 )
@@ -19,7 +20,7 @@ _PLACING_STEPS = (
 _VOC_PLACING_STEPS = (
     *_PLACING_STEPS,
     ["voc-corners", "scale"],
-    *(["voc-corners", "sides", *series] for series in _PLACING_STEPS[2:]),
+    *(["voc-corners", "sides", *series] for series in _PLACING_STEPS[3:]),
 )
 
 
@@ -57,7 +58,7 @@ def _faults(recipe: Recipe) -> Iterator[str]:
         )
     for field in ("steps", "voc_steps", "yolo_steps"):
         if (steps := getattr(recipe.loader, field)) or field == "steps":
-            yield from _step_faults(field, steps, resize.letterbox != "none")
+            yield from _step_faults(field, steps, resize.letterbox not in ("none", "top-left"))
     if resize.letterbox != "none" and resize.short != resize.long:
         yield "resize.short and resize.long must be equal, as a letterbox is square. Set both."
     if list(levels.strides) != sorted(levels.strides):
@@ -88,6 +89,8 @@ def _faults(recipe: Recipe) -> Iterator[str]:
                 "Give one for each level, or one for all."
             )
 
+    if recipe.matching.query_count and recipe.border.mode != "off":
+        yield 'border.mode tests anchors, and this assigner has queries. Set it to "off".'
     yield from recipe.matching.faults(levels.strides)
     yield from recipe.augmentation.faults()
     if 0 < recipe.tiling.size < MIN_TILE:

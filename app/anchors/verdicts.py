@@ -23,6 +23,7 @@ class Cause(StrEnum):
     BETWEEN_GRID_POINTS = "between-grid-points"
     IMAGE_BORDER = "image-border"
     RIVAL = "rival"
+    NO_OVERLAP = "no-overlap"
     CROWD = "crowd"
     DISCARDED_BOX = "discarded-box"
     SKIPPED_IMAGE = "skipped-image"
@@ -51,6 +52,7 @@ CAUSE_MEANINGS: dict[str, str] = {
     Cause.BETWEEN_GRID_POINTS: "It would be matched if it lay on a grid point",
     Cause.IMAGE_BORDER: "The anchors that suit it cross the image’s border",
     Cause.RIVAL: "Another object holds the anchors that it would have",
+    Cause.NO_OVERLAP: "No box that the model predicts at its candidates overlaps it",
     Cause.CROWD: "The loader drops crowds",
     Cause.DISCARDED_BOX: "The loader drops its box: empty, outside, repeated, difficult or misread",
     Cause.SKIPPED_IMAGE: "Training skips its whole image",

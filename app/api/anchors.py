@@ -10,13 +10,16 @@ from ..anchors.audit.comparison import Comparison, SweepView, comparison, sweep_
 from ..anchors.audit.report import audit_table
 from ..anchors.fit.fitting import fit_anchors
 from ..anchors.fit.report import Fit
+from ..anchors.outputs import ModelOutputs
 from ..anchors.result import AssignmentResult, Explanation, assign_item
 from ..anchors.simulation.fields import simulation_table
 from ..anchors.simulation.results import Schedule
 from .datasets import Dataset, Sizes, recipe_of, under
 
 
-def assign(data: Dataset, item_id: str | int, recipe: object = None) -> AssignmentResult:
+def assign(
+    data: Dataset, item_id: str | int, recipe: object = None, outputs: object = None
+) -> AssignmentResult:
     """Assign anchors to one image's objects, as the recipe's framework would.
 
     All of the image's objects take part, whatever filter narrowed `data`.
@@ -25,11 +28,16 @@ def assign(data: Dataset, item_id: str | int, recipe: object = None) -> Assignme
         item_id: The image's ID, from `data.items`.
         recipe: Anything that `anchorscope.recipe` takes. By default it is the one that `where` was
             given, or else the default preset.
+        outputs: A model's decoded `(boxes, scores)` before NMS, with a row for each anchor point or
+            query. Boxes are xyxy in network-input pixels, and scores are probabilities in the order
+            of `data.categories`.
 
     Returns:
         Every anchor's box and label before sampling, and the (anchor, object) pairs.
     """
-    return assign_item(data.index, data.index.item_row(item_id), recipe_of(data, recipe))
+    index = data.index
+    checked = None if outputs is None else ModelOutputs.checked(outputs, len(index.category_names))
+    return assign_item(index, index.item_row(item_id), recipe_of(data, recipe), outputs=checked)
 
 
 def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Explanation:

@@ -7,12 +7,23 @@ import msgspec
 
 from .atss import AtssAssigner
 from .base import Assigner, Menu, Slider
+from .dynamic_k import SimOtaAssigner, SoftLabelAssigner
 from .fcos import FcosAssigner
+from .hungarian import HungarianAssigner
 from .max_iou import MaxIouAssigner
 from .task_aligned import TaskAlignedAssigner
 from .yolov5 import Yolov5Assigner
 
-AnyAssigner = MaxIouAssigner | AtssAssigner | FcosAssigner | Yolov5Assigner | TaskAlignedAssigner
+AnyAssigner = (
+    MaxIouAssigner
+    | AtssAssigner
+    | FcosAssigner
+    | Yolov5Assigner
+    | TaskAlignedAssigner
+    | SimOtaAssigner
+    | SoftLabelAssigner
+    | HungarianAssigner
+)
 ASSIGNERS: tuple[type[Assigner], ...] = get_args(AnyAssigner)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ...geometry.iou import Floats
 from ..grid import Grid, Indices, Overlaps, Planes, Scorer, find_overlaps
 from ..kernel import Kernel
+from ..outputs import ModelOutputs
 from ..verdicts import Verdict
 
 
@@ -26,6 +27,9 @@ class AssignerInput:
     excluded: NDArray[np.bool_]  # anchors that no object may have, in the framework's order
     outside: NDArray[np.bool_]  # anchors that fail the border test
     ignores_outside: bool  # those compete like the others, and are ignored afterwards
+    size_wh: tuple[int, int]  # of the input, without padding
+    outputs: ModelOutputs | None = None
+    classes: Indices | None = None  # each box's column of `outputs.scores`
 
     @property
     def grid(self) -> Grid:
@@ -38,7 +42,15 @@ class AssignerInput:
     def alone(self, number: int) -> "AssignerInput":
         """Return the same with only one of the objects."""
         only = slice(number, number + 1)
-        return replace(self, boxes_xyxy=self.boxes_xyxy[only], centred=self.centred[only])
+        return replace(
+            self,
+            boxes_xyxy=self.boxes_xyxy[only],
+            centred=self.centred[only],
+            classes=None if self.classes is None else self.classes[only],
+        )
+
+    def without_outputs(self) -> "AssignerInput":
+        return replace(self, outputs=None, classes=None)
 
     def limited_to(self, allowed: Planes) -> "AssignerInput":
         """Return a copy in which the other anchors score 0, and can be no object's."""
@@ -59,6 +71,9 @@ class Match:
     objects: Indices
     by_fallback: NDArray[np.bool_]  # for each pair
     ignored: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    # Only where a model's outputs choose:
+    picked: "Match | None" = None  # each object's own choice, before other objects take any
+    target_scores: Floats | None = None  # for each pair, the score that the model is taught
 
     @classmethod
     def of(
@@ -92,6 +107,7 @@ class Match:
             anchors=self.anchors[keep],
             objects=self.objects[keep],
             by_fallback=self.by_fallback[keep],
+            target_scores=None if self.target_scores is None else self.target_scores[keep],
         )
 
 
@@ -116,6 +132,12 @@ class ObjectMatch:
     def positives(self) -> int:
         """The number of its distinct anchors."""
         return len(np.unique(self.match.anchors[self.pairs]))
+
+    @property
+    def target_score(self) -> float:
+        """The highest of its positives' target scores, or NaN without outputs."""
+        scores = self.match.target_scores
+        return np.nan if scores is None else float(scores[self.pairs].max(initial=0))
 
     @property
     def best_iou(self) -> float:
@@ -211,6 +233,11 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
     @property
     def crowd_limit(self) -> float:
         """An anchor with more than this share of its area in a crowd is ignored. 0 is off."""
+        return 0
+
+    @property
+    def query_count(self) -> int:
+        """How many queries take the place of anchors, or 0."""
         return 0
 
     @property

@@ -92,8 +92,11 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
         return Diagnosis(verdict, cause_of_dropping(loaded.reasons[number]))
 
     alone = assignment.match_alone(number)
+    if assignment.inputs.outputs and not alone.passes_main_test:
+        without = diagnose(assignment.without_outputs, number)
+        return Diagnosis(verdict, without.cause or Cause.NO_OVERLAP)
     if alone.passes_main_test:
-        wanted = alone.anchors[~alone.by_fallback]
+        wanted = alone.picked.anchors if alone.picked else alone.anchors[~alone.by_fallback]
         return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, wanted))
     cause = _cause_when_alone(assignment, number)
     if assignment.best_ious[number] == 0 and assignment.outside.any():
@@ -125,6 +128,8 @@ def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
     holders = holders[holders != number]
     if len(holders):
         return int(np.bincount(holders).argmax())
+    if assignment.inputs.outputs:
+        return None
 
     # No other holds them. Either they lie on a crowd, or another object overlaps them better and
     # the fallback has given them back.

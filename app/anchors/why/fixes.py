@@ -36,7 +36,12 @@ class Fix:
 
 def find_fixes(assignment: Assignment, number: int) -> list[Fix]:
     """Return at most one fix of each kind, and none for an object that is matched or dropped."""
-    if assignment.verdict(number) in (Verdict.MATCHED, Verdict.DROPPED):
+    settled = Verdict.MATCHED, Verdict.DROPPED
+    if assignment.verdict(number) in settled:
+        return []
+    # Another recipe would need other outputs, so a fix can only give an object candidates.
+    assignment = assignment.without_outputs
+    if assignment.verdict(number) in settled:
         return []
     proposer = Proposer(assignment, number)
     found = [_prove(assignment, number, kind, each) for kind, each in proposer.by_kind().items()]

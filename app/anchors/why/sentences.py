@@ -6,6 +6,7 @@ import numpy as np
 
 from ...geometry.iou import box_iou
 from ...words import pixel_size, score
+from ..assigners.ranking import RankingAssigner
 from ..assignment import NEGATIVE, Assignment
 from ..loader import CROWD
 from ..recipe import RatioShapes
@@ -33,7 +34,9 @@ def describe(
     if diagnosis.rival is None or not loaded.reasons[diagnosis.rival]:
         own = assignment.match_of(number)
         sentences.append(assignment.recipe.matching.describe(own, diagnosis.verdict))
-    if diagnosis.cause is Cause.RIVAL:
+    # Without outputs, no rival can be named for a query.
+    is_known = assignment.inputs.outputs or not assignment.recipe.matching.query_count
+    if diagnosis.cause is Cause.RIVAL and is_known:
         sentences.append(_rivalry(assignment, number, diagnosis, names))
     if cause := diagnosis.alone or diagnosis.cause:
         sentences += _shortfall(assignment, fit, cause)
@@ -52,6 +55,13 @@ def _rivalry(
         return (
             f"The anchors that it would have alone are ignored, as they lie on the {region} {name}."
         )
+    if isinstance(assigner, RankingAssigner):
+        wanted = (
+            "The query that it would have alone goes"
+            if assigner.query_count
+            else "The points that it would have alone go"
+        )
+        return f"{wanted} to {name}, which {assigner.why_rival_wins_ranking()}."
     first = "first" if rival < number else "later"
     if np.array_equal(boxes[rival], boxes[number]):
         reason = f"has the very same box and comes {first} in the file"
@@ -82,6 +92,10 @@ def _rivalry(
 def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]:
     if cause is Cause.RIVAL:
         return []
+    if cause is Cause.NO_OVERLAP:
+        return [
+            "No box predicted at them overlaps it enough for a CIoU above 0, so none is picked."
+        ]
     if cause is Cause.IMAGE_BORDER:
         return ["The anchors that would fit it cross the image's border, and are ignored."]
     if cause is Cause.BETWEEN_GRID_POINTS:
