@@ -44,7 +44,7 @@ def complete_iou(box: Any, predicted: Any) -> Any:
 def cells_inside(grid: Grid, boxes_xyxy: NDArray[np.float32]) -> NDArray[np.intp]:
     """Return (boxes, planes, 5) rectangles of the points inside each box.
 
-    Each is its first anchor, its rows and columns, and the steps from one row or column to the next.
+    Each is its first anchor, its rows and columns, and the steps to the next row and column.
     """
     rectangles = []
     for level in grid.levels:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
+from ...geometry.iou import Floats
 from ...words import counted
 from ..grid import Grid, Indices
 from ..kernel import Kernel
@@ -16,7 +17,6 @@ from ..kernel.basics import cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
 from .base import AssignerInput, Match, ObjectMatch, Slider
 from .ranking import (
-    Float32s,
     Names,
     RankingAssigner,
     Terms,
@@ -163,17 +163,17 @@ class SoftLabelAssigner(DynamicKAssigner, frozen=True, tag="soft-label"):
             return Terms(scores, ious, costs + 10 ** (distances / strides - self.soft_radius))
 
 
-def _log(values: Float32s) -> Float32s:
+def _log(values: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.asarray(np.maximum(np.log(values), _LEAST_LOG))
 
 
-def _quality_focal(scores: Float32s, targets: Float32s | float) -> Float32s:
+def _quality_focal(scores: Floats, targets: Floats | float) -> Floats:
     entropies = -(targets * _log(scores) + (1 - targets) * _log(1 - scores))
     return np.asarray(entropies * (targets - scores) ** 2)
 
 
-def _points(grid: Grid) -> Float32s:
+def _points(grid: Grid) -> Floats:
     """Return (3, A): each point's x, y and stride."""
     strides = np.repeat(grid.strides, [level.count for level in grid.levels])
     return np.vstack([grid.points, strides], dtype=np.float32)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from ...geometry.iou import Floats
 from ...words import counted, score
 from ..grid import Indices
 from ..kernel import Kernel
@@ -16,7 +17,6 @@ from ..tables import Share
 from ..verdicts import Verdict
 from .base import AssignerInput, Match, Menu, ObjectMatch, Proposal, Slider
 from .ranking import (
-    Float32s,
     Names,
     RankingAssigner,
     Terms,
@@ -83,7 +83,7 @@ class HungarianAssigner(RankingAssigner, frozen=True, tag="hungarian"):
         costs = self.l1_weight * distances + self.class_weight * self._class_costs(scores)
         return Terms(scores, gious, costs - self.giou_weight * gious)
 
-    def _class_costs(self, scores: Float32s) -> Float32s:
+    def _class_costs(self, scores: Floats) -> Floats:
         if self.class_cost == "probability":
             return -scores
         as_background = (1 - self.alpha) * scores**self.gamma * -np.log(1 - scores + 1e-8)

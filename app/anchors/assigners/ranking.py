@@ -7,12 +7,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...geometry.iou import Floats
 from ...words import counted, score
 from ..grid import Indices
 from ..verdicts import Verdict
 from .base import Assigner, AssignerInput, Match, ObjectMatch
-
-Float32s = NDArray[np.float32]
 
 # An object whose best positive has a lower target score adds almost nothing to the loss.
 WEAK_TARGET = 0.05
@@ -22,9 +21,9 @@ _PAIRS_AT_ONCE = 1 << 20
 class Terms(NamedTuple):
     """What an assigner computes for pairs of an object and an anchor."""
 
-    scores: Float32s  # for the object's class
-    overlaps: Float32s  # of the predicted box with the object's
-    values: Float32s  # the alignment or the cost, by which it ranks
+    scores: Floats  # for the object's class
+    overlaps: Floats  # of the predicted box with the object's
+    values: Floats  # the alignment or the cost, by which it ranks
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class RankingAssigner(Assigner, frozen=True):
 
 def pair_inputs(
     inputs: AssignerInput, objects: Indices, anchors: Indices
-) -> tuple[Float32s, Float32s, Float32s]:
+) -> tuple[Floats, Floats, Floats]:
     """Return the objects' boxes and the predicted ones, with x1, y1, x2, y2 first; and scores."""
     assert inputs.outputs is not None
     assert inputs.classes is not None
@@ -131,7 +130,7 @@ def pair_inputs(
     return boxes, predicted, inputs.outputs.scores[anchors, inputs.classes[objects]]
 
 
-def shared_and_union(boxes: Float32s, others: Float32s) -> tuple[Float32s, Float32s]:
+def shared_and_union(boxes: Floats, others: Floats) -> tuple[Floats, Floats]:
     """Return the areas of the intersections and the unions of boxes as `pair_inputs` gives them."""
     (x1, y1, x2, y2), (u1, v1, u2, v2) = boxes, others
     shared = (np.minimum(x2, u2) - np.maximum(x1, u1)).clip(0)

@@ -103,9 +103,8 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
             ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
             kept = np.sort(order[ranks < self.topk2])
             kept = kept[(alignments[kept] > 0) | (anchors[kept] < self.topk2)]  # as in `_picks`
-            anchors, owners, overlaps, alignments = (
-                each[kept] for each in (anchors, owners, overlaps, alignments)
-            )
+            anchors, owners = anchors[kept], owners[kept]
+            overlaps, alignments = overlaps[kept], alignments[kept]
         best_overlaps, best_alignments = np.zeros((2, len(inputs.boxes_xyxy)), np.float32)
         np.maximum.at(best_overlaps, owners, overlaps)
         np.maximum.at(best_alignments, owners, alignments)

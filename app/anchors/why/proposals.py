@@ -44,6 +44,8 @@ class Proposer:
 
     def by_kind(self) -> dict[Kind, Iterator[Proposal]]:
         """Every series but `combined`. Each works out its proposals only as they are taken."""
+        if self._recipe.matching.query_count:
+            return {"rule": self.rules()}
         series: dict[Kind, Iterator[Proposal]] = {}
         if not self._only_points:
             series = {"size": self.sizes(), "ratio": self.ratios()}

@@ -56,12 +56,12 @@ def _rivalry(
             f"The anchors that it would have alone are ignored, as they lie on the {region} {name}."
         )
     if isinstance(assigner, RankingAssigner):
-        wanted = (
+        lost = (
             "The query that it would have alone goes"
             if assigner.query_count
             else "The points that it would have alone go"
         )
-        return f"{wanted} to {name}, which {assigner.why_rival_wins_ranking()}."
+        return f"{lost} to {name}, which {assigner.why_rival_wins_ranking()}."
     first = "first" if rival < number else "later"
     if np.array_equal(boxes[rival], boxes[number]):
         reason = f"has the very same box and comes {first} in the file"
