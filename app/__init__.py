@@ -28,6 +28,7 @@ _NAMES = {
     ".api.downloads": "get",
     ".api.exports": "export",
     ".api.recipes": "presets recipe save_recipe snippet",
+    ".api.training_samples": "TrainingSample training_samples",
     ".core.query": "Query",
     ".geometry.arguments": "GeometryError",
     ".loaders.arguments": "LoaderError",
@@ -73,6 +74,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.reports import evaluate as evaluate
     from .api.reports import outcomes as outcomes
     from .api.reports import recall as recall
+    from .api.training_samples import TrainingSample as TrainingSample
+    from .api.training_samples import training_samples as training_samples
     from .core.query import Query as Query
     from .errors import AnchorscopeError as AnchorscopeError
     from .errors import DatasetError as DatasetError

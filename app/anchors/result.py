@@ -1,7 +1,7 @@
 """An assignment of a dataset's image, as users hold it: with IDs in place of numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,7 +58,8 @@ class AssignmentResult:
 
     def __repr__(self) -> str:
         ignored, negative, positive = np.bincount(self.labels - IGNORED, minlength=3).tolist()
-        counts = f"{positive:,} positive, {ignored:,} ignored, {negative:,} negative"
+        kind = "candidate" if self.assignment.recipe.matching.candidates_only else "positive"
+        counts = f"{positive:,} {kind}, {ignored:,} ignored, {negative:,} negative"
         return f"<AssignmentResult: {counts}>"
 
     @property
@@ -100,6 +101,10 @@ class AssignmentResult:
 
     def explain_number(self, number: int, fixes: bool) -> Explanation:
         """As `explain`, for the object at an index in `object_ids`."""
+        explained = self._explained(number)
+        return replace(explained, fixes=find_fixes(self.assignment, number)) if fixes else explained
+
+    def _explained(self, number: int, size: str = "") -> Explanation:
         assignment = self.assignment
         diagnosis = diagnose(assignment, number)
         dropped = diagnosis.verdict is Verdict.DROPPED  # a skipped image is still assigned
@@ -112,9 +117,9 @@ class AssignmentResult:
             best_iou=None if np.isnan(best_iou) else best_iou,
             best_anchor=None if dropped else best_anchor(assignment, number),
             positives=0 if dropped else int(assignment.positive_counts[number]),
-            text=describe(assignment, number, diagnosis, self.names),
+            text=describe(assignment, number, diagnosis, self.names, size),
             warnings=object_warnings(assignment, number),
-            fixes=find_fixes(assignment, number) if fixes else [],
+            fixes=[],
         )
 
     def sample(self, seed: int = 0) -> NDArray[np.int8]:

@@ -17,7 +17,7 @@ from ..anchors.heatmap import Scope
 from ..anchors.links import ANALYSIS_KEYS, read_recipe_keys, read_versus_keys
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import DEFAULT_PRESET
-from ..anchors.result import AssignmentResult, assign_item, parse_box
+from ..anchors.result import parse_box
 from ..core.fields import Context
 from ..core.query import Query, query_keys
 from ..core.selection import Selection, matches_in, select
@@ -172,17 +172,6 @@ def _chosen(workspace: OpenWorkspace, subject: Subject, trial: Trial) -> int | N
 
 
 Chosen = Annotated[int | None, Depends(_chosen)]
-
-
-def _assigned(
-    workspace: OpenWorkspace, subject: Subject, recipe: EditedRecipe, trial: Trial
-) -> AssignmentResult:
-    """Choosing an object, a level or a heatmap asks about the same assignment again."""
-    key = "assignment", subject.item, recipe, trial
-    return workspace.cache.get(key, lambda _: assign_item(workspace.index, *key[1:]))
-
-
-Assigned = Annotated[AssignmentResult, Depends(_assigned)]
 
 
 def _scope(

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...geometry.iou import Floats, box_iou, side
-from ..assignment import Assignment, assign_image
+from ..assignment import Assignment, assign_loaded
 from ..grid import Indices
 from ..loader import CROWD, REJECTED
 from ..recipe import Border
@@ -141,7 +141,7 @@ def _rival(assignment: Assignment, number: int, wanted: Indices) -> int | None:
 def _cause_when_alone(assignment: Assignment, number: int) -> Cause:
     unbordered = assignment
     if assignment.recipe.border.mode != "off":
-        unbordered = assign_image(assignment.loaded.gt, replace(assignment.recipe, border=Border()))
+        unbordered = assign_loaded(assignment.loaded, replace(assignment.recipe, border=Border()))
         if unbordered.match_alone(number).passes_main_test:
             return Cause.IMAGE_BORDER
 

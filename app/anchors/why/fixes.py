@@ -71,7 +71,9 @@ def _promising(
 
 def _effect(before: Assignment, after: Assignment, number: int) -> str:
     best = float(after.best_ious[number])
-    positives = counted(int(after.positive_counts[number]), "positive")
+    candidates = after.recipe.matching.candidates_only
+    noun, matched = ("candidate", "with candidates") if candidates else ("positive", "matched")
+    positives = counted(int(after.positive_counts[number]), noun)
     iou = "" if np.isnan(best) else f"IoU {score(best, after.recipe.thresholds)}, "
     parts = [f"{iou}{positives}"]
     others = np.arange(len(before.loaded.boxes)) != number
@@ -81,8 +83,8 @@ def _effect(before: Assignment, after: Assignment, number: int) -> str:
     )
     stranded = (before.positive_counts > 0) & (after.positive_counts == 0)
     outcomes = {
-        "newly matched": now & ~was,
-        "no longer matched": was & ~now,
+        f"newly {matched}": now & ~was,
+        f"no longer {matched}": was & ~now,
         "left with no anchor": stranded,
     }
     parts += [

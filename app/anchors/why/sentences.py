@@ -16,9 +16,13 @@ _NEAR_THRESHOLD = 0.1  # in IoU
 
 
 def describe(
-    assignment: Assignment, number: int, diagnosis: Diagnosis, names: Sequence[str]
+    assignment: Assignment, number: int, diagnosis: Diagnosis, names: Sequence[str], size: str = ""
 ) -> str:
-    """Explain a diagnosis. `names` says what to call each object of the image."""
+    """Explain a diagnosis. `names` says what to call each object of the image.
+
+    Args:
+        size: A sentence on how the box got its size, if that was not by the plain resize.
+    """
     loaded = assignment.loaded
     if diagnosis.cause is Cause.SKIPPED_IMAGE:
         return loaded.skip_sentence
@@ -26,9 +30,8 @@ def describe(
         return f"The loader discards this object, because {loaded.reasons[number]}."
 
     fit = ShapeFit.of(assignment, number)
-    x, y = assignment.transform.scale_xy
-    scale = f"×{x:.2f}" if np.isclose(x, y, rtol=0.01) else f"×{x:.2f} across and ×{y:.2f} down"
-    sentences = [f"{pixel_size(*fit.box_wh)} px after resizing {scale}."]
+    scale = scale_factor(*assignment.transform.scale_xy)
+    sentences = [size or f"{pixel_size(*fit.box_wh)} px after resizing {scale}."]
     # Where the rival is a crowd, the best anchors are barred, and the rest would mislead.
     if diagnosis.rival is None or not loaded.reasons[diagnosis.rival]:
         own = assignment.match_of(number)
@@ -38,6 +41,10 @@ def describe(
     if cause := diagnosis.alone or diagnosis.cause:
         sentences += _shortfall(assignment, fit, cause)
     return " ".join(sentences)
+
+
+def scale_factor(x: float, y: float) -> str:
+    return f"×{x:.2f}" if np.isclose(x, y, rtol=0.01) else f"×{x:.2f} across and ×{y:.2f} down"
 
 
 def _rivalry(
@@ -85,7 +92,8 @@ def _shortfall(assignment: Assignment, fit: ShapeFit, cause: Cause) -> list[str]
     if cause is Cause.IMAGE_BORDER:
         return ["The anchors that would fit it cross the image's border, and are ignored."]
     if cause is Cause.BETWEEN_GRID_POINTS:
-        return ["It falls between grid points: centred on one, it would be matched."]
+        result = "have candidates" if assignment.recipe.matching.candidates_only else "be matched"
+        return [f"It falls between grid points: centred on one, it would {result}."]
 
     enough = max(assignment.recipe.thresholds, default=0)
     size, ratio = _size_fault(fit), _ratio_fault(assignment, fit)
