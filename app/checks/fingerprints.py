@@ -4,7 +4,6 @@ Fingerprints are cached, so that a later scan decodes only the files that have c
 """
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..storage.cache import cache_folder, digest, trim
+from ..storage.cache import cache_folder, digest, drafted, trim
 from ..workspace import Workspace
 
 # Raise it when a fingerprint changes, or anything else that passes to or from a cluster's worker.
-VERSION = 7
+VERSION = 8
 SIDE = 32  # of the grey miniature, in pixels
 _CHROMA_SIDE = 8
 
@@ -65,15 +64,11 @@ def load_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
 def save_fingerprints(workspace: Workspace, fingerprints: Fingerprints) -> None:
     """Write them to the cache. Where that fails, the next scan only takes longer."""
     file = _cache_file(workspace)
-    draft = file.with_suffix(f".{os.getpid()}-{id(fingerprints)}.npy")
     with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            np.save(draft, fingerprints)
-            draft.replace(file)
-            trim(cache_folder(), newest=file)
-        finally:
-            draft.unlink(missing_ok=True)
+        with drafted(file) as draft, draft.open("wb") as stream:
+            np.save(stream, fingerprints)
+        trim(cache_folder(), newest=file)
 
 
 def _cache_file(workspace: Workspace) -> Path:

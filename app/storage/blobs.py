@@ -1,16 +1,15 @@
 """Thumbnails, remote images and other values that are too many for a file each, in diskcache."""
 
-import os
 import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from .cache import cache_folder, cache_limit, trim
+from .memory import per_process
 
 _SHARE = 1 / 4  # of the cache's limit, for each store
 _TRIM_EVERY = 1 / 64  # of the limit, written between two trims of the whole cache
@@ -104,12 +103,9 @@ def _open(folder: Path) -> Any:
     )
 
 
+_store = per_process(Blobs)
+
+
 def blobs(kind: str) -> Blobs:
     """Return this process's store for one of the kinds in `cache.REBUILT`."""
-    return _store(cache_folder() / kind / "cache.db", os.getpid())
-
-
-@cache
-def _store(file: Path, process: int) -> Blobs:
-    """A forked process must not inherit a lock that is held."""
-    return Blobs(file)
+    return _store(cache_folder() / kind / "cache.db")

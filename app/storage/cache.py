@@ -9,10 +9,11 @@ import atexit
 import hashlib
 import os
 import re
+import secrets
 import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -113,6 +114,17 @@ def cached(
         return load(temporary)
     except OSError as error:
         raise unusable_folder(folder, error) from error
+
+
+@contextmanager
+def drafted(target: Path, folder: Path | None = None) -> Iterator[Path]:
+    """Give a path to write to, in `folder` or beside the target, which then replaces the target."""
+    draft = (folder or target.parent) / f".draft-{secrets.token_hex(8)}"
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def temporary_folder() -> Path:

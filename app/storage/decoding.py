@@ -92,9 +92,8 @@ def _read_header(stream: IO[bytes]) -> _Header:
         image = Image.open(stream, "r", _FORMATS)
     except UnidentifiedImageError:
         if start.startswith(_TIFF_STARTS):
-            header = _Header(
-                *high_depth.tiff_header(stream), partial(high_depth.decode_tiff, stream)
-            )
+            decode_tiff = partial(high_depth.decode_tiff, stream)
+            header = _Header(*high_depth.tiff_header(stream), decode_tiff)
         elif start[4:8] == b"ftyp":
             header = _heif_header(stream)
         else:
@@ -118,9 +117,9 @@ def _deep_colour_decoder(
     if not image.mode.startswith("RGB"):
         return None
     if image.format == "PNG" and _DEEP_PNG.match(start):
-        return partial(high_depth.decode_png, stream)
+        return partial(high_depth.decode_with, "png", stream)
     if image.format == "JPEG2000" and _DEEP_JPEG2000.search(start):
-        return partial(high_depth.decode_jpeg2000, stream)
+        return partial(high_depth.decode_with, "jpeg2k", stream)
     if image.format == "PPM" and (header := _DEEP_PPM.match(start)) and int(header[1]) > 255:
         return partial(high_depth.decode_ppm, stream, header.end(), image.size)
     return None

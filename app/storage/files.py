@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 from ..errors import AnchorscopeError, DatasetError
-from ..progress import Progress
+from ..progress import Progress, no_progress, tracked
 from .letter_case import folded
 from .urls import Url
 
@@ -120,15 +120,10 @@ class Files:
         return self.file(path)
 
     def map(
-        self, work: Callable[[T], R], items: Sequence[T], progress: Progress | None = None
+        self, work: Callable[[T], R], items: Sequence[T], progress: Progress = no_progress
     ) -> list[R]:
         """Apply `work`, which mostly waits for a file, to each item. The caller names the step."""
-        results = []
-        for done, item in enumerate(items):
-            if progress and not done % 256:
-                progress("", done / len(items))
-            results.append(work(item))
-        return results
+        return list(map(work, tracked(items, progress, "", every=256)))
 
     def relist(self, paths: Iterable[str], progress: Progress) -> None:
         """Prepare for calls of `file` with many paths. The disk needs no preparation."""

@@ -51,22 +51,13 @@ def _from_bands(samples: NDArray[Any], has_alpha: bool, no_data: float = 0) -> I
     return image
 
 
-def decode_png(stream: IO[bytes]) -> Image.Image:
-    """Decode a PNG of 16-bit colour, or of 16-bit grey with alpha."""
+def decode_with(codec: str, stream: IO[bytes]) -> Image.Image:
+    """Decode colour, or grey with alpha, with imagecodecs' `png` or `jpeg2k`."""
     import imagecodecs
 
     stream.seek(0)
-    samples = imagecodecs.png_decode(stream.read())
+    samples = getattr(imagecodecs, f"{codec}_decode")(stream.read())
     return _from_bands(samples, has_alpha=samples.shape[2] in (2, 4))
-
-
-def decode_jpeg2000(stream: IO[bytes]) -> Image.Image:
-    """Decode a JPEG 2000 file of colour."""
-    import imagecodecs
-
-    stream.seek(0)
-    samples = imagecodecs.jpeg2k_decode(stream.read())
-    return _from_bands(samples, has_alpha=samples.shape[2] == 4)
 
 
 def decode_ppm(stream: IO[bytes], start: int, size_wh: tuple[int, int]) -> Image.Image:

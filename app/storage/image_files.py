@@ -230,28 +230,29 @@ class _NameSample:
         rows = range(0, len(file_names), len(file_names) // _SAMPLES + 1)
         self.names = [ImageName(file_names[row].as_py(), urls[row].as_py()) for row in rows]
         self.denials: list[DeniedError] = []
+        self.most = 0  # of the names that a folder holds
+        self.chosen: list[ImageFolder] = []
         self._hints = hints
         uses = cache(partial(_count_spellings, file_names))
         self._is_name_shared = lambda name, key: uses(key)[key(name.file_name or "")] > 1
 
-    def best(
-        self, paths: Sequence[Path], nested: bool = False, ties: bool = False
-    ) -> tuple[int, list[ImageFolder]]:
-        """Return the most names that a folder holds, and the first or, with `ties`, all such."""
+    def compare(self, paths: Sequence[Path], nested: bool = False, ties: bool = False) -> None:
+        """Choose the first folder that holds more than any before or, with `ties`, all such."""
+        if self.most == len(self.names):
+            return
         distinct: dict[Path, Path] = {}
         for path in paths:
             if files_at(path).may_be_folder(path):
                 distinct.setdefault(path.resolve(), path)
-        most, chosen = 0, []
+        before = self.most
         for path in distinct.values():
             folder = ImageFolder(path, self._hints, self._is_name_shared, nested)
-            if (hits := self._count_found(folder)) > most:
-                most, chosen = hits, [folder]
-            elif hits == most and ties:
-                chosen.append(folder)
-            if most == len(self.names) and not ties:
+            if (hits := self._count_found(folder)) > self.most:
+                self.most, self.chosen = hits, [folder]
+            elif ties and hits == self.most > before:
+                self.chosen.append(folder)
+            if self.most == len(self.names) and not ties:
                 break
-        return most, chosen
 
     def is_in(self, folder: ImageFolder, name: ImageName) -> bool:
         """Return whether the folder holds the image. A denial is noted, and counts as no."""
@@ -276,20 +277,13 @@ def choose_folder(hints: FolderHints, file_names: pa.Array, urls: pa.Array) -> I
         DatasetError: None holds any, or there is no telling which of several is meant.
     """
     sample = _NameSample(hints, file_names, urls)
-    count = len(sample.names)
-    most, chosen = sample.best(hints.likely)
-    if most < count:
-        hits, folders = sample.best(hints.possible, ties=True)
-        if hits > most:
-            most, chosen = hits, folders
-    if most < count:
-        # A few missing images are no reason to search a bucket.
-        trees = [tree for tree in hints.trees if files_at(tree) is LOCAL or 2 * most <= count]
-        hits, folders = sample.best(trees, nested=True)
-        if hits > most:
-            most, chosen = hits, folders
+    sample.compare(hints.likely)
+    sample.compare(hints.possible, ties=True)
+    # A few missing images are no reason to search a bucket.
+    many_missing = 2 * sample.most <= len(sample.names)
+    sample.compare([t for t in hints.trees if many_missing or files_at(t) is LOCAL], nested=True)
 
-    if not most:
+    if not (chosen := sample.chosen):
         if sample.denials:
             raise sample.denials[0]
         raise DatasetError("No folder with the images was found. Give it with --images.")

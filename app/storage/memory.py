@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from ..progress import Progress, no_progress
@@ -86,7 +86,12 @@ class MemoryCache:
                     self._room += self._entries.pop(old).size
 
 
+def per_process(make: Callable[..., T]) -> Callable[..., T]:
+    """Cache a function's results. A forked process makes its own, so it inherits no held lock."""
+    of_process = cache(lambda process, *arguments: make(*arguments))
+    return lambda *arguments: of_process(os.getpid(), *arguments)
+
+
 def per_process_cache(budget_bytes: int, min_results: int) -> Callable[[], MemoryCache]:
-    """Return the getter of a module's cache. A forked process gets its own, with no lock held."""
-    of_process = cache(lambda process: MemoryCache(budget_bytes, min_results))
-    return lambda: of_process(os.getpid())
+    """Return the getter of a module's cache."""
+    return per_process(partial(MemoryCache, budget_bytes, min_results))

@@ -80,11 +80,6 @@ def as_url(location: Location) -> Url | None:
     return location if isinstance(location, Url) else Url.parse(str(location))
 
 
-def shown(location: Location) -> str:
-    """Return a path or URL as a message may show it, without secrets."""
-    return str(as_url(location) or location)
-
-
 def is_plain(path: str) -> bool:
     """Whether a path stays below its folder, and is one that this system can give a file."""
     odd = "\0\\" + (':*?"<>|' if os.name == "nt" else "")

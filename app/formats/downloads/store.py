@@ -9,7 +9,7 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
-from ...storage.cache import cache_folder
+from ...storage.cache import cache_folder, drafted
 from .known import KNOWN, Download, File
 
 _QUICK_CHECK_FILES = 32  # COCO's photos are too many to look at for every page
@@ -36,9 +36,8 @@ def _receipt_of(download: Download) -> Path:
 
 def write_receipt(download: Download, sizes: Iterable[tuple[str, int]]) -> None:
     """Mark a download as complete, by listing its files' names and sizes."""
-    draft = unfinished(_receipt_of(download))
-    draft.write_text("".join(f"{size} {name}\n" for name, size in sizes), "utf-8")
-    draft.replace(_receipt_of(download))
+    with drafted(_receipt_of(download)) as draft:
+        draft.write_text("".join(f"{size} {name}\n" for name, size in sizes), "utf-8")
 
 
 def is_downloaded(download: Download, thorough: bool = False) -> bool:

@@ -1,12 +1,10 @@
 """A remote image: fetched when it is first read, and kept in the cache."""
 
 import io
-import os
 import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import IO
 
 import msgspec
@@ -16,6 +14,7 @@ from ...words import amount
 from ..blobs import blobs
 from ..cache import cache_limit
 from ..files import ImageFile
+from ..memory import per_process
 from ..urls import Url
 from .stores import Stamp, store_of
 
@@ -24,6 +23,7 @@ _HEADER_BYTES = 16 << 10
 _LOCK_COUNT = 251  # URLs share these, so that few fetches wait for an unrelated one
 _LARGEST_CACHED = 1 / 16  # of the cache's limit: a larger image would evict all the others
 _THIS_PROCESS = secrets.token_hex(8)  # the tag of a file that has none, so it is never reused later
+_fetch_locks = per_process(lambda: [threading.Lock() for _ in range(_LOCK_COUNT)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class RemoteFile(ImageFile):
 
     def open(self) -> IO[bytes]:
         """The crops of one image are asked for together, and share one request."""
-        with _fetch_locks(os.getpid())[hash(self.url) % _LOCK_COUNT]:
+        with _fetch_locks()[hash(self.url) % _LOCK_COUNT]:
             return io.BytesIO(self._cached() or self._cache(self._fetch()))
 
     def fetched(self, keep: bool = True) -> ImageFile:
@@ -115,9 +115,3 @@ class _Fetched(RemoteFile):
 
     def measured(self, measure: Callable[[IO[bytes]], tuple[int, int]]) -> tuple[int, int]:
         return measure(self.open())
-
-
-@cache
-def _fetch_locks(process: int) -> list[threading.Lock]:
-    """A lock that is held must not be carried into a forked process."""
-    return [threading.Lock() for _ in range(_LOCK_COUNT)]

@@ -7,23 +7,22 @@ fsspec's own caches cannot do this job; docs/architecture.md gives the measureme
 """
 
 import os
-import secrets
 import shutil
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 
 from ...errors import DatasetError, DeniedError, RemoteError
 from ...progress import Progress, no_progress
 from ...words import amount, counted
-from ..cache import cache_limit
+from ..cache import cache_limit, drafted
 from ..files import BaseNameIndex, ImageFile, Mount, R, T, mirror_of, mount
 from ..letter_case import folded
 from ..urls import Url, is_plain
@@ -132,9 +131,9 @@ class Mirror(Mount):
         return self.file(path)
 
     def map(
-        self, work: Callable[[T], R], items: Sequence[T], progress: Progress | None = None
+        self, work: Callable[[T], R], items: Sequence[T], progress: Progress = no_progress
     ) -> list[R]:
-        return RequestPool(progress or no_progress).map(work, items)
+        return RequestPool(progress).map(work, items)
 
     def may_be_folder(self, path: Path) -> bool:
         remote = self.remote(path)
@@ -145,9 +144,8 @@ class Mirror(Mount):
         while folder not in self.coverage.listed and len(folder) > len(self.coverage.top):
             parent = folder.rpartition("/")[0]
             if parent in self.coverage.listed:
-                return folder in self.directory.listings or super().may_be_folder(
-                    self.local(folder)
-                )
+                is_listed = folder in self.directory.listings
+                return is_listed or super().may_be_folder(self.local(folder))
             folder = parent
         return True
 
@@ -195,9 +193,8 @@ class Mirror(Mount):
     def resume(self) -> bool:
         """Take over what an earlier opening left, and return whether that is complete."""
         try:
-            self.coverage = msgspec.json.decode(
-                (self.root / _COVERAGE_FILE).read_bytes(), type=Coverage
-            )
+            saved = (self.root / _COVERAGE_FILE).read_bytes()
+            self.coverage = msgspec.json.decode(saved, type=Coverage)
         except (OSError, msgspec.DecodeError):
             return False
         return self.given.exists()
@@ -210,8 +207,8 @@ class Mirror(Mount):
 
     def finish(self) -> None:
         """Mark the mirror as complete, so that a later opening can `resume` it."""
-        with self._drafted(self.root / _COVERAGE_FILE) as file:
-            file.write(msgspec.json.encode(self.coverage))
+        with drafted(self.root / _COVERAGE_FILE) as draft:
+            draft.write_bytes(msgspec.json.encode(self.coverage))
 
     def place_folder(self, folder: str) -> None:
         """Make a folder's local names agree with its last listing."""
@@ -298,15 +295,17 @@ class Mirror(Mount):
         if (stamp.size or 0) <= 4 * END_BYTES:
             extent = Extent.WHOLE
         try:
-            with self._drafted(self.local(path), _time(stamp, extent)) as file:
-                for part in self._parts(path, stamp.size, extent):
-                    requests.advance(file.write(part))
-                changed = extent == Extent.WHOLE and (
-                    stamp.size not in (None, file.tell())
-                    or (file.tell() > PART_BYTES and self.directory.ask(path) != stamp)
-                )
-                if changed:
+            with drafted(self.local(path), self.root) as draft:
+                with draft.open("wb") as file:
+                    for part in self._parts(path, stamp.size, extent):
+                        requests.advance(file.write(part))
+                    size = file.tell()
+                if extent == Extent.WHOLE and (
+                    stamp.size not in (None, size)
+                    or (size > PART_BYTES and self.directory.ask(path) != stamp)
+                ):
                     raise FileNotFoundError
+                os.utime(draft, (_time(stamp, extent),) * 2)
         except FileNotFoundError:
             raise RemoteError(
                 f"{self.url.at(path)}: it changed while it was being fetched. Try again."
@@ -332,20 +331,8 @@ class Mirror(Mount):
         except OSError:
             return None
         extent = next((each for each in Extent if status.st_mtime == _time(stamp, each)), None)
-        return (
-            None if extent == Extent.WHOLE and stamp.size not in (None, status.st_size) else extent
-        )
-
-    @contextmanager
-    def _drafted(self, target: Path, time: int | None = None) -> Iterator[IO[bytes]]:
-        draft = self.root / f".draft-{secrets.token_hex(8)}"
-        try:
-            with draft.open("wb") as file:
-                yield file
-            os.utime(draft, None if time is None else (time, time))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        is_cut = extent == Extent.WHOLE and stamp.size not in (None, status.st_size)
+        return None if is_cut else extent
 
 
 def _time(stamp: Stamp, extent: Extent) -> int:

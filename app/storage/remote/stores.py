@@ -6,17 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ...errors import DatasetError, DeniedError, RemoteError
 from ...progress import Progress, no_progress
+from ..files import R, T
 from ..urls import Url
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 PAGE = 1000  # names in one page of a listing
 PAUSES = (0.2, 0.8)  # seconds before each retry
@@ -38,8 +35,7 @@ class Stamp(NamedTuple):
     tag: str
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     """The part of a folder's listing that one request returns."""
 
     files: dict[str, Stamp]  # by name
@@ -55,6 +51,7 @@ class Store:
 
     can_list = True
     has_pages = False  # without pages, a folder can only be listed whole
+    _remedy = "Check the URL, and the credentials in fsspec's or the provider's configuration."
 
     def __init__(self, host: Url) -> None:
         self._host = host
@@ -140,11 +137,8 @@ class Store:
 
     def _denial(self, path: str, error: BaseException | str) -> DeniedError:
         return DeniedError(
-            f"{self._host.at(path)}: access is denied ({self._cause(error)}). {self._remedy()}"
+            f"{self._host.at(path)}: access is denied ({self._cause(error)}). {self._remedy}"
         )
-
-    def _remedy(self) -> str:
-        return "Check the URL, and the credentials in fsspec's or the provider's configuration."
 
     def _cause(self, error: BaseException | str) -> str:
         text = str(getattr(error, "strerror", None) or error) or type(error).__name__
@@ -155,6 +149,7 @@ class S3Store(Store):
     """s3fs lists a folder whole and starts again after a failure, so S3 is asked for each page."""
 
     has_pages = True
+    _remedy = "Check AWS's credentials or, for a public bucket, set FSSPEC_S3='{\"anon\": true}'."
 
     def __init__(self, host: Url) -> None:
         if host.login or host.end or not host.host:
@@ -199,17 +194,14 @@ class S3Store(Store):
             asked["ContinuationToken"] = reply["NextContinuationToken"]
 
     def _s3(self, path: str, method: str, **asked: object) -> Any:
-        fs = self._fs
-        return self._retry(path, partial(fs.call_s3, method, Bucket=self._host.host, **asked))
-
-    def _remedy(self) -> str:
-        return "Check AWS's credentials or, for a public bucket, set FSSPEC_S3='{\"anon\": true}'."
+        return self._retry(path, partial(self._fs.call_s3, method, Bucket=self._host.host, **asked))
 
 
 class WebStore(Store):
     """A page of links is not taken for a listing. The URL's query is sent with every request."""
 
     can_list = False
+    _remedy = "Check the URL and its password or signature."
 
     def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         from aiohttp import ClientTimeout
@@ -252,9 +244,6 @@ class WebStore(Store):
         if status in (401, 403):
             return self._denial(path, f"HTTP {status}")
         return super()._failure(path, OSError(f"HTTP {status}") if status else error)
-
-    def _remedy(self) -> str:
-        return "Check the URL and its password or signature."
 
 
 def store_of(url: Url) -> Store:
