@@ -12,7 +12,7 @@ import numpy as np
 from ..core.selection import Selection
 from ..core.splits import Rows
 from ..errors import DatasetError
-from ..progress import Progress, part_of
+from ..progress import Progress, part_of, tracked
 from ..storage.decoding import IMAGE_SUFFIXES, image_size
 from ..storage.files import ImageFile, change_stamp, files_at, mirror_of
 from ..storage.image_files import FolderHints
@@ -68,10 +68,9 @@ def measure(files: Sequence[str], progress: Progress) -> Rows:
 def files_of(selection: Selection, rows: Rows, progress: Progress) -> list[ImageFile | None]:
     """Return the file of each image, or None where it is not found."""
     files: list[ImageFile | None] = [None] * len(rows)
-    for done, row in enumerate(rows.tolist()):
-        progress("finding images", done / len(rows))
+    for place, row in enumerate(tracked(rows.tolist(), progress, "finding images")):
         with suppress(DatasetError):
-            files[done] = selection.workspace.pixel_source.file(row)
+            files[place] = selection.workspace.pixel_source.file(row)
     return files
 
 

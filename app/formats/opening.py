@@ -82,10 +82,8 @@ def is_stale(workspace: Workspace) -> bool:
             return True
         if any(getattr(each, "has_changed", False) for each in workspace.attachments):
             return True  # a joined table of attributes
-        return (
-            index_version(recognise(workspace.source.path, workspace.source.images))
-            != workspace.index.version
-        )
+        source = recognise(workspace.source.path, workspace.source.images)
+        return index_version(source) != workspace.index.version
     except (DatasetError, OSError):
         return True
 
@@ -106,12 +104,9 @@ def _locate(path: str | os.PathLike[str]) -> Path:
             raise DatasetError(f"{absolute}: there is no such file or folder. {guess}")
         return absolute
     if not is_downloaded(download):
-        exists = folder_of(download).exists()
-        state = (
-            "some files of its download are missing or changed"
-            if exists
-            else "it is not downloaded"
-        )
+        state = "it is not downloaded"
+        if folder_of(download).exists():
+            state = "some files of its download are missing or changed"
         raise DatasetError(
             f"{name}: there is no such file or folder, and {state}. "
             f"Get it with: anchorscope get {download.name}"

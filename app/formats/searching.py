@@ -93,9 +93,7 @@ def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source
         around = path if formats[source.format] > 1 else None
         return is_exported(source) or (location != path and is_export_folder(location, around))
 
-    return {
-        location: source for location, source in found.items() if not is_export(location, source)
-    }
+    return {place: source for place, source in found.items() if not is_export(place, source)}
 
 
 def _only_one(path: Path, found: dict[Path, Source]) -> Source:
@@ -131,9 +129,8 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
         level = [child for child in level if child not in found or _may_wrap(found[child])]
         searched += level
     suffixes = tuple(suffix for each in FORMATS for suffix in each.whole_files)
-    for file in (
-        Path(f) for folder in searched for f in Tree(folder, None).files_in(folder, suffixes)
-    ):
+    files = (file for folder in searched for file in Tree(folder, None).files_in(folder, suffixes))
+    for file in map(Path, files):
         # An archive is often left beside what was unpacked from it.
         if file.is_file() and (source := _recognise_file(file, asked=False)):
             unpacked = source.format in (other.format for other in found.values())
@@ -158,11 +155,9 @@ def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[P
         return {}
     if source := folders.recognise(folder, images):
         return {folder: source}
-    children = subfolders(folder) if depth else []
+    below = subfolders(folder) if depth else []
+    children = [child for child in below if is_data_folder(child) or not is_project_folder(child)]
     found: dict[Path, Source] = {}
-    children = [
-        child for child in children if is_data_folder(child) or not is_project_folder(child)
-    ]
     for child in children if len(children) <= _MAX_WRAPPED else []:
         # A link may lead round in a circle.
         is_free = is_data_folder(child) and not child.is_symlink()

@@ -22,7 +22,13 @@ from .naming import first_entries, is_tool_folder
 from .registry import FORMATS, beside_exports, readers
 from .text import head_of, read_json
 
+# ruff: noqa: PTH112, PTH113, PTH208 (pathlib would be slower, and these raise no errors)
+
 _CODE = "unreadable-file"
+_DEPTH = 3
+_MAX_FOLDERS = 60
+_MAX_OPENED = 3  # files of each suffix in a folder
+_SIGNATURES = [(each.name, *signature) for each in FORMATS for signature in each.signatures.items()]
 
 
 class BrokenFiles:
@@ -68,15 +74,6 @@ def announce_broken_files(source: Source, index: Index) -> Source:
     return replace(source, alternatives=[*broken, *source.alternatives])
 
 
-# ruff: noqa: PTH112, PTH113, PTH208 (pathlib would be slower, and these raise no errors)
-
-
-_DEPTH = 3
-_MAX_FOLDERS = 60
-_MAX_OPENED = 3  # files of each suffix in a folder
-_SIGNATURES = [(each.name, *signature) for each in FORMATS for signature in each.signatures.items()]
-
-
 def with_most_images(source: Source, images: Path | None) -> Source:
     """Return a folder's source, or another format's there if a single JSON file has only a part.
 
@@ -114,17 +111,14 @@ def with_other_formats(source: Source, image_count: int) -> Source:
     found: dict[str, Path] = {}
     for format, file in samples:
         found.setdefault(format, file)
-    # One more file may be the list of classes.
-    larger = (
-        each
-        for each in samples
-        if each[0] != source.format and _count_like(each[1]) > image_count + 1
-    )
-    for format, file in islice(larger, 1):
-        logging.getLogger("anchorscope").warning(
-            f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} has "
-            f"{format.upper()} labels for more images. To open those, give {found[format]}."
-        )
+    for format, file in samples:
+        # One more file may be the list of classes.
+        if format != source.format and _count_like(file) > image_count + 1:
+            logging.getLogger("anchorscope").warning(
+                f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} has "
+                f"{format.upper()} labels for more images. To open those, give {found[format]}."
+            )
+            break
     return replace(source, alternatives=[*dict.fromkeys([*source.alternatives, *found.values()])])
 
 
@@ -152,10 +146,9 @@ def _annotation_files(root: Path) -> Iterator[tuple[str, Path]]:
             listed = sorted(first_entries(folder), key=attrgetter("name"))
             below += [Path(e) for e in listed if os.path.isdir(e) and not is_tool_folder(e.name)]
             for format, suffix, pattern in _SIGNATURES:
-                own = (
-                    Path(e) for e in listed if e.name.lower().endswith(suffix) and os.path.isfile(e)
-                )
-                matching = (f for f in islice(own, _MAX_OPENED) if re.search(pattern, head_of(f)))
+                own = (e for e in listed if e.name.lower().endswith(suffix) and os.path.isfile(e))
+                opened = map(Path, islice(own, _MAX_OPENED))
+                matching = (file for file in opened if re.search(pattern, head_of(file)))
                 yield from ((format, file) for file in islice(matching, 1) if not is_export(file))
         level = below[:left]
         left -= len(level)

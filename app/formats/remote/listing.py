@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...errors import DatasetError, DeniedError
-from ...progress import Progress
+from ...progress import Progress, tracked
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.remote.directory import ALL, Listing, joined
 from ...storage.remote.mirror import Mirror
@@ -144,8 +144,7 @@ class Lister:
 
         due = [folder for folder in folders if is_due(self.listings.get(folder))]
         self.mirror.directory.list(dict.fromkeys(due, limit), self._progress)
-        for done, folder in enumerate(due):
-            self._progress(f"listing {self.mirror.url}", done / len(due))
+        for folder in tracked(due, self._progress, f"listing {self.mirror.url}"):
             self.mirror.place_folder(folder)
         return bool(due)
 
@@ -169,8 +168,7 @@ class Lister:
 
     def _likely_in(self, folder: str) -> set[str]:
         """Guess JSON names: the usual ones, those like other splits', and those found before."""
-        parent = folder.rpartition("/")[0]
-        split = folder.rpartition("/")[2]
+        parent, _, split = folder.rpartition("/")
         names = {
             each
             for other, own in self.listings.items()
@@ -193,9 +191,8 @@ def _sample_of(names: list[str], others: int) -> list[str]:
 
 
 def _is_part(name: str) -> bool:
-    return bool(
-        is_usual(name) or JSON_FOLDER.fullmatch(name) or name.lower() in ("imagesets", "data")
-    )
+    is_known = is_usual(name) or name.lower() in ("imagesets", "data")
+    return is_known or bool(JSON_FOLDER.fullmatch(name))
 
 
 def _top_of(folder: str) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -122,34 +123,32 @@ def _updated(mirrors: Sequence[Mirror], fill: Callable[[], None], updating: bool
             trim(cache_folder(), mirrors[0].home, kinds=[_KIND])
 
 
+@dataclass
 class _MirrorFiller:
     """Lists and fetches more and more of a URL, until its mirror is recognised and complete."""
 
-    def __init__(
-        self, listers: list[Lister], path: Path, images: Path | None, progress: Progress
-    ) -> None:
-        self._listers = listers
-        self._path = path
-        self._images = images
-        self._progress = progress
-        self.source: Source | None = None
+    listers: list[Lister]
+    path: Path
+    images: Path | None
+    progress: Progress
+    source: Source | None = None
 
     def fill(self) -> None:
-        for lister in self._listers:
+        for lister in self.listers:
             lister.locate()
             lister.list_annotations()
-        if not self._path.name.lower().endswith(_NEVER_READ):
-            self._fetch([self._path], Extent.WHOLE)
-        if self._path.is_dir():
-            pickles = [file for name in ("train", "test") if (file := self._path / name).is_file()]
-            self._fetch_ends([*json_files(self._path), *pickles])
-        source = self._recognise_fully(recognise_early) if self._path.exists() else None
+        if not self.path.name.lower().endswith(_NEVER_READ):
+            self._fetch([self.path], Extent.WHOLE)
+        if self.path.is_dir():
+            pickles = [file for name in ("train", "test") if (file := self.path / name).is_file()]
+            self._fetch_ends([*json_files(self.path), *pickles])
+        source = self._recognise_fully(recognise_early) if self.path.exists() else None
         self.source = source or self._search()
-        for lister in self._listers:
+        for lister in self.listers:
             lister.mirror.coverage.watch = _watch_over(lister.mirror, self.source)
 
     def _search(self) -> Source:
-        for lister in self._listers:
+        for lister in self.listers:
             lister.list_sample()
         self._fetch_samples()
         try:
@@ -157,7 +156,7 @@ class _MirrorFiller:
         except SeveralDatasetsError:
             raise
         except DatasetError:
-            tops = [(each, each.mirror.local(each.mirror.coverage.top)) for each in self._listers]
+            tops = [(each, each.mirror.local(each.mirror.coverage.top)) for each in self.listers]
             if not sum(lister.list_below(top, _MAX_SEARCHED) for lister, top in tops):
                 raise
             self._fetch_samples()
@@ -169,7 +168,7 @@ class _MirrorFiller:
         self, recogniser: Callable[[Path, Path | None], Source | None]
     ) -> Source | None:
         """Recognise and fetch in turn until nothing is missing. A fetch may change the format."""
-        while source := recogniser(self._path, self._images):
+        while source := recogniser(self.path, self.images):
             if self._list_more(source):
                 self._fetch_samples()
             elif not (
@@ -182,13 +181,13 @@ class _MirrorFiller:
     def _list_more(self, source: Source) -> bool:
         """List the folders that may hold more of the dataset. Return whether that took requests."""
         if not source.file_per_image:
-            return self._listers[0].list_unannotated(source.files)
-        folders = [source.root, *filter(None, [self._images])]
-        changes = [each.list_below(folder) for each in self._listers for folder in folders]
+            return self.listers[0].list_unannotated(source.files)
+        folders = [source.root, *filter(None, [self.images])]
+        changes = [each.list_below(folder) for each in self.listers for folder in folders]
         return any(changes)
 
     def _fetch_samples(self) -> None:
-        folders = [files for lister in self._listers for files in lister.files(_may_identify)]
+        folders = [files for lister in self.listers for files in lister.files(_may_identify)]
         named = [file for files in folders for file in files if _is_named(file)]
         samples: list[Path] = []
         for files in folders:
@@ -203,7 +202,7 @@ class _MirrorFiller:
         self._fetch(unclear, Extent.WHOLE)
 
     def _fetch(self, files: Sequence[str | Path], extent: Extent) -> bool:
-        changes = [each.mirror.fetch(files, extent, self._progress) for each in self._listers]
+        changes = [each.mirror.fetch(files, extent, self.progress) for each in self.listers]
         return any(changes)
 
 
