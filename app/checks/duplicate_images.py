@@ -1,7 +1,7 @@
 """Images that are there twice, within a split or leaking between two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,8 +37,7 @@ _OF_THE_EARLIER = {
 }
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Pairs(NamedTuple):
     """Pairs of items, by row, with the root mean square difference of their miniatures."""
 
     earlier: Rows
@@ -58,9 +57,7 @@ def check_duplicate_images(
     _, firsts = np.unique(groups * len(names) + splits[rows], return_index=True)
     exact = _same_content(rows, groups, splits)
     near = near_pairs(fingerprints, rows[firsts], progress)
-    earlier, later, mirrored, differences = (
-        np.concatenate(both) for both in zip(vars(exact).values(), vars(near).values(), strict=True)
-    )
+    earlier, later, mirrored, differences = map(np.concatenate, zip(exact, near, strict=True))
     earlier, later = np.sort([earlier, later], axis=0)
     apart = np.array([[are_apart(one, other) for other in names] for one in names])
     leaks = apart[splits[earlier], splits[later]]
@@ -133,10 +130,9 @@ def _finding(index: Index, item: int, other: int, kind: str, leaks: bool) -> Fin
 
 def near_pairs(fingerprints: Fingerprints, rows: Rows, progress: Progress) -> Pairs:
     """Find near copies among the rows. In a large group, each is paired with only some others."""
-    rows = rows[
-        np.concatenate([_has_contrast(fingerprints["grey"][part]) for part in _parts(rows)])
-    ]
-    coarse = np.concatenate([_coarse(fingerprints["grey"][part]) for part in _parts(rows)])
+    grey = fingerprints["grey"]
+    rows = rows[np.concatenate([_has_contrast(grey[part]) for part in _parts(rows)])]
+    coarse = np.concatenate([_coarse(grey[part]) for part in _parts(rows)])
     # The second half of the vectors are the mirror images of the first.
     vectors = np.concatenate([coarse, coarse[:, :, ::-1]]).reshape(-1, _COARSE**2)
     candidates = _neighbours(vectors, progress)

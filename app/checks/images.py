@@ -30,11 +30,8 @@ def check_images(workspace: Workspace, scan: Scan, progress: Progress) -> Iterat
     yield from _check_folders(workspace)
 
     # A reader that needs every image has reported those that it could not have.
-    known = (
-        index.findings.filter(pc.field("code").isin(_MET_IN_READING))["item_row"]
-        .drop_null()
-        .to_pylist()
-    )
+    reported = index.findings.filter(pc.field("code").isin(_MET_IN_READING))
+    known = reported["item_row"].drop_null().to_pylist()
     scan.fingerprints["content"][known] = 0
     for row in known:
         scan.missing.pop(row, None)
@@ -69,9 +66,8 @@ def _check_sizes(index: Index, scan: Scan) -> Iterator[Finding]:
         if index.size_wh(row) == tuple(stored[row]):
             yield Finding("rotated-image", "warning", message, row)
         else:
-            yield Finding(
-                "wrong-size", "error", f"{message} Its other findings may follow from this.", row
-            )
+            message += " Its other findings may follow from this."
+            yield Finding("wrong-size", "error", message, row)
 
 
 def _check_places(index: Index, scan: Scan) -> Iterator[Finding]:

@@ -149,8 +149,7 @@ def about_earlier_objects(index: Index, findings: Iterable[Finding]) -> Iterator
     """Turn each finding of a pair around, so that it is about the earlier object."""
     for finding in findings:
         if finding.object is not None and finding.other is not None:
-            start, sides = np.hsplit(index.boxes_xywh[[finding.object, finding.other]], 2)
-            iou = float(box_iou(*np.hstack([start, start + sides])))
+            iou = float(box_iou(*to_corners(index.boxes_xywh[[finding.object, finding.other]])))
             yield _finding(index, finding.other, finding.object, iou)
 
 
@@ -190,9 +189,8 @@ def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]
         step += 1
         looking = looking[looking + step < len(rows)]
         ahead = looking + step
-        near = (items[ahead] == items[looking]) & (
-            positions[ahead] - positions[looking] <= reach[looking]
-        )
+        in_reach = positions[ahead] - positions[looking] <= reach[looking]
+        near = in_reach & (items[ahead] == items[looking])
         looking, ahead = looking[near], ahead[near]
         ious = box_iou(corners[looking], corners[ahead])
         met = ious >= BOX_IOU

@@ -54,10 +54,8 @@ class Report:
         """The items, and the objects, that a finding of one of the kinds is about."""
         table = self.of_kinds(labels)
         items = table["item_row"].filter(table["object_row"].is_null())
-        objects = pa.chunked_array(
-            table["object_row"].chunks + table["other_object_row"].chunks, pa.int32()
-        )
-        return items.drop_null().to_numpy(), objects.drop_null().to_numpy()
+        objects = (table[key].drop_null().to_numpy() for key in ("object_row", "other_object_row"))
+        return items.drop_null().to_numpy(), np.concatenate(list(objects))
 
 
 @dataclass(frozen=True)
@@ -86,9 +84,8 @@ def count_by_severity(findings: pa.Table) -> dict[str, int]:
 def report_on(workspace: Workspace, depth: Depth, progress: Progress = no_progress) -> Report:
     """Return the findings to a depth, from memory if they are cached."""
     for each in DEPTHS[1 : DEPTHS.index(depth) + 1]:
-        workspace.cache.get(
-            _key(each, "fresh"), partial(_forget_if_stale, workspace, each), progress
-        )
+        refresh = partial(_forget_if_stale, workspace, each)
+        workspace.cache.get(_key(each, "fresh"), refresh, progress)
     report = workspace.cache.get(_key(depth), partial(_report, workspace, depth), progress)
     if DEPTHS.index(depth) >= max(1, DEPTHS.index(checked_so_far(workspace).depth)):
         _deepest[workspace.source.path] = Checked(depth, report.counts)
@@ -136,28 +133,28 @@ def _pngs_stamp(index: Index) -> str:
 
 
 def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
-    if depth == "reading":
-        table, stamp = workspace.index.findings, ""
-    else:
+    index = workspace.index
+    table, stamp = index.findings, ""
+    if depth != "reading":
         earlier = report_on(workspace, DEPTHS[DEPTHS.index(depth) - 1], progress).table
         if depth == "images":
             scan = scan_images(workspace, progress)
             stamp, findings = scan.files_stamp, check_images(workspace, scan, progress)
         else:
-            stamp, findings = _pngs_stamp(workspace.index), _check_annotations(workspace, progress)
-        table = pa.concat_tables([earlier, _table_of(workspace.index, findings)])
+            stamp, findings = _pngs_stamp(index), _check_annotations(index, progress)
+        table = pa.concat_tables([earlier, _table_of(index, findings)])
     ranks = pc.index_in(table["severity"], pa.array(SEVERITIES))
     keys = pa.table({"rank": ranks, "code": table["code"]})
     order = pc.sort_indices(keys, [("rank", "ascending"), ("code", "ascending")])
     return Report(depth, table.take(order), stamp)
 
 
-def _check_annotations(workspace: Workspace, progress: Progress) -> Iterator[Finding]:
-    yield from check_categories(workspace.index)
-    yield from check_split_lists(workspace.index)
-    yield from check_trainers(workspace.index)
-    _fetch_pngs(workspace.index, part_of(progress, "fetching masks", 0, 1))
-    yield from _check_objects(workspace.index, np.arange(len(workspace.index.objects)), progress)
+def _check_annotations(index: Index, progress: Progress) -> Iterator[Finding]:
+    yield from check_categories(index)
+    yield from check_split_lists(index)
+    yield from check_trainers(index)
+    _fetch_pngs(index, part_of(progress, "fetching masks", 0, 1))
+    yield from _check_objects(index, np.arange(len(index.objects)), progress)
 
 
 def _fetch_pngs(index: Index, progress: Progress) -> None:
@@ -182,11 +179,8 @@ def findings_of_item(workspace: Workspace, item: int) -> pa.Table:
     index = workspace.index
     own = pc.field("item_row") == item
     findings = list(_check_objects(index, index.objects_of(item), no_progress))
-    tables = [
-        report_on(workspace, "reading").table.filter(own),
-        _table_of(index, [*findings, *about_earlier_objects(index, findings)]),
-        _table_of(index, check_trainers(index, item)),
-    ]
+    findings += [*about_earlier_objects(index, findings), *check_trainers(index, item)]
+    tables = [report_on(workspace, "reading").table.filter(own), _table_of(index, findings)]
     known = workspace.cache.peek(_key("images")) or workspace.cache.peek(_key("annotations"))
     if isinstance(known, Report):
         is_copy = pc.field("code").isin(COPIES)

@@ -3,16 +3,15 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 from PIL import Image
 
 from ..errors import DatasetError, RemoteError
-from ..progress import Progress
+from ..progress import Progress, tracked
 from ..storage.cache import digest
 from ..storage.decoding import Size, decode_image, miniature
 from ..storage.files import ImageFile, read_ahead
@@ -76,7 +75,7 @@ class ChunkScan:
     fingerprints: Fingerprints
     errors: dict[int, str] = field(default_factory=dict)  # why a file has no fingerprint
     unreadable: dict[int, str] = field(default_factory=dict)  # also if its size differs there
-    thumbnails: dict[int, dict[int, Encoded]] = field(default_factory=dict)  # and then by size
+    thumbnails: dict[tuple[int, int], Encoded] = field(default_factory=dict)  # and by size
 
 
 def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
@@ -93,9 +92,7 @@ def scan_images(workspace: Workspace, progress: Progress) -> Scan:
         if workspace.index.pixels is None:
             _scan_all_files(workspace, scan, workers, progress)
             return scan
-    for row, pixels in enumerate(workspace.index.pixels):
-        if not row % _CHUNK_FILES:
-            progress(_STEP, row / len(scan.fingerprints))
+    for row, pixels in enumerate(tracked(workspace.index.pixels, progress, _STEP, _CHUNK_FILES)):
         image = Image.fromarray(pixels)
         scan.fingerprints[row] = fingerprint_of(pixels.tobytes(), image, image.size, image.size)
     return scan
@@ -130,7 +127,7 @@ def _scan_all_files(workspace: Workspace, scan: Scan, workers: Workers, progress
                     found.fingerprints["stamp"] = fingerprints["stamp"][chunk]
                     fingerprints[chunk] = found.fingerprints
                     scan.corrupt.update({chunk[place]: why for place, why in found.errors.items()})
-                    wanted.keep({chunk[place]: own for place, own in found.thumbnails.items()})
+                    wanted.keep(chunk, found.thumbnails)
                 elif chunk:
                     scan.corrupt[chunk[0]] = (
                         f"{files[chunk[0]].name} ended every worker that tried to decode it. "
@@ -163,8 +160,8 @@ def scan_files(tasks: Sequence[FileTask]) -> ChunkScan:
                 continue
             try:
                 found.fingerprints[place] = fingerprint_of(content, *miniature(file, SIDE))
-                if task.sizes:
-                    found.thumbnails[place] = _thumbnails_of(file, task.size_wh, task.sizes)
+                made = {(place, size): _thumbnail(file, task.size_wh, size) for size in task.sizes}
+                found.thumbnails.update(made)
             except DatasetError as error:
                 found.errors[place] = str(error)
     return found
@@ -199,11 +196,10 @@ def _files(workspace: Workspace, scan: Scan, progress: Progress) -> Iterator[tup
         yield row, file
 
 
-def _thumbnails_of(file: ImageFile, size_wh: Size, sizes: Iterable[int]) -> dict[int, Encoded]:
-    """Make a thumbnail of each size, the very same that the server would make."""
+def _thumbnail(file: ImageFile, size_wh: Size, size: int) -> Encoded:
+    """Make the very same thumbnail that the server would make."""
     whole = (0, 0, *size_wh)
-    decoded = {size: decode_image(file, size_wh, scale_for(whole, size))[0] for size in sizes}
-    return {size: shrink(image, size_wh, whole, size) for size, image in decoded.items()}
+    return shrink(decode_image(file, size_wh, scale_for(whole, size))[0], size_wh, whole, size)
 
 
 class _WantedThumbnails:
@@ -217,23 +213,17 @@ class _WantedThumbnails:
         if wanted is None:
             wanted = bool(workspace.scheduler) or workspace.pixel_source.is_remote
         self._sizes, count = sizes_to_prepare(len(files) if wanted else 0)
-        self._lacking = set()
-        for done, row in enumerate(islice(files, count)):
-            if not done % 256:
-                progress("finding thumbnails", done / count)
-            if not cached_thumbnail(self._key(row, self._sizes[0])):
-                self._lacking.add(row)
+        rows = tracked(list(files)[:count], progress, "finding thumbnails", every=256)
+        self._lacking = {k for k in rows if not cached_thumbnail(self._key(k, self._sizes[0]))}
 
     def sizes(self, row: int) -> tuple[int, ...]:
         """The sizes to make of one image, if any."""
         return self._sizes if row in self._lacking else ()
 
-    def keep(self, made: Mapping[int, Mapping[int, Encoded]]) -> None:
-        """Put thumbnails, given by row and then by size, into the cache."""
+    def keep(self, rows: list[int], made: Mapping[tuple[int, int], Encoded]) -> None:
+        """Put thumbnails, given by their position in `rows` and their size, into the cache."""
         if made:
-            cache_thumbnails(
-                {self._key(row, size): own[size] for row, own in made.items() for size in own}
-            )
+            cache_thumbnails({self._key(rows[k], size): own for (k, size), own in made.items()})
 
     def _key(self, row: int, size: int) -> str:
         stamp = self._workspace.pixel_source.stamp_of(row, self._files[row])
