@@ -14,6 +14,7 @@ from .marks import Mark, Marker
 MOST_PAIRED = 2_000  # categories, the commonest; their table takes 16 MB
 _MATRIX_SIDE = 14
 _TOP_PAIRS = 50
+MOST_COMPARED_SPLITS = 8
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,6 @@ def _pair_counts(items: Rows, ranks: Rows, size: int) -> Rows:
         a, b = ranks[firsts], ranks[firsts + step]
         np.add.at(counts, np.minimum(a, b) * size + np.maximum(a, b), np.int32(1))
     return counts.reshape(size, size)
-
-
-MOST_COMPARED_SPLITS = 8
 
 
 @dataclass(frozen=True)
@@ -174,12 +172,8 @@ def splits(selection: Selection, marker: Marker) -> Splits:
     compared = {name: total for name, total in totals.items() if total and name in largest}
     if len(compared) < 2:
         compared = {}
-    by_split = {
-        name: np.bincount(
-            labels[index.split_members[name][owners]], minlength=len(index.categories)
-        )
-        for name in compared
-    }
+    members, kinds = index.split_members, len(index.categories)
+    by_split = {k: np.bincount(labels[members[k][owners]], minlength=kinds) for k in compared}
     return Splits(
         counts=[
             Counted(
