@@ -50,9 +50,8 @@ class Batches(Generic[B]):
 
     def __repr__(self) -> str:
         position = f"epoch {self.epoch:,}, position {self.position:,} of {self.count:,}"
-        return (
-            f"<Batches of {self.size:,} from {self.samples.selection.workspace.name!r}: {position}>"
-        )
+        name = self.samples.selection.workspace.name
+        return f"<Batches of {self.size:,} from {name!r}: {position}>"
 
     def __iter__(self) -> Iterator[B]:
         first = self.epoch

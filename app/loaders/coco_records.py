@@ -71,11 +71,8 @@ class Records:
         """All images, or those with an annotation of the category."""
         items = self._selection.items
         if category is not None:
-            items = items[
-                np.isin(
-                    items, self._index.object_items[self._objects(category, None, "categories")]
-                )
-            ]
+            owners = self._index.object_items[self._objects(category, None, "categories")]
+            items = items[np.isin(items, owners)]
         return self._read(self._index.items, items)
 
     def annotation(self, object_id: str | int) -> Record:
@@ -130,13 +127,9 @@ class Records:
 
     @cached_property
     def _headers(self) -> list[Header]:
-        return [
-            read_header(file, self._selection.workspace)
-            for file in self._selection.workspace.source.files
-        ]
+        workspace = self._selection.workspace
+        return [read_header(file, workspace) for file in workspace.source.files]
 
     @cached_property
     def _fields(self) -> Record:
-        return joined_fields(
-            {str(position): header for position, header in enumerate(self._headers)}
-        )
+        return joined_fields({str(k): header for k, header in enumerate(self._headers)})

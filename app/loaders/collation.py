@@ -46,13 +46,13 @@ def padded(samples: Sequence[Any]) -> list[Any]:
     images, targets = zip(*samples, strict=True)
     if isinstance(targets[0], dict):
         targets = tuple(_padded_targets(targets))
-    return list(zip(_pad_to_largest(images, 0), targets, strict=True))
+    return list(zip(_pad(images), targets, strict=True))
 
 
 def _padded_targets(targets: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     copies = [dict(target) for target in targets]
     for key in (key for key, value in targets[0].items() if np.ndim(value)):
-        arrays = _pad_to_largest([target[key] for target in targets], PADDING)
+        arrays = _pad([target[key] for target in targets], PADDING)
         for copy, array in zip(copies, arrays, strict=True):
             copy[key] = array
     return copies
@@ -62,21 +62,13 @@ def _padded_detections(samples: Sequence[Detection]) -> list[Detection]:
     images, infos, boxes, _, targets, weights, ids = zip(*samples, strict=True)
     # Labels are padded as a grid, so that each stays with its targets.
     grids = [sample.labels.reshape(-1, *sample.targets.shape[1:]) for sample in samples]
-    labels = [grid.ravel() for grid in _pad_to_largest(grids, PADDING)]
-    inputs = _pad_to_largest(images, 0), infos, _pad_to_largest(boxes, PADDING)
-    return list(
-        map(
-            Detection,
-            *inputs,
-            labels,
-            _pad_to_largest(targets, 0),
-            _pad_to_largest(weights, 0),
-            ids,
-        )
-    )
+    labels = [grid.ravel() for grid in _pad(grids, PADDING)]
+    inputs = _pad(images), infos, _pad(boxes, PADDING)
+    return list(map(Detection, *inputs, labels, _pad(targets), _pad(weights), ids))
 
 
-def _pad_to_largest(arrays: Sequence[NDArray[Any]], fill: int) -> list[NDArray[Any]]:
+def _pad(arrays: Sequence[NDArray[Any]], fill: int = 0) -> list[NDArray[Any]]:
+    """Make each array as large as the largest, along every axis."""
     shape = tuple(map(max, zip(*(array.shape for array in arrays), strict=True)))
 
     def pad(array: NDArray[Any]) -> NDArray[Any]:
