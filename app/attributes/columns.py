@@ -105,7 +105,7 @@ def typed(values: pa.Array) -> pa.Array | None:
             lists = (own if is_short_list(own) else None for own in values.to_pylist())
             values = from_values(list(lists))
     elif kind == pa.float64():
-        values = _null_where(pc.invert(pc.is_finite(values)), values)
+        values = _only_where(pc.is_finite(values), values)
     elif kind != pa.bool_():
         try:  # by way of text, a float32 of 0.1 stays 0.1
             values = _from_texts(values.cast(pa.string()))
@@ -116,13 +116,13 @@ def typed(values: pa.Array) -> pa.Array | None:
 
 def _from_texts(texts: pa.Array) -> pa.Array:
     encoded = pc.utf8_trim_whitespace(texts).dictionary_encode()
-    distinct = _null_where(pc.equal(encoded.dictionary, ""), encoded.dictionary)
-    numbers = _null_where(pc.match_substring_regex(distinct, NO_NUMBER), distinct)
+    distinct = _only_where(pc.not_equal(encoded.dictionary, ""), encoded.dictionary)
+    numbers = _only_where(pc.invert(pc.match_substring_regex(distinct, NO_NUMBER)), distinct)
     if _all_match(numbers, "(?i)^(true|false)$"):
         distinct = pc.equal(pc.utf8_lower(numbers), "true")
     elif _all_match(numbers, _NUMBER):
         distinct = numbers_in(numbers)
-        distinct = _null_where(pc.invert(pc.is_finite(distinct)), distinct)
+        distinct = _only_where(pc.is_finite(distinct), distinct)
         if _all_match(numbers, r"^[-+]?\d+$"):
             distinct = distinct.cast(pa.int64())
     return distinct.take(encoded.indices)
@@ -130,9 +130,7 @@ def _from_texts(texts: pa.Array) -> pa.Array:
 
 def numbers_in(texts: pa.Array) -> pa.Array:
     """Return the number that each text is, or null."""
-    return _null_where(pc.invert(pc.match_substring_regex(texts, _NUMBER)), texts).cast(
-        pa.float64()
-    )
+    return _only_where(pc.match_substring_regex(texts, _NUMBER), texts).cast(pa.float64())
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:
@@ -140,8 +138,8 @@ def _all_match(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(texts, pattern)).as_py())
 
 
-def _null_where(mask: pa.Array, values: pa.Array) -> pa.Array:
-    return pc.if_else(mask, pa.scalar(None, values.type), values)
+def _only_where(mask: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.if_else(mask, values, pa.scalar(None, values.type))
 
 
 def spread(values: pa.Array, rows: Rows, count: int) -> pa.Array:
