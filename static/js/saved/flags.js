@@ -112,12 +112,8 @@ function editNote(title, { key, text }) {
   const note = noteInput(text);
   const submit = async () => {
     if (note.value === text) return box.close();
-    const deletion = await changeSaved(
-      "PATCH",
-      "flags",
-      { key: String(key) },
-      { note: note.value },
-    );
+    const params = { key: String(key) };
+    const deletion = await changeSaved("PATCH", "flags", params, { note: note.value });
     box.close();
     if (deletion) toast("The note is changed.", "Undo", () => undoDeletion(deletion));
   };
@@ -134,13 +130,11 @@ function editNote(title, { key, text }) {
 export function flagAllButton(shown) {
   if (!canWrite) return null;
   const ask = () => {
-    const params = new URLSearchParams([
-      ...state.query,
-      ["mode", cropsObjects() ? "objects" : "images"],
-    ]);
     const total = shown();
     if (!total) return;
-    const what = counted(total, cropsObjects() ? "object" : "image");
+    const noun = cropsObjects() ? "object" : "image";
+    const params = new URLSearchParams([...state.query, ["mode", `${noun}s`]]);
+    const what = counted(total, noun);
     askAndFlag(total > 1 ? `all ${what}` : what, "flags/selection", params, { canUnflag: true });
   };
   shortcut("Browse", ["F"], "Flag all that the filter selects", ask);
