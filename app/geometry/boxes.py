@@ -1,4 +1,4 @@
-"""Boxes in COCO's x, y, w, h, converted to other notations."""
+"""Boxes in COCO's x, y, w, h, converted to other notations, and non-maximum suppression."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from .iou import Floats
 
+MAX_BOX_VALUE = 1e9  # pixels; a box with a larger coordinate or side counts as broken
+
+Float = TypeVar("Float", bound=np.floating)
 Places = NDArray[np.intp]
 Ious = Callable[[int, Places], Floats]
 
@@ -32,11 +35,6 @@ def suppressors(order: Places, ious: Ious, threshold: float) -> Places:
 def suppress(order: Places, ious: Ious, threshold: float) -> Places:
     """The shapes that are kept, best first."""
     return order[suppressors(order, ious, threshold)[order] < 0]
-
-
-MAX_BOX_VALUE = 1e9  # pixels; a box with a larger coordinate or side counts as broken
-
-Float = TypeVar("Float", bound=np.floating)
 
 
 def to_corners(boxes_xywh: NDArray[Float]) -> NDArray[Float]:

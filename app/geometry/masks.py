@@ -13,16 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
-
-def flat_numbers(value: object) -> NDArray[np.float64] | None:
-    """Return the value as an (N,) array, or None unless it is a flat list of finite numbers."""
-    try:
-        numbers = np.array(value, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else None
-
-
 MAX_PIXELS = 170_000_000
 MAX_COORDINATE = 100_000
 MAX_OUTLINE = 2_000_000  # pixels; rasterising takes about 80 bytes for each
@@ -97,6 +87,14 @@ def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
     return MaskReading(_rasterise(parts, height, width), problems)
 
 
+def polygons_of(segmentation: object) -> list[NDArray[np.float64]]:
+    """Return the valid polygons of a decoded `segmentation`, each as x0, y0, x1, y1 and so on."""
+    try:
+        return _valid_parts(segmentation)[0]
+    except _InvalidMaskError:
+        return []
+
+
 def coco_iou(
     rows: Any, columns: Any, crowd: NDArray[np.bool_] | None = None
 ) -> NDArray[np.float64]:
@@ -128,10 +126,7 @@ def segmentation_area(segmentation: object, height: int, width: int) -> float | 
     if not isinstance(segmentation, list):
         mask = read_mask(segmentation, height, width).mask
         return mask.area if mask else None
-    try:
-        parts, _ = _valid_parts(segmentation)
-    except _InvalidMaskError:
-        return None
+    parts = polygons_of(segmentation)
     return sum(map(_polygon_area, parts)) if parts else None
 
 
@@ -146,6 +141,15 @@ def _compress(plain_rle: Any, height: int, width: int) -> Mask:
 
 def _rasterise(polygons: Any, height: int, width: int) -> Mask:
     return Mask.from_coco(coco_mask.merge(coco_mask.frPyObjects(polygons, height, width)))
+
+
+def flat_numbers(value: object) -> NDArray[np.float64] | None:
+    """Return the value as an (N,) array, or None unless it is a flat list of finite numbers."""
+    try:
+        numbers = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else None
 
 
 def _numbers(values: object, what: str) -> NDArray[np.float64]:
