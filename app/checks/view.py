@@ -63,10 +63,8 @@ class FindingsView:
 
 def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
     """Return each code and severity with its findings, errors first."""
-    groups = report.table.group_by(["code", "severity"], use_threads=False).aggregate(
-        [([], "count_all")]
-    )
-    codes, severities, counts = groups.to_pydict().values()
+    groups = report.table.group_by(["code", "severity"], use_threads=False)
+    codes, severities, counts = groups.aggregate([([], "count_all")]).to_pydict().values()
     starts = np.cumsum([0, *counts])
     return list(zip(codes, severities, map(report.table.slice, starts, counts), strict=True))
 
@@ -86,16 +84,10 @@ def findings_view(
             shown = table.slice(min(start, len(table)), count)
         else:
             shown = table.slice(0, 0 if chosen else _EXAMPLES)
-        kinds.append(
-            Kind(
-                code,
-                severity,
-                count=len(table),
-                images=len(table["item_row"].drop_null().unique()),
-                on_objects=table["object_row"].null_count == 0,
-                exhibits=_exhibits(select(workspace), shown, flags),
-            )
-        )
+        images = len(table["item_row"].drop_null().unique())
+        on_objects = table["object_row"].null_count == 0
+        exhibits = _exhibits(select(workspace), shown, flags)
+        kinds.append(Kind(code, severity, len(table), images, on_objects, exhibits))
     return FindingsView(report.depth, report.counts, kinds)
 
 
@@ -118,21 +110,17 @@ def _exhibits(selection: Selection, table: pa.Table, flags: StoredFlags) -> list
 
 def _tile(selection: Selection, item: int, row: int | None) -> Tile:
     index = selection.index
-    item_id = index.item_id(item)
-    rows = index.objects_of(item).tolist() if row is None else [row]
-    shapes = [shape_of(selection, each) for each in rows]
+    item_id, whole = index.item_id(item), whole_window(index, item)
     if row is None:
         label = int(index.item_categories[item])
         split = index.split_names[index.item_splits[item]]
         title = item_id if item_id.startswith(f"{split}/") else f"{split} · {item_id}"
-        return Tile(
-            item_id, None, title, None if label < 0 else label, whole_window(index, item), shapes
-        )
-    [shape] = shapes
-    window = crop_window(index, row)
+        shapes = [shape_of(selection, each) for each in index.objects_of(item).tolist()]
+        return Tile(item_id, None, title, None if label < 0 else label, whole, shapes)
+    shape, window = shape_of(selection, row), crop_window(index, row)
     if not _shows_mask(window, shape):
-        return Tile(item_id, None, shape.id, shape.category, whole_window(index, item), shapes)
-    return Tile(item_id, shape.id, shape.id, shape.category, window, shapes)
+        return Tile(item_id, None, shape.id, shape.category, whole, [shape])
+    return Tile(item_id, shape.id, shape.id, shape.category, window, [shape])
 
 
 def _shows_mask(window: Window, shape: Shape) -> bool:
