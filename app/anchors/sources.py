@@ -11,8 +11,8 @@ from .frameworks import Imported, import_config
 from .frameworks.configs import is_config
 from .recipes import MAX_RECIPE_BYTES, parse_recipe, preset, preset_names
 
-# Where Ultralytics, YOLOv5, detectron2 and MMDetection keep a run's settings.
-_RUN_FILES = ("args.yaml", "opt.yaml", "config.yaml", "vis_data/config.py", "*.py")
+# Where Ultralytics, YOLOv5, detectron2, transformers and MMDetection keep a run's settings.
+_RUN_FILES = ("args.yaml", "opt.yaml", "config.yaml", "config.json", "vis_data/config.py", "*.py")
 # A line that begins a table or sets a value in TOML. YAML has such lines only in indented text.
 _TOML_LINE = re.compile(
     r"""^(\[\w|[\w."']+ *=|[ \t]*(\[ *\w+ *\][ \t]*(#|\r?$)|preset *=))""", re.MULTILINE

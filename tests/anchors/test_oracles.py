@@ -54,7 +54,8 @@ def take_upstreams_tied_candidates(monkeypatch, result, ties):
 
 
 def test_every_preset_but_the_hand_worked_one_has_an_oracle():
-    assert sorted([*PRESETS, "fei-cocoapi"]) == preset_names()
+    with_outputs = {path.stem for path in Path(__file__).parent.glob("ranking/recorded/*")}
+    assert set(preset_names()) - with_outputs - set(PRESETS) == {"fei-cocoapi"}
 
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[f"case{c['id']}" for c in CASES])

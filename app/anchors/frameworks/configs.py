@@ -8,6 +8,7 @@ from ...errors import RecipeError
 from .bases import Folder, python_with_bases
 from .detectron2 import read_detectron2
 from .documents import parse_yaml
+from .ranking import read_transformers
 from .read_mmdet import read_mmdet
 from .settings import USE_A_PRESET, Imported, Settings
 from .ultralytics import is_arguments, read_ultralytics
@@ -25,6 +26,7 @@ _OTHERS = {
     r"architecture:|_BASE_: *\[|TrainReader:": (
         f"this is a config of PaddleDetection, which is not imported. {USE_A_PRESET}"
     ),
+    r"from yolox\b": "this is an Exp of YOLOX, which is code. Start from the preset yolox",
     r"\[net\]": f"this is a config of Darknet, which is not imported. {USE_A_PRESET}",
     r"model *\{": (
         "this is a config of TensorFlow's Object Detection API, which is not imported. "
@@ -44,7 +46,7 @@ def _refusal(text: str) -> str:
 
 
 def import_config(text: str, file_name: str, folder: Path | None = None) -> Imported:
-    """Read a config of detectron2, MMDetection, YOLOv5 or Ultralytics.
+    """Read a config of detectron2, MMDetection, YOLOv5, Ultralytics or transformers.
 
     Args:
         file_name: Only for messages.
@@ -70,6 +72,8 @@ def _read(text: str, folder: Folder) -> Imported:
             return read_yolov5(Settings(document), text, folder)
         if {"backbone", "head"} <= document.keys() or is_arguments(document):
             return read_ultralytics(Settings(document), folder)
+        if "model_type" in document:
+            return read_transformers(Settings(document), folder)
         model = document.get("model")
         if isinstance(model, dict) and "type" in model:  # MMEngine dumps YAML and JSON too
             return read_mmdet(Settings(document))

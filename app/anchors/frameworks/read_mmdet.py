@@ -11,6 +11,7 @@ from ..recipes import Changes, preset
 from ..tables import Pixels, Share
 from .documents import DUMPED_PYTHON
 from .mmdet_pipeline import read_pairs, type_of
+from .ranking import MMDET_HEADS, read_mmdet_assigner
 from .read_mmdet_data import is_legacy, read_data, require_type
 from .settings import (
     NON_EMPTY,
@@ -46,6 +47,12 @@ def read_mmdet(config: Settings) -> Imported:
     """Read a config that is already merged over its bases."""
     model = config.table("model")
     two_stage = "rpn_head" in model
+    if (
+        not two_stage
+        and isinstance(model.values.get("bbox_head"), dict)
+        and type_of(model.table("bbox_head")) in MMDET_HEADS
+    ):
+        return _with_ranking_assigner(config, model, model.table("bbox_head"))
     head = _head(config, model, "rpn_head" if two_stage else "bbox_head")
     kind = type_of(head)
     # Early 2.x configs keep these settings beside the model.
@@ -79,6 +86,23 @@ def read_mmdet(config: Settings) -> Imported:
     has_fpn = _check_network(model, changes["levels.strides"], padding)
     changes["about.stock_network"] = has_fpn and kind != "RetinaSepBNHead"
     return config.finish_config(name, changes)
+
+
+def _with_ranking_assigner(config: Settings, model: Settings, head: Settings) -> Imported:
+    assigner = model.table("train_cfg").table("assigner")
+    require_type(assigner, [MMDET_HEADS[type_of(head)]], "assigner")
+    changes = read_mmdet_assigner(model, head, assigner)
+    data = read_data(config, model, [])
+    if "resize.short" in data:  # the preset's own schedule is not this config's
+        changes |= {f"augmentation.{key}": 0 for key in ("close_mosaic", "for_short")}
+        changes["augmentation.closing_transforms"] = []
+    changes |= data
+    side = changes.get("resize.long", 640)
+    if changes.get("resize.pad_multiple", side) == changes.get("resize.short", 640) == side:
+        changes |= {"resize.letterbox": "top-left", "resize.pad_multiple": 1}
+    imported = config.finish_config("rtmdet", changes)
+    recorded = [*imported.recipe.about.config_values, f"matching.rule={changes['matching.rule']}"]
+    return config.finish("rtmdet", changes | {"about.config_values": recorded})
 
 
 def _head(config: Settings, model: Settings, key: str) -> Settings:

@@ -6,6 +6,7 @@ from ..recipe import Recipe
 from ..recipes import preset, preset_names
 from .detectron2 import write_detectron2
 from .draft import TAGS, Draft, Snippet, fields_of
+from .ranking import write_transformers, write_yolox
 from .single_level import write_fei_cocoapi, write_py_faster_rcnn
 from .torchvision import write_torchvision
 from .ultralytics import write_ultralytics
@@ -19,6 +20,8 @@ _WRITERS: dict[str, Callable[[Draft], Snippet]] = {
     "py-faster-rcnn": write_py_faster_rcnn,
     "yolov5": write_yolov5,
     "ultralytics": write_ultralytics,
+    "yolox": write_yolox,
+    "transformers": write_transformers,
     "fei-cocoapi": write_fei_cocoapi,
 }
 

@@ -10,11 +10,12 @@ from ..recipes import Changes, format_changes, parse_changes
 from ..tables import Pixels
 from .bases import Folder, yaml_table
 from .draft import Draft, Snippet, show
-from .settings import USE_A_PRESET, Imported, Settings
+from .ranking import take_points
+from .settings import Imported, Settings
 from .yolo_layers import head_layers, read_layers, trace_strides, training_side
 from .yolov5 import SHARED_FIELDS, model_file, read_augmentation, written_side
 
-_PRESET = "ultralytics-yolo11"
+_ONE_TO_MANY, _ONE_TO_ONE = "ultralytics-yolo11", "ultralytics-yolo26"
 _FIELDS = (*SHARED_FIELDS, "cutmix", "copy_paste_mode", "close_mosaic")
 _ARGUMENTS = (*_FIELDS, "multi_scale", "rect", "batch", "epochs")
 _STOCK_MODEL = re.compile(
@@ -22,10 +23,10 @@ _STOCK_MODEL = re.compile(
     r"(?P<variant>(?:-(?:ghost|seg|pose|tiny|spp|p2|p6|oiv7))*)u?\.(?:pt|ya?ml)"
 )
 _STOCK_STRIDES = {"-p2": [4, 8, 16, 32], "-p6": [8, 16, 32, 64], "-tiny": [16, 32], "": [8, 16, 32]}
-_OTHER_MODEL = re.compile(r"yolov10|yolo26|rtdetr|yolo_nas")
+_OTHER_MODEL = re.compile(r"rtdetr|yolo_nas")
 # The last layer of the backbone at each of the strides 2 to 32.
-_BACKBONES = {"yolo11": (0, 2, 4, 6, 10), "yolov8": (0, 2, 4, 6, 9)}
-_BLOCKS = {"yolo11": "C3k2", "yolov8": "C2f"}
+_BACKBONES = {"yolo11": (0, 2, 4, 6, 10), "yolov8": (0, 2, 4, 6, 9), "yolo26": (0, 2, 4, 6, 10)}
+_BLOCKS = {"yolo11": "C3k2", "yolov8": "C2f", "yolo26": "C3k2"}
 
 
 def is_arguments(document: dict[Any, Any]) -> bool:
@@ -37,7 +38,7 @@ def read_ultralytics(config: Settings, folder: Folder) -> Imported:
     """Ultralytics' models have points in place of anchors, whatever their version."""
     config.require("task", ["detect", "segment", "pose"], "only upright boxes are assigned")
     is_model = "head" in config
-    strides = _strides(config) if is_model else _strides_of_run(config, folder)
+    name, strides = _traced(config) if is_model else _model_of_run(config, folder)
     side = training_side(max(config.listed("imgsz", Pixels, 640)), max(strides))
     if "imgsz" not in config:
         config.notes.append(f"imgsz is set outside this file: the default, {side}, is used.")
@@ -51,9 +52,9 @@ def read_ultralytics(config: Settings, folder: Folder) -> Imported:
         changes |= _training(config)
         # Only the names are kept, because a recipe is shared in links.
         names = {key: PureWindowsPath(config.get(key, str, "")).name for key in ("model", "data")}
-        if known := {key: name for key, name in names.items() if name}:
+        if known := {key: own for key, own in names.items() if own}:
             changes["about.config_values"] = format_changes(known | {"levels.strides": strides})
-    return config.finish(_PRESET, changes)
+    return config.finish(name, changes)
 
 
 def _training(config: Settings) -> Changes:
@@ -68,26 +69,31 @@ def _training(config: Settings) -> Changes:
     return changes
 
 
-def _strides(model: Settings) -> list[int]:
-    model.require("end2end", [False], "YOLO26's one-to-one head is not imported")
+def _traced(model: Settings) -> tuple[str, list[int]]:
+    """Return a model's preset and its strides."""
     layers = read_layers(model)
     strides = trace_strides(layers)[1]
     if "anchors" in layers[-1][3]:
         raise RecipeError("anchors is missing, though the head needs it. Add it.")
-    return strides
+    is_one_to_one = model.get("end2end", bool, False) or layers[-1][2] == "v10Detect"
+    return _ONE_TO_ONE if is_one_to_one else _ONE_TO_MANY, strides
 
 
-def _strides_of_run(config: Settings, folder: Folder) -> list[int]:
+def _model_of_run(config: Settings, folder: Folder) -> tuple[str, list[int]]:
     """Trace the run's model YAML if it is found, and otherwise go by the model's name."""
     given = config.get("model", str, "")
     name = PureWindowsPath(given).name.lower()
     # Ultralytics opens yolo11-mine.yaml when it is asked for yolo11s-mine.yaml.
     unsized = re.sub(r"(\d)[nsmlx]([^/\\]*)$", r"\1\2", given)
     if name.endswith((".yaml", ".yml")) and (path := model_file(folder, given, unsized)):
-        read = folder.read(path, lambda text, _: {"strides": _strides(Settings(yaml_table(text)))})
-        return list(read["strides"])
+        [traced] = folder.read(
+            path, lambda text, _: dict([_traced(Settings(yaml_table(text)))])
+        ).items()
+        return traced
     if _OTHER_MODEL.match(name):
-        raise config.refusal("model", "this model's assigner is not imported", USE_A_PRESET)
+        raise config.refusal(
+            "model", "this model is not imported", "For RT-DETR, take the preset rt-detr"
+        )
     stock = _STOCK_MODEL.fullmatch(name)
     variant = "-p6" if stock and stock["p6"] else name
     strides = next(own for mark, own in _STOCK_STRIDES.items() if mark in variant)
@@ -96,16 +102,11 @@ def _strides_of_run(config: Settings, folder: Folder) -> list[int]:
             f"The model's layers are not in this file, so its strides are taken as {show(strides)}."
             " If they are others, set levels.strides."
         )
-    return strides
+    return _ONE_TO_ONE if name.startswith(("yolo26", "yolov10")) else _ONE_TO_MANY, strides
 
 
 def write_ultralytics(draft: Draft) -> Snippet:
-    strides = draft.settle("levels.strides", draft.wanted["levels.strides"])
-    # There is one point a cell, and the shape around it is only drawn.
-    for field in ("shapes.sizes", "shapes.ratios"):
-        if all(len(own) == 1 for own in draft.wanted.get(field, [])):
-            draft.take(field)
-
+    strides = take_points(draft)
     finest = strides[0]
     second = strides[1] if len(strides) > 1 else finest
     draft.settle("matching.enlarge_under", second)
@@ -118,7 +119,9 @@ def write_ultralytics(draft: Draft) -> Snippet:
         draft.notes.append(f"matching.enlarge_under = {show(under)} needs ultralytics {releases}.")
 
     run = parse_changes(draft.origin.config_values)
-    lines, arguments = _model(draft, str(run.get("model", "yolo11n.pt")))
+    lines, arguments = _model(
+        draft, str(run.get("model", draft.model.replace("ultralytics-", "") + "n.pt"))
+    )
     arguments |= {"data": run.get("data", "data.yaml"), "imgsz": written_side(draft)}
     for field in _ARGUMENTS:
         value = draft.take(f"augmentation.{field}")
@@ -145,7 +148,7 @@ def _model(draft: Draft, name: str) -> tuple[list[str], dict[str, object]]:
         return [], {"model": "your-model.yaml"}
     weights = {"pretrained": name} if name.endswith(".pt") else {}
     marks = [mark for mark in ("-p2", "-p6", "") if _STOCK_STRIDES[mark] == strides]
-    if marks and (family == "yolov8" or marks == [""]):
+    if marks and (family != "yolo11" or marks == [""]):
         return [], {"model": f"{family}{size}{marks[0]}.yaml", **weights}
     written = f"{family}{size}-strides-{'-'.join(map(str, strides))}.yaml"
     return [

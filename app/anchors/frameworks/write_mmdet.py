@@ -6,9 +6,10 @@ import shlex
 from typing import Any
 
 from ..recipe import DefaultBoxes
-from ..recipes import with_integers
+from ..recipes import preset, with_integers
 from .draft import Draft, Snippet
 from .mmdet_pipeline import write_steps
+from .ranking import write_mmdet_assigner
 from .read_mmdet_data import STOCK_KEYS
 from .settings import tidy
 
@@ -19,24 +20,11 @@ _FILTER_FIELDS = ("loader.skip", "loader.min_side", "loader.min_box_side")
 
 
 def write_mmdet(draft: Draft) -> Snippet:
-    keys = list(draft.origin.config_keys) or STOCK_KEYS
+    keys = list(draft.origin.config_keys or preset(draft.model).about.config_keys) or STOCK_KEYS
     legacy = keys[0].startswith("data.")
     # Only an import makes an SSD, and its grids were recorded then.
     is_ssd = bool(draft.stock["levels.grids_hw"]) and isinstance(draft.recipe.shapes, DefaultBoxes)
-    head = {"anchor_generator": _ssd_generator(draft) if is_ssd else _anchor_generator(draft)}
-    if coder := _coder(draft):
-        head["bbox_coder"] = coder
-    border = draft.take("border.mode", ["before"]) == "before"
-    training = {
-        "assigner": _assigner(draft),
-        **(_hard_negatives(draft) if is_ssd else {"sampler": _sampler(draft)}),
-        "allowed_border": with_integers(draft.take("border.margin")) if border else -1,
-    }
-    model = _neck(draft)
-    if draft.model == "mmdet-faster-rcnn":
-        model |= {"rpn_head": head, "train_cfg": {"rpn": training}}
-    else:
-        model |= {"bbox_head": head, "train_cfg": training}
+    model = write_mmdet_assigner(draft) if draft.model == "rtmdet" else _model(draft, is_ssd)
     tables = {"model": model}
     if "train_cfg" in keys:  # as in early 2.x configs
         tables["train_cfg"] = model.pop("train_cfg")
@@ -55,6 +43,24 @@ def write_mmdet(draft: Draft) -> Snippet:
             *(_options(draft, data) if legacy else _assignments(draft, data)),
         ],
     )
+
+
+def _model(draft: Draft, is_ssd: bool) -> Table:
+    head = {"anchor_generator": _ssd_generator(draft) if is_ssd else _anchor_generator(draft)}
+    if coder := _coder(draft):
+        head["bbox_coder"] = coder
+    border = draft.take("border.mode", ["before"]) == "before"
+    training = {
+        "assigner": _assigner(draft),
+        **(_hard_negatives(draft) if is_ssd else {"sampler": _sampler(draft)}),
+        "allowed_border": with_integers(draft.take("border.margin")) if border else -1,
+    }
+    model = _neck(draft)
+    if draft.model == "mmdet-faster-rcnn":
+        model |= {"rpn_head": head, "train_cfg": {"rpn": training}}
+    else:
+        model |= {"bbox_head": head, "train_cfg": training}
+    return model
 
 
 def _assignments(draft: Draft, data: Table) -> list[str]:

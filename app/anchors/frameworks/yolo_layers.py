@@ -9,7 +9,7 @@ from .settings import USE_A_PRESET, Settings, brief
 
 Layer = tuple[int | list[int], float, str, list[Any]]  # from, repeats, module, args
 
-HEADS = ("Detect", "Segment", "Pose")
+HEADS = ("Detect", "Segment", "Pose", "Segment26", "Pose26", "v10Detect")
 # For each module that can resize: which argument is its factor, the factor without that argument,
 # and whether it multiplies the stride (1) or divides it (-1).
 _CONVOLUTIONS = "Conv Conv2d DWConv GhostConv GhostBottleneck CrossConv MixConv2d Focus SCDown"
@@ -31,7 +31,6 @@ _KNOWN = {*_RESIZING, *_HALVING, *_SAME_SIZE.split(), *HEADS}
 _MODELS = {
     "YOLOv9 or GELAN": "DDetect DualDDetect TripleDDetect DSegment DualDSegment Panoptic",
     "YOLOv7": "IDetect IAuxDetect IBin IKeypoint MP SP SPPCSPC ReOrg DownC",
-    "YOLOv10": "v10Detect",
     "RT-DETR": "RTDETRDecoder",
 }
 

@@ -14,8 +14,8 @@ from anchorscope.anchors.recipes import differences, parse_recipe, to_toml
 from tests.samples import poles, write_boxes
 
 pytestmark = pytest.mark.usefixtures("short_search")
-POINTS = ["torchvision-fcos", "ultralytics-yolo11"]
-SHAPED = [name for name in anchorscope.presets() if name not in POINTS]
+POINTS = ["torchvision-fcos", "ultralytics-yolo11", "detr"]
+SHAPED = [name for name in anchorscope.presets() if anchorscope.recipe(name).matching.uses_shapes]
 
 
 @pytest.fixture

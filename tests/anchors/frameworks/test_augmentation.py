@@ -228,7 +228,10 @@ def test_a_step_that_is_not_modelled_is_named_in_the_recipe():
 def test_a_hook_closes_the_mosaic():
     hook = "custom_hooks = [dict(type='YOLOXModeSwitchHook', num_last_epochs=3)]"
     own = mmdet(f"dict(type='Mosaic'), {RESIZE}", hook).recipe.augmentation
-    assert (own.close_mosaic, [each.describe() for each in own.closing_transforms]) == (3, ["horizontal flip"])
+    assert (own.close_mosaic, [each.describe() for each in own.closing_transforms]) == (
+        3,
+        ["horizontal flip"],
+    )
 
 
 def test_torchvisions_snippet_lists_changed_transforms():

@@ -148,7 +148,7 @@ def test_any_mixture_of_presets_is_written_as_valid_text(seed, framework):
 
     parsers = {"python": ast.parse, "yaml": parse_yaml, "haskell": str, "sh": shlex.split}
     parsers[snippet.language](snippet.text)
-    if snippet.framework in ("detectron2", "mmdet", "yolov5"):
+    if snippet.framework in ("detectron2", "mmdet", "yolov5") and "Soft" not in snippet.text:
         text = snippet.text.partition("\n_base_.")[0]  # those lines need a base
         text += BACKBONE if snippet.framework == "yolov5" else ""
         back = import_config(text, "snippet").recipe

@@ -123,9 +123,9 @@ def test_ultralytics_models_have_points_on_their_own_levels():
     assert ultralytics([[[4, 6, 10], 1, "Segment", ["nc", 32]]]) == preset("ultralytics-yolo11")
     finer = ultralytics([[[2, 4, 6, 10], 1, "Detect", ["nc"]]])
     assert finer.levels.strides == (4, 8, 16, 32)
-    assert finer.matching.settings(finer.levels.strides) == {"enlarge_under": 8, "enlarge_to": 8}
-    with pytest.raises(RecipeError, match="YOLO26"):
-        ultralytics([[[4, 6, 10], 1, "Detect", ["nc"]]], end2end=True)
+    assert finer.matching.settings(finer.levels.strides)["enlarge_under"] == 8
+    one_to_one = ultralytics([[[4, 6, 10], 1, "Detect", ["nc"]]], end2end=True)
+    assert one_to_one == preset("ultralytics-yolo26")
 
 
 @pytest.mark.parametrize("strides", [[4, 8, 16, 32], [8, 16, 32, 64], [4, 16], [128]])

@@ -15,6 +15,7 @@ from anchorscope.api.datasets import under
 from tests.samples import poles, write_boxes
 
 PLAIN = {"augmentation.kind": "pipeline", "augmentation.transforms": [], "augmentation.batch": 1}
+PLAIN |= {"augmentation.batch_resize": [], "augmentation.close_mosaic": 0}
 STILL = {"augmentation.mosaic": 0, "augmentation.scale": 0, "augmentation.translate": 0}
 LOSSES = ["cropped_out", "tiled_out", "shrunk", "too_thin", "no_anchor"]
 
