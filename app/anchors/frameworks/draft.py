@@ -121,13 +121,18 @@ class Draft:
         pairs = zip(self.per_level("shapes.sizes"), self.per_level("shapes.ratios"), strict=True)
         return [len(sizes) * len(ratios) for sizes, ratios in pairs]
 
-    def transforms(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    def transforms(
+        self, at_own_size: bool = True
+    ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         """Return the recipe's transforms and the config's, spelled out at their input sizes."""
         own = self.recipe.augmentation
         stock = self.imported.augmentation
         assert isinstance(stock, Pipeline)
         wanted = own if isinstance(own, Pipeline) and own != Pipeline() else stock
-        return wanted.spelled_out(self.recipe.resize), stock.spelled_out(self.imported.resize)
+        resize = self.recipe.resize
+        return wanted.spelled_out(resize), stock.spelled_out(
+            self.imported.resize if at_own_size else resize
+        )
 
     def sides(self) -> tuple[int, int]:
         """Take the short and the long side, for a framework that keeps the aspect ratio."""

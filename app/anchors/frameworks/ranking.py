@@ -223,11 +223,12 @@ def write_yolox(draft: Draft) -> Snippet:
 
 def _yolox_augmentation(draft: Draft) -> list[str]:
     """Write the stock transforms with other values, or with no mosaic at all."""
-    wanted, stock = draft.transforms()
+    # The sizes of the transforms follow the input's in YOLOX, so both are taken at the same size.
+    wanted, stock = draft.transforms(at_own_size=False)
     lines = []
-    for field, name in (("epochs", "max_epoch"), ("close_mosaic", "no_aug_epochs")):
+    for field, key in (("epochs", "max_epoch"), ("close_mosaic", "no_aug_epochs")):
         value = draft.take(f"augmentation.{field}")
-        lines += [f"self.{name} = {value}"] * draft.changed(f"augmentation.{field}")
+        lines += [f"self.{key} = {value}"] * draft.changed(f"augmentation.{field}")
     if wanted == stock[3:]:
         lines.append("self.mosaic_prob = 0.0")
     elif [each["type"] for each in wanted] == [each["type"] for each in stock]:

@@ -101,6 +101,11 @@ def _pipeline(
             size = resized
             # Version 2 can change a step's settings, but cannot put another step in its place.
             sized_at = [step.place("scale")] if kind == "Resize" or not legacy else []
+        elif kind == "RandomCrop" and step.get("crop_type", str, "absolute") == "absolute":
+            # RTMDet resizes a mosaic of twice its input's size, and then crops the input from it.
+            side = max(step.get("crop_size", Pair))
+            if size and size["resize.short"] == size["resize.long"] == 2 * side:
+                size |= size_changes(side, side)
         elif kind == "Pad":
             padding = _pad(step, size, padding)
             padded_at.append(step.place("size_divisor"))

@@ -5,6 +5,7 @@ import re
 import shlex
 from typing import Any
 
+from ..augmentation.pipeline import Pipeline
 from ..recipe import DefaultBoxes
 from ..recipes import preset, with_integers
 from .draft import Draft, Snippet
@@ -33,8 +34,8 @@ def write_mmdet(draft: Draft) -> Snippet:
     if not legacy:
         data = _pipeline(draft, keys, data)
     data |= _legacy_filter(draft, keys) if legacy else _filter(draft, keys)
-    if not legacy and draft.changed("resize.pad_multiple"):
-        model["data_preprocessor"] = {"pad_size_divisor": draft.given["resize.pad_multiple"]}
+    if not legacy and (preprocessor := _preprocessor(draft)):
+        model["data_preprocessor"] = preprocessor
     return draft.snippet(
         "python",
         [
@@ -61,6 +62,19 @@ def _model(draft: Draft, is_ssd: bool) -> Table:
     else:
         model |= {"bbox_head": head, "train_cfg": training}
     return model
+
+
+def _preprocessor(draft: Draft) -> Table:
+    table: Table = {}
+    if draft.changed("resize.pad_multiple"):
+        table["pad_size_divisor"] = draft.given["resize.pad_multiple"]
+    sides, own = draft.take("augmentation.batch_resize"), draft.recipe.augmentation
+    if sides and isinstance(own, Pipeline):
+        sides = [round(side * own.magnification(draft.recipe.resize.short)) for side in sides]
+    if sides != draft.stock["augmentation.batch_resize"]:
+        step = {"type": "BatchSyncRandomResize", "random_size_range": tuple(sides)}
+        table["batch_augments"] = [step] if sides else []
+    return table
 
 
 def _assignments(draft: Draft, data: Table) -> list[str]:
@@ -128,6 +142,10 @@ def _pipeline(draft: Draft, keys: list[str], resized: Table) -> Table:
     draft.notes.append(
         "This replaces the whole pipeline. Add back its colour transforms, and with_mask if needed."
     )
+    if draft.stock["augmentation.close_mosaic"]:
+        draft.notes.append(
+            "If custom_hooks has a pipeline for the last epochs, change that one too."
+        )
     loading = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations", "with_bbox": True}]
     data: Table = {}
     for place in places:

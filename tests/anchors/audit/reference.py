@@ -19,6 +19,7 @@ def dense_rows(gt, recipe):
             continue
         anchors = np.unique(assignment.match.anchors[assignment.owners == number])
         levels, shapes, _, _ = assignment.grid.locate(anchors)
+        shapes = shapes * (not recipe.matching.query_count)  # all queries count as one plane
         planes, counts = np.unique(firsts[levels] + shapes, return_counts=True)
         best = float(assignment.best_ious[number])
         uses = dict(zip(planes.tolist(), counts.tolist(), strict=True))

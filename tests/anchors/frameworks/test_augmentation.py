@@ -256,3 +256,53 @@ def test_torchvisions_snippet_lists_changed_transforms():
 def test_augmentation_that_a_framework_lacks_gets_a_sentence(name, changes, said):
     (note,) = export_snippet(edit(preset(name), changes)).unhonoured
     assert said in note
+
+
+def mmdet_head(head, assigner, steps, model=""):
+    return import_config(
+        f"""model = dict(bbox_head=dict(type='{head}'), train_cfg=dict(assigner={assigner}), {model})
+train_dataloader = dict(dataset=dict(type='CocoDataset', pipeline=[{steps}]))""",
+        "config.py",
+    )
+
+
+def test_rtmdets_input_is_its_crop_and_not_its_mosaic():
+    steps = """dict(type='CachedMosaic'),
+        dict(type='RandomResize', scale=(1280, 1280), ratio_range=(0.1, 2), keep_ratio=True),
+        dict(type='RandomCrop', crop_size=(640, 640)), dict(type='Pad', size=(640, 640))"""
+    recipe = mmdet_head("RTMDetHead", "dict(type='DynamicSoftLabelAssigner', topk=9)", steps).recipe
+    assert (recipe.resize, recipe.matching.topk) == (preset("rtmdet").resize, 9)
+    assert recipe.augmentation.transforms[1] == preset("rtmdet").augmentation.transforms[1]
+
+
+def test_mmdetections_detr_is_read_and_written_back():
+    costs = """[dict(type='FocalLossCost', weight=2), dict(type='IoUCost', weight=2),
+        dict(type='BBoxL1Cost', weight=5, box_format='xywh')]"""
+    assigner = f"dict(type='HungarianAssigner', match_costs={costs})"
+    recipe = mmdet_head("DINOHead", assigner, RESIZE, "num_queries=300").recipe
+    assert recipe.matching == preset("rt-detr").matching
+    snippet = export_snippet(edit(recipe, {"matching.queries": 900}))
+    assert ("num_queries=900" in snippet.text, snippet.unhonoured) == (True, [])
+
+
+def test_a_checkpoint_of_transformers_is_read_with_its_image_processor(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "d_fine", "matcher_bbox_cost": 4}')
+    (tmp_path / "preprocessor_config.json").write_text('{"size": {"height": 320, "width": 480}}')
+    recipe = load_recipe(tmp_path).recipe
+    assert changes_of(recipe) == {"matching.l1_weight": 4, "resize.short": 320, "resize.long": 480}
+    assert "    matcher_bbox_cost=4," in export_snippet(recipe).text
+
+
+def test_yoloxs_snippet_sets_the_attributes_of_an_exp():
+    transforms = transforms_of(preset("yolox"))
+    transforms[1]["scale"] = [0.5, 1.5]
+    changes = {"resize.short": 960, "resize.long": 960, "augmentation.transforms": transforms}
+    snippet = export_snippet(edit(preset("yolox"), changes))
+    assert (snippet.text.splitlines()[1:], snippet.unhonoured) == (
+        [
+            "self.input_size = (960, 960)",
+            "self.test_size = (960, 960)",
+            "self.mosaic_scale = (0.5, 1.5)",
+        ],
+        [],
+    )

@@ -126,7 +126,7 @@ def test_yolox_loads_only_the_first_120_objects():
         ("yolov5", 8400, 0, 0.5, "does not use a model's outputs"),
     ],
 )
-def test_wrong_outputs_are_refused_with_the_remedy(demo, recipe, rows, columns, value, said):
-    outputs = np.zeros((rows, 4)), np.full((rows, len(demo.categories) + columns), value)
+def test_wrong_outputs_are_refused_with_the_remedy(scenes, recipe, rows, columns, value, said):
+    outputs = np.zeros((rows, 4)), np.full((rows, len(scenes.categories) + columns), value)
     with pytest.raises(AnchorscopeError, match=said):
-        anchorscope.assign(demo, demo.items["id"][0].as_py(), recipe, outputs=outputs)
+        anchorscope.assign(scenes, scenes.items["id"][0].as_py(), recipe, outputs=outputs)
