@@ -105,7 +105,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv --upgrade-deps .venv-torch > /dev/null
-	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest torch torchvision ultralytics
+	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest sahi torch torchvision ultralytics
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed

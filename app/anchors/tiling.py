@@ -44,15 +44,21 @@ class Tiles:
     labelled: RowMask  # the tile has it as an object
 
 
-def cut(tiling: Tiling, sizes_wh: NDArray[Any], xyxy: NDArray[Any], box_images: Rows) -> Tiles:
+def cut(
+    tiling: Tiling,
+    sizes_wh: NDArray[Any],
+    xyxy: NDArray[Any],
+    box_images: Rows,
+    limit: int = MAX_TILES,
+) -> Tiles:
     """Cut images of (2, N) sizes into tiles. Their (4, M) boxes are in the order of the images."""
     size, step = tiling.size, tiling.step
     room = np.maximum(sizes_wh - size, 0).astype(np.int64)
     grids = -(-room // step) + 1  # columns and rows. The last of each is moved back to the edge
     counts = grids.prod(axis=0)
-    if counts.sum() > MAX_TILES:
+    if counts.sum() > limit:
         raise RecipeError(
-            f"These tiles would be {counts.sum():,}, and the limit is {MAX_TILES:,}. "
+            f"These tiles would be {counts.sum():,}, and the limit is {limit:,}. "
             "Raise tiling.size, or lower tiling.overlap."
         )
     images = np.repeat(np.arange(len(counts)), counts)

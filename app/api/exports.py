@@ -25,6 +25,7 @@ def export(
     *,
     all_objects: bool = False,
     only_matching: bool = False,
+    tiled: bool = False,
     mode: str | None = None,
     layers: str | Iterable[str] | None = None,
     limit: int | None = None,
@@ -42,6 +43,7 @@ def export(
         all_objects: Keep every object of the selected images, of any category. By default a
             .json or .zip keeps every object of the categories that the filter names.
         only_matching: Keep only the objects that match, as tables and images do by default.
+        tiled: Cut a .json or .zip into the tiles of the recipe's `[tiling]`.
         mode: "images" or "objects": what a table's rows or a contact sheet's cells are.
         layers: What to draw on a .png, as in "boxes,heatmap".
         limit: The most cells on a contact sheet.
@@ -61,6 +63,7 @@ def export(
     options = Options(
         audited=recipe is not None,
         keep=objects_to_keep(all_objects, only_matching),
+        tiled=True if tiled else None,
         mode=mode,
         layers=None if layers is None else parse_layers(layers),
         limit=None if limit is None else operator.index(limit),

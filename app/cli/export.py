@@ -17,6 +17,7 @@ _MODE = "A row or a cell for each image, or for each object."
 _LAYERS = f"What to draw: none, or any of {', '.join(get_args(Layer))}, joined by commas."
 _ALL = "Keep every object of the selected images. By default a subset keeps the chosen categories'."
 _MATCHING = "Keep only the objects that match. A model then learns the others as background."
+_TILED = "Cut a subset into the tiles of the recipe's tiling, as SAHI slices images."
 _LIMIT = "The most cells on a contact sheet."
 _ITEM = "Draw this image, not a contact sheet; or open an .html file at it."
 _OBJECT = "Draw this object's image, with its anchors alone."
@@ -29,6 +30,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help=_OUT, readable=False)],
     all_objects: Annotated[bool, typer.Option("--all-objects", help=_ALL)] = False,
     only_matching: Annotated[bool, typer.Option("--only-matching", help=_MATCHING)] = False,
+    tiled: Annotated[bool, typer.Option("--tiled", help=_TILED)] = False,
     mode: Annotated[str | None, typer.Option(metavar="images|objects", help=_MODE)] = None,
     layers: Annotated[str | None, typer.Option(metavar="NAMES", help=_LAYERS)] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help=_LIMIT)] = None,
@@ -45,6 +47,7 @@ def export(
     options = Options(
         audited=dataset.asks_for_audit,
         keep=objects_to_keep(all_objects, only_matching),
+        tiled=tiled or None,
         mode=mode,
         layers=None if layers is None else parse_layers(layers),
         limit=limit,

@@ -24,7 +24,8 @@ from .tables import table_export, write_csv, write_parquet
 
 _LONGEST_NAME = 60
 _OF_A_PAGE = ("mode", "layers", "item_id", "object_id")
-_OPTIONS = (*_OF_A_PAGE, "scale", "limit")
+_OF_A_PNG = (*_OF_A_PAGE, "scale", "limit")
+_OPTIONS = (*_OF_A_PNG, "tiled")
 
 
 class Kind(NamedTuple):
@@ -36,13 +37,13 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "json": Kind(json_export, "application/json"),
-    "zip": Kind(zip_export, "application/zip"),
+    "json": Kind(json_export, "application/json", ["tiled"]),
+    "zip": Kind(zip_export, "application/zip", ["tiled"]),
     "csv": Kind(partial(table_export, write_csv), "text/csv", ["mode"]),
     "parquet": Kind(
         partial(table_export, write_parquet), "application/vnd.apache.parquet", ["mode"]
     ),
-    "png": Kind(png_export, "image/png", _OPTIONS),
+    "png": Kind(png_export, "image/png", _OF_A_PNG),
     "html": Kind(html_export, "text/html", _OF_A_PAGE),
 }
 _SUBSETS = ("json", "zip")  # these may be trained on

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast, get_args
+from typing import Literal, NamedTuple, cast, get_args
 from urllib.parse import unquote
 
 from ..core.index import Index
@@ -26,6 +26,7 @@ class Options:
     object_id: str | None = None
     scale: float | None = None
     limit: int | None = None
+    tiled: Literal[True] | None = None  # a subset is cut into the recipe's tiles
     keep: Keep = "categories"  # a table or an image has those that match, unless this is "all"
     report_size: Callable[[int], object] | None = None  # is told an HTML file's estimated bytes
 

@@ -11,6 +11,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import pyarrow as pa
 
 from ..core.selection import Selection
+from ..core.source import Subset
+from ..core.source import Writer as FormatWriter
 from ..errors import DatasetError, OutputError
 from ..formats.export_marks import MARK, with_json_mark
 from ..progress import Progress, tracked
@@ -18,6 +20,7 @@ from ..storage.files import ImageFile, LocalFile, read_ahead
 from .files import Writer
 from .options import Export, Options
 from .tables import write_csv
+from .tiles import tiled
 
 # A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
 _READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
@@ -29,7 +32,7 @@ def json_export(selection: Selection, options: Options, progress: Progress) -> E
             f"{selection.workspace.name} has one label per image, which COCO's JSON cannot hold. "
             "Export it as .zip for its own format, or as .csv."
         )
-    subset = selection.workspace.source.as_json(selection, progress)
+    subset = _subset(selection.workspace.source.as_json, selection, options, progress)
     documents = cast(Mapping[str, Iterable[bytes]], subset.files)
     writers = {name: partial(_write, with_json_mark(each)) for name, each in documents.items()}
     return Export(writers, subset.notes)
@@ -39,12 +42,23 @@ def zip_export(selection: Selection, options: Options, progress: Progress) -> Ex
     pixel_source = selection.workspace.pixel_source
     if pixel_source.is_remote:  # so that the writer need not ask the server about each image
         list(pixel_source.find_all(selection.items, progress))
-    subset = selection.workspace.source.as_folder(selection, progress)
+    subset = _subset(selection.workspace.source.as_folder, selection, options, progress)
     members: dict[str, ImageFile | Writer] = {
         name: content if isinstance(content, ImageFile) else partial(_write, content)
         for name, content in subset.files.items()
     }
     return Export({"": partial(write_zip, members, subset.notes, progress)}, subset.notes)
+
+
+def _subset(
+    write: FormatWriter, selection: Selection, options: Options, progress: Progress
+) -> Subset:
+    if not options.tiled:
+        return write(selection, progress)
+    tiles, notes = tiled(selection, progress)
+    subset = write(tiles, progress)
+    cast(list[str], subset.notes)[:0] = notes  # in place, since writing may add to them
+    return subset
 
 
 def write_zip(

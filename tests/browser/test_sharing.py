@@ -145,6 +145,14 @@ def test_the_menu_counts_each_choice_of_objects_and_saves_the_chosen(coco, show)
     expect(tab.page.locator(".kept")).to_contain_text("leaves 1 object unlabelled")
 
 
+def test_the_menu_cuts_a_subset_into_the_recipes_tiles(coco, show):
+    tab = show(coco.open(), "category=dog&set=tiling.size=120")
+    tab.click("Share")
+    assert len(json.loads(saved_file(tab, "COCO JSON"))["images"]) == 8
+    tab.page.get_by_label("Cut the images into tiles of 120 px").uncheck()
+    assert len(json.loads(saved_file(tab, "COCO JSON"))["images"]) == 2
+
+
 def test_the_menus_table_of_false_positives_has_the_predictions(coco, show, tmp_path):
     data = coco.open(predictions=write_results(tmp_path / "found.json", GUESSES))
     tab = show(data, "outcome=wrong-class&score=0.1")

@@ -30,7 +30,7 @@ class SelectedImage(NamedTuple):
     stem: str  # no other in its folder has it, on any system
     suffix: str
     image: ImageFile | None
-    annotation_file: str | None
+    annotation_file: str | None  # empty if its labels are only in the index, as a tile's are
     objects: Rows
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from xml.etree.ElementTree import tostring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ...core.records import decode_any
 from ...core.selection import Selection
 from ...core.source import Subset
 from ...errors import DatasetError
@@ -29,7 +30,7 @@ def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
         with suppress(DatasetError):
             files.setdefault(portable(file.name), [tree.read(file)])
     for each in chosen:
-        if each.annotation_file and each.row not in broken:
+        if each.annotation_file is not None and each.row not in broken:
             files[f"Annotations/{each.stem}.xml"] = _xml(tree, writer, each)
         if each.image:
             files[f"JPEGImages/{each.stem}{each.suffix}"] = each.image
@@ -38,14 +39,9 @@ def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
 
 
 def _xml(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Iterator[bytes]:
-    name, rows = str(chosen.annotation_file), writer.index.objects_of(chosen.row)
-    root, objects = parse(tree.read(tree.root / name), name)
-    if [read_object(each).record for each in objects] != list(writer.records(rows)):
-        raise DatasetError(f"{name} has changed since the dataset was opened. Open it again.")
-    wanted = writer.selection.object_mask[rows]
-    others = {each for each, is_wanted in zip(objects, wanted, strict=True) if not is_wanted}
-    for parent in list(root.iter()):
-        parent[:] = [child for child in parent if child not in others]
+    root = (
+        _from_file(tree, writer, chosen) if chosen.annotation_file else _from_index(writer, chosen)
+    )
     for element in root.iter():
         element.text = without_paths(element.text, element.tag)
         element.attrib = without_paths(element.attrib)
@@ -55,3 +51,42 @@ def _xml(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Iterator[by
         for element in root.findall(tag):
             element.text = text
     yield f"{tostring(root, 'unicode')}\n".encode()
+
+
+def _from_file(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Element:
+    name, rows = str(chosen.annotation_file), writer.index.objects_of(chosen.row)
+    root, objects = parse(tree.read(tree.root / name), name)
+    if [read_object(each).record for each in objects] != list(writer.records(rows)):
+        raise DatasetError(f"{name} has changed since the dataset was opened. Open it again.")
+    wanted = writer.selection.object_mask[rows]
+    others = {each for each, is_wanted in zip(objects, wanted, strict=True) if not is_wanted}
+    for parent in list(root.iter()):
+        parent[:] = [child for child in parent if child not in others]
+    return root
+
+
+def _from_index(writer: SubsetWriter, chosen: SelectedImage) -> Element:
+    """Write the records' tags, with the index's size and boxes."""
+    index, root = writer.index, Element("annotation")
+    header = decode_any(index.record(index.items["record"][chosen.row].as_py()))
+    width, height = index.size_wh(chosen.row)
+    _add(root, header | {"filename": "", "size": {"width": width, "height": height, "depth": 3}})
+    for row, record in zip(chosen.objects, writer.records(chosen.objects), strict=True):
+        x, y, w, h = index.boxes_xywh[row].tolist()
+        record["bndbox"] = {"xmin": x + 1, "ymin": y + 1, "xmax": x + w, "ymax": y + h}
+        for points in record.pop("segmentation", ()):
+            record["polygon"] = {f"{'xy'[at % 2]}{at // 2 + 1}": v for at, v in enumerate(points)}
+        _add(root, {"object": record})
+    indent(root)
+    return root
+
+
+def _add(parent: Element, fields: dict[str, object]) -> None:
+    """The inverse of `document.fields`."""
+    for tag, values in fields.items():
+        for value in values if isinstance(values, list) else [values]:
+            child = SubElement(parent, tag.strip("<>"))
+            if isinstance(value, dict):
+                _add(child, value)
+            else:
+                child.text = f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import yaml
 
 from ...core.index import Index
@@ -16,6 +18,7 @@ from ..sidecar_labels.listing import UNLISTED
 from ..sidecar_labels.writing import SelectedImage, SubsetWriter
 from ..text import decode_text
 from .config import MAX_CLASSES, Config
+from .lines import KeypointShape
 
 
 def as_folder(config: Config, selection: Selection, progress: Progress) -> Subset:
@@ -49,7 +52,9 @@ def as_folder(config: Config, selection: Selection, progress: Progress) -> Subse
     faulty = writer.having("bad-line")
     for each in chosen:
         lines = (
-            _with_bad_lines(writer, each) if each.row in faulty else _lines(writer, each.objects)
+            _with_bad_lines(writer, each)
+            if each.row in faulty
+            else _lines(writer, each.objects, config.keypoint_shape)
         )
         files[f"labels/{name_of(each)}.txt"] = lines
         if each.image:
@@ -108,6 +113,21 @@ def _with_bad_lines(writer: SubsetWriter, image: SelectedImage) -> Iterator[byte
             yield written
 
 
-def _lines(writer: SubsetWriter, objects: Rows) -> Iterator[bytes]:
-    for record in writer.records(objects):
-        yield f"{record['text']}\n".encode()
+def _lines(
+    writer: SubsetWriter, objects: Rows, pose: KeypointShape | None = None
+) -> Iterator[bytes]:
+    for row, record in zip(objects.tolist(), writer.records(objects), strict=True):
+        yield f"{record.get('text') or _line(writer.index, row, record, pose)}\n".encode()
+
+
+def _line(index: Index, row: int, record: dict[str, Any], pose: KeypointShape | None) -> str:
+    """Write the label of an object that has no line in the source."""
+    size_wh, (x, y, w, h) = index.sizes_wh[index.object_items[row]], index.boxes_xywh[row]
+    pixels = record["segmentation"][0] if "segmentation" in record else (x + w / 2, y + h / 2, w, h)
+    values = (np.reshape(pixels, (-1, 2)) / size_wh).ravel().tolist()
+    if pose and "keypoints" in record:
+        points = np.reshape(record["keypoints"], (-1, 3)) / (*size_wh, 1)
+        values += points[:, : pose[1]].ravel().tolist()
+    values += [record["score"]] if "score" in record else []
+    number = index.categories["id"][index.object_categories[row]].as_py()
+    return " ".join([number, *(f"{value:.7f}".rstrip("0").rstrip(".") for value in values)])

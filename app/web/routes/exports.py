@@ -36,6 +36,7 @@ async def get_export(
     limit: Annotated[int | None, Parameter(description="Cells on a contact sheet.")] = None,
     all_objects: bool = False,
     only_matching: bool = False,
+    tiles: Annotated[bool, Parameter(description="Cut a subset into the recipe's tiles.")] = False,
 ) -> Response:
     """The selection as a file. JSON that needs a file for each split comes as a zip."""
     takes = KINDS[kind].takes if kind in KINDS else ()
@@ -47,6 +48,7 @@ async def get_export(
         mode=mode if "mode" in takes else None,
         layers=parse_layers(layers) if kind == "png" and layers is not None else None,
         limit=limit,
+        tiled=tiles or None,
         keep=objects_to_keep(all_objects, only_matching),
     )
     made = await run_long(request, lambda progress: download(selected(), kind, options, progress))

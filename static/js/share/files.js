@@ -18,7 +18,7 @@ import { button, errorProblem } from "anchorscope/core/controls.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
-import { presetName } from "anchorscope/recipe/state.js";
+import { presetName, recipeTables } from "anchorscope/recipe/state.js";
 import { saveReport, shownReport } from "anchorscope/share/report.js";
 
 /** @typedef {[kind: string, title: string, about: string]} Kind */
@@ -130,7 +130,33 @@ export function fileList(address, snapshot, signal) {
     ),
   );
   const choice = hasObjects && objectChoice(subset, signal);
-  return { files, subsets: [choice, h("div", { class: "files" }, subsets), refusal] };
+  const tiles = hasObjects && tileChoice(subset);
+  return { files, subsets: [choice, tiles, h("div", { class: "files" }, subsets), refusal] };
+}
+
+/**
+ * The choice to cut a subset into the recipe's tiles. It starts ticked if the recipe has any.
+ * @param {URLSearchParams} params The subset's, which the choice changes.
+ */
+function tileChoice(params) {
+  const { tiling, resize } = recipeTables();
+  const box = h("input", { type: "checkbox", checked: tiling.size > 0 });
+  const about = h("p", { class: "hint" });
+  const choose = () => {
+    params.set("tiles", String(box.checked));
+    fill(
+      about,
+      box.checked &&
+        `As SAHI slices, with an overlap of ${Math.round(100 * tiling.overlap)}%. The recipe’s Tiling sets the size and overlap.`,
+    );
+  };
+  for (const [key, value] of state.pick(["recipe", "set"])) {
+    if (!params.has(key, value)) params.append(key, value);
+  }
+  box.addEventListener("change", choose);
+  choose();
+  const title = `Cut the images into tiles of ${tiling.size || resize.short} px`;
+  return h("div", { class: "tiled" }, h("label", {}, box, title), about);
 }
 
 /**
