@@ -31,6 +31,16 @@ def percent(part: int, whole: int) -> str:
     return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
 
 
+def range_in_words(text: str) -> str:
+    """Write a filter's range for people: `..<2` is `under 2`. Any other value stays as it is."""
+    if not (found := re.fullmatch(r"([-+\de.]*?)\.\.(<?)([-+\de.]*)", text)):
+        return text
+    low, under, high = found.groups()
+    if not low:
+        return f"{'under' if under else 'up to'} {high}" if high else text
+    return f"{low} to {high}" if high else f"{low} or more"
+
+
 def pixel_size(width: SupportsFloat, height: SupportsFloat) -> str:
     """Write a size as `640×480`. A side under 1.5 px keeps a decimal, so that it is not 0."""
     sides = (float(width), float(height))

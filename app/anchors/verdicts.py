@@ -43,6 +43,8 @@ VERDICT_MEANINGS: dict[str, str] = {
     Verdict.UNREACHABLE: "It has no positive anchor, even if it is alone in the image",
     Verdict.DROPPED: "The framework’s data loader removes it before assignment",
 }
+HAS_CANDIDATES = "has candidates"
+CANDIDATES_MEANING = "It contains anchor points, of which the model’s outputs choose its positives"
 CAUSE_MEANINGS: dict[str, str] = {
     Cause.TOO_SMALL: "Smaller than every anchor",
     Cause.TOO_LARGE: "Larger than every anchor",
@@ -55,3 +57,18 @@ CAUSE_MEANINGS: dict[str, str] = {
     Cause.DISCARDED_BOX: "The loader drops its box: empty, outside, repeated, difficult or misread",
     Cause.SKIPPED_IMAGE: "Training skips its whole image",
 }
+
+
+def result_name(value: str, candidates_only: bool) -> str:
+    """Put a value of `verdict`, `training` or the like in words.
+
+    Where the model's outputs choose among an object's candidates, "matched" would claim too much.
+    """
+    words = value.replace("-", " ")
+    return words.replace("matched", HAS_CANDIDATES) if candidates_only else words
+
+
+def result_meaning(text: str, candidates_only: bool) -> str:
+    """Do as `result_name` does for the meaning of a value of `training`."""
+    own = text.replace("Matched", "It has candidates").replace("matched", "with candidates")
+    return own if candidates_only else text

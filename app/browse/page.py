@@ -11,8 +11,12 @@ from urllib.parse import quote
 import msgspec
 
 from ..anchors.assigners import ASSIGNERS, AssignerView, assigner_views
+from ..anchors.augmentation import PartView, augmentation_views, transform_views
 from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
-from ..anchors.verdicts import CAUSE_MEANINGS, VERDICT_MEANINGS
+from ..anchors.simulation.fields import SIMULATED
+from ..anchors.simulation.results import LOSS_MEANINGS, TRAINING_MEANINGS
+from ..anchors.simulation.training_set import TILE_MEANINGS
+from ..anchors.verdicts import CANDIDATES_MEANING, CAUSE_MEANINGS, VERDICT_MEANINGS
 from ..attributes.columns import PREFIX
 from ..core.fields import field_names
 from ..core.query import NOT, is_query_key, query_keys
@@ -33,9 +37,13 @@ class Setup:
     query_keys: list[str]  # the prefix `attr.` stands for all the attributes
     object_keys: list[str]  # the query keys that an evaluation cannot take
     audit_keys: list[str]  # the query keys that need a recipe
-    audit_sorts: list[str]
+    training_keys: list[str]  # those of them that need a simulation
     verdict_meanings: dict[str, str]
     cause_meanings: dict[str, str]
+    candidates_meaning: str
+    training_meanings: dict[str, str]
+    loss_meanings: dict[str, str]
+    tile_meanings: dict[str, str]
     aspect_steps: int
     sheet_columns: int
     tile_batch: int
@@ -47,7 +55,10 @@ class Setup:
     default_preset: str
     presets: dict[str, dict[str, Any]]  # each as its TOML tables
     point_rules: list[str]  # under which there are no shapes to fit
+    candidate_rules: list[str]  # under which `matched` means that an object has candidates
     assigners: list[AssignerView]
+    augmentations: list[PartView]
+    transforms: list[PartView]
 
 
 @cache
@@ -56,9 +67,13 @@ def page_setup() -> Setup:
         query_keys=[*_with_negations(query_keys()), PREFIX],
         object_keys=_with_negations(per_object_keys()),
         audit_keys=_with_negations(field_names(lambda each: each.needs_recipe)),
-        audit_sorts=field_names(lambda each: each.needs_recipe and each.sorts),
+        training_keys=_with_negations(SIMULATED),
         verdict_meanings=VERDICT_MEANINGS,
         cause_meanings=CAUSE_MEANINGS,
+        candidates_meaning=CANDIDATES_MEANING,
+        training_meanings=TRAINING_MEANINGS,
+        loss_meanings=LOSS_MEANINGS,
+        tile_meanings=TILE_MEANINGS,
         aspect_steps=ASPECT_STEPS,
         sheet_columns=SHEET_COLUMNS,
         tile_batch=TILE_BATCH,
@@ -70,7 +85,12 @@ def page_setup() -> Setup:
         default_preset=DEFAULT_PRESET,
         presets={name: as_tables(preset(name)) for name in preset_names()},
         point_rules=[str(each.__struct_config__.tag) for each in ASSIGNERS if not each.uses_shapes],
+        candidate_rules=[
+            str(own.__struct_config__.tag) for own in ASSIGNERS if own.candidates_only
+        ],
         assigners=assigner_views(),
+        augmentations=augmentation_views(),
+        transforms=transform_views(),
     )
 
 

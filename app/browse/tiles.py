@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
-from ..anchors.verdicts import CAUSES, VERDICTS
+from ..anchors.simulation.fields import SIMULATED, training_remarks
+from ..anchors.verdicts import CAUSES, VERDICTS, result_name
 from ..core.fields import field_of
 from ..core.query import Mode, Query
 from ..core.selection import Selection
@@ -92,7 +93,9 @@ def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterat
     """For a field of objects, an image has the different values of its selected objects."""
     index, workspace, context = selection.index, selection.workspace, selection.context
     field = field_of(context, name)
-    column = workspace.cache.get(("column", workspace.key, name), lambda _: field.column(context))
+    key = "column", workspace.key, name, *sorted(context.settings.items())
+    column = workspace.cache.get(key, lambda _: field.column(context))
+    candidates_only = field.needs_recipe and Recipes.of(workspace).recipe.matching.candidates_only
     for row in rows.tolist():
         if mode == "images":
             item, objects = row, index.objects_of(row)
@@ -103,7 +106,10 @@ def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterat
         else:
             item, objects = index.object_items[row], np.array([row])
         values = column.take([item] if field.level == "image" else objects[objects >= 0])
-        texts = map(value_text, values.drop_null().unique().sort()[:_MAX_CAPTION].to_pylist())
+        distinct = values.drop_null().unique().sort()[:_MAX_CAPTION]
+        texts: Iterator[str] = map(value_text, distinct.to_pylist())
+        if name in ("verdict", "training"):
+            texts = (result_name(text, candidates_only) for text in texts)
         yield ", ".join(texts)[:_MAX_CAPTION] or "no value"
 
 
@@ -175,13 +181,16 @@ def _prediction_tile(selection: Selection, row: int) -> Tile:
 
 
 def _audit_remarks(selection: Selection, row: int) -> Iterator[str]:
-    """Yield what the filter's audit says of an object, for the title of its tile."""
+    """Yield what the filter's audit or simulation says of an object, for the title of its tile."""
     workspace, query = selection.workspace, selection.query
     if not query.needs_recipe:
         return
+    if any(field.name in SIMULATED for field in query.fields):
+        yield from training_remarks(selection.context, row)
+        return
     recipes = Recipes.of(workspace)
     outcomes = audit_of(workspace).outcomes
-    yield VERDICTS[outcomes.verdicts[row]]
+    yield result_name(VERDICTS[outcomes.verdicts[row]], recipes.recipe.matching.candidates_only)
     if (cause := outcomes.causes[row]) >= 0:
         yield CAUSES[cause].replace("-", " ")
     if not np.isnan(best_iou := outcomes.best_ious[row]):

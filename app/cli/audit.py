@@ -59,7 +59,7 @@ def audit(
         if compared and recipes.versus:
             audit_report.say_comparison(recipes.recipe, recipes.versus, compared)
         if swept:
-            audit_report.say_sweep(swept)
+            audit_report.say_sweep(recipes.recipe, swept)
     for result in results:
         say(result.message, err=True)
     if not all(result.passed for result in results):

@@ -4,8 +4,15 @@ from ..anchors.audit.comparison import Comparison, SweepView
 from ..anchors.audit.figures import Figures, Tally
 from ..anchors.audit.report import AuditView
 from ..anchors.recipe import Recipe
-from ..anchors.verdicts import CAUSE_MEANINGS, VERDICT_MEANINGS, Verdict
-from ..words import counted, percent, pixel_size
+from ..anchors.verdicts import (
+    CANDIDATES_MEANING,
+    CAUSE_MEANINGS,
+    HAS_CANDIDATES,
+    VERDICT_MEANINGS,
+    Verdict,
+    result_name,
+)
+from ..words import counted, percent, pixel_size, range_in_words
 from .recipe import introduce, recipe_title
 from .terminal import say, say_table
 
@@ -22,30 +29,41 @@ def _shares(tally: Tally) -> list[str]:
     return [percent(count, sum(tally.values())) for count in tally.values()]
 
 
-def _say_breakdown(title: str, tallies: dict[str, Tally]) -> None:
-    rows = [[name, f"{sum(own.values()):,}", *_shares(own)] for name, own in tallies.items()]
-    say_table([title, "objects", *Verdict], rows)
+def _titles(candidates_only: bool) -> list[str]:
+    return [result_name(verdict, candidates_only) for verdict in Verdict]
 
 
 def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
+    verdicts = _titles(view.candidates_only)
+
+    def say_breakdown(title: str, tallies: dict[str, Tally]) -> None:
+        rows = [[name, f"{sum(own.values()):,}", *_shares(own)] for name, own in tallies.items()]
+        say_table([title, "objects", *verdicts], rows)
+
     say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'image')}")
     introduce(recipe)
+    if view.headline:
+        say(f"\n{view.headline}\nTo see how often training sees them, run: anchorscope simulate")
     for note in view.notes:
         say(f"Note: {note}")
-    for title, counts in (("Verdict", view.verdicts), ("Cause", view.causes)):
+    say_breakdown("Short side, px", {range_in_words(k): v for k, v in view.input_sides.items()})
+    meanings = VERDICT_MEANINGS | CAUSE_MEANINGS | {HAS_CANDIDATES: CANDIDATES_MEANING}
+    named = dict(zip(verdicts, view.verdicts.values(), strict=True))
+    for title, counts in (("Verdict", named), ("Cause", view.causes)):
         rows = [[key, f"{n:,}", percent(n, view.objects)] for key, n in counts.items()]
-        say_table([title, "objects", "share"], rows, VERDICT_MEANINGS | CAUSE_MEANINGS)
+        say_table([title, "objects", "share"], rows, meanings)
     if not view.objects:
         return
 
     if view.by:
-        _say_breakdown(view.by.field, view.by.groups)
+        say_breakdown(view.by.field, view.by.groups)
         if view.by.unlisted:
             say(f"This leaves out {counted(view.by.unlisted, 'smaller group')}.")
-    _say_breakdown("Size", view.sizes)
+    say_breakdown("Size", view.sizes)
     worst = sorted(view.categories.items(), key=lambda entry: -_not_matched(entry[1]))
     title = "Category (most not matched)" if len(worst) > _CATEGORIES_SHOWN else "Category"
-    _say_breakdown(title, dict(worst[:_CATEGORIES_SHOWN]))
+    positives = "candidates" if view.candidates_only else "positives"
+    say_breakdown(title, dict(worst[:_CATEGORIES_SHOWN]))
     levels = [
         [
             f"stride {level.stride}",
@@ -54,10 +72,10 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         ]
         for level in view.levels
     ]
-    say_table(["Level", "anchors/image", "objects", "positives", "shapes with no positive"], levels)
+    say_table(["Level", "anchors/image", "objects", positives, "shapes with no positive"], levels)
     if view.mean_positives is not None:
         iou = "" if view.mean_best_iou is None else f", and a best IoU of {view.mean_best_iou:.2f}"
-        say(f"\nOn average an object has {view.mean_positives:.1f} positives{iou}.")
+        say(f"\nOn average an object has {view.mean_positives:.1f} {positives}{iou}.")
 
 
 def _not_matched(tally: Tally) -> int:
@@ -67,27 +85,32 @@ def _not_matched(tally: Tally) -> int:
 def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None:
     say(f"\nversus: {recipe_title(versus)}\nrecipe: {recipe_title(recipe)}")
     if not compared.differences:
-        say("The two have the same settings.")
+        say("The two have the same settings, but for any augmentation and tiling.")
     else:
         say("\nWhat differs, from versus to recipe:")
     for each in compared.differences:
         say(f"  {each.field}: {each.versus or '–'} → {each.recipe or '–'}")
     rows = [["versus", *figure_cells(compared.versus)], ["recipe", *figure_cells(compared.recipe)]]
-    say_table(["Compared", *FIGURE_TITLES], rows)
+    both = all(compared.candidates_only)
+    say_table(["Compared", *_titles(both), *FIGURE_TITLES[len(Verdict) :]], rows)
+    if any(compared.candidates_only) and not both:
+        which = "versus" if compared.candidates_only[0] else "the recipe"
+        say(f"Under {which}, matched means only that an object has candidates.")
+    gained = counted(compared.gained, "object" if both else "matched object")
     say(
-        f"\nThe recipe gains {counted(compared.gained, 'matched object')} and loses "
+        f"\nThe recipe gains {gained} and loses "
         f"{compared.lost:,}. To list them, add --where change=gained or change=lost, and --out."
     )
     if not compared.same_test:
         say("The two have different tests for matched, so a looser one gains for free.")
 
 
-def say_sweep(swept: SweepView) -> None:
+def say_sweep(recipe: Recipe, swept: SweepView) -> None:
     rows = [
         [f"{row.size} px", *_shares(row.verdicts), f"{row.gained:,}", f"{row.lost:,}"]
         for row in swept.sizes
     ]
-    say_table(["Short side", *Verdict, "gained", "lost"], rows)
+    say_table(["Short side", *_titles(recipe.matching.candidates_only), "gained", "lost"], rows)
     say(
         f"\nThe verdict changes with the size for {counted(swept.varies, 'object')} "
         f"({percent(swept.varies, swept.objects)}). "

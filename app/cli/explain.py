@@ -12,7 +12,7 @@ from ..anchors.audit.analysis import Recipes
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import format_changes
 from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
-from ..anchors.verdicts import VERDICT_MEANINGS, Verdict
+from ..anchors.verdicts import CANDIDATES_MEANING, VERDICT_MEANINGS, Verdict, result_name
 from ..core.selection import Selection
 from ..errors import AnchorscopeError
 from .opening import DatasetOptions, with_dataset_options
@@ -73,7 +73,8 @@ def explain(
         return
     introduce(recipe)
     if not subjects:
-        say("\nThere is no object to explain: none is selected, or all are matched.")
+        fine = "have candidates" if recipe.matching.candidates_only else "are matched"
+        say(f"\nThere is no object to explain: none is selected, or all {fine}.")
     previous_item = None
     verdicts = set()
     for item, result, number in subjects:
@@ -83,10 +84,11 @@ def explain(
                 say(f"\nWarning, image {item}: {warning}")
         explanation = result.explain_number(number, fixes)
         verdicts.add(explanation.verdict)
-        _say_explanation(f"{result.names[number]} in image {item}", explanation)
+        _say_explanation(f"{result.names[number]} in image {item}", explanation, recipe)
         if fixes and not explanation.fixes and explanation.verdict not in _NEEDS_NO_FIX:
             say("  None of the changes that were tried makes it matched.")
-    if meanings := [f"{each}: {VERDICT_MEANINGS[each]}." for each in Verdict if each in verdicts]:
+    names = [result_name(v, recipe.matching.candidates_only) for v in Verdict if v in verdicts]
+    if meanings := [f"{name}: {VERDICT_MEANINGS.get(name, CANDIDATES_MEANING)}." for name in names]:
         say("\nWhat the verdicts mean:\n  " + "\n  ".join(meanings))
 
 
@@ -121,9 +123,9 @@ def _named(
     return [_Subject(index.item_id(item), result, number) for number in numbers]
 
 
-def _say_explanation(subject: str, explanation: Explanation) -> None:
+def _say_explanation(subject: str, explanation: Explanation, recipe: Recipe) -> None:
     cause = f" ({explanation.cause.replace('-', ' ')})" if explanation.cause else ""
-    say(f"\n{subject}: {explanation.verdict}{cause}")
+    say(f"\n{subject}: {result_name(explanation.verdict, recipe.matching.candidates_only)}{cause}")
     say(f"  {explanation.text}")
     for warning in explanation.warnings:
         say(f"  Warning: {warning}")

@@ -22,6 +22,7 @@ SCREENS = [
     ("item=1&object=11&tab=recipe&pane=levels", ["S"]),
     ("page=anchors", ["?"]),
     ("page=anchors&report=compare&versus=mmdet-retinanet", []),
+    ("page=anchors&report=training&set=tiling.size=32", []),
     ("page=anchors&report=sweep", []),
     ("page=anchors&report=fit", []),
     ("page=stats", []),

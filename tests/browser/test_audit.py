@@ -82,7 +82,7 @@ def test_by_keyboard(anchors):
     expect(tab.page.locator(".tip")).to_contain_text("medium: ")
     tab.press("Enter")
     assert tab.view == {"mode": "objects", "size": "medium", "verdict": "matched"}
-    tab.press("A", "3")
+    tab.press("A", "4")
     assert tab.view | {"page": "anchors", "report": "sweep"} == tab.view
 
 

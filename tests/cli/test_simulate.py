@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 
@@ -21,6 +22,8 @@ def test_the_report_leads_with_what_is_lost_and_why(simulate):
     assert status == 0
     assert "never seen in 3 epochs" in out
     assert "shrinking" in out
+    assert re.search(r"^under 2 +1 +0.00 +0.00 +1 +0$", out, re.MULTILINE)
+    assert "matched" not in out.lower()
 
 
 def test_json_by_a_field(simulate):
@@ -67,7 +70,26 @@ def test_the_decision_table(simulate):
     larger = rows["imgsz 1280"]
     assert (larger["under_4_px"], larger["under_8_px"], larger["gained"]) == (0.25, 0.75, 1)
     assert (larger["costs"]["pixels"], larger["costs"]["anchors"]) == (1280**2, 4 * 8400)
-    assert "mAP" in simulate("--options")[1]
+    out = simulate("--options")[1]
+    assert "mAP" in out
+    # 1.5 px is 2.25 px at 960, so the larger inputs gain no more than the cheapest one.
+    assert "“imgsz 960” gains 1 object for 2.2× the pixels." in out
+    assert "--set resize.short=960 --set resize.long=960" in out
+    assert max(len(line) for line in out.splitlines() if line.startswith("Option")) <= 80
+
+
+def test_an_audit_of_candidates_leads_with_size(run, tmp_path):
+    things = [("dot", [9, 9, side, 30]) for side in (2.5, 4, 7.9, 8)]
+    words = "audit", write_boxes(tmp_path / "dots", [things], (640, 640)), "--recipe"
+    out = run(*words, "ultralytics-yolo11")[1]
+    assert "75.0% of 4 objects are under 8 px in the input, and 25.0% under 4 px." in out
+    assert "matched" not in out
+    # Without enlarging, only the boxes that reach past x = 12 hold a grid point.
+    out = run(*words, "ultralytics-yolo11", "--set", "matching.enlarge_under=0")[1]
+    assert "75.0% of 4 objects have candidates." in out
+    report = json.loads(run(*words, "ultralytics-yolo11", "--versus", "yolov5", "--json")[1])
+    assert report["verdicts"]["matched"] == 4
+    assert not [each for each in report["comparison"]["differences"] if "augm" in each["field"]]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from ..verdicts import MATCHED, VERDICTS
 from .analysis import Recipes, at_size, audit_of, sweep_of, versus_audit_of
 from .figures import Figures, Tally, named, tallies, tally
 
-# In the order in which their differences are listed.
+# The tables that an audit depends on, in the order in which their differences are listed.
 _TABLES = ("shapes", "levels", "resize", "matching", "border", "iou", "loader", "sampler", "coder")
 
 
@@ -47,6 +47,7 @@ class Comparison(Change):
     recipe: Figures
     versus: Figures
     same_test: bool  # whether `matched` means the same under both
+    candidates_only: list[bool]  # whether it means "has candidates": under `versus`, and the recipe
     moves: dict[str, Tally]  # by the verdict under `versus`, and then under the recipe
     categories: dict[str, Change]  # those in which something changes
     differences: list[Difference]
@@ -72,6 +73,9 @@ def comparison(selection: Selection, progress: Progress = no_progress) -> Compar
         recipe=recipe,
         versus=versus,
         same_test=_main_test(recipes.recipe) == _main_test(recipes.versus),
+        candidates_only=[
+            own.matching.candidates_only for own in (recipes.required_versus, recipes.recipe)
+        ],
         moves=dict(zip(map(str, VERDICTS), moves, strict=True)),
         categories={name: change for name, change in changes if change.gained or change.lost},
         differences=_differences(
@@ -90,7 +94,8 @@ def _differences(versus: Recipe, recipe: Recipe, format: str) -> list[Difference
 
     old, new = fields(versus), fields(recipe)
     differences = []
-    for key in sorted(old | new, key=lambda key: _TABLES.index(key.partition(".")[0])):
+    audited = [key for key in old | new if key.partition(".")[0] in _TABLES]
+    for key in sorted(audited, key=lambda key: _TABLES.index(key.partition(".")[0])):
         values = old.get(key, ""), new.get(key, "")
         if values[0] != values[1]:
             short, exact = ([_as_text(value, digits) for value in values] for digits in (5, 15))

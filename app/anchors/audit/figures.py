@@ -1,6 +1,7 @@
 """The few figures by which recipes are compared."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from .runs import Audit
 
 Tally = dict[str, int]
 """Objects by verdict. Every verdict is there."""
+
+SIDE_EDGES = (2, 4, 8, 16, 32, 96)  # pixels
+SIDE_RANGES = (
+    f"..<{SIDE_EDGES[0]}",
+    *(f"{low}..<{high}" for low, high in pairwise(SIDE_EDGES)),
+    f"{SIDE_EDGES[-1]}..",
+)
+"""Bands of the short side in the plain input, as values of `input_side`."""
 
 
 def named(counts: Rows) -> Tally:

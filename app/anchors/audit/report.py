@@ -19,11 +19,11 @@ from ...core.selection import Selection
 from ...core.splits import RowMask, Rows
 from ...geometry.iou import Floats
 from ...progress import Progress, no_progress
-from ...words import counted
+from ...words import counted, percent
 from ..recipe import Recipe
 from ..verdicts import CAUSES, DROPPED, MATCHED, VERDICTS
 from .analysis import Recipes, audit_of, sweep_of
-from .figures import Figures, Tally, named, per_image, tallies, tally
+from .figures import SIDE_EDGES, SIDE_RANGES, Figures, Tally, named, per_image, tallies, tally
 from .runs import Audit
 
 _COLUMNS = ("verdict", "cause", "best_iou", "positives")
@@ -103,6 +103,10 @@ class AuditView(Figures):
     positives: dict[str, Tally]  # this and what follows leave dropped objects out
     levels: list[LevelUse]
     boxes: BoxSizes
+    # If so, `matched` means that it has candidates. Nearly all have, so the next two are given.
+    candidates_only: bool
+    headline: str | None
+    input_sides: dict[str, Tally]
     only_points: bool  # the rule does not look at an anchor's shape
     side_ratio_limit: float | None
     notes: list[str]  # on how far the figures hold
@@ -126,6 +130,11 @@ def audit_view(
     sizes = size_classes(index.areas[wanted])
     figures = Figures.of(audit, wanted, selection.item_mask)
     ious = _by_iou(trained_verdicts, outcomes.best_ious[trained])
+    sides, headline = {}, None
+    if recipe.matching.candidates_only:
+        bands = _bins(np.minimum(outcomes.widths, outcomes.heights)[trained].round(2), SIDE_EDGES)
+        counts = tallies(trained_verdicts, bands, len(SIDE_RANGES))
+        sides, headline = _present(SIDE_RANGES, counts), _headline(figures, counts.sum(axis=1))
     return AuditView(
         **vars(figures),
         items=int(selection.item_mask.sum()),
@@ -138,11 +147,32 @@ def audit_view(
         positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
         levels=_level_uses(selection, recipe, audit),
         boxes=_box_sizes(recipe, audit, trained),
+        candidates_only=recipe.matching.candidates_only,
+        headline=headline,
+        input_sides=sides,
         only_points=not recipe.matching.uses_shapes,
         side_ratio_limit=recipe.matching.side_ratio_limit,
         notes=list(_notes(selection, recipe, audit)),
         by=_by_field(selection, audit, by, progress) if by else None,
     )
+
+
+def _headline(figures: Figures, by_side: Rows) -> str:
+    """Lead with what tells objects apart: having no candidates if any has none, or else size."""
+    objects, matched, kept = figures.objects, figures.verdicts["matched"], int(by_side.sum())
+    if not kept:
+        return "There is no object that training keeps."
+
+    def share(count: int) -> str:
+        return f"{percent(count, objects)} of {counted(objects, 'object')}"
+
+    under_4, under_8 = (int(by_side[: SIDE_EDGES.index(side) + 1].sum()) for side in (4, 8))
+    size = f"{share(under_8)} {'are' if objects > 1 else 'is'} under 8 px in the input"
+    size += f", and {percent(under_4, objects)} under 4 px." if under_4 else "."
+    size = size if under_8 else "No object is under 8 px in the input."
+    if matched < kept:
+        return f"{share(matched)} {'have' if objects > 1 else 'has'} candidates. {size}"
+    return f"{size} Every object that training keeps has candidates, however small it is."
 
 
 def _by_field(

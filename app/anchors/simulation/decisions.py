@@ -1,5 +1,6 @@
 """The decision table: the changes that a practitioner weighs, each simulated like the recipe."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from ...core.selection import Selection
 from ...errors import DatasetError, RecipeError
 from ...progress import Progress, no_progress, part_of
+from ...words import counted
 from ..audit.analysis import Recipes, for_simulation
 from ..fit.view import cached_fit
 from ..frameworks import Snippet, export_snippet
@@ -33,6 +35,8 @@ CAVEAT = (
     "targets with an anchor. They do not predict mAP."
 )
 _LARGER = (1.5, 2)  # inputs, as multiples of the present one
+_NEARLY = 0.9  # a cheaper option that gains this share of the most is named in its place
+_FREE = 1.05  # times the present cost
 
 Proposal = Callable[[], tuple[str, Changes]]
 """Gives an option's title and changes, or raises an error that says why it is none."""
@@ -57,11 +61,12 @@ class Decision(GroupFigures):
 @dataclass(frozen=True)
 class DecisionTable:
     rows: list[Decision]  # the present recipe is first
+    advice: str
     epochs: int
     estimated_from: int | None  # images, if they are a sample
     candidates_only: bool
     can_fit: bool  # whether a row of fitted anchors can be asked for
-    notes: list[str]  # on the rows that are left out
+    notes: list[str]  # such as on the rows that are left out
     caveat: str
 
 
@@ -78,8 +83,10 @@ def decision_table(
             options.append((title, edit(present, changes)))
         except (RecipeError, DatasetError) as error:
             notes.append(f"{name} is left out. {str(error).partition('. ')[0].rstrip('.')}.")
+    if present.matching.candidates_only:
+        notes.append("A finer level gives small objects more candidates, which is not counted.")
     if own.versus:
-        options.append(("The recipe to compare with", own.versus))
+        options.append(("The baseline", own.versus))
     if present.preset:
         options.append(("The preset, without your edits", preset(present.preset)))
     distinct: dict[Recipe, tuple[str, Recipe]] = {}
@@ -96,6 +103,7 @@ def decision_table(
             notes.append(f"{title} is left out. {error}")
     return DecisionTable(
         rows=rows,
+        advice=_advice(rows, items is not None),
         epochs=Schedule.of(selection.query.settings).epochs,
         estimated_from=None if items is None else len(items),
         candidates_only=present.matching.candidates_only,
@@ -120,6 +128,37 @@ def _row(title: str, recipe: Recipe, own: Population, first: Population) -> Deci
         gained=own.count(change == 0),
         lost=own.count(change == 1),
     )
+
+
+def _advice(rows: list[Decision], is_estimate: bool) -> str:
+    """Name the cheapest option that gains nearly the most, and the best that costs nothing."""
+    present, about = rows[0], "about " * is_estimate
+    gains = [row for row in rows[1:] if row.gained > row.lost]
+    if not gains:
+        return "None of the changes that were tried gains more objects than it loses."
+
+    def net(row: Decision) -> int:
+        return row.gained - row.lost
+
+    def cost(row: Decision) -> tuple[float, str]:
+        pixels = row.costs.pixels / max(1, present.costs.pixels)
+        anchors = row.costs.anchors / max(1, present.costs.anchors)
+        return (anchors, "anchors") if anchors > _FREE * pixels else (pixels, "pixels")
+
+    def sentence(row: Decision) -> str:
+        times, what = cost(row)
+        text = f"“{row.title}” gains {about}{counted(row.gained, 'object')}"
+        text += f" and loses {row.lost:,}" if row.lost else ""
+        text += f" for {times:.1f}× the {what}" if times > _FREE else " at no extra cost"
+        before, after = (own.training["never-seen"] for own in (present, row))
+        if after - before > 2 * math.sqrt(before + after):  # more than chance would give
+            text += f", but {about}{after - before:,} more are never seen"
+        return f"{text}."
+
+    most = max(map(net, gains))
+    best = min((row for row in gains if net(row) >= _NEARLY * most), key=cost)
+    free = [row for row in gains if cost(row)[0] <= _FREE < cost(best)[0]]
+    return " ".join(map(sentence, [best, *sorted(free, key=net)[-1:]]))
 
 
 def _proposals(

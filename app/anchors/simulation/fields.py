@@ -1,14 +1,16 @@
 """A simulation's results as fields of the query: `training`, `seen`, `loss` and the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...core.fields import ChoiceField, Context, NumberField, Setting, read_whole
+from ...core.fields import ChoiceField, Context, Field, NumberField, Setting, read_whole
 from ...core.selection import Selection
+from ...words import counted
 from ..audit.analysis import Recipes
 from ..recipe import Recipe
 from .results import LOSSES, TRAINING, ObjectResults, Schedule, simulation_of, training_set_of
@@ -59,11 +61,33 @@ FIELDS = (
     _number("positives_when_seen", "object", _result("positives")),
     *(_number(name, "object", _times_lost(loss)) for loss, name in enumerate(_LOSS_COUNTS)),
     _number("input_side", "object", _before_augmentation("input_sides"), sorts=True),
-    _choice("tiled", "object", _before_augmentation("tile_results"), TILE_RESULTS),
+    _choice(
+        "tiled", "object", _before_augmentation("tile_results"), TILE_RESULTS, facet=TILE_RESULTS
+    ),
     _choice("training_change", "object", _change, ("gained", "lost")),
     Setting("epochs", partial(read_whole, least=1)),
     Setting("simulation_seed", read_whole),
 )
+
+SIMULATED = [each.name for each in FIELDS if isinstance(each, Field) and each.name != "input_side"]
+"""The fields that are about training, and not about the plain image."""
+
+
+def training_remarks(context: Context, row: int) -> Iterator[str]:
+    """Yield what the simulation says of one object, for the title of its tile."""
+    results = ObjectResults(_results(context).simulation, np.array([row]))
+    if results.dropped[0]:
+        yield "dropped"
+        return
+    yield f"{results.input_sides[0]:.1f} px in the input"
+    yield f"seen {counted(int(results.seen[0]), 'time')}"
+    if results.matched[0] < results.seen[0]:
+        assigner = Recipes.of(context.workspace).recipe.matching
+        word = "with candidates" if assigner.candidates_only else "matched"
+        yield f"{word} {counted(int(results.matched[0]), 'time')}"
+    if (loss := results.main_loss[0]) >= 0:
+        yield LOSSES[loss].replace("-", " ")
+
 
 _COLUMNS = (
     *("offered", "seen", "matched", "positives_when_seen", "matched_share", "training", "loss"),

@@ -5,7 +5,6 @@ The keys of each breakdown are values of the filter that lists its objects.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,18 +14,12 @@ from ...core.selection import Selection
 from ...progress import Progress, no_progress
 from ...words import counted, percent
 from ..audit.analysis import Recipes
+from ..audit.figures import SIDE_EDGES, SIDE_RANGES
 from ..recipe import Recipe
 from .figures import Costs, GroupFigures, Population, sample_of_images
-from .results import Schedule, is_simulated
+from .results import ObjectResults, Schedule, is_simulated
 
-SIDE_EDGES = (2, 4, 8, 16, 32, 96)  # pixels
-SIDE_RANGES = (
-    f"..<{SIDE_EDGES[0]}",
-    *(f"{low}..<{high}" for low, high in pairwise(SIDE_EDGES)),
-    f"{SIDE_EDGES[-1]}..",
-)
-"""Bands of the short side in the plain input, as values of `input_side`."""
-
+_MOST = 0.8  # of the objects that are lost
 _CAUSES = {
     "cropped-out": "the crop",
     "tiled-out": "that no tile holds enough of the object",
@@ -77,9 +70,10 @@ def simulation_view(
     results, overall = population.results, population.overall
     bands = np.where(results.dropped, -1, np.digitize(results.input_sides, SIDE_EDGES))
     categories = index.object_categories[population.objects]
+    headline = _headline(overall, schedule.epochs, recipe, items is not None)
     return SimulationView(
         **vars(overall),
-        headline=_headline(overall, schedule.epochs, recipe, items is not None),
+        headline=headline + _sizes_lost(results),
         epochs=schedule.epochs,
         seed=schedule.seed,
         run_epochs=recipe.augmentation.epochs,
@@ -110,7 +104,7 @@ def _headline(figures: GroupFigures, epochs: int, recipe: Recipe, is_estimate: b
         return "There is no object that training keeps. Check the filter and the recipe."
     verbs = ("is matched", "are matched")
     if recipe.matching.candidates_only:
-        verbs = ("is a target with candidates", "are targets with candidates")
+        verbs = ("has candidates", "have candidates")
     if not never + seldom:
         which = "Every object of the sample" if is_estimate else "Every object"
         kept = " that the loader keeps" if figures.training["dropped"] else ""
@@ -131,6 +125,18 @@ def _headline(figures: GroupFigures, epochs: int, recipe: Recipe, is_estimate: b
     return f"{text[0].upper()}{text[1:]}. The main cause is {cause}."
 
 
+def _sizes_lost(results: ObjectResults) -> str:
+    """Name the size under which most lost objects lie, if most of the others do not."""
+    lost, sides = results.main_loss >= 0, results.input_sides
+    if lost.sum() > 1:
+        for edge in SIDE_EDGES:
+            small = sides < edge
+            if small[lost].mean() >= _MOST and 2 * small[~lost].sum() < (~lost).sum():
+                which = "All" if small[lost].all() else "Most"
+                return f" {which} of them are under {edge} px in the input."
+    return ""
+
+
 def _notes(recipe: Recipe, schedule: Schedule, has_polygons: bool) -> Iterator[str]:
     augmentation = recipe.augmentation
     if names := augmentation.not_modelled:
@@ -147,6 +153,8 @@ def _notes(recipe: Recipe, schedule: Schedule, has_polygons: bool) -> Iterator[s
             )
     if has_polygons:
         yield "Boxes are taken from what is left of their polygons, as the trainer does."
+    if recipe.thresholds:
+        yield "A low-quality match, which is under the IoU threshold, does not count as matched."
     if recipe.matching.candidates_only:
         yield "An object with candidates can still get no positive: the model’s outputs choose."
 

@@ -30,8 +30,12 @@ from ..loader import run_steps
 from ..recipe import Recipe
 from ..tiling import cut
 
-# An object is whole on some tile, or only ever cut, or no tile holds enough of it.
-TILE_RESULTS = ("whole", "cut", "lost")
+TILE_MEANINGS = {
+    "whole": "Some tile holds all of it",
+    "cut": "Every tile that has it holds only a part of it",
+    "lost": "No tile holds the least visible share of it",
+}
+TILE_RESULTS = tuple(TILE_MEANINGS)
 WHOLE, CUT, LOST = range(len(TILE_RESULTS))
 
 _LOADED_AT_ONCE = 16_384  # objects

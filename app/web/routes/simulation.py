@@ -40,11 +40,12 @@ async def get_simulation(
 async def get_simulation_counts(
     request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery
 ) -> Response:
-    """What choosing each value of `training`, or of `loss`, would give."""
+    """What choosing each value of `training`, `loss` or `tiled` would give."""
 
     def work(progress: Progress) -> dict[str, dict[str, int]]:
         selection = select(workspace, query, progress)
-        return {name: facet_counts(selection, name, progress) for name in ("training", "loss")}
+        names = ("training", "loss", "tiled")
+        return {name: facet_counts(selection, name, progress) for name in names}
 
     return await long_response(request, work)
 

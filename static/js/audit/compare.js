@@ -12,6 +12,7 @@ import { largest } from "anchorscope/core/numbers.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
+import { resultName, resultTerm } from "anchorscope/recipe/results.js";
 import {
   baselineTitle,
   currentRecipeTitle,
@@ -93,6 +94,8 @@ export function changeMark(change, objects, filter = {}, of = "") {
  */
 function draw(compared, redraw) {
   const { gained, lost, recipe, versus } = compared;
+  const both = compared.candidates_only.every(Boolean);
+  const one = Math.abs(gained - lost) === 1;
   /** @type {(change: "gained" | "lost", objects: number) => Node | string} */
   const linked = (change, objects) =>
     objects
@@ -110,15 +113,18 @@ function draw(compared, redraw) {
   const titled = (role, title) => [role, h("span", { class: "hint" }, title)];
   const before = versusTitle();
   const now = currentRecipeTitle();
-  const figures = figureTable([
-    { title: titled("Baseline", baselineTitle()), figures: versus, link: linkBy("was", before) },
-    { title: titled("This recipe", now), figures: recipe, link: linkBy("verdict", now) },
-  ]);
+  const figures = figureTable(
+    [
+      { title: titled("Baseline", baselineTitle()), figures: versus, link: linkBy("was", before) },
+      { title: titled("This recipe", now), figures: recipe, link: linkBy("verdict", now) },
+    ],
+    both,
+  );
   const net = counted(Math.abs(gained - lost), gained > lost ? "more object" : "fewer object");
   const answer = [
     gained === lost ? "As many objects" : net,
-    Math.abs(gained - lost) === 1 ? " is " : " are ",
-    term("matched"),
+    both ? (one ? " has " : " have ") : one ? " is " : " are ",
+    both ? term("has candidates", "candidates") : term("matched"),
     " with this recipe",
     ...(gained || lost ? [": ", linked("gained", gained), ", ", linked("lost", lost)] : []),
   ];
@@ -127,9 +133,12 @@ function draw(compared, redraw) {
   return [
     headline(
       answer,
-      `That is compared with ${before}. A gained object is matched only with this recipe, and a lost one only with the baseline. `,
+      `That is compared with ${before}. A gained object ${both ? "has candidates" : "is matched"} only with this recipe, and a lost one only with the baseline. `,
       had !== has &&
         `The number of objects with no positive anchor goes from ${count(had)} to ${count(has)}. `,
+      !both &&
+        compared.candidates_only.includes(true) &&
+        `Under ${compared.candidates_only[0] ? before : now}, matched means only that an object has candidates. `,
       !compared.same_test &&
         "The two assigners use different criteria. A looser one matches more objects, which need not raise mAP.",
     ),
@@ -153,14 +162,16 @@ function differencesChart({ differences }) {
   ]);
   const listed = rows.length
     ? table(["Baseline", "This recipe"], rows, "differences")
-    : hint("The two recipes have the same settings.");
+    : hint(
+        "The two recipes have the same settings, but for any augmentation and tiling, which Training compares.",
+      );
   return chart("Settings that differ", null, listed);
 }
 
 /** @param {Comparison} compared */
-function movesChart({ moves }) {
+function movesChart({ moves, candidates_only: [had, has] }) {
   const rows = VERDICTS.map((was) => [
-    `was ${was}`,
+    `was ${resultName(was, had)}`.replace("was has", "had"),
     ...VERDICTS.map((verdict) => {
       const objects = moves[was][verdict];
       const label = `${counted(objects, "object")} from ${was} to ${verdict}`;
@@ -168,7 +179,14 @@ function movesChart({ moves }) {
       return objects ? mark({ was, verdict }, label, look, compact(objects)) : "·";
     }),
   ]);
-  return chart(["Changes of ", term("verdict")], null, table(VERDICTS, rows));
+  return chart(
+    ["Changes of ", term("verdict")],
+    null,
+    table(
+      VERDICTS.map((verdict) => resultName(verdict, has)),
+      rows,
+    ),
+  );
 }
 
 /**
@@ -224,12 +242,12 @@ const MEANS = [
  * A column for each recipe. Each after the first also shows how it differs from the first.
  * @param {Column[]} columns
  */
-export function figureTable(columns) {
+export function figureTable(columns, candidates = false) {
   const base = columns[0].figures;
   /** @type {(value: Leaf, change: string) => Child} */
   const cell = (value, change) => [value, h("span", { class: "change" }, change)];
   const verdicts = VERDICTS.map((verdict) => [
-    [h("span", { class: `key fill ${verdict}` }), term(verdict)],
+    [h("span", { class: `key fill ${verdict}` }), resultTerm(verdict, candidates)],
     ...columns.map(({ figures: { verdicts, objects }, link }) => {
       // The difference of the shares as they are shown.
       const [now, first] = [verdicts, base.verdicts].map((own) =>

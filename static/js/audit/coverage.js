@@ -6,9 +6,9 @@ import { chart, mark } from "anchorscope/charts/marks.js";
 import { h } from "anchorscope/core/dom.js";
 import { counted, decimal, percent, range, size } from "anchorscope/core/format.js";
 import { clamp, largest } from "anchorscope/core/numbers.js";
-import { term } from "anchorscope/core/tooltips.js";
 import { asPixel, heatPixel, rasterCanvas } from "anchorscope/draw/canvas.js";
 import { heatScale } from "anchorscope/lab/heatmap.js";
+import { resultAdjective, resultTerm } from "anchorscope/recipe/results.js";
 
 /** @import { AuditView } from "anchorscope/api.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
@@ -68,17 +68,12 @@ export function coverageChart({
   const legend = h(
     "div",
     { class: "coverage-key hint" },
-    h(
-      "span",
-      {},
-      h("span", { class: "dot", "--all": 1, "--missed": 0 }),
-      term("matched", "matched objects"),
-    ),
+    h("span", {}, h("span", { class: "dot", "--all": 1, "--missed": 0 }), resultTerm("matched")),
     h(
       "span",
       {},
       h("span", { class: "dot", "--all": 1, "--missed": 1 }),
-      "not matched (larger: more objects)",
+      "others (larger: more objects)",
     ),
     shapes.length > 0 && [
       h("span", {}, h("span", { class: "anchor-shape" }), "anchor"),
@@ -107,7 +102,7 @@ function dots({ ranges, cells }) {
     const all = total(verdicts);
     const width = ranges[column];
     const height = ranges[row];
-    const share = `${percent(verdicts.matched, all)} matched`;
+    const share = `${percent(verdicts.matched, all)} ${resultAdjective("matched")}`;
     const label = `${range(width)} wide, ${range(height)} high: ${counted(all, "object")}, ${share}`;
     const sizes = {
       "--all": Math.max(0.16, Math.sqrt(all / most)).toFixed(2),

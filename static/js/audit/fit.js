@@ -2,6 +2,7 @@
 
 import { figureTable, presentAsVersus } from "anchorscope/audit/compare.js";
 import { CHOOSING_KEYS, report } from "anchorscope/audit/report.js";
+import { SCHEDULE_KEYS } from "anchorscope/browse/filters.js";
 import { categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline, table } from "anchorscope/charts/parts.js";
@@ -16,7 +17,8 @@ import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 /** @import { CandidateView, FitView, GroupChange } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 
-export const FIT_KEYS = ["fit", "max_shapes"];
+export const FIT_KEYS = ["fit", "max_shapes", "augmented"];
+const AUGMENTED_TOOLTIP = "Fit to training samples, with the recipe’s augmentation and tiles";
 const USE_TOOLTIP =
   "Switch to these anchors, and compare them with the current ones on all images. " +
   "They were fitted on most of those images, so they will look better there.";
@@ -27,6 +29,7 @@ const USE_TOOLTIP =
 export function fitReport() {
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, required: true });
   const shapes = h("input", { type: "number", min: 1, max: 32, placeholder: "same" });
+  const augmented = h("input", { type: "checkbox" });
   const begin = h("button", { class: "button primary" }, "Start the search");
   const end = () => {
     state.go({ fit: null });
@@ -38,12 +41,17 @@ export function fitReport() {
     { class: "row settings" },
     h("label", { class: "row" }, "Max. anchors per grid point", shapes),
     h("label", { class: "row" }, "Seed", seed),
+    h("label", { class: "row", title: AUGMENTED_TOOLTIP }, augmented, "Under the augmentation"),
     begin,
     stop,
   );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    state.go({ fit: seed.valueAsNumber, max_shapes: shapes.value || null });
+    state.go({
+      fit: seed.valueAsNumber,
+      max_shapes: shapes.value || null,
+      augmented: augmented.checked ? "true" : null,
+    });
   });
 
   // A fit takes a while, so an edit of the recipe or the filter ends it instead of repeating it.
@@ -53,6 +61,7 @@ export function fitReport() {
     fitted = subject();
     seed.value = state.get("fit") ?? (seed.value || "0");
     shapes.value = state.get("max_shapes") ?? "";
+    augmented.checked = state.get("augmented") !== null;
   });
   state.watch([...RECIPE_KEYS, ...CHOOSING_KEYS], () => {
     if (state.get("fit") !== null && subject() !== fitted) state.adjust({ fit: null });
@@ -63,7 +72,10 @@ export function fitReport() {
     if (form.hidden) return nothingToFit();
     return state.get("fit") === null && invitation();
   };
-  return [form, report({ name: "fit", kind: "fit", keys: FIT_KEYS, instead, draw })];
+  return [
+    form,
+    report({ name: "fit", kind: "fit", keys: [...FIT_KEYS, ...SCHEDULE_KEYS], instead, draw }),
+  ];
 }
 
 function nothingToFit() {
@@ -101,7 +113,7 @@ function draw(fit, redraw) {
     const best = candidate === fitted && fit.clear;
     const look = { class: best ? "button small primary" : "button small" };
     const use = viewLink(
-      { ...adopting(candidate), report: "compare" },
+      { ...adopting(candidate), report: fit.augmented ? "training" : "compare" },
       { ...look, "aria-label": `Use: ${candidate.title}`, title: USE_TOOLTIP },
       "Use",
     );

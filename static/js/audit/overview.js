@@ -1,27 +1,28 @@
 // The Audit report: the answer first, and then where it comes from.
 
 import { coverageChart } from "anchorscope/audit/coverage.js";
-import { CHOOSING_KEYS } from "anchorscope/audit/report.js";
+import { CHOOSING_KEYS, nothingSelected } from "anchorscope/audit/report.js";
 import { usageChart } from "anchorscope/audit/usage.js";
 import { groupMenu } from "anchorscope/browse/field-menu.js";
-import { clearFilters } from "anchorscope/browse/filters.js";
 import {
   barTable,
   categoryLabel,
+  fillKey,
   groupLabel,
+  resultRows,
   stack,
   total,
   verdictBars,
   verdictColumns,
-  verdictKey,
 } from "anchorscope/charts/bars.js";
 import { groupChart } from "anchorscope/charts/groups.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { abridged, headline, inChosenOrder } from "anchorscope/charts/parts.js";
+import { abridged, headline, inChosenOrder, linkedHeadline } from "anchorscope/charts/parts.js";
 import { hasServer, state } from "anchorscope/core/context.js";
-import { button, hint, problem, stateMessage } from "anchorscope/core/controls.js";
+import { hint, problem, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import {
+  capitalised,
   compact,
   count,
   counted,
@@ -30,8 +31,10 @@ import {
   percent,
   range,
 } from "anchorscope/core/format.js";
+import { largest } from "anchorscope/core/numbers.js";
 import { term } from "anchorscope/core/tooltips.js";
-import { CAUSE_MEANINGS, causeName, VERDICT_MEANINGS, VERDICTS } from "anchorscope/lab/verdict.js";
+import { CAUSE_MEANINGS, causeName } from "anchorscope/lab/verdict.js";
+import { editedRecipe, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { AuditView } from "anchorscope/api.js" */
 /** @import { Breakdown, Group, Tally } from "anchorscope/charts/bars.js" */
@@ -43,15 +46,18 @@ let fields;
 /** @type {(tally: Tally) => number} */
 const unmatched = ({ rescued, outbid, unreachable }) => rescued + outbid + unreachable;
 
-/** @type {Record<string, [title: string, (a: Group, b: Group) => number]>} */
-const RANKINGS = {
-  missed: ["Most unmatched", (a, b) => unmatched(b.tally) - unmatched(a.tally)],
+/** @type {(candidates: boolean) => Record<string, [title: string, (a: Group, b: Group) => number]>} */
+const rankings = (candidates) => ({
+  missed: [
+    candidates ? "Most with no candidate" : "Most unmatched",
+    (a, b) => unmatched(b.tally) - unmatched(a.tally),
+  ],
   share: [
-    "Lowest share matched",
+    candidates ? "Lowest share" : "Lowest share matched",
     (a, b) => a.tally.matched / total(a.tally) - b.tally.matched / total(b.tally),
   ],
   name: ["By name", (a, b) => a.name.localeCompare(b.name)],
-};
+});
 
 /**
  * A group for each value of a filter.
@@ -74,22 +80,88 @@ function groups(key, breakdown, nameOf = (value) => value) {
  * @param {() => void} redraw
  */
 export function drawAudit(audit, redraw) {
-  if (!audit.objects) {
-    const clear = state.query.size > 0 && button("Clear filters", clearFilters);
-    return stateMessage("Nothing to audit", "There is no object in this selection.", clear);
-  }
+  if (!audit.objects) return nothingSelected("Nothing to audit");
+  const { candidates_only: candidates, causes, notes } = audit;
   const own = hasServer && fieldChart(audit, redraw);
   const left = [own, categoryChart(audit, redraw), sizeChart(audit), usageChart(audit)];
-  const right = [iouChart(audit), positivesChart(audit), coverageChart(audit)];
+  const right = [iouChart(audit), !candidates && positivesChart(audit), coverageChart(audit)];
+  const verdicts = chart(
+    term("verdict", "Verdicts"),
+    null,
+    ...resultRows("verdict", audit.verdicts),
+  );
+  // Where nearly every object has candidates, the verdicts tell few apart.
+  const first = candidates
+    ? [sideChart(audit), positivesChart(audit)]
+    : [verdicts, causeChart(audit)];
+  if (candidates) left.unshift(verdicts);
+  if (candidates && Object.keys(causes).length) right.unshift(causeChart(audit));
   return [
-    ...lead(audit),
-    h("div", { class: "pair" }, verdictChart(audit), causeChart(audit)),
+    candidates ? candidatesLead(audit) : lead(audit),
+    ...notes.map((note) => problem("warning", note)),
+    h("div", { class: "pair" }, first),
     h("div", { class: "pair" }, h("div", {}, left), h("div", {}, right)),
   ];
 }
 
+/**
+ * The objects with a short side in some range. The audit is of whole images, and so is this.
+ * @param {string} value
+ */
+function withSide(value) {
+  return {
+    input_side: value,
+    ...(recipeTables().tiling.size && editedRecipe({ "tiling.size": 0 })),
+  };
+}
+
 /** @param {AuditView} audit */
-function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
+function candidatesLead({ headline }) {
+  /** @param {string} text */
+  const under = (text) => mark(withSide(`..<${text.split(" ")[1]}`), `Objects ${text}`, {}, text);
+  const links = {
+    "under 8 px": (/** @type {string} */ text) =>
+      headline?.includes("No object is") ? text : under(text),
+    "under 4 px": under,
+    candidates: (/** @type {string} */ text) => term("has candidates", text),
+  };
+  const next = viewLink({ report: "training" }, {}, "See how often training sees them");
+  return linkedHeadline(headline ?? "", links, hasServer && [" ", next, "."]);
+}
+
+/** @param {AuditView} audit */
+function sideChart({ input_sides: sides, objects }) {
+  const rows = Object.entries(sides).map(([value, tally]) => ({
+    name: `${range(value)} px`,
+    filter: withSide(value),
+    tally,
+  }));
+  return chart("By short side in the input", null, shareBars(rows, objects));
+}
+
+/**
+ * A bar for each group, as long as its share of the objects.
+ * @param {Group[]} listed
+ * @param {number} objects
+ */
+function shareBars(listed, objects) {
+  const most = largest(
+    listed.map(({ tally }) => total(tally)),
+    1,
+  );
+  return barTable(
+    ["share", "objects"],
+    listed.map((group) => [
+      groupLabel(group),
+      stack(group, total(group.tally) / most),
+      percent(total(group.tally), objects),
+      compact(total(group.tally)),
+    ]),
+  );
+}
+
+/** @param {AuditView} audit */
+function lead({ objects, verdicts, cause_verdicts: causes, sizes }) {
   /** @param {(tally: Tally) => number} countOf */
   const mainCause = (countOf) => {
     const [[cause]] = Object.entries(causes).sort(([, a], [, b]) => countOf(b) - countOf(a));
@@ -101,80 +173,50 @@ function lead({ objects, verdicts, cause_verdicts: causes, sizes, notes }) {
   // Tiny objects lose their one best anchor to a neighbour, so the cause alone would hide their size.
   const small = sizes.small && !state.get("size") ? anchorless(sizes.small) : 0;
   const selected = state.pick(CHOOSING_KEYS).size ? "selected object" : "object";
-  return [
-    headline(
-      [
-        `${percent(verdicts.matched, objects)} of ${counted(objects, selected)} ${objects > 1 ? "are" : "is"} `,
-        term("matched"),
-      ],
-      verdicts.rescued > 0 &&
-        `${percent(verdicts.rescued, objects)} get only low-quality matches ${mainCause((tally) => tally.rescued)}`,
-      none > 0 &&
-        `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause(anchorless)}`,
-      none > 1 &&
-        small > none / 2 &&
-        `${small === none ? "All" : count(small)} of those are small.`,
-      !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor.",
-    ),
-    ...notes.map((note) => problem("warning", note)),
-  ];
-}
-
-/** @param {AuditView} audit */
-function verdictChart({ objects, verdicts }) {
-  const rows = VERDICTS.map((verdict) => {
-    const content = [
-      h("span", { class: `key fill ${verdict}` }),
-      h("b", {}, verdict),
-      h("span", { class: "hint" }, VERDICT_MEANINGS[verdict]),
-      h("b", { class: "number" }, percent(verdicts[verdict], objects)),
-      h("span", { class: "number" }, count(verdicts[verdict])),
-    ];
-    const label = `${counted(verdicts[verdict], "object")} ${verdict}`;
-    return verdicts[verdict]
-      ? mark({ verdict }, label, { class: "verdict-row", "data-key": verdict }, content)
-      : h("div", { class: "verdict-row none" }, content);
-  });
-  const whole = h("div", { class: "whole" }, stack({ name: "", filter: {}, tally: verdicts }));
-  return chart(term("verdict", "Verdicts"), null, whole, h("div", {}, rows));
+  return headline(
+    [
+      `${percent(verdicts.matched, objects)} of ${counted(objects, selected)} ${objects > 1 ? "are" : "is"} `,
+      term("matched"),
+    ],
+    verdicts.rescued > 0 &&
+      `${percent(verdicts.rescued, objects)} get only low-quality matches ${mainCause((tally) => tally.rescued)}`,
+    none > 0 &&
+      `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause(anchorless)}`,
+    none > 1 && small > none / 2 && `${small === none ? "All" : count(small)} of those are small.`,
+    !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor.",
+  );
 }
 
 /** @param {AuditView} audit */
 function causeChart({ objects, cause_verdicts: causes }) {
   const listed = groups("cause", causes, causeName);
   if (!listed.length) return chart("Causes", null, hint("All are matched."));
-  const most = total(listed[0].tally);
-  const table = barTable(
-    ["share", "objects"],
-    listed.map((group) => [
-      groupLabel(group),
-      stack(group, total(group.tally) / most),
-      percent(total(group.tally), objects),
-      compact(total(group.tally)),
-    ]),
-  );
   const meanings = listed.map(({ name, filter }) => [
     h("dt", {}, name),
     h("dd", {}, CAUSE_MEANINGS[String(filter.cause)]),
   ]);
   const summary = h("summary", { "data-key": "meanings" }, "What these mean");
   fill(glossary, summary, h("dl", {}, ...meanings));
-  return chart(term("cause", "Causes"), null, table, glossary);
+  return chart(term("cause", "Causes"), null, shareBars(listed, objects), glossary);
 }
 
 /**
  * @param {AuditView} audit
  * @param {() => void} redraw
  */
-function categoryChart({ categories }, redraw) {
-  const [ranked, menu] = inChosenOrder("rank", RANKINGS, groups("category", categories));
+function categoryChart({ categories, candidates_only: candidates }, redraw) {
+  const [ranked, menu] = inChosenOrder(
+    "rank",
+    rankings(candidates),
+    groups("category", categories),
+  );
   const [shown, more] = abridged("categories", ranked, redraw);
   const bars = verdictBars(shown, ({ name }) => categoryLabel(name));
   return chart(
     "By category",
     ranked.length > 1 && menu,
     bars,
-    h("div", { class: "heading" }, verdictKey(), more),
+    h("div", { class: "heading" }, fillKey(), more),
   );
 }
 
@@ -215,18 +257,19 @@ function iouChart({ best_iou: bins, thresholds, mean_best_iou: mean }) {
 }
 
 /** @param {AuditView} audit */
-function positivesChart({ positives, mean_positives: mean }) {
+function positivesChart({ positives, mean_positives: mean, candidates_only: candidates }) {
+  const noun = candidates ? "candidate" : "positive";
   const values = Object.keys(positives);
   return chart(
-    "Positives per object",
+    `${capitalised(noun)}s per object`,
     mean !== null &&
       h(
         "span",
         { class: "hint" },
-        `Objects by their count, before sampling · mean ${mean.toFixed(1)}`,
+        `Objects by their count${candidates ? "" : ", before sampling"} · mean ${mean.toFixed(1)}`,
       ),
     verdictColumns(
-      groups("positives", positives, (value) => countedRange(value, "positive")),
+      groups("positives", positives, (value) => countedRange(value, noun)),
       values.map((value, k) => [(k + 0.5) / values.length, range(value)]),
     ),
   );

@@ -5,6 +5,7 @@ import { FIT_KEYS, fitReport } from "anchorscope/audit/fit.js";
 import { drawAudit } from "anchorscope/audit/overview.js";
 import { CHOOSING_KEYS, currentReport, REPORTS, report } from "anchorscope/audit/report.js";
 import { sweepReport } from "anchorscope/audit/sweep.js";
+import { trainingReport } from "anchorscope/audit/training.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { withGrouping } from "anchorscope/charts/groups.js";
 import { followedMark } from "anchorscope/charts/marks.js";
@@ -33,7 +34,7 @@ export function mountAnchors(root) {
     if (currentPage() === "anchors" && !root.hasChildNodes()) build(root, reports);
   });
   if (hasServer) {
-    shortcut("Anchors", ["1", "2", "3", "4"], "Go to a report", (key) => {
+    shortcut("Anchors", ["1", "2", "3", "4", "5"], "Go to a report", (key) => {
       const [name] = REPORTS[Number(key) - 1];
       openReport(name);
     });
@@ -68,9 +69,10 @@ function build(root, reports) {
     drawnWith: ["rank"],
     draw: drawAudit,
   });
-  const parts = [audit, ...(hasServer ? [compareReport(), sweepReport(), fitReport()] : [])].map(
-    (part) => h("div", {}, part),
-  );
+  const parts = [
+    audit,
+    ...(hasServer ? [trainingReport(), compareReport(), sweepReport(), fitReport()] : []),
+  ].map((part) => h("div", {}, part));
   fill(reports, parts);
   const tabs = segmented("Report", REPORTS, openReport);
   state.watch(["report"], () => {

@@ -1,8 +1,9 @@
 // The reports of the Anchors page.
 
-import { FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
+import { clearFilters, FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, hasServer, state } from "anchorscope/core/context.js";
+import { button, stateMessage } from "anchorscope/core/controls.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 
 /** @import { Results } from "anchorscope/core/source.js" */
@@ -11,6 +12,7 @@ import { RECIPE_KEYS } from "anchorscope/core/state.js";
 /** @type {[string, string][]} */
 export const REPORTS = [
   ["audit", "Audit"],
+  ["training", "Training"],
   ["compare", "Compare recipes"],
   ["sweep", "Input sizes"],
   ["fit", "Fit anchors"],
@@ -20,6 +22,12 @@ export const CHOOSING_KEYS = FILTER_KEYS.filter((key) => !state.auditKeys.includ
 
 export function currentReport() {
   return REPORTS.find(([name]) => hasServer && name === state.get("report"))?.[0] ?? "audit";
+}
+
+/** @param {string} title */
+export function nothingSelected(title) {
+  const clear = state.pick(FILTER_KEYS).size > 0 && button("Clear filters", clearFilters);
+  return stateMessage(title, "There is no object in this selection.", clear);
 }
 
 /**
@@ -33,8 +41,9 @@ export function currentReport() {
  * @param {(view: URLSearchParams) => void} [options.complete] Add what the URL leaves out.
  * @param {(result: Results[K], redraw: () => void) => Child} options.draw
  * @param {string[]} [options.drawnWith] Keys of the URL that change only the drawing.
+ * @param {number[]} [options.estimates] As `loadedReport` takes them.
  */
-export function report({ name, kind, keys = [], instead, complete, draw, drawnWith = [] }) {
+export function report({ name, kind, keys = [], complete, drawnWith = [], ...rest }) {
   const asked = [...CHOOSING_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...keys];
   return loadedReport({
     kind,
@@ -45,7 +54,6 @@ export function report({ name, kind, keys = [], instead, complete, draw, drawnWi
       complete?.(view);
       return view;
     },
-    instead,
-    draw,
+    ...rest,
   });
 }

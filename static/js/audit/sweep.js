@@ -2,14 +2,16 @@
 
 import { changeMark, presentAsVersus } from "anchorscope/audit/compare.js";
 import { report } from "anchorscope/audit/report.js";
-import { barTable, categoryLabel, stack, verdictKey } from "anchorscope/charts/bars.js";
+import { barTable, categoryLabel, fillKey, stack } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
+import { viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
+import { namesCandidates, resultAdjective } from "anchorscope/recipe/results.js";
 import { editedRecipe, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
 /** @import { SweepView } from "anchorscope/api.js" */
@@ -74,12 +76,20 @@ function draw(sweep, redraw) {
     : ["No object’s ", term("verdict"), " changes with the input size"];
   const [best] = sweep.sizes.toSorted((a, b) => b.verdicts.matched - a.verdicts.matched);
   const { short, long, fit } = recipeTables().resize;
+  const are = namesCandidates() ? "have candidates" : "are matched";
+  const training = viewLink(
+    { report: "training" },
+    {},
+    "See what a larger input gains in training",
+  );
   const shares = [
-    `That is ${percent(varies, objects)} of the objects, and ${percent(always, objects)} are matched at every size. `,
-    `The most are matched at ${best.size} px: ${percent(best.verdicts.matched, objects)}. `,
+    `That is ${percent(varies, objects)} of the objects, and ${percent(always, objects)} ${are} at every size. `,
+    varies > 0 &&
+      `The most ${are} at ${best.size} px: ${percent(best.verdicts.matched, objects)}. `,
     short !== long &&
       fit !== "stretch" &&
-      `The input size is the image’s short side. The long side is at most ${long} px.`,
+      `The input size is the image’s short side. The long side is at most ${long} px. `,
+    ...(namesCandidates() ? [training, "."] : []),
   ];
   return [
     headline(answer, shares),
@@ -90,7 +100,7 @@ function draw(sweep, redraw) {
 /** @param {SweepView} sweep */
 function sizeChart({ objects, sizes }) {
   const table = barTable(
-    ["matched", "lost", "gained"],
+    [resultAdjective("matched"), "lost", "gained"],
     sizes.map(({ size, changes, verdicts, gained, lost }) => {
       const name = `${size} px`;
       const filter = editedRecipe(changes);
@@ -105,7 +115,7 @@ function sizeChart({ objects, sizes }) {
     }),
   );
   const own = `Lost and gained: compared with ${recipeTables().resize.short} px`;
-  return chart("By input size", h("span", { class: "hint" }, own), table, verdictKey());
+  return chart("By input size", h("span", { class: "hint" }, own), table, fillKey());
 }
 
 /**

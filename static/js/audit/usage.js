@@ -3,7 +3,7 @@
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { compact, count, counted, percent, size } from "anchorscope/core/format.js";
+import { capitalised, compact, count, counted, percent, size } from "anchorscope/core/format.js";
 import { largest, sum } from "anchorscope/core/numbers.js";
 import { term } from "anchorscope/core/tooltips.js";
 
@@ -15,7 +15,8 @@ import { term } from "anchorscope/core/tooltips.js";
  * Each level's and each shape's share of the positives.
  * @param {AuditView} audit
  */
-export function usageChart({ levels, anchors_per_image: anchors }) {
+export function usageChart({ levels, anchors_per_image: anchors, candidates_only: candidates }) {
+  const noun = candidates ? "candidate" : "positive";
   const shapes = levels.flatMap((level) => level.shapes);
   const positives = sum(shapes.map((shape) => shape.positives));
   const most = largest(
@@ -43,16 +44,16 @@ export function usageChart({ levels, anchors_per_image: anchors }) {
     );
   });
   const unused = shapes.filter((shape) => !shape.positives).length;
-  const summary = `Shares of ${compact(positives)} positive anchors`;
+  const summary = `Shares of ${compact(positives)} ${noun} anchors`;
   return chart(
-    ["Positives by level and anchor ", term("shape")],
+    [`${capitalised(noun)}s by level and anchor `, term("shape")],
     h("span", { class: "hint" }, summary),
     rows,
     hint(
       `An image has ${count(anchors)} anchors on average. `,
       unused
-        ? `${counted(unused, "shape")} ${unused > 1 ? "are" : "is"} unused: never a positive for any object.`
-        : "Every shape is a positive for some object.",
+        ? `${counted(unused, "shape")} ${unused > 1 ? "are" : "is"} unused: never a ${noun} for any object.`
+        : `Every shape is a ${noun} for some object.`,
     ),
   );
 }
@@ -66,6 +67,6 @@ export function usageChart({ levels, anchors_per_image: anchors }) {
  */
 function useMark(uses, name, { objects, positives }, look, content) {
   if (!positives) return h("span", { ...look, class: `${look.class} idle` }, content);
-  const label = `${name}: ${counted(positives, "positive")} for ${counted(objects, "object")}`;
+  const label = `${name}: ${counted(positives, "anchor")} for ${counted(objects, "object")}`;
   return mark({ uses }, label, look, content);
 }

@@ -1,6 +1,6 @@
 // The Browse screen: a sidebar of filters beside the grid.
 
-import { anchorFacets } from "anchorscope/browse/anchor-facets.js";
+import { anchorFacets, trainingFacets } from "anchorscope/browse/anchor-facets.js";
 import { attributeFacets } from "anchorscope/browse/attributes.js";
 import { categoryList } from "anchorscope/browse/categories.js";
 import { Cursor } from "anchorscope/browse/cursor.js";
@@ -14,6 +14,7 @@ import {
   gridMode,
   hasObjects,
   hasServer,
+  setup,
   source,
   state,
 } from "anchorscope/core/context.js";
@@ -48,6 +49,7 @@ export function mountBrowse(root) {
       hasServer && dataset.has_attributes !== false && attributeFacets(grid.drawn),
       hasServer && flagFacet(grid.drawn),
       hasObjects && anchorFacets(),
+      hasObjects && hasServer && trainingFacets(),
     ),
     bar.element,
     h(
@@ -76,10 +78,8 @@ export function mountBrowse(root) {
     root.ariaBusy = String(currentPage() === "browse");
     if (currentPage() !== "browse") return latest.cancel();
     // An audit can take seconds, and the grid must not pass for its result meanwhile.
-    fill(
-      message,
-      state.asksAudit && h("p", { class: "state delayed", role: "status" }, "Auditing…"),
-    );
+    const work = state.asks(setup.training_keys) ? "Simulating training…" : "Auditing…";
+    fill(message, state.asksAudit && h("p", { class: "state delayed", role: "status" }, work));
     latest.run(
       (signal) => source.selection(query, signal),
       (selection) => {

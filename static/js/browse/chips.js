@@ -25,10 +25,15 @@ import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
 import { outcomeName } from "anchorscope/predictions/outcomes.js";
+import { LOSSES, resultAdjective, resultName, tiledName } from "anchorscope/recipe/results.js";
 import { recipeTables, versusTitle } from "anchorscope/recipe/state.js";
 
 /** @param {number} fraction */
 const asPercent = (fraction) => `${decimal(100 * fraction)}%`;
+
+/** @type {(name: string) => (value: string) => string} */
+const times = (name) => (value) =>
+  `${resultAdjective(name)} ${value === "1.." ? "at least once" : countedRange(value, "time")}`;
 
 /**
  * How each filter's value is worded. A filter that is not here shows its value.
@@ -56,11 +61,24 @@ const WORDS = {
   outcome: outcomeName,
   truth: (value) => `on a ${value}`,
   max_dets: (value) => `top ${counted(Number(value), "prediction")} of a category in an image`,
+  verdict: (value) => resultName(value),
   cause: causeName,
   best_iou: (value) => `best IoU ${range(value)}`,
   positives: (value) => countedRange(value, "positive"),
   input_width: (value) => `${range(value)} px wide`,
   input_height: (value) => `${range(value)} px high`,
+  input_side: (value) => `short side ${range(value)} px in the input`,
+  training: (value) => resultName(value),
+  loss: (value) => `main cause: ${resultName(value)}`,
+  ...Object.fromEntries(
+    ["offered", "seen", "matched", ...LOSSES].map((name) => [name.replace("-", "_"), times(name)]),
+  ),
+  seen_per_epoch: (value) => `seen ${countedRange(value, "time")} an epoch`,
+  matched_share: (value) =>
+    `${resultAdjective("matched")} ${convertedRange(value, asPercent)} of the time`,
+  positives_when_seen: (value) => `${countedRange(value, "positive")} when seen`,
+  tiled: tiledName,
+  training_change: (value) => `${value} in training against ${versusTitle()}`,
   was: (value) => `${value} under ${versusTitle()}`,
   change: (value) => `${value} against ${versusTitle()}`,
   varies: (value) =>
@@ -114,6 +132,7 @@ function inWords(key, value, joiner) {
     return `${fieldTitle(field)}: ${words === "not no value" ? "any value" : words}`;
   }
   if (not && field === "crowd") return WORDS.crowd(String(!isTrue(value)), "");
+  if (not && WORDS[field]?.(value, "") === "has candidates") return "has no candidates";
   return not + (WORDS[field]?.(value, joiner) ?? (/\d/.test(value) ? `${field} ${value}` : value));
 }
 

@@ -3,8 +3,9 @@
 import { filterValues, toggleFilter } from "anchorscope/browse/filters.js";
 import { currentPage, state } from "anchorscope/core/context.js";
 import { button, errorProblem } from "anchorscope/core/controls.js";
-import { h } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { superseding } from "anchorscope/core/timing.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
@@ -33,16 +34,19 @@ export const withCount = (name, count) => [
 /**
  * A button for each value of a filter. `show` gives them their counts.
  * @param {string} key
- * @param {Record<string, string>} meanings Each value's tooltip.
- * @param {(value: string) => Child} labelOf
+ * @param {string[]} values
+ * @param {(value: string) => [label: Child, tooltip: string]} describe It may depend on the recipe.
  * @param {{hideEmpty?: boolean}} options Whether to hide a value until something has it.
  */
-export function choices(key, meanings, labelOf, { hideEmpty = false } = {}) {
+export function choices(key, values, describe, { hideEmpty = false } = {}) {
   const element = h("div", { class: "choices", role: "group", "aria-label": `By ${key}` });
-  const rows = Object.entries(meanings).map(([value, title]) => {
-    const [name, tally] = withCount(labelOf(value));
-    const choose = choice(key, value, [name, tally], { title, hidden: hideEmpty });
-    state.watch([key], () => {
+  const rows = values.map((value) => {
+    const [name, tally] = withCount("");
+    const choose = choice(key, value, [name, tally], { hidden: hideEmpty });
+    state.watch([key, ...RECIPE_KEYS], () => {
+      const [label, tooltip] = describe(value);
+      fill(name, label);
+      choose.title = tooltip;
       choose.ariaPressed = String(filterValues(key).includes(value));
     });
     return { value, tally, choose: element.appendChild(choose) };

@@ -4,7 +4,14 @@ import { chips } from "anchorscope/browse/chips.js";
 import { fieldMenu } from "anchorscope/browse/field-menu.js";
 import { asksOnlyFalsePositives, cropsObjects, FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
-import { dataset, gridMode, hasObjects, hasServer, state } from "anchorscope/core/context.js";
+import {
+  dataset,
+  gridMode,
+  hasObjects,
+  hasServer,
+  setup,
+  state,
+} from "anchorscope/core/context.js";
 import { button, icon, iconButton, segmented, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
@@ -15,12 +22,26 @@ import { flagAllButton } from "anchorscope/saved/flags.js";
 /** @import { Selection } from "anchorscope/core/decode.js" */
 
 const FILE_ORDER = "File order";
+/** The fields of a simulation that are worth a sort. */
+const TRAINING_SORTS = {
+  input_side: "Short side in the input",
+  seen: "Times seen",
+  matched_share: "Share matched",
+};
+const CAPTIONS = {
+  verdict: "verdict",
+  input_side: "short side",
+  seen: "times seen",
+  training: "training",
+  loss: "why it is lost",
+};
 const SORTS = {
   order: FILE_ORDER,
   ...(!dataset.packed_shape && { name: "File name", pixels: "Image size" }),
   ...(hasObjects && { objects: "Object count", area: "Object area", aspect: "Object aspect" }),
   ...(hasObjects && { verdict: "Verdict", cause: "Cause" }),
   ...(hasObjects && { best_iou: "Best IoU", positives: "Positives" }),
+  ...(hasObjects && TRAINING_SORTS),
   category: "Category",
   random: "Shuffled",
 };
@@ -79,6 +100,9 @@ function summaryOf({ items, objects, false_positives: falsePositives }) {
     parts.push(` · ${wrong}${cropsObjects() ? ", shown in Images" : ""}`);
   }
   if (state.asksAudit && state.get("set")) parts.push(` · under ${currentRecipeTitle()}`);
+  if (state.asks(setup.training_keys) && state.get("epochs")) {
+    parts.push(` · in ${counted(Number(state.get("epochs")), "epoch")}`);
+  }
   return parts;
 }
 
@@ -104,10 +128,22 @@ function layerControl() {
   return control.element;
 }
 
-/** The style sheet hides it until there is an attribute to offer, or the URL names a field. */
+/** The style sheet hides it until there is an attribute to offer, or the view asks for a recipe. */
 function captionControl() {
   const choose = (/** @type {string} */ field) => state.go({ caption: field || null });
-  const menu = fieldMenu("Caption", "caption", [["", "No tile caption"]], choose, "Caption: ");
+  /** @type {[string, string][]} */
+  const own = Object.entries(hasObjects ? CAPTIONS : {}).map(([field, name]) => [
+    field,
+    `Caption: ${name}`,
+  ]);
+  const menu = fieldMenu(
+    "Caption",
+    "caption",
+    [["", "No tile caption"], ...own],
+    choose,
+    "Caption: ",
+  );
+  state.watchQuery(["caption"], () => menu.classList.toggle("of-recipe", state.asksAudit));
   menu.classList.add("caption-menu");
   return menu;
 }

@@ -1,20 +1,30 @@
-// Bars and columns of objects, stacked by verdict.
+// Bars and columns of objects, stacked by verdict or by how training treats them.
 
 import { columns } from "anchorscope/charts/columns.js";
 import { mark } from "anchorscope/charts/marks.js";
 import { dataset } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
-import { compact, counted, percent } from "anchorscope/core/format.js";
-import { term } from "anchorscope/core/tooltips.js";
+import { compact, count, counted, percent } from "anchorscope/core/format.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
+import {
+  countedResult,
+  resultAdjective,
+  resultMeaning,
+  resultName,
+  resultTerm,
+  TRAINING,
+} from "anchorscope/recipe/results.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
-/** @typedef {Record<string, number>} Tally Objects by verdict. */
+/** @typedef {Record<string, number>} Tally Objects by the values of a field. */
 /** @typedef {Record<string, Tally>} Breakdown By the value of a filter. */
-/** @typedef {{name: string, filter: Changes, tally: Tally}} Group */
+/** @typedef {{name: string, filter: Changes, tally: Tally, by?: string}} Group `by` is the tally's field, if not `verdict`. */
+
+/** @type {Record<string, string[]>} */
+const VALUES = { verdict: VERDICTS, training: TRAINING };
 
 const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));
 
@@ -32,22 +42,50 @@ export function categoryLabel(name) {
  * @param {Group} group
  * @param {number} length Of the whole stack, from 0 to 1.
  */
-export function stack({ name, filter, tally }, length = 1) {
+export function stack({ name, filter, tally, by = "verdict" }, length = 1) {
   const all = total(tally);
-  const parts = VERDICTS.filter((verdict) => tally[verdict]).map((verdict) => {
-    const part = tally[verdict];
-    const group = name && `${name}: `;
-    const label = `${group}${counted(part, "object")} ${verdict} (${percent(part, all)})`;
-    return mark({ ...filter, verdict }, label, { class: `fill ${verdict}`, "--part": part / all });
+  const present = VALUES[by].filter((value) => tally[value]);
+  const parts = present.map((value) => {
+    const part = tally[value];
+    const label = `${name && `${name}: `}${countedResult(part, value)} (${percent(part, all)})`;
+    return mark({ ...filter, [by]: value }, label, {
+      class: `fill ${value}`,
+      "--part": part / all,
+    });
   });
   return h("div", { class: "stacked", "--length": length }, parts);
 }
 
-export function verdictKey() {
-  const keys = VERDICTS.map((verdict) =>
-    h("span", {}, h("span", { class: `key fill ${verdict}` }), term(verdict)),
+export function fillKey(by = "verdict") {
+  const keys = VALUES[by].map((value) =>
+    h("span", {}, h("span", { class: `key fill ${value}` }), resultTerm(value)),
   );
   return h("p", { class: "fill-key hint" }, keys);
+}
+
+/**
+ * One bar of all the objects, and a row for each of its values.
+ * @param {string} by
+ * @param {Tally} tally
+ */
+export function resultRows(by, tally) {
+  const rows = VALUES[by].map((value) => {
+    const content = [
+      h("span", { class: `key fill ${value}` }),
+      h("b", {}, resultName(value)),
+      h("span", { class: "hint" }, resultMeaning(value)),
+      h("b", { class: "number" }, percent(tally[value], total(tally))),
+      h("span", { class: "number" }, count(tally[value])),
+    ];
+    const look = { class: `${by}-row`, "data-key": value };
+    return tally[value]
+      ? mark({ [by]: value }, countedResult(tally[value], value), look, content)
+      : h("div", { class: `${by}-row none` }, content);
+  });
+  return [
+    h("div", { class: "whole" }, stack({ name: "", filter: {}, tally, by })),
+    h("div", {}, rows),
+  ];
 }
 
 /**
@@ -85,7 +123,7 @@ export function barTable(titles, rows) {
  */
 export function verdictBars(groups, labelOf = ({ name }) => name) {
   return barTable(
-    ["matched", "objects"],
+    [resultAdjective("matched"), "objects"],
     groups.map((group) => [
       groupLabel(group, labelOf(group)),
       stack(group),

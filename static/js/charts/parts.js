@@ -33,6 +33,30 @@ export function headline(answer, ...more) {
   return h("div", { class: "headline" }, h("h1", {}, answer), h("p", {}, ...more));
 }
 
+/**
+ * A headline of the server's sentences, of which the first is the answer.
+ * @param {string} text
+ * @param {Record<string, (phrase: string) => Child>} links What takes the place of some phrases.
+ * @param {Child[]} more
+ */
+export function linkedHeadline(text, links, ...more) {
+  const phrases = new RegExp(`(${Object.keys(links).join("|")})`);
+  /** @param {string} sentences */
+  const linked = (sentences) =>
+    sentences.split(phrases).flatMap((part, k) => (k % 2 ? links[part](part) : part));
+  const [answer, ...rest] = text.split(/(?<=\.) /);
+  return headline(linked(answer.replace(/\.$/, "")), linked(rest.join(" ")), ...more);
+}
+
+/**
+ * A figure, and its interval unless that rounds to nothing.
+ * @param {{value: number, margin: number | null}} estimate
+ */
+export function withMargin({ value, margin }) {
+  const interval = margin !== null && margin >= 0.005 && `±${margin.toFixed(2)}`;
+  return [value.toFixed(2), h("span", { class: "margin" }, interval)];
+}
+
 /** @type {Set<string>} The lists that the user has opened in full. */
 const opened = new Set();
 

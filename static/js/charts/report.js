@@ -22,11 +22,12 @@ const QUIET_MS = 250; // quick work shows no progress, which would only flicker
  * @param {() => URLSearchParams} options.wanted What to ask the server for.
  * @param {() => Child | null} [options.instead] What to show while the URL asks for no work.
  * @param {(result: Results[K], redraw: () => void) => Child} options.draw
+ * @param {number[]} [options.estimates] The sizes of the samples whose results are shown first.
  */
-export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
+export function loadedReport({ kind, keys, isShown, wanted, instead, draw, estimates = [] }) {
   const [body, progress] = [h("div", { class: "figures" }), progressBar()];
   const element = h("div", { class: "report" }, progress.element, body);
-  /** @type {{view: string, result: Results[K]} | null} */
+  /** @type {{view: string | null, result: Results[K]} | null} An estimate is of no view. */
   let loaded = null;
   const redraw = () => loaded && fill(body, draw(loaded.result, redraw));
 
@@ -46,9 +47,17 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
       if (loaded?.view !== String(view)) {
         loading = String(view);
         const before = flagChanges;
-        const result = await source.work(kind, view, { signal, progress: progress.show });
-        if (before !== flagChanges) return;
-        loaded = { view: String(view), result };
+        for (const estimate of [...estimates, null]) {
+          const asked = new URLSearchParams(view);
+          if (estimate) asked.set("estimate", String(estimate));
+          const result = await source.work(kind, asked, { signal, progress: progress.show });
+          if (before !== flagChanges) return;
+          const isRough = estimate && "estimated_from" in result && result.estimated_from;
+          loaded = { view: isRough ? null : String(view), result };
+          if (!isRough) break;
+          element.classList.add("refining");
+          redraw();
+        }
       }
       redraw();
     } catch (thrown) {
@@ -63,6 +72,7 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw }) {
       fill(body, stateMessage("This report cannot be computed", error.message, actions));
     } finally {
       loading = null;
+      element.classList.remove("refining");
     }
   }
 

@@ -33,7 +33,6 @@ export class ViewState {
     /** The keys that make the filter and the sort. */
     this.queryKeys = setup.query_keys;
     this.auditKeys = setup.audit_keys;
-    this.auditSorts = setup.audit_sorts;
     addEventListener("popstate", () => {
       clearTimeout(this.#pendingWrite);
       this.#params = new URLSearchParams(location.search);
@@ -68,15 +67,19 @@ export class ViewState {
     return new URLSearchParams([...this.#params].filter(([key]) => isAmong(key, keys)));
   }
 
-  get sortsByAudit() {
-    return this.auditSorts.includes((this.get("sort") ?? "").replace(/^-/, ""));
+  /**
+   * Whether the filter, the sort or the caption has one of some fields.
+   * @param {string[]} keys
+   */
+  asks(keys) {
+    const nested = this.all("and").flatMap((clause) => [...new URLSearchParams(clause).keys()]);
+    const named = [this.get("caption") ?? "", (this.get("sort") ?? "").replace(/^-/, "")];
+    return [...this.#params.keys(), ...nested, ...named].some((key) => keys.includes(key));
   }
 
-  /** Whether the filter, the sort or the caption needs an audit. */
+  /** Whether any of them depends on the recipe. */
   get asksAudit() {
-    const nested = this.all("and").flatMap((clause) => [...new URLSearchParams(clause).keys()]);
-    const fields = [...this.#params.keys(), ...nested, this.get("caption") ?? ""];
-    return this.sortsByAudit || fields.some((key) => this.auditKeys.includes(key));
+    return this.asks(this.auditKeys);
   }
 
   /** The filter and the sort, with the recipes if they depend on them. */

@@ -14,9 +14,16 @@ export const GLOSSARY = {
   verdict:
     "What the assigner does with a ground-truth object in training. It says nothing about a model’s predictions",
   ...setup.verdict_meanings,
+  "has candidates": setup.candidates_meaning,
   cause: "Why an object is not matched, such as being smaller than every anchor",
   rival: "The other object that takes the anchors that this one would have",
   shape: "One width and height of anchor box, repeated at every grid point of a level",
+  offered: "Its image is put into a training sample. Under mosaic that is four times an epoch",
+  "in view": "It is offered, and no crop or tile cuts it off",
+  seen: "It comes out of the augmentation as a target",
+  "mostly matched": setup.training_meanings["mostly-matched"],
+  "seldom matched": setup.training_meanings["seldom-matched"],
+  "never seen": setup.training_meanings["never-seen"],
   outcome:
     "How evaluation counts a prediction or an object: a true positive, a kind of false positive, or a false negative",
   finding:

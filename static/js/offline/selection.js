@@ -143,6 +143,8 @@ export class Selector {
       object_id: ({ shape }, value) => isId(shape.id, value),
       verdict: ({ facts }, value) => facts.verdict === value,
       cause: ({ facts }, value) => facts.cause === value,
+      input_side: ({ facts: { input_width: w, input_height: height } }, value) =>
+        inRange(w === null ? null : Math.round(100 * Math.min(w, height ?? w)) / 100, value),
       uses: ({ facts }, value) =>
         facts.uses.some((use) => [use, use.split(":")[0]].includes(value)),
     };

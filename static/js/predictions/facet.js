@@ -16,11 +16,12 @@ import { thresholds } from "anchorscope/predictions/sliders.js";
 
 /** The sliders and the list of outcomes. `show` gives it a selection's counts. */
 export function outcomeFacet() {
-  const list = choices("outcome", MEANINGS, (outcome) =>
+  const list = choices("outcome", Object.keys(MEANINGS), (outcome) => [
     outcome in FALSE_KINDS
       ? h("span", { class: "outcome-kind" }, outcomeName(outcome))
       : [outcomeKey(outcome), outcomeName(outcome)],
-  );
+    MEANINGS[outcome],
+  ]);
   list.element.classList.add("outcomes");
   return {
     element: section(term("outcome", "Prediction outcomes"), null, thresholds(), list.element),

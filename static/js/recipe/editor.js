@@ -1,9 +1,14 @@
-// The Recipe tab: input size, anchors, assigner and border.
+// The Recipe tab: input size, anchors, assigner, border, augmentation and tiles.
 
 import { setup, state } from "anchorscope/core/context.js";
 import { hint, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import {
+  augmentationFields,
+  augmentationLayout,
+  tilingFields,
+} from "anchorscope/recipe/augmentation.js";
 import { choiceField, fieldOf, noteField, numberField } from "anchorscope/recipe/fields.js";
 import { shapeFields } from "anchorscope/recipe/shapes.js";
 import { presetName, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
@@ -150,6 +155,8 @@ function borderFields({ border }) {
  */
 const SECTIONS = [
   ["Input size", ({ resize, levels }) => [resize.fit, resize.letterbox, levels.grid], inputFields],
+  ["Augmentation", augmentationLayout, augmentationFields],
+  ["Tiling", ({ tiling }) => tiling.size > 0, tilingFields],
   [
     "Levels and shapes",
     ({ levels, shapes }) => [
@@ -163,6 +170,8 @@ const SECTIONS = [
   ["Matching", ({ matching }) => matching.rule, assignerFields],
   ["Image border", ({ border }) => border.mode === "off", borderFields],
 ];
+
+const SIMULATED = ["Augmentation", "Tiling"];
 
 /** The sections of controls that edit the URL's recipe. */
 export function recipeEditor() {
@@ -192,6 +201,32 @@ export function recipeEditor() {
         fill(element, hint("Reset the recipe to edit this."));
       }
     });
-    return section(title, null, element);
+    return SIMULATED.includes(title)
+      ? foldedSection(title, element)
+      : section(title, null, element);
   });
+}
+
+/**
+ * A section that opens where a simulation is shown, as nothing else depends on it.
+ * @param {string} title
+ * @param {HTMLElement} body
+ */
+function foldedSection(title, body) {
+  const aside = h("span", {}, "not in the audit");
+  const element = h(
+    "details",
+    { class: "simulated" },
+    h("summary", {}, h("b", {}, title), aside),
+    body,
+  );
+  const isUsed = () =>
+    state.get("item") === null
+      ? state.get("report") === "training"
+      : state.get("training_sample") !== null;
+  let wasUsed = false;
+  state.watch(["report", "item", "training_sample"], () => {
+    if (isUsed() !== wasUsed) element.open = wasUsed = isUsed();
+  });
+  return element;
 }

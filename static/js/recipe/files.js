@@ -1,7 +1,14 @@
 // Saving a recipe, loading one or a framework's config, and the snippet to paste back.
 
 import { source, state } from "anchorscope/core/context.js";
-import { button, copyButton, errorProblem, fileInput, problem } from "anchorscope/core/controls.js";
+import {
+  button,
+  copyButton,
+  errorProblem,
+  fileInput,
+  hint,
+  problem,
+} from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { download, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
@@ -10,7 +17,12 @@ import { currentRecipeTitle, presetName } from "anchorscope/recipe/state.js";
 /** @import { Snippet } from "anchorscope/api.js" */
 
 /** @type {Record<string, string>} By a snippet's language. */
-const ENDINGS = { yaml: "yaml", python: "py", haskell: "hs" };
+const ENDINGS = {
+  yaml: "anchors.yaml",
+  python: "anchors.py",
+  haskell: "anchors.hs",
+  sh: "train.sh",
+};
 const NOT_THE_FIT =
   "These are the present anchors. The fitted ones have their own snippet, under the fit’s table.";
 
@@ -22,9 +34,10 @@ const warnings = (sentences) => sentences.map((sentence) => problem("warning", s
  * @param {Snippet} snippet
  */
 export function snippetParts({ text, language, unhonoured }) {
-  const save = () => download(new Blob([text]), `${presetName()}-anchors.${ENDINGS[language]}`);
+  const save = () => download(new Blob([text]), `${presetName()}-${ENDINGS[language]}`);
   return [
     ...warnings(unhonoured),
+    language === "sh" && hint("Run this in a shell. Check that data= names your dataset’s YAML."),
     h("pre", { tabindex: 0 }, text),
     h(
       "p",
@@ -61,7 +74,7 @@ export function recipeFiles() {
     "div",
     { class: "row even" },
     button("Load…", () => picker.click(), {
-      title: "A TOML recipe, or a detectron2, MMDetection or YOLOv5 config",
+      title: "A TOML recipe, Ultralytics’ args.yaml, or a detectron2, MMDetection or YOLOv5 config",
     }),
     save,
     button("Snippet", showSnippet, { title: "Settings to paste into the framework" }),

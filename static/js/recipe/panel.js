@@ -28,15 +28,16 @@ export function recipePanel(...extras) {
   const reset = button("", () => chooseRecipe(presetName()), { class: "button quiet small link" });
   presets.disabled = !hasServer;
   const about = h("p", { class: "section hint" });
-  state.watch(RECIPE_KEYS, () => {
+  state.watch([...RECIPE_KEYS, "report"], () => {
     const changes = recipeEdits();
     const { upstream, conditions } = recipeTables().about;
     presets.value = presetName();
     reset.textContent = changes.length ? `Reset ${counted(changes.length, "change")}` : "Reset";
     reset.title = changes.join("\n");
     reset.hidden = !state.get("set") || !hasServer;
+    const ofAudit = state.get("report") === "training" ? "" : conditions;
     about.textContent =
-      upstream && `${changes.length ? "Edited from" : "Reproduces"} ${upstream}. ${conditions}`;
+      upstream && `${changes.length ? "Edited from" : "Reproduces"} ${upstream}. ${ofAudit}`;
   });
 
   const summary = h("div", { class: "hint", role: "status" }, "…");

@@ -7,7 +7,8 @@ import { counted } from "anchorscope/core/format.js";
 /** These name a level, a shape or an anchor, and mean nothing under another recipe. */
 const UNSCOPED = { level: null, shape: null, anchor: null };
 /** For each table that comes in several kinds, the field that says which. */
-const TAGS = { matching: "rule", shapes: "kind" };
+const TAGS = { matching: "rule", shapes: "kind", augmentation: "kind" };
+const QUOTED_OR_KEY = /("(?:[^"\\]|\\.)*")(:?)|(\w+)\s*=/g;
 const MOST_TITLE_CHARACTERS = 36; // of changes that a title spells out
 
 /** The smallest input, in pixels, that leaves SSD's last level a cell. */
@@ -29,7 +30,7 @@ export function presetName() {
 }
 
 /**
- * The URL's `set`s by `table.field`. A value that is no JSON is text.
+ * The URL's `set`s by `table.field`. A value is TOML, which is JSON but for its tables, or text.
  * @param {string[]} set
  * @returns {Record<string, unknown>}
  */
@@ -38,7 +39,14 @@ function urlChanges(set = state.all("set")) {
     set.map((setting) => {
       const [key, ...rest] = setting.split("=");
       try {
-        return [key, JSON.parse(rest.join("="))];
+        return [
+          key,
+          JSON.parse(
+            rest
+              .join("=")
+              .replace(QUOTED_OR_KEY, (all, _, __, name) => (name ? `"${name}":` : all)),
+          ),
+        ];
       } catch {
         return [key, rest.join("=")];
       }
@@ -47,7 +55,7 @@ function urlChanges(set = state.all("set")) {
 }
 
 /**
- * The preset's tables, with the defaults of another assigner where the changes choose one.
+ * The preset's tables, with the defaults of another kind of table where the changes choose one.
  * @param {Record<string, unknown>} changes
  * @returns {Tables}
  */
@@ -57,7 +65,8 @@ function baseTables(changes) {
     const kind = changes[`${table}.${tag}`] ?? tables[table][tag];
     if (kind === tables[table][tag]) continue;
     const assigner = setup.assigners.find(({ defaults }) => defaults[tag] === kind);
-    tables[table] = { ...assigner?.defaults, [tag]: null };
+    const augmentation = setup.augmentations.find(({ name }) => name === kind);
+    tables[table] = { ...(assigner ?? augmentation)?.defaults, [tag]: null };
   }
   return tables;
 }
@@ -78,9 +87,10 @@ export function recipeTables() {
  * @param {Record<string, unknown>} added
  */
 export function editedRecipe(added) {
-  // The settings of one assigner mean nothing under another.
+  // The settings of one assigner, or one kind of augmentation, mean nothing under another.
+  const replaced = ["matching.rule", "augmentation.kind"].filter((key) => key in added);
   const earlier = Object.entries(urlChanges()).filter(
-    ([key]) => !("matching.rule" in added && key.startsWith("matching.")),
+    ([key]) => !replaced.some((tag) => key.split(".")[0] === tag.split(".")[0]),
   );
   const changes = { ...Object.fromEntries(earlier), ...added };
   const base = baseTables(changes);
@@ -89,7 +99,10 @@ export function editedRecipe(added) {
     const text = JSON.stringify(value);
     if (text === JSON.stringify(base[table]?.[field])) return [];
     const isWord = /^"[a-z][a-z0-9-]*"$/.test(text); // which needs no quotes
-    return `${key}=${isWord ? value : text}`;
+    const toml = text.replace(QUOTED_OR_KEY, (all, name, colon) =>
+      colon ? `${name.slice(1, -1)}=` : all,
+    );
+    return `${key}=${isWord ? value : toml}`;
   });
   const reshaped = Object.keys(added).some((key) => /^(levels|shapes|resize)\./.test(key));
   const renumbered = Object.keys(added).some((key) => /^(levels|shapes)\./.test(key));

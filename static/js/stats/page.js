@@ -1,6 +1,11 @@
 // The Stats page: the filter, a summary of what it selects, and the charts.
 
-import { clearFilters, FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
+import {
+  clearFilters,
+  FILTER_KEYS,
+  MATCHING_KEYS,
+  SCHEDULE_KEYS,
+} from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark } from "anchorscope/charts/marks.js";
 import { headline } from "anchorscope/charts/parts.js";
@@ -37,7 +42,14 @@ import {
 
 /** @import { Balance, Boxes, Mark, Splits, StatsView } from "anchorscope/api.js" */
 
-const ASKED_KEYS = [...FILTER_KEYS, ...MATCHING_KEYS, ...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
+const ASKED_KEYS = [
+  ...FILTER_KEYS,
+  ...MATCHING_KEYS,
+  ...SCHEDULE_KEYS,
+  ...RECIPE_KEYS,
+  ...VERSUS_KEYS,
+  "sweep",
+];
 
 /**
  * Build the page in `root` when it is first shown.
