@@ -46,12 +46,18 @@ class Boxes(Columns):
         return np.asarray(self.fates == KEPT)
 
     @property
+    def listed(self) -> RowMask:
+        """The kept boxes and the ignore regions, which MMDetection's transforms treat alike."""
+        return np.asarray((self.fates == KEPT) | (self.fates == IGNORE_REGION))
+
+    @property
     def sides(self) -> Values:
         return np.asarray(self.xyxy[2:] - self.xyxy[:2])
 
     def lose(self, boxes: RowMask, fate: int) -> None:
         """Give the boxes in a mask a fate. One that is lost already keeps its first."""
         self.fates[boxes & self.kept] = fate
+        self.fates[boxes & (self.fates == IGNORE_REGION)] = DROPPED
 
 
 @dataclass
@@ -128,7 +134,7 @@ class Samples:
 
     def project(self, matrices: Values) -> None:
         """Apply (3, 3, samples) matrices. A box becomes the upright box around its four corners."""
-        if not matrices[[0, 1, 2, 2], [1, 0, 0, 1]].any():
+        if is_upright(matrices):
             self.move(matrices[[0, 1], [0, 1]], matrices[:2, 2])
             return
         layers = self.layers
@@ -168,11 +174,11 @@ class Samples:
         self.overlay([others], np.flatnonzero(chosen))
         self.sizes_wh[:, chosen], self.rejected[chosen] = others.sizes_wh, others.rejected
 
-    def kept_by_sample(self) -> list[Rows]:
-        """Return the rows of each sample's kept boxes."""
-        kept = np.flatnonzero(self.boxes.kept)
-        in_order = kept[np.argsort(self.boxes.samples[kept], kind="stable")]
-        return np.split(in_order, self.count(self.boxes.kept).cumsum()[:-1])
+    def by_sample(self, boxes: RowMask) -> list[Rows]:
+        """Return the rows of each sample's boxes in a mask."""
+        rows = np.flatnonzero(boxes)
+        in_order = rows[np.argsort(self.boxes.samples[rows], kind="stable")]
+        return np.split(in_order, self.count(boxes).cumsum())[:-1]
 
 
 def from_origin(sizes_wh: Values) -> Values:
@@ -187,6 +193,11 @@ def intersection(first: Values, second: Values) -> Values:
 
 def area_of(xyxy: Values) -> Values:
     return np.asarray(np.maximum(xyxy[2] - xyxy[0], 0) * np.maximum(xyxy[3] - xyxy[1], 0))
+
+
+def is_upright(matrices: Values) -> bool:
+    """Return whether (3, 3, N) matrices only scale and shift."""
+    return not matrices[[0, 1, 2, 2], [1, 0, 0, 1]].any()
 
 
 def projected(matrices: Values, x: Values, y: Values) -> tuple[Values, Values]:

@@ -13,7 +13,6 @@ from ...core.splits import RowMask, Rows
 from ..input_transform import TransformBatch
 from ..tables import Margin, Part, Pixels, Share
 from .base import Draws, quadrants, range_faults
-from .polygons import visible_boxes
 from .samples import (
     CROPPED_OUT,
     SHRUNK,
@@ -32,6 +31,8 @@ Place = Annotated[float, Meta(ge=0, le=2)]
 Border = Annotated[int, Meta(ge=-8192, le=8192)]
 
 _MOST_ROUNDS = 50  # of an IoU crop. Upstream it tries for ever; here the image is then left whole
+_TRIED_AT_ONCE = 512  # boxes, each against all of its image's crops
+_MIXUP_TRIES = 15  # to draw an image that has a box
 
 
 @dataclass(frozen=True)
@@ -152,17 +153,15 @@ class RandomCrop(Transform, frozen=True, tag="crop"):
         else:
             y, x = (draws.rng.integers(0, room + 1) for room in (old_wh - sizes_wh)[::-1])
             origins = np.stack([x, y])
-        samples.move(1, -origins)
-        if self.polygons and (outlines := draws.polygons):
-            boxes = samples.boxes
-            shaped = np.flatnonzero(boxes.kept & (outlines.counts[boxes.objects] > 0))
-            if len(shaped):
-                canvases = sizes_wh[:, boxes.samples[shaped]]
-                points = outlines.on_canvas(samples, shaped)
-                boxes.xyxy[:, shaped] = visible_boxes(*points, canvases, corners=True)
-        samples.set_canvas(sizes_wh)
+        samples.crop(origins, sizes_wh)
+        boxes = samples.boxes
         if not self.allow_empty:
-            samples.rejected |= samples.count(samples.boxes.kept) == 0
+            samples.rejected |= samples.count(boxes.listed) == 0
+        if self.polygons and draws.polygons:
+            for rows, outlines in draws.polygons.on_canvas(samples, boxes.kept):
+                clips = samples.layers.clips[:, boxes.layers[rows]]
+                boxes.xyxy[:, rows] = outlines.boxes_within(clips)
+            samples.set_canvas(sizes_wh)
 
     def _sizes(self, context: Context, old_wh: Values) -> Values:
         rng, count = context.draws.rng, old_wh.shape[1]
@@ -211,13 +210,15 @@ class ZoomOut(Transform, frozen=True, tag="zoom-out"):
     ranges = ("sides",)
 
     def apply(self, samples: Samples, context: Context) -> None:
-        draws, count, old_wh = context.draws, len(samples), samples.sizes_wh
-        chosen = draws.chance(self.p, count)
-        exact_wh = old_wh * np.where(chosen, draws.rng.uniform(*self.sides, count), 1)
+        draws, old_wh = context.draws, samples.sizes_wh
+        chosen, (exact_wh, places) = draws.chance(self.p, len(samples)), np.ones((2, *old_wh.shape))
+        exact_wh[:, chosen] = draws.rng.uniform(*self.sides, chosen.sum())
+        places[:, chosen] = draws.rng.random((2, chosen.sum()))
+        exact_wh *= old_wh
         samples.sizes_wh = exact_wh.astype(np.int64)
         # torchvision places it within the rounded canvas, and MMDetection within the exact one.
         room = (samples.sizes_wh if draws.resize.rounding == "floor" else exact_wh) - old_wh
-        samples.move(1, np.stack([side * draws.rng.random(count) // 1 for side in room]))
+        samples.move(1, np.floor(room * places))
 
 
 class IouCrop(Transform, frozen=True, tag="iou-crop"):
@@ -237,74 +238,70 @@ class IouCrop(Transform, frozen=True, tag="iou-crop"):
     ranges = ("sides", "aspects")
 
     def apply(self, samples: Samples, context: Context) -> None:
-        crops = from_origin(samples.sizes_wh)
-        waiting = np.ones(len(samples), np.bool_)
-        if self.boxes == "any":
-            waiting = samples.count(samples.boxes.kept) > 0
+        rng, crops = context.draws.rng, from_origin(samples.sizes_wh)
+        waiting = np.arange(len(samples))
         for _ in range(_MOST_ROUNDS):
-            if not waiting.any():
+            least = np.take(self.min_ious, rng.integers(0, len(self.min_ious), len(waiting)))
+            waiting, least = waiting[least < 1], least[least < 1]
+            if not len(waiting):
                 break
-            least = np.ones(len(samples))
-            drawn = context.draws.rng.integers(0, len(self.min_ious), np.count_nonzero(waiting))
-            least[waiting] = np.take(self.min_ious, drawn)
-            waiting &= least < 1
-            trying = waiting & self._can_reach(samples, least)
-            for _ in range(self.trials):
-                if not trying.any():
-                    break
-                tried, good = self._try(samples, trying, least[trying], context.draws.rng)
-                done = np.flatnonzero(trying)[good]
-                crops[:, done] = tried[:, good]
-                trying[done] = waiting[done] = False
+            tried, good = self._draw_crops(samples.sizes_wh[:, waiting, None], rng)
+            good &= self._suit_boxes(samples, waiting, least, tried)
+            done = good.any(axis=1)
+            crops[:, waiting[done]] = tried[:, done, good[done].argmax(axis=1)]
+            waiting = waiting[~done]
         is_cropped = samples.of_boxes((crops != from_origin(samples.sizes_wh)).any(axis=0))
         outside = ~_centred_in(samples.boxes.xyxy, samples.of_boxes(crops))
         samples.boxes.lose(is_cropped & outside, CROPPED_OUT)
         samples.crop(crops[:2], crops[2:] - crops[:2])
 
-    def _can_reach(self, samples: Samples, least: Values) -> RowMask:
-        """Rule out at once the samples whose boxes are too small for even the smallest crop."""
-        smallest = (samples.sizes_wh * self.sides[0] - 1).clip(min=0).prod(axis=0)
-        large = area_of(samples.boxes.xyxy) >= samples.of_boxes(least * smallest)
+    def _draw_crops(self, old_wh: Values, rng: np.random.Generator) -> tuple[Values, RowMask]:
+        """Return (4, samples, trials) crops, and which of them have an allowed shape."""
+        drawn = rng.random((old_wh.shape[1], self.trials, 4)).transpose(2, 0, 1).copy()
+        sides = old_wh * (self.sides[0] + (self.sides[1] - self.sides[0]) * drawn[:2])
         if self.boxes == "any":
-            return np.asarray(samples.count(samples.boxes.kept & large) > 0)
-        return np.asarray(samples.count(samples.boxes.kept & ~large) == 0)
-
-    def _try(
-        self, samples: Samples, trying: RowMask, least: Values, rng: np.random.Generator
-    ) -> tuple[Values, RowMask]:
-        """Draw a crop for each sample that is `trying`, and say which of them will do."""
-        old_wh, count = samples.sizes_wh[:, trying], len(least)
-        sides = np.stack([side * rng.uniform(*self.sides, count) for side in old_wh])
-        if self.boxes == "any":
-            sides //= 1
-            origins = np.stack([room * rng.random(count) for room in old_wh - sides]) // 1
+            sides = np.floor(sides)
+            origins = np.floor((old_wh - sides) * drawn[2:])
         else:  # MMDetection draws from the room down to 1, where it means up from 0
-            origins = np.stack([room + (1 - room) * rng.random(count) for room in old_wh - sides])
-        crops = (np.vstack([origins, origins + sides]) // 1).astype(np.int64)
+            origins = old_wh - sides + (1 - old_wh + sides) * drawn[2:]
+        crops = np.floor(np.concatenate([origins, origins + sides]))
         good = (sides[0] >= self.aspects[0] * sides[1]) & (sides[0] <= self.aspects[1] * sides[1])
-
-        rows = np.flatnonzero(samples.boxes.kept & samples.of_boxes(trying))
-        owners = (np.cumsum(trying) - 1)[samples.boxes.samples[rows]]
-        boxes, own_crops = samples.boxes.xyxy[:, rows], crops[:, owners]
-        shared = area_of(intersection(boxes, own_crops))
-        reaches = shared >= least[owners] * (area_of(boxes) + area_of(own_crops) - shared)
-        centred = _centred_in(boxes, own_crops)
-
-        def any_of(mask: RowMask | slice) -> RowMask:
-            return np.bincount(owners[mask], minlength=count) > 0
-
-        if self.boxes == "any":
-            good &= any_of(centred & reaches)
-        else:
-            good &= ~any_of(~reaches) & (any_of(centred) | ~any_of(slice(None)))
         return crops, good & (area_of(crops) > 0)
+
+    def _suit_boxes(self, samples: Samples, waiting: Rows, least: Values, crops: Values) -> RowMask:
+        """Return which of the (4, waiting, trials) crops hold a box and have the least IoU."""
+        boxes, places = samples.boxes, np.full(len(samples), -1)
+        places[waiting] = np.arange(len(waiting))
+        counted = boxes.kept if self.boxes == "any" else boxes.listed
+        rows = np.flatnonzero(counted & (samples.of_boxes(places) >= 0))
+        owners, xyxy = places[boxes.samples[rows]], boxes.xyxy[:, rows]
+        # Most boxes are too small for even the smallest crop, and need no trial.
+        areas = area_of(crops)
+        small = area_of(xyxy) < (least * areas.min(axis=1))[owners]
+        suit, fail = np.zeros((2, *areas.shape), np.bool_)
+        if self.boxes == "all":
+            suit[np.bincount(owners, minlength=len(waiting)) == 0] = True
+            small = np.isin(owners, owners[small])
+        owners, xyxy = owners[~small], xyxy[:, ~small, None]
+        for start in range(0, len(owners), _TRIED_AT_ONCE):
+            own, box = owners[start:][:_TRIED_AT_ONCE], xyxy[:, start:][:, :_TRIED_AT_ONCE]
+            tried = crops.take(own, axis=1)
+            shared = area_of(intersection(box, tried))
+            reaches = shared >= least[own, None] * (area_of(box) + areas[own] - shared)
+            which, trials = np.nonzero(_centred_in(box, tried) & reaches)
+            suit[own[which], trials] = True
+            if self.boxes == "all":
+                which, trials = np.nonzero(~reaches)
+                fail[own[which], trials] = True
+        return np.asarray(suit & ~fail)
 
     def describe(self) -> str:
         return "IoU crop"
 
 
 def _centred_in(boxes: Values, crops: Values) -> RowMask:
-    centres = (boxes[:2] + boxes[2:]) / 2
+    # Rounded, since the loader's arithmetic can move a centre that is on a border by a hair.
+    centres = ((boxes[:2] + boxes[2:]) / 2).round(3)
     return np.asarray(((crops[:2] < centres) & (centres < crops[2:])).all(axis=0))
 
 
@@ -384,12 +381,17 @@ class MixUp(Transform, frozen=True, tag="mixup"):
     def apply(self, samples: Samples, context: Context) -> None:
         draws, size_wh = context.draws, context.pixels(self.size)
         onto = np.flatnonzero(draws.chance(self.p, len(samples)))
-        others = (context.so_far if self.augmented else draws.load)(draws.others(len(onto)))
+        load = context.so_far if self.augmented else draws.load
+        others = load(draws.others(len(onto)))
+        for _ in range(_MIXUP_TRIES - 1):
+            if not (empty := others.count(others.boxes.listed) == 0).any():
+                break
+            others.replace(empty, load(draws.others(int(empty.sum()))))
         factors = draws.rng.uniform(*self.jitter, len(onto))
         _fit_within(others, size_wh)
         others.move(factors)
         others.set_canvas((size_wh * factors).clip(min=1) // 1)
-        others.flip(0, draws.chance(self.flip, len(onto)))
+        others.flip(0, ~draws.chance(1 - self.flip, len(onto)))
         own_wh = samples.sizes_wh[:, onto]
         y, x = (
             draws.rng.integers(0, room.clip(min=1)) for room in (others.sizes_wh - own_wh)[::-1]
@@ -406,14 +408,14 @@ class FilterBoxes(Transform, frozen=True, tag="filter"):
     allow_empty: bool = True  # if not, a sample that loses every box is discarded for another image
 
     def apply(self, samples: Samples, context: Context) -> None:
-        boxes, had = samples.boxes, samples.count(samples.boxes.kept) > 0
+        boxes, had = samples.boxes, samples.count(samples.boxes.listed) > 0
         small = boxes.sides <= np.reshape(self.min_size, (2, 1))
         limits = samples.of_boxes(samples.sizes_wh)
         at_edge = (boxes.xyxy[:2] <= 0) | (boxes.xyxy[2:] >= limits)
         boxes.lose(np.logical_or(*small & ~at_edge), SHRUNK)
         boxes.lose(np.logical_or(*small), CROPPED_OUT)
         if not self.allow_empty:
-            samples.rejected |= had & (samples.count(boxes.kept) == 0)
+            samples.rejected |= had & (samples.count(boxes.listed) == 0)
 
     def describe(self) -> str:
         return f"boxes over {max(self.min_size):g} px"

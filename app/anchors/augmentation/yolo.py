@@ -20,17 +20,19 @@ from .base import (
     range_faults,
     resize_batches,
 )
-from .polygons import visible_boxes
+from .polygons import Polygons
 from .samples import (
     CROPPED_OUT,
+    KEPT,
     SHRUNK,
     TOO_THIN,
     Samples,
     Values,
     area_of,
+    box_around,
     from_origin,
     intersection,
-    projected,
+    is_upright,
 )
 
 Factor = Annotated[float, Meta(ge=0.01, le=16)]
@@ -69,7 +71,8 @@ class YoloAugmentation(Augmentation, frozen=True):
     max_aspect: Annotated[float, Meta(gt=1, le=1e6)] = 100
     min_area: Share = 0.1  # the share of it that is left
 
-    covered_corners: ClassVar[bool]  # as `visible_boxes` takes it
+    # The points to which a polygon is resampled in the warp, or 0 if all of its area counts.
+    outline_points: ClassVar[int]
 
     @property
     def scale_range(self) -> tuple[float, float]:
@@ -160,16 +163,11 @@ class YoloAugmentation(Augmentation, frozen=True):
         matrices, factors = self._draw_matrices(draws, samples.sizes_wh, sizes_wh)
         boxes, outlines = samples.boxes, draws.polygons if polygons else None
         whole_areas = area_of(boxes.xyxy) * samples.of_boxes(factors**2)
-        if outlines:
-            shaped = np.flatnonzero(boxes.kept & (outlines.counts[boxes.objects] > 0))
-            x, y, counts = outlines.on_canvas(samples, shaped)
-            owners = boxes.samples[shaped]
-            x, y = projected(matrices[..., np.repeat(owners, counts)], x, y)
+        remains = [*self._remains(samples, outlines, matrices, sizes_wh)] if outlines else []
         samples.project(matrices)
         whole_sides = boxes.sides
-        if outlines and len(shaped):
-            left = visible_boxes(x, y, counts, sizes_wh[:, owners], self.covered_corners)
-            boxes.xyxy[:, shaped] = left
+        for rows, xyxy in remains:
+            boxes.xyxy[:, rows] = xyxy
         samples.set_canvas(sizes_wh)
 
         least_share = min(self.min_area, _LEAST_SHARE_OF_POLYGON) if outlines else self.min_area
@@ -178,8 +176,25 @@ class YoloAugmentation(Augmentation, frozen=True):
         lost = shrunk | thin | ~(sides[0] * sides[1] > least_share * whole_areas)
         # A box that would have passed if it were whole is lost to the crop.
         for fate, even_whole in zip((SHRUNK, TOO_THIN), self._too_small(whole_sides), strict=True):
-            boxes.lose(lost & even_whole, fate)
+            boxes.lose(lost & even_whole & (whole_areas > 0), fate)
         boxes.lose(lost, CROPPED_OUT)
+
+    def _remains(
+        self, samples: Samples, polygons: Polygons, matrices: Values, sizes_wh: Values
+    ) -> Iterator[tuple[Rows, Values]]:
+        """Yield some boxes' rows, and the boxes around what a warp leaves of their polygons."""
+        boxes, canvases = samples.boxes, samples.of_boxes(from_origin(sizes_wh))
+        around = box_around(samples.of_boxes(matrices), boxes.xyxy)
+        in_view = intersection(around, canvases)
+        doubtful = area_of(in_view) > 0
+        if is_upright(matrices) and not self.outline_points:
+            doubtful &= (in_view != around).any(axis=0)
+        for rows, outlines in polygons.on_canvas(samples, doubtful):
+            clips = samples.layers.clips[:, boxes.layers[rows]]
+            # Ultralytics resamples a polygon before the mosaic clips it, and YOLOv5 afterwards.
+            clamped = outlines.clamped(clips, whole_edges=not self.outline_points)
+            warped = clamped.projected(matrices[..., boxes.samples[rows]])
+            yield rows, warped.boxes_within(canvases[:, rows], self.outline_points)
 
     def _too_small(self, sides: Values) -> tuple[RowMask, RowMask]:
         """Return which boxes fail the limit on their sides, and which that on their aspect."""
@@ -207,12 +222,12 @@ class YoloAugmentation(Augmentation, frozen=True):
 
     def _paste(self, samples: Samples, draws: Draws, sources: Samples, onto: Rows) -> None:
         """Copy some of the objects of each of `sources` onto a sample, where they cover little."""
-        present = samples.kept_by_sample()
+        present = samples.by_sample(samples.boxes.kept)
         chosen = [
             own[
                 self._to_paste(draws, sources.boxes.xyxy[:, own], samples.boxes.xyxy[:, present[k]])
             ]
-            for own, k in zip(sources.kept_by_sample(), onto.tolist(), strict=True)
+            for own, k in zip(sources.by_sample(sources.boxes.kept), onto.tolist(), strict=True)
             if len(own) and len(present[k])
         ]
         sources.boxes = sources.boxes.take(np.concatenate([np.arange(0), *chosen]))
@@ -241,7 +256,7 @@ class UltralyticsAugmentation(YoloAugmentation, frozen=True, tag="ultralytics"):
     cutmix: Share = 0
     copy_paste_mode: Literal["flip", "mixup"] = "flip"
 
-    covered_corners = True
+    outline_points = 0
 
     def samples(self, draws: Draws, closed: bool) -> Samples:
         count, mixes = len(draws.images), not (closed or self.rect)
@@ -259,7 +274,8 @@ class UltralyticsAugmentation(YoloAugmentation, frozen=True, tag="ultralytics"):
                 self._paste_mirrored(samples, draws)
             self._warp(samples, draws, sizes_wh, polygons=True)
             if pastes and self.copy_paste_mode == "mixup":
-                onto = np.flatnonzero(draws.chance(self.copy_paste, len(images)))
+                hosts = np.flatnonzero(samples.count(samples.boxes.kept))
+                onto = hosts[draws.chance(self.copy_paste, len(hosts))]
                 sources = warped(draws.others(len(onto)), sizes_wh[:, onto], pastes=False)
                 self._paste(samples, draws, sources, onto)
             return samples
@@ -293,7 +309,7 @@ class UltralyticsAugmentation(YoloAugmentation, frozen=True, tag="ultralytics"):
 class Yolov5Augmentation(YoloAugmentation, frozen=True, tag="yolov5"):
     """As YOLOv5 trains. Only a mosaic has polygons, mixup and copy-paste."""
 
-    covered_corners = False
+    outline_points = 1000
 
     def samples(self, draws: Draws, closed: bool) -> Samples:
         count = len(draws.images)
@@ -325,6 +341,8 @@ class Yolov5Augmentation(YoloAugmentation, frozen=True, tag="yolov5"):
     def _warped_mosaics(self, draws: Draws, images: Rows) -> Samples:
         four = np.stack([images, *(draws.others(len(images)) for _ in range(3))])
         samples = self._mosaic(draws, list(draws.rng.permuted(four, axis=0)))
+        # A box that is outside stays as a line on the border, which a rotation makes a box again.
+        samples.boxes.fates[samples.boxes.fates == CROPPED_OUT] = KEPT
         if self.copy_paste and draws.polygons:
             self._paste_mirrored(samples, draws)
         self._warp(samples, draws, np.full((2, len(images)), draws.resize.long), polygons=True)
@@ -371,7 +389,7 @@ def _cut_in(samples: Samples, draws: Draws, others: Samples, onto: Rows) -> None
         )
         hidden = area_of(intersection(hosts.boxes.xyxy, hosts.of_boxes(patch))) > 0
         is_free[:] = hosts.count(hidden & hosts.boxes.kept) == 0
-    drawn = (free.cumsum(axis=0) > rng.random(count) * free.sum(axis=0)).argmax(axis=0)
+    drawn = (free.cumsum(axis=0) > rng.integers(0, free.sum(axis=0).clip(min=1))).argmax(axis=0)
     patch = patches[drawn, :, np.arange(count)].T
 
     has_polygons = (hosts.count(hosts.boxes.kept) > 0) & bool(draws.polygons)
