@@ -73,7 +73,6 @@ class AssignmentView:
     pixels: PixelRule
     thresholds: tuple[float, ...]
     uses_iou: bool
-    candidates_only: bool  # `matched` then means that it has candidates
     levels: list[LevelView]
     labels: Packed  # int8 for each anchor: 1 positive, 0 negative, -1 ignored
     positives: Positives
@@ -95,7 +94,6 @@ def assignment_view(
         pixels=assignment.recipe.iou.pixels,
         thresholds=assignment.recipe.thresholds,
         uses_iou=assignment.recipe.matching.uses_iou,
-        candidates_only=assignment.recipe.matching.candidates_only,
         levels=[_level_view(level, labels) for level in assignment.grid.levels],
         labels=pack(labels, "int8"),
         positives=_positives(assignment),

@@ -16,7 +16,7 @@ from ..anchors.audit.analysis import Recipes, parse_sizes
 from ..anchors.heatmap import Scope
 from ..anchors.links import ANALYSIS_KEYS, read_recipe_keys, read_versus_keys
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import DEFAULT_PRESET
+from ..anchors.recipes import default_preset
 from ..anchors.result import parse_box
 from ..core.fields import Context
 from ..core.query import Query, query_keys
@@ -70,11 +70,15 @@ _CHANGES: dict[str, Any] = {
 }
 
 
+PresetName = Annotated[str | None, Parameter(description="A preset's name.")]
+RecipeChanges = Annotated[list[str] | None, Parameter(alias="set", **_CHANGES)]
+
+
 async def _recipe(
-    recipe: Annotated[str, Parameter(description="A preset's name.")] = DEFAULT_PRESET,
-    changes: Annotated[list[str] | None, Parameter(alias="set", **_CHANGES)] = None,
+    workspace: OpenWorkspace, recipe: PresetName = None, changes: RecipeChanges = None
 ) -> Recipe:
-    return read_recipe_keys(recipe, changes or [])
+    name = default_preset(workspace.format) if recipe is None else recipe
+    return read_recipe_keys(name, changes or [])
 
 
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]

@@ -18,8 +18,8 @@ from ...words import counted
 from ..audit.chunks import Layout
 from ..audit.compiling import load_kernel
 from ..result import assign_item
-from ..verdicts import MATCHED, VERDICT_MEANINGS, Verdict
-from ..why.losses import side_limit
+from ..verdicts import CANDIDATES_MEANING, MATCHED, VERDICT_MEANINGS, Verdict
+from ..why.losses import side_limit, side_text
 from .results import LOSS_MEANINGS
 from .runs import Batches, Run
 from .sample import LOSS_OF_FATE, Sample, SampleName, copy_numbers, only, whole_boxes
@@ -56,9 +56,6 @@ class History:
 
     epochs: int
     seed: int
-    candidates_only: bool
-    seen: int
-    matched: int
     headline: str
     text: str
     notes: list[str]
@@ -120,17 +117,17 @@ def history_of(index: Index, run: Run, row: int, progress: Progress = no_progres
     appearances = list(_appearances(index, run, row, progress))
     counts, recipe = Counter(each.outcome for each in appearances), run.recipe
     matched, seen = counts["matched"], counts["matched"] + counts["no-anchor"]
+    meanings = _MEANINGS | (
+        {"matched": CANDIDATES_MEANING} if recipe.matching.candidates_only else {}
+    )
     left_out = ", ".join(recipe.augmentation.not_modelled)
     return History(
         epochs=run.epochs,
         seed=run.seed,
-        candidates_only=recipe.matching.candidates_only,
-        seen=seen,
-        matched=matched,
         headline=_headline(len(appearances), seen, matched, recipe.matching.candidates_only),
         text=_text(index, run, row, appearances),
         notes=[f"These transforms are not modelled: {left_out}."] if left_out else [],
-        outcomes=[OutcomeCount(k, counts[k], text) for k, text in _MEANINGS.items() if counts[k]],
+        outcomes=[OutcomeCount(k, counts[k], text) for k, text in meanings.items() if counts[k]],
         appearances=appearances,
     )
 
@@ -162,10 +159,8 @@ def _text(index: Index, run: Run, row: int, appearances: list[Appearance]) -> st
     if seen:
         noun = "candidates" if recipe.matching.candidates_only else "positives"
         mean = sum(each.positives for each in seen) / len(seen)
-        sentences.append(
-            f"When it is seen, its short side is {_span(seen)} px, and it has {mean:,.1f} {noun} "
-            "on average."
-        )
+        anchors = f"{mean:,.{int(mean < 10)}f} {noun} on average" if mean else f"no {noun}"
+        sentences.append(f"When seen, its short side is {_span(seen)} px, and it has {anchors}.")
     if shrunk:
         limit = side_limit(recipe, min(each.short_side or 0 for each in shrunk))
         lead = "It is lost when that side is" if seen else "Its short side comes out at"
@@ -177,5 +172,4 @@ def _text(index: Index, run: Run, row: int, appearances: list[Appearance]) -> st
 
 def _span(appearances: list[Appearance]) -> str:
     sides = [each.short_side or 0 for each in appearances]
-    ends = (f"{side:.1f}" if side < 10 else f"{side:.0f}" for side in (min(sides), max(sides)))
-    return " to ".join(dict.fromkeys(ends))
+    return " to ".join(dict.fromkeys(map(side_text, (min(sides), max(sides)))))

@@ -1,7 +1,6 @@
 """What the augmentation did to a box in one training sample, in plain words."""
 
 from ...geometry.iou import Floats
-from ...words import pixel_size
 from ..input_transform import InputTransform
 from ..recipe import Recipe
 from .sentences import scale_factor
@@ -12,7 +11,7 @@ _WHOLE = 0.98  # a box of which this share is shown is not said to be cut
 def describe_size(box_xyxy: Floats, scale_xy: Floats, shown: float | None) -> str:
     """Give a box's size in the sample. `shown` is the share of it that is left, if it is cut."""
     cut = "" if shown is None or shown >= _WHOLE else f", and cut to {_share(shown)} of its area"
-    size = pixel_size(*box_xyxy[2:] - box_xyxy[:2])
+    size = "×".join(map(side_text, box_xyxy[2:] - box_xyxy[:2]))
     return f"{size} px in this sample: its image is scaled {scale_factor(*scale_xy)}{cut}."
 
 
@@ -21,7 +20,7 @@ def describe_loss(
 ) -> str:
     """Say why a box is no target. `shown` is the share of the uncut box that the sample shows."""
     short, long = sorted(whole_xyxy[2:] - whole_xyxy[:2])
-    unlabelled = " What shows of it has no label." if shown else " It is out of view as well."
+    unlabelled = " Its pixels stay, as background." if shown else " It is out of view as well."
     if loss == "shrunk":
         return side_limit(recipe, short) + unlabelled
     if loss == "too-thin":
@@ -55,6 +54,11 @@ def side_limit(recipe: Recipe, short_side: float) -> str:
     if least is None or short_side > least:
         return "The trainer’s filter drops it as too small."
     return f"The trainer drops boxes with a side of {least:g} px or less (min_side)."
+
+
+def side_text(side: float) -> str:
+    """A short side keeps a decimal, since that can decide whether its box is kept."""
+    return f"{side:.1f}" if side < 10 else f"{side:.0f}"
 
 
 def _share(share: float) -> str:

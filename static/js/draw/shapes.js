@@ -21,7 +21,7 @@ import { FAR } from "anchorscope/draw/rect.js";
  * @property {(shape: Shape) => Weight} emphasis
  */
 
-/** @param {Shape} shape */
+/** @param {Pick<Shape, "category">} shape */
 export function colourOf(shape) {
   return dataset.categories[shape.category].colour;
 }

@@ -9,6 +9,7 @@ import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { levelTable, totals } from "anchorscope/lab/level-table.js";
 import { predictionSettings } from "anchorscope/predictions/panel.js";
 import { recipePanel } from "anchorscope/recipe/panel.js";
+import { namesCandidates } from "anchorscope/recipe/results.js";
 import { recipeTables } from "anchorscope/recipe/state.js";
 import { layerPanel, layerToggle } from "anchorscope/viewer/layers.js";
 
@@ -52,7 +53,7 @@ export function anchorPanel(viewing) {
     if (!anchors) return show("…");
     const resized = size(...anchors.transform.resized_wh);
     const all = counted(anchors.labels.length, "anchor");
-    show(`Resized to ${resized} · ${all}`, anchors.recipeNotes);
+    show(`${viewing.sample ? "Sample of" : "Resized to"} ${resized} · ${all}`, anchors.recipeNotes);
   });
   state.watch(["tab"], () => {
     layersTab.hidden = state.get("tab") === "recipe";
@@ -107,7 +108,8 @@ function anchorLayers(viewing) {
 function narrowing(positives) {
   if (positives === undefined) return "";
   const parts = [
-    state.layers.has("positive") && `its ${counted(positives, "positive")}`,
+    state.layers.has("positive") &&
+      `its ${counted(positives, namesCandidates() ? "candidate" : "positive")}`,
     state.layers.has("ignored") && "the ignored anchors near it",
   ].filter(Boolean);
   return parts.length ? `For the chosen object: ${parts.join(", and ")}. ` : "";

@@ -90,14 +90,16 @@ export function drawer(viewing) {
     const pane = openPane();
     const { item, anchors } = viewing;
     draw = () => null;
-    if (pane && item && anchors) {
+    const aboutAnchors = ["levels", "shapes"].includes(pane?.name ?? "");
+    if (viewing.sample && !aboutAnchors) {
+      draw = () => hint("This is about the plain image, and a training sample is open.");
+    } else if (pane && item && anchors) {
       try {
         const loaded = await viewing.track(pane.load({ viewing, item, anchors, describe }));
         if (item === viewing.item) draw = loaded;
       } catch (error) {
         draw = () => errorProblem(error);
       }
-      const aboutAnchors = ["levels", "shapes"].includes(pane.name);
       const marked = pane.name === "predictions" ? [matchIou()] : [];
       fill(
         legend,

@@ -143,7 +143,7 @@ export async function shapesPane(scene) {
           chosen: number === viewing.chosenNumber && anchor === viewing.chosenAnchor,
           choose: () =>
             state.adjust({
-              object: item.shapes[number]?.id ?? null,
+              ...viewing.keysOf(item.shapes[number] ?? null),
               other: null,
               anchor: anchor < 0 ? null : anchor,
             }),

@@ -5,6 +5,7 @@ import { button, hint, icon, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cornersOf } from "anchorscope/draw/rect.js";
+import { wantsSample } from "anchorscope/lab/sample.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */
@@ -18,10 +19,11 @@ const NEW_SIDE = 90; // CSS pixels
 const FIELDS = /** @type {const} */ (["x", "y", "w", "h"]);
 
 /**
- * The URL's trial box, if it has a valid one.
+ * The URL's trial box, if it has a valid one. A training sample has none.
  * @returns {Rect | null} In image pixels.
  */
 export function trialBox() {
+  if (wantsSample()) return null;
   const [x, y, w, h, ...rest] = (state.get("trial") ?? "").split(",").map(Number);
   return Number.isFinite(x + y + w + h) && w > 0 && h > 0 && !rest.length ? { x, y, w, h } : null;
 }
@@ -123,6 +125,7 @@ export function drawTrial(ctx, camera) {
  */
 export function trialControls(viewing, stage) {
   const toggle = () => {
+    if (wantsSample()) return;
     if (trialBox()) return state.adjust({ trial: null, anchor: null });
     const { centre, zoom } = stage.camera;
     const side = Math.max(Math.round(NEW_SIDE / zoom), 4);
@@ -163,8 +166,9 @@ export function trialControls(viewing, stage) {
     hint("Drag it or its corners. Shift and drag draws a new one."),
   );
   panel.classList.add("trial");
-  state.watch(["trial"], () => {
+  state.watch(["trial", "training_sample"], () => {
     const box = trialBox();
+    add.disabled = wantsSample();
     panel.hidden = !box;
     add.ariaPressed = String(box !== null);
     for (const [k, input] of inputs.entries()) {

@@ -1,20 +1,16 @@
 // Why the chosen object has its verdict, and the changes that would make it matched.
 
-import { hasServer, source, state } from "anchorscope/core/context.js";
+import { hasServer, setup, source, state } from "anchorscope/core/context.js";
 import { button, errorProblem, hint, problem, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
-import {
-  CAUSE_MEANINGS,
-  causeName,
-  VERDICT_MEANINGS,
-  verdictBadge,
-} from "anchorscope/lab/verdict.js";
+import { CAUSE_MEANINGS, causeName, lossBadge, verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 import { changeRecipe } from "anchorscope/recipe/fields.js";
+import { namesCandidates, resultMeaning } from "anchorscope/recipe/results.js";
 
 /** @import { Explanation, Fix } from "anchorscope/api.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
@@ -22,6 +18,10 @@ import { changeRecipe } from "anchorscope/recipe/fields.js";
 
 const PAUSE_MS = 200; // the search for fixes waits until a slider rests
 const POSITIVES_LISTED = 200;
+
+/** What a fix does, as the end of a sentence whose subject is singular or plural. */
+const mends = (/** @type {"s" | ""} */ s) =>
+  namesCandidates() ? `give${s} it candidates` : `make${s} it matched`;
 
 /**
  * The assignment's warnings about the image as a whole.
@@ -60,13 +60,16 @@ export function whyPanel(viewing) {
     const cause =
       why.cause &&
       h("span", { class: "hint", title: CAUSE_MEANINGS[why.cause] }, causeName(why.cause));
+    const loss = viewing.boxOf(viewing.chosen)?.loss;
+    const plain = state.asks(setup.training_keys) ? "Why, in the plain image" : "Why";
+    const title = viewing.sample ? "Why, in this sample" : plain;
     listPositives(positives, anchors, why);
     fill(
       element,
       section(
-        viewing.chosen ? "Why" : "Why, for the trial box",
-        h("span", { class: "row" }, verdictBadge(why.verdict), cause),
-        hint(`${VERDICT_MEANINGS[why.verdict]}.`),
+        viewing.chosen ? title : "Why, for the trial box",
+        h("span", { class: "row" }, loss ? lossBadge(loss) : verdictBadge(why.verdict), cause),
+        !viewing.sample && hint(`${resultMeaning(why.verdict)}.`),
         h("p", { class: "explanation", tabindex: -1, "data-key": "why" }, why.text),
         links(viewing, why),
         why.warnings.map((warning) => problem("warning", warning)),
@@ -81,8 +84,9 @@ export function whyPanel(viewing) {
     if (String(view) === searchedFor) return;
     searchedFor = String(view);
     search.cancel();
-    if (!hasServer || ["matched", "dropped"].includes(why.verdict)) return fill(fixes);
-    fill(fixes, hint("Trying changes that would make it matched…"));
+    const mayHaveFixes = hasServer && !viewing.sample;
+    if (!mayHaveFixes || ["matched", "dropped"].includes(why.verdict)) return fill(fixes);
+    fill(fixes, hint(`Trying changes that would ${mends("")}…`));
     search.run(
       (signal) => viewing.track(afterPause(signal).then(() => source.explanation(view, signal))),
       (full) => fill(fixes, fixList(full)),
@@ -112,7 +116,8 @@ async function afterPause(signal) {
  * @param {Explanation} why
  */
 function links(viewing, { best_anchor: anchor, rival }) {
-  const shape = viewing.item?.shapes.find(({ id }) => id === rival);
+  const shape =
+    viewing.item?.shapes[viewing.anchors?.objects.findIndex(({ id }) => id === rival) ?? -1];
   const small = (/** @type {string} */ key) => ({ class: "button small", "data-key": key });
   const hovering = {
     onpointerenter: () => viewing.hover(shape ?? null),
@@ -136,7 +141,7 @@ function links(viewing, { best_anchor: anchor, rival }) {
 function fixList({ fixes, cause }) {
   if (!fixes.length) {
     const advice = cause === "rival" ? " If the two boxes label one thing, remove one." : "";
-    return hint(`None of the changes that were tried makes it matched.${advice}`);
+    return hint(`None of the changes that were tried ${mends("s")}.${advice}`);
   }
   /** @param {Fix} fix */
   const row = ({ title, effect, changes }) =>
@@ -146,7 +151,7 @@ function fixList({ fixes, cause }) {
       { class: "fix", "data-key": "why" },
     );
   return [
-    h("h3", { class: "hint" }, "Each of these was tried, and makes it matched"),
+    h("h3", { class: "hint" }, `Each of these was tried, and ${mends("s")}`),
     ...fixes.map(row),
   ];
 }
@@ -166,7 +171,12 @@ function listPositives(details, anchors, why) {
   const targets = anchors.positives.target_names.length ? ", with regression targets" : "";
   fill(
     details,
-    h("summary", { "data-key": "positives" }, counted(own.length, "positive"), targets),
+    h(
+      "summary",
+      { "data-key": "positives" },
+      counted(own.length, namesCandidates() ? "candidate" : "positive"),
+      targets,
+    ),
     anchorTable(anchors, own.slice(0, POSITIVES_LISTED), number, true),
     own.length > POSITIVES_LISTED &&
       hint(`The best ${POSITIVES_LISTED}. Choose any other on the image.`),

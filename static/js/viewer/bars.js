@@ -6,6 +6,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 import { heatLegend } from "anchorscope/lab/heatmap.js";
+import { wantsSample } from "anchorscope/lab/sample.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { isGrey } from "anchorscope/viewer/pixels.js";
 import { LEAVING_VIEWER, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
@@ -39,7 +40,8 @@ export function topBar(viewing, stage, tools) {
       return;
     }
     const tile = viewing.place[way];
-    if (tile) state.go({ ...PER_IMAGE, ...tile });
+    const sample = tile?.object && wantsSample() ? "first" : null;
+    if (tile) state.go({ ...PER_IMAGE, ...tile, training_sample: sample });
   };
   const previous = iconButton("previous", "Previous", () => step("previous"));
   const next = iconButton("next", "Next", () => step("next"));
@@ -59,8 +61,11 @@ export function topBar(viewing, stage, tools) {
     if (way && place) step(way);
   });
   viewing.on(["item"], () => {
-    png.disabled = !viewing.item;
-    title.textContent = viewing.item?.file_name ?? state.get("item");
+    const { item, sample } = viewing;
+    png.disabled = !item;
+    title.textContent = sample
+      ? `Epoch ${count(sample.epoch)}, sample ${count(sample.place)}`
+      : (item?.file_name ?? state.get("item"));
     document.title = [title.textContent, dataset.name, "Anchorscope"].filter(Boolean).join(" · ");
   });
 

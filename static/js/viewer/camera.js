@@ -24,12 +24,13 @@ export class Camera {
    * @param {Rect} screen CSS pixels.
    * @param {Rect} bounds The image, or the network's input, in image pixels.
    * @param {Rect[]} outside The boxes that reach beyond the image.
+   * @param {Rect[]} reachable Others that do, for which the fitted view does not grow.
    */
-  constructor(screen, bounds, outside) {
+  constructor(screen, bounds, outside, reachable = []) {
     this.screen = screen;
     this.bounds = bounds;
     /** As far as the view can be moved. */
-    this.reach = outside.reduce(union, bounds);
+    this.reach = [...outside, ...reachable].reduce(union, bounds);
     const isNear = (/** @type {Rect} */ box) => {
       const { w, h } = union(bounds, box);
       return w <= MOST_GROWTH * bounds.w && h <= MOST_GROWTH * bounds.h;
@@ -120,9 +121,17 @@ export class Camera {
   }
 
   /** @param {Rect} rect Image pixels, to be shown with its surroundings. */
-  frame({ x, y, w, h }) {
-    const zoom = 0.5 * Math.min(this.screen.w / Math.abs(w), this.screen.h / Math.abs(h));
-    this.#moveTo(clamp(zoom, this.fit, Math.max(FRAMING_ZOOM, this.fit)), x + w / 2, y + h / 2);
+  frame(rect) {
+    const zoom = 0.5 * Math.min(this.screen.w / Math.abs(rect.w), this.screen.h / Math.abs(rect.h));
+    this.centreOn(rect, clamp(zoom, this.fit, Math.max(FRAMING_ZOOM, this.fit)));
+  }
+
+  /**
+   * @param {Rect} rect Image pixels.
+   * @param {number} zoom
+   */
+  centreOn({ x, y, w, h }, zoom) {
+    this.#moveTo(zoom, x + w / 2, y + h / 2);
   }
 
   /**

@@ -27,7 +27,8 @@ export function layerToggle(layer, title, key, ...extras) {
     box.checked = state.layers.has(layer);
   });
   shortcut(GRID_LAYERS.includes(layer) ? "Everywhere" : "Viewer", [key], title, toggle);
-  return h("div", { class: "layer" }, h("label", { title: `Key: ${key}` }, box, title), ...extras);
+  const classes = ["masks", "keypoints"].includes(layer) ? "layer plain-only" : "layer";
+  return h("div", { class: classes }, h("label", { title: `Key: ${key}` }, box, title), ...extras);
 }
 
 /** The checkboxes for an image's own annotations. */

@@ -6,7 +6,7 @@ import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { verdictBadge } from "anchorscope/lab/verdict.js";
+import { lossBadge, verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
 /** @import { ItemView, Shape } from "anchorscope/api.js" */
@@ -14,7 +14,8 @@ import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**
- * A row for each object, with its size and verdict. Those that pass the filter come first.
+ * A row for each object, with its size and verdict. Those that pass the filter come first. In a
+ * training sample the targets do, and then the lost boxes that are in view.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -23,6 +24,10 @@ export function objectList(viewing, stage) {
   const tally = h("span", { class: "tally" });
   /** @type {ReturnType<typeof objectRow>[]} */
   let rows = [];
+
+  /** @param {number[]} sides In a sample, a tenth of a pixel can decide whether a box is kept. */
+  const sizeText = (sides) =>
+    sides.map((side) => (viewing.sample && side < 10 ? side.toFixed(1) : size(side))).join("×");
 
   /** @param {Shape} shape */
   function objectRow(shape) {
@@ -38,7 +43,7 @@ export function objectList(viewing, stage) {
           { class: "pill warning", title: "False negative: no prediction found it" },
           "missed",
         ),
-      h("span", { class: "tally" }, shape.box ? size(shape.box[2], shape.box[3]) : "no box"),
+      h("span", { class: "tally" }, shape.box ? sizeText(shape.box.slice(2)) : "no box"),
       verdict,
     ];
     const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {
@@ -59,9 +64,10 @@ export function objectList(viewing, stage) {
   viewing.on(["item"], () => {
     const shapes = viewing.item?.shapes ?? [];
     const matching = shapes.filter((shape) => shape.passes_filter).length;
-    rows = shapes
-      .toSorted((a, b) => Number(b.passes_filter) - Number(a.passes_filter))
-      .map(objectRow);
+    /** @param {Shape} shape */
+    const rank = (shape) =>
+      Number(shape.passes_filter) + Number(viewing.boxOf(shape)?.in_view ?? 0);
+    rows = shapes.toSorted((a, b) => rank(b) - rank(a)).map(objectRow);
     const none =
       viewing.item && !rows.length && h("li", { class: "hint" }, "This image has no objects.");
     fill(
@@ -72,7 +78,7 @@ export function objectList(viewing, stage) {
     fill(
       tally,
       matching < shapes.length
-        ? `${count(matching)} of ${count(shapes.length)} in the filter`
+        ? `${count(matching)} of ${count(shapes.length)} ${viewing.sample ? "are targets" : "in the filter"}`
         : count(shapes.length),
     );
   });
@@ -91,10 +97,11 @@ export function objectList(viewing, stage) {
   );
   const showVerdicts = () => {
     const known = awaitsRecipe() ? [] : viewing.anchors?.objects;
-    const assigned = new Map(known?.map((each) => [each.id, each]));
+    const assigned = new Map(viewing.item?.shapes.map((shape, k) => [shape, known?.[k]]));
     for (const { shape, verdict } of rows) {
-      const result = assigned.get(shape.id);
-      fill(verdict, result && verdictBadge(result.verdict));
+      const result = assigned.get(shape);
+      const loss = viewing.boxOf(shape)?.loss;
+      fill(verdict, loss ? lossBadge(loss) : result && verdictBadge(result.verdict));
     }
   };
   viewing.on(["anchors"], showVerdicts);

@@ -9,7 +9,14 @@ import { rectOf } from "anchorscope/draw/rect.js";
 import { drawBoxes, drawMasks, drawPoses } from "anchorscope/draw/shapes.js";
 import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";
 import { drawHeatmap } from "anchorscope/lab/heatmap.js";
+import {
+  drawCropMap,
+  drawSampleMarks,
+  LOST_COLOUR,
+  ringAround,
+} from "anchorscope/lab/sample-overlay.js";
 import { drawTrial } from "anchorscope/lab/trial.js";
+import { causeName } from "anchorscope/lab/verdict.js";
 import { drawPredicted, drawSuppressions, outcomeTag } from "anchorscope/predictions/draw.js";
 import { chosenChannel } from "anchorscope/viewer/pixels.js";
 
@@ -31,8 +38,10 @@ const LINE = 1.5; // CSS pixels
  * @param {Pixels} pixels
  */
 export function paintStage(ctx, camera, viewing, pixels) {
-  const { item, anchors, shapes, chosen, suppressed } = viewing;
+  const { item, anchors, drawnShapes: shapes, chosen, suppressed } = viewing;
   if (!item) return;
+  const isLost = (/** @type {Shape} */ shape) => Boolean(viewing.boxOf(shape)?.loss);
+  const kept = shapes.filter((shape) => !isLost(shape));
   const { layers } = state;
   const showsHeatmap = anchors !== null && layers.has("heatmap");
   const showsAnchors = anchors !== null && ANCHOR_LAYERS.some((layer) => layers.has(layer));
@@ -60,14 +69,17 @@ export function paintStage(ctx, camera, viewing, pixels) {
   if (anchors) drawAnchors(ctx, camera, anchors, viewing);
   camera.inImage(ctx, () => {
     if (predicted) drawPredicted(ctx, shapes, predicted, style);
-    else drawBoxes(ctx, shapes, style);
-    drawBoxMarkers(ctx, shapes, { x: 0, y: 0, w: item.width, h: item.height }, style);
+    else drawBoxes(ctx, kept, style);
+    const marked = chosen && viewing.boxOf(chosen)?.in_view === false ? [...kept, chosen] : kept;
+    drawBoxMarkers(ctx, marked, { x: 0, y: 0, w: item.width, h: item.height }, style);
     drawPoses(ctx, shapes, style);
     drawSuppressions(ctx, predicted?.predictions ?? [], suppressed, style.line);
   });
+  if (viewing.sample) drawSampleMarks(ctx, camera, shapes.filter(isLost), chosen, style.emphasis);
   if (anchors) drawSingleAnchors(ctx, camera, anchors, viewing);
   drawTrial(ctx, camera);
-  paintNames(ctx, camera, shapes, predicted, style);
+  paintNames(ctx, camera, viewing, predicted, style);
+  drawCropMap(ctx, camera, viewing);
   if (!hasObjects && layers.has("labels")) pixels.drawNumbers(ctx, camera);
 }
 
@@ -86,7 +98,8 @@ function emphasisOf(viewing, showsAnchors) {
   return (thing) => {
     if (strong.includes(thing)) return "strong";
     const isSuppressed = "score" in thing && thing.id in suppressed;
-    return thing.passes_filter && !othersFade && !isSuppressed ? "normal" : "faint";
+    const passes = thing.passes_filter || viewing.sample !== null;
+    return passes && !othersFade && !isSuppressed ? "normal" : "faint";
   };
 }
 
@@ -94,21 +107,26 @@ function emphasisOf(viewing, showsAnchors) {
  * The boxes' tags, and the names of the keypoints of the object that is `posed`.
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Camera} camera
- * @param {Shape[]} shapes
+ * @param {Viewing} viewing
  * @param {Predicted | null} predicted
  * @param {{layers: Set<string>, posed: Shape | null, emphasis: Emphasis}} style
  */
-function paintNames(ctx, camera, shapes, predicted, { layers, posed, emphasis }) {
-  const boxes = [...shapes, ...(predicted?.predictions ?? [])].flatMap((thing) => {
+function paintNames(ctx, camera, viewing, predicted, { layers, posed, emphasis }) {
+  const boxes = [...viewing.drawnShapes, ...(predicted?.predictions ?? [])].flatMap((thing) => {
     if (!thing.box) return [];
     const weight = emphasis(thing);
     const tag = predicted
       ? outcomeTag(thing, predicted, weight)
       : tagOf(/** @type {Shape} */ (thing));
+    const loss = viewing.boxOf(thing)?.loss;
+    const rect = camera.toScreen(rectOf(thing.box));
+    // A sample is crowded, so while an object is followed, the other targets go without tags.
+    const follows = viewing.sample !== null && viewing.chosen !== null;
+    const isQuiet = tag.quiet || (follows && !loss);
     return {
-      ...tag,
-      rect: camera.toScreen(rectOf(thing.box)),
-      wanted: layers.has("labels") && !posed && weight !== "faint" && !tag.quiet,
+      ...(loss ? { text: `${tag.text}: ${causeName(loss)}`, colour: LOST_COLOUR } : tag),
+      rect: (follows && thing === viewing.chosen && ringAround(rect)) || rect,
+      wanted: layers.has("labels") && !posed && weight !== "faint" && !isQuiet,
       forced: weight === "strong",
     };
   });

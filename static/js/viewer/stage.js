@@ -5,6 +5,7 @@ import { context2d, h } from "anchorscope/core/dom.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 import { EDGE_TOLERANCE, FAR, rectOf, uprightRect } from "anchorscope/draw/rect.js";
 import { pickShape } from "anchorscope/draw/shapes.js";
+import { sampleOf, wantsSample } from "anchorscope/lab/sample.js";
 import { trialDrag, trialPartAt } from "anchorscope/lab/trial.js";
 import { CAMERA_KEYS, Camera } from "anchorscope/viewer/camera.js";
 import { listenForGestures } from "anchorscope/viewer/gestures.js";
@@ -40,16 +41,21 @@ export class Stage {
   #outside = [];
   /** The image and object that were last shown. A link's own view of them is left as it is. */
   #subject = subjectInUrl();
+  /** The training sample that was last shown. */
+  #sample = sampleOf();
+  /** @type {number | null} The zoom to return to, after samples that lack the chosen object. */
+  #pausedZoom = null;
 
   /** @param {Viewing} viewing */
   constructor(viewing) {
     this.#viewing = viewing;
     viewing.on(["item"], () => {
       this.pixels = viewing.image && new Pixels(viewing.image);
-      this.#outside = viewing.item ? boxesOutside(viewing.item) : [];
+      this.#outside = viewing.item && !viewing.sample ? boxesOutside(viewing.item) : [];
     });
     viewing.on(["item", "chosen", "anchors", "hovered", "suppressed"], this.redraw);
     viewing.on(["item", "place"], () => this.#closeIn());
+    viewing.on(["item"], () => queueMicrotask(() => this.#follow()));
     viewing.on(["pointer"], () => state.layers.has("probe") && this.redraw());
     state.watch([...CAMERA_KEYS, "layers", "opacity", "channel", "anchor", "trial"], this.redraw);
     new ResizeObserver(() => this.#draw()).observe(this.canvas);
@@ -63,18 +69,20 @@ export class Stage {
       click: (point) => this.#click(point),
       doubleClick: (point) => this.zoomTo(this.#shapeAt(point)),
       drag: (start, { shiftKey }) =>
-        trialDrag(this.camera, start, shiftKey && hasObjects && hasServer) ??
+        trialDrag(this.camera, start, shiftKey && hasObjects && hasServer && !wantsSample()) ??
         ((to, from) => this.camera.panBy(to.x - from.x, to.y - from.y)),
       zoom: (factor, about) => this.camera.zoomBy(factor, about),
     });
   }
 
   get camera() {
-    const { item, anchors } = this.#viewing;
+    const { item, anchors, sample, chosen } = this.#viewing;
     const screen = { x: 0, y: 0, w: this.canvas.clientWidth, h: this.canvas.clientHeight };
     const image = { x: 0, y: 0, w: item?.width ?? 1, h: item?.height ?? 1 };
     const bounds = anchors && state.layers.has("input") ? anchors.inputRect : image;
-    return new Camera(screen, bounds, this.#outside);
+    // Samples all keep one size on screen, wherever the crop has left the chosen box.
+    const reachable = sample && chosen?.box ? [uprightRect(chosen.box)] : [];
+    return new Camera(screen, bounds, this.#outside, reachable);
   }
 
   /** @param {Shape | Prediction | null} shape With none, the whole image is shown. */
@@ -89,9 +97,24 @@ export class Stage {
     const isLoading = state.get("item") !== null && !isCurrent;
     if (isLoading || subjectInUrl() === this.#subject) return;
     this.#subject = subjectInUrl();
-    if (!chosen?.box || gridMode() !== "objects" || state.get("zoom") !== null) return;
+    if (!chosen?.box || gridMode() !== "objects" || wantsSample()) return;
+    if (state.get("zoom") !== null) return;
     const [, , width, height] = chosen.box;
     if (Math.max(width, height) * this.camera.zoom < TOO_SMALL_TO_SEE) this.zoomTo(chosen);
+  }
+
+  /** From one sample to the next, a view that is zoomed stays on the chosen object. */
+  #follow() {
+    const { chosen, isCurrent } = this.#viewing;
+    const before = this.#sample;
+    this.#sample = sampleOf();
+    if (!this.#sample) this.#pausedZoom = null;
+    if (!isCurrent || !before || !this.#sample || before === this.#sample) return;
+    const zoom = state.number("zoom") ?? this.#pausedZoom;
+    const box = this.#viewing.boxOf(chosen)?.in_view && chosen?.box;
+    this.#pausedZoom = box ? null : zoom;
+    if (box && zoom) this.camera.centreOn(rectOf(box), zoom);
+    else state.adjust(FITTED);
   }
 
   /**
@@ -120,7 +143,7 @@ export class Stage {
    */
   #shapeAt(point) {
     const { camera } = this;
-    const { shapes, predictions } = this.#viewing;
+    const { drawnShapes: shapes, predictions } = this.#viewing;
     const shown = state.layers.has("predictions") ? predictions : [];
     // An object that was found is picked through the prediction that found it.
     const found = new Set(

@@ -10,6 +10,7 @@ export const PER_IMAGE = {
   other: null,
   anchor: null,
   trial: null,
+  training_sample: null,
 };
 /** Closes the viewer. */
 export const LEAVING_VIEWER = { ...PER_IMAGE, item: null };

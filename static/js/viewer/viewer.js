@@ -6,6 +6,8 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
 import { anchorDetails, probeCard } from "anchorscope/lab/anchor-table.js";
 import { drawer } from "anchorscope/lab/drawer.js";
+import { sampleOf } from "anchorscope/lab/sample.js";
+import { sampleImages, trainingPanel } from "anchorscope/lab/training.js";
 import { trialControls } from "anchorscope/lab/trial.js";
 import { imageWarnings, whyPanel } from "anchorscope/lab/why.js";
 import { predictionList } from "anchorscope/predictions/panel.js";
@@ -38,14 +40,16 @@ function partsForObjects(viewing, stage, flags) {
   const trial = hasServer ? trialControls(viewing, stage) : null;
   const details = [
     objectProblems(viewing),
+    hasServer && trainingPanel(viewing),
     imageWarnings(viewing),
     flags,
-    dataset.predictions && predictionList(viewing),
+    dataset.predictions && h("div", { class: "plain-only" }, predictionList(viewing)),
     trial?.panel,
     anchorDetails(viewing),
     whyPanel(viewing),
     objectDetails(viewing, stage),
     imageDetails(viewing),
+    sampleImages(viewing),
   ];
   const scrolling = h("div", { class: "scrolling" }, details);
   state.watch(["object", "anchor"], () => scrolling.scrollTo(0, 0));
@@ -87,12 +91,14 @@ export function mountViewer(root) {
     if (!viewing.item) fill(message, h("p", { class: "state" }, "Loading…"));
   });
   viewing.on(["item"], () => {
-    const { error } = viewing;
+    const { error, sample } = viewing;
+    root.classList.toggle("in-sample", sample !== null);
     const actions = [
       button("Try again", () => viewing.refresh()),
       button("Close the viewer", closeViewer),
     ];
-    fill(message, error && stateMessage("This image cannot be shown", error.message, actions));
+    const title = `This ${sampleOf() ? "sample" : "image"} cannot be shown`;
+    fill(message, error && stateMessage(title, error.message, actions));
   });
   viewing.on(["busy"], () => {
     root.ariaBusy = String(viewing.busy > 0);

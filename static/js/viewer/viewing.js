@@ -6,16 +6,34 @@ import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { Latest, oneAtATime } from "anchorscope/core/timing.js";
 import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
+import {
+  loadSample,
+  loadSamplePixels,
+  RUN_KEYS,
+  sampleView,
+  withSample,
+} from "anchorscope/lab/sample.js";
 import { trialBox } from "anchorscope/lab/trial.js";
 import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
 import { nmsIsOn } from "anchorscope/predictions/sliders.js";
 
-/** @import { ItemView, Place, Prediction, Shape } from "anchorscope/api.js" */
+/** @import { ItemView, Place, Prediction, SampleBox, SampleView, Shape } from "anchorscope/api.js" */
 /** @import { Point } from "anchorscope/draw/rect.js" */
 /** @import { Suppressed } from "anchorscope/predictions/draw.js" */
 /** @typedef {"item" | "suppressed" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
 
 const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
+
+/** What tells the picture that the URL names from any other: a sample, or else an image. */
+const pictureKey = () => String(sampleView() ?? state.pick(["item"]));
+
+/** @param {URLSearchParams} view */
+function anchorsOf(view) {
+  return source.assignment(view).then(
+    (assignment) => ({ anchors: new Anchors(assignment, view), anchorsError: null }),
+    (error) => ({ anchors: null, anchorsError: error }),
+  );
+}
 
 /**
  * An image's objects under the filter or, if that is refused, without it.
@@ -35,8 +53,10 @@ async function itemOf(id, signal) {
 
 /** The viewer's model. Its parts read these fields, and hear of their changes through `on`. */
 export class Viewing {
-  /** @type {ItemView | null} */
+  /** @type {ItemView | null} While a training sample is shown, its size and shapes are that one's. */
   item = null;
+  /** @type {SampleView | null} */
+  sample = null;
   /** @type {ImageBitmap | null} */
   image = null;
   /** @type {Shape[]} In drawing order. */
@@ -64,13 +84,20 @@ export class Viewing {
   #events = new EventTarget();
   #items = new Latest();
   #places = new Latest();
+  /** The `pictureKey` of what was last asked for, and of what is shown. */
+  #picture = { asked: "", shown: "" };
+  /** @type {Map<Shape | Prediction | null, SampleBox | undefined>} */
+  #boxes = new Map();
 
   /** Start following the URL. Call it once the panels are listening. */
   start() {
     state.watchQuery(["item"], () => this.#loadItem());
     state.watchQuery(["item", "object", "prediction", "mode"], () => this.#loadPlace());
-    state.watch(["object", "other", "prediction"], () => this.#emit("chosen"));
-    state.watch(["object", ...ANCHOR_KEYS], this.#loadAnchors);
+    state.watch(["training_sample", ...RUN_KEYS], () => {
+      if (pictureKey() !== this.#picture.asked) this.#loadItem();
+    });
+    state.watch(["object", "other", "prediction", "training_sample"], () => this.#emit("chosen"));
+    state.watch(["object", "training_sample", ...ANCHOR_KEYS], this.#loadAnchors);
     state.watch(["nms", "nms_across"], this.#loadSuppressed);
   }
 
@@ -83,14 +110,47 @@ export class Viewing {
     for (const topic of topics) this.#events.addEventListener(topic, callback);
   }
 
-  /** Whether what is loaded is the image that the URL names. */
+  /** Whether what is loaded is the image, or the sample, that the URL names. */
   get isCurrent() {
-    return this.item !== null && this.item.id === state.get("item");
+    return this.item?.id === state.get("item") && this.#picture.shown === pictureKey();
   }
 
-  /** The object that the URL names. */
+  /** The object that the URL names. A sample may have several boxes of it. */
   get chosen() {
-    return this.item?.shapes.find((shape) => shape.id === state.get("object")) ?? null;
+    const own = this.item?.shapes.filter((shape) => shape.id === state.get("object")) ?? [];
+    const name = state.get("training_sample");
+    return own.find((shape) => this.boxOf(shape)?.sample === name) ?? own[0] ?? null;
+  }
+
+  /**
+   * What the training sample that is shown has done to a shape.
+   * @param {Shape | Prediction | null} shape
+   */
+  boxOf(shape) {
+    return this.#boxes.get(shape);
+  }
+
+  /** In drawing order. Of a sample's boxes that are out of view, only one that is asked for. */
+  get drawnShapes() {
+    const asked = [this.chosen, this.hovered];
+    return this.shapes.filter(
+      (shape) => this.boxOf(shape)?.in_view !== false || asked.includes(shape),
+    );
+  }
+
+  /**
+   * The URL's changes that name a shape. In a sample, it may be of another image.
+   * @param {Shape | null} shape
+   * @returns {Record<string, string | null>}
+   */
+  keysOf(shape) {
+    const box = this.boxOf(shape);
+    if (!box || !this.sample) return { object: shape?.id ?? null };
+    return {
+      item: this.sample.images[box.image].item,
+      object: box.id,
+      training_sample: box.sample,
+    };
   }
 
   get predictions() {
@@ -139,7 +199,7 @@ export class Viewing {
 
   /** @param {Shape | null} shape */
   choose(shape) {
-    state.adjust({ object: shape?.id ?? null, prediction: null, other: null, anchor: null });
+    state.adjust({ ...this.keysOf(shape), prediction: null, other: null, anchor: null });
   }
 
   /** @param {Prediction | null} prediction The object that it is about is chosen with it. */
@@ -151,7 +211,7 @@ export class Viewing {
   /** @param {number} anchor If no object is chosen, the anchor's best is chosen with it. */
   chooseAnchor(anchor) {
     const number = this.anchors?.best(anchor, this.chosenNumber).object ?? -1;
-    state.adjust({ anchor, object: this.item?.shapes[number]?.id ?? null });
+    state.adjust({ anchor, ...this.keysOf(this.item?.shapes[number] ?? null) });
   }
 
   /** @param {Shape | Prediction | null} shape */
@@ -169,8 +229,9 @@ export class Viewing {
 
   /** The parameters that name this image's assignment. */
   get anchorView() {
-    const view = state.pick(["item", "object", ...ANCHOR_KEYS]);
-    if (!this.chosen) view.delete("object");
+    const inSample = sampleView() ? ["training_sample", ...RUN_KEYS] : [];
+    const view = state.pick(["item", "object", ...ANCHOR_KEYS, ...inSample]);
+    if (!this.chosen && !inSample.length) view.delete("object");
     if (!trialBox()) view.delete("trial");
     return view;
   }
@@ -199,40 +260,50 @@ export class Viewing {
 
   #loadItem() {
     const id = state.get("item");
+    const view = sampleView();
+    this.#picture.asked = pictureKey();
     if (id === null) {
       this.#items.cancel();
-      return this.#show(null, null, null);
+      return this.#show({});
     }
-    const kept = this.isCurrent ? this.image : null; // a slider changes no pixel
+    // A slider changes no pixel, nor does choosing an object of a sample's other image.
+    const kept = this.#picture.shown === this.#picture.asked ? this.image : null;
+    /** @param {AbortSignal} signal */
+    const load = (signal) =>
+      Promise.all([
+        itemOf(id, signal),
+        kept ?? (view ? loadSamplePixels(view, signal) : source.image(id, signal)),
+        view && loadSample(view, signal),
+        view && anchorsOf(this.anchorView), // or the heatmap would flash at each step
+      ]);
     this.#items.run(
-      (signal) => this.track(Promise.all([itemOf(id, signal), kept ?? source.image(id, signal)])),
-      ([{ item, filterError }, image]) => this.#show(item, image, null, filterError),
-      (error) => this.#show(null, null, error),
+      (signal) => this.track(load(signal)),
+      ([own, image, sample, anchors]) => this.#show({ ...own, image, sample, ...anchors }),
+      (error) => this.#show({ error }),
     );
   }
 
-  /**
-   * @param {ItemView | null} item
-   * @param {ImageBitmap | null} image
-   * @param {Error | null} error
-   * @param {Error | null} filterError
-   */
-  #show(item, image, error, filterError = null) {
+  /** @param {Partial<Pick<Viewing, "item" | "image" | "sample" | "anchors" | "error" | "filterError">>} loaded */
+  #show({ item = null, image = null, sample = null, anchors, error = null, filterError = null }) {
     if (!image || image !== this.image) {
       this.image?.close();
       this.anchors = null;
       this.anchorsError = null;
       this.suppressed = {};
     }
-    this.item = item;
+    this.#picture.shown = this.#picture.asked;
+    this.item = item && sample ? withSample(item, sample) : item;
+    this.sample = sample;
+    this.#boxes = new Map(sample && this.item?.shapes.map((shape, k) => [shape, sample.boxes[k]]));
+    this.anchors = anchors ?? this.anchors;
     this.image = image;
     this.error = error;
     this.filterError = filterError;
     this.hovered = null;
-    this.shapes = inDrawingOrder(item?.shapes ?? []);
+    this.shapes = inDrawingOrder(this.item?.shapes ?? []);
     this.#emit("item");
     if (this.anchors) this.#emit("anchors");
-    else this.#loadAnchors();
+    if (String(this.anchors?.view) !== String(this.anchorView)) this.#loadAnchors();
     this.#loadSuppressed();
   }
 
@@ -259,11 +330,7 @@ export class Viewing {
   #loadAnchors = oneAtATime(async () => {
     if (!hasObjects || !this.isCurrent) return;
     const { image } = this; // the item is loaded again with each change of the filter
-    const view = this.anchorView;
-    const outcome = await this.track(source.assignment(view)).then(
-      (assignment) => ({ anchors: new Anchors(assignment, view), anchorsError: null }),
-      (error) => ({ anchors: null, anchorsError: error }),
-    );
+    const outcome = await this.track(anchorsOf(this.anchorView));
     if (image !== this.image) return;
     Object.assign(this, outcome);
     this.#emit("anchors");

@@ -116,7 +116,7 @@ def test_each_loss_is_explained(tmp_path):
     # Points lie at 4 + 8k, 8 + 16k and 16 + 32k. Between 100 and 164 are 7, 4 and 2 of them.
     assert words(1) == (
         "Seen 3 times of 3, always with candidates",
-        "When it is seen, its short side is 64 px, and it has 69.0 candidates on average.",
+        "When seen, its short side is 64 px, and it has 69 candidates on average.",
         "64×64 px in this sample: its image is scaled ×1.00. It has 69 candidates: the grid points "
         "inside its box.",
     )
@@ -124,8 +124,8 @@ def test_each_loss_is_explained(tmp_path):
     assert words(2) == (
         "Offered 3 times, and never seen",
         f"Its short side comes out at 1.2 px. {limit}",
-        f"1.2×30 px in this sample: its image is scaled ×1.00. {limit} What shows of it has no "
-        "label.",
+        f"1.2×30 px in this sample: its image is scaled ×1.00. {limit} Its pixels stay, as "
+        "background.",
     )
     assert "Its sides are 133:1, and the trainer drops boxes of 100:1 or more" in words(3)[2]
     assert words(4)[1:] == ("The loader discards this object, because its box has no area.",) * 2
