@@ -20,6 +20,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   simulation: Api.SimulationView,
  *   "simulation/counts": Breakdown,
  *   "simulation/options": Api.DecisionTable,
+ *   "training-samples": Api.History,
  *   stats: Api.StatsView,
  *   "findings/kinds": Api.FindingsView,
  *   predictions: Api.Evaluation,
