@@ -260,7 +260,8 @@ def test_augmentation_that_a_framework_lacks_gets_a_sentence(name, changes, said
 
 def mmdet_head(head, assigner, steps, model=""):
     return import_config(
-        f"""model = dict(bbox_head=dict(type='{head}'), train_cfg=dict(assigner={assigner}), {model})
+        f"""model = dict(bbox_head=dict(type='{head}'),
+    train_cfg=dict(assigner={assigner}), {model})
 train_dataloader = dict(dataset=dict(type='CocoDataset', pipeline=[{steps}]))""",
         "config.py",
     )
