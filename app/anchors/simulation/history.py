@@ -23,6 +23,7 @@ from ..why.losses import side_limit, side_text
 from .results import LOSS_MEANINGS
 from .runs import Batches, Run
 from .sample import LOSS_OF_FATE, Sample, SampleName, copy_numbers, only, whole_boxes
+from .training_set import LOST
 
 _MEANINGS = {
     "matched": "It is a target, and an anchor passes the assigner’s test",
@@ -152,7 +153,7 @@ def _text(index: Index, run: Run, row: int, appearances: list[Appearance]) -> st
     if np.isnan(run.training_set.input_sides[row]):
         plain = assign_item(index, int(index.object_items[row]), recipe)
         return plain.explain(index.object_id(row), fixes=False).text
-    if len(having("tiled-out")) == len(appearances):
+    if run.training_set.tile_results[row] == LOST:
         return f"No tile holds {recipe.tiling.min_visible:.0%} of it (tiling.min_visible)."
     seen, shrunk, thin = having("matched", "no-anchor"), having("shrunk"), having("too-thin")
     sentences = []

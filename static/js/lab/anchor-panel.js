@@ -29,7 +29,7 @@ export function anchorPanel(viewing) {
   const layersTab = h(
     "div",
     {},
-    dataset.predictions && predictionSettings(viewing),
+    dataset.predictions && h("div", { class: "plain-only" }, predictionSettings(viewing)),
     layerPanel(),
     anchorLayers(viewing),
     section("By level and shape", null, levelTable(viewing)),
