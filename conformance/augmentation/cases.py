@@ -1,5 +1,8 @@
 """The settings that are compared, and what the frameworks give for them."""
 
+import gzip
+import json
+import os
 import random
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from anchorscope.anchors.recipes import differences, preset
 from conformance.augmentation.fixed_draws import drawing_from
 from conformance.augmentation.loaders import detectron2, mmdet, torchvision, ultralytics, yolov5
+from tests.anchors.augmentation.comparison import RECORDED
 from tests.anchors.augmentation.scenes import object_bands
 from tests.anchors.augmentation.tape import Tape
 
@@ -152,6 +157,17 @@ CASES = {
         ],
     ),
 }
+
+
+def record(name, recipe=None, **results):
+    """With RECORD=1, keep a framework's results for the tests that run without it."""
+    if recipe:
+        changes = differences(recipe, preset(recipe.preset))
+        changes = {key: value for key, value in changes.items() if not key.startswith("about.")}
+        results |= {"preset": recipe.preset, "changes": changes}
+    if os.environ.get("RECORD"):
+        text = json.dumps(results, separators=(",", ":"))
+        (RECORDED / f"{name}.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 def fixed_samples(loader, count):

@@ -205,15 +205,22 @@ class _Cache:
         self.make.cache_clear()
 
 
-def mmdet(root, fixed, config, pipeline=None):
-    """Run a stock config's training dataset, or that with another pipeline."""
+def import_mmdet():
     pytest.importorskip("mmdet")
     # mmcv-lite lacks the compiled operators, which no transform uses.
     sys.modules.setdefault("mmcv._ext", MagicMock(__spec__=None))
     import mmdet.datasets
-    from mmengine import Config, init_default_scope
+    import mmengine
 
-    init_default_scope("mmdet")
+    mmengine.init_default_scope("mmdet")
+    return mmdet
+
+
+def mmdet(root, fixed, config, pipeline=None, bitmaps=False):
+    """Run a stock config's training dataset, or that with another pipeline."""
+    mmdet = import_mmdet()
+    from mmengine import Config
+
     settings = Config.fromfile(Path(mmdet.__file__).parent / ".mim/configs" / config).to_dict()
     outer = settings["train_dataloader"]["dataset"]
     while outer["type"] == "RepeatDataset":
@@ -232,7 +239,7 @@ def mmdet(root, fixed, config, pipeline=None):
         "data_prefix": {"img": "images"},
     }
     inner["metainfo"] = {"classes": class_names()}
-    inner["pipeline"][1]["poly2mask"] = False  # bitmaps would round the boxes to whole pixels
+    inner["pipeline"][1]["poly2mask"] = bitmaps  # which round the boxes to whole pixels
     colours = "PhotoMetricDistortion", "YOLOXHSVRandomAug"
     outer["pipeline"] = [step for step in outer["pipeline"] if step["type"] not in colours]
     dataset = mmdet.registry.DATASETS.build(outer)

@@ -1,19 +1,17 @@
-"""The simulation against each framework's own training loader.
+"""The simulation against each framework's own training loader."""
 
-With RECORD=1, what the frameworks give is written to `tests/anchors/augmentation/recorded`.
-"""
+from itertools import islice
+from pathlib import Path
 
-import gzip
-import json
-import os
-
+import numpy as np
 import pytest
+from PIL import Image
 
 import anchorscope
-from anchorscope.anchors.recipes import differences, preset
-from conformance.augmentation.cases import CASES, fixed_samples, seen_by_band
+from conformance.augmentation.cases import CASES, epochs_of, fixed_samples, record, seen_by_band
+from conformance.augmentation.loaders import mmdet, ultralytics
 from tests.anchors.augmentation.comparison import (
-    RECORDED,
+    TOLERANCE,
     assert_same_samples,
     assert_same_shares,
     simulated_by_band,
@@ -21,14 +19,6 @@ from tests.anchors.augmentation.comparison import (
 from tests.anchors.augmentation.scenes import write_scenes
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def record(name, recipe, **results):
-    if os.environ.get("RECORD"):
-        changes = differences(recipe, preset(recipe.preset))
-        changes = {key: value for key, value in changes.items() if not key.startswith("about.")}
-        text = json.dumps({"preset": recipe.preset, "changes": changes, **results})
-        (RECORDED / f"{name}.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -52,3 +42,15 @@ def test_free_draws_leave_the_same_shares(tmp_path, name):
     results = {"dataset": case.dataset, "epochs": epochs, "seen": theirs.round(3).tolist()}
     record(f"{name}.free", loader.recipe, **results)
     assert_same_shares(offered, ours, theirs)
+
+
+def test_bitmap_masks_leave_the_same_shares_of_boxes_from_4_px(tmp_path):
+    """MMDetection takes these boxes from rasterised masks, and we take them from the polygons."""
+    data = anchorscope.open(write_scenes(tmp_path, "coco-polygons"))
+    loader = mmdet(
+        tmp_path, False, CASES["mmdet-lsj-polygons"].loader.keywords["config"], None, True
+    )
+    offered, ours = simulated_by_band(data, loader.recipe, 2000)
+    theirs, _ = seen_by_band(loader, offered)
+    print(((ours - theirs) / offered).round(3))
+    assert np.abs((ours - theirs) / offered)[6:].max() < TOLERANCE

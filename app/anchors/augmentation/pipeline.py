@@ -28,6 +28,7 @@ from .transforms import (
 
 _TRANSFORMS = Meta(max_length=24)
 _MOST_REDRAWS = 100  # of a sample that the trainer discards
+_BATCH_RESIZE_STEP = 32  # in MMDetection, whatever the network's strides
 _MOST_ZOOMS = 4  # in one list, which keeps sizes far from overflowing
 
 
@@ -128,7 +129,7 @@ class Pipeline(Augmentation, frozen=True, tag="pipeline"):
         batches = 2 * (places // self.batch) + is_wide
         if self.batch_resize and count:
             samples.sizes_wh = largest_in_batch(rounded_up(samples.sizes_wh, multiple), batches)
-            multiple = max(32, draws.stride)
+            multiple = _BATCH_RESIZE_STEP
             factor = self.magnification(draws.resize.short)
             least, most = (round(self.batch_resize[end] * factor) for end in (0, -1))
             resize_batches(samples, draws, batches, (least, most), multiple)

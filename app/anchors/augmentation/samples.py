@@ -178,7 +178,7 @@ class Samples:
         """Return the rows of each sample's boxes in a mask."""
         rows = np.flatnonzero(boxes)
         in_order = rows[np.argsort(self.boxes.samples[rows], kind="stable")]
-        return np.split(in_order, self.count(boxes).cumsum())[:-1]
+        return [*np.split(in_order, self.count(boxes).cumsum())[:-1]]
 
 
 def from_origin(sizes_wh: Values) -> Values:

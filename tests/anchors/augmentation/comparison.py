@@ -11,6 +11,7 @@ from anchorscope.anchors.augmentation import pipeline
 from anchorscope.anchors.augmentation.base import Draws
 from anchorscope.anchors.simulation import runs
 from anchorscope.anchors.simulation.results import ObjectResults, Schedule, run_of, simulation_of
+from anchorscope.anchors.tiling import Tiling, cut
 
 from .scenes import BANDS, object_bands
 from .tape import Tape
@@ -62,6 +63,19 @@ def assert_same_samples(data, recipe, samples, pixels):
             errors = np.abs(rows[:, None] - theirs).max(axis=2)
             errors[rows[:, :1] != theirs[:, 0]] = np.inf
             assert max(errors.min(axis=0).max(), errors.min(axis=1).max()) < pixels, seed
+
+
+def assert_same_tiles(image):
+    """Each of an image's tiles is a window, and rows of a box's number and its xywh there."""
+    x, y, w, h = np.array(image["boxes"], float).T
+    xyxy, size_wh = np.stack([x, y, x + w, y + h]), np.reshape(image["size"], (2, 1))
+    ours = cut(Tiling(**image["tiling"]), size_wh, xyxy, np.zeros(len(x), int))
+    starts, ends = np.split(ours.parts_xyxy, 2)
+    rows = np.vstack([ours.part_boxes, starts, ends - starts]).T
+    assert image["tiles"] == [
+        [window, rows[ours.labelled & (ours.part_tiles == tile)].tolist()]
+        for tile, window in enumerate(ours.windows.T.tolist())
+    ]
 
 
 def simulated_by_band(data, recipe, epochs):

@@ -7,8 +7,18 @@ import pytest
 
 import anchorscope
 
-from .comparison import RECORDED, assert_same_samples, assert_same_shares, simulated_by_band
+from .comparison import (
+    RECORDED,
+    assert_same_samples,
+    assert_same_shares,
+    assert_same_tiles,
+    simulated_by_band,
+)
 from .scenes import write_scenes
+
+
+def read(name):
+    return json.loads(gzip.decompress((RECORDED / f"{name}.json.gz").read_bytes()))
 
 
 def names(kind):
@@ -21,7 +31,7 @@ def opened(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
 
     def open_recording(name):
-        theirs = json.loads(gzip.decompress((RECORDED / f"{name}.json.gz").read_bytes()))
+        theirs = read(name)
         if not (root := folder / theirs["dataset"]).exists():
             write_scenes(root, theirs["dataset"])
         recipe = anchorscope.recipe(theirs["preset"], theirs["changes"])
@@ -40,3 +50,8 @@ def test_fixed_draws_give_the_same_boxes(opened, name):
 def test_free_draws_leave_the_same_shares(opened, name):
     theirs, data, recipe = opened(name)
     assert_same_shares(*simulated_by_band(data, recipe, 500), theirs["seen"])
+
+
+def test_tiles_are_sahis():
+    for image in read("sahi")["images"]:
+        assert_same_tiles(image)
