@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .recipe import Recipe
-from .recipes import DEFAULT_PRESET, differences, edit, format_changes, parse_changes, preset
+from .recipes import (
+    DEFAULT_PRESET,
+    default_preset,
+    differences,
+    edit,
+    format_changes,
+    parse_changes,
+    preset,
+)
 
 RECIPE_KEYS = ("recipe", "set", "versus", "versus_set")
 ANALYSIS_KEYS = (*RECIPE_KEYS, "sweep")
@@ -22,10 +30,10 @@ def recipe_link(recipe: Recipe, unhonoured: Sequence[str] = ()) -> RecipeLink:
     return RecipeLink(name, format_changes(differences(recipe, preset(name))), list(unhonoured))
 
 
-def recipe_pairs(recipe: Recipe, versus: Recipe | None) -> list[tuple[str, str]]:
-    """Spell recipes as a URL's query, which `recipes_in` reads. The default preset goes unnamed."""
+def recipe_pairs(recipe: Recipe, versus: Recipe | None, format: str) -> list[tuple[str, str]]:
+    """Spell recipes as a URL's query, which `recipes_in` reads. A default goes unnamed."""
     link = recipe_link(recipe)
-    pairs = [] if link.recipe == DEFAULT_PRESET else [("recipe", link.recipe)]
+    pairs = [] if link.recipe == default_preset(format) else [("recipe", link.recipe)]
     pairs += [("set", change) for change in link.set]
     if versus:
         link = recipe_link(versus)
@@ -33,14 +41,14 @@ def recipe_pairs(recipe: Recipe, versus: Recipe | None) -> list[tuple[str, str]]
     return pairs
 
 
-def recipes_in(pairs: Sequence[tuple[str, str]]) -> tuple[Recipe, Recipe | None]:
-    """Read the recipe of a URL's query, and the one that it is compared with."""
+def recipes_in(pairs: Sequence[tuple[str, str]], format: str) -> tuple[Recipe, Recipe | None]:
+    """Read a URL's recipe, and the one that it is compared with. `format` is its dataset's."""
 
     def values(wanted: str) -> list[str]:
         return [value for key, value in pairs if key == wanted]
 
     last = dict(pairs)
-    recipe = read_recipe_keys(last.get("recipe", DEFAULT_PRESET), values("set"))
+    recipe = read_recipe_keys(last.get("recipe", default_preset(format)), values("set"))
     return recipe, read_versus_keys(recipe, last.get("versus"), values("versus_set"))
 
 

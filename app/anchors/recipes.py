@@ -16,6 +16,7 @@ from .recipe import DefaultBoxes, ListedShapes, Recipe
 from .validation import validate
 
 DEFAULT_PRESET = "torchvision-faster-rcnn"
+YOLO_PRESET = "ultralytics-yolo11"
 MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 # These tables come in several kinds, each with its own fields. The named field says which kind.
 KIND_FIELDS = {"shapes": "kind", "matching": "rule", "augmentation": "kind"}
@@ -25,6 +26,11 @@ INPUT_MULTIPLE = 32  # pixels: the step between the input sizes that are propose
 
 Changes = dict[str, Any]
 """New values for a recipe's fields, by `table.field`."""
+
+
+def default_preset(format: str) -> str:
+    """Name the preset that a dataset of this format opens under."""
+    return YOLO_PRESET if format == "yolo" else DEFAULT_PRESET
 
 
 @cache

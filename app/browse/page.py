@@ -12,7 +12,7 @@ import msgspec
 
 from ..anchors.assigners import ASSIGNERS, AssignerView, assigner_views
 from ..anchors.augmentation import PartView, augmentation_views, transform_views
-from ..anchors.recipes import DEFAULT_PRESET, as_tables, preset, preset_names
+from ..anchors.recipes import as_tables, default_preset, preset, preset_names
 from ..anchors.simulation.fields import SIMULATED
 from ..anchors.simulation.results import LOSS_MEANINGS, TRAINING_MEANINGS
 from ..anchors.simulation.training_set import TILE_MEANINGS
@@ -62,7 +62,7 @@ class Setup:
 
 
 @cache
-def page_setup() -> Setup:
+def page_setup(default_preset: str) -> Setup:
     return Setup(
         query_keys=[*_with_negations(query_keys()), PREFIX],
         object_keys=_with_negations(per_object_keys()),
@@ -82,7 +82,7 @@ def page_setup() -> Setup:
         max_outlines=colours.MAX_OUTLINES,
         heat_stops=colours.HEAT_STOPS,
         heat_opacity=colours.HEAT_OPACITY,
-        default_preset=DEFAULT_PRESET,
+        default_preset=default_preset,
         presets={name: as_tables(preset(name)) for name in preset_names()},
         point_rules=[str(each.__struct_config__.tag) for each in ASSIGNERS if not each.uses_shapes],
         candidate_rules=[
@@ -114,7 +114,8 @@ def first_requests(workspace: Workspace) -> list[str]:
 
 def explorer_context(workspace: Workspace, **more: object) -> dict[str, Any]:
     """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
-    page = msgspec.to_builtins({"dataset": describe(workspace), "setup": page_setup()}) | more
+    setup = page_setup(default_preset(workspace.format))
+    page = msgspec.to_builtins({"dataset": describe(workspace), "setup": setup}) | more
     return {"dataset": page["dataset"], "page": page}
 
 

@@ -7,7 +7,7 @@ from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate
 
 from ..anchors.audit.analysis import Recipes, parse_sizes
-from ..anchors.recipes import DEFAULT_PRESET
+from ..anchors.recipes import default_preset
 from ..anchors.sources import load_recipe
 from ..api.naming import check_name, renamed
 from ..attributes.columns import Joined
@@ -46,17 +46,19 @@ class DatasetOptions:
         """Return the dataset with its predictions and recipes, and the query of `--where`.
 
         The options are read before the dataset, so that a mistake in one is reported at once.
+        Only changes to the default preset must wait, since the dataset's format chooses it.
         """
         check_name(self.name)
         query = Query.parse(self.where)
-        source = self.recipe or DEFAULT_PRESET
-        recipe = chosen_recipe(source, self.changes)
-        versus = None
-        if self.versus or self.versus_changes:
-            versus = chosen_recipe(self.versus or source, self.versus_changes)
+        recipe = chosen_recipe(self.recipe, self.changes) if self.recipe else None
+        versus = chosen_recipe(self.versus, self.versus_changes) if self.versus else None
         sizes = () if self.sweep is None else parse_sizes(self.sweep)
 
         workspace = renamed(open_with_progress(self.path, self.images), self.name)
+        source = self.recipe or default_preset(workspace.format)
+        recipe = recipe or chosen_recipe(source, self.changes)
+        if self.versus_changes and not versus:
+            versus = chosen_recipe(source, self.versus_changes)
         with progress_bar() as progress:
             workspace = with_results(workspace, self.predictions, progress, self.classes)
         workspace = with_attributes(workspace, self.attributes or [])

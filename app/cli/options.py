@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..anchors.recipes import DEFAULT_PRESET
+from ..anchors.recipes import DEFAULT_PRESET, YOLO_PRESET
 
 RECIPE_SOURCES = "A preset's name, a TOML recipe, or a config of detectron2, MMDetection or YOLO."
 
@@ -58,7 +58,10 @@ Where = Annotated[
 ]
 RecipeSource = Annotated[
     str | None,
-    typer.Option(metavar="NAME|FILE", help=f"{RECIPE_SOURCES} Default: {DEFAULT_PRESET}."),
+    typer.Option(
+        metavar="NAME|FILE",
+        help=f"{RECIPE_SOURCES} Default: {DEFAULT_PRESET}, or {YOLO_PRESET} for YOLO labels.",
+    ),
 ]
 Changes = Annotated[
     list[str] | None,

@@ -94,7 +94,7 @@ class _Arguments:
         for name, text in numbers.items():
             if text.isascii() and text.isdecimal() and len(text) <= 18:
                 self.add(name, int(text))
-        recipe, versus = recipes_in(pairs)
+        recipe, versus = recipes_in(pairs, workspace.format)
         for name, set_key, own in ("recipe", "set", recipe), ("versus", "versus_set", versus):
             if own:
                 self.add(name, own.preset)

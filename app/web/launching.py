@@ -178,7 +178,7 @@ def view_of(selection: Selection) -> tuple[list[tuple[str, str]], bool]:
     pairs = query.pairs()
     if recipes.sizes:
         pairs.append(("sweep", ",".join(map(str, recipes.sizes))))
-    pairs += recipe_pairs(recipes.recipe, recipes.versus)
+    pairs += recipe_pairs(recipes.recipe, recipes.versus, selection.workspace.format)
     if selection.workspace.attached(Recipes) and selection.workspace.predictions:
         pairs += [] if "recipe" in dict(pairs) else [("recipe", recipes.recipe.preset)]
     return pairs, exact

@@ -13,6 +13,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
+from ..anchors.recipes import default_preset
 from ..browse.counts import selection_view
 from ..browse.page import (
     STATIC,
@@ -72,7 +73,7 @@ def prepare(workspace: Workspace) -> None:
     """Do what the first visit to a dataset would otherwise wait for."""
     for template in ("base.html", "explorer.html"):
         _templates.get_template(template)
-    page_setup()
+    page_setup(default_preset(workspace.format))
     _script(assets_version())
     selection_view(select(workspace))
 

@@ -170,3 +170,13 @@ def test_a_report_holds_no_local_path(coco, show, tmp_path):
     report = saved_file(tab, "This report")
     assert "lost.png" in report
     assert not re.search(f"Kim|Lee|{tmp_path.name}", report)
+
+
+def test_a_yolo_dataset_opens_under_a_yolo_recipe(demo_url, visit):
+    tab = visit(f"{demo_url}demo-drone?item=train/0001&tab=recipe&layers=boxes,positive")
+    with tab.page.expect_download() as download:
+        tab.page.get_by_role("link", name="Save").click()
+    assert 'preset = "ultralytics-yolo11"' in download.value.path().read_text()
+    tab.click("Snippet")
+    expect(tab.page.locator("dialog pre")).to_contain_text("yolo train")
+    assert "recipe" not in tab.view

@@ -15,7 +15,7 @@ from ...progress import Progress, no_progress, part_of
 from ...workspace import Workspace
 from ..augmentation.pipeline import Pipeline
 from ..recipe import About, Coder, Recipe, Sampler
-from ..recipes import DEFAULT_PRESET, Changes, edit, preset, resized_input
+from ..recipes import Changes, default_preset, edit, preset, resized_input
 from ..tiling import Tiling
 from .runs import Audit, run_audit
 
@@ -91,8 +91,8 @@ class Recipes:
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Recipes":
-        """Return those that are attached, or else the default preset."""
-        return workspace.attached(cls) or cls(preset(DEFAULT_PRESET))
+        """Return those that are attached, or else the dataset's default preset."""
+        return workspace.attached(cls) or cls(preset(default_preset(workspace.format)))
 
     @property
     def required_versus(self) -> Recipe:

@@ -4,26 +4,27 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...anchors.frameworks import Snippet, export_snippet
-from ...anchors.links import RecipeLink, recipe_link
-from ...anchors.recipes import MAX_RECIPE_BYTES, to_toml
+from ...anchors.links import RecipeLink, read_recipe_keys, recipe_link
+from ...anchors.recipes import DEFAULT_PRESET, MAX_RECIPE_BYTES, to_toml
 from ...anchors.sources import read_recipe
 from ...formats.text import decode_text
 from ..bodies import read_body
-from ..parameters import EditedRecipe
+from ..parameters import PresetName, RecipeChanges
 
 router = APIRouter(prefix="/api/recipe", tags=["recipes"])
 
 
 @router.get("/toml", response_class=Response)
-def get_toml(recipe: EditedRecipe) -> Response:
+def get_toml(recipe: PresetName = None, changes: RecipeChanges = None) -> Response:
     """The whole recipe as TOML."""
-    return Response(to_toml(recipe), media_type="application/toml")
+    edited = read_recipe_keys(recipe or DEFAULT_PRESET, changes or [])
+    return Response(to_toml(edited), media_type="application/toml")
 
 
 @router.get("/snippet")
-def get_snippet(recipe: EditedRecipe) -> Snippet:
+def get_snippet(recipe: PresetName = None, changes: RecipeChanges = None) -> Snippet:
     """The recipe as settings to paste into its framework."""
-    return export_snippet(recipe)
+    return export_snippet(read_recipe_keys(recipe or DEFAULT_PRESET, changes or []))
 
 
 @router.post("/import")

@@ -19,6 +19,7 @@ import { oneAtATime } from "anchorscope/core/timing.js";
 import { recipePanel } from "anchorscope/recipe/panel.js";
 import {
   currentRecipeTitle,
+  namedRecipe,
   presetName,
   recipeEdits,
   recipeTables,
@@ -117,7 +118,7 @@ function recipeSide() {
     if (currentPage() !== "anchors") return;
     const { resize, levels } = recipeTables();
     await source
-      .snippet(state.pick(RECIPE_KEYS))
+      .snippet(namedRecipe())
       .then(
         ({ unhonoured }) =>
           panel.show(

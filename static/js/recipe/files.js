@@ -12,7 +12,7 @@ import {
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { download, h } from "anchorscope/core/dom.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { currentRecipeTitle, presetName } from "anchorscope/recipe/state.js";
+import { currentRecipeTitle, namedRecipe, presetName } from "anchorscope/recipe/state.js";
 
 /** @import { Snippet } from "anchorscope/api.js" */
 
@@ -50,7 +50,7 @@ export function snippetParts({ text, language, unhonoured }) {
 
 async function showSnippet() {
   try {
-    const snippet = await source.snippet(state.pick(RECIPE_KEYS));
+    const snippet = await source.snippet(namedRecipe());
     const besideFit = state.get("report") === "fit" && state.get("fit") !== null;
     showDialog(
       `Snippet of ${currentRecipeTitle()}`,
@@ -67,7 +67,7 @@ export function recipeFiles() {
   const picker = fileInput();
   const save = h("a", { class: "button", title: "Save this recipe as TOML" }, "Save");
   state.watch(RECIPE_KEYS, () => {
-    save.href = source.recipeUrl(state.pick(RECIPE_KEYS));
+    save.href = source.recipeUrl(namedRecipe());
     save.download = `${presetName()}.toml`;
   });
   const actions = h(

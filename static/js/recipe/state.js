@@ -29,6 +29,13 @@ export function presetName() {
   return Object.hasOwn(setup.presets, name) ? name : setup.default_preset;
 }
 
+/** The URL's recipe, with the dataset's default named, for a route that knows no dataset. */
+export function namedRecipe() {
+  const recipe = state.pick(["recipe", "set"]);
+  if (!recipe.has("recipe")) recipe.set("recipe", setup.default_preset);
+  return recipe;
+}
+
 /**
  * The URL's `set`s by `table.field`. A value is TOML, which is JSON but for its tables, or text.
  * @param {string[]} set
