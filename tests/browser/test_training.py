@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import anchorscope
 from tests.browser.test_audit import follow, headline
 from tests.browser.test_files import _DROP
-from tests.samples import GUESSES, write_boxes, write_results
+from tests.samples import GUESSES, poles, write_boxes, write_results
 
 YOLO = "recipe=ultralytics-yolo11"
 STILL = YOLO + "".join(f"&set=augmentation.{name}=0" for name in ("mosaic", "scale", "translate"))
@@ -31,6 +31,7 @@ def chips(tab):
 
 
 def test_from_the_audit_to_the_objects_that_are_lost_and_the_change_that_gains_them(show, dots):
+    assert "candidate," in repr(anchorscope.assign(dots, "1", "ultralytics-yolo11"))
     tab = show(dots, f"page=anchors&{STILL}")
     page = tab.page
     expect(headline(tab)).to_have_text(re.compile("75.0% of 4 objects are under 8 px in the input"))
@@ -74,6 +75,8 @@ def test_the_grid_simulates_only_when_asked_and_keeps_the_epochs(serve, visit, d
     page.locator(".grid").focus()
     tab.press("ArrowRight")
     expect(page.locator(".cursor")).to_contain_text("1.5 px in the input · seen 0 times · shrunk")
+    tab.press("Enter")
+    assert "training_sample" in tab.view
 
     api = tab.url.partition("?")[0].replace("/d/", "/api/datasets/")
     for epochs in (3, 5):
@@ -112,10 +115,12 @@ def test_tiles_and_an_args_yaml(show, tmp_path):
     expect(tab.page.locator(".reports .problem:visible")).to_contain_text("Albumentations")
 
     tab.page.locator(".anchors").get_by_label("Cut images into tiles").check()
-    tiles = chart(tab, "What tiles do")
+    tiles = chart(tab, "What tiles of 640 px do")
     expect(tiles).to_contain_text("they gain 1 object and lose no object")
     expect(tiles.get_by_role("row", name="cut")).to_contain_text("50.0%")
     follow(tab, tiles.get_by_role("link", name="1 object gained"))
+    tab.click("Export the tiles…")
+    expect(tab.page.get_by_label("Cut the images into tiles of 640 px")).to_be_checked()
 
 
 def test_the_editor_writes_transforms_that_the_server_reads(show, dots):
@@ -141,8 +146,7 @@ def test_the_editor_writes_transforms_that_the_server_reads(show, dots):
 
 @pytest.mark.usefixtures("short_search")
 def test_anchors_are_fitted_under_the_augmentation(show, tmp_path):
-    poles = [[("pole", [40 + 30 * k, 99, 12, 300])] for k in range(12)]
-    tab = show(anchorscope.open(write_boxes(tmp_path / "poles", poles)), f"{TRAINING}&epochs=2")
+    tab = show(anchorscope.open(write_boxes(tmp_path / "poles", poles())), f"{TRAINING}&epochs=4")
     tab.click("Add fitted anchors")
     follow(tab, tab.page.get_by_role("link", name=re.compile("Fitted anchors: .* gained")))
     tab.click("Fit anchors")
@@ -163,3 +167,11 @@ def test_a_size_goes_only_where_it_applies(show, coco, tmp_path):
     expect(tab.page.locator(".toast")).to_contain_text("the filter by size was removed")
     tab.page.go_back()
     assert tab.settle().view["size"] == "small"
+
+    # A size that a mark has set is taken back on the way to any page of charts.
+    for name in ("Predictions", "Anchors"):
+        tab.go(f"{tab.url.partition('?')[0]}?page=predictions&recipe=yolov5")
+        tab.page.locator(".recall a.label").first.click()
+        assert tab.settle().view["size"] == "small"
+        assert go(name) is None
+        expect(tab.page.locator(".toast")).to_be_hidden()

@@ -36,6 +36,7 @@ CAVEAT = (
 )
 _LARGER = (1.5, 2)  # inputs, as multiples of the present one
 _NEARLY = 0.9  # a cheaper option that gains this share of the most is named in its place
+_FEW = 0.01  # of the objects: a gain that is not worth naming
 _FREE = 1.05  # times the present cost
 
 Proposal = Callable[[], tuple[str, Changes]]
@@ -81,6 +82,8 @@ def decision_table(
         try:
             title, changes = propose()
             options.append((title, edit(present, changes)))
+            if not changes:
+                notes.append(f"{name} finds nothing better than the present recipe.")
         except (RecipeError, DatasetError) as error:
             notes.append(f"{name} is left out. {str(error).partition('. ')[0].rstrip('.')}.")
     if present.matching.candidates_only:
@@ -156,6 +159,8 @@ def _advice(rows: list[Decision], is_estimate: bool) -> str:
         return f"{text}."
 
     most = max(map(net, gains))
+    if most < _FEW * present.objects:
+        return f"None of the changes that were tried gains as much as {_FEW:.0%} of the objects."
     best = min((row for row in gains if net(row) >= _NEARLY * most), key=cost)
     free = [row for row in gains if cost(row)[0] <= _FREE < cost(best)[0]]
     return " ".join(map(sentence, [best, *sorted(free, key=net)[-1:]]))

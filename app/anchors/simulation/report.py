@@ -113,7 +113,8 @@ def _headline(figures: GroupFigures, epochs: int, recipe: Recipe, is_estimate: b
     def some(count: int, verbs: tuple[str, str]) -> str:
         share = percent(count, figures.objects)
         if is_estimate:
-            return f"about {share} of objects {verbs[1]}"
+            roughly = f"about {share}".replace("about <", "under ").replace("about >", "over ")
+            return f"{roughly} of objects {verbs[1]}"
         return f"{counted(count, 'object')} ({share}) {verbs[count > 1]}"
 
     clauses = [f"{some(never, ('is', 'are'))} never seen in {counted(epochs, 'epoch')}"] * (

@@ -243,9 +243,10 @@ function tileChart({ rows: [{ tiled }, ...others] }) {
     };
     return objects ? mark(filter, `${text} ${change} by tiles`, {}, text) : "no object";
   };
+  const share = () => document.querySelector("button.share")?.dispatchEvent(new Event("click"));
   return chart(
-    "What tiles do",
-    h("span", { class: "hint" }, `Tiles of ${recipeTables().tiling.size} px`),
+    `What tiles of ${recipeTables().tiling.size} px do`,
+    button("Export the tiles…", share, { class: "button small" }),
     plain &&
       h(
         "p",

@@ -99,7 +99,7 @@ export function trainingFacets() {
  * @param {(HTMLElement | false)[]} body
  */
 function recipeSection(title, kind, keys, facets, body) {
-  const label = kind === "audit/counts" ? "Preset for these filters" : "Preset to simulate";
+  const label = kind === "audit/counts" ? "Preset for these filters" : "Recipe to simulate";
   const presets = select(label, PRESETS, chooseRecipe);
   const status = h("div", { class: "hint" });
   presets.disabled = !hasServer;

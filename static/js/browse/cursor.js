@@ -1,6 +1,6 @@
 // The grid's one link. It lies on the tile under the pointer, or the one that the keys moved to.
 
-import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, setup, state } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
 import { fill, h, isPlainClick } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
@@ -99,7 +99,8 @@ export class Cursor {
 
 /**
  * The URL's changes that open a tile. A false positive opens with the object that it lies on, and an
- * object that was chosen for its anchors opens with them drawn.
+ * object that was chosen for its anchors opens with them drawn, and one that was chosen by a
+ * simulation opens in its first training sample.
  * @param {Tile} tile
  * @returns {Changes}
  */
@@ -107,7 +108,8 @@ function opening({ item, object, prediction = null, shapes }) {
   if (prediction !== null) return { item, prediction, object: shapes[0]?.id ?? null };
   const drawsAnchors = object !== null && state.asksAudit && state.get("layers") === null;
   const layers = drawsAnchors && { layers: [...state.layers, "positive"].join(",") };
-  return { item, prediction, object, ...layers };
+  const sample = object !== null && state.asks(setup.training_keys) && { training_sample: "first" };
+  return { item, prediction, object, ...layers, ...sample };
 }
 
 /** @param {Tile} tile */

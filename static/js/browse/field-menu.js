@@ -57,8 +57,11 @@ export function fieldMenu(label, key, options, choose, prefix = "") {
   return menu;
 }
 
-/** The menu of a report that has a row for each value of a field. */
-export function groupMenu() {
+/**
+ * The menu of a report that has a row for each value of a field.
+ * @param {[string, string][]} more Further fields, with their titles.
+ */
+export function groupMenu(more = []) {
   if (dataset.has_attributes && !attributes) {
     const watcher = { signal: new AbortController().signal, progress: () => {} };
     // If this fails, the other fields are still there, and the report shows the server's error.
@@ -69,6 +72,7 @@ export function groupMenu() {
     ["", "Choose a field"],
     ["size", "Object size"],
     ["aspect", "Object aspect"],
+    ...more,
     ["objects", "Objects per image"],
     ["image_width", "Image width"],
     ["supercategory", "Supercategory"],

@@ -24,7 +24,7 @@ import { flagAllButton } from "anchorscope/saved/flags.js";
 const FILE_ORDER = "File order";
 /** The fields of a simulation that are worth a sort. */
 const TRAINING_SORTS = {
-  input_side: "Short side in the input",
+  input_side: "Short side",
   seen: "Times seen",
   matched_share: "Share matched",
 };

@@ -1,9 +1,8 @@
 // The Predictions page: a model's scores, its errors, and whether they follow the anchors.
 
-import { groupMenu, objectAttributes } from "anchorscope/browse/field-menu.js";
-import { FILTER_KEYS, MATCHING_KEYS } from "anchorscope/browse/filters.js";
+import { objectAttributes } from "anchorscope/browse/field-menu.js";
+import { FILTER_KEYS, MATCHING_KEYS, SCHEDULE_KEYS } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
-import { withGrouping } from "anchorscope/charts/groups.js";
 import { followedMark } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
@@ -15,7 +14,7 @@ import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
 import { confusionChart } from "anchorscope/predictions/confusion.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
-import { byFieldChart } from "anchorscope/predictions/groups.js";
+import { byFieldReport } from "anchorscope/predictions/groups.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions/summary.js";
@@ -24,7 +23,7 @@ import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions
 
 /** An evaluation is of whole images and categories. */
 const SCOPE_KEYS = FILTER_KEYS.filter((key) => !setup.object_keys.includes(key));
-const ASKED_KEYS = [...SCOPE_KEYS, ...MATCHING_KEYS];
+const ASKED_KEYS = [...SCOPE_KEYS, ...MATCHING_KEYS, ...SCHEDULE_KEYS];
 const isShown = () => currentPage() === "predictions";
 
 /**
@@ -74,7 +73,7 @@ function evaluationReport() {
     wanted: () => state.pick([...ASKED_KEYS, ...RECIPE_KEYS]),
     draw: recallChart,
   });
-  const fields = groupMenu();
+  const byField = byFieldReport(ASKED_KEYS, isShown);
   // A link without a score starts where F1 is highest under its own filter.
   const { opening } = state;
   let needsScore = opening.get("page") === "predictions" && !opening.has("score");
@@ -88,19 +87,16 @@ function evaluationReport() {
   };
   return loadedReport({
     kind: "predictions",
-    keys: [...ASKED_KEYS, ...RECIPE_KEYS, "ranking", "group"],
+    keys: [...ASKED_KEYS, "ranking"],
     isShown,
-    wanted() {
-      const byAudit = state.auditKeys.includes(state.get("group") ?? "");
-      return withGrouping(state.pick([...ASKED_KEYS, ...(byAudit ? RECIPE_KEYS : [])]));
-    },
+    wanted: () => state.pick(ASKED_KEYS),
     draw: (evaluation, redraw) =>
       !movesScore(evaluation) && [
         lead(evaluation),
         method(evaluation),
         ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
         figureTiles(evaluation),
-        byFieldChart(evaluation, fields, redraw),
+        byField,
         recall,
         h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),
         h(

@@ -31,6 +31,7 @@ const KINDS = [
 const LEADING = ["mosaic", "scale", "translate", "mixup"];
 /** The fields that have controls of their own, or none. */
 const UNLISTED = ["not_modelled", "transforms", "closing_transforms"];
+const LONGEST_LABEL = 12;
 const SHARE = { min: 0, max: 1, step: 0.05 };
 /** @type {Record<string, Range>} Every other number is a share. */
 const RANGES = {
@@ -48,17 +49,18 @@ const RANGES = {
 
 /**
  * The control that suits a field's value. It has the field's own name, which is the trainer's.
- * @param {string} name
+ * @param {string} field
  * @param {Binding} binding
  * @param {Tables} tables
  * @param {string[]} [choices]
  * @returns {Field}
  */
-function control(name, binding, tables, choices) {
+function control(field, binding, tables, choices) {
+  const name = field.length > LONGEST_LABEL ? field.replaceAll("_", " ") : field; // so that it wraps
   const value = binding.read(tables);
   if (typeof value === "boolean") return switchField(name, binding);
   if (Array.isArray(value)) return withLabel(name, listInput(name, binding));
-  if (!choices) return numberField(name, RANGES[name] ?? SHARE, binding);
+  if (!choices) return numberField(name, RANGES[field] ?? SHARE, binding);
   return choiceField(
     name,
     choices.map((each) => [each, each]),
@@ -183,7 +185,8 @@ function transformField({ name: type, defaults }, place, name) {
   const edited = (old, value) => {
     const values = Object.entries({ ...defaults, ...old, [name]: value, type: undefined });
     const given = values.filter(([key, own]) => String(own) !== String(defaults[key]));
-    return { type, ...Object.fromEntries(given) };
+    // In the presets' order, so that an edit which is taken back leaves no change behind.
+    return Object.fromEntries([...given, ["type", type]].sort(([a], [b]) => (a < b ? -1 : 1)));
   };
   return {
     read: ({ augmentation }) => augmentation.transforms[place][name] ?? defaults[name],
