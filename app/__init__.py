@@ -27,6 +27,7 @@ _NAMES = {
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
     ".api.exports": "export",
+    ".api.models": "model",
     ".api.recipes": "presets recipe save_recipe snippet",
     ".api.training_samples": "TrainingSample training_samples",
     ".core.query": "Query",
@@ -39,8 +40,8 @@ _NAMES = {
     ".loaders.scaling": "Scaling",
     ".web.launching": "Explorer launch",
     ".errors": (
-        "AnchorscopeError DatasetError NotFoundError OutputError QueryError RecipeError "
-        "RemoteError SavedError UnhonouredWarning"
+        "AnchorscopeError DatasetError ModelError NotFoundError OutputError QueryError "
+        "RecipeError RemoteError SavedError UnhonouredWarning"
     ),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
@@ -66,6 +67,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.datasets import open as open
     from .api.downloads import get as get
     from .api.exports import export as export
+    from .api.models import model as model
     from .api.recipes import presets as presets
     from .api.recipes import recipe as recipe
     from .api.recipes import save_recipe as save_recipe
@@ -79,6 +81,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .core.query import Query as Query
     from .errors import AnchorscopeError as AnchorscopeError
     from .errors import DatasetError as DatasetError
+    from .errors import ModelError as ModelError
     from .errors import NotFoundError as NotFoundError
     from .errors import OutputError as OutputError
     from .errors import QueryError as QueryError

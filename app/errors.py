@@ -30,6 +30,10 @@ class RecipeError(AnchorscopeError, ValueError):
     """An anchor recipe is unknown, malformed or past a limit."""
 
 
+class ModelError(AnchorscopeError):
+    """A model cannot be loaded or run, or does not fit the dataset."""
+
+
 class NotFoundError(AnchorscopeError, LookupError):
     """No dataset, image or object has the given name."""
 

@@ -48,7 +48,8 @@ class Workspace:
     def version(self) -> str:
         """A text that changes with the dataset's files, its results and its joined tables."""
         results = self.predictions
-        own = results.version if results and not results.is_dropped else self.index.version
+        may_change = results and not (results.is_dropped or results.from_model)
+        own = results.version if results and may_change else self.index.version
         attached = (getattr(each, "version", "") for each in self.attachments)
         return "-".join([own, *filter(None, attached)])
 

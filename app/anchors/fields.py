@@ -18,7 +18,10 @@ from ..core.fields import (
 )
 from ..core.splits import RowMask
 from ..errors import QueryError
-from .audit.analysis import audit_of, sweep_of, versus_audit_of
+from .attached import model_under, unused_note
+from .audit.analysis import Recipes, audit_of, has_two_models, sweep_of, versus_audit_of
+from .audit.figures import weak_targets
+from .audit.runs import Audit
 from .verdicts import CAUSES, MATCHED, VERDICTS
 
 _VERDICTS, _CAUSES = list(map(str, VERDICTS)), list(map(str, CAUSES))
@@ -35,6 +38,28 @@ def _was(context: Context) -> NDArray[Any]:
 def _change(context: Context) -> NDArray[Any]:
     before, now = _was(context) == MATCHED, _outcome("verdicts")(context) == MATCHED
     return np.select([now & ~before, before & ~now], [0, 1], -1)
+
+
+def _with_model(name: str, context: Context) -> Audit:
+    workspace, recipe = context.workspace, Recipes.of(context.workspace).recipe
+    if not model_under(workspace, recipe):
+        remedy = "Give a model with --model, under a recipe such as ultralytics-yolo11 or detr."
+        raise QueryError(
+            f"{name} needs a model's outputs. {unused_note(workspace, recipe) or remedy}"
+        )
+    return audit_of(workspace, context.progress)
+
+
+def _of_both(name: str, column: str, context: Context) -> list[NDArray[Any]]:
+    """Return a column of the audit, and then of the one that it is compared with."""
+    if not has_two_models(context.workspace):
+        raise QueryError(f"{name} compares two checkpoints. Give --model twice, the earlier first.")
+    audits = (own(context.workspace, context.progress) for own in (audit_of, versus_audit_of))
+    return [getattr(audit, column) for audit in audits]
+
+
+def _target_scores(context: Context) -> NDArray[Any]:
+    return np.asarray(_with_model("target_score", context).target_scores)
 
 
 def _uses(context: Context, wanted: Values) -> RowMask:
@@ -56,6 +81,7 @@ def _read_uses(name: str, texts: Sequence[str]) -> Values:
 
 _choice = partial(ChoiceField, is_slow=True, needs_recipe=True)
 _number = partial(NumberField, is_slow=True, needs_recipe=True)
+_boolean = partial(BooleanField, is_slow=True, needs_recipe=True)
 
 FIELDS = (
     _choice("verdict", "object", _outcome("verdicts"), _VERDICTS, sorts=True, facet=_VERDICTS),
@@ -67,11 +93,16 @@ FIELDS = (
     _number("input_height", "object", _outcome("heights")),
     _choice("was", "object", _was, _VERDICTS),
     _choice("change", "object", _change, ("gained", "lost")),
-    BooleanField(
-        "varies",
+    _boolean("varies", "object", lambda own: sweep_of(own.workspace, own.progress).varies),
+    _number("target_score", "object", _target_scores, sorts=True),
+    _boolean("weak_target", "object", lambda own: weak_targets(_with_model("weak_target", own))),
+    _boolean(
+        "reassigned", "object", lambda own: np.not_equal(*_of_both("reassigned", "checksums", own))
+    ),
+    _number(
+        "target_change",
         "object",
-        lambda own: sweep_of(own.workspace, own.progress).varies,
-        is_slow=True,
-        needs_recipe=True,
+        lambda own: np.subtract(*_of_both("target_change", "target_scores", own)),
+        sorts=True,
     ),
 )

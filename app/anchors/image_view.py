@@ -56,6 +56,7 @@ class Outcome:
     verdict: Verdict
     best_iou: float | None
     positives: int
+    target_score: float | None  # only with a model's outputs
     box_xyxy: list[float] | None  # as the assigner saw it, in input pixels
 
 
@@ -73,6 +74,7 @@ class AssignmentView:
     pixels: PixelRule
     thresholds: tuple[float, ...]
     uses_iou: bool
+    candidates_only: bool  # no model's outputs chose the positives, though the assigner needs them
     levels: list[LevelView]
     labels: Packed  # int8 for each anchor: 1 positive, 0 negative, -1 ignored
     positives: Positives
@@ -94,6 +96,7 @@ def assignment_view(
         pixels=assignment.recipe.iou.pixels,
         thresholds=assignment.recipe.thresholds,
         uses_iou=assignment.recipe.matching.uses_iou,
+        candidates_only=result.candidates_only,
         levels=[_level_view(level, labels) for level in assignment.grid.levels],
         labels=pack(labels, "int8"),
         positives=_positives(assignment),
@@ -153,6 +156,7 @@ def _outcome(assignment: Assignment, number: int, object_id: str) -> Outcome:
         verdict=assignment.verdicts[number],
         best_iou=finite(assignment.best_ious[number]),
         positives=int(assignment.positive_counts[number]),
+        target_score=finite(assignment.target_scores[number]),
         box_xyxy=None if dropped else assignment.loaded.boxes[number].tolist(),
     )
 

@@ -30,10 +30,12 @@ def recipe_link(recipe: Recipe, unhonoured: Sequence[str] = ()) -> RecipeLink:
     return RecipeLink(name, format_changes(differences(recipe, preset(name))), list(unhonoured))
 
 
-def recipe_pairs(recipe: Recipe, versus: Recipe | None, format: str) -> list[tuple[str, str]]:
-    """Spell recipes as a URL's query, which `recipes_in` reads. A default goes unnamed."""
+def recipe_pairs(
+    recipe: Recipe, versus: Recipe | None, format: str | None
+) -> list[tuple[str, str]]:
+    """Spell recipes as a URL's query, which `recipes_in` reads. A format's default goes unnamed."""
     link = recipe_link(recipe)
-    pairs = [] if link.recipe == default_preset(format) else [("recipe", link.recipe)]
+    pairs = [] if format and link.recipe == default_preset(format) else [("recipe", link.recipe)]
     pairs += [("set", change) for change in link.set]
     if versus:
         link = recipe_link(versus)

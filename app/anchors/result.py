@@ -1,7 +1,7 @@
 """An assignment of a dataset's image, as users hold it: with IDs in place of numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,17 +55,26 @@ class AssignmentResult:
     assignment: Assignment
     object_ids: list[str]  # all of the image's objects, in file order
     names: list[str]  # as sentences name them
+    model_note: str | None = field(default=None, kw_only=True)  # why the model was not used
 
     @property
     def nbytes(self) -> int:
         """An estimate, for the cache: a few arrays with an entry for each anchor or object."""
-        return len(self.assignment.outside) * (64 + len(self.names))
+        outputs = self.assignment.inputs.outputs
+        of_model = outputs.scores.nbytes if outputs else 0
+        return len(self.assignment.outside) * (64 + len(self.names)) + of_model
 
     def __repr__(self) -> str:
         ignored, negative, positive = np.bincount(self.labels - IGNORED, minlength=3).tolist()
-        kind = "candidate" if self.assignment.recipe.matching.candidates_only else "positive"
+        kind = "candidate" if self.candidates_only else "positive"
         counts = f"{positive:,} {kind}, {ignored:,} ignored, {negative:,} negative"
         return f"<AssignmentResult: {counts}>"
+
+    @property
+    def candidates_only(self) -> bool:
+        """Whether its positives are only candidates, for want of a model's outputs."""
+        assignment = self.assignment
+        return assignment.recipe.matching.candidates_only and not assignment.inputs.outputs
 
     @property
     def anchors(self) -> NDArray[np.float32]:
@@ -101,7 +110,7 @@ class AssignmentResult:
     @cached_property
     def warnings(self) -> list[str]:
         """What the framework does to this image that few would expect."""
-        return image_warnings(self.assignment, self.names)
+        return [*filter(None, [self.model_note]), *image_warnings(self.assignment, self.names)]
 
     def explain(self, object_id: str | int, fixes: bool = True) -> Explanation:
         """Say why an object has its verdict, and search for changes that make it `matched`."""

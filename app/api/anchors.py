@@ -5,6 +5,7 @@ import warnings
 
 import pyarrow as pa
 
+from ..anchors.attached import assign_in
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.comparison import Comparison, SweepView, comparison, sweep_view
 from ..anchors.audit.report import audit_table
@@ -30,14 +31,16 @@ def assign(
             given, or else the default preset.
         outputs: A model's decoded `(boxes, scores)` before NMS, with a row for each anchor point or
             query. Boxes are xyxy in network-input pixels, and scores are probabilities in the order
-            of `data.categories`.
+            of `data.categories`. By default they are those of any model that `open` was given.
 
     Returns:
         Every anchor's box and label before sampling, and the (anchor, object) pairs.
     """
-    index = data.index
-    checked = None if outputs is None else ModelOutputs.checked(outputs, len(index.category_names))
-    return assign_item(index, index.item_row(item_id), recipe_of(data, recipe), outputs=checked)
+    index, item = data.index, data.index.item_row(item_id)
+    if outputs is None:
+        return assign_in(data.workspace, item, recipe_of(data, recipe))
+    checked = ModelOutputs.checked(outputs, len(index.category_names))
+    return assign_item(index, item, recipe_of(data, recipe), outputs=checked)
 
 
 def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Explanation:
@@ -52,7 +55,7 @@ def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Expla
         The verdict and its cause, in fields and as `text`. Each of its `fixes` was tried.
     """
     item = int(data.index.object_items[data.index.object_row(object_id)])
-    return assign_item(data.index, item, recipe_of(data, recipe)).explain(object_id)
+    return assign_in(data.workspace, item, recipe_of(data, recipe)).explain(object_id)
 
 
 def audit(data: Dataset, recipe: object = None, *, by: str | None = None) -> pa.Table:
@@ -68,13 +71,20 @@ def audit(data: Dataset, recipe: object = None, *, by: str | None = None) -> pa.
     Returns:
         A row for each of `data.objects`: `id`, `verdict`, `cause`, `best_iou` and `positives`,
         which counts its anchors. `cause` is null for a matched object. `best_iou` is null for a
-        dropped one, and under a rule that does not go by IoU.
+        dropped one, and under a rule that does not go by IoU. With a model there is
+        `target_score` too.
     """
     return audit_table(under(data, recipe), [by] if by else [])
 
 
 def simulate(
-    data: Dataset, recipe: object = None, epochs: int = 10, seed: int = 0, *, by: str | None = None
+    data: Dataset,
+    recipe: object = None,
+    epochs: int = 10,
+    seed: int = 0,
+    *,
+    by: str | None = None,
+    outputs: bool = False,
 ) -> pa.Table:
     """Count how often training sees and matches each object, under augmentation and tiling.
 
@@ -86,6 +96,8 @@ def simulate(
         epochs: How many epochs to simulate, from the start of the recipe's run.
         seed: Decides the random draws. It gives the same table on any number of cores.
         by: A field, such as "attr.weather". It becomes a further column, to group the rows by.
+        outputs: Draw every sample and run the dataset's model on it, to count the real positives
+            and not the candidates. That takes as long as the model needs for so many epochs.
 
     Returns:
         A row for each of `data.objects`, with its `id`. `offered` counts the times that its image
@@ -94,7 +106,7 @@ def simulate(
         The other columns are the fields that say why it was lost.
     """
     selection = under(data, recipe)
-    settings = Schedule(operator.index(epochs), operator.index(seed)).settings
+    settings = Schedule(operator.index(epochs), operator.index(seed), bool(outputs)).settings
     if names := Recipes.of(selection.workspace).recipe.augmentation.not_modelled:
         warnings.warn(f"These transforms are not modelled: {', '.join(names)}.", stacklevel=2)
     selection = selection.with_settings(settings)

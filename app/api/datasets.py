@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..anchors.attached import Models
 from ..anchors.audit.analysis import Recipes, parse_sizes
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit
@@ -33,6 +34,7 @@ from ..loaders.collation import Detection
 from ..loaders.detection import DetectionSamples, FeatureShape
 from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling
+from ..progress import no_progress
 from ..workspace import Workspace
 from . import pickling
 from .naming import check_name, renamed
@@ -67,7 +69,10 @@ class Dataset:
 
     @property
     def predictions(self) -> Predictions | None:
-        return self.workspace.predictions
+        """Those that `open` was given; or else its model's, which is then run on every image."""
+        if self.workspace.predictions or not (models := self.workspace.attached(Models)):
+            return self.workspace.predictions
+        return models.model.predictions(self.workspace, no_progress)
 
     @property
     def name(self) -> str:
@@ -129,6 +134,10 @@ class Dataset:
         query = Query.parse(query) if isinstance(query, str) else query
         earlier = self.selection
         workspace = under(self, recipe, versus, sweep).workspace
+        if workspace.attached(Models):
+            from ..models.joining import limited_to
+
+            workspace = limited_to(workspace, earlier.query & query)
         before, within = earlier.query, earlier.within
         if before.needs_recipe and Recipes.of(workspace) != Recipes.of(earlier.workspace):
             # The earlier conditions about anchors were meant for the earlier recipes.
@@ -346,6 +355,7 @@ def open(
     predictions: PathLike | list[dict[str, Any]] | None = None,
     classes: str | None = None,
     attributes: object = None,
+    model: object = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
@@ -359,12 +369,15 @@ def open(
             folder's.
         predictions: A model's results: a JSON file, a folder of YOLO's text files, a run's folder,
             or COCO's list in memory. There is a warning if any are left out.
-        classes: How the results number their classes, such as "ids", "from-0" or "from-1". By
-            default the evidence decides.
+        classes: How the results or the model number their classes, such as "ids", "from-0" or
+            "from-1". By default the evidence decides.
         attributes: Your own fields, which become `attr.NAME`: the path of a CSV, Parquet or .npy
             file, an Arrow or pandas table, a dict of columns, or a list of these. A column named
             `file_name`, `image_id` or `object_id` says what each row is about. Without one, give
             a value for each of `items` or of `objects`; a bare array becomes `attr.value`.
+        model: The path of an ONNX file, a function, or what `anchorscope.model` gives; or a list
+            of two checkpoints to compare, the earlier first. Its outputs choose the positives, and
+            give the predictions. It is run when a result is asked for.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
@@ -382,4 +395,13 @@ def open(
         opened = with_attributes(opened, tables_in(attributes))
     for notice in joined.notices if (joined := opened.attached(Joined)) else ():
         warnings.warn(notice, stacklevel=2)
+    if model is not None:
+        from ..models.joining import models_of, with_models
+        from .models import model as load
+
+        sources: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
+        opened = with_models(opened, list(map(load, sources)), classes)
+        for each in models_of(opened):
+            for note in each.notes:
+                warnings.warn(f"{each.name}: {note}", stacklevel=2)
     return Dataset(select(opened))

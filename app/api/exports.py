@@ -3,14 +3,17 @@
 import operator
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from ..anchors.attached import Models
 from ..anchors.sources import load_recipe
 from ..core.kept_objects import objects_to_keep
 from ..errors import OutputError
 from ..exports.inputs import Inputs
 from ..exports.kinds import export_to
 from ..exports.options import Options
+from ..models.joining import with_predictions
 from ..progress import no_progress
 from ..render.overlay import parse_layers
 from ..storage.files import local_path
@@ -61,7 +64,7 @@ def export(
         UserWarning: For whatever is left out or changed.
     """
     options = Options(
-        audited=recipe is not None,
+        audited=recipe is not None or bool(data.workspace.attached(Models)),
         keep=objects_to_keep(all_objects, only_matching),
         tiled=True if tiled else None,
         mode=mode,
@@ -73,7 +76,10 @@ def export(
     )
     files = load_recipe(recipe).files if isinstance(recipe, str | Path) else ()
     inputs, target = Inputs(data.workspace, files), local_path(path, OutputError)
-    written, notes = export_to(under(data, recipe), target, options, inputs, no_progress)
+    selection = under(data, recipe)
+    if selection.workspace.attached(Models):
+        selection = replace(selection, workspace=with_predictions(selection.workspace))
+    written, notes = export_to(selection, target, options, inputs, no_progress)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return written

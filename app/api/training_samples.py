@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..anchors.attached import with_outputs
 from ..anchors.result import AssignmentResult
 from ..anchors.simulation.history import samples_with
 from ..anchors.simulation.results import Schedule, run_of
@@ -40,10 +41,10 @@ class TrainingSample:
         load = self._workspace.pixel_source.load
         return np.array(render_sample(self._sample, lambda item, scale: load(item, scale).image))
 
-    @property
+    @cached_property
     def assignment(self) -> AssignmentResult:
         """As `assign` gives it. An object's second box in the sample has an ID such as `17 (2)`."""
-        return self._sample.result
+        return with_outputs(self._workspace, self._sample).result
 
     @cached_property
     def objects(self) -> pa.Table:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..anchors.attached import Models
 from ..attributes.columns import Joined
 from ..attributes.records import sample_has_attributes
 from ..checks.report import count_by_severity
@@ -65,6 +66,7 @@ class PredictionsView:
     has_masks: bool
     only_masks: bool
     is_dropped: bool
+    from_model: bool
     best_score: float  # by box, at an IoU of 0.5
     split: str | None  # that they are for, where the dataset has others
 
@@ -82,6 +84,7 @@ def _predictions_view(workspace: Workspace) -> PredictionsView:
         has_masks=predictions.has_masks,
         only_masks=predictions.only_masks,
         is_dropped=predictions.is_dropped,
+        from_model=predictions.from_model,
         best_score=best_score(matches),
         split=splits[0] if splits and not covered.all() else None,
     )
@@ -104,6 +107,7 @@ class DatasetView:
     categories: list[CategoryView]
     findings: dict[str, int]
     predictions: PredictionsView | None
+    has_model: bool  # the route `/model` then describes it
     notices: list[str]
 
 
@@ -134,6 +138,7 @@ def describe(workspace: Workspace) -> DatasetView:
         categories=list(map(CategoryView, *columns)),
         findings=count_by_severity(index.findings),
         predictions=_predictions_view(workspace) if workspace.predictions else None,
+        has_model=bool(workspace.attached(Models)),
         notices=notices(workspace),
     )
 

@@ -8,8 +8,10 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from ..anchors.attached import only_candidates
 from ..anchors.audit.analysis import Recipes, audit_of, sweep_of, versus_audit_of
 from ..anchors.simulation.fields import SIMULATED, training_remarks
+from ..anchors.simulation.results import Schedule
 from ..anchors.verdicts import CAUSES, VERDICTS, result_name
 from ..core.fields import field_of
 from ..core.query import Mode, Query
@@ -95,7 +97,10 @@ def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterat
     field = field_of(context, name)
     key = "column", workspace.key, name, *sorted(context.settings.items())
     column = workspace.cache.get(key, lambda _: field.column(context))
-    candidates_only = field.needs_recipe and Recipes.of(workspace).recipe.matching.candidates_only
+    recipe = Recipes.of(workspace).recipe
+    candidates_only = only_candidates(workspace, recipe)
+    if name == "training":
+        candidates_only = Schedule.of(context.settings).only_candidates(recipe)
     for row in rows.tolist():
         if mode == "images":
             item, objects = row, index.objects_of(row)
@@ -189,12 +194,15 @@ def _audit_remarks(selection: Selection, row: int) -> Iterator[str]:
         yield from training_remarks(selection.context, row)
         return
     recipes = Recipes.of(workspace)
-    outcomes = audit_of(workspace).outcomes
-    yield result_name(VERDICTS[outcomes.verdicts[row]], recipes.recipe.matching.candidates_only)
+    audit = audit_of(workspace)
+    outcomes = audit.outcomes
+    yield result_name(VERDICTS[outcomes.verdicts[row]], only_candidates(workspace, recipes.recipe))
     if (cause := outcomes.causes[row]) >= 0:
         yield CAUSES[cause].replace("-", " ")
     if not np.isnan(best_iou := outcomes.best_ious[row]):
         yield f"IoU {score(best_iou, recipes.recipe.thresholds)}"
+    if audit.target_scores is not None and outcomes.positives[row]:
+        yield f"target score {score(float(audit.target_scores[row]))}"
     if query.values_of("was") or query.values_of("change"):
         yield f"was {VERDICTS[versus_audit_of(workspace).outcomes.verdicts[row]]}"
     if "true" in query.values_of("varies"):

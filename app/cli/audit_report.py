@@ -42,7 +42,10 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
 
     say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'image')}")
     introduce(recipe)
-    if view.headline:
+    if view.model:
+        weak = " To list them, add --where weak_target=true and --out." if view.weak_targets else ""
+        say(f"\nWith the outputs of {view.model}: {view.headline}{weak}")
+    elif view.headline:
         say(f"\n{view.headline}\nTo see how often training sees them, run: anchorscope simulate")
     for note in view.notes:
         say(f"Note: {note}")
@@ -60,6 +63,8 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         if view.by.unlisted:
             say(f"This leaves out {counted(view.by.unlisted, 'smaller group')}.")
     say_breakdown("Size", view.sizes)
+    targets = view.target_scores.items()
+    say_breakdown("Target score", {range_in_words(k): v for k, v in targets if any(v.values())})
     worst = sorted(view.categories.items(), key=lambda entry: -_not_matched(entry[1]))
     title = "Category (most not matched)" if len(worst) > _CATEGORIES_SHOWN else "Category"
     positives = "candidates" if view.candidates_only else "positives"
@@ -83,7 +88,8 @@ def _not_matched(tally: Tally) -> int:
 
 
 def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None:
-    say(f"\nversus: {recipe_title(versus)}\nrecipe: {recipe_title(recipe)}")
+    old, new = (f", with {name}" if name else "" for name in compared.models)
+    say(f"\nversus: {recipe_title(versus)}{old}\nrecipe: {recipe_title(recipe)}{new}")
     if not compared.differences:
         say("The two have the same settings, but for any augmentation and tiling.")
     else:
@@ -101,6 +107,12 @@ def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None
         f"\nThe recipe gains {gained} and loses "
         f"{compared.lost:,}. To list them, add --where change=gained or change=lost, and --out."
     )
+    if compared.reassigned is not None:
+        before, now = (each.mean_target_score or 0 for each in (compared.versus, compared.recipe))
+        say(
+            f"The positives differ for {counted(compared.reassigned, 'object')} (reassigned=true). "
+            f"The mean target score goes from {before:.2f} to {now:.2f} (sort=target_change)."
+        )
     if not compared.same_test:
         say("The two have different tests for matched, so a looser one gains for free.")
 

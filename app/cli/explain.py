@@ -8,11 +8,18 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from ..anchors.attached import assign_in, only_candidates
 from ..anchors.audit.analysis import Recipes
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import format_changes
-from ..anchors.result import AssignmentResult, Explanation, assign_item, parse_box
-from ..anchors.verdicts import CANDIDATES_MEANING, VERDICT_MEANINGS, Verdict, result_name
+from ..anchors.result import AssignmentResult, Explanation, parse_box
+from ..anchors.verdicts import (
+    CANDIDATES_MEANING,
+    HAS_CANDIDATES,
+    VERDICT_MEANINGS,
+    Verdict,
+    result_name,
+)
 from ..core.selection import Selection
 from ..errors import AnchorscopeError
 from .opening import DatasetOptions, with_dataset_options
@@ -73,22 +80,22 @@ def explain(
         return
     introduce(recipe)
     if not subjects:
-        fine = "have candidates" if recipe.matching.candidates_only else "are matched"
+        fine = "have candidates" if only_candidates(selection.workspace, recipe) else "are matched"
         say(f"\nThere is no object to explain: none is selected, or all {fine}.")
     previous_item = None
-    verdicts = set()
+    names = set()
     for item, result, number in subjects:
         if item != previous_item:
             previous_item = item
             for warning in result.warnings:
                 say(f"\nWarning, image {item}: {warning}")
         explanation = result.explain_number(number, fixes)
-        verdicts.add(explanation.verdict)
-        _say_explanation(f"{result.names[number]} in image {item}", explanation, recipe)
+        names.add(name := result_name(explanation.verdict, result.candidates_only))
+        _say_explanation(f"{result.names[number]} in image {item}: {name}", explanation)
         if fixes and not explanation.fixes and explanation.verdict not in _NEEDS_NO_FIX:
             say("  None of the changes that were tried makes it matched.")
-    names = [result_name(v, recipe.matching.candidates_only) for v in Verdict if v in verdicts]
-    if meanings := [f"{name}: {VERDICT_MEANINGS.get(name, CANDIDATES_MEANING)}." for name in names]:
+    known = {HAS_CANDIDATES: CANDIDATES_MEANING} | VERDICT_MEANINGS
+    if meanings := [f"{name}: {meaning}." for name, meaning in known.items() if name in names]:
         say("\nWhat the verdicts mean:\n  " + "\n  ".join(meanings))
 
 
@@ -96,7 +103,7 @@ def _unmatched(selection: Selection, recipe: Recipe, with_dropped: bool) -> Iter
     index = selection.index
     passed_over = (Verdict.MATCHED,) if with_dropped else _NEEDS_NO_FIX
     for item in selection.items.tolist():
-        result = assign_item(index, item, recipe)
+        result = assign_in(selection.workspace, item, recipe)
         for number, selected in enumerate(selection.object_mask[index.objects_of(item)]):
             if selected and result.assignment.verdict(number) not in passed_over:
                 yield _Subject(index.item_id(item), result, number)
@@ -116,16 +123,16 @@ def _named(
         item = int(index.object_items[row])
     if item is None:
         raise AnchorscopeError("--trial needs an image to lie on. Give one with --item.")
-    result = assign_item(index, item, recipe, parse_box(trial) if trial else None)
+    result = assign_in(selection.workspace, item, recipe, parse_box(trial) if trial else None)
     rows = index.objects_of(item)
     chosen = selection.object_mask[rows] if row is None else rows == row
     numbers = [len(rows)] if trial and row is None else chosen.nonzero()[0].tolist()
     return [_Subject(index.item_id(item), result, number) for number in numbers]
 
 
-def _say_explanation(subject: str, explanation: Explanation, recipe: Recipe) -> None:
+def _say_explanation(title: str, explanation: Explanation) -> None:
     cause = f" ({explanation.cause.replace('-', ' ')})" if explanation.cause else ""
-    say(f"\n{subject}: {result_name(explanation.verdict, recipe.matching.candidates_only)}{cause}")
+    say(f"\n{title}{cause}")
     say(f"  {explanation.text}")
     for warning in explanation.warnings:
         say(f"  Warning: {warning}")

@@ -56,7 +56,7 @@ def export(
         scale=scale,
         report_size=lambda size: say(f"The file will take about {size / 1e6:.1f} MB.", err=True),
     )
-    selection = dataset.open()
+    selection = dataset.open(predicts=True)
     inputs = inputs_of(dataset, selection.workspace)
     with progress_bar() as progress:
         written, notes = export_to(selection, out.expanduser(), options, inputs, progress)

@@ -7,7 +7,8 @@ from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate
 
 from ..anchors.audit.analysis import Recipes, parse_sizes
-from ..anchors.recipes import default_preset
+from ..anchors.recipe import Recipe
+from ..anchors.recipes import default_preset, edit, parse_changes
 from ..anchors.sources import load_recipe
 from ..api.naming import check_name, renamed
 from ..attributes.columns import Joined
@@ -18,6 +19,7 @@ from ..evaluation.results import with_results
 from ..exports.inputs import Inputs
 from ..workspace import Workspace
 from . import options
+from .models import introduce_models, load_models
 from .recipe import chosen_recipe
 from .terminal import open_with_progress, progress_bar, say
 
@@ -36,29 +38,38 @@ class DatasetOptions:
     sweep: options.Sweep = None
     classes: options.Classes = None
     attributes: options.Attributes = None
+    model: options.Model = None
 
     @property
     def asks_for_audit(self) -> bool:
         """Whether any option about anchors was given."""
-        return any([self.recipe, self.changes, self.versus, self.versus_changes, self.sweep])
+        recipes = self.recipe, self.changes, self.versus, self.versus_changes
+        return any([*recipes, self.sweep, self.model])
 
-    def open_whole(self) -> tuple[Workspace, Query]:
+    def open_whole(self, predicts: bool = False) -> tuple[Workspace, Query]:
         """Return the dataset with its predictions and recipes, and the query of `--where`.
 
         The options are read before the dataset, so that a mistake in one is reported at once.
         Only changes to the default preset must wait, since the dataset's format chooses it.
+        A model is run for its predictions if the command `predicts`, or the query asks for them.
         """
         check_name(self.name)
         query = Query.parse(self.where)
         recipe = chosen_recipe(self.recipe, self.changes) if self.recipe else None
         versus = chosen_recipe(self.versus, self.versus_changes) if self.versus else None
         sizes = () if self.sweep is None else parse_sizes(self.sweep)
+        detectors = load_models(self.model)
 
         workspace = renamed(open_with_progress(self.path, self.images), self.name)
-        source = self.recipe or default_preset(workspace.format)
-        recipe = recipe or chosen_recipe(source, self.changes)
+
+        def changed(changes: list[str] | None) -> Recipe:
+            if detectors and not self.recipe:
+                return edit(detectors[-1].recipe, parse_changes(changes or []))
+            return chosen_recipe(self.recipe or default_preset(workspace.format), changes)
+
+        recipe = recipe or changed(self.changes)
         if self.versus_changes and not versus:
-            versus = chosen_recipe(source, self.versus_changes)
+            versus = changed(self.versus_changes)
         with progress_bar() as progress:
             workspace = with_results(workspace, self.predictions, progress, self.classes)
         workspace = with_attributes(workspace, self.attributes or [])
@@ -66,15 +77,25 @@ class DatasetOptions:
             say(f"note: {notice}", err=True)
         if self.asks_for_audit:
             workspace = workspace.attach(Recipes(recipe, versus, sizes))
+        if detectors:
+            from ..models import joining
+
+            workspace = joining.with_models(workspace, detectors, self.classes)
+            workspace = joining.limited_to(joining.under_recipe(workspace, recipe), query)
+            introduce_models(workspace)
+            if predicts or query.outcomes is not None:
+                with progress_bar() as progress:
+                    workspace = joining.with_predictions(workspace, progress)
         return workspace, query
 
-    def open(self) -> Selection:
+    def open(self, predicts: bool = False) -> Selection:
         """Return the part of the dataset that `--where` selects."""
-        workspace, query = self.open_whole()
+        workspace, query = self.open_whole(predicts)
         with progress_bar() as progress:
             selection = select(workspace, query, progress)
         if predictions := workspace.predictions:
-            say(f"{predictions.name}: {predictions.reading}", err=True)
+            if not predictions.from_model:
+                say(f"{predictions.name}: {predictions.reading}", err=True)
             for finding in predictions.findings:
                 say(f"{finding.severity}: {predictions.name}: {finding.message}", err=True)
         return selection

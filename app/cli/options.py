@@ -30,12 +30,21 @@ PREDICTIONS = typer.Option(
     metavar="PATH", help="A model's results: a JSON file, or a folder of YOLO's text files."
 )
 Predictions = Annotated[str | None, PREDICTIONS]
+Model = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model",
+        metavar="FILE",
+        help="A trained model in ONNX, which gives the real positives and the predictions. To "
+        "compare two checkpoints, give it twice, the earlier first.",
+    ),
+]
 Classes = Annotated[
     str | None,
     typer.Option(
         metavar="CONVENTION",
-        help="How the results number their classes, such as ids, from-0 or from-1. "
-        "Default: as the evidence shows.",
+        help="How the results or the model number their classes, such as ids, from-0 or "
+        "from-1. Default: as the evidence shows.",
     ),
 ]
 Attributes = Annotated[

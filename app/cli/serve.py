@@ -22,13 +22,14 @@ from ..anchors.audit.compiling import compiling_in_background
 from ..api.naming import check_name, renamed
 from ..attributes.columns import Joined
 from ..browse.overview import notices
-from ..errors import AnchorscopeError, DatasetError
+from ..errors import AnchorscopeError, DatasetError, ModelError
 from ..evaluation.results import with_results
 from ..formats.opening import open_demo
 from ..web.proxy import PublicUrl
 from ..words import counted
 from ..workspace import Workspace
-from .options import Attributes, Classes, Images, Predictions, Scheduler
+from .models import introduce_models, load_models
+from .options import Attributes, Classes, Images, Model, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
 
@@ -42,6 +43,7 @@ def serve(
     ] = None,
     images: Images = None,
     predictions: Predictions = None,
+    model: Model = None,
     classes: Classes = None,
     attributes: Attributes = None,
     names: Annotated[
@@ -99,8 +101,13 @@ def serve(
         )
     for file in attributes or []:
         datasets = _where_it_fits(datasets, partial(_with_table, file))
+    if detectors := load_models(model):
+        from ..models.joining import with_models
+
+        datasets = _where_it_fits(datasets, lambda own: with_models(own, detectors, classes))
     for workspace in datasets:
         _introduce(workspace)
+        introduce_models(workspace)
     if scheduler:
         from ..checks.scan import workers_for
 
@@ -182,7 +189,7 @@ def _where_it_fits(
     for at, workspace in enumerate(datasets):
         try:
             opened[at] = attach(workspace)
-        except DatasetError as error:
+        except (DatasetError, ModelError) as error:
             refusals.append(error)
     if len(refusals) == len(datasets):
         raise refusals[0]

@@ -63,8 +63,9 @@ def simulate(
     """Count how often training sees and matches each object, under augmentation and tiling."""
     gates = parse_gates({"never-seen": max_never_seen}, {"mostly-matched": min_matched})
     settings = {"epochs": epochs, "simulation_seed": seed}
-    given = {key: value for key, value in settings.items() if value is not None}
+    given: dict[str, object] = {key: value for key, value in settings.items() if value is not None}
     Schedule.of(given)
+    given |= {"simulation_outputs": "true"} if dataset.model else {}
     where = "&".join([dataset.where, *(f"{key}={value}" for key, value in given.items())])
     selection = replace(dataset, where=where).open()
     workspace = selection.workspace

@@ -46,6 +46,7 @@ class Predictions:
     segmentations: Mapping[int, msgspec.Raw]  # by number, for those that have one
     findings: Sequence[Finding]
     is_dropped: bool = False  # the file was dropped on the page, so it is a copy that never changes
+    from_model: bool = False  # `path` is a model that was run here, so these never change either
 
     @property
     def nbytes(self) -> int:
@@ -65,7 +66,7 @@ class Predictions:
     @property
     def has_changed(self) -> bool:
         """Whether the files are no longer as they were read. Raises `OSError` if one is gone."""
-        if self.is_dropped:
+        if self.is_dropped or self.from_model:
             return False
         return results_version(self.index, self.sources, self.classes) != self.version
 

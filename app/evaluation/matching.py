@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..anchors.attached import Models
 from ..core import predictions as codes
 from ..core.fields import Context
 from ..core.predictions import Matches, Predictions
@@ -192,9 +193,13 @@ def _mask_or_box(predictions: Predictions, row: int) -> MaskReading:
 
 def overlaps_of(context: Context) -> Overlaps:
     """Return the overlaps of the workspace's predictions, by box or by mask as the query says."""
-    if (predictions := context.workspace.predictions) is None:
+    predictions, models = context.workspace.predictions, context.workspace.attached(Models)
+    if predictions is None and models:
+        predictions = models.model.predictions(context.workspace, context.progress)
+    if predictions is None:
         raise QueryError(
-            "This needs predictions. Give a model's results, as --predictions or predictions=."
+            "This needs predictions. Give a model's results, as --predictions or predictions=, or "
+            "the model itself, as --model or model=."
         )
     by_mask = context.settings.get("overlap") == "mask"
     key, cache = ("overlaps", predictions.version, by_mask), context.workspace.cache

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..anchors.assignment import IGNORED, Assignment
+from ..anchors.attached import assign_in
 from ..anchors.heatmap import Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
-from ..anchors.result import assign_item
 from ..core.box_checks import CONVERTED_EDGE_TOLERANCE
 from ..errors import DatasetError, QueryError, suggest
 from ..geometry.boxes import to_corners
@@ -80,6 +80,7 @@ class Canvas:
         self._view = view = view or View(whole_window(index, item), scaled_size(size_wh, scale))
         self._zoom = zoom = view.size_wh[0] / view.window[2]
         self._index, self._item, self._recipe, self._options = index, item, recipe, options
+        self._workspace = workspace
         self.is_missing = False  # or damaged. A hatched area then takes its place
         try:
             photo = workspace.pixel_source.load(item, min(1, 2 * zoom)).image.convert("RGB")
@@ -107,7 +108,9 @@ class Canvas:
 
         assignment = None
         if ANCHOR_LAYERS.intersection(layers):
-            assignment = assign_item(index, self._item, self._recipe, options.trial_xywh).assignment
+            assignment = assign_in(
+                self._workspace, self._item, self._recipe, options.trial_xywh
+            ).assignment
             options.scope.check(assignment.grid)
         if assignment and "heatmap" in layers:
             self._draw_heatmap(assignment)

@@ -35,12 +35,14 @@ REBUILT = {  # the folders whose content is built again when it is needed, with 
     "prints": "Miniatures for check",
     "thumbnails": "Thumbnails",
     "fetched": "Remote images",
+    "outputs": "Models' results",
     "stamps": "Remote images' sizes",
 }
 SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them
     "demo": "The demo",
     "given": "Launched COCO objects",
     "results": "Dropped results files",
+    "models": "Dropped models",
     "mirrors": "Remote annotations",  # these are also evicted when newer ones need the room
 }
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}

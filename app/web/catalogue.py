@@ -9,9 +9,12 @@ from itertools import count
 from math import inf
 from pathlib import Path, PurePath
 from time import monotonic
+from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 import msgspec
 
+from ..anchors.attached import Models
 from ..attributes.columns import Joined
 from ..attributes.joining import with_attributes
 from ..errors import DatasetError, NotFoundError, suggest
@@ -24,6 +27,9 @@ from ..formats.opening import is_stale, mirrors_behind, open_dataset
 from ..storage.cache import data_folder, digest
 from ..workspace import Workspace
 from .tokens import locations_of
+
+if TYPE_CHECKING:
+    from ..models.background import Job
 
 
 def _numbered(name: str, taken: Container[str]) -> str:
@@ -132,7 +138,10 @@ class Catalogue:
         datasets = list(datasets)
         self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
         self._aliases = _aliases(named := _with_link_names(datasets))
-        self._open = {workspace.name: _Open([workspace]) for workspace in named}
+        self._jobs: WeakSet[Job] = WeakSet()
+        self._open = {workspace.name: _Open([_for_server(workspace)]) for workspace in named}
+        for name in self._open:
+            self.with_models(self.get(name))
 
     @property
     def names(self) -> list[str]:
@@ -160,6 +169,33 @@ class Catalogue:
         workspace = next((each for each in versions if each.version == version), versions[-1])
         return with_dropped(workspace, dropped) if dropped else workspace
 
+    def with_models(
+        self, workspace: Workspace, key: str | None = None, versus: str | None = None
+    ) -> Workspace:
+        """Attach uploaded models by their keys, or keep its own, and see that their passes run.
+
+        It has the model's predictions once its pass is done.
+        """
+        if not (key or versus or workspace.attached(Models)):
+            return workspace
+        from ..models.joining import models_of, with_finished_predictions
+        from ..models.store import with_dropped_models
+
+        if key or versus:
+            workspace = with_dropped_models(workspace, key, versus)
+        for model in models_of(workspace):
+            with self._adding:
+                self._jobs.add(model.job)
+            model.start(workspace)
+        return with_finished_predictions(workspace)
+
+    def stop_models(self) -> None:
+        """Stop every pass in the background. What it has done stays in the cache."""
+        with self._adding:
+            jobs = list(self._jobs)
+        for job in jobs:
+            job.stop()
+
     def has_changed(self, name: str) -> bool:
         """Whether the latest version's files have changed. If checking is slow, it may be late."""
         self._watched.add(name := self.get(name).name)
@@ -175,6 +211,11 @@ class Catalogue:
                     new = with_results(new, results.path, classes=results.classes)
                 if joined := old.attached(Joined):
                     new = with_attributes(new, joined.paths)
+                if old.attached(Models):
+                    from ..models.joining import with_models_of
+
+                    new = with_models_of(old, new)
+                    self.stop_models()
                 new = replace(new, **{key: getattr(old, key) for key in _KEPT_ON_RELOAD})
                 versions = [*self._open[old.name].versions, new]
                 self._open[old.name] = _Open(versions[-_VERSIONS_KEPT:])
@@ -212,6 +253,14 @@ class Catalogue:
         name = _numbered(wanted, {*self._open, *self._aliases})
         self._open[name] = _Open([replace(workspace, name=name)])
         return name
+
+
+def _for_server(workspace: Workspace) -> Workspace:
+    if not workspace.attached(Models):
+        return workspace
+    from ..models.joining import afresh
+
+    return afresh(workspace)
 
 
 def _opened_downloads(file: Path) -> dict[str, Download]:

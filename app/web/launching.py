@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode
 
 from numpy.typing import ArrayLike
 
+from ..anchors.attached import Models
 from ..anchors.audit.analysis import Recipes
 from ..anchors.audit.compiling import compiling_in_background
 from ..anchors.links import recipe_pairs
@@ -115,6 +116,7 @@ def launch(
     check_name(name)
     opened = _opened(data, labels, classes, images, channels)
     served = replace(renamed(opened, name), attachments=())
+    served = served.attach(models) if (models := opened.attached(Models)) else served
     pairs, exact = view_of(data.selection) if isinstance(data, Dataset) else ([], True)
     if not exact:
         message = (
@@ -125,6 +127,7 @@ def launch(
 
     app = create_app([served])
     with ExitStack() as running:
+        running.callback(app.state.catalogue.stop_models)
         root = running.enter_context(serving_in_background(app, port))
         if served.index.has_objects:
             running.enter_context(compiling_in_background())
@@ -178,7 +181,8 @@ def view_of(selection: Selection) -> tuple[list[tuple[str, str]], bool]:
     pairs = query.pairs()
     if recipes.sizes:
         pairs.append(("sweep", ",".join(map(str, recipes.sizes))))
-    pairs += recipe_pairs(recipes.recipe, recipes.versus, selection.workspace.format)
+    format = None if selection.workspace.attached(Models) else selection.workspace.format
+    pairs += recipe_pairs(recipes.recipe, recipes.versus, format)
     if selection.workspace.attached(Recipes) and selection.workspace.predictions:
         pairs += [] if "recipe" in dict(pairs) else [("recipe", recipes.recipe.preset)]
     return pairs, exact

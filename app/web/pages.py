@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
+from ..anchors.attached import Models
+from ..anchors.links import recipe_pairs
 from ..anchors.recipes import default_preset
 from ..browse.counts import selection_view
 from ..browse.page import (
@@ -124,6 +126,8 @@ def explorer(
     name: str,
     version: str | None = None,
     predictions: str | None = None,
+    model: str | None = None,
+    versus_model: str | None = None,
 ) -> Response:
     can_write = _role(request) is Role.WRITER
     if can_write and name in KNOWN and not catalogue.answers_to(name) and _is_own_request(request):
@@ -131,6 +135,19 @@ def explorer(
     workspace = catalogue.get(name, version)
     with suppress(NotFoundError):  # the page itself says that those predictions are gone
         workspace = catalogue.get(name, version, predictions)
+    try:
+        workspace = catalogue.with_models(workspace, model, versus_model)
+    except NotFoundError:  # and likewise of a model
+        workspace = catalogue.with_models(workspace)
+    if (models := workspace.attached(Models)) and request.query_params.keys().isdisjoint(
+        ("recipe", "set")
+    ):
+        # The page keeps its recipe in the URL, so the model's own is put there.
+        pairs = [
+            *request.query_params.multi_items(),
+            *recipe_pairs(models.model.recipe, None, None),
+        ]
+        return RedirectResponse(f"{_root(request)}/d/{quote(name, safe='')}?{urlencode(pairs)}")
     state = request.app.state
     access = vars(Permissions(can_write, state.share_token, state.share_origin))
     revalidate(workspace)

@@ -16,7 +16,7 @@ from ..anchors.audit.analysis import Recipes, parse_sizes
 from ..anchors.heatmap import Scope
 from ..anchors.links import ANALYSIS_KEYS, read_recipe_keys, read_versus_keys
 from ..anchors.recipe import Recipe
-from ..anchors.recipes import default_preset
+from ..anchors.recipes import edit, parse_changes
 from ..anchors.result import parse_box
 from ..core.fields import Context
 from ..core.query import Query, query_keys
@@ -55,10 +55,17 @@ async def _dataset(
     predictions: Annotated[
         str | None, Parameter(description="The key of an uploaded results file.")
     ] = None,
+    model: Annotated[str | None, Parameter(description="The key of an uploaded model.")] = None,
+    versus_model: Annotated[
+        str | None, Parameter(description="The key of a model to compare with.")
+    ] = None,
 ) -> Workspace:
-    if name in catalogue.names and not predictions:
-        return catalogue.get(name, version)
-    return await run_in_threadpool(catalogue.get, name, version, predictions)
+    def get() -> Workspace:
+        return catalogue.with_models(catalogue.get(name, version, predictions), model, versus_model)
+
+    if name in catalogue.names and not (predictions or model or versus_model):
+        return get()
+    return await run_in_threadpool(get)
 
 
 OpenWorkspace = Annotated[Workspace, Depends(_dataset)]
@@ -77,8 +84,9 @@ RecipeChanges = Annotated[list[str] | None, Parameter(alias="set", **_CHANGES)]
 async def _recipe(
     workspace: OpenWorkspace, recipe: PresetName = None, changes: RecipeChanges = None
 ) -> Recipe:
-    name = default_preset(workspace.format) if recipe is None else recipe
-    return read_recipe_keys(name, changes or [])
+    if recipe is None:
+        return edit(Recipes.of(workspace).recipe, parse_changes(changes or []))
+    return read_recipe_keys(recipe, changes or [])
 
 
 EditedRecipe = Annotated[Recipe, Depends(_recipe)]

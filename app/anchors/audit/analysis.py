@@ -1,7 +1,7 @@
 """The recipes that are attached to a workspace, and their audits, which run when first needed."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...core.splits import RowMask
 from ...errors import QueryError, RecipeError
 from ...progress import Progress, no_progress, part_of
 from ...workspace import Workspace
+from ..attached import Models, model_under
 from ..augmentation.pipeline import Pipeline
 from ..recipe import About, Coder, Recipe, Sampler
 from ..recipes import Changes, default_preset, edit, preset, resized_input
@@ -91,8 +92,16 @@ class Recipes:
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Recipes":
-        """Return those that are attached, or else the dataset's default preset."""
-        return workspace.attached(cls) or cls(preset(default_preset(workspace.format)))
+        """Return those that are attached, or else the model's own, or the dataset's default.
+
+        A second model is compared under the same recipe, if it can take that and none is given.
+        """
+        models = workspace.attached(Models)
+        default = models.model.recipe if models else preset(default_preset(workspace.format))
+        own = workspace.attached(cls) or cls(default)
+        if own.versus or not (other := models and models.versus):
+            return own
+        return replace(own, versus=other.recipe if other.refusal(own.recipe) else own.recipe)
 
     @property
     def required_versus(self) -> Recipe:
@@ -102,35 +111,48 @@ class Recipes:
 
 
 def audit_of(workspace: Workspace, progress: Progress = no_progress) -> Audit:
-    """Return the audit of the whole dataset under its recipe."""
-    return audit_under(workspace, Recipes.of(workspace).recipe, progress)
+    """Return the audit of the whole dataset under its recipe, with its model if it has one."""
+    return _audit(workspace, Recipes.of(workspace).recipe, False, progress)
 
 
 def versus_audit_of(workspace: Workspace, progress: Progress = no_progress) -> Audit:
-    """Return the audit under the recipe to compare with."""
-    return audit_under(workspace, Recipes.of(workspace).required_versus, progress)
+    """Return the audit under the recipe, and with the model, to compare with."""
+    return _audit(workspace, Recipes.of(workspace).required_versus, True, progress)
+
+
+def _audit(workspace: Workspace, recipe: Recipe, of_versus: bool, progress: Progress) -> Audit:
+    if model := model_under(workspace, recipe, of_versus):
+        return model.audit(workspace, recipe, progress)
+    return audit_under(workspace, recipe, progress)
+
+
+def has_two_models(workspace: Workspace) -> bool:
+    """Whether a model's outputs choose the positives on both sides of the comparison."""
+    own = Recipes.of(workspace)
+    other = own.versus and model_under(workspace, own.versus, of_versus=True)
+    return bool(other and model_under(workspace, own.recipe))
 
 
 def sweep_of(workspace: Workspace, progress: Progress = no_progress) -> Sweep:
-    """Return the verdicts at each input size."""
+    """Return the verdicts at each input size. They never use a model's outputs."""
     own = Recipes.of(workspace)
     if not own.sizes:
         raise QueryError("varies is about a range of input sizes. Give one as sweep: 640..800.")
     run = partial(run_sweep, workspace.index, own.recipe, own.sizes)
-    return workspace.cache.get(("sweep", _cache_key(own.recipe), own.sizes), run, progress)
+    return workspace.cache.get(("sweep", for_audit(own.recipe), own.sizes), run, progress)
 
 
 def audit_under(workspace: Workspace, recipe: Recipe, progress: Progress) -> Audit:
-    """Return the audit of the whole dataset under any recipe."""
+    """Return the audit of the whole dataset under any recipe, without a model."""
     run = partial(run_audit, workspace.index, recipe, None)
-    return workspace.cache.get(("audit", _cache_key(recipe)), run, progress)
+    return workspace.cache.get(("audit", for_audit(recipe)), run, progress)
 
 
-def _cache_key(recipe: Recipe) -> Recipe:
+def for_audit(recipe: Recipe) -> Recipe:
     """Return the recipe without the tables that have no effect on who gets an anchor."""
     return structs.replace(for_simulation(recipe), augmentation=Pipeline(), tiling=Tiling())
 
 
 def for_simulation(recipe: Recipe) -> Recipe:
-    """Do as `_cache_key` does, but keep the augmentation and the tiles."""
+    """Do as `for_audit` does, but keep the augmentation and the tiles."""
     return structs.replace(recipe, sampler=Sampler(), coder=Coder(), about=About(), preset="")

@@ -7,10 +7,11 @@ import numpy as np
 from ...core.selection import Selection
 from ...core.splits import RowMask
 from ...progress import Progress, no_progress
+from ..attached import model_under, only_candidates
 from ..frameworks.draft import fields_of
 from ..recipe import Recipe
 from ..verdicts import MATCHED, VERDICTS
-from .analysis import Recipes, at_size, audit_of, sweep_of, versus_audit_of
+from .analysis import Recipes, at_size, audit_of, audit_under, sweep_of, versus_audit_of
 from .figures import Figures, Tally, named, tallies, tally
 
 # The tables that an audit depends on, in the order in which their differences are listed.
@@ -51,6 +52,8 @@ class Comparison(Change):
     moves: dict[str, Tally]  # by the verdict under `versus`, and then under the recipe
     categories: dict[str, Change]  # those in which something changes
     differences: list[Difference]
+    models: list[str | None]  # whose outputs chose the positives: under `versus`, and the recipe
+    reassigned: int | None  # the objects whose positives differ at all, if both have a model
 
 
 def comparison(selection: Selection, progress: Progress = no_progress) -> Comparison:
@@ -68,14 +71,16 @@ def comparison(selection: Selection, progress: Progress = no_progress) -> Compar
     )
     changes = zip(names, map(Change, gained, lost), strict=True)
     moves = map(named, tallies(now, before, len(VERDICTS)))
+    sides = (recipes.required_versus, True), (recipes.recipe, False)
+    old, new = (audit.checksums for audit in audits)
     return Comparison(
         **vars(Change.of(was_matched, is_matched)),
         recipe=recipe,
         versus=versus,
         same_test=_main_test(recipes.recipe) == _main_test(recipes.versus),
-        candidates_only=[
-            own.matching.candidates_only for own in (recipes.required_versus, recipes.recipe)
-        ],
+        candidates_only=[only_candidates(workspace, *side) for side in sides],
+        models=[own.name if (own := model_under(workspace, *side)) else None for side in sides],
+        reassigned=None if old is None or new is None else int((old != new)[wanted].sum()),
         moves=dict(zip(map(str, VERDICTS), moves, strict=True)),
         categories={name: change for name, change in changes if change.gained or change.lost},
         differences=_differences(
@@ -138,7 +143,7 @@ def sweep_view(selection: Selection, progress: Progress = no_progress) -> SweepV
     workspace, recipes = selection.workspace, Recipes.of(selection.workspace)
     wanted, names = selection.object_mask, selection.index.category_names
     sweep = sweep_of(workspace, progress)
-    matched = audit_of(workspace, progress).outcomes.verdicts[wanted] == MATCHED
+    matched = audit_under(workspace, recipes.recipe, progress).outcomes.verdicts[wanted] == MATCHED
     varies = sweep.varies[wanted]
     categories = selection.index.object_categories[wanted]
     counts = [np.bincount(c, minlength=len(names)) for c in (categories[varies], categories)]

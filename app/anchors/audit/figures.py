@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
+from ..assigners.ranking import WEAK_TARGET
 from ..verdicts import DROPPED, VERDICTS
 from .runs import Audit
 
@@ -52,6 +53,8 @@ class Figures:
     mean_best_iou: float | None
     anchors_per_image: int
     pixels_per_image: int
+    mean_target_score: float | None  # this and the next are None without a model
+    weak_targets: int | None  # the objects that have positives, but a target score near 0
 
     @classmethod
     def of(cls, audit: Audit, objects: RowMask, images: RowMask) -> "Figures":
@@ -62,6 +65,7 @@ class Figures:
             value = float(values[trained].mean()) if trained.any() else np.nan
             return None if np.isnan(value) else value
 
+        targets = audit.target_scores
         return cls(
             objects=int(objects.sum()),
             verdicts=tally(outcomes.verdicts[objects]),
@@ -69,11 +73,19 @@ class Figures:
             mean_best_iou=mean(outcomes.best_ious),
             anchors_per_image=round(per_image(audit, images, audit.level_anchors).sum()),
             pixels_per_image=round(per_image(audit, images, audit.input_pixels)),
+            mean_target_score=None if targets is None else mean(targets),
+            weak_targets=None if targets is None else int((objects & weak_targets(audit)).sum()),
         )
 
     def share(self, verdict: str) -> float:
         """Return the fraction of all the objects, dropped ones too, that have the verdict."""
         return self.verdicts[verdict] / max(1, self.objects)
+
+
+def weak_targets(audit: Audit) -> RowMask:
+    """Return the objects that have positives but hardly train. There must be a model."""
+    assert audit.target_scores is not None
+    return np.asarray((audit.outcomes.positives > 0) & (audit.target_scores < WEAK_TARGET))
 
 
 def per_image(audit: Audit, images: RowMask, values: Rows) -> Any:

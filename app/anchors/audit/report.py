@@ -20,9 +20,11 @@ from ...core.splits import RowMask, Rows
 from ...geometry.iou import Floats
 from ...progress import Progress, no_progress
 from ...words import counted, percent
+from ..assigners.ranking import WEAK_TARGET
+from ..attached import model_under, only_candidates, unused_note
 from ..recipe import Recipe
 from ..verdicts import CAUSES, DROPPED, MATCHED, VERDICTS
-from .analysis import Recipes, audit_of, sweep_of
+from .analysis import Recipes, audit_of, has_two_models, sweep_of
 from .figures import SIDE_EDGES, SIDE_RANGES, Figures, Tally, named, per_image, tallies, tally
 from .runs import Audit
 
@@ -31,7 +33,8 @@ _COLUMNS = ("verdict", "cause", "best_iou", "positives")
 
 def audit_table(selection: Selection, fields: Sequence[str] = ()) -> pa.Table:
     """Return id, verdict, cause, best_iou, positives and any other fields of each object."""
-    columns = selection.columns([*_COLUMNS, *fields])
+    has_model = model_under(selection.workspace, Recipes.of(selection.workspace).recipe)
+    columns = selection.columns([*_COLUMNS, *["target_score"] * bool(has_model), *fields])
     table = pa.table({"id": selection.object_table["id"], **columns})
     return table.set_column(4, "positives", table["positives"].cast(pa.int64()))
 
@@ -48,6 +51,8 @@ def detailed_table(selection: Selection) -> pa.Table:
     rows, recipes = selection.objects, Recipes.of(selection.workspace)
     more = whereabouts(selection)
     more |= selection.columns(["input_width", "input_height", *["was"] * bool(recipes.versus)])
+    if has_two_models(selection.workspace):
+        more |= selection.columns(["reassigned", "target_change"])
     for place, size in enumerate(recipes.sizes):
         verdicts = sweep_of(selection.workspace).verdicts[place, rows]
         more[f"verdict_at_{size}"] = pa.array(map(str, VERDICTS)).take(verdicts)
@@ -56,6 +61,7 @@ def detailed_table(selection: Selection) -> pa.Table:
 
 
 _IOU_EDGES = [step / 20 for step in range(21)]
+_TARGET_EDGES = [0, WEAK_TARGET, *(step / 10 for step in range(1, 11))]
 _POSITIVE_EDGES = [0, 1, 2, 3, 5, 9, 17, 33, 65, 129]
 
 
@@ -101,12 +107,14 @@ class AuditView(Figures):
     thresholds: list[float]
     best_iou: dict[str, Tally]  # empty under a rule that does not go by IoU
     positives: dict[str, Tally]  # this and what follows leave dropped objects out
+    target_scores: dict[str, Tally]  # empty without a model
     levels: list[LevelUse]
     boxes: BoxSizes
     # If so, `matched` means that it has candidates. Nearly all have, so the next two are given.
     candidates_only: bool
     headline: str | None
     input_sides: dict[str, Tally]
+    model: str | None  # the name of the one whose outputs chose the positives, for a `headline` too
     only_points: bool  # the rule does not look at an anchor's shape
     side_ratio_limit: float | None
     notes: list[str]  # on how far the figures hold
@@ -129,12 +137,14 @@ def audit_view(
     names = index.category_names
     sizes = size_classes(index.areas[wanted])
     figures = Figures.of(audit, wanted, selection.item_mask)
-    ious = _by_iou(trained_verdicts, outcomes.best_ious[trained])
+    ious = _by_range(trained_verdicts, outcomes.best_ious[trained], _IOU_EDGES)
     sides, headline = {}, None
+    model, targets = model_under(selection.workspace, recipe), audit.target_scores
     if recipe.matching.candidates_only:
         bands = _bins(np.minimum(outcomes.widths, outcomes.heights)[trained].round(2), SIDE_EDGES)
         counts = tallies(trained_verdicts, bands, len(SIDE_RANGES))
         sides, headline = _present(SIDE_RANGES, counts), _headline(figures, counts.sum(axis=1))
+        headline = _model_headline(figures) if model else headline
     return AuditView(
         **vars(figures),
         items=int(selection.item_mask.sum()),
@@ -144,10 +154,14 @@ def audit_view(
         sizes=_by_name(list(SIZES), tallies(verdicts, sizes, len(SIZES))),
         thresholds=list(recipe.thresholds),
         best_iou={} if figures.mean_best_iou is None else ious,
+        target_scores={}
+        if targets is None
+        else _by_range(trained_verdicts, targets[trained], _TARGET_EDGES),
         positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
         levels=_level_uses(selection, recipe, audit),
         boxes=_box_sizes(recipe, audit, trained),
-        candidates_only=recipe.matching.candidates_only,
+        candidates_only=only_candidates(selection.workspace, recipe),
+        model=model.name if model else None,
         headline=headline,
         input_sides=sides,
         only_points=not recipe.matching.uses_shapes,
@@ -175,6 +189,26 @@ def _headline(figures: Figures, by_side: Rows) -> str:
     return f"{size} Every object that training keeps has candidates, however small it is."
 
 
+def _model_headline(figures: Figures) -> str:
+    """Lead with the objects that the model learns nothing from, or hardly anything."""
+    kept = figures.objects - figures.verdicts["dropped"]
+    none, weak = kept - figures.verdicts["matched"], figures.weak_targets or 0
+    if not kept:
+        return "There is no object that training keeps."
+
+    def some(count: int, verbs: tuple[str, str]) -> str:
+        return f"{counted(count, 'object')} ({percent(count, figures.objects)}) {verbs[count > 1]}"
+
+    low = f"a target score under {WEAK_TARGET:g}"
+    sentences = [f"{some(none, ('gets', 'get'))} no positive."] * bool(none)
+    if weak:
+        result = "they hardly train" if weak > 1 else "it hardly trains"
+        sentences.append(f"{some(weak, ('has', 'have'))} positives but {low}, so {result}.")
+    return (
+        " ".join(sentences) or f"Every object that training keeps is matched, and none has {low}."
+    )
+
+
 def _by_field(
     selection: Selection, audit: Audit, name: str, progress: Progress
 ) -> Breakdown[Tally]:
@@ -191,7 +225,9 @@ def _by_field(
 def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:
     verdicts = audit.outcomes.verdicts
     trained = verdicts[verdicts != DROPPED]
-    yield from recipe.matching.audit_notes((trained == MATCHED).mean() if len(trained) else 1)
+    yield from filter(None, [unused_note(selection.workspace, recipe), *audit.notes])
+    if audit.target_scores is None:
+        yield from recipe.matching.audit_notes((trained == MATCHED).mean() if len(trained) else 1)
     if selection.index.format == "voc" and "voc-corners" in recipe.loader.voc_steps:
         yield (
             "The boxes are those that the framework reads from VOC's XML, "
@@ -234,9 +270,9 @@ def _bins(values: Rows | Floats, inner_edges: Sequence[float]) -> Rows:
     return bins
 
 
-def _by_iou(verdicts: Rows, ious: Floats) -> dict[str, Tally]:
-    ranges = _ranges(_IOU_EDGES)
-    return _by_name(ranges, tallies(verdicts, _bins(ious, _IOU_EDGES[1:-1]), len(ranges)))
+def _by_range(verdicts: Rows, values: Floats, edges: Sequence[float]) -> dict[str, Tally]:
+    ranges = _ranges(edges)
+    return _by_name(ranges, tallies(verdicts, _bins(values, edges[1:-1]), len(ranges)))
 
 
 def _by_positives(verdicts: Rows, positives: Rows) -> dict[str, Tally]:

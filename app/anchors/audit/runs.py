@@ -1,5 +1,6 @@
 """Audit a dataset's images, a chunk at a time, on all cores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,10 +34,15 @@ class Audit:
     transform_rows: Rows  # for each image, its row in the next two
     input_pixels: Rows
     level_anchors: Rows  # (transforms, levels)
+    # Only where a model's outputs chose the positives:
+    target_scores: NDArray[np.float32] | None = None  # each object's highest; NaN if it is dropped
+    checksums: NDArray[np.uint32] | None = None  # of each object's positives
+    notes: Sequence[str] = ()
 
     @property
     def nbytes(self) -> int:
-        return self.outcomes.nbytes + self.transform_rows.nbytes
+        columns = self.outcomes, self.transform_rows, self.target_scores, self.checksums
+        return sum(own.nbytes for own in columns if own is not None)
 
 
 def run_audit(

@@ -75,6 +75,8 @@ def decision_table(
     selection: Selection, progress: Progress = no_progress, fit_seed: int | None = None
 ) -> DecisionTable:
     """Simulate the recipe and each option. With `fit_seed`, fitted anchors are one of them."""
+    # A model was trained for one of the options only, so all go by their candidates.
+    selection = selection.with_settings({"simulation_outputs": []})
     own = Recipes.of(selection.workspace)
     present = own.recipe
     options, notes = [("Present recipe", present)], []

@@ -70,7 +70,7 @@ def simulation_view(
     results, overall = population.results, population.overall
     bands = np.where(results.dropped, -1, np.digitize(results.input_sides, SIDE_EDGES))
     categories = index.object_categories[population.objects]
-    headline = _headline(overall, schedule.epochs, recipe, items is not None)
+    headline = _headline(overall, schedule, recipe, items is not None)
     return SimulationView(
         **vars(overall),
         headline=headline + _sizes_lost(results),
@@ -80,7 +80,7 @@ def simulation_view(
         estimated_from=None if items is None else len(items),
         items=int(selection.item_mask.sum()),
         augmentation=describe(recipe),
-        candidates_only=recipe.matching.candidates_only,
+        candidates_only=schedule.only_candidates(recipe),
         input_sides=population.by_name(SIDE_RANGES, bands),
         categories=population.by_name(index.category_names, categories),
         tiled=population.tiled,
@@ -98,12 +98,12 @@ def describe(recipe: Recipe) -> list[str]:
     return [tiles] * bool(tiling.size) + recipe.augmentation.describe()
 
 
-def _headline(figures: GroupFigures, epochs: int, recipe: Recipe, is_estimate: bool) -> str:
+def _headline(figures: GroupFigures, schedule: Schedule, recipe: Recipe, is_estimate: bool) -> str:
     never, seldom = (figures.training[name] for name in ("never-seen", "seldom-matched"))
     if figures.training["dropped"] == figures.objects:
         return "There is no object that training keeps. Check the filter and the recipe."
     verbs = ("is matched", "are matched")
-    if recipe.matching.candidates_only:
+    if schedule.only_candidates(recipe):
         verbs = ("has candidates", "have candidates")
     if not never + seldom:
         which = "Every object of the sample" if is_estimate else "Every object"
@@ -117,9 +117,9 @@ def _headline(figures: GroupFigures, epochs: int, recipe: Recipe, is_estimate: b
             return f"{roughly} of objects {verbs[1]}"
         return f"{counted(count, 'object')} ({share}) {verbs[count > 1]}"
 
-    clauses = [f"{some(never, ('is', 'are'))} never seen in {counted(epochs, 'epoch')}"] * (
-        never > 0
-    )
+    clauses = [
+        f"{some(never, ('is', 'are'))} never seen in {counted(schedule.epochs, 'epoch')}"
+    ] * (never > 0)
     clauses += [f"{some(seldom, verbs)} under half the time"] * (seldom > 0)
     text = ", and ".join(clauses)
     cause = _CAUSES[max(figures.main_losses, key=figures.main_losses.__getitem__)]
@@ -156,7 +156,7 @@ def _notes(recipe: Recipe, schedule: Schedule, has_polygons: bool) -> Iterator[s
         yield "Boxes are taken from what is left of their polygons, as the trainer does."
     if recipe.thresholds:
         yield "A low-quality match, which is under the IoU threshold, does not count as matched."
-    if recipe.matching.candidates_only:
+    if schedule.only_candidates(recipe):
         yield "An object with candidates can still get no positive: the model’s outputs choose."
 
 

@@ -13,6 +13,7 @@ from ...core.splits import RowMask, Rows
 from ...errors import QueryError
 from ...progress import Progress, no_progress
 from ...workspace import Workspace
+from ..attached import model_under, unused_note
 from ..audit.analysis import for_simulation
 from ..augmentation import samples as fates
 from ..augmentation.base import MAX_EPOCHS
@@ -50,6 +51,7 @@ class Schedule:
 
     epochs: int = DEFAULT_EPOCHS
     seed: int = 0
+    outputs: bool = False  # the model is run on every sample
 
     def __post_init__(self) -> None:
         if not 1 <= self.epochs <= MAX_EPOCHS:
@@ -60,12 +62,22 @@ class Schedule:
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Schedule":
         """Read a query's settings."""
-        return cls(settings.get("epochs", DEFAULT_EPOCHS), settings.get("simulation_seed", 0))
+        epochs, seed = settings.get("epochs", DEFAULT_EPOCHS), settings.get("simulation_seed", 0)
+        return cls(epochs, seed, settings.get("simulation_outputs") == "true")
 
     @property
-    def settings(self) -> dict[str, list[int]]:
+    def settings(self) -> dict[str, list[Any]]:
         """The same as changes to a query."""
-        return {"epochs": [self.epochs], "simulation_seed": [self.seed]}
+        outputs = ["true"] * self.outputs
+        return {
+            "epochs": [self.epochs],
+            "simulation_seed": [self.seed],
+            "simulation_outputs": outputs,
+        }
+
+    def only_candidates(self, recipe: Recipe) -> bool:
+        """Whether `matched` means only that an object has candidates."""
+        return recipe.matching.candidates_only and not self.outputs
 
 
 def training_set_of(
@@ -105,19 +117,30 @@ def simulation_of(
 
     def simulate(progress: Progress) -> Simulation:
         run = run_of(workspace, recipe, schedule, items, lambda step, _: progress(step, 0))
-        return run_simulation(workspace.index, run, progress)
+        positives = partial(model.sample_positives, workspace, run) if model else None
+        return run_simulation(workspace.index, run, progress, positives)
 
-    return workspace.cache.get(_key(recipe, schedule, items), simulate, progress)
+    model = model_under(workspace, recipe) if schedule.outputs else None
+    if schedule.outputs and not model and recipe.matching.candidates_only:
+        reason = unused_note(workspace, recipe) or "Give one with --model."
+        raise QueryError(f"This simulation needs a model's outputs. {reason}")
+    return workspace.cache.get(_key(workspace, recipe, schedule, items), simulate, progress)
 
 
 def is_simulated(workspace: Workspace, recipe: Recipe, schedule: Schedule) -> bool:
     """Return whether the whole dataset's totals are at hand."""
-    return workspace.cache.peek(_key(recipe, schedule, None)) is not None
+    return workspace.cache.peek(_key(workspace, recipe, schedule, None)) is not None
 
 
-def _key(recipe: Recipe, schedule: Schedule, items: Rows | None) -> Hashable:
+def _key(workspace: Workspace, recipe: Recipe, schedule: Schedule, items: Rows | None) -> Hashable:
     images = None if items is None else hashlib.sha256(items.tobytes()).digest()
-    return "simulation", for_simulation(recipe), schedule, images
+    return (
+        "simulation",
+        for_simulation(recipe),
+        schedule,
+        images,
+        schedule.outputs and model_under(workspace, recipe),
+    )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ own images, as Ultralytics mixes those that it has loaded lately. So a chunk giv
 on any core, and the viewer can make one again without the rest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ...core.index import Index
 from ...core.splits import RowMask, Rows
-from ...progress import Progress
+from ...progress import Progress, part_of, tracked
 from ...storage.cores import CORES, all_cores
 from ..audit.chunks import Layout, Targets
 from ..audit.compiling import load_kernel
@@ -25,7 +25,7 @@ from ..generator import anchor_counts
 from ..input_transform import distinct_sizes
 from ..loader import centred_on_canvas
 from ..recipe import Recipe
-from ..verdicts import MATCHED
+from ..verdicts import MATCHED, UNREACHABLE
 from .training_set import TrainingSet
 
 _CHUNK_OBJECTS = 8192  # before any mosaic
@@ -125,8 +125,17 @@ class Simulation:
         return sum(getattr(each, "nbytes", 0) for each in vars(self).values())
 
 
-def run_simulation(index: Index, run: Run, progress: Progress) -> Simulation:
-    """Count on all cores. An error that `progress` raises stops the work."""
+def run_simulation(
+    index: Index,
+    run: Run,
+    progress: Progress,
+    positives_in: Callable[[Batches], Iterator[Rows]] | None = None,
+) -> Simulation:
+    """Count on all cores. An error that `progress` raises stops the work.
+
+    Args:
+        positives_in: Yields each sample's real counts of positives, to replace the candidates'.
+    """
     load_kernel(progress)
     recipe, training_set, count = run.recipe, run.training_set, len(index.objects)
     totals = Simulation(
@@ -151,7 +160,15 @@ def run_simulation(index: Index, run: Run, progress: Progress) -> Simulation:
         # A few at a time, so that memory does not grow with the epochs.
         while group := list(islice(chunks, 8 * CORES)):
             for (epoch, *_), result in zip(group, pool.map(assign, group), strict=True):
-                progress(f"simulating: epoch {epoch + 1} of {run.epochs}", done / total)
+                step = f"simulating: epoch {epoch + 1} of {run.epochs}"
+                progress(step, done / total)
+                if positives_in:
+                    batches, _, outcomes = result
+                    report = part_of(progress, step, done / total, 1 / total)
+                    samples = tracked(batches.images, report, step)
+                    counts = [own for _, own in zip(samples, positives_in(batches), strict=True)]
+                    outcomes["positives"] = np.concatenate(counts)
+                    outcomes["verdict"] = np.where(outcomes["positives"], MATCHED, UNREACHABLE)
                 _add(totals, run, epoch, *result)
                 done += 1
     return totals

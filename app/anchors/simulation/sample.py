@@ -21,6 +21,7 @@ from ..augmentation.samples import Boxes, Layers, Values, box_around
 from ..ground_truth import GroundTruth
 from ..input_transform import InputTransform
 from ..loader import Loaded, centred_on_canvas
+from ..outputs import ModelOutputs
 from ..recipe import Recipe
 from ..result import AssignmentResult, Explanation, assign_item
 from ..why.losses import describe_loss, describe_size
@@ -95,6 +96,8 @@ class Sample:
     boxes: Boxes
     layers: Layers
     outlines: dict[int, Values]  # by number: a pasted object's (2, points) in its image's pixels
+    outputs: ModelOutputs | None = None  # of a model, on its pixels
+    model_note: str | None = None  # or why there are none
 
     @classmethod
     def of(cls, index: Index, run: Run, name: SampleName, batches: Batches, row: int) -> "Sample":
@@ -190,7 +193,8 @@ class Sample:
         pairs = zip(self.object_ids, self.copies, strict=True)
         ids = [own if copy == 1 else f"{own} ({copy})" for own, copy in pairs]
         names = [f"{index.category_names[c]} {i}" for c, i in zip(categories, ids, strict=True)]
-        return _SampleResult(assign_loaded(loaded, self.recipe), ids, names, self)
+        assignment = assign_loaded(loaded, self.recipe, self.outputs)
+        return _SampleResult(assignment, ids, names, self, model_note=self.model_note)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

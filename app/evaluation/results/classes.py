@@ -32,7 +32,7 @@ CONVENTIONS = {
     "coco-ids": "COCO's category IDs, from 1 to 90",
     "coco-indices": "indices of COCO's 80 classes",
 }
-_COCO_IDS = [k for k in range(1, 91) if k not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+COCO_IDS = [k for k in range(1, 91) if k not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 _STRAY_SHARE = 0.01  # of the predictions may be left out by a convention that still fits
 _VOTING_IOU = 0.5
 _CONVINCING = 0.75  # the accuracy that it takes to go against what the numbers say
@@ -91,8 +91,8 @@ class _Readings:
         keys, has_image = results.class_keys, images.items[results.images] >= 0
         # For each of `class_keys`: its predictions, and by convention its category or -1.
         self.counts = np.bincount(results.classes[has_image], minlength=len(keys))
-        self.categories = {"names": _find_names(index, [key.name or key.id for key in keys])}
-        for name, numbers in _numberings(index).items():
+        self.categories = {"names": find_names(index, [key.name or key.id for key in keys])}
+        for name, numbers in numberings(index).items():
             rows = {str(own): row for row, own in [*enumerate(numbers)][::-1] if own is not None}
             self.categories[name] = np.array([rows.get(str(key.id), -1) for key in keys], np.int32)
         self.left_out = {
@@ -148,7 +148,7 @@ class _Readings:
         if results.is_text:
             return from_0, is_ordered
         every = ["ids", *from_0, "from-1", "sorted-from-1"] + ["voc-from-1"] * is_pascal
-        every += ["coco-ids"] * (len(index.categories) == len(_COCO_IDS))
+        every += ["coco-ids"] * (len(index.categories) == len(COCO_IDS))
         # Every release of Ultralytics that writes the file's name counts a custom dataset from 1.
         is_ultralytics = all(
             key.name and key.name.rpartition(".")[0].lstrip("0") == str(key.id).lstrip("0")
@@ -212,7 +212,7 @@ class _Readings:
         raise tie
 
 
-def _find_names(index: Index, names: list[Any]) -> Rows:
+def find_names(index: Index, names: list[Any]) -> Rows:
     """Return each name's category, or -1. Any letter case will do, where that is unique."""
 
     def folded(name: str) -> str:
@@ -226,7 +226,7 @@ def _find_names(index: Index, names: list[Any]) -> Rows:
     return np.fromiter(found, np.int32)
 
 
-def _numberings(index: Index) -> dict[str, Sequence[object]]:
+def numberings(index: Index) -> dict[str, Sequence[object]]:
     """For each convention of numbers, what a model would write for each category, or None."""
     ids = index.categories["id"].to_pylist()
     numbers = [int(own) if re.fullmatch(r"-?[0-9]{1,18}", own) else None for own in ids]
@@ -237,14 +237,14 @@ def _numberings(index: Index) -> dict[str, Sequence[object]]:
     if index.categories["class_index"].null_count < len(ids):  # VOC's own list; IDs are names
         listed = index.categories["class_index"].to_pylist()
     pascal = (index.format == "voc" and pascal_indices(index.category_names)) or []
-    coco_ids: dict[Any, int] = dict(enumerate(_COCO_IDS))
-    numberings: dict[str, Sequence[object]] = {
+    coco_ids: dict[Any, int] = dict(enumerate(COCO_IDS))
+    known: dict[str, Sequence[object]] = {
         "ids": ids,
         "ids-minus-1": [None if own is None else own - 1 for own in numbers],
         "coco-ids": [coco_ids.get(own) for own in listed],
-        "coco-indices": [_COCO_IDS.index(own) if own in _COCO_IDS else None for own in numbers],
+        "coco-indices": [COCO_IDS.index(own) if own in COCO_IDS else None for own in numbers],
     }
     for prefix, indices in (("", listed), ("sorted-", by_id), ("voc-", pascal)):
-        numberings[f"{prefix}from-0"] = indices
-        numberings[f"{prefix}from-1"] = [None if own is None else own + 1 for own in indices]
-    return numberings
+        known[f"{prefix}from-0"] = indices
+        known[f"{prefix}from-1"] = [None if own is None else own + 1 for own in indices]
+    return known

@@ -5,11 +5,12 @@ from pathlib import PureWindowsPath
 
 from PIL import Image
 
+from ...anchors.attached import assign_in
 from ...anchors.audit.analysis import Recipes, audit_of
 from ...anchors.audit.runs import Audit
 from ...anchors.heatmap import Scope
 from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
-from ...anchors.result import Explanation, assign_item
+from ...anchors.result import Explanation
 from ...anchors.verdicts import CAUSES, VERDICTS
 from ...browse.item import ItemView, annotations_view
 from ...browse.page import data_url
@@ -100,7 +101,7 @@ def _image_url(workspace: Workspace, item: int) -> str | None:
 
 
 def _lab(workspace: Workspace, item: int) -> Lab:
-    result = assign_item(workspace.index, item, Recipes.of(workspace).recipe)
+    result = assign_in(workspace, item, Recipes.of(workspace).recipe)
     view = assignment_view(result, None, Scope(), None)
     planes = result.assignment.inputs.scorer.taking_part
     return Lab(

@@ -10,7 +10,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
 
 from ...anchors import image_view
-from ...anchors.result import AssignmentResult, Explanation, assign_item
+from ...anchors.attached import Models, assign_in, with_outputs
+from ...anchors.result import AssignmentResult, Explanation
 from ...anchors.simulation.history import History, history_of
 from ...anchors.simulation.results import DEFAULT_EPOCHS, Schedule, run_of
 from ...anchors.simulation.sample import Sample, SampleName, sample_named
@@ -71,13 +72,18 @@ def _assigned(
     named: Annotated[tuple[Sample, int] | None, Depends(_any_sample)],
 ) -> tuple[AssignmentResult, int | None]:
     """The assignment, and the chosen object's index in it."""
+    models = workspace.attached(Models)
     if named:
         sample, copy = named
+        if models:
+            sample = workspace.cache.get(
+                (models, sample), lambda _: with_outputs(workspace, sample)
+            )
         number = None if subject.object is None else sample.number_of(subject.object, copy)
         return sample.result, number
     # Choosing an object, a level or a heatmap asks about the same assignment again.
-    key = "assignment", subject.item, recipe, trial
-    return workspace.cache.get(key, lambda _: assign_item(workspace.index, *key[1:])), chosen
+    key = "assignment", models, subject.item, recipe, trial
+    return workspace.cache.get(key, lambda _: assign_in(workspace, *key[2:])), chosen
 
 
 Assigned = Annotated[tuple[AssignmentResult, int | None], Depends(_assigned)]
