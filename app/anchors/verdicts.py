@@ -45,7 +45,7 @@ VERDICT_MEANINGS: dict[str, str] = {
     Verdict.DROPPED: "The framework’s data loader removes it before assignment",
 }
 HAS_CANDIDATES = "has candidates"
-CANDIDATES_MEANING = "It contains anchor points, of which the model’s outputs choose its positives"
+CANDIDATES_MEANING = "Some anchors or queries may become its positives. The model’s outputs choose"
 CAUSE_MEANINGS: dict[str, str] = {
     Cause.TOO_SMALL: "Smaller than every anchor",
     Cause.TOO_LARGE: "Larger than every anchor",

@@ -142,6 +142,9 @@ def _advice(rows: list[Decision], is_estimate: bool) -> str:
     if not gains:
         return "None of the changes that were tried gains more objects than it loses."
 
+    def rounded(count: int) -> int:
+        return int(float(f"{count:.2g}")) if is_estimate else count
+
     def net(row: Decision) -> int:
         return row.gained - row.lost
 
@@ -152,12 +155,12 @@ def _advice(rows: list[Decision], is_estimate: bool) -> str:
 
     def sentence(row: Decision) -> str:
         times, what = cost(row)
-        text = f"“{row.title}” gains {about}{counted(row.gained, 'object')}"
-        text += f" and loses {row.lost:,}" if row.lost else ""
+        text = f"“{row.title}” gains {about}{counted(rounded(row.gained), 'object')}"
+        text += f" and loses {rounded(row.lost):,}" if row.lost else ""
         text += f" for {times:.1f}× the {what}" if times > _FREE else " at no extra cost"
         before, after = (own.training["never-seen"] for own in (present, row))
         if after - before > 2 * math.sqrt(before + after):  # more than chance would give
-            text += f", but {about}{after - before:,} more are never seen"
+            text += f", but {about}{rounded(after - before):,} more are never seen"
         return f"{text}."
 
     most = max(map(net, gains))

@@ -172,7 +172,7 @@ function tableChart(options) {
     hint(
       "An object is gained if only the option leaves it ",
       term("mostly matched", resultAdjective("mostly-matched")),
-      ". Changes that may be chance are left out. ",
+      ". Changes that may be chance are left out, so more epochs find more. ",
       `An epoch now has ${counted(samples, "sample")}, ${compact(pixels)} pixels and ${compact(anchors)} anchors. `,
       images !== null && `The table is estimated from ${counted(images, "image")}. `,
       [...notes, caveat].join(" "),
