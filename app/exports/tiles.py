@@ -85,10 +85,8 @@ def tiled(selection: Selection, progress: Progress) -> tuple[Selection, list[str
         rejections=index.rejections[:0],
         records=RecordStore(text, records.offsets),
     )
-    writer.notes.append(
-        f"The tiles are {tiling.size} px and overlap by {100 * tiling.overlap:g}%. A tile has an "
-        f"object if it holds at least {100 * tiling.min_visible:g}% of the box."
-    )
+    if not recipe.tiling.size:
+        writer.notes.append(f"The tiles are {tiling.size} px, as the recipe's input is.")
     writer.note(len(wanted) - len(np.unique(objects["row"])), "object", "On no tile: {}.")
     empty = int(tiles.labelled.sum()) - len(objects)
     writer.note(empty, "label", "Left out, since the tile holds none of the mask: {}.")

@@ -174,6 +174,7 @@ def test_an_image_is_decoded_once_and_one_that_fits_a_tile_is_copied(coco, tmp_p
     assert sorted(decoded) == ["a.png", "b.png", "c.png", "d.png"]
     with ZipFile(tmp_path / "b.zip") as archive:
         assert archive.read("val2017/a_0_0_200_160.png") == (coco.images / "a.png").read_bytes()
+        assert b"The tiles are 800 px" in archive.read("NOTES.txt")
 
 
 def test_the_command_and_the_route_take_the_recipes_tiles(coco, tmp_path):
@@ -186,7 +187,6 @@ def test_the_command_and_the_route_take_the_recipes_tiles(coco, tmp_path):
         answer = client.get(f"/api/datasets/{data.name}/export/zip?tiles=1&set=tiling.size=120")
     with ZipFile(io.BytesIO(answer.content)) as archive:
         assert sum(name.endswith(".png") for name in archive.namelist()) == 16
-        assert b"The tiles are 120 px" in archive.read("NOTES.txt")
 
 
 def test_what_cannot_be_tiled_is_refused(coco, demo, tmp_path, monkeypatch):
