@@ -40,7 +40,9 @@ def check(
     return table.select([name for name in table.column_names if not name.endswith("_row")])
 
 
-def evaluate(data: Dataset, *, masks: bool = False, by: str | None = None) -> Evaluation:
+def evaluate(
+    data: Dataset, *, masks: bool = False, by: str | None = None, recipe: object = None
+) -> Evaluation:
     """Score a model's predictions by the dataset's protocol, on the selected images and categories.
 
     Args:
@@ -48,15 +50,17 @@ def evaluate(data: Dataset, *, masks: bool = False, by: str | None = None) -> Ev
             decide the counts of true and false positives.
         masks: Compare masks, not boxes.
         by: A field, such as "attr.weather" or "aspect", to score each of its values too.
+        recipe: The model's own, for a field that depends on it, such as "input_side" or
+            "seen_per_epoch". By default it is the one that `where` was given.
 
     Returns:
         The `map`, COCO's mAP and AR as `stats`, the count of each outcome, and each category's AP.
-        With `by`, `by.groups` has the mAP and the counts for each value.
+        With `by`, `by.groups` has the mAP, the counts and the `recall` for each value.
 
     Raises:
         QueryError: There are no predictions, or the filter selects single objects, as `size` does.
     """
-    return evaluation(data.workspace, _query(data, masks), by=by)
+    return evaluation(under(data, recipe).workspace, _query(data, masks), by=by)
 
 
 def recall(data: Dataset, recipe: object = None, *, masks: bool = False) -> dict[str, SizeRecall]:

@@ -7,8 +7,15 @@ import typer
 
 from ..anchors.verdicts import VERDICT_MEANINGS
 from ..core.groups import Breakdown
-from ..evaluation.recall import Recall, SizeRecall, recall_by_size
-from ..evaluation.report import CategoryResult, Evaluation, GroupResult, evaluation, figure_text
+from ..evaluation.recall import SizeRecall, recall_by_size
+from ..evaluation.report import (
+    CategoryResult,
+    Evaluation,
+    GroupResult,
+    Recall,
+    evaluation,
+    figure_text,
+)
 from ..formats.naming import NO_SPLIT
 from ..words import counted, percent
 from . import options
@@ -55,7 +62,7 @@ def evaluate(
     else:
         _say_evaluation(result, "Mask" if "mask" in query["overlap"] else "Box")
         if result.by:
-            _say_groups(result.by)
+            _say_groups(result.by, result.by_note)
         _say_recall(sizes)
         _say_categories(result)
 
@@ -86,12 +93,14 @@ def _say_evaluation(result: Evaluation, compared: str) -> None:
         say(f"F1 is highest with --score {result.best_score:g}.")
 
 
-def _say_groups(by: Breakdown[GroupResult]) -> None:
+def _say_groups(by: Breakdown[GroupResult], note: str | None) -> None:
     rows = [
-        [label, f"{own.items:,}", figure_text(own.map), *_counts(own)]
+        [label, f"{own.items:,}", figure_text(own.map), *_counts(own), _share(own.recall)]
         for label, own in by.groups.items()
     ]
-    say_table([by.field, "images", "mAP", *_COUNT_TITLES], rows)
+    say_table([by.field, "images", "mAP", *_COUNT_TITLES, "recall"], rows)
+    if note:
+        say(note)
     if by.level == "object":
         say("Each group's mAP ignores the objects of the other groups, as COCO's AP by size does.")
     if by.unlisted:
@@ -114,11 +123,12 @@ def _counts(own: CategoryResult | GroupResult) -> list[str]:
     return [f"{count:,}" for count in (own.true_positives, own.false_positives, own.missed)]
 
 
-def _say_recall(sizes: dict[str, SizeRecall]) -> None:
-    def cell(own: Recall) -> str:
-        return f"{percent(own.found, own.objects)} of {own.objects:,}" if own.objects else "–"
+def _share(own: Recall) -> str:
+    return f"{percent(own.found, own.objects)} of {own.objects:,}" if own.objects else "–"
 
-    say_table(["", *sizes], [["Recall", *(cell(own.overall) for own in sizes.values())]])
+
+def _say_recall(sizes: dict[str, SizeRecall]) -> None:
+    say_table(["", *sizes], [["Recall", *(_share(own.overall) for own in sizes.values())]])
     if not any(own.by_verdict for own in sizes.values()):
         say("For recall by anchor verdict, give the model's own recipe with --recipe.")
         return
@@ -127,7 +137,7 @@ def _say_recall(sizes: dict[str, SizeRecall]) -> None:
         ("Best IoU", [own.by_best_iou for own in sizes.values()]),
     ):
         used = [key for key in tables[0] if any(table[key].objects for table in tables)]
-        rows = [[key, *(cell(table[key]) for table in tables)] for key in used]
+        rows = [[key, *(_share(table[key]) for table in tables)] for key in used]
         say_table([title, *sizes], rows, VERDICT_MEANINGS)
     say()
     for size, own in sizes.items():

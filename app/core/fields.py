@@ -130,6 +130,7 @@ class NumberField(Field):
 
     compute: Callable[[Context], NDArray[Any]]
     named_ranges: Mapping[str, Range] = field(default_factory=dict, kw_only=True)
+    bands: Sequence[str] = field(default=(), kw_only=True)  # ranges to group by, if not even ones
     # A prediction's own value, where that is not the value of the object that it lies on.
     of_predictions: Callable[[Predictions], NDArray[Any]] | None = field(default=None, kw_only=True)
 
@@ -163,10 +164,10 @@ class NumberField(Field):
     def groups(self, context: Context) -> Groups:
         if not self.filters:
             return super().groups(context)
-        if not self.named_ranges:
+        if not (labels := list(self.named_ranges or self.bands)):
             return Groups(*bins_of(self.compute(context)))
-        masks = [self.test(context, (span,)) for span in self.named_ranges.values()]
-        return Groups(np.select(masks, range(len(masks)), -1), list(self.named_ranges))
+        masks = [self.test(context, (span,)) for span in self.parse(labels)]
+        return Groups(np.select(masks, range(len(masks)), -1), labels)
 
 
 class _WordField(Field):

@@ -13,33 +13,10 @@ from ..core.splits import RowMask
 from ..progress import Progress, no_progress
 from ..words import counted, percent
 from ..workspace import Workspace
-from .report import EvaluationScope
+from .report import EvaluationScope, Recall
 
 IOU_BANDS = ("..<0.3", "0.3..<0.4", "0.4..<0.5", "0.5..<0.6", "0.6..<0.7", "0.7..")
 _NO_RECIPE = "Give the recipe that the model was trained with, to see recall by verdict."
-_Z = 1.96  # standard errors, for an interval of 95%
-
-
-@dataclass(frozen=True)
-class Recall:
-    """How many of a group's objects the model finds."""
-
-    objects: int
-    found: int
-    low: float  # the ends of Wilson's 95% interval
-    high: float
-
-    @classmethod
-    def of(cls, found: int, total: int) -> "Recall":
-        if not total:
-            return cls(0, 0, 0, 1)
-        centre = (found + _Z**2 / 2) / (total + _Z**2)
-        reach = _Z * math.sqrt(found * (total - found) / total + _Z**2 / 4) / (total + _Z**2)
-        return cls(total, found, max(centre - reach, 0), min(centre + reach, 1))
-
-    @property
-    def share(self) -> float:
-        return self.found / self.objects
 
 
 @dataclass(frozen=True)

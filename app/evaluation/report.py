@@ -1,11 +1,15 @@
 """The Predictions page, and what `evaluate` prints."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..anchors.audit.analysis import Recipes
+from ..anchors.simulation.fields import SIMULATED
+from ..anchors.simulation.results import Schedule
 from ..core.fields import Context, Field, NumberField, TagField, field_names, field_of
 from ..core.groups import Breakdown, groups_by
 from ..core.index import Index
@@ -23,10 +27,34 @@ from .matching import COCO_IOUS, DEFAULT_IOU, best_score, matches_at, matches_of
 from .precision import COCO_FIGURES, Precision, Ranking
 from .protocols import Protocol
 
+_Z = 1.96  # standard errors, for an interval of 95%
+
 
 def figure_text(value: float | None) -> str:
     """Write an AP or AR from 0 to 100, as COCO's tables do."""
     return "–" if value is None or value < 0 else f"{100 * value:.1f}"
+
+
+@dataclass(frozen=True)
+class Recall:
+    """How many of a group's objects the model finds."""
+
+    objects: int
+    found: int
+    low: float  # the ends of Wilson's 95% interval
+    high: float
+
+    @classmethod
+    def of(cls, found: int, total: int) -> "Recall":
+        if not total:
+            return cls(0, 0, 0, 1)
+        centre = (found + _Z**2 / 2) / (total + _Z**2)
+        reach = _Z * math.sqrt(found * (total - found) / total + _Z**2 / 4) / (total + _Z**2)
+        return cls(total, found, max(centre - reach, 0), min(centre + reach, 1))
+
+    @property
+    def share(self) -> float:
+        return self.found / self.objects
 
 
 @dataclass(frozen=True)
@@ -56,6 +84,7 @@ class GroupResult:
     true_positives: int
     false_positives: int  # for a field of objects, those that the same filter lists
     missed: int
+    recall: Recall
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,6 +120,7 @@ class Evaluation:
     confusions: list[Confusion]  # the wrong classes, commonest first
     findings: list[Finding]
     by: Breakdown[GroupResult] | None
+    by_note: str | None  # how to read the groups, if they depend on a recipe
 
     def __repr__(self) -> str:
         figures = f"{self.protocol} mAP {figure_text(self.map)}"
@@ -173,7 +203,11 @@ class EvaluationScope:
         key = "group", field.level, self._key(mask, may_be_false)
         figures = context.workspace.cache.get(key, score) if matches.predictions.has_scores else {}
         counted = images, objects & matches.found, listed & matches.false, objects & matches.missed
-        return GroupResult(figures.get(protocol.metric), figures, *(int(m.sum()) for m in counted))
+        items, true, false, missed = (int(own.sum()) for own in counted)
+        recall = Recall.of(true, true + missed)
+        return GroupResult(
+            figures.get(protocol.metric), figures, items, true, false, missed, recall
+        )
 
     def _key(self, *others: RowMask | bool) -> tuple[object, ...]:
         """Return a key for the cache that does not hold the masks themselves."""
@@ -237,6 +271,7 @@ def evaluation(
         confusions=_confusions(scope),
         findings=[*predictions.findings, *scope.overlaps.findings, *mistakes],
         by=_by_field(scope, by) if by else None,
+        by_note=_by_note(scope, by) if by else None,
     )
 
 
@@ -245,6 +280,26 @@ def _by_field(scope: EvaluationScope, name: str) -> Breakdown[GroupResult]:
     each = tracked(labels, scope.context.progress, f"evaluating by {name}")
     groups = {label: scope.group(field, label) for label in each}
     return Breakdown(name, field.level, groups, labels, unlisted)
+
+
+def _by_note(scope: EvaluationScope, name: str) -> str | None:
+    """Name the recipe that the groups assume. A simulation trains on every split, but no model."""
+    context = scope.context
+    if not field_of(context, name).needs_recipe:
+        return None
+    title = Recipes.of(context.workspace).recipe.about.title or "the given recipe"
+    if name not in SIMULATED or name == "tiled":
+        return f"These groups hold only if the model’s recipe is {title}."
+    epochs = counted(Schedule.of(context.settings).epochs, "simulated epoch")
+    splits = _splits(context.index, scope.images)
+    unseen = "For an image that the model was not trained on,"
+    if all(split.lower().startswith(("val", "test")) for split in splits):
+        unseen = f"A model is not trained on {' or '.join(splits)}, so"
+    return (
+        f"These groups come from {epochs} of {title}, not from the model’s own run. {unseen} an "
+        "object’s group says only how one of its size and place would fare in training. Small "
+        "objects are both seen less and harder to find, so a gap does not prove a cause."
+    )
 
 
 def _splits(index: Index, images: RowMask) -> list[str]:

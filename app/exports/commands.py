@@ -57,7 +57,7 @@ def commands_for(workspace: Workspace, pairs: Pairs) -> Commands:
     if page == "findings":
         return Commands(given.command("check"), f"anchorscope.check({opened})")
     if page == "predictions" and workspace.predictions:
-        return on_selection("evaluate", "evaluate", [], "by")
+        return on_selection("evaluate", "evaluate", [], "by", *["recipe"] * ("by" in given.python))
     if page != "anchors":
         return Commands(given.command("info", "where", *_OF_OPEN, *needed), selected)
     if report == "fit":

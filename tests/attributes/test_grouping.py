@@ -113,7 +113,7 @@ def test_the_commands(file, tmp_path, capsys):
     status, out, err = run("evaluate", "--predictions", results, "--by", "attr.site")
     lines = {" ".join(line.split()) for line in out.splitlines()}
     assert status == 0
-    assert {"north 1 100.0 1 0 0", "(none) 3 0.0 0 0 4"} <= lines
+    assert {"north 1 100.0 1 0 0 100% of 1", "(none) 3 0.0 0 0 4 0% of 4"} <= lines
     assert "left out 1 of 2 rows" in err
     groups = json.loads(run("audit", "--by", "attr.site", "--json")[1])["by"]["groups"]
     assert {label: sum(own.values()) for label, own in groups.items()} == {"north": 1, "(none)": 4}

@@ -1,8 +1,11 @@
 """`GUESSES` has each prediction's outcome."""
 
+import re
+
 from PIL import ImageColor
 from playwright.sync_api import expect
 
+import anchorscope
 from anchorscope.render.colours import OUTCOMES
 from tests.samples import GUESSES, write_results
 
@@ -76,3 +79,23 @@ def test_a_category_shows_what_it_is_taken_for(show, coco, tmp_path):
     expect(tab.page.get_by_role("link", name="dog: AP")).to_have_count(0)
     tab.page.get_by_role("link", name="cat, predicted as dog: 1").click()
     expect(tab.page.locator(".browse .summary")).to_contain_text("1 false positive")
+
+
+def test_recall_by_times_seen_loads_apart_and_opens_what_it_counts(demo, show):
+    folder = demo / "demo-drone"
+    data = anchorscope.open(folder, predictions=folder / "predictions.json")
+    tab, held = show(data, "page=predictions&score=0&epochs=4"), []
+    tab.page.route(re.compile("by=seen_per_epoch"), lambda route: held.append(route))
+    tab.page.get_by_role("link", name="times seen in training").click()
+    tab.page.get_by_role("combobox", name="Category").select_option("person")
+    expect(tab.page.get_by_text(re.compile("true positives")).first).to_have_text(
+        f"{anchorscope.evaluate(data.where('category=person')).true_positives} true positives"
+    )
+    assert held
+    tab.page.unroute_all()
+    tab.page.reload()
+    chart = tab.page.get_by_role("region", name="Recall by times seen in training")
+    expect(chart).to_contain_text("4 simulated epochs")
+    chart.get_by_role("link", name=re.compile("^0.5–1 an epoch: .* missed")).click()
+    missed = data.where("category=person&seen_per_epoch=0.5..<1&outcome=missed&epochs=4")
+    expect(tab.page.locator(".summary")).to_contain_text(f"{len(missed.objects)} objects")

@@ -9,7 +9,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import anchorscope
-from anchorscope.evaluation.recall import Recall, _answer
+from anchorscope.evaluation.recall import _answer
+from anchorscope.evaluation.report import Recall
 from tests.samples import GUESSES, WORKED, ids, write_boxes, write_results
 
 REAL = {

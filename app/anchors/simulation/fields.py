@@ -12,6 +12,7 @@ from ...core.fields import ChoiceField, Context, Field, NumberField, Setting, re
 from ...core.selection import Selection
 from ...words import counted
 from ..audit.analysis import Recipes
+from ..audit.figures import SIDE_RANGES
 from ..recipe import Recipe
 from .results import LOSSES, TRAINING, ObjectResults, Schedule, simulation_of, training_set_of
 from .training_set import TILE_RESULTS
@@ -48,6 +49,7 @@ def _change(context: Context) -> NDArray[Any]:
 
 _choice = partial(ChoiceField, is_slow=True, needs_recipe=True)
 _number = partial(NumberField, is_slow=True, needs_recipe=True)
+_SEEN_RANGES = ("..<0.5", "0.5..<1", "1..<1.5", "1.5..<2", "2..<4", "4..")
 _LOSS_COUNTS = [loss.replace("-", "_") for loss in LOSSES]
 
 FIELDS = (
@@ -56,11 +58,13 @@ FIELDS = (
     _number("offered", "object", _result("offered")),
     _number("seen", "object", _result("seen"), sorts=True),
     _number("matched", "object", _result("matched")),
-    _number("seen_per_epoch", "object", _result("seen_per_epoch")),
+    _number("seen_per_epoch", "object", _result("seen_per_epoch"), bands=_SEEN_RANGES),
     _number("matched_share", "object", _result("matched_share"), sorts=True),
     _number("positives_when_seen", "object", _result("positives")),
     *(_number(name, "object", _times_lost(loss)) for loss, name in enumerate(_LOSS_COUNTS)),
-    _number("input_side", "object", _before_augmentation("input_sides"), sorts=True),
+    _number(
+        "input_side", "object", _before_augmentation("input_sides"), sorts=True, bands=SIDE_RANGES
+    ),
     _choice(
         "tiled", "object", _before_augmentation("tile_results"), TILE_RESULTS, facet=TILE_RESULTS
     ),

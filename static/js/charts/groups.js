@@ -39,8 +39,9 @@ function narrowedTo(field, value) {
  * @param {HTMLElement} menu
  * @param {(rows: {name: string, filter: Changes, result: T}[]) => Child} draw
  * @param {() => void} redraw
+ * @param {string} [title]
  */
-export function groupChart(by, menu, draw, redraw) {
+export function groupChart(by, menu, draw, redraw, title) {
   if (!by) return chart("By a field", menu);
   const rows = by.labels.map((value) => ({
     name: valueTitle(value),
@@ -49,7 +50,7 @@ export function groupChart(by, menu, draw, redraw) {
   }));
   const [shown, more] = abridged("groups", rows, redraw, 14);
   return chart(
-    `By ${fieldTitle(by.field)}`,
+    title ?? `By ${fieldTitle(by.field)}`,
     menu,
     rows.length ? draw(shown) : hint("Nothing in this selection has a value for this field."),
     more,

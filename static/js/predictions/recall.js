@@ -10,9 +10,10 @@ import { verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Recall, SizeRecall } from "anchorscope/api.js" */
 
-const KEY =
+export const KEY =
   "Each bar has the objects found in blue, and those missed in grey. Its whisker is a 95% interval.";
 
 /**
@@ -85,14 +86,26 @@ export function recallChart(sizes) {
  * @param {Recall} recall
  * @returns {Parameters<typeof barTable>[1][0]}
  */
-function row(size, key, value, title, { objects, found, low, high }) {
-  if (!objects) return [h("span", { class: "label" }, title), null, "–", 0];
+function row(size, key, value, title, recall) {
   const band = key === "best_iou" ? `best IoU ${range(value)}` : value;
   const group = key === "size" ? size : `${size}, ${band}`;
+  return recallRow({ size, [key]: value }, group, title, recall);
+}
+
+/**
+ * A group's objects that are found and missed, as a row of a bar table.
+ * @param {Changes} filter
+ * @param {string} group Its name, for the links.
+ * @param {Child} title
+ * @param {Recall} recall
+ * @returns {Parameters<typeof barTable>[1][0]}
+ */
+export function recallRow(filter, group, title, { objects, found, low, high }) {
+  if (!objects) return [h("span", { class: "label" }, title), null, "–", 0];
   /** @type {(outcome: string, number: number, word: string) => Child} */
   const part = (outcome, number, word) =>
     number > 0 &&
-    mark({ size, [key]: value, outcome }, `${group}: ${counted(number, "object")} ${word}`, {
+    mark({ ...filter, outcome }, `${group}: ${counted(number, "object")} ${word}`, {
       class: outcome === "missed" ? "fill rest" : "fill share",
       "--part": number / objects,
     });
@@ -105,7 +118,7 @@ function row(size, key, value, title, { objects, found, low, high }) {
   );
   return [
     mark(
-      { size, [key]: value, outcome: ["true-positive", "missed"] },
+      { ...filter, outcome: ["true-positive", "missed"] },
       `${group}: ${counted(objects, "object")}`,
       { class: "label" },
       title,
