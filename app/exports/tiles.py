@@ -153,7 +153,9 @@ def _objects(index: Index, tiles: Tiles, records: RecordWriter, progress: Progre
             changes = cut_mask(*window.tolist()) if cut_mask else {"area": areas[at].item()}
             if cut_mask and not changes["area"]:
                 continue
-            areas[at] = changes.pop("area")
+            areas[at], tight = changes.pop("area"), changes.pop("bbox", None)
+            if tight is not None and not tiles.whole[parts[at]]:
+                boxes[at] = np.round(tight, _DECIMALS)  # around what is left of the mask
             if index.format == "coco":
                 changes |= {"id": at + 1, "image_id": part_tiles.item(at) + 1}
                 changes |= {"area": round(areas.item(at), _DECIMALS)}
@@ -172,18 +174,23 @@ def _objects(index: Index, tiles: Tiles, records: RecordWriter, progress: Progre
 
 
 def _mask_cutter(index: Index, row: int) -> Callable[[int, int, int, int], Record] | None:
-    """For an object with a mask, return what gives its `segmentation` and `area` on a tile."""
+    """For an object with a mask, return what gives its mask, `area` and `bbox` on a tile."""
 
     def cut_polygons(x0: int, y0: int, x1: int, y1: int) -> Record:
         moved = ((each.reshape(-1, 2) - (x0, y0)).tolist() for each in polygons)
         clipped = (np.round(clip_polygon(each, x1 - x0, y1 - y0), _DECIMALS) for each in moved)
         areas = [(each, polygon_area(*each.T.tolist())) for each in clipped if len(each)]
         kept = [each.ravel().tolist() for each, area in areas if area]
-        return {"segmentation": kept, "area": sum(area for _, area in areas)}
+        if not kept:
+            return {"area": 0}
+        points = np.concatenate(kept).reshape(-1, 2)
+        box = [*points.min(axis=0), *np.ptp(points, axis=0)]
+        return {"segmentation": kept, "area": sum(area for _, area in areas), "bbox": box}
 
     def cut_pixels(x0: int, y0: int, x1: int, y1: int) -> Record:
-        part = Mask.from_coco(coco_mask.encode(np.asfortranarray(pixels[y0:y1, x0:x1], np.uint8)))
-        return {"segmentation": part.rle, "area": part.area}
+        rle = coco_mask.encode(np.asfortranarray(pixels[y0:y1, x0:x1], np.uint8))
+        part = Mask.from_coco(rle)
+        return {"segmentation": part.rle, "area": part.area, "bbox": coco_mask.toBbox(rle)}
 
     if polygons := polygons_of(segmentation_of(index.record(index.objects["record"][row].as_py()))):
         return cut_polygons

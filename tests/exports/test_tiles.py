@@ -84,6 +84,7 @@ def test_a_label_is_left_off_a_tile_that_has_none_of_its_mask(coco, tmp_path):
     with pytest.warns(UserWarning, match="none of the mask: 1 label"):
         out = reopened(coco.open().where("id=1"), tmp_path)
     assert boxes(out)["a_80_40_200_160"] == []
+    assert boxes(out)["a_80_0_200_120"] == [[0, 30, 90, 5]]  # only the top bar of the hook
     assert out.objects["area"].to_pylist() == [400, 60 * 5 + 85 * 5, 90 * 5, 100 * 5]
 
 
