@@ -36,6 +36,7 @@ REBUILT = {  # the folders whose content is built again when it is needed, with 
     "thumbnails": "Thumbnails",
     "fetched": "Remote images",
     "outputs": "Models' results",
+    "embeddings": "Embeddings and maps",
     "stamps": "Remote images' sizes",
 }
 SERVED = {  # a running server reads these as a dataset's own files, so only a user removes them

@@ -1,0 +1,217 @@
+"""A vector for each image or object, from whichever embedder the workspace has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..core.index import Index
+from ..core.splits import RowMask
+from ..errors import DatasetError
+from ..progress import Progress, no_progress
+from ..storage.cache import cache_folder, cached, digest
+from ..storage.cores import all_cores
+from ..workspace import Workspace
+from . import descriptor
+from .descriptor import Vectors
+
+VERSION = 1  # raise it when embeddings, neighbours or the map change
+
+Level = Literal["image", "object"]
+Pixels = NDArray[np.uint8]
+
+_PIXELS_AT_ONCE = 400_000  # of packed images: what fits a core's cache
+_FILES_AT_ONCE = 8
+_BATCHES_AT_ONCE = 64
+_CROP_MARGIN = 0.05  # of a box's side, on each side
+_MAX_NUMBERS = 1 << 27  # a query reads them all. Past this, principal components are kept
+_LEAST_COMPONENTS = 32
+_SAMPLED_ROWS = 10_000  # from which principal components are found
+
+
+class Embedder:
+    """Makes embeddings from pixels. This one is the built-in descriptor."""
+
+    key = "built-in"  # changes with its vectors
+    name = "Built-in descriptor"
+    sees = (
+        "It sees outlines and colours, not meaning. That tells digits and symbols apart and "
+        "finds near copies, but does not group photos by what they show."
+    )
+    side = descriptor.SIDE  # of the squares that files and crops are resized to
+    pixels_at_once = _PIXELS_AT_ONCE
+
+    def embed(self, pixels: Pixels) -> Vectors:
+        """Turn (N, H, W) grey or (N, H, W, 3) RGB images into (N, D)."""
+        return descriptor.describe(pixels)
+
+    def vectors(self, workspace: Workspace, level: Level, progress: Progress) -> Vectors:
+        """Return a row for each image or object, which is NaN where there are no pixels."""
+        index = workspace.index
+        batches: Sequence[Any]
+        work: Callable[[Any], Vectors]
+        if (packed := index.pixels) is not None:
+            size = max(1, self.pixels_at_once // max(self.side**2, packed[:1].size))
+            batches, work = np.split(packed, range(size, len(packed), size)), self.embed
+        else:
+            items = range(len(index.items))
+            batches = [items[k : k + _FILES_AT_ONCE] for k in items[::_FILES_AT_ONCE]]
+            work = partial(self._embed_files, workspace, level)
+        width = self.embed(packed[:1] if packed is not None else self._blank(1)).shape[1]
+        vectors, done = np.empty((count_of(index, level), width), np.float32), 0
+        with all_cores() as pool:
+            for start in range(0, len(batches), _BATCHES_AT_ONCE):
+                for part in pool.map(work, batches[start : start + _BATCHES_AT_ONCE]):
+                    progress(f"looking at the {level}s", done / max(len(vectors), 1))
+                    vectors[done : done + len(part)] = part
+                    done += len(part)
+        # What all images share says nothing of one. Cosines are taken about the mean.
+        if (known := ~np.isnan(vectors[:, 0])).sum() > 1:
+            vectors -= vectors.mean(0, np.float64, where=known[:, None]).astype(np.float32)
+        return vectors
+
+    def stamp(self, workspace: Workspace, progress: Progress) -> str:
+        """Return a text that changes with whatever the vectors are made from."""
+        if workspace.index.pixels is not None:
+            return ""
+        found = workspace.pixel_source.find_all(np.arange(len(workspace.index.items)), progress)
+        return digest([None if isinstance(own, str) else own[0].stamp for _, own in found])
+
+    def _blank(self, count: int) -> Pixels:
+        return np.zeros((count, self.side, self.side, 3), np.uint8)
+
+    def _embed_files(self, workspace: Workspace, level: Level, items: range) -> Vectors:
+        squares = [own for item in items for own in _squares(workspace, level, item, self.side)]
+        known = np.array([each is not None for each in squares], np.bool_)
+        pixels = np.stack([each for each in squares if each is not None] or [*self._blank(1)])
+        size = max(1, self.pixels_at_once // self.side**2)
+        parts = np.split(pixels, range(size, len(pixels), size))
+        found = np.concatenate([self.embed(part) for part in parts])
+        vectors = np.full((len(squares), found.shape[1]), np.nan, np.float32)
+        vectors[known] = found[: known.sum()]
+        return vectors
+
+
+@dataclass(frozen=True)
+class Embedders:
+    """What `--embeddings` attaches to a workspace. A level without one has the built-in one."""
+
+    image: Embedder | None = None
+    object: Embedder | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """The vectors of all of a dataset's images, or of all its objects, by row of the index."""
+
+    vectors: Vectors  # (N, D), of length 1, so a dot product is a cosine. 0 where not `known`
+    known: RowMask  # False for a missing image, and for an object without a box on its image
+    embedder: Embedder
+    place: str  # names the cache's folders for these, and for what is made from them
+    version: str
+
+    @property
+    def nbytes(self) -> int:
+        return self.known.nbytes  # the vectors are mapped
+
+    def stored(self, name: str, compute: Callable[[], Sequence[NDArray[Any]]]) -> list[Any]:
+        """Return arrays that are made from these vectors, through the cache on disk."""
+        return _stored(f"{self.place}-{name}", self.version, compute)
+
+
+_BUILT_IN = Embedder()
+
+
+def embedder_of(workspace: Workspace, level: Level) -> Embedder:
+    return getattr(workspace.attached(Embedders), level, None) or _BUILT_IN
+
+
+def count_of(index: Index, level: Level) -> int:
+    return len(index.items if level == "image" else index.objects)
+
+
+def embeddings(workspace: Workspace, level: Level, progress: Progress = no_progress) -> Embeddings:
+    """Return the embeddings of the images or of the objects' crops. They are computed once."""
+    embedder = embedder_of(workspace, level)
+
+    def load(report: Progress) -> Embeddings:
+        def compute() -> tuple[Vectors, RowMask]:
+            if not count_of(workspace.index, level):
+                return np.zeros((0, 1), np.float32), np.zeros(0, np.bool_)
+            return _normalised(embedder.vectors(workspace, level, report))
+
+        place = digest(workspace.source.path, workspace.source.images, level, embedder.name)
+        stamp = embedder.stamp(workspace, report)
+        version = digest(VERSION, workspace.index.version, embedder.key, stamp)
+        vectors, known = _stored(place, version, compute)
+        return Embeddings(vectors, known, embedder, place, version)
+
+    return workspace.cache.get(("embeddings", level, embedder.key), load, progress)
+
+
+def principal_components(vectors: Vectors, count: int) -> Vectors:
+    """Return (N, count): the vectors along the axes of a sample's greatest variance."""
+    sample = vectors[:: max(1, len(vectors) // _SAMPLED_ROWS)]
+    centred = sample - (mean := sample.mean(0))
+    if len(sample) < sample.shape[1]:
+        axes = np.linalg.svd(centred, full_matrices=False)[2][:count].T
+    else:
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :count]
+    axes = axes * np.where(axes.sum(0) < 0, -1, 1).astype(np.float32)  # LAPACK's sign is arbitrary
+    return np.asarray(vectors @ axes - mean @ axes)
+
+
+def _normalised(vectors: Vectors) -> tuple[Vectors, RowMask]:
+    known = np.isfinite(vectors).all(1)
+    vectors[~known] = 0
+    if vectors.size > _MAX_NUMBERS and vectors.shape[1] > _LEAST_COMPONENTS:
+        count = max(_LEAST_COMPONENTS, _MAX_NUMBERS // len(vectors))
+        vectors = principal_components(_to_length_one(vectors), count)
+        vectors[~known] = 0
+    return _to_length_one(vectors), known
+
+
+def _to_length_one(vectors: Vectors) -> Vectors:
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-20)[:, None]
+    return vectors
+
+
+def _stored(place: str, version: str, compute: Callable[[], Sequence[NDArray[Any]]]) -> list[Any]:
+    def build(folder: Path) -> None:
+        for number, array in enumerate(compute()):
+            np.save(folder / f"{number}.npy", array)
+
+    def load(folder: Path) -> list[Any]:
+        return [np.asarray(np.load(file, "r")) for file in sorted(folder.glob("*.npy"))]
+
+    return cached(cache_folder() / "embeddings" / place, version, build, load)
+
+
+def _squares(workspace: Workspace, level: Level, item: int, side: int) -> Iterator[Pixels | None]:
+    """Yield an image, or each of its objects, stretched to a square; None for what is missing."""
+    index = workspace.index
+    size = np.array(index.size_wh(item), np.float64)
+    if level == "image":
+        boxes = np.array([[0, 0, *size]])
+    else:
+        corners, sides = np.split(index.boxes_xywh[index.objects_of(item)], 2, axis=1)
+        margins = _CROP_MARGIN * sides
+        boxes = np.hstack([corners - margins, corners + sides + margins]).clip(0, np.tile(size, 2))
+    sides = boxes[:, 2:] - boxes[:, :2]
+    usable = (sides > 0).all(1)
+    try:
+        scale = min(1, side / sides[usable].min()) if usable.any() else 0
+        image = workspace.pixel_source.load(item, scale).image if scale else None
+    except DatasetError:
+        image = None
+    for box, is_usable in zip(boxes, usable, strict=True):
+        if image is None or not is_usable:
+            yield None
+        else:
+            window = box / np.tile(size, 2) * np.tile(image.size, 2)
+            yield np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, tuple(window)))
