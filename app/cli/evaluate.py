@@ -7,6 +7,7 @@ import typer
 
 from ..anchors.verdicts import VERDICT_MEANINGS
 from ..core.groups import Breakdown
+from ..errors import AnchorscopeError
 from ..evaluation.recall import SizeRecall, recall_by_size
 from ..evaluation.report import (
     CategoryResult,
@@ -28,7 +29,8 @@ _COUNT_TITLES = ("TP", "FP", "FN")
 
 def evaluate(
     path: options.DatasetPath,
-    predictions: Annotated[str, options.PREDICTIONS],
+    predictions: options.Predictions = None,
+    model: options.Model = None,
     masks: Annotated[bool, typer.Option("--masks", help="Compare masks, not boxes.")] = False,
     iou: Annotated[
         str | None, typer.Option(metavar="N", help="The least IoU of a match. Default: 0.5.")
@@ -47,10 +49,13 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Compute a model's mAP, and its recall by object size and by anchor verdict."""
+    if not (predictions or model):
+        raise AnchorscopeError("Give a model's results as --predictions, or the model as --model.")
     matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
     dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
-    workspace, query = replace(dataset, classes=classes, attributes=attributes).open_whole()
+    dataset = replace(dataset, classes=classes, attributes=attributes, model=model)
+    workspace, query = dataset.open_whole(predicts=True)
     with progress_bar() as progress:
         result = evaluation(workspace, query, progress, by)
         sizes = recall_by_size(workspace, query, progress)

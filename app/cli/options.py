@@ -26,10 +26,14 @@ Name = Annotated[
         "--name", metavar="NAME", help="The name that the dataset's flags are saved under."
     ),
 ]
-PREDICTIONS = typer.Option(
-    metavar="PATH", help="A model's results: a JSON file, or a folder of YOLO's text files."
-)
-Predictions = Annotated[str | None, PREDICTIONS]
+Predictions = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]PATH",
+        help="A model's results: a JSON file, or a folder of YOLO's text files. To compare runs, "
+        "repeat it, the baseline first.",
+    ),
+]
 Model = Annotated[
     list[str] | None,
     typer.Option(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..anchors.attached import Models
 from ..anchors.audit.analysis import Recipes, audit_of
 from ..anchors.verdicts import DROPPED, MATCHED, VERDICTS
 from ..core.query import Query
@@ -44,7 +45,7 @@ def recall_by_size(
     def among(objects: RowMask) -> Recall:
         return Recall.of(int((objects & matches.found).sum()), int(objects.sum()))
 
-    if not workspace.attached(Recipes):
+    if not (workspace.attached(Recipes) or workspace.attached(Models)):
         return {size: SizeRecall(among(own), {}, {}, _NO_RECIPE) for size, own in sizes.items()}
     outcomes = audit_of(workspace, progress).outcomes
     verdicts, best_ious = outcomes.verdicts, outcomes.best_ious

@@ -12,13 +12,14 @@ from ..attributes.columns import Joined
 from ..core.query import Query, escaped
 from ..core.source import Source
 from ..evaluation.fields import MATCHING_KEYS
+from ..models.joining import models_of
 from ..storage.files import mirror_of, restore_urls
 from ..words import readable
 from ..workspace import Workspace
 
 Pairs = Sequence[tuple[str, str]]
 
-_OF_OPEN = ("images", "name", "predictions", "classes", "attributes")
+_OF_OPEN = ("images", "name", "predictions", "model", "classes", "attributes")
 _FIELDS_THAT_NEED = {"versus": {"was", "change"}, "sweep": {"varies"}}
 
 
@@ -53,7 +54,7 @@ def commands_for(workspace: Workspace, pairs: Pairs) -> Commands:
     if item:
         function, subject = ("explain", "object") if keys.get("object") else ("assign", "item")
         python = given.call(f"anchorscope.{function}", ["opened", subject, "recipe"])
-        return Commands(given.command("explain", subject, "recipe"), python)
+        return Commands(given.command("explain", subject, "recipe", "model", "classes"), python)
     if page == "findings":
         return Commands(given.command("check"), f"anchorscope.check({opened})")
     if page == "predictions" and workspace.predictions:
@@ -79,10 +80,15 @@ class _Arguments:
         self.add("images", source.images and _shown(source.images, source))
         self.add("name", workspace.given_name if "flag" in query.field_names else None)
         if results and (query.outcomes is not None or keys.get("page") == "predictions"):
-            self.add("predictions", _shown(results.path, source))
+            self.add("predictions", None if results.from_model else _shown(results.path, source))
             self.add("classes", results.classes)
         else:
             query = query.without(*MATCHING_KEYS)
+        if models := models_of(workspace):
+            files = [own.detector.file for own in models]
+            paths = [_shown(file.path, source) for file in files if file]
+            self.add("model", paths[0] if len(paths) == 1 else paths or None)
+            self.add("classes", models[-1].convention)
         self.add("where", str(query))
         fields, joined = [keys.get("group", ""), *query.field_names], workspace.attached(Joined)
         if joined and any(name.startswith("attr.") for name in fields):

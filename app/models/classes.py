@@ -114,7 +114,9 @@ def _by_count(index: Index, count: int | None, given: str | None) -> tuple[str |
     for size, (convention, names) in _BY_COUNT.items():
         if given == convention or (not given and (count or 80) == size):
             columns = _by_name(index, names)
-            if (columns >= 0).mean() > 0.5:
+            # Where the export does not tell, only a dataset that is COCO's speaks for COCO's.
+            is_coco = len(columns) == size or (columns == _by_number(index, convention, size)).all()
+            if (columns >= 0).mean() > 0.5 and (count or given or is_coco):
                 return convention, columns
     if given:
         return given, _by_number(index, given, count)

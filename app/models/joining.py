@@ -262,15 +262,16 @@ def under_recipe(workspace: Workspace, recipe: Recipe) -> Workspace:
 
 
 def with_predictions(workspace: Workspace, progress: Progress = no_progress) -> Workspace:
-    """Give the workspace its model's predictions, unless it has others."""
-    if workspace.predictions or not (models := models_of(workspace)):
-        return workspace
-    return replace(workspace, predictions=models[-1].predictions(workspace, progress))
+    """Give the workspace a run for each of its models, unless it has others."""
+    for model in [] if workspace.runs else models_of(workspace):
+        workspace = workspace.with_run(model.predictions(workspace, progress))
+    return workspace
 
 
 def with_finished_predictions(workspace: Workspace) -> Workspace:
     """Do as `with_predictions` does if the pass in the background is done, and never wait."""
-    models = models_of(workspace)
-    if workspace.predictions or not models or not models[-1].job.result:
-        return workspace
-    return replace(workspace, predictions=models[-1].job.result)
+    results = [model.job.result for model in models_of(workspace)]
+    if not workspace.runs and results and results[-1]:
+        for run in filter(None, results):
+            workspace = workspace.with_run(run)
+    return workspace

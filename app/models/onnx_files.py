@@ -65,16 +65,21 @@ class OnnxFile:
         content = self._read()
         self.nbytes, self.checksum = len(content), hashlib.sha256(content).hexdigest()
         self._session = self._start(content)
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
-        self.inputs = [
-            Port(
-                each.name,
-                tuple(side if isinstance(side, int) and side > 0 else None for side in each.shape),
-                _TYPES.get(each.type, np.int64),
-            )
-            for each in self._session.get_inputs()
-        ]
+        try:
+            self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
+            self.inputs = [
+                Port(
+                    each.name,
+                    tuple(
+                        side if isinstance(side, int) and side > 0 else None for side in each.shape
+                    ),
+                    _TYPES.get(each.type, np.int64),
+                )
+                for each in self._session.get_inputs()
+            ]
+        except UnicodeDecodeError as error:
+            raise _damaged(name) from error
         self.device = _GPUS.get(self._session.get_providers()[0], "CPU")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -165,20 +170,23 @@ def _cause(error: Exception) -> str:
     return " ".join(text.split())[:300].rstrip(".")
 
 
+def _damaged(name: str) -> ModelError:
+    return ModelError(
+        f"{name}: it is not an ONNX model, or it is damaged. Export or copy it again."
+    )
+
+
 def _check_graph(content: bytes, name: str) -> None:
     """Refuse a damaged file, and one that refers to another file or to foreign code."""
     import onnx
     from google.protobuf.message import DecodeError
 
-    damaged = ModelError(
-        f"{name}: it is not an ONNX model, or it is damaged. Export or copy it again."
-    )
     try:
         model = onnx.load_model_from_string(content)
     except DecodeError as error:
-        raise damaged from error
+        raise _damaged(name) from error
     if not model.graph.node:
-        raise damaged
+        raise _damaged(name)
     functions = {(each.domain, each.name) for each in model.functions}
     for part in _parts(model):
         if isinstance(part, onnx.TensorProto) and (part.data_location or part.external_data):

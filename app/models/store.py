@@ -4,7 +4,6 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -94,7 +93,6 @@ def with_dropped_models(workspace: Workspace, key: str | None, versus: str | Non
     models = [find(key)] if key else own[-1:]
     if versus and not models:
         raise NotFoundError("versus_model needs a model to be compared with. Give one as model.")
-    is_other = key and (not own or key != own[-1].key)
-    if is_other and not (workspace.predictions and workspace.predictions.is_dropped):
-        workspace = replace(workspace, predictions=None)  # it takes the place of the dataset's own
+    if key and (not own or key != own[-1].key):
+        workspace = workspace.without_runs()  # it takes the place of the dataset's own
     return attach(workspace, [find(versus), *models] if versus else models)

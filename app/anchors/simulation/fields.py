@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...core.fields import ChoiceField, Context, Field, NumberField, Setting, read_whole
+from ...core.fields import (
+    ChoiceField,
+    Context,
+    Field,
+    NumberField,
+    Setting,
+    read_choice,
+    read_whole,
+)
 from ...core.selection import Selection
 from ...words import counted
 from ..audit.analysis import Recipes
@@ -71,6 +79,7 @@ FIELDS = (
     _choice("training_change", "object", _change, ("gained", "lost")),
     Setting("epochs", partial(read_whole, least=1)),
     Setting("simulation_seed", read_whole),
+    Setting("simulation_outputs", partial(read_choice, choices=("true", "false"))),
 )
 
 SIMULATED = [each.name for each in FIELDS if isinstance(each, Field) and each.name != "input_side"]
@@ -86,8 +95,8 @@ def training_remarks(context: Context, row: int) -> Iterator[str]:
     yield f"{results.input_sides[0]:.1f} px in the input"
     yield f"seen {counted(int(results.seen[0]), 'time')}"
     if results.matched[0] < results.seen[0]:
-        assigner = Recipes.of(context.workspace).recipe.matching
-        word = "with candidates" if assigner.candidates_only else "matched"
+        schedule, recipe = Schedule.of(context.settings), Recipes.of(context.workspace).recipe
+        word = "with candidates" if schedule.only_candidates(recipe) else "matched"
         yield f"{word} {counted(int(results.matched[0]), 'time')}"
     if (loss := results.main_loss[0]) >= 0:
         yield LOSSES[loss].replace("-", " ")
