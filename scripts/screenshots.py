@@ -1,6 +1,7 @@
 """Take the screenshots in `docs/images`. They show only the demo, which is ours to publish."""
 
 import io
+import sys
 from pathlib import Path
 
 from PIL import Image
@@ -11,15 +12,17 @@ from .driving import chromium, serving, settle
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 _LONGEST_FIT_MS = 120_000
-_WALK = "recipe=mmdet-retinanet"
+_WALK = "demo-scenes?recipe=mmdet-retinanet"
 _TOO_SMALL = f"{_WALK}&size=small&cause=too-small&mode=objects"
 _ANCHORS = "layers=boxes,labels,positive"
-SHOTS = {  # the view, the keys to press in it, and the window's height
-    "browse": ("", "", 780),
+SHOTS = {  # the dataset and view, the keys to press in it, and the window's height
+    "training": ("demo-drone?page=anchors&report=training", "", 900),
+    "sample": ("demo-drone?item=train/0003&object=train/0003/83&training_sample=2-4", "", 860),
+    "browse": ("demo-scenes", "", 780),
     "audit": (f"{_WALK}&size=small&page=anchors", "", 720),
     "crops": (_TOO_SMALL, "", 560),
     "why": (f"{_TOO_SMALL}&item=9&object=101&{_ANCHORS}", "z", 780),
-    "heatmap": (f"item=1&object=6&{_ANCHORS},heatmap&pane=levels", "", 780),
+    "heatmap": (f"demo-scenes?item=1&object=6&{_ANCHORS},heatmap&pane=levels", "", 780),
     "fit": (f"{_WALK}&page=anchors&report=fit&fit=0", "", 780),
 }
 
@@ -28,8 +31,10 @@ def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with serving(open_demo()) as url, chromium() as browser:
         for name, (view, keys, height) in SHOTS.items():
+            if sys.argv[1:] and name not in sys.argv[1:]:
+                continue
             page = browser.new_page(viewport={"width": 1440, "height": height})
-            page.goto(f"{url}d/demo-scenes?{view}")
+            page.goto(f"{url}d/{view}")
             if "fit=" in view:
                 page.get_by_text("Before and after").wait_for(timeout=_LONGEST_FIT_MS)
             settle(page)
