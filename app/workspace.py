@@ -6,8 +6,9 @@ from typing import Self, TypeVar
 
 from .core.index import Index
 from .core.pixel_source import PixelSource
-from .core.predictions import Predictions
+from .core.predictions import Predictions, Run
 from .core.source import Source
+from .storage.cache import digest
 from .storage.memory import MemoryCache
 
 T = TypeVar("T")
@@ -24,7 +25,9 @@ class Workspace:
     source: Source
     index: Index
     pixel_source: PixelSource
-    predictions: Predictions | None = None
+    runs: tuple[Run, ...] = ()  # in the order given. No two have one name or one key
+    run: Run | None = None  # the one that is shown and filtered by
+    baseline: Run | None = None  # the one that `run` is compared with
     attachments: tuple[Hashable, ...] = ()  # of features, one of a type: the recipes, for example
     cache: MemoryCache = field(default_factory=MemoryCache)
     synthetic: bool = False  # drawn by the demo
@@ -45,24 +48,40 @@ class Workspace:
         return self.source.format
 
     @property
+    def predictions(self) -> Predictions | None:
+        """The run that is shown, if it is a detector's."""
+        return self.run if isinstance(self.run, Predictions) else None
+
+    @property
     def version(self) -> str:
         """A text that changes with the dataset's files, its results and its joined tables."""
-        results = self.predictions
-        may_change = results and not (results.is_dropped or results.from_model)
-        own = results.version if results and may_change else self.index.version
+        own = [run.version for run in self.runs if run.may_change] or [self.index.version]
         attached = (getattr(each, "version", "") for each in self.attachments)
-        return "-".join([own, *filter(None, attached)])
+        return "-".join([*own, *filter(None, attached)])
 
     @property
     def key(self) -> Hashable:
         """What tells this workspace from the others that share its cache."""
         names = self.name, self.given_name, self.numbered_name
-        return (
-            names,
-            self.scheduler,
-            self.predictions and self.predictions.version,
-            self.attachments,
-        )
+        runs = tuple(run and (run.name, run.version) for run in (self.run, self.baseline))
+        return names, self.scheduler, runs, self.attachments
+
+    def with_run(self, run: Run) -> Self:
+        """Return the workspace with one more run, which is shown, and compared with the first."""
+        name, taken = run.name, {each.name for each in self.runs}
+        for number in range(2, len(taken) + 2):
+            if run.name in taken:
+                run = replace(run, name=f"{name} ({number})")
+        if any(each.key == run.key for each in self.runs):
+            run = replace(run, key=digest(run.key, run.name)[:12])
+        return replace(self, runs=(*self.runs, run)).showing(run, next(iter(self.runs), None))
+
+    def showing(self, run: Run | None, baseline: Run | None = None) -> Self:
+        """Return the workspace that shows another of its runs."""
+        return replace(self, run=run, baseline=None if baseline is run else baseline)
+
+    def without_runs(self) -> Self:
+        return replace(self, runs=()).showing(None)
 
     def attach(self, attachment: Hashable) -> Self:
         """Return the workspace with an attachment, in place of any other of its type."""

@@ -1,7 +1,7 @@
 """Opening and narrowing datasets, and reading them for training."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
@@ -19,11 +19,11 @@ from ..attributes.joining import tables_in, with_attributes
 from ..core.fields import field_of
 from ..core.index import Index
 from ..core.kept_objects import objects_to_keep
-from ..core.predictions import Predictions
+from ..core.predictions import Predictions, Run
 from ..core.query import Query
 from ..core.selection import Selection, select
 from ..core.source import Source
-from ..errors import DatasetError
+from ..errors import DatasetError, QueryError, suggest
 from ..evaluation.results import with_results
 from ..evaluation.results.store import with_listed
 from ..formats.opening import open_dataset
@@ -43,6 +43,7 @@ from .recipes import PathLike, as_recipe
 pickling.register()
 
 Sizes = str | int | Iterable[int]
+Results = PathLike | list[dict[str, Any]]
 Sample = tuple[NDArray[Any], Any]
 
 
@@ -73,6 +74,25 @@ class Dataset:
         if self.workspace.predictions or not (models := self.workspace.attached(Models)):
             return self.workspace.predictions
         return models.model.predictions(self.workspace, no_progress)
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        """The runs that `open` was given, by name."""
+        return {run.name: run for run in self.workspace.runs}
+
+    def with_run(self, name: str, baseline: str | None = None) -> Self:
+        """Return the dataset under another of its runs. Any filter is applied again.
+
+        Args:
+            baseline: The run to compare it with. By default that is the first.
+        """
+        runs = self.runs
+        for each in name, baseline:
+            if each is not None and each not in runs:
+                raise QueryError(f"There is no run named {each!r}. {suggest(each, list(runs))}")
+        workspace = self.workspace.showing(runs[name], runs[baseline or next(iter(runs))])
+        earlier = self.selection
+        return replace(self, selection=select(workspace, earlier.query, within=earlier.within))
 
     @property
     def name(self) -> str:
@@ -352,7 +372,7 @@ def open(
     images: PathLike | None = None,
     *,
     name: str | None = None,
-    predictions: PathLike | list[dict[str, Any]] | None = None,
+    predictions: Results | Mapping[str, Results] | None = None,
     classes: str | None = None,
     attributes: object = None,
     model: object = None,
@@ -368,7 +388,8 @@ def open(
         name: The dataset's name in links, which its flags are saved under. By default it is its
             folder's.
         predictions: A model's results: a JSON file, a folder of YOLO's text files, a run's folder,
-            or COCO's list in memory. There is a warning if any are left out.
+            or COCO's list in memory. There is a warning if any are left out. A dict names
+            several runs: the last is shown, and is compared with the first.
         classes: How the results or the model number their classes, such as "ids", "from-0" or
             "from-1". By default the evidence decides.
         attributes: Your own fields, which become `attr.NAME`: the path of a CSV, Parquet or .npy
@@ -384,13 +405,20 @@ def open(
     """
     check_name(name)
     opened = renamed(open_dataset(path, images), name)
-    if isinstance(predictions, list):
-        opened = with_listed(opened, predictions, classes)
-    elif predictions is not None:
-        opened = with_results(opened, predictions, classes=classes)
-    for finding in opened.predictions.findings if opened.predictions else ():
-        if finding.severity == "error":  # otherwise a low score would be blamed on the model
-            warnings.warn(finding.message, stacklevel=2)
+    named: Mapping[Any, Any] = (
+        predictions if isinstance(predictions, Mapping) else {None: predictions}
+    )
+    for run_name, results in named.items() if predictions is not None else ():
+        run_name = None if run_name is None else str(run_name)
+        if isinstance(results, list):
+            opened = with_listed(opened, results, classes, run_name)
+        else:
+            opened = with_results(opened, results, classes=classes, name=run_name)
+    for run in opened.runs:
+        for finding in run.findings:
+            if finding.severity == "error":  # otherwise a low score would be blamed on the model
+                of_run = f"{run.name}: " if len(opened.runs) > 1 else ""
+                warnings.warn(of_run + finding.message, stacklevel=2)
     if attributes is not None:
         opened = with_attributes(opened, tables_in(attributes))
     for notice in joined.notices if (joined := opened.attached(Joined)) else ():

@@ -5,13 +5,12 @@ The query is not run again there, since an audit takes time and flags may have c
 
 import copyreg
 import zlib
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from ..core.predictions import Predictions
 from ..core.query import Query
 from ..core.selection import Selection
 from ..core.splits import RowMask
@@ -26,9 +25,10 @@ _CARRIED = ("name", "given_name", "numbered_name", "attachments")
 
 def _reduce_workspace(workspace: Workspace) -> tuple[Any, ...]:
     """Leave out the index, which the other process maps from the cache."""
-    paths, own = (workspace.source.path, workspace.source.images), workspace.predictions
+    paths = workspace.source.path, workspace.source.images
     carried = {name: getattr(workspace, name) for name in _CARRIED}
-    results = own and {each.name: getattr(own, each.name) for each in fields(own)} | {"index": None}
+    runs = [replace(run, index=cast(Any, None)) for run in workspace.runs]
+    results = runs, [own and own.name for own in (workspace.run, workspace.baseline)]
     # Unpickling the mirrors says which URLs the two paths stand for.
     return _workspace, (paths, mirrors_of(*paths), workspace.index.version, carried, results)
 
@@ -42,8 +42,9 @@ def _workspace(
             f"{restore_urls(str(paths[0]), mirrors)}: the files have changed since this dataset "
             "was opened, so another process cannot see the same one. Open it again."
         )
-    own = results and Predictions(**results | {"index": workspace.index})
-    return replace(workspace, predictions=own, **carried)
+    runs = {run.name: replace(run, index=workspace.index) for run in results[0]}
+    workspace = replace(workspace, runs=tuple(runs.values()), **carried)
+    return workspace.showing(*map(runs.get, results[1]))
 
 
 def _reduce_selection(own: Selection) -> tuple[Any, ...]:

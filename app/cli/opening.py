@@ -15,7 +15,7 @@ from ..attributes.columns import Joined
 from ..attributes.joining import with_attributes
 from ..core.query import Query
 from ..core.selection import Selection, select
-from ..evaluation.results import with_results
+from ..evaluation.results import named_locations, with_results
 from ..exports.inputs import Inputs
 from ..workspace import Workspace
 from . import options
@@ -58,6 +58,7 @@ class DatasetOptions:
         recipe = chosen_recipe(self.recipe, self.changes) if self.recipe else None
         versus = chosen_recipe(self.versus, self.versus_changes) if self.versus else None
         sizes = () if self.sweep is None else parse_sizes(self.sweep)
+        runs = named_locations(self.predictions)
         detectors = load_models(self.model)
 
         workspace = renamed(open_with_progress(self.path, self.images), self.name)
@@ -71,7 +72,8 @@ class DatasetOptions:
         if self.versus_changes and not versus:
             versus = changed(self.versus_changes)
         with progress_bar() as progress:
-            workspace = with_results(workspace, self.predictions, progress, self.classes)
+            for name, location in runs:
+                workspace = with_results(workspace, location, progress, self.classes, name)
         workspace = with_attributes(workspace, self.attributes or [])
         for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
             say(f"note: {notice}", err=True)
@@ -93,11 +95,11 @@ class DatasetOptions:
         workspace, query = self.open_whole(predicts)
         with progress_bar() as progress:
             selection = select(workspace, query, progress)
-        if predictions := workspace.predictions:
-            if not predictions.from_model:
-                say(f"{predictions.name}: {predictions.reading}", err=True)
-            for finding in predictions.findings:
-                say(f"{finding.severity}: {predictions.name}: {finding.message}", err=True)
+        for run in workspace.runs:
+            if not run.from_model:
+                say(f"{run.name}: {run.reading}", err=True)
+            for finding in run.findings:
+                say(f"{finding.severity}: {run.name}: {finding.message}", err=True)
         return selection
 
 

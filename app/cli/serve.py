@@ -23,7 +23,7 @@ from ..api.naming import check_name, renamed
 from ..attributes.columns import Joined
 from ..browse.overview import notices
 from ..errors import AnchorscopeError, DatasetError, ModelError
-from ..evaluation.results import with_results
+from ..evaluation.results import named_locations, with_results
 from ..formats.opening import open_demo
 from ..web.proxy import PublicUrl
 from ..words import counted
@@ -96,9 +96,9 @@ def serve(
         meanwhile.map(import_module, ["fastapi", "uvicorn", "jinja2"])
         datasets = _open_all(paths or [], images, names or [])
     with progress_bar() as progress:
-        datasets = _where_it_fits(
-            datasets, lambda own: with_results(own, predictions, progress, classes)
-        )
+        read = partial(with_results, progress=progress, classes=classes)
+        for name, location in named_locations(predictions):
+            datasets = _where_it_fits(datasets, partial(read, location=location, name=name))
     for file in attributes or []:
         datasets = _where_it_fits(datasets, partial(_with_table, file))
     if detectors := load_models(model):
@@ -212,7 +212,7 @@ def _introduce(workspace: Workspace) -> None:
     if joined := workspace.attached(Joined):
         lines.append(f"{name}: joined {counted(len(joined.columns), 'attribute')}")
     lines += [f"  note: {notice}" for notice in notices(workspace)]
-    if own := workspace.predictions:
+    for own in workspace.runs:
         lines += [f"{name}: {counted(len(own), 'prediction')} from {own.name}", f"  {own.reading}"]
         lines += [f"  {finding.severity}: {finding.message}" for finding in own.findings]
     say("\n".join(lines), err=True)

@@ -23,20 +23,48 @@ TRUE_POSITIVE, WRONG_CLASS, POOR_FIT, DUPLICATE, BACKGROUND, IGNORED = range(len
 UNDER_SCORE = -1
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """One row per prediction: by item, then by falling score, then in the file's order."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run:
+    """What one model made of a dataset. A subclass holds the results themselves."""
 
     index: Index
     path: Path  # the file or folder that was given
     sources: Sequence[Path]  # the files that were read, and their folders
-    name: str
+    name: str  # the user's name for it, or else its file's
     version: str
     key: str  # a hash of the files' content and of `classes`, by which links name them
     classes: str | None  # the convention of the class numbers, if the user gave it
     reading: str  # a line that says how images and categories were told
-    has_scores: bool  # if not, every score is 1
     covered: NDArray[np.bool_]  # the items of the splits that the file is about
+    findings: Sequence[Finding]
+    is_dropped: bool = False  # the file was dropped on the page, so it is a copy that never changes
+    from_model: bool = False  # `path` is a model that was run here, so these never change either
+
+    def __len__(self) -> int:
+        """Count the predictions."""
+        raise NotImplementedError
+
+    def __bool__(self) -> bool:
+        """An empty results file is still one."""
+        return True
+
+    @property
+    def may_change(self) -> bool:
+        return not (self.is_dropped or self.from_model)
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the files are no longer as they were read. Raises `OSError` if one is gone."""
+        return self.may_change and (
+            results_version(self.index, self.sources, self.classes) != self.version
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Predictions(Run):
+    """One row per prediction: by item, then by falling score, then in the file's order."""
+
+    has_scores: bool  # if not, every score is 1
     numbers: Rows  # positions in the file, from 0, which serve as IDs
     items: Rows
     categories: Rows
@@ -44,9 +72,6 @@ class Predictions:
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
     segmentations: Mapping[int, msgspec.Raw]  # by number, for those that have one
-    findings: Sequence[Finding]
-    is_dropped: bool = False  # the file was dropped on the page, so it is a copy that never changes
-    from_model: bool = False  # `path` is a model that was run here, so these never change either
 
     @property
     def nbytes(self) -> int:
@@ -55,20 +80,9 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.items)
 
-    def __bool__(self) -> bool:
-        """An empty results file is still one."""
-        return True
-
     @property
     def has_masks(self) -> bool:
         return bool(self.segmentations)
-
-    @property
-    def has_changed(self) -> bool:
-        """Whether the files are no longer as they were read. Raises `OSError` if one is gone."""
-        if self.is_dropped or self.from_model:
-            return False
-        return results_version(self.index, self.sources, self.classes) != self.version
 
     @cached_property
     def ranks(self) -> Rows:

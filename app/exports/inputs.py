@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..attributes.columns import Joined
-from ..core.predictions import Predictions
+from ..core.predictions import Run
 from ..core.source import Source
 from ..errors import DatasetError
 from ..formats.export_marks import is_export, is_untouched_json
@@ -44,7 +44,7 @@ class Inputs:
             return "the recipe is read from this file. Give another name."
         if self.workspace is None:
             return None
-        if self.workspace.predictions and _is_of_predictions(path, self.workspace.predictions):
+        if any(_is_of_run(path, run) for run in self.workspace.runs):
             return "the predictions are read from here. Give another name."
         if (joined := self.workspace.attached(Joined)) and _is_among(path, joined.paths):
             return "attributes are read from this file. Give another name."
@@ -83,9 +83,9 @@ def _stamp(file: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _is_of_predictions(path: Path, predictions: Predictions) -> bool:
-    given = predictions.path
-    if _is_among(path, [given, *predictions.sources]):
+def _is_of_run(path: Path, run: Run) -> bool:
+    given = run.path
+    if _is_among(path, [given, *run.sources]):
         return True
     if not given.is_dir():
         return False

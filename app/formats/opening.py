@@ -78,7 +78,7 @@ def is_stale(workspace: Workspace) -> bool:
     try:
         if any(mirror.has_changed() for mirror in mirrors_behind(workspace)):
             return True
-        if workspace.predictions and workspace.predictions.has_changed:
+        if any(run.has_changed for run in workspace.runs):
             return True
         if any(getattr(each, "has_changed", False) for each in workspace.attachments):
             return True  # a joined table of attributes
@@ -90,8 +90,8 @@ def is_stale(workspace: Workspace) -> bool:
 
 def mirrors_behind(workspace: Workspace) -> list[Mount]:
     """Return a mirror for each URL that the dataset, its images or its results came from."""
-    results = workspace.predictions.path if workspace.predictions else None
-    return mirrors_of(workspace.source.path, workspace.source.images, results)
+    results = (run.path for run in workspace.runs)
+    return mirrors_of(workspace.source.path, workspace.source.images, *results)
 
 
 def _locate(path: str | os.PathLike[str]) -> Path:

@@ -19,7 +19,6 @@ from ..attributes.columns import Joined
 from ..attributes.joining import with_attributes
 from ..errors import DatasetError, NotFoundError, suggest
 from ..evaluation.results import with_results
-from ..evaluation.results.store import with_dropped
 from ..formats.downloads.known import KNOWN, Download
 from ..formats.downloads.store import folder_of, is_downloaded
 from ..formats.naming import portable
@@ -157,17 +156,13 @@ class Catalogue:
             if name in self._open or name in _opened_downloads(self._opened_file):
                 yield self.get(name)
 
-    def get(self, name: str, version: str | None = None, dropped: str | None = None) -> Workspace:
-        """Return that version if it is still open, and otherwise the latest.
-
-        `dropped` is the key of a results file, which takes the place of the dataset's own.
-        """
+    def get(self, name: str, version: str | None = None) -> Workspace:
+        """Return that version if it is still open, and otherwise the latest."""
         name = self._aliases.get(name, name)
         if name not in self._open:
             self._reopen(name)
         versions = self._open[name].versions
-        workspace = next((each for each in versions if each.version == version), versions[-1])
-        return with_dropped(workspace, dropped) if dropped else workspace
+        return next((each for each in versions if each.version == version), versions[-1])
 
     def with_models(
         self, workspace: Workspace, key: str | None = None, versus: str | None = None
@@ -207,8 +202,8 @@ class Catalogue:
             old = self.get(name)
             if is_stale(old):
                 new = open_dataset(old.source.path, old.source.images)
-                if results := old.predictions:
-                    new = with_results(new, results.path, classes=results.classes)
+                for run in old.runs:
+                    new = with_results(new, run.path, classes=run.classes, name=run.name)
                 if joined := old.attached(Joined):
                     new = with_attributes(new, joined.paths)
                 if old.attached(Models):

@@ -30,6 +30,7 @@ from ..browse.page import (
 from ..checks.report import checked_so_far, revalidate
 from ..core.selection import select
 from ..errors import NotFoundError
+from ..evaluation.results.store import with_chosen
 from ..formats.downloads.known import KNOWN
 from ..words import readable
 from ..workspace import Workspace
@@ -126,6 +127,7 @@ def explorer(
     name: str,
     version: str | None = None,
     predictions: str | None = None,
+    baseline: str | None = None,
     model: str | None = None,
     versus_model: str | None = None,
 ) -> Response:
@@ -133,12 +135,14 @@ def explorer(
     if can_write and name in KNOWN and not catalogue.answers_to(name) and _is_own_request(request):
         name = catalogue.open_download(KNOWN[name])
     workspace = catalogue.get(name, version)
-    with suppress(NotFoundError):  # the page itself says that those predictions are gone
-        workspace = catalogue.get(name, version, predictions)
     try:
         workspace = catalogue.with_models(workspace, model, versus_model)
-    except NotFoundError:  # and likewise of a model
+    except NotFoundError:  # the page itself says that the model is gone
         workspace = catalogue.with_models(workspace)
+    with suppress(NotFoundError):  # and likewise of a run
+        workspace = with_chosen(workspace, predictions, None)
+    with suppress(NotFoundError):
+        workspace = with_chosen(workspace, None, baseline)
     if (models := workspace.attached(Models)) and request.query_params.keys().isdisjoint(
         ("recipe", "set")
     ):

@@ -21,6 +21,7 @@ from ..anchors.result import parse_box
 from ..core.fields import Context
 from ..core.query import Query, query_keys
 from ..core.selection import Selection, matches_in, select
+from ..evaluation.results.store import with_chosen
 from ..progress import Progress
 from ..workspace import Workspace
 from .catalogue import Catalogue
@@ -53,7 +54,10 @@ async def _dataset(
     name: str,
     version: str | None = None,
     predictions: Annotated[
-        str | None, Parameter(description="The key of an uploaded results file.")
+        str | None, Parameter(description="The key of the run to show, or of an uploaded file.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Parameter(description="The key of the run to compare with, or none.")
     ] = None,
     model: Annotated[str | None, Parameter(description="The key of an uploaded model.")] = None,
     versus_model: Annotated[
@@ -61,9 +65,10 @@ async def _dataset(
     ] = None,
 ) -> Workspace:
     def get() -> Workspace:
-        return catalogue.with_models(catalogue.get(name, version, predictions), model, versus_model)
+        workspace = catalogue.with_models(catalogue.get(name, version), model, versus_model)
+        return with_chosen(workspace, predictions, baseline)
 
-    if name in catalogue.names and not (predictions or model or versus_model):
+    if name in catalogue.names and not (predictions or baseline or model or versus_model):
         return get()
     return await run_in_threadpool(get)
 

@@ -1,5 +1,5 @@
 """A model's boxes or masks, as trainers write them: COCO's JSON, or YOLO's text files."""
 
-from .reader import with_results
+from .reader import named_locations, with_results
 
-__all__ = ["with_results"]
+__all__ = ["named_locations", "with_results"]

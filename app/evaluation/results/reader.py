@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...core.box_checks import suspected_convention
 from ...core.index import Index
-from ...core.predictions import Predictions, read_segmentation, results_version
+from ...core.predictions import Predictions, Run, read_segmentation, results_version
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError, suggest
 from ...formats.opening import url_or_path
@@ -31,21 +32,55 @@ from .parsing import Results, parse_json, parse_texts
 _COCO_KEYPOINTS = 17
 
 
+def named_locations(texts: Sequence[str] | None) -> list[tuple[str | None, str]]:
+    """Read each `--predictions` as PATH or NAME=PATH. A path that exists is never cut."""
+    named: list[tuple[str | None, str]] = []
+    for text in texts or ():
+        name, _, location = text.partition("=")
+        if not (name and location) or "://" in name or os.path.lexists(local_path(text)):
+            named.append((None, text))
+        elif name in dict(named):
+            raise DatasetError(f"Two runs are named {name!r}. Give each a name of its own.")
+        else:
+            named.append((name, location))
+    return named
+
+
 def with_results(
     workspace: Workspace,
-    location: Location | None,
+    location: Location,
     progress: Progress = no_progress,
     classes: str | None = None,
+    name: str | None = None,
 ) -> Workspace:
-    """Return the dataset with the predictions in a file, in a folder or at a URL, if given."""
-    if location is None:
-        return workspace
+    """Return the dataset with one more run: the results in a file, in a folder or at a URL."""
     path = url_or_path(location, lambda text: local_path(text).absolute())
     if isinstance(path, Url):
         from ...formats.remote.mirroring import mirrored_file
 
         path = mirrored_file(path, progress)
-    return replace(workspace, predictions=read_results(path, workspace.index, classes, progress))
+    run = read_results(path, workspace.index, classes, progress)
+    if name:
+        return workspace.with_run(replace(run, name=name))
+    runs = [*workspace.runs, run]
+    return reduce(
+        Workspace.with_run, map(partial(_told_apart, runs), runs), workspace.without_runs()
+    )
+
+
+def _told_apart(runs: Sequence[Run], run: Run) -> Run:
+    """Name `a/results.json` and `b/results.json` with as many of their folders as they need."""
+    paths = {each.path for each in runs if _is_named_for_file(each) and not mirrors_of(each.path)}
+    if run.path not in paths or not _is_named_for_file(run):
+        return run
+    count = len(Path(run.name).parts)
+    while any(each.parts[-count:] == run.path.parts[-count:] for each in paths - {run.path}):
+        count += 1
+    return replace(run, name=Path(*run.path.parts[-count:]).as_posix())
+
+
+def _is_named_for_file(run: Run) -> bool:
+    return run.may_change and run.path.as_posix().endswith(f"/{run.name}")
 
 
 def read_results(

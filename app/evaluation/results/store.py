@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ...core.predictions import Predictions
+from ...core.predictions import Predictions, Run
 from ...errors import DatasetError, NotFoundError, OutputError
 from ...formats.naming import portable
 from ...formats.text import json_of
@@ -18,6 +18,7 @@ from ...storage.cache import cache_folder, digest
 from ...workspace import Workspace
 from .reader import read_results
 
+NO_BASELINE = "none"  # in a link, in place of a key
 _MAX_KEPT = 16  # for each dataset; the oldest go first
 _KEY = re.compile(r"[0-9a-f]{12}")
 
@@ -72,22 +73,39 @@ def keep(workspace: Workspace, draft: Path, classes: str | None = None) -> Dropp
 
 
 def with_listed(
-    workspace: Workspace, results: list[dict[str, Any]], classes: str | None = None
+    workspace: Workspace,
+    results: list[dict[str, Any]],
+    classes: str | None = None,
+    name: str | None = None,
 ) -> Workspace:
-    """Return the dataset with results from memory, which may hold arrays, tensors and bytes."""
+    """Return the dataset with a run from memory, which may hold arrays, tensors and bytes."""
     with draft_file(workspace, "results.json") as draft:
         try:
             draft.write_bytes(json_of(results))
         except (TypeError, ValueError) as error:
             raise DatasetError(f"predictions holds what JSON cannot: {error}.") from error
-        return with_dropped(workspace, keep(workspace, draft, classes).key)
+        run = _dropped_run(workspace, keep(workspace, draft, classes).key)
+    return workspace.with_run(replace(run, name=name or run.name))
 
 
-def with_dropped(workspace: Workspace, key: str) -> Workspace:
-    """Return the dataset with the results that have this key, which may be its own."""
-    if workspace.predictions and workspace.predictions.key == key:
-        return workspace
+def with_chosen(workspace: Workspace, key: str | None, baseline_key: str | None) -> Workspace:
+    """Show the runs that a link names by their keys: the dataset's own, or dropped ones."""
+    baseline = workspace.baseline
 
+    def find(key: str) -> Run:
+        nonlocal workspace
+        if all(each.key != key for each in workspace.runs):
+            workspace = workspace.with_run(_dropped_run(workspace, key))
+        return next(each for each in workspace.runs if each.key == key)
+
+    run = workspace.run
+    if baseline_key:
+        baseline = None if baseline_key == NO_BASELINE else find(baseline_key)
+    run = find(key) if key else run
+    return workspace.showing(run or baseline, baseline)
+
+
+def _dropped_run(workspace: Workspace, key: str) -> Run:
     def read(_: Progress) -> Predictions:
         for file in _kept_files(workspace):
             if file.parent.stem == key:
@@ -99,4 +117,4 @@ def with_dropped(workspace: Workspace, key: str) -> Workspace:
             "the page to see them."
         )
 
-    return replace(workspace, predictions=workspace.cache.get(("dropped", key), read))
+    return workspace.cache.get(("dropped", key), read)

@@ -1,6 +1,6 @@
 """The open datasets: their descriptions, and reloading them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fastapi import APIRouter
 
@@ -31,7 +31,7 @@ def get_dataset(workspace: OpenWorkspace) -> DatasetView:
 def get_status(catalogue: OpenDatasets, name: str, version: str | None = None) -> Status:
     """Whether the source has changed since the given version was read."""
     latest = catalogue.get(name)
-    is_reloaded = version not in (None, latest.version, replace(latest, predictions=None).version)
+    is_reloaded = version not in (None, latest.version, latest.without_runs().version)
     return Status(changed=is_reloaded or catalogue.has_changed(name))
 
 
