@@ -81,7 +81,7 @@ def with_attributes(workspace: Workspace, sources: Sequence[object]) -> Workspac
             stamps[path] = change_stamp(path.stat())
         else:
             name, table, is_in_memory = "attributes", as_table(source, "attributes"), True
-        key = _best_key(index, table, name, notices)
+        key = best_key(index, table, name, notices)
         is_joined = key.rows >= 0
         for heading, values in table.items():
             if heading != key.heading and plain_heading(heading) not in KEY_HEADINGS:
@@ -92,7 +92,7 @@ def with_attributes(workspace: Workspace, sources: Sequence[object]) -> Workspac
     return workspace.attach(Joined(columns, notices, stamps, version))
 
 
-def _best_key(index: Index, table: Table, name: str, notices: list[str]) -> _Key:
+def best_key(index: Index, table: Table, name: str, notices: list[str]) -> _Key:
     """Choose the way that joins the most rows, and say which rows it leaves out."""
     count = len(next(iter(table.values()), ()))
     if not count:

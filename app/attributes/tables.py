@@ -26,7 +26,7 @@ KEY_HEADINGS = (*OBJECT_HEADINGS, *IMAGE_HEADINGS, "id", *FILE_HEADINGS)
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".npy")
 
-_MAX_CSV_BYTES = 1 << 30
+MAX_CSV_BYTES = 1 << 30
 _HEAD = 1 << 16  # characters, in which the header is looked for
 _TITLE_ROWS = 20  # may stand above the header
 
@@ -59,8 +59,8 @@ def read_file(path: Path, notices: list[str]) -> Table:
     raise DatasetError(f"{path}: attributes are read from .csv, .tsv, .parquet and .npy files.")
 
 
-def as_table(given: Any, name: str) -> Table:
-    """Return the columns of an Arrow or pandas table, a dict of columns, or one array."""
+def columns_of(given: Any) -> list[tuple[Any, Any]]:
+    """List the headings and values of an Arrow or pandas table, a dict of columns, or one array."""
     if hasattr(given, "reset_index"):  # pandas, whose index may hold the IDs
         given = given.to_frame(given.name or "value") if given.ndim == 1 else given
         given = given.reset_index(drop=given.index.name is None and given.index.dtype.kind == "i")
@@ -72,13 +72,17 @@ def as_table(given: Any, name: str) -> Table:
     else:
         arrow = pa.table(given)
         columns = list(zip(arrow.column_names, arrow.columns, strict=True))
+    return columns
 
+
+def as_table(given: Any, name: str) -> Table:
+    """Return what `columns_of` takes as columns of attributes."""
     table: Table = {}
-    for key, values in columns:
+    for key, values in columns_of(given):
         if (heading := clean_name(str(key))) in table:
             raise DatasetError(f"{name}: two columns are named {heading!r}. Rename one.")
         if heading:
-            table[heading] = _as_array(values, f"{name}: {heading}")
+            table[heading] = as_array(values, f"{name}: {heading}")
     if len(table) > MAX_ATTRIBUTES + 1:
         raise DatasetError(
             f"{name}: its {len(table):,} columns are past the limit of {MAX_ATTRIBUTES} "
@@ -90,7 +94,7 @@ def as_table(given: Any, name: str) -> Table:
     return table
 
 
-def _as_array(values: Any, name: str) -> pa.Array:
+def as_array(values: Any, name: str) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return pa.chunked_array(values if hasattr(values, "chunks") else [values]).combine_chunks()
     if not isinstance(values, list | tuple | range):
@@ -112,11 +116,20 @@ def key_texts(values: pa.Array) -> pa.Array:
 
 
 def _read_csv(path: Path, notices: list[str]) -> Table:
-    """Every cell is read as text, so that an ID such as 007 stays as it is."""
+    text = read_text(path, MAX_CSV_BYTES)
+    delimiter, header, start = _header(text[:_HEAD], path)
+    table = as_table(read_cells(text[start:], delimiter, header, path, notices), str(path))
+    if delimiter == ",":
+        return table
+    return {name: _with_decimal_points(values) for name, values in table.items()}
+
+
+def read_cells(
+    text: str, delimiter: str, header: list[str], path: Path, notices: list[str]
+) -> pa.Table:
+    """Read the rows below a header. Every cell is text, so that an ID such as 007 stays whole."""
     from pyarrow import csv as arrow_csv
 
-    text = read_text(path, _MAX_CSV_BYTES)
-    delimiter, header, start = _header(text[:_HEAD], path)
     bad_rows: list[str] = []
 
     def skip(row: Any) -> str:
@@ -126,7 +139,7 @@ def _read_csv(path: Path, notices: list[str]) -> Table:
 
     places = [str(place) for place in range(len(header))]
     cells = arrow_csv.read_csv(
-        pa.BufferReader(f"{text[start:]}\n".encode()),
+        pa.BufferReader(f"{text}\n".encode()),
         arrow_csv.ReadOptions(column_names=places, use_threads=False),
         arrow_csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip
@@ -140,10 +153,7 @@ def _read_csv(path: Path, notices: list[str]) -> Table:
         )
     columns = [pc.utf8_trim_whitespace(own) for own in cells.columns]
     is_filled = np.any([pc.not_equal(own, "").to_numpy() for own in columns], axis=0)
-    table = as_table(pa.table(columns, names=header).filter(is_filled), str(path))
-    if delimiter == ",":
-        return table
-    return {name: _with_decimal_points(values) for name, values in table.items()}
+    return pa.table(columns, names=header).filter(is_filled)
 
 
 def _header(head: str, path: Path) -> tuple[str, list[str], int]:
