@@ -6,8 +6,10 @@ The runtime is given the checked bytes and no path. It never reads another file,
 import hashlib
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -141,9 +143,14 @@ class OnnxFile:
         if "CUDAExecutionProvider" in providers:
             runtime.preload_dlls()  # those that pip has installed, as it does with PyTorch
         try:
-            return runtime.InferenceSession(
-                content, options, [*providers, "CPUExecutionProvider"], read_config_from_model=False
-            )
+            with redirect_stdout(sys.stderr):  # it prints why it falls back from a GPU
+                return runtime.InferenceSession(
+                    content,
+                    options,
+                    [*providers, "CPUExecutionProvider"],
+                    enable_fallback=bool(providers),
+                    read_config_from_model=False,
+                )
         except Exception as error:
             raise ModelError(
                 f"{self.name}: onnxruntime {runtime.__version__} cannot load it ({_cause(error)}). "

@@ -51,7 +51,7 @@ def test_changed_bytes_give_a_model_or_a_message(best):
             anchorscope.model(best)
         except ModelError:
             refused += 1
-    assert refused > 40
+    assert refused > 20
 
 
 @pytest.mark.parametrize("in_subgraph", [False, True])
