@@ -1,5 +1,6 @@
 """Opening and narrowing datasets, and reading them for training."""
 
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, Self, SupportsIndex
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..anchors.attached import Models
 from ..anchors.audit.analysis import Recipes, parse_sizes
@@ -24,6 +25,7 @@ from ..core.query import Query
 from ..core.selection import Selection, select
 from ..core.source import Source
 from ..errors import DatasetError, QueryError, suggest
+from ..evaluation.classifiers.joining import run_in_memory
 from ..evaluation.results import with_results
 from ..evaluation.results.store import with_listed
 from ..formats.opening import open_dataset
@@ -43,7 +45,7 @@ from .recipes import PathLike, as_recipe
 pickling.register()
 
 Sizes = str | int | Iterable[int]
-Results = PathLike | list[dict[str, Any]]
+Results = PathLike | list[dict[str, Any]] | ArrayLike
 Sample = tuple[NDArray[Any], Any]
 
 
@@ -388,7 +390,8 @@ def open(
         name: The dataset's name in links, which its flags are saved under. By default it is its
             folder's.
         predictions: A model's results: a JSON file, a folder of YOLO's text files, a run's folder,
-            or COCO's list in memory. There is a warning if any are left out. A dict names
+            or COCO's list in memory. A classifier's are a .npy, .npz, CSV or Parquet file, or an
+            array, a tensor or a table. There is a warning if any are left out. A dict names
             several runs: the last is shown, and is compared with the first.
         classes: How the results or the model number their classes, such as "ids", "from-0" or
             "from-1". By default the evidence decides.
@@ -410,7 +413,10 @@ def open(
     )
     for run_name, results in named.items() if predictions is not None else ():
         run_name = None if run_name is None else str(run_name)
-        if isinstance(results, list):
+        if not (opened.index.has_objects or isinstance(results, str | os.PathLike)):
+            run_name = run_name or "predictions"
+            opened = opened.with_run(run_in_memory(results, opened.index, run_name, classes))
+        elif isinstance(results, list):
             opened = with_listed(opened, results, classes, run_name)
         else:
             opened = with_results(opened, results, classes=classes, name=run_name)

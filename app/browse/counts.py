@@ -10,6 +10,7 @@ from ..core.packing import Packed, pack
 from ..core.query import CATEGORY_KEYS
 from ..core.selection import Selection, select
 from ..core.splits import RowMask, Rows
+from ..evaluation.classifiers.view import classifier_counts
 from ..evaluation.fields import OUTCOME_FILTERS
 from ..evaluation.view import outcome_counts
 from ..progress import Progress, no_progress
@@ -39,7 +40,7 @@ def selection_view(selection: Selection) -> SelectionView:
 
 def _view(selection: Selection, _: Progress) -> SelectionView:
     workspace, index, query = selection.workspace, selection.index, selection.query
-    counts = {"split": selection.without("split").split_counts()}
+    counts = {"split": selection.without("split").split_counts()} | classifier_counts(selection)
     if index.has_objects:
         quick = field_names(lambda each: bool(each.facet) and not each.is_slow)
         counts |= {name: facet_counts(selection, name) for name in quick}

@@ -11,6 +11,7 @@ from ..checks.view import FindingView, finding_views
 from ..core.index import Index
 from ..core.selection import Selection
 from ..errors import DatasetError, RemoteError
+from ..evaluation.classifiers.view import TopClasses, top_classes
 from ..evaluation.view import Predicted, predicted
 from ..words import readable, value_text
 from ..workspace import Workspace
@@ -35,6 +36,7 @@ class ItemView:
     image_problems: Sequence[str] = ()
     findings: Sequence[FindingView] = ()
     predicted: Predicted | None = None
+    top_classes: Sequence[TopClasses] = ()  # of a classifier's run, and then of its baseline
     # The values in joined tables, by attribute. Those of the records are in the raw record.
     attributes: dict[str, str] = field(default_factory=dict)
     object_attributes: dict[str, dict[str, str]] = field(default_factory=dict)  # by object ID
@@ -57,6 +59,7 @@ def item_view(workspace: Workspace, selection: Selection, item: int) -> ItemView
         image_problems=list(map(readable, problems)),
         findings=finding_views(findings_of_item(workspace, item)),
         predicted=predicted(selection, item),
+        top_classes=top_classes(workspace, item),
         attributes=values_of("image", item),
         object_attributes={
             workspace.index.object_id(row): values

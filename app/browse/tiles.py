@@ -18,6 +18,7 @@ from ..core.query import Mode, Query
 from ..core.selection import Selection
 from ..core.splits import Rows
 from ..errors import QueryError
+from ..evaluation.classifiers.view import PredictedClass, predicted_class
 from ..evaluation.view import Predicted, predicted, prediction_view
 from ..render.thumbnails import crop_window, whole_window, window_around
 from ..saved.flags import ANY_FLAG, flagged_if_readable
@@ -76,6 +77,7 @@ class Tile:
     predicted: Predicted | None = None
     prediction: str | None = None  # in place of `object`
     flagged: bool = False
+    predicted_class: PredictedClass | None = None  # of a classifier
     caption: str | None = None  # the value of the field that was asked for
 
 
@@ -145,6 +147,7 @@ def _image_tile(selection: Selection, row: int) -> Tile:
         window=whole_window(index, row),
         shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
         predicted=predicted(selection, row),
+        predicted_class=predicted_class(selection.workspace, row),
     )
 
 

@@ -7,6 +7,7 @@ import typer
 
 from ..anchors.verdicts import VERDICT_MEANINGS
 from ..core.groups import Breakdown
+from ..core.selection import select
 from ..errors import AnchorscopeError
 from ..evaluation.recall import SizeRecall, recall_by_size
 from ..evaluation.report import (
@@ -20,6 +21,7 @@ from ..evaluation.report import (
 from ..formats.naming import NO_SPLIT
 from ..words import counted, percent
 from . import options
+from .classifiers import say_classifiers
 from .opening import DatasetOptions
 from .terminal import progress_bar, say, say_json, say_table
 
@@ -48,7 +50,7 @@ def evaluate(
     changes: options.Changes = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Compute a model's mAP, and its recall by object size and by anchor verdict."""
+    """Compute a detector's mAP and recall, or a classifier's accuracy and confusions."""
     if not (predictions or model):
         raise AnchorscopeError("Give a model's results as --predictions, or the model as --model.")
     matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
@@ -56,6 +58,14 @@ def evaluate(
     dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
     dataset = replace(dataset, classes=classes, attributes=attributes, model=model)
     workspace, query = dataset.open_whole(predicts=True)
+    if not workspace.index.has_objects:
+        if masks or iou or score:
+            raise AnchorscopeError(
+                "--masks, --iou and --score are for detectors. For a classifier, filter with "
+                "--where, as in confidence=0.9.."
+            )
+        say_classifiers(select(workspace, query), by, as_json)
+        return
     with progress_bar() as progress:
         result = evaluation(workspace, query, progress, by)
         sizes = recall_by_size(workspace, query, progress)

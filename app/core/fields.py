@@ -27,6 +27,7 @@ FEATURES = (
     "saved.fields",
     "checks.fields",
     "evaluation.fields",
+    "evaluation.classifiers.fields",
     "anchors.fields",
     "anchors.simulation.fields",
     "attributes.fields",

@@ -19,6 +19,7 @@ from ..core.ranges import SIZES, size_classes
 from ..core.selection import Selection
 from ..core.splits import Rows
 from ..errors import OutputError
+from ..evaluation.classifiers.view import run_columns
 from ..evaluation.view import outcome_table
 from ..formats.export_names import without_local_paths, without_paths
 from ..geometry.iou import Floats
@@ -180,7 +181,8 @@ def _labelled_images(selection: Selection) -> _Columns:
     columns = _of_images(index, selection.items) | _categories(index, labels)
     columns["label"] = _take(index.categories["id"], labels).cast(pa.int64())
     names = ["id", "split", "file_name", "label", "category", "supercategory", "width", "height"]
-    return {name: columns[name] for name in names if name != "file_name" or index.pixels is None}
+    own = {name: columns[name] for name in names if name != "file_name" or index.pixels is None}
+    return own | run_columns(selection)
 
 
 def _categories(index: Index, rows: Rows) -> _Columns:

@@ -38,6 +38,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.stats",
     "routes.findings",
     "routes.predictions",
+    "routes.classifiers",
     "routes.models",
     "routes.recipes",
     "routes.exports",

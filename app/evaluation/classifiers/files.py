@@ -151,7 +151,9 @@ def outputs_in(given: Any, index: Index) -> Outputs:
         outputs.names = class_names
     for heading in list(columns):
         if (plain := plain_heading(heading).removesuffix("s")) in _KEYS:
-            outputs.keys[plain] = columns.pop(heading)
+            outputs.keys[heading if plain == plain_heading(heading) else plain] = columns.pop(
+                heading
+            )
 
     def take(pattern: re.Pattern[str]) -> pa.Array | None:
         found = next((key for key in columns if pattern.fullmatch(plain_heading(key))), None)
@@ -160,12 +162,11 @@ def outputs_in(given: Any, index: Index) -> Outputs:
     headings = some_of([key[:40] for key in columns]) or "none but the images' own"
     predicted, labels, confidences = take(_PREDICTED), take(_LABELS), take(_CONFIDENCE)
     if outputs.scores is None:
-        if predicted is None and len(index.categories) == 2 and confidences is not None:
-            is_truth = labels is None or len(columns) == 0 and _numbers(confidences).min() < 0.5
-            predicted, confidences = (confidences, None) if is_truth else (None, confidences)
+        if predicted is None and confidences is not None and len(index.categories) == 2:
+            predicted, confidences = confidences, None  # of the second class
         if predicted is None and len(columns) == 1 and labels is None:
             predicted = columns.popitem()[1]
-        if predicted is None and not columns:  # as in Kaggle's submissions
+        if predicted is None and labels is not None and not columns:  # as in Kaggle's submissions
             predicted, labels = labels, None
         if predicted is None:
             raise DatasetError(

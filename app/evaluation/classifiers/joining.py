@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...attributes.joining import best_key
-from ...attributes.tables import key_texts
+from ...attributes.tables import key_texts, plain_heading
 from ...core.index import Index
+from ...core.predictions import results_version
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError, suggest
 from ...formats.naming import NO_SPLIT
-from ...storage.files import change_stamp, mirrors_of, restore_urls
+from ...progress import Progress
 from ...words import counted, percent, some_of
 from ..results.classes import CONVENTIONS, find_names, numberings
 from .files import Outputs, outputs_in, read_outputs
@@ -27,122 +30,108 @@ MAX_VALUES = 1 << 30  # images times categories
 _CHUNK = 1 << 20  # values that are worked on at once
 _NUMBERINGS = ("from-0", "ids", "names", "from-1")
 _ROUNDING = 0.02  # by which probabilities may miss a sum of 1
-_DECISIVE = 2  # times the accuracy of the usual reading, for another one to be taken
+_DECISIVE = 1.5  # times the accuracy of the usual reading, for another one to be taken
 
 
 def read_run(
-    source: object, index: Index, name: str, classes: str | None = None, shown_as: str = ""
+    path: Path, name: str, index: Index, classes: str | None, progress: Progress
 ) -> ClassifierRun:
-    """Read a run from a `Path`, or from an array or a table in memory.
-
-    Args:
-        classes: One of `CONVENTIONS`, or None to let the evidence decide.
-        shown_as: What errors call the file, where its path would mean nothing to the user.
-
-    Raises:
-        DatasetError: It cannot be read, or does not fit the dataset.
-    """
-    if classes not in (None, *CONVENTIONS):
-        choices = suggest(str(classes), list(CONVENTIONS))
-        raise DatasetError(f"classes={classes} is not understood. {choices}")
-    path = source if isinstance(source, Path) else None
+    """Read a file, or raise `DatasetError`, whose message need not name it."""
+    progress(f"reading {name}", 0)
     notices: list[str] = []
+    version = results_version(index, [path] if path.exists() else [], classes)
+    run = join(read_outputs(path, index, notices), index, path, classes, notices)
+    return replace(run, name=name, sources=[path], version=version)
+
+
+def run_in_memory(given: object, index: Index, name: str, classes: str | None) -> ClassifierRun:
+    """Take an array, a tensor, a list or a table, or raise `DatasetError`."""
     try:
-        if not path:
-            return join(outputs_in(source, index), index, name, classes, notices)
-        try:
-            stamp = change_stamp(path.stat()) if path.exists() else None
-            outputs = read_outputs(path, index, notices)
-        except OSError as error:
-            raise DatasetError(f"it cannot be read ({error.strerror or error}).") from error
-        run = join(outputs, index, name, classes, notices, f"{path.parent.name}/{path.name}")
-        return replace(run, path=path, stamp=stamp)
+        run = join(outputs_in(given, index), index, Path(name), classes, [])
     except DatasetError as error:
-        cause = str(error).removeprefix(f"{path}: ").removeprefix(f"{name}: ")
-        message = f"{shown_as or path or name}: {cause}"
-        raise DatasetError(restore_urls(message, mirrors_of(path))) from error
+        raise DatasetError(f"{name}: {error}") from error
+    return replace(run, name=name, is_dropped=True)
 
 
 def join(
-    outputs: Outputs,
-    index: Index,
-    name: str,
-    classes: str | None,
-    notices: list[str],
-    hint: str = "",
+    outputs: Outputs, index: Index, path: Path, classes: str | None, notices: list[str]
 ) -> ClassifierRun:
-    """Make a run. Where its rows fit several splits, `hint` may name one."""
+    """Make a run. Where its rows fit several splits, `path` may name one."""
     scores = outputs.scores
     if scores is None:
-        encoded = pc.dictionary_encode(outputs.predicted.fill_null(""))  # type: ignore[union-attr]
-        names, tops = encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
+        names, tops = _encoded(outputs.predicted)
     else:
         names, tops = outputs.names or list(map(str, range(scores.shape[1]))), scores.argmax(1)
-    placings = _placings(outputs, index, name, notices, hint)
+    placings = _placings(outputs, index, path, notices)
     readings = _readings(names, index, classes, scores is not None)
-
-    def accuracy(items: Rows, categories: Rows) -> float:
-        labels = np.where(items < 0, -1, index.item_categories[items])
-        return (
-            float(np.mean(categories[tops] == labels, where=labels >= 0))
-            if labels.max() >= 0
-            else 0
-        )
-
-    where = _best_placing(
-        {k: max(accuracy(own, each) for each in readings.values()) for k, own in placings.items()}
-    )
-    items = placings[where]
-    accuracies = {key: accuracy(items, own) for key, own in readings.items()}
-    usual, best = next(iter(readings)), max(readings, key=accuracies.__getitem__)
-    convention = best if accuracies[best] > max(_DECISIVE * accuracies[usual], 0.5) else usual
+    where, convention = _choose(placings, readings, tops, index)
     categories = readings[convention]
+    reading = f"{where} {_in_words(convention, names, categories, index)}"
 
-    known = np.flatnonzero(categories >= 0)
-    examples = ((names[k], index.category_names[categories[k]]) for k in known)
-    example = next((f" ({own} is {meant})" for own, meant in examples if own != meant), "")
-    reading = f"{where} Classes are read as {CONVENTIONS[convention]}"
-    reading += "." if convention == "names" else f"{example}."
-    findings = [
-        Finding("bad-prediction", "warning", text.removeprefix(f"{name}: ")) for text in notices
-    ]
+    notices = [text.removeprefix(f"{path.name}: ") for text in notices]
+    findings = [Finding("bad-prediction", "warning", f"It has {text}") for text in notices]
     if unknown := [names[k][:60] for k in np.flatnonzero(categories < 0) if names[k]]:
         effect = "count as wrong" if scores is None else "are left out, and the rest sum to 1"
         message = f"The dataset has no class {some_of(unknown)}. Those predictions {effect}."
         findings.append(Finding("prediction-of-unknown-category", "warning", message))
+    # A logit may be minus infinity.
+    is_sound = (np.array(names) != "")[tops] if scores is None else np.isfinite(scores.max(axis=1))
+    rows = _usable(placings[where], is_sound, index, findings)
+    items = placings[where][rows]
 
-    if scores is None:
-        is_sound = np.array(list(map(bool, names)))[tops]
+    # For each image: the predicted class, its confidence, and the label's probability and rank.
+    columns, probabilities = np.full((4, len(index.items)), np.nan), None
+    if scores is not None:
+        probabilities, columns[:, items], said = _from_scores(
+            scores, rows, categories, index, items
+        )
     else:
-        is_sound = np.isfinite(scores.max(axis=1))  # a logit may be minus infinity
-    rows = _usable(items, is_sound, index, findings)
-    if scores is None:
-        confidences = outputs.confidences
-        confidences = np.full(len(items), np.nan) if confidences is None else confidences
-        if (confidences > 1).any() or (confidences < 0).any():
-            raise DatasetError("its confidences must be from 0 to 1. Scale them, or remove them.")
-        unknowns = np.full(len(rows), np.nan)
-        columns = [categories[tops[rows]], confidences[rows], unknowns, unknowns]
-        probabilities, values = None, "It has predicted labels alone."
-    else:
-        probabilities, columns, values = _from_scores(scores, rows, categories, index, items[rows])
-    run = _run(index, name, f"{reading} {values}", items[rows], probabilities, columns)
+        columns[0, items], said = categories[tops[rows]], "It has no probabilities of all classes."
+        if outputs.confidences is not None:
+            if (abs(outputs.confidences - 0.5) > 0.5).any():
+                raise DatasetError("its confidences must be from 0 to 1. Scale or remove them.")
+            columns[1, items] = outputs.confidences[rows]
     if outputs.labels is not None:
-        findings += _differing_labels(outputs.labels.take(rows), index, run, convention)
-    return replace(run, classes=classes, findings=[*findings, *_doubts(run, index)])
+        findings += _differing_labels(outputs.labels.take(rows), index, items, convention)
+    checksum = hashlib.sha256(columns.data)
+    checksum.update(b"" if probabilities is None else probabilities.data)
+    run = ClassifierRun(
+        index=index,
+        path=path,
+        sources=[],
+        name=path.name,
+        version=checksum.hexdigest()[:16],
+        key=checksum.hexdigest()[:12],
+        classes=classes,
+        reading=f"{reading} {said}",
+        covered=~np.isnan(columns[0]),
+        findings=[],
+        items=items,
+        probabilities=probabilities,
+        predicted=np.nan_to_num(columns[0], nan=-1).astype(np.int32),
+        confidences=columns[1].round(7),  # a float32 of 0.9 is less, and would fail `0.9..`
+        label_probabilities=columns[2],
+        label_ranks=columns[3],
+    )
+    return replace(run, findings=[*findings, *_doubts(run)])
 
 
-def _placings(
-    outputs: Outputs, index: Index, name: str, notices: list[str], hint: str
-) -> dict[str, Rows]:
+def _encoded(texts: pa.Array) -> tuple[list[str], Rows]:
+    """Return the different texts, and the place of each text among them."""
+    encoded = pc.dictionary_encode(texts.fill_null(""))
+    return encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
+
+
+def _placings(outputs: Outputs, index: Index, path: Path, notices: list[str]) -> dict[str, Rows]:
     """Return the image of each row, or -1, for each way that fits. A sentence names each way."""
     count, keys = len(outputs), dict(outputs.keys)
     order = np.arange(count)
     parts = {split: np.flatnonzero(own) for split, own in index.split_members.items()}
+    if len(parts) > 1 or NO_SPLIT in parts:
+        parts.pop(NO_SPLIT, None)
+        parts["the dataset"] = np.arange(len(index.items))
     fitting = {split: rows for split, rows in parts.items() if len(rows) == count}
-    if not fitting and count == len(index.items):
-        fitting = {NO_SPLIT: order}
-    named = [key for key in keys if key != "split"]
+    named = [key for key in keys if plain_heading(key) != "split"]
     # Images without files have only their places, which may be counted from 0 or from 1.
     if len(named) == 1 and (index.pixels is not None or named == ["index"]):
         texts = key_texts(keys[named[0]]).fill_null("")
@@ -151,56 +140,76 @@ def _placings(
             places = numbers - min(numbers.min(), 1)
             if fitting and (np.sort(places) == order).all():
                 order, named = places, []
-            elif named == ["index"]:
-                keys["id"] = keys.pop("index")
-    if named:
-        key = best_key(index, keys, name, notices)
-        if key.heading:
-            return {f"Rows are joined to images by {key.heading}.": key.rows}
+    if named and (key := best_key(index, keys, path.name, notices)).heading:
+        return {f"Rows are joined to images by {key.heading}.": key.rows}
     if not fitting:
-        sizes = [f"{split} has {len(rows):,}" for split, rows in parts.items()]
-        has = (
-            some_of(sizes, 8) if len(parts) > 1 else f"{next(iter(parts))} has {len(index.items):,}"
-        )
-        remedy = "Give a row for each image of one split, or add a column named file_name or id."
+        sizes = [f"{split} has {counted(len(own), 'image')}" for split, own in parts.items()]
+        remedy = "Give a row for each image of a split, or add a column named file_name or id."
         if outputs.scores is not None and outputs.scores.shape[1] in map(len, parts.values()):
             remedy = "Transpose it, so that each image has a row."
         raise DatasetError(
-            f"it has {counted(count, 'row')}, which fits no split: "
-            f"{re.sub(f'^{NO_SPLIT} has', 'the dataset has', has)} images. {remedy}"
+            f"it has {counted(count, 'row')}, which fits no split: {some_of(sizes, 8)}. {remedy}"
         )
-    for text in reversed(hint.lower().split("/")):  # the file's name, and then its folder's
-        words = re.split(r"[\W_]+", text)
-        fitting = {k: own for k, own in fitting.items() if k.lower() in words} or fitting
-    return {
-        f"Rows are the images of {'the dataset' if split == NO_SPLIT else split}, in order.": rows[
-            order
-        ]
-        for split, rows in fitting.items()
-    }
+    for text in (path.stem, path.parent.name):
+        words = re.split(r"[\W_]+", text.lower())
+        fitting = {
+            split: own for split, own in fitting.items() if split.lower() in words
+        } or fitting
+    return {f"Rows are the images of {k}, in order.": own[order] for k, own in fitting.items()}
 
 
-def _best_placing(accuracies: dict[str, float]) -> str:
-    best, *others = sorted(accuracies, key=lambda own: -accuracies[own])
-    if others and accuracies[best] <= 1.5 * accuracies[others[0]]:
+def _choose(
+    placings: dict[str, Rows], readings: dict[str, Rows], tops: Rows, index: Index
+) -> tuple[str, str]:
+    """Let the labels decide among the splits and the conventions that fit."""
+
+    def accuracy(where: str, convention: str) -> float:
+        labels = np.append(index.item_categories, -1)[placings[where].clip(-1)]
+        is_right = (readings[convention][tops] == labels)[labels >= 0]
+        return float(is_right.sum() / max(len(is_right), 1))
+
+    of_splits = {where: max(accuracy(where, own) for own in readings) for where in placings}
+    where, *others = sorted(placings, key=lambda own: -of_splits[own])
+    # A split without labels cannot speak for itself, so another must be more than plausible.
+    if others and of_splits[where] <= _DECISIVE * max(
+        of_splits[others[0]], 1 / len(index.categories)
+    ):
         raise DatasetError(
             "several splits have as many images as it has rows, and their labels do not tell "
             "which is meant. Put the split in the file's name, as in test.npy."
         )
-    return best
+    usual, best = next(iter(readings)), max(readings, key=partial(accuracy, where))
+    is_clear = accuracy(where, best) > max(_DECISIVE * accuracy(where, usual), 0.3)
+    return where, best if is_clear else usual
+
+
+def _in_words(convention: str, names: list[str], categories: Rows, index: Index) -> str:
+    pairs = ((names[k], index.category_names[own]) for k, own in enumerate(categories) if own >= 0)
+    examples = (f" ({own} is {meant})" for own, meant in pairs if own != meant)
+    example = "" if convention == "names" else next(examples, "")
+    return f"Classes are read as {CONVENTIONS[convention]}{example}."
+
+
+def _categories(names: list[str], index: Index) -> dict[str, Rows]:
+    """Return each name's category, or -1, by every convention."""
+    numbers = [re.sub("^0+(?=[0-9])", "", own) for own in names]
+    readings = {"names": find_names(index, names)}
+    for convention, own in numberings(index).items():
+        rows = {str(number): row for row, number in enumerate(own)}
+        readings[convention] = np.array([rows.get(number, -1) for number in numbers])
+    return readings
 
 
 def _readings(
     names: list[str], index: Index, given: str | None, are_columns: bool
 ) -> dict[str, Rows]:
-    """Return each name's category, or -1, by each convention that fits. The usual one is first."""
-    numbers = [str(int(own)) if re.fullmatch("[0-9]{1,18}", own or "") else own for own in names]
-    readings = {"names": find_names(index, names)}
-    for convention, own in numberings(index).items():
-        rows = {str(number): row for row, number in enumerate(own)}
-        readings[convention] = np.array([rows.get(number, -1) for number in numbers])
+    """Keep those of `_categories` that fit. The usual one is first."""
+    if given not in (None, *CONVENTIONS):
+        choices = suggest(str(given), list(CONVENTIONS))
+        raise DatasetError(f"classes={given} is not understood. {choices}")
+    readings = _categories(names, index)
     count, is_named = len(index.categories), np.array(list(map(bool, names)))
-    if given or not all(own.isdecimal() for own in numbers if own):
+    if given or not all(own.isdecimal() for own in names if own):
         fitting = [own for own in [given or "names"] if readings[own].max() >= 0]
     elif are_columns:  # EMNIST's letters start at 1, so a model may have a spare class 0
         fitting = [
@@ -243,8 +252,8 @@ def _usable(
 
 def _from_scores(
     scores: NDArray[Any], rows: Rows, categories: Rows, index: Index, items: Rows
-) -> tuple[NDArray[np.float32], list[NDArray[Any]], str]:
-    """Return the probabilities, the columns for `_run`, and a sentence on what the scores are."""
+) -> tuple[NDArray[np.float32], NDArray[np.float64], str]:
+    """Return the probabilities, the columns of `join`, and a sentence on what the scores are."""
     count, known = len(index.categories), np.flatnonzero(categories >= 0)
     if len(rows) * count > MAX_VALUES:
         raise DatasetError(
@@ -259,7 +268,7 @@ def _from_scores(
     are_logits = not (is_whole or are_percent or (lowest >= 0 and highest <= 1))
     labels = index.item_categories[items]
     probabilities = np.empty((len(rows), count), np.float32)
-    predicted, confidences, of_labels, ranks = np.empty((4, len(rows)))
+    predicted, confidences, of_labels, ranks = columns = np.empty((4, len(rows)))
     step = _CHUNK // max(count, scores.shape[1]) + 1
     for part in (slice(start, start + step) for start in range(0, len(rows), step)):
         own = np.full((len(rows[part]), count), -np.inf)
@@ -281,74 +290,40 @@ def _from_scores(
         said = "Its values are taken for logits, and go through a softmax."
     elif not is_whole:
         said = "Its values do not sum to 1, so each row is divided by its sum."
-    # A float32 of 0.9 is a little less, and would fail the filter `confidence=0.9..`.
-    return probabilities, [predicted, confidences.round(7), of_labels, ranks], said
+    return probabilities, columns, said
 
 
-def _run(
-    index: Index,
-    name: str,
-    reading: str,
-    items: Rows,
-    probabilities: NDArray[np.float32] | None,
-    columns: list[NDArray[Any]],
-) -> ClassifierRun:
-    """`columns` has the predicted class, its confidence, and the label's probability and rank."""
-    spread = np.full((4, len(index.items)), np.nan)
-    spread[:, items] = columns
-    predicted = np.nan_to_num(spread[0], nan=-1).astype(np.int32)
-    key = hashlib.sha256(spread.data).hexdigest()[:12]
-    covered = ~np.isnan(spread[0])
-    return ClassifierRun(name, key, reading, items, probabilities, covered, predicted, *spread[1:])
-
-
-def _differing_labels(
-    texts: pa.Array, index: Index, run: ClassifierRun, convention: str
-) -> list[Finding]:
+def _differing_labels(texts: pa.Array, index: Index, items: Rows, convention: str) -> list[Finding]:
     """A file that repeats the ground truth shows whether its rows are in the dataset's order."""
-    encoded = pc.dictionary_encode(texts.fill_null(""))
-    names, labels = encoded.dictionary.to_pylist(), index.item_categories[run.items]
-    numbers = {str(own): row for row, own in enumerate(numberings(index).get(convention, ()))}
-    ids = {own: row for row, own in enumerate(index.categories["id"].to_pylist())}
-    readings = [
-        find_names(index, names),
-        *([own.get(k, -1) for k in names] for own in (numbers, ids)),
-    ]
-    differs = min(
-        ((np.take(own, encoded.indices) != labels) & (labels >= 0) for own in readings),
-        key=np.count_nonzero,
-    )
-    if not differs.any():
+    (names, codes), labels = _encoded(texts), index.item_categories[items]
+    readings = _categories(names, index)
+    each = ((readings[k][codes] != labels) & (labels >= 0) for k in ("names", "ids", convention))
+    if not (differs := min(each, key=np.count_nonzero)).any():
         return []
     message = (
         f"Its own labels differ from the dataset's in {counted(int(differs.sum()), 'row')}, first "
-        f"for image {index.item_id(run.items[differs.argmax()])}. The dataset's labels are used. "
+        f"for image {index.item_id(items[differs.argmax()])}. The dataset's labels are used. "
         "Check that its rows are in the dataset's order."
     )
     return [Finding("labels-differ", "warning", message)]
 
 
-def _doubts(run: ClassifierRun, index: Index) -> list[Finding]:
-    found = []
+def _doubts(run: ClassifierRun) -> Iterator[Finding]:
+    index = run.index
     splits = np.unique(index.item_splits[run.items])
-    if len(run.items) < (total := int(np.isin(index.item_splits, splits).sum())):
-        names = some_of([index.split_names[own] for own in splits])
+    if len(run) < (total := int(np.isin(index.item_splits, splits).sum())):
         message = (
-            f"Only {len(run.items):,} of the {total:,} images of {names} have a prediction. The "
-            "others are not counted."
+            f"Only {len(run):,} of {counted(total, 'image')} have a prediction. The others are "
+            "not counted."
         )
-        found.append(Finding("few-images-predicted", "warning", message))
-    scored = run.covered & (index.item_categories >= 0)
-    labels, predicted = index.item_categories[scored], run.predicted[scored]
-    right = int((labels == predicted).sum())
-    counts = (
-        np.bincount(own + 1, minlength=len(index.categories) + 1) for own in (labels, predicted)
-    )
-    by_chance = np.dot(*counts) / max(len(labels), 1)
+        yield Finding("few-images-predicted", "warning", message)
+    labels, predicted = index.item_categories[run.scored], run.predicted[run.scored]
+    right = len(labels) - int(run.wrong.sum())
+    counts = [np.bincount(own + 1, None, len(index.categories) + 1) for own in (labels, predicted)]
+    by_chance = float(counts[0] @ counts[1]) / max(len(labels), 1)
     if len(labels) >= 50 and right < min(by_chance + 3 * by_chance**0.5, 0.9 * len(labels)):
         message = (
             f"An accuracy of {percent(right, len(labels))} is no better than chance. Check that "
             "the rows are in the dataset's order (shuffle=False), and that the classes are too."
         )
-        found.append(Finding("nothing-matches", "error", message))
-    return found
+        yield Finding("nothing-matches", "error", message)

@@ -85,7 +85,7 @@ def _is_named_for_file(run: Run) -> bool:
 
 def read_results(
     path: Path, index: Index, classes: str | None, progress: Progress = no_progress, name: str = ""
-) -> Predictions:
+) -> Run:
     """Read results, and join them to the index's images and categories.
 
     Args:
@@ -95,6 +95,8 @@ def read_results(
     Raises:
         DatasetError: The path holds no results, or none of them fits the dataset.
     """
+    from ..classifiers.joining import read_run  # it imports this package
+
     if classes not in (None, *CONVENTIONS):
         choices = suggest(str(classes), list(CONVENTIONS))
         raise DatasetError(f"classes={classes} is not understood. {choices}")
@@ -103,7 +105,8 @@ def read_results(
     title = name or (f"{path.parent.name}/{path.name}" if is_generic else path.name)
     try:
         try:
-            return _read(path, title, index, classes, progress)
+            read = _read if index.has_objects else read_run
+            return read(path, title, index, classes, progress)
         except OSError as error:
             cause = f"it cannot be read ({error.strerror or error}). Check it and its permissions."
             raise DatasetError(cause) from error
@@ -116,8 +119,6 @@ def read_results(
 def _read(
     path: Path, name: str, index: Index, classes: str | None, progress: Progress
 ) -> Predictions:
-    if not index.has_objects:
-        raise DatasetError("results are boxes or masks, but this dataset has one label per image.")
     progress(f"reading {name}", 0)
     with ExitStack() as cleanup:
         sources, content = found = find_results(path, cleanup)

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ...core.predictions import Predictions, Run
+from ...core.predictions import Run
 from ...errors import DatasetError, NotFoundError, OutputError
 from ...formats.naming import portable
 from ...formats.text import json_of
@@ -106,7 +106,7 @@ def with_chosen(workspace: Workspace, key: str | None, baseline_key: str | None)
 
 
 def _dropped_run(workspace: Workspace, key: str) -> Run:
-    def read(_: Progress) -> Predictions:
+    def read(_: Progress) -> Run:
         for file in _kept_files(workspace):
             if file.parent.stem == key:
                 classes = file.parent.suffix[1:] or None
