@@ -29,6 +29,7 @@ _NAMES = {
     ".api.exports": "export",
     ".api.models": "model",
     ".api.recipes": "presets recipe save_recipe snippet",
+    ".api.similarity": "neighbours project",
     ".api.training_samples": "TrainingSample training_samples",
     ".core.query": "Query",
     ".geometry.arguments": "GeometryError",
@@ -76,6 +77,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.reports import evaluate as evaluate
     from .api.reports import outcomes as outcomes
     from .api.reports import recall as recall
+    from .api.similarity import neighbours as neighbours
+    from .api.similarity import project as project
     from .api.training_samples import TrainingSample as TrainingSample
     from .api.training_samples import training_samples as training_samples
     from .core.query import Query as Query

@@ -37,6 +37,7 @@ from ..loaders.detection import DetectionSamples, FeatureShape
 from ..loaders.samples import Channels, ImageSamples
 from ..loaders.scaling import Scale, as_scaling
 from ..progress import no_progress
+from ..similarity.sources import with_embeddings
 from ..workspace import Workspace
 from . import pickling
 from .naming import check_name, renamed
@@ -378,6 +379,7 @@ def open(
     classes: str | None = None,
     attributes: object = None,
     model: object = None,
+    embeddings: object = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
@@ -402,6 +404,9 @@ def open(
         model: The path of an ONNX file, a function, or what `anchorscope.model` gives; or a list
             of two checkpoints to compare, the earlier first. Its outputs choose the positives, and
             give the predictions. It is run when a result is asked for.
+        embeddings: For the map and for neighbours: an array with a row for each of `items` or of
+            `objects`, the path of a .npy or .npz file, "dinov2-small", which is then downloaded,
+            or a list of these. By default a built-in descriptor is used.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
@@ -429,6 +434,7 @@ def open(
         opened = with_attributes(opened, tables_in(attributes))
     for notice in joined.notices if (joined := opened.attached(Joined)) else ():
         warnings.warn(notice, stacklevel=2)
+    opened = with_embeddings(opened, embeddings)
     if model is not None:
         from ..models.joining import models_of, with_models
         from .models import model as load

@@ -17,6 +17,7 @@ from ..core.query import Query
 from ..core.selection import Selection, select
 from ..evaluation.results import named_locations, with_results
 from ..exports.inputs import Inputs
+from ..similarity.sources import with_embeddings
 from ..workspace import Workspace
 from . import options
 from .models import introduce_models, load_models
@@ -39,6 +40,7 @@ class DatasetOptions:
     classes: options.Classes = None
     attributes: options.Attributes = None
     model: options.Model = None
+    embeddings: options.Embeddings = None
 
     @property
     def asks_for_audit(self) -> bool:
@@ -74,6 +76,7 @@ class DatasetOptions:
         with progress_bar() as progress:
             for name, location in runs:
                 workspace = with_results(workspace, location, progress, self.classes, name)
+        workspace = with_embeddings(workspace, self.embeddings)
         workspace = with_attributes(workspace, self.attributes or [])
         for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
             say(f"note: {notice}", err=True)

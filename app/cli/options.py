@@ -59,6 +59,14 @@ Attributes = Annotated[
         "Repeat it for more files.",
     ),
 ]
+Embeddings = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FILE|MODEL",
+        help="For the map and for neighbours: a .npy or .npz file of your own vectors, or "
+        "dinov2-small, which is then downloaded. Default: a built-in descriptor.",
+    ),
+]
 By = Annotated[
     str | None,
     typer.Option(metavar="FIELD", help="Report on each value of a field, such as attr.weather."),

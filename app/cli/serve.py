@@ -25,11 +25,12 @@ from ..browse.overview import notices
 from ..errors import AnchorscopeError, DatasetError, ModelError
 from ..evaluation.results import named_locations, with_results
 from ..formats.opening import open_demo
+from ..similarity.sources import with_embeddings
 from ..web.proxy import PublicUrl
 from ..words import counted
 from ..workspace import Workspace
 from .models import introduce_models, load_models
-from .options import Attributes, Classes, Images, Model, Predictions, Scheduler
+from .options import Attributes, Classes, Embeddings, Images, Model, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
 
@@ -46,6 +47,7 @@ def serve(
     model: Model = None,
     classes: Classes = None,
     attributes: Attributes = None,
+    embeddings: Embeddings = None,
     names: Annotated[
         list[str] | None,
         typer.Option(
@@ -101,6 +103,7 @@ def serve(
             datasets = _where_it_fits(datasets, partial(read, location=location, name=name))
     for file in attributes or []:
         datasets = _where_it_fits(datasets, partial(_with_table, file))
+    datasets = _where_it_fits(datasets, lambda own: with_embeddings(own, embeddings))
     if detectors := load_models(model):
         from ..models.joining import with_models
 

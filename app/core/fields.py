@@ -28,6 +28,7 @@ FEATURES = (
     "checks.fields",
     "evaluation.fields",
     "evaluation.classifiers.fields",
+    "similarity.fields",
     "anchors.fields",
     "anchors.simulation.fields",
     "attributes.fields",

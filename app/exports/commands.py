@@ -13,13 +13,15 @@ from ..core.query import Query, escaped
 from ..core.source import Source
 from ..evaluation.fields import MATCHING_KEYS
 from ..models.joining import models_of
+from ..similarity.embeddings import Embedders
+from ..similarity.fields import FIELD_NAMES
 from ..storage.files import mirror_of, restore_urls
 from ..words import readable
 from ..workspace import Workspace
 
 Pairs = Sequence[tuple[str, str]]
 
-_OF_OPEN = ("images", "name", "predictions", "model", "classes", "attributes")
+_OF_OPEN = ("images", "name", "predictions", "model", "classes", "attributes", "embeddings")
 _FIELDS_THAT_NEED = {"versus": {"was", "change"}, "sweep": {"varies"}}
 
 
@@ -93,6 +95,10 @@ class _Arguments:
         fields, joined = [keys.get("group", ""), *query.field_names], workspace.attached(Joined)
         if joined and any(name.startswith("attr.") for name in fields):
             self.add("attributes", [_shown(file, source) for file in joined.paths])
+        if (embedders := workspace.attached(Embedders)) and FIELD_NAMES.intersection(fields):
+            origins = embedders.origins
+            given = [own if isinstance(own, str) else _shown(own, source) for own in origins]
+            self.add("embeddings", given or None)
         self.add("by", keys.get("group"))
         for name in ("sweep", "item", "object"):
             self.add(name, keys.get(name))

@@ -31,7 +31,15 @@ _BATCHES_AT_ONCE = 64
 _CROP_MARGIN = 0.05  # of a box's side, on each side
 _MAX_NUMBERS = 1 << 27  # a query reads them all. Past this, principal components are kept
 _LEAST_COMPONENTS = 32
+_LEAST_TO_CENTRE = 10  # rows. Two would only be each other's opposites
 _SAMPLED_ROWS = 10_000  # from which principal components are found
+
+
+@dataclass
+class _Partial:
+    vectors: Vectors
+    rows: int = 0  # that are filled in
+    batches: int = 0
 
 
 class Embedder:
@@ -43,6 +51,7 @@ class Embedder:
         "It sees outlines and colours, not meaning. That tells digits and symbols apart and "
         "finds near copies, but does not group photos by what they show."
     )
+    origin: Path | str | None = None  # as `--embeddings` takes it
     side = descriptor.SIDE  # of the squares that files and crops are resized to
     pixels_at_once = _PIXELS_AT_ONCE
 
@@ -63,15 +72,21 @@ class Embedder:
             batches = [items[k : k + _FILES_AT_ONCE] for k in items[::_FILES_AT_ONCE]]
             work = partial(self._embed_files, workspace, level)
         width = self.embed(packed[:1] if packed is not None else self._blank(1)).shape[1]
-        vectors, done = np.empty((count_of(index, level), width), np.float32), 0
+        # The work stops when the page is left. It goes on from here when it is asked for again.
+        key = "embedded so far", level, self.key
+        so_far = workspace.cache.get(
+            key, lambda _: _Partial(np.empty((count_of(index, level), width), np.float32))
+        )
+        vectors = so_far.vectors
         with all_cores() as pool:
-            for start in range(0, len(batches), _BATCHES_AT_ONCE):
+            for start in range(so_far.batches, len(batches), _BATCHES_AT_ONCE):
                 for part in pool.map(work, batches[start : start + _BATCHES_AT_ONCE]):
-                    progress(f"looking at the {level}s", done / max(len(vectors), 1))
-                    vectors[done : done + len(part)] = part
-                    done += len(part)
+                    vectors[so_far.rows : so_far.rows + len(part)] = part
+                    so_far.rows, so_far.batches = so_far.rows + len(part), so_far.batches + 1
+                    progress(f"embedding the {level}s", so_far.rows / len(vectors))
+        workspace.cache.discard(key)
         # What all images share says nothing of one. Cosines are taken about the mean.
-        if (known := ~np.isnan(vectors[:, 0])).sum() > 1:
+        if (known := ~np.isnan(vectors[:, 0])).sum() >= _LEAST_TO_CENTRE:
             vectors -= vectors.mean(0, np.float64, where=known[:, None]).astype(np.float32)
         return vectors
 
@@ -104,6 +119,16 @@ class Embedders:
     image: Embedder | None = None
     object: Embedder | None = None
 
+    @property
+    def origins(self) -> list[Path | str]:
+        """The values of `--embeddings` that give these."""
+        own = (each.origin for each in (self.image, self.object) if each)
+        return list(dict.fromkeys(filter(None, own)))
+
+    @property
+    def version(self) -> str:
+        return digest(*(own and own.key for own in (self.image, self.object)))
+
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
@@ -122,6 +147,9 @@ class Embeddings:
     def stored(self, name: str, compute: Callable[[], Sequence[NDArray[Any]]]) -> list[Any]:
         """Return arrays that are made from these vectors, through the cache on disk."""
         return _stored(f"{self.place}-{name}", self.version, compute)
+
+    def has_stored(self, name: str) -> bool:
+        return (cache_folder() / "embeddings" / f"{self.place}-{name}" / self.version).is_dir()
 
 
 _BUILT_IN = Embedder()
@@ -169,6 +197,8 @@ def principal_components(vectors: Vectors, count: int) -> Vectors:
 def _normalised(vectors: Vectors) -> tuple[Vectors, RowMask]:
     known = np.isfinite(vectors).all(1)
     vectors[~known] = 0
+    largest = np.maximum(vectors.max(1), -vectors.min(1))
+    vectors /= np.where(largest > 0, largest, 1)[:, None]  # so that no square overflows
     if vectors.size > _MAX_NUMBERS and vectors.shape[1] > _LEAST_COMPONENTS:
         count = max(_LEAST_COMPONENTS, _MAX_NUMBERS // len(vectors))
         vectors = principal_components(_to_length_one(vectors), count)

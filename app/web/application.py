@@ -32,6 +32,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.datasets",
     "routes.attributes",
     "routes.items",
+    "routes.similarity",
     "routes.anchors",
     "routes.audit",
     "routes.simulation",

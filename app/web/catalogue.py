@@ -23,6 +23,7 @@ from ..formats.downloads.known import KNOWN, Download
 from ..formats.downloads.store import folder_of, is_downloaded
 from ..formats.naming import portable
 from ..formats.opening import is_stale, mirrors_behind, open_dataset
+from ..similarity.sources import with_embeddings_of
 from ..storage.cache import data_folder, digest
 from ..workspace import Workspace
 from .tokens import locations_of
@@ -206,6 +207,7 @@ class Catalogue:
                     new = with_results(new, run.path, classes=run.classes, name=run.name)
                 if joined := old.attached(Joined):
                     new = with_attributes(new, joined.paths)
+                new = with_embeddings_of(old, new)
                 if old.attached(Models):
                     from ..models.joining import with_models_of
 
