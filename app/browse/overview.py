@@ -8,10 +8,11 @@ from pathlib import Path
 from ..anchors.attached import Models
 from ..attributes.columns import Joined
 from ..attributes.records import sample_has_attributes
-from ..checks.report import count_by_severity
+from ..checks.report import report_on
 from ..core.fields import Context
 from ..core.selection import Selection, select
 from ..errors import RemoteError
+from ..evaluation.classifiers.view import ClassifierView, classifier_view
 from ..evaluation.matching import best_score, matches_at
 from ..formats.opening import mirrors_behind
 from ..render.colours import category_colours
@@ -44,7 +45,7 @@ def summarise(selection: Selection) -> Summary:
         objects=int(selection.object_mask.sum()),
         splits=used(selection.split_counts().items()),
         categories=used(zip(index.category_names, selection.category_counts(), strict=True)),
-        findings=count_by_severity(index.findings),
+        findings=report_on(workspace, "reading").counts,
     )
 
 
@@ -65,6 +66,8 @@ class PredictionsView:
     count: int
     has_masks: bool
     only_masks: bool
+    has_keypoints: bool
+    only_keypoints: bool
     is_dropped: bool
     from_model: bool
     best_score: float  # by box, at an IoU of 0.5
@@ -73,7 +76,7 @@ class PredictionsView:
 
 def _predictions_view(workspace: Workspace) -> PredictionsView:
     matches = matches_at(Context(workspace))
-    predictions = matches.predictions
+    predictions = workspace.predictions or matches.predictions
     covered = predictions.covered
     members = predictions.index.split_members
     splits = [name for name, mask in members.items() if (mask == covered).all()]
@@ -83,11 +86,21 @@ def _predictions_view(workspace: Workspace) -> PredictionsView:
         count=len(predictions),
         has_masks=predictions.has_masks,
         only_masks=predictions.only_masks,
+        has_keypoints=bool(predictions.keypoints) and workspace.index.has_keypoints,
+        only_keypoints=predictions.only_keypoints,
         is_dropped=predictions.is_dropped,
         from_model=predictions.from_model,
         best_score=best_score(matches),
         split=splits[0] if splits and not covered.all() else None,
     )
+
+
+@dataclass(frozen=True)
+class RunView:
+    name: str
+    key: str  # which a link gives as `predictions` or `baseline`
+    is_shown: bool
+    is_baseline: bool
 
 
 @dataclass(frozen=True)
@@ -106,7 +119,9 @@ class DatasetView:
     splits: list[str]
     categories: list[CategoryView]
     findings: dict[str, int]
+    runs: list[RunView]
     predictions: PredictionsView | None
+    classifier: ClassifierView | None
     has_model: bool  # the route `/model` then describes it
     notices: list[str]
 
@@ -136,8 +151,13 @@ def describe(workspace: Workspace) -> DatasetView:
         packed_shape=shape if shape and max(shape) <= _LARGEST_IN_SHEETS else None,
         splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),
-        findings=count_by_severity(index.findings),
+        findings=report_on(workspace, "reading").counts,
+        runs=[
+            RunView(run.name, run.key, run is workspace.run, run is workspace.baseline)
+            for run in workspace.runs
+        ],
         predictions=_predictions_view(workspace) if workspace.predictions else None,
+        classifier=classifier_view(select(workspace)),
         has_model=bool(workspace.attached(Models)),
         notices=notices(workspace),
     )

@@ -1,7 +1,8 @@
 """Images that are there twice, within a split or leaking between two."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +19,11 @@ from .listings import are_apart
 MOST_DIFFERENCE = 0.2  # root mean square
 MOST_AT_ONE_PLACE = 0.9  # a piece that moved before a fixed camera makes another image
 _MOST_IN_A_GLYPH = 0.6  # for images smaller than `SIDE`: two people's 1s are very alike
+_MOST_IN_A_TURNED_GLYPH = 0.1  # and one person's 6 is another's 9
 _LEAST_CONTRAST = 4  # grey levels; below it, noise is all that there is to compare
 _MOST_CHROMA = 24  # levels by which Cb or Cr may differ
 _GREY_CHROMA = 2  # levels from neutral, up to which an image counts as grey
-_ROUNDS = 24  # of sorting
+_ROUNDS = 32  # of sorting
 _NEIGHBOURS = 4  # that each image is compared with in a round
 _BITS = 24  # random projections in a round
 _COARSE = 8  # the side of the miniatures that are sorted
@@ -30,6 +32,18 @@ Floats = NDArray[np.float32]
 _SAME_FILE = "the very same file"
 _EXACT_COPY = "an exact copy"
 _EXACT = -1.0  # as a difference, less than any other
+# By orientation; see `_oriented`.
+_NEAR_COPIES = (
+    "a near copy",
+    "a mirrored copy",
+    "a vertically flipped copy",
+    "an upside-down copy",
+    "a turned and mirrored copy",
+    "a turned copy",
+    "a turned copy",
+    "a turned and mirrored copy",
+)
+_LEAST_PRODUCT = _COARSE**2 * (1 - MOST_DIFFERENCE**2 / 2)  # of two vectors at that difference
 _OF_THE_EARLIER = {
     "duplicate-image": "This image is repeated as {}. Keep one of them.",
     "near-duplicate-image": "This image is nearly the same as {}. Unless that is meant, keep one.",
@@ -42,7 +56,7 @@ class Pairs(NamedTuple):
 
     earlier: Rows
     later: Rows
-    mirrored: NDArray[np.bool_]
+    orientations: Rows  # of the later one
     differences: Floats
 
 
@@ -57,7 +71,7 @@ def check_duplicate_images(
     _, firsts = np.unique(groups * len(names) + splits[rows], return_index=True)
     exact = _same_content(rows, groups, splits)
     near = near_pairs(fingerprints, rows[firsts], progress)
-    earlier, later, mirrored, differences = map(np.concatenate, zip(exact, near, strict=True))
+    earlier, later, turns, differences = map(np.concatenate, zip(exact, near, strict=True))
     earlier, later = np.sort([earlier, later], axis=0)
     apart = np.array([[are_apart(one, other) for other in names] for one in names])
     leaks = apart[splits[earlier], splits[later]]
@@ -70,7 +84,7 @@ def check_duplicate_images(
         elif differences[best] == _EXACT:
             kind = _EXACT_COPY
         else:
-            kind = "a mirrored copy" if mirrored[best] else "a near copy"
+            kind = _NEAR_COPIES[turns[best]]
         yield _finding(index, item, other, kind, bool(leaks[best]))
 
 
@@ -100,7 +114,7 @@ def _same_content(rows: Rows, groups: Rows, splits: Rows) -> Pairs:
         np.minimum.at(firsts, groups[own], rows[own])
         found.append(np.stack([firsts[groups], rows])[:, firsts[groups] < rows])
     earlier, later = np.concatenate(found, axis=1)
-    return Pairs(earlier, later, np.zeros(len(later), bool), np.full(len(later), _EXACT, "f4"))
+    return Pairs(earlier, later, np.zeros(len(later), int), np.full(len(later), _EXACT, "f4"))
 
 
 def _finding(index: Index, item: int, other: int, kind: str, leaks: bool) -> Finding:
@@ -133,26 +147,45 @@ def near_pairs(fingerprints: Fingerprints, rows: Rows, progress: Progress) -> Pa
     grey = fingerprints["grey"]
     rows = rows[np.concatenate([_has_contrast(grey[part]) for part in _parts(rows)])]
     coarse = np.concatenate([_coarse(grey[part]) for part in _parts(rows)])
-    # The second half of the vectors are the mirror images of the first.
-    vectors = np.concatenate([coarse, coarse[:, :, ::-1]]).reshape(-1, _COARSE**2)
-    candidates = _neighbours(vectors, progress)
+    first, second = _neighbours(_without_orientation(coarse), progress)
     count = max(1, len(rows))
-    mirrored = np.not_equal(*(candidates >= count))
-    first, second = candidates % count
     # Each pair becomes one integer, so that its repeats are quick to remove.
-    keys = np.unique((np.minimum(first, second) * count + np.maximum(first, second)) * 2 + mirrored)
-    earlier, later = (rows[indices] for indices in np.divmod(keys // 2, count))
-    mirrored = keys % 2 == 1
+    keys = np.unique(np.minimum(first, second) * count + np.maximum(first, second))
+    found = []
+    for done, part in enumerate(parts := _parts(keys)):
+        progress("comparing images", 0.5 + done / len(parts) / 2)
+        first, second = np.divmod(part, count)
+        one, other = coarse[first], coarse[second]
+        products = [np.einsum("ijk,ijk->i", one, _oriented(other, turn)) for turn in range(8)]
+        turns, close = np.nonzero(np.array(products) >= _LEAST_PRODUCT)
+        earlier, later = rows[first[close]], rows[second[close]]
+        differences = _difference(fingerprints[earlier], fingerprints[later], turns)
+        near = differences <= MOST_DIFFERENCE
+        found.append((earlier[near], later[near], turns[near], differences[near]))
+    return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
-    differences = np.empty(len(keys), np.float32)
-    for start in range(0, len(keys), _CHUNK):
-        progress("comparing images", 0.5 + start / len(keys) / 2)
-        part = slice(start, start + _CHUNK)
-        differences[part] = _difference(
-            fingerprints[earlier[part]], fingerprints[later[part]], mirrored[part]
-        )
-    near = (differences <= MOST_DIFFERENCE) & (earlier != later)
-    return Pairs(earlier[near], later[near], mirrored[near], differences[near])
+
+def _oriented(images: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Turn (N, H, W, ...). The bits of `orientation` mirror, flip and transpose."""
+    images = images[:, :: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
+    return images.swapaxes(1, 2) if orientation & 4 else images
+
+
+def _without_orientation(coarse: Floats) -> Floats:
+    """Return vectors of the miniatures' lengths that are the same in all eight orientations.
+
+    Two are never farther apart than their miniatures. A flip changes only the signs of the cosine
+    transform, and transposing swaps its two triangles.
+    """
+    steps = np.arange(_COARSE, dtype=np.float32)
+    basis = np.cos(np.pi * np.outer(steps, steps + 0.5) / _COARSE)
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    sizes = abs(coarse.reshape(-1, _COARSE**2) @ np.kron(basis, basis).T).reshape(coarse.shape)
+    swapped = sizes.swapaxes(1, 2)
+    vectors = np.where(
+        steps[:, None] < steps, np.maximum(sizes, swapped), np.minimum(sizes, swapped)
+    )
+    return vectors.reshape(-1, _COARSE**2)
 
 
 def _parts(rows: Rows) -> list[Rows]:
@@ -179,7 +212,6 @@ def _neighbours(vectors: Floats, progress: Progress) -> Rows:
     found = [np.empty((2, 0), np.int64)]
     # Planes through the mean split the images most evenly. The mean of a few may lie among copies.
     centre = vectors.mean(axis=0) if len(vectors) > 1000 else np.zeros(_COARSE**2, np.float32)
-    least = _COARSE**2 * (1 - MOST_DIFFERENCE**2 / 2)  # the dot product at that difference
     for done in range(_ROUNDS):
         progress("comparing images", done / _ROUNDS / 2)
         planes = random.standard_normal((_COARSE**2, _BITS), np.float32)
@@ -187,19 +219,20 @@ def _neighbours(vectors: Floats, progress: Progress) -> Rows:
         order = np.lexsort(signs.T)
         ordered = vectors[order]
         for step in range(1, _NEIGHBOURS + 1):
-            close = np.flatnonzero(np.einsum("ij,ij->i", ordered[:-step], ordered[step:]) >= least)
+            products = np.einsum("ij,ij->i", ordered[:-step], ordered[step:])
+            close = np.flatnonzero(products >= _LEAST_PRODUCT)
             found.append(np.stack([order[close], order[close + step]]))
     return np.concatenate(found, axis=1)
 
 
-def _difference(one: Fingerprints, other: Fingerprints, mirrored: NDArray[np.bool_]) -> Floats:
+def _difference(one: Fingerprints, other: Fingerprints, turns: Rows) -> Floats:
     """Infinite where the images differ at one place, or in colour. A grey copy still counts."""
-    for name in ("grey", "chroma"):
-        other[name][mirrored] = other[name][mirrored, :, ::-1]
+    for name, turn in product(("grey", "chroma"), range(1, 8)):
+        other[name][turns == turn] = _oriented(other[name][turns == turn], turn)
     gaps = abs(np.subtract(*(_standardised(p["grey"].astype(np.float32)) for p in (one, other))))
     is_glyph = np.maximum(one["stored_wh"], other["stored_wh"]).max(axis=1) < SIDE
-    alike = gaps.max(axis=(1, 2)) <= np.where(is_glyph, _MOST_IN_A_GLYPH, MOST_AT_ONE_PLACE)
-    alike &= ~(is_glyph & mirrored)
+    most_in_glyph = np.where(turns > 0, _MOST_IN_A_TURNED_GLYPH, _MOST_IN_A_GLYPH)
+    alike = gaps.max(axis=(1, 2)) <= np.where(is_glyph, most_in_glyph, MOST_AT_ONE_PLACE)
     tint, other_tint = (each["chroma"].astype(np.int16) - 128 for each in (one, other))
     strength, other_strength, gap = (
         abs(values).max(axis=(1, 2, 3)) for values in (tint, other_tint, tint - other_tint)

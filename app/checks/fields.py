@@ -19,8 +19,8 @@ _CODES = """
     keypoint-names-differ leaked-image leaked-split misnamed-labels misplaced-image missing-files
     missing-image missing-labels missing-size near-duplicate-image negative-box
     object-with-two-labels repeated-annotation-file repeated-category-name repeated-object-id
-    rotated-image skipped-by-ultralytics skipped-by-yolov5 unknown-category unreadable-file
-    unused-category wrong-size zero-area
+    rotated-image similar-category-names skipped-by-ultralytics skipped-by-yolov5 unknown-category
+    unreadable-file unused-category whole-image-box wrong-size zero-area
 """
 
 

@@ -1,4 +1,4 @@
-"""Faulty masks, boxes that disagree with their masks, and objects that are labelled twice."""
+"""Faulty masks, boxes that fit no mask or fill their image, and objects labelled twice."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -22,6 +22,8 @@ _CHUNK = 4096
 _SURE_WIDTH = 1  # a polygon whose area is this many times its outline must cover some pixel
 BOX_IOU, MASK_IOU = 0.9, 0.8
 BOX_IOU_ALONE = 0.95  # for two categories and no masks: a person may well fill a chair's box
+_WHOLE_MARGIN = 0.002  # of the image's side, or a pixel: how near each edge a whole-image box is
+_FILLED = 0.99  # of the image, from which a mask says no more than such a box
 _SLANT = 1.618  # boxes are ordered along x + 1.618 y, so that no row or column of them ties
 
 
@@ -130,6 +132,25 @@ def _measure_polygons(index: Index, rows: Rows) -> tuple[NDArray[np.float64], ND
         & (sizes_wh.prod(axis=1) <= MAX_PIXELS)
     )
     return extents, solid
+
+
+def check_whole_image_boxes(index: Index, objects: Rows) -> Iterator[Finding]:
+    """Report the boxes that are their whole image, unless a mask shows what fills it."""
+    widths = index.sizes_wh[index.object_items[objects], 0]
+    rows = objects[index.boxes_xywh[objects, 2] > widths / 2]
+    sizes_wh = index.sizes_wh[index.object_items[rows]]
+    gaps = abs(_corners(index.boxes_xywh[rows]) - np.hstack([0 * sizes_wh, sizes_wh]))
+    is_whole = (gaps <= np.tile(np.maximum(1, _WHOLE_MARGIN * sizes_wh), 2)).all(axis=1)
+    for row in rows[is_whole & ~index.crowd[rows]].tolist():
+        width, height = index.size_wh(int(index.object_items[row]))
+        mask = index.read_mask(row).mask
+        if not mask or mask.area >= _FILLED * width * height:
+            name = index.category_names[index.object_categories[row]]
+            message = (
+                f"The box of this {name} is the whole {width}×{height} image. Unless the object "
+                "fills the image, draw the box around it, or remove it."
+            )
+            yield Finding("whole-image-box", "info", message, object=row)
 
 
 def check_duplicate_objects(index: Index, objects: Rows) -> Iterator[Finding]:

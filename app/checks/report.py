@@ -17,10 +17,23 @@ from ..formats.image_files import stamp_of
 from ..progress import Progress, no_progress, part_of
 from ..storage.cache import digest
 from ..workspace import Workspace
+from .causes import one_for_each_cause, with_leaders
 from .duplicate_images import about_earlier_image
 from .images import check_images
-from .listings import check_categories, check_split_lists, check_trainers
-from .objects import MASK_FAULTS, about_earlier_objects, check_duplicate_objects, check_masks
+from .listings import (
+    check_augmented_copies,
+    check_categories,
+    check_category_names,
+    check_split_lists,
+    check_trainers,
+)
+from .objects import (
+    MASK_FAULTS,
+    about_earlier_objects,
+    check_duplicate_objects,
+    check_masks,
+    check_whole_image_boxes,
+)
 from .scan import files_stamp, scan_images
 
 Depth = Literal["reading", "annotations", "images"]
@@ -30,21 +43,33 @@ COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A dataset's findings, as a table of `FINDINGS_SCHEMA`."""
+    """A dataset's findings, as tables of `FINDINGS_SCHEMA`."""
 
     depth: Depth
-    table: pa.Table  # by severity, then by kind
+    table: pa.Table  # a row for each subject, with its `leader`; by severity, then by kind
+    findings: pa.Table  # the leaders alone: a row for each cause, with a `count` of its subjects
     files_stamp: str = ""  # of the files that this depth reads beyond the index
     serial: object = field(default_factory=object)  # tells it from a later report
 
     @property
     def nbytes(self) -> int:
-        return int(self.table.nbytes)
+        return int(self.table.nbytes + self.findings.nbytes)
 
     @cached_property
     def counts(self) -> dict[str, int]:
         """The number of findings of each severity."""
-        return count_by_severity(self.table)
+        severities = self.findings["severity"]
+        return {name: int(pc.sum(pc.equal(severities, name)).as_py() or 0) for name in SEVERITIES}
+
+    def listed(self, each_subject: bool) -> pa.Table:
+        """Return a row for each cause, or else for each subject."""
+        if not each_subject:
+            return self.findings
+        return self.table.append_column("count", pa.repeat(1, len(self.table)))
+
+    def subjects(self, leader: int) -> pa.Table:
+        """Return the rows of one finding, and of those that follow from it."""
+        return self.table.filter(pc.field("leader") == leader)
 
     def of_kinds(self, kinds: Sequence[str]) -> pa.Table:
         """Return the findings of the given kinds. A kind is a code or a severity."""
@@ -72,13 +97,7 @@ _deepest: dict[Path, Checked] = {}  # by the dataset's path, so that it outlives
 def checked_so_far(workspace: Workspace) -> Checked:
     """Return what this process last found, at once. The files may have changed since."""
     known = _deepest.get(workspace.source.path)
-    return known or Checked("reading", count_by_severity(workspace.index.findings))
-
-
-def count_by_severity(findings: pa.Table) -> dict[str, int]:
-    return {
-        name: int(pc.sum(pc.equal(findings["severity"], name)).as_py() or 0) for name in SEVERITIES
-    }
+    return known or Checked("reading", report_on(workspace, "reading").counts)
 
 
 def report_on(workspace: Workspace, depth: Depth, progress: Progress = no_progress) -> Report:
@@ -87,7 +106,7 @@ def report_on(workspace: Workspace, depth: Depth, progress: Progress = no_progre
         refresh = partial(_forget_if_stale, workspace, each)
         workspace.cache.get(_key(each, "fresh"), refresh, progress)
     report = workspace.cache.get(_key(depth), partial(_report, workspace, depth), progress)
-    if DEPTHS.index(depth) >= max(1, DEPTHS.index(checked_so_far(workspace).depth)):
+    if depth != "reading" and DEPTHS.index(depth) >= DEPTHS.index(checked_so_far(workspace).depth):
         _deepest[workspace.source.path] = Checked(depth, report.counts)
     return report
 
@@ -142,16 +161,23 @@ def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
             stamp, findings = scan.files_stamp, check_images(workspace, scan, progress)
         else:
             stamp, findings = _pngs_stamp(index), _check_annotations(index, progress)
-        table = pa.concat_tables([earlier, _table_of(index, findings)])
+        new = _table_of(index, findings)
+        # A leak that the pixels show need not be guessed from the files' names.
+        is_leak = (pc.field("code") == "leaked-image") & pc.field("other_item").is_valid()
+        is_shown = is_leak & pc.field("item_row").isin(new.filter(is_leak)["item_row"])
+        table = pa.concat_tables([earlier.drop_columns("leader").filter(~is_shown), new])
     ranks = pc.index_in(table["severity"], pa.array(SEVERITIES))
     keys = pa.table({"rank": ranks, "code": table["code"]})
     order = pc.sort_indices(keys, [("rank", "ascending"), ("code", "ascending")])
-    return Report(depth, table.take(order), stamp)
+    table = with_leaders(index, table.take(order))
+    return Report(depth, table, one_for_each_cause(index, table), stamp)
 
 
 def _check_annotations(index: Index, progress: Progress) -> Iterator[Finding]:
     yield from check_categories(index)
+    yield from check_category_names(index)
     yield from check_split_lists(index)
+    yield from check_augmented_copies(index)
     yield from check_trainers(index)
     _fetch_pngs(index, part_of(progress, "fetching masks", 0, 1))
     yield from _check_objects(index, np.arange(len(index.objects)), progress)
@@ -167,6 +193,7 @@ def _fetch_pngs(index: Index, progress: Progress) -> None:
 
 def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Finding]:
     yield from check_masks(index, objects, progress)
+    yield from check_whole_image_boxes(index, objects)
     yield from check_duplicate_objects(index, objects)
 
 
@@ -180,12 +207,13 @@ def findings_of_item(workspace: Workspace, item: int) -> pa.Table:
     own = pc.field("item_row") == item
     findings = list(_check_objects(index, index.objects_of(item), no_progress))
     findings += [*about_earlier_objects(index, findings), *check_trainers(index, item)]
-    tables = [report_on(workspace, "reading").table.filter(own), _table_of(index, findings)]
+    tables = [index.findings.filter(own), _table_of(index, findings)]
     known = workspace.cache.peek(_key("images")) or workspace.cache.peek(_key("annotations"))
     if isinstance(known, Report):
         is_copy = pc.field("code").isin(COPIES)
         later = known.table.filter(is_copy & (pc.field("other_item_row") == item))
-        tables.append(known.table.filter(is_copy & own))
+        is_misnamed = pc.field("code") == "similar-category-names"
+        tables.append(known.table.filter((is_copy | is_misnamed) & own).drop_columns("leader"))
         tables.append(_table_of(index, about_earlier_image(index, item, later)))
     return pa.concat_tables(tables).filter(~pc.field("code").isin(MASK_FAULTS))
 

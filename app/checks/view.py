@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..browse.shapes import Shape, shape_of
 from ..browse.tiles import Tile
@@ -14,7 +15,7 @@ from ..storage.thumbnails import Window
 from ..workspace import Workspace
 from .report import Report
 
-_EXAMPLES = 3  # of each kind
+_EXAMPLES = 3  # of each kind, and of the subjects of one finding
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class FindingView:
     record: int | None  # its number, for the route that returns a record
     other_item: str | None = None  # what this one repeats
     other_object: str | None = None
+    count: int = 1  # of the images or objects that it is about
 
 
 def finding_views(findings: pa.Table) -> list[FindingView]:
@@ -38,17 +40,19 @@ def finding_views(findings: pa.Table) -> list[FindingView]:
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A finding with its image, or with both where it is about a pair."""
+    """A finding with its image, with both of a pair, or with the first few of its subjects."""
 
     finding: FindingView
     tiles: list[Tile]
+    objects: list[str | None]  # that each tile is about
 
 
 @dataclass(frozen=True)
 class Kind:
     code: str
     severity: str
-    count: int
+    count: int  # of findings
+    subjects: int  # that they are about, which the kind's own page lists one by one
     images: int  # that these findings are about
     on_objects: bool
     exhibits: list[Exhibit]
@@ -61,12 +65,12 @@ class FindingsView:
     kinds: list[Kind]
 
 
-def kinds_in(report: Report) -> list[tuple[str, str, pa.Table]]:
+def kinds_in(findings: pa.Table) -> list[tuple[str, str, pa.Table]]:
     """Return each code and severity with its findings, errors first."""
-    groups = report.table.group_by(["code", "severity"], use_threads=False)
+    groups = findings.group_by(["code", "severity"], use_threads=False)
     codes, severities, counts = groups.aggregate([([], "count_all")]).to_pydict().values()
     starts = np.cumsum([0, *counts])
-    return list(zip(codes, severities, map(report.table.slice, starts, counts), strict=True))
+    return list(zip(codes, severities, map(findings.slice, starts, counts), strict=True))
 
 
 def findings_view(
@@ -79,19 +83,22 @@ def findings_view(
 ) -> FindingsView:
     """Return a few examples of each kind, or else one page of the chosen kind's findings."""
     kinds = []
-    for code, severity, table in kinds_in(report):
+    for code, severity, found in kinds_in(report.findings):
+        table = report.table.filter((pc.field("code") == code) & (pc.field("severity") == severity))
         if code == chosen:
             shown = table.slice(min(start, len(table)), count)
         else:
-            shown = table.slice(0, 0 if chosen else _EXAMPLES)
+            shown = found.slice(0, 0 if chosen else _EXAMPLES)
         images = len(table["item_row"].drop_null().unique())
         on_objects = table["object_row"].null_count == 0
-        exhibits = _exhibits(select(workspace), shown, flags)
-        kinds.append(Kind(code, severity, len(table), images, on_objects, exhibits))
+        exhibits = _exhibits(select(workspace), report, shown, flags)
+        kinds.append(Kind(code, severity, len(found), len(table), images, on_objects, exhibits))
     return FindingsView(report.depth, report.counts, kinds)
 
 
-def _exhibits(selection: Selection, table: pa.Table, flags: StoredFlags) -> list[Exhibit]:
+def _exhibits(
+    selection: Selection, report: Report, table: pa.Table, flags: StoredFlags
+) -> list[Exhibit]:
     flagged_items, flagged_objects = flags.rows([ANY_FLAG])
 
     def tile(item: int, row: int | None) -> Tile:
@@ -101,10 +108,18 @@ def _exhibits(selection: Selection, table: pa.Table, flags: StoredFlags) -> list
     exhibits = []
     for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
         subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
-        tiles = [tile(*subject) for subject in subjects if subject[0] is not None]
-        if len(tiles) == 2 and finding.object is None:  # a pair of images is about pixels alone
+        if finding.count > 1 and finding.other_item is None:
+            members = report.subjects(row["leader"])
+            if finding.item is not None:
+                members = members.filter(pc.field("code") == finding.code)
+            members = members.filter(pc.field("item_row").is_valid()).slice(0, _EXAMPLES)
+            subjects = [(each["item_row"], each["object_row"]) for each in members.to_pylist()]
+        subjects = [subject for subject in subjects if subject[0] is not None]
+        tiles = [tile(*subject) for subject in subjects]
+        if finding.other_item and finding.object is None:  # a pair of images is about pixels alone
             tiles = [replace(tile, shapes=[]) for tile in tiles]
-        exhibits.append(Exhibit(finding, tiles))
+        objects = [None if own is None else selection.index.object_id(own) for _, own in subjects]
+        exhibits.append(Exhibit(finding, tiles, objects))
     return exhibits
 
 

@@ -23,7 +23,7 @@ def check(
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     everything: Annotated[
-        bool, typer.Option("--all", help=f"List every finding, not only {_SHOWN} of each kind.")
+        bool, typer.Option("--all", help="List every image and object that has a finding.")
     ] = False,
     scheduler: Scheduler = None,
     thumbnails: Annotated[
@@ -40,7 +40,7 @@ def check(
     with progress_bar() as progress:
         report = report_on(data, "annotations" if annotations_only else "images", progress)
     if as_json:
-        say_json({"counts": report.counts, "findings": finding_views(report.table)})
+        say_json({"counts": report.counts, "findings": finding_views(report.listed(everything))})
     else:
         _say_kinds(report, everything)
         counts = ", ".join(counted(report.counts[key], noun) for key, noun in _NOUNS.items())
@@ -51,11 +51,13 @@ def check(
 
 
 def _say_kinds(report: Report, everything: bool) -> None:
-    for code, severity, table in kinds_in(report):
+    for code, severity, table in kinds_in(report.listed(everything)):
         say(f"{severity}: {code} ({len(table):,})")
         shown = finding_views(table if everything else table.slice(0, _SHOWN))
         for finding in shown:
             say(f"  {place_of(finding)}: {finding.message}")
+            if finding.count > 1:
+                say(f"    --all lists all {finding.count:,}.")
         if rest := len(table) - len(shown):
             say(f"  … and {rest:,} more; --all lists them.")
         say()

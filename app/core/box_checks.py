@@ -5,10 +5,7 @@ from numpy.typing import NDArray
 
 from .splits import Finding, Rows, Severity, Split
 
-# COCO rounds x and w separately to two decimals, so their sum can pass the edge by a little.
-EDGE_TOLERANCE = 0.05
-# YOLO rounds fractions of the image's side, often to four decimals.
-CONVERTED_EDGE_TOLERANCE = 0.5
+EDGE_TOLERANCE = 0.5  # pixels. Tools round x and w separately, or as fractions of the image's side
 _OVERHANG = 1.1  # of the image's side that a corner may reach; detectors do not clip their boxes
 _MANY = 0.1  # of the boxes must lie outside their images before another notation is tried
 _NEARLY_ALL = 0.99  # of the boxes must fit another notation before it is suspected
@@ -22,7 +19,6 @@ def check_boxes(split: Split) -> list[Finding]:
     _, _, w, h = objects.boxes_xywh.T
     sizes_wh = split.items.sizes_wh.take(objects.items, axis=0)
     converted = objects.lines is not None  # from YOLO's or VOC's notation, which has no `area`
-    tolerance = CONVERTED_EDGE_TOLERANCE if converted else EDGE_TOLERANCE
     findings = []
     reported = {finding.object for finding in split.findings if finding.code in _READERS_CODES}
 
@@ -42,7 +38,7 @@ def check_boxes(split: Split) -> list[Finding]:
         "warning",
         "has no area, so most loaders drop it. Correct or remove it.",
     )
-    outside = _outside(objects.boxes_xywh, sizes_wh, tolerance)
+    outside = _outside(objects.boxes_xywh, sizes_wh)
     report(
         outside,
         "box-outside-image",
@@ -81,7 +77,7 @@ def suspected_convention(
     if usable.any() and np.nanmax(boxes_xywh) <= 1 < sizes_wh.min():
         message = f"No box has a value above 1, as if in fractions. {remedy}"
         return Finding("boxes-look-normalised", "warning", message)
-    outside = _outside(boxes_xywh, sizes_wh, EDGE_TOLERANCE) if outside is None else outside
+    outside = _outside(boxes_xywh, sizes_wh) if outside is None else outside
     if outside.sum() > _MANY * usable.sum():
         right, bottom = sizes_wh.T * _OVERHANG
         valid_as_corners = (x <= w) & (w <= right) & (y <= h) & (h <= bottom)
@@ -99,10 +95,8 @@ def suspected_convention(
     return None
 
 
-def _outside(
-    boxes_xywh: NDArray[np.float64], sizes_wh: Rows, tolerance: float
-) -> NDArray[np.bool_]:
+def _outside(boxes_xywh: NDArray[np.float64], sizes_wh: Rows) -> NDArray[np.bool_]:
     x, y, w, h = boxes_xywh.T
-    right, bottom = sizes_wh.T + tolerance
+    right, bottom = sizes_wh.T + EDGE_TOLERANCE
     with np.errstate(over="ignore"):
-        return np.asarray((np.minimum(x, y) < -tolerance) | (x + w > right) | (y + h > bottom))
+        return np.asarray((np.minimum(x, y) < -EDGE_TOLERANCE) | (x + w > right) | (y + h > bottom))

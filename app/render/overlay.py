@@ -11,7 +11,7 @@ from ..anchors.assignment import IGNORED, Assignment
 from ..anchors.attached import assign_in
 from ..anchors.heatmap import Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
-from ..core.box_checks import CONVERTED_EDGE_TOLERANCE
+from ..core.box_checks import EDGE_TOLERANCE
 from ..errors import DatasetError, QueryError, suggest
 from ..geometry.boxes import to_corners
 from ..geometry.iou import Floats
@@ -209,7 +209,7 @@ class Canvas:
                 self._pen.circle(centre.tolist(), reach, None, shade, width)
         for axis in (0, 1):
             for sign, edge, past in (-1, 0, -start[axis]), (1, size[axis], end[axis] - size[axis]):
-                if past > CONVERTED_EDGE_TOLERANCE * self._zoom:
+                if past > EDGE_TOLERANCE * self._zoom:
                     out = np.eye(2)[axis] * sign * radius
                     margin = np.minimum(4 * radius, size / 2)  # two in a corner stay apart
                     tip = centre.clip(margin, size - margin)

@@ -71,7 +71,7 @@ def test_an_image_past_the_limit_is_refused_by_its_header(varied):
 
 def test_annotations_alone_get_one_warning(worked):
     kinds = found(worked, "severity")
-    assert [kind for kind in kinds if "image" in kind[0]] == [("images-not-found", None, "warning")]
+    assert [kind for kind in kinds if "images" in kind[0]] == [("images-not-found", None, "warning")]
     # The finding is about no one image, but the filter must know it.
     assert len(worked.where("finding=images-not-found")) == 0
 
@@ -101,6 +101,40 @@ def test_copies_and_leaks(tmp_path):
         ("near-duplicate-image", "train-grey.png", "train-3.png"),
     ]
     assert "This val image is a mirrored copy of 4.png in train." in found(data, "message")[2][2]
+
+
+@pytest.mark.parametrize(
+    ("turn", "kind"),
+    [
+        (Image.Transpose.FLIP_TOP_BOTTOM, "a vertically flipped copy"),
+        (Image.Transpose.ROTATE_90, "a turned copy"),
+        (Image.Transpose.ROTATE_180, "an upside-down copy"),
+        (Image.Transpose.ROTATE_270, "a turned copy"),
+        (Image.Transpose.TRANSPOSE, "a turned and mirrored copy"),
+        (Image.Transpose.TRANSVERSE, "a turned and mirrored copy"),
+    ],
+)
+def test_a_turned_copy_in_another_split_is_a_leak(tmp_path, turn, kind):
+    train = {f"{k}.png": scene(k) for k in range(4)}
+    data = write_splits(tmp_path, train=train, val={"x.jpg": scene(2).transpose(turn)})
+    [(code, item, message)] = found(data, "message")
+    assert (code, item) == ("leaked-image", "val-x.jpg")
+    assert f"is {kind} of 2.png in train." in message
+
+
+def test_roboflows_copies_of_a_photo_in_two_splits(tmp_path):
+    def name(photo, copy):
+        return f"{photo}_jpg.rf.{copy:032x}.png"
+
+    train = {name("a", 1): scene(1), name("a", 2): scene(2), name("b", 3): scene(3)}
+    val = {name("a", 4): scene(4), name("b", 5): scene(3), name("ab", 6): scene(6)}
+    leaks = found(write_splits(tmp_path, train=train, val=val), "other_item", "message")
+    assert [leak[:3] for leak in leaks] == [
+        ("leaked-image", f"val-{name('a', 4)}", f"train-{name('a', 1)}"),
+        ("leaked-image", f"val-{name('b', 5)}", f"train-{name('b', 3)}"),
+    ]
+    assert "copies of one photo, a_jpg" in leaks[0][3]
+    assert "an exact copy" in leaks[1][3]  # the pixels are surer than the name
 
 
 def test_array_copies_tell_of_their_labels(tmp_path):

@@ -23,7 +23,7 @@ async def list_findings(
     start: Start = 0,
     count: Count = 200,
 ) -> Response:
-    """A slice of the findings to the given `depth`, errors first."""
+    """A slice of the findings to the given `depth`, errors first: one for each subject."""
 
     def work(progress: Progress) -> list[FindingView]:
         if not start:  # later slices continue the same list

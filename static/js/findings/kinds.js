@@ -68,24 +68,31 @@ export function kindSection(kind) {
         { class: "row" },
         title,
         h("span", { class: `pill ${severity}` }, counted(kind.count, NOUNS[severity])),
+        kind.subjects > kind.count &&
+          images > 0 &&
+          h(
+            "span",
+            { class: "hint" },
+            counted(kind.subjects, kind.on_objects ? "object" : "image"),
+          ),
       ),
       images > 0 &&
         viewLink(browsing, { class: "action", "data-key": `browse ${code}` }, "Show in the grid"),
     ),
     h("ol", {}, exhibits.map(exhibitRow)),
-    exhibits.length < kind.count && (state.get("kind") ? pager(kind) : showAll(kind)),
+    exhibits.length < kind.subjects && (state.get("kind") ? pager(kind) : showAll(kind)),
   );
 }
 
 /** @param {Kind} kind */
-function showAll({ code, count: all, exhibits }) {
+function showAll({ code, subjects: all, exhibits }) {
   const attributes = { "data-instead": `And ${count(all - exhibits.length)} more` };
   const link = viewLink({ kind: code, from: null }, attributes, `Show all ${count(all)}`);
   return h("p", {}, link);
 }
 
 /** @param {Kind} kind */
-function pager({ count: all, exhibits }) {
+function pager({ subjects: all, exhibits }) {
   const first = Math.min(firstListed(), all);
   /** @type {(text: string, from: number) => HTMLElement} */
   const turn = (text, from) =>
@@ -128,9 +135,8 @@ function findingFilter(code, onObjects) {
  * A finding's row in the list.
  * @param {Exhibit} exhibit
  */
-function exhibitRow({ finding, tiles }) {
+function exhibitRow({ finding, tiles, objects }) {
   const { message, file, line, record } = finding;
-  const objects = [finding.object, finding.other_object];
   const images = tiles.map((tile, k) =>
     h(
       "div",

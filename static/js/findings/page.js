@@ -52,7 +52,7 @@ export function mountFindings(root) {
         };
         const listed = shown.findings.kinds.find(({ code }) => code === view.get("kind"));
         // Corrections may have shortened the list since this link was made.
-        if (listed && asked.start >= listed.count) return state.adjust({ from: null });
+        if (listed && asked.start >= listed.subjects) return state.adjust({ from: null });
         fill(body, ...drawKinds(shown.findings));
       }
       fill(head, summary(shown.findings, checking, progress.element));
