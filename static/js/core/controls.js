@@ -24,6 +24,7 @@ const ICONS = {
   up: "M8 13V3M4 7l4-4 4 4",
   down: "M8 3v10M4 9l4 4 4-4",
   shuffle: "M2 4.5h2.5l6 7H14M2 11.5h2.5l6-7H14M12 2.5l2 2-2 2M12 9.5l2 2-2 2",
+  similar: "M2.5 6h7.5v7.5H2.5ZM6 3.5v-1h7.5V10h-1",
   filter: "M2 4h12M4.5 8h7M7 12h2",
   download: "M8 2v8M4.5 7 8 10.5 11.5 7M3 13.5h10",
   flag: "M4 14V2.5M4 3h8.5l-2 3 2 3H4",

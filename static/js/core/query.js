@@ -10,7 +10,16 @@ export const NOT = "!";
 export const ATTRIBUTES = "attr.";
 /** The value of an attribute that finds the rows without one. */
 export const NO_VALUE = "(none)";
-const FREE_TEXT_KEYS = ["search", "flag", "among", "and"];
+const FREE_TEXT_KEYS = [
+  "search",
+  "flag",
+  "among",
+  "and",
+  "like",
+  "like_object",
+  "lasso",
+  "object_lasso",
+];
 /** The keys that a value of `among` gives anew. */
 export const AMONG_KEYS = [
   "category",

@@ -1,0 +1,203 @@
+// The map's points, sorted into a grid of cells so that only those in view are visited.
+//
+// They are painted straight into pixels. The more are in view the smaller each is, so a frame
+// takes about the same time at any zoom, with or without a graphics card.
+
+import { clamp } from "anchorscope/core/numbers.js";
+
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
+/** @typedef {{row: number, count: number, column: number, line: number, distance: number}} Cell */
+
+/** The map's side in its own units, as `lasso` takes them. */
+export const EXTENT = 1000;
+/** The place of a point without an embedding, and the group of one without a value. */
+export const NOWHERE = 0xffff;
+const UNIT = EXTENT / (NOWHERE - 1);
+const CELL_BITS = 8;
+const CELLS = 1 << (16 - CELL_BITS);
+const SCATTER = 2_147_483_647; // a prime, whose multiples visit the rows in no order
+const INK = 0.14; // the share of the canvas that the points would cover if none overlapped
+
+export class Points {
+  /** @param {Uint16Array} places Each row's x and y. */
+  constructor(places) {
+    const total = places.length / 2;
+    /** @param {number} row */
+    const cellOf = (row) =>
+      (places[2 * row + 1] >> CELL_BITS) * CELLS + (places[2 * row] >> CELL_BITS);
+    this.places = places;
+    this.starts = new Uint32Array(CELLS * CELLS + 1);
+    let [right, bottom] = [0, 0];
+    for (let row = 0; row < total; row++) {
+      if (places[2 * row] === NOWHERE) continue;
+      this.starts[cellOf(row) + 1]++;
+      right = Math.max(right, places[2 * row]);
+      bottom = Math.max(bottom, places[2 * row + 1]);
+    }
+    for (let cell = 0; cell < CELLS * CELLS; cell++) this.starts[cell + 1] += this.starts[cell];
+    /** The size of the box around the points, which is centred on the map. */
+    this.size = { w: 2 * right * UNIT - EXTENT, h: 2 * bottom * UNIT - EXTENT };
+    this.count = this.starts[CELLS * CELLS];
+    this.rows = new Uint32Array(this.count);
+    this.xs = new Uint16Array(this.count);
+    this.ys = new Uint16Array(this.count);
+    // In file order, the last split or category would be painted over all the others.
+    const [next, stride] = [this.starts.slice(), SCATTER % total];
+    for (let k = 0, row = 0; k < total; k++, row = (row + stride) % total) {
+      if (places[2 * row] === NOWHERE) continue;
+      const at = next[cellOf(row)]++;
+      this.rows[at] = row;
+      this.xs[at] = places[2 * row];
+      this.ys[at] = places[2 * row + 1];
+    }
+    /** Each point's pixel, or 0 if the filter leaves it out. */
+    this.colours = new Int32Array(this.count);
+    this.selected = 0;
+  }
+
+  /** @param {(row: number) => number} pixelOf Gives 0 for a row that the filter leaves out. */
+  colour(pixelOf) {
+    this.selected = 0;
+    for (let at = 0; at < this.count; at++) {
+      this.colours[at] = pixelOf(this.rows[at]);
+      if (this.colours[at]) this.selected++;
+    }
+  }
+
+  /** @param {number} row */
+  placeOf(row) {
+    return { x: this.places[2 * row] * UNIT, y: this.places[2 * row + 1] * UNIT };
+  }
+
+  /**
+   * Paint the points of a part of the map over a whole image, those that are left out first.
+   * @param {ImageData} image
+   * @param {Rect} view
+   * @param {{dimmed: number, opacity: number, largest: number}} style The largest radius is in pixels.
+   */
+  paint({ data, width, height }, view, { dimmed, opacity, largest }) {
+    const pixels = new Int32Array(data.buffer);
+    const spans = this.#spans(view);
+    const visible = spans.reduce((total, [from, to]) => total + to - from, 1);
+    const radius = Math.min(Math.sqrt((INK * width * height) / visible / Math.PI), largest);
+    const { offsets, weights, reach } = disc(radius, width, opacity);
+    const { xs, ys, colours } = this;
+    const scale = (UNIT * width) / view.w;
+    const [left, top] = [view.x / UNIT, view.y / UNIT];
+    for (const isSelected of this.selected < this.count ? [false, true] : [true]) {
+      for (const [from, to] of spans) {
+        for (let at = from; at < to; at++) {
+          if ((colours[at] !== 0) !== isSelected) continue;
+          const x = ((xs[at] - left) * scale) | 0;
+          const y = ((ys[at] - top) * scale) | 0;
+          if (x <= reach || y <= reach || x >= width - reach || y >= height - reach) continue;
+          const colour = colours[at] || dimmed;
+          for (let k = 0, centre = y * width + x; k < offsets.length; k++) {
+            pixels[centre + offsets[k]] = blend(pixels[centre + offsets[k]], colour, weights[k]);
+          }
+        }
+      }
+    }
+  }
+
+  /**
+   * Divide the map into squares. For each that touches the view and has selected points, give the
+   * one nearest to its centre.
+   * @param {Rect} view
+   * @param {number} side
+   */
+  mosaic({ x, y, w, h }, side) {
+    /** @type {Map<number, Cell>} */
+    const cells = new Map();
+    const [first, top] = [Math.floor(x / side), Math.floor(y / side)];
+    const columns = Math.floor((x + w) / side) - first + 1;
+    const lines = Math.floor((y + h) / side) - top + 1;
+    const around = { x: first * side, y: top * side, w: columns * side, h: lines * side };
+    this.#visit(around, (row, px, py) => {
+      const [column, line] = [Math.floor(px / side), Math.floor(py / side)];
+      const distance = Math.hypot(px / side - column - 0.5, py / side - line - 0.5);
+      const key = (line - top) * columns + column - first;
+      const cell = cells.get(key) ?? { row, count: 0, column, line, distance };
+      if (distance < cell.distance) Object.assign(cell, { row, distance });
+      if (!cell.count++) cells.set(key, cell);
+    });
+    return [...cells.values()];
+  }
+
+  /**
+   * The row of the nearest selected point within a distance, or null.
+   * @param {Point} place
+   * @param {number} reach
+   * @returns {number | null}
+   */
+  nearest({ x, y }, reach) {
+    let [best, least] = [-1, reach * reach];
+    this.#visit({ x: x - reach, y: y - reach, w: 2 * reach, h: 2 * reach }, (row, px, py) => {
+      const squared = (px - x) ** 2 + (py - y) ** 2;
+      if (squared < least) [best, least] = [row, squared];
+    });
+    return best < 0 ? null : best;
+  }
+
+  /**
+   * @param {Rect} rect
+   * @param {(row: number, x: number, y: number) => void} callback For each selected point in it.
+   */
+  #visit(rect, callback) {
+    for (const [from, to] of this.#spans(rect)) {
+      for (let at = from; at < to; at++) {
+        if (!this.colours[at]) continue;
+        const x = this.xs[at] * UNIT;
+        const y = this.ys[at] * UNIT;
+        const isIn = x >= rect.x && x < rect.x + rect.w && y >= rect.y && y < rect.y + rect.h;
+        if (isIn) callback(this.rows[at], x, y);
+      }
+    }
+  }
+
+  /**
+   * The runs of points in the cells that a rectangle touches.
+   * @param {Rect} rect
+   */
+  #spans({ x, y, w, h }) {
+    const [left, right, top, bottom] = [x, x + w, y, y + h].map(
+      (edge) => clamp(edge / UNIT, 0, NOWHERE) >> CELL_BITS,
+    );
+    return Array.from({ length: bottom - top + 1 }, (_, k) => [
+      this.starts[(top + k) * CELLS + left],
+      this.starts[(top + k) * CELLS + right + 1],
+    ]);
+  }
+}
+
+/**
+ * The pixels of a dot with a soft edge, as offsets in an image, and weights out of 256.
+ * @param {number} radius
+ * @param {number} width The image's.
+ * @param {number} opacity
+ */
+function disc(radius, width, opacity) {
+  const reach = Math.floor(radius + 0.35);
+  const [offsets, weights] = /** @type {number[][]} */ ([[], []]);
+  for (let y = -reach; y <= reach; y++) {
+    for (let x = -reach; x <= reach; x++) {
+      const cover = Math.min(Math.max(radius, 0.5) + 0.5 - Math.hypot(x, y), 1);
+      if (cover < 0.15) continue;
+      offsets.push(y * width + x);
+      weights.push(256 * cover * opacity);
+    }
+  }
+  return { offsets: Int32Array.from(offsets), weights: Int32Array.from(weights), reach };
+}
+
+/**
+ * Mix two opaque pixels, two channels at a time.
+ * @param {number} under
+ * @param {number} over
+ * @param {number} weight Of `over`, out of 256.
+ */
+function blend(under, over, weight) {
+  const outer = Math.imul(over & 0xff00ff, weight) + Math.imul(under & 0xff00ff, 256 - weight);
+  const middle = Math.imul(over & 0xff00, weight) + Math.imul(under & 0xff00, 256 - weight);
+  return 0xff000000 | ((outer >>> 8) & 0xff00ff) | ((middle >>> 8) & 0xff00);
+}
