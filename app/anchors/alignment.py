@@ -34,7 +34,7 @@ def complete_iou(box: Any, predicted: Any) -> Any:
     dx, dy = u1 + u2 - x1 - x2, v1 + v2 - y1 - y2
     distance = (dx * dx + dy * dy) / _FOUR / (width * width + height * height + _EPSILON)
     angle = np.arctan((u2 - u1) / (v2 - v1 + _EPSILON))
-    angle -= np.arctan((x2 - x1) / (y2 - y1 + _EPSILON))
+    angle = angle - np.arctan((x2 - x1) / (y2 - y1 + _EPSILON))
     aspect = _ANGLE_WEIGHT * (angle * angle)
     return np.maximum(
         iou - (distance + aspect * (aspect / (_ONE - iou + aspect + _EPSILON))), _ZERO
@@ -46,16 +46,17 @@ def cells_inside(grid: Grid, boxes_xyxy: NDArray[np.float32]) -> NDArray[np.intp
 
     Each is its first anchor, its rows and columns, and the steps to the next row and column.
     """
-    rectangles = []
-    for level in grid.levels:
-        for shape, (xs, ys) in enumerate(zip(*level.centres, strict=True)):
-            x1, y1, x2, y2 = boxes_xyxy.T
-            left, top = np.searchsorted(xs, x1, "right"), np.searchsorted(ys, y1, "right")
-            counts = np.searchsorted(ys, y2) - top, np.searchsorted(xs, x2) - left
-            origin = level.index(shape, 0, 0)
-            steps = level.index(shape, 1, 0) - origin, level.index(shape, 0, 1) - origin
-            rectangles.append(np.broadcast_arrays(level.index(shape, top, left), *counts, *steps))
-    return np.ascontiguousarray(np.transpose(rectangles, (2, 0, 1)), np.intp)
+    planes = [(level, shape) for level in grid.levels for shape in range(level.dims[0])]
+    rectangles = np.empty((len(planes), 5, len(boxes_xyxy)), np.intp)
+    x1, y1, x2, y2 = boxes_xyxy.T
+    for own, (level, shape) in zip(rectangles, planes, strict=True):
+        xs, ys = (centres[shape] for centres in level.centres)
+        left, top = xs.searchsorted(x1, "right"), ys.searchsorted(y1, "right")
+        origin = level.index(shape, 0, 0)
+        own[0] = level.index(shape, top, left)
+        own[1], own[2] = ys.searchsorted(y2) - top, xs.searchsorted(x2) - left
+        own[3], own[4] = level.index(shape, 1, 0) - origin, level.index(shape, 0, 1) - origin
+    return np.ascontiguousarray(rectangles.transpose(2, 0, 1))
 
 
 def _fill_best(

@@ -1,7 +1,7 @@
 """One image's assignment: every anchor's label, before sampling."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -193,14 +193,21 @@ def _grid(recipe: Recipe, transform: InputTransform, outputs: ModelOutputs | Non
     if queries := recipe.matching.query_count:
         whole = np.tile(np.array([0, 0, *transform.resized_wh], np.float32), (queries, 1))
         return Grid.of_queries(outputs.boxes_xyxy if outputs else whole, recipe.levels.strides[0])
-    grid = place_anchors(recipe, transform)
-    if outputs and len(outputs.scores) != grid.count:
+    if not outputs:
+        return place_anchors(recipe, transform)
+    grid = _points_on(recipe, transform.padded_wh)
+    if len(outputs.scores) != grid.count:
         raise RecipeError(
             f"The model has {len(outputs.scores):,} outputs, but the recipe has {grid.count:,} "
             "anchor points on this {}×{} input. ".format(*transform.padded_wh)
             + "Set resize.short, resize.long and levels.strides to the model's."
         )
     return grid
+
+
+@lru_cache(maxsize=8)  # a model's inputs mostly have one size
+def _points_on(recipe: Recipe, size_wh: tuple[int, int]) -> Grid:
+    return place_anchors(recipe, InputTransform(size_wh, size_wh, size_wh, size_wh, (1, 1)))
 
 
 def _clear_of_crowds(grid: Grid, crowds_xyxy: Floats, most_overlap: float) -> Planes:

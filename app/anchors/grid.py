@@ -42,7 +42,7 @@ class Level:
     def count(self) -> int:
         return math.prod(self.dims)
 
-    @property
+    @cached_property
     def centres(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """x as (shapes, columns), and y as (shapes, rows)."""
         return (self.xs[0] + self.xs[1]) / np.float32(2), (self.ys[0] + self.ys[1]) / np.float32(2)

@@ -4,12 +4,13 @@ import secrets
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..anchors.input_transform import InputTransform, transform_for
+from ..anchors.input_transform import InputTransform, Resize, TransformBatch
 from ..anchors.outputs import ModelOutputs
 from ..anchors.recipe import Recipe
 from ..anchors.recipes import edit, preset
@@ -24,6 +25,11 @@ from .processing import DEFAULT_PRESET, VALIDATORS, Float32, Outputs
 
 Function = Callable[[Float32], Any]
 _one_function_at_a_time = threading.Lock()
+
+
+@lru_cache(maxsize=1024)  # most images share a few sizes
+def transforms_of(resize: Resize, image_wh: Size) -> TransformBatch:
+    return TransformBatch.of(resize, [image_wh])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +64,7 @@ class Detector:
         if not queries and own.levels.strides != recipe.levels.strides:
             return f"Its strides are {list(own.levels.strides)}. Set levels.strides to those."
         for image_wh in ((1000, 500), (500, 1000)):
-            if reason := self.size_refusal(transform_for(recipe.resize, *image_wh).padded_wh):
+            if reason := self.size_refusal(transforms_of(recipe.resize, image_wh).first.padded_wh):
                 sides = f"resize.short={own.resize.short} and resize.long={own.resize.long}"
                 return f"{reason} Its own recipe has {sides}." if fixed else reason
         return None
@@ -79,7 +85,7 @@ class Detector:
 
     def transform(self, recipe: Recipe, image_wh: Size) -> InputTransform:
         """Resize and pad an image as the recipe does, or else into a canvas that is not square."""
-        transform, fixed = transform_for(recipe.resize, *image_wh), self.layout.fixed_wh
+        transform, fixed = transforms_of(recipe.resize, image_wh).first, self.layout.fixed_wh
         if not fixed or transform.padded_wh == fixed:
             return transform
         scale = min(fixed[0] / image_wh[0], fixed[1] / image_wh[1])
@@ -118,7 +124,7 @@ def load_onnx(location: str | Path, name: str = "") -> Detector:
         recipe = edit(preset(layout.preset), layout.changes)
     except RecipeError as error:
         raise ModelError(f"{file.name}: no recipe fits it. {error}") from error
-    if layout.fixed_wh and transform_for(recipe.resize, 1, 1).padded_wh != layout.fixed_wh:
+    if layout.fixed_wh and transforms_of(recipe.resize, (1, 1)).first.padded_wh != layout.fixed_wh:
         limitation = (
             f"Its input is {pixel_size(*layout.fixed_wh)}, but training's is square, so it gives "
             "predictions only. Export it at the size of training."

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,7 +21,7 @@ from ..anchors.audit.analysis import for_audit
 from ..anchors.audit.chunks import Outcomes
 from ..anchors.audit.runs import Audit
 from ..anchors.ground_truth import GroundTruth
-from ..anchors.input_transform import InputTransform, TransformBatch
+from ..anchors.input_transform import InputTransform
 from ..anchors.loader import load
 from ..anchors.outputs import ModelOutputs
 from ..anchors.recipe import Recipe
@@ -28,12 +29,12 @@ from ..anchors.verdicts import CAUSES, DROPPED, MATCHED, NO_CAUSE, OUTBID, UNREA
 from ..core.splits import RowMask, Rows
 from ..errors import DatasetError, ModelError
 from ..progress import Progress
-from ..storage.blobs import blobs
+from ..storage.blobs import Blobs, blobs
 from ..storage.cache import digest
 from ..storage.cores import CORES, all_cores
 from ..workspace import Workspace
 from .classes import ClassMap
-from .detectors import Detector
+from .detectors import Detector, transforms_of
 from .processing import DETECTION, Detections, Float32
 
 VERSION = 1  # raise it when what is cached would change
@@ -177,33 +178,33 @@ class Runner:
         prefixes = [digest(VERSION, detector.key, self.recipe.resize)]
         prefixes += [digest(prefixes, for_audit(self.recipe), index.format)] * assigns
         step, unsaved, saved_at = f"running {detector.name}", dict[str, bytes](), monotonic()
+        store = blobs("outputs") if detector.file else None  # a function's weights may change
         progress(step, 0)
         try:
-            images = _prefetched(lambda item: self._prepare(item, prefixes), items.tolist())
+            images = _prefetched(partial(self._prepare, prefixes, store), items.tolist())
             for place, (item, image) in enumerate(images):
                 if isinstance(image, str):
                     result.unread.append(image)
                 else:
                     contents = image.cached or self._compute(image)
-                    if not image.cached and detector.file:
+                    if not image.cached:
                         unsaved.update(zip(image.keys, contents, strict=True))
                     result.done[item] = True
                     if keeps_detections:
                         result.detections[item] = np.frombuffer(contents[0], DETECTION)
                     if assigns:
                         result.records[index.objects_of(item)] = np.frombuffer(contents[1], kind)
-                if unsaved and monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                    blobs("outputs").put(unsaved)
+                if monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                    _save(store, unsaved)
                     unsaved, saved_at = {}, monotonic()
                 progress(step, (place + 1) / len(items))
         finally:
-            if unsaved:
-                blobs("outputs").put(unsaved)
+            _save(store, unsaved)
         if result.unread and not result.done.any():
             raise ModelError(f"{detector.name} needs the images. {result.unread[0]}")
         return result
 
-    def _prepare(self, item: int, prefixes: list[str]) -> _Image | str:
+    def _prepare(self, prefixes: list[str], store: Blobs | None, item: int) -> _Image | str:
         """Return the error's text for an image that cannot be read."""
         index, pixels = self.workspace.index, self.workspace.pixel_source
         gt = GroundTruth.of_item(index, item)
@@ -213,7 +214,7 @@ class Runner:
             parts = (*vars(gt).values(), self.classes.columns[gt.categories])
             labels = digest(*(own.tobytes() if hasattr(own, "shape") else own for own in parts))
             keys = list(map("".join, zip(prefixes, (stamp, stamp + labels), strict=False)))
-            if self.detector.file and None not in (cached := list(map(blobs("outputs").get, keys))):
+            if store and None not in (cached := list(map(store.get, keys))):
                 return _Image(keys, gt, cached)
             return _Image(keys, gt, [], *self.input_of(item))
         except DatasetError as error:
@@ -227,11 +228,16 @@ class Runner:
         outputs = self.detector.run(image.pixels, self.classes.count)
         contents = [self.detector.layout.after.detections(outputs, image.transform).tobytes()]
         if len(image.keys) > 1:
-            transforms = TransformBatch.of(self.recipe.resize, [image.gt.size_wh])
+            transforms = transforms_of(self.recipe.resize, image.gt.size_wh)
             loaded = load(image.gt, transforms, self.recipe.loader)
             joined = ModelOutputs(outputs.boxes_xyxy, outputs.scores, self.classes.columns)
             contents.append(records_of(assign_loaded(loaded, self.recipe, joined)).tobytes())
         return contents
+
+
+def _save(store: Blobs | None, contents: dict[str, bytes]) -> None:
+    if store and contents:
+        store.put(contents)
 
 
 def _prefetched(prepare: Callable[[int], T], items: list[int]) -> Iterator[tuple[int, T]]:

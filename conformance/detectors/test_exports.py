@@ -78,4 +78,7 @@ def test_the_preprocessing_of_transformers(tmp_path, kind, model_type):
     model = anchorscope.model(save(tmp_path / "m.onnx", graph(outputs, {"x": [1, 3, "H", "W"]})))
     image = Image.fromarray(RGB)
     ours = model.layout.before.input_of(image, model.transform(model.recipe, image.size))
-    np.testing.assert_allclose(ours, processor(image, return_tensors="pt").pixel_values, atol=1e-5)
+    theirs = processor(image, return_tensors="pt").pixel_values.numpy()
+    # It resizes with torchvision, which rounds a few pixels to the next level from Pillow's.
+    np.testing.assert_allclose(ours, theirs, atol=1.01 / 255 / 0.224)
+    assert np.isclose(ours, theirs, atol=1e-5).mean() > 0.99

@@ -106,7 +106,7 @@ def test_detr_gives_the_map_of_its_recorded_results(models):
     pytest.importorskip("transformers")
     file = COCO / "results" / "detr_val2017_bbox.json"
     theirs = anchorscope.evaluate(anchorscope.open(COCO, predictions=file)).map
-    data = anchorscope.open(COCO, model=exported_detr(models)).where("split=val2017")
+    data = anchorscope.open(COCO, model=exported_detr(models)).where("split=val")
     # The file leaves out the scores under 0.05.
     cut = [
         {"image_id": int(own["item_id"]), "category_name": own["category"]}

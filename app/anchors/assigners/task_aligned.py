@@ -96,7 +96,8 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
     def choose(self, inputs: AssignerInput) -> Match:
         picked = self._picks(inputs)
         anchors, owners, shared = contested(picked)
-        owners[shared] = self._best_overlapping(inputs, anchors[shared])
+        if shared.any():
+            owners[shared] = self._best_overlapping(inputs, anchors[shared])
         _, overlaps, alignments = self.terms(inputs, owners, anchors)
         if self.topk2 not in (0, self.topk):
             order = np.lexsort((-alignments, owners))
@@ -128,7 +129,7 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
         # The framework makes up the number from all the anchors that tie at 0, and then drops those
         # outside the box. Its order among ties is arbitrary; here it is that of the anchors.
         short, first = np.flatnonzero(best[:, -1] < 0), np.arange(count)
-        holds = self._holds(inputs, short[:, None], first)
+        holds = self._holds(inputs, short[:, None], first) if len(short) else best[:0] > 0
         for number, inside in zip(short[holds.any(axis=1)], holds[holds.any(axis=1)], strict=True):
             missing = best[number] < 0
             spare = np.setdiff1d(first, best[number])[: missing.sum()]
