@@ -51,7 +51,7 @@ format: .venv/dev-installed node_modules/installed
 
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
-	assignment audit simulation slider audit_growth compiling fit predictions many_categories batches
+	assignment audit simulation slider audit_growth compiling fit predictions many_categories batches models
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train
 DATA_filters := .bench/train
@@ -66,6 +66,7 @@ DATA_audit_growth := .bench/train .bench/train10
 DATA_compiling := .bench/val
 DATA_fit := $(BOXES)
 DATA_predictions := .bench/val
+DATA_models := .bench/models
 
 bench: .venv-torch/installed $(foreach name,$(ONLY),$(DATA_$(name)))
 	.venv-torch/bin/python scripts/provision.py browser
@@ -83,6 +84,9 @@ conformance: .venv-torch/installed
 screenshots: .venv/dev-installed
 	$(BIN)/python scripts/provision.py browser
 	$(BIN)/python -m scripts.screenshots
+
+.bench/models:
+	mkdir -p $@
 
 .bench/%: | .venv/installed
 	rm -rf $@.partial
@@ -105,7 +109,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv --upgrade-deps .venv-torch > /dev/null
-	.venv-torch/bin/pip install --quiet --editable . 'hotcoco[browse]' hypothesis playwright psutil pytest sahi torch torchvision ultralytics
+	.venv-torch/bin/pip install --quiet --editable '.[models]' 'hotcoco[browse]' hypothesis onnxslim playwright psutil pytest sahi timm torch torchvision transformers ultralytics
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed
