@@ -51,7 +51,7 @@ format: .venv/dev-installed node_modules/installed
 
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
-	assignment audit simulation slider audit_growth compiling fit predictions many_categories batches models
+	assignment audit simulation slider audit_growth compiling fit predictions runs many_categories batches models
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train
 DATA_filters := .bench/train
@@ -66,6 +66,7 @@ DATA_audit_growth := .bench/train .bench/train10
 DATA_compiling := .bench/val
 DATA_fit := $(BOXES)
 DATA_predictions := .bench/val
+DATA_runs := .bench/val
 DATA_models := .bench/models
 
 bench: .venv-torch/installed $(foreach name,$(ONLY),$(DATA_$(name)))

@@ -22,7 +22,7 @@ _NAMES = {
     ".anchors.why.causes": "Cause",
     ".anchors.why.fixes": "Fix",
     ".api.anchors": "assign audit compare explain fit simulate sweep",
-    ".api.reports": "check evaluate outcomes recall",
+    ".api.reports": "check compare_runs evaluate label_issues outcomes recall",
     ".evaluation.report": "Evaluation",
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
@@ -74,7 +74,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.recipes import save_recipe as save_recipe
     from .api.recipes import snippet as snippet
     from .api.reports import check as check
+    from .api.reports import compare_runs as compare_runs
     from .api.reports import evaluate as evaluate
+    from .api.reports import label_issues as label_issues
     from .api.reports import outcomes as outcomes
     from .api.reports import recall as recall
     from .api.similarity import neighbours as neighbours

@@ -74,7 +74,8 @@ class Workspace:
                 run = replace(run, name=f"{name} ({number})")
         if any(each.key == run.key for each in self.runs):
             run = replace(run, key=digest(run.key, run.name)[:12])
-        return replace(self, runs=(*self.runs, run)).showing(run, next(iter(self.runs), None))
+        baseline = next((each for each in self.runs if run.is_comparable(each)), None)
+        return replace(self, runs=(*self.runs, run)).showing(run, baseline)
 
     def showing(self, run: Run | None, baseline: Run | None = None) -> Self:
         """Return the workspace that shows another of its runs."""

@@ -33,9 +33,9 @@ SLIDERS = {
 }
 
 
-def results_for(data: anchorscope.Dataset) -> Iterator[dict[str, object]]:
+def results_for(data: anchorscope.Dataset, seed: int = 0) -> Iterator[dict[str, object]]:
     """Four ever looser and less certain tries at each object, and noise for the rest."""
-    random, index = np.random.default_rng(0), data.index
+    random, index = np.random.default_rng(seed), data.index
     ids = np.array(data.categories["id"].to_pylist(), int)
     for item, image_id in enumerate(data.items["source_id"].to_pylist()):
         tries = np.tile(own := index.objects_of(item), 4)[:PER_IMAGE]

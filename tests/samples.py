@@ -172,6 +172,15 @@ GUESSES = [
     (4, 9, [100, 100, 40, 40], 0.45),  # 6: on nothing
 ]
 
+# A later run on the same images. It no longer finds car 31.
+LATER_GUESSES = [
+    (1, 7, [10, 20, 20, 20], 0.9),  # 0: finds dog 11, as before
+    (1, 3, [60, 30, 110, 110], 0.8),  # 1: finds cat 12
+    (2, 7, [10, 10, 120, 100], 0.7),  # 2: finds dog 21
+    (4, 9, [102, 100, 40, 40], 0.6),  # 3: on nothing, as before
+    (4, 3, [100, 100, 40, 40], 0.65),  # 4: the same place, but as a cat
+]
+
 
 def write_results(file, guesses):
     keys = ("image_id", "category_id", "bbox", "score")

@@ -14,6 +14,7 @@ from ..evaluation.classifiers.report import ClassifierEvaluation, classifier_eva
 from ..evaluation.classifiers.view import run_columns
 from ..evaluation.comparison import RunComparison
 from ..evaluation.matching import chosen_overlap
+from ..evaluation.label_issues import ranking
 from ..evaluation.recall import SizeRecall, recall_by_size
 from ..evaluation.report import Evaluation, evaluation
 from ..evaluation.view import outcome_table
@@ -49,6 +50,24 @@ def check(
     )
     table = table.drop_columns("leader")
     return table.select([name for name in table.column_names if not name.endswith("_row")])
+
+
+def label_issues(data: Dataset) -> pa.Table:
+    """Rank the selected labels that are probably wrong, the likeliest first.
+
+    The evidence is the run of a dataset opened with `predictions` or `model`, and otherwise the
+    labels of each image's or object's nearest neighbours.
+
+    Returns:
+        A row for each suspect: `item_id`; `object_id`, which is null for a missing label and for an
+        image's own; `kind`, which is wrong-class, missing-label, bad-box or spurious-label; the
+        `suggested` category; a `score` from 0.5 to 1; the `bbox`, as x, y, w, h, and the
+        `prediction_id` of the detection that disagrees; and the `evidence` in a sentence.
+        `schema.metadata[b"method"]` says which labels were judged, and how.
+    """
+    issues = ranking.label_issues(data.workspace)
+    table = ranking.issue_table(data.index, issues, ranking.selected(issues, data.selection))
+    return table.replace_schema_metadata({"method": issues.method})
 
 
 def evaluate(

@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 from ..anchors.verdicts import VERDICT_MEANINGS
+from ..core.fields import Context
 from ..core.groups import Breakdown
+from ..core.query import Query
 from ..core.selection import select
 from ..errors import AnchorscopeError
+from ..evaluation.comparison import COMPARED, compare_runs
+from ..evaluation.matching import chosen_overlap, overlaps_of
 from ..evaluation.recall import SizeRecall, recall_by_size
 from ..evaluation.report import (
     CategoryResult,
@@ -20,8 +24,10 @@ from ..evaluation.report import (
 )
 from ..formats.naming import NO_SPLIT
 from ..words import counted, percent
+from ..workspace import Workspace
 from . import options
 from .classifiers import say_classifiers
+from .comparison import say_comparison, say_error_costs
 from .opening import DatasetOptions
 from .terminal import progress_bar, say, say_json, say_table
 
@@ -34,6 +40,9 @@ def evaluate(
     predictions: options.Predictions = None,
     model: options.Model = None,
     masks: Annotated[bool, typer.Option("--masks", help="Compare masks, not boxes.")] = False,
+    keypoints: Annotated[
+        bool, typer.Option("--keypoints", help="Compare keypoints by OKS, not boxes.")
+    ] = False,
     iou: Annotated[
         str | None, typer.Option(metavar="N", help="The least IoU of a match. Default: 0.5.")
     ] = None,
@@ -53,33 +62,66 @@ def evaluate(
     """Compute a detector's mAP and recall, or a classifier's accuracy and confusions."""
     if not (predictions or model):
         raise AnchorscopeError("Give a model's results as --predictions, or the model as --model.")
-    matching = {"iou": iou, "score": score, "overlap": "mask" if masks else None}
+    matching = {"iou": iou, "score": score, "overlap": chosen_overlap(masks, keypoints)}
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
     dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
     dataset = replace(dataset, classes=classes, attributes=attributes, model=model)
     workspace, query = dataset.open_whole(predicts=True)
     if not workspace.index.has_objects:
-        if masks or iou or score:
+        if any(matching.values()):
             raise AnchorscopeError(
-                "--masks, --iou and --score are for detectors. For a classifier, filter with "
-                "--where, as in confidence=0.9.."
+                "--masks, --keypoints, --iou and --score are for detectors. For a classifier, "
+                "filter with --where, as in confidence=0.9.."
             )
         say_classifiers(select(workspace, query), by, as_json)
         return
-    with progress_bar() as progress:
-        result = evaluation(workspace, query, progress, by)
-        sizes = recall_by_size(workspace, query, progress)
-    file_name = workspace.predictions and workspace.predictions.name
-    for finding in result.findings:
-        say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
+    if len(workspace.runs) > 1:
+        _compare(workspace, query, by, as_json)
+        return
+    result, sizes = _evaluate(workspace, query, by)
     if as_json:
         say_json(asdict(result) | {"recall": sizes})
     else:
-        _say_evaluation(result, "Mask" if "mask" in query["overlap"] else "Box")
+        _say_evaluation(result, COMPARED[result.overlap])
+        say_error_costs({"": result})
         if result.by:
             _say_groups(result.by, result.by_note)
         _say_recall(sizes)
         _say_categories(result)
+
+
+def _evaluate(
+    workspace: Workspace, query: Query, by: str | None
+) -> tuple[Evaluation, dict[str, SizeRecall]]:
+    with progress_bar() as progress:
+        result = evaluation(workspace, query, progress, by)
+        sizes = recall_by_size(workspace, query, progress)
+    file_name = workspace.run and workspace.run.name
+    for finding in result.findings:
+        say(f"{finding.severity}: {file_name}: {finding.message}", err=True)
+    return result, sizes
+
+
+def _compare(workspace: Workspace, query: Query, by: str | None, as_json: bool) -> None:
+    """Compare each later run with the first. The JSON's own keys are those of the last."""
+    first, *later = workspace.runs
+    with progress_bar() as progress:
+        overlap = overlaps_of(Context(workspace, query.settings, progress)).overlap
+        query = query.replace({"overlap": [overlap]})
+        comparisons = [
+            compare_runs(workspace.showing(run, first), query, progress, by) for run in later
+        ]
+    results = {
+        run.name: _evaluate(workspace.showing(run), query, by if as_json else None)
+        for run in workspace.runs
+    }
+    if as_json:
+        runs = {name: asdict(own) | {"recall": sizes} for name, (own, sizes) in results.items()}
+        say_json({"runs": runs} | asdict(comparisons[-1]) | {"others": comparisons[:-1]})
+    else:
+        for run in workspace.runs:
+            say(f"{run.name}: {run.reading}", err=True)
+        say_comparison(comparisons, {name: own for name, (own, _) in results.items()})
 
 
 def _say_evaluation(result: Evaluation, compared: str) -> None:
@@ -103,7 +145,8 @@ def _say_evaluation(result: Evaluation, compared: str) -> None:
         "ignored": result.ignored,
     }
     rows = [[outcome, f"{count:,}"] for outcome, count in counts.items()]
-    say_table([f"At IoU {result.iou:g} and {scores}", ""], rows)
+    measure = "OKS" if result.overlap == "keypoints" else "IoU"
+    say_table([f"At {measure} {result.iou:g} and {scores}", ""], rows)
     if result.score != result.best_score:
         say(f"F1 is highest with --score {result.best_score:g}.")
 

@@ -1,7 +1,7 @@
 """A model's predictions on a dataset, and what became of each."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import NotFoundError
-from ..geometry.masks import MaskReading, read_mask
+from ..geometry.masks import MaskReading, flat_numbers, read_mask
 from ..storage.cache import digest
 from ..storage.files import change_stamp
 from .index import Index, measure_boxes
@@ -21,6 +21,8 @@ FALSE_POSITIVES = ("wrong-class", "poor-fit", "duplicate", "background")
 OUTCOMES = ("true-positive", *FALSE_POSITIVES, "ignored")
 TRUE_POSITIVE, WRONG_CLASS, POOR_FIT, DUPLICATE, BACKGROUND, IGNORED = range(len(OUTCOMES))
 UNDER_SCORE = -1
+# The outcomes beside a baseline, each with the outcome that it is a part of.
+CHANGES = {"fixed": "true-positive", "broken": "missed", "new-false-positive": "false-positive"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,6 +50,10 @@ class Run:
         """An empty results file is still one."""
         return True
 
+    def is_comparable(self, other: "Run") -> bool:
+        """Whether two runs are for some of the same images."""
+        return bool((self.covered & other.covered).any())
+
     @property
     def may_change(self) -> bool:
         return not (self.is_dropped or self.from_model)
@@ -72,10 +78,14 @@ class Predictions(Run):
     boxes_xywh: NDArray[np.float64]
     areas: NDArray[np.float64]
     segmentations: Mapping[int, msgspec.Raw]  # by number, for those that have one
+    keypoints: Mapping[int, msgspec.Raw] = field(default_factory=dict)  # likewise
+    only_keypoints: bool = False  # the file has no boxes, so they come from the keypoints
 
     @property
     def nbytes(self) -> int:
-        return 64 * len(self) + sum(map(len, self.segmentations.values()))
+        return 64 * len(self) + sum(
+            map(len, [*self.segmentations.values(), *self.keypoints.values()])
+        )
 
     def __len__(self) -> int:
         return len(self.items)
@@ -121,6 +131,9 @@ class Predictions(Run):
         size_wh = self.index.size_wh(int(self.items[row]))
         return read_segmentation(self.segmentations.get(int(self.numbers[row])), size_wh)
 
+    def read_points(self, row: int) -> NDArray[np.float64] | None:
+        return read_points(self.keypoints.get(int(self.numbers[row])))
+
 
 def results_version(index: Index, sources: Sequence[Path], classes: str | None) -> str:
     """Return a text that changes when the dataset or one of the results' files does."""
@@ -130,6 +143,14 @@ def results_version(index: Index, sources: Sequence[Path], classes: str | None) 
 def read_segmentation(raw: msgspec.Raw | None, size_wh: tuple[int, int]) -> MaskReading:
     """Read a prediction's `segmentation`, if it has one."""
     return read_mask(decode_any(raw) if raw else None, size_wh[1], size_wh[0])
+
+
+def read_points(raw: msgspec.Raw | None) -> NDArray[np.float64] | None:
+    """Return a prediction's `keypoints` as (K, 2) x and y, if they are valid."""
+    numbers = flat_numbers(decode_any(raw)) if raw else None
+    if numbers is None or not len(numbers) or len(numbers) % 3:
+        return None
+    return numbers.reshape(-1, 3)[:, :2]
 
 
 @dataclass(frozen=True, eq=False)

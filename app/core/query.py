@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 from ..errors import QueryError, suggest
 from .fields import Field, Key, Setting, Values, all_keys, field_names, find_key, suggest_field
-from .predictions import FALSE_POSITIVES
+from .predictions import CHANGES, FALSE_POSITIVES
 
 Mode = Literal["images", "objects"]  # which of the two a selection lists
 
@@ -187,6 +187,8 @@ class Query:
         left = None
         for name, values, negated in self.conditions():
             if name == "outcome":
+                # To leave out a part of an outcome, such as `fixed`, keeps the rest of it.
+                values = tuple(each if negated else CHANGES.get(each, each) for each in values)
                 named = frozenset(values).union(
                     FALSE_POSITIVES if "false-positive" in values else ()
                 )

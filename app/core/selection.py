@@ -16,7 +16,7 @@ from ..workspace import Workspace
 from .fields import Context, Field, OutcomeField, TagField, Values, field_of
 from .index import Index
 from .index_fields import category_terms, images_with, in_categories, shuffled
-from .predictions import TRUE_POSITIVE, Matches
+from .predictions import CHANGES, TRUE_POSITIVE, Matches
 from .query import CATEGORY_KEYS, NOT, Query
 from .splits import RowMask, Rows
 
@@ -229,10 +229,13 @@ def chosen_categories(index: Index, query: Query) -> RowMask:
 def _conditions(context: Context, query: Query) -> Iterator[tuple[Field, Values, bool]]:
     """Yield each field with its values, and whether they are negated.
 
-    `category` and `supercategory` are left out, since `match` joins them, and so is `outcome`.
+    `category` and `supercategory` are left out, since `match` joins them. So is `outcome`, unless
+    it is about a baseline: `Query.outcomes` has the rest.
     """
     for name, values, negated in query.conditions():
-        if name != "outcome" and (negated or name not in CATEGORY_KEYS):
+        is_plain_outcome = name == "outcome" and CHANGES.keys().isdisjoint(values)
+        is_plain_outcome &= context.index.has_objects
+        if not is_plain_outcome and (negated or name not in CATEGORY_KEYS):
             yield field_of(context, name), values, negated
 
 
@@ -252,7 +255,7 @@ def _select(context: Context, query: Query, within: Selection | None) -> Selecti
             items &= images
         elif asked.level == "image":
             items &= asked.test(context, values) ^ negated
-        elif asked.level == "object":
+        elif asked.level == "object" or isinstance(asked, OutcomeField):
             if not (index.has_objects or asked.needs_recipe):
                 raise QueryError(
                     f"{asked.name} filters objects, and this dataset has one label per image. "
@@ -275,7 +278,7 @@ def _select(context: Context, query: Query, within: Selection | None) -> Selecti
                 for each in [[term] for term in terms] if clause.match == "all" else [terms]:
                     items &= in_categories(index, each)
 
-    if query.outcomes is not None:
+    if query.outcomes is not None and index.has_objects:
         object_masks.append(matches_in(context).objects_that_are(query.outcomes))
     objects = tagged.copy()
     for passing in object_masks:
@@ -286,7 +289,7 @@ def _select(context: Context, query: Query, within: Selection | None) -> Selecti
         objects &= passing
     # Unless images have conditions of their own, each object that passes has an image that does.
     has_image_filter = not items.all() or query.only_false_positives
-    if query.has_false_positives:
+    if query.has_false_positives and index.has_objects:
         matches = matches_in(context)
         false = matches.false & _passing_predictions(context, query, within)
         has_false = np.bincount(matches.predictions.items[false], minlength=len(items)) > 0

@@ -6,7 +6,7 @@ predictions choose first, so dropping the worst changes no other's match.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..anchors.attached import Models
 from ..core import predictions as codes
 from ..core.fields import Context
+from ..core.index import Index
 from ..core.predictions import Matches, Predictions
 from ..core.splits import Finding, RowMask, Rows
 from ..errors import QueryError
@@ -22,7 +23,8 @@ from ..geometry.boxes import to_polygon
 from ..geometry.masks import Mask, MaskReading, coco_iou, read_mask
 from ..progress import Progress, tracked
 from ..words import counted
-from .protocols import Protocol, protocol_of
+from .keypoints import Poses
+from .protocols import Protocol, keypoint_protocol, protocol_of
 
 MIN_IOU = 0.1
 DEFAULT_IOU = 0.5
@@ -35,12 +37,14 @@ _NO_MASK = Mask(1, 1, "1")  # it is empty, and so overlaps nothing
 class Overlaps:
     """The pairs of a prediction and an object whose IoU is `MIN_IOU` or more, by box or by mask.
 
+    Where keypoints are compared, OKS stands for the IoU.
+
     A pair is an index into `prediction_rows`, `object_rows` and `ious`. Pairs are sorted by
     prediction, which is by falling score in an image, and then by falling IoU.
     """
 
-    def __init__(self, predictions: Predictions, by_mask: bool, progress: Progress) -> None:
-        self.key = predictions.version, by_mask
+    def __init__(self, predictions: Predictions, overlap: str, progress: Progress) -> None:
+        self.key, self.overlap = (predictions.version, overlap), overlap
         self.predictions, self.index = predictions, predictions.index
         self.protocol = protocol_of(predictions)
         has_box = ~np.isnan(self.index.boxes_xywh[:, 0])
@@ -50,12 +54,15 @@ class Overlaps:
         # (N, 4) boxes as xywh, or else (N,) `Mask`s.
         self._predicted: NDArray[Any] = predictions.boxes_xywh
         self._ground_truth: NDArray[Any] = self.index.boxes_xywh
-        if by_mask:
+        self._poses: Poses | None = None
+        if overlap == "mask":
             self._use_masks(progress)
+        elif overlap == "keypoints":
+            self._use_keypoints(progress)
         self.prediction_rows, self.object_rows, self.ious = self._find_pairs(progress)
         categories = self.index.object_categories[self.object_rows]
-        self._same_category = predictions.categories[self.prediction_rows] == categories
-        self.nbytes += 17 * len(self.ious)
+        self.same_category = predictions.categories[self.prediction_rows] == categories
+        self.nbytes += 17 * len(self.ious) + 16 * len(predictions)
 
     def _use_masks(self, progress: Progress) -> None:
         predictions = self.predictions
@@ -83,6 +90,29 @@ class Overlaps:
         areas = np.fromiter((mask.area if mask else area for mask, area in pairs), np.float64)
         self.predictions = replace(predictions, areas=areas)
 
+    def _use_keypoints(self, progress: Progress) -> None:
+        self._poses = poses = Poses(self.predictions, self.evaluated_objects, progress)
+        self.protocol = keypoint_protocol(self.predictions, poses.has_points)
+        self.findings += poses.findings
+        self.nbytes += poses.nbytes
+
+    @cached_property
+    def score_ranks(self) -> Rows:
+        """For each prediction, its rank among all by falling score. Ties go as in COCOeval."""
+        own = self.predictions
+        ranks = np.empty(len(own), np.int64)
+        ranks[np.lexsort((_image_order(own.index)[own.items], -own.scores))] = np.arange(len(own))
+        return ranks
+
+    @cached_property
+    def by_category(self) -> Rows:
+        """The predictions' rows, by category and then by falling score."""
+        return np.argsort(self.sort_keys(slice(None), self.predictions.categories))
+
+    def sort_keys(self, rows: Rows | slice, categories: Rows) -> Rows:
+        """Return numbers that rise in the order of `by_category`, for rows of these categories."""
+        return np.asarray(categories * np.int64(len(self.predictions)) + self.score_ranks[rows])
+
     def _find_pairs(self, progress: Progress) -> tuple[NDArray[Any], ...]:
         parts: list[Any] = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))]
         items = np.flatnonzero(np.bincount(self.predictions.items)).tolist()
@@ -104,6 +134,8 @@ class Overlaps:
 
     def ious_with_objects(self, rows: Rows, objects: Rows) -> NDArray[np.float64]:
         """Return (predictions, objects) IoUs. With a crowd, it is the prediction's share in it."""
+        if self._poses:
+            return self._poses.oks(rows, objects)
         shapes, truth = map(_for_pycocotools, (self._predicted[rows], self._ground_truth[objects]))
         return coco_iou(shapes, truth, self.index.crowd[objects])
 
@@ -114,11 +146,11 @@ class Overlaps:
 
     def candidates(self, protocol: Protocol) -> Rows:
         """Return the pairs that can be matches under a protocol, in the order of choosing."""
-        pairs = np.flatnonzero(self._same_category & protocol.counted[self.prediction_rows])
+        pairs = np.flatnonzero(self.same_category & protocol.counted[self.prediction_rows])
         if not protocol.best_object_only:
             return pairs
         keys = self.object_rows[pairs], -self.ious[pairs], self.prediction_rows[pairs]
-        return self._first_of_each(pairs[np.lexsort(keys)])  # of equals, VOC takes the first
+        return self.first_of_each(pairs[np.lexsort(keys)])  # of equals, VOC takes the first
 
     def match(self, protocol: Protocol, pairs: Rows, iou: float, wanted: RowMask) -> list[Rows]:
         """Return the pairs that are true positives, and those whose prediction is ignored.
@@ -129,9 +161,11 @@ class Overlaps:
         """
         pairs = pairs[self.ious[pairs] >= min(iou, _MAX_IOU)]
         is_wanted = wanted[self.object_rows[pairs]]
-        true, others = self._choose(pairs[is_wanted], protocol.ignored_objects), pairs[~is_wanted]
+        shared = protocol.shared_objects
+        shared = protocol.ignored_objects if shared is None else shared
+        true, others = self._choose(pairs[is_wanted], shared), pairs[~is_wanted]
         others = others[~np.isin(self.prediction_rows[others], self.prediction_rows[true])]
-        return [true, self._choose(others, protocol.ignored_objects)]
+        return [true, self._choose(others, shared)]
 
     def _choose(self, pairs: Rows, shared: RowMask) -> Rows:
         """Let each prediction in turn take its first object that is free, or is `shared`."""
@@ -147,7 +181,8 @@ class Overlaps:
                 chosen.append(position)
         return pairs[chosen]
 
-    def _first_of_each(self, pairs: Rows) -> Rows:
+    def first_of_each(self, pairs: Rows) -> Rows:
+        """Return each prediction's first pair among some."""
         return np.asarray(pairs[np.diff(self.prediction_rows[pairs], prepend=-1) != 0])
 
     def outcomes_at(self, iou: float) -> Matches:
@@ -159,7 +194,7 @@ class Overlaps:
         def settle(pairs: Rows, outcome: int) -> None:
             """Give each prediction that has no outcome yet the first of its pairs."""
             is_open = outcomes[self.prediction_rows[pairs]] == codes.BACKGROUND
-            pairs = self._first_of_each(pairs[is_open])
+            pairs = self.first_of_each(pairs[is_open])
             rows = self.prediction_rows[pairs]
             outcomes[rows] = outcome
             objects[rows], ious[rows] = self.object_rows[pairs], self.ious[pairs]
@@ -169,13 +204,22 @@ class Overlaps:
         settle(true, codes.TRUE_POSITIVE)
         settle(ignored, codes.IGNORED)
         outcomes[protocol.never_false & (outcomes == codes.BACKGROUND)] = codes.IGNORED
-        same, close = self._same_category, self.ious >= min(iou, _MAX_IOU)
+        same, close = self.same_category, self.ious >= min(iou, _MAX_IOU)
         single = ~self.index.crowd[self.object_rows]
         settle(np.flatnonzero(same & close & single), codes.DUPLICATE)
         settle(np.flatnonzero(~same & close & single), codes.WRONG_CLASS)
         settle(np.flatnonzero(same & single), codes.POOR_FIT)
         found = np.bincount(self.object_rows[true], minlength=len(wanted)) > 0
         return Matches(self.predictions, outcomes, objects, ious, found, wanted & ~found)
+
+
+def _image_order(index: Index) -> Rows:
+    """Number the images in the order of their IDs, by which COCOeval breaks ties of score."""
+    ids = [own or "" for own in index.items["source_id"].to_pylist()]
+    if all(own.isdecimal() for own in ids):
+        width = max(map(len, ids))
+        ids = [own.zfill(width) for own in ids]
+    return np.argsort(sorted(range(len(ids)), key=ids.__getitem__))
 
 
 def _for_pycocotools(shapes: NDArray[Any]) -> Any:
@@ -191,8 +235,15 @@ def _mask_or_box(predictions: Predictions, row: int) -> MaskReading:
     return read_mask([to_polygon(predictions.boxes_xywh[row])], height, width)
 
 
+def chosen_overlap(masks: bool, keypoints: bool) -> str | None:
+    """Return the value of `overlap` that two switches ask for, if any."""
+    if masks and keypoints:
+        raise QueryError("Compare masks or keypoints, one at a time.")
+    return "mask" if masks else "keypoints" if keypoints else None
+
+
 def overlaps_of(context: Context) -> Overlaps:
-    """Return the overlaps of the workspace's predictions, by box or by mask as the query says."""
+    """Return the overlaps of the workspace's predictions, compared as the query says."""
     predictions, models = context.workspace.predictions, context.workspace.attached(Models)
     if predictions is None and models:
         predictions = models.model.predictions(context.workspace, context.progress)
@@ -201,9 +252,9 @@ def overlaps_of(context: Context) -> Overlaps:
             "This needs predictions. Give a model's results, as --predictions or predictions=, or "
             "the model itself, as --model or model=."
         )
-    by_mask = context.settings.get("overlap") == "mask"
-    key, cache = ("overlaps", predictions.version, by_mask), context.workspace.cache
-    return cache.get(key, partial(Overlaps, predictions, by_mask), context.progress)
+    overlap = context.settings.get("overlap", "keypoints" if predictions.only_keypoints else "box")
+    key, cache = ("overlaps", predictions.version, overlap), context.workspace.cache
+    return cache.get(key, partial(Overlaps, predictions, overlap), context.progress)
 
 
 def matches_at(context: Context, iou: float = DEFAULT_IOU) -> Matches:

@@ -12,8 +12,12 @@ from ..core.predictions import Predictions
 from ..core.splits import RowMask
 
 COCO_RECALLS = np.linspace(0, 1, 101)
+# In the order of COCOeval's `stats`. AR is its AR100, or its AR20 for keypoints.
+COCO_FIGURES = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR", "ARs", "ARm", "ARl")
+_KEYPOINT_FIGURES = ("AP", "AP50", "AP75", "APm", "APl", "AR", "AR50", "AR75", "ARm", "ARl")
 _VOC_2007_RECALLS = np.arange(0, 1.1, 0.1)
 _COCO_MAX_DETS = 100  # of one category in one image
+_KEYPOINT_MAX_DETS = 20
 _LVIS_MAX_DETS = 300  # of all categories in one image
 
 
@@ -30,6 +34,9 @@ class Protocol:
     metric: str = "AP"  # the figure that is the protocol's mAP
     best_object_only: bool = False  # a prediction does not fall back on its second best object
     official: "Protocol | None" = None  # the COCO or LVIS API's, where that scores otherwise
+    cap: str = f"{_COCO_MAX_DETS} of a category in an image"  # of the official one
+    figures: tuple[str, ...] = COCO_FIGURES
+    shared_objects: RowMask | None = None  # if only these ignored objects take several predictions
 
     @property
     def nbytes(self) -> int:
@@ -65,6 +72,25 @@ def protocol_of(predictions: Predictions) -> Protocol:
     return replace(coco, official=replace(capped, ignored_objects=index.crowd))
 
 
+def keypoint_protocol(predictions: Predictions, has_points: RowMask) -> Protocol:
+    """Return COCO's for keypoints. `has_points` marks the objects that have a labelled one."""
+    index = predictions.index
+    counted = np.array(list(map(bool, index.keypoint_names)))[predictions.categories]
+    coco = Protocol(
+        index.crowd | ~has_points,
+        counted,
+        ~counted,
+        COCO_RECALLS,
+        summary="mAP is averaged over categories and over OKS from 0.5 to 0.95. An object with no "
+        "labelled keypoint is neither found nor missed.",
+        cap=f"{_KEYPOINT_MAX_DETS} of a category in an image",
+        figures=_KEYPOINT_FIGURES,
+        shared_objects=index.crowd,
+    )
+    capped = replace(coco, counted=counted & (predictions.ranks < _KEYPOINT_MAX_DETS))
+    return coco if (capped.counted == counted).all() else replace(coco, official=capped)
+
+
 class _LvisImage(msgspec.Struct):
     neg_category_ids: list[int | str] = []
     not_exhaustive_category_ids: list[int | str] = []
@@ -88,6 +114,7 @@ def _lvis(coco: Protocol, predictions: Predictions) -> Protocol:
     lvis = replace(
         coco,
         name="LVIS",
+        cap=f"{_LVIS_MAX_DETS} of an image",
         summary=f"{coco.summary} A prediction can be false only where its image was labelled "
         "exhaustively for its category.",
         ignored_objects=coco.ignored_objects | ~has_area,

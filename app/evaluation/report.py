@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,10 @@ from ..errors import QueryError
 from ..progress import Progress, no_progress, tracked
 from ..words import counted
 from ..workspace import Workspace
+from .error_costs import ErrorCosts, error_costs
 from .fields import MATCHING_KEYS
 from .matching import COCO_IOUS, DEFAULT_IOU, best_score, matches_at, matches_of, overlaps_of
-from .precision import COCO_FIGURES, Precision, Ranking
+from .precision import Precision, Ranking
 from .protocols import Protocol
 
 _Z = 1.96  # standard errors, for an interval of 95%
@@ -95,7 +97,7 @@ class Evaluation:
     prediction. `stats` has COCO's mAP and AR in COCOeval's order: AP, AP50, AP75, AP for small,
     medium and large objects, AR at 1, 10 and 100 predictions, and AR for the three sizes. A figure
     is -1 where there is no object for it. The counts take the predictions from `score` up, and
-    match them at `iou`.
+    match them at `iou`. For keypoints, `stats` has COCOeval's ten figures, and OKS is the IoU.
     """
 
     map: float | None  # None if there is no object, or the predictions have no scores
@@ -105,6 +107,8 @@ class Evaluation:
     stats: list[float]
     beside: str | None  # the mAP of `stats` in a sentence, where that is another than `map`
     reading: str = field(compare=False)  # how the results' images and classes were identified
+    overlap: str  # what is compared: box, mask or keypoints
+    error_costs: ErrorCosts | None  # None where there is no mAP
     true_positives: int
     false_positives: int
     missed: int
@@ -139,14 +143,27 @@ def _is_per_object(own: Field) -> bool:
     return own.filters and own.level != "image" and not isinstance(own, CategoryField | TagField)
 
 
+class Members(NamedTuple):
+    """What belongs to one value of a field."""
+
+    images: RowMask
+    objects: RowMask
+    ranked: RowMask  # the predictions that its mAP takes
+    listed: RowMask  # those that its filter lists, if they are false
+    may_be_false: RowMask | bool  # see `Ranking.match`
+    key: Hashable  # for the cache
+
+
 class EvaluationScope:
     """What a query asks to evaluate: whole images, and categories.
 
     `images`, `categories`, `objects` and `predictions` are masks. Categories do not narrow the
-    images, or the false positives in the other images would be lost.
+    images, or the false positives in the other images would be lost. `within` narrows them.
     """
 
-    def __init__(self, workspace: Workspace, query: Query, progress: Progress) -> None:
+    def __init__(
+        self, workspace: Workspace, query: Query, progress: Progress, within: RowMask | bool = True
+    ) -> None:
         self.context = context = Context(workspace, query.settings, progress)
         self.overlaps, self.matches = overlaps_of(context), matches_of(context)
         index, predictions = workspace.index, self.matches.predictions
@@ -165,7 +182,7 @@ class EvaluationScope:
         first, *others = map(of_images, query.clauses)
         # No score or IoU changes which images these are, so sliders find them cached.
         wide = first.without(*MATCHING_KEYS, "sort", "seed").replace({"and": others})
-        self.images = predictions.covered & select(workspace, wide, progress).item_mask
+        self.images = predictions.covered & within & select(workspace, wide, progress).item_mask
         if not self.images.any():
             raise QueryError(
                 f"The filter leaves none of the images that {predictions.name} is for."
@@ -179,12 +196,19 @@ class EvaluationScope:
             ranking = Ranking(self.overlaps, protocol, self.predictions)
             return ranking.precision(self.objects, progress)
 
-        key = "precision", protocol is self.overlaps.protocol, self._key()
+        key = "precision", protocol is self.overlaps.protocol, self.key()
         return self.context.workspace.cache.get(key, compute, self.context.progress)
 
-    def group(self, field: Field, label: str) -> GroupResult:
-        """Score the images, or the objects, that have one value of a field."""
-        context, matches, protocol = self.context, self.matches, self.overlaps.protocol
+    def error_costs(self, iou: float) -> ErrorCosts:
+        matches = matches_at(self.context, iou)
+        return self.context.workspace.cache.get(
+            ("error costs", iou, self.key()),
+            lambda _: error_costs(self.overlaps, matches, iou, self.images, self.categories),
+        )
+
+    def members(self, field: Field, label: str) -> Members:
+        """Find the images, or the objects, that have one value of a field."""
+        context, matches = self.context, self.matches
         values, chosen = field.parse([label]), self.predictions
         mask = field.test(context, values)
         may_be_false: RowMask | bool = True
@@ -196,12 +220,20 @@ class EvaluationScope:
             listed = chosen & field.test_predictions(context, values, matches)
             if isinstance(field, NumberField) and field.of_predictions:  # as it has its own size
                 may_be_false = listed
+        key = field.level, self.key(mask, may_be_false)
+        return Members(images, objects, chosen, listed, may_be_false, key)
+
+    def group(self, field: Field, label: str) -> GroupResult:
+        """Score one value of a field."""
+        matches, protocol = self.matches, self.overlaps.protocol
+        images, objects, chosen, listed, may_be_false, key = self.members(field, label)
 
         def score(_: Progress) -> dict[str, float]:
-            return Ranking(self.overlaps, protocol, chosen).group_figures(objects, may_be_false)
+            ranking = Ranking(self.overlaps, protocol, chosen)
+            return ranking.group_figures(ranking.match(objects, may_be_false))
 
-        key = "group", field.level, self._key(mask, may_be_false)
-        figures = context.workspace.cache.get(key, score) if matches.predictions.has_scores else {}
+        cache = self.context.workspace.cache
+        figures = cache.get(("group", key), score) if matches.predictions.has_scores else {}
         counted = images, objects & matches.found, listed & matches.false, objects & matches.missed
         items, true, false, missed = (int(own.sum()) for own in counted)
         recall = Recall.of(true, true + missed)
@@ -209,7 +241,7 @@ class EvaluationScope:
             figures.get(protocol.metric), figures, items, true, false, missed, recall
         )
 
-    def _key(self, *others: RowMask | bool) -> tuple[object, ...]:
+    def key(self, *others: RowMask | bool) -> tuple[object, ...]:
         """Return a key for the cache that does not hold the masks themselves."""
         masks = self.images, self.categories, *others
         return self.overlaps.key, *(hashlib.sha256(np.packbits(m).data).digest() for m in masks)
@@ -247,9 +279,11 @@ def evaluation(
         protocol=protocol.name,
         rules=protocol.summary,
         figures=precision.figures if predictions.has_scores else {},
-        stats=[official.figures[name] for name in COCO_FIGURES],
+        stats=[official.figures[name] for name in protocol.figures],
         beside=_official_map(protocol, precision, official, chosen) if has_map else None,
         reading=predictions.reading,
+        overlap=scope.overlaps.overlap,
+        error_costs=scope.error_costs(iou) if has_map else None,
         true_positives=sum(true),
         false_positives=sum(false),
         missed=sum(missed),
@@ -320,11 +354,10 @@ def _official_map(
     if not protocol.official:
         return None
     program = "The LVIS API" if protocol.name == "LVIS" else "COCOeval"
-    if cut := int(np.count_nonzero(chosen & ~protocol.official.counted)):
-        cap = "300 of an image" if protocol.name == "LVIS" else "100 of a category in an image"
+    if cut := int(np.count_nonzero(chosen & protocol.counted & ~protocol.official.counted)):
         return (
             f"Every prediction is counted. {program} gives {figure_text(theirs)}, since it keeps "
-            f"only the best {cap}, and so leaves out {cut:,}."
+            f"only the best {protocol.cap}, and so leaves out {cut:,}."
         )
     if theirs == own.figures["AP"]:
         return None

@@ -1,16 +1,19 @@
 """An image's predictions, as the grid and the viewer show them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from ..core.predictions import FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Matches
+from ..core.predictions import CHANGES, FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Matches
+from ..core.query import Query
 from ..core.selection import Selection
 from ..core.splits import Rows
 from ..geometry.boxes import suppressors
 from ..geometry.masks import Mask
+from ..progress import Progress
+from .changes import baseline_context, changes_of
 from .matching import overlaps_of
 
 _MAX_SHOWN = 300  # of one image, the highest scores first; or two for each object, if that is more
@@ -29,6 +32,8 @@ class Prediction:
     iou: float | None
     passes_filter: bool
     mask: Mask | None  # only where masks are compared
+    keypoints: list[list[float]] | None = None  # x and y, only where keypoints are compared
+    is_new: bool = False  # a false positive that the baseline does not make
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Predicted:
     under_score: int
     left_out: int
     ignored: Sequence[str] = ()  # the IDs of the objects that are marked difficult or `ignore`
+    baseline: "Predicted | None" = None  # the same of the baseline, if it is for this image
 
 
 def _above_score(matches: Matches, item: int) -> Rows:
@@ -53,6 +59,31 @@ def predicted(selection: Selection, item: int, object_row: int | None = None) ->
 
     With an `object_row`, only those whose outcomes are about that object are listed.
     """
+    own = _predicted(selection, item, object_row)
+    if not (own and selection.workspace.baseline):
+        return own
+    return replace(own, baseline=_predicted(_under_baseline(selection), item, object_row))
+
+
+def _under_baseline(selection: Selection) -> Selection:
+    """Return the same images and objects, whose predictions are the baseline's."""
+
+    def build(_: Progress) -> Selection:
+        context = baseline_context(selection.context)
+        masks = selection.item_mask, selection.object_mask
+        query = Query().replace({"overlap": [context.settings["overlap"]]})
+        under = Selection(context.workspace, query, *masks, context)
+        if selection.query.field_names:  # under a filter, only those about its objects pass
+            objects = np.append(selection.object_mask, False) & (
+                not selection.query.only_false_positives
+            )
+            vars(under)["prediction_mask"] = objects[under.matches.matched_objects]
+        return under
+
+    return selection.workspace.cache.get(("under baseline", selection.serial), build)
+
+
+def _predicted(selection: Selection, item: int, object_row: int | None) -> Predicted | None:
     if not (own := selection.workspace.predictions) or not own.covered[item]:
         return None
     index, matches = selection.index, selection.matches
@@ -74,7 +105,15 @@ def outcome_counts(selection: Selection) -> dict[str, int]:
     false = np.bincount(
         matches.outcomes[matches.false & selection.prediction_mask], minlength=len(OUTCOMES)
     )
-    return {
+    changed = {}
+    if selection.workspace.baseline:
+        own = changes_of(selection.context)
+        masks = [mask & selection.object_mask for mask in (own.fixed, own.broken)]
+        masks.append(own.new_false & selection.prediction_mask)
+        changed = {
+            name: int(np.count_nonzero(mask)) for name, mask in zip(CHANGES, masks, strict=True)
+        }
+    return changed | {
         "true-positive": int(np.count_nonzero(selection.object_mask & matches.found)),
         "missed": int(np.count_nonzero(selection.object_mask & matches.missed)),
         "false-positive": int(false.sum()),
@@ -103,6 +142,9 @@ def prediction_view(selection: Selection, row: int) -> Prediction:
     matches = selection.matches
     predictions = matches.predictions
     object_row = int(matches.matched_objects[row])
+    overlap = overlaps_of(selection.context).overlap
+    points = predictions.read_points(row) if overlap == "keypoints" else None
+    has_baseline = selection.workspace.baseline is not None
     return Prediction(
         id=str(predictions.numbers[row]),
         category=int(predictions.categories[row]),
@@ -112,7 +154,9 @@ def prediction_view(selection: Selection, row: int) -> Prediction:
         object_id=None if object_row < 0 else selection.index.object_id(object_row),
         iou=None if object_row < 0 else float(matches.ious[row]),
         passes_filter=bool(selection.prediction_mask[row]),
-        mask=predictions.read_mask(row).mask if "mask" in selection.query["overlap"] else None,
+        mask=predictions.read_mask(row).mask if overlap == "mask" else None,
+        keypoints=None if points is None else points.tolist(),
+        is_new=has_baseline and bool(changes_of(selection.context).new_false[row]),
     )
 
 

@@ -60,6 +60,8 @@ def commands_for(workspace: Workspace, pairs: Pairs) -> Commands:
     if page == "findings":
         return Commands(given.command("check"), f"anchorscope.check({opened})")
     if page == "predictions" and workspace.predictions:
+        if workspace.baseline:
+            return on_selection("evaluate", "compare_runs", [], "by")
         return on_selection("evaluate", "evaluate", [], "by", *["recipe"] * ("by" in given.python))
     if page != "anchors":
         return Commands(given.command("info", "where", *_OF_OPEN, *needed), selected)
@@ -84,6 +86,13 @@ class _Arguments:
         if results and (query.outcomes is not None or keys.get("page") == "predictions"):
             self.add("predictions", None if results.from_model else _shown(results.path, source))
             self.add("classes", results.classes)
+            if (baseline := workspace.baseline) and not results.from_model:
+                runs = {run.name: _shown(run.path, source) for run in (baseline, results)}
+                named = [
+                    own if own.endswith(name) else f"{name}={own}" for name, own in runs.items()
+                ]
+                self.add("predictions", named)
+                self.python["predictions"] = repr(runs)
         else:
             query = query.without(*MATCHING_KEYS)
         if models := models_of(workspace):

@@ -30,8 +30,8 @@ class Key(NamedTuple):
     name: str | None
 
 
-# A result's image and class, as the fields of a `Key`, and its score, box and any segmentation.
-_Record = tuple[Any, Any, float, Sequence[float], Any]
+# A result's image and class, as the fields of a `Key`, and its score, box, mask and keypoints.
+_Record = tuple[Any, Any, float, Sequence[float], Any, Any]
 
 
 class Results:
@@ -40,6 +40,7 @@ class Results:
     is_text = False  # from YOLO's text files
     in_fractions = False  # of the image, as their boxes and polygons are until it is known
     has_scores = True
+    only_keypoints = False  # no result has a box or a mask
 
     def __init__(
         self, records: Iterable[_Record | str], noun: str, remedy: str, images: Iterable[Key] = ()
@@ -50,6 +51,7 @@ class Results:
         self.total, first_fault = 0, ""
         # By `numbers`: JSON, or else the (N, 2) points of a polygon in fractions.
         self.segmentations: dict[int, Any] = {}
+        self.keypoints: dict[int, Any] = {}  # likewise
 
         def rows() -> Iterator[tuple[object, ...]]:
             nonlocal first_fault
@@ -58,9 +60,11 @@ class Results:
                 if isinstance(record, str):
                     first_fault = first_fault or record
                     continue
-                image, label, score, box, segmentation = record
+                image, label, score, box, segmentation, keypoints = record
                 if segmentation is not None:
                     self.segmentations[number] = segmentation
+                if keypoints is not None:
+                    self.keypoints[number] = keypoints
                 image = image_keys.setdefault(image, len(image_keys))
                 yield number, image, class_keys.setdefault(label, len(class_keys)), score, box
 
@@ -92,6 +96,7 @@ class _Result(msgspec.Struct, gc=False):
     category_name: Id | None = None  # SAHI adds it
     bbox: list[float] | None = None
     segmentation: msgspec.Raw = msgspec.Raw()
+    keypoints: msgspec.Raw = msgspec.Raw()
 
     def __post_init__(self) -> None:
         if self.image_id is None and not self.file_name:
@@ -124,7 +129,8 @@ def parse_json(file: Path, progress: Progress) -> Results:
         image = own.image_id, own.file_name or file_names.get(own.image_id)
         box = own.bbox if own.bbox and len(own.bbox) == 4 else _NO_BOX
         mask = own.segmentation if len(own.segmentation) > len("null") else None
-        return image, (own.category_id, name), own.score, box, mask
+        pose = own.keypoints if len(own.keypoints) > len("null") else None
+        return image, (own.category_id, name), own.score, box, mask, pose
 
     numbers = tracked(range(len(raws)), progress, "reading predictions", 8192)
     return Results(map(record, numbers), "record", f"A results file is {_EXPECTED}.")
@@ -173,7 +179,11 @@ def parse_texts(texts: Mapping[str, bytes], poses: Collection[int], progress: Pr
         else:
             points = np.reshape(shape, (-1, 2))
             box = [*points.min(axis=0), *np.ptp(points, axis=0)]
-        return images[name], (int(values[0]), None), values[end] if has_score else 1, box, points
+        score, pose = values[end] if has_score else 1, None
+        if pose_values:  # with or without a confidence for each point
+            each = 3 if pose_values / 3 in poses else 2
+            pose = np.reshape(values[end - pose_values : end], (-1, each))[:, :2]
+        return images[name], (int(values[0]), None), score, box, points, pose
 
     names = tracked(texts, progress, "reading predictions", 256)
     records = (

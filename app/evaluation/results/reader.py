@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...core.box_checks import suspected_convention
 from ...core.index import Index
-from ...core.predictions import Predictions, Run, read_segmentation, results_version
+from ...core.predictions import Predictions, Run, read_points, read_segmentation, results_version
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError, suggest
 from ...formats.opening import url_or_path
@@ -158,6 +158,8 @@ def _read(
         boxes_xywh=results.boxes_xywh[rows],
         areas=areas[rows],
         segmentations=results.segmentations,
+        keypoints=results.keypoints,
+        only_keypoints=results.only_keypoints,
         findings=results.findings,
     )
     return replace(read, findings=[*results.findings, *_warnings(read)])
@@ -168,23 +170,36 @@ def _measure(
 ) -> NDArray[np.float64]:
     """Complete the results' boxes and masks in pixels, and return their areas.
 
-    As in COCOeval, an area is the box's if a box is given, and otherwise the mask's.
+    As in COCOeval, an area is the box's if a box is given, or else the mask's, or else that of
+    the box around the keypoints.
     """
     boxes = results.boxes_xywh
     if results.in_fractions:
         results.in_fractions = False
         boxes *= np.tile(index.sizes_wh[items], 2)
-        for number, points in results.segmentations.items():
+
+        def in_pixels(number: int, points: NDArray[np.float64]) -> NDArray[np.float64]:
             size_wh = index.sizes_wh[items[np.searchsorted(results.numbers, np.int32(number))]]
-            polygon = (points * size_wh).round(2).ravel().tolist()
+            return np.asarray(points * size_wh).round(2)
+
+        for number, points in results.segmentations.items():
+            polygon = in_pixels(number, points).ravel().tolist()
             results.segmentations[number] = msgspec.Raw(msgspec.json.encode([polygon]))
+        for number, points in results.keypoints.items():
+            pose = np.insert(in_pixels(number, points), 2, 1, axis=1).ravel().tolist()
+            results.keypoints[number] = msgspec.Raw(msgspec.json.encode(pose))
     with np.errstate(all="ignore"):
         areas: NDArray[np.float64] = abs(boxes[:, 2] * boxes[:, 3])
+    if results.keypoints and index.has_keypoints and not results.segmentations:
+        results.only_keypoints = bool(np.isnan(boxes).all())
     boxless = np.flatnonzero((items >= 0) & np.isnan(boxes).all(axis=1))
     for row in tracked(boxless, progress, "measuring the predictions' masks", 1024):
-        raw = results.segmentations.get(int(results.numbers[row]))
-        if mask := read_segmentation(raw, index.size_wh(items[row])).mask:
+        number, size_wh = int(results.numbers[row]), index.size_wh(items[row])
+        if mask := read_segmentation(results.segmentations.get(number), size_wh).mask:
             boxes[row], areas[row] = mask.box_xywh, mask.area
+        elif (points := read_points(results.keypoints.get(number))) is not None:
+            boxes[row] = *points.min(axis=0), *np.ptp(points, axis=0)
+            areas[row] = boxes[row, 2:].prod()
     return areas
 
 

@@ -1,4 +1,4 @@
-"""Write aerial pictures in the YOLO layout, with a made-up model's predictions for `val`."""
+"""Write aerial pictures in the YOLO layout, with two made-up runs' predictions for `val`."""
 
 import json
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from typing import Any
 from .aerial import CLASSES, Box, Town
 
 PREDICTIONS = "predictions.json"
+# The file of each run, and the imgsz that it imitates.
+_RUNS = {PREDICTIONS: 640, "predictions-960.json": 960}
 # Each flight's image size, and the metres of ground across it. The sizes are VisDrone's.
 _FLIGHTS = (((1920, 1080), 115), ((1400, 1050), 75), ((2000, 1500), 140), ((1360, 765), 55))
 _SPLITS = {"train": 12, "val": 4}
@@ -18,7 +20,7 @@ def write_drone(folder: Path) -> None:
     """Draw the pictures, and write them with their labels into an empty folder."""
     config = "".join(f"{split}: images/{split}\n" for split in _SPLITS)
     (folder / "data.yaml").write_bytes(f"{config}names: [{', '.join(CLASSES)}]\n".encode())
-    predictions: list[dict[str, Any]] = []
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in _RUNS}
     splits = [split for split, size in _SPLITS.items() for _ in range(size)]
     for number, split in enumerate(splits):
         rng, stem = Random(number), f"{number + 1:04}"
@@ -33,9 +35,10 @@ def write_drone(folder: Path) -> None:
             (folder / kind / split).mkdir(parents=True, exist_ok=True)
         picture.save(folder / "images" / split / f"{stem}.jpg", quality=90, subsampling=0)
         (folder / "labels" / split / f"{stem}.txt").write_bytes("".join(lines).encode())
-        if split == "val":
-            predictions += _predict(f"{stem}.jpg", labels, 640 / width, rng)
-    (folder / PREDICTIONS).write_bytes(json.dumps(predictions).encode())
+        for name, imgsz in _RUNS.items() if split == "val" else ():
+            runs[name] += _predict(f"{stem}.jpg", labels, imgsz / width, rng)
+    for name, predictions in runs.items():
+        (folder / name).write_bytes(json.dumps(predictions).encode())
 
 
 def _predict(

@@ -8,6 +8,7 @@ from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from ...evaluation.comparison import RunComparison, compare_runs
 from ...evaluation.recall import SizeRecall, recall_by_size
 from ...evaluation.report import Evaluation, evaluation
 from ...evaluation.results.classes import ClassTieError
@@ -35,6 +36,14 @@ async def get_evaluation(
 ) -> Response:
     """The mAP, COCOeval's figures and the outcomes, on the selected images and categories."""
     return await long_response(request, partial(evaluation, workspace, query, by=by))
+
+
+@router.get("/comparison", response_model=RunComparison, openapi_extra=TAKES_QUERY)
+async def get_comparison(
+    request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery, by: By = None
+) -> Response:
+    """The change in mAP from the `baseline`, with its interval, and what was fixed and broken."""
+    return await long_response(request, partial(compare_runs, workspace, query, by=by))
 
 
 @router.get("/recall", response_model=dict[str, SizeRecall], openapi_extra=TAKES_QUERY)

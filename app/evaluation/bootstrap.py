@@ -1,0 +1,160 @@
+"""The bootstrap over images: AP as it would be on other draws of as many images.
+
+A resample gives each image a weight, which is the number of times that it was drawn. Matching
+happens within an image, so no resample has to match again: it only weighs the ranking anew.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import stdtrit
+
+from ..core.index import Index
+from ..core.splits import RowMask, Rows
+from .precision import Floats, RankedMatches
+from .protocols import Protocol
+
+MIN_IMAGES = 4  # fewer say nothing of how images differ
+_BUDGET = 4_000_000  # resamples × objects. A standard error needs no more than 100 resamples
+_AT_ONCE = 1 << 17  # resamples × true positives, so that the arrays stay in the processor's cache
+
+Weights = NDArray[np.int32]  # by (images, resamples)
+
+
+def draw_weights(images: RowMask, objects: int) -> Weights:
+    """Draw some images with replacement, 100 to 1,000 times. The draws are the same every time."""
+    rows, random = np.flatnonzero(images), np.random.default_rng(0)
+    weights = np.zeros(
+        (len(images), np.clip(_BUDGET // max(objects, len(images)), 100, 1000)), "i4"
+    )
+    for resample in weights.T:
+        resample[rows] = np.bincount(random.integers(0, len(rows), len(rows)), minlength=len(rows))
+    return weights
+
+
+def margins(changes: Floats, images: Rows) -> Floats:
+    """Return half the width of each 95% interval, or NaN where there can be none.
+
+    That is the standard error times Student's t, which unlike the resamples' own percentiles is
+    not too narrow for a few images.
+
+    Args:
+        changes: (groups, resamples), with NaN where a resample has no object of the group.
+        images: For each group, the images that have an object of it.
+    """
+    result, enough = np.full(len(images), np.nan), images >= MIN_IMAGES
+    count, errors = images[enough], np.nanstd(changes[enough], axis=1, ddof=1)
+    result[enough] = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) * errors
+    return result
+
+
+def resampled_aps(
+    index: Index, matched: RankedMatches, protocol: Protocol, weights: Weights
+) -> Floats:
+    """Return the protocol's AP by (categories, resamples), for each category that has an object.
+
+    It is NaN where a resample has none of the category's objects.
+    """
+    objects = matched.objects[np.argsort(index.object_categories[matched.objects], kind="stable")]
+    present, firsts = np.unique(index.object_categories[objects], return_index=True)
+    totals = _sums(index.object_items[objects], np.append(firsts, len(objects)), weights)
+    levels = len(matched.true) if protocol.metric == "AP" else 1
+    starts = np.searchsorted(matched.categories, present)
+
+    # The false positives are most of the ranking, so they are summed only once, up to each cut.
+    cuts = np.unique(np.concatenate([[0], starts, *(own + 1 for own in matched.true[:levels])]))
+    false = np.flatnonzero(matched.is_false)
+    edges = np.searchsorted(false, np.append(0, cuts))
+    false_before = _sums(matched.items[false], edges, weights).T.copy()
+    false_before.cumsum(axis=1, out=false_before)
+
+    aps, by_resample = np.zeros(totals.shape[::-1]), weights.T.copy()
+    for true, ignored in zip(matched.true[:levels], matched.ignored, strict=False):
+        if not len(true):
+            continue
+        curves = _Curves(matched, true, ignored, present, starts, cuts)
+        step = max(_AT_ONCE // (len(true) + len(ignored)), 1)
+        for part in (slice(start, start + step) for start in range(0, len(aps), step)):
+            aps[part, curves.categories] += curves.areas(
+                by_resample[part], false_before[part], totals.T[part], protocol.recalls
+            )
+    return np.where(totals > 0, aps.T / levels, np.nan)
+
+
+def _sums(items: Rows, edges: Rows, weights: Weights) -> Weights:
+    """Return (edges − 1, resamples): the weight of the items between each two edges."""
+    ones, shape = np.ones(edges[-1], np.int32), (len(edges) - 1, len(weights))
+    return np.asarray(csr_array((ones, items[: edges[-1]], edges), shape) @ weights)
+
+
+class _Curves:
+    """The categories' precision curves at one IoU, laid end to end.
+
+    Precision rises along a row of true positives, so only the last of each row is a point.
+    """
+
+    def __init__(
+        self,
+        matched: RankedMatches,
+        true: Rows,
+        ignored: Rows,
+        present: Rows,
+        starts: Rows,
+        cuts: Rows,
+    ) -> None:
+        owners = np.searchsorted(present, matched.categories[true])
+        counts = matched.is_false.copy()
+        counts[true], counts[ignored] = False, False
+        gaps = np.searchsorted(np.flatnonzero(counts), true)
+        is_last = np.append((np.diff(gaps) > 0) | (np.diff(owners) > 0), True)
+        ends, self._owners = true[is_last] + 1, owners[is_last]
+        self.categories, self._firsts, self._lengths = np.unique(
+            self._owners, return_index=True, return_counts=True
+        )
+        # Each count is a running sum, read at the points and then at their categories' starts.
+        places = np.append(ends, starts[self.categories])
+        self._cuts = np.searchsorted(cuts, places)
+        self._true = matched.items[true], np.searchsorted(true, places)
+        # Where a true or an ignored prediction is not what `is_false` assumed.
+        extra, spared = true[~matched.is_false[true]], ignored[matched.is_false[ignored]]
+        self._corrections = [
+            (sign, matched.items[own], np.searchsorted(own, places))
+            for sign, own in ((1, extra), (-1, spared))
+            if len(own)
+        ]
+
+    def areas(
+        self, weights: Weights, false_before: Weights, totals: Weights, recalls: Floats | None
+    ) -> Floats:
+        """Return the AP by (resamples, `categories`). The arguments have a row for a resample."""
+        predicted = false_before.take(self._cuts, axis=1)
+        for sign, items, places in self._corrections:
+            predicted += sign * _running_sum(weights, items, places)
+        found = self._within_category(_running_sum(weights, *self._true))
+        precision = found / np.maximum(self._within_category(predicted), 1)
+        steps = 2.0 * self._owners  # so that one category's maximum does not reach the next
+        precision -= steps
+        np.maximum.accumulate(precision[:, ::-1], axis=1, out=precision[:, ::-1])
+        precision += steps
+
+        objects = np.maximum(totals[:, self.categories], 1).repeat(self._lengths, axis=1)
+        if recalls is None:
+            reached, whole = found / objects, 1
+        else:  # the number of the protocol's recalls that a point reaches
+            reached, whole = np.floor(found * (len(recalls) - 1.0) / objects) + 1, len(recalls)
+        widths = np.diff(reached, axis=1, prepend=0)
+        widths[:, self._firsts] = reached[:, self._firsts]
+        return np.add.reduceat(precision * widths, self._firsts, axis=1) / whole
+
+    def _within_category(self, sums: Weights) -> NDArray[Any]:
+        points = len(self._owners)
+        return np.asarray(sums[:, :points] - sums[:, points:].repeat(self._lengths, axis=1))
+
+
+def _running_sum(weights: Weights, items: Rows, places: Rows) -> Weights:
+    """Return (resamples, places): the weight of the items before each place."""
+    sums = np.zeros((len(weights), len(items) + 1), np.int32)
+    weights.take(items, axis=1).cumsum(axis=1, out=sums[:, 1:])
+    return sums.take(places, axis=1)
