@@ -95,9 +95,17 @@ FIELDS = (
     _choice("change", "object", _change, ("gained", "lost")),
     _boolean("varies", "object", lambda own: sweep_of(own.workspace, own.progress).varies),
     _number("target_score", "object", _target_scores, sorts=True),
-    _boolean("weak_target", "object", lambda own: weak_targets(_with_model("weak_target", own))),
     _boolean(
-        "reassigned", "object", lambda own: np.not_equal(*_of_both("reassigned", "checksums", own))
+        "weak_target",
+        "object",
+        lambda own: weak_targets(_with_model("weak_target", own)),
+        facet=["true"],
+    ),
+    _boolean(
+        "reassigned",
+        "object",
+        lambda own: np.not_equal(*_of_both("reassigned", "checksums", own)),
+        facet=["true"],
     ),
     _number(
         "target_change",

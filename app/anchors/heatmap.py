@@ -1,13 +1,20 @@
-"""The IoU of the best anchor at each position of an image."""
+"""The IoU of the best anchor at each position of an image, or what a model predicts there."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from ..errors import RecipeError
 from ..geometry.iou import Floats
+from .assigners.ranking import RankingAssigner, Terms, in_blocks
 from .assignment import Assignment
 from .grid import Grid, Indices, Planes
+
+Measure = Literal["value", "overlap", "score"]
+"""A term of an assigner that ranks by a model's outputs, named as a `Candidate` names it."""
+
+_COST_SPAN = 10  # a cost this far above the lowest is at the dark end of the scale
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,65 @@ class Heatmap:
 
     values: Floats  # (rows, columns), from 0 to 1
     extent_xyxy: Floats  # of the cells, in the image's own pixels
+
+
+@dataclass(frozen=True)
+class HeatScale:
+    """What a heatmap of a model's outputs shows, and the values at its dark and its bright end."""
+
+    title: str
+    low: float = 0
+    high: float = 1
+
+    @classmethod
+    def of(cls, assigner: RankingAssigner, measure: Measure, values: Floats) -> "HeatScale":
+        """An alignment or a cost has no fixed range, so its scale ends at the best of `values`."""
+        if measure != "value":
+            return cls(_titles(assigner)[measure])
+        title, finite = _titles(assigner)[measure], values[np.isfinite(values)]
+        if assigner.highest_wins:
+            return cls(title, 0, float(finite.max(initial=0)) or 1)
+        lowest = float(finite.min()) if finite.size else 0
+        return cls(title, lowest + _COST_SPAN, lowest)
+
+    def heat(self, values: Floats) -> Floats:
+        """Return each value's place on the scale, from 0 to 1."""
+        places = (values.astype(np.float64) - self.low) / (self.high - self.low)
+        return np.asarray(np.nan_to_num(places).clip(0, 1), np.float32)
+
+
+def _titles(assigner: RankingAssigner) -> dict[Measure, str]:
+    overlap, value = assigner.names.overlap, assigner.names.value
+    return {"value": value.capitalize(), "overlap": f"Predicted {overlap}", "score": "Class score"}
+
+
+def measure_titles(assignment: Assignment) -> dict[Measure, str]:
+    """Name what can be mapped of a model's outputs. Queries have no place, and so no heatmap."""
+    assigner = assignment.recipe.matching
+    if not isinstance(assigner, RankingAssigner) or assigner.query_count:
+        return {}
+    return _titles(assigner) if assignment.inputs.outputs else {}
+
+
+def measured_planes(
+    assignment: Assignment, number: int | None, measure: Measure | None
+) -> tuple[Planes, HeatScale | None]:
+    """Return each point's term with one object, or its best. Without outputs, `best_planes`."""
+    assigner, grid, kept = assignment.recipe.matching, assignment.grid, assignment.kept
+    if not (measure and measure_titles(assignment)):
+        return best_planes(assignment, number), None
+    assert isinstance(assigner, RankingAssigner)
+    places = np.arange(len(kept)) if number is None else np.flatnonzero(kept == number)
+    sign = -1 if measure == "value" and not assigner.highest_wins else 1
+    best = np.full(grid.count, -np.inf)
+    with np.errstate(all="ignore"):
+        for block in in_blocks(places, grid.count):
+            terms = assigner.terms(assignment.inputs, block, np.arange(grid.count))
+            own = sign * terms[Terms._fields.index(f"{measure}s")]
+            best = np.fmax(best, np.fmax.reduce(own, axis=0, initial=-np.inf))
+        scale = HeatScale.of(assigner, measure, sign * best)
+        heat = scale.heat(sign * best)
+    return [heat[level.index(*np.indices(level.dims))] for level in grid.levels], scale
 
 
 def best_planes(assignment: Assignment, number: int | None = None) -> Planes:

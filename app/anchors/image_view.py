@@ -6,13 +6,15 @@ import numpy as np
 
 from ..core.index import Index
 from ..core.packing import Packed, finite, pack
+from ..errors import QueryError
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats, PixelRule, box_iou
 from ..geometry.masks import mask_iou
+from .assigners.ranking import RankingAssigner
 from .assignment import Assignment
 from .frameworks import export_snippet
 from .grid import Indices, Level
-from .heatmap import Heatmap, Scope, best_planes, heatmap
+from .heatmap import Heatmap, HeatScale, Measure, Scope, heatmap, measure_titles, measured_planes
 from .input_transform import InputTransform
 from .result import AssignmentResult, Explanation
 from .targets import TARGET_NAMES, regression_targets, sample_labels
@@ -21,6 +23,7 @@ from .verdicts import Verdict
 # A table of more objects than these cannot be read; the chosen object is always among them.
 MAX_SHAPE_ROWS = 200
 MAX_OVERLAP_ROWS = 80
+MAX_COSTS = 1_000_000  # cells of a cost matrix
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class HeatmapView:
     rows: int
     columns: int
     extent_xyxy: list[float]  # in the image's own pixels
-    values: Packed  # uint16: IoU × 10,000, rounded down
+    values: Packed  # uint16: the IoU, or the place on a `HeatScale`, × 10,000, rounded down
 
 
 @dataclass(frozen=True)
@@ -79,18 +82,26 @@ class AssignmentView:
     labels: Packed  # int8 for each anchor: 1 positive, 0 negative, -1 ignored
     positives: Positives
     objects: list[Outcome]
+    queries: list[list[float]] | None  # their predicted boxes, if any; None if there are anchors
     heatmap: HeatmapView
+    heat_scale: HeatScale | None  # None if the heatmap is of the anchors' IoU
+    measures: dict[str, str]  # the titles of what else it can show, by the value of `heat`
     warnings: list[str]
     recipe_notes: list[str]  # what the framework cannot do of this recipe, or needs for it
     explanation: Explanation | None  # of the chosen object, without fixes
 
 
 def assignment_view(
-    result: AssignmentResult, chosen: int | None, scope: Scope, seed: int | None
+    result: AssignmentResult,
+    chosen: int | None,
+    scope: Scope,
+    seed: int | None,
+    measure: Measure | None = None,
 ) -> AssignmentView:
     """`chosen` and `scope` limit the heatmap. With a `seed`, labels are those after sampling."""
     assignment = result.assignment
     labels = assignment.labels if seed is None else sample_labels(assignment, seed)
+    planes, scale = measured_planes(assignment, chosen, measure)
     return AssignmentView(
         frame=assignment.transform,
         pixels=assignment.recipe.iou.pixels,
@@ -101,11 +112,21 @@ def assignment_view(
         labels=pack(labels, "int8"),
         positives=_positives(assignment),
         objects=[_outcome(assignment, k, name) for k, name in enumerate(result.object_ids)],
-        heatmap=heatmap_view(heatmap(assignment, best_planes(assignment, chosen), scope)),
+        queries=_query_boxes(assignment),
+        heatmap=heatmap_view(heatmap(assignment, planes, scope)),
+        heat_scale=scale,
+        measures={str(key): title for key, title in measure_titles(assignment).items() if scale},
         warnings=result.warnings,
         recipe_notes=export_snippet(assignment.recipe).unhonoured,
         explanation=None if chosen is None else result.explain_number(chosen, fixes=False),
     )
+
+
+def _query_boxes(assignment: Assignment) -> list[list[float]] | None:
+    if not assignment.recipe.matching.query_count:
+        return None
+    outputs = assignment.inputs.outputs
+    return outputs.boxes_xyxy.astype(np.float64).round(2).tolist() if outputs else []
 
 
 def heatmap_view(heat: Heatmap) -> HeatmapView:
@@ -168,9 +189,11 @@ class Facet:
     heatmap: HeatmapView
 
 
-def side_by_side(assignment: Assignment, chosen: int | None, scope: Scope) -> list[Facet]:
+def side_by_side(
+    assignment: Assignment, chosen: int | None, scope: Scope, measure: Measure | None = None
+) -> list[Facet]:
     """A heatmap for each level, or for each shape of the level in scope."""
-    grid, planes = assignment.grid, best_planes(assignment, chosen)
+    grid, planes = assignment.grid, measured_planes(assignment, chosen, measure)[0]
     scope.check(grid)
     if scope.level is None:
         scopes = [(level, scope.shape) for level in range(len(grid.levels))]
@@ -216,6 +239,38 @@ def shape_matrix(assignment: Assignment, chosen: int | None) -> ShapeMatrix:
     left_out = len(kept) - len(numbers)
     return ShapeMatrix(
         numbers.tolist(), left_out, ious.round(6).tolist(), anchors.tolist(), positives.tolist()
+    )
+
+
+@dataclass(frozen=True)
+class CostMatrix:
+    """A row for each of `objects`, and a column for each of `queries`."""
+
+    objects: list[int]
+    left_out: int
+    queries: list[int]  # those that are matched, in the order of the rows; then the cheapest first
+    costs: Packed  # float32, row by row
+    scale: HeatScale
+
+
+def cost_matrix(assignment: Assignment, chosen: int | None) -> CostMatrix:
+    """Return the cost of matching each kept object with each query."""
+    assigner, kept, count = assignment.recipe.matching, assignment.kept, assignment.grid.count
+    if not (assigner.query_count and assignment.inputs.outputs):
+        raise QueryError("A cost matrix needs a model with queries, under a recipe such as detr.")
+    assert isinstance(assigner, RankingAssigner)
+    places = _most_important(np.arange(len(kept)), kept == chosen, MAX_COSTS // count)
+    with np.errstate(all="ignore"):
+        costs = assigner.terms(assignment.inputs, places[:, None], np.arange(count)).values
+    owners = np.full(count, len(kept))
+    owners[assignment.match.anchors] = assignment.match.objects
+    queries = np.lexsort((costs.min(axis=0, initial=np.inf), owners))
+    return CostMatrix(
+        objects=kept[places].tolist(),
+        left_out=len(kept) - len(places),
+        queries=queries.tolist(),
+        costs=pack(costs[:, queries], "float32"),
+        scale=HeatScale.of(assigner, "value", costs),
     )
 
 

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import msgspec
 
 from ..anchors.assigners import ASSIGNERS, AssignerView, assigner_views
+from ..anchors.assigners.ranking import WEAK_TARGET
 from ..anchors.augmentation import PartView, augmentation_views, transform_views
 from ..anchors.recipes import as_tables, default_preset, preset, preset_names
 from ..anchors.simulation.fields import SIMULATED
@@ -41,6 +42,7 @@ class Setup:
     verdict_meanings: dict[str, str]
     cause_meanings: dict[str, str]
     candidates_meaning: str
+    weak_target: float  # under this target score, an object hardly trains
     training_meanings: dict[str, str]
     loss_meanings: dict[str, str]
     tile_meanings: dict[str, str]
@@ -71,6 +73,7 @@ def page_setup(default_preset: str) -> Setup:
         verdict_meanings=VERDICT_MEANINGS,
         cause_meanings=CAUSE_MEANINGS,
         candidates_meaning=CANDIDATES_MEANING,
+        weak_target=WEAK_TARGET,
         training_meanings=TRAINING_MEANINGS,
         loss_meanings=LOSS_MEANINGS,
         tile_meanings=TILE_MEANINGS,
@@ -133,7 +136,7 @@ _SHEETS = (  # a later one overrides an earlier one
         "heatmaps",
     ),
     *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
-    *("sharing", "saved", "home"),
+    *("classifiers", "sharing", "saved", "home", "map"),
 )
 
 

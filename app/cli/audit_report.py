@@ -78,7 +78,7 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         for level in view.levels
     ]
     say_table(["Level", "anchors/image", "objects", positives, "shapes with no positive"], levels)
-    if view.mean_positives is not None:
+    if view.mean_positives is not None and not view.queries:
         iou = "" if view.mean_best_iou is None else f", and a best IoU of {view.mean_best_iou:.2f}"
         say(f"\nOn average an object has {view.mean_positives:.1f} {positives}{iou}.")
 
@@ -98,7 +98,10 @@ def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None
         say(f"  {each.field}: {each.versus or '–'} → {each.recipe or '–'}")
     rows = [["versus", *figure_cells(compared.versus)], ["recipe", *figure_cells(compared.recipe)]]
     both = all(compared.candidates_only)
-    say_table(["Compared", *_titles(both), *FIGURE_TITLES[len(Verdict) :]], rows)
+    means = FIGURE_TITLES[len(Verdict) :]
+    if recipe.matching.query_count or versus.matching.query_count:
+        means[-1] = "anchors or queries/image"
+    say_table(["Compared", *_titles(both), *means], rows)
     if any(compared.candidates_only) and not both:
         which = "versus" if compared.candidates_only[0] else "the recipe"
         say(f"Under {which}, matched means only that an object has candidates.")

@@ -130,6 +130,8 @@ def _say_simulation(view: SimulationView) -> None:
         ("Tiles", view.tiled, TILE_MEANINGS),
     ):
         names = {key: result_name(key, view.candidates_only) for key in counts}
+        if view.queries and "no-anchor" in names:
+            names["no-anchor"] = "no query"
         rows = [[names[key], f"{n:,}", percent(n, view.objects)] for key, n in counts.items() if n]
         said = {names[key]: result_meaning(meanings[key], view.candidates_only) for key in counts}
         say_table([title, "objects", "share"], rows, said)
@@ -146,7 +148,7 @@ def _say_simulation(view: SimulationView) -> None:
     costs = view.costs
     say(
         f"\nAn epoch has {counted(costs.samples, 'sample')}, {costs.pixels / 1e6:,.1f} megapixels "
-        f"and {costs.anchors:,} anchors."
+        f"and {costs.anchors:,} {'queries' if view.queries else 'anchors'}."
     )
 
 
@@ -164,7 +166,18 @@ def _say_options(table: DecisionTable) -> None:
         ]
         for row in table.rows
     ]
-    say_table(["Option", "gained", "lost", "<4 px", "<8 px", "pixels", "anchors"], trades)
+    say_table(
+        [
+            "Option",
+            "gained",
+            "lost",
+            "<4 px",
+            "<8 px",
+            "pixels",
+            "queries" if table.queries else "anchors",
+        ],
+        trades,
+    )
     results = [
         [row.title, f"{row.seen.value:.2f}", f"{row.matched.value:.2f}", *_lost(row)]
         for row in table.rows

@@ -61,6 +61,7 @@ def test_types_by_content_and_label_files_as_a_zip(show, coco):
         "annotations": [coco.file.read_bytes(), b'<?xml version="1.0"?>\n<annotation>'],
         "dataset": [b"train: images\nnames:\n  0: cat\n", zipped("images/a.jpg", "labels/a.txt")],
         "image": [(coco.images / "a.png").read_bytes(), b"\xff\xd8\xff\xe0\0\x10JFIF"],
+        "model": [b"\x08\x09\x12\x07pytorch", b"\x08\x09\x3a\x10"],
         "weights": [zipped("best/data.pkl", "best/version"), pickle.dumps([1])],
         "utf16": [listed.decode().encode("utf-16")],
         "table": [b"epoch,loss\n1,0.5\n"],

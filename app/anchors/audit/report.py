@@ -108,7 +108,8 @@ class AuditView(Figures):
     best_iou: dict[str, Tally]  # empty under a rule that does not go by IoU
     positives: dict[str, Tally]  # this and what follows leave dropped objects out
     target_scores: dict[str, Tally]  # empty without a model
-    levels: list[LevelUse]
+    levels: list[LevelUse]  # empty if there are queries
+    queries: int  # that take the place of anchors, or 0
     boxes: BoxSizes
     # If so, `matched` means that it has candidates. Nearly all have, so the next two are given.
     candidates_only: bool
@@ -138,13 +139,16 @@ def audit_view(
     sizes = size_classes(index.areas[wanted])
     figures = Figures.of(audit, wanted, selection.item_mask)
     ious = _by_range(trained_verdicts, outcomes.best_ious[trained], _IOU_EDGES)
-    sides, headline = {}, None
+    sides, headline, queries = {}, None, recipe.matching.query_count
     model, targets = model_under(selection.workspace, recipe), audit.target_scores
     if recipe.matching.candidates_only:
         bands = _bins(np.minimum(outcomes.widths, outcomes.heights)[trained].round(2), SIDE_EDGES)
         counts = tallies(trained_verdicts, bands, len(SIDE_RANGES))
         sides, headline = _present(SIDE_RANGES, counts), _headline(figures, counts.sum(axis=1))
-        headline = _model_headline(figures) if model else headline
+        if queries and trained.any():
+            headline = _query_headline(selection, figures, audit, queries)
+        if model and (figures.weak_targets or not queries):
+            headline = _model_headline(figures)
     return AuditView(
         **vars(figures),
         items=int(selection.item_mask.sum()),
@@ -158,7 +162,8 @@ def audit_view(
         if targets is None
         else _by_range(trained_verdicts, targets[trained], _TARGET_EDGES),
         positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
-        levels=_level_uses(selection, recipe, audit),
+        levels=[] if queries else _level_uses(selection, recipe, audit),
+        queries=queries,
         boxes=_box_sizes(recipe, audit, trained),
         candidates_only=only_candidates(selection.workspace, recipe),
         model=model.name if model else None,
@@ -187,6 +192,25 @@ def _headline(figures: Figures, by_side: Rows) -> str:
     if matched < kept:
         return f"{share(matched)} {'have' if objects > 1 else 'has'} candidates. {size}"
     return f"{size} Every object that training keeps has candidates, however small it is."
+
+
+def _query_headline(selection: Selection, figures: Figures, audit: Audit, queries: int) -> str:
+    """Lead with the only way to get no query: being in an image with too many objects."""
+    verdicts, items = audit.outcomes.verdicts, selection.index.object_items
+    kept = verdicts != DROPPED
+    most = int(np.bincount(items[kept])[items[kept & selection.object_mask]].max())
+    lost = items[kept & selection.object_mask & (verdicts != MATCHED)]
+    rule = (
+        f"An image with more objects than the {counted(queries, 'query')} loses the rest in every "
+        f"step, and the most crowded has {most:,}."
+    )
+    if not len(lost):
+        return f"Every object that training keeps gets a query. {rule}"
+    return (
+        f"{counted(len(lost), 'object')} ({percent(len(lost), figures.objects)}) in "
+        f"{counted(len(np.unique(lost)), 'image')} {'get' if len(lost) > 1 else 'gets'} "
+        f"no query. {rule}"
+    )
 
 
 def _model_headline(figures: Figures) -> str:

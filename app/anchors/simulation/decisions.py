@@ -32,7 +32,7 @@ from .results import Schedule
 SAMPLE_OBJECTS = 25_000  # a dataset of twice as many has its table estimated from a sample
 CAVEAT = (
     "These figures measure what training is given: how large objects are, and how often they are "
-    "targets with an anchor. They do not predict mAP."
+    "targets with an anchor or a query. They do not predict mAP."
 )
 _LARGER = (1.5, 2)  # inputs, as multiples of the present one
 _NEARLY = 0.9  # a cheaper option that gains this share of the most is named in its place
@@ -66,6 +66,7 @@ class DecisionTable:
     epochs: int
     estimated_from: int | None  # images, if they are a sample
     candidates_only: bool
+    queries: int  # that take the place of anchors, or 0
     can_fit: bool  # whether a row of fitted anchors can be asked for
     notes: list[str]  # such as on the rows that are left out
     caveat: str
@@ -88,7 +89,8 @@ def decision_table(
                 notes.append(f"{name} finds nothing better than the present recipe.")
         except (RecipeError, DatasetError) as error:
             notes.append(f"{name} is left out. {str(error).partition('. ')[0].rstrip('.')}.")
-    if present.matching.candidates_only:
+    queries = present.matching.query_count
+    if present.matching.candidates_only and not queries:
         notes.append("A finer level gives small objects more candidates, which is not counted.")
     if own.versus:
         options.append(("The baseline", own.versus))
@@ -108,10 +110,11 @@ def decision_table(
             notes.append(f"{title} is left out. {error}")
     return DecisionTable(
         rows=rows,
-        advice=_advice(rows, items is not None),
+        advice=_advice(rows, items is not None, "queries" if queries else "anchors"),
         epochs=Schedule.of(selection.query.settings).epochs,
         estimated_from=None if items is None else len(items),
         candidates_only=present.matching.candidates_only,
+        queries=queries,
         can_fit=present.matching.uses_shapes,
         notes=notes,
         caveat=CAVEAT,
@@ -135,7 +138,7 @@ def _row(title: str, recipe: Recipe, own: Population, first: Population) -> Deci
     )
 
 
-def _advice(rows: list[Decision], is_estimate: bool) -> str:
+def _advice(rows: list[Decision], is_estimate: bool, anchor_noun: str = "anchors") -> str:
     """Name the cheapest option that gains nearly the most, and the best that costs nothing."""
     present, about = rows[0], "about " * is_estimate
     gains = [row for row in rows[1:] if row.gained > row.lost]
@@ -151,7 +154,7 @@ def _advice(rows: list[Decision], is_estimate: bool) -> str:
     def cost(row: Decision) -> tuple[float, str]:
         pixels = row.costs.pixels / max(1, present.costs.pixels)
         anchors = row.costs.anchors / max(1, present.costs.anchors)
-        return (anchors, "anchors") if anchors > _FREE * pixels else (pixels, "pixels")
+        return (anchors, anchor_noun) if anchors > _FREE * pixels else (pixels, "pixels")
 
     def sentence(row: Decision) -> str:
         times, what = cost(row)
@@ -176,7 +179,13 @@ def _proposals(
 ) -> Iterator[tuple[str, Proposal]]:
     for factor in _LARGER:
         yield f"An input {factor:g} times as large", partial(_larger_input, recipe, factor)
-    yield "A finer level", partial(half_the_stride, recipe)
+    if queries := recipe.matching.query_count:
+        yield (
+            "More queries",
+            lambda: (f"{2 * queries:,} queries", {"matching.queries": 2 * queries}),
+        )
+    else:
+        yield "A finer level", partial(half_the_stride, recipe)
     yield "Tiling", partial(_tiles, selection, recipe)
     for option in recipe.augmentation.options():
         yield option.title, partial(tuple, option)  # type: ignore[misc]

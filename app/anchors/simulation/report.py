@@ -40,6 +40,7 @@ class SimulationView(GroupFigures):
     estimated_from: int | None
     items: int
     augmentation: list[str]
+    queries: int  # that take the place of anchors, or 0
     candidates_only: bool  # `matched` then means that it has candidates
     input_sides: dict[str, GroupFigures]
     categories: dict[str, GroupFigures]
@@ -80,6 +81,7 @@ def simulation_view(
         estimated_from=None if items is None else len(items),
         items=int(selection.item_mask.sum()),
         augmentation=describe(recipe),
+        queries=recipe.matching.query_count,
         candidates_only=schedule.only_candidates(recipe),
         input_sides=population.by_name(SIDE_RANGES, bands),
         categories=population.by_name(index.category_names, categories),
@@ -123,6 +125,8 @@ def _headline(figures: GroupFigures, schedule: Schedule, recipe: Recipe, is_esti
     clauses += [f"{some(seldom, verbs)} under half the time"] * (seldom > 0)
     text = ", and ".join(clauses)
     cause = _CAUSES[max(figures.main_losses, key=figures.main_losses.__getitem__)]
+    if recipe.matching.query_count and cause == _CAUSES["no-anchor"]:
+        cause = "that a sample has more objects than there are queries"
     return f"{text[0].upper()}{text[1:]}. The main cause is {cause}."
 
 
@@ -156,7 +160,9 @@ def _notes(recipe: Recipe, schedule: Schedule, has_polygons: bool) -> Iterator[s
         yield "Boxes are taken from what is left of their polygons, as the trainer does."
     if recipe.thresholds:
         yield "A low-quality match, which is under the IoU threshold, does not count as matched."
-    if schedule.only_candidates(recipe):
+    if queries := recipe.matching.query_count:
+        yield f"A sample with more objects than the {queries:,} queries loses the rest."
+    elif schedule.only_candidates(recipe):
         yield "An object with candidates can still get no positive: the model’s outputs choose."
 
 

@@ -38,7 +38,7 @@ LOSS_MEANINGS = {
     "tiled-out": "A tile holds less of it than the least visible share",
     "shrunk": "It ends up smaller than the trainer’s limit",
     "too-thin": "It is longer and thinner than the trainer’s limit",
-    "no-anchor": "It is a target, but no anchor passes the assigner’s test",
+    "no-anchor": "It is a target, but the assigner gives it no anchor or query",
 }
 LOSSES = tuple(LOSS_MEANINGS)
 _LOST = [fates.CROPPED_OUT, fates.TILED_OUT, fates.SHRUNK, fates.TOO_THIN]

@@ -17,6 +17,7 @@ class Candidate:
     rank: int  # from 1
     anchor: int  # its index in the outputs
     level: int
+    box_xyxy: list[float]  # that it predicts, in input pixels
     score: float  # for the object's class
     overlap: float
     value: float  # the alignment or the cost
@@ -37,7 +38,7 @@ class Ranking:
 
 
 def terms_of(assignment: Assignment, number: int) -> Terms:
-    """Return a kept object's terms with every anchor, for heatmaps. There must be outputs."""
+    """Return a kept object's terms with every anchor. There must be outputs."""
     assigner, place = assignment.recipe.matching, assignment.place_among_kept(number)
     assert isinstance(assigner, RankingAssigner)
     with np.errstate(all="ignore"):
@@ -56,6 +57,7 @@ def ranking_of(assignment: Assignment, number: int, ids: list[str]) -> Ranking |
     ):
         return None
     assert match.target_scores is not None
+    assert assignment.inputs.outputs
     place, own = assignment.place_among_kept(number), assignment.owners == number
     picked = match.picked.anchors[match.picked.objects == place]
     notable = np.union1d(picked, match.anchors[own])
@@ -72,6 +74,7 @@ def ranking_of(assignment: Assignment, number: int, ids: list[str]) -> Ranking |
             rank=rank + 1,
             anchor=anchor,
             level=level,
+            box_xyxy=assignment.inputs.outputs.boxes_xyxy[anchor].round(2).tolist(),
             score=float(terms.scores[anchor]),
             overlap=float(terms.overlaps[anchor]),
             value=float(np.nan_to_num(terms.values[anchor])),

@@ -11,6 +11,7 @@ from fastapi import Query as Parameter
 
 from ...anchors import image_view
 from ...anchors.attached import Models, assign_in, with_outputs
+from ...anchors.heatmap import Measure
 from ...anchors.result import AssignmentResult, Explanation
 from ...anchors.simulation.history import History, history_of
 from ...anchors.simulation.results import DEFAULT_EPOCHS, Schedule, run_of
@@ -87,6 +88,7 @@ def _assigned(
 
 
 Assigned = Annotated[tuple[AssignmentResult, int | None], Depends(_assigned)]
+Heat = Annotated[Measure, Parameter(description="What a heatmap shows of a model's outputs.")]
 
 
 @router.get("/assignment")
@@ -94,9 +96,10 @@ def get_assignment(
     assigned: Assigned,
     scope: AnchorScope,
     sample: Annotated[int | None, Parameter(ge=0, description="The seed of a sample.")] = None,
+    heat: Heat = "value",
 ) -> image_view.AssignmentView:
     """Every anchor's label. `object`, `level` and `shape` limit the heatmap."""
-    return image_view.assignment_view(*assigned, scope, sample)
+    return image_view.assignment_view(*assigned, scope, sample, heat)
 
 
 @router.get("/explanation")
@@ -109,10 +112,12 @@ def get_explanation(assigned: Assigned) -> Explanation:
 
 
 @router.get("/heatmaps/levels")
-def get_levels(assigned: Assigned, scope: AnchorScope) -> list[image_view.Facet]:
+def get_levels(
+    assigned: Assigned, scope: AnchorScope, heat: Heat = "value"
+) -> list[image_view.Facet]:
     """A heatmap for each level, or for each shape of the given `level`."""
     result, chosen = assigned
-    return image_view.side_by_side(result.assignment, chosen, scope)
+    return image_view.side_by_side(result.assignment, chosen, scope, heat)
 
 
 @router.get("/heatmaps/shapes")
@@ -120,6 +125,13 @@ def get_shapes(assigned: Assigned) -> image_view.ShapeMatrix:
     """Each object's best IoU with each anchor shape."""
     result, chosen = assigned
     return image_view.shape_matrix(result.assignment, chosen)
+
+
+@router.get("/heatmaps/costs")
+def get_costs(assigned: Assigned) -> image_view.CostMatrix:
+    """The Hungarian matcher's cost for each object and each query. It needs a model."""
+    result, chosen = assigned
+    return image_view.cost_matrix(result.assignment, chosen)
 
 
 @router.get("/heatmaps/overlaps")

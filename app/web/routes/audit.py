@@ -5,6 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
+from ...anchors.attached import model_under
+from ...anchors.audit.analysis import Recipes, has_two_models
 from ...anchors.audit.comparison import Comparison, SweepView, comparison, sweep_view
 from ...anchors.audit.figures import Tally
 from ...anchors.audit.report import AuditView, audit_view
@@ -35,11 +37,14 @@ async def get_audit(
 async def get_counts(
     request: Request, workspace: WorkspaceWithRecipes, query: ParsedQuery
 ) -> Response:
-    """What choosing each verdict, or each cause, would give."""
+    """What choosing each verdict, each cause or a model's filters would give."""
 
     def work(progress: Progress) -> dict[str, dict[str, int]]:
         selection = select(workspace, query, progress)
-        return {name: facet_counts(selection, name, progress) for name in ("verdict", "cause")}
+        names = ["verdict", "cause"]
+        if model_under(workspace, Recipes.of(workspace).recipe):
+            names += ["weak_target", *["reassigned"] * has_two_models(workspace)]
+        return {name: facet_counts(selection, name, progress) for name in names}
 
     return await long_response(request, work)
 

@@ -4,10 +4,11 @@ import { report } from "anchorscope/audit/report.js";
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline, table } from "anchorscope/charts/parts.js";
-import { state } from "anchorscope/core/context.js";
+import { setup, state } from "anchorscope/core/context.js";
 import { button, hint, select, stateMessage } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent } from "anchorscope/core/format.js";
+import { models } from "anchorscope/core/model.js";
 import { largest } from "anchorscope/core/numbers.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
@@ -18,6 +19,7 @@ import {
   currentRecipeTitle,
   PRESETS,
   presetName,
+  queryCount,
   recipeChanges,
   versusTitle,
 } from "anchorscope/recipe/state.js";
@@ -39,7 +41,7 @@ export function compareReport() {
   const menu = select(
     "Compare with",
     [["", "Choose a recipe…"], [EDITED, ""], ...PRESETS],
-    (name) => state.go({ versus: name, versus_set: null }),
+    (name) => state.go({ versus: name || null, versus_set: null }),
   );
   const swap = button("Swap", () => {
     const other = recipeChanges(state.get("versus") ?? "", state.all("versus_set"));
@@ -48,7 +50,8 @@ export function compareReport() {
   state.watch([...VERSUS_KEYS, ...RECIPE_KEYS], () => {
     const name = state.get("versus");
     const edited = state.all("versus_set").length > 0;
-    menu.options[0].hidden = true;
+    menu.options[0].hidden = !models.versus;
+    menu.options[0].textContent = models.versus?.name ?? "Choose a recipe…";
     menu.options[1].hidden = !edited;
     menu.options[1].textContent = baselineTitle();
     menu.value = edited ? EDITED : (name ?? "");
@@ -59,6 +62,7 @@ export function compareReport() {
   });
   const instead = () =>
     !state.get("versus") &&
+    !models.versus &&
     stateMessage(
       "Choose a recipe to compare with",
       "This compares the anchor assignment of two recipes, and needs no trained model. Choose a preset, or pin the current recipe as the baseline and then edit it.",
@@ -112,11 +116,21 @@ function draw(compared, redraw) {
   /** @type {(role: string, title: string) => Child} */
   const titled = (role, title) => [role, h("span", { class: "hint" }, title)];
   const before = versusTitle();
-  const now = currentRecipeTitle();
+  const [older, newer] = compared.models;
+  const ofCheckpoints = compared.reassigned !== null && !state.get("versus");
+  const now = ofCheckpoints ? String(newer) : currentRecipeTitle();
   const figures = figureTable(
     [
-      { title: titled("Baseline", baselineTitle()), figures: versus, link: linkBy("was", before) },
-      { title: titled("This recipe", now), figures: recipe, link: linkBy("verdict", now) },
+      {
+        title: titled("Baseline", ofCheckpoints ? String(older) : baselineTitle()),
+        figures: versus,
+        link: linkBy("was", before),
+      },
+      {
+        title: titled(ofCheckpoints ? "This model" : "This recipe", now),
+        figures: recipe,
+        link: linkBy("verdict", now),
+      },
     ],
     both,
   );
@@ -131,18 +145,20 @@ function draw(compared, redraw) {
   const [had, has] = [versus, recipe].map(({ verdicts }) => verdicts.outbid + verdicts.unreachable);
   const isBrief = compared.differences.length <= MOST_LEADING;
   return [
-    headline(
-      answer,
-      `That is compared with ${before}. A gained object ${both ? "has candidates" : "is matched"} only with this recipe, and a lost one only with the baseline. `,
-      had !== has &&
-        `The number of objects with no positive anchor goes from ${count(had)} to ${count(has)}. `,
-      !both &&
-        compared.candidates_only.includes(true) &&
-        `Under ${compared.candidates_only[0] ? before : now}, matched means only that an object has candidates. `,
-      !compared.same_test &&
-        "The two assigners use different criteria. A looser one matches more objects, which need not raise mAP.",
-    ),
-    isBrief && differencesChart(compared),
+    ofCheckpoints
+      ? checkpointsLead(compared, linked)
+      : headline(
+          answer,
+          `That is compared with ${before}. A gained object ${both ? "has candidates" : "is matched"} only with this recipe, and a lost one only with the baseline. `,
+          had !== has &&
+            `The number of objects with no positive anchor goes from ${count(had)} to ${count(has)}. `,
+          !both &&
+            compared.candidates_only.includes(true) &&
+            `Under ${compared.candidates_only[0] ? before : now}, matched means only that an object has candidates. `,
+          !compared.same_test &&
+            "The two assigners use different criteria. A looser one matches more objects, which need not raise mAP.",
+        ),
+    isBrief && !ofCheckpoints && differencesChart(compared),
     h(
       "div",
       { class: "pair" },
@@ -151,6 +167,47 @@ function draw(compared, redraw) {
     ),
     !isBrief && differencesChart(compared),
   ];
+}
+
+/**
+ * @param {Comparison} compared Of two models under one recipe.
+ * @param {(change: "gained" | "lost", objects: number) => Node | string} linked
+ */
+function checkpointsLead(
+  { reassigned, gained, lost, recipe, versus, models: [older, newer] },
+  linked,
+) {
+  const some = counted(reassigned ?? 0, "object");
+  const which = reassigned
+    ? mark({ reassigned: "true" }, `${some} reassigned`, {}, some)
+    : "no object";
+  const [before, now] = [versus, recipe].map((own) => (own.mean_target_score ?? 0).toFixed(2));
+  /** @type {(target_change: string, sort: string, verb: string) => Node} */
+  const moved = (target_change, sort, verb) =>
+    mark({ target_change, sort }, `Objects whose target score ${verb}`, {}, verb);
+  return headline(
+    [
+      `From ${older} to ${newer}, the positives change for `,
+      which,
+      ` (${percent(reassigned ?? 0, recipe.objects)})`,
+    ],
+    [
+      "Among those that are ",
+      term("matched"),
+      ": ",
+      linked("gained", gained),
+      ", ",
+      linked("lost", lost),
+      ". ",
+    ],
+    ["The mean ", term("target score"), ` goes from ${before} to ${now}. See whose `],
+    [
+      moved("..<0", "target_change", "fell"),
+      " or ",
+      moved("0..", "-target_change", "rose"),
+      " most.",
+    ],
+  );
 }
 
 /** @param {Comparison} compared */
@@ -234,6 +291,8 @@ function categoryChanges({ categories }, redraw) {
 const MEANS = [
   ["Positives per object", (figures) => figures.mean_positives, (value) => value.toFixed(1)],
   ["Mean best IoU", (figures) => figures.mean_best_iou, (value) => value.toFixed(2)],
+  ["Mean target score", (figures) => figures.mean_target_score, (value) => value.toFixed(2)],
+  ["Objects that hardly train", (figures) => figures.weak_targets, count],
   ["Anchors per image", (figures) => figures.anchors_per_image, count],
   ["Input megapixels", (figures) => figures.pixels_per_image / 1e6, (value) => value.toFixed(2)],
 ];
@@ -263,8 +322,9 @@ export function figureTable(columns, candidates = false) {
     }),
   ]);
   const known = MEANS.filter(([, read]) => columns.some(({ figures }) => read(figures) !== null));
+  const hasQueries = queryCount() || setup.presets[state.get("versus") ?? ""]?.matching.queries;
   const means = known.map(([title, read, show]) => [
-    title,
+    hasQueries ? title.replace("Anchors", "Anchors or queries") : title,
     ...columns.map(({ figures }) => {
       const value = read(figures);
       const first = read(base);

@@ -12,7 +12,7 @@ import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { snippetParts } from "anchorscope/recipe/files.js";
-import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
+import { queryCount, recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { CandidateView, FitView, GroupChange } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
@@ -79,6 +79,13 @@ export function fitReport() {
 }
 
 function nothingToFit() {
+  if (queryCount()) {
+    return stateMessage(
+      "This recipe has queries, and no anchors",
+      "There is nothing to fit. The audit shows whether any image has more objects than queries.",
+      viewLink({ report: null, fit: null }, { class: "button" }, "See the audit"),
+    );
+  }
   return stateMessage(
     "This recipe is anchor-free",
     "Its assigner uses grid points, so there are no anchor boxes to fit. Try another input size, or other levels.",

@@ -16,7 +16,7 @@ import { VERSUS_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { snippetParts } from "anchorscope/recipe/files.js";
 import { countedResult, resultAdjective, TILED } from "anchorscope/recipe/results.js";
-import { recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
+import { queryCount, recipeChanges, recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import { Decision, DecisionTable } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
@@ -31,6 +31,7 @@ export function optionsReport() {
     complete(view) {
       if (!view.has("augmented")) view.delete("fit"); // which is then a fit to plain images
       view.delete("augmented");
+      view.delete("simulation_outputs"); // a model was trained for one of the options only
     },
     draw: (options) => [tableChart(options), tileChart(options)],
   });
@@ -39,7 +40,13 @@ export function optionsReport() {
 }
 
 /** @param {Decision} row */
-const recipeOf = ({ link }) => recipeChanges(link.recipe, link.set);
+const recipeOf = ({ link }) => ({
+  ...recipeChanges(link.recipe, link.set),
+  simulation_outputs: null,
+});
+
+/** @param {"pixels" | "anchors"} cost */
+const costName = (cost) => (cost === "anchors" && queryCount() ? "queries" : cost);
 
 /**
  * A figure that links to its objects under a row's recipe.
@@ -103,14 +110,14 @@ function columnsOf({ rows, candidates_only: candidates }) {
     },
   ];
   /** @type {(rate: "seen" | "matched") => Column} */
-  const times = (rate) => [resultAdjective(rate), (row) => row[rate].value.toFixed(2)];
+  const times = (rate) => [resultAdjective(rate, candidates), (row) => row[rate].value.toFixed(2)];
   /** @type {(what: "pixels" | "anchors") => Column} */
   const cost = (what) => [
-    what,
+    costName(what),
     ({ costs }) =>
       h(
         "span",
-        { "data-mark": `${compact(costs[what])} ${what} in an epoch` },
+        { "data-mark": `${compact(costs[what])} ${costName(what)} in an epoch` },
         `${(costs[what] / Math.max(1, present.costs[what])).toFixed(1)}×`,
       ),
   ];
@@ -171,9 +178,9 @@ function tableChart(options) {
     listed,
     hint(
       "An object is gained if only the option leaves it ",
-      term("mostly matched", resultAdjective("mostly-matched")),
+      term("mostly matched", resultAdjective("mostly-matched", options.candidates_only)),
       ". Changes that may be chance are left out, so more epochs find more. ",
-      `An epoch now has ${counted(samples, "sample")}, ${compact(pixels)} pixels and ${compact(anchors)} anchors. `,
+      `An epoch now has ${counted(samples, "sample")}, ${compact(pixels)} pixels and ${compact(anchors)} ${costName("anchors")}. `,
       images !== null && `The table is estimated from ${counted(images, "image")}. `,
       [...notes, caveat].join(" "),
     ),

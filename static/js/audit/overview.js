@@ -18,7 +18,7 @@ import {
 import { groupChart } from "anchorscope/charts/groups.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline, inChosenOrder, linkedHeadline } from "anchorscope/charts/parts.js";
-import { hasServer, state } from "anchorscope/core/context.js";
+import { hasServer, setup, state } from "anchorscope/core/context.js";
 import { hint, problem, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import {
@@ -81,23 +81,25 @@ function groups(key, breakdown, nameOf = (value) => value) {
  */
 export function drawAudit(audit, redraw) {
   if (!audit.objects) return nothingSelected("Nothing to audit");
-  const { candidates_only: candidates, causes, notes } = audit;
+  const { candidates_only: candidates, causes, notes, model, queries } = audit;
   const own = hasServer && fieldChart(audit, redraw);
-  const left = [own, categoryChart(audit, redraw), sizeChart(audit), usageChart(audit)];
-  const right = [iouChart(audit), !candidates && positivesChart(audit), coverageChart(audit)];
+  const left = [own, categoryChart(audit, redraw), sizeChart(audit), !queries && usageChart(audit)];
+  const positives = !queries && positivesChart(audit); // an object has one query at most
+  const right = [iouChart(audit), !candidates && positives, coverageChart(audit)];
+  const { matched, outbid, dropped } = audit.verdicts; // all that a matching of queries can give
   const verdicts = chart(
     term("verdict", "Verdicts"),
     null,
-    ...resultRows("verdict", audit.verdicts),
+    ...resultRows("verdict", queries ? { matched, outbid, dropped } : audit.verdicts),
   );
   // Where nearly every object has candidates, the verdicts tell few apart.
-  const first = candidates
-    ? [sideChart(audit), positivesChart(audit)]
-    : [verdicts, causeChart(audit)];
-  if (candidates) left.unshift(verdicts);
-  if (candidates && Object.keys(causes).length) right.unshift(causeChart(audit));
+  const bySide = candidates && !queries;
+  const beside = model ? targetChart(audit) : queries ? sideChart(audit) : causeChart(audit);
+  const first = bySide ? [sideChart(audit), positives] : [verdicts, beside];
+  if (bySide) left.unshift(verdicts);
+  if ((bySide || model) && !queries && Object.keys(causes).length) right.unshift(causeChart(audit));
   return [
-    candidates ? candidatesLead(audit) : lead(audit),
+    (bySide ? candidatesLead : model || queries ? outputsLead : lead)(audit),
     ...notes.map((note) => problem("warning", note)),
     h("div", { class: "pair" }, first),
     h("div", { class: "pair" }, h("div", {}, left), h("div", {}, right)),
@@ -127,6 +129,44 @@ function candidatesLead({ headline }) {
   };
   const next = viewLink({ report: "training" }, {}, "See how often training sees them");
   return linkedHeadline(headline ?? "", links, hasServer && [" ", next, "."]);
+}
+
+/** @param {AuditView} audit */
+function outputsLead({ headline, model, weak_targets: weak, queries }) {
+  /** @param {string} text */
+  const lost = (text) =>
+    mark({ verdict: ["outbid", "unreachable"] }, `Objects with ${text}`, {}, text);
+  const filter = { weak_target: "true", sort: hasServer ? "target_score" : null };
+  /** @param {string} text */
+  const weakOnes = (text) =>
+    mark(filter, `${counted(weak ?? 0, "object")} with a weak target`, {}, text);
+  const links = {
+    "no positive": lost,
+    "no query": lost,
+    "they hardly train": weakOnes,
+    "it hardly trains": weakOnes,
+    "target score": (/** @type {string} */ text) => term("target score", text),
+  };
+  const source =
+    model && ` ${queries ? "Queries" : "Positives"} are chosen by the outputs of ${model}.`;
+  return linkedHeadline(headline ?? "", links, source);
+}
+
+/** @param {AuditView} audit */
+function targetChart({ target_scores: bins, mean_target_score: mean }) {
+  const ranges = Object.keys(bins);
+  const note = ["Under ", setup.weak_target, " an object ", term("hardly trains")];
+  return chart(
+    term("target score", "Target score"),
+    h("span", { class: "hint" }, note, mean !== null && ` · mean ${mean.toFixed(2)}`),
+    verdictColumns(
+      groups("target_score", bins, (value) => `target score ${range(value)}`),
+      [...ranges.map((value) => value.split("..")[0]), "1"].map((edge, k) => [
+        k / ranges.length,
+        edge,
+      ]),
+    ),
+  );
 }
 
 /** @param {AuditView} audit */

@@ -21,6 +21,7 @@ import {
   currentRecipeTitle,
   namedRecipe,
   presetName,
+  queryCount,
   recipeEdits,
   recipeTables,
 } from "anchorscope/recipe/state.js";
@@ -122,7 +123,7 @@ function recipeSide() {
       .then(
         ({ unhonoured }) =>
           panel.show(
-            `${counted(levels.strides.length, "level")} with an input size of up to ${size(resize.long, resize.short)}`,
+            `${queryCount() ? counted(queryCount(), "query") : counted(levels.strides.length, "level")} with an input size of up to ${size(resize.long, resize.short)}`,
             unhonoured,
           ),
         panel.refuse,

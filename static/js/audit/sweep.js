@@ -6,13 +6,18 @@ import { barTable, categoryLabel, fillKey, stack } from "anchorscope/charts/bars
 import { chart, mark } from "anchorscope/charts/marks.js";
 import { abridged, headline } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
-import { viewLink } from "anchorscope/core/controls.js";
+import { stateMessage, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { namesCandidates, resultAdjective } from "anchorscope/recipe/results.js";
-import { editedRecipe, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
+import {
+  editedRecipe,
+  queryCount,
+  recipeTables,
+  SSD_LEAST_SIDE,
+} from "anchorscope/recipe/state.js";
 
 /** @import { SweepView } from "anchorscope/api.js" */
 
@@ -48,14 +53,25 @@ export function sweepReport() {
     step.value = by ?? String(STEP);
   });
   const complete = (/** @type {URLSearchParams} */ view) => view.set("sweep", sweptSizes());
+  const settings = h(
+    "div",
+    { class: "row settings" },
+    h("span", { class: "row" }, "Input size from", from, "to", to, "px"),
+    h("span", { class: "row" }, "in steps of", step),
+  );
+  state.watch(RECIPE_KEYS, () => {
+    settings.hidden = queryCount() > 0;
+  });
+  const instead = () =>
+    queryCount() > 0 &&
+    stateMessage(
+      "The input size changes no verdict here",
+      "An object gets a query whatever its size. Training shows how large the objects are at other input sizes.",
+      viewLink({ report: "training" }, { class: "button" }, "See what training gets"),
+    );
   return [
-    h(
-      "div",
-      { class: "row settings" },
-      h("span", { class: "row" }, "Input size from", from, "to", to, "px"),
-      h("span", { class: "row" }, "in steps of", step),
-    ),
-    report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, draw }),
+    settings,
+    report({ name: "sweep", kind: "audit/sweep", keys: ["sweep"], complete, instead, draw }),
   ];
 }
 

@@ -19,6 +19,8 @@ import { setup, state } from "anchorscope/core/context.js";
 import { hint, problem } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent, range } from "anchorscope/core/format.js";
+import { usesModel } from "anchorscope/core/model.js";
+import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { countedResult, LOSSES, resultAdjective, resultName } from "anchorscope/recipe/results.js";
 
@@ -49,6 +51,7 @@ export function trainingReport() {
       { class: "row settings" },
       setting("Epochs to simulate", "epochs", 10, { min: 1, max: 10_000 }),
       setting("Seed", "simulation_seed", 0, { min: 0, max: 2 ** 32 - 1 }),
+      outputsToggle(),
     ),
     report({
       name: "training",
@@ -92,6 +95,21 @@ function setting(label, key, usual, limits) {
     input.value = state.get(key) ?? String(usual);
   });
   return h("label", { class: "row" }, label, input);
+}
+
+function outputsToggle() {
+  const box = h("input", { type: "checkbox" });
+  box.addEventListener("change", () =>
+    state.go({ simulation_outputs: box.checked ? "true" : null }),
+  );
+  const title =
+    "This gives the real positives. Each epoch takes as long as a pass over the dataset";
+  const label = h("label", { class: "row", title }, box, "Run the model on every sample");
+  state.watch(["simulation_outputs", ...RECIPE_KEYS], () => {
+    box.checked = state.get("simulation_outputs") === "true";
+    label.hidden = !usesModel() && !box.checked;
+  });
+  return label;
 }
 
 /** @param {SimulationView} view */

@@ -6,9 +6,10 @@ import { hasServer, setup, source, state } from "anchorscope/core/context.js";
 import { select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
+import { models, usesModel } from "anchorscope/core/model.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { term } from "anchorscope/core/tooltips.js";
-import { CAUSE_MEANINGS, causeName, VERDICTS } from "anchorscope/lab/verdict.js";
+import { GLOSSARY, term } from "anchorscope/core/tooltips.js";
+import { CAUSE_MEANINGS, causeName, VERDICTS, weakBadge } from "anchorscope/lab/verdict.js";
 import {
   LOSSES,
   resultMeaning,
@@ -17,7 +18,13 @@ import {
   TRAINING,
   tiledName,
 } from "anchorscope/recipe/results.js";
-import { chooseRecipe, PRESETS, presetName, recipeEdits } from "anchorscope/recipe/state.js";
+import {
+  chooseRecipe,
+  PRESETS,
+  presetName,
+  queryCount,
+  recipeEdits,
+} from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -39,11 +46,28 @@ export function anchorFacets() {
     (value) => [causeName(value), CAUSE_MEANINGS[value]],
     { hideEmpty: true },
   );
+  const ofModel = {
+    weak_target: choices("weak_target", ["true"], () => [weakBadge(), GLOSSARY["hardly trains"]]),
+    reassigned: choices("reassigned", ["true"], () => [
+      "reassigned",
+      `Its positives are not those that ${models.versus?.name} gives it`,
+    ]),
+  };
+  const fraction = { max: 1, step: "any" };
+  const bestIou = rangeFacet("best_iou", "Best IoU", "best IoU", fraction);
+  const target = rangeFacet("target_score", "Target", "target score", fraction);
+  state.watch(RECIPE_KEYS, () => {
+    target.hidden = ofModel.weak_target.element.hidden = !(usesModel() && hasServer);
+    ofModel.reassigned.element.hidden = target.hidden || !models.versus;
+    bestIou.hidden = usesModel() || queryCount() > 0;
+  });
   const body = [
     h("h2", {}, term("verdict", "Verdict"), " and ", term("cause")),
     verdict.element,
+    ...Object.values(ofModel).map((facet) => facet.element),
     cause.element,
-    rangeFacet("best_iou", "Best IoU", "best IoU", { max: 1, step: "any" }),
+    bestIou,
+    target,
     hasServer &&
       rangeFacet("input_side", "Side", "short side in the input", { step: "any" }, "input px"),
   ];
@@ -52,7 +76,7 @@ export function anchorFacets() {
     "Anchors: verdict, cause and IoU",
     "audit/counts",
     keys,
-    { verdict, cause },
+    { verdict, cause, ...ofModel },
     body,
   );
 }
@@ -112,7 +136,7 @@ function recipeSection(title, kind, keys, facets, body) {
     say: (...words) => fill(status, ...words),
     async load(watcher) {
       const counts = await source.work(kind, state.auditedQuery, watcher);
-      for (const [key, facet] of Object.entries(facets)) facet.show(counts[key]);
+      for (const [key, facet] of Object.entries(facets)) facet.show(counts[key] ?? {});
       const changes = recipeEdits().length;
       fill(status, changes > 0 && `With ${counted(changes, "change")}`);
     },

@@ -25,7 +25,14 @@ import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
 import { outcomeName } from "anchorscope/predictions/outcomes.js";
-import { LOSSES, resultAdjective, resultName, tiledName } from "anchorscope/recipe/results.js";
+import {
+  LOSSES,
+  namesCandidates,
+  resultAdjective,
+  resultName,
+  simulatesOutputs,
+  tiledName,
+} from "anchorscope/recipe/results.js";
 import { recipeTables, versusTitle } from "anchorscope/recipe/state.js";
 
 /** @param {number} fraction */
@@ -33,7 +40,7 @@ const asPercent = (fraction) => `${decimal(100 * fraction)}%`;
 
 /** @type {(name: string) => (value: string) => string} */
 const times = (name) => (value) =>
-  `${resultAdjective(name)} ${value === "1.." ? "at least once" : countedRange(value, "time")}`;
+  `${resultAdjective(name, namesCandidates(simulatesOutputs()))} ${value === "1.." ? "at least once" : countedRange(value, "time")}`;
 
 /**
  * How each filter's value is worded. A filter that is not here shows its value.
@@ -52,6 +59,10 @@ const WORDS = {
   image_height: (value) => `images ${range(value)} px high`,
   among: (value) => `among: ${filterInWords(readAmong(value).own)}`,
   and: (value) => `and ${filterInWords(new URLSearchParams(value))}`,
+  like: (value) => `like ${value}`,
+  like_object: (value) => `like object ${value}`,
+  lasso: () => "in the lasso",
+  object_lasso: () => "objects in the lasso",
   object_id: (value) => `object ${value}`,
   crowd: (value) => (isTrue(value) ? "crowds" : "no crowds"),
   objects: (value) => countedRange(value, "object"),
@@ -59,12 +70,22 @@ const WORDS = {
   flag: (value) => (value === "*" ? "flagged" : `flagged “${value}”`),
   finding: (value) => `finding: ${kindName(value)}`,
   outcome: outcomeName,
+  wrong: (value) => (isTrue(value) ? "wrong" : "right"),
+  predicted: (value) => `predicted as ${value}`,
+  confidence: (value) => `confidence ${range(value)}`,
+  label_probability: (value) => `probability of the label ${range(value)}`,
+  label_rank: (value) => `rank of the label ${range(value)}`,
   truth: (value) => `on a ${value}`,
   max_dets: (value) => `top ${counted(Number(value), "prediction")} of a category in an image`,
   verdict: (value) => resultName(value),
   cause: causeName,
   best_iou: (value) => `best IoU ${range(value)}`,
   positives: (value) => countedRange(value, "positive"),
+  target_score: (value) => `target score ${range(value)}`,
+  weak_target: (value) => (isTrue(value) ? "hardly trains" : "no weak target"),
+  reassigned: (value) => `${isTrue(value) ? "reassigned" : "unchanged"} since ${versusTitle()}`,
+  target_change: (value) =>
+    `target score ${{ "..<0": "fell", "0..": "rose or stayed" }[value] ?? `changed by ${range(value)}`}`,
   input_width: (value) => `${range(value)} px wide`,
   input_height: (value) => `${range(value)} px high`,
   input_side: (value) => `short side ${range(value)} px in the input`,
@@ -75,7 +96,7 @@ const WORDS = {
   ),
   seen_per_epoch: (value) => `seen ${countedRange(value, "time")} an epoch`,
   matched_share: (value) =>
-    `${resultAdjective("matched")} ${convertedRange(value, asPercent)} of the time`,
+    `${resultAdjective("matched", namesCandidates(simulatesOutputs()))} ${convertedRange(value, asPercent)} of the time`,
   positives_when_seen: (value) => `${countedRange(value, "positive")} when seen`,
   tiled: tiledName,
   training_change: (value) => `${value} in training against ${versusTitle()}`,

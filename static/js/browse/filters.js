@@ -12,7 +12,7 @@ const names = namesIn(dataset);
 /** The keys that decide how predictions are matched to objects. They select nothing. */
 export const MATCHING_KEYS = ["score", "iou", "overlap"];
 /** The keys that decide how training is simulated. They select nothing either. */
-export const SCHEDULE_KEYS = ["epochs", "simulation_seed"];
+export const SCHEDULE_KEYS = ["epochs", "simulation_seed", "simulation_outputs"];
 const SETTINGS = ["sort", "seed", ...MATCHING_KEYS, ...SCHEDULE_KEYS];
 /** The query's keys that select something. */
 export const FILTER_KEYS = state.queryKeys.filter((key) => !SETTINGS.includes(key));

@@ -3,7 +3,9 @@
 import { chips } from "anchorscope/browse/chips.js";
 import { fieldMenu } from "anchorscope/browse/field-menu.js";
 import { asksOnlyFalsePositives, cropsObjects, FILTER_KEYS } from "anchorscope/browse/filters.js";
+import { viewControl } from "anchorscope/browse/similar.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
+import { OWN_FIELDS } from "anchorscope/classifiers/words.js";
 import {
   dataset,
   gridMode,
@@ -41,8 +43,15 @@ const SORTS = {
   ...(hasObjects && { objects: "Object count", area: "Object area", aspect: "Object aspect" }),
   ...(hasObjects && { verdict: "Verdict", cause: "Cause" }),
   ...(hasObjects && { best_iou: "Best IoU", positives: "Positives" }),
+  ...(dataset.has_model && {
+    target_score: "Target score",
+    target_change: "Change of target score",
+  }),
   ...(hasObjects && TRAINING_SORTS),
+  typicality: "Least typical",
+  ...(hasObjects && { object_typicality: "Least typical object" }),
   category: "Category",
+  ...OWN_FIELDS,
   random: "Shuffled",
 };
 const MODES = { images: "Images", objects: "Objects" };
@@ -73,6 +82,7 @@ export function toolbar(toggleSidebar) {
       sizeControl(),
       hasServer && sortControl(),
       flagAllButton(() => tiles),
+      hasServer && viewControl(),
     ),
   );
   /** @param {Selection | null} selection */
@@ -174,7 +184,7 @@ function sortControl() {
   };
   const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
   const menu = fieldMenu("Sort by", "sort", Object.entries(SORTS), (key) =>
-    sortBy(key, ["objects", "verdict"].includes(key)),
+    sortBy(key, ["objects", "verdict", "wrong", "label_rank"].includes(key)),
   );
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
   const seed = h("input", {
@@ -200,7 +210,7 @@ function sortControl() {
   shortcut("Browse", ["s"], "Shuffle", shuffle);
   return h(
     "div",
-    { class: "row tight" },
+    { class: "row tight sorting" },
     menu,
     seed,
     reverse,

@@ -69,19 +69,21 @@ export function fillKey(by = "verdict") {
  * @param {Tally} tally
  */
 export function resultRows(by, tally) {
-  const rows = VALUES[by].map((value) => {
-    const content = [
-      h("span", { class: `key fill ${value}` }),
-      h("b", {}, resultName(value)),
-      h("span", { class: "hint" }, resultMeaning(value)),
-      h("b", { class: "number" }, percent(tally[value], total(tally))),
-      h("span", { class: "number" }, count(tally[value])),
-    ];
-    const look = { class: `${by}-row`, "data-key": value };
-    return tally[value]
-      ? mark({ [by]: value }, countedResult(tally[value], value), look, content)
-      : h("div", { class: `${by}-row none` }, content);
-  });
+  const rows = VALUES[by]
+    .filter((value) => value in tally)
+    .map((value) => {
+      const content = [
+        h("span", { class: `key fill ${value}` }),
+        h("b", {}, resultName(value)),
+        h("span", { class: "hint" }, resultMeaning(value)),
+        h("b", { class: "number" }, percent(tally[value], total(tally))),
+        h("span", { class: "number" }, count(tally[value])),
+      ];
+      const look = { class: `${by}-row`, "data-key": value };
+      return tally[value]
+        ? mark({ [by]: value }, countedResult(tally[value], value), look, content)
+        : h("div", { class: `${by}-row none` }, content);
+    });
   return [
     h("div", { class: "whole" }, stack({ name: "", filter: {}, tally, by })),
     h("div", {}, rows),

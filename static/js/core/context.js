@@ -1,7 +1,7 @@
 // What every part of the page shares: the dataset, the view's state and the source of data.
 
 import { HttpSource } from "anchorscope/core/source.js";
-import { RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
+import { cleared, MODEL_KEYS, RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 
 /** @import { Checked, DatasetView, Offline, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -24,10 +24,24 @@ export const predictionsAreLost = ![null, dataset.predictions?.key].includes(
   state.get("predictions"),
 );
 if (dataset.predictions) state.adjust(predictionDefaults(dataset.predictions));
+/** Whether the link was made with a model that the server does not have. */
+export const modelIsLost = hasServer && state.pick(MODEL_KEYS).size > 0 && (await lacksModel());
+if (modelIsLost) state.adjust(cleared(MODEL_KEYS));
 /** @type {HttpSource} */
-export const source = page.offline
-  ? await openOffline(page.offline)
-  : new HttpSource(root, dataset);
+export const source = page.offline ? await openOffline(page.offline) : sourceWithModels();
+
+function sourceWithModels() {
+  return new HttpSource(root, dataset, Object.fromEntries(state.pick(MODEL_KEYS)));
+}
+
+function lacksModel() {
+  return sourceWithModels()
+    .call("GET", "model")
+    .then(
+      () => false,
+      () => true,
+    );
+}
 
 /** Masks are off under predictions, where categories' colours would pass for outcomes. */
 function defaultLayers() {
@@ -41,7 +55,9 @@ function defaultLayers() {
  * @param {PredictionsView} predictions
  * @returns {Changes}
  */
-function predictionDefaults({ key, best_score: best, split, only_masks: onlyMasks }) {
+function predictionDefaults(predictions) {
+  const { best_score: best, split, only_masks: onlyMasks } = predictions;
+  const key = predictions.from_model ? null : predictions.key; // a link names the model instead
   if (["score", "outcome", "truth"].some((name) => state.get(name))) return { predictions: key };
   const overlap = state.get("overlap") ?? (onlyMasks ? "mask" : null);
   const changes = { predictions: key, score: best, overlap };
@@ -68,7 +84,7 @@ function openingView({ view, recipe }) {
 export const pageNames = [
   "browse",
   ...(hasObjects ? ["anchors"] : []),
-  ...(hasServer ? ["stats", "findings", ...(hasObjects ? ["predictions"] : []), "views"] : []),
+  ...(hasServer ? ["stats", "findings", "predictions", "views"] : []),
 ];
 
 /** The page that the URL names, or Browse if this dataset has no such page. */

@@ -1,13 +1,13 @@
 // What a file is, by its content. The server's readers then check that it is valid.
 
-/** @typedef {"results" | "labels" | "recipe" | "saved"} Usable `labels` are one image's results. */
+/** @typedef {"results" | "labels" | "recipe" | "saved" | "model"} Usable `labels` are one image's results. */
 /** @typedef {Usable | keyof typeof UNUSABLE} FileType */
 
 const HEAD_BYTES = 1 << 18;
 const CHUNK_BYTES = 1 << 23;
 const OPENS = "To open a dataset, run: anchorscope PATH";
 const TAKES =
-  "This page takes a model’s predictions, a recipe, a framework’s config, or saved views and flags.";
+  "This page takes an ONNX model, a model’s predictions, a recipe, a framework’s config, or saved views and flags.";
 
 /** What each other type of file is, and what to do instead. */
 const UNUSABLE = {
@@ -16,7 +16,7 @@ const UNUSABLE = {
   annotations: `holds a dataset’s annotations, with no scores, so it is ground truth and not predictions. ${OPENS}`,
   dataset: `is a dataset, or a part of one. ${OPENS}`,
   weights:
-    "holds a model’s weights or other Python objects, and Anchorscope runs no model. Run the model on this dataset, and drop the predictions that it saves. With Ultralytics: yolo val save_json=True",
+    "holds a model’s weights or other Python objects. It is never loaded, since a pickle can run any code. Export it to ONNX, and drop that file. For Ultralytics: yolo export model=best.pt format=onnx. For YOLOX: python tools/export_onnx.py -f EXP.py -c best_ckpt.pth. For transformers: optimum-cli export onnx --model FOLDER OUT. For RF-DETR: model.export()",
   utf16: "is UTF-16 text. Save it as UTF-8.",
   table: `is a table. ${TAKES}`,
   json: `is JSON, but it holds no predictions with scores. ${TAKES}`,
@@ -28,7 +28,8 @@ const UNUSABLE = {
 const SIGNATURES = [
   ["1f8b|425a68|fd377a585a|.{514}7573746172", "results"], // gzip, bzip2, xz and tar
   ["ffd8ff|89504e47|47494638|424d.{8}0000|49492a00|4d4d002a|52494646.{8}57454250", "image"],
-  ["800[2-5]|08..12|89484446|.{8}000000007b22", "weights"], // pickle, ONNX, HDF5 and safetensors
+  ["08..(12|1a|22|28|32|3a)", "model"], // ONNX: its version, and then a field of its header
+  ["800[2-5]|89484446|.{8}000000007b22", "weights"], // pickle, HDF5 and safetensors
   ["50415231|0000080[1-4]", "dataset"], // Parquet and IDX
   ["fffe|feff", "utf16"],
 ];
@@ -64,6 +65,7 @@ export async function typeOf(file) {
     const directory = await file.slice(-HEAD_BYTES).text();
     return ZIP_NAMES.find(([names]) => names.test(directory))?.[1] ?? "binary";
   }
+  if (bytes.length && /\.onnx$/i.test(file.name)) return "model"; // the server says how it is damaged
   if (bytes.includes(0)) return "binary";
   const text = new TextDecoder().decode(bytes).trim();
   if (!text) return "empty";

@@ -23,7 +23,18 @@ export function compact(value) {
  * @param {string} noun
  */
 export function counted(value, noun) {
-  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+  return `${count(value)} ${value === 1 ? noun : `${noun.replace(/(?<=[^aeiou])y$/, "ie")}s`}`;
+}
+
+/**
+ * A score, an alignment or a cost, which may be of any magnitude: 0.52, 0.0031 or 4.1e-7.
+ * @param {number} value
+ */
+export function significant(value) {
+  const magnitude = Math.abs(value);
+  if (!value) return "0";
+  if (magnitude < 0.001 || magnitude >= 10_000) return value.toExponential(1).replace("+", "");
+  return magnitude < 0.1 ? value.toPrecision(2) : value.toFixed(magnitude < 100 ? 2 : 0);
 }
 
 /**

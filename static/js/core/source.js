@@ -16,6 +16,9 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   "audit/counts": Breakdown,
  *   "audit/comparison": Api.Comparison,
  *   "audit/sweep": Api.SweepView,
+ *   embedding: Api.EmbeddingView,
+ *   map: number,
+ *   "map/marks": Api.MapMarks,
  *   fit: Api.FitView,
  *   simulation: Api.SimulationView,
  *   "simulation/counts": Breakdown,
@@ -23,6 +26,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   "training-samples": Api.History,
  *   stats: Api.StatsView,
  *   "findings/kinds": Api.FindingsView,
+ *   classifier: Api.ClassifierEvaluation,
  *   predictions: Api.Evaluation,
  *   "predictions/recall": Record<string, Api.SizeRecall>,
  * }} Results
@@ -42,12 +46,13 @@ export class HttpSource {
   /**
    * @param {string} root
    * @param {Api.DatasetView} dataset
+   * @param {Record<string, string>} models The keys of those that were dropped on the page.
    */
-  constructor(root, dataset) {
+  constructor(root, dataset, models = {}) {
     this.#api = `${root}/api`;
     this.#dataset = `datasets/${encodeURIComponent(dataset.name)}`;
     const predictions = dataset.predictions?.is_dropped ? dataset.predictions.key : null;
-    this.#versions = { version: dataset.version, predictions };
+    this.#versions = { version: dataset.version, predictions, ...models };
   }
 
   /**

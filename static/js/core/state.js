@@ -9,6 +9,8 @@ import { ATTRIBUTES, isAmong } from "anchorscope/core/query.js";
 /** The keys that hold the recipe, and those that hold the one to compare it with. */
 export const RECIPE_KEYS = ["recipe", "set"];
 export const VERSUS_KEYS = ["versus", "versus_set"];
+/** The keys that name a model that was dropped on the page, and one to compare it with. */
+export const MODEL_KEYS = ["model", "versus_model"];
 const ANALYSIS_KEYS = [...RECIPE_KEYS, ...VERSUS_KEYS, "sweep"];
 const DEFAULT_OPACITY = 0.4;
 const WRITE_DELAY_MS = 120; // browsers limit how often a page may rewrite its history
@@ -186,6 +188,14 @@ export class ViewState {
   #follow(keys, read, callback) {
     this.#watchers.push({ keys, read, seen: read(), callback });
     callback();
+  }
+
+  /**
+   * Call back those who watch a key, because its value now has another meaning.
+   * @param {string} key
+   */
+  repeat(key) {
+    for (const { keys, callback } of this.#watchers) if (keys.includes(key)) callback();
   }
 
   /** Those of some keys, by default the URL's, that nothing on the page listens to. */

@@ -15,6 +15,11 @@ export const GLOSSARY = {
     "What the assigner does with a ground-truth object in training. It says nothing about a model’s predictions",
   ...setup.verdict_meanings,
   "has candidates": setup.candidates_meaning,
+  alignment:
+    "How well a point’s prediction fits an object, by which the task-aligned assigner ranks: score^0.5 × CIoU^6",
+  "target score":
+    "The class score that a positive is taught to give. An object’s is the highest of its positives’",
+  "hardly trains": `It has positives, but a target score under ${setup.weak_target}, so it adds almost nothing to the loss`,
   cause: "Why an object is not matched, such as being smaller than every anchor",
   rival: "The other object that takes the anchors that this one would have",
   shape: "One width and height of anchor box, repeated at every grid point of a level",

@@ -65,7 +65,8 @@ function makeMarks(anchors, kind, object) {
     return anchors.iou(index, object) >= (thresholds[0] ?? 1);
   };
 
-  const { cells, few } = survey(anchors, wanted, setup.max_outlines[kind]);
+  const most = anchors.queries ? Infinity : setup.max_outlines[kind]; // a query has no grid point
+  const { cells, few } = survey(anchors, wanted, most);
   if (!few) {
     return { solid: [], dashed: [], dots: dotsOf(anchors, cells, setup.anchor_colours[kind]) };
   }

@@ -1,19 +1,21 @@
 // Anchors on the stage.
 
 import { setup, state } from "anchorscope/core/context.js";
-import { size } from "anchorscope/core/format.js";
+import { significant, size } from "anchorscope/core/format.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { strokeWith } from "anchorscope/draw/canvas.js";
-import { canvasFont } from "anchorscope/draw/labels.js";
+import { canvasFont, drawLabels } from "anchorscope/draw/labels.js";
 import { cornersOf } from "anchorscope/draw/rect.js";
 import { gridPoints, marksOf } from "anchorscope/lab/anchor-marks.js";
 
-/** @import { Rect } from "anchorscope/draw/rect.js" */
+/** @import { Quad, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const HALO = "rgb(0 0 0 / 0.55)";
+const OUTPUT_COLOUR = "#ffffff";
+const TAG_ROOM = 19; // CSS pixels
 const MOST_HALOS = 60; // the dark edges of more positives would hide the image
 // Dashing a line that runs far off screen is slow, so edges are kept within these CSS pixels.
 const LEAST_EDGE = -9;
@@ -27,8 +29,10 @@ const MOST_EDGE = 4000;
  * @param {Viewing} viewing
  */
 export function drawAnchors(ctx, camera, anchors, viewing) {
+  if (anchors.queries?.length === 0) return;
   ctx.globalAlpha = 0.5;
-  if (state.layers.has("points")) drawDots(ctx, camera, anchors, gridPoints(anchors));
+  if (state.layers.has("points") && !anchors.queries)
+    drawDots(ctx, camera, anchors, gridPoints(anchors));
   ctx.globalAlpha = 1;
   for (const kind of /** @type {const} */ (["negative", "ignored", "positive"])) {
     if (!state.layers.has(kind)) continue;
@@ -53,7 +57,8 @@ export function drawAnchors(ctx, camera, anchors, viewing) {
  * @param {Anchors} anchors
  * @param {Viewing} viewing
  */
-export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber, chosenAnchor }) {
+export function drawSingleAnchors(ctx, camera, anchors, viewing) {
+  const { pointer, chosenNumber, chosenAnchor, hoveredAnchor } = viewing;
   /** @type {(index: number, width: number) => void} */
   const outline = (index, width) => {
     const rects = [anchors.rect(index)];
@@ -65,6 +70,10 @@ export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber,
     const rects = others.map((index) => anchors.rect(index));
     strokeRects(ctx, camera, rects, "rgb(255 255 255 / 0.35)", []);
     if (best !== undefined) outline(best, 2);
+  }
+  if (anchors.queries || anchors.explanation?.ranking) {
+    const index = hoveredAnchor ?? chosenAnchor;
+    return index === null ? undefined : drawOutput(ctx, camera, anchors, index);
   }
   if (chosenAnchor === null) return;
   outline(chosenAnchor, 2);
@@ -81,6 +90,37 @@ export function drawSingleAnchors(ctx, camera, anchors, { pointer, chosenNumber,
   ctx.setLineDash([3, 3]);
   strokeWith(ctx, path, "#fff", 1.5);
   ctx.restore();
+}
+
+/**
+ * A point or a query, with the box that the model predicts from it.
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {Camera} camera
+ * @param {Anchors} anchors
+ * @param {number} index
+ */
+function drawOutput(ctx, camera, anchors, index) {
+  const candidate = anchors.candidate(index);
+  const box = candidate?.box_xyxy ?? anchors.queries?.[index];
+  if (box) {
+    const rect = anchors.toImage(/** @type {Quad} */ (box));
+    strokeRects(ctx, camera, [rect], "#000", [], 4);
+    strokeRects(ctx, camera, [rect], OUTPUT_COLOUR, [7, 3], 2);
+    // The object's own tag is at the top of much the same box.
+    const { x, y, w, h } = camera.toScreen(rect);
+    const name = anchors.queries ? `query ${index}` : "predicted";
+    const text = candidate ? `${name}, score ${significant(candidate.score)}` : name;
+    const under = { x, y: y + h + TAG_ROOM, w, h: 0 };
+    const tag = { text, colour: OUTPUT_COLOUR, rect: under, wanted: true, forced: true };
+    drawLabels(ctx, [tag], camera.screen);
+  }
+  if (anchors.queries) return;
+  const cell = camera.toScreen(anchors.rect(index));
+  const dot = new Path2D();
+  dot.arc(cell.x + cell.w / 2, cell.y + cell.h / 2, 4, 0, 2 * Math.PI);
+  strokeWith(ctx, dot, "#000", 3);
+  ctx.fillStyle = OUTPUT_COLOUR;
+  ctx.fill(dot);
 }
 
 /**

@@ -6,13 +6,14 @@ import { h } from "anchorscope/core/dom.js";
 import { count, counted, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { measureMenu } from "anchorscope/lab/heatmap.js";
 import { levelTable, totals } from "anchorscope/lab/level-table.js";
 import { predictionSettings } from "anchorscope/predictions/panel.js";
 import { recipePanel } from "anchorscope/recipe/panel.js";
-import { namesCandidates } from "anchorscope/recipe/results.js";
-import { recipeTables } from "anchorscope/recipe/state.js";
+import { queryCount, recipeTables } from "anchorscope/recipe/state.js";
 import { layerPanel, layerToggle } from "anchorscope/viewer/layers.js";
 
+/** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const KINDS = /** @type {const} */ ([
@@ -26,13 +27,17 @@ const KINDS = /** @type {const} */ ([
  * @param {Viewing} viewing
  */
 export function anchorPanel(viewing) {
+  const levels = section("By level and shape", null, levelTable(viewing));
+  state.watch(RECIPE_KEYS, () => {
+    levels.hidden = queryCount() > 0;
+  });
   const layersTab = h(
     "div",
     {},
     dataset.predictions && h("div", { class: "plain-only" }, predictionSettings(viewing)),
     layerPanel(),
     anchorLayers(viewing),
-    section("By level and shape", null, levelTable(viewing)),
+    levels,
   );
 
   /** @param {string} tab */
@@ -52,7 +57,7 @@ export function anchorPanel(viewing) {
     if (anchorsError) return refuse(anchorsError);
     if (!anchors) return show("…");
     const resized = size(...anchors.transform.resized_wh);
-    const all = counted(anchors.labels.length, "anchor");
+    const all = counted(anchors.labels.length, anchors.queries ? "query" : "anchor");
     show(`${viewing.sample ? "Sample of" : "Resized to"} ${resized} · ${all}`, anchors.recipeNotes);
   });
   state.watch(["tab"], () => {
@@ -81,10 +86,31 @@ function anchorLayers(viewing) {
   const key =
     "Dashed positives come from the fallback. Where anchors are many, dots mark their centres.";
   const narrowed = h("b");
-  const legend = hint(narrowed, key);
+  const explained = h("span");
+  const legend = hint(narrowed, explained);
+  const title = h("span", {}, "Anchors");
+  const heatmap = layerToggle("heatmap", "IoU heatmap", "h", measureMenu(viewing));
+  const heatTitle = /** @type {Node} */ (heatmap.firstChild?.lastChild);
+  const ofAnchors = [
+    ...(hasServer ? [sampleToggle()] : []),
+    heatmap,
+    layerToggle("probe", "Anchors under the pointer", "u"),
+    layerToggle("points", "Grid points", "g"),
+  ];
   const describe = () => {
-    narrowed.textContent = narrowing(viewing.anchors?.explanation?.positives);
-    legend.hidden = !KINDS.some(([kind]) => state.layers.has(kind));
+    const { anchors } = viewing;
+    const isBlank = anchors?.queries?.length === 0;
+    narrowed.textContent = anchors && !isBlank ? narrowing(anchors) : "";
+    const ofQueries = isBlank
+      ? "A query has no place of its own. With a model, each is drawn as the box that it predicts."
+      : "Each query is drawn as the box that it predicts.";
+    explained.textContent = anchors?.queries ? ofQueries : key;
+    legend.hidden = !isBlank && !KINDS.some(([kind]) => state.layers.has(kind));
+    if (!anchors) return;
+    for (const each of labels) each.hidden = isBlank;
+    for (const each of [labels[1], ...ofAnchors]) each.hidden = anchors.queries !== null;
+    title.textContent = anchors.queries ? "Queries" : "Anchors";
+    heatTitle.textContent = anchors.heatScale ? "Heatmap" : "IoU heatmap";
   };
   viewing.on(["item", "anchors"], describe);
   state.watch(["layers"], describe);
@@ -92,24 +118,21 @@ function anchorLayers(viewing) {
     "div",
     {},
     labels,
-    hasServer && sampleToggle(),
-    layerToggle("heatmap", "IoU heatmap", "h"),
-    layerToggle("probe", "Anchors under the pointer", "u"),
-    layerToggle("points", "Grid points", "g"),
+    ofAnchors,
     layerToggle("input", "Padded network input", "f"),
   );
-  return section("Anchors", null, toggles, legend);
+  return section(title, null, toggles, legend);
 }
 
 /**
  * How the chosen object narrows the layers that are on.
- * @param {number | undefined} positives Its own, if an object is chosen.
+ * @param {Anchors} anchors
  */
-function narrowing(positives) {
-  if (positives === undefined) return "";
+function narrowing({ explanation, candidatesOnly }) {
+  if (!explanation) return "";
   const parts = [
     state.layers.has("positive") &&
-      `its ${counted(positives, namesCandidates() ? "candidate" : "positive")}`,
+      `its ${counted(explanation.positives, candidatesOnly ? "candidate" : "positive")}`,
     state.layers.has("ignored") && "the ignored anchors near it",
   ].filter(Boolean);
   return parts.length ? `For the chosen object: ${parts.join(", and ")}. ` : "";

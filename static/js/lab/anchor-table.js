@@ -54,7 +54,8 @@ export function probeCard(viewing) {
   const element = h("div", { class: "probe" });
   const update = () => {
     const { anchors, pointer, item, chosenNumber } = viewing;
-    if (!anchors || !pointer || !item || !state.layers.has("probe")) return fill(element);
+    if (!anchors || anchors.queries || !pointer || !item || !state.layers.has("probe"))
+      return fill(element);
     const under = anchors.under(pointer, chosenNumber);
     element.classList.toggle("right", pointer.x < item.width / 2);
     const more =
@@ -74,7 +75,10 @@ export function anchorDetails(viewing) {
   const element = h("div", { class: "anchor-details" });
   const update = () => {
     const { anchors, chosenAnchor: index } = viewing;
-    if (!anchors || index === null) return fill(element);
+    if (!anchors || index === null || anchors.queries?.length === 0) return fill(element);
+    // The ranking's own row says all that there is to say, and stays under the pointer.
+    if (anchors.candidate(index)) return fill(element);
+    const ofModel = anchors.heatScale !== null || anchors.queries !== null;
     const { level, shape, row, column } = anchors.locate(index);
     const own = anchors.levels[level];
     const best = anchors.best(index, viewing.chosenNumber);
@@ -87,18 +91,20 @@ export function anchorDetails(viewing) {
     fill(
       element,
       section(
-        `Anchor ${count(index)}`,
+        `${anchors.queries ? "Query" : "Anchor"} ${count(index)}`,
         iconButton("close", "Deselect the anchor", () => state.adjust({ anchor: null }), {
           class: "button quiet small",
         }),
         facts({
-          Shape: `${size(...own.shapes_wh[shape])} px, ${strideOf(own)}`,
-          Cell: `row ${row}, column ${column}`,
+          Shape: !anchors.queries && `${size(...own.shapes_wh[shape])} px, ${strideOf(own)}`,
+          Cell: !anchors.queries && `row ${row}, column ${column}`,
           Corners: anchors.box(index).map(decimal).join(", "),
           IoU:
-            best.object === null
+            !anchors.heatScale &&
+            (best.object === null
               ? "0"
-              : `${iou(best.iou, anchors.thresholds)} with ${viewing.nameOf(best.object)}`,
+              : `${iou(best.iou, anchors.thresholds)} with ${viewing.nameOf(best.object)}`),
+          Rank: ofModel && anchors.explanation?.ranking && "not among the object’s best candidates",
           Label: anchors.kindOf(index),
           "Assigned to":
             pairs.length > 0 &&

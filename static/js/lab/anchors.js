@@ -29,6 +29,11 @@ export class Anchors {
     this.positives = assignment.positives;
     this.objects = assignment.objects;
     this.heatmap = assignment.heatmap;
+    this.heatScale = assignment.heat_scale;
+    this.measures = assignment.measures;
+    this.candidatesOnly = assignment.candidates_only;
+    /** The boxes that the queries predict. It is empty without a model, and null for anchors. */
+    this.queries = assignment.queries;
     this.warnings = assignment.warnings;
     this.recipeNotes = assignment.recipe_notes;
     this.explanation = assignment.explanation;
@@ -100,6 +105,7 @@ export class Anchors {
    * @returns {Quad} xyxy in input pixels.
    */
   box(index) {
+    if (this.queries) return /** @type {Quad} */ (this.queries[index] ?? [0, 0, 0, 0]);
     const { level, shape, row, column } = this.locate(index);
     const { origin_xy, stride_xy, shapes_wh } = this.levels[level];
     const x = origin_xy[0] + column * stride_xy[0];
@@ -117,12 +123,21 @@ export class Anchors {
   }
 
   /**
+   * An anchor as a candidate of the explained object, if a model's outputs rank it among the best.
+   * @param {number} index
+   */
+  candidate(index) {
+    return this.explanation?.ranking?.candidates.find(({ anchor }) => anchor === index);
+  }
+
+  /**
    * The anchors in scope whose cell holds a point, highest IoU first.
    * @param {Point} point Image pixels.
    * @param {number | null} object See `best`.
    * @param {Scope} scope
    */
   under({ x, y }, object, scope = this.scope) {
+    if (this.queries) return [];
     const { scale_xy: scale, pad_xy: pad } = this.transform;
     /** @type {(level: LevelView, axis: number, value: number, cells: number) => number} */
     const nearest = ({ origin_xy, stride_xy }, axis, value, cells) => {

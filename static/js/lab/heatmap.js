@@ -1,12 +1,15 @@
-// The IoU heatmap over the image, and its legend.
+// The heatmap over the image, and its legend.
 
 import { setup, state } from "anchorscope/core/context.js";
+import { select } from "anchorscope/core/controls.js";
 import { FULL_SCALE } from "anchorscope/core/decode.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { decimal, iou } from "anchorscope/core/format.js";
+import { decimal, iou, significant } from "anchorscope/core/format.js";
 import { largest } from "anchorscope/core/numbers.js";
 import { heatPixel, rasterCanvas } from "anchorscope/draw/canvas.js";
 
+/** @import { HeatScale } from "anchorscope/api.js" */
+/** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Heatmap } from "anchorscope/core/decode.js" */
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
@@ -90,10 +93,51 @@ export function peakOf({ rows, columns, extent_xyxy: [left, top, right, bottom],
 }
 
 /**
+ * What a place on a scale stands for. A cost at the dark end may be any higher one.
+ * @param {HeatScale} scale
+ * @param {number} heat From 0 to 1.
+ */
+export function scaleText({ low, high }, heat) {
+  const value = low + heat * (high - low);
+  return low > high && !heat ? `≥${value.toFixed(1)}` : significant(value).replace(/\.00$/, "");
+}
+
+/**
+ * A heatmap's value as a number to read.
+ * @param {Anchors} anchors
+ * @param {number} heat From 0 to 1.
+ */
+export function heatText({ heatScale: scale, thresholds }, heat) {
+  return scale ? scaleText(scale, heat) : iou(heat, thresholds);
+}
+
+/**
+ * The menu of what a heatmap shows of a model's outputs. It is hidden without them.
+ * @param {Viewing} viewing
+ */
+export function measureMenu(viewing) {
+  const menu = select("What the heatmap shows", [], (heat) =>
+    state.adjust({ heat: heat === "value" ? null : heat }),
+  );
+  Object.assign(menu, { className: "small", hidden: true });
+  let listed = "";
+  viewing.on(["anchors"], () => {
+    const measures = Object.entries(viewing.anchors?.measures ?? {});
+    if (String(measures) !== listed) {
+      fill(menu, ...measures.map(([value, title]) => h("option", { value }, title)));
+    }
+    listed = String(measures);
+    Object.assign(menu, { hidden: !measures.length, value: state.get("heat") ?? "value" });
+  });
+  return menu;
+}
+
+/**
  * The scale, with the thresholds marked.
  * @param {number[]} thresholds
+ * @param {HeatScale | null} scale If it is not from 0 to 1.
  */
-export function heatScale(thresholds) {
+export function heatScale(thresholds, scale = null) {
   const ends = [0, 1].filter((end) =>
     thresholds.every((value) => Math.abs(value - end) > END_ROOM),
   );
@@ -101,13 +145,16 @@ export function heatScale(thresholds) {
     h(
       "span",
       { class: ends.includes(value) ? "tick" : "tick threshold", "--at": value },
-      decimal(value),
+      scale ? scaleText(scale, value) : decimal(value),
     ),
   );
   const crowded = thresholds.length > 1 && thresholds[1] - thresholds[0] < THRESHOLD_ROOM;
   return h(
     "span",
-    { class: crowded ? "scale crowded" : "scale", "--stops": setup.heat_stops.join(",") },
+    {
+      class: `scale ${scale ? "measured" : crowded ? "crowded" : ""}`,
+      "--stops": setup.heat_stops.join(","),
+    },
     ticks,
   );
 }
@@ -121,19 +168,21 @@ export function heatLegend(viewing) {
   const value = h("b", { class: "value" });
   const update = () => {
     const { anchors, chosenNumber } = viewing;
-    const shown = anchors && state.layers.has("heatmap");
+    const shown = anchors && !anchors.queries && state.layers.has("heatmap");
     const whose = chosenNumber === null ? "any object" : "this object";
-    const title = anchors?.usesIou
-      ? `Best anchor IoU, ${whose}`
-      : "IoU, which this rule does not use";
-    fill(element, shown && [h("span", {}, title), value, heatScale(anchors.thresholds)]);
+    const measure = anchors?.heatScale?.title ?? (anchors?.usesIou && "Best anchor IoU");
+    const title = measure ? `${measure}, ${whose}` : "IoU, which this rule does not use";
+    fill(
+      element,
+      shown && [h("span", {}, title), value, heatScale(anchors.thresholds, anchors.heatScale)],
+    );
   };
   viewing.on(["item", "anchors"], update);
   state.watch(["layers"], update);
   viewing.on(["pointer", "anchors"], () => {
     const { anchors, pointer } = viewing;
     const under = anchors && pointer && heatAt(anchors.heatmap, pointer);
-    value.textContent = under === null ? "" : iou(under, anchors?.thresholds);
+    value.textContent = anchors && under !== null ? heatText(anchors, under) : "";
   });
   return element;
 }

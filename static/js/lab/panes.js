@@ -4,17 +4,25 @@ import { dataset, source, state } from "anchorscope/core/context.js";
 import { hint, swatch } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { counted, iou, size } from "anchorscope/core/format.js";
-import { drawHeatmap, heatAt, peakOf } from "anchorscope/lab/heatmap.js";
+import { drawHeatmap, heatAt, heatText, peakOf } from "anchorscope/lab/heatmap.js";
 import { strideOf } from "anchorscope/lab/level-table.js";
 import { matrixTable } from "anchorscope/lab/matrix.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
-/** @import { ItemView } from "anchorscope/api.js" */
+/** @import { HeatScale, ItemView } from "anchorscope/api.js" */
 /** @import { Facet } from "anchorscope/core/decode.js" */
 /** @import { Point } from "anchorscope/draw/rect.js" */
 /** @import { Anchors } from "anchorscope/lab/anchors.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
-/** @typedef {{viewing: Viewing, item: ItemView, anchors: Anchors, describe: (text: string) => void}} Scene */
+/**
+ * @typedef {object} Scene
+ * @property {Viewing} viewing
+ * @property {ItemView} item
+ * @property {Anchors} anchors
+ * @property {(text: string) => void} describe Say what the pointer is on.
+ * @property {HTMLElement} scroller What the pane is put into.
+ * @property {(scale: HeatScale | null) => void} showScale For colours that are not of an IoU.
+ */
 /** @typedef {(scene: Scene) => Promise<() => Child>} Pane */
 
 const FACET_SIDE = 420; // of a small heatmap's canvas
@@ -23,7 +31,7 @@ const FACET_SIDE = 420; // of a small heatmap's canvas
  * @param {Scene} scene
  * @param {number} number
  */
-function objectName({ viewing, item }, number) {
+export function objectName({ viewing, item }, number) {
   const shape = item.shapes[number];
   const name = h("span", { class: "name" }, viewing.nameOf(number));
   return h(
@@ -35,7 +43,7 @@ function objectName({ viewing, item }, number) {
 }
 
 /** @param {number} count */
-const leftOut = (count) =>
+export const leftOut = (count) =>
   count > 0 && hint(`${counted(count, "more object")} are left out. The chosen one never is.`);
 
 /**
@@ -44,6 +52,7 @@ const leftOut = (count) =>
  */
 export async function levelsPane(scene) {
   const facets = await source.levels(scene.anchors.view);
+  scene.showScale(scene.anchors.heatScale);
   const figures = h(
     "div",
     { class: "facet-row" },
@@ -85,7 +94,8 @@ function facetFigure({ viewing, item, anchors, describe }, { level, shape, heatm
     "data-key": title,
     onpointermove(/** @type {MouseEvent} */ event) {
       const value = heatAt(heatmap, pointOf(event));
-      describe(value === null ? "" : `${title}: IoU ${iou(value, anchors.thresholds)}`);
+      const measure = anchors.heatScale?.title ?? "IoU";
+      describe(value === null ? "" : `${title}: ${measure} ${heatText(anchors, value)}`);
     },
     onpointerleave: () => describe(""),
     onclick(/** @type {MouseEvent} */ event) {
@@ -96,7 +106,11 @@ function facetFigure({ viewing, item, anchors, describe }, { level, shape, heatm
   };
   const caption = [
     h("b", {}, title),
-    h("span", { class: "hint" }, `up to ${iou(peak.value, anchors.thresholds)}`),
+    h(
+      "span",
+      { class: "hint" },
+      `${anchors.heatScale ? "best" : "up to"} ${heatText(anchors, peak.value)}`,
+    ),
   ];
   return h("button", attributes, canvas, h("span", { class: "heading" }, caption));
 }

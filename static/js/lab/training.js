@@ -17,7 +17,7 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { RUN_KEYS, sampleOf, wantsSample } from "anchorscope/lab/sample.js";
-import { resultAdjective, resultName } from "anchorscope/recipe/results.js";
+import { namesCandidates, resultAdjective, resultName } from "anchorscope/recipe/results.js";
 import { changesFor } from "anchorscope/shell/pages.js";
 import { FITTED, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
 
@@ -39,7 +39,7 @@ const mark = (outcome) => h("span", { class: `sample-mark ${outcome}` });
 function markTitle(appearance) {
   const { epoch, outcome, short_side: side } = appearance;
   const size = side !== null && isInView(appearance) ? `, short side ${decimal(side)} px` : "";
-  return `Epoch ${count(epoch)}: ${resultName(outcome)}${size}`;
+  return `Epoch ${count(epoch)}: ${resultName(outcome, namesCandidates(false))}${size}`;
 }
 
 /** Go from the plain image to a sample, or back. The camera's place means nothing in the other. */
@@ -155,7 +155,7 @@ class TrainingPanel {
     const { headline, text, notes, outcomes, epochs, seed } = history;
     const keys = outcomes.map(({ outcome, count: times, meaning }) =>
       button(
-        [mark(outcome), `${count(times)} ${resultAdjective(outcome)}`],
+        [mark(outcome), `${count(times)} ${resultAdjective(outcome, namesCandidates(false))}`],
         () => this.step(1, (each) => each.outcome === outcome),
         {
           class: "sample-key",

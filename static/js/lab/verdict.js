@@ -19,6 +19,18 @@ export function verdictBadge(verdict) {
   return h("span", { class: `verdict ${verdict}`, "data-term": name }, name);
 }
 
+export function weakBadge() {
+  return h("span", { class: "verdict rescued", "data-term": "hardly trains" }, "hardly trains");
+}
+
+/**
+ * An object's verdict in one image, or else that it hardly trains, which says more.
+ * @param {{verdict: string, positives: number, target_score?: number | null}} outcome
+ */
+export function outcomeBadge({ verdict, positives, target_score: target }) {
+  return positives && (target ?? 1) < setup.weak_target ? weakBadge() : verdictBadge(verdict);
+}
+
 /** @param {string} loss Why a box of a training sample is no target. */
 export function lossBadge(loss) {
   if (loss === "dropped") return verdictBadge(loss);

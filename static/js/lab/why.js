@@ -3,11 +3,12 @@
 import { hasServer, setup, source, state } from "anchorscope/core/context.js";
 import { button, errorProblem, hint, problem, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { counted } from "anchorscope/core/format.js";
+import { counted, significant } from "anchorscope/core/format.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
-import { CAUSE_MEANINGS, causeName, lossBadge, verdictBadge } from "anchorscope/lab/verdict.js";
+import { rankingTable } from "anchorscope/lab/ranking.js";
+import { CAUSE_MEANINGS, causeName, lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 import { changeRecipe } from "anchorscope/recipe/fields.js";
 import { namesCandidates, resultMeaning } from "anchorscope/recipe/results.js";
@@ -21,7 +22,7 @@ const POSITIVES_LISTED = 200;
 
 /** What a fix does, as the end of a sentence whose subject is singular or plural. */
 const mends = (/** @type {"s" | ""} */ s) =>
-  namesCandidates() ? `give${s} it candidates` : `make${s} it matched`;
+  namesCandidates(false) ? `give${s} it candidates` : `make${s} it matched`;
 
 /**
  * The assignment's warnings about the image as a whole.
@@ -46,6 +47,7 @@ export function whyPanel(viewing) {
   const element = h("div", { class: "why" });
   const fixes = h("div", { class: "stack fixes" });
   const positives = h("details");
+  const ranking = rankingTable(viewing);
   const search = new Latest();
   let searchedFor = "";
 
@@ -63,24 +65,36 @@ export function whyPanel(viewing) {
     const loss = viewing.boxOf(viewing.chosen)?.loss;
     const plain = state.asks(setup.training_keys) ? "Why, in the plain image" : "Why";
     const title = viewing.sample ? "Why, in this sample" : plain;
+    const target = typeof why.target_score === "number" &&
+      why.positives > 0 && [
+        h(
+          "span",
+          { class: "hint target" },
+          term("target score"),
+          " ",
+          h("b", {}, significant(why.target_score)),
+        ),
+      ];
     listPositives(positives, anchors, why);
     fill(
       element,
       section(
         viewing.chosen ? title : "Why, for the trial box",
-        h("span", { class: "row" }, loss ? lossBadge(loss) : verdictBadge(why.verdict), cause),
-        !viewing.sample && hint(`${resultMeaning(why.verdict)}.`),
+        h("span", { class: "row" }, loss ? lossBadge(loss) : outcomeBadge(why), cause, target),
+        !viewing.sample &&
+          !why.ranking &&
+          hint(`${resultMeaning(why.verdict, anchors.candidatesOnly)}.`),
         h("p", { class: "explanation", tabindex: -1, "data-key": "why" }, why.text),
         links(viewing, why),
         why.warnings.map((warning) => problem("warning", warning)),
         fixes,
-        why.positives > 0 && positives,
+        why.ranking ? ranking : why.positives > 0 && !anchors.queries && positives,
       ),
     );
 
     // These keys change only what is drawn, so the fixes that were found still hold.
     const view = new URLSearchParams(anchors.view);
-    for (const key of ["level", "shape", "sample"]) view.delete(key);
+    for (const key of ["level", "shape", "sample", "heat"]) view.delete(key);
     if (String(view) === searchedFor) return;
     searchedFor = String(view);
     search.cancel();
@@ -174,7 +188,7 @@ function listPositives(details, anchors, why) {
     h(
       "summary",
       { "data-key": "positives" },
-      counted(own.length, namesCandidates() ? "candidate" : "positive"),
+      counted(own.length, anchors.candidatesOnly ? "candidate" : "positive"),
       targets,
     ),
     anchorTable(anchors, own.slice(0, POSITIVES_LISTED), number, true),

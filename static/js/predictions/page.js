@@ -9,6 +9,7 @@ import { currentPage, dataset, setup, state } from "anchorscope/core/context.js"
 import { problem, stateMessage } from "anchorscope/core/controls.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
+import { models, onModels } from "anchorscope/core/model.js";
 import { fieldOf, fieldTitle, NOT } from "anchorscope/core/query.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
@@ -18,6 +19,7 @@ import { byFieldReport } from "anchorscope/predictions/groups.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions/summary.js";
+import { passText } from "anchorscope/shell/model.js";
 
 /** @import { Evaluation } from "anchorscope/api.js" */
 
@@ -53,9 +55,21 @@ function setAsideObjectAttributes() {
   toast(`AP is of whole images and categories, so ${fieldTitle(field)} is now a grouping.`);
 }
 
+/** The page loads again by itself when the pass is done. */
+function waitForModel() {
+  const element = h("div");
+  onModels(() => {
+    const { model } = models;
+    const title = `${model?.name} ${model?.error ? "has failed" : "is running"}`;
+    fill(element, model && stateMessage(title, passText(model)));
+  });
+  return element;
+}
+
 function invitation() {
+  if (dataset.has_model) return waitForModel();
   const text =
-    "Drop its results on this page: a COCO results file, Ultralytics’ predictions.json, or its text files. You will see what your model finds and misses, and whether the anchors explain its false negatives.\nOr start anchorscope with --predictions PATH.";
+    "Drop the model on this page as an ONNX file, or its results: a COCO results file, Ultralytics’ predictions.json, or its text files. You will see what your model finds and misses, and whether the anchors explain its false negatives.\nOr start anchorscope with --predictions PATH.";
   return stateMessage(
     "See a model’s predictions",
     text,

@@ -11,7 +11,7 @@ import {
 } from "anchorscope/recipe/augmentation.js";
 import { choiceField, fieldOf, noteField, numberField } from "anchorscope/recipe/fields.js";
 import { shapeFields } from "anchorscope/recipe/shapes.js";
-import { presetName, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
+import { presetName, queryCount, recipeTables, SSD_LEAST_SIDE } from "anchorscope/recipe/state.js";
 
 /** @import { Tables } from "anchorscope/recipe/state.js" */
 /** @import { Menu, Slider } from "anchorscope/api.js" */
@@ -172,6 +172,7 @@ const SECTIONS = [
 ];
 
 const SIMULATED = ["Augmentation", "Tiling"];
+const OF_ANCHORS = ["Levels and shapes", "Image border"];
 
 /** The sections of controls that edit the URL's recipe. */
 export function recipeEditor() {
@@ -201,9 +202,12 @@ export function recipeEditor() {
         fill(element, hint("Reset the recipe to edit this."));
       }
     });
-    return SIMULATED.includes(title)
-      ? foldedSection(title, element)
-      : section(title, null, element);
+    if (SIMULATED.includes(title)) return foldedSection(title, element);
+    const titled = section(title, null, element);
+    state.watch(RECIPE_KEYS, () => {
+      titled.hidden = OF_ANCHORS.includes(title) && queryCount() > 0;
+    });
+    return titled;
   });
 }
 

@@ -4,6 +4,7 @@ import { hasServer, state } from "anchorscope/core/context.js";
 import { button, errorProblem, problem, section, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
+import { models, onModels } from "anchorscope/core/model.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { recipeEditor } from "anchorscope/recipe/editor.js";
@@ -16,6 +17,7 @@ import {
   recipeTables,
   recipeTitle,
 } from "anchorscope/recipe/state.js";
+import { modelLine } from "anchorscope/shell/model.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -24,25 +26,32 @@ import {
  * @param {Child[]} extras At the end of the head.
  */
 export function recipePanel(...extras) {
-  const presets = select("Recipe", PRESETS, chooseRecipe);
-  const reset = button("", () => chooseRecipe(presetName()), { class: "button quiet small link" });
+  const presets = select("Recipe", PRESETS, (name) => chooseRecipe(name, original(name)));
+  // A model's own settings, such as its input size, are not the user's changes.
+  const original = (name = presetName()) =>
+    models.model?.recipe.recipe === name ? models.model.recipe.set : [];
+  const reset = button("", () => chooseRecipe(presetName(), original()), {
+    class: "button quiet small link",
+  });
   presets.disabled = !hasServer;
   const about = h("p", { class: "section hint" });
-  state.watch([...RECIPE_KEYS, "report"], () => {
-    const changes = recipeEdits();
+  const describe = () => {
+    const changes = recipeEdits().filter((change) => !original().includes(change));
     const { upstream, conditions } = recipeTables().about;
-    presets.value = presetName();
+    if (presets.value !== presetName()) presets.value = presetName();
     reset.textContent = changes.length ? `Reset ${counted(changes.length, "change")}` : "Reset";
     reset.title = changes.join("\n");
-    reset.hidden = !state.get("set") || !hasServer;
+    reset.hidden = String(state.all("set")) === String(original()) || !hasServer;
     const ofAudit = state.get("report") === "training" ? "" : conditions;
     about.textContent =
       upstream && `${changes.length ? "Edited from" : "Reproduces"} ${upstream}. ${ofAudit}`;
-  });
+  };
+  state.watch([...RECIPE_KEYS, "report"], describe);
+  onModels(describe);
 
   const summary = h("div", { class: "hint", role: "status" }, "…");
   const notes = h("details", { hidden: true });
-  const status = h("div", { class: "status" }, summary, notes);
+  const status = h("div", { class: "status" }, summary, modelLine(), notes);
   const head = section(term("recipe", "Recipe"), reset, presets, status, ...extras);
   head.classList.add("recipe-head");
   const files = hasServer ? recipeFiles() : null;

@@ -3,6 +3,7 @@
 /** @typedef {Record<string, Record<string, any>>} Tables A recipe, by TOML table and field. */
 import { dataset, setup, state } from "anchorscope/core/context.js";
 import { counted } from "anchorscope/core/format.js";
+import { models } from "anchorscope/core/model.js";
 
 /** These name a level, a shape or an anchor, and mean nothing under another recipe. */
 const UNSCOPED = { level: null, shape: null, anchor: null };
@@ -89,6 +90,11 @@ export function recipeTables() {
   return tables;
 }
 
+/** How many queries take the place of the recipe's anchors, or 0. */
+export function queryCount(tables = recipeTables()) {
+  return Number(tables.matching.queries) || 0;
+}
+
 /**
  * The URL's changes that add the given ones to the recipe. What equals the preset is left out.
  * @param {Record<string, unknown>} added
@@ -132,7 +138,7 @@ export function chooseRecipe(name, set = []) {
  */
 export function recipeChanges(name, set) {
   // Beside predictions even the default is named, to show that it was chosen as the model's.
-  const goesUnsaid = name === setup.default_preset && !dataset.predictions;
+  const goesUnsaid = name === setup.default_preset && !dataset.predictions && !dataset.has_model;
   return { ...UNSCOPED, uses: null, recipe: goesUnsaid ? null : name, set };
 }
 
@@ -170,5 +176,6 @@ export function baselineTitle() {
 
 /** What a sentence calls the recipe to compare with: never the same as the URL's recipe. */
 export function versusTitle() {
+  if (models.versus && !state.get("versus")) return models.versus.name;
   return baselineTitle() === currentRecipeTitle() ? "the baseline" : baselineTitle();
 }

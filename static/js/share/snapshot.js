@@ -2,9 +2,11 @@
 
 import { dataset, setup, state } from "anchorscope/core/context.js";
 import { context2d, download, h } from "anchorscope/core/dom.js";
-import { decimal } from "anchorscope/core/format.js";
+import { count, decimal } from "anchorscope/core/format.js";
+import { models } from "anchorscope/core/model.js";
 import { drawPoint, namedPoints } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
+import { scaleText } from "anchorscope/lab/heatmap.js";
 import { outcomeColour, outcomeName } from "anchorscope/predictions/outcomes.js";
 import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 
@@ -62,7 +64,9 @@ export function saveSnapshot(viewing, stage) {
     ctx.fillText(key.text, key.width, 0, width - x - key.width - MARGIN);
     ctx.restore();
   }
-  canvas.toBlob((blob) => blob && download(blob, `${dataset.name}-${viewing.item?.id}.png`));
+  const { sample, item } = viewing;
+  const name = sample ? `sample-${sample.epoch}-${sample.place}` : item?.id;
+  canvas.toBlob((blob) => blob && download(blob, `${dataset.name}-${name}.png`));
 }
 
 /**
@@ -93,7 +97,7 @@ function flow(ctx, groups, width) {
  * @param {Viewing} viewing
  * @returns {Key[][]}
  */
-function legend({ item, anchors, shapes, chosen }) {
+function legend({ item, anchors, shapes, chosen, sample }) {
   const { layers } = state;
   /** @type {(text: string, colour: string) => Key} */
   const swatch = (text, colour) => ({
@@ -118,19 +122,27 @@ function legend({ item, anchors, shapes, chosen }) {
     categories.push({ text, width: 16, draw: (ctx) => drawPoint(ctx, 5, 0, 6, hidden) });
   }
   const kinds = Object.entries(setup.anchor_colours).filter(
-    ([kind]) => anchors && layers.has(kind),
+    ([kind]) => anchors && anchors.queries?.length !== 0 && layers.has(kind),
   );
-  const lab = kinds.map(([kind, colour]) => swatch(`${kind} anchors`, colour));
-  if (anchors && layers.has("heatmap")) {
+  const lab = kinds.map(([kind, colour]) =>
+    swatch(`${kind} ${anchors?.queries ? "queries" : "anchors"}`, colour),
+  );
+  if (anchors && !anchors.queries && layers.has("heatmap")) {
+    const scale = anchors.heatScale ?? { title: "Best anchor IoU", low: 0, high: 1 };
     const limits = anchors.thresholds.map(decimal).join(" and ");
-    const text = `Best anchor IoU${chosen ? " of the chosen object" : ""}, 0 to 1${limits && `; marks at ${limits}`}`;
+    const text = `${scale.title}${chosen ? " of the chosen object" : ""}, ${scaleText(scale, 0)} to ${scaleText(scale, 1)}${limits && `; marks at ${limits}`}`;
     lab.push({ text, width: SCALE_WIDTH + 8, draw: (ctx) => drawScale(ctx, anchors.thresholds) });
   }
-  const recipe = lab.length > 0 && currentRecipeTitle();
+  const recipe = (lab.length > 0 || sample) && currentRecipeTitle();
+  const hasOutputs = anchors?.heatScale || anchors?.queries?.length;
+  const picture = sample
+    ? `training sample ${count(sample.place)} of epoch ${count(sample.epoch)}, seed ${state.get("simulation_seed") ?? 0}`
+    : `image ${item?.id}`;
   const model = judged && `${dataset.predictions?.name}, scores from ${state.number("score") ?? 0}`;
   const about = [
-    `${dataset.name}, image ${item?.id}`,
+    `${dataset.name}, ${picture}`,
     recipe,
+    hasOutputs && models.model && `outputs of ${models.model.name}`,
     model,
     item?.licence,
     item?.credit_url,

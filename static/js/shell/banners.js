@@ -5,6 +5,7 @@ import {
   dataset,
   hasObjects,
   hasServer,
+  modelIsLost,
   predictionsAreLost,
   source,
   state,
@@ -33,6 +34,12 @@ export function mountBanners(root) {
     show(
       root,
       `This link was made with predictions that the server does not have.${instead} To see the link’s own, drop their file on the page.`,
+    );
+  }
+  if (modelIsLost) {
+    show(
+      root,
+      "This link was made with a model that the server does not have. To use it, drop its file on the page.",
     );
   }
   if (state.get("page") === "anchors" && !hasObjects) {

@@ -9,10 +9,11 @@ import { counted } from "anchorscope/core/format.js";
 import { loadResults } from "anchorscope/predictions/files.js";
 import { recipeChanges } from "anchorscope/recipe/state.js";
 import { importFile } from "anchorscope/saved/page.js";
+import { loadModels } from "anchorscope/shell/model.js";
 import { changesFor } from "anchorscope/shell/pages.js";
 
 const INVITATION = hasObjects
-  ? "Drop a model’s predictions, a recipe, a config, or saved views and flags"
+  ? "Drop an ONNX model, predictions, a recipe, a config, or saved views and flags"
   : "Drop a file of saved views and flags";
 
 /** @type {HTMLDialogElement | undefined} */
@@ -65,10 +66,16 @@ async function openFiles(files) {
   if (sample && (await typeOf(sample)) === "labels") return openResults(files, "labels");
   /** @type {Map<string, File>} */
   const byType = new Map();
+  /** @type {File[]} */
+  const models = [];
   for (const file of files) {
     const type = await typeOf(file);
     const refusal = refusalOf(file, type);
     if (refusal) throw new Error(refusal);
+    if (type === "model") {
+      models.push(file);
+      continue;
+    }
     const use = type === "labels" ? "results" : type;
     const earlier = byType.get(use);
     if (earlier)
@@ -76,9 +83,13 @@ async function openFiles(files) {
     byType.set(use, file);
   }
   const [saved, recipe, results] = ["saved", "recipe", "results"].map((use) => byType.get(use));
+  if (results && models.length) {
+    throw new Error(`Drop ${models[0].name} and ${results.name} one after the other.`);
+  }
   if (saved) await openSaved(saved);
   if (recipe) await openRecipe(recipe);
   if (results) await openResults([results], results.name); // which leaves this page
+  if (models.length) await loadModels(models); // and so does this
 }
 
 /**

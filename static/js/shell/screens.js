@@ -1,7 +1,8 @@
 // Every screen but the grid, and which of them is in front.
 
 import { mountAnchors } from "anchorscope/audit/page.js";
-import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
+import { mountClassifier } from "anchorscope/classifiers/page.js";
+import { currentPage, hasObjects, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { byId, fill } from "anchorscope/core/dom.js";
 import { recheck } from "anchorscope/findings/checking.js";
 import { mountFindings } from "anchorscope/findings/page.js";
@@ -10,6 +11,7 @@ import { mountViews } from "anchorscope/saved/page.js";
 import { shareButton } from "anchorscope/share/menu.js";
 import { listenForFiles } from "anchorscope/shell/files.js";
 import { helpButton } from "anchorscope/shell/help.js";
+import { modelButton } from "anchorscope/shell/model.js";
 import { mountStats } from "anchorscope/stats/page.js";
 import { mountViewer } from "anchorscope/viewer/viewer.js";
 
@@ -18,7 +20,7 @@ const MOUNTS = {
   anchors: mountAnchors,
   stats: mountStats,
   findings: mountFindings,
-  predictions: mountPredictions,
+  predictions: hasObjects ? mountPredictions : mountClassifier,
   views: mountViews,
 };
 
@@ -30,7 +32,7 @@ export function mountScreens(browse) {
   const viewerRoot = byId("viewer");
   const pages = new Map(pageNames.map((name) => [name, MOUNTS[name]?.(byId(name))]));
   const viewer = mountViewer(viewerRoot);
-  fill(byId("actions"), hasServer && shareButton(viewer.snapshot), helpButton());
+  fill(byId("actions"), hasServer && [modelButton(), shareButton(viewer.snapshot)], helpButton());
   if (hasServer) listenForFiles();
   recheck().then((rechecked) => rechecked && viewer.refresh());
 

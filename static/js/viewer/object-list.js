@@ -6,7 +6,7 @@ import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { lossBadge, verdictBadge } from "anchorscope/lab/verdict.js";
+import { lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
 /** @import { ItemView, Shape } from "anchorscope/api.js" */
@@ -101,7 +101,7 @@ export function objectList(viewing, stage) {
     for (const { shape, verdict } of rows) {
       const result = assigned.get(shape);
       const loss = viewing.boxOf(shape)?.loss;
-      fill(verdict, loss ? lossBadge(loss) : result && verdictBadge(result.verdict));
+      fill(verdict, loss ? lossBadge(loss) : result && outcomeBadge(result));
     }
   };
   viewing.on(["anchors"], showVerdicts);

@@ -43,8 +43,9 @@ export function paintStage(ctx, camera, viewing, pixels) {
   const isLost = (/** @type {Shape} */ shape) => Boolean(viewing.boxOf(shape)?.loss);
   const kept = shapes.filter((shape) => !isLost(shape));
   const { layers } = state;
-  const showsHeatmap = anchors !== null && layers.has("heatmap");
-  const showsAnchors = anchors !== null && ANCHOR_LAYERS.some((layer) => layers.has(layer));
+  const showsHeatmap = anchors !== null && !anchors.queries && layers.has("heatmap");
+  const hasMarks = anchors !== null && anchors.queries?.length !== 0;
+  const showsAnchors = hasMarks && ANCHOR_LAYERS.some((layer) => layers.has(layer));
   const predicted = layers.has("predictions") ? item.predicted : null;
   const style = {
     layers,

@@ -22,7 +22,7 @@ import { nmsIsOn } from "anchorscope/predictions/sliders.js";
 /** @import { Suppressed } from "anchorscope/predictions/draw.js" */
 /** @typedef {"item" | "suppressed" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
 
-const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial"];
+const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial", "heat"];
 
 /** What tells the picture that the URL names from any other: a sample, or else an image. */
 const pictureKey = () => String(sampleView() ?? state.pick(["item"]));
@@ -75,6 +75,8 @@ export class Viewing {
   suppressed = {};
   /** @type {Shape | Prediction | null} */
   hovered = null;
+  /** @type {number | null} A point or a query, whose predicted box is shown. */
+  hoveredAnchor = null;
   /** @type {Point | null} Image pixels. */
   pointer = null;
 
@@ -214,9 +216,13 @@ export class Viewing {
     state.adjust({ anchor, ...this.keysOf(this.item?.shapes[number] ?? null) });
   }
 
-  /** @param {Shape | Prediction | null} shape */
-  hover(shape) {
-    if (shape === this.hovered) return;
+  /**
+   * @param {Shape | Prediction | null} shape
+   * @param {number | null} anchor
+   */
+  hover(shape, anchor = null) {
+    if (shape === this.hovered && anchor === this.hoveredAnchor) return;
+    this.hoveredAnchor = anchor;
     this.hovered = shape;
     this.#emit("hovered");
   }
@@ -300,6 +306,7 @@ export class Viewing {
     this.error = error;
     this.filterError = filterError;
     this.hovered = null;
+    this.hoveredAnchor = null;
     this.shapes = inDrawingOrder(this.item?.shapes ?? []);
     this.#emit("item");
     if (this.anchors) this.#emit("anchors");
@@ -332,7 +339,7 @@ export class Viewing {
     const { image } = this; // the item is loaded again with each change of the filter
     const outcome = await this.track(anchorsOf(this.anchorView));
     if (image !== this.image) return;
-    Object.assign(this, outcome);
+    Object.assign(this, outcome, { hoveredAnchor: null });
     this.#emit("anchors");
   });
 
