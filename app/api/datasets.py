@@ -403,7 +403,7 @@ def open(
             a value for each of `items` or of `objects`; a bare array becomes `attr.value`.
         model: The path of an ONNX file, a function, or what `anchorscope.model` gives; or a list
             of two checkpoints to compare, the earlier first. Its outputs choose the positives, and
-            give the predictions. It is run when a result is asked for.
+            give the predictions. It is run when a result is asked for. A classifier is run at once.
         embeddings: For the map and for neighbours: an array with a row for each of `items` or of
             `objects`, the path of a .npy or .npz file, "dinov2-small", which is then downloaded,
             or a list of these. By default a built-in descriptor is used.
@@ -425,6 +425,11 @@ def open(
             opened = with_listed(opened, results, classes, run_name)
         else:
             opened = with_results(opened, results, classes=classes, name=run_name)
+    sources: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
+    if model is not None and not opened.index.has_objects:
+        from ..models.classifiers.running import with_classifiers
+
+        opened = with_classifiers(opened, sources, classes)
     for run in opened.runs:
         for finding in run.findings:
             if finding.severity == "error":  # otherwise a low score would be blamed on the model
@@ -435,11 +440,10 @@ def open(
     for notice in joined.notices if (joined := opened.attached(Joined)) else ():
         warnings.warn(notice, stacklevel=2)
     opened = with_embeddings(opened, embeddings)
-    if model is not None:
+    if model is not None and opened.index.has_objects:
         from ..models.joining import models_of, with_models
         from .models import model as load
 
-        sources: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
         opened = with_models(opened, list(map(load, sources)), classes)
         for each in models_of(opened):
             for note in each.notes:

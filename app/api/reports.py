@@ -13,8 +13,8 @@ from ..evaluation import comparison
 from ..evaluation.classifiers.report import ClassifierEvaluation, classifier_evaluation
 from ..evaluation.classifiers.view import run_columns
 from ..evaluation.comparison import RunComparison
-from ..evaluation.matching import chosen_overlap
 from ..evaluation.label_issues import ranking
+from ..evaluation.matching import chosen_overlap
 from ..evaluation.recall import SizeRecall, recall_by_size
 from ..evaluation.report import Evaluation, evaluation
 from ..evaluation.view import outcome_table

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..anchors.attached import Models
+from ..core.query import Query
 from ..workspace import Workspace
 from .terminal import progress_bar, say
 
@@ -18,6 +19,15 @@ def load_models(paths: list[str] | None) -> list["Detector"]:
     with progress_bar() as progress:
         progress("loading the model", 0)
         return [load_onnx(path) for path in paths]
+
+
+def run_classifiers(
+    workspace: Workspace, paths: list[str], classes: str | None, query: Query
+) -> Workspace:
+    from ..models.classifiers.running import with_classifiers
+
+    with progress_bar() as progress:
+        return with_classifiers(workspace, paths, classes, query, progress)
 
 
 def introduce_models(workspace: Workspace) -> None:

@@ -20,7 +20,7 @@ from ..exports.inputs import Inputs
 from ..similarity.sources import with_embeddings
 from ..workspace import Workspace
 from . import options
-from .models import introduce_models, load_models
+from .models import introduce_models, load_models, run_classifiers
 from .recipe import chosen_recipe
 from .terminal import open_with_progress, progress_bar, say
 
@@ -52,7 +52,7 @@ class DatasetOptions:
         """Return the dataset with its predictions and recipes, and the query of `--where`.
 
         The options are read before the dataset, so that a mistake in one is reported at once.
-        Only changes to the default preset must wait, since the dataset's format chooses it.
+        Only a model and changes to the default preset must wait, since the dataset decides on them.
         A model is run for its predictions if the command `predicts`, or the query asks for them.
         """
         check_name(self.name)
@@ -61,9 +61,9 @@ class DatasetOptions:
         versus = chosen_recipe(self.versus, self.versus_changes) if self.versus else None
         sizes = () if self.sweep is None else parse_sizes(self.sweep)
         runs = named_locations(self.predictions)
-        detectors = load_models(self.model)
 
         workspace = renamed(open_with_progress(self.path, self.images), self.name)
+        detectors = load_models(self.model) if workspace.index.has_objects else []
 
         def changed(changes: list[str] | None) -> Recipe:
             if detectors and not self.recipe:
@@ -80,6 +80,8 @@ class DatasetOptions:
         workspace = with_attributes(workspace, self.attributes or [])
         for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
             say(f"note: {notice}", err=True)
+        if self.model and not detectors:
+            return run_classifiers(workspace, self.model, self.classes, query), query
         if self.asks_for_audit:
             workspace = workspace.attach(Recipes(recipe, versus, sizes))
         if detectors:
@@ -99,7 +101,7 @@ class DatasetOptions:
         with progress_bar() as progress:
             selection = select(workspace, query, progress)
         for run in workspace.runs:
-            if not run.from_model:
+            if not (run.from_model and workspace.index.has_objects):
                 say(f"{run.name}: {run.reading}", err=True)
             for finding in run.findings:
                 say(f"{finding.severity}: {run.name}: {finding.message}", err=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import version as installed_version
 from itertools import zip_longest
@@ -22,6 +22,7 @@ from ..anchors.audit.compiling import compiling_in_background
 from ..api.naming import check_name, renamed
 from ..attributes.columns import Joined
 from ..browse.overview import notices
+from ..core.query import Query
 from ..errors import AnchorscopeError, DatasetError, ModelError
 from ..evaluation.results import named_locations, with_results
 from ..formats.opening import open_demo
@@ -29,7 +30,7 @@ from ..similarity.sources import with_embeddings
 from ..web.proxy import PublicUrl
 from ..words import counted
 from ..workspace import Workspace
-from .models import introduce_models, load_models
+from .models import introduce_models, load_models, run_classifiers
 from .options import Attributes, Classes, Embeddings, Images, Model, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
@@ -104,10 +105,10 @@ def serve(
     for file in attributes or []:
         datasets = _where_it_fits(datasets, partial(_with_table, file))
     datasets = _where_it_fits(datasets, lambda own: with_embeddings(own, embeddings))
-    if detectors := load_models(model):
-        from ..models.joining import with_models
-
-        datasets = _where_it_fits(datasets, lambda own: with_models(own, detectors, classes))
+    if model:
+        datasets = _where_it_fits(datasets, _attaching_models(model, classes))
+    if not (paths or predictions or model):
+        datasets = list(map(_with_demo_runs, datasets))
     for workspace in datasets:
         _introduce(workspace)
         introduce_models(workspace)
@@ -197,6 +198,26 @@ def _where_it_fits(
     if len(refusals) == len(datasets):
         raise refusals[0]
     return opened
+
+
+def _attaching_models(paths: list[str], classes: str | None) -> Callable[[Workspace], Workspace]:
+    """A dataset's kind decides whether the files are taken for detectors or for classifiers."""
+    from ..models.joining import with_models
+
+    detectors = cache(partial(load_models, paths))
+
+    def attach(workspace: Workspace) -> Workspace:
+        if workspace.index.has_objects:
+            return with_models(workspace, detectors(), classes)
+        return run_classifiers(workspace, paths, classes, Query())
+
+    return attach
+
+
+def _with_demo_runs(workspace: Workspace) -> Workspace:
+    for file in sorted(workspace.source.root.glob("runs/*.npy")):
+        workspace = with_results(workspace, file, name=file.stem)
+    return workspace
 
 
 def _with_table(file: str, workspace: Workspace) -> Workspace:

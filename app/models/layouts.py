@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -137,7 +137,7 @@ def _image_input(file: OnnxFile) -> Port:
 
 
 def _trial_size(file: OnnxFile, image: Port) -> Size:
-    usual_hw = _metadata(file, "imgsz", tuple[Pixels, Pixels]) or (640, 640)
+    usual_hw = metadata(file, "imgsz", tuple[Pixels, Pixels]) or (640, 640)
     height, width = (
         own or min(max(usual_hw), MAX_SIDE)
         for own in image.shape[2:]  # training is square
@@ -154,7 +154,7 @@ def _unknown(file: OnnxFile, outputs: Arrays) -> ModelError:
     )
 
 
-def _metadata(file: OnnxFile, key: str, kind: Any) -> Any:
+def metadata(file: OnnxFile, key: str, kind: Any) -> Any:
     """Read a Python literal, as Ultralytics writes them, if there is one of that kind."""
     with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         text = file.metadata.get(key, "")[:_MAX_JSON_BYTES]
@@ -163,7 +163,7 @@ def _metadata(file: OnnxFile, key: str, kind: Any) -> Any:
 
 
 def _listed_names(file: OnnxFile) -> list[str] | None:
-    names = _metadata(file, "names", dict[int, str] | list[str])
+    names = metadata(file, "names", dict[int, str] | list[str])
     return [name for _, name in sorted(names.items())] if isinstance(names, dict) else names
 
 
@@ -199,8 +199,8 @@ def _ultralytics(trial: _Trial) -> Layout | None:
         return None
     description = file.metadata.get("description", "").lower()
     has_queries = "detr" in description + file.metadata.get("head", "").lower()
-    is_chosen = _metadata(file, "end2end", bool)
-    has_nms = (_metadata(file, "args", dict[str, Any]) or {}).get("nms") is True
+    is_chosen = metadata(file, "end2end", bool)
+    has_nms = (metadata(file, "args", dict[str, Any]) or {}).get("nms") is True
     classes = len(names) if names else len(output) - 4
     strides = trial.strides(output.shape[1])
     if strides and 0 < classes <= len(output) - 4 and not (is_chosen or has_nms or has_queries):
@@ -320,6 +320,9 @@ def _decode_objectness(
 # The DETR family
 
 
+_Read = TypeVar("_Read")
+
+
 class _Config(msgspec.Struct):
     """What matters of transformers' `config.json` and `preprocessor_config.json`."""
 
@@ -333,16 +336,17 @@ class _Config(msgspec.Struct):
     image_std: Colour = IMAGENET[1]
 
 
-def _config_beside(file: OnnxFile, name: str) -> _Config:
+def config_beside(file: OnnxFile, name: str, kind: type[_Read]) -> _Read:
+    """Read a JSON file beside the model. If there is none, `kind` has its defaults."""
     folder = file.path.parent
     path = folder / name
     if not path.is_file() and folder.name == "onnx":  # as on the Hugging Face Hub
         path = folder.parent / name
     try:
         if not path.is_file():
-            return _Config()
+            return kind()
         with path.open("rb") as stream:
-            return msgspec.json.decode(stream.read(_MAX_JSON_BYTES), type=_Config)
+            return msgspec.json.decode(stream.read(_MAX_JSON_BYTES), type=kind)
     except (OSError, msgspec.DecodeError, RecursionError) as error:
         raise ModelError(f"{path}: it cannot be read ({error}). Correct or remove it.") from error
 
@@ -357,7 +361,7 @@ def _transformers(trial: _Trial) -> Layout | None:
         return None
     logits, notes = trial.outputs["logits"], []
     config, images = (
-        _config_beside(trial.file, f"{own}config.json") for own in ("", "preprocessor_")
+        config_beside(trial.file, f"{own}config.json", _Config) for own in ("", "preprocessor_")
     )
     kind = config.model_type
     if not kind:  # on a blank image, a softmax chooses its last class, which is "no object"

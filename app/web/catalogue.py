@@ -17,6 +17,7 @@ import msgspec
 from ..anchors.attached import Models
 from ..attributes.columns import Joined
 from ..attributes.joining import with_attributes
+from ..core.predictions import Run
 from ..errors import DatasetError, NotFoundError, suggest
 from ..evaluation.results import with_results
 from ..formats.downloads.known import KNOWN, Download
@@ -204,7 +205,7 @@ class Catalogue:
             if is_stale(old):
                 new = open_dataset(old.source.path, old.source.images)
                 for run in old.runs:
-                    new = with_results(new, run.path, classes=run.classes, name=run.name)
+                    new = _with_run_again(new, run)
                 if joined := old.attached(Joined):
                     new = with_attributes(new, joined.paths)
                 new = with_embeddings_of(old, new)
@@ -275,3 +276,14 @@ def _record_opened(file: Path, name: str, download: Download) -> None:
     with suppress(OSError):  # the dataset is open all the same
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(msgspec.json.encode(names))
+
+
+def _with_run_again(workspace: Workspace, run: Run) -> Workspace:
+    """Read a run for a later version of its dataset. One that has no file cannot follow."""
+    if not run.sources:
+        return workspace
+    if not run.from_model or workspace.index.has_objects:
+        return with_results(workspace, run.path, classes=run.classes, name=run.name)
+    from ..models.classifiers.running import with_classifiers
+
+    return with_classifiers(workspace, [run.path], run.classes)

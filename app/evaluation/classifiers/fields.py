@@ -14,7 +14,6 @@ from ...core.splits import RowMask, Rows
 from ...errors import QueryError
 from .runs import ClassifierRun, classifier_baseline, classifier_run
 
-CHANGE, CHANGES = "comparison", ("fixed", "broken")
 _NUMBERS = {  # each field's array in a run
     "confidence": "confidences",
     "label_probability": "label_probabilities",
@@ -65,9 +64,19 @@ def _wrong(context: Context) -> Rows:
     return np.where(run.scored, run.wrong, np.int8(-1))
 
 
-def changes(context: Context) -> Rows:
-    """Return each image's place in `CHANGES`, or -1."""
-    run = run_in(context, "A comparison")
+@dataclass(frozen=True)
+class _Change(ChoiceField):
+    def test(self, context: Context, values: Values) -> RowMask:
+        if others := [own for own in values if own not in self.choices]:
+            raise QueryError(
+                f"outcome={others[0]} is for objects, and this dataset has one label per image. "
+                "Use wrong=true or wrong=false."
+            )
+        return super().test(context, values)
+
+
+def _changes(context: Context) -> Rows:
+    run = run_in(context, "outcome")
     if not (baseline := classifier_baseline(context.workspace)):
         raise QueryError("fixed and broken compare two runs. Give --predictions twice.")
     return np.where(run.scored & baseline.scored & (run.wrong != baseline.wrong), run.wrong, -1)
@@ -90,8 +99,9 @@ FIELDS = (
     _number("confidence", CONFIDENCE_BANDS),
     _number("label_probability", CONFIDENCE_BANDS),
     _number("label_rank", ("1", "2", "3..5", "6..")),
-    ChoiceField(CHANGE, "image", changes, CHANGES, sorts=True),
 )
+# What `outcome` is where an image has one label.
+CHANGE = _Change("outcome", "image", _changes, ("fixed", "broken"))
 
 
 def run_fields(context: Context) -> list[Field]:
@@ -99,5 +109,5 @@ def run_fields(context: Context) -> list[Field]:
     if not (run := classifier_run(context.workspace)):
         return []
     numbers = [name for name, own in _NUMBERS.items() if not np.isnan(getattr(run, own)).all()]
-    names = {"predicted", "wrong", *numbers, *[CHANGE] * bool(context.workspace.baseline)}
-    return [field for field in FIELDS if field.name in names]
+    names = ["predicted", "wrong", *numbers] + [CHANGE.name] * bool(context.workspace.baseline)
+    return [field for field in (*FIELDS, CHANGE) if field.name in names]

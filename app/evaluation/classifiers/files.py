@@ -27,6 +27,7 @@ from ...attributes.tables import (
     read_cells,
 )
 from ...core.index import Index
+from ...core.splits import Rows
 from ...errors import DatasetError
 from ...formats.text import check_size, read_text
 from ...words import some_of
@@ -56,6 +57,7 @@ class Outputs:
     confidences: NDArray[np.float64] | None = None  # of `predicted`
     labels: pa.Array | None = None  # the ground truth, where the file repeats it
     keys: Table = field(default_factory=dict)  # the columns that say which image a row is about
+    items: Rows | None = None  # in their place, from a model that was run here
 
     def __len__(self) -> int:
         return len(self.predicted if self.scores is None else self.scores)  # type: ignore[arg-type]

@@ -66,7 +66,7 @@ def join(
     readings = _readings(names, index, classes, scores is not None)
     where, convention = _choose(placings, readings, tops, index)
     categories = readings[convention]
-    reading = f"{where} {_in_words(convention, names, categories, index)}"
+    reading = f"{where} {_in_words(convention, names, categories, index)}".strip()
 
     notices = [text.removeprefix(f"{path.name}: ") for text in notices]
     findings = [Finding("bad-prediction", "warning", f"It has {text}") for text in notices]
@@ -124,6 +124,8 @@ def _encoded(texts: pa.Array) -> tuple[list[str], Rows]:
 
 def _placings(outputs: Outputs, index: Index, path: Path, notices: list[str]) -> dict[str, Rows]:
     """Return the image of each row, or -1, for each way that fits. A sentence names each way."""
+    if outputs.items is not None:
+        return {"": outputs.items}
     count, keys = len(outputs), dict(outputs.keys)
     order = np.arange(count)
     parts = {split: np.flatnonzero(own) for split, own in index.split_members.items()}

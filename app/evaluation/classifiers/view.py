@@ -67,7 +67,7 @@ def classifier_counts(selection: Selection) -> dict[str, dict[str, int]]:
     """Count the images that choosing each value of the sidebar's filters would give."""
     counts = {}
     for field in run_fields(selection.context):
-        if field.name in ("wrong", CHANGE):
+        if field.name in ("wrong", CHANGE.name):
             groups = field.groups(selection.context)
             own = group_counts(groups, selection.without(field.name).item_mask).tolist()
             counts[field.name] = dict(zip(groups.labels, own, strict=True))

@@ -10,7 +10,7 @@ from .small_images import write_colour, write_digits
 __all__ = ["DEMO_NAMES", "DEMO_VERSION", "write_demo"]
 
 # Raise this whenever the drawings change, so that cached copies are replaced.
-DEMO_VERSION: int = 4
+DEMO_VERSION: int = 5
 
 _WRITERS = {
     "demo-scenes": write_scenes,

@@ -109,8 +109,8 @@ def _draw(canvas: Image.Image, sprite: _Sprite, ground: str, light: Light, rng: 
 
 
 def write_digits(folder: Path) -> None:
-    """Write the images and labels of two splits, as gzipped IDX, into an empty folder."""
-    rng = np.random.default_rng(28)
+    """Write the images and labels of two splits, as gzipped IDX, and two runs on them."""
+    rng, written = np.random.default_rng(28), []
     for split, count in _SPLITS.items():
         labels = rng.permutation(count).astype(np.uint32) % 10
         images = np.empty((count, 28, 28), np.uint8)
@@ -122,6 +122,23 @@ def write_digits(folder: Path) -> None:
                 images[rows] = _ink(_jitter(_pen_path(hand), len(rows), rng), rng)
         _write_idx(folder / f"{split}-images-idx3-ubyte.gz", images)
         _write_idx(folder / f"{split}-labels-idx1-ubyte.gz", labels.astype(np.uint8))
+        written.append((images, labels))
+    _write_runs(folder / "runs", *written)
+
+
+def _write_runs(folder: Path, *splits: tuple[NDArray[np.uint8], NDArray[np.uint32]]) -> None:
+    """Make up two classifiers' logits for all images, by the distance to each class's mean image.
+
+    The later one sees finer pixels. So their mistakes are on digits that look alike.
+    """
+    folder.mkdir()
+    images, labels = map(np.concatenate, zip(*splits, strict=True))
+    for name, block, sharpness in (("baseline", 7, 9), ("new", 4, 2)):
+        blocks = images.reshape(-1, 28 // block, block, 28 // block, block)
+        pixels = blocks.mean(axis=(2, 4)).reshape(len(images), -1) / 255
+        means = [pixels[labels == digit].mean(axis=0) for digit in range(len(_HANDS))]
+        distances = np.stack([((pixels - mean) ** 2).sum(axis=1) for mean in means], axis=1)
+        np.save(folder / f"{name}.npy", (-8 * sharpness * distances).astype(np.float32))
 
 
 def _pen_path(hand: str) -> Points:
