@@ -21,6 +21,7 @@ COMMANDS = (
     "get",
     "info",
     "check",
+    "label-issues",
     "audit",
     "simulate",
     "explain",
@@ -36,6 +37,7 @@ _PATH_METAVAR = re.compile("PATH|FILE|DIR|FOLDER")
 
 def command(name: str) -> Callable[..., None]:
     """Import a command from the module of its name. Only the one that runs is imported."""
+    name = name.replace("-", "_")
     function: Callable[..., None] = getattr(import_module(f".{name}", __name__), name)
     return function
 

@@ -27,6 +27,7 @@ FEATURES = (
     "saved.fields",
     "checks.fields",
     "evaluation.fields",
+    "evaluation.label_issues.fields",
     "evaluation.classifiers.fields",
     "similarity.fields",
     "anchors.fields",
@@ -116,6 +117,10 @@ class Field(Key):
     def sort_values(self, context: Context) -> NDArray[Any]:
         """Return a number for each row. NaN comes last, in both directions."""
         raise NotImplementedError
+
+    def image_sort_values(self, context: Context) -> NDArray[np.float64]:
+        """For a field of objects, return what each image has beside its objects' values, or NaN."""
+        return np.full(len(context.index.items), np.nan)
 
     def column(self, context: Context) -> pa.Array:
         """Return the value of each row, for a table."""

@@ -82,7 +82,7 @@ class Selection:
             return rows
         own, values = self._sort_values()
         if own.level == "object":
-            extremes, mask = np.full(len(self.item_mask), np.nan), self.object_mask
+            extremes, mask = self._sign * own.image_sort_values(self.context), self.object_mask
             np.fmin.at(extremes, self.index.object_items[mask], values[mask])
             values = extremes
         return rows[np.argsort(values[rows], kind="stable")]

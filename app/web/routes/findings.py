@@ -7,6 +7,10 @@ from fastapi import Query as Parameter
 
 from ...checks.report import Depth, look_again, report_on, revalidate
 from ...checks.view import FindingsView, FindingView, finding_views, findings_view
+from ...core.fields import read_choice
+from ...evaluation.label_issues.ranking import label_issues
+from ...evaluation.label_issues.suspects import KINDS
+from ...evaluation.label_issues.view import SuspectsView, suspects_view
 from ...progress import Progress
 from ...saved.flags import flagged_if_readable
 from ..parameters import Count, OpenWorkspace, Start
@@ -51,5 +55,22 @@ async def get_kinds(
             look_again(workspace)
         report = report_on(workspace, depth, progress)
         return findings_view(workspace, report, flagged_if_readable(workspace), kind, start, count)
+
+    return await long_response(request, work)
+
+
+@router.get("/findings/suspects", response_model=SuspectsView)
+async def get_suspects(
+    request: Request,
+    workspace: OpenWorkspace,
+    kind: Annotated[str, Parameter(description="A kind of label issue, or `any`.")] = "any",
+    start: Start = 0,
+    count: Annotated[int, Parameter(ge=1, le=100)] = 24,
+) -> Response:
+    """A slice of the labels that are probably wrong, the likeliest first."""
+    kind = read_choice("kind", kind, ("any", *KINDS))
+
+    def work(progress: Progress) -> SuspectsView:
+        return suspects_view(workspace, label_issues(workspace, progress), kind, start, count)
 
     return await long_response(request, work)

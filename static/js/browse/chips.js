@@ -68,6 +68,8 @@ const WORDS = {
   objects: (value) => countedRange(value, "object"),
   search: (value) => `“${value}”`,
   flag: (value) => (value === "*" ? "flagged" : `flagged “${value}”`),
+  label_issue: (value) => (value === "any" ? "label issues" : `suspected ${kindName(value)}`),
+  label_score: (value) => (value === "0.5.." ? "suspected labels" : `label score ${range(value)}`),
   finding: (value) => `finding: ${kindName(value)}`,
   outcome: outcomeName,
   wrong: (value) => (isTrue(value) ? "wrong" : "right"),

@@ -7,6 +7,7 @@ import { viewControl } from "anchorscope/browse/similar.js";
 import { setTileStep, tileSize } from "anchorscope/browse/tile-size.js";
 import { OWN_FIELDS } from "anchorscope/classifiers/words.js";
 import {
+  baselineRun,
   dataset,
   gridMode,
   hasObjects,
@@ -48,6 +49,7 @@ const SORTS = {
     target_change: "Change of target score",
   }),
   ...(hasObjects && TRAINING_SORTS),
+  label_score: "Likeliest label issue",
   typicality: "Least typical",
   ...(hasObjects && { object_typicality: "Least typical object" }),
   category: "Category",
@@ -60,6 +62,7 @@ const LAYERS = {
   boxes: "Boxes",
   ...(dataset.has_keypoints && { keypoints: "Keypoints" }),
   ...(dataset.predictions && { predictions: "Predictions" }),
+  ...(dataset.predictions && baselineRun && { baseline: "Baseline" }),
 };
 
 /**
@@ -149,7 +152,7 @@ function captionControl() {
   const menu = fieldMenu(
     "Caption",
     "caption",
-    [["", "No tile caption"], ...own],
+    [["", "No tile caption"], ...own, ["label_suggestion", "Caption: label issue"]],
     choose,
     "Caption: ",
   );
@@ -184,7 +187,7 @@ function sortControl() {
   };
   const shuffle = () => state.filter({ sort: "random", seed: Math.floor(Math.random() * 10_000) });
   const menu = fieldMenu("Sort by", "sort", Object.entries(SORTS), (key) =>
-    sortBy(key, ["objects", "verdict", "wrong", "label_rank"].includes(key)),
+    sortBy(key, ["objects", "verdict", "wrong", "label_rank", "label_score"].includes(key)),
   );
   const reverse = iconButton("up", "Reverse the order", () => sortBy(menu.value, !descending()));
   const seed = h("input", {

@@ -26,8 +26,10 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   "training-samples": Api.History,
  *   stats: Api.StatsView,
  *   "findings/kinds": Api.FindingsView,
+ *   "findings/suspects": Api.SuspectsView,
  *   classifier: Api.ClassifierEvaluation,
  *   predictions: Api.Evaluation,
+ *   "predictions/comparison": Api.RunComparison,
  *   "predictions/recall": Record<string, Api.SizeRecall>,
  * }} Results
  */
@@ -51,8 +53,14 @@ export class HttpSource {
   constructor(root, dataset, models = {}) {
     this.#api = `${root}/api`;
     this.#dataset = `datasets/${encodeURIComponent(dataset.name)}`;
-    const predictions = dataset.predictions?.is_dropped ? dataset.predictions.key : null;
-    this.#versions = { version: dataset.version, predictions, ...models };
+    const [run, other] = [
+      dataset.runs.find((own) => own.is_shown),
+      dataset.runs.find((own) => own.is_baseline),
+    ];
+    const hasChoice = dataset.runs.length > 1;
+    const predictions = run && (run.is_dropped || hasChoice) ? run.key : null;
+    const baseline = hasChoice ? (other?.key ?? "none") : null;
+    this.#versions = { version: dataset.version, predictions, baseline, ...models };
   }
 
   /**

@@ -1,6 +1,6 @@
 // Running the checks, one depth after another, and their count on the masthead's Findings tab.
 
-import { checked, source } from "anchorscope/core/context.js";
+import { checked, dataset, hasObjects, source } from "anchorscope/core/context.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
 import { messageOf } from "anchorscope/core/http.js";
@@ -9,6 +9,7 @@ import { messageOf } from "anchorscope/core/http.js";
 
 /** How far the checks can go. Each depth includes those before it. */
 export const DEPTHS = ["reading", "annotations", "images"];
+const MOST_UNASKED = 100_000; // labels that are compared with their neighbours without a click
 export const tally = h("span", { hidden: true });
 let shownDepth = 0;
 
@@ -44,6 +45,8 @@ if (checked) showTally(checked);
 export class Checking {
   /** The deepest that is done. */
   depth = DEPTHS[0];
+  /** Whether the labels have been ranked, which comes after the deepest checks. */
+  hasRanked = false;
   /** @type {string | null} Why the checks ended early. */
   failure = null;
   /** @type {AbortController | null} */
@@ -68,9 +71,12 @@ export class Checking {
     return this.depth === DEPTHS.at(-1);
   }
 
-  /** Go on from where the checks stand. When they are done, look at the images again. */
-  async start() {
-    const again = this.isDone;
+  /**
+   * Go on from where the checks stand. When they are done, look at the images again.
+   * @param {boolean} ranks Whether to rank the labels, however long that takes.
+   */
+  async start(ranks = false) {
+    const again = this.isDone && !ranks;
     if (again) this.depth = DEPTHS[1];
     this.#running = new AbortController();
     this.failure = null;
@@ -82,6 +88,12 @@ export class Checking {
         const view = new URLSearchParams({ depth, count: "1", again: String(again) });
         showTally(await source.work("findings/kinds", view, watcher));
         this.depth = depth;
+      }
+      const hasRun = dataset.predictions || dataset.classifier;
+      if (ranks || hasRun || (hasObjects ? dataset.objects : dataset.items) <= MOST_UNASKED) {
+        this.#changed();
+        await source.work("findings/suspects", new URLSearchParams({ count: "1" }), watcher);
+        this.hasRanked = true;
       }
     } catch (error) {
       if (!watcher.signal.aborted) this.failure = messageOf(error);

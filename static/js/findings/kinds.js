@@ -17,6 +17,8 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 /** @import { Exhibit, Kind, Tile } from "anchorscope/api.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
+/** @typedef {Pick<Kind, "code" | "severity" | "count">} KindLink */
+
 export const PAGE_SIZE = 24;
 
 /** The index of the first finding on this page of a kind. */
@@ -26,7 +28,7 @@ export function firstListed() {
 
 /**
  * A link to each kind, with its count.
- * @param {Kind[]} kinds
+ * @param {KindLink[]} kinds
  */
 export function kindLinks(kinds) {
   /** @type {(kind: string | null, ...content: (Node | string)[]) => HTMLElement} */
@@ -80,7 +82,8 @@ export function kindSection(kind) {
         viewLink(browsing, { class: "action", "data-key": `browse ${code}` }, "Show in the grid"),
     ),
     h("ol", {}, exhibits.map(exhibitRow)),
-    exhibits.length < kind.subjects && (state.get("kind") ? pager(kind) : showAll(kind)),
+    exhibits.length < kind.subjects &&
+      (state.get("kind") ? pager(kind.subjects, exhibits.length) : showAll(kind)),
   );
 }
 
@@ -91,8 +94,11 @@ function showAll({ code, subjects: all, exhibits }) {
   return h("p", {}, link);
 }
 
-/** @param {Kind} kind */
-function pager({ subjects: all, exhibits }) {
+/**
+ * @param {number} all
+ * @param {number} listed On this page.
+ */
+export function pager(all, listed) {
   const first = Math.min(firstListed(), all);
   /** @type {(text: string, from: number) => HTMLElement} */
   const turn = (text, from) =>
@@ -102,17 +108,13 @@ function pager({ subjects: all, exhibits }) {
     { class: "row" },
     first > 0 && turn("Previous", first - PAGE_SIZE),
     first + PAGE_SIZE < all && turn("Next", first + PAGE_SIZE),
-    exhibits.length > 0 &&
-      h(
-        "span",
-        { class: "hint" },
-        `${count(first + 1)}–${count(first + exhibits.length)} of ${count(all)}`,
-      ),
+    listed > 0 &&
+      h("span", { class: "hint" }, `${count(first + 1)}–${count(first + listed)} of ${count(all)}`),
   );
 }
 
 const SIDE = 156; // CSS pixels
-const LAYERS = new Set(["masks", "boxes", "labels"]);
+const LAYERS = new Set(["masks", "boxes", "labels", "predictions"]);
 
 /** @type {Changes} The filter from before a finding was opened in the viewer. */
 let ownFilter = { finding: null, mode: null };
@@ -172,7 +174,7 @@ function subjectName({ title }, object) {
  * @param {string | null} object
  * @param {string} code
  */
-function flagButton(tile, object, code) {
+export function flagButton(tile, object, code) {
   const name = subjectName(tile, object);
   const params = new URLSearchParams({ item: tile.item, ...(object === null ? {} : { object }) });
   return iconButton(
@@ -192,11 +194,12 @@ function flagButton(tile, object, code) {
  * @param {Tile} tile
  * @param {string | null} object
  * @param {Changes} filter With it, the arrows step through the findings of this kind.
+ * @param {boolean} square Whatever the tile's own shape, for a grid of them.
  */
-function imageLink(tile, object, filter) {
+export function imageLink(tile, object, filter, square = false) {
   const [, , width, height] = tile.window;
   const side = Math.round(SIDE * devicePixelRatio);
-  const tall = Math.round(side * clamp(height / width, 0.5, 1));
+  const tall = square ? side : Math.round(side * clamp(height / width, 0.5, 1));
   const canvas = h("canvas", { width: side, height: tall, "aria-busy": true });
   const ctx = context2d(canvas);
   const cell = { x: 0, y: 0, w: side, h: tall };
@@ -212,7 +215,13 @@ function imageLink(tile, object, filter) {
     .finally(() => canvas.removeAttribute("aria-busy"));
   const name = subjectName(tile, object);
   const link = viewLink(
-    { ...filter, ...LEAVING_VIEWER, item: tile.item, object },
+    {
+      ...filter,
+      ...LEAVING_VIEWER,
+      item: tile.item,
+      object,
+      prediction: object ? null : tile.prediction,
+    },
     { "aria-label": `Open ${name}`, "data-key": `${tile.item} ${object}`, title: tile.title },
     canvas,
     h("span", { class: "name" }, object === null ? tile.title : name),

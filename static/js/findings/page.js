@@ -16,9 +16,16 @@ import {
   restoreFilter,
 } from "anchorscope/findings/kinds.js";
 import { kindName, NOUNS } from "anchorscope/findings/names.js";
+import {
+  chosenIssue,
+  FIRST_SHOWN,
+  suspectCount,
+  suspectLinks,
+  suspectSection,
+} from "anchorscope/findings/suspects.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
-/** @import { FindingsView } from "anchorscope/api.js" */
+/** @import { FindingsView, SuspectsView } from "anchorscope/api.js" */
 
 const list = new Intl.ListFormat("en-GB");
 
@@ -35,7 +42,7 @@ export function mountFindings(root) {
     { class: "reports", tabindex: -1 },
     h("div", { class: "figures" }, head, body),
   );
-  /** @type {{view: string, findings: FindingsView} | null} */
+  /** @type {{view: string, findings: FindingsView, suspects: SuspectsView | null} | null} */
   let shown = null;
 
   const draw = oneAtATime(async () => {
@@ -45,17 +52,19 @@ export function mountFindings(root) {
     const asked = { depth: checking.depth, start: firstListed(), count: PAGE_SIZE };
     for (const [key, value] of Object.entries(asked)) view.set(key, String(value));
     try {
-      if (shown?.view !== String(view)) {
-        shown = {
-          view: String(view),
-          findings: await source.call("GET", "findings/kinds", { params: view }),
-        };
+      const { hasRanked } = checking;
+      if (shown?.view !== `${view} ${hasRanked}`) {
+        const [findings, suspects] = await Promise.all([
+          source.call("GET", "findings/kinds", { params: view }),
+          hasRanked ? loadSuspects() : null,
+        ]);
+        shown = { view: `${view} ${hasRanked}`, findings, suspects };
         const listed = shown.findings.kinds.find(({ code }) => code === view.get("kind"));
         // Corrections may have shortened the list since this link was made.
         if (listed && asked.start >= listed.subjects) return state.adjust({ from: null });
-        fill(body, ...drawKinds(shown.findings));
+        fill(body, ...drawKinds(shown.findings, shown.suspects));
       }
-      fill(head, summary(shown.findings, checking, progress.element));
+      fill(head, summary(shown.findings, shown.suspects, checking, progress.element));
     } catch (error) {
       shown = null;
       const message = messageOf(error);
@@ -95,28 +104,54 @@ export function mountFindings(root) {
   return { focus };
 }
 
-/** @param {FindingsView} findings */
-function drawKinds({ depth, kinds }) {
+/** @returns {Promise<SuspectsView>} */
+function loadSuspects() {
+  const params = new URLSearchParams({
+    kind: chosenIssue() ?? "any",
+    start: String(firstListed()),
+    count: String(state.get("kind") ? PAGE_SIZE : FIRST_SHOWN),
+  });
+  return source.call("GET", "findings/suspects", { params });
+}
+
+/**
+ * @param {FindingsView} findings
+ * @param {SuspectsView | null} suspects
+ */
+function drawKinds({ depth, kinds }, suspects) {
   const chosen = state.get("kind");
   const soFar = depth === DEPTHS.at(-1) ? "" : " so far";
   const listed = kinds.filter(({ code }) => !chosen || code === chosen);
+  const faults = listed.filter(({ severity }) => severity !== "info");
+  const links = [...kinds, ...(suspects ? suspectLinks(suspects) : [])];
+  const ranked = suspects && chosenIssue() && suspectSection(suspects);
   return [
-    (kinds.length > 1 || chosen) && kindLinks(kinds),
-    listed.map(kindSection),
-    chosen && !listed.length && hint(`No finding is of the kind “${kindName(chosen)}”${soFar}.`),
+    (links.length > 1 || chosen) && kindLinks(links),
+    faults.map(kindSection),
+    suspects?.judged ? ranked : null,
+    listed.slice(faults.length).map(kindSection),
+    suspects?.judged ? null : ranked,
+    !chosenIssue() &&
+      !listed.length &&
+      hint(`No finding is of the kind “${kindName(chosen ?? "")}”${soFar}.`),
   ];
 }
 
 /**
  * @param {FindingsView} findings
+ * @param {SuspectsView | null} suspects
  * @param {Checking} checking
  * @param {HTMLElement} progress
  */
-function summary({ counts, kinds }, checking, progress) {
+function summary({ counts, kinds }, suspects, checking, progress) {
   const found = Object.keys(NOUNS).filter((severity) => counts[severity]);
   const parts = found.map((severity) => counted(counts[severity], NOUNS[severity]));
-  if (!counts.error) parts.unshift(found.length ? "No errors" : "Nothing wrong was found");
-  const answer = list.format(parts) + (checking.isDone ? "" : " so far");
+  const suspected = suspects ? suspectCount(suspects) : 0;
+  if (suspected) parts.push(counted(suspected, "suspected label"));
+  if (!counts.error) {
+    parts.unshift(parts.length || !suspects?.judged ? "No errors" : "Nothing wrong was found");
+  }
+  const answer = list.format(parts) + (checking.isDone && !checking.isRunning ? "" : " so far");
 
   const unseen = kinds.some(({ code }) => code === "images-not-found");
   const objects = hasObjects ? counted(dataset.objects, "object") : "the labels";
@@ -133,13 +168,14 @@ function summary({ counts, kinds }, checking, progress) {
  */
 function checkStatus(checking, progress, checked) {
   const control = { class: "button small", "data-key": "checking" };
-  /** @type {(text: string) => HTMLElement} */
-  const starter = (text) => button(text, () => checking.start(), control);
+  /** @type {(text: string, ranks?: boolean) => HTMLElement} */
+  const starter = (text, ranks) => button(text, () => checking.start(ranks), control);
   if (checking.isRunning) return [progress, button("Stop", () => checking.stop(), control)];
   if (checking.failure) return [problem("error", checking.failure), starter("Try again")];
   if (!checking.isDone) return [h("span", {}, "The checks are not finished."), starter("Continue")];
   return [
     h("span", {}, `Checked ${checked}.`),
+    !checking.hasRanked && starter("Look for wrong labels", true),
     !dataset.packed_shape && starter("Check images again"),
   ];
 }
