@@ -45,7 +45,7 @@ def summarise(selection: Selection) -> Summary:
         objects=int(selection.object_mask.sum()),
         splits=used(selection.split_counts().items()),
         categories=used(zip(index.category_names, selection.category_counts(), strict=True)),
-        findings=report_on(workspace, "reading").counts,
+        findings=report_on(selection.workspace, "reading").counts,
     )
 
 
@@ -99,6 +99,7 @@ def _predictions_view(workspace: Workspace) -> PredictionsView:
 class RunView:
     name: str
     key: str  # which a link gives as `predictions` or `baseline`
+    is_dropped: bool
     is_shown: bool
     is_baseline: bool
 
@@ -153,7 +154,9 @@ def describe(workspace: Workspace) -> DatasetView:
         categories=list(map(CategoryView, *columns)),
         findings=report_on(workspace, "reading").counts,
         runs=[
-            RunView(run.name, run.key, run is workspace.run, run is workspace.baseline)
+            RunView(
+                run.name, run.key, run.is_dropped, run is workspace.run, run is workspace.baseline
+            )
             for run in workspace.runs
         ],
         predictions=_predictions_view(workspace) if workspace.predictions else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..evaluation.comparison import GroupChange, MapChange, RunComparison, change_text
+from ..evaluation.comparison import GroupComparison, MapChange, RunComparison, change_text
 from ..evaluation.report import Evaluation, figure_text
 from ..words import counted
 from .terminal import say, say_table
@@ -59,7 +59,7 @@ def say_error_costs(runs: Mapping[str, Evaluation]) -> None:
         say_table([title, *costs], rows)
 
 
-def _say_groups(title: str, groups: Mapping[str, GroupChange]) -> None:
+def _say_groups(title: str, groups: Mapping[str, GroupComparison]) -> None:
     rows = [
         [name, f"{own.objects:,}", *_map(own.map)]
         + [f"{count:,}" for count in (own.fixed, own.broken, own.new_false_positives)]

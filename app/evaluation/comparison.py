@@ -17,6 +17,7 @@ from ..words import counted
 from ..workspace import Workspace
 from .bootstrap import MIN_IMAGES, Weights, draw_weights, margins, resampled_aps
 from .changes import baseline_context, changes_of
+from .error_costs import ErrorCosts
 from .matching import DEFAULT_IOU, overlaps_of
 from .precision import Floats, RankedMatches, Ranking
 from .report import EvaluationScope, figure_text
@@ -46,7 +47,7 @@ class MapChange:
 
 
 @dataclass(frozen=True)
-class GroupChange:
+class GroupComparison:
     """What changed for one category, one size or one value of a field."""
 
     map: MapChange
@@ -73,13 +74,14 @@ class RunComparison:
     broken: int  # the reverse
     new_false_positives: int
     false_positives: tuple[int, int]  # all the baseline's, and all the run's
+    error_costs: list[ErrorCosts | None]  # likewise
     iou: float
     score: float | None
     items: int
     resamples: int
-    sizes: dict[str, GroupChange]
-    categories: dict[str, GroupChange]
-    by: Breakdown[GroupChange] | None
+    sizes: dict[str, GroupComparison]
+    categories: dict[str, GroupComparison]
+    by: Breakdown[GroupComparison] | None
 
     def __repr__(self) -> str:
         return f"<RunComparison: {self.headline}. {self.explanation}>"
@@ -159,7 +161,7 @@ class _Pair:
         images = len(np.unique(self.context.index.object_items[objects]))
         return MapChange.of(before, after, float(margins(means[None], np.array([images]))[0]))
 
-    def group(self, field: Field, label: str, known: MapChange | None = None) -> GroupChange:
+    def group(self, field: Field, label: str, known: MapChange | None = None) -> GroupComparison:
         """Compare one value of a field. Its change in mAP may be `known`."""
         both = [each.members(field, label) for each in self.scopes]
         objects = both[1].objects & self.objects
@@ -177,18 +179,18 @@ class _Pair:
             known = self.context.workspace.cache.get(key, score)
         return self.counted(known or MapChange(), objects, both[1].listed)
 
-    def counted(self, change: MapChange, objects: RowMask, predictions: RowMask) -> GroupChange:
+    def counted(self, change: MapChange, objects: RowMask, predictions: RowMask) -> GroupComparison:
         own = self.changes
         masks = objects, objects & own.fixed, objects & own.broken, predictions & own.new_false
-        return GroupChange(change, *(int(np.count_nonzero(mask)) for mask in masks))
+        return GroupComparison(change, *(int(np.count_nonzero(mask)) for mask in masks))
 
-    def categories(self, maps: dict[int, MapChange]) -> dict[str, GroupChange]:
+    def categories(self, maps: dict[int, MapChange]) -> dict[str, GroupComparison]:
         index, own, objects = self.context.index, self.changes, self.objects
         rows = [index.object_categories[objects & mask] for mask in (True, own.fixed, own.broken)]
         rows.append(self.new.matches.predictions.categories[self.new.predictions & own.new_false])
         counts = np.array([np.bincount(each, minlength=len(index.categories)) for each in rows])
         return {
-            index.category_names[row]: GroupChange(
+            index.category_names[row]: GroupComparison(
                 maps.get(row, MapChange()), *counts[:, row].tolist()
             )
             for row in np.flatnonzero(counts.any(axis=0)).tolist()
@@ -213,6 +215,7 @@ def compare_runs(
         breakdown = Breakdown(by, field.level, groups, labels, unlisted)
     old, new = (int((own.predictions & own.matches.false).sum()) for own in pair.scopes)
     (baseline, run), items = (own.name for own in pair.runs), int(scope.images.sum())
+    iou = query.settings.get("iou", DEFAULT_IOU)
     metric = "mAP" if scope.overlaps.protocol.metric == "AP" else "mAP50"
     return RunComparison(
         baseline=baseline,
@@ -224,7 +227,8 @@ def compare_runs(
         broken=whole.broken,
         new_false_positives=whole.new_false_positives,
         false_positives=(old, new),
-        iou=query.settings.get("iou", DEFAULT_IOU),
+        error_costs=[own.error_costs(iou) if maps.resamples else None for own in pair.scopes],
+        iou=iou,
         score=query.settings.get("score"),
         items=items,
         resamples=maps.resamples,

@@ -13,6 +13,7 @@ OUTCOMES = {
     "ignored": "#b4bac6",
     "truth": "#ffffff",
     "suppressed": "#7cc4ff",
+    "baseline": "#c58bff",
 }
 ANCHORS = {"positive": "#2bff88", "ignored": "#8fd8ff", "negative": "#ff7a90"}
 # More outlines than these would hide the image, so each anchor becomes a dot at its centre.

@@ -102,6 +102,8 @@ def with_chosen(workspace: Workspace, key: str | None, baseline_key: str | None)
     if baseline_key:
         baseline = None if baseline_key == NO_BASELINE else find(baseline_key)
     run = find(key) if key else run
+    if run and baseline and not run.is_comparable(baseline):
+        baseline = None
     return workspace.showing(run or baseline, baseline)
 
 

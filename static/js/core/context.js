@@ -13,6 +13,9 @@ export const { root, dataset, setup, access, checked } = page;
 export const hasObjects = dataset.has_objects;
 /** False in an exported file, which has one recipe and nowhere to save anything. */
 export const hasServer = !page.offline;
+export const shownRun = dataset.runs.find((run) => run.is_shown);
+/** The run that it is compared with, if any. */
+export const baselineRun = dataset.runs.find((run) => run.is_baseline);
 /** The view, which is the URL's query. */
 export const state = new ViewState(
   setup,
@@ -20,10 +23,19 @@ export const state = new ViewState(
   defaultLayers(),
 );
 /** Whether the link was made with predictions that the server does not have. */
-export const predictionsAreLost = ![null, dataset.predictions?.key].includes(
-  state.get("predictions"),
+export const predictionsAreLost = ["predictions", "baseline"].some(
+  (name) => ![null, "none", ...dataset.runs.map(({ key }) => key)].includes(state.get(name)),
 );
+if (state.get("baseline") !== "none") {
+  state.adjust({
+    baseline: (!dataset.has_model || state.get("baseline")) && baselineRun ? baselineRun.key : null,
+  });
+}
 if (dataset.predictions) state.adjust(predictionDefaults(dataset.predictions));
+if (dataset.classifier && shownRun) {
+  const split = state.opening.size ? state.all("split") : dataset.classifier.split;
+  state.adjust({ predictions: shownRun.key, split });
+}
 /** Whether the link was made with a model that the server does not have. */
 export const modelIsLost = hasServer && state.pick(MODEL_KEYS).size > 0 && (await lacksModel());
 if (modelIsLost) state.adjust(cleared(MODEL_KEYS));
@@ -45,7 +57,8 @@ function lacksModel() {
 
 /** Masks are off under predictions, where categories' colours would pass for outcomes. */
 function defaultLayers() {
-  if (dataset.predictions) return ["boxes", "labels", "predictions"];
+  if (dataset.predictions)
+    return ["boxes", "labels", "predictions", ...(baselineRun ? ["baseline"] : [])];
   return ["masks", "boxes", "labels", ...(dataset.has_keypoints ? ["keypoints"] : [])];
 }
 

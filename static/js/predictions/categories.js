@@ -10,6 +10,7 @@ import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
 import { sum } from "anchorscope/core/numbers.js";
 import { outcomeMark, scoreText } from "anchorscope/predictions/links.js";
+import { measureName } from "anchorscope/predictions/sliders.js";
 
 /** @import { CategoryResult, Evaluation } from "anchorscope/api.js" */
 /** @import { Tick } from "anchorscope/charts/columns.js" */
@@ -70,7 +71,11 @@ export function curveChart({ categories, curve_iou: iou, true_positives: hits, .
   const several = measured.length > 1;
   return chart(
     "Precision against recall",
-    h("span", { class: "hint" }, `Recall across and precision up, at an IoU of ${iou}`),
+    h(
+      "span",
+      { class: "hint" },
+      `Recall across and precision up, at an ${measureName()} of ${iou}`,
+    ),
     h(
       "div",
       { class: "columns curves" },

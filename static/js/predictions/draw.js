@@ -1,14 +1,15 @@
 // Predictions beside the truth. Colour and line both say what became of each.
 
-import { state } from "anchorscope/core/context.js";
+import { dataset, state } from "anchorscope/core/context.js";
 import { strokeWith } from "anchorscope/draw/canvas.js";
 import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
 import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
 import {
+  changeOf,
   familyOf,
   outcomeColour,
-  outcomeName,
+  outcomeInWords,
   predictionName,
 } from "anchorscope/predictions/outcomes.js";
 
@@ -32,18 +33,21 @@ const HALO = "rgb(12 14 18 / 0.55)";
 
 /**
  * Draw the objects and the predictions. Objects that were found are thin white lines, under the
- * predictions that found them.
+ * predictions that found them. So are the baseline's, in violet.
  * @param {CanvasRenderingContext2D} ctx Transformed to image pixels.
  * @param {Shape[]} shapes
  * @param {Predicted} predicted
  * @param {Style} style
  */
-export function drawPredicted(ctx, shapes, { predictions, missed }, style) {
+export function drawPredicted(ctx, shapes, { predictions, missed, baseline }, style) {
   const lost = new Set(missed);
   /** @type {[Shape | Prediction, string][]} */
   const things = shapes
     .filter((shape) => style.layers.has("boxes") || style.emphasis(shape) === "strong")
     .map((shape) => [shape, lost.has(shape.id) ? "missed" : "truth"]);
+  for (const each of (style.layers.has("baseline") && baseline?.predictions) || []) {
+    things.push([each, "baseline"]);
+  }
   for (const each of predictions.toReversed()) things.push([each, familyOf(each.outcome)]);
   for (const weight of /** @type {Weight[]} */ (["faint", "normal", "strong"])) {
     for (const [thing, outcome] of things) {
@@ -59,13 +63,15 @@ export function drawPredicted(ctx, shapes, { predictions, missed }, style) {
  * @param {Weight} weight
  * @param {Style} style
  */
-function drawOne(ctx, { box, mask }, outcome, weight, { line, step, opacity }) {
+function drawOne(ctx, thing, outcome, weight, { line, step, opacity }) {
+  const { box, mask } = thing;
   if (!box) return;
   const outline = mask && state.get("overlap") === "mask" ? maskPath(mask, step) : null;
-  const quiet = ["truth", "ignored"].includes(outcome);
+  const quiet = ["truth", "ignored", "baseline"].includes(outcome);
   const width = line * (quiet ? 0.7 : 1.4) * { faint: 0.6, normal: 1, strong: 1.5 }[weight];
   const path = outline ?? new Path2D();
   if (!outline) path.rect(...box);
+  if ("score" in thing) addPose(path, thing, line);
   ctx.save();
   ctx.lineJoin = "bevel";
   ctx.fillStyle = outcomeColour(outcome);
@@ -79,21 +85,44 @@ function drawOne(ctx, { box, mask }, outcome, weight, { line, step, opacity }) {
 }
 
 /**
+ * Add a prediction's keypoints and their skeleton to its outline.
+ * @param {Path2D} path
+ * @param {Prediction} prediction
+ * @param {number} line
+ */
+function addPose(path, { keypoints, category }, line) {
+  for (const [x, y] of keypoints ?? []) {
+    path.moveTo(x + line, y);
+    path.arc(x, y, line, 0, 2 * Math.PI);
+  }
+  for (const ends of keypoints ? dataset.categories[category].skeleton : []) {
+    const [from, to] = ends.map((end) => keypoints?.[end]);
+    if (!from || !to) continue;
+    path.moveTo(from[0], from[1]);
+    path.lineTo(to[0], to[1]);
+  }
+}
+
+/**
  * The tag of an object or a prediction, in the colour of its outcome.
  * @param {Shape | Prediction} thing
  * @param {Predicted} predicted
  * @param {Weight} weight
  * @returns {Tag}
  */
-export function outcomeTag(thing, { missed }, weight) {
+export function outcomeTag(thing, predicted, weight) {
   if ("score" in thing) {
-    const kind = weight === "strong" ? ` · ${outcomeName(thing.outcome)}` : "";
+    const said = outcomeInWords(predicted, thing);
+    const kind = weight === "strong" || said === "fixed" ? ` · ${said}` : "";
     const quiet = thing.outcome === "ignored";
     return { text: predictionName(thing) + kind, colour: outcomeColour(thing.outcome), quiet };
   }
   const { text } = tagOf(thing);
-  if (missed.includes(thing.id)) {
-    return { text: `${text} · missed`, colour: outcomeColour("missed") };
+  if (predicted.missed.includes(thing.id)) {
+    return {
+      text: `${text} · ${changeOf(predicted, thing.id) ?? "missed"}`,
+      colour: outcomeColour("missed"),
+    };
   }
   return { text, colour: outcomeColour("truth"), quiet: true };
 }

@@ -1,10 +1,12 @@
 // The sidebar's filter by what became of the predictions.
 
 import { choices } from "anchorscope/browse/choices.js";
+import { baselineRun } from "anchorscope/core/context.js";
 import { section } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { term } from "anchorscope/core/tooltips.js";
 import {
+  CHANGES,
   FALSE_KINDS,
   MEANINGS,
   outcomeKey,
@@ -23,9 +25,22 @@ export function outcomeFacet() {
     MEANINGS[outcome],
   ]);
   list.element.classList.add("outcomes");
+  const changes = choices("outcome", Object.keys(CHANGES), (outcome) => [
+    [outcomeKey(outcome), outcomeName(outcome)],
+    CHANGES[outcome][1],
+  ]);
+  changes.element.classList.add("outcomes");
+  changes.element.ariaLabel = "By change from the baseline";
+  const against = baselineRun && [
+    h("p", { class: "hint name", title: baselineRun.name }, `Against ${baselineRun.name}`),
+    changes.element,
+  ];
+  const title = term("outcome", "Prediction outcomes");
   return {
-    element: section(term("outcome", "Prediction outcomes"), null, thresholds(), list.element),
+    element: section(title, null, thresholds(), list.element, against),
     /** @param {Selection} selection */
-    show: (selection) => list.show(selection.counts.outcome),
+    show(selection) {
+      for (const each of [list, changes]) each.show(selection.counts.outcome);
+    },
   };
 }

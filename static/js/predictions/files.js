@@ -1,7 +1,7 @@
 // Loading a results file: a new one, or one that was dropped before.
 
-import { access, dataset, source, state } from "anchorscope/core/context.js";
-import { button, errorProblem, fileInput, select } from "anchorscope/core/controls.js";
+import { access, baselineRun, dataset, shownRun, source, state } from "anchorscope/core/context.js";
+import { button, errorProblem, fileInput, hint, select } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { messageOf, upload } from "anchorscope/core/http.js";
@@ -11,26 +11,28 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 /** @type {HTMLDialogElement | undefined} */
 let reading;
 
+const NO_BASELINE = "none";
+
 /**
- * Load the page again with other predictions, or with the server's own for null.
+ * Load the page again with other runs. Null is the server's own choice.
  * @param {string | null} key
+ * @param {string | null} baseline
  */
-function openResults(key) {
-  const changes = {
-    ...LEAVING_VIEWER,
-    predictions: key,
-    page: "predictions",
-    score: null,
-    overlap: null,
-    max_dets: null,
-    outcome: null,
-    truth: null,
-  };
-  location.assign(state.link(changes));
+function openResults(key, baseline) {
+  const isSameRun = key === shownRun?.key;
+  const ofRun = { score: null, overlap: null, max_dets: null, truth: null };
+  const changes = { predictions: key, baseline, page: "predictions", outcome: null };
+  location.assign(state.link({ ...LEAVING_VIEWER, ...changes, ...(!isSameRun && ofRun) }));
+}
+
+/** @param {string} key The run to show. If that is the baseline, the two change places. */
+function openRun(key) {
+  const baseline = key === baselineRun?.key ? shownRun : baselineRun;
+  openResults(key, baseline?.key ?? state.get("baseline"));
 }
 
 /**
- * Send results to the server, and open them. Several files are a run's label files.
+ * Send results to the server, and compare them with those that are open. Several files are a run's label files.
  * @param {File[]} files
  * @param {string} name
  */
@@ -48,7 +50,7 @@ export async function loadResults(files, name) {
     wait();
     try {
       const address = source.address("predictions/files", new URLSearchParams(options));
-      openResults((await upload(address, await body)).key);
+      openResults((await upload(address, await body)).key, (baselineRun ?? shownRun)?.key ?? null);
     } catch (error) {
       // Where the class numbers can be read in several ways, the server offers each.
       const { cause } = /** @type {{cause?: {choices?: Record<string, string>}}} */ (error);
@@ -63,10 +65,12 @@ export async function loadResults(files, name) {
 
 /** Follow Back and Forward to other predictions. */
 export function listenForResults() {
-  const opened = state.get("predictions");
-  state.watch(["predictions"], () => {
-    if (![null, opened].includes(state.get("predictions"))) location.replace(state.link());
-  });
+  for (const key of ["predictions", "baseline"]) {
+    const opened = state.get(key);
+    state.watch([key], () => {
+      if (![null, opened].includes(state.get(key))) location.replace(state.link());
+    });
+  }
 }
 
 /**
@@ -86,23 +90,28 @@ export function chooseButton(kind = "button") {
   );
 }
 
-/** The name of the results file, which becomes a menu if others were dropped before. */
+/** The name of the run. Where there are others, it is a menu, with one for the baseline. */
 export function fileMenu() {
-  const element = h("span", { class: "name" }, dataset.predictions?.name);
-  source.call("GET", "predictions/files").then(
-    (/** @type {{key: string, name: string}[]} */ files) => {
-      if (!files.length) return;
-      const own = dataset.predictions;
-      const first = own?.is_dropped ? "Close this file" : (own?.name ?? "An earlier file…");
-      /** @type {[string, string][]} */
-      const options = files.map((file) => [file.key, file.name]);
-      const menu = select("Results file", [["", first], ...options], (value) =>
-        openResults(value || null),
-      );
-      menu.value = own?.is_dropped ? own.key : "";
-      fill(element, menu);
-    },
-    () => {}, // the name alone will do
-  );
+  const element = h("span", { class: "name" }, shownRun?.name);
+  /** @param {{key: string, name: string}[]} files Those that were dropped before. */
+  function offer(files) {
+    const runs = [...new Map([...files, ...dataset.runs].map(({ key, name }) => [key, name]))];
+    if (runs.every(([key]) => key === shownRun?.key) && !shownRun?.is_dropped) return;
+    /** @type {[string, string][]} */
+    const first = shownRun ? [] : [["", "An earlier file…"]];
+    if (shownRun?.is_dropped) first.push(["", "Close this file"]);
+    const menu = select("Results file", [...first, ...runs], (key) =>
+      key ? openRun(key) : openResults(baselineRun?.key ?? null, null),
+    );
+    menu.value = shownRun?.key ?? "";
+    const others = runs.filter(([key]) => key !== shownRun?.key);
+    const against = select("Baseline", [[NO_BASELINE, "no baseline"], ...others], (key) =>
+      openResults(shownRun?.key ?? null, key),
+    );
+    against.value = baselineRun?.key ?? NO_BASELINE;
+    element.className = "row runs";
+    fill(element, menu, shownRun && others.length > 0 && [hint("against"), against]);
+  }
+  source.call("GET", "predictions/files").then(offer, () => offer([]));
   return element;
 }

@@ -14,7 +14,9 @@ import { outcomeName } from "anchorscope/predictions/outcomes.js";
  * @param {number} number
  */
 export function inWords(outcome, number) {
-  if (outcome === "missed") return `${counted(number, "object")} missed`;
+  if (["missed", "fixed", "broken"].includes(outcome)) {
+    return `${counted(number, "object")} ${outcome}`;
+  }
   if (outcome.endsWith("positive")) return counted(number, outcomeName(outcome));
   return `${counted(number, "false positive")}, ${outcomeName(outcome)}`;
 }

@@ -3,7 +3,7 @@
 import { dataset, setup } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 
-/** @import { Prediction } from "anchorscope/api.js" */
+/** @import { Predicted, Prediction } from "anchorscope/api.js" */
 
 /**
  * The kinds of false positive, with what each means.
@@ -24,17 +24,27 @@ export const MEANINGS = {
   ...FALSE_KINDS,
 };
 
+/**
+ * The outcomes beside a baseline, each with the one that it is a part of, and its meaning.
+ * @type {Record<string, [string, string]>}
+ */
+export const CHANGES = {
+  fixed: ["true-positive", "An object that this run finds, and the baseline misses"],
+  broken: ["missed", "An object that this run misses, and the baseline finds"],
+  "new-false-positive": ["false-positive", "A false positive that the baseline does not make"],
+};
+
 /** @param {string} outcome */
 export function outcomeName(outcome) {
-  return outcome.replace("-", " ");
+  return outcome.replaceAll("-", " ");
 }
 
 /**
- * The outcome itself, or `false-positive` for one of its kinds.
+ * The outcome itself, or the one that it is a kind or a part of.
  * @param {string} outcome
  */
 export function familyOf(outcome) {
-  return outcome in FALSE_KINDS ? "false-positive" : outcome;
+  return outcome in FALSE_KINDS ? "false-positive" : (CHANGES[outcome]?.[0] ?? outcome);
 }
 
 /** @param {string} outcome */
@@ -48,6 +58,26 @@ export function outcomeColour(outcome) {
  */
 export function outcomeKey(outcome) {
   return h("span", { class: `outcome-key ${familyOf(outcome)}` });
+}
+
+/**
+ * How an object has changed from the baseline, if it has.
+ * @param {Predicted} predicted
+ * @param {string | null} id
+ */
+export function changeOf({ missed, baseline }, id) {
+  if (!baseline || id === null || missed.includes(id) === baseline.missed.includes(id)) return null;
+  return missed.includes(id) ? "broken" : "fixed";
+}
+
+/**
+ * A prediction's outcome, with its change from the baseline.
+ * @param {Predicted} predicted
+ * @param {Prediction} prediction
+ */
+export function outcomeInWords(predicted, { outcome, object_id: id, is_new: isNew }) {
+  const isFixed = outcome === "true-positive" && changeOf(predicted, id) === "fixed";
+  return isFixed ? "fixed" : `${isNew ? "new: " : ""}${outcomeName(outcome)}`;
 }
 
 /** @param {Prediction} prediction */

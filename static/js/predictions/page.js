@@ -5,7 +5,7 @@ import { FILTER_KEYS, MATCHING_KEYS, SCHEDULE_KEYS } from "anchorscope/browse/fi
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark } from "anchorscope/charts/marks.js";
 import { loadedReport } from "anchorscope/charts/report.js";
-import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
+import { baselineRun, currentPage, dataset, setup, state } from "anchorscope/core/context.js";
 import { problem, stateMessage } from "anchorscope/core/controls.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -13,7 +13,9 @@ import { models, onModels } from "anchorscope/core/model.js";
 import { fieldOf, fieldTitle, NOT } from "anchorscope/core/query.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
+import { comparisonReport } from "anchorscope/predictions/comparison.js";
 import { confusionChart } from "anchorscope/predictions/confusion.js";
+import { costChart } from "anchorscope/predictions/costs.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
 import { byFieldReport } from "anchorscope/predictions/groups.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
@@ -36,9 +38,14 @@ export function mountPredictions(root) {
   const reports = h("div", { class: "reports", tabindex: -1 });
   listenForResults();
   state.watchQuery(["page"], setAsideObjectAttributes);
-  state.watch(["page", "ranking", "group"], () => {
+  state.watch(["page", "ranking", "changes", "group"], () => {
     if (!isShown() || root.hasChildNodes()) return;
-    fill(reports, dataset.predictions ? evaluationReport() : h("div", {}, invitation()));
+    const comparison = dataset.predictions && baselineRun && comparisonReport(ASKED_KEYS, isShown);
+    fill(
+      reports,
+      comparison,
+      dataset.predictions ? evaluationReport() : h("div", {}, invitation()),
+    );
     if (!dataset.predictions) return fill(root, reports);
     const tools = h("div", { class: "row results-file" }, fileMenu(), chooseButton());
     fill(root, h("div", { class: "toolbar" }, tools, thresholds(), filterBar(SCOPE_KEYS)), reports);
@@ -87,7 +94,7 @@ function evaluationReport() {
     wanted: () => state.pick([...ASKED_KEYS, ...RECIPE_KEYS]),
     draw: recallChart,
   });
-  const byField = byFieldReport(ASKED_KEYS, isShown);
+  const byField = !baselineRun && byFieldReport(ASKED_KEYS, isShown);
   // A link without a score starts where F1 is highest under its own filter.
   const { opening } = state;
   let needsScore = opening.get("page") === "predictions" && !opening.has("score");
@@ -110,6 +117,7 @@ function evaluationReport() {
         method(evaluation),
         ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
         figureTiles(evaluation),
+        !baselineRun && costChart([evaluation.error_costs], evaluation.iou),
         byField,
         recall,
         h("div", { class: "pair" }, outcomeChart(evaluation), curveChart(evaluation)),

@@ -1,20 +1,28 @@
 // The viewer's panels for predictions: their settings, and the list of them.
 
-import { dataset, state } from "anchorscope/core/context.js";
+import { baselineRun, dataset, state } from "anchorscope/core/context.js";
 import { button, hint, section } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { capitalised, count, counted, iou } from "anchorscope/core/format.js";
 import { arrowsWithin } from "anchorscope/core/keys.js";
 import {
+  changeOf,
   familyOf,
+  outcomeInWords,
   outcomeKey,
   outcomeName,
   predictionName,
 } from "anchorscope/predictions/outcomes.js";
-import { matchIou, nmsIsOn, thresholds, urlSlider } from "anchorscope/predictions/sliders.js";
+import {
+  matchIou,
+  measureName,
+  nmsIsOn,
+  thresholds,
+  urlSlider,
+} from "anchorscope/predictions/sliders.js";
 import { layerToggle } from "anchorscope/viewer/layers.js";
 
-/** @import { Prediction } from "anchorscope/api.js" */
+/** @import { Predicted, Prediction } from "anchorscope/api.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 /**
@@ -54,6 +62,7 @@ export function predictionSettings(viewing) {
     "Predictions",
     null,
     layerToggle("predictions", "Show them beside the truth", "r"),
+    baselineRun && layerToggle("baseline", "Show the baseline’s too", "x", outcomeKey("baseline")),
     thresholds(),
     urlSlider("nms", "NMS", "NMS threshold", range, 1, text),
     more,
@@ -73,11 +82,12 @@ export function predictionList(viewing) {
       const said = `${dataset.predictions?.name} is not for ${item.split}.`;
       return fill(element, section("Predictions", null, hint(said)));
     }
-    const { predictions, missed, under_score: under, left_out: leftOut } = item.predicted;
+    const { predicted } = item;
+    const { predictions, missed, under_score: under, left_out: leftOut } = predicted;
     const list = h(
       "ul",
       { class: "object-list", "aria-label": "Predictions" },
-      predictions.map((each) => row(viewing, each)),
+      predictions.map((each) => row(viewing, predicted, each)),
     );
     arrowsWithin(list, "button");
     const rest = [
@@ -88,7 +98,11 @@ export function predictionList(viewing) {
     const scrolled = element.querySelector("ul")?.scrollTop ?? 0;
     const aside = h("span", { class: "hint" }, rest.filter(Boolean).join(" · "));
     const said = chosen ? aboutPrediction(viewing, chosen) : aboutObject(viewing);
-    fill(element, section("Predictions", aside, said && h("p", { class: "said" }, said), list));
+    fill(
+      element,
+      section("Predictions", aside, said && h("p", { class: "said" }, said), list),
+      baselineRun && baselineList(viewing, predicted, baselineRun.name),
+    );
     list.scrollTop = scrolled;
     const pressed = list.querySelector("[aria-pressed=true]");
     if (pressed) scrollWithin(list, pressed);
@@ -97,10 +111,55 @@ export function predictionList(viewing) {
 }
 
 /**
+ * What the baseline made of the image, or of the chosen object. Pointing at a row shows its box.
  * @param {Viewing} viewing
+ * @param {Predicted} predicted
+ * @param {string} name
+ */
+function baselineList(viewing, predicted, name) {
+  const { baseline } = predicted;
+  const { item, chosen } = viewing;
+  if (!baseline) return section("Baseline", null, hint(`${name} is not for this image.`));
+  const changes = (item?.shapes ?? []).map(({ id }) => changeOf(predicted, id));
+  const tally = ["fixed", "broken"].map(
+    (kind) => `${count(changes.filter((each) => each === kind).length)} ${kind}`,
+  );
+  const listed = baseline.predictions.filter((each) => !chosen || each.object_id === chosen.id);
+  const rows = listed.map((each) => {
+    const content = [
+      outcomeKey("baseline"),
+      h("span", { class: "name" }, predictionName(each)),
+      h("span", { class: "tally" }, outcomeName(each.outcome)),
+    ];
+    const choose = () =>
+      viewing.choose(item?.shapes.find(({ id }) => id === each.object_id) ?? null);
+    const [show, hide] = [() => viewing.hover(each), () => viewing.hover(null)];
+    const events = { onpointerenter: show, onfocus: show, onpointerleave: hide, onblur: hide };
+    const look = { class: "object", "data-key": `baseline ${each.id}` };
+    return h("li", {}, button(content, choose, { ...look, ...events }));
+  });
+  const list = h("ul", { class: "object-list", "aria-label": "The baseline’s predictions" }, rows);
+  arrowsWithin(list, "button");
+  const change = chosen && changeOf(predicted, chosen.id);
+  const missedIt = chosen && baseline.missed.includes(chosen.id);
+  const foundIt = chosen && listed.some(({ outcome }) => outcome === "true-positive");
+  const said = `${name} ${missedIt ? "misses" : "finds"} it${change ? "" : " too"}.`;
+  return section(
+    "Baseline",
+    h("span", { class: "hint" }, tally.join(" · ")),
+    missedIt || foundIt
+      ? h("p", { class: "said" }, change && h("b", {}, `${capitalised(change)}. `), said)
+      : hint(name),
+    rows.length > 0 && list,
+  );
+}
+
+/**
+ * @param {Viewing} viewing
+ * @param {Predicted} predicted
  * @param {Prediction} prediction
  */
-function row(viewing, prediction) {
+function row(viewing, predicted, prediction) {
   const { id, outcome, passes_filter: passesFilter } = prediction;
   const chosen = prediction === viewing.prediction;
   const suppressor = viewing.suppressorOf(prediction);
@@ -110,7 +169,7 @@ function row(viewing, prediction) {
     h(
       "span",
       { class: "tally" },
-      suppressor ? `lost to ${predictionName(suppressor)}` : outcomeName(outcome),
+      suppressor ? `lost to ${predictionName(suppressor)}` : outcomeInWords(predicted, prediction),
     ),
   ];
   const element = button(content, () => viewing.choosePrediction(chosen ? null : prediction), {
@@ -134,7 +193,7 @@ function aboutPrediction(viewing, prediction) {
   const least = matchIou();
   const shape = viewing.item?.shapes.find(({ id }) => id === prediction.object_id);
   const object = shape && `${dataset.categories[shape.category].name} ${shape.id}`;
-  const at = `an IoU of ${iou(prediction.iou ?? 0, [least])}`;
+  const at = `an ${measureName()} of ${iou(prediction.iou ?? 0, [least])}`;
   const why = {
     "true-positive": `It finds ${object}, at ${at}.`,
     "wrong-class": `It fits ${object}, at ${at}, but names another category.`,
@@ -150,6 +209,7 @@ function aboutPrediction(viewing, prediction) {
   return [
     h("b", {}, `${lead}. `),
     why,
+    prediction.is_new && " The baseline does not make this mistake.",
     suppressor &&
       ` NMS would suppress it by ${predictionName(suppressor)}, at an IoU of ${iou(viewing.suppressed[prediction.id].iou)}.`,
   ];
@@ -172,12 +232,12 @@ function aboutObject({ chosen, item, predictions }) {
     return (
       finder && [
         h("b", {}, "Found "),
-        `by ${predictionName(finder)}, at an IoU of ${iou(finder.iou ?? 0)}.`,
+        `by ${predictionName(finder)}, at an ${measureName()} of ${iou(finder.iou ?? 0)}.`,
       ]
     );
   }
   const closest = near
-    ? `The nearest prediction is ${predictionName(near)}: ${outcomeName(near.outcome)}, at an IoU of ${iou(near.iou ?? 0)}.`
+    ? `The nearest prediction is ${predictionName(near)}: ${outcomeName(near.outcome)}, at an ${measureName()} of ${iou(near.iou ?? 0)}.`
     : "No prediction with this score or more comes near it.";
   return [h("b", {}, "Missed. "), closest];
 }

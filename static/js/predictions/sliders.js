@@ -5,6 +5,25 @@ import { segmented, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
 const USUAL_IOU = 0.5;
+const USUAL_OVERLAP = dataset.predictions?.only_keypoints ? "keypoints" : "box";
+
+/** What is compared: `box`, `mask` or `keypoints`. */
+export function matchedBy() {
+  return state.get("overlap") ?? USUAL_OVERLAP;
+}
+
+/** What a match is measured by. */
+export function measureName() {
+  return matchedBy() === "keypoints" ? "OKS" : "IoU";
+}
+
+/**
+ * @param {number} iou
+ * @param {number | null} score
+ */
+export function thresholdsInWords(iou, score) {
+  return `an ${measureName()} of ${iou} and ${score ? `scores from ${score}` : "any score"}`;
+}
 
 /** The least IoU at which a prediction matches an object. */
 export function matchIou() {
@@ -38,20 +57,24 @@ export function urlSlider(key, title, label, range, unset, text = (value) => val
 
 /** The controls that decide the predictions' outcomes. */
 export function thresholds() {
-  const overlap = segmented(
-    "Match by",
-    [
-      ["box", "Boxes"],
-      ["mask", "Masks"],
-    ],
-    (value) => state.adjust({ overlap: value === "mask" ? value : null }),
+  /** @type {[string, string][]} */
+  const kinds = [["box", "Boxes"]];
+  if (dataset.predictions?.has_masks) kinds.push(["mask", "Masks"]);
+  if (dataset.predictions?.has_keypoints) kinds.push(["keypoints", "Keypoints"]);
+  const overlap = segmented("Match by", kinds, (value) =>
+    state.adjust({ overlap: value === USUAL_OVERLAP ? null : value }),
   );
-  state.watch(["overlap"], () => overlap.press(state.get("overlap") ?? "box"));
+  const range = { min: 0.1, max: 0.95, step: 0.05 };
+  const iou = urlSlider("iou", "IoU", "Least IoU of a match", range, USUAL_IOU);
+  state.watch(["overlap"], () => {
+    overlap.press(matchedBy());
+    iou.children[0].textContent = measureName();
+  });
   return h(
     "div",
     { class: "thresholds" },
     urlSlider("score", "Score", "Least score", { min: 0, max: 1, step: 0.01 }, 0),
-    urlSlider("iou", "IoU", "Least IoU of a match", { min: 0.1, max: 0.95, step: 0.05 }, USUAL_IOU),
-    dataset.predictions?.has_masks && overlap.element,
+    iou,
+    kinds.length > 1 && overlap.element,
   );
 }

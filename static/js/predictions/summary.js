@@ -3,13 +3,14 @@
 import { barTable } from "anchorscope/charts/bars.js";
 import { chart, gridMark } from "anchorscope/charts/marks.js";
 import { headline } from "anchorscope/charts/parts.js";
-import { state } from "anchorscope/core/context.js";
+import { baselineRun, dataset, state } from "anchorscope/core/context.js";
 import { button, hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcomes.js";
+import { measureName, thresholdsInWords } from "anchorscope/predictions/sliders.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Evaluation } from "anchorscope/api.js" */
@@ -37,6 +38,8 @@ const FIGURES = {
   AR1: ["top 1", { ...MISSES, max_dets: 1 }],
   AR10: ["top 10", { ...MISSES, max_dets: 10 }],
   AR: ["all predictions", MISSES],
+  AR50: ["IoU 0.5", { ...MISSES, iou: null }],
+  AR75: ["IoU 0.75", { ...MISSES, iou: 0.75 }],
   ...byInitial("AR", "size", SIZES, MISSES),
   ...byInitial("AP", "supercategory", ["rare", "common", "frequent"], ERRORS),
 };
@@ -46,7 +49,7 @@ const FIGURES = {
  * @param {Evaluation} evaluation
  */
 export function lead({ map, items, splits, score, iou, true_positives: hits, ...rest }) {
-  const kind = state.get("overlap") === "mask" ? "Mask" : "Box";
+  const kind = { mask: "Mask", keypoints: "Keypoint" }[rest.overlap] ?? "Box";
   const link = (/** @type {string} */ outcome, /** @type {number} */ number) =>
     outcomeMark({ outcome }, number, {}, inWords(outcome, number));
   const listed = new Intl.ListFormat("en-GB").format(splits);
@@ -55,8 +58,8 @@ export function lead({ map, items, splits, score, iou, true_positives: hits, ...
       ? withoutMap(hits, rest.false_positives, rest.missed)
       : `${kind} ${rest.protocol.includes("VOC") ? "mAP50" : "mAP"} is ${scoreText(map)}`;
   return headline(
-    `${answer}, on ${counted(items, "image")}${String(splits) === "all" ? "" : ` of ${listed}`}`,
-    `At an IoU of ${iou} and ${score ? `scores from ${score}` : "any score"}`,
+    `${baselineRun ? `${dataset.predictions?.name}: ` : ""}${answer}, on ${counted(items, "image")}${String(splits) === "all" ? "" : ` of ${listed}`}`,
+    `At ${thresholdsInWords(iou, score)}`,
     score === rest.best_score && map !== null ? ", where F1 is highest: " : ": ",
     link("true-positive", hits),
     ", ",
@@ -100,7 +103,10 @@ export function figureTiles({ map, figures }) {
   if (map === null) return null;
   const tiles = Object.entries(FIGURES).map(([key, [about, filter]]) => {
     if (!(key in figures)) return null;
-    const [name, value] = [`${key.slice(0, 2)}, ${about}`, scoreText(figures[key])];
+    const [name, value] = [
+      `${key.slice(0, 2)}, ${about.replace("IoU", measureName())}`,
+      scoreText(figures[key]),
+    ];
     const content = [h("b", {}, value), h("span", { class: "hint" }, name)];
     if (figures[key] < 0) return h("span", { title: "There is no such object" }, content);
     const behind = key.startsWith("AP") ? "images with errors" : "objects missed at any score";

@@ -2,17 +2,20 @@
 
 import {
   access,
+  baselineRun,
   dataset,
   hasObjects,
   hasServer,
   modelIsLost,
   predictionsAreLost,
+  shownRun,
   source,
   state,
 } from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { messageOf } from "anchorscope/core/http.js";
+import { cleared } from "anchorscope/core/state.js";
 import { savedListing, toastFailure } from "anchorscope/saved/store.js";
 
 /** @import { Listing } from "anchorscope/api.js" */
@@ -66,10 +69,11 @@ export async function followBrowserReload() {
   if (await source.reload().catch(() => false)) showLatest();
 }
 
-/** Load the same view again, of the dataset's latest version. */
+/** Load the same view again, of the dataset's latest version. The server's own runs may be new. */
 function showLatest() {
-  const dropped = dataset.predictions?.is_dropped;
-  location.replace(state.link({ version: null, ...(dropped ? {} : { predictions: null }) }));
+  const keys = { predictions: shownRun, baseline: baselineRun };
+  const own = Object.entries(keys).filter(([, run]) => run && !run.is_dropped);
+  location.replace(state.link({ version: null, ...cleared(own.map(([key]) => key)) }));
 }
 
 /**

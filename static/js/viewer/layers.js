@@ -10,7 +10,7 @@ import { ALL_CHANNELS, CHANNELS, chosenChannel, isGrey } from "anchorscope/viewe
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
-const GRID_LAYERS = ["masks", "boxes", "labels", "keypoints", "predictions"];
+const GRID_LAYERS = ["masks", "boxes", "labels", "keypoints", "predictions", "baseline"];
 const PREVIEW_SIDE = 128;
 
 /**
