@@ -161,6 +161,13 @@ def test_queries_have_no_levels_and_a_crowded_image_loses_objects(visit, demo_ur
         assert [word for word in ("stride", "level", "shape") if word in text] == []
         assert "queries" in text
 
+    tab.click("Training")
+    expect(anchors.locator(".advice")).to_contain_text("for 2.0× the queries")
+    tab.click("Compare recipes")
+    page.get_by_label("Compare with").select_option("rt-detr")
+    row = anchors.get_by_role("row", name="queries per image")
+    expect(row.locator("td")).to_have_text(["300", "10×0.03"])
+
     tab.click("Audit")
     anchors.get_by_role("link", name="no query").first.click()
     tab.settle().press("ArrowRight", "Enter")

@@ -71,19 +71,27 @@ def run_audit(
         for part in pool.map(audit, chunks):
             parts.append(part)
             progress("auditing", len(parts) / len(chunks))
-    return _audit_of(Outcomes.joined(parts), layout, transforms.padded_wh, rows)
+    return _audit_of(Outcomes.joined(parts), recipe, layout, transforms.padded_wh, rows)
 
 
 def audit_targets(targets: Targets, recipe: Recipe) -> Audit:
     """Audit boxes that are already in the network's input, such as those of training samples."""
     layout, count = Layout.of(recipe, targets.inputs_wh), len(targets.boxes_xyxy)
     chunk = Chunk(targets, np.ones(count, np.bool_), np.zeros(count, np.uint8))
-    return _audit_of(chunk.audit(recipe, layout), layout, targets.inputs_wh, targets.input_rows)
+    return _audit_of(
+        chunk.audit(recipe, layout), recipe, layout, targets.inputs_wh, targets.input_rows
+    )
 
 
-def _audit_of(outcomes: Outcomes, layout: Layout, inputs_wh: Rows, rows: Rows) -> Audit:
+def _audit_of(
+    outcomes: Outcomes, recipe: Recipe, layout: Layout, inputs_wh: Rows, rows: Rows
+) -> Audit:
     firsts = np.flatnonzero(layout.planes["shape"] == 0)
     cells = layout.axes["cells"][:, firsts][layout.rows_xy].prod(axis=1)
+    anchors = cells * layout.planes["shapes"][firsts]
+    if queries := recipe.matching.query_count:
+        anchors[:] = 0
+        anchors[:, 0] = queries
     return Audit(
         outcomes=outcomes,
         plane_levels=layout.planes["level"],
@@ -91,7 +99,7 @@ def _audit_of(outcomes: Outcomes, layout: Layout, inputs_wh: Rows, rows: Rows) -
         planes_wh=layout.axes["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,
         transform_rows=rows,
         input_pixels=inputs_wh.prod(axis=1),
-        level_anchors=cells * layout.planes["shapes"][firsts],
+        level_anchors=anchors,
     )
 
 

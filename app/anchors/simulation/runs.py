@@ -187,6 +187,8 @@ def _add(
         for swing, objects in zip(totals.swings, (seen, matched), strict=True):
             np.add.at(swing, objects, -one if epoch % 2 else one)
     items, sizes_wh = run.training_set.images.items[batches.images], batches.batches_wh
-    costs = np.ones(len(items)), sizes_wh.prod(axis=0), anchor_counts(run.recipe, sizes_wh.T)
+    queries = run.recipe.matching.query_count
+    anchors = np.full(len(items), queries) if queries else anchor_counts(run.recipe, sizes_wh.T)
+    costs = np.ones(len(items)), sizes_wh.prod(axis=0), anchors
     for total, cost in zip(totals.costs, costs, strict=True):
         np.add.at(total, items, cost.astype(np.float64))
