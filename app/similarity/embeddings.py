@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from ..core.index import Index
 from ..core.splits import RowMask
@@ -182,6 +183,11 @@ def embeddings(workspace: Workspace, level: Level, progress: Progress = no_progr
     return workspace.cache.get(("embeddings", level, embedder.key), load, progress)
 
 
+def one_blas_thread() -> Any:
+    """Our products are small and run on every core. BLAS's own threads would only spin and wait."""
+    return threadpool_limits(1, "blas")
+
+
 def principal_components(vectors: Vectors, count: int) -> Vectors:
     """Return (N, count): the vectors along the axes of a sample's greatest variance."""
     sample = vectors[:: max(1, len(vectors) // _SAMPLED_ROWS)]
@@ -213,8 +219,9 @@ def _to_length_one(vectors: Vectors) -> Vectors:
 
 def _stored(place: str, version: str, compute: Callable[[], Sequence[NDArray[Any]]]) -> list[Any]:
     def build(folder: Path) -> None:
-        for number, array in enumerate(compute()):
-            np.save(folder / f"{number}.npy", array)
+        with one_blas_thread():
+            for number, array in enumerate(compute()):
+                np.save(folder / f"{number}.npy", array)
 
     def load(folder: Path) -> list[Any]:
         return [np.asarray(np.load(file, "r")) for file in sorted(folder.glob("*.npy"))]

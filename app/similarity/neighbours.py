@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from ..core.splits import Rows
 from ..errors import QueryError
 from ..progress import Progress, no_progress, tracked
+from ..storage.cores import all_cores
 from ..workspace import Workspace
 from .descriptor import Vectors
 from .embeddings import Level, embeddings, principal_components
 
 K = 20  # neighbours that are kept for each row
 EXACT_UP_TO = 15_000  # rows. With more, each is compared with those of the nearby cells alone
+_EXACT_PARTS = 16
 _CELLS_LISTED_IN = 10
 _CELL_COMPONENTS = 32  # cells are found among the principal components
 _MAX_CANDIDATES = 12_000  # or else many equal vectors would take quadratic time
@@ -58,15 +60,13 @@ def similarities_to(
 def _search(vectors: Vectors, known: Rows, progress: Progress) -> tuple[NDArray[np.int32], Vectors]:
     rows = np.full((len(vectors), K), -1, np.int32)
     cosines = np.full(rows.shape, np.nan, np.float32)
-    done = 0
-    cells = _cells(vectors, known, progress) if len(known) > EXACT_UP_TO else [(known, known[:0])]
-    for members, nearby in cells:
+
+    def compare(members: Rows, nearby: Rows) -> None:
         candidates = np.concatenate([members, nearby])
         if not len(members) or not (count := min(K, len(candidates) - 1)):
-            continue
+            return
         theirs, size = vectors[candidates], max(1, _PAIRS_AT_ONCE // len(candidates))
         for start in range(0, len(members), size):
-            progress("finding neighbours", done / len(known))
             asking = members[start : start + size]
             block = theirs[start : start + len(asking)] @ theirs.T
             np.fill_diagonal(block[:, start:], -np.inf)
@@ -74,7 +74,15 @@ def _search(vectors: Vectors, known: Rows, progress: Progress) -> tuple[NDArray[
             best = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1)), 1)
             rows[asking, :count] = candidates[best]
             cosines[asking, :count] = np.take_along_axis(block, best, 1).clip(-1, 1)
-            done += len(asking)
+
+    if len(known) > EXACT_UP_TO:
+        cells = list(_cells(vectors, known, progress))
+    else:
+        cells = [(own, np.setdiff1d(known, own)) for own in np.array_split(known, _EXACT_PARTS)]
+    with all_cores() as pool:
+        jobs = [pool.submit(compare, *cell) for cell in cells]
+        for job in tracked(jobs, progress, "finding neighbours"):
+            job.result()
     return rows, cosines
 
 
@@ -83,23 +91,20 @@ def _cells(vectors: Vectors, known: Rows, progress: Progress) -> Iterator[tuple[
 
     This is an inverted file, as in Faiss, in which each row is listed several times.
     """
-    from scipy.cluster.vq import vq
-    from scipy.sparse import csr_array
-
     points = principal_components(vectors, _CELL_COMPONENTS)[known]
     count, random = int(1.5 * math.sqrt(len(known))), np.random.default_rng(0)
     sample = points[random.choice(len(points), min(len(points), 40 * count), replace=False)]
     centres = sample[:count].copy()
     for _ in tracked(range(6), progress, "grouping the embeddings"):
-        codes = vq(sample, centres, check_finite=False)[0]
-        owned = csr_array((np.ones(len(codes)), (codes, range(len(codes)))), (count, len(codes)))
-        sizes = owned.sum(1)
-        centres[sizes > 0] = (owned @ sample)[sizes > 0] / sizes[sizes > 0, None]
+        codes = _distances(sample, centres).argmin(1)
+        sizes = np.bincount(codes, minlength=count)
+        sums = np.stack([np.bincount(codes, own, count) for own in sample.T], 1)
+        centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
 
     listed = np.empty((len(points), _CELLS_LISTED_IN), np.int32)
-    halves, size = (centres**2).sum(1) / 2, max(1, _PAIRS_AT_ONCE // count)
+    size = max(1, _PAIRS_AT_ONCE // count)
     for start in tracked(range(0, len(points), size), progress, "grouping the embeddings"):
-        distances = halves - points[start : start + size] @ centres.T
+        distances = _distances(points[start : start + size], centres)
         near = np.argpartition(distances, _CELLS_LISTED_IN)[:, :_CELLS_LISTED_IN]
         order = np.argsort(np.take_along_axis(distances, near, 1))
         listed[start : start + size] = np.take_along_axis(near, order, 1)
@@ -113,3 +118,9 @@ def _cells(vectors: Vectors, known: Rows, progress: Progress) -> Iterator[tuple[
     ):
         for part in np.array_split(members, len(members) // _MAX_CANDIDATES + 1):
             yield part, nearby[:_MAX_CANDIDATES]
+
+
+def _distances(points: Vectors, centres: Vectors) -> Vectors:
+    """Return for each point numbers that rank the centres as their distances do."""
+    products = points @ centres.T
+    return np.subtract((centres**2).sum(1) / 2, products, out=products)

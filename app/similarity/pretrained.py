@@ -58,8 +58,8 @@ _BLOCK = """
 
 class Pretrained(Embedder):
     sees = "It sees what a picture shows: kinds of object, their pose, and the scene."
-    side = 112
-    pixels_at_once = 16 * side**2
+    side = 168  # at 112, small photos lose much; at 224, little is gained in twice the time
+    pixels_at_once = 4 * side**2
 
     def __init__(self, source: str) -> None:
         """`source` is one of `MODELS`, which is downloaded once, or a folder with `WEIGHTS`."""

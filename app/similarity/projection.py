@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..progress import Progress, no_progress, tracked
 from ..workspace import Workspace
 from .descriptor import Vectors
-from .embeddings import Embeddings, Level, embeddings, principal_components
+from .embeddings import Embeddings, Level, embeddings, one_blas_thread, principal_components
 from .neighbours import neighbours
 
 EXTENT = 1000  # of the map, along its longer side
@@ -33,7 +33,8 @@ def projection(workspace: Workspace, level: Level, progress: Progress = no_progr
 
 def rough_projection(own: Embeddings) -> Vectors:
     """Return the first two principal components, which stand in for the map until it is done."""
-    return _fitted(_start(own), own)
+    with one_blas_thread():
+        return _fitted(_start(own), own)
 
 
 def _start(own: Embeddings) -> Vectors:
@@ -53,7 +54,7 @@ def _lay_out(workspace: Workspace, level: Level, own: Embeddings, progress: Prog
     for epoch in tracked(range(epochs * (len(places) > 2)), progress, "arranging the map"):
         done = epoch / epochs
         # Weak repulsion first lets clusters pass through each other, as t-SNE's exaggeration does.
-        push = 0.3 if done < 0.25 else 2.0
+        push = 0.1 if done < 0.25 else 2.0
         _compiled_epoch()(places, graph, 1 - done, push, random.integers(1 << 31))
     return _fitted(places, own)
 

@@ -127,7 +127,7 @@ function noteOn({ name, sees, missing, is_built_in: isBuiltIn }, noun) {
   return [
     h("b", {}, isBuiltIn ? name : `Embedding: ${name}`),
     `. ${sees} `,
-    isBuiltIn && ["For that, start with ", h("code", {}, "--embeddings dinov2-small"), ". "],
+    ...(isBuiltIn ? ["For that, use ", h("code", {}, "--embeddings dinov2-small"), ". "] : []),
     missing > 0 && `There is no embedding for ${counted(missing, noun)}.`,
   ];
 }

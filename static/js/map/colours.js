@@ -78,5 +78,5 @@ export function legendOf(field, groups, colours) {
     ),
   );
   const more = present.length - MOST_LISTED;
-  return [entries, more > 0 && h("span", { class: "hint" }, `and ${count(more)} more`)];
+  return [...entries, more > 0 && h("span", { class: "hint" }, `and ${count(more)} more`)];
 }

@@ -16,6 +16,7 @@ const UNIT = EXTENT / (NOWHERE - 1);
 const CELL_BITS = 8;
 const CELLS = 1 << (16 - CELL_BITS);
 const SCATTER = 2_147_483_647; // a prime, whose multiples visit the rows in no order
+const [SQUARES, SAMPLED, MOST_NAMED] = [12, 30_000, 24]; // for naming groups on the map
 const INK = 0.14; // the share of the canvas that the points would cover if none overlapped
 
 export class Points {
@@ -122,6 +123,31 @@ export class Points {
       if (!cell.count++) cells.set(key, cell);
     });
     return [...cells.values()];
+  }
+
+  /**
+   * Where the largest groups are densest, for those that are most of the points there.
+   * @param {Uint16Array} codes Each row's group.
+   */
+  centres(codes) {
+    /** @type {Map<number, {code: number, square: number, count: number, x: number, y: number}>} */
+    const tallies = new Map();
+    const totals = new Uint32Array(SQUARES * SQUARES);
+    for (let at = 0; at < this.count; at += Math.ceil(this.count / SAMPLED)) {
+      if (!this.colours[at]) continue;
+      const [x, y, code] = [this.xs[at] * UNIT, this.ys[at] * UNIT, codes[this.rows[at]]];
+      const square = ((this.ys[at] * SQUARES) >> 16) * SQUARES + ((this.xs[at] * SQUARES) >> 16);
+      const key = code * totals.length + square;
+      const own = tallies.get(key) ?? { code, square, count: 0, x: 0, y: 0 };
+      tallies.set(key, { code, square, count: own.count + 1, x: own.x + x, y: own.y + y });
+      totals[square]++;
+    }
+    const leading = [...tallies.values()]
+      .filter(({ code, square, count }) => code !== NOWHERE && count > 10 + totals[square] / 2)
+      .sort((a, b) => b.count - a.count);
+    return [...Map.groupBy(leading, ({ code }) => code).values()]
+      .slice(0, MOST_NAMED)
+      .map(([{ code, count, x, y }]) => ({ code, x: x / count, y: y / count }));
   }
 
   /**

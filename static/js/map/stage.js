@@ -22,7 +22,7 @@ import { listenForGestures } from "anchorscope/viewer/gestures.js";
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Cell, Points } from "anchorscope/map/points.js" */
 
-const MARGIN = 24; // CSS pixels around the whole map
+const MARGIN = 24; // CSS pixels around the whole map, where it is of dots
 const [LEAST_ZOOM, MOST_ZOOM] = [0.5, 1000];
 const ZOOM_STEP = Math.SQRT2;
 const PAN_STEP = 48; // CSS pixels
@@ -31,8 +31,10 @@ const REACH = 12; // CSS pixels within which a dot is picked
 const THUMBNAILS_UNDER = 1000; // points that would be in view if they were evenly spread
 const LEAST_SIDE = dataset.packed_shape ? 36 : 54; // of a thumbnail, in CSS pixels
 const THUMBNAIL_SIZE = 192; // the grid's, so the server may have them already
+const NAME_SIZE = 14;
 const CARD_SIDE = 128;
-const MOST_CORNERS = 40;
+const MOST_CORNERS = 40; // of a lasso
+const LEAST_AREA = 8; // square CSS pixels that a corner must add to it
 
 /** The key of the lasso on the map that is shown. */
 export const lassoKey = () => (gridMode() === "objects" ? "object_lasso" : "lasso");
@@ -51,6 +53,8 @@ export class MapStage {
   /** False while the places are rough, since a lasso is on the finished map. */
   isFinished = false;
   onlasso = () => {};
+  /** @type {(Point & {text: string})[]} The groups that have a place of their own. */
+  names = [];
   /** @type {Points | null} */
   #points = null;
   /** @type {(row: number) => {label: string, colour: string}} */
@@ -136,8 +140,9 @@ export class MapStage {
   /** CSS pixels for each unit of the map. */
   get #scale() {
     const { w, h: height } = this.#points?.size ?? { w: EXTENT, h: EXTENT };
+    const margin = (this.#points?.count ?? 0) < THUMBNAILS_UNDER ? LEAST_SIDE : MARGIN;
     const [across, down] = [this.#centre.x, this.#centre.y].map((half) =>
-      Math.max(2 * (half - MARGIN), 1),
+      Math.max(2 * (half - margin), 1),
     );
     const least = EXTENT / 2;
     return (
@@ -195,7 +200,10 @@ export class MapStage {
     this.#redraw();
     if (!corners || corners.length < 3 || !this.isFinished) return;
     const digits = clamp(Math.ceil(Math.log10(this.#scale / 2)), 0, 3);
-    const numbers = simplified(corners).flatMap(({ x, y }) => [x, y]);
+    const numbers = simplified(corners, LEAST_AREA / this.#scale ** 2).flatMap(({ x, y }) => [
+      x,
+      y,
+    ]);
     const text = numbers.map((each) => Number(each.toFixed(digits))).join(" ");
     state.filter({ [lassoKey()]: text, [`${lassoKey()}!`]: null });
     this.onlasso();
@@ -274,8 +282,10 @@ export class MapStage {
       const [left, top] = [Math.round(x + ratio), Math.round(y + ratio)];
       const size = Math.round(side * scale - 2 * ratio);
       const bitmap = this.#thumbnails.get(this.#thumbnailKey(row));
-      ctx.fillStyle = this.#groupOf(row).colour;
       if (bitmap) {
+        ctx.fillStyle = style.backgroundColor; // over the dots between thumbnails
+        ctx.fillRect(left - ratio, top - ratio, size + 2 * ratio, size + 2 * ratio);
+        ctx.fillStyle = this.#groupOf(row).colour;
         ctx.fillRect(left, top, size, size);
         drawSquare(ctx, bitmap, left + 2 * ratio, top + 2 * ratio, size - 4 * ratio);
       }
@@ -292,6 +302,9 @@ export class MapStage {
       marks.closePath();
     }
     ctx.lineJoin = "round";
+    for (const { text, ...place } of this.#cells.length ? [] : this.names) {
+      drawName(ctx, text, onCanvas(place), ratio, style);
+    }
     strokeWith(ctx, marks, style.backgroundColor, 4 * ratio);
     strokeWith(ctx, marks, style.color, 1.5 * ratio);
 
@@ -394,15 +407,18 @@ function lassos() {
 /**
  * A polygon that is short enough for a link. The corners that change its area least go first.
  * @param {Point[]} corners
+ * @param {number} leastArea
  */
-function simplified(corners) {
+function simplified(corners, leastArea) {
   const kept = [...corners];
-  while (kept.length > MOST_CORNERS) {
+  while (kept.length > 3) {
     const areas = kept.map(({ x, y }, k) => {
       const [a, b] = [kept[(k || kept.length) - 1], kept[(k + 1) % kept.length]];
-      return Math.abs((a.x - x) * (b.y - y) - (a.y - y) * (b.x - x));
+      return Math.abs((a.x - x) * (b.y - y) - (a.y - y) * (b.x - x)) / 2;
     });
-    kept.splice(areas.indexOf(Math.min(...areas)), 1);
+    const least = Math.min(...areas);
+    if (least >= leastArea && kept.length <= MOST_CORNERS) break;
+    kept.splice(areas.indexOf(least), 1);
   }
   return kept;
 }
@@ -420,4 +436,19 @@ function drawSquare(ctx, bitmap, x, y, size) {
   const [left, top] = [(bitmap.width - side) / 2, (bitmap.height - side) / 2];
   ctx.imageSmoothingEnabled = size < 2 * side || smoothsAt(size / side);
   ctx.drawImage(bitmap, left, top, side, side, x, y, size, size);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {string} text
+ * @param {Point} centre
+ * @param {number} ratio
+ * @param {CSSStyleDeclaration} style
+ */
+function drawName(ctx, text, { x, y }, ratio, { color, backgroundColor, fontFamily }) {
+  Object.assign(ctx, { textAlign: "center", textBaseline: "middle", lineWidth: 5 * ratio });
+  Object.assign(ctx, { fillStyle: color, strokeStyle: backgroundColor });
+  ctx.font = `600 ${NAME_SIZE * ratio}px ${fontFamily}`;
+  ctx.strokeText(text, x, y);
+  ctx.fillText(text, x, y);
 }

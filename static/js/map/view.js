@@ -26,6 +26,7 @@ import { onSavedChange } from "anchorscope/saved/store.js";
 /** @import { MapGroup } from "anchorscope/api.js" */
 /** @typedef {{field: string, groups: MapGroup[], codes: Uint16Array, selected: Uint8Array}} Marks */
 
+const LONGEST_NAME = 20; // characters of a group's name on the map
 const COLOURS = {
   category: "category",
   split: "split",
@@ -100,6 +101,9 @@ export function mountMap(root) {
     const colours = coloursOf(field, groups);
     const [pixels, plain] = [colours.map(pixelOf), pixelOf(NO_COLOUR)];
     points.colour((row) => (selected[row] ? (pixels[codes[row]] ?? plain) : 0));
+    stage.names = points.centres(codes).map(({ code, x, y }) => {
+      return { x, y, text: valueTitle(groups[code].label).slice(0, LONGEST_NAME) };
+    });
     stage.show(points, (row) => ({
       label: valueTitle(groups[codes[row]]?.label ?? `no ${field}`),
       colour: colours[codes[row]] ?? NO_COLOUR,
@@ -167,6 +171,7 @@ export function mountMap(root) {
     fill(message);
     if (placed !== gridMode()) {
       [placed, points, marks, stage.isFinished] = [gridMode(), null, null, false];
+      stage.names = [];
       stage.show(null);
       setBusy({ placing: true });
       placing.run(
