@@ -4,7 +4,8 @@ The model is the one that `conformance/detectors` trains on the demo, exported a
 is all else in the pass: decoding the JPEG, the letterbox, NMS, the assignment and the cache. Both
 are in processor time, so that neither gains from the other's threads.
 
-The assigners get the same outputs for 300 objects, turn about, and their pairs must agree.
+The assigners get the same outputs for 300 objects, turn about on one thread, and their pairs must
+agree.
 
     python -m benchmarks.models FOLDER_OF_MODELS
 """
@@ -92,20 +93,21 @@ def speed_of_assignment() -> float:
     assigner = TaskAlignedAssigner(10, CLASSES, 0.5, 6.0, STRIDES)
     given = torch.tensor(classes)[None, :, None], boxes[None], torch.ones(1, OBJECTS, 1)
 
+    torch.set_num_threads(1)
     ours, theirs = [], []
     for _ in range(10 * ROUNDS):
-        start = time.perf_counter()
+        start = time.process_time()
         *_, positive, owners = assigner(scores[None], predicted[None], points, *given)
-        theirs.append(time.perf_counter() - start)
+        theirs.append(time.process_time() - start)
         inputs = assign_image(gt, recipe, outputs).inputs
-        start = time.perf_counter()
+        start = time.process_time()
         match = recipe.matching.match(inputs)
-        ours.append(time.perf_counter() - start)
+        ours.append(time.process_time() - start)
         assert match.anchors.tolist() == positive[0].nonzero()[:, 0].tolist()
         assert match.objects.tolist() == owners[0, match.anchors].tolist()
     print(
-        f"{OBJECTS} objects: ours {1000 * median(ours):.1f} ms on one thread, Ultralytics "
-        f"{1000 * median(theirs):.1f} ms on {torch.get_num_threads()}"
+        f"{OBJECTS} objects: ours {1000 * median(ours):.1f} ms, Ultralytics "
+        f"{1000 * median(theirs):.1f} ms"
     )
     return median(theirs) / median(ours)
 

@@ -3,21 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from ..core.predictions import Predictions
 from ..errors import DatasetError
 from ..progress import Progress
 from ..workspace import Workspace
+from .audit.runs import Audit
 from .grid import Indices
 from .outputs import ModelOutputs
 from .recipe import Recipe
 from .result import AssignmentResult, assign_item
-
-if TYPE_CHECKING:
-    from .audit.runs import Audit
-    from .simulation.runs import Batches, Run
-    from .simulation.sample import Sample
+from .simulation.runs import Batches, Run
 
 
 class Model(ABC):
@@ -27,7 +23,7 @@ class Model(ABC):
     recipe: Recipe  # its own, which is then the workspace's default
 
     @abstractmethod
-    def refusal(self, recipe: Recipe, input_wh: tuple[int, int] | None = None) -> str | None:
+    def refusal(self, recipe: Recipe) -> str | None:
         """Say why its outputs cannot choose the positives under a recipe, if they cannot."""
 
     @abstractmethod
@@ -35,17 +31,13 @@ class Model(ABC):
         """Run it on one image now, ahead of other work. `DatasetError` means it is unreadable."""
 
     @abstractmethod
-    def sample_outputs(self, workspace: Workspace, sample: "Sample") -> ModelOutputs:
-        """Do as `outputs` does for a training sample."""
-
-    @abstractmethod
     def sample_positives(
-        self, workspace: Workspace, run: "Run", batches: "Batches"
+        self, workspace: Workspace, run: Run, batches: Batches
     ) -> Iterator[Indices]:
         """Yield for each of a chunk's samples how many positives its targets get."""
 
     @abstractmethod
-    def audit(self, workspace: Workspace, recipe: Recipe, progress: Progress) -> "Audit":
+    def audit(self, workspace: Workspace, recipe: Recipe, progress: Progress) -> Audit:
         """Run it on every image, and return the real outcomes."""
 
     @abstractmethod
@@ -92,15 +84,3 @@ def assign_in(
         except DatasetError as error:
             note = f"{model.name} is not used here. {error}"
     return replace(assign_item(workspace.index, item, recipe, trial_xywh, outputs), model_note=note)
-
-
-def with_outputs(workspace: Workspace, sample: "Sample") -> "Sample":
-    """Do the same for a training sample."""
-    if not (model := model_under(workspace, sample.recipe)):
-        return replace(sample, model_note=unused_note(workspace, sample.recipe))
-    if not (reason := model.refusal(sample.recipe, sample.transform.padded_wh)):
-        try:
-            return replace(sample, outputs=model.sample_outputs(workspace, sample))
-        except DatasetError as error:
-            reason = str(error)
-    return replace(sample, model_note=f"{model.name} is not used here. {reason}")

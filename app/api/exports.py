@@ -11,7 +11,7 @@ from ..anchors.sources import load_recipe
 from ..core.kept_objects import objects_to_keep
 from ..errors import OutputError
 from ..exports.inputs import Inputs
-from ..exports.kinds import export_to
+from ..exports.kinds import SUBSETS, export_to, kind_of
 from ..exports.options import Options
 from ..models.joining import with_predictions
 from ..progress import no_progress
@@ -77,7 +77,7 @@ def export(
     files = load_recipe(recipe).files if isinstance(recipe, str | Path) else ()
     inputs, target = Inputs(data.workspace, files), local_path(path, OutputError)
     selection = under(data, recipe)
-    if selection.workspace.attached(Models):
+    if kind_of(target) not in SUBSETS:
         selection = replace(selection, workspace=with_predictions(selection.workspace))
     written, notes = export_to(selection, target, options, inputs, no_progress)
     for note in notes:

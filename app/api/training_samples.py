@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..anchors.attached import with_outputs
 from ..anchors.result import AssignmentResult
 from ..anchors.simulation.history import samples_with
 from ..anchors.simulation.results import Schedule, run_of
 from ..anchors.simulation.sample import Sample
+from ..models.joining import with_outputs
 from ..render.training_sample import render_sample
 from ..workspace import Workspace
 from .datasets import Dataset, recipe_of

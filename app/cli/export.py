@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 import typer
 
 from ..core.kept_objects import objects_to_keep
-from ..exports.kinds import KINDS, export_to, kind_of
+from ..exports.kinds import KINDS, SUBSETS, export_to, kind_of
 from ..exports.options import Options
 from ..render.overlay import Layer, parse_layers
 from .opening import DatasetOptions, inputs_of, with_dataset_options
@@ -43,7 +43,7 @@ def export(
     With --recipe, or any other option about anchors, tables and captions include the audit.
     """
     # The options are read before the dataset, so that a mistake in one is reported at once.
-    kind_of(out)
+    is_subset = kind_of(out) in SUBSETS
     options = Options(
         audited=dataset.asks_for_audit,
         keep=objects_to_keep(all_objects, only_matching),
@@ -56,7 +56,7 @@ def export(
         scale=scale,
         report_size=lambda size: say(f"The file will take about {size / 1e6:.1f} MB.", err=True),
     )
-    selection = dataset.open(predicts=True)
+    selection = dataset.open(predicts=not is_subset)
     inputs = inputs_of(dataset, selection.workspace)
     with progress_bar() as progress:
         written, notes = export_to(selection, out.expanduser(), options, inputs, progress)

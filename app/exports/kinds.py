@@ -46,8 +46,8 @@ KINDS = {
     "png": Kind(png_export, "image/png", _OF_A_PNG),
     "html": Kind(html_export, "text/html", _OF_A_PAGE),
 }
-_SUBSETS = ("json", "zip")  # these may be trained on
-_OF_WHOLE_IMAGES = (*_SUBSETS, "html")  # these hold images with their ground truth
+SUBSETS = ("json", "zip")  # these may be trained on
+_OF_WHOLE_IMAGES = (*SUBSETS, "html")  # these hold images with their ground truth
 
 
 def kind_of(path: Path) -> str:
@@ -70,7 +70,7 @@ def _prepare(
             )
     if kind in _OF_WHOLE_IMAGES and not len(selection.items):
         raise OutputError("The filter selects no image, so there is nothing to export. Widen it.")
-    if kind in _SUBSETS or options.keep == "all":
+    if kind in SUBSETS or options.keep == "all":
         selection = keeping(selection, options.keep)
     options = replace(options, audited=options.audited or selection.query.needs_recipe)
     return KINDS[kind].prepare(selection, options, progress)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..anchors.attached import Model, Models
+from ..anchors.attached import Model, Models, model_under, unused_note
 from ..anchors.audit.analysis import audit_under, for_audit
 from ..anchors.audit.runs import Audit
 from ..anchors.grid import Indices
@@ -20,7 +20,7 @@ from ..core.predictions import Predictions
 from ..core.query import Query
 from ..core.selection import select
 from ..core.splits import Finding
-from ..errors import ModelError
+from ..errors import DatasetError, ModelError
 from ..progress import Progress, no_progress
 from ..render.training_sample import render_sample
 from ..storage.cache import digest
@@ -134,7 +134,8 @@ class JoinedModel(Model):
             sample = Sample.of(workspace.index, run, SampleName(0, 0), batches, row)
             if reason := self.refusal(run.recipe, size_wh := sample.transform.padded_wh):
                 raise ModelError(
-                    f"{self.name} cannot take a training sample of {pixel_size(*size_wh)}. {reason}"
+                    f"{self.name} cannot take a training sample of {pixel_size(*size_wh)}. "
+                    f"{reason} Or set augmentation.batch_resize=[], for one scale."
                 )
             if sample.boxes.kept.any():
                 sample = replace(sample, outputs=self.sample_outputs(workspace, sample))
@@ -259,6 +260,18 @@ def under_recipe(workspace: Workspace, recipe: Recipe) -> Workspace:
     return attach(
         workspace, [own if own.refusal(recipe) else replace(own, recipe=recipe) for own in models]
     )
+
+
+def with_outputs(workspace: Workspace, sample: Sample) -> Sample:
+    """Give a training sample the model's outputs on it, or else the reason why it has none."""
+    if not isinstance(model := model_under(workspace, sample.recipe), JoinedModel):
+        return replace(sample, model_note=unused_note(workspace, sample.recipe))
+    if not (reason := model.refusal(sample.recipe, sample.transform.padded_wh)):
+        try:
+            return replace(sample, outputs=model.sample_outputs(workspace, sample))
+        except DatasetError as error:
+            reason = str(error)
+    return replace(sample, model_note=f"{model.name} is not used here. {reason}")
 
 
 def with_predictions(workspace: Workspace, progress: Progress = no_progress) -> Workspace:

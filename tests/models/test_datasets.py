@@ -16,7 +16,7 @@ from anchorscope.anchors.audit.report import audit_view
 from anchorscope.anchors.generator import place_anchors
 from anchorscope.anchors.input_transform import transform_for
 from anchorscope.anchors.why.causes import diagnose
-from tests.models.graphs import SCENE, WEAK, scene_rows, write_scene
+from tests.models.graphs import POINTS, SCENE, WEAK, graph, save, scene_rows, write_scene
 
 
 def ids(data, query):
@@ -209,3 +209,15 @@ def test_commands(run, folder, best, later, tmp_path):
     assert pyarrow.csv.read_csv(tmp_path / "objects.csv")["positives"].to_pylist() == [2, 0, 0, 1]
     status, _, err = run("audit", folder, "--model", "best.pt")
     assert (status, "yolo export" in err) == (2, True)
+
+
+def test_a_model_of_a_fixed_size_refuses_multi_scale_samples(folder, tmp_path):
+    model = save(tmp_path / "yolox.onnx", graph({"output": np.zeros((POINTS, 7))}))
+    data = anchorscope.open(folder, model=model)
+    recipe = anchorscope.model(model).recipe
+    varied, fixed = (
+        anchorscope.recipe(recipe, {"augmentation.batch_resize": own}) for own in ([960, 1280], [])
+    )
+    with pytest.raises(anchorscope.ModelError, match=r"only inputs of 64×64.*batch_resize"):
+        anchorscope.simulate(data, varied, outputs=True)
+    assert sum(anchorscope.simulate(data, fixed, outputs=True)["matched"].to_pylist()) > 0

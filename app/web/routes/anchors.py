@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
 
 from ...anchors import image_view
-from ...anchors.attached import Models, assign_in, with_outputs
+from ...anchors.attached import Models, assign_in
 from ...anchors.heatmap import Measure
 from ...anchors.result import AssignmentResult, Explanation
 from ...anchors.simulation.history import History, history_of
@@ -18,6 +18,7 @@ from ...anchors.simulation.results import DEFAULT_EPOCHS, Schedule, run_of
 from ...anchors.simulation.sample import Sample, SampleName, sample_named
 from ...anchors.simulation.sample_view import SampleView, sample_view
 from ...errors import QueryError
+from ...models.joining import with_outputs
 from ...progress import Progress
 from ...render.training_sample import shown_sample
 from ..bodies import image_response
