@@ -18,7 +18,7 @@ from .protocols import Protocol
 
 MIN_IMAGES = 4  # fewer say nothing of how images differ
 _BUDGET = 4_000_000  # resamples × objects. A standard error needs no more than 100 resamples
-_AT_ONCE = 1 << 17  # resamples × true positives, so that the arrays stay in the processor's cache
+_AT_ONCE = 1 << 16  # resamples × true positives, so that the arrays stay in the processor's cache
 
 Weights = NDArray[np.int32]  # by (images, resamples)
 
@@ -64,18 +64,19 @@ def resampled_aps(
     starts = np.searchsorted(matched.categories, present)
 
     # The false positives are most of the ranking, so they are summed only once, up to each cut.
-    cuts = np.unique(np.concatenate([[0], starts, *(own + 1 for own in matched.true[:levels])]))
+    places = np.concatenate([starts, *(own + 1 for own in matched.true[:levels])])
+    cuts = np.flatnonzero(np.bincount(places))
     false = np.flatnonzero(matched.is_false)
     edges = np.searchsorted(false, np.append(0, cuts))
     false_before = _sums(matched.items[false], edges, weights).T.copy()
-    false_before.cumsum(axis=1, out=false_before)
+    false_before.cumsum(axis=1, dtype=np.int32, out=false_before)
 
     aps, by_resample = np.zeros(totals.shape[::-1]), weights.T.copy()
     for true, ignored in zip(matched.true[:levels], matched.ignored, strict=False):
         if not len(true):
             continue
         curves = _Curves(matched, true, ignored, present, starts, cuts)
-        step = max(_AT_ONCE // (len(true) + len(ignored)), 1)
+        step = max(_AT_ONCE // (len(true)), 1)
         for part in (slice(start, start + step) for start in range(0, len(aps), step)):
             aps[part, curves.categories] += curves.areas(
                 by_resample[part], false_before[part], totals.T[part], protocol.recalls
@@ -105,18 +106,16 @@ class _Curves:
         cuts: Rows,
     ) -> None:
         owners = np.searchsorted(present, matched.categories[true])
-        counts = matched.is_false.copy()
-        counts[true], counts[ignored] = False, False
-        gaps = np.searchsorted(np.flatnonzero(counts), true)
-        is_last = np.append((np.diff(gaps) > 0) | (np.diff(owners) > 0), True)
-        ends, self._owners = true[is_last] + 1, owners[is_last]
+        is_last = np.append((np.diff(true) > 1) | (np.diff(owners) > 0), True)
+        ends, owners = true[is_last] + 1, owners[is_last]
+        self._steps = 2.0 * (len(present) - owners)  # so that a maximum stays within its category
         self.categories, self._firsts, self._lengths = np.unique(
-            self._owners, return_index=True, return_counts=True
+            owners, return_index=True, return_counts=True
         )
         # Each count is a running sum, read at the points and then at their categories' starts.
         places = np.append(ends, starts[self.categories])
         self._cuts = np.searchsorted(cuts, places)
-        self._true = matched.items[true], np.searchsorted(true, places)
+        self._true = matched.items[true].astype(np.intp), np.searchsorted(true, places)
         # Where a true or an ignored prediction is not what `is_false` assumed.
         extra, spared = true[~matched.is_false[true]], ignored[matched.is_false[ignored]]
         self._corrections = [
@@ -129,32 +128,41 @@ class _Curves:
         self, weights: Weights, false_before: Weights, totals: Weights, recalls: Floats | None
     ) -> Floats:
         """Return the AP by (resamples, `categories`). The arguments have a row for a resample."""
-        predicted = false_before.take(self._cuts, axis=1)
+        predicted = false_before.take(self._cuts, axis=1, mode="wrap")
         for sign, items, places in self._corrections:
             predicted += sign * _running_sum(weights, items, places)
         found = self._within_category(_running_sum(weights, *self._true))
-        precision = found / np.maximum(self._within_category(predicted), 1)
-        steps = 2.0 * self._owners  # so that one category's maximum does not reach the next
-        precision -= steps
-        np.maximum.accumulate(precision[:, ::-1], axis=1, out=precision[:, ::-1])
-        precision += steps
+        predicted = self._within_category(predicted)
+        precision = found / np.maximum(predicted, 1, out=predicted)
+        precision += self._steps
+        # Positive floats are ordered as their bits are, and integers are four times as quick.
+        backwards = precision.view(np.int64)[:, ::-1]
+        np.fmax.accumulate(backwards, axis=1, out=backwards)
+        precision -= self._steps
 
-        objects = np.maximum(totals[:, self.categories], 1).repeat(self._lengths, axis=1)
-        if recalls is None:
-            reached, whole = found / objects, 1
-        else:  # the number of the protocol's recalls that a point reaches
-            reached, whole = np.floor(found * (len(recalls) - 1.0) / objects) + 1, len(recalls)
-        widths = np.diff(reached, axis=1, prepend=0)
-        widths[:, self._firsts] = reached[:, self._firsts]
-        return np.add.reduceat(precision * widths, self._firsts, axis=1) / whole
+        # A point is as wide as the recalls that it is the first to reach.
+        objects = np.maximum(totals[:, self.categories], 1).astype(np.float32)
+        reached = found.astype(np.float32)
+        if recalls is not None:
+            reached *= len(recalls) - 1
+        reached /= objects.repeat(self._lengths, axis=1)
+        if recalls is not None:
+            np.floor(reached, out=reached)
+        widths = np.empty_like(reached)
+        np.subtract(reached[:, 1:], reached[:, :-1], out=widths[:, 1:])
+        widths[:, self._firsts] = reached[:, self._firsts] + (recalls is not None)
+        precision *= widths
+        areas = np.add.reduceat(precision, self._firsts, axis=1)
+        return areas if recalls is None else areas / len(recalls)
 
     def _within_category(self, sums: Weights) -> NDArray[Any]:
-        points = len(self._owners)
+        points = len(self._steps)
         return np.asarray(sums[:, :points] - sums[:, points:].repeat(self._lengths, axis=1))
 
 
 def _running_sum(weights: Weights, items: Rows, places: Rows) -> Weights:
     """Return (resamples, places): the weight of the items before each place."""
+    # No index is out of range, but "wrap" is quicker than a check of that.
     sums = np.zeros((len(weights), len(items) + 1), np.int32)
-    weights.take(items, axis=1).cumsum(axis=1, out=sums[:, 1:])
-    return sums.take(places, axis=1)
+    weights.take(items, axis=1, mode="wrap").cumsum(axis=1, dtype=np.int32, out=sums[:, 1:])
+    return sums.take(places, axis=1, mode="wrap")

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..anchors.attached import Models
 from ..core.fields import Context
-from ..core.predictions import Matches
+from ..core.predictions import Matches, Predictions
 from ..core.splits import RowMask, Rows
 from ..errors import QueryError
-from ..geometry.masks import coco_iou
 from ..progress import Progress, tracked
 from .matching import DEFAULT_IOU, matches_at, matches_of, overlaps_of
 
 _SAME_PLACE = 0.5  # the box IoU from which two runs' false positives are one mistake
-_PAIRS_AT_ONCE = 1 << 22
+_PAIRS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,22 +67,41 @@ def changes_of(context: Context) -> Changes:
 
 
 def _earlier_false(new: Matches, old: Matches, progress: Progress) -> Rows:
-    """For each false positive, find the baseline's best one of its category and place, or -1."""
+    """For each false positive, find the baseline's best one of its category and place.
+
+    Where there is none, that is the row past the baseline's last.
+    """
     now, then = new.predictions, old.predictions
-    found = np.full(len(now), -1, np.int32)
     rows, others = np.flatnonzero(new.false), np.flatnonzero(old.false)
-    edges = np.arange(len(now.covered) + 1)
-    starts, other_starts = (
-        now.items[rows].searchsorted(edges),
-        then.items[others].searchsorted(edges),
-    )
-    items = np.flatnonzero(np.diff(starts) * np.diff(other_starts)).tolist()
-    for item in tracked(items, progress, "comparing false positives", 256):
-        theirs = others[other_starts[item] : other_starts[item + 1]]
-        step = max(_PAIRS_AT_ONCE // len(theirs), 1)
-        for start in range(starts[item], starts[item + 1], step):
-            own = rows[start : min(start + step, starts[item + 1])]
-            same = coco_iou(now.boxes_xywh[own], then.boxes_xywh[theirs]) >= _SAME_PLACE
-            same &= now.categories[own, None] == then.categories[theirs]
-            found[own] = np.where(same.any(axis=1), theirs[same.argmax(axis=1)], -1)
+    # At that IoU, each box holds the other's centre. So only those in its columns are compared.
+    centres = _sort_keys(then, others, 0.5)
+    order = np.argsort(centres)
+    centres, others = centres[order], others[order]
+    firsts = centres.searchsorted(_sort_keys(now, rows, 0))
+    counts = (centres.searchsorted(_sort_keys(now, rows, 1), "right") - firsts).clip(0)
+
+    found = np.full(len(now), len(then))
+    rows, firsts, counts = (each[counts > 0] for each in (rows, firsts, counts))
+    parts = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_AT_ONCE)) + 1
+    for part in tracked(np.split(np.arange(len(rows)), parts), progress, "comparing the runs"):
+        count = counts[part]
+        own = rows[part].repeat(count)
+        theirs = others[(firsts[part] + count - count.cumsum()).repeat(count) + np.arange(len(own))]
+        same = _are_at_one_place(now.boxes_xywh[own].T, then.boxes_xywh[theirs].T)
+        np.minimum.at(found, own[same], theirs[same])  # rows go by falling score
     return found
+
+
+def _sort_keys(own: Predictions, rows: Rows, across: float) -> NDArray[np.float64]:
+    """Return numbers that rise by image, by category, and by the x at a share of a box's width."""
+    x = (own.boxes_xywh[:, 0] + across * own.boxes_xywh[:, 2])[rows]
+    group = own.items[rows] * np.int64(len(own.index.categories)) + own.categories[rows]
+    return np.asarray(group + (x / own.index.sizes_wh[own.items[rows], 0]).clip(0, 1) / 2)
+
+
+def _are_at_one_place(a_xywh: NDArray[np.float64], b_xywh: NDArray[np.float64]) -> RowMask:
+    """Test pairs of boxes, each given as (4, N)."""
+    ends = np.minimum(a_xywh[:2] + a_xywh[2:], b_xywh[:2] + b_xywh[2:])
+    width, height = (ends - np.maximum(a_xywh[:2], b_xywh[:2])).clip(0)
+    union = a_xywh[2] * a_xywh[3] + b_xywh[2] * b_xywh[3] - width * height
+    return np.asarray(width * height >= _SAME_PLACE * union)

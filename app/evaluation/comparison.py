@@ -1,8 +1,9 @@
 """A run beside its baseline: the change in mAP, and whether it is more than noise."""
 
 from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -136,8 +137,9 @@ class _Pair:
         overall = self._change(old.figures[metric], new.figures[metric], changes, objects)
 
         count = np.int64(len(index.items))
-        cells = np.unique(index.object_categories[objects] * count + index.object_items[objects])
-        reach = margins(changes, np.unique(cells // count, return_counts=True)[1])
+        cells = np.sort(index.object_categories[objects] * count + index.object_items[objects])
+        images = np.bincount(cells[np.diff(cells, prepend=-1) > 0] // count)
+        reach = margins(changes, images[new.categories])
         rows = map(MapChange.of, old.aps.tolist(), new.aps.tolist(), reach.tolist())
         categories = dict(zip(new.categories.tolist(), rows, strict=True))
 
@@ -152,13 +154,15 @@ class _Pair:
     def _resampled(self, old: RankedMatches, new: RankedMatches) -> Floats:
         """Return the change in AP by (categories, resamples). Both runs get the same draws."""
         index, protocol = self.context.index, self.new.overlaps.protocol
-        before, after = (resampled_aps(index, own, protocol, self._weights) for own in (old, new))
+        resample = partial(resampled_aps, index, protocol=protocol, weights=self._weights)
+        with ThreadPoolExecutor(2) as threads:
+            before, after = threads.map(resample, (old, new))
         return after - before
 
     def _change(self, before: float, after: float, changes: Floats, objects: Rows) -> MapChange:
         with np.errstate(invalid="ignore"):  # a resample may have no object
             means = np.nansum(changes, axis=0) / np.isfinite(changes).sum(axis=0)
-        images = len(np.unique(self.context.index.object_items[objects]))
+        images = np.count_nonzero(np.bincount(self.context.index.object_items[objects]))
         return MapChange.of(before, after, float(margins(means[None], np.array([images]))[0]))
 
     def group(self, field: Field, label: str, known: MapChange | None = None) -> GroupComparison:

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from pycocotools import mask as coco_mask
 
 import anchorscope
 from anchorscope.core.query import Query
@@ -57,6 +58,22 @@ def test_changes_are_filters(pets, query, objects, predictions):
     narrowed = pets.where(query)
     assert objects is None or ids(narrowed.objects) == objects
     assert sorted(ids(anchorscope.outcomes(narrowed))) == sorted(predictions)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_new_false_positives_are_those_that_pycocotools_pairs_with_none(tmp_path, seed):
+    file, runs = two_runs(tmp_path / "data", seed)
+    data = anchorscope.open(file, predictions=runs).where("score=0.2")
+    old, new = (
+        anchorscope.outcomes(data.with_run(name).where("outcome=false-positive")).to_pylist()
+        for name in runs
+    )
+    ious = coco_mask.iou(*([own["bbox"] for own in run] for run in (new, old)), [0] * len(old))
+    same = [[all(a[key] == b[key] for key in ("item_id", "category")) for b in old] for a in new]
+    repeated = ((ious >= 0.5) & same).any(axis=1)
+    expected = [own["id"] for own, is_old in zip(new, repeated, strict=True) if not is_old]
+    assert ids(anchorscope.outcomes(data.where("outcome=new-false-positive"))) == expected
+    assert 0 < len(expected) < len(new)
 
 
 def test_one_run_has_no_changes(coco, tmp_path):
