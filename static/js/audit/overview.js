@@ -94,10 +94,12 @@ export function drawAudit(audit, redraw) {
   );
   // Where nearly every object has candidates, the verdicts tell few apart.
   const bySide = candidates && !queries;
-  const beside = model ? targetChart(audit) : queries ? sideChart(audit) : causeChart(audit);
+  const hasTargets = model && hasServer; // an exported file cannot filter by them
+  const beside = (hasTargets ? targetChart : queries ? sideChart : causeChart)(audit);
   const first = bySide ? [sideChart(audit), positives] : [verdicts, beside];
   if (bySide) left.unshift(verdicts);
-  if ((bySide || model) && !queries && Object.keys(causes).length) right.unshift(causeChart(audit));
+  if ((bySide || hasTargets) && !queries && Object.keys(causes).length)
+    right.unshift(causeChart(audit));
   return [
     (bySide ? candidatesLead : model || queries ? outputsLead : lead)(audit),
     ...notes.map((note) => problem("warning", note)),
@@ -136,10 +138,10 @@ function outputsLead({ headline, model, weak_targets: weak, queries }) {
   /** @param {string} text */
   const lost = (text) =>
     mark({ verdict: ["outbid", "unreachable"] }, `Objects with ${text}`, {}, text);
-  const filter = { weak_target: "true", sort: hasServer ? "target_score" : null };
+  const filter = { weak_target: "true", sort: "target_score" };
   /** @param {string} text */
   const weakOnes = (text) =>
-    mark(filter, `${counted(weak ?? 0, "object")} with a weak target`, {}, text);
+    hasServer ? mark(filter, `${counted(weak ?? 0, "object")} with a weak target`, {}, text) : text;
   const links = {
     "no positive": lost,
     "no query": lost,
