@@ -93,7 +93,8 @@ def facet_counts(
 def _listed(selection: Selection) -> tuple[RowMask, Rows]:
     """Return what the filter lists: a mask of the objects, and the rows of false positives."""
     query, objects = selection.query, selection.object_mask
+    has_false = query.has_false_positives and selection.index.has_objects
     return (
         np.zeros_like(objects) if query.only_false_positives else objects,
-        selection.false_positives if query.has_false_positives else np.empty(0, np.int64),
+        selection.false_positives if has_false else np.empty(0, np.int64),
     )

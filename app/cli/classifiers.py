@@ -8,7 +8,7 @@ from ..evaluation.classifiers.report import (
     ClassifierEvaluation,
     classifier_evaluations,
 )
-from ..formats.naming import NO_SPLIT
+from ..formats.naming import NO_SPLIT, split_rank
 from ..words import counted, range_in_words
 from .terminal import say, say_json, say_table
 
@@ -38,6 +38,8 @@ def say_classifiers(selection: Selection, by: str | None, as_json: bool) -> None
     of_run = f" of {result.name}" if earlier else ""
     say(f"The accuracy{of_run} is {_share(result.accuracy)}, on {images}.")
     say(f"It is wrong about {result.wrong:,}. The 95% interval is {low} to {high}.")
+    if 0 < len(held_out := list(filter(split_rank, result.splits))) < len(result.splits):
+        say(f"That includes the training images. To leave them out: --where split={held_out[0]}")
     for own in results.values():
         say(f"{own.name}: {own.reading}" if earlier else own.reading)
     figures = {name: _figures(own) for name, own in results.items()}

@@ -61,7 +61,10 @@ def join(
     if scores is None:
         names, tops = _encoded(outputs.predicted)
     else:
-        names, tops = outputs.names or list(map(str, range(scores.shape[1]))), scores.argmax(1)
+        names, tops = outputs.names or [], scores.argmax(axis=1)
+        is_by_place = classes not in (None, "names") and not all(map(str.isdecimal, names))
+        if is_by_place or not names:
+            names = list(map(str, range(scores.shape[1])))
     placings = _placings(outputs, index, path, notices)
     readings = _readings(names, index, classes, scores is not None)
     where, convention = _choose(placings, readings, tops, index)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import sqrt
+from statistics import fmean
 
 import numpy as np
 
@@ -76,8 +77,20 @@ class GroupAccuracy:
 
 
 @dataclass(frozen=True)
-class ClassifierEvaluation:
-    """Shares are from 0 to 1, and intervals are at 95%. Without labels there are none."""
+class ClassifierFigures:
+    """Shares are from 0 to 1. What needs labels or probabilities is absent without them."""
+
+    accuracy: float | None
+    top_k: dict[str, float]
+    balanced_accuracy: float | None  # the classes' mean recall
+    macro_f1: float | None
+    log_loss: float | None
+    calibration: Calibration | None
+
+
+@dataclass(frozen=True)
+class ClassifierEvaluation(ClassifierFigures):
+    """Intervals are at 95%."""
 
     name: str
     reading: str
@@ -87,16 +100,11 @@ class ClassifierEvaluation:
     unlabelled: int  # that have only a prediction
     correct: int
     wrong: int
-    accuracy: float | None
-    interval: tuple[float, float] | None
-    top_k: dict[str, float]
-    balanced_accuracy: float | None  # the classes' mean recall
-    macro_f1: float | None
-    log_loss: float | None
-    calibration: Calibration | None
+    interval: tuple[float, float] | None  # of the accuracy
     categories: list[ClassResult]  # that are a label or a prediction
     confusions: list[ClassConfusion]  # the most common first
     baseline: str | None
+    baseline_figures: ClassifierFigures | None  # on the images that both have a prediction for
     versus: AccuracyChange | None
     by: Breakdown[GroupAccuracy] | None
 
@@ -109,11 +117,11 @@ def classifier_evaluation(selection: Selection, by: str | None = None) -> Classi
     covered = selection.item_mask & run.covered
     items, wrong = len(rows), int(run.wrong[rows].sum())
     categories = _categories(run, baseline, rows)
-    recalls = [own.recall for own in categories if own.recall is not None]
-    ranks, has_scores = run.label_ranks[rows], items > 0 and run.probabilities is not None
-    losses = -np.log(run.label_probabilities[rows].clip(np.finfo(float).eps))
-    top_k = [k for k in _TOP_K if has_scores and k < len(index.categories)]
+    before = None
+    if baseline and len(shared := rows[baseline.scored[rows]]):
+        before = _figures(baseline, shared, _categories(baseline, None, shared))
     return ClassifierEvaluation(
+        **vars(_figures(run, rows, categories)),
         name=run.name,
         reading=run.reading,
         findings=list(run.findings),
@@ -122,18 +130,29 @@ def classifier_evaluation(selection: Selection, by: str | None = None) -> Classi
         unlabelled=int(covered.sum()) - items,
         correct=items - wrong,
         wrong=wrong,
-        accuracy=(items - wrong) / items if items else None,
         interval=_wilson(items - wrong, items) if items else None,
-        top_k={str(k): float(np.mean(ranks <= k)) for k in top_k},
-        balanced_accuracy=float(np.mean(recalls)) if items else None,
-        macro_f1=float(np.mean([own.f1 for own in categories])) if items else None,
-        log_loss=float(losses.mean()) if has_scores else None,
-        calibration=_calibration(run, rows),
         categories=categories,
         confusions=_confusions(run, rows),
         baseline=baseline.name if baseline else None,
+        baseline_figures=before,
         versus=_change(run, baseline, rows),
         by=_by_field(selection, run, baseline, by) if by else None,
+    )
+
+
+def _figures(run: ClassifierRun, rows: Rows, categories: list[ClassResult]) -> ClassifierFigures:
+    if not len(rows):
+        return ClassifierFigures(None, {}, None, None, None, None)
+    has_scores = run.probabilities is not None
+    top_k = [k for k in _TOP_K if has_scores and k < len(run.index.categories)]
+    losses = -np.log(run.label_probabilities[rows].clip(np.finfo(float).eps))
+    return ClassifierFigures(
+        accuracy=float(np.mean(~run.wrong[rows])),
+        top_k={str(k): float(np.mean(run.label_ranks[rows] <= k)) for k in top_k},
+        balanced_accuracy=fmean(own.recall for own in categories if own.recall is not None),
+        macro_f1=fmean(own.f1 for own in categories),
+        log_loss=float(losses.mean()) if has_scores else None,
+        calibration=_calibration(run, rows),
     )
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from ...core.groups import group_counts
 from ...core.packing import finite
 from ...core.selection import Selection
+from ...formats.naming import split_rank
 from ...workspace import Workspace
 from .fields import CHANGE, run_fields
 from .runs import ClassifierRun, classifier_baseline, classifier_run
@@ -77,16 +78,15 @@ def classifier_counts(selection: Selection) -> dict[str, dict[str, int]]:
 @dataclass(frozen=True)
 class ClassifierView:
     name: str
-    key: str
-    is_dropped: bool
-    split: str | None  # that it is for, where the dataset has others
+    split: str | None  # to open with, where the dataset has others
     fields: list[str]  # that it has values for
 
 
 def classifier_view(selection: Selection) -> ClassifierView | None:
+    """Of several splits, the first after train is the one that says how good a model is."""
     if not (run := classifier_run(selection.workspace)):
         return None
     members = run.index.split_members.items()
-    splits = [name for name, own in members if own[run.items].all() and not own.all()]
-    fields = [field.name for field in run_fields(selection.context)]
-    return ClassifierView(run.name, run.key, run.is_dropped, next(iter(splits), None), fields)
+    splits = [name for name, own in members if (own & run.covered).any() and not own.all()]
+    split = min(splits, key=lambda name: split_rank(name) == 0, default=None)
+    return ClassifierView(run.name, split, [field.name for field in run_fields(selection.context)])

@@ -7,7 +7,9 @@ import { Cursor } from "anchorscope/browse/cursor.js";
 import { facets, searchBox } from "anchorscope/browse/facets.js";
 import { clearFilters, tileCount } from "anchorscope/browse/filters.js";
 import { Grid } from "anchorscope/browse/grid.js";
+import { embeddingNote, mapHolder, watchExample } from "anchorscope/browse/similar.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
+import { classifierFacet } from "anchorscope/classifiers/panels.js";
 import {
   currentPage,
   dataset,
@@ -30,13 +32,16 @@ import { onSavedChange } from "anchorscope/saved/store.js";
  * @param {HTMLElement} root
  */
 export function mountBrowse(root) {
+  watchExample();
+  const map = mapHolder(root);
   const message = h("div", { class: "cover" });
   const grid = new Grid(fail);
   const cursor = new Cursor(grid);
   const categories = categoryList();
   const otherFacets = facets();
-  const outcomes = dataset.predictions && outcomeFacet();
+  const outcomes = dataset.classifier ? classifierFacet() : dataset.predictions && outcomeFacet();
   const bar = toolbar(() => root.classList.toggle("filtering"));
+  bar.element.append(embeddingNote());
   fill(
     root,
     h(
@@ -56,6 +61,7 @@ export function mountBrowse(root) {
       "div",
       { class: "results", onpointerdown: () => root.classList.remove("filtering") },
       grid.element,
+      map.element,
       message,
     ),
   );
@@ -128,6 +134,7 @@ export function mountBrowse(root) {
       grid.element.focus({ preventScroll: true });
       if (index !== null) grid.reveal(index);
       cursor.moveTo(index);
+      map.focus();
     },
   };
 }

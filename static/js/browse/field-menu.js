@@ -1,11 +1,13 @@
 // Menus of fields, to sort, caption or group by. Each ends with the dataset's own attributes.
 
-import { dataset, source, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { fieldTitle } from "anchorscope/core/query.js";
 
 /** @import { AttributeFacet } from "anchorscope/api.js" */
+
+const OF_OBJECTS = ["size", "aspect", "objects"];
 
 /** @type {AttributeFacet[] | null} Null until the server has listed them. */
 let attributes = null;
@@ -78,7 +80,8 @@ export function groupMenu(more = []) {
     ["supercategory", "Supercategory"],
     ["split", "Split"],
   ];
-  const menu = fieldMenu("By", "group", options, (field) => state.go({ group: field || null }));
+  const own = options.filter(([field]) => hasObjects || !OF_OBJECTS.includes(field));
+  const menu = fieldMenu("By", "group", own, (field) => state.go({ group: field || null }));
   menu.dataset.key = "group";
   menu.classList.add("group-menu");
   return menu;

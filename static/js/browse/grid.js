@@ -3,6 +3,7 @@
 import { tileCount } from "anchorscope/browse/filters.js";
 import { Layout } from "anchorscope/browse/layout.js";
 import { Row } from "anchorscope/browse/row.js";
+import { linesBelow, TAG_HEIGHT } from "anchorscope/browse/tile-label.js";
 import { tileSize } from "anchorscope/browse/tile-size.js";
 import { TileStore } from "anchorscope/browse/tile-store.js";
 import { dataset, setup, state } from "anchorscope/core/context.js";
@@ -63,7 +64,7 @@ export class Grid {
       if (this.#deviceWidth !== this.#width) requestAnimationFrame(() => this.#arrange());
       else this.#redraw();
     }).observe(this.element);
-    state.watch(["tile"], () => this.#arrange());
+    state.watch(["tile", ...(dataset.packed_shape ? ["layers"] : [])], () => this.#arrange());
     state.watch(["at"], () => this.#followUrl());
     state.watch(["layers", "opacity"], () => {
       for (const row of this.#rows.values()) row.unpainted = new Set(row.cells);
@@ -282,9 +283,11 @@ function layoutOf(selection, mode, width) {
   if (dataset.packed_shape) {
     const [rows, columns] = dataset.packed_shape;
     // Each of the image's own pixels gets a whole number of device pixels.
-    const height = wanted >= rows ? Math.round(wanted / rows) * rows : Math.round(wanted);
+    const side = wanted >= rows ? Math.round(wanted / rows) * rows : Math.round(wanted);
+    const height = side + Math.round(linesBelow() * TAG_HEIGHT * devicePixelRatio);
+    const aspect = () => (side * columns) / rows / height;
     const gap = Math.round((size < WALL_UNDER ? 1 : 4) * devicePixelRatio);
-    return new Layout({ count, aspect: () => columns / rows, width, height, gap, stretch: false });
+    return new Layout({ count, aspect, width, height, gap, stretch: false });
   }
   /** @type {(index: number) => number} */
   const aspect = mode === "objects" ? () => 1 : (index) => ASPECTS[selection.aspects[index] + 128];

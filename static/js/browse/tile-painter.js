@@ -1,5 +1,6 @@
 // One tile of the grid, on its row's canvas.
 
+import { linesBelow, predictionLines, TAG_HEIGHT } from "anchorscope/browse/tile-label.js";
 import { dataset, state } from "anchorscope/core/context.js";
 import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
 import { DARK, smoothsAt } from "anchorscope/draw/canvas.js";
@@ -15,9 +16,11 @@ import { drawPredicted } from "anchorscope/predictions/draw.js";
 
 export const WAITING = "rgb(128 132 142 / 0.13)";
 const FLAG_COLOUR = "#ffb224";
+const WRONG_COLOUR = "#b3202a";
+const RIGHT_COLOUR = "#30343d";
 const NAME_FROM = 84; // CSS pixels of a tile's side
 const STRIP_FROM = 48;
-const TAG_HEIGHT = 14;
+const SQUEEZE = 1.15; // a line may be this much too wide before it is cut
 const NEARLY_FULL = 0.97;
 
 /**
@@ -41,12 +44,13 @@ export function paintWaiting(ctx, { x, y, w, h }) {
  */
 export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   const [left, top, width, height] = tile.window;
-  const scale = Math.min(cell.w / width, cell.h / height);
+  const room = cell.h - Math.round(linesBelow() * TAG_HEIGHT * devicePixelRatio);
+  const scale = Math.min(cell.w / width, room / height);
   // The layout knows an image's aspect only roughly, so one that nearly fits fills its cell.
   const w = width * scale > cell.w * NEARLY_FULL ? cell.w : Math.ceil(width * scale);
-  const h = height * scale > cell.h * NEARLY_FULL ? cell.h : Math.ceil(height * scale);
+  const h = height * scale > room * NEARLY_FULL ? room : Math.ceil(height * scale);
   const x = cell.x + ((cell.w - w) >> 1);
-  const y = cell.y + ((cell.h - h) >> 1);
+  const y = cell.y + ((room - h) >> 1);
   paintWaiting(ctx, cell);
   ctx.imageSmoothingEnabled = smoothsAt(w / from.w);
   ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
@@ -62,7 +66,11 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
     paintOverlays(ctx, tile, layers, scale);
     ctx.restore();
   }
-  if (tile.category !== null && layers.has("labels")) {
+  if (room < cell.h) {
+    paintBelow(ctx, { ...cell, y: cell.y + room, h: cell.h - room }, tile);
+  } else if (tile.predicted_class && layers.has("labels")) {
+    paintPrediction(ctx, cell, tile);
+  } else if (tile.category !== null && layers.has("labels")) {
     const score = tile.prediction ? tile.predicted?.predictions[0].score : undefined;
     paintLabel(ctx, cell, tile.category, score === undefined ? "" : ` ${score.toFixed(2)}`);
   }
@@ -115,8 +123,57 @@ function paintTag(ctx, { x, y, w }, words, ground) {
   const width = Math.min(ctx.measureText(text).width + 8 * unit, w);
   ctx.fillStyle = ground;
   ctx.fillRect(x, y, width, TAG_HEIGHT * unit);
-  ctx.fillStyle = ground === DARK ? "white" : DARK;
+  ctx.fillStyle = [DARK, WRONG_COLOUR, RIGHT_COLOUR].includes(ground) ? "white" : DARK;
   ctx.fillText(text, x + 4 * unit, y + 10.5 * unit, width - 8 * unit);
+}
+
+/** @param {Tile} tile It has a prediction. */
+function groundOf({ category, predicted_class: own }) {
+  return category === null || category === own?.category ? RIGHT_COLOUR : WRONG_COLOUR;
+}
+
+/**
+ * The label below a small image: in its category's colour, or else with what a classifier says.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} band
+ * @param {Tile} tile
+ */
+function paintBelow(ctx, { x, y, w, h }, tile) {
+  const own = tile.category === null ? null : dataset.categories[tile.category];
+  const unit = devicePixelRatio;
+  const lines = tile.predicted_class
+    ? predictionLines(tile, () => true)
+    : [own?.name ?? "no label"];
+  const colour = tile.predicted_class ? undefined : own?.colour;
+  ctx.fillStyle = colour ?? (tile.predicted_class ? groundOf(tile) : RIGHT_COLOUR);
+  ctx.fillRect(x, y, w, h);
+  ctx.font = canvasFont(10 * unit);
+  ctx.fillStyle = colour ? DARK : "white";
+  for (const [k, line] of lines.entries()) {
+    const text = shortened(ctx, line, (w - 4 * unit) * SQUEEZE);
+    const width = Math.min(ctx.measureText(text).width, w - 4 * unit);
+    ctx.fillText(text, x + (w - width) / 2, y + (k * TAG_HEIGHT + 10.5) * unit, width);
+  }
+}
+
+/**
+ * The label and the prediction on the image itself. On the smallest tiles, a strip marks a mistake.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell
+ * @param {Tile} tile
+ */
+function paintPrediction(ctx, { x, y, w, h }, tile) {
+  const [unit, ground] = [devicePixelRatio, groundOf(tile)];
+  if (Math.min(w, h) < STRIP_FROM * unit) {
+    ctx.fillStyle = ground;
+    if (ground === WRONG_COLOUR) ctx.fillRect(x, y + h - 3 * unit, w, 3 * unit);
+    return;
+  }
+  ctx.font = canvasFont(10 * unit);
+  const lines = predictionLines(tile, (text) => ctx.measureText(text).width <= w - 8 * unit);
+  for (const [k, line] of lines.toReversed().entries()) {
+    paintTag(ctx, { x, y: y + h - (k + 1) * TAG_HEIGHT * unit, w, h }, line, ground);
+  }
 }
 
 /**

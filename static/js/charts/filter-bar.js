@@ -35,7 +35,7 @@ function settingsNote(keys) {
     const score = (state.number("score") ?? 0).toFixed(2);
     const iou = `${state.get("overlap") === "mask" ? "mask " : ""}IoU ${matchIou().toFixed(2)}`;
     const parts = [
-      uses("outcome") && `at score ${score} and ${iou}`,
+      hasObjects && uses("outcome") && `at score ${score} and ${iou}`,
       state.auditKeys.some(uses) && `with the recipe ${currentRecipeTitle()}`,
     ];
     element.textContent = parts.filter(Boolean).join(", ");

@@ -99,7 +99,13 @@ export class OfflineSource extends HttpSource {
   /** @override @type {HttpSource["tiles"]} */
   async tiles(query, { mode, start, count }) {
     const { images, objects } = this.#selector.select(query);
-    const plain = { predicted: null, prediction: null, flagged: false, caption: null };
+    const plain = {
+      predicted: null,
+      prediction: null,
+      flagged: false,
+      predicted_class: null,
+      caption: null,
+    };
     if (mode === "objects") {
       return objects.slice(start, start + count).map(({ embedded, shape, facts }) => ({
         ...plain,

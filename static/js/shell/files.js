@@ -14,7 +14,9 @@ import { changesFor } from "anchorscope/shell/pages.js";
 
 const INVITATION = hasObjects
   ? "Drop an ONNX model, predictions, a recipe, a config, or saved views and flags"
-  : "Drop a file of saved views and flags";
+  : "Drop a classifier’s predictions, or saved views and flags";
+
+const CLASSIFIER_RESULTS = /\.(npy|npz|csv|tsv|txt|parquet|pq)$/i;
 
 /** @type {HTMLDialogElement | undefined} */
 let failure;
@@ -61,6 +63,10 @@ function showFailure(attempt) {
  * @param {File[]} files
  */
 async function openFiles(files) {
+  if (!hasObjects && files.some(({ name }) => CLASSIFIER_RESULTS.test(name))) {
+    if (files.length > 1) throw new Error("Drop a classifier’s results one file at a time.");
+    return loadResults(files, files[0].name);
+  }
   // The file of an image with no prediction is empty, so the type is read from one that has lines.
   const sample = files.length > 1 && files.every(isText) && files.find(({ size }) => size > 1);
   if (sample && (await typeOf(sample)) === "labels") return openResults(files, "labels");
@@ -89,6 +95,9 @@ async function openFiles(files) {
   if (saved) await openSaved(saved);
   if (recipe) await openRecipe(recipe);
   if (results) await openResults([results], results.name); // which leaves this page
+  if (models.length && !hasObjects) {
+    throw new Error(`To run a classifier, start anchorscope with --model ${models[0].name}`);
+  }
   if (models.length) await loadModels(models); // and so does this
 }
 

@@ -1,5 +1,6 @@
 // The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
+import { topClasses } from "anchorscope/classifiers/panels.js";
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -31,7 +32,8 @@ import { Viewing } from "anchorscope/viewer/viewing.js";
 
 /** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
 function partsForLabels(viewing, stage, flags) {
-  return { right: [flags, imageDetails(viewing), channelPanel(viewing, stage)] };
+  const classes = dataset.classifier && topClasses(viewing);
+  return { right: [classes, flags, imageDetails(viewing), channelPanel(viewing, stage)] };
 }
 
 /** @type {(viewing: Viewing, stage: Stage, flags: Leaf) => Parts} */
