@@ -146,6 +146,8 @@ CASES = {
     "mmdet-detr": _mmdet(config="detr/detr_r50_8xb2-150e_coco.py"),
     "mmdet-rtmdet": _mmdet(config="rtmdet/rtmdet_l_8xb32-300e_coco.py"),
     "mmdet-yolox": _mmdet(config="yolox/yolox_s_8xb8-300e_coco.py"),
+    "mmdet-rtmdet-closed": _mmdet(config="rtmdet/rtmdet_l_8xb32-300e_coco.py", closed=True),
+    "mmdet-yolox-closed": _mmdet(config="yolox/yolox_s_8xb8-300e_coco.py", closed=True),
     "mmdet-crops": _mmdet(
         config=_RETINANET,
         pipeline=[

@@ -5,13 +5,14 @@ import json
 import math
 import os
 import random
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import numpy as np
 import pytest
@@ -205,6 +206,11 @@ class _Cache:
         self.make.cache_clear()
 
 
+def _blank(image, size_wh, **_):
+    """Take no time to resize an image, since all of them are black."""
+    return np.zeros((*size_wh[::-1], *image.shape[2:]), image.dtype)
+
+
 def import_mmdet():
     pytest.importorskip("mmdet")
     # mmcv-lite lacks the compiled operators, which no transform uses.
@@ -216,7 +222,7 @@ def import_mmdet():
     return mmdet
 
 
-def mmdet(root, fixed, config, pipeline=None, bitmaps=False):
+def mmdet(root, fixed, config, pipeline=None, closed=False):
     """Run a stock config's training dataset, or that with another pipeline."""
     mmdet = import_mmdet()
     from mmengine import Config
@@ -230,16 +236,23 @@ def mmdet(root, fixed, config, pipeline=None, bitmaps=False):
         inner["pipeline"] = [*inner["pipeline"][:2], *pipeline, inner["pipeline"][-1]]
     tables = Settings(json.loads(json.dumps(settings)))
     changes = read_data(tables, tables.table("model"), [])
-    changes |= {"augmentation.close_mosaic": 0, "augmentation.batch_resize": []}
+    changes |= {"augmentation.close_mosaic": 10_000 * closed, "augmentation.batch_resize": []}
     recipe = anchorscope.recipe("mmdet-retinanet", changes)
 
+    for hook in settings["custom_hooks"] if closed else ():
+        if hook["type"] == "PipelineSwitchHook":
+            outer["pipeline"] = hook["switch_pipeline"]
+        elif hook["type"] == "YOLOXModeSwitchHook":
+            outer["skip_type_keys"] = mmdet.registry.HOOKS.get(hook["type"])().skip_type_keys
     inner |= {
         "data_root": str(root),
         "ann_file": "instances.json",
         "data_prefix": {"img": "images"},
     }
     inner["metainfo"] = {"classes": class_names()}
-    inner["pipeline"][1]["poly2mask"] = bitmaps  # which round the boxes to whole pixels
+    inner["pipeline"][1]["poly2mask"] = False  # bitmaps would round the boxes to whole pixels
+    if not re.search("Expand|IoU|MixUp", str(outer)):  # the others take less time in grey
+        inner["pipeline"][0]["color_type"] = "grayscale"
     colours = "PhotoMetricDistortion", "YOLOXHSVRandomAug"
     outer["pipeline"] = [step for step in outer["pipeline"] if step["type"] not in colours]
     dataset = mmdet.registry.DATASETS.build(outer)
@@ -259,7 +272,8 @@ def mmdet(root, fixed, config, pipeline=None, bitmaps=False):
             step.max_cached_images = math.inf
 
     def sample(image):
-        packed = dataset.prepare_data(image) if fixed and steps else dataset[image]
+        with patch("cv2.resize", _blank):
+            packed = dataset.prepare_data(image) if fixed and steps else dataset[image]
         if packed is None:
             return None
         found = packed["data_samples"].gt_instances

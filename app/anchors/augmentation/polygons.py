@@ -18,7 +18,7 @@ _POINTS_AT_ONCE = 16_384  # so that their arrays stay in the processor's cache
 
 
 class _Record(msgspec.Struct, gc=False):
-    segmentation: list[list[float]] = []
+    segmentation: tuple[tuple[float, ...], ...] = ()
 
 
 _decoder = msgspec.json.Decoder(_Record)
@@ -57,7 +57,7 @@ class Outlines:
         """
         limits = self._of_points(xyxy)
         clamped = np.minimum(np.maximum(self.xy, limits[:2]), limits[2:])
-        if not whole_edges or np.array_equal(clamped, self.xy):
+        if not whole_edges:
             return replace(self, xy=clamped)
         # An edge bends where it crosses the line of a border.
         crossings = (limits.reshape(2, 2, -1) - self.xy) / self._steps
@@ -159,7 +159,7 @@ class Polygons:
             yield own, outlines.projected(samples.layers.matrices.take(layers, axis=2))
 
 
-def _parts(record: bytes) -> list[list[float]]:
+def _parts(record: bytes) -> list[tuple[float, ...]]:
     try:
         parts = _decoder.decode(record).segmentation
     except msgspec.DecodeError:  # a run-length mask, or a damaged polygon: its box is used

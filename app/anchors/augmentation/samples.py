@@ -140,7 +140,9 @@ class Samples:
         layers = self.layers
         self.boxes.xyxy = box_around(self.of_boxes(matrices), self.boxes.xyxy)
         # A clip cannot turn with the canvas, so it becomes part of the window.
-        inverses = np.linalg.pinv(layers.matrices.transpose(2, 0, 1)).transpose(1, 2, 0)
+        # The adjugates serve as inverses, since a projection ignores a common factor.
+        columns = layers.matrices.transpose(1, 0, 2)
+        inverses = np.cross(columns[[1, 2, 0]], columns[[2, 0, 1]], axis=1)
         layers.windows = intersection(layers.windows, box_around(inverses, layers.clips))
         layers.clips[:2], layers.clips[2:] = -np.inf, np.inf
         layers.matrices = np.einsum("ijn,jkn->ikn", matrices[..., layers.samples], layers.matrices)

@@ -187,14 +187,16 @@ class YoloAugmentation(Augmentation, frozen=True):
         around = box_around(samples.of_boxes(matrices), boxes.xyxy)
         in_view = intersection(around, canvases)
         doubtful = area_of(in_view) > 0
-        if is_upright(matrices) and not self.outline_points:
+        if not (points := self.outline_points) and is_upright(matrices):
             doubtful &= (in_view != around).any(axis=0)
-        for rows, outlines in polygons.on_canvas(samples, doubtful):
-            clips = samples.layers.clips[:, boxes.layers[rows]]
-            # Ultralytics resamples a polygon before the mosaic clips it, and YOLOv5 afterwards.
-            clamped = outlines.clamped(clips, whole_edges=not self.outline_points)
-            warped = clamped.projected(matrices[..., boxes.samples[rows]])
-            yield rows, warped.boxes_within(canvases[:, rows], self.outline_points)
+        clips = samples.layers.clips.take(boxes.layers, axis=1)
+        clipped = (np.abs(boxes.xyxy - clips) < 0.01).any(axis=0)
+        for clamps in (False, True):
+            for rows, outlines in polygons.on_canvas(samples, doubtful & (clipped == clamps)):
+                # Ultralytics resamples a polygon before the mosaic clips it, and YOLOv5 afterwards.
+                own = outlines.clamped(clips[:, rows], not points) if clamps else outlines
+                own = own.projected(matrices.take(boxes.samples[rows], axis=2))
+                yield rows, own.boxes_within(canvases[:, rows], points)
 
     def _too_small(self, sides: Values) -> tuple[RowMask, RowMask]:
         """Return which boxes fail the limit on their sides, and which that on their aspect."""

@@ -47,14 +47,16 @@ def assert_same_samples(data, recipe, samples, pixels):
     """Each sample is None if it is discarded, or else its size and its rows of class and xyxy."""
     run, classes = run_of(data.workspace, recipe, Schedule(1)), classes_of(data)
     for seed, expected in enumerate(samples):
-        ours = replay(run, seed % len(run.training_set), seed).samples
+        batches = replay(run, seed % len(run.training_set), seed)
+        ours = batches.samples
         if expected is None:
             # MMDetection also discards a crop that holds a box but none of its polygon.
             emptied = run.training_set.polygons and not ours.boxes.kept.any()
             assert ours.rejected[0] or emptied, seed
             continue
         assert not ours.rejected[0], seed
-        assert ours.sizes_wh[:, 0].tolist() == expected["size"], seed
+        # A pipeline's last padding may be the recipe's `resize.pad_multiple`.
+        assert expected["size"] in np.hstack([ours.sizes_wh, batches.inputs_wh]).T.tolist(), seed
         boxes = ours.boxes.take(np.flatnonzero(ours.boxes.kept))
         rows = np.vstack([classes[boxes.objects], boxes.xyxy]).T
         theirs = np.reshape(expected["boxes"], (-1, 5))

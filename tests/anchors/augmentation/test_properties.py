@@ -88,6 +88,15 @@ def test_a_target_lies_in_its_sample_and_on_its_own_object(data, preset, drawn, 
     assert (boxes.xyxy[2:] < drawn_at[2:] + 0.05).all()
 
 
+def test_a_turned_layer_keeps_its_clip_as_a_window(data):
+    run = run_of(data.workspace, anchorscope.recipe("mmdet-retinanet"), Schedule(1))
+    samples = run.training_set.load(np.array([0]))
+    samples.move(np.array([[2], [4]]))
+    samples.crop(np.array([[100], [40]]), np.array([[200], [400]]))
+    samples.project(np.array([[0, -1, 400], [1, 0, 0], [0, 0, 1.0]])[..., None])
+    assert samples.layers.windows.ravel().tolist() == pytest.approx([50, 10, 150, 110])
+
+
 def outline(*parts):
     opens = [k == 0 for part in parts for k in range(len(part))]
     return Outlines(np.vstack(parts).T.astype(float), np.array(opens), np.array([len(opens)]))
