@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The fit benchmark takes real COCO boxes if they lie beside the clone, and generated ones if not.
 BOXES ?= $(or $(wildcard ../shared/data/coco-boxes),.bench/boxes)
+# That of label issues needs real data, and is left out without it.
+REAL ?= ../shared/data
 
 # Packages are installed uncompiled, so without bytecode each process of a test compiles its imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -51,7 +53,8 @@ format: .venv/dev-installed node_modules/installed
 
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
-	assignment audit simulation slider audit_growth compiling fit predictions runs many_categories batches models
+	assignment audit simulation slider audit_growth compiling fit predictions runs many_categories batches models \
+	$(if $(wildcard $(REAL)/mnist-results),label_issues map)
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train
 DATA_filters := .bench/train
@@ -65,6 +68,9 @@ DATA_slider := .bench/val
 DATA_audit_growth := .bench/train .bench/train10
 DATA_compiling := .bench/val
 DATA_fit := $(BOXES)
+DATA_label_issues := $(addprefix $(REAL)/,mnist mnist-results/probabilities.npy \
+	coco-mini/annotations/instances_val2017.json coco-mini/results/detr_val2017_bbox.json)
+DATA_map := $(REAL)/mnist
 DATA_predictions := .bench/val
 DATA_runs := .bench/val
 DATA_models := .bench/models
@@ -110,7 +116,7 @@ $(BIN)/python:
 
 .venv-torch/installed: pyproject.toml
 	$(PYTHON) -m venv --upgrade-deps .venv-torch > /dev/null
-	.venv-torch/bin/pip install --quiet --editable '.[models]' 'hotcoco[browse]' hypothesis onnxslim playwright psutil pytest sahi timm torch torchvision transformers ultralytics
+	.venv-torch/bin/pip install --quiet --editable '.[models]' 'cleanlab[datalab]' 'hotcoco[browse]' hypothesis onnxslim playwright psutil pytest sahi timm torch torchvision transformers ultralytics umap-learn
 	touch $@
 
 node_modules/installed: package.json | .venv/dev-installed

@@ -58,7 +58,7 @@ _BLOCK = """
 
 class Pretrained(Embedder):
     sees = "It sees what a picture shows: kinds of object, their pose, and the scene."
-    side = 168  # at 112, small photos lose much; at 224, little is gained in twice the time
+    side = 168  # at 112, CIFAR's neighbours share their class far less; 224 takes twice the time
     pixels_at_once = 4 * side**2
 
     def __init__(self, source: str) -> None:

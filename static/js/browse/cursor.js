@@ -1,7 +1,8 @@
 // The grid's one link. It lies on the tile under the pointer, or the one that the keys moved to.
 
-import { dataset, hasObjects, setup, state } from "anchorscope/core/context.js";
-import { swatch } from "anchorscope/core/controls.js";
+import { moreLikeThis } from "anchorscope/browse/similar.js";
+import { dataset, hasObjects, hasServer, setup, state } from "anchorscope/core/context.js";
+import { icon, swatch } from "anchorscope/core/controls.js";
 import { fill, h, isPlainClick } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
@@ -10,6 +11,7 @@ import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Tile } from "anchorscope/api.js" */
 
+const ROOM_FOR_MORE = 56; // CSS pixels; the button would hide most of a lower tile
 const CAPTION_HEIGHT = 36; // CSS pixels that the caption needs under its tile
 
 /** Tiles are painted on canvases, so this one element gives them a link, a caption and keys. */
@@ -17,6 +19,11 @@ export class Cursor {
   #grid;
   #caption = h("span", { class: "caption", "aria-live": "polite" });
   #link = h("a", { class: "cursor", tabindex: -1, hidden: true }, this.#caption);
+  #more = h(
+    "a",
+    { class: "more-like-this", tabindex: -1, hidden: true, title: "More like this. Key: n" },
+    icon("similar"),
+  );
   /** @type {number | null} */
   #index = null;
   /** @type {Tile | undefined} */
@@ -25,20 +32,24 @@ export class Cursor {
   /** @param {Grid} grid */
   constructor(grid) {
     this.#grid = grid;
-    grid.content.append(this.#link);
+    grid.content.append(this.#link, this.#more);
     grid.ondraw = () => this.#place();
     grid.content.addEventListener("pointermove", (event) => this.moveTo(grid.indexAt(event)));
     grid.content.addEventListener("pointerleave", () => this.moveTo(null));
     grid.content.addEventListener("click", (event) => {
       if (!isPlainClick(event)) return;
       event.preventDefault();
-      this.#open(grid.indexAt(event));
+      const wantsMore = event.composedPath().includes(this.#more);
+      this.#open(grid.indexAt(event), wantsMore ? moreLikeThis : opening);
     });
     grid.element.addEventListener("keydown", ({ key }) => {
       if (key === "Enter" && this.#inView) this.#open(this.#index);
     });
     shortcut("Browse", ARROW_KEYS, "Move through the grid", (key) => this.#step(key));
     shortcut("Browse", ["Enter"], "Open the image");
+    if (hasServer) {
+      shortcut("Browse", ["n"], "More like this", () => this.#open(this.#index, moreLikeThis));
+    }
   }
 
   /** @param {number | null} index */
@@ -54,10 +65,13 @@ export class Cursor {
     return layout.tops[row + 1] > top && layout.tops[row] < top + height;
   }
 
-  /** @param {number | null} index */
-  #open(index) {
+  /**
+   * @param {number | null} index
+   * @param {(tile: Tile) => Changes} changesFor
+   */
+  #open(index, changesFor = opening) {
     const tile = index === null ? undefined : this.#grid.store.tile(index);
-    if (tile) state.go(opening(tile));
+    if (tile) state.go(changesFor(tile));
   }
 
   /**
@@ -80,6 +94,7 @@ export class Cursor {
     const tile = this.#index === null ? undefined : this.#grid.store.tile(this.#index);
     const rect = this.#index === null ? null : this.#grid.rectOf(this.#index);
     this.#link.hidden = !tile || !rect;
+    this.#more.hidden = !(hasServer && tile && !tile.prediction && rect && rect.h >= ROOM_FOR_MORE);
     if (!tile || !rect) return;
     const { x, y, w, h: height } = rect;
     Object.assign(this.#link.style, {
@@ -89,6 +104,8 @@ export class Cursor {
       height: `${height}px`,
     });
     this.#link.href = state.link(opening(tile));
+    Object.assign(this.#more.style, { left: `${x + w}px`, top: `${y}px` });
+    this.#more.href = state.link(moreLikeThis(tile));
     const { clientWidth, clientHeight, scrollTop } = this.#grid.element;
     this.#link.classList.toggle("from-right", x > clientWidth / 2);
     this.#link.classList.toggle("above", y + height - scrollTop > clientHeight - CAPTION_HEIGHT);

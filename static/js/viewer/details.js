@@ -1,6 +1,7 @@
 // Facts about the chosen object and about the image.
 
 import { clearFilters } from "anchorscope/browse/filters.js";
+import { moreLikeThisLink } from "anchorscope/browse/similar.js";
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, facts, problem, section, swatch, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -124,10 +125,15 @@ export function objectDetails(viewing, stage) {
       element,
       section(
         "Object",
-        button("Zoom to object", () => stage.zoomTo(chosen), {
-          class: "button small",
-          title: "Key: z",
-        }),
+        h(
+          "span",
+          { class: "row tight" },
+          moreLikeThisLink({ item: item.id, object: chosen.id }),
+          button("Zoom to object", () => stage.zoomTo(chosen), {
+            class: "button small",
+            title: "Key: z",
+          }),
+        ),
         facts({
           Category: categoryFact(chosen.category),
           ID: chosen.id,
@@ -164,7 +170,7 @@ export function imageDetails(viewing) {
       captions.length > 0 && section("Captions", null, h("ul", { class: "captions" }, captions)),
       section(
         "Image",
-        null,
+        moreLikeThisLink({ item: item.id, object: null }),
         item.image_problems.map((message) => problem("warning", message)),
         own.map(({ severity, message, other_item: other }) =>
           problem(
