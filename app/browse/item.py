@@ -12,6 +12,7 @@ from ..core.index import Index
 from ..core.selection import Selection
 from ..errors import DatasetError, RemoteError
 from ..evaluation.classifiers.view import TopClasses, top_classes
+from ..evaluation.label_issues.ranking import known_of_item
 from ..evaluation.view import Predicted, predicted
 from ..words import readable, value_text
 from ..workspace import Workspace
@@ -57,7 +58,7 @@ def item_view(workspace: Workspace, selection: Selection, item: int) -> ItemView
     return replace(
         annotations_view(selection, item),
         image_problems=list(map(readable, problems)),
-        findings=finding_views(findings_of_item(workspace, item)),
+        findings=[*finding_views(findings_of_item(workspace, item)), *_suspected(workspace, item)],
         predicted=predicted(selection, item),
         top_classes=top_classes(workspace, item),
         attributes=values_of("image", item),
@@ -111,4 +112,13 @@ def record_fields(index: Index, number: int) -> list[RecordField]:
     return [
         RecordField(name, msgspec.json.format(bytes(value), indent=0).decode())
         for name, value in members.items()
+    ]
+
+
+def _suspected(workspace: Workspace, item: int) -> list[FindingView]:
+    """Return an image's label issues as notes."""
+    item_id = workspace.index.item_id(item)
+    return [
+        FindingView(kind, "info", item_id, object_id, evidence, "", None, None)
+        for kind, object_id, evidence in known_of_item(workspace, item)
     ]

@@ -66,7 +66,6 @@ def _check_sizes(index: Index, scan: Scan) -> Iterator[Finding]:
         if index.size_wh(row) == tuple(stored[row]):
             yield Finding("rotated-image", "warning", message, row)
         else:
-            message += " Its other findings may follow from this."
             yield Finding("wrong-size", "error", message, row)
 
 

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.label_faults import with_faults
 from tests.samples import rectangle
 
 
@@ -69,3 +70,19 @@ def test_boxes_outside_and_of_no_size_are_marked(show, coco):
     assert coloured(tab.settle().pixels(".stage")) > 200  # the view takes in the box itself
     tab.press("ArrowLeft", "z")
     assert (tab.view["object"], tab.view["x"]) == ("1", "910")
+
+
+def test_suspects_show_their_evidence_and_lead_to_the_grid(show, tmp_path):
+    tab = show(with_faults(tmp_path), "page=findings")
+    page = tab.page
+    expect(page.get_by_role("heading", level=1)).to_contain_text("4 labels to review")
+    suspects = page.get_by_role("region", name="Label issues")
+    expect(suspects.get_by_role("listitem")).to_have_count(4)
+    suspects.get_by_role("link", name="Open object 0").click()
+    expect(page.locator(".object-problems")).to_contain_text("Labelled horse; the model says cow")
+    tab.press("Escape")
+    suspects.get_by_role("link", name="Missing label").click()
+    missing = page.get_by_role("region", name="Missing label")
+    expect(missing.get_by_role("listitem")).to_contain_text("Not labelled; the model says horse")
+    missing.get_by_text("Show in the grid").click()
+    expect(page.locator(".browse .summary")).to_contain_text("1 false positive")

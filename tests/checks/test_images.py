@@ -71,7 +71,9 @@ def test_an_image_past_the_limit_is_refused_by_its_header(varied):
 
 def test_annotations_alone_get_one_warning(worked):
     kinds = found(worked, "severity")
-    assert [kind for kind in kinds if "images" in kind[0]] == [("images-not-found", None, "warning")]
+    assert [kind for kind in kinds if "images" in kind[0]] == [
+        ("images-not-found", None, "warning")
+    ]
     # The finding is about no one image, but the filter must know it.
     assert len(worked.where("finding=images-not-found")) == 0
 

@@ -26,6 +26,7 @@ Floats = NDArray[np.float64]
 
 _SAME_PLACE = 0.5  # the IoU from which two boxes are about one thing
 _COMMON = 10  # objects of a category
+_SUREST_ABSENCE = 0.93  # a model that sees nothing is weaker evidence than one that sees otherwise
 _NEWTON_STEPS = 8
 
 
@@ -97,7 +98,7 @@ def by_detector(overlaps: Overlaps) -> tuple[Suspects, RowMask]:
         item=index.object_items,
         object=np.arange(len(judged)),
         kind=SPURIOUS_LABEL,
-        score=judged * recalls * (1 - seen) * ease,
+        score=judged * np.minimum(recalls, _SUREST_ABSENCE) * (1 - seen) * ease,
         confidence=recalls,
     )
 

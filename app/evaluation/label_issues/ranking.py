@@ -1,5 +1,6 @@
 """Find a workspace's label issues by the best evidence that it has, and put that into words."""
 
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,11 @@ from ...anchors.attached import Models
 from ...core.fields import Context
 from ...core.index import Index
 from ...core.predictions import Run
+from ...core.ranges import in_ranges
 from ...core.selection import Selection, chosen_categories
 from ...core.splits import RowMask
 from ...progress import Progress, no_progress
-from ...similarity.embeddings import Level, embedder_of
+from ...similarity.embeddings import Embedders, Level, embedder_of
 from ...similarity.neighbours import neighbours
 from ...words import counted, some_of
 from ...workspace import Workspace
@@ -34,7 +36,12 @@ from .suspects import (
 
 def label_issues(workspace: Workspace, progress: Progress = no_progress) -> LabelIssues:
     """Return the suspects of the whole dataset, from memory if they are cached."""
-    return workspace.cache.get(("label issues", workspace.key), partial(_find, workspace), progress)
+    return workspace.cache.get(_key(workspace), partial(_find, workspace), progress)
+
+
+def _key(workspace: Workspace) -> Hashable:
+    versions = workspace.run and (workspace.run.name, workspace.run.version)
+    return "label issues", versions, workspace.attached(Models), workspace.attached(Embedders)
 
 
 def _find(workspace: Workspace, progress: Progress) -> LabelIssues:
@@ -79,7 +86,7 @@ def _by_neighbours(workspace: Workspace, progress: Progress) -> LabelIssues:
         which = f"{unjudged:,} of the {len(used):,}" if count else "the"
         method = (
             f"{method if count else ''} The embeddings in use ({embedder}) do not tell {which} "
-            f"categories apart, so those labels are not judged. {better}, or better --embeddings."
+            f"categories apart, so those labels are not judged. {better}, or other --embeddings."
         ).strip()
     return LabelIssues(ranked(suspects), "neighbours", method, count)
 
@@ -93,10 +100,21 @@ def selected(issues: LabelIssues, selection: Selection) -> Suspects:
     passes &= (
         ~is_missing | chosen_categories(selection.index, selection.query)[suspects["suggested"]]
     )
-    for name, kinds, negated in selection.query.conditions():
+    for name, values, negated in selection.query.conditions():
         if name == "label_issue":  # the filter takes in all objects of an image that lacks one
-            passes &= of_kinds(suspects, kinds) ^ negated
+            passes &= of_kinds(suspects, values) ^ negated
+        elif name == "label_score":
+            passes &= in_ranges(suspects["score"], values) ^ negated
     return suspects[passes]
+
+
+def known_of_item(workspace: Workspace, item: int) -> Iterator[tuple[str, str | None, str]]:
+    """Yield the kind, object ID and evidence of an image's suspects, if they are known by now."""
+    index, issues = workspace.index, workspace.cache.peek(_key(workspace))
+    if isinstance(issues, LabelIssues):
+        for own in issues.suspects[issues.suspects["item"] == item]:
+            object_id = None if own["object"] < 0 else index.object_id(own["object"])
+            yield KINDS[own["kind"]], object_id, evidence(index, issues, own)
 
 
 def evidence(index: Index, issues: LabelIssues, suspect: np.void) -> str:
@@ -115,7 +133,8 @@ def evidence(index: Index, issues: LabelIssues, suspect: np.void) -> str:
     elif kind == BAD_BOX:
         said = f"the model draws another box{sure}, at an IoU of {suspect['iou']:.2f}"
     elif kind == SPURIOUS_LABEL:
-        said = f"the model finds none here, but {min(confidence, 0.99):.0%} of objects of this size"
+        share = min(confidence, 0.99)
+        said = f"the model finds none here, though it finds {share:.0%} of objects of this size"
     else:
         said = f"the model says {says}{sure}"
     return f"Labelled {label}; {said}."

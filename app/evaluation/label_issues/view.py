@@ -54,9 +54,10 @@ def _tile(selection: Selection, issues: LabelIssues, suspect: np.void) -> Tile:
     """Show the larger of the label's box and the model's."""
     index, run = selection.index, issues.predictions
     item, row, said = (int(suspect[name]) for name in ("item", "object", "prediction"))
-    tile = Tile(index.item_id(item), None, index.item_id(item), None, whole_window(index, item), [])
+    item_id, label = index.item_id(item), int(index.item_categories[item])
+    tile = Tile(item_id, None, item_id, None if label < 0 else label, whole_window(index, item), [])
     if row >= 0:
-        shape = shape_of(selection, row)
+        shape = replace(shape_of(selection, row), mask=None, keypoints=None)  # they would hide it
         tile = replace(
             tile, object=shape.id, title=shape.id, window=crop_window(index, row), shapes=[shape]
         )

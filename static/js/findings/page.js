@@ -147,7 +147,7 @@ function summary({ counts, kinds }, suspects, checking, progress) {
   const found = Object.keys(NOUNS).filter((severity) => counts[severity]);
   const parts = found.map((severity) => counted(counts[severity], NOUNS[severity]));
   const suspected = suspects ? suspectCount(suspects) : 0;
-  if (suspected) parts.push(counted(suspected, "suspected label"));
+  if (suspected) parts.push(`${counted(suspected, "label")} to review`);
   if (!counts.error) {
     parts.unshift(parts.length || !suspects?.judged ? "No errors" : "Nothing wrong was found");
   }

@@ -44,7 +44,11 @@ export function suspectLinks(view) {
  * @param {string} issue
  */
 function issueFilter(issue) {
-  const filter = { ...cleared([...FILTER_KEYS, "at"]), mode: hasObjects ? "objects" : null };
+  const filter = {
+    ...cleared([...FILTER_KEYS, "at"]),
+    mode: hasObjects ? "objects" : null,
+    score: null,
+  };
   const captioned = { ...filter, sort: "-label_score", caption: "label_suggestion" };
   if (issue === "missing-label") {
     return { ...filter, outcome: "false-positive", label_score: "0.5..", sort: "-label_score" };
@@ -78,7 +82,7 @@ export function suspectSection(view) {
       all > 0 &&
         viewLink(browsing, { class: "action", "data-key": "browse suspects" }, "Show in the grid"),
     ),
-    hint(view.method, all > 0 && " The likeliest mistakes come first; some labels will be right."),
+    hint(view.method, all > 0 && " The likeliest mistakes come first; many labels may be right."),
     kinds.length > 1 &&
       h(
         "nav",
@@ -94,7 +98,7 @@ export function suspectSection(view) {
       ),
     all > 0 && h("ol", { class: "suspects" }, view.suspects.map(suspectCard)),
     view.suspects.some(({ tile }) => tile.predicted) &&
-      hint("A white line is the label's box, and a dotted red one is the model's."),
+      hint("A solid line is the label's box, and a dotted red one is the model's."),
     view.suspects.length < all &&
       (state.get("kind")
         ? pager(all, view.suspects.length)
