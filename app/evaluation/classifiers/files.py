@@ -72,7 +72,7 @@ def read_outputs(path: Path, index: Index, notices: list[str]) -> Outputs:
     try:
         return outputs_in(_load(path, index, notices), index)
     except (EOFError, MemoryError, ValueError, zipfile.BadZipFile, zlib.error, csv.Error) as error:
-        if re.search("pickle|Python objects", str(error)):
+        if re.search("pickle|Python objects|magic string", str(error)):
             raise DatasetError(
                 "it is no plain NumPy array, and a pickle can run code, so it is never loaded. "
                 "Save an array of numbers or texts with numpy.save."
@@ -82,11 +82,10 @@ def read_outputs(path: Path, index: Index, notices: list[str]) -> Outputs:
 
 def _load(path: Path, index: Index, notices: list[str]) -> object:
     suffix = path.suffix.lower()
-    if suffix in (".npy", ".npz"):
-        loaded = np.load(path, mmap_mode="r")
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
+    if suffix == ".npy":
+        return np.lib.format.open_memmap(path, "r")
+    if suffix == ".npz":
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as loaded:
             check_size(path, sum(each.file_size for each in loaded.zip.infolist()), MAX_BYTES)
             return dict(loaded)
     if suffix in (".parquet", ".pq"):
