@@ -1,5 +1,6 @@
 """The manual names everything that a user can type, and its examples run."""
 
+import json
 import re
 import shlex
 from collections import Counter
@@ -49,6 +50,9 @@ def workplace(tmp_path, monkeypatch):
     """A working folder with the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     write_demo_results()
+    (tmp_path / "later.json").write_text(
+        json.dumps(json.loads(Path("results.json").read_text())[::2])
+    )
     (tmp_path / "mine.toml").write_text(blocks("recipes.md", "toml")[0])
     for name, preset in {
         "output/config.yaml": "detectron2-retinanet",

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.samples import GUESSES, write_results
+from tests.samples import GUESSES, LATER_GUESSES, write_results
 
 
 def test_masks_on_real_data(run, shared, expected):
@@ -52,3 +52,21 @@ def test_classes_settles_a_tie(run, coco, tmp_path):
     assert "--classes sorted-from-0 (1 is dog" in err
     _, out, _ = run("evaluate", coco.root, "--predictions", results, "--classes", "from-1")
     assert "Classes are read as class indices from 1 (1 is dog)." in out
+
+
+def test_several_runs(run, coco, tmp_path):
+    old = write_results(tmp_path / "old.json", GUESSES)
+    new = write_results(tmp_path / "new.json", LATER_GUESSES)
+    words = "evaluate", coco.root, "--predictions", old, "--predictions", f"same={old}"
+    words += "--predictions", f"new={new}"
+    status, out, _ = run(*words, "--json")
+    result = json.loads(out)
+    assert (status, result["fixed"], result["broken"]) == (0, 2, 1)
+    assert list(result["runs"]) == ["old.json", "same", "new"]
+    assert [(own["run"], own["fixed"]) for own in result["others"]] == [("same", 0)]
+    alone = json.loads(run("evaluate", coco.root, "--predictions", new, "--json")[1])
+    assert result["runs"]["new"] == alone
+
+    out = run(*words, "--by", "aspect")[1]
+    assert "2 objects fixed, 1 broken, and 1 new false positive." in out
+    assert "1 object" in run("info", *words[1:], "--where", "outcome=broken")[1]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.samples import GUESSES, write_results
+from tests.samples import GUESSES, LATER_GUESSES, write_results
 
 
 @pytest.fixture
@@ -103,3 +103,20 @@ def test_recall_has_verdicts_only_under_a_named_recipe(serve, coco, results):
     asked = ("", "recipe=torchvision-faster-rcnn", "set=matching.high=0.6")
     answers = [client.get(f"predictions/recall?{each}").json()["small"] for each in asked]
     assert [bool(each["by_verdict"]) for each in answers] == [False, True, True]
+
+
+def test_a_link_chooses_the_run_and_its_baseline(serve, coco, results, tmp_path):
+    later = write_results(tmp_path / "later.json", LATER_GUESSES)
+    client = serve(coco.open(predictions={"old": results, "new": later}))
+    runs = client.get("http://localhost/api/datasets/pets").json()["runs"]
+    old, new = (own["key"] for own in runs)
+    assert client.get("predictions/comparison").json()["fixed"] == 2
+    swapped = client.get(f"predictions/comparison?predictions={old}&baseline={new}").json()
+    assert (swapped["run"], swapped["fixed"], swapped["broken"]) == ("old", 1, 2)
+    assert "needs two runs" in client.get("predictions/comparison?baseline=none").json()["detail"]
+    assert client.get("predictions/comparison?baseline=0123456789ab").status_code == 404
+
+    counts = client.get("selection?outcome=fixed").json()["counts"]["outcome"]
+    assert [counts[key] for key in ("fixed", "broken", "new-false-positive")] == [2, 1, 1]
+    predicted = client.get("item?item=3").json()["predicted"]
+    assert (predicted["missed"], predicted["baseline"]["missed"]) == (["31"], [])

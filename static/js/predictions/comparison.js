@@ -22,7 +22,9 @@ import { thresholdsInWords } from "anchorscope/predictions/sliders.js";
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @typedef {{name: string, label?: Child, filter: Changes, result: GroupComparison}} Group */
 
-/** How many half-widths of its interval a change is from 0. */
+const BY_HINT = "See the change for each value of any field, such as one of your own attributes.";
+
+/** How many widths of its interval a change is from 0. */
 const clarity = (/** @type {Group} */ { result: { map } }) =>
   map.change && map.high !== null && map.low !== null
     ? Math.abs(map.change) / (map.high - map.low)
@@ -53,7 +55,7 @@ export function comparisonReport(keys, isShown) {
     keys: [...keys, ...ofRecipe, "group"],
     isShown,
     wanted: () => withGrouping(state.pick([...keys, ...ofRecipe])),
-    instead: () => (state.get("group") ? null : chart("By a field", menu)),
+    instead: () => (state.get("group") ? null : chart("By a field", menu, hint(BY_HINT))),
     draw: ({ by }, redraw) => groupChart(by, menu, changeTable, redraw),
   });
   return loadedReport({
@@ -144,13 +146,16 @@ function categoryChart({ categories }, redraw) {
  */
 function changeTable(groups) {
   const ends = groups.flatMap(({ result: { map } }) => [map.change, map.low, map.high]);
-  const reach = Math.max(0.01, ...ends.map((end) => Math.abs(end ?? 0)));
+  const reach = Math.ceil(100 * Math.max(0.01, ...ends.map((end) => Math.abs(end ?? 0)))) / 100;
   const rows = groups.map(({ name, label = name, filter, result: { map, ...counts } }) => {
-    const said = `${name}: ${changeText(map.change)}, ${intervalText(map)}. See what changed`;
+    // The mAP also changes with tighter boxes and a better ranking, and then no outcome has to.
+    const hasChanges = counts.fixed + counts.broken + counts.new_false_positives > 0;
+    const behind = hasChanges ? "what changed" : "the images";
+    const said = `${name}: ${changeText(map.change)}, ${intervalText(map)}. See ${behind}`;
     /** @type {(kind: string, content: Child) => HTMLElement} */
     const changed = (kind, content) =>
       gridMark(
-        { ...filter, outcome: Object.keys(CHANGES), mode: null },
+        { ...filter, outcome: hasChanges ? Object.keys(CHANGES) : null, mode: null },
         said,
         { class: kind, "data-key": `${kind} ${name}` },
         content,
@@ -170,7 +175,10 @@ function changeTable(groups) {
     return row;
   });
   const titles = ["change", "95% interval", "mAP", "objects", "fixed", "broken", "new FP"];
-  return h("div", { class: "wide map-changes" }, barTable(titles, rows));
+  const table = barTable(titles, rows);
+  const scale = [changeText(-reach), "0", changeText(reach)].map((text) => h("span", {}, text));
+  table.rows[0].cells[1].append(h("div", { class: "change-scale", "aria-hidden": true }, scale));
+  return h("div", { class: "wide map-changes" }, table);
 }
 
 /**

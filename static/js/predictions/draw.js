@@ -68,7 +68,10 @@ function drawOne(ctx, thing, outcome, weight, { line, step, opacity }) {
   if (!box) return;
   const outline = mask && state.get("overlap") === "mask" ? maskPath(mask, step) : null;
   const quiet = ["truth", "ignored", "baseline"].includes(outcome);
-  const width = line * (quiet ? 0.7 : 1.4) * { faint: 0.6, normal: 1, strong: 1.5 }[weight];
+  const width =
+    line *
+    (outcome === "baseline" ? 1 : quiet ? 0.7 : 1.4) *
+    { faint: 0.6, normal: 1, strong: 1.5 }[weight];
   const path = outline ?? new Path2D();
   if (!outline) path.rect(...box);
   if ("score" in thing) addPose(path, thing, line);

@@ -31,10 +31,9 @@ export function outcomeFacet() {
   ]);
   changes.element.classList.add("outcomes");
   changes.element.ariaLabel = "By change from the baseline";
-  const against = baselineRun && [
-    h("p", { class: "hint name", title: baselineRun.name }, `Against ${baselineRun.name}`),
-    changes.element,
-  ];
+  const said = baselineRun && `Against ${baselineRun.name}`;
+  const against =
+    said && h("div", {}, h("p", { class: "hint name", title: said }, said), changes.element);
   const title = term("outcome", "Prediction outcomes");
   return {
     element: section(title, null, thresholds(), list.element, against),

@@ -2,7 +2,14 @@
 
 import { filterInWords } from "anchorscope/browse/chips.js";
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
-import { currentPage, dataset, state } from "anchorscope/core/context.js";
+import {
+  baselineRun,
+  currentPage,
+  dataset,
+  hasObjects,
+  shownRun,
+  state,
+} from "anchorscope/core/context.js";
 import { hint } from "anchorscope/core/controls.js";
 import { byId, download, h } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
@@ -89,8 +96,9 @@ function conditions() {
   const usesRecipe = ["anchors", "predictions"].includes(page) || (filter && state.asksAudit);
   return [
     filter && `Filter: ${filter}`,
-    usesRecipe && `Recipe: ${recipe}`,
-    page === "predictions" && `Predictions: ${dataset.predictions?.name}`,
+    usesRecipe && hasObjects && `Recipe: ${recipe}`,
+    page === "predictions" && `Predictions: ${shownRun?.name}`,
+    page === "predictions" && baselineRun && `Baseline: ${baselineRun.name}`,
     `Made with Anchorscope on ${new Date().toLocaleDateString("en-GB", { dateStyle: "long" })}`,
   ].flatMap((line) => line || []);
 }

@@ -116,6 +116,9 @@ function legend({ item, anchors, shapes, chosen, sample }) {
   for (const outcome of judged ? ["true-positive", "false-positive", "missed", "truth"] : []) {
     categories.push(swatch(outcomeName(outcome), outcomeColour(outcome)));
   }
+  if (judged && item.predicted?.baseline && layers.has("baseline")) {
+    categories.push(swatch("baseline", outcomeColour("baseline")));
+  }
   const points = layers.has("keypoints") ? shapes.flatMap(namedPoints) : [];
   for (const hidden of [false, true].filter((kind) => points.some((p) => p.hidden === kind))) {
     const text = `${hidden ? "hidden" : "visible"} keypoint`;
