@@ -30,8 +30,8 @@ Predictions = Annotated[
     list[str] | None,
     typer.Option(
         metavar="[NAME=]PATH",
-        help="A model's results: a JSON file, or a folder of YOLO's text files. To compare runs, "
-        "repeat it, the baseline first.",
+        help="A model's results: a JSON file, a folder of YOLO's text files, or a classifier's "
+        ".npy, .npz, CSV or Parquet file. To compare runs, repeat it, the baseline first.",
     ),
 ]
 Model = Annotated[

@@ -59,8 +59,8 @@ def commands_for(workspace: Workspace, pairs: Pairs) -> Commands:
         return Commands(given.command("explain", subject, "recipe", "model", "classes"), python)
     if page == "findings":
         return Commands(given.command("check"), f"anchorscope.check({opened})")
-    if page == "predictions" and workspace.predictions:
-        if workspace.baseline:
+    if page == "predictions" and workspace.run:
+        if workspace.baseline and workspace.index.has_objects:
             return on_selection("evaluate", "compare_runs", [], "by")
         return on_selection("evaluate", "evaluate", [], "by", *["recipe"] * ("by" in given.python))
     if page != "anchors":
@@ -77,13 +77,17 @@ class _Arguments:
     """The arguments that a URL gives, by name: each as a command's words, and as Python."""
 
     def __init__(self, workspace: Workspace, query: Query, pairs: Pairs) -> None:
-        keys, source, results = dict(pairs), workspace.source, workspace.predictions
+        keys, source, results = dict(pairs), workspace.source, workspace.run
         path = _shown(source.path, source)
         self.words = {"path": [f"./{path}" if path.startswith("-") else path]}
         self.python = {"path": repr(path)}
         self.add("images", source.images and _shown(source.images, source))
         self.add("name", workspace.given_name if "flag" in query.field_names else None)
-        if results and (query.outcomes is not None or keys.get("page") == "predictions"):
+        uses_run = query.outcomes is not None or keys.get("page") == "predictions"
+        if results and (uses_run or not workspace.index.has_objects):
+            if results.from_model and not workspace.index.has_objects:
+                used = [own for run in workspace.runs if run.from_model for own in run.sources]
+                self.add("model", [_shown(file, source) for file in used] or None)
             self.add("predictions", None if results.from_model else _shown(results.path, source))
             self.add("classes", results.classes)
             if (baseline := workspace.baseline) and not results.from_model:

@@ -16,6 +16,7 @@ from ..core.predictions import OUTCOMES
 from ..core.selection import Selection
 from ..core.splits import Rows
 from ..errors import OutputError
+from ..evaluation.classifiers.view import predicted_class
 from ..formats.export_marks import MARK
 from ..formats.export_names import without_paths
 from ..progress import Progress
@@ -160,6 +161,8 @@ class _Painter:
         if not index.has_objects:
             label = index.item_categories[item]
             name = index.category_names[label] if label >= 0 else "no label"
+            if own := predicted_class(self._selection.workspace, item):
+                name += own.as_caption(label, index.category_names)
             return cell(name, index.item_id(item))
         rows, count = list(render.only or ()), int(index.object_counts[item])
         detail = counted(count, "object")

@@ -13,7 +13,9 @@ from pyarrow import parquet
 
 import anchorscope
 from anchorscope.errors import DatasetError, QueryError
+from anchorscope.exports.commands import commands_for
 from tests.cli.conftest import run  # noqa: F401
+from tests.examples import run_examples
 from tests.formats.classification.containers import write_folders
 from tests.samples import write_mnist
 from tests.web.conftest import serve  # noqa: F401
@@ -294,3 +296,17 @@ def test_each_count_is_what_its_filter_lists(pets, logits):
     for own in result.calibration.bins:
         assert len(data.where(f"confidence={own.range}")) == own.items
     assert sum(own.items for own in result.calibration.bins) == 6
+
+
+def test_the_manuals_example():
+    variables = run_examples("classifiers.md")
+    wrong = variables["logits"].argmax(axis=1) != variables["data"].index.item_categories
+    assert len(variables["mistakes"]) == wrong[-500:].sum()
+
+
+def test_a_view_as_a_command_has_its_run(pets, tmp_path):
+    data = anchorscope.open(pets, predictions=write(tmp_path, "run.npy", P))
+    for key, value, command in (("wrong", "true", "info"), ("page", "predictions", "evaluate")):
+        shell = commands_for(data.workspace, [(key, value)]).shell
+        assert shell.startswith(f"anchorscope {command} ")
+        assert "run.npy" in shell

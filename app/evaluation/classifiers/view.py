@@ -21,6 +21,12 @@ class PredictedClass:
     category: int | None  # None for a class that the dataset lacks
     probability: float | None
 
+    def as_caption(self, label: int, names: list[str]) -> str:
+        """Return what follows the label's name, as in `4 → 9, 0.98`."""
+        name = "another class" if self.category is None else names[self.category]
+        guess = "" if self.category == label else f" → {name}"
+        return guess if self.probability is None else f"{guess}, {self.probability:.2f}"
+
 
 def predicted_class(workspace: Workspace, item: int) -> PredictedClass | None:
     """Return the top class of the run that is shown, if it has one for this image."""

@@ -34,7 +34,15 @@ _SAMPLED = 8  # images, for an estimate
 # The file holds only what passed the filter, in its order, under one recipe.
 _ALREADY_APPLIED = (*ANALYSIS_KEYS, "report", "fit", "max_shapes")
 _OF_AN_IMAGE = ("item", "object", "other", "anchor", "zoom", "x", "y")
-_OF_PREDICTIONS = ("predictions", "baseline", "prediction", "nms", "nms_across", "ranking")
+_OF_PREDICTIONS = (
+    "predictions",
+    "baseline",
+    "prediction",
+    "nms",
+    "nms_across",
+    "ranking",
+    "around",
+)
 _OF_REPORTS = ("by", "group", "tab", "kind", "from", "balance")
 _NEEDS_A_SERVER = ("saved", "trial", "sample", "caption", "token", "version")
 _NOT_KEPT = (*_ALREADY_APPLIED, *_OF_PREDICTIONS, *_OF_REPORTS, *_NEEDS_A_SERVER)
@@ -147,6 +155,7 @@ def _page(selection: Selection, view: dict[str, str], embedded: list[EmbeddedIma
         findings={},
         runs=[],
         predictions=None,
+        classifier=None,
         notices=[_origin(selection), *_missing(embedded)],
     )
     contents = Contents(

@@ -76,7 +76,7 @@ export function fileList(address, snapshot, signal) {
         hasObjects && !asksOnlyFalsePositives() && ` and ${counted(objects, "object")}`,
         falsePositives
           ? `, with ${counted(falsePositives, "false positive")}`
-          : dataset.predictions && ", without predictions",
+          : dataset.runs.length > 0 && ", without predictions",
         ".",
       ),
     (error) => fill(extent, error.message),
@@ -92,7 +92,7 @@ export function fileList(address, snapshot, signal) {
     (bytes) => {
       fill(
         size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server${dataset.predictions ? ", and has no predictions" : ""}.`,
+        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server${dataset.runs.length ? ", and has no predictions" : ""}.`,
       );
       page.disabled = false;
     },
