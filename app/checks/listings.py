@@ -147,7 +147,9 @@ def check_category_names(index: Index) -> Iterator[Finding]:
             f'"{one}" ({counted(uses[rare], noun)}) and "{other}" ({uses[kept]:,}) seem to be '
             f'two names for one class. If so, merge "{one}" into "{other}".'
         )
-        for row in np.flatnonzero(_labels(index) == rare).tolist() or [None]:
+        if not uses[rare]:
+            yield Finding(code, "warning", message)
+        for row in np.flatnonzero(_labels(index) == rare).tolist():
             item, own = (None, row) if index.has_objects else (row, None)
             yield Finding(code, "warning", message, item, own)
 
