@@ -117,7 +117,7 @@ def key_texts(values: pa.Array) -> pa.Array:
 
 def _read_csv(path: Path, notices: list[str]) -> Table:
     text = read_text(path, MAX_CSV_BYTES)
-    delimiter, header, start = _header(text[:_HEAD], path)
+    delimiter, header, start = find_header(text, path)
     table = as_table(read_cells(text[start:], delimiter, header, path, notices), str(path))
     if delimiter == ",":
         return table
@@ -156,14 +156,14 @@ def read_cells(
     return pa.table(columns, names=header).filter(is_filled)
 
 
-def _header(head: str, path: Path) -> tuple[str, list[str], int]:
+def find_header(text: str, path: Path) -> tuple[str, list[str], int]:
     """Return the separator, the header's cells, and where the next row starts.
 
     The header is the first row that has a known key beside another heading.
     """
     found = []
     for delimiter in ",;\t|":
-        stream = io.StringIO(head, newline="")
+        stream = io.StringIO(text[:_HEAD], newline="")
         for row in islice(csv.reader(stream, delimiter=delimiter), _TITLE_ROWS):
             if sum(map(bool, row)) > 1 and not set(map(plain_heading, row)).isdisjoint(
                 KEY_HEADINGS

@@ -83,11 +83,13 @@ KEYED = [[file, *row] for file, row in zip(FILES, P, strict=True)][::-1]
             {"logits": np.log(P[::-1, ::-1]), "classes": NAMES[::-1], "paths": FILES[::-1]},
         ),
         ("bare.csv", lines(P)),
+        ("trailing.csv", lines(P).replace("\n", ",\n")),
         ("savetxt.txt", lines(P, delimiter=" ")),
         ("pandas.csv", lines([[k, *row] for k, row in enumerate(P)], ["", 0, 1, 2])),
         ("numbered.csv", lines(P, [0, 1, 2])),
         ("prefixed.csv", lines(P[:, ::-1], ["prob_Fox", "prob_Dog", "prob_Cat"])),
         ("keyed.csv", "\ufeff" + lines(KEYED, ["file_name", *NAMES])),
+        ("titled.csv", "Run 7\r" + lines(KEYED, ["file_name", *NAMES]).replace("\n", "\r")),
         ("german.csv", lines(P, NAMES, ";").replace(".", ",")),
         ("lists.parquet", {"image": FILES[::-1], "probabilities": P[::-1].tolist()}),
         ("wide.parquet", {"p2": P[:, 2], "p0": P[:, 0], "p1": P[:, 1], "loss": P[:, 0]}),
@@ -274,6 +276,7 @@ def test_what_does_not_fit_is_reported(pets, tmp_path):
     holed = np.where(P == 0.9, np.nan, P)
     assert found(pets, holed) == (3, 5, ["invalid-prediction", "few-images-predicted"])
     assert found(pets, ["owl", *GUESSES[1:]]) == (3, 6, ["prediction-of-unknown-category"])
+    assert found(pets, pa.table({"cat": P[:, 0], "dog": P[:, 1]})) == (3, 6, ["classes-lacking"])
     table = pa.table({"label": GUESSES[::-1], "prediction": GUESSES})
     assert found(pets, table) == (4, 6, ["labels-differ"])
     _, labels = write_mnist(tmp_path / "digits", count=300)

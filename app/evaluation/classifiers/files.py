@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from ...attributes.tables import (
     Table,
     as_array,
     columns_of,
+    find_header,
     key_texts,
     plain_heading,
     read_cells,
@@ -103,14 +105,19 @@ def _load(path: Path, index: Index, notices: list[str]) -> object:
 
 def _read_csv(path: Path, index: Index, notices: list[str]) -> pa.Table:
     """The header is optional: `numpy.savetxt` writes none, and pandas numbers the columns."""
-    text = read_text(path, MAX_CSV_BYTES).strip("\r\n")
+    text = re.sub("\r\n?", "\n", read_text(path, MAX_CSV_BYTES)).strip("\n")
+    with suppress(DatasetError):  # a header that names the images may stand below a title
+        delimiter, header, start = find_header(text, path)
+        if text[start:]:
+            return read_cells(text[start:], delimiter, header, path, notices)
     first, _, rest = text.partition("\n")
-    first = first.removeprefix("#").strip(" \r")
+    first = first.removeprefix("#").strip()
     is_label = find_names(index, [first])[0] >= 0
     delimiter = max(",;\t", key=first.count)
     if delimiter not in first and not is_label and " " in first:
         delimiter = " "
     cells = [cell.strip() for cell in next(csv.reader([first], delimiter=delimiter), [])]
+    trailing = [cells.pop()] if len(cells) > 1 and not cells[-1] else []  # a separator at the end
     sizes = [len(index.items), *map(np.count_nonzero, index.split_members.values())]
     lines = text.count("\n") + 1
     if len(cells) > 1 and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells):
@@ -123,7 +130,7 @@ def _read_csv(path: Path, index: Index, notices: list[str]) -> pa.Table:
     if not (rest if has_header else text).strip():
         raise DatasetError("it has no rows. Check that it is the right file.")
     header = cells if has_header else list(map(str, range(len(cells))))
-    return read_cells(rest if has_header else text, delimiter, header, path, notices)
+    return read_cells(rest if has_header else text, delimiter, header + trailing, path, notices)
 
 
 def outputs_in(given: Any, index: Index) -> Outputs:
@@ -178,7 +185,7 @@ def outputs_in(given: Any, index: Index) -> Outputs:
         outputs.confidences = None if confidences is None else _numbers(confidences)
     outputs.labels = None if labels is None else key_texts(labels)
     if not len(outputs):
-        raise DatasetError("it has no rows. Check that it is the right one.")
+        raise DatasetError("it has no rows. Check that it is the right file.")
     return outputs
 
 

@@ -72,11 +72,18 @@ def join(
     reading = f"{where} {_in_words(convention, names, categories, index)}".strip()
 
     notices = [text.removeprefix(f"{path.name}: ") for text in notices]
-    findings = [Finding("bad-prediction", "warning", f"It has {text}") for text in notices]
+    findings = [
+        Finding("bad-prediction", "warning", text[0].upper() + text[1:]) for text in notices
+    ]
     if unknown := [names[k][:60] for k in np.flatnonzero(categories < 0) if names[k]]:
         effect = "count as wrong" if scores is None else "are left out, and the rest sum to 1"
         message = f"The dataset has no class {some_of(unknown)}. Those predictions {effect}."
         findings.append(Finding("prediction-of-unknown-category", "warning", message))
+    lacking = np.setdiff1d(np.arange(len(index.categories)), categories)
+    if scores is not None and len(lacking):
+        listed = some_of([index.category_names[own] for own in lacking])
+        message = f"It has no values for {listed}, so all such images count as wrong."
+        findings.append(Finding("classes-lacking", "warning", message))
     # A logit may be minus infinity.
     is_sound = (np.array(names) != "")[tops] if scores is None else np.isfinite(scores.max(axis=1))
     rows = _usable(placings[where], is_sound, index, findings)
