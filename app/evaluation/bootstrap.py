@@ -4,6 +4,7 @@ A resample gives each image a weight, which is the number of times that it was d
 happens within an image, so no resample has to match again: it only weighs the ranking anew.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,18 +21,20 @@ MIN_IMAGES = 4  # fewer say nothing of how images differ
 _BUDGET = 4_000_000  # resamples × objects. A standard error needs no more than 100 resamples
 _AT_ONCE = 1 << 16  # resamples × true positives, so that the arrays stay in the processor's cache
 
-Weights = NDArray[np.int32]  # by (images, resamples)
+Weights = NDArray[np.int32]
 
 
-def draw_weights(images: RowMask, objects: int) -> Weights:
-    """Draw some images with replacement, 100 to 1,000 times. The draws are the same every time."""
-    rows, random = np.flatnonzero(images), np.random.default_rng(0)
-    weights = np.zeros(
-        (len(images), np.clip(_BUDGET // max(objects, len(images)), 100, 1000)), "i4"
-    )
-    for resample in weights.T:
-        resample[rows] = np.bincount(random.integers(0, len(rows), len(rows)), minlength=len(rows))
-    return weights
+class Resamples:
+    """Some images, drawn with replacement 100 to 1,000 times. The draws are always the same."""
+
+    def __init__(self, images: RowMask, objects: int) -> None:
+        size, random = int(images.sum()), np.random.default_rng(0)
+        count = min(max(_BUDGET // max(objects, size), 100), 1000)
+        self.places: Rows = np.cumsum(images, dtype=np.int32) - 1  # of each image among these
+        self.by_resample: Weights = np.empty((count, size), np.int32)
+        for weights in self.by_resample:
+            weights[:] = np.bincount(random.integers(0, size, size), minlength=size)
+        self.by_image: Weights = self.by_resample.T.copy()
 
 
 def margins(changes: Floats, images: Rows) -> Floats:
@@ -51,15 +54,18 @@ def margins(changes: Floats, images: Rows) -> Floats:
 
 
 def resampled_aps(
-    index: Index, matched: RankedMatches, protocol: Protocol, weights: Weights
+    index: Index, matched: RankedMatches, protocol: Protocol, resamples: Resamples
 ) -> Floats:
     """Return the protocol's AP by (categories, resamples), for each category that has an object.
 
     It is NaN where a resample has none of the category's objects.
     """
+    weights, by_resample = resamples.by_image, resamples.by_resample
+    matched = replace(matched, items=resamples.places[matched.items])
     objects = matched.objects[np.argsort(index.object_categories[matched.objects], kind="stable")]
     present, firsts = np.unique(index.object_categories[objects], return_index=True)
-    totals = _sums(index.object_items[objects], np.append(firsts, len(objects)), weights)
+    owners = resamples.places[index.object_items[objects]]
+    totals = _sums(owners, np.append(firsts, len(objects)), weights)
     levels = len(matched.true) if protocol.metric == "AP" else 1
     starts = np.searchsorted(matched.categories, present)
 
@@ -71,7 +77,7 @@ def resampled_aps(
     false_before = _sums(matched.items[false], edges, weights).T.copy()
     false_before.cumsum(axis=1, dtype=np.int32, out=false_before)
 
-    aps, by_resample = np.zeros(totals.shape[::-1]), weights.T.copy()
+    aps = np.zeros(totals.shape[::-1])
     for true, ignored in zip(matched.true[:levels], matched.ignored, strict=False):
         if not len(true):
             continue

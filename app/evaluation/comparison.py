@@ -16,7 +16,7 @@ from ..errors import QueryError
 from ..progress import Progress, no_progress, tracked
 from ..words import counted
 from ..workspace import Workspace
-from .bootstrap import MIN_IMAGES, Weights, draw_weights, margins, resampled_aps
+from .bootstrap import MIN_IMAGES, Resamples, margins, resampled_aps
 from .changes import baseline_context, changes_of
 from .error_costs import ErrorCosts
 from .matching import DEFAULT_IOU, overlaps_of
@@ -119,8 +119,8 @@ class _Pair:
         self.has_scores = all(each.matches.predictions.has_scores for each in self.scopes)
 
     @cached_property
-    def _weights(self) -> Weights:
-        return draw_weights(self.new.images, int(self.objects.sum()))
+    def _resamples(self) -> Resamples:
+        return Resamples(self.new.images, int(self.objects.sum()))
 
     def maps(self) -> _MapChanges:
         """Return the changes in mAP. No slider moves them, so they are cached."""
@@ -149,12 +149,12 @@ class _Pair:
             sizes[size] = self._change(
                 old.size_maps[size], new.size_maps[size], changes, own.objects
             )
-        return _MapChanges(overall, sizes, categories, self._weights.shape[1])
+        return _MapChanges(overall, sizes, categories, len(self._resamples.by_resample))
 
     def _resampled(self, old: RankedMatches, new: RankedMatches) -> Floats:
         """Return the change in AP by (categories, resamples). Both runs get the same draws."""
         index, protocol = self.context.index, self.new.overlaps.protocol
-        resample = partial(resampled_aps, index, protocol=protocol, weights=self._weights)
+        resample = partial(resampled_aps, index, protocol=protocol, resamples=self._resamples)
         with ThreadPoolExecutor(2) as threads:
             before, after = threads.map(resample, (old, new))
         return after - before

@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 import anchorscope
 from anchorscope.core.query import Query
 from anchorscope.errors import DatasetError, QueryError
-from anchorscope.evaluation.bootstrap import draw_weights, resampled_aps
+from anchorscope.evaluation.bootstrap import Resamples, resampled_aps
 from anchorscope.evaluation.report import EvaluationScope
 from anchorscope.evaluation.results import named_locations, with_results
 from anchorscope.progress import no_progress
@@ -120,11 +120,11 @@ def test_a_resample_scores_as_cocoeval_does_on_copies_of_the_images(tmp_path, se
     file, runs = two_runs(tmp_path / "data", seed, count=12)
     data = anchorscope.open(file, predictions=runs["new"])
     scope = EvaluationScope(data.workspace, Query(), no_progress)
-    protocol, weights = scope.overlaps.protocol, draw_weights(scope.images, 1)[:, :2]
-    assert (weights.sum(axis=0) == 12).all()
+    protocol, resamples = scope.overlaps.protocol, Resamples(scope.images, 40_000)
+    assert (resamples.by_image.sum(axis=0) == 12).all()
     groups = scope.precision(protocol).matched.values()
-    ours = [resampled_aps(data.index, own, protocol, weights) for own in groups]
-    for k, own in enumerate(weights.T):
+    ours = [resampled_aps(data.index, own, protocol, resamples) for own in groups]
+    for k, own in enumerate(resamples.by_resample[:2]):
         document, results = resampled(json.loads(file.read_text()), runs["new"], own)
         (tmp_path / "copy.json").write_text(json.dumps(document))
         theirs = cocoeval(tmp_path / "copy.json", results, recThrs=np.arange(101) / 100)
@@ -168,6 +168,11 @@ def test_groups_change_as_each_runs_own_evaluation_says(tmp_path):
     for groups in result.sizes, result.categories, result.by.groups:
         for count in "fixed", "broken", "new_false_positives":
             assert sum(getattr(own, count) for own in groups.values()) == getattr(result, count)
+    sun = anchorscope.compare_runs(data.where("attr.weather=sun")).map
+    assert sun.change == pytest.approx(result.by.groups["sun"].map.change)
+    assert sun.high - sun.low == pytest.approx(
+        result.by.groups["sun"].map.high - result.by.groups["sun"].map.low, rel=0.2
+    )
     rain = result.by.groups["rain"]
     assert rain.map.low < rain.map.change < rain.map.high
     assert rain.fixed == len(data.where("attr.weather=rain&outcome=fixed").objects) > 0
