@@ -201,7 +201,7 @@ def principal_components(vectors: Vectors, count: int) -> Vectors:
 
 
 def _normalised(vectors: Vectors) -> tuple[Vectors, RowMask]:
-    known = np.isfinite(vectors).all(1)
+    known = np.asarray(np.isfinite(vectors).all(1))
     vectors[~known] = 0
     largest = np.maximum(vectors.max(1), -vectors.min(1))
     vectors /= np.where(largest > 0, largest, 1)[:, None]  # so that no square overflows

@@ -123,4 +123,4 @@ def _cells(vectors: Vectors, known: Rows, progress: Progress) -> Iterator[tuple[
 def _distances(points: Vectors, centres: Vectors) -> Vectors:
     """Return for each point numbers that rank the centres as their distances do."""
     products = points @ centres.T
-    return np.subtract((centres**2).sum(1) / 2, products, out=products)
+    return np.asarray(np.subtract((centres**2).sum(1) / 2, products, out=products))

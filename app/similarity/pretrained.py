@@ -104,7 +104,7 @@ class Pretrained(Embedder):
     def embed(self, pixels: Pixels) -> Vectors:
         size = self.side, self.side
         images = (Image.fromarray(each).convert("RGB") for each in pixels)
-        squares = np.stack([each.resize(size, Image.Resampling.BICUBIC) for each in images])
+        squares = np.array([each.resize(size, Image.Resampling.BICUBIC) for each in images])
         batch = np.ascontiguousarray(((squares - _MEAN) / _DEVIATION).transpose(0, 3, 1, 2))
         return np.asarray(self._session.run(None, {"pixels": batch})[0][:, 0])
 

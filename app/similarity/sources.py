@@ -40,7 +40,7 @@ class OwnVectors(Embedder):
 
     def __init__(self, source: Path | Mapping[str, Any], index: Index) -> None:
         self.source = source
-        self.name = source.name if isinstance(source, Path) else "Your embeddings"
+        self.name = source.name if isinstance(source, Path) else "your array"
         self.level, self._rows, given = self._read(index)
         if isinstance(source, Path):
             self.origin = source

@@ -61,7 +61,7 @@ def map_points(workspace: Workspace, level: Level, rough: bool, progress: Progre
     else:
         places = projection(workspace, level, progress)
     steps = np.rint(places * ((NOWHERE - 1) / EXTENT))
-    return np.nan_to_num(steps, nan=NOWHERE).astype("<u2").tobytes()
+    return np.asarray(np.nan_to_num(steps, nan=NOWHERE), "<u2").tobytes()
 
 
 def map_marks(selection: Selection, level: Level, colour: str, progress: Progress) -> MapMarks:

@@ -24,7 +24,7 @@ def shown(tab, colour, within=30):
 def test_the_filter_dims_the_rest_and_zooming_shows_thumbnails(show, dots):
     tab = show(dots)
     tab.press("v")
-    expect(tab.page.locator(".embedding-note")).to_contain_text("Your embeddings")
+    expect(tab.page.locator(".embedding-note")).to_contain_text("Embedding: your array")
     assert min(shown(tab, tab.colour(name)) for name in "012") > 500
     assert shown(tab, (255, 255, 255), 0) == 0
     x, y = anchorscope.project(dots)[0]

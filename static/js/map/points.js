@@ -19,55 +19,85 @@ const SCATTER = 2_147_483_647; // a prime, whose multiples visit the rows in no 
 const [SQUARES, SAMPLED, MOST_NAMED] = [12, 30_000, 24]; // for naming groups on the map
 const INK = 0.14; // the share of the canvas that the points would cover if none overlapped
 
-export class Points {
-  /** @param {Uint16Array} places Each row's x and y. */
-  constructor(places) {
-    const total = places.length / 2;
+/** Some of the rows, by cell, each with its place and its pixel. */
+class Layer {
+  /**
+   * @param {Uint16Array} places
+   * @param {Int32Array} pixels Each row's. Only the rows for which `takes` holds are in the layer.
+   * @param {(pixel: number) => boolean} takes
+   */
+  constructor(places, pixels, takes) {
+    const total = pixels.length;
+    /** @param {number} row */
+    const has = (row) => places[2 * row] !== NOWHERE && takes(pixels[row]);
     /** @param {number} row */
     const cellOf = (row) =>
       (places[2 * row + 1] >> CELL_BITS) * CELLS + (places[2 * row] >> CELL_BITS);
-    this.places = places;
     this.starts = new Uint32Array(CELLS * CELLS + 1);
-    let [right, bottom] = [0, 0];
-    for (let row = 0; row < total; row++) {
-      if (places[2 * row] === NOWHERE) continue;
-      this.starts[cellOf(row) + 1]++;
-      right = Math.max(right, places[2 * row]);
-      bottom = Math.max(bottom, places[2 * row + 1]);
-    }
+    for (let row = 0; row < total; row++) if (has(row)) this.starts[cellOf(row) + 1]++;
     for (let cell = 0; cell < CELLS * CELLS; cell++) this.starts[cell + 1] += this.starts[cell];
-    /** The size of the box around the points, which is centred on the map. */
-    this.size = { w: 2 * right * UNIT - EXTENT, h: 2 * bottom * UNIT - EXTENT };
     this.count = this.starts[CELLS * CELLS];
     this.rows = new Uint32Array(this.count);
     this.xs = new Uint16Array(this.count);
     this.ys = new Uint16Array(this.count);
+    this.colours = new Int32Array(this.count);
     // In file order, the last split or category would be painted over all the others.
     const [next, stride] = [this.starts.slice(), SCATTER % total];
-    for (let k = 0, row = 0; k < total; k++, row = (row + stride) % total) {
-      if (places[2 * row] === NOWHERE) continue;
+    for (let k = 0, row = 0; k < total && this.count; k++, row = (row + stride) % total) {
+      if (!has(row)) continue;
       const at = next[cellOf(row)]++;
       this.rows[at] = row;
       this.xs[at] = places[2 * row];
       this.ys[at] = places[2 * row + 1];
+      this.colours[at] = pixels[row];
     }
-    /** Each point's pixel, or 0 if the filter leaves it out. */
-    this.colours = new Int32Array(this.count);
-    this.selected = 0;
   }
 
-  /** @param {(row: number) => number} pixelOf Gives 0 for a row that the filter leaves out. */
-  colour(pixelOf) {
-    this.selected = 0;
-    for (let at = 0; at < this.count; at++) {
-      this.colours[at] = pixelOf(this.rows[at]);
-      if (this.colours[at]) this.selected++;
+  /**
+   * The runs of points in the cells that a rectangle touches.
+   * @param {Rect} rect
+   */
+  spans({ x, y, w, h }) {
+    const [left, right, top, bottom] = [x, x + w, y, y + h].map(
+      (edge) => clamp(edge / UNIT, 0, NOWHERE) >> CELL_BITS,
+    );
+    return Array.from({ length: bottom - top + 1 }, (_, k) => [
+      this.starts[(top + k) * CELLS + left],
+      this.starts[(top + k) * CELLS + right + 1],
+    ]);
+  }
+}
+
+export class Points {
+  #places;
+  #dimmed;
+  #selected;
+
+  /**
+   * @param {Uint16Array} places Each row's x and y.
+   * @param {(row: number) => number} pixelOf Gives 0 for a row that the filter leaves out.
+   */
+  constructor(places, pixelOf) {
+    const pixels = new Int32Array(places.length / 2);
+    let [right, bottom] = [0, 0];
+    for (let row = 0; row < pixels.length; row++) {
+      if (places[2 * row] === NOWHERE) continue;
+      pixels[row] = pixelOf(row);
+      right = Math.max(right, places[2 * row]);
+      bottom = Math.max(bottom, places[2 * row + 1]);
     }
+    this.#places = places;
+    this.#dimmed = new Layer(places, pixels, (pixel) => pixel === 0);
+    this.#selected = new Layer(places, pixels, (pixel) => pixel !== 0);
+    /** The size of the box around the points, which is centred on the map. */
+    this.size = { w: 2 * right * UNIT - EXTENT, h: 2 * bottom * UNIT - EXTENT };
+    this.selected = this.#selected.count;
+    this.count = this.selected + this.#dimmed.count;
   }
 
   /** @param {number} row */
   placeOf(row) {
-    return { x: this.places[2 * row] * UNIT, y: this.places[2 * row + 1] * UNIT };
+    return { x: this.#places[2 * row] * UNIT, y: this.#places[2 * row + 1] * UNIT };
   }
 
   /**
@@ -78,17 +108,18 @@ export class Points {
    */
   paint({ data, width, height }, view, { dimmed, opacity, largest }) {
     const pixels = new Int32Array(data.buffer);
-    const spans = this.#spans(view);
-    const visible = spans.reduce((total, [from, to]) => total + to - from, 1);
+    const layers = [this.#dimmed, this.#selected];
+    const visible = layers
+      .flatMap((layer) => layer.spans(view))
+      .reduce((total, [from, to]) => total + to - from, 1);
     const radius = Math.min(Math.sqrt((INK * width * height) / visible / Math.PI), largest);
     const { offsets, weights, reach } = disc(radius, width, opacity);
-    const { xs, ys, colours } = this;
     const scale = (UNIT * width) / view.w;
     const [left, top] = [view.x / UNIT, view.y / UNIT];
-    for (const isSelected of this.selected < this.count ? [false, true] : [true]) {
-      for (const [from, to] of spans) {
+    for (const layer of layers) {
+      const { xs, ys, colours } = layer;
+      for (const [from, to] of layer.spans(view)) {
         for (let at = from; at < to; at++) {
-          if ((colours[at] !== 0) !== isSelected) continue;
           const x = ((xs[at] - left) * scale) | 0;
           const y = ((ys[at] - top) * scale) | 0;
           if (x <= reach || y <= reach || x >= width - reach || y >= height - reach) continue;
@@ -133,10 +164,10 @@ export class Points {
     /** @type {Map<number, {code: number, square: number, count: number, x: number, y: number}>} */
     const tallies = new Map();
     const totals = new Uint32Array(SQUARES * SQUARES);
-    for (let at = 0; at < this.count; at += Math.ceil(this.count / SAMPLED)) {
-      if (!this.colours[at]) continue;
-      const [x, y, code] = [this.xs[at] * UNIT, this.ys[at] * UNIT, codes[this.rows[at]]];
-      const square = ((this.ys[at] * SQUARES) >> 16) * SQUARES + ((this.xs[at] * SQUARES) >> 16);
+    const { xs, ys, rows } = this.#selected;
+    for (let at = 0; at < rows.length; at += Math.ceil(rows.length / SAMPLED)) {
+      const [x, y, code] = [xs[at] * UNIT, ys[at] * UNIT, codes[rows[at]]];
+      const square = ((ys[at] * SQUARES) >> 16) * SQUARES + ((xs[at] * SQUARES) >> 16);
       const key = code * totals.length + square;
       const own = tallies.get(key) ?? { code, square, count: 0, x: 0, y: 0 };
       tallies.set(key, { code, square, count: own.count + 1, x: own.x + x, y: own.y + y });
@@ -170,29 +201,15 @@ export class Points {
    * @param {(row: number, x: number, y: number) => void} callback For each selected point in it.
    */
   #visit(rect, callback) {
-    for (const [from, to] of this.#spans(rect)) {
+    const { xs, ys, rows } = this.#selected;
+    for (const [from, to] of this.#selected.spans(rect)) {
       for (let at = from; at < to; at++) {
-        if (!this.colours[at]) continue;
-        const x = this.xs[at] * UNIT;
-        const y = this.ys[at] * UNIT;
+        const x = xs[at] * UNIT;
+        const y = ys[at] * UNIT;
         const isIn = x >= rect.x && x < rect.x + rect.w && y >= rect.y && y < rect.y + rect.h;
-        if (isIn) callback(this.rows[at], x, y);
+        if (isIn) callback(rows[at], x, y);
       }
     }
-  }
-
-  /**
-   * The runs of points in the cells that a rectangle touches.
-   * @param {Rect} rect
-   */
-  #spans({ x, y, w, h }) {
-    const [left, right, top, bottom] = [x, x + w, y, y + h].map(
-      (edge) => clamp(edge / UNIT, 0, NOWHERE) >> CELL_BITS,
-    );
-    return Array.from({ length: bottom - top + 1 }, (_, k) => [
-      this.starts[(top + k) * CELLS + left],
-      this.starts[(top + k) * CELLS + right + 1],
-    ]);
   }
 }
 

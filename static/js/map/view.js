@@ -76,8 +76,8 @@ export function mountMap(root) {
   shortcut("Browse", ["r"], "On the map, select what is in view");
 
   const [placing, marking] = [new Latest(), new Latest()];
-  /** @type {Points | null} */
-  let points = null;
+  /** @type {Uint16Array | null} */
+  let places = null;
   /** @type {Marks | null} */
   let marks = null;
   let [placed, busy] = ["", { placing: false, marking: false }];
@@ -91,16 +91,11 @@ export function mountMap(root) {
   }
 
   function paint() {
-    if (!points) return;
-    if (!marks) {
-      const plain = pixelOf(NO_COLOUR);
-      points.colour(() => plain);
-      return stage.show(points, () => ({ label: "", colour: NO_COLOUR }));
-    }
+    if (!places || !marks) return;
     const { field, groups, codes, selected } = marks;
     const colours = coloursOf(field, groups);
     const [pixels, plain] = [colours.map(pixelOf), pixelOf(NO_COLOUR)];
-    points.colour((row) => (selected[row] ? (pixels[codes[row]] ?? plain) : 0));
+    const points = new Points(places, (row) => (selected[row] ? (pixels[codes[row]] ?? plain) : 0));
     stage.names = points.centres(codes).map(({ code, x, y }) => {
       return { x, y, text: valueTitle(groups[code].label).slice(0, LONGEST_NAME) };
     });
@@ -120,7 +115,7 @@ export function mountMap(root) {
       const url = source.address("map/points", new URLSearchParams(`${params}&rough=${rough}`));
       const bytes = await (await request(url, { signal })).arrayBuffer();
       signal.throwIfAborted();
-      points = new Points(new Uint16Array(bytes));
+      places = new Uint16Array(bytes);
       stage.isFinished = !rough;
       paint();
     };
@@ -170,7 +165,7 @@ export function mountMap(root) {
     }
     fill(message);
     if (placed !== gridMode()) {
-      [placed, points, marks, stage.isFinished] = [gridMode(), null, null, false];
+      [placed, places, marks, stage.isFinished] = [gridMode(), null, null, false];
       stage.names = [];
       stage.show(null);
       setBusy({ placing: true });
