@@ -48,7 +48,7 @@ def digits(mnist: Path, results: Path, folder: Path) -> bool:
         header = struct.pack(">II", 2049, len(labels))
         (folder / "t10k-labels-idx1-ubyte").write_bytes(header + labels.astype("u1").tobytes())
         orders = {"cleanlab": np.argsort(get_label_quality_scores(labels, probabilities))}
-        runs = {"run": results}
+        runs: dict[str, Path | None] = {"run": results}
         if seed in SEEDS[:5]:  # these take longer
             runs["neighbours"] = None
             lab = Datalab({"label": labels}, label_name="label", verbosity=0)
@@ -118,7 +118,9 @@ def shown(fault: Record, review: Record) -> bool:
 def by_objectlab(coco: Record, detections: list[Record]) -> tuple[list[Record], list[str]]:
     """Return its boxes and its images, the worst first."""
     classes = {own["id"]: k for k, own in enumerate(coco["categories"])}
-    labels, predictions, objects, boxes = [], [], [], []
+    labels, predictions = [], []
+    objects: list[list[Record]] = []
+    boxes: list[list[Record]] = []
     for image in coco["images"]:
         own = [a for a in coco["annotations"] if a["image_id"] == image["id"]]
         said = [d for d in detections if d["image_id"] == image["id"]]
@@ -144,7 +146,7 @@ def by_objectlab(coco: Record, detections: list[Record]) -> tuple[list[Record], 
         objectlab.compute_badloc_box_scores(**given),
     )
     scores = np.concatenate([*of_objects, *objectlab.compute_overlooked_box_scores(**given)])
-    reviews = [review for image in (*objects, *boxes) for review in image]
+    reviews = [review for image in objects + boxes for review in image]
     assert len(scores) == len(reviews)
     images = np.argsort(objectlab.get_label_quality_scores(labels, predictions, verbose=False))
     return [reviews[k] for k in np.argsort(scores)], [str(coco["images"][k]["id"]) for k in images]
