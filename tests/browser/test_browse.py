@@ -142,7 +142,7 @@ def test_as_many_categories_as_lvis_has_are_searched(show, tmp_path):
 )
 def test_the_wall_shows_exact_pixels(visit, demo_url, demo, name, side, density):
     data = anchorscope.open(demo / name)
-    tab = visit(demo_url + name, device_scale_factor=density)
+    tab = visit(f"{demo_url}{name}?tile={side}", device_scale_factor=density)
     drawn = tab.row()[:, (side + 1) * density :][:, : side * density]
     wanted = data.image(data.items["id"][1].as_py()).reshape(side, side, -1)
     assert (drawn == wanted.repeat(density, 0).repeat(density, 1)).all()

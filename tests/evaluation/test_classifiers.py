@@ -89,6 +89,7 @@ KEYED = [[file, *row] for file, row in zip(FILES, P, strict=True)][::-1]
         ("numbered.csv", lines(P, [0, 1, 2])),
         ("prefixed.csv", lines(P[:, ::-1], ["prob_Fox", "prob_Dog", "prob_Cat"])),
         ("keyed.csv", "\ufeff" + lines(KEYED, ["file_name", *NAMES])),
+        ("indexed.csv", lines(KEYED, ["", *NAMES])),
         ("titled.csv", "Run 7\r" + lines(KEYED, ["file_name", *NAMES]).replace("\n", "\r")),
         ("german.csv", lines(P, NAMES, ";").replace(".", ",")),
         ("lists.parquet", {"image": FILES[::-1], "probabilities": P[::-1].tolist()}),

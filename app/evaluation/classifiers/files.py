@@ -43,6 +43,7 @@ _SCORES = ("probabilities", "probs", "predprobs", "proba", "logits", "scores", "
 _PREDICTED = re.compile(r"y?pred(s|icted|ictions?)?(labels?|class(es)?|category|id|idx)?|top1|yhat")
 _LABELS = re.compile(r"(true|gt|actual)?(labels?|class|category|targets?)|(ground)?truth|y(true)?")
 _CONFIDENCE = re.compile(r"(top1|pred|max)?(conf(idence)?|score|prob(ability)?)")
+_PANDAS_INDEX = ("", "Unnamed: 0", "__index_level_0__")
 _CLASS_NAMES = ("classes", "classnames", "names", "categories")
 _PREFIX = re.compile(r"(?i)^(p|prob[a-z]*|pred[a-z]*|logits?|scores?|conf[a-z]*|class)[-_ .:]+")
 _NUMBERED = re.compile(r"(?!top)(\D*)([0-9]{1,9})")
@@ -87,8 +88,9 @@ def _load(path: Path, index: Index, notices: list[str]) -> object:
     if suffix == ".npy":
         return np.lib.format.open_memmap(path, "r")
     if suffix == ".npz":
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as loaded:
-            check_size(path, sum(each.file_size for each in loaded.zip.infolist()), MAX_BYTES)
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(each.file_size for each in archive.infolist()), MAX_BYTES)
+        with np.load(path) as loaded:
             return dict(loaded)
     if suffix in (".parquet", ".pq"):
         from pyarrow import parquet  # slow to import
@@ -141,8 +143,10 @@ def outputs_in(given: Any, index: Index) -> Outputs:
     for key, values in columns_of(given):
         if (heading := str(key).strip()) in columns:
             raise DatasetError(f"two columns are named {heading!r}. Rename one.")
-        if heading:
+        if heading not in _PANDAS_INDEX:
             columns[heading] = _as_column(values, heading)
+        elif re.search(r"\D", "".join(key_texts(as_array(values[:1], "")).drop_null().to_pylist())):
+            columns["index"] = as_array(values, heading)  # of file names or IDs, and not of numbers
     names = next((key for key in columns if plain_heading(key) in _CLASS_NAMES), None)
     is_list = names and isinstance(given, Mapping) and len(columns) > 1
     class_names = key_texts(columns.pop(str(names))).to_pylist() if is_list else None

@@ -111,7 +111,7 @@ class ClassifierEvaluation(ClassifierFigures):
 
 def classifier_evaluation(selection: Selection, by: str | None = None) -> ClassifierEvaluation:
     """Score the run that is shown, on the selected images."""
-    index, run = selection.index, run_in(selection.context, "An evaluation")
+    index, run = selection.index, run_in(selection.context, "Accuracy")
     baseline = classifier_baseline(selection.workspace)
     rows = np.flatnonzero(selection.item_mask & run.scored)
     covered = selection.item_mask & run.covered
