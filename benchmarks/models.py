@@ -69,7 +69,7 @@ def share_of_inference(folder: Path) -> float:
             model.file.run(arrays)
         theirs.append((time.process_time() - start) / 20)
     print(f"an image: ours {1000 * median(ours):.1f} ms, inference {1000 * median(theirs):.1f} ms")
-    return median(np.divide(ours, theirs))
+    return float(median(np.divide(ours, theirs)))
 
 
 def speed_of_assignment() -> float:

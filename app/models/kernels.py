@@ -47,15 +47,22 @@ def _resize(image: Any, top: Any, down: Any, sources: Any, across: Any, resized:
 
 
 @njit(cache=True, nogil=True)
-def normalise(rgb: Any, order: Any, values: Any, left: int, top: int, planes: Any) -> None:
-    """Write (H, W, 3) pixels into (3, H, W) planes. `values` has each plane's 256 levels."""
-    height, width, _ = rgb.shape
-    for y in range(height):
-        for plane in range(3):
-            pixels, levels = rgb[y, :, order[plane]], values[plane]
-            out = planes[plane, top + y, left : left + width]
-            for x in range(width):
-                out[x] = levels[pixels[x]]
+def normalise(rgb: Any, red: int, values: Any, left: int, top: int, planes: Any) -> None:
+    """Write (H, W, 3) pixels into (3, H, W) planes, with `red` as the first or the last.
+
+    `values` has each plane's 256 levels.
+    """
+    blue, width = 2 - red, min(rgb.shape[1], planes.shape[2] - left)
+    reds, greens, blues = values[red], values[1], values[blue]
+    for y in range(min(len(rgb), planes.shape[1] - top)):
+        row = rgb[y]
+        r, g, b = (
+            planes[red, top + y, left:],
+            planes[1, top + y, left:],
+            planes[blue, top + y, left:],
+        )
+        for x in range(width):
+            r[x], g[x], b[x] = reds[row[x, 0]], greens[row[x, 1]], blues[row[x, 2]]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

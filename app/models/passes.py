@@ -214,8 +214,10 @@ class Runner:
             parts = (*vars(gt).values(), self.classes.columns[gt.categories])
             labels = digest(*(own.tobytes() if hasattr(own, "shape") else own for own in parts))
             keys = list(map("".join, zip(prefixes, (stamp, stamp + labels), strict=False)))
-            if store and None not in (cached := list(map(store.get, keys))):
-                return _Image(keys, gt, cached)
+            if store and (last := store.get(keys[-1])) is not None:
+                cached = [*map(store.get, keys[:-1]), last]
+                if None not in cached:
+                    return _Image(keys, gt, cached)
             return _Image(keys, gt, [], *self.input_of(item))
         except DatasetError as error:
             return str(error)

@@ -62,10 +62,7 @@ class Preprocessing:
         padding = self._values[:, _PADDING, None, None]
         planes[:, :top] = planes[:, top + height :] = padding
         planes[:, :, :left] = planes[:, :, left + width :] = padding
-        order = (2, 1, 0) if self.bgr else (0, 1, 2)
-        # The kernel checks no bounds.
-        rgb = rgb[: planes.shape[1] - top, : planes.shape[2] - left]
-        normalise(rgb, order, self._values, left, top, planes)
+        normalise(rgb, 2 if self.bgr else 0, self._values, left, top, planes)
         return planes[None]
 
 
