@@ -36,7 +36,11 @@ class Names:
 
 
 class RankingAssigner(Assigner, frozen=True):
-    """A subclass gives `candidates` and a kernel for them, and `terms` and `choose`."""
+    """An assigner whose positives depend on the model's outputs.
+
+    Without outputs it uses `candidates`, `describe_candidates` and a `kernel` that counts the
+    candidates. With them it uses `terms` and `choose`. A subclass gives those, `title` and `names`.
+    """
 
     uses_shapes = False
     candidates_only = True

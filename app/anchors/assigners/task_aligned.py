@@ -10,12 +10,12 @@ from msgspec.structs import asdict
 
 from ...geometry.iou import Floats
 from ...words import counted, pixel_size
-from ..alignment import INSIDE_BY, cells_inside, complete_iou, fill_best
 from ..grid import Indices
 from ..kernel import Kernel
 from ..kernel.basics import cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
 from ..tables import Margin
+from .alignment import INSIDE_BY, cells_inside, complete_iou, fill_best
 from .base import AssignerInput, Match, Menu, ObjectMatch, Proposal, Slider
 from .ranking import Names, RankingAssigner, Terms, contested, in_blocks, pair_inputs, picks
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .grid import Grid
+from ..grid import Grid
 
 INSIDE_BY = 1e-9  # pixels
 _EPSILON, _ZERO, _ONE, _FOUR = map(np.float32, (1e-7, 0, 1, 4))
