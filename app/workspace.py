@@ -28,7 +28,7 @@ class Workspace:
     runs: tuple[Run, ...] = ()  # in the order given. No two have one name or one key
     run: Run | None = None  # the one that is shown and filtered by
     baseline: Run | None = None  # the one that `run` is compared with
-    attachments: tuple[Hashable, ...] = ()  # of features, one of a type: the recipes, for example
+    attachments: tuple[Hashable, ...] = ()  # one of each type, such as `Recipes` or `Models`
     cache: MemoryCache = field(default_factory=MemoryCache)
     synthetic: bool = False  # drawn by the demo
     scheduler: str | None = None  # of the Dask cluster that does the pass over its images
@@ -54,7 +54,7 @@ class Workspace:
 
     @property
     def version(self) -> str:
-        """A text that changes with the dataset's files, its results and its joined tables."""
+        """A text that changes with the dataset's files, its runs and its joined tables."""
         own = [run.version for run in self.runs if run.may_change] or [self.index.version]
         attached = (getattr(each, "version", "") for each in self.attachments)
         return "-".join([*own, *filter(None, attached)])

@@ -27,7 +27,8 @@ from .verdicts import CAUSES, MATCHED, VERDICTS
 _VERDICTS, _CAUSES = list(map(str, VERDICTS)), list(map(str, CAUSES))
 
 
-def _outcome(name: str) -> Callable[[Context], NDArray[Any]]:
+def _audited(name: str) -> Callable[[Context], NDArray[Any]]:
+    """Return a `compute` that gives one column of the audit, which it runs if need be."""
     return lambda context: getattr(audit_of(context.workspace, context.progress).outcomes, name)
 
 
@@ -36,7 +37,7 @@ def _was(context: Context) -> NDArray[Any]:
 
 
 def _change(context: Context) -> NDArray[Any]:
-    before, now = _was(context) == MATCHED, _outcome("verdicts")(context) == MATCHED
+    before, now = _was(context) == MATCHED, _audited("verdicts")(context) == MATCHED
     return np.select([now & ~before, before & ~now], [0, 1], -1)
 
 
@@ -84,13 +85,13 @@ _number = partial(NumberField, is_slow=True, needs_recipe=True)
 _boolean = partial(BooleanField, is_slow=True, needs_recipe=True)
 
 FIELDS = (
-    _choice("verdict", "object", _outcome("verdicts"), _VERDICTS, sorts=True, facet=_VERDICTS),
-    _choice("cause", "object", _outcome("causes"), _CAUSES, sorts=True, facet=_CAUSES),
-    _number("best_iou", "object", _outcome("best_ious"), sorts=True),
-    _number("positives", "object", _outcome("positives"), sorts=True),
+    _choice("verdict", "object", _audited("verdicts"), _VERDICTS, sorts=True, facet=_VERDICTS),
+    _choice("cause", "object", _audited("causes"), _CAUSES, sorts=True, facet=_CAUSES),
+    _number("best_iou", "object", _audited("best_ious"), sorts=True),
+    _number("positives", "object", _audited("positives"), sorts=True),
     FilterField("uses", "object", _uses, read=_read_uses, is_slow=True, needs_recipe=True),
-    _number("input_width", "object", _outcome("widths")),
-    _number("input_height", "object", _outcome("heights")),
+    _number("input_width", "object", _audited("widths")),
+    _number("input_height", "object", _audited("heights")),
     _choice("was", "object", _was, _VERDICTS),
     _choice("change", "object", _change, ("gained", "lost")),
     _boolean("varies", "object", lambda own: sweep_of(own.workspace, own.progress).varies),

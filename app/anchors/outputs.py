@@ -1,4 +1,4 @@
-"""A model's outputs on one image, from which today's assigners choose their positives."""
+"""A model's outputs on one image, from which a `RankingAssigner` chooses its positives."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""The Browse screen's live counts."""
+"""The Browse screen's live counts. Those of slow fields, such as `verdict`, have other routes."""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -229,8 +229,8 @@ def chosen_categories(index: Index, query: Query) -> RowMask:
 def _conditions(context: Context, query: Query) -> Iterator[tuple[Field, Values, bool]]:
     """Yield each field with its values, and whether they are negated.
 
-    `category` and `supercategory` are left out, since `match` joins them. So is `outcome`, unless
-    it is about a baseline: `Query.outcomes` has the rest.
+    `category` and `supercategory` are left out unless they are negated, since `match` joins them.
+    So is `outcome`, unless it is about a baseline: `Query.outcomes` has the rest.
     """
     for name, values, negated in query.conditions():
         is_plain_outcome = name == "outcome" and CHANGES.keys().isdisjoint(values)
@@ -240,6 +240,7 @@ def _conditions(context: Context, query: Query) -> Iterator[tuple[Field, Values,
 
 
 def _select(context: Context, query: Query, within: Selection | None) -> Selection:
+    """Test the fields, then the categories, then `outcome`. Keep the images of what passes."""
     workspace, index = context.workspace, context.index
     items = within.item_mask.copy() if within else np.ones(len(index.items), np.bool_)
     tagged = within.object_mask if within else np.ones(len(index.objects), np.bool_)

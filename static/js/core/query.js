@@ -37,7 +37,7 @@ export const AMONG_KEYS = [
  * @param {string} key
  * @param {string[]} keys
  */
-export function isAmong(key, keys) {
+export function isKeyIn(key, keys) {
   return keys.includes(key) || (key.startsWith(ATTRIBUTES) && keys.includes(ATTRIBUTES));
 }
 

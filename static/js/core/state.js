@@ -1,7 +1,7 @@
 // The whole view lives in the URL. Controls write to it, and everything redraws from it.
 
 import { clamp } from "anchorscope/core/numbers.js";
-import { ATTRIBUTES, isAmong } from "anchorscope/core/query.js";
+import { ATTRIBUTES, isKeyIn } from "anchorscope/core/query.js";
 
 /** @import { Setup } from "anchorscope/api.js" */
 /** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a key. */
@@ -66,7 +66,7 @@ export class ViewState {
    * @param {string[]} keys
    */
   pick(keys) {
-    return new URLSearchParams([...this.#params].filter(([key]) => isAmong(key, keys)));
+    return new URLSearchParams([...this.#params].filter(([key]) => isKeyIn(key, keys)));
   }
 
   /**
@@ -201,7 +201,7 @@ export class ViewState {
   /** Those of some keys, by default the URL's, that nothing on the page listens to. */
   unread(keys = [...new Set(this.#params.keys())]) {
     const known = this.#watchers.flatMap((watcher) => watcher.keys);
-    return keys.filter((key) => !isAmong(key, known));
+    return keys.filter((key) => !isKeyIn(key, known));
   }
 
   /** @param {string[]} keys */

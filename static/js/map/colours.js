@@ -5,7 +5,7 @@ import { dataset, setup, state } from "anchorscope/core/context.js";
 import { button, swatch } from "anchorscope/core/controls.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { compact, count } from "anchorscope/core/format.js";
-import { isAmong, NO_VALUE, valueTitle } from "anchorscope/core/query.js";
+import { isKeyIn, NO_VALUE, valueTitle } from "anchorscope/core/query.js";
 import { HEAT } from "anchorscope/draw/canvas.js";
 
 /** @import { MapGroup } from "anchorscope/api.js" */
@@ -73,7 +73,7 @@ export function legendOf(field, groups, colours) {
         class: "button quiet small",
         "data-key": `group ${label}`,
         "aria-pressed": filterValues(field).includes(label),
-        disabled: !isAmong(field, state.queryKeys),
+        disabled: !isKeyIn(field, state.queryKeys),
       },
     ),
   );

@@ -4,7 +4,7 @@ import {
   AMONG_KEYS,
   ATTRIBUTES,
   fieldOf,
-  isAmong,
+  isKeyIn,
   isTrue,
   NOT,
   namesIn,
@@ -49,7 +49,7 @@ export class Selector {
    */
   select(query, ...leftOut) {
     const { categories, has_objects: hasObjects } = this.#dataset;
-    const needsServer = [...query.keys()].find((key) => isAmong(key, ["and", ATTRIBUTES]));
+    const needsServer = [...query.keys()].find((key) => isKeyIn(key, ["and", ATTRIBUTES]));
     if (needsServer) {
       throw new Error(
         `This file cannot filter by ${needsServer}. Open the dataset in Anchorscope.`,

@@ -15,7 +15,7 @@ import {
 import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { capitalised, counted } from "anchorscope/core/format.js";
-import { isAmong } from "anchorscope/core/query.js";
+import { isKeyIn } from "anchorscope/core/query.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { noteLines } from "anchorscope/saved/flags.js";
@@ -185,7 +185,7 @@ function date(time) {
 /** @param {ViewEntry} saved */
 function summary({ view }) {
   const params = new URLSearchParams(view);
-  const filter = [...params].filter(([key]) => isAmong(key, SUMMARY_KEYS)).slice(0, MAX_TERMS);
+  const filter = [...params].filter(([key]) => isKeyIn(key, SUMMARY_KEYS)).slice(0, MAX_TERMS);
   const place = ["page", "report"].map((key) => capitalised(params.get(key) ?? ""));
   const image = params.has("item") && `image ${params.get("item")}`;
   return [...place, filterInWords(new URLSearchParams(filter)), image].filter(Boolean).join(", ");
