@@ -18,7 +18,7 @@ from .precision import Floats, RankedMatches
 from .protocols import Protocol
 
 MIN_IMAGES = 4  # fewer say nothing of how images differ
-_BUDGET = 4_000_000  # resamples × objects. A standard error needs no more than 100 resamples
+_BUDGET = 3_000_000  # resamples × objects. A standard error needs no more than 100 resamples
 _AT_ONCE = 1 << 16  # resamples × true positives, so that the arrays stay in the processor's cache
 
 Weights = NDArray[np.int32]

@@ -65,6 +65,12 @@ def test_two_checkpoints(folder, best, later):
     data = anchorscope.open(folder, model=[best, later])
     assert ids(data, "change=gained") == ids(data, "reassigned=true") == ["3"]
     assert ids(data, "was=unreachable") == ["3"]
+    found = [
+        set(ids(anchorscope.open(folder, model=own), "outcome=true-positive"))
+        for own in (best, later)
+    ]
+    assert set(ids(data, "outcome=fixed")) == found[1] - found[0]
+    assert anchorscope.compare_runs(data).broken == len(found[0] - found[1])
     assert data.column("target_change").to_pylist() == pytest.approx([0, 0, 1, 1 - WEAK], abs=1e-4)
     with pytest.raises(anchorscope.QueryError, match="--model twice"):
         anchorscope.open(folder, model=best).where("reassigned=true")

@@ -106,8 +106,8 @@ function sizeChart({ sizes, categories, resamples, ...whole }) {
     changeTable([all, ...groups]),
     resamples > 0 &&
       hint(
-        `Each line is a 95% interval, from a paired bootstrap of ${count(resamples)} resamples of the images. `,
-        "A dot is filled where the interval does not cross 0. Training again with another seed adds noise that it does not show.",
+        `The intervals come from a paired bootstrap of ${count(resamples)} resamples of the images. `,
+        "A change is in bold where its interval does not cross 0. Training again with another seed adds noise that they do not show.",
       ),
   );
 }

@@ -43,7 +43,8 @@ export function costChart(runs, iou, names = []) {
         "div",
         { class: "whiskered" },
         h("div", { class: "stacked", "--length": cost / most }, bar),
-        baseline && h("span", { class: "baseline-tick", "--at": baseline.costs[kind] / most }),
+        baseline?.costs[kind] > 0 &&
+          h("span", { class: "baseline-tick", "--at": baseline.costs[kind] / most }),
       ),
       ...known.map(({ costs }) => scoreText(costs[kind])),
     ];

@@ -14,6 +14,7 @@ import {
   predictionName,
 } from "anchorscope/predictions/outcomes.js";
 import {
+  matchedBy,
   matchIou,
   measureName,
   nmsIsOn,
@@ -200,9 +201,12 @@ function aboutPrediction(viewing, prediction) {
     "poor-fit": `It overlaps ${object} at ${at}, and a match needs ${least}.`,
     duplicate: `It fits ${object}, at ${at}, but a higher score found that first.`,
     background: "No object of its category is there, and it fits no other.",
-    ignored: shape
-      ? `It lies ${shape.crowd ? `in the crowd ${object}` : `on ${object}, which is marked as difficult or ignored`}, so it counts neither way.`
-      : "This image was not labelled exhaustively for its category, so it counts neither way.",
+    ignored:
+      matchedBy() === "keypoints" && !shape?.crowd
+        ? "No keypoint is labelled there, so it counts neither way."
+        : shape
+          ? `It lies ${shape.crowd ? `in the crowd ${object}` : `on ${object}, which is marked as difficult or ignored`}, so it counts neither way.`
+          : "This image was not labelled exhaustively for its category, so it counts neither way.",
   }[prediction.outcome];
   const suppressor = viewing.suppressorOf(prediction);
   const lead = capitalised(outcomeName(familyOf(prediction.outcome)));

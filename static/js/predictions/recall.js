@@ -8,6 +8,7 @@ import { h } from "anchorscope/core/dom.js";
 import { capitalised, compact, count, counted, percent, range } from "anchorscope/core/format.js";
 import { verdictBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
+import { resultAdjective } from "anchorscope/recipe/results.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -87,7 +88,7 @@ export function recallChart(sizes) {
  * @returns {Parameters<typeof barTable>[1][0]}
  */
 function row(size, key, value, title, recall) {
-  const band = key === "best_iou" ? `best IoU ${range(value)}` : value;
+  const band = key === "best_iou" ? `best IoU ${range(value)}` : resultAdjective(value);
   const group = key === "size" ? size : `${size}, ${band}`;
   return recallRow({ size, [key]: value }, group, title, recall);
 }

@@ -20,6 +20,7 @@ const ERRORS = { outcome: ["false-positive", "missed"], mode: null };
 const IGNORED = {
   COCO: "on a crowd or an ignored object",
   LVIS: "of a category that the image was not labelled exhaustively for",
+  keypoints: "on a crowd, or where no keypoint is labelled",
   VOC: "on a difficult object",
 };
 const MISSES = { outcome: "missed", mode: "objects", score: 0 };
@@ -158,7 +159,7 @@ export function outcomeChart(evaluation) {
     hint(
       "The last four are the kinds of false positive. ",
       ignored > 0 &&
-        `${counted(ignored, "more prediction")} ${ignored > 1 ? "count" : "counts"} neither way: ${IGNORED[evaluation.protocol] ?? IGNORED.VOC}.`,
+        `${counted(ignored, "more prediction")} ${ignored > 1 ? "count" : "counts"} neither way: ${IGNORED[evaluation.overlap] ?? IGNORED[evaluation.protocol] ?? IGNORED.VOC}.`,
     ),
     evaluation.map !== null &&
       h(
