@@ -74,7 +74,9 @@ export function topBar(viewing, stage, tools) {
   );
   shortcut("Viewer", ["Escape"], "Close the viewer", closeViewer);
   const backLabel = h("span");
-  state.watch(["page"], () => fill(backLabel, currentPage() === "browse" ? "Grid" : "Back"));
+  state.watch(["page", "view"], () =>
+    fill(backLabel, currentPage() === "browse" && state.get("view") !== "map" ? "Grid" : "Back"),
+  );
   return h(
     "div",
     { class: "toolbar" },
