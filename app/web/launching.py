@@ -115,8 +115,9 @@ def launch(
         raise AnchorscopeError(f"port is {port!r}. Give a whole number from 0 to 65535.")
     check_name(name)
     opened = _opened(data, labels, classes, images, channels)
-    served = replace(renamed(opened, name), attachments=())
-    served = served.attach(models) if (models := opened.attached(Models)) else served
+    # The recipes go into the link, where the user can change them.
+    kept = tuple(each for each in opened.attachments if not isinstance(each, Recipes))
+    served = replace(renamed(opened, name), attachments=kept)
     pairs, exact = view_of(data.selection) if isinstance(data, Dataset) else ([], True)
     if not exact:
         message = (

@@ -150,3 +150,10 @@ def test_arrays_of_each_layout(images, channels, expected):
 def test_what_is_in_doubt_is_refused(arguments, message):
     with pytest.raises(anchorscope.DatasetError, match=message):
         anchorscope.launch(*arguments, port=0)
+
+
+def test_joined_attributes_are_served(coco, tmp_path):
+    (table := tmp_path / "weather.csv").write_text("file_name,weather\na.png,fog\n")
+    data = anchorscope.open(coco.root, attributes=table).where("attr.weather=fog")
+    with anchorscope.launch(data, port=0) as explorer:
+        assert fetch(explorer, "/selection")["items"] == 1
