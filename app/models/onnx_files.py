@@ -38,6 +38,15 @@ _CHECKPOINT_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x
 Arrays = dict[str, NDArray[Any]]
 
 
+def _remedy_for_folder(folder: Path) -> str:
+    """Name the export in a checkpoint's or a run's folder, or else say how to make it."""
+    if exports := sorted([*folder.glob("*.onnx"), *folder.glob("weights/*.onnx")]):
+        return f"Give the .onnx file itself, such as {exports[0]}."
+    if (weights := folder / "weights" / "best.pt").is_file():
+        return f"Give the .onnx file that this makes: yolo export model={weights} format=onnx"
+    return "Give the .onnx file itself."
+
+
 def refuse_checkpoint(name: str, start: bytes = b"") -> None:
     """Refuse PyTorch's files, by their name or by their first bytes."""
     if name.lower().endswith(_CHECKPOINTS) or start.startswith(_CHECKPOINT_STARTS):
@@ -117,7 +126,7 @@ class OnnxFile:
         try:
             size = self.path.stat().st_size
             if not self.path.is_file():
-                raise ModelError(f"{self.name}: it is not a file. Give the .onnx file itself.")
+                raise ModelError(f"{self.name}: it is not a file. {_remedy_for_folder(self.path)}")
             if size > MAX_BYTES:
                 raise ModelError(
                     f"{self.name}: it has {amount(size)}, and the limit is {amount(MAX_BYTES)}. "

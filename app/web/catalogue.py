@@ -10,7 +10,7 @@ from math import inf
 from pathlib import Path, PurePath
 from time import monotonic
 from typing import TYPE_CHECKING
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -139,7 +139,7 @@ class Catalogue:
         datasets = list(datasets)
         self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
         self._aliases = _aliases(named := _with_link_names(datasets))
-        self._jobs: WeakSet[Job] = WeakSet()
+        self._jobs: WeakKeyDictionary[Job, str] = WeakKeyDictionary()  # with its dataset's name
         self._open = {workspace.name: _Open([_for_server(workspace)]) for workspace in named}
         for name in self._open:
             self.with_models(self.get(name))
@@ -182,7 +182,7 @@ class Catalogue:
             workspace = with_dropped_models(workspace, key, versus)
         for model in models_of(workspace):
             with self._adding:
-                self._jobs.add(model.job)
+                self._jobs[model.job] = workspace.name
             model.start(workspace)
         return with_finished_predictions(workspace)
 
@@ -192,6 +192,20 @@ class Catalogue:
             jobs = list(self._jobs)
         for job in jobs:
             job.stop()
+
+    def stop_other_models(self, workspace: Workspace) -> None:
+        """Stop the passes of the dataset's uploaded models that this workspace does not have.
+
+        One that another page still shows goes on when that page asks for its progress.
+        """
+        with self._adding:
+            jobs = {job for job, name in self._jobs.items() if name == workspace.name}
+        if jobs:
+            from ..models.joining import models_of
+
+            kept = [*models_of(workspace), *models_of(self.get(workspace.name))]
+            for job in jobs - {model.job for model in kept}:
+                job.stop()
 
     def has_changed(self, name: str) -> bool:
         """Whether the latest version's files have changed. If checking is slow, it may be late."""

@@ -139,6 +139,8 @@ def explorer(
         workspace = catalogue.with_models(workspace, model, versus_model)
     except NotFoundError:  # the page itself says that the model is gone
         workspace = catalogue.with_models(workspace)
+    if can_write:
+        catalogue.stop_other_models(workspace)
     with suppress(NotFoundError):  # and likewise of a run
         workspace = with_chosen(workspace, predictions, None)
     with suppress(NotFoundError):

@@ -149,3 +149,34 @@ def test_the_model_stays_through_a_reload(serve, folder, data):
     finished(client)
     assert client.get("audit").json()["verdicts"]["outbid"] == 0
     assert client.get(DATASET).json()["predictions"]["from_model"]
+
+
+def test_a_page_without_a_dropped_model_stops_its_pass(serve, tmp_path, best, monkeypatch):
+    real, slow = OnnxFile.run, threading.Event()
+
+    def slowly(*arguments):
+        time.sleep(0.2 * slow.is_set())
+        return real(*arguments)
+
+    def is_running():
+        return any(each.name == "model" for each in set(threading.enumerate()) - others)
+
+    monkeypatch.setattr(OnnxFile, "run", slowly)
+    client = serve(anchorscope.open(write_scene(tmp_path / "scene", [SCENE] * 100)))
+    others = set(threading.enumerate())
+    slow.set()
+    key = client.post("model/files", content=best.read_bytes()).json()["model"]["key"]
+    client.get(f"http://localhost/d/scene?model={key}")
+    assert is_running()
+    client.get("http://localhost/d/scene")
+    assert not is_running()
+    slow.clear()
+    assert finished(client, model=key)["images_done"] == 100
+
+
+def test_a_runs_folder_as_the_model_leads_to_its_export(folder, tmp_path):
+    (weights := tmp_path / "train" / "weights").mkdir(parents=True)
+    for name, remedy in (("best.pt", "yolo export model=.*best.pt"), ("best.onnx", "best.onnx")):
+        (weights / name).touch()
+        with pytest.raises(anchorscope.AnchorscopeError, match=remedy):
+            anchorscope.open(folder, model=weights.parent)

@@ -29,6 +29,11 @@ export function onModels(callback) {
   callback();
 }
 
+/** Ask no more for the progress. On a page that is being left, it would restart a removed model. */
+export function stopPolling() {
+  clearTimeout(timer);
+}
+
 const refresh = oneAtATime(async () => {
   clearTimeout(timer);
   const params = state.pick(RECIPE_KEYS);

@@ -21,7 +21,7 @@ import { dialog, showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { upload } from "anchorscope/core/http.js";
-import { models, onModels } from "anchorscope/core/model.js";
+import { models, onModels, stopPolling } from "anchorscope/core/model.js";
 import { cleared, MODEL_KEYS, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { namesCandidates } from "anchorscope/recipe/results.js";
 import { chooseRecipe, recipeChanges, recipeTitle } from "anchorscope/recipe/state.js";
@@ -55,6 +55,7 @@ function openModels(model, versus = null, more = {}) {
     model: model?.key ?? null,
     versus_model: versus?.key ?? null,
   };
+  stopPolling();
   location.assign(state.link({ ...changes, ...more }));
 }
 
