@@ -63,9 +63,18 @@ def edit(recipe: Recipe, changes: Mapping[str, object]) -> Recipe:
     for key, value in changes.items():
         table, dot, field = key.partition(".")
         if not dot:
-            raise RecipeError(f"{key!r} names no field. Write table.field, such as matching.high.")
+            raise RecipeError(f"{key!r} names no field. {_full_name_hint(recipe, key)}")
         tables.setdefault(table, {})[field] = value
     return _build(_merge(as_tables(recipe), tables)) if tables else recipe
+
+
+def _full_name_hint(recipe: Recipe, key: str) -> str:
+    """Say what to write for a name without a table, as a trainer's own arguments are."""
+    if key == "imgsz":
+        return "For imgsz, set both resize.short and resize.long."
+    tables = as_tables(recipe).items()
+    names = [f"{name}.{key}" for name, own in tables if isinstance(own, dict) and key in own]
+    return f"Write {' or '.join(names) or 'table.field, such as matching.high'}."
 
 
 def parse_changes(settings: Iterable[str]) -> Changes:

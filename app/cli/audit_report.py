@@ -1,5 +1,7 @@
 """An audit, a comparison and a sweep as tables in the terminal."""
 
+from collections.abc import Iterable
+
 from ..anchors.audit.comparison import Comparison, SweepView
 from ..anchors.audit.figures import Figures, Tally
 from ..anchors.audit.report import AuditView
@@ -20,25 +22,32 @@ _CATEGORIES_SHOWN = 10
 FIGURE_TITLES = [*Verdict, "positives/object", "anchors/image"]
 
 
-def figure_cells(figures: Figures) -> list[str]:
+def figure_cells(figures: Figures, shown: Iterable[Verdict] = Verdict) -> list[str]:
     positives = "–" if figures.mean_positives is None else f"{figures.mean_positives:.1f}"
-    return [*_shares(figures.verdicts), positives, f"{figures.anchors_per_image:,}"]
+    return [*_shares(figures.verdicts, shown), positives, f"{figures.anchors_per_image:,}"]
 
 
-def _shares(tally: Tally) -> list[str]:
-    return [percent(count, sum(tally.values())) for count in tally.values()]
+def _occurring(*tallies: Tally) -> list[Verdict]:
+    """The verdicts that get a column. Many rules never give `rescued` or `unreachable`."""
+    return [own for own in Verdict if own == Verdict.MATCHED or any(each[own] for each in tallies)]
 
 
-def _titles(candidates_only: bool) -> list[str]:
-    return [result_name(verdict, candidates_only) for verdict in Verdict]
+def _shares(tally: Tally, shown: Iterable[Verdict]) -> list[str]:
+    return [percent(tally[verdict], sum(tally.values())) for verdict in shown]
+
+
+def _titles(shown: Iterable[Verdict], candidates_only: bool) -> list[str]:
+    return [result_name(verdict, candidates_only) for verdict in shown]
 
 
 def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
-    verdicts = _titles(view.candidates_only)
+    shown = _occurring(view.verdicts)
 
     def say_breakdown(title: str, tallies: dict[str, Tally]) -> None:
-        rows = [[name, f"{sum(own.values()):,}", *_shares(own)] for name, own in tallies.items()]
-        say_table([title, "objects", *verdicts], rows)
+        rows = [
+            [name, f"{sum(own.values()):,}", *_shares(own, shown)] for name, own in tallies.items()
+        ]
+        say_table([title, "objects", *_titles(shown, view.candidates_only)], rows)
 
     say(f"{name}: {counted(view.objects, 'object')} in {counted(view.items, 'image')}")
     introduce(recipe)
@@ -51,7 +60,8 @@ def say_audit(name: str, recipe: Recipe, view: AuditView) -> None:
         say(f"Note: {note}")
     say_breakdown("Short side, px", {range_in_words(k): v for k, v in view.input_sides.items()})
     meanings = VERDICT_MEANINGS | CAUSE_MEANINGS | {HAS_CANDIDATES: CANDIDATES_MEANING}
-    named = dict(zip(verdicts, view.verdicts.values(), strict=True))
+    listed = shown if view.queries else Verdict  # the meanings of the others are about anchors
+    named = {result_name(own, view.candidates_only): view.verdicts[own] for own in listed}
     for title, counts in (("Verdict", named), ("Cause", view.causes)):
         rows = [[key, f"{n:,}", percent(n, view.objects)] for key, n in counts.items()]
         say_table([title, "objects", "share"], rows, meanings)
@@ -96,12 +106,14 @@ def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None
         say("\nWhat differs, from versus to recipe:")
     for each in compared.differences:
         say(f"  {each.field}: {each.versus or '–'} → {each.recipe or '–'}")
-    rows = [["versus", *figure_cells(compared.versus)], ["recipe", *figure_cells(compared.recipe)]]
+    sides = {"versus": compared.versus, "recipe": compared.recipe}
+    shown = _occurring(*(own.verdicts for own in sides.values()))
+    rows = [[side, *figure_cells(own, shown)] for side, own in sides.items()]
     both = all(compared.candidates_only)
     means = FIGURE_TITLES[len(Verdict) :]
     if recipe.matching.query_count or versus.matching.query_count:
         means[-1] = "anchors or queries/image"
-    say_table(["Compared", *_titles(both), *means], rows)
+    say_table(["Compared", *_titles(shown, both), *means], rows)
     if any(compared.candidates_only) and not both:
         which = "versus" if compared.candidates_only[0] else "the recipe"
         say(f"Under {which}, matched means only that an object has candidates.")
@@ -121,11 +133,13 @@ def say_comparison(recipe: Recipe, versus: Recipe, compared: Comparison) -> None
 
 
 def say_sweep(recipe: Recipe, swept: SweepView) -> None:
+    shown = _occurring(*(row.verdicts for row in swept.sizes))
     rows = [
-        [f"{row.size} px", *_shares(row.verdicts), f"{row.gained:,}", f"{row.lost:,}"]
+        [f"{row.size} px", *_shares(row.verdicts, shown), f"{row.gained:,}", f"{row.lost:,}"]
         for row in swept.sizes
     ]
-    say_table(["Short side", *_titles(recipe.matching.candidates_only), "gained", "lost"], rows)
+    titles = _titles(shown, recipe.matching.candidates_only)
+    say_table(["Short side", *titles, "gained", "lost"], rows)
     say(
         f"\nThe verdict changes with the size for {counted(swept.varies, 'object')} "
         f"({percent(swept.varies, swept.objects)}). "

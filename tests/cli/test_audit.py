@@ -36,12 +36,27 @@ def test_tables_for_people(audit):
         "worked: 7 objects in 5 images",
         "rescued 3 42.9% No anchor passes the threshold, so it gets only low-quality matches",
         "too-large 1 14.3% Larger than every anchor",
-        "tile 3 33.3% 0% 33.3% 0% 33.3%",
+        "tile 3 33.3% 0% 33.3% 33.3%",
         "stride 16 7,500 0 0 182×90, 128×128, 90×182",
-        "512 px 14.3% 42.9% 14.3% 0% 28.6% 1 1",
+        "512 px 14.3% 42.9% 14.3% 28.6% 1 1",
     ):
         assert line in lines(out)
     assert "versus: MMDetection Faster R-CNN" in out
+
+
+def test_verdicts_that_no_query_can_give_are_not_printed(audit):
+    status, out, _ = audit("--recipe", "detr", "--versus", "rt-detr")
+    assert (status, "rescued" in out, "unreachable" in out) == (0, False, False)
+    assert "Size objects has candidates dropped" in lines(out)
+
+
+@pytest.mark.parametrize(
+    ("setting", "remedy"),
+    [("mosaic=0", "Write augmentation.mosaic."), ("imgsz=960", "resize.short and resize.long")],
+)
+def test_a_trainers_own_argument_leads_to_its_field(audit, setting, remedy):
+    status, _, err = audit("--recipe", "ultralytics-yolo11", "--set", setting)
+    assert (status, remedy in err) == (2, True)
 
 
 def test_a_comparison_lists_what_differs(audit):
