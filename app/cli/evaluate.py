@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..anchors.verdicts import VERDICT_MEANINGS
+from ..anchors.attached import only_candidates
+from ..anchors.audit.analysis import Recipes
+from ..anchors.verdicts import CANDIDATES_MEANING, HAS_CANDIDATES, VERDICT_MEANINGS, result_name
 from ..core.fields import Context
 from ..core.groups import Breakdown
 from ..core.query import Query
@@ -86,7 +88,7 @@ def evaluate(
         say_error_costs({"": result})
         if result.by:
             _say_groups(result.by, result.by_note)
-        _say_recall(sizes)
+        _say_recall(sizes, only_candidates(workspace, Recipes.of(workspace).recipe))
         _say_categories(result)
 
 
@@ -185,7 +187,7 @@ def _share(own: Recall) -> str:
     return f"{percent(own.found, own.objects)} of {own.objects:,}" if own.objects else "–"
 
 
-def _say_recall(sizes: dict[str, SizeRecall]) -> None:
+def _say_recall(sizes: dict[str, SizeRecall], candidates_only: bool) -> None:
     say_table(["", *sizes], [["Recall", *(_share(own.overall) for own in sizes.values())]])
     if not any(own.by_verdict for own in sizes.values()):
         say("For recall by anchor verdict, give the model's own recipe with --recipe.")
@@ -195,8 +197,11 @@ def _say_recall(sizes: dict[str, SizeRecall]) -> None:
         ("Best IoU", [own.by_best_iou for own in sizes.values()]),
     ):
         used = [key for key in tables[0] if any(table[key].objects for table in tables)]
-        rows = [[key, *(_share(table[key]) for table in tables)] for key in used]
-        say_table([title, *sizes], rows, VERDICT_MEANINGS)
+        rows = [
+            [result_name(key, candidates_only), *(_share(table[key]) for table in tables)]
+            for key in used
+        ]
+        say_table([title, *sizes], rows, VERDICT_MEANINGS | {HAS_CANDIDATES: CANDIDATES_MEANING})
     say()
     for size, own in sizes.items():
         if own.overall.objects:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anchors.attached import Models
+from ..anchors.attached import Models, only_candidates
 from ..anchors.audit.analysis import Recipes, audit_of
 from ..anchors.verdicts import DROPPED, MATCHED, VERDICTS
 from ..core.query import Query
@@ -53,27 +53,33 @@ def recall_by_size(
         band: in_ranges(best_ious, [parse_range("best_iou", band)])
         for band in (() if np.isnan(best_ious).all() else IOU_BANDS)
     }
+    candidates = only_candidates(workspace, Recipes.of(workspace).recipe)
     unmatched = (verdicts != MATCHED) & (verdicts != DROPPED)
     return {
         size: SizeRecall(
             among(own),
             {str(name): among(own & (verdicts == code)) for code, name in enumerate(VERDICTS)},
             {band: among(own & mask) for band, mask in bands.items()},
-            _answer(among(own & (verdicts == MATCHED)), among(own & unmatched)),
+            _answer(among(own & (verdicts == MATCHED)), among(own & unmatched), candidates),
         )
         for size, own in sizes.items()
     }
 
 
-def _answer(matched: Recall, unmatched: Recall) -> str:
+def _answer(matched: Recall, unmatched: Recall, candidates_only: bool = False) -> str:
+    all_are, none_is, those = (
+        ("All have candidates", "None has candidates", "objects with candidates")
+        if candidates_only
+        else ("All are matched", "None is matched", "matched objects")
+    )
     if not unmatched.objects:
         if not matched.objects:
             return "None."
-        return "All are matched under this recipe, so its verdicts say nothing about the misses."
+        return f"{all_are} under this recipe, so its verdicts say nothing about the misses."
     if not matched.objects:
-        return "None is matched, so there is nothing to compare with. Try anchors that suit them."
+        return f"{none_is}, so there is nothing to compare with. Try anchors that suit them."
     both = (
-        f"The model finds {percent(matched.found, matched.objects)} of the matched objects, and "
+        f"The model finds {percent(matched.found, matched.objects)} of the {those}, and "
         f"{percent(unmatched.found, unmatched.objects)} of the others."
     )
     # Newcombe's interval for the difference of two shares.

@@ -43,6 +43,14 @@ def test_verdicts_are_printed_only_under_a_given_recipe(run, coco, tmp_path):
     assert ("Verdict" in plain, "Verdict" in under_recipe) == (False, True)
 
 
+def test_recall_under_a_rule_that_names_candidates_does_not_say_matched(run, coco, tmp_path):
+    results = write_results(tmp_path / "r.json", GUESSES)
+    _, out, _ = run("evaluate", coco.root, "--predictions", results, "--recipe", "detr")
+    assert "\nhas candidates " in out
+    assert "All have candidates under this recipe" in out
+    assert "matched" not in out
+
+
 def test_classes_settles_a_tie(run, coco, tmp_path):
     """The dataset lists dog, cat and car."""
     results = write_results(tmp_path / "r.json", [(4, 1, [5, 5, 20, 20], 0.9)])
