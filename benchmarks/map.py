@@ -81,9 +81,10 @@ def write_digits(data: anchorscope.Dataset, file: Path) -> NDArray[Any]:
         matrix = np.eye(2) + random.normal(0, 0.1, (2, 2))
         shift = 14 - matrix @ [14, 14] + random.normal(0, 0.7, 2)
         affine = np.column_stack([matrix, shift]).ravel().tolist()
-        pixels[row] = Image.fromarray(pixels[row]).transform(
+        warped = Image.fromarray(pixels[row]).transform(
             (28, 28), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
         )
+        pixels[row] = np.asarray(warped)
     np.savez(file, x_train=pixels, y_train=labels)
     return labels
 
