@@ -28,6 +28,13 @@ _ZIP = """async (files) => {
 }"""
 
 
+def drop_folder(page, folder):
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 700, "y": 400, "data": data})
+
+
 def zipped(*names):
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         for name in names:
@@ -108,14 +115,28 @@ def test_a_dropped_folder_of_label_files(show, coco, tmp_path):
     (labels / "a.txt").write_text("1 0.1 0.1875 0.1 0.125 0.9\n")
     (labels / "c.txt").write_text("2 0.325 0.5 0.15 0.875 0.8\n")
     page = show(coco.open()).page
-    session = page.context.new_cdp_session(page)
-    data = {"items": [], "files": [str(labels.parent)], "dragOperationsMask": 1}
     with page.expect_navigation():
-        for step in ("dragEnter", "dragOver", "drop"):
-            session.send(
-                "Input.dispatchDragEvent", {"type": step, "x": 700, "y": 400, "data": data}
-            )
+        drop_folder(page, labels.parent)
     expect(page.locator(".predictions .headline")).to_contain_text("2 true positives, 0 false")
+
+
+def test_a_dropped_run_gives_its_settings_with_or_without_predictions(show, coco, tmp_path):
+    (run := tmp_path / "train").mkdir()
+    (run / "args.yaml").write_text("model: yolo11n.pt\nimgsz: 320\n")
+    (run / "notes.txt").write_text("The first try")
+    tab = show(coco.open())
+    drop_folder(tab.page, run)
+    expect(tab.page.locator(".anchors h1")).to_be_visible()
+    assert (tab.view["recipe"], "short=320" in tab.view["set"]) == ("ultralytics-yolo11", True)
+
+    (run / "args.yaml").write_text("model: yolo11n.pt\nimgsz: 960\n")
+    write_results(run / "predictions.json", GUESSES)
+    drop_folder(tab.page, run)
+    expect(tab.page.locator(".predictions .headline")).to_contain_text("2 true positives")
+    assert "short=960" in tab.view["set"]
+    recall = tab.page.locator(".recall").first
+    expect(recall).to_contain_text("All have candidates")
+    expect(recall.get_by_role("link", name="with candidates").first).to_be_visible()
 
 
 def test_a_tie_of_class_numbers_is_settled_in_the_dialog(show, coco, tmp_path):

@@ -18,6 +18,9 @@ const INVITATION = hasObjects
 
 const CLASSIFIER_RESULTS = /\.(npy|npz|csv|tsv|txt|parquet|pq)$/i;
 
+/** The files in which Ultralytics, YOLOv5, detectron2 and transformers keep a run's settings. */
+const RUN_CONFIGS = ["args.yaml", "opt.yaml", "config.yaml", "config.json"];
+
 /** @type {HTMLDialogElement | undefined} */
 let failure;
 
@@ -102,7 +105,7 @@ async function openFiles(files) {
 }
 
 /**
- * Load the predictions in a run's folder, or in its folder of label files.
+ * Load the settings and the predictions in a run's folder, or a folder of label files.
  * @param {FileSystemEntry} folder
  */
 async function openFolder(folder) {
@@ -113,16 +116,27 @@ async function openFolder(folder) {
   }
   const [json, labels] = [named("predictions.json"), named("labels")];
   const texts = (labels?.isDirectory ? await entriesIn(labels) : entries).filter(isText);
-  if (!json && !texts.length) {
+  const config = hasObjects && RUN_CONFIGS.map(named).find(Boolean);
+  // Beside a config, a text file is a log or a note.
+  const results = json ? [json] : config && !labels ? [] : texts;
+  if (!config && !results.length) {
     throw new Error(
-      `${folder.name} is a folder of ${counted(entries.length, "file")}, with no predictions.json and no label files. Drop the folder of one run, or a file from it.`,
+      `${folder.name} is a folder of ${counted(entries.length, "file")}, with no args.yaml, predictions.json or label files. Drop the folder of one run, or a file from it.`,
     );
   }
-  const files = /** @type {FileSystemFileEntry[]} */ (json ? [json] : texts).map(
-    (entry) => new Promise((resolve, reject) => entry.file(resolve, reject)),
-  );
-  await openResults(await Promise.all(files), folder.name);
+  if (config) {
+    await openRecipe(await fileOf(config)).catch((error) => {
+      if (!results.length) throw error; // or else the Predictions page asks for the recipe
+    });
+  }
+  if (results.length) await openResults(await Promise.all(results.map(fileOf)), folder.name);
 }
+
+/** @type {(entry: FileSystemEntry) => Promise<File>} */
+const fileOf = (entry) =>
+  new Promise((resolve, reject) =>
+    /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject),
+  );
 
 /** @param {FileSystemEntry} folder */
 async function entriesIn(folder) {
