@@ -132,3 +132,15 @@ def test_a_change_of_recipe_keeps_the_object_in_a_sample(lab):
     expect(tab.page.locator(".in-training h3")).to_contain_text(f"Seen {EPOCHS} times of {EPOCHS}")
     expect(tab.page.locator(".sample-marks [aria-current]")).to_have_count(1)
     expect(tab.settle().page.locator(".explanation")).to_contain_text("px in this sample")
+
+
+def test_a_sample_with_a_validation_image_says_why(scenes, demo_url, visit, lab):
+    first = scenes.where("split=val").objects.to_pylist()[0]
+    view = f"{RUN}&item={first['item_id']}&object={first['id']}&training_sample=first"
+    images = visit(f"{demo_url}demo-scenes?{view}").page.locator(".sample-images")
+    expect(images).to_contain_text("so that objects in val get figures too")
+    expect(images.locator("li", has_text="val,").first).to_be_visible()
+
+    alone = lab("set=augmentation.mosaic=0&training_sample=first").page.locator(".sample-images")
+    expect(alone.locator("li")).to_have_count(1)
+    expect(alone).not_to_contain_text("leak")

@@ -26,6 +26,7 @@ class SampleImage:
 
     item: str
     file_name: str | None
+    split: str
     licence: str | None
     scale: float
     mirrored: bool
@@ -68,6 +69,7 @@ def sample_view(sample: Sample) -> SampleView:
         SampleImage(
             item=index.item_id(item),
             file_name=index.items["file_name"][item].as_py(),
+            split=index.split_names[index.item_splits[item]],
             licence=index.items["licence"][item].as_py(),
             scale=float(np.sqrt(sample.scales[:, k].prod())),
             mirrored=bool(np.linalg.det(layers.matrices[..., k]) < 0),

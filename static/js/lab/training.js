@@ -1,6 +1,6 @@
 // The chosen object in training: its simulated figures, and the steps through its samples.
 
-import { setup, source, state } from "anchorscope/core/context.js";
+import { dataset, setup, source, state } from "anchorscope/core/context.js";
 import {
   button,
   errorProblem,
@@ -27,6 +27,7 @@ import { FITTED, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
 const MARKS_A_PAGE = 1200; // of a longer list, only those around the open sample are shown
 /** The outcomes that a larger input, tiles or other anchors may prevent. */
 const CURABLE = ["no-anchor", "shrunk", "too-thin"];
+const TRAINING_SPLIT = /train/i;
 const CLEARED = { other: null, anchor: null, prediction: null, trial: null };
 
 /** @param {Appearance} appearance */
@@ -264,8 +265,16 @@ export function trainingPanel(viewing) {
 export function sampleImages(viewing) {
   const element = h("div", { class: "sample-images" });
   /** @param {SampleImage} image */
-  const row = ({ item, file_name: name, licence, scale, mirrored, blended, pasted }) => {
-    const how = [mirrored && "mirrored", blended && "mixup", pasted && "copy-paste"];
+  const isHeldOut = ({ split }) => dataset.splits.length > 1 && !TRAINING_SPLIT.test(split);
+  /** @param {SampleImage} image */
+  const row = (image) => {
+    const { item, file_name: name, split, licence, scale, mirrored, blended, pasted } = image;
+    const how = [
+      isHeldOut(image) && split,
+      mirrored && "mirrored",
+      blended && "mixup",
+      pasted && "copy-paste",
+    ];
     return h(
       "li",
       { class: "row", title: licence },
@@ -278,7 +287,11 @@ export function sampleImages(viewing) {
     const images = sample?.images.filter(
       ({ pasted }, k) => !pasted || sample.boxes.some(({ image }) => image === k),
     );
-    fill(element, images && section("Images in this sample", null, h("ul", {}, images.map(row))));
+    if (!images) return fill(element);
+    const heldOut = [...new Set(images.filter(isHeldOut).map(({ split }) => split))].join(" and ");
+    const why = `This is not a leak. The simulation mixes all splits, so that objects in ${heldOut} get figures too. Your trainer uses only its training split.`;
+    const list = h("ul", {}, images.map(row));
+    fill(element, section("Images in this sample", null, list, heldOut !== "" && hint(why)));
   });
   return element;
 }
