@@ -174,3 +174,21 @@ def test_queries_have_no_levels_and_a_crowded_image_loses_objects(visit, demo_ur
     expect(page.locator(".why")).to_contain_text("the model only 10 queries")
     expect(tab.button("Levels")).to_be_hidden()
     assert "stride" not in page.locator(".viewer").inner_text()
+
+
+def test_the_training_report_can_run_the_model_on_every_sample(show, folder, tmp_path):
+    data = anchorscope.open(folder, model=yolo(tmp_path / "best.onnx"))
+    still = "&".join(
+        f"set=augmentation.{key}=0" for key in ("mosaic", "scale", "translate", "fliplr")
+    )
+    recipe = "recipe=ultralytics-yolo11&set=resize.short=64&set=resize.long=64"
+    tab = show(data, f"page=anchors&report=training&epochs=2&{recipe}&{still}")
+    box, headline = tab.page.get_by_label("Run the model on every"), tab.page.locator(".anchors h1")
+    expect(headline).to_contain_text("Every object has candidates")
+
+    box.check()  # each sample is the plain image, where one object is outbid and one unreachable
+    expect(headline).to_contain_text("2 objects (50.0%) are matched under half the time")
+    assert tab.view["simulation_outputs"] == "true"
+    tab.page.go_back()
+    expect(box).not_to_be_checked()
+    expect(headline).to_contain_text("Every object has candidates")
