@@ -1,5 +1,6 @@
 """A model's outputs on one image, from which a `RankingAssigner` chooses its positives."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..geometry.iou import Floats, box_iou
 from .grid import Indices
 
 _ROUNDING = 1e-4  # by which a probability may pass 0 or 1
+_MOST_NORMALISED = 1.5  # the right edge of a box as wide as the image, centred on its edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class ModelOutputs:
                 "The scores in outputs are not all from 0 to 1. Apply the model's sigmoid or "
                 "softmax to its logits first."
             )
+        if doubt := _doubt_about(boxes):  # an untrained model may give any box, so none is refused
+            warnings.warn(f"The boxes in outputs {doubt}. Give xyxy in input pixels.", stacklevel=3)
         return cls(boxes, scores.clip(0, 1), np.arange(categories))
 
     def classes_of(self, categories: NDArray[np.integer], boxes_xyxy: Floats) -> Indices:
@@ -50,6 +54,15 @@ class ModelOutputs:
             ious = np.nan_to_num(box_iou(boxes_xyxy[number, None], self.boxes_xyxy))
             classes[number] = self.scores[(ious * self.scores.max(axis=1)).argmax()].argmax()
         return classes
+
+
+def _doubt_about(boxes: NDArray[np.float32]) -> str | None:
+    """Say what suggests that boxes are in a model's own format, and not decoded."""
+    if 0 < boxes.max() <= _MOST_NORMALISED:
+        return "are all near 0 to 1, as if they were normalised"
+    if ((boxes[:, 2] < boxes[:, 0]) | (boxes[:, 3] < boxes[:, 1])).mean() > 0.5:
+        return "mostly end before they start, as if they were cx, cy, w, h"
+    return None
 
 
 def _array(values: Any) -> NDArray[np.float32]:

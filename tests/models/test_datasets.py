@@ -227,3 +227,13 @@ def test_a_model_of_a_fixed_size_refuses_multi_scale_samples(folder, tmp_path):
     with pytest.raises(anchorscope.ModelError, match=r"only inputs of 64×64.*batch_resize"):
         anchorscope.simulate(data, varied, outputs=True)
     assert sum(anchorscope.simulate(data, fixed, outputs=True)["matched"].to_pylist()) > 0
+
+
+@pytest.mark.parametrize(
+    ("box", "doubt"), [([0.1, 0.1, 0.6, 0.6], "normalised"), ([400, 300, 80, 60], "cx, cy, w, h")]
+)
+def test_boxes_that_are_not_decoded_get_a_warning(folder, box, doubt):
+    data = anchorscope.open(folder)
+    outputs = [box] * 100, [[0.5] * len(data.categories)] * 100
+    with pytest.warns(UserWarning, match=doubt):
+        anchorscope.assign(data, 1, "detr", outputs=outputs)
