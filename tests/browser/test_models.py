@@ -158,7 +158,7 @@ def test_queries_have_no_levels_and_a_crowded_image_loses_objects(visit, demo_ur
     for report in ("Audit", "Training", "Input sizes", "Fit anchors"):
         tab.click(report)
         text = anchors.inner_text().lower()
-        assert [word for word in ("stride", "level", "shape") if word in text] == []
+        assert [word for word in ("stride", "level", "shape", "rescued") if word in text] == []
         assert "queries" in text
 
     tab.click("Training")

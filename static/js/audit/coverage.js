@@ -60,7 +60,8 @@ export function coverageChart({
   const ticks = boxes.edges.filter((_, k) => k % 2 === 0).map((side) => [along(side), `${side}`]);
   const axes = [...placed("under", ticks), ...placed("beside", ticks)];
   const layers = [shapes.length > 0 && drawn.canvas, dots(boxes), crosses, axes];
-  const plot = h("div", { class: "coverage", "--cells": boxes.ranges.length }, ...layers);
+  const look = shapes.length ? "coverage" : "coverage plain";
+  const plot = h("div", { class: look, "--cells": boxes.ranges.length }, ...layers);
 
   const score = limit
     ? "Side ratio to the best anchor, smaller over larger"

@@ -15,6 +15,7 @@ import {
   resultTerm,
   TRAINING,
 } from "anchorscope/recipe/results.js";
+import { queryCount } from "anchorscope/recipe/state.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -25,6 +26,8 @@ import {
 
 /** @type {Record<string, string[]>} */
 const VALUES = { verdict: VERDICTS, training: TRAINING };
+/** The verdicts that a model with queries never gives. */
+const OF_ANCHORS = ["rescued", "unreachable"];
 
 const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));
 
@@ -57,7 +60,8 @@ export function stack({ name, filter, tally, by = "verdict" }, length = 1) {
 }
 
 export function fillKey(by = "verdict") {
-  const keys = VALUES[by].map((value) =>
+  const values = VALUES[by].filter((value) => !(queryCount() && OF_ANCHORS.includes(value)));
+  const keys = values.map((value) =>
     h("span", {}, h("span", { class: `key fill ${value}` }), resultTerm(value)),
   );
   return h("p", { class: "fill-key hint" }, keys);
