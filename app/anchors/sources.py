@@ -26,6 +26,11 @@ def load_recipe(name_or_path: str | Path) -> Imported:
         is_path = path.suffix or len(path.parts) > 1 or path.exists()
         if name_or_path in preset_names() or not is_path:
             return Imported(preset(str(name_or_path)), [])
+        if path.suffix.lower() in (".onnx", ".pt", ".pth"):
+            raise RecipeError(
+                f"{path}: this is a model, not a recipe. Give its run's folder or its config "
+                "here, or an ONNX file as --model."
+            )
         path = _config_of_run(path) if path.is_dir() else path
         text = read_text(path, MAX_RECIPE_BYTES)
     except OSError as error:

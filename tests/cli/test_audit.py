@@ -59,6 +59,11 @@ def test_a_trainers_own_argument_leads_to_its_field(audit, setting, remedy):
     assert (status, remedy in err) == (2, True)
 
 
+def test_a_model_as_the_recipe_leads_to_the_right_option(audit):
+    status, _, err = audit("--recipe", "best.onnx")
+    assert (status, "as --model" in err) == (2, True)
+
+
 def test_a_comparison_lists_what_differs(audit):
     _, out, _ = audit("--set", "matching.high=0.6", "--versus-set", "matching.high=0.6000001")
     assert "matching.high: 0.6000001 → 0.6" in lines(out)
