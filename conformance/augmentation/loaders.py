@@ -251,7 +251,7 @@ def mmdet(root, fixed, config, pipeline=None, closed=False):
     }
     inner["metainfo"] = {"classes": class_names()}
     inner["pipeline"][1]["poly2mask"] = False  # bitmaps would round the boxes to whole pixels
-    if not re.search("Expand|IoU|MixUp", str(outer)):  # the others take less time in grey
+    if not re.search("Expand|IoU|pad_val", str(outer)):  # the others take less time in grey
         inner["pipeline"][0]["color_type"] = "grayscale"
     colours = "PhotoMetricDistortion", "YOLOXHSVRandomAug"
     outer["pipeline"] = [step for step in outer["pipeline"] if step["type"] not in colours]
