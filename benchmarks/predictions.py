@@ -21,6 +21,7 @@ from pycocotools.cocoeval import COCOeval
 
 import anchorscope
 from anchorscope.anchors.audit.compiling import load_kernel
+from anchorscope.evaluation.report import Evaluation
 from scripts.driving import chromium, settle
 
 from .serving import MOVE, launched
@@ -73,9 +74,10 @@ def main(path: str) -> bool:
         results.write_text(json.dumps(list(results_for(data))))
         peer, their_stats = cocoeval(data.source.files[0], results)
         start = time.perf_counter()
-        stats = anchorscope.evaluate(anchorscope.open(path, predictions=results)).stats
+        evaluation = anchorscope.evaluate(anchorscope.open(path, predictions=results))
         first = time.perf_counter() - start
-        np.testing.assert_allclose(stats, their_stats, atol=1e-9)
+        assert isinstance(evaluation, Evaluation)
+        np.testing.assert_allclose(evaluation.stats, their_stats, atol=1e-9)
         print(f"COCOeval: {peer:.1f} s. Ours, with reading the file: {first:.1f} s")
 
         slowest = 0.0

@@ -163,6 +163,13 @@ class YoloAugmentation(Augmentation, frozen=True):
         matrices, factors = self._draw_matrices(draws, samples.sizes_wh, sizes_wh)
         boxes, outlines = samples.boxes, draws.polygons if polygons else None
         whole_areas = area_of(boxes.xyxy) * samples.of_boxes(factors**2)
+        # A box at the edge of a mosaic has been cut already.
+        canvases, is_mosaic = (
+            samples.of_boxes(samples.sizes_wh),
+            samples.sizes_wh[0] > draws.resize.long,
+        )
+        at_edge = ((boxes.xyxy[:2] <= 0) | (boxes.xyxy[2:] >= canvases)).any(axis=0)
+        is_whole = (whole_areas > 0) & ~(at_edge & samples.of_boxes(is_mosaic))
         remains = [*self._remains(samples, outlines, matrices, sizes_wh)] if outlines else []
         samples.project(matrices)
         whole_sides = boxes.sides
@@ -176,7 +183,7 @@ class YoloAugmentation(Augmentation, frozen=True):
         lost = shrunk | thin | ~(sides[0] * sides[1] > least_share * whole_areas)
         # A box that would have passed if it were whole is lost to the crop.
         for fate, even_whole in zip((SHRUNK, TOO_THIN), self._too_small(whole_sides), strict=True):
-            boxes.lose(lost & even_whole & (whole_areas > 0), fate)
+            boxes.lose(lost & even_whole & is_whole, fate)
         boxes.lose(lost, CROPPED_OUT)
 
     def _remains(

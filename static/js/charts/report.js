@@ -52,7 +52,7 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw, estim
           if (estimate) asked.set("estimate", String(estimate));
           const result = await source.work(kind, asked, { signal, progress: progress.show });
           if (before !== flagChanges) return;
-          const isRough = estimate && "estimated_from" in result && result.estimated_from;
+          const isRough = estimate && Object(result).estimated_from;
           loaded = { view: isRough ? null : String(view), result };
           if (!isRough) break;
           element.classList.add("refining");

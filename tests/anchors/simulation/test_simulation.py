@@ -220,3 +220,11 @@ def test_a_fit_follows_the_sizes_that_augmentation_gives(tmp_path):
     before, after = (np.mean(anchorscope.simulate(data, r)["matched"]) for r in (recipe, fitted))
     assert (before, after) == (0, 10)
     assert not anchorscope.fit(data, recipe).improved
+
+
+def test_a_large_box_that_the_mosaic_cuts_to_a_sliver_is_cropped_out_and_not_shrunk(boxes):
+    grid = [[x, y, 30, 30] for x in range(0, 600, 37) for y in range(0, 600, 37)]
+    data = boxes(*[grid] * 4)
+    table = anchorscope.simulate(data, yolo({}), 20)
+    assert sum(table["cropped_out"].to_pylist()) > 0
+    assert sum(table["shrunk"].to_pylist()) + sum(table["too_thin"].to_pylist()) == 0
