@@ -30,7 +30,9 @@ def test_the_filter_dims_the_rest_and_zooming_shows_thumbnails(show, dots):
     x, y = anchorscope.project(dots)[0]
     tab.go(f"{tab.url}&map_at={x},{y},4")
     assert shown(tab, (255, 255, 255), 0) > 5000
+    expect(tab.page.locator(".map-note")).to_contain_text("images here. Zoom in for more.")
     tab.click("Fit")
+    expect(tab.page.locator(".map-note")).to_be_hidden()
     tab.page.locator(".map-legend button").nth(1).click()
     tab.settle()
     assert tab.view == {"view": "map", "category": "1"}

@@ -30,6 +30,17 @@ export function pixelOf(colour) {
 }
 
 /**
+ * Whether the groups are numbers or ranges of them, as opposed to names.
+ * @param {MapGroup[]} groups
+ */
+export function isScale(groups) {
+  const labels = groups.map(({ label }) => label).filter((label) => label !== NO_VALUE);
+  const names = new Set(dataset.categories.map(({ name }) => name));
+  const areCategories = labels.every((label) => names.has(label));
+  return !areCategories && labels.length > 2 && labels.every((each) => /^[-+\de.<]+$/.test(each));
+}
+
+/**
  * A colour for each group. Categories and outcomes keep theirs, and numbers get a scale.
  * @param {string} field
  * @param {MapGroup[]} groups
@@ -41,7 +52,7 @@ export function coloursOf(field, groups) {
   ]);
   const labels = groups.map(({ label }) => label).filter((label) => label !== NO_VALUE);
   const areKnown = field === "outcome" || labels.every((label) => known.has(label));
-  const areNumbers = labels.length > 2 && labels.every((label) => /^[-+\de.<]+$/.test(label));
+  const areNumbers = isScale(groups);
   return groups.map(({ label }, k) => {
     if (label === NO_VALUE) return NO_COLOUR;
     if (areKnown && known.has(label)) return String(known.get(label));

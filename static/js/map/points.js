@@ -17,6 +17,7 @@ const CELL_BITS = 8;
 const CELLS = 1 << (16 - CELL_BITS);
 const SCATTER = 2_147_483_647; // a prime, whose multiples visit the rows in no order
 const [SQUARES, SAMPLED, MOST_NAMED] = [12, 30_000, 24]; // for naming groups on the map
+const CLUSTER = (2 * EXTENT) / SQUARES; // how far one reaches from its densest square
 const INK = 0.14; // the share of the canvas that the points would cover if none overlapped
 
 /** Some of the rows, by cell, each with its place and its pixel. */
@@ -157,7 +158,7 @@ export class Points {
   }
 
   /**
-   * Where the largest groups are densest, for those that are most of the points there.
+   * The middle of each large group's main cluster, for those that are most of the points somewhere.
    * @param {Uint16Array} codes Each row's group.
    */
   centres(codes) {
@@ -178,7 +179,16 @@ export class Points {
       .sort((a, b) => b.count - a.count);
     return [...Map.groupBy(leading, ({ code }) => code).values()]
       .slice(0, MOST_NAMED)
-      .map(([{ code, count, x, y }]) => ({ code, x: x / count, y: y / count }));
+      .map((squares) => {
+        const [{ code, count, x, y }] = squares;
+        const near = squares.filter(
+          (own) =>
+            Math.hypot(own.x / own.count - x / count, own.y / own.count - y / count) < CLUSTER,
+        );
+        /** @param {"x" | "y" | "count"} key */
+        const sum = (key) => near.reduce((total, own) => total + own[key], 0);
+        return { code, x: sum("x") / sum("count"), y: sum("y") / sum("count") };
+      });
   }
 
   /**

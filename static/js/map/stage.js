@@ -47,7 +47,8 @@ export class MapStage {
       "Map. Arrows move it, plus and minus zoom, Enter opens what is at the centre, and r selects what is in view.",
   });
   #card = h("div", { class: "map-card", hidden: true, "aria-live": "polite" });
-  element = h("div", { class: "map-stage" }, this.canvas, this.#card);
+  #note = h("p", { class: "map-note hint", hidden: true });
+  element = h("div", { class: "map-stage" }, this.canvas, this.#note, this.#card);
   /** Whether a drag draws a lasso, as one with Shift always does. */
   lassoing = false;
   /** False while the places are rough, since a lasso is on the finished map. */
@@ -276,6 +277,14 @@ export class MapStage {
     const onCanvas = ({ x, y }) => ({ x: (x - view.x) * scale, y: (y - view.y) * scale });
 
     this.#hovered = this.#pointer && this.#pick(this.#pointer);
+    // Dots at a thumbnail's edge would show as specks around it.
+    ctx.fillStyle = style.backgroundColor;
+    for (const { row, column, line } of this.#cells) {
+      if (!this.#thumbnails.get(this.#thumbnailKey(row))) continue;
+      const { x, y } = onCanvas({ x: column * side, y: line * side });
+      const rim = LARGEST_DOT * ratio;
+      ctx.fillRect(x - rim, y - rim, side * scale + 2 * rim, side * scale + 2 * rim);
+    }
     const marks = new Path2D();
     for (const { row, column, line } of this.#cells) {
       const { x, y } = onCanvas({ x: column * side, y: line * side });
@@ -283,8 +292,6 @@ export class MapStage {
       const size = Math.round(side * scale - 2 * ratio);
       const bitmap = this.#thumbnails.get(this.#thumbnailKey(row));
       if (bitmap) {
-        ctx.fillStyle = style.backgroundColor; // over the dots between thumbnails
-        ctx.fillRect(left - ratio, top - ratio, size + 2 * ratio, size + 2 * ratio);
         ctx.fillStyle = this.#groupOf(row).colour;
         ctx.fillRect(left, top, size, size);
         drawSquare(ctx, bitmap, left + 2 * ratio, top + 2 * ratio, size - 4 * ratio);
@@ -318,6 +325,7 @@ export class MapStage {
         ),
       ),
     );
+    this.#showNote();
     this.#showCard();
     this.canvas.classList.toggle("on-point", this.#hovered !== null);
     this.element.ariaBusy = String(this.#thumbnails.busy);
@@ -339,6 +347,14 @@ export class MapStage {
     new Int32Array(image.data.buffer).fill(pixelOf(backgroundColor));
     const [opacity, largest] = isClose ? [0.5, 2.5 * ratio] : [0.85, LARGEST_DOT * ratio];
     points?.paint(image, view, { dimmed: pixelOf(borderColor), opacity, largest });
+  }
+
+  /** Say so where thumbnails hide other points. */
+  #showNote() {
+    const shown = this.#cells.length;
+    const total = this.#cells.reduce((sum, cell) => sum + cell.count, 0);
+    this.#note.hidden = shown === total;
+    this.#note.textContent = `Showing ${count(shown)} of the ${count(total)} ${gridMode()} here. Zoom in for more.`;
   }
 
   /** Beside the pointer: the point's picture, group and ID. */

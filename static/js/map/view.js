@@ -18,7 +18,7 @@ import { request } from "anchorscope/core/http.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { valueTitle } from "anchorscope/core/query.js";
 import { Latest } from "anchorscope/core/timing.js";
-import { coloursOf, legendOf, NO_COLOUR, pixelOf } from "anchorscope/map/colours.js";
+import { coloursOf, isScale, legendOf, NO_COLOUR, pixelOf } from "anchorscope/map/colours.js";
 import { Points } from "anchorscope/map/points.js";
 import { MapStage } from "anchorscope/map/stage.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
@@ -96,7 +96,8 @@ export function mountMap(root) {
     const colours = coloursOf(field, groups);
     const [pixels, plain] = [colours.map(pixelOf), pixelOf(NO_COLOUR)];
     const points = new Points(places, (row) => (selected[row] ? (pixels[codes[row]] ?? plain) : 0));
-    stage.names = points.centres(codes).map(({ code, x, y }) => {
+    // The steps of a scale are spread over the whole map, so no one place is theirs.
+    stage.names = (isScale(groups) ? [] : points.centres(codes)).map(({ code, x, y }) => {
       return { x, y, text: valueTitle(groups[code].label).slice(0, LONGEST_NAME) };
     });
     stage.show(points, (row) => ({
