@@ -1,8 +1,8 @@
 """The nearest neighbours of images and of objects, by the cosine of their embeddings."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,11 @@ from .descriptor import Vectors
 from .embeddings import Level, embeddings, principal_components
 
 K = 20  # neighbours that are kept for each row
-EXACT_UP_TO = 15_000  # rows. With more, each is compared with those of the nearby cells alone
-_EXACT_PARTS = 16
-_CELLS_LISTED_IN = 10
-_CELL_COMPONENTS = 32  # cells are found among the principal components
-_MAX_CANDIDATES = 12_000  # or else many equal vectors would take quadratic time
+EXACT_UP_TO = 15_000  # rows. With more, each is compared with candidates from an HNSW graph
+_CANDIDATES = 40
+_COMPONENTS = 48  # the graph holds this many principal components
+_LONG_SEARCH = 1000  # points that a second search keeps in hand
+_ROWS_AT_ONCE = 128
 _PAIRS_AT_ONCE = 1 << 21
 
 
@@ -60,67 +60,65 @@ def similarities_to(
 def _search(vectors: Vectors, known: Rows, progress: Progress) -> tuple[NDArray[np.int32], Vectors]:
     rows = np.full((len(vectors), K), -1, np.int32)
     cosines = np.full(rows.shape, np.nan, np.float32)
+    if (count := min(K, len(known) - 1)) < 1:
+        return rows, cosines
+    own = vectors if len(known) == len(vectors) else vectors[known]
+    candidates_of = _graph_search(own, progress) if len(own) > EXACT_UP_TO else lambda _: None
 
-    def compare(members: Rows, nearby: Rows) -> None:
-        candidates = np.concatenate([members, nearby])
-        if not len(members) or not (count := min(K, len(candidates) - 1)):
+    def compare(asking: Rows) -> None:
+        if (candidates := candidates_of(asking)) is not None:
+            keep_best(asking, candidates, np.einsum("ijk,ik->ij", own[candidates], own[asking]))
             return
-        theirs, size = vectors[candidates], max(1, _PAIRS_AT_ONCE // len(candidates))
-        for start in range(0, len(members), size):
-            asking = members[start : start + size]
-            block = theirs[start : start + len(asking)] @ theirs.T
-            np.fill_diagonal(block[:, start:], -np.inf)
-            best = np.argpartition(block, -count)[:, -count:]
-            best = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1)), 1)
-            rows[asking, :count] = candidates[best]
-            cosines[asking, :count] = np.take_along_axis(block, best, 1).clip(-1, 1)
+        for part in np.array_split(asking, len(asking) * len(own) // _PAIRS_AT_ONCE + 1):
+            block = own[part] @ own.T
+            keep_best(part, np.broadcast_to(np.arange(len(own)), block.shape), block)
 
-    if len(known) > EXACT_UP_TO:
-        cells = list(_cells(vectors, known, progress))
-    else:
-        cells = [(own, np.setdiff1d(known, own)) for own in np.array_split(known, _EXACT_PARTS)]
+    def keep_best(asking: Rows, candidates: Rows, block: Vectors) -> None:
+        block[candidates == asking[:, None]] = -np.inf
+        best = np.argpartition(block, -count)[:, -count:]
+        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1)), 1)
+        rows[known[asking], :count] = known[np.take_along_axis(candidates, best, 1)]
+        cosines[known[asking], :count] = np.take_along_axis(block, best, 1).clip(-1, 1)
+
     with all_cores() as pool:
-        jobs = [pool.submit(compare, *cell) for cell in cells]
+        jobs = [pool.submit(compare, asking) for asking in _batches(np.arange(len(own)))]
         for job in tracked(jobs, progress, "finding neighbours"):
             job.result()
     return rows, cosines
 
 
-def _cells(vectors: Vectors, known: Rows, progress: Progress) -> Iterator[tuple[Rows, Rows]]:
-    """Yield the members of each k-means cell, with the other rows that have it among their nearest.
+def _graph_search(vectors: Vectors, progress: Progress) -> Callable[[Rows], Rows | None]:
+    """Return a function that gives `_CANDIDATES` near rows for each row, or None if it cannot."""
+    import voyager
 
-    This is an inverted file, as in Faiss, in which each row is listed several times.
-    """
-    points = principal_components(vectors, _CELL_COMPONENTS)[known]
-    count, random = int(1.5 * math.sqrt(len(known))), np.random.default_rng(0)
-    sample = points[random.choice(len(points), min(len(points), 40 * count), replace=False)]
-    centres = sample[:count].copy()
-    for _ in tracked(range(6), progress, "grouping the embeddings"):
-        codes = _distances(sample, centres).argmin(1)
-        sizes = np.bincount(codes, minlength=count)
-        sums = np.stack([np.bincount(codes, own, count) for own in sample.T], 1)
-        centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
+    points = np.ascontiguousarray(principal_components(vectors, _COMPONENTS))
+    # Copies would link only to each other, so one stands for them all in the graph.
+    keys = points.view(f"V{points[0].nbytes}").ravel()
+    by_point = np.argsort(keys, kind="stable")
+    _, starts, copies = np.unique(keys[by_point], return_index=True, return_counts=True)
+    graph = voyager.Index(
+        voyager.Space.Euclidean, points.shape[1], M=12, ef_construction=40, max_elements=len(starts)
+    )
+    for batch in tracked(_batches(by_point[starts]), progress, "indexing the embeddings"):
+        graph.add_items(points[batch], num_threads=1)  # more would give another graph each time
 
-    listed = np.empty((len(points), _CELLS_LISTED_IN), np.int32)
-    size = max(1, _PAIRS_AT_ONCE // count)
-    for start in tracked(range(0, len(points), size), progress, "grouping the embeddings"):
-        distances = _distances(points[start : start + size], centres)
-        near = np.argpartition(distances, _CELLS_LISTED_IN)[:, :_CELLS_LISTED_IN]
-        order = np.argsort(np.take_along_axis(distances, near, 1))
-        listed[start : start + size] = np.take_along_axis(near, order, 1)
+    def candidates_of(asking: Rows) -> Rows | None:
+        query = partial(graph.query, k=min(_CANDIDATES, len(starts)), num_threads=1)
+        try:
+            found, distances = query(points[asking])
+            # A search that misses its own point has ended in another cluster.
+            if (lost := distances[:, 0] > 0).any():
+                found[lost] = query(points[asking[lost]], query_ef=_LONG_SEARCH)[0]
+        except voyager.RecallError:  # too few points can be reached
+            return None
+        # Each point that is found gives its copies in turn, until there are enough.
+        taken = np.diff(copies[found].cumsum(1).clip(max=_CANDIDATES), prepend=0)
+        found = np.repeat(found, taken.ravel())
+        places = starts[found] + np.arange(len(found)) % copies[found]
+        return np.asarray(by_point[places].reshape(len(asking), _CANDIDATES))
 
-    def by_cell(codes: NDArray[np.int32]) -> list[Rows]:
-        rows = known[np.argsort(codes.astype(np.uint16), kind="stable") % len(known)]
-        return np.split(rows, np.cumsum(np.bincount(codes, minlength=count))[:-1])
-
-    for members, nearby in zip(
-        by_cell(listed[:, 0]), by_cell(listed[:, 1:].T.ravel()), strict=True
-    ):
-        for part in np.array_split(members, len(members) // _MAX_CANDIDATES + 1):
-            yield part, nearby[:_MAX_CANDIDATES]
+    return candidates_of
 
 
-def _distances(points: Vectors, centres: Vectors) -> Vectors:
-    """Return for each point numbers that rank the centres as their distances do."""
-    products = points @ centres.T
-    return np.asarray(np.subtract((centres**2).sum(1) / 2, products, out=products))
+def _batches(rows: Rows) -> list[Rows]:
+    return np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))

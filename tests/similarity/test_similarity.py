@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+import voyager
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay, KDTree
@@ -59,7 +60,7 @@ def test_neighbours_agree_with_scipy_everywhere(tmp_path):
     assert others["category"].to_pylist() == ["3"] * 60
 
 
-def test_the_search_by_cells_finds_nearly_all_neighbours(tmp_path, monkeypatch):
+def test_the_search_by_graph_finds_nearly_all_neighbours(tmp_path, monkeypatch):
     monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
     vectors = clusters(2000, 8)
     vectors[5] = np.nan
@@ -69,6 +70,29 @@ def test_the_search_by_cells_finds_nearly_all_neighbours(tmp_path, monkeypatch):
     assert np.delete(hits, 5, 0).mean() > 0.97
     assert found[5].tolist() == [-1] * 20
     assert 5 not in found
+    (tmp_path / "again").mkdir()
+    again = neighbours(with_vectors(tmp_path / "again", vectors).workspace, "image").rows
+    np.testing.assert_array_equal(again, found)
+
+
+@pytest.mark.parametrize("copies", [3, 50])
+def test_the_search_by_graph_finds_every_copy(tmp_path, monkeypatch, copies):
+    monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
+    vectors = np.tile(clusters(60), (copies, 1))
+    found = neighbours(with_vectors(tmp_path, vectors).workspace, "image")
+    np.testing.assert_allclose(found.similarities, nearest_by_scipy(vectors, 20)[1], atol=1e-5)
+    assert all(len({row, *own}) == 21 for row, own in enumerate(found.rows))
+
+
+def test_the_search_is_exact_where_the_graph_reaches_too_few(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise voyager.RecallError
+
+    monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
+    monkeypatch.setattr(searching, "_PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr(voyager.Index, "query", refuse)
+    found = neighbours(with_vectors(tmp_path, vectors := clusters(300)).workspace, "image")
+    np.testing.assert_allclose(found.similarities, nearest_by_scipy(vectors, 20)[1], atol=1e-5)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 150])
